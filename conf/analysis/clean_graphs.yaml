@@ -1,0 +1,3 @@
+_target_: gasser.analyses.toys.CleanGraphs
+_needs_graph_: false
+seed: ${seed}

@@ -1,0 +1,2 @@
+_target_: gasser.analyses.spectral.LabelEnergy
+bands: 10

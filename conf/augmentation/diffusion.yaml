@@ -1,0 +1,8 @@
+_target_: gasser.augmentations.diffusion.Diffusion
+alpha: 0.2
+top: 64  # entries kept for each node
+mask: 0.0
+_ignored_: [drop, add, refresh]
+drop: 0.0
+add: 0.0
+refresh: 1

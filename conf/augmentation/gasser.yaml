@@ -1,0 +1,13 @@
+_target_: gasser.augmentations.gasser.Gasser
+band: ${default_band}  # low, middle, high, uniform, or a list of indexes
+size: null  # 200, or what fits a small graph
+skip: null  # 50, or what fits; for band=low
+pivot: 0.7
+drop: 0.3  # a rate is one number, or one for each view
+add: 0.0
+mask: 0.1
+refresh: 1  # epochs between draws of the edges; 0: never again
+pool: 5  # candidates for each added edge
+reconstruction: exact  # exact (Eq. 4) or diagonal (Eq. 5)
+weights: relative  # relative or paper
+skip_trivial: true  # count eigenpairs from after eigenvalue 1; false counts as the paper does

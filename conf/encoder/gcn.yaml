@@ -1,0 +1,8 @@
+_target_: gasser.encoders.gcn.GCN
+hidden: 512  # one width, or one for each layer
+layers: null  # 2, or the length of hidden
+activation: relu  # relu, prelu, elu or none
+activate_last: false  # the norm and the activation also follow the last layer
+norm: none  # none, batch or layer
+dropout: 0.0
+self_loops: true

@@ -1,0 +1,11 @@
+# @package _global_
+# GASSER's Figure 3: accuracy under attack. The paper names no baselines, so these are our choice.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      dataset: cora,citeseer,chameleon,actor
+      method: gasser,random,cca_ssg,grace,untrained
+      seed: range(3)
+      attack: none,random,dice
+      attack.budget: 0.05,0.1

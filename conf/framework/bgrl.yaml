@@ -1,0 +1,15 @@
+# @package _global_
+framework:
+  _target_: gasser.frameworks.bgrl.Bgrl
+  epochs: 10000
+  lr: 5e-4
+  weight_decay: 1e-5
+  patience: null
+  momentum: 0.99
+  warmup: 0.1  # a share of the epochs
+  predictor: 512
+encoder:
+  hidden: [256, 128]
+  activation: prelu
+  activate_last: true
+  norm: batch

@@ -1,0 +1,14 @@
+# @package _global_
+defaults:
+  - override /augmentation: none
+
+framework:
+  _target_: gasser.frameworks.dgi.Dgi
+  epochs: 10000
+  lr: 1e-3
+  weight_decay: 0
+  patience: 20
+encoder:
+  layers: 1
+  activation: prelu
+  activate_last: true

@@ -1,0 +1,14 @@
+# @package _global_
+defaults:
+  - override /augmentation: none
+
+framework:
+  _target_: gasser.frameworks.supervised.GcnStar
+  epochs: 3000
+  lr: 0.01
+  weight_decay: 5e-4
+  patience: 100
+  depth: 2  # K
+encoder:
+  hidden: 64
+  dropout: 0.5

@@ -1,0 +1,12 @@
+# @package _global_
+framework:
+  _target_: gasser.frameworks.mvgrl.Mvgrl
+  epochs: 3000
+  lr: 1e-3
+  weight_decay: 0
+  patience: 20
+  combine: sum  # sum or concatenate
+encoder:
+  layers: 1
+  activation: prelu
+  activate_last: true

@@ -1,0 +1,5 @@
+# @package _global_
+# Table 3's name for `gasser`.
+defaults:
+  - override /framework: cca_ssg
+  - override /augmentation: gasser

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /framework: dgi
+  - override /augmentation: none

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /framework: gcn
+  - override /augmentation: none

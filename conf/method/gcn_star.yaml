@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /framework: gcn_star
+  - override /augmentation: none

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /framework: grace
+  - override /augmentation: gasser

@@ -1,0 +1,5 @@
+# @package _global_
+presets:
+  preset: "the nearest graph, ms_academic"
+framework: {lr: 0.01, weight_decay: 5e-4}
+encoder: {hidden: 128, dropout: 0.6}

@@ -1,0 +1,3 @@
+# @package _global_
+presets:
+  preset: "the encoder of this graph's cca_ssg preset"

@@ -1,0 +1,5 @@
+# @package _global_
+presets:
+  preset: "the nearest graph, pubmed"
+framework: {epochs: 100, decorrelation: 1e-3}
+augmentation: {drop: 0.5, mask: 0.3}

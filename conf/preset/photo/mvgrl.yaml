@@ -1,0 +1,3 @@
+# @package _global_
+presets:
+  preset: "the nearest graph, cora"

@@ -1,0 +1,4 @@
+# @package _global_
+presets:
+  preset: "the middle of the authors' ranges"
+framework: {hops: 3}

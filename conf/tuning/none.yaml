@@ -1,0 +1,1 @@
+# Only the preset that every augmentation shares applies.

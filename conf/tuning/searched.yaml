@@ -1,0 +1,1 @@
+# Presets from our validation searches apply, where there is one.

@@ -1,0 +1,32 @@
+"""Experiments in learning on graphs. The names here load torch only when they are first used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gasser.api import Embedder, fit, load
+    from gasser.augmentations.base import Augmentation
+    from gasser.errors import GasserError
+    from gasser.graph import Graph
+    from gasser.transform import GASSER
+    from gasser.view import View
+
+__version__ = "0.1.0"
+__all__ = ["GASSER", "Augmentation", "Embedder", "GasserError", "Graph", "View", "fit", "load"]
+
+_MODULES = {
+    "GASSER": "transform",
+    "Augmentation": "augmentations.base",
+    "Embedder": "api",
+    "GasserError": "errors",
+    "Graph": "graph",
+    "View": "view",
+    "fit": "api",
+    "load": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'gasser' has no attribute {name!r}")
+    return getattr(import_module(f"gasser.{_MODULES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Changes made to a graph to test robustness."""

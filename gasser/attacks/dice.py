@@ -1,0 +1,24 @@
+"""DICE (Waniek et al. 2018): disconnect internally, connect externally. It reads all labels."""
+
+import numpy as np
+
+from gasser.attacks.base import BudgetedAttack, edges_by_kind, edited
+from gasser.graph import UNLABELLED, Graph
+from gasser.sampling import PairSpace
+
+
+class Dice(BudgetedAttack):
+    """A coin for each change: remove an edge within a class, or add one between classes."""
+
+    def __call__(self, graph: Graph, rng: np.random.Generator) -> Graph:
+        within, between = edges_by_kind(graph)
+        labels = np.asarray(graph.labels)
+        nodes = np.argsort(labels, kind="stable")[np.count_nonzero(labels == UNLABELLED) :]
+        places = np.zeros_like(labels)
+        places[nodes] = np.arange(len(nodes))
+        addable = PairSpace.across_classes(labels[nodes], places[graph.edges.numpy()[:, between]])
+
+        count = self.changes(graph, len(within) + addable.size)
+        removals = int(np.clip(rng.binomial(count, 0.5), count - addable.size, len(within)))
+        removed = rng.choice(within, removals, replace=False)
+        return edited(graph, removed, nodes[addable.sample(count - removals, rng)])

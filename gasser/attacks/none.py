@@ -1,0 +1,11 @@
+"""The graph as it is."""
+
+import numpy as np
+
+from gasser.attacks.base import Attack
+from gasser.graph import Graph
+
+
+class NoAttack(Attack):
+    def __call__(self, graph: Graph, rng: np.random.Generator) -> Graph:
+        return graph

@@ -1,0 +1,1 @@
+"""Ways to draw views of a graph."""

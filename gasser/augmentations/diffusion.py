@@ -1,0 +1,88 @@
+"""MVGRL's views (Hassani and Khasahmadi 2020): the graph, and its personalised PageRank."""
+
+import logging
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from gasser import checks
+from gasser.augmentations.base import Masking
+from gasser.cache import Cache
+from gasser.checks import Rate
+from gasser.errors import GasserError
+from gasser.files import digest
+from gasser.graph import Graph
+from gasser.sources import source_digest
+from gasser.tensor_files import Bundle
+from gasser.view import View
+
+log = logging.getLogger(__name__)
+
+MAX_NODES = 100_000  # the work grows with nodes times edges
+_PRECISION = 1e-4
+
+
+@dataclass(kw_only=True)
+class Diffusion(Masking):
+    """View 1 is α (I - (1 - α) Â)⁻¹, cut to each node's `top` largest entries and made symmetric."""
+
+    alpha: float = 0.2
+    top: int = 64
+    mask: Rate = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.number("alpha", self.alpha, 0.01, 0.99)
+        checks.whole("top", self.top, 1, 1024)
+
+    def prepare(self, graph: Graph, cache: Cache) -> None:
+        super().prepare(graph, cache)
+        self._views = [self.inference_view(graph, index, cache) for index in (0, 1)]
+
+    def draw_edges(self, index: int, generator: torch.Generator) -> View:
+        return self._views[index]
+
+    def inference_view(self, graph: Graph, index: int, cache: Cache) -> View:
+        if index == 0:
+            return View(graph)
+        if graph.num_nodes > MAX_NODES:
+            raise GasserError(
+                f"augmentation=diffusion takes at most {MAX_NODES:,} nodes, and this graph has "
+                f"{graph.num_nodes:,}. Use augmentation=gasser or augmentation=random."
+            )
+        settings = [self.alpha, self.top, graph.device.type, source_digest(__name__)]
+        key = "diffusion-" + digest(graph.structure_fingerprint, settings)
+        stored = cache.get(key, lambda: self._diffuse(graph)).tensors
+        edges, weights, loops = (stored[name].to(graph.device) for name in ("edges", "weights", "loops"))
+        both_ways = torch.ones_like(edges, dtype=torch.bool)
+        return View(replace(graph, edges=edges, weights=weights, directions=both_ways), loops=loops)
+
+    def _diffuse(self, graph: Graph) -> Bundle:
+        log.info("Diffusing %s nodes.", f"{graph.num_nodes:,}")
+        n, view = graph.num_nodes, View(graph)
+        nodes = torch.arange(n, device=graph.device)
+        pairs, weights, loops = [], [], []
+        for sources in nodes.split(64 if nodes.is_cpu else 1024):
+            scores = self._columns(view, sources)
+            loops.append(scores[sources].diagonal().clone())
+            scores[sources, sources - sources[0]] = scores.new_zeros(())
+            best, neighbours = scores.T.contiguous().topk(min(self.top, n), dim=1)
+            pairs.append(torch.stack([sources[:, None].expand_as(neighbours), neighbours]).flatten(1))
+            weights.append(best.flatten().clamp_min(0))
+        diffused = Graph.build(graph.weights.new_ones(n, 1), torch.cat(pairs, 1), torch.cat(weights))
+        return Bundle({"edges": diffused.edges, "weights": diffused.weights, "loops": torch.cat(loops)})
+
+    def _columns(self, view: View, sources: Tensor) -> Tensor:
+        """By the Chebyshev series of 1 / (1 - βx), which needs a third of the power series' terms."""
+        adjacency, beta = view.adjacency(self_loops=True), 1 - self.alpha
+        root = math.sqrt(1 - beta**2)
+        ratio = (1 - root) / beta
+        previous = adjacency.values.new_zeros(adjacency.shape[0], len(sources))
+        previous[sources, sources - sources[0]] = previous.new_ones(())
+        total, current = previous.clone(), adjacency @ previous
+        for order in range(1, math.ceil(math.log(_PRECISION) / math.log(ratio)) + 1):
+            total.add_(current, alpha=2 * ratio**order)
+            previous, current = current, (adjacency @ current).mul_(2).sub_(previous)
+        return total.mul_(self.alpha / root)

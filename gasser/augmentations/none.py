@@ -1,0 +1,21 @@
+"""The graph as it is."""
+
+import torch
+
+from gasser.augmentations.base import Augmentation
+from gasser.cache import Cache
+from gasser.graph import Graph
+from gasser.view import View
+
+
+class NoAugmentation(Augmentation):
+    def prepare(self, graph: Graph, cache: Cache) -> None:
+        super().prepare(graph, cache)
+        self._view = View(graph)
+
+    def view(self, index: int, generator: torch.Generator) -> View:
+        return self._view
+
+    @property
+    def stateless(self) -> bool:
+        return True

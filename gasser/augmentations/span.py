@@ -1,0 +1,100 @@
+"""GCL-SPAN's views (Lin et al. 2023): flips that raise the spectrum's norm, and flips that lower it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gasser import checks
+from gasser.augmentations.base import Masking
+from gasser.cache import Cache
+from gasser.checks import Rate
+from gasser.graph import Graph, adjacency_layout
+from gasser.sampling import PairSpace, uniform
+from gasser.sparse import SparseMatrix
+from gasser.view import View
+
+_LEAST_POOL = 500_000  # every pair of a graph of 1,000 nodes
+
+
+@dataclass(kw_only=True)
+class Span(Masking):
+    """Learns a flip probability for each edge and for a pool of `pool` * m non-edges.
+
+    The probabilities sum to at most `budget` * m.
+    """
+
+    budget: float = 0.3
+    steps: int = 40
+    pool: float = 5
+    mask: Rate = 0.4
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.number("budget", self.budget, 0, 1)
+        checks.whole("steps", self.steps)
+        checks.number("pool", self.pool, 0, 100)
+
+    def prepare(self, graph: Graph, cache: Cache) -> None:
+        super().prepare(graph, cache)
+        m = graph.num_edges
+        space = PairSpace.all_pairs(graph.num_nodes, graph.edges.cpu().numpy())
+        count = min(space.size, max(_LEAST_POOL, int(self.pool * m)))
+        pool = torch.from_numpy(space.sample(count, np.random.default_rng(0))).to(graph.device)
+        norm = SpectrumNorm(torch.cat([graph.edges, pool], 1), graph.num_nodes)
+        self._added_weight = graph.weights.mean() if m else graph.weights.new_ones(())
+        start = torch.cat([graph.weights, graph.weights.new_zeros(count)])
+        flip = torch.cat([-graph.weights, self._added_weight.expand(count)])
+
+        self.drop_probabilities, self.add_probabilities, self._candidates, self._room = [], [], [], []
+        for direction in (1, -1):
+            probabilities = torch.zeros_like(start)
+            for step in range(self.steps):
+                ascent = direction * flip * norm.gradient(start + flip * probabilities)
+                scale = ascent.abs().max().clamp_min(1e-30) * math.sqrt(step + 1)
+                probabilities = project(probabilities + ascent / scale, self.budget * m)
+            possible = probabilities[m:] > 0
+            expected = float(probabilities[m:].sum())
+            self.drop_probabilities.append(probabilities[:m])
+            self.add_probabilities.append(probabilities[m:][possible])
+            self._candidates.append(pool[:, possible])
+            # A fixed number of places, six deviations above the mean, keeps a draw's shapes fixed.
+            self._room.append(min(int(possible.sum()), math.ceil(expected + 6 * math.sqrt(expected) + 6)))
+
+    def draw_edges(self, index: int, generator: torch.Generator) -> View:
+        graph, chances = self.graph, self.add_probabilities[index]
+        kept = uniform(graph.num_edges, generator) >= self.drop_probabilities[index]
+        margins, places = (chances - uniform(len(chances), generator)).topk(self._room[index], sorted=False)
+        added, added_weights = self._candidates[index][:, places], (margins > 0) * self._added_weight
+        return View(graph, graph.weights * kept, added=added, added_weights=added_weights)
+
+
+class SpectrumNorm:
+    """The squared L2 norm of the spectrum of D^-1/2 (A + I) D^-1/2, which is its squared Frobenius norm."""
+
+    def __init__(self, pairs: Tensor, num_nodes: int) -> None:
+        self._pairs, self._num_nodes = pairs, num_nodes
+        self._layout, self._sources = adjacency_layout(pairs, num_nodes)
+
+    def gradient(self, weights: Tensor) -> Tensor:
+        """Of Σ a² / (d_i d_j), by the weight of each pair."""
+        entries = torch.cat([weights, weights.new_ones(self._num_nodes)]).index_select(0, self._sources)
+        inverse = 1 / SparseMatrix(self._layout, entries).row_sums()
+        by_degree = (SparseMatrix(self._layout, entries.square()) @ inverse[:, None]).squeeze(1) * inverse**2
+        i, j = self._pairs
+        direct = 4 * weights * inverse.index_select(0, i) * inverse.index_select(0, j)
+        return direct - 2 * (by_degree.index_select(0, i) + by_degree.index_select(0, j))
+
+
+def project(values: Tensor, budget: float) -> Tensor:
+    """The nearest vector within [0, 1] whose sum is at most `budget`, by bisection on a shift."""
+    if float(values.clamp(0, 1).sum()) <= budget:
+        return values.clamp(0, 1)
+    low, high = values.new_zeros(()), values.max()
+    for _ in range(24):
+        middle = (low + high) / 2
+        over = (values - middle).clamp_(0, 1).sum() > budget
+        low, high = torch.where(over, middle, low), torch.where(over, high, middle)
+    return (values - high).clamp_(0, 1)

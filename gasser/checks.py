@@ -1,0 +1,67 @@
+"""Checks that components run on their settings."""
+
+import math
+from collections.abc import Collection, Sequence
+from numbers import Integral, Real
+
+from gasser.errors import SettingError
+
+Rate = float | Sequence[float]
+
+
+def refuse(name: str, value: object, wanted: str) -> SettingError:
+    shown = "null" if value is None else value
+    return SettingError(f"{name}={shown} is not valid: give {wanted}.")
+
+
+def is_list(value: object) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str)
+
+
+def _within(value: object, least: float, most: float) -> bool:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return False
+    return math.isfinite(value) and least <= float(value) <= most
+
+
+def number(name: str, value: object, least: float = 0, most: float = math.inf) -> None:
+    if not _within(value, least, most):
+        limits = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise refuse(name, value, f"a number {limits}")
+
+
+def positive(name: str, value: object) -> None:
+    if not _within(value, math.ulp(0), math.inf):
+        raise refuse(name, value, "a number above 0")
+
+
+def whole(name: str, value: object, least: int = 1, most: float = math.inf) -> None:
+    if not (isinstance(value, Integral) and _within(value, least, most)):
+        limits = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise refuse(name, value, f"a whole number {limits}")
+
+
+def flag(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise refuse(name, value, "true or false")
+
+
+def choice(name: str, value: object, options: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in options:
+        raise refuse(name, value, "one of " + ", ".join(options))
+
+
+def indexes(name: str, value: object, at_least: int = 1) -> None:
+    items = list(value) if isinstance(value, Sequence) and is_list(value) else []
+    valid = all(isinstance(item, Integral) and _within(item, 0, math.inf) for item in items)
+    if not valid or len(items) < at_least or len(set(items)) < len(items):
+        raise refuse(name, value, f"a list of {at_least} or more different indexes from 0, such as [0,1,2]")
+
+
+def rates(name: str, value: Rate) -> tuple[float, float]:
+    """The rate of each of the two views, from one number or a pair."""
+    pair = list(value) if isinstance(value, Sequence) and is_list(value) else [value, value]
+    if len(pair) != 2 or not all(_within(rate, 0, 1) for rate in pair):
+        raise refuse(name, value, "a share from 0 to 1, or one for each view, such as [0.2,0.4]")
+    first, second = (float(rate) for rate in pair)  # type: ignore[arg-type]
+    return first, second

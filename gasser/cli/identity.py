@@ -1,0 +1,84 @@
+"""The ids of jobs: equal when, and only when, a stored result is still true. Imports nothing heavy."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gasser.cli.configs import COMPONENTS
+from gasser.cli.request import Request
+from gasser.files import digest, file_digest, read_json, write_json
+from gasser.results.store import ANALYSIS, REVISION, JobFolder
+from gasser.sources import source_digest
+
+
+@dataclass(frozen=True)
+class Identity:
+    id: str
+    folder: JobFolder
+    settings: dict[str, Any]  # those that decide the result, apart from the seed
+    code: str
+    series: str  # the same for jobs that differ only in their seed
+    encoder: str = ""  # the same for jobs that pretrain the same encoder
+
+
+def job_identity(request: Request, fingerprint: str, output_root: Path) -> Identity:
+    config, choices = request.config, {group: request.choices[group] for group in COMPONENTS}
+    settings = {group: _canonical(request.component(group)) for group in (*COMPONENTS, "probe")}
+    targets = [component["_target_"] for component in settings.values()]
+    settings |= {"metric": config["metric"], "precision": config["precision"]}
+    code = source_digest("gasser.pipeline", *targets)
+    series = digest(choices, settings, fingerprint, code, REVISION)
+    job_id = digest(series, config["seed"])
+
+    poisoned = settings["attack"].get("stage") == "pretrain"
+    pretraining = [
+        settings[group] for group in ("augmentation", "framework", "encoder", *["attack"] * poisoned)
+    ]
+    pretraining_code = source_digest("gasser.pipeline", *(each["_target_"] for each in pretraining))
+    encoder = digest(pretraining, fingerprint, pretraining_code, REVISION, config["seed"])
+
+    words = [choices["dataset"], choices["framework"], choices["augmentation"]]
+    words += [
+        choices[group] for group, usual in (("encoder", "gcn"), ("attack", "none")) if choices[group] != usual
+    ]
+    folder = JobFolder.named(output_root, [*map(str, words), f"seed{config['seed']}"], job_id)
+    return Identity(job_id, folder, settings, code, series, encoder)
+
+
+def analysis_identity(request: Request, fingerprint: str | None, output_root: Path) -> Identity:
+    groups = ["analysis", "dataset"] if fingerprint else ["analysis"]
+    settings = {group: _canonical(request.component(group)) for group in groups}
+    words, seed = [str(request.choices[group]) for group in groups], settings["analysis"].pop("seed", None)
+    code = source_digest(*(component["_target_"] for component in settings.values()))
+    series = digest(words, settings, fingerprint, code, REVISION)
+    job_id = digest(series, seed)
+    return Identity(job_id, JobFolder.named(output_root, words, job_id, ANALYSIS), settings, code, series)
+
+
+def _canonical(value: Any) -> Any:
+    """So that 1 and 1.0 are one setting."""
+    if isinstance(value, dict):
+        return {str(name): _canonical(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_canonical(each) for each in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+class KnownGraph:
+    """Remembers a dataset's fingerprint with the digests of its files, which saves loading it to skip a job."""
+
+    def __init__(self, request: Request, output_root: Path) -> None:
+        dataset = request.component("dataset")
+        key = digest(dataset, source_digest(dataset["_target_"]), str(request.data_root), str(Path.cwd()))
+        self._path = output_root / ".graphs" / f"{key}.json"
+
+    def fingerprint(self) -> str | None:
+        with suppress(OSError, ValueError):
+            known = read_json(self._path)
+            if all(file_digest(Path(path)) == content for path, content in known["files"].items()):
+                return known["fingerprint"]
+        return None
+
+    def remember(self, fingerprint: str, digests: dict[str, str]) -> None:
+        write_json(self._path, {"fingerprint": fingerprint, "files": digests})

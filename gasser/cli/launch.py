@@ -1,0 +1,27 @@
+"""One use of the command: what all its jobs share."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from gasser.text import counted
+
+
+@dataclass(frozen=True)
+class Launch:
+    folder: Path
+    output_root: Path
+    program: tuple[str, ...]  # how the user starts it, with their -cd
+    user_folder: Path | None
+    sweep: bool
+    jobs: int  # as Hydra counts them: a trial of several seeds is one
+    seeds: int  # in each of those
+    swept: tuple[str, ...]  # the keys that differ between jobs
+
+    @property
+    def size(self) -> str:
+        trials = f": {counted(self.jobs, 'setting')} with {self.seeds} seeds each" if self.seeds > 1 else ""
+        return counted(self.jobs * self.seeds, "job") + trials
+
+    def command(self, overrides: list[str]) -> str:
+        return shlex.join([*self.program, *overrides])

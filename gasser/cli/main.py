@@ -1,0 +1,134 @@
+"""The entry point of `python train.py` and `gasser`."""
+
+import argparse
+import os
+import sys
+import textwrap
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NoReturn
+
+import hydra
+from hydra.errors import HydraException
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from gasser.cli import configs
+from gasser.cli.plan import from_hydra, plan
+from gasser.cli.summary import summarise_run, summarise_sweep
+from gasser.cli.task import describe, run_task
+from gasser.errors import GasserError
+from gasser.results.receipts import read_receipts
+
+_FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
+
+_HELP = """\
+Trains on a graph, evaluates, and stores the result.
+
+  python train.py                        the built-in graph
+  python train.py dataset=cora framework=grace augmentation.band=uniform seed=3
+  python train.py dataset=file dataset.path=edges.csv dataset.nodes=nodes.csv
+  python train.py -m dataset=cora,citeseer augmentation=random,gasser seed=0,1,2
+  python train.py experiment=table2 dataset=cora method=gasser,gca
+  gasser-report outputs                  tables and figures from stored results
+
+Groups (group=option):
+{groups}
+
+Flags:
+  -m, --multirun   sweep over comma-separated values
+  -cd DIR          add your own options, presets and classes from DIR
+  --cfg job        show every key of the command, and run nothing
+  --hydra-help     Hydra's other flags
+"""
+
+
+def main() -> None:
+    try:
+        with _readable_errors():
+            sys.exit(_main())
+    except KeyboardInterrupt:
+        print("\nStopped. Run the same command again to go on.", file=sys.stderr)
+        sys.exit(_INTERRUPTED)
+    except GasserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(_REFUSED)
+
+
+def _main() -> int:
+    arguments = _Arguments().parse_intermixed_args()
+    if arguments.help:
+        print(_help(arguments.config_dir))
+        return 0
+    if arguments.cfg or arguments.info or arguments.hydra_help or arguments.version:
+        _hydra(lambda config: None, sys.argv[1:])
+        return 0
+
+    script = Path(sys.argv[0])
+    program = ["python", sys.argv[0]] if script.suffix == ".py" else [script.name]
+    launch, lines = plan(arguments.overrides, arguments.multirun, arguments.config_dir, program)
+    flags = ["-m"] * launch.sweep + ([] if launch.user_folder is None else ["-cd", str(launch.user_folder)])
+    launch.folder.mkdir(parents=True)
+    os.environ["GASSER_LAUNCH"] = str(launch.folder.resolve())
+    if not launch.sweep:
+        _hydra(lambda config: run_task(launch, config), [*flags, *lines])
+        summarise_run(launch)
+        return 0
+
+    print(f"This sweep has {launch.size}.", flush=True)
+    try:
+        _hydra(lambda config: run_task(launch, config), [*flags, *lines])
+    except BaseException:
+        # Hydra's own end-of-sweep callback never fires after an error or Ctrl-C.
+        if read_receipts(launch.folder):
+            summarise_sweep(launch)
+        raise
+    return 0 if summarise_sweep(launch) else _FAILED
+
+
+def _hydra(task: Callable[[DictConfig], float | None], arguments: list[str]) -> None:
+    """Hydra reads its arguments from sys.argv, and raises its errors only with HYDRA_FULL_ERROR."""
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    sys.argv[1:] = arguments
+    hydra.main(str(configs.CONF), "config", version_base="1.3")(task)()
+
+
+class _Arguments(argparse.ArgumentParser):
+    def __init__(self) -> None:
+        super().__init__(add_help=False, allow_abbrev=False)
+        self.add_argument("overrides", nargs="*")
+        self.add_argument("-cd", "--config-dir", type=Path)
+        for names in (["-h", "--help"], ["-m", "--multirun"], ["--hydra-help"], ["--version"], ["--resolve"]):
+            self.add_argument(*names, action="store_true")
+        self.add_argument("-c", "--cfg")
+        self.add_argument("-p", "--package")
+        self.add_argument("-i", "--info", nargs="?", const="all")
+
+    def error(self, message: str) -> NoReturn:
+        raise GasserError(f"{message}. Settings are written key=value, as in seed=1; --help lists the flags.")
+
+
+def _help(user_folder: Path | None) -> str:
+    lines = [f"{group}: {', '.join(configs.options(group, user_folder))}" for group in configs.GROUPS]
+    wrapped = [textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="      ") for line in lines]
+    return _HELP.format(groups="\n".join(wrapped))
+
+
+@contextmanager
+def _readable_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        raise from_hydra(error) from error
+    except OSError as error:
+        raise GasserError(describe(error)) from error
+    except Exception as error:
+        if not isinstance(error, BrokenExecutor) and not type(error).__module__.startswith("submitit"):
+            raise
+        raise GasserError(
+            f"A worker was killed or could not start, perhaps for lack of memory or time: "
+            f"{str(error).strip().splitlines()[0]} Stored jobs are safe; run the same command again."
+        ) from error

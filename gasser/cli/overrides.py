@@ -1,0 +1,59 @@
+"""Reading overrides, and saying what is wrong with one."""
+
+import difflib
+import shlex
+from collections.abc import Iterable
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString, RangeSweep
+from hydra.errors import OverrideParseException
+
+from gasser.errors import GasserError
+
+
+@cache
+def _parser() -> OverridesParser:
+    return OverridesParser.create()
+
+
+def parse(line: str) -> Override:
+    try:
+        return _parser().parse_overrides([line])[0]
+    except OverrideParseException as error:
+        key, equals, value = line.partition("=")
+        if not equals:
+            raise GasserError(f"{line!r} is not a setting: write key=value, as in dataset=cora.") from error
+        quoted = f"{key}={QuotedString(value, Quote.double).with_quotes()}"
+        raise GasserError(
+            f"Hydra cannot read {line}. If it is plain text, quote it: {shlex.quote(quoted)}"
+        ) from error
+
+
+def key_of(line: str) -> str:
+    return line.partition("=")[0].lstrip("+~")
+
+
+def size(override: Override) -> int:
+    """How many values it sweeps, without listing them."""
+    if not override.is_sweep_override():
+        return 1
+    sweep: Any = override.value()
+    if isinstance(sweep, RangeSweep):
+        return max(0, -int((sweep.start - sweep.stop) // sweep.step)) if sweep.step else 0
+    return len(values(override)) if override.is_discrete_sweep() else 1
+
+
+def values(override: Override, limit: int = 100_000) -> list[str]:
+    if not override.is_sweep_override():
+        return [override.get_value_element_as_str()]
+    return list(islice(override.sweep_string_iterator(), limit))
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    if close := difflib.get_close_matches(word.lower(), names, n=1):
+        return f"Did you mean {close[0]}?"
+    return f"Choose from: {', '.join(names)}." if names else "It takes none."

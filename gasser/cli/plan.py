@@ -1,0 +1,164 @@
+"""Checks a command line before any work, and turns it into a launch."""
+
+import itertools
+import math
+import os
+import re
+import uuid
+from datetime import datetime
+from pathlib import Path
+
+from hydra.core.override_parser.types import Override
+from hydra.errors import ConfigCompositionException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from gasser import checks
+from gasser.cli import configs, overrides
+from gasser.cli.launch import Launch
+from gasser.cli.search import search_overrides
+from gasser.errors import GasserError
+
+
+def plan(
+    lines: list[str], multirun: bool, user_folder: Path | None, program: list[str]
+) -> tuple[Launch, list[str]]:
+    """Also returns the overrides to hand to Hydra."""
+    if user_folder is not None:
+        configs.check_user_folder(user_folder)
+    lines = [_plain_group(line, user_folder) for line in lines]
+    given = {overrides.key_of(line): overrides.parse(line) for line in lines}
+    _check_groups(given, user_folder)
+
+    choices = [line for line in lines if _is_group(overrides.key_of(line))]
+    base = configs.composed(choices, user_folder, sweep=True)
+    preset_axes = OmegaConf.select(base, "hydra.sweeper.params", default=None) or {}
+    if (
+        "method" in preset_axes
+        and "method" not in given
+        and (rewriting := {"framework", "augmentation"} & set(given))
+    ):
+        raise GasserError(
+            f"{rewriting.pop()}= would rewrite every row of this experiment. Pick rows with method=, "
+            f"from: {preset_axes['method']}."
+        )
+    axes = {
+        overrides.key_of(key): overrides.parse(f"{key}={value}") for key, value in preset_axes.items()
+    } | given
+    lines = [_checked_key(line, base, axes, user_folder) for line in lines]
+
+    config = configs.composed(lines, user_folder, sweep=True)
+    sweep = multirun or config.hydra.mode == RunMode.MULTIRUN
+    if "search" in config:
+        lines = search_overrides(lines, config)
+        config = configs.composed(lines, user_folder, sweep=True)
+        axes = {overrides.key_of(line): overrides.parse(line) for line in lines}
+    swept = tuple(key for key, axis in axes.items() if axis.is_sweep_override())
+    if swept and not sweep:
+        line = axes[swept[0]].input_line
+        raise GasserError(f"{line} has several values. Add -m to sweep them, or write [a,b] for a list.")
+    trials = OmegaConf.select(config, "hydra.sweeper.n_trials", default=None)
+    jobs = math.prod(map(overrides.size, axes.values())) if trials is None else trials
+    _check_size(jobs, config)
+
+    output_root = Path(str(config.output_root)).expanduser()
+    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S.%f}"[:-3] + f"-{uuid.uuid4().hex[:4]}"
+    if user_folder is not None:
+        program = [*program, "-cd", os.fspath(user_folder)]
+    folder = output_root / "launches" / name
+    return Launch(
+        folder, output_root, tuple(program), user_folder, sweep, jobs, len(config.seeds or [0]), swept
+    ), lines
+
+
+def _is_group(key: str) -> bool:
+    return key in configs.GROUPS or key in configs.PRESET_GROUPS or key.startswith("hydra/")
+
+
+def _plain_group(line: str, user_folder: Path | None) -> str:
+    """Accepts Hydra's idiom `+experiment=x`, and spells out `glob(*)`."""
+    key = overrides.key_of(line)
+    if key not in configs.GROUPS or line.startswith("~"):
+        return line
+    line = line.lstrip("+")
+    if line.partition("=")[2].startswith("glob("):
+        names = overrides.parse(line).value().filter(configs.options(key, user_folder))  # type: ignore[union-attr]
+        return f"{key}={','.join(names)}"
+    return line
+
+
+def _check_groups(given: dict[str, Override], user_folder: Path | None) -> None:
+    for group in set(configs.GROUPS) & set(given):
+        known = configs.options(group, user_folder)
+        optional = group in ("method", "analysis", "experiment")
+        for name in overrides.values(given[group]):
+            if name not in known and not (optional and name == "null"):
+                raise GasserError(f"There is no {group}={name}. {overrides.suggestion(name, known)}")
+    for key in {"experiment", "output_root"} & set(given):
+        if given[key].is_sweep_override():
+            raise GasserError(f"{key} cannot be swept: run the command once for each.")
+
+
+def _checked_key(line: str, base: DictConfig, axes: dict[str, Override], user_folder: Path | None) -> str:
+    """Refuses a key that some job lacks. A key that only Hydra's defaults lack gets `++`."""
+    key = overrides.key_of(line)
+    if _is_group(key) or key.startswith("hydra."):
+        return line
+    group = key.partition(".")[0]
+    if line.startswith("+") and "." in key and group in (*base, "analysis"):
+        return line  # the component's constructor decides
+    if _has(base, key):
+        return line
+    deciding = [
+        name for name in dict.fromkeys(["method", "framework", group]) if name in axes and _is_group(name)
+    ]
+    fixed = [f"{name}={overrides.values(axis)[0]}" for name, axis in axes.items() if _is_group(name)]
+    for values in itertools.product(*(overrides.values(axes[name]) for name in deciding)):
+        chosen = [f"{name}={value}" for name, value in zip(deciding, values, strict=True)]
+        config = configs.composed([*fixed, *chosen], user_folder) if deciding else base
+        if not _has(config, key):
+            raise unknown_key(key, config)
+    return "++" + line.lstrip("+")
+
+
+def _has(config: DictConfig, key: str) -> bool:
+    parent, _, name = key.rpartition(".")
+    node = OmegaConf.select(config, parent) if parent else config
+    return isinstance(node, DictConfig) and name in list(node.keys())
+
+
+def unknown_key(key: str, config: DictConfig) -> GasserError:
+    parent, _, name = key.rpartition(".")
+    node = OmegaConf.select(config, parent) if parent else config
+    if not isinstance(node, DictConfig):
+        parent, name, node = "", key.partition(".")[0], config
+    known = {str(each) for each in node if not str(each).startswith("_")} | (
+        set() if parent else set(configs.GROUPS)
+    )
+    choice = config.hydra.runtime.choices.get(parent)
+    where = f" with {parent}={choice}" if choice else ""
+    return GasserError(f"There is no key {key}{where}. {overrides.suggestion(name, known - {'hydra'})}")
+
+
+def _check_size(jobs: int, config: DictConfig) -> None:
+    checks.whole("max_jobs", config.max_jobs)
+    if config.seeds is not None:
+        checks.indexes("seeds", config.seeds)
+    checks.whole("The sweep's number of jobs", jobs)
+    if (total := jobs * len(config.seeds or [0])) > config.max_jobs:
+        raise GasserError(
+            f"This sweep has {total:,} jobs, over the limit of {config.max_jobs:,}. Narrow it, sample the "
+            f"space with experiment=search, or lift the limit with max_jobs={total}."
+        )
+
+
+def from_hydra(error: Exception) -> GasserError:
+    """Hydra's message, without its advice to add a key that nothing would read."""
+    if isinstance(error, ConfigCompositionException) and (
+        found := re.match(r"Could not override '(.+?)'", str(error))
+    ):
+        return GasserError(
+            f"Some job of this sweep has no key {found[1]}. Sweep only the options that have it, or leave it out."
+        )
+    lines = [line for line in str(error).split("Config search path")[0].splitlines() if line.strip()]
+    return GasserError(" ".join(line.strip() for line in lines[:12]))

@@ -1,0 +1,32 @@
+"""Turns `experiment=search` into the axes that the Optuna sweeper samples."""
+
+from omegaconf import DictConfig
+
+from gasser.cli import configs, overrides
+from gasser.errors import GasserError
+
+
+def search_overrides(lines: list[str], config: DictConfig) -> list[str]:
+    """Optuna would search every swept key, so seeds become a list to average, and groups stay fixed."""
+    given = {overrides.key_of(line): overrides.parse(line) for line in lines}
+    for key, override in given.items():
+        if key in configs.GROUPS and override.is_sweep_override():
+            raise GasserError(
+                f"experiment=search takes one {key}, so that each gets the same budget: run it once for each."
+            )
+    if "seed" in given:
+        seeds = ",".join(overrides.values(given["seed"]))
+        lines = [f"seeds=[{seeds}]" if overrides.key_of(line) == "seed" else line for line in lines]
+    axes = [
+        f"{group}.{name}={','.join(map(str, values))}"
+        for group, space in config.search.space.items()
+        for name, values in space.items()
+        if f"{group}.{name}" not in given and values and _used(config[group], name)
+    ]
+    return [*lines, *axes]
+
+
+def _used(component: DictConfig, name: str) -> bool:
+    if name == "skip" and component.get("band") != "low":
+        return False
+    return name in component and name not in component.get("_ignored_", [])

@@ -1,0 +1,85 @@
+"""The lines that a launch prints."""
+
+from collections import Counter
+
+from gasser.cli.launch import Launch
+from gasser.cli.overrides import key_of
+from gasser.results.receipts import Receipt, ranked, read_receipts
+from gasser.results.store import RESULT, read_result
+from gasser.text import counted
+
+_BEST_SHOWN = 5
+_METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "roc_auc": "ROC-AUC"}
+
+
+def progress_line(receipt: Receipt, launch: Launch) -> str:
+    ending = f"validation {receipt.validation:.1f}" if receipt.validation is not None else receipt.status
+    if receipt.error:
+        ending = f"failed: {receipt.error.splitlines()[0]}"
+    what = _differing(receipt.overrides, (*launch.swept, "seed")) + (
+        " (analysis)" if receipt.kind == "analysis" else ""
+    )
+    return f"[{receipt.number + 1}/{launch.jobs}] {what}: {ending}{_mark(receipt)}"
+
+
+def summarise_run(launch: Launch) -> None:
+    for receipt in read_receipts(launch.folder):
+        folder = launch.output_root / str(receipt.folder)
+        if receipt.kind == "job":
+            result = read_result(folder / RESULT)
+            metrics, seconds = result["metrics"], result["seconds"]
+            spent = sum(seconds.values())
+            print(
+                f"{counted(result['epochs'], 'epoch')} in {seconds['train']:.1f} s; {spent:.1f} s in all{_mark(receipt)}"
+            )
+            splits = f" (mean of {len(result['splits'])} splits)" if len(result["splits"]) > 1 else ""
+            for part, title in (("val", "Validation"), ("test", "Test")) if metrics else ():
+                scores = [
+                    f"{shown} {metrics[key]:.1f}"
+                    for name, shown in _METRIC_NAMES.items()
+                    if (key := f"{part}_{name}") in metrics
+                ]
+                print(f"{title + ':':<12}{', '.join(scores)}{splits}")
+            if not metrics:
+                print("The graph has no labels, so nothing was scored.")
+        print(f"Stored in {folder}")
+
+
+def summarise_sweep(launch: Launch) -> bool:
+    """Returns whether every job ended well."""
+    receipts = read_receipts(launch.folder)
+    jobs = [each for each in receipts if each.kind == "job"] or receipts
+    counts = Counter(each.status for each in jobs)
+    unfinished = launch.jobs - len({each.number for each in jobs})
+    tally = f"\n{counts['done']:,} done, {counts['skipped']:,} skipped (stored already), {counts['failed']:,} failed"
+    print(
+        tally
+        + (f", {unfinished:,} not finished. Run the same command again to go on." if unfinished else ".")
+    )
+
+    settings_keys = tuple(key for key in launch.swept if key.partition(".")[0] not in ("dataset", "attack"))
+    for task, settings in ranked(receipts).items():
+        metric = _METRIC_NAMES[settings[0].receipt.metric]
+        print(f"\nBest by validation {metric}" + (f", for {task}:" if task else ":"))
+        for setting in settings[:_BEST_SHOWN]:
+            spread = "" if setting.deviation is None else f" ± {setting.deviation:.2f}"
+            what = _differing(setting.overrides, settings_keys)
+            print(
+                f"  {setting.mean:.2f}{spread}  ({counted(len(setting.scores), 'seed')})  {what}{_mark(setting.receipt)}".rstrip()
+            )
+
+    if failures := [each for each in receipts if each.status == "failed"]:
+        print("\nFailed, each with the command that repeats it:")
+        for receipt in failures:
+            print(f"  {receipt.error}\n    {launch.command(receipt.overrides)}")
+    if counts["done"] + counts["skipped"]:
+        print(f"\nStored in {launch.output_root}, from which gasser-report makes the tables.")
+    return not failures and not unfinished
+
+
+def _differing(overrides: list[str], keys: tuple[str, ...]) -> str:
+    return " ".join(line.lstrip("+") for line in overrides if key_of(line) in keys)
+
+
+def _mark(receipt: Receipt) -> str:
+    return " (short schedule)" if receipt.shortened else ""

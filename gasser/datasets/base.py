@@ -1,0 +1,63 @@
+"""What every dataset provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gasser import checks, scaling
+from gasser.datasets.splits import stratified_split, usable
+from gasser.errors import GasserError
+from gasser.graph import Graph, Split
+from gasser.seeds import numpy_stream
+
+
+@dataclass(kw_only=True)
+class Dataset(ABC):
+    """A subclass implements `read`. `root` is the folder for downloads and caches."""
+
+    splits: Sequence[int] | None = None
+    normalize: str = "none"
+    train_share: float = 0.1
+    val_share: float = 0.1
+
+    def __post_init__(self) -> None:
+        if self.splits is not None:
+            checks.indexes("splits", self.splits)
+        checks.choice("normalize", self.normalize, scaling.KINDS)
+        checks.positive("train_share", self.train_share)
+        checks.positive("val_share", self.val_share)
+        if self.train_share + self.val_share >= 1:
+            raise checks.refuse("train_share", self.train_share, "a share that leaves nodes for the test")
+
+    @abstractmethod
+    def read(self, root: Path) -> Graph:
+        """The graph with its features as stored. It must not depend on the job's seed."""
+
+    def files(self, root: Path) -> list[Path] | None:
+        """All the files that `read` depends on, which lets a sweep skip a job without loading the graph.
+
+        None means that they are not known, and the graph is always loaded.
+        """
+        return None
+
+    def load(self, root: Path) -> Graph:
+        graph = self.read(root)
+        return graph.scaled(scaling.Scaling.fit(self.normalize, graph.features))
+
+    def draw_split(self, labels: np.ndarray, rng: np.random.Generator) -> Split:
+        return stratified_split(labels, self.train_share, self.val_share, rng)
+
+    def scored_splits(self, graph: Graph, seed: int) -> dict[int, Split]:
+        """The chosen ones of the graph's own splits, or one drawn from the seed; none without labels."""
+        if graph.labels is None:
+            return {}
+        splits = graph.splits or (self.draw_split(graph.labels.numpy(), numpy_stream(seed, "split")),)
+        chosen = range(len(splits)) if self.splits is None else self.splits
+        if max(chosen) >= len(splits):
+            raise GasserError(
+                f"dataset.splits={list(chosen)} is out of range: this graph's last split is {len(splits) - 1}."
+            )
+        return {index: usable(splits[index], graph, index) for index in chosen}

@@ -1,0 +1,110 @@
+"""What the published benchmark graphs share: download, a check of their content, and a fast cache."""
+
+import tempfile
+from abc import abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from gasser.cache import Cache
+from gasser.datasets.base import Dataset
+from gasser.datasets.convert import graph_from_data
+from gasser.datasets.download import fetch_missing
+from gasser.errors import GasserError
+from gasser.files import digest, file_digest
+from gasser.graph import Graph, tensor_digest
+from gasser.sparse import SparseMatrix
+from gasser.tensor_files import Bundle
+
+
+@dataclass(kw_only=True)
+class Benchmark(Dataset):
+    """`content` is the expected `content_digest`."""
+
+    name: str
+    url: str
+    content: str
+
+    @property
+    def raw_folder(self) -> Path:
+        """Below the data root, where PyTorch Geometric keeps the same files."""
+        return Path(self.name, "raw")
+
+    @abstractmethod
+    def remote_paths(self) -> list[str]:
+        """The raw files, below `url`."""
+
+    @abstractmethod
+    def parse(self, root: Path) -> Any:
+        """A `Data`, from raw files that are in place below `root`."""
+
+    def files(self, root: Path) -> list[Path]:
+        return [root / self.raw_folder / Path(path).name for path in self.remote_paths()]
+
+    def read(self, root: Path) -> Graph:
+        urls = {Path(path).name: f"{self.url}/{path}" for path in self.remote_paths()}
+        fetch_missing(root / self.raw_folder, urls)
+        # Parsed once: a later job then needs neither the text files nor PyTorch Geometric's import.
+        key = "graph-" + digest([file_digest(path) for path in self.files(root)])
+        stored = Cache(root / "cache").get(key, lambda: self._parsed(root))
+        tensors: dict[str, Any] = dict(stored.tensors)
+        entries = [tensors.pop(name) for name in ("rows", "columns", "values")]
+        n, d = stored.notes["shape"]
+        features = SparseMatrix.from_entries(entries[0], entries[1], entries[2], (n, d))
+        graph = graph_from_data(SimpleNamespace(x=features, **tensors))
+        if content_digest(graph) != self.content:
+            found = f"they hold another graph, of {graph.num_nodes:,} nodes and {graph.num_edges:,} edges"
+            raise self.damaged(root, found)
+        return graph
+
+    def damaged(self, root: Path, cause: str) -> GasserError:
+        return GasserError(
+            f"The files in {root / self.raw_folder} are not the published {self.name}: {cause}. "
+            "Move them away to download them again, or load your own graph with dataset=file."
+        )
+
+    def _parsed(self, root: Path) -> Bundle:
+        # The loader gets a root of its own, so that it neither trusts nor leaves a processed pickle.
+        with tempfile.TemporaryDirectory(dir=root / "cache") as scratch:
+            link = scratch / self.raw_folder
+            link.parent.mkdir(parents=True)
+            link.symlink_to((root / self.raw_folder).resolve())
+            try:
+                data = self.parse(Path(scratch))
+            except (OSError, MemoryError):
+                raise
+            except Exception as error:
+                raise self.damaged(root, f"they cannot be read ({error})") from error
+        features = SparseMatrix.from_dense(data.x.float())
+        tensors = {
+            "rows": features.layout.rows,
+            "columns": features.layout.columns,
+            "values": features.values,
+        }
+        for name in ("edge_index", "y", "train_mask", "val_mask", "test_mask"):
+            if (tensor := getattr(data, name, None)) is not None:
+                tensors[name] = tensor
+        return Bundle(tensors, {"shape": features.shape})
+
+
+def content_digest(graph: Graph) -> str:
+    """Stands for a graph's content however its nodes and classes are numbered, which varies by copy."""
+    labels = graph.labels
+    assert labels is not None
+    lower, higher = graph.edges
+    features = graph.features
+    set_features = (
+        features.layout.pointers.diff() if isinstance(features, SparseMatrix) else features.count_nonzero(1)
+    )
+    alike = graph.edges[:, labels[lower] == labels[higher]]
+    facts = [ends.flatten().bincount(minlength=graph.num_nodes) for ends in (graph.edges, alike)]
+    facts += [set_features, labels.unique(return_counts=True)[1][labels.unique(return_inverse=True)[1]]]
+    for split in graph.splits:
+        part = torch.zeros_like(labels)
+        part[split.train], part[split.val], part[split.test] = 1, 2, 3
+        facts.append(part)
+    rows, counts = torch.stack(facts, 1).unique(dim=0, return_counts=True)
+    return tensor_digest(rows, counts, rows.new_tensor(graph.num_features))

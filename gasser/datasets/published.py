@@ -1,0 +1,99 @@
+"""The sources of the eleven benchmark graphs."""
+
+import contextlib
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+
+from gasser.datasets.benchmark import Benchmark
+from gasser.datasets.splits import per_class_split
+from gasser.files import digest, file_digest
+from gasser.graph import Split
+
+_GEOM_GCN_FILES = ("out1_node_feature_label.txt", "out1_graph_edges.txt")
+
+
+def _pyg(loader: str, root: Path, *arguments: str) -> Any:
+    import torch_geometric.datasets  # seconds to import, and needed only the first time
+
+    with contextlib.redirect_stderr(io.StringIO()):  # its "Processing..."
+        return getattr(torch_geometric.datasets, loader)(str(root), *arguments)[0]
+
+
+@dataclass(kw_only=True)
+class Planetoid(Benchmark):
+    """These files are pickles, which can run code: only the published bytes, `checksum`, are opened."""
+
+    checksum: str
+
+    def remote_paths(self) -> list[str]:
+        parts = ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index")
+        return [f"ind.{self.name.lower()}.{part}" for part in parts]
+
+    def parse(self, root: Path) -> Any:
+        if digest([file_digest(path) for path in self.files(root)]) != self.checksum:
+            raise ValueError("they are pickles whose checksum differs")
+        return _pyg("Planetoid", root, self.name)
+
+
+class Amazon(Benchmark):
+    def remote_paths(self) -> list[str]:
+        return [f"amazon_electronics_{self.name.lower()}.npz"]
+
+    def parse(self, root: Path) -> Any:
+        return _pyg("Amazon", root, self.name)
+
+
+class Coauthor(Benchmark):
+    def remote_paths(self) -> list[str]:
+        return [f"ms_academic_{self.name.lower()}.npz"]
+
+    def parse(self, root: Path) -> Any:
+        return _pyg("Coauthor", root, self.name)
+
+    def draw_split(self, labels: np.ndarray, rng: np.random.Generator) -> Split:
+        return per_class_split(labels, per_class=20, val_size=500, rng=rng)
+
+
+def _geom_gcn_paths(name: str) -> list[str]:
+    splits = [f"splits/{name}_split_0.6_0.2_{index}.npz" for index in range(10)]
+    return [f"new_data/{name}/{file}" for file in _GEOM_GCN_FILES] + splits
+
+
+class Wikipedia(Benchmark):
+    @property
+    def raw_folder(self) -> Path:
+        return Path(self.name, "geom_gcn", "raw")
+
+    def remote_paths(self) -> list[str]:
+        return _geom_gcn_paths(self.name)
+
+    def parse(self, root: Path) -> Any:
+        return _pyg("WikipediaNetwork", root, self.name)
+
+
+class Actor(Benchmark):
+    def remote_paths(self) -> list[str]:
+        return _geom_gcn_paths("film")
+
+    def parse(self, root: Path) -> Any:
+        return _pyg("Actor", root / self.name)
+
+
+class Filtered(Benchmark):
+    """Chameleon and Squirrel without their duplicate nodes. Each undirected edge is stored once."""
+
+    def remote_paths(self) -> list[str]:
+        return [f"{self.name}.npz"]
+
+    def parse(self, root: Path) -> Any:
+        with np.load(self.files(root)[0]) as stored:
+            arrays = {name: torch.from_numpy(stored[name]) for name in stored}
+        masks = {f"{part}_mask": arrays[f"{part}_masks"].T for part in ("train", "val", "test")}
+        edges = torch.cat([arrays["edges"], arrays["edges"].flip(1)]).T
+        return SimpleNamespace(x=arrays["node_features"], edge_index=edges, y=arrays["node_labels"], **masks)

@@ -1,0 +1,78 @@
+"""A generated graph, so that the first run needs no network."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from gasser import checks, memory
+from gasser.datasets.base import Dataset
+from gasser.errors import GasserError
+from gasser.graph import Graph
+from gasser.runtime import CPU
+from gasser.sampling import Integers, PairSpace
+from gasser.seeds import numpy_stream
+from gasser.sparse import SparseMatrix
+
+_WORDS_PER_NODE = 20
+
+
+@dataclass(kw_only=True)
+class Synthetic(Dataset):
+    """Equal classes joined at random, with exactly the asked mean degree and share of same-class edges.
+
+    A node's features are a bag of words, of which the share `signal` comes from its class's own topic.
+    """
+
+    num_nodes: int = 2000
+    degree: float = 6
+    homophily: float = 0.8
+    num_classes: int = 5
+    num_features: int = 1000
+    signal: float = 0.15
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.whole("num_classes", self.num_classes, 2)
+        checks.whole("num_nodes", self.num_nodes, 3 * self.num_classes)
+        checks.whole("num_features", self.num_features, self.num_classes)
+        checks.number("degree", self.degree, 0, self.num_nodes - 1)
+        checks.number("homophily", self.homophily, 0, 1)
+        checks.number("signal", self.signal, 0, 1)
+        checks.whole("seed", self.seed, 0)
+
+    def files(self, root: Path) -> list[Path]:
+        return []
+
+    def read(self, root: Path) -> Graph:
+        needed = self.num_nodes * 100 * (self.degree + _WORDS_PER_NODE)
+        memory.require(needed, CPU, "Generating this graph", "dataset.num_nodes or dataset.degree")
+        rng = numpy_stream(self.seed, "synthetic")
+        sorted_labels = np.arange(self.num_nodes) * self.num_classes // self.num_nodes
+        # Shuffled, so that a node's number says nothing of its class.
+        nodes = rng.permutation(self.num_nodes)
+        edges = torch.from_numpy(nodes[self._edges(sorted_labels, rng)])
+        labels = sorted_labels[np.argsort(nodes)]
+        both_ways = torch.cat([edges, edges.flip(0)], 1)
+        return Graph.build(self._features(labels, rng), both_ways, labels=torch.from_numpy(labels))
+
+    def _edges(self, sorted_labels: Integers, rng: np.random.Generator) -> Integers:
+        total = round(self.num_nodes * self.degree / 2)
+        same = round(total * self.homophily)
+        within, across = PairSpace.within_classes(sorted_labels), PairSpace.across_classes(sorted_labels)
+        if same > within.size or total - same > across.size:
+            raise GasserError(
+                f"{self.num_nodes} nodes have too few pairs for dataset.degree={self.degree} at "
+                f"dataset.homophily={self.homophily}. Lower the degree or raise dataset.num_nodes."
+            )
+        return np.concatenate([within.sample(same, rng), across.sample(total - same, rng)], axis=1)
+
+    def _features(self, labels: Integers, rng: np.random.Generator) -> SparseMatrix:
+        n, d = self.num_nodes, self.num_features
+        shape, topic = (n, _WORDS_PER_NODE), max(1, d // (4 * self.num_classes))
+        on_topic = labels[:, None] * topic + rng.integers(topic, size=shape)
+        words = np.where(rng.random(shape) < self.signal, on_topic, rng.integers(d, size=shape))
+        keys = torch.from_numpy(np.arange(n)[:, None] * d + words).unique()
+        return SparseMatrix.from_entries(keys // d, keys % d, torch.ones_like(keys).float(), (n, d))

@@ -1,0 +1,85 @@
+"""What every encoder provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from gasser import checks
+from gasser.encoders.layers import ACTIVATIONS, NORMS, Dense, after_layer
+from gasser.errors import SettingError
+from gasser.view import View
+
+
+class Network(nn.Module, ABC):
+    """Maps a view to (n, width) in two steps, so that DGI can shuffle the nodes between them."""
+
+    width: int
+
+    @abstractmethod
+    def project(self, view: View) -> Tensor:
+        """The part that looks at each node's features alone."""
+
+    @abstractmethod
+    def propagate(self, view: View, projected: Tensor) -> Tensor:
+        """The rest. It must leave `projected` unchanged."""
+
+    def forward(self, view: View) -> Tensor:
+        return self.propagate(view, self.project(view))
+
+
+@dataclass(kw_only=True)
+class Encoder(ABC):
+    """The settings from which a framework builds its networks. `layers` is 2, or the length of `hidden`."""
+
+    hidden: int | Sequence[int] = 512
+    layers: int | None = None
+    activation: str = "relu"
+    activate_last: bool = False
+    norm: str = "none"
+    dropout: float = 0.0
+    self_loops: bool = True
+
+    def __post_init__(self) -> None:
+        if self.layers is not None:
+            checks.whole("layers", self.layers, 1, 64)
+        for width in self.widths or [self.hidden]:
+            checks.whole("hidden", width)
+        if self.layers not in (None, len(self.widths)):
+            raise SettingError(
+                f"hidden={self.widths} does not have a width for each of {self.layers} layers: "
+                f"give one number, or set encoder.layers={len(self.widths)}."
+            )
+        checks.choice("activation", self.activation, ACTIVATIONS)
+        checks.choice("norm", self.norm, NORMS)
+        checks.number("dropout", self.dropout, 0, 0.99)
+        checks.flag("activate_last", self.activate_last)
+        checks.flag("self_loops", self.self_loops)
+
+    @property
+    def widths(self) -> list[int]:
+        if isinstance(self.hidden, Sequence) and checks.is_list(self.hidden):
+            return list(self.hidden)
+        return [self.hidden] * (self.layers or 2)  # type: ignore[list-item]
+
+    @property
+    def floats_per_node(self) -> int:
+        """What one view's forward pass keeps for the backward pass."""
+        copies = 1 + (self.norm != "none") + (self.activation != "relu") + 2 * (self.dropout > 0)
+        return copies * sum(self.widths)
+
+    @abstractmethod
+    def build(self, num_features: int, num_classes: int | None = None) -> Network:
+        """With `num_classes`, the last layer gives class scores."""
+
+    def stack(self, num_features: int, num_classes: int | None) -> tuple[nn.ModuleList, nn.ModuleList]:
+        """A `Dense` for each layer, and the norm and activation that follow it."""
+        classifier = num_classes is not None
+        widths = [*self.widths[:-1], num_classes or self.widths[-1]]
+        dense = [Dense(a, b, self.dropout, classifier) for a, b in pairwise([num_features, *widths])]
+        after = [after_layer(width, self.norm, self.activation) for width in widths]
+        if classifier or not self.activate_last:
+            after[-1] = nn.Identity()
+        return nn.ModuleList(dense), nn.ModuleList(after)

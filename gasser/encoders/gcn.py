@@ -1,0 +1,33 @@
+"""The graph convolutional network of Kipf and Welling (2017)."""
+
+from typing import Any
+
+from torch import Tensor
+
+from gasser.encoders.base import Encoder, Network
+from gasser.view import View
+
+
+class GCN(Encoder):
+    def build(self, num_features: int, num_classes: int | None = None) -> Network:
+        return GCNNetwork(self, num_features, num_classes)
+
+
+class GCNNetwork(Network):
+    """Each layer is Â H W + b."""
+
+    def __init__(self, encoder: Encoder, num_features: int, num_classes: int | None) -> None:
+        super().__init__()
+        self.dense: Any
+        self.dense, self.after = encoder.stack(num_features, num_classes)
+        self.self_loops = encoder.self_loops
+        self.width = num_classes or encoder.widths[-1]
+
+    def project(self, view: View) -> Tensor:
+        return self.dense[0](view.graph.features, view.feature_mask)
+
+    def propagate(self, view: View, projected: Tensor) -> Tensor:
+        adjacency, hidden = view.adjacency(self.self_loops), projected
+        for depth, (dense, after) in enumerate(zip(self.dense, self.after, strict=True)):
+            hidden = after((adjacency @ (dense(hidden) if depth else hidden)).add_(dense.bias))
+        return hidden

@@ -1,0 +1,21 @@
+"""An encoder's layers without the graph."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from gasser.encoders.base import Encoder
+from gasser.sparse import Matrix
+
+
+class MLP(nn.Module):
+    def __init__(self, encoder: Encoder, num_features: int, num_classes: int) -> None:
+        super().__init__()
+        self.dense: Any
+        self.dense, self.after = encoder.stack(num_features, num_classes)
+
+    def forward(self, features: Matrix, mask: Tensor | None = None) -> Tensor:
+        hidden: Any = features
+        for depth, (dense, after) in enumerate(zip(self.dense, self.after, strict=True)):
+            hidden = after(dense(hidden, None if depth else mask) + dense.bias)
+        return hidden

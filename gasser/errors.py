@@ -1,0 +1,9 @@
+"""Errors that a user can mend. The command line prints them without a traceback."""
+
+
+class GasserError(ValueError):
+    """Its message names the cause and the mend."""
+
+
+class SettingError(GasserError):
+    """Its message starts with a constructor's argument, so that the config group can go in front."""

@@ -1,0 +1,1 @@
+"""The linear probe and the scores."""

@@ -1,0 +1,80 @@
+"""Multinomial logistic regression for many weight decays at once."""
+
+import torch
+from torch import Tensor
+
+_GRADIENT_TOLERANCE = 1e-7  # on the squared, preconditioned gradient: about the loss still to be gained
+_CURVATURE = 0.05  # a typical p(1 - p) near the optimum, for the preconditioner
+
+
+def fit_logistic(
+    inputs: Tensor, labels: Tensor, classes: int, decays: Tensor, steps: int
+) -> tuple[Tensor, Tensor]:
+    """Minimises mean cross-entropy + decay/2 ‖W‖² for each decay, on each of several forms of the inputs.
+
+    `inputs` is (forms, nodes, width). Returns W (forms, decays, classes, width) and b (forms, decays, classes).
+    The method is nonlinear conjugate gradients along the inputs' principal axes, where a diagonal
+    preconditioner is nearly exact.
+    """
+    forms, n, _ = inputs.shape
+    means = inputs.mean(1, keepdim=True)
+    axes, variances = _principal_axes(inputs - means)
+    ones = inputs.new_ones(forms, n, 1)
+    design = torch.cat([(inputs - means) @ axes, ones], 2)  # the bias is the last weight, and has no decay
+    penalty = decays[:, None, None] * torch.cat([torch.ones_like(variances[0]), ones[0, 0] * 0])
+    curvature = _CURVATURE * torch.cat([variances, ones[:, 0]], 1)[:, None, None]
+    # The floor keeps a fit with no decay from stretching the axes along which the inputs hardly vary.
+    preconditioner = 1 / (curvature + penalty + 1e-7)
+    targets = inputs.new_zeros(classes, n).scatter_(0, labels[None], 1)
+
+    def dot(first: Tensor, second: Tensor) -> Tensor:
+        return (first * second).sum((2, 3), keepdim=True)
+
+    def objective(logits: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        log_chances = logits.log_softmax(2)
+        return dot(penalty * weights, weights) / 2 - dot(log_chances, targets) / n, log_chances.exp_()
+
+    weights = inputs.new_zeros(forms, len(decays), classes, design.shape[2])
+    logits = inputs.new_zeros(forms, len(decays), classes, n)
+    loss, chances = objective(logits, weights)
+    direction, last_scaled = torch.zeros_like(weights), torch.zeros_like(weights)
+    last_size, trust = torch.ones_like(loss), torch.ones_like(loss)
+    for step in range(steps):
+        errors = (chances - targets).flatten(1, 2)
+        gradient = (errors @ design).view_as(weights).div_(n).addcmul_(penalty, weights)
+        scaled = gradient * preconditioner
+        size = dot(gradient, scaled)
+        if step % 5 == 0 and bool(((size < _GRADIENT_TOLERANCE) | (trust < 1e-3)).all()):
+            break
+        carried = ((size - dot(gradient, last_scaled)) / last_size.clamp_min(1e-30)).clamp_min(0)
+        direction = direction.mul_(carried).sub_(scaled)
+        last_scaled, last_size = scaled, size
+
+        # One Newton step along the direction; it is shortened, and tried again, if the loss would rise.
+        change = (direction.flatten(1, 2) @ design.mT).view_as(logits)
+        weighted = chances * change
+        bend = (dot(weighted, change) - weighted.sum(2, keepdim=True).square().sum(3, keepdim=True)) / n
+        length = (
+            -trust * dot(gradient, direction) / (bend + dot(penalty * direction, direction)).clamp_min(1e-30)
+        )
+        tried = logits.addcmul(change, length), weights.addcmul(direction, length)
+        tried_loss, tried_chances = objective(*tried)
+        better = tried_loss <= loss
+        logits, weights = tried[0].where(better, logits), tried[1].where(better, weights)
+        loss, chances = tried_loss.where(better, loss), tried_chances.where(better, chances)
+        trust = torch.where(better, (2 * trust).clamp_max(1), trust / 4)
+
+    coefficients = (weights[..., :-1].flatten(1, 2) @ axes.mT).unflatten(1, (len(decays), classes))
+    return coefficients, weights[..., -1] - (coefficients * means[:, None]).sum(3)
+
+
+def _principal_axes(centred: Tensor) -> tuple[Tensor, Tensor]:
+    """Axes (forms, width, r) and the variance along each, from the smaller of the two Gram matrices."""
+    _, n, width = centred.shape
+    if n >= width:
+        variances, axes = torch.linalg.eigh((centred.mT @ centred).double() / n)
+        return axes.float(), variances.float().clamp_min(0)
+    precise = centred.double()
+    variances, vectors = torch.linalg.eigh(precise @ precise.mT / n)
+    scale = torch.where(variances > 1e-12, (n * variances).rsqrt(), 0)
+    return (precise.mT @ vectors * scale[:, None]).float(), variances.float().clamp_min(0)

@@ -1,0 +1,1 @@
+"""Training objectives, with labels and without."""

@@ -1,0 +1,76 @@
+"""AF-GCL (Wang et al. 2022): positives are the most similar nodes nearby, so one view is enough."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from gasser import checks
+from gasser.encoders.base import Encoder, Network
+from gasser.frameworks.base import ONLY_VIEW, InferenceViews, Model, SelfSupervised
+from gasser.view import View
+
+
+@dataclass(kw_only=True)
+class AfGcl(SelfSupervised):
+    """Each step samples `pool` nodes within `hops` of `seeds` random nodes."""
+
+    epochs: int = 500
+    weight_decay: float = 0.01
+    seeds: int = 256
+    pool: int = 512
+    hops: int = 2
+    positives: int = 5
+    negatives: int = 100
+
+    view_indexes = (ONLY_VIEW,)
+    decoupled_decay = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("seeds", "pool", "hops", "positives", "negatives"):
+            checks.whole(name, getattr(self, name), 1, 8192)
+
+    def build(self, encoder: Encoder, num_features: int) -> Model:
+        return AfGclModel(encoder.build(num_features), self)
+
+
+class AfGclModel(Model):
+    def __init__(self, network: Network, settings: AfGcl) -> None:
+        super().__init__()
+        self.network, self.settings = network, settings
+        width = network.width
+        self.head = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
+
+    def loss(self, views: Sequence[View]) -> Tensor:
+        embeddings = self.network(views[0])
+        samples = (self.draw_pool(views[0]), _largest(_chance(views[0]), self.settings.negatives))
+        pool, negatives = (normalize(self.head(embeddings.index_select(0, each)).float()) for each in samples)
+        return af_gcl_loss(pool, negatives, self.settings.positives)
+
+    def draw_pool(self, view: View) -> Tensor:
+        """Where the neighbourhoods hold too few nodes, random ones fill the pool."""
+        seeds = _largest(_chance(view), self.settings.seeds)
+        reached = view.weights.new_zeros(view.graph.num_nodes, 1).index_fill_(0, seeds, 1)
+        for _ in range(self.settings.hops):
+            reached = (view.adjacency(self_loops=True) @ reached).sign()
+        return _largest(reached.squeeze(1) + _chance(view), self.settings.pool)
+
+    def embed(self, views: InferenceViews) -> Tensor:
+        return self.network(views(ONLY_VIEW))
+
+
+def af_gcl_loss(pool: Tensor, negatives: Tensor, positives: int) -> Tensor:
+    """For rows of length 1: -2 x the mean positive similarity, plus the sum of the squared negative ones."""
+    closest = (pool @ pool.T).float().topk(min(positives, len(pool)), dim=1).values
+    return -2 * closest.mean() + (pool @ negatives.T).float().square().sum(1).mean()
+
+
+def _chance(view: View) -> Tensor:
+    return torch.rand(view.graph.num_nodes, device=view.graph.device)
+
+
+def _largest(scores: Tensor, count: int) -> Tensor:
+    return scores.topk(min(count, len(scores))).indices

@@ -1,0 +1,127 @@
+"""What every framework provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from torch import Tensor, nn
+from torch.nn.functional import nll_loss
+
+from gasser import checks
+from gasser.encoders.base import Encoder
+from gasser.view import View
+
+# Gives, for a view's index, what the encoder trained on that view sees of the graph under evaluation.
+InferenceViews = Callable[[int], View]
+
+# A framework with one view takes the second, which is the one that every augmentation changes.
+ONLY_VIEW = 1
+
+
+class Model(nn.Module, ABC):
+    """What the training loop trains. It draws from torch's global generator, which the loop seeds."""
+
+    @abstractmethod
+    def loss(self, views: Sequence[View]) -> Tensor: ...
+
+    @abstractmethod
+    def embed(self, views: InferenceViews) -> Tensor:
+        """A row for each node: its embedding, or its class scores."""
+
+    def after_step(self, epoch: Tensor) -> None:  # noqa: B027
+        """Runs without gradients."""
+
+    def stopping_loss(self, loss: Tensor) -> Tensor:
+        """What early stopping watches."""
+        return loss
+
+
+@dataclass(kw_only=True)
+class Framework(ABC):
+    """The settings of training. With `patience`, it stops after so many epochs without a better loss."""
+
+    epochs: int = 50
+    lr: float = 1e-3
+    weight_decay: float = 0.0
+    patience: int | None = None
+
+    view_indexes: ClassVar[tuple[int, ...]] = (0, 1)
+    decoupled_decay: ClassVar[bool] = False  # AdamW in place of Adam
+
+    def __post_init__(self) -> None:
+        checks.whole("epochs", self.epochs, 0, 10_000_000)
+        checks.positive("lr", self.lr)
+        checks.number("weight_decay", self.weight_decay)
+        if self.patience is not None:
+            checks.whole("patience", self.patience)
+
+    def lr_factor(self, epoch: Tensor) -> Tensor | None:
+        return None
+
+    def floats_per_node(self, encoder: Encoder) -> float:
+        """About the most that an epoch holds at once, for the estimate of memory."""
+        return len(self.view_indexes) * encoder.floats_per_node + 5 * max(encoder.widths)
+
+
+class SelfSupervised(Framework):
+    """Is never handed labels. A linear probe evaluates its embeddings."""
+
+    @abstractmethod
+    def build(self, encoder: Encoder, num_features: int) -> Model: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Supervision:
+    """The labels that training and selection may see: none of the test's."""
+
+    train_nodes: Tensor
+    train_labels: Tensor
+    val_nodes: Tensor
+    val_labels: Tensor
+    num_classes: int
+
+
+class Classifier(Model):
+    """Trains on the train nodes of its views, and stops on the validation nodes of the graph itself."""
+
+    supervision: Supervision
+    validation_view: View
+
+    @abstractmethod
+    def scores(self, view: View) -> Tensor:
+        """(n, classes)"""
+
+    def criterion(self, scores: Tensor, labels: Tensor) -> Tensor:
+        return nll_loss(scores.float().log_softmax(1), labels)
+
+    def loss(self, views: Sequence[View]) -> Tensor:
+        given = self.supervision
+        return self.criterion(self.scores(views[0]).index_select(0, given.train_nodes), given.train_labels)
+
+    def validation_loss(self, scores: Tensor, labels: Tensor) -> Tensor:
+        return self.criterion(scores, labels)
+
+    def stopping_loss(self, loss: Tensor) -> Tensor:
+        self.eval()
+        scores = self.scores(self.validation_view).index_select(0, self.supervision.val_nodes)
+        self.train()
+        return self.validation_loss(scores, self.supervision.val_labels)
+
+    def embed(self, views: InferenceViews) -> Tensor:
+        return self.scores(views(ONLY_VIEW))
+
+
+@dataclass(kw_only=True)
+class Supervised(Framework):
+    """Trains once for each split, and needs no probe."""
+
+    epochs: int = 3000
+    lr: float = 0.005
+    weight_decay: float = 5e-4
+    patience: int | None = 100
+
+    view_indexes = (ONLY_VIEW,)
+
+    @abstractmethod
+    def build(self, encoder: Encoder, num_features: int, num_classes: int) -> Classifier: ...

@@ -1,0 +1,75 @@
+"""BGRL (Thakoor et al. 2022): an encoder predicts a moving average of itself."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from gasser import checks
+from gasser.encoders.base import Encoder, Network
+from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
+from gasser.view import View
+
+
+@dataclass(kw_only=True)
+class Bgrl(SelfSupervised):
+    """The target's rate rises from `momentum` to 1. `warmup` is a share of the epochs."""
+
+    epochs: int = 10_000
+    lr: float = 5e-4
+    weight_decay: float = 1e-5
+    momentum: float = 0.99
+    warmup: float = 0.1
+    predictor: int = 512
+
+    decoupled_decay = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.number("momentum", self.momentum, 0, 1)
+        checks.number("warmup", self.warmup, 0, 0.99)
+        checks.whole("predictor", self.predictor)
+
+    def build(self, encoder: Encoder, num_features: int) -> Model:
+        return BgrlModel(encoder.build(num_features), encoder.build(num_features), self)
+
+    def lr_factor(self, epoch: Tensor) -> Tensor:
+        warm = int(self.warmup * self.epochs)
+        cosine = _falling_cosine((epoch - warm) / (self.epochs - warm))
+        return torch.where(epoch < warm, (epoch + 1) / max(warm, 1), cosine)
+
+    def floats_per_node(self, encoder: Encoder) -> float:
+        return super().floats_per_node(encoder) + 6 * self.predictor + 4 * encoder.widths[-1]
+
+
+class BgrlModel(Model):
+    def __init__(self, online: Network, target: Network, settings: Bgrl) -> None:
+        super().__init__()
+        self.online, self.target, self.settings = online, target.requires_grad_(False), settings
+        width, inner = online.width, settings.predictor
+        self.predictor = nn.Sequential(nn.Linear(width, inner), nn.PReLU(), nn.Linear(inner, width))
+
+    def loss(self, views: Sequence[View]) -> Tensor:
+        predictions = [self.predictor(self.online(view)).float() for view in views]
+        with torch.no_grad():
+            targets = [self.target(view) for view in views]
+        return 2 - _mean_cosine(predictions[0], targets[1]) - _mean_cosine(predictions[1], targets[0])
+
+    def after_step(self, epoch: Tensor) -> None:
+        step = (1 - self.settings.momentum) * _falling_cosine(epoch / self.settings.epochs)
+        for target, online in zip(self.target.parameters(), self.online.parameters(), strict=True):
+            target.lerp_(online, step)
+
+    def embed(self, views: InferenceViews) -> Tensor:
+        return self.online(views(0))
+
+
+def _falling_cosine(progress: Tensor) -> Tensor:
+    return (1 + torch.cos(math.pi * progress)) / 2
+
+
+def _mean_cosine(first: Tensor, second: Tensor) -> Tensor:
+    lengths = torch.linalg.vector_norm(first, dim=1) * torch.linalg.vector_norm(second, dim=1)
+    return ((first * second).sum(1) / lengths.clamp_min(1e-8)).mean()

@@ -1,0 +1,105 @@
+"""CCA-SSG (Zhang et al. 2021), the framework of the GASSER paper's Eq. 7."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gasser import checks
+from gasser.encoders.base import Encoder, Network
+from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
+from gasser.view import View
+
+_GRAM_BLOCK = 128
+
+
+@dataclass(kw_only=True)
+class CcaSsg(SelfSupervised):
+    """`decorrelation` is the authors' λ. The loss is half of Eq. 7, whose α is 2λ."""
+
+    decorrelation: float = 1e-3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.number("decorrelation", self.decorrelation)
+
+    def build(self, encoder: Encoder, num_features: int) -> Model:
+        return CcaSsgModel(encoder.build(num_features), self.decorrelation)
+
+
+class CcaSsgModel(Model):
+    def __init__(self, network: Network, decorrelation: float) -> None:
+        super().__init__()
+        self.network, self.decorrelation = network, decorrelation
+
+    def loss(self, views: Sequence[View]) -> Tensor:
+        first, second = (_Centred.apply(self.network(view)) for view in views)
+        return cca_loss(first, second, self.decorrelation)
+
+    def embed(self, views: InferenceViews) -> Tensor:
+        return self.network(views(0))
+
+
+def cca_loss(first: Tensor, second: Tensor, decorrelation: float) -> Tensor:
+    """½‖Z̃₁ - Z̃₂‖² + λ Σ‖Z̃ᵀZ̃ - I‖² for centred (n, h) embeddings, where Z̃ has columns of length 1.
+
+    The columns are scaled in the (h, h) moments, so that nothing of size n is copied.
+    """
+    *grams, cross = _Moments.apply(first, second)
+    scales = [(gram.diagonal() + 1e-20).rsqrt() for gram in grams]
+    identity = torch.eye(len(cross), device=cross.device)
+    correlations = [gram * scale * scale[:, None] for gram, scale in zip(grams, scales, strict=True)]
+    invariance = len(cross) - (cross * scales[0] * scales[1]).sum()
+    return invariance + decorrelation * sum((each - identity).square().sum() for each in correlations)
+
+
+class _Centred(torch.autograd.Function):
+    """For `cca_loss` only, whose gradient is centred already."""
+
+    @staticmethod
+    def forward(ctx: Any, embeddings: Tensor) -> Tensor:
+        return embeddings - embeddings.mean(0)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return gradient
+
+
+class _Moments(torch.autograd.Function):
+    """Z₁ᵀZ₁, Z₂ᵀZ₂ and the diagonal of Z₁ᵀZ₂. Backward takes one product a view, where autograd takes two."""
+
+    @staticmethod
+    def forward(ctx: Any, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        ctx.dtype, device = first.dtype, first.device.type
+        cross = torch.stack([(a * b).sum(0) for a, b in zip(*_row_chunks(first, second), strict=True)]).sum(0)
+        if torch.is_autocast_enabled(device):
+            first, second = (each.to(torch.get_autocast_dtype(device)) for each in (first, second))
+        ctx.save_for_backward(first, second)
+        return _gram(first).to(ctx.dtype), _gram(second).to(ctx.dtype), cross
+
+    @staticmethod
+    def backward(ctx: Any, by_first: Tensor, by_second: Tensor, by_cross: Tensor) -> tuple[Tensor, Tensor]:
+        def gradient(own: Tensor, other: Tensor, by_gram: Tensor) -> Tensor:
+            return (own @ (by_gram + by_gram.T).to(own.dtype)).to(ctx.dtype).addcmul_(other, by_cross)
+
+        first, second = ctx.saved_tensors
+        return gradient(first, second, by_first), gradient(second, first, by_second)
+
+
+def _row_chunks(*matrices: Tensor) -> list[tuple[Tensor, ...]]:
+    """Small enough, on the CPU, for a product of two to stay in the cache."""
+    return [matrix.split(1024 if matrix.is_cpu else len(matrix)) for matrix in matrices]
+
+
+def _gram(matrix: Tensor) -> Tensor:
+    """matrixᵀ matrix. On the CPU only the blocks on and above the diagonal are multiplied."""
+    if not matrix.is_cpu:
+        return matrix.T @ matrix
+    width = matrix.shape[1]
+    upper = matrix.new_empty(width, width)
+    for start, end in pairwise([*range(0, width, _GRAM_BLOCK), width]):
+        upper[start:end, start:] = matrix[:, start:end].T @ matrix[:, start:]
+    return upper.triu() + upper.triu(1).T

@@ -1,0 +1,67 @@
+"""Deep Graph Infomax (Veličković et al. 2019)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from gasser.encoders.base import Encoder, Network
+from gasser.frameworks.base import ONLY_VIEW, InferenceViews, Model, SelfSupervised
+from gasser.view import View
+
+
+@dataclass(kw_only=True)
+class Dgi(SelfSupervised):
+    epochs: int = 10_000
+    patience: int | None = 20
+
+    view_indexes = (ONLY_VIEW,)
+
+    def build(self, encoder: Encoder, num_features: int) -> Model:
+        return DgiModel(encoder.build(num_features))
+
+    def floats_per_node(self, encoder: Encoder) -> float:
+        return super().floats_per_node(encoder) + encoder.floats_per_node
+
+
+class DgiModel(Model):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network, self.scorer = network, Scorer(network.width)
+
+    def loss(self, views: Sequence[View]) -> Tensor:
+        real, shuffled = real_and_shuffled(self.network, views[0], shuffle(views[0]))
+        return self.scorer.loss(real, shuffled, summarised=real)
+
+    def embed(self, views: InferenceViews) -> Tensor:
+        return self.network(views(ONLY_VIEW))
+
+
+class Scorer(nn.Module):
+    """Tells real nodes from shuffled ones by a bilinear score against a graph's summary."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        # Xavier's bound for the (1, width, width) weight of the authors' bilinear layer.
+        bound = (6 / (width * width + width)) ** 0.5
+        self.weight = nn.Parameter(torch.empty(width, width).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(1))
+
+    def loss(self, real: Tensor, shuffled: Tensor, summarised: Tensor) -> Tensor:
+        """Binary cross-entropy. The summary is the sigmoid of the mean row of `summarised`."""
+        query = self.weight @ summarised.mean(0).sigmoid()
+        return (
+            softplus(-(real @ query + self.bias)).mean() + softplus(shuffled @ query + self.bias).mean()
+        ) / 2
+
+
+def shuffle(view: View) -> Tensor:
+    return torch.rand(view.graph.num_nodes, device=view.graph.device).argsort()
+
+
+def real_and_shuffled(network: Network, view: View, order: Tensor) -> tuple[Tensor, Tensor]:
+    """Shuffling the projected rows equals shuffling the features, and saves projecting twice."""
+    projected = network.project(view)
+    return network.propagate(view, projected), network.propagate(view, projected.index_select(0, order))

@@ -1,0 +1,114 @@
+"""GRACE (Zhu et al. 2020)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from gasser import checks
+from gasser.encoders.base import Encoder, Network
+from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
+from gasser.view import View
+
+TILE = {"cpu": 768, "cuda": 8192}
+
+
+@dataclass(kw_only=True)
+class Grace(SelfSupervised):
+    """`head` is the head's inner width, the embedding's by default. `batch` samples the loss's nodes."""
+
+    epochs: int = 200
+    lr: float = 5e-4
+    weight_decay: float = 1e-5
+    tau: float = 0.4
+    head: int | None = None
+    batch: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.number("tau", self.tau, 0.01)
+        if self.head is not None:
+            checks.whole("head", self.head)
+        if self.batch is not None:
+            checks.whole("batch", self.batch, 2)
+
+    def build(self, encoder: Encoder, num_features: int) -> Model:
+        return GraceModel(encoder.build(num_features), self)
+
+    def floats_per_node(self, encoder: Encoder) -> float:
+        return super().floats_per_node(encoder) + 12 * encoder.widths[-1]
+
+
+class GraceModel(Model):
+    def __init__(self, network: Network, settings: Grace) -> None:
+        super().__init__()
+        self.network, self.settings = network, settings
+        inner = settings.head or network.width
+        self.head = nn.Sequential(nn.Linear(network.width, inner), nn.ELU(), nn.Linear(inner, network.width))
+
+    def loss(self, views: Sequence[View]) -> Tensor:
+        embeddings = [self.network(view) for view in views]
+        n, batch = len(embeddings[0]), self.settings.batch
+        if batch is not None and batch < n:
+            nodes = torch.rand(n, device=embeddings[0].device).topk(batch, sorted=False).indices
+            embeddings = [each.index_select(0, nodes) for each in embeddings]
+        first, second = (self.head(each).float() for each in embeddings)
+        return info_nce(first, second, self.settings.tau)
+
+    def embed(self, views: InferenceViews) -> Tensor:
+        return self.network(views(0))
+
+
+def info_nce(first: Tensor, second: Tensor, tau: float) -> Tensor:
+    """Cosine InfoNCE with negatives from both views, averaged over both directions."""
+    first, second = (normalize(each) * tau**-0.5 for each in (first, second))
+    # exp(1/τ) overflows float32 for a small τ.
+    shift = max(0.0, 1 / tau - 60)
+    denominators = _SummedSimilarities.apply(torch.cat([first, second]), shift)
+    return denominators.log().mean() + shift - (first * second).sum(1).mean()
+
+
+class _SummedSimilarities(torch.autograd.Function):
+    """For each row i, Σ exp(zᵢ·zⱼ - shift) over j ≠ i.
+
+    The matrix is symmetric, so only half its tiles are computed. None is kept: backward computes them again.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, shift: float) -> Tensor:
+        device = rows.device.type
+        low = rows.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else rows
+        ctx.save_for_backward(low)
+        ctx.shift = shift
+        sums = rows.new_zeros(len(rows))
+        for these, those, tile in _tiles(low, shift, rows.dtype):
+            sums[these] += tile.sum(1)
+            if these != those:
+                sums[those] += tile.sum(0)
+        return sums
+
+    @staticmethod
+    def backward(ctx: Any, by_sum: Tensor) -> tuple[Tensor, None]:
+        (rows,) = ctx.saved_tensors
+        gradient = by_sum.new_zeros(rows.shape)
+        for these, those, tile in _tiles(rows, ctx.shift, by_sum.dtype):
+            weights = tile.mul_(by_sum[these, None] + by_sum[those]).to(rows.dtype)
+            gradient[these] += weights @ rows[those]
+            if these != those:
+                gradient[those] += weights.T @ rows[these]
+        return gradient, None
+
+
+def _tiles(rows: Tensor, shift: float, dtype: torch.dtype) -> Iterator[tuple[slice, slice, Tensor]]:
+    size = TILE[rows.device.type]
+    parts = [slice(start, start + size) for start in range(0, len(rows), size)]
+    for place, these in enumerate(parts):
+        for those in parts[place:]:
+            tile = (rows[these] @ rows[those].T).to(dtype)
+            tile = (tile.sub_(shift) if shift else tile).exp_()
+            if these == those:
+                tile.diagonal().zero_()
+            yield these, those, tile

@@ -1,0 +1,101 @@
+"""Monte Carlo Graph Learning (Dong et al. 2020, arXiv 2006.13090): random walks spread the train labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn.functional import multi_margin_loss, nll_loss
+
+from gasser import checks
+from gasser.encoders.base import Encoder
+from gasser.encoders.mlp import MLP
+from gasser.frameworks.base import Classifier, Supervised
+from gasser.sparse import SparseMatrix, reciprocal
+from gasser.view import View
+
+
+@dataclass(kw_only=True)
+class Mcgl(Supervised):
+    """An epoch is one batch of walks of `depth` (K) steps. Inference averages `inference_depth` (K') times."""
+
+    epochs: int = 10_000
+    weight_decay: float = 1e-3
+    base: str = "mlp"
+    batch: int = 50
+    depth: int = 2
+    inference_depth: int = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.choice("base", self.base, ("mlp", "logistic", "svm"))
+        checks.whole("batch", self.batch, 1, 1_000_000)
+        checks.whole("depth", self.depth, 0, 1000)
+        checks.whole("inference_depth", self.inference_depth, 0, 1000)
+
+    def build(self, encoder: Encoder, num_features: int, num_classes: int) -> Classifier:
+        layers = encoder if self.base == "mlp" else replace(encoder, hidden=num_classes, layers=1)
+        return McglModel(MLP(layers, num_features, num_classes), self)
+
+
+class Walker:
+    """Steps along a view's edges and self-loops, by their weights."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        matrix = view.matrix(self_loops=True)
+        self.transitions: SparseMatrix = matrix.scaled(reciprocal(matrix.row_sums()))
+
+    @cached_property
+    def _table(self) -> tuple[Tensor, Tensor, Tensor]:
+        # Whole numbers sum exactly, and so alike on every run and device.
+        ends = (self.transitions.values * 2**30).long().cumsum(0)
+        bounds = torch.cat([ends.new_zeros(1), ends])[self.transitions.layout.pointers]
+        return ends, bounds[:-1], bounds.diff().double()
+
+    def walk(self, nodes: Tensor, steps: int) -> Tensor:
+        ends, starts, totals = self._table
+        for chance in torch.rand(steps, len(nodes), device=nodes.device):
+            points = starts[nodes] + (chance * totals[nodes]).long()
+            nodes = self.transitions.layout.columns[torch.searchsorted(ends, points, right=True)]
+        return nodes
+
+
+class McglModel(Classifier):
+    def __init__(self, base: MLP, settings: Mcgl) -> None:
+        super().__init__()
+        self.base, self.settings = base, settings
+        self._walkers: dict[bool, Walker] = {}
+
+    def loss(self, views: Sequence[View]) -> Tensor:
+        view, given = views[0], self.supervision
+        roots = torch.randint(len(given.train_nodes), (self.settings.batch,), device=view.graph.device)
+        ends = self._walker(view).walk(given.train_nodes[roots], self.settings.depth)
+        return self.criterion(
+            self.base(view.graph.features[ends], view.feature_mask), given.train_labels[roots]
+        )
+
+    def criterion(self, scores: Tensor, labels: Tensor) -> Tensor:
+        if self.settings.base == "svm":
+            return multi_margin_loss(scores.float(), labels)
+        return super().criterion(scores, labels)
+
+    def validation_loss(self, scores: Tensor, labels: Tensor) -> Tensor:
+        return self.criterion(scores, labels) if self.settings.base == "svm" else nll_loss(scores, labels)
+
+    def scores(self, view: View) -> Tensor:
+        """Log-probabilities, or the SVM's margins, averaged over neighbours."""
+        scores = self.base(view.graph.features).float()
+        if self.settings.base != "svm":
+            scores = scores - scores.logsumexp(1, keepdim=True)
+        for _ in range(self.settings.inference_depth):
+            scores = self._walker(view).transitions @ scores
+        return scores
+
+    def _walker(self, view: View) -> Walker:
+        """One for training and one for validation, each kept while its view's edges stay the same."""
+        kept = self._walkers.get(self.training)
+        if kept is None or kept.view.weights is not view.weights:
+            kept = self._walkers[self.training] = Walker(view)
+        return kept

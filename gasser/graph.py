@@ -1,0 +1,192 @@
+"""The one graph type."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from gasser.errors import GasserError
+from gasser.scaling import Scaling
+from gasser.sparse import Layout, Matrix, SparseMatrix, fastest_form
+
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The indexes of the nodes in each part."""
+
+    train: Tensor
+    val: Tensor
+    test: Tensor
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {"train": len(self.train), "val": len(self.val), "test": len(self.test)}
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """n nodes and m undirected edges, with no self-loops. Make one with `Graph.build`."""
+
+    features: Matrix  # (n, d), float32
+    edges: Tensor  # (2, m): each pair once, lower end first, sorted
+    weights: Tensor  # (m,), above 0
+    directions: Tensor  # (2, m), bool: whether the source stored lower→higher, and higher→lower
+    labels: Tensor | None = None  # (n,): a class from 0, or UNLABELLED
+    splits: tuple[Split, ...] = ()  # those that came with the data
+    node_ids: tuple[str, ...] | None = None
+    class_names: tuple[str, ...] | None = None
+    scaling: Scaling = field(default_factory=Scaling)  # what was done to the features
+
+    @classmethod
+    def build(
+        cls,
+        features: Matrix,
+        edge_index: Tensor,
+        edge_weight: Tensor | None = None,
+        *,
+        labels: Tensor | None = None,
+        splits: tuple[Split, ...] = (),
+        node_ids: tuple[str, ...] | None = None,
+        class_names: tuple[str, ...] | None = None,
+    ) -> "Graph":
+        """Merges repeats and both directions, keeping the largest weight; drops loops and zero weights."""
+        n = features.shape[0]
+        features = features.float() if isinstance(features, Tensor) else features
+        edge_index = edge_index.long()
+        weights = torch.ones_like(edge_index[0]).float() if edge_weight is None else edge_weight.float()
+        _check(features, edge_index, weights)
+        kept = (edge_index[0] != edge_index[1]) & (weights > 0)
+        (source, target), weights = edge_index[:, kept], weights[kept]
+        keys, edge = (source.minimum(target) * n + source.maximum(target)).unique(return_inverse=True)
+        directions = kept.new_zeros(2, len(keys))
+        directions[(source > target).long(), edge] = kept.new_ones(())
+        merged = weights.new_zeros(len(keys)).scatter_reduce_(0, edge, weights, "amax")
+        edges = torch.stack([keys // n, keys % n])
+        return cls(fastest_form(features), edges, merged, directions, labels, splits, node_ids, class_names)
+
+    @property
+    def num_nodes(self) -> int:
+        return self.features.shape[0]
+
+    @property
+    def num_edges(self) -> int:
+        return self.edges.shape[1]
+
+    @property
+    def num_features(self) -> int:
+        return self.features.shape[1]
+
+    @property
+    def num_classes(self) -> int:
+        return 0 if self.labels is None else int(self.labels.max()) + 1
+
+    @property
+    def device(self) -> torch.device:
+        return self.edges.device
+
+    @cached_property
+    def directed(self) -> bool:
+        return not bool(self.directions.all())
+
+    @cached_property
+    def edge_keys(self) -> Tensor:
+        """One sorted number for each edge: lower * n + higher."""
+        return self.edges[0] * self.num_nodes + self.edges[1]
+
+    @cached_property
+    def layout(self) -> tuple[Layout, Tensor]:
+        return adjacency_layout(self.edges, self.num_nodes)
+
+    @cached_property
+    def degrees(self) -> Tensor:
+        """Each node's summed edge weights."""
+        layout, sources = self.layout
+        weights = torch.cat([self.weights, self.weights.new_zeros(self.num_nodes)])
+        return SparseMatrix(layout, weights[sources]).row_sums()
+
+    @cached_property
+    def structure_fingerprint(self) -> str:
+        """Covers all that the spectrum depends on."""
+        return tensor_digest(self.edges.new_tensor(self.num_nodes), self.edges, self.weights)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Covers the edges with their directions, the features, the labels and the stored splits."""
+        features = fastest_form(self.features.to(torch.device("cpu")))
+        if isinstance(features, SparseMatrix):
+            parts = [features.layout.rows, features.layout.columns, features.values]
+        else:
+            parts = [features]
+        parts += [self.edges.new_tensor(features.shape), self.edges, self.weights, self.directions]
+        parts += [] if self.labels is None else [self.labels]
+        parts += [nodes for split in self.splits for nodes in (split.train, split.val, split.test)]
+        return tensor_digest(*parts)
+
+    def to(self, device: torch.device) -> "Graph":
+        """Moves the features and the edges. Labels and splits stay on the CPU."""
+        if device == self.device:
+            return self
+        return replace(
+            self,
+            features=fastest_form(self.features.to(device)),
+            edges=self.edges.to(device),
+            weights=self.weights.to(device),
+            directions=self.directions.to(device),
+        )
+
+    def without_labels(self) -> "Graph":
+        return replace(self, labels=None, splits=(), class_names=None)
+
+    def scaled(self, scaling: Scaling) -> "Graph":
+        return replace(self, features=scaling(self.features), scaling=scaling)
+
+    def edited(self, removed: Tensor, added: Tensor) -> "Graph":
+        """Without the edges numbered `removed`, and with the (2, k) non-edges `added`, both ways.
+
+        An added edge has the median weight.
+        """
+        kept = self.directions.new_ones(self.num_edges).index_fill_(0, removed, False)
+        edges = torch.cat([self.edges[:, kept], added.sort(0).values], 1)
+        typical = self.weights.median() if self.num_edges else self.weights.new_ones(())
+        weights = torch.cat([self.weights[kept], typical.expand(added.shape[1])])
+        directions = torch.cat([self.directions[:, kept], kept.new_ones(added.shape)], 1)
+        order = (edges[0] * self.num_nodes + edges[1]).argsort()
+        return replace(self, edges=edges[:, order], weights=weights[order], directions=directions[:, order])
+
+
+def adjacency_layout(edges: Tensor, num_nodes: int) -> tuple[Layout, Tensor]:
+    """Both directions of each edge, and the diagonal.
+
+    Also returns each entry's place in a vector of the m edges' weights followed by the n loops'.
+    """
+    m = edges.shape[1]
+    nodes, numbers = torch.arange(num_nodes, device=edges.device), torch.arange(m, device=edges.device)
+    rows, columns = torch.cat([edges[1], nodes, edges[0]]), torch.cat([edges[0], nodes, edges[1]])
+    layout, order = Layout.sorting(rows, columns, (num_nodes, num_nodes))
+    return layout, torch.cat([numbers, m + nodes, numbers]).index_select(0, order)
+
+
+def tensor_digest(*tensors: Tensor) -> str:
+    content = hashlib.sha256()
+    for tensor in tensors:
+        content.update(f"{tuple(tensor.shape)}".encode())
+        content.update(tensor.cpu().contiguous().numpy().reshape(-1).data)
+    return content.hexdigest()[:16]
+
+
+def _check(features: Matrix, edge_index: Tensor, weights: Tensor) -> None:
+    if len(features.shape) != 2 or 0 in features.shape:
+        raise GasserError(f"The features have shape {tuple(features.shape)}: give a row for each node.")
+    if edge_index.dim() != 2 or len(edge_index) != 2:
+        raise GasserError(f"edge_index has shape {tuple(edge_index.shape)}: give it two rows.")
+    n = features.shape[0]
+    if len(unknown := edge_index[(edge_index < 0) | (edge_index >= n)]):
+        raise GasserError(f"An edge names node {int(unknown[0])}, but the nodes are 0 to {n - 1}: mend it.")
+    if weights.shape != edge_index[0].shape or not bool((weights.isfinite() & (weights >= 0)).all()):
+        raise GasserError("Edge weights must be finite and not negative, one for each edge.")
+    if not bool((features if isinstance(features, Tensor) else features.values).isfinite().all()):
+        raise GasserError("Some features are NaN or infinite: fill them in or leave those columns out.")

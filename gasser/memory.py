@@ -1,0 +1,35 @@
+"""Refuses work that cannot fit, before it starts."""
+
+from pathlib import Path
+
+import psutil
+import torch
+
+from gasser.errors import GasserError
+
+
+def available_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + reusable
+    # Memory that this process holds from an earlier job is its own to use again.
+    return min([psutil.virtual_memory().available + psutil.Process().memory_info().rss, *_cgroup_limits()])
+
+
+def _cgroup_limits() -> list[int]:
+    """What a container or a Slurm job allows; psutil sees only the machine."""
+    membership = Path("/proc/self/cgroup")
+    if not membership.exists():
+        return []
+    group = Path(membership.read_text().splitlines()[-1].split(":", 2)[2])
+    files = [Path(f"/sys/fs/cgroup{level}/memory.max") for level in (group, *group.parents)]
+    limits = [file.read_text().strip() for file in files if file.exists()]
+    return [int(limit) for limit in limits if limit.isdigit()]
+
+
+def require(needed: float, device: torch.device, work: str, lower: str) -> None:
+    if needed > (available := available_bytes(device)):
+        raise GasserError(
+            f"{work} needs about {needed / 1e9:,.1f} GB on {device}, and {available / 1e9:,.1f} GB is "
+            f"available. Lower {lower}."
+        )

@@ -1,0 +1,1 @@
+"""What jobs store, and where they log."""

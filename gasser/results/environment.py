@@ -1,0 +1,46 @@
+"""What it takes to repeat a result exactly."""
+
+import platform
+import subprocess
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import gasser
+from gasser.runtime import Runtime
+
+_PACKAGES = ("torch", "torch-geometric", "numpy", "scipy", "hydra-core")
+
+
+def environment(runtime: Runtime) -> dict[str, Any]:
+    device = runtime.device
+    return {
+        "versions": _versions(),
+        "commit": _commit(),
+        "device": str(device),
+        "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine(),
+        "precision": runtime.precision,
+        "threads": torch.get_num_threads(),
+    }
+
+
+@cache
+def _versions() -> dict[str, str]:
+    own = {"gasser": gasser.__version__, "python": platform.python_version()}
+    return own | {name: metadata.version(name) for name in _PACKAGES}
+
+
+@cache
+def _commit() -> str | None:
+    """Of gasser's own checkout; an installed copy has none."""
+    checkout = Path(gasser.__file__).parent.parent
+    if not (checkout / ".git").exists():
+        return None
+    command = ["git", "--no-optional-locks", "describe", "--always", "--dirty", "--exclude=*", "--abbrev=12"]
+    try:
+        return subprocess.run(command, cwd=checkout, capture_output=True, text=True).stdout.strip() or None
+    except OSError:
+        return None

@@ -1,0 +1,74 @@
+"""What a launch asked for, and how each of its jobs ended. Imports nothing heavy."""
+
+import uuid
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from statistics import fmean, stdev
+
+from gasser.files import read_json, write_json
+
+
+@dataclass
+class Receipt:
+    """A job can serve several experiments, so what it was launched as is kept here and not in its result."""
+
+    overrides: list[str]
+    number: int = 0
+    status: str = "failed"  # done, skipped or failed
+    kind: str = "job"  # job or analysis
+    folder: str | None = None  # below the output root
+    experiment: str | None = None
+    method: str | None = None
+    seed: int | None = None
+    series: str | None = None  # the same for jobs that differ only in their seed
+    task: str = ""  # the graph and the attack: scores of different tasks are not ranked together
+    metric: str = "accuracy"
+    validation: float | None = None
+    shortened: bool = False
+    error: str | None = None
+
+    def write(self, launch: Path) -> None:
+        write_json(launch / "receipts" / f"{self.number:05d}-{uuid.uuid4().hex[:8]}.json", asdict(self))
+
+
+def read_receipts(launch: Path) -> list[Receipt]:
+    known = {each.name for each in fields(Receipt)}
+    stored = [read_json(path) for path in sorted(launch.glob("receipts/*.json"))]
+    return [Receipt(**{name: value for name, value in each.items() if name in known}) for each in stored]
+
+
+@dataclass
+class Setting:
+    """Jobs that differ only in their seed."""
+
+    receipt: Receipt
+    scores: dict[int | None, float] = field(default_factory=dict)
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.scores.values())
+
+    @property
+    def deviation(self) -> float | None:
+        return stdev(self.scores.values()) if len(self.scores) > 1 else None
+
+    @property
+    def overrides(self) -> list[str]:
+        return [each for each in self.receipt.overrides if not each.startswith("seed=")]
+
+
+def ranked(receipts: list[Receipt]) -> dict[str, list[Setting]]:
+    """For each task, its settings from the best mean validation score down.
+
+    A setting that lacks some of the seeds comes after those that have them all.
+    """
+    tasks: dict[str, dict[str | None, Setting]] = defaultdict(dict)
+    for receipt in receipts:
+        if receipt.validation is not None:
+            setting = tasks[receipt.task].setdefault(receipt.series, Setting(receipt))
+            setting.scores[receipt.seed] = receipt.validation
+    return {
+        task: sorted(settings.values(), key=lambda setting: (-len(setting.scores), -setting.mean))
+        for task, settings in tasks.items()
+    }

@@ -1,0 +1,61 @@
+"""The folders that jobs leave below the output root. Imports nothing heavy."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from gasser.errors import GasserError
+from gasser.files import read_json, write_json
+
+FORMAT = 1
+# Raised when a change outside the configured components and what they import alters results.
+REVISION = 1
+
+RESULT, ANALYSIS = "result.json", "analysis.json"
+WEIGHTS, EMBEDDINGS = "weights.safetensors", "embeddings.npy"
+
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class JobFolder:
+    """Its record is written last and atomically, so a folder that has one is whole."""
+
+    path: Path
+    record: str = RESULT
+
+    @classmethod
+    def named(cls, root: Path, words: list[str], job_id: str, record: str = RESULT) -> "JobFolder":
+        name = re.sub(r"[^\w.-]", "_", "-".join(words))[:120]
+        return cls(root / ("jobs" if record == RESULT else "analyses") / f"{name}-{job_id}", record)
+
+    def lock(self) -> FileLock:
+        self.path.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path / ".lock")
+
+    def stored(self) -> Result | None:
+        try:
+            return read_result(self.path / self.record)
+        except (FileNotFoundError, GasserError):
+            return None
+
+    def store(self, result: Result) -> None:
+        write_json(self.path / self.record, {"format": FORMAT, **result})
+        for left_by_a_kill in self.path.glob(".*.part"):
+            left_by_a_kill.unlink()
+
+
+def read_result(path: Path) -> Result:
+    try:
+        result = read_json(path)
+        version = int(result["format"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise GasserError(
+            f"{path} is not a result that gasser wrote: delete it, or run its job again."
+        ) from error
+    if version > FORMAT:
+        raise GasserError(f"{path} has format {version}, from a later release: upgrade gasser to read it.")
+    return result

@@ -1,0 +1,91 @@
+"""The device, the precision and the threads."""
+
+import ctypes
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+import torch
+
+from gasser import checks
+from gasser.errors import GasserError
+
+CPU = torch.device("cpu")
+PRECISIONS = ("auto", "float32", "bfloat16", "tf32")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device = CPU
+    precision: str = "float32"
+    cuda_graphs: bool = True
+
+    @classmethod
+    def choose(
+        cls, device: str = "auto", precision: str = "auto", cuda_graphs: bool = True, worker: int = 0
+    ) -> "Runtime":
+        """With no GPU named, parallel workers take the GPUs in turn."""
+        checks.choice("precision", precision, PRECISIONS)
+        checks.flag("cuda_graphs", cuda_graphs)
+        chosen = _device(device, worker)
+        if precision == "auto":
+            precision = _fastest_precision(chosen)
+        if precision == "tf32" and chosen.type != "cuda":
+            raise GasserError("precision=tf32 needs CUDA: use precision=float32 on the CPU.")
+        return cls(chosen, precision, cuda_graphs)
+
+    def autocast(self) -> AbstractContextManager[object]:
+        enabled = self.precision == "bfloat16"
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
+
+    def wait(self) -> None:
+        if self.device.type == "cuda":
+            torch.cuda.synchronize(self.device)
+
+
+def _device(name: str, worker: int) -> torch.device:
+    if not isinstance(name, str) or not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
+        raise checks.refuse("device", name, "auto, cpu, cuda or a GPU such as cuda:1")
+    count = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
+    if not count and name in ("cpu", "auto"):
+        return CPU
+    if not count:
+        raise GasserError(
+            f"device={name}, but torch {torch.__version__} finds no CUDA device. "
+            "Use device=cpu, or install a torch built for your CUDA."
+        )
+    index = int(name.partition(":")[2] or worker % count)
+    if index >= count:
+        raise GasserError(f"device={name} does not exist: the last GPU here is cuda:{count - 1}.")
+    return torch.device("cuda", index)
+
+
+def _fastest_precision(device: torch.device) -> str:
+    if device.type == "cuda":
+        return "tf32" if torch.cuda.get_device_capability(device)[0] >= 8 else "float32"
+    # Without these instructions bfloat16 is emulated, a hundred times slower than float32.
+    return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
+
+
+@contextmanager
+def tf32(allowed: bool) -> Iterator[None]:
+    before = torch.backends.cuda.matmul.allow_tf32
+    torch.backends.cuda.matmul.allow_tf32 = allowed
+    try:
+        yield
+    finally:
+        torch.backends.cuda.matmul.allow_tf32 = before
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from handing each large tensor back to the system, for the rest of the process.
+
+    Otherwise every epoch faults its activations in again, which costs more than its sparse products.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, -1)

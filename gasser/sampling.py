@@ -1,0 +1,61 @@
+"""Exact draws without replacement."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Integers = NDArray[np.int64]
+
+
+def share_of(rate: float, total: int) -> int:
+    """floor(rate * total), safe from products such as 0.29 * 100 = 28.999…"""
+    return int(rate * total + 1e-7)
+
+
+def uniform(size: int, generator: torch.Generator) -> Tensor:
+    return torch.rand(size, generator=generator, device=generator.device)
+
+
+def without_largest(scores: Tensor, count: int) -> Tensor:
+    """Ones, with zeros at the `count` largest scores."""
+    return torch.ones_like(scores).index_fill_(0, scores.topk(count, sorted=False).indices, 0)
+
+
+def random_mask(size: int, rate: float, generator: torch.Generator) -> Tensor:
+    """Ones, with exactly floor(rate * size) zeros at random places."""
+    return without_largest(uniform(size, generator), share_of(rate, size))
+
+
+class PairSpace:
+    """The pairs (i, j) with first[i] <= j < end[i], less some excluded ones, numbered but never listed."""
+
+    def __init__(self, first: Integers, end: Integers, excluded: Integers | None = None) -> None:
+        self._first = first
+        self._starts = np.concatenate([[0], np.cumsum(end - first)])
+        i, j = np.zeros((2, 0), np.int64) if excluded is None else np.sort(excluded, axis=0)
+        inside = (first[i] <= j) & (j < end[i])
+        numbers = np.sort((self._starts[i] + j - first[i])[inside])
+        self._free_below = numbers - np.arange(len(numbers))
+        self.size = int(self._starts[-1]) - len(numbers)
+
+    @classmethod
+    def all_pairs(cls, num_nodes: int, excluded: Integers | None = None) -> "PairSpace":
+        return cls(np.arange(1, num_nodes + 1), np.full(num_nodes, num_nodes), excluded)
+
+    @classmethod
+    def within_classes(cls, sorted_labels: Integers) -> "PairSpace":
+        class_ends = np.searchsorted(sorted_labels, sorted_labels, side="right")
+        return cls(np.arange(1, len(sorted_labels) + 1), class_ends)
+
+    @classmethod
+    def across_classes(cls, sorted_labels: Integers, excluded: Integers | None = None) -> "PairSpace":
+        class_ends = np.searchsorted(sorted_labels, sorted_labels, side="right")
+        return cls(class_ends, np.full(len(sorted_labels), len(sorted_labels)), excluded)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Integers:
+        """(2, count) different pairs, uniformly, sorted."""
+        ranks = np.sort(rng.choice(self.size, count, replace=False, shuffle=False))
+        numbers = ranks + np.searchsorted(self._free_below, ranks, side="right")
+        i = np.searchsorted(self._starts, numbers, side="right") - 1
+        return np.stack([i, self._first[i] + numbers - self._starts[i]])

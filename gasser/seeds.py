@@ -1,0 +1,40 @@
+"""One stream of chance for each purpose, so that no draw shifts another."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from gasser.files import digest
+
+
+def _stream_seed(seed: int, purpose: str) -> int:
+    return int(digest(int(seed), purpose), 16) >> 1
+
+
+def numpy_stream(seed: int, purpose: str) -> np.random.Generator:
+    return np.random.default_rng(_stream_seed(seed, purpose))
+
+
+def torch_stream(seed: int, purpose: str, device: torch.device) -> torch.Generator:
+    return torch.Generator(device).manual_seed(_stream_seed(seed, purpose))
+
+
+def global_generator(device: torch.device) -> torch.Generator:
+    if device.type == "cuda":
+        torch.cuda.init()
+        return torch.cuda.default_generators[device.index or 0]
+    return torch.default_generator
+
+
+@contextmanager
+def global_stream(seed: int, purpose: str, device: torch.device) -> Iterator[None]:
+    """Seeds the generator that layers and dropout use, and gives the caller's state back afterwards."""
+    generator = global_generator(device)
+    before = generator.get_state()
+    generator.manual_seed(_stream_seed(seed, purpose))
+    try:
+        yield
+    finally:
+        generator.set_state(before)

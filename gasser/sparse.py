@@ -1,0 +1,177 @@
+"""CSR matrices whose products are fast, repeatable and never wait for the host."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+_GATHERED_VALUES = 1 << 25
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Where a matrix's entries lie, sorted by row. Matrices that differ only in their values share one."""
+
+    rows: Tensor
+    columns: Tensor
+    shape: tuple[int, int]
+
+    @classmethod
+    def sorting(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> tuple["Layout", Tensor]:
+        """The layout of entries given in any order, and the order that it puts them in."""
+        order = rows.int().argsort(stable=True)
+        return cls(rows.index_select(0, order), columns.index_select(0, order), shape), order
+
+    @cached_property
+    def pointers(self) -> Tensor:
+        return torch.searchsorted(self.rows, torch.arange(self.shape[0] + 1, device=self.rows.device))
+
+    @cached_property
+    def transposed(self) -> tuple["Layout", Tensor]:
+        return Layout.sorting(self.columns, self.rows, (self.shape[1], self.shape[0]))
+
+    @cached_property
+    def longest_row(self) -> int:
+        return int(self.pointers.diff().max())
+
+    def dots(self, left: Tensor, right: Tensor) -> Tensor:
+        """The entries of `left @ right.T` at this layout's places, without forming the rest."""
+        if left.is_cpu:
+            with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors a beta feature
+                zeros = left.new_zeros(len(self.rows))
+                places = torch.sparse_csr_tensor(
+                    self.pointers, self.columns, zeros, self.shape, device=left.device, check_invariants=False
+                )
+                return torch.sparse.sampled_addmm(places, left, right.T, beta=0).values()
+        step = max(1, _GATHERED_VALUES // left.shape[1])
+        chunks = zip(self.rows.split(step), self.columns.split(step), strict=True)
+        return torch.cat([(left[rows] * right[columns]).sum(1) for rows, columns in chunks])
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMatrix:
+    """A constant CSR matrix: `matrix @ dense` carries gradients to `dense` only."""
+
+    layout: Layout
+    values: Tensor
+    symmetric: bool = False
+
+    @classmethod
+    def from_entries(
+        cls, rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]
+    ) -> "SparseMatrix":
+        layout, order = Layout.sorting(rows, columns, shape)
+        return cls(layout, values[order])
+
+    @classmethod
+    def from_dense(cls, dense: Tensor) -> "SparseMatrix":
+        rows, columns = (index.contiguous() for index in dense.nonzero(as_tuple=True))
+        return cls(Layout(rows, columns, (dense.shape[0], dense.shape[1])), dense[rows, columns])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.layout.shape
+
+    @property
+    def device(self) -> torch.device:
+        return self.values.device
+
+    @property
+    def T(self) -> "SparseMatrix":
+        return self if self.symmetric else self._transposed
+
+    @cached_property
+    def _transposed(self) -> "SparseMatrix":
+        layout, order = self.layout.transposed
+        return SparseMatrix(layout, self.values.index_select(0, order))
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        if dense.requires_grad and torch.is_grad_enabled():
+            return _Product.apply(self, dense)
+        # A weighted bag of rows is a CSR product. This kernel is two to three times as fast as
+        # torch.sparse.mm on the CPU, and sums in a fixed order on CUDA.
+        return embedding_bag(
+            self.layout.columns,
+            dense.detach().to(self.values.dtype).contiguous(),
+            self.layout.pointers,
+            mode="sum",
+            per_sample_weights=self.values,
+            include_last_offset=True,
+        )
+
+    def with_values(self, values: Tensor) -> "SparseMatrix":
+        return SparseMatrix(self.layout, values)
+
+    def row_sums(self) -> Tensor:
+        if not len(self.values):
+            return self.values.new_zeros(self.shape[0])
+        return torch.segment_reduce(self.values, "sum", offsets=self.layout.pointers, unsafe=True)
+
+    def scaled(self, rows: Tensor, columns: Tensor | None = None) -> "SparseMatrix":
+        """diag(rows) @ self @ diag(columns)"""
+        factors = rows.index_select(0, self.layout.rows)
+        if columns is not None:
+            factors *= columns.index_select(0, self.layout.columns)
+        return SparseMatrix(self.layout, factors.mul_(self.values), self.symmetric and rows is columns)
+
+    def without_zeros(self) -> "SparseMatrix":
+        """On CUDA the zeros stay, since counting them would wait for the host."""
+        if not self.values.is_cpu:
+            return self
+        kept = self.values.nonzero().squeeze(1)
+        if len(kept) == len(self.values):
+            return self
+        rows, columns, values = (
+            entries.index_select(0, kept) for entries in (self.layout.rows, self.layout.columns, self.values)
+        )
+        return SparseMatrix(Layout(rows, columns, self.shape), values, self.symmetric)
+
+    def __getitem__(self, rows: Tensor) -> "SparseMatrix":
+        """Some rows, each padded with zeros to the longest, so that the size is known in advance."""
+        pointers, width = self.layout.pointers, self.layout.longest_row
+        places = pointers[rows, None] + torch.arange(width, device=self.device)
+        inside = places < pointers[rows + 1, None]
+        places = (places * inside).flatten()
+        owners = torch.arange(len(rows), device=self.device)[:, None].expand(-1, width).flatten()
+        layout = Layout(owners, self.layout.columns[places], (len(rows), self.shape[1]))
+        return SparseMatrix(layout, self.values[places] * inside.flatten())
+
+    def to(self, device: torch.device) -> "SparseMatrix":
+        layout = Layout(self.layout.rows.to(device), self.layout.columns.to(device), self.shape)
+        return SparseMatrix(layout, self.values.to(device), self.symmetric)
+
+    def to_dense(self) -> Tensor:
+        places = (self.layout.rows, self.layout.columns)
+        return self.values.new_zeros(self.shape).index_put_(places, self.values, accumulate=True)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: SparseMatrix, dense: Tensor) -> Tensor:
+        ctx.matrix = matrix
+        return matrix @ dense
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        return None, ctx.matrix.T @ gradient
+
+
+Matrix = Tensor | SparseMatrix
+
+
+def fastest_form(matrix: Matrix) -> Matrix:
+    """CSR where few enough entries are set for its product to beat the dense one on that device."""
+    density_limit = 0.25 if matrix.device.type == "cpu" else 0.02
+    entries = int(matrix.count_nonzero()) if isinstance(matrix, Tensor) else len(matrix.values)
+    if not 0 < entries <= density_limit * matrix.shape[0] * matrix.shape[1]:
+        return matrix.to_dense().contiguous()
+    return SparseMatrix.from_dense(matrix) if isinstance(matrix, Tensor) else matrix
+
+
+def reciprocal(values: Tensor, power: float = 1.0) -> Tensor:
+    """values ** -power, and 0 where a value is 0, as for an isolated node."""
+    return torch.where(values > 0, values.pow(-power), 0)

@@ -1,0 +1,1 @@
+"""Eigenpairs of the normalised adjacency."""

@@ -1,0 +1,96 @@
+"""Which eigenpairs a band holds (Section 4.1 of the GASSER paper)."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gasser.errors import GasserError
+from gasser.sampling import uniform
+from gasser.spectrum.solver import Eigenpairs, Spectrum
+from gasser.spectrum.subspace import EQUAL_WITHIN
+
+log = logging.getLogger(__name__)
+
+NAMES = ("low", "middle", "high", "uniform")
+DEFAULT_SIZE, DEFAULT_SKIP = 200, 50
+MAX_SIZE = 4_000
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """`size` of the pairs in `pool`: all of them, or a fresh sample for each view."""
+
+    pool: Eigenpairs
+    size: int
+    skip: int
+
+    def draw(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """ω (size,), descending, and Φᵀ (size, n)."""
+        values, vectors = self.pool.values, self.pool.vectors
+        if self.size == len(values):
+            return values, vectors
+        chosen = uniform(len(values), generator).topk(self.size).indices.sort().values
+        return values[chosen], vectors.index_select(0, chosen)
+
+
+def choose_band(spectrum: Spectrum, band: str | Sequence[int], size: int | None, skip: int | None) -> Band:
+    total = spectrum.size
+    if total < 2:
+        raise GasserError("This graph has too few edges to have a band to perturb: use augmentation=random.")
+    if isinstance(band, str):
+        size, skip = _fitted(total, size, skip if band == "low" else 0)
+        indexes = _indexes(spectrum, band, size, skip)
+    else:
+        indexes, size, skip = np.sort(band), len(band), 0
+        if indexes[-1] >= total:
+            raise GasserError(
+                f"augmentation.band names eigenpair {indexes[-1]}, past the spectrum: the last is {total - 1}."
+            )
+    pool = spectrum.select(indexes)
+    if pool.all_equal:
+        raise GasserError(
+            f"The band's eigenvalues all equal {round(float(pool.values.mean()), 3) + 0:g}, so perturbing it "
+            f"would change nothing. Use {_working_band(spectrum, band, size)}."
+        )
+    if pool.approximate:
+        log.info("The band is approximate on a graph this large (residual %.2g).", pool.residual)
+    return Band(pool, size, skip)
+
+
+def _fitted(total: int, size: int | None, skip: int | None) -> tuple[int, int]:
+    """Defaults shrink to fit a small graph; values that were asked for do not."""
+    asked = (size or DEFAULT_SIZE, DEFAULT_SKIP if skip is None else skip)
+    if sum(asked) <= total:
+        return asked
+    if skip is None:
+        skip = max(0, min(DEFAULT_SKIP, total // 5, total - (size or 2)))
+    size = size or max(2, min(DEFAULT_SIZE, total - skip))
+    if size + skip > total:
+        raise GasserError(
+            f"The band (skip {skip}, size {size}) runs past the spectrum, which has {total} eigenpairs. "
+            "Lower augmentation.size or augmentation.skip."
+        )
+    log.info("The spectrum has %d eigenpairs, so the band shrinks to skip %d, size %d.", total, skip, size)
+    return size, skip
+
+
+def _indexes(spectrum: Spectrum, band: str, size: int, skip: int) -> np.ndarray:
+    total = spectrum.size
+    if band == "uniform":
+        pool = total if spectrum.fits_dense else min(total, 2 * size)
+        return (2 * np.arange(pool) + 1) * total // (2 * pool)
+    first = {"low": skip, "middle": (total - size) // 2, "high": total - size}[band]
+    return np.arange(first, first + size)
+
+
+def _working_band(spectrum: Spectrum, failed: object, size: int) -> str:
+    values = spectrum.select(_indexes(spectrum, "uniform", size, 0)).values
+    if float(values[0] - values[-1]) <= EQUAL_WITHIN:
+        return "augmentation=random: no band of this graph would work"
+    if spectrum.fits_dense and float(values[0] - values[size - 1]) > EQUAL_WITHIN:
+        return "augmentation.band=low augmentation.skip=0, or augmentation.band=uniform"
+    return "augmentation=random" if failed == "uniform" else "augmentation.band=uniform"

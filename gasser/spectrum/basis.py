@@ -1,0 +1,61 @@
+"""Bases of subspaces."""
+
+import torch
+from torch import Tensor
+
+from gasser.sparse import SparseMatrix
+from gasser.spectrum.operator import Operator
+
+_ROWS_AT_ONCE = 16_384
+
+
+def fix_basis(operator: Operator, values: Tensor, vectors: Tensor, tolerance: float) -> None:
+    """Gives each eigenspace, in place, a basis that does not depend on how it was solved.
+
+    A sign or a rotation within an eigenspace would change GASSER's views. The basis is the QR
+    factorisation of fixed random vectors projected onto the space.
+    """
+    starts = [0, *((values.diff().abs() > tolerance).nonzero().squeeze(1) + 1).tolist(), len(values)]
+    spaces = [(start, end) for start, end in zip(starts, starts[1:], strict=False) if end - start > 1]  # noqa: RUF007
+    widest = max((end - start for start, end in spaces), default=1)
+    anchors = operator.fixed_random_vectors(widest, first=1_000_000).to(vectors.dtype)
+    vectors *= torch.where(anchors[:, 0] @ vectors < 0, -1, 1)
+    for start, end in spaces:
+        space = vectors[:, start:end]
+        rotation, triangle = torch.linalg.qr((space.T @ anchors[:, : end - start]).double())
+        space.copy_(space @ (rotation * triangle.diagonal().sign()).to(space.dtype))
+
+
+def precise_product(left: Tensor, right: Tensor) -> Tensor:
+    """left.T @ right in float64, without holding a float64 copy of either."""
+    chunks = zip(left.split(_ROWS_AT_ONCE), right.split(_ROWS_AT_ONCE), strict=True)
+    total = left.new_zeros(left.shape[1], right.shape[1], dtype=torch.float64)
+    for some_left, some_right in chunks:
+        total.addmm_(some_left.double().T, some_right.double())
+    return total
+
+
+def orthonormal(vectors: Tensor) -> Tensor:
+    """A basis of the columns' span, orthonormal to about 1e-7 times their condition number."""
+    gram = precise_product(vectors, vectors)
+    scale = gram.diagonal().clamp_min(1e-300).rsqrt()
+    gram *= scale[:, None] * scale
+    gram.diagonal().add_(1e-12)
+    triangle = torch.linalg.cholesky(gram, upper=True)
+    mix = torch.linalg.solve_triangular(triangle, torch.diag(scale), upper=True, left=False)
+    return vectors @ mix.float()
+
+
+def ritz_pairs(matrix: SparseMatrix, basis: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Values (descending), vectors and residuals of the best eigenpairs in a nearly orthonormal basis."""
+    images = matrix @ basis
+    lower = torch.linalg.cholesky((basis.T @ basis).double())
+    half = torch.linalg.solve_triangular(lower, (basis.T @ images).double(), upper=False)
+    values, rotation = torch.linalg.eigh(torch.linalg.solve_triangular(lower, half.T, upper=False))
+    rotation = torch.linalg.solve_triangular(lower.T, rotation.flip(1), upper=True).float()
+    values, vectors = values.flip(0).float(), basis @ rotation
+    return values, vectors, residuals(matrix, values, vectors)
+
+
+def residuals(matrix: SparseMatrix, values: Tensor, vectors: Tensor) -> Tensor:
+    return (matrix @ vectors).addcmul_(vectors, values, value=-1).square_().sum(0).sqrt()

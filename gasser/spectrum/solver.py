@@ -1,0 +1,122 @@
+"""Chooses a solver for the eigenpairs that are asked for, and caches its answer."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gasser import memory
+from gasser.cache import Cache
+from gasser.files import digest
+from gasser.graph import Graph
+from gasser.runtime import tf32
+from gasser.sources import source_digest
+from gasser.spectrum.basis import fix_basis, residuals
+from gasser.spectrum.dense import all_eigenpairs
+from gasser.spectrum.interior import SINGLE_EIGENSPACE_RESIDUAL, interior_eigenpairs
+from gasser.spectrum.operator import Operator
+from gasser.spectrum.subspace import EQUAL_WITHIN, end_eigenpairs
+from gasser.tensor_files import Bundle
+
+log = logging.getLogger(__name__)
+
+# In nodes that have an edge. Nothing above DENSE_LIMIT holds a nodes-by-nodes matrix.
+ALWAYS_DENSE = 4_000
+DENSE_LIMIT = 8_000
+_END_LIMIT = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Eigenpairs:
+    values: Tensor  # (k,), descending
+    vectors: Tensor  # (k, n): a row each, zero at isolated nodes
+    residual: float  # the largest |Aφ - ωφ|
+    approximate: bool
+
+    def take(self, places: Tensor) -> "Eigenpairs":
+        places = places.to(self.values.device)
+        return Eigenpairs(self.values[places], self.vectors[places], self.residual, self.approximate)
+
+    def to(self, device: torch.device) -> "Eigenpairs":
+        return Eigenpairs(self.values.to(device), self.vectors.to(device), self.residual, self.approximate)
+
+    @property
+    def all_equal(self) -> bool:
+        spread = float(self.values[0] - self.values[-1])
+        one_space = self.approximate and max(self.residual, spread) < SINGLE_EIGENSPACE_RESIDUAL
+        return spread <= EQUAL_WITHIN or one_space
+
+
+class Spectrum:
+    """A graph's eigenpairs, numbered from the largest eigenvalue.
+
+    With `skip_trivial` the numbering starts after eigenvalue 1, which comes once for each component.
+    """
+
+    def __init__(self, graph: Graph, cache: Cache | None = None, skip_trivial: bool = True) -> None:
+        self._graph, self._cache, self._skip_trivial = graph, cache or Cache(), skip_trivial
+        self._operator = Operator.of(graph)
+        self.size = self._operator.size - skip_trivial * self._operator.num_components
+
+    @property
+    def fits_dense(self) -> bool:
+        return self._operator.size <= DENSE_LIMIT
+
+    def select(self, indexes: np.ndarray) -> Eigenpairs:
+        """The pairs at these ascending indexes, approximate only in the interior of a large graph."""
+        places = torch.from_numpy(indexes)
+        from_top, from_bottom = int(indexes[-1]) + 1, self.size - int(indexes[0])
+        depth = min(from_top, from_bottom)
+        if self._operator.size > ALWAYS_DENSE and depth <= min(_END_LIMIT, self.size // 4):
+            if from_top <= from_bottom:
+                return self._end(depth, top=True).take(places).to(self._graph.device)
+            return self._end(depth, top=False).take(depth - self.size + places).to(self._graph.device)
+        if self.fits_dense:
+            return self.whole().take(places).to(self._graph.device)
+        quantiles = (indexes + 0.5) / self.size
+        return self._solved(
+            ["interior", indexes.tolist()],
+            8 * len(indexes),
+            lambda: interior_eigenpairs(self._operator, quantiles, self._skip_trivial),
+        ).to(self._graph.device)
+
+    def whole(self) -> Eigenpairs:
+        def solve() -> tuple[Tensor, Tensor]:
+            values, vectors = all_eigenpairs(self._operator, self._skip_trivial)
+            fix_basis(self._operator, values, vectors, 1e-8)
+            return values.float(), vectors.float()
+
+        return self._solved(["dense"], 10 * self._operator.size, solve)
+
+    def _end(self, count: int, top: bool) -> Eigenpairs:
+        def solve() -> tuple[Tensor, Tensor]:
+            values, vectors = end_eigenpairs(self._operator, count, top=top, skip_trivial=self._skip_trivial)
+            fix_basis(self._operator, values, vectors, EQUAL_WITHIN)
+            values, vectors = values[:count], vectors[:, :count]
+            return (values, vectors) if top else (values.flip(0), vectors.flip(1))
+
+        return self._solved(["top" if top else "bottom", count], 10 * count, solve)
+
+    def _solved(
+        self, request: list[object], floats_per_node: int, solve: Callable[[], tuple[Tensor, Tensor]]
+    ) -> Eigenpairs:
+        graph, operator = self._graph, self._operator
+
+        def compute() -> Bundle:
+            needed = 4 * floats_per_node * operator.size
+            memory.require(needed, graph.device, "The spectrum", "augmentation.size or augmentation.skip")
+            log.info("Solving the spectrum (%s) of %s nodes.", request[0], f"{operator.size:,}")
+            with tf32(False):
+                values, vectors = solve()
+                residual = float(residuals(operator.single(), values, vectors).max())
+            rows = vectors.new_zeros(len(values), graph.num_nodes).index_copy_(1, operator.nodes, vectors.T)
+            return Bundle({"values": values, "vectors": rows}, {"residual": residual})
+
+        # The device is in the key so that a cache hit never changes a draw.
+        settings = [request, self._skip_trivial, graph.device.type, source_digest(__name__)]
+        stored = self._cache.get("spectrum-" + digest(graph.structure_fingerprint, settings), compute)
+        values, vectors = stored.tensors["values"], stored.tensors["vectors"]
+        return Eigenpairs(values, vectors, stored.notes["residual"], request[0] == "interior")

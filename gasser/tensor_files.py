@@ -1,0 +1,31 @@
+"""Named tensors with JSON notes, in safetensors files: nothing here is pickled."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from torch import Tensor
+
+from gasser.files import atomic
+
+
+@dataclass
+class Bundle:
+    tensors: Mapping[str, Tensor]
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in self.tensors.items()}
+        content = safetensors.torch.save(tensors, {"notes": json.dumps(self.notes)})
+        with atomic(path) as scratch:
+            scratch.write_bytes(content)
+
+    @classmethod
+    def load(cls, path: Path) -> "Bundle":
+        with safetensors.safe_open(path, "pt") as stored:
+            # Copied out of the file's map: BLAS rounds differently on unaligned memory.
+            tensors = {name: stored.get_tensor(name).clone() for name in stored.keys()}  # noqa: SIM118
+            return cls(tensors, json.loads((stored.metadata() or {}).get("notes", "{}")))

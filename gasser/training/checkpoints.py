@@ -1,0 +1,44 @@
+"""Lets a long job go on after a kill."""
+
+import logging
+import time
+from pathlib import Path
+
+from safetensors import SafetensorError
+
+from gasser.tensor_files import Bundle
+
+log = logging.getLogger(__name__)
+
+
+class Checkpoints:
+    """A file for each stage: pretraining, or one split's training. With no folder it keeps nothing."""
+
+    def __init__(self, folder: Path | None = None, every_seconds: float = 120) -> None:
+        self._folder, self._every = folder, every_seconds
+        self._last = time.monotonic()
+        self._unwritten: dict[str, Bundle] = {}
+
+    @property
+    def due(self) -> bool:
+        return self._folder is not None and time.monotonic() - self._last >= self._every
+
+    def load(self, stage: str) -> Bundle | None:
+        if self._folder is None or not (path := self._folder / f"{stage}.safetensors").exists():
+            return None
+        try:
+            return Bundle.load(path)
+        except SafetensorError:
+            log.warning("The checkpoint %s is damaged, so that stage starts again.", path)
+            return None
+
+    def offer(self, stage: str, state: Bundle) -> None:
+        """A stage that ends early is written with the next checkpoint, so a short job writes none."""
+        if self._folder is None:
+            return
+        self._unwritten[stage] = state
+        if self.due:
+            for name, bundle in self._unwritten.items():
+                bundle.save(self._folder / f"{name}.safetensors")
+            self._unwritten.clear()
+            self._last = time.monotonic()

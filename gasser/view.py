@@ -1,0 +1,76 @@
+"""What an encoder sees of a graph."""
+
+import copy
+
+import torch
+from torch import Tensor
+
+from gasser.errors import GasserError
+from gasser.graph import Graph, adjacency_layout
+from gasser.sparse import SparseMatrix, reciprocal
+
+
+class View:
+    """A graph with other edge weights, extra edges and masked feature columns. It is always symmetric.
+
+    `weights` (m,) replaces `graph.weights`, and 0 drops an edge, so that all views share one layout.
+    `added` (2, k) holds new pairs, each once, with `added_weights` (k,).
+    `loops` (n,) holds the weights of the self-loops, for encoders that use them.
+    `feature_mask` (d,) is 1 for a column that stays and 0 for one that is masked.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        weights: Tensor | None = None,
+        *,
+        added: Tensor | None = None,
+        added_weights: Tensor | None = None,
+        loops: Tensor | None = None,
+        feature_mask: Tensor | None = None,
+    ) -> None:
+        self.graph = graph
+        self.edges = graph.edges
+        self.weights = _vector("weights", weights, graph.weights)
+        if added is not None and added.shape[1]:
+            ones = graph.weights.new_ones(added.shape[1])
+            self.edges = torch.cat([self.edges, added], 1)
+            self.weights = torch.cat([self.weights, _vector("added_weights", added_weights, ones)])
+        self.loops = _vector("loops", loops, graph.weights.new_ones(graph.num_nodes))
+        self.feature_mask = self._checked_mask(feature_mask)
+        self._adjacencies: dict[bool, SparseMatrix] = {}
+
+    def masked(self, feature_mask: Tensor | None) -> "View":
+        """The same edges, whose normalisation is not done again, under another mask."""
+        view = copy.copy(self)
+        view.feature_mask = self._checked_mask(feature_mask)
+        return view
+
+    def matrix(self, self_loops: bool) -> SparseMatrix:
+        """The weights as they are, (n, n)."""
+        graph = self.graph
+        shared = self.edges is graph.edges
+        layout, sources = graph.layout if shared else adjacency_layout(self.edges, graph.num_nodes)
+        weights = torch.cat([self.weights, self.loops * self_loops])
+        return SparseMatrix(layout, weights.index_select(0, sources), symmetric=True).without_zeros()
+
+    def adjacency(self, self_loops: bool) -> SparseMatrix:
+        """D^-1/2 A D^-1/2, (n, n)."""
+        if self_loops not in self._adjacencies:
+            matrix = self.matrix(self_loops)
+            scale = reciprocal(matrix.row_sums(), 0.5)
+            self._adjacencies[self_loops] = matrix.scaled(scale, scale)
+        return self._adjacencies[self_loops]
+
+    def _checked_mask(self, mask: Tensor | None) -> Tensor | None:
+        if mask is None:
+            return None
+        return _vector("feature_mask", mask, self.weights.new_empty(self.graph.num_features))
+
+
+def _vector(name: str, given: Tensor | None, default: Tensor) -> Tensor:
+    if given is None:
+        return default
+    if given.shape != default.shape:
+        raise GasserError(f"A view's {name} has shape {tuple(given.shape)}: give {len(default)} values.")
+    return given.to(default.dtype)
