@@ -1,0 +1,204 @@
+"""The timed pieces of work. Each side of a comparison runs in a process of its own."""
+
+import resource
+import statistics
+import time
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import torch
+from omegaconf import open_dict
+
+from gasser.cache import Cache
+from gasser.cli.components import build
+from gasser.cli.configs import composed
+from gasser.cli.request import Request
+from gasser.evaluation.metrics import measure
+from gasser.evaluation.scoring import supervision
+from gasser.graph import Graph
+from gasser.method import Method
+from gasser.runtime import Runtime, keep_freed_memory
+from gasser.seeds import torch_stream
+from gasser.sparse import SparseMatrix
+from gasser.spectrum.basis import residuals
+from gasser.spectrum.operator import Operator
+from gasser.spectrum.subspace import end_eigenpairs
+from gasser.training.epoch import Epochs
+from gasser.training.loop import Trainer
+from gasser.view import View
+
+_EIGENPAIRS, _RESIDUAL = 500, 1e-4
+_MCGL_STEPS = 1000
+_SECONDS_OF_REPEATS = 4
+
+
+class Case:
+    """Built from a job's overrides. A method's name says which side it times."""
+
+    def __init__(self, overrides: list[str]) -> None:
+        config = composed(["tuning=none", *overrides])
+        choices = dict(config.hydra.runtime.choices)
+        with open_dict(config):
+            del config["hydra"]
+        self.request = Request.of(config, choices, [])
+        self.runtime = Runtime.choose(self.request.config["device"], self.request.config["precision"])
+        self.graph: Graph = build(self.request, "dataset").load(self.request.data_root)
+        self.method = Method(
+            *(build(self.request, group) for group in ("framework", "encoder", "augmentation"))
+        )
+
+    def timed(self, work: Callable[[], object], warm_ups: int = 1, least: int = 3) -> float:
+        """The median of several calls, in seconds. On a GPU, ten calls share a wait, as in training."""
+        batch = 10 if self.runtime.device.type == "cuda" and least > 1 else 1
+        for _ in range(warm_ups * batch):
+            work()
+        times: list[float] = []
+        while len(times) < least or (least > 1 and sum(times) < _SECONDS_OF_REPEATS / batch):
+            self.runtime.wait()
+            started = time.perf_counter()
+            for _ in range(batch):
+                work()
+            self.runtime.wait()
+            times.append(time.perf_counter() - started)
+        return statistics.median(times) / batch
+
+    @cached_property
+    def data(self) -> Any:
+        from torch_geometric.data import Data
+
+        graph = self.graph
+        data = Data(
+            graph.features.to_dense(), torch.cat([graph.edges, graph.edges.flip(0)], 1), y=graph.labels
+        )
+        for part in ("train", "val") if graph.splits else ():
+            nodes = getattr(graph.splits[0], part)
+            data[f"{part}_mask"] = torch.zeros(graph.num_nodes, dtype=torch.bool).index_fill_(0, nodes, True)
+        return data.to(self.runtime.device)
+
+    def prepared(self) -> Graph:
+        graph = self.graph.without_labels().to(self.runtime.device)
+        self.method.augmentation.prepare(graph, Cache(self.request.data_root / "cache"))
+        return graph
+
+    def epoch(self) -> dict[str, float]:
+        graph, method, device = self.prepared(), self.method, self.runtime.device
+        model = method.build(graph.num_features, 0, seed=0).to(device)
+        epochs = Epochs(
+            model, method.framework, method.augmentation, torch_stream(0, "views", device), self.runtime
+        )
+        return {"seconds": self.timed(epochs, least=2 if self.request.choices["framework"] == "grace" else 3)}
+
+    def plain_epoch(self) -> dict[str, float]:
+        from benchmarks import baseline
+
+        rates, framework = self.request.config["augmentation"], self.request.config["framework"]
+        if self.request.choices["framework"] == "grace":
+            epoch = baseline.grace_epoch(self.data, rates["drop"], rates["mask"], framework["tau"])
+            return {
+                "seconds": self.timed(epoch, warm_ups=int(self.data.x.is_cuda), least=1 + self.data.x.is_cuda)
+            }
+        return {"seconds": self.timed(baseline.cca_ssg_epoch(self.data, rates["drop"], rates["mask"]))}
+
+    def floor(self) -> dict[str, float]:
+        """A view's dense products: three for the second layer, two for the loss, two for dense features."""
+        features = self.graph.to(self.runtime.device).features
+        hidden, weight = (
+            torch.randn(rows, 512, device=self.runtime.device) for rows in (self.graph.num_nodes, 512)
+        )
+        first = weight.new_ones(self.graph.num_features, 512)
+
+        def products() -> None:
+            for _ in range(2):
+                _ = hidden @ weight, hidden @ weight.T, hidden.T @ hidden, hidden.T @ hidden, hidden @ weight
+                if not isinstance(features, SparseMatrix):
+                    _ = features @ first, features.T @ hidden
+
+        return {"seconds": self.timed(products)}
+
+    def spectrum(self) -> dict[str, float]:
+        graph, found = self.graph.to(self.runtime.device), []
+
+        def solve() -> None:
+            operator = Operator.of(graph)
+            found[:] = (
+                operator,
+                *end_eigenpairs(operator, _EIGENPAIRS, top=True, skip_trivial=False, tolerance=_RESIDUAL),
+            )
+
+        seconds = self.timed(solve, least=1)
+        return {"seconds": seconds, "residual": float(residuals(found[0].single(), *found[1:]).max())}
+
+    def plain_spectrum(self) -> dict[str, float]:
+        from benchmarks import baseline
+
+        data = self.data.cpu()
+        return {"seconds": self.timed(lambda: baseline.top_eigenpairs(data, _EIGENPAIRS, _RESIDUAL), 0, 1)}
+
+    def _probe_inputs(self) -> tuple[Any, torch.Tensor]:
+        probe, model = build(self.request, "probe"), self.method.build(self.graph.num_features, 0, seed=0)
+        with torch.no_grad():
+            return probe, probe.inputs(model.eval().embed(lambda index: View(self.graph)))
+
+    def probe(self) -> dict[str, float]:
+        (probe, inputs), scores = self._probe_inputs(), []
+        inputs = inputs.to(self.runtime.device)
+        givens = [supervision(self.graph, split, inputs.device) for split in self.graph.splits]
+        probe.fit(inputs, givens[0], "accuracy")
+
+        def fit() -> None:
+            for given in givens:
+                predicted = probe.fit(inputs, given, "accuracy")[0][given.val_nodes]
+                scores.append(float(measure("accuracy", predicted, given.val_labels)))
+
+        return {"seconds": self.timed(fit, 0, 1), "validation": statistics.fmean(scores)}
+
+    def plain_probe(self) -> dict[str, float]:
+        from benchmarks import baseline
+
+        (probe, inputs), scores, labels = self._probe_inputs(), [], self.data.y.cpu().numpy()
+
+        def fit() -> None:
+            for split in self.graph.splits:
+                nodes = split.train.numpy(), split.val.numpy()
+                scores.append(baseline.probe(inputs.numpy(), labels, *nodes, list(probe.weight_decays)))
+
+        return {"seconds": self.timed(fit, 0, 1), "validation": statistics.fmean(scores)}
+
+    def mcgl(self) -> dict[str, float]:
+        graph, method = self.prepared(), self.method
+        method.framework.epochs = method.framework.patience = _MCGL_STEPS
+
+        def run() -> None:
+            model: Any = method.build(graph.num_features, self.graph.num_classes, seed=0).to(graph.device)
+            model.supervision = supervision(self.graph, self.graph.splits[0], graph.device)
+            model.validation_view = View(graph)
+            Trainer(self.runtime, 0, progress=False).train(
+                model, method.framework, method.augmentation, "run"
+            )
+
+        return {"seconds": self.timed(run, least=1)}
+
+    def plain_mcgl(self) -> dict[str, float]:
+        from benchmarks import baseline
+
+        baseline.mcgl_run(self.data, 10)
+        return {"seconds": self.timed(lambda: baseline.mcgl_run(self.data, _MCGL_STEPS), 0, 1)}
+
+
+def measure_side(side: str, overrides: list[str], tuned_allocator: bool) -> dict[str, Any]:
+    """Adds the peak memory: the process's on the CPU, the tensors' on a GPU."""
+    warnings.simplefilter("ignore")
+    if tuned_allocator:
+        keep_freed_memory()
+    case = Case(overrides)
+    measured = getattr(case, side)()
+    on_gpu = case.runtime.device.type == "cuda"
+    peak = (
+        torch.cuda.max_memory_allocated()
+        if on_gpu
+        else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    )
+    hardware = torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads"
+    return measured | {"gigabytes": peak / 1e9, "precision": case.runtime.precision, "hardware": hardware}

@@ -1,0 +1,80 @@
+"""GASSER as a PyTorch Geometric transform."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch_geometric.data import Data
+from torch_geometric.transforms import BaseTransform
+
+from gasser.augmentations.gasser import Gasser
+from gasser.cache import Cache
+from gasser.errors import GasserError
+from gasser.graph import Graph
+
+
+class GASSER(BaseTransform):
+    """Returns a new view at each call: a `Data` with a symmetric `edge_index`, `edge_weight` and masked `x`.
+
+    It takes the settings of `augmentation=gasser`, but masks no features unless asked to. The spectrum is
+    solved once for each graph, and kept in `cache_dir` if one is given. Draws follow `torch.manual_seed`,
+    or their own stream with `seed`. `edge_attr` is left out, since added edges would have none.
+    """
+
+    def __init__(
+        self,
+        band: str | Sequence[int] = "low",
+        *,
+        drop: float = 0.3,
+        add: float = 0.0,
+        mask: float = 0.0,
+        seed: int | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        **settings: Any,
+    ) -> None:
+        self._settings = Gasser(band=band, drop=drop, add=add, mask=mask, **settings)
+        self._cache = Cache(None if cache_dir is None else Path(cache_dir))
+        self._seeds = None if seed is None else torch.Generator().manual_seed(seed)
+        self._prepared: tuple[tuple[object, ...], Gasser] | None = None
+        self._calls = 0
+
+    def forward(self, data: Data) -> Data:
+        if getattr(data, "edge_index", None) is None:
+            raise GasserError("GASSER needs a Data with an edge_index.")
+        augmentation = self._prepare(data)
+        seed = int(torch.randint(2**62, (), generator=self._seeds, device="cpu"))
+        generator = torch.Generator(data.edge_index.device).manual_seed(seed)
+        # With a rate for each view, calls take the two in turn.
+        rates = (augmentation.drop, augmentation.add, augmentation.mask)
+        index = self._calls % 2 if any(isinstance(rate, Sequence) for rate in rates) else 0
+        self._calls += 1
+        view = augmentation.view(index, generator)
+
+        kept = view.weights > 0
+        edges, weights = view.edges[:, kept], view.weights[kept].repeat(2)
+        edge_index = torch.cat([edges, edges.flip(0)], 1)
+        order = (edge_index[0] * view.graph.num_nodes + edge_index[1]).argsort()
+        if data.x is None:
+            data.num_nodes = view.graph.num_nodes
+        elif view.feature_mask is not None:
+            data.x = data.x * view.feature_mask.to(data.x.dtype)
+        data.edge_index, data.edge_weight, data.edge_attr = edge_index[:, order], weights[order], None
+        return data
+
+    def _prepare(self, data: Data) -> Gasser:
+        width = max(1, data.num_node_features)
+        # Only the number of features matters to a view.
+        features = data.edge_index.new_ones((), dtype=torch.float32).expand(data.num_nodes, 1)
+        graph = Graph.build(features, data.edge_index, data.edge_weight)
+        key = (graph.structure_fingerprint, width, graph.device)
+        if self._prepared is None or self._prepared[0] != key:
+            augmentation = replace(self._settings)
+            augmentation.prepare(replace(graph, features=features.expand(-1, width)), self._cache)
+            self._prepared = key, augmentation
+        return self._prepared[1]
+
+    def __repr__(self) -> str:
+        return "GASSER" + repr(self._settings).removeprefix("Gasser")

@@ -1,0 +1,145 @@
+"""What only a GPU can show. `test_pipeline.py` looks for stray tensors on any machine."""
+
+import json
+
+import pytest
+import torch
+
+from gasser.attacks.dice import Dice
+from gasser.cache import Cache
+from gasser.encoders.gcn import GCN
+from gasser.method import Method
+from gasser.runtime import Runtime
+from gasser.spectrum import solver
+from gasser.spectrum.solver import Spectrum
+from gasser.training.checkpoints import Checkpoints
+from gasser.training.epoch import Epochs
+from gasser.training.loop import Trainer
+from gasser.view import View
+from tests import helpers
+from tests.helpers import AUGMENTATIONS, FRAMEWORKS, augmentation, framework, run_job, small_graph
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+GPU = torch.device("cuda", 0)
+TRAINED = [name for name in FRAMEWORKS if name != "untrained"]
+
+
+def on_gpu(name, views, precision="float32", graphs=True, epochs=14, settings=None, **trainer):
+    trainer = Trainer(Runtime(GPU, precision, graphs), 0, **trainer)
+    graph, encoder = small_graph(num_features=2000), GCN(hidden=16, dropout=0.2)
+    views = augmentation(views, **settings or {})
+    return run_job(framework(name, epochs), views, graph, encoder, Dice(), trainer)
+
+
+@pytest.mark.parametrize("views", AUGMENTATIONS)
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_a_captured_epoch_repeats_the_eager_one_exactly(name, views):
+    assert torch.equal(on_gpu(name, views).embeddings, on_gpu(name, views, graphs=False).embeddings)
+
+
+@pytest.mark.parametrize(
+    ("views", "settings"),
+    [
+        ("gasser", {"add": 0.2, "band": "uniform", "size": 30}),
+        ("gasser", {"refresh": 3}),
+        ("random", {"add": 0.2}),
+    ],
+)
+def test_added_and_kept_edges_repeat_too(views, settings):
+    first, second = (on_gpu("cca_ssg", views, graphs=graphs, settings=settings) for graphs in (True, False))
+    assert torch.equal(first.embeddings, second.embeddings)
+
+
+@pytest.mark.parametrize("precision", ["tf32", "bfloat16"])
+@pytest.mark.parametrize("name", TRAINED)
+def test_lower_precision_stays_near_float32(name, precision):
+    curves = {precision: [], "float32": []}
+    for each, curve in curves.items():
+        on_gpu(name, "random", each, log_epoch=curve.append)
+    assert curves[precision][-1]["loss"] == pytest.approx(curves["float32"][-1]["loss"], rel=0.1, abs=0.05)
+
+
+def test_training_matches_the_cpu():
+    graph = small_graph()
+    cpu, gpu = (
+        run_job(framework("cca_ssg", 12), augmentation("none"), graph, trainer=Trainer(Runtime(device), 0))
+        for device in (torch.device("cpu"), GPU)
+    )
+    centred = [each.embeddings - each.embeddings.mean(0) for each in (cpu, gpu)]
+    torch.testing.assert_close(*centred, atol=1e-3, rtol=1e-2)
+
+
+@pytest.mark.parametrize("views", AUGMENTATIONS)
+def test_an_epoch_never_waits_for_the_host(views):
+    graph = small_graph().without_labels().to(GPU)
+    settings = {"add": 0.1} if views in ("gasser", "random") else {}
+    method = Method(framework("cca_ssg", 5), GCN(hidden=16), helpers.prepared(views, graph, **settings))
+    model = method.build(graph.num_features, 0, 0).to(GPU)
+    epochs = Epochs(model, method.framework, method.augmentation, helpers.generator(0, GPU), Runtime(GPU))
+    epochs()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        epochs()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert epochs.losses[1, 0] > 0
+
+
+@pytest.mark.parametrize("first", [0, 400])
+@pytest.mark.parametrize("dense", [True, False])
+def test_the_spectrum_matches_the_cpu(monkeypatch, dense, first):
+    monkeypatch.setattr(solver, "ALWAYS_DENSE", 4000 if dense else 0)
+    monkeypatch.setattr(solver, "DENSE_LIMIT", 4000 if dense else 0)
+    graph, indexes = small_graph(num_nodes=900), torch.arange(first, first + 40).numpy()
+    cpu, gpu = (Spectrum(each, Cache()).select(indexes) for each in (graph, graph.to(GPU)))
+    torch.testing.assert_close(gpu.values.cpu(), cpu.values, atol=1e-4, rtol=0)
+    if not cpu.approximate:
+        assert (gpu.vectors.cpu() * cpu.vectors).sum(1).min() > 0.99
+
+
+def test_edge_scores_match_the_cpu():
+    graph, vectors = small_graph(), torch.randn(120, 8)
+    cpu, gpu = (View(each).adjacency(True).layout for each in (graph, graph.to(GPU)))
+    torch.testing.assert_close(gpu.dots(vectors.to(GPU), vectors.to(GPU)).cpu(), cpu.dots(vectors, vectors))
+
+
+@pytest.mark.parametrize("name", ["cca_ssg", "bgrl", "mcgl"])
+def test_a_resumed_job_ends_the_same(name, tmp_path):
+    seen = []
+
+    def stop_late(row):
+        seen.append(row)
+        if len(seen) == 25:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        on_gpu(name, "gasser", epochs=40, checkpoints=Checkpoints(tmp_path, 0), log_epoch=stop_late)
+    resumed = on_gpu(name, "gasser", epochs=40, checkpoints=Checkpoints(tmp_path, 0))
+    assert torch.equal(resumed.embeddings, on_gpu(name, "gasser", epochs=40).embeddings)
+
+
+def test_the_command_line_takes_the_gpu_by_itself(train):
+    train("device=auto", "framework.epochs=20")
+    assert json.loads((train.folder() / "result.json").read_text())["environment"]["device"] == "cuda:0"
+
+
+def test_running_out_of_memory_names_the_setting_to_lower(train):
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(0.002)
+    try:
+        refused = train(
+            "device=cuda", "dataset.num_nodes=20000", "encoder.hidden=4096", "augmentation=random", ok=False
+        )
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert "GB" in refused.err and "Lower encoder.hidden" in refused.err
+
+
+def test_the_transform_stays_on_the_gpu():
+    from torch_geometric.data import Data
+
+    from gasser import GASSER
+
+    graph = small_graph()
+    view = GASSER(add=0.1, mask=0.2)(Data(graph.features.to_dense(), graph.edges).to(GPU))
+    assert view.edge_index.is_cuda and view.edge_weight.is_cuda and view.is_undirected()

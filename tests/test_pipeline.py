@@ -1,0 +1,118 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from gasser.attacks.dice import Dice
+from gasser.attacks.random import RandomFlips
+from gasser.cache import Cache
+from gasser.encoders.gcn import GCN
+from gasser.errors import GasserError
+from gasser.runtime import Runtime
+from gasser.spectrum import solver
+from gasser.training.loop import Trainer
+from tests.helpers import AUGMENTATIONS, FRAMEWORKS, augmentation, dataset, framework, run_job, small_graph
+
+
+@pytest.mark.parametrize("views", AUGMENTATIONS)
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_every_pair_runs_under_an_attack_and_makes_no_tensor_on_the_default_device(name, views):
+    graph, settings = small_graph(), {"add": 0.1} if views in ("gasser", "random") else {}
+    with torch.device("meta"):
+        outcome = run_job(
+            framework(name), augmentation(views, **settings), graph, attack=Dice(stage="pretrain")
+        )
+    assert outcome.embeddings.device.type == "cpu" and outcome.embeddings.isfinite().all()
+    assert outcome.summary["attack"]["added"] + outcome.summary["attack"]["removed"] == graph.num_edges // 10
+    assert 0 <= outcome.summary["metrics"]["test_accuracy"] <= 100
+
+
+@pytest.mark.parametrize("band", ["low", "high", "uniform", "middle"])
+def test_the_large_graph_solvers_make_no_tensor_on_the_default_device(monkeypatch, band):
+    monkeypatch.setattr(solver, "ALWAYS_DENSE", 0)
+    monkeypatch.setattr(solver, "DENSE_LIMIT", 0)
+    graph = small_graph(num_nodes=400)
+    with torch.device("meta"):
+        outcome = run_job(framework("cca_ssg"), augmentation("gasser", band=band, size=20, skip=5), graph)
+    assert outcome.summary["augmentation"]["approximate"] == (band in ("uniform", "middle"))
+
+
+def test_a_seed_gives_the_same_embeddings_on_a_cold_cache_and_a_warm_one(tmp_path):
+    def embeddings(seed):
+        views = augmentation("gasser", add=0.1)
+        return run_job(framework("cca_ssg"), views, seed=seed, cache=Cache(tmp_path)).embeddings
+
+    cold, warm = embeddings(0), embeddings(0)
+    assert len(list(tmp_path.glob("spectrum-*"))) == 1
+    assert torch.equal(cold, warm) and not torch.equal(cold, embeddings(1))
+
+
+@pytest.mark.parametrize("name", ["cca_ssg", "gcn", "mcgl"])
+def test_shuffling_the_test_labels_changes_only_the_test_score(name):
+    graph = small_graph(signal=0.6)
+    graph = replace(graph, splits=(split := dataset().scored_splits(graph, 0)[0],))
+    labels = graph.labels.clone()
+    labels[split.test] = labels[split.test.roll(1)]
+    honest, shuffled = (
+        run_job(framework(name, 30), augmentation("random"), each)
+        for each in (graph, replace(graph, labels=labels))
+    )
+    assert torch.equal(honest.embeddings, shuffled.embeddings)
+    assert torch.equal(honest.class_scores, shuffled.class_scores)
+    first, second = honest.summary["splits"][0], shuffled.summary["splits"][0]
+    assert {key for key in first if first[key] != second[key]} == {"test_accuracy", "test_macro_f1"}
+
+
+def test_an_augmentation_is_never_handed_labels():
+    views = augmentation("random")
+    run_job(framework("gcn"), views)
+    assert views.graph.labels is None and not views.graph.splits
+
+
+def test_only_a_pretraining_attack_changes_the_encoder():
+    def weights(attack):
+        outcome = run_job(framework("cca_ssg"), augmentation("gasser"), attack=attack)
+        return outcome.trained.model.state_dict()["network.dense.0.weight"], outcome.embeddings
+
+    clean, downstream, poisoned = map(weights, (None, RandomFlips(), RandomFlips(stage="pretrain")))
+    assert torch.equal(clean[0], downstream[0]) and not torch.equal(clean[1], downstream[1])
+    assert not torch.equal(clean[0], poisoned[0])
+
+
+def test_pretraining_helps_on_the_synthetic_graph():
+    graph = small_graph(num_nodes=900, num_features=1000, num_classes=5)
+    trained, untrained = (
+        run_job(framework(name, 40), augmentation("gasser"), graph, GCN(hidden=64)).summary["metrics"]
+        for name in ("cca_ssg", "untrained")
+    )
+    assert trained["val_accuracy"] > untrained["val_accuracy"] + 5
+
+
+def test_a_loss_that_is_not_finite_is_an_error():
+    with pytest.raises(GasserError, match=r"not finite.*framework\.lr"):
+        run_job(framework("cca_ssg", 10, lr=1e30), augmentation("random"))
+
+
+@pytest.mark.parametrize("name", [name for name in FRAMEWORKS if name != "untrained"])
+def test_bfloat16_stays_near_float32(name):
+    curves = {"bfloat16": [], "float32": []}
+    for precision, curve in curves.items():
+        trainer = Trainer(Runtime(precision=precision), 0, log_epoch=curve.append)
+        assert (
+            run_job(framework(name), augmentation("gasser"), trainer=trainer).embeddings.dtype
+            == torch.float32
+        )
+    assert curves["bfloat16"] != curves["float32"]
+    assert curves["bfloat16"][-1]["loss"] == pytest.approx(curves["float32"][-1]["loss"], rel=0.05, abs=0.02)
+
+
+@pytest.mark.parametrize("views", ["random", "none", "diffusion", "centrality", "span"])
+def test_a_graph_without_edges_trains(views):
+    assert (
+        run_job(framework("cca_ssg"), augmentation(views), small_graph(degree=0)).embeddings.isfinite().all()
+    )
+
+
+def test_a_job_that_cannot_fit_is_refused_with_its_estimate():
+    with pytest.raises(GasserError, match=r"needs about [\d,.]+ GB.*Lower encoder\.hidden"):
+        run_job(framework("cca_ssg"), augmentation("none"), encoder=GCN(hidden=2_000_000))
