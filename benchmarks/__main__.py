@@ -86,9 +86,7 @@ class Benchmark:
                 with tempfile.TemporaryDirectory() as root:
                     job = [f"dataset.num_nodes={nodes}", "dataset.degree=20", f"augmentation.band={band}"]
                     job += [f"framework.epochs={epochs}", f"device={self.device}", "precision=float32"]
-                    seconds, peak = _process(
-                        [*TRAIN, *job, "logger=none", f"output_root={root}", f"data_root={root}"]
-                    )
+                    seconds, peak = _process([*TRAIN, *job, "logger=none", f"output_root={root}", f"data_root={root}"])
                     spent = read_json(next(Path(root).glob("jobs/*/result.json")))["seconds"]
                 parts = f"{spent['prepare']:.1f} s", f"{spent['train'] / epochs:.3g} s"
                 _row(f"`{band}`", f"{nodes:,}", f"{seconds:.1f}", *parts, f"{peak:.2f}")
@@ -138,9 +136,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--datasets", nargs="+", default=["cora", "pubmed", "photo", "squirrel"])
     parser.add_argument("--scale-epochs", type=int, default=50)
-    parser.add_argument(
-        "--same-allocator", action="store_true", help="give the plain side gasser's malloc settings"
-    )
+    parser.add_argument("--same-allocator", action="store_true", help="give the plain side gasser's malloc settings")
     arguments = parser.parse_args()
     parts = arguments.parts or list(PARTS[:-1])
     if unknown := set(parts) - set(PARTS):

@@ -40,9 +40,7 @@ def cca_ssg_epoch(data: Data, drop: float, mask: float) -> Callable[[], object]:
     return epoch
 
 
-def grace_epoch(
-    data: Data, drop: tuple[float, float], mask: tuple[float, float], tau: float
-) -> Callable[[], object]:
+def grace_epoch(data: Data, drop: tuple[float, float], mask: tuple[float, float], tau: float) -> Callable[[], object]:
     encoder = Encoder(data.num_features, 512, 256).to(data.x.device)
     head = nn.Sequential(nn.Linear(256, 256), nn.ELU(), nn.Linear(256, 256)).to(data.x.device)
     optimizer = torch.optim.Adam([*encoder.parameters(), *head.parameters()], lr=1e-3, weight_decay=1e-5)
@@ -53,9 +51,7 @@ def grace_epoch(
 
     def epoch() -> None:
         optimizer.zero_grad()
-        a, b = (
-            functional.normalize(head(encoder(data, *rates).relu())) for rates in zip(drop, mask, strict=True)
-        )
+        a, b = (functional.normalize(head(encoder(data, *rates).relu())) for rates in zip(drop, mask, strict=True))
         ((one_way(a, b) + one_way(b, a)) / 2).backward()
         optimizer.step()
 
@@ -68,9 +64,7 @@ def top_eigenpairs(data: Data, count: int, residual: float) -> tuple[np.ndarray,
     return eigsh(scale @ adjacency @ scale, count, which="LA", tol=residual)
 
 
-def probe(
-    forms: np.ndarray, labels: np.ndarray, train: np.ndarray, val: np.ndarray, decays: list[float]
-) -> float:
+def probe(forms: np.ndarray, labels: np.ndarray, train: np.ndarray, val: np.ndarray, decays: list[float]) -> float:
     """The best validation accuracy among the candidates, each fitted with scikit-learn's default limits."""
     best = 0.0
     for inputs in forms:

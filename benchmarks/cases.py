@@ -45,9 +45,7 @@ class Case:
         self.request = Request.of(config, choices, [])
         self.runtime = Runtime.choose(self.request.config["device"], self.request.config["precision"])
         self.graph: Graph = build(self.request, "dataset").load(self.request.data_root)
-        self.method = Method(
-            *(build(self.request, group) for group in ("framework", "encoder", "augmentation"))
-        )
+        self.method = Method(*(build(self.request, group) for group in ("framework", "encoder", "augmentation")))
 
     def timed(self, work: Callable[[], object], warm_ups: int = 1, least: int = 3) -> float:
         """The median of several calls, in seconds. On a GPU, ten calls share a wait, as in training."""
@@ -69,9 +67,7 @@ class Case:
         from torch_geometric.data import Data
 
         graph = self.graph
-        data = Data(
-            graph.features.to_dense(), torch.cat([graph.edges, graph.edges.flip(0)], 1), y=graph.labels
-        )
+        data = Data(graph.features.to_dense(), torch.cat([graph.edges, graph.edges.flip(0)], 1), y=graph.labels)
         for part in ("train", "val") if graph.splits else ():
             nodes = getattr(graph.splits[0], part)
             data[f"{part}_mask"] = torch.zeros(graph.num_nodes, dtype=torch.bool).index_fill_(0, nodes, True)
@@ -85,9 +81,7 @@ class Case:
     def epoch(self) -> dict[str, float]:
         graph, method, device = self.prepared(), self.method, self.runtime.device
         model = method.build(graph.num_features, 0, seed=0).to(device)
-        epochs = Epochs(
-            model, method.framework, method.augmentation, torch_stream(0, "views", device), self.runtime
-        )
+        epochs = Epochs(model, method.framework, method.augmentation, torch_stream(0, "views", device), self.runtime)
         return {"seconds": self.timed(epochs, least=2 if self.request.choices["framework"] == "grace" else 3)}
 
     def plain_epoch(self) -> dict[str, float]:
@@ -96,17 +90,13 @@ class Case:
         rates, framework = self.request.config["augmentation"], self.request.config["framework"]
         if self.request.choices["framework"] == "grace":
             epoch = baseline.grace_epoch(self.data, rates["drop"], rates["mask"], framework["tau"])
-            return {
-                "seconds": self.timed(epoch, warm_ups=int(self.data.x.is_cuda), least=1 + self.data.x.is_cuda)
-            }
+            return {"seconds": self.timed(epoch, warm_ups=int(self.data.x.is_cuda), least=1 + self.data.x.is_cuda)}
         return {"seconds": self.timed(baseline.cca_ssg_epoch(self.data, rates["drop"], rates["mask"]))}
 
     def floor(self) -> dict[str, float]:
         """A view's dense products: three for the second layer, two for the loss, two for dense features."""
         features = self.graph.to(self.runtime.device).features
-        hidden, weight = (
-            torch.randn(rows, 512, device=self.runtime.device) for rows in (self.graph.num_nodes, 512)
-        )
+        hidden, weight = (torch.randn(rows, 512, device=self.runtime.device) for rows in (self.graph.num_nodes, 512))
         first = weight.new_ones(self.graph.num_features, 512)
 
         def products() -> None:
@@ -174,9 +164,7 @@ class Case:
             model: Any = method.build(graph.num_features, self.graph.num_classes, seed=0).to(graph.device)
             model.supervision = supervision(self.graph, self.graph.splits[0], graph.device)
             model.validation_view = View(graph)
-            Trainer(self.runtime, 0, progress=False).train(
-                model, method.framework, method.augmentation, "run"
-            )
+            Trainer(self.runtime, 0, progress=False).train(model, method.framework, method.augmentation, "run")
 
         return {"seconds": self.timed(run, least=1)}
 
@@ -195,10 +183,6 @@ def measure_side(side: str, overrides: list[str], tuned_allocator: bool) -> dict
     case = Case(overrides)
     measured = getattr(case, side)()
     on_gpu = case.runtime.device.type == "cuda"
-    peak = (
-        torch.cuda.max_memory_allocated()
-        if on_gpu
-        else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    )
+    peak = torch.cuda.max_memory_allocated() if on_gpu else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     hardware = torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads"
     return measured | {"gigabytes": peak / 1e9, "precision": case.runtime.precision, "hardware": hardware}

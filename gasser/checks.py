@@ -65,3 +65,8 @@ def rates(name: str, value: Rate) -> tuple[float, float]:
         raise refuse(name, value, "a share from 0 to 1, or one for each view, such as [0.2,0.4]")
     first, second = (float(rate) for rate in pair)  # type: ignore[arg-type]
     return first, second
+
+
+def kind(name: str, value: object, base: type, example: str) -> None:
+    if not isinstance(value, base):
+        raise refuse(name, value, f"an object such as {example}")

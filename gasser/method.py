@@ -38,15 +38,9 @@ class Method:
 
     def estimated_bytes(self, graph: Graph) -> float:
         n, features, widths = graph.num_nodes, graph.features, self.encoder.widths
-        stored = (
-            12 * len(features.values) if isinstance(features, SparseMatrix) else 2 * n * graph.num_features
-        )
-        weights = sum(
-            a * b for a, b in zip([graph.num_features, *widths], [*widths, widths[-1]], strict=True)
-        )
-        floats = (
-            n * self.framework.floats_per_node(self.encoder) + stored + 8 * weights + 100 * graph.num_edges
-        )
+        stored = 12 * len(features.values) if isinstance(features, SparseMatrix) else 2 * n * graph.num_features
+        weights = sum(a * b for a, b in zip([graph.num_features, *widths], [*widths, widths[-1]], strict=True))
+        floats = n * self.framework.floats_per_node(self.encoder) + stored + 8 * weights + 100 * graph.num_edges
         return 4 * floats + 5e8
 
     def require_memory(self, graph: Graph, device: torch.device) -> None:
@@ -67,9 +61,7 @@ class Trained:
     def embed_graph(self, graph: Graph, cache: Cache) -> Tensor:
         """(n, width) in float32, whatever the precision of training. The features must be scaled already."""
         with torch.no_grad(), tf32(False):
-            rows = self.model.eval().embed(
-                lambda index: self.method.augmentation.inference_view(graph, index, cache)
-            )
+            rows = self.model.eval().embed(lambda index: self.method.augmentation.inference_view(graph, index, cache))
         if not bool(rows.isfinite().all()):
             raise GasserError("Training diverged, and the embeddings are not finite. Lower framework.lr.")
         return rows

@@ -52,9 +52,7 @@ class Pipeline:
         """All that can refuse a job comes here, before any training."""
         started, method, device = time.perf_counter(), self.method, self.trainer.runtime.device
         if method.supervised and not splits:
-            raise GasserError(
-                "This framework trains on labels, and the graph has none: use framework=cca_ssg."
-            )
+            raise GasserError("This framework trains on labels, and the graph has none: use framework=cca_ssg.")
         scoring.check_metric(self.metric, graph, splits)
         method.require_memory(graph, device)
         self._clean, self._splits = graph, splits
@@ -69,9 +67,7 @@ class Pipeline:
     def run(self) -> Outcome:
         started, graph = time.perf_counter(), self._clean
         self._reused = False
-        trained, embeddings, histories, fits = (
-            self._supervised() if self.method.supervised else self._probed()
-        )
+        trained, embeddings, histories, fits = self._supervised() if self.method.supervised else self._probed()
         rows = [
             scoring.score_split(scores.cpu(), graph, split) | {"index": index} | notes
             for (index, split), (scores, notes) in zip(self._splits.items(), fits, strict=True)
@@ -97,9 +93,7 @@ class Pipeline:
         graph = self._clean
         classes = graph.num_classes if self.method.supervised else 0
         model = self.method.build(graph.num_features, classes, self.trainer.seed, stage)
-        return Trained(
-            self.method, model.to(self._training.device), graph.num_features, classes, graph.scaling
-        )
+        return Trained(self.method, model.to(self._training.device), graph.num_features, classes, graph.scaling)
 
     def _probed(self) -> tuple[Trained, Tensor, list[History], list[tuple[Tensor, dict[str, Any]]]]:
         trained, history = self._pretrained()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from gasser.sparse import Matrix, SparseMatrix, reciprocal
+from gasser.sparse import Matrix, reciprocal
 
 KINDS = ("auto", "none", "rows", "columns")
 
@@ -21,7 +21,7 @@ class Scaling:
     def fit(cls, kind: str, features: Matrix) -> "Scaling":
         """`auto` takes `rows` for sparse features, such as word counts, and `columns` for dense ones."""
         if kind == "auto":
-            kind = "rows" if isinstance(features, SparseMatrix) else "columns"
+            kind = "rows" if _like_word_counts(features) else "columns"
         if kind != "columns":
             return cls(kind)
         dense = features.to_dense().double()
@@ -36,3 +36,13 @@ class Scaling:
         if isinstance(features, Tensor):
             return features * reciprocal(features.abs().sum(1, keepdim=True))
         return features.scaled(reciprocal(features.with_values(features.values.abs()).row_sums()))
+
+
+def _like_word_counts(features: Matrix) -> bool:
+    """Sparse, with no measurement (an age, a price) that nearly every node has and that would swamp its row."""
+    if isinstance(features, Tensor):
+        return False
+    sizes, (n, d) = features.values.abs(), features.shape
+    counts = features.layout.columns.bincount(minlength=d)
+    totals = features.layout.columns.bincount(sizes, minlength=d)
+    return not bool(((counts > 0.9 * n) & (totals > 10 * sizes.median() * counts)).any())

@@ -18,7 +18,6 @@ def source_digest(*targets: str) -> str:
 
     Comments, docstrings and layout do not count.
     """
-    own = {"gasser"} | {target.partition(".")[0] for target in targets}
     seen: dict[str, str] = {}
     waiting = list(targets)
     while waiting:
@@ -27,12 +26,13 @@ def source_digest(*targets: str) -> str:
             continue
         module, path = found
         installed = any(path.is_relative_to(folder) for folder in _INSTALLED)
-        if module in seen or (installed and module.partition(".")[0] not in own):
+        library = installed and module.partition(".")[0] != "gasser"
+        if module in seen or (library and name not in targets):
             continue
         package = module if path.name == "__init__.py" else module.rpartition(".")[0]
         seen[module], imported = _parsed(path, path.stat().st_mtime_ns, package)
         # The package's own front page only re-exports.
-        waiting += imported if module != "gasser" else ()
+        waiting += () if library or module == "gasser" else imported
     return digest(seen)
 
 

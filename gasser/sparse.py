@@ -61,9 +61,7 @@ class SparseMatrix:
     symmetric: bool = False
 
     @classmethod
-    def from_entries(
-        cls, rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]
-    ) -> "SparseMatrix":
+    def from_entries(cls, rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]) -> "SparseMatrix":
         layout, order = Layout.sorting(rows, columns, shape)
         return cls(layout, values[order])
 

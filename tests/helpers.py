@@ -47,9 +47,7 @@ def _class(package, path):
 
 
 def framework(name, epochs=3, **settings):
-    return _class("frameworks", FRAMEWORKS[name])(
-        **({} if name == "untrained" else {"epochs": epochs}), **settings
-    )
+    return _class("frameworks", FRAMEWORKS[name])(**({} if name == "untrained" else {"epochs": epochs}), **settings)
 
 
 def augmentation(name, **settings):
@@ -103,8 +101,6 @@ def run_job(framework, augmentation, graph=None, encoder=None, attack=None, trai
 def assert_same_with_gradients(fast, plain, inputs, **tolerances):
     torch.testing.assert_close(fast, plain.to(fast.dtype), **tolerances)
     weights = torch.randn(fast.shape, generator=generator(1)).to(fast)
-    gradients = (
-        torch.autograd.grad((each * weights).sum(), inputs, retain_graph=True) for each in (fast, plain)
-    )
+    gradients = (torch.autograd.grad((each * weights).sum(), inputs, retain_graph=True) for each in (fast, plain))
     for ours, theirs in zip(*gradients, strict=True):
         torch.testing.assert_close(ours, theirs, **tolerances)

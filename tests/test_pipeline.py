@@ -19,9 +19,7 @@ from tests.helpers import AUGMENTATIONS, FRAMEWORKS, augmentation, dataset, fram
 def test_every_pair_runs_under_an_attack_and_makes_no_tensor_on_the_default_device(name, views):
     graph, settings = small_graph(), {"add": 0.1} if views in ("gasser", "random") else {}
     with torch.device("meta"):
-        outcome = run_job(
-            framework(name), augmentation(views, **settings), graph, attack=Dice(stage="pretrain")
-        )
+        outcome = run_job(framework(name), augmentation(views, **settings), graph, attack=Dice(stage="pretrain"))
     assert outcome.embeddings.device.type == "cpu" and outcome.embeddings.isfinite().all()
     assert outcome.summary["attack"]["added"] + outcome.summary["attack"]["removed"] == graph.num_edges // 10
     assert 0 <= outcome.summary["metrics"]["test_accuracy"] <= 100
@@ -54,8 +52,7 @@ def test_shuffling_the_test_labels_changes_only_the_test_score(name):
     labels = graph.labels.clone()
     labels[split.test] = labels[split.test.roll(1)]
     honest, shuffled = (
-        run_job(framework(name, 30), augmentation("random"), each)
-        for each in (graph, replace(graph, labels=labels))
+        run_job(framework(name, 30), augmentation("random"), each) for each in (graph, replace(graph, labels=labels))
     )
     assert torch.equal(honest.embeddings, shuffled.embeddings)
     assert torch.equal(honest.class_scores, shuffled.class_scores)
@@ -98,19 +95,14 @@ def test_bfloat16_stays_near_float32(name):
     curves = {"bfloat16": [], "float32": []}
     for precision, curve in curves.items():
         trainer = Trainer(Runtime(precision=precision), 0, log_epoch=curve.append)
-        assert (
-            run_job(framework(name), augmentation("gasser"), trainer=trainer).embeddings.dtype
-            == torch.float32
-        )
+        assert run_job(framework(name), augmentation("gasser"), trainer=trainer).embeddings.dtype == torch.float32
     assert curves["bfloat16"] != curves["float32"]
     assert curves["bfloat16"][-1]["loss"] == pytest.approx(curves["float32"][-1]["loss"], rel=0.05, abs=0.02)
 
 
 @pytest.mark.parametrize("views", ["random", "none", "diffusion", "centrality", "span"])
 def test_a_graph_without_edges_trains(views):
-    assert (
-        run_job(framework("cca_ssg"), augmentation(views), small_graph(degree=0)).embeddings.isfinite().all()
-    )
+    assert run_job(framework("cca_ssg"), augmentation(views), small_graph(degree=0)).embeddings.isfinite().all()
 
 
 def test_a_job_that_cannot_fit_is_refused_with_its_estimate():

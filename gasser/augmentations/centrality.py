@@ -32,9 +32,7 @@ class Centrality(Masking):
         centrality = graph.degrees if self.measure == "degree" else pagerank(graph)
         # Each direction is scored by its target. A view is symmetric, so an edge takes the mean of its two.
         by_direction = relative_weights(centrality[graph.edges].log())
-        self.edge_probabilities = [
-            (rate * by_direction).clamp_max(_MAX_PROBABILITY).mean(0) for rate in self._drop
-        ]
+        self.edge_probabilities = [(rate * by_direction).clamp_max(_MAX_PROBABILITY).mean(0) for rate in self._drop]
         totals = (_presence(graph.features).T @ centrality[:, None]).squeeze(1)
         by_feature = torch.ones_like(totals)
         by_feature[totals > 0] = relative_weights(totals[totals > 0].log())

@@ -1,5 +1,6 @@
 """Builds a job's components from their `_target_`."""
 
+import dataclasses
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ from hydra.utils import instantiate
 
 from gasser.cli.overrides import suggestion
 from gasser.cli.request import Request
+from gasser.datasets.base import Dataset
+from gasser.datasets.pyg import PygDataset
 from gasser.errors import GasserError, SettingError
 
 # Presets set these for every augmentation; a user's may do without.
@@ -29,13 +32,14 @@ def build(request: Request, group: str, base: type = object) -> Any:
             "module in the folder that you give to -cd."
         ) from error
 
+    if group == "dataset" and not (isinstance(kind, type) and issubclass(kind, Dataset)):
+        kind, arguments = PygDataset, _as_pyg_dataset(kind, arguments)
+
     parameters = inspect.signature(kind).parameters
     if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
         for name in set(arguments) - set(parameters):
             if group != "augmentation" or name not in _SHARED_RATES or request.given(f"{group}.{name}"):
-                raise GasserError(
-                    f"There is no key {group}.{name} with {named}. {suggestion(name, parameters)}"
-                )
+                raise GasserError(f"There is no key {group}.{name} with {named}. {suggestion(name, parameters)}")
             del arguments[name]
     try:
         inspect.signature(kind).bind(**arguments)
@@ -46,6 +50,13 @@ def build(request: Request, group: str, base: type = object) -> Any:
     if not isinstance(component, base):
         raise GasserError(f"{target} must be a subclass of {base.__module__}.{base.__name__}.")
     return component
+
+
+def _as_pyg_dataset(loader: object, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Parts gasser's own dataset keys from those of another library's class."""
+    own = {each.name for each in dataclasses.fields(Dataset)}
+    theirs = {name: _nested(value) for name, value in arguments.items() if name not in own and value is not None}
+    return {name: arguments[name] for name in own & set(arguments)} | {"loader": loader, "arguments": theirs}
 
 
 def _nested(value: Any) -> Any:

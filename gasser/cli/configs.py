@@ -29,9 +29,7 @@ def options(group: str, user_folder: Path | None = None) -> list[str]:
 def check_user_folder(folder: Path) -> None:
     """Hydra would ignore, in silence, a user's file that is named like a shipped one."""
     if not folder.is_dir():
-        raise GasserError(
-            f"-cd {folder} is not a folder: give the one that holds your augmentation/ and so on."
-        )
+        raise GasserError(f"-cd {folder} is not a folder: give the one that holds your augmentation/ and so on.")
     if folder.resolve() == CONF:
         return
     for group in (*GROUPS, *PRESET_GROUPS):

@@ -27,21 +27,17 @@ def job_identity(request: Request, fingerprint: str, output_root: Path) -> Ident
     settings = {group: _canonical(request.component(group)) for group in (*COMPONENTS, "probe")}
     targets = [component["_target_"] for component in settings.values()]
     settings |= {"metric": config["metric"], "precision": config["precision"]}
-    code = source_digest("gasser.pipeline", *targets)
+    code = source_digest("gasser.pipeline", "gasser.datasets.base", *targets)
     series = digest(choices, settings, fingerprint, code, REVISION)
     job_id = digest(series, config["seed"])
 
     poisoned = settings["attack"].get("stage") == "pretrain"
-    pretraining = [
-        settings[group] for group in ("augmentation", "framework", "encoder", *["attack"] * poisoned)
-    ]
+    pretraining = [settings[group] for group in ("augmentation", "framework", "encoder", *["attack"] * poisoned)]
     pretraining_code = source_digest("gasser.pipeline", *(each["_target_"] for each in pretraining))
     encoder = digest(pretraining, fingerprint, pretraining_code, REVISION, config["seed"])
 
     words = [choices["dataset"], choices["framework"], choices["augmentation"]]
-    words += [
-        choices[group] for group, usual in (("encoder", "gcn"), ("attack", "none")) if choices[group] != usual
-    ]
+    words += [choices[group] for group, usual in (("encoder", "gcn"), ("attack", "none")) if choices[group] != usual]
     folder = JobFolder.named(output_root, [*map(str, words), f"seed{config['seed']}"], job_id)
     return Identity(job_id, folder, settings, code, series, encoder)
 

@@ -27,9 +27,7 @@ def parse(line: str) -> Override:
         if not equals:
             raise GasserError(f"{line!r} is not a setting: write key=value, as in dataset=cora.") from error
         quoted = f"{key}={QuotedString(value, Quote.double).with_quotes()}"
-        raise GasserError(
-            f"Hydra cannot read {line}. If it is plain text, quote it: {shlex.quote(quoted)}"
-        ) from error
+        raise GasserError(f"Hydra cannot read {line}. If it is plain text, quote it: {shlex.quote(quoted)}") from error
 
 
 def key_of(line: str) -> str:

@@ -20,9 +20,7 @@ from gasser.cli.search import search_overrides
 from gasser.errors import GasserError
 
 
-def plan(
-    lines: list[str], multirun: bool, user_folder: Path | None, program: list[str]
-) -> tuple[Launch, list[str]]:
+def plan(lines: list[str], multirun: bool, user_folder: Path | None, program: list[str]) -> tuple[Launch, list[str]]:
     """Also returns the overrides to hand to Hydra."""
     if user_folder is not None:
         configs.check_user_folder(user_folder)
@@ -33,18 +31,12 @@ def plan(
     choices = [line for line in lines if _is_group(overrides.key_of(line))]
     base = configs.composed(choices, user_folder, sweep=True)
     preset_axes = OmegaConf.select(base, "hydra.sweeper.params", default=None) or {}
-    if (
-        "method" in preset_axes
-        and "method" not in given
-        and (rewriting := {"framework", "augmentation"} & set(given))
-    ):
+    if "method" in preset_axes and "method" not in given and (rewriting := {"framework", "augmentation"} & set(given)):
         raise GasserError(
             f"{rewriting.pop()}= would rewrite every row of this experiment. Pick rows with method=, "
             f"from: {preset_axes['method']}."
         )
-    axes = {
-        overrides.key_of(key): overrides.parse(f"{key}={value}") for key, value in preset_axes.items()
-    } | given
+    axes = {overrides.key_of(key): overrides.parse(f"{key}={value}") for key, value in preset_axes.items()} | given
     lines = [_checked_key(line, base, axes, user_folder) for line in lines]
 
     config = configs.composed(lines, user_folder, sweep=True)
@@ -66,9 +58,7 @@ def plan(
     if user_folder is not None:
         program = [*program, "-cd", os.fspath(user_folder)]
     folder = output_root / "launches" / name
-    return Launch(
-        folder, output_root, tuple(program), user_folder, sweep, jobs, len(config.seeds or [0]), swept
-    ), lines
+    return Launch(folder, output_root, tuple(program), user_folder, sweep, jobs, len(config.seeds or [0]), swept), lines
 
 
 def _is_group(key: str) -> bool:
@@ -109,9 +99,7 @@ def _checked_key(line: str, base: DictConfig, axes: dict[str, Override], user_fo
         return line  # the component's constructor decides
     if _has(base, key):
         return line
-    deciding = [
-        name for name in dict.fromkeys(["method", "framework", group]) if name in axes and _is_group(name)
-    ]
+    deciding = [name for name in dict.fromkeys(["method", "framework", group]) if name in axes and _is_group(name)]
     fixed = [f"{name}={overrides.values(axis)[0]}" for name, axis in axes.items() if _is_group(name)]
     for values in itertools.product(*(overrides.values(axes[name]) for name in deciding)):
         chosen = [f"{name}={value}" for name, value in zip(deciding, values, strict=True)]
@@ -132,9 +120,7 @@ def unknown_key(key: str, config: DictConfig) -> GasserError:
     node = OmegaConf.select(config, parent) if parent else config
     if not isinstance(node, DictConfig):
         parent, name, node = "", key.partition(".")[0], config
-    known = {str(each) for each in node if not str(each).startswith("_")} | (
-        set() if parent else set(configs.GROUPS)
-    )
+    known = {str(each) for each in node if not str(each).startswith("_")} | (set() if parent else set(configs.GROUPS))
     choice = config.hydra.runtime.choices.get(parent)
     where = f" with {parent}={choice}" if choice else ""
     return GasserError(f"There is no key {key}{where}. {overrides.suggestion(name, known - {'hydra'})}")
@@ -154,9 +140,7 @@ def _check_size(jobs: int, config: DictConfig) -> None:
 
 def from_hydra(error: Exception) -> GasserError:
     """Hydra's message, without its advice to add a key that nothing would read."""
-    if isinstance(error, ConfigCompositionException) and (
-        found := re.match(r"Could not override '(.+?)'", str(error))
-    ):
+    if isinstance(error, ConfigCompositionException) and (found := re.match(r"Could not override '(.+?)'", str(error))):
         return GasserError(
             f"Some job of this sweep has no key {found[1]}. Sweep only the options that have it, or leave it out."
         )

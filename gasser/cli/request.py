@@ -30,9 +30,7 @@ class Request:
     @classmethod
     def from_hydra(cls, config: DictConfig) -> "Request":
         hydra = HydraConfig.get()
-        choices = {
-            name: value for name, value in hydra.runtime.choices.items() if not name.startswith("hydra/")
-        }
+        choices = {name: value for name, value in hydra.runtime.choices.items() if not name.startswith("hydra/")}
         return cls.of(config, choices, list(hydra.overrides.task))
 
     @classmethod
@@ -40,9 +38,7 @@ class Request:
         try:
             plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         except MissingMandatoryValue as error:
-            raise GasserError(
-                f"{error.full_key} has no default: add {error.full_key}=... to the command."
-            ) from error
+            raise GasserError(f"{error.full_key} has no default: add {error.full_key}=... to the command.") from error
         # A shipped experiment only sweeps, and its choices are among the overrides already.
         if choices.get("experiment") in configs.options("experiment"):
             lines = [line for line in lines if key_of(line).partition(".")[0] not in ("experiment", "search")]
@@ -64,18 +60,14 @@ class Request:
         checks.number("checkpoint_seconds", config["checkpoint_seconds"])
         checks.number("encoder_cache_gb", config["encoder_cache_gb"])
         if not config["train"] and "analysis" not in config:
-            raise GasserError(
-                "train=false leaves nothing to do: add an analysis, such as analysis=statistics."
-            )
+            raise GasserError("train=false leaves nothing to do: add an analysis, such as analysis=statistics.")
 
     def _capped(self) -> "Request":
         caps = self.config["schedule"]["caps"].get(self.choices["framework"])
         if not caps or self.given("framework.epochs") or self.config["framework"]["epochs"] <= caps["epochs"]:
             return self
         config = copy.deepcopy(self.config)
-        config["framework"] |= {
-            name: cap for name, cap in caps.items() if not self.given(f"framework.{name}")
-        }
+        config["framework"] |= {name: cap for name, cap in caps.items() if not self.given(f"framework.{name}")}
         return replace(self, config=config, shortened=True)
 
     def given(self, key: str) -> bool:
@@ -88,27 +80,20 @@ class Request:
         lines = [line for line in self.overrides if key_of(line) not in ("seed", "seeds")]
         configs_by_seed = {seed: self.config | {"seed": seed, "seeds": None} for seed in seeds}
         return [
-            replace(self, config=each, overrides=[*lines, f"seed={seed}"])
-            for seed, each in configs_by_seed.items()
+            replace(self, config=each, overrides=[*lines, f"seed={seed}"]) for seed, each in configs_by_seed.items()
         ]
 
     def component(self, group: str) -> dict[str, Any]:
         """Its `_target_` and arguments, without the keys that it accepts only for a sweep's sake."""
         settings = self.config[group]
         if not isinstance(settings, dict) or not isinstance(settings.get("_target_"), str):
-            raise GasserError(
-                f"{group}={self.choices.get(group)} names no class: add a _target_ to its YAML file."
-            )
+            raise GasserError(f"{group}={self.choices.get(group)} names no class: add a _target_ to its YAML file.")
         left_out = {"_ignored_", "_needs_graph_", *settings.get("_ignored_", ())}
         return {name: value for name, value in settings.items() if name not in left_out}
 
     @property
     def ignored(self) -> list[str]:
-        keys = [
-            f"{group}.{name}"
-            for group in configs.COMPONENTS
-            for name in self.config[group].get("_ignored_", ())
-        ]
+        keys = [f"{group}.{name}" for group in configs.COMPONENTS for name in self.config[group].get("_ignored_", ())]
         return [key for key in keys if self.given(key)]
 
     @cached_property
@@ -118,6 +103,4 @@ class Request:
     @property
     def presets(self) -> dict[str, str]:
         """Each preset that applied, by its file, with where it came from."""
-        return {
-            f"{group}/{self.choices.get(group)}": source for group, source in self.config["presets"].items()
-        }
+        return {f"{group}/{self.choices.get(group)}": source for group, source in self.config["presets"].items()}

@@ -52,10 +52,7 @@ def summarise_sweep(launch: Launch) -> bool:
     counts = Counter(each.status for each in jobs)
     unfinished = launch.jobs - len({each.number for each in jobs})
     tally = f"\n{counts['done']:,} done, {counts['skipped']:,} skipped (stored already), {counts['failed']:,} failed"
-    print(
-        tally
-        + (f", {unfinished:,} not finished. Run the same command again to go on." if unfinished else ".")
-    )
+    print(tally + (f", {unfinished:,} not finished. Run the same command again to go on." if unfinished else "."))
 
     settings_keys = tuple(key for key in launch.swept if key.partition(".")[0] not in ("dataset", "attack"))
     for task, settings in ranked(receipts).items():

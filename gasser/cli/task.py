@@ -66,6 +66,7 @@ class Job:
         receipt = Receipt(
             request.overrides,
             self._number,
+            sweep=launch.sweep,
             kind=kind,
             experiment=request.choices.get("experiment"),
             method=None if rewritten else request.choices.get("method"),
@@ -105,9 +106,7 @@ class Job:
         request, launch = self._request, self._launch
         needs_graph = request.config["analysis"].get("_needs_graph_", True)
         self._once(
-            lambda fingerprint: analysis_identity(
-                request, fingerprint if needs_graph else None, launch.output_root
-            ),
+            lambda fingerprint: analysis_identity(request, fingerprint if needs_graph else None, launch.output_root),
             lambda identity: self._work.analyse(identity),
             receipt,
             kept,
@@ -153,7 +152,5 @@ def describe(error: Exception) -> str:
         return f"{type(error).__name__}: {error}"
     place = f" ({error.filename})" if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return (
-            f"The disk is full{place}. Free some space or set output_root, then run the same command again."
-        )
+        return f"The disk is full{place}. Free some space or set output_root, then run the same command again."
     return f"{error.strerror or error}{place}. Check that output_root and data_root are folders that you can write to."

@@ -48,9 +48,7 @@ class Work:
 
     def __init__(self, request: Request, launch: Launch) -> None:
         self._request, self._launch, config = request, launch, request.config
-        self._runtime = Runtime.choose(
-            config["device"], config["precision"], config["cuda_graphs"], _worker()
-        )
+        self._runtime = Runtime.choose(config["device"], config["precision"], config["cuda_graphs"], _worker())
         self._dataset: Dataset = build(request, "dataset", Dataset)
         self._cache = Cache(request.data_root / "cache")
         framework, encoder = build(request, "framework", Framework), build(request, "encoder", Encoder)
@@ -98,9 +96,7 @@ class Work:
         self._announce()
         write_text(folder / "config.yaml", OmegaConf.to_yaml(request.config))
         splits = self._dataset.scored_splits(graph, request.config["seed"])
-        pipeline.trainer.checkpoints = Checkpoints(
-            folder / "checkpoint", request.config["checkpoint_seconds"]
-        )
+        pipeline.trainer.checkpoints = Checkpoints(folder / "checkpoint", request.config["checkpoint_seconds"])
         if self._launch.sweep:
             self._share_encoder(identity)
 
@@ -112,9 +108,7 @@ class Work:
             outcome = pipeline.run()
             summary = outcome.summary
             summary["seconds"]["prepare"] += self._load_seconds
-            run.log_summary(
-                summary["metrics"] | {name: summary[name] for name in ("epochs", "seconds", "attack")}
-            )
+            run.log_summary(summary["metrics"] | {name: summary[name] for name in ("epochs", "seconds", "attack")})
             save_changes(folder, outcome, graph)
             if save:
                 save_artifacts(folder, outcome, graph, next(iter(splits.values()), None))
@@ -152,13 +146,9 @@ class Work:
 
     def _run_info(self, identity: Identity) -> RunInfo:
         request, launch, folder = self._request, self._launch, identity.folder.path
-        differing = [
-            line.lstrip("+") for line in request.overrides if key_of(line) in (*launch.swept, "seed")
-        ]
+        differing = [line.lstrip("+") for line in request.overrides if key_of(line) in (*launch.swept, "seed")]
         name = " ".join(differing) if launch.sweep and differing else folder.name
-        group = (
-            f"{request.choices.get('experiment') or 'sweep'}-{launch.folder.name}" if launch.sweep else None
-        )
+        group = f"{request.choices.get('experiment') or 'sweep'}-{launch.folder.name}" if launch.sweep else None
         config = request.config | {"choices": request.choices, "id": identity.id}
         return RunInfo(name, group, config, folder, launch.output_root)
 
@@ -186,9 +176,7 @@ class Work:
         try:
             yield
         except (MemoryError, RuntimeError) as error:
-            if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(
-                error
-            ):
+            if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
                 raise
             needed = self._pipeline.method.estimated_bytes(self.graph) / 1e9
             raise GasserError(

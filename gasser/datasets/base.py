@@ -1,5 +1,6 @@
 """What every dataset provides."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from gasser.datasets.splits import stratified_split, usable
 from gasser.errors import GasserError
 from gasser.graph import Graph, Split
 from gasser.seeds import numpy_stream
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(kw_only=True)
@@ -45,7 +48,10 @@ class Dataset(ABC):
 
     def load(self, root: Path) -> Graph:
         graph = self.read(root)
-        return graph.scaled(scaling.Scaling.fit(self.normalize, graph.features))
+        fitted = scaling.Scaling.fit(self.normalize, graph.features)
+        if self.normalize == "auto":
+            log.info("The features are scaled by %s; dataset.normalize sets that.", fitted.kind)
+        return graph.scaled(fitted)
 
     def draw_split(self, labels: np.ndarray, rng: np.random.Generator) -> Split:
         return stratified_split(labels, self.train_share, self.val_share, rng)

@@ -16,6 +16,7 @@ from gasser.datasets.download import fetch_missing
 from gasser.errors import GasserError
 from gasser.files import digest, file_digest
 from gasser.graph import Graph, tensor_digest
+from gasser.sources import source_digest
 from gasser.sparse import SparseMatrix
 from gasser.tensor_files import Bundle
 
@@ -48,7 +49,7 @@ class Benchmark(Dataset):
         urls = {Path(path).name: f"{self.url}/{path}" for path in self.remote_paths()}
         fetch_missing(root / self.raw_folder, urls)
         # Parsed once: a later job then needs neither the text files nor PyTorch Geometric's import.
-        key = "graph-" + digest([file_digest(path) for path in self.files(root)])
+        key = "graph-" + digest([file_digest(path) for path in self.files(root)], source_digest(type(self).__module__))
         stored = Cache(root / "cache").get(key, lambda: self._parsed(root))
         tensors: dict[str, Any] = dict(stored.tensors)
         entries = [tensors.pop(name) for name in ("rows", "columns", "values")]
@@ -78,7 +79,7 @@ class Benchmark(Dataset):
                 raise
             except Exception as error:
                 raise self.damaged(root, f"they cannot be read ({error})") from error
-        features = SparseMatrix.from_dense(data.x.float())
+        features = SparseMatrix.from_dense(torch.as_tensor(data.x).float())
         tensors = {
             "rows": features.layout.rows,
             "columns": features.layout.columns,
@@ -86,7 +87,7 @@ class Benchmark(Dataset):
         }
         for name in ("edge_index", "y", "train_mask", "val_mask", "test_mask"):
             if (tensor := getattr(data, name, None)) is not None:
-                tensors[name] = tensor
+                tensors[name] = torch.as_tensor(tensor)
         return Bundle(tensors, {"shape": features.shape})
 
 
@@ -96,12 +97,10 @@ def content_digest(graph: Graph) -> str:
     assert labels is not None
     lower, higher = graph.edges
     features = graph.features
-    set_features = (
-        features.layout.pointers.diff() if isinstance(features, SparseMatrix) else features.count_nonzero(1)
-    )
+    set_features = features.layout.pointers.diff() if isinstance(features, SparseMatrix) else features.count_nonzero(1)
     alike = graph.edges[:, labels[lower] == labels[higher]]
     facts = [ends.flatten().bincount(minlength=graph.num_nodes) for ends in (graph.edges, alike)]
-    facts += [set_features, labels.unique(return_counts=True)[1][labels.unique(return_inverse=True)[1]]]
+    facts += [set_features, labels.bincount()[labels]]
     for split in graph.splits:
         part = torch.zeros_like(labels)
         part[split.train], part[split.val], part[split.test] = 1, 2, 3

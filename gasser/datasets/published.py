@@ -4,12 +4,11 @@ import contextlib
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import torch
 
+from gasser.datasets.arrays import read_npz
 from gasser.datasets.benchmark import Benchmark
 from gasser.datasets.splits import per_class_split
 from gasser.files import digest, file_digest
@@ -86,14 +85,10 @@ class Actor(Benchmark):
 
 
 class Filtered(Benchmark):
-    """Chameleon and Squirrel without their duplicate nodes. Each undirected edge is stored once."""
+    """Chameleon and Squirrel without their duplicate nodes."""
 
     def remote_paths(self) -> list[str]:
         return [f"{self.name}.npz"]
 
     def parse(self, root: Path) -> Any:
-        with np.load(self.files(root)[0]) as stored:
-            arrays = {name: torch.from_numpy(stored[name]) for name in stored}
-        masks = {f"{part}_mask": arrays[f"{part}_masks"].T for part in ("train", "val", "test")}
-        edges = torch.cat([arrays["edges"], arrays["edges"].flip(1)]).T
-        return SimpleNamespace(x=arrays["node_features"], edge_index=edges, y=arrays["node_labels"], **masks)
+        return read_npz(self.files(root)[0])

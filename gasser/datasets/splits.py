@@ -11,9 +11,7 @@ from gasser.graph import UNLABELLED, Graph, Split
 log = logging.getLogger(__name__)
 
 
-def stratified_split(
-    labels: np.ndarray, train_share: float, val_share: float, rng: np.random.Generator
-) -> Split:
+def stratified_split(labels: np.ndarray, train_share: float, val_share: float, rng: np.random.Generator) -> Split:
     """A small class fills the train part first, then the test part, then validation."""
     train, val, test = [], [], []
     for nodes in _shuffled_classes(labels, rng):

@@ -7,9 +7,7 @@ _GRADIENT_TOLERANCE = 1e-7  # on the squared, preconditioned gradient: about the
 _CURVATURE = 0.05  # a typical p(1 - p) near the optimum, for the preconditioner
 
 
-def fit_logistic(
-    inputs: Tensor, labels: Tensor, classes: int, decays: Tensor, steps: int
-) -> tuple[Tensor, Tensor]:
+def fit_logistic(inputs: Tensor, labels: Tensor, classes: int, decays: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     """Minimises mean cross-entropy + decay/2 ‖W‖² for each decay, on each of several forms of the inputs.
 
     `inputs` is (forms, nodes, width). Returns W (forms, decays, classes, width) and b (forms, decays, classes).
@@ -54,9 +52,7 @@ def fit_logistic(
         change = (direction.flatten(1, 2) @ design.mT).view_as(logits)
         weighted = chances * change
         bend = (dot(weighted, change) - weighted.sum(2, keepdim=True).square().sum(3, keepdim=True)) / n
-        length = (
-            -trust * dot(gradient, direction) / (bend + dot(penalty * direction, direction)).clamp_min(1e-30)
-        )
+        length = -trust * dot(gradient, direction) / (bend + dot(penalty * direction, direction)).clamp_min(1e-30)
         tried = logits.addcmul(change, length), weights.addcmul(direction, length)
         tried_loss, tried_chances = objective(*tried)
         better = tried_loss <= loss

@@ -40,10 +40,7 @@ class Probe:
         centred = embeddings - embeddings.mean(0)
         typical_length = centred.square().sum(1).mean().sqrt().clamp_min(1e-30)
         return torch.stack(
-            [
-                centred / typical_length if form == "raw" else normalize(centred, eps=1e-30)
-                for form in self.forms
-            ]
+            [centred / typical_length if form == "raw" else normalize(centred, eps=1e-30) for form in self.forms]
         )
 
     def fit(self, inputs: Tensor, given: Supervision, metric: str) -> tuple[Tensor, dict[str, Any]]:

@@ -32,9 +32,7 @@ def score_split(scores: Tensor, graph: Graph, split: Split) -> dict[str, Any]:
     assert graph.labels is not None
     row: dict[str, Any] = {}
     for part, nodes in (("val", split.val), ("test", split.test)):
-        row |= {
-            f"{part}_{name}": value for name, value in all_metrics(scores[nodes], graph.labels[nodes]).items()
-        }
+        row |= {f"{part}_{name}": value for name, value in all_metrics(scores[nodes], graph.labels[nodes]).items()}
     return row | {"sizes": split.sizes}
 
 

@@ -29,7 +29,7 @@ class Model(nn.Module, ABC):
     def embed(self, views: InferenceViews) -> Tensor:
         """A row for each node: its embedding, or its class scores."""
 
-    def after_step(self, epoch: Tensor) -> None:  # noqa: B027
+    def after_step(self, epoch: Tensor) -> None:
         """Runs without gradients."""
 
     def stopping_loss(self, loss: Tensor) -> Tensor:

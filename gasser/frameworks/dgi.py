@@ -52,9 +52,7 @@ class Scorer(nn.Module):
     def loss(self, real: Tensor, shuffled: Tensor, summarised: Tensor) -> Tensor:
         """Binary cross-entropy. The summary is the sigmoid of the mean row of `summarised`."""
         query = self.weight @ summarised.mean(0).sigmoid()
-        return (
-            softplus(-(real @ query + self.bias)).mean() + softplus(shuffled @ query + self.bias).mean()
-        ) / 2
+        return (softplus(-(real @ query + self.bias)).mean() + softplus(shuffled @ query + self.bias).mean()) / 2
 
 
 def shuffle(view: View) -> Tensor:

@@ -72,9 +72,7 @@ class McglModel(Classifier):
         view, given = views[0], self.supervision
         roots = torch.randint(len(given.train_nodes), (self.settings.batch,), device=view.graph.device)
         ends = self._walker(view).walk(given.train_nodes[roots], self.settings.depth)
-        return self.criterion(
-            self.base(view.graph.features[ends], view.feature_mask), given.train_labels[roots]
-        )
+        return self.criterion(self.base(view.graph.features[ends], view.feature_mask), given.train_labels[roots])
 
     def criterion(self, scores: Tensor, labels: Tensor) -> Tensor:
         if self.settings.base == "svm":

@@ -42,9 +42,7 @@ class MvgrlModel(Model):
         order = shuffle(views[0])
         first = real_and_shuffled(self.first, views[0], order)
         second = real_and_shuffled(self.second, views[1], order)
-        return (
-            self.scorer.loss(*first, summarised=second[0]) + self.scorer.loss(*second, summarised=first[0])
-        ) / 2
+        return (self.scorer.loss(*first, summarised=second[0]) + self.scorer.loss(*second, summarised=first[0])) / 2
 
     def embed(self, views: InferenceViews) -> Tensor:
         first, second = self.first(views(0)), self.second(views(1))

@@ -66,9 +66,7 @@ def _write_table(stem: Path, columns: dict[str, Any], as_csv: bool) -> None:
 
 def _write_csv(path: Path, columns: dict[str, Any]) -> None:
     cells = [
-        map(spreadsheet_text, column)
-        if isinstance(column, list)
-        else pyarrow.array(column).cast("string").to_pylist()
+        map(spreadsheet_text, column) if isinstance(column, list) else pyarrow.array(column).cast("string").to_pylist()
         for column in columns.values()
     ]
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:

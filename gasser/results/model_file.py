@@ -57,17 +57,13 @@ def load_model(path: Path) -> Trained:
     )
     model = method.build(notes["num_features"], notes["num_classes"], seed=0)
     model.load_state_dict(stored.tensors)
-    return Trained(
-        method, model.eval(), notes["num_features"], notes["num_classes"], Scaling(**notes["scaling"])
-    )
+    return Trained(method, model.eval(), notes["num_features"], notes["num_classes"], Scaling(**notes["scaling"]))
 
 
 def _describe(component: object) -> dict[str, Any]:
     kind = type(component)
     names = [name for name in inspect.signature(kind).parameters if hasattr(component, name)]
-    return {"_target_": f"{kind.__module__}.{kind.__name__}"} | {
-        name: getattr(component, name) for name in names
-    }
+    return {"_target_": f"{kind.__module__}.{kind.__name__}"} | {name: getattr(component, name) for name in names}
 
 
 def _rebuild(description: dict[str, Any], base: type[Component]) -> Component:

@@ -8,6 +8,9 @@ from statistics import fmean, stdev
 
 from gasser.files import read_json, write_json
 
+# How a preset that came from tuning starts its account of itself.
+SEARCHED = "a validation search"
+
 
 @dataclass
 class Receipt:
@@ -15,6 +18,7 @@ class Receipt:
 
     overrides: list[str]
     number: int = 0
+    sweep: bool = True
     status: str = "failed"  # done, skipped or failed
     kind: str = "job"  # job or analysis
     folder: str | None = None  # below the output root

@@ -53,9 +53,7 @@ def read_result(path: Path) -> Result:
         result = read_json(path)
         version = int(result["format"])
     except (ValueError, KeyError, TypeError) as error:
-        raise GasserError(
-            f"{path} is not a result that gasser wrote: delete it, or run its job again."
-        ) from error
+        raise GasserError(f"{path} is not a result that gasser wrote: delete it, or run its job again.") from error
     if version > FORMAT:
         raise GasserError(f"{path} has format {version}, from a later release: upgrade gasser to read it.")
     return result

@@ -17,35 +17,42 @@ _COLUMNS_AT_ONCE = 64
 # A far smaller one shows that the filter found a single eigenspace.
 SINGLE_EIGENSPACE_RESIDUAL = math.pi / _DEGREE / 8
 
+ANGLES = np.linspace(0, math.pi, 4001)
+_ORDERS = np.arange(_DEGREE + 1)
+_STEP = math.pi / (_DEGREE + 2)
+_JACKSON = (1 - _ORDERS / (_DEGREE + 2)) * np.cos(_ORDERS * _STEP) + np.sin(_ORDERS * _STEP) / (
+    (_DEGREE + 2) * math.tan(_STEP)
+)
 
-def interior_eigenpairs(
-    operator: Operator, quantiles: np.ndarray, skip_trivial: bool
-) -> tuple[Tensor, Tensor]:
-    """Ritz pairs of random vectors, each filtered to pass the eigenvalues near one quantile (0 is the top)."""
-    orders = np.arange(_DEGREE + 1)
-    step = math.pi / (_DEGREE + 2)
-    jackson = ((_DEGREE + 2 - orders) * np.cos(orders * step) + np.sin(orders * step) / math.tan(step)) / (
-        _DEGREE + 2
-    )
 
-    def start(count: int, first: int) -> Tensor:
-        vectors = operator.fixed_random_vectors(count, first)
-        return operator.without_trivial(vectors) if skip_trivial else vectors
+def energy_shares(operator: Operator, signals: Tensor) -> np.ndarray:
+    """For each of ANGLES, the share of the signals' energy at eigenvalues above its cosine.
 
-    # The kernel polynomial method gives the share of the eigenvalues above cos(angle).
-    probes = start(_DENSITY_PROBES, 2_000_000)
-    moments = torch.stack([(term * probes).sum() for term in _chebyshev(operator, probes)]).cpu().numpy()
-    angles = np.linspace(0, math.pi, 4001)
-    weights = (jackson * moments / moments[0] / np.maximum(orders, 1))[1:]
-    shares = (angles + 2 * np.sin(np.outer(angles, orders[1:])) @ weights) / math.pi
-    centres = np.interp(quantiles, np.maximum.accumulate(shares), angles)
+    This is the kernel polynomial method, smoothed over about π / 100.
+    """
+    moments = torch.stack([(term * signals).sum() for term in _chebyshev(operator, signals)]).cpu().numpy()
+    weights = (_JACKSON * moments / moments[0])[1:] / _ORDERS[1:]
+    return np.maximum.accumulate((ANGLES + 2 * np.sin(np.outer(ANGLES, _ORDERS[1:])) @ weights) / math.pi)
 
-    peaks = np.cos(np.outer(orders, centres)) * (jackson * np.where(orders == 0, 1, 2))[:, None]
-    coefficients = torch.from_numpy(peaks).float().to(probes.device)
-    block = start(len(quantiles), 0)
-    for columns, some in zip(
-        block.split(_COLUMNS_AT_ONCE, 1), coefficients.split(_COLUMNS_AT_ONCE, 1), strict=True
-    ):
+
+def quantile_angles(operator: Operator, quantiles: np.ndarray, skip_trivial: bool) -> np.ndarray:
+    """The arccosine of the eigenvalue at each quantile, where 0 is the top."""
+    probes = _random_vectors(operator, _DENSITY_PROBES, 2_000_000, skip_trivial)
+    return np.interp(quantiles, energy_shares(operator, probes), ANGLES)
+
+
+def _random_vectors(operator: Operator, count: int, first: int, skip_trivial: bool) -> Tensor:
+    vectors = operator.fixed_random_vectors(count, first)
+    return operator.without_trivial(vectors) if skip_trivial else vectors
+
+
+def interior_eigenpairs(operator: Operator, quantiles: np.ndarray, skip_trivial: bool) -> tuple[Tensor, Tensor]:
+    """Ritz pairs of random vectors, each filtered to pass the eigenvalues near one quantile."""
+    centres = quantile_angles(operator, quantiles, skip_trivial)
+    peaks = np.cos(np.outer(_ORDERS, centres)) * (_JACKSON * np.where(_ORDERS == 0, 1, 2))[:, None]
+    block = _random_vectors(operator, len(quantiles), 0, skip_trivial)
+    coefficients = torch.from_numpy(peaks).to(block)
+    for columns, some in zip(block.split(_COLUMNS_AT_ONCE, 1), coefficients.split(_COLUMNS_AT_ONCE, 1), strict=True):
         total = torch.zeros_like(columns, memory_format=torch.contiguous_format)
         for term, coefficient in zip(_chebyshev(operator, columns.contiguous()), some, strict=True):
             total.addcmul_(term, coefficient)

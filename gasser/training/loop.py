@@ -44,9 +44,7 @@ class Trainer:
             device = self.runtime.device
             generator = torch_stream(self.seed, f"views {stage}", device)
             with global_stream(self.seed, f"training {stage}", device):
-                self._run(
-                    Epochs(model.train(), framework, augmentation, generator, self.runtime), stage, history
-                )
+                self._run(Epochs(model.train(), framework, augmentation, generator, self.runtime), stage, history)
         model.eval()
         return history
 
@@ -59,9 +57,7 @@ class Trainer:
             done, history.seconds = stored.notes["epochs"], stored.notes["seconds"]
             log.info("Going on from the checkpoint of %s at epoch %d.", stage, done)
 
-        with tqdm(
-            total=total, desc=stage, unit="epoch", leave=False, disable=None if self.progress else True
-        ) as bar:
+        with tqdm(total=total, desc=stage, unit="epoch", leave=False, disable=None if self.progress else True) as bar:
             while True:
                 stopped = stopping.stopped_after() if stopping else None
                 self._record(epochs, stopped or done, history, bar)
@@ -87,11 +83,7 @@ class Trainer:
                     f"The loss is not finite at epoch {epoch}. Lower framework.lr, or scale the features "
                     "with dataset.normalize."
                 )
-            row = (
-                {"loss": loss, "val_loss": watched}
-                if isinstance(epochs.model, Classifier)
-                else {"loss": loss}
-            )
+            row = {"loss": loss, "val_loss": watched} if isinstance(epochs.model, Classifier) else {"loss": loss}
             history.curve.append(row)
             self.log_epoch(row)
             if not bar.disable:

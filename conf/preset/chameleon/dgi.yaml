@@ -1,3 +1,4 @@
 # @package _global_
 presets:
-  preset: "the nearest graph, cora"
+  preset: "the nearest graph, cora; no self-loops, chosen on validation"
+encoder: {self_loops: false}

@@ -1,5 +1,5 @@
 # @package _global_
 presets:
-  preset: "the nearest graph, ms_academic"
+  preset: "the nearest graph, ms_academic; no self-loops, chosen on validation"
 framework: {lr: 0.01, weight_decay: 5e-4}
-encoder: {hidden: 128, dropout: 0.6}
+encoder: {hidden: 128, dropout: 0.6, self_loops: false}

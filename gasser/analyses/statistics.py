@@ -1,0 +1,22 @@
+"""GASSER's Table 1."""
+
+from typing import Any
+
+from gasser.attacks.base import noise_rate
+from gasser.cache import Cache
+from gasser.graph import Graph
+from gasser.runtime import CPU
+
+
+class Statistics:
+    def __call__(self, graph: Graph, cache: Cache) -> dict[str, Any]:
+        graph = graph.to(CPU)
+        return {
+            "nodes": graph.num_nodes,
+            "edges": graph.num_edges,
+            "directed_edges": int(graph.directions.sum()),
+            "classes": graph.num_classes,
+            "features": graph.num_features,
+            "homophily": None if graph.labels is None else 1 - noise_rate(graph),
+            "isolated": int((graph.degrees == 0).sum()),
+        }

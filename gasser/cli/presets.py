@@ -1,0 +1,81 @@
+"""`gasser-preset`: writes a sweep's best settings, by validation, as a preset."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from gasser.cli.overrides import key_of
+from gasser.errors import GasserError
+from gasser.files import write_text
+from gasser.results.receipts import SEARCHED, Receipt, ranked, read_receipts
+from gasser.results.store import RESULT, Result, read_result
+from gasser.text import counted
+
+_TUNABLE = ("framework", "encoder", "augmentation", "probe")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("gasser-preset", description=__doc__)
+    parser.add_argument(
+        "sweeps", nargs="+", type=Path, help="an output root, for its latest sweep, or folders of launches/"
+    )
+    parser.add_argument("--to", type=Path, default=Path("my_conf"), help="the folder to give to -cd (default: my_conf)")
+    parser.add_argument(
+        "--group", default="my_presets", help="tuned/searched, with --to conf, changes the shipped presets"
+    )
+    parser.add_argument("--force", action="store_true", help="replace a preset that exists")
+    arguments = parser.parse_args()
+    try:
+        presets = best_presets([_launch(path) for path in arguments.sweeps], arguments.group.partition("/")[0])
+        paths = {name: arguments.to / arguments.group / f"{name}.yaml" for name in presets}
+        for path in paths.values():
+            if path.exists() and not arguments.force:
+                raise GasserError(f"{path} exists: add --force to replace it.")
+        for name, preset in presets.items():
+            write_text(paths[name], "# @package _global_\n" + OmegaConf.to_yaml(preset))
+            print(f"Wrote {paths[name]}")
+    except (GasserError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    print(f"It applies when you add: -cd {arguments.to}")
+
+
+def _launch(path: Path) -> Path:
+    if (path / "receipts").is_dir():
+        return path.resolve()
+    for launch in sorted(path.glob("launches/*"), reverse=True):
+        if any(each.sweep and each.validation is not None for each in read_receipts(launch)):
+            return launch
+    raise GasserError(f"{path} holds no sweep with validation scores: run one with -m or experiment=search.")
+
+
+def best_presets(launches: list[Path], group: str) -> dict[str, dict[str, Any]]:
+    """A preset for each dataset, framework and augmentation that the launches ran."""
+    receipts: dict[str, list[Receipt]] = {}
+    results: dict[str | None, Result] = {}
+    for launch in launches:
+        for receipt in read_receipts(launch):
+            if receipt.validation is not None:
+                result = results[receipt.folder] = read_result(launch.parent.parent / str(receipt.folder) / RESULT)
+                name = "/".join(result["choices"][each] for each in ("dataset", "framework", "augmentation"))
+                receipts.setdefault(name, []).append(receipt)
+    if not receipts:
+        raise GasserError("Those launches have no validation scores to choose by.")
+
+    presets = {}
+    for name, own in receipts.items():
+        if len(tasks := ranked(own)) > 1:
+            raise GasserError(f"{name} ran under several graphs or attacks ({'; '.join(tasks)}): sweep one of them.")
+        (settings,) = tasks.values()
+        best, result = settings[0], results[settings[0].receipt.folder]
+        source = f"{SEARCHED} of {counted(len(settings), 'setting')} ({best.mean:.2f} over {counted(len(best.scores), 'seed')})"
+        preset: dict[str, Any] = {"presets": {group: source}}
+        # Every key that was tried is fixed, so that no other preset shifts the winner.
+        for key in sorted({key_of(line) for receipt in own for line in receipt.overrides}):
+            component, _, argument = key.partition(".")
+            if component in _TUNABLE and argument in result["settings"][component]:
+                preset.setdefault(component, {})[argument] = result["config"][component][argument]
+        presets[name] = preset
+    return presets
