@@ -108,7 +108,8 @@ class Case:
         return {"seconds": self.timed(products)}
 
     def spectrum(self) -> dict[str, float]:
-        graph, found = self.graph.to(self.runtime.device), []
+        graph = self.graph.to(self.runtime.device)
+        found: list[Any] = []
 
         def solve() -> None:
             operator = Operator.of(graph)

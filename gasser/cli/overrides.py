@@ -1,6 +1,7 @@
 """Reading overrides, and saying what is wrong with one."""
 
 import difflib
+import math
 import shlex
 from collections.abc import Iterable
 from functools import cache
@@ -40,7 +41,7 @@ def size(override: Override) -> int:
         return 1
     sweep: Any = override.value()
     if isinstance(sweep, RangeSweep):
-        return max(0, -int((sweep.start - sweep.stop) // sweep.step)) if sweep.step else 0
+        return max(0, math.ceil(((sweep.stop or 0) - (sweep.start or 0)) / sweep.step - 1e-9)) if sweep.step else 0
     return len(values(override)) if override.is_discrete_sweep() else 1
 
 

@@ -70,7 +70,8 @@ def best_presets(launches: list[Path], group: str) -> dict[str, dict[str, Any]]:
             raise GasserError(f"{name} ran under several graphs or attacks ({'; '.join(tasks)}): sweep one of them.")
         (settings,) = tasks.values()
         best, result = settings[0], results[settings[0].receipt.folder]
-        source = f"{SEARCHED} of {counted(len(settings), 'setting')} ({best.mean:.2f} over {counted(len(best.scores), 'seed')})"
+        tried, seeds = counted(len(settings), "setting"), counted(len(best.scores), "seed")
+        source = f"{SEARCHED} of {tried} ({best.mean:.2f} over {seeds})"
         preset: dict[str, Any] = {"presets": {group: source}}
         # Every key that was tried is fixed, so that no other preset shifts the winner.
         for key in sorted({key_of(line) for receipt in own for line in receipt.overrides}):

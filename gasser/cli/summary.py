@@ -28,10 +28,8 @@ def summarise_run(launch: Launch) -> None:
         if receipt.kind == "job":
             result = read_result(folder / RESULT)
             metrics, seconds = result["metrics"], result["seconds"]
-            spent = sum(seconds.values())
-            print(
-                f"{counted(result['epochs'], 'epoch')} in {seconds['train']:.1f} s; {spent:.1f} s in all{_mark(receipt)}"
-            )
+            epochs, spent = counted(result["epochs"], "epoch"), sum(seconds.values())
+            print(f"{epochs} in {seconds['train']:.1f} s; {spent:.1f} s in all{_mark(receipt)}")
             splits = f" (mean of {len(result['splits'])} splits)" if len(result["splits"]) > 1 else ""
             for part, title in (("val", "Validation"), ("test", "Test")) if metrics else ():
                 scores = [
@@ -60,10 +58,8 @@ def summarise_sweep(launch: Launch) -> bool:
         print(f"\nBest by validation {metric}" + (f", for {task}:" if task else ":"))
         for setting in settings[:_BEST_SHOWN]:
             spread = "" if setting.deviation is None else f" ± {setting.deviation:.2f}"
-            what = _differing(setting.overrides, settings_keys)
-            print(
-                f"  {setting.mean:.2f}{spread}  ({counted(len(setting.scores), 'seed')})  {what}{_mark(setting.receipt)}".rstrip()
-            )
+            what = _differing(setting.overrides, settings_keys) + _mark(setting.receipt)
+            print(f"  {setting.mean:.2f}{spread}  ({counted(len(setting.scores), 'seed')})  {what}".rstrip())
 
     if failures := [each for each in receipts if each.status == "failed"]:
         print("\nFailed, each with the command that repeats it:")

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -60,9 +61,8 @@ class Encoder(ABC):
 
     @property
     def widths(self) -> list[int]:
-        if isinstance(self.hidden, Sequence) and checks.is_list(self.hidden):
-            return list(self.hidden)
-        return [self.hidden] * (self.layers or 2)  # type: ignore[list-item]
+        hidden: Any = self.hidden
+        return list(hidden) if checks.is_list(hidden) else [hidden] * (self.layers or 2)
 
     @property
     def floats_per_node(self) -> int:

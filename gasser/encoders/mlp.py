@@ -17,5 +17,5 @@ class MLP(nn.Module):
     def forward(self, features: Matrix, mask: Tensor | None = None) -> Tensor:
         hidden: Any = features
         for depth, (dense, after) in enumerate(zip(self.dense, self.after, strict=True)):
-            hidden = after(dense(hidden, None if depth else mask) + dense.bias)
+            hidden = after(dense(hidden, None if depth else mask).add_(dense.bias))
         return hidden

@@ -38,7 +38,7 @@ class Model(nn.Module, ABC):
 
 
 @dataclass(kw_only=True)
-class Framework(ABC):
+class Framework:
     """The settings of training. With `patience`, it stops after so many epochs without a better loss."""
 
     epochs: int = 50
@@ -64,7 +64,7 @@ class Framework(ABC):
         return len(self.view_indexes) * encoder.floats_per_node + 5 * max(encoder.widths)
 
 
-class SelfSupervised(Framework):
+class SelfSupervised(Framework, ABC):
     """Is never handed labels. A linear probe evaluates its embeddings."""
 
     @abstractmethod
@@ -113,7 +113,7 @@ class Classifier(Model):
 
 
 @dataclass(kw_only=True)
-class Supervised(Framework):
+class Supervised(Framework, ABC):
     """Trains once for each split, and needs no probe."""
 
     epochs: int = 3000

@@ -86,7 +86,7 @@ class McglModel(Classifier):
         """Log-probabilities, or the SVM's margins, averaged over neighbours."""
         scores = self.base(view.graph.features).float()
         if self.settings.base != "svm":
-            scores = scores - scores.logsumexp(1, keepdim=True)
+            scores = scores.T.contiguous().log_softmax(0).T  # twice as fast as along the short rows
         for _ in range(self.settings.inference_depth):
             scores = self._walker(view).transitions @ scores
         return scores

@@ -51,7 +51,7 @@ def load_model(path: Path) -> Trained:
     if version > FORMAT:
         raise GasserError(f"{path} has format {version}, from a later release: upgrade gasser to read it.")
     method = Method(
-        _rebuild(notes["framework"], Framework),  # type: ignore[type-abstract]
+        _rebuild(notes["framework"], Framework),
         _rebuild(notes["encoder"], Encoder),  # type: ignore[type-abstract]
         _rebuild(notes["augmentation"], Augmentation),  # type: ignore[type-abstract]
     )

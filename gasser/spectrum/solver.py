@@ -94,9 +94,11 @@ class Spectrum:
     def _end(self, count: int, top: bool) -> Eigenpairs:
         def solve() -> tuple[Tensor, Tensor]:
             values, vectors = end_eigenpairs(self._operator, count, top=top, skip_trivial=self._skip_trivial)
+            if not top:
+                values, vectors = values.flip(0), vectors.flip(1)
             fix_basis(self._operator, values, vectors, EQUAL_WITHIN)
-            values, vectors = values[:count], vectors[:, :count]
-            return (values, vectors) if top else (values.flip(0), vectors.flip(1))
+            kept = slice(count) if top else slice(-count, None)
+            return values[kept], vectors[:, kept]
 
         return self._solved(["top" if top else "bottom", count], 10 * count, solve)
 

@@ -1,0 +1,94 @@
+"""Averages over seeds, and paired differences."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from scipy import stats
+
+SHORT, UNTUNED = "†", "‡"
+SHORT_NOTE = f"{SHORT} A shortened schedule (schedule=short)."
+UNTUNED_NOTE = f"{UNTUNED} Not tuned by a validation search here: the settings are a preset's or the defaults."
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """Runs with the same settings, data and code, one for each seed."""
+
+    runs: pd.DataFrame
+    column: str = "test_accuracy"
+    replaces_others: bool = False
+
+    @classmethod
+    def latest(cls, runs: pd.DataFrame, column: str = "test_accuracy") -> "Cell":
+        """Where several series could fill a cell, the one launched last does, whatever it scored."""
+        chosen = runs[runs["series"] == runs["series"].iloc[-1]]
+        return cls(chosen.drop_duplicates("seed", keep="last"), column, len(chosen) < len(runs))
+
+    @property
+    def scores(self) -> pd.Series:
+        return self.runs.set_index("seed")[self.column].dropna()
+
+    @property
+    def mean(self) -> float:
+        return float(self.scores.mean())
+
+    @property
+    def deviation(self) -> float:
+        """NaN for one run."""
+        return float(self.scores.std())
+
+    @property
+    def short(self) -> bool:
+        return bool((self.runs["schedule"] == "short").any())
+
+    @property
+    def tuned(self) -> bool:
+        return bool(self.runs["tuned"].all())
+
+    def __str__(self) -> str:
+        if not (count := len(self.scores)):
+            return ""
+        spread = f" ± {self.deviation:.1f}" if count > 1 else ""
+        return f"{self.mean:.1f}{spread} ({count}){SHORT * self.short}"
+
+    def record(self) -> dict[str, Any]:
+        schedule = "short" if self.short else "paper"
+        return {
+            "mean": self.mean,
+            "deviation": self.deviation,
+            "runs": len(self.scores),
+            "schedule": schedule,
+            "tuned": self.tuned,
+        }
+
+
+def cells_by(runs: pd.DataFrame, keys: list[str]) -> dict[Any, Cell]:
+    return {key: Cell.latest(group) for key, group in runs.groupby(keys, sort=False, dropna=False)}
+
+
+def cell_notes(cells: list[Cell]) -> list[str]:
+    notes = [SHORT_NOTE] if any(cell.short for cell in cells) else []
+    if any(cell.replaces_others for cell in cells):
+        notes.append("Some cells also have runs with other settings, data or code. Only the latest launch's are shown.")
+    return notes
+
+
+@dataclass(frozen=True)
+class Difference:
+    """first - second over the seeds that both have, with Student's 95% interval (NaN for one seed)."""
+
+    mean: float
+    low: float
+    high: float
+    seeds: int
+
+    @classmethod
+    def paired(cls, first: Cell, second: Cell) -> "Difference":
+        gaps = (first.scores - second.scores).dropna()
+        margin = stats.t.ppf(0.975, len(gaps) - 1) * gaps.sem()
+        return cls(float(gaps.mean()), float(gaps.mean() - margin), float(gaps.mean() + margin), len(gaps))
+
+    @property
+    def interval(self) -> str:
+        return f"{self.low:+.2f} to {self.high:+.2f}" if self.seeds > 1 else "needs two seeds"

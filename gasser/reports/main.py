@@ -1,0 +1,47 @@
+"""Prints the tables that stored results can fill, and writes them with the figures in several formats."""
+
+import argparse
+import sys
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+from gasser.errors import GasserError
+
+# Users' labels may hold $ signs, which matplotlib would read as formulas.
+_STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+_ROWS_PRINTED = 40
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("gasser-report", description=__doc__)
+    parser.add_argument("source", nargs="?", type=Path, default=Path("outputs"), help="an output root, or a runs.csv")
+    parser.add_argument("--to", type=Path, help="the folder to write (default: report/ in or beside the source)")
+    arguments = parser.parse_args()
+    source = arguments.source
+    try:
+        report(source, arguments.to or (source.parent if source.is_file() else source) / "report")
+    except GasserError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error}. Give --to a folder that you can write to.")
+
+
+def report(source: Path, folder: Path) -> None:
+    import matplotlib
+
+    from gasser.reports.contents import contents
+    from gasser.reports.document import Table
+    from gasser.reports.markup import as_text
+    from gasser.reports.runs import read_stored
+    from gasser.reports.writing import write_report
+
+    stored = read_stored(source)
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        items = contents(stored)
+        for table in (item for item in items if isinstance(item, Table)):
+            more = [f"The files hold all {len(table.rows)} rows."] * (len(table.rows) > _ROWS_PRINTED)
+            print(as_text(replace(table, rows=table.rows[:_ROWS_PRINTED], notes=more + table.notes)))
+        write_report(folder, items, stored.runs)
+    print(f"Wrote {folder / 'report.html'}, and beside it Markdown, CSV, LaTeX and any figures.")

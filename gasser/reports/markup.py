@@ -1,0 +1,75 @@
+"""Tables as terminal text, Markdown and LaTeX, with users' text kept as text."""
+
+import re
+
+from gasser.reports.document import Figure, Item, Table
+
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
+    # After a row's \\, a bare [ or * would be read as its option.
+    **{"[": "{[}", "]": "{]}", "*": "{*}"},
+    **{"±": r"$\pm$", "†": r"$^\dagger$", "‡": r"$^\ddagger$", "–": "--"},
+}
+
+
+def one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def as_text(table: Table) -> str:
+    rows = [[one_line(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n".join([one_line(table.title), "", *lines, "", *map(one_line, table.notes)]).rstrip() + "\n"
+
+
+def _markdown(text: str) -> str:
+    # Brackets make a link only with what follows them, and an underscore inside a word is plain.
+    return re.sub(r"[\\`*<>|&~$!#]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
+
+
+def as_markdown(item: Item, level: int = 2) -> str:
+    if isinstance(item, Figure):
+        body = f"![{item.name}]({item.name}.png)"
+    else:
+        rows = [[_markdown(cell) for cell in row] for row in (item.header, *item.rows)]
+        rows.insert(1, ["---"] * len(item.header))
+        body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    notes = "\n".join(f"- {_markdown(note)}" for note in item.notes)
+    return f"{'#' * level} {_markdown(item.title)}\n\n{body}\n\n{notes}".rstrip() + "\n"
+
+
+def _latex(text: str) -> str:
+    """pdfLaTeX stops at a letter that its fonts lack, so those beyond Latin-1 are given by number."""
+    return "".join(_LATEX.get(each, each if ord(each) < 256 else f"(U+{ord(each):04X})") for each in one_line(text))
+
+
+def as_latex(item: Item) -> str:
+    """Needs the packages booktabs, graphicx and, for a table of over 45 rows, longtable."""
+    caption = f"\\caption{{{_latex(item.title.rstrip('.'))}. {_latex(' '.join(item.notes))}}}"
+    if isinstance(item, Figure):
+        picture = f"\\includegraphics[width=\\linewidth,height=0.7\\textheight,keepaspectratio]{{{item.name}.pdf}}"
+        return f"\\begin{{figure}}[ht]\n\\centering\n{picture}\n{caption}\n\\end{{figure}}\n"
+    columns = "l" * item.labels + "r" * (len(item.header) - item.labels)
+    header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (item.header, *item.rows))
+    if len(rows) > 45:
+        lines = [f"{{\\tiny\\begin{{longtable}}{{{columns}}}", caption + r" \\", r"\toprule", header, r"\midrule"]
+        return "\n".join([*lines, *rows, r"\bottomrule", r"\end{longtable}}", ""])
+    lines = [
+        r"\begin{table}[ht]",
+        r"\centering",
+        caption,
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+    ]
+    lines += [f"\\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    return "\n".join([*lines, r"\end{tabular}}", r"\end{table}", ""])
+
+
+def latex_document(items: list[Item]) -> str:
+    preamble = [r"\documentclass{article}", r"\usepackage[T1]{fontenc}", r"\usepackage[margin=2cm]{geometry}"]
+    preamble += [r"\usepackage{booktabs,graphicx,longtable}", r"\begin{document}"]
+    pages = [f"\\input{{{item.name}.tex}}\\clearpage" for item in items]
+    return "\n".join([*preamble, *pages, r"\end{document}", ""])

@@ -1,0 +1,117 @@
+"""The GASSER paper's three tables."""
+
+import math
+
+import pandas as pd
+
+from gasser.reports import names
+from gasser.reports.cells import SHORT, UNTUNED, UNTUNED_NOTE, Cell, cell_notes, cells_by
+from gasser.reports.comparisons import paired_table
+from gasser.reports.document import Item, Table
+from gasser.reports.runs import other_settings
+from gasser.results.store import Result
+
+_RANKED = ["DGI", "MVGRL", "GRACE", "BGRL", "CCA-SSG", "AF-GCL", "GCA", "GCL-SPAN", "GASSER"]
+_ADDED = ["Random views", "Untrained"]
+_TITLES = {2: "Table 2: node classification", 3: "Table 3: GASSER's views in other frameworks"}
+_METHODS = {
+    2: ["MLP", "GCN", *_RANKED, *_ADDED],
+    3: ["GRACE", "GRACE+GASSER", "MVGRL", "MVGRL+GASSER", "CCA-SSG", "GASSER", *_ADDED],
+}
+_DATASETS = {2: [*names.HOMOPHILIC, *names.HETEROPHILIC], 3: [*names.HOMOPHILIC[:3], *names.HETEROPHILIC]}
+_MISSING = "–"
+
+Row = tuple[str, str]  # a method, and the settings that the command line changed
+Cells = dict[tuple[str, str, str], Cell]
+
+
+def statistics_table(analyses: list[Result]) -> list[Item]:
+    latest = {each["choices"]["dataset"]: each["data"] for each in analyses}
+    keys, rows = ("nodes", "edges", "classes", "features", "homophily"), []
+    for dataset in names.in_paper_order(list(latest)):
+        data, theirs = latest[dataset], names.PUBLISHED_STATISTICS.get(dataset, [None] * len(keys))
+        cells = [
+            _number(data[key]) + (f" [{_number(each)}]" if each else "") for key, each in zip(keys, theirs, strict=True)
+        ]
+        rows.append([names.dataset_title(dataset), *cells[:2], _number(data["directed_edges"]), *cells[2:]])
+    header = ["Graph", "Nodes", "Edges", "Stored directions", "Classes", "Features", "Homophily"]
+    notes = [
+        "In brackets: the paper's figure. Our edges are undirected, without repeats or self-loops; the paper "
+        "counts the lines of a file or both directions. Homophily is the share of edges within a class."
+    ]
+    data = pd.DataFrame([{"dataset": dataset, **values} for dataset, values in latest.items()])
+    return [Table("table1", "Table 1: the graphs", header, rows, data, notes)]
+
+
+def _number(value: float | None) -> str:
+    return _MISSING if value is None else f"{value:.2f}" if isinstance(value, float) else f"{value:,}"
+
+
+def accuracy_tables(number: int, runs: pd.DataFrame) -> list[Item]:
+    cells: Cells = cells_by(runs.assign(changed=other_settings(runs)), ["method", "changed", "dataset"])
+    datasets = names.in_paper_order([*_DATASETS[number], *runs["dataset"]])
+    rows: list[Row] = []
+    for method in dict.fromkeys([*_METHODS[number], *runs["method"]]):
+        rows += list(dict.fromkeys(key[:2] for key in cells if key[0] == method)) or [(method, "")]
+
+    texts, records, published = [], [], names.published(number)
+    for row in rows:
+        own = [cells[*row, dataset] for dataset in datasets if (*row, dataset) in cells]
+        none_tuned = bool(own) and not any(cell.tuned for cell in own)
+        texts.append([" ".join(filter(None, [*row, UNTUNED * none_tuned]))])
+        for dataset in datasets:
+            cell, theirs = cells.get((*row, dataset)), published.get((row[0], dataset))
+            ours = _MISSING if cell is None else f"{cell}{UNTUNED * (not cell.tuned and not none_tuned)}"
+            texts[-1].append(ours + (f" [{theirs[0]:.1f}]" if theirs else ""))
+            paper = dict(zip(("published", "published_deviation"), theirs or (math.nan, math.nan), strict=True))
+            records.append(
+                {"method": row[0], "settings": row[1], "dataset": dataset} | (cell.record() if cell else {}) | paper
+            )
+
+    notes = [
+        f"Test accuracy: mean ± deviation over seeds (number of runs) [the paper's figure]. {_MISSING} was not run.",
+        "GASSER and Random views use CCA-SSG. Random views and Untrained are not in the paper.",
+        *[UNTUNED_NOTE] * any(not cell.tuned for cell in cells.values()),
+        *cell_notes(list(cells.values())),
+        *names.protocol_notes(datasets),
+    ]
+    name, header = f"table{number}", ["Method", *map(names.dataset_title, datasets)]
+    table = Table(name, _TITLES[number], header, texts, pd.DataFrame(records), notes)
+    return [table, *(_rank_table(cells) if number == 2 else []), *paired_table(name, runs)]
+
+
+def _rank_table(cells: Cells) -> list[Item]:
+    """Ours and the paper's, both over the methods that were run and the graphs on which all of them were."""
+    ranked = {key: cell for key, cell in cells.items() if key[0] in _RANKED}
+    if not ranked:
+        return []
+    ours = pd.Series({key: cell.mean for key, cell in ranked.items()}).unstack().dropna(axis=1)
+    if len(ours) < 2 or ours.empty:
+        return []
+    ours = ours.loc[sorted(ours.index, key=lambda row: _RANKED.index(row[0])), names.in_paper_order(ours.columns)]
+    figures = names.published(2)
+    theirs = pd.DataFrame(
+        {dataset: [figures.get((row[0], dataset), [math.nan])[0] for row in ours.index] for dataset in ours}, ours.index
+    )
+    groups = {"all": list(ours), "homophilic": names.HOMOPHILIC, "heterophilic": names.HETEROPHILIC}
+    data = pd.DataFrame(
+        {
+            f"{whose}_{group}": means.rank(ascending=False).filter(members).mean(axis=1)
+            for group, members in groups.items()
+            for whose, means in (("rank", ours), ("published_rank", theirs))
+        }
+    )
+    used = [cell for key, cell in ranked.items() if key[2] in ours]
+    mark = SHORT * any(cell.short for cell in used)
+
+    def text(rank: float, paper: float) -> str:
+        return _MISSING if math.isnan(rank) else f"{rank:.2f}{mark}" + ("" if math.isnan(paper) else f" [{paper:.2f}]")
+
+    rows = [[" ".join(row).strip(), *map(text, ranks.iloc[::2], ranks.iloc[1::2])] for row, ranks in data.iterrows()]
+    notes = [
+        f"Mean rank among these methods on {', '.join(map(names.dataset_title, ours))}, where all of them were run "
+        "[the same from the paper's figures]. Table 2 marks the methods that were not tuned.",
+        *cell_notes(used),
+    ]
+    data = data.rename_axis(["method", "settings"]).reset_index().assign(schedule="short" if mark else "paper")
+    return [Table("table2_ranks", "Table 2: ranks", ["Method", "All", "Homophilic", "Heterophilic"], rows, data, notes)]

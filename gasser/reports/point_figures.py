@@ -1,0 +1,96 @@
+"""Figures that draw nodes in the plane."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.patches import Circle
+
+from gasser.reports.document import COLOURS, Figure, Item, panels, shared_legend
+from gasser.results.store import EMBEDDINGS, Result
+
+_PICTURED_JOBS, _PICTURED_NODES, _NAMED_CLASSES = 4, 2000, 19
+
+
+def _draw(axes: Axes, graph: dict[str, Any], points: Any, filled: np.ndarray, title: str) -> None:
+    points, colours = np.array(points), np.array(COLOURS)[graph["labels"]]
+    segments = list(points[np.array(graph["edges"], int).reshape(-1, 2)])
+    axes.add_collection(LineCollection(segments, colors="0.8", linewidths=0.5, zorder=1))
+    axes.scatter(
+        points[:, 0], points[:, 1], s=22, edgecolors=colours, facecolors=np.where(filled, colours, "white"), zorder=2
+    )
+    # Every panel of a row has the limits of the graph as given, so that shrinking shows.
+    reach = 1.1 * np.abs(graph["points"]).max()
+    axes.set(title=title, xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xticks=[], yticks=[])
+    axes.spines[:].set_visible(True)
+    if graph.get("radius"):
+        axes.add_patch(Circle((0, 0), graph["radius"], fill=False, linestyle="--", color="0.3"))
+    else:
+        axes.axline((0, 0), slope=-1, linestyle="--", color="0.3", linewidth=1)
+
+
+def clean_graphs_figure(analyses: list[Result]) -> list[Item]:
+    graphs = analyses[-1]["data"]["graphs"]
+    drawing, grid = panels(len(graphs), 3, 2.8, 2.7)
+    for row, (name, graph) in zip(grid, graphs.items(), strict=True):
+        train = np.isin(np.arange(len(graph["labels"])), graph["train"])
+        _draw(row[0], graph, graph["points"], train, "As given")
+        _draw(row[1], graph, graph["convolved"], train, "After one convolution")
+        _draw(row[2], graph, graph["points"], train | (np.array(graph["walked_labels"]) >= 0), "After MCGL's labelling")
+        row[0].set_ylabel(name)
+    notes = [
+        "Filled nodes have a label: a train node's own, or one that a two-step walk brought. Dashed: the true boundary."
+    ]
+    return [Figure("mcgl_clean", "The MCGL paper's clean graphs", drawing, notes)]
+
+
+def smoothing_figure(analyses: list[Result]) -> list[Item]:
+    graphs = analyses[-1]["data"]["graphs"]
+    drawing, grid = panels(len(graphs), len(graphs["clean"]["smoothed"]), 2.6, 2.5)
+    for row, (name, graph) in zip(grid, graphs.items(), strict=True):
+        for axes, (depth, points) in zip(row, graph["smoothed"].items(), strict=True):
+            _draw(axes, graph, points, np.ones(len(points), bool), f"K = {depth}")
+        row[0].set_ylabel(name)
+    notes = [
+        f"In the noisy graph {analyses[-1]['settings']['analysis']['noise_rate']:.0%} of the edges join the two classes."
+    ]
+    return [Figure("mcgl_smoothing", "MCGL's Figure 6: smoothing on a clean and a noisy graph", drawing, notes)]
+
+
+def embedding_figures(folders: list[Path]) -> list[Item]:
+    """For the latest few jobs that saved their embeddings."""
+    saved = [folder for folder in dict.fromkeys(reversed(folders)) if (folder / EMBEDDINGS).exists()]
+    return [_embedding_figure(folder) for folder in saved[:_PICTURED_JOBS]]
+
+
+def _embedding_figure(folder: Path) -> Figure:
+    from sklearn.manifold import TSNE  # a second to import
+
+    embeddings = np.load(folder / EMBEDDINGS, mmap_mode="r")
+    nodes = np.sort(np.random.default_rng(0).permutation(len(embeddings))[:_PICTURED_NODES])
+    rows = np.array(embeddings[nodes])
+    if rows.shape[1] > 2 and len(rows) > 4 and np.ptp(rows, axis=0).any():
+        points = TSNE(perplexity=min(30, (len(rows) - 1) / 3), max_iter=500, random_state=0).fit_transform(rows)
+    else:
+        points = np.pad(rows, ((0, 0), (0, 1)))[:, :2]
+    predictions = folder / "predictions.parquet"
+    labels = pd.read_parquet(predictions)["label"].iloc[nodes] if predictions.exists() else pd.Series([""] * len(nodes))
+
+    drawing, grid = panels(1, 1, height=4.8)
+    classes = sorted(labels[labels != ""].value_counts().index[:_NAMED_CLASSES], key=lambda name: (len(name), name))
+    palette = COLOURS if len(classes) <= len(COLOURS) else [colormaps["tab20"](place) for place in range(20)]
+    size = float(np.clip(8000 / len(nodes), 6, 40))
+    if (rest := ~labels.isin(classes).to_numpy()).any():
+        grid[0, 0].scatter(
+            *points[rest].T, s=size, color="0.75", gid="(no label)" if (labels[rest] == "").all() else "(others)"
+        )
+    for name, colour in zip(classes, palette, strict=False):
+        grid[0, 0].scatter(*points[(labels == name).to_numpy()].T, s=size, color=colour, gid=name[:60])
+    grid[0, 0].set_axis_off()
+    shared_legend(drawing)
+    notes = [f"t-SNE of {len(nodes):,} of the {len(embeddings):,} nodes, coloured by their labels."]
+    return Figure(f"embeddings-{folder.name[-16:]}", f"Embeddings of {folder.name}", drawing, notes)

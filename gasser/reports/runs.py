@@ -1,0 +1,146 @@
+"""Gathers what is stored below an output root into one row for each run."""
+
+import shlex
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gasser.errors import GasserError
+from gasser.reports.names import METHODS
+from gasser.results.receipts import SEARCHED, Receipt, read_receipts
+from gasser.results.store import ANALYSIS, RESULT, Result, read_result
+
+COLUMNS = [
+    *("experiment", "method", "dataset", "seed", "val_accuracy", "test_accuracy", "schedule", "seconds", "overrides"),
+    *("framework", "augmentation", "attack", "budget", "noise_rate", "tuned", "metric", "val_score", "test_score"),
+    *("series", "hardware", "launch"),
+]
+_NUMERIC = ["seed", "val_accuracy", "test_accuracy", "seconds", "budget", "noise_rate", "val_score", "test_score"]
+
+# These do not change what a run computes.
+_HOUSEKEEPING = {
+    *("output_root", "data_root", "logger", "hydra", "force", "save", "train", "analysis"),
+    *("checkpoint_seconds", "encoder_cache_gb", "max_jobs"),
+}
+_ARITHMETIC = {"device", "threads", "cuda_graphs"}
+
+
+@dataclass
+class Stored:
+    """`runs` is in the order of launching. `series` is equal for runs that may be averaged."""
+
+    runs: pd.DataFrame
+    analyses: list[Result] = field(default_factory=list)
+    saved: list[Path] = field(default_factory=list)  # the folders of the runs
+
+
+def read_stored(source: Path) -> Stored:
+    """From an output root, or from the runs.csv of an earlier report."""
+    if source.is_file():
+        return Stored(_read_runs(source))
+    if not source.is_dir():
+        raise GasserError(f"{source} does not exist: give the output_root of your jobs, such as outputs.")
+    records = {path.parent: _readable(path) for name in (RESULT, ANALYSIS) for path in sorted(source.rglob(name))}
+    unclaimed = {folder: record for folder, record in records.items() if record}
+    rows, folders = [], []
+    analyses: dict[Path, Result] = {}
+
+    def add(folder: Path, record: Result, receipt: Receipt, launch: str) -> None:
+        if "data" in record:
+            analyses.pop(folder, None)
+            analyses[folder] = record
+            return
+        folders.append(folder)
+        if record["metrics"]:
+            rows.append(_row(record, receipt, launch))
+
+    launches = sorted({path.parent for path in source.rglob("launches/*/receipts")}, key=lambda path: path.name)
+    for launch in launches:
+        for receipt in read_receipts(launch):
+            folder = launch.parent.parent / str(receipt.folder)
+            if receipt.status != "failed" and (record := records.get(folder)):
+                add(folder, record, receipt, launch.name if receipt.sweep else "")
+                unclaimed.pop(folder, None)
+    for folder, record in unclaimed.items():
+        add(folder, record, Receipt(record["overrides"]), "")
+    if not folders and not analyses:
+        raise GasserError(f"{source} holds no results: run `python train.py` first, or give its output_root.")
+    return Stored(pd.DataFrame(rows, columns=COLUMNS), list(analyses.values()), folders)
+
+
+def _readable(path: Path) -> Result | None:
+    try:
+        return read_result(path)
+    except GasserError as error:
+        print(f"Left out: {error}", file=sys.stderr)
+        return None
+
+
+def _row(result: Result, receipt: Receipt, launch: str) -> dict[str, Any]:
+    choices, metrics, settings = result["choices"], result["metrics"], result["settings"]
+    ignored = [f"{group}.{name}" for group in settings for name in _ignored(result["config"].get(group))]
+    lines = [line for line in receipt.overrides if _group(line) not in _HOUSEKEEPING and _key(line) not in ignored]
+    method = receipt.method or ""
+    return {
+        "experiment": receipt.experiment or "",
+        "method": METHODS.get(method, method),
+        "dataset": choices["dataset"],
+        "seed": result["config"]["seed"],
+        "val_accuracy": metrics["val_accuracy"],
+        "test_accuracy": metrics["test_accuracy"],
+        # The same job may also have been asked for by its number of epochs, and it is short either way.
+        "schedule": "short" if receipt.shortened else result["schedule"],
+        "seconds": round(sum(result["seconds"].values()), 2),
+        "overrides": shlex.join(lines),
+        "framework": choices["framework"],
+        "augmentation": choices["augmentation"],
+        "attack": choices["attack"],
+        "budget": settings["attack"].get("budget"),
+        "noise_rate": result["attack"].get("noise_rate"),
+        "tuned": any(source.startswith(SEARCHED) for source in result["config"]["presets"].values()),
+        "metric": settings["metric"],
+        "val_score": metrics.get(f"val_{settings['metric']}"),
+        "test_score": metrics.get(f"test_{settings['metric']}"),
+        "series": result["series"],
+        "hardware": result["environment"]["hardware"],
+        "launch": launch,
+    }
+
+
+def _ignored(component: object) -> list[str]:
+    return component.get("_ignored_", []) if isinstance(component, dict) else []
+
+
+def _read_runs(path: Path) -> pd.DataFrame:
+    try:
+        runs = pd.read_csv(path, dtype=str, keep_default_na=False)[COLUMNS]
+        return runs.assign(**{name: pd.to_numeric(runs[name]) for name in _NUMERIC}, tuned=runs["tuned"] == "True")
+    except (KeyError, ValueError) as error:
+        raise GasserError(f"{path} is not a runs.csv that gasser-report wrote: give one, or an output root.") from error
+
+
+def _key(line: str) -> str:
+    return line.partition("=")[0].lstrip("+~")
+
+
+def _group(line: str) -> str:
+    return _key(line).replace("/", ".").partition(".")[0]
+
+
+def settings_of(overrides: str) -> dict[str, str]:
+    """A run's overrides by key, without its seed and its hardware."""
+    settings = {_key(line): line.partition("=")[2] for line in shlex.split(overrides)}
+    return {key: value for key, value in settings.items() if key not in {"seed", *_ARITHMETIC}}
+
+
+def other_settings(runs: pd.DataFrame, *shown: str) -> pd.Series:
+    """Each run's overrides apart from the keys that a table or a figure shows by itself, as text."""
+
+    def rest(overrides: str) -> str:
+        hidden = {"dataset", "method", "schedule", *shown}
+        return " ".join(f"{key}={value}" for key, value in sorted(settings_of(overrides).items()) if key not in hidden)
+
+    return runs["overrides"].map(rest).astype(str)

@@ -1,0 +1,38 @@
+"""Writes a report's files."""
+
+import base64
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+
+from gasser.files import write_text
+from gasser.reports.document import Figure, Item
+from gasser.reports.markup import as_latex, as_markdown, latex_document
+from gasser.text import spreadsheet_text
+
+
+def write_report(folder: Path, items: list[Item], runs: pd.DataFrame) -> None:
+    pictures = {}
+    for item in items:
+        write_text(folder / f"{item.name}.tex", as_latex(item))
+        if isinstance(item, Figure):
+            item.drawing.savefig(folder / f"{item.name}.pdf")
+            item.drawing.savefig(png := folder / f"{item.name}.png", dpi=150)
+            pictures[item.name] = base64.b64encode(png.read_bytes()).decode()
+        else:
+            write_text(folder / f"{item.name}.md", as_markdown(item))
+            write_text(folder / f"{item.name}.csv", _as_csv(item.data.round(4)))
+    # A sweep that was run again has a second receipt for each of its jobs.
+    once = runs.drop_duplicates(["experiment", "method", "overrides", "series", "seed"], keep="last")
+    write_text(folder / "runs.csv", _as_csv(once))
+    write_text(folder / "report.md", "\n".join(["# gasser report\n", *map(as_markdown, items)]))
+    write_text(folder / "report.tex", latex_document(items))
+    template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+    page = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(template)
+    write_text(folder / "report.html", page.render(items=items, pictures=pictures))
+
+
+def _as_csv(frame: pd.DataFrame) -> str:
+    safe = frame.map(lambda cell: spreadsheet_text(cell) if isinstance(cell, str) else cell)
+    return safe.rename(columns=spreadsheet_text).to_csv(index=False, lineterminator="\n", float_format="%.8g")

@@ -1,0 +1,71 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gasser.attacks.base import changed_pairs, noise_rate
+from gasser.attacks.denoise import Denoise
+from gasser.attacks.dice import Dice
+from gasser.attacks.random import RandomFlips
+from gasser.errors import GasserError
+from tests.helpers import graph_of, small_graph
+
+GRAPH = small_graph(homophily=0.6)
+
+
+def attacked(attack, graph=GRAPH, seed=0):
+    result = attack(graph, np.random.default_rng(seed))
+    assert (result.edges[0] < result.edges[1]).all() and (result.edge_keys.diff() > 0).all()
+    changes = changed_pairs(graph, result)
+    return result, changes["added"], changes["removed"]
+
+
+@given(st.floats(0, 1), st.sampled_from(["flip", "add", "remove"]), st.integers(0, 99))
+def test_random_changes_exactly_its_budget(budget, mode, seed):
+    _, added, removed = attacked(RandomFlips(budget=budget, mode=mode), seed=seed)
+    assert added.shape[1] + removed.shape[1] == int(budget * GRAPH.num_edges + 1e-7)
+    assert not {"add": removed, "remove": added}.get(mode, torch.empty(0)).numel()
+
+
+@given(st.floats(0, 3), st.integers(0, 99))
+def test_dice_changes_exactly_its_budget_and_only_the_right_kinds(budget, seed):
+    graph = replace(GRAPH, labels=GRAPH.labels.index_fill(0, torch.arange(10), -1))
+    _, added, removed = attacked(Dice(budget=budget), graph, seed)
+    assert added.shape[1] + removed.shape[1] == int(budget * graph.num_edges + 1e-7)
+    assert (graph.labels[added].diff(dim=0) != 0).all() and (graph.labels[removed].diff(dim=0) == 0).all()
+    assert (torch.cat([added, removed], 1) >= 10).all()
+
+
+def test_dice_tosses_a_fair_coin():
+    assert np.mean([attacked(Dice(budget=0.25), seed=seed)[1].shape[1] for seed in range(30)]) == pytest.approx(
+        45, abs=3
+    )
+
+
+@given(st.floats(0, 1))
+def test_denoise_removes_the_fewest_edges_between_classes(rate):
+    result, added, removed = attacked(Denoise(noise_rate=rate))
+    assert noise_rate(result) <= rate + 1e-6 and not added.numel()
+    assert (GRAPH.labels[removed].diff(dim=0) != 0).all()
+    if removed.numel():
+        assert noise_rate(result.edited(torch.empty(0, dtype=torch.long), removed[:, :1])) > rate
+
+
+def test_a_budget_that_cannot_be_met_gives_the_largest_that_can():
+    path = graph_of([(0, 1), (1, 2), (2, 3), (3, 4)])
+    with pytest.raises(GasserError, match=r"largest budget that can be met is 1\.5"):
+        attacked(RandomFlips(budget=2, mode="add"), path)
+    assert attacked(RandomFlips(budget=1.5, mode="add"), path)[0].num_edges == 10
+
+
+def test_an_attack_keeps_stored_directions_and_adds_both():
+    result, *_ = attacked(RandomFlips(budget=0.5, mode="add"), graph_of([(1, 0), (1, 2)]))
+    assert result.directions.T.tolist() == [[False, True], [True, True], [True, False]]
+
+
+def test_an_attack_on_labels_needs_them():
+    with pytest.raises(GasserError, match="attack=random"):
+        attacked(Dice(), GRAPH.without_labels())
