@@ -61,8 +61,8 @@ class Encoder(ABC):
 
     @property
     def widths(self) -> list[int]:
-        hidden: Any = self.hidden
-        return list(hidden) if checks.is_list(hidden) else [hidden] * (self.layers or 2)
+        given: Any = self.hidden if checks.is_list(self.hidden) else [self.hidden] * (self.layers or 2)
+        return list(given)
 
     @property
     def floats_per_node(self) -> int:

@@ -55,9 +55,8 @@ def smoothing_figure(analyses: list[Result]) -> list[Item]:
         for axes, (depth, points) in zip(row, graph["smoothed"].items(), strict=True):
             _draw(axes, graph, points, np.ones(len(points), bool), f"K = {depth}")
         row[0].set_ylabel(name)
-    notes = [
-        f"In the noisy graph {analyses[-1]['settings']['analysis']['noise_rate']:.0%} of the edges join the two classes."
-    ]
+    rate = analyses[-1]["settings"]["analysis"]["noise_rate"]
+    notes = [f"In the noisy graph {rate:.0%} of the edges join the two classes."]
     return [Figure("mcgl_smoothing", "MCGL's Figure 6: smoothing on a clean and a noisy graph", drawing, notes)]
 
 

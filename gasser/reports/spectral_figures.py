@@ -68,7 +68,5 @@ def energy_figure(analyses: list[Result]) -> list[Item]:
     grid[0, 0].set_ylabel("Share of the labels' energy (%)")
     shared_legend(drawing)
     title = "Where the labels' energy lies in the spectrum"
-    notes = [
-        "Centred class indicators, on the normalised Laplacian's bands of equal size; estimated with polynomial filters."
-    ]
+    notes = ["Centred class indicators, on the normalised Laplacian's equal bands; estimated with polynomial filters."]
     return [Figure("label_energy", title, drawing, notes), _table("label_energy_values", title, values, ["Graph"])]

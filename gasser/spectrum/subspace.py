@@ -44,7 +44,8 @@ def end_eigenpairs(
         known, spectrum = found.shape[1], torch.cat([found_values, values])
         wanted = min(most, int((spectrum >= spectrum[count - 1] - EQUAL_WITHIN).sum()))
         converged = int((errors <= tolerance).cumprod(0).sum())
-        if known + converged >= wanted and (wanted < width or wanted == most):
+        found_all = known + converged >= wanted
+        if found_all and (wanted == most or _next_lies_apart(spectrum, errors, wanted, tolerance)):
             ordered, order = spectrum[:wanted].sort(descending=True, stable=True)
             return sign * ordered, torch.cat([found, block], 1)[:, order]
 
@@ -62,7 +63,8 @@ def end_eigenpairs(
         cutoff = max(min(cutoff, slowest - (1e-2 if stalled and wanted == most else 0)), -0.999)
         # An unconverged block may hide eigenvalues far above its best Ritz value.
         highest = 1.0 if float(errors[0]) > 0.05 else min(1.0, float(values[0] + errors[0]))
-        needed = math.log(max(float(errors[: last + 1].max()) / tolerance, 1) * 3) / _rate(slowest, cutoff)
+        worst = float(errors[: last + 1 + found_all].max())
+        needed = math.log(max(worst / tolerance, 1) * 3) / _rate(slowest, cutoff)
         degree = max(2, int(min(needed + 1, _MAX_GROWTH / _rate(highest, cutoff), _MAX_DEGREE)))
         # Known directions come back as rounding errors, and grow faster than any other.
         period = max(1, int(1.3 * _MAX_GROWTH / _rate(1.0, cutoff)))
@@ -71,6 +73,14 @@ def end_eigenpairs(
         f"The eigensolver did not converge on {count} eigenpairs, as on a very long chain. "
         "Use augmentation.band=uniform, which is approximate on large graphs, or augmentation=random."
     )
+
+
+def _next_lies_apart(spectrum: Tensor, errors: Tensor, wanted: int, tolerance: float) -> bool:
+    """Whether the next pair is too well converged to be one more member of the last eigenspace."""
+    if wanted == len(spectrum):
+        return False
+    gap = float(spectrum[wanted - 1] - spectrum[wanted])
+    return float(errors[max(0, wanted - len(spectrum) + len(errors))]) <= max(tolerance, gap / 2)
 
 
 def _rate(value: float, cutoff: float) -> float:

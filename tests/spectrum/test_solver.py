@@ -54,8 +54,9 @@ def test_the_iterative_solver_agrees_with_eigh(name, top, skip_trivial):
     graph = GRAPHS[name]()
     matrix, wanted = plain(graph, skip_trivial)
     values, vectors = end_eigenpairs(Operator.of(graph), 45, top=top, skip_trivial=skip_trivial)
-    assert len(values) >= 45
-    assert_eigenpairs(matrix, (wanted if top else wanted.flip(0))[: len(values)], values, vectors)
+    wanted = wanted if top else wanted.flip(0)
+    assert len(values) >= 45 and (len(values) == len(wanted) or abs(wanted[len(values)] - wanted[44]) > 1e-6)
+    assert_eigenpairs(matrix, wanted[: len(values)], values, vectors)
 
 
 @given(st.integers(60, 200), st.floats(1, 12), st.floats(0, 1), st.booleans())
