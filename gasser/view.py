@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gasser.errors import GasserError
 from gasser.graph import Graph, adjacency_layout
-from gasser.sparse import SparseMatrix, reciprocal
+from gasser.sparse import Layout, SparseMatrix, reciprocal
 
 
 class View:
@@ -38,7 +38,7 @@ class View:
             self.weights = torch.cat([self.weights, _vector("added_weights", added_weights, ones)])
         self.loops = _vector("loops", loops, graph.weights.new_ones(graph.num_nodes))
         self.feature_mask = self._checked_mask(feature_mask)
-        self._adjacencies: dict[bool, SparseMatrix] = {}
+        self._adjacencies: dict[bool | str, SparseMatrix] = {}
 
     def masked(self, feature_mask: Tensor | None) -> "View":
         """The same edges, whose normalisation is not done again, under another mask."""
@@ -48,9 +48,7 @@ class View:
 
     def matrix(self, self_loops: bool) -> SparseMatrix:
         """The weights as they are, (n, n)."""
-        graph = self.graph
-        shared = self.edges is graph.edges
-        layout, sources = graph.layout if shared else adjacency_layout(self.edges, graph.num_nodes)
+        layout, sources = self._layout()
         weights = torch.cat([self.weights, self.loops * self_loops])
         return SparseMatrix(layout, weights.index_select(0, sources), symmetric=True).without_zeros()
 
@@ -61,6 +59,25 @@ class View:
             scale = reciprocal(matrix.row_sums(), 0.5)
             self._adjacencies[self_loops] = matrix.scaled(scale, scale)
         return self._adjacencies[self_loops]
+
+    def directed_mean(self, outgoing: bool) -> SparseMatrix:
+        """Averages over the nodes that a node points to, or that point to it, (n, n). Added edges run both ways."""
+        key = "out" if outgoing else "in"
+        if key not in self._adjacencies:
+            layout, sources = self._layout()
+            upwards, downwards = self.graph.directions if outgoing else self.graph.directions.flip(0)
+            rest = upwards.new_ones(len(self.weights) - len(upwards) + len(self.loops))
+            stored = torch.where(
+                layout.rows < layout.columns, torch.cat([upwards, rest])[sources], torch.cat([downwards, rest])[sources]
+            )
+            weights = torch.cat([self.weights, self.loops * 0])[sources] * stored
+            matrix = SparseMatrix(layout, weights).without_zeros()
+            self._adjacencies[key] = matrix.scaled(reciprocal(matrix.row_sums()))
+        return self._adjacencies[key]
+
+    def _layout(self) -> tuple[Layout, Tensor]:
+        graph = self.graph
+        return graph.layout if self.edges is graph.edges else adjacency_layout(self.edges, graph.num_nodes)
 
     def _checked_mask(self, mask: Tensor | None) -> Tensor | None:
         if mask is None:

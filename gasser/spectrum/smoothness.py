@@ -1,0 +1,49 @@
+"""How the features' energy spreads over the spectrum: the evidence on which `band=auto` chooses."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from gasser.graph import Graph
+from gasser.runtime import tf32
+from gasser.sparse import reciprocal
+from gasser.view import View
+
+_COMPONENTS = 8
+_POWER_STEPS = 8
+
+
+def feature_smoothness(graph: Graph) -> float:
+    """The mean eigenvalue, weighted by the energy that the features' main components have there.
+
+    It is 1 where neighbours agree, about 0 where edges ignore the features, and negative where neighbours differ.
+    Only the main components count, since noise spreads evenly and would hide the rest.
+    """
+    with tf32(False):
+        signals = _principal_components(graph)
+        centre = graph.degrees @ signals / graph.degrees.sum()
+        signals = (signals - centre) * graph.degrees.sqrt()[:, None]
+        axes, sizes, _ = torch.linalg.svd(signals, full_matrices=False)
+        axes = axes[:, sizes > 1e-3 * graph.degrees.sum().sqrt()]
+        energies = (axes * (View(graph).adjacency(self_loops=False) @ axes)).sum(0) if axes.numel() else sizes * 0
+        return float(energies.mean())
+
+
+def _principal_components(graph: Graph) -> Tensor:
+    """Of the rows scaled to length 1, (n, 8) at most, by subspace iteration, which keeps sparse features sparse."""
+    features = graph.features
+    if isinstance(features, Tensor):
+        features = normalize(features)
+    else:
+        features = features.scaled(reciprocal(features.with_values(features.values.square()).row_sums(), 0.5))
+
+    def centred(axes: Tensor) -> Tensor:
+        scores = features @ axes
+        return scores - scores.mean(0)
+
+    start = np.random.default_rng(0).standard_normal((graph.num_features, _COMPONENTS), np.float32)
+    axes = torch.from_numpy(start).to(graph.device)
+    for _ in range(_POWER_STEPS):
+        axes = torch.linalg.qr(features.T @ centred(axes)).Q
+    return centred(axes)

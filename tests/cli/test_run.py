@@ -1,0 +1,147 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from gasser.cli import configs
+from tests.helpers import ROOT
+
+
+def test_a_run_stores_its_result_as_documented(train):
+    finished = train("seed=3", "attack=dice")
+    (result,), folder = train.results(), train.folder()
+    assert result["format"] == 1 and folder.name.endswith(result["id"]) and "seed=3" in result["overrides"]
+    assert result["graph"]["nodes"] == 120 and result["graph"]["edges"] == 360
+    assert result["attack"]["added"] + result["attack"]["removed"] == 36
+    assert len((folder / "attack.csv").read_text().splitlines()) == 37
+    assert result["epochs"] == 3 and set(result["seconds"]) == {"prepare", "train", "evaluate"}
+    assert sum(result["splits"][0]["sizes"].values()) == 120
+    assert {"versions", "commit", "device", "precision", "threads"} <= set(result["environment"])
+    embeddings = np.load(folder / "embeddings.npy")
+    assert embeddings.shape == (120, 16) and embeddings.dtype == np.float32
+    assert f"accuracy {result['metrics']['test_accuracy']:.1f}" in finished.out and str(folder) in finished.out
+    assert "Graph synthetic" in (folder / "log.txt").read_text() and (folder / "config.yaml").exists()
+
+
+def test_pretraining_helps_on_the_default_graph(train):
+    train("-m", "framework=cca_ssg,untrained", "encoder.hidden=64", "precision=float32", tiny=False)
+    trained, untrained = (each["metrics"]["val_accuracy"] for each in train.results())
+    assert trained > untrained + 5
+
+
+def test_a_cold_and_a_warm_cache_give_the_same_embeddings(train):
+    train()
+    cold = (train.folder() / "embeddings.npy").read_bytes()
+    assert "Solving" not in train().err
+    assert (train.folder() / "embeddings.npy").read_bytes() == cold
+
+
+@pytest.mark.parametrize(
+    ("arguments", "mend"),
+    [
+        (["framework.epohcs=3"], "Did you mean epochs?"),
+        (["+framework.tua=1"], "There is no key framework.tua"),
+        (["sede=1"], "Did you mean seed?"),
+        (["+sede=1"], "Did you mean seed?"),
+        (["dataset=Cora"], "Did you mean cora?"),
+        (["augmentation.drop=1.5"], "a share from 0 to 1"),
+        (["augmentation.drop=[0.1,0.2,0.3]"], "one for each view"),
+        (["augmentation.band=lwo"], "low, middle, high, uniform"),
+        (["augmentation.size=500"], "Lower augmentation.size"),
+        (["augmentation.band=[3,5000]"], "past the spectrum"),
+        (["seed=0,1"], "Add -m"),
+        (["seed=-1"], "a whole number"),
+        (["framework.lr=fast"], "a number above 0"),
+        (["cora"], "key=value"),
+        (["--seed=1"], "key=value"),
+        (["dataset.splits=[4]"], "last split is 0"),
+        (["attack=random", "attack.mode=remove", "attack.budget=2"], "largest budget that can be met is 1.0"),
+        (["metric=roc_auc"], "needs two classes"),
+        (["dataset=file"], "add dataset.path="),
+        (["dataset=file", "dataset.path=edges (1).csv"], """'dataset.path="edges (1).csv"'"""),
+        (["experiment=table2", "framework=grace"], "Pick rows with method="),
+        (["-m", "seed=range(2001)"], "experiment=search, or lift the limit with max_jobs=2001"),
+        (["experiment=search", "augmentation=gasser,random"], "same budget"),
+        (["dataset.num_nodes=2000000000"], "Lower dataset.num_nodes"),
+        (["encoder.hidden=3000000"], "Lower encoder.hidden"),
+        (["framework.lr=1e30"], "Lower framework.lr"),
+        (["-cd", "nowhere"], "is not a folder"),
+    ],
+)
+def test_bad_input_is_refused_with_its_mend(train, arguments, mend):
+    refused = train(*arguments, ok=False, tiny="dataset=file" not in arguments)
+    assert mend in refused.err and "Traceback" not in refused.err
+    assert not train.results()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no CUDA")
+@pytest.mark.parametrize("sweep", [[], ["-m", "seed=0,1"]])
+def test_cuda_is_refused_where_there_is_none(train, sweep):
+    refused = train(*sweep, "device=cuda", ok=False)
+    assert "Use device=cpu" in refused.err + refused.out
+
+
+def test_help_lists_the_groups_without_loading_torch():
+    command = [sys.executable, "-X", "importtime", ROOT / "train.py", "--help"]
+    shown = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert all(f"{group}: " in shown.stdout for group in configs.GROUPS) and "cca_ssg" in shown.stdout
+    assert " torch\n" not in shown.stderr and " wandb\n" not in shown.stderr
+
+
+def test_only_a_terminal_gets_a_progress_bar(train):
+    assert "epoch/s" not in train().err
+    ours, theirs = pty.openpty()
+    train.process(stderr=theirs, env=os.environ | {"TQDM_NCOLS": "80", "TQDM_NROWS": "24"})
+    assert b"epoch/s" in os.read(ours, 100_000)
+
+
+def test_presets_layer_and_the_command_line_wins():
+    shared = configs.composed(["dataset=citeseer", "augmentation=centrality"])
+    assert (shared.framework.epochs, shared.encoder.layers, shared.augmentation.drop) == (20, 1, 0.4)
+    assert configs.composed(["dataset=citeseer", "framework.epochs=7"]).framework.epochs == 7
+
+
+@pytest.mark.parametrize(
+    ("arguments", "framework", "augmentation"),
+    [
+        (["framework=bgrl"], "bgrl", "gasser"),
+        (["framework=dgi"], "dgi", "none"),
+        (["framework=dgi", "augmentation=span"], "dgi", "span"),
+        (["method=gca"], "grace", "centrality"),
+    ],
+)
+def test_a_framework_or_a_method_brings_its_augmentation(arguments, framework, augmentation):
+    choices = configs.composed(arguments).hydra.runtime.choices
+    assert (choices["framework"], choices["augmentation"]) == (framework, augmentation)
+
+
+def test_every_preset_belongs_to_real_options_and_names_its_source():
+    for path in [*configs.CONF.glob("preset/*/*.yaml"), *configs.CONF.glob("tuned/*/*/*/*.yaml")]:
+        names = path.with_suffix("").parts[-3:] if "tuned" in path.parts else path.with_suffix("").parts[-2:]
+        assert all(map(list.__contains__, map(configs.options, ("dataset", "framework", "augmentation")), names))
+        assert any(source in path.read_text() for source in ("the authors", "validation", "nearest", "cca_ssg preset"))
+
+
+def test_every_framework_runs_with_every_augmentation_under_an_attack(train):
+    frameworks = configs.options("framework")
+    train("-m", "framework=glob(*)", "augmentation=glob(*)", "attack=dice", "framework.epochs=2")
+    pairs = {(each["choices"]["framework"], each["choices"]["augmentation"]) for each in train.results()}
+    assert len(pairs) == 66 == 6 * len(frameworks)
+
+
+def test_a_users_augmentation_plugs_in_from_outside(train, tmp_path):
+    train.process("-cd", str(ROOT / "examples/own_augmentation"), "augmentation=hub_dropping", cwd=tmp_path)
+    result = json.loads((train.folder() / "result.json").read_text())
+    assert result["settings"]["augmentation"] == {"_target_": "hub_dropping.HubDropping", "drop": 0.3, "power": 0.5}
+    assert {path.name for path in tmp_path.iterdir()} <= {"outputs", "data"}
+
+
+def test_a_users_file_named_like_a_shipped_one_is_refused(train, tmp_path):
+    (tmp_path / "mine/augmentation").mkdir(parents=True)
+    (tmp_path / "mine/augmentation/random.yaml").write_text("_target_: mine.Random")
+    assert "another name" in train("-cd", str(tmp_path / "mine"), ok=False).err

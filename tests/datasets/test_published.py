@@ -1,0 +1,126 @@
+import functools
+import http.server
+import shutil
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hydra.utils import instantiate
+
+from gasser.attacks.base import changed_pairs, noise_rate
+from gasser.attacks.dice import Dice
+from gasser.cli.configs import composed
+from gasser.datasets.download import fetch_missing
+from gasser.errors import GasserError
+from gasser.spectrum.solver import Spectrum
+
+# folder, nodes, edges, features, classes, homophily, splits, the first split's sizes
+GRAPHS = {
+    "cora": ("Cora", 2708, 5278, 1433, 7, 0.81, 1, (140, 500, 1000)),
+    "citeseer": ("CiteSeer", 3327, 4552, 3703, 6, 0.74, 1, (120, 500, 1000)),
+    "pubmed": ("PubMed", 19717, 44324, 500, 3, 0.80, 1, (60, 500, 1000)),
+    "computers": ("Computers", 13752, 245861, 767, 10, 0.78, 1, (1375, 1375, 11002)),
+    "photo": ("Photo", 7650, 119081, 745, 8, 0.83, 1, (765, 765, 6120)),
+    "ms_academic": ("CS", 18333, 81894, 6805, 15, 0.81, 1, (300, 500, 17533)),
+    "chameleon": ("chameleon", 2277, 31371, 2325, 5, 0.23, 10, (1092, 729, 456)),
+    "squirrel": ("squirrel", 5201, 198353, 2089, 5, 0.22, 10, (2496, 1664, 1041)),
+    "actor": ("Actor", 7600, 26659, 932, 5, 0.22, 10, (3648, 2432, 1520)),
+    "chameleon_filtered": ("chameleon_filtered", 890, 8854, 2325, 5, 0.24, 10, (409, 287, 194)),
+    "squirrel_filtered": ("squirrel_filtered", 2223, 46998, 2089, 5, 0.21, 10, (1053, 718, 452)),
+}
+
+
+def dataset(name, *overrides):
+    return instantiate(composed([f"dataset={name}", *overrides]).dataset)
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_a_benchmark_has_its_published_shape(real_data, name):
+    folder, *shape, homophily, count, sizes = GRAPHS[name]
+    source = dataset(name)
+    graph = source.load(real_data(folder))
+    assert [graph.num_nodes, graph.num_edges, graph.num_features, graph.num_classes] == shape
+    assert 1 - noise_rate(graph) == pytest.approx(homophily, abs=0.006)
+    splits = source.scored_splits(graph, seed=0)
+    assert len(splits) == count and tuple(splits[0].sizes.values()) == pytest.approx(sizes, abs=3)
+
+
+def test_dice_changes_527_pairs_of_cora_each_of_the_right_kind(real_data):
+    graph = dataset("cora").load(real_data("Cora"))
+    changes = changed_pairs(graph, Dice(budget=0.1)(graph, np.random.default_rng(0)))
+    added, removed = graph.labels[changes["added"]], graph.labels[changes["removed"]]
+    assert added.shape[1] + removed.shape[1] == 527
+    assert (added[0] != added[1]).all() and (removed[0] == removed[1]).all()
+
+
+def test_eigenvalue_one_comes_once_for_each_of_coras_components(real_data):
+    spectrum = Spectrum(dataset("cora").load(real_data("Cora")), skip_trivial=False)
+    assert int((spectrum.select(np.arange(100)).values > 1 - 1e-6).sum()) == 78
+
+
+def test_a_changed_pickle_is_never_opened(real_data, tmp_path):
+    raw = shutil.copytree(real_data("Cora") / "Cora/raw", tmp_path / "Cora/raw")
+    (raw / "ind.cora.y").unlink()
+    (raw / "ind.cora.y").write_bytes(f"cos\nmkdir\n(V{tmp_path / 'ran'}\ntR.".encode())
+    with pytest.raises(GasserError, match="checksum differs"):
+        dataset("cora").load(tmp_path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_another_graph_under_a_benchmarks_name_is_refused(real_data, tmp_path):
+    stored = dict(np.load(next(real_data("chameleon_filtered").glob("chameleon_filtered/raw/*"))))
+    (tmp_path / "chameleon_filtered/raw").mkdir(parents=True)
+    np.savez(tmp_path / "chameleon_filtered/raw/chameleon_filtered.npz", **stored | {"edges": stored["edges"][1:]})
+    with pytest.raises(GasserError, match="another graph"):
+        dataset("chameleon_filtered").load(tmp_path)
+
+
+@pytest.fixture
+def server(tmp_path):
+    (served := tmp_path / "served").mkdir()
+    asked = []
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            if self.path != "/cut":
+                return super().do_GET()
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 100\r\n\r\nhalf")
+
+        def log_message(self, *arguments):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=served)) as running:
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        yield served, f"http://127.0.0.1:{running.server_port}", asked
+        running.shutdown()
+
+
+def test_two_jobs_on_an_empty_cache_download_once(real_data, server, tmp_path):
+    served, url, asked = server
+    shutil.copy(next(real_data("chameleon_filtered").glob("chameleon_filtered/raw/*")), served)
+    source = dataset("chameleon_filtered", f"dataset.url='{url}'")
+    with ThreadPoolExecutor(2) as jobs:
+        first, second = jobs.map(source.load, [tmp_path / "data"] * 2)
+    assert first.fingerprint == second.fingerprint and len(asked) == 1
+
+
+def test_a_cut_download_leaves_no_file(server, tmp_path):
+    with pytest.raises(GasserError, match="Could not download"):
+        fetch_missing(tmp_path / "graph/raw", {"file": f"{server[1]}/cut"})
+    assert not list((tmp_path / "graph/raw").iterdir())
+
+
+def test_with_no_network_the_error_says_which_files_go_where(train):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        refused = train("dataset=cora", f"dataset.url='{url}'", tiny=False, ok=False)
+    assert str(train.data / "Cora/raw") in refused.err and f"{url}/ind.cora.test.index" in refused.err
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_downloads_use_tls(name):
+    assert dataset(name).url.startswith("https://")

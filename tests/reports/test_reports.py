@@ -1,0 +1,110 @@
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+from scipy import stats
+
+from gasser.cli import configs
+from gasser.reports.main import main
+from tests.helpers import ROOT
+
+SMALL = ["dataset=synthetic", "seed=0"]
+# What narrows each experiment, and the files that its report must hold.
+EXPERIMENTS = {
+    "table1": (["dataset=synthetic"], ["table1.md"]),
+    "table2": (SMALL, ["table2.tex", "table2_ranks.csv", "table2_paired.md"]),
+    "table3": (SMALL, ["table3.md", "table3_paired.md"]),
+    "figure1": ([*SMALL, "analysis.bands=4"], ["figure1.png"]),
+    "figure3": ([*SMALL, "method=gasser,random"], ["figure3.pdf", "figure3_values_paired.csv"]),
+    "bands": ([*SMALL, "augmentation.size=20"], ["bands.png", "label_energy.png"]),
+    "mcgl_clean": ([], ["mcgl_clean.png"]),
+    "mcgl_noise": ([*SMALL, "attack.noise_rate=0,1"], ["mcgl_noise.png"]),
+    "mcgl_depth": ([*SMALL, "framework.depth=1,3"], ["mcgl_depth.png", "mcgl_smoothing.png"]),
+    "beyond": (SMALL, ["beyond.md", "beyond_paired.md"]),
+    "grid": (["augmentation.size=20", "augmentation.skip=10"], ["sweep-*.md"]),
+    "search": (["search.trials=2", "augmentation=random"], ["sweep-*.md"]),
+}
+
+
+def report(train, source=None, *more):
+    finished = train.main(main, source or train.output, *more)
+    assert finished.code == 0, finished.err
+    return finished.out
+
+
+def table(train, pattern):
+    return pd.read_csv(next(train.output.glob(f"report/{pattern}.csv")))
+
+
+@pytest.mark.parametrize("experiment", configs.options("experiment"))
+def test_every_experiment_runs_through_to_its_table_or_figure(train, experiment):
+    narrowed, files = EXPERIMENTS[experiment]
+    train(f"experiment={experiment}", *narrowed)
+    report(train)
+    assert all(next(train.output.glob(f"report/{pattern}")).stat().st_size > 100 for pattern in files)
+
+
+def test_a_cell_holds_its_runs_and_a_missing_one_stays_empty(train):
+    train("experiment=table2", "dataset=synthetic", "method=gasser,random", "seed=0,1,2")
+    printed = report(train)
+    scores = {
+        name: [each["metrics"]["test_accuracy"] for each in train.results() if each["choices"]["method"] == name]
+        for name in ("gasser", "random")
+    }
+    assert f"{stats.tmean(scores['gasser']):.1f} ± {stats.tstd(scores['gasser']):.1f} (3)" in printed
+    assert "– [85.3]" in printed and "‡" in printed
+    interval = stats.ttest_rel(*scores.values()).confidence_interval()
+    paired = table(train, "table2_paired").iloc[0]
+    assert (paired["low"], paired["high"]) == pytest.approx(tuple(interval), abs=1e-3)
+
+    again = train.output / "again"
+    report(train, train.output / "report/runs.csv", "--to", again)
+    assert (again / "table2.md").read_text() == (train.output / "report/table2.md").read_text()
+
+
+def test_runs_with_other_settings_or_data_are_never_averaged(train, tmp_path):
+    graph = shutil.copytree(ROOT / "examples/own_graph", tmp_path / "graph")
+    job = ["dataset=file", f"dataset.path={graph}/edges.csv", f"dataset.nodes={graph}/nodes.csv", "framework.epochs=1"]
+    train(*job, "seed=0", tiny=False)
+    train(*job, "seed=1", tiny=False)
+    train(*job, "seed=2", "framework.lr=0.1", tiny=False)
+    (graph / "edges.csv").write_text((graph / "edges.csv").read_text().replace("001,087,2", "001,087,9"))
+    train(*job, "seed=3", "save=false", tiny=False)
+    report(train)
+    assert sorted(table(train, "single_runs")["runs"]) == [1, 1, 2]
+
+
+def test_a_short_schedule_is_marked(train):
+    tiny = ["dataset=synthetic", "dataset.num_nodes=60", "dataset.num_features=20", "encoder.hidden=4", "seed=0"]
+    train("experiment=table2", "method=af_gcl,cca_ssg", "schedule=short", *tiny, tiny=False)
+    report(train)
+    for name in ("table2", "table2_ranks"):
+        assert "†" in (train.output / f"report/{name}.md").read_text()
+        assert "short" in set(table(train, name)["schedule"])
+
+
+def test_users_text_stays_text(train, tmp_path):
+    nodes = (ROOT / "examples/own_graph/nodes.csv").read_text().replace("biology", "$\\frac <b>")
+    names = ["=a|b_<img src=x>&%#.csv", "[x](y) $\\input{z}ü数.csv"]
+    for name in names:
+        (tmp_path / name).write_text(nodes)
+    paths = ",".join(f"'{tmp_path / name}'" for name in names)
+    edges = f"dataset.path={ROOT}/examples/own_graph/edges.csv"
+    train("-m", "dataset=file", edges, f"dataset.nodes={paths}", "framework.epochs=1", "save=true", tiny=False)
+    report(train)
+    folder = train.output / "report"
+    page, markdown = (folder / "report.html").read_text(), (folder / "report.md").read_text()
+    assert "&lt;img src=x&gt;" in page and "<img src=x" not in page and 'src="data:image/png' in page
+    assert r"=a\|b\_\<img" in markdown and "[x](y)" not in markdown
+    assert r"\input{z}" not in next(folder.glob("sweep-*.tex")).read_text()
+    if shutil.which("pdflatex"):
+        subprocess.run(["pdflatex", "-halt-on-error", "report.tex"], cwd=folder, check=True, capture_output=True)
+
+
+def test_a_damaged_result_is_left_out_and_an_empty_folder_is_named(train, tmp_path):
+    assert "holds no results" in train.main(main, tmp_path).err
+    train("-m", "seed=0,1")
+    next(train.output.glob("jobs/*/result.json")).write_text("{")
+    finished = train.main(main, train.output)
+    assert finished.code == 0 and "Left out" in finished.err and "(1)" in finished.out

@@ -1,0 +1,22 @@
+import os
+import subprocess
+import sys
+import zipfile
+
+from hatchling.builders.wheel import WheelBuilder
+
+from tests.conftest import TINY
+from tests.helpers import ROOT
+
+
+def test_a_wheel_holds_all_that_a_run_and_a_report_need(tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    zipfile.ZipFile(wheel).extractall(site := tmp_path / "site")
+
+    def run(module, *arguments):
+        code = f"import gasser.{module} as entry; assert {str(site)!r} in entry.__file__; entry.main()"
+        options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}, "text": True}
+        return subprocess.check_output([sys.executable, "-c", code, *arguments], **options)
+
+    run("cli.main", "experiment=table2", "dataset=synthetic", "method=gasser", "seed=0", "logger=none", "data_root=.", *TINY)
+    assert "[85.3]" in run("reports.main")
