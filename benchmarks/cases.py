@@ -127,33 +127,33 @@ class Case:
         data = self.data.cpu()
         return {"seconds": self.timed(lambda: baseline.top_eigenpairs(data, _EIGENPAIRS, _RESIDUAL), 0, 1)}
 
-    def _probe_inputs(self) -> tuple[Any, torch.Tensor]:
+    def _probe_embeddings(self) -> tuple[Any, torch.Tensor]:
         probe, model = build(self.request, "probe"), self.method.build(self.graph.num_features, 0, seed=0)
         with torch.no_grad():
-            return probe, probe.inputs(model.eval().embed(lambda index: View(self.graph)))
+            return probe, model.eval().embed(lambda index: View(self.graph))
 
     def probe(self) -> dict[str, float]:
-        (probe, inputs), scores = self._probe_inputs(), []
-        inputs = inputs.to(self.runtime.device)
-        givens = [supervision(self.graph, split, inputs.device) for split in self.graph.splits]
-        probe.fit(inputs, givens[0], "accuracy")
+        (probe, embeddings), scores = self._probe_embeddings(), []
+        embeddings = embeddings.to(self.runtime.device)
+        givens = [supervision(self.graph, split, embeddings.device) for split in self.graph.splits]
+        probe.fit(embeddings, givens[:1], "accuracy")
 
         def fit() -> None:
-            for given in givens:
-                predicted = probe.fit(inputs, given, "accuracy")[0][given.val_nodes]
-                scores.append(float(measure("accuracy", predicted, given.val_labels)))
+            for given, fitted in zip(givens, probe.fit(embeddings, givens, "accuracy"), strict=True):
+                scores.append(float(measure("accuracy", fitted.scores[given.val_nodes], given.val_labels)))
 
         return {"seconds": self.timed(fit, 0, 1), "validation": statistics.fmean(scores)}
 
     def plain_probe(self) -> dict[str, float]:
         from benchmarks import baseline
 
-        (probe, inputs), scores, labels = self._probe_inputs(), [], self.data.y.cpu().numpy()
+        (probe, embeddings), scores, labels = self._probe_embeddings(), [], self.data.y.cpu().numpy()
 
         def fit() -> None:
+            forms = probe.inputs(embeddings).numpy()
             for split in self.graph.splits:
                 nodes = split.train.numpy(), split.val.numpy()
-                scores.append(baseline.probe(inputs.numpy(), labels, *nodes, list(probe.weight_decays)))
+                scores.append(baseline.probe(forms, labels, *nodes, list(probe.weight_decays)))
 
         return {"seconds": self.timed(fit, 0, 1), "validation": statistics.fmean(scores)}
 

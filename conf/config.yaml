@@ -7,11 +7,11 @@ defaults:
   - logger: wandb
   - framework: cca_ssg
   - tuning: searched
-  - method: null
   - optional pairing: ${framework}/${augmentation}
   - optional preset: ${dataset}/${framework}
-  - optional tuned: ${tuning}/${dataset}/${framework}/${augmentation}
-  - optional my_presets: ${dataset}/${framework}/${augmentation}  # a user's, found through -cd DIR
+  - optional tuned: ${tuning}/${dataset}/${framework}/${augmentation}/${encoder}
+  - optional my_presets: ${dataset}/${framework}/${augmentation}/${encoder}  # a user's, found through -cd DIR
+  - method: null
   - schedule: paper
   - analysis: null
   - experiment: null

@@ -67,14 +67,14 @@ def fit(
     precision: str = "auto",
     cache_dir: PathLike | None = None,
 ) -> Embedder:
-    """Trains on a PyTorch Geometric `Data`: by default CCA-SSG with GASSER's views and a two-layer GCN.
+    """Trains on a PyTorch Geometric `Data`: by default CCA-SSG with GASSER's views (`band="auto"`) and a GCN.
 
     Labels are read only by a framework that trains on them, from the first split. `cache_dir` keeps spectra.
     """
     checks.whole("seed", seed, 0)
     framework = framework or CcaSsg()
     checks.kind("framework", framework, Framework, "CcaSsg(epochs=100), from gasser.frameworks.cca_ssg")
-    augmentation = augmentation or (Gasser() if len(framework.view_indexes) == 2 else NoAugmentation())
+    augmentation = augmentation or (Gasser(band="auto") if len(framework.view_indexes) == 2 else NoAugmentation())
     checks.kind("augmentation", augmentation, Augmentation, "Gasser(drop=0.2), from gasser.augmentations.gasser")
     checks.kind("encoder", encoder := encoder or GCN(), Encoder, "GCN(hidden=128), from gasser.encoders.gcn")
     method = Method(framework, encoder, augmentation)

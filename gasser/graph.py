@@ -120,7 +120,7 @@ class Graph:
         if isinstance(features, SparseMatrix):
             parts = [features.layout.rows, features.layout.columns, features.values]
         else:
-            parts = [features]
+            parts = [features + 0.0]  # so that -0.0 counts as 0.0
         parts += [self.edges.new_tensor(features.shape), self.edges, self.weights, self.directions]
         parts += [] if self.labels is None else [self.labels]
         parts += [nodes for split in self.splits for nodes in (split.train, split.val, split.test)]

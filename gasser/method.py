@@ -40,6 +40,7 @@ class Method:
         n, features, widths = graph.num_nodes, graph.features, self.encoder.widths
         stored = 12 * len(features.values) if isinstance(features, SparseMatrix) else 2 * n * graph.num_features
         weights = sum(a * b for a, b in zip([graph.num_features, *widths], [*widths, widths[-1]], strict=True))
+        weights *= len(self.encoder.channel_names)
         floats = n * self.framework.floats_per_node(self.encoder) + stored + 8 * weights + 100 * graph.num_edges
         return 4 * floats + 5e8
 

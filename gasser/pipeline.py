@@ -2,7 +2,7 @@
 
 import logging
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from torch import Tensor
@@ -50,6 +50,9 @@ class Pipeline:
 
     def prepare(self, graph: Graph, splits: dict[int, Split]) -> None:
         """All that can refuse a job comes here, before any training."""
+        self.method = replace(self.method, encoder=self.method.encoder.suited_to(graph))
+        if len(names := self.method.encoder.channel_names) > 1:
+            log.info("The encoder's channels: %s.", ", ".join(names))
         started, method, device = time.perf_counter(), self.method, self.trainer.runtime.device
         if method.supervised and not splits:
             raise GasserError("This framework trains on labels, and the graph has none: use framework=cca_ssg.")
@@ -98,13 +101,12 @@ class Pipeline:
     def _probed(self) -> tuple[Trained, Tensor, list[History], list[tuple[Tensor, dict[str, Any]]]]:
         trained, history = self._pretrained()
         embeddings = trained.embed_graph(self._evaluated, self.cache)
-        inputs = self.probe.inputs(embeddings) if self._splits else embeddings
-        fits = []
-        for split in self._splits.values():
-            given = scoring.supervision(self._clean, split, embeddings.device)
-            scores, chosen = self.probe.fit(inputs, given, self.metric)
-            fits.append((scores, {"probe": chosen}))
-        return trained, embeddings, [history], fits
+        given = [scoring.supervision(self._clean, split, embeddings.device) for split in self._splits.values()]
+        encoder = self.method.encoder
+        # A framework that joins several encoders' outputs has no blocks for the probe to tell apart.
+        whole_blocks = embeddings.shape[1] == len(encoder.channel_names) * encoder.widths[-1]
+        fits = self.probe.fit(embeddings, given, self.metric, encoder.channel_names if whole_blocks else ())
+        return trained, embeddings, [history], [(fit.scores, {"probe": fit.settings}) for fit in fits]
 
     def _pretrained(self) -> tuple[Trained, History]:
         trained, method = self._untrained("pretraining"), self.method

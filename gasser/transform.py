@@ -66,13 +66,16 @@ class GASSER(BaseTransform):
 
     def _prepare(self, data: Data) -> Gasser:
         width = max(1, data.num_node_features)
-        # Only the number of features matters to a view.
-        features = data.edge_index.new_ones((), dtype=torch.float32).expand(data.num_nodes, 1)
+        # Apart from the choice of a band, only the number of features matters to a view.
+        reads_features = self._settings.band == "auto" and data.x is not None
+        ones = data.edge_index.new_ones((), dtype=torch.float32).expand(data.num_nodes, 1)
+        features = data.x.reshape(data.num_nodes, -1) if reads_features else ones
         graph = Graph.build(features, data.edge_index, data.edge_weight)
-        key = (graph.structure_fingerprint, width, graph.device)
+        key = (graph.fingerprint if reads_features else graph.structure_fingerprint, width, graph.device)
         if self._prepared is None or self._prepared[0] != key:
             augmentation = replace(self._settings)
-            augmentation.prepare(replace(graph, features=features.expand(-1, width)), self._cache)
+            graph = graph if reads_features else replace(graph, features=ones.expand(-1, width))
+            augmentation.prepare(graph, self._cache)
             self._prepared = key, augmentation
         return self._prepared[1]
 

@@ -18,5 +18,14 @@ def test_a_wheel_holds_all_that_a_run_and_a_report_need(tmp_path):
         options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}, "text": True}
         return subprocess.check_output([sys.executable, "-c", code, *arguments], **options)
 
-    run("cli.main", "experiment=table2", "dataset=synthetic", "method=gasser", "seed=0", "logger=none", "data_root=.", *TINY)
+    run(
+        "cli.main",
+        "experiment=table2",
+        "dataset=synthetic",
+        "method=gasser",
+        "seed=0",
+        "logger=none",
+        "data_root=.",
+        *TINY,
+    )
     assert "[85.3]" in run("reports.main")

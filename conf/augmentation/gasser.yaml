@@ -1,5 +1,5 @@
 _target_: gasser.augmentations.gasser.Gasser
-band: ${default_band}  # low, middle, high, uniform, or a list of indexes
+band: ${default_band}  # low, middle, high, uniform, auto, or a list of indexes
 size: null  # 200, or what fits a small graph
 skip: null  # 50, or what fits; for band=low
 pivot: 0.7

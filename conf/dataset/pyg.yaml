@@ -1,9 +1,12 @@
+# @package _global_
 # dataset=pyg dataset._target_=torch_geometric.datasets.KarateClub
 # Give the class's other arguments as +dataset.NAME=VALUE.
-_target_: ???
-name: null
-root: null  # null: below data_root
-normalize: auto  # auto, none, rows or columns
-train_share: 0.1  # of a drawn split
-val_share: 0.1
-splits: null
+default_band: auto
+dataset:
+  _target_: ???
+  name: null
+  root: null  # null: below data_root
+  normalize: auto  # auto, none, rows or columns
+  train_share: 0.1  # of a drawn split
+  val_share: 0.1
+  splits: null

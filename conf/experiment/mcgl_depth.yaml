@@ -8,6 +8,6 @@ hydra:
       method: gcn_star
       attack: denoise
       attack.noise_rate: 0,0.1,1
-      framework.depth: range(1,16)
+      ++framework.depth: range(1,16)
       seed: range(3)
       analysis: smoothing

@@ -21,6 +21,7 @@ from gasser.runtime import tf32
 from gasser.sampling import share_of, uniform, without_largest
 from gasser.sparse import Layout
 from gasser.spectrum import bands
+from gasser.spectrum.smoothness import feature_smoothness
 from gasser.spectrum.solver import Spectrum
 from gasser.view import View
 
@@ -81,7 +82,11 @@ class Gasser(Masking):
     def prepare(self, graph: Graph, cache: Cache) -> None:
         super().prepare(graph, cache)
         spectrum = Spectrum(graph, cache, self.skip_trivial)
-        self._band = bands.choose_band(spectrum, self.band, self.size, self.skip)
+        self._evidence = {"smoothness": feature_smoothness(graph)} if self.band == "auto" else {}
+        if self._evidence:
+            self._band = bands.automatic_band(spectrum, self._evidence["smoothness"], self.size, self.skip)
+        else:
+            self._band = bands.choose_band(spectrum, self.band, self.size, self.skip)
         fixed = self._band.size == len(self._band.pool.values)
         self._fixed_vectors = self._band.pool.vectors.T.contiguous() if fixed else None
         self._edges = Layout(graph.edges[0], graph.edges[1], (graph.num_nodes, graph.num_nodes))
@@ -126,7 +131,8 @@ class Gasser(Masking):
 
     def report(self) -> dict[str, Any]:
         band, pool = self._band, self._band.pool
-        return {
+        return self._evidence | {
+            "band": band.name,
             "size": band.size,
             "skip": band.skip,
             "eigenvalues": [float(pool.values[0]), float(pool.values[-1])],

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hydra import compose, initialize_config_dir
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.types import RunMode
 from omegaconf import DictConfig
@@ -43,9 +44,10 @@ def check_user_folder(folder: Path) -> None:
 def _hydra(user_folder: Path | None) -> Iterator[None]:
     with initialize_config_dir(str(CONF), version_base="1.3"):
         if user_folder is not None:
-            search_path = GlobalHydra.instance().config_loader().get_search_path()
-            search_path.append("command-line", f"file://{os.fspath(user_folder.resolve())}")
-            GlobalHydra.instance().config_loader().repository.initialize_sources(search_path)  # type: ignore[attr-defined]
+            loader = GlobalHydra.instance().config_loader()
+            search_path, address = loader.get_search_path(), f"file://{os.fspath(user_folder.resolve())}"
+            search_path.prepend("command-line", address, anchor=SearchPathQuery(provider="schema"))
+            loader.repository.initialize_sources(search_path)  # type: ignore[attr-defined]
         yield
 
 

@@ -37,7 +37,9 @@ def plan(lines: list[str], multirun: bool, user_folder: Path | None, program: li
             f"from: {preset_axes['method']}."
         )
     axes = {overrides.key_of(key): overrides.parse(f"{key}={value}") for key, value in preset_axes.items()} | given
-    lines = [_checked_key(line, base, axes, user_folder) for line in lines]
+    # Hydra replaces an experiment's axis only with one that is spelt the same, down to its + signs.
+    spellings = {overrides.key_of(key): key for key in preset_axes}
+    lines = [_spelt(_checked_key(line, base, axes, user_folder), spellings) for line in lines]
 
     config = configs.composed(lines, user_folder, sweep=True)
     sweep = multirun or config.hydra.mode == RunMode.MULTIRUN
@@ -59,6 +61,11 @@ def plan(lines: list[str], multirun: bool, user_folder: Path | None, program: li
         program = [*program, "-cd", os.fspath(user_folder)]
     folder = output_root / "launches" / name
     return Launch(folder, output_root, tuple(program), user_folder, sweep, jobs, len(config.seeds or [0]), swept), lines
+
+
+def _spelt(line: str, spellings: dict[str, str]) -> str:
+    key = overrides.key_of(line)
+    return f"{spellings[key]}={line.partition('=')[2]}" if key in spellings and not line.startswith("~") else line
 
 
 def _is_group(key: str) -> bool:

@@ -14,6 +14,7 @@ from gasser.results.receipts import SEARCHED, Receipt, ranked, read_receipts
 from gasser.results.store import RESULT, Result, read_result
 from gasser.text import counted
 
+_NAMING = ("dataset", "framework", "augmentation", "encoder")
 _TUNABLE = ("framework", "encoder", "augmentation", "probe")
 
 
@@ -52,14 +53,14 @@ def _launch(path: Path) -> Path:
 
 
 def best_presets(launches: list[Path], group: str) -> dict[str, dict[str, Any]]:
-    """A preset for each dataset, framework and augmentation that the launches ran."""
+    """A preset for each dataset, framework, augmentation and encoder that the launches ran."""
     receipts: dict[str, list[Receipt]] = {}
     results: dict[str | None, Result] = {}
     for launch in launches:
         for receipt in read_receipts(launch):
             if receipt.validation is not None:
                 result = results[receipt.folder] = read_result(launch.parent.parent / str(receipt.folder) / RESULT)
-                name = "/".join(result["choices"][each] for each in ("dataset", "framework", "augmentation"))
+                name = "/".join(result["choices"][each] for each in _NAMING)
                 receipts.setdefault(name, []).append(receipt)
     if not receipts:
         raise GasserError("Those launches have no validation scores to choose by.")

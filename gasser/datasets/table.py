@@ -102,7 +102,9 @@ class Reader:
             raise GasserError(f"{path} is not a whole gzip file ({error}): fetch or pack it again.") from error
         limits.check_bytes(path, len(content))
         encodings = [self.encoding] if self.encoding else ["utf_8", "utf_16", "cp1252"]
-        match = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=10).best()
+        matches = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=10)
+        # Valid UTF-8 is UTF-8, however odd its words look to the library.
+        match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
         if match is None or "\0" in (text := str(match)):
             raise GasserError(
                 f"{path} is not text in {' or '.join(encodings)}: save it as UTF-8, or set dataset.encoding."

@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
 from gasser import checks
 from gasser.encoders.layers import ACTIVATIONS, NORMS, Dense, after_layer
 from gasser.errors import SettingError
+from gasser.graph import Graph
 from gasser.view import View
 
 
@@ -30,10 +31,14 @@ class Network(nn.Module, ABC):
     def forward(self, view: View) -> Tensor:
         return self.propagate(view, self.project(view))
 
+    def channels(self, view: View) -> list[Tensor]:
+        """The output in the parts that CCA-SSG trains each by itself."""
+        return [self(view)]
+
 
 @dataclass(kw_only=True)
 class Encoder(ABC):
-    """The settings from which a framework builds its networks. `layers` is 2, or the length of `hidden`."""
+    """The settings from which a framework builds its networks. A list in `hidden` sets `layers` too."""
 
     hidden: int | Sequence[int] = 512
     layers: int | None = None
@@ -42,6 +47,8 @@ class Encoder(ABC):
     norm: str = "none"
     dropout: float = 0.0
     self_loops: bool = True
+
+    default_layers: ClassVar[int] = 2
 
     def __post_init__(self) -> None:
         if self.layers is not None:
@@ -59,16 +66,28 @@ class Encoder(ABC):
         checks.flag("activate_last", self.activate_last)
         checks.flag("self_loops", self.self_loops)
 
+    def suited_to(self, graph: Graph) -> "Encoder":
+        """With the settings that depend on the graph filled in."""
+        return self
+
     @property
     def widths(self) -> list[int]:
-        given: Any = self.hidden if checks.is_list(self.hidden) else [self.hidden] * (self.layers or 2)
+        return self._widths(self.default_layers)
+
+    def _widths(self, default_layers: int) -> list[int]:
+        given: Any = self.hidden if checks.is_list(self.hidden) else [self.hidden] * (self.layers or default_layers)
         return list(given)
+
+    @property
+    def channel_names(self) -> list[str]:
+        """Of the equally wide blocks in which the output comes."""
+        return ["all"]
 
     @property
     def floats_per_node(self) -> int:
         """What one view's forward pass keeps for the backward pass."""
         copies = 1 + (self.norm != "none") + (self.activation != "relu") + 2 * (self.dropout > 0)
-        return copies * sum(self.widths)
+        return copies * sum(self.widths) * len(self.channel_names)
 
     @abstractmethod
     def build(self, num_features: int, num_classes: int | None = None) -> Network:
@@ -77,7 +96,7 @@ class Encoder(ABC):
     def stack(self, num_features: int, num_classes: int | None) -> tuple[nn.ModuleList, nn.ModuleList]:
         """A `Dense` for each layer, and the norm and activation that follow it."""
         classifier = num_classes is not None
-        widths = [*self.widths[:-1], num_classes or self.widths[-1]]
+        widths = self.widths if num_classes is None else [*self._widths(2)[:-1], num_classes]
         dense = [Dense(a, b, self.dropout, classifier) for a, b in pairwise([num_features, *widths])]
         after = [after_layer(width, self.norm, self.activation) for width in widths]
         if classifier or not self.activate_last:

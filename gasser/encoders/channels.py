@@ -1,5 +1,6 @@
 """An encoder that never mixes a node's own features, each hop and each direction of the edges."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,18 +9,22 @@ from torch import Tensor, nn
 
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
-from gasser.encoders.layers import Dense, after_layer
 from gasser.graph import Graph
 from gasser.view import View
+
+Route = tuple[str, int]  # the edges to follow (hop, out or in), and how many steps
 
 
 @dataclass(kw_only=True)
 class Channels(Encoder):
-    hidden: Any = 256
+    """Each channel has its own weights and is `hidden` wide. `directed=None` follows the graph trained on."""
+
+    hidden: int | Sequence[int] = 256
     self_loops: bool = False
     hops: int = 2
     directed: bool | None = None
-    variant: str = "sep"
+
+    default_layers = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -31,50 +36,61 @@ class Channels(Encoder):
         return self if self.directed is not None else replace(self, directed=graph.directed)
 
     @property
-    def routes(self) -> list[tuple[str, int]]:
-        ways = ["both", "out", "in"] if self.directed else ["both"]
-        return [("own", 0)] + [(way, hops) for way in ways for hops in range(1, self.hops + 1)]
+    def routes(self) -> list[Route]:
+        ways = ("hop", "out", "in") if self.directed else ("hop",)
+        return [("hop", 0)] + [(way, steps) for way in ways for steps in range(1, self.hops + 1)]
+
+    @property
+    def channel_names(self) -> list[str]:
+        return [f"{way}{steps}" if steps else "own" for way, steps in self.routes]
 
     def build(self, num_features: int, num_classes: int | None = None) -> Network:
         return ChannelNetwork(self, num_features, num_classes)
 
 
-class ChannelNetwork(Network):
-    def __init__(self, e: Channels, num_features: int, num_classes: int | None) -> None:
+class Channel(nn.Module):
+    """P^k X W + b, for the route's matrix P, and then any further layers on each node alone."""
+
+    def __init__(self, encoder: Encoder, route: Route, num_features: int, num_classes: int | None) -> None:
         super().__init__()
-        self.e, self.routes = e, e.routes
-        h, k = e.widths[0], len(self.routes)
-        self.first = Dense(num_features, h * (k if e.variant.startswith("sep") else 1), e.dropout)
-        self.bias = nn.Parameter(torch.zeros(k, h))
-        self.after = nn.ModuleList(after_layer(h, e.norm, e.activation) for _ in range(k))
-        self.second = nn.ModuleList(Dense(h, e.widths[-1], e.dropout) for _ in range(k))
-        self.width = k * e.widths[-1]
+        self.dense: Any
+        self.dense, self.after = encoder.stack(num_features, num_classes)
+        self.way, self.steps = route
+        self.self_loops = encoder.self_loops
 
     def project(self, view: View) -> Tensor:
-        return self.first(view.graph.features, view.feature_mask)
+        return self.dense[0](view.graph.features, view.feature_mask)
+
+    def forward(self, view: View, hidden: Tensor) -> Tensor:
+        for _ in range(self.steps):
+            step = view.adjacency(self.self_loops) if self.way == "hop" else view.directed_mean(self.way == "out")
+            hidden = step @ hidden
+        for depth, (dense, after) in enumerate(zip(self.dense, self.after, strict=True)):
+            hidden = after((dense(hidden) if depth else hidden) + dense.bias)
+        return hidden
+
+
+class ChannelNetwork(Network):
+    """The channels side by side, or the sum of their class scores."""
+
+    def __init__(self, encoder: Channels, num_features: int, num_classes: int | None) -> None:
+        super().__init__()
+        self.parts: Any = nn.ModuleList(Channel(encoder, route, num_features, num_classes) for route in encoder.routes)
+        self.classifier = num_classes is not None
+        self.width = num_classes or len(self.parts) * encoder.widths[-1]
+
+    def project(self, view: View) -> Tensor:
+        return torch.cat([part.project(view) for part in self.parts], 1)
 
     def propagate(self, view: View, projected: Tensor) -> Tensor:
-        e, k = self.e, len(self.routes)
-        step = lambda way, x: (view.adjacency(e.self_loops) if way == "both" else view.directed_mean(way == "out")) @ x
-        out = []
-        parts = projected.chunk(k, 1) if e.variant.startswith("sep") else [projected] * k
-        last = projected
-        for c, (way, hops) in enumerate(self.routes):
-            x = parts[c]
-            if e.variant == "sep":
-                for _ in range(hops):
-                    x = step(way, x)
-            elif e.variant == "shared":
-                x = last = x if hops == 0 else step(way, projected if hops == 1 else last)
-            elif e.variant == "sepgcn" and hops:
-                x = step(way, x)
-            x = x + self.bias[c]
-            if len(e.widths) > 1 or e.activate_last:
-                x = self.after[c](x)
-            if len(e.widths) > 1:
-                x = self.second[c](x)
-            if e.variant == "sepgcn":
-                for _ in range(hops - 1):
-                    x = step(way, x)
-            out.append(x)
-        return torch.cat(out, 1)
+        blocks = projected.chunk(len(self.parts), 1)
+        return self._joined([part(view, block.contiguous()) for part, block in zip(self.parts, blocks, strict=True)])
+
+    def channels(self, view: View) -> list[Tensor]:
+        return [part(view, part.project(view)) for part in self.parts]
+
+    def forward(self, view: View) -> Tensor:
+        return self._joined(self.channels(view))
+
+    def _joined(self, channels: list[Tensor]) -> Tensor:
+        return torch.stack(channels).sum(0) if self.classifier else torch.cat(channels, 1)

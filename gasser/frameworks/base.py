@@ -61,7 +61,7 @@ class Framework:
 
     def floats_per_node(self, encoder: Encoder) -> float:
         """About the most that an epoch holds at once, for the estimate of memory."""
-        return len(self.view_indexes) * encoder.floats_per_node + 5 * max(encoder.widths)
+        return len(self.view_indexes) * encoder.floats_per_node + 5 * max(encoder.widths) * len(encoder.channel_names)
 
 
 class SelfSupervised(Framework, ABC):

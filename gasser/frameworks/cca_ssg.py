@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from operator import add
 from typing import Any
 
 import torch
@@ -36,8 +38,8 @@ class CcaSsgModel(Model):
         self.network, self.decorrelation = network, decorrelation
 
     def loss(self, views: Sequence[View]) -> Tensor:
-        first, second = (_Centred.apply(self.network(view)) for view in views)
-        return cca_loss(first, second, self.decorrelation)
+        first, second = ([_Centred.apply(each) for each in self.network.channels(view)] for view in views)
+        return reduce(add, (cca_loss(*pair, self.decorrelation) for pair in zip(first, second, strict=True)))
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.network(views(0))

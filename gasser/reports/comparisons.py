@@ -1,5 +1,6 @@
 """GASSER against random views, seed by seed."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 
 import pandas as pd
@@ -12,8 +13,8 @@ from gasser.reports.runs import other_settings, settings_of
 _SHARED_RATES = {"augmentation.drop", "augmentation.add", "augmentation.mask", "augmentation.refresh"}
 
 
-def paired_table(name: str, runs: pd.DataFrame) -> list[Item]:
-    """Pairs the runs that differ only in their augmentation and its own settings."""
+def paired_table(name: str, runs: pd.DataFrame, controls: Mapping[str, str] | None = None) -> list[Item]:
+    """Pairs the runs that differ only in their augmentation and its own settings, or the methods in `controls`."""
     keys = {key for overrides in runs["overrides"] for key in settings_of(overrides)}
     own = {key for key in keys if key.startswith("augmentation.")} - _SHARED_RATES
     runs = runs.assign(
@@ -27,7 +28,7 @@ def paired_table(name: str, runs: pd.DataFrame) -> list[Item]:
     for key in spectral:
         for other in (other for other in cells if other[:4] == (*key[:3], "random")):
             difference = Difference.paired(cells[key], cells[other])
-            if not difference.seeds:
+            if not difference.seeds or (controls and controls.get(key[4]) != other[4]):
                 continue
             first, second = (f"{each[4] or f'{each[1]}, {each[3]}'} {each[5]}".strip() for each in (key, other))
             short, tuned = cells[key].short or cells[other].short, (cells[key].tuned, cells[other].tuned)

@@ -10,7 +10,6 @@ from gasser.reports.runs import Stored
 from gasser.reports.sweep_tables import sweep_tables
 from gasser.results.store import Result
 
-_TABLES = {"table2": 2, "table3": 3}
 _FIGURES: dict[str, Callable[[pd.DataFrame], Figure]] = {
     "figure3": accuracy_figures.attack_figure,
     "bands": accuracy_figures.band_figure,
@@ -28,9 +27,9 @@ _ANALYSES: dict[str, Callable[[list[Result]], list[Item]]] = {
 
 def contents(stored: Stored) -> list[Item]:
     runs, items = stored.runs, []
-    for experiment, number in _TABLES.items():
+    for experiment in paper_tables.LAYOUTS:
         if len(own := runs[runs["experiment"] == experiment]):
-            items += paper_tables.accuracy_tables(number, own)
+            items += paper_tables.accuracy_tables(experiment, own)
     for experiment, draw in _FIGURES.items():
         if len(own := runs[runs["experiment"] == experiment]):
             figure = draw(own)
@@ -38,7 +37,7 @@ def contents(stored: Stored) -> list[Item]:
     for analysis, present in _ANALYSES.items():
         if found := [each for each in stored.analyses if each["choices"]["analysis"] == analysis]:
             items += present(found)
-    items += _users_tables(runs[~runs["experiment"].isin([*_TABLES, *_FIGURES])])
+    items += _users_tables(runs[~runs["experiment"].isin([*paper_tables.LAYOUTS, *_FIGURES])])
     return items + point_figures.embedding_figures(stored.saved)
 
 

@@ -24,6 +24,12 @@ METHODS = {
     "untrained": "Untrained",
     "gcn_star": "GCN*",
     "mcgl": "MCGL",
+    "recipe": "Recipe",
+    "recipe_random": "Recipe, random views",
+    "recipe_untrained": "Recipe, untrained",
+    "tuned_recipe": "Tuned recipe",
+    "tuned_recipe_random": "Tuned recipe, random views",
+    "tuned_recipe_untrained": "Tuned recipe, untrained",
 }
 DATASETS = {
     "cora": "Cora",

@@ -1,6 +1,8 @@
-"""The GASSER paper's three tables."""
+"""The GASSER paper's three tables, and the recipe's in the same form."""
 
 import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -13,16 +15,48 @@ from gasser.results.store import Result
 
 _RANKED = ["DGI", "MVGRL", "GRACE", "BGRL", "CCA-SSG", "AF-GCL", "GCA", "GCL-SPAN", "GASSER"]
 _ADDED = ["Random views", "Untrained"]
-_TITLES = {2: "Table 2: node classification", 3: "Table 3: GASSER's views in other frameworks"}
-_METHODS = {
-    2: ["MLP", "GCN", *_RANKED, *_ADDED],
-    3: ["GRACE", "GRACE+GASSER", "MVGRL", "MVGRL+GASSER", "CCA-SSG", "GASSER", *_ADDED],
-}
-_DATASETS = {2: [*names.HOMOPHILIC, *names.HETEROPHILIC], 3: [*names.HOMOPHILIC[:3], *names.HETEROPHILIC]}
 _MISSING = "–"
 
 Row = tuple[str, str]  # a method, and the settings that the command line changed
 Cells = dict[tuple[str, str, str], Cell]
+
+
+@dataclass(frozen=True)
+class Layout:
+    title: str
+    methods: Sequence[str]
+    datasets: Sequence[str]
+    published: int  # the paper's table
+    note: str
+    controls: Mapping[str, str] | None = None  # the only pairs to compare
+
+
+_PAPER_NOTE = "GASSER and Random views use CCA-SSG. Random views and Untrained are not in the paper."
+_RECIPES = ("Recipe", "Tuned recipe")
+LAYOUTS = {
+    "table2": Layout(
+        "Table 2: node classification",
+        ["MLP", "GCN", *_RANKED, *_ADDED],
+        [*names.HOMOPHILIC, *names.HETEROPHILIC],
+        2,
+        _PAPER_NOTE,
+    ),
+    "table3": Layout(
+        "Table 3: GASSER's views in other frameworks",
+        ["GRACE", "GRACE+GASSER", "MVGRL", "MVGRL+GASSER", "CCA-SSG", "GASSER", *_ADDED],
+        [*names.HOMOPHILIC[:3], *names.HETEROPHILIC],
+        3,
+        _PAPER_NOTE,
+    ),
+    "beyond": Layout(
+        "Beyond the paper: one recipe for any graph",
+        [*(recipe + end for recipe in _RECIPES for end in ("", ", random views", ", untrained")), "MLP", "GCN"],
+        [name for name in names.DATASETS if name != "ms_academic"],
+        2,
+        "The recipe is CCA-SSG with encoder=channels and augmentation.band=auto.",
+        {recipe: f"{recipe}, random views" for recipe in _RECIPES},
+    ),
+}
 
 
 def statistics_table(analyses: list[Result]) -> list[Item]:
@@ -47,14 +81,15 @@ def _number(value: float | None) -> str:
     return _MISSING if value is None else f"{value:.2f}" if isinstance(value, float) else f"{value:,}"
 
 
-def accuracy_tables(number: int, runs: pd.DataFrame) -> list[Item]:
+def accuracy_tables(name: str, runs: pd.DataFrame) -> list[Item]:
+    layout = LAYOUTS[name]
     cells: Cells = cells_by(runs.assign(changed=other_settings(runs)), ["method", "changed", "dataset"])
-    datasets = names.in_paper_order([*_DATASETS[number], *runs["dataset"]])
+    datasets = names.in_paper_order([*layout.datasets, *runs["dataset"]])
     rows: list[Row] = []
-    for method in dict.fromkeys([*_METHODS[number], *runs["method"]]):
+    for method in dict.fromkeys([*layout.methods, *runs["method"]]):
         rows += list(dict.fromkeys(key[:2] for key in cells if key[0] == method)) or [(method, "")]
 
-    texts, records, published = [], [], names.published(number)
+    texts, records, published = [], [], names.published(layout.published)
     for row in rows:
         own = [cells[*row, dataset] for dataset in datasets if (*row, dataset) in cells]
         none_tuned = bool(own) and not any(cell.tuned for cell in own)
@@ -70,14 +105,14 @@ def accuracy_tables(number: int, runs: pd.DataFrame) -> list[Item]:
 
     notes = [
         f"Test accuracy: mean ± deviation over seeds (number of runs) [the paper's figure]. {_MISSING} was not run.",
-        "GASSER and Random views use CCA-SSG. Random views and Untrained are not in the paper.",
+        layout.note,
         *[UNTUNED_NOTE] * any(not cell.tuned for cell in cells.values()),
         *cell_notes(list(cells.values())),
         *names.protocol_notes(datasets),
     ]
-    name, header = f"table{number}", ["Method", *map(names.dataset_title, datasets)]
-    table = Table(name, _TITLES[number], header, texts, pd.DataFrame(records), notes)
-    return [table, *(_rank_table(cells) if number == 2 else []), *paired_table(name, runs)]
+    header = ["Method", *map(names.dataset_title, datasets)]
+    table = Table(name, layout.title, header, texts, pd.DataFrame(records), notes)
+    return [table, *(_rank_table(cells) if name == "table2" else []), *paired_table(name, runs, layout.controls)]
 
 
 def _rank_table(cells: Cells) -> list[Item]:

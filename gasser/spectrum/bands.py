@@ -15,15 +15,21 @@ from gasser.spectrum.subspace import EQUAL_WITHIN
 
 log = logging.getLogger(__name__)
 
-NAMES = ("low", "middle", "high", "uniform")
+NAMES = ("low", "middle", "high", "uniform", "auto")
 DEFAULT_SIZE, DEFAULT_SKIP = 200, 50
 MAX_SIZE = 4_000
+SMOOTH_FROM = 0.1  # the homophilic benchmarks measure 0.3 or more, and the heterophilic ones 0.08 or less
+
+
+class FlatBandError(GasserError):
+    """The band's eigenvalues are all equal."""
 
 
 @dataclass(frozen=True, eq=False)
 class Band:
     """`size` of the pairs in `pool`: all of them, or a fresh sample for each view."""
 
+    name: str
     pool: Eigenpairs
     size: int
     skip: int
@@ -52,13 +58,28 @@ def choose_band(spectrum: Spectrum, band: str | Sequence[int], size: int | None,
             )
     pool = spectrum.select(indexes)
     if pool.all_equal:
-        raise GasserError(
+        raise FlatBandError(
             f"The band's eigenvalues all equal {round(float(pool.values.mean()), 3) + 0:g}, so perturbing it "
             f"would change nothing. Use {_working_band(spectrum, band, size)}."
         )
     if pool.approximate:
         log.info("The band is approximate on a graph this large (residual %.2g).", pool.residual)
-    return Band(pool, size, skip)
+    return Band(band if isinstance(band, str) else "listed", pool, size, skip)
+
+
+def automatic_band(spectrum: Spectrum, smoothness: float, size: int | None, skip: int | None) -> Band:
+    """`low` where the features are smooth over the edges, as labels are on a homophilic graph; else `uniform`."""
+    evidence = f"the features' mean eigenvalue is {smoothness:.3f}"
+    if smoothness < SMOOTH_FROM:
+        log.info("band=auto chooses uniform: %s, under %g.", evidence, SMOOTH_FROM)
+        return choose_band(spectrum, "uniform", size, skip)
+    try:
+        band = choose_band(spectrum, "low", size, skip)
+    except FlatBandError:
+        log.info("band=auto chooses uniform: %s, but the low band's eigenvalues are all equal.", evidence)
+        return choose_band(spectrum, "uniform", size, skip)
+    log.info("band=auto chooses low: %s, at least %g.", evidence, SMOOTH_FROM)
+    return band
 
 
 def _fitted(total: int, size: int | None, skip: int | None) -> tuple[int, int]:

@@ -148,7 +148,7 @@ def test_a_search_averages_seeds_and_its_winner_becomes_a_preset(train, tmp_path
 
     assert train.main(presets.main, train.output, "--to", mine).code == 0
     assert "--force" in train.main(presets.main, train.output, "--to", mine).err
-    preset = yaml.safe_load((mine / "my_presets/synthetic/cca_ssg/hub_dropping.yaml").read_text())
+    preset = yaml.safe_load((mine / "my_presets/synthetic/cca_ssg/hub_dropping/gcn.yaml").read_text())
     totals = {each["series"]: 0 for each in results}
     for each in results:
         totals[each["series"]] += each["metrics"]["val_accuracy"]

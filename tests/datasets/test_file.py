@@ -67,6 +67,10 @@ def test_a_file_as_people_save_it_gives_the_same_graph(tmp_path, form):
     assert (saved.fingerprint, saved.node_ids) == (clean.fingerprint, clean.node_ids)
 
 
+def test_utf8_is_never_taken_for_another_encoding(tmp_path):
+    assert read(tmp_path, "source,target\nAéA,b\n", None).node_ids == ("AéA", "b")
+
+
 def test_keys_name_other_columns(tmp_path):
     edges, nodes = EDGES.replace("source,target", "From,To"), NODES.replace("id,label", "Name,Kind")
     renamed = read(tmp_path, edges, nodes, source="from", target="to", id="name", label="Kind")
@@ -164,7 +168,9 @@ def write(kind, folder, ids, edges, weights, features, labels):
         adjacency = scipy.sparse.csr_array((weights, tuple(edges)), (len(ids),) * 2)
         matrices = {"adj": adjacency, "attr": scipy.sparse.csr_array(features)}
         parts = ("data", "indices", "indptr", "shape")
-        np.savez(path, labels=labels, **{f"{k}_{part}": getattr(v, part) for k, v in matrices.items() for part in parts})
+        np.savez(
+            path, labels=labels, **{f"{k}_{part}": getattr(v, part) for k, v in matrices.items() for part in parts}
+        )
     elif kind == "npz heterophilous":
         np.savez(path, edges=edges.T, node_features=features, node_labels=labels)
     else:
@@ -213,12 +219,16 @@ def test_cora_as_two_tables_scores_as_cora_does(train, other_train, real_data, t
     from torch_geometric.io import read_planetoid_data
 
     data = read_planetoid_data(str(real_data("Cora") / "Cora/raw"), "cora")
-    split = np.select([data.train_mask.numpy(), data.val_mask.numpy(), data.test_mask.numpy()], ["train", "val", "test"], "")
+    split = np.select(
+        [data.train_mask.numpy(), data.val_mask.numpy(), data.test_mask.numpy()], ["train", "val", "test"], ""
+    )
     nodes = pd.DataFrame(data.x.int().numpy()).add_prefix("word").assign(label=data.y.numpy(), split=split)
     nodes.to_csv(tmp_path / "nodes.csv", index_label="id")
     pd.DataFrame(data.edge_index.T.numpy(), columns=["source", "target"]).to_csv(tmp_path / "edges.csv", index=False)
     same = ["framework.epochs=5", "encoder=gcn", "encoder.hidden=32", "augmentation=random", "tuning=none"]
     same += ["augmentation.drop=0.4", "augmentation.mask=0.1", "framework.decorrelation=1e-3"]
     train("dataset=cora", f"data_root={real_data('Cora')}", *same, tiny=False)
-    other_train("dataset=file", f"dataset.path={tmp_path}/edges.csv", f"dataset.nodes={tmp_path}/nodes.csv", *same, tiny=False)
+    other_train(
+        "dataset=file", f"dataset.path={tmp_path}/edges.csv", f"dataset.nodes={tmp_path}/nodes.csv", *same, tiny=False
+    )
     assert other_train.results()[0]["metrics"] == train.results()[0]["metrics"]

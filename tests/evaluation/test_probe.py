@@ -39,8 +39,8 @@ def test_the_probe_takes_the_candidate_that_is_best_on_validation(metric):
     rows, labels = problem(200, 30)
 
     def score(probe):
-        scores, chosen = probe.fit(probe.inputs(rows), given_labels(labels), metric)
-        return all_metrics(scores[40:120], labels[40:120])[metric], chosen
+        (fit,) = probe.fit(rows, [given_labels(labels)], metric)
+        return all_metrics(fit.scores[40:120], labels[40:120])[metric], fit.settings
 
     alone = {
         (form, decay): score(Probe(forms=[form], weight_decays=[decay]))[0]
@@ -51,10 +51,19 @@ def test_the_probe_takes_the_candidate_that_is_best_on_validation(metric):
     assert best == max(alone.values()) == alone[chosen["form"], chosen["weight_decay"]] > min(alone.values())
 
 
+def test_the_probe_leaves_out_a_channel_that_only_hurts():
+    (rows, labels), names = problem(200, 30), ["own", "hop1"]
+    noise = 10 * torch.randn(200, 30, generator=generator(1))
+    (alone,) = Probe().fit(rows, [given_labels(labels)], "accuracy")
+    (chosen,) = Probe().fit(torch.cat([noise, rows], 1), [given_labels(labels)], "accuracy", names)
+    assert chosen.settings == alone.settings | {"channel": "hop1"}
+    torch.testing.assert_close(chosen.scores, alone.scores)
+
+
 def test_the_probe_does_not_mind_the_embeddings_scale_or_their_collapse():
     (rows, labels), probe = problem(200, 30), Probe(weight_decays=[1e-3, 1e-1])
     small, large, collapsed = (
-        probe.fit(probe.inputs(rows * scale), given_labels(labels), "accuracy")[0] for scale in (1e-4, 1e4, 0)
+        probe.fit(rows * scale, [given_labels(labels)], "accuracy")[0].scores for scale in (1e-4, 1e4, 0)
     )
     torch.testing.assert_close(small, large, atol=1e-2, rtol=0)
     assert collapsed.isfinite().all()

@@ -1,0 +1,9 @@
+# @package _global_
+# The recipe, untuned and tuned, each beside random views and no training, and the two supervised baselines.
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      dataset: cora,citeseer,pubmed,computers,photo,chameleon,squirrel,actor,chameleon_filtered,squirrel_filtered
+      method: recipe,recipe_random,recipe_untrained,tuned_recipe,tuned_recipe_random,tuned_recipe_untrained,mlp,gcn
+      seed: range(3)
