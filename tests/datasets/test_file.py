@@ -68,7 +68,7 @@ def test_a_file_as_people_save_it_gives_the_same_graph(tmp_path, form):
 
 
 def test_utf8_is_never_taken_for_another_encoding(tmp_path):
-    assert read(tmp_path, "source,target\nAéA,b\n", None).node_ids == ("AéA", "b")
+    assert set(read(tmp_path, "source,target\nAéA,b\n", None).node_ids) == {"AéA", "b"}
 
 
 def test_keys_name_other_columns(tmp_path):
