@@ -65,8 +65,10 @@ def _device(name: str, worker: int) -> torch.device:
 def _fastest_precision(device: torch.device) -> str:
     if device.type == "cuda":
         return "tf32" if torch.cuda.get_device_capability(device)[0] >= 8 else "float32"
-    # Without these instructions bfloat16 is emulated, a hundred times slower than float32.
-    return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
+    # Without AVX512-BF16, bfloat16 is emulated. Intel's cores run it slower than float32 unless they have AMX.
+    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")  # older torch does not tell
+    faster = torch.cpu._is_amx_tile_supported() or (torch.cpu._is_avx512_bf16_supported() and "AMD" in name)
+    return "bfloat16" if faster else "float32"
 
 
 @contextmanager
