@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 _GATHERED_VALUES = 1 << 25
+_SCATTERED_VALUES = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +156,12 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
-        return None, ctx.matrix.T @ gradient
+        matrix, width = ctx.matrix, gradient.shape[1]
+        if not gradient.is_cpu or len(matrix.values) * width > _SCATTERED_VALUES:
+            return None, matrix.T @ gradient
+        # For a small batch of rows, sorting the transpose costs more than the product.
+        terms = gradient.index_select(0, matrix.layout.rows) * matrix.values[:, None]
+        return None, terms.new_zeros(matrix.shape[1], width).index_add_(0, matrix.layout.columns, terms)
 
 
 Matrix = Tensor | SparseMatrix

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,10 +14,11 @@ def matrices(draw):
     return torch.randn(shape, generator=chance) * (torch.rand(shape, generator=chance) < draw(st.floats(0, 1)))
 
 
-@given(matrices())
-def test_the_product_is_the_dense_one(dense):
+@given(matrices(), st.sampled_from([-1, 1 << 16]))
+def test_the_product_is_the_dense_one(dense, scattered):
     other = torch.randn(dense.shape[1], 3, generator=generator(), requires_grad=True)
-    assert_same_with_gradients(SparseMatrix.from_dense(dense) @ other, dense @ other, [other])
+    with patch("gasser.sparse._SCATTERED_VALUES", scattered):
+        assert_same_with_gradients(SparseMatrix.from_dense(dense) @ other, dense @ other, [other])
 
 
 @given(matrices())

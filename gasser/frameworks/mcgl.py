@@ -67,6 +67,7 @@ class McglModel(Classifier):
         super().__init__()
         self.base, self.settings = base, settings
         self._walkers: dict[bool, Walker] = {}
+        self._parts = tuple(base.modules())
 
     def loss(self, views: Sequence[View]) -> Tensor:
         view, given = views[0], self.supervision
@@ -81,6 +82,30 @@ class McglModel(Classifier):
 
     def validation_loss(self, scores: Tensor, labels: Tensor) -> Tensor:
         return self.criterion(scores, labels) if self.settings.base == "svm" else nll_loss(scores, labels)
+
+    def stopping_loss(self, loss: Tensor) -> Tensor:
+        """Averaging is linear, so it is applied once to the labels, and not to the scores of every step."""
+        if self.settings.base == "svm":
+            return super().stopping_loss(loss)
+        self._set_training(False)
+        scores = self.base(self.validation_view.graph.features).float()
+        self._set_training(True)
+        return scores.T.contiguous().log_softmax(0).flatten() @ self._label_weights
+
+    @cached_property
+    def _label_weights(self) -> Tensor:
+        """What each log-probability, (classes, n) flattened, adds to the validation loss."""
+        given, backwards = self.supervision, Walker(self.validation_view).transitions.T
+        weights = backwards.values.new_zeros(backwards.shape[0], given.num_classes)
+        weights[given.val_nodes, given.val_labels] = -1 / len(given.val_nodes)
+        for _ in range(self.settings.inference_depth):
+            weights = backwards @ weights
+        return weights.T.flatten()
+
+    def _set_training(self, training: bool) -> None:
+        # `Module.train` would take a tenth of each step.
+        for part in self._parts:
+            vars(part)["training"] = training
 
     def scores(self, view: View) -> Tensor:
         """Log-probabilities, or the SVM's margins, averaged over neighbours."""

@@ -55,3 +55,13 @@ def test_mcgl_solves_graph_xor_which_one_convolution_collapses():
 
     assert accuracy("mcgl", torch.tensor([0, 2])) == 1
     assert accuracy("gcn", torch.arange(4)) == 0.5
+
+
+@pytest.mark.parametrize("depth", [0, 1, 3])
+def test_the_stopping_loss_is_that_of_the_averaged_scores_without_dropout(depth):
+    model = Method(framework("mcgl", inference_depth=depth), GCN(hidden=4, dropout=0.5), None).build(6, 2, seed=0)
+    nodes, labels = torch.tensor([0, 3, 5]), torch.tensor([1, 0, 1])
+    model.supervision, model.validation_view = Supervision(nodes, labels, nodes, labels, 2), View(WEIGHTED)
+    fast = model.train().stopping_loss(torch.zeros(()))
+    assert all(part.training for part in model.modules())
+    torch.testing.assert_close(fast, torch.nn.functional.nll_loss(model.eval().scores(View(WEIGHTED))[nodes], labels))
