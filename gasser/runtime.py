@@ -91,3 +91,9 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_max, 0)
         libc.mallopt(trim_threshold, -1)
+
+
+def return_freed_memory() -> None:
+    """After a stage whose tensors have other sizes than training's, which could not reuse the gaps they leave."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
