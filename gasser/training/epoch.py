@@ -66,6 +66,8 @@ class Epochs:
             self._captured.register_generator_state(self.generator)
             with torch.cuda.graph(self._captured, stream=_side_stream(self.runtime.device)):
                 self._train()
+            # The capture leaves work on the side stream, which on a busy GPU would race with the first replay.
+            self.runtime.wait()
         return self._captured.replay()
 
     def draw_views(self) -> list[View]:
