@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch.nn.functional import elu
 
 import gasser
 from gasser.encoders.channels import Channels
@@ -34,7 +35,7 @@ def test_each_channel_is_its_plain_formula():
     mask = torch.rand(graph.num_features, generator=chance) > 0.2
     view = View(graph, weights, added=added, added_weights=torch.tensor([0.5]), feature_mask=mask)
     encoder = Channels(hidden=4).suited_to(graph)
-    assert encoder.channel_names == ["own", "hop1", "hop2", "out1", "out2", "in1", "in2"]
+    assert encoder.channel_names == ["own", "hop1", "hop2", "out1", "out2", "in1", "in2", "smooth2"]
 
     both = torch.zeros_like(stored).index_put_(tuple(view.edges), view.weights)
     both, stored = both + both.T, stored.index_put_(tuple(torch.cat([added, added.flip(0)], 1)), torch.ones(()))
@@ -42,23 +43,24 @@ def test_each_channel_is_its_plain_formula():
     steps = [torch.eye(len(both))] + [
         each.matrix_power(k) for each in (normalised(both), outwards, inwards) for k in (1, 2)
     ]
+    steps.append(normalised(both + torch.eye(len(both))).matrix_power(2))
     network, features = encoder.build(graph.num_features), graph.features.to_dense() * mask
     layers = [part.dense[0] for part in network.parts]
     plain = torch.cat([step @ features @ each.weight + each.bias for step, each in zip(steps, layers, strict=True)], 1)
     for fast in (network(view), network.propagate(view, network.project(view))):
-        assert_same_with_gradients(fast, plain, list(network.parameters()), atol=1e-4, rtol=1e-4)
+        assert_same_with_gradients(fast, elu(plain), list(network.parameters()), atol=1e-4, rtol=1e-4)
 
 
 def test_an_undirected_graph_gets_no_channels_for_direction():
-    assert Channels(hops=1).suited_to(small_graph()).channel_names == ["own", "hop1"]
-    assert Channels(hops=1, directed=False).suited_to(directed_graph()[0]).channel_names == ["own", "hop1"]
+    assert Channels(hops=1).suited_to(small_graph()).channel_names == ["own", "hop1", "smooth1"]
+    assert Channels(hops=1, directed=False).suited_to(directed_graph()[0]).channel_names == ["own", "hop1", "smooth1"]
 
 
 def test_cca_ssg_trains_each_channel_by_itself():
     graph = small_graph()
     views = [View(graph), View(graph, torch.rand(graph.num_edges, generator=generator()))]
     model = CcaSsg(decorrelation=0.1).build(Channels(hidden=4), graph.num_features)
-    first, second = ((each - each.mean(0)).chunk(3, 1) for each in map(model.network, views))
+    first, second = ((each - each.mean(0)).chunk(4, 1) for each in map(model.network, views))
     plain = sum(cca_loss(*pair, 0.1) for pair in zip(first, second, strict=True))
     assert_same_with_gradients(model.loss(views), plain, list(model.parameters()), atol=1e-3, rtol=1e-3)
 

@@ -3,8 +3,8 @@ hops: 2
 directed: null  # channels for each direction of the edges; null: where the graph has directions
 hidden: 256  # of each channel
 layers: null  # 1, or 2 in a framework that trains on labels, or the length of hidden
-activation: relu
-activate_last: false
+activation: elu
+activate_last: true
 norm: none
 dropout: 0.0
 self_loops: false

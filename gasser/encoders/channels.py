@@ -1,4 +1,4 @@
-"""An encoder that never mixes a node's own features, each hop and each direction of the edges."""
+"""An encoder that keeps a node's own features, each hop and each direction of the edges apart."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,16 +10,22 @@ from torch import Tensor, nn
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
 from gasser.graph import Graph
+from gasser.sparse import Matrix
 from gasser.view import View
 
-Route = tuple[str, int]  # the edges to follow (hop, out or in), and how many steps
+Route = tuple[str, int]  # the edges to follow (hop, out, in or smooth), and how many steps
 
 
 @dataclass(kw_only=True)
 class Channels(Encoder):
-    """Each channel has its own weights and is `hidden` wide. `directed=None` follows the graph trained on."""
+    """Each channel has its own weights and is `hidden` wide. `directed=None` follows the graph trained on.
+
+    One more channel, `smooth`, does mix the hops as a GCN does: with few labels, the probe cannot learn that mix.
+    """
 
     hidden: int | Sequence[int] = 256
+    activation: str = "elu"
+    activate_last: bool = True
     self_loops: bool = False
     hops: int = 2
     directed: bool | None = None
@@ -38,7 +44,8 @@ class Channels(Encoder):
     @property
     def routes(self) -> list[Route]:
         ways = ("hop", "out", "in") if self.directed else ("hop",)
-        return [("hop", 0)] + [(way, steps) for way in ways for steps in range(1, self.hops + 1)]
+        separate = [(way, steps) for way in ways for steps in range(1, self.hops + 1)]
+        return [("hop", 0), *separate, ("smooth", self.hops)] if self.hops else [("hop", 0)]
 
     @property
     def channel_names(self) -> list[str]:
@@ -56,18 +63,20 @@ class Channel(nn.Module):
         self.dense: Any
         self.dense, self.after = encoder.stack(num_features, num_classes)
         self.way, self.steps = route
-        self.self_loops = encoder.self_loops
+        self.self_loops = encoder.self_loops or self.way == "smooth"
 
     def project(self, view: View) -> Tensor:
         return self.dense[0](view.graph.features, view.feature_mask)
 
     def forward(self, view: View, hidden: Tensor) -> Tensor:
         for _ in range(self.steps):
-            step = view.adjacency(self.self_loops) if self.way == "hop" else view.directed_mean(self.way == "out")
-            hidden = step @ hidden
+            hidden = self._step(view) @ hidden
         for depth, (dense, after) in enumerate(zip(self.dense, self.after, strict=True)):
             hidden = after((dense(hidden) if depth else hidden) + dense.bias)
         return hidden
+
+    def _step(self, view: View) -> Matrix:
+        return view.directed_mean(self.way == "out") if self.way in ("out", "in") else view.adjacency(self.self_loops)
 
 
 class ChannelNetwork(Network):
