@@ -70,7 +70,7 @@ def test_every_framework_runs_with_channels_and_makes_no_tensor_on_the_default_d
     graph, views = directed_graph()[0], augmentation("gasser", band="auto", add=0.1)
     with torch.device("meta"):
         outcome = run_job(framework(name), views, graph, Channels(hidden=8))
-    assert outcome.embeddings.shape[1] == (3 if name in ("mcgl", "gcn", "gcn_star", "mlp") else 7 * 8)
+    assert outcome.embeddings.shape[1] == (3 if name in ("mcgl", "gcn", "gcn_star", "mlp") else 8 * 8)
     assert outcome.embeddings.isfinite().all()
 
 

@@ -126,8 +126,10 @@ def _tell(graph: Graph, edges: Tensor, weights: Tensor | None) -> None:
         f"{weightless:,} of weight 0",
     )
     unlabelled = 0 if graph.labels is None else int((graph.labels == UNLABELLED).sum())
-    if isolated := int((graph.degrees == 0).sum()):
-        log.info("Isolated nodes: %s.", f"{isolated:,}")
+    if isolated := (graph.degrees == 0).nonzero().flatten().tolist():
+        # Naming the last one shows up a spreadsheet's row of totals.
+        last = graph.node_ids[isolated[-1]] if graph.node_ids else isolated[-1]
+        log.info("Nodes without an edge: %s, such as %r.", f"{len(isolated):,}", last)
     if unlabelled:
         log.info("Nodes without a label, which are embedded but not scored: %s.", f"{unlabelled:,}")
     if graph.labels is not None and not graph.splits:

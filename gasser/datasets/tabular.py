@@ -166,10 +166,12 @@ def _features(nodes: Table, columns: Columns) -> torch.Tensor | None:
 def _labels(nodes: Table, columns: Columns) -> dict[str, object]:
     if (column := _optional(nodes, "label", columns.label)) is None:
         return {}
-    cells = nodes.text(column)
+    cells = nodes.text(column).str.normalize("NFC")
     names = _in_order(set(cells) - {""})
     if len({name.casefold() for name in names}) < len(names):
         log.warning("%s: some labels differ only in letter case, and count as different classes.", nodes.path)
+    if len(lonely := cells[cells != ""].drop_duplicates(keep=False)):
+        log.warning("%s, line %d: no other node has the label %r.", nodes.path, lonely.index[0], lonely.iloc[0])
     return {"y": torch.from_numpy(pd.Index(names).get_indexer(cells)), "class_names": tuple(names)}
 
 
