@@ -66,9 +66,14 @@ def _fastest_precision(device: torch.device) -> str:
     if device.type == "cuda":
         return "tf32" if torch.cuda.get_device_capability(device)[0] >= 8 else "float32"
     # Without AVX512-BF16, bfloat16 is emulated. Intel's cores run it slower than float32 unless they have AMX.
-    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")  # older torch does not tell
-    faster = torch.cpu._is_amx_tile_supported() or (torch.cpu._is_avx512_bf16_supported() and "AMD" in name)
+    faster = torch.cpu._is_amx_tile_supported() or (torch.cpu._is_avx512_bf16_supported() and "AMD" in cpu_name())
     return "bfloat16" if faster else "float32"
+
+
+def cpu_name() -> str:
+    # Older versions of torch do not tell.
+    known = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return str(known.get("cpu_name") or platform.machine())
 
 
 @contextmanager

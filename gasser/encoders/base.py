@@ -53,7 +53,8 @@ class Encoder(ABC):
     def __post_init__(self) -> None:
         if self.layers is not None:
             checks.whole("layers", self.layers, 1, 64)
-        for width in self.widths or [self.hidden]:
+        given: Sequence[Any] = self.widths or [self.hidden]
+        for width in given:
             checks.whole("hidden", width)
         if self.layers not in (None, len(self.widths)):
             raise SettingError(

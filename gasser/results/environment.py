@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 import gasser
-from gasser.runtime import Runtime
+from gasser.runtime import Runtime, cpu_name
 
 _PACKAGES = ("torch", "torch-geometric", "numpy", "scipy", "hydra-core")
 
@@ -21,7 +21,7 @@ def environment(runtime: Runtime) -> dict[str, Any]:
         "versions": _versions(),
         "commit": _commit(),
         "device": str(device),
-        "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine(),
+        "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu_name(),
         "precision": runtime.precision,
         "threads": torch.get_num_threads(),
     }
