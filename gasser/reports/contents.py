@@ -23,6 +23,7 @@ _ANALYSES: dict[str, Callable[[list[Result]], list[Item]]] = {
     "clean_graphs": point_figures.clean_graphs_figure,
     "smoothing": point_figures.smoothing_figure,
 }
+EXPERIMENTS = [*paper_tables.LAYOUTS, *_FIGURES]
 
 
 def contents(stored: Stored) -> list[Item]:
@@ -37,7 +38,7 @@ def contents(stored: Stored) -> list[Item]:
     for analysis, present in _ANALYSES.items():
         if found := [each for each in stored.analyses if each["choices"]["analysis"] == analysis]:
             items += present(found)
-    items += _users_tables(runs[~runs["experiment"].isin([*paper_tables.LAYOUTS, *_FIGURES])])
+    items += _users_tables(runs[~runs["experiment"].isin(EXPERIMENTS)])
     return items + point_figures.embedding_figures(stored.saved)
 
 

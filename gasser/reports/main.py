@@ -9,7 +9,7 @@ from pathlib import Path
 from gasser.errors import GasserError
 
 # Users' labels may hold $ signs, which matplotlib would read as formulas.
-_STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
 _ROWS_PRINTED = 40
 
 
@@ -37,7 +37,7 @@ def report(source: Path, folder: Path) -> None:
     from gasser.reports.writing import write_report
 
     stored = read_stored(source)
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         items = contents(stored)
         for table in (item for item in items if isinstance(item, Table)):

@@ -31,7 +31,11 @@ def _markdown(text: str) -> str:
     return re.sub(r"[\\`*<>|&~$!#]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
 
 
-def as_markdown(item: Item, level: int = 2) -> str:
+def as_markdown(item: Item) -> str:
+    return f"## {_markdown(item.title)}\n\n{markdown_body(item)}"
+
+
+def markdown_body(item: Item) -> str:
     if isinstance(item, Figure):
         body = f"![{item.name}]({item.name}.png)"
     else:
@@ -39,7 +43,7 @@ def as_markdown(item: Item, level: int = 2) -> str:
         rows.insert(1, ["---"] * len(item.header))
         body = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     notes = "\n".join(f"- {_markdown(note)}" for note in item.notes)
-    return f"{'#' * level} {_markdown(item.title)}\n\n{body}\n\n{notes}".rstrip() + "\n"
+    return f"{body}\n\n{notes}".rstrip() + "\n"
 
 
 def _latex(text: str) -> str:

@@ -22,10 +22,10 @@ def write_report(folder: Path, items: list[Item], runs: pd.DataFrame) -> None:
             pictures[item.name] = base64.b64encode(png.read_bytes()).decode()
         else:
             write_text(folder / f"{item.name}.md", as_markdown(item))
-            write_text(folder / f"{item.name}.csv", _as_csv(item.data.round(4)))
+            write_text(folder / f"{item.name}.csv", as_csv(item.data.round(4)))
     # A sweep that was run again has a second receipt for each of its jobs.
     once = runs.drop_duplicates(["experiment", "method", "overrides", "series", "seed"], keep="last")
-    write_text(folder / "runs.csv", _as_csv(once))
+    write_text(folder / "runs.csv", as_csv(once))
     write_text(folder / "report.md", "\n".join(["# gasser report\n", *map(as_markdown, items)]))
     write_text(folder / "report.tex", latex_document(items))
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
@@ -33,6 +33,6 @@ def write_report(folder: Path, items: list[Item], runs: pd.DataFrame) -> None:
     write_text(folder / "report.html", page.render(items=items, pictures=pictures))
 
 
-def _as_csv(frame: pd.DataFrame) -> str:
+def as_csv(frame: pd.DataFrame) -> str:
     safe = frame.map(lambda cell: spreadsheet_text(cell) if isinstance(cell, str) else cell)
     return safe.rename(columns=spreadsheet_text).to_csv(index=False, lineterminator="\n", float_format="%.8g")

@@ -1,0 +1,85 @@
+"""Adds an output root's experiments to docs/results/runs.csv, and makes the manual's tables and figures again.
+
+A page shows a table between the comments `<!-- NAME -->` and `<!-- end -->`, and a figure as `results/NAME.png`.
+"""
+
+import argparse
+import re
+from pathlib import Path
+
+import matplotlib
+import pandas as pd
+
+from gasser.files import write_text
+from gasser.reports.contents import EXPERIMENTS, contents
+from gasser.reports.document import Figure, Item, Table
+from gasser.reports.main import STYLE
+from gasser.reports.markup import markdown_body
+from gasser.reports.paper_tables import LAYOUTS
+from gasser.reports.runs import Stored, read_stored
+from gasser.reports.writing import as_csv
+from gasser.results.store import Result
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+RUNS = DOCS / "results" / "runs.csv"
+PAGES = (DOCS / "results.md", DOCS / "beyond.md", DOCS.parent / "README.md")
+_BLOCK = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.DOTALL)
+
+
+def items_of(runs: pd.DataFrame, analyses: list[Result]) -> dict[str, Item]:
+    # Table 3 repeats some rows of Table 2, which are run and stored once.
+    table3 = LAYOUTS["table3"]
+    shared = runs[
+        (runs["experiment"] == "table2") & runs["method"].isin(table3.methods) & runs["dataset"].isin(table3.datasets)
+    ]
+    runs = pd.concat([shared.assign(experiment="table3"), runs], ignore_index=True)
+    # The pages state the precision once, so it is no setting that sets a row apart.
+    runs["overrides"] = runs["overrides"].str.replace(r" ?\bprecision=\w+", "", regex=True)
+    items = {item.name: item for item in contents(Stored(runs, analyses))}
+    table2 = items["table2"]
+    assert isinstance(table2, Table)
+    return items | {"headline": _headline(table2)}
+
+
+def _headline(table2: Table) -> Table:
+    """The means of Table 2's main rows."""
+    cells = table2.data.set_index(["method", "dataset"])
+    shown = {
+        "GASSER, in the paper": cells.loc["GASSER", "published"],
+        "GASSER, here": cells.loc["GASSER", "mean"],
+        "Random views (CCA-SSG), here": cells.loc["CCA-SSG", "mean"],
+    }
+    rows = [[title, *(f"{mean:.1f}" for mean in means)] for title, means in shown.items()]
+    runs = cells.loc[["GASSER", "CCA-SSG"], "runs"]
+    note = (
+        f"Mean test accuracy over {runs.min():.0f} to {runs.max():.0f} seeds. "
+        "Chameleon and Squirrel leak labels through duplicate nodes."
+    )
+    return Table("headline", "", ["", *table2.header[1:]], rows, table2.data, [note])
+
+
+def with_tables(page: str, items: dict[str, Item]) -> str:
+    return _BLOCK.sub(lambda block: f"<!-- {block[1]} -->\n{markdown_body(items[block[1]])}<!-- end -->", page)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("scripts/publish.py", description=__doc__)
+    parser.add_argument("output_root", type=Path, nargs="?", help="without it, only the pages are made again")
+    root, analyses = parser.parse_args().output_root, []
+    if root:
+        new = read_stored(root)
+        runs = pd.concat([read_stored(RUNS).runs, new.runs]) if RUNS.exists() else new.runs
+        runs = runs[runs["experiment"].isin(EXPERIMENTS)].drop_duplicates(["experiment", "overrides"], keep="last")
+        write_text(RUNS, as_csv(runs.sort_values("launch", kind="stable")))
+        analyses = new.analyses
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+        items = items_of(read_stored(RUNS).runs, analyses)
+        for page in PAGES:
+            write_text(page, text := with_tables(page.read_text(encoding="utf-8"), items))
+            for name in re.findall(r"results/(\w+)\.png", text):
+                if isinstance(figure := items.get(name), Figure):
+                    figure.drawing.savefig(RUNS.with_name(f"{name}.png"), dpi=110)
+
+
+if __name__ == "__main__":
+    main()

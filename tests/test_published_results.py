@@ -1,0 +1,36 @@
+import shlex
+
+import pytest
+
+from gasser.cli.plan import plan
+from gasser.reports.names import DATASETS, METHODS
+from gasser.reports.runs import read_stored
+from scripts.publish import PAGES, RUNS, items_of, with_tables
+
+
+@pytest.fixture(scope="module")
+def runs():
+    return read_stored(RUNS).runs
+
+
+def test_the_manuals_tables_are_those_of_the_published_runs(runs):
+    items = items_of(runs, [])
+    for page in PAGES:
+        text = page.read_text(encoding="utf-8")
+        assert text == with_tables(text, items), "run: python scripts/publish.py"
+
+
+def test_a_changed_run_changes_the_page(runs):
+    text = PAGES[0].read_text(encoding="utf-8")
+    assert text != with_tables(text, items_of(runs.assign(test_accuracy=runs["test_accuracy"] + 0.1), []))
+
+
+def test_methods_and_graphs_are_spelt_as_in_the_paper(runs):
+    assert set(runs["method"]) <= set(METHODS.values())
+    assert set(runs["dataset"]) <= set(DATASETS)
+
+
+def test_each_methods_overrides_are_a_command_for_one_job(runs):
+    for overrides in runs.drop_duplicates(["experiment", "method"])["overrides"]:
+        launch, _ = plan(shlex.split(overrides), False, None, ["gasser"])
+        assert not launch.sweep
