@@ -24,6 +24,7 @@ EXPERIMENTS = {
     "beyond": (SMALL, ["beyond.md", "beyond_paired.md"]),
     "grid": (["augmentation.size=20", "augmentation.skip=10"], ["sweep-*.md"]),
     "search": (["search.trials=2", "augmentation=random"], ["sweep-*.md"]),
+    "search_recipe": (["search.trials=2"], ["sweep-*.md"]),
 }
 
 
