@@ -18,8 +18,9 @@ from gasser.cli.request import Request
 from gasser.evaluation.metrics import measure
 from gasser.evaluation.scoring import supervision
 from gasser.graph import Graph
+from gasser.memory import keep_freed_memory
 from gasser.method import Method
-from gasser.runtime import Runtime, keep_freed_memory
+from gasser.runtime import Runtime
 from gasser.seeds import torch_stream
 from gasser.sparse import SparseMatrix
 from gasser.spectrum.basis import residuals

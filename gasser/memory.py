@@ -1,5 +1,7 @@
-"""Refuses work that cannot fit, before it starts."""
+"""The memory that a job can have, and what becomes of the memory that it frees."""
 
+import ctypes
+import platform
 from pathlib import Path
 
 import psutil
@@ -33,3 +35,21 @@ def require(needed: float, device: torch.device, work: str, lower: str) -> None:
             f"{work} needs about {needed / 1e9:,.1f} GB on {device}, and {available / 1e9:,.1f} GB is "
             f"available. Lower {lower}."
         )
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from handing each large tensor back to the system, for the rest of the process.
+
+    Otherwise every epoch faults its activations in again, which costs more than its sparse products.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, -1)
+
+
+def return_freed_memory() -> None:
+    """After a stage whose tensors have other sizes than training's, which could not reuse the gaps they leave."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,6 +1,5 @@
 """The device, the precision and the threads."""
 
-import ctypes
 import platform
 import re
 from collections.abc import Iterator
@@ -84,21 +83,3 @@ def tf32(allowed: bool) -> Iterator[None]:
         yield
     finally:
         torch.backends.cuda.matmul.allow_tf32 = before
-
-
-def keep_freed_memory() -> None:
-    """Stops glibc from handing each large tensor back to the system, for the rest of the process.
-
-    Otherwise every epoch faults its activations in again, which costs more than its sparse products.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, -1)
-
-
-def return_freed_memory() -> None:
-    """After a stage whose tensors have other sizes than training's, which could not reuse the gaps they leave."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)

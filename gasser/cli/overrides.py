@@ -31,10 +31,6 @@ def parse(line: str) -> Override:
         raise GasserError(f"Hydra cannot read {line}. If it is plain text, quote it: {shlex.quote(quoted)}") from error
 
 
-def key_of(line: str) -> str:
-    return line.partition("=")[0].lstrip("+~")
-
-
 def size(override: Override) -> int:
     """How many values it sweeps, without listing them."""
     if not override.is_sweep_override():

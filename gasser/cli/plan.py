@@ -18,6 +18,7 @@ from gasser.cli import configs, overrides
 from gasser.cli.launch import Launch
 from gasser.cli.search import search_overrides
 from gasser.errors import GasserError
+from gasser.keys import key_of
 
 
 def plan(lines: list[str], multirun: bool, user_folder: Path | None, program: list[str]) -> tuple[Launch, list[str]]:
@@ -25,10 +26,10 @@ def plan(lines: list[str], multirun: bool, user_folder: Path | None, program: li
     if user_folder is not None:
         configs.check_user_folder(user_folder)
     lines = [_plain_group(line, user_folder) for line in lines]
-    given = {overrides.key_of(line): overrides.parse(line) for line in lines}
+    given = {key_of(line): overrides.parse(line) for line in lines}
     _check_groups(given, user_folder)
 
-    choices = [line for line in lines if _is_group(overrides.key_of(line))]
+    choices = [line for line in lines if _is_group(key_of(line))]
     base = configs.composed(choices, user_folder, sweep=True)
     preset_axes = OmegaConf.select(base, "hydra.sweeper.params", default=None) or {}
     if "method" in preset_axes and "method" not in given and (rewriting := {"framework", "augmentation"} & set(given)):
@@ -36,9 +37,9 @@ def plan(lines: list[str], multirun: bool, user_folder: Path | None, program: li
             f"{rewriting.pop()}= would rewrite every row of this experiment. Pick rows with method=, "
             f"from: {preset_axes['method']}."
         )
-    axes = {overrides.key_of(key): overrides.parse(f"{key}={value}") for key, value in preset_axes.items()} | given
+    axes = {key_of(key): overrides.parse(f"{key}={value}") for key, value in preset_axes.items()} | given
     # Hydra replaces an experiment's axis only with one that is spelt the same, down to its + signs.
-    spellings = {overrides.key_of(key): key for key in preset_axes}
+    spellings = {key_of(key): key for key in preset_axes}
     lines = [_spelt(_checked_key(line, base, axes, user_folder), spellings) for line in lines]
 
     config = configs.composed(lines, user_folder, sweep=True)
@@ -46,7 +47,7 @@ def plan(lines: list[str], multirun: bool, user_folder: Path | None, program: li
     if "search" in config:
         lines = search_overrides(lines, config)
         config = configs.composed(lines, user_folder, sweep=True)
-        axes = {overrides.key_of(line): overrides.parse(line) for line in lines}
+        axes = {key_of(line): overrides.parse(line) for line in lines}
     swept = tuple(key for key, axis in axes.items() if axis.is_sweep_override())
     if swept and not sweep:
         line = axes[swept[0]].input_line
@@ -64,7 +65,7 @@ def plan(lines: list[str], multirun: bool, user_folder: Path | None, program: li
 
 
 def _spelt(line: str, spellings: dict[str, str]) -> str:
-    key = overrides.key_of(line)
+    key = key_of(line)
     return f"{spellings[key]}={line.partition('=')[2]}" if key in spellings and not line.startswith("~") else line
 
 
@@ -74,7 +75,7 @@ def _is_group(key: str) -> bool:
 
 def _plain_group(line: str, user_folder: Path | None) -> str:
     """Accepts Hydra's idiom `+experiment=x`, and spells out `glob(*)`."""
-    key = overrides.key_of(line)
+    key = key_of(line)
     if key not in configs.GROUPS or line.startswith("~"):
         return line
     line = line.lstrip("+")
@@ -98,7 +99,7 @@ def _check_groups(given: dict[str, Override], user_folder: Path | None) -> None:
 
 def _checked_key(line: str, base: DictConfig, axes: dict[str, Override], user_folder: Path | None) -> str:
     """Refuses a key that some job lacks. A key that only Hydra's defaults lack gets `++`."""
-    key = overrides.key_of(line)
+    key = key_of(line)
     if _is_group(key) or key.startswith("hydra."):
         return line
     group = key.partition(".")[0]

@@ -7,9 +7,9 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from gasser.cli.overrides import key_of
 from gasser.errors import GasserError
 from gasser.files import write_text
+from gasser.keys import key_of
 from gasser.results.receipts import SEARCHED, Receipt, ranked, read_receipts
 from gasser.results.store import RESULT, Result, read_result
 from gasser.text import counted

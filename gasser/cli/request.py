@@ -14,8 +14,8 @@ from omegaconf.errors import MissingMandatoryValue
 
 from gasser import checks
 from gasser.cli import configs
-from gasser.cli.overrides import key_of
 from gasser.errors import GasserError
+from gasser.keys import group_of, key_of
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Request:
             raise GasserError(f"{error.full_key} has no default: add {error.full_key}=... to the command.") from error
         # A shipped experiment only sweeps, and its choices are among the overrides already.
         if choices.get("experiment") in configs.options("experiment"):
-            lines = [line for line in lines if key_of(line).partition(".")[0] not in ("experiment", "search")]
+            lines = [line for line in lines if group_of(line) not in ("experiment", "search")]
             if plain.pop("search", None):
                 lines.append(f"tuning={choices['tuning']}")
         request = cls(plain, choices, lines)

@@ -4,11 +4,12 @@ from omegaconf import DictConfig
 
 from gasser.cli import configs, overrides
 from gasser.errors import GasserError
+from gasser.keys import key_of
 
 
 def search_overrides(lines: list[str], config: DictConfig) -> list[str]:
     """Optuna would search every swept key, so seeds become a list to average, and groups stay fixed."""
-    given = {overrides.key_of(line): overrides.parse(line) for line in lines}
+    given = {key_of(line): overrides.parse(line) for line in lines}
     for key, override in given.items():
         if key in configs.GROUPS and override.is_sweep_override():
             raise GasserError(
@@ -16,7 +17,7 @@ def search_overrides(lines: list[str], config: DictConfig) -> list[str]:
             )
     if "seed" in given:
         seeds = ",".join(overrides.values(given["seed"]))
-        lines = [f"seeds=[{seeds}]" if overrides.key_of(line) == "seed" else line for line in lines]
+        lines = [f"seeds=[{seeds}]" if key_of(line) == "seed" else line for line in lines]
     axes = [
         f"{group}.{name}={','.join(map(str, values))}"
         for group, space in config.search.space.items()

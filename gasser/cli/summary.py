@@ -3,7 +3,7 @@
 from collections import Counter
 
 from gasser.cli.launch import Launch
-from gasser.cli.overrides import key_of
+from gasser.keys import TASK_GROUPS, group_of, key_of
 from gasser.results.receipts import Receipt, ranked, read_receipts
 from gasser.results.store import RESULT, read_result
 from gasser.text import counted
@@ -52,7 +52,7 @@ def summarise_sweep(launch: Launch) -> bool:
     tally = f"\n{counts['done']:,} done, {counts['skipped']:,} skipped (stored already), {counts['failed']:,} failed"
     print(tally + (f", {unfinished:,} not finished. Run the same command again to go on." if unfinished else "."))
 
-    settings_keys = tuple(key for key in launch.swept if key.partition(".")[0] not in ("dataset", "attack"))
+    settings_keys = tuple(key for key in launch.swept if group_of(key) not in TASK_GROUPS)
     for task, settings in ranked(receipts).items():
         metric = _METRIC_NAMES[settings[0].receipt.metric]
         print(f"\nBest by validation {metric}" + (f", for {task}:" if task else ":"))

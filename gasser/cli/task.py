@@ -15,10 +15,10 @@ from omegaconf import DictConfig, OmegaConf
 from gasser.cli.identity import Identity, KnownGraph, analysis_identity, job_identity
 from gasser.cli.launch import Launch
 from gasser.cli.logs import JobLog, job_log
-from gasser.cli.overrides import key_of
 from gasser.cli.request import Request
 from gasser.cli.summary import progress_line
 from gasser.errors import GasserError
+from gasser.keys import TASK_GROUPS, group_of, key_of
 from gasser.results.receipts import Receipt
 from gasser.results.store import WEIGHTS, Result
 
@@ -61,7 +61,7 @@ class Job:
 
     def _receipted(self, kind: str, step: Callable[[Receipt, JobLog], None]) -> Receipt:
         request, launch = self._request, self._launch
-        task = [line for line in request.overrides if key_of(line).partition(".")[0] in ("dataset", "attack")]
+        task = [line for line in request.overrides if group_of(line) in TASK_GROUPS]
         rewritten = request.given("framework") or request.given("augmentation")
         receipt = Receipt(
             request.overrides,

@@ -18,7 +18,6 @@ from gasser.cache import Cache
 from gasser.cli.components import build
 from gasser.cli.identity import Identity, KnownGraph
 from gasser.cli.launch import Launch
-from gasser.cli.overrides import key_of
 from gasser.cli.request import Request
 from gasser.datasets.base import Dataset
 from gasser.encoders.base import Encoder
@@ -26,13 +25,15 @@ from gasser.errors import GasserError
 from gasser.files import digest, file_digest, write_text
 from gasser.frameworks.base import Framework
 from gasser.graph import Graph
+from gasser.keys import group_of, key_of
+from gasser.memory import keep_freed_memory
 from gasser.method import Method
 from gasser.pipeline import Pipeline
 from gasser.results.artifacts import save_artifacts, save_changes
 from gasser.results.environment import environment
 from gasser.results.loggers import RunInfo
 from gasser.results.store import REVISION, Result
-from gasser.runtime import Runtime, keep_freed_memory
+from gasser.runtime import Runtime
 from gasser.text import counted
 from gasser.training.checkpoints import Checkpoints
 from gasser.training.loop import Trainer
@@ -123,7 +124,7 @@ class Work:
         if not request.presets:
             log.info("No preset applies: using the defaults.")
         for key in request.ignored:
-            group = key.partition(".")[0]
+            group = group_of(key)
             log.info("%s has no effect with %s=%s.", key, group, request.choices[group])
         if request.shortened:
             log.info("schedule=short caps this job at %d epochs.", request.config["framework"]["epochs"])

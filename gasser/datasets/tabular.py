@@ -171,7 +171,7 @@ def _labels(nodes: Table, columns: Columns) -> dict[str, object]:
     if len({name.casefold() for name in names}) < len(names):
         log.warning("%s: some labels differ only in letter case, and count as different classes.", nodes.path)
     if len(lonely := cells[cells != ""].drop_duplicates(keep=False)):
-        log.warning("%s, line %d: no other node has the label %r.", nodes.path, lonely.index[0], lonely.iloc[0])
+        log.warning("%s", nodes.error(lonely.index[0], f"no other node has the label {lonely.iloc[0]!r}."))
     return {"y": torch.from_numpy(pd.Index(names).get_indexer(cells)), "class_names": tuple(names)}
 
 

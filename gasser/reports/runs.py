@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from gasser.errors import GasserError
+from gasser.keys import group_of, key_of
 from gasser.reports.names import METHODS
 from gasser.results.receipts import SEARCHED, Receipt, read_receipts
 from gasser.results.store import ANALYSIS, RESULT, Result, read_result
@@ -82,7 +83,7 @@ def _readable(path: Path) -> Result | None:
 def _row(result: Result, receipt: Receipt, launch: str) -> dict[str, Any]:
     choices, metrics, settings = result["choices"], result["metrics"], result["settings"]
     ignored = [f"{group}.{name}" for group in settings for name in _ignored(result["config"].get(group))]
-    lines = [line for line in receipt.overrides if _group(line) not in _HOUSEKEEPING and _key(line) not in ignored]
+    lines = [line for line in receipt.overrides if group_of(line) not in _HOUSEKEEPING and key_of(line) not in ignored]
     method = receipt.method or ""
     return {
         "experiment": receipt.experiment or "",
@@ -122,17 +123,9 @@ def _read_runs(path: Path) -> pd.DataFrame:
         raise GasserError(f"{path} is not a runs.csv that gasser-report wrote: give one, or an output root.") from error
 
 
-def _key(line: str) -> str:
-    return line.partition("=")[0].lstrip("+~")
-
-
-def _group(line: str) -> str:
-    return _key(line).replace("/", ".").partition(".")[0]
-
-
 def settings_of(overrides: str) -> dict[str, str]:
     """A run's overrides by key, without its seed and its hardware."""
-    settings = {_key(line): line.partition("=")[2] for line in shlex.split(overrides)}
+    settings = {key_of(line): line.partition("=")[2] for line in shlex.split(overrides)}
     return {key: value for key, value in settings.items() if key not in {"seed", *_ARITHMETIC}}
 
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from gasser.keys import TASK_GROUPS, group_of
 from gasser.reports.cells import Cell, cell_notes
 from gasser.reports.comparisons import paired_table
 from gasser.reports.document import Item, Table
@@ -26,7 +27,7 @@ def sweep_tables(name: str, title: str, runs: pd.DataFrame, by_validation: bool 
     cells = [(Cell.latest(group, "val_score"), Cell.latest(group, "test_score")) for group in groups]
     order = list(range(len(groups)))
     if by_validation:
-        tasks = labels[[key for key in labels if key.partition(".")[0] in ("dataset", "attack", "metric")]]
+        tasks = labels[[key for key in labels if group_of(key) in (*TASK_GROUPS, "metric")]]
         named = [tuple(row) for row in tasks.to_numpy()]
         order.sort(key=lambda place: (named.index(named[place]), -cells[place][0].mean))
     rows = [[*labels.iloc[place], *map(str, cells[place])] for place in order]

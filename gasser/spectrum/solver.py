@@ -12,7 +12,7 @@ from gasser import memory
 from gasser.cache import Cache
 from gasser.files import digest
 from gasser.graph import Graph
-from gasser.runtime import return_freed_memory, tf32
+from gasser.runtime import tf32
 from gasser.sources import source_digest
 from gasser.spectrum.basis import fix_basis, residuals
 from gasser.spectrum.dense import all_eigenpairs
@@ -115,7 +115,7 @@ class Spectrum:
                 values, vectors = solve()
                 residual = float(residuals(operator.single(), values, vectors).max())
             rows = vectors.new_zeros(len(values), graph.num_nodes).index_copy_(1, operator.nodes, vectors.T)
-            return_freed_memory()
+            memory.return_freed_memory()
             return Bundle({"values": values, "vectors": rows}, {"residual": residual})
 
         # The device is in the key so that a cache hit never changes a draw.

@@ -1,0 +1,13 @@
+"""The keys of overrides such as `+augmentation.drop=0.2`. Imports nothing heavy."""
+
+# These say what is to be solved, so scores are ranked only among runs that share them.
+TASK_GROUPS = ("dataset", "attack")
+
+
+def key_of(line: str) -> str:
+    return line.partition("=")[0].lstrip("+~")
+
+
+def group_of(line: str) -> str:
+    """Of an override or of its key."""
+    return key_of(line).replace("/", ".").partition(".")[0]
