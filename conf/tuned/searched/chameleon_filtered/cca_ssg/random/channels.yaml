@@ -1,0 +1,12 @@
+# @package _global_
+presets:
+  tuned: a validation search of 10 settings (47.98 over 1 seed)
+augmentation:
+  drop: 0.1
+  mask: 0.5
+encoder:
+  activation: relu
+  hidden: 256
+framework:
+  decorrelation: 0.0003
+  epochs: 100
