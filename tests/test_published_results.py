@@ -2,9 +2,12 @@ import shlex
 
 import pytest
 
+from gasser.cli import configs
 from gasser.cli.plan import plan
+from gasser.keys import key_of
 from gasser.reports.names import DATASETS, METHODS
 from gasser.reports.runs import read_stored
+from gasser.results.receipts import searched
 from scripts.publish import PAGES, RUNS, items_of, with_tables
 
 
@@ -34,3 +37,9 @@ def test_each_methods_overrides_are_a_command_for_one_job(runs):
     for overrides in runs.drop_duplicates(["experiment", "method"])["overrides"]:
         launch, _ = plan(shlex.split(overrides), False, None, ["gasser"])
         assert not launch.sweep
+
+
+def test_no_row_dates_from_before_the_search_whose_preset_its_command_now_takes(runs):
+    for row in runs.drop_duplicates(["experiment", "method", "dataset", "tuned"]).itertuples():
+        choices = [line for line in shlex.split(row.overrides) if key_of(line) in configs.GROUPS]
+        assert searched(configs.composed(choices).presets) == row.tuned, row.overrides

@@ -19,7 +19,7 @@ from gasser.cli.request import Request
 from gasser.cli.summary import progress_line
 from gasser.errors import GasserError
 from gasser.keys import TASK_GROUPS, group_of, key_of
-from gasser.results.receipts import Receipt
+from gasser.results.receipts import Receipt, searched
 from gasser.results.store import WEIGHTS, Result
 
 if TYPE_CHECKING:
@@ -74,6 +74,7 @@ class Job:
             task=" ".join(line for line in task if key_of(line) not in request.ignored),
             metric=request.config["metric"],
             shortened=request.shortened,
+            tuned=searched(request.presets),
         )
         with job_log(quiet=launch.sweep) as kept:
             try:

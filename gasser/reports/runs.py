@@ -11,7 +11,7 @@ import pandas as pd
 from gasser.errors import GasserError
 from gasser.keys import group_of, key_of
 from gasser.reports.names import METHODS
-from gasser.results.receipts import SEARCHED, Receipt, read_receipts
+from gasser.results.receipts import Receipt, read_receipts, searched
 from gasser.results.store import ANALYSIS, RESULT, Result, read_result
 
 COLUMNS = [
@@ -101,7 +101,8 @@ def _row(result: Result, receipt: Receipt, launch: str) -> dict[str, Any]:
         "attack": choices["attack"],
         "budget": settings["attack"].get("budget"),
         "noise_rate": result["attack"].get("noise_rate"),
-        "tuned": any(source.startswith(SEARCHED) for source in result["config"]["presets"].values()),
+        # Where a search's winner is the default, one job serves as both the tuned and the untuned run.
+        "tuned": searched(result["config"]["presets"]) if receipt.tuned is None else receipt.tuned,
         "metric": settings["metric"],
         "val_score": metrics.get(f"val_{settings['metric']}"),
         "test_score": metrics.get(f"test_{settings['metric']}"),

@@ -12,6 +12,11 @@ from gasser.files import read_json, write_json
 SEARCHED = "a validation search"
 
 
+def searched(presets: dict[str, str]) -> bool:
+    """Whether one of a config's presets came from tuning."""
+    return any(source.startswith(SEARCHED) for source in presets.values())
+
+
 @dataclass
 class Receipt:
     """A job can serve several experiments, so what it was launched as is kept here and not in its result."""
@@ -30,6 +35,7 @@ class Receipt:
     metric: str = "accuracy"
     validation: float | None = None
     shortened: bool = False
+    tuned: bool | None = None  # None where only the result can tell
     error: str | None = None
 
     def write(self, launch: Path) -> None:

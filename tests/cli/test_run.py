@@ -121,10 +121,14 @@ def test_a_framework_or_a_method_brings_its_augmentation(arguments, framework, a
 
 
 def test_every_preset_belongs_to_real_options_and_names_its_source():
-    for path in [*configs.CONF.glob("preset/*/*.yaml"), *configs.CONF.glob("tuned/*/*/*/*.yaml")]:
-        names = path.with_suffix("").parts[-3:] if "tuned" in path.parts else path.with_suffix("").parts[-2:]
-        assert all(map(list.__contains__, map(configs.options, ("dataset", "framework", "augmentation")), names))
-        assert any(source in path.read_text() for source in ("the authors", "validation", "nearest", "cca_ssg preset"))
+    options = [configs.options(group) for group in ("dataset", "framework", "augmentation", "encoder")]
+    sources = ("the authors", "validation", "nearest", "cca_ssg preset")
+    for folder in (configs.CONF / "preset", configs.CONF / "tuned/searched"):
+        paths = list(folder.rglob("*.yaml"))
+        assert paths
+        for path in paths:
+            assert all(map(list.__contains__, options, path.relative_to(folder).with_suffix("").parts))
+            assert any(source in path.read_text() for source in sources)
 
 
 def test_every_framework_runs_with_every_augmentation_under_an_attack(train):

@@ -12,6 +12,7 @@ import yaml
 
 from gasser import files
 from gasser.cli import presets
+from gasser.reports.runs import read_stored
 from gasser.results.receipts import read_receipts
 from tests.helpers import ROOT
 
@@ -154,6 +155,17 @@ def test_a_search_averages_seeds_and_its_winner_becomes_a_preset(train, tmp_path
         totals[each["series"]] += each["metrics"]["val_accuracy"]
     assert f"{max(totals.values()) / 2:.2f} over 2 seeds" in preset["presets"]["my_presets"]
     assert "1 skipped" in train("-m", *chosen, "seed=4").out
+
+
+@pytest.mark.parametrize("order", [(False, True), (True, False)])
+def test_a_run_is_reported_as_tuned_by_what_was_asked_and_not_by_the_job_that_it_reused(train, tmp_path, order):
+    preset = tmp_path / "mine/my_presets/synthetic/cca_ssg/gasser/gcn.yaml"
+    preset.parent.mkdir(parents=True)
+    preset.write_text("# @package _global_\npresets: {my_presets: a validation search}\naugmentation: {drop: 0.3}\n")
+    for tuned in order:
+        finished = train("-m", *["-cd", str(tmp_path / "mine")] * tuned, "seed=0")
+    assert "1 skipped" in finished.out
+    assert tuple(read_stored(train.output).runs["tuned"]) == order
 
 
 def test_the_short_schedule_caps_a_slow_baseline_and_says_so(train):
