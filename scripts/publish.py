@@ -11,6 +11,7 @@ import matplotlib
 import pandas as pd
 
 from gasser.files import write_text
+from gasser.reports.cells import UNTUNED
 from gasser.reports.contents import EXPERIMENTS, contents
 from gasser.reports.document import Figure, Item, Table
 from gasser.reports.main import STYLE
@@ -42,20 +43,20 @@ def items_of(runs: pd.DataFrame, analyses: list[Result]) -> dict[str, Item]:
 
 
 def _headline(table2: Table) -> Table:
-    """The means of Table 2's main rows."""
+    """GASSER beside random views that were tuned as it was: on a graph with no search, CCA-SSG's own."""
     cells = table2.data.set_index(["method", "dataset"])
-    shown = {
-        "GASSER, in the paper": cells.loc["GASSER", "published"],
-        "GASSER, here": cells.loc["GASSER", "mean"],
-        "Random views (CCA-SSG), here": cells.loc["CCA-SSG", "mean"],
-    }
-    rows = [[title, *(f"{mean:.1f}" for mean in means)] for title, means in shown.items()]
-    runs = cells.loc[["GASSER", "CCA-SSG"], "runs"]
-    note = (
-        f"Mean test accuracy over {runs.min():.0f} to {runs.max():.0f} seeds. "
-        "Chameleon and Squirrel leak labels through duplicate nodes."
-    )
-    return Table("headline", "", ["", *table2.header[1:]], rows, table2.data, [note])
+    gasser, control = cells.loc["GASSER"], cells.loc["Random views"]
+    control = control.where(gasser["tuned"].astype(bool), cells.loc["CCA-SSG"], axis=0)
+    rows = [["GASSER, in the paper", *(f"{mean:.1f}" for mean in gasser["published"])]]
+    for title, own in (("GASSER, here", gasser), ("Random views, here", control)):
+        rows.append([title, *(f"{cell.mean:.1f}{UNTUNED * (not cell.tuned)}" for cell in own.itertuples())])
+    notes = []
+    for tuned, own in reversed(list(pd.concat([gasser, control]).groupby("tuned"))):
+        seeds = " to ".join(dict.fromkeys(f"{count:.0f}" for count in (own["runs"].min(), own["runs"].max())))
+        kind = "Both tuned on validation, with one budget" if tuned else f"{UNTUNED} Neither tuned"
+        notes.append(f"{kind}: mean test accuracy over {seeds} seeds.")
+    notes.append("Chameleon and Squirrel leak labels through duplicate nodes; their filtered versions do not.")
+    return Table("headline", "", ["", *table2.header[1:]], rows, table2.data, notes)
 
 
 def with_tables(page: str, items: dict[str, Item]) -> str:
