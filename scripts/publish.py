@@ -11,7 +11,6 @@ import matplotlib
 import pandas as pd
 
 from gasser.files import write_text
-from gasser.reports.cells import UNTUNED
 from gasser.reports.contents import EXPERIMENTS, contents
 from gasser.reports.document import Figure, Item, Table
 from gasser.reports.main import STYLE
@@ -43,19 +42,17 @@ def items_of(runs: pd.DataFrame, analyses: list[Result]) -> dict[str, Item]:
 
 
 def _headline(table2: Table) -> Table:
-    """GASSER beside random views that were tuned as it was: on a graph with no search, CCA-SSG's own."""
+    """GASSER beside the paper's figure, and beside the controls that were tuned as it was."""
     cells = table2.data.set_index(["method", "dataset"])
-    gasser, control = cells.loc["GASSER"], cells.loc["Random views"]
-    control = control.where(gasser["tuned"].astype(bool), cells.loc["CCA-SSG"], axis=0)
-    rows = [["GASSER, in the paper", *(f"{mean:.1f}" for mean in gasser["published"])]]
-    for title, own in (("GASSER, here", gasser), ("Random views, here", control)):
-        rows.append([title, *(f"{cell.mean:.1f}{UNTUNED * (not cell.tuned)}" for cell in own.itertuples())])
-    notes = []
-    for tuned, own in reversed(list(pd.concat([gasser, control]).groupby("tuned"))):
-        seeds = " to ".join(dict.fromkeys(f"{count:.0f}" for count in (own["runs"].min(), own["runs"].max())))
-        kind = "Both tuned on validation, with one budget" if tuned else f"{UNTUNED} Neither tuned"
-        notes.append(f"{kind}: mean test accuracy over {seeds} seeds.")
-    notes.append("Chameleon and Squirrel leak labels through duplicate nodes; their filtered versions do not.")
+    methods = ["GASSER", "Random views", "Untrained"]
+    own = cells.loc[methods]
+    assert own["tuned"].all(), "the headline's note calls every cell tuned"
+    rows = [["GASSER, in the paper", *(f"{mean:.1f}" for mean in cells.loc["GASSER"]["published"])]]
+    rows += [[f"{method}, here", *(f"{mean:.1f}" for mean in cells.loc[method]["mean"])] for method in methods]
+    notes = [
+        f"Mean test accuracy over {own['runs'].min():.0f} to {own['runs'].max():.0f} seeds, tuned on validation.",
+        "Chameleon and Squirrel leak labels through duplicate nodes; their filtered versions do not.",
+    ]
     return Table("headline", "", ["", *table2.header[1:]], rows, table2.data, notes)
 
 
