@@ -5,6 +5,7 @@ import pytest
 from gasser.cli import configs
 from gasser.cli.plan import plan
 from gasser.keys import key_of
+from gasser.reports.accuracy_figures import depth_figure
 from gasser.reports.names import DATASETS, METHODS
 from gasser.reports.runs import read_stored
 from gasser.results.receipts import searched
@@ -26,6 +27,11 @@ def test_the_manuals_tables_are_those_of_the_published_runs(runs):
 def test_a_changed_run_changes_the_page(runs):
     text = PAGES[0].read_text(encoding="utf-8")
     assert text != with_tables(text, items_of(runs.assign(test_accuracy=runs["test_accuracy"] + 0.1), []))
+
+
+def test_the_depth_axis_marks_whole_steps(runs):
+    drawing = depth_figure(runs[runs["experiment"] == "mcgl_depth"]).drawing
+    assert {tick % 1 for axes in drawing.axes for tick in axes.get_xticks()} == {0}
 
 
 def test_methods_and_graphs_are_spelt_as_in_the_paper(runs):

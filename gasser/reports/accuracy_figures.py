@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import MaxNLocator
 
 from gasser.reports.cells import SHORT, cell_notes, cells_by
 from gasser.reports.document import COLOURS, Figure, panels, shared_legend
@@ -49,6 +50,8 @@ def _plot(
             axes.set_xlim(-0.5, len(ticks) - 0.5)
         elif runs["x"].nunique() <= 5:
             axes.set_xticks(sorted(runs["x"].unique().round(3)))
+        elif pd.api.types.is_integer_dtype(runs["x"]):
+            axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     shared_legend(drawing)
     notes = [
         "Means over seeds; bars are deviations.",
