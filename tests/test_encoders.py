@@ -3,6 +3,7 @@ import torch
 from torch_geometric.nn import GCNConv
 
 from gasser.encoders.gcn import GCN
+from gasser.encoders.layers import PReLU, dropout
 from gasser.errors import GasserError
 from gasser.view import View
 from tests.helpers import assert_same_with_gradients, generator, small_graph
@@ -24,6 +25,21 @@ def test_the_encoder_is_gcnconv(num_features, self_loops):
         inputs = (hidden.relu() if depth else hidden, edges, view.weights.repeat(2))
         hidden = torch.func.functional_call(layer, {"lin.weight": dense.weight.T, "bias": dense.bias}, inputs)
     assert_same_with_gradients(network(view), hidden, list(network.parameters()), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("slope", [0.25, 0.0, -0.5, 2.0])
+def test_prelu_is_torchs(slope):
+    layer, inputs = PReLU(init=slope), torch.randn(40, 7, generator=generator()).round(decimals=1).requires_grad_()
+    assert_same_with_gradients(layer(inputs), torch.prelu(inputs, layer.weight), [inputs, layer.weight])
+
+
+@pytest.mark.parametrize("rate", [0.0, 0.3, 0.99])
+def test_dropout_keeps_what_a_uniform_draw_spares_and_scales_it_up(rate):
+    inputs = torch.randn(700, 200, generator=generator(), requires_grad=True)
+    torch.manual_seed(0)
+    kept = torch.rand(200, 700, dtype=torch.float64) < 1 - rate
+    torch.manual_seed(0)
+    assert_same_with_gradients(dropout(inputs.T, rate), inputs.T * kept / (1 - rate), [inputs])
 
 
 def test_dropout_acts_only_in_training():

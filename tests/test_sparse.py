@@ -21,6 +21,16 @@ def test_the_product_is_the_dense_one(dense, scattered):
         assert_same_with_gradients(SparseMatrix.from_dense(dense) @ other, dense @ other, [other])
 
 
+def test_a_product_in_strips_has_the_same_bits(monkeypatch):
+    matrix = SparseMatrix.from_dense(torch.randn(30, 25, generator=generator()))
+    other = torch.randn(25, 150, generator=generator(1), requires_grad=True)
+    whole = matrix @ other
+    monkeypatch.setattr("gasser.support.sparse._CACHED_VALUES", 2000)
+    with patch.object(SparseMatrix, "_times", autospec=True, side_effect=SparseMatrix._times) as times:
+        assert torch.equal(matrix @ other, whole) and times.call_count == 3
+    assert_same_with_gradients(matrix @ other, matrix.to_dense() @ other, [other], atol=1e-4, rtol=1e-4)
+
+
 @given(matrices())
 def test_rows_sums_and_scaling_are_the_dense_ones(dense):
     sparse, rows = SparseMatrix.from_dense(dense), torch.tensor([len(dense) - 1, 0, 0])

@@ -1,13 +1,46 @@
 """The pieces that encoders are made of."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout
 
 from gasser.support.sparse import Matrix, SparseMatrix
 
 ACTIVATIONS = ("relu", "prelu", "elu", "none")
 NORMS = ("none", "batch", "layer")
+
+_DRAWS_AT_ONCE = 1 << 16
+
+
+def dropout(inputs: Tensor, rate: float) -> Tensor:
+    """torch's dropout. On the CPU its Bernoulli kernel takes three times as long as these uniform draws."""
+    if not (inputs.is_cpu and rate):
+        return nn.functional.dropout(inputs, rate)
+    kept = inputs.new_empty(inputs.numel())
+    for part in kept.split(_DRAWS_AT_ONCE):
+        torch.lt(torch.rand_like(part, dtype=torch.float64), 1 - rate, out=part).div_(1 - rate)
+    return inputs * kept.view(inputs.shape)
+
+
+class PReLU(nn.PReLU):
+    """With one slope. On the CPU, torch's own backward pass is not vectorised, and took half of BGRL's epoch."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return _LeakyReLU.apply(inputs, self.weight) if inputs.is_cpu else super().forward(inputs)
+
+
+class _LeakyReLU(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, slope: Tensor) -> Tensor:
+        ctx.save_for_backward(inputs, slope)
+        return nn.functional.leaky_relu(inputs, float(slope))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        inputs, slope = ctx.saved_tensors
+        by_slope = inputs.clamp_max(0).mul_(gradient).sum().to(slope.dtype).view_as(slope)
+        return torch.ops.aten.leaky_relu_backward(gradient, inputs, slope.item(), False), by_slope
 
 
 class Dense(nn.Module):
@@ -38,5 +71,5 @@ def after_layer(width: int, norm: str, activation: str) -> nn.Module:
     if norm != "none":
         steps.append(nn.BatchNorm1d(width) if norm == "batch" else nn.LayerNorm(width))
     if activation != "none":
-        steps.append({"relu": nn.ReLU(inplace=True), "prelu": nn.PReLU(), "elu": nn.ELU()}[activation])
+        steps.append({"relu": nn.ReLU(inplace=True), "prelu": PReLU(), "elu": nn.ELU()}[activation])
     return nn.Sequential(*steps)

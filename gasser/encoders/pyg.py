@@ -10,11 +10,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout
 
 from gasser import checks
 from gasser.encoders.base import Encoder, Network, by_blocks
-from gasser.encoders.layers import after_layer
+from gasser.encoders.layers import after_layer, dropout
 from gasser.errors import GasserError
 from gasser.view import View
 
@@ -127,7 +126,7 @@ class PygNetwork(Network):
         more = {"edge_weight": weights} if self.weighted else {}
         for block, after in zip(self.blocks, self.after, strict=True):
             # Under autocast a layer gives bfloat16, and the losses take float32.
-            hidden = after(block(dropout(hidden, self.dropout, self.training), edge_index, **more).float())
+            hidden = after(block(dropout(hidden, self.dropout * self.training), edge_index, **more).float())
         return hidden
 
     def by_layers(self, view: View) -> Tensor:

@@ -9,13 +9,14 @@ from torch.nn.functional import normalize
 
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
+from gasser.encoders.layers import dropout
 from gasser.frameworks.base import ONLY_VIEW, InferenceViews, Model, SelfSupervised
 from gasser.view import View
 
 
 @dataclass(kw_only=True)
 class AfGcl(SelfSupervised):
-    """Each step samples `pool` nodes within `hops` of `seeds` random nodes."""
+    """Each step samples `pool` nodes within `hops` of `seeds` random nodes, and weighs as `negatives` of them."""
 
     epochs: int = 500
     weight_decay: float = 0.01
@@ -36,21 +37,22 @@ class AfGcl(SelfSupervised):
             checks.whole(name, getattr(self, name), 1, 8192)
 
     def build(self, encoder: Encoder, num_features: int) -> Model:
-        return AfGclModel(encoder.build(num_features), self)
+        return AfGclModel(encoder.build(num_features), self, encoder.dropout)
 
 
 class AfGclModel(Model):
-    def __init__(self, network: Network, settings: AfGcl) -> None:
+    def __init__(self, network: Network, settings: AfGcl, dropout: float) -> None:
         super().__init__()
-        self.network, self.settings = network, settings
+        self.network, self.settings, self.dropout = network, settings, dropout
         width = network.width
         self.head = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        embeddings = self.network(views[0])
-        samples = (self.draw_pool(views[0]), _largest(_draws(views[0]), self.settings.negatives))
-        pool, negatives = (normalize(self.head(embeddings.index_select(0, each)).float()) for each in samples)
-        return af_gcl_loss(pool, negatives, self.settings.positives)
+        # The authors' dropout follows each layer, where an encoder's comes before it.
+        projected = self.network.eval().project(views[0])
+        embeddings = self.network.train(self.training).propagate(views[0], projected)
+        pool = dropout(embeddings.index_select(0, self.draw_pool(views[0])), self.dropout * self.training)
+        return af_gcl_loss(normalize(self.head(pool.relu()).float()), self.settings.positives, self.settings.negatives)
 
     def draw_pool(self, view: View) -> Tensor:
         """Where the neighbourhoods hold too few nodes, random ones fill the pool."""
@@ -64,10 +66,14 @@ class AfGclModel(Model):
         return self.network(views(ONLY_VIEW))
 
 
-def af_gcl_loss(pool: Tensor, negatives: Tensor, positives: int) -> Tensor:
-    """For rows of length 1: -2 x the mean positive similarity, plus the sum of the squared negative ones."""
-    closest = (pool @ pool.T).float().topk(min(positives, len(pool)), dim=1).values
-    return -2 * closest.mean() + (pool @ negatives.T).float().square().sum(1).mean()
+def af_gcl_loss(pool: Tensor, positives: int, negatives: int) -> Tensor:
+    """For rows of length 1: -2 x the mean positive similarity, plus the sum of the squared negative ones.
+
+    The authors draw a node's negatives from the pool. This is the expectation of those draws.
+    """
+    similarities = (pool @ pool.T).float()
+    closest = similarities.topk(min(positives, len(pool)), dim=1).values
+    return -2 * closest.mean() + negatives * similarities.square().mean()
 
 
 def _draws(view: View) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
+from gasser.encoders.layers import PReLU
 from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
 from gasser.view import View
 
@@ -51,7 +52,10 @@ class BgrlModel(Model):
         super().__init__()
         self.online, self.target, self.settings = online, target.requires_grad_(False), settings
         width, inner = online.width, settings.predictor
-        self.predictor = nn.Sequential(nn.Linear(width, inner), nn.PReLU(), nn.Linear(inner, width))
+        self.predictor = nn.Sequential(nn.Linear(width, inner), PReLU(), nn.Linear(inner, width))
+        for norm in self.modules():
+            if isinstance(norm, nn.BatchNorm1d):
+                norm.momentum = 0.99  # the authors', so that inference uses little but the last step's statistics
 
     def forward(self, views: Sequence[View]) -> Tensor:
         predictions = [self.predictor(self.online(view)).float() for view in views]

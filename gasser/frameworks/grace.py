@@ -1,5 +1,6 @@
 """GRACE (Zhu et al. 2020)."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
 from gasser.view import View
 
 TILE = {"cpu": 768, "cuda": 8192}
+_KEPT_ROWS = 8192  # their tiles take 150 MB
 
 
 @dataclass(kw_only=True)
@@ -67,17 +69,18 @@ class GraceModel(Model):
 
 def info_nce(first: Tensor, second: Tensor, tau: float) -> Tensor:
     """Cosine InfoNCE with negatives from both views, averaged over both directions."""
-    first, second = (normalize(each) * tau**-0.5 for each in (first, second))
-    # exp(1/τ) overflows float32 for a small τ.
-    shift = max(0.0, 1 / tau - 60)
+    # In base 2, whose power is the quicker. That of the largest similarity overflows float32 for a small τ.
+    largest = 1 / (tau * math.log(2))
+    first, second = (normalize(each) * largest**0.5 for each in (first, second))
+    shift = max(0.0, largest - 87)
     denominators = _SummedSimilarities.apply(torch.cat([first, second]), shift)
-    return denominators.log().mean() + shift - (first * second).sum(1).mean()
+    return (denominators.log2().mean() + shift - (first * second).sum(1).mean()) * math.log(2)
 
 
 class _SummedSimilarities(torch.autograd.Function):
-    """For each row i, Σ exp(zᵢ·zⱼ - shift) over j ≠ i.
+    """For each row i, Σ 2^(zᵢ·zⱼ - shift) over j ≠ i.
 
-    The matrix is symmetric, so only half its tiles are computed. None is kept: backward computes them again.
+    The matrix is symmetric, so only half its tiles are computed. Backward computes them again, unless they are few.
     """
 
     @staticmethod
@@ -85,9 +88,10 @@ class _SummedSimilarities(torch.autograd.Function):
         device = rows.device.type
         low = rows.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else rows
         ctx.save_for_backward(low)
-        ctx.shift = shift
+        ctx.shift, tiles = shift, _tiles(low, shift, rows.dtype)
+        ctx.kept = list(tiles) if len(rows) <= _KEPT_ROWS else None
         sums = rows.new_zeros(len(rows))
-        for these, those, tile in _tiles(low, shift, rows.dtype):
+        for these, those, tile in ctx.kept or tiles:
             sums[these] += tile.sum(1)
             if these != those:
                 sums[those] += tile.sum(0)
@@ -97,7 +101,8 @@ class _SummedSimilarities(torch.autograd.Function):
     def backward(ctx: Any, by_sum: Tensor) -> tuple[Tensor, None]:
         (rows,) = ctx.saved_tensors
         gradient = by_sum.new_zeros(rows.shape)
-        for these, those, tile in _tiles(rows, ctx.shift, by_sum.dtype):
+        tiles, ctx.kept, by_sum = ctx.kept, None, by_sum * math.log(2)  # kept tiles are overwritten below
+        for these, those, tile in tiles or _tiles(rows, ctx.shift, by_sum.dtype):
             weights = tile.mul_(by_sum[these, None] + by_sum[those]).to(rows.dtype)
             gradient[these] += weights @ rows[those]
             if these != those:
@@ -111,7 +116,7 @@ def _tiles(rows: Tensor, shift: float, dtype: torch.dtype) -> Iterator[tuple[sli
     for place, these in enumerate(parts):
         for those in parts[place:]:
             tile = (rows[these] @ rows[those].T).to(dtype)
-            tile = (tile.sub_(shift) if shift else tile).exp_()
+            tile = (tile.sub_(shift) if shift else tile).exp2_()
             if these == those:
                 tile.diagonal().zero_()
             yield these, those, tile

@@ -2,12 +2,16 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 import torch
 
 from gasser.errors import GasserError
+
+_large_blocks_go_back = False  # stays False in a caller's process, whose allocator is not ours to set
 
 
 def available_bytes(device: torch.device) -> int:
@@ -43,6 +47,8 @@ def keep_freed_memory(large_blocks: bool = True) -> None:
     Otherwise every epoch faults its activations in again, which costs more than its sparse products.
     On a very large graph the gaps between kept blocks would raise the peak, so there `large_blocks` do go back.
     """
+    global _large_blocks_go_back
+    _large_blocks_go_back = not large_blocks
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold, mmap_max = -1, -3, -4
         libc = ctypes.CDLL(None)
@@ -50,6 +56,19 @@ def keep_freed_memory(large_blocks: bool = True) -> None:
         if not libc.mallopt(mmap_threshold, 48 << 20):
             libc.mallopt(mmap_threshold, 32 << 20)  # the most that an older glibc takes
         libc.mallopt(trim_threshold, -1)
+
+
+@contextmanager
+def reusing_large_blocks() -> Iterator[None]:
+    """For a large graph's batches, whose tensors are small beside the graph's and come again at every step."""
+    if not _large_blocks_go_back:
+        yield
+        return
+    keep_freed_memory()
+    try:
+        yield
+    finally:
+        keep_freed_memory(large_blocks=False)
 
 
 def return_freed_memory() -> None:

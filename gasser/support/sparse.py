@@ -11,6 +11,8 @@ from torch.nn.functional import embedding_bag
 
 _GATHERED_VALUES = 1 << 25
 _SCATTERED_VALUES = 1 << 16
+_CACHED_VALUES = 1 << 22
+_STRIP = 64  # columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +93,22 @@ class SparseMatrix:
     def __matmul__(self, dense: Tensor) -> Tensor:
         if dense.requires_grad and torch.is_grad_enabled():
             return _Product.apply(self, dense)
+        dense = dense.detach()
+        # Rows that are read many times over are read in strips, where only a strip fits in the CPU's cache.
+        often = len(self.values) > 20 * len(dense)
+        if not (dense.is_cpu and often and len(dense) * _STRIP <= _CACHED_VALUES < dense.numel()):
+            return self._times(dense)
+        product = self.values.new_empty(self.shape[0], dense.shape[1])
+        for part, strip in zip(product.split(_STRIP, 1), dense.split(_STRIP, 1), strict=True):
+            part.copy_(self._times(strip))
+        return product
+
+    def _times(self, dense: Tensor) -> Tensor:
         # A weighted bag of rows is a CSR product. This kernel is two to three times as fast as
         # torch.sparse.mm on the CPU, and sums in a fixed order on CUDA.
         return embedding_bag(
             self.layout.columns,
-            dense.detach().to(self.values.dtype).contiguous(),
+            dense.to(self.values.dtype).contiguous(),
             self.layout.pointers,
             mode="sum",
             per_sample_weights=self.values,

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 
 import torch
@@ -19,6 +19,7 @@ from gasser.graph import Graph
 from gasser.method import Method, Trained
 from gasser.support.files import digest
 from gasser.support.logs import collected_warnings
+from gasser.support.memory import reusing_large_blocks
 from gasser.support.runtime import Runtime
 from gasser.support.seeds import global_stream, torch_stream
 from gasser.support.stopwatch import Stopwatch
@@ -89,7 +90,11 @@ class Trainer:
             return History()
         started = time.perf_counter()
         feed = self.batches.feed(method, graph, self.cache, runtime.ranks, (self.seed, stage))
-        with runtime.ranks.together(runtime.device), global_stream(self.seed, f"training {stage}", runtime.device):
+        with (
+            runtime.ranks.together(runtime.device),
+            global_stream(self.seed, f"training {stage}", runtime.device),
+            reusing_large_blocks() if feed.steps > 1 else nullcontext(),
+        ):
             step = Step(model.train(), framework, runtime, feed.steps)
             epoch = Epoch(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))
             prepare_seconds = time.perf_counter() - started

@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional
 
 from gasser.encoders.gcn import GCN
+from gasser.encoders.layers import dropout
 from gasser.frameworks import dgi, grace
 from gasser.frameworks.af_gcl import af_gcl_loss
 from gasser.method import Method
@@ -52,7 +53,9 @@ def test_cca_ssg_is_half_of_equation_7(monkeypatch):
 
 
 @pytest.mark.parametrize(("tau", "batch"), [(0.4, None), (0.01, None), (0.4, 50)])
-def test_grace_is_infonce(monkeypatch, tau, batch):
+@pytest.mark.parametrize("kept", [0, 1000])
+def test_grace_is_infonce(monkeypatch, tau, batch, kept):
+    monkeypatch.setattr(grace, "_KEPT_ROWS", kept)
     monkeypatch.setitem(grace.TILE, "cpu", 70)
     model = model_of("grace", tau=tau, batch=batch)
 
@@ -114,15 +117,36 @@ def test_bgrls_target_and_rate_follow_their_cosines():
     assert schedule.lr_factor(torch.tensor([0, 9, 10, 55, 100])).tolist() == pytest.approx([0.1, 1, 1, 0.5, 0])
 
 
+def test_bgrl_embeds_with_the_statistics_of_its_last_step():
+    model = helpers.framework("bgrl").build(GCN(hidden=[12], activate_last=True, norm="batch", activation="none"), 200)
+    for _ in range(3):
+        model.loss([VIEWS[0], VIEWS[0]])
+    trained = model.online(VIEWS[0])
+    torch.testing.assert_close(model.eval().embed(VIEWS.__getitem__), trained, atol=0.02, rtol=0.01)
+
+
 def test_af_gcl_pulls_the_most_similar_and_pushes_the_negatives():
-    pool, negatives = (torch.randn(size, 6, generator=generator(size), requires_grad=True) for size in (20, 9))
-    anchors, others = functional.normalize(pool), functional.normalize(negatives)
+    pool = torch.randn(20, 6, generator=generator(), requires_grad=True)
+    anchors = functional.normalize(pool)
     terms = [
         -2 * sum(sorted((anchor @ each for each in anchors), reverse=True)[:5]) / 5
-        + sum((anchor @ each) ** 2 for each in others)
+        + sum((anchor @ each) ** 2 for each in anchors) * 9 / 20
         for anchor in anchors
     ]
-    assert_same_with_gradients(af_gcl_loss(anchors, others, 5), sum(terms) / 20, [pool, negatives])
+    assert_same_with_gradients(af_gcl_loss(anchors, 5, 9), sum(terms) / 20, [pool])
+
+
+def test_af_gcl_drops_after_each_layer_and_never_the_features():
+    model = helpers.framework("af_gcl").build(GCN(hidden=12, activation="prelu", activate_last=True, dropout=0.4), 200)
+
+    def plain():
+        hidden, adjacency = VIEWS[0].dense_features(), VIEWS[0].adjacency(self_loops=True).to_dense()
+        for depth, (dense, after) in enumerate(zip(model.network.dense, model.network.after, strict=True)):
+            hidden = after(adjacency @ dropout(hidden, 0.4 * depth) @ dense.weight + dense.bias)
+        pool = dropout(hidden[model.draw_pool(VIEWS[0])], 0.4)
+        return af_gcl_loss(functional.normalize(model.head(pool.relu())), 5, 100)
+
+    check(model, plain)
 
 
 def test_af_gcls_pool_lies_within_its_hops():
