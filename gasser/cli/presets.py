@@ -83,3 +83,7 @@ def best_presets(launches: list[Path], group: str) -> dict[str, dict[str, Any]]:
                 preset.setdefault(component, {})[argument] = result["config"][component][argument]
         presets[name] = preset
     return presets
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
 # @package _global_
-defaults: [/preset/computers/bgrl, /preset/shared/no_self_loops, _self_]
+defaults: [/preset/cora/bgrl, /preset/shared/no_self_loops, _self_]
 presets:
-  preset: "the nearest graph, computers; no self-loops, chosen on validation"
+  preset: "the nearest graph, cora; no self-loops, chosen on validation"

@@ -1,4 +1,6 @@
 # @package _global_
-defaults: [/preset/computers/bgrl, _self_]
 presets:
-  preset: "the nearest graph, computers"
+  preset: "trials on validation, since the authors give none"
+framework: {epochs: 400, lr: 5e-4}
+encoder: {hidden: [512, 256]}
+augmentation: {drop: 0.5, mask: 0.5}

@@ -1,6 +1,6 @@
 # @package _global_
 presets:
-  preset: "the authors"
-framework: {epochs: 200, lr: 5e-4, tau: 0.4}
-encoder: {hidden: [256, 128], activation: relu}
-augmentation: {drop: [0.2, 0.4], mask: [0.3, 0.4]}
+  preset: "DGL's example, for the public split"
+framework: {epochs: 400, lr: 5e-4, tau: 0.4}
+encoder: {hidden: [512, 256], activation: relu}
+augmentation: {drop: [0.3, 0.4], mask: [0.3, 0.4]}

@@ -1,4 +1,6 @@
 # @package _global_
-defaults: [/preset/cora/af_gcl, _self_]
 presets:
-  preset: "the middle of the authors' ranges"
+  preset: "the authors, in their later SP-GCL"
+dataset: {normalize: rows}
+framework: {epochs: 500, lr: 1e-3, weight_decay: 1e-4, seeds: 256, pool: 700, hops: 2, positives: 5, negatives: 100}
+encoder: {hidden: 1536, dropout: 0.1, norm: batch}

@@ -1,4 +1,4 @@
 # @package _global_
 defaults: [/preset/actor/af_gcl, _self_]
 presets:
-  preset: "the middle of the authors' ranges"
+  preset: "the nearest graph, actor"

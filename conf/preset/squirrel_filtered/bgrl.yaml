@@ -1,4 +1,4 @@
 # @package _global_
-defaults: [/preset/computers/bgrl, _self_]
+defaults: [/preset/cora/bgrl, _self_]
 presets:
-  preset: "the nearest graph, computers"
+  preset: "the nearest graph, cora"
