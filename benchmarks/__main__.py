@@ -135,7 +135,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--cuda-graphs", action="store_true")
     parser.add_argument("--datasets", nargs="+", default=["cora", "pubmed", "photo", "squirrel"])
-    parser.add_argument("--scale-epochs", type=int, default=2)
+    parser.add_argument("--scale-epochs", type=int, default=50)
     parser.add_argument("--scale-nodes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--same-allocator", action="store_true", help="give the plain side gasser's malloc settings")
     arguments = parser.parse_args()

@@ -5,7 +5,7 @@ A is the normalised adjacency. The band has k eigenvalues ω, descending, and ei
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -110,8 +110,8 @@ class Gasser(Masking):
             self._band = bands.automatic_band(spectrum, self._evidence["smoothness"], self.size, self.skip)
         else:
             self._band = bands.choose_band(spectrum, self.band, self.size, self.skip)
-        fixed = self._band.size == len(self._band.pool.values)
-        self._fixed_vectors = self._band.pool.vectors.T.contiguous() if fixed else None
+        if self._band.size == len((pool := self._band.pool).values):  # laid out once as every draw wants it
+            self._band = replace(self._band, pool=replace(pool, vectors=pool.vectors.T.contiguous().T))
         self._edges = Layout(graph.edges[0], graph.edges[1], (graph.num_nodes, graph.num_nodes))
         self._root_degrees = graph.degrees.sqrt()
         self._entries = graph.weights / self._root_degrees[graph.edges].prod(0)
@@ -122,7 +122,7 @@ class Gasser(Masking):
     def draw_change(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """ΦC and Φ, each (n, k): entry (p, q) of Ã - A is the dot of their rows p and q (Eq. 6)."""
         values, rows = self._band.draw(generator)
-        vectors = rows.T.contiguous() if self._fixed_vectors is None else self._fixed_vectors
+        vectors = rows.T.contiguous()
         change = reconstruct(values, perturb(len(values), self.pivot, generator), self.reconstruction)
         # Flipping the sign of an eigenvector is flipping its row and column of C.
         signs = torch.where(uniform(len(values), generator) < 0.5, -1.0, 1.0)
