@@ -104,6 +104,18 @@ def run_job(framework, augmentation, graph=None, encoder=None, attack=None, trai
     )
 
 
+def interrupting_at(epoch):
+    """A `log_epoch` that presses Ctrl-C."""
+    seen = []
+
+    def log_epoch(row):
+        seen.append(row)
+        if len(seen) == epoch:
+            raise KeyboardInterrupt
+
+    return log_epoch
+
+
 def assert_same_with_gradients(fast, plain, inputs, **tolerances):
     torch.testing.assert_close(fast, plain.to(fast.dtype), **tolerances)
     weights = torch.randn(fast.shape, generator=generator(1)).to(fast)

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gasser.attacks import prbcd
 from gasser.attacks.base import changed_pairs, noise_rate
 from gasser.attacks.denoise import Denoise
 from gasser.attacks.dice import Dice
@@ -73,14 +74,14 @@ def test_an_attack_on_labels_needs_them():
         attacked(Dice(), GRAPH.without_labels())
 
 
-def test_prbcd_keeps_its_budget_reads_train_labels_only_and_hurts_more_than_random_flips():
+def test_prbcd_keeps_its_budget_reads_train_labels_only_and_hurts_more_than_random_flips(monkeypatch):
     graph = small_graph(num_nodes=400, degree=4, num_features=1000)
     (held_out,) = Classify().hold_out(graph, dataset().scored_splits, 0)[1]
     blind = replace(held_out.given, val_labels=held_out.given.val_labels * 0)
-    first, second = (
-        Prbcd(budget=0.25, steps=40, block=10_000).on(each, given, np.random.default_rng(0))
-        for each, given in ((graph, held_out.given), (graph.without_labels(), blind))
-    )
+    attack = Prbcd(budget=0.25, steps=40, block=10_000)
+    first = attack.on(graph, held_out.given, np.random.default_rng(0))
+    monkeypatch.setattr(prbcd, "_remembered", {})
+    second = attack.on(graph.without_labels(), blind, np.random.default_rng(0))
     assert torch.equal(first.edges, second.edges)
     assert 100 < sum(each.shape[1] for each in changed_pairs(graph, first).values()) <= 200
 
@@ -88,6 +89,22 @@ def test_prbcd_keeps_its_budget_reads_train_labels_only_and_hurts_more_than_rand
         return run_job(framework("propagated"), augmentation("none"), each).summary["metrics"]["val_accuracy"]
 
     assert accuracy(first) < accuracy(RandomFlips(budget=0.25)(graph, np.random.default_rng(0))) - 2
+
+
+def test_prbcd_is_solved_again_only_when_something_that_it_reads_differs(monkeypatch):
+    solved = []
+    monkeypatch.setattr(prbcd, "_remembered", {})
+    monkeypatch.setattr(Prbcd, "_attacked_edges", lambda self, graph, *rest: solved.append(1) or graph.edges)
+    given = Classify().hold_out(GRAPH, dataset().scored_splits, 0)[1][0].given
+
+    def attack(graph=GRAPH, given=given, seed=0, **settings):
+        Prbcd(**settings).on(graph, given, np.random.default_rng(seed))
+        return len(solved)
+
+    assert attack() == attack() == attack(stage="pretrain") == 1
+    changes = [{"graph": small_graph()}, {"given": replace(given, train_labels=given.train_labels.flip(0))}]
+    changes += [{"seed": 1}, {"budget": 0.2}, {"steps": 9}, {"block": 999}]
+    assert [attack(**each) for each in changes] == [2, 3, 4, 5, 6, 7]
 
 
 def test_a_file_replaces_the_edges_and_an_edit_to_it_is_another_job(train, tmp_path):

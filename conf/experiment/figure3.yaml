@@ -1,5 +1,6 @@
 # @package _global_
 # GASSER's Figure 3: accuracy under attack. The paper names no baselines, so these are our choice.
+# For the panels of PRBCD, which is slow, add: dataset=cora,citeseer attack=prbcd
 hydra:
   mode: MULTIRUN
   sweeper:

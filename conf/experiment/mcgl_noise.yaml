@@ -6,6 +6,7 @@ hydra:
     params:
       dataset: cora,citeseer,pubmed,ms_academic
       method: gcn,mcgl
+      tuning: none  # both keep the settings of MCGL's authors
       attack: denoise
       attack.noise_rate: 0,0.05,0.1,0.15,1
       seed: range(3)

@@ -12,12 +12,15 @@ from gasser import checks
 from gasser.attacks.base import BudgetedAttack, with_edges
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
-from gasser.graph import Graph
+from gasser.graph import Graph, tensor_digest
 from gasser.support.runtime import CPU
 from gasser.support.seeds import global_stream
 from gasser.view import View
 
 _HIDDEN, _SURROGATE_EPOCHS = 16, 200
+# A sweep meets the same attack once for each method, and it takes longer than most of them.
+_MOST_REMEMBERED = 16
+_remembered: dict[tuple[object, ...], Tensor] = {}
 
 
 @dataclass(kw_only=True)
@@ -41,21 +44,28 @@ class Prbcd(BudgetedAttack):
     def on(self, graph: Graph, given: Supervision | None, rng: np.random.Generator) -> Graph:
         if given is None or given.kind != "classes" or given.train_nodes.dim() > 1:
             raise GasserError("attack=prbcd learns from the train nodes' classes: use task=classify, or attack=random.")
+        if not (budget := self.changes(graph, graph.num_nodes * (graph.num_nodes - 1) // 2)):
+            return graph
+        seed, labels = int(rng.integers(2**62)), tensor_digest(given.train_nodes, given.train_labels)
+        key = (graph.fingerprint, labels, given.num_classes, budget, self.block, self.steps, seed)
+        if key not in _remembered:
+            if len(_remembered) == _MOST_REMEMBERED:
+                del _remembered[next(iter(_remembered))]
+            _remembered[key] = self._attacked_edges(graph, given, budget, seed)
+        return with_edges(graph, _remembered[key])
+
+    def _attacked_edges(self, graph: Graph, given: Supervision, budget: int, seed: int) -> Tensor:
         with warnings.catch_warnings(action="ignore"):  # that the package is experimental
             from torch_geometric.contrib.nn import PRBCDAttack
 
-        pairs = graph.num_nodes * (graph.num_nodes - 1) // 2
-        if not (budget := self.changes(graph, pairs)):
-            return graph
         edge_index, _ = View(graph).kept_edges()
-        with global_stream(int(rng.integers(2**62)), "prbcd", CPU), CPU:
+        with global_stream(seed, "prbcd", CPU), CPU:
             surrogate, hidden = _fitted(graph, edge_index, given)
             labels = surrogate(hidden, edge_index).argmax(1).index_copy(0, given.train_nodes, given.train_labels)
             targets = torch.ones_like(labels, dtype=torch.bool).index_fill(0, given.train_nodes, False).nonzero()[:, 0]
-            block = max(min(self.block, pairs), 2 * budget)
+            block = max(min(self.block, graph.num_nodes * (graph.num_nodes - 1) // 2), 2 * budget)
             attack = PRBCDAttack(surrogate, block, self.steps, self.steps * 4 // 5, lr=2000, log=False)
-            attacked, _ = attack.attack(hidden, edge_index, labels, budget, targets)
-        return with_edges(graph, attacked)
+            return attack.attack(hidden, edge_index, labels, budget, targets)[0]
 
 
 class _Surrogate(nn.Module):

@@ -6,6 +6,7 @@ import pandas as pd
 
 from gasser.reports import accuracy_figures, job_details, paper_tables, point_figures, spectral_figures
 from gasser.reports.document import Figure, Item
+from gasser.reports.method_tables import method_table
 from gasser.reports.runs import Stored
 from gasser.reports.sweep_tables import sweep_tables
 from gasser.results.store import Result
@@ -24,21 +25,25 @@ _ANALYSES: dict[str, Callable[[list[Result]], list[Item]]] = {
     "clean_graphs": point_figures.clean_graphs_figure,
     "smoothing": point_figures.smoothing_figure,
 }
-EXPERIMENTS = [*paper_tables.LAYOUTS, *_FIGURES, "exact_views"]
+_PLAIN = ("exact_views", "adam_probe")
+EXPERIMENTS = [*paper_tables.LAYOUTS, *_FIGURES, *_PLAIN, "tasks"]
 
 
 def contents(stored: Stored, whole: bool = True) -> list[Item]:
     runs, items = stored.runs, []
     # The papers' layouts are for accuracy. Their experiments under another task or metric are sweeps like any other.
-    papers = runs["experiment"].isin(EXPERIMENTS) & runs["test_accuracy"].notna()
+    papers = runs["experiment"].isin(EXPERIMENTS) & (runs["test_accuracy"].notna() | (runs["experiment"] == "tasks"))
     for experiment in paper_tables.LAYOUTS:
         if len(own := runs[papers & (runs["experiment"] == experiment)]):
             items += paper_tables.accuracy_tables(experiment, own, whole)
     for experiment, draw in _FIGURES.items():
         if len(own := runs[papers & (runs["experiment"] == experiment)]):
             items += [draw(own), *sweep_tables(f"{experiment}_values", own, by_validation=False)]
-    if len(own := runs[papers & (runs["experiment"] == "exact_views")]):
-        items += sweep_tables("exact_views_values", own, by_validation=False)
+    for experiment in _PLAIN:
+        if len(own := runs[papers & (runs["experiment"] == experiment)]):
+            items += sweep_tables(f"{experiment}_values", own, by_validation=False)
+    if len(own := runs[runs["experiment"] == "tasks"]):
+        items += [*method_table("tasks", own), *sweep_tables("tasks_values", own, by_validation=False)]
     for analysis, present in _ANALYSES.items():
         if found := [each for each in stored.analyses if each["choices"]["analysis"] == analysis]:
             items += present(found)

@@ -30,7 +30,7 @@ class Layout:
     note: str
 
 
-_PAPER_NOTE = "GASSER and Random views use CCA-SSG. Random views and Untrained are not in the paper."
+_PAPER_NOTE = "GASSER and Random views use CCA-SSG. The rows from Random views on are not in the paper."
 _RECIPES = ("Recipe", "Tuned recipe")
 LAYOUTS = {
     "table2": Layout(

@@ -18,7 +18,17 @@ from gasser.support.ranks import Ranks
 from gasser.tasks.regress import Regress
 from gasser.training.checkpoints import Checkpoints
 from gasser.view import View
-from tests.helpers import AUGMENTATIONS, ROOT, TRAINED, augmentation, framework, generator, run_job, small_graph
+from tests.helpers import (
+    AUGMENTATIONS,
+    ROOT,
+    TRAINED,
+    augmentation,
+    framework,
+    generator,
+    interrupting_at,
+    run_job,
+    small_graph,
+)
 
 EXAMPLE = ROOT / "examples/own_graph"
 
@@ -98,13 +108,8 @@ def test_a_resumed_job_in_batches_ends_as_one_that_never_stopped(tmp_path, refre
         views, encoder = augmentation("random", refresh=refresh), GCN(hidden=8, dropout=0.2)
         return run_job(framework("grace", 6), views, encoder=encoder, batches=Clusters(size=40), **more).embeddings
 
-    def stop_at_four(row, seen=[]):  # noqa: B006
-        seen.append(row)
-        if len(seen) == 4:
-            raise KeyboardInterrupt
-
     with pytest.raises(KeyboardInterrupt):
-        job(checkpoints=Checkpoints(tmp_path, 0), log_epoch=stop_at_four)
+        job(checkpoints=Checkpoints(tmp_path, 0), log_epoch=interrupting_at(4))
     assert torch.equal(job(checkpoints=Checkpoints(tmp_path, 0)), job())
 
 

@@ -11,7 +11,7 @@ from gasser.training.checkpoints import Checkpoints
 from gasser.training.stopping import EarlyStopping
 from gasser.training.trainer import Trainer
 from gasser.view import View
-from tests.helpers import augmentation, framework, run_job, small_graph
+from tests.helpers import augmentation, framework, interrupting_at, run_job, small_graph
 
 
 @pytest.mark.parametrize("name", ["cca_ssg", "bgrl"])
@@ -89,13 +89,8 @@ def test_a_resumed_job_ends_as_one_that_never_stopped(tmp_path, caplog, name, vi
         encoder = GCN(hidden=8, dropout=0.2, norm="batch")
         return run_job(framework(name, 12), augmentation(views, **settings), encoder=encoder, trainer=trainer), curve
 
-    def stop_at_seven(row, seen=[]):  # noqa: B006
-        seen.append(row)
-        if len(seen) == 7:
-            raise KeyboardInterrupt
-
     with pytest.raises(KeyboardInterrupt):
-        job(checkpoints=Checkpoints(tmp_path, 0), log_epoch=stop_at_seven)
+        job(checkpoints=Checkpoints(tmp_path, 0), log_epoch=interrupting_at(7))
     with caplog.at_level("INFO"):
         (resumed, resumed_curve), (whole, curve) = job(checkpoints=Checkpoints(tmp_path, 0)), job()
     assert "at epoch 6" in caplog.text
