@@ -59,7 +59,7 @@ class Method:
         if batch is not None:
             # Inference holds two layers of the whole graph, and training a batch beside every part's spectrum.
             # Batches differ in size, and the gaps that they leave in the heap take as much again.
-            step = 28 * m + max(2 * step / math.ceil(n / batch) + 300 * n, n * max(widths) * (1 + channels))
+            step = 28 * m + max(step * min(1, 2 / math.ceil(n / batch)) + 300 * n, n * max(widths) * (1 + channels))
         return 4 * (features + 8 * weights + step) + 5e8
 
     def require_memory(self, graph: Graph, device: torch.device, batch: int | None = None) -> None:

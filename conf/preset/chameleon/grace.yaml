@@ -1,4 +1,4 @@
 # @package _global_
-defaults: [/preset/cora/grace, /preset/shared/no_self_loops, _self_]
+defaults: [/preset/actor/grace, /preset/shared/no_self_loops, _self_]
 presets:
-  preset: "the nearest graph, cora; no self-loops, chosen on validation"
+  preset: "the authors' for the nearest graph, cora; no self-loops, chosen on validation"

@@ -1,4 +1,4 @@
 # @package _global_
-defaults: [/preset/cora/grace, _self_]
+defaults: [/preset/actor/grace, _self_]
 presets:
-  preset: "the nearest graph, cora"
+  preset: "the authors' for the nearest graph, cora"
