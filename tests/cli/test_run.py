@@ -135,7 +135,7 @@ def test_a_framework_or_a_method_brings_its_augmentation(arguments, framework, a
 
 def test_every_preset_belongs_to_real_options_and_names_its_source():
     options = [configs.options(group) for group in ("dataset", "framework", "augmentation", "encoder")]
-    sources = ("the authors", "validation", "nearest", "cca_ssg preset")
+    sources = ("the authors", "validation", "nearest", "cca_ssg preset", "DGL's example")
     for folder in (configs.CONF / "preset", configs.CONF / "tuned/searched"):
         paths = [path for path in folder.rglob("*.yaml") if path.parent.name != "shared"]
         assert paths

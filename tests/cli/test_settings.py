@@ -48,10 +48,7 @@ def test_no_two_presets_spell_out_the_same_settings():
     counts = Counter(json.dumps(each, sort_keys=True) for each in own if each)
     assert sum(counts.values()) - len(counts) <= 2  # where two frameworks' authors happen to agree
     shared = configs.composed(["dataset=squirrel", "framework=bgrl"])
-    assert (shared.augmentation.drop, shared.encoder.self_loops) == (
-        [0.5, 0.4],
-        False,
-    ) and "nearest" in shared.presets.preset
+    assert (shared.augmentation.mask, shared.encoder.self_loops) == (0.5, False) and "nearest" in shared.presets.preset
 
 
 @pytest.mark.parametrize("key", ["dataset.train_share=0.01", "dataset.val_share=0.3", "dataset.folds=3"])

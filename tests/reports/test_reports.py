@@ -26,6 +26,8 @@ EXPERIMENTS = {
     "beyond": (SMALL, ["beyond.md", "beyond_paired.md"]),
     "auto": ([*SMALL, "method=auto,exact,propagated,mlp"], ["auto_time.png", "auto_values_ranks.md"]),
     "exact_views": (["dataset=synthetic", "seed=0,1", "attack=none"], ["exact_views_values_paired.md"]),
+    "tasks": (SMALL, ["tasks.md", "tasks_values_?_paired.md"]),
+    "adam_probe": ([*SMALL, "probe=adam", "probe.steps=20"], ["adam_probe_values.md"]),
     "grid": (["augmentation.size=20", "augmentation.skip=10"], ["sweep-*.md"]),
     "search": (["search.trials=2", "augmentation=random"], ["sweep-*.md"]),
     "search_recipe": (["search.trials=2"], ["sweep-*.md"]),
