@@ -17,10 +17,9 @@ PROJECT = Path(__file__).resolve().parent.parent
 
 def sweeps(job: Job) -> list[list[str]]:
     rate, widths = job.config["framework"]["lr"], build(job, "encoder").widths
-    other = widths * 2 if len(widths) == 1 else widths[-1:]
     return [
         [f"framework.lr={rate},{rate * 4},{rate / 4}"],
-        [f"encoder.hidden=[{','.join(map(str, other))}]", f"encoder.layers={len(other)}"],
+        [f"encoder.hidden={widths[-1]}", f"encoder.layers={2 if len(widths) == 1 else 1}"],
     ]
 
 

@@ -11,6 +11,8 @@ from gasser.reports.names import DATASETS, METHODS
 from gasser.reports.runs import read_stored
 from scripts.publish import PAGES, RUNS, items_of, with_tables
 
+_CHOOSING = ("dataset", "method", "tuning")
+
 
 @pytest.fixture(scope="module")
 def runs():
@@ -46,12 +48,6 @@ def test_each_methods_overrides_are_a_command_for_one_job(runs):
 
 
 def test_no_row_dates_from_before_the_search_whose_preset_its_command_now_takes(runs):
-    assert not runs[~runs["framework"].isin(["cca_ssg", "untrained"])]["tuned"].any()
-    assert {path.name for path in configs.CONF.glob("tuned/searched/*/*")} == {"cca_ssg", "untrained"}
-    for row in (
-        runs[runs["framework"].isin(["cca_ssg", "untrained"])]
-        .drop_duplicates(["method", "dataset", "tuned"])
-        .itertuples()
-    ):
-        choices = [line for line in shlex.split(row.overrides) if key_of(line) in configs.GROUPS]
-        assert searched(configs.composed(choices).presets) == row.tuned, row.overrides
+    groups = runs["overrides"].map(lambda row: tuple(line for line in shlex.split(row) if key_of(line) in _CHOOSING))
+    for choices, tuned in set(zip(groups, runs["tuned"], strict=True)):
+        assert searched(configs.composed(list(choices)).presets) == tuned, choices

@@ -57,6 +57,9 @@ class Job:
         job._check()
         if not job.given("dataset.folds") and (job.given("dataset.train_share") or job.given("dataset.val_share")):
             plain["dataset"] |= {"folds": None} if plain["default_folds"] and "folds" in plain["dataset"] else {}
+        if job.given("encoder.hidden") and not job.given("encoder.layers"):
+            encoder = plain["encoder"]  # a list of widths says the depth, whatever a preset says
+            encoder |= {"layers": None} if isinstance(encoder["hidden"], list) and "layers" in encoder else {}
         return job._capped()
 
     def _check(self) -> None:

@@ -9,7 +9,12 @@ from scipy import stats
 
 from gasser.evaluation.names import shown, signed
 
-SHORT, UNTUNED, BFLOAT16 = "†", "‡", "§"
+SHORT, UNTUNED = "†", "‡"
+# Where a table mixes runs of two kinds, a column of its runs says which they are.
+_MIXED = {
+    "bfloat16": ("§", "Trained with precision=bfloat16."),
+    "by_accuracy": ("¶", "The probe chose by metric=accuracy."),
+}
 SHORT_NOTE = f"{SHORT} A shortened schedule (schedule=short)."
 UNTUNED_NOTE = f"{UNTUNED} Not tuned by a validation search here: the settings are a preset's or the defaults."
 
@@ -47,12 +52,8 @@ class Cell:
 
     @property
     def marks(self) -> str:
-        return SHORT * self.short + BFLOAT16 * self.rounded
-
-    @property
-    def rounded(self) -> bool:
-        """Where a table has rows of either precision, its runs say in a column `bfloat16` which they are."""
-        return "bfloat16" in self.runs and bool(self.runs["bfloat16"].any())
+        mixed = [mark for column, (mark, _) in _MIXED.items() if column in self.runs and self.runs[column].any()]
+        return SHORT * self.short + "".join(mixed)
 
     @property
     def deviation(self) -> float:
@@ -99,7 +100,7 @@ def best_of(cells: Mapping[tuple[int, int], Cell]) -> set[tuple[int, int]]:
 
 def cell_notes(cells: list[Cell]) -> list[str]:
     notes = [SHORT_NOTE] if any(cell.short for cell in cells) else []
-    notes += [f"{BFLOAT16} Trained with precision=bfloat16."] * any(cell.rounded for cell in cells)
+    notes += [f"{mark} {note}" for mark, note in _MIXED.values() if any(mark in cell.marks for cell in cells)]
     if any(cell.replaces_others for cell in cells):
         notes.append("Some cells also have runs with other settings, data or code. Only the latest launch's are shown.")
     return notes

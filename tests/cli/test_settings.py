@@ -42,6 +42,15 @@ def test_a_class_has_the_defaults_of_its_yaml_file(group, option):
         assert build(job, "encoder") == GCN(**built.encoder_defaults)
 
 
+@pytest.mark.parametrize(
+    ("override", "widths"),
+    [("encoder.hidden=[8,4]", [8, 4]), ("encoder.layers=2", [512, 512]), ("encoder.hidden=8", [8])],
+)
+@pytest.mark.parametrize("method", ["bgrl", "gcl_span", "gasser"])
+def test_the_command_line_can_change_a_presets_depth(method, override, widths):
+    assert build(Job.composed(["dataset=citeseer", f"method={method}", override]), "encoder").widths == widths
+
+
 def test_no_two_presets_spell_out_the_same_settings():
     presets = [yaml.safe_load(path.read_text()) for path in configs.CONF.glob("preset/*/*.yaml")]
     own = [{key: each for key, each in preset.items() if key not in ("presets", "defaults")} for preset in presets]

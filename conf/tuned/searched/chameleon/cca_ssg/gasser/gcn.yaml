@@ -1,15 +1,15 @@
 # @package _global_
 presets:
-  tuned: a validation search of 25 settings (70.39 over 2 seeds)
+  tuned: a validation search of 8 settings (63.69 over 1 seed)
 augmentation:
-  add: 0.3
-  drop: 0.4
-  mask: 0.4
-  pivot: 0.7
-  size: 100
+  add: 0.4
+  drop: 0.2
+  mask: 0.3
+  pivot: 0.9
+  size: 200
 encoder:
-  dropout: 0.0
+  dropout: 0.3
   hidden: 512
   layers: 2
 framework:
-  decorrelation: 5.0e-05
+  decorrelation: 0.001

@@ -1,13 +1,13 @@
 # @package _global_
 presets:
-  tuned: a validation search of 23 settings (71.47 over 2 seeds)
+  tuned: a validation search of 8 settings (63.74 over 1 seed)
 augmentation:
-  add: 0.1
-  drop: 0.2
-  mask: 0.4
+  add: 0.0
+  drop: 0.3
+  mask: 0.1
 encoder:
-  dropout: 0.6
+  dropout: 0.0
   hidden: 512
-  layers: 2
+  layers: null
 framework:
-  decorrelation: 0.00025
+  decorrelation: 0.01

@@ -1,6 +1,6 @@
 # @package _global_
 presets:
-  tuned: a validation search of 6 settings (70.83 over 2 seeds)
+  tuned: a validation search of 6 settings (67.17 over 1 seed)
 encoder:
   hidden: 512
-  layers: 2
+  layers: 1

@@ -1,0 +1,10 @@
+# @package _global_
+presets:
+  tuned: a validation search of 4 settings (65.16 over 1 seed)
+encoder:
+  hidden:
+  - 512
+  - 256
+  layers: null
+framework:
+  lr: 0.0005
