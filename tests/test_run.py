@@ -73,6 +73,16 @@ def test_a_loss_that_is_not_finite_is_an_error():
         run_job(framework("cca_ssg", 10, lr=1e30), augmentation("random"))
 
 
+@pytest.mark.parametrize(
+    ("precision", "kernels", "warned"),
+    [("bfloat16", False, True), ("bfloat16", True, False), ("float32", False, False)],
+)
+def test_bfloat16_warns_on_a_cpu_without_its_kernels(monkeypatch, caplog, precision, kernels, warned):
+    monkeypatch.setattr("gasser.support.runtime._has_bfloat16_kernels", lambda: kernels)
+    run_job(framework("cca_ssg", 1), augmentation("random"), trainer=Trainer(Runtime(precision=precision), 0))
+    assert ("no fast bfloat16" in caplog.text) == warned
+
+
 @pytest.mark.parametrize("name", TRAINED)
 def test_bfloat16_stays_near_float32(name):
     curves = {"bfloat16": [], "float32": []}

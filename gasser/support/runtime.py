@@ -42,6 +42,11 @@ class Runtime:
         enabled = self.precision == "bfloat16"
         return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
+    @property
+    def lacks_kernels(self) -> bool:
+        """Without oneDNN's kernels, torch multiplies bfloat16 matrices in a plain loop."""
+        return self.device.type == "cpu" and self.precision == "bfloat16" and not _has_bfloat16_kernels()
+
     def wait(self) -> None:
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
@@ -70,6 +75,10 @@ def _fastest_precision(device: torch.device) -> str:
     # Without AVX512-BF16, bfloat16 is emulated. Intel's cores run it slower than float32 unless they have AMX.
     faster = torch.cpu._is_amx_tile_supported() or (torch.cpu._is_avx512_bf16_supported() and "AMD" in cpu_name())
     return "bfloat16" if faster else "float32"
+
+
+def _has_bfloat16_kernels() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def cpu_name() -> str:

@@ -88,6 +88,8 @@ class Trainer:
         framework, runtime = method.framework, self.runtime
         if not framework.epochs:
             return History()
+        if runtime.lacks_kernels:
+            log.warning("This CPU has no fast bfloat16, so training can be tens of times slower. Use precision=auto.")
         started = time.perf_counter()
         feed = self.batches.feed(method, graph, self.cache, runtime.ranks, (self.seed, stage))
         with (
