@@ -10,7 +10,7 @@ from pathlib import Path
 import matplotlib
 import pandas as pd
 
-from gasser.reports.cells import best_of, cells_by
+from gasser.reports.cells import MIXED, UNTUNED, best_of, cells_by
 from gasser.reports.contents import EXPERIMENTS, contents
 from gasser.reports.document import Figure, Item, Table
 from gasser.reports.main import STYLE
@@ -90,9 +90,14 @@ def _headline(table2: Table) -> Table:
     own = cells.loc[methods[:-1]]
     assert own["tuned"].all(), "the headline's note calls every cell tuned"
     rows = [["GASSER, in the paper", *(f"{mean:.1f}" for mean in cells.loc["GASSER"]["published"])]]
-    rows += [[f"{method}, here", *(f"{mean:.1f}" for mean in cells.loc[method]["mean"])] for method in methods]
+    mark, meaning = MIXED["by_accuracy"]
+    shown = {row[0].removesuffix(f" {UNTUNED}"): row[1:] for row in table2.rows}
+    rows += [
+        [f"{method}, here", *(text.split()[0] + mark * (mark in text) for text in shown[method])] for method in methods
+    ]
     notes = [
-        f"Mean test accuracy over {own['runs'].min():.0f} to {own['runs'].max():.0f} seeds, tuned on validation.",
+        f"Mean test accuracy over {own['runs'].min():.0f} seeds, tuned on validation. Propagation has nothing to tune.",
+        *[f"{mark} {meaning}"] * any(mark in text for row in rows for text in row),
         LEAK_NOTE,
     ]
     return Table("headline", "", ["", *table2.header[1:]], rows, table2.data, notes)

@@ -51,3 +51,10 @@ def test_no_row_dates_from_before_the_search_whose_preset_its_command_now_takes(
     groups = runs["overrides"].map(lambda row: tuple(line for line in shlex.split(row) if key_of(line) in _CHOOSING))
     for choices, tuned in set(zip(groups, runs["tuned"], strict=True)):
         assert searched(configs.composed(list(choices)).presets) == tuned, choices
+
+
+def test_gassers_rank_on_a_graph_counts_the_self_supervised_methods_above_it(runs):
+    items = items_of(runs, [])
+    means = items["table2"].data.query("dataset == 'cora'").set_index("method")["mean"]
+    above = (means[items["table2_ranks"].data["method"]] > means["GASSER"]).sum()
+    assert f"GASSER's rank of 9: Cora {above + 1}" in " ".join(items["table2_ranks"].notes)

@@ -11,7 +11,7 @@ from gasser.evaluation.names import shown, signed
 
 SHORT, UNTUNED = "†", "‡"
 # Where a table mixes runs of two kinds, a column of its runs says which they are.
-_MIXED = {
+MIXED = {
     "bfloat16": ("§", "Trained with precision=bfloat16."),
     "by_accuracy": ("¶", "The probe chose by metric=accuracy."),
 }
@@ -52,7 +52,7 @@ class Cell:
 
     @property
     def marks(self) -> str:
-        mixed = [mark for column, (mark, _) in _MIXED.items() if column in self.runs and self.runs[column].any()]
+        mixed = [mark for column, (mark, _) in MIXED.items() if column in self.runs and self.runs[column].any()]
         return SHORT * self.short + "".join(mixed)
 
     @property
@@ -100,7 +100,7 @@ def best_of(cells: Mapping[tuple[int, int], Cell]) -> set[tuple[int, int]]:
 
 def cell_notes(cells: list[Cell]) -> list[str]:
     notes = [SHORT_NOTE] if any(cell.short for cell in cells) else []
-    notes += [f"{mark} {note}" for mark, note in _MIXED.values() if any(mark in cell.marks for cell in cells)]
+    notes += [f"{mark} {note}" for mark, note in MIXED.values() if any(mark in cell.marks for cell in cells)]
     if any(cell.replaces_others for cell in cells):
         notes.append("Some cells also have runs with other settings, data or code. Only the latest launch's are shown.")
     return notes

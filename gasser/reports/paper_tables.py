@@ -156,5 +156,9 @@ def _rank_table(cells: Cells) -> list[Item]:
         "[the same from the paper's figures]. Table 2 marks the methods that were not tuned.",
         *cell_notes(used),
     ]
+    if (gasser := ("GASSER", "")) in ours.index:
+        places = ours.rank(ascending=False).loc[gasser]
+        listed = ", ".join(f"{names.dataset_title(dataset)} {place:g}{mark}" for dataset, place in places.items())
+        notes.insert(1, f"GASSER's rank of {len(ours)}: {listed}.")
     data = data.rename_axis(["method", "settings"]).reset_index().assign(schedule="short" if mark else "paper")
     return [Table("table2_ranks", "Table 2: ranks", ["Method", "All", "Homophilic", "Heterophilic"], rows, data, notes)]
