@@ -6,7 +6,7 @@ from gasser.jobs import configs
 from gasser.jobs.keys import key_of
 from gasser.jobs.plan import plan
 from gasser.jobs.receipts import searched
-from gasser.reports.accuracy_figures import depth_figure
+from gasser.reports.accuracy_figures import attack_figure, depth_figure
 from gasser.reports.names import DATASETS, METHODS
 from gasser.reports.runs import read_stored
 from scripts.publish import PAGES, RUNS, items_of, with_tables
@@ -34,6 +34,13 @@ def test_a_changed_run_changes_the_page(runs):
 def test_the_depth_axis_marks_whole_steps(runs):
     drawing = depth_figure(runs[runs["experiment"] == "mcgl_depth"]).drawing
     assert {tick % 1 for axes in drawing.axes for tick in axes.get_xticks()} == {0}
+
+
+def test_an_attack_has_a_panel_only_for_the_graphs_that_met_it(runs):
+    runs = runs[(runs["experiment"] == "figure3") & runs["dataset"].isin(["cora", "actor"])]
+    drawing = attack_figure(runs[runs["attack"] != "random"]).drawing
+    shown = {axes.get_title() for axes in drawing.axes if axes.get_visible()}
+    assert shown == {"Cora, attack=dice", "Actor, attack=dice", "Cora, attack=prbcd"}
 
 
 def test_methods_and_graphs_are_spelt_as_in_the_paper(runs):

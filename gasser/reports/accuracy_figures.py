@@ -35,6 +35,7 @@ def _plot(
     cells = cells_by(runs, ["panel", "dataset", "line", "point"])
     drawing, grid = panels(len(rows), len(datasets))
     for (row, column), axes in np.ndenumerate(grid):
+        axes.set_visible(any(key[:2] == (rows[row], datasets[column]) for key in cells))
         for place, line in enumerate(lines):
             own = [cell for key, cell in cells.items() if key[:3] == (rows[row], datasets[column], line)]
             if not (points := sorted((cell.runs["x"].mean(), cell.mean, cell.deviation) for cell in own)):
@@ -67,8 +68,11 @@ def attack_figure(runs: pd.DataFrame) -> Figure:
     line, notes = _lines(runs, runs["method"], "attack", "attack.budget")
     runs = runs.assign(line=line, x=runs["budget"].fillna(0).astype(float), point=runs["budget"].fillna(0))
     attacks = [attack for attack in runs["attack"].unique() if attack != "none"] or ["none"]
-    # The clean runs start every attack's line.
-    parts = [runs[runs["attack"].isin([attack, "none"])].assign(panel=f"attack={attack}") for attack in attacks]
+    # The clean runs start every attack's line, on the graphs that met it.
+    parts = []
+    for attack in attacks:
+        met = runs["dataset"].isin(runs.loc[runs["attack"] == attack, "dataset"])
+        parts.append(runs[met & runs["attack"].isin([attack, "none"])].assign(panel=f"attack={attack}"))
     notes.append("Unless attack.stage says otherwise, the encoder is pretrained on the clean graph.")
     return _plot("figure3", "Figure 3: accuracy under attack", pd.concat(parts), "Budget (share of the edges)", notes)
 
