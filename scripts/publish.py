@@ -5,11 +5,13 @@ A page shows a table between the comments `<!-- NAME -->` and `<!-- end -->`, an
 
 import argparse
 import re
+import shlex
 from pathlib import Path
 
 import matplotlib
 import pandas as pd
 
+from gasser.jobs.keys import key_of
 from gasser.reports.cells import MIXED, UNTUNED, best_of, cells_by
 from gasser.reports.contents import EXPERIMENTS, contents
 from gasser.reports.document import Figure, Item, Table
@@ -26,16 +28,26 @@ DOCS = Path(__file__).resolve().parent.parent / "docs"
 RUNS = DOCS / "results" / "runs.csv"
 PAGES = (DOCS / "results.md", DOCS / "auto.md", DOCS / "tables.md", DOCS.parent / "README.md")
 _SPELT_OUT = re.compile(r" '?(tuning|(framework|encoder|augmentation)\.\w+)=\S+")
+_WITHIN_A_CELL = ("seed", "schedule", "threads")
 _BLOCK = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.DOTALL)
 
 
-def items_of(runs: pd.DataFrame, analyses: list[Result]) -> dict[str, Item]:
-    # Table 3 repeats some rows of Table 2, which are run and stored once.
-    table3 = LAYOUTS["table3"]
-    shared = runs[
-        (runs["experiment"] == "table2") & runs["method"].isin(table3.methods) & runs["dataset"].isin(table3.datasets)
-    ]
-    runs = pd.concat([shared.assign(experiment="table3"), runs], ignore_index=True)
+def merged(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """New seeds join a cell of the same code and settings. Any other new run of a cell replaces all its old ones."""
+    new = new[new["experiment"].isin(EXPERIMENTS)].sort_values("launch", kind="stable")
+    runs = pd.concat([old, new], ignore_index=True)
+    cells = runs.assign(cell=_as_shown(runs)["overrides"].map(_cell_of))
+    current = cells["series"] == cells.groupby(["experiment", "cell"])["series"].transform("last")
+    repeated = cells[current].duplicated(["experiment", "cell", "seed"], keep="last")
+    return runs[current][~repeated].sort_values("launch", kind="stable")
+
+
+def _cell_of(overrides: str) -> str:
+    return " ".join(sorted(line for line in shlex.split(overrides) if key_of(line) not in _WITHIN_A_CELL))
+
+
+def _as_shown(runs: pd.DataFrame) -> pd.DataFrame:
+    runs = runs.copy()
     # The pages state these once, or mark them, so they are no settings that set a row apart.
     runs["bfloat16"] = runs["overrides"].str.contains("precision=bfloat16")
     in_tables = runs["experiment"].isin(["table2", "table3"])
@@ -44,6 +56,16 @@ def items_of(runs: pd.DataFrame, analyses: list[Result]) -> dict[str, Item]:
     # A row whose settings are not today's presets spells them out, and is still its method's row.
     spelt = runs["by_accuracy"] | (runs["experiment"] == "figure3")
     runs.loc[spelt, "overrides"] = runs.loc[spelt, "overrides"].str.replace(_SPELT_OUT, "", regex=True)
+    return runs
+
+
+def items_of(runs: pd.DataFrame, analyses: list[Result]) -> dict[str, Item]:
+    # Table 3 repeats some rows of Table 2, which are run and stored once.
+    table3 = LAYOUTS["table3"]
+    shared = runs[
+        (runs["experiment"] == "table2") & runs["method"].isin(table3.methods) & runs["dataset"].isin(table3.datasets)
+    ]
+    runs = _as_shown(pd.concat([shared.assign(experiment="table3"), runs], ignore_index=True))
     items = {item.name: item for item in contents(Stored(runs, analyses))}
     for item in items.values():  # each page says it once, in its text
         item.notes = [note for note in item.notes if note != LEAK_NOTE]
@@ -113,9 +135,7 @@ def main() -> None:
     root, analyses = parser.parse_args().output_root, []
     if root:
         new = read_stored(root)
-        runs = pd.concat([read_stored(RUNS).runs, new.runs]) if RUNS.exists() else new.runs
-        runs = runs[runs["experiment"].isin(EXPERIMENTS)].drop_duplicates(["experiment", "overrides"], keep="last")
-        write_text(RUNS, as_csv(filled(runs.sort_values("launch", kind="stable"))))
+        write_text(RUNS, as_csv(filled(merged(read_stored(RUNS).runs, new.runs))))
         analyses = new.analyses
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         items = items_of(read_stored(RUNS).runs, analyses)

@@ -9,7 +9,7 @@ from gasser.jobs.receipts import searched
 from gasser.reports.accuracy_figures import attack_figure, depth_figure
 from gasser.reports.names import DATASETS, METHODS
 from gasser.reports.runs import read_stored
-from scripts.publish import PAGES, RUNS, items_of, with_tables
+from scripts.publish import PAGES, RUNS, items_of, merged, with_tables
 
 _CHOOSING = ("dataset", "method", "tuning")
 
@@ -19,16 +19,50 @@ def runs():
     return read_stored(RUNS).runs
 
 
-def test_the_manuals_tables_are_those_of_the_published_runs(runs):
-    items = items_of(runs, [])
+@pytest.fixture(scope="module")
+def items(runs):
+    return items_of(runs, [])
+
+
+def test_the_manuals_tables_are_those_of_the_published_runs(items):
     for page in PAGES:
         text = page.read_text(encoding="utf-8")
         assert text == with_tables(text, items), "run: python scripts/publish.py"
 
 
-def test_a_changed_run_changes_the_page(runs):
-    text = PAGES[0].read_text(encoding="utf-8")
-    assert text != with_tables(text, items_of(runs.assign(test_accuracy=runs["test_accuracy"] + 0.1), []))
+def test_a_changed_run_changes_the_page(runs, items):
+    text, runs = PAGES[0].read_text(encoding="utf-8"), runs[runs["experiment"].isin(["table2", "auto"])]
+    changed = items_of(runs.assign(test_accuracy=runs["test_accuracy"] + 0.1), [])["table2"]
+    assert text != with_tables(text, items | {"table2": changed})
+
+
+def _cell(runs):
+    return runs.query("experiment == 'table2' and dataset == 'cora' and method == 'GASSER'")
+
+
+def test_no_published_cell_mixes_versions_or_repeats_a_seed(runs):
+    assert len(merged(runs, runs.iloc[:0])) == len(runs)
+
+
+def test_a_new_seed_of_the_same_code_joins_its_cell(runs):
+    first = _cell(runs).query("seed == 0")
+    new = first.assign(seed=7, overrides=first["overrides"].str.replace("seed=0", "seed=7"))
+    assert sorted(_cell(merged(runs, new))["seed"]) == [0, 1, 2, 7]
+
+
+@pytest.mark.parametrize("extra", ["", "precision=float32", "schedule=short", "metric=accuracy tuning=none"])
+def test_a_run_of_other_code_or_settings_replaces_its_cell_and_no_other(runs, extra):
+    new = _cell(runs).query("seed == 0").assign(series="new", overrides=f"method=gasser dataset=cora seed=0 {extra}")
+    after = merged(runs, new)
+    assert list(_cell(after)["series"]) == ["new"]
+    assert len(after) == len(runs) - 2
+
+
+def test_a_table_of_several_tasks_names_each_ones_metric_and_split(items):
+    notes = " ".join(items["tasks"].notes)
+    assert "Test NMI, ROC-AUC or accuracy:" in notes
+    assert "the public split" in notes
+    assert "For links instead, 5% and 10% of the edges are held out" in notes
 
 
 def test_the_depth_axis_marks_whole_steps(runs):
@@ -60,8 +94,7 @@ def test_no_row_dates_from_before_the_search_whose_preset_its_command_now_takes(
         assert searched(configs.composed(list(choices)).presets) == tuned, choices
 
 
-def test_gassers_rank_on_a_graph_counts_the_self_supervised_methods_above_it(runs):
-    items = items_of(runs, [])
+def test_gassers_rank_on_a_graph_counts_the_self_supervised_methods_above_it(items):
     means = items["table2"].data.query("dataset == 'cora'").set_index("method")["mean"]
     above = (means[items["table2_ranks"].data["method"]] > means["GASSER"]).sum()
     assert f"GASSER's rank of 9: Cora {above + 1}" in " ".join(items["table2_ranks"].notes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -33,15 +34,19 @@ class Cell:
         chosen = runs[runs["series"] == runs["series"].iloc[-1]]
         return cls(chosen.drop_duplicates("seed", keep="last"), column, len(chosen) < len(runs))
 
-    @property
+    @cached_property
     def scores(self) -> pd.Series:
-        return self.runs.set_index("seed")[self.column].dropna()
+        return self.runs[self.column].set_axis(self.runs["seed"]).dropna()
 
-    @property
+    @cached_property
+    def last_run(self) -> pd.Series:
+        return self.runs.iloc[-1]
+
+    @cached_property
     def mean(self) -> float:
         return float(self.scores.mean())
 
-    @property
+    @cached_property
     def metric(self) -> str:
         name = self.column.partition("_")[2]
         return self.runs["metric"].iloc[-1] if name == "score" else name
@@ -50,7 +55,7 @@ class Cell:
     def merit(self) -> float:
         return signed(self.metric, self.mean)
 
-    @property
+    @cached_property
     def marks(self) -> str:
         mixed = [mark for column, (mark, _) in MIXED.items() if column in self.runs and self.runs[column].any()]
         return SHORT * self.short + "".join(mixed)
@@ -60,11 +65,11 @@ class Cell:
         """NaN for one run."""
         return float(self.scores.std())
 
-    @property
+    @cached_property
     def short(self) -> bool:
         return bool((self.runs["schedule"] == "short").any())
 
-    @property
+    @cached_property
     def tuned(self) -> bool:
         return bool(self.runs["tuned"].all())
 

@@ -42,22 +42,21 @@ def paired_tables(name: str, runs: pd.DataFrame, column: str = "test_accuracy") 
     ]
 
 
-def _run(cell: Cell) -> pd.Series:
-    return cell.runs.iloc[-1]
-
-
 def _controls(first: Cell, cells: list[Cell]) -> list[Cell]:
     """The one that its file names. A user's method without one meets GASSER, or else every other method."""
-    run, others = _run(first), [cell for cell in cells if _run(cell)["method"] not in ("", _run(first)["method"])]
-    named = [cell for cell in others if _run(cell)["method"] == run["control"]]
+    run, others = (
+        first.last_run,
+        [cell for cell in cells if cell.last_run["method"] not in ("", first.last_run["method"])],
+    )
+    named = [cell for cell in others if cell.last_run["method"] == run["control"]]
     if named or run["method"] in ("", *METHODS.values()):
         return named
-    return [cell for cell in others if _run(cell)["method"] == METHODS["gasser"]] or others
+    return [cell for cell in others if cell.last_run["method"] == METHODS["gasser"]] or others
 
 
 def _only_views_differ(first: Cell, second: Cell) -> bool:
     """Two searches with one budget may end at different settings. Otherwise every setting must be equal."""
-    ours, theirs = _run(first), _run(second)
+    ours, theirs = first.last_run, second.last_run
     if (ours["augmentation"], theirs["augmentation"]) != ("gasser", "random") or first.tuned != second.tuned:
         return False
     if not ours["rest"] and ours["method"] and ours["control"] != theirs["method"]:
@@ -71,7 +70,7 @@ def _table(name: str, title: str, sides: dict[str, str], pairs: Iterable[tuple[C
     for pair in pairs:
         if not (difference := Difference.paired(*pair)).seeds:
             continue
-        first, second = map(_run, pair)
+        first, second = (cell.last_run for cell in pair)
         names = [
             f"{run['method'] or run['framework'] + ', ' + run['augmentation']} {run['own']}".strip()
             for run in (first, second)

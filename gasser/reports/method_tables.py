@@ -47,7 +47,8 @@ def method_table(name: str, runs: pd.DataFrame) -> list[Item]:
     ]
     means = pd.Series({place: cell.mean for place, cell in grid.items()}).unstack().set_axis(titles, axis=1)
     data = pd.concat([pd.Series(methods, name="method"), means, ranks.rename("rank")], axis=1)
-    shown = " or ".join(map(metrics.title, runs["metric"].unique()))
+    *others, last = map(metrics.title, runs["metric"].unique())
+    shown = f"{', '.join(others)} or {last}" if others else last
     notes = [
         f"Test {shown}: mean ± deviation over seeds (number of runs).",
         "The rank is the mean over the columns that have every method.",

@@ -42,6 +42,10 @@ HOMOPHILIC = ("cora", "citeseer", "pubmed", "computers", "photo")
 HETEROPHILIC = ("chameleon", "squirrel", "actor")
 
 LEAK_NOTE = "Chameleon and Squirrel leak labels through duplicate nodes; their filtered versions do not."
+_LINKS_NOTE = (
+    "5% and 10% of the edges are held out, unless a row says otherwise, each with as many non-edges. "
+    f"MRR ranks an edge among {MRR_NON_EDGES} non-edges."
+)
 _PROTOCOLS = {
     "the public split": ("cora", "citeseer", "pubmed"),
     "a stratified 1:1:8 split drawn from the seed": ("computers", "photo"),
@@ -91,10 +95,9 @@ def in_paper_order(datasets: "pd.Series | list[str]") -> list[str]:
 
 
 def protocol_notes(runs: pd.DataFrame, more_datasets: Sequence[str] = ()) -> list[str]:
-    present = {*runs["dataset"], *more_datasets}
-    if (runs["task"] == "links").all():
-        held_out = "5% and 10% of the edges are held out, unless a row says otherwise, each with as many non-edges."
-        return [f"{held_out} MRR ranks an edge among {MRR_NON_EDGES} non-edges."]
+    present, of_links = {*runs["dataset"], *more_datasets}, runs["task"] == "links"
+    if of_links.all():
+        return [_LINKS_NOTE]
     parts = [
         f"{', '.join(DATASETS[name] for name in names if name in present)}: {protocol}"
         for protocol, names in _PROTOCOLS.items()
@@ -103,6 +106,7 @@ def protocol_notes(runs: pd.DataFrame, more_datasets: Sequence[str] = ()) -> lis
     if present - set(DATASETS):
         parts.append("Other graphs: their own splits, or stratified ones drawn from the seed")
     notes = [f"Splits, unless a row says otherwise. {'; '.join(parts)}."]
+    notes += [f"For links instead, {_LINKS_NOTE}"] * bool(of_links.any())
     return notes + [LEAK_NOTE] * bool(present & {"chameleon", "squirrel"})
 
 
