@@ -87,9 +87,12 @@ def test_the_shipped_ones_run_in_bfloat16_under_gassers_views(train, encoder):
     assert any("takes no edge weights" in each for each in train.results()[0]["warnings"])
 
 
-def test_graphmae_is_the_plain_formula_and_its_loss_falls():
+@pytest.mark.parametrize("standardise", [True, False])
+def test_graphmae_is_the_plain_formula_and_its_loss_falls(standardise):
     graph = small_graph()
-    outcome = run_job(framework("graphmae", 40, replace=0, lr=0.01), augmentation("none"), graph)
+    outcome = run_job(
+        framework("graphmae", 40, replace=0, lr=0.01, standardise=standardise), augmentation("none"), graph
+    )
     model, view, features = outcome.trained.model, View(graph), graph.features.to_dense()
     assert outcome.summary["curve"][-1]["loss"] < 0.9 * outcome.summary["curve"][0]["loss"]
     with torch.random.fork_rng():
@@ -100,5 +103,6 @@ def test_graphmae_is_the_plain_formula_and_its_loss_falls():
     hidden = model.network.propagate(view, torch.where(masked, model.token, features @ model.network.dense[0].weight))
     decoded = model.decoder(view.adjacency(True).to_dense() @ (model.bridge(hidden) * ~masked))
     truth = (features - features[masked[:, 0]].mean(0)) / features[masked[:, 0]].std(0, correction=0)
-    plain = ((1 - torch.cosine_similarity(decoded, truth.nan_to_num(0, 0, 0))) ** 3)[masked[:, 0]].mean()
+    truth = truth.nan_to_num(0, 0, 0) if standardise else features
+    plain = ((1 - torch.cosine_similarity(decoded, truth)) ** 3)[masked[:, 0]].mean()
     assert_same_with_gradients(loss, plain, list(model.parameters()), atol=1e-5, rtol=1e-3)

@@ -11,6 +11,7 @@ framework:
   mask: 0.5  # the share of the nodes to reconstruct
   replace: 0.05  # the share of those that get another node's features in place of the token
   gamma: 3
+  standardise: true  # reconstruct the features' z-scores
 encoder:
   activation: prelu
   activate_last: true

@@ -15,13 +15,17 @@ from gasser.frameworks.base import ONLY_VIEW, InferenceViews, Model, SelfSupervi
 
 @dataclass(kw_only=True)
 class GraphMae(SelfSupervised):
-    """Masks the share `mask` of the nodes. The loss is the scaled cosine error, (1 - cos)^`gamma`."""
+    """Masks the share `mask` of the nodes. The loss is the scaled cosine error, (1 - cos)^`gamma`.
+
+    With `standardise`, it reconstructs each feature's z-score in place of its value.
+    """
 
     epochs: int = 100
     weight_decay: float = 2e-4
     mask: float = 0.5
     replace: float = 0.05
     gamma: float = 3
+    standardise: bool = True
 
     view_indexes = (ONLY_VIEW,)
     encoder_defaults = {"activation": "prelu", "activate_last": True, "dropout": 0.2}
@@ -31,6 +35,7 @@ class GraphMae(SelfSupervised):
         checks.number("mask", self.mask, 0.01, 0.99)
         checks.number("replace", self.replace, 0, 1)
         checks.number("gamma", self.gamma, 1)
+        checks.flag("standardise", self.standardise)
 
     def build(self, encoder: Encoder, num_features: int) -> Model:
         return GraphMaeModel(encoder.build(num_features), num_features, self)
@@ -61,8 +66,10 @@ class GraphMaeModel(Model):
         codes = self.bridge(self.network.propagate(view, inputs)).float().index_fill(0, masked, 0)  # masked again
         decoded = self.decoder((view.adjacency(self_loops=True) @ codes)[masked]).float()  # one GCN layer
         truth = view.graph.features[masked].to_dense()
-        deviation, mean = torch.std_mean(truth, 0, correction=0)  # the authors reconstruct standardised features
-        errors = 1 - cosine_similarity(decoded, (truth - mean) / deviation.where(deviation > 0, 1))
+        if settings.standardise:
+            deviation, mean = torch.std_mean(truth, 0, correction=0)
+            truth = (truth - mean) / deviation.where(deviation > 0, 1)
+        errors = 1 - cosine_similarity(decoded, truth)
         return errors.clamp_min(0).pow(settings.gamma).mean()
 
     def embed(self, views: InferenceViews) -> Tensor:

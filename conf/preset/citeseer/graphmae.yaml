@@ -1,4 +1,5 @@
 # @package _global_
-defaults: [/preset/cora/graphmae, _self_]
 presets:
-  preset: "the nearest graph, cora"
+  preset: "the authors; unscaled words, chosen on validation"
+dataset: {normalize: none}
+framework: {weight_decay: 2e-5, replace: 0.1, gamma: 1, standardise: false}

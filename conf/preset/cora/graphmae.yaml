@@ -1,4 +1,4 @@
 # @package _global_
 presets:
-  preset: "the authors, whose inputs are of about unit size; unscaled words are too, and stay sparse"
+  preset: "the authors; unscaled words and standardised targets, chosen on validation"
 dataset: {normalize: none}

@@ -1,4 +1,4 @@
 # @package _global_
 presets:
-  preset: "the authors, who standardise the features"
+  preset: "the defaults, on standardised features"
 dataset: {normalize: columns}
