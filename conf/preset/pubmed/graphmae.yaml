@@ -1,4 +1,4 @@
 # @package _global_
 presets:
-  preset: "the defaults, on standardised features"
+  preset: "the authors' for the nearest graph, cora; standardised features"
 dataset: {normalize: columns}
