@@ -44,10 +44,8 @@ def paired_tables(name: str, runs: pd.DataFrame, column: str = "test_accuracy") 
 
 def _controls(first: Cell, cells: list[Cell]) -> list[Cell]:
     """The one that its file names. A user's method without one meets GASSER, or else every other method."""
-    run, others = (
-        first.last_run,
-        [cell for cell in cells if cell.last_run["method"] not in ("", first.last_run["method"])],
-    )
+    run = first.last_run
+    others = [cell for cell in cells if cell.last_run["method"] not in ("", run["method"])]
     named = [cell for cell in others if cell.last_run["method"] == run["control"]]
     if named or run["method"] in ("", *METHODS.values()):
         return named
