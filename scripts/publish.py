@@ -12,7 +12,7 @@ import matplotlib
 import pandas as pd
 
 from gasser.jobs.keys import key_of
-from gasser.reports.cells import MIXED, UNTUNED, best_of, cells_by
+from gasser.reports.cells import UNTUNED, best_of, cells_by
 from gasser.reports.contents import EXPERIMENTS, contents
 from gasser.reports.document import Figure, Item, Table
 from gasser.reports.main import STYLE
@@ -27,7 +27,6 @@ from gasser.support.files import write_text
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 RUNS = DOCS / "results" / "runs.csv"
 PAGES = (DOCS / "results.md", DOCS / "auto.md", DOCS / "tables.md", DOCS.parent / "README.md")
-_SPELT_OUT = re.compile(r" '?(tuning|(framework|encoder|augmentation)\.\w+)=\S+")
 _WITHIN_A_CELL = ("seed", "schedule", "threads")
 _BLOCK = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.DOTALL)
 
@@ -50,12 +49,8 @@ def _as_shown(runs: pd.DataFrame) -> pd.DataFrame:
     runs = runs.copy()
     # The pages state these once, or mark them, so they are no settings that set a row apart.
     runs["bfloat16"] = runs["overrides"].str.contains("precision=bfloat16")
-    in_tables = runs["experiment"].isin(["table2", "table3"])
-    runs["by_accuracy"] = in_tables & runs["overrides"].str.contains("metric=accuracy")
+    runs["by_accuracy"] = runs["overrides"].str.contains("metric=accuracy")
     runs["overrides"] = runs["overrides"].str.replace(r" ?\b(precision=\w+|metric=accuracy)", "", regex=True)
-    # A row whose settings are not today's presets spells them out, and is still its method's row.
-    spelt = runs["by_accuracy"] | (runs["experiment"] == "figure3")
-    runs.loc[spelt, "overrides"] = runs.loc[spelt, "overrides"].str.replace(_SPELT_OUT, "", regex=True)
     return runs
 
 
@@ -66,6 +61,8 @@ def items_of(runs: pd.DataFrame, analyses: list[Result]) -> dict[str, Item]:
         (runs["experiment"] == "table2") & runs["method"].isin(table3.methods) & runs["dataset"].isin(table3.datasets)
     ]
     runs = _as_shown(pd.concat([shared.assign(experiment="table3"), runs], ignore_index=True))
+    places = {dataset: place for place, dataset in enumerate(DATASETS)}
+    runs = runs.sort_values("dataset", key=lambda names: names.map(places), kind="stable")
     items = {item.name: item for item in contents(Stored(runs, analyses))}
     for item in items.values():  # each page says it once, in its text
         item.notes = [note for note in item.notes if note != LEAK_NOTE]
@@ -112,14 +109,10 @@ def _headline(table2: Table) -> Table:
     own = cells.loc[methods[:-1]]
     assert own["tuned"].all(), "the headline's note calls every cell tuned"
     rows = [["GASSER, in the paper", *(f"{mean:.1f}" for mean in cells.loc["GASSER"]["published"])]]
-    mark, meaning = MIXED["by_accuracy"]
     shown = {row[0].removesuffix(f" {UNTUNED}"): row[1:] for row in table2.rows}
-    rows += [
-        [f"{method}, here", *(text.split()[0] + mark * (mark in text) for text in shown[method])] for method in methods
-    ]
+    rows += [[f"{method}, here", *(text.split()[0] for text in shown[method])] for method in methods]
     notes = [
         f"Mean test accuracy over {own['runs'].min():.0f} seeds, tuned on validation. Propagation has nothing to tune.",
-        *[f"{mark} {meaning}"] * any(mark in text for row in rows for text in row),
         LEAK_NOTE,
     ]
     return Table("headline", "", ["", *table2.header[1:]], rows, table2.data, notes)

@@ -50,12 +50,24 @@ def test_a_new_seed_of_the_same_code_joins_its_cell(runs):
     assert sorted(_cell(merged(runs, new))["seed"]) == [0, 1, 2, 7]
 
 
-@pytest.mark.parametrize("extra", ["", "precision=float32", "schedule=short", "metric=accuracy tuning=none"])
+@pytest.mark.parametrize("extra", ["", "precision=float32", "schedule=short", "metric=accuracy"])
 def test_a_run_of_other_code_or_settings_replaces_its_cell_and_no_other(runs, extra):
     new = _cell(runs).query("seed == 0").assign(series="new", overrides=f"method=gasser dataset=cora seed=0 {extra}")
     after = merged(runs, new)
     assert list(_cell(after)["series"]) == ["new"]
     assert len(after) == len(runs) - 2
+
+
+def test_a_cell_is_marked_when_its_probe_chose_by_accuracy(runs):
+    runs = runs[runs["experiment"].isin(["table2", "auto"])].copy()
+    runs.loc[_cell(runs).index, "overrides"] += " metric=accuracy"
+    table = items_of(runs, [])["table2"]
+    marked = [(row[0], table.header[at]) for row in table.rows for at, text in enumerate(row) if "¶" in text]
+    assert marked == [("GASSER", "Cora")]
+
+
+def test_a_table_lists_the_graphs_in_the_papers_order_whichever_ran_first(items):
+    assert list(dict.fromkeys(row[0] for row in items["adam_probe_values"].rows)) == ["Cora", "CiteSeer", "PubMed"]
 
 
 def test_a_table_of_several_tasks_names_each_ones_metric_and_split(items):
