@@ -58,6 +58,16 @@ def test_a_run_of_other_code_or_settings_replaces_its_cell_and_no_other(runs, ex
     assert len(after) == len(runs) - 2
 
 
+def test_an_untuned_run_leaves_the_tuned_cell_in_place(runs):
+    overrides = "method=gasser dataset=cora seed=0 metric=accuracy tuning=none"
+    after = merged(runs, _cell(runs).query("seed == 0").assign(series="new", overrides=overrides))
+    assert sorted(_cell(after)["series"]) == sorted([*_cell(runs)["series"], "new"])
+
+
+def test_only_the_recipes_table_has_runs_under_another_metric_as_the_manual_says(runs):
+    assert set(runs[runs["overrides"].str.contains("metric=accuracy")]["experiment"]) <= {"beyond"}
+
+
 def test_a_cell_is_marked_when_its_probe_chose_by_accuracy(runs):
     runs = runs[runs["experiment"].isin(["table2", "auto"])].copy()
     runs.loc[_cell(runs).index, "overrides"] += " metric=accuracy"
