@@ -17,7 +17,7 @@ from gasser.reports.contents import EXPERIMENTS, contents
 from gasser.reports.document import Figure, Item, Table
 from gasser.reports.main import STYLE
 from gasser.reports.markup import markdown_body
-from gasser.reports.names import DATASETS, LEAK_NOTE, graph_title
+from gasser.reports.names import DATASETS, LEAK_NOTE, graph_title, in_paper_order
 from gasser.reports.paper_tables import LAYOUTS
 from gasser.reports.runs import Stored, filled, read_stored
 from gasser.reports.writing import as_csv
@@ -61,8 +61,7 @@ def items_of(runs: pd.DataFrame, analyses: list[Result]) -> dict[str, Item]:
         (runs["experiment"] == "table2") & runs["method"].isin(table3.methods) & runs["dataset"].isin(table3.datasets)
     ]
     runs = _as_shown(pd.concat([shared.assign(experiment="table3"), runs], ignore_index=True))
-    places = {dataset: place for place, dataset in enumerate(DATASETS)}
-    runs = runs.sort_values("dataset", key=lambda names: names.map(places), kind="stable")
+    runs = runs.sort_values("dataset", key=lambda names: names.map(in_paper_order(names).index), kind="stable")
     items = {item.name: item for item in contents(Stored(runs, analyses))}
     for item in items.values():  # each page says it once, in its text
         item.notes = [note for note in item.notes if note != LEAK_NOTE]
