@@ -92,6 +92,12 @@ def test_the_depth_axis_marks_whole_steps(runs):
     assert {tick % 1 for axes in drawing.axes for tick in axes.get_xticks()} == {0}
 
 
+def test_the_depth_figures_lines_go_from_clean_to_noisy_whichever_ran_first(runs):
+    (legend,) = depth_figure(runs[runs["experiment"] == "mcgl_depth"][::-1]).drawing.legends
+    names = [text.get_text() for text in legend.get_texts()]
+    assert names == ["noise rate at most 0", "noise rate at most 0.1", "noise as given"]
+
+
 def test_an_attack_has_a_panel_only_for_the_graphs_that_met_it(runs):
     runs = runs[(runs["experiment"] == "figure3") & runs["dataset"].isin(["cora", "actor"])]
     drawing = attack_figure(runs[runs["attack"] != "random"]).drawing

@@ -98,7 +98,7 @@ def depth_figure(runs: pd.DataFrame) -> Figure:
         label = runs["method"] + ", " + label
     line, notes = _lines(runs, label, "attack", "attack.noise_rate", "framework.depth")
     depths = _setting(runs, "framework.depth", "2").astype(int)
-    runs = runs.assign(line=line, panel="", point=depths, x=depths)
+    runs = runs.assign(line=line, panel="", point=depths, x=depths, rate=rates).sort_values("rate", kind="stable")
     return _plot("mcgl_depth", "MCGL's Figure 7: GCN* by depth", runs, "Depth K", notes)
 
 
