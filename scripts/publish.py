@@ -47,10 +47,9 @@ def _cell_of(overrides: str) -> str:
 
 def _as_shown(runs: pd.DataFrame) -> pd.DataFrame:
     runs = runs.copy()
-    # The pages state these once, or mark them, so they are no settings that set a row apart.
+    # The pages mark the precision, so it is no setting that sets a row apart.
     runs["bfloat16"] = runs["overrides"].str.contains("precision=bfloat16")
-    runs["by_accuracy"] = runs["overrides"].str.contains("metric=accuracy")
-    runs["overrides"] = runs["overrides"].str.replace(r" ?\b(precision=\w+|metric=accuracy)", "", regex=True)
+    runs["overrides"] = runs["overrides"].str.replace(r" ?\bprecision=\w+", "", regex=True)
     return runs
 
 

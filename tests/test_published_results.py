@@ -50,7 +50,7 @@ def test_a_new_seed_of_the_same_code_joins_its_cell(runs):
     assert sorted(_cell(merged(runs, new))["seed"]) == [0, 1, 2, 7]
 
 
-@pytest.mark.parametrize("extra", ["", "precision=float32", "schedule=short", "metric=accuracy"])
+@pytest.mark.parametrize("extra", ["", "precision=float32", "schedule=short"])
 def test_a_run_of_other_code_or_settings_replaces_its_cell_and_no_other(runs, extra):
     new = _cell(runs).query("seed == 0").assign(series="new", overrides=f"method=gasser dataset=cora seed=0 {extra}")
     after = merged(runs, new)
@@ -58,22 +58,15 @@ def test_a_run_of_other_code_or_settings_replaces_its_cell_and_no_other(runs, ex
     assert len(after) == len(runs) - 2
 
 
-def test_an_untuned_run_leaves_the_tuned_cell_in_place(runs):
-    overrides = "method=gasser dataset=cora seed=0 metric=accuracy tuning=none"
+@pytest.mark.parametrize("extra", ["tuning=none", "metric=accuracy"])
+def test_a_run_of_another_kind_leaves_the_cell_in_place(runs, extra):
+    overrides = f"method=gasser dataset=cora seed=0 {extra}"
     after = merged(runs, _cell(runs).query("seed == 0").assign(series="new", overrides=overrides))
     assert sorted(_cell(after)["series"]) == sorted([*_cell(runs)["series"], "new"])
 
 
-def test_only_the_recipes_table_has_runs_under_another_metric_as_the_manual_says(runs):
-    assert set(runs[runs["overrides"].str.contains("metric=accuracy")]["experiment"]) <= {"beyond"}
-
-
-def test_a_cell_is_marked_when_its_probe_chose_by_accuracy(runs):
-    runs = runs[runs["experiment"].isin(["table2", "auto"])].copy()
-    runs.loc[_cell(runs).index, "overrides"] += " metric=accuracy"
-    table = items_of(runs, [])["table2"]
-    marked = [(row[0], table.header[at]) for row in table.rows for at, text in enumerate(row) if "¶" in text]
-    assert marked == [("GASSER", "Cora")]
+def test_every_run_is_under_the_default_metric_as_the_manual_says(runs):
+    assert not runs["overrides"].str.contains("metric=accuracy").any()
 
 
 def test_a_table_lists_the_graphs_in_the_papers_order_whichever_ran_first(items):

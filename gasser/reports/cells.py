@@ -10,14 +10,10 @@ from scipy import stats
 
 from gasser.evaluation.names import shown, signed
 
-SHORT, UNTUNED = "†", "‡"
-# Where a table mixes runs of two kinds, a column of its runs says which they are.
-MIXED = {
-    "bfloat16": ("§", "Trained with precision=bfloat16."),
-    "by_accuracy": ("¶", "The probe chose by metric=accuracy."),
-}
+SHORT, UNTUNED, BFLOAT16 = "†", "‡", "§"
 SHORT_NOTE = f"{SHORT} A shortened schedule (schedule=short)."
 UNTUNED_NOTE = f"{UNTUNED} Not tuned by a validation search here: the settings are a preset's or the defaults."
+BFLOAT16_NOTE = f"{BFLOAT16} Trained with precision=bfloat16."
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +53,9 @@ class Cell:
 
     @cached_property
     def marks(self) -> str:
-        mixed = [mark for column, (mark, _) in MIXED.items() if column in self.runs and self.runs[column].any()]
-        return SHORT * self.short + "".join(mixed)
+        # Only a table that mixes precisions has this column.
+        bfloat16 = "bfloat16" in self.runs and bool(self.runs["bfloat16"].any())
+        return SHORT * self.short + BFLOAT16 * bfloat16
 
     @property
     def deviation(self) -> float:
@@ -105,7 +102,8 @@ def best_of(cells: Mapping[tuple[int, int], Cell]) -> set[tuple[int, int]]:
 
 def cell_notes(cells: list[Cell]) -> list[str]:
     notes = [SHORT_NOTE] if any(cell.short for cell in cells) else []
-    notes += [f"{mark} {note}" for mark, note in MIXED.values() if any(mark in cell.marks for cell in cells)]
+    if any(BFLOAT16 in cell.marks for cell in cells):
+        notes.append(BFLOAT16_NOTE)
     if any(cell.replaces_others for cell in cells):
         notes.append("Some cells also have runs with other settings, data or code. Only the latest launch's are shown.")
     return notes
