@@ -1,0 +1,1 @@
+_target_: cut_first.CutFirst

@@ -1,0 +1,3 @@
+_target_: hub_dropping.HubDropping
+drop: 0.3
+power: 0.5

@@ -1,0 +1,2 @@
+_target_: appnp.Appnp
+hidden: 128

@@ -1,0 +1,2 @@
+_target_: barlow.BarlowTwins
+epochs: 50
