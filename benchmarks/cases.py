@@ -182,11 +182,12 @@ class Case:
 
     def plain_probe(self) -> dict[str, float]:
         from benchmarks import baseline
+        from gasser.probes.head import Form
 
         (probe, embeddings), scores, labels = self._probe_embeddings(), [], self.data.y.cpu().numpy()
 
         def fit() -> None:
-            forms = probe.inputs(embeddings).numpy()
+            forms = torch.stack([Form.centred(embeddings, normal)(embeddings) for normal in (False, True)]).numpy()
             for split in self.graph.splits:
                 nodes = split.train.numpy(), split.val.numpy()
                 scores.append(baseline.probe(forms, labels, *nodes, list(probe.weight_decays)))

@@ -48,6 +48,7 @@ report:  # a method's file sets these
 
 dataset:
   train_per_class: null  # keep this many of each class's train nodes
+  directed: null  # whether the order of an edge's ends means anything; null: where there is a directed cycle
 
 hydra:
   output_subdir: null

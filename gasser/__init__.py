@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from gasser.transform import GASSER
     from gasser.view import View
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = ["GASSER", "Augmentation", "Embedder", "GasserError", "Graph", "View", "evaluate", "fit", "load", "read"]
 
 _MODULES = {

@@ -1,6 +1,5 @@
 """Training, embedding and predicting from Python. Only a choice by name, such as `method="auto"`, loads Hydra."""
 
-import logging
 import os
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -29,7 +28,6 @@ from gasser.method import Method
 from gasser.probes.base import Encoding, Probe
 from gasser.results.model_file import load_model
 from gasser.run import run
-from gasser.support.logs import hushed
 from gasser.support.runtime import CPU, Runtime, as_guest
 from gasser.tasks.base import Task, mean_metrics
 from gasser.tasks.classify import Classify
@@ -39,8 +37,6 @@ from gasser.view import View
 
 if TYPE_CHECKING:
     from gasser.datasets.file import File
-
-log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 
@@ -93,10 +89,10 @@ def fit(
             DataFrame.
         method: A name of the group `method`, such as `"auto"`.
         framework, augmentation, encoder: Components, which take the place of the method's.
-        task: A name of the group `task`, or a `Task`. By default it classifies, where the labels allow that.
+        task: A name of the group `task`, or a `Task`. By default it classifies, where there are labels.
         probe: A name of the group `probe`, or a `Probe`.
         batches: Such as `Clusters(size=10_000)`. By default the whole graph, where that fits.
-        normalize: How to scale the features: `auto`, `none`, `rows` or `columns`.
+        normalize: How to scale the features: `auto`, `none`, `rows`, `lengths` or `columns`.
         seed, device, precision, cuda_graphs: As on the command line.
         cache_dir: Keeps spectra between processes.
 
@@ -112,19 +108,9 @@ def fit(
         runtime, seed, cache=Cache(None if cache_dir is None else Path(cache_dir)), batches=batches or Automatic()
     )
     with as_guest(runtime.device):
-        no_head = "the graph had no labels"
-        try:
-            dataset = _InMemory.of(as_graph(data), normalize, folds, first_split=method is None and task is None)
-            if task is None and not parts.supervised:
-                with hushed(logging.ERROR):  # only a trial: `run` does it again
-                    chosen.hold_out(dataset.graph, dataset.scored_splits, seed)
-        except GasserError as error:
-            if task is not None or parts.supervised:
-                raise
-            # Embeddings need no labels, so labels that cannot be classified are no reason to stop.
-            dataset, no_head = _InMemory.of(as_graph(data, labelled=False).without_labels(), normalize), str(error)
+        dataset = _InMemory.of(as_graph(data), normalize, folds, first_split=method is None and task is None)
         outcome = run(dataset.load(Path()), dataset.scored_splits, parts, chosen, NoAttack(), trainer)
-        model = Embedder(outcome.trained, runtime, outcome.predictor, no_head)
+        model = Embedder(outcome.trained, runtime, outcome.predictor)
     model.metrics = outcome.summary["metrics"]
     return model
 
@@ -140,8 +126,7 @@ def load(path: PathLike, device: str = "auto") -> Embedder:
     """
     runtime = Runtime.choose(str(device))
     with as_guest(runtime.device):
-        trained, predictor, version = load_model(Path(path))
-    no_head = "format 1 stored the encoder alone" if version == 1 else "the graph had no labels"
+        trained, predictor, no_head = load_model(Path(path))
     return Embedder(trained, runtime, predictor, no_head)
 
 
@@ -167,8 +152,9 @@ def evaluate(
         if callable(embeddings):
             embeddings = embeddings(View(graph.without_labels()).to_data())
         elif graph.num_edges < dataset.graph.num_edges:
-            log.warning(
-                "These embeddings may have seen the held-out edges. For a fair score, give a function of a Data."
+            raise GasserError(
+                "These embeddings may have seen the edges that task=links holds out. Give a function from a Data to "
+                'its embeddings, as in gasser.evaluate(my_method, graph, task="links").'
             )
         encoding = Encoding(_rows(embeddings, graph), trainer=Trainer(Runtime(), seed))
         fits = chosen.fit(encoding, [each.given for each in held_out])
@@ -177,17 +163,36 @@ def evaluate(
 
 def _rows(embeddings: Any, graph: Graph) -> torch.Tensor:
     if hasattr(embeddings, "reindex"):
-        table = embeddings.set_index("id") if "id" in embeddings else embeddings
-        by_place = graph.node_ids is not None and type(table.index).__name__ == "RangeIndex"
-        embeddings = (table if by_place else table.rename(index=str).reindex(node_ids(graph))).to_numpy(
-            "float32", copy=True
-        )
+        embeddings = _by_id(embeddings, node_ids(graph))
     rows = torch.as_tensor(embeddings).detach().to(CPU, torch.float32).contiguous()
     if rows.dim() != 2 or len(rows) != graph.num_nodes or not bool(rows.isfinite().all()):
         raise GasserError(
             f"The embeddings have shape {tuple(rows.shape)}: give finite numbers for all {graph.num_nodes:,} nodes."
         )
     return rows
+
+
+def _by_id(table: Any, ids: list[str]) -> Any:
+    """A DataFrame's numbers in the graph's order, by its column `id` or its index."""
+    id_columns = [name for name in table.columns if str(name).casefold() == "id"]
+    table = table.set_index(id_columns[0]) if id_columns else table
+    names = [str(name) for name in table.index]
+    never_indexed = table.index.name is None and type(table.index).__name__ == "RangeIndex"
+    if never_indexed and names != ids and set(names) == set(ids):
+        raise GasserError(
+            "The embeddings' index, 0, 1, 2 and so on, could be the nodes' ids or just their places. Give a column "
+            "named id, or an array in the graph's order."
+        )
+    if not (never_indexed and len(names) == len(ids)):
+        if len(set(names)) < len(names):
+            raise GasserError("The embeddings have two rows with one id: keep one row for each node.")
+        if absent := set(ids) - set(names):
+            raise GasserError(f"The embeddings have no row with the id {min(absent)!r}: give one for each node.")
+        table = table.set_axis(names).loc[ids]
+    try:
+        return table.to_numpy("float32", copy=True)
+    except (TypeError, ValueError) as error:
+        raise GasserError("The embeddings hold text: name the column of ids id, and leave out any other.") from error
 
 
 def _by_name(method: str | None, task: Any, probe: Any) -> tuple[Method | None, Task, int | None]:

@@ -1,6 +1,5 @@
 """A trained model, as Python and `gasser-apply` use it."""
 
-import logging
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -12,17 +11,19 @@ from torch.nn.functional import normalize
 from gasser import checks
 from gasser.cache import Cache
 from gasser.datasets.convert import as_graph
+from gasser.datasets.shift import check_shift, summarise
+from gasser.datasets.structural import structure_digest
 from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.method import Trained
-from gasser.results.model_file import save_model
+from gasser.results.model_file import NO_LABELS, is_model, save_model
+from gasser.support import memory
 from gasser.support.runtime import Runtime, as_guest
+from gasser.tasks.later_scores import later_scores
 from gasser.tasks.predictor import Columns, Predictor, node_ids
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-log = logging.getLogger(__name__)
 
 _OWN_GRAPH_ONLY = (
     "This model's graph had no features, so they were built from its edges, and describe that graph only. "
@@ -38,7 +39,7 @@ class Embedder:
     """
 
     def __init__(
-        self, trained: Trained, runtime: Runtime, predictor: Predictor | None = None, no_head: str = ""
+        self, trained: Trained, runtime: Runtime, predictor: Predictor | None = None, no_head: str = NO_LABELS
     ) -> None:
         self.trained, self._device = trained, runtime.device
         self.why_no_head = (
@@ -56,14 +57,28 @@ class Embedder:
         """
         return self.embedded(data)[1].cpu()
 
-    def predict(self, data: Any) -> "DataFrame":
+    def predict(self, data: Any, allow_shift: bool = False) -> "DataFrame":
         """The task's table, keyed by `id`: predictions with their probabilities, clusters or missing links.
+
+        It stops at a column far outside what the model was trained on, unless `allow_shift`.
 
         >>> model.predict(gasser.read("later_edges.csv", nodes="later_nodes.csv"))
         """
         if self.predictor is None:
             raise GasserError(self.why_no_head)
-        return _frame(self.table(*self.embedded(data, predicting=True)))
+        return _frame(self.table(*self.embedded(data, allow_shift)))
+
+    def score(self, data: Any, allow_shift: bool = False) -> dict[str, dict[str, float]]:
+        """The metrics on the graph's labels: under `new`, and under `seen` for nodes that the model was trained on.
+
+        >>> model.score(later)["new"]["accuracy"]
+        """
+        if self.predictor is None:
+            raise GasserError(self.why_no_head)
+        scores = self.scores(*self.embedded(data, allow_shift, labelled=True))
+        if not scores:
+            raise GasserError("The graph has no labels of the kind that this model predicts: give it some.")
+        return scores
 
     def similar(self, data: Any, node: Any, k: int = 10) -> "DataFrame":
         """The `k` nodes whose centred embeddings have the largest cosine with `node`'s, as `id` and `similarity`.
@@ -83,6 +98,8 @@ class Embedder:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one safetensors file, which `gasser.load` and `gasser-apply` read."""
+        if Path(path).is_file() and Path(path).stat().st_size and not is_model(Path(path)):
+            raise GasserError(f"{path} exists, and is no model of gasser's: give another path, or delete it.")
         save_model(self.trained, Path(path), self.predictor)
 
     def table(self, graph: Graph, embeddings: Tensor) -> Columns:
@@ -90,21 +107,33 @@ class Embedder:
         with as_guest(self._device):
             return self.predictor.table(embeddings.to(self._device), graph)
 
-    def embedded(self, data: Any, predicting: bool = False) -> tuple[Graph, Tensor]:
-        """The graph as it was read, and its embeddings on the model's device."""
-        trained = self.trained
+    def scores(self, graph: Graph, embeddings: Tensor) -> dict[str, dict[str, float]]:
+        assert self.predictor is not None
         with as_guest(self._device):
-            graph = as_graph(data, labelled=False, schema=trained.schema).without_labels()
-            if (trained.schema or {}).get("structure") not in (None, graph.structure_fingerprint):
-                if predicting:
-                    raise GasserError(_OWN_GRAPH_ONLY)
-                log.warning(_OWN_GRAPH_ONLY)
-            if graph.num_features != trained.num_features:
-                raise GasserError(
-                    f"This graph has {graph.num_features} features, and the model was trained on "
-                    f"{trained.num_features}: give the same columns in the same order."
-                )
-            return graph, trained.embed_graph(graph.scaled(trained.scaling).to(self._device), Cache())
+            return later_scores(self.predictor, embeddings.to(self._device), graph)
+
+    def embedded(self, data: Any, allow_shift: bool = True, labelled: bool = False) -> tuple[Graph, Tensor]:
+        """The graph as it was read, and its embeddings on the model's device."""
+        trained, device = self.trained, self._device
+        with as_guest(device):
+            graph = as_graph(data, labelled=labelled, schema=trained.schema)
+            self._check(graph, allow_shift)
+            fix = "Use a machine with more memory" if device.type == "cpu" else "Embed it with device=cpu"
+            with memory.readable_errors(device, fix):
+                scaled = graph.without_labels().scaled(trained.scaling)
+                return graph, trained.embed_graph(scaled.to(device), Cache())
+
+    def _check(self, graph: Graph, allow_shift: bool) -> None:
+        trained, schema = self.trained, self.trained.schema or {}
+        if "structure" in schema and schema["structure"] != structure_digest(graph, schema.get("by_id", True)):
+            raise GasserError(_OWN_GRAPH_ONLY)
+        if graph.num_features != trained.num_features:
+            raise GasserError(
+                f"This graph has {graph.num_features} features, and the model was trained on "
+                f"{trained.num_features}: give the same columns in the same order."
+            )
+        if trained.summary is not None:
+            check_shift(trained.summary, summarise(graph, trained.scaling), allow_shift)
 
 
 def _frame(columns: Columns) -> "DataFrame":

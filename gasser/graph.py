@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 
 from gasser.errors import GasserError
+from gasser.support.direction import looks_directed
 from gasser.support.files import digest
 from gasser.support.progress import estimated
 from gasser.support.scaling import Scaling
 from gasser.support.sparse import Layout, Matrix, SparseMatrix, fastest_form
 
 UNLABELLED = -1
+UNKNOWN_KIND = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,9 @@ class Graph:
     target_names: tuple[str, ...] | None = None
     schema: dict[str, Any] | None = None  # how a user's columns became the features, as JSON values
     source: Any = None  # what it takes to make the features again under another schema
+    summary: dict[str, Any] | None = None  # of the data as it was read, to compare a later graph with
+    kinds: Tensor | None = None  # (n,): 0 or 1, or UNKNOWN_KIND, where the user has said how many kinds there are
+    stated_directed: bool | None = None
 
     @classmethod
     def build(
@@ -118,7 +123,10 @@ class Graph:
 
     @cached_property
     def directed(self) -> bool:
-        return not bool(self.directions.all())
+        """Whether the order of an edge's ends means anything."""
+        if self.stated_directed is False or bool(self.directions.all()):
+            return False
+        return self.stated_directed or looks_directed(self.edges, self.directions, self.num_nodes, self.node_ids)
 
     @cached_property
     def edge_keys(self) -> Tensor:
@@ -150,7 +158,9 @@ class Graph:
         else:
             parts = [features + 0.0]  # so that -0.0 counts as 0.0
         parts += [self.edges.new_tensor(features.shape), self.edges, self.weights, self.directions]
-        parts += [each for each in (self.labels, self.targets) if each is not None]
+        parts += [each for each in (self.labels, self.targets, self.kinds) if each is not None]
+        if self.stated_directed is not None:
+            parts.append(self.edges.new_tensor(int(self.stated_directed)))
         parts += [nodes for split in self.splits for nodes in (split.train, split.val, split.test)]
         return tensor_digest(*parts)
 
@@ -176,7 +186,9 @@ class Graph:
         return replace(self, labels=None, splits=(), class_names=None, targets=None, target_names=None)
 
     def scaled(self, scaling: Scaling) -> "Graph":
-        return replace(self, features=scaling(self.features), scaling=scaling)
+        return replace(
+            self, features=scaling(self.features), weights=self.weights / scaling.weight_unit, scaling=scaling
+        )
 
     def edited(self, removed: Tensor, added: Tensor) -> "Graph":
         """Without the edges numbered `removed`, and with the (2, k) non-edges `added`, both ways.

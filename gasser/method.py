@@ -19,7 +19,7 @@ from gasser.support import memory
 from gasser.support.runtime import CPU
 from gasser.support.scaling import Scaling
 from gasser.support.seeds import global_stream
-from gasser.support.sparse import SparseMatrix
+from gasser.support.sparse import count_entries, stays_sparse
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,10 @@ class Method:
             assert isinstance(self.framework, SelfSupervised)
             return self.framework.build(self.encoder, num_features)
 
-    def estimated_bytes(self, graph: Graph, batch: int | None = None) -> float:
+    def estimated_bytes(self, graph: Graph, batch: int | None = None, device: torch.device = CPU) -> float:
         """The process's peak, training on the whole graph or on `batch` nodes at a time."""
         n, m, d, framework, encoder = graph.num_nodes, graph.num_edges, graph.num_features, self.framework, self.encoder
-        features = 12 * len(graph.features.values) if isinstance(graph.features, SparseMatrix) else 2 * n * d
+        features = 12 * count_entries(graph.features) if stays_sparse(graph.features, device) else 2 * n * d
         if isinstance(framework, ClosedForm):
             return 4 * (features + 20 * m + framework.floats(graph)) + 5e8
         widths, channels = encoder.widths, len(encoder.channel_names)
@@ -64,11 +64,19 @@ class Method:
 
     def require_memory(self, graph: Graph, device: torch.device, batch: int | None = None) -> None:
         work = f"Working on {graph.num_nodes:,} nodes and {graph.num_edges:,} edges"
+        memory.require(self.estimated_bytes(graph, batch, device), device, work, self.memory_advice(device, batch))
+
+    def memory_advice(self, device: torch.device, batch: int | None = None) -> str:
+        """Only keys that this method reads."""
         if isinstance(self.framework, ClosedForm):
-            fix = "framework.components"
+            fixes = ["lower framework.components"] if hasattr(self.framework, "components") else ["use method=auto"]
         else:
-            fix = "encoder.hidden or batches.size" if batch else "encoder.hidden, or use batches=clusters"
-        memory.require(self.estimated_bytes(graph, batch), device, work, fix)
+            fixes = ["lower encoder.hidden"]
+            if self.framework.epochs and self.framework.in_batches:
+                fixes.append("lower batches.size" if batch else "use batches=clusters")
+        if device.type == "cuda":
+            fixes.append("use device=cpu")
+        return ", or ".join(fixes).capitalize()
 
 
 @dataclass
@@ -81,6 +89,7 @@ class Trained:
     num_classes: int = 0
     scaling: Scaling = field(default_factory=Scaling)
     schema: dict[str, Any] | None = None  # that of the graph trained on
+    summary: dict[str, Any] | None = None  # likewise
 
     def copy(self) -> "Trained":
         """With weights of its own."""

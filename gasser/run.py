@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from gasser.attacks.base import Attack, attack_report, changed_pairs
+from gasser.attacks.base import Attack, InformedAttack, attack_report, changed_pairs
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.frameworks.base import Supervised
@@ -36,16 +36,19 @@ class Outcome:
     changes: dict[str, Tensor]  # the pairs that the attack added and removed
     summary: dict[str, Any]  # its part of result.json
     task: Task
-    first: tuple[Fit, Graph, HeldOut | None] | None  # None where nothing was fitted
+    fits: list[Fit]  # none where there are no labels to fit
+    graph: Graph  # without what the task holds out
+    held_out: list[HeldOut]
 
     @cached_property
     def predictor(self) -> Predictor | None:
-        return self.first and self.task.predictor(*self.first)
+        return self.task.stored_predictor(self.fits, self.graph, self.held_out) if self.fits else None
 
     def tables(self) -> dict[str, Columns]:
-        if self.predictor is None or self.first is None:
+        if self.predictor is None:
             return {}
-        return {self.predictor.table_name: self.task.table(self.predictor, *self.first)}
+        table = self.task.table(self.predictor, self.fits[0].encoding.embeddings, self.graph, self.held_out)
+        return {self.predictor.table_name: table}
 
 
 @dataclass
@@ -80,8 +83,8 @@ def run(graph: Graph, splitter: Splitter, method: Method, task: Task, attack: At
     changes = changed_pairs(done.graph, done.attacked)
     summary |= summed(done.histories, clock.seconds)
     summary |= {"attack": attack_report(done.attacked, changes), **done.plan}
-    first = (fits[0], done.graph, next(iter(done.held_out), None)) if fits else None
-    return Outcome(encoding.trained or done.models[0], encoding.embeddings.cpu(), changes, summary, task, first)
+    trained = encoding.trained or done.models[0]
+    return Outcome(trained, encoding.embeddings.cpu(), changes, summary, task, fits, done.graph, done.held_out)
 
 
 def train(
@@ -94,7 +97,7 @@ def train(
         graph, held_out = task.hold_out(graph, splitter, seed)  # links removes its edges here, before any view
         method = _suited(method, task, graph, held_out)
         trainer = replace(trainer, batches=trainer.batches.suited_to(method, graph, device, trainer.runtime.ranks))
-        attacked = attack.on(graph, held_out[0].given if held_out else None, numpy_stream(seed, "attack"))
+        attacked = _attacked(attack, graph, held_out, seed)
         seen = attacked.without_labels().to(device)
     if method.supervised:
         trained = [trainer.supervise(method, seen, each.given.to(device), f"split-{each.index}") for each in held_out]
@@ -102,9 +105,16 @@ def train(
         same = attack.stage == "pretrain" or attacked is graph
         trained = [trainer.pretrain(method, seen if same else graph.without_labels().to(device))]
     models, histories = [each for each, _ in trained], [each for _, each in trained]
-    estimate = method.estimated_bytes(graph, getattr(trainer.batches, "size", None))
+    estimate = method.estimated_bytes(graph, getattr(trainer.batches, "size", None), device)
     plan = {"batches": type(trainer.batches).__name__.lower(), "estimated_gb": round(estimate / 1e9, 2)}
     return Training(graph, held_out, attacked, seen, models, histories, plan)
+
+
+def _attacked(attack: Attack, graph: Graph, held_out: list[HeldOut], seed: int) -> Graph:
+    rng = numpy_stream(seed, "attack")
+    if isinstance(attack, InformedAttack) and held_out:
+        return attack(graph, rng, held_out[0].given)
+    return attack(graph, rng)
 
 
 def check_pairing(method: Method, task: Task) -> None:

@@ -17,8 +17,9 @@ from gasser.reports.contents import EXPERIMENTS, contents
 from gasser.reports.document import Figure, Item, Table
 from gasser.reports.main import STYLE
 from gasser.reports.markup import markdown_body
-from gasser.reports.names import DATASETS, LEAK_NOTE, graph_title, in_paper_order
+from gasser.reports.names import DATASETS, graph_title, in_paper_order
 from gasser.reports.paper_tables import LAYOUTS
+from gasser.reports.protocols import LEAK_NOTE
 from gasser.reports.runs import Stored, filled, read_stored
 from gasser.reports.writing import as_csv
 from gasser.results.store import Result

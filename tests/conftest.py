@@ -8,7 +8,7 @@ from pathlib import Path
 
 # Before torch loads: test workers run side by side, and exact repeats need one thread count.
 os.environ |= {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "WANDB_ERROR_REPORTING": "false"}
-os.environ |= {"WANDB_MODE": "offline"}
+os.environ |= {"WANDB_MODE": "offline", "WANDB__DISABLE_META": "true", "WANDB__DISABLE_STATS": "true"}
 
 import pytest
 from hydra.core.global_hydra import GlobalHydra
@@ -101,6 +101,14 @@ def train(tmp_path, capsys, monkeypatch):
 @pytest.fixture
 def other_train(tmp_path, capsys, monkeypatch):
     return Command(tmp_path / "other", capsys, monkeypatch)
+
+
+@pytest.fixture
+def pretend_gpu(monkeypatch):
+    from tests.pretend_gpu import install
+
+    with install(monkeypatch) as mode:
+        yield mode
 
 
 @pytest.fixture

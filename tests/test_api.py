@@ -135,12 +135,11 @@ def test_predictions_come_with_a_probability_for_each_class():
     assert each.idxmax(axis=1).equals("probability_" + table["predicted"]) and len(table) == 50
 
 
-def test_labels_that_cannot_be_classified_stop_only_the_predictions():
+def test_labels_that_cannot_be_classified_name_the_task():
     given = data()
     given.y = torch.linspace(0, 1, 120)
-    model = gasser.fit(given, framework=framework("cca_ssg"), encoder=GCN(hidden=8))
-    with pytest.raises(GasserError, match=r"cannot predict.*task=regress"):
-        model.predict(given)
+    with pytest.raises(GasserError, match="task=regress"):
+        gasser.fit(given, framework=framework("cca_ssg"), encoder=GCN(hidden=8))
     assert "val_r2" in gasser.fit(given, method="untrained", task="regress", probe="adam").metrics
     with pytest.raises(GasserError, match="Did you mean gasser"):
         gasser.fit(given, method="gaser")
@@ -171,8 +170,8 @@ def test_anyones_embeddings_get_the_scores_of_a_job(task):
         gasser.evaluate(embeddings[:5], data(), task)
 
 
-def test_links_are_scored_on_embeddings_of_the_graph_without_the_held_out_edges(caplog):
+def test_links_are_scored_on_embeddings_of_the_graph_without_the_held_out_edges():
     model = gasser.fit(data(), framework=framework("cca_ssg"), encoder=GCN(hidden=8), task="links", device="cpu")
-    assert gasser.evaluate(model.embed, data(), "links") == model.metrics and "held-out" not in caplog.text
-    gasser.evaluate(model.embed(data()), data(), "links")
-    assert "may have seen the held-out edges" in caplog.text
+    assert gasser.evaluate(model.embed, data(), "links") == model.metrics
+    with pytest.raises(GasserError, match="Give a function"):
+        gasser.evaluate(model.embed(data()), data(), "links")

@@ -79,9 +79,9 @@ def test_prbcd_keeps_its_budget_reads_train_labels_only_and_hurts_more_than_rand
     (held_out,) = Classify().hold_out(graph, dataset().scored_splits, 0)[1]
     blind = replace(held_out.given, val_labels=held_out.given.val_labels * 0)
     attack = Prbcd(budget=0.25, steps=40, block=10_000)
-    first = attack.on(graph, held_out.given, np.random.default_rng(0))
+    first = attack(graph, np.random.default_rng(0), held_out.given)
     monkeypatch.setattr(prbcd, "_remembered", {})
-    second = attack.on(graph.without_labels(), blind, np.random.default_rng(0))
+    second = attack(graph.without_labels(), np.random.default_rng(0), blind)
     assert torch.equal(first.edges, second.edges)
     assert 100 < sum(each.shape[1] for each in changed_pairs(graph, first).values()) <= 200
 
@@ -98,7 +98,7 @@ def test_prbcd_is_solved_again_only_when_something_that_it_reads_differs(monkeyp
     given = Classify().hold_out(GRAPH, dataset().scored_splits, 0)[1][0].given
 
     def attack(graph=GRAPH, given=given, seed=0, **settings):
-        Prbcd(**settings).on(graph, given, np.random.default_rng(seed))
+        Prbcd(**settings)(graph, np.random.default_rng(seed), given)
         return len(solved)
 
     assert attack() == attack() == attack(stage="pretrain") == 1

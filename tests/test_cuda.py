@@ -1,4 +1,4 @@
-"""What only a GPU can show. `test_run.py` looks for stray tensors on any machine."""
+"""What only a GPU can show. `test_pretend_gpu.py` looks for stray tensors on any machine."""
 
 import json
 

@@ -68,8 +68,8 @@ def test_a_share_is_not_lost_to_rounding():
 
 
 def test_auto_scaling_tells_word_counts_from_measurements():
-    words = fastest_form(torch.eye(20) * 3)
+    words = fastest_form(torch.eye(60) * 3)
     with_prices = fastest_form(torch.cat([torch.eye(20), torch.eye(20), torch.arange(1e3, 21e3, 1e3)[:, None]], 1))
-    assert torch.equal(Scaling.fit("auto", words)(words).to_dense(), torch.eye(20))
+    torch.testing.assert_close(Scaling.fit("auto", words)(words).to_dense(), torch.eye(60))
     scaled = Scaling.fit("auto", with_prices)(with_prices)
     torch.testing.assert_close(scaled.std(0, correction=0), torch.ones(41))

@@ -13,12 +13,14 @@ dataset:
   split: split
   ignore: []  # columns of the node table that are not features
   categories: []  # columns whose numbers are codes
+  keep: []  # columns that are features, whatever they look like
   missing: []  # further words for a gap in a feature
-  # Each of these settles a doubt, and the log says when. null: find out.
+  # Each of these settles a doubt, and an error says when. null: find out.
   unlabelled: null  # labels that mean none, such as [-1,NA]
   label_separator: null  # between a node's several labels, or none
   bipartite: null  # true: sources and targets are different kinds of node
   numeric_ids: null  # true: 007, 7 and 7.0 are one node
+  exact_ids: false  # true: every spelling is a node of its own, NA and null too
   layout: auto  # auto, edges, adjacency_list or matrix
   header: null  # of the edge table
   nodes_header: null
@@ -27,7 +29,7 @@ dataset:
   decimal: auto  # auto, point or comma
   day_first: null  # true: 01/02/2024 is in February
   encoding: null  # null: UTF-8, UTF-16 or Windows-1252
-  normalize: auto  # auto, none, rows or columns
+  normalize: auto  # auto, none, rows, lengths or columns
   train_share: 0.1  # of a drawn split
   val_share: 0.1
   folds: ${default_folds}  # cross-validate in place of one drawn split

@@ -6,7 +6,7 @@ dataset:
   _target_: ???
   name: null
   root: null  # null: below data_root
-  normalize: auto  # auto, none, rows or columns
+  normalize: auto  # auto, none, rows, lengths or columns
   train_share: 0.1  # of a drawn split
   val_share: 0.1
   folds: ${default_folds}  # cross-validate in place of one drawn split

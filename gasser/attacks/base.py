@@ -35,9 +35,12 @@ class Attack(Component, ABC):
     @abstractmethod
     def __call__(self, graph: Graph, rng: np.random.Generator) -> Graph: ...
 
-    def on(self, graph: Graph, given: Supervision | None, rng: np.random.Generator) -> Graph:
-        """What a job calls. An attack that learns from the first split's labels, `given`, overrides it."""
-        return self(graph, rng)
+
+class InformedAttack(Attack):
+    """Is also handed the first split's train and validation examples, or None where the graph has no labels."""
+
+    @abstractmethod
+    def __call__(self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None) -> Graph: ...
 
 
 @dataclass(kw_only=True)

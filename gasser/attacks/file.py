@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from gasser.attacks.base import Attack
+from gasser.attacks.base import InformedAttack
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph
@@ -14,16 +14,18 @@ from gasser.support.logs import hushed
 
 
 @dataclass(kw_only=True)
-class FromFile(Attack):
+class FromFile(InformedAttack):
     """`path` names its nodes by the graph's ids, or by their numbers from 0 where it has none."""
 
     path: str
 
-    def __call__(self, graph: Graph, rng: np.random.Generator) -> Graph:
+    def __call__(self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None) -> Graph:
         from gasser.datasets.file import File  # imports pandas
 
+        if supervision is not None and supervision.train_nodes.dim() > 1:
+            raise GasserError("attack=file would bring back the edges that task=links holds out: use attack=random.")
         with hushed():
-            read = File(path=self.path, label=None).read(Path())
+            read = File(path=self.path, label=None, bipartite=False, exact_ids=True).read(Path())
         places = {name: place for place, name in enumerate(graph.node_ids or map(str, range(graph.num_nodes)))}
         names = read.node_ids or tuple(map(str, range(read.num_nodes)))
         if unknown := [name for name in names if name not in places]:
@@ -33,11 +35,8 @@ class FromFile(Attack):
         numbers = graph.edges.new_tensor([places[name] for name in names])
         stored = read.directions.flatten()
         arcs = numbers[torch.cat([read.edges, read.edges.flip(0)], 1)[:, stored]]
-        built = Graph.build(graph.features, arcs, read.weights.repeat(2)[stored])
+        weighted = bool((read.weights != 1).any())
+        weights = read.weights / graph.scaling.weight_unit if weighted else read.weights
+        built = Graph.build(graph.features, arcs, weights.repeat(2)[stored])
         directions = built.directions if graph.directed else torch.ones_like(built.directions)
         return replace(graph, edges=built.edges, weights=built.weights, directions=directions)
-
-    def on(self, graph: Graph, given: Supervision | None, rng: np.random.Generator) -> Graph:
-        if given is not None and given.train_nodes.dim() > 1:
-            raise GasserError("attack=file would bring back the edges that task=links holds out: use attack=random.")
-        return self(graph, rng)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from gasser import checks
-from gasser.attacks.base import BudgetedAttack, with_edges
+from gasser.attacks.base import BudgetedAttack, InformedAttack, with_edges
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph, tensor_digest
@@ -24,7 +24,7 @@ _remembered: dict[tuple[object, ...], Tensor] = {}
 
 
 @dataclass(kw_only=True)
-class Prbcd(BudgetedAttack):
+class Prbcd(BudgetedAttack, InformedAttack):
     """Sees the first split's train labels only. For all other nodes it takes the surrogate's own predictions.
 
     It changes at most floor(budget * m) pairs, and weighs `block` candidates at a time for `steps` steps.
@@ -38,31 +38,32 @@ class Prbcd(BudgetedAttack):
         checks.whole("block", self.block, 2)
         checks.whole("steps", self.steps, 2)
 
-    def __call__(self, graph: Graph, rng: np.random.Generator) -> Graph:
-        return self.on(graph, None, rng)
-
-    def on(self, graph: Graph, given: Supervision | None, rng: np.random.Generator) -> Graph:
-        if given is None or given.kind != "classes" or given.train_nodes.dim() > 1:
+    def __call__(self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None) -> Graph:
+        if supervision is None or supervision.kind != "classes" or supervision.train_nodes.dim() > 1:
             raise GasserError("attack=prbcd learns from the train nodes' classes: use task=classify, or attack=random.")
         if not (budget := self.changes(graph, graph.num_nodes * (graph.num_nodes - 1) // 2)):
             return graph
-        seed, labels = int(rng.integers(2**62)), tensor_digest(given.train_nodes, given.train_labels)
-        key = (graph.fingerprint, labels, given.num_classes, budget, self.block, self.steps, seed)
+        seed, labels = int(rng.integers(2**62)), tensor_digest(supervision.train_nodes, supervision.train_labels)
+        key = (graph.fingerprint, labels, supervision.num_classes, budget, self.block, self.steps, seed)
         if key not in _remembered:
             if len(_remembered) == _MOST_REMEMBERED:
                 del _remembered[next(iter(_remembered))]
-            _remembered[key] = self._attacked_edges(graph, given, budget, seed)
+            _remembered[key] = self._attacked_edges(graph, supervision, budget, seed)
         return with_edges(graph, _remembered[key])
 
-    def _attacked_edges(self, graph: Graph, given: Supervision, budget: int, seed: int) -> Tensor:
+    def _attacked_edges(self, graph: Graph, supervision: Supervision, budget: int, seed: int) -> Tensor:
         with warnings.catch_warnings(action="ignore"):  # that the package is experimental
             from torch_geometric.contrib.nn import PRBCDAttack
 
         edge_index, _ = View(graph).kept_edges()
         with global_stream(seed, "prbcd", CPU), CPU:
-            surrogate, hidden = _fitted(graph, edge_index, given)
-            labels = surrogate(hidden, edge_index).argmax(1).index_copy(0, given.train_nodes, given.train_labels)
-            targets = torch.ones_like(labels, dtype=torch.bool).index_fill(0, given.train_nodes, False).nonzero()[:, 0]
+            surrogate, hidden = _fitted(graph, edge_index, supervision)
+            labels = (
+                surrogate(hidden, edge_index).argmax(1).index_copy(0, supervision.train_nodes, supervision.train_labels)
+            )
+            targets = (
+                torch.ones_like(labels, dtype=torch.bool).index_fill(0, supervision.train_nodes, False).nonzero()[:, 0]
+            )
             block = max(min(self.block, graph.num_nodes * (graph.num_nodes - 1) // 2), 2 * budget)
             attack = PRBCDAttack(surrogate, block, self.steps, self.steps * 4 // 5, lr=2000, log=False)
             return attack.attack(hidden, edge_index, labels, budget, targets)[0]
@@ -82,12 +83,14 @@ class _Surrogate(nn.Module):
         return self.second(self.first(hidden, edge_index, edge_weight).relu(), edge_index, edge_weight)
 
 
-def _fitted(graph: Graph, edge_index: Tensor, given: Supervision) -> tuple[nn.Module, Tensor]:
-    surrogate = _Surrogate(given.num_classes)
+def _fitted(graph: Graph, edge_index: Tensor, supervision: Supervision) -> tuple[nn.Module, Tensor]:
+    surrogate = _Surrogate(supervision.num_classes)
     weight = nn.init.xavier_uniform_(nn.Parameter(torch.empty(graph.num_features, _HIDDEN)))
     optimizer = torch.optim.Adam([weight, *surrogate.parameters()], 0.01, weight_decay=5e-4)
     for _ in range(_SURROGATE_EPOCHS):
         optimizer.zero_grad()
-        cross_entropy(surrogate(graph.features @ weight, edge_index)[given.train_nodes], given.train_labels).backward()
+        cross_entropy(
+            surrogate(graph.features @ weight, edge_index)[supervision.train_nodes], supervision.train_labels
+        ).backward()
         optimizer.step()
     return surrogate.requires_grad_(False), graph.features @ weight.detach()

@@ -70,7 +70,7 @@ class Automatic(Clusters):
     """`full` while that fits in memory and there is one process."""
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
-        needed, available = method.estimated_bytes(graph), memory.available_bytes(device)
+        needed, available = method.estimated_bytes(graph, device=device), memory.available_bytes(device)
         divisible = method.framework.epochs and method.framework.in_batches
         if not divisible or (ranks.size == 1 and (needed <= available or graph.num_nodes <= self.size)):
             return Full().suited_to(method, graph, device, ranks)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,11 @@ def partition(graph: Graph, count: int, cache: Cache) -> Tensor:
     """Each node's part, by METIS (Karypis and Kumar 1998). It depends on the edges alone, and is cached."""
 
     def compute() -> Bundle:
+        if find_spec("pymetis") is None:
+            raise GasserError(
+                "batches=clusters needs pymetis, which has no wheel for this platform. Install it from conda-forge or "
+                "build it with pip, or use method=auto, which needs no batches."
+            )
         layout = graph.layout[0]
         starts = layout.pointers - torch.arange(graph.num_nodes + 1, device=graph.device)  # without the diagonal
         with tempfile.TemporaryDirectory() as folder, estimated("Partitioning", graph.num_edges / _EDGES_A_SECOND):

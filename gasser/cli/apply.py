@@ -8,8 +8,18 @@ from typing import Any
 
 import yaml
 
+from gasser import checks
 from gasser.errors import GasserError
-from gasser.support.files import describe
+from gasser.evaluation import names
+from gasser.results import migration
+from gasser.results.owned import OwnedFolder
+from gasser.support.files import describe, write_json
+
+_GROUPS = {
+    "new": "that are new to the model",
+    "seen": "whose ids had labels in training, which is no fair test",
+    "all": "that may include those trained on",
+}
 
 
 def main() -> None:
@@ -20,7 +30,12 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
     parser.add_argument("--device", default="auto")
     parser.add_argument(
-        "--set", nargs="+", default=[], metavar="KEY=VALUE", help="keys of dataset=file that differ from the job's"
+        "--set",
+        nargs="+",
+        default=[],
+        metavar="KEY=VALUE",
+        action="extend",
+        help="keys of dataset=file that differ from the job's, or allow_shift=true",
     )
     logging.basicConfig(format="%(message)s")
     logging.getLogger("gasser").setLevel(logging.INFO)
@@ -36,24 +51,51 @@ def apply(arguments: argparse.Namespace) -> None:
     from gasser.api import file_dataset, load  # imports torch
     from gasser.results.artifacts import save_embeddings, write_table
 
-    if (arguments.out / "result.json").exists():
-        raise GasserError(f"{arguments.out} is a job's folder, whose files would be replaced: give --out another.")
+    out, keys = arguments.out, dict(map(_key, arguments.set))
+    if (out / "result.json").exists():
+        raise GasserError(f"{out} is a job's folder, whose files would be replaced: give --out another.")
+    allow_shift = keys.pop("allow_shift", False)
+    checks.flag("allow_shift", allow_shift)
     model = load(arguments.model, arguments.device)
-    files = file_dataset(arguments.edges, {"nodes": arguments.nodes} | dict(map(_key, arguments.set)))
-    graph, embeddings = model.embedded(files.read_like(model.trained.schema), predicting=model.predictor is not None)
-    save_embeddings(arguments.out, embeddings.cpu(), graph)
+    tables = ["embeddings"] if model.predictor is None else ["embeddings", model.predictor.table_name]
+    inputs = [path for path in (arguments.model, arguments.edges, arguments.nodes) if path]
+    folder = OwnedFolder(out, "--out", inputs, migration.unlisted_predictions(out).__contains__)
+    folder.check(f"{table}{suffix}" for table in tables for suffix in (".csv", ".parquet"))
+
+    files = file_dataset(arguments.edges, {"nodes": arguments.nodes} | keys)
+    graph = files.read_like(model.trained.schema or {"features": "array"})
+    graph, embeddings = model.embedded(graph, allow_shift)
+    scores = {} if model.predictor is None else model.scores(graph, embeddings)
+    with folder.writing("apply", stale=lambda origin: origin in ("apply", "")) as scratch:
+        save_embeddings(scratch, embeddings.cpu(), graph)
+        if model.predictor is not None:
+            write_table(scratch / model.predictor.table_name, model.table(graph, embeddings))
+        if scores:
+            write_json(scratch / "scores.json", scores)
+    print(f"Wrote the {' and the '.join(tables)} of {graph.num_nodes:,} nodes in {out}")
     if model.predictor is None:
-        print(f"Wrote the embeddings of {graph.num_nodes:,} nodes in {arguments.out}. {model.why_no_head}")
-        return
-    write_table(arguments.out / (name := model.predictor.table_name), model.table(graph, embeddings))
-    print(f"Wrote the embeddings and the {name} of {graph.num_nodes:,} nodes in {arguments.out}")
+        print(model.why_no_head)
+    for group, metrics in scores.items():
+        values = [
+            f"{names.title(name)} {names.shown(name, value)}" for name, value in metrics.items() if name != "nodes"
+        ]
+        print(f"On {metrics['nodes']:,} labelled nodes {_GROUPS[group]}: {', '.join(values)}")
 
 
 def _key(line: str) -> tuple[str, Any]:
     key, equals, value = line.partition("=")
     try:
         if equals:
-            return key.removeprefix("dataset."), yaml.safe_load(value)
+            return key.removeprefix("dataset."), _value(value)
     except yaml.YAMLError:
         pass
     raise GasserError(f"--set cannot read {line!r}: write KEY=VALUE, as in decimal=comma.")
+
+
+def _value(text: str) -> Any:
+    """As on train.py's command line, where `no` and `on` are words."""
+    value = yaml.safe_load(text)
+    if isinstance(value, list):
+        words = yaml.load(text, yaml.BaseLoader)
+        return [item if type(item) is int else word for item, word in zip(value, words, strict=True)]
+    return value

@@ -5,18 +5,21 @@ import os
 import signal
 import sys
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
 import hydra
+import hydra.version
+from hydra._internal.utils import _run_hydra
 from hydra.errors import HydraException
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+import gasser
 from gasser.errors import GasserError
 from gasser.jobs import configs
 from gasser.jobs.plan import from_hydra, plan
@@ -27,7 +30,8 @@ from gasser.support.files import describe
 from gasser.support.ranks import RANK_DIED, Ranks
 
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
-_SHOWING = ("cfg", "info", "hydra_help", "version", "package", "resolve")
+_SHOWING = ("cfg", "info", "hydra_help", "package", "resolve")
+_INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 _HELP = """\
 Trains on a graph, evaluates, and stores the result.
@@ -46,7 +50,7 @@ Groups (group=option):
 
 Flags:
   -m, --multirun   sweep over comma-separated values
-  -cd DIR          add your own options, presets and classes from DIR
+  -cd DIR          add your own options, presets and classes from DIR; may be repeated
   --cfg job        show every key of the command, and run nothing
   --hydra-help     Hydra's other flags
 """
@@ -72,14 +76,17 @@ def _main() -> int:
     script = Path(sys.argv[0])
     program = ["python", sys.argv[0]] if script.suffix == ".py" else [script.name]
     launch, lines = plan(arguments.overrides, arguments.multirun, arguments.config_dir, program)
-    flags = ["-m"] * launch.sweep + ([] if launch.user_folder is None else ["-cd", str(launch.user_folder)])
-    shown = {name: value for name in _SHOWING if (value := getattr(arguments, name))}
-    if set(shown) - {"package", "resolve"}:
-        # Hydra's own parser takes no settings on both sides of a flag.
-        flags += [
-            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}") for name, value in shown.items()
-        ]
-        _hydra(lambda config: None, [*flags, *lines])
+    lines += configs.search_path(launch.user_folders)
+    arguments.multirun = launch.sweep
+    shown = {name for name in _SHOWING if getattr(arguments, name)}
+    if arguments.version:
+        print(f"gasser {gasser.__version__}, with Hydra {hydra.__version__}")
+        return 0
+    if len(shown - {"package", "resolve"}) > 1 or ("resolve" in shown and len(shown) > 1 and "cfg" not in shown):
+        raise GasserError(f"--{' and --'.join(sorted(shown))} do not go together: give one.")
+    if shown - {"package", "resolve"}:
+        arguments.multirun = False
+        _hydra(lambda config: None, arguments, lines)
         return 0
     if shown:
         raise GasserError(f"--{min(shown)} goes with --cfg job: add that, or leave it out.")
@@ -90,18 +97,18 @@ def _main() -> int:
         if ranks.rank:
             from gasser.jobs.follower import follow  # imports torch
 
-            follow(lines, launch.user_folder)
+            follow(lines, launch.user_folders)
             return 0
     launch.folder.mkdir(parents=True)
     os.environ["GASSER_LAUNCH"] = str(launch.folder.resolve())
     if not launch.sweep:
-        _hydra(lambda config: run_trial(launch, config), [*flags, *lines])
+        _hydra(lambda config: run_trial(launch, config), arguments, lines)
         summarise_run(launch)
         return 0
 
     print(f"This sweep has {launch.size}.", flush=True)
     try:
-        _hydra(lambda config: run_trial(launch, config), [*flags, *lines])
+        _hydra(lambda config: run_trial(launch, config), arguments, lines)
     except BaseException:
         # Hydra's own end-of-sweep callback never fires after an error or Ctrl-C.
         if read_receipts(launch.folder):
@@ -114,30 +121,32 @@ def _stopped_by_torchrun(*_: object) -> NoReturn:
     raise GasserError(RANK_DIED)
 
 
-def _hydra(trial: Callable[[DictConfig], float | None], arguments: list[str]) -> None:
-    """Hydra reads its arguments from sys.argv, and raises its errors only with HYDRA_FULL_ERROR."""
-    os.environ["HYDRA_FULL_ERROR"] = "1"
-    sys.argv[1:] = arguments
-    hydra.main(str(configs.CONF), "config", version_base="1.3")(trial)()
+def _hydra(trial: Callable[[DictConfig], float | None], arguments: argparse.Namespace, overrides: list[str]) -> None:
+    """What `hydra.main` does after parsing. Its own parser cannot be built on Python 3.14."""
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # or else it prints its errors and exits
+    hydra.version.setbase("1.3")
+    unused = dict.fromkeys(["config_name", "config_path", "config_dir"]) | {"run": False, "shell_completion": False}
+    parsed = argparse.Namespace(**vars(arguments) | unused | {"overrides": list(overrides)})
+    _run_hydra(parsed, _Arguments(), trial, str(configs.CONF), "config")
 
 
 class _Arguments(argparse.ArgumentParser):
     def __init__(self) -> None:
         super().__init__(add_help=False, allow_abbrev=False)
         self.add_argument("overrides", nargs="*")
-        self.add_argument("-cd", "--config-dir", type=Path)
+        self.add_argument("-cd", "--config-dir", type=Path, action="append", default=[])
         for names in (["-h", "--help"], ["-m", "--multirun"], ["--hydra-help"], ["--version"], ["--resolve"]):
             self.add_argument(*names, action="store_true")
-        self.add_argument("-c", "--cfg")
+        self.add_argument("-c", "--cfg", choices=["job", "hydra", "all"])
         self.add_argument("-p", "--package")
-        self.add_argument("-i", "--info", nargs="?", const="all")
+        self.add_argument("-i", "--info", nargs="?", const="all", choices=_INFO)
 
     def error(self, message: str) -> NoReturn:
         raise GasserError(f"{message}. Settings are written key=value, as in seed=1; --help lists the flags.")
 
 
-def _help(user_folder: Path | None) -> str:
-    lines = [f"{group}: {', '.join(configs.options(group, user_folder))}" for group in configs.GROUPS]
+def _help(user_folders: Sequence[Path]) -> str:
+    lines = [f"{group}: {', '.join(configs.options(group, user_folders))}" for group in configs.GROUPS]
     wrapped = [textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="      ") for line in lines]
     return _HELP.format(groups="\n".join(wrapped))
 

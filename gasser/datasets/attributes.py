@@ -65,7 +65,12 @@ def _weights(data: Any, count: int) -> Tensor | None:
         ):
             log.info("The data's %s is read as the edges' weights.", name)
             return values.flatten()
-        log.warning("The data's %s is left out: it is not one weight above 0 for each edge. edge_weight is read.", name)
+        if name == "weight":
+            raise GasserError(
+                "The data's weight is not one number from 0 up for each edge: fix it, delete it, or set "
+                "dataset.weight=null."
+            )
+        log.info("The data's edge_attr is left out: it is not one weight above 0 for each edge.")
     return None
 
 
@@ -103,12 +108,11 @@ def features_of(data: Any) -> Matrix | None:
 
 
 def splits_of(data: Any, n: int) -> tuple[Split, ...]:
-    """A part may be given once or for each split, as masks or as indexes."""
+    """A part may be given once or for each split, as masks or as indexes. One that is not given is empty."""
     parts = {part: _part(data, names, n) for part, names in _PART_NAMES.items()}
-    if missing := [part for part, nodes in parts.items() if not nodes]:
-        if len(missing) < len(parts):
-            log.warning("The data's split has no %s part, so a whole one is drawn instead.", " or ".join(missing))
+    if not any(len(nodes) for splits in parts.values() for nodes in splits):
         return ()
+    parts = {part: splits or [torch.zeros(0, dtype=torch.long)] for part, splits in parts.items()}
     count = max(map(len, parts.values()))
     if any(len(nodes) not in (1, count) for nodes in parts.values()):
         raise GasserError("The train, val and test masks hold different numbers of splits: give one or all.")

@@ -3,13 +3,14 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from gasser import checks
-from gasser.datasets.splits import folded_splits, strata, stratified_split, usable, with_few_labels
+from gasser.datasets.shift import summarise
+from gasser.datasets.splits import completed, folded_splits, strata, stratified_split, usable, with_few_labels
 from gasser.errors import GasserError
 from gasser.graph import Graph, Split
 from gasser.support import scaling
@@ -25,10 +26,11 @@ class Dataset(Component, ABC):
 
     Args:
         splits: The indexes of the splits to score; all by default.
-        normalize: How to scale the features: `auto`, `none`, `rows` or `columns`.
+        normalize: How to scale the features: `auto`, `none`, `rows`, `lengths` or `columns`.
         train_share, val_share: Of a drawn split.
         train_per_class: Keeps this many of each class's train nodes.
         folds: Cross-validates a graph that has no split of its own.
+        directed: Whether the order of an edge's ends means anything. By default, where there is a directed cycle.
 
     >>> class Path3(Dataset):
     ...     def read(self, root):
@@ -41,6 +43,7 @@ class Dataset(Component, ABC):
     val_share: float = 0.1
     train_per_class: int | None = None
     folds: int | None = None
+    directed: bool | None = None
 
     def __post_init__(self) -> None:
         if self.splits is not None:
@@ -49,6 +52,8 @@ class Dataset(Component, ABC):
             checks.whole("train_per_class", self.train_per_class)
         if self.folds is not None:
             checks.whole("folds", self.folds, 3, 100)
+        if self.directed is not None:
+            checks.flag("directed", self.directed)
         checks.choice("normalize", self.normalize, scaling.KINDS)
         checks.positive("train_share", self.train_share)
         checks.positive("val_share", self.val_share)
@@ -68,10 +73,13 @@ class Dataset(Component, ABC):
 
     def load(self, root: Path) -> Graph:
         graph = self.read(root)
+        if self.directed is not None:
+            graph = replace(graph, stated_directed=self.directed)
         fitted = scaling.Scaling.fit(self.normalize, graph.features, graph.schema)
         if self.normalize == "auto":
             log.info("The features are scaled by %s; dataset.normalize sets that.", fitted.kind)
-        return graph.scaled(fitted)
+        fitted = replace(fitted, weight_unit=scaling.typical_weight(graph.weights))
+        return replace(graph, summary=summarise(graph, fitted)).scaled(fitted)
 
     def draw_split(self, labels: np.ndarray, rng: np.random.Generator) -> Split:
         return stratified_split(labels, self.train_share, self.val_share, rng)
@@ -82,23 +90,26 @@ class Dataset(Component, ABC):
             return "this graph comes with its own split"
         return "dataset.folds divides the nodes" if self.folds else None
 
-    def scored_splits(self, graph: Graph, seed: int) -> dict[int, Split]:
+    def scored_splits(self, graph: Graph, seed: int, cross_validate: bool = True) -> dict[int, Split]:
         """The chosen ones of the graph's own splits, or of those drawn from the seed; none without labels."""
         if (labels := strata(graph)) is None:
             return {}
         splits, rng = graph.splits, numpy_stream(seed, "split")
-        if not splits:
-            splits = (
-                folded_splits(labels.numpy(), self.folds, rng)
-                if self.folds
-                else (self.draw_split(labels.numpy(), rng),)
-            )
+        if not splits and self.folds and cross_validate:
+            splits = folded_splits(labels.numpy(), self.folds, rng)
+        elif not splits:
+            splits = (self.draw_split(labels.numpy(), rng),)
         chosen = range(len(splits)) if self.splits is None else self.splits
         if max(chosen) >= len(splits):
             raise GasserError(
                 f"dataset.splits={list(chosen)} is out of range: this graph's last split is {len(splits) - 1}."
             )
-        scored = {index: usable(splits[index], graph, index) for index in chosen}
+        scored = {}
+        for index in chosen:
+            split = splits[index]
+            if graph.splits:
+                split = completed(split, labels.numpy(), numpy_stream(seed, f"missing parts {index}"))
+            scored[index] = usable(split, graph, index)
         if (count := self.train_per_class) is None:
             return scored
         return {at: with_few_labels(each, graph, count, numpy_stream(seed, f"few {at}")) for at, each in scored.items()}

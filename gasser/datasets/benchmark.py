@@ -1,6 +1,5 @@
 """What the published benchmark graphs share: download, a check of their content, and a fast cache."""
 
-import logging
 import shutil
 import tempfile
 from abc import abstractmethod
@@ -21,8 +20,6 @@ from gasser.support.files import digest, file_digest
 from gasser.support.sources import source_digest
 from gasser.support.sparse import SparseMatrix
 from gasser.support.tensor_files import Bundle
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(kw_only=True)
@@ -64,16 +61,9 @@ class Benchmark(Dataset):
         graph = graph_from_data(SimpleNamespace(x=features, **tensors))
         if content_digest(graph) != self.content:
             found = f"they hold another graph, of {graph.num_nodes:,} nodes and {graph.num_edges:,} edges"
-            if not self.content_from_a_copy:
-                raise self.damaged(root, found)
-            log.warning(
-                "The files in %s differ from the copy of %s that gasser's results come from: %s. They are used as "
-                "they are. Move them away to download them again, or accept them with dataset.content=\"'%s'\".",
-                root / self.raw_folder,
-                self.name,
-                found,
-                content_digest(graph),
-            )
+            if self.content_from_a_copy:
+                found += f". If that is the real download, accept it with dataset.content=\"'{content_digest(graph)}'\""
+            raise self.damaged(root, found)
         return graph
 
     def damaged(self, root: Path, cause: str) -> GasserError:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,25 @@ from torch import Tensor
 
 from gasser.datasets import limits
 from gasser.datasets.attributes import edges_of, features_of, splits_of, tensor_of
-from gasser.datasets.labels import Labels, from_numbers
-from gasser.datasets.structural import structural_features
+from gasser.datasets.labels import LIKE_NO_LABEL, Labels, from_numbers
+from gasser.datasets.structural import structural_features, structure_digest
 from gasser.errors import GasserError
 from gasser.graph import UNLABELLED, Graph
-from gasser.support.sparse import fastest_form
+from gasser.support.scaling import typical_weight
+from gasser.support.sparse import Matrix, SparseMatrix, column_moments, fastest_form
 from gasser.support.text import counted
 
 log = logging.getLogger(__name__)
 
 _NO_WEIGHTS = "or leave the weights out with dataset.weight=null"
+
+
+class Assembled(SimpleNamespace):
+    """The attributes of a `Data`, and what else a user's tables tell."""
+
+    schema: dict[str, Any] = {"features": "array"}
+    summary: dict[str, Any] | None = None
+    kinds: Tensor | None = None
 
 
 def as_graph(thing: Any, *, labelled: bool = True, schema: dict[str, Any] | None = None) -> Graph:
@@ -38,9 +48,8 @@ def as_graph(thing: Any, *, labelled: bool = True, schema: dict[str, Any] | None
         return graph_from_data(thing, labelled=labelled, like=schema)
     from gasser.datasets.file import File  # it imports this module, and pandas
 
-    if schema is not None:
-        return File(path=thing).read_like(schema)
-    return File(path=thing, label="label" if labelled else None).read(Path())
+    file = File(path=thing, label="label" if labelled else None)
+    return file.read(Path()) if schema is None else file.read_like(schema)
 
 
 def graph_from_data(
@@ -59,7 +68,14 @@ def graph_from_data(
     (edges, weights, size), features = edges_of(data, weighted), features_of(data)
     n = int(size) if features is None else features.shape[0]
     limits.check_shape(n, 0 if features is None else features.shape[1], edges.numel() // 2)
+    if like is not None and like["features"] == "structural":
+        features = None
+    if like is None and features is not None and _is_constant(features):
+        log.info("Every node has the same features, so they are left out.")
+        features = None
     labels = _labels(data, n, unlabelled) if labelled else Labels()
+    if like is None and len(labels.class_names or ()) == 1:
+        raise GasserError("All the labelled nodes have one class: give two or more, or set dataset.label=null.")
     graph = Graph.build(
         torch.ones(n, 1) if features is None else features,
         edges,
@@ -77,16 +93,21 @@ def graph_from_data(
         )
     _check_weights(graph.weights)
     if features is None:
-        schema = {"features": "structural", "structure": graph.structure_fingerprint}
-        graph = replace(graph, features=fastest_form(structural_features(graph)))
+        by_id = (like or {}).get("by_id", True)
+        schema = {"features": "structural", "structure": structure_digest(graph, by_id)}
+        graph = replace(graph, features=fastest_form(structural_features(graph, by_id)))
     else:
-        own = getattr(data, "schema", None)
-        schema = own if isinstance(own, dict) and "columns" in own else {"features": "array"}
-    if like is not None and like.get("weighted") and weights is None:
-        log.warning("The model was trained on weighted edges, and these have no weights.")
+        schema = data.schema if isinstance(data, Assembled) else {"features": "array"}
     if tell:
-        _tell(graph, edges, weights)
-    return replace(graph, schema=schema | {"weighted": bool((graph.weights != 1).any())})
+        _tell(graph, edges, weights, first=like is None)
+    described = data if isinstance(data, Assembled) else Assembled()
+    return replace(graph, schema=schema, summary=described.summary, kinds=described.kinds)
+
+
+def _is_constant(features: Matrix) -> bool:
+    if isinstance(features, SparseMatrix):
+        return not bool(column_moments(features)[0].any())
+    return len(features) > 1 and torch.equal(features.amin(0), features.amax(0))
 
 
 def _ids(data: Any, n: int) -> tuple[str, ...] | None:
@@ -105,20 +126,25 @@ def _labels(data: Any, n: int, unlabelled: Sequence[str] | None) -> Labels:
     for word in unlabelled or ():
         with suppress(ValueError):
             y = y.double().masked_fill(y == (names.index(word) if names and word in names else float(word)), torch.nan)
-    return from_numbers(y, n, names)
+    labels = from_numbers(y, n, names, all_real=unlabelled is not None and not unlabelled)
+    gaps = [name for name in labels.class_names or () if name.casefold() in LIKE_NO_LABEL]
+    if gaps and unlabelled is None:
+        raise GasserError(
+            f"Is {gaps[0]!r} a class? If it means none, set 'dataset.unlabelled=[{gaps[0]}]'; if not, '[]'."
+        )
+    return labels
 
 
 def _check_weights(weights: Tensor) -> None:
-    """Degrees, and their products, must fit in float32."""
-    if not len(weights) or 1e-15 <= (largest := float(weights.max())) <= 1e15:
-        return
-    message = f"The largest edge weight is {largest:g}, which float32 cannot compute with: rescale them, {_NO_WEIGHTS}."
-    if not 1e-30 <= largest <= 1e30:
-        raise GasserError(message)
-    log.warning("%s", message.replace("cannot", "can barely"))
+    """Degrees, and their products, must fit in float32 once the typical weight is 1."""
+    if len(weights) and float(weights.max()) > 1e15 * typical_weight(weights):
+        raise GasserError(
+            f"The largest edge weight, {float(weights.max()):g}, is too many times the typical one to compute with: "
+            f"take their logarithms, {_NO_WEIGHTS}."
+        )
 
 
-def _tell(graph: Graph, edges: Tensor, weights: Tensor | None) -> None:
+def _tell(graph: Graph, edges: Tensor, weights: Tensor | None, first: bool) -> None:
     loops = edges[0] == edges[1]
     weightless = 0 if weights is None else int(((weights == 0) & ~loops).count_nonzero())
     log.info(
@@ -134,5 +160,5 @@ def _tell(graph: Graph, edges: Tensor, weights: Tensor | None) -> None:
         log.info("Nodes without an edge: %s, such as %r.", f"{len(isolated):,}", last)
     if unlabelled := 0 if graph.labels is None else int((graph.labels == UNLABELLED).sum()):
         log.info("Nodes without a label, which are embedded but not scored: %s.", f"{unlabelled:,}")
-    if graph.labels is not None and not graph.splits:
+    if graph.labels is not None and not graph.splits and first:
         log.info("The data has no split, so a stratified one is drawn from the seed.")

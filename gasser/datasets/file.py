@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import torch
 
 from gasser.datasets import limits
 from gasser.datasets.base import Dataset
@@ -17,7 +18,6 @@ from gasser.datasets.tables.features import features_like
 from gasser.datasets.tables.table import Table, raise_all
 from gasser.errors import GasserError, SettingError
 from gasser.graph import Graph
-from gasser.support.scaling import Scaling
 from gasser.support.sparse import fastest_form
 
 log = logging.getLogger(__name__)
@@ -53,19 +53,12 @@ class File(Dataset, Keys):
     def read(self, root: Path) -> Graph:
         return self._read(None)
 
-    def read_like(self, schema: Schema | None) -> Graph:
-        """With the features of the graph that had this `Graph.schema`, and no labels.
+    def read_like(self, schema: Schema) -> Graph:
+        """With the features of the graph that had this `Graph.schema`, whose keys hold unless this one sets its own."""
+        return self._with_keys_of(schema)._read(schema)
 
-        That graph's keys hold, unless this one sets its own. With no schema, the columns count in their order.
-        """
-        file = self._with_keys_of(schema)
-        by_name = schema is not None and schema["features"] != "array"
-        # Columns that count in their order include any that `label` and `split` do not name.
-        unread: dict[str, Any] = {key: None for key in ("label", "split") if by_name or getattr(self, key) == key}
-        return replace(file, **unread)._read(schema)
-
-    def _with_keys_of(self, schema: Schema | None) -> "File":
-        return replace(self, **(schema or {}).get("keys", {}) | self.changed())
+    def _with_keys_of(self, schema: Schema) -> "File":
+        return replace(self, **schema.get("keys", {}) | self.changed())
 
     def _read(self, schema: Schema | None) -> Graph:
         data, nodes = self._data(schema)
@@ -80,7 +73,10 @@ class File(Dataset, Keys):
         except GasserError as error:
             raise GasserError(f"{path}: {error}" if (path := path_of(self.path)) else str(error)) from error
         own = (graph.schema or {}) | {"keys": self.stored()}
-        return replace(graph, schema=schema if schema and "columns" in schema else own, source=Source(self, nodes))
+        if self.bipartite is False:
+            graph = replace(graph, kinds=torch.zeros(graph.num_nodes, dtype=torch.long))
+        schema = schema if schema and "columns" in schema else own
+        return replace(graph, schema=schema, source=Source(self, nodes), stated_directed=self.directed)
 
     def _data(self, schema: Schema | None) -> tuple[Any, Table | None]:
         """Both files are read, whatever is wrong with one, so that one error can tell of both."""
@@ -93,7 +89,7 @@ class File(Dataset, Keys):
         except GasserError as error:
             problems.append(str(error))
         try:
-            found = read_edges(self.path, self, ids, problems)
+            found = read_edges(self.path, self, ids, problems, may_be_empty=schema is not None and ids is not None)
         except GasserError as error:
             problems.append(str(error))
             found = None, None
@@ -118,14 +114,16 @@ class Source:
     def like(self, graph: Graph, schema: Schema) -> Graph:
         own, wanted, file = (graph.schema or {}).get("features"), schema["features"], self.file._with_keys_of(schema)
         same_edges = all(getattr(file, key) == getattr(self.file, key) for key in _KEYS_THAT_NEED_THE_FILES)
-        if same_edges and ("array" in (own, wanted) or own == wanted == "structural"):
+        if same_edges and own == "array" and wanted != "structural":
             return graph
         if same_edges and wanted == "columns" and self.nodes is not None:
             problems: list[str] = []
-            features = features_like(self.nodes, schema, file, problems)
+            features, summary = features_like(self.nodes, schema, file, problems)
             raise_all(problems)
             assert features is not None
-            return replace(graph, features=fastest_form(features).to(graph.device), scaling=Scaling(), schema=schema)
+            return replace(graph, features=fastest_form(features).to(graph.device), schema=schema, summary=summary)
+        if same_edges and own == wanted == "structural" and schema.get("by_id", True):
+            return graph
         again = self.file.read_like(schema)
         labels = ("labels", "class_names", "targets", "target_names", "splits")
         return replace(again, **{key: getattr(graph, key) for key in labels if again.node_ids == graph.node_ids})

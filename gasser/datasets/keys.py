@@ -9,8 +9,8 @@ from gasser import checks
 
 Column = str | int  # a name in any letter case, or a position from 0; -1 is the last
 
-# Those that may differ from one month's files to the next, or that only concern labels.
-_NOT_STORED = ("label", "split", "unlabelled", "label_separator", "ignore", "decimal", "sheet")
+# Those that may differ from one month's files to the next.
+_NOT_STORED = ("decimal", "sheet")
 
 
 @dataclass(kw_only=True)
@@ -25,11 +25,13 @@ class Keys:
     split: Column | None = "split"
     ignore: Sequence[Column] = ()
     categories: Sequence[Column] = ()
+    keep: Sequence[Column] = ()
     missing: Sequence[str] = ()
     unlabelled: Sequence[str] | None = None
     label_separator: str | None = None
     bipartite: bool | None = None
     numeric_ids: bool | None = None
+    exact_ids: bool = False
     layout: str = "auto"
     header: bool | None = None
     nodes_header: bool | None = None
@@ -41,6 +43,7 @@ class Keys:
 
     def __post_init__(self) -> None:
         self.ignore, self.categories = _listed(self.ignore), _listed(self.categories)
+        self.keep = _listed(self.keep)
         self.missing, self.sheet = _words(self.missing), _words(self.sheet)
         if self.unlabelled is not None:
             self.unlabelled = _words(self.unlabelled)
@@ -50,7 +53,7 @@ class Keys:
         for name in ("source", "target", "id"):
             if getattr(self, name) is None or checks.is_list(getattr(self, name)):
                 raise checks.refuse(name, getattr(self, name), "one column's name or position")
-        for name in ("bipartite", "numeric_ids", "header", "nodes_header", "comments", "day_first"):
+        for name in ("bipartite", "numeric_ids", "exact_ids", "header", "nodes_header", "comments", "day_first"):
             if getattr(self, name) is not None:
                 checks.flag(name, getattr(self, name))
         checks.choice("layout", self.layout, ("auto", "edges", "adjacency_list", "matrix"))

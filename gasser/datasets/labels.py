@@ -1,5 +1,6 @@
 """Labels as classes, as numbers, or as several for each node. The task decides which of them it needs."""
 
+import logging
 from dataclasses import dataclass
 
 import torch
@@ -7,6 +8,11 @@ from torch import Tensor
 
 from gasser.errors import GasserError
 from gasser.graph import UNLABELLED
+
+log = logging.getLogger(__name__)
+
+LIKE_NO_LABEL = {"na", "n/a", "nan", "null", "none", "?", "unknown", "unlabelled", "unlabeled", "missing", "undefined"}
+_NO_LABEL = (-1, -9, -99, -100, -999, -9999)
 
 
 @dataclass(frozen=True)
@@ -22,36 +28,64 @@ class Labels:
         return self.labels is not None or self.targets is not None
 
 
-def from_numbers(y: Tensor, num_nodes: int, names: tuple[str, ...] | None = None) -> Labels:
-    """Whole numbers are classes too, among which a negative one means none. NaN always means none."""
+def from_numbers(y: Tensor, num_nodes: int, names: tuple[str, ...] | None = None, all_real: bool = False) -> Labels:
+    """Whole numbers are classes too. NaN means no label, and unless `all_real` so does -1 beside classes from 0 up."""
     if y.numel() != num_nodes:
-        if y.dim() != 2 or len(y) != num_nodes:
-            raise GasserError(f"y has shape {tuple(y.shape)}: give a row for each of the {num_nodes} nodes.")
-        names = names if names and len(names) == y.shape[1] else tuple(map(str, range(y.shape[1])))
-        return Labels(targets=_finite(y), target_names=names) if y.numel() else Labels()
+        return _from_columns(y, num_nodes, names)
     y = y.flatten().double()
-    known = y >= 0
-    values, numbers = y[known].unique(return_inverse=True)
-    if bool((y.nan_to_num() % 1 != 0).any()) or (len(values) < 2 and bool((y < -1).any())):
+    values = y[~y.isnan()].unique()
+    if bool((values % 1 != 0).any()):
         return Labels(targets=_finite(y[:, None]), target_names=("y",))
+    if _starts_with_no_label(values, named=bool(names)) and (names or not all_real):
+        log.info("y = %d means no label; dataset.unlabelled=[] makes it one.", values[0])
+        y, values = y.masked_fill(y == values[0], torch.nan), values[1:]
     if not len(values):
         return Labels()
-    labels = known.new_full((num_nodes,), UNLABELLED, dtype=torch.long).masked_scatter_(known, numbers)
-    if names and values[-1] < len(names):
+    labels = torch.searchsorted(values, y).masked_fill(y.isnan(), UNLABELLED)
+    if names and values[0] >= 0 and values[-1] < len(names):
         return classes(labels, tuple(str(names[int(value)]) for value in values.tolist()))
     return classes(labels, tuple(f"{value:.0f}" for value in values.tolist()), _finite(y), "y")
 
 
+def _starts_with_no_label(values: Tensor, named: bool) -> bool:
+    """Of the different values, sorted. Beside just one other, as in -1 and 1, it is a class."""
+    if not len(values) or float(values[0]) not in _NO_LABEL or bool((values[1:] < 0).any()):
+        return False
+    return named or len(values) != 2
+
+
+def _from_columns(y: Tensor, num_nodes: int, names: tuple[str, ...] | None) -> Labels:
+    if y.dim() != 2 or len(y) != num_nodes:
+        raise GasserError(f"y has shape {tuple(y.shape)}: give a row for each of the {num_nodes} nodes.")
+    if not y.numel():
+        return Labels()
+    names = names if names and len(names) == y.shape[1] else tuple(map(str, range(y.shape[1])))
+    marks = _finite(y)
+    if bool(((marks == 0) | (marks == 1)).all()) and int(marks.sum(1).max()) == 1:
+        marks = marks.masked_fill(~marks.any(1, keepdim=True), torch.nan)  # a one-hot row of zeros has no class
+    return several(marks, names)
+
+
+def several(targets: Tensor, names: tuple[str, ...]) -> Labels:
+    """Columns that give each labelled node a single 1 among zeros are one class a node."""
+    unknown = targets.isnan().any(1)
+    rows = targets[~unknown]
+    if len(rows) and len(names) > 1 and bool(((rows == 0) | (rows == 1)).all()) and bool((rows.sum(1) == 1).all()):
+        used = rows.any(0)
+        labels = targets[:, used].nan_to_num().argmax(1).masked_fill(unknown, UNLABELLED)
+        return classes(labels, tuple(name for name, present in zip(names, used.tolist(), strict=True) if present))
+    return Labels(targets=targets, target_names=names)
+
+
 def classes(labels: Tensor, names: tuple[str, ...], values: Tensor | None = None, column: str = "") -> Labels:
     """`values` are the labels as numbers. They are kept only where they say more than the classes' own."""
-    if len(names) == 1:
-        raise GasserError("All the labelled nodes have one class: give two or more, or leave the labels out.")
     if values is None or bool(torch.where(labels == UNLABELLED, values.isnan(), values == labels).all()):
         return Labels(labels, names)
     return Labels(labels, names, values.float()[:, None], (column,))
 
 
 def _finite(y: Tensor) -> Tensor:
-    if bool((y := y.float()).isinf().any()):
+    y = y.float()
+    if bool(y.isinf().any()):
         raise GasserError("y holds a value too large for float32: rescale it, or give NaN for an unknown label.")
     return y

@@ -44,6 +44,36 @@ def folded_splits(labels: np.ndarray, folds: int, rng: np.random.Generator) -> t
     return tuple(_split(nodes[each > 1], nodes[each == 1], nodes[each == 0]) for each in offsets)
 
 
+def completed(split: Split, labels: np.ndarray, rng: np.random.Generator) -> Split:
+    """A user's split, with any part that has no labelled node drawn. No node leaves the test part that they gave."""
+    train, val, test = (nodes.numpy() for nodes in (split.train, split.val, split.test))
+    train, val, test = (nodes[labels[nodes] != UNLABELLED] for nodes in (train, val, test))
+    if len(train) and len(val) and len(test):
+        return split
+    rest = np.setdiff1d(np.flatnonzero(labels != UNLABELLED), np.concatenate([train, val, test]))
+    if not len(train):
+        log.info("The data's split has no train part, so the other labelled nodes train.")
+        train, rest = rest, rest[:0]
+    if not len(test) and len(rest):
+        log.info("The data's split has no test part, so the other labelled nodes are held out.")
+        test, val = (rest, val) if len(val) else _set_aside(rest, labels, rng)
+    if not len(test):
+        log.info("The data's split has no labelled test node, so a fifth of the train nodes are tested.")
+        train, test = _set_aside(train, labels, rng)
+    if not len(val):
+        log.info("The data's split has no validation part, so a fifth of the train nodes validate.")
+        train, val = _set_aside(train, labels, rng)
+    return _split(train, val, test)
+
+
+def _set_aside(nodes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes that stay, and about a fifth of each class. A class's only node stays."""
+    aside = np.zeros(len(nodes), bool)
+    for places in _shuffled_classes(labels[nodes], rng):
+        aside[places[1::5]] = True
+    return nodes[~aside], nodes[aside]
+
+
 def with_few_labels(split: Split, graph: Graph, per_class: int, rng: np.random.Generator) -> Split:
     """A smaller count's nodes are among a larger one's."""
     if graph.labels is None:

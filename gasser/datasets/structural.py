@@ -1,13 +1,16 @@
 """Features for a graph that has none."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from gasser.graph import Graph
+from gasser.graph import Graph, tensor_digest
+from gasser.support.ids import id_ranks
+from gasser.support.scaling import typical_weight
 from gasser.support.sparse import reciprocal
 from gasser.view import View
 
@@ -16,11 +19,17 @@ log = logging.getLogger(__name__)
 _SIGNALS, _HOPS = 64, (2, 6)
 
 
-def structural_features(graph: Graph) -> Tensor:
-    """A node's role (its log degree, and its neighbours' mean) and its place (smoothed random signals)."""
+def structural_features(graph: Graph, by_id: bool = True) -> Tensor:
+    """A node's role (its log degree, and its neighbours' mean) and its place (smoothed random signals).
+
+    With `by_id`, they depend neither on the order of the rows nor on the unit of the weights.
+    """
+    signals = torch.from_numpy(np.random.default_rng(0).standard_normal((graph.num_nodes, _SIGNALS), np.float32))
+    if by_id:
+        signals = signals[_ranks(graph)]
+        graph = replace(graph, weights=graph.weights / typical_weight(graph.weights))
     view, degrees = View(graph), graph.degrees.log1p()[:, None]
     columns = [degrees, (view.matrix(self_loops=False) @ degrees) * reciprocal(graph.degrees)[:, None]]
-    signals = torch.from_numpy(np.random.default_rng(0).standard_normal((graph.num_nodes, _SIGNALS), np.float32))
     for hop in range(1, max(_HOPS) + 1):
         signals = view.adjacency(self_loops=True) @ signals
         if hop in _HOPS:
@@ -28,3 +37,19 @@ def structural_features(graph: Graph) -> Tensor:
     features = torch.cat(columns, 1)
     log.info("The graph has no features, so %d structural ones were built from its edges.", features.shape[1])
     return features
+
+
+def structure_digest(graph: Graph, by_id: bool = True) -> str:
+    """Equal for graphs whose linked nodes get the same structural features."""
+    if not by_id:
+        return graph.structure_fingerprint
+    lower, higher = _ranks(graph)[graph.edges].sort(0).values
+    order = (lower * graph.num_nodes + higher).argsort()
+    return tensor_digest(lower[order], higher[order], graph.weights[order])
+
+
+def _ranks(graph: Graph) -> Tensor:
+    """Each node's place in the order of the ids. Nodes with no edge come last, so that a new one moves no other."""
+    ranks = torch.arange(graph.num_nodes) if graph.node_ids is None else torch.from_numpy(id_ranks(graph.node_ids))
+    isolated = graph.edges.flatten().bincount(minlength=graph.num_nodes) == 0
+    return (ranks + graph.num_nodes * isolated).argsort().argsort()

@@ -49,7 +49,7 @@ class Synthetic(Dataset):
 
     def read(self, root: Path) -> Graph:
         needed = self.num_nodes * 50 * (self.degree + _WORDS_PER_NODE)
-        memory.require(needed, CPU, "Generating this graph", "dataset.num_nodes or dataset.degree")
+        memory.require(needed, CPU, "Generating this graph", "Lower dataset.num_nodes or dataset.degree")
         rng = numpy_stream(self.seed, "synthetic")
         sorted_labels = np.arange(self.num_nodes) * self.num_classes // self.num_nodes
         # Shuffled, so that a node's number says nothing of its class.

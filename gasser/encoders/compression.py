@@ -1,14 +1,17 @@
 """Scales features by their kind, and keeps their principal components."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from gasser.frameworks.solved import Sized
 from gasser.support.principal import principal_axes
-from gasser.support.sparse import Matrix, SparseMatrix, reciprocal
+from gasser.support.sparse import Matrix, SparseMatrix, column_moments, column_sums, reciprocal
+from gasser.support.words import like_words
 
-_WORDS_AT_LEAST, _WORDS_DENSITY = 50, 0.2
+_WORDS_DENSITY = 0.2
 
 
 class Compression(Sized):
@@ -25,20 +28,23 @@ class Compression(Sized):
         for name in ("weights", "words", "mean", "axes", "squares"):
             self.register_buffer(name, torch.zeros(()))
 
-    def fit(self, features: Matrix, count: int) -> None:
+    def fit(self, features: Matrix, count: int, texts: Sequence[Sequence[int]] = ()) -> None:
+        """`texts` are the starts and ends of the columns that hold a table's text, which is weighted already."""
         n, d = features.shape
-        words = _as_words(features)
+        words = None if texts else _as_words(features)
         self.words = self.words.new_tensor(words is not None)
         if words is None:
             deviation, mean = (
-                torch.std_mean(features, 0, correction=0) if isinstance(features, Tensor) else _moments(features)
+                torch.std_mean(features, 0, correction=0) if isinstance(features, Tensor) else column_moments(features)
             )
             self.weights = reciprocal(deviation.where(deviation > 1e-5 * mean.abs(), 0))
+            for start, end in texts:  # standardised, thousands of rare words would drown the other columns
+                self.weights[start:end] = 1
         else:
             rarity = (n / (1 + words.layout.columns.bincount(minlength=d))).log().clamp_min(0.01).sqrt()
             self.weights = rarity if _are_counts(words) else torch.ones_like(rarity)
         scaled = self.scaled(features)
-        self.mean = scaled.mean(0) if isinstance(scaled, Tensor) else _column_sums(scaled, scaled.values).float() / n
+        self.mean = scaled.mean(0) if isinstance(scaled, Tensor) else column_sums(scaled, scaled.values).float() / n
         self.axes, self.squares = principal_axes(scaled, self.mean, count)
 
     def scaled(self, features: Matrix) -> Matrix:
@@ -55,24 +61,13 @@ class Compression(Sized):
         return (self.scaled(features) @ axes).float().sub_(self.mean @ axes)
 
 
-def _column_sums(features: SparseMatrix, values: Tensor) -> Tensor:
-    """On the CPU, where the order of the sum is fixed. A transpose would take more memory than the features."""
-    return features.layout.columns.cpu().bincount(values.cpu().double(), features.shape[1]).to(values.device)
-
-
-def _moments(features: SparseMatrix) -> tuple[Tensor, Tensor]:
-    """Each column's deviation and mean."""
-    mean, squares = (_column_sums(features, features.values**power) / features.shape[0] for power in (1, 2))
-    return (squares - mean.square()).clamp_min(0).sqrt().float(), mean.float()
-
-
 def _as_words(features: Matrix) -> SparseMatrix | None:
-    """Many columns, few of them set in a row, and none negative."""
     values = features if isinstance(features, Tensor) else features.values
     n, d = features.shape
-    if d < _WORDS_AT_LEAST or not 0 < int(values.count_nonzero()) <= _WORDS_DENSITY * n * d or bool(values.min() < 0):
+    if int(values.count_nonzero()) > _WORDS_DENSITY * n * d:
         return None
-    return SparseMatrix.from_dense(features) if isinstance(features, Tensor) else features
+    sparse = SparseMatrix.from_dense(features) if isinstance(features, Tensor) else features
+    return sparse if like_words(sparse) else None
 
 
 def _are_counts(words: SparseMatrix) -> bool:

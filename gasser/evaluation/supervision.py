@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import nll_loss, softplus
 
 _LOG_GAINS, _BISECTIONS = 8.0, 14
+_DOMINANT = 0.72  # of the labels; no round share, so that a round one is on the same side under every seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,14 @@ class Supervision:
     num_classes: int  # or whatever else a model gives one output for
 
     kind: ClassVar[str] = "classes"
-    usual_metric: ClassVar[str] = "accuracy"
+
+    @property
+    def usual_metric(self) -> str:
+        """Accuracy, unless always guessing the commonest class would score well on it."""
+        counts = self.val_labels.cpu().bincount(minlength=self.num_classes)
+        if counts.max() < _DOMINANT * counts.sum():
+            return "accuracy"
+        return "roc_auc" if self.num_classes == 2 and counts.min() > 0 else "macro_f1"
 
     def to(self, device: torch.device) -> Self:
         return replace(self, **{name: each.to(device) for name, each in self._tensors().items()})
@@ -79,7 +87,10 @@ class SeveralLabels(Supervision):
     """Each example has a 0 or 1 for each label."""
 
     kind = "labels"
-    usual_metric = "micro_f1"
+
+    @property
+    def usual_metric(self) -> str:
+        return "micro_f1"
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         return self.losses(outputs, labels).mean()
@@ -101,7 +112,10 @@ class Numbers(Supervision):
     unit: Tensor | None = None  # the train labels' deviation and mean, which every subset keeps
 
     kind = "numbers"
-    usual_metric = "r2"
+
+    @property
+    def usual_metric(self) -> str:
+        return "r2"
 
     def __post_init__(self) -> None:
         if self.unit is None:

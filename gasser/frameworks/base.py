@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from gasser import checks
 from gasser.encoders.base import Encoder
+from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.support.component import Component
 from gasser.view import View
@@ -24,13 +25,8 @@ class Model(nn.Module, ABC):
     """What the training loop trains. It draws from torch's global generator, which the loop seeds."""
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        """The loss on one step's views. A subclass implements this or `loss`, and gets the other."""
-        if type(self).loss is Model.loss:
-            raise NotImplementedError(f"{type(self).__name__} needs a forward(views) that returns the loss.")
-        return self.loss(views)
-
-    def loss(self, views: Sequence[View]) -> Tensor:
-        return self(views)
+        """The loss on one step's views."""
+        raise GasserError(f"{type(self).__name__} needs a forward(views) that returns the loss.")
 
     @abstractmethod
     def embed(self, views: InferenceViews) -> Tensor:
@@ -102,7 +98,7 @@ class Classifier(Model):
     def criterion(self, scores: Tensor, labels: Tensor) -> Tensor:
         return self.supervision.loss(scores.float(), labels)
 
-    def loss(self, views: Sequence[View]) -> Tensor:
+    def forward(self, views: Sequence[View]) -> Tensor:
         given = self.supervision
         scores = self.scores(views[0]).index_select(0, given.train_nodes)
         return self.criterion(scores, given.train_labels) if len(scores) else scores.sum()  # a batch may have none

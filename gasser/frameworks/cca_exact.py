@@ -79,7 +79,7 @@ class CcaExactModel(Sized, Solved):
         self.register_buffer("length", torch.zeros(()))
 
     def solve(self, graph: Graph, draw: Draw) -> None:
-        self.compression.fit(graph.features, self.settings.components)
+        self.compression.fit(graph.features, self.settings.components, (graph.schema or {}).get("texts", ()))
         if draw is None:
             # The analytic form: a view swaps some of what a node hears for noise with the features' own covariance.
             mean = (heard := self.heard(View(graph))).mean(0)

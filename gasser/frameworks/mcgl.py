@@ -78,7 +78,7 @@ class McglModel(Classifier):
         self._walkers: dict[bool, Walker] = {}
         self._parts = tuple(base.modules())
 
-    def loss(self, views: Sequence[View]) -> Tensor:
+    def forward(self, views: Sequence[View]) -> Tensor:
         view, given = views[0], self.supervision
         roots = torch.randint(len(given.train_nodes), (self.settings.batch,), device=view.graph.device)
         ends = self._walker(view).walk(given.train_nodes[roots], self.settings.depth)

@@ -25,9 +25,6 @@ class EndToEnd(Supervised):
         return EncoderClassifier(encoder.build(num_features, num_classes))
 
 
-Gcn = EndToEnd  # its name in format 1
-
-
 @dataclass(kw_only=True)
 class GcnStar(EndToEnd):
     """softmax(Â^K MLP(X)), with K = `depth`, from the MCGL paper."""

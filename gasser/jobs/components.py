@@ -32,7 +32,7 @@ from gasser.tasks.base import Task
 # A worker runs many jobs, and `threads` must not carry over from one to the next.
 _DEFAULT_THREADS = torch.get_num_threads()
 # Presets and frameworks set these for every option of a group; a user's class may do without.
-_SHARED = {"augmentation": ("drop", "add", "mask"), "dataset": ("train_per_class",)}
+_SHARED = {"augmentation": ("drop", "add", "mask"), "dataset": ("train_per_class", "directed")}
 
 
 def build(job: Job, group: str, base: type = object, **more: Any) -> Any:
@@ -90,7 +90,7 @@ def runtime_of(job: Job) -> Runtime:
     runtime = Runtime.choose(config["device"], config["precision"], config["cuda_graphs"], worker)
     torch.set_num_threads(config["threads"] or _DEFAULT_THREADS)
     keep_freed_memory(large_blocks=False)
-    return dataclasses.replace(runtime, ranks=ranks)
+    return runtime.shared_by(ranks, config["device"])
 
 
 def by_name(choices: dict[str, str]) -> tuple[Method, Task, int | None]:

@@ -1,43 +1,61 @@
 """Finding and composing the config files."""
 
-import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from hydra import compose, initialize_config_dir, version
-from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from gasser.errors import GasserError
-
-_PACKAGE = Path(__file__).resolve().parent.parent
-# A wheel carries conf inside the package; a checkout has it beside.
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+from gasser.support.paths import CONF
 
 COMPONENTS = ("dataset", "augmentation", "framework", "encoder", "attack", "task", "probe", "batches")
 GROUPS = (*COMPONENTS, "logger", "method", "tuning", "schedule", "analysis", "experiment")
 PRESET_GROUPS = ("pairing", "preset", "tuned", "my_presets")
 
 
-def options(group: str, user_folder: Path | None = None) -> list[str]:
-    folders = [CONF] if user_folder is None else [CONF, user_folder]
-    return sorted({path.stem for folder in folders for path in folder.glob(f"{group}/*.yaml")})
+def options(group: str, user_folders: Sequence[Path] = ()) -> list[str]:
+    return sorted({path.stem for folder in (CONF, *user_folders) for path in folder.glob(f"{group}/*.yaml")})
 
 
-def check_user_folder(folder: Path) -> None:
-    """Hydra would ignore, in silence, a user's file that is named like a shipped one."""
-    if not folder.is_dir():
-        raise GasserError(f"-cd {folder} is not a folder: give the one that holds your augmentation/ and so on.")
-    if folder.resolve() == CONF:
-        return
-    for group in (*GROUPS, *PRESET_GROUPS):
-        for path in folder.glob(f"{group}/**/*.yaml"):
-            if (CONF / path.relative_to(folder)).exists():
-                fix = "put it under my_presets/" if group in PRESET_GROUPS else "give it another name"
-                raise GasserError(f"{path} is named like a file that gasser ships, which would win: {fix}.")
+def check_user_folders(folders: Sequence[Path]) -> None:
+    """Of two files with one name, Hydra would ignore the later in silence."""
+    searched = [CONF]
+    for folder in folders:
+        if not folder.is_dir():
+            raise GasserError(f"-cd {folder} is not a folder: give the one that holds your augmentation/ and so on.")
+        if folder.resolve() in searched:
+            continue
+        for group in (*GROUPS, *PRESET_GROUPS):
+            for path in folder.glob(f"{group}/**/*.yaml"):
+                _check_unique(path, path.relative_to(folder), searched)
+        searched.append(folder.resolve())
+
+
+def _check_unique(path: Path, name: Path, searched: list[Path]) -> None:
+    if (CONF / name).exists():
+        fix = "put it under my_presets/" if name.parts[0] in PRESET_GROUPS else "give it another name"
+        raise GasserError(f"{path} is named like a file that gasser ships, which would win: {fix}.")
+    for folder in searched:
+        if (folder / name).exists():
+            raise GasserError(f"{path} is named like {folder / name}, which would win: keep one of them.")
+
+
+def search_path(user_folders: Sequence[Path]) -> list[str]:
+    """The override that adds them. Hydra's own -cd takes just one."""
+    addresses = [QuotedString(f"file://{folder.resolve()}", Quote.double).with_quotes() for folder in user_folders]
+    return [f"hydra.searchpath=[{','.join(addresses)}]"] if addresses else []
+
+
+def make_importable(user_folders: Sequence[Path]) -> None:
+    for folder in user_folders:
+        if str(folder.resolve()) not in sys.path:
+            sys.path.append(str(folder.resolve()))
 
 
 @contextmanager
@@ -51,21 +69,11 @@ def _without_callers_hydra() -> Iterator[None]:
         GlobalHydra.instance().hydra, version.VersionBase.instance().version_base = theirs, base
 
 
-@contextmanager
-def _hydra(user_folder: Path | None) -> Iterator[None]:
-    with _without_callers_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
-        if user_folder is not None:
-            loader = GlobalHydra.instance().config_loader()
-            search_path, address = loader.get_search_path(), f"file://{os.fspath(user_folder.resolve())}"
-            search_path.prepend("command-line", address, anchor=SearchPathQuery(provider="schema"))
-            loader.repository.initialize_sources(search_path)  # type: ignore[attr-defined]
-        yield
-
-
-def composed(overrides: Sequence[str], user_folder: Path | None = None, sweep: bool = False) -> DictConfig:
+def composed(overrides: Sequence[str], user_folders: Sequence[Path] = (), sweep: bool = False) -> DictConfig:
     """With `sweep`, as Hydra composes it before a sweep: swept keys keep their defaults."""
-    with _hydra(user_folder):
+    overrides = [*overrides, *search_path(user_folders)]
+    with _without_callers_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
         if sweep:
             loader = GlobalHydra.instance().config_loader()
-            return loader.load_configuration("config", list(overrides), RunMode.MULTIRUN)
-        return compose("config", list(overrides), return_hydra_config=True)
+            return loader.load_configuration("config", overrides, RunMode.MULTIRUN)
+        return compose("config", overrides, return_hydra_config=True)

@@ -1,8 +1,7 @@
 """The part of a job that needs torch: loading, running and storing."""
 
 import multiprocessing
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cache, cached_property
 from typing import Any
 
@@ -13,7 +12,6 @@ from gasser.attacks.base import Attack
 from gasser.batches.base import Batches
 from gasser.cache import Cache
 from gasser.datasets.base import Dataset
-from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.jobs import announcements
 from gasser.jobs.components import build, build_method, build_task, runtime_of
@@ -27,7 +25,7 @@ from gasser.results.environment import environment
 from gasser.results.store import REVISION, Result
 from gasser.run import check_pairing, run
 from gasser.support.files import digest, write_text
-from gasser.support.memory import keep_freed_memory
+from gasser.support.memory import keep_freed_memory, readable_errors
 from gasser.support.runtime import as_guest
 from gasser.support.stopwatch import Stopwatch
 from gasser.training.checkpoints import Checkpoints
@@ -72,7 +70,9 @@ class Execution:
         write_text(folder / "config.yaml", OmegaConf.to_yaml(job.config))
 
         keep_freed_memory(large_blocks=graph.num_nodes < _LARGE_GRAPH)
-        with as_guest(self._runtime.device), self._memory_errors(), ExitStack() as stack:
+        device = self._runtime.device
+        advice = f"{method.memory_advice(device)}, or run fewer jobs at once"
+        with as_guest(device), readable_errors(device, advice), ExitStack() as stack:
             # Opened at the first epoch, so that a job that is refused leaves no run.
             tracked = cache(lambda: stack.enter_context(self._logger.run(run_info(job, self._launch, identity))))
             trainer = self._trainer(identity)
@@ -109,6 +109,7 @@ class Execution:
         described: dict[str, Any] | None = None
         if graph is not None:
             described = {"nodes": graph.num_nodes, "edges": graph.num_edges, "fingerprint": graph.fingerprint}
+            described["own_splits"] = len(graph.splits)
         return {
             "id": identity.id,
             "revision": REVISION,
@@ -122,16 +123,3 @@ class Execution:
             "graph": described,
             "environment": environment(self._runtime),
         }
-
-    @contextmanager
-    def _memory_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (MemoryError, RuntimeError) as error:
-            if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
-                raise
-            needed = self._method.estimated_bytes(self.graph) / 1e9
-            raise GasserError(
-                f"The job ran out of memory on {self._runtime.device}; its estimate was {needed:,.1f} GB. "
-                "Lower encoder.hidden or augmentation.size, use batches=clusters, or run fewer jobs at once."
-            ) from error

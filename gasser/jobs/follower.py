@@ -1,13 +1,14 @@
 """What every rank but the first does under torchrun: it trains, and stores and prints nothing."""
 
 import logging
-import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from gasser.attacks.base import Attack
 from gasser.batches.base import Batches
 from gasser.cache import Cache
 from gasser.jobs.components import build, build_method, build_task, runtime_of
+from gasser.jobs.configs import make_importable
 from gasser.jobs.job import Job
 from gasser.run import train
 from gasser.support.runtime import as_guest
@@ -15,11 +16,10 @@ from gasser.support.stopwatch import Stopwatch
 from gasser.training.trainer import Trainer
 
 
-def follow(overrides: list[str], user_folder: Path | None) -> None:
+def follow(overrides: list[str], user_folders: Sequence[Path]) -> None:
     logging.disable(logging.WARNING)
-    if user_folder is not None:
-        sys.path.append(str(user_folder.resolve()))
-    job = Job.composed(overrides, user_folder)
+    make_importable(user_folders)
+    job = Job.composed(overrides, user_folders)
     runtime, method, dataset = runtime_of(job), build_method(job), build(job, "dataset")
     if not (job.config["train"] and method.framework.epochs):
         return

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -34,9 +35,9 @@ class Job:
         return cls.of(config, choices, list(hydra.overrides.task))
 
     @classmethod
-    def composed(cls, overrides: list[str], user_folder: Path | None = None) -> "Job":
+    def composed(cls, overrides: list[str], user_folders: Sequence[Path] = ()) -> "Job":
         """Outside a launch."""
-        config = configs.composed(overrides, user_folder)
+        config = configs.composed(overrides, user_folders)
         choices = dict(config.hydra.runtime.choices)
         with open_dict(config):
             del config["hydra"]

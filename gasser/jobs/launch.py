@@ -1,6 +1,7 @@
 """One use of the command: what all its jobs share."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ class Launch:
     folder: Path
     output_root: Path
     program: tuple[str, ...]  # how the user starts it, with their -cd
-    user_folder: Path | None
+    user_folders: Sequence[Path]
     sweep: bool
     jobs: int  # as Hydra counts them: a trial of several seeds is one
     seeds: int  # in each of those

@@ -22,7 +22,8 @@ from gasser.support.tensor_files import Bundle
 log = logging.getLogger(__name__)
 
 _SLOW_SECONDS = 30
-_TENSORS = ("edges", "weights", "directions", "labels", "targets")
+_TENSORS = ("edges", "weights", "directions", "labels", "targets", "kinds")
+_NOTES = ("schema", "summary", "stated_directed")
 _NAMES = ("node_ids", "class_names", "target_names")
 
 
@@ -59,9 +60,7 @@ def _bundle(graph: Graph, warnings: list[str]) -> Bundle:
         tensors["features"] = features
     for index, split in enumerate(graph.splits):
         tensors |= {f"{part}{index}": nodes for part, nodes in vars(split).items()}
-    notes = {name: getattr(graph, name) for name in (*_NAMES, "schema")} | {
-        "scaling": dataclasses.asdict(graph.scaling)
-    }
+    notes = {name: getattr(graph, name) for name in (*_NAMES, *_NOTES)} | {"scaling": dataclasses.asdict(graph.scaling)}
     return Bundle(tensors, notes | {"shape": features.shape, "splits": len(graph.splits), "warnings": warnings})
 
 
@@ -72,7 +71,8 @@ def _graph(stored: Bundle) -> Graph:
         layout = Layout(tensors["rows"], tensors["columns"], tuple(notes["shape"]))
         parts["features"] = SparseMatrix(layout, tensors["values"])
     parts |= {name: notes[name] and tuple(notes[name]) for name in _NAMES}
+    parts |= {name: notes[name] for name in _NOTES}
     splits = tuple(
         Split(*(tensors[f"{part}{at}"] for part in ("train", "val", "test"))) for at in range(notes["splits"])
     )
-    return Graph(**parts, splits=splits, scaling=Scaling(**notes["scaling"]), schema=notes["schema"])
+    return Graph(**parts, splits=splits, scaling=Scaling(**notes["scaling"]))

@@ -5,6 +5,7 @@ import math
 import os
 import re
 import uuid
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -23,16 +24,19 @@ from gasser.jobs.search import search_overrides
 _BUILT = (*configs.COMPONENTS, "logger", "analysis")
 
 
-def plan(lines: list[str], multirun: bool, user_folder: Path | None, program: list[str]) -> tuple[Launch, list[str]]:
+def plan(
+    lines: list[str], multirun: bool, user_folders: Sequence[Path], program: list[str]
+) -> tuple[Launch, list[str]]:
     """Also returns the overrides to hand to Hydra."""
-    if user_folder is not None:
-        configs.check_user_folder(user_folder)
-    lines = [_plain_group(line, user_folder) for line in lines]
+    configs.check_user_folders(user_folders)
+    if user_folders and "hydra.searchpath" in map(key_of, lines):
+        raise GasserError("hydra.searchpath would replace the folders of -cd: give each folder with a -cd of its own.")
+    lines = [_plain_group(line, user_folders) for line in lines]
     given = {key_of(line): overrides.parse(line) for line in lines}
-    _check_groups(given, user_folder)
+    _check_groups(given, user_folders)
 
     choices = [line for line in lines if _is_group(key_of(line))]
-    base = configs.composed(choices, user_folder, sweep=True)
+    base = configs.composed(choices, user_folders, sweep=True)
     preset_axes = OmegaConf.select(base, "hydra.sweeper.params", default=None) or {}
     if "method" in preset_axes and "method" not in given and (rewriting := {"framework", "augmentation"} & set(given)):
         raise GasserError(
@@ -42,13 +46,13 @@ def plan(lines: list[str], multirun: bool, user_folder: Path | None, program: li
     axes = {key_of(key): overrides.parse(f"{key}={value}") for key, value in preset_axes.items()} | given
     # Hydra replaces an experiment's axis only with one that is spelt the same, down to its + signs.
     spellings = {key_of(key): key for key in preset_axes}
-    lines = [_spelt(_checked_key(line, base, axes, user_folder), spellings) for line in lines]
+    lines = [_spelt(_checked_key(line, base, axes, user_folders), spellings) for line in lines]
 
-    config = configs.composed(lines, user_folder, sweep=True)
+    config = configs.composed(lines, user_folders, sweep=True)
     sweep = multirun or config.hydra.mode == RunMode.MULTIRUN
     if "search" in config:
         lines = search_overrides(lines, config)
-        config = configs.composed(lines, user_folder, sweep=True)
+        config = configs.composed(lines, user_folders, sweep=True)
         axes = {key_of(line): overrides.parse(line) for line in lines}
     elif "seed" in given and config.seeds is not None:
         raise GasserError("seed has no effect beside seeds, which lists the seeds to run: give one of the two.")
@@ -62,10 +66,12 @@ def plan(lines: list[str], multirun: bool, user_folder: Path | None, program: li
 
     output_root = Path(str(config.output_root)).expanduser()
     name = f"{datetime.now():%Y-%m-%d_%H-%M-%S.%f}"[:-3] + f"-{uuid.uuid4().hex[:4]}"
-    if user_folder is not None:
+    for user_folder in user_folders:
         program = [*program, "-cd", os.fspath(user_folder)]
     folder = output_root / "launches" / name
-    return Launch(folder, output_root, tuple(program), user_folder, sweep, jobs, len(config.seeds or [0]), swept), lines
+    return Launch(
+        folder, output_root, tuple(program), user_folders, sweep, jobs, len(config.seeds or [0]), swept
+    ), lines
 
 
 def _spelt(line: str, spellings: dict[str, str]) -> str:
@@ -77,21 +83,21 @@ def _is_group(key: str) -> bool:
     return key in configs.GROUPS or key in configs.PRESET_GROUPS or key.startswith("hydra/")
 
 
-def _plain_group(line: str, user_folder: Path | None) -> str:
+def _plain_group(line: str, user_folders: Sequence[Path]) -> str:
     """Accepts Hydra's idiom `+experiment=x` and a name in quotes, and spells out `glob(*)`."""
     key = key_of(line)
     if key not in configs.GROUPS or line.startswith("~"):
         return line
     line = line.lstrip("+")
     if line.partition("=")[2].startswith("glob("):
-        names = overrides.parse(line).value().filter(configs.options(key, user_folder))  # type: ignore[union-attr]
+        names = overrides.parse(line).value().filter(configs.options(key, user_folders))  # type: ignore[union-attr]
         return f"{key}={','.join(names)}"
     return re.sub(r"""(['"])([\w-]+)\1""", r"\2", line)
 
 
-def _check_groups(given: dict[str, Override], user_folder: Path | None) -> None:
+def _check_groups(given: dict[str, Override], user_folders: Sequence[Path]) -> None:
     for group in set(configs.GROUPS) & set(given):
-        known = configs.options(group, user_folder)
+        known = configs.options(group, user_folders)
         optional = group in ("method", "analysis", "experiment")
         for name in overrides.values(given[group]):
             if name not in known and not (optional and name == "null"):
@@ -101,7 +107,7 @@ def _check_groups(given: dict[str, Override], user_folder: Path | None) -> None:
             raise GasserError(f"{key} cannot be swept: run the command once for each.")
 
 
-def _checked_key(line: str, base: DictConfig, axes: dict[str, Override], user_folder: Path | None) -> str:
+def _checked_key(line: str, base: DictConfig, axes: dict[str, Override], user_folders: Sequence[Path]) -> str:
     """Refuses a key that some job lacks. A key that only Hydra's defaults lack gets `++`."""
     key = key_of(line)
     if _is_group(key) or key.startswith("hydra."):
@@ -116,7 +122,7 @@ def _checked_key(line: str, base: DictConfig, axes: dict[str, Override], user_fo
     fixed = [f"{name}={overrides.values(axis)[0]}" for name, axis in axes.items() if _is_group(name)]
     for values in itertools.product(*(overrides.values(axes[name]) for name in deciding)):
         chosen = [f"{name}={value}" for name, value in zip(deciding, values, strict=True)]
-        config = configs.composed([*fixed, *chosen], user_folder) if deciding else base
+        config = configs.composed([*fixed, *chosen], user_folders) if deciding else base
         if not _has(config, key) and not _may_take(config, key):
             raise unknown_key(key, config)
     return "++" + line.lstrip("+")

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from gasser.evaluation.names import signed
+from gasser.results import migration
 from gasser.support.files import read_json, write_json
 
 # How a preset that came from tuning starts its account of itself.
@@ -55,11 +56,9 @@ def read_receipts(launch: Path) -> list[Receipt]:
     known, receipts = {each.name for each in fields(Receipt)}, []
     for path in sorted(launch.glob("receipts/*.json")):
         try:
-            stored = {
-                "problem" if name == "task" else name: value for name, value in read_json(path).items()
-            }  # format 1
+            stored = migration.receipt(read_json(path))
             receipts.append(Receipt(**{name: value for name, value in stored.items() if name in known}))
-        except (ValueError, TypeError, AttributeError):
+        except (ValueError, TypeError, KeyError, AttributeError):
             print(f"Left out: {path} is damaged. Delete it, or run its command again.", file=sys.stderr)
     return receipts
 

@@ -45,8 +45,6 @@ class Attempt:
         problem = [
             line for line in job.overrides if group_of(line) in PROBLEM_GROUPS and key_of(line) not in job.ignored
         ]
-        if (folds := job.config["dataset"].get("folds")) and not job.given("dataset.folds"):
-            problem.append(f"dataset.folds={folds}")  # the method's choice
         receipt = Receipt(
             job.overrides,
             self._number,
@@ -84,6 +82,9 @@ class Attempt:
             kept,
             needs=WEIGHTS if save else None,
         )
+        folds = job.config["dataset"].get("folds")
+        if folds == len(result["splits"]) and not job.given("dataset.folds"):  # the method's choice
+            receipt.problem = f"{receipt.problem} dataset.folds={folds}".strip()
         receipt.series, receipt.metric = identity.series, result["metric"] or ""
         receipt.validation = result["metrics"].get(f"val_{receipt.metric}")
 

@@ -1,13 +1,13 @@
 """What Hydra runs for each setting: one job, or one for each of `seeds`."""
 
 import math
-import sys
 from statistics import fmean
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from gasser.errors import GasserError
+from gasser.jobs.configs import make_importable
 from gasser.jobs.job import Job
 from gasser.jobs.launch import Launch
 from gasser.jobs.receipts import Receipt
@@ -20,8 +20,7 @@ _WORST = -math.inf
 
 def run_trial(launch: Launch, config: DictConfig) -> float:
     """Returns the mean validation score, or the worst after a failure: an exception would end the whole sweep."""
-    if launch.user_folder is not None and (folder := str(launch.user_folder.resolve())) not in sys.path:
-        sys.path.append(folder)
+    make_importable(launch.user_folders)
     number = OmegaConf.select(HydraConfig.get(), "job.num", default=0)  # type: ignore[arg-type]
     try:
         jobs = Job.from_hydra(config).each_seed()

@@ -37,11 +37,12 @@ class Adam(Probe):
     def _fit(self, encoding: Encoding, given: Supervision, metric: str | None) -> Fit:
         rows = Form.unchanged(encoding.embeddings)(encoding.embeddings, given.val_nodes)
         heads, best = islice(self._heads(encoding, given), self.steps), None
+        chosen_by = metric or given.usual_metric
         for step, head in enumerate(progress(heads, "steps", self.steps, "Probe"), 1):
             scores = torch.addmm(head.bias, rows, head.weight.T)
             if isinstance(given, Numbers):
                 scores = given.unstandardised(scores)
-            quality = float(merit(metric or given.usual_metric, scores, given.val_labels))
+            quality = float(merit(chosen_by, scores, given.val_labels))
             if best is None or quality > best[0]:
                 best = quality, step, head
         assert best is not None

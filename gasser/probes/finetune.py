@@ -76,7 +76,7 @@ class _Tuned(Classifier):
     def scores(self, view: View) -> Tensor:
         return self.outputs(None)
 
-    def loss(self, views: Sequence[View]) -> Tensor:
+    def forward(self, views: Sequence[View]) -> Tensor:
         return self.criterion(self.outputs(self.supervision.train_nodes), self.supervision.train_labels)
 
     def stopping_loss(self, loss: Tensor) -> Tensor:

@@ -55,10 +55,6 @@ class Logistic(Probe):
             for given in progress(splits, "splits", stage="Probe")
         ]
 
-    def inputs(self, embeddings: Tensor) -> Tensor:
-        """(forms, n, width)"""
-        return torch.stack([form(embeddings) for form in self._forms(embeddings)])
-
     def _forms(self, embeddings: Tensor, start: int = 0, end: int | None = None) -> list[Form]:
         return [Form.centred(embeddings, form == "normalized", start, end) for form in self.forms]
 

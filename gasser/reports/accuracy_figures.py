@@ -9,7 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from gasser.reports.cells import SHORT, cell_notes, cells_by
 from gasser.reports.document import COLOURS, Figure, panels, shared_legend
-from gasser.reports.names import dataset_title, graph_title, in_paper_order, protocol_notes
+from gasser.reports.names import dataset_title, graph_title, in_paper_order
+from gasser.reports.protocols import protocol_notes
 from gasser.reports.runs import other_settings, settings_of
 
 _MARKERS = "os^Dv<>P"

@@ -8,12 +8,14 @@ import pandas as pd
 from gasser.evaluation.names import title as metric_title
 from gasser.reports.cells import SHORT, SHORT_NOTE, Cell, Difference, cells_by
 from gasser.reports.document import Item, Table
-from gasser.reports.names import METHODS, dataset_title, in_paper_order, protocol_notes
-from gasser.reports.runs import SHARED_RATES, other_settings, settings_of
+from gasser.reports.names import METHODS, dataset_title, in_paper_order
+from gasser.reports.protocols import protocol_notes
+from gasser.reports.runs import SHARED_RATES, as_typed, other_settings, settings_of
 
 
 def paired_tables(name: str, runs: pd.DataFrame, column: str = "test_accuracy") -> list[Item]:
     """GASSER's views against random ones where nothing else differs, and each other method against its control."""
+    runs = as_typed(runs)
     keys = {key for overrides in runs["overrides"] for key in settings_of(overrides)}
     own = {key for key in keys if key.startswith("augmentation.") and key.partition(".")[2] not in SHARED_RATES}
     runs = runs.assign(
@@ -58,7 +60,7 @@ def _only_views_differ(first: Cell, second: Cell) -> bool:
     if (ours["augmentation"], theirs["augmentation"]) != ("gasser", "random") or first.tuned != second.tuned:
         return False
     if not ours["rest"] and ours["method"] and ours["control"] != theirs["method"]:
-        return False  # format 1's runs.csv does not say what a method's file set
+        return False  # without `rest`, what a method's file set is unknown
     equal = ["framework", "encoder"] + ["rest"] * (not first.tuned and bool(ours["rest"] and theirs["rest"]))
     return all(ours[key] == theirs[key] or "" in (ours[key], theirs[key]) for key in equal)
 

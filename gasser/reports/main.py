@@ -8,7 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from gasser.errors import GasserError
-from gasser.support.files import describe
+from gasser.results import migration
+from gasser.results.owned import OwnedFolder
+from gasser.support.files import describe, digest
 
 # Users' labels may hold $ signs, which matplotlib would read as formulas.
 STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
@@ -44,11 +46,17 @@ def report(source: Path, folder: Path, **limits: list[str]) -> None:
     from gasser.reports.writing import write_report
 
     stored = Selection(**limits)(read_stored(source))
+    whole, unlisted = not any(limits.values()), migration.unlisted_report(folder)
+    owned = OwnedFolder(folder, "--to", [source], lambda name: unlisted)
+    owned.check(["report.html", "report.md", "report.tex", "runs.csv"])
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        items = contents(stored, whole=not any(limits.values()))
+        items = contents(stored, whole)
         for table in (item for item in items if isinstance(item, Table)):
             more = [f"The files hold all {len(table.rows)} rows."] * (len(table.rows) > _ROWS_PRINTED)
             print(as_text(replace(table, rows=table.rows[:_ROWS_PRINTED], notes=more + table.notes)))
-        write_report(folder, items, stored.runs)
+        # Another source's tables stay, and so do those that a limit leaves out.
+        own = digest(str(source.resolve()))
+        with owned.writing(own, stale=lambda origin: whole and origin == own) as scratch:
+            write_report(scratch, items, stored.runs)
     print(f"Wrote {folder / 'report.html'}, and beside it Markdown, CSV, LaTeX and any figures.")

@@ -5,15 +5,16 @@ import pandas as pd
 from gasser.evaluation import names as metrics
 from gasser.reports.cells import best_of, cell_notes, cells_by
 from gasser.reports.document import Item, Table
-from gasser.reports.names import dataset_title, in_paper_order, protocol_notes
-from gasser.reports.runs import other_settings, settings_of
+from gasser.reports.names import dataset_title, in_paper_order
+from gasser.reports.protocols import protocol_notes
+from gasser.reports.runs import as_typed, other_settings, settings_of
 
 _MOST_COLUMNS = 16
 
 
 def method_table(name: str, runs: pd.DataFrame) -> list[Item]:
     """A row for each named method, a column for each graph and setting, and the mean rank where all were run."""
-    runs = runs[runs["method"] != ""]
+    runs = as_typed(runs[runs["method"] != ""])
     if runs["method"].nunique() < 2:
         return []
     keys = {key for overrides in runs["overrides"] for key in settings_of(overrides)}

@@ -1,21 +1,18 @@
 """How the papers spell methods and graphs, and the figures that they published."""
 
 import shlex
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import pandas as pd
 import yaml
 
-from gasser.evaluation.names import MRR_NON_EDGES
-from gasser.jobs.configs import CONF
 from gasser.jobs.keys import key_of
+from gasser.support.paths import CONF
 
 # Each shipped method's `report:` block.
 _REPORTS = {path.stem: yaml.safe_load(path.read_bytes())["report"] for path in CONF.glob("method/*.yaml")}
 METHODS: dict[str, str] = {method: report["name"] for method, report in _REPORTS.items()}
-CONTROLS = {report["name"]: METHODS[report["control"]] for report in _REPORTS.values() if "control" in report}
 _OPTIONS = {
     "augmentation": {"gasser": "GASSER", "random": "Random", "span": "SPAN"},
     "encoder": {"gcn": "GCN", "sage": "GraphSAGE", "gat": "GAT", "gin": "GIN", "pyg": "PyG"},
@@ -40,19 +37,6 @@ DATASETS = {
 }
 HOMOPHILIC = ("cora", "citeseer", "pubmed", "computers", "photo")
 HETEROPHILIC = ("chameleon", "squirrel", "actor")
-
-LEAK_NOTE = "Chameleon and Squirrel leak labels through duplicate nodes; their filtered versions do not."
-_LINKS_NOTE = (
-    "5% and 10% of the edges are held out, unless a row says otherwise, each with as many non-edges. "
-    f"MRR ranks an edge among {MRR_NON_EDGES} non-edges."
-)
-_PROTOCOLS = {
-    "the public split": ("cora", "citeseer", "pubmed"),
-    "a stratified 1:1:8 split drawn from the seed": ("computers", "photo"),
-    "20 train nodes a class and 500 for validation, drawn from the seed": ("ms_academic",),
-    "the mean of Geom-GCN's ten splits": HETEROPHILIC,
-    "the mean of the file's ten splits": ("chameleon_filtered", "squirrel_filtered"),
-}
 
 # GASSER's Table 1: nodes, edges, classes, features, homophily.
 PUBLISHED_STATISTICS = {
@@ -92,22 +76,6 @@ def value_title(key: str, value: str) -> str:
 def in_paper_order(datasets: "pd.Series | list[str]") -> list[str]:
     present = set(datasets)
     return [name for name in DATASETS if name in present] + sorted(present - set(DATASETS))
-
-
-def protocol_notes(runs: pd.DataFrame, more_datasets: Sequence[str] = ()) -> list[str]:
-    present, of_links = {*runs["dataset"], *more_datasets}, runs["task"] == "links"
-    if of_links.all():
-        return [_LINKS_NOTE]
-    parts = [
-        f"{', '.join(DATASETS[name] for name in names if name in present)}: {protocol}"
-        for protocol, names in _PROTOCOLS.items()
-        if present & set(names)
-    ]
-    if present - set(DATASETS):
-        parts.append("Other graphs: their own splits, or stratified ones drawn from the seed")
-    notes = [f"Splits, unless a row says otherwise. {'; '.join(parts)}."]
-    notes += [f"For links instead, {_LINKS_NOTE}"] * bool(of_links.any())
-    return notes + [LEAK_NOTE] * bool(present & {"chameleon", "squirrel"})
 
 
 @cache

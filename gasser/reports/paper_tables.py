@@ -10,6 +10,7 @@ from gasser.reports import names
 from gasser.reports.cells import SHORT, UNTUNED, UNTUNED_NOTE, Cell, best_of, cell_notes, cells_by
 from gasser.reports.comparisons import paired_tables
 from gasser.reports.document import Item, Table
+from gasser.reports.protocols import protocol_notes
 from gasser.reports.runs import other_settings
 from gasser.results.store import Result
 
@@ -113,7 +114,7 @@ def accuracy_tables(name: str, runs: pd.DataFrame, whole: bool = True) -> list[I
         layout.note,
         *[UNTUNED_NOTE] * any(not cell.tuned for cell in cells.values()),
         *cell_notes(list(cells.values())),
-        *names.protocol_notes(runs, datasets),
+        *protocol_notes(runs),
     ]
     grid = {(at, column): (*row, each) for at, row in enumerate(rows) for column, each in enumerate(datasets, 1)}
     best = best_of({place: cells[key] for place, key in grid.items() if key in cells})

@@ -10,9 +10,11 @@ import pandas as pd
 
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
-from gasser.jobs.keys import group_of, key_of
+from gasser.jobs.keys import PROBLEM_GROUPS, group_of, key_of
 from gasser.jobs.receipts import Receipt, read_receipts, searched
-from gasser.reports.names import CONTROLS, METHODS
+from gasser.reports import protocols
+from gasser.reports.names import METHODS
+from gasser.results import migration
 from gasser.results.store import ANALYSIS, RESULT, Result, read_result
 from gasser.support.files import digest
 
@@ -21,11 +23,12 @@ COLUMNS = [
     *("framework", "augmentation", "attack", "budget", "noise_rate", "tuned", "metric", "val_score", "test_score"),
     *("series", "hardware", "launch"),
 ]
-# Since format 1. `rest` is equal for runs that differ in nothing but their seed and their kind of view.
-_LATER_COLUMNS = ["task", "encoder", "control", "rest"]
+# `rest` is equal for runs that differ in nothing but their seed and their kind of view. `ignored` holds the overrides
+# that the run's method has no use for, and `protocol` the settings that decided its split.
+_OPTIONAL = ["task", "encoder", "control", "rest", "ignored", "protocol"]
 _SCORES = [f"{part}_{metric}" for metric in TITLES for part in ("val", "test")]
 _NUMERIC = ["seed", "seconds", "budget", "noise_rate", "val_score", "test_score", *_SCORES]
-_ALL_COLUMNS = list(dict.fromkeys([*COLUMNS, *_LATER_COLUMNS, *_SCORES]))
+_ALL_COLUMNS = list(dict.fromkeys([*COLUMNS, *_OPTIONAL, *_SCORES]))
 SHARED_RATES = ("drop", "add", "mask", "refresh")
 
 # These do not change what a run computes.
@@ -33,6 +36,7 @@ _HOUSEKEEPING = {
     *("output_root", "data_root", "logger", "hydra", "force", "save", "train", "analysis"),
     *("checkpoint_seconds", "encoder_cache_gb", "max_jobs", "report"),
 }
+_SEARCHED_GROUPS = ("framework.", "encoder.", "augmentation.")
 _ARITHMETIC = {"device", "threads", "cuda_graphs"}
 
 
@@ -101,12 +105,15 @@ def _readable(path: Path) -> Result | None:
 def _row(result: Result, receipt: Receipt, launch: str) -> dict[str, Any]:
     choices, metrics, settings = result["choices"], result["metrics"], result["settings"]
     ignored = [f"{group}.{name}" for group in settings for name in _ignored(result["config"].get(group))]
-    lines = [line for line in receipt.overrides if group_of(line) not in _HOUSEKEEPING and key_of(line) not in ignored]
-    if (folds := settings["dataset"].get("folds")) == len(result["splits"]) and "dataset.folds" not in map(
-        key_of, lines
-    ):
+    typed = [line for line in receipt.overrides if group_of(line) not in _HOUSEKEEPING]
+    lines = [line for line in typed if key_of(line) not in ignored]
+    unused = [line for line in typed if key_of(line) in ignored and group_of(line) not in PROBLEM_GROUPS]
+    folds = settings["dataset"].get("folds")
+    if folds == len(result["splits"]) and "dataset.folds" not in map(key_of, lines):
         lines.append(f"dataset.folds={folds}")  # a method's own choice of split sets its scores apart like any other
-    method, metric = receipt.name or METHODS.get(receipt.method or "", receipt.method or ""), ranking_metric(result)
+    method, metric = receipt.name or "", result["metric"]
+    # Where a search's winner is the default, one job serves as both the tuned and the untuned run.
+    tuned = searched(result["config"]["presets"]) if receipt.tuned is None else receipt.tuned
     rates = {name: settings["augmentation"].get(name) for name in SHARED_RATES}
     return {
         "experiment": receipt.experiment or "",
@@ -122,23 +129,25 @@ def _row(result: Result, receipt: Receipt, launch: str) -> dict[str, Any]:
         "attack": choices["attack"],
         "budget": settings["attack"].get("budget"),
         "noise_rate": result["attack"].get("noise_rate"),
-        # Where a search's winner is the default, one job serves as both the tuned and the untuned run.
-        "tuned": searched(result["config"]["presets"]) if receipt.tuned is None else receipt.tuned,
+        "tuned": tuned and _as_searched(shlex.join(lines)),
         "metric": metric,
         "val_score": metrics.get(f"val_{metric}"),
         "test_score": metrics.get(f"test_{metric}"),
         "series": result["series"],
         "hardware": result["environment"]["hardware"],
         "launch": launch,
-        "task": choices.get("task", "classify"),
+        "task": choices["task"],
         "encoder": choices["encoder"],
-        "control": receipt.control or CONTROLS.get(method, ""),
+        "control": receipt.control or "",
         "rest": digest(settings | {"augmentation": rates}, result["graph"]["fingerprint"]),
+        "ignored": shlex.join(unused),
+        "protocol": protocols.of_result(result),
     } | metrics
 
 
-def ranking_metric(result: Result) -> str:
-    return result.get("metric") or result["settings"]["metric"]  # format 1 has only the setting
+def _as_searched(overrides: str) -> bool:
+    """A search's winner is no longer one once any setting of the method has changed."""
+    return not any(key.startswith(_SEARCHED_GROUPS) for key in settings_of(overrides))
 
 
 def _ignored(component: object) -> list[str]:
@@ -147,10 +156,10 @@ def _ignored(component: object) -> list[str]:
 
 def _read_runs(path: Path) -> pd.DataFrame:
     try:
-        runs = pd.read_csv(path, dtype=str, keep_default_na=False)
-        later = {"task": "classify", "control": runs[COLUMNS]["method"].map(CONTROLS).fillna("")}  # for format 1
-        runs = runs.assign(**{name: later.get(name, "") for name in _ALL_COLUMNS if name not in runs})[_ALL_COLUMNS]
-        return runs.assign(**{name: pd.to_numeric(runs[name]) for name in _NUMERIC}, tuned=runs["tuned"] == "True")
+        runs = migration.runs(pd.read_csv(path, dtype=str, keep_default_na=False))
+        runs = runs[[*COLUMNS, *runs.columns.difference(COLUMNS)]].reindex(columns=_ALL_COLUMNS, fill_value="")
+        tuned = (runs["tuned"] == "True") & runs["overrides"].map(_as_searched).astype(bool)
+        return runs.assign(**{name: pd.to_numeric(runs[name]) for name in _NUMERIC}, tuned=tuned)
     except (KeyError, ValueError) as error:
         raise GasserError(f"{path} is not a runs.csv that gasser-report wrote: give one, or an output root.") from error
 
@@ -164,6 +173,11 @@ def settings_of(overrides: str) -> dict[str, str]:
     """A run's overrides by key, without its seed and its hardware."""
     settings = {key_of(line): line.partition("=")[2] for line in shlex.split(overrides)}
     return {key: value for key, value in settings.items() if key not in {"seed", *_ARITHMETIC}}
+
+
+def as_typed(runs: pd.DataFrame) -> pd.DataFrame:
+    """With the overrides that a method ignored, so that it stands beside the methods that took them."""
+    return runs.assign(overrides=(runs["overrides"] + " " + runs["ignored"]).str.strip())
 
 
 def other_settings(runs: pd.DataFrame, *shown: str) -> pd.Series:

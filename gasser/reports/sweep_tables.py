@@ -8,7 +8,8 @@ from gasser.reports.cells import Cell, best_of, cell_notes
 from gasser.reports.comparisons import paired_tables
 from gasser.reports.document import Item, Table
 from gasser.reports.method_tables import method_table
-from gasser.reports.names import key_title, protocol_notes, value_title
+from gasser.reports.names import key_title, value_title
+from gasser.reports.protocols import protocol_notes
 from gasser.reports.runs import settings_of
 
 

@@ -25,7 +25,7 @@ def write_report(folder: Path, items: list[Item], runs: pd.DataFrame) -> None:
             write_text(folder / f"{item.name}.md", as_markdown(item))
             write_text(folder / f"{item.name}.csv", as_csv(item.data.round(4)))
     # A sweep that was run again has a second receipt for each of its jobs.
-    once = runs.drop_duplicates(["experiment", "method", "overrides", "series", "seed"], keep="last")
+    once = runs.drop_duplicates(["experiment", "method", "overrides", "ignored", "series", "seed"], keep="last")
     write_text(folder / "runs.csv", as_csv(filled(once)))
     write_text(folder / "report.md", "\n".join(["# gasser report\n", *map(as_markdown, items)]))
     write_text(folder / "report.tex", latex_document(items))

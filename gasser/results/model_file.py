@@ -23,28 +23,31 @@ from gasser.errors import GasserError
 from gasser.frameworks.base import Framework
 from gasser.method import Method, Trained
 from gasser.probes.head import Form, Head
+from gasser.results import migration
 from gasser.results.store import FORMAT, WEIGHTS
 from gasser.support.scaling import Scaling
 from gasser.support.tensor_files import Bundle
 from gasser.tasks.predictor import Predictor
+from gasser.tasks.seen import Seen
 
 log = logging.getLogger(__name__)
 
 Component = TypeVar("Component")
+NO_LABELS = "the graph had no labels"
 _HEAD = ("head/centre", "head/weight", "head/bias")  # no weight of a model has a slash in its name
 
 
 class Stored(NamedTuple):
     trained: Trained
     predictor: Predictor | None
-    format: int
+    no_head: str  # why there is no predictor
 
 
 def save_model(trained: Trained, path: Path, predictor: Predictor | None = None) -> None:
     method, tensors = trained.method, dict(trained.model.state_dict())
     # An augmentation matters after training only if it changes what the encoder sees at inference.
     matters = type(method.augmentation).inference_view is not Augmentation.inference_view
-    notes = {
+    notes: dict[str, Any] = {
         "format": FORMAT,
         "framework": _describe(method.framework),
         "encoder": _describe(method.encoder),
@@ -53,11 +56,15 @@ def save_model(trained: Trained, path: Path, predictor: Predictor | None = None)
         "num_classes": trained.num_classes,
         "scaling": dataclasses.asdict(trained.scaling),
         "schema": trained.schema,
+        "summary": trained.summary,
     }
     if predictor is not None:
         head = predictor.head
         tensors |= dict(zip(_HEAD, (head.form.centre, head.weight, head.bias), strict=True))
         notes["predictor"] = {"kind": predictor.kind, "names": predictor.names, "top": predictor.top}
+        notes["predictor"]["two_kinds"] = predictor.two_kinds
+        seen = vars(predictor.seen) if predictor.seen else {}
+        tensors |= {f"seen/{name}": tensor for name, tensor in seen.items() if tensor is not None}
         notes["form"] = {"length": head.form.length, "start": head.form.start}
     Bundle(tensors, notes).save(path)
 
@@ -74,6 +81,7 @@ def load_model(path: Path) -> Stored:
         raise GasserError(f"{path} is not a model that gasser saved: give a job's folder.") from error
     if version > FORMAT:
         raise GasserError(f"{path} has format {version}, from a later release: upgrade gasser to read it.")
+    notes = migration.model(notes)
     method = Method(
         _rebuild(notes["framework"], Framework),
         _rebuild(notes["encoder"], Encoder),  # type: ignore[type-abstract]
@@ -83,12 +91,20 @@ def load_model(path: Path) -> Stored:
     tensors, predictor = dict(stored.tensors), None
     if "predictor" in notes:
         centre, weight, bias = map(tensors.pop, _HEAD)
-        predictor = Predictor(head=Head(Form(centre, **notes["form"]), weight, bias), **notes["predictor"])
+        seen = {name.removeprefix("seen/"): tensors.pop(name) for name in stored.tensors if name.startswith("seen/")}
+        head = Head(Form(centre, **notes["form"]), weight, bias)
+        predictor = Predictor(head=head, seen=Seen(**seen) if seen else None, **notes["predictor"])
     model.load_state_dict(tensors)
     sizes = notes["num_features"], notes["num_classes"]
-    return Stored(
-        Trained(method, model.eval(), *sizes, Scaling(**notes["scaling"]), notes.get("schema")), predictor, version
-    )
+    trained = Trained(method, model.eval(), *sizes, Scaling(**notes["scaling"]), notes["schema"], notes["summary"])
+    return Stored(trained, predictor, notes.get("no_head", NO_LABELS))
+
+
+def is_model(path: Path) -> bool:
+    try:
+        return "framework" in Bundle.load(path).notes
+    except (SafetensorError, ValueError):
+        return False
 
 
 def _describe(component: object) -> dict[str, Any]:

@@ -9,9 +9,10 @@ from typing import Any
 from filelock import FileLock
 
 from gasser.errors import GasserError
+from gasser.results import migration
 from gasser.support.files import read_json, write_json
 
-FORMAT = 2
+FORMAT = 3
 # Raised when a change outside the configured components and what they import alters results.
 REVISION = 1
 
@@ -58,4 +59,4 @@ def read_result(path: Path) -> Result:
         raise GasserError(f"{path} is not a result that gasser wrote: delete it, or run its job again.") from error
     if version > FORMAT:
         raise GasserError(f"{path} has format {version}, from a later release: upgrade gasser to read it.")
-    return result
+    return migration.result(result)

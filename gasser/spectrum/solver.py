@@ -109,7 +109,7 @@ class Spectrum:
 
         def compute() -> Bundle:
             needed = 4 * floats_per_node * operator.size
-            memory.require(needed, graph.device, "The spectrum", "augmentation.size or augmentation.skip")
+            memory.require(needed, graph.device, "The spectrum", "Lower augmentation.size or augmentation.skip")
             log.info("Solving the spectrum (%s) of %s nodes.", request[0], f"{operator.size:,}")
             with tf32(False):
                 values, vectors = solve()

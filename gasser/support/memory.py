@@ -19,26 +19,40 @@ def available_bytes(device: torch.device) -> int:
         reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + reusable
     # Memory that this process holds from an earlier job is its own to use again.
-    return min([psutil.virtual_memory().available + psutil.Process().memory_info().rss, *_cgroup_limits()])
+    return min([psutil.virtual_memory().available + psutil.Process().memory_info().rss, *cgroup_limits()])
 
 
-def _cgroup_limits() -> list[int]:
-    """What a container or a Slurm job allows; psutil sees only the machine."""
-    membership = Path("/proc/self/cgroup")
-    if not membership.exists():
-        return []
-    group = Path(membership.read_text().splitlines()[-1].split(":", 2)[2])
-    files = [Path(f"/sys/fs/cgroup{level}/memory.max") for level in (group, *group.parents)]
+def cgroup_limits(root: Path = Path("/")) -> list[int]:
+    """What a container or a Slurm job allows, under either version of cgroups. psutil sees only the machine."""
+    membership = root / "proc/self/cgroup"
+    files = []
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        levels = [Path(group.lstrip("/")), *Path(group.lstrip("/")).parents]
+        if not controllers:
+            files += [root / "sys/fs/cgroup" / level / "memory.max" for level in levels]
+        elif "memory" in controllers.split(","):
+            files += [root / "sys/fs/cgroup/memory" / level / "memory.limit_in_bytes" for level in levels]
     limits = [file.read_text().strip() for file in files if file.exists()]
     return [int(limit) for limit in limits if limit.isdigit()]
 
 
-def require(needed: float, device: torch.device, work: str, lower: str) -> None:
-    if needed > (available := available_bytes(device)):
+def require(needed: float, device: torch.device, work: str, fix: str) -> None:
+    available = available_bytes(device)
+    if needed > available:
         raise GasserError(
-            f"{work} needs about {needed / 1e9:,.1f} GB on {device}, and {available / 1e9:,.1f} GB is "
-            f"available. Lower {lower}."
+            f"{work} needs about {needed / 1e9:,.1f} GB on {device}, and {available / 1e9:,.1f} GB is available. {fix}."
         )
+
+
+@contextmanager
+def readable_errors(device: torch.device, fix: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
+            raise
+        raise GasserError(f"The work ran out of memory on {device}. {fix}.") from error
 
 
 def keep_freed_memory(large_blocks: bool = True) -> None:

@@ -43,7 +43,7 @@ def top_eigenpairs(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 def _orthonormal(vectors: Tensor) -> Tensor:
     """By Cholesky's factor, which takes a fraction of a QR's time. The ridge lets dependent columns fade to zero."""
-    products = gram(vectors).double()
+    products = gram(vectors.double())  # in float32, the rounding of equal columns can outweigh the ridge
     products.diagonal().mul_(1 + 1e-5).add_(1e-30)
     inverse = torch.linalg.solve_triangular(
         torch.linalg.cholesky(products), torch.eye(len(products)).to(products), upper=False

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,11 +28,15 @@ class Ranks:
     rank: int = 0
     size: int = 1
     local: int = 0  # the rank on this machine
+    local_size: int = 1
 
     @classmethod
     def from_environment(cls) -> "Ranks":
         names = ("RANK", "WORLD_SIZE", "LOCAL_RANK")
-        return cls(*(int(os.environ[name]) for name in names)) if all(name in os.environ for name in names) else cls()
+        if not all(name in os.environ for name in names):
+            return cls()
+        rank, size, local = (int(os.environ[name]) for name in names)
+        return cls(rank, size, local, int(os.environ.get("LOCAL_WORLD_SIZE", local + 1)))
 
     @contextmanager
     def together(self, device: "torch.device") -> Iterator[None]:
@@ -40,16 +45,20 @@ class Ranks:
             return
         from torch import distributed
 
-        if not distributed.is_initialized():
-            # A rank may wait long for one that partitions a large graph. One that dies is noticed at once.
-            distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=12))
-            atexit.register(distributed.destroy_process_group)
         try:
+            if not distributed.is_initialized():
+                # A rank may wait long for one that partitions a large graph. One that dies is noticed at once.
+                backend = "nccl" if device.type == "cuda" else "gloo"
+                distributed.init_process_group(backend, timeout=timedelta(hours=12))
+                atexit.register(distributed.destroy_process_group)
             yield
         except RuntimeError as error:
             if not isinstance(error, distributed.DistError) and "gloo" not in str(error):
                 raise
-            raise GasserError(RANK_DIED) from error
+            cause = " ".join(str(error).split())[:1000]
+            if re.search(r"closed by peer|reset by peer|remote process exited|broken pipe", cause, re.IGNORECASE):
+                raise GasserError(f"{RANK_DIED} ({cause})") from error
+            raise GasserError(f"The processes of this job cannot work together: {cause}") from error
 
     def mean(self, values: "torch.Tensor") -> "torch.Tensor":
         if self.size > 1:

@@ -1,10 +1,11 @@
 """The device, the precision and the threads."""
 
+import logging
 import platform
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -12,6 +13,9 @@ import torch
 from gasser import checks
 from gasser.errors import GasserError
 from gasser.support.ranks import Ranks
+from gasser.support.text import counted
+
+log = logging.getLogger(__name__)
 
 CPU = torch.device("cpu")
 PRECISIONS = ("auto", "float32", "bfloat16", "tf32")
@@ -33,10 +37,20 @@ class Runtime:
         checks.flag("cuda_graphs", cuda_graphs)
         chosen = _device(device, worker)
         if precision == "auto":
-            precision = _fastest_precision(chosen)
+            precision = "float32"  # no lower one is shown to learn the same
         if precision == "tf32" and chosen.type != "cuda":
             raise GasserError("precision=tf32 needs CUDA: use precision=float32 on the CPU.")
         return cls(chosen, precision, cuda_graphs)
+
+    def shared_by(self, ranks: Ranks, named: str) -> "Runtime":
+        """`named` is the `device` setting. NCCL cannot put two ranks on one GPU."""
+        gpus = 1 if ":" in named else torch.cuda.device_count()
+        if self.device.type == "cuda" and ranks.local_size > gpus:
+            raise GasserError(
+                f"torchrun started {ranks.local_size} processes on this machine, and device={named} gives them "
+                f"{counted(gpus, 'GPU')}. Start one for each GPU with --nproc-per-node, or use device=cpu."
+            )
+        return replace(self, ranks=ranks)
 
     def autocast(self) -> AbstractContextManager[object]:
         enabled = self.precision == "bfloat16"
@@ -66,15 +80,22 @@ def _device(name: str, worker: int) -> torch.device:
     index = int(name.partition(":")[2] or worker % count)
     if index >= count:
         raise GasserError(f"device={name} does not exist: the last GPU here is cuda:{count - 1}.")
-    return torch.device("cuda", index)
+    if _has_kernels(index):
+        return torch.device("cuda", index)
+    cause = f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(index)}"
+    if name != "auto":
+        raise GasserError(f"device={name}, but {cause}. Use device=cpu, or install a torch built for that GPU.")
+    log.warning("Running on the CPU, since %s. Install a torch built for that GPU to use it.", cause)
+    return CPU
 
 
-def _fastest_precision(device: torch.device) -> str:
-    if device.type == "cuda":
-        return "tf32" if torch.cuda.get_device_capability(device)[0] >= 8 else "float32"
-    # Without AVX512-BF16, bfloat16 is emulated. Intel's cores run it slower than float32 unless they have AMX.
-    faster = torch.cpu._is_amx_tile_supported() or (torch.cpu._is_avx512_bf16_supported() and "AMD" in cpu_name())
-    return "bfloat16" if faster else "float32"
+def _has_kernels(index: int) -> bool:
+    """A binary serves the later GPUs of its own generation, and PTX all later ones."""
+    capability = torch.cuda.get_device_capability(index)
+    built = [re.fullmatch(r"(sm|compute)_(\d+)(\d)[a-z]?", name) for name in torch.cuda.get_arch_list()]
+    targets = [(found[1], (int(found[2]), int(found[3]))) for found in built if found]
+    fitting = [kind == "compute" or target[0] == capability[0] for kind, target in targets if target <= capability]
+    return any(fitting) or not targets
 
 
 def _has_bfloat16_kernels() -> bool:
@@ -118,6 +139,7 @@ def as_guest(device: torch.device) -> Iterator[None]:
         torch.set_default_dtype(torch.float32)
         settings: list[Any] = [tf32(False), torch.inference_mode(False), torch.enable_grad()]
         settings += [torch.autocast(kind, enabled=False) for kind in {"cpu", device.type}]
+        settings += [CPU] if torch.get_default_device() != CPU else []
         settings += [torch.cuda.device(device)] if device.type == "cuda" else []
         for setting in settings:
             stack.enter_context(setting)

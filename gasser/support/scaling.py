@@ -1,64 +1,93 @@
-"""How features are scaled. A trained model keeps this, to treat other graphs alike."""
+"""How features and edge weights are scaled. A trained model keeps this, to treat other graphs alike."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from gasser.support.sparse import Matrix, reciprocal
+from gasser.support.sparse import Matrix, SparseMatrix, column_moments, reciprocal
+from gasser.support.words import like_words
 
-KINDS = ("auto", "none", "rows", "columns")
+KINDS = ("auto", "none", "rows", "lengths", "columns")
 _VALUES_AT_ONCE = 1 << 25  # in float64
+_MOST_CENTRED = 250_000_000  # cells of a sparse matrix, which centring makes dense
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """`rows` makes each row's magnitudes sum to 1; `columns` gives each column mean 0 and deviation 1."""
+    """`rows` makes each row's magnitudes sum to 1, and `lengths` gives it the same length as every other.
+
+    `columns` gives each column mean 0 and deviation 1.
+    """
 
     kind: str = "none"
     means: tuple[float, ...] = ()
     deviations: tuple[float, ...] = ()
+    weight_unit: float = 1.0  # the edge weight that counts as 1, as a self-loop does
 
     @classmethod
     def fit(cls, kind: str, features: Matrix, schema: Mapping[str, Any] | None = None) -> "Scaling":
-        """`auto` takes `rows` for sparse features, such as word counts, and `columns` for dense ones.
+        """`auto` takes `lengths` for words, and `columns` for anything else.
 
         Of a table with categories, dates or text, which `schema` tells, it standardises only the measurements.
         A rare category or word would otherwise outweigh them all.
         """
-        measures = (schema or {}).get("measures") if kind == "auto" else None
-        if kind == "auto":
-            kind = "rows" if measures is None and _like_word_counts(features) else "columns"
-        if kind != "columns":
+        if kind not in ("auto", "columns"):
             return cls(kind)
-        dense = features.to_dense()
-        means, deviations = [0.0] * dense.shape[1], [1.0] * dense.shape[1]
-        places = list(range(dense.shape[1])) if measures is None else measures
-        for start in range(0, len(places), step := max(1, _VALUES_AT_ONCE // len(dense))):
-            part = dense[:, (some := places[start : start + step])].double()
-            for place, mean, deviation in zip(
-                some, part.mean(0).tolist(), part.std(0, correction=0).tolist(), strict=True
-            ):
-                means[place], deviations[place] = mean, deviation
-        return cls(kind, tuple(means), tuple(deviations))
+        n, d = features.shape
+        measures = (schema or {}).get("measures") if kind == "auto" else None
+        if kind == "auto" and measures is None and isinstance(features, SparseMatrix):
+            if like_words(features):
+                return cls("lengths")
+            if n * d > _MOST_CENTRED:
+                return cls("columns", (0.0,) * d, tuple(column_moments(features)[0].tolist()))
+        means, deviations = torch.zeros(d, dtype=torch.float64), torch.ones(d, dtype=torch.float64)
+        places = torch.arange(d) if measures is None else torch.tensor(measures, dtype=torch.long)
+        for some in places.split(max(1, _VALUES_AT_ONCE // n)) if len(places) else ():
+            part = _dense_columns(features, some.to(features.device)).double().cpu()
+            means[some], deviations[some] = part.mean(0), part.std(0, correction=0)
+        return cls("columns", tuple(means.tolist()), tuple(deviations.tolist()))
 
     def __call__(self, features: Matrix) -> Matrix:
         if self.kind == "none":
             return features
         if self.kind == "columns":
-            dense = features.to_dense()
-            return (dense - dense.new_tensor(self.means)).mul_(reciprocal(dense.new_tensor(self.deviations)))
+            return self._standardised(features)
+        power, size = 1, 1.0
+        if self.kind == "lengths":
+            # Each of many words is rare, and at length 1 weight decay erases its weights faster than they are learnt.
+            power, size = 2, max(1.0, features.shape[1] / 1000) ** 0.5
         if isinstance(features, Tensor):
-            return features * reciprocal(features.abs().sum(1, keepdim=True))
-        return features.scaled(reciprocal(features.with_values(features.values.abs()).row_sums()))
+            return features * (size * reciprocal(features.abs().pow(power).sum(1, keepdim=True), 1 / power))
+        sums = features.with_values(features.values.abs().pow(power)).row_sums()
+        return features.scaled(size * reciprocal(sums, 1 / power))
+
+    def _standardised(self, features: Matrix) -> Matrix:
+        """A sparse matrix stays so while few of its columns are centred."""
+        means = torch.tensor(self.means, dtype=torch.float32, device=features.device)
+        factors = reciprocal(means.new_tensor(self.deviations))
+        centred = means.nonzero().squeeze(1)
+        if isinstance(features, Tensor) or 4 * len(centred) > len(means):
+            return (features.to_dense() - means).mul_(factors)
+        moved = SparseMatrix.from_dense(_dense_columns(features, centred) - means[centred])
+        kept = means[features.layout.columns] == 0
+        rows = torch.cat([features.layout.rows[kept], moved.layout.rows])
+        columns = torch.cat([features.layout.columns[kept], centred[moved.layout.columns]])
+        values = torch.cat([features.values[kept], moved.values]) * factors[columns]
+        return SparseMatrix.from_entries(rows, columns, values, features.shape)
 
 
-def _like_word_counts(features: Matrix) -> bool:
-    """Sparse, with no measurement (an age, a price) that nearly every node has and that would swamp its row."""
+def typical_weight(weights: Tensor) -> float:
+    return float(weights.median()) if len(weights) else 1.0
+
+
+def _dense_columns(features: Matrix, columns: Tensor) -> Tensor:
     if isinstance(features, Tensor):
-        return False
-    sizes, (n, d) = features.values.abs(), features.shape
-    counts = features.layout.columns.bincount(minlength=d)
-    totals = features.layout.columns.bincount(sizes, minlength=d)
-    return not bool(((counts > 0.9 * n) & (totals > 10 * sizes.median() * counts)).any())
+        return features[:, columns]
+    places = columns.new_full((features.shape[1],), -1)
+    places[columns] = torch.arange(len(columns), device=columns.device)
+    wanted = places[features.layout.columns] >= 0
+    entries = features.layout.rows[wanted], places[features.layout.columns[wanted]]
+    return features.values.new_zeros(features.shape[0], len(columns)).index_put_(entries, features.values[wanted])

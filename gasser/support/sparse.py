@@ -185,11 +185,18 @@ class _Product(torch.autograd.Function):
 Matrix = Tensor | SparseMatrix
 
 
+def count_entries(matrix: Matrix) -> int:
+    return int(matrix.count_nonzero()) if isinstance(matrix, Tensor) else len(matrix.values)
+
+
+def stays_sparse(matrix: Matrix, device: torch.device) -> bool:
+    """Whether few enough entries are set for the CSR product to beat the dense one on that device."""
+    density_limit = 0.25 if device.type == "cpu" else 0.02
+    return 0 < count_entries(matrix) <= density_limit * matrix.shape[0] * matrix.shape[1]
+
+
 def fastest_form(matrix: Matrix) -> Matrix:
-    """CSR where few enough entries are set for its product to beat the dense one on that device."""
-    density_limit = 0.25 if matrix.device.type == "cpu" else 0.02
-    entries = int(matrix.count_nonzero()) if isinstance(matrix, Tensor) else len(matrix.values)
-    if not 0 < entries <= density_limit * matrix.shape[0] * matrix.shape[1]:
+    if not stays_sparse(matrix, matrix.device):
         return matrix.to_dense().contiguous()
     return SparseMatrix.from_dense(matrix) if isinstance(matrix, Tensor) else matrix
 
@@ -209,3 +216,16 @@ def take_rows(matrix: Matrix, rows: Tensor) -> Matrix:
 def reciprocal(values: Tensor, power: float = 1.0) -> Tensor:
     """values ** -power, and 0 where a value is 0, as for an isolated node."""
     return torch.where(values > 0, values.pow(-power), 0)
+
+
+def column_sums(matrix: SparseMatrix, values: Tensor) -> Tensor:
+    """In float64, and on the CPU, where the order of the sum is fixed. A transpose would take more memory."""
+    return matrix.layout.columns.cpu().bincount(values.cpu().double(), matrix.shape[1]).to(values.device)
+
+
+def column_moments(matrix: SparseMatrix) -> tuple[Tensor, Tensor]:
+    """Each column's deviation and mean."""
+    values = matrix.values.double()
+    mean = column_sums(matrix, values) / matrix.shape[0]
+    squares = column_sums(matrix, values.square()) / matrix.shape[0]
+    return (squares - mean.square()).clamp_min(0).sqrt().float(), mean.float()

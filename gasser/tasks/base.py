@@ -1,10 +1,11 @@
 """What every task provides."""
 
+import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 from torch import Tensor
 
@@ -17,8 +18,14 @@ from gasser.probes.logistic import Logistic
 from gasser.support.component import Component
 from gasser.tasks.predictor import Columns, Predictor
 
-# Gives the splits to score, by their index, for a graph and a seed: see `Dataset.scored_splits`.
-Splitter = Callable[[Graph, int], dict[int, Split]]
+log = logging.getLogger(__name__)
+
+_HANDFUL = 30
+
+
+class Splitter(Protocol):
+    def __call__(self, graph: Graph, seed: int, cross_validate: bool = True) -> dict[int, Split]:
+        """The splits to score, by their index: see `Dataset.scored_splits`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +75,13 @@ class Task(Component, ABC):
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         """The first split's head, as a stored model keeps it."""
 
-    def table(self, predictor: Predictor, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Columns:
+    def stored_predictor(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Predictor:
+        """`predictor`, with anything that the other splits add to it."""
+        return self.predictor(fits[0], graph, held_out[0] if held_out else None)
+
+    def table(self, predictor: Predictor, embeddings: Tensor, graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
         """What `save` stores for the graph trained on."""
-        return predictor.table(fit.encoding.embeddings, graph)
+        return predictor.table(embeddings, graph)
 
     def shortfalls(self, scores: Tensor, given: Supervision) -> Tensor:
         """How badly a fit's scores do on each validation example."""
@@ -94,13 +105,19 @@ class Task(Component, ABC):
 
     def score(self, fit: Fit, held_out: HeldOut) -> dict[str, Any]:
         """A split's row of the result. This is where test labels are scored."""
-        given = held_out.given
+        given, names = held_out.given, self.metrics(held_out.given)
         row: dict[str, Any] = {}
         parts = {"val": (given.val_nodes, given.val_labels), "test": (held_out.test_nodes, held_out.test_labels)}
         for part, (examples, labels) in parts.items():
-            values = measured(self.metrics(given), fit.head(fit.encoding.embeddings, examples).cpu(), labels.cpu())
+            values = measured(names, fit.head(fit.encoding.embeddings, examples).cpu(), labels.cpu())
             row |= {f"{part}_{name}": value for name, value in values.items()}
         return row | {"sizes": held_out.sizes, "index": held_out.index}
+
+
+def warn_if_rough(val: int, test: int, examples: str, fix: str) -> None:
+    if min(val, test) < _HANDFUL:
+        message = "The scores rest on only %d validation and %d test %s, so they are rough. %s"
+        log.warning(message, val, test, examples, fix)
 
 
 def mean_metrics(rows: Sequence[dict[str, Any]]) -> dict[str, float]:

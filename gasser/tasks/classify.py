@@ -9,10 +9,10 @@ import torch
 
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import SeveralLabels, Supervision
-from gasser.graph import UNLABELLED, Graph
+from gasser.graph import Graph
 from gasser.probes.base import Fit
 from gasser.tasks.base import HeldOut, Splitter
-from gasser.tasks.nodes import NodeTask, split_nodes
+from gasser.tasks.nodes import NodeTask, check_classes, has_several_labels, split_nodes
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +21,13 @@ _CONFUSION_CLASSES = 50
 
 class Classify(NodeTask):
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
-        if graph.labels is None and graph.targets is not None:
-            if graph.targets.shape[1] == 1 or bool((graph.targets * (1 - graph.targets)).nan_to_num().any()):
-                raise GasserError("The labels are numbers, not classes: use task=regress.")
-            return graph, split_nodes(graph, splitter, seed, SeveralLabels)
-        _check_classes(graph)
-        held_out = split_nodes(replace(graph, targets=None), splitter, seed, Supervision)
+        check_classes(graph)
+        if has_several_labels(graph):
+            return graph, split_nodes(graph, splitter(graph, seed), SeveralLabels)
+        classes = replace(graph, targets=None)
+        held_out = split_nodes(classes, splitter(classes, seed), Supervision)
+        if held_out:
+            _tell_commonest(graph, held_out[0].given)
         if self.metric == "roc_auc" and any(len(each.given.val_labels.unique()) < 2 for each in held_out):
             raise GasserError("metric=roc_auc needs both classes among the validation nodes: label more of them.")
         return graph, held_out
@@ -34,7 +35,8 @@ class Classify(NodeTask):
     def metrics(self, given: Supervision) -> Sequence[str]:
         if isinstance(given, SeveralLabels):
             return ("micro_f1", "macro_f1")
-        return ("accuracy", "macro_f1", *["roc_auc"] * (given.num_classes == 2))
+        names = ["accuracy", "macro_f1", "roc_auc"] if given.num_classes == 2 else ["accuracy", "macro_f1"]
+        return list(dict.fromkeys([given.usual_metric, *names]))
 
     def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         """How many test nodes of each class, a row, were put in each class, over all the splits."""
@@ -48,18 +50,9 @@ class Classify(NodeTask):
         return {"confusion": {"classes": graph.class_names or list(map(str, range(count))), "counts": counts.tolist()}}
 
 
-def _check_classes(graph: Graph) -> None:
-    if graph.labels is None:
-        return
-    sizes = graph.labels[graph.labels != UNLABELLED].bincount()
-    lonely = (sizes == 1).nonzero().flatten().tolist()
-    if 2 * len(lonely) > sizes.sum():
-        raise GasserError(
-            "Most labels belong to one node alone, as names or amounts do. Leave them out with dataset.label=null, "
-            "name another column with dataset.label=NAME, or predict numbers with task=regress."
-        )
-    numbers = sizes[:0] if graph.targets is None else graph.targets[graph.targets.isfinite()].unique()
-    if len(numbers) > 10 and bool((numbers.diff() != 1).any()):  # classes are numbered in steps of 1
-        log.warning("The labels are %d different numbers, taken as classes. For amounts, use task=regress.", len(sizes))
-    elif lonely and graph.class_names:
-        log.warning("Some labels belong to one node alone, such as %r.", graph.class_names[lonely[0]])
+def _tell_commonest(graph: Graph, given: Supervision) -> None:
+    counts = given.val_labels.bincount()
+    commonest = int(counts.argmax())
+    name = graph.class_names[commonest] if graph.class_names else str(commonest)
+    share = 100 * float(counts[commonest] / counts.sum())
+    log.info("Always guessing the commonest class, %r, has a validation accuracy of %.1f%%.", name, share)

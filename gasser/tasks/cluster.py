@@ -1,5 +1,7 @@
 """k-means on the embeddings. Labels only score it."""
 
+import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,8 +17,10 @@ from gasser.probes.head import Form, Head
 from gasser.support.progress import estimated
 from gasser.support.seeds import numpy_stream
 from gasser.tasks.base import HeldOut, Splitter, Task
-from gasser.tasks.nodes import split_nodes
+from gasser.tasks.nodes import check_classes, split_nodes
 from gasser.tasks.predictor import Predictor
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(kw_only=True)
@@ -34,17 +38,25 @@ class Cluster(Task):
         checks.whole("starts", self.starts, 1, 1000)
 
     def unused(self) -> dict[str, str]:
-        return dict.fromkeys(["probe", "dataset.train_per_class"], "k-means learns from no labels")
+        return dict.fromkeys(["probe", "dataset.train_per_class", "dataset.folds"], "k-means learns from no labels")
 
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
+        check_classes(graph)
         if self.clusters is None and graph.labels is None:
             raise GasserError("The graph has no classes to count: give the number of clusters, as in task.clusters=8.")
         if (self.clusters or 0) > graph.num_nodes:
             raise GasserError(f"task.clusters={self.clusters} is more than the {graph.num_nodes:,} nodes: lower it.")
-        return graph, split_nodes(replace(graph, targets=None), splitter, seed, Supervision)
+        classes = replace(graph, targets=None)
+        held_out = split_nodes(classes, splitter(classes, seed, cross_validate=False), Supervision)
+        held_out = list(map(_with_enough_test_nodes, held_out))
+        if held_out:
+            val, test = (_chance(held_out[0].sizes[part], graph.num_classes) for part in ("val", "test"))
+            log.info("By chance, NMI is about %.0f on so many validation nodes and %.0f on the test's.", val, test)
+        return graph, held_out
 
     def metrics(self, given: Supervision) -> Sequence[str]:
-        return ("nmi", "ari")
+        """ARI is 0 by chance, however few the nodes."""
+        return ("nmi", "ari") if _chance(len(given.val_nodes), given.num_classes) < 25 else ("ari", "nmi")
 
     def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
         """On centred rows of length 1. The nearest centre c is the one of largest z·c - ‖c‖²/2, which is a head."""
@@ -66,3 +78,17 @@ class Cluster(Task):
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         return Predictor("clusters", fit.head)
+
+
+def _chance(nodes: int, classes: int) -> float:
+    """About the NMI of random clusters: 2n times their mutual information is χ² with (k - 1)² degrees of freedom."""
+    return min(100.0, 100 * (classes - 1) ** 2 / (2 * nodes * math.log(max(classes, 2))))
+
+
+def _with_enough_test_nodes(split: HeldOut) -> HeldOut:
+    """No label is learnt, so the train nodes can join a test part on which NMI would flatter."""
+    given = split.given
+    if _chance(len(split.test_nodes), given.num_classes) < 3:
+        return split
+    nodes, labels = torch.cat([split.test_nodes, given.train_nodes]), torch.cat([split.test_labels, given.train_labels])
+    return HeldOut(split.index, replace(given, train_nodes=nodes[:0], train_labels=labels[:0]), nodes, labels)

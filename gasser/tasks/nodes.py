@@ -1,45 +1,77 @@
 """What the tasks share that predict a label for each node."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from gasser import checks
+from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
-from gasser.graph import Graph
+from gasser.graph import UNLABELLED, Graph, Split
 from gasser.probes.base import Fit
 from gasser.probes.head import Head
-from gasser.tasks.base import HeldOut, Splitter, Task
-from gasser.tasks.predictor import Columns, Predictor
+from gasser.tasks.base import HeldOut, Task, warn_if_rough
+from gasser.tasks.predictor import Columns, Predictor, node_ids
+from gasser.tasks.seen import Seen
 
 log = logging.getLogger(__name__)
 
-_HANDFUL = 30
+_FEW_CLASSES = 10
 
 
-def split_nodes(graph: Graph, splitter: Splitter, seed: int, kind: type[Supervision]) -> list[HeldOut]:
+def split_nodes(graph: Graph, splits: dict[int, Split], kind: type[Supervision]) -> list[HeldOut]:
     """`graph` has classes or targets, not both."""
     labels = graph.labels if graph.targets is None else graph.targets
     if labels is None:
         return []
     outputs = graph.num_classes if labels.dim() == 1 else labels.shape[1]
-    held_out = [
-        HeldOut(index, kind(train, labels[train], val, labels[val], outputs), test, labels[test])
-        for index, split in splitter(graph, seed).items()
-        for train, val, test in [(split.train, split.val, split.test)]
-    ]
+    held_out = []
+    for index, split in splits.items():
+        supervision = kind(split.train, labels[split.train], split.val, labels[split.val], outputs)
+        held_out.append(HeldOut(index, supervision, split.test, labels[split.test]))
     sizes = held_out[0].sizes
-    log.info("The split has %s.", ", ".join(f"{size:,} {part}" for part, size in sizes.items()) + " nodes")
-    few = {part: sum(each.sizes[part] for each in held_out) for part in ("val", "test")}
-    if min(few.values()) < _HANDFUL:
-        log.warning(
-            "The scores rest on only %d validation and %d test nodes, so they are rough. Label more nodes, or "
-            "cross-validate with dataset.folds=5.",
-            *few.values(),
-        )
+    log.info("The split has %s nodes.", ", ".join(f"{size:,} {part}" for part, size in sizes.items()))
+    val, test = (sum(split.sizes[part] for split in held_out) for part in ("val", "test"))
+    warn_if_rough(val, test, "nodes", "Label more nodes, or hold out more of them.")
     return held_out
+
+
+def check_classes(graph: Graph) -> None:
+    """Refuses labels that are names or amounts."""
+    fix = "Predict amounts with task=regress, name another column with dataset.label=NAME, or set dataset.label=null."
+    if graph.labels is None:
+        if graph.targets is not None and not has_several_labels(graph):
+            raise GasserError(f"The labels are numbers, not classes. {fix}")
+        return
+    sizes = graph.labels[graph.labels != UNLABELLED].bincount()
+    lonely = (sizes == 1).nonzero().flatten().tolist()
+    if 2 * len(lonely) > sizes.sum():
+        raise GasserError(f"Most labels belong to one node alone, as names or amounts do. {fix}")
+    if graph.targets is not None and _like_amounts(graph.targets[graph.targets.isfinite()].unique()):
+        raise GasserError(
+            f"The labels are {len(sizes):,} different numbers. {fix} If they are classes, number them from 0, or name "
+            "their column in dataset.categories."
+        )
+    if lonely and graph.class_names:
+        log.warning("Some labels belong to one node alone, such as %r.", graph.class_names[lonely[0]])
+
+
+def has_several_labels(graph: Graph) -> bool:
+    marks = graph.targets
+    if graph.labels is not None or marks is None or marks.shape[1] == 1:
+        return False
+    return bool(((marks == 0) | (marks == 1) | marks.isnan()).all())
+
+
+def _like_amounts(numbers: Tensor) -> bool:
+    """Of the different ones, sorted. Many classes are numbered from about 0, with few numbers unused."""
+    if len(numbers) <= _FEW_CLASSES:
+        return False
+    return bool((numbers % 1 != 0).any() or numbers[0].abs() > 0.1 * len(numbers) or numbers[-1] > 2 * len(numbers))
 
 
 @dataclass(kw_only=True)
@@ -57,25 +89,38 @@ class NodeTask(Task):
         assert held_out is not None
         given = held_out.given
         names = graph.class_names if given.kind == "classes" else graph.target_names
-        return Predictor(
-            given.kind, self._final_head(fit, held_out), names or tuple(map(str, range(given.num_classes)))
-        )
+        names = names or tuple(map(str, range(given.num_classes)))
+        return Predictor(given.kind, self._final_head(fit, held_out), names)
 
-    def table(self, predictor: Predictor, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Columns:
+    def stored_predictor(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Predictor:
+        """On the graph trained on, a scored node keeps the scores of the head that held it out."""
+        predictor, first = self.predictor(fits[0], graph, held_out[0]), held_out[0]
+        folds, ids = _folds(held_out), np.array(node_ids(graph), object)
+        nodes = torch.cat([first.given.train_nodes, first.given.val_nodes])
+        if predictor.head is fits[0].head and len(folds) == 1:
+            return replace(predictor, seen=Seen.of(ids[nodes.numpy()]))
+        scores = fits[0].scores.cpu().clone()
+        for fit, fold in zip(fits, folds, strict=False):
+            scores[fold.test_nodes] = fit.head(fit.encoding.embeddings, fold.test_nodes).cpu()
+        nodes = torch.cat([nodes, *(fold.test_nodes for fold in folds)]).unique()
+        by_the_head = predictor.head(fits[0].encoding.embeddings, nodes).cpu()
+        return replace(predictor, seen=Seen.of(ids[nodes.numpy()], by_the_head, scores[nodes]))
+
+    def table(self, predictor: Predictor, embeddings: Tensor, graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
         labels = graph.labels if predictor.kind == "classes" else graph.targets
-        assert held_out is not None and labels is not None
-        given, parts = held_out.given, np.full(graph.num_nodes, "", dtype=object)
-        for part, nodes in (("train", given.train_nodes), ("val", given.val_nodes), ("test", held_out.test_nodes)):
-            parts[nodes.numpy()] = part
-        predicted = predictor.table(fit.encoding.embeddings, graph)
+        assert labels is not None
+        parts, fold_numbers = np.full((2, graph.num_nodes), "", object)
+        parts[held_out[0].given.train_nodes.numpy()] = "train"
+        parts[held_out[0].given.val_nodes.numpy()] = "val"
+        folds = _folds(held_out)
+        for fold in folds:
+            parts[fold.test_nodes.numpy()] = "test"
+            fold_numbers[fold.test_nodes.numpy()] = str(fold.index)
+        predicted = predictor.table(embeddings, graph)
         columns = {name: column for name, column in predicted.items() if not name.startswith("probability")}
         columns |= predictor.spelt("label", labels) | {"split": parts.tolist()}
-        if predictor.head is not fit.head:
-            # The stored head has met these nodes' labels, so only this column may be scored.
-            unseen = np.isin(parts, ["val", "test"])
-            for name, column in predictor.spelt("held_out", predictor.decisions(fit.scores.cpu())).items():
-                text = isinstance(column, list)
-                columns[name] = np.where(unseen, column, "").tolist() if text else np.where(unseen, column, np.nan)
+        if len(folds) > 1:
+            columns["fold"] = fold_numbers.tolist()
         return columns | predicted
 
     def _final_head(self, fit: Fit, held_out: HeldOut) -> Head:
@@ -88,3 +133,9 @@ class NodeTask(Task):
         nodes = torch.cat([given.train_nodes, given.val_nodes, held_out.test_nodes])
         labels = torch.cat([given.train_labels, given.val_labels, held_out.test_labels])
         return fit.refit(replace(given, train_nodes=nodes, train_labels=labels).to(fit.encoding.embeddings.device))
+
+
+def _folds(held_out: Sequence[HeldOut]) -> Sequence[HeldOut]:
+    """All the splits if no two test the same node, and else the first."""
+    tested = torch.cat([split.test_nodes for split in held_out])
+    return held_out if len(tested.unique()) == len(tested) else held_out[:1]

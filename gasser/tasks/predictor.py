@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.probes.head import Head
 from gasser.support.neighbours import best_others
+from gasser.tasks.kinds import two_kinds
+from gasser.tasks.seen import Seen
 from gasser.view import View
 
 Columns = dict[str, Any]  # of a table: lists of text, or arrays of numbers
@@ -20,15 +23,22 @@ class Predictor:
     head: Head
     names: tuple[str, ...] = ()
     top: int = 0  # links for each node
+    two_kinds: bool = False  # whether links join only nodes of different kinds
+    seen: Seen | None = None
 
     @property
     def table_name(self) -> str:
         return self.kind if self.kind in ("clusters", "links") else "predictions"
 
+    def scores(self, embeddings: Tensor, graph: Graph) -> Tensor:
+        """(n, outputs), on the CPU."""
+        scores = self.head(embeddings).cpu()
+        return scores if self.seen is None else self.seen.held_out(scores, node_ids(graph))
+
     def table(self, embeddings: Tensor, graph: Graph) -> Columns:
         if self.kind == "links":
             return self._links(embeddings, graph)
-        scores, ids = self.head(embeddings).cpu(), {"id": node_ids(graph)}
+        scores, ids = self.scores(embeddings, graph), {"id": node_ids(graph)}
         if self.kind == "clusters":
             return ids | {"cluster": scores.argmax(1).numpy()}
         columns = ids | self.spelt("predicted", self.decisions(scores))
@@ -58,7 +68,13 @@ class Predictor:
         """The head is linear in the product of two rows, so a block of nodes is one matrix product."""
         head, rows = self.head, self.head.form(embeddings)
         known = View(graph.to(rows.device)).matrix(self_loops=True).layout
-        margins, others = best_others(rows * (head.weight[1] - head.weight[0]), rows, self.top, known)
+        kinds = two_kinds(graph, known_to_have=True) if self.two_kinds else None
+        if self.two_kinds and kinds is None:
+            raise GasserError(
+                "The model was trained on two kinds of node, and this graph has edges within a kind: set "
+                "dataset.bipartite=true, or train on this graph."
+            )
+        margins, others = best_others(rows * (head.weight[1] - head.weight[0]), rows, self.top, known, kinds)
         nodes, ranks = margins.isfinite().cpu().nonzero(as_tuple=True)
         ids, margins = np.array(node_ids(graph), dtype=object), (margins + head.bias[1] - head.bias[0]).cpu()
         return {

@@ -19,7 +19,8 @@ class Regress(NodeTask):
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
         if graph.targets is None:
             graph = replace(graph, targets=_class_numbers(graph)[:, None])
-        held_out = split_nodes(replace(graph, labels=None), splitter, seed, Numbers)
+        numbers = replace(graph, labels=None)
+        held_out = split_nodes(numbers, splitter(numbers, seed), Numbers)
         if any((each.given.val_labels == each.given.val_labels[0]).all(0).any() for each in held_out):
             raise GasserError("The validation nodes all have one value, so R² is not defined: label more nodes.")
         return graph, held_out

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from gasser.frameworks.base import Framework, Model
@@ -12,25 +12,14 @@ from gasser.support.runtime import Runtime, tf32
 from gasser.view import View
 
 
-class _Loss(nn.Module):
-    """DistributedDataParallel calls `forward`, which a model that defines `loss` may use for something else."""
-
-    def __init__(self, model: Model) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, views: Sequence[View]) -> Tensor:
-        return self.model.loss(views)
-
-
 class Step:
     def __init__(self, model: Model, framework: Framework, runtime: Runtime, steps: int = 1) -> None:
         """An epoch's `steps` share the learning rate, so that a preset's epochs go as far as on the whole graph."""
         self._lr = framework.lr / steps
         self.model, self.framework, self.runtime = model, framework, runtime
-        self._loss: Callable[[Sequence[View]], Tensor] = model.loss
+        self._loss: Callable[[Sequence[View]], Tensor] = model
         if runtime.ranks.size > 1:
-            self._loss = DistributedDataParallel(_Loss(model), find_unused_parameters=True)
+            self._loss = DistributedDataParallel(model, find_unused_parameters=True)
         self.optimizer = (torch.optim.AdamW if framework.decoupled_decay else torch.optim.Adam)(
             [each for each in model.parameters() if each.requires_grad],
             lr=self._lr,

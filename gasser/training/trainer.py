@@ -135,4 +135,4 @@ class Trainer:
 
     def _untrained(self, method: Method, graph: Graph, outputs: int, stage: str) -> Trained:
         model = method.build(graph.num_features, outputs, self.seed, stage).to(graph.device).eval()
-        return Trained(method, model, graph.num_features, outputs, graph.scaling, graph.schema)
+        return Trained(method, model, graph.num_features, outputs, graph.scaling, graph.schema, graph.summary)

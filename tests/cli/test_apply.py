@@ -32,7 +32,7 @@ def test_the_readmes_two_commands_predict_next_months_segments(train, monkeypatc
     monkeypatch.chdir(ROOT)
     assert "Validation chose" in train(*shlex.split(first)[2:], tiny=False).err
     (result,), own = train.results(), pd.read_csv(train.folder() / "predictions.csv")
-    assert len(result["splits"]) == 5 and result["metrics"] == model.metrics and "held_out" in own
+    assert len(result["splits"]) == 5 and result["metrics"] == model.metrics and "fold" in own
     finished = train.main(main, train.folder(), *shlex.split(second)[2:-1], tmp_path / "later")
     assert finished.code == 0, finished.err
 

@@ -2,7 +2,10 @@
 
 import logging
 
+import pytest
+
 from gasser.datasets.file import File
+from gasser.errors import GasserError
 
 
 def read(folder, edges, nodes=None, name="edges.csv", like=None, **keys):
@@ -29,3 +32,9 @@ def warnings_of(caplog):
     told = "\n".join(record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING)
     caplog.clear()
     return told
+
+
+def refusal(reader, *arguments, **keys):
+    with pytest.raises(GasserError) as refused:
+        reader(*arguments, **keys)
+    return str(refused.value)

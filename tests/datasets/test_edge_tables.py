@@ -8,7 +8,7 @@ import pytest
 
 from gasser.datasets.formats import streams
 from gasser.errors import GasserError
-from tests.datasets.reading import pairs, read, warnings_of
+from tests.datasets.reading import pairs, read, refusal, warnings_of
 
 RING = [(node, (node + step) % 90) for node in range(90) for step in (1, 2, 5)]
 RING_PAIRS = {frozenset(map(str, pair)) for pair in RING}
@@ -40,9 +40,8 @@ def test_a_header_with_other_names_is_no_edge(tmp_path, name, header):
     assert read(tmp_path, content, name=name, header=False).num_edges == 3
 
 
-def test_a_first_edge_that_stands_apart_still_loads(tmp_path, caplog):
-    assert read(tmp_path, "ann bo\nc d\nd e\n", name="e.txt").num_edges == 3
-    assert "dataset.header" in warnings_of(caplog)
+def test_a_first_edge_that_stands_apart_loads_where_it_can_be_no_header(tmp_path):
+    assert "dataset.header=false" in refusal(read, tmp_path, "ann bo\nc d\nd e\n", name="e.txt")
     assert read(tmp_path, "n 1,n 2,5\nn 3,n 4,6\n", name="e.txt").weights.tolist() == [5, 6]
     assert read(tmp_path, "ann,bo\nc,d\n", "id\nann\nbo\nc\nd\n").num_edges == 2
 
@@ -63,8 +62,7 @@ DOUBTS = {
 @pytest.mark.parametrize("doubt", DOUBTS)
 def test_a_doubtful_reading_names_the_key_that_settles_it(tmp_path, caplog, doubt):
     content, named, keys = DOUBTS[doubt]
-    read(tmp_path, content, name="e.txt")
-    assert named in warnings_of(caplog)
+    assert named in refusal(read, tmp_path, content, name="e.txt")
     graph = read(tmp_path, content, name="e.txt", **keys)
     assert (pairs(graph), graph.num_nodes, graph.weights.max(), warnings_of(caplog)) == (RING_PAIRS, 90, 1, "")
 
@@ -90,7 +88,8 @@ def test_adjacency_lists_in_other_styles(tmp_path, content):
 @pytest.mark.parametrize("mark", "#%")
 def test_a_row_that_starts_like_a_comment_is_named(tmp_path, caplog, mark):
     content = f"{mark} a real comment\n{mark}red,u2\nu1,u2\nu2,u3\n"
-    assert read(tmp_path, content).num_edges == 2 and "dataset.comments=false" in warnings_of(caplog)
+    assert "dataset.comments=false" in refusal(read, tmp_path, content)
+    assert read(tmp_path, content, comments=True).num_edges == 2
     assert f"{mark}red" in read(tmp_path, content, comments=False).node_ids
 
 
@@ -109,7 +108,8 @@ def test_a_square_matrix_is_the_graph(tmp_path, separator, scale, named):
 )
 def test_two_kinds_of_node_that_both_count_from_one(tmp_path, caplog, header, keys):
     content = header + "\n" + lines(((user, (user + step) % 30 + 1) for user in range(1, 21) for step in (-1, 9)), ",")
-    assert read(tmp_path, content, **keys).num_nodes == 30 and "dataset.bipartite=true" in warnings_of(caplog)
+    assert "dataset.bipartite=true" in refusal(read, tmp_path, content, **keys)
+    assert read(tmp_path, content, bipartite=False, **keys).num_nodes == 30
     graph = read(tmp_path, content, bipartite=True, **keys)
     kinds = header.split(",")
     assert graph.num_nodes == 50 and frozenset(f"{kind}:1" for kind in kinds) in pairs(graph)
@@ -153,8 +153,9 @@ def test_a_weight_under_another_name_is_named(tmp_path, caplog):
     [
         ("a,a,1\nb,b,1\n", "Every edge is a self-loop"),
         ("a,b,0\nb,c,0\n", "weight 0.*dataset.weight=null"),
-        ("a,b,1e38\nb,c,1e38\n", "1e\\+38.*dataset.weight=null"),
-        ("a,b,1e-38\n", "1e-38.*dataset.weight=null"),
+        ("a,b,1e38\nb,c,1\n", "1e\\+38.*dataset.weight=null"),
+        ("1,2,1\n2,NA,1\n", "'NA' looks like a gap.*dataset.exact_ids=true"),
+        ("ann,bo,1\nAnn,cy,1\n", "'ann' and 'Ann'.*dataset.exact_ids=true"),
         ("a,b,1e39\n", "not a finite number"),
     ],
 )
@@ -163,13 +164,9 @@ def test_edges_that_nothing_can_learn_from_are_refused(tmp_path, rows, message):
         read(tmp_path, "source,target,weight\n" + rows)
 
 
-@pytest.mark.parametrize(
-    ("content", "named"),
-    [("José,b\n".encode() + b"b,\xe9\n", "Windows-1252"), ("Иван,b\n".encode("cp1251"), "Windows-1252")],
-)
-def test_a_guessed_encoding_is_named(tmp_path, caplog, content, named):
-    read(tmp_path, b"source,target\n" + content)
-    assert named in warnings_of(caplog)
+@pytest.mark.parametrize("content", ["José,b\n".encode() + b"b,\xe9\n", "Иван,b\n".encode("cp1251")])
+def test_text_that_would_be_garbled_needs_its_encoding(tmp_path, content):
+    assert "dataset.encoding" in refusal(read, tmp_path, b"source,target\n" + content)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "UTF8", "cp1251", "utf-16", "utf_16_be", "koi8-r", "shift_jis"])

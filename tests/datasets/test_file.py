@@ -20,7 +20,7 @@ def read(folder, edges=EDGES, nodes=NODES, name="edges.csv", **settings):
     for file, content in ((name, edges), ("nodes.csv", nodes)):
         if content is not None:
             (folder / file).write_bytes(content.encode() if isinstance(content, str) else content)
-    return File(path=folder / name, nodes=nodes and folder / "nodes.csv", **settings).read(folder)
+    return File(path=folder / name, nodes=nodes and folder / "nodes.csv", unlabelled=[], **settings).read(folder)
 
 
 def test_ids_and_labels_are_text(tmp_path):
@@ -174,8 +174,9 @@ def test_cora_as_two_tables_scores_as_cora_does(train, other_train, real_data, t
     nodes.to_csv(tmp_path / "nodes.csv", index_label="id")
     pd.DataFrame(data.edge_index.T.numpy(), columns=["source", "target"]).to_csv(tmp_path / "edges.csv", index=False)
     same = ["framework.epochs=5", "encoder=gcn", "encoder.hidden=32", "augmentation=random", "tuning=none"]
-    same += ["augmentation.drop=0.4", "augmentation.mask=0.1", "framework.decorrelation=1e-3"]
+    same += ["augmentation.drop=0.4", "augmentation.mask=0.1", "framework.decorrelation=1e-3", "dataset.normalize=rows"]
     train("dataset=cora", f"data_root={real_data('Cora')}", *same, tiny=False)
+    same.append("dataset.keep=[word444]")  # no paper has it
     other_train(
         "dataset=file", f"dataset.path={tmp_path}/edges.csv", f"dataset.nodes={tmp_path}/nodes.csv", *same, tiny=False
     )

@@ -25,7 +25,7 @@ from gasser.datasets.convert import as_graph
 from gasser.datasets.file import File
 from gasser.errors import GasserError
 from gasser.graph import Graph
-from tests.datasets.reading import pairs, read, warnings_of
+from tests.datasets.reading import pairs, read, refusal
 from tests.helpers import ROOT
 
 TABLES = ["csv", "tsv", "csv.gz", "csv.bz2", "csv.xz", "csv.zip", "parquet", "xlsx"]
@@ -38,6 +38,7 @@ def sample(ids, seed=0, share=0.4):
     rng, n = np.random.default_rng(seed), len(ids)
     keys = np.union1d(rng.choice(n * n, int(share * n * n), replace=False), [1, n + 2])
     features = rng.standard_normal((n, 3)).astype(np.float32) * (rng.random((n, 3)) < share)
+    features[0] = 5  # no column is constant
     return ids, np.stack([keys // n, keys % n]), rng.random(len(keys), np.float32) + 0.1, features, np.arange(n) % 3
 
 
@@ -207,10 +208,10 @@ def test_a_csv_needs_no_other_formats_library(tmp_path):
 def test_a_networkx_graph_keeps_its_names_attributes_and_weights():
     network = nx.Graph([((0, 1), "bo", {"weight": 2}), ("bo", 3.5)])
     for number, node in enumerate(network):
-        network.nodes[node].update(x=np.array([number, 7]), city="ab"[number % 2], y=number % 2)
+        network.nodes[node].update(x=np.array([number, 7 + number]), city="ab"[number % 2], y=number % 2)
     graph = as_graph(network)
     assert (graph.node_ids, graph.weights.tolist(), graph.directed) == (("(0, 1)", "bo", "3.5"), [2, 1], False)
-    assert graph.features.to_dense().tolist() == [[0, 7, 1, 0], [1, 7, 0, 1], [2, 7, 1, 0]]
+    assert graph.features.to_dense().tolist() == [[0, 7, 1, 0], [1, 8, 0, 1], [2, 9, 1, 0]]
     assert graph.labels.tolist() == [0, 1, 0] and as_graph(network, labelled=False).num_features == 4
     later = nx.Graph([("new", "bo")])
     nx.set_node_attributes(later, {"new": {"city": "b", "x": [5, 6]}, "bo": {"city": "c", "x": [1, 7]}})
@@ -255,6 +256,8 @@ def test_weights_and_edges_under_pygs_other_names(caplog):
     }
     assert as_graph(Data(adj_t=torch.tensor([[0.0, 0], [1, 0]]).to_sparse())).directions.tolist() == [[True], [False]]
     attribute.edge_attr = -attribute.edge_attr
-    assert as_graph(attribute).weights.tolist() == [1, 1] and "edge_attr is left out" in warnings_of(caplog)
+    assert as_graph(attribute).weights.tolist() == [1, 1]
+    data.weight = -data.weight
+    assert "dataset.weight=null" in refusal(as_graph, data)
     with pytest.raises(GasserError, match="This list has no edge_index"):
         as_graph([1, 2])

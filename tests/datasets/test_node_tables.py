@@ -14,7 +14,7 @@ from gasser.datasets.convert import as_graph
 from gasser.datasets.file import File
 from gasser.errors import GasserError
 from gasser.support.scaling import Scaling
-from tests.datasets.reading import read, warnings_of, with_columns
+from tests.datasets.reading import read, refusal, warnings_of, with_columns
 from tests.helpers import ROOT
 
 EXAMPLE = ROOT / "examples/customers"
@@ -46,9 +46,7 @@ def test_numbers_as_people_write_them(tmp_path, cells, numbers):
 def test_a_point_beside_decimal_commas_marks_thousands(tmp_path, caplog):
     nodes = "id;f1;f2\n1;0,5;3.953\n2;1;1.000\n3;1;2\n4;1;3\n"
     assert features(read(tmp_path, PATH, nodes)) == [[0.5, 1, 1, 1], [3953, 1000, 2, 3]]
-    assert "dataset.decimal=point" in warnings_of(caplog)
-    assert features(read(tmp_path, PATH, nodes.replace("0,5", "1")))[1][1] == 1
-    assert "dataset.decimal=comma" in warnings_of(caplog)
+    assert "dataset.decimal=comma" in refusal(read, tmp_path, PATH, nodes.replace("0,5", "2"))
 
 
 @pytest.mark.parametrize(("decimal", "first"), [("point", 1250), ("comma", 1.25)])
@@ -96,10 +94,11 @@ def test_dates_in_any_usual_form(tmp_path, caplog, cells):
 
 def test_a_doubtful_date_names_its_key_and_next_months_follow_the_first(tmp_path, caplog):
     columns = {"when": ["01/02/2024", "03/02/2024"]}
-    assert features(with_columns(tmp_path, columns))[0] == [-30, 30] and "dataset.day_first" in warnings_of(caplog)
+    assert "dataset.day_first" in refusal(with_columns, tmp_path, columns)
     assert features(with_columns(tmp_path, columns, day_first=True))[0] == [-1, 1]
-    schema = with_columns(tmp_path, {"when": ["30/01/2024", "01/02/2024"]}).schema
-    assert features(with_columns(tmp_path, columns, like=schema))[0] == [1, 3] and warnings_of(caplog) == ""
+    schema = with_columns(tmp_path, {"when": ["26/01/2024", "05/02/2024"]}).schema
+    assert features(with_columns(tmp_path, columns, like=schema))[0] == [1, 3]
+    assert "with the day first, as in training" in warnings_of(caplog)
 
 
 def test_the_log_tells_what_each_column_was_taken_for(tmp_path, caplog):
@@ -127,17 +126,28 @@ def test_the_log_tells_what_each_column_was_taken_for(tmp_path, caplog):
 @pytest.mark.parametrize(
     ("columns", "named"),
     [
-        ({"mass": ["5 kg", "6 kg", "7 kg"]}, "numbers with a unit"),
         ({"target": "0110"}, "dataset.label=target"),
         ({"a": "1234", "Class": "xyxy"}, "dataset.label=Class"),
-        ({"index": "0125", "Unnamed: 0.1": "0125", "train_mask": "1100"}, "ignore=[index,Unnamed: 0.1,train_mask]"),
-        ({"n": list(map(str, range(5, 20))), "a": "1" * 15}, "dataset.ignore=[n]"),
-        ({"a": "123", "set": ["train", "val", "test"]}, "dataset.split=set"),
+        ({"index": "0125", "Unnamed: 0.1": "0125", "a": "1157"}, "keep=[index,Unnamed: 0.1]"),
+        ({"n": [str(7 * row % 50) for row in range(50)], "a": ["1.5", "2"] * 25}, "dataset.keep=[n]"),
     ],
 )
 def test_a_column_that_is_no_feature_is_named(tmp_path, caplog, columns, named):
     with_columns(tmp_path, columns)
     assert named in warnings_of(caplog)
+
+
+@pytest.mark.parametrize(
+    ("columns", "named"),
+    [
+        ({"mass": [f"{number} kg" for number in range(40)]}, "dataset.categories=[mass]"),
+        ({"label": "xyxy", "train_mask": "1100"}, "dataset.ignore=[train_mask]"),
+        ({"label": "xyx", "set": ["train", "val", "test"]}, "dataset.split=set"),
+        ({"price": ["$5", "€6"]}, "mixes $ and €"),
+    ],
+)
+def test_a_column_that_would_be_misread_is_refused(tmp_path, columns, named):
+    assert named in refusal(with_columns, tmp_path, columns)
 
 
 @pytest.mark.parametrize(
@@ -224,5 +234,5 @@ def test_a_later_file_is_read_with_the_first_ones_keys(tmp_path):
 
 def test_structural_features_say_which_graph_they_describe(tmp_path):
     graph = read(tmp_path, PATH)
-    assert (graph.schema["features"], graph.schema["structure"]) == ("structural", graph.structure_fingerprint)
+    assert graph.schema["structure"] != read(tmp_path, PATH + "1,3\n").schema["structure"]
     assert read(tmp_path, PATH, "id,a\n1,1\n2,1\n3,1\n4,1\n", like=graph.schema).fingerprint == graph.fingerprint

@@ -93,13 +93,15 @@ def write_small_graph(source, root):
 
 
 @pytest.mark.parametrize("name", ["computers", "photo", "ms_academic"])
-def test_a_digest_that_comes_from_a_copy_only_warns(name, tmp_path, caplog):
-    write_small_graph(dataset(name), tmp_path)
-    assert dataset(name).load(tmp_path).num_nodes == 60
-    (warning,) = caplog.messages
-    assert "of 60 nodes" in warning
-    (advice,) = shlex.split(re.search(r"(dataset\.content=\S+)\.$", warning)[1])
-    assert dataset(name, advice).load(tmp_path).num_nodes == 60 and caplog.messages == [warning]
+def test_a_digest_that_comes_from_a_copy_names_the_key_that_accepts_another(name, tmp_path):
+    assert dataset(name, accepting(name, tmp_path)).load(tmp_path).num_nodes == 60
+
+
+def accepting(name, root):
+    write_small_graph(dataset(name), root)
+    with pytest.raises(GasserError, match="of 60 nodes") as refused:
+        dataset(name).load(root)
+    return shlex.split(re.search(r"(dataset\.content=\S+)\. ", str(refused.value))[1])[0]
 
 
 def test_a_benchmark_loads_where_symbolic_links_are_refused(tmp_path, monkeypatch):
@@ -107,8 +109,7 @@ def test_a_benchmark_loads_where_symbolic_links_are_refused(tmp_path, monkeypatc
         raise OSError("A required privilege is not held by the client")
 
     monkeypatch.setattr(os, "symlink", refuse)
-    write_small_graph(dataset("photo"), tmp_path)
-    assert dataset("photo").load(tmp_path).num_nodes == 60
+    assert dataset("photo", accepting("photo", tmp_path)).load(tmp_path).num_nodes == 60
     assert [path.name for path in (tmp_path / "Photo").iterdir()] == ["raw"]
 
 

@@ -32,7 +32,7 @@ def model_of(name, hidden=12, **settings):
 def check(model, plain, views=VIEWS):
     """Both sides get the same draws."""
     losses = []
-    for loss in (lambda: model.loss(views), plain):
+    for loss in (lambda: model(views), plain):
         torch.manual_seed(0)
         losses.append(loss())
     assert_same_with_gradients(
@@ -120,7 +120,7 @@ def test_bgrls_target_and_rate_follow_their_cosines():
 def test_bgrl_embeds_with_the_statistics_of_its_last_step():
     model = helpers.framework("bgrl").build(GCN(hidden=[12], activate_last=True, norm="batch", activation="none"), 200)
     for _ in range(3):
-        model.loss([VIEWS[0], VIEWS[0]])
+        model([VIEWS[0], VIEWS[0]])
     trained = model.online(VIEWS[0])
     torch.testing.assert_close(model.eval().embed(VIEWS.__getitem__), trained, atol=0.02, rtol=0.01)
 

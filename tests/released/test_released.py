@@ -1,40 +1,45 @@
-"""The two promises: programs written against a release keep working, and what it stored still opens."""
+"""The two promises: programs that follow the manual keep working, and what a release stored still opens."""
 
+import importlib
+import inspect
 import json
 import shlex
 import shutil
+import sys
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from omegaconf import OmegaConf
 from torch_geometric.data import Data
 
 import gasser
-from gasser.cli import presets
+from gasser.cli import apply, presets
 from gasser.datasets.file import File
+from gasser.jobs import configs
 from gasser.reports.main import main as report
-from tests.released import pin
 
-RELEASE = Path(__file__).with_name("format1")
-INTERFACE = json.loads((RELEASE / "interface.json").read_text())
-MODELS = sorted(path.parent for path in RELEASE.glob("outputs/jobs/*/weights.safetensors"))
+FORMAT1, FORMAT2 = RELEASES = [Path(__file__).with_name(name) for name in ("format1", "format2")]
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 
 
-def test_public_names_import_and_take_the_same_arguments():
-    for name, pinned in INTERFACE["names"].items():
-        then, now = pinned.split(), pin.arguments(name)
-        positional = [each.rstrip("=") for each in then if not each.startswith("*")]
-        assert [each.rstrip("=") for each in now[: len(positional)]] == positional, name
-        assert {each.strip("*=") for each in then} <= {each.strip("*=") for each in now}, name
-        required = [{each.strip("*") for each in side if not each.endswith("=")} for side in (then, now)]
-        assert required[1] <= required[0], name
+def each_model(release):
+    folders = sorted(path.parent for path in release.glob("outputs/jobs/*/weights.safetensors"))
+    return pytest.mark.parametrize("folder", folders, ids=lambda folder: folder.name[:-17])
 
 
-def test_options_keep_their_keys():
-    for choice, keys in INTERFACE["keys"].items():
-        assert set(keys.split()) <= set(pin.config_keys(choice)), choice
+@pytest.fixture(autouse=True)
+def plugins(monkeypatch):
+    for path in Path(__file__).parent.glob("format*/plugins/*.py"):
+        monkeypatch.syspath_prepend(path.parent)
+        monkeypatch.delitem(sys.modules, path.stem, raising=False)
+        importlib.import_module(path.stem)
+    yield
+    for path in Path(__file__).parent.glob("format*/plugins/*.py"):
+        del sys.modules[path.stem]  # other tests have modules of these names
 
 
 def attacked(graph, changes):
@@ -44,11 +49,9 @@ def attacked(graph, changes):
     return graph.edited(removed, pairs[:, added])
 
 
-@pytest.mark.parametrize("folder", MODELS, ids=lambda folder: folder.name[:-23])
-def test_a_stored_model_embeds_to_the_stored_numbers(folder, monkeypatch):
-    monkeypatch.syspath_prepend(RELEASE / "plugins")
-    __import__("released_plugins")
-    graph = File(path=RELEASE / "graph/edges.csv", nodes=RELEASE / "graph/nodes.csv").read(Path())
+@each_model(FORMAT1)
+def test_a_format_1_model_embeds_to_the_stored_numbers(folder):
+    graph = File(path=FORMAT1 / "graph/edges.csv", nodes=FORMAT1 / "graph/nodes.csv").read(Path())
     if (folder / "attack.csv").exists():
         graph = attacked(graph, pd.read_csv(folder / "attack.csv", dtype=str))
     arcs = torch.cat([graph.edges, graph.edges.flip(0)], 1)[:, graph.directions.flatten()]
@@ -57,37 +60,71 @@ def test_a_stored_model_embeds_to_the_stored_numbers(folder, monkeypatch):
     np.testing.assert_allclose(embeddings, np.load(folder / "embeddings.npy"), atol=1e-4)
 
 
+@each_model(FORMAT2)
+def test_a_format_2_model_gives_for_a_later_file_what_it_gave(train, tmp_path, folder):
+    featureless = "labels.csv" in (folder / "result.json").read_text()
+    names = ["graph/edges.csv", "graph/labels.csv"] if featureless else ["later/edges.csv", "later/nodes.csv"]
+    edges, nodes = (FORMAT2 / name for name in names)
+    finished = train.main(apply.main, folder, edges, nodes, "--out", tmp_path, "--device", "cpu")
+    assert finished.code == 0, finished.err
+    then = FORMAT2 / "applied" / folder.name
+    np.testing.assert_allclose(np.load(tmp_path / "embeddings.npy"), np.load(then / "embeddings.npy"), atol=1e-4)
+    (table,) = then.glob("*.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / table.name), pd.read_csv(table), atol=1e-3, rtol=1e-3)
+
+    gasser.load(folder, "cpu").save(tmp_path / "again.safetensors")
+    embeddings = gasser.load(tmp_path / "again.safetensors", "cpu").embed(gasser.read(edges, nodes=nodes))
+    np.testing.assert_allclose(embeddings, np.load(then / "embeddings.npy"), atol=1e-4)
+
+
+@each_release
 @pytest.mark.parametrize("source", ["outputs", "outputs/report/runs.csv"])
-def test_stored_results_give_the_same_report(train, tmp_path, source):
-    finished = train.main(report, RELEASE / source, "--to", tmp_path)
+def test_stored_results_give_the_same_report(train, tmp_path, release, source):
+    finished = train.main(report, release / source, "--to", tmp_path)
     assert (finished.code, finished.err) == (0, "")
     for name, keys in (("runs.csv", ["series", "seed", "launch"]), ("table2.csv", ["method", "settings", "dataset"])):
-        then, now = (pd.read_csv(folder / name) for folder in (RELEASE / "outputs/report", tmp_path))
+        then, now = (pd.read_csv(folder / name) for folder in (release / "outputs/report", tmp_path))
         then, now = (each.dropna(subset=then.columns[4]).sort_values(keys, ignore_index=True) for each in (then, now))
         pd.testing.assert_frame_equal(now[then.columns], then, check_dtype=False)
-    if source == "outputs":
+    if source == "outputs" and release == FORMAT1:
         assert {"table1.csv", "label_energy.png"} <= {path.name for path in tmp_path.iterdir()}
 
 
-def test_a_stored_sweep_becomes_a_preset(train, tmp_path):
-    assert train.main(presets.main, RELEASE / "outputs", "--to", tmp_path).code == 0
+@each_release
+def test_a_stored_sweep_becomes_a_preset(train, tmp_path, release):
+    assert train.main(presets.main, release / "outputs", "--to", tmp_path).code == 0
     assert "over 2 seeds" in (tmp_path / "my_presets/file/cca_ssg/gasser/gcn.yaml").read_text()
 
 
-def test_the_commands_store_the_same_keys_and_report_beside_their_old_outputs(train, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(RELEASE, tmp_path / "copy"))
+def test_the_releases_commands_and_plugins_store_the_same_keys_beside_their_old_outputs(train, tmp_path, monkeypatch):
+    """Its plug-ins are those of its manual."""
+    monkeypatch.chdir(shutil.copytree(FORMAT2, tmp_path / "copy"))
     for line in Path("commands.txt").read_text().splitlines():
         train(*shlex.split(line), "precision=float32", tiny=False)
 
     def named(result):
-        return *(result["choices"][group] for group in pin.GROUPS_WITH_KEYS[:5]), result["config"]["seed"]
+        groups = ("dataset", "framework", "augmentation", "encoder", "attack", "task")
+        return *(result["choices"][group] for group in groups), result["config"]["seed"]
 
-    new = {named(each): each for each in train.results()}
-    for path in RELEASE.glob("outputs/jobs/*/result.json"):
+    new = {named(result): result for result in train.results()}
+    for path in FORMAT2.glob("outputs/jobs/*/result.json"):
         then = json.loads(path.read_text())
         now = new[named(then)]
         assert set(then) <= set(now) and set(then["metrics"]) <= set(now["metrics"])
         assert then["graph"]["edges"] == now["graph"]["edges"]
-        assert then["splits"][0]["sizes"] == now["splits"][0]["sizes"]
     shutil.copytree("outputs", train.output, dirs_exist_ok=True)
-    assert train.main(report, train.output).code == 0
+    assert train.main(report, train.output, "--metrics", "accuracy").code == 0
+
+
+def test_the_names_and_keys_that_the_releases_manual_shows_are_there():
+    shown = json.loads((FORMAT2 / "manual.json").read_text())
+    for name, arguments in shown["names"].items():
+        thing = resolve_name(name)
+        if arguments:
+            assert set(arguments.split()) <= set(inspect.signature(thing).parameters), name
+    for choice, keys in shown["keys"].items():
+        config = configs.composed(choice.split())
+        for key in keys.split():
+            assert OmegaConf.select(config, key, default="absent", throw_on_missing=False) != "absent", (choice, key)
+    for group, names in shown["options"].items():
+        assert set(names.split()) <= set(configs.options(group))

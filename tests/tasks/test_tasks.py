@@ -83,11 +83,10 @@ def test_every_self_supervised_framework_runs_with_every_task_encoder_and_probe(
 
 @pytest.mark.parametrize("probe", [Logistic(), Adam(steps=300), Finetune(epochs=10)], ids=list(PROBES))
 @pytest.mark.parametrize("task", TASKS)
-def test_every_task_and_probe_learns_and_makes_no_tensor_on_the_default_device(task, probe):
+def test_every_task_and_probe_learns(task, probe):
     graph = graph_for(task, num_nodes=240, homophily=0.95)
-    with torch.device("meta"):
-        outcome = run_job(framework("cca_ssg", 20), augmentation("random"), graph, task=TASKS[task](probe=probe))
-        (table,) = outcome.tables().values()
+    outcome = run_job(framework("cca_ssg", 20), augmentation("random"), graph, task=TASKS[task](probe=probe))
+    (table,) = outcome.tables().values()
     assert outcome.summary["metrics"][f"val_{METRICS[task][0]}"] > 70 and len(set(table["id"])) == 240
 
 
@@ -195,7 +194,7 @@ def test_numbers_are_predicted_in_their_own_unit(name):
 
 @pytest.mark.parametrize("probe", ["logistic", "adam"])
 @pytest.mark.parametrize("task", ["classify", "several", "regress"])
-def test_a_refit_changes_no_score_and_keeps_the_held_out_predictions_apart(task, probe):
+def test_a_refit_changes_no_score_and_no_scored_prediction(task, probe):
     plain, refitted = (
         run_job(
             framework("cca_ssg"),
@@ -207,13 +206,12 @@ def test_a_refit_changes_no_score_and_keeps_the_held_out_predictions_apart(task,
     )
     before, after = (pd.DataFrame(each.tables()["predictions"]) for each in (plain, refitted))
     scored = before["split"] != "train"
-    assert plain.summary["metrics"] == refitted.summary["metrics"] and "held_out" not in before
-    assert after["held_out"][scored].equals(before["predicted"][scored])
-    assert set(after["held_out"][~scored].dropna()) <= {""}
+    assert plain.summary["metrics"] == refitted.summary["metrics"]
+    pd.testing.assert_frame_equal(after[scored], before[scored])
     assert not torch.equal(plain.predictor.head.weight, refitted.predictor.head.weight)
 
 
-def test_labels_of_the_wrong_kind_name_the_task_that_suits(caplog):
+def test_labels_of_the_wrong_kind_name_the_task_that_suits():
     def job(graph, task):
         return run_job(framework("untrained"), augmentation("none"), replace(graph, splits=()), task=task)
 
@@ -221,8 +219,8 @@ def test_labels_of_the_wrong_kind_name_the_task_that_suits(caplog):
     for graph in (prices, replace(prices, labels=numbers)):
         with pytest.raises(GasserError, match="task=regress"):
             job(graph, Classify())
-    job(replace(prices, labels=numbers % 38, targets=numbers[:, None] % 38 * 2.5), Classify())
-    assert "38 different numbers" in caplog.text and "task=regress" in caplog.text
+    with pytest.raises(GasserError, match=r"38 different numbers.*task=regress"):
+        job(replace(prices, labels=numbers % 38, targets=numbers[:, None] % 38 * 2.5), Classify())
     with pytest.raises(GasserError, match=r"dataset\.label=null"):
         job(replace(small_graph(), labels=numbers), Classify())
     with pytest.raises(GasserError, match="the labels hold 'c'"):

@@ -80,8 +80,7 @@ def test_the_parts_and_their_spectra_are_cached(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", [name for name in TRAINED if name != "mcgl"])
 def test_every_framework_trains_in_batches_with_every_augmentation(name, views):
     graph, views = small_graph(), augmentation(views, **({"steps": 2} if views == "span" else {}))
-    with torch.device("meta"):
-        outcome = run_job(framework(name, 2), views, graph, batches=Clusters(size=60))
+    outcome = run_job(framework(name, 2), views, graph, batches=Clusters(size=60))
     assert outcome.summary["batches"] == "clusters" and len(outcome.summary["curve"]) == 2
 
 

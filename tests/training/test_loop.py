@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gasser.encoders.gcn import GCN
-from gasser.frameworks.base import Model, SelfSupervised
+from gasser.errors import GasserError
+from gasser.frameworks.base import Model
 from gasser.method import Method
 from gasser.support.runtime import Runtime
 from gasser.training.checkpoints import Checkpoints
@@ -32,27 +33,13 @@ def test_an_epoch_is_the_plain_loop_of_forward_backward_and_step(name):
     assert all(each.grad is None for each in trained.model.parameters())
 
 
-def test_a_model_with_a_forward_of_its_own_still_trains_on_its_loss():
-    class Old(Model):
-        def __init__(self, network):
-            super().__init__()
-            self.network = network
-
-        def forward(self, view):
-            return self.network(view)
-
-        def loss(self, views):
-            return self(views[0]).square().mean()
-
+def test_a_model_with_no_forward_is_told_to_have_one():
+    class Silent(Model):
         def embed(self, views):
-            return self(views(0))
+            return views(0).dense_features()
 
-    class Shrinking(SelfSupervised):
-        def build(self, encoder, num_features):
-            return Old(encoder.build(num_features))
-
-    curve = run_job(Shrinking(epochs=5), augmentation("none")).summary["curve"]
-    assert curve[-1]["loss"] < curve[0]["loss"]
+    with pytest.raises(GasserError, match=r"Silent needs a forward\(views\)"):
+        Silent()([])
 
 
 @given(st.lists(st.integers(0, 9), min_size=1, max_size=30), st.integers(1, 5))

@@ -98,7 +98,9 @@ def read_table(given: Any, wanted: Wanted, keys: Keys) -> Table:
     raise GasserError(f"{path} is {form}, not a table: give it as dataset.path, or save its nodes as CSV.")
 
 
-def read_edges(given: Any, keys: Keys, node_ids: Any, problems: list[str]) -> tuple[Edges, Table | None] | Any:
+def read_edges(
+    given: Any, keys: Keys, node_ids: Any, problems: list[str], may_be_empty: bool
+) -> tuple[Edges, Table | None] | Any:
     """Edges and any attributes of their nodes, or else an object with the attributes of a `Data`."""
     path = path_of(given)
     form, name, first_id = (_format(path), str(path), 0) if path else (None, "The graph", 0)
@@ -106,7 +108,10 @@ def read_edges(given: Any, keys: Keys, node_ids: Any, problems: list[str]) -> tu
         with _reading(path, "an adjacency list"):
             return adjacency.read_adjacency_list(Text.of_file(path, keys.encoding), keys), None
     if form in ("text", "Excel", "Parquet") or isinstance(given, pd.DataFrame):
-        return edges_of_table(read_table(given, wanted_edges(keys), keys), keys, node_ids, problems), None
+        table = read_table(given, wanted_edges(keys), keys)
+        if may_be_empty and not len(table):
+            return Edges(table.name, pa.array([], pa.string()), np.zeros((2, 0), np.int64)), None
+        return edges_of_table(table, keys, node_ids, problems), None
     if path and form:
         with _reading(path, form):
             given, first_id = _whole_graph(path, form, keys), int(form == "Matrix Market")

@@ -1,7 +1,6 @@
 """Text tables. Each block goes through pyarrow, or through Python's csv if its rows are uneven."""
 
 import csv
-import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,9 +18,8 @@ from gasser.datasets.formats.streams import Text
 from gasser.datasets.keys import Keys
 from gasser.datasets.tables.numbers import GAPS, decimal_mark, matches, plain_pattern
 from gasser.datasets.tables.table import Table, Wanted, listed, raise_all
+from gasser.errors import GasserError
 from gasser.support.progress import progress
-
-log = logging.getLogger(__name__)
 
 _ANY_COMMENT, _SURE_COMMENT = re.compile(r"^[ \t]*[#%]", re.MULTILINE), re.compile(r"^[#%] ", re.MULTILINE)
 _FIRST_LINES, _SAMPLED_CELLS = 5000, 50_000
@@ -35,7 +33,7 @@ def read_text(text: Text, wanted: Wanted, keys: Keys) -> Table:
     comment = _SURE_COMMENT if keys.comments is False else _ANY_COMMENT
     layout = find_layout(text, lines, wanted, comment)
     if head.startswith("% bip ") and keys.bipartite is None:  # as KONECT's files do
-        log.warning("%s calls itself bipartite: set dataset.bipartite=true to keep its two kinds apart.", text.name)
+        raise GasserError(f"{text.name} calls itself bipartite: set dataset.bipartite=true to keep its kinds apart.")
     wanted.check_size(text.lines - layout.skipped, layout.names)
     textual = wanted.text_places(layout.names)
     if not layout.has_header or any(key not in layout.names for key in wanted.required):
@@ -51,8 +49,10 @@ def read_text(text: Text, wanted: Wanted, keys: Keys) -> Table:
             bar.update(part.line_count)
     raise_all(parser.problems)
     if parser.skipped_rows and keys.comments is None:
-        message = "%s: left out as comments: %s. If they are data, set dataset.comments=false; if not, true."
-        log.warning(message, text.name, listed(parser.skipped_rows, 3))
+        raise GasserError(
+            f"{text.name} has {listed(parser.skipped_rows, 3)}. If that is data, set dataset.comments=false; if it is "
+            "a comment, dataset.comments=true."
+        )
     columns = [_joined(each, decimal) for each in zip(*(part.columns for part in parts), strict=True)]
     spreadsheet = text.from_spreadsheet or layout.separator in ",;|"
     notes = {"has_header": layout.has_header, "from_spreadsheet": spreadsheet, "decimal": decimal}

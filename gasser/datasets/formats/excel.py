@@ -33,10 +33,11 @@ def read_excel(path: Path, wanted: Wanted, keys: Keys) -> Table:
     for text in sheets if len(sheets) > 1 else ():
         with suppress(NoSuchColumns):
             tables.append(read_text(text, replace(wanted, places=()), keys))
+    if len(sheets) > 1 and len(tables) != 1 and not keys.sheet:
+        names = listed([sheet.name for sheet in tables or sheets])
+        raise GasserError(f"The table could be any of {names}: name its sheet, as in 'dataset.sheet=[NAME]'.")
     if len(sheets) > 1:
-        level = logging.INFO if len(tables) == 1 else logging.WARNING
-        name = tables[0].name if tables else sheets[0].name
-        log.log(level, "Read %s, of %d sheets. dataset.sheet names the ones to read.", name, len(sheets))
+        log.info("Read %s, of %d sheets.", tables[0].name if tables else sheets[0].name, len(sheets))
     return replace(tables[0] if tables else read_text(sheets[0], wanted, keys), unit="row")
 
 

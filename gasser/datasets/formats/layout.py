@@ -99,8 +99,9 @@ def _like_a_header(text: Text, first: list[str], rest: list[list[str]], wanted: 
     """For columns that are asked for by position."""
     key = "dataset.nodes_header" if wanted.of_nodes else "dataset.header"
     if first == [str(place) for place in range(len(first))] and text.from_spreadsheet:
-        log.warning("%s: the first row is read as the header that pandas writes. %s settles that.", text.name, key)
-        return True
+        raise GasserError(
+            f"{text.name}: is the first row the header that pandas writes? Set {key}=true or {key}=false."
+        )
     names = {folded(each) for each in wanted.textual if isinstance(each, str)}
     above_numbers = (
         cell and not _NUMBER.fullmatch(cell) and rest and all(map(_NUMBER.fullmatch, below))

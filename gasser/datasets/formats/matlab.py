@@ -10,7 +10,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 import scipy.io
 import scipy.sparse
 
@@ -47,8 +46,6 @@ def read_matlab(path: Path) -> SimpleNamespace:
     if y is not None and scipy.sparse.issparse(y):
         limits.check_cells(*y.shape)
         y = y.toarray()
-    if y is not None and y.shape[1] > 1 and np.isin(y, (0, 1)).all() and y.sum(1).max() == 1:
-        y = np.where(y.any(1), y.argmax(1), np.nan)  # one class a node, written as a 1 among zeros
     return SimpleNamespace(adj=stored[square[0]], x=x, y=y)
 
 

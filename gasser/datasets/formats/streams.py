@@ -5,6 +5,7 @@ import gzip
 import io
 import logging
 import lzma
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from gasser.support.progress import progress
 
 log = logging.getLogger(__name__)
 
+_GARBLED = re.compile(rb"[\x80-\xff]{4}|\xc3[\x80-\xbf]")  # four accented letters in a row, or some UTF-8
 _BLOCK = 1 << 24
 _UNPACKERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _BOMB_BYTES, _BOMB_RATIO = 1_000_000_000, 100  # no real table shrinks so much
@@ -78,8 +80,12 @@ class Text:
         lines, sample = measure(path, document=document)
         used = encoding or UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
         if not used.lower().replace("_", "-").startswith(("utf-8", "utf8")):
-            level = logging.INFO if encoding or used.startswith("utf") else logging.WARNING
-            log.log(level, "%s is read as %s. If letters come out wrong, set dataset.encoding.", path, used.title())
+            log.info("%s is read as %s; dataset.encoding names another.", path, used.title())
+        if not encoding and not used.startswith("utf") and _GARBLED.search(sample):
+            raise GasserError(
+                f"{path} is neither UTF-8 nor western text: save it as UTF-8, or name its encoding, as in "
+                "dataset.encoding=cp1251."
+            )
         return cls(str(path), partial(unpacked, path), used, lines, inner_suffix(path) in (".csv", ".tsv"))
 
     def blocks(self) -> Iterator[str]:

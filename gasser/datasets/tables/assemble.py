@@ -1,15 +1,16 @@
 """Edges and a node table, joined by their ids."""
 
 import logging
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gasser.datasets import limits
+from gasser.datasets.convert import Assembled
 from gasser.datasets.keys import Keys
-from gasser.datasets.tables import ids, totals
+from gasser.datasets.labels import Labels
+from gasser.datasets.tables import ids, leaks, totals
 from gasser.datasets.tables.edges import Edges
 from gasser.datasets.tables.features import features_like, learn_features
 from gasser.datasets.tables.label_columns import read_labels, read_masks
@@ -38,12 +39,12 @@ def node_ids(nodes: Table, keys: Keys) -> pa.Array:
 
 def assemble(
     edges: Edges | None, nodes: Table | None, keys: Keys, schema: Schema | None, problems: list[str]
-) -> tuple[SimpleNamespace, Table | None]:
+) -> tuple[Assembled, Table | None]:
     """An object with the attributes of a `Data`, and the node table's rows that are nodes.
 
     `edges` is None only if that is one of the `problems`, which are raised together with the node table's.
     """
-    data, names = SimpleNamespace(), None if nodes is None else node_ids(nodes, keys)
+    data, names = Assembled(), None if nodes is None else node_ids(nodes, keys)
     edges = edges and ids.renamed(edges, keys, names)
     if nodes is not None:
         if edges is not None:
@@ -56,11 +57,14 @@ def assemble(
         problems.append(f"The model was trained on a node table with the columns {needed}: give one beside the edges.")
     raise_all(problems)
     assert edges is not None
+    ids.check_one_kind(edges, keys)
     if names is None:
         limits.check_shape(len(edges.ids))
-        ids.warn_of_doubtful_ids(edges, keys)
+        ids.check_edge_ids(edges, keys)
         names, places = (edges.ids, np.arange(len(edges.ids))) if edges.rows is None else ids.sorted_places(edges.ids)
     data.edge_index, data.edge_weight = places.take(edges.ends), edges.weights
+    if keys.bipartite:
+        data.kinds = ids.kinds(names, data.edge_index, edges.sides)
     data.num_nodes, data.node_ids = len(names), tuple(names.to_numpy(zero_copy_only=False))
     return data, nodes
 
@@ -82,7 +86,17 @@ def _id_column(nodes: Table, keys: Keys) -> str:
     return name
 
 
-def _columns(nodes: Table, keys: Keys, problems: list[str]) -> SimpleNamespace:
+def _columns(nodes: Table, keys: Keys, problems: list[str]) -> Assembled:
+    label_columns, split, names = _roles(nodes, keys, problems)
+    features, schema, summary = learn_features(nodes, leaks.without_row_numbers(nodes, names, keys), keys, problems)
+    masks = read_masks(nodes, split[0], problems) if split else {}
+    labels = read_labels(nodes, label_columns, keys, problems)
+    problems += leaks.found(nodes, schema.get("columns", []), labels, keys)
+    return Assembled(x=features, schema=schema, summary=summary, y=labels, **masks)
+
+
+def _roles(nodes: Table, keys: Keys, problems: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """The columns of the labels, of the split and of the features."""
     labels = [name for key in keys.label_columns for name in nodes.asked("label", key, problems)]
     split = nodes.asked("split", keys.split, problems)
     roles = {
@@ -98,17 +112,33 @@ def _columns(nodes: Table, keys: Keys, problems: list[str]) -> SimpleNamespace:
     for name in [name for name in nodes.columns if name in roles][:60]:
         if name not in nodes.unnamed or len(nodes.empty_rows([name])) < len(nodes):
             log.info("%s: column %r %s.", nodes.name, name, roles[name])
-    features, schema = learn_features(nodes, [name for name in nodes.columns if name not in roles], keys, problems)
-    masks = read_masks(nodes, split[0], problems) if split else {}
-    return SimpleNamespace(x=features, schema=schema, y=read_labels(nodes, labels, keys, problems), **masks)
+    return labels, split, [name for name in nodes.columns if name not in roles]
 
 
-def _columns_like(nodes: Table, keys: Keys, schema: Schema, problems: list[str]) -> SimpleNamespace:
+def _columns_like(nodes: Table, keys: Keys, schema: Schema, problems: list[str]) -> Assembled:
+    labels = _later_labels(nodes, keys, schema)
     if schema["features"] == "array":  # no names to match, so the columns count in their order
-        return _columns(nodes, keys, problems)
+        names = _roles(nodes, keys, [])[2]
+        return Assembled(x=learn_features(nodes, names, keys, problems, keep_constant=True)[0], y=labels)
     known = {nodes.find(each["name"]) for each in schema.get("columns", ())} | {_id_column(nodes, keys)}
+    known |= set(map(nodes.find, keys.label_columns))
     if extra := [name for name in nodes.columns if name not in known and name not in nodes.unnamed]:
         log.info("%s: left out the columns %s, which are not the model's features.", nodes.name, listed(extra))
     if schema["features"] == "structural":
-        return SimpleNamespace()
-    return SimpleNamespace(x=features_like(nodes, schema, keys, problems), schema=schema)
+        return Assembled(y=labels)
+    features, summary = features_like(nodes, schema, keys, problems)
+    return Assembled(x=features, schema=schema, summary=summary, y=labels)
+
+
+def _later_labels(nodes: Table, keys: Keys, schema: Schema) -> Labels:
+    """They only score the predictions, so a file may lack them, and a fault in them stops nothing else."""
+    absent: list[str] = []
+    problems: list[str] = []
+    names = [name for key in keys.label_columns for name in nodes.asked("label", key, absent)]
+    # A position may have come to mean a feature, in a file without labels.
+    if absent or any(nodes.find(column["name"]) in names for column in schema.get("columns", ())):
+        return Labels()
+    labels = read_labels(nodes, names, keys, problems)
+    for problem in problems:
+        log.warning("The labels are not scored. %s", problem)
+    return Labels() if problems else labels

@@ -9,19 +9,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gasser.datasets.tables.numbers import GAPS, Parsed, parse_numbers
+from gasser.datasets.tables.numbers import GAPS, Parsed, doubtful_mark, parse_numbers
 from gasser.datasets.tables.table import Table, as_value, distinct, mask
 
 log = logging.getLogger(__name__)
 
 _LARGEST = float(np.finfo(np.float32).max)
+_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£"}
 _NUMERIC = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean)
 
 
 class Cells:
-    """`missing` are the user's own words for a gap."""
+    """`missing` are the user's own words for a gap. `usual_size` is that of the column's numbers in training."""
 
-    def __init__(self, table: Table, name: str, missing: Sequence[str] = ()) -> None:
+    def __init__(self, table: Table, name: str, missing: Sequence[str] = (), usual_size: float | None = None) -> None:
+        self._usual_size = usual_size
         self.table, self.name, self.missing = table, name, missing
         self._column = table.columns[name]
 
@@ -53,7 +55,23 @@ class Cells:
     @cached_property
     def _parsed(self) -> Parsed:
         typed = not pa.types.is_string(self._column.type)
-        return parse_numbers(self.texts, "point" if typed else self.table.decimal)
+        parsed = parse_numbers(self.texts, "point" if typed else self.table.decimal)
+        if not (parsed.doubtful and self._usual_size):
+            return parsed
+        # The two readings are a thousand times apart, so at most one is near what the model was trained on.
+        readings = [parse_numbers(self.texts, mark) for mark in ("point", "comma")]
+        differing = np.abs(readings[0].values - readings[1].values) > 0
+        for reading in readings:
+            if differing.any() and 0.05 < np.median(np.abs(reading.values[differing])) / self._usual_size < 20:
+                return reading
+        return parsed
+
+    @cached_property
+    def currencies(self) -> list[str]:
+        if self.stored_numbers is not None:
+            return []
+        signs = pc.extract_regex(self.texts, r"(?P<sign>\p{Sc}|USD|EUR|GBP|CHF)").drop_null().field(0)
+        return sorted({_SIGNS.get(sign, sign) for sign in signs.tolist()})
 
     @property
     def doubtful(self) -> str | None:
@@ -85,20 +103,12 @@ class Cells:
         if self.stored_numbers is not None:
             return self.numbers
         where = f"{self.table.name}, column {self.name!r}"
-        if self.doubtful and "," in self.doubtful:
-            problems.append(
-                f"{where}: the comma in {self.doubtful!r} could mark decimals or thousands. "
-                "Set dataset.decimal=comma if it marks decimals, or else dataset.decimal=point."
-            )
-        elif self.doubtful:
-            message = "%s: the point in %r is read as decimal. If it marks thousands, set dataset.decimal=comma."
-            log.warning(message, where, self.doubtful)
+        if self.doubtful:
+            problems.append(f"{where}: {doubtful_mark(self.doubtful)}")
         elif self.table.decimal == "comma" and (cell := parse_numbers(self.texts, None).doubtful) and "." in cell:
-            message = "%s: the point in %r marks thousands, as decimals have commas. If not, set dataset.decimal=point."
-            log.warning(message, where, cell)
-        signs = pc.extract_regex(self.texts, r"(?P<sign>\p{Sc}|USD|EUR|GBP|CHF)").drop_null().field(0).unique()
-        if len(signs) > 1:
-            log.warning("%s mixes %s, which are read as one unit: convert them.", where, " and ".join(signs.tolist()))
+            log.info("%s: the point in %r marks thousands, as the file's decimals have commas.", where, cell)
+        if len(self.currencies) > 1:
+            problems.append(f"{where} mixes {' and '.join(self.currencies)}: convert them to one.")
         return self.numbers
 
 

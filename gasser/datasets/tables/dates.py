@@ -1,5 +1,6 @@
 """Dates as people write them, through pandas."""
 
+import time
 import warnings
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"^\d{4}(-\d\d$|[-/.]\d\d?[-/.]\d\d?($|[ T]))|^\d{8}T\d"
 _YEAR_LAST = r"^\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})($|,? )"
 _SPELLED = rf"^([a-z]+,? )?(\d\d?(st|nd|rd|th|\.)?[ -]?{_MONTH}|{_MONTH}( \d\d?(st|nd|rd|th)?)?),?[ -]?\d{{2,4}}($|,? )"
+_CENTURY = 36524.25  # days
 _ABOVE_12 = r"(1[3-9]|2\d|3[01])"
 
 
@@ -27,7 +29,7 @@ def like_dates(cells: pa.Array) -> np.ndarray:
 
 
 def parse_dates(cells: pa.Array, day_first: bool | None) -> Dates:
-    """A column's own evidence comes first, and `day_first` settles the rest."""
+    """A column's own evidence comes first, and `day_first` settles the rest. See `in_century` for years such as 52."""
     year_last = matches(cells, _YEAR_LAST)
     numeric = cells.filter(year_last)
     days_lead, months_lead = matches(numeric, rf"^{_ABOVE_12}\D").sum(), matches(numeric, rf"^\d+\D{_ABOVE_12}\D").sum()
@@ -39,7 +41,35 @@ def parse_dates(cells: pa.Array, day_first: bool | None) -> Dates:
     days[year_last] = _days(numeric, bool(day_first))
     others = like_dates(cells) & ~year_last
     days[others] = _days(cells.filter(others), False)
-    return Dates(days, day_first, numeric[0].as_py() if day_first is None and len(numeric) else None)
+    either = numeric.filter(pa.array(_days(numeric, True) != days[year_last])) if day_first is None else numeric[:0]
+    return Dates(days, day_first, either[0].as_py() if len(either) else None)
+
+
+def in_century(cells: pa.Array, days: np.ndarray, near: float | None) -> np.ndarray:
+    """Moves each year of two digits to within fifty years of the day `near`, or else of the column's other years."""
+    short = ~matches(cells, r"\d{4}") & ~np.isnan(days)
+    if not short.any():
+        return days
+    if near is None:
+        full = days[~short & ~np.isnan(days)]
+        near = float(np.median(full)) if len(full) else _middle(days[short])
+    moved = days.copy()
+    centuries = np.round((near - days) / _CENTURY)
+    for count in set(centuries[short].tolist()) - {0}:
+        these = short & (centuries == count)
+        whole_days = np.floor(days[these])
+        dates = pd.DatetimeIndex(whole_days.astype("datetime64[D]")) + pd.DateOffset(years=100 * int(count))
+        moved[these] += dates.to_numpy().astype("datetime64[D]").astype(float) - whole_days
+    return moved
+
+
+def _middle(days: np.ndarray) -> float:
+    """Of the shortest stretch of years that holds them all, in the century that ends twenty years from now."""
+    years = np.unique(days % _CENTURY)
+    gaps = np.diff(years, append=years[0] + _CENTURY)
+    middle = years[gaps.argmax()] + gaps.max() / 2 + _CENTURY / 2
+    latest = time.time() / 86400 + _CENTURY / 5
+    return float(latest - (latest - middle) % _CENTURY)
 
 
 def _days(cells: pa.Array, day_first: bool) -> np.ndarray:

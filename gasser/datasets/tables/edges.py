@@ -105,7 +105,7 @@ def read_weights(table: Table, name: str | None, ends: list[str], keys: Keys, pr
     if len(rows := np.flatnonzero(weights < 0)):
         problems.append(table.at(rows[0], f"the weight {weights[rows[0]]:g} is negative. {fix}", len(rows)))
     if not table.has_header and keys.weight == "weight":
-        headerless.warn_of_times(table, weights)
+        headerless.check_no_times(table, weights)
     return weights
 
 
@@ -125,9 +125,11 @@ def _columns(table: Table, keys: Keys, problems: list[str]) -> tuple[list[str], 
         if table.has_header and not any(isinstance(key, int) for key in wanted.required):
             named = _likeliest_ends(table, named)
         ends = [named[place] for place in wanted.places if -len(named) <= place < len(named)]
-        if table.has_header:
-            level = logging.WARNING if len(named) > 2 and not keys.header else logging.INFO
-            log.log(level, "%s: the edges run between %s; `source` and `target` name others.", table.name, listed(ends))
+        guessed = table.has_header and len(named) > 2 and not keys.header
+        if guessed and not all(isinstance(key, int) for key in wanted.required):
+            ends = []
+        elif table.has_header:
+            log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(ends))
     if len(set(ends)) < 2:
         raise_all([*problems, str(wanted.not_found(table.name, ", ".join(names)))])
     if table.has_header or not isinstance(keys.weight, str):

@@ -12,6 +12,7 @@ from gasser.datasets.keys import Keys
 from gasser.datasets.tables.cells import Cells
 from gasser.datasets.tables.numbers import matches
 from gasser.datasets.tables.table import Table, Wanted, as_text, blank, mask
+from gasser.errors import GasserError
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,10 @@ def as_matrix(table: Table, keys: Keys, problems: list[str]) -> tuple[np.ndarray
             cells.checked_numbers("A matrix holds only numbers. dataset.layout=edges reads an edge a row.", problems)
     elif not (np.isin(matrix, (0, 1)).all() or (n > 3 and not matrix.diagonal().any()) or (n > 4 and _few(matrix))):
         if not np.isnan(matrix).any() and (n > 4 or not matrix.diagonal().any()):
-            log.warning("%s is square. If it is an adjacency matrix, set dataset.layout=matrix.", table.name)
+            raise GasserError(
+                f"{table.name} is square. If it is an adjacency matrix, set dataset.layout=matrix; if a row is an "
+                "edge, dataset.layout=edges."
+            )
         return None
     log.info("%s is read as an adjacency matrix; dataset.layout=edges reads an edge a row.", table.name)
     return np.nan_to_num(matrix), ids
@@ -54,7 +58,7 @@ def _few(matrix: np.ndarray) -> bool:
 def check_rows(
     table: Table, ends: list[str], ids: pa.Array, codes: np.ndarray, node_ids: Any, keys: Keys, wanted: Wanted
 ) -> None:
-    """Refuses a first row that is no edge, and warns where the file may have another layout."""
+    """Refuses a first row that is no edge, and a file that may have another layout."""
     if keys.header is None and len(table) and (table.unit == "line" or table.from_spreadsheet):
         _check_first_row(table, ids, codes, node_ids, wanted)
     others = [name for name in table.columns if name not in ends]
@@ -66,13 +70,15 @@ def check_rows(
     extra = as_text(table.columns[others[0]])
     first = Cells(table, ends[0]).numbers
     if first[0] in (0, 1) and (np.diff(first) > 0).all() and not matches(extra, r"^\d*[.,]\d*[1-9]").any():
-        message = "%s: the first column counts upwards. If it is an index, set dataset.source=1 dataset.target=2."
-        log.warning(message, table.name)
+        raise GasserError(
+            f"{table.name}: the first column counts upwards. If it is an index, set dataset.source=1 dataset.target=2. "
+            "If a row lists a node's neighbours, set dataset.layout=adjacency_list; if it is an edge, "
+            "dataset.layout=edges."
+        )
     if (mask(pc.is_in(extra, ids)) | blank(extra)).mean() > 0.5 and not blank(extra).all():
-        log.warning(
-            "%s: each row is read as one edge. If it lists a node's neighbours, set dataset.layout=adjacency_list; "
-            "if not, dataset.layout=edges.",
-            table.name,
+        raise GasserError(
+            f"{table.name}: no two rows start alike. If a row lists a node's neighbours, set "
+            "dataset.layout=adjacency_list; if it is an edge, dataset.layout=edges."
         )
 
 
@@ -84,26 +90,25 @@ def _check_first_row(table: Table, ids: pa.Array, codes: np.ndarray, node_ids: A
     known = node_ids is not None and mask(pc.is_in(first, node_ids)).all()
     numbers = matches(first, _NUMBER).all()
     if numbers and _are_counts(row, others, len(ids)):
-        message = "%s: %r is read as an edge. If it counts the nodes and edges, set dataset.header=true; if not, false."
-        log.warning(message, table.name, " ".join(row))
-        return
+        raise GasserError(
+            f"{table.name} starts with {' '.join(row)!r}. If that counts the nodes and edges, set dataset.header=true; "
+            "if it is an edge, dataset.header=false."
+        )
     if words & _HEADER_WORDS or (row[0] == "" and len(row) > 2):
         raise wanted.not_found(table.name, ",".join(row))
     if recurs or known or (numbers and first.tolist() != ["0", "1"]):
         return
     rest = np.delete(matches(ids, _NUMBER), codes[:, 0])
     if numbers:  # pandas names its columns 0 and 1
-        header = bool(len(rest) and not rest.any())
+        like_an_edge = bool(not len(rest) or rest.any())
+    elif any(map(_LIKE_A_HEADER.fullmatch, words)) or (len(rest) and rest.all()):
+        like_an_edge = False
     else:
         # A header has no weight in it, and its names are not numbered as the ids are.
-        like_an_edge = any(re.match(_NUMBER, cell) for cell in row[2:]) or matches(ids, r"\D\d").all()
-        header = any(map(_LIKE_A_HEADER.fullmatch, words)) or bool(len(rest) and rest.all())
-        header |= table.from_spreadsheet and not like_an_edge
-    if header:
+        like_an_edge = any(re.match(_NUMBER, cell) for cell in row[2:]) or bool(matches(ids, r"\D\d").all())
+        like_an_edge = like_an_edge or not (others or table.from_spreadsheet)
+    if not like_an_edge:
         raise wanted.not_found(table.name, ",".join(row))
-    if others:
-        message = "%s: %r is read as an edge, of nodes that have no other. dataset.header=true or false settles that."
-        log.warning(message, table.name, " ".join(row))
 
 
 def _are_counts(row: list[str], edges: int, nodes: int) -> bool:
@@ -112,11 +117,10 @@ def _are_counts(row: list[str], edges: int, nodes: int) -> bool:
     return len(counts) > 1 and counts[0] >= max(nodes - 2, 3) and edges in (counts[-1], 2 * counts[-1], counts[-1] / 2)
 
 
-def warn_of_times(table: Table, weights: np.ndarray) -> None:
+def check_no_times(table: Table, weights: np.ndarray) -> None:
     least, most = weights.min(), weights.max()
     if least >= 1e8 or (least >= 19000101 and most <= 21000101) or (least >= 1900 and most <= 2100):
-        log.warning(
-            "%s: the third column is read as weights, but %g looks like a time. If it is, set dataset.weight=null; "
-            "if not, dataset.weight=2.",
-            *(table.name, least),
+        raise GasserError(
+            f"{table.name}: the third column's {least:g} looks like a time. If it is, set dataset.weight=null; if it "
+            "is a weight, dataset.weight=2."
         )

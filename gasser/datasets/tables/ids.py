@@ -7,11 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import torch
+from torch import Tensor
 
 from gasser.datasets.keys import Keys
 from gasser.datasets.tables.edges import Edges
 from gasser.datasets.tables.numbers import matches
 from gasser.datasets.tables.table import Table, blank, distinct, listed, mask
+from gasser.errors import GasserError
+from gasser.graph import UNKNOWN_KIND
 
 log = logging.getLogger(__name__)
 
@@ -86,27 +90,43 @@ def unknown_nodes(edges: Edges, places: np.ndarray, nodes: Table, node_ids: pa.A
     return [f"{edges.name}: {problem}" if edges.rows is None else edges.rows.at(row[0], problem)]
 
 
-def warn_of_doubtful_ids(edges: Edges, keys: Keys) -> None:
+def kinds(ids: pa.Array, ends: np.ndarray, sides: tuple[str, str]) -> Tensor:
+    """Of a bipartite graph's nodes. One with no edge has a kind only if its id starts with it."""
+    found = np.full(len(ids), UNKNOWN_KIND)
+    for kind, side in enumerate(sides):
+        found[mask(pc.starts_with(ids, f"{side}:"))] = kind
+    found[ends[0]], found[ends[1]] = 0, 1
+    return torch.from_numpy(found)
+
+
+def check_edge_ids(edges: Edges, keys: Keys) -> None:
     """For a graph without a node table, where any new spelling is a new node."""
+    if keys.exact_ids:
+        return
     ids, name = edges.ids, edges.name
+    as_written = "If every spelling is a node of its own, set dataset.exact_ids=true."
     odd = ids.filter(matches(ids, r"^(0\d+|\d+\.0*|\d(\.\d+)?e\+\d+|na|nan|null|none|#?n/a)$"))
-    spelled = odd.filter(matches(odd, r"^[\d.]+$"))
-    if keys.numeric_ids is None and len(spelled) and (twins := _twins(ids, as_numbers(ids))):
-        log.warning("%s: %s are two nodes. dataset.numeric_ids=true makes them one; false keeps both.", name, twins)
-    elif keys.numeric_ids is None and len(spelled) < len(ids) and matches(spelled, r"\.").any():
-        log.warning("%s: some ids end in .0 and others do not. dataset.numeric_ids=true drops that ending.", name)
-    if len(words := odd.filter(~matches(odd, r"^[\d.]+$"))):
-        log.warning(
-            "%s: %s count as nodes. If they are gaps or rounded ids, fix the file.", name, listed(words.tolist())
-        )
+    numbers = matches(odd, r"^[\d.]+$")
+    twins = _twins(ids, as_numbers(ids)) if keys.numeric_ids is None and numbers.any() else None
+    # Ids are text, so a lone 007 is no 7. Several such pairs, or a 7.0, are a program's doing.
+    if twins and (len(ids) - len(as_numbers(ids).unique()) > 2 or "." in twins):
+        raise GasserError(f"{name}: are {twins} one node? If so, set dataset.numeric_ids=true. {as_written}")
+    if twins:
+        log.warning("%s: ids are text, so %s are two nodes. dataset.numeric_ids=true makes them one.", name, twins)
+    words = odd.filter(~numbers).tolist()
+    among_names = matches(ids, r"\d").sum() < 0.9 * (len(ids) - len(words))
+    if words and not (among_names and set(words) <= {"NA", "Na", "Nan"}):
+        raise GasserError(f"{name}: {listed(words)} looks like a gap or a rounded id: fix those rows. {as_written}")
     lower = pc.utf8_lower(ids if mask(pc.string_is_ascii(ids)).all() else pc.utf8_normalize(ids, "NFD"))
     if not lower.equals(ids) and (twins := _twins(ids, lower)):
-        log.warning("%s: %s are two nodes. If they are one, spell them alike.", name, twins)
-    if keys.bipartite is None and _like_two_kinds(edges):
-        log.warning(
-            "%s: equal ids under %r and %r are one node. If they are two kinds of node, set dataset.bipartite=true; "
-            "if not, false.",
-            *(name, *edges.sides),
+        raise GasserError(f"{name}: are {twins} one node? If so, spell them alike. {as_written}")
+
+
+def check_one_kind(edges: Edges, keys: Keys) -> None:
+    if keys.bipartite is None and edges.rows is not None and _like_two_kinds(edges):
+        raise GasserError(
+            f"{edges.name}: some ids stand under both {edges.sides[0]!r} and {edges.sides[1]!r}. If those are two "
+            "kinds of node, set dataset.bipartite=true; if equal ids are one node, dataset.bipartite=false."
         )
 
 

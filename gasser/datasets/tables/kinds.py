@@ -4,27 +4,29 @@
 """
 
 import logging
-import math
 import re
 import unicodedata
 from collections import Counter
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
+import scipy.sparse
 
 from gasser.datasets.tables.cells import Cells
-from gasser.datasets.tables.dates import like_dates, parse_dates
+from gasser.datasets.tables.dates import in_century, like_dates, parse_dates
 from gasser.datasets.tables.numbers import matches
+from gasser.datasets.tables.table import as_value
 
 log = logging.getLogger(__name__)
 
 Learned = dict[str, Any]
+Block = Any  # a NumPy array, or a CSR one
 
-_MOST_CATEGORIES, _MOST_WORDS = 100, 200
+_MOST_CATEGORIES, _MOST_WORDS = 100, 20_000
 _FEW = 30  # so few different cells are categories, even in a table of as few rows
-_FLOAT32 = pa.float32()
+_YEAR = 365.2425  # days
+_NEARBY = 0.05  # of the trained dates' span
 _FITTED_TEXTS = 100_000
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
 _TRUTHS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)
@@ -32,26 +34,29 @@ _WITH_A_UNIT = r"^[+-]?\d[\d.,]*( ?[a-z°µ/²]{1,3}| [a-z]+)$"
 _STRAY = "Fix the cell, call it a gap with 'dataset.missing=[{cell}]', or set 'dataset.ignore=[{name}]'"
 
 
-def learn(cells: Cells, category: bool, day_first: bool | None) -> Learned:
+def learn(cells: Cells, category: bool, day_first: bool | None, keep_constant: bool, problems: list[str]) -> Learned:
     """The kind "left out" comes with its reason."""
     if not (filled := len(cells.gaps) - np.count_nonzero(cells.gaps)):
         return _left_out("it is empty")
     if category:
         return _category(cells)
     if cells.stored_numbers is not None:
-        return _measure("number", cells.numbers)
+        return _measure("number", cells.numbers, keep_constant)
     if len(cells.texts) < _FEW and _count(truths := _truths(cells)) == filled:
-        return _measure("boolean", truths)
+        return _measure("boolean", truths, keep_constant)
     if _mostly(cells, ~np.isnan(cells.numbers)):
-        return _measure("number", cells.numbers)
+        return _measure("number", cells.numbers, keep_constant)
     if _mostly(cells, like_dates(cells.texts)[cells.codes]):
         dates = parse_dates(cells.texts, day_first)
-        if _mostly(cells, ~np.isnan(days := dates.days[cells.codes])):
-            periods = [365.2425, 7] + [1] * bool((days % 1 > 0).any())
-            return _measure("date", days) | {"day_first": dates.day_first, "periods": periods}
-    if _mostly(cells, matches(cells.texts, _WITH_A_UNIT)[cells.codes]):
-        message = "%s: column %r is read as words. If it is numbers with a unit, move the unit to its name."
-        log.warning(message, cells.table.name, cells.name)
+        days = in_century(cells.texts, dates.days, None)[cells.codes]
+        if _mostly(cells, ~np.isnan(days)):
+            return _date(days, dates.day_first)
+    if len(cells.texts) > _FEW and _mostly(cells, matches(cells.texts, _WITH_A_UNIT)[cells.codes]):
+        name = as_value(cells.name)
+        problems.append(
+            f"{cells.table.name}: column {cells.name!r} looks like numbers with a unit. Move the unit to its name, "
+            f"or set 'dataset.categories=[{name}]' or 'dataset.ignore=[{name}]'."
+        )
     different = len(cells.texts)
     words = pc.count_substring_regex(cells.texts, r"[\pL\pN]+").to_numpy().mean()
     varied = different > _MOST_CATEGORIES or (different > _FEW and 2 * different > filled)
@@ -60,42 +65,77 @@ def learn(cells: Cells, category: bool, day_first: bool | None) -> Learned:
     return _left_out("nearly every row differs") if varied and 2 * different > filled else _category(cells)
 
 
-def plain_numbers(column: pa.ChunkedArray) -> tuple[Learned, np.ndarray] | None:
-    """What `learn` and `encode` give for numbers without gaps, quickly enough for a table of 100,000 columns."""
-    if column.type != _FLOAT32 or not math.isfinite(total := (values := column.to_numpy()).sum(dtype=np.float64)):
-        return None
-    return {"kind": "number", "mean": float(total) / len(values), "gaps": False}, values[:, None]
-
-
 def width(learned: Learned) -> int:
     if learned["kind"] in ("category", "text"):
         return len(learned["values"])
     return 1 + learned["gaps"] + 2 * len(learned.get("periods", ()))
 
 
-def encode(cells: Cells, learned: Learned, problems: list[str]) -> np.ndarray:
-    """(rows, width). A row's features depend on its own cell alone."""
+def encode(cells: Cells, learned: Learned, problems: list[str]) -> Block:
+    """(rows, width), sparse for categories and text. A row's features depend on its own cell alone."""
     if learned["kind"] == "category":
         return _one_hot(cells, learned["values"])
     if learned["kind"] == "text":
         vectorizer = _vectorizer(vocabulary=learned["values"])
         vectorizer.idf_ = np.array(learned["idf"])
-        return vectorizer.transform(_folded_texts(cells)).astype(np.float32).toarray()[cells.codes]
+        return scipy.sparse.csr_array(vectorizer.transform(_folded_texts(cells)).astype(np.float32))[cells.codes]
+    if learned["kind"] == "date":
+        return _encoded_dates(cells, learned, problems)
     if learned["kind"] == "number":
         values = cells.checked_numbers(_STRAY + " or 'dataset.categories=[{name}]'.", problems)
-    elif learned["kind"] == "boolean":
-        cells.check(values := _truths(cells), "yes or no", _STRAY + ".", unseen := list[str]())
-        for message in unseen:
-            log.warning("%s Until then it counts as a gap.", message)
     else:
-        values = _days(cells, learned["day_first"], problems)
+        values = _truths(cells)
+        cells.check(values, "yes or no", _STRAY + ".", problems)
     gaps = np.isnan(values)
     known = np.where(gaps, learned["mean"], values) if gaps.any() else values
-    columns = [known - learned["mean"] if learned["kind"] == "date" else known] + [gaps] * learned["gaps"]
-    for period in learned.get("periods", ()):
-        # Halved, so that a date's cycles together weigh less than its place in time.
-        columns += [wave(2 * np.pi * known / period) * ~gaps / 2 for wave in (np.sin, np.cos)]
-    return np.array(columns, np.float32).T
+    return np.array([known, gaps] if learned["gaps"] else [known], np.float32).T
+
+
+def later_order(cells: Cells, learned: Learned, day_first: bool | None) -> bool | None:
+    """Whether the day comes first in a later file's dates, where they do not tell."""
+    if day_first is not None or learned["day_first"] is None:
+        return day_first
+    if doubtful := parse_dates(cells.texts, None).doubtful:
+        message = "%s, column %r: %r is read with the %s first, as in training. dataset.day_first changes that."
+        log.warning(message, cells.table.name, cells.name, doubtful, "day" if learned["day_first"] else "month")
+    return learned["day_first"]
+
+
+def _date(days: np.ndarray, day_first: bool | None) -> Learned:
+    learned = _measure("date", days)
+    if learned["kind"] != "date":
+        return learned
+    known = days[~np.isnan(days)]
+    return learned | {
+        "day_first": day_first,
+        "periods": [_YEAR, 7, 1] if (known % 1 > 0).any() else [_YEAR, 7],
+        "range": [float(known.min()), float(known.max())],
+        "mean_season": [float(wave.mean()) for wave in _cycle(known, _YEAR)],
+    }
+
+
+def _encoded_dates(cells: Cells, learned: Learned, problems: list[str]) -> np.ndarray:
+    days = _days(cells, learned, problems)
+    gaps = np.isnan(days)
+    days = np.where(gaps, learned["mean"], days)
+    trend, cycles = days - learned["mean"], [_cycle(days, period) for period in learned["periods"]]
+    if learned["range"]:
+        # Nothing extrapolates. A date just past the trained ones counts as the last of them, and a further one as
+        # their mean. Under two years, the season cannot be told from the trend, and goes with it.
+        first, last = learned["range"]
+        nearest = days.clip(first, last)
+        far = np.abs(days - nearest) > _NEARBY * (last - first)
+        trend = np.where(far, 0, nearest - learned["mean"])
+        if last - first < 2 * _YEAR:
+            seasons = zip(learned["mean_season"], _cycle(nearest, _YEAR), strict=True)
+            cycles[0] = [np.where(far, mean, wave) for mean, wave in seasons]
+    columns = [trend, gaps] if learned["gaps"] else [trend]
+    return np.array(columns + [wave * ~gaps for cycle in cycles for wave in cycle], np.float32).T
+
+
+def _cycle(days: np.ndarray, period: float) -> list[np.ndarray]:
+    """Halved, so that a date's cycles together weigh less than its place in time."""
+    return [wave(2 * np.pi * days / period) / 2 for wave in (np.sin, np.cos)]
 
 
 def _left_out(reason: str) -> Learned:
@@ -115,24 +155,32 @@ def _mostly(cells: Cells, fitting: np.ndarray) -> bool:
     return bool(9 * len(strays) <= fitting.sum())
 
 
-def _measure(kind: str, values: np.ndarray) -> Learned:
+def _measure(kind: str, values: np.ndarray, keep_constant: bool = False) -> Learned:
     """A gap gets the mean, and a column of its own that marks it."""
     known = values if _count(values) == len(values) else values[~np.isnan(values)]
+    if len(known) == len(values) and not keep_constant and known.min() == known.max():
+        return _left_out("every row is the same")
     mean = float(known.sum(dtype=np.float64)) / max(len(known), 1)
-    return {"kind": kind, "mean": mean, "gaps": len(known) < len(values)}
+    learned = {"kind": kind, "mean": mean, "gaps": len(known) < len(values)}
+    if kind == "number":
+        learned["size"] = float(np.abs(known).sum(dtype=np.float64)) / max(int(np.count_nonzero(known)), 1)
+    return learned
 
 
 def _truths(cells: Cells) -> np.ndarray:
     return np.array([_TRUTHS.get(text.lower(), np.nan) for text in cells.texts.tolist()])[cells.codes]
 
 
-def _days(cells: Cells, day_first: bool | None, problems: list[str]) -> np.ndarray:
-    dates = parse_dates(cells.texts, day_first)
+def _days(cells: Cells, learned: Learned, problems: list[str]) -> np.ndarray:
+    dates = parse_dates(cells.texts, learned["day_first"])
     if dates.doubtful:
-        message = "%s, column %r: %r is read with the month first. dataset.day_first=true or false settles that."
-        log.warning(message, cells.table.name, cells.name, dates.doubtful)
-    cells.check(days := dates.days[cells.codes], "a date", _STRAY + ".", problems)
-    return days
+        problems.append(
+            f"{cells.table.name}, column {cells.name!r}: {dates.doubtful!r} could have the day or the month first. "
+            "Set dataset.day_first=true or dataset.day_first=false."
+        )
+    days = in_century(cells.texts, dates.days, sum(learned["range"]) / 2) if learned["range"] else dates.days
+    cells.check(days[cells.codes], "a date", _STRAY + ".", problems)
+    return days[cells.codes]
 
 
 def _folded_texts(cells: Cells) -> np.ndarray:
@@ -154,11 +202,11 @@ def _category(cells: Cells) -> Learned:
     return {"kind": "category", "values": sorted(commonest), "rarer": len(counts) - len(commonest)}
 
 
-def _one_hot(cells: Cells, categories: list[str]) -> np.ndarray:
+def _one_hot(cells: Cells, categories: list[str]) -> Block:
     from sklearn.preprocessing import OneHotEncoder
 
-    encoder = OneHotEncoder(categories=[categories], handle_unknown="ignore", sparse_output=False, dtype=np.float32)
-    return encoder.fit_transform(_folded_texts(cells)[:, None])[cells.codes]
+    encoder = OneHotEncoder(categories=[categories], handle_unknown="ignore", dtype=np.float32)
+    return scipy.sparse.csr_array(encoder.fit_transform(_folded_texts(cells)[:, None]))[cells.codes]
 
 
 def _vectorizer(**settings: Any) -> Any:

@@ -13,47 +13,50 @@ import torch
 
 from gasser.datasets import limits
 from gasser.datasets.keys import Keys
-from gasser.datasets.labels import Labels, classes
+from gasser.datasets.labels import LIKE_NO_LABEL, Labels, classes, several
 from gasser.datasets.tables.cells import Cells
-from gasser.datasets.tables.numbers import GAPS, parse_numbers
+from gasser.datasets.tables.numbers import GAPS, doubtful_mark, parse_numbers
 from gasser.datasets.tables.table import Table, as_value, folded, listed
 from gasser.graph import UNLABELLED
 
 log = logging.getLogger(__name__)
 
 _PARTS = {"train": ("train", "training"), "val": ("val", "valid", "validation", "dev"), "test": ("test", "testing")}
-_LIKE_NO_LABEL = {*map(folded, GAPS), "unknown", "unlabelled", "unlabeled", "missing", "undefined", "tbd"}
+_LIKE_NO_LABEL = {*map(folded, GAPS), *LIKE_NO_LABEL, "tbd"}
+_FEW = 10  # different labels
 _YES_OR_NO = {"yes": "1", "y": "1", "no": "0", "n": "0"}
 
 
 def read_labels(table: Table, names: list[str], keys: Keys, problems: list[str]) -> Labels:
     if len(names) != 1:
         return _label_columns(table, names, keys, problems) if names else Labels()
-    cells = Cells(table, names[0])
-    texts, where = _spellings(cells, keys), f"{table.name}, column {names[0]!r}"
-    if not (labels := _in_order(set(texts) - {""})):
+    name = names[0]
+    cells, where = Cells(table, name), f"{table.name}, column {name!r}"
+    texts = _spellings(cells, keys)
+    if not any(texts):
         log.warning("%s holds no label.", where)
         return Labels()
-    decimal = table.decimal if pa.types.is_string(table.columns[names[0]].type) else "point"
+    decimal = table.decimal if pa.types.is_string(table.columns[name].type) else "point"
     values, doubtful = parse_numbers(pa.array(texts), decimal)
     unknown = np.array([folded(text) in _LIKE_NO_LABEL for text in texts])
     numeric = bool((np.abs(values[~unknown]) < 3e38).all() and not unknown.all())
-    _warn_of_no_label(labels, where, keys)
-    if separator := _separator(labels, numeric, where, keys):
+    if numeric and len(texts) > _FEW and keys.unlabelled is None:  # among amounts, a word can only be a gap
+        texts = ["" if gap else text for text, gap in zip(texts, unknown, strict=True)]
+    labels = _in_order(set(texts) - {""})
+    problems += _no_label(labels, where, keys)
+    if separator := _separator(labels, numeric, where, keys, problems):
         return _several(texts, cells.codes, separator, where)
     if len({label.casefold() for label in labels}) < len(labels):
-        log.warning("%s: some labels differ only in letter case, and count as different classes.", where)
+        problems.append(f"{where}: some labels are one letter in two cases. Spell them alike, or give longer names.")
     if numeric and doubtful:
-        log.warning("%s: as a number, %r is read with a decimal point. dataset.decimal settles that.", where, doubtful)
-    if not numeric and len(labels) > 10 and 0 < len(words := np.flatnonzero(np.isnan(values) & ~unknown)) <= 3:
-        message = "%s holds numbers but for %s. If that means no label, set 'dataset.unlabelled=[%s]'."
-        log.warning(message, where, listed([texts[place] for place in words]), as_value(texts[words[0]]))
-    if len(labels) == 1:
-        problems.append(f"{where}: all the labelled nodes have one class. Give two or more, or dataset.label=null.")
-        return Labels()
+        problems.append(f"{where}: {doubtful_mark(doubtful)}")
+    words = [text for text, stray in zip(texts, np.isnan(values) & ~unknown, strict=True) if stray]
+    if len(labels) > _FEW and 0 < len(words) <= 3 and keys.unlabelled is None:
+        problems.append(f"{where} holds numbers but for {listed(words)}. {_settling(words)}")
     numbers = {label: number for number, label in enumerate(labels)}
     numbered = torch.from_numpy(np.array([numbers.get(text, UNLABELLED) for text in texts])[cells.codes])
-    return classes(numbered, tuple(labels), torch.from_numpy(values[cells.codes]) if numeric else None, names[0])
+    amounts = numeric and name not in map(table.find, keys.categories)
+    return classes(numbered, tuple(labels), torch.from_numpy(values[cells.codes]) if amounts else None, name)
 
 
 def read_masks(table: Table, name: str, problems: list[str]) -> dict[str, torch.Tensor]:
@@ -77,21 +80,34 @@ def _whole(text: str) -> str:
 
 
 def _spellings(cells: Cells, keys: Keys) -> list[str]:
-    """One for each of the cells' texts: 1 and 1.0 get the shorter, and what means no label gets ""."""
+    """One for each of the cells' texts. Spellings of one label get the commonest, and what means none gets ""."""
     texts = [unicodedata.normalize("NFC", text) for text in cells.texts.tolist()]
-    shortest = {_whole(text): text for text in reversed(_in_order(texts))}
+    counts = dict(zip(texts, np.bincount(cells.codes).tolist(), strict=True))
+    preferred = sorted(texts, key=lambda text: (len(text), -counts[text], text))
+    spelling = {_plain(text): text for text in reversed(preferred)}
     unlabelled = {_whole(folded(word)) for word in keys.unlabelled or ()}
-    return ["" if _whole(text.casefold()) in unlabelled else shortest[_whole(text)] for text in texts]
+    return ["" if _whole(text.casefold()) in unlabelled else spelling[_plain(text)] for text in texts]
 
 
-def _warn_of_no_label(labels: list[str], where: str, keys: Keys) -> None:
+def _plain(label: str) -> str:
+    """1 and 1.0 are one label, and so are gold, Gold and gold. with its full stop. The letters a and A may be two."""
+    label = _whole(" ".join(unicodedata.normalize("NFKC", label).split()))
+    return label.casefold().removesuffix(".") if len(label) > 1 else label
+
+
+def _no_label(labels: list[str], where: str, keys: Keys) -> list[str]:
     suspects = [label for label in labels if folded(label) in _LIKE_NO_LABEL]
     negative = [label for label in labels if re.match(r"-\d", label)]
-    if len(labels) > 2 and len(negative) == 1 and re.fullmatch(r"-(1|9+)", _whole(negative[0])):
+    if len(labels) > 2 and len(negative) == 1 and re.fullmatch(r"-(1|100|9+)", _whole(negative[0])):
         suspects += negative
-    if suspects and keys.unlabelled is None:
-        message = "%s: %s counts as a label. If it means none, set 'dataset.unlabelled=[%s]'; if not, '[]'."
-        log.warning(message, where, listed(suspects), ",".join(map(as_value, suspects)))
+    if not suspects or keys.unlabelled is not None:
+        return []
+    return [f"{where} holds {listed(suspects)}. {_settling(suspects)}"]
+
+
+def _settling(words: list[str]) -> str:
+    values = ",".join(map(as_value, words))
+    return f"If that means no label, set 'dataset.unlabelled=[{values}]'; if it is one, 'dataset.unlabelled=[]'."
 
 
 def _parts(text: str, separator: str) -> set[str]:
@@ -101,7 +117,7 @@ def _parts(text: str, separator: str) -> set[str]:
     return {part.strip() for part in text.split(separator)} - {""}
 
 
-def _separator(labels: list[str], numeric: bool, where: str, keys: Keys) -> str | None:
+def _separator(labels: list[str], numeric: bool, where: str, keys: Keys, problems: list[str]) -> str | None:
     """Cells hold several labels if a part of one is in others too. With a comma or a slash that is only doubtful."""
     if keys.label_separator is not None:
         return None if keys.label_separator == "none" else keys.label_separator
@@ -114,10 +130,11 @@ def _separator(labels: list[str], numeric: bool, where: str, keys: Keys) -> str 
             if shared and separator in ";|":
                 return separator
             if separator in ";|" or (shared and not (numeric and len(counts) > 20)):
-                log.warning(
-                    "%s: %r counts as one label. If it is several, set \"dataset.label_separator='%s'\"; if not, none.",
-                    *(where, example, separator),
+                problems.append(
+                    f"{where}: {example!r} may be several labels. If so, set "
+                    f"\"dataset.label_separator='{separator}'\"; if not, dataset.label_separator=none."
                 )
+                break
     return None
 
 
@@ -131,7 +148,7 @@ def _several(texts: list[str], codes: np.ndarray, separator: str, where: str) ->
     marks[[not text for text in texts]] = np.nan
     message = "%s holds several of %d labels a node, parted by %r. dataset.label_separator=none keeps cells whole."
     log.info(message, where, len(names), separator)
-    return Labels(targets=torch.from_numpy(marks[codes]), target_names=tuple(names)) if names else Labels()
+    return several(torch.from_numpy(marks[codes]), tuple(names)) if names else Labels()
 
 
 def _label_columns(table: Table, names: list[str], keys: Keys, problems: list[str]) -> Labels:
@@ -141,6 +158,8 @@ def _label_columns(table: Table, names: list[str], keys: Keys, problems: list[st
         texts = pa.array([_YES_OR_NO.get(text.lower(), text) for text in _spellings(cells, keys)], pa.string())
         decimal = table.decimal if pa.types.is_string(table.columns[name].type) else "point"
         one = replace(table, columns={name: pa.chunked_array([texts.take(cells.codes)])}, decimal=decimal)
-        _warn_of_no_label([text for text in texts.tolist() if text not in GAPS], f"{table.name}, column {name!r}", keys)
+        problems += _no_label(
+            [text for text in texts.tolist() if text not in GAPS], f"{table.name}, column {name!r}", keys
+        )
         columns.append(Cells(one, name).checked_numbers(fix, problems))
-    return Labels(targets=torch.from_numpy(np.stack(columns, 1)), target_names=tuple(names))
+    return several(torch.from_numpy(np.stack(columns, 1)), tuple(names))

@@ -70,6 +70,13 @@ def parse_numbers(cells: pa.Array, decimal: str | None) -> Parsed:
     return Parsed(values, doubtful)
 
 
+def doubtful_mark(cell: str) -> str:
+    return (
+        f"the mark in {cell!r} could part decimals or thousands. Say which mark the file's decimals have: "
+        "dataset.decimal=point or dataset.decimal=comma."
+    )
+
+
 def _bare(cells: pa.Array) -> pa.Array:
     """Without a currency or a percent sign, and with an accountant's minus as a plain one."""
     bare = pc.replace_substring_regex(cells, rf"[{_SPACES}]*(\p{{Sc}}|USD|EUR|GBP|CHF|%$)[{_SPACES}]*|^'", "")

@@ -1,0 +1,130 @@
+"""Compares a later graph with the one that a model was trained on, through a summary of each."""
+
+import logging
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from gasser.errors import GasserError
+from gasser.graph import Graph
+from gasser.support.scaling import Scaling
+
+log = logging.getLogger(__name__)
+
+Summary = dict[str, Any]  # JSON values
+
+_MOST_COLUMNS = 1000  # of an array; a wider one is summarised as a whole
+_MOST_VALUES = 100_000
+_ENOUGH = 20  # values, for their median to tell
+_STAND_INS = (-9999, -999, -99, -9, -1, 999, 9999, 99999)  # what people type for a gap
+
+
+def number_summary(values: np.ndarray) -> Summary | None:
+    """NaN is a gap. `size` is the median magnitude, and `least` the smallest, of the values that are not 0."""
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return None
+    sample = values[:: 1 + len(values) // _MOST_VALUES]
+    sizes = np.abs(sample[sample != 0])
+    return {
+        "low": float(values.min()),
+        "high": float(values.max()),
+        "quantiles": np.quantile(sample, [0.02, 0.5, 0.98], method="nearest").tolist(),
+        "size": float(np.median(sizes)) if len(sizes) else 0.0,
+        "least": float(sizes.min()) if len(sizes) else 0.0,
+        "count": len(sizes),
+    }
+
+
+def summarise(graph: Graph, scaling: Scaling) -> Summary:
+    """Of a graph before `scaling`. A reader of tables has summarised their columns already."""
+    columns = (graph.summary or {}).get("columns", {})
+    if (graph.schema or {}).get("features", "array") == "array":
+        columns = {} if scaling.kind in ("rows", "lengths") else _array_columns(graph)
+    weights = {"numbers": number_summary(graph.weights.cpu().numpy())}
+    return {"columns": columns, "weights": weights, "degree": 2 * graph.num_edges / graph.num_nodes}
+
+
+def _array_columns(graph: Graph) -> dict[str, Summary]:
+    features = graph.features
+    if not isinstance(features, Tensor):
+        return {"x": {"numbers": number_summary(features.values.cpu().numpy())}}
+    rows = features.cpu().numpy()
+    if graph.num_features > _MOST_COLUMNS:
+        return {"x": {"numbers": number_summary(rows[:: 1 + rows.size // 10_000_000].ravel())}}
+    return {f"x[{place}]": {"numbers": number_summary(column)} for place, column in enumerate(rows.T)}
+
+
+def check_shift(trained: Summary, later: Summary, allow_shift: bool) -> None:
+    """Stops at values that the model cannot know what to make of, and warns of data that is merely different."""
+    far = []
+    for name in trained["columns"].keys() & later["columns"].keys():
+        then, now = trained["columns"][name], later["columns"][name]
+        _warn_of_shares(name, then, now)
+        if difference := _difference(then, now):
+            far.append(f"Column {name!r} {difference}.")
+    if difference := _difference(trained["weights"], later["weights"], always_positive=True):
+        far.append(f"The edges' weight {difference}.")
+    fewer, more = sorted([trained["degree"], later["degree"]])
+    if more > 2 * fewer:
+        message = "A node has %.1f edges in the mean, and had %.1f in training, so the scores may not carry over."
+        log.warning(message, later["degree"], trained["degree"])
+    if not far:
+        return
+    found = " ".join(sorted(far)[:10])
+    if not allow_shift:
+        raise GasserError(
+            f"{found} Convert another unit, and name a stand-in for a gap, as in --set 'missing=[-999]'. "
+            "If the values are right, go on with --set allow_shift=true, or in Python allow_shift=True."
+        )
+    log.warning("%s", found)
+
+
+def _warn_of_shares(name: str, then: Summary, now: Summary) -> None:
+    for key, meaning in (("gaps", "is empty"), ("unknown", "holds only what the model does not know")):
+        if now.get(key, 0) > then.get(key, 0) + 0.2:
+            message = "Column %r %s in %.0f%% of the rows, against %.0f%% in training."
+            log.warning(message, name, meaning, 100 * now[key], 100 * then.get(key, 0))
+
+
+def _difference(trained: Summary, later: Summary, always_positive: bool = False) -> str | None:
+    if trained.get("currency") and later.get("currency") and trained["currency"] != later["currency"]:
+        return f"is in {later['currency']}, and was in {trained['currency']} in training"
+    then, now = trained.get("numbers"), later.get("numbers")
+    if not then or not now or not (always_positive or then["low"] < then["high"]):
+        return None
+    if not (_beyond_the_range(then, now) or _another_size(then, now) or _has_a_stand_in(then, now)):
+        return None
+    return f"runs {_extent(now)}, and ran {_extent(then)} in training"
+
+
+def _extent(numbers: Summary) -> str:
+    return f"from {numbers['low']:.6g} to {numbers['high']:.6g} (median {numbers['quantiles'][1]:.6g})"
+
+
+def _beyond_the_range(then: Summary, now: Summary) -> bool:
+    """The fewer the rows, the further they may lie, as a long tail's do."""
+    span = then["high"] - then["low"] or then["size"]
+
+    def outside(value: float) -> float:
+        return max(then["low"] - value, value - then["high"]) / span
+
+    bottom, median, top = map(outside, now["quantiles"])
+    tails = max(bottom, top) if now["count"] >= 5 * _ENOUGH else 0
+    return median > 0.5 or tails > 4 or max(outside(now["low"]), outside(now["high"])) > 50
+
+
+def _another_size(then: Summary, now: Summary) -> bool:
+    if not then["size"] or not now["size"]:
+        return False
+    if min(then["count"], now["count"]) < _ENOUGH:
+        return now["size"] < then["least"] / 10
+    return max(then["size"], now["size"]) > 8 * min(then["size"], now["size"])
+
+
+def _has_a_stand_in(then: Summary, now: Summary) -> bool:
+    span = then["high"] - then["low"]
+    below = now["low"] < then["low"] - span or now["low"] < 0 <= then["low"]
+    above = now["high"] > then["high"] + 2 * span
+    return (below and now["low"] in _STAND_INS) or (above and now["high"] in _STAND_INS)

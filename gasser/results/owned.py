@@ -1,0 +1,61 @@
+"""Writes into a folder that may hold the user's own files, and replaces only what the same command wrote."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from gasser.errors import GasserError
+from gasser.support.files import file_digest, read_json, write_json
+
+_LIST = ".gasser-files.json"
+
+
+@dataclass(frozen=True)
+class OwnedFolder:
+    path: Path
+    flag: str  # that names the folder on the command line
+    inputs: Iterable[Path] = ()  # are never touched
+    unlisted: Callable[[str], bool] = lambda name: False  # whether a file is ours, in a folder that has no list
+
+    def check(self, names: Iterable[str]) -> None:
+        for name in names:
+            if (self.path / name).exists() and not self._is_ours(name):
+                raise GasserError(
+                    f"{self.path / name} would be replaced, and it is an input, a file of yours or one that you have "
+                    f"changed. Move it away, or give {self.flag} another folder."
+                )
+
+    @contextmanager
+    def writing(self, origin: str, stale: Callable[[str], bool]) -> Iterator[Path]:
+        """Yields a scratch folder, whose files move in together. `stale` picks, by their origin, older ones to go."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".gasser-", dir=self.path) as scratch:
+            yield Path(scratch)
+            written = {path.name: [file_digest(path), origin] for path in Path(scratch).iterdir()}
+            self.check(written)
+            listed = self._listed() or {}
+            others = [path.name for path in self.path.iterdir() if path.is_file() and path.name not in written]
+            gone = [name for name in others if stale(listed.get(name, ["", ""])[1]) and self._is_ours(name)]
+            for name in gone:
+                (self.path / name).unlink()
+            for name in written:
+                Path(scratch, name).replace(self.path / name)
+            kept = {name: listed[name] for name in others if name in listed and name not in gone}
+            write_json(self.path / _LIST, kept | written)
+
+    def _listed(self) -> dict[str, list[str]] | None:
+        """Each file's digest and origin."""
+        try:
+            return dict(read_json(self.path / _LIST))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+
+    def _is_ours(self, name: str) -> bool:
+        path, listed = self.path / name, self._listed()
+        if not path.is_file() or any(source.exists() and path.samefile(source) for source in self.inputs):
+            return False
+        if listed is None:
+            return self.unlisted(name)
+        return name in listed and listed[name][0] == file_digest(path)

@@ -1,0 +1,82 @@
+"""Scores a stored model on a later graph's labels."""
+
+import torch
+from torch import Tensor
+
+from gasser.evaluation.metrics import measured
+from gasser.graph import UNLABELLED, Graph
+from gasser.tasks.predictor import Predictor, node_ids
+
+_METRICS = {
+    "classes": ["accuracy", "macro_f1"],
+    "labels": ["micro_f1", "macro_f1"],
+    "numbers": ["r2", "rmse"],
+    "clusters": ["nmi", "ari"],
+}
+
+
+def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict[str, dict[str, float]]:
+    """`nodes` and the metrics, for each group of labelled nodes that the graph has.
+
+    `new` nodes are a fair test, and those `seen` in training are not. A model that cannot tell has `all`.
+    """
+    if predictor.kind not in _METRICS:
+        return {}
+    matched = _matched(predictor, predictor.scores(embeddings, graph), graph)
+    if matched is None:
+        return {}
+    scores, labels = matched
+    labelled = labels != UNLABELLED if labels.dim() == 1 else ~labels.isnan().any(1)
+    groups = {"new" if predictor.kind == "clusters" else "all": labelled}
+    if predictor.seen is not None:
+        seen = predictor.seen.among(node_ids(graph))
+        groups = {"new": labelled & ~seen, "seen": labelled & seen}
+    names = _METRICS[predictor.kind]
+    if predictor.kind == "classes" and scores.shape[1] == 2:
+        names = [*names, "roc_auc"]
+    return {
+        group: {"nodes": int(nodes.sum())} | measured(names, scores[nodes], labels[nodes])
+        for group, nodes in groups.items()
+        if nodes.any()
+    }
+
+
+def _matched(predictor: Predictor, scores: Tensor, graph: Graph) -> tuple[Tensor, Tensor] | None:
+    """The scores and the labels in one numbering. A class that the model does not know is never predicted."""
+    if predictor.kind == "numbers":
+        targets = _numbers(graph)
+        return (scores, targets) if targets is not None and targets.shape == scores.shape else None
+    if predictor.kind == "clusters":
+        return None if graph.labels is None else (scores, graph.labels)
+    own = graph.target_names if graph.labels is None else graph.class_names or tuple(map(str, range(graph.num_classes)))
+    if own is None or (predictor.kind == "classes" and graph.labels is None):
+        return None
+    places = {_folded(name): place for place, name in enumerate(predictor.names)}
+    order = torch.tensor([places.setdefault(_folded(name), len(places)) for name in own])
+    scores = torch.nn.functional.pad(scores, (0, len(places) - scores.shape[1]), value=-torch.inf)
+    if predictor.kind == "classes":
+        assert graph.labels is not None
+        return scores, order[graph.labels].masked_fill(graph.labels == UNLABELLED, UNLABELLED)
+    return scores, torch.zeros_like(scores).index_copy(1, order, _marks(graph, len(own)))
+
+
+def _numbers(graph: Graph) -> Tensor | None:
+    """A reader keeps no targets where the labels are 0, 1, 2 and so on."""
+    if graph.targets is not None or graph.labels is None:
+        return graph.targets
+    if any(name != str(number) for number, name in enumerate(graph.class_names or ())):
+        return None
+    return graph.labels.float().masked_fill(graph.labels == UNLABELLED, torch.nan)[:, None]
+
+
+def _marks(graph: Graph, count: int) -> Tensor:
+    """A 0 or 1 for each label, also where every node happens to have just one."""
+    if graph.labels is None:
+        assert graph.targets is not None
+        return graph.targets
+    marks = torch.nn.functional.one_hot(graph.labels.clamp_min(0), count).float()
+    return marks.masked_fill((graph.labels == UNLABELLED)[:, None], torch.nan)
+
+
+def _folded(name: str) -> str:
+    return name.casefold().removesuffix(".0") if len(name) > 1 else name
