@@ -14,11 +14,11 @@ import torch
 
 from gasser.batches.full import WholeGraph
 from gasser.cache import Cache
+from gasser.config.components import build, build_method
+from gasser.config.job import Job
 from gasser.evaluation.metrics import measure
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph
-from gasser.jobs.components import build, build_method
-from gasser.jobs.job import Job
 from gasser.spectrum.basis import residuals
 from gasser.spectrum.operator import Operator
 from gasser.spectrum.subspace import end_eigenpairs

@@ -203,7 +203,7 @@ def _by_name(method: str | None, task: Any, probe: Any) -> tuple[Method | None, 
     named, folds = None, None
     configured: Task = Classify()
     if names:
-        from gasser.jobs.components import by_name
+        from gasser.config.components import by_name
 
         named, configured, folds = by_name(names)
     chosen: Task = configured if task is None or "task" in names else task

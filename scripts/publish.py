@@ -11,7 +11,7 @@ from pathlib import Path
 import matplotlib
 import pandas as pd
 
-from gasser.jobs.keys import key_of
+from gasser.config.keys import key_of
 from gasser.reports.cells import UNTUNED, best_of, cells_by
 from gasser.reports.contents import EXPERIMENTS, contents
 from gasser.reports.document import Figure, Item, Table

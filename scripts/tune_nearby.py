@@ -9,8 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gasser.jobs.components import build
-from gasser.jobs.job import Job
+from gasser.config.components import build
+from gasser.config.job import Job
 
 PROJECT = Path(__file__).resolve().parent.parent
 

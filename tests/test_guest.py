@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import gasser
+from gasser.config import composing
 from gasser.encoders.gcn import GCN
-from gasser.jobs import configs
 from gasser.support import sources
 from gasser.support.runtime import as_guest
 from gasser.view import View
@@ -82,7 +82,7 @@ def test_a_precision_that_was_inherited_stays_so(reset):
 def test_fit_takes_cuda_graphs_and_leaves_a_users_hydra_alone(caplog):
     from hydra import compose, initialize_config_dir
 
-    with initialize_config_dir(str(configs.CONF / "attack"), version_base="1.2"):
+    with initialize_config_dir(str(composing.CONF / "attack"), version_base="1.2"):
         data = View(small_graph()).to_data()
         gasser.fit(data, method="dgi", framework=framework("dgi"), device="cpu", cuda_graphs=True)
         assert compose("dice").budget == 0.1 and "no effect on the CPU" in caplog.text

@@ -6,9 +6,9 @@ import torch
 
 import gasser
 from gasser.cli import apply
+from gasser.config import composing
 from gasser.encoders.gcn import GCN, GCNNetwork
 from gasser.errors import GasserError
-from gasser.jobs import configs
 from gasser.method import Method, Trained
 from gasser.spectrum import solver
 from gasser.view import View
@@ -31,7 +31,7 @@ SETTINGS = {
 
 
 def options(group):
-    return [f"{group}={name}" for name in configs.options(group)]
+    return [f"{group}={name}" for name in composing.options(group)]
 
 
 def job(train, *choices):

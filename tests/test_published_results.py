@@ -2,8 +2,8 @@ import shlex
 
 import pytest
 
-from gasser.jobs import configs
-from gasser.jobs.keys import key_of
+from gasser.config import composing
+from gasser.config.keys import key_of
 from gasser.jobs.plan import plan
 from gasser.jobs.receipts import searched
 from gasser.reports.accuracy_figures import attack_figure, depth_figure
@@ -112,7 +112,7 @@ def test_each_methods_overrides_are_a_command_for_one_job(runs):
 def test_no_row_dates_from_before_the_search_whose_preset_its_command_now_takes(runs):
     groups = runs["overrides"].map(lambda row: tuple(line for line in shlex.split(row) if key_of(line) in _CHOOSING))
     for choices, tuned in set(zip(groups, runs["tuned"], strict=True)):
-        assert searched(configs.composed(list(choices)).presets) == tuned, choices
+        assert searched(composing.composed(list(choices)).presets) == tuned, choices
 
 
 def test_gassers_rank_on_a_graph_counts_the_self_supervised_methods_above_it(items):

@@ -20,8 +20,8 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 import gasser
+from gasser.config import composing
 from gasser.errors import GasserError
-from gasser.jobs import configs
 from gasser.jobs.plan import from_hydra, plan
 from gasser.jobs.receipts import read_receipts
 from gasser.jobs.summary import summarise_run, summarise_sweep
@@ -76,7 +76,7 @@ def _main() -> int:
     script = Path(sys.argv[0])
     program = ["python", sys.argv[0]] if script.suffix == ".py" else [script.name]
     launch, lines = plan(arguments.overrides, arguments.multirun, arguments.config_dir, program)
-    lines += configs.search_path(launch.user_folders)
+    lines += composing.search_path(launch.user_folders)
     arguments.multirun = launch.sweep
     shown = {name for name in _SHOWING if getattr(arguments, name)}
     if arguments.version:
@@ -127,7 +127,7 @@ def _hydra(trial: Callable[[DictConfig], float | None], arguments: argparse.Name
     hydra.version.setbase("1.3")
     unused = dict.fromkeys(["config_name", "config_path", "config_dir"]) | {"run": False, "shell_completion": False}
     parsed = argparse.Namespace(**vars(arguments) | unused | {"overrides": list(overrides)})
-    _run_hydra(parsed, _Arguments(), trial, str(configs.CONF), "config")
+    _run_hydra(parsed, _Arguments(), trial, str(composing.CONF), "config")
 
 
 class _Arguments(argparse.ArgumentParser):
@@ -146,7 +146,7 @@ class _Arguments(argparse.ArgumentParser):
 
 
 def _help(user_folders: Sequence[Path]) -> str:
-    lines = [f"{group}: {', '.join(configs.options(group, user_folders))}" for group in configs.GROUPS]
+    lines = [f"{group}: {', '.join(composing.options(group, user_folders))}" for group in composing.GROUPS]
     wrapped = [textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="      ") for line in lines]
     return _HELP.format(groups="\n".join(wrapped))
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
+from gasser.config.keys import key_of
 from gasser.errors import GasserError
-from gasser.jobs.keys import key_of
 from gasser.jobs.receipts import SEARCHED, Receipt, ranked, read_receipts
 from gasser.results.store import RESULT, Result, read_result
 from gasser.support.files import write_text

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
+from gasser.config.job import Job
+from gasser.config.keys import group_of, key_of
 from gasser.datasets.base import Dataset
 from gasser.errors import GasserError
 from gasser.evaluation.names import listed
 from gasser.graph import Graph
-from gasser.jobs.job import Job
-from gasser.jobs.keys import group_of, key_of
 from gasser.support.component import Component
 from gasser.support.runtime import Runtime
 from gasser.support.text import counted

@@ -11,12 +11,12 @@ from omegaconf import OmegaConf
 from gasser.attacks.base import Attack
 from gasser.batches.base import Batches
 from gasser.cache import Cache
+from gasser.config.components import build, build_method, build_task, runtime_of
+from gasser.config.job import Job
 from gasser.datasets.base import Dataset
 from gasser.graph import Graph
 from gasser.jobs import announcements
-from gasser.jobs.components import build, build_method, build_task, runtime_of
 from gasser.jobs.identity import Identity
-from gasser.jobs.job import Job
 from gasser.jobs.launch import Launch
 from gasser.jobs.loading import load_graph
 from gasser.jobs.tracking import run_info

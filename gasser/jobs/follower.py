@@ -7,9 +7,9 @@ from pathlib import Path
 from gasser.attacks.base import Attack
 from gasser.batches.base import Batches
 from gasser.cache import Cache
-from gasser.jobs.components import build, build_method, build_task, runtime_of
-from gasser.jobs.configs import make_importable
-from gasser.jobs.job import Job
+from gasser.config.components import build, build_method, build_task, runtime_of
+from gasser.config.composing import make_importable
+from gasser.config.job import Job
 from gasser.run import train
 from gasser.support.runtime import as_guest
 from gasser.support.stopwatch import Stopwatch

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gasser.jobs.configs import COMPONENTS
-from gasser.jobs.job import Job
+from gasser.config.composing import COMPONENTS
+from gasser.config.job import Job
 from gasser.results.store import ANALYSIS, REVISION, JobFolder
 from gasser.support.files import digest, file_digest, read_json, write_json
 from gasser.support.ranks import Ranks

@@ -9,10 +9,10 @@ from typing import Any
 
 from safetensors import SafetensorError
 
+from gasser.config.job import Job
 from gasser.datasets.base import Dataset
 from gasser.graph import Graph, Split
 from gasser.jobs.identity import KnownGraph
-from gasser.jobs.job import Job
 from gasser.support.files import digest, file_digest
 from gasser.support.logs import collected_warnings
 from gasser.support.scaling import Scaling

@@ -15,20 +15,20 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from gasser import checks
+from gasser.config import composing, overrides
+from gasser.config.keys import key_of
 from gasser.errors import GasserError
-from gasser.jobs import configs, overrides
-from gasser.jobs.keys import key_of
 from gasser.jobs.launch import Launch
 from gasser.jobs.search import search_overrides
 
-_BUILT = (*configs.COMPONENTS, "logger", "analysis")
+_BUILT = (*composing.COMPONENTS, "logger", "analysis")
 
 
 def plan(
     lines: list[str], multirun: bool, user_folders: Sequence[Path], program: list[str]
 ) -> tuple[Launch, list[str]]:
     """Also returns the overrides to hand to Hydra."""
-    configs.check_user_folders(user_folders)
+    composing.check_user_folders(user_folders)
     if user_folders and "hydra.searchpath" in map(key_of, lines):
         raise GasserError("hydra.searchpath would replace the folders of -cd: give each folder with a -cd of its own.")
     lines = [_plain_group(line, user_folders) for line in lines]
@@ -36,7 +36,7 @@ def plan(
     _check_groups(given, user_folders)
 
     choices = [line for line in lines if _is_group(key_of(line))]
-    base = configs.composed(choices, user_folders, sweep=True)
+    base = composing.composed(choices, user_folders, sweep=True)
     preset_axes = OmegaConf.select(base, "hydra.sweeper.params", default=None) or {}
     if "method" in preset_axes and "method" not in given and (rewriting := {"framework", "augmentation"} & set(given)):
         raise GasserError(
@@ -48,11 +48,11 @@ def plan(
     spellings = {key_of(key): key for key in preset_axes}
     lines = [_spelt(_checked_key(line, base, axes, user_folders), spellings) for line in lines]
 
-    config = configs.composed(lines, user_folders, sweep=True)
+    config = composing.composed(lines, user_folders, sweep=True)
     sweep = multirun or config.hydra.mode == RunMode.MULTIRUN
     if "search" in config:
         lines = search_overrides(lines, config)
-        config = configs.composed(lines, user_folders, sweep=True)
+        config = composing.composed(lines, user_folders, sweep=True)
         axes = {key_of(line): overrides.parse(line) for line in lines}
     elif "seed" in given and config.seeds is not None:
         raise GasserError("seed has no effect beside seeds, which lists the seeds to run: give one of the two.")
@@ -80,24 +80,24 @@ def _spelt(line: str, spellings: dict[str, str]) -> str:
 
 
 def _is_group(key: str) -> bool:
-    return key in configs.GROUPS or key in configs.PRESET_GROUPS or key.startswith("hydra/")
+    return key in composing.GROUPS or key in composing.PRESET_GROUPS or key.startswith("hydra/")
 
 
 def _plain_group(line: str, user_folders: Sequence[Path]) -> str:
     """Accepts Hydra's idiom `+experiment=x` and a name in quotes, and spells out `glob(*)`."""
     key = key_of(line)
-    if key not in configs.GROUPS or line.startswith("~"):
+    if key not in composing.GROUPS or line.startswith("~"):
         return line
     line = line.lstrip("+")
     if line.partition("=")[2].startswith("glob("):
-        names = overrides.parse(line).value().filter(configs.options(key, user_folders))  # type: ignore[union-attr]
+        names = overrides.parse(line).value().filter(composing.options(key, user_folders))  # type: ignore[union-attr]
         return f"{key}={','.join(names)}"
     return re.sub(r"""(['"])([\w-]+)\1""", r"\2", line)
 
 
 def _check_groups(given: dict[str, Override], user_folders: Sequence[Path]) -> None:
-    for group in set(configs.GROUPS) & set(given):
-        known = configs.options(group, user_folders)
+    for group in set(composing.GROUPS) & set(given):
+        known = composing.options(group, user_folders)
         optional = group in ("method", "analysis", "experiment")
         for name in overrides.values(given[group]):
             if name not in known and not (optional and name == "null"):
@@ -122,7 +122,7 @@ def _checked_key(line: str, base: DictConfig, axes: dict[str, Override], user_fo
     fixed = [f"{name}={overrides.values(axis)[0]}" for name, axis in axes.items() if _is_group(name)]
     for values in itertools.product(*(overrides.values(axes[name]) for name in deciding)):
         chosen = [f"{name}={value}" for name, value in zip(deciding, values, strict=True)]
-        config = configs.composed([*fixed, *chosen], user_folders) if deciding else base
+        config = composing.composed([*fixed, *chosen], user_folders) if deciding else base
         if not _has(config, key) and not _may_take(config, key):
             raise unknown_key(key, config)
     return "++" + line.lstrip("+")
@@ -133,7 +133,7 @@ def _may_take(config: DictConfig, key: str) -> bool:
     group = key.partition(".")[0]
     if group not in _BUILT or group not in config or key.count(".") != 1:
         return key.startswith("encoder.arguments.")
-    return config.hydra.runtime.choices[group] not in configs.options(group)
+    return config.hydra.runtime.choices[group] not in composing.options(group)
 
 
 def _has(config: DictConfig, key: str) -> bool:
@@ -147,7 +147,7 @@ def unknown_key(key: str, config: DictConfig) -> GasserError:
     node = OmegaConf.select(config, parent) if parent else config
     if not isinstance(node, DictConfig):
         parent, name, node = "", key.partition(".")[0], config
-    known = {str(each) for each in node if not str(each).startswith("_")} | (set() if parent else set(configs.GROUPS))
+    known = {str(each) for each in node if not str(each).startswith("_")} | (set() if parent else set(composing.GROUPS))
     choice = config.hydra.runtime.choices.get(parent)
     where = f" with {parent}={choice}" if choice else ""
     return GasserError(f"There is no key {key}{where}. {overrides.suggestion(name, known - {'hydra'})}")

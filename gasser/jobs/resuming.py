@@ -6,10 +6,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from gasser.config.job import Job
+from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of
 from gasser.errors import GasserError
 from gasser.jobs.identity import Identity, KnownGraph, analysis_identity, job_identity
-from gasser.jobs.job import Job
-from gasser.jobs.keys import PROBLEM_GROUPS, group_of, key_of
 from gasser.jobs.launch import Launch
 from gasser.jobs.logs import JobLog, job_log
 from gasser.jobs.receipts import Receipt, searched

@@ -2,16 +2,16 @@
 
 from omegaconf import DictConfig
 
+from gasser.config import composing, overrides
+from gasser.config.keys import key_of
 from gasser.errors import GasserError
-from gasser.jobs import configs, overrides
-from gasser.jobs.keys import key_of
 
 
 def search_overrides(lines: list[str], config: DictConfig) -> list[str]:
     """Optuna would search every swept key, so seeds become a list to average, and groups stay fixed."""
     given = {key_of(line): overrides.parse(line) for line in lines}
     for key, override in given.items():
-        if key in configs.GROUPS and override.is_sweep_override():
+        if key in composing.GROUPS and override.is_sweep_override():
             raise GasserError(
                 f"experiment=search takes one {key}, so that each gets the same budget: run it once for each."
             )

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
+from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of
 from gasser.evaluation import names
-from gasser.jobs.keys import PROBLEM_GROUPS, group_of, key_of
 from gasser.jobs.launch import Launch
 from gasser.jobs.receipts import Receipt, ranked, read_receipts
 from gasser.results.store import RESULT, read_result

@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from statistics import fmean
 from typing import Any
 
+from gasser.config.job import Job
+from gasser.config.keys import key_of
 from gasser.errors import GasserError
 from gasser.jobs.identity import Identity
-from gasser.jobs.job import Job
-from gasser.jobs.keys import key_of
 from gasser.jobs.launch import Launch
 from gasser.jobs.receipts import read_receipts
 from gasser.results.loggers import RunInfo
@@ -63,7 +63,7 @@ def mean_for_agent(jobs: list[Job], launch: Launch) -> Iterator[None]:
 
 
 def _log_mean(jobs: list[Job], launch: Launch, run_id: str) -> None:
-    from gasser.jobs.components import build  # imports torch
+    from gasser.config.components import build  # imports torch
 
     job, seeds = jobs[0], [each.config["seed"] for each in jobs]
     receipts = [each for each in read_receipts(launch.folder) if each.kind == "job" and each.status != "failed"]

@@ -6,9 +6,9 @@ from statistics import fmean
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
+from gasser.config.composing import make_importable
+from gasser.config.job import Job
 from gasser.errors import GasserError
-from gasser.jobs.configs import make_importable
-from gasser.jobs.job import Job
 from gasser.jobs.launch import Launch
 from gasser.jobs.receipts import Receipt
 from gasser.jobs.resuming import Attempt

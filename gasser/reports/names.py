@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from gasser.jobs.keys import key_of
+from gasser.config.keys import key_of
 from gasser.support.paths import CONF
 
 # Each shipped method's `report:` block.

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
-from gasser.jobs.keys import PROBLEM_GROUPS, group_of, key_of
 from gasser.jobs.receipts import Receipt, read_receipts, searched
 from gasser.reports import protocols
 from gasser.reports.names import METHODS

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from gasser.config.keys import PROBLEM_GROUPS, group_of
 from gasser.evaluation import names as metrics
-from gasser.jobs.keys import PROBLEM_GROUPS, group_of
 from gasser.reports.cells import Cell, best_of, cell_notes
 from gasser.reports.comparisons import paired_tables
 from gasser.reports.document import Item, Table

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from gasser.jobs import configs
+from gasser.config import composing
 from tests.helpers import ROOT
 
 
@@ -102,7 +102,7 @@ def test_cuda_is_refused_where_there_is_none(train, sweep):
 def test_help_lists_the_groups_without_loading_torch():
     command = [sys.executable, "-X", "importtime", ROOT / "train.py", "--help"]
     shown = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert all(f"{group}: " in shown.stdout for group in configs.GROUPS) and "cca_ssg" in shown.stdout
+    assert all(f"{group}: " in shown.stdout for group in composing.GROUPS) and "cca_ssg" in shown.stdout
     assert " torch\n" not in shown.stderr and " wandb\n" not in shown.stderr
 
 
@@ -114,9 +114,9 @@ def test_only_a_terminal_gets_a_progress_bar(train):
 
 
 def test_presets_layer_and_the_command_line_wins():
-    shared = configs.composed(["dataset=citeseer", "augmentation=centrality"])
+    shared = composing.composed(["dataset=citeseer", "augmentation=centrality"])
     assert (shared.framework.epochs, shared.encoder.layers, shared.augmentation.drop) == (20, 1, 0.4)
-    assert configs.composed(["dataset=citeseer", "framework.epochs=7"]).framework.epochs == 7
+    assert composing.composed(["dataset=citeseer", "framework.epochs=7"]).framework.epochs == 7
 
 
 @pytest.mark.parametrize(
@@ -129,14 +129,14 @@ def test_presets_layer_and_the_command_line_wins():
     ],
 )
 def test_a_framework_or_a_method_brings_its_augmentation(arguments, framework, augmentation):
-    choices = configs.composed(arguments).hydra.runtime.choices
+    choices = composing.composed(arguments).hydra.runtime.choices
     assert (choices["framework"], choices["augmentation"]) == (framework, augmentation)
 
 
 def test_every_preset_belongs_to_real_options_and_names_its_source():
-    options = [configs.options(group) for group in ("dataset", "framework", "augmentation", "encoder")]
+    options = [composing.options(group) for group in ("dataset", "framework", "augmentation", "encoder")]
     sources = ("the authors", "validation", "nearest", "cca_ssg preset", "DGL's example")
-    for folder in (configs.CONF / "preset", configs.CONF / "tuned/searched"):
+    for folder in (composing.CONF / "preset", composing.CONF / "tuned/searched"):
         paths = [path for path in folder.rglob("*.yaml") if path.parent.name != "shared"]
         assert paths
         for path in paths:
@@ -145,7 +145,7 @@ def test_every_preset_belongs_to_real_options_and_names_its_source():
 
 
 def test_every_framework_runs_with_every_augmentation_under_an_attack(train):
-    frameworks = configs.options("framework")
+    frameworks = composing.options("framework")
     train("-m", "framework=glob(*)", "augmentation=glob(*)", "attack=dice", "framework.epochs=2")
     pairs = {(each["choices"]["framework"], each["choices"]["augmentation"]) for each in train.results()}
     assert len(pairs) == 6 * len(frameworks)

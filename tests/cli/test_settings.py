@@ -9,10 +9,10 @@ from pkgutil import resolve_name
 import pytest
 import yaml
 
+from gasser.config import composing
+from gasser.config.components import build
+from gasser.config.job import Job
 from gasser.encoders.gcn import GCN
-from gasser.jobs import configs
-from gasser.jobs.components import build
-from gasser.jobs.job import Job
 from tests.helpers import ROOT
 
 FILE = ["dataset=file", f"dataset.path={ROOT}/examples/own_graph/edges.csv", "framework.epochs=1", "encoder.hidden=4"]
@@ -28,7 +28,7 @@ def mine(tmp_path):
     [
         (group, each)
         for group in ("framework", "augmentation", "attack", "task", "probe", "batches")
-        for each in configs.options(group)
+        for each in composing.options(group)
         if each != "file"
     ]
     + [("encoder", "gcn"), ("encoder", "channels")],
@@ -52,11 +52,11 @@ def test_the_command_line_can_change_a_presets_depth(method, override, widths):
 
 
 def test_no_two_presets_spell_out_the_same_settings():
-    presets = [yaml.safe_load(path.read_text()) for path in configs.CONF.glob("preset/*/*.yaml")]
+    presets = [yaml.safe_load(path.read_text()) for path in composing.CONF.glob("preset/*/*.yaml")]
     own = [{key: each for key, each in preset.items() if key not in ("presets", "defaults")} for preset in presets]
     counts = Counter(json.dumps(each, sort_keys=True) for each in own if each)
     assert sum(counts.values()) - len(counts) <= 2  # where two frameworks' authors happen to agree
-    shared = configs.composed(["dataset=squirrel", "framework=bgrl"])
+    shared = composing.composed(["dataset=squirrel", "framework=bgrl"])
     assert (shared.augmentation.mask, shared.encoder.self_loops) == (0.5, False) and "nearest" in shared.presets.preset
 
 

@@ -15,9 +15,9 @@ from hydra.utils import instantiate
 
 from gasser.attacks.base import changed_pairs, noise_rate
 from gasser.attacks.dice import Dice
+from gasser.config.composing import composed
 from gasser.datasets.download import fetch_missing
 from gasser.errors import GasserError
-from gasser.jobs.configs import composed
 from gasser.spectrum.solver import Spectrum
 
 # folder, nodes, edges, features, classes, homophily, splits, the first split's sizes

@@ -18,8 +18,8 @@ from torch_geometric.data import Data
 
 import gasser
 from gasser.cli import apply, presets
+from gasser.config import composing
 from gasser.datasets.file import File
-from gasser.jobs import configs
 from gasser.reports.main import main as report
 
 FORMAT1, FORMAT2 = RELEASES = [Path(__file__).with_name(name) for name in ("format1", "format2")]
@@ -123,8 +123,8 @@ def test_the_names_and_keys_that_the_releases_manual_shows_are_there():
         if arguments:
             assert set(arguments.split()) <= set(inspect.signature(thing).parameters), name
     for choice, keys in shown["keys"].items():
-        config = configs.composed(choice.split())
+        config = composing.composed(choice.split())
         for key in keys.split():
             assert OmegaConf.select(config, key, default="absent", throw_on_missing=False) != "absent", (choice, key)
     for group, names in shown["options"].items():
-        assert set(names.split()) <= set(configs.options(group))
+        assert set(names.split()) <= set(composing.options(group))

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import confusion_matrix, f1_score
 
-from gasser.jobs import configs
+from gasser.config import composing
 from gasser.reports.main import main
 from tests.helpers import ROOT
 
@@ -44,7 +44,7 @@ def table(train, pattern):
     return pd.read_csv(next(train.output.glob(f"report/{pattern}.csv")))
 
 
-@pytest.mark.parametrize("experiment", configs.options("experiment"))
+@pytest.mark.parametrize("experiment", composing.options("experiment"))
 def test_every_experiment_runs_through_to_its_table_or_figure(train, experiment):
     narrowed, files = EXPERIMENTS[experiment]
     train(f"experiment={experiment}", *narrowed)

@@ -7,13 +7,13 @@ import torch
 from torch_geometric.data import Data
 
 from gasser.cache import Cache
+from gasser.config import composing
 from gasser.datasets.convert import as_graph
 from gasser.encoders.channels import Channels
 from gasser.encoders.gcn import GCN
 from gasser.encoders.pyg import Pyg
 from gasser.errors import GasserError
 from gasser.frameworks.base import SelfSupervised
-from gasser.jobs import configs
 from gasser.probes.adam import Adam
 from gasser.probes.finetune import Finetune
 from gasser.probes.logistic import Logistic
@@ -63,8 +63,8 @@ def graph_for(task, **settings):
 
 
 def test_these_are_all_the_options():
-    assert set(FRAMEWORKS) == set(configs.options("framework")) and set(ENCODERS) == set(configs.options("encoder"))
-    assert set(TASKS) - {"several"} == set(configs.options("task")) and set(PROBES) == set(configs.options("probe"))
+    assert set(FRAMEWORKS) == set(composing.options("framework")) and set(ENCODERS) == set(composing.options("encoder"))
+    assert set(TASKS) - {"several"} == set(composing.options("task")) and set(PROBES) == set(composing.options("probe"))
 
 
 @pytest.mark.parametrize("encoder", ENCODERS)

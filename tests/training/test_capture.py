@@ -5,9 +5,9 @@ import torch
 
 from gasser.augmentations.none import NoAugmentation
 from gasser.augmentations.random import RandomEdges
+from gasser.config import composing
 from gasser.encoders.gcn import GCN
 from gasser.frameworks.cca_ssg import CcaSsg
-from gasser.jobs import configs
 from gasser.method import Method
 from gasser.support.runtime import Runtime
 from gasser.training import capture
@@ -63,7 +63,7 @@ def test_a_subclass_has_to_say_for_itself_that_it_can_be_captured():
 
 
 def test_cuda_graphs_are_off_by_default_and_asking_for_them_is_another_job(train):
-    assert not configs.composed([]).cuda_graphs and not Runtime.choose("cpu").cuda_graphs
+    assert not composing.composed([]).cuda_graphs and not Runtime.choose("cpu").cuda_graphs
     finished = train("-m", "cuda_graphs=false,true")
     assert "2 done" in finished.out and "no effect on the CPU" in finished.err
     assert [each["cuda_graphs"] for each in train.results()] == [False, False]

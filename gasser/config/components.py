@@ -13,15 +13,15 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
 from gasser.augmentations.base import Augmentation
+from gasser.config.composing import options
+from gasser.config.job import Job
+from gasser.config.overrides import suggestion
 from gasser.datasets import ogb
 from gasser.datasets.base import Dataset
 from gasser.datasets.pyg import PygDataset
 from gasser.encoders.base import Encoder
 from gasser.errors import GasserError, SettingError
 from gasser.frameworks.base import Framework
-from gasser.jobs.configs import options
-from gasser.jobs.job import Job
-from gasser.jobs.overrides import suggestion
 from gasser.method import Method
 from gasser.probes.base import Probe
 from gasser.support.memory import keep_freed_memory

@@ -14,9 +14,9 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue
 
 from gasser import checks
+from gasser.config import composing
+from gasser.config.keys import group_of, key_of
 from gasser.errors import GasserError
-from gasser.jobs import configs
-from gasser.jobs.keys import group_of, key_of
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Job:
     @classmethod
     def composed(cls, overrides: list[str], user_folders: Sequence[Path] = ()) -> "Job":
         """Outside a launch."""
-        config = configs.composed(overrides, user_folders)
+        config = composing.composed(overrides, user_folders)
         choices = dict(config.hydra.runtime.choices)
         with open_dict(config):
             del config["hydra"]
@@ -50,7 +50,7 @@ class Job:
         except MissingMandatoryValue as error:
             raise GasserError(f"{error.full_key} has no default: add {error.full_key}=... to the command.") from error
         # A shipped experiment only sweeps, and its choices are among the overrides already.
-        if choices.get("experiment") in configs.options("experiment"):
+        if choices.get("experiment") in composing.options("experiment"):
             lines = [line for line in lines if group_of(line) not in ("experiment", "search")]
             if plain.pop("search", None):
                 lines.append(f"tuning={choices['tuning']}")
@@ -110,7 +110,7 @@ class Job:
 
     @property
     def ignored(self) -> list[str]:
-        keys = [f"{group}.{name}" for group in configs.COMPONENTS for name in self.config[group].get("_ignored_", ())]
+        keys = [f"{group}.{name}" for group in composing.COMPONENTS for name in self.config[group].get("_ignored_", ())]
         return [key for key in keys if self.given(key)]
 
     @property
