@@ -18,7 +18,10 @@ from gasser.config.components import build, build_method
 from gasser.config.job import Job
 from gasser.evaluation.metrics import measure
 from gasser.evaluation.supervision import Supervision
+from gasser.frameworks.base import NetworkBlock, NetworkFramework, Pretraining
 from gasser.graph import Graph
+from gasser.heads.scorer import Normalisation
+from gasser.probes.base import Encoding
 from gasser.spectrum.basis import residuals
 from gasser.spectrum.operator import Operator
 from gasser.spectrum.subspace import end_eigenpairs
@@ -82,8 +85,10 @@ class Case:
 
     def epoch(self) -> dict[str, float]:
         graph, method, device = self.prepared(), self.method, self.runtime.device
-        model = method.build(graph.num_features, 0, seed=0).to(device)
-        epoch = Epoch(Step(model, method.framework, self.runtime), WholeGraph(method), torch_stream(0, "views", device))
+        network = method.build(graph.num_features, 0, seed=0).blocks["encoder"]
+        assert isinstance(network, NetworkBlock) and isinstance(method.framework, NetworkFramework)
+        step = Step(Pretraining(network.model).to(device).train(), method.framework, self.runtime)
+        epoch = Epoch(step, WholeGraph(method), torch_stream(0, "views", device))
         run = Captured(epoch) if self.runtime.cuda_graphs else epoch
         return {"seconds": self.timed(run, least=2 if self.job.choices["framework"] == "grace" else 3)}
 
@@ -161,33 +166,34 @@ class Case:
 
     def supervisions(self) -> list[Supervision]:
         _, held_out = Classify().hold_out(self.graph, build(self.job, "dataset").scored_splits, 0)
-        return [each.given.to(self.runtime.device) for each in held_out]
+        return [each.supervision.to(self.runtime.device) for each in held_out]
 
     def _probe_embeddings(self) -> tuple[Any, torch.Tensor]:
         probe, model = build(self.job, "probe"), self.method.build(self.graph.num_features, 0, seed=0)
         with torch.no_grad():
-            return probe, model.eval().embed(lambda index: View(self.graph))
+            return probe, model.embed(lambda index: View(self.graph))
 
     def probe(self) -> dict[str, float]:
         (probe, embeddings), scores = self._probe_embeddings(), []
         embeddings = embeddings.to(self.runtime.device)
         givens = self.supervisions()
-        probe.fit(embeddings, givens[:1], None)
+        probe.apply(Encoding(embeddings), givens[:1], None)
 
         def fit() -> None:
-            for given, fitted in zip(givens, probe.fit(embeddings, givens, None), strict=True):
+            for given, fitted in zip(givens, probe.apply(Encoding(embeddings), givens, None), strict=True):
                 scores.append(float(measure("accuracy", fitted.scores[given.val_nodes], given.val_labels)))
 
         return {"seconds": self.timed(fit, 0, 1), "validation": statistics.fmean(scores)}
 
     def plain_probe(self) -> dict[str, float]:
         from benchmarks import baseline
-        from gasser.probes.head import Form
 
         (probe, embeddings), scores, labels = self._probe_embeddings(), [], self.data.y.cpu().numpy()
 
         def fit() -> None:
-            forms = torch.stack([Form.centred(embeddings, normal)(embeddings) for normal in (False, True)]).numpy()
+            forms = torch.stack(
+                [Normalisation.centred(embeddings, normal)(embeddings) for normal in (False, True)]
+            ).numpy()
             for split in self.graph.splits:
                 nodes = split.train.numpy(), split.val.numpy()
                 scores.append(baseline.probe(forms, labels, *nodes, list(probe.weight_decays)))
@@ -196,6 +202,7 @@ class Case:
 
     def mcgl(self) -> dict[str, float]:
         graph, method, given = self.prepared(), self.method, self.supervisions()[0]
+        assert isinstance(method.framework, NetworkFramework)
         method.framework.epochs = method.framework.patience = _MCGL_STEPS
 
         def run() -> None:

@@ -24,8 +24,10 @@ from gasser.errors import GasserError
 from gasser.frameworks.base import Framework
 from gasser.frameworks.cca_ssg import CcaSsg
 from gasser.graph import Graph
+from gasser.heads.base import Head
 from gasser.method import Method
 from gasser.probes.base import Encoding, Probe
+from gasser.probes.frozen import as_probe
 from gasser.results.model_file import load_model
 from gasser.run import run
 from gasser.support.runtime import CPU, Runtime, as_guest
@@ -73,7 +75,7 @@ def fit(
     augmentation: Augmentation | None = None,
     encoder: Encoder | None = None,
     task: str | Task | None = None,
-    probe: str | Probe | None = None,
+    probe: str | Probe | Head | None = None,
     batches: Batches | None = None,
     normalize: str = "auto",
     seed: int = 0,
@@ -90,7 +92,7 @@ def fit(
         method: A name of the group `method`, such as `"auto"`.
         framework, augmentation, encoder: Components, which take the place of the method's.
         task: A name of the group `task`, or a `Task`. By default it classifies, where there are labels.
-        probe: A name of the group `probe`, or a `Probe`.
+        probe: A name of the group `probe`, a `Probe` or a `Head`.
         batches: Such as `Clusters(size=10_000)`. By default the whole graph, where that fits.
         normalize: How to scale the features: `auto`, `none`, `rows`, `lengths` or `columns`.
         seed, device, precision, cuda_graphs: As on the command line.
@@ -131,7 +133,7 @@ def load(path: PathLike, device: str = "auto") -> Embedder:
 
 
 def evaluate(
-    embeddings: Any, data: Any, task: str | Task = "classify", *, probe: str | Probe | None = None, seed: int = 0
+    embeddings: Any, data: Any, task: str | Task = "classify", *, probe: str | Probe | Head | None = None, seed: int = 0
 ) -> dict[str, float]:
     """Anyone's embeddings under gasser's protocol, as a job's `metrics`.
 
@@ -157,7 +159,7 @@ def evaluate(
                 'its embeddings, as in gasser.evaluate(my_method, graph, task="links").'
             )
         encoding = Encoding(_rows(embeddings, graph), trainer=Trainer(Runtime(), seed))
-        fits = chosen.fit(encoding, [each.given for each in held_out])
+        fits = chosen.fit(encoding, [each.supervision for each in held_out])
         return mean_metrics(list(map(chosen.score, fits, held_out)))
 
 
@@ -209,7 +211,7 @@ def _by_name(method: str | None, task: Any, probe: Any) -> tuple[Method | None, 
     chosen: Task = configured if task is None or "task" in names else task
     checks.kind("task", chosen, Task, 'Links(top=5), from gasser.tasks.links, or a name such as "links"')
     if probe is not None:
-        chosen = replace(chosen, probe=configured.probe if "probe" in names else probe)
+        chosen = replace(chosen, probe=configured.probe if "probe" in names else as_probe(probe))
         checks.kind("probe", chosen.probe, Probe, 'Adam(steps=500), from gasser.probes.adam, or a name such as "adam"')
     return named if method else None, chosen, folds
 

@@ -12,8 +12,8 @@ from gasser import checks
 from gasser.cache import Cache
 from gasser.datasets.convert import as_graph
 from gasser.datasets.shift import check_shift, summarise
-from gasser.datasets.structural import structure_digest
 from gasser.errors import GasserError
+from gasser.features.structural import structure_digest
 from gasser.graph import Graph
 from gasser.method import Trained
 from gasser.results.model_file import NO_LABELS, is_model, save_model
@@ -46,9 +46,9 @@ class Embedder:
             f"This model embeds but cannot predict, since it has no head: {no_head.rstrip('.')}. "
             "Train it again, with labels or a task."
         )
-        self.predictor = predictor and replace(predictor, head=predictor.head.to(runtime.device))
+        self.predictor = predictor and replace(predictor, scorer=predictor.scorer.to(runtime.device))
         self.metrics: dict[str, float] = {}
-        trained.model.to(runtime.device)
+        trained.features.move_to(runtime.device)
 
     def embed(self, data: Any) -> Tensor:
         """A row for each node, on the CPU. A framework that trains on labels gives class scores.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from gasser.attacks.base import Attack, InformedAttack, attack_report, changed_pairs
@@ -12,9 +13,10 @@ from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.frameworks.base import Supervised
 from gasser.graph import Graph
+from gasser.heads.linear import Linear
+from gasser.heads.scorer import Normalisation, Scorer
 from gasser.method import Method, Trained
 from gasser.probes.base import Encoding, Fit
-from gasser.probes.head import Head
 from gasser.support.memory import return_freed_memory
 from gasser.support.seeds import numpy_stream
 from gasser.support.stopwatch import Stopwatch
@@ -52,7 +54,7 @@ class Outcome:
 
 
 @dataclass
-class Training:
+class TrainedJob:
     """A job up to its trained models: one, or one for each split where the framework trains on labels."""
 
     graph: Graph  # without what the task holds out
@@ -69,15 +71,15 @@ def run(graph: Graph, splitter: Splitter, method: Method, task: Task, attack: At
     done = train(graph, splitter, method, task, attack, trainer, clock)
     if done.plan["batches"] != "full":
         return_freed_memory()  # the parts' small tensors, whose gaps the whole graph's could not use
-    given = [each.given.to(done.seen.device) for each in done.held_out]
+    supervision = [each.supervision.to(done.seen.device) for each in done.held_out]
     with clock("evaluate"):
         if method.supervised:
             fits = [
                 _own_outputs(encoded(model, done.seen, trainer), each)
-                for model, each in zip(done.models, given, strict=True)
+                for model, each in zip(done.models, supervision, strict=True)
             ]
         else:
-            fits = chosen_fits(task, done.models[0], done.seen, trainer, given)
+            fits = chosen_fits(task, done.models[0], done.seen, trainer, supervision)
         encoding = fits[0].encoding if fits else encoded(done.models[0], done.seen, trainer)
         summary = _scores(task, fits, done, method.supervised)
     changes = changed_pairs(done.graph, done.attacked)
@@ -89,7 +91,7 @@ def run(graph: Graph, splitter: Splitter, method: Method, task: Task, attack: At
 
 def train(
     graph: Graph, splitter: Splitter, method: Method, task: Task, attack: Attack, trainer: Trainer, clock: Stopwatch
-) -> Training:
+) -> TrainedJob:
     """The part of a job that every process of torchrun's takes part in."""
     seed, device = trainer.seed, trainer.runtime.device
     with clock("prepare"):
@@ -100,20 +102,22 @@ def train(
         attacked = _attacked(attack, graph, held_out, seed)
         seen = attacked.without_labels().to(device)
     if method.supervised:
-        trained = [trainer.supervise(method, seen, each.given.to(device), f"split-{each.index}") for each in held_out]
+        trained = [
+            trainer.supervise(method, seen, each.supervision.to(device), f"split-{each.index}") for each in held_out
+        ]
     else:
         same = attack.stage == "pretrain" or attacked is graph
         trained = [trainer.pretrain(method, seen if same else graph.without_labels().to(device))]
     models, histories = [each for each, _ in trained], [each for _, each in trained]
     estimate = method.estimated_bytes(graph, getattr(trainer.batches, "size", None), device)
     plan = {"batches": type(trainer.batches).__name__.lower(), "estimated_gb": round(estimate / 1e9, 2)}
-    return Training(graph, held_out, attacked, seen, models, histories, plan)
+    return TrainedJob(graph, held_out, attacked, seen, models, histories, plan)
 
 
 def _attacked(attack: Attack, graph: Graph, held_out: list[HeldOut], seed: int) -> Graph:
     rng = numpy_stream(seed, "attack")
     if isinstance(attack, InformedAttack) and held_out:
-        return attack(graph, rng, held_out[0].given)
+        return attack(graph, rng, held_out[0].supervision)
     return attack(graph, rng)
 
 
@@ -131,7 +135,7 @@ def _suited(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -
     if isinstance(framework := method.framework, Supervised):
         if not held_out:
             raise GasserError("This framework trains on labels, and the graph has none: use framework=cca_ssg.")
-        if held_out[0].given.kind not in framework.learns:
+        if held_out[0].supervision.kind not in framework.learns:
             raise GasserError(
                 f"{type(framework).__name__} learns one class for each node: for task=regress or several labels a "
                 "node, use framework=gcn, framework=mlp or a self-supervised one."
@@ -142,11 +146,14 @@ def _suited(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -
     return method
 
 
-def _own_outputs(encoding: Encoding, given: Supervision) -> Fit:
-    return Fit.calibrated(encoding, Head.identity(encoding.embeddings), given, None, {})
+def _own_outputs(encoding: Encoding, supervision: Supervision) -> Fit:
+    """For a model that gives class scores itself."""
+    unchanged = Normalisation.unchanged(encoding.embeddings)
+    identity = Linear.of(torch.diag(unchanged.centre + 1), unchanged.centre.clone())
+    return Fit.calibrated(encoding, Scorer(unchanged, identity), supervision, None, {})
 
 
-def _scores(task: Task, fits: list[Fit], done: Training, supervised: bool) -> dict[str, Any]:
+def _scores(task: Task, fits: list[Fit], done: TrainedJob, supervised: bool) -> dict[str, Any]:
     rows = []
     for place, (fit, each) in enumerate(zip(fits, done.held_out, strict=False)):
         notes = {"epochs": len(done.histories[place].curve)} if supervised else {"probe": fit.settings}

@@ -77,9 +77,9 @@ def test_an_attack_on_labels_needs_them():
 def test_prbcd_keeps_its_budget_reads_train_labels_only_and_hurts_more_than_random_flips(monkeypatch):
     graph = small_graph(num_nodes=400, degree=4, num_features=1000)
     (held_out,) = Classify().hold_out(graph, dataset().scored_splits, 0)[1]
-    blind = replace(held_out.given, val_labels=held_out.given.val_labels * 0)
+    blind = replace(held_out.supervision, val_labels=held_out.supervision.val_labels * 0)
     attack = Prbcd(budget=0.25, steps=40, block=10_000)
-    first = attack(graph, np.random.default_rng(0), held_out.given)
+    first = attack(graph, np.random.default_rng(0), held_out.supervision)
     monkeypatch.setattr(prbcd, "_remembered", {})
     second = attack(graph.without_labels(), np.random.default_rng(0), blind)
     assert torch.equal(first.edges, second.edges)
@@ -95,7 +95,7 @@ def test_prbcd_is_solved_again_only_when_something_that_it_reads_differs(monkeyp
     solved = []
     monkeypatch.setattr(prbcd, "_remembered", {})
     monkeypatch.setattr(Prbcd, "_attacked_edges", lambda self, graph, *rest: solved.append(1) or graph.edges)
-    given = Classify().hold_out(GRAPH, dataset().scored_splits, 0)[1][0].given
+    given = Classify().hold_out(GRAPH, dataset().scored_splits, 0)[1][0].supervision
 
     def attack(graph=GRAPH, given=given, seed=0, **settings):
         Prbcd(**settings)(graph, np.random.default_rng(seed), given)

@@ -9,7 +9,7 @@ from gasser.attacks.dice import Dice
 from gasser.batches.full import WholeGraph
 from gasser.cache import Cache
 from gasser.encoders.gcn import GCN
-from gasser.frameworks.base import Model
+from gasser.frameworks.base import Pretraining
 from gasser.method import Method
 from gasser.spectrum import solver
 from gasser.spectrum.solver import Spectrum
@@ -20,7 +20,7 @@ from gasser.training.step import Step
 from gasser.training.trainer import Trainer
 from gasser.view import View
 from tests import helpers
-from tests.helpers import AUGMENTATIONS, FRAMEWORKS, TRAINED, augmentation, framework, run_job, small_graph
+from tests.helpers import AUGMENTATIONS, FRAMEWORKS, TRAINED, augmentation, framework, network_of, run_job, small_graph
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 GPU = torch.device("cuda", 0)
@@ -58,7 +58,7 @@ def test_clusters_train_on_the_gpu(train):
 
 def test_a_capture_that_fails_leaves_the_job_as_a_plain_one(monkeypatch, caplog):
     plain = on_gpu("bgrl", "random")
-    monkeypatch.setattr(Model, "stopping_loss", lambda self, loss: loss + 0 * loss.item())
+    monkeypatch.setattr(Pretraining, "stopping_loss", lambda self, loss: loss + 0 * loss.item())
     assert torch.equal(on_gpu("bgrl", "random", graphs=True).embeddings, plain.embeddings)
     assert "capture failed" in caplog.text
 
@@ -77,7 +77,7 @@ def test_fit_works_on_another_gpu_and_leaves_the_current_one():
     model = gasser.fit(
         View(small_graph()).to_data(), framework=framework("cca_ssg", 12), device="cuda:1", cuda_graphs=True
     )
-    assert next(model.trained.model.parameters()).device.index == 1 and torch.cuda.current_device() == 0
+    assert next(network_of(model.trained.features).parameters()).device.index == 1 and torch.cuda.current_device() == 0
 
 
 @pytest.mark.parametrize(
@@ -117,8 +117,10 @@ def test_an_epoch_never_waits_for_the_host(views):
     graph = small_graph().without_labels().to(GPU)
     settings = {"add": 0.1} if views in ("gasser", "random") else {}
     method = Method(framework("cca_ssg", 5), GCN(hidden=16), helpers.prepared(views, graph, **settings))
-    model = method.build(graph.num_features, 0, 0).to(GPU)
-    epochs = Epoch(Step(model, method.framework, Runtime(GPU)), WholeGraph(method), helpers.generator(0, GPU))
+    model = network_of(method.build(graph.num_features, 0, 0)).train().to(GPU)
+    epochs = Epoch(
+        Step(Pretraining(model), method.framework, Runtime(GPU)), WholeGraph(method), helpers.generator(0, GPU)
+    )
     epochs()
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -77,7 +77,7 @@ def test_a_table_of_several_tasks_names_each_ones_metric_and_split(items):
     notes = " ".join(items["tasks"].notes)
     assert "Test NMI, ROC-AUC or accuracy:" in notes
     assert "the public split" in notes
-    assert "For links instead, 5% and 10% of the edges are held out" in notes
+    assert "For links, 5% and 10% of the edges are held out" in notes
 
 
 def test_the_depth_axis_marks_whole_steps(runs):

@@ -6,7 +6,15 @@ import gasser
 from gasser.encoders.pyg import Pyg
 from gasser.graph import Graph
 from gasser.view import View
-from tests.helpers import assert_same_with_gradients, augmentation, framework, generator, run_job, small_graph
+from tests.helpers import (
+    assert_same_with_gradients,
+    augmentation,
+    framework,
+    generator,
+    network_of,
+    run_job,
+    small_graph,
+)
 
 
 def thinned_view():
@@ -93,7 +101,7 @@ def test_graphmae_is_the_plain_formula_and_its_loss_falls(standardise):
     outcome = run_job(
         framework("graphmae", 40, replace=0, lr=0.01, standardise=standardise), augmentation("none"), graph
     )
-    model, view, features = outcome.trained.model, View(graph), graph.features.to_dense()
+    model, view, features = network_of(outcome.trained.features), View(graph), graph.features.to_dense()
     assert outcome.summary["curve"][-1]["loss"] < 0.9 * outcome.summary["curve"][0]["loss"]
     with torch.random.fork_rng():
         torch.manual_seed(0)

@@ -9,7 +9,7 @@ from gasser.errors import GasserError
 from gasser.spectrum import solver
 from gasser.support.runtime import Runtime
 from gasser.training.trainer import Trainer
-from tests.helpers import AUGMENTATIONS, FRAMEWORKS, TRAINED, augmentation, framework, run_job, small_graph
+from tests.helpers import AUGMENTATIONS, FRAMEWORKS, TRAINED, augmentation, framework, network_of, run_job, small_graph
 
 
 @pytest.mark.parametrize("views", AUGMENTATIONS)
@@ -50,7 +50,7 @@ def test_an_augmentation_is_never_handed_labels():
 def test_only_a_pretraining_attack_changes_the_encoder():
     def weights(attack):
         outcome = run_job(framework("cca_ssg"), augmentation("gasser"), attack=attack)
-        return outcome.trained.model.state_dict()["network.dense.0.weight"], outcome.embeddings
+        return network_of(outcome.trained.features).state_dict()["network.dense.0.weight"], outcome.embeddings
 
     clean, downstream, poisoned = map(weights, (None, RandomFlips(), RandomFlips(stage="pretrain")))
     assert torch.equal(clean[0], downstream[0]) and not torch.equal(clean[1], downstream[1])

@@ -43,7 +43,7 @@ class Clusters(Batches):
         checks.whole("size", self.size, 4)
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
-        if not method.framework.epochs:
+        if not method.framework.takes_steps:
             return Full().suited_to(method, graph, device, ranks)
         if not method.framework.in_batches:
             name = type(method.framework).__name__
@@ -71,7 +71,7 @@ class Automatic(Clusters):
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
         needed, available = method.estimated_bytes(graph, device=device), memory.available_bytes(device)
-        divisible = method.framework.epochs and method.framework.in_batches
+        divisible = method.framework.takes_steps and method.framework.in_batches
         if not divisible or (ranks.size == 1 and (needed <= available or graph.num_nodes <= self.size)):
             return Full().suited_to(method, graph, device, ranks)
         if ranks.size == 1:

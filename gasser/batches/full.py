@@ -18,7 +18,7 @@ class Full(Batches):
     capturable = True
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
-        if ranks.size > 1 and method.framework.epochs:
+        if ranks.size > 1 and method.framework.takes_steps:
             raise GasserError("batches=full has one batch, which several processes cannot share: use batches=clusters.")
         method.require_memory(graph, device)
         return self

@@ -22,8 +22,10 @@ from gasser.datasets.pyg import PygDataset
 from gasser.encoders.base import Encoder
 from gasser.errors import GasserError, SettingError
 from gasser.frameworks.base import Framework
+from gasser.heads.base import Head
 from gasser.method import Method
 from gasser.probes.base import Probe
+from gasser.probes.frozen import as_probe
 from gasser.support.memory import keep_freed_memory
 from gasser.support.ranks import Ranks
 from gasser.support.runtime import Runtime
@@ -35,7 +37,7 @@ _DEFAULT_THREADS = torch.get_num_threads()
 _SHARED = {"augmentation": ("drop", "add", "mask"), "dataset": ("train_per_class", "directed")}
 
 
-def build(job: Job, group: str, base: type = object, **more: Any) -> Any:
+def build(job: Job, group: str, *bases: type, **more: Any) -> Any:
     arguments = job.component(group)
     target, option = arguments.pop("_target_"), job.choices.get(group)
     named = f"{group}={option}" if option else group
@@ -67,8 +69,9 @@ def build(job: Job, group: str, base: type = object, **more: Any) -> Any:
         raise GasserError(f"{named} is {error}: add it to the YAML file.") from error
     with _keyed_errors(group):
         component = kind(**{name: _nested(value) for name, value in arguments.items()}, **more)
-    if not isinstance(component, base):
-        raise GasserError(f"{target} must be a subclass of {base.__module__}.{base.__name__}.")
+    if bases and not isinstance(component, bases):
+        names = " or ".join(f"{base.__module__}.{base.__name__}" for base in bases)
+        raise GasserError(f"{target} must be a subclass of {names}.")
     return component
 
 
@@ -78,7 +81,7 @@ def build_method(job: Job) -> Method:
 
 
 def build_task(job: Job) -> Task:
-    return build(job, "task", Task, probe=build(job, "probe", Probe), metric=job.config["metric"])
+    return build(job, "task", Task, probe=as_probe(build(job, "probe", Probe, Head)), metric=job.config["metric"])
 
 
 def runtime_of(job: Job) -> Runtime:

@@ -15,8 +15,8 @@ from torch import Tensor
 from gasser.datasets import limits
 from gasser.datasets.attributes import edges_of, features_of, splits_of, tensor_of
 from gasser.datasets.labels import LIKE_NO_LABEL, Labels, from_numbers
-from gasser.datasets.structural import structural_features, structure_digest
 from gasser.errors import GasserError
+from gasser.features.structural import structural_features, structure_digest
 from gasser.graph import UNLABELLED, Graph
 from gasser.support.scaling import typical_weight
 from gasser.support.sparse import Matrix, SparseMatrix, column_moments, fastest_form

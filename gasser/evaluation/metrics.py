@@ -14,8 +14,8 @@ def measure(name: str, scores: Tensor, labels: Tensor) -> Tensor:
     return value if name == "rmse" else (100 * value).round(decimals=10)  # so that 0.56 gives 56 exactly
 
 
-def merit(name: str, scores: Tensor, labels: Tensor) -> Tensor:
-    """The same, signed so that more is better."""
+def signed_score(name: str, scores: Tensor, labels: Tensor) -> Tensor:
+    """`measure`, signed so that more is better."""
     return (measure(name, scores, labels) * (-1 if name in LOWER_IS_BETTER else 1)).nan_to_num(-torch.inf)
 
 

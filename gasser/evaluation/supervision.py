@@ -35,6 +35,11 @@ class Supervision:
             return "accuracy"
         return "roc_auc" if self.num_classes == 2 and counts.min() > 0 else "macro_f1"
 
+    @property
+    def train_targets(self) -> Tensor:
+        """The train labels as a model learns them."""
+        return self.train_labels
+
     def to(self, device: torch.device) -> Self:
         return replace(self, **{name: each.to(device) for name, each in self._tensors().items()})
 
@@ -127,6 +132,10 @@ class Numbers(Supervision):
         assert self.unit is not None
         deviation, mean = self.unit.to(self.train_labels.device)
         return deviation, mean
+
+    @property
+    def train_targets(self) -> Tensor:
+        return self.standardised(self.train_labels)
 
     def standardised(self, labels: Tensor) -> Tensor:
         return (labels - self._unit[1]) / self._unit[0]

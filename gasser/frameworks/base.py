@@ -1,28 +1,58 @@
 """What every framework provides."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from gasser import checks
 from gasser.encoders.base import Encoder
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
+from gasser.features.base import Block, InferenceViews, Inputs, Training
+from gasser.features.features import Features
+from gasser.frameworks.objectives import Objective
+from gasser.graph import Graph
 from gasser.support.component import Component
 from gasser.view import View
-
-# Gives, for a view's index, what the encoder trained on that view sees of the graph under evaluation.
-InferenceViews = Callable[[int], View]
 
 # A framework with one view takes the second, which is the one that every augmentation changes.
 ONLY_VIEW = 1
 
 
+class Framework(Component, ABC):
+    """The settings from which a method's blocks are made."""
+
+    view_indexes: ClassVar[tuple[int, ...]] = (0, 1)
+    augmented: ClassVar[bool] = True  # whether it gets GASSER's views by default, if it takes two
+    in_batches: ClassVar[bool] = False  # whether it can train on a piece of the graph
+    encoder_defaults: ClassVar[Mapping[str, Any]] = {}  # where its authors' encoder differs from `GCN()`
+
+    @property
+    def takes_steps(self) -> bool:
+        """Whether it trains in steps, which batches and processes could share."""
+        return False
+
+    @abstractmethod
+    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+        """Its blocks, not yet fitted."""
+
+    @abstractmethod
+    def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
+        """About the most that it holds at once, beside the graph's features."""
+
+    @abstractmethod
+    def memory_fixes(self, batch: int | None) -> list[str]:
+        """What lowers that."""
+
+
 class Model(nn.Module, ABC):
-    """What the training loop trains. It draws from torch's global generator, which the loop seeds."""
+    """A network with its loss. It draws from torch's global generator, which the job seeds."""
 
     def forward(self, views: Sequence[View]) -> Tensor:
         """The loss on one step's views."""
@@ -35,14 +65,10 @@ class Model(nn.Module, ABC):
     def after_step(self, epoch: Tensor) -> None:
         """Runs without gradients."""
 
-    def stopping_loss(self, loss: Tensor) -> Tensor:
-        """What early stopping watches."""
-        return loss
-
 
 @dataclass(kw_only=True)
-class Framework(Component):
-    """The settings of training, from which `build` makes the model.
+class NetworkFramework(Framework):
+    """The settings of a network's training.
 
     Args:
         epochs: At most.
@@ -57,11 +83,8 @@ class Framework(Component):
     weight_decay: float = 0.0
     patience: int | None = None
 
-    view_indexes: ClassVar[tuple[int, ...]] = (0, 1)
     decoupled_decay: ClassVar[bool] = False  # AdamW in place of Adam
-    in_batches: ClassVar[bool] = True  # whether it can train on a piece of the graph
-    augmented: ClassVar[bool] = True  # whether it gets GASSER's views by default, if it takes two
-    encoder_defaults: ClassVar[Mapping[str, Any]] = {}  # where its authors' encoder differs from `GCN()`
+    in_batches = True
 
     def __post_init__(self) -> None:
         checks.whole("epochs", self.epochs, 0, 10_000_000)
@@ -70,54 +93,134 @@ class Framework(Component):
         if self.patience is not None:
             checks.whole("patience", self.patience)
 
+    @property
+    def takes_steps(self) -> bool:
+        return self.epochs > 0
+
+    def model(self, encoder: Encoder, num_features: int, num_outputs: int) -> Model:
+        raise GasserError(f"{type(self).__name__} must be a subclass of SelfSupervised or Supervised.")
+
+    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+        model = self.model(encoder, num_features, num_outputs)
+        return Features({"encoder": NetworkBlock(model, learns=self.takes_steps)})
+
     def lr_factor(self, epoch: Tensor) -> Tensor | None:
         return None
 
     def floats_per_node(self, encoder: Encoder) -> float:
-        """About the most that an epoch holds at once, for the estimate of memory."""
+        """About the most that an epoch holds at once."""
         return len(self.view_indexes) * encoder.floats_per_node + 5 * max(encoder.widths) * len(encoder.channel_names)
 
+    def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
+        n, m, d = graph.num_nodes, graph.num_edges, graph.num_features
+        widths, channels = encoder.widths, len(encoder.channel_names)
+        weights = channels * sum(inputs * outputs for inputs, outputs in pairwise([d, *widths, widths[-1]]))
+        step = n * self.floats_per_node(encoder) + m * (100 + encoder.floats_per_edge(d))
+        if batch is None:
+            return 8 * weights + step
+        # Batches differ in size, and the gaps that they leave in the heap take as much again.
+        share = min(1, 2 / math.ceil(n / batch))
+        training = step * share + 300 * n  # beside every part's spectrum
+        inference = n * max(widths) * (1 + channels)  # two layers of the whole graph
+        return 8 * weights + 28 * m + max(training, inference)
 
-class SelfSupervised(Framework, ABC):
-    """Is never handed labels. A linear probe evaluates its embeddings."""
+    def memory_fixes(self, batch: int | None) -> list[str]:
+        if not (self.takes_steps and self.in_batches):
+            return ["lower encoder.hidden"]
+        return ["lower encoder.hidden", "lower batches.size" if batch else "use batches=clusters"]
+
+
+class NetworkBlock(Block):
+    """A network's embeddings, as a block."""
+
+    def __init__(self, model: Model, learns: bool) -> None:
+        self.model = model.eval()
+        self.learns = learns
+
+    def fit(self, inputs: Inputs, training: Training) -> None:
+        training.train_network(self.model)
+
+    def transform(self, inputs: Inputs) -> Tensor:
+        return self.model.embed(inputs.views)
+
+    def tunable(self) -> nn.Module:
+        return self.model
+
+    def state(self) -> dict[str, Tensor]:
+        return self.model.state_dict()
+
+    def load_state(self, state: Mapping[str, Tensor]) -> None:
+        self.model.load_state_dict(state)
+
+    def move_to(self, device: torch.device) -> None:
+        self.model.to(device)
+
+
+class SelfSupervised(NetworkFramework, ABC):
+    """Is never handed labels. A probe evaluates its embeddings."""
 
     @abstractmethod
     def build(self, encoder: Encoder, num_features: int) -> Model: ...
 
+    def model(self, encoder: Encoder, num_features: int, num_outputs: int) -> Model:
+        return self.build(encoder, num_features)
+
+
+class Pretraining(Objective):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, views: Sequence[View], nodes: Tensor | None = None) -> Tensor:
+        return self.model(views)
+
+    def after_step(self, epoch: Tensor) -> None:
+        self.model.after_step(epoch)
+
 
 class Classifier(Model):
-    """Trains on the train nodes of its views, and stops on the validation nodes of the graph itself."""
-
-    supervision: Supervision
-    validation_view: View
-
     @abstractmethod
     def scores(self, view: View) -> Tensor:
         """(n, classes)"""
 
-    def criterion(self, scores: Tensor, labels: Tensor) -> Tensor:
-        return self.supervision.loss(scores.float(), labels)
-
-    def forward(self, views: Sequence[View]) -> Tensor:
-        given = self.supervision
-        scores = self.scores(views[0]).index_select(0, given.train_nodes)
-        return self.criterion(scores, given.train_labels) if len(scores) else scores.sum()  # a batch may have none
-
-    def validation_loss(self, scores: Tensor, labels: Tensor) -> Tensor:
-        return self.criterion(scores, labels)
-
-    def stopping_loss(self, loss: Tensor) -> Tensor:
-        self.eval()
-        scores = self.scores(self.validation_view).index_select(0, self.supervision.val_nodes)
-        self.train()
-        return self.validation_loss(scores, self.supervision.val_labels)
-
     def embed(self, views: InferenceViews) -> Tensor:
         return self.scores(views(ONLY_VIEW))
 
+    def objective(self, supervision: Supervision, validation_view: View) -> Objective:
+        return Supervising(self, supervision, validation_view)
+
+
+class Supervising(Objective):
+    """Trains on the train nodes of a classifier's views, and stops on the validation nodes of the graph itself."""
+
+    validates = True
+
+    def __init__(self, classifier: Classifier, supervision: Supervision, validation_view: View) -> None:
+        super().__init__()
+        self.classifier, self.supervision, self.validation_view = classifier, supervision, validation_view
+
+    def criterion(self, scores: Tensor, labels: Tensor) -> Tensor:
+        return self.supervision.loss(scores.float(), labels)
+
+    def forward(self, views: Sequence[View], nodes: Tensor | None = None) -> Tensor:
+        supervision = self.supervision if nodes is None else self.supervision.within(nodes)
+        scores = self.classifier.scores(views[0]).index_select(0, supervision.train_nodes)
+        if not len(scores):  # a batch may have no train node
+            return scores.sum()
+        return self.criterion(scores, supervision.train_labels)
+
+    def stopping_loss(self, loss: Tensor) -> Tensor:
+        self.eval()
+        scores = self.classifier.scores(self.validation_view).index_select(0, self.supervision.val_nodes)
+        self.train()
+        return self.criterion(scores, self.supervision.val_labels)
+
+    def after_step(self, epoch: Tensor) -> None:
+        self.classifier.after_step(epoch)
+
 
 @dataclass(kw_only=True)
-class Supervised(Framework, ABC):
+class Supervised(NetworkFramework, ABC):
     """Trains once for each split, and needs no probe."""
 
     epochs: int = 3000
@@ -135,3 +238,6 @@ class Supervised(Framework, ABC):
 
     @abstractmethod
     def build(self, encoder: Encoder, num_features: int, num_classes: int) -> Classifier: ...
+
+    def model(self, encoder: Encoder, num_features: int, num_outputs: int) -> Model:
+        return self.build(encoder, num_features, num_outputs)

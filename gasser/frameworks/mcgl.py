@@ -6,12 +6,14 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import multi_margin_loss, nll_loss
+from torch.nn.functional import multi_margin_loss
 
 from gasser import checks
 from gasser.encoders.base import Encoder
 from gasser.encoders.mlp import MLP
-from gasser.frameworks.base import Classifier, Supervised
+from gasser.evaluation.supervision import Supervision
+from gasser.frameworks.base import Classifier, Supervised, Supervising
+from gasser.frameworks.objectives import Objective
 from gasser.support.sparse import SparseMatrix, reciprocal
 from gasser.view import View
 
@@ -76,45 +78,6 @@ class McglModel(Classifier):
         super().__init__()
         self.base, self.settings = base, settings
         self._walkers: dict[bool, Walker] = {}
-        self._parts = tuple(base.modules())
-
-    def forward(self, views: Sequence[View]) -> Tensor:
-        view, given = views[0], self.supervision
-        roots = torch.randint(len(given.train_nodes), (self.settings.batch,), device=view.graph.device)
-        ends = self._walker(view).walk(given.train_nodes[roots], self.settings.depth)
-        return self.criterion(self.base(view.graph.features[ends], view.feature_mask), given.train_labels[roots])
-
-    def criterion(self, scores: Tensor, labels: Tensor) -> Tensor:
-        if self.settings.base == "svm":
-            return multi_margin_loss(scores.float(), labels)
-        return super().criterion(scores, labels)
-
-    def validation_loss(self, scores: Tensor, labels: Tensor) -> Tensor:
-        return self.criterion(scores, labels) if self.settings.base == "svm" else nll_loss(scores, labels)
-
-    def stopping_loss(self, loss: Tensor) -> Tensor:
-        """Averaging is linear, so it is applied once to the labels, and not to the scores of every step."""
-        if self.settings.base == "svm":
-            return super().stopping_loss(loss)
-        self._set_training(False)
-        scores = self.base(self.validation_view.graph.features).float()
-        self._set_training(True)
-        return scores.T.contiguous().log_softmax(0).flatten() @ self._label_weights
-
-    @cached_property
-    def _label_weights(self) -> Tensor:
-        """What each log-probability, (classes, n) flattened, adds to the validation loss."""
-        given, backwards = self.supervision, Walker(self.validation_view).transitions.T
-        weights = backwards.values.new_zeros(backwards.shape[0], given.num_classes)
-        weights[given.val_nodes, given.val_labels] = -1 / len(given.val_nodes)
-        for _ in range(self.settings.inference_depth):
-            weights = backwards @ weights
-        return weights.T.flatten()
-
-    def _set_training(self, training: bool) -> None:
-        # `Module.train` would take a tenth of each step.
-        for part in self._parts:
-            vars(part)["training"] = training
 
     def scores(self, view: View) -> Tensor:
         """Log-probabilities, or the SVM's margins, averaged over neighbours."""
@@ -122,12 +85,62 @@ class McglModel(Classifier):
         if self.settings.base != "svm":
             scores = scores.T.contiguous().log_softmax(0).T  # twice as fast as along the short rows
         for _ in range(self.settings.inference_depth):
-            scores = self._walker(view).transitions @ scores
+            scores = self.walker(view).transitions @ scores
         return scores
 
-    def _walker(self, view: View) -> Walker:
+    def objective(self, supervision: Supervision, validation_view: View) -> Objective:
+        return Walking(self, supervision, validation_view)
+
+    def walker(self, view: View) -> Walker:
         """One for training and one for validation, each kept while its view's edges stay the same."""
         kept = self._walkers.get(self.training)
         if kept is None or kept.view.weights is not view.weights:
             kept = self._walkers[self.training] = Walker(view)
         return kept
+
+
+class Walking(Supervising):
+    """Trains on the ends of walks from the train nodes, each with the label of its start."""
+
+    classifier: McglModel
+
+    def __init__(self, classifier: McglModel, supervision: Supervision, validation_view: View) -> None:
+        super().__init__(classifier, supervision, validation_view)
+        self.settings = classifier.settings
+        self._layers = tuple(classifier.base.modules())
+
+    def forward(self, views: Sequence[View], nodes: Tensor | None = None) -> Tensor:
+        view, supervision = views[0], self.supervision
+        starts = torch.randint(len(supervision.train_nodes), (self.settings.batch,), device=view.graph.device)
+        ends = self.classifier.walker(view).walk(supervision.train_nodes[starts], self.settings.depth)
+        scores = self.classifier.base(view.graph.features[ends], view.feature_mask)
+        return self.criterion(scores, supervision.train_labels[starts])
+
+    def criterion(self, scores: Tensor, labels: Tensor) -> Tensor:
+        if self.settings.base == "svm":
+            return multi_margin_loss(scores.float(), labels)
+        return super().criterion(scores, labels)
+
+    def stopping_loss(self, loss: Tensor) -> Tensor:
+        """Averaging is linear, so it is applied once to the labels, and not to the scores of every step."""
+        if self.settings.base == "svm":
+            return super().stopping_loss(loss)
+        self._set_training(False)
+        scores = self.classifier.base(self.validation_view.graph.features).float()
+        self._set_training(True)
+        return scores.T.contiguous().log_softmax(0).flatten() @ self._label_weights
+
+    @cached_property
+    def _label_weights(self) -> Tensor:
+        """What each log-probability, (classes, n) flattened, adds to the validation loss."""
+        supervision, backwards = self.supervision, Walker(self.validation_view).transitions.T
+        weights = backwards.values.new_zeros(backwards.shape[0], supervision.num_classes)
+        weights[supervision.val_nodes, supervision.val_labels] = -1 / len(supervision.val_nodes)
+        for _ in range(self.settings.inference_depth):
+            weights = backwards @ weights
+        return weights.T.flatten()
+
+    def _set_training(self, training: bool) -> None:
+        # `Module.train` would take a tenth of each step.
+        for layer in self._layers:
+            vars(layer)["training"] = training

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 
-from torch import Tensor
-
 from gasser import checks
 from gasser.encoders.base import Encoder
-from gasser.frameworks.base import InferenceViews
-from gasser.frameworks.cca_exact import smoothed
-from gasser.frameworks.solved import ClosedForm, Draw, Solved
+from gasser.features.features import Features
+from gasser.features.neighbours import Propagation
+from gasser.frameworks.closed_form import ClosedForm
 from gasser.graph import Graph
 
 
@@ -26,20 +24,11 @@ class Propagated(ClosedForm):
     def unused(self) -> dict[str, str]:
         return dict.fromkeys(["encoder", "augmentation", "batches"], "nothing is pretrained")
 
-    def build(self, encoder: Encoder, num_features: int) -> Solved:
-        return PropagatedModel(self.steps)
+    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+        return Features({"propagated": Propagation(self.steps)})
 
-    def floats(self, graph: Graph) -> float:
-        return 4 * graph.num_nodes * graph.num_features
+    def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
+        return 20 * graph.num_edges + 4 * graph.num_nodes * graph.num_features
 
-
-class PropagatedModel(Solved):
-    def __init__(self, steps: int) -> None:
-        super().__init__()
-        self.steps = steps
-
-    def solve(self, graph: Graph, draw: Draw) -> None:
-        """There is nothing to solve."""
-
-    def embed(self, views: InferenceViews) -> Tensor:
-        return smoothed(view := views(0), view.dense_features(), self.steps, restart=0)
+    def memory_fixes(self, batch: int | None) -> list[str]:
+        return ["use method=auto, which compresses the features"]

@@ -21,7 +21,7 @@ def follow(overrides: list[str], user_folders: Sequence[Path]) -> None:
     make_importable(user_folders)
     job = Job.composed(overrides, user_folders)
     runtime, method, dataset = runtime_of(job), build_method(job), build(job, "dataset")
-    if not (job.config["train"] and method.framework.epochs):
+    if not (job.config["train"] and method.framework.takes_steps):
         return
     batches, attack = build(job, "batches", Batches), build(job, "attack", Attack)
     trainer = Trainer(

@@ -1,5 +1,6 @@
 """The probe of CCA-SSG's authors: a linear layer on the raw embeddings, trained with Adam."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,10 +10,11 @@ import torch
 from torch import Tensor
 
 from gasser import checks
-from gasser.evaluation.metrics import merit
+from gasser.evaluation.metrics import signed_score
 from gasser.evaluation.supervision import Numbers, Supervision
+from gasser.heads.linear import Linear
+from gasser.heads.scorer import Normalisation, Scorer
 from gasser.probes.base import MOST_TRAIN, MOST_VAL, Encoding, Fit, Probe
-from gasser.probes.head import Form, Head
 from gasser.support.progress import progress
 from gasser.support.runtime import CPU
 from gasser.support.seeds import torch_stream
@@ -32,37 +34,41 @@ class Adam(Probe):
         checks.whole("steps", self.steps)
 
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
-        return [self._fit(encoding, given.thinned(MOST_TRAIN, MOST_VAL), metric) for given in splits]
+        return [self._fit(encoding, split.thinned(MOST_TRAIN, MOST_VAL), metric) for split in splits]
 
-    def _fit(self, encoding: Encoding, given: Supervision, metric: str | None) -> Fit:
-        rows = Form.unchanged(encoding.embeddings)(encoding.embeddings, given.val_nodes)
-        heads, best = islice(self._heads(encoding, given), self.steps), None
-        chosen_by = metric or given.usual_metric
+    def _fit(self, encoding: Encoding, supervision: Supervision, metric: str | None) -> Fit:
+        unchanged = Normalisation.unchanged(encoding.embeddings)
+        rows = unchanged(encoding.embeddings, supervision.val_nodes)
+        chosen_by = metric or supervision.usual_metric
+        heads = islice(self._heads(encoding, supervision), self.steps)
+        best_score, best_step, best_head = -math.inf, 0, None
         for step, head in enumerate(progress(heads, "steps", self.steps, "Probe"), 1):
-            scores = torch.addmm(head.bias, rows, head.weight.T)
-            if isinstance(given, Numbers):
-                scores = given.unstandardised(scores)
-            quality = float(merit(chosen_by, scores, given.val_labels))
-            if best is None or quality > best[0]:
-                best = quality, step, head
-        assert best is not None
-        _, step, head = best
-        return Fit.calibrated(encoding, head, given, metric, {"step": step}, partial(self._after, step, encoding))
+            outputs = head.scores(rows)
+            if isinstance(supervision, Numbers):
+                outputs = supervision.unstandardised(outputs)
+            score = float(signed_score(chosen_by, outputs, supervision.val_labels))
+            if best_head is None or score > best_score:
+                best_score, best_step, best_head = score, step, head
+        assert best_head is not None
+        refit = partial(self._after, best_step, encoding)
+        return Fit.calibrated(encoding, Scorer(unchanged, best_head), supervision, metric, {"step": best_step}, refit)
 
-    def _after(self, steps: int, encoding: Encoding, given: Supervision) -> Head:
-        return next(islice(self._heads(encoding, given.thinned(MOST_TRAIN, MOST_VAL)), steps - 1, None))
+    def _after(self, steps: int, encoding: Encoding, supervision: Supervision) -> Scorer:
+        heads = self._heads(encoding, supervision.thinned(MOST_TRAIN, MOST_VAL))
+        head = next(islice(heads, steps - 1, None))
+        return Scorer(Normalisation.unchanged(encoding.embeddings), head)
 
-    def _heads(self, encoding: Encoding, given: Supervision) -> Iterator[Head]:
+    def _heads(self, encoding: Encoding, supervision: Supervision) -> Iterator[Linear]:
         """The head after each step, from Xavier's weights."""
-        form = Form.unchanged(encoding.embeddings)
-        rows = form(encoding.embeddings, given.train_nodes)
-        generator = torch_stream(encoding.seed, "probe", CPU)
-        weight: Tensor = torch.empty(given.num_classes, rows.shape[1], device=CPU)
-        weight = torch.nn.init.xavier_uniform_(weight, generator=generator).to(rows.device).requires_grad_()
-        bias = rows.new_zeros(given.num_classes, requires_grad=True)
+        rows = Normalisation.unchanged(encoding.embeddings)(encoding.embeddings, supervision.train_nodes)
+        weight: Tensor = torch.empty(supervision.num_classes, rows.shape[1], device=CPU)
+        torch.nn.init.xavier_uniform_(weight, generator=torch_stream(encoding.seed, "probe", CPU))
+        weight = weight.to(rows.device).requires_grad_()
+        bias = rows.new_zeros(supervision.num_classes, requires_grad=True)
         optimizer = torch.optim.Adam([weight, bias], self.lr, weight_decay=self.weight_decay, fused=True)
         while True:
             optimizer.zero_grad()
-            given.loss(torch.addmm(bias, rows, weight.T), given.train_labels).backward()
+            loss = supervision.loss(torch.addmm(bias, rows, weight.T), supervision.train_labels)
+            loss.backward()
             optimizer.step()
-            yield Head(form, weight.detach().clone(), bias.detach().clone())
+            yield Linear.of(weight.detach().clone(), bias.detach().clone())

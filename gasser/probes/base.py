@@ -4,23 +4,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from gasser.evaluation.metrics import merit
+from gasser.evaluation.metrics import signed_score
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph
+from gasser.heads.scorer import Scorer
 from gasser.method import Trained
-from gasser.probes.head import Head
 from gasser.support.component import Component
-
-if TYPE_CHECKING:
-    from gasser.training.trainer import Trainer
+from gasser.training.trainer import Trainer
 
 # More examples than these would cost memory, and hardly move a linear head or the choice among a few.
 MOST_TRAIN, MOST_VAL = 100_000, 20_000
+
+Refit = Callable[[Supervision], Scorer]  # makes the same choices on other train labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Encoding:
     embeddings: Tensor  # (n, width)
     trained: Trained | None = None
     graph: Graph | None = None  # without labels
-    trainer: "Trainer | None" = None
+    trainer: Trainer | None = None
 
     @property
     def seed(self) -> int:
@@ -38,61 +38,71 @@ class Encoding:
 
     @property
     def channels(self) -> Sequence[str]:
-        """The names of the equally wide blocks that a probe may take alone."""
+        """The names of the equally wide groups of columns that a probe may take alone."""
         if self.trained is None:
             return ()
         encoder = self.trained.method.encoder
-        # A framework that joins several encoders' outputs has no blocks to tell apart.
-        whole = self.embeddings.shape[1] == len(encoder.channel_names) * encoder.widths[-1]
-        return encoder.channel_names if whole else ()
+        # A framework that joins several encoders' outputs has no channels to tell apart.
+        one_encoder = self.embeddings.shape[1] == len(encoder.channel_names) * encoder.widths[-1]
+        return encoder.channel_names if one_encoder else ()
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A head for one split, on the embeddings that it was fitted to."""
+    """A scorer for one split, with the embeddings that it was fitted to."""
 
     encoding: Encoding
-    head: Head
+    scorer: Scorer
     settings: dict[str, Any] = field(default_factory=dict)  # what was chosen, for the result
-    merit: tuple[float, float] = (0.0, 0.0)  # on validation; more is better
-    refit: Callable[[Supervision], Head] | None = None  # the same choices, on other train labels
+    validation: tuple[float, float] = (0.0, 0.0)  # see `validation_scores`
+    refit: Refit | None = None
 
     @classmethod
     def calibrated(
         cls,
         encoding: Encoding,
-        head: Head,
-        given: Supervision,
+        scorer: Scorer,
+        supervision: Supervision,
         metric: str | None,
         settings: dict[str, Any],
-        refit: Callable[[Supervision], Head] | None = None,
+        refit: Refit | None = None,
     ) -> "Fit":
-        """From a head that gives a model's outputs, to one that gives probabilities' logits or the labels' unit."""
-        given = given.thinned(MOST_TRAIN, MOST_VAL)
-        outputs = head(encoding.embeddings, given.val_nodes)
-        gain, shift = given.calibration(outputs)
-        first, second = merits(outputs, given, metric).tolist()
-        scaled = refit and (lambda labels: refit(labels).scaled(gain, shift))
-        return cls(encoding, head.scaled(gain, shift), settings, (first, second), scaled)
+        """With a scorer that gives calibrated logits, or numbers in the labels' unit."""
+        supervision = supervision.thinned(MOST_TRAIN, MOST_VAL)
+        outputs = scorer(encoding.embeddings, supervision.val_nodes)
+        gain, shift = supervision.calibration(outputs)
+        score, tie_break = validation_scores(outputs, supervision, metric).tolist()
+
+        def calibrated_refit(labels: Supervision) -> Scorer:
+            assert refit is not None
+            return refit(labels).calibrated(gain, shift)
+
+        scorer = scorer.calibrated(gain, shift)
+        return cls(encoding, scorer, settings, (score, tie_break), calibrated_refit if refit else None)
+
+    def scores_of(self, examples: Tensor) -> Tensor:
+        return self.scorer(self.encoding.embeddings, examples)
 
     @cached_property
     def scores(self) -> Tensor:
         """(n, outputs)"""
-        return self.head(self.encoding.embeddings)
+        return self.scorer(self.encoding.embeddings)
 
 
-def merits(outputs: Tensor, given: Supervision, metric: str | None) -> Tensor:
-    """Two numbers for each candidate's validation outputs (..., k, outputs), of which the second breaks ties.
+def validation_scores(outputs: Tensor, supervision: Supervision, metric: str | None) -> Tensor:
+    """Two numbers for each candidate's outputs (..., k, outputs). More is better, and the second breaks ties.
 
-    With no metric named, the first is the loss after calibration, which varies less than an accuracy does.
+    With no metric named, both are minus the loss after calibration, which varies less than an accuracy does.
     """
-    gain, shift = given.calibration(outputs)
+    labels = supervision.val_labels
+    gain, shift = supervision.calibration(outputs)
     scores = outputs * gain + shift
-    calibrated = -given.losses(scores, given.val_labels).mean(-1).double()
+    loss = supervision.losses(scores, labels).mean(-1).double()
     if metric is None:
-        return calibrated[..., None].expand(*calibrated.shape, 2)
-    plain = calibrated if given.kind == "numbers" else -given.losses(outputs, given.val_labels).mean(-1).double()
-    return torch.stack([merit(metric, scores, given.val_labels), plain], -1)
+        return torch.stack([-loss, -loss], -1)
+    if supervision.kind != "numbers":
+        loss = supervision.losses(outputs, labels).mean(-1).double()
+    return torch.stack([signed_score(metric, scores, labels), -loss], -1)
 
 
 @dataclass(kw_only=True)

@@ -1,5 +1,6 @@
 """Fine-tuning: the encoder and a linear head train together, from the pretrained weights."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,9 +13,13 @@ from gasser.augmentations.none import NoAugmentation
 from gasser.batches.full import Full
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Numbers, Supervision
-from gasser.frameworks.base import Classifier, Framework, InferenceViews, Model
+from gasser.features.base import InferenceViews
+from gasser.features.features import Features
+from gasser.frameworks.base import NetworkFramework
+from gasser.frameworks.objectives import Objective
+from gasser.heads.linear import Linear
+from gasser.heads.scorer import Scorer
 from gasser.probes.base import Encoding, Fit, Probe
-from gasser.probes.head import Form, Head
 from gasser.probes.logistic import Logistic
 from gasser.support.runtime import Runtime
 from gasser.view import View
@@ -34,52 +39,60 @@ class Finetune(Probe):
 
     def __post_init__(self) -> None:
         checks.whole("epochs", self.epochs)
-        self._settings = Framework(
+        self._settings = NetworkFramework(
             epochs=self.epochs, lr=self.lr, weight_decay=self.weight_decay, patience=self.patience
         )
 
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
-        starts = zip(splits, Logistic().apply(encoding, splits, metric), strict=True)
-        return [self._tuned(fit, given, metric, f"finetune-{place}") for place, (given, fit) in enumerate(starts)]
+        starts = Logistic().apply(encoding, splits, metric)
+        return [self._tuned(starts[place], split, metric, f"finetune-{place}") for place, split in enumerate(splits)]
 
-    def _tuned(self, start: Fit, given: Supervision, metric: str | None, stage: str) -> Fit:
+    def _tuned(self, start: Fit, supervision: Supervision, metric: str | None, stage: str) -> Fit:
         pretrained, graph, trainer = start.encoding.trained, start.encoding.graph, start.encoding.trainer
         if pretrained is None or graph is None or trainer is None:
             raise GasserError("probe=finetune needs an encoder to train: for embeddings alone, use probe=logistic.")
-        trained, method = pretrained.copy(), pretrained.method
-        views = cache(lambda index: method.augmentation.inference_view(graph, index, trainer.cache))
-        model = _Tuned(trained.model, views, start.head, given)
+        trained = replace(pretrained, features=copy.deepcopy(pretrained.features))
+        views = cache(trained.inference_views(graph, trainer.cache))
+        objective = _Tuning(trained.features, views, start.scorer, supervision)
+
         # The encoder sees what it sees at inference, and its curve is not the pretraining's.
-        plain = replace(method, framework=self._settings, augmentation=NoAugmentation())
-        alone = Runtime(trainer.runtime.device, trainer.runtime.precision)
-        quiet = replace(trainer, log_epoch=lambda row: None, runtime=alone, batches=Full())
-        plain.require_memory(graph, graph.device)
-        history = quiet.train(model, plain, graph, stage)
+        method = replace(trained.method, framework=self._settings, augmentation=NoAugmentation())
+        method.require_memory(graph, graph.device)
+        one_process = Runtime(trainer.runtime.device, trainer.runtime.precision)
+        trainer = replace(trainer, log_epoch=lambda row: None, runtime=one_process, batches=Full())
+        history = trainer.train(objective, method, graph, stage)
+
         encoding = replace(start.encoding, trained=trained, embeddings=trained.embed_graph(graph, trainer.cache))
-        head = Head(start.head.form, model.weight.detach(), model.bias.detach())
-        return Fit.calibrated(encoding, head, given, metric, start.settings | {"epochs": len(history.curve)})
+        scorer = Scorer(start.scorer.normalisation, Linear.of(objective.weight.detach(), objective.bias.detach()))
+        return Fit.calibrated(encoding, scorer, supervision, metric, start.settings | {"epochs": len(history.curve)})
 
 
-class _Tuned(Classifier):
-    def __init__(self, encoder: Model, views: InferenceViews, head: Head, given: Supervision) -> None:
+class _Tuning(Objective):
+    validates = True
+
+    def __init__(self, features: Features, views: InferenceViews, start: Scorer, supervision: Supervision) -> None:
         super().__init__()
-        self.encoder, self.views, self.supervision = encoder, views, given
-        self.form: Form = head.form
-        if isinstance(given, Numbers):  # a model learns them standardised
-            deviation, mean = given.calibration(head.bias)
+        self.features, self.views, self.supervision = features, views, supervision
+        self.tuned = features.tunable()
+        self.normalisation = start.normalisation
+        assert isinstance(start.head, Linear)
+        head = start.head.scaled(start.gain, start.shift)
+        if isinstance(supervision, Numbers):  # a model learns them standardised
+            deviation, mean = supervision.calibration(head.bias)
             head = head.scaled(1 / deviation, -mean / deviation)
-        self.weight, self.bias = nn.Parameter(head.weight.clone()), nn.Parameter(head.bias.clone())
+        self.weight = nn.Parameter(head.weight.clone())
+        self.bias = nn.Parameter(head.bias.clone())
 
-    def outputs(self, examples: Tensor | None) -> Tensor:
-        return torch.addmm(self.bias, self.form(self.encoder.embed(self.views).float(), examples), self.weight.T)
-
-    def scores(self, view: View) -> Tensor:
-        return self.outputs(None)
-
-    def forward(self, views: Sequence[View]) -> Tensor:
-        return self.criterion(self.outputs(self.supervision.train_nodes), self.supervision.train_labels)
+    def forward(self, views: Sequence[View], nodes: Tensor | None = None) -> Tensor:
+        return self._loss(self.supervision.train_nodes, self.supervision.train_labels)
 
     def stopping_loss(self, loss: Tensor) -> Tensor:
-        outputs = self.eval().outputs(self.supervision.val_nodes)
+        self.eval()
+        loss = self._loss(self.supervision.val_nodes, self.supervision.val_labels)
         self.train()
-        return self.criterion(outputs, self.supervision.val_labels)
+        return loss
+
+    def _loss(self, examples: Tensor, labels: Tensor) -> Tensor:
+        rows = self.normalisation(self.features.embed(self.views).float(), examples)
+        outputs = torch.addmm(self.bias, rows, self.weight.T)
+        return self.supervision.loss(outputs.float(), labels)

@@ -1,7 +1,7 @@
 """The linear probe: logistic or ridge regression on frozen embeddings, with its settings chosen on validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from gasser import checks
-from gasser.evaluation.supervision import Numbers, Supervision
-from gasser.probes.base import MOST_TRAIN, MOST_VAL, Encoding, Fit, Probe, merits
-from gasser.probes.head import Form, Head
-from gasser.probes.solvers import fit_logistic, fit_ridge
+from gasser.evaluation.supervision import Supervision
+from gasser.heads.linear import Linear, fit_many
+from gasser.heads.scorer import Normalisation, Scorer
+from gasser.probes.base import MOST_TRAIN, MOST_VAL, Encoding, Fit, Probe, validation_scores
+from gasser.probes.frozen import fitted_scorer
 from gasser.support.progress import progress
 
 FORMS = ("raw", "normalized")
@@ -28,7 +29,8 @@ class Logistic(Probe):
 
     def __post_init__(self) -> None:
         for name, example in (("weight_decays", "[0,1e-3]"), ("forms", "[raw,normalized]")):
-            if not checks.is_list(values := getattr(self, name)) or not values:
+            values = getattr(self, name)
+            if not checks.is_list(values) or not values:
                 raise checks.refuse(name, values, f"a list such as {example}")
         for decay in self.weight_decays:
             checks.number("weight_decays", decay)
@@ -38,53 +40,50 @@ class Logistic(Probe):
         self.weight_decays, self.forms = tuple(self.weight_decays), tuple(self.forms)
 
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
-        fits = self.fit(encoding.embeddings, splits, metric, encoding.channels)
-        return [replace(fit, encoding=encoding) for fit in fits]
+        """For each split, what is best on validation. It may use all the encoder's channels, or one alone."""
+        channels = self._channels(encoding)
+        fits = []
+        for split in progress(splits, "splits", stage="Probe"):
+            supervision = split.thinned(MOST_TRAIN, MOST_VAL)
+            tried = [self._best(encoding, supervision, metric, *channel) for channel in channels]
+            fits.append(max(tried, key=lambda fit: fit.validation))
+        return fits
 
-    def fit(
-        self, embeddings: Tensor, splits: Sequence[Supervision], metric: str | None, channels: Sequence[str] = ()
-    ) -> list[Fit]:
-        """For each split, the candidate that is best on validation. It may use all `channels`, or one alone."""
-        blocks: list[tuple[dict[str, Any], list[Form]]] = [({}, self._forms(embeddings))]
-        if len(channels) > 1:
-            width, blocks[0][0]["channel"] = embeddings.shape[1] // len(channels), "all"
-            for place, name in enumerate(channels):
-                blocks.append(({"channel": name}, self._forms(embeddings, place * width, (place + 1) * width)))
-        return [
-            max((self._best(embeddings, given, metric, *block) for block in blocks), key=lambda fit: fit.merit)
-            for given in progress(splits, "splits", stage="Probe")
-        ]
+    def _channels(self, encoding: Encoding) -> list[tuple[dict[str, Any], list[Normalisation]]]:
+        """How the result names each choice of columns, and its normalisation in each form."""
+        embeddings, names = encoding.embeddings, encoding.channels
+        if len(names) < 2:
+            return [({}, self._normalisations(embeddings))]
+        width = embeddings.shape[1] // len(names)
+        channels = [({"channel": "all"}, self._normalisations(embeddings))]
+        for place, name in enumerate(names):
+            channels.append(({"channel": name}, self._normalisations(embeddings, place * width, (place + 1) * width)))
+        return channels
 
-    def _forms(self, embeddings: Tensor, start: int = 0, end: int | None = None) -> list[Form]:
-        return [Form.centred(embeddings, form == "normalized", start, end) for form in self.forms]
+    def _normalisations(self, embeddings: Tensor, start: int = 0, end: int | None = None) -> list[Normalisation]:
+        return [Normalisation.centred(embeddings, form == "normalized", start, end) for form in self.forms]
 
     def _best(
-        self, embeddings: Tensor, given: Supervision, metric: str | None, named: dict[str, Any], forms: list[Form]
+        self,
+        encoding: Encoding,
+        supervision: Supervision,
+        metric: str | None,
+        settings: dict[str, Any],
+        normalisations: list[Normalisation],
     ) -> Fit:
-        given = given.thinned(MOST_TRAIN, MOST_VAL)
-        heads = self._heads(embeddings, forms, self.weight_decays, given)
-        ranks = []
-        for own in heads:  # a form's heads share one product
-            weights, biases = torch.cat([head.weight for head in own]), torch.cat([head.bias for head in own])
-            outputs = Head(own[0].form, weights, biases)(embeddings, given.val_nodes)
-            ranks += merits(outputs.unflatten(1, (len(own), -1)).transpose(0, 1), given, metric).tolist()
-        form, decay = divmod(ranks.index(max(ranks)), len(self.weight_decays))
-        settings = named | {"form": self.forms[form], "weight_decay": self.weight_decays[decay]}
-        refit = partial(self._refit, embeddings, forms[form], self.weight_decays[decay])
-        return Fit.calibrated(Encoding(embeddings), heads[form][decay], given, metric, settings, refit)
+        embeddings, decays = encoding.embeddings, self.weight_decays
+        inputs = torch.stack([normalise(embeddings, supervision.train_nodes) for normalise in normalisations])
+        weights, biases = fit_many(inputs, supervision, decays, self.steps)
 
-    def _refit(self, embeddings: Tensor, form: Form, decay: float, given: Supervision) -> Head:
-        return self._heads(embeddings, [form], [decay], given.thinned(MOST_TRAIN, MOST_VAL))[0][0]
+        scores = []
+        for form, normalisation in enumerate(normalisations):
+            all_decays = Linear.of(weights[form].flatten(0, 1), biases[form].flatten())  # they share one product
+            outputs = Scorer(normalisation, all_decays)(embeddings, supervision.val_nodes)
+            outputs = outputs.unflatten(1, (len(decays), -1)).transpose(0, 1)
+            scores += validation_scores(outputs, supervision, metric).tolist()
+        form, decay = divmod(scores.index(max(scores)), len(decays))
 
-    def _heads(
-        self, embeddings: Tensor, forms: list[Form], decays: Sequence[float], given: Supervision
-    ) -> list[list[Head]]:
-        inputs = torch.stack([form(embeddings, given.train_nodes) for form in forms])
-        penalties = inputs.new_tensor(list(decays))
-        if isinstance(given, Numbers):
-            weights, biases = fit_ridge(inputs, given.standardised(given.train_labels), penalties)
-        else:
-            weights, biases = fit_logistic(inputs, given.train_labels, given.num_classes, penalties, self.steps)
-        return [
-            [Head(form, *pair) for pair in zip(weights[at], biases[at], strict=True)] for at, form in enumerate(forms)
-        ]
+        scorer = Scorer(normalisations[form], Linear.of(weights[form, decay], biases[form, decay]))
+        settings = settings | {"form": self.forms[form], "weight_decay": decays[decay]}
+        refit = partial(fitted_scorer, Linear(decays[decay], self.steps), normalisations[form], embeddings)
+        return Fit.calibrated(encoding, scorer, supervision, metric, settings, refit)

@@ -1,7 +1,4 @@
-"""Brings what an earlier release stored into today's form. Nothing else knows of an older format.
-
-A migrated model treats a graph as its own release did, so that it gives the numbers that it gave.
-"""
+"""Brings what an earlier release stored into today's form. Nothing else knows of an older format."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,8 +13,21 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 
 _MOVED_CLASSES = {"gasser.frameworks.supervised.Gcn": "gasser.frameworks.supervised.EndToEnd"}
-# Structural features followed the order of the rows, and took the weights in their own unit.
-_OLD_STRUCTURE: Record = {"by_id": False}
+_AUTO = "gasser.frameworks.auto.Auto"
+_EXACT = "gasser.frameworks.cca_exact.CcaExact"
+_PROPAGATED = "gasser.frameworks.propagated.Propagated"
+_COMPRESSION = ("weights", "words", "mean", "axes", "squares")
+# Format 2's `auto` named its channels and its choice by their places in these.
+_CHANNELS = ["own", "smooth", "profile", "one_step", "two_steps", "outgoing", "incoming"]
+_MIXTURES = {
+    "own": {"own": 1},
+    "smooth": {"smooth": 1},
+    "own+smooth": {"own": 0.5, "smooth": 1},
+    "profile": {"profile": 1},
+    "all": {"own": 1, "smooth": 1, "one_step": 1, "two_steps": 1, "outgoing": 1, "incoming": 1, "profile": 2},
+    "curved own": {"own": 1},
+    "curved smooth": {"own": 0.5, "smooth": 1},
+}
 _RUNS_HEADER = b"experiment,method,dataset,seed,"
 
 
@@ -50,26 +60,75 @@ def runs(stored: "DataFrame") -> "DataFrame":
     return stored.assign(task="classify", control=stored["method"].map(controls).fillna(""))
 
 
-def model(notes: Record) -> Record:
-    """The notes of a weights file."""
+def model(tensors: Record, notes: Record) -> tuple[Record, Record]:
+    """A weights file. The model treats a graph as its own release did, so that it gives the numbers that it gave."""
     if notes["format"] > 2:
-        return notes
-    target = notes["framework"]["_target_"]
-    notes = notes | {"framework": notes["framework"] | {"_target_": _MOVED_CLASSES.get(target, target)}}
+        return tensors, notes
+    notes = notes | {
+        "summary": None,
+        "schema": _schema(notes.get("schema")),
+        "framework": _framework(notes["framework"]),
+    }
     if notes["format"] == 1:
         notes["no_head"] = "format 1 stored the encoder alone"
-    schema: Record = (notes.get("schema") or {"features": "array"}) | _OLD_STRUCTURE
-    if "columns" in schema:
-        schema["columns"] = [_column(column) for column in schema["columns"]]
-    return notes | {"schema": schema, "summary": None}
+    moved = {}
+    if "predictor" in notes:
+        weight, bias, centre = (tensors.pop(f"head/{name}") for name in ("weight", "bias", "centre"))
+        moved = {"head/weight": weight, "head/bias": bias, "scorer/centre": centre}
+        moved |= {"scorer/gain": bias.new_ones(1), "scorer/shift": bias.new_zeros(1)}
+        notes |= {"head": {"_target_": "gasser.heads.linear.Linear"}, "normalisation": notes["form"]}
+    state, notes["features"] = _blocks(notes["framework"]["_target_"], tensors)
+    return moved | {f"features/{name}": tensor for name, tensor in state.items()}, notes
 
 
-def _column(column: Record) -> Record:
-    if column["kind"] == "date":
-        return column | {"range": None}
-    if column["kind"] == "number":
-        return column | {"size": abs(column["mean"])}
-    return column
+def _framework(described: Record) -> Record:
+    target = described["_target_"]
+    if target in (_AUTO, _EXACT, _PROPAGATED):  # these took a network's settings, and ignored them
+        return {name: value for name, value in described.items() if name not in ("lr", "weight_decay", "patience")}
+    return described | {"_target_": _MOVED_CLASSES.get(target, target)}
+
+
+def _schema(stored: Record | None) -> Record:
+    # Structural features followed the order of the rows, and took the weights in their own unit.
+    schema: Record = (stored or {"features": "array"}) | {"by_id": False}
+    for column in schema.get("columns", ()):
+        if column["kind"] == "date":
+            column["range"] = None
+        if column["kind"] == "number":
+            column["size"] = abs(column["mean"])
+    return schema
+
+
+def _blocks(framework: str, weights: Record) -> tuple[Record, Record]:
+    """The blocks' tensors and notes, from the weights of what was one network."""
+    if framework == _AUTO:
+        return _auto_blocks(weights)
+    if framework == _EXACT:
+        return _exact_blocks(weights), {"blocks": ["own", "smooth"]}
+    if framework == _PROPAGATED:
+        return {}, {"blocks": ["propagated"]}
+    return {f"encoder/{name}": tensor for name, tensor in weights.items()}, {"blocks": ["encoder"]}
+
+
+def _exact_blocks(weights: Record, prefix: str = "") -> Record:
+    own = {f"own/{name}": weights[f"{prefix}compression.{name}"] for name in _COMPRESSION}
+    return own | {"smooth/weight": weights[f"{prefix}weight"], "smooth/length": weights[f"{prefix}length"]}
+
+
+def _auto_blocks(weights: Record) -> tuple[Record, Record]:
+    directed, smooth, choice = weights["flags"]
+    blocks = _CHANNELS if directed else _CHANNELS[:5]
+    tensors = _exact_blocks(weights, "exact.")
+    tensors |= {"profile/quantiles": weights["profile.quantiles"], "profile/directed": directed.bool()}
+    tensors |= {"frequencies": weights["frequencies"]}
+    for name, length in zip(blocks, weights["lengths"], strict=False):
+        tensors[f"lengths/{name}"] = length
+    for name in blocks[3:]:
+        tensors[f"{name}/width"] = choice.new_tensor(len(weights["frequencies"]) // 2).long()
+    name, mixed = list(_MIXTURES.items())[int(choice)]
+    curved = name.startswith("curved")
+    chosen = {"name": name, "meaning": name, "weights": mixed, "narrow": curved or name == "all", "curved": curved}
+    return tensors, {"blocks": blocks, "choice": chosen, "simplest": "smooth" if smooth else "own"}
 
 
 def unlisted_report(folder: Path) -> bool:

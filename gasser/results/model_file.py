@@ -9,7 +9,7 @@ import sys
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
@@ -21,32 +21,40 @@ from gasser.encoders.base import Encoder
 from gasser.encoders.pyg import Pyg
 from gasser.errors import GasserError
 from gasser.frameworks.base import Framework
+from gasser.heads.base import Head
+from gasser.heads.scorer import Normalisation, Scorer
 from gasser.method import Method, Trained
-from gasser.probes.head import Form, Head
 from gasser.results import migration
 from gasser.results.store import FORMAT, WEIGHTS
 from gasser.support.scaling import Scaling
+from gasser.support.state import below, prefixed
 from gasser.support.tensor_files import Bundle
 from gasser.tasks.predictor import Predictor
 from gasser.tasks.seen import Seen
 
 log = logging.getLogger(__name__)
 
-Component = TypeVar("Component")
+_IMPORTABLE = (
+    "gasser.frameworks.",
+    "gasser.encoders.",
+    "gasser.augmentations.",
+    "gasser.heads.",
+    "torch_geometric.nn.",
+)
 NO_LABELS = "the graph had no labels"
-_HEAD = ("head/centre", "head/weight", "head/bias")  # no weight of a model has a slash in its name
 
 
-class Stored(NamedTuple):
+class StoredModel(NamedTuple):
     trained: Trained
     predictor: Predictor | None
     no_head: str  # why there is no predictor
 
 
 def save_model(trained: Trained, path: Path, predictor: Predictor | None = None) -> None:
-    method, tensors = trained.method, dict(trained.model.state_dict())
+    method, state = trained.method, trained.features.state()
     # An augmentation matters after training only if it changes what the encoder sees at inference.
     matters = type(method.augmentation).inference_view is not Augmentation.inference_view
+    tensors = prefixed("features", state.tensors)
     notes: dict[str, Any] = {
         "format": FORMAT,
         "framework": _describe(method.framework),
@@ -57,47 +65,67 @@ def save_model(trained: Trained, path: Path, predictor: Predictor | None = None)
         "scaling": dataclasses.asdict(trained.scaling),
         "schema": trained.schema,
         "summary": trained.summary,
+        "features": state.notes,
     }
     if predictor is not None:
-        head = predictor.head
-        tensors |= dict(zip(_HEAD, (head.form.centre, head.weight, head.bias), strict=True))
-        notes["predictor"] = {"kind": predictor.kind, "names": predictor.names, "top": predictor.top}
-        notes["predictor"]["two_kinds"] = predictor.two_kinds
-        seen = vars(predictor.seen) if predictor.seen else {}
-        tensors |= {f"seen/{name}": tensor for name, tensor in seen.items() if tensor is not None}
-        notes["form"] = {"length": head.form.length, "start": head.form.start}
+        stored = _predictor_bundle(predictor)
+        tensors |= stored.tensors
+        notes |= stored.notes
     Bundle(tensors, notes).save(path)
 
 
-def load_model(path: Path) -> Stored:
+def load_model(path: Path) -> StoredModel:
     """`path` is a weights file, or the folder of a job that saved one."""
-    path = path / WEIGHTS if path.is_dir() else path
+    stored = _read(path / WEIGHTS if path.is_dir() else path)
+    notes = stored.notes
+    method = Method(
+        _rebuild(notes["framework"], Framework),
+        _rebuild(notes["encoder"], Encoder),
+        _rebuild(notes["augmentation"], Augmentation),
+    )
+    sizes = notes["num_features"], notes["num_classes"]
+    features = method.build(*sizes, seed=0)
+    features.load_state(Bundle(below("features", stored.tensors), notes["features"]))
+    trained = Trained(method, features, *sizes, Scaling(**notes["scaling"]), notes["schema"], notes["summary"])
+    predictor = _predictor(stored) if "predictor" in notes else None
+    return StoredModel(trained, predictor, notes.get("no_head", NO_LABELS))
+
+
+def _read(path: Path) -> Bundle:
+    """In today's format."""
     if not path.is_file():
         raise GasserError(f"{path} does not exist. A job stores its weights only with save=true.")
     try:
         stored = Bundle.load(path)
-        notes, version = stored.notes, stored.notes["format"]
+        version = stored.notes["format"]
     except (SafetensorError, KeyError) as error:
         raise GasserError(f"{path} is not a model that gasser saved: give a job's folder.") from error
     if version > FORMAT:
         raise GasserError(f"{path} has format {version}, from a later release: upgrade gasser to read it.")
-    notes = migration.model(notes)
-    method = Method(
-        _rebuild(notes["framework"], Framework),
-        _rebuild(notes["encoder"], Encoder),  # type: ignore[type-abstract]
-        _rebuild(notes["augmentation"], Augmentation),  # type: ignore[type-abstract]
-    )
-    model = method.build(notes["num_features"], notes["num_classes"], seed=0)
-    tensors, predictor = dict(stored.tensors), None
-    if "predictor" in notes:
-        centre, weight, bias = map(tensors.pop, _HEAD)
-        seen = {name.removeprefix("seen/"): tensors.pop(name) for name in stored.tensors if name.startswith("seen/")}
-        head = Head(Form(centre, **notes["form"]), weight, bias)
-        predictor = Predictor(head=head, seen=Seen(**seen) if seen else None, **notes["predictor"])
-    model.load_state_dict(tensors)
-    sizes = notes["num_features"], notes["num_classes"]
-    trained = Trained(method, model.eval(), *sizes, Scaling(**notes["scaling"]), notes["schema"], notes["summary"])
-    return Stored(trained, predictor, notes.get("no_head", NO_LABELS))
+    return Bundle(*migration.model(dict(stored.tensors), stored.notes))
+
+
+def _predictor_bundle(predictor: Predictor) -> Bundle:
+    scorer, normalisation = predictor.scorer, predictor.scorer.normalisation
+    tensors = prefixed("head", scorer.head.state())
+    tensors |= prefixed("scorer", {"centre": normalisation.centre, "gain": scorer.gain, "shift": scorer.shift})
+    if predictor.seen is not None:
+        tensors |= prefixed("seen", {name: value for name, value in vars(predictor.seen).items() if value is not None})
+    notes = {
+        "predictor": {name: getattr(predictor, name) for name in ("kind", "names", "top", "two_kinds")},
+        "normalisation": {"length": normalisation.length, "start": normalisation.start},
+        "head": _describe(scorer.head),
+    }
+    return Bundle(tensors, notes)
+
+
+def _predictor(stored: Bundle) -> Predictor:
+    head = _rebuild(stored.notes["head"], Head)
+    head.load_state(below("head", stored.tensors))
+    tensors, seen = below("scorer", stored.tensors), below("seen", stored.tensors)
+    normalisation = Normalisation(tensors["centre"], **stored.notes["normalisation"])
+    scorer = Scorer(normalisation, head, tensors["gain"], tensors["shift"])
+    return Predictor(scorer=scorer, seen=Seen(**seen) if seen else None, **stored.notes["predictor"])
 
 
 def is_model(path: Path) -> bool:
@@ -124,10 +152,11 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else os.fspath(value)
 
 
-def _rebuild(description: dict[str, Any], base: type[Component]) -> Component:
+def _rebuild(description: dict[str, Any], base: type) -> Any:
     arguments = dict(description)
     kind = _known_class(arguments.pop("_target_"), base)
-    if lost := arguments.pop("_lost_", None):
+    lost = arguments.pop("_lost_", None)
+    if lost:
         raise GasserError(
             f"{kind.__name__}'s {lost[0]} could not be stored: make it text or a number, and train again."
         )
@@ -136,12 +165,10 @@ def _rebuild(description: dict[str, Any], base: type[Component]) -> Component:
     return kind(**arguments)
 
 
-def _known_class(path: str, base: type[Component]) -> type[Component]:
+def _known_class(path: str, base: type) -> type:
     """A file may name gasser's or PyG's own classes, or a user's that is imported already: it can run nothing else."""
     module, _, name = path.rpartition(".")
-    if f"{module}.".startswith(
-        ("gasser.frameworks.", "gasser.encoders.", "gasser.augmentations.", "torch_geometric.nn.")
-    ):
+    if f"{module}.".startswith(_IMPORTABLE):
         import_module(module)
     kind = getattr(sys.modules.get(module), name, None)
     if not (isinstance(kind, type) and issubclass(kind, base)):

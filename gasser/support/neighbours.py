@@ -1,4 +1,6 @@
-"""Each row's largest products with the others, without a nodes-by-nodes matrix."""
+"""Each row's best partners among the others, without a nodes-by-nodes matrix."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -10,7 +12,11 @@ _VALUES_AT_ONCE = 1 << 25
 
 
 def best_others(
-    queries: Tensor, rows: Tensor, count: int, excluded: Layout, kinds: Tensor | None = None
+    pair_scores: Callable[[Tensor, Tensor], Tensor],
+    rows: Tensor,
+    count: int,
+    excluded: Layout,
+    kinds: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Values and indexes, (n, count), from the largest down. The places in `excluded` count as minus infinity.
 
@@ -18,8 +24,8 @@ def best_others(
     """
     kinds = None if kinds is None else kinds.to(rows.device)
     step, found = max(1, _VALUES_AT_ONCE // len(rows)), []
-    for start in progress(range(0, len(queries), step), "blocks", stage="Links"):
-        products = queries[start : start + step] @ rows.T
+    for start in progress(range(0, len(rows), step), "blocks", stage="Links"):
+        products = pair_scores(rows[start : start + step], rows)
         own = slice(int(excluded.pointers[start]), int(excluded.pointers[start + len(products)]))
         products[excluded.rows[own] - start, excluded.columns[own]] = products.new_full((), -torch.inf)
         if kinds is not None:

@@ -30,16 +30,20 @@ class Splitter(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """One split. Only `given` is handed to what learns or chooses."""
+    """One split. Only `supervision` is handed to what learns or chooses."""
 
     index: int
-    given: Supervision
+    supervision: Supervision
     test_nodes: Tensor
     test_labels: Tensor
 
     @property
     def sizes(self) -> dict[str, int]:
-        return {"train": len(self.given.train_nodes), "val": len(self.given.val_nodes), "test": len(self.test_nodes)}
+        return {
+            "train": len(self.supervision.train_nodes),
+            "val": len(self.supervision.val_nodes),
+            "test": len(self.test_nodes),
+        }
 
 
 @dataclass(kw_only=True)
@@ -64,7 +68,7 @@ class Task(Component, ABC):
         """The graph that the job may see, and the splits to score. Refuses a graph that does not suit."""
 
     @abstractmethod
-    def metrics(self, given: Supervision) -> Sequence[str]:
+    def metrics(self, supervision: Supervision) -> Sequence[str]:
         """Their names. Sweeps rank by the first, unless the user names another."""
 
     def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
@@ -83,9 +87,9 @@ class Task(Component, ABC):
         """What `save` stores for the graph trained on."""
         return predictor.table(embeddings, graph)
 
-    def shortfalls(self, scores: Tensor, given: Supervision) -> Tensor:
+    def losses(self, scores: Tensor, supervision: Supervision) -> Tensor:
         """How badly a fit's scores do on each validation example."""
-        return given.losses(scores, given.val_labels)
+        return supervision.losses(scores, supervision.val_labels)
 
     def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         """More entries for the result."""
@@ -94,7 +98,7 @@ class Task(Component, ABC):
     def ranking_metric(self, held_out: Sequence[HeldOut]) -> str | None:
         if not held_out:
             return None
-        names = self.metrics(held_out[0].given)
+        names = self.metrics(held_out[0].supervision)
         if self.metric not in (None, *names):
             classes = " (roc_auc needs two classes)" * (self.metric == "roc_auc" and self.on_labels)
             raise GasserError(
@@ -105,11 +109,14 @@ class Task(Component, ABC):
 
     def score(self, fit: Fit, held_out: HeldOut) -> dict[str, Any]:
         """A split's row of the result. This is where test labels are scored."""
-        given, names = held_out.given, self.metrics(held_out.given)
+        supervision, names = held_out.supervision, self.metrics(held_out.supervision)
         row: dict[str, Any] = {}
-        parts = {"val": (given.val_nodes, given.val_labels), "test": (held_out.test_nodes, held_out.test_labels)}
+        parts = {
+            "val": (supervision.val_nodes, supervision.val_labels),
+            "test": (held_out.test_nodes, held_out.test_labels),
+        }
         for part, (examples, labels) in parts.items():
-            values = measured(names, fit.head(fit.encoding.embeddings, examples).cpu(), labels.cpu())
+            values = measured(names, fit.scores_of(examples).cpu(), labels.cpu())
             row |= {f"{part}_{name}": value for name, value in values.items()}
         return row | {"sizes": held_out.sizes, "index": held_out.index}
 

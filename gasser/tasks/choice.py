@@ -1,5 +1,6 @@
-"""Lets validation choose among the embeddings that a model offers."""
+"""Lets validation choose among the candidates that a method offers."""
 
+import copy
 import logging
 from collections import Counter
 from collections.abc import Sequence
@@ -12,10 +13,11 @@ from torch import Tensor
 from gasser.evaluation import names
 from gasser.evaluation.metrics import measure
 from gasser.evaluation.supervision import Supervision
-from gasser.frameworks.solved import Choosing
+from gasser.features.features import Candidate
 from gasser.graph import Graph
 from gasser.method import Trained
-from gasser.probes.base import Encoding, Fit
+from gasser.probes.base import Encoding, Fit, Probe
+from gasser.probes.frozen import Frozen
 from gasser.probes.logistic import Logistic
 from gasser.tasks.base import Task
 from gasser.training.trainer import Trainer
@@ -23,8 +25,8 @@ from gasser.training.trainer import Trainer
 log = logging.getLogger(__name__)
 
 # Enough to rank a few candidates. The job's own probe then runs on the winner alone.
-_QUICK = Logistic(forms=["normalized"], weight_decays=[1e-5, 1e-4, 1e-3, 1e-2, 1e-1], steps=20)
-_TRAIN, _VAL = 5_000, 10_000
+_QUICK_DECAYS, _QUICK_STEPS = [1e-5, 1e-4, 1e-3, 1e-2, 1e-1], 20
+_QUICK_TRAIN, _QUICK_VAL = 5_000, 10_000
 
 
 def encoded(trained: Trained, graph: Graph, trainer: Trainer) -> Encoding:
@@ -34,74 +36,102 @@ def encoded(trained: Trained, graph: Graph, trainer: Trainer) -> Encoding:
 def chosen_fits(
     task: Task, trained: Trained, graph: Graph, trainer: Trainer, splits: Sequence[Supervision]
 ) -> list[Fit]:
-    """Each split chooses for itself, since one split's validation nodes are another's test nodes."""
-    model = trained.model
-    if not (isinstance(model, Choosing) and splits and task.learns):
-        if isinstance(model, Choosing):
-            log.info("With no labels to choose by, the embeddings are %s.", model.meaning(model.choice))
-        return task.fit(encoded(trained, graph, trainer), splits) if splits or not task.learns else []
+    """A fit for each split. Each chooses for itself, since one split's validation nodes are another's test nodes."""
+    choice = trained.features.choice
+    if choice is not None and splits and task.learns:
+        choices = _choices(task, trained, graph, trainer, splits)
+        return _fits_of(choices, task, trained, graph, trainer, splits)
+    if choice is not None:
+        log.info("With no labels to choose by, the embeddings are %s.", choice.meaning)
+    if task.learns and not splits:
+        return []
+    return task.fit(encoded(trained, graph, trainer), splits)
 
-    choices, by_place = _choices(task, trained, model, graph, trainer, splits), {}
-    for name in dict.fromkeys(choices):
-        own, places = trained.copy(), [place for place, each in enumerate(choices) if each == name]
-        assert isinstance(own.model, Choosing)
-        own.model.choose(name)
-        for place, fit in zip(
-            places, task.fit(encoded(own, graph, trainer), [splits[at] for at in places]), strict=True
-        ):
-            by_place[place] = replace(fit, settings={"channels": name} | fit.settings)
-    return [by_place[place] for place in range(len(splits))]
+
+def _fits_of(
+    choices: list[Candidate],
+    task: Task,
+    trained: Trained,
+    graph: Graph,
+    trainer: Trainer,
+    splits: Sequence[Supervision],
+) -> list[Fit]:
+    """The splits that chose one candidate share its embeddings."""
+    fits = {}
+    for name, candidate in {choice.name: choice for choice in choices}.items():
+        features = copy.copy(trained.features)
+        features.choice = candidate
+        encoding = encoded(replace(trained, features=features), graph, trainer)
+        places = [place for place, choice in enumerate(choices) if choice.name == name]
+        fitted = _with_head(task, candidate, task.probe).fit(encoding, [splits[place] for place in places])
+        for place, fit in zip(places, fitted, strict=True):
+            fits[place] = replace(fit, settings={"channels": name} | fit.settings)
+    return [fits[place] for place in range(len(splits))]
+
+
+def _with_head(task: Task, candidate: Candidate, otherwise: Probe) -> Task:
+    return replace(task, probe=otherwise if candidate.head is None else Frozen(head=candidate.head))
 
 
 def _choices(
-    task: Task, trained: Trained, model: Choosing, graph: Graph, trainer: Trainer, splits: Sequence[Supervision]
-) -> list[str]:
-    """Only the rows of the splits' own nodes are held, so a large graph costs no more than its channels."""
-    splits = [each.thinned(_TRAIN, _VAL) for each in splits]
-    nodes = torch.cat([part.flatten() for each in splits for part in (each.train_nodes, each.val_nodes)]).unique()
-    splits = [
-        replace(
-            each,
-            train_nodes=torch.searchsorted(nodes, each.train_nodes.contiguous()),
-            val_nodes=torch.searchsorted(nodes, each.val_nodes.contiguous()),
-        )
-        for each in splits
-    ]
-    probe = (
-        replace(_QUICK, forms=["raw"]) if splits[0].kind == "numbers" else _QUICK
-    )  # an amount needs the rows' length
-    quick, metric = replace(task, probe=probe), task.metric or splits[0].usual_metric
-    scores: dict[str, list[Tensor]] = {}
+    task: Task, trained: Trained, graph: Graph, trainer: Trainer, splits: Sequence[Supervision]
+) -> list[Candidate]:
+    nodes, splits = _renumbered([split.thinned(_QUICK_TRAIN, _QUICK_VAL) for split in splits])
+    form = "raw" if splits[0].kind == "numbers" else "normalized"  # an amount needs the rows' length
+    quick = Logistic(forms=[form], weight_decays=_QUICK_DECAYS, steps=_QUICK_STEPS)
+    candidates: dict[str, Candidate] = {}
+    scores: list[dict[str, Tensor]] = [{} for _ in splits]  # of each split's validation examples, by candidate
     with torch.no_grad():
-        for name, rows in model.candidates(
-            lambda index: trained.method.augmentation.inference_view(graph, index, trainer.cache), nodes
-        ):
-            fits = quick.fit(Encoding(rows), splits)
-            scores[name] = [fit.head(rows, each.val_nodes) for fit, each in zip(fits, splits, strict=True)]
-    choices = [
-        simplest_good({name: task.shortfalls(own[at], each) for name, own in scores.items()})
-        for at, each in enumerate(splits)
-    ]
+        for candidate, rows in trained.features.candidates(trained.inference_views(graph, trainer.cache), nodes):
+            candidates[candidate.name] = candidate
+            fits = _with_head(task, candidate, quick).fit(Encoding(rows), splits)
+            for place, fit in enumerate(fits):
+                scores[place][candidate.name] = fit.scores_of(splits[place].val_nodes)
 
-    def shown(chosen: list[str]) -> str:
-        values = [measure(metric, scores[name][at], splits[at].val_labels) for at, name in enumerate(chosen)]
-        return names.shown(metric, fmean(map(float, values)))
-
-    for name, count in Counter(choices).most_common():
-        share = f" in {count} of {len(splits)} splits" * (len(splits) > 1)
-        log.info("Validation chose %r%s: %s.", name, share, model.meaning(name))
-    alone = shown(["own"] * len(splits))
-    log.info(
-        "Under a quick probe, validation %s is %s from the features alone, and %s as chosen.",
-        names.title(metric),
-        alone,
-        shown(choices),
-    )
+    choices = []
+    for split, by_name in zip(splits, scores, strict=True):
+        losses = {name: task.losses(outputs, split) for name, outputs in by_name.items()}
+        choices.append(candidates[simplest_good(losses)])
+    _tell(choices, scores, splits, task.metric or splits[0].usual_metric)
     return choices
+
+
+def _renumbered(splits: list[Supervision]) -> tuple[Tensor, list[Supervision]]:
+    """The splits' own nodes, and the splits by their places among those, so that a large graph costs no more."""
+    parts = [part.flatten() for split in splits for part in (split.train_nodes, split.val_nodes)]
+    nodes = torch.cat(parts).unique()
+    renumbered = []
+    for split in splits:
+        train = torch.searchsorted(nodes, split.train_nodes.contiguous())
+        val = torch.searchsorted(nodes, split.val_nodes.contiguous())
+        renumbered.append(replace(split, train_nodes=train, val_nodes=val))
+    return nodes, renumbered
 
 
 def simplest_good(losses: dict[str, Tensor]) -> str:
     """The first candidate that is within one standard error of the best, paired over the validation examples."""
-    best = min(losses.values(), key=lambda each: float(each.mean()))
-    gaps = {name: each - best for name, each in losses.items()}
-    return next(name for name, gap in gaps.items() if not gap.mean() > gap.std(correction=0) / len(gap) ** 0.5)
+    best = min(losses.values(), key=lambda loss: float(loss.mean()))
+
+    def is_worse(name: str) -> bool:
+        gaps = losses[name] - best
+        standard_error = gaps.std(correction=0) / len(gaps) ** 0.5
+        return bool(gaps.mean() > standard_error)
+
+    return next(name for name in losses if not is_worse(name))
+
+
+def _tell(choices: list[Candidate], scores: list[dict[str, Tensor]], splits: list[Supervision], metric: str) -> None:
+    chosen = [choice.name for choice in choices]
+    for name, count in Counter(chosen).most_common():
+        share = f" in {count} of {len(splits)} splits" if len(splits) > 1 else ""
+        log.info("Validation chose %r%s: %s.", name, share, choices[chosen.index(name)].meaning)
+
+    def mean_score(candidates: list[str]) -> str:
+        values = [
+            measure(metric, scores[place][name], splits[place].val_labels) for place, name in enumerate(candidates)
+        ]
+        return names.shown(metric, fmean(map(float, values)))
+
+    if "own" in scores[0]:
+        message = "Under a quick probe, validation %s is %s from the features alone, and %s as chosen."
+        log.info(message, names.title(metric), mean_score(["own"] * len(splits)), mean_score(chosen))

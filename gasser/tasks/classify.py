@@ -27,31 +27,31 @@ class Classify(NodeTask):
         classes = replace(graph, targets=None)
         held_out = split_nodes(classes, splitter(classes, seed), Supervision)
         if held_out:
-            _tell_commonest(graph, held_out[0].given)
-        if self.metric == "roc_auc" and any(len(each.given.val_labels.unique()) < 2 for each in held_out):
+            _tell_commonest(graph, held_out[0].supervision)
+        if self.metric == "roc_auc" and any(len(each.supervision.val_labels.unique()) < 2 for each in held_out):
             raise GasserError("metric=roc_auc needs both classes among the validation nodes: label more of them.")
         return graph, held_out
 
-    def metrics(self, given: Supervision) -> Sequence[str]:
-        if isinstance(given, SeveralLabels):
+    def metrics(self, supervision: Supervision) -> Sequence[str]:
+        if isinstance(supervision, SeveralLabels):
             return ("micro_f1", "macro_f1")
-        names = ["accuracy", "macro_f1", "roc_auc"] if given.num_classes == 2 else ["accuracy", "macro_f1"]
-        return list(dict.fromkeys([given.usual_metric, *names]))
+        names = ["accuracy", "macro_f1", "roc_auc"] if supervision.num_classes == 2 else ["accuracy", "macro_f1"]
+        return list(dict.fromkeys([supervision.usual_metric, *names]))
 
     def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         """How many test nodes of each class, a row, were put in each class, over all the splits."""
         if graph.labels is None or (count := graph.num_classes) > _CONFUSION_CLASSES:
             return {}
         cells = [
-            each.test_labels * count + fit.head(fit.encoding.embeddings, each.test_nodes).argmax(1).cpu()
+            each.test_labels * count + fit.scores_of(each.test_nodes).argmax(1).cpu()
             for fit, each in zip(fits, held_out, strict=True)
         ]
         counts = torch.cat(cells).bincount(minlength=count**2).view(count, count)
         return {"confusion": {"classes": graph.class_names or list(map(str, range(count))), "counts": counts.tolist()}}
 
 
-def _tell_commonest(graph: Graph, given: Supervision) -> None:
-    counts = given.val_labels.bincount()
+def _tell_commonest(graph: Graph, supervision: Supervision) -> None:
+    counts = supervision.val_labels.bincount()
     commonest = int(counts.argmax())
     name = graph.class_names[commonest] if graph.class_names else str(commonest)
     share = 100 * float(counts[commonest] / counts.sum())

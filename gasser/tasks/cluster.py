@@ -12,8 +12,9 @@ from gasser import checks
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph
+from gasser.heads.linear import Linear
+from gasser.heads.scorer import Normalisation, Scorer
 from gasser.probes.base import MOST_TRAIN, Encoding, Fit
-from gasser.probes.head import Form, Head
 from gasser.support.progress import estimated
 from gasser.support.seeds import numpy_stream
 from gasser.tasks.base import HeldOut, Splitter, Task
@@ -54,30 +55,29 @@ class Cluster(Task):
             log.info("By chance, NMI is about %.0f on so many validation nodes and %.0f on the test's.", val, test)
         return graph, held_out
 
-    def metrics(self, given: Supervision) -> Sequence[str]:
+    def metrics(self, supervision: Supervision) -> Sequence[str]:
         """ARI is 0 by chance, however few the nodes."""
-        return ("nmi", "ari") if _chance(len(given.val_nodes), given.num_classes) < 25 else ("ari", "nmi")
+        return ("nmi", "ari") if _chance(len(supervision.val_nodes), supervision.num_classes) < 25 else ("ari", "nmi")
 
     def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
         """On centred rows of length 1. The nearest centre c is the one of largest z·c - ‖c‖²/2, which is a head."""
         from sklearn.cluster import KMeans  # a second to import
 
         embeddings, rng = encoding.embeddings, numpy_stream(encoding.seed, "clusters")
-        form, count = Form.centred(embeddings, normalized=True), self.clusters or splits[0].num_classes
+        count = self.clusters or splits[0].num_classes
+        normalisation = Normalisation.centred(embeddings, unit_rows=True)
         sample = torch.from_numpy(rng.permutation(len(embeddings))[:MOST_TRAIN]).sort().values
+        rows = normalisation(embeddings, sample.to(embeddings.device)).cpu().numpy()
         kmeans = KMeans(count, n_init=self.starts, random_state=int(rng.integers(2**32)))
-        with (
-            threadpool_limits(torch.get_num_threads()),
-            estimated("k-means", self.starts * len(sample) * embeddings.shape[1] * count / 1e9),
-        ):
-            kmeans.fit(form(embeddings, sample.to(embeddings.device)).cpu().numpy())
+        with threadpool_limits(torch.get_num_threads()), estimated("k-means", self.starts * rows.size * count / 1e9):
+            kmeans.fit(rows)
         centres = embeddings.new_tensor(kmeans.cluster_centers_)
-        return [Fit(encoding, Head(form, centres, -centres.square().sum(1) / 2), {"clusters": count})] * (
-            len(splits) or 1
-        )
+        nearest_centre = Linear.of(centres, -centres.square().sum(1) / 2)
+        fit = Fit(encoding, Scorer(normalisation, nearest_centre), {"clusters": count})
+        return [fit] * max(1, len(splits))
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
-        return Predictor("clusters", fit.head)
+        return Predictor("clusters", fit.scorer)
 
 
 def _chance(nodes: int, classes: int) -> float:
@@ -87,8 +87,11 @@ def _chance(nodes: int, classes: int) -> float:
 
 def _with_enough_test_nodes(split: HeldOut) -> HeldOut:
     """No label is learnt, so the train nodes can join a test part on which NMI would flatter."""
-    given = split.given
-    if _chance(len(split.test_nodes), given.num_classes) < 3:
+    supervision = split.supervision
+    if _chance(len(split.test_nodes), supervision.num_classes) < 3:
         return split
-    nodes, labels = torch.cat([split.test_nodes, given.train_nodes]), torch.cat([split.test_labels, given.train_labels])
-    return HeldOut(split.index, replace(given, train_nodes=nodes[:0], train_labels=labels[:0]), nodes, labels)
+    nodes, labels = (
+        torch.cat([split.test_nodes, supervision.train_nodes]),
+        torch.cat([split.test_labels, supervision.train_labels]),
+    )
+    return HeldOut(split.index, replace(supervision, train_nodes=nodes[:0], train_labels=labels[:0]), nodes, labels)

@@ -10,14 +10,15 @@ import torch
 from torch import Tensor
 
 from gasser import checks
-from gasser.datasets.structural import structural_features
 from gasser.errors import GasserError
-from gasser.evaluation.metrics import merit, outranked
+from gasser.evaluation.metrics import outranked, signed_score
 from gasser.evaluation.names import MRR_NON_EDGES
 from gasser.evaluation.supervision import Supervision
+from gasser.features.structural import structural_features
 from gasser.graph import UNKNOWN_KIND, Graph
+from gasser.heads.linear import Linear
+from gasser.heads.scorer import Normalisation, Scorer
 from gasser.probes.base import Encoding, Fit
-from gasser.probes.head import Form, Head
 from gasser.support.sampling import Integers, PairSpace, share_of
 from gasser.support.scaling import Scaling
 from gasser.support.seeds import numpy_stream
@@ -79,7 +80,7 @@ class Links(Task):
         # Drawn from what the job may see, so that the held-out edges do not shape them.
         unknown = _NonEdges(rest, kinds)
         train = graph.edges[:, order[val + test :][: min(_TRAIN_EDGES, unknown.size)]]
-        given = Pairs(
+        supervision = Pairs(
             *_examples(train, unknown.sample(train.shape[1], rng)),
             *_examples(graph.edges[:, order[:val]], absent[:, :val]),
             num_classes=2,
@@ -88,42 +89,42 @@ class Links(Task):
         warn_if_rough(val, test, "edges", "Raise task.val_share and task.test_share, or give more edges.")
         if kinds is None:  # so that losing the held-out edges does not make it look like two
             rest = replace(rest, kinds=torch.zeros(graph.num_nodes, dtype=torch.long))
-        return rest, [HeldOut(0, given, *_examples(graph.edges[:, order[val : val + test]], absent[:, val:]))]
+        return rest, [HeldOut(0, supervision, *_examples(graph.edges[:, order[val : val + test]], absent[:, val:]))]
 
-    def metrics(self, given: Supervision) -> Sequence[str]:
+    def metrics(self, supervision: Supervision) -> Sequence[str]:
         return ("roc_auc", "average_precision", "mrr")
 
     def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
         """The best on validation of the cosine, the dot product and the probe on the product of a pair's rows."""
-        (given,), embeddings, metric = splits, encoding.embeddings, self.metric or "roc_auc"
+        (supervision,), embeddings, metric = splits, encoding.embeddings, self.metric or "roc_auc"
         (probed,) = self.probe.apply(encoding, splits, metric)
         fits = []
         for name in ("cosine", "dot"):
-            form = Form.centred(embeddings, normalized=name == "cosine")
-            sums = embeddings.new_tensor([[0.0], [1.0]]).expand(2, len(form.centre)).contiguous()
-            fits.append(Fit(encoding, Head(form, sums, sums.new_zeros(2)), {"pairs": name}))
+            normalisation = Normalisation.centred(embeddings, unit_rows=name == "cosine")
+            sums = embeddings.new_tensor([[0.0], [1.0]]).expand(2, embeddings.shape[1]).contiguous()
+            fits.append(Fit(encoding, Scorer(normalisation, Linear.of(sums, sums.new_zeros(2))), {"pairs": name}))
         fits.append(replace(probed, settings={"pairs": "probe"} | probed.settings))
 
         def quality(fit: Fit) -> float:
-            return float(merit(metric, fit.head(fit.encoding.embeddings, given.val_nodes), given.val_labels))
+            return float(signed_score(metric, fit.scores_of(supervision.val_nodes), supervision.val_labels))
 
         return [max(fits, key=quality)]
 
-    def shortfalls(self, scores: Tensor, given: Supervision) -> Tensor:
+    def losses(self, scores: Tensor, supervision: Supervision) -> Tensor:
         """For each edge, the share of the non-edges that outrank it. A cosine has no calibrated loss."""
-        return 1 - outranked(scores, given.val_labels)
+        return 1 - outranked(scores, supervision.val_labels)
 
     def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         return {"mrr_non_edges": MRR_NON_EDGES}
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
-        return Predictor("links", fit.head, top=self.top, two_kinds=two_kinds(graph) is not None)
+        return Predictor("links", fit.scorer, top=self.top, two_kinds=two_kinds(graph) is not None)
 
     def table(self, predictor: Predictor, embeddings: Tensor, graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
         """The held-out edges are known to the user, so they are not among the missing ones."""
         (split,) = held_out
-        given = split.given
-        held = torch.cat([given.val_nodes[given.val_labels == 1], split.test_nodes[split.test_labels == 1]])
+        supervision = split.supervision
+        held = torch.cat([supervision.val_nodes[supervision.val_labels == 1], split.test_nodes[split.test_labels == 1]])
         return predictor.table(embeddings, graph.edited(held[:0, 0], held.T))
 
 

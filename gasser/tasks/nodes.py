@@ -12,8 +12,8 @@ from gasser import checks
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import UNLABELLED, Graph, Split
+from gasser.heads.scorer import Scorer
 from gasser.probes.base import Fit
-from gasser.probes.head import Head
 from gasser.tasks.base import HeldOut, Task, warn_if_rough
 from gasser.tasks.predictor import Columns, Predictor, node_ids
 from gasser.tasks.seen import Seen
@@ -87,52 +87,54 @@ class NodeTask(Task):
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         assert held_out is not None
-        given = held_out.given
-        names = graph.class_names if given.kind == "classes" else graph.target_names
-        names = names or tuple(map(str, range(given.num_classes)))
-        return Predictor(given.kind, self._final_head(fit, held_out), names)
+        supervision = held_out.supervision
+        names = graph.class_names if supervision.kind == "classes" else graph.target_names
+        names = names or tuple(map(str, range(supervision.num_classes)))
+        return Predictor(supervision.kind, self._final_scorer(fit, held_out), names)
 
     def stored_predictor(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Predictor:
         """On the graph trained on, a scored node keeps the scores of the head that held it out."""
         predictor, first = self.predictor(fits[0], graph, held_out[0]), held_out[0]
         folds, ids = _folds(held_out), np.array(node_ids(graph), object)
-        nodes = torch.cat([first.given.train_nodes, first.given.val_nodes])
-        if predictor.head is fits[0].head and len(folds) == 1:
+        nodes = torch.cat([first.supervision.train_nodes, first.supervision.val_nodes])
+        if predictor.scorer is fits[0].scorer and len(folds) == 1:
             return replace(predictor, seen=Seen.of(ids[nodes.numpy()]))
         scores = fits[0].scores.cpu().clone()
         for fit, fold in zip(fits, folds, strict=False):
-            scores[fold.test_nodes] = fit.head(fit.encoding.embeddings, fold.test_nodes).cpu()
+            scores[fold.test_nodes] = fit.scores_of(fold.test_nodes).cpu()
         nodes = torch.cat([nodes, *(fold.test_nodes for fold in folds)]).unique()
-        by_the_head = predictor.head(fits[0].encoding.embeddings, nodes).cpu()
+        by_the_head = predictor.scorer(fits[0].encoding.embeddings, nodes).cpu()
         return replace(predictor, seen=Seen.of(ids[nodes.numpy()], by_the_head, scores[nodes]))
 
     def table(self, predictor: Predictor, embeddings: Tensor, graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
         labels = graph.labels if predictor.kind == "classes" else graph.targets
         assert labels is not None
         parts, fold_numbers = np.full((2, graph.num_nodes), "", object)
-        parts[held_out[0].given.train_nodes.numpy()] = "train"
-        parts[held_out[0].given.val_nodes.numpy()] = "val"
+        parts[held_out[0].supervision.train_nodes.numpy()] = "train"
+        parts[held_out[0].supervision.val_nodes.numpy()] = "val"
         folds = _folds(held_out)
         for fold in folds:
             parts[fold.test_nodes.numpy()] = "test"
             fold_numbers[fold.test_nodes.numpy()] = str(fold.index)
         predicted = predictor.table(embeddings, graph)
         columns = {name: column for name, column in predicted.items() if not name.startswith("probability")}
-        columns |= predictor.spelt("label", labels) | {"split": parts.tolist()}
+        columns |= predictor.formatted("label", labels) | {"split": parts.tolist()}
         if len(folds) > 1:
             columns["fold"] = fold_numbers.tolist()
         return columns | predicted
 
-    def _final_head(self, fit: Fit, held_out: HeldOut) -> Head:
+    def _final_scorer(self, fit: Fit, held_out: HeldOut) -> Scorer:
         if not self.refit:
-            return fit.head
+            return fit.scorer
         if fit.refit is None:
             log.warning("task.refit has no effect where the encoder trains on labels.")
-            return fit.head
-        given = held_out.given
-        nodes = torch.cat([given.train_nodes, given.val_nodes, held_out.test_nodes])
-        labels = torch.cat([given.train_labels, given.val_labels, held_out.test_labels])
-        return fit.refit(replace(given, train_nodes=nodes, train_labels=labels).to(fit.encoding.embeddings.device))
+            return fit.scorer
+        supervision = held_out.supervision
+        nodes = torch.cat([supervision.train_nodes, supervision.val_nodes, held_out.test_nodes])
+        labels = torch.cat([supervision.train_labels, supervision.val_labels, held_out.test_labels])
+        return fit.refit(
+            replace(supervision, train_nodes=nodes, train_labels=labels).to(fit.encoding.embeddings.device)
+        )
 
 
 def _folds(held_out: Sequence[HeldOut]) -> Sequence[HeldOut]:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gasser.errors import GasserError
 from gasser.graph import Graph
-from gasser.probes.head import Head
+from gasser.heads.scorer import Scorer
 from gasser.support.neighbours import best_others
 from gasser.tasks.kinds import two_kinds
 from gasser.tasks.seen import Seen
@@ -20,7 +20,7 @@ Columns = dict[str, Any]  # of a table: lists of text, or arrays of numbers
 @dataclass(frozen=True, eq=False)
 class Predictor:
     kind: str  # classes, labels, numbers, clusters or links
-    head: Head
+    scorer: Scorer
     names: tuple[str, ...] = ()
     top: int = 0  # links for each node
     two_kinds: bool = False  # whether links join only nodes of different kinds
@@ -32,7 +32,7 @@ class Predictor:
 
     def scores(self, embeddings: Tensor, graph: Graph) -> Tensor:
         """(n, outputs), on the CPU."""
-        scores = self.head(embeddings).cpu()
+        scores = self.scorer(embeddings).cpu()
         return scores if self.seen is None else self.seen.held_out(scores, node_ids(graph))
 
     def table(self, embeddings: Tensor, graph: Graph) -> Columns:
@@ -41,7 +41,7 @@ class Predictor:
         scores, ids = self.scores(embeddings, graph), {"id": node_ids(graph)}
         if self.kind == "clusters":
             return ids | {"cluster": scores.argmax(1).numpy()}
-        columns = ids | self.spelt("predicted", self.decisions(scores))
+        columns = ids | self.formatted("predicted", self.decisions(scores))
         if self.kind == "numbers":
             return columns
         each = scores.softmax(1) if self.kind == "classes" else scores.sigmoid()
@@ -54,7 +54,7 @@ class Predictor:
         """In the form of a graph's `labels` or `targets`."""
         return scores if self.kind == "numbers" else scores.argmax(1) if self.kind == "classes" else scores > 0
 
-    def spelt(self, title: str, labels: Tensor) -> Columns:
+    def formatted(self, title: str, labels: Tensor) -> Columns:
         """As the user wrote them. A missing label is empty."""
         if self.kind == "numbers":
             titles = [title] if len(self.names) == 1 else [f"{title}_{name}" for name in self.names]
@@ -65,8 +65,7 @@ class Predictor:
         return {title: [";".join(names[:-1][row]) for row in (labels == 1).numpy()]}
 
     def _links(self, embeddings: Tensor, graph: Graph) -> Columns:
-        """The head is linear in the product of two rows, so a block of nodes is one matrix product."""
-        head, rows = self.head, self.head.form(embeddings)
+        rows = self.scorer.normalisation(embeddings)
         known = View(graph.to(rows.device)).matrix(self_loops=True).layout
         kinds = two_kinds(graph, known_to_have=True) if self.two_kinds else None
         if self.two_kinds and kinds is None:
@@ -74,9 +73,9 @@ class Predictor:
                 "The model was trained on two kinds of node, and this graph has edges within a kind: set "
                 "dataset.bipartite=true, or train on this graph."
             )
-        margins, others = best_others(rows * (head.weight[1] - head.weight[0]), rows, self.top, known, kinds)
+        margins, others = best_others(self.scorer.pair_margins, rows, self.top, known, kinds)
         nodes, ranks = margins.isfinite().cpu().nonzero(as_tuple=True)
-        ids, margins = np.array(node_ids(graph), dtype=object), (margins + head.bias[1] - head.bias[0]).cpu()
+        ids, margins = np.array(node_ids(graph), dtype=object), margins.cpu()
         return {
             "id": ids[nodes.numpy()].tolist(),
             "other": ids[others.cpu()[nodes, ranks].numpy()].tolist(),

@@ -21,11 +21,11 @@ class Regress(NodeTask):
             graph = replace(graph, targets=_class_numbers(graph)[:, None])
         numbers = replace(graph, labels=None)
         held_out = split_nodes(numbers, splitter(numbers, seed), Numbers)
-        if any((each.given.val_labels == each.given.val_labels[0]).all(0).any() for each in held_out):
+        if any((each.supervision.val_labels == each.supervision.val_labels[0]).all(0).any() for each in held_out):
             raise GasserError("The validation nodes all have one value, so R² is not defined: label more nodes.")
         return graph, held_out
 
-    def metrics(self, given: Supervision) -> Sequence[str]:
+    def metrics(self, supervision: Supervision) -> Sequence[str]:
         return ("r2", "rmse")
 
 

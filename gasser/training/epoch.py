@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from gasser.batches.base import Batch, Feed
-from gasser.frameworks.base import Classifier
+from gasser.batches.base import Feed
 from gasser.support.seeds import global_generator
 from gasser.training.step import Step
 from gasser.training.stopping import EarlyStopping
@@ -17,31 +16,22 @@ class Epoch:
         self.step, self.feed = step, feed
         framework, device = step.framework, step.runtime.device
         self.generators = {"views": generator, "global": global_generator(device)}
-        weights = list(step.model.state_dict().values())
+        weights = list(step.objective.state_dict().values())
         self.stopping = EarlyStopping(weights, framework.patience) if framework.patience else None
         self.number = torch.zeros((), dtype=torch.long, device=device)
         # For each epoch: the training loss, and the loss that early stopping watches.
         self.losses = torch.zeros(framework.epochs, 2, device=device)
 
     def __call__(self) -> None:
-        losses = list(map(self._step, self.feed.batches(self.number, self.generators["views"])))
+        losses = [self.step(batch, self.number) for batch in self.feed.batches(self.number, self.generators["views"])]
         loss = losses[0] if len(losses) == 1 else torch.stack(losses).mean()
         with torch.no_grad():
             # The mean over the ranks, so that they all stop together.
-            row = self.step.runtime.ranks.mean(torch.stack([loss, self.step.model.stopping_loss(loss)]))
+            row = self.step.runtime.ranks.mean(torch.stack([loss, self.step.objective.stopping_loss(loss)]))
             if self.stopping:
                 self.stopping.update(row[1])
             self.losses.index_copy_(0, self.number.view(1), row[None])
             self.number += 1
-
-    def _step(self, batch: Batch) -> Tensor:
-        model = self.step.model
-        if batch.nodes is None or not isinstance(model, Classifier):
-            return self.step(batch.views, self.number)
-        whole, model.supervision = model.supervision, model.supervision.within(batch.nodes)
-        loss = self.step(batch.views, self.number)
-        model.supervision = whole
-        return loss
 
     def _state(self) -> dict[str, Tensor]:
         own = [self.number, self.losses, *(self.stopping.state if self.stopping else [])]

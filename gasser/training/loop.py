@@ -10,7 +10,6 @@ from typing import Any
 from tqdm import tqdm
 
 from gasser.errors import GasserError
-from gasser.frameworks.base import Classifier
 from gasser.support.tensor_files import Bundle
 from gasser.training.capture import Captured
 from gasser.training.checkpoints import Checkpoints
@@ -92,7 +91,7 @@ def train(
 
 
 def _rows(epoch: Epoch, start: int, end: int) -> list[Row]:
-    rows, validated = [], isinstance(epoch.step.model, Classifier)
+    rows, validated = [], epoch.step.objective.validates
     for number, (loss, watched) in enumerate(epoch.losses[start:end].tolist(), start + 1):
         if not math.isfinite(loss + watched):
             raise GasserError(

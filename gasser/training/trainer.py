@@ -3,18 +3,19 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
-
-import torch
+from typing import Any
 
 from gasser.augmentations.none import NoAugmentation
 from gasser.batches.base import Batches
 from gasser.batches.full import Full
 from gasser.cache import Cache
 from gasser.evaluation.supervision import Supervision
-from gasser.frameworks.base import ONLY_VIEW, Classifier, Model
-from gasser.frameworks.solved import Solved
+from gasser.features.base import Training
+from gasser.features.features import Features
+from gasser.frameworks.base import ONLY_VIEW, Classifier, Model, NetworkFramework, Pretraining
+from gasser.frameworks.objectives import Objective
 from gasser.graph import Graph
 from gasser.method import Method, Trained
 from gasser.support.files import digest
@@ -22,7 +23,6 @@ from gasser.support.logs import collected_warnings
 from gasser.support.memory import reusing_large_blocks
 from gasser.support.runtime import Runtime
 from gasser.support.seeds import global_stream, torch_stream
-from gasser.support.stopwatch import Stopwatch
 from gasser.support.tensor_files import Bundle
 from gasser.training.checkpoints import Checkpoints
 from gasser.training.epoch import Epoch
@@ -50,42 +50,28 @@ class Trainer:
     def pretrain(self, method: Method, graph: Graph) -> tuple[Trained, History]:
         """`graph` has no labels, and is on the device."""
         trained = self._untrained(method, graph, 0, "pretraining")
-        if not method.framework.epochs and not isinstance(trained.model, Solved):
+        if not trained.features.learns:
             return trained, History()
-        sharing, fresh = self.encoders.folder is not None, []
+        if self.encoders.folder is None:
+            return trained, self._fit(trained.features, method, graph)
+        return trained, self._fit_once(trained.features, method, graph)
 
-        def compute() -> Bundle:
-            with ExitStack() as stack:
-                warnings = stack.enter_context(collected_warnings()) if sharing else []
-                if isinstance(trained.model, Solved):
-                    fresh.append(self._solve(trained.model, method, graph))
-                else:
-                    fresh.append(self.train(trained.model, method, graph, "pretraining"))
-            return Bundle(trained.model.state_dict(), {"history": asdict(fresh[0]), "warnings": warnings})
-
-        stored = self.encoders.get(digest(self.encoder_key, repr(self.batches), sharing and graph.fingerprint), compute)
-        if fresh:
-            return trained, fresh[0]
-        log.info("Using the encoder that an earlier job pretrained.")
-        trained.model.load_state_dict(stored.tensors)
-        history = replace(History(**stored.notes["history"]), seconds=0.0, prepare_seconds=0.0, reused=True)
-        for warning in stored.notes["warnings"]:
-            log.warning("%s", warning)
-        for row in history.curve:
-            self.log_epoch(row)
-        return trained, history
-
-    def supervise(self, method: Method, graph: Graph, given: Supervision, stage: str) -> tuple[Trained, History]:
+    def supervise(self, method: Method, graph: Graph, supervision: Supervision, stage: str) -> tuple[Trained, History]:
         """Trains a framework that takes labels, on one split."""
-        trained = self._untrained(method, graph, given.num_classes, stage)
-        assert isinstance(trained.model, Classifier)
-        trained.model.supervision = given
-        trained.model.validation_view = method.augmentation.inference_view(graph, ONLY_VIEW, self.cache)
-        return trained, self.train(trained.model, method, graph, stage)
+        trained = self._untrained(method, graph, supervision.num_classes, stage)
+        validation_view = method.augmentation.inference_view(graph, ONLY_VIEW, self.cache)
+        histories = []
 
-    def train(self, model: Model, method: Method, graph: Graph, stage: str) -> History:
+        def train_network(model: Classifier) -> None:
+            histories.append(self.train(model.objective(supervision, validation_view), method, graph, stage))
+
+        trained.features.fit(graph, Training(train_network=train_network))
+        return trained, histories[0]
+
+    def train(self, objective: Objective, method: Method, graph: Graph, stage: str) -> History:
         """`stage` names the checkpoint and the random streams."""
         framework, runtime = method.framework, self.runtime
+        assert isinstance(framework, NetworkFramework)
         if not framework.epochs:
             return History()
         if runtime.lacks_kernels:
@@ -97,42 +83,98 @@ class Trainer:
             global_stream(self.seed, f"training {stage}", runtime.device),
             reusing_large_blocks() if feed.steps > 1 else nullcontext(),
         ):
-            step = Step(model.train(), framework, runtime, feed.steps)
+            step = Step(objective.train(), framework, runtime, feed.steps)
             epoch = Epoch(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))
             prepare_seconds = time.perf_counter() - started
             history = train(epoch, stage, self.checkpoints, self.log_epoch, self._captures(method), self.progress)
-        model.eval().zero_grad()
+        objective.eval().zero_grad()
         return replace(history, prepare_seconds=prepare_seconds, augmentation=feed.report())
 
-    def _solve(self, model: Solved, method: Method, graph: Graph) -> History:
-        if stored := self.checkpoints.load("solution"):
-            model.load_state_dict(stored.tensors)
-            return History(**stored.notes)
-        augmentation, clock = method.augmentation, Stopwatch()
-        generator = torch_stream(self.seed, "views pretraining", self.runtime.device)
-        with clock("prepare"):
-            augmentation.prepare(graph, self.cache)
+    def _fit_once(self, features: Features, method: Method, graph: Graph) -> History:
+        """Fits them, or takes what another job fitted, with its warnings and its curve."""
+        fitted_here = []
 
-        def draw() -> list[View]:
-            return [augmentation.view(index, generator) for index in method.framework.view_indexes]
+        def fit() -> Bundle:
+            with collected_warnings() as warnings:
+                fitted_here.append(self._fit(features, method, graph))
+            return _with_notes(features.state(), history=asdict(fitted_here[0]), warnings=warnings)
 
-        with clock("solve"), torch.no_grad():
-            model.solve(graph, None if type(augmentation) is NoAugmentation else draw)
-            self.runtime.wait()
-        history = History([], clock.seconds["solve"], clock.seconds["prepare"], augmentation=augmentation.report())
-        self.checkpoints.offer("solution", Bundle(model.state_dict(), asdict(history)))
+        stored = self.encoders.get(digest(self.encoder_key, repr(self.batches), graph.fingerprint), fit)
+        if fitted_here:
+            return fitted_here[0]
+        log.info("Using the encoder that an earlier job pretrained.")
+        history = self._restored(features, stored)
+        for warning in stored.notes["warnings"]:
+            log.warning("%s", warning)
+        for row in history.curve:
+            self.log_epoch(row)
+        return replace(history, seconds=0.0, prepare_seconds=0.0, reused=True)
+
+    def _fit(self, features: Features, method: Method, graph: Graph) -> History:
+        stored = self.checkpoints.load("solution")
+        if stored is not None:
+            return self._restored(features, stored)
+        histories = []
+
+        def train_network(model: Model) -> None:
+            histories.append(self.train(Pretraining(model), method, graph, "pretraining"))
+
+        views = _Views(method, graph, self)
+        draw_views = None if type(method.augmentation) is NoAugmentation else views.draw
+        started = time.perf_counter()
+        features.fit(graph, Training(draw_views, train_network))
+        if histories:  # a network keeps its own history and checkpoints
+            return histories[0]
+        self.runtime.wait()
+        seconds = time.perf_counter() - started - views.prepare_seconds
+        history = History([], seconds, views.prepare_seconds, augmentation=views.report)
+        self.checkpoints.offer("solution", _with_notes(features.state(), history=asdict(history)))
         return history
+
+    def _restored(self, features: Features, stored: Bundle) -> History:
+        features.load_state(stored)
+        features.move_to(self.runtime.device)
+        return History(**stored.notes["history"])
 
     def _captures(self, method: Method) -> bool:
         if not self.runtime.cuda_graphs:
             return False
-        obstacles = method.uncapturable + [type(self.batches).__name__] * (not self.batches.capturable)
         if self.runtime.device.type != "cuda":
             log.warning("cuda_graphs=true has no effect on the CPU.")
-        elif obstacles:
+            return False
+        obstacles = method.uncapturable
+        if not self.batches.capturable:
+            obstacles.append(type(self.batches).__name__)
+        if obstacles:
             log.warning("Training without CUDA graphs, since %s cannot be captured.", " and ".join(obstacles))
-        return self.runtime.device.type == "cuda" and not obstacles
+        return not obstacles
 
     def _untrained(self, method: Method, graph: Graph, outputs: int, stage: str) -> Trained:
-        model = method.build(graph.num_features, outputs, self.seed, stage).to(graph.device).eval()
-        return Trained(method, model, graph.num_features, outputs, graph.scaling, graph.schema, graph.summary)
+        features = method.build(graph.num_features, outputs, self.seed, stage)
+        features.move_to(graph.device)
+        return Trained(method, features, graph.num_features, outputs, graph.scaling, graph.schema, graph.summary)
+
+
+class _Views:
+    """Draws views of the whole graph. The augmentation is prepared only if a block asks for some."""
+
+    def __init__(self, method: Method, graph: Graph, trainer: Trainer) -> None:
+        self._method, self._graph, self._cache = method, graph, trainer.cache
+        self._generator = torch_stream(trainer.seed, "views pretraining", trainer.runtime.device)
+        self._prepared = False
+        self.prepare_seconds = 0.0
+        self.report: dict[str, Any] = {}
+
+    def draw(self) -> list[View]:
+        augmentation = self._method.augmentation
+        if not self._prepared:
+            started = time.perf_counter()
+            augmentation.prepare(self._graph, self._cache)
+            self._prepared = True
+            self.prepare_seconds = time.perf_counter() - started
+            self.report = augmentation.report()
+        return [augmentation.view(index, self._generator) for index in self._method.framework.view_indexes]
+
+
+def _with_notes(state: Bundle, **notes: Any) -> Bundle:
+    return Bundle(state.tensors, state.notes | notes)

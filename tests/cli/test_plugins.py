@@ -50,7 +50,8 @@ def test_a_users_task_and_probe_plug_in(train, mine):
 import torch
 from dataclasses import replace
 from gasser.probes.base import Fit, Probe
-from gasser.probes.head import Form, Head
+from gasser.heads.linear import Linear
+from gasser.heads.scorer import Normalisation, Scorer
 from gasser.tasks.classify import Classify
 
 class Hubs(Classify):
@@ -63,10 +64,10 @@ class Means(Probe):
         return [Fit.calibrated(encoding, head, each, metric, {"by": "means"}) for head, each in zip(heads, splits)]
 
     def head(self, embeddings, given):
-        form = Form.centred(embeddings, normalized=True)
+        form = Normalisation.centred(embeddings, unit_rows=True)
         rows = form(embeddings, given.train_nodes)
         means = torch.stack([rows[given.train_labels == each].mean(0) for each in range(given.num_classes)])
-        return Head(form, means, -means.square().sum(1) / 2)
+        return Scorer(form, Linear.of(means, -means.square().sum(1) / 2))
 """
     )
     for group, name in (("task", "Hubs"), ("probe", "Means")):

@@ -15,7 +15,7 @@ from tests.helpers import ROOT
 def test_a_run_stores_its_result_as_documented(train):
     finished = train("seed=3", "attack=dice")
     (result,), folder = train.results(), train.folder()
-    assert result["format"] == 2 and folder.name.endswith(result["id"]) and "seed=3" in result["overrides"]
+    assert result["format"] == 3 and folder.name.endswith(result["id"]) and "seed=3" in result["overrides"]
     assert result["graph"]["nodes"] == 120 and result["graph"]["edges"] == 360
     assert result["attack"]["added"] + result["attack"]["removed"] == 36
     assert len((folder / "attack.csv").read_text().splitlines()) == 37

@@ -20,7 +20,7 @@ FILE = ["dataset=file", f"dataset.path={ROOT}/examples/own_graph/edges.csv", "fr
 
 @pytest.fixture
 def mine(tmp_path):
-    return shutil.copytree(ROOT / "tests/released/format1/plugins", tmp_path / "mine")
+    return shutil.copytree(ROOT / "tests/plugins", tmp_path / "mine")
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from gasser.cli import presets
 from gasser.jobs.receipts import read_receipts
 from gasser.reports.runs import read_stored
 from gasser.support import files
+from tests.conftest import TINY
 from tests.helpers import ROOT
 
 
@@ -176,7 +177,7 @@ def test_a_run_is_reported_as_tuned_by_what_was_asked_and_not_by_the_job_that_it
     preset.parent.mkdir(parents=True)
     preset.write_text("# @package _global_\npresets: {my_presets: a validation search}\naugmentation: {drop: 0.3}\n")
     for tuned in order:
-        finished = train("-m", *["-cd", str(tmp_path / "mine")] * tuned, "seed=0")
+        finished = train("-m", *["-cd", str(tmp_path / "mine")] * tuned, "seed=0", *TINY[:2], tiny=False)
     assert "1 skipped" in finished.out
     assert tuple(read_stored(train.output).runs["tuned"]) == order
 

@@ -9,9 +9,12 @@ from hypothesis import strategies as st
 from sklearn.datasets import make_circles
 
 import gasser
-from gasser.encoders.compression import Compression
-from gasser.frameworks import auto, cca_exact
-from gasser.frameworks.cca_exact import CcaExact, CcaExactModel
+from gasser.features import smooth
+from gasser.features.base import Training
+from gasser.features.features import Features
+from gasser.features.own import Own
+from gasser.frameworks import auto
+from gasser.frameworks.cca_exact import CcaExact
 from gasser.graph import Graph
 from gasser.support.principal import principal_axes
 from gasser.support.sparse import SparseMatrix
@@ -52,10 +55,9 @@ def centred(rows):
 
 
 def solved(graph, views=None, **settings):
-    model = CcaExactModel(CcaExact(**settings))
-    with torch.no_grad():
-        model.solve(graph, views and (lambda: views))
-    return model
+    features = Features(CcaExact(**settings).blocks())
+    features.fit(graph, Training(views and (lambda: views)))
+    return features
 
 
 def test_the_analytic_form_is_the_plain_formula_with_edge_weights():
@@ -84,7 +86,7 @@ def test_gradient_descent_comes_to_the_solution_and_does_not_beat_it():
         whitening = torch.linalg.inv(torch.linalg.cholesky((one.T @ other + other.T @ one) / 2)).T
         return ((one - other) @ whitening).square().sum() + ridge * (weight @ whitening).square().sum()
 
-    best = float(objective((model.compression.axes @ model.weight.detach()).double()))
+    best = float(objective((model.blocks["own"].axes @ model.blocks["smooth"].weight).double()))
     weight = torch.randn(30, 4, generator=generator(), dtype=torch.float64, requires_grad=True)
     optimizer, losses = torch.optim.Adam([weight], 0.05), []
     for _ in range(600):
@@ -109,8 +111,9 @@ def test_word_counts_are_compressed_alike_however_they_come():
     counts = small_graph().features
     lengths = []
     for features in (counts, counts.to_dense(), counts.scaled(1 / counts.row_sums())):
-        (compression := Compression()).fit(features, 200)
-        lengths.append(compression(features).square().sum(1))
+        graph, own = replace(small_graph(), features=features), Features({"own": Own(200)})
+        own.fit(graph, Training())
+        lengths.append(own.embed(lambda index, graph=graph: View(graph)).square().sum(1))
     dense = counts.to_dense()
     plain = torch.nn.functional.normalize(dense * (120 / (1 + dense.sum(0))).log().clamp_min(0.01).sqrt())
     for each in lengths:
@@ -128,36 +131,37 @@ def test_degenerate_graphs_give_finite_embeddings(name, features, degree):
     assert run_job(framework(name), augmentation("none"), graph).embeddings.isfinite().all()
 
 
-@pytest.mark.parametrize("mixture", auto.MIXTURES)
+@pytest.mark.parametrize("mixture", auto.CANDIDATES, ids=lambda candidate: candidate.name)
 def test_each_mixture_is_stored_loaded_and_follows_a_renumbering_of_the_nodes(tmp_path, mixture):
     graph = weighted_graph()
     data = View(graph).to_data()
-    data.edge_index, data.edge_weight, data.y = graph.edges, graph.weights, graph.labels  # one way only
+    one_way = graph.edges.where(torch.rand(graph.num_edges, generator=generator()) < 0.5, graph.edges.flip(0))
+    data.edge_index, data.edge_weight, data.y = one_way, graph.weights, graph.labels
     model = gasser.fit(data, framework=auto.Auto())
-    model.trained.model.choose(mixture)
+    model.trained.features.choice = mixture
+    model.predictor = None  # it was fitted to another
     model.save(tmp_path / "model.safetensors")
     order = torch.randperm(120, generator=generator())
     moved = gasser.load(tmp_path / "model.safetensors").embed(data.subgraph(order))
     torch.testing.assert_close(moved, model.embed(data)[order], atol=1e-3, rtol=0)
-    offered = dict(
-        model.trained.model.candidates(lambda index: View(model.embedded(data)[0].scaled(model.trained.scaling)), order)
-    )
-    torch.testing.assert_close(offered[mixture], moved, atol=1e-3, rtol=0)
+    view = View(model.embedded(data)[0].scaled(model.trained.scaling))
+    offered = {candidate.name: rows for candidate, rows in model.trained.features.candidates(lambda index: view, order)}
+    torch.testing.assert_close(offered[mixture.name], moved, atol=1e-3, rtol=0)
 
 
 def test_a_large_graph_is_smoothed_once_and_to_the_same_embeddings(monkeypatch):
     graph = weighted_graph()
     wanted = run_job(framework("cca_exact"), augmentation("none"), graph).embeddings
-    calls, plain = [], cca_exact.smoothed
-    monkeypatch.setattr(cca_exact, "LARGE", 10)
-    monkeypatch.setattr(cca_exact, "smoothed", lambda *arguments: calls.append(1) or plain(*arguments))
+    calls, plain = [], smooth.smoothed
+    monkeypatch.setattr(smooth, "LARGE", 10)
+    monkeypatch.setattr(smooth, "smoothed", lambda *arguments: calls.append(1) or plain(*arguments))
     torch.testing.assert_close(run_job(framework("cca_exact"), augmentation("none"), graph).embeddings, wanted)
     assert len(calls) == 1
 
 
 def chosen(graph, **more):
     outcome = run_job(framework("auto"), augmentation("none"), graph, **more)
-    return outcome.trained.model.choice, outcome.summary["metrics"].get("val_accuracy")
+    return outcome.trained.features.choice.name, outcome.summary["metrics"].get("val_accuracy")
 
 
 def test_auto_takes_what_each_graph_has_to_offer(caplog):
@@ -172,7 +176,9 @@ def test_auto_takes_what_each_graph_has_to_offer(caplog):
     assert name.startswith("curved") and accuracy > 95
     # Only the direction of the edges tells the classes apart.
     arcs = torch.from_numpy(np.random.default_rng(0).integers(300, size=(2, 1500))) + torch.tensor([[0], [300]])
-    name, accuracy = chosen(Graph.build(useless.features, arcs, labels=torch.arange(600) // 300))
+    name, accuracy = chosen(
+        replace(Graph.build(useless.features, arcs, labels=torch.arange(600) // 300), stated_directed=True)
+    )
     assert name in ("profile", "all") and accuracy > 95
 
 
@@ -193,7 +199,7 @@ def test_the_propagated_control_is_two_steps_and_no_weights():
     outcome = run_job(framework("propagated"), augmentation("none"), graph)
     plain = smoothing(dense_adjacency(graph), 2, 0) @ graph.features.to_dense().double()
     torch.testing.assert_close(outcome.embeddings, plain.float())
-    assert not outcome.trained.model.state_dict()
+    assert not outcome.trained.features.state().tensors
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from gasser.encoders.gcn import GCN
 from gasser.encoders.layers import dropout
 from gasser.frameworks import dgi, grace
 from gasser.frameworks.af_gcl import af_gcl_loss
+from gasser.frameworks.base import Classifier
 from gasser.method import Method
 from gasser.tasks.classify import Classify
 from gasser.view import View
@@ -19,20 +20,20 @@ from tests.helpers import assert_same_with_gradients, dense_adjacency, generator
 
 GRAPH = small_graph()
 VIEWS = [helpers.prepared("random", GRAPH).view(index, generator(index)) for index in (0, 1)]
-GIVEN = Classify().hold_out(GRAPH, helpers.dataset().scored_splits, 0)[1][0].given
+GIVEN = Classify().hold_out(GRAPH, helpers.dataset().scored_splits, 0)[1][0].supervision
 
 
 def model_of(name, hidden=12, **settings):
     encoder = GCN(hidden=hidden, activation="prelu", activate_last=True)
-    model = Method(helpers.framework(name, 10, **settings), encoder, None).build(200, 3, seed=0)
-    model.supervision = GIVEN
-    return model
+    features = Method(helpers.framework(name, 10, **settings), encoder, None).build(200, 3, seed=0)
+    return helpers.network_of(features).train()
 
 
 def check(model, plain, views=VIEWS):
     """Both sides get the same draws."""
     losses = []
-    for loss in (lambda: model(views), plain):
+    objective = model.objective(GIVEN, views[0]) if isinstance(model, Classifier) else model
+    for loss in (lambda: objective(views), plain):
         torch.manual_seed(0)
         losses.append(loss())
     assert_same_with_gradients(

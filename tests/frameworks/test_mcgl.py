@@ -8,7 +8,7 @@ from gasser.method import Method
 from gasser.support.runtime import Runtime
 from gasser.training.trainer import Trainer
 from gasser.view import View
-from tests.helpers import dense_adjacency, framework, graph_of, prepared
+from tests.helpers import dense_adjacency, framework, graph_of, network_of, prepared
 
 WEIGHTED = graph_of([(0, 1), (0, 2), (1, 2), (2, 3), (3, 4)], nodes=6, weights=torch.tensor([3, 1, 0.5, 2, 1]))
 
@@ -32,7 +32,7 @@ def test_walks_never_cross_a_dropped_edge():
 
 
 def test_inference_averages_log_probabilities_over_neighbours():
-    model = Method(framework("mcgl"), GCN(hidden=4), None).build(6, 2, seed=0).eval()
+    model = network_of(Method(framework("mcgl"), GCN(hidden=4), None).build(6, 2, seed=0)).eval()
     wanted = transitions(WEIGHTED).matrix_power(2) @ model.base(torch.eye(6)).log_softmax(1)
     torch.testing.assert_close(model.scores(View(WEIGHTED)), wanted)
 
@@ -44,12 +44,9 @@ def test_mcgl_solves_graph_xor_which_one_convolution_collapses():
 
     def accuracy(name, train):
         method = Method(framework(name, 400, lr=0.02), GCN(hidden=16), prepared("none", graph))
-        model = method.build(2, 2, seed=0)
-        model.supervision, model.validation_view = (
-            Supervision(train, labels[train], train, labels[train], 2),
-            View(graph),
-        )
-        Trainer(Runtime(), 0).train(model, method, method.augmentation.graph, "xor")
+        supervision = Supervision(train, labels[train], train, labels[train], 2)
+        model = network_of(method.build(2, 2, seed=0))
+        Trainer(Runtime(), 0).train(model.objective(supervision, View(graph)), method, graph, "xor")
         alone = View(graph_of([], features=corners)) if name == "mcgl" else View(graph)
         return (model.scores(alone).argmax(1) == labels).float().mean()
 
@@ -59,9 +56,14 @@ def test_mcgl_solves_graph_xor_which_one_convolution_collapses():
 
 @pytest.mark.parametrize("depth", [0, 1, 3])
 def test_the_stopping_loss_is_that_of_the_averaged_scores_without_dropout(depth):
-    model = Method(framework("mcgl", inference_depth=depth), GCN(hidden=4, dropout=0.5), None).build(6, 2, seed=0)
+    model = network_of(
+        Method(framework("mcgl", inference_depth=depth), GCN(hidden=4, dropout=0.5), None).build(6, 2, seed=0)
+    )
     nodes, labels = torch.tensor([0, 3, 5]), torch.tensor([1, 0, 1])
-    model.supervision, model.validation_view = Supervision(nodes, labels, nodes, labels, 2), View(WEIGHTED)
-    fast = model.train().stopping_loss(torch.zeros(()))
+    fast = (
+        model.objective(Supervision(nodes, labels, nodes, labels, 2), View(WEIGHTED))
+        .train()
+        .stopping_loss(torch.zeros(()))
+    )
     assert all(part.training for part in model.modules())
     torch.testing.assert_close(fast, torch.nn.functional.nll_loss(model.eval().scores(View(WEIGHTED))[nodes], labels))

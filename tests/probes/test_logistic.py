@@ -5,8 +5,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from gasser.evaluation.metrics import measured
 from gasser.evaluation.supervision import SeveralLabels, Supervision
+from gasser.heads.solvers import fit_logistic, fit_ridge
+from gasser.probes.base import Encoding
 from gasser.probes.logistic import Logistic as Probe
-from gasser.probes.solvers import fit_logistic, fit_ridge
 from tests.helpers import generator
 
 
@@ -36,7 +37,7 @@ def test_the_probe_takes_the_candidate_that_is_best_on_validation(metric):
     rows, labels = problem(200, 30)
 
     def score(probe):
-        (fit,) = probe.fit(rows, [given_labels(labels)], metric)
+        (fit,) = probe.apply(Encoding(rows), [given_labels(labels)], metric)
         return measured([metric], fit.scores[40:120], labels[40:120])[metric], fit.settings
 
     alone = {
@@ -48,11 +49,12 @@ def test_the_probe_takes_the_candidate_that_is_best_on_validation(metric):
     assert best == max(alone.values()) == alone[chosen["form"], chosen["weight_decay"]] > min(alone.values())
 
 
-def test_the_probe_leaves_out_a_channel_that_only_hurts():
+def test_the_probe_leaves_out_a_channel_that_only_hurts(monkeypatch):
     (rows, labels), names = problem(200, 30), ["own", "hop1"]
     noise = 10 * torch.randn(200, 30, generator=generator(1))
-    (alone,) = Probe().fit(rows, [given_labels(labels)], "accuracy")
-    (chosen,) = Probe().fit(torch.cat([noise, rows], 1), [given_labels(labels)], "accuracy", names)
+    (alone,) = Probe().apply(Encoding(rows), [given_labels(labels)], "accuracy")
+    monkeypatch.setattr(Encoding, "channels", names)
+    (chosen,) = Probe().apply(Encoding(torch.cat([noise, rows], 1)), [given_labels(labels)], "accuracy")
     assert chosen.settings == alone.settings | {"channel": "hop1"}
     torch.testing.assert_close(chosen.scores, alone.scores)
 
@@ -60,7 +62,7 @@ def test_the_probe_leaves_out_a_channel_that_only_hurts():
 def test_the_probe_does_not_mind_the_embeddings_scale_or_their_collapse():
     (rows, labels), probe = problem(200, 30), Probe(weight_decays=[1e-3, 1e-1])
     small, large, collapsed = (
-        probe.fit(rows * scale, [given_labels(labels)], "accuracy")[0].scores for scale in (1e-4, 1e4, 0)
+        probe.apply(Encoding(rows * scale), [given_labels(labels)], "accuracy")[0].scores for scale in (1e-4, 1e4, 0)
     )
     torch.testing.assert_close(small, large, atol=1e-2, rtol=0)
     assert collapsed.isfinite().all()
@@ -94,7 +96,7 @@ def test_with_no_metric_the_probe_takes_the_least_calibrated_loss():
     (rows, labels), decays = problem(200, 30), [0, 1e-4, 1e-2, 10]
 
     def loss(probe):
-        (fit,) = probe.fit(rows, [given_labels(labels)], None)
+        (fit,) = probe.apply(Encoding(rows), [given_labels(labels)], None)
         scores = fit.scores[40:120]
         assert torch.nn.functional.cross_entropy(scores, labels[40:120]) < least_loss(scores, labels[40:120]) + 2e-3
         return least_loss(scores, labels[40:120]), fit.settings

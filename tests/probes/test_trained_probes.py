@@ -8,7 +8,7 @@ from gasser.probes.finetune import Finetune
 from gasser.support.runtime import CPU
 from gasser.support.seeds import torch_stream
 from gasser.tasks.classify import Classify
-from tests.helpers import augmentation, framework, generator, run_job
+from tests.helpers import augmentation, framework, generator, network_of, run_job
 
 
 def test_the_adam_probe_is_the_plain_loop_stopped_at_its_best_validation_step():
@@ -35,6 +35,8 @@ def test_finetuning_trains_the_encoder_and_stores_that_one():
         run_job(framework("cca_ssg"), augmentation("random"), task=Classify(**more))
         for more in ({}, {"probe": Finetune(epochs=5, lr=0.01)})
     )
-    before, after = (each.trained.model.state_dict()["network.dense.0.weight"] for each in (frozen, tuned))
+    before, after = (
+        network_of(each.trained.features).state_dict()["network.dense.0.weight"] for each in (frozen, tuned)
+    )
     assert 0 < (before - after).abs().max() <= 0.06 and not torch.equal(frozen.embeddings, tuned.embeddings)
     assert tuned.summary["curve"] == frozen.summary["curve"]

@@ -158,7 +158,7 @@ def test_a_sweeps_latex_table_is_ready_for_a_paper(train):
     ("block", "name", "control"), [("", "mine", "GASSER"), ("report: {name: Ours, control: dgi}", "Ours", "DGI")]
 )
 def test_a_users_method_gets_a_name_a_rank_and_a_paired_interval(train, tmp_path, sweep, block, name, control):
-    mine = shutil.copytree(ROOT / "tests/released/format1/plugins", tmp_path / "mine")
+    mine = shutil.copytree(ROOT / "tests/plugins", tmp_path / "mine")
     (mine / "method/mine.yaml").write_text((mine / "method/mine.yaml").read_text() + block)
     train(*sweep, "-cd", str(mine), "method=mine,gasser,dgi", "seed=0,1,2")
     report(train)

@@ -115,7 +115,7 @@ def test_shuffling_the_test_labels_changes_only_the_test_scores(monkeypatch, nam
         monkeypatch.setattr(Links, "hold_out", lambda *_: (seen, [lied]))
     shuffled = job(shuffled_test_labels(graph))
     assert torch.equal(honest.embeddings, shuffled.embeddings)
-    assert torch.equal(honest.predictor.head.weight, shuffled.predictor.head.weight)
+    assert torch.equal(honest.predictor.scorer.head.weight, shuffled.predictor.scorer.head.weight)
     first, second = honest.summary["splits"][0], shuffled.summary["splits"][0]
     assert {key for key in first if first[key] != second[key]} == {f"test_{each}" for each in METRICS[task]}
 
@@ -128,7 +128,7 @@ def pairs(edges):
 def test_held_out_edges_reach_no_view_spectrum_cache_or_encoder(tmp_path, views):
     graph = small_graph()
     _, (held_out,) = Links().hold_out(graph, None, 0)
-    given, edges = held_out.given, pairs(graph.edges.T)
+    given, edges = held_out.supervision, pairs(graph.edges.T)
     val, test = given.val_nodes[given.val_labels == 1], held_out.test_nodes[held_out.test_labels == 1]
     absent = torch.cat([given.val_nodes[given.val_labels == 0], held_out.test_nodes[held_out.test_labels == 0]])
     assert (len(val), len(test), len(pairs(absent) - edges), len(pairs(val) | pairs(test))) == (18, 36, 54, 54)
@@ -159,7 +159,7 @@ def test_the_links_table_holds_each_nodes_best_scored_non_edges(monkeypatch, pro
     monkeypatch.setattr("gasser.support.neighbours._VALUES_AT_ONCE", 1000)
     graph = small_graph()
     outcome = run_job(framework("cca_ssg"), augmentation("random"), graph, task=Links(probe=probe, top=3))
-    scores = outcome.predictor.head(outcome.embeddings, torch.cartesian_prod(torch.arange(120), torch.arange(120)))
+    scores = outcome.predictor.scorer(outcome.embeddings, torch.cartesian_prod(torch.arange(120), torch.arange(120)))
     margins = (scores[:, 1] - scores[:, 0]).view(120, 120)
     best = margins.masked_fill(View(graph).matrix(self_loops=True).to_dense() > 0, -torch.inf).topk(3)
     table = outcome.tables()["links"]
@@ -208,7 +208,7 @@ def test_a_refit_changes_no_score_and_no_scored_prediction(task, probe):
     scored = before["split"] != "train"
     assert plain.summary["metrics"] == refitted.summary["metrics"]
     pd.testing.assert_frame_equal(after[scored], before[scored])
-    assert not torch.equal(plain.predictor.head.weight, refitted.predictor.head.weight)
+    assert not torch.equal(plain.predictor.scorer.head.weight, refitted.predictor.scorer.head.weight)
 
 
 def test_labels_of_the_wrong_kind_name_the_task_that_suits():

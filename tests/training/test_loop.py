@@ -12,14 +12,14 @@ from gasser.training.checkpoints import Checkpoints
 from gasser.training.stopping import EarlyStopping
 from gasser.training.trainer import Trainer
 from gasser.view import View
-from tests.helpers import augmentation, framework, interrupting_at, run_job, small_graph
+from tests.helpers import augmentation, framework, interrupting_at, network_of, run_job, small_graph
 
 
 @pytest.mark.parametrize("name", ["cca_ssg", "bgrl"])
 def test_an_epoch_is_the_plain_loop_of_forward_backward_and_step(name):
     graph, method = small_graph().without_labels(), Method(framework(name, 5), GCN(hidden=8), augmentation("none"))
     trained, history = Trainer(Runtime(), 0).pretrain(method, graph)
-    model, settings = method.build(graph.num_features, 0, seed=0), method.framework
+    model, settings = network_of(method.build(graph.num_features, 0, seed=0)).train(), method.framework
     kind = torch.optim.AdamW if settings.decoupled_decay else torch.optim.Adam
     optimizer = kind(model.parameters(), settings.lr, weight_decay=settings.weight_decay)
     for epoch, row in zip(torch.arange(5), history.curve, strict=True):
@@ -30,7 +30,7 @@ def test_an_epoch_is_the_plain_loop_of_forward_backward_and_step(name):
         with torch.no_grad():
             model.after_step(epoch)
         assert row["loss"] == pytest.approx(loss.item(), rel=1e-3, abs=1e-5)
-    assert all(each.grad is None for each in trained.model.parameters())
+    assert all(each.grad is None for each in network_of(trained.features).parameters())
 
 
 def test_a_model_with_no_forward_is_told_to_have_one():

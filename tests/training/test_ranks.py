@@ -16,7 +16,7 @@ from gasser.cache import Cache
 from gasser.encoders.gcn import GCN
 from gasser.method import Method
 from gasser.support.ranks import Ranks
-from tests.helpers import ROOT, augmentation, framework, generator, small_graph
+from tests.helpers import ROOT, augmentation, framework, generator, network_of, small_graph
 
 RANK = """
 import sys
@@ -32,7 +32,7 @@ ranks = Ranks.from_environment()
 for epochs in (1, 4):
     trainer = Trainer(Runtime(ranks=ranks), 0, batches=Clusters(size=60))
     trained, _ = trainer.pretrain(method(epochs), small_graph().without_labels())
-    save_file(trained.model.state_dict(), f"{sys.argv[1]}/{epochs}-{ranks.rank}.safetensors")
+    save_file(trained.features.blocks["encoder"].state(), f"{sys.argv[1]}/{epochs}-{ranks.rank}.safetensors")
 """
 
 
@@ -61,7 +61,7 @@ def test_the_ranks_stay_equal_and_a_step_is_one_processs_on_the_same_two_batches
     assert all(torch.equal(first[name], second[name]) for name in first)
 
     graph, alone = small_graph().without_labels(), method(1)
-    model = alone.build(graph.num_features, 0, seed=0)
+    model = network_of(alone.build(graph.num_features, 0, seed=0)).train()
     optimizer = torch.optim.Adam(model.parameters(), alone.framework.lr, weight_decay=1.0)
     feed = Clusters(size=60).feed(alone, graph, Cache(), Ranks(), (0, "pretraining"))
     with torch.random.fork_rng():

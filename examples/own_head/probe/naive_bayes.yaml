@@ -1,0 +1,1 @@
+_target_: naive_bayes.NaiveBayes

@@ -1,0 +1,1 @@
+"""Blocks of columns for each node, and the embeddings that they make together."""

@@ -1,0 +1,87 @@
+"""What every block provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from torch import Tensor, nn
+
+from gasser.graph import Graph
+from gasser.support.state import Stateful
+from gasser.view import View
+
+# Gives, for a view's index, what an encoder that was trained on that view sees of a graph.
+InferenceViews = Callable[[int], View]
+
+LARGE = 250_000  # nodes
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a job offers to the blocks that it fits."""
+
+    draw_views: Callable[[], Sequence[View]] | None = None  # None stands for `augmentation=none`
+    train_network: Callable[[Any], None] = lambda model: None
+
+
+class Inputs:
+    """What blocks are computed from: a graph without labels, and each other's columns."""
+
+    def __init__(self, views: InferenceViews, blocks: Mapping[str, "Block"]) -> None:
+        self.views = cache(views)
+        self.blocks = blocks
+        self._shared: dict[str, Tensor] = {}
+
+    @property
+    def view(self) -> View:
+        return self.views(0)
+
+    @property
+    def graph(self) -> Graph:
+        return self.view.graph
+
+    def columns(self, name: str) -> Tensor:
+        """Of the block with that name. They are kept only if another block reads them."""
+        if name in self._shared:
+            return self._shared[name]
+        columns = self.blocks[name].transform(self)
+        if any(name in block.reads for block in self.blocks.values()):
+            self._shared[name] = columns
+        return columns
+
+
+class Block(Stateful, ABC):
+    """Gives each node some columns. It keeps what it learns in attributes that are tensors, which a stored model holds.
+
+    >>> class Degree(Block):
+    ...     def transform(self, inputs):
+    ...         return inputs.graph.degrees[:, None]
+    """
+
+    reads: Sequence[str] = ()  # the earlier blocks whose columns it takes
+    learns = True  # False where `fit` has nothing to do, which spares a job its cache
+
+    def applies_to(self, graph: Graph) -> bool:
+        return True
+
+    def fit(self, inputs: Inputs, training: Training) -> None:
+        """Learns from the graph that the job trains on."""
+
+    @abstractmethod
+    def transform(self, inputs: Inputs) -> Tensor:
+        """(n, width), for any graph with the same features."""
+
+    def typical_length(self, inputs: Inputs, name: str) -> Tensor:
+        """Of a centred row, on the graph that it was fitted to. `name` is its own."""
+        return inputs.columns(name).var(0, correction=0).sum().sqrt()
+
+    def tunable(self) -> nn.Module | None:
+        """The weights that fine-tuning may change."""
+        return None
+
+
+def narrow_width(graph: Graph) -> int:
+    """How many of each block's columns a mixture of many takes."""
+    return 32 if graph.num_nodes > LARGE else 128

@@ -1,0 +1,71 @@
+"""A method's blocks, fitted together, and the embeddings that they give."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from gasser.features.base import Block, InferenceViews, Inputs, Training
+from gasser.graph import Graph
+from gasser.heads.base import Head
+from gasser.support.state import below, prefixed
+from gasser.support.tensor_files import Bundle
+from gasser.view import View
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Some blocks and a head, for validation to choose or pass over."""
+
+    name: str
+    meaning: str  # in plain words, for the log
+    weights: Mapping[str, float] = field(default_factory=dict)  # of blocks whose typical row has length 1
+    narrow: bool = False  # takes only each block's first columns
+    curved: bool = False  # adds random Fourier features, with which a linear head can draw curved boundaries
+    head: Head | None = None  # None: the job's probe
+
+
+class Features:
+    """The embeddings are the last block's columns. A block may read those before it."""
+
+    def __init__(self, blocks: Mapping[str, Block]) -> None:
+        self.blocks = dict(blocks)
+        self.choice: Candidate | None = None
+
+    @property
+    def learns(self) -> bool:
+        return any(block.learns for block in self.blocks.values())
+
+    def fit(self, graph: Graph, training: Training) -> None:
+        self.blocks = {name: block for name, block in self.blocks.items() if block.applies_to(graph)}
+        inputs = Inputs(lambda index: View(graph), self.blocks)
+        for block in self.blocks.values():
+            block.fit(inputs, training)
+
+    def embed(self, views: InferenceViews) -> Tensor:
+        *_, last = self.blocks
+        return Inputs(views, self.blocks).columns(last)
+
+    def candidates(self, views: InferenceViews, nodes: Tensor) -> Iterator[tuple[Candidate, Tensor]]:
+        """Where there is a `choice`: each alternative with its rows for these nodes, the simplest first."""
+        yield from ()
+
+    def tunable(self) -> nn.Module:
+        modules = (block.tunable() for block in self.blocks.values())
+        return nn.ModuleList([module for module in modules if module is not None])
+
+    def state(self) -> Bundle:
+        tensors: dict[str, Tensor] = {}
+        for name, block in self.blocks.items():
+            tensors |= prefixed(name, block.state())
+        return Bundle(tensors, {"blocks": list(self.blocks)})
+
+    def load_state(self, state: Bundle) -> None:
+        self.blocks = {name: self.blocks[name] for name in state.notes["blocks"]}
+        for name, block in self.blocks.items():
+            block.load_state(below(name, state.tensors))
+
+    def move_to(self, device: torch.device) -> None:
+        for block in self.blocks.values():
+            block.move_to(device)

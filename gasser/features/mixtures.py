@@ -1,0 +1,95 @@
+"""Embeddings that are one of several mixtures of blocks."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gasser.encoders.base import by_blocks
+from gasser.features.base import Block, InferenceViews, Inputs, Training, narrow_width
+from gasser.features.features import Candidate, Features
+from gasser.graph import Graph
+from gasser.support.state import below, prefixed
+from gasser.support.tensor_files import Bundle
+from gasser.view import View
+
+# Names, for a graph, the candidate that counts as the simplest, and the one to take where there are no labels.
+Preference = Callable[[Graph], tuple[str, str]]
+
+
+class Mixtures(Features):
+    def __init__(self, blocks: Mapping[str, Block], candidates: Sequence[Candidate], preference: Preference) -> None:
+        super().__init__(blocks)
+        self._candidates = {candidate.name: candidate for candidate in candidates}
+        self._preference = preference
+        self._simplest = ""
+        self._lengths: dict[str, Tensor] = {}  # of a typical row, in each block
+        self._frequencies = torch.zeros(0, 0)  # (2 × narrow, 2 × narrow)
+
+    def fit(self, graph: Graph, training: Training) -> None:
+        self._simplest, unsupervised = self._preference(graph)
+        self.choice = self._candidates[unsupervised]
+        super().fit(graph, training)
+        inputs = Inputs(lambda index: View(graph), self.blocks)
+        for name, block in self.blocks.items():
+            self._lengths[name] = block.typical_length(inputs, name).clamp_min(1e-20)
+        size = 2 * narrow_width(graph)
+        frequencies = np.random.default_rng(0).standard_normal((size, size), np.float32)
+        self._frequencies = torch.from_numpy(frequencies).to(graph.device)
+
+    def embed(self, views: InferenceViews) -> Tensor:
+        assert self.choice is not None
+        choice, inputs = self.choice, Inputs(views, self.blocks)
+        columns = {name: inputs.columns(name) for name in choice.weights if name in self.blocks}
+
+        def rows(start: int, end: int) -> Tensor:
+            return self._mixed(choice, {name: block[start:end] for name, block in columns.items()})
+
+        return by_blocks(inputs.graph.num_nodes, rows)
+
+    def candidates(self, views: InferenceViews, nodes: Tensor) -> Iterator[tuple[Candidate, Tensor]]:
+        columns = self._rows_of(nodes, Inputs(views, self.blocks))
+        for name in dict.fromkeys([self._simplest, *self._candidates]):
+            candidate = self._candidates[name]
+            if columns.keys() & candidate.weights.keys():
+                yield candidate, self._mixed(candidate, columns)
+
+    def _rows_of(self, nodes: Tensor, inputs: Inputs) -> dict[str, Tensor]:
+        """A block at a time, so that a large graph's are never all held in full."""
+        return {name: inputs.columns(name)[nodes] for name in self.blocks}
+
+    def _mixed(self, candidate: Candidate, columns: Mapping[str, Tensor]) -> Tensor:
+        width = len(self._frequencies) // 2 if candidate.narrow else None
+        parts, factors = [], []
+        for name, weight in candidate.weights.items():
+            if name in columns:
+                parts.append(columns[name][:, :width])
+                factors.append((weight / self._lengths[name]).expand(parts[-1].shape[1]))
+        rows = torch.cat(parts, 1).mul_(torch.cat(factors))
+        if not candidate.curved:
+            return rows
+        phases = rows[:, : len(self._frequencies)] @ self._frequencies[: rows.shape[1]]
+        scale = phases.shape[1] ** -0.5
+        return torch.cat([rows / 2, phases.cos() * scale, phases.sin() * scale], 1)
+
+    def state(self) -> Bundle:
+        """The choice is stored whole, so that it holds whatever becomes of the list."""
+        assert self.choice is not None
+        state = super().state()
+        tensors = {**state.tensors, **prefixed("lengths", self._lengths), "frequencies": self._frequencies}
+        notes = {"choice": asdict(replace(self.choice, head=None)), "simplest": self._simplest}
+        return Bundle(tensors, state.notes | notes)
+
+    def load_state(self, state: Bundle) -> None:
+        super().load_state(state)
+        self.choice = Candidate(**state.notes["choice"])
+        self._simplest = state.notes["simplest"]
+        self._lengths = below("lengths", state.tensors)
+        self._frequencies = state.tensors["frequencies"]
+
+    def move_to(self, device: torch.device) -> None:
+        super().move_to(device)
+        self._lengths = {name: length.to(device) for name, length in self._lengths.items()}
+        self._frequencies = self._frequencies.to(device)

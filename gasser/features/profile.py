@@ -1,0 +1,48 @@
+"""A node's role: how large it is, and how large its neighbours are."""
+
+import torch
+from torch import Tensor
+
+from gasser.features.base import Block, Inputs, Training
+from gasser.support.sparse import reciprocal
+from gasser.view import View
+
+_QUANTILES = 8
+
+
+class Profile(Block):
+    """Log degrees and the log count of set features, with their means one and two steps away.
+
+    Each is spread over ramps between its quantiles, so that a linear head can follow any curve in it.
+    """
+
+    directed: Tensor  # whether in- and out-degrees are among them
+    quantiles: Tensor  # (measures, 8)
+
+    def fit(self, inputs: Inputs, training: Training) -> None:
+        graph = inputs.graph
+        self.directed = torch.tensor(graph.directed, device=graph.device)
+        measures = self._measures(inputs.view).sort(0).values
+        places = torch.linspace(0, graph.num_nodes - 1, _QUANTILES, device=graph.device).long()
+        self.quantiles = measures[places].T.contiguous()
+
+    def transform(self, inputs: Inputs) -> Tensor:
+        starts, widths = self.quantiles[:, :-1], self.quantiles.diff()
+        # Between equal quantiles there is no ramp, only rounding error.
+        slopes = reciprocal(widths.where(widths > 1e-4, 0))
+        ramps = (self._measures(inputs.view)[:, :, None] - starts).mul_(slopes)
+        return ramps.clamp_(0, 1).flatten(1)
+
+    def _measures(self, view: View) -> Tensor:
+        features, edges = view.graph.features, view.matrix(self_loops=False)
+        degrees = edges.row_sums()
+        set_features = features.count_nonzero(1) if isinstance(features, Tensor) else features.layout.pointers.diff()
+        sizes = [degrees, set_features.float()]
+        if self.directed:
+            for outgoing in (True, False):
+                neighbours = view.directed_mean(outgoing)
+                sizes.append(neighbours.with_values(neighbours.values.sign()).row_sums())
+        own = torch.stack(sizes, 1).log1p()
+        one_step = (edges @ own) * reciprocal(degrees)[:, None]
+        two_steps = (edges @ one_step) * reciprocal(degrees)[:, None]
+        return torch.cat([own, one_step, two_steps], 1)

@@ -1,0 +1,36 @@
+"""Any head as a probe."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from torch import Tensor
+
+from gasser.evaluation.supervision import Supervision
+from gasser.heads.base import Head
+from gasser.heads.scorer import Normalisation, Scorer
+from gasser.probes.base import MOST_TRAIN, MOST_VAL, Encoding, Fit, Probe
+
+
+@dataclass(kw_only=True)
+class Frozen(Probe):
+    """Fits a copy of `head` to the frozen, centred embeddings, and calibrates it on validation."""
+
+    head: Head
+
+    def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
+        normalisation = Normalisation.centred(encoding.embeddings, unit_rows=False)
+        fit = partial(fitted_scorer, self.head, normalisation, encoding.embeddings)
+        return [Fit.calibrated(encoding, fit(split), split, metric, {}, fit) for split in splits]
+
+
+def fitted_scorer(head: Head, normalisation: Normalisation, embeddings: Tensor, supervision: Supervision) -> Scorer:
+    supervision = supervision.thinned(MOST_TRAIN, MOST_VAL)
+    head = copy.deepcopy(head)
+    head.fit(normalisation(embeddings, supervision.train_nodes), supervision)
+    return Scorer(normalisation, head)
+
+
+def as_probe(probe: Probe | Head) -> Probe:
+    return Frozen(head=probe) if isinstance(probe, Head) else probe

@@ -1,0 +1,2 @@
+_target_: own_plugins.Cutting
+budget: 0.1

@@ -1,0 +1,2 @@
+_target_: own_plugins.Thinning
+drop: 0.3

@@ -1,0 +1,2 @@
+_target_: own_plugins.OneHop
+hidden: 4

@@ -1,0 +1,2 @@
+_target_: own_plugins.OnLabels
+epochs: 3

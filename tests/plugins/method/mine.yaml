@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /framework: agreement
+  - override /augmentation: thinning
+  - override /encoder: one_hop

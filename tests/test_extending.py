@@ -1,0 +1,76 @@
+"""A head, or a block for `auto`, takes one module and one entry in a YAML file or a list."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import gasser
+from gasser.features.base import Block
+from gasser.features.features import Candidate
+from gasser.frameworks import auto
+from gasser.frameworks.cca_exact import CcaExact
+from gasser.heads.base import Head
+from gasser.heads.linear import Linear
+from gasser.tasks.links import Links
+from gasser.view import View
+from tests.helpers import ROOT, generator, small_graph
+
+EXAMPLE = ROOT / "examples/own_head"
+
+
+@pytest.fixture
+def naive_bayes(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLE)
+    yield __import__("naive_bayes").NaiveBayes
+    del sys.modules["naive_bayes"]
+
+
+def test_a_head_of_scikit_learns_trains_is_stored_and_predicts(train, naive_bayes):
+    train("-cd", str(EXAMPLE), "probe=naive_bayes", "method=exact", "dataset.num_classes=3", "dataset.train_share=0.3")
+    assert train.results()[0]["metrics"]["val_accuracy"] > 60
+    model = gasser.load(train.folder())
+    assert isinstance(model.predictor.scorer.head, naive_bayes)
+    predicted, stored = (
+        model.predict(View(small_graph()).to_data()),
+        pd.read_parquet(train.folder() / "predictions.parquet"),
+    )
+    pd.testing.assert_frame_equal(predicted, stored[predicted.columns])
+
+
+def test_any_head_ranks_links_as_it_scores_pairs(naive_bayes):
+    rows = torch.randn(9, 4, generator=generator())
+    linear = Linear.of(torch.randn(2, 4, generator=generator(1)), torch.tensor([0.5, -1]))
+    torch.testing.assert_close(linear.pair_margins(rows[:3], rows), Head.pair_margins(linear, rows[:3], rows))
+    assert gasser.fit(small_graph(), framework=CcaExact(width=8), task=Links(), probe=naive_bayes()).metrics
+
+
+class Triangles(Block):
+    def fit(self, inputs, training):
+        self.mean = self.counts(inputs).mean()
+
+    def transform(self, inputs):
+        return self.counts(inputs) - self.mean
+
+    def counts(self, inputs):
+        adjacency = inputs.view.matrix(self_loops=False).to_dense()
+        return (adjacency @ adjacency * adjacency).sum(1, keepdim=True).sign()
+
+
+@pytest.mark.parametrize("own_head", [False, True])
+def test_a_new_block_is_chosen_stored_and_loaded(tmp_path, monkeypatch, naive_bayes, own_head):
+    candidate = Candidate(
+        "triangles", "whether a node is in a triangle", {"triangles": 1}, head=naive_bayes() if own_head else None
+    )
+    monkeypatch.setitem(auto.BLOCKS, "triangles", Triangles())
+    monkeypatch.setattr(auto, "CANDIDATES", [*auto.CANDIDATES, candidate])
+    data = View(small_graph(num_nodes=300, degree=8)).to_data()
+    adjacency = View(small_graph(num_nodes=300, degree=8)).matrix(self_loops=False).to_dense()
+    data.y = (adjacency.matrix_power(3).diagonal() > 0).long()
+    model = gasser.fit(data, framework=auto.Auto())
+    assert model.trained.features.choice.name == "triangles" and model.metrics["test_accuracy"] == 100
+    assert isinstance(model.predictor.scorer.head, naive_bayes if own_head else Linear)
+    model.save(tmp_path / "model.safetensors")
+    assert np.array_equal(gasser.load(tmp_path / "model.safetensors").predict(data)["predicted"].astype(int), data.y)
