@@ -176,7 +176,7 @@ def _rows(embeddings: Any, graph: Graph) -> torch.Tensor:
 
 def _by_id(table: Any, ids: list[str]) -> Any:
     """A DataFrame's numbers in the graph's order, by its column `id` or its index."""
-    id_columns = [name for name in table.columns if str(name).casefold() == "id"]
+    id_columns = [name for name in table.columns if str(name).casefold() == "id" or _holds_ids(table[name], ids)]
     table = table.set_index(id_columns[0]) if id_columns else table
     names = [str(name) for name in table.index]
     never_indexed = table.index.name is None and type(table.index).__name__ == "RangeIndex"
@@ -195,6 +195,10 @@ def _by_id(table: Any, ids: list[str]) -> Any:
         return table.to_numpy("float32", copy=True)
     except (TypeError, ValueError) as error:
         raise GasserError("The embeddings hold text: name the column of ids id, and leave out any other.") from error
+
+
+def _holds_ids(column: Any, ids: list[str]) -> bool:
+    return column.dtype.kind != "f" and set(map(str, column)) >= set(ids)
 
 
 def _by_name(method: str | None, task: Any, probe: Any) -> tuple[Method | None, Task, int | None]:

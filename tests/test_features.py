@@ -19,14 +19,15 @@ def random_edges(n):
     return pd.DataFrame(np.random.default_rng(0).integers(n, size=(3 * n, 2)), columns=["source", "target"])
 
 
-@pytest.mark.parametrize(("columns", "whole"), [(40, False), (60, False), (60, True)])
+@pytest.mark.parametrize(("columns", "whole"), [(40, False), (60, False), (60, True), (500, False)])
 def test_sparse_amounts_are_no_words(columns, whole):
     rng = np.random.default_rng(0)
-    chosen = rng.random((300, columns)).argsort(1) < 2
-    spending = chosen * rng.uniform(1, 500, (300, columns)).round(0 if whole else 2)
+    rows, filled = (300, 2) if columns < 100 else (1200, 12)
+    chosen = rng.random((rows, columns)).argsort(1) < filled
+    spending = chosen * rng.uniform(1, 500, (rows, columns)).round(0 if whole else 2)
     nodes = pd.DataFrame(spending).add_prefix("shop").assign(label=spending.sum(1))
     assert (
-        gasser.fit(gasser.read(random_edges(300), nodes=nodes), method="auto", task="regress").metrics["test_r2"] > 90
+        gasser.fit(gasser.read(random_edges(rows), nodes=nodes), method="auto", task="regress").metrics["test_r2"] > 90
     )
 
 

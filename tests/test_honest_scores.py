@@ -12,6 +12,8 @@ from torch_geometric.data import Data
 import gasser
 from gasser import GasserError
 from gasser.augmentations.gasser import Gasser
+from gasser.config.components import build
+from gasser.config.job import Job
 from gasser.datasets.synthetic import Synthetic
 from gasser.encoders.channels import Channels
 from gasser.encoders.gcn import GCN
@@ -57,6 +59,10 @@ def purchases(seed=0):
     return pd.DataFrame({"source": 2 * users, "target": 2 * items + 1})
 
 
+def with_strays(edges):
+    return pd.concat([edges, pd.DataFrame({"source": [0, 4, 9], "target": [2, 6, 11]})])
+
+
 def both_ways(edges):
     return pd.concat([edges, edges.rename(columns={"source": "target", "target": "source"})])
 
@@ -83,6 +89,7 @@ FORMS = {
     "each edge once": lambda nodes: (random_edges(), nodes, {"train_share": 0.4, "val_share": 0.2}),
     "each edge twice, own split": lambda nodes: (both_ways(random_edges()), own_split(nodes), {}),
     "two kinds, folds": lambda nodes: (purchases(), nodes, {"folds": 3, "bipartite": True}),
+    "nearly two kinds, twice": lambda nodes: (both_ways(with_strays(purchases())), own_split(nodes), {}),
     "two kinds unsaid, twice": lambda nodes: (both_ways(purchases()), own_split(nodes), {}),
 }
 
@@ -93,6 +100,12 @@ def test_no_signal_scores_chance(method, task, form):
     edges, nodes, keys = FORMS[form](noise(task))
     metric, least, most = CHANCE[task]
     assert least <= scores(edges, nodes, method, task, **keys)[f"test_{metric}"] <= most
+
+
+def test_neither_stray_edges_nor_nodes_with_no_edge_make_links_easy():
+    assert scores(with_strays(purchases()), None, "auto", "links")["test_roc_auc"] < 60
+    more_nodes = pd.concat([noise(), noise().assign(id=range(N, 2 * N))])
+    assert scores(random_edges(), more_nodes.drop(columns="label"), "auto", "links")["test_roc_auc"] < 60
 
 
 def test_only_the_other_kind_is_recommended():
@@ -110,7 +123,9 @@ def test_directions_count_only_with_a_directed_cycle_or_the_key():
     assert gasser.read(once, directed=True).directed
     renamed = once.map(rng.permutation(N).__getitem__)
     stray = pd.DataFrame({"source": [N - 1], "target": [0]})
-    for edges in (once, renamed, pd.concat([once, stray]), pd.concat([renamed, both_ways(renamed[:50])])):
+    appended = pd.concat([once, pd.DataFrame(rng.integers(N, size=(300, 2)), columns=once.columns)])
+    closed = pd.concat([once, stray]).map(rng.permutation(N).__getitem__)
+    for edges in (once, renamed, appended, closed, pd.concat([renamed, both_ways(renamed[:50])])):
         assert not gasser.read(edges, nodes=noise().sample(frac=1, random_state=0)).directed
 
 
@@ -190,6 +205,8 @@ CLASSES = np.arange(N) % 3
     [
         (np.array(["cat", "dog", "fox"])[CLASSES], {"label": CLASSES}),
         (CLASSES, {"name": np.where(np.arange(N) < 40, "", np.array(["cat", "dog", "fox"])[CLASSES])}),
+        (CLASSES, {"code": np.where(np.arange(N) == 5, 0, CLASSES)}),
+        (np.arange(N) ** 2 / 7, {"thousands": (np.arange(N) ** 2 / 7000).round()}),
         (CLASSES, {"is_cat": CLASSES == 0, "is_dog": CLASSES == 1}),
         (np.arange(N) ** 2 / 7, {"log_price": np.log1p(np.arange(N) ** 2 / 7)}),
     ],
@@ -203,13 +220,19 @@ def test_a_column_that_repeats_the_label_stops_the_job(label, copies):
 
 
 def test_a_row_number_does_not_tell_a_sorted_label():
-    assert scores(random_edges(), noise().assign(position=range(N)), "exact", train_share=0.4)["test_accuracy"] < 60
+    assert (
+        scores(random_edges(), noise().assign(position=np.delete(np.arange(N + 1), 7)), "exact", train_share=0.4)[
+            "test_accuracy"
+        ]
+        < 60
+    )
 
 
 def test_embeddings_are_matched_by_id():
     graph = gasser.read(random_edges(), nodes=shuffled(noise()))
     perfect = pd.DataFrame({"id": range(N), "z": noise()["label"]})
     assert gasser.evaluate(perfect, graph)["test_accuracy"] == 100
+    assert gasser.evaluate(perfect.rename(columns={"id": "customer"}), graph)["test_accuracy"] == 100
     with pytest.raises(GasserError, match="column named id"):
         gasser.evaluate(perfect[["z"]], graph)
 
@@ -259,3 +282,8 @@ def test_a_rare_class_changes_the_leading_metric_and_the_log_gives_its_share(cap
 def test_links_on_a_few_edges_are_called_rough(caplog):
     scores(random_edges()[:40], None, "exact", "links")
     assert "2 validation and 4 test edges, so they are rough" in caplog.text
+
+
+@pytest.mark.parametrize(("name", "folder"), [("chameleon", "chameleon"), ("actor", "Actor")])
+def test_the_directed_benchmarks_count_as_directed(real_data, name, folder):
+    assert build(Job.composed([f"dataset={name}"]), "dataset").load(real_data(folder)).directed

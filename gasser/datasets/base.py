@@ -75,6 +75,10 @@ class Dataset(Component, ABC):
         graph = self.read(root)
         if self.directed is not None:
             graph = replace(graph, stated_directed=self.directed)
+        if not graph.directions.all():
+            graph = replace(graph, stated_directed=graph.directed)  # so that no later edit of the edges changes it
+            meaning = "a direction" if graph.directed else "nothing"
+            log.info("The order of an edge's ends counts as %s; dataset.directed sets that.", meaning)
         fitted = scaling.Scaling.fit(self.normalize, graph.features, graph.schema)
         if self.normalize == "auto":
             log.info("The features are scaled by %s; dataset.normalize sets that.", fitted.kind)

@@ -11,7 +11,11 @@ from gasser.graph import UNLABELLED
 
 log = logging.getLogger(__name__)
 
-LIKE_NO_LABEL = {"na", "n/a", "nan", "null", "none", "?", "unknown", "unlabelled", "unlabeled", "missing", "undefined"}
+LIKE_NO_LABEL = {
+    *("na", "n/a", "n.a.", "n.a", "nan", "null", "none", "?", "blank", "(blank)", "empty", "(empty)", "missing"),
+    *("unknown", "undefined", "unlabelled", "unlabeled", "unclassified", "unassigned", "unspecified"),
+    *("not available", "not known", "not set", "(not set)", "no label", "no data"),
+}
 _NO_LABEL = (-1, -9, -99, -100, -999, -9999)
 
 

@@ -15,9 +15,11 @@ log = logging.getLogger(__name__)
 Summary = dict[str, Any]  # JSON values
 
 _MOST_COLUMNS = 1000  # of an array; a wider one is summarised as a whole
-_MOST_VALUES = 100_000
+_MOST_VALUES = 20_000
+_COMMON = 10  # values that a summary names
+_ANOTHER_UNIT = 8  # times the typical size
 _ENOUGH = 20  # values, for their median to tell
-_STAND_INS = (-9999, -999, -99, -9, -1, 999, 9999, 99999)  # what people type for a gap
+_STAND_INS = (-9999, -999, -99, 999, 9999, 99999)  # what people type for a gap
 
 
 def number_summary(values: np.ndarray) -> Summary | None:
@@ -27,7 +29,11 @@ def number_summary(values: np.ndarray) -> Summary | None:
         return None
     sample = values[:: 1 + len(values) // _MOST_VALUES]
     sizes = np.abs(sample[sample != 0])
+    different, counts = np.unique(sample, return_counts=True)
+    common = np.argsort(-counts, kind="stable")[:_COMMON]
     return {
+        "rows": len(sample),
+        "common": [[float(different[place]), int(counts[place])] for place in common if counts[place] > 1],
         "low": float(values.min()),
         "high": float(values.max()),
         "quantiles": np.quantile(sample, [0.02, 0.5, 0.98], method="nearest").tolist(),
@@ -65,7 +71,10 @@ def check_shift(trained: Summary, later: Summary, allow_shift: bool) -> None:
         if difference := _difference(then, now):
             far.append(f"Column {name!r} {difference}.")
     if difference := _difference(trained["weights"], later["weights"], always_positive=True):
-        far.append(f"The edges' weight {difference}.")
+        unweighted = later["weights"]["numbers"]["low"] == later["weights"]["numbers"]["high"] == 1
+        far.append(
+            "The edges have no weights, and had in training." if unweighted else f"The edges' weight {difference}."
+        )
     fewer, more = sorted([trained["degree"], later["degree"]])
     if more > 2 * fewer:
         message = "A node has %.1f edges in the mean, and had %.1f in training, so the scores may not carry over."
@@ -86,6 +95,13 @@ def _warn_of_shares(name: str, then: Summary, now: Summary) -> None:
         if now.get(key, 0) > then.get(key, 0) + 0.2:
             message = "Column %r %s in %.0f%% of the rows, against %.0f%% in training."
             log.warning(message, name, meaning, 100 * now[key], 100 * then.get(key, 0))
+    if now.get("outside", 0) > 0:
+        message = "Column %r lies outside the trained dates in %.0f%% of the rows, which count as %s."
+        log.warning(message, name, 100 * now["outside"], now["taken_as"])
+    if then.get("numbers") and now.get("numbers") and 2 < _ratio(then["numbers"], now["numbers"]) <= _ANOTHER_UNIT:
+        log.warning(
+            "Column %r runs %s, and ran %s in training.", name, _extent(now["numbers"]), _extent(then["numbers"])
+        )
 
 
 def _difference(trained: Summary, later: Summary, always_positive: bool = False) -> str | None:
@@ -94,6 +110,9 @@ def _difference(trained: Summary, later: Summary, always_positive: bool = False)
     then, now = trained.get("numbers"), later.get("numbers")
     if not then or not now or not (always_positive or then["low"] < then["high"]):
         return None
+    spike = None if always_positive else _new_spike(then, now)
+    if spike is not None:
+        return f"holds {spike[0]:g} in {spike[1] / now['rows']:.0%} of its values, and hardly did in training"
     if not (_beyond_the_range(then, now) or _another_size(then, now) or _has_a_stand_in(then, now)):
         return None
     return f"runs {_extent(now)}, and ran {_extent(then)} in training"
@@ -110,21 +129,41 @@ def _beyond_the_range(then: Summary, now: Summary) -> bool:
     def outside(value: float) -> float:
         return max(then["low"] - value, value - then["high"]) / span
 
-    bottom, median, top = map(outside, now["quantiles"])
-    tails = max(bottom, top) if now["count"] >= 5 * _ENOUGH else 0
-    return median > 0.5 or tails > 4 or max(outside(now["low"]), outside(now["high"])) > 50
+    if max(outside(now["low"]), outside(now["high"])) > 50:
+        return True
+    bottom, median, top = now["quantiles"]
+    if min(then["rows"], now["rows"]) < _ENOUGH:
+        return outside(median) > 3
+    if not then["quantiles"][0] <= median <= then["quantiles"][2]:
+        return True
+    return now["rows"] >= 5 * _ENOUGH and max(outside(bottom), outside(top)) > 4
+
+
+def _ratio(then: Summary, now: Summary) -> float:
+    """Of the larger typical size to the smaller, or 1 where too few values tell."""
+    if min(then["count"], now["count"]) < _ENOUGH:
+        return 1
+    return max(then["size"], now["size"]) / min(then["size"], now["size"])
 
 
 def _another_size(then: Summary, now: Summary) -> bool:
-    if not then["size"] or not now["size"]:
-        return False
-    if min(then["count"], now["count"]) < _ENOUGH:
-        return now["size"] < then["least"] / 10
-    return max(then["size"], now["size"]) > 8 * min(then["size"], now["size"])
+    return 0 < now["size"] < then["least"] / 10 or _ratio(then, now) > _ANOTHER_UNIT
 
 
 def _has_a_stand_in(then: Summary, now: Summary) -> bool:
     span = then["high"] - then["low"]
     below = now["low"] < then["low"] - span or now["low"] < 0 <= then["low"]
-    above = now["high"] > then["high"] + 2 * span
+    above = now["high"] > then["high"] + span / 4
     return (below and now["low"] in _STAND_INS) or (above and now["high"] in _STAND_INS)
+
+
+def _new_spike(then: Summary, now: Summary) -> list[float] | None:
+    """A value and its count, where it has become far more common, as any stand-in for a gap does."""
+    counts = dict(map(tuple, then["common"]))
+    unnamed = min(counts.values()) if len(counts) == _COMMON else 1  # the most that any other value had
+    for value, count in now["common"]:
+        share, trained_share = count / now["rows"], counts.get(value, unnamed) / then["rows"]
+        least = 0.1 if then["low"] <= value <= then["high"] else 0.02
+        if count >= 5 and share >= least and share > 10 * trained_share:
+            return [value, count]
+    return None

@@ -1,5 +1,7 @@
 """Brings what an earlier release stored into today's form. Nothing else knows of an older format."""
 
+import csv
+import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -139,14 +141,38 @@ def unlisted_report(folder: Path) -> bool:
 
 
 def unlisted_predictions(folder: Path) -> list[str]:
-    """The files that `gasser-apply` wrote here before it kept a list. It wrote each table as Parquet too."""
-    if not ((folder / "embeddings.npy").exists() and (folder / "embeddings.parquet").exists()):
+    """The files that `gasser-apply` wrote here before it kept a list, known by their columns and their line ends."""
+    embeddings = _parquet_columns(folder / "embeddings.parquet")
+    if len(embeddings) < 2 or embeddings != ["id", *(f"z{place}" for place in range(len(embeddings) - 1))]:
         return []
-    names = ["embeddings.npy"]
-    for table in ("embeddings", "predictions", "clusters", "links"):
-        if (folder / f"{table}.parquet").exists() and _starts_with(folder / f"{table}.csv", b"id,"):
+    names = ["embeddings.npy", "embeddings.parquet"]
+    for table, second in {
+        "embeddings": "z0",
+        "predictions": "predicted",
+        "clusters": "cluster",
+        "links": "other",
+    }.items():
+        columns = _parquet_columns(folder / f"{table}.parquet")
+        header = io.StringIO()
+        csv.writer(header).writerow(columns)
+        if (
+            columns[1:]
+            and columns[1].startswith(second)
+            and _starts_with(folder / f"{table}.csv", header.getvalue().encode())
+        ):
             names += [f"{table}.parquet", f"{table}.csv"]
-    return [*names, "embeddings.parquet"]
+    return names
+
+
+def _parquet_columns(path: Path) -> list[str]:
+    """No columns for a file that is absent, damaged or written by pandas."""
+    import pyarrow.parquet
+
+    try:
+        schema = pyarrow.parquet.read_schema(path)
+    except (OSError, ValueError):
+        return []
+    return [] if schema.metadata else schema.names
 
 
 def _starts_with(path: Path, start: bytes) -> bool:

@@ -39,7 +39,7 @@ class Scaling:
         n, d = features.shape
         measures = (schema or {}).get("measures") if kind == "auto" else None
         if kind == "auto" and measures is None and isinstance(features, SparseMatrix):
-            if like_words(features):
+            if like_words(features, named="columns" in (schema or {})):
                 return cls("lengths")
             if n * d > _MOST_CENTRED:
                 return cls("columns", (0.0,) * d, tuple(column_moments(features)[0].tolist()))

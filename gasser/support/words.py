@@ -6,10 +6,12 @@ from gasser.support.sparse import SparseMatrix
 
 _LEAST_COLUMNS = 50
 _VOCABULARY, _LARGE_VOCABULARY = 200, 500
+_LARGEST_WEIGHT = 20  # that a typical word has under TF-IDF
 _DOCUMENT = 10  # different words
 
 
-def like_words(features: SparseMatrix) -> bool:
+def like_words(features: SparseMatrix, named: bool = False) -> bool:
+    """`named` are a table's columns, whose fractions are amounts, where an array's may be words' weights."""
     values, width = features.values, features.shape[1]
     if width < _LEAST_COLUMNS or not len(values) or bool(values.min() < 0) or _has_a_measurement(features):
         return False
@@ -17,7 +19,9 @@ def like_words(features: SparseMatrix) -> bool:
         return True  # the rows have been scaled already, so scaling them loses nothing
     if width >= _VOCABULARY and float((values == values.min()).float().mean()) > 0.5:
         return True  # most words occur once
-    return width >= _LARGE_VOCABULARY and int(features.layout.pointers.diff().median()) >= _DOCUMENT
+    if named or width < _LARGE_VOCABULARY or float(values.median()) > _LARGEST_WEIGHT:
+        return False
+    return int(features.layout.pointers.diff().median()) >= _DOCUMENT
 
 
 def _nearly_equal(lengths: Tensor) -> bool:

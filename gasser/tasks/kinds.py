@@ -1,4 +1,6 @@
-"""The two kinds of node, such as users and items, of a graph whose edges never join two of a kind."""
+"""The two kinds of node, such as users and items, of a graph whose edges hardly ever join two of a kind."""
+
+from typing import Any
 
 import numpy as np
 import torch
@@ -7,6 +9,9 @@ from torch import Tensor
 from gasser.graph import UNKNOWN_KIND, Graph
 
 _EVIDENCE = 10  # chances to show one kind that a graph must have passed up
+_NEARLY_ALL = 0.9  # of the edges
+_LEAST_DEGREE = 4  # in a sparser graph, some division of the nodes is crossed by nearly all edges anyway
+_POWER_STEPS = 50
 
 
 def two_kinds(graph: Graph, known_to_have: bool = False) -> Tensor | None:
@@ -14,37 +19,52 @@ def two_kinds(graph: Graph, known_to_have: bool = False) -> Tensor | None:
     if graph.kinds is not None:
         return graph.kinds if bool((graph.kinds == 1).any()) else None
     evidence = 0 if known_to_have else _EVIDENCE
-    kinds = _by_ends(graph, evidence)
+    edges = graph.edges.cpu().numpy()
+    kinds = _by_ends(edges, graph.directions.cpu().numpy(), graph.num_nodes, evidence)
     if kinds is None:
-        kinds = _by_colouring(graph, evidence)
+        kinds = _by_colouring(edges, graph.num_nodes, evidence)
     return None if kinds is None else torch.from_numpy(kinds)
 
 
-def _by_ends(graph: Graph, evidence: int) -> np.ndarray | None:
-    """Where no node is both a source and a target."""
-    edges, directions = graph.edges.cpu().numpy(), graph.directions.cpu().numpy()
-    sources, targets = edges[directions], edges[::-1][directions]
-    kinds = np.full(graph.num_nodes, UNKNOWN_KIND)
-    kinds[targets] = 1
-    if (kinds[sources] == 1).any():
-        return None
-    kinds[sources] = 0
-    repeated_ends = 2 * len(sources) - np.count_nonzero(kinds != UNKNOWN_KIND)
+def crossing(kinds: Any, edges: Any) -> Any:
+    """Which of the edges (2, m) join a node of each kind."""
+    return kinds[edges[0]] + kinds[edges[1]] == 1
+
+
+def _by_ends(edges: np.ndarray, directions: np.ndarray, n: int, evidence: int) -> np.ndarray | None:
+    """Where hardly a node is both a source and a target."""
+    as_source = np.bincount(edges[directions], minlength=n)
+    as_target = np.bincount(edges[::-1][directions], minlength=n)
+    kinds = np.select([as_source > as_target, as_target > 0], [0, 1], UNKNOWN_KIND)
+    repeated_ends = 2 * edges.shape[1] - np.count_nonzero(kinds != UNKNOWN_KIND)
+    if (as_source * as_target).any():
+        return kinds if _nearly_all_cross(kinds, edges) else None
     return kinds if repeated_ends >= evidence else None
 
 
-def _by_colouring(graph: Graph, evidence: int) -> np.ndarray | None:
-    """Where every cycle is even. Only the largest component's kinds can be told, as any other's could be swapped."""
-    from scipy.sparse import coo_array, csgraph
+def _by_colouring(edges: np.ndarray, n: int, evidence: int) -> np.ndarray | None:
+    """Where nearly every cycle is even. Only the largest component's kinds can be told: another's could be swapped."""
+    from scipy.sparse import block_array, coo_array, csgraph
 
-    n, (lower, higher) = graph.num_nodes, graph.edges.cpu().numpy()
-    # Each node has two copies, and each edge joins opposite ones. An odd cycle connects a node's own two.
-    ends = np.concatenate([lower, higher]), np.concatenate([higher, lower]) + n
-    doubled = coo_array((np.ones(len(ends[0]), bool), ends), (2 * n, 2 * n))
-    count, components = csgraph.connected_components(doubled, directed=False)
-    first, second = components.reshape(2, n)
-    cycles = graph.num_edges - n + count // 2
-    if (first == second).any() or cycles < evidence:
-        return None
-    largest = np.bincount(components).argmax()
-    return np.select([first == largest, second == largest], [0, 1], UNKNOWN_KIND)
+    one_way = coo_array((np.ones(edges.shape[1], np.float32), tuple(edges)), (n, n))
+    adjacency = (one_way + one_way.T).tocsr()
+    count, components = csgraph.connected_components(adjacency, directed=False)
+    largest = components == np.bincount(components).argmax()
+    # Each node gets two copies, and each edge joins opposite ones. An odd cycle connects a node's own two.
+    doubled = block_array([[None, adjacency], [adjacency, None]])
+    first, second = csgraph.connected_components(doubled, directed=False)[1].reshape(2, n)
+    if not (first == second).any():
+        cycles = edges.shape[1] - n + count
+        return np.where(largest, first < second, UNKNOWN_KIND) if cycles >= evidence else None
+    # The signs of the highest frequency, by power iteration.
+    signal, degrees = np.random.default_rng(0).standard_normal(n), adjacency.sum(1).clip(1)
+    for _ in range(_POWER_STEPS):
+        signal = (signal - adjacency @ signal / degrees) / 2
+    kinds = np.where(largest, signal > 0, UNKNOWN_KIND)
+    return kinds if _nearly_all_cross(kinds, edges) else None
+
+
+def _nearly_all_cross(kinds: np.ndarray, edges: np.ndarray) -> bool:
+    across = np.count_nonzero(crossing(kinds, edges))
+    nodes = np.count_nonzero(kinds != UNKNOWN_KIND)
+    return bool(across >= _NEARLY_ALL * edges.shape[1] and 2 * across >= _LEAST_DEGREE * nodes)

@@ -1,11 +1,15 @@
 """Scores a stored model on a later graph's labels."""
 
+import logging
+
 import torch
 from torch import Tensor
 
 from gasser.evaluation.metrics import measured
 from gasser.graph import UNLABELLED, Graph
 from gasser.tasks.predictor import Predictor, node_ids
+
+log = logging.getLogger(__name__)
 
 _METRICS = {
     "classes": ["accuracy", "macro_f1"],
@@ -52,6 +56,9 @@ def _matched(predictor: Predictor, scores: Tensor, graph: Graph) -> tuple[Tensor
     if own is None or (predictor.kind == "classes" and graph.labels is None):
         return None
     places = {_folded(name): place for place, name in enumerate(predictor.names)}
+    if not places.keys() & set(map(_folded, own)):
+        log.warning("The labels are not scored: none of them is among the model's, such as %r.", predictor.names[0])
+        return None
     order = torch.tensor([places.setdefault(_folded(name), len(places)) for name in own])
     scores = torch.nn.functional.pad(scores, (0, len(places) - scores.shape[1]), value=-torch.inf)
     if predictor.kind == "classes":

@@ -24,11 +24,12 @@ from gasser.support.scaling import Scaling
 from gasser.support.seeds import numpy_stream
 from gasser.support.sparse import fastest_form
 from gasser.tasks.base import HeldOut, Splitter, Task, warn_if_rough
-from gasser.tasks.kinds import two_kinds
+from gasser.tasks.kinds import crossing, two_kinds
 from gasser.tasks.predictor import Columns, Predictor
 
 log = logging.getLogger(__name__)
 
+_NEARLY_ALL = 0.95  # of the nodes
 _TRAIN_EDGES = 5_000  # that a probe learns from, beside as many non-edges
 
 
@@ -56,47 +57,42 @@ class Links(Task):
         return dict.fromkeys(keys, "task=links splits the edges, by task.val_share and task.test_share")
 
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
-        m, rng = graph.num_edges, numpy_stream(seed, "links")
-        kinds = two_kinds(graph)
-        if kinds is not None:
-            _tell_of(kinds)
-            graph = replace(graph, kinds=kinds)
-        non_edges = _NonEdges(graph, kinds)
-        # Edges of a node whose kind is unknown are like none of the non-edges.
-        edges = torch.arange(m) if kinds is None else (kinds[graph.edges] != UNKNOWN_KIND).all(0).nonzero().squeeze(1)
-        val, test = share_of(self.val_share, len(edges)), share_of(self.test_share, len(edges))
-        if not val or not test or non_edges.size < val + test:
-            raise GasserError(
-                f"task=links cannot hold out {self.val_share:.0%} and {self.test_share:.0%} of {m:,} edges with as "
-                f"many of {non_edges.size:,} non-edges: change task.val_share and task.test_share."
-            )
-        order = edges[rng.permutation(len(edges))]
+        rng, kinds = numpy_stream(seed, "links"), two_kinds(graph)
+        nodes = _eligible_nodes(graph, kinds)
+        non_edges = _NonEdges(graph, nodes, kinds)
+        edges = torch.arange(graph.num_edges) if kinds is None else crossing(kinds, graph.edges).nonzero().squeeze(1)
+        val, test = self._sizes(len(edges), non_edges.size)
+        shuffled = edges[rng.permutation(len(edges))]
+        val_edges, test_edges, train_edges = shuffled.split([val, test, len(edges) - val - test])
         absent = rng.permutation(non_edges.sample(val + test, rng), axis=1)
-        rest = graph.edited(order[: val + test], graph.edges[:, :0])
-        if (graph.schema or {}).get("features") == "structural":  # built from all the edges
-            features = fastest_form(structural_features(rest))
-            scaling = replace(Scaling.fit(graph.scaling.kind, features), weight_unit=graph.scaling.weight_unit)
-            rest = replace(rest, features=scaling(features), scaling=scaling)
+        rest = _without(graph, torch.cat([val_edges, test_edges]), kinds)
+
         # Drawn from what the job may see, so that the held-out edges do not shape them.
-        unknown = _NonEdges(rest, kinds)
-        train = graph.edges[:, order[val + test :][: min(_TRAIN_EDGES, unknown.size)]]
-        supervision = Pairs(
-            *_examples(train, unknown.sample(train.shape[1], rng)),
-            *_examples(graph.edges[:, order[:val]], absent[:, :val]),
-            num_classes=2,
-        )
+        unknown = _NonEdges(rest, nodes, kinds)
+        train_edges = train_edges[: min(_TRAIN_EDGES, unknown.size)]
+        train = _examples(graph.edges[:, train_edges], unknown.sample(len(train_edges), rng))
+        supervision = Pairs(*train, *_examples(graph.edges[:, val_edges], absent[:, :val]), num_classes=2)
+        return rest, [HeldOut(0, supervision, *_examples(graph.edges[:, test_edges], absent[:, val:]))]
+
+    def _sizes(self, edges: int, non_edges: int) -> tuple[int, int]:
+        """How many edges validate, and how many are tested."""
+        val, test = share_of(self.val_share, edges), share_of(self.test_share, edges)
+        if not val or not test or non_edges < val + test:
+            raise GasserError(
+                f"task=links cannot hold out {self.val_share:.0%} and {self.test_share:.0%} of {edges:,} edges with as "
+                f"many of {non_edges:,} non-edges: change task.val_share and task.test_share."
+            )
         log.info("Held out %s edges for validation and %s for the test.", f"{val:,}", f"{test:,}")
         warn_if_rough(val, test, "edges", "Raise task.val_share and task.test_share, or give more edges.")
-        if kinds is None:  # so that losing the held-out edges does not make it look like two
-            rest = replace(rest, kinds=torch.zeros(graph.num_nodes, dtype=torch.long))
-        return rest, [HeldOut(0, supervision, *_examples(graph.edges[:, order[val : val + test]], absent[:, val:]))]
+        return val, test
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
         return ("roc_auc", "average_precision", "mrr")
 
     def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
         """The best on validation of the cosine, the dot product and the probe on the product of a pair's rows."""
-        (supervision,), embeddings, metric = splits, encoding.embeddings, self.metric or "roc_auc"
+        (supervision,) = splits
+        embeddings, metric = encoding.embeddings, self.metric or "roc_auc"
         (probed,) = self.probe.apply(encoding, splits, metric)
         fits = []
         for name in ("cosine", "dot"):
@@ -105,10 +101,10 @@ class Links(Task):
             fits.append(Fit(encoding, Scorer(normalisation, Linear.of(sums, sums.new_zeros(2))), {"pairs": name}))
         fits.append(replace(probed, settings={"pairs": "probe"} | probed.settings))
 
-        def quality(fit: Fit) -> float:
+        def validation_score(fit: Fit) -> float:
             return float(signed_score(metric, fit.scores_of(supervision.val_nodes), supervision.val_labels))
 
-        return [max(fits, key=quality)]
+        return [max(fits, key=validation_score)]
 
     def losses(self, scores: Tensor, supervision: Supervision) -> Tensor:
         """For each edge, the share of the non-edges that outrank it. A cosine has no calibrated loss."""
@@ -124,24 +120,46 @@ class Links(Task):
         """The held-out edges are known to the user, so they are not among the missing ones."""
         (split,) = held_out
         supervision = split.supervision
-        held = torch.cat([supervision.val_nodes[supervision.val_labels == 1], split.test_nodes[split.test_labels == 1]])
-        return predictor.table(embeddings, graph.edited(held[:0, 0], held.T))
+        val_edges = supervision.val_nodes[supervision.val_labels == 1]
+        test_edges = split.test_nodes[split.test_labels == 1]
+        whole = graph.edited(removed=graph.edges.new_zeros(0), added=torch.cat([val_edges, test_edges]).T)
+        return predictor.table(embeddings, whole)
+
+
+def _eligible_nodes(graph: Graph, kinds: Tensor | None) -> Integers:
+    """Those that non-edges join, by kind. Pairs of many nodes with no edge would be too easy to tell from edges."""
+    linked = graph.edges.flatten().bincount(minlength=graph.num_nodes).numpy() > 0
+    eligible = linked if linked.mean() < _NEARLY_ALL else np.ones_like(linked)
+    if kinds is None:
+        return np.flatnonzero(eligible)
+    _tell_of(kinds)
+    return np.concatenate([np.flatnonzero(eligible & (kinds.numpy() == kind)) for kind in (0, 1)])
+
+
+def _without(graph: Graph, edges: Tensor, kinds: Tensor | None) -> Graph:
+    """With the kinds of the whole graph, and with structural features built anew from the edges that are left."""
+    rest = graph.edited(removed=edges, added=graph.edges[:, :0])
+    rest = replace(rest, kinds=torch.zeros(graph.num_nodes, dtype=torch.long) if kinds is None else kinds)
+    if (graph.schema or {}).get("features") != "structural":
+        return rest
+    features = fastest_form(structural_features(rest))
+    scaling = replace(Scaling.fit(graph.scaling.kind, features), weight_unit=graph.scaling.weight_unit)
+    return replace(rest, features=scaling(features), scaling=scaling)
 
 
 class _NonEdges:
-    """The pairs that could be edges and are not. With two kinds of node, those join one of each."""
+    """The pairs of `nodes` that could be edges and are not. With two kinds of node, those join one of each."""
 
-    def __init__(self, graph: Graph, kinds: Tensor | None) -> None:
-        edges = graph.edges.numpy()
+    def __init__(self, graph: Graph, nodes: Integers, kinds: Tensor | None) -> None:
+        places = np.full(graph.num_nodes, -1)
+        places[nodes] = np.arange(len(nodes))
+        edges = places[graph.edges.numpy()]
+        edges = edges[:, (edges >= 0).all(0)]
         if kinds is None:
-            self._nodes = np.arange(graph.num_nodes)
-            self._space = PairSpace.all_pairs(graph.num_nodes, edges)
+            self._space = PairSpace.all_pairs(len(nodes), edges)
         else:
-            self._nodes = np.concatenate([np.flatnonzero(kinds == kind) for kind in (0, 1)])
-            places = np.full(graph.num_nodes, -1)
-            places[self._nodes] = np.arange(len(self._nodes))
-            known = places[edges][:, (places[edges] >= 0).all(0)]
-            self._space = PairSpace.across_classes(kinds.numpy()[self._nodes], known)
+            self._space = PairSpace.across_classes(kinds.numpy()[nodes], edges)
+        self._nodes = nodes
         self.size = self._space.size
 
     def sample(self, count: int, rng: np.random.Generator) -> Integers:
@@ -150,7 +168,8 @@ class _NonEdges:
 
 def _tell_of(kinds: Tensor) -> None:
     unknown, first, second = (kinds - UNKNOWN_KIND).bincount().tolist()
-    log.info("Edges join %s nodes of one kind to %s of another, and so do non-edges.", f"{first:,}", f"{second:,}")
+    message = "Only links between %s nodes of one kind and %s of another count. dataset.bipartite=false counts all."
+    log.info(message, f"{first:,}", f"{second:,}")
     if unknown:
         log.warning(
             "The kind of %s nodes cannot be told from the edges, so they get no links. To tell it, give each edge "

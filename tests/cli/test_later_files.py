@@ -98,12 +98,30 @@ def test_a_date_past_the_training_range_does_not_extrapolate():
     assert not trend.any()
 
 
+def test_a_date_that_tells_the_label_counts_as_the_last_trained_one(caplog):
+    edges, nodes = month(0)
+    opened = pd.Series(pd.date_range("2010-01-01", "2024-12-31", periods=N)).dt.date
+    nodes = nodes.assign(opened=opened, outcome=np.where(nodes.index < 200, "old", "new"))
+    model = gasser.fit(gasser.read(edges, nodes=nodes, label="outcome"), method="auto")
+    later = nodes.drop(columns="outcome").assign(opened=pd.date_range("2026-01-01", periods=N))
+    assert (model.predict(gasser.read(edges, nodes=later))["predicted"] == "new").mean() > 0.95
+    assert "'opened' lies outside the trained dates in 100%" in warnings_of(caplog)
+
+
+def test_dates_that_could_have_the_year_first_stop(tmp_path):
+    schema = with_columns(tmp_path, {"when": ["2023-01-01", "2023-12-31"]}).schema
+    for like in (schema, None):
+        assert "year first" in refusal(with_columns, tmp_path, {"when": ["23-03-15", "23-04-02"]}, like=like)
+
+
 CHANGES = {
     "share": lambda column: column.str.rstrip("%"),
     "price": lambda column: column.str.replace("$", "¥"),
     "amount": lambda column: column * 100,
     "amount ": lambda column: column / 100,
     "amount  ": lambda column: column.mask(column.index < 3, -999),
+    "amount   ": lambda column: column.mask(column.index % 3 == 0, 0),
+    "price ": lambda column: column.map(lambda cell: f"${2.2 * float(cell[1:]):.2f}"),
     "weight": lambda column: column * 100,
 }
 
@@ -203,3 +221,13 @@ def test_a_report_replaces_no_file_of_the_users(train, tmp_path, name):
     assert refused.code and name in refused.err and [path.read_text() for path in paper.iterdir()] == ["mine"]
     (paper / name).rename(paper / "mine.tex")
     assert [train.main(report, train.output, "--to", paper).code for _ in range(2)] == [0, 0]
+
+
+def test_a_users_own_embeddings_and_tables_are_not_taken_for_an_earlier_releases(applied, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    np.save(out / "embeddings.npy", np.eye(2))
+    for name, column in (("embeddings", "z0"), ("links", "other")):
+        table = pd.DataFrame({"id": [1], column: [2]})
+        table.to_parquet(out / f"{name}.parquet")
+        table.to_csv(out / f"{name}.csv", index=False)
+    assert applied(*month(1)).code and len(list(out.iterdir())) == 5

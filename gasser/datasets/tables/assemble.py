@@ -12,7 +12,7 @@ from gasser.datasets.keys import Keys
 from gasser.datasets.labels import Labels
 from gasser.datasets.tables import ids, leaks, totals
 from gasser.datasets.tables.edges import Edges
-from gasser.datasets.tables.features import features_like, learn_features
+from gasser.datasets.tables.features import features_like, learn_features, note_telling_dates
 from gasser.datasets.tables.label_columns import read_labels, read_masks
 from gasser.datasets.tables.table import Table, Wanted, as_text, listed, raise_all
 from gasser.errors import GasserError
@@ -91,6 +91,7 @@ def _columns(nodes: Table, keys: Keys, problems: list[str]) -> Assembled:
     features, schema, summary = learn_features(nodes, leaks.without_row_numbers(nodes, names, keys), keys, problems)
     masks = read_masks(nodes, split[0], problems) if split else {}
     labels = read_labels(nodes, label_columns, keys, problems)
+    note_telling_dates(nodes, schema, labels, keys)
     problems += leaks.found(nodes, schema.get("columns", []), labels, keys)
     return Assembled(x=features, schema=schema, summary=summary, y=labels, **masks)
 

@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gasser.datasets.tables.numbers import matches
+from gasser.datasets.tables.table import mask
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"^\d{4}(-\d\d$|[-/.]\d\d?[-/.]\d\d?($|[ T]))|^\d{8}T\d"
@@ -43,6 +45,16 @@ def parse_dates(cells: pa.Array, day_first: bool | None) -> Dates:
     days[others] = _days(cells.filter(others), False)
     either = numeric.filter(pa.array(_days(numeric, True) != days[year_last])) if day_first is None else numeric[:0]
     return Dates(days, day_first, either[0].as_py() if len(either) else None)
+
+
+def maybe_year_first(cells: pa.Array) -> str | None:
+    """A cell such as 23-03-15, where all could have the year first and the first number varies the less."""
+    parts = pc.extract_regex(cells, r"^(?P<first>\d\d)[-/.](?:0[1-9]|1[0-2])[-/.](?P<last>[0-2]\d|3[01])(?:$| )")
+    found = mask(parts.is_valid())
+    if not found.any() or (matches(cells, _YEAR_LAST) & ~found).any():
+        return None
+    first, last = (len(parts.drop_null().field(name).unique()) for name in ("first", "last"))
+    return cells.filter(found)[0].as_py() if first < last else None
 
 
 def in_century(cells: pa.Array, days: np.ndarray, near: float | None) -> np.ndarray:

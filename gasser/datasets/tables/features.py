@@ -11,10 +11,12 @@ import torch
 
 from gasser.datasets import limits
 from gasser.datasets.keys import Keys
+from gasser.datasets.labels import Labels
 from gasser.datasets.shift import number_summary
 from gasser.datasets.tables import kinds
 from gasser.datasets.tables.cells import Cells
 from gasser.datasets.tables.table import Table, as_value, listed
+from gasser.graph import UNLABELLED
 from gasser.support.progress import progress
 from gasser.support.sparse import Layout, Matrix, SparseMatrix
 from gasser.support.text import counted
@@ -61,6 +63,21 @@ def learn_features(
     return _joined(blocks), schema, {"columns": summaries}
 
 
+def note_telling_dates(table: Table, schema: Record, labels: Labels, keys: Keys) -> None:
+    """It decides only what becomes of a later file's dates past the trained ones, so no score rests on it."""
+    dates = [learned for learned in schema.get("columns", ()) if learned["kind"] == "date"]
+    if not dates or not labels:
+        return
+    if labels.targets is not None:
+        columns = labels.targets.numpy()
+    else:
+        assert labels.labels is not None
+        classes = labels.labels.numpy()[:, None]
+        columns = np.where(classes == UNLABELLED, np.nan, classes == np.arange(min(classes.max() + 1, 50)))
+    for learned in dates:
+        learned["tells_labels"] = kinds.tells_labels(Cells(table, learned["name"], keys.missing), learned, columns)
+
+
 def features_like(table: Table, schema: Record, keys: Keys, problems: list[str]) -> tuple[Matrix | None, Record]:
     """The features that the schema's graph had, and the columns' summary."""
     columns, before = schema["columns"], len(problems)
@@ -72,6 +89,7 @@ def features_like(table: Table, schema: Record, keys: Keys, problems: list[str])
             continue
         cells = Cells(table, name, keys.missing, usual_size=learned.get("size"))
         if learned["kind"] == "date":
+            problems += kinds.year_first_problem(cells, keys.day_first)
             learned = learned | {"day_first": kinds.later_order(cells, learned, keys.day_first)}
         blocks.append(kinds.encode(cells, learned, problems))
         summaries[learned["name"]] = _summary(cells, learned, blocks[-1])
@@ -82,6 +100,9 @@ def _summary(cells: Cells, learned: kinds.Learned, block: kinds.Block) -> Record
     summary: Record = {"gaps": float(cells.gaps.mean())}
     if learned["kind"] == "number":
         summary |= {"numbers": number_summary(cells.numbers), "currency": next(iter(cells.currencies), None)}
+    elif learned["kind"] == "date":
+        summary["outside"] = kinds.outside_share(cells, learned)
+        summary["taken_as"] = "the nearest of those" if learned.get("tells_labels") else "their mean"
     elif not isinstance(block, np.ndarray):
         summary["unknown"] = float(np.mean((np.diff(block.indptr) == 0) & ~cells.gaps))
     return summary

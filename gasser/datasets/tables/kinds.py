@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import scipy.sparse
 
 from gasser.datasets.tables.cells import Cells
-from gasser.datasets.tables.dates import in_century, like_dates, parse_dates
+from gasser.datasets.tables.dates import in_century, like_dates, maybe_year_first, parse_dates
 from gasser.datasets.tables.numbers import matches
 from gasser.datasets.tables.table import as_value
 
@@ -26,7 +26,6 @@ Block = Any  # a NumPy array, or a CSR one
 _MOST_CATEGORIES, _MOST_WORDS = 100, 20_000
 _FEW = 30  # so few different cells are categories, even in a table of as few rows
 _YEAR = 365.2425  # days
-_NEARBY = 0.05  # of the trained dates' span
 _FITTED_TEXTS = 100_000
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
 _TRUTHS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)
@@ -50,6 +49,7 @@ def learn(cells: Cells, category: bool, day_first: bool | None, keep_constant: b
         dates = parse_dates(cells.texts, day_first)
         days = in_century(cells.texts, dates.days, None)[cells.codes]
         if _mostly(cells, ~np.isnan(days)):
+            problems += year_first_problem(cells, day_first)
             return _date(days, dates.day_first)
     if len(cells.texts) > _FEW and _mostly(cells, matches(cells.texts, _WITH_A_UNIT)[cells.codes]):
         name = as_value(cells.name)
@@ -91,6 +91,34 @@ def encode(cells: Cells, learned: Learned, problems: list[str]) -> Block:
     return np.array([known, gaps] if learned["gaps"] else [known], np.float32).T
 
 
+def year_first_problem(cells: Cells, day_first: bool | None) -> list[str]:
+    cell = None if day_first is not None else maybe_year_first(cells.texts)
+    if cell is None:
+        return []
+    return [
+        f"{cells.table.name}, column {cells.name!r}: {cell!r} could have the year first. If so, write years with four "
+        "digits; if not, set dataset.day_first=true or dataset.day_first=false."
+    ]
+
+
+def outside_share(cells: Cells, learned: Learned) -> float:
+    """Of the dates that lie outside the trained ones."""
+    days = _days(cells, learned, [])
+    first, last = learned["range"] or (-np.inf, np.inf)
+    return float(np.mean((days < first) | (days > last)))
+
+
+def tells_labels(cells: Cells, learned: Learned, labels: np.ndarray) -> bool:
+    """Whether any of the labels' columns, (rows, k), rises or falls with the date beyond chance."""
+    days = _days(cells, learned, [])
+    known = ~np.isnan(days) & ~np.isnan(labels).any(1)
+    if known.sum() < 2:
+        return False
+    days, labels = days[known] - days[known].mean(), labels[known] - labels[known].mean(0)
+    correlations = days @ labels / (np.linalg.norm(days) * np.linalg.norm(labels, axis=0) + 1e-30)
+    return bool(np.abs(correlations).max() * np.sqrt(len(days)) > 4)
+
+
 def later_order(cells: Cells, learned: Learned, day_first: bool | None) -> bool | None:
     """Whether the day comes first in a later file's dates, where they do not tell."""
     if day_first is not None or learned["day_first"] is None:
@@ -120,11 +148,11 @@ def _encoded_dates(cells: Cells, learned: Learned, problems: list[str]) -> np.nd
     days = np.where(gaps, learned["mean"], days)
     trend, cycles = days - learned["mean"], [_cycle(days, period) for period in learned["periods"]]
     if learned["range"]:
-        # Nothing extrapolates. A date just past the trained ones counts as the last of them, and a further one as
-        # their mean. Under two years, the season cannot be told from the trend, and goes with it.
+        # Nothing extrapolates. A later date counts as the last trained one, or if time said nothing of the labels,
+        # as their mean. Under two years, the season cannot be told from the trend, and goes with it.
         first, last = learned["range"]
         nearest = days.clip(first, last)
-        far = np.abs(days - nearest) > _NEARBY * (last - first)
+        far = (days != nearest) & (not learned.get("tells_labels"))
         trend = np.where(far, 0, nearest - learned["mean"])
         if last - first < 2 * _YEAR:
             seasons = zip(learned["mean_season"], _cycle(nearest, _YEAR), strict=True)

@@ -5,7 +5,8 @@ import re
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
+import pyarrow.compute as pc
+from scipy.sparse import coo_array
 
 from gasser.datasets.keys import Keys
 from gasser.datasets.labels import Labels
@@ -44,7 +45,7 @@ def _numbers_rows(table: Table, name: str) -> bool:
     values = Cells(table, name).numbers
     if not (values % 1 == 0).all() or len(np.unique(values)) < len(values):
         return False
-    return named or bool(np.ptp(values) == len(values) - 1)
+    return named or bool(np.ptp(values) < 1.5 * len(values))
 
 
 def found(table: Table, columns: list[dict[str, Any]], labels: Labels, keys: Keys) -> list[str]:
@@ -62,7 +63,8 @@ def found(table: Table, columns: list[dict[str, Any]], labels: Labels, keys: Key
     names = [column["name"] for column in columns]
     copies = _renaming(table, names, labels.labels.numpy()) if labels.labels is not None else []
     if not copies and labels.targets is not None:
-        copies = [name for name in names if _rescales(table, name, labels.targets.numpy())]
+        for target in labels.targets.numpy().T:
+            copies += [name for name in _copies_of(table, names, target) if name not in copies]
     if copies:
         problems.append(
             f"{table.name}: {listed(copies)} only repeats the label, so any score is perfect. {_fixes(copies)}"
@@ -78,17 +80,24 @@ def _is_split(table: Table, column: dict[str, Any]) -> bool:
     return column["kind"] == "boolean" or bool(np.isin(Cells(table, column["name"]).numbers, (0, 1)).all())
 
 
+def _copies_of(table: Table, names: list[str], target: np.ndarray) -> list[str]:
+    known = ~np.isnan(target)
+    if np.isin(target[known], (0, 1)).all():
+        return _renaming(table, names, np.where(known, target, UNLABELLED).astype(int))
+    return [name for name in names if _rescales(table, name, target)]
+
+
 def _renaming(table: Table, names: list[str], classes: np.ndarray) -> list[str]:
     """The columns that have one value for each class, if together they tell all the classes apart."""
     labelled = np.flatnonzero(classes != UNLABELLED)
     count = classes.max() + 1
-    if len(labelled) < max(2 * count, count + _ENOUGH):
+    if count < 2 or len(labelled) < max(2 * count, count + _ENOUGH):
         return []
     probed = labelled[:: 1 + len(labelled) // (_PROBED_ROWS * count)]
     by_class = {}
     for name in names:
         # A few rows rule out nearly every column.
-        if len(table.columns[name].take(probed).unique()) <= count + 1:
+        if len(table.columns[name].take(probed).unique()) <= 2 * count + 1:
             values = _value_of_each_class(Cells(table, name), classes, labelled)
             if values is not None:
                 by_class[name] = values
@@ -98,26 +107,32 @@ def _renaming(table: Table, names: list[str], classes: np.ndarray) -> list[str]:
 
 
 def _value_of_each_class(cells: Cells, classes: np.ndarray, labelled: np.ndarray) -> np.ndarray | None:
+    """With a wrong cell in a hundred, and in one of ten of any class."""
+    _, spellings = np.unique(pc.utf8_lower(cells.texts).tolist(), return_inverse=True)
     filled = labelled[~cells.gaps[labelled]]
     for rows in (labelled, filled):  # a gap may stand for a class, or be just a gap
-        values = np.full(classes.max() + 1, -1)
-        values[classes[rows]] = cells.codes[rows]
-        if 2 * len(rows) > len(labelled) and np.ptp(values) and (values[classes[rows]] == cells.codes[rows]).all():
+        if 2 * len(rows) <= len(labelled):
+            continue
+        pairs = classes[rows], spellings[cells.codes[rows]]
+        counts = coo_array((np.ones(len(rows)), pairs), (classes.max() + 1, spellings.max() + 1)).tocsr()
+        values, agreeing = counts.argmax(1).ravel(), counts.max(1).toarray().ravel()
+        if np.ptp(values) and agreeing.sum() >= 0.99 * len(rows) and (agreeing >= 0.9 * counts.sum(1)).all():
             return values
     return None
 
 
-def _rescales(table: Table, name: str, targets: np.ndarray) -> bool:
-    """Whether it puts the rows in just the order that one of the labels does, as another unit or a logarithm would."""
-    rows = np.flatnonzero(~np.isnan(targets).any(1))[:1000]
-    cells = Cells(table, name)
-    rows = rows[~np.isnan(cells.numbers[rows])]
-    if len(rows) < _ENOUGH or not np.ptp(cells.numbers[rows]):
+def _rescales(table: Table, name: str, target: np.ndarray) -> bool:
+    """Whether it only ever rises with the label, or falls, as another unit, a rounding or a logarithm would."""
+    values = Cells(table, name).numbers
+    rows = np.flatnonzero(~np.isnan(target) & ~np.isnan(values))[:1000]
+    values, target = values[rows], target[rows]
+    if len(rows) < _ENOUGH or min(len(np.unique(values)), len(np.unique(target))) < _ENOUGH / 4:
         return False
-    ranks, label_ranks = rankdata(cells.numbers[rows]), rankdata(targets[rows], axis=0).T
-    same, reversed_ = label_ranks == ranks, label_ranks == len(rows) + 1 - ranks
-    enough = len(rows) - np.unique(ranks, return_counts=True)[1].max() >= _ENOUGH / 2
-    return bool(enough and (same.all(1).any() or reversed_.all(1).any()))
+    for signed in (values, -values):
+        by_target = np.lexsort([signed, target])
+        if (np.diff(signed[by_target]) >= 0).all():
+            return True
+    return False
 
 
 def _fixes(names: list[str]) -> str:
