@@ -68,49 +68,52 @@ class TrainedJob:
 
 def run(graph: Graph, splitter: Splitter, method: Method, task: Task, attack: Attack, trainer: Trainer) -> Outcome:
     clock = Stopwatch()
-    done = train(graph, splitter, method, task, attack, trainer, clock)
-    if done.plan["batches"] != "full":
+    job = train(graph, splitter, method, task, attack, trainer, clock)
+    if job.plan["batches"] != "full":
         return_freed_memory()  # the parts' small tensors, whose gaps the whole graph's could not use
-    supervision = [each.supervision.to(done.seen.device) for each in done.held_out]
+    splits = [split.supervision.to(job.seen.device) for split in job.held_out]
     with clock("evaluate"):
         if method.supervised:
-            fits = [
-                _own_outputs(encoded(model, done.seen, trainer), each)
-                for model, each in zip(done.models, supervision, strict=True)
-            ]
+            encodings = [encoded(model, job.seen, trainer) for model in job.models]
+            fits = list(map(_own_outputs, encodings, splits))
         else:
-            fits = chosen_fits(task, done.models[0], done.seen, trainer, supervision)
-        encoding = fits[0].encoding if fits else encoded(done.models[0], done.seen, trainer)
-        summary = _scores(task, fits, done, method.supervised)
-    changes = changed_pairs(done.graph, done.attacked)
-    summary |= summed(done.histories, clock.seconds)
-    summary |= {"attack": attack_report(done.attacked, changes), **done.plan}
-    trained = encoding.trained or done.models[0]
-    return Outcome(trained, encoding.embeddings.cpu(), changes, summary, task, fits, done.graph, done.held_out)
+            fits = chosen_fits(task, job.models[0], job.seen, trainer, splits)
+        encoding = fits[0].encoding if fits else encoded(job.models[0], job.seen, trainer)
+        summary = _scores(task, fits, job, method.supervised)
+    changes = changed_pairs(job.graph, job.attacked)
+    summary |= summed(job.histories, clock.seconds)
+    summary |= {"attack": attack_report(job.attacked, changes), **job.plan}
+    trained = encoding.trained or job.models[0]
+    return Outcome(trained, encoding.embeddings.cpu(), changes, summary, task, fits, job.graph, job.held_out)
 
 
 def train(
     graph: Graph, splitter: Splitter, method: Method, task: Task, attack: Attack, trainer: Trainer, clock: Stopwatch
 ) -> TrainedJob:
     """The part of a job that every process of torchrun's takes part in."""
-    seed, device = trainer.seed, trainer.runtime.device
+    device = trainer.runtime.device
     with clock("prepare"):
         check_pairing(method, task)
-        graph, held_out = task.hold_out(graph, splitter, seed)  # links removes its edges here, before any view
+        graph, held_out = task.hold_out(graph, splitter, trainer.seed)  # links removes its edges here, before any view
         method = _suited(method, task, graph, held_out)
-        trainer = replace(trainer, batches=trainer.batches.suited_to(method, graph, device, trainer.runtime.ranks))
-        attacked = _attacked(attack, graph, held_out, seed)
+        batches = trainer.batches.suited_to(method, graph, device, trainer.runtime.ranks)
+        trainer = replace(trainer, batches=batches)
+        attacked = _attacked(attack, graph, held_out, trainer.seed)
         seen = attacked.without_labels().to(device)
+
+    trainings = []
     if method.supervised:
-        trained = [
-            trainer.supervise(method, seen, each.supervision.to(device), f"split-{each.index}") for each in held_out
-        ]
+        for split in held_out:
+            trainings.append(trainer.supervise(method, seen, split.supervision.to(device), f"split-{split.index}"))
+    elif attack.stage == "pretrain" or attacked is graph:
+        trainings.append(trainer.pretrain(method, seen))
     else:
-        same = attack.stage == "pretrain" or attacked is graph
-        trained = [trainer.pretrain(method, seen if same else graph.without_labels().to(device))]
-    models, histories = [each for each, _ in trained], [each for _, each in trained]
-    estimate = method.estimated_bytes(graph, getattr(trainer.batches, "size", None), device)
-    plan = {"batches": type(trainer.batches).__name__.lower(), "estimated_gb": round(estimate / 1e9, 2)}
+        trainings.append(trainer.pretrain(method, graph.without_labels().to(device)))
+    models = [model for model, _ in trainings]
+    histories = [history for _, history in trainings]
+
+    estimate = method.estimated_bytes(graph, getattr(batches, "size", None), device)
+    plan = {"batches": type(batches).__name__.lower(), "estimated_gb": round(estimate / 1e9, 2)}
     return TrainedJob(graph, held_out, attacked, seen, models, histories, plan)
 
 
@@ -132,7 +135,8 @@ def check_pairing(method: Method, task: Task) -> None:
 def _suited(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -> Method:
     """Refuses labels that do not suit, before any training."""
     task.ranking_metric(held_out)
-    if isinstance(framework := method.framework, Supervised):
+    framework = method.framework
+    if isinstance(framework, Supervised):
         if not held_out:
             raise GasserError("This framework trains on labels, and the graph has none: use framework=cca_ssg.")
         if held_out[0].supervision.kind not in framework.learns:
@@ -140,10 +144,10 @@ def _suited(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -
                 f"{type(framework).__name__} learns one class for each node: for task=regress or several labels a "
                 "node, use framework=gcn, framework=mlp or a self-supervised one."
             )
-    method = replace(method, encoder=method.encoder.suited_to(graph))
-    if len(names := method.encoder.channel_names) > 1:
-        log.info("The encoder's channels: %s.", ", ".join(names))
-    return method
+    encoder = method.encoder.suited_to(graph)
+    if len(encoder.channel_names) > 1:
+        log.info("The encoder's channels: %s.", ", ".join(encoder.channel_names))
+    return replace(method, encoder=encoder)
 
 
 def _own_outputs(encoding: Encoding, supervision: Supervision) -> Fit:
@@ -153,10 +157,14 @@ def _own_outputs(encoding: Encoding, supervision: Supervision) -> Fit:
     return Fit.calibrated(encoding, Scorer(unchanged, identity), supervision, None, {})
 
 
-def _scores(task: Task, fits: list[Fit], done: TrainedJob, supervised: bool) -> dict[str, Any]:
+def _scores(task: Task, fits: list[Fit], job: TrainedJob, supervised: bool) -> dict[str, Any]:
     rows = []
-    for place, (fit, each) in enumerate(zip(fits, done.held_out, strict=False)):
-        notes = {"epochs": len(done.histories[place].curve)} if supervised else {"probe": fit.settings}
-        rows.append(task.score(fit, each) | notes)
-    scores = {"metric": task.ranking_metric(done.held_out), "metrics": mean_metrics(rows), "splits": rows}
-    return scores | task.details(fits, done.graph, done.held_out)
+    for place, split in enumerate(job.held_out):
+        row = task.score(fits[place], split)
+        if supervised:
+            row["epochs"] = len(job.histories[place].curve)
+        else:
+            row["probe"] = fits[place].settings
+        rows.append(row)
+    scores = {"metric": task.ranking_metric(job.held_out), "metrics": mean_metrics(rows), "splits": rows}
+    return scores | task.details(fits, job.graph, job.held_out)

@@ -16,7 +16,9 @@ def measure(name: str, scores: Tensor, labels: Tensor) -> Tensor:
 
 def signed_score(name: str, scores: Tensor, labels: Tensor) -> Tensor:
     """`measure`, signed so that more is better."""
-    return (measure(name, scores, labels) * (-1 if name in LOWER_IS_BETTER else 1)).nan_to_num(-torch.inf)
+    value = measure(name, scores, labels)
+    signed = -value if name in LOWER_IS_BETTER else value
+    return signed.nan_to_num(-torch.inf)
 
 
 def measured(names: Iterable[str], scores: Tensor, labels: Tensor) -> dict[str, float]:
@@ -34,9 +36,11 @@ def _hits_and_mentions(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         predicted, truth = scores > 0, labels > 0
         return (predicted & truth).sum(-2), predicted.sum(-2) + truth.sum(0)
     predicted = scores.argmax(-1)
-    truth, empty = labels.expand_as(predicted), predicted.new_zeros(*predicted.shape[:-1], scores.shape[-1])
-    both = torch.cat([predicted, truth], -1)
-    return empty.scatter_add(-1, predicted, (predicted == truth).long()), empty.scatter_add(-1, both, both * 0 + 1)
+    truth = labels.expand_as(predicted)
+    zeros = predicted.new_zeros(*predicted.shape[:-1], scores.shape[-1])
+    hits = zeros.scatter_add(-1, predicted, (predicted == truth).long())
+    mentioned = torch.cat([predicted, truth], -1)
+    return hits, zeros.scatter_add(-1, mentioned, torch.ones_like(mentioned))
 
 
 def _macro_f1(scores: Tensor, labels: Tensor) -> Tensor:
@@ -53,7 +57,8 @@ def _micro_f1(scores: Tensor, labels: Tensor) -> Tensor:
 def _margins(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """Of the negative examples and of the positive ones, each sorted."""
     margins = scores[..., 1] - scores[..., 0]
-    negatives, positives = (margins[..., labels == label].sort().values.contiguous() for label in (0, 1))
+    negatives = margins[..., labels == 0].sort().values.contiguous()
+    positives = margins[..., labels == 1].sort().values.contiguous()
     return negatives, positives
 
 
@@ -66,18 +71,26 @@ def outranked(scores: Tensor, labels: Tensor) -> Tensor:
 
 def _average_precision(scores: Tensor, labels: Tensor) -> Tensor:
     negatives, positives = _margins(scores, labels)
-    wrong, right = (each.shape[-1] - torch.searchsorted(each, positives) for each in (negatives, positives))
+    # At each positive example's margin and above.
+    wrong = negatives.shape[-1] - torch.searchsorted(negatives, positives)
+    right = positives.shape[-1] - torch.searchsorted(positives, positives)
     return (right.double() / (right + wrong)).mean(-1)
 
 
 def _mrr(scores: Tensor, labels: Tensor) -> Tensor:
     """The mean over every draw of K negatives. With a share q below, E[1 / rank] = (1 + q + ... + q^K) / (K + 1)."""
-    below, count = outranked(scores, labels), MRR_NON_EDGES + 1
+    below = outranked(scores, labels)
+    count = MRR_NON_EDGES + 1
     return torch.where(below < 1, (1 - below**count) / (count * (1 - below)), below).mean(-1)
 
 
 def _squared_errors(scores: Tensor, labels: Tensor) -> Tensor:
     return (scores.double() - labels).square().mean(-2)
+
+
+def _r2(scores: Tensor, labels: Tensor) -> Tensor:
+    variances = labels.double().var(0, correction=0)
+    return (1 - _squared_errors(scores, labels) / variances).mean(-1)
 
 
 def _of_clusters(name: str) -> Callable[[Tensor, Tensor], Tensor]:
@@ -96,7 +109,7 @@ _MEASURES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "roc_auc": lambda scores, labels: outranked(scores, labels).mean(-1),
     "average_precision": _average_precision,
     "mrr": _mrr,
-    "r2": lambda scores, labels: (1 - _squared_errors(scores, labels) / labels.double().var(0, correction=0)).mean(-1),
+    "r2": _r2,
     "rmse": lambda scores, labels: _squared_errors(scores, labels).mean(-1).sqrt(),
     "nmi": _of_clusters("normalized_mutual_info_score"),
     "ari": _of_clusters("adjusted_rand_score"),

@@ -34,5 +34,5 @@ def shown(metric: str, value: float, decimals: int = 1) -> str:
 
 def listed(metrics: Mapping[str, float], part: str) -> str:
     """Such as `accuracy 81.2, macro-F1 80.0`, for the part `val` or `test`."""
-    own = {key.removeprefix(f"{part}_"): value for key, value in metrics.items() if key.startswith(f"{part}_")}
-    return ", ".join(f"{title(name)} {shown(name, value)}" for name, value in own.items())
+    values = {key.removeprefix(f"{part}_"): value for key, value in metrics.items() if key.startswith(f"{part}_")}
+    return ", ".join(f"{title(name)} {shown(name, value)}" for name, value in values.items())

@@ -1,8 +1,9 @@
 """What may be learned from: train and validation labels, of each kind, with the loss that goes with it."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -14,10 +15,7 @@ _DOMINANT = 0.72  # of the labels; no round share, so that a round one is on the
 
 @dataclass(frozen=True, eq=False)
 class Supervision:
-    """The labels that training and selection may see: none of the test's. Here each is one class.
-
-    An example is a node, or a pair of nodes where `train_nodes` and `val_nodes` are (k, 2).
-    """
+    """The labels that training and selection may see: none of the test's. Here each is one class."""
 
     train_nodes: Tensor
     train_labels: Tensor
@@ -26,6 +24,7 @@ class Supervision:
     num_classes: int  # or whatever else a model gives one output for
 
     kind: ClassVar[str] = "classes"
+    examples: ClassVar[str] = "nodes"  # or pairs, where `train_nodes` and `val_nodes` are (k, 2)
 
     @property
     def usual_metric(self) -> str:
@@ -41,13 +40,25 @@ class Supervision:
         return self.train_labels
 
     def to(self, device: torch.device) -> Self:
-        return replace(self, **{name: each.to(device) for name, each in self._tensors().items()})
+        return replace(
+            self,
+            train_nodes=self.train_nodes.to(device),
+            train_labels=self.train_labels.to(device),
+            val_nodes=self.val_nodes.to(device),
+            val_labels=self.val_labels.to(device),
+        )
 
     def thinned(self, train: int, val: int) -> Self:
         """With at most so many examples in each part, taken at even steps."""
-        limits = {"train": train, "val": val}
-        steps = {name: -(-len(each) // limits[name.partition("_")[0]]) for name, each in self._tensors().items()}
-        return replace(self, **{name: each[:: steps[name]] for name, each in self._tensors().items()})
+        train_step = math.ceil(len(self.train_nodes) / train)
+        val_step = math.ceil(len(self.val_nodes) / val)
+        return replace(
+            self,
+            train_nodes=self.train_nodes[::train_step],
+            train_labels=self.train_labels[::train_step],
+            val_nodes=self.val_nodes[::val_step],
+            val_labels=self.val_labels[::val_step],
+        )
 
     def within(self, nodes: Tensor) -> Self:
         """For a batch of these nodes: its train nodes, by their places in it."""
@@ -55,9 +66,6 @@ class Supervision:
         ordered, order = self.train_nodes.sort()
         labels = self.train_labels[order[torch.searchsorted(ordered, nodes[places])]]
         return replace(self, train_nodes=places, train_labels=labels)
-
-    def _tensors(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("train_nodes", "train_labels", "val_nodes", "val_labels")}
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         """What training minimises, for (k, outputs)."""
@@ -78,7 +86,8 @@ class Supervision:
         """
         doubt = 1 / (len(self.val_labels) + 2)
         truth = (1 - doubt) * self._indicators(outputs) + doubt * self.probabilities(torch.zeros_like(outputs))
-        wanted, log_gain = (truth * outputs).sum((-2, -1), keepdim=True), outputs.new_zeros(())
+        wanted = (truth * outputs).sum((-2, -1), keepdim=True)
+        log_gain = outputs.new_zeros(())
         for halvings in range(1, _BISECTIONS + 1):
             expected = (self.probabilities(outputs * log_gain.exp()) * outputs).sum((-2, -1), keepdim=True)
             log_gain = log_gain + (wanted - expected).sign() * _LOG_GAINS / 2**halvings

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -36,12 +37,14 @@ class Normalisation:
         return cls(centre, max(length, 1e-30), start)
 
     def __call__(self, embeddings: Tensor, examples: Tensor | None = None) -> Tensor:
-        """A row for each node, or for each of `examples`. A pair's row is the product of its nodes' rows."""
-        if examples is not None and examples.dim() == 2:
-            return self(embeddings, examples[:, 0]) * self(embeddings, examples[:, 1])
-        rows = embeddings[:, self.start : self.start + len(self.centre)]
-        if examples is not None:
-            rows = rows.index_select(0, examples)
+        """A row for each node, or for each of `examples`: the product of the rows of its one node or two."""
+        columns = embeddings[:, self.start : self.start + len(self.centre)]
+        if examples is None:
+            return self._normalised(columns)
+        ends = examples.reshape(len(examples), -1).T
+        return reduce(torch.mul, [self._normalised(columns.index_select(0, nodes)) for nodes in ends])
+
+    def _normalised(self, rows: Tensor) -> Tensor:
         rows = rows - self.centre
         return normalize(rows, eps=1e-30) if self.length is None else rows / self.length
 

@@ -30,6 +30,7 @@ _MIXTURES = {
     "curved own": {"own": 1},
     "curved smooth": {"own": 0.5, "smooth": 1},
 }
+_SECOND_COLUMNS = {"embeddings": "z0", "predictions": "predicted", "clusters": "cluster", "links": "other"}
 _RUNS_HEADER = b"experiment,method,dataset,seed,"
 
 
@@ -146,20 +147,13 @@ def unlisted_predictions(folder: Path) -> list[str]:
     if len(embeddings) < 2 or embeddings != ["id", *(f"z{place}" for place in range(len(embeddings) - 1))]:
         return []
     names = ["embeddings.npy", "embeddings.parquet"]
-    for table, second in {
-        "embeddings": "z0",
-        "predictions": "predicted",
-        "clusters": "cluster",
-        "links": "other",
-    }.items():
+    for table, second_column in _SECOND_COLUMNS.items():
         columns = _parquet_columns(folder / f"{table}.parquet")
+        if len(columns) < 2 or not columns[1].startswith(second_column):
+            continue
         header = io.StringIO()
         csv.writer(header).writerow(columns)
-        if (
-            columns[1:]
-            and columns[1].startswith(second)
-            and _starts_with(folder / f"{table}.csv", header.getvalue().encode())
-        ):
+        if _starts_with(folder / f"{table}.csv", header.getvalue().encode()):
             names += [f"{table}.parquet", f"{table}.csv"]
     return names
 

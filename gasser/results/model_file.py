@@ -6,7 +6,6 @@ import json
 import logging
 import os
 import sys
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -139,7 +138,9 @@ def _describe(component: object) -> dict[str, Any]:
     """Settings that JSON cannot hold are listed under `_lost_`, so that loading never takes a default for them."""
     kind = type(component)
     described: dict[str, Any] = {"_target_": f"{kind.__module__}.{kind.__name__}"}
-    for name in filter(partial(hasattr, component), inspect.signature(kind).parameters):
+    for name in inspect.signature(kind).parameters:
+        if not hasattr(component, name):
+            continue
         try:
             described[name] = json.loads(json.dumps(getattr(component, name), default=_plain))
         except TypeError:

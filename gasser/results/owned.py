@@ -36,14 +36,14 @@ class OwnedFolder:
             written = {path.name: [file_digest(path), origin] for path in Path(scratch).iterdir()}
             self.check(written)
             listed = self._listed() or {}
-            others = [path.name for path in self.path.iterdir() if path.is_file() and path.name not in written]
-            gone = [name for name in others if stale(listed.get(name, ["", ""])[1]) and self._is_ours(name)]
-            for name in gone:
-                (self.path / name).unlink()
+            for path in self.path.iterdir():
+                _, older_origin = listed.get(path.name, ["", ""])
+                if path.name not in written and stale(older_origin) and self._is_ours(path.name):
+                    path.unlink()
             for name in written:
                 Path(scratch, name).replace(self.path / name)
-            kept = {name: listed[name] for name in others if name in listed and name not in gone}
-            write_json(self.path / _LIST, kept | written)
+            remaining = {name: entry for name, entry in listed.items() if (self.path / name).exists()}
+            write_json(self.path / _LIST, remaining | written)
 
     def _listed(self) -> dict[str, list[str]] | None:
         """Each file's digest and origin."""
@@ -53,9 +53,10 @@ class OwnedFolder:
             return None
 
     def _is_ours(self, name: str) -> bool:
-        path, listed = self.path / name, self._listed()
+        path = self.path / name
         if not path.is_file() or any(source.exists() and path.samefile(source) for source in self.inputs):
             return False
+        listed = self._listed()
         if listed is None:
             return self.unlisted(name)
         return name in listed and listed[name][0] == file_digest(path)

@@ -22,13 +22,18 @@ def best_others(
 
     With `kinds`, so does every pair but those of a 0 and a 1.
     """
-    kinds = None if kinds is None else kinds.to(rows.device)
-    step, found = max(1, _VALUES_AT_ONCE // len(rows)), []
+    if kinds is not None:
+        kinds = kinds.to(rows.device)
+    step = max(1, _VALUES_AT_ONCE // len(rows))
+    values, indexes = [], []
     for start in progress(range(0, len(rows), step), "blocks", stage="Links"):
-        products = pair_scores(rows[start : start + step], rows)
-        own = slice(int(excluded.pointers[start]), int(excluded.pointers[start + len(products)]))
-        products[excluded.rows[own] - start, excluded.columns[own]] = products.new_full((), -torch.inf)
+        end = min(start + step, len(rows))
+        scores = pair_scores(rows[start:end], rows)
+        entries = slice(int(excluded.pointers[start]), int(excluded.pointers[end]))
+        scores[excluded.rows[entries] - start, excluded.columns[entries]] = scores.new_full((), -torch.inf)
         if kinds is not None:
-            products.masked_fill_(kinds != 1 - kinds[start : start + step, None], -torch.inf)
-        found.append(products.topk(min(count, len(rows)), dim=1))
-    return torch.cat([each.values for each in found]), torch.cat([each.indices for each in found])
+            scores.masked_fill_(kinds != 1 - kinds[start:end, None], -torch.inf)
+        best = scores.topk(min(count, len(rows)), dim=1)
+        values.append(best.values)
+        indexes.append(best.indices)
+    return torch.cat(values), torch.cat(indexes)

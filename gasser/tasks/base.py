@@ -100,16 +100,17 @@ class Task(Component, ABC):
             return None
         names = self.metrics(held_out[0].supervision)
         if self.metric not in (None, *names):
-            classes = " (roc_auc needs two classes)" * (self.metric == "roc_auc" and self.on_labels)
+            hint = " (roc_auc needs two classes)" if self.metric == "roc_auc" and self.on_labels else ""
             raise GasserError(
-                f"metric={self.metric} is not valid for this task and these labels{classes}: give one of "
+                f"metric={self.metric} is not valid for this task and these labels{hint}: give one of "
                 f"{', '.join(names)}."
             )
         return self.metric or names[0]
 
     def score(self, fit: Fit, held_out: HeldOut) -> dict[str, Any]:
         """A split's row of the result. This is where test labels are scored."""
-        supervision, names = held_out.supervision, self.metrics(held_out.supervision)
+        supervision = held_out.supervision
+        names = self.metrics(supervision)
         row: dict[str, Any] = {}
         parts = {
             "val": (supervision.val_nodes, supervision.val_labels),
@@ -128,5 +129,9 @@ def warn_if_rough(val: int, test: int, examples: str, fix: str) -> None:
 
 
 def mean_metrics(rows: Sequence[dict[str, Any]]) -> dict[str, float]:
-    names = [name for name in (rows[0] if rows else ()) if name.startswith(("val_", "test_"))]
-    return {name: fmean(row[name] for row in rows) for name in names if all(name in row for row in rows)}
+    """Of the metrics that every split has."""
+    means = {}
+    for name in rows[0] if rows else ():
+        if name.startswith(("val_", "test_")) and all(name in row for row in rows):
+            means[name] = fmean(row[name] for row in rows)
+    return means

@@ -28,7 +28,7 @@ class Classify(NodeTask):
         held_out = split_nodes(classes, splitter(classes, seed), Supervision)
         if held_out:
             _tell_commonest(graph, held_out[0].supervision)
-        if self.metric == "roc_auc" and any(len(each.supervision.val_labels.unique()) < 2 for each in held_out):
+        if self.metric == "roc_auc" and any(len(split.supervision.val_labels.unique()) < 2 for split in held_out):
             raise GasserError("metric=roc_auc needs both classes among the validation nodes: label more of them.")
         return graph, held_out
 
@@ -40,14 +40,16 @@ class Classify(NodeTask):
 
     def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         """How many test nodes of each class, a row, were put in each class, over all the splits."""
-        if graph.labels is None or (count := graph.num_classes) > _CONFUSION_CLASSES:
+        count = graph.num_classes
+        if graph.labels is None or count > _CONFUSION_CLASSES:
             return {}
-        cells = [
-            each.test_labels * count + fit.scores_of(each.test_nodes).argmax(1).cpu()
-            for fit, each in zip(fits, held_out, strict=True)
-        ]
+        cells = []
+        for fit, split in zip(fits, held_out, strict=True):
+            predicted = fit.scores_of(split.test_nodes).argmax(1).cpu()
+            cells.append(split.test_labels * count + predicted)
         counts = torch.cat(cells).bincount(minlength=count**2).view(count, count)
-        return {"confusion": {"classes": graph.class_names or list(map(str, range(count))), "counts": counts.tolist()}}
+        classes = graph.class_names or [str(number) for number in range(count)]
+        return {"confusion": {"classes": classes, "counts": counts.tolist()}}
 
 
 def _tell_commonest(graph: Graph, supervision: Supervision) -> None:

@@ -52,19 +52,27 @@ def _matched(predictor: Predictor, scores: Tensor, graph: Graph) -> tuple[Tensor
         return (scores, targets) if targets is not None and targets.shape == scores.shape else None
     if predictor.kind == "clusters":
         return None if graph.labels is None else (scores, graph.labels)
-    own = graph.target_names if graph.labels is None else graph.class_names or tuple(map(str, range(graph.num_classes)))
-    if own is None or (predictor.kind == "classes" and graph.labels is None):
+    names = _label_names(graph)
+    if not names or (predictor.kind == "classes" and graph.labels is None):
         return None
     places = {_folded(name): place for place, name in enumerate(predictor.names)}
-    if not places.keys() & set(map(_folded, own)):
+    if not any(name in places for name in names):
         log.warning("The labels are not scored: none of them is among the model's, such as %r.", predictor.names[0])
         return None
-    order = torch.tensor([places.setdefault(_folded(name), len(places)) for name in own])
+    for name in names:
+        places.setdefault(name, len(places))
+    order = torch.tensor([places[name] for name in names])
     scores = torch.nn.functional.pad(scores, (0, len(places) - scores.shape[1]), value=-torch.inf)
     if predictor.kind == "classes":
         assert graph.labels is not None
         return scores, order[graph.labels].masked_fill(graph.labels == UNLABELLED, UNLABELLED)
-    return scores, torch.zeros_like(scores).index_copy(1, order, _marks(graph, len(own)))
+    return scores, torch.zeros_like(scores).index_copy(1, order, _marks(graph, len(names)))
+
+
+def _label_names(graph: Graph) -> list[str]:
+    if graph.labels is None:
+        return [_folded(name) for name in graph.target_names or ()]
+    return [_folded(str(name)) for name in graph.class_names or range(graph.num_classes)]
 
 
 def _numbers(graph: Graph) -> Tensor | None:

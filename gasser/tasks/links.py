@@ -34,6 +34,8 @@ _TRAIN_EDGES = 5_000  # that a probe learns from, beside as many non-edges
 
 
 class Pairs(Supervision):
+    examples = "pairs"
+
     @property
     def usual_metric(self) -> str:
         return "roc_auc"

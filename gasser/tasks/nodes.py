@@ -35,7 +35,8 @@ def split_nodes(graph: Graph, splits: dict[int, Split], kind: type[Supervision])
         held_out.append(HeldOut(index, supervision, split.test, labels[split.test]))
     sizes = held_out[0].sizes
     log.info("The split has %s nodes.", ", ".join(f"{size:,} {part}" for part, size in sizes.items()))
-    val, test = (sum(split.sizes[part] for split in held_out) for part in ("val", "test"))
+    val = sum(split.sizes["val"] for split in held_out)
+    test = sum(split.sizes["test"] for split in held_out)
     warn_if_rough(val, test, "nodes", "Label more nodes, or hold out more of them.")
     return held_out
 
@@ -71,7 +72,10 @@ def _like_amounts(numbers: Tensor) -> bool:
     """Of the different ones, sorted. Many classes are numbered from about 0, with few numbers unused."""
     if len(numbers) <= _FEW_CLASSES:
         return False
-    return bool((numbers % 1 != 0).any() or numbers[0].abs() > 0.1 * len(numbers) or numbers[-1] > 2 * len(numbers))
+    fractions = (numbers % 1 != 0).any()
+    far_from_zero = numbers[0].abs() > 0.1 * len(numbers)
+    many_unused = numbers[-1] > 2 * len(numbers)
+    return bool(fractions or far_from_zero or many_unused)
 
 
 @dataclass(kw_only=True)
@@ -94,9 +98,10 @@ class NodeTask(Task):
 
     def stored_predictor(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Predictor:
         """On the graph trained on, a scored node keeps the scores of the head that held it out."""
-        predictor, first = self.predictor(fits[0], graph, held_out[0]), held_out[0]
-        folds, ids = _folds(held_out), np.array(node_ids(graph), object)
-        nodes = torch.cat([first.supervision.train_nodes, first.supervision.val_nodes])
+        predictor = self.predictor(fits[0], graph, held_out[0])
+        folds = _folds(held_out)
+        ids = np.array(node_ids(graph), object)
+        nodes = torch.cat([held_out[0].supervision.train_nodes, held_out[0].supervision.val_nodes])
         if predictor.scorer is fits[0].scorer and len(folds) == 1:
             return replace(predictor, seen=Seen.of(ids[nodes.numpy()]))
         scores = fits[0].scores.cpu().clone()

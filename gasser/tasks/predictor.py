@@ -38,21 +38,23 @@ class Predictor:
     def table(self, embeddings: Tensor, graph: Graph) -> Columns:
         if self.kind == "links":
             return self._links(embeddings, graph)
-        scores, ids = self.scores(embeddings, graph), {"id": node_ids(graph)}
+        scores = self.scores(embeddings, graph)
+        columns: Columns = {"id": node_ids(graph)}
         if self.kind == "clusters":
-            return ids | {"cluster": scores.argmax(1).numpy()}
-        columns = ids | self.formatted("predicted", self.decisions(scores))
+            return columns | {"cluster": scores.argmax(1).numpy()}
         if self.kind == "numbers":
-            return columns
-        each = scores.softmax(1) if self.kind == "classes" else scores.sigmoid()
-        # Of the predicted class, or of just the predicted set of labels.
-        chosen = each.amax(1) if self.kind == "classes" else each.maximum(1 - each).prod(1)
-        named = {f"probability_{name}": column for name, column in zip(self.names, each.T.numpy(), strict=True)}
-        return columns | {"probability": chosen.numpy()} | named
-
-    def decisions(self, scores: Tensor) -> Tensor:
-        """In the form of a graph's `labels` or `targets`."""
-        return scores if self.kind == "numbers" else scores.argmax(1) if self.kind == "classes" else scores > 0
+            return columns | self.formatted("predicted", scores)
+        if self.kind == "classes":
+            probabilities = scores.softmax(1)
+            columns |= self.formatted("predicted", scores.argmax(1))
+            columns["probability"] = probabilities.amax(1).numpy()
+        else:
+            probabilities = scores.sigmoid()
+            columns |= self.formatted("predicted", scores > 0)
+            columns["probability"] = probabilities.maximum(1 - probabilities).prod(1).numpy()  # of just that set
+        for name, column in zip(self.names, probabilities.T.numpy(), strict=True):
+            columns[f"probability_{name}"] = column
+        return columns
 
     def formatted(self, title: str, labels: Tensor) -> Columns:
         """As the user wrote them. A missing label is empty."""
@@ -74,11 +76,12 @@ class Predictor:
                 "dataset.bipartite=true, or train on this graph."
             )
         margins, others = best_others(self.scorer.pair_margins, rows, self.top, known, kinds)
-        nodes, ranks = margins.isfinite().cpu().nonzero(as_tuple=True)
-        ids, margins = np.array(node_ids(graph), dtype=object), margins.cpu()
+        margins, others = margins.cpu(), others.cpu()
+        nodes, ranks = margins.isfinite().nonzero(as_tuple=True)
+        ids = np.array(node_ids(graph), dtype=object)
         return {
             "id": ids[nodes.numpy()].tolist(),
-            "other": ids[others.cpu()[nodes, ranks].numpy()].tolist(),
+            "other": ids[others[nodes, ranks].numpy()].tolist(),
             "rank": ranks.numpy() + 1,
             "score": margins[nodes, ranks].numpy(),
         }

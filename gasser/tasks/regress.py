@@ -21,8 +21,10 @@ class Regress(NodeTask):
             graph = replace(graph, targets=_class_numbers(graph)[:, None])
         numbers = replace(graph, labels=None)
         held_out = split_nodes(numbers, splitter(numbers, seed), Numbers)
-        if any((each.supervision.val_labels == each.supervision.val_labels[0]).all(0).any() for each in held_out):
-            raise GasserError("The validation nodes all have one value, so R² is not defined: label more nodes.")
+        for split in held_out:
+            values = split.supervision.val_labels
+            if (values.amin(0) == values.amax(0)).any():
+                raise GasserError("The validation nodes all have one value, so R² is not defined: label more nodes.")
         return graph, held_out
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
@@ -33,7 +35,8 @@ def _class_numbers(graph: Graph) -> torch.Tensor:
     """A reader keeps no targets where the labels are 0, 1, 2 and so on."""
     if graph.labels is None:
         raise GasserError("task=regress needs labels, and the graph has none: name their column with dataset.label.")
-    if words := [name for number, name in enumerate(graph.class_names or ()) if name != str(number)]:
+    words = [name for number, name in enumerate(graph.class_names or ()) if name != str(number)]
+    if words:
         raise GasserError(
             f"task=regress needs numbers, and the labels hold {max(words)!r}. Use task=classify, or set "
             "dataset.unlabelled=[WORD] for a word that means no label."

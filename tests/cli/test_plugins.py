@@ -22,7 +22,7 @@ def mine(tmp_path):
 
 
 def test_the_examples_are_the_manuals():
-    assert len(FILES) == 7
+    assert len(FILES) == 9
     for name, text in FILES.items():
         assert next(ROOT.glob(f"examples/*/{name}")).read_text() == text
 
@@ -71,7 +71,7 @@ class Means(Probe):
 """
     )
     for group, name in (("task", "Hubs"), ("probe", "Means")):
-        (mine / group).mkdir()
+        (mine / group).mkdir(exist_ok=True)
         (mine / group / "mine.yaml").write_text(f"_target_: nearest.{name}")
     train("-cd", str(mine), "task=mine", "probe=mine")
     (result,) = train.results()
