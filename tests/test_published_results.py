@@ -1,6 +1,13 @@
+import re
 import shlex
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from hydra._internal.config_repository import CachingConfigRepository
+from hydra._internal.defaults_list import create_defaults_list
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from gasser.config import composing
 from gasser.config.keys import key_of
@@ -9,7 +16,7 @@ from gasser.jobs.receipts import searched
 from gasser.reports.accuracy_figures import attack_figure, depth_figure
 from gasser.reports.names import DATASETS, METHODS
 from gasser.reports.runs import read_stored
-from scripts.publish import PAGES, RUNS, items_of, merged, with_tables
+from scripts.publish import DOCS, PAGES, RUNS, csv_files, frames_of, items_of, merged, page_tables, with_tables
 
 _CHOOSING = ("dataset", "method", "tuning")
 
@@ -24,16 +31,76 @@ def items(runs):
     return items_of(runs, [])
 
 
-def test_the_manuals_tables_are_those_of_the_published_runs(items):
+@pytest.fixture(scope="module")
+def frames(runs, items):
+    return frames_of(runs, items)
+
+
+def test_the_manuals_tables_are_those_of_the_published_runs(frames):
+    tables = page_tables(frames)
     for page in PAGES:
         text = page.read_text(encoding="utf-8")
-        assert text == with_tables(text, items), "run: python scripts/publish.py"
+        assert text == with_tables(text, tables), "run: python scripts/publish.py"
 
 
-def test_a_changed_run_changes_the_page(runs, items):
-    text, runs = PAGES[0].read_text(encoding="utf-8"), runs[runs["experiment"].isin(["table2", "auto"])]
-    changed = items_of(runs.assign(test_accuracy=runs["test_accuracy"] + 0.1), [])["table2"]
-    assert text != with_tables(text, items | {"table2": changed})
+def test_the_csv_files_are_those_of_the_published_runs(frames):
+    stored = {path: path.read_text(encoding="utf-8") for path in RUNS.parent.glob("*.csv") if path != RUNS}
+    assert stored == csv_files(frames), "run: python scripts/publish.py"
+
+
+def test_a_changed_run_changes_the_pages_and_the_files(runs, items, frames):
+    better = runs.assign(test_accuracy=runs["test_accuracy"] + 0.1)
+    table2 = items_of(better[better["experiment"] == "table2"], [])["table2"]
+    changed = frames_of(better, items | {"table2": table2})
+    assert csv_files(changed) != csv_files(frames)
+    for page in PAGES:
+        text = page.read_text(encoding="utf-8")
+        assert text != with_tables(text, page_tables(changed))
+
+
+def test_a_page_marks_each_cell_of_a_short_schedule_and_no_other(runs, frames):
+    short = runs.query("experiment == 'table2' and schedule == 'short'").drop_duplicates(["method", "dataset"])
+    lines = page_tables(frames)["table2"].splitlines()
+    header, _, *rows = (line.strip("| ").split(" | ") for line in lines if line.startswith("|"))
+    marked = {(row[0], graph) for row in rows for graph, cell in zip(header, row, strict=True) if "†" in cell}
+    assert marked == set(zip(short["method"], short["dataset"].map(DATASETS), strict=True))
+
+
+def test_the_file_of_other_tasks_gives_each_task_its_own_scores(runs, frames):
+    expected = runs.query("experiment == 'tasks' and dataset == 'cora' and method == 'GASSER'")
+    stored = frames["tasks"].query("dataset == 'cora' and method == 'gasser'").set_index("task")["test_mean"]
+    assert stored.to_dict() == pytest.approx(expected.groupby("task")["test_score"].mean().to_dict())
+
+
+def test_a_file_that_is_run_again_from_another_folder_shows_only_its_new_score(runs, items):
+    old = runs[runs["overrides"].str.contains("flickr.npz") & (runs["method"] == "GCN")]
+    new = old.assign(series="new", test_accuracy=50.0, overrides=old["overrides"].str.replace("=flickr", "=a/flickr"))
+    scores = frames_of(merged(runs, new), items)["auto"]
+    assert scores.query("dataset == 'flickr' and method == 'GCN'")["test_mean"].tolist() == [50.0]
+
+
+def _prose(page: Path) -> str:
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
+
+
+def _anchors(page: Path) -> set[str]:
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.+)", _prose(page), flags=re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize(
+    "page",
+    [DOCS.parent / "README.md", DOCS.parent / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))],
+    ids=lambda page: page.name,
+)
+def test_every_relative_link_and_anchor_resolves(page):
+    for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", _prose(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        if anchor:
+            assert anchor in _anchors(target), link
 
 
 def _cell(runs):
@@ -109,9 +176,37 @@ def test_each_methods_overrides_are_a_command_for_one_job(runs):
         assert not launch.sweep
 
 
-def test_no_row_dates_from_before_the_search_whose_preset_its_command_now_takes(runs):
-    groups = runs["overrides"].map(lambda row: tuple(line for line in shlex.split(row) if key_of(line) in _CHOOSING))
-    for choices, tuned in set(zip(groups, runs["tuned"], strict=True)):
+class _PresetReader:
+    """Stands in for Hydra's `compose`, which takes a fifth of a second a call.
+
+    Hydra still chooses the files. Each is read once, and only their `presets` are merged.
+    """
+
+    def __init__(self):
+        self.repository = None
+
+    def __call__(self, config_name, overrides, **options):
+        if self.repository is None:
+            self.repository = CachingConfigRepository(GlobalHydra.instance().config_loader().repository)
+        parsed = OverridesParser.create().parse_overrides(overrides)
+        chosen = create_defaults_list(self.repository, config_name, parsed, prepend_hydra=True, skip_missing=False)
+        presets = {}
+        for default in chosen.defaults:
+            presets.update(self.repository.load_config(default.config_path).config.get("presets", {}))
+        return SimpleNamespace(presets=presets)
+
+
+def _choices(overrides):
+    return tuple(line for line in shlex.split(overrides) if key_of(line) in _CHOOSING)
+
+
+def test_no_row_dates_from_before_the_search_whose_preset_its_command_now_takes(runs, monkeypatch):
+    borrowing = ["dataset=cora", "method=grace_gasser"]
+    fully_composed = composing.composed(borrowing).presets
+    monkeypatch.setattr(composing, "compose", _PresetReader())
+    assert composing.composed(borrowing).presets == fully_composed
+
+    for choices, tuned in set(zip(runs["overrides"].map(_choices), runs["tuned"], strict=True)):
         assert searched(composing.composed(list(choices)).presets) == tuned, choices
 
 
