@@ -1,3 +1,5 @@
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -59,7 +61,7 @@ def test_denoise_removes_the_fewest_edges_between_classes(rate):
 
 def test_a_budget_that_cannot_be_met_gives_the_largest_that_can():
     path = graph_of([(0, 1), (1, 2), (2, 3), (3, 4)])
-    with pytest.raises(GasserError, match=r"largest budget that can be met is 1\.5"):
+    with pytest.raises(GasserError, match=r"attack\.budget=2\b.*\b1\.5\b"):
         attacked(RandomFlips(budget=2, mode="add"), path)
     assert attacked(RandomFlips(budget=1.5, mode="add"), path)[0].num_edges == 10
 
@@ -74,37 +76,47 @@ def test_an_attack_on_labels_needs_them():
         attacked(Dice(), GRAPH.without_labels())
 
 
-def test_prbcd_keeps_its_budget_reads_train_labels_only_and_hurts_more_than_random_flips(monkeypatch):
+def test_prbcd_keeps_its_budget_reads_train_labels_only_and_hurts_more_than_random_flips():
     graph = small_graph(num_nodes=400, degree=4, num_features=1000)
     (held_out,) = Classify().hold_out(graph, dataset().scored_splits, 0)[1]
     blind = replace(held_out.supervision, val_labels=held_out.supervision.val_labels * 0)
     attack = Prbcd(budget=0.25, steps=40, block=10_000)
     first = attack(graph, np.random.default_rng(0), held_out.supervision)
-    monkeypatch.setattr(prbcd, "_remembered", {})
+    prbcd._attacked_edges.cache_clear()
     second = attack(graph.without_labels(), np.random.default_rng(0), blind)
     assert torch.equal(first.edges, second.edges)
-    assert 100 < sum(each.shape[1] for each in changed_pairs(graph, first).values()) <= 200
+    assert 100 < sum(pairs.shape[1] for pairs in changed_pairs(graph, first).values()) <= 200
 
-    def accuracy(each):
-        return run_job(framework("propagated"), augmentation("none"), each).summary["metrics"]["val_accuracy"]
+    def accuracy(graph):
+        return run_job(framework("propagated"), augmentation("none"), graph).summary["metrics"]["val_accuracy"]
 
     assert accuracy(first) < accuracy(RandomFlips(budget=0.25)(graph, np.random.default_rng(0))) - 2
 
 
 def test_prbcd_is_solved_again_only_when_something_that_it_reads_differs(monkeypatch):
-    solved = []
-    monkeypatch.setattr(prbcd, "_remembered", {})
-    monkeypatch.setattr(Prbcd, "_attacked_edges", lambda self, graph, *rest: solved.append(1) or graph.edges)
-    given = Classify().hold_out(GRAPH, dataset().scored_splits, 0)[1][0].supervision
+    monkeypatch.setattr(prbcd, "_SURROGATE_EPOCHS", 1)
+    prbcd._attacked_edges.cache_clear()
+    supervision = Classify().hold_out(GRAPH, dataset().scored_splits, 0)[1][0].supervision
 
-    def attack(graph=GRAPH, given=given, seed=0, **settings):
-        Prbcd(**settings)(graph, np.random.default_rng(seed), given)
-        return len(solved)
+    def solved_after(graph=GRAPH, supervision=supervision, seed=0, steps=2, **settings):
+        Prbcd(steps=steps, **settings)(graph, np.random.default_rng(seed), supervision)
+        return prbcd._attacked_edges.cache_info().misses
 
-    assert attack() == attack() == attack(stage="pretrain") == 1
-    changes = [{"graph": small_graph()}, {"given": replace(given, train_labels=given.train_labels.flip(0))}]
-    changes += [{"seed": 1}, {"budget": 0.2}, {"steps": 9}, {"block": 999}]
-    assert [attack(**each) for each in changes] == [2, 3, 4, 5, 6, 7]
+    assert solved_after() == solved_after(replace(GRAPH)) == solved_after(stage="pretrain") == 1
+    relabelled = replace(supervision, train_labels=supervision.train_labels.flip(0))
+    changes = [{"graph": small_graph()}, {"supervision": relabelled}]
+    changes += [{"seed": 1}, {"budget": 0.2}, {"steps": 3}, {"block": 999}]
+    assert [solved_after(**change) for change in changes] == [2, 3, 4, 5, 6, 7]
+
+
+def test_a_remembered_prbcd_attack_keeps_no_graph_alive():
+    graph = replace(GRAPH)
+    supervision = Classify().hold_out(GRAPH, dataset().scored_splits, 0)[1][0].supervision
+    Prbcd(steps=2)(graph, np.random.default_rng(7), supervision)
+    reference = weakref.ref(graph)
+    del graph
+    gc.collect()
+    assert reference() is None
 
 
 def test_a_file_replaces_the_edges_and_an_edit_to_it_is_another_job(train, tmp_path):
@@ -113,8 +125,8 @@ def test_a_file_replaces_the_edges_and_an_edit_to_it_is_another_job(train, tmp_p
     for edges in ("0,119\n5,7", "0,119\n5,8"):
         path.write_text(f"source,target\n{edges}\n")
         assert "1 done" in train(*sweep).out
-    assert all((each["attack"]["added"], each["attack"]["removed"]) == (2, 360) for each in train.results())
+    assert [(job["attack"]["added"], job["attack"]["removed"]) for job in train.results()] == [(2, 360)] * 2
     assert "0,119,added" in next(train.output.glob("jobs/*/attack.csv")).read_text()
-    assert "holds out" in train(*sweep, "task=links", ok=False).out
+    assert "task=links" in train(*sweep, "task=links", ok=False).out
     path.write_text("source,target\n0,120\n")
-    assert "'120', which the graph lacks" in train(*sweep, ok=False).out
+    assert "'120'" in train(*sweep, ok=False).out

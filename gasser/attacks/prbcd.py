@@ -1,7 +1,9 @@
 """PRBCD (Geisler et al. 2021), through PyTorch Geometric: flips the edges that hurt a surrogate GCN most."""
 
 import warnings
-from dataclasses import dataclass
+import weakref
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -17,10 +19,8 @@ from gasser.support.runtime import CPU
 from gasser.support.seeds import global_stream
 from gasser.view import View
 
-_HIDDEN, _SURROGATE_EPOCHS = 16, 200
-# A sweep meets the same attack once for each method, and it takes longer than most of them.
-_MOST_REMEMBERED = 16
-_remembered: dict[tuple[object, ...], Tensor] = {}
+_HIDDEN = 16
+_SURROGATE_EPOCHS = 200
 
 
 @dataclass(kw_only=True)
@@ -41,32 +41,52 @@ class Prbcd(BudgetedAttack, InformedAttack):
     def __call__(self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None) -> Graph:
         if supervision is None or supervision.kind != "classes" or supervision.train_nodes.dim() > 1:
             raise GasserError("attack=prbcd learns from the train nodes' classes: use task=classify, or attack=random.")
-        if not (budget := self.changes(graph, graph.num_nodes * (graph.num_nodes - 1) // 2)):
+        num_pairs = graph.num_nodes * (graph.num_nodes - 1) // 2
+        budget = self.changes(graph, num_pairs)
+        if not budget:
             return graph
-        seed, labels = int(rng.integers(2**62)), tensor_digest(supervision.train_nodes, supervision.train_labels)
-        key = (graph.fingerprint, labels, supervision.num_classes, budget, self.block, self.steps, seed)
-        if key not in _remembered:
-            if len(_remembered) == _MOST_REMEMBERED:
-                del _remembered[next(iter(_remembered))]
-            _remembered[key] = self._attacked_edges(graph, supervision, budget, seed)
-        return with_edges(graph, _remembered[key])
+        labels = tensor_digest(supervision.train_nodes, supervision.train_labels)
+        problem = _Problem(
+            weakref.ref(graph),
+            supervision,
+            content=(graph.fingerprint, labels, supervision.num_classes),
+            budget=budget,
+            block=max(min(self.block, num_pairs), 2 * budget),
+            steps=self.steps,
+            seed=int(rng.integers(2**62)),
+        )
+        return with_edges(graph, _attacked_edges(problem))
 
-    def _attacked_edges(self, graph: Graph, supervision: Supervision, budget: int, seed: int) -> Tensor:
-        with warnings.catch_warnings(action="ignore"):  # that the package is experimental
-            from torch_geometric.contrib.nn import PRBCDAttack
 
-        edge_index, _ = View(graph).kept_edges()
-        with global_stream(seed, "prbcd", CPU), CPU:
-            surrogate, hidden = _fitted(graph, edge_index, supervision)
-            labels = (
-                surrogate(hidden, edge_index).argmax(1).index_copy(0, supervision.train_nodes, supervision.train_labels)
-            )
-            targets = (
-                torch.ones_like(labels, dtype=torch.bool).index_fill(0, supervision.train_nodes, False).nonzero()[:, 0]
-            )
-            block = max(min(self.block, graph.num_nodes * (graph.num_nodes - 1) // 2), 2 * budget)
-            attack = PRBCDAttack(surrogate, block, self.steps, self.steps * 4 // 5, lr=2000, log=False)
-            return attack.attack(hidden, edge_index, labels, budget, targets)[0]
+@dataclass(frozen=True)
+class _Problem:
+    """All that the attack reads. In comparisons, `content` stands for the graph and the supervision."""
+
+    graph: weakref.ref[Graph] = field(compare=False)  # weak, so that the cache keeps no graph alive
+    supervision: Supervision = field(compare=False)
+    content: tuple[str, str, int]
+    budget: int
+    block: int
+    steps: int
+    seed: int
+
+
+@lru_cache(maxsize=16)  # a sweep meets the same attack once for each method, and it takes longer than most of them
+def _attacked_edges(problem: _Problem) -> Tensor:
+    with warnings.catch_warnings(action="ignore"):  # that the package is experimental
+        from torch_geometric.contrib.nn import PRBCDAttack
+
+    graph = problem.graph()
+    assert graph is not None
+    supervision = problem.supervision
+    edge_index, _ = View(graph).kept_edges()
+    with global_stream(problem.seed, "prbcd", CPU), CPU:
+        surrogate, hidden = _fitted(graph, edge_index, supervision)
+        labels = surrogate(hidden, edge_index).argmax(1)
+        labels[supervision.train_nodes] = supervision.train_labels
+        targets = torch.ones_like(labels).index_fill(0, supervision.train_nodes, 0).nonzero().squeeze(1)
+        attack = PRBCDAttack(surrogate, problem.block, problem.steps, problem.steps * 4 // 5, lr=2000, log=False)
+        return attack.attack(hidden, edge_index, labels, problem.budget, targets)[0]
 
 
 class _Surrogate(nn.Module):
@@ -76,7 +96,8 @@ class _Surrogate(nn.Module):
         from torch_geometric.nn import GCNConv
 
         super().__init__()
-        self.first, self.second = GCNConv(_HIDDEN, _HIDDEN), GCNConv(_HIDDEN, classes)
+        self.first = GCNConv(_HIDDEN, _HIDDEN)
+        self.second = GCNConv(_HIDDEN, classes)
         self.first.lin = nn.Identity()
 
     def forward(self, hidden: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
@@ -89,8 +110,7 @@ def _fitted(graph: Graph, edge_index: Tensor, supervision: Supervision) -> tuple
     optimizer = torch.optim.Adam([weight, *surrogate.parameters()], 0.01, weight_decay=5e-4)
     for _ in range(_SURROGATE_EPOCHS):
         optimizer.zero_grad()
-        cross_entropy(
-            surrogate(graph.features @ weight, edge_index)[supervision.train_nodes], supervision.train_labels
-        ).backward()
+        scores = surrogate(graph.features @ weight, edge_index)
+        cross_entropy(scores[supervision.train_nodes], supervision.train_labels).backward()
         optimizer.step()
     return surrogate.requires_grad_(False), graph.features @ weight.detach()
