@@ -11,7 +11,8 @@ import torch
 
 from gasser.errors import GasserError
 
-_large_blocks_go_back = False  # stays False in a caller's process, whose allocator is not ours to set
+# glibc's numbers for the parameters of `mallopt`.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 
 
 def available_bytes(device: torch.device) -> int:
@@ -25,10 +26,13 @@ def available_bytes(device: torch.device) -> int:
 def cgroup_limits(root: Path = Path("/")) -> list[int]:
     """What a container or a Slurm job allows, under either version of cgroups. psutil sees only the machine."""
     membership = root / "proc/self/cgroup"
+    if not membership.exists():
+        return []
     files = []
-    for line in membership.read_text().splitlines() if membership.exists() else ():
-        _, controllers, group = line.split(":", 2)
-        levels = [Path(group.lstrip("/")), *Path(group.lstrip("/")).parents]
+    for line in membership.read_text().splitlines():
+        _, controllers, name = line.split(":", 2)
+        group = Path(name.lstrip("/"))
+        levels = [group, *group.parents]
         if not controllers:
             files += [root / "sys/fs/cgroup" / level / "memory.max" for level in levels]
         elif "memory" in controllers.split(","):
@@ -61,21 +65,21 @@ def keep_freed_memory(large_blocks: bool = True) -> None:
     Otherwise every epoch faults its activations in again, which costs more than its sparse products.
     On a very large graph the gaps between kept blocks would raise the peak, so there `large_blocks` do go back.
     """
-    global _large_blocks_go_back
-    _large_blocks_go_back = not large_blocks
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, mmap_max = -1, -3, -4
         libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0 if large_blocks else 65536)
-        if not libc.mallopt(mmap_threshold, 48 << 20):
-            libc.mallopt(mmap_threshold, 32 << 20)  # the most that an older glibc takes
-        libc.mallopt(trim_threshold, -1)
+        libc.mallopt(_M_MMAP_MAX, 0 if large_blocks else 65536)
+        if not libc.mallopt(_M_MMAP_THRESHOLD, 48 << 20):
+            libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that an older glibc takes
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
 @contextmanager
-def reusing_large_blocks() -> Iterator[None]:
-    """For a large graph's batches, whose tensors are small beside the graph's and come again at every step."""
-    if not _large_blocks_go_back:
+def reusing_large_blocks(enabled: bool = False) -> Iterator[None]:
+    """For a large graph's batches, whose tensors are small beside the graph's and come again at every step.
+
+    Large blocks go back again afterwards, so enable it only where `Runtime.returns_large_blocks` holds.
+    """
+    if not enabled:
         yield
         return
     keep_freed_memory()

@@ -27,6 +27,8 @@ class Runtime:
     precision: str = "float32"
     cuda_graphs: bool = False
     ranks: Ranks = Ranks()  # noqa: RUF009
+    # Whether gasser has told the allocator so. Never in a caller's process, whose allocator is not ours to set.
+    returns_large_blocks: bool = False
 
     @classmethod
     def choose(
@@ -92,10 +94,13 @@ def _device(name: str, worker: int) -> torch.device:
 def _has_kernels(index: int) -> bool:
     """A binary serves the later GPUs of its own generation, and PTX all later ones."""
     capability = torch.cuda.get_device_capability(index)
-    built = [re.fullmatch(r"(sm|compute)_(\d+)(\d)[a-z]?", name) for name in torch.cuda.get_arch_list()]
-    targets = [(found[1], (int(found[2]), int(found[3]))) for found in built if found]
-    fitting = [kind == "compute" or target[0] == capability[0] for kind, target in targets if target <= capability]
-    return any(fitting) or not targets
+    fitting = []
+    for name in torch.cuda.get_arch_list():
+        match = re.fullmatch(r"(sm|compute)_(\d+)(\d)[a-z]?", name)
+        if match:
+            major, minor = int(match[2]), int(match[3])
+            fitting.append((major, minor) <= capability and (match[1] == "compute" or major == capability[0]))
+    return any(fitting) or not fitting
 
 
 def _has_bfloat16_kernels() -> bool:
@@ -115,7 +120,7 @@ def tf32(allowed: bool) -> Iterator[None]:
     From 2.9 torch has a setting for each backend beside its overall one, and refuses to read a mix of the two.
     """
     backends: list[Any] = [torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", None)]
-    before = [(each, each.fp32_precision) for each in backends if hasattr(each, "fp32_precision")]
+    before = [(backend, backend.fp32_precision) for backend in backends if hasattr(backend, "fp32_precision")]
     for backend, _ in before:
         backend.fp32_precision = "ieee"
     overall = torch.get_float32_matmul_precision()
@@ -139,8 +144,10 @@ def as_guest(device: torch.device) -> Iterator[None]:
         torch.set_default_dtype(torch.float32)
         settings: list[Any] = [tf32(False), torch.inference_mode(False), torch.enable_grad()]
         settings += [torch.autocast(kind, enabled=False) for kind in {"cpu", device.type}]
-        settings += [CPU] if torch.get_default_device() != CPU else []
-        settings += [torch.cuda.device(device)] if device.type == "cuda" else []
+        if torch.get_default_device() != CPU:
+            settings.append(CPU)
+        if device.type == "cuda":
+            settings.append(torch.cuda.device(device))
         for setting in settings:
             stack.enter_context(setting)
         yield
