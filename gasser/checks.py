@@ -24,10 +24,13 @@ def _within(value: object, least: float, most: float) -> bool:
     return math.isfinite(value) and least <= float(value) <= most
 
 
+def _limits(least: float, most: float) -> str:
+    return f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+
+
 def number(name: str, value: object, least: float = 0, most: float = math.inf) -> None:
     if not _within(value, least, most):
-        limits = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise refuse(name, value, f"a number {limits}")
+        raise refuse(name, value, f"a number {_limits(least, most)}")
 
 
 def positive(name: str, value: object) -> None:
@@ -37,8 +40,7 @@ def positive(name: str, value: object) -> None:
 
 def whole(name: str, value: object, least: int = 1, most: float = math.inf) -> None:
     if not (isinstance(value, Integral) and _within(value, least, most)):
-        limits = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise refuse(name, value, f"a whole number {limits}")
+        raise refuse(name, value, f"a whole number {_limits(least, most)}")
 
 
 def flag(name: str, value: object) -> None:

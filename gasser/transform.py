@@ -62,7 +62,8 @@ class GASSER(BaseTransform):
             data.num_nodes = view.graph.num_nodes
         elif view.feature_mask is not None:
             data.x = data.x * view.feature_mask.to(data.x.dtype)
-        (data.edge_index, data.edge_weight), data.edge_attr = view.kept_edges(), None
+        data.edge_index, data.edge_weight = view.kept_edges()
+        data.edge_attr = None
         return data
 
     def _draw(self, augmentation: Gasser) -> View:
@@ -84,7 +85,8 @@ class GASSER(BaseTransform):
         key = (graph.fingerprint if reads_features else graph.structure_fingerprint, width, graph.device)
         if self._prepared is None or self._prepared[0] != key:
             augmentation = replace(self._settings)
-            graph = graph if reads_features else replace(graph, features=ones.expand(-1, width))
+            if not reads_features:
+                graph = replace(graph, features=ones.expand(-1, width))
             augmentation.prepare(graph, self._cache)
             self._prepared = key, augmentation
         return self._prepared[1]

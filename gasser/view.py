@@ -88,14 +88,15 @@ class View:
 
         edge_index, edge_weight = self.kept_edges()
         features = self.dense_features()
-        return Data(
-            features.clone() if features is self.graph.features else features, edge_index, edge_weight=edge_weight
-        )
+        if features is self.graph.features:
+            features = features.clone()
+        return Data(features, edge_index, edge_weight=edge_weight)
 
     def matrix(self, self_loops: bool) -> SparseMatrix:
         """The weights as they are, (n, n)."""
         layout, sources = self._layout()
-        weights = torch.cat([self.weights, self.loops * self_loops]).index_select(0, sources)
+        loops = self.loops if self_loops else torch.zeros_like(self.loops)
+        weights = torch.cat([self.weights, loops]).index_select(0, sources)
         return SparseMatrix(layout, weights, symmetric=True).without_zeros()
 
     def adjacency(self, self_loops: bool) -> SparseMatrix:
@@ -112,11 +113,11 @@ class View:
         if key not in self._adjacencies:
             layout, sources = self._layout()
             upwards, downwards = self.graph.directions if outgoing else self.graph.directions.flip(0)
-            rest = upwards.new_ones(len(self.weights) - len(upwards) + len(self.loops))
-            stored = torch.where(
-                layout.rows < layout.columns, torch.cat([upwards, rest])[sources], torch.cat([downwards, rest])[sources]
-            )
-            weights = torch.cat([self.weights, self.loops * 0])[sources] * stored
+            both_ways = upwards.new_ones(len(self.weights) - len(upwards) + len(self.loops))  # added edges and loops
+            upwards = torch.cat([upwards, both_ways])
+            downwards = torch.cat([downwards, both_ways])
+            stored = torch.where(layout.rows < layout.columns, upwards[sources], downwards[sources])
+            weights = torch.cat([self.weights, torch.zeros_like(self.loops)])[sources] * stored
             matrix = SparseMatrix(layout, weights).without_zeros()
             self._adjacencies[key] = matrix.scaled(reciprocal(matrix.row_sums()))
         return self._adjacencies[key]
@@ -131,9 +132,9 @@ class View:
         return _vector("feature_mask", mask, self.weights.new_empty(self.graph.num_features))
 
 
-def _vector(name: str, given: Tensor | None, default: Tensor) -> Tensor:
-    if given is None:
+def _vector(name: str, values: Tensor | None, default: Tensor) -> Tensor:
+    if values is None:
         return default
-    if given.shape != default.shape:
-        raise GasserError(f"A view's {name} has shape {tuple(given.shape)}: give {len(default)} values.")
-    return given.to(default.dtype)
+    if values.shape != default.shape:
+        raise GasserError(f"A view's {name} has shape {tuple(values.shape)}: give {len(default)} values.")
+    return values.to(default.dtype)

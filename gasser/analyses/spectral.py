@@ -20,8 +20,6 @@ from gasser.spectrum.solver import DENSE_LIMIT
 from gasser.support.seeds import torch_stream
 from gasser.view import View
 
-Eigenpairs = tuple[Tensor, Tensor]
-
 
 @dataclass(kw_only=True)
 class BandDistance:
@@ -48,7 +46,8 @@ class BandDistance:
             "random dropping": RandomEdges(drop=self.rate),
             "GASSER dropping": Gasser(band=self.band, drop=self.rate),
         }
-        original, distances = laplacian_eigenpairs(View(graph)), {}
+        original = laplacian_eigenpairs(View(graph))
+        distances = {}
         for name, augmentation in augmentations.items():
             augmentation.prepare(graph.without_labels(), cache)
             view = augmentation.view(0, torch_stream(self.seed, "views", graph.device))
@@ -56,19 +55,22 @@ class BandDistance:
         return {"distances": distances}
 
 
-def laplacian_eigenpairs(view: View) -> Eigenpairs:
+def laplacian_eigenpairs(view: View) -> tuple[Tensor, Tensor]:
     laplacian = view.adjacency(self_loops=False).to_dense().double().neg_()
     laplacian.diagonal().add_(1)
     return torch.linalg.eigh(laplacian)
 
 
-def band_distances(first: Eigenpairs, second: Eigenpairs, bands: int) -> list[float]:
+def band_distances(first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor], bands: int) -> list[float]:
     """Section 3.2's F_norm, from inner products of eigenvectors instead of nodes-by-nodes sums."""
+    first_values, first_vectors = first
+    second_values, second_vectors = second
     distances = []
-    for places in torch.arange(len(first[0]), device=first[0].device).tensor_split(bands):
+    for places in torch.arange(len(first_values), device=first_values.device).tensor_split(bands):
         # A band that lies wholly at eigenvalue 0 is the zero matrix, not scaled-up rounding error.
-        a, b = (values[places] / values[places].max().clamp_min(1e-2) for values, _ in (first, second))
-        overlaps = (first[1][:, places].T @ second[1][:, places]).square()
+        a = first_values[places] / first_values[places].max().clamp_min(1e-2)
+        b = second_values[places] / second_values[places].max().clamp_min(1e-2)
+        overlaps = (first_vectors[:, places].T @ second_vectors[:, places]).square()
         distances.append(float((a @ a + b @ b - 2 * a @ overlaps @ b).clamp_min(0).sqrt()))
     return distances
 
@@ -94,4 +96,5 @@ class LabelEnergy:
         known = labels != UNLABELLED
         indicators[known] -= indicators[known].mean(0)
         borders = quantile_angles(operator, np.linspace(0, 1, self.bands + 1), skip_trivial=False)
-        return {"energy": np.diff(np.interp(borders, ANGLES, energy_shares(operator, indicators))).tolist()}
+        cumulative = np.interp(borders, ANGLES, energy_shares(operator, indicators))
+        return {"energy": np.diff(cumulative).tolist()}

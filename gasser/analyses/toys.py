@@ -30,10 +30,8 @@ class CleanGraphs:
 
     def __call__(self) -> dict[str, Any]:
         rng = numpy_stream(self.seed, "toys")
-        radii, angles = (
-            np.sqrt(1 + _LABELS + rng.random(len(_LABELS))),
-            rng.uniform(0, math.tau, len(_LABELS)),
-        )
+        radii = np.sqrt(1 + _LABELS + rng.random(len(_LABELS)))
+        angles = rng.uniform(0, math.tau, len(_LABELS))
         rings = radii[:, None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
         spread = rng.normal(_CENTRES, 1.85)
         graphs = {
@@ -75,15 +73,15 @@ class Smoothing:
 
     def __call__(self) -> dict[str, Any]:
         rng = numpy_stream(self.seed, "toys")
-        points, good = rng.normal(_CENTRES, 1.85), PairSpace.within_classes(_LABELS).sample(120, rng)
+        points = rng.normal(_CENTRES, 1.85)
+        good = PairSpace.within_classes(_LABELS).sample(120, rng)
         bad = PairSpace.across_classes(_LABELS).sample(round(120 * self.noise_rate / (1 - self.noise_rate)), rng)
-        graphs = {"clean": _graph(points, good), "noisy": _graph(points, np.concatenate([good, bad], axis=1))}
-        return {
-            "graphs": {
-                name: _drawable(graph) | {"smoothed": {str(depth): _smoothed(graph, depth) for depth in self.depths}}
-                for name, graph in graphs.items()
-            }
-        }
+        clean = _graph(points, good)
+        noisy = _graph(points, np.concatenate([good, bad], axis=1))
+        return {"graphs": {"clean": self._described(clean), "noisy": self._described(noisy)}}
+
+    def _described(self, graph: Graph) -> dict[str, Any]:
+        return _drawable(graph) | {"smoothed": {str(depth): _smoothed(graph, depth) for depth in self.depths}}
 
 
 def _graph(points: np.ndarray, edges: np.ndarray) -> Graph:
@@ -95,7 +93,8 @@ def _drawable(graph: Graph) -> dict[str, Any]:
 
 
 def _smoothed(graph: Graph, depth: int) -> list[list[float]]:
-    points, adjacency = graph.features.to_dense(), View(graph).adjacency(self_loops=True)
+    points = graph.features.to_dense()
+    adjacency = View(graph).adjacency(self_loops=True)
     for _ in range(depth):
         points = adjacency @ points
     return points.tolist()
@@ -107,11 +106,12 @@ def _one_edge_each(rng: np.random.Generator) -> np.ndarray:
     return np.stack([nodes, _LABELS * _CLASS_SIZE + others])
 
 
-def _train_nodes(share: float, rng: np.random.Generator, weights: np.ndarray | None = None) -> np.ndarray:
+def _train_nodes(share: float, rng: np.random.Generator, weights: np.ndarray | float = 1) -> np.ndarray:
     """As evenly from the two classes as the count allows."""
     count = round(share * len(_LABELS))
-    keys = (rng.exponential(size=len(_LABELS)) / (1 if weights is None else weights)).reshape(2, -1).argsort(1)
-    return np.concatenate([keys[0, : count // 2], _CLASS_SIZE + keys[1, : count - count // 2]])
+    keys = rng.exponential(size=len(_LABELS)) / weights  # the smallest are a weighted sample
+    first, second = keys.reshape(2, -1).argsort(1)
+    return np.concatenate([first[: count // 2], _CLASS_SIZE + second[: count - count // 2]])
 
 
 def _communities(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -120,8 +120,5 @@ def _communities(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.n
     core = np.linalg.norm(offsets, axis=1) < 0.7
     community = 5 * _LABELS + np.where(core, 4, (offsets > 0) @ [1, 2])
     joined = (community[:, None] == community) & (rng.random((len(core), len(core))) < 0.3)
-    return (
-        _CENTRES + offsets,
-        np.argwhere(np.triu(joined, 1)).T,
-        _train_nodes(0.2, rng, np.where(core, 12, 1)),
-    )
+    edges = np.argwhere(np.triu(joined, 1)).T
+    return _CENTRES + offsets, edges, _train_nodes(0.2, rng, np.where(core, 12, 1))

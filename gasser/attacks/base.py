@@ -54,7 +54,8 @@ class BudgetedAttack(Attack):
         checks.number("budget", self.budget)
 
     def changes(self, graph: Graph, possible: int) -> int:
-        if (count := share_of(self.budget, graph.num_edges)) > possible:
+        count = share_of(self.budget, graph.num_edges)
+        if count > possible:
             largest = math.floor(possible / graph.num_edges * 1e4) / 1e4
             raise GasserError(
                 f"attack.budget={self.budget} asks for {count:,} changes, and only {possible:,} pairs can be "
@@ -71,9 +72,11 @@ def edited(graph: Graph, removed: Integers, added: Integers | None = None) -> Gr
 def with_edges(graph: Graph, edge_index: Tensor) -> Graph:
     """With these pairs as its edges. Those that it had keep their weights and directions."""
     lower, higher = edge_index[:, edge_index[0] != edge_index[1]].sort(0).values
-    keys, n = (lower * graph.num_nodes + higher).unique(), graph.num_nodes
+    n = graph.num_nodes
+    keys = (lower * n + higher).unique()
     added = keys[~torch.isin(keys, graph.edge_keys)]
-    return graph.edited((~torch.isin(graph.edge_keys, keys)).nonzero().squeeze(1), torch.stack([added // n, added % n]))
+    removed = (~torch.isin(graph.edge_keys, keys)).nonzero().squeeze(1)
+    return graph.edited(removed, torch.stack([added // n, added % n]))
 
 
 def edges_by_kind(graph: Graph) -> tuple[Integers, Integers]:

@@ -13,7 +13,8 @@ class Dice(BudgetedAttack):
     def __call__(self, graph: Graph, rng: np.random.Generator) -> Graph:
         within, between = edges_by_kind(graph)
         labels = np.asarray(graph.labels)
-        nodes = np.argsort(labels, kind="stable")[np.count_nonzero(labels == UNLABELLED) :]
+        unlabelled = np.count_nonzero(labels == UNLABELLED)
+        nodes = np.argsort(labels, kind="stable")[unlabelled:]  # the labelled ones, class by class
         places = np.zeros_like(labels)
         places[nodes] = np.arange(len(nodes))
         addable = PairSpace.across_classes(labels[nodes], places[graph.edges.numpy()[:, between]])

@@ -23,7 +23,8 @@ class RandomFlips(BudgetedAttack):
     def __call__(self, graph: Graph, rng: np.random.Generator) -> Graph:
         non_edges = PairSpace.all_pairs(graph.num_nodes, graph.edges.numpy())
         removable = 0 if self.mode == "add" else graph.num_edges
-        possible = removable + (0 if self.mode == "remove" else non_edges.size)
+        addable = 0 if self.mode == "remove" else non_edges.size
+        possible = removable + addable
         chosen = rng.choice(possible, self.changes(graph, possible), replace=False)
         removed = chosen[chosen < removable]
         return edited(graph, removed, non_edges.sample(len(chosen) - len(removed), rng))

@@ -78,10 +78,12 @@ class Masking(Augmentation):
         return random_mask(self.graph.num_features, self._mask[index], generator)
 
     def view(self, index: int, generator: torch.Generator) -> View:
-        if index not in self._drawn or (self.refresh and self._draws[index] % self.refresh == 0):
+        due = self.refresh > 0 and self._draws[index] % self.refresh == 0
+        if due or index not in self._drawn:
             self._drawn[index] = self.draw_edges(index, generator)
         self._draws[index] += 1
-        return self._drawn[index].masked(self.draw_mask(index, generator) if self._mask[index] else None)
+        mask = self.draw_mask(index, generator) if self._mask[index] else None
+        return self._drawn[index].masked(mask)
 
     @property
     def stateless(self) -> bool:

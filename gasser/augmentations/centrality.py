@@ -64,7 +64,8 @@ def relative_weights(scores: Tensor) -> Tensor:
 
 
 def pagerank(graph: Graph, damping: float = 0.85, steps: int = 50) -> Tensor:
-    adjacency, share = View(graph).matrix(self_loops=False), reciprocal(graph.degrees)[:, None]
+    adjacency = View(graph).matrix(self_loops=False)
+    share = reciprocal(graph.degrees)[:, None]
     ranks = torch.ones_like(share)
     for _ in range(steps):
         ranks = 1 - damping + damping * (adjacency @ (ranks * share))

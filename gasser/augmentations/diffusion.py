@@ -64,7 +64,8 @@ class Diffusion(Masking):
 
     def _diffuse(self, graph: Graph) -> Bundle:
         log.info("Diffusing %s nodes.", f"{graph.num_nodes:,}")
-        n, view = graph.num_nodes, View(graph)
+        n = graph.num_nodes
+        view = View(graph)
         nodes = torch.arange(n, device=graph.device)
         pairs, weights, loops = [], [], []
         for sources in progress(nodes.split(64 if nodes.is_cpu else 1024), "blocks", stage="Diffusion"):
@@ -79,12 +80,14 @@ class Diffusion(Masking):
 
     def _columns(self, view: View, sources: Tensor) -> Tensor:
         """By the Chebyshev series of 1 / (1 - βx), which needs a third of the power series' terms."""
-        adjacency, beta = view.adjacency(self_loops=True), 1 - self.alpha
+        adjacency = view.adjacency(self_loops=True)
+        beta = 1 - self.alpha
         root = math.sqrt(1 - beta**2)
         ratio = (1 - root) / beta
         previous = adjacency.values.new_zeros(adjacency.shape[0], len(sources))
         previous[sources, sources - sources[0]] = previous.new_ones(())
-        total, current = previous.clone(), adjacency @ previous
+        total = previous.clone()
+        current = adjacency @ previous
         for order in range(1, math.ceil(math.log(_PRECISION) / math.log(ratio)) + 1):
             total.add_(current, alpha=2 * ratio**order)
             previous, current = current, (adjacency @ current).mul_(2).sub_(previous)

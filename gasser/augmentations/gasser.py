@@ -1,6 +1,11 @@
 """GASSER: Section 4 of Yang et al. 2023, "Augment with Care" (arXiv 2310.13845).
 
-A is the normalised adjacency. The band has k eigenvalues ω, descending, and eigenvectors Φ (n, k).
+A is the normalised adjacency of n nodes and m edges. The band has k eigenvalues ω, descending, and eigenvectors
+Φ (n, k). `Gasser.prepare` chooses the band (Section 4.1), and each view then takes three steps:
+
+1. `perturb` mixes the band's eigenvectors (Eq. 2).
+2. `reconstruct` gives the change Ã - A that the mixed eigenvectors make (Eq. 3 to 6).
+3. `Gasser.flip` drops and adds the edges that change most (Section 4.3).
 """
 
 import math
@@ -88,42 +93,51 @@ class Gasser(Masking):
         if self.skip is not None:
             checks.whole("skip", self.skip, 0)
         checks.number("pivot", self.pivot, 0.01, 0.99)
-        self._drop, self._add = checks.rates("drop", self.drop), checks.rates("add", self.add)
+        self._drop = checks.rates("drop", self.drop)
+        self._add = checks.rates("add", self.add)
         checks.number("pool", self.pool, 1, 100)
         checks.choice("reconstruction", self.reconstruction, ("exact", "diagonal"))
         checks.choice("weights", self.weights, ("relative", "paper"))
         checks.flag("skip_trivial", self.skip_trivial)
 
     def unused(self) -> dict[str, str]:
-        reasons = {
-            "augmentation.skip": self.band not in ("low", "auto") and "only band=low skips eigenpairs",
-            "augmentation.size": checks.is_list(self.band) and "the band's indexes give its size",
-            "augmentation.pool": not any(self._add) and "no edges are added",
-        }
-        return {key: reason for key, reason in reasons.items() if reason}
+        reasons = {}
+        if self.band not in ("low", "auto"):
+            reasons["augmentation.skip"] = "only band=low skips eigenpairs"
+        if checks.is_list(self.band):
+            reasons["augmentation.size"] = "the band's indexes give its size"
+        if not any(self._add):
+            reasons["augmentation.pool"] = "no edges are added"
+        return reasons
 
     def prepare(self, graph: Graph, cache: Cache) -> None:
+        """Section 4.1: chooses the band, and solves its eigenpairs."""
         super().prepare(graph, cache)
         spectrum = Spectrum(graph, cache, self.skip_trivial)
-        self._evidence = {"smoothness": feature_smoothness(graph)} if self.band == "auto" else {}
-        if self._evidence:
-            self._band = bands.automatic_band(spectrum, self._evidence["smoothness"], self.size, self.skip)
+        self._evidence: dict[str, float] = {}
+        if self.band == "auto":
+            self._evidence["smoothness"] = feature_smoothness(graph)
+            band = bands.automatic_band(spectrum, self._evidence["smoothness"], self.size, self.skip)
         else:
-            self._band = bands.choose_band(spectrum, self.band, self.size, self.skip)
-        if self._band.size == len((pool := self._band.pool).values):  # laid out once as every draw wants it
-            self._band = replace(self._band, pool=replace(pool, vectors=pool.vectors.T.contiguous().T))
+            band = bands.choose_band(spectrum, self.band, self.size, self.skip)
+        if band.size == len(band.pool.values):
+            # Every draw takes the whole pool, so Φ is made contiguous once.
+            band = replace(band, pool=replace(band.pool, vectors=band.pool.vectors.T.contiguous().T))
+        self._band = band
         self._edges = Layout(graph.edges[0], graph.edges[1], (graph.num_nodes, graph.num_nodes))
         self._root_degrees = graph.degrees.sqrt()
-        self._entries = graph.weights / self._root_degrees[graph.edges].prod(0)
+        self._entries = graph.weights / self._root_degrees[graph.edges].prod(0)  # A at the edges, (m,)
 
     def draw_edges(self, index: int, generator: torch.Generator) -> View:
-        return self.flip(*self.draw_change(generator), index, generator)
+        changed, vectors = self.draw_change(generator)
+        return self.flip(changed, vectors, index, generator)
 
     def draw_change(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """ΦC and Φ, each (n, k): entry (p, q) of Ã - A is the dot of their rows p and q (Eq. 6)."""
         values, rows = self._band.draw(generator)
         vectors = rows.T.contiguous()
-        change = reconstruct(values, perturb(len(values), self.pivot, generator), self.reconstruction)
+        mixing = perturb(len(values), self.pivot, generator)
+        change = reconstruct(values, mixing, self.reconstruction)
         # Flipping the sign of an eigenvector is flipping its row and column of C.
         signs = torch.where(uniform(len(values), generator) < 0.5, -1.0, 1.0)
         with tf32(False):
@@ -131,33 +145,45 @@ class Gasser(Masking):
 
     def flip(self, changed: Tensor, vectors: Tensor, index: int, generator: torch.Generator) -> View:
         """Section 4.3: drops the edges of largest Ψ⁺, and adds the pool's non-edges of largest Ψ⁻."""
-        graph, m = self.graph, self.graph.num_edges
-        relative = self._edges.dots(changed, vectors) / self._entries  # (Ã - A) / A, (m,)
-        psi_plus = relative.abs()
-        # Edges that the band does not reach differ only by rounding; they are ordered at random instead.
-        tie_breaks = uniform(m, generator) * (1e-4 * psi_plus.mean() + 1e-12)
-        kept = without_largest(psi_plus + tie_breaks, share_of(self._drop[index], m))
-        ratios = kept * (1 + relative).clamp_min(0)  # Ã / A
-
-        added, psi_minus = graph.edges[:, :0], ratios[:0]
-        if count := share_of(self._add[index], m):
-            pool, valid = draw_non_edges(graph, math.ceil(self.pool * count), generator)
-            proxy = self._root_degrees[pool.rows] * self._root_degrees[pool.columns]
-            added, psi_minus = best_pairs(pool, pool.dots(changed, vectors) * proxy * valid, count)
-
+        ratios = self._drop_edges(changed, vectors, self._drop[index], generator)
+        added, psi_minus = self._add_edges(changed, vectors, self._add[index], generator)
+        graph = self.graph
         if self.weights == "relative":
             added_weights = _over_largest(psi_minus) * graph.weights.mean()
             return View(graph, graph.weights * ratios.clamp_max(1), added=added, added_weights=added_weights)
+        # The paper's weights are the entries of Ã, over the largest.
         added_entries = psi_minus / self._root_degrees[added].prod(0).clamp_min(1e-12)
         weights = _over_largest(torch.cat([ratios * self._entries, added_entries]))
-        return View(graph, weights[:m], added=added, added_weights=weights[m:])
+        return View(graph, weights[: graph.num_edges], added=added, added_weights=weights[graph.num_edges :])
+
+    def _drop_edges(self, changed: Tensor, vectors: Tensor, rate: float, generator: torch.Generator) -> Tensor:
+        """Ã / A at each edge, (m,), and 0 at those of largest Ψ⁺ = |Ã - A| / A."""
+        m = self.graph.num_edges
+        relative = self._edges.dots(changed, vectors) / self._entries  # (Ã - A) / A
+        psi_plus = relative.abs()
+        # Edges that the band does not reach differ only by rounding; they are ordered at random instead.
+        tie_breaks = uniform(m, generator) * (1e-4 * psi_plus.mean() + 1e-12)
+        kept = without_largest(psi_plus + tie_breaks, share_of(rate, m))
+        return kept * (1 + relative).clamp_min(0)
+
+    def _add_edges(
+        self, changed: Tensor, vectors: Tensor, rate: float, generator: torch.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """The (2, count) non-edges (p, q) of largest Ψ⁻ = Ã √(d_p d_q) in a random pool, and their Ψ⁻."""
+        count = share_of(rate, self.graph.num_edges)
+        if not count:
+            return self.graph.edges[:, :0], self._entries[:0]
+        pool, valid = draw_non_edges(self.graph, math.ceil(self.pool * count), generator)
+        root_degrees = self._root_degrees[pool.rows] * self._root_degrees[pool.columns]
+        psi_minus = pool.dots(changed, vectors) * root_degrees * valid
+        return best_pairs(pool, psi_minus, count)
 
     def report(self) -> dict[str, Any]:
-        band, pool = self._band, self._band.pool
+        pool = self._band.pool
         return self._evidence | {
-            "band": band.name,
-            "size": band.size,
-            "skip": band.skip,
+            "band": self._band.name,
+            "size": self._band.size,
+            "skip": self._band.skip,
             "eigenvalues": [float(pool.values[0]), float(pool.values[-1])],
             "approximate": pool.approximate,
             "residual": pool.residual,

@@ -24,12 +24,14 @@ class RandomEdges(Masking):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._drop, self._add = checks.rates("drop", self.drop), checks.rates("add", self.add)
+        self._drop = checks.rates("drop", self.drop)
+        self._add = checks.rates("add", self.add)
 
     def draw_edges(self, index: int, generator: torch.Generator) -> View:
-        graph, m = self.graph, self.graph.num_edges
-        weights = graph.weights * random_mask(m, self._drop[index], generator)
-        if not (count := share_of(self._add[index], m)):
+        graph = self.graph
+        weights = graph.weights * random_mask(graph.num_edges, self._drop[index], generator)
+        count = share_of(self._add[index], graph.num_edges)
+        if not count:
             return View(graph, weights)
         pairs, valid = draw_non_edges(graph, self._candidates(count), generator)
         added, scores = best_pairs(pairs, (1 + uniform(len(valid), generator)) * valid, count)
@@ -40,4 +42,5 @@ class RandomEdges(Masking):
         n = self.graph.num_nodes
         free = max(1, n * (n - 1) // 2 - self.graph.num_edges)
         share = (count + 6 * math.sqrt(count) + 10) / free
-        return math.ceil(n * n / 2 * (-math.log1p(-share) if share < 0.999 else 20))
+        draws_per_pair = -math.log1p(-share) if share < 0.999 else 20
+        return math.ceil(n * n / 2 * draws_per_pair)

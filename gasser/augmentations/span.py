@@ -20,6 +20,14 @@ from gasser.view import View
 _LEAST_POOL = 500_000  # every pair of a graph of 1,000 nodes
 
 
+@dataclass(frozen=True)
+class _Additions:
+    """The non-edges that one view may add."""
+
+    pairs: Tensor  # (2, k)
+    room: int  # how many of them a draw holds, so that its shapes are fixed
+
+
 @dataclass(kw_only=True)
 class Span(Masking):
     """Learns a flip probability for each edge and for a pool of `pool` * m non-edges.
@@ -51,34 +59,42 @@ class Span(Masking):
         start = torch.cat([graph.weights, graph.weights.new_zeros(count)])
         flip = torch.cat([-graph.weights, self._added_weight.expand(count)])
 
-        self.drop_probabilities, self.add_probabilities, self._candidates, self._room = [], [], [], []
+        self.drop_probabilities, self.add_probabilities = [], []
+        self._additions = []
         for direction in (1, -1):
-            probabilities = torch.zeros_like(start)
-            for step in progress(range(self.steps), "steps", stage="Flip probabilities"):
-                ascent = direction * flip * norm.gradient(start + flip * probabilities)
-                scale = ascent.abs().max().clamp_min(1e-30) * math.sqrt(step + 1)
-                probabilities = project(probabilities + ascent / scale, self.budget * m)
+            probabilities = self._optimised(norm, start, flip, direction)
             possible = probabilities[m:] > 0
-            expected = float(probabilities[m:].sum())
             self.drop_probabilities.append(probabilities[:m])
             self.add_probabilities.append(probabilities[m:][possible])
-            self._candidates.append(pool[:, possible])
-            # A fixed number of places, six deviations above the mean, keeps a draw's shapes fixed.
-            self._room.append(min(int(possible.sum()), math.ceil(expected + 6 * math.sqrt(expected) + 6)))
+            expected = float(probabilities[m:].sum())
+            room = math.ceil(expected + 6 * math.sqrt(expected) + 6)  # six deviations above the mean
+            self._additions.append(_Additions(pool[:, possible], min(int(possible.sum()), room)))
+
+    def _optimised(self, norm: "SpectrumNorm", start: Tensor, flip: Tensor, direction: int) -> Tensor:
+        """Projected gradient ascent (1) or descent (-1). A flip adds `flip` to a pair's weight in `start`."""
+        probabilities = torch.zeros_like(start)
+        for step in progress(range(self.steps), "steps", stage="Flip probabilities"):
+            ascent = direction * flip * norm.gradient(start + flip * probabilities)
+            scale = ascent.abs().max().clamp_min(1e-30) * math.sqrt(step + 1)
+            probabilities = project(probabilities + ascent / scale, self.budget * self.graph.num_edges)
+        return probabilities
 
     def draw_edges(self, index: int, generator: torch.Generator) -> View:
-        graph, probabilities = self.graph, self.add_probabilities[index]
+        graph = self.graph
         kept = uniform(graph.num_edges, generator) >= self.drop_probabilities[index]
-        margins, places = (probabilities - uniform(len(probabilities), generator)).topk(self._room[index], sorted=False)
-        added, added_weights = self._candidates[index][:, places], (margins > 0) * self._added_weight
-        return View(graph, graph.weights * kept, added=added, added_weights=added_weights)
+        additions = self._additions[index]
+        margins = self.add_probabilities[index] - uniform(additions.pairs.shape[1], generator)
+        margins, places = margins.topk(additions.room, sorted=False)
+        added_weights = (margins > 0) * self._added_weight
+        return View(graph, graph.weights * kept, added=additions.pairs[:, places], added_weights=added_weights)
 
 
 class SpectrumNorm:
     """The squared L2 norm of the spectrum of D^-1/2 (A + I) D^-1/2, which is its squared Frobenius norm."""
 
     def __init__(self, pairs: Tensor, num_nodes: int) -> None:
-        self._pairs, self._num_nodes = pairs, num_nodes
+        self._pairs = pairs
+        self._num_nodes = num_nodes
         self._layout, self._sources = adjacency_layout(pairs, num_nodes)
 
     def gradient(self, weights: Tensor) -> Tensor:
@@ -99,5 +115,6 @@ def project(values: Tensor, budget: float) -> Tensor:
     for _ in range(24):
         middle = (low + high) / 2
         over = (values - middle).clamp_(0, 1).sum() > budget
-        low, high = torch.where(over, middle, low), torch.where(over, high, middle)
+        low = torch.where(over, middle, low)
+        high = torch.where(over, high, middle)
     return (values - high).clamp_(0, 1)

@@ -54,8 +54,8 @@ class Clusters(Batches):
     def feed(self, method: Method, graph: Graph, cache: Cache, ranks: Ranks, stream: tuple[int, str]) -> Feed:
         # Every rank takes as many steps as the others.
         count = math.ceil(graph.num_nodes / self.size / ranks.size) * ranks.size
-        each = min(self.parts, max(2, graph.num_nodes // count // _LEAST_PART))
-        parts = Parts(graph, partition(graph, count * each, cache))
+        parts_per_batch = min(self.parts, max(2, graph.num_nodes // count // _LEAST_PART))
+        parts = Parts(graph, partition(graph, count * parts_per_batch, cache))
         if parts.count < count:
             raise GasserError(f"{graph.num_nodes:,} nodes are too few for {count:,} batches: raise batches.size.")
         log.info(
@@ -70,9 +70,11 @@ class Automatic(Clusters):
     """`full` while that fits in memory and there is one process."""
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
-        needed, available = method.estimated_bytes(graph, device=device), memory.available_bytes(device)
+        needed = method.estimated_bytes(graph, device=device)
+        available = memory.available_bytes(device)
+        fits = needed <= available or graph.num_nodes <= self.size
         divisible = method.framework.takes_steps and method.framework.in_batches
-        if not divisible or (ranks.size == 1 and (needed <= available or graph.num_nodes <= self.size)):
+        if not divisible or (fits and ranks.size == 1):
             return Full().suited_to(method, graph, device, ranks)
         if ranks.size == 1:
             log.warning(

@@ -32,7 +32,8 @@ class Full(Batches):
 
 class WholeGraph(Feed):
     def __init__(self, method: Method) -> None:
-        self._augmentation, self._indexes = method.augmentation, method.framework.view_indexes
+        self._augmentation = method.augmentation
+        self._indexes = method.framework.view_indexes
         self.stateless = method.augmentation.stateless
 
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[Batch]:

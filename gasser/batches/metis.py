@@ -7,7 +7,8 @@ import numpy as np
 import pymetis
 
 if __name__ == "__main__":
-    path, count = Path(sys.argv[1]), int(sys.argv[2])
+    path = Path(sys.argv[1])
+    count = int(sys.argv[2])
     with np.load(path) as graph:
         adjacency = pymetis.CSRAdjacency(graph["starts"], graph["ends"])
     # Bisection with one pass of refinement cuts no more edges than the defaults, in a third of their time.

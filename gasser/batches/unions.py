@@ -16,7 +16,6 @@ from gasser.support.progress import progress
 from gasser.support.ranks import Ranks
 from gasser.support.sampling import uniform
 from gasser.support.seeds import global_generator, numpy_stream, stream_seed
-from gasser.support.sparse import take_rows
 from gasser.view import View
 
 
@@ -32,9 +31,14 @@ class Unions(Feed):
         ranks: Ranks,
         stream: tuple[int, str],
     ) -> None:
-        self._parts, self._prepared, self._count, self._ranks = parts, prepared, count, ranks
-        self._indexes, (self._seed, self._stage) = method.framework.view_indexes, stream
-        self.stateless, self.steps = method.augmentation.stateless, count // ranks.size
+        self._parts = parts
+        self._prepared = prepared
+        self._count = count
+        self._ranks = ranks
+        self._indexes = method.framework.view_indexes
+        self._seed, self._stage = stream
+        self.stateless = method.augmentation.stateless
+        self.steps = count // ranks.size
 
     def report(self) -> dict[str, Any]:
         return self._prepared[0].report()
@@ -48,28 +52,25 @@ class Unions(Feed):
             yield self._union(sorted(order[number :: self._count]), generator)
 
     def _union(self, chosen: list[int], generator: torch.Generator) -> Batch:
-        parts, whole = self._parts, self._parts.graph
-        nodes = torch.cat([parts.nodes[part] for part in chosen])
-        starts = dict(zip(chosen, accumulate((len(parts.nodes[part]) for part in chosen), initial=0), strict=False))
-        numbers, ends = [nodes[:0]], [whole.edges[:, :0]]
-        for pair in permutations(chosen, 2):
-            edges, places = parts.between(*pair)
-            numbers.append(edges)
-            ends.append(places + places.new_tensor([starts[part] for part in pair])[:, None])
-        cut = torch.cat(numbers)
-        between = Graph(
-            take_rows(whole.features, nodes), torch.cat(ends, 1), whole.weights[cut], whole.directions[:, cut]
-        )
-        views = [
-            joined(
-                [self._prepared[part].view(index, generator) for part in chosen],
-                list(starts.values()),
-                between,
-                generator,
-            )
-            for index in self._indexes
-        ]
+        members = [self._parts.nodes[part] for part in chosen]
+        nodes = torch.cat(members)
+        starts = [0, *accumulate(map(len, members[:-1]))]  # each part's first number in the batch
+        between = self._between(dict(zip(chosen, starts, strict=True)), nodes)
+        views = []
+        for index in self._indexes:
+            part_views = [self._prepared[part].view(index, generator) for part in chosen]
+            views.append(joined(part_views, starts, between, generator))
         return Batch(views, nodes)
+
+    def _between(self, starts: dict[int, int], nodes: Tensor) -> Graph:
+        """The batch's nodes, with only the edges that join two of its parts."""
+        numbers = [nodes[:0]]
+        ends = [self._parts.graph.edges[:, :0]]
+        for first, second in permutations(starts, 2):
+            edges, places = self._parts.between(first, second)
+            numbers.append(edges)
+            ends.append(places + places.new_tensor([[starts[first]], [starts[second]]]))
+        return self._parts.excerpt(nodes, torch.cat(numbers), torch.cat(ends, 1))
 
 
 def joined(views: list[View], starts: list[int], between: Graph, generator: torch.Generator) -> View:
@@ -77,15 +78,17 @@ def joined(views: list[View], starts: list[int], between: Graph, generator: torc
 
     No part's augmentation knows the edges between parts, so these are dropped at random, as often as the others were.
     """
-    graphs = [view.graph for view in views]
+    graphs = [*(view.graph for view in views), between]
     inside = torch.cat([view.weights[: view.graph.num_edges] for view in views])
-    kept = uniform(between.num_edges, generator) >= (inside == 0).sum() / max(1, len(inside))
-    edges = torch.cat([*(graph.edges + start for graph, start in zip(graphs, starts, strict=True)), between.edges], 1)
-    directions = torch.cat([each.directions for each in (*graphs, between)], 1)
+    drop_rate = (inside == 0).sum() / max(1, len(inside))
+    kept = uniform(between.num_edges, generator) >= drop_rate
+    edges = torch.cat([graph.edges + start for graph, start in zip(graphs, [*starts, 0], strict=True)], 1)
+    directions = torch.cat([graph.directions for graph in graphs], 1)
+    weights = torch.cat([graph.weights for graph in graphs])
     # A graph keeps each edge with its lower end first, and the edges sorted.
-    directions, edges = directions.where(edges[0] < edges[1], directions.flip(0)), edges.sort(0).values
+    directions = directions.where(edges[0] < edges[1], directions.flip(0))
+    edges = edges.sort(0).values
     order = (edges[0] * between.num_nodes + edges[1]).argsort()
-    weights = torch.cat([each.weights for each in (*graphs, between)])
     added = [view.edges[:, view.graph.num_edges :] + start for view, start in zip(views, starts, strict=True)]
     return View(
         Graph(between.features, edges[:, order], weights[order], directions[:, order]),

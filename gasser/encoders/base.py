@@ -22,11 +22,13 @@ ROWS_AT_ONCE = 1 << 15
 
 def by_blocks(nodes: int, rows: Callable[[int, int], Tensor], size: int | None = None) -> Tensor:
     """One matrix from `rows(start, end)` of each block of nodes, with no second copy of it."""
-    out, size = None, min(size or ROWS_AT_ONCE, ROWS_AT_ONCE)
+    size = min(size or ROWS_AT_ONCE, ROWS_AT_ONCE)
+    out = None
     for start in progress(range(0, nodes, size), "blocks", stage="Embedding"):
-        block = rows(start, end := min(start + size, nodes))
-        out = block.new_empty(nodes, block.shape[1]) if out is None else out
-        out[start:end] = block
+        block = rows(start, min(start + size, nodes))
+        if out is None:
+            out = block.new_empty(nodes, block.shape[1])
+        out[start : start + size] = block
     assert out is not None
     return out
 
@@ -69,7 +71,7 @@ class Encoder(Component, ABC):
         activate_last: Whether the norm and the activation also follow the last layer.
         norm: `none`, `batch` or `layer`.
         dropout: Of each layer's inputs.
-        self_loops: Whether a node hears itself.
+        self_loops: Whether a node is one of its own neighbours.
 
     >>> gasser.fit(data, encoder=GCN(hidden=[256, 128], norm="batch"))
     """
@@ -87,8 +89,9 @@ class Encoder(Component, ABC):
     def __post_init__(self) -> None:
         if self.layers is not None:
             checks.whole("layers", self.layers, 1, 64)
-        given: Sequence[Any] = self.widths or [self.hidden]
-        for width in given:
+        if not self.widths:
+            raise checks.refuse("hidden", self.hidden, "a whole number of at least 1")
+        for width in self.widths:
             checks.whole("hidden", width)
         if self.layers not in (None, len(self.widths)):
             raise SettingError(
@@ -110,8 +113,12 @@ class Encoder(Component, ABC):
         return self._widths(self.default_layers)
 
     def _widths(self, default_layers: int) -> list[int]:
-        given: Any = self.hidden if checks.is_list(self.hidden) else [self.hidden] * (self.layers or default_layers)
-        return list(given)
+        hidden: Any = self.hidden
+        return list(hidden) if checks.is_list(hidden) else [hidden] * (self.layers or default_layers)
+
+    def _output_widths(self, num_classes: int | None) -> list[int]:
+        """A classifier has two layers by default, and its last gives the class scores."""
+        return self.widths if num_classes is None else [*self._widths(2)[:-1], num_classes]
 
     @property
     def channel_names(self) -> list[str]:
@@ -121,7 +128,13 @@ class Encoder(Component, ABC):
     @property
     def floats_per_node(self) -> int:
         """What one view's forward pass keeps for the backward pass."""
-        copies = 1 + (self.norm != "none") + (self.activation != "relu") + 2 * (self.dropout > 0)
+        copies = 1
+        if self.norm != "none":
+            copies += 1
+        if self.activation != "relu":  # which works in place
+            copies += 1
+        if self.dropout:
+            copies += 2
         return copies * sum(self.widths) * len(self.channel_names)
 
     def floats_per_edge(self, num_features: int) -> int:
@@ -135,9 +148,12 @@ class Encoder(Component, ABC):
     def stack(self, num_features: int, num_classes: int | None) -> tuple[nn.ModuleList, nn.ModuleList]:
         """A `Dense` for each layer, and the norm and activation that follow it."""
         classifier = num_classes is not None
-        widths = self.widths if num_classes is None else [*self._widths(2)[:-1], num_classes]
+        widths = self._output_widths(num_classes)
         dense = [Dense(a, b, self.dropout, classifier) for a, b in pairwise([num_features, *widths])]
+        return nn.ModuleList(dense), self._after_layers(widths, classifier)
+
+    def _after_layers(self, widths: list[int], classifier: bool) -> nn.ModuleList:
         after = [after_layer(width, self.norm, self.activation) for width in widths]
         if classifier or not self.activate_last:
             after[-1] = nn.Identity()
-        return nn.ModuleList(dense), nn.ModuleList(after)
+        return nn.ModuleList(after)

@@ -73,11 +73,15 @@ class Channel(nn.Module):
         for _ in range(self.steps):
             hidden = self._step(view) @ hidden
         for depth, (dense, after) in enumerate(zip(self.dense, self.after, strict=True)):
-            hidden = after((dense(hidden) if depth else hidden) + dense.bias)
+            if depth > 0:  # `project` has applied the first weight
+                hidden = dense(hidden)
+            hidden = after(hidden + dense.bias)
         return hidden
 
     def _step(self, view: View) -> Matrix:
-        return view.directed_mean(self.way == "out") if self.way in ("out", "in") else view.adjacency(self.self_loops)
+        if self.way in ("out", "in"):
+            return view.directed_mean(outgoing=self.way == "out")
+        return view.adjacency(self.self_loops)
 
 
 class ChannelNetwork(Network):

@@ -31,14 +31,19 @@ class GCNNetwork(Network):
         return self.dense[0](view.graph.features, view.feature_mask)
 
     def propagate(self, view: View, projected: Tensor) -> Tensor:
-        adjacency, hidden = view.adjacency(self.self_loops), projected
+        adjacency = view.adjacency(self.self_loops)
+        hidden = projected
         for depth, (dense, after) in enumerate(zip(self.dense, self.after, strict=True)):
-            hidden = after((adjacency @ (dense(hidden) if depth else hidden)).add_(dense.bias))
+            if depth > 0:  # `project` has applied the first weight
+                hidden = dense(hidden)
+            hidden = adjacency @ hidden
+            hidden = after(hidden.add_(dense.bias))
         return hidden
 
     def by_layers(self, view: View) -> Tensor:
         """Holds one layer's inputs and its outputs, already multiplied by the next weight."""
-        adjacency, hidden = view.adjacency(self.self_loops), self.project(view)
+        adjacency = view.adjacency(self.self_loops)
+        hidden = self.project(view)
         for depth in range(len(self.dense)):
             hidden = by_blocks(len(hidden), partial(self._rows, depth, adjacency, hidden))
         return hidden

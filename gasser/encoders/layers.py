@@ -15,7 +15,7 @@ _DRAWS_AT_ONCE = 1 << 16
 
 def dropout(inputs: Tensor, rate: float) -> Tensor:
     """torch's dropout. On the CPU its Bernoulli kernel takes three times as long as these uniform draws."""
-    if not (inputs.is_cpu and rate):
+    if rate == 0 or not inputs.is_cpu:
         return nn.functional.dropout(inputs, rate)
     kept = inputs.new_empty(inputs.numel())
     for part in kept.split(_DRAWS_AT_ONCE):
@@ -24,7 +24,7 @@ def dropout(inputs: Tensor, rate: float) -> Tensor:
 
 
 class PReLU(nn.PReLU):
-    """With one slope. On the CPU, torch's own backward pass is not vectorised, and took half of BGRL's epoch."""
+    """With one slope. On the CPU, torch's own backward pass is not vectorised, and is far slower than this."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         return _LeakyReLU.apply(inputs, self.weight) if inputs.is_cpu else super().forward(inputs)

@@ -22,5 +22,6 @@ class MLP(nn.Module):
     def forward(self, features: Matrix, mask: Tensor | None = None) -> Tensor:
         hidden: Any = features
         for depth, (dense, after) in enumerate(zip(self.dense, self.after, strict=True)):
-            hidden = after(dense(hidden, None if depth else mask).add_(dense.bias))
+            hidden = dense(hidden, mask if depth == 0 else None)
+            hidden = after(hidden.add_(dense.bias))
         return hidden

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from gasser import checks
 from gasser.encoders.base import Encoder, Network, by_blocks
-from gasser.encoders.layers import after_layer, dropout
+from gasser.encoders.layers import dropout
 from gasser.errors import GasserError
 from gasser.view import View
 
@@ -52,23 +52,21 @@ class Pyg(Encoder):
                 "model", self.model, "a class of torch_geometric.nn, such as GraphSAGE, or a dotted path"
             )
         # By name, so that a stored model can say which it was.
-        self._kind, self.model = (
-            kind,
-            self.model if isinstance(self.model, str) else f"{kind.__module__}.{kind.__name__}",
-        )
+        if not isinstance(self.model, str):
+            self.model = f"{kind.__module__}.{kind.__name__}"
+        self._kind = kind
 
     def floats_per_edge(self, num_features: int) -> int:
         return 4 * (num_features + sum(self.widths))
 
     def build(self, num_features: int, num_classes: int | None = None) -> Network:
-        widths = self.widths if num_classes is None else [*self._widths(2)[:-1], num_classes]
-        if "hidden_channels" in inspect.signature(self._kind).parameters:
-            blocks, widths = [self._whole_model(num_features, widths)], widths[-1:]
+        widths = self._output_widths(num_classes)
+        if self._takes("hidden_channels"):
+            blocks = [self._whole_model(num_features, widths)]
+            widths = widths[-1:]
         else:
             blocks = [self._layer(inputs, outputs) for inputs, outputs in pairwise([num_features, *widths])]
-        after = [after_layer(width, self.norm, self.activation) for width in widths]
-        if num_classes is not None or not self.activate_last:
-            after[-1] = nn.Identity()
+        after = self._after_layers(widths, classifier=num_classes is not None)
         network = PygNetwork(blocks, after, widths[-1], self.dropout)
         if not self.self_loops:
             looped = [layer for layer in network.modules() if hasattr(layer, "add_self_loops")]
@@ -78,33 +76,36 @@ class Pyg(Encoder):
                 log.info("encoder.self_loops has no effect on %s.", self.model)
         return network
 
+    def _takes(self, argument: str) -> bool:
+        return argument in inspect.signature(self._kind).parameters
+
     def _whole_model(self, num_features: int, widths: list[int]) -> nn.Module:
         if len(set(widths[:-1])) > 1:
             raise GasserError(
                 f"{self.model} has one width for its inner layers, not {widths[:-1]}: change encoder.hidden."
             )
-        act, (norm, norm_kwargs) = None if self.activation == "none" else self.activation, _NORMS[self.norm]
+        norm, norm_kwargs = _NORMS[self.norm]
         offered = {
             "num_layers": len(widths),
             "dropout": self.dropout,
-            "act": act,
+            "act": None if self.activation == "none" else self.activation,
             "norm": norm,
             "norm_kwargs": norm_kwargs,
         }
-        taken = {name: value for name, value in offered.items() if name in inspect.signature(self._kind).parameters}
+        taken = {name: value for name, value in offered.items() if self._takes(name)}
         return self._made(in_channels=num_features, hidden_channels=widths[0], out_channels=widths[-1], **taken)
 
     def _layer(self, inputs: int, outputs: int) -> nn.Module:
         """Attention heads are joined where they divide the width, and averaged where they do not."""
         heads = self.arguments.get("heads", 1)
-        if heads == 1 or "concat" not in inspect.signature(self._kind).parameters:
+        if heads == 1 or not self._takes("concat"):
             return self._made(in_channels=inputs, out_channels=outputs)
         joined = outputs % heads == 0 and self.arguments.get("concat", True)
         return self._made(in_channels=inputs, out_channels=outputs // heads if joined else outputs, concat=joined)
 
-    def _made(self, **ours: Any) -> nn.Module:
+    def _made(self, **defaults: Any) -> nn.Module:
         try:
-            return self._kind(**ours | self.arguments)
+            return self._kind(**defaults | self.arguments)
         except (TypeError, ValueError, AssertionError) as error:
             raise GasserError(
                 f"{self.model} could not be built ({error}). Give its arguments as +encoder.arguments.NAME=VALUE."
@@ -112,21 +113,28 @@ class Pyg(Encoder):
 
 
 class PygNetwork(Network):
-    def __init__(self, blocks: list[nn.Module], after: list[nn.Module], width: int, dropout: float) -> None:
+    def __init__(self, blocks: list[nn.Module], after: nn.ModuleList, width: int, dropout: float) -> None:
         super().__init__()
-        self.blocks, self.after, self.width, self.dropout = nn.ModuleList(blocks), nn.ModuleList(after), width, dropout
-        takes = "edge_weight" in inspect.signature(blocks[0].forward).parameters
-        self.weighted, self._warned = getattr(blocks[0], "supports_edge_weight", takes), False
+        self.blocks = nn.ModuleList(blocks)
+        self.after = after
+        self.width = width
+        self.dropout = dropout
+        takes_weights = "edge_weight" in inspect.signature(blocks[0].forward).parameters
+        self.weighted = getattr(blocks[0], "supports_edge_weight", takes_weights)
+        self._warned = False
 
     def project(self, view: View) -> Tensor:
         return view.dense_features()
 
     def propagate(self, view: View, projected: Tensor) -> Tensor:
-        (edge_index, weights), hidden = self._edges(view), projected
-        more = {"edge_weight": weights} if self.weighted else {}
+        edge_index, weights = self._edges(view)
+        weighting = {"edge_weight": weights} if self.weighted else {}
+        hidden = projected
         for block, after in zip(self.blocks, self.after, strict=True):
+            if self.training:
+                hidden = dropout(hidden, self.dropout)
             # Under autocast a layer gives bfloat16, and the losses take float32.
-            hidden = after(block(dropout(hidden, self.dropout * self.training), edge_index, **more).float())
+            hidden = after(block(hidden, edge_index, **weighting).float())
         return hidden
 
     def by_layers(self, view: View) -> Tensor:
@@ -136,13 +144,16 @@ class PygNetwork(Network):
         model: Any = self.blocks[0]
         if type(model) not in (GraphSAGE, GAT, GIN) or model.jk_mode is not None:
             return super().by_layers(view)
-        (targets, sources), hidden = self._edges(view)[0], self.project(view)
+        targets, sources = self._edges(view)[0]
+        hidden = self.project(view)
 
         def rows(layer: int, inputs: Tensor, start: int, end: int) -> Tensor:
-            own = slice(*torch.searchsorted(targets, targets.new_tensor([start, end])).tolist())
-            heard, places = sources[own].unique(return_inverse=True)
-            edges = torch.stack([places + end - start, targets[own] - start])
-            return model.inference_per_layer(layer, torch.cat([inputs[start:end], inputs[heard]]), edges, end - start)
+            """From a small graph: the block's nodes, and then their neighbours."""
+            first, last = torch.searchsorted(targets, targets.new_tensor([start, end])).tolist()
+            neighbours, places = sources[first:last].unique(return_inverse=True)
+            edges = torch.stack([places + end - start, targets[first:last] - start])
+            features = torch.cat([inputs[start:end], inputs[neighbours]])
+            return model.inference_per_layer(layer, features, edges, end - start)
 
         for layer in range(model.num_layers):
             hidden = by_blocks(len(hidden), partial(rows, layer, hidden), size=_TARGETS_AT_ONCE)

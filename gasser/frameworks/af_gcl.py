@@ -43,7 +43,9 @@ class AfGcl(SelfSupervised):
 class AfGclModel(Model):
     def __init__(self, network: Network, settings: AfGcl, dropout: float) -> None:
         super().__init__()
-        self.network, self.settings, self.dropout = network, settings, dropout
+        self.network = network
+        self.settings = settings
+        self.dropout = dropout
         width = network.width
         self.head = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
 
@@ -51,8 +53,11 @@ class AfGclModel(Model):
         # The authors' dropout follows each layer, where an encoder's comes before it.
         projected = self.network.eval().project(views[0])
         embeddings = self.network.train(self.training).propagate(views[0], projected)
-        pool = dropout(embeddings.index_select(0, self.draw_pool(views[0])), self.dropout * self.training)
-        return af_gcl_loss(normalize(self.head(pool.relu()).float()), self.settings.positives, self.settings.negatives)
+        pool = embeddings.index_select(0, self.draw_pool(views[0]))
+        if self.training:
+            pool = dropout(pool, self.dropout)
+        pool = normalize(self.head(pool.relu()).float())
+        return af_gcl_loss(pool, self.settings.positives, self.settings.negatives)
 
     def draw_pool(self, view: View) -> Tensor:
         """Where the neighbourhoods hold too few nodes, random ones fill the pool."""

@@ -50,9 +50,11 @@ class Bgrl(SelfSupervised):
 class BgrlModel(Model):
     def __init__(self, online: Network, target: Network, settings: Bgrl) -> None:
         super().__init__()
-        self.online, self.target, self.settings = online, target.requires_grad_(False), settings
-        width, inner = online.width, settings.predictor
-        self.predictor = nn.Sequential(nn.Linear(width, inner), PReLU(), nn.Linear(inner, width))
+        self.online = online
+        self.target = target.requires_grad_(False)
+        self.settings = settings
+        inner = settings.predictor
+        self.predictor = nn.Sequential(nn.Linear(online.width, inner), PReLU(), nn.Linear(inner, online.width))
         for norm in self.modules():
             if isinstance(norm, nn.BatchNorm1d):
                 norm.momentum = 0.99  # the authors', so that inference uses little but the last step's statistics

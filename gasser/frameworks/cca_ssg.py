@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 from typing import Any
 
 import torch
@@ -35,11 +33,16 @@ class CcaSsg(SelfSupervised):
 class CcaSsgModel(Model):
     def __init__(self, network: Network, decorrelation: float) -> None:
         super().__init__()
-        self.network, self.decorrelation = network, decorrelation
+        self.network = network
+        self.decorrelation = decorrelation
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        first, second = ([_Centred.apply(each) for each in self.network.channels(view)] for view in views)
-        return reduce(add, (cca_loss(*pair, self.decorrelation) for pair in zip(first, second, strict=True)))
+        first, second = (self._centred_channels(view) for view in views)
+        losses = [cca_loss(one, other, self.decorrelation) for one, other in zip(first, second, strict=True)]
+        return sum(losses[1:], start=losses[0])
+
+    def _centred_channels(self, view: View) -> list[Tensor]:
+        return [_Centred.apply(channel) for channel in self.network.channels(view)]
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.network(views(0))
@@ -50,12 +53,12 @@ def cca_loss(first: Tensor, second: Tensor, decorrelation: float) -> Tensor:
 
     The columns are scaled in the (h, h) moments, so that nothing of size n is copied.
     """
-    *grams, cross = _Moments.apply(first, second)
-    scales = [(each.diagonal() + 1e-20).rsqrt() for each in grams]
+    *covariances, cross = _Moments.apply(first, second)
+    scales = [(covariance.diagonal() + 1e-20).rsqrt() for covariance in covariances]
     identity = torch.eye(len(cross), device=cross.device)
-    correlations = [each * scale * scale[:, None] for each, scale in zip(grams, scales, strict=True)]
+    correlations = [covariance * scale * scale[:, None] for covariance, scale in zip(covariances, scales, strict=True)]
     invariance = len(cross) - (cross * scales[0] * scales[1]).sum()
-    return invariance + decorrelation * sum((each - identity).square().sum() for each in correlations)
+    return invariance + decorrelation * sum((correlation - identity).square().sum() for correlation in correlations)
 
 
 class _Centred(torch.autograd.Function):
@@ -75,22 +78,26 @@ class _Moments(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        ctx.dtype, device = first.dtype, first.device.type
-        cross = torch.stack([(a * b).sum(0) for a, b in zip(*_row_chunks(first, second), strict=True)]).sum(0)
-        if torch.is_autocast_enabled(device):
-            first, second = (each.to(torch.get_autocast_dtype(device)) for each in (first, second))
+        ctx.dtype = first.dtype
+        cross = _column_dots(first, second)
+        if torch.is_autocast_enabled(first.device.type):
+            dtype = torch.get_autocast_dtype(first.device.type)
+            first, second = first.to(dtype), second.to(dtype)
         ctx.save_for_backward(first, second)
         return gram(first).to(ctx.dtype), gram(second).to(ctx.dtype), cross
 
     @staticmethod
     def backward(ctx: Any, by_first: Tensor, by_second: Tensor, by_cross: Tensor) -> tuple[Tensor, Tensor]:
-        def gradient(own: Tensor, other: Tensor, by_gram: Tensor) -> Tensor:
-            return (own @ (by_gram + by_gram.T).to(own.dtype)).to(ctx.dtype).addcmul_(other, by_cross)
+        def gradient(embeddings: Tensor, other: Tensor, by_gram: Tensor) -> Tensor:
+            through_gram = embeddings @ (by_gram + by_gram.T).to(embeddings.dtype)
+            return through_gram.to(ctx.dtype).addcmul_(other, by_cross)
 
         first, second = ctx.saved_tensors
         return gradient(first, second, by_first), gradient(second, first, by_second)
 
 
-def _row_chunks(*matrices: Tensor) -> list[tuple[Tensor, ...]]:
-    """Small enough, on the CPU, for a product of two to stay in the cache."""
-    return [matrix.split(1024 if matrix.is_cpu else len(matrix)) for matrix in matrices]
+def _column_dots(first: Tensor, second: Tensor) -> Tensor:
+    """On the CPU, a few rows at a time, whose products stay in the cache."""
+    rows = 1024 if first.is_cpu else len(first)
+    chunks = zip(first.split(rows), second.split(rows), strict=True)
+    return torch.stack([(a * b).sum(0) for a, b in chunks]).sum(0)

@@ -31,7 +31,8 @@ class Dgi(SelfSupervised):
 class DgiModel(Model):
     def __init__(self, network: Network) -> None:
         super().__init__()
-        self.network, self.scorer = network, Scorer(network.width)
+        self.network = network
+        self.scorer = Scorer(network.width)
 
     def forward(self, views: Sequence[View]) -> Tensor:
         real, shuffled = real_and_shuffled(self.network, views[0], shuffle(views[0]))
@@ -54,7 +55,9 @@ class Scorer(nn.Module):
     def loss(self, real: Tensor, shuffled: Tensor, summarised: Tensor) -> Tensor:
         """Binary cross-entropy. The summary is the sigmoid of the mean row of `summarised`."""
         query = self.weight @ summarised.mean(0).sigmoid()
-        return (softplus(-(real @ query + self.bias)).mean() + softplus(shuffled @ query + self.bias).mean()) / 2
+        real_loss = softplus(-(real @ query + self.bias)).mean()
+        shuffled_loss = softplus(shuffled @ query + self.bias).mean()
+        return (real_loss + shuffled_loss) / 2
 
 
 def shuffle(view: View) -> Tensor:

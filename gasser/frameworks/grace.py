@@ -50,18 +50,18 @@ class Grace(SelfSupervised):
 class GraceModel(Model):
     def __init__(self, network: Network, settings: Grace) -> None:
         super().__init__()
-        self.network, self.settings = network, settings
+        self.network = network
+        self.settings = settings
         inner = settings.head or network.width
         self.head = nn.Sequential(nn.Linear(network.width, inner), nn.ELU(), nn.Linear(inner, network.width))
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        embeddings = [self.network(view) for view in views]
-        n, batch = len(embeddings[0]), self.settings.batch
-        if batch is not None and batch < n:
-            nodes = torch.rand(n, device=embeddings[0].device).topk(batch, sorted=False).indices
-            embeddings = [each.index_select(0, nodes) for each in embeddings]
-        first, second = (self.head(each).float() for each in embeddings)
-        return info_nce(first, second, self.settings.tau)
+        first, second = (self.network(view) for view in views)
+        batch = self.settings.batch
+        if batch is not None and batch < len(first):
+            nodes = torch.rand(len(first), device=first.device).topk(batch, sorted=False).indices
+            first, second = first.index_select(0, nodes), second.index_select(0, nodes)
+        return info_nce(self.head(first).float(), self.head(second).float(), self.settings.tau)
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.network(views(0))
@@ -71,7 +71,8 @@ def info_nce(first: Tensor, second: Tensor, tau: float) -> Tensor:
     """Cosine InfoNCE with negatives from both views, averaged over both directions."""
     # In base 2, whose power is the quicker. That of the largest similarity overflows float32 for a small τ.
     largest = 1 / (tau * math.log(2))
-    first, second = (normalize(each) * largest**0.5 for each in (first, second))
+    first = normalize(first) * largest**0.5
+    second = normalize(second) * largest**0.5
     shift = max(0.0, largest - 87)
     denominators = _SummedSimilarities.apply(torch.cat([first, second]), shift)
     return (denominators.log2().mean() + shift - (first * second).sum(1).mean()) * math.log(2)
@@ -88,7 +89,8 @@ class _SummedSimilarities(torch.autograd.Function):
         device = rows.device.type
         low = rows.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else rows
         ctx.save_for_backward(low)
-        ctx.shift, tiles = shift, _tiles(low, shift, rows.dtype)
+        ctx.shift = shift
+        tiles = _tiles(low, shift, rows.dtype)
         ctx.kept = list(tiles) if len(rows) <= _KEPT_ROWS else None
         sums = rows.new_zeros(len(rows))
         for these, those, tile in ctx.kept or tiles:
@@ -101,8 +103,10 @@ class _SummedSimilarities(torch.autograd.Function):
     def backward(ctx: Any, by_sum: Tensor) -> tuple[Tensor, None]:
         (rows,) = ctx.saved_tensors
         gradient = by_sum.new_zeros(rows.shape)
-        tiles, ctx.kept, by_sum = ctx.kept, None, by_sum * math.log(2)  # kept tiles are overwritten below
-        for these, those, tile in tiles or _tiles(rows, ctx.shift, by_sum.dtype):
+        by_sum = by_sum * math.log(2)
+        tiles = ctx.kept or _tiles(rows, ctx.shift, by_sum.dtype)
+        ctx.kept = None  # they are overwritten below
+        for these, those, tile in tiles:
             weights = tile.mul_(by_sum[these, None] + by_sum[those]).to(rows.dtype)
             gradient[these] += weights @ rows[those]
             if these != those:
@@ -116,7 +120,9 @@ def _tiles(rows: Tensor, shift: float, dtype: torch.dtype) -> Iterator[tuple[sli
     for place, these in enumerate(parts):
         for those in parts[place:]:
             tile = (rows[these] @ rows[those].T).to(dtype)
-            tile = (tile.sub_(shift) if shift else tile).exp2_()
+            if shift:
+                tile.sub_(shift)
+            tile.exp2_()
             if these == those:
                 tile.diagonal().zero_()
             yield these, those, tile

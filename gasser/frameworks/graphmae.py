@@ -47,7 +47,8 @@ class GraphMae(SelfSupervised):
 class GraphMaeModel(Model):
     def __init__(self, network: Network, num_features: int, settings: GraphMae) -> None:
         super().__init__()
-        self.network, self.settings = network, settings
+        self.network = network
+        self.settings = settings
         # The token stands in for a node's projected features, so that sparse features stay sparse.
         one_node = View(Graph.build(torch.zeros(1, num_features), torch.zeros(2, 0)))
         self.token = nn.Parameter(torch.zeros(network.project(one_node).shape[1]))
@@ -55,22 +56,23 @@ class GraphMaeModel(Model):
         self.decoder = nn.Linear(network.width, num_features)
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        (view,), settings = views, self.settings
-        n, device = view.graph.num_nodes, view.graph.device
-        masked = torch.randperm(n, device=device)[: math.ceil(settings.mask * n)]
-        replaced = int(settings.replace * len(masked))
+        (view,) = views
+        n = view.graph.num_nodes
+        masked = torch.randperm(n, device=view.graph.device)[: math.ceil(self.settings.mask * n)]
+        replaced = int(self.settings.replace * len(masked))
         projected = self.network.project(view).float()
-        others = projected[torch.randint(n, (replaced,), device=device)]
-        inputs = projected.index_copy(0, masked, torch.cat([others, self.token.expand(len(masked) - replaced, -1)]))
+        others = projected[torch.randint(n, (replaced,), device=view.graph.device)]
+        tokens = self.token.expand(len(masked) - replaced, -1)
+        inputs = projected.index_copy(0, masked, torch.cat([others, tokens]))
 
         codes = self.bridge(self.network.propagate(view, inputs)).float().index_fill(0, masked, 0)  # masked again
         decoded = self.decoder((view.adjacency(self_loops=True) @ codes)[masked]).float()  # one GCN layer
         truth = view.graph.features[masked].to_dense()
-        if settings.standardise:
+        if self.settings.standardise:
             deviation, mean = torch.std_mean(truth, 0, correction=0)
             truth = (truth - mean) / deviation.where(deviation > 0, 1)
         errors = 1 - cosine_similarity(decoded, truth)
-        return errors.clamp_min(0).pow(settings.gamma).mean()
+        return errors.clamp_min(0).pow(self.settings.gamma).mean()
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.network(views(ONLY_VIEW))

@@ -76,7 +76,8 @@ class Walker:
 class McglModel(Classifier):
     def __init__(self, base: MLP, settings: Mcgl) -> None:
         super().__init__()
-        self.base, self.settings = base, settings
+        self.base = base
+        self.settings = settings
         self._walkers: dict[bool, Walker] = {}
 
     def scores(self, view: View) -> Tensor:
@@ -93,10 +94,10 @@ class McglModel(Classifier):
 
     def walker(self, view: View) -> Walker:
         """One for training and one for validation, each kept while its view's edges stay the same."""
-        kept = self._walkers.get(self.training)
-        if kept is None or kept.view.weights is not view.weights:
-            kept = self._walkers[self.training] = Walker(view)
-        return kept
+        walker = self._walkers.get(self.training)
+        if walker is None or walker.view.weights is not view.weights:
+            self._walkers[self.training] = Walker(view)
+        return self._walkers[self.training]
 
 
 class Walking(Supervising):
@@ -110,7 +111,8 @@ class Walking(Supervising):
         self._layers = tuple(classifier.base.modules())
 
     def forward(self, views: Sequence[View], nodes: Tensor | None = None) -> Tensor:
-        view, supervision = views[0], self.supervision
+        view = views[0]
+        supervision = self.supervision
         starts = torch.randint(len(supervision.train_nodes), (self.settings.batch,), device=view.graph.device)
         ends = self.classifier.walker(view).walk(supervision.train_nodes[starts], self.settings.depth)
         scores = self.classifier.base(view.graph.features[ends], view.feature_mask)
@@ -133,7 +135,8 @@ class Walking(Supervising):
     @cached_property
     def _label_weights(self) -> Tensor:
         """What each log-probability, (classes, n) flattened, adds to the validation loss."""
-        supervision, backwards = self.supervision, Walker(self.validation_view).transitions.T
+        supervision = self.supervision
+        backwards = Walker(self.validation_view).transitions.T
         weights = backwards.values.new_zeros(backwards.shape[0], supervision.num_classes)
         weights[supervision.val_nodes, supervision.val_labels] = -1 / len(supervision.val_nodes)
         for _ in range(self.settings.inference_depth):

@@ -38,14 +38,18 @@ class Mvgrl(SelfSupervised):
 class MvgrlModel(Model):
     def __init__(self, first: Network, second: Network, combine: str) -> None:
         super().__init__()
-        self.first, self.second, self.combine = first, second, combine
+        self.first = first
+        self.second = second
+        self.combine = combine
         self.scorer = Scorer(first.width)
 
     def forward(self, views: Sequence[View]) -> Tensor:
         order = shuffle(views[0])
-        first = real_and_shuffled(self.first, views[0], order)
-        second = real_and_shuffled(self.second, views[1], order)
-        return (self.scorer.loss(*first, summarised=second[0]) + self.scorer.loss(*second, summarised=first[0])) / 2
+        first, first_shuffled = real_and_shuffled(self.first, views[0], order)
+        second, second_shuffled = real_and_shuffled(self.second, views[1], order)
+        first_loss = self.scorer.loss(first, first_shuffled, summarised=second)
+        second_loss = self.scorer.loss(second, second_shuffled, summarised=first)
+        return (first_loss + second_loss) / 2
 
     def embed(self, views: InferenceViews) -> Tensor:
         first, second = self.first(views(0)), self.second(views(1))

@@ -67,7 +67,9 @@ class EncoderClassifier(Classifier):
 class SmoothedMLP(Classifier):
     def __init__(self, mlp: MLP, depth: int, self_loops: bool) -> None:
         super().__init__()
-        self.mlp, self.depth, self.self_loops = mlp, depth, self_loops
+        self.mlp = mlp
+        self.depth = depth
+        self.self_loops = self_loops
 
     def scores(self, view: View) -> Tensor:
         scores = self.mlp(view.graph.features, view.feature_mask)

@@ -1,5 +1,7 @@
 """Logistic and ridge regression for many weight decays at once."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
@@ -23,65 +25,116 @@ def fit_logistic(inputs: Tensor, labels: Tensor, classes: int, decays: Tensor, s
     axes, variances = _principal_axes(inputs - means)
     ones = inputs.new_ones(forms, n, 1)
     design = torch.cat([(inputs - means) @ axes, ones], 2)  # the bias is the last weight, and has no decay
-    penalty = decays[:, None, None] * torch.cat([torch.ones_like(variances[0]), ones[0, 0] * 0])
+    penalty = decays[:, None, None] * torch.cat([torch.ones_like(variances[0]), variances.new_zeros(1)])
     curvature = _CURVATURE * torch.cat([variances, ones[:, 0]], 1)[:, None, None]
     # The floor keeps a fit with no decay from stretching the axes along which the inputs hardly vary.
     preconditioner = 1 / (curvature + penalty + 1e-7)
     several = labels.dim() == 2
     targets = labels.T if several else inputs.new_zeros(classes, n).scatter_(0, labels[None], 1)
 
-    def dot(first: Tensor, second: Tensor) -> Tensor:
-        return (first * second).sum((2, 3), keepdim=True)
-
-    def objective(logits: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        size = dot(penalty * weights, weights) / 2
-        if several:
-            return size + (softplus(logits) - logits * targets).sum((2, 3), keepdim=True) / n, logits.sigmoid()
-        log_probabilities = logits.log_softmax(2)
-        return size - dot(log_probabilities, targets) / n, log_probabilities.exp_()
-
-    weights = inputs.new_zeros(forms, len(decays), classes, design.shape[2])
-    logits = inputs.new_zeros(forms, len(decays), classes, n)
-    loss, probabilities = objective(logits, weights)
-    direction, last_scaled = torch.zeros_like(weights), torch.zeros_like(weights)
-    last_size, trust = torch.ones_like(loss), torch.ones_like(loss)
-    solved, active = torch.zeros_like(weights), torch.arange(len(decays), device=inputs.device)
-    for step in progress(range(steps), "steps", steps, "Probe"):
-        errors = (probabilities - targets).flatten(1, 2)
-        gradient = (errors @ design).view_as(weights).div_(n).addcmul_(penalty, weights)
-        scaled = gradient * preconditioner
-        size = dot(gradient, scaled)
-        if step % 5 == 0 and bool((done := ((size < _GRADIENT_TOLERANCE) | (trust < 1e-3)).all(0).flatten()).any()):
-            # The large decays converge in a few steps, and then leave the products.
-            solved[:, active] = weights
-            active, penalty = active[~done], penalty[~done]
-            state = (weights, logits, loss, probabilities, direction, last_scaled, last_size, trust, preconditioner)
-            weights, logits, loss, probabilities, direction, last_scaled, last_size, trust, preconditioner = (
-                each[:, ~done] for each in state
-            )
-            gradient, scaled, size = gradient[:, ~done], scaled[:, ~done], size[:, ~done]
-            if not len(active):
-                break
-        carried = ((size - dot(gradient, last_scaled)) / last_size.clamp_min(1e-30)).clamp_min(0)
-        direction = direction.mul_(carried).sub_(scaled)
-        last_scaled, last_size = scaled, size
-
-        # One Newton step along the direction; it is shortened, and tried again, if the loss would rise.
-        change = (direction.flatten(1, 2) @ design.mT).view_as(logits)
-        weighted = probabilities * change
-        shared = weighted if several else weighted.sum(2, keepdim=True)
-        bend = (dot(weighted, change) - dot(shared, shared)) / n
-        length = -trust * dot(gradient, direction) / (bend + dot(penalty * direction, direction)).clamp_min(1e-30)
-        tried = logits.addcmul(change, length), weights.addcmul(direction, length)
-        tried_loss, tried_probabilities = objective(*tried)
-        better = tried_loss <= loss
-        logits, weights = tried[0].where(better, logits), tried[1].where(better, weights)
-        loss, probabilities = tried_loss.where(better, loss), tried_probabilities.where(better, probabilities)
-        trust = torch.where(better, (2 * trust).clamp_max(1), trust / 4)
-
-    solved[:, active] = weights
+    solved = _ConjugateGradients(design, targets, several, penalty, preconditioner).solve(steps)
     coefficients = (solved[..., :-1].flatten(1, 2) @ axes.mT).unflatten(1, (len(decays), classes))
     return coefficients, solved[..., -1] - (coefficients * means[:, None]).sum(3)
+
+
+@dataclass
+class _ConjugateGradients:
+    """Fits side by side. Each tensor of their state is (forms, decays, ...), for the decays still at work."""
+
+    design: Tensor  # (forms, nodes, width)
+    targets: Tensor  # (classes, nodes)
+    several: bool  # whether a node may have several labels
+    penalty: Tensor  # (decays, 1, width)
+    preconditioner: Tensor  # (forms, decays, 1, width)
+
+    def __post_init__(self) -> None:
+        forms, self.num_nodes, width = self.design.shape
+        shape = (forms, len(self.penalty), len(self.targets))
+        self.weights = self.design.new_zeros(*shape, width)
+        self.logits = self.design.new_zeros(*shape, self.num_nodes)
+        self.loss, self.probabilities = self._objective(self.logits, self.weights)
+        self.direction = torch.zeros_like(self.weights)
+        self.last_scaled = torch.zeros_like(self.weights)
+        self.last_size = torch.ones_like(self.loss)
+        self.trust = torch.ones_like(self.loss)  # the share of a Newton step that is tried next
+
+    def solve(self, steps: int) -> Tensor:
+        """The weights, (forms, decays, classes, width)."""
+        solved = torch.zeros_like(self.weights)
+        active = torch.arange(len(self.penalty), device=solved.device)
+        for step in progress(range(steps), "steps", steps, "Probe"):
+            gradient = self._gradient()
+            scaled = gradient * self.preconditioner
+            size = _dot(gradient, scaled)
+            if step % 5 == 0:  # reading the result makes a GPU wait
+                done = ((size < _GRADIENT_TOLERANCE) | (self.trust < 1e-3)).all(0).flatten()
+                if done.any():
+                    # The large decays converge in a few steps, and then leave the products.
+                    solved[:, active] = self.weights
+                    active = active[~done]
+                    if not len(active):
+                        return solved
+                    self._keep(~done)
+                    gradient, scaled, size = gradient[:, ~done], scaled[:, ~done], size[:, ~done]
+            self._turn(gradient, scaled, size)
+            self._advance(gradient)
+        solved[:, active] = self.weights
+        return solved
+
+    def _objective(self, logits: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss, and the probabilities."""
+        decay = _dot(self.penalty * weights, weights) / 2
+        if self.several:
+            cross_entropy = (softplus(logits) - logits * self.targets).sum((2, 3), keepdim=True)
+            return decay + cross_entropy / self.num_nodes, logits.sigmoid()
+        log_probabilities = logits.log_softmax(2)
+        return decay - _dot(log_probabilities, self.targets) / self.num_nodes, log_probabilities.exp_()
+
+    def _gradient(self) -> Tensor:
+        errors = (self.probabilities - self.targets).flatten(1, 2)
+        return (errors @ self.design).view_as(self.weights).div_(self.num_nodes).addcmul_(self.penalty, self.weights)
+
+    def _keep(self, decays: Tensor) -> None:
+        self.penalty = self.penalty[decays]
+        self.preconditioner = self.preconditioner[:, decays]
+        self.weights = self.weights[:, decays]
+        self.logits = self.logits[:, decays]
+        self.loss = self.loss[:, decays]
+        self.probabilities = self.probabilities[:, decays]
+        self.direction = self.direction[:, decays]
+        self.last_scaled = self.last_scaled[:, decays]
+        self.last_size = self.last_size[:, decays]
+        self.trust = self.trust[:, decays]
+
+    def _turn(self, gradient: Tensor, scaled: Tensor, size: Tensor) -> None:
+        """The next direction, by Polak and Ribière's rule."""
+        carried = (size - _dot(gradient, self.last_scaled)) / self.last_size.clamp_min(1e-30)
+        self.direction.mul_(carried.clamp_min(0)).sub_(scaled)
+        self.last_scaled = scaled
+        self.last_size = size
+
+    def _advance(self, gradient: Tensor) -> None:
+        """One Newton step along the direction. Where the loss would rise, it is not taken and the next is shorter."""
+        change = (self.direction.flatten(1, 2) @ self.design.mT).view_as(self.logits)
+        weighted = self.probabilities * change
+        shared = weighted if self.several else weighted.sum(2, keepdim=True)
+        curvature = (_dot(weighted, change) - _dot(shared, shared)) / self.num_nodes
+        curvature = curvature + _dot(self.penalty * self.direction, self.direction)
+        length = -self.trust * _dot(gradient, self.direction) / curvature.clamp_min(1e-30)
+
+        logits = self.logits.addcmul(change, length)
+        weights = self.weights.addcmul(self.direction, length)
+        loss, probabilities = self._objective(logits, weights)
+        better = loss <= self.loss
+        self.logits = logits.where(better, self.logits)
+        self.weights = weights.where(better, self.weights)
+        self.loss = loss.where(better, self.loss)
+        self.probabilities = probabilities.where(better, self.probabilities)
+        self.trust = torch.where(better, (2 * self.trust).clamp_max(1), self.trust / 4)
+
+
+def _dot(first: Tensor, second: Tensor) -> Tensor:
+    return (first * second).sum((2, 3), keepdim=True)
 
 
 def fit_ridge(inputs: Tensor, targets: Tensor, decays: Tensor) -> tuple[Tensor, Tensor]:

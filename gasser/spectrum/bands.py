@@ -16,7 +16,8 @@ from gasser.support.sampling import uniform
 log = logging.getLogger(__name__)
 
 NAMES = ("low", "middle", "high", "uniform", "auto")
-DEFAULT_SIZE, DEFAULT_SKIP = 200, 50
+DEFAULT_SIZE = 200
+DEFAULT_SKIP = 50
 MAX_SIZE = 4_000
 SMOOTH_FROM = 0.1  # the homophilic benchmarks measure 0.3 or more, and the heterophilic ones 0.08 or less
 
@@ -36,11 +37,11 @@ class Band:
 
     def draw(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """ω (size,), descending, and Φᵀ (size, n)."""
-        values, vectors = self.pool.values, self.pool.vectors
-        if self.size == len(values):
-            return values, vectors
-        chosen = uniform(len(values), generator).topk(self.size).indices.sort().values
-        return values[chosen], vectors.index_select(0, chosen)
+        pool = self.pool
+        if self.size == len(pool.values):
+            return pool.values, pool.vectors
+        chosen = uniform(len(pool.values), generator).topk(self.size).indices.sort().values
+        return pool.values[chosen], pool.vectors.index_select(0, chosen)
 
 
 def choose_band(spectrum: Spectrum, band: str | Sequence[int], size: int | None, skip: int | None) -> Band:
@@ -48,18 +49,20 @@ def choose_band(spectrum: Spectrum, band: str | Sequence[int], size: int | None,
     if total < 2:
         raise GasserError("This graph has too few edges to have a band to perturb: use augmentation=random.")
     if isinstance(band, str):
-        size, skip = _fitted(total, size, skip if band == "low" else 0)
+        size, skip = _size_and_skip(total, size, skip if band == "low" else 0)
         indexes = _indexes(spectrum, band, size, skip)
     else:
-        indexes, size, skip = np.sort(band), len(band), 0
+        indexes = np.sort(band)
+        size, skip = len(band), 0
         if indexes[-1] >= total:
             raise GasserError(
                 f"augmentation.band names eigenpair {indexes[-1]}, past the spectrum: the last is {total - 1}."
             )
     pool = spectrum.select(indexes)
     if pool.all_equal:
+        value = round(float(pool.values.mean()), 3) + 0  # adding 0 turns -0 into 0
         raise FlatBandError(
-            f"The band's eigenvalues all equal {round(float(pool.values.mean()), 3) + 0:g}, so perturbing it "
+            f"The band's eigenvalues all equal {value:g}, so perturbing it "
             f"would change nothing. Use {_working_band(spectrum, band, size)}."
         )
     if pool.approximate:
@@ -82,7 +85,7 @@ def automatic_band(spectrum: Spectrum, smoothness: float, size: int | None, skip
     return band
 
 
-def _fitted(total: int, size: int | None, skip: int | None) -> tuple[int, int]:
+def _size_and_skip(total: int, size: int | None, skip: int | None) -> tuple[int, int]:
     """Defaults shrink to fit a small graph; values that were asked for do not."""
     asked = (size or DEFAULT_SIZE, DEFAULT_SKIP if skip is None else skip)
     if sum(asked) <= total:
@@ -103,7 +106,7 @@ def _indexes(spectrum: Spectrum, band: str, size: int, skip: int) -> np.ndarray:
     total = spectrum.size
     if band == "uniform":
         pool = total if spectrum.fits_dense else min(total, 2 * size)
-        return (2 * np.arange(pool) + 1) * total // (2 * pool)
+        return (2 * np.arange(pool) + 1) * total // (2 * pool)  # the middle of each of `pool` equal stretches
     first = {"low": skip, "middle": (total - size) // 2, "high": total - size}[band]
     return np.arange(first, first + size)
 

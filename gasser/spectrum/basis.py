@@ -1,5 +1,7 @@
 """Bases of subspaces."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor
 
@@ -15,8 +17,8 @@ def fix_basis(operator: Operator, values: Tensor, vectors: Tensor, tolerance: fl
     A sign or a rotation within an eigenspace would change GASSER's views. The basis is the QR
     factorisation of fixed random vectors projected onto the space.
     """
-    starts = [0, *((values.diff().abs() > tolerance).nonzero().squeeze(1) + 1).tolist(), len(values)]
-    spaces = [(start, end) for start, end in zip(starts, starts[1:], strict=False) if end - start > 1]  # noqa: RUF007
+    jumps = (values.diff().abs() > tolerance).nonzero().squeeze(1) + 1
+    spaces = [(start, end) for start, end in pairwise([0, *jumps.tolist(), len(values)]) if end - start > 1]
     widest = max((end - start for start, end in spaces), default=1)
     anchors = operator.fixed_random_vectors(widest, first=1_000_000).to(vectors.dtype)
     vectors *= torch.where(anchors[:, 0] @ vectors < 0, -1, 1)
@@ -53,7 +55,8 @@ def ritz_pairs(matrix: SparseMatrix, basis: Tensor) -> tuple[Tensor, Tensor, Ten
     half = torch.linalg.solve_triangular(lower, (basis.T @ images).double(), upper=False)
     values, rotation = torch.linalg.eigh(torch.linalg.solve_triangular(lower, half.T, upper=False))
     rotation = torch.linalg.solve_triangular(lower.T, rotation.flip(1), upper=True).float()
-    values, vectors = values.flip(0).float(), basis @ rotation
+    values = values.flip(0).float()
+    vectors = basis @ rotation
     return values, vectors, residuals(matrix, values, vectors)
 
 

@@ -52,11 +52,11 @@ def interior_eigenpairs(operator: Operator, quantiles: np.ndarray, skip_trivial:
     centres = quantile_angles(operator, quantiles, skip_trivial)
     peaks = np.cos(np.outer(_ORDERS, centres)) * (_JACKSON * np.where(_ORDERS == 0, 1, 2))[:, None]
     block = _random_vectors(operator, len(quantiles), 0, skip_trivial)
-    coefficients = torch.from_numpy(peaks).to(block)
+    filters = torch.from_numpy(peaks).to(block).split(_COLUMNS_AT_ONCE, 1)
     blocks = progress(block.split(_COLUMNS_AT_ONCE, 1), "blocks", stage="Spectrum")
-    for columns, some in zip(blocks, coefficients.split(_COLUMNS_AT_ONCE, 1), strict=True):
+    for columns, coefficients in zip(blocks, filters, strict=True):
         total = torch.zeros_like(columns, memory_format=torch.contiguous_format)
-        for term, coefficient in zip(_chebyshev(operator, columns.contiguous()), some, strict=True):
+        for term, coefficient in zip(_chebyshev(operator, columns.contiguous()), coefficients, strict=True):
             total.addcmul_(term, coefficient)
         columns.copy_(total)
     block = orthonormal(block)
@@ -65,6 +65,7 @@ def interior_eigenpairs(operator: Operator, quantiles: np.ndarray, skip_trivial:
 
 
 def _chebyshev(operator: Operator, vectors: Tensor) -> Iterator[Tensor]:
+    """T_0(A) X, T_1(A) X and so on, for the vectors X."""
     doubled = operator.single(2)
     previous, current = vectors, (doubled @ vectors) / 2
     yield previous

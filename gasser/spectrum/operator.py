@@ -24,7 +24,7 @@ class Operator:
     @classmethod
     def of(cls, graph: Graph) -> "Operator":
         nodes, edges = graph.edges.unique(return_inverse=True)
-        n, device = len(nodes), graph.device
+        n = len(nodes)
         rows, columns = torch.cat([edges.flip(0), edges], 1)
         layout, order = Layout.sorting(rows, columns, (n, n))
         weights = SparseMatrix(layout, graph.weights.double().repeat(2)[order], symmetric=True)
@@ -33,18 +33,18 @@ class Operator:
 
         pattern = scipy.sparse.coo_array((np.ones(graph.num_edges), tuple(edges.cpu().numpy())), (n, n))
         count, labels = connected_components(pattern, directed=False)
-        components = torch.from_numpy(labels).long().to(device)
-        volumes = SparseMatrix.from_entries(components, torch.arange(n, device=device), degrees, (count, n))
+        components = torch.from_numpy(labels).long().to(graph.device)
+        volumes = SparseMatrix.from_entries(components, torch.arange(n, device=graph.device), degrees, (count, n))
         shares = volumes.scaled(reciprocal(volumes.row_sums()))
-        return cls(weights.scaled(scale, scale), nodes, components, shares.with_values(shares.values.sqrt()))
+        trivial = shares.with_values(shares.values.sqrt())
+        return cls(weights.scaled(scale, scale), nodes, components, trivial)
 
     @property
     def size(self) -> int:
         return len(self.nodes)
 
-    @property
-    def num_components(self) -> int:
-        return self.trivial.shape[0]
+    def count_eigenpairs(self, skip_trivial: bool) -> int:
+        return self.size - self.trivial.shape[0] if skip_trivial else self.size
 
     def single(self, factor: float = 1.0) -> SparseMatrix:
         """factor times the matrix, in float32."""

@@ -1,5 +1,7 @@
 """How the features' energy spreads over the spectrum: the evidence on which `band=auto` chooses."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -27,7 +29,9 @@ def feature_smoothness(graph: Graph) -> float:
         signals = (signals - centre) * graph.degrees.sqrt()[:, None]
         axes, sizes, _ = torch.linalg.svd(signals, full_matrices=False)
         axes = axes[:, sizes > 1e-3 * graph.degrees.sum().sqrt()]
-        energies = (axes * (View(graph).adjacency(self_loops=False) @ axes)).sum(0) if axes.numel() else sizes * 0
+        if not axes.numel():
+            return 0.0
+        energies = (axes * (View(graph).adjacency(self_loops=False) @ axes)).sum(0)
         return float(energies.mean())
 
 
@@ -37,10 +41,12 @@ def _principal_components(graph: Graph) -> Tensor:
     if isinstance(features, Tensor):
         features = normalize(features)
     else:
-        features = features.scaled(reciprocal(features.with_values(features.values.square()).row_sums(), 0.5))
+        squared_lengths = features.with_values(features.values.square()).row_sums()
+        features = features.scaled(reciprocal(squared_lengths, 0.5))
 
     # A few axes need no more rows than these, and their transpose is small.
-    some = take_rows(features, torch.arange(0, graph.num_nodes, -(-graph.num_nodes // _ROWS), device=graph.device))
+    stride = math.ceil(graph.num_nodes / _ROWS)
+    sample = take_rows(features, torch.arange(0, graph.num_nodes, stride, device=graph.device))
 
     def centred(rows: Matrix, axes: Tensor) -> Tensor:
         scores = rows @ axes
@@ -49,5 +55,5 @@ def _principal_components(graph: Graph) -> Tensor:
     start = np.random.default_rng(0).standard_normal((graph.num_features, _COMPONENTS), np.float32)
     axes = torch.from_numpy(start).to(graph.device)
     for _ in range(_POWER_STEPS):
-        axes = torch.linalg.qr(some.T @ centred(some, axes)).Q
+        axes = torch.linalg.qr(sample.T @ centred(sample, axes)).Q
     return centred(features, axes)

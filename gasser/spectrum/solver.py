@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -38,10 +39,10 @@ class Eigenpairs:
 
     def take(self, places: Tensor) -> "Eigenpairs":
         places = places.to(self.values.device)
-        return Eigenpairs(self.values[places], self.vectors[places], self.residual, self.approximate)
+        return replace(self, values=self.values[places], vectors=self.vectors[places])
 
     def to(self, device: torch.device) -> "Eigenpairs":
-        return Eigenpairs(self.values.to(device), self.vectors.to(device), self.residual, self.approximate)
+        return replace(self, values=self.values.to(device), vectors=self.vectors.to(device))
 
     @property
     def all_equal(self) -> bool:
@@ -57,9 +58,11 @@ class Spectrum:
     """
 
     def __init__(self, graph: Graph, cache: Cache | None = None, skip_trivial: bool = True) -> None:
-        self._graph, self._cache, self._skip_trivial = graph, cache or Cache(), skip_trivial
+        self._graph = graph
+        self._cache = cache or Cache()
+        self._skip_trivial = skip_trivial
         self._operator = Operator.of(graph)
-        self.size = self._operator.size - skip_trivial * self._operator.num_components
+        self.size = self._operator.count_eigenpairs(skip_trivial)
 
     @property
     def fits_dense(self) -> bool:
@@ -68,20 +71,20 @@ class Spectrum:
     def select(self, indexes: np.ndarray) -> Eigenpairs:
         """The pairs at these ascending indexes, approximate only in the interior of a large graph."""
         places = torch.from_numpy(indexes)
-        from_top, from_bottom = int(indexes[-1]) + 1, self.size - int(indexes[0])
+        from_top = int(indexes[-1]) + 1
+        from_bottom = self.size - int(indexes[0])
         depth = min(from_top, from_bottom)
-        if self._operator.size > ALWAYS_DENSE and depth <= min(_END_LIMIT, self.size // 4):
-            if from_top <= from_bottom:
-                return self._end(depth, top=True).take(places).to(self._graph.device)
-            return self._end(depth, top=False).take(depth - self.size + places).to(self._graph.device)
-        if self.fits_dense:
-            return self.whole().take(places).to(self._graph.device)
-        quantiles = (indexes + 0.5) / self.size
-        return self._solved(
-            ["interior", indexes.tolist()],
-            8 * len(indexes),
-            lambda: interior_eigenpairs(self._operator, quantiles, self._skip_trivial),
-        ).to(self._graph.device)
+        near_an_end = self._operator.size > ALWAYS_DENSE and depth <= min(_END_LIMIT, self.size // 4)
+        if near_an_end and from_top <= from_bottom:
+            pairs = self._end(depth, top=True).take(places)
+        elif near_an_end:
+            pairs = self._end(depth, top=False).take(depth - self.size + places)
+        elif self.fits_dense:
+            pairs = self.whole().take(places)
+        else:
+            solve = partial(interior_eigenpairs, self._operator, (indexes + 0.5) / self.size, self._skip_trivial)
+            pairs = self._solved(["interior", indexes.tolist()], 8 * len(indexes), solve)
+        return pairs.to(self._graph.device)
 
     def whole(self) -> Eigenpairs:
         def solve() -> tuple[Tensor, Tensor]:
@@ -105,7 +108,8 @@ class Spectrum:
     def _solved(
         self, request: list[object], floats_per_node: int, solve: Callable[[], tuple[Tensor, Tensor]]
     ) -> Eigenpairs:
-        graph, operator = self._graph, self._operator
+        graph = self._graph
+        operator = self._operator
 
         def compute() -> Bundle:
             needed = 4 * floats_per_node * operator.size
@@ -121,5 +125,4 @@ class Spectrum:
         # The device is in the key so that a cache hit never changes a draw.
         settings = [request, self._skip_trivial, graph.device.type, source_digest(__name__)]
         stored = self._cache.get("spectrum-" + digest(graph.structure_fingerprint, settings), compute)
-        values, vectors = stored.tensors["values"], stored.tensors["vectors"]
-        return Eigenpairs(values, vectors, stored.notes["residual"], request[0] == "interior")
+        return Eigenpairs(**stored.tensors, residual=stored.notes["residual"], approximate=request[0] == "interior")

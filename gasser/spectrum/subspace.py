@@ -29,47 +29,53 @@ def end_eigenpairs(
     """At least `count` pairs, from the chosen end inwards: more where that completes the last eigenspace."""
     sign = 1.0 if top else -1.0
     matrix = operator.single(sign)
-    dimension = operator.size - skip_trivial * operator.num_components
+    dimension = operator.count_eigenpairs(skip_trivial)
     most = min(dimension, 2 * count + 500)
+    max_width = min(dimension, most + 24)
+    found_values = matrix.values.new_zeros(0)
+    found = matrix.values.new_zeros(operator.size, 0)
 
-    def clean(vectors: Tensor) -> Tensor:
-        """Removes what is already known."""
-        vectors = operator.without_trivial(vectors) if skip_trivial else vectors
+    def deflate(vectors: Tensor) -> Tensor:
+        """Removes the directions that are already known."""
+        if skip_trivial:
+            vectors = operator.without_trivial(vectors)
         return vectors.addmm_(found, found.T @ vectors, alpha=-1) if found.shape[1] else vectors
 
-    found_values, found = matrix.values.new_zeros(0), matrix.values.new_zeros(operator.size, 0)
-    width = min(dimension, count + max(24, count // 4))
+    width = min(dimension, count + max(24, count // 4))  # of the found vectors and the block together
     block = operator.fixed_random_vectors(width)
     for _ in range(_MAX_ROUNDS):
-        values, block, errors = ritz_pairs(matrix, clean(orthonormal(clean(block))))
-        known, spectrum = found.shape[1], torch.cat([found_values, values])
+        values, block, errors = ritz_pairs(matrix, deflate(orthonormal(deflate(block))))
+        spectrum = torch.cat([found_values, values])
         wanted = min(most, int((spectrum >= spectrum[count - 1] - EQUAL_WITHIN).sum()))
         converged = int((errors <= tolerance).cumprod(0).sum())
-        found_all = known + converged >= wanted
+        found_all = len(found_values) + converged >= wanted
         if found_all and (wanted == most or _next_lies_apart(spectrum, errors, wanted, tolerance)):
             ordered, order = spectrum[:wanted].sort(descending=True, stable=True)
             return sign * ordered, torch.cat([found, block], 1)[:, order]
 
+        # Converged pairs leave the block.
         locked = min(converged, len(values) - 1)
-        found_values, found = spectrum[: known + locked], torch.cat([found, block[:, :locked]], 1)
+        found_values = spectrum[: len(found_values) + locked]
+        found = torch.cat([found, block[:, :locked]], 1)
         values, block, errors = values[locked:], block[:, locked:], errors[locked:]
-        last = max(0, wanted - found.shape[1] - 1)
-        cutoff, slowest = float(values[-1]), float(values[last])
-        stalled = slowest - cutoff < EQUAL_WITHIN and float(errors[last]) < 1e-2
-        if (stalled or wanted + 8 > width) and width < min(dimension, most + 24):
-            more = min(dimension, most + 24, width * 3 // 2) - width
-            block, width = torch.cat([block, operator.fixed_random_vectors(more, width)], 1), width + more
+
+        # The block grows where it ends too near the last wanted pair.
+        last = max(0, wanted - len(found_values) - 1)
+        slowest = float(values[last])
+        stalled = slowest - float(values[-1]) < EQUAL_WITHIN and float(errors[last]) < 1e-2
+        if (stalled or wanted + 8 > width) and width < max_width:
+            more = min(max_width, width * 3 // 2) - width
+            block = torch.cat([block, operator.fixed_random_vectors(more, width)], 1)
+            width += more
 
         # The filter damps [-1, cutoff]; it must stay below the pairs that are wanted.
-        cutoff = max(min(cutoff, slowest - (1e-2 if stalled and wanted == most else 0)), -0.999)
+        margin = 1e-2 if stalled and wanted == most else 0
+        cutoff = max(min(float(values[-1]), slowest - margin), -0.999)
         # An unconverged block may hide eigenvalues far above its best Ritz value.
         highest = 1.0 if float(errors[0]) > 0.05 else min(1.0, float(values[0] + errors[0]))
-        worst = float(errors[: last + 1 + found_all].max())
-        needed = math.log(max(worst / tolerance, 1) * 3) / _rate(slowest, cutoff)
-        degree = max(2, int(min(needed + 1, _MAX_GROWTH / _rate(highest, cutoff), _MAX_DEGREE)))
-        # Known directions come back as rounding errors, and grow faster than any other.
-        period = max(1, int(1.3 * _MAX_GROWTH / _rate(1.0, cutoff)))
-        block = _filtered(matrix, block, cutoff, degree, clean, period)
+        watched = last + 2 if found_all else last + 1  # once all are found, the next pair has to converge too
+        degree = _degree(float(errors[:watched].max()) / tolerance, slowest, highest, cutoff)
+        block = _filtered(matrix, block, cutoff, degree, deflate)
     raise GasserError(
         f"The eigensolver did not converge on {count} eigenpairs, as on a very long chain. "
         "Use augmentation.band=uniform, which is approximate on large graphs, or augmentation=random."
@@ -81,7 +87,14 @@ def _next_lies_apart(spectrum: Tensor, errors: Tensor, wanted: int, tolerance: f
     if wanted == len(spectrum):
         return False
     gap = float(spectrum[wanted - 1] - spectrum[wanted])
-    return float(errors[max(0, wanted - len(spectrum) + len(errors))]) <= max(tolerance, gap / 2)
+    found = len(spectrum) - len(errors)  # these have left the block, and have no errors
+    return float(errors[max(0, wanted - found)]) <= max(tolerance, gap / 2)
+
+
+def _degree(reduction: float, slowest: float, highest: float, cutoff: float) -> int:
+    """Enough to divide the error at `slowest` by `reduction`, unless `highest` would then outgrow the rest."""
+    needed = math.log(max(reduction, 1) * 3) / _rate(slowest, cutoff)
+    return max(2, int(min(needed + 1, _MAX_GROWTH / _rate(highest, cutoff), _MAX_DEGREE)))
 
 
 def _rate(value: float, cutoff: float) -> float:
@@ -90,19 +103,17 @@ def _rate(value: float, cutoff: float) -> float:
 
 
 def _filtered(
-    matrix: SparseMatrix,
-    block: Tensor,
-    cutoff: float,
-    degree: int,
-    clean: Callable[[Tensor], Tensor],
-    period: int,
+    matrix: SparseMatrix, block: Tensor, cutoff: float, degree: int, deflate: Callable[[Tensor], Tensor]
 ) -> Tensor:
     """T_degree of the matrix, with [-1, cutoff] mapped to [-1, 1], times the block."""
-    n, layout = matrix.shape[0], matrix.layout
+    n = matrix.shape[0]
     nodes = torch.arange(n, device=matrix.device)
     entries = torch.cat([matrix.values, matrix.values.new_full((n,), (1 - cutoff) / 2)]) * (4 / (cutoff + 1))
-    rows, columns = torch.cat([layout.rows, nodes]), torch.cat([layout.columns, nodes])
+    rows = torch.cat([matrix.layout.rows, nodes])
+    columns = torch.cat([matrix.layout.columns, nodes])
     doubled = SparseMatrix.from_entries(rows, columns, entries, matrix.shape)
+    # Known directions come back as rounding errors, and grow faster than any other.
+    period = max(1, int(1.3 * _MAX_GROWTH / _rate(1.0, cutoff)))
     # A few columns at a time stay in the processor's cache through all the steps.
     step = max(32, _CPU_CACHE_VALUES // n // 32 * 32) if block.is_cpu else block.shape[1]
     results = []
@@ -111,7 +122,7 @@ def _filtered(
         current = (doubled @ previous).mul_(0.5)
         for done in range(1, degree):
             if done % period == 0:
-                previous, current = clean(previous), clean(current)
+                previous, current = deflate(previous), deflate(current)
             previous, current = current, (doubled @ current).sub_(previous)
         results.append(current)
     return torch.cat(results, 1)

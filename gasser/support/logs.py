@@ -18,7 +18,8 @@ class _Collector(logging.Handler):
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
     """Each warning that is logged inside, once. Use it only where logging has a handler that prints."""
-    logging.root.addHandler(collector := _Collector())
+    collector = _Collector()
+    logging.root.addHandler(collector)
     try:
         yield collector.messages
     finally:

@@ -11,7 +11,8 @@ from gasser.support.sparse import Matrix, SparseMatrix
 
 _ROWS_AT_ONCE = 1 << 14
 _GRAM_BLOCK = 128
-_SPARE, _ITERATIONS = 16, 2
+_SPARE = 16
+_ITERATIONS = 2
 
 
 def principal_axes(features: Matrix, mean: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -33,9 +34,10 @@ def principal_axes(features: Matrix, mean: Tensor, count: int) -> tuple[Tensor, 
 
 def top_eigenpairs(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Vectors and values, descending, without those that are zero but for rounding. There is always one."""
-    values, vectors = (each.flip(-1)[..., :count] for each in torch.linalg.eigh(matrix))
+    values, vectors = torch.linalg.eigh(matrix)
+    values = values.flip(0)[:count]
     kept = max(1, int((values > 1e-6 * values[0]).sum()))
-    vectors = vectors[:, :kept]
+    vectors = vectors.flip(1)[:, :kept]
     # A sign of its own, so that every solver and device gives the same vector.
     signs = vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()
     return (vectors * signs).contiguous(), values[:kept].clamp_min(1e-30)
@@ -45,9 +47,8 @@ def _orthonormal(vectors: Tensor) -> Tensor:
     """By Cholesky's factor, which takes a fraction of a QR's time. The ridge lets dependent columns fade to zero."""
     products = gram(vectors.double())  # in float32, the rounding of equal columns can outweigh the ridge
     products.diagonal().mul_(1 + 1e-5).add_(1e-30)
-    inverse = torch.linalg.solve_triangular(
-        torch.linalg.cholesky(products), torch.eye(len(products)).to(products), upper=False
-    )
+    lower = torch.linalg.cholesky(products)
+    inverse = torch.linalg.solve_triangular(lower, torch.eye(len(lower)).to(lower), upper=False)
     return vectors @ inverse.T.float()
 
 

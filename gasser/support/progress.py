@@ -19,7 +19,8 @@ def progress(items: Iterable[Any] | None, unit: str, total: int | None = None, s
 @contextmanager
 def estimated(stage: str, seconds: float) -> Iterator[None]:
     """For one long call, which tells nothing of its progress: the bar follows the clock."""
-    done, layout = threading.Event(), "{desc}: {bar} {elapsed} of about " + tqdm.format_interval(seconds)
+    done = threading.Event()
+    layout = "{desc}: {bar} {elapsed} of about " + tqdm.format_interval(seconds)
     with tqdm(desc=stage, total=int(seconds) + 1, bar_format=layout, leave=False, disable=None, delay=_DELAY) as bar:
 
         def tick() -> None:

@@ -64,14 +64,16 @@ class Ranks:
         if self.size > 1:
             from torch import distributed
 
-            distributed.all_reduce(values := values / self.size)
+            values = values / self.size
+            distributed.all_reduce(values)
         return values
 
-    def leaders(self, value: Value) -> Value:
+    def broadcast(self, value: Value) -> Value:
         """Rank 0's value, on every rank."""
         if self.size > 1:
             from torch import distributed
 
-            distributed.broadcast_object_list(box := [value])
+            box = [value]
+            distributed.broadcast_object_list(box)
             return box[0]
         return value

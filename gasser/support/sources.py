@@ -23,7 +23,8 @@ def source_digest(*targets: str) -> str:
     waiting = list(targets)
     while waiting:
         name = waiting.pop()
-        if name.partition(".")[0] in _LIBRARIES or (found := _module_of(name)) is None:
+        found = None if name.partition(".")[0] in _LIBRARIES else _module_of(name)
+        if found is None:
             continue
         module, path = found
         library = module.partition(".")[0] != "gasser" and _installed(module, path)
@@ -31,17 +32,19 @@ def source_digest(*targets: str) -> str:
             continue
         package = module if path.name == "__init__.py" else module.rpartition(".")[0]
         seen[module], imported = _parsed(path, path.stat().st_mtime_ns, package)
-        # The package's own front page only re-exports.
-        if not library and module != "gasser":
-            ours = module.startswith("gasser.")  # whatever else gasser imports is a library, wherever it lives
-            waiting += [each for each in imported if not ours or each.startswith("gasser.")]
+        if library or module == "gasser":  # the package's own front page only re-exports
+            continue
+        if module.startswith("gasser."):  # whatever else gasser imports is a library, wherever it lives
+            imported = tuple(other for other in imported if other.startswith("gasser."))
+        waiting += imported
     return digest(seen)
 
 
 def _installed(module: str, path: Path) -> bool:
     """Whether an installer put it there: in any environment's folder of packages, or with `pip install --target`."""
     path = path.resolve()
-    top = [path, *path.parents][min(module.count(".") + (path.name == "__init__.py"), len(path.parents))]
+    depth = module.count(".") + 1 if path.name == "__init__.py" else module.count(".")
+    top = [path, *path.parents][min(depth, len(path.parents))]  # the top package's folder, or a lone module's file
     return bool({"site-packages", "dist-packages"} & set(path.parts)) or top.name in _recorded(top.parent)
 
 
@@ -61,9 +64,11 @@ def _module_of(name: str) -> tuple[str, Path] | None:
     for part in parts:
         if spec is None or not spec.submodule_search_locations:
             break
-        if (inner := PathFinder.find_spec(part, list(spec.submodule_search_locations))) is None:
+        inner = PathFinder.find_spec(part, list(spec.submodule_search_locations))
+        if inner is None:
             break
-        module, spec = f"{module}.{part}", inner
+        module = f"{module}.{part}"
+        spec = inner
     if spec is None or not spec.origin or not spec.origin.endswith(".py"):
         return None
     return module, Path(spec.origin)

@@ -137,14 +137,13 @@ class SparseMatrix:
         if self.values.count_nonzero() >= 0.9 * len(self.values):  # a few zeros cost less than a second layout
             return self
         kept = self.values.nonzero().squeeze(1)
-        rows, columns, values = (
-            entries.index_select(0, kept) for entries in (self.layout.rows, self.layout.columns, self.values)
-        )
-        return SparseMatrix(Layout(rows, columns, self.shape), values, self.symmetric)
+        layout = Layout(self.layout.rows.index_select(0, kept), self.layout.columns.index_select(0, kept), self.shape)
+        return SparseMatrix(layout, self.values.index_select(0, kept), self.symmetric)
 
     def __getitem__(self, rows: Tensor) -> "SparseMatrix":
         """Some rows, each padded with zeros to the longest, so that the size is known in advance."""
-        pointers, width = self.layout.pointers, self.layout.longest_row
+        pointers = self.layout.pointers
+        width = self.layout.longest_row
         places = pointers[rows, None] + torch.arange(width, device=self.device)
         inside = places < pointers[rows + 1, None]
         places = (places * inside).flatten()
@@ -153,9 +152,9 @@ class SparseMatrix:
         return SparseMatrix(layout, self.values[places] * inside.flatten())
 
     def row_range(self, start: int, end: int) -> "SparseMatrix":
-        own = slice(int(self.layout.pointers[start]), int(self.layout.pointers[end]))
-        layout = Layout(self.layout.rows[own] - start, self.layout.columns[own], (end - start, self.shape[1]))
-        return SparseMatrix(layout, self.values[own])
+        entries = slice(int(self.layout.pointers[start]), int(self.layout.pointers[end]))
+        layout = Layout(self.layout.rows[entries] - start, self.layout.columns[entries], (end - start, self.shape[1]))
+        return SparseMatrix(layout, self.values[entries])
 
     def to(self, device: torch.device) -> "SparseMatrix":
         layout = Layout(self.layout.rows.to(device), self.layout.columns.to(device), self.shape)
@@ -174,7 +173,8 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
-        matrix, width = ctx.matrix, gradient.shape[1]
+        matrix = ctx.matrix
+        width = gradient.shape[1]
         if not gradient.is_cpu or len(matrix.values) * width > _SCATTERED_VALUES:
             return None, matrix.T @ gradient
         # For a small batch of rows, sorting the transpose costs more than the product.
@@ -208,7 +208,8 @@ def take_rows(matrix: Matrix, rows: Tensor) -> Matrix:
     pointers = matrix.layout.pointers
     lengths = pointers[rows + 1] - pointers[rows]
     owners = torch.repeat_interleave(lengths)
-    places = torch.arange(len(owners), device=rows.device) + (pointers[rows] - lengths.cumsum(0) + lengths)[owners]
+    shifts = pointers[rows] - lengths.cumsum(0) + lengths  # from each row's new start to its old one
+    places = torch.arange(len(owners), device=rows.device) + shifts[owners]
     layout = Layout(owners, matrix.layout.columns[places], (len(rows), matrix.shape[1]))
     return SparseMatrix(layout, matrix.values[places])
 

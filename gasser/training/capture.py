@@ -18,7 +18,8 @@ class Captured:
     """Is called as the epoch is. Where capture fails or changes a number, it warns and calls the epoch itself."""
 
     def __init__(self, epoch: Epoch) -> None:
-        self._epoch, self._calls = epoch, 0
+        self._epoch = epoch
+        self._calls = 0
         self._run: Callable[[], None] = epoch
 
     @property
@@ -34,7 +35,8 @@ class Captured:
         return self._run()
 
     def _checked_replay(self) -> Callable[[], None] | None:
-        epoch, start = self._epoch, self._epoch.snapshot()
+        epoch = self._epoch
+        start = epoch.snapshot()
 
         def after(run: Callable[[], None]) -> dict[str, torch.Tensor]:
             epoch.restore(start)
@@ -45,12 +47,14 @@ class Captured:
         plain = after(epoch)
         try:
             epoch.restore(start)
-            replayed = after(replay := record(epoch))
+            replay = record(epoch)
+            replayed = after(replay)
             if all(torch.equal(plain[name], replayed[name]) for name in plain):
                 return replay
             cause = "a replayed epoch differs from a plain one"
         except RuntimeError as error:
-            cause = f"capture failed ({str(error).strip().partition(chr(10))[0]})"
+            first_line = str(error).strip().partition("\n")[0]
+            cause = f"capture failed ({first_line})"
         finally:
             epoch.restore(start)
         log.warning("Training without CUDA graphs, since %s. cuda_graphs=false skips the attempt.", cause)
@@ -60,7 +64,8 @@ class Captured:
 def warm_up(epoch: Epoch) -> None:
     """CUDA libraries set themselves up for each stream, which they cannot do during a capture."""
     device = epoch.step.runtime.device
-    main, side = torch.cuda.current_stream(device), _side_stream(device)
+    main = torch.cuda.current_stream(device)
+    side = _side_stream(device)
     side.wait_stream(main)
     with torch.cuda.stream(side):
         epoch()
@@ -68,7 +73,8 @@ def warm_up(epoch: Epoch) -> None:
 
 
 def record(epoch: Epoch) -> Callable[[], None]:
-    runtime, graph = epoch.step.runtime, torch.cuda.CUDAGraph()
+    runtime = epoch.step.runtime
+    graph = torch.cuda.CUDAGraph()
     spares = {generator: generator.clone_state() for generator in epoch.generators.values()}
     graph.register_generator_state(epoch.generators["views"])
     side = _side_stream(runtime.device)

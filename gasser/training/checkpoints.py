@@ -17,7 +17,8 @@ class Checkpoints:
     """A file for each stage: pretraining, or one split's training. With no folder it keeps nothing."""
 
     def __init__(self, folder: Path | None = None, every_seconds: float = 120) -> None:
-        self._folder, self._every = folder, every_seconds
+        self._folder = folder
+        self._every = every_seconds
         self._last = time.monotonic()
         self._unwritten: dict[str, Bundle] = {}
 
@@ -26,10 +27,11 @@ class Checkpoints:
         return self._folder is not None and time.monotonic() - self._last >= self._every
 
     def load(self, stage: str) -> Bundle | None:
-        if self._folder is None or not (path := self._folder / f"{stage}.safetensors").exists():
+        if self._folder is None:
             return None
+        path = self._folder / f"{stage}.safetensors"
         try:
-            return Bundle.load(path)
+            return Bundle.load(path) if path.exists() else None
         except SafetensorError:
             log.warning("The checkpoint %s is damaged, so that stage starts again.", path)
             return None

@@ -13,8 +13,10 @@ class Epoch:
     """Each call takes a step for each batch and notes the loss. With one batch, it copies nothing to the host."""
 
     def __init__(self, step: Step, feed: Feed, generator: torch.Generator) -> None:
-        self.step, self.feed = step, feed
-        framework, device = step.framework, step.runtime.device
+        self.step = step
+        self.feed = feed
+        framework = step.framework
+        device = step.runtime.device
         self.generators = {"views": generator, "global": global_generator(device)}
         weights = list(step.objective.state_dict().values())
         self.stopping = EarlyStopping(weights, framework.patience) if framework.patience else None
@@ -34,17 +36,19 @@ class Epoch:
             self.number += 1
 
     def _state(self) -> dict[str, Tensor]:
-        own = [self.number, self.losses, *(self.stopping.state if self.stopping else [])]
-        return self.step.state() | {f"epoch/{place}": each for place, each in enumerate(own)}
+        tensors = [self.number, self.losses]
+        if self.stopping:
+            tensors += self.stopping.state
+        return self.step.state() | {f"epoch/{place}": tensor for place, tensor in enumerate(tensors)}
 
     def snapshot(self) -> dict[str, Tensor]:
-        tensors = {name: each.to("cpu", copy=True) for name, each in self._state().items()}
+        tensors = {name: tensor.to("cpu", copy=True) for name, tensor in self._state().items()}
         return tensors | {name: generator.get_state() for name, generator in self.generators.items()}
 
     def restore(self, snapshot: dict[str, Tensor]) -> None:
         """In place, so that a CUDA graph's addresses hold."""
-        for name, each in self._state().items():
-            each.copy_(snapshot[name])
+        for name, tensor in self._state().items():
+            tensor.copy_(snapshot[name])
         for name, generator in self.generators.items():
             generator.set_state(snapshot[name])
 

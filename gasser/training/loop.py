@@ -38,15 +38,16 @@ def summed(histories: list[History], seconds: dict[str, float]) -> dict[str, Any
     """A job's training as its result has it. `seconds` holds what was spent outside the training."""
     first = histories[0]
     every = max(1, math.ceil(len(first.curve) / _CURVE_POINTS))
+    curve = [{"epoch": number} | row for number, row in enumerate(first.curve, 1)]
     return {
         "augmentation": first.augmentation,
-        "epochs": round(sum(len(each.curve) for each in histories) / len(histories)),
-        "curve": [{"epoch": number} | row for number, row in enumerate(first.curve, 1)][::-every][::-1],
+        "epochs": round(sum(len(history.curve) for history in histories) / len(histories)),
+        "curve": curve[(len(curve) - 1) % every :: every],  # ends with the last epoch
         "reused_encoder": first.reused,
-        "cuda_graphs": any(each.cuda_graphs for each in histories),
+        "cuda_graphs": any(history.cuda_graphs for history in histories),
         "seconds": {
-            "prepare": seconds["prepare"] + sum(each.prepare_seconds for each in histories),
-            "train": sum(each.seconds for each in histories),
+            "prepare": seconds["prepare"] + sum(history.prepare_seconds for history in histories),
+            "train": sum(history.seconds for history in histories),
             "evaluate": seconds["evaluate"],
         },
     }
@@ -56,17 +57,22 @@ def train(
     epoch: Epoch, stage: str, checkpoints: Checkpoints, log_epoch: Callable[[Row], None], capture: bool, progress: bool
 ) -> History:
     """Leaves the model with its last weights, or its best where the framework stops early."""
-    runtime, total, stopping = epoch.step.runtime, len(epoch.losses), epoch.stopping
+    runtime = epoch.step.runtime
+    total = len(epoch.losses)
     run_epoch = Captured(epoch) if capture else epoch
-    history, done, setting = History(), 0, [runtime.device.type, runtime.precision, type(epoch.feed).__name__]
-    if (stored := runtime.ranks.leaders(checkpoints.load(stage))) and stored.notes["setting"] == setting:
+    history = History()
+    done = 0
+    setting = [runtime.device.type, runtime.precision, type(epoch.feed).__name__]
+    stored = runtime.ranks.broadcast(checkpoints.load(stage))
+    if stored is not None and stored.notes["setting"] == setting:
         epoch.resume(dict(stored.tensors))
-        done, history.seconds = stored.notes["epochs"], stored.notes["seconds"]
+        done = stored.notes["epochs"]
+        history.seconds = stored.notes["seconds"]
         log.info("Going on from the checkpoint of %s at epoch %d.", stage, done)
 
     with tqdm(total=total, desc=stage, unit="epoch", leave=False, disable=None if progress else True) as bar:
         while True:
-            stopped = stopping.stopped_after() if stopping else None
+            stopped = epoch.stopping.stopped_after() if epoch.stopping else None
             for row in _rows(epoch, len(history.curve), stopped or done):
                 history.curve.append(row)
                 log_epoch(row)
@@ -79,24 +85,26 @@ def train(
                 checkpoints.offer(stage, Bundle(epoch.snapshot(), notes))
             if finished:
                 break
+            count = min(_EPOCHS_BETWEEN_READINGS[runtime.device.type], total - done)
             started = time.perf_counter()
-            for _ in range(count := min(_EPOCHS_BETWEEN_READINGS[runtime.device.type], total - done)):
+            for _ in range(count):
                 run_epoch()
             runtime.wait()
-            done, history.seconds = done + count, history.seconds + time.perf_counter() - started
-    if stopping:
-        stopping.restore_best()
+            history.seconds += time.perf_counter() - started
+            done += count
+    if epoch.stopping:
+        epoch.stopping.restore_best()
     history.cuda_graphs = isinstance(run_epoch, Captured) and run_epoch.replaying
     return history
 
 
 def _rows(epoch: Epoch, start: int, end: int) -> list[Row]:
-    rows, validated = [], epoch.step.objective.validates
+    rows = []
     for number, (loss, watched) in enumerate(epoch.losses[start:end].tolist(), start + 1):
         if not math.isfinite(loss + watched):
             raise GasserError(
                 f"The loss is not finite at epoch {number}. Lower framework.lr, or scale the features "
                 "with dataset.normalize."
             )
-        rows.append({"loss": loss, "val_loss": watched} if validated else {"loss": loss})
+        rows.append({"loss": loss, "val_loss": watched} if epoch.step.objective.validates else {"loss": loss})
     return rows

@@ -16,7 +16,9 @@ from gasser.support.runtime import Runtime, tf32
 class Step:
     def __init__(self, objective: Objective, framework: NetworkFramework, runtime: Runtime, steps: int = 1) -> None:
         """An epoch's `steps` share the learning rate, so that a preset's epochs go as far as on the whole graph."""
-        self.objective, self.framework, self.runtime = objective, framework, runtime
+        self.objective = objective
+        self.framework = framework
+        self.runtime = runtime
         self._lr = framework.lr / steps
         self._loss: Callable[..., Tensor] = objective
         if runtime.ranks.size > 1:
@@ -49,13 +51,16 @@ class Step:
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors of the model and the optimiser."""
-        moments = self.optimizer.state_dict()["state"]
-        named = {f"adam/{place}/{name}": each for place in moments for name, each in moments[place].items()}
-        return named | {f"model/{name}": each for name, each in self.objective.state_dict().items()}
+        tensors: dict[str, Tensor] = {}
+        for place, moments in self.optimizer.state_dict()["state"].items():
+            tensors |= {f"adam/{place}/{name}": moment for name, moment in moments.items()}
+        return tensors | {f"model/{name}": weight for name, weight in self.objective.state_dict().items()}
 
     def allocate(self, stored: dict[str, Tensor]) -> None:
         """Adam makes its tensors in its first step, so a resumed job takes them from its checkpoint."""
         moments: dict[int, dict[str, Tensor]] = {}
-        for _, place, name in (key.split("/") for key in stored if key.startswith("adam/")):
-            moments.setdefault(int(place), {})[name] = stored[f"adam/{place}/{name}"].clone()
+        for key, tensor in stored.items():
+            if key.startswith("adam/"):
+                _, place, name = key.split("/")
+                moments.setdefault(int(place), {})[name] = tensor.clone()
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})

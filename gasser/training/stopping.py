@@ -11,8 +11,9 @@ class EarlyStopping:
     """Keeps the best weights. Once patience has run out it changes no more, so the host may read it late."""
 
     def __init__(self, weights: Sequence[Tensor], patience: int) -> None:
-        self._weights, self._patience = weights, patience
-        self._best_weights = [each.clone() for each in weights]
+        self._weights = weights
+        self._patience = patience
+        self._best_weights = [weight.clone() for weight in weights]
         self._best_loss = weights[0].new_full((), math.inf)
         self._waited = weights[0].new_zeros((), dtype=torch.long)
         self._epochs = torch.zeros_like(self._waited)
@@ -24,7 +25,7 @@ class EarlyStopping:
     def update(self, loss: Tensor) -> None:
         running = self._waited < self._patience
         better = running & (loss < self._best_loss)
-        if not better.is_cpu or better:
+        if not better.is_cpu or better:  # on a GPU, reading `better` would wait for the host
             for best, current in zip(self._best_weights, self._weights, strict=True):
                 torch.where(better, current, best, out=best)
         self._best_loss.copy_(torch.where(better, loss, self._best_loss))
