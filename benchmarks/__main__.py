@@ -1,13 +1,12 @@
 """Runs the comparisons one after another, and prints them as Markdown tables."""
 
 import argparse
-import multiprocessing
 import statistics
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from functools import cached_property
 from typing import Any
 
-from benchmarks import in_fresh_process, read_in_fresh_process, scale
+from benchmarks import in_fresh_process, scale
 from benchmarks.tables import TRAIN, header, process, row
 from gasser.errors import GasserError
 
@@ -16,48 +15,47 @@ PARTS = ("epoch", "spectrum", "grace", "probe", "mcgl", "help", "exact", "readin
 
 class Benchmark:
     def __init__(self, arguments: argparse.Namespace) -> None:
-        self.device, self.datasets, self.same_allocator = (
-            arguments.device,
-            arguments.datasets,
-            arguments.same_allocator,
-        )
-        self.cuda_graphs, self.hardware = arguments.cuda_graphs, ""
+        self.arguments = arguments
+        self.hardware = ""
+
+    @cached_property
+    def lower_precisions(self) -> list[str]:
+        return in_fresh_process("benchmarks.cases.lower_precisions", self.arguments.device)
 
     def side(self, side: str, *overrides: str) -> dict[str, Any]:
         """In a fresh process, so that neither side inherits the other's heap or peak memory."""
-        settings = [f"device={self.device}", "precision=float32", f"cuda_graphs={self.cuda_graphs}", *overrides]
-        tuned = self.same_allocator or not side.startswith("plain")
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
-            measured = worker.submit(in_fresh_process, side, settings, tuned).result()
+        arguments = self.arguments
+        settings = [f"device={arguments.device}", "precision=float32", f"cuda_graphs={arguments.cuda_graphs}"]
+        tuned = arguments.same_allocator or not side.startswith("plain")
+        measured = in_fresh_process("benchmarks.cases.measure_side", side, [*settings, *overrides], tuned)
         self.hardware = measured["hardware"]
         return measured
 
     def epoch(self) -> None:
-        header(
-            "CCA-SSG epoch", "plain", "gasser", "ratio", "floor", "`auto`", "GASSER's views", "tuned preset", "peak GB"
-        )
-        for dataset in self.datasets:
-            job = [f"dataset={dataset}", "encoder.layers=2", "encoder.hidden=512", "framework.epochs=100000"]
-            plain, ours, floor = (
-                self.side(side, *job, "augmentation=random") for side in ("plain_epoch", "epoch", "floor")
-            )
-            auto = self.side("epoch", *job, "augmentation=random", "precision=auto")
-            spectral = self.side("epoch", *job, "augmentation=gasser", "augmentation.size=200")
-            tuned = self.side(
-                "epoch", f"dataset={dataset}", "method=gasser", "tuning=searched", "framework.epochs=100000"
-            )
+        titles = [f"`{precision}`" for precision in self.lower_precisions]
+        titles += ["GASSER's views", "tuned preset", "peak GB"]
+        header("CCA-SSG epoch", "plain", "gasser", "ratio", "floor", *titles)
+        for dataset in self.arguments.datasets:
+            job = [f"dataset={dataset}", "framework.epochs=100000"]
+            wide = [*job, "encoder.layers=2", "encoder.hidden=512"]
+            random = [*wide, "augmentation=random"]
+            plain, ours, floor = (self.side(side, *random) for side in ("plain_epoch", "epoch", "floor"))
+            lower = [self.side("epoch", *random, f"precision={precision}") for precision in self.lower_precisions]
+            spectral = self.side("epoch", *wide, "augmentation=gasser", "augmentation.size=200")
+            tuned = self.side("epoch", *job, "method=gasser", "tuning=searched")
             row(
                 dataset,
                 *_compared(plain, ours),
                 f"{_time(floor)} ({_ratio(plain, floor)})",
-                f"{_ratio(plain, auto)} ({auto['precision']})",
+                *(_ratio(plain, measured) for measured in lower),
                 f"{spectral['seconds'] / ours['seconds']:.2f} of random",
                 _time(tuned),
                 _memory(plain, ours),
             )
 
     def compare(self, title: str, side: str, *overrides: str) -> None:
-        plain, ours = self.side(f"plain_{side}", *overrides), self.side(side, *overrides)
+        plain = self.side(f"plain_{side}", *overrides)
+        ours = self.side(side, *overrides)
         notes = [f"residual {ours['residual']:.1e}"] if "residual" in ours else []
         if "validation" in ours:
             notes.append(f"validation accuracy {plain['validation']:.1f} / {ours['validation']:.1f}")
@@ -73,43 +71,37 @@ class Benchmark:
         }
         if set(parts) & {*comparisons, "help"}:
             header("work", "plain", "gasser", "ratio", "peak GB", "notes")
-        for part in filter(comparisons.__contains__, parts):
-            self.compare(*comparisons[part])
+        for part in parts:
+            if part in comparisons:
+                self.compare(*comparisons[part])
         if "help" in parts:
             seconds = statistics.median(process([*TRAIN, "--help"])[0] for _ in range(5))
             row("`--help`", "", f"{seconds:.2f} s", "", "", "")
 
     def exact(self) -> None:
-        header("from graph to embeddings, cold cache", "`gasser`", "`exact`", "ratio")
-        ratios = []
-        for dataset in ("cora", "pubmed", "photo", "computers"):
-            job = [f"dataset={dataset}", "precision=auto", "tuning=searched"]
-            trained, solved = (self.side("embeddings", *job, f"method={method}") for method in ("gasser", "exact"))
-            ratios.append(trained["seconds"] / solved["seconds"])
-            row(dataset, *_compared(trained, solved))
-        row(
-            f"geometric mean, with `gasser` in {trained['precision']}",
-            "",
-            "",
-            f"{statistics.geometric_mean(ratios):.1f}×",
-        )
+        for precision in ("float32", *self.lower_precisions):
+            header(f"from graph to embeddings, cold cache, `{precision}`", "`gasser`", "`exact`", "ratio")
+            ratios = []
+            for dataset in ("cora", "pubmed", "photo", "computers"):
+                job = [f"dataset={dataset}", f"precision={precision}", "tuning=searched"]
+                trained = self.side("embeddings", *job, "method=gasser")
+                solved = self.side("embeddings", *job, "method=exact")
+                ratios.append(trained["seconds"] / solved["seconds"])
+                row(dataset, *_compared(trained, solved))
+            row("geometric mean", "", "", f"{statistics.geometric_mean(ratios):.1f}×")
         large = ["dataset.num_nodes=1000000", "dataset.degree=20", "dataset.num_features=100", "method=exact"]
-        ours, floor = self.side("embeddings", *large), self.side("exact_floor", *large)
+        ours = self.side("embeddings", *large)
+        floor = self.side("exact_floor", *large)
         header("smooth channel, 1,000,000 nodes", "gasser", "bare products", "ratio")
         row("", *_compared(ours, floor))
 
     def reading(self) -> None:
         header("5,000,000 edges with text ids, CPU time", "pyarrow's parsing and encoding", "gasser", "ratio")
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
-            seconds = worker.submit(read_in_fresh_process).result()
+        seconds = in_fresh_process("benchmarks.reading.reading")
         floor = seconds["pyarrow"] + seconds["dictionary"]
+        pyarrow = f"{seconds['pyarrow']:.2f} + {seconds['dictionary']:.2f} s"
         for title, key in (("with a node table", "read"), ("with none, and 130 features built", "read_alone")):
-            row(
-                title,
-                f"{seconds['pyarrow']:.2f} + {seconds['dictionary']:.2f} s",
-                f"{seconds[key]:.2f} s",
-                f"{seconds[key] / floor:.1f}×",
-            )
+            row(title, pyarrow, f"{seconds[key]:.2f} s", f"{seconds[key] / floor:.1f}×")
 
 
 def _time(measured: dict[str, Any]) -> str:
@@ -140,7 +132,8 @@ def main() -> None:
     parser.add_argument("--same-allocator", action="store_true", help="give the plain side gasser's malloc settings")
     arguments = parser.parse_args()
     parts = arguments.parts or list(PARTS[:-2])
-    if unknown := set(parts) - set(PARTS):
+    unknown = set(parts) - set(PARTS)
+    if unknown:
         parser.error(f"there is no part {unknown.pop()}: choose from {', '.join(PARTS)}")
     benchmark = Benchmark(arguments)
     try:

@@ -18,7 +18,8 @@ from torch_geometric.utils import add_self_loops, degree, dropout_edge, mask_fea
 class Encoder(nn.Module):
     def __init__(self, features: int, hidden: int, width: int) -> None:
         super().__init__()
-        self.first, self.second = GCNConv(features, hidden), GCNConv(hidden, width)
+        self.first = GCNConv(features, hidden)
+        self.second = GCNConv(hidden, width)
 
     def forward(self, data: Data, drop: float, mask: float) -> Tensor:
         edges = dropout_edge(data.edge_index, drop, force_undirected=True)[0]
@@ -28,7 +29,8 @@ class Encoder(nn.Module):
 def cca_ssg_epoch(data: Data, drop: float, mask: float) -> Callable[[], object]:
     encoder = Encoder(data.num_features, 512, 512).to(data.x.device)
     optimizer = torch.optim.Adam(encoder.parameters(), lr=1e-3)
-    identity, n = torch.eye(512, device=data.x.device), data.num_nodes
+    identity = torch.eye(512, device=data.x.device)
+    n = data.num_nodes
 
     def epoch() -> None:
         optimizer.zero_grad()
@@ -46,8 +48,9 @@ def grace_epoch(data: Data, drop: tuple[float, float], mask: tuple[float, float]
     optimizer = torch.optim.Adam([*encoder.parameters(), *head.parameters()], lr=1e-3, weight_decay=1e-5)
 
     def one_way(a: Tensor, b: Tensor) -> Tensor:
-        own, other = (a @ a.T / tau).exp(), (a @ b.T / tau).exp()
-        return -(other.diagonal() / (own.sum(1) + other.sum(1) - own.diagonal())).log().mean()
+        within = (a @ a.T / tau).exp()
+        between = (a @ b.T / tau).exp()
+        return -(between.diagonal() / (within.sum(1) + between.sum(1) - within.diagonal())).log().mean()
 
     def epoch() -> None:
         optimizer.zero_grad()
@@ -76,16 +79,17 @@ def probe(forms: np.ndarray, labels: np.ndarray, train: np.ndarray, val: np.ndar
 
 def mcgl_run(data: Data, steps: int) -> None:
     """Cora's preset, with a validation pass after each step."""
-    device, n = data.x.device, data.num_nodes
+    n = data.num_nodes
     edges = add_self_loops(data.edge_index, num_nodes=n)[0]
     neighbours: list[list[int]] = [[] for _ in range(n)]
     for source, target in edges.T.tolist():
         neighbours[source].append(target)
     mean = torch.sparse_coo_tensor(edges, 1 / degree(edges[0], n)[edges[0]], (n, n)).coalesce()
     layers = [nn.Dropout(0.5), nn.Linear(data.num_features, 32), nn.ReLU(), nn.Dropout(0.5)]
-    model = nn.Sequential(*layers, nn.Linear(32, int(data.y.max()) + 1), nn.LogSoftmax(1)).to(device)
+    model = nn.Sequential(*layers, nn.Linear(32, int(data.y.max()) + 1), nn.LogSoftmax(1)).to(data.x.device)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.005, weight_decay=1e-3)
-    train, best = data.train_mask.nonzero().flatten().tolist(), float("inf")
+    train = data.train_mask.nonzero().flatten().tolist()
+    best = float("inf")
     for _ in range(steps):
         roots = random.choices(train, k=50)
         ends = [random.choice(neighbours[random.choice(neighbours[root])]) for root in roots]
@@ -96,5 +100,6 @@ def mcgl_run(data: Data, steps: int) -> None:
             scores = mean @ (mean @ model.eval()(data.x))
             loss = functional.nll_loss(scores[data.val_mask], data.y[data.val_mask]).item()
         if loss < best:
-            best, weights = loss, {name: each.clone() for name, each in model.state_dict().items()}
+            best = loss
+            weights = {name: weight.clone() for name, weight in model.state_dict().items()}
     model.load_state_dict(weights)

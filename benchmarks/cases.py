@@ -36,7 +36,8 @@ from gasser.training.step import Step
 from gasser.training.trainer import Trainer
 from gasser.view import View
 
-_EIGENPAIRS, _RESIDUAL = 500, 1e-4
+_EIGENPAIRS = 500
+_RESIDUAL = 1e-4
 _MCGL_STEPS = 1000
 _SECONDS_OF_REPEATS = 4
 
@@ -46,9 +47,8 @@ class Case:
 
     def __init__(self, overrides: list[str]) -> None:
         self.job = Job.composed(["tuning=none", *overrides])
-        self.runtime = Runtime.choose(
-            self.job.config["device"], self.job.config["precision"], self.job.config["cuda_graphs"]
-        )
+        config = self.job.config
+        self.runtime = Runtime.choose(config["device"], config["precision"], config["cuda_graphs"])
         self.graph: Graph = build(self.job, "dataset").load(self.job.data_root)
         self.method = build_method(self.job)
 
@@ -67,6 +67,9 @@ class Case:
             times.append(time.perf_counter() - started)
         return statistics.median(times) / batch
 
+    def timed_once(self, work: Callable[[], object]) -> float:
+        return self.timed(work, warm_ups=0, least=1)
+
     @cached_property
     def data(self) -> Any:
         from torch_geometric.data import Data
@@ -84,27 +87,29 @@ class Case:
         return graph
 
     def epoch(self) -> dict[str, float]:
-        graph, method, device = self.prepared(), self.method, self.runtime.device
-        network = method.build(graph.num_features, 0, seed=0).blocks["encoder"]
-        assert isinstance(network, NetworkBlock) and isinstance(method.framework, NetworkFramework)
-        step = Step(Pretraining(network.model).to(device).train(), method.framework, self.runtime)
-        epoch = Epoch(step, WholeGraph(method), torch_stream(0, "views", device))
+        graph = self.prepared()
+        device = self.runtime.device
+        network = self.method.build(graph.num_features, 0, seed=0).blocks["encoder"]
+        assert isinstance(network, NetworkBlock) and isinstance(self.method.framework, NetworkFramework)
+        step = Step(Pretraining(network.model).to(device).train(), self.method.framework, self.runtime)
+        epoch = Epoch(step, WholeGraph(self.method), torch_stream(0, "views", device))
         run = Captured(epoch) if self.runtime.cuda_graphs else epoch
         return {"seconds": self.timed(run, least=2 if self.job.choices["framework"] == "grace" else 3)}
 
     def plain_epoch(self) -> dict[str, float]:
         from benchmarks import baseline
 
-        rates, framework = self.job.config["augmentation"], self.job.config["framework"]
+        rates = self.job.config["augmentation"]
         if self.job.choices["framework"] == "grace":
-            epoch = baseline.grace_epoch(self.data, rates["drop"], rates["mask"], framework["tau"])
-            return {"seconds": self.timed(epoch, warm_ups=int(self.data.x.is_cuda), least=1 + self.data.x.is_cuda)}
+            epoch = baseline.grace_epoch(self.data, rates["drop"], rates["mask"], self.job.config["framework"]["tau"])
+            return {"seconds": self.timed(epoch, least=2) if self.data.x.is_cuda else self.timed_once(epoch)}
         return {"seconds": self.timed(baseline.cca_ssg_epoch(self.data, rates["drop"], rates["mask"]))}
 
     def floor(self) -> dict[str, float]:
         """A view's dense products: three for the second layer, two for the loss, two for dense features."""
         features = self.graph.to(self.runtime.device).features
-        hidden, weight = (torch.randn(rows, 512, device=self.runtime.device) for rows in (self.graph.num_nodes, 512))
+        hidden = torch.randn(self.graph.num_nodes, 512, device=self.runtime.device)
+        weight = torch.randn(512, 512, device=self.runtime.device)
         first = weight.new_ones(self.graph.num_features, 512)
 
         def products() -> None:
@@ -119,18 +124,17 @@ class Case:
         """Once, with nothing cached."""
 
         def work() -> None:
-            graph, trainer = (
-                self.graph.without_labels().to(self.runtime.device),
-                Trainer(self.runtime, 0, progress=False),
-            )
-            trainer.pretrain(self.method, graph)[0].embed_graph(graph, Cache())
+            graph = self.graph.without_labels().to(self.runtime.device)
+            trained, _ = Trainer(self.runtime, 0, progress=False).pretrain(self.method, graph)
+            trained.embed_graph(graph, Cache())
 
-        return {"seconds": self.timed(work, 0, 1)}
+        return {"seconds": self.timed_once(work)}
 
     def exact_floor(self) -> dict[str, float]:
         """The exact solver's products alone: ten sparse ones, and four dense ones for the axes and the solution."""
         graph = self.graph.to(self.runtime.device)
-        adjacency, rows = View(graph).adjacency(self_loops=True), graph.features.to_dense()
+        adjacency = View(graph).adjacency(self_loops=True)
+        rows = graph.features.to_dense()
 
         def products() -> None:
             for _ in range(2):
@@ -138,7 +142,7 @@ class Case:
             for _ in range(10):
                 _ = adjacency @ rows
 
-        return {"seconds": self.timed(products, 0, 1)}
+        return {"seconds": self.timed_once(products)}
 
     def edge_list(self) -> dict[str, float]:
         np.savetxt(Path(self.job.config["output_root"], "edges.edg"), self.graph.edges.T.numpy(), "%d", "\t")
@@ -146,67 +150,66 @@ class Case:
 
     def spectrum(self) -> dict[str, float]:
         graph = self.graph.to(self.runtime.device)
-        found: list[Any] = []
+        pairs: list[torch.Tensor] = []
 
         def solve() -> None:
             operator = Operator.of(graph)
-            found[:] = (
-                operator,
-                *end_eigenpairs(operator, _EIGENPAIRS, top=True, skip_trivial=False, tolerance=_RESIDUAL),
-            )
+            pairs[:] = end_eigenpairs(operator, _EIGENPAIRS, top=True, skip_trivial=False, tolerance=_RESIDUAL)
 
         seconds = self.timed(solve, least=1)
-        return {"seconds": seconds, "residual": float(residuals(found[0].single(), *found[1:]).max())}
+        return {"seconds": seconds, "residual": float(residuals(Operator.of(graph).single(), *pairs).max())}
 
     def plain_spectrum(self) -> dict[str, float]:
         from benchmarks import baseline
 
         data = self.data.cpu()
-        return {"seconds": self.timed(lambda: baseline.top_eigenpairs(data, _EIGENPAIRS, _RESIDUAL), 0, 1)}
+        return {"seconds": self.timed_once(lambda: baseline.top_eigenpairs(data, _EIGENPAIRS, _RESIDUAL))}
 
     def supervisions(self) -> list[Supervision]:
         _, held_out = Classify().hold_out(self.graph, build(self.job, "dataset").scored_splits, 0)
-        return [each.supervision.to(self.runtime.device) for each in held_out]
+        return [split.supervision.to(self.runtime.device) for split in held_out]
 
-    def _probe_embeddings(self) -> tuple[Any, torch.Tensor]:
-        probe, model = build(self.job, "probe"), self.method.build(self.graph.num_features, 0, seed=0)
-        with torch.no_grad():
-            return probe, model.embed(lambda index: View(self.graph))
+    @torch.no_grad()
+    def _untrained_embeddings(self) -> torch.Tensor:
+        return self.method.build(self.graph.num_features, 0, seed=0).embed(lambda index: View(self.graph))
 
     def probe(self) -> dict[str, float]:
-        (probe, embeddings), scores = self._probe_embeddings(), []
-        embeddings = embeddings.to(self.runtime.device)
-        givens = self.supervisions()
-        probe.apply(Encoding(embeddings), givens[:1], None)
+        probe = build(self.job, "probe")
+        embeddings = self._untrained_embeddings().to(self.runtime.device)
+        splits = self.supervisions()
+        probe.apply(Encoding(embeddings), splits[:1], None)  # to warm up
+        scores = []
 
         def fit() -> None:
-            for given, fitted in zip(givens, probe.apply(Encoding(embeddings), givens, None), strict=True):
-                scores.append(float(measure("accuracy", fitted.scores[given.val_nodes], given.val_labels)))
+            for split, fitted in zip(splits, probe.apply(Encoding(embeddings), splits, None), strict=True):
+                scores.append(float(measure("accuracy", fitted.scores[split.val_nodes], split.val_labels)))
 
-        return {"seconds": self.timed(fit, 0, 1), "validation": statistics.fmean(scores)}
+        return {"seconds": self.timed_once(fit), "validation": statistics.fmean(scores)}
 
     def plain_probe(self) -> dict[str, float]:
         from benchmarks import baseline
 
-        (probe, embeddings), scores, labels = self._probe_embeddings(), [], self.data.y.cpu().numpy()
+        decays = list(build(self.job, "probe").weight_decays)
+        embeddings = self._untrained_embeddings()
+        labels = self.data.y.cpu().numpy()
+        scores = []
 
         def fit() -> None:
-            forms = torch.stack(
-                [Normalisation.centred(embeddings, normal)(embeddings) for normal in (False, True)]
-            ).numpy()
+            normalisations = [Normalisation.centred(embeddings, normal) for normal in (False, True)]
+            forms = torch.stack([normalise(embeddings) for normalise in normalisations]).numpy()
             for split in self.graph.splits:
-                nodes = split.train.numpy(), split.val.numpy()
-                scores.append(baseline.probe(forms, labels, *nodes, list(probe.weight_decays)))
+                scores.append(baseline.probe(forms, labels, split.train.numpy(), split.val.numpy(), decays))
 
-        return {"seconds": self.timed(fit, 0, 1), "validation": statistics.fmean(scores)}
+        return {"seconds": self.timed_once(fit), "validation": statistics.fmean(scores)}
 
     def mcgl(self) -> dict[str, float]:
-        graph, method, given = self.prepared(), self.method, self.supervisions()[0]
-        assert isinstance(method.framework, NetworkFramework)
-        method.framework.epochs = method.framework.patience = _MCGL_STEPS
+        graph = self.prepared()
+        supervision = self.supervisions()[0]
+        assert isinstance(self.method.framework, NetworkFramework)
+        self.method.framework.epochs = self.method.framework.patience = _MCGL_STEPS
 
         def run() -> None:
-            Trainer(self.runtime, 0, progress=False).supervise(method, graph, given, "run")
+            Trainer(self.runtime, 0, progress=False).supervise(self.method, graph, supervision, "run")
 
         return {"seconds": self.timed(run, least=1)}
 
@@ -214,7 +217,15 @@ class Case:
         from benchmarks import baseline
 
         baseline.mcgl_run(self.data, 10)
-        return {"seconds": self.timed(lambda: baseline.mcgl_run(self.data, _MCGL_STEPS), 0, 1)}
+        return {"seconds": self.timed_once(lambda: baseline.mcgl_run(self.data, _MCGL_STEPS))}
+
+
+def lower_precisions(device: str) -> list[str]:
+    """Those that are worth timing beside float32: none on a CPU without bfloat16 kernels."""
+    runtime = Runtime.choose(device, "bfloat16")
+    if runtime.device.type == "cuda":
+        return ["tf32"]
+    return [] if runtime.lacks_kernels else ["bfloat16"]
 
 
 def measure_side(side: str, overrides: list[str], tuned_allocator: bool) -> dict[str, Any]:
@@ -227,4 +238,4 @@ def measure_side(side: str, overrides: list[str], tuned_allocator: bool) -> dict
     on_gpu = case.runtime.device.type == "cuda"
     peak = torch.cuda.max_memory_allocated() if on_gpu else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     hardware = torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads"
-    return measured | {"gigabytes": peak / 1e9, "precision": case.runtime.precision, "hardware": hardware}
+    return measured | {"gigabytes": peak / 1e9, "hardware": hardware}

@@ -44,17 +44,14 @@ def products(device: str) -> None:
 
 def peers(sizes: list[int], side: Callable[..., dict[str, Any]]) -> None:
     header("on the same graphs", "nodes", "seconds", "peak GB")
-    for nodes in (each for each in sizes if each <= _PLAIN_NODES):
-        measured = side("plain_epoch", *_graph(nodes), "augmentation=random")
-        row(
-            "plain PyTorch Geometric, one epoch",
-            f"{nodes:,}",
-            f"{measured['seconds']:.1f}",
-            f"{measured['gigabytes']:.2f}",
-        )
-    if (pecanpy := shutil.which("pecanpy")) is None:
-        return row("PecanPy's node2vec: put `pecanpy` on the PATH", "", "", "")
-    for nodes in (each for each in sizes if each <= _NODE2VEC_NODES):
+    for nodes in [size for size in sizes if size <= _PLAIN_NODES]:
+        plain = side("plain_epoch", *_graph(nodes), "augmentation=random")
+        row("plain PyTorch Geometric, one epoch", f"{nodes:,}", f"{plain['seconds']:.1f}", f"{plain['gigabytes']:.2f}")
+    pecanpy = shutil.which("pecanpy")
+    if pecanpy is None:
+        row("PecanPy's node2vec: put `pecanpy` on the PATH", "", "", "")
+        return
+    for nodes in [size for size in sizes if size <= _NODE2VEC_NODES]:
         with tempfile.TemporaryDirectory() as root:
             side("edge_list", *_graph(nodes), f"output_root={root}")
             files = ["--input", f"{root}/edges.edg", "--output", f"{root}/embeddings.npz"]
