@@ -86,7 +86,8 @@ def test_a_saved_model_keeps_its_channels_on_an_undirected_graph(tmp_path):
 
 def test_the_recipe_takes_no_preset_and_beats_the_mixing_encoder_on_a_heterophilic_graph(train):
     job = ["dataset.homophily=0.2", "dataset.num_nodes=600", "dataset.signal=0.6", "encoder.hidden=32"]
-    assert "No preset applies" in train(*job, "method=recipe", "framework.epochs=20", tiny=False).err
+    train(*job, "method=recipe", "framework.epochs=20", tiny=False)
+    assert train.results()[0]["presets"] == []
     train(*job, "framework.epochs=20", tiny=False)
     scores = {each["choices"]["encoder"]: each["metrics"]["val_accuracy"] for each in train.results()}
     assert scores["channels"] > scores["gcn"] + 10

@@ -85,7 +85,7 @@ def test_fit_takes_cuda_graphs_and_leaves_a_users_hydra_alone(caplog):
     with initialize_config_dir(str(composing.CONF / "attack"), version_base="1.2"):
         data = View(small_graph()).to_data()
         gasser.fit(data, method="dgi", framework=framework("dgi"), device="cpu", cuda_graphs=True)
-        assert compose("dice").budget == 0.1 and "no effect on the CPU" in caplog.text
+        assert compose("dice").budget == 0.1 and "cuda_graphs=true" in caplog.text
 
 
 @pytest.mark.parametrize("folder", ["modules/lib/python3.11/site-packages", "target"])

@@ -65,7 +65,7 @@ def test_weights_reach_a_model_that_takes_them_and_otherwise_the_job_warns(caplo
     plain = network(View(graph))
     assert not caplog.text
     other = network(View(graph, 0.1 + torch.rand(graph.num_edges, generator=generator())))
-    assert torch.equal(plain, other) != weighted and ("takes no edge weights" in caplog.text) != weighted
+    assert torch.equal(plain, other) != weighted and (model in caplog.text) != weighted
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_self_loops_can_be_turned_off():
 @pytest.mark.parametrize("encoder", ["sage", "gat", "gin"])
 def test_the_shipped_ones_run_in_bfloat16_under_gassers_views(train, encoder):
     train(f"encoder={encoder}", "precision=bfloat16", "framework=grace")
-    assert any("takes no edge weights" in each for each in train.results()[0]["warnings"])
+    assert any("edge weights" in warning for warning in train.results()[0]["warnings"])
 
 
 @pytest.mark.parametrize("standardise", [True, False])

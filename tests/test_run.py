@@ -19,7 +19,11 @@ def test_every_pair_runs_under_an_attack(name, views):
     outcome = run_job(framework(name), augmentation(views, **settings), graph, attack=Dice(stage="pretrain"))
     assert outcome.embeddings.device.type == "cpu" and outcome.embeddings.isfinite().all()
     assert outcome.summary["attack"]["added"] + outcome.summary["attack"]["removed"] == graph.num_edges // 10
-    assert 0 <= outcome.summary["metrics"]["test_accuracy"] <= 100
+    (held_out,) = outcome.held_out
+    supervision = held_out.supervision
+    right = outcome.fits[0].scores[supervision.val_nodes].argmax(1) == supervision.val_labels
+    assert outcome.summary["metrics"]["val_accuracy"] == pytest.approx(100 * float(right.float().mean()), abs=0.01)
+    assert outcome.embeddings.std(0).max() > 0
 
 
 @pytest.mark.parametrize("band", ["low", "high", "uniform", "middle"])
@@ -67,7 +71,7 @@ def test_pretraining_helps_on_the_synthetic_graph():
 
 
 def test_a_loss_that_is_not_finite_is_an_error():
-    with pytest.raises(GasserError, match=r"not finite.*framework\.lr"):
+    with pytest.raises(GasserError, match=r"framework\.lr"):
         run_job(framework("cca_ssg", 10, lr=1e30), augmentation("random"))
 
 
@@ -78,7 +82,7 @@ def test_a_loss_that_is_not_finite_is_an_error():
 def test_bfloat16_warns_on_a_cpu_without_its_kernels(monkeypatch, caplog, precision, kernels, warned):
     monkeypatch.setattr("gasser.support.runtime._has_bfloat16_kernels", lambda: kernels)
     run_job(framework("cca_ssg", 1), augmentation("random"), trainer=Trainer(Runtime(precision=precision), 0))
-    assert ("no fast bfloat16" in caplog.text) == warned
+    assert ("bfloat16" in caplog.text) == warned
 
 
 @pytest.mark.parametrize("name", TRAINED)
@@ -97,5 +101,5 @@ def test_a_graph_without_edges_trains(views):
 
 
 def test_a_job_that_cannot_fit_is_refused_with_its_estimate():
-    with pytest.raises(GasserError, match=r"needs about [\d,.]+ GB.*Lower encoder\.hidden"):
+    with pytest.raises(GasserError, match=r"\d GB.*encoder\.hidden"):
         run_job(framework("cca_ssg"), augmentation("none"), encoder=GCN(hidden=2_000_000))

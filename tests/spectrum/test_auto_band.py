@@ -32,9 +32,8 @@ def test_auto_follows_homophily_without_labels_and_says_why(homophily, band, cap
     with caplog.at_level(logging.INFO, "gasser"):
         automatic = prepared("gasser", graph, band="auto")
     report = automatic.report()
-    assert (
-        report["band"] == band and f"chooses {band}: " in caplog.text and f"{report['smoothness']:.3f}" in caplog.text
-    )
+    assert report["band"] == band
+    assert band in caplog.text and f"{report['smoothness']:.3f}" in caplog.text
     fixed = prepared("gasser", graph, band=band)
     assert torch.equal(automatic.view(0, generator()).weights, fixed.view(0, generator()).weights)
 

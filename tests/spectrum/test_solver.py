@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.spectrum import solver
-from gasser.spectrum.bands import choose_band
+from gasser.spectrum.bands import FlatBandError, choose_band
 from gasser.spectrum.interior import interior_eigenpairs
 from gasser.spectrum.operator import Operator
 from gasser.spectrum.solver import Spectrum
@@ -126,13 +126,13 @@ def test_defaults_shrink_to_a_small_graph_and_given_values_do_not():
     band = choose_band(spectrum, "low", None, None)
     assert band.skip + band.size == 119
     for band, size, skip in (("low", 200, None), ("low", 100, 20), ("high", 120, None), ([0, 119], None, None)):
-        with pytest.raises(GasserError, match="past the spectrum"):
+        with pytest.raises(GasserError, match=r"augmentation\.(size|band)"):
             choose_band(spectrum, band, size, skip)
 
 
 def test_a_band_of_equal_eigenvalues_names_one_that_works():
     spectrum = Spectrum(many_components())
-    with pytest.raises(GasserError, match=r"all equal.*band=uniform"):
+    with pytest.raises(FlatBandError, match="band=uniform"):
         choose_band(spectrum, "low", 10, 0)
     assert not choose_band(spectrum, "uniform", 10, None).pool.all_equal
     with pytest.raises(GasserError, match="augmentation=random"):

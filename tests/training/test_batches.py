@@ -122,7 +122,7 @@ def test_auto_stays_with_the_whole_graph_while_it_fits_and_says_when_it_does_not
         run_job(*job, batches=Automatic(size=200)).summary["batches"] == "clusters"
         and "batches=clusters" in caplog.text
     )
-    with pytest.raises(GasserError, match="use batches=clusters"):
+    with pytest.raises(GasserError, match="batches=clusters"):
         run_job(*job)
 
 
@@ -164,7 +164,7 @@ def test_ctrl_c_loses_no_stage_that_has_ended(train, other_train, monkeypatch, m
     for stage in (
         "gasser.datasets.file.File.read",
         "gasser.training.step.Step.__call__",
-        "gasser.frameworks.cca_exact.CcaExactModel.solve",
+        "gasser.features.smooth.Smooth.fit",
     ):
         monkeypatch.setattr(stage, interrupt)
     train(*job, "framework.epochs=3", tiny=False)

@@ -35,7 +35,7 @@ def with_frozen_draws(epoch):
 
 
 @pytest.mark.parametrize(
-    ("record", "warning"), [(faithful, None), (failing, "capture failed (operation"), (with_frozen_draws, "differs")]
+    ("record", "warning"), [(faithful, None), (failing, "not permitted"), (with_frozen_draws, "cuda_graphs=false")]
 )
 @pytest.mark.parametrize("name", ["bgrl", "gcn"])
 def test_a_job_ends_as_a_plain_one_however_capture_goes(monkeypatch, caplog, name, record, warning):
@@ -65,5 +65,5 @@ def test_a_subclass_has_to_say_for_itself_that_it_can_be_captured():
 def test_cuda_graphs_are_off_by_default_and_asking_for_them_is_another_job(train):
     assert not composing.composed([]).cuda_graphs and not Runtime.choose("cpu").cuda_graphs
     finished = train("-m", "cuda_graphs=false,true")
-    assert "2 done" in finished.out and "no effect on the CPU" in finished.err
+    assert "2 done" in finished.out and "cuda_graphs=true" in finished.err
     assert [each["cuda_graphs"] for each in train.results()] == [False, False]

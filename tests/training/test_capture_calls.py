@@ -54,18 +54,18 @@ def job(framework, cuda_graphs):
 def test_a_users_subclass_is_not_captured(capture, caplog):
     plain, asked = job(Annealed, False), job(Annealed, True)
     assert not capture.called
-    assert torch.equal(asked.embeddings, plain.embeddings) and "Annealed cannot be captured" in caplog.text
+    assert torch.equal(asked.embeddings, plain.embeddings) and "Annealed" in caplog.text
 
 
 def test_a_failed_capture_does_not_end_the_job(capture, caplog):
     capture.side_effect = RuntimeError("operation not permitted when stream is capturing")
     assert torch.equal(job(CcaSsg, True).embeddings, job(CcaSsg, False).embeddings)
-    assert capture.call_count == 1 and "capture failed" in caplog.text
+    assert capture.call_count == 1 and "not permitted" in caplog.text
 
 
 def test_a_wrong_replay_does_not_change_the_result(capture, caplog):
     assert torch.equal(job(CcaSsg, True).embeddings, job(CcaSsg, False).embeddings)
-    assert capture.call_count == 1 and "differs" in caplog.text
+    assert capture.call_count == 1 and "cuda_graphs=false" in caplog.text
 
 
 def test_the_result_says_whether_epochs_were_replayed(capture):

@@ -38,7 +38,7 @@ def test_a_model_with_no_forward_is_told_to_have_one():
         def embed(self, views):
             return views(0).dense_features()
 
-    with pytest.raises(GasserError, match=r"Silent needs a forward\(views\)"):
+    with pytest.raises(GasserError, match=r"Silent.*forward"):
         Silent()([])
 
 

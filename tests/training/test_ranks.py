@@ -15,7 +15,7 @@ from gasser.batches.clusters import Clusters
 from gasser.cache import Cache
 from gasser.encoders.gcn import GCN
 from gasser.method import Method
-from gasser.support.ranks import Ranks
+from gasser.support.ranks import RANK_DIED, Ranks
 from tests.helpers import ROOT, augmentation, framework, generator, network_of, small_graph
 
 RANK = """
@@ -83,9 +83,7 @@ def test_one_rank_writes_the_job_and_the_same_command_resumes_after_another_dies
         time.sleep(0.02)
     next(each for each in psutil.Process(process.pid).children() if each.environ()["RANK"] == "1").kill()
     printed = process.communicate(timeout=120)[0]
-    assert (
-        process.returncode and "Error: Another process of this job has ended early" in printed and not train.results()
-    )
+    assert process.returncode and RANK_DIED in printed and not train.results()
 
     process = torchrun(*command)
     printed = process.communicate(timeout=300)[0]
