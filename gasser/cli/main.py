@@ -20,7 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 import gasser
-from gasser.config import composing
+from gasser.config import borrowed, composing
 from gasser.errors import GasserError
 from gasser.jobs.plan import from_hydra, plan
 from gasser.jobs.receipts import read_receipts
@@ -127,7 +127,8 @@ def _hydra(trial: Callable[[DictConfig], float | None], arguments: argparse.Name
     hydra.version.setbase("1.3")
     unused = dict.fromkeys(["config_name", "config_path", "config_dir"]) | {"run": False, "shell_completion": False}
     parsed = argparse.Namespace(**vars(arguments) | unused | {"overrides": list(overrides)})
-    _run_hydra(parsed, _Arguments(), trial, str(composing.CONF), "config")
+    with borrowed.visible_to_hydra():
+        _run_hydra(parsed, _Arguments(), trial, str(composing.CONF), "config")
 
 
 class _Arguments(argparse.ArgumentParser):

@@ -11,6 +11,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from gasser.config import borrowed
 from gasser.errors import GasserError
 from gasser.support.paths import CONF
 
@@ -38,7 +39,7 @@ def check_user_folders(folders: Sequence[Path]) -> None:
 
 
 def _check_unique(path: Path, name: Path, searched: list[Path]) -> None:
-    if (CONF / name).exists():
+    if (CONF / name).exists() or name.as_posix() in borrowed.borrowed_presets():
         fix = "put it under my_presets/" if name.parts[0] in PRESET_GROUPS else "give it another name"
         raise GasserError(f"{path} is named like a file that gasser ships, which would win: {fix}.")
     for folder in searched:
@@ -61,18 +62,20 @@ def make_importable(user_folders: Sequence[Path]) -> None:
 @contextmanager
 def _without_callers_hydra() -> Iterator[None]:
     """`gasser.fit` may be called from a user's own Hydra application."""
-    theirs, base = GlobalHydra.instance().hydra, version.getbase()
+    callers_hydra = GlobalHydra.instance().hydra
+    callers_version = version.getbase()
     GlobalHydra.instance().clear()
     try:
         yield
     finally:
-        GlobalHydra.instance().hydra, version.VersionBase.instance().version_base = theirs, base
+        GlobalHydra.instance().hydra = callers_hydra
+        version.VersionBase.instance().version_base = callers_version
 
 
 def composed(overrides: Sequence[str], user_folders: Sequence[Path] = (), sweep: bool = False) -> DictConfig:
     """With `sweep`, as Hydra composes it before a sweep: swept keys keep their defaults."""
     overrides = [*overrides, *search_path(user_folders)]
-    with _without_callers_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
+    with _without_callers_hydra(), borrowed.visible_to_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
         if sweep:
             loader = GlobalHydra.instance().config_loader()
             return loader.load_configuration("config", overrides, RunMode.MULTIRUN)

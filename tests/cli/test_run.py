@@ -7,8 +7,12 @@ import sys
 import numpy as np
 import pytest
 import torch
+import yaml
+from hydra.core.config_store import ConfigStore
 
 from gasser.config import composing
+from gasser.config.borrowed import borrowed_presets
+from gasser.jobs.receipts import searched
 from tests.helpers import ROOT
 
 
@@ -133,15 +137,46 @@ def test_a_framework_or_a_method_brings_its_augmentation(arguments, framework, a
     assert (choices["framework"], choices["augmentation"]) == (framework, augmentation)
 
 
+def preset_files():
+    paths = [*composing.CONF.glob("preset/**/*.yaml"), *composing.CONF.glob("tuned/**/*.yaml")]
+    return {path.relative_to(composing.CONF).as_posix(): yaml.safe_load(path.read_bytes()) for path in paths}
+
+
 def test_every_preset_belongs_to_real_options_and_names_its_source():
     options = [composing.options(group) for group in ("dataset", "framework", "augmentation", "encoder")]
-    sources = ("the authors", "validation", "nearest", "cca_ssg preset", "DGL's example")
-    for folder in (composing.CONF / "preset", composing.CONF / "tuned/searched"):
-        paths = [path for path in folder.rglob("*.yaml") if path.parent.name != "shared"]
-        assert paths
-        for path in paths:
-            assert all(map(list.__contains__, options, path.relative_to(folder).with_suffix("").parts))
-            assert any(source in path.read_text() for source in sources)
+    files = preset_files()
+    for path, preset in (borrowed_presets() | files).items():
+        group, *choices = path.replace("searched/", "").removesuffix(".yaml").split("/")
+        if choices[0] != "shared":
+            assert all(choice in known for choice, known in zip(choices, options, strict=False)), path
+            assert preset["presets"][group], path
+        lenders = [name for name in preset.get("defaults", []) if name != "_self_"]
+        assert all(f"{lender[1:]}.yaml" in files for lender in lenders), path
+
+
+def test_every_preset_file_holds_a_setting():
+    assert [path for path, preset in preset_files().items() if set(preset) <= {"presets", "defaults"}] == []
+
+
+def test_a_borrowed_preset_has_its_lenders_settings_and_its_own_source():
+    lender = composing.composed(["dataset=cora", "method=bgrl"])
+    borrower = composing.composed(["dataset=pubmed", "method=bgrl"])
+    assert (borrower.framework, borrower.encoder) == (lender.framework, lender.encoder)
+    assert "cora" in borrower.presets.preset and "cora" in borrower.presets.tuned
+    assert searched(lender.presets) and not searched(borrower.presets)
+    assert "preset" not in ConfigStore.instance().list("")
+
+
+def test_a_users_preset_can_build_on_a_borrowed_one_but_not_take_its_name(train, tmp_path):
+    mine = tmp_path / "my_presets/synthetic/bgrl/gasser/gcn.yaml"
+    mine.parent.mkdir(parents=True)
+    mine.write_text("# @package _global_\ndefaults: [/preset/squirrel/bgrl, _self_]\naugmentation: {drop: 0.2}")
+    config = yaml.safe_load(train("-cd", str(tmp_path), "framework=bgrl", "--cfg", "job").out)
+    assert (config["augmentation"]["drop"], config["augmentation"]["mask"]) == (0.2, 0.5)
+    assert not config["encoder"]["self_loops"]
+    (tmp_path / "preset/squirrel").mkdir(parents=True)
+    mine.rename(tmp_path / "preset/squirrel/bgrl.yaml")
+    assert "my_presets" in train("-cd", str(tmp_path), ok=False).err
 
 
 def test_every_framework_runs_with_every_augmentation_under_an_attack(train):

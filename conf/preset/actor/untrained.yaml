@@ -1,3 +1,0 @@
-# @package _global_
-presets:
-  preset: "the encoder of this graph's cca_ssg preset"

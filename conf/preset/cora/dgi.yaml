@@ -1,3 +1,0 @@
-# @package _global_
-presets:
-  preset: "the authors, who use one setting for the citation graphs"

@@ -1,3 +1,0 @@
-# @package _global_
-presets:
-  preset: "the nearest graph, cora"

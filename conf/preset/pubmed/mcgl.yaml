@@ -1,4 +1,0 @@
-# @package _global_
-defaults: [/preset/cora/mcgl, _self_]
-presets:
-  preset: "the authors of MCGL"

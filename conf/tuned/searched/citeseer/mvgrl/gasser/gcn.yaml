@@ -1,4 +1,0 @@
-# @package _global_
-defaults: [/tuned/searched/citeseer/mvgrl/diffusion/gcn, _self_]
-presets:
-  tuned: "a validation search with the framework's own views"

@@ -1,4 +1,0 @@
-# @package _global_
-defaults: [/tuned/searched/chameleon/mvgrl/diffusion/gcn, _self_]
-presets:
-  tuned: "the search on the nearest graph, chameleon"

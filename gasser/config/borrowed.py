@@ -1,0 +1,51 @@
+"""Lets Hydra find the presets of `conf/borrowed_presets.yaml` as if each had a file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import yaml
+from hydra.core.config_store import ConfigNode, ConfigStore
+from omegaconf import OmegaConf
+
+from gasser.support.paths import CONF
+
+
+@cache
+def borrowed_presets() -> dict[str, dict[str, Any]]:
+    """What each one's file would hold, by that file's path below conf/."""
+    table = yaml.safe_load((CONF / "borrowed_presets.yaml").read_bytes())
+    presets = {}
+    for folder, sources in table.items():
+        group = folder.partition("/")[0]
+        for source, borrowers in sources.items():
+            for name, lenders in borrowers.items():
+                defaults = [f"/{folder}/{lender}" for lender in lenders]
+                presets[f"{folder}/{name}.yaml"] = {"defaults": [*defaults, "_self_"], "presets": {group: source}}
+    return presets
+
+
+@contextmanager
+def visible_to_hydra() -> Iterator[None]:
+    """Hydra's store is restored afterwards, since it may be that of a user's own application."""
+    store = ConfigStore.instance()
+    before = store.repo
+    store.repo = before | _as_config_tree()
+    try:
+        yield
+    finally:
+        store.repo = before
+
+
+@cache
+def _as_config_tree() -> dict[str, Any]:
+    """In the form of Hydra's store: a dict for each folder."""
+    tree: dict[str, Any] = {}
+    for path, preset in borrowed_presets().items():
+        group, _, name = path.rpartition("/")
+        folder = tree
+        for part in group.split("/"):
+            folder = folder.setdefault(part, {})
+        folder[name] = ConfigNode(name, OmegaConf.create(preset), group, package="_global_", provider="gasser")
+    return tree
