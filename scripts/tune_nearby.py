@@ -16,11 +16,18 @@ PROJECT = Path(__file__).resolve().parent.parent
 
 
 def sweeps(job: Job) -> list[list[str]]:
-    rate, widths = job.config["framework"]["lr"], build(job, "encoder").widths
+    rate = job.config["framework"]["lr"]
+    widths = build(job, "encoder").widths
     return [
         [f"framework.lr={rate},{rate * 4},{rate / 4}"],
         [f"encoder.hidden={widths[-1]}", f"encoder.layers={2 if len(widths) == 1 else 1}"],
     ]
+
+
+def python(*command: str | Path) -> None:
+    code = subprocess.call([sys.executable, *command], cwd=PROJECT)
+    if code:
+        sys.exit(code)
 
 
 def main() -> None:
@@ -32,10 +39,6 @@ def main() -> None:
     root = PROJECT / "outputs" / "tune" / arguments.method / arguments.dataset
     job = [f"method={arguments.method}", f"dataset={arguments.dataset}", "seed=100", "tuning=none", "logger=none"]
     job += [f"output_root={root}", *arguments.overrides]
-
-    def python(*command: str | Path) -> None:
-        if code := subprocess.call([sys.executable, *command], cwd=PROJECT):
-            sys.exit(code)
 
     shutil.rmtree(root / "launches", ignore_errors=True)  # stored jobs stay, so a stopped search goes on
     for sweep in sweeps(Job.composed(job)):

@@ -22,6 +22,7 @@ from yaml import YAMLError
 import gasser
 from gasser.config import borrowed, composing
 from gasser.errors import GasserError
+from gasser.jobs.launch import Launch
 from gasser.jobs.plan import from_hydra, plan
 from gasser.jobs.receipts import read_receipts
 from gasser.jobs.summary import summarise_run, summarise_sweep
@@ -30,7 +31,8 @@ from gasser.support.files import describe
 from gasser.support.ranks import RANK_DIED, Ranks
 
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
-_SHOWING = ("cfg", "info", "hydra_help", "package", "resolve")
+_DISPLAY_FLAGS = {"cfg", "info", "hydra_help"}  # each shows something in place of a run
+_DISPLAY_OPTIONS = {"package", "resolve"}
 _INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 _HELP = """\
@@ -75,40 +77,52 @@ def _main() -> int:
         return 0
     script = Path(sys.argv[0])
     program = ["python", sys.argv[0]] if script.suffix == ".py" else [script.name]
-    launch, lines = plan(arguments.overrides, arguments.multirun, arguments.config_dir, program)
-    lines += composing.search_path(launch.user_folders)
-    arguments.multirun = launch.sweep
-    shown = {name for name in _SHOWING if getattr(arguments, name)}
+    launch, overrides = plan(arguments.overrides, arguments.multirun, arguments.config_dir, program)
+    overrides += composing.search_path(launch.user_folders)
     if arguments.version:
         print(f"gasser {gasser.__version__}, with Hydra {hydra.__version__}")
         return 0
-    if len(shown - {"package", "resolve"}) > 1 or ("resolve" in shown and len(shown) > 1 and "cfg" not in shown):
-        raise GasserError(f"--{' and --'.join(sorted(shown))} do not go together: give one.")
-    if shown - {"package", "resolve"}:
+    if _only_displays(arguments):
         arguments.multirun = False
-        _hydra(lambda config: None, arguments, lines)
+        _hydra(lambda config: None, arguments, overrides)
         return 0
-    if shown:
-        raise GasserError(f"--{min(shown)} goes with --cfg job: add that, or leave it out.")
-    if (ranks := Ranks.from_environment()).size > 1:
+    ranks = Ranks.from_environment()
+    if ranks.size > 1:
         if launch.sweep or launch.seeds > 1:
             raise GasserError("torchrun shares one job among its processes. For a sweep, use hydra/launcher=joblib.")
         signal.signal(signal.SIGTERM, _stopped_by_torchrun)
-        if ranks.rank:
+        if ranks.rank > 0:
             from gasser.jobs.follower import follow  # imports torch
 
-            follow(lines, launch.user_folders)
+            follow(overrides, launch.user_folders)
             return 0
+    return _run(launch, arguments, overrides)
+
+
+def _only_displays(arguments: argparse.Namespace) -> bool:
+    """Whether a flag such as --cfg asks to see the config. Refuses flags that do not go together."""
+    flags = {name for name in _DISPLAY_FLAGS | _DISPLAY_OPTIONS if getattr(arguments, name)}
+    displays = flags & _DISPLAY_FLAGS
+    misplaced_resolve = "resolve" in flags and len(flags) > 1 and "cfg" not in flags
+    if len(displays) > 1 or misplaced_resolve:
+        raise GasserError(f"--{' and --'.join(sorted(flags))} do not go together: give one.")
+    if flags and not displays:
+        raise GasserError(f"--{min(flags)} goes with --cfg job: add that, or leave it out.")
+    return bool(displays)
+
+
+def _run(launch: Launch, arguments: argparse.Namespace, overrides: list[str]) -> int:
     launch.folder.mkdir(parents=True)
-    os.environ["GASSER_LAUNCH"] = str(launch.folder.resolve())
+    os.environ["GASSER_LAUNCH"] = str(launch.folder.resolve())  # read by conf/config.yaml
+    arguments.multirun = launch.sweep
     if not launch.sweep:
-        _hydra(lambda config: run_trial(launch, config), arguments, lines)
+        _hydra(lambda config: run_trial(launch, config), arguments, overrides)
         summarise_run(launch)
         return 0
 
     print(f"This sweep has {launch.size}.", flush=True)
     try:
-        _hydra(lambda config: run_trial(launch, config), arguments, lines)
+        _hydra(lambda config: run_trial(launch, config), arguments, overrides)
     except BaseException:
         # Hydra's own end-of-sweep callback never fires after an error or Ctrl-C.
         if read_receipts(launch.folder):
@@ -125,7 +139,7 @@ def _hydra(trial: Callable[[DictConfig], float | None], arguments: argparse.Name
     """What `hydra.main` does after parsing. Its own parser cannot be built on Python 3.14."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or else it prints its errors and exits
     hydra.version.setbase("1.3")
-    unused = dict.fromkeys(["config_name", "config_path", "config_dir"]) | {"run": False, "shell_completion": False}
+    unused = {"config_name": None, "config_path": None, "config_dir": None, "run": False, "shell_completion": False}
     parsed = argparse.Namespace(**vars(arguments) | unused | {"overrides": list(overrides)})
     with borrowed.visible_to_hydra():
         _run_hydra(parsed, _Arguments(), trial, str(composing.CONF), "config")

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,8 @@ def main() -> None:
     parser.add_argument("--force", action="store_true", help="replace a preset that exists")
     arguments = parser.parse_args()
     try:
-        presets = best_presets([_launch(path) for path in arguments.sweeps], arguments.group.partition("/")[0])
+        launches = [_launch(path) for path in arguments.sweeps]
+        presets = best_presets(launches, arguments.group.partition("/")[0])
         paths = {name: arguments.to / arguments.group / f"{name}.yaml" for name in presets}
         for path in paths.values():
             if path.exists() and not arguments.force:
@@ -44,45 +46,50 @@ def main() -> None:
 
 
 def _launch(path: Path) -> Path:
+    """The launch at that path, or an output root's latest sweep that has scores."""
     if (path / "receipts").is_dir():
         return path.resolve()
     for launch in sorted(path.glob("launches/*"), reverse=True):
-        if any(each.sweep and each.validation is not None for each in read_receipts(launch)):
+        if any(receipt.sweep and receipt.validation is not None for receipt in read_receipts(launch)):
             return launch
     raise GasserError(f"{path} holds no sweep with validation scores: run one with -m or experiment=search.")
 
 
 def best_presets(launches: list[Path], group: str) -> dict[str, dict[str, Any]]:
-    """A preset for each dataset, framework, augmentation and encoder that the launches ran."""
-    receipts: dict[str, list[Receipt]] = {}
+    """A preset for receipt dataset, framework, augmentation and encoder that the launches ran."""
+    receipts: dict[str, list[Receipt]] = defaultdict(list)
     results: dict[str | None, Result] = {}
     for launch in launches:
         for receipt in read_receipts(launch):
-            if receipt.validation is not None:
-                result = results[receipt.folder] = read_result(launch.parent.parent / str(receipt.folder) / RESULT)
-                name = "/".join(result["choices"][each] for each in _NAMING)
-                receipts.setdefault(name, []).append(receipt)
+            if receipt.validation is None:
+                continue
+            result = read_result(launch.parent.parent / str(receipt.folder) / RESULT)
+            results[receipt.folder] = result
+            name = "/".join(result["choices"][component] for component in _NAMING)
+            receipts[name].append(receipt)
     if not receipts:
         raise GasserError("Those launches have no validation scores to choose by.")
+    return {name: _best_preset(name, trials, results, group) for name, trials in receipts.items()}
 
-    presets = {}
-    for name, own in receipts.items():
-        if len(problems := ranked(own)) > 1:
-            raise GasserError(
-                f"{name} ran under several graphs, attacks or tasks ({'; '.join(problems)}): sweep one of them."
-            )
-        (settings,) = problems.values()
-        best, result = settings[0], results[settings[0].receipt.folder]
-        tried, seeds = counted(len(settings), "setting"), counted(len(best.scores), "seed")
-        source = f"{SEARCHED} of {tried} ({best.mean:.2f} over {seeds})"
-        preset: dict[str, Any] = {"presets": {group: source}}
-        # Every key that was tried is fixed, so that no other preset shifts the winner.
-        for key in sorted({key_of(line) for receipt in own for line in receipt.overrides}):
-            component, _, argument = key.partition(".")
-            if component in _TUNABLE and argument in result["settings"][component]:
-                preset.setdefault(component, {})[argument] = result["config"][component][argument]
-        presets[name] = preset
-    return presets
+
+def _best_preset(name: str, trials: list[Receipt], results: dict[str | None, Result], group: str) -> dict[str, Any]:
+    problems = ranked(trials)
+    if len(problems) > 1:
+        raise GasserError(
+            f"{name} ran under several graphs, attacks or tasks ({'; '.join(problems)}): sweep one of them."
+        )
+    (settings,) = problems.values()
+    best = settings[0]
+    result = results[best.receipt.folder]
+    seeds = counted(len(best.scores), "seed")
+    source = f"{SEARCHED} of {counted(len(settings), 'setting')} ({best.mean:.2f} over {seeds})"
+    preset: dict[str, Any] = {"presets": {group: source}}
+    # Every key that was tried is fixed, so that no other preset shifts the winner.
+    for key in sorted({key_of(line) for trial in trials for line in trial.overrides}):
+        component, _, argument = key.partition(".")
+        if component in _TUNABLE and argument in result["settings"][component]:
+            preset.setdefault(component, {})[argument] = result["config"][component][argument]
+    return preset
 
 
 if __name__ == "__main__":

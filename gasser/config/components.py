@@ -3,8 +3,6 @@
 import dataclasses
 import inspect
 import multiprocessing
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import Any
 
@@ -37,56 +35,77 @@ _DEFAULT_THREADS = torch.get_num_threads()
 _SHARED = {"augmentation": ("drop", "add", "mask"), "dataset": ("train_per_class", "directed")}
 
 
-def build(job: Job, group: str, *bases: type, **more: Any) -> Any:
+def build(job: Job, group: str, *bases: type, **supplied: Any) -> Any:
+    """The group's component, which must be one of `bases`. `supplied` holds arguments from outside the group."""
     arguments = job.component(group)
-    target, option = arguments.pop("_target_"), job.choices.get(group)
-    named = f"{group}={option}" if option else group
+    target = arguments.pop("_target_")
     ogb.require(target)
     try:
-        kind = resolve_name(target)
+        constructor = resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:
         raise GasserError(
-            f"{named} names {target}, which cannot be imported ({error}). Fix its _target_, or put the "
+            f"{_choice(job, group)} names {target}, which cannot be imported ({error}). Fix its _target_, or put the "
             "module in the folder that you give to -cd."
         ) from error
+    if group == "dataset" and not (isinstance(constructor, type) and issubclass(constructor, Dataset)):
+        arguments = _pyg_dataset_arguments(constructor, arguments)
+        constructor = PygDataset
 
-    if group == "dataset" and not (isinstance(kind, type) and issubclass(kind, Dataset)):
-        kind, arguments = PygDataset, _as_pyg_dataset(kind, arguments)
-
-    if clash := set(arguments) & set(more):
-        raise GasserError(f"There is no key {group}.{min(clash)}: write {min(clash)}=VALUE.")
-    parameters = inspect.signature(kind).parameters
-    if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
-        for name in set(arguments) - set(parameters):
-            if name not in _SHARED.get(group, ()) or job.given(f"{group}.{name}"):
-                raise GasserError(
-                    f"There is no key {group}.{name} with {named}. {suggestion(name, set(parameters) - set(more))}"
-                )
-            del arguments[name]
+    arguments = _accepted_arguments(job, group, inspect.signature(constructor), arguments, set(supplied))
     try:
-        inspect.signature(kind).bind(**arguments)
-    except TypeError as error:
-        raise GasserError(f"{named} is {error}: add it to the YAML file.") from error
-    with _keyed_errors(group):
-        component = kind(**{name: _nested(value) for name, value in arguments.items()}, **more)
+        component = constructor(**{name: _instantiated(value) for name, value in arguments.items()}, **supplied)
+    except SettingError as error:
+        raise GasserError(f"{group}.{error}") from error
     if bases and not isinstance(component, bases):
         names = " or ".join(f"{base.__module__}.{base.__name__}" for base in bases)
         raise GasserError(f"{target} must be a subclass of {names}.")
     return component
 
 
+def _choice(job: Job, group: str) -> str:
+    option = job.choices.get(group)
+    return f"{group}={option}" if option else group
+
+
+def _accepted_arguments(
+    job: Job, group: str, signature: inspect.Signature, arguments: dict[str, Any], supplied: set[str]
+) -> dict[str, Any]:
+    """Drops the shared keys that the class does without, and refuses any other unknown or missing key."""
+    clashing = set(arguments) & supplied
+    if clashing:
+        raise GasserError(f"There is no key {group}.{min(clashing)}: write {min(clashing)}=VALUE.")
+    parameters = signature.parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    accepted = {}
+    for name, value in arguments.items():
+        if takes_any or name in parameters:
+            accepted[name] = value
+        elif name not in _SHARED.get(group, ()) or job.overrides_key(f"{group}.{name}"):
+            hint = suggestion(name, set(parameters) - supplied)
+            raise GasserError(f"There is no key {group}.{name} with {_choice(job, group)}. {hint}")
+    try:
+        signature.bind(**accepted)
+    except TypeError as error:
+        raise GasserError(f"{_choice(job, group)} is {error}: add it to the YAML file.") from error
+    return accepted
+
+
 def build_method(job: Job) -> Method:
-    framework, encoder = build(job, "framework", Framework), build(job, "encoder", Encoder)
-    return Method(framework, encoder, build(job, "augmentation", Augmentation))
+    framework = build(job, "framework", Framework)
+    encoder = build(job, "encoder", Encoder)
+    augmentation = build(job, "augmentation", Augmentation)
+    return Method(framework, encoder, augmentation)
 
 
 def build_task(job: Job) -> Task:
-    return build(job, "task", Task, probe=as_probe(build(job, "probe", Probe, Head)), metric=job.config["metric"])
+    probe = as_probe(build(job, "probe", Probe, Head))
+    return build(job, "task", Task, probe=probe, metric=job.config["metric"])
 
 
 def runtime_of(job: Job) -> Runtime:
     """Also sets up the process: its threads and its allocator."""
-    config, ranks = job.config, Ranks.from_environment()
+    config = job.config
+    ranks = Ranks.from_environment()
     # The number that ends a parallel worker's name, such as LokyProcess-3.
     number = multiprocessing.current_process().name.rpartition("-")[2]
     worker = int(number) if number.isdigit() else ranks.local
@@ -99,32 +118,31 @@ def runtime_of(job: Job) -> Runtime:
 def by_name(choices: dict[str, str]) -> tuple[Method, Task, int | None]:
     """The method, the task and the folds that `dataset=file` would have with these options."""
     for group, name in choices.items():
-        if name not in (known := options(group)):
+        known = options(group)
+        if name not in known:
             raise GasserError(f"There is no {group}={name}. {suggestion(name, known)}")
-    job = Job.composed(["dataset=file", "dataset.path=none", *map("=".join, choices.items())])
+    overrides = [f"{group}={name}" for group, name in choices.items()]
+    job = Job.composed(["dataset=file", "dataset.path=none", *overrides])
     return build_method(job), build_task(job), job.config["dataset"].get("folds")
 
 
-def _as_pyg_dataset(loader: object, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Parts gasser's own dataset keys from those of another library's class."""
-    own = {each.name for each in dataclasses.fields(Dataset)}
-    theirs = {name: _nested(value) for name, value in arguments.items() if name not in own}
-    theirs = {name: value for name, value in theirs.items() if value is not None or name not in ("name", "root")}
-    return {name: arguments[name] for name in own & set(arguments)} | {"loader": loader, "arguments": theirs}
+def _pyg_dataset_arguments(loader: object, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Separates gasser's dataset keys from those of another library's class."""
+    gassers_keys = {field.name for field in dataclasses.fields(Dataset)}
+    for_gasser, for_loader = {}, {}
+    for name, value in arguments.items():
+        if name in gassers_keys:
+            for_gasser[name] = value
+        elif value is not None or name not in ("name", "root"):
+            for_loader[name] = _instantiated(value)
+    return for_gasser | {"loader": loader, "arguments": for_loader}
 
 
-def _nested(value: Any) -> Any:
+def _instantiated(value: Any) -> Any:
+    """An argument may itself name a class."""
     if not (isinstance(value, dict) and isinstance(value.get("_target_"), str)):
         return value
     try:
         return instantiate(value, _convert_="all")
     except InstantiationException as error:
         raise GasserError(f"Could not build {value['_target_']}: {error.__cause__ or error}") from error
-
-
-@contextmanager
-def _keyed_errors(group: str) -> Iterator[None]:
-    try:
-        yield
-    except SettingError as error:
-        raise GasserError(f"{group}.{error}") from error

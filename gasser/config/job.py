@@ -1,7 +1,6 @@
 """What one job was asked to do, as plain values. Imports nothing heavy, so that a skipped job is quick."""
 
 import copy
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,15 +17,13 @@ from gasser.config import composing
 from gasser.config.keys import group_of, key_of
 from gasser.errors import GasserError
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class Job:
     config: dict[str, Any]
     choices: dict[str, str | None]
     overrides: list[str]  # what repeats this job alone
-    shortened: bool = False
+    shortened: bool = False  # whether schedule=short has capped its epochs
 
     @classmethod
     def from_hydra(cls, config: DictConfig) -> "Job":
@@ -44,24 +41,32 @@ class Job:
         return cls.of(config, choices, overrides)
 
     @classmethod
-    def of(cls, config: DictConfig, choices: dict[str, str | None], lines: list[str]) -> "Job":
+    def of(cls, config: DictConfig, choices: dict[str, str | None], overrides: list[str]) -> "Job":
         try:
             plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         except MissingMandatoryValue as error:
             raise GasserError(f"{error.full_key} has no default: add {error.full_key}=... to the command.") from error
         # A shipped experiment only sweeps, and its choices are among the overrides already.
         if choices.get("experiment") in composing.options("experiment"):
-            lines = [line for line in lines if group_of(line) not in ("experiment", "search")]
+            overrides = [line for line in overrides if group_of(line) not in ("experiment", "search")]
             if plain.pop("search", None):
-                lines.append(f"tuning={choices['tuning']}")
-        job = cls(plain, choices, lines)
+                overrides.append(f"tuning={choices['tuning']}")
+        job = cls(plain, choices, overrides)
         job._check()
-        if not job.given("dataset.folds") and (job.given("dataset.train_share") or job.given("dataset.val_share")):
-            plain["dataset"] |= {"folds": None} if plain["default_folds"] and "folds" in plain["dataset"] else {}
-        if job.given("encoder.hidden") and not job.given("encoder.layers"):
-            encoder = plain["encoder"]  # a list of widths says the depth, whatever a preset says
-            encoder |= {"layers": None} if isinstance(encoder["hidden"], list) and "layers" in encoder else {}
+        job._drop_conflicting_defaults()
         return job._capped()
+
+    def _drop_conflicting_defaults(self) -> None:
+        """Shares on the command line replace a method's folds, and a list of widths replaces a preset's depth."""
+        dataset, encoder = self.config["dataset"], self.config["encoder"]
+        only_shares = not self.overrides_key("dataset.folds") and self.overrides_key(
+            "dataset.train_share", "dataset.val_share"
+        )
+        if only_shares and self.config["default_folds"] and "folds" in dataset:
+            dataset["folds"] = None
+        only_widths = self.overrides_key("encoder.hidden") and not self.overrides_key("encoder.layers")
+        if only_widths and isinstance(encoder["hidden"], list) and "layers" in encoder:
+            encoder["layers"] = None
 
     def _check(self) -> None:
         config = self.config
@@ -81,23 +86,24 @@ class Job:
 
     def _capped(self) -> "Job":
         caps = self.config["schedule"]["caps"].get(self.choices["framework"])
-        if not caps or self.given("framework.epochs") or self.config["framework"]["epochs"] <= caps["epochs"]:
+        if not caps or self.overrides_key("framework.epochs") or self.config["framework"]["epochs"] <= caps["epochs"]:
             return self
         config = copy.deepcopy(self.config)
-        config["framework"] |= {name: cap for name, cap in caps.items() if not self.given(f"framework.{name}")}
+        config["framework"] |= {name: cap for name, cap in caps.items() if not self.overrides_key(f"framework.{name}")}
         return replace(self, config=config, shortened=True)
 
-    def given(self, key: str) -> bool:
-        """Whether the command line sets it."""
-        return any(key_of(line) == key for line in self.overrides)
+    def overrides_key(self, *keys: str) -> bool:
+        """Whether the command line sets any of these keys."""
+        return any(key_of(line) in keys for line in self.overrides)
 
-    def each_seed(self) -> list["Job"]:
-        if (seeds := self.config["seeds"]) is None:
+    def per_seed(self) -> list["Job"]:
+        """A job for each of `seeds`, or just this one."""
+        if self.config["seeds"] is None:
             return [self]
-        lines = [line for line in self.overrides if key_of(line) not in ("seed", "seeds")]
-        configs_by_seed = {seed: self.config | {"seed": seed, "seeds": None} for seed in seeds}
+        overrides = [line for line in self.overrides if key_of(line) not in ("seed", "seeds")]
         return [
-            replace(self, config=each, overrides=[*lines, f"seed={seed}"]) for seed, each in configs_by_seed.items()
+            replace(self, config=self.config | {"seed": seed, "seeds": None}, overrides=[*overrides, f"seed={seed}"])
+            for seed in dict.fromkeys(self.config["seeds"])
         ]
 
     def component(self, group: str) -> dict[str, Any]:
@@ -110,15 +116,19 @@ class Job:
 
     @property
     def ignored(self) -> list[str]:
+        """The command line's keys that a component accepts only for a sweep's sake."""
         keys = [f"{group}.{name}" for group in composing.COMPONENTS for name in self.config[group].get("_ignored_", ())]
-        return [key for key in keys if self.given(key)]
+        return [key for key in keys if self.overrides_key(key)]
 
     @property
-    def report(self) -> dict[str, str | None]:
-        """How reports call its method, which is none once the command line has swapped one of that method's parts."""
-        method = None if self.given("framework") or self.given("augmentation") else self.choices.get("method")
-        named = {key: method and value and str(value) for key, value in self.config["report"].items()}
-        return {"method": method, "name": named["name"] or method, "control": named["control"]}
+    def method(self) -> str | None:
+        """The method's file, or None once the command line has swapped one of its parts."""
+        return None if self.overrides_key("framework", "augmentation") else self.choices.get("method")
+
+    def reported(self, key: str) -> str | None:
+        """The `name` or the `control` that the method's file gives for reports."""
+        value = self.config["report"][key]
+        return str(value) if self.method and value else None
 
     @cached_property
     def data_root(self) -> Path:

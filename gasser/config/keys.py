@@ -8,6 +8,10 @@ def key_of(line: str) -> str:
     return line.partition("=")[0].lstrip("+~")
 
 
+def value_of(line: str) -> str:
+    return line.partition("=")[2]
+
+
 def group_of(line: str) -> str:
     """Of an override or of its key."""
     return key_of(line).replace("/", ".").partition(".")[0]

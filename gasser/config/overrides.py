@@ -32,13 +32,16 @@ def parse(line: str) -> Override:
 
 
 def size(override: Override) -> int:
-    """How many values it sweeps, without listing them."""
+    """How many values it sweeps, without listing a range."""
     if not override.is_sweep_override():
         return 1
     sweep: Any = override.value()
-    if isinstance(sweep, RangeSweep):
-        return max(0, math.ceil(((sweep.stop or 0) - (sweep.start or 0)) / sweep.step - 1e-9)) if sweep.step else 0
-    return len(values(override)) if override.is_discrete_sweep() else 1
+    if not isinstance(sweep, RangeSweep):
+        return len(values(override)) if override.is_discrete_sweep() else 1
+    if not sweep.step:
+        return 0
+    steps = ((sweep.stop or 0) - (sweep.start or 0)) / sweep.step
+    return max(0, math.ceil(steps - 1e-9))
 
 
 def values(override: Override, limit: int = 100_000) -> list[str]:
@@ -49,6 +52,7 @@ def values(override: Override, limit: int = 100_000) -> list[str]:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     names = sorted(known)
-    if close := difflib.get_close_matches(word.lower(), names, n=1):
+    close = difflib.get_close_matches(word.lower(), names, n=1)
+    if close:
         return f"Did you mean {close[0]}?"
     return f"Choose from: {', '.join(names)}." if names else "It takes none."

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from gasser.config.job import Job
-from gasser.config.keys import group_of, key_of
+from gasser.config.keys import group_of, key_of, value_of
 from gasser.datasets.base import Dataset
 from gasser.errors import GasserError
 from gasser.evaluation.names import listed
 from gasser.graph import Graph
+from gasser.jobs.receipts import NO_EFFECT
 from gasser.support.component import Component
 from gasser.support.runtime import Runtime
 from gasser.support.text import counted
@@ -51,21 +52,32 @@ def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, g
         reasons = dict.fromkeys([*keys, "probe", "metric"], "the graph has no labels") | reasons
     for line in job.overrides:
         key = key_of(line)
-        # `encoder=` stands for the choice in a group, and `encoder` for all of it.
-        names = (key, f"{key}=", key.partition(".")[0], ".".join(key.split(".")[:2]))
-        if key in job.ignored or line.partition("=")[2] in ("none", "null"):
+        if key in job.ignored or value_of(line) in ("none", "null"):
             continue
-        if reason := next((reasons[name] for name in names if name in reasons), None):
-            log.warning("%s has no effect: %s.", key, reason)
-        elif key in ("dataset.train_share", "dataset.val_share") and (reason := dataset.fixed_split(graph)):
-            raise GasserError(f"{key} cannot take effect: {reason}. For fewer labels, use dataset.train_per_class.")
+        reason = _reason_for(key, reasons)
+        if reason:
+            log.warning("%s%s%s.", key, NO_EFFECT, reason)
+        elif key in ("dataset.train_share", "dataset.val_share"):
+            fixed = dataset.fixed_split(graph)
+            if fixed:
+                raise GasserError(f"{key} cannot take effect: {fixed}. For fewer labels, use dataset.train_per_class.")
         elif key == "dataset.folds" and graph.splits:
             raise GasserError("dataset.folds cannot take effect: this graph comes with its own split. Leave it out.")
 
 
+def _reason_for(key: str, reasons: dict[str, str]) -> str | None:
+    """Among the reasons, `encoder=` stands for the choice in a group, and `encoder` for all of its keys."""
+    parts = key.split(".")
+    for name in (key, f"{key}=", parts[0], ".".join(parts[:2])):
+        if name in reasons:
+            return reasons[name]
+    return None
+
+
 def log_scores(summary: dict[str, Any]) -> None:
     """For the log file. The console has the launch's summary."""
-    for row in summary["splits"]:
-        log.debug("Split %d: %s.", row["index"], ", ".join(f"{size:,} {part}" for part, size in row["sizes"].items()))
+    for split in summary["splits"]:
+        sizes = ", ".join(f"{size:,} {part}" for part, size in split["sizes"].items())
+        log.debug("Split %d: %s.", split["index"], sizes)
     for part, title in (("val", "Validation"), ("test", "Test")):
         log.debug("%s: %s.", title, listed(summary["metrics"], part) or "nothing was scored")

@@ -19,9 +19,10 @@ from gasser.jobs import announcements
 from gasser.jobs.identity import Identity
 from gasser.jobs.launch import Launch
 from gasser.jobs.loading import load_graph
-from gasser.jobs.tracking import run_info
+from gasser.jobs.tracking import logged_summary, run_info
 from gasser.results.artifacts import save_artifacts, save_changes
 from gasser.results.environment import environment
+from gasser.results.loggers import Run
 from gasser.results.store import REVISION, Result
 from gasser.run import check_pairing, run
 from gasser.support.files import digest, write_text
@@ -38,15 +39,19 @@ class Execution:
     """Building it checks every setting."""
 
     def __init__(self, job: Job, launch: Launch) -> None:
-        self._job, self._launch, config = job, launch, job.config
+        self._job = job
+        self._launch = launch
         self._runtime = runtime_of(job)
         self._dataset: Dataset = build(job, "dataset", Dataset)
-        self._method, self._task, self._attack = build_method(job), build_task(job), build(job, "attack", Attack)
+        self._method = build_method(job)
+        self._task = build_task(job)
+        self._attack: Attack = build(job, "attack", Attack)
         check_pairing(self._method, self._task)
         self._batches: Batches = build(job, "batches", Batches)
         self._logger = build(job, "logger")
-        self._analysis = build(job, "analysis") if "analysis" in config else None
-        self._cache, self._clock = Cache(job.data_root / "cache"), Stopwatch()
+        self._analysis = build(job, "analysis") if "analysis" in job.config else None
+        self._cache = Cache(job.data_root / "cache")
+        self._clock = Stopwatch()
 
     @cached_property
     def graph(self) -> Graph:
@@ -63,7 +68,8 @@ class Execution:
         return self._record(identity, graph) | {"data": data}
 
     def train(self, identity: Identity, save: bool) -> Result:
-        job, method, graph, folder = self._job, self._method, self.graph, identity.folder.path
+        job, method, graph = self._job, self._method, self.graph
+        folder = identity.folder.path
         parts = [method.framework, method.encoder, method.augmentation, self._attack, self._task, self._task.probe]
         announcements.check_effects(job, [*parts, self._dataset], self._dataset, graph)
         announcements.announce_settings(job, self._runtime)
@@ -73,17 +79,19 @@ class Execution:
         device = self._runtime.device
         advice = f"{method.memory_advice(device)}, or run fewer jobs at once"
         with as_guest(device), readable_errors(device, advice), ExitStack() as stack:
-            # Opened at the first epoch, so that a job that is refused leaves no run.
-            tracked = cache(lambda: stack.enter_context(self._logger.run(run_info(job, self._launch, identity))))
+
+            @cache
+            def tracked() -> Run:
+                """Opened on first use, so that a job that is refused leaves no run."""
+                return stack.enter_context(self._logger.run(run_info(job, self._launch, identity)))
+
             trainer = self._trainer(identity)
             stack.enter_context(trainer.checkpoints.kept_on_interrupt())
             trainer.log_epoch = lambda row: tracked().log_epoch(row)
             outcome = run(graph, self._dataset.scored_splits, method, self._task, self._attack, trainer)
             summary = outcome.summary
             summary["seconds"]["prepare"] += self._clock.seconds["load"]
-            tracked().log_summary(
-                summary["metrics"] | {name: summary[name] for name in ("epochs", "seconds", "attack")}
-            )
+            tracked().log_summary(logged_summary(summary))
             save_changes(folder, outcome, graph)
             if save:
                 save_artifacts(folder, outcome, graph)
@@ -101,7 +109,8 @@ class Execution:
             trainer.encoders = Cache(launch.output_root / "encoders", config["encoder_cache_gb"])
             arithmetic = [runtime.device.type, runtime.precision, runtime.cuda_graphs, torch.get_num_threads()]
             # With `force`, an encoder from an earlier launch does not count.
-            trainer.encoder_key = digest(identity.encoder, arithmetic, config["force"] and launch.folder.name)
+            forced_by = launch.folder.name if config["force"] else False
+            trainer.encoder_key = digest(identity.encoder, arithmetic, forced_by)
         return trainer
 
     def _record(self, identity: Identity, graph: Graph | None) -> Result:

@@ -20,12 +20,15 @@ def follow(overrides: list[str], user_folders: Sequence[Path]) -> None:
     logging.disable(logging.WARNING)
     make_importable(user_folders)
     job = Job.composed(overrides, user_folders)
-    runtime, method, dataset = runtime_of(job), build_method(job), build(job, "dataset")
+    runtime = runtime_of(job)
+    method = build_method(job)
+    dataset = build(job, "dataset")
     if not (job.config["train"] and method.framework.takes_steps):
         return
-    batches, attack = build(job, "batches", Batches), build(job, "attack", Attack)
-    trainer = Trainer(
-        runtime, job.config["seed"], progress=False, cache=Cache(job.data_root / "cache"), batches=batches
-    )
+    batches = build(job, "batches", Batches)
+    attack = build(job, "attack", Attack)
+    cache = Cache(job.data_root / "cache")
+    trainer = Trainer(runtime, job.config["seed"], progress=False, cache=cache, batches=batches)
     with as_guest(runtime.device):
-        train(dataset.load(job.data_root), dataset.scored_splits, method, build_task(job), attack, trainer, Stopwatch())
+        graph = dataset.load(job.data_root)
+        train(graph, dataset.scored_splits, method, build_task(job), attack, trainer, Stopwatch())

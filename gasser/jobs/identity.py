@@ -27,13 +27,16 @@ class Identity:
 
 
 def job_identity(job: Job, fingerprint: str, output_root: Path) -> Identity:
-    config, choices = job.config, {group: job.choices[group] for group in COMPONENTS}
+    config = job.config
+    choices = {group: job.choices[group] for group in COMPONENTS}
     settings = {group: _canonical(job.component(group)) for group in COMPONENTS}
     code = source_digest("gasser.run", "gasser.datasets.base", *_targets(settings))
     settings |= {name: config[name] for name in ("metric", "precision", "cuda_graphs")}
-    if (path := Path(str(settings["attack"].get("path"))).expanduser()).is_file():
-        settings["attack"] |= {"content": file_digest(path)}
-    if (ranks := Ranks.from_environment().size) > 1:
+    attack_file = Path(str(settings["attack"].get("path"))).expanduser()
+    if attack_file.is_file():
+        settings["attack"]["content"] = file_digest(attack_file)
+    ranks = Ranks.from_environment().size
+    if ranks > 1:
         settings["ranks"] = ranks  # a step is over so many batches
     series = digest(choices, settings, fingerprint, code, REVISION)
     job_id = digest(series, config["seed"])
@@ -51,7 +54,8 @@ def job_identity(job: Job, fingerprint: str, output_root: Path) -> Identity:
 def analysis_identity(job: Job, fingerprint: str | None, output_root: Path) -> Identity:
     groups = ["analysis", "dataset"] if fingerprint else ["analysis"]
     settings = {group: _canonical(job.component(group)) for group in groups}
-    words, seed = [str(job.choices[group]) for group in groups], settings["analysis"].pop("seed", None)
+    words = [str(job.choices[group]) for group in groups]
+    seed = settings["analysis"].pop("seed", None)
     code = source_digest(*(component["_target_"] for component in settings.values()))
     series = digest(words, settings, fingerprint, code, REVISION)
     job_id = digest(series, seed)
@@ -62,16 +66,18 @@ def _targets(settings: Any) -> list[str]:
     """Every class that the settings name, at any depth."""
     if not isinstance(settings, dict):
         return []
-    named = [settings[key] for key in ("_target_", "model") if isinstance(settings.get(key), str)]
-    return named + [name for inner in settings.values() for name in _targets(inner)]
+    targets = [settings[key] for key in ("_target_", "model") if isinstance(settings.get(key), str)]
+    for inner in settings.values():
+        targets += _targets(inner)
+    return targets
 
 
 def _canonical(value: Any) -> Any:
     """So that 1 and 1.0 are one setting."""
     if isinstance(value, dict):
-        return {str(name): _canonical(each) for name, each in value.items()}
+        return {str(name): _canonical(inner) for name, inner in value.items()}
     if isinstance(value, list):
-        return [_canonical(each) for each in value]
+        return [_canonical(inner) for inner in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 

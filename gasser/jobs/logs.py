@@ -52,7 +52,8 @@ class _Console(logging.StreamHandler):
         self._printed = launch.folder / ".warned"
 
     def format(self, record: logging.LogRecord) -> str:
-        return "Warning: " * (record.levelno == logging.WARNING) + record.getMessage()
+        prefix = "Warning: " if record.levelno == logging.WARNING else ""
+        return prefix + record.getMessage()
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno < logging.WARNING or (record.levelno == logging.WARNING and self._is_new(record)):
@@ -70,17 +71,19 @@ class _Console(logging.StreamHandler):
 @contextmanager
 def job_log(launch: Launch) -> Iterator[JobLog]:
     """Takes gasser's own messages, and the warnings of libraries and plug-ins, whether logged or raised."""
-    ours, kept = logging.getLogger("gasser"), JobLog()
-    level, handlers = ours.level, [_Console(launch), kept]
-    ours.setLevel(logging.DEBUG)  # for the file alone
+    gasser_logger = logging.getLogger("gasser")
+    level_before = gasser_logger.level
+    gasser_logger.setLevel(logging.DEBUG)  # for the file alone
+    log_file = JobLog()
+    handlers = [_Console(launch), log_file]
     for handler in handlers:
         handler.addFilter(lambda record: record.levelno >= logging.WARNING or record.name.startswith("gasser"))
         logging.root.addHandler(handler)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, category, *_, **__: log.warning("%s: %s", category.__name__, message)
-            yield kept
+            yield log_file
     finally:
-        ours.setLevel(level)
+        gasser_logger.setLevel(level_before)
         for handler in handlers:
             logging.root.removeHandler(handler)

@@ -5,7 +5,7 @@ import math
 import os
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -16,12 +16,14 @@ from omegaconf import DictConfig, OmegaConf
 
 from gasser import checks
 from gasser.config import composing, overrides
-from gasser.config.keys import key_of
+from gasser.config.keys import key_of, value_of
 from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
 from gasser.jobs.search import search_overrides
 
 _BUILT = (*composing.COMPONENTS, "logger", "analysis")
+# No constructor would refuse a key that was added to these.
+_CLOSED = ("presets", "report", "schedule", "search")
 
 
 def plan(
@@ -32,21 +34,21 @@ def plan(
     if user_folders and "hydra.searchpath" in map(key_of, lines):
         raise GasserError("hydra.searchpath would replace the folders of -cd: give each folder with a -cd of its own.")
     lines = [_plain_group(line, user_folders) for line in lines]
-    given = {key_of(line): overrides.parse(line) for line in lines}
-    _check_groups(given, user_folders)
+    typed = {key_of(line): overrides.parse(line) for line in lines}
+    _check_groups(typed, user_folders)
 
     choices = [line for line in lines if _is_group(key_of(line))]
     base = composing.composed(choices, user_folders, sweep=True)
-    preset_axes = OmegaConf.select(base, "hydra.sweeper.params", default=None) or {}
-    if "method" in preset_axes and "method" not in given and (rewriting := {"framework", "augmentation"} & set(given)):
+    experiment_axes = OmegaConf.select(base, "hydra.sweeper.params", default=None) or {}
+    rewriting = {"framework", "augmentation"} & set(typed)
+    if rewriting and "method" in experiment_axes and "method" not in typed:
         raise GasserError(
             f"{rewriting.pop()}= would rewrite every row of this experiment. Pick rows with method=, "
-            f"from: {preset_axes['method']}."
+            f"from: {experiment_axes['method']}."
         )
-    axes = {key_of(key): overrides.parse(f"{key}={value}") for key, value in preset_axes.items()} | given
-    # Hydra replaces an experiment's axis only with one that is spelt the same, down to its + signs.
-    spellings = {key_of(key): key for key in preset_axes}
-    lines = [_spelt(_checked_key(line, base, axes, user_folders), spellings) for line in lines]
+    axes = {key_of(key): overrides.parse(f"{key}={value}") for key, value in experiment_axes.items()} | typed
+    lines = [_checked_key(line, base, axes, user_folders) for line in lines]
+    lines = [_with_experiments_prefix(line, experiment_axes) for line in lines]
 
     config = composing.composed(lines, user_folders, sweep=True)
     sweep = multirun or config.hydra.mode == RunMode.MULTIRUN
@@ -54,7 +56,7 @@ def plan(
         lines = search_overrides(lines, config)
         config = composing.composed(lines, user_folders, sweep=True)
         axes = {key_of(line): overrides.parse(line) for line in lines}
-    elif "seed" in given and config.seeds is not None:
+    elif "seed" in typed and config.seeds is not None:
         raise GasserError("seed has no effect beside seeds, which lists the seeds to run: give one of the two.")
     swept = tuple(key for key, axis in axes.items() if axis.is_sweep_override())
     if swept and not sweep:
@@ -65,18 +67,32 @@ def plan(
     _check_size(jobs, config)
 
     output_root = Path(str(config.output_root)).expanduser()
-    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S.%f}"[:-3] + f"-{uuid.uuid4().hex[:4]}"
+    started = f"{datetime.now():%Y-%m-%d_%H-%M-%S.%f}"[:-3]  # to the millisecond
     for user_folder in user_folders:
         program = [*program, "-cd", os.fspath(user_folder)]
-    folder = output_root / "launches" / name
-    return Launch(
-        folder, output_root, tuple(program), user_folders, sweep, jobs, len(config.seeds or [0]), swept
-    ), lines
+    launch = Launch(
+        folder=output_root / "launches" / f"{started}-{uuid.uuid4().hex[:4]}",
+        output_root=output_root,
+        program=tuple(program),
+        user_folders=user_folders,
+        sweep=sweep,
+        jobs=jobs,
+        seeds=_num_seeds(config),
+        swept=swept,
+    )
+    return launch, lines
 
 
-def _spelt(line: str, spellings: dict[str, str]) -> str:
-    key = key_of(line)
-    return f"{spellings[key]}={line.partition('=')[2]}" if key in spellings and not line.startswith("~") else line
+def _num_seeds(config: DictConfig) -> int:
+    return len(config.seeds) if config.seeds else 1
+
+
+def _with_experiments_prefix(line: str, experiment_axes: Iterable[str]) -> str:
+    """Hydra replaces an experiment's axis only with one that has the same + signs."""
+    for axis in experiment_axes:
+        if key_of(axis) == key_of(line) and not line.startswith("~"):
+            return f"{axis}={value_of(line)}"
+    return line
 
 
 def _is_group(key: str) -> bool:
@@ -89,21 +105,21 @@ def _plain_group(line: str, user_folders: Sequence[Path]) -> str:
     if key not in composing.GROUPS or line.startswith("~"):
         return line
     line = line.lstrip("+")
-    if line.partition("=")[2].startswith("glob("):
+    if value_of(line).startswith("glob("):
         names = overrides.parse(line).value().filter(composing.options(key, user_folders))  # type: ignore[union-attr]
         return f"{key}={','.join(names)}"
     return re.sub(r"""(['"])([\w-]+)\1""", r"\2", line)
 
 
-def _check_groups(given: dict[str, Override], user_folders: Sequence[Path]) -> None:
-    for group in set(composing.GROUPS) & set(given):
+def _check_groups(typed: dict[str, Override], user_folders: Sequence[Path]) -> None:
+    for group in set(composing.GROUPS) & set(typed):
         known = composing.options(group, user_folders)
         optional = group in ("method", "analysis", "experiment")
-        for name in overrides.values(given[group]):
+        for name in overrides.values(typed[group]):
             if name not in known and not (optional and name == "null"):
                 raise GasserError(f"There is no {group}={name}. {overrides.suggestion(name, known)}")
-    for key in {"experiment", "output_root"} & set(given):
-        if given[key].is_sweep_override():
+    for key in {"experiment", "output_root"} & set(typed):
+        if typed[key].is_sweep_override():
             raise GasserError(f"{key} cannot be swept: run the command once for each.")
 
 
@@ -115,7 +131,7 @@ def _checked_key(line: str, base: DictConfig, axes: dict[str, Override], user_fo
     group = key.partition(".")[0]
     if _has(base, key):
         return line
-    closed = group in ("presets", "report", "schedule", "search") and key.split(".")[1:2] not in (["caps"], ["space"])
+    closed = group in _CLOSED and key.split(".")[1:2] not in (["caps"], ["space"])
     if line.startswith("+") and "." in key and group in (*base, "analysis") and not closed:
         return line  # the component's constructor decides
     deciding = [name for name in dict.fromkeys(["method", "framework", group]) if name in axes and _is_group(name)]
@@ -124,7 +140,7 @@ def _checked_key(line: str, base: DictConfig, axes: dict[str, Override], user_fo
         chosen = [f"{name}={value}" for name, value in zip(deciding, values, strict=True)]
         config = composing.composed([*fixed, *chosen], user_folders) if deciding else base
         if not _has(config, key) and not _may_take(config, key):
-            raise unknown_key(key, config)
+            raise _unknown_key(key, config)
     return "++" + line.lstrip("+")
 
 
@@ -142,12 +158,16 @@ def _has(config: DictConfig, key: str) -> bool:
     return isinstance(node, DictConfig) and name in list(node.keys())
 
 
-def unknown_key(key: str, config: DictConfig) -> GasserError:
+def _unknown_key(key: str, config: DictConfig) -> GasserError:
     parent, _, name = key.rpartition(".")
     node = OmegaConf.select(config, parent) if parent else config
     if not isinstance(node, DictConfig):
-        parent, name, node = "", key.partition(".")[0], config
-    known = {str(each) for each in node if not str(each).startswith("_")} | (set() if parent else set(composing.GROUPS))
+        parent = ""
+        name = key.partition(".")[0]
+        node = config
+    known = {str(sibling) for sibling in node if not str(sibling).startswith("_")}
+    if not parent:
+        known.update(composing.GROUPS)
     choice = config.hydra.runtime.choices.get(parent)
     where = f" with {parent}={choice}" if choice else ""
     return GasserError(f"There is no key {key}{where}. {overrides.suggestion(name, known - {'hydra'})}")
@@ -158,7 +178,8 @@ def _check_size(jobs: int, config: DictConfig) -> None:
     if config.seeds is not None:
         checks.indexes("seeds", config.seeds)
     checks.whole("The sweep's number of jobs", jobs)
-    if (total := jobs * len(config.seeds or [0])) > config.max_jobs:
+    total = jobs * _num_seeds(config)
+    if total > config.max_jobs:
         raise GasserError(
             f"This sweep has {total:,} jobs, over the limit of {config.max_jobs:,}. Narrow it, sample the "
             f"space with experiment=search, or lift the limit with max_jobs={total}."
@@ -167,9 +188,11 @@ def _check_size(jobs: int, config: DictConfig) -> None:
 
 def from_hydra(error: Exception) -> GasserError:
     """Hydra's message, without its advice to add a key that nothing would read."""
-    if isinstance(error, ConfigCompositionException) and (found := re.match(r"Could not override '(.+?)'", str(error))):
+    found = re.match(r"Could not override '(.+?)'", str(error))
+    if found and isinstance(error, ConfigCompositionException):
         return GasserError(
             f"Some job of this sweep has no key {found[1]}. Sweep only the options that have it, or leave it out."
         )
-    lines = [line for line in str(error).split("Config search path")[0].splitlines() if line.strip()]
-    return GasserError(" ".join(line.strip() for line in lines[:12]))
+    message = str(error).partition("Config search path")[0]
+    lines = [line.strip() for line in message.splitlines() if line.strip()]
+    return GasserError(" ".join(lines[:12]))

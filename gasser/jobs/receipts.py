@@ -13,6 +13,8 @@ from gasser.support.files import read_json, write_json
 
 # How a preset that came from tuning starts its account of itself.
 SEARCHED = "a validation search"
+# What follows the key in the warning that a job made no use of it. Reports look for it.
+NO_EFFECT = " has no effect: "
 
 
 def searched(presets: dict[str, str]) -> bool:
@@ -45,7 +47,8 @@ class Receipt:
     warnings: list[str] = field(default_factory=list)
 
     @property
-    def merit(self) -> float | None:
+    def score(self) -> float | None:
+        """On validation, signed so that more is better."""
         return None if self.validation is None else signed(self.metric, self.validation)
 
     def write(self, launch: Path) -> None:
@@ -53,7 +56,8 @@ class Receipt:
 
 
 def read_receipts(launch: Path) -> list[Receipt]:
-    known, receipts = {each.name for each in fields(Receipt)}, []
+    known = {attribute.name for attribute in fields(Receipt)}
+    receipts = []
     for path in sorted(launch.glob("receipts/*.json")):
         try:
             stored = migration.receipt(read_json(path))
@@ -78,10 +82,6 @@ class Setting:
     def deviation(self) -> float | None:
         return stdev(self.scores.values()) if len(self.scores) > 1 else None
 
-    @property
-    def overrides(self) -> list[str]:
-        return [each for each in self.receipt.overrides if not each.startswith("seed=")]
-
 
 def ranked(receipts: list[Receipt]) -> dict[str, list[Setting]]:
     """For each problem, its settings from the best mean validation score down.
@@ -93,9 +93,8 @@ def ranked(receipts: list[Receipt]) -> dict[str, list[Setting]]:
         if receipt.validation is not None:
             setting = problems[receipt.problem].setdefault(receipt.series, Setting(receipt))
             setting.scores[receipt.seed] = receipt.validation
-    return {
-        problem: sorted(
-            settings.values(), key=lambda setting: (-len(setting.scores), -signed(setting.receipt.metric, setting.mean))
-        )
-        for problem, settings in problems.items()
-    }
+    return {problem: sorted(settings.values(), key=_standing, reverse=True) for problem, settings in problems.items()}
+
+
+def _standing(setting: Setting) -> tuple[int, float]:
+    return len(setting.scores), signed(setting.receipt.metric, setting.mean)

@@ -24,15 +24,21 @@ log = logging.getLogger(__name__)
 
 
 class Attempt:
+    """One job of a launch, with its analysis if it has one."""
+
     def __init__(self, job: Job, launch: Launch, number: int) -> None:
-        self._job, self._launch, self._number = job, launch, number
+        self._job = job
+        self._launch = launch
+        self._number = number
         self._may_skip = launch.sweep and not job.config["force"]
 
     def run(self) -> float | None:
         """The validation score, signed so that more is better."""
         if "analysis" in self._job.config:
-            self._receipted("analysis", self._analyse)
-        return self._receipted("job", self._train).merit if self._job.config["train"] else None
+            self._with_receipt("analysis", self._analyse)
+        if not self._job.config["train"]:
+            return None
+        return self._with_receipt("job", self._train).score
 
     @cached_property
     def _execution(self) -> "Execution":
@@ -40,7 +46,7 @@ class Attempt:
 
         return Execution(self._job, self._launch)
 
-    def _receipted(self, kind: str, step: Callable[[Receipt, JobLog], None]) -> Receipt:
+    def _with_receipt(self, kind: str, step: Callable[[Receipt, JobLog], None]) -> Receipt:
         job, launch = self._job, self._launch
         problem = [
             line for line in job.overrides if group_of(line) in PROBLEM_GROUPS and key_of(line) not in job.ignored
@@ -55,14 +61,17 @@ class Attempt:
             problem=" ".join(problem),
             shortened=job.shortened,
             tuned=searched(job.presets),
-            **job.report,  # type: ignore[arg-type]
+            method=job.method,
+            name=job.reported("name") or job.method,
+            control=job.reported("control"),
         )
-        with job_log(launch) as kept:
+        with job_log(launch) as log_file:
             try:
-                step(receipt, kept)
+                step(receipt, log_file)
             except Exception as error:
                 fixable = isinstance(error, GasserError | OSError)
-                receipt.status, receipt.error = "failed", describe(error)
+                receipt.status = "failed"
+                receipt.error = describe(error)
                 log.error("%s", receipt.error, exc_info=not fixable)
                 if not launch.sweep:
                     raise
@@ -72,60 +81,71 @@ class Attempt:
             print(progress_line(receipt, launch), flush=True)
         return receipt
 
-    def _train(self, receipt: Receipt, kept: JobLog) -> None:
+    def _train(self, receipt: Receipt, log_file: JobLog) -> None:
         job, launch = self._job, self._launch
         save = not launch.sweep if job.config["save"] is None else job.config["save"]
-        identity, result = self._once(
+        identity, result = self._stored_or_done(
             lambda fingerprint: job_identity(job, fingerprint, launch.output_root),
             lambda identity: self._execution.train(identity, save),
             receipt,
-            kept,
+            log_file,
             needs=WEIGHTS if save else None,
         )
         folds = job.config["dataset"].get("folds")
-        if folds == len(result["splits"]) and not job.given("dataset.folds"):  # the method's choice
+        if folds == len(result["splits"]) and not job.overrides_key("dataset.folds"):  # the method's choice
             receipt.problem = f"{receipt.problem} dataset.folds={folds}".strip()
-        receipt.series, receipt.metric = identity.series, result["metric"] or ""
+        receipt.series = identity.series
+        receipt.metric = result["metric"] or ""
         receipt.validation = result["metrics"].get(f"val_{receipt.metric}")
 
-    def _analyse(self, receipt: Receipt, kept: JobLog) -> None:
+    def _analyse(self, receipt: Receipt, log_file: JobLog) -> None:
         job, launch = self._job, self._launch
         needs_graph = job.config["analysis"].get("_needs_graph_", True)
-        self._once(
+        self._stored_or_done(
             lambda fingerprint: analysis_identity(job, fingerprint if needs_graph else None, launch.output_root),
             lambda identity: self._execution.analyse(identity),
             receipt,
-            kept,
+            log_file,
         )
 
-    def _once(
+    def _stored_or_done(
         self,
         identify: Callable[[str], Identity],
         work: Callable[[Identity], Result],
         receipt: Receipt,
-        kept: JobLog,
+        log_file: JobLog,
         needs: str | None = None,
     ) -> tuple[Identity, Result]:
         """Does the work under the folder's lock, unless a sweep finds it stored, with the file that it `needs`."""
-
-        def reusable(identity: Identity) -> Result | None:
-            receipt.folder = identity.folder.path.relative_to(self._launch.output_root).as_posix()
-            whole = needs is None or (identity.folder.path / needs).exists()
-            if self._may_skip and whole and (result := identity.folder.stored()):
-                receipt.status, receipt.warnings = "skipped", result["warnings"]
-                return result
-            return None
-
-        known = KnownGraph(self._job, self._launch.output_root).fingerprint() if self._may_skip else None
-        if known and (result := reusable(identity := identify(known))):
-            return identity, result
-        receipt.folder = None
-        identity = identify(self._execution.graph.named_fingerprint)
-        with identity.folder.lock():
-            if result := reusable(identity):
+        # A graph whose files are unchanged need not be loaded to find the job's folder.
+        fingerprint = KnownGraph(self._job, self._launch.output_root).fingerprint() if self._may_skip else None
+        if fingerprint:
+            identity = identify(fingerprint)
+            result = self._reuse(identity, receipt, needs)
+            if result is not None:
                 return identity, result
-            kept.write_to(identity.folder.path / "log.txt")
-            result = work(identity) | {"warnings": kept.warnings}
-            identity.folder.store(result)
-            receipt.status, receipt.warnings = "done", kept.warnings
+
+        identity = identify(self._execution.graph.named_fingerprint)
+        receipt.folder = self._relative_folder(identity)
+        with identity.folder.lock():
+            result = self._reuse(identity, receipt, needs)
+            if result is None:
+                log_file.write_to(identity.folder.path / "log.txt")
+                result = work(identity) | {"warnings": log_file.warnings}
+                identity.folder.store(result)
+                receipt.status = "done"
+                receipt.warnings = log_file.warnings
         return identity, result
+
+    def _reuse(self, identity: Identity, receipt: Receipt, needs: str | None) -> Result | None:
+        """The stored result, if the job may be skipped for it. The receipt then says so."""
+        has_files = needs is None or (identity.folder.path / needs).exists()
+        result = identity.folder.stored() if self._may_skip and has_files else None
+        if result is not None:
+            receipt.status = "skipped"
+            receipt.folder = self._relative_folder(identity)
+            receipt.warnings = result["warnings"]
+        return result
+
+    def _relative_folder(self, identity: Identity) -> str:
+        return identity.folder.path.relative_to(self._launch.output_root).as_posix()

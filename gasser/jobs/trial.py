@@ -23,7 +23,7 @@ def run_trial(launch: Launch, config: DictConfig) -> float:
     make_importable(launch.user_folders)
     number = OmegaConf.select(HydraConfig.get(), "job.num", default=0)  # type: ignore[arg-type]
     try:
-        jobs = Job.from_hydra(config).each_seed()
+        jobs = Job.from_hydra(config).per_seed()
     except GasserError as error:
         if not launch.sweep:
             raise

@@ -45,11 +45,13 @@ def save_embeddings(folder: Path, embeddings: Tensor, graph: Graph) -> None:
 
 def save_changes(folder: Path, outcome: Outcome, graph: Graph) -> None:
     """The pairs that the attack added and removed."""
-    if rows := [(*pair, kind) for kind, pairs in outcome.changes.items() for pair in pairs.T.tolist()]:
-        name = graph.node_ids.__getitem__ if graph.node_ids else str
-        sources, targets, kinds = zip(*rows, strict=True)
-        columns = {"source": list(map(name, sources)), "target": list(map(name, targets)), "change": list(kinds)}
-        _write_csv(folder / "attack.csv", columns)
+    columns: dict[str, list[str]] = {"source": [], "target": [], "change": []}
+    for change, pairs in outcome.changes.items():
+        for side, nodes in zip(("source", "target"), pairs.tolist(), strict=True):
+            columns[side] += [graph.node_ids[node] if graph.node_ids else str(node) for node in nodes]
+        columns["change"] += [change] * pairs.shape[1]
+    if columns["change"]:
+        _write_csv(folder / "attack.csv", dict(columns))
 
 
 def write_table(stem: Path, columns: Columns, as_csv: bool = True) -> None:
@@ -66,7 +68,9 @@ def write_table(stem: Path, columns: Columns, as_csv: bool = True) -> None:
 
 
 def _blocks(columns: Columns) -> Iterator[pyarrow.Table]:
-    for start in progress(range(0, len(next(iter(columns.values()))) or 1, _ROWS_AT_ONCE), "blocks", stage="Writing"):
+    num_rows = len(next(iter(columns.values())))
+    starts = range(0, max(num_rows, 1), _ROWS_AT_ONCE)  # an empty table still needs a block, for its schema
+    for start in progress(starts, "blocks", stage="Writing"):
         parts = {name: column[start : start + _ROWS_AT_ONCE] for name, column in columns.items()}
         yield pyarrow.table({name: pyarrow.array(part) for name, part in parts.items()})
 
@@ -76,8 +80,10 @@ def _write_csv(path: Path, columns: Columns) -> None:
         writer = csv.writer(file)
         writer.writerow(columns)
         for block in _blocks(columns):
-            cells = [
-                map(spreadsheet_text, each.to_pylist()) if each.type == "string" else each.cast("string").to_pylist()
-                for each in block.columns
-            ]
-            writer.writerows(zip(*cells, strict=True))
+            writer.writerows(zip(*map(_csv_cells, block.columns), strict=True))
+
+
+def _csv_cells(column: pyarrow.ChunkedArray) -> list[str]:
+    if column.type == "string":
+        return [spreadsheet_text(text) for text in column.to_pylist()]
+    return column.cast("string").to_pylist()

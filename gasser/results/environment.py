@@ -30,8 +30,8 @@ def environment(runtime: Runtime) -> dict[str, Any]:
 
 @cache
 def _versions() -> dict[str, str]:
-    own = {"gasser": gasser.__version__, "python": platform.python_version()}
-    return own | {name: metadata.version(name) for name in _PACKAGES}
+    packages = {name: metadata.version(name) for name in _PACKAGES}
+    return {"gasser": gasser.__version__, "python": platform.python_version(), **packages}
 
 
 @cache

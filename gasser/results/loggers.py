@@ -4,22 +4,11 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from gasser import checks
+from gasser.results.run_info import RunInfo
 from gasser.results.wandb_run import WandbRun
-
-
-@dataclass(frozen=True)
-class RunInfo:
-    name: str
-    group: str | None
-    config: dict[str, Any]
-    folder: Path
-    output_root: Path
-    launch: Path | None = None  # a folder that the jobs of one command share
-    part: str | None = None  # tells this run from the others of its command; None if it stands for the whole
 
 
 @dataclass(frozen=True)
@@ -50,21 +39,19 @@ class WandbLogger:
         tags = () if self.tags is None else self.tags
         if not checks.is_list(tags) or not all(0 < len(str(tag)) <= 64 for tag in tags):
             raise checks.refuse("tags", tags, "a list of words of at most 64 characters")
-        if not 0 < len(project := str(self.project)) <= 128 or set(project) & set("/\\#?%:"):
+        project = str(self.project)
+        if not 0 < len(project) <= 128 or set(project) & set("/\\#?%:"):
             raise checks.refuse("project", project, "a name of at most 128 characters, with none of /\\#?%:")
 
     @contextmanager
     def run(self, info: RunInfo) -> Iterator[Run]:
-        given: dict[str, Any] = {
-            name: str(value)
-            for name in ("project", "entity", "name", "group")
-            if (value := getattr(self, name)) is not None
-        }
+        names = {"project": self.project, "entity": self.entity, "name": self.name, "group": self.group}
+        init_arguments: dict[str, Any] = {key: str(name) for key, name in names.items() if name is not None}
         if self.tags is not None:
-            given["tags"] = [str(tag) for tag in self.tags]
+            init_arguments["tags"] = [str(tag) for tag in self.tags]
         mode = os.environ.get("WANDB_MODE") if self.mode == "auto" else self.mode
         if mode == "disabled":
             yield Run()
             return
-        with WandbRun(info, mode or None, given).opened() as run:
+        with WandbRun(info, mode or None, init_arguments).opened() as run:
             yield Run(run.log_epoch, run.log_summary)

@@ -16,8 +16,10 @@ FORMAT = 3
 # Raised when a change outside the configured components and what they import alters results.
 REVISION = 1
 
-RESULT, ANALYSIS = "result.json", "analysis.json"
-WEIGHTS, EMBEDDINGS = "weights.safetensors", "embeddings.npy"
+RESULT = "result.json"
+ANALYSIS = "analysis.json"
+WEIGHTS = "weights.safetensors"
+EMBEDDINGS = "embeddings.npy"
 
 Result = dict[str, Any]
 
@@ -32,7 +34,8 @@ class JobFolder:
     @classmethod
     def named(cls, root: Path, words: list[str], job_id: str, record: str = RESULT) -> "JobFolder":
         name = re.sub(r"[^\w.-]", "_", "-".join(words))[:120]
-        return cls(root / ("jobs" if record == RESULT else "analyses") / f"{name}-{job_id}", record)
+        parent = "jobs" if record == RESULT else "analyses"
+        return cls(root / parent / f"{name}-{job_id}", record)
 
     def lock(self) -> FileLock:
         self.path.mkdir(parents=True, exist_ok=True)

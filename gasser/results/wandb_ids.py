@@ -9,25 +9,27 @@ from gasser.support.files import read_json, write_json
 
 
 class RunIds:
-    """Remembers, in a job's folder, the last run that was opened for each id that the user `asked` for, or for none."""
+    """Remembers, in a job's folder, the last run that was opened for each id that the user requested, or for none."""
 
-    def __init__(self, folder: Path, asked: str | None) -> None:
-        self._path, self._asked = folder / "wandb-runs.json", asked or ""
+    def __init__(self, folder: Path, requested_id: str | None) -> None:
+        self._path = folder / "wandb-runs.json"
+        self._requested_id = requested_id or ""
         self._runs: dict[str, Any] = {}
         with suppress(OSError, ValueError):
             self._runs = dict(read_json(self._path))
 
     def choose(self) -> tuple[str, str | None]:
         """An id, and W&B's `resume` setting for it."""
-        if (last := self._runs.get(self._asked)) and not last["finished"]:
+        last = self._runs.get(self._requested_id)
+        if last and not last["finished"]:
             return last["id"], "allow"
-        if self._asked and not last:
-            return self._asked, "never"
+        if self._requested_id and not last:
+            return self._requested_id, "never"
         return self.new(), None
 
     def new(self) -> str:
-        return f"{self._asked}-{uuid.uuid4().hex[:12]}".lstrip("-")
+        return f"{self._requested_id}-{uuid.uuid4().hex[:12]}".lstrip("-")
 
     def remember(self, run_id: str, finished: bool) -> None:
-        self._runs[self._asked] = {"id": run_id, "finished": finished}
+        self._runs[self._requested_id] = {"id": run_id, "finished": finished}
         write_json(self._path, self._runs)

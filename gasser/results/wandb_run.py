@@ -8,14 +8,12 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import yaml
 
+from gasser.results.run_info import RunInfo
 from gasser.results.wandb_ids import RunIds
-
-if TYPE_CHECKING:
-    from gasser.results.loggers import RunInfo
 
 log = logging.getLogger(__name__)
 
@@ -39,17 +37,22 @@ def agent_run() -> str | None:
 
 
 class WandbRun:
-    """`given` holds the arguments of `wandb.init` that the user set as `logger.*` keys."""
+    """`user_arguments` holds the arguments of `wandb.init` that the user set as `logger.*` keys."""
 
-    def __init__(self, info: "RunInfo", mode: str | None, given: dict[str, Any]) -> None:
-        self._info, self._mode, self._given = info, mode, given
-        self._user = {name: value for name, value in os.environ.items() if name.startswith("WANDB_") and value}
+    def __init__(self, info: RunInfo, mode: str | None, user_arguments: dict[str, Any]) -> None:
+        self._info = info
+        self._mode = mode
+        self._user_arguments = user_arguments
+        self._user_variables = {name: value for name, value in _wandb_environment().items() if value}
         self._for_agent = agent_run() is not None and info.part is None
-        asked = self._user.get("WANDB_RUN_ID")
-        self._ids = RunIds(info.folder, f"{asked}-{info.part}" if asked and info.part else asked)
+        requested_id = self._user_variables.get("WANDB_RUN_ID")
+        if requested_id and info.part:
+            requested_id = f"{requested_id}-{info.part}"
+        self._ids = RunIds(info.folder, requested_id)
         self._outage = info.launch / "wandb-offline" if info.launch else None
         self._run: Any = None
-        self._steps, self._logging = itertools.count(), False
+        self._steps = itertools.count()
+        self._logging = False
 
     @contextmanager
     def opened(self) -> Iterator[Self]:
@@ -86,13 +89,16 @@ class WandbRun:
         """W&B reads its variables once a session, so each run gets a session of its own."""
         # W&B's service would otherwise write its own logs to the user's home.
         folders = {"WANDB_DIR": self._info.folder, "WANDB_CACHE_DIR": self._info.output_root / ".wandb"}
-        variables = _DEFAULTS | {name: str(path.resolve()) for name, path in folders.items()} | self._user
-        variables |= {"WANDB_MODE": self._mode} if self._mode else {}
-        with _wandb_variables({name: value for name, value in variables.items() if name not in _HIDDEN}):
-            try:
-                yield
-            finally:
-                _end_session()
+        variables = _DEFAULTS | {name: str(path.resolve()) for name, path in folders.items()} | self._user_variables
+        if self._mode:
+            variables["WANDB_MODE"] = self._mode
+        before = _wandb_environment()
+        _set_wandb_environment({name: value for name, value in variables.items() if name not in _HIDDEN})
+        try:
+            yield
+        finally:
+            _end_session()
+            _set_wandb_environment(before)
 
     def _start(self) -> None:
         import wandb  # seconds to import
@@ -117,24 +123,39 @@ class WandbRun:
             log.info("W&B: %s", self._run.url)
 
     def _arguments(self, settings: Any) -> dict[str, Any]:
-        info, given = self._info, self._given
-        usual = {"project": settings.project or "gasser", "name": settings.run_name or info.name}
-        usual |= {"group": settings.run_group or info.group, "config": info.config}
+        arguments = {
+            "project": settings.project or "gasser",
+            "name": settings.run_name or self._info.name,
+            "group": settings.run_group or self._info.group,
+            "config": self._info.config,
+        }
+        user_arguments = dict(self._user_arguments)
         run_id, resume = self._ids.choose()
         if self._for_agent:
             # The agent has created this run already, in its sweep's project.
-            if ignored := [f"logger.{name}" for name in ("project", "entity") if name in given]:
+            ignored = [f"logger.{name}" for name in ("project", "entity") if name in user_arguments]
+            if ignored:
                 log.warning("The agent's run stays in its sweep's project, despite %s.", " and ".join(ignored))
-            given = {name: value for name, value in given.items() if name not in ("project", "entity")}
-            run_id, resume = self._user["WANDB_RUN_ID"], resume if resume == "allow" else None
-            usual["config"] = _with_parameters(info.config, self._user.get("WANDB_SWEEP_PARAM_PATH"))
-        elif settings.resume and info.part is None:
-            run_id, resume = self._user.get("WANDB_RUN_ID", run_id), None  # WANDB_RESUME holds
-        return usual | given | {"id": run_id, "resume": resume}
+            user_arguments.pop("project", None)
+            user_arguments.pop("entity", None)
+            run_id = self._user_variables["WANDB_RUN_ID"]
+            if resume != "allow":
+                resume = None
+            arguments["config"] = _with_parameters(
+                self._info.config, self._user_variables.get("WANDB_SWEEP_PARAM_PATH")
+            )
+        elif settings.resume and self._info.part is None:
+            run_id = self._user_variables.get("WANDB_RUN_ID", run_id)
+            resume = None  # so that the user's WANDB_RESUME holds
+        return arguments | user_arguments | {"id": run_id, "resume": resume}
 
     def _settings(self, offline: bool) -> dict[str, Any]:
-        sweep = {"sweep_id": self._user["WANDB_SWEEP_ID"]} if self._for_agent else {}
-        return sweep | ({"x_disable_meta": True} if offline else {})
+        settings: dict[str, Any] = {}
+        if self._for_agent:
+            settings["sweep_id"] = self._user_variables["WANDB_SWEEP_ID"]
+        if offline:
+            settings["x_disable_meta"] = True
+        return settings
 
     def _online(self, arguments: dict[str, Any]) -> Any:
         """None if the run has to be offline."""
@@ -149,7 +170,8 @@ class WandbRun:
                 return self._init_online(arguments)
             cause = self._outage.read_text(encoding="utf-8")
         except Exception as error:
-            self._note_outage(cause := _cause(error))
+            cause = _cause(error)
+            self._note_outage(cause)
             _end_session()  # its service still holds the run's id
         log.warning(
             "W&B's server failed (%s), so this run stays offline; its log has the command that uploads it. "
@@ -203,23 +225,21 @@ class WandbRun:
 def _with_parameters(config: dict[str, Any], path: str | None) -> dict[str, Any]:
     """The sweep needs its parameters at the top, so a group that one of them chooses moves below `settings`."""
     stored = yaml.safe_load(Path(path).read_bytes()) if path else {}
-    parameters = {name: each["value"] for name, each in stored.items() if name != "wandb_version"}
+    parameters = {name: entry["value"] for name, entry in stored.items() if name != "wandb_version"}
     moved = {name: config[name] for name in parameters if isinstance(config.get(name), dict)}
-    return config | parameters | ({"settings": moved} if moved else {})
+    if moved:
+        parameters["settings"] = moved
+    return config | parameters
 
 
-@contextmanager
-def _wandb_variables(variables: dict[str, str]) -> Iterator[None]:
-    def replace(new: dict[str, str]) -> dict[str, str]:
-        old = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("WANDB_")}
-        os.environ.update(new)
-        return old
+def _wandb_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith("WANDB_")}
 
-    before = replace(variables)
-    try:
-        yield
-    finally:
-        replace(before)
+
+def _set_wandb_environment(variables: dict[str, str]) -> None:
+    for name in _wandb_environment():
+        del os.environ[name]
+    os.environ.update(variables)
 
 
 def _end_session() -> None:
@@ -231,4 +251,7 @@ def _end_session() -> None:
 
 
 def _cause(error: Exception) -> str:
-    return " ".join(str(error).split("Consider increasing")[0].split()).rstrip(".")[:300] or type(error).__name__
+    """The error on one short line, without W&B's own advice."""
+    message = str(error).partition("Consider increasing")[0]
+    one_line = " ".join(message.split()).rstrip(".")
+    return one_line[:300] or type(error).__name__
