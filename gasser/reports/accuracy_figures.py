@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from gasser.reports.cells import SHORT, cell_notes, cells_by
-from gasser.reports.document import COLOURS, Figure, panels, shared_legend
+from gasser.reports.cells import Cell, cell_notes, cells_by, marked
+from gasser.reports.document import COLOURS, Figure, panels, shared_legend, wrapped_panels
 from gasser.reports.names import dataset_title, graph_title, in_paper_order
 from gasser.reports.protocols import protocol_notes
-from gasser.reports.runs import other_settings, settings_of
+from gasser.reports.runs import other_settings, settings_of, settings_without, shared_notes
 
 _MARKERS = "os^Dv<>P"
 
@@ -20,54 +21,63 @@ def _setting(runs: pd.DataFrame, key: str, default: str = "") -> pd.Series:
     return runs["overrides"].map(lambda overrides: settings_of(overrides).get(key, default))
 
 
-def _lines(runs: pd.DataFrame, label: pd.Series, *shown: str) -> tuple[pd.Series, list[str]]:
+def _style(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
+
+
+def _lines(runs: pd.DataFrame, label: pd.Series, *displayed: str) -> tuple[pd.Series, list[str]]:
     """Names each run's line by `label` and by the other settings, which go in a note if all runs share them."""
-    others = other_settings(runs, *shown)
+    others = other_settings(runs, *displayed)
     if others.nunique() > 1:
         return (label + " " + others).str.strip(), []
-    return label, [f"All runs: {others.iloc[0]}"] * bool(others.iloc[0])
+    return label, shared_notes("All runs", settings_without(runs["overrides"].iloc[0], *displayed), runs)
 
 
 def _plot(
     name: str, title: str, runs: pd.DataFrame, x_label: str, notes: list[str], ticks: Sequence[str] = ()
 ) -> Figure:
     """A panel for each `panel` and dataset, a line for each `line`, and a point at `x` for each `point`."""
-    datasets, rows, lines = in_paper_order(runs["dataset"]), list(runs["panel"].unique()), list(runs["line"].unique())
+    datasets = in_paper_order(runs["dataset"])
+    panel_names = list(runs["panel"].unique())
     cells = cells_by(runs, ["panel", "dataset", "line", "point"])
-    drawing, grid = panels(len(rows), len(datasets))
+    drawing, grid = panels(len(panel_names), len(datasets))
     for (row, column), axes in np.ndenumerate(grid):
-        axes.set_visible(any(key[:2] == (rows[row], datasets[column]) for key in cells))
-        for place, line in enumerate(lines):
-            own = [cell for key, cell in cells.items() if key[:3] == (rows[row], datasets[column], line)]
-            if not (points := sorted((cell.runs["x"].mean(), cell.mean, cell.deviation) for cell in own)):
-                continue
-            x, y, spread = np.array(points).T
-            style = {"color": COLOURS[place % 8], "marker": _MARKERS[place % 8], "markersize": 4}
-            short = any(cell.short for key, cell in cells.items() if key[2] == line)
-            drawn = axes.errorbar(x, y, np.nan_to_num(spread), capsize=2, linestyle="" if ticks else "-", **style)
-            drawn[0].set_gid(line + SHORT * short)
-        axes.set(title=", ".join(filter(None, [dataset_title(datasets[column]), rows[row]])), xlabel=x_label)
-        axes.set_ylabel("Test accuracy (%)" if column == 0 else "")
-        if ticks:
-            axes.set_xticks(range(len(ticks)), ticks)
-            axes.set_xlim(-0.5, len(ticks) - 0.5)
-        elif runs["x"].nunique() <= 5:
-            axes.set_xticks(sorted(runs["x"].unique().round(3)))
-        elif pd.api.types.is_integer_dtype(runs["x"]):
-            axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+        panel, dataset = panel_names[row], datasets[column]
+        axes.set_visible(any(key[:2] == (panel, dataset) for key in cells))
+        for index, line in enumerate(runs["line"].unique()):
+            points = [cell for key, cell in cells.items() if key[:3] == (panel, dataset, line)]
+            label = marked(line, [cell for key, cell in cells.items() if key[2] == line])
+            if points:
+                _draw_line(axes, points, label, linestyle="" if ticks else "-", **_style(index))
+        heading = f"{dataset_title(dataset)}, {panel}" if panel else dataset_title(dataset)
+        axes.set(title=heading, xlabel=x_label, ylabel="Test accuracy (%)" if column == 0 else "")
+        _set_ticks(axes, runs["x"], ticks)
     shared_legend(drawing)
-    notes = [
-        "Means over seeds; bars are deviations.",
-        *notes,
-        *cell_notes(list(cells.values())),
-        *protocol_notes(runs),
-    ]
+    notes = ["Means over seeds; bars are deviations.", *notes, *cell_notes(cells.values()), *protocol_notes(runs)]
     return Figure(name, title, drawing, notes)
+
+
+def _draw_line(axes: Axes, cells: list[Cell], label: str, **style: Any) -> None:
+    points = sorted((cell.runs["x"].mean(), cell.mean, cell.deviation) for cell in cells)
+    x, y, deviation = np.array(points).T
+    bars = axes.errorbar(x, y, np.nan_to_num(deviation), capsize=2, markersize=4, **style)
+    bars[0].set_gid(label)
+
+
+def _set_ticks(axes: Axes, x: pd.Series, names: Sequence[str]) -> None:
+    if names:
+        axes.set_xticks(range(len(names)), names)
+        axes.set_xlim(-0.5, len(names) - 0.5)
+    elif x.nunique() <= 5:
+        axes.set_xticks(sorted(x.unique().round(3)))
+    elif pd.api.types.is_integer_dtype(x):
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
 
 
 def attack_figure(runs: pd.DataFrame) -> Figure:
     line, notes = _lines(runs, runs["method"], "attack", "attack.budget")
-    runs = runs.assign(line=line, x=runs["budget"].fillna(0).astype(float), point=runs["budget"].fillna(0))
+    budgets = runs["budget"].fillna(0).astype(float)
+    runs = runs.assign(line=line, x=budgets, point=budgets)
     attacks = [attack for attack in runs["attack"].unique() if attack != "none"] or ["none"]
     # The clean runs start every attack's line, on the graphs that met it.
     parts = []
@@ -104,20 +114,19 @@ def depth_figure(runs: pd.DataFrame) -> Figure:
 
 
 def time_figure(runs: pd.DataFrame) -> Figure:
-    runs = runs.assign(graph=[graph_title(*each) for each in zip(runs["dataset"], runs["overrides"], strict=True)])
-    order = in_paper_order(runs["dataset"])
-    graphs = list(
-        runs.sort_values("dataset", key=lambda names: names.map(order.index), kind="stable")["graph"].unique()
-    )
-    cells, methods = cells_by(runs, ["graph", "method"]), list(runs["method"].unique())
-    drawing, grid = panels(-(-len(graphs) // 5), min(len(graphs), 5), 2.3, 2.1)
-    for axes in grid.flat[len(graphs) :]:
-        axes.set_visible(False)
+    runs = runs.assign(graph=list(map(graph_title, runs["dataset"], runs["overrides"])))
+    graphs = []
+    for dataset in in_paper_order(runs["dataset"]):
+        graphs += list(runs.loc[runs["dataset"] == dataset, "graph"])
+    graphs = list(dict.fromkeys(graphs))
+    cells = cells_by(runs, ["graph", "method"])
+    drawing, grid = wrapped_panels(len(graphs), per_row=5, width=2.3, height=2.1)
     for axes, graph in zip(grid.flat, graphs, strict=False):
-        for place, method in enumerate(methods):
-            if cell := cells.get((graph, method)):
-                style: dict[str, Any] = {"color": COLOURS[place % 8], "marker": _MARKERS[place % 8], "linestyle": ""}
-                axes.plot(cell.runs["seconds"].mean(), cell.mean, gid=method + SHORT * cell.short, **style)
+        for index, method in enumerate(runs["method"].unique()):
+            cell = cells.get((graph, method))
+            if cell is not None:
+                seconds = cell.runs["seconds"].mean()
+                axes.plot(seconds, cell.mean, gid=marked(method, [cell]), linestyle="", **_style(index))
         axes.set(title=graph, xscale="log", xlim=(runs["seconds"].min() / 2 + 1e-3, runs["seconds"].max() * 2))
         axes.xaxis.set_major_formatter("{x:g}")  # the usual one needs formulas, which are off
         axes.minorticks_off()
@@ -126,8 +135,5 @@ def time_figure(runs: pd.DataFrame) -> Figure:
     for axes in grid[-1]:
         axes.set_xlabel("Seconds")
     shared_legend(drawing)
-    notes = [
-        "A job's seconds, from loading the graph to the scores of all its splits.",
-        *cell_notes(list(cells.values())),
-    ]
+    notes = ["A job's seconds, from loading the graph to the scores of all its splits.", *cell_notes(cells.values())]
     return Figure("auto_time", "Accuracy against time", drawing, notes)

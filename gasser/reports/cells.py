@@ -1,6 +1,6 @@
 """Averages over seeds, and paired differences."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,9 @@ from scipy import stats
 
 from gasser.evaluation.names import shown, signed
 
-SHORT, UNTUNED, BFLOAT16 = "†", "‡", "§"
+SHORT = "†"
+UNTUNED = "‡"
+BFLOAT16 = "§"
 SHORT_NOTE = f"{SHORT} A shortened schedule (schedule=short)."
 UNTUNED_NOTE = f"{UNTUNED} Not tuned by a validation search here: the settings are a preset's or the defaults."
 BFLOAT16_NOTE = f"{BFLOAT16} Trained with precision=bfloat16."
@@ -48,14 +50,14 @@ class Cell:
         return self.runs["metric"].iloc[-1] if name == "score" else name
 
     @property
-    def merit(self) -> float:
+    def score(self) -> float:
+        """The mean, signed so that more is better."""
         return signed(self.metric, self.mean)
 
     @cached_property
-    def marks(self) -> str:
+    def bfloat16(self) -> bool:
         # Only a table that mixes precisions has this column.
-        bfloat16 = "bfloat16" in self.runs and bool(self.runs["bfloat16"].any())
-        return SHORT * self.short + BFLOAT16 * bfloat16
+        return "bfloat16" in self.runs and bool(self.runs["bfloat16"].any())
 
     @property
     def deviation(self) -> float:
@@ -71,20 +73,31 @@ class Cell:
         return bool(self.runs["tuned"].all())
 
     def __str__(self) -> str:
-        if not (count := len(self.scores)):
+        count = len(self.scores)
+        if not count:
             return ""
         spread = f" ± {shown(self.metric, self.deviation)}" if count > 1 else ""
-        return f"{shown(self.metric, self.mean)}{spread} ({count}){self.marks}"
+        text = marked(f"{shown(self.metric, self.mean)}{spread} ({count})", [self])
+        return text + BFLOAT16 if self.bfloat16 else text
 
     def record(self) -> dict[str, Any]:
-        schedule = "short" if self.short else "paper"
+        """Its columns in a CSV file."""
         return {
             "mean": self.mean,
             "deviation": self.deviation,
             "runs": len(self.scores),
-            "schedule": schedule,
+            "schedule": schedule_of([self]),
             "tuned": self.tuned,
         }
+
+
+def schedule_of(cells: Iterable[Cell]) -> str:
+    return "short" if any(cell.short for cell in cells) else "paper"
+
+
+def marked(text: str, cells: Iterable[Cell]) -> str:
+    """With the mark of a short schedule, if any of the cells behind it had one."""
+    return text + SHORT if schedule_of(cells) == "short" else text
 
 
 def cells_by(runs: pd.DataFrame, keys: list[str], column: str = "test_accuracy") -> dict[Any, Cell]:
@@ -95,14 +108,16 @@ def best_of(cells: Mapping[tuple[int, int], Cell]) -> set[tuple[int, int]]:
     """The place of each column's best cell, and of any that equal it. A lone cell is best of nothing."""
     places = set()
     for column in {column for _, column in cells}:
-        rivals = {place: cell.merit for place, cell in cells.items() if place[1] == column and len(cell.scores)}
-        places |= {place for place, merit in rivals.items() if len(rivals) > 1 and merit == max(rivals.values())}
+        rivals = {place: cell.score for place, cell in cells.items() if place[1] == column and len(cell.scores)}
+        if len(rivals) > 1:
+            best = max(rivals.values())
+            places |= {place for place, score in rivals.items() if score == best}
     return places
 
 
-def cell_notes(cells: list[Cell]) -> list[str]:
+def cell_notes(cells: Collection[Cell]) -> list[str]:
     notes = [SHORT_NOTE] if any(cell.short for cell in cells) else []
-    if any(BFLOAT16 in cell.marks for cell in cells):
+    if any(cell.bfloat16 for cell in cells):
         notes.append(BFLOAT16_NOTE)
     if any(cell.replaces_others for cell in cells):
         notes.append("Some cells also have runs with other settings, data or code. Only the latest launch's are shown.")

@@ -1,5 +1,6 @@
 """What a report is made of. All its strings are plain text: each writer escapes them."""
 
+import math
 from dataclasses import dataclass, field
 
 import matplotlib.figure
@@ -8,10 +9,11 @@ import pandas as pd
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
+MISSING = "–"
 
 
 @dataclass
-class Table:
+class ReportTable:
     name: str
     title: str
     header: list[str]
@@ -30,7 +32,7 @@ class Figure:
     notes: list[str] = field(default_factory=list)
 
 
-Item = Table | Figure
+Item = ReportTable | Figure
 
 
 def panels(
@@ -41,9 +43,21 @@ def panels(
     return drawing, drawing.subplots(rows, columns, squeeze=False)
 
 
+def wrapped_panels(
+    count: int, per_row: int, width: float, height: float
+) -> tuple[matplotlib.figure.Figure, np.ndarray]:
+    """As many rows as `count` panels need, with the spare ones hidden."""
+    drawing, grid = panels(math.ceil(count / per_row), min(count, per_row), width, height)
+    for axes in grid.flat[count:]:
+        axes.set_visible(False)
+    return drawing, grid
+
+
 def shared_legend(drawing: matplotlib.figure.Figure) -> None:
-    """Below the panels. Labels are passed by hand, since matplotlib would hide one that starts with _."""
-    handles = {each.get_gid(): each for axes in drawing.axes for each in axes.get_children() if each.get_gid()}
-    labels = [str(label) for label in handles]
-    columns = max(1, min(len(labels), int(drawing.get_figwidth() * 11) // (max(map(len, labels), default=0) + 8)))
-    drawing.legend(handles.values(), labels, loc="outside lower center", ncols=columns, frameon=False)
+    """Below the panels. An artist's label is its `gid`, since matplotlib would hide a label that starts with _."""
+    artists = [artist for axes in drawing.axes for artist in axes.get_children()]
+    handles = {str(artist.get_gid()): artist for artist in artists if artist.get_gid()}
+    characters_across = int(drawing.get_figwidth() * 11)
+    characters_per_entry = max(map(len, handles), default=0) + 8
+    columns = max(1, min(len(handles), characters_across // characters_per_entry))
+    drawing.legend(handles.values(), list(handles), loc="outside lower center", ncols=columns, frameon=False)

@@ -6,12 +6,13 @@ from textwrap import shorten
 import numpy as np
 import pandas as pd
 
-from gasser.reports.document import COLOURS, Figure, Item, Table, panels
+from gasser.config.keys import key_of
+from gasser.reports.document import COLOURS, MISSING, Figure, Item, ReportTable, wrapped_panels
 from gasser.results.store import WEIGHTS, Result
 from gasser.support.text import counted
 
-_CURVES, _COLUMNS = 12, 3
-_CONFUSIONS = 4
+_MOST_CURVES = 12
+_MOST_CONFUSIONS = 4
 
 
 def loss_figure(jobs: dict[Path, Result]) -> list[Item]:
@@ -20,59 +21,56 @@ def loss_figure(jobs: dict[Path, Result]) -> list[Item]:
     for result in reversed(jobs.values()):
         if result.get("curve"):
             series.setdefault(result["series"], []).append(result)
-    if not (shown := list(series.values())[:_CURVES][::-1]):
+    if not series:
         return []
-    drawing, grid = panels(-(-len(shown) // _COLUMNS), min(len(shown), _COLUMNS), height=2.4)
-    for axes in grid.flat[len(shown) :]:
-        axes.set_visible(False)
-    for axes, results in zip(grid.flat, shown, strict=False):
+    latest = list(series.values())[:_MOST_CURVES]
+    latest.reverse()
+    common = set.intersection(*(set(results[0]["overrides"]) for results in latest))
+    drawing, grid = wrapped_panels(len(latest), per_row=3, width=3.2, height=2.4)
+    for axes, results in zip(grid.flat, latest, strict=False):
         for result in results:
             curve = pd.DataFrame(result["curve"]).set_index("epoch")
             for colour, name in zip(COLOURS, curve, strict=False):
-                axes.plot(curve[name], color=colour, linewidth=1, marker="." * (len(curve) < 10))
-        choices = results[0]["choices"]
-        words = ", ".join(choices[group] for group in ("dataset", "framework", "augmentation", "encoder"))
+                axes.plot(curve[name], color=colour, linewidth=1, marker="." if len(curve) < 10 else "")
         axes.set(xlabel="Epoch", ylabel="Loss")
-        axes.set_title(f"{words}\n{_own_settings(results[0], [each[0] for each in shown])}".strip(), fontsize=8)
-    notes = [f"The latest {len(shown)} of {len(series)} settings, a line for each seed. Orange is the validation loss."]
+        axes.set_title(_panel_title(results[0], common), fontsize=8)
+    notes = [
+        f"The latest {len(latest)} of {len(series)} settings, a line for each seed. Orange is the validation loss."
+    ]
     return [Figure("loss_curves", "Loss curves", drawing, notes)]
 
 
-def _own_settings(result: Result, results: list[Result]) -> str:
-    lines = [
-        line
-        for line in result["overrides"]
-        if "." in line.partition("=")[0] or line.startswith(("task", "probe", "attack"))
-    ]
-    return shorten(
-        " ".join(
-            line.partition(".")[2] or line for line in lines if not all(line in each["overrides"] for each in results)
-        ),
-        50,
-    )
+def _panel_title(result: Result, common: set[str]) -> str:
+    """The job's main choices, and below them its overrides that are not `common` to all panels."""
+    choices = ", ".join(result["choices"][group] for group in ("dataset", "framework", "augmentation", "encoder"))
+    settings = []
+    for line in result["overrides"]:
+        if line not in common and ("." in key_of(line) or line.startswith(("task", "probe", "attack"))):
+            settings.append(line.partition(".")[2] or line)
+    return f"{choices}\n{shorten(' '.join(settings), 50)}".strip()
 
 
 def class_tables(jobs: dict[Path, Result]) -> list[Item]:
     """For the latest jobs that saved their predictions."""
     saved = [folder for folder, result in jobs.items() if "confusion" in result and (folder / WEIGHTS).exists()]
-    return [_class_table(folder.name, jobs[folder]) for folder in saved[-_CONFUSIONS:]]
+    return [_class_table(folder.name, jobs[folder]) for folder in saved[-_MOST_CONFUSIONS:]]
 
 
-def _class_table(job: str, result: Result) -> Table:
-    classes, counts = result["confusion"]["classes"], np.array(result["confusion"]["counts"])
-    hits, true, predicted = 100 * counts.diagonal(), counts.sum(1), counts.sum(0)
+def _class_table(job: str, result: Result) -> ReportTable:
+    classes = result["confusion"]["classes"]
+    counts = np.array(result["confusion"]["counts"])  # (true class, predicted class)
+    hits = 100 * counts.diagonal()
+    true, predicted = counts.sum(1), counts.sum(0)
     with np.errstate(invalid="ignore"):
         scores = {"precision": hits / predicted, "recall": hits / true, "f1": 2 * hits / (true + predicted)}
-    rows = [
-        [name, *map(str, row), *("–" if np.isnan(score) else f"{score:.1f}" for score in own)]
-        for name, row, *own in zip(classes, counts, *scores.values(), strict=True)
-    ]
-    data = pd.DataFrame(
-        {"class": classes} | {f"as_{name}": each for name, each in zip(classes, counts.T, strict=True)} | scores
-    )
+    rows = []
+    for index, name in enumerate(classes):
+        texts = [MISSING if np.isnan(score[index]) else f"{score[index]:.1f}" for score in scores.values()]
+        rows.append([name, *map(str, counts[index]), *texts])
+    count_columns = {f"as_{name}": counts[:, index] for index, name in enumerate(classes)}
+    data = pd.DataFrame({"class": classes, **count_columns, **scores})
+    title = "Confusion matrix, and each class's scores"
     header = ["True class", *(f"As {name}" for name in classes), "Precision", "Recall", "F1"]
     notes = [f"The test nodes of {counted(len(result['splits']), 'split')} of {job}."]
-    right = {(place, place + 1) for place in range(len(classes))}
-    return Table(
-        f"classes-{result['id']}", "Confusion matrix, and each class's scores", header, rows, data, notes, best=right
-    )
+    diagonal = {(index, index + 1) for index in range(len(classes))}
+    return ReportTable(f"classes-{result['id']}", title, header, rows, data, notes, best=diagonal)

@@ -4,7 +4,6 @@ import argparse
 import re
 import sys
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 from gasser.errors import GasserError
@@ -25,38 +24,43 @@ def main() -> None:
         parser.add_argument(f"--{flag}", nargs="+", default=[], metavar="NAME", help=f"only these, such as {example}")
     arguments = parser.parse_args()
     source = arguments.source
-    limits = {
-        flag: [name for names in getattr(arguments, flag) for name in re.split(r",(?! )", names)]
-        for flag in ("datasets", "methods", "metrics")
-    }
+    folder = source.parent if source.is_file() else source
+    limits = {flag: _split_names(getattr(arguments, flag)) for flag in ("datasets", "methods", "metrics")}
     try:
-        report(source, arguments.to or (source.parent if source.is_file() else source) / "report", **limits)
+        report(source, arguments.to or folder / "report", **limits)
     except (GasserError, OSError) as error:
         sys.exit(f"Error: {describe(error, '--to')}")
 
 
+def _split_names(words: list[str]) -> list[str]:
+    """Commas separate names too, unless a space follows, as in `Chameleon, filtered`."""
+    return [name for word in words for name in re.split(r",(?! )", word)]
+
+
 def report(source: Path, folder: Path, **limits: list[str]) -> None:
+    # These take seconds to import, which --help should not wait for.
     import matplotlib
 
     from gasser.reports.contents import contents
-    from gasser.reports.document import Table
+    from gasser.reports.document import ReportTable
     from gasser.reports.markup import as_text
     from gasser.reports.runs import read_stored
     from gasser.reports.selection import Selection
     from gasser.reports.writing import write_report
 
     stored = Selection(**limits)(read_stored(source))
-    whole, unlisted = not any(limits.values()), migration.unlisted_report(folder)
+    whole = not any(limits.values())
+    unlisted = migration.unlisted_report(folder)
     owned = OwnedFolder(folder, "--to", [source], lambda name: unlisted)
     owned.check(["report.html", "report.md", "report.tex", "runs.csv"])
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         items = contents(stored, whole)
-        for table in (item for item in items if isinstance(item, Table)):
-            more = [f"The files hold all {len(table.rows)} rows."] * (len(table.rows) > _ROWS_PRINTED)
-            print(as_text(replace(table, rows=table.rows[:_ROWS_PRINTED], notes=more + table.notes)))
+        for item in items:
+            if isinstance(item, ReportTable):
+                print(as_text(item, _ROWS_PRINTED))
         # Another source's tables stay, and so do those that a limit leaves out.
-        own = digest(str(source.resolve()))
-        with owned.writing(own, stale=lambda origin: whole and origin == own) as scratch:
+        this_source = digest(str(source.resolve()))
+        with owned.writing(this_source, stale=lambda origin: whole and origin == this_source) as scratch:
             write_report(scratch, items, stored.runs)
     print(f"Wrote {folder / 'report.html'}, and beside it Markdown, CSV, LaTeX and any figures.")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from gasser.reports.document import Figure, Item, Table
+from gasser.reports.document import Figure, Item, ReportTable
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -19,12 +19,15 @@ def one_line(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def as_text(table: Table) -> str:
-    rows = [[one_line(cell) for cell in row] for row in (table.header, *table.rows)]
+def as_text(table: ReportTable, most_rows: int) -> str:
+    rows = [[one_line(cell) for cell in row] for row in (table.header, *table.rows[:most_rows])]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join([one_line(table.title), "", *lines, "", *map(one_line, table.notes)]).rstrip() + "\n"
+    notes = [one_line(note) for note in table.notes]
+    if len(table.rows) > most_rows:
+        notes.insert(0, f"The files hold all {len(table.rows)} rows.")
+    return "\n".join([one_line(table.title), "", *lines, "", *notes]).rstrip() + "\n"
 
 
 def _markdown(text: str) -> str:
@@ -32,12 +35,12 @@ def _markdown(text: str) -> str:
     return re.sub(r"[\\`*<>|&~$!#]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
 
 
-def _cells(table: Table, escaped: Callable[[str], str], bold: str) -> list[list[str]]:
-    """The header, then the rows."""
-    return [
-        [bold % escaped(cell) if (row, column) in table.best else escaped(cell) for column, cell in enumerate(cells)]
-        for row, cells in enumerate([table.header, *table.rows], -1)
-    ]
+def _cells(table: ReportTable, escaped: Callable[[str], str], bold: str) -> list[list[str]]:
+    """The header, then the rows. `bold` is the format of a best cell."""
+    rows = [[escaped(cell) for cell in row] for row in table.rows]
+    for row, column in table.best:
+        rows[row][column] = bold % rows[row][column]
+    return [[escaped(heading) for heading in table.header], *rows]
 
 
 def as_markdown(item: Item) -> str:
@@ -56,8 +59,14 @@ def markdown_body(item: Item) -> str:
 
 
 def _latex(text: str) -> str:
+    return "".join(map(_latex_character, one_line(text)))
+
+
+def _latex_character(character: str) -> str:
     """pdfLaTeX stops at a letter that its fonts lack, so those beyond Latin-1 are given by number."""
-    return "".join(_LATEX.get(each, each if ord(each) < 256 else f"(U+{ord(each):04X})") for each in one_line(text))
+    if character in _LATEX:
+        return _LATEX[character]
+    return character if ord(character) < 256 else f"(U+{ord(character):04X})"
 
 
 def as_latex(item: Item) -> str:

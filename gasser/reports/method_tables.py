@@ -4,10 +4,10 @@ import pandas as pd
 
 from gasser.evaluation import names as metrics
 from gasser.reports.cells import best_of, cell_notes, cells_by
-from gasser.reports.document import Item, Table
-from gasser.reports.names import dataset_title, in_paper_order
+from gasser.reports.document import MISSING, Item, ReportTable
+from gasser.reports.names import dataset_title, in_paper_order, listed
 from gasser.reports.protocols import protocol_notes
-from gasser.reports.runs import as_typed, other_settings, settings_of
+from gasser.reports.runs import as_typed, keys_of, other_settings, settings_of
 
 _MOST_COLUMNS = 16
 
@@ -17,54 +17,37 @@ def method_table(name: str, runs: pd.DataFrame) -> list[Item]:
     runs = as_typed(runs[runs["method"] != ""])
     if runs["method"].nunique() < 2:
         return []
-    keys = {key for overrides in runs["overrides"] for key in settings_of(overrides)}
-    constant = [key for key in keys if len({settings_of(each).get(key) for each in runs["overrides"]}) == 1]
+    settings = [settings_of(overrides) for overrides in runs["overrides"]]
+    constant = [key for key in keys_of(runs) if len({run.get(key) for run in settings}) == 1]
     cells = cells_by(runs.assign(other=other_settings(runs, *constant)), ["method", "dataset", "other"], "test_score")
-    methods, order = list(runs["method"].unique()), in_paper_order(runs["dataset"])
-    columns = sorted(dict.fromkeys(key[1:] for key in cells), key=lambda column: order.index(column[0]))
-    if len(columns) > _MOST_COLUMNS:
+    methods = list(runs["method"].unique())
+    order = in_paper_order(runs["dataset"])
+    problems = list(dict.fromkeys((dataset, other) for _, dataset, other in cells))
+    problems.sort(key=lambda problem: order.index(problem[0]))
+    if len(problems) > _MOST_COLUMNS:
         return []
-    titles = [f"{dataset_title(dataset)} {other}".strip() for dataset, other in columns]
-    grid = {
-        (row, at): cells[method, *column]
-        for row, method in enumerate(methods)
-        for at, column in enumerate(columns, 1)
-        if (method, *column) in cells
-    }
-    ranks = (
-        pd.Series({place: cell.merit for place, cell in grid.items()})
-        .unstack()
-        .dropna(axis=1)
-        .rank(ascending=False)
-        .mean(axis=1)
-    )
-    rows = [
-        [
-            method,
-            *(str(grid.get((row, at), "–")) for at in range(1, len(columns) + 1)),
-            "–" if pd.isna(ranks[row]) else f"{ranks[row]:.2f}",
-        ]
-        for row, method in enumerate(methods)
-    ]
-    means = pd.Series({place: cell.mean for place, cell in grid.items()}).unstack().set_axis(titles, axis=1)
+
+    grid = {}  # by row and column; column 0 holds the methods' names
+    for (method, dataset, other), cell in cells.items():
+        grid[methods.index(method), 1 + problems.index((dataset, other))] = cell
+    scores = pd.Series({place: cell.score for place, cell in grid.items()}).unstack()
+    ranks = scores.dropna(axis=1).rank(ascending=False).mean(axis=1)
+    rows = []
+    for row, method in enumerate(methods):
+        texts = [str(grid.get((row, column), MISSING)) for column in scores.columns]
+        rows.append([method, *texts, MISSING if pd.isna(ranks[row]) else f"{ranks[row]:.2f}"])
+
+    headings = [f"{dataset_title(dataset)} {other}".strip() for dataset, other in problems]
+    means = pd.Series({place: cell.mean for place, cell in grid.items()}).unstack().set_axis(headings, axis=1)
     data = pd.concat([pd.Series(methods, name="method"), means, ranks.rename("rank")], axis=1)
-    *others, last = map(metrics.title, runs["metric"].unique())
-    shown = f"{', '.join(others)} or {last}" if others else last
+    metric = listed(map(metrics.title, runs["metric"].unique()), "or")
     notes = [
-        f"Test {shown}: mean ± deviation over seeds (number of runs).",
+        f"Test {metric}: mean ± deviation over seeds (number of runs).",
         "The rank is the mean over the columns that have every method.",
     ]
-    if untuned := dict.fromkeys(key[0] for key, cell in cells.items() if not cell.tuned):
+    untuned = dict.fromkeys(method for (method, _, _), cell in cells.items() if not cell.tuned)
+    if untuned:
         notes.append(f"Not tuned by a validation search in some or all columns: {'; '.join(untuned)}.")
-    notes += cell_notes(list(cells.values())) + protocol_notes(runs)
-    return [
-        Table(
-            name,
-            f"Test {shown} and rank of each method",
-            ["Method", *titles, "Rank"],
-            rows,
-            data,
-            notes,
-            best=best_of(grid),
-        )
-    ]
+    notes += cell_notes(cells.values()) + protocol_notes(runs)
+    title = f"Test {metric} and rank of each method"
+    return [ReportTable(name, title, ["Method", *headings, "Rank"], rows, data, notes, best=best_of(grid))]

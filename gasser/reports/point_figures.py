@@ -14,11 +14,14 @@ from pyarrow.parquet import read_schema
 from gasser.reports.document import COLOURS, Figure, Item, panels, shared_legend
 from gasser.results.store import EMBEDDINGS, Result
 
-_PICTURED_JOBS, _PICTURED_NODES, _NAMED_CLASSES = 4, 2000, 19
+_PICTURED_JOBS = 4
+_PICTURED_NODES = 2000
+_NAMED_CLASSES = 19
 
 
 def _draw(axes: Axes, graph: dict[str, Any], points: Any, filled: np.ndarray, title: str) -> None:
-    points, colours = np.array(points), np.array(COLOURS)[graph["labels"]]
+    points = np.array(points)
+    colours = np.array(COLOURS)[graph["labels"]]
     segments = list(points[np.array(graph["edges"], int).reshape(-1, 2)])
     axes.add_collection(LineCollection(segments, colors="0.8", linewidths=0.5, zorder=1))
     axes.scatter(
@@ -67,34 +70,46 @@ def embedding_figures(folders: list[Path]) -> list[Item]:
     return [_embedding_figure(folder) for folder in saved[:_PICTURED_JOBS]]
 
 
-def _embedding_figure(folder: Path) -> Figure:
+def _in_the_plane(embeddings: np.ndarray) -> np.ndarray:
     from sklearn.manifold import TSNE  # a second to import
 
+    num_nodes, width = embeddings.shape
+    if width <= 2 or num_nodes <= 4 or not np.ptp(embeddings, axis=0).any():
+        return np.pad(embeddings, ((0, 0), (0, 1)))[:, :2]
+    return TSNE(perplexity=min(30, (num_nodes - 1) / 3), max_iter=500, random_state=0).fit_transform(embeddings)
+
+
+def _colouring(folder: Path, nodes: np.ndarray) -> tuple[pd.Series, str]:
+    """The cluster or the label of each of these nodes, and which of the two it is."""
+    for table, column in (("clusters", "cluster"), ("predictions", "label")):
+        path = folder / f"{table}.parquet"
+        if not path.exists():
+            continue
+        schema = read_schema(path)
+        if column in schema.names and schema.field(column).type != "float":  # amounts have no classes to colour
+            return pd.read_parquet(path, columns=[column])[column].iloc[nodes].astype(str), column
+    return pd.Series([""] * len(nodes)), "label"
+
+
+def _embedding_figure(folder: Path) -> Figure:
     embeddings = np.load(folder / EMBEDDINGS, mmap_mode="r")
     nodes = np.sort(np.random.default_rng(0).permutation(len(embeddings))[:_PICTURED_NODES])
-    rows = np.array(embeddings[nodes])
-    if rows.shape[1] > 2 and len(rows) > 4 and np.ptp(rows, axis=0).any():
-        points = TSNE(perplexity=min(30, (len(rows) - 1) / 3), max_iter=500, random_state=0).fit_transform(rows)
-    else:
-        points = np.pad(rows, ((0, 0), (0, 1)))[:, :2]
-    labels, coloured_by = pd.Series([""] * len(nodes)), "their labels"
-    for table, column, meaning in (("predictions", "label", "their labels"), ("clusters", "cluster", "their clusters")):
-        path = folder / f"{table}.parquet"
-        # Amounts have no classes to colour.
-        if path.exists() and column in (schema := read_schema(path)).names and schema.field(column).type != "float":
-            labels, coloured_by = pd.read_parquet(path, columns=[column])[column].iloc[nodes].astype(str), meaning
+    points = _in_the_plane(np.array(embeddings[nodes]))
+    labels, coloured_by = _colouring(folder, nodes)
 
     drawing, grid = panels(1, 1, height=4.8)
-    classes = sorted(labels[labels != ""].value_counts().index[:_NAMED_CLASSES], key=lambda name: (len(name), name))
+    axes = grid[0, 0]
+    commonest = labels[labels != ""].value_counts().index[:_NAMED_CLASSES]
+    classes = sorted(commonest, key=lambda name: (len(name), name))
     palette = COLOURS if len(classes) <= len(COLOURS) else [colormaps["tab20"](place) for place in range(20)]
     size = float(np.clip(8000 / len(nodes), 6, 40))
-    if (rest := ~labels.isin(classes).to_numpy()).any():
-        grid[0, 0].scatter(
-            *points[rest].T, s=size, color="0.75", gid="(no label)" if (labels[rest] == "").all() else "(others)"
-        )
+    rest = ~labels.isin(classes).to_numpy()
+    if rest.any():
+        legend = "(no label)" if (labels[rest] == "").all() else "(others)"
+        axes.scatter(*points[rest].T, s=size, color="0.75", gid=legend)
     for name, colour in zip(classes, palette, strict=False):
-        grid[0, 0].scatter(*points[(labels == name).to_numpy()].T, s=size, color=colour, gid=name[:60])
-    grid[0, 0].set_axis_off()
+        axes.scatter(*points[(labels == name).to_numpy()].T, s=size, color=colour, gid=name[:60])
+    axes.set_axis_off()
     shared_legend(drawing)
-    notes = [f"t-SNE of {len(nodes):,} of the {len(embeddings):,} nodes, coloured by {coloured_by}."]
+    notes = [f"t-SNE of {len(nodes):,} of the {len(embeddings):,} nodes, coloured by their {coloured_by}s."]
     return Figure(f"embeddings-{folder.name[-16:]}", f"Embeddings of {folder.name}", drawing, notes)

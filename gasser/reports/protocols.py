@@ -4,6 +4,7 @@ import shlex
 
 import pandas as pd
 
+from gasser.config.keys import key_of, value_of
 from gasser.evaluation.names import MRR_NON_EDGES
 from gasser.reports.names import HETEROPHILIC, dataset_title, in_paper_order
 from gasser.results.store import Result
@@ -26,7 +27,10 @@ _TEN_SPLITS = {
 
 def of_result(result: Result) -> str:
     """The settings that decided a job's split, as overrides, however they were set."""
-    settings = {f"{group}.{key}": result["settings"].get(group, {}).get(key) for group in _KEYS for key in _KEYS[group]}
+    settings: dict[str, object] = {}
+    for group, keys in _KEYS.items():
+        component = result["settings"].get(group, {})
+        settings |= {f"{group}.{key}": component.get(key) for key in keys}
     if settings["dataset.folds"] and len(result["splits"]) == 1 and not settings["dataset.splits"]:
         del settings["dataset.folds"]  # they did not apply
     settings["own_splits"] = result["graph"].get("own_splits")
@@ -34,25 +38,26 @@ def of_result(result: Result) -> str:
 
 
 def protocol_notes(runs: pd.DataFrame) -> list[str]:
-    of_nodes: dict[str, list[str]] = {}
-    of_links: dict[str, None] = {}
+    graphs_by_split: dict[str, list[str]] = {}
+    held_out_shares: dict[str, None] = {}
     order = in_paper_order(runs["dataset"])
     different = runs[["dataset", "task", "overrides", "protocol"]].drop_duplicates().itertuples(index=False)
     for dataset, task, overrides, protocol in sorted(different, key=lambda run: order.index(run[0])):
-        lines = [line.lstrip("+").partition("=") for line in shlex.split(protocol or overrides)]
-        settings = {key: value for key, _, value in lines if value != "null"}
+        settings = {
+            key_of(line): value_of(line) for line in shlex.split(protocol or overrides) if value_of(line) != "null"
+        }
         if task == "links":
-            of_links[_held_out_edges(settings)] = None
+            held_out_shares[_held_out_edges(settings)] = None
             continue
         split = _split(dataset, settings)
         if "dataset.train_per_class" in settings and task != "cluster":
             split += f", keeping {settings['dataset.train_per_class']} train nodes a class"
-        of_nodes.setdefault(split, []).append(dataset_title(dataset))
-    parts = [f"{', '.join(dict.fromkeys(graphs))}: {split}" for split, graphs in of_nodes.items()]
+        graphs_by_split.setdefault(split, []).append(dataset_title(dataset))
+    parts = [f"{', '.join(dict.fromkeys(graphs))}: {split}" for split, graphs in graphs_by_split.items()]
     notes = [f"Splits. {'; '.join(parts)}."] if parts else []
-    if of_links:
+    if held_out_shares:
         notes.append(
-            f"For links, {', or '.join(of_links)} of the edges are held out, each with as many non-edges. "
+            f"For links, {', or '.join(held_out_shares)} of the edges are held out, each with as many non-edges. "
             f"MRR ranks an edge among {MRR_NON_EDGES} non-edges."
         )
     if parts and {"chameleon", "squirrel"} & set(order):
@@ -61,7 +66,8 @@ def protocol_notes(runs: pd.DataFrame) -> list[str]:
 
 
 def _held_out_edges(settings: dict[str, str]) -> str:
-    val, test = float(settings.get("task.val_share", 0.05)), float(settings.get("task.test_share", 0.1))
+    val = float(settings.get("task.val_share", 0.05))
+    test = float(settings.get("task.test_share", 0.1))
     return f"{100 * val:g}% and {100 * test:g}%"
 
 
@@ -75,7 +81,8 @@ def _split(dataset: str, settings: dict[str, str]) -> str:
         return _some_of(f"{settings['dataset.folds']} stratified folds drawn from the seed", settings)
     if dataset in _SHIPPED_SPLITS:
         return _SHIPPED_SPLITS[dataset]
-    train, val = (100 * float(settings.get(f"dataset.{part}_share", 0.1)) for part in ("train", "val"))
+    train = 100 * float(settings.get("dataset.train_share", 0.1))
+    val = 100 * float(settings.get("dataset.val_share", 0.1))
     drawn = f"a stratified {train:g}:{val:g}:{100 - train - val:g} split drawn from the seed"
     known = "own_splits" in settings or dataset in ("computers", "photo")
     return drawn if known else "its own split, or a stratified one drawn from the seed"

@@ -2,16 +2,17 @@
 
 import shlex
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of
+from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of, value_of
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
-from gasser.jobs.receipts import Receipt, read_receipts, searched
+from gasser.jobs.receipts import NO_EFFECT, Receipt, read_receipts, searched
 from gasser.reports import protocols
 from gasser.reports.names import METHODS
 from gasser.results import migration
@@ -24,7 +25,8 @@ COLUMNS = [
     *("series", "hardware", "launch"),
 ]
 # `rest` is equal for runs that differ in nothing but their seed and their kind of view. `ignored` holds the overrides
-# that the run's method has no use for, and `protocol` the settings that decided its split.
+# that the run's method has no use for, and `protocol` the settings that decided its split. An ignored override is also
+# among the `overrides` if it is part of the job's id.
 _OPTIONAL = ["task", "encoder", "control", "rest", "ignored", "protocol"]
 _SCORES = [f"{part}_{metric}" for metric in TITLES for part in ("val", "test")]
 _NUMERIC = ["seed", "seconds", "budget", "noise_rate", "val_score", "test_score", *_SCORES]
@@ -41,7 +43,7 @@ _ARITHMETIC = {"device", "threads", "cuda_graphs"}
 
 
 @dataclass
-class Stored:
+class StoredResults:
     """`runs` is in the order of launching. `series` is equal for runs that may be averaged."""
 
     runs: pd.DataFrame
@@ -50,48 +52,49 @@ class Stored:
     names: dict[str, str] = field(default_factory=METHODS.copy)  # of the methods, by their files
 
 
-def read_stored(source: Path) -> Stored:
+def read_stored(source: Path) -> StoredResults:
     """From an output root, or from the runs.csv of an earlier report."""
     if source.is_file():
-        return Stored(_read_runs(source))
+        return StoredResults(_read_runs(source))
     if not source.is_dir():
         raise GasserError(f"{source} does not exist: give the output_root of your jobs, such as outputs.")
-    records = {path.parent: _readable(path) for name in (RESULT, ANALYSIS) for path in sorted(source.rglob(name))}
-    unclaimed = {folder: record for folder, record in records.items() if record}
-    rows, names = [], dict(METHODS)
+    names = dict(METHODS)
+    rows = []
     jobs: dict[Path, Result] = {}
     analyses: dict[Path, Result] = {}
-
-    def add(folder: Path, record: Result, receipt: Receipt, launch: str) -> None:
-        if "data" in record:
-            analyses.pop(folder, None)
-            analyses[folder] = record
-            return
-        jobs.pop(folder, None)
-        jobs[folder] = record
+    for folder, record, receipt, launch in _in_launch_order(source):
+        is_analysis = "data" in record
+        records = analyses if is_analysis else jobs
+        records.pop(folder, None)  # so that it moves to the end
+        records[folder] = record
+        if is_analysis:
+            continue
         if receipt.method and receipt.name:
             names[receipt.method] = receipt.name
         if record["metrics"]:
             rows.append(_row(record, receipt, launch))
-
-    launches = sorted({path.parent for path in source.rglob("launches/*/receipts")}, key=lambda path: path.name)
-    for launch in launches:
-        for receipt in read_receipts(launch):
-            folder = launch.parent.parent / str(receipt.folder)
-            if receipt.status != "failed" and (record := records.get(folder)):
-                add(folder, record, receipt, launch.name if receipt.sweep else "")
-                unclaimed.pop(folder, None)
-    for folder, record in unclaimed.items():
-        add(folder, record, Receipt(record["overrides"]), "")
     if not jobs and not analyses:
         raise GasserError(f"{source} holds no results: run `python train.py` first, or give its output_root.")
     runs = pd.DataFrame(rows, columns=_ALL_COLUMNS)
-    return Stored(
-        runs.assign(control=runs["control"].map(lambda name: names.get(name, name))),
-        list(analyses.values()),
-        jobs,
-        names,
-    )
+    runs["control"] = runs["control"].map(lambda name: names.get(name, name))
+    return StoredResults(runs, list(analyses.values()), jobs, names)
+
+
+def _in_launch_order(root: Path) -> Iterator[tuple[Path, Result, Receipt, str]]:
+    """Each use of a stored record: its folder, the record, the receipt, and the launch's name if it was a sweep."""
+    paths = [*sorted(root.rglob(RESULT)), *sorted(root.rglob(ANALYSIS))]
+    records = {path.parent: _readable(path) for path in paths}
+    without_receipt = {folder: record for folder, record in records.items() if record}
+    launches = {path.parent for path in root.rglob("launches/*/receipts")}
+    for launch in sorted(launches, key=lambda path: path.name):
+        for receipt in read_receipts(launch):
+            folder = launch.parent.parent / str(receipt.folder)
+            record = records.get(folder)
+            if record and receipt.status != "failed":
+                without_receipt.pop(folder, None)
+                yield folder, record, receipt, launch.name if receipt.sweep else ""
+    for folder, record in without_receipt.items():
+        yield folder, record, Receipt(record["overrides"]), ""
 
 
 def _readable(path: Path) -> Result | None:
@@ -104,32 +107,26 @@ def _readable(path: Path) -> Result | None:
 
 def _row(result: Result, receipt: Receipt, launch: str) -> dict[str, Any]:
     choices, metrics, settings = result["choices"], result["metrics"], result["settings"]
-    ignored = [f"{group}.{name}" for group in settings for name in _ignored(result["config"].get(group))]
-    typed = [line for line in receipt.overrides if group_of(line) not in _HOUSEKEEPING]
-    lines = [line for line in typed if key_of(line) not in ignored]
-    unused = [line for line in typed if key_of(line) in ignored and group_of(line) not in PROBLEM_GROUPS]
-    folds = settings["dataset"].get("folds")
-    if folds == len(result["splits"]) and "dataset.folds" not in map(key_of, lines):
-        lines.append(f"dataset.folds={folds}")  # a method's own choice of split sets its scores apart like any other
-    method, metric = receipt.name or "", result["metric"]
+    overrides, ignored = _overrides(result, receipt)
+    metric = result["metric"]
     # Where a search's winner is the default, one job serves as both the tuned and the untuned run.
     tuned = searched(result["config"]["presets"]) if receipt.tuned is None else receipt.tuned
     rates = {name: settings["augmentation"].get(name) for name in SHARED_RATES}
     return {
         "experiment": receipt.experiment or "",
-        "method": method,
+        "method": receipt.name or "",
         "dataset": choices["dataset"],
         "seed": result["config"]["seed"],
         # The same job may also have been asked for by its number of epochs, and it is short either way.
         "schedule": "short" if receipt.shortened else result["schedule"],
         "seconds": round(sum(result["seconds"].values()), 2),
-        "overrides": shlex.join(lines),
+        "overrides": overrides,
         "framework": choices["framework"],
         "augmentation": choices["augmentation"],
         "attack": choices["attack"],
         "budget": settings["attack"].get("budget"),
         "noise_rate": result["attack"].get("noise_rate"),
-        "tuned": tuned and _as_searched(shlex.join(lines)),
+        "tuned": tuned and _as_searched(overrides),
         "metric": metric,
         "val_score": metrics.get(f"val_{metric}"),
         "test_score": metrics.get(f"test_{metric}"),
@@ -140,9 +137,30 @@ def _row(result: Result, receipt: Receipt, launch: str) -> dict[str, Any]:
         "encoder": choices["encoder"],
         "control": receipt.control or "",
         "rest": digest(settings | {"augmentation": rates}, result["graph"]["fingerprint"]),
-        "ignored": shlex.join(unused),
+        "ignored": ignored,
         "protocol": protocols.of_result(result),
     } | metrics
+
+
+def _overrides(result: Result, receipt: Receipt) -> tuple[str, str]:
+    """The columns `overrides` and `ignored`."""
+    settings = result["settings"]
+    dropped_keys = [f"{group}.{name}" for group in settings for name in _ignored(result["config"].get(group))]
+    warned_keys = [warning.partition(NO_EFFECT)[0] for warning in result.get("warnings", [])]
+    overrides, ignored = [], []
+    for line in receipt.overrides:
+        if group_of(line) in _HOUSEKEEPING:
+            continue
+        if key_of(line) not in dropped_keys:
+            overrides.append(line)
+            if key_of(line) in warned_keys:
+                ignored.append(line)
+        elif group_of(line) not in PROBLEM_GROUPS:
+            ignored.append(line)
+    folds = settings["dataset"].get("folds")
+    if folds == len(result["splits"]) and "dataset.folds" not in map(key_of, overrides):
+        overrides.append(f"dataset.folds={folds}")  # a method's own choice of split sets its scores apart too
+    return shlex.join(overrides), shlex.join(ignored)
 
 
 def _as_searched(overrides: str) -> bool:
@@ -157,7 +175,8 @@ def _ignored(component: object) -> list[str]:
 def _read_runs(path: Path) -> pd.DataFrame:
     try:
         runs = migration.runs(pd.read_csv(path, dtype=str, keep_default_na=False))
-        runs = runs[[*COLUMNS, *runs.columns.difference(COLUMNS)]].reindex(columns=_ALL_COLUMNS, fill_value="")
+        optional = runs.reindex(columns=_ALL_COLUMNS[len(COLUMNS) :], fill_value="")
+        runs = runs[COLUMNS].join(optional)
         tuned = (runs["tuned"] == "True") & runs["overrides"].map(_as_searched).astype(bool)
         return runs.assign(**{name: pd.to_numeric(runs[name]) for name in _NUMERIC}, tuned=tuned)
     except (KeyError, ValueError) as error:
@@ -171,7 +190,7 @@ def filled(runs: pd.DataFrame) -> pd.DataFrame:
 
 def settings_of(overrides: str) -> dict[str, str]:
     """A run's overrides by key, without its seed and its hardware."""
-    settings = {key_of(line): line.partition("=")[2] for line in shlex.split(overrides)}
+    settings = {key_of(line): value_of(line) for line in shlex.split(overrides)}
     return {key: value for key, value in settings.items() if key not in {"seed", *_ARITHMETIC}}
 
 
@@ -180,11 +199,34 @@ def as_typed(runs: pd.DataFrame) -> pd.DataFrame:
     return runs.assign(overrides=(runs["overrides"] + " " + runs["ignored"]).str.strip())
 
 
-def other_settings(runs: pd.DataFrame, *shown: str) -> pd.Series:
-    """Each run's overrides apart from the keys that a table or a figure shows by itself, as text."""
+def keys_of(runs: pd.DataFrame, column: str = "overrides") -> set[str]:
+    """Every key that any of the runs has in that column."""
+    return {key for overrides in runs[column].unique() for key in settings_of(overrides)}
 
-    def rest(overrides: str) -> str:
-        hidden = {"dataset", "method", "schedule", *shown}
-        return " ".join(f"{key}={value}" for key, value in sorted(settings_of(overrides).items()) if key not in hidden)
 
-    return runs["overrides"].map(rest).astype(str)
+def as_overrides(settings: dict[str, str]) -> str:
+    return " ".join(f"{key}={value}" for key, value in settings.items())
+
+
+def settings_without(overrides: str, *displayed: str) -> dict[str, str]:
+    """A run's settings, apart from the keys that a table or a figure displays by itself."""
+    left_out = {"dataset", "method", "schedule", *displayed}
+    return {key: value for key, value in sorted(settings_of(overrides).items()) if key not in left_out}
+
+
+def other_settings(runs: pd.DataFrame, *displayed: str) -> pd.Series:
+    """Each run's `settings_without` those keys, as text."""
+    return runs["overrides"].map(lambda overrides: as_overrides(settings_without(overrides, *displayed))).astype(str)
+
+
+def shared_notes(subject: str, shared: dict[str, str], runs: pd.DataFrame) -> list[str]:
+    """States the settings that all the runs were given, but claims none for a run on which it had no effect."""
+    ignored = keys_of(runs, "ignored")
+    effective = {key: value for key, value in shared.items() if key not in ignored}
+    partly_effective = {key: value for key, value in shared.items() if key in ignored}
+    notes = []
+    if effective:
+        notes.append(f"{subject}: {as_overrides(effective)}")
+    if partly_effective:
+        notes.append(f"No effect on some or all of the runs: {as_overrides(partly_effective)}")
+    return notes

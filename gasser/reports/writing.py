@@ -19,7 +19,8 @@ def write_report(folder: Path, items: list[Item], runs: pd.DataFrame) -> None:
         write_text(folder / f"{item.name}.tex", as_latex(item))
         if isinstance(item, Figure):
             item.drawing.savefig(folder / f"{item.name}.pdf")
-            item.drawing.savefig(png := folder / f"{item.name}.png", dpi=150)
+            png = folder / f"{item.name}.png"
+            item.drawing.savefig(png, dpi=150)
             pictures[item.name] = base64.b64encode(png.read_bytes()).decode()
         else:
             write_text(folder / f"{item.name}.md", as_markdown(item))

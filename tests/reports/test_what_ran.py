@@ -52,10 +52,20 @@ def test_a_method_that_ignores_a_key_shares_a_column_with_those_that_take_it(tra
     assert ranks.shape == (2, 4) and ranks.notna().all(axis=None)
 
 
+def test_a_note_claims_no_setting_for_a_method_that_has_no_use_for_it(train):
+    train("-m", "method=gasser,auto,gcn", "framework.epochs=3", "encoder.hidden=16")
+    for source in (train.output, train.output / "report/runs.csv"):
+        notes = train.main(report, source).out.splitlines()
+        (all_rows,) = (note for note in notes if note.startswith("All rows"))
+        assert "dataset.num_nodes=120" in all_rows and "encoder.hidden" not in all_rows
+        assert any("encoder.hidden=16" in note for note in notes)
+
+
 def test_every_folder_of_cd_holds(train, tmp_path):
     (tmp_path / "my (2)/method").mkdir(parents=True)
     (tmp_path / "my (2)/method/mine.yaml").write_text("# @package _global_\nreport: {name: Mine}\n")
     folders = ["-cd", tuned(tmp_path / "my_conf"), "-cd", str(tmp_path / "my (2)")]
     train(*folders, "method=mine", *SMALL, tiny=False)
     assert train.results()[0]["config"]["augmentation"]["drop"] == 0.25
-    assert "keep one of them" in train(*folders, "-cd", tuned(tmp_path / "again"), ok=False).err
+    refused = train(*folders, "-cd", tuned(tmp_path / "again"), ok=False)
+    assert str(tmp_path / "my_conf") in refused.err and str(tmp_path / "again") in refused.err
