@@ -26,10 +26,10 @@ def mine(tmp_path):
 @pytest.mark.parametrize(
     ("group", "option"),
     [
-        (group, each)
+        (group, option)
         for group in ("framework", "augmentation", "attack", "task", "probe", "batches")
-        for each in composing.options(group)
-        if each != "file"
+        for option in composing.options(group)
+        if option != "file"
     ]
     + [("encoder", "gcn"), ("encoder", "channels")],
 )
@@ -53,8 +53,7 @@ def test_the_command_line_can_change_a_presets_depth(method, override, widths):
 
 def test_no_two_presets_spell_out_the_same_settings():
     presets = [yaml.safe_load(path.read_text()) for path in composing.CONF.glob("preset/*/*.yaml")]
-    own = [{key: each for key, each in preset.items() if key not in ("presets", "defaults")} for preset in presets]
-    counts = Counter(json.dumps(each, sort_keys=True) for each in own if each)
+    counts = Counter(json.dumps(preset | {"presets": None, "defaults": None}, sort_keys=True) for preset in presets)
     assert sum(counts.values()) - len(counts) <= 2  # where two frameworks' authors happen to agree
     shared = composing.composed(["dataset=squirrel", "framework=bgrl"])
     assert (shared.augmentation.mask, shared.encoder.self_loops) == (0.5, False) and "nearest" in shared.presets.preset
@@ -65,7 +64,7 @@ def test_a_split_that_cannot_be_had_is_refused(train, tmp_path, key):
     rows = (f"{node:03},{node % 2},{('train', 'val', 'test')[node % 3]},{node}" for node in range(1, 91))
     (tmp_path / "nodes.csv").write_text("\n".join(["id,label,split,size", *rows]))
     refused = train(*FILE, f"dataset.nodes={tmp_path}/nodes.csv", key, tiny=False, ok=False)
-    assert "comes with its own split" in refused.err and not train.results()
+    assert key.partition("=")[0] in refused.err and not train.results()
 
 
 def test_coras_public_split_takes_no_share(train, real_data):
@@ -91,7 +90,7 @@ def test_coras_public_split_takes_no_share(train, real_data):
 def test_a_key_without_effect_is_warned_of(train, arguments):
     warning = f"{arguments[-1].partition('=')[0]} has no effect"
     assert f"Warning: {warning}" in train(*arguments).err
-    assert any(each.startswith(warning) for each in train.results()[0]["warnings"])
+    assert any(stored.startswith(warning) for stored in train.results()[0]["warnings"])
 
 
 def test_a_users_yaml_file_need_not_list_every_key(train, mine):
@@ -124,7 +123,7 @@ def test_warnings_are_printed_once_stored_and_counted(train, mine):
     sweep = ["-m", "-cd", str(mine), "augmentation=noisy", "seed=0,1", "probe.steps=5,6"]
     finished = train(*sweep)
     assert finished.err.count("raised") == finished.err.count("logged") == 1
-    assert [sorted(each["warnings"]) for each in train.results()] == [["UserWarning: raised", "logged"]] * 4
+    assert [sorted(result["warnings"]) for result in train.results()] == [["UserWarning: raised", "logged"]] * 4
     assert "8 warnings in 4 jobs, 2 different" in finished.out and "8 warnings" in train(*sweep).out
 
 

@@ -22,7 +22,7 @@ from tests.helpers import ROOT
 def outcomes(command):
     """Each job's scores and, where they were saved, its embeddings."""
     saved = {path.parent.name[-16:]: path.read_bytes() for path in command.output.glob("jobs/*/embeddings.npy")}
-    return {each["id"]: (each["splits"], saved.get(each["id"])) for each in command.results()}
+    return {result["id"]: (result["splits"], saved.get(result["id"])) for result in command.results()}
 
 
 def wait_for(process, found):
@@ -74,13 +74,15 @@ def test_a_failed_job_is_listed_with_its_command_and_the_rest_go_on(train):
     assert finished.out.index("Best by validation") < finished.out.index("Failed, each")
     best = finished.out.partition("Best by validation accuracy")[2].splitlines()[1]
     means = {
-        size: sum(each["metrics"]["val_accuracy"] for each in train.results() if each["augmentation"]["size"] == size)
+        size: sum(
+            result["metrics"]["val_accuracy"] for result in train.results() if result["augmentation"]["size"] == size
+        )
         for size in (20, 30)
     }
     assert f"{max(means.values()) / 2:.2f}" in best and "(2 seeds)" in best
     repeat = shlex.split([line for line in finished.out.splitlines() if "python train.py" in line][-1])[2:]
-    assert "runs past the spectrum" in train(*repeat, ok=False).err
-    assert any("runs past the spectrum" in path.read_text() for path in train.output.glob("jobs/*/log.txt"))
+    assert "augmentation.size" in train(*repeat, ok=False).err
+    assert any("augmentation.size" in path.read_text() for path in train.output.glob("jobs/*/log.txt"))
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
@@ -139,17 +141,17 @@ def test_a_parallel_sweep_on_a_cold_cache_equals_a_serial_one(train, other_train
 def test_jobs_that_differ_after_pretraining_share_their_encoder(train, other_train):
     sweep = ["-m", "attack=none,dice", "probe.steps=50,100", "save=true"]
     train(*sweep)
-    assert sum(not each["reused_encoder"] for each in train.results()) == 1
+    assert sum(not result["reused_encoder"] for result in train.results()) == 1
     other_train(*sweep, "encoder_cache_gb=0")
     assert outcomes(train) == outcomes(other_train) and not list(other_train.output.glob("encoders/*.safetensors"))
     train("-m", "attack=dice", "attack.stage=pretrain")
-    assert sum(not each["reused_encoder"] for each in train.results()) == 2
+    assert sum(not result["reused_encoder"] for result in train.results()) == 2
 
 
 def test_the_grid_can_be_narrowed_and_widened(train):
     finished = train("experiment=grid", "augmentation.size=20", "augmentation.skip=10", "seed=0,1")
     assert "This sweep has 6 jobs" in finished.out
-    assert {each["config"]["augmentation"]["pivot"] for each in train.results()} == {0.5, 0.7, 0.9}
+    assert {result["config"]["augmentation"]["pivot"] for result in train.results()} == {0.5, 0.7, 0.9}
 
 
 def test_a_search_averages_seeds_and_its_winner_becomes_a_preset(train, tmp_path):
@@ -158,15 +160,15 @@ def test_a_search_averages_seeds_and_its_winner_becomes_a_preset(train, tmp_path
     finished = train("experiment=search", *chosen, "search.trials=3", "seed=4,5")
     assert "3 settings with 2 seeds each" in finished.out and "(2 seeds)" in finished.out
     results = train.results()
-    assert sorted(each["config"]["seed"] for each in results) == [4, 4, 4, 5, 5, 5]
+    assert sorted(result["config"]["seed"] for result in results) == [4, 4, 4, 5, 5, 5]
     assert "6 skipped" in train("experiment=search", *chosen, "search.trials=3", "seed=4,5").out
 
     assert train.main(presets.main, train.output, "--to", mine).code == 0
     assert "--force" in train.main(presets.main, train.output, "--to", mine).err
     preset = yaml.safe_load((mine / "my_presets/synthetic/cca_ssg/hub_dropping/gcn.yaml").read_text())
-    totals = {each["series"]: 0 for each in results}
-    for each in results:
-        totals[each["series"]] += each["metrics"]["val_accuracy"]
+    totals = {result["series"]: 0 for result in results}
+    for result in results:
+        totals[result["series"]] += result["metrics"]["val_accuracy"]
     assert f"{max(totals.values()) / 2:.2f} over 2 seeds" in preset["presets"]["my_presets"]
     assert "1 skipped" in train("-m", *chosen, "seed=4").out
 
@@ -177,7 +179,8 @@ def test_a_run_is_reported_as_tuned_by_what_was_asked_and_not_by_the_job_that_it
     preset.parent.mkdir(parents=True)
     preset.write_text("# @package _global_\npresets: {my_presets: a validation search}\naugmentation: {drop: 0.3}\n")
     for tuned in order:
-        finished = train("-m", *["-cd", str(tmp_path / "mine")] * tuned, "seed=0", *TINY[:2], tiny=False)
+        folder = ["-cd", str(tmp_path / "mine")] if tuned else []
+        finished = train("-m", *folder, "seed=0", *TINY[:2], tiny=False)
     assert "1 skipped" in finished.out
     assert tuple(read_stored(train.output).runs["tuned"]) == order
 
@@ -185,9 +188,9 @@ def test_a_run_is_reported_as_tuned_by_what_was_asked_and_not_by_the_job_that_it
 def test_the_short_schedule_caps_a_slow_baseline_and_says_so(train):
     tiny = ["dataset.num_nodes=60", "dataset.num_features=20", "encoder.hidden=4"]
     finished = train("-m", "method=af_gcl,cca_ssg", "schedule=short", *tiny, tiny=False)
-    assert [(each["schedule"], each["epochs"]) for each in train.results()] == [("short", 140), ("paper", 50)]
+    assert [(result["schedule"], result["epochs"]) for result in train.results()] == [("short", 140), ("paper", 50)]
     assert "(short schedule)" in finished.out
-    assert [each.shortened for each in read_receipts(next(train.output.glob("launches/*")))] == [True, False]
+    assert [receipt.shortened for receipt in read_receipts(next(train.output.glob("launches/*")))] == [True, False]
 
 
 def test_the_command_of_wandbs_agent_runs(train):

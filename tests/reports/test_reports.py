@@ -49,14 +49,15 @@ def test_every_experiment_runs_through_to_its_table_or_figure(train, experiment)
     narrowed, files = EXPERIMENTS[experiment]
     train(f"experiment={experiment}", *narrowed)
     report(train)
-    assert all(next(train.output.glob(f"report/{pattern}")).stat().st_size > 100 for pattern in files)
+    for pattern in files:
+        assert next(train.output.glob(f"report/{pattern}")).stat().st_size > 100
 
 
 def test_a_cell_holds_its_runs_and_a_missing_one_stays_empty(train):
     train("experiment=table2", "dataset=synthetic", "method=gasser,random", "seed=0,1,2")
     printed = report(train)
     scores = {
-        name: [each["metrics"]["test_accuracy"] for each in train.results() if each["choices"]["method"] == name]
+        name: [result["metrics"]["test_accuracy"] for result in train.results() if result["choices"]["method"] == name]
         for name in ("gasser", "random")
     }
     assert f"{stats.tmean(scores['gasser']):.1f} ± {stats.tstd(scores['gasser']):.1f} (3)" in printed
@@ -91,7 +92,7 @@ def test_a_short_schedule_is_marked(train):
         assert "short" in set(table(train, name)["schedule"])
 
 
-def test_users_text_stays_text(train, tmp_path):
+def test_users_text_stays_text(train, tmp_path, job_figures):
     nodes = (ROOT / "examples/own_graph/nodes.csv").read_text().replace("biology", "$\\frac <b>")
     names = ["=a|b_<img src=x>&%#.csv", "[x](y) $\\input{z}ü数.csv"]
     for name in names:
@@ -110,11 +111,13 @@ def test_users_text_stays_text(train, tmp_path):
 
 
 def test_a_damaged_result_is_left_out_and_an_empty_folder_is_named(train, tmp_path):
-    assert "holds no results" in train.main(main, tmp_path).err
+    refused = train.main(main, tmp_path)
+    assert refused.code and str(tmp_path) in refused.err and "output_root" in refused.err
     train("-m", "seed=0,1")
-    next(train.output.glob("jobs/*/result.json")).write_text("{")
+    damaged = next(train.output.glob("jobs/*/result.json"))
+    damaged.write_text("{")
     finished = train.main(main, train.output)
-    assert finished.code == 0 and "Left out" in finished.err and "(1)" in finished.out
+    assert finished.code == 0 and str(damaged) in finished.err and len(table(train, "runs")) == 1
 
 
 @pytest.mark.parametrize(
@@ -129,9 +132,10 @@ def test_a_pair_of_views_differs_in_nothing_else(train, tmp_path, sweep):
     (tmp_path / "method").mkdir()
     narrow = "# @package _global_\ndefaults: [{override /augmentation: random}]\nencoder: {layers: 1}"
     (tmp_path / "method/narrow.yaml").write_text(narrow)
-    train("-m", *(each.replace("MINE", str(tmp_path)) for each in sweep), "seed=0,1")
-    assert "GASSER against random views" not in report(train)
-    assert "GASSER against random views" not in report(train, train.output / "report/runs.csv")
+    train("-m", *(word.replace("MINE", str(tmp_path)) for word in sweep), "seed=0,1")
+    for source in (train.output, train.output / "report/runs.csv"):
+        report(train, source)
+        assert len(table(train, "runs")) == 4 and not list(train.output.glob("report/*_paired.csv"))
 
 
 def test_views_are_paired_within_each_encoder(train):
@@ -162,7 +166,7 @@ def test_a_users_method_gets_a_name_a_rank_and_a_paired_interval(train, tmp_path
     (mine / "method/mine.yaml").write_text((mine / "method/mine.yaml").read_text() + block)
     train(*sweep, "-cd", str(mine), "method=mine,gasser,dgi", "seed=0,1,2")
     report(train)
-    scores = pd.DataFrame([each["choices"] | each["metrics"] for each in train.results()]).groupby("method")[
+    scores = pd.DataFrame([result["choices"] | result["metrics"] for result in train.results()]).groupby("method")[
         "test_accuracy"
     ]
     ranks = table(train, "*_ranks").set_index("method").filter(regex="^rank(_all)?$")
@@ -174,18 +178,21 @@ def test_a_users_method_gets_a_name_a_rank_and_a_paired_interval(train, tmp_path
     )
 
 
-def test_every_task_is_reported_with_loss_curves_and_can_be_limited(train):
+def test_every_task_is_reported_with_loss_curves_and_can_be_limited(train, job_figures):
     train("-m", "task=glob(*)", "method=gasser,random,dgi", "save=true")
     printed = report(train)
     assert all(f"{title} by method" in printed for title in ("Accuracy", "NMI", "ROC-AUC", "R²"))
     assert all(f"Test {title}" in printed for title in ("ARI", "average precision", "MRR", "RMSE"))
-    assert (train.output / "report/loss_curves.png").exists() and "Confusion matrix" in printed
+    assert (train.output / "report/loss_curves.png").exists() and list(train.output.glob("report/embeddings-*.png"))
+    assert list(train.output.glob("report/classes-*.csv"))
 
     printed = report(
         train, None, "--methods", "gasser,Random views", "--metrics", "ari", "mrr", "--datasets", "synthetic"
     )
     (result,) = (
-        each for each in train.results() if each["choices"]["method"] == "gasser" and "test_ari" in each["metrics"]
+        result
+        for result in train.results()
+        if result["choices"]["method"] == "gasser" and "test_ari" in result["metrics"]
     )
     assert "ARI by method" in printed and f"{result['metrics']['test_ari']:.1f} (1)" in printed
     assert not any(word in printed for word in ("DGI", "NMI", "Accuracy", "R²"))
@@ -206,7 +213,8 @@ def test_the_confusion_matrix_and_each_classs_scores_are_those_of_the_prediction
 
 def test_a_receipt_cut_short_is_named_and_the_rest_is_reported(train):
     train("-m", "seed=0,1")
-    (receipt := next(train.output.glob("launches/*/receipts/*"))).write_text('{"overrides": [')
+    receipt = next(train.output.glob("launches/*/receipts/*"))
+    receipt.write_text('{"overrides": [')
     finished = train.main(main, train.output)
     assert finished.code == 0 and receipt.name in finished.err and len(table(train, "runs")) == 2
 

@@ -12,7 +12,8 @@ def records(path):
     """An offline run is a LevelDB log of protocol buffers."""
     content, place, pending = path.read_bytes(), _HEADER, b""
     while place + _HEADER <= len(content):
-        if (left := _BLOCK - place % _BLOCK) < _HEADER:
+        left = _BLOCK - place % _BLOCK
+        if left < _HEADER:
             place += left
             continue
         _, length, kind = struct.unpack_from("<IHB", content, place)
@@ -28,7 +29,8 @@ def values(items):
 
 
 def test_with_no_key_a_sweep_logs_offline_and_writes_nowhere_else(train, tmp_path):
-    (home := tmp_path / "home").mkdir()
+    home = tmp_path / "home"
+    home.mkdir()
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("WANDB_", "XDG_"))}
     environment |= {"HOME": str(home), "WANDB_ERROR_REPORTING": "false", "WANDB_BASE_URL": "http://127.0.0.1:9"}
     train.process("-m", "augmentation.pivot=0.5,0.9", "logger=wandb", env=environment, cwd=home)
@@ -37,11 +39,12 @@ def test_with_no_key_a_sweep_logs_offline_and_writes_nowhere_else(train, tmp_pat
     runs = []
     for path in train.output.glob("jobs/*/result.json"):
         result, logged = json.loads(path.read_text()), list(records(next(path.parent.glob("wandb/off*/*.wandb"))))
-        runs.append(run := next(each.run for each in logged if each.HasField("run")))
+        run = next(record.run for record in logged if record.HasField("run"))
+        runs.append(run)
         assert values(run.config.update)["augmentation"] == result["config"]["augmentation"]
-        curve = [values(each.history.item)["loss"] for each in logged if each.HasField("history")]
+        curve = [values(record.history.item)["loss"] for record in logged if record.HasField("history")]
         assert len(curve) == 3 and curve[0] > 0
-        summary = values(item for each in logged for item in each.summary.update)
+        summary = values(item for record in logged for item in record.summary.update)
         assert summary["test_accuracy"] == result["metrics"]["test_accuracy"]
         assert "wandb sync" in (path.parent / "log.txt").read_text()
     assert sorted(run.display_name for run in runs) == ["pivot=0.5", "pivot=0.9"]

@@ -47,7 +47,8 @@ def server(tmp_path, monkeypatch, variables):
 def agent(tmp_path, variables):
     """What `wandb agent` sets for the command that it starts."""
     parameters = {"dataset": {"value": "synthetic"}, "framework.lr": {"value": 0.01}}
-    (path := tmp_path / "parameters.yaml").write_text(yaml.safe_dump({"wandb_version": 1} | parameters))
+    path = tmp_path / "parameters.yaml"
+    path.write_text(yaml.safe_dump({"wandb_version": 1} | parameters))
     variables(SWEEP_ID="search", RUN_ID="trial", SWEEP_PARAM_PATH=path, PROJECT="theirs")
     return ["dataset=synthetic", "framework.lr=0.01"]
 
@@ -106,7 +107,9 @@ def test_a_sweep_is_one_group_of_runs_with_short_names_and_ids_of_their_own(trai
     axes += [f"{key}=choice({value})" for key, value in (("encoder", "gcn"), ("dataset.num_features", 200))]
     train("-m", *axes, *JOB)
     names = {run.fields["displayName"] for run in server.runs.values()}
-    assert names == {f"lr=0.00123 drop=0.123 seed=1 gcn num_features=200 {each['id'][:6]}" for each in train.results()}
+    assert names == {
+        f"lr=0.00123 drop=0.123 seed=1 gcn num_features=200 {result['id'][:6]}" for result in train.results()
+    }
     (group,) = {run.fields["groupName"] for run in server.runs.values()}
     assert group.startswith("sweep-") and [len(run.losses) for run in server.runs.values()] == [3, 3]
 
@@ -172,7 +175,8 @@ def test_a_resumed_job_is_one_run_with_each_epoch_once(server, tmp_path, modes):
     with pytest.raises(KeyboardInterrupt):
         log_job(tmp_path, [5, 4], interrupt=True, mode=first)
     log_job(tmp_path, [5, 4, 3, 2], mode=second)
-    if offline := list(tmp_path.glob("wandb/offline-*")):
+    offline = list(tmp_path.glob("wandb/offline-*"))
+    if offline:
         wandb_command("sync", "--yes", *offline)
     (run,) = server.runs.values()
     assert (run.losses, run.summary["score"], run.exit_code) == ([5, 4, 3, 2], 2, 0)
@@ -227,8 +231,10 @@ def test_an_agent_gets_the_mean_over_seeds_also_when_they_are_stored(train, serv
     for mean in means:
         assert (mean.fields["sweep"], mean.config["framework.lr"], mean.exit_code) == ("search", 0.01, 0)
         for name in results[0]["metrics"]:
-            assert mean.summary[name] == pytest.approx(fmean(each["metrics"][name] for each in results))
-        assert mean.summary["seconds"]["train"] == pytest.approx(fmean(each["seconds"]["train"] for each in results))
+            assert mean.summary[name] == pytest.approx(fmean(result["metrics"][name] for result in results))
+        assert mean.summary["seconds"]["train"] == pytest.approx(
+            fmean(result["seconds"]["train"] for result in results)
+        )
     for run, result in zip(server.runs.values(), results, strict=True):
         assert "sweep" not in run.fields and run.fields["groupName"] == means[0].fields["groupName"]
         assert run.config["dataset"] == result["config"]["dataset"] and result["metrics"].items() <= run.summary.items()

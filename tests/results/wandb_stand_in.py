@@ -18,7 +18,7 @@ class StoredRun:
 
     @property
     def config(self):
-        return {key: each["value"] for key, each in json.loads(self.fields["config"]).items()}
+        return {key: entry["value"] for key, entry in json.loads(self.fields["config"]).items()}
 
     @property
     def losses(self):
@@ -47,7 +47,8 @@ class StandIn(ThreadingHTTPServer):
             bucket = {"id": name, "name": name, "displayName": fields.get("displayName"), "project": project}
             return {"upsertBucket": {"bucket": bucket}}
         if operation == "RunResumeStatus":
-            if (run := self.runs.get(variables["name"])) is None:
+            run = self.runs.get(variables["name"])
+            if run is None:
                 return {"model": {"bucket": None}}
             history = run.lines("history.jsonl")
             bucket = {"name": variables["name"], "config": run.fields["config"], "wandbConfig": '{"t": 1}'}
