@@ -14,10 +14,10 @@ import pandas as pd
 
 from gasser.config.keys import key_of
 from gasser.reports.contents import EXPERIMENTS, contents
-from gasser.reports.document import Figure, Item, Table
+from gasser.reports.document import Figure, Item, ReportTable
 from gasser.reports.main import STYLE
 from gasser.reports.names import DATASETS
-from gasser.reports.runs import Stored, filled, read_stored
+from gasser.reports.runs import StoredResults, filled, read_stored
 from gasser.reports.writing import as_csv
 from gasser.results.store import Result
 from gasser.support.files import write_text
@@ -86,12 +86,12 @@ def items_of(runs: pd.DataFrame, analyses: list[Result]) -> dict[str, Item]:
     """The tables and figures that gasser-report makes of these runs, by name."""
     runs = _in_paper_order(_with_all_of_table3(runs))
     runs = runs.assign(overrides=_without_precision(runs["overrides"]))
-    return {item.name: item for item in contents(Stored(runs, analyses))}
+    return {item.name: item for item in contents(StoredResults(runs, analyses))}
 
 
 def frames_of(runs: pd.DataFrame, items: dict[str, Item]) -> dict[str, pd.DataFrame]:
     """The contents of each CSV file, by its stem."""
-    data = {name: item.data for name, item in items.items() if isinstance(item, Table)}
+    data = {name: item.data for name, item in items.items() if isinstance(item, ReportTable)}
     frames = {stem: data[name] for stem, name in _REPORT_TABLES.items()}
 
     runs = _with_all_of_table3(runs)

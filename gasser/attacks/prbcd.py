@@ -39,7 +39,7 @@ class Prbcd(BudgetedAttack, InformedAttack):
         checks.whole("steps", self.steps, 2)
 
     def __call__(self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None) -> Graph:
-        if supervision is None or supervision.kind != "classes" or supervision.train_nodes.dim() > 1:
+        if supervision is None or supervision.kind != "classes" or supervision.examples != "nodes":
             raise GasserError("attack=prbcd learns from the train nodes' classes: use task=classify, or attack=random.")
         num_pairs = graph.num_nodes * (graph.num_nodes - 1) // 2
         budget = self.changes(graph, num_pairs)

@@ -84,7 +84,7 @@ def _main() -> int:
         return 0
     if _only_displays(arguments):
         arguments.multirun = False
-        _hydra(lambda config: None, arguments, overrides)
+        _hydra(lambda config: None, arguments, [] if arguments.hydra_help else overrides)
         return 0
     ranks = Ranks.from_environment()
     if ranks.size > 1:

@@ -112,7 +112,7 @@ def runtime_of(job: Job) -> Runtime:
     runtime = Runtime.choose(config["device"], config["precision"], config["cuda_graphs"], worker)
     torch.set_num_threads(config["threads"] or _DEFAULT_THREADS)
     keep_freed_memory(large_blocks=False)
-    return runtime.shared_by(ranks, config["device"])
+    return dataclasses.replace(runtime.shared_by(ranks, config["device"]), returns_large_blocks=True)
 
 
 def by_name(choices: dict[str, str]) -> tuple[Method, Task, int | None]:

@@ -2,6 +2,7 @@
 
 import multiprocessing
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -75,7 +76,9 @@ class Execution:
         announcements.announce_settings(job, self._runtime)
         write_text(folder / "config.yaml", OmegaConf.to_yaml(job.config))
 
-        keep_freed_memory(large_blocks=graph.num_nodes < _LARGE_GRAPH)
+        large = graph.num_nodes >= _LARGE_GRAPH
+        keep_freed_memory(large_blocks=not large)
+        self._runtime = replace(self._runtime, returns_large_blocks=large)
         device = self._runtime.device
         advice = f"{method.memory_advice(device)}, or run fewer jobs at once"
         with as_guest(device), readable_errors(device, advice), ExitStack() as stack:

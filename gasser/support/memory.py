@@ -74,7 +74,7 @@ def keep_freed_memory(large_blocks: bool = True) -> None:
 
 
 @contextmanager
-def reusing_large_blocks(enabled: bool = False) -> Iterator[None]:
+def reusing_large_blocks(enabled: bool) -> Iterator[None]:
     """For a large graph's batches, whose tensors are small beside the graph's and come again at every step.
 
     Large blocks go back again afterwards, so enable it only where `Runtime.returns_large_blocks` holds.

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -81,7 +80,7 @@ class Trainer:
         with (
             runtime.ranks.together(runtime.device),
             global_stream(self.seed, f"training {stage}", runtime.device),
-            reusing_large_blocks() if feed.steps > 1 else nullcontext(),
+            reusing_large_blocks(feed.steps > 1 and runtime.returns_large_blocks),
         ):
             step = Step(objective.train(), framework, runtime, feed.steps)
             epoch = Epoch(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))
