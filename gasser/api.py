@@ -16,7 +16,6 @@ from gasser.batches.base import Batches
 from gasser.batches.clusters import Automatic
 from gasser.cache import Cache
 from gasser.datasets.base import Dataset
-from gasser.datasets.convert import as_graph
 from gasser.embedder import Embedder
 from gasser.encoders.base import Encoder
 from gasser.encoders.gcn import GCN
@@ -28,6 +27,7 @@ from gasser.heads.base import Head
 from gasser.method import Method
 from gasser.probes.base import Encoding, Probe
 from gasser.probes.frozen import as_probe
+from gasser.reading.build import as_graph
 from gasser.results.model_file import load_model
 from gasser.run import run
 from gasser.support.runtime import CPU, Runtime, as_guest

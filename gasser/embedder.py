@@ -10,12 +10,12 @@ from torch.nn.functional import normalize
 
 from gasser import checks
 from gasser.cache import Cache
-from gasser.datasets.convert import as_graph
-from gasser.datasets.shift import check_shift, summarise
 from gasser.errors import GasserError
 from gasser.features.structural import structure_digest
 from gasser.graph import Graph
 from gasser.method import Trained
+from gasser.reading.build import as_graph
+from gasser.reading.shift import check_shift, summarise
 from gasser.results.model_file import NO_LABELS, is_model, save_model
 from gasser.support import memory
 from gasser.support.runtime import Runtime, as_guest

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from gasser import checks
-from gasser.datasets.shift import summarise
 from gasser.datasets.splits import completed, folded_splits, strata, stratified_split, usable, with_few_labels
 from gasser.errors import GasserError
 from gasser.graph import Graph, Split
+from gasser.reading.shift import summarise
 from gasser.support import scaling
 from gasser.support.component import Component
 from gasser.support.seeds import numpy_stream

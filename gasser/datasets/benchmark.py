@@ -12,10 +12,10 @@ import torch
 
 from gasser.cache import Cache
 from gasser.datasets.base import Dataset
-from gasser.datasets.convert import graph_from_data
 from gasser.datasets.download import fetch_missing
 from gasser.errors import GasserError
 from gasser.graph import Graph, tensor_digest
+from gasser.reading.build import graph_from_data
 from gasser.support.files import digest, file_digest
 from gasser.support.sources import source_digest
 from gasser.support.sparse import SparseMatrix

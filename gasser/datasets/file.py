@@ -8,16 +8,16 @@ from typing import Any
 import pyarrow as pa
 import torch
 
-from gasser.datasets import limits
 from gasser.datasets.base import Dataset
-from gasser.datasets.convert import graph_from_data
-from gasser.datasets.formats.choose import path_of, read_edges, read_table
-from gasser.datasets.keys import Keys
-from gasser.datasets.tables.assemble import Schema, assemble, node_ids, wanted_nodes
-from gasser.datasets.tables.features import features_like
-from gasser.datasets.tables.table import Table, raise_all
 from gasser.errors import GasserError, SettingError
 from gasser.graph import Graph
+from gasser.reading import limits
+from gasser.reading.build import graph_from_data
+from gasser.reading.columns.features import features_like
+from gasser.reading.formats.choose import path_of, read_edges, read_table
+from gasser.reading.keys import Keys
+from gasser.reading.table import Table, raise_all
+from gasser.reading.tables import Schema, assemble, node_ids, wanted_nodes
 from gasser.support.sparse import fastest_form
 
 log = logging.getLogger(__name__)

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from gasser.datasets.arrays import read_npz
 from gasser.datasets.benchmark import Benchmark
 from gasser.datasets.splits import per_class_split
 from gasser.graph import Graph, Split
+from gasser.reading.formats.tensors import read_npz
 from gasser.support.files import digest, file_digest
 
 _GEOM_GCN_FILES = ("out1_node_feature_label.txt", "out1_graph_edges.txt")

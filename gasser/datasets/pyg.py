@@ -17,10 +17,10 @@ from filelock import FileLock
 
 from gasser.datasets import ogb
 from gasser.datasets.base import Dataset
-from gasser.datasets.convert import graph_from_data
 from gasser.datasets.download import TIMEOUT_SECONDS
 from gasser.errors import GasserError
 from gasser.graph import Graph
+from gasser.reading.build import graph_from_data
 from gasser.support.runtime import CPU
 from gasser.support.seeds import global_stream
 

@@ -10,7 +10,7 @@ import gasser
 from gasser.cli import apply
 from gasser.reports.main import main as report
 from gasser.results import artifacts
-from tests.datasets.reading import read, refusal, warnings_of, with_columns
+from tests.reading.helpers import read, refusal, warnings_of, with_columns
 
 N = 300
 

@@ -1,0 +1,1 @@
+"""From the columns of a node table to features and labels."""

@@ -1,0 +1,144 @@
+"""Columns that would flatter a score if they were features: the labels again, the split, or the rows' order."""
+
+import logging
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from scipy.sparse import coo_array
+
+from gasser.graph import UNLABELLED
+from gasser.reading.columns.cells import Cells
+from gasser.reading.keys import Keys
+from gasser.reading.labels import Labels
+from gasser.reading.table import Table, as_value, listed
+
+log = logging.getLogger(__name__)
+
+_ENOUGH = 20  # rows, for a match to be no coincidence
+_ROW_NUMBER = re.compile(
+    r"index|idx|level_\d+|unnamed: [\d.]+|row[ _]?(id|no|num|number)?|(new|node|old)[ _]?id|#|\.\.\.\d+", re.IGNORECASE
+)
+_MASK = re.compile(
+    r"(is_|in_)?(train|training|val|valid|validation|test)([ _.]?(mask|idx|set|split)s?)?", re.IGNORECASE
+)
+_PARTS = {"", "train", "training", "val", "valid", "validation", "dev", "test", "testing"}
+_PROBED_ROWS = 50
+
+
+def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]:
+    """A table is often sorted by class, and a row's number then tells its label."""
+    kept = set(map(table.find, (*keys.keep, *keys.categories)))
+    numbering = [name for name in names if name not in kept and _numbers_rows(table, name)]
+    if numbering:
+        message = "%s: left out what only numbers the rows: %s. 'dataset.keep=[%s]' makes it a feature."
+        log.warning(message, table.name, listed(numbering), _values(numbering))
+    return [name for name in names if name not in numbering]
+
+
+def _numbers_rows(table: Table, name: str) -> bool:
+    named = bool(_ROW_NUMBER.fullmatch(name))
+    first = table.columns[name][:_PROBED_ROWS]
+    if len(table) < (2 if named else 2 * _ENOUGH) or len(first.unique()) < len(first):
+        return False
+    values = Cells(table, name).numbers
+    if not (values % 1 == 0).all() or len(np.unique(values)) < len(values):
+        return False
+    return named or bool(np.ptp(values) < 1.5 * len(values))
+
+
+def found(table: Table, columns: list[dict[str, Any]], labels: Labels, keys: Keys) -> list[str]:
+    """A problem for each leak among the features' `columns`."""
+    if not labels:
+        return []
+    kept = set(map(table.find, keys.keep))
+    columns = [column for column in columns if column["name"] not in kept]
+    problems = [
+        f"{table.name}: the feature {column['name']!r} looks like a split. Give train, val and test in one column, "
+        f"and name it as in 'dataset.split={as_value(column['name'])}'. {_fixes([column['name']])}"
+        for column in columns
+        if _is_split(table, column)
+    ]
+    names = [column["name"] for column in columns]
+    copies = _renaming(table, names, labels.labels.numpy()) if labels.labels is not None else []
+    if not copies and labels.targets is not None:
+        for target in labels.targets.numpy().T:
+            copies += [name for name in _copies_of(table, names, target) if name not in copies]
+    if copies:
+        problems.append(
+            f"{table.name}: {listed(copies)} only repeats the label, so any score is perfect. {_fixes(copies)}"
+        )
+    return problems
+
+
+def _is_split(table: Table, column: dict[str, Any]) -> bool:
+    if column["kind"] == "category":
+        return set(column["values"]) <= _PARTS
+    if not _MASK.fullmatch(column["name"]):
+        return False
+    return column["kind"] == "boolean" or bool(np.isin(Cells(table, column["name"]).numbers, (0, 1)).all())
+
+
+def _copies_of(table: Table, names: list[str], target: np.ndarray) -> list[str]:
+    known = ~np.isnan(target)
+    if np.isin(target[known], (0, 1)).all():
+        return _renaming(table, names, np.where(known, target, UNLABELLED).astype(int))
+    return [name for name in names if _rescales(table, name, target)]
+
+
+def _renaming(table: Table, names: list[str], classes: np.ndarray) -> list[str]:
+    """The columns that have one value for each class, if together they tell all the classes apart."""
+    labelled = np.flatnonzero(classes != UNLABELLED)
+    count = classes.max() + 1
+    if count < 2 or len(labelled) < max(2 * count, count + _ENOUGH):
+        return []
+    probed = labelled[:: 1 + len(labelled) // (_PROBED_ROWS * count)]
+    by_class = {}
+    for name in names:
+        # A few rows rule out nearly every column.
+        if len(table.columns[name].take(probed).unique()) <= 2 * count + 1:
+            values = _value_of_each_class(Cells(table, name), classes, labelled)
+            if values is not None:
+                by_class[name] = values
+    alone = [name for name, values in by_class.items() if len(np.unique(values)) == count]
+    together = len(set(zip(*by_class.values(), strict=True))) == count
+    return alone or (list(by_class) if together else [])
+
+
+def _value_of_each_class(cells: Cells, classes: np.ndarray, labelled: np.ndarray) -> np.ndarray | None:
+    """With a wrong cell in a hundred, and in one of ten of any class."""
+    _, spellings = np.unique(pc.utf8_lower(cells.texts).tolist(), return_inverse=True)
+    filled = labelled[~cells.gaps[labelled]]
+    for rows in (labelled, filled):  # a gap may stand for a class, or be just a gap
+        if 2 * len(rows) <= len(labelled):
+            continue
+        pairs = classes[rows], spellings[cells.codes[rows]]
+        counts = coo_array((np.ones(len(rows)), pairs), (classes.max() + 1, spellings.max() + 1)).tocsr()
+        values, agreeing = counts.argmax(1).ravel(), counts.max(1).toarray().ravel()
+        if np.ptp(values) and agreeing.sum() >= 0.99 * len(rows) and (agreeing >= 0.9 * counts.sum(1)).all():
+            return values
+    return None
+
+
+def _rescales(table: Table, name: str, target: np.ndarray) -> bool:
+    """Whether it only ever rises with the label, or falls, as another unit, a rounding or a logarithm would."""
+    values = Cells(table, name).numbers
+    rows = np.flatnonzero(~np.isnan(target) & ~np.isnan(values))[:1000]
+    values, target = values[rows], target[rows]
+    if len(rows) < _ENOUGH or min(len(np.unique(values)), len(np.unique(target))) < _ENOUGH / 4:
+        return False
+    for signed in (values, -values):
+        by_target = np.lexsort([signed, target])
+        if (np.diff(signed[by_target]) >= 0).all():
+            return True
+    return False
+
+
+def _fixes(names: list[str]) -> str:
+    values = _values(names)
+    return f"Leave it out with 'dataset.ignore=[{values}]', or if it is a true feature, set 'dataset.keep=[{values}]'."
+
+
+def _values(names: list[str]) -> str:
+    return ",".join(map(as_value, names))

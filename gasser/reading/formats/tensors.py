@@ -1,0 +1,152 @@
+"""A graph from an .npz or a .pt file. Neither is ever unpickled."""
+
+import logging
+import pickle
+import re
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+
+from gasser.errors import GasserError
+from gasser.reading import limits
+from gasser.support.sparse import SparseMatrix
+
+log = logging.getLogger(__name__)
+
+_DATA_KEYS = re.compile(r"x|edge_(index|weight|attr)|weight|num_nodes|(train|val|valid|test)_(mask|idx|index)")
+
+
+def read_npz(path: Path) -> Any:
+    """An object with the attributes of a `Data`, or the one matrix or array that the file holds."""
+    try:
+        limits.check_archive(path)
+        if not zipfile.is_zipfile(path):
+            return np.array(np.load(path, mmap_mode="r", allow_pickle=False))  # mapped: its header may claim any size
+        with np.load(path, allow_pickle=False) as stored:
+            if "edges" in stored:
+                return _heterophilous_graphs(stored)
+            if "adj_indptr" in stored or "adj_matrix.indptr" in stored:
+                return _gnn_benchmark(stored)
+            if "edge_index" in stored:
+                names = {key: _names(stored, key) for key in ("node_ids", "class_names")}
+                arrays = {key: stored[key] for key in stored if _DATA_KEYS.fullmatch(key)}
+                return SimpleNamespace(**arrays | names | _labels(stored.get("y")))
+            if "format" in stored and "shape" in stored:
+                return _scipy_matrix(path)
+            found = ", ".join(list(stored)[:8])
+    except GasserError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise GasserError(f"{path} cannot be read ({error}). Save it again, with plain arrays only.") from error
+    raise GasserError(
+        f"{path} holds {found or 'nothing'}. Save it with scipy.sparse.save_npz, or as numpy.savez(path, "
+        "edge_index=..., x=..., y=...), or in the layout of gnn-benchmark or of heterophilous-graphs."
+    )
+
+
+def as_data(array: np.ndarray, name: str) -> Any:
+    """A square array is an adjacency matrix, and one with two rows or two columns holds edges."""
+    if array.ndim == 2 and array.dtype.kind in "biuf":
+        if array.shape[0] == array.shape[1] != 2:
+            return scipy.sparse.coo_array(array.astype(np.float32))
+        if 2 in array.shape:
+            return SimpleNamespace(edge_index=array if len(array) == 2 else array.T)
+    raise GasserError(
+        f"{name} is a {array.dtype} array of shape {array.shape}: give a square one, or two rows of nodes."
+    )
+
+
+def _scipy_matrix(path: Path) -> Any:
+    matrix = scipy.sparse.load_npz(path)
+    if hasattr(matrix, "check_format"):
+        matrix.check_format(full_check=True)
+    return matrix
+
+
+def _heterophilous_graphs(stored: Mapping[str, np.ndarray]) -> SimpleNamespace:
+    """This layout stores each undirected edge once."""
+    edges = stored["edges"].T if stored["edges"].shape[-1] == 2 else stored["edges"]
+    masks = {f"{part}_mask": stored[key].T for part in ("train", "val", "test") if (key := f"{part}_masks") in stored}
+    labels = stored.get("node_labels")
+    return SimpleNamespace(
+        edge_index=np.concatenate([edges, edges[::-1]], axis=1),
+        x=stored.get("node_features"),
+        num_nodes=None if labels is None else len(labels),
+        **_labels(labels),
+        **masks,
+    )
+
+
+def _gnn_benchmark(stored: Mapping[str, np.ndarray]) -> SimpleNamespace:
+    adjacency, attributes = _csr(stored, "adj"), _csr(stored, "attr")
+    features: Any = stored.get("attr_matrix")
+    if attributes is not None:
+        rows, columns = (torch.from_numpy(each).long() for each in (attributes.row, attributes.col))
+        features = SparseMatrix.from_entries(rows, columns, torch.tensor(attributes.data).float(), attributes.shape)
+    names = {"node_ids": _names(stored, "node_names"), "class_names": _names(stored, "class_names")}
+    return SimpleNamespace(
+        edge_index=np.stack([adjacency.row, adjacency.col]),
+        edge_weight=adjacency.data,
+        x=features,
+        num_nodes=adjacency.shape[0],
+        **names | _labels(stored.get("labels")),
+    )
+
+
+def _csr(stored: Mapping[str, np.ndarray], name: str) -> Any:
+    for prefix in (f"{name}_", f"{name}_matrix."):
+        if f"{prefix}indptr" in stored:
+            arrays = tuple(stored[prefix + part] for part in ("data", "indices", "indptr"))
+            matrix = scipy.sparse.csr_array(arrays, shape=tuple(stored[f"{prefix}shape"]))
+            matrix.check_format()
+            matrix.sum_duplicates()
+            matrix.eliminate_zeros()
+            return matrix.tocoo()
+    return None
+
+
+def _labels(labels: np.ndarray | None) -> dict[str, Any]:
+    if labels is None or labels.dtype.kind not in "US":
+        return {"y": labels}
+    names, numbers = np.unique(labels.astype(str), return_inverse=True)
+    return {"y": np.where(labels.astype(str) == "", -1, numbers), "class_names": tuple(names.tolist())}
+
+
+def _names(stored: Mapping[str, np.ndarray], key: str) -> tuple[str, ...] | None:
+    try:
+        return tuple(stored[key].astype(str).tolist()) if key in stored else None
+    except ValueError:
+        log.info("Left out %s, which is stored as a pickle.", key)
+        return None
+
+
+def read_pt(path: Path) -> Any:
+    from torch_geometric.data import Data
+    from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
+    from torch_geometric.data.storage import GlobalStorage
+
+    limits.check_archive(path)
+    # Leaving the context forbids these again, so it must not get those that were allowed before.
+    allowed = torch.serialization.get_safe_globals()
+    needed: list[Any] = [each for each in (Data, DataEdgeAttr, DataTensorAttr, GlobalStorage) if each not in allowed]
+    try:
+        with torch.serialization.safe_globals(needed):
+            stored = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, ValueError) as error:
+        raise GasserError(
+            f"{path} is damaged, or holds more than tensors and a Data, which is all that is safe to load. "
+            "Save it as torch.save({'edge_index': ..., 'x': ..., 'y': ...}, path)."
+        ) from error
+    # A list of one graph, or the (data, slices, ...) that a PyTorch Geometric dataset stores for one.
+    if isinstance(stored, list | tuple) and stored and (len(stored) == 1 or stored[1] is None):
+        stored = stored[0]
+    if isinstance(stored, torch.Tensor):
+        return SimpleNamespace(edge_index=stored)
+    return SimpleNamespace(**{str(key): each for key, each in stored.items()}) if isinstance(stored, dict) else stored

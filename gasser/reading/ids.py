@@ -1,0 +1,161 @@
+"""Which ids are one node, and which are two."""
+
+import logging
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+from gasser.errors import GasserError
+from gasser.graph import UNKNOWN_KIND
+from gasser.reading.columns.numbers import matches
+from gasser.reading.edges import Edges
+from gasser.reading.keys import Keys
+from gasser.reading.table import Table, blank, distinct, listed, mask
+
+log = logging.getLogger(__name__)
+
+_LIKE_AN_ITEM = re.compile(
+    r"item|product|movie|film|book|song|track|artist|article|paper|merchant|store|shop|business|tag|group|event|sku",
+    re.IGNORECASE,
+)
+
+
+def as_numbers(ids: pa.Array) -> pa.Array:
+    """007 and 7.0 become 7."""
+    return pc.replace_substring_regex(ids, r"^0*(\d+?)(\.0*)?$", r"\1")
+
+
+def renamed(edges: Edges, keys: Keys, node_ids: pa.Array | None) -> Edges:
+    """Applies `numeric_ids` and `bipartite`, which names a node as in "user:7"."""
+    if keys.numeric_ids:
+        ids, merged = distinct(as_numbers(edges.ids))
+        edges = replace(edges, ids=ids, ends=merged[edges.ends])
+    if not keys.bipartite:
+        return edges
+    used = _used(edges)
+    prefixed = node_ids is not None and mask(pc.starts_with(node_ids, f"{edges.sides[0]}:")).any()
+    if node_ids is not None and not prefixed and not (used[0] & used[1]).any():
+        return edges
+    kinds = zip(edges.sides, used, strict=True)
+    ids = pa.concat_arrays([pc.binary_join_element_wise(kind, edges.ids.filter(rows), ":") for kind, rows in kinds])
+    places = used.flatten().cumsum(dtype=np.int32).reshape(2, -1) - 1
+    return replace(edges, ids=ids, ends=np.stack([places[0][edges.ends[0]], places[1][edges.ends[1]]]))
+
+
+def sorted_places(ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The ids with the shorter first, which puts whole numbers in their own order, and where each one went."""
+    keys = pa.table({"length": pc.utf8_length(ids), "id": ids})
+    order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")]).to_numpy()
+    places = np.empty(len(ids), np.int64)
+    places[order] = np.arange(len(ids))
+    return ids.take(order), places
+
+
+def places_in(ids: pa.Array, node_ids: pa.Array) -> np.ndarray:
+    """-1 for an id that is not there, however its accents are stored."""
+    places = pc.index_in(ids, node_ids)
+    if places.null_count:
+        places = pc.coalesce(places, pc.index_in(*(pc.utf8_normalize(each, "NFD") for each in (ids, node_ids))))
+    return places.fill_null(-1).to_numpy().astype(np.int64)
+
+
+def check_node_ids(table: Table, column: str, ids: pa.Array, problems: list[str]) -> None:
+    if len(rows := np.flatnonzero(gaps := blank(ids))):
+        problems.append(table.at(rows[0], f"column {column!r} is empty. Fill it in, or remove the row.", len(rows)))
+    first = pc.index_in(ids, ids).to_numpy()
+    if len(rows := np.flatnonzero((first != np.arange(len(ids))) & ~gaps)):
+        problem = f"the id {ids[rows[0]].as_py()!r} is on {table.unit} {table.lines[first[rows[0]]]} too."
+        problems.append(table.at(rows[0], f"{problem} Keep one row for each node.", len(rows)))
+
+
+def unknown_nodes(edges: Edges, places: np.ndarray, nodes: Table, node_ids: pa.Array, keys: Keys) -> list[str]:
+    if not (unknown := (places < 0) & ~blank(edges.ids)).any():
+        return []
+    names = edges.ids.filter(unknown)
+    if keys.bipartite:
+        hint = f" With dataset.bipartite, its ids are written as in {edges.sides[0]}:7."
+    elif mask(pc.is_in(as_numbers(names), as_numbers(node_ids))).any():
+        hint = " Ids are text, so 007 and 7.0 are not 7, unless dataset.numeric_ids=true."
+    else:
+        hint = " Letter case counts." * bool(mask(pc.is_in(pc.utf8_lower(names), pc.utf8_lower(node_ids))).any())
+    row, end = np.nonzero(unknown[edges.ends].T)
+    first = edges.ids[edges.ends[end[0], row[0]]] if len(row) else names[0]
+    others = f", nor are {listed([*filter(first.as_py().__ne__, names.tolist())], 3)}" * (len(names) > 1)
+    problem = f"node {first.as_py()!r} is not in {nodes.name}{others}. Add it there, or remove the edge.{hint}"
+    return [f"{edges.name}: {problem}" if edges.rows is None else edges.rows.at(row[0], problem)]
+
+
+def kinds(ids: pa.Array, ends: np.ndarray, sides: tuple[str, str]) -> Tensor:
+    """Of a bipartite graph's nodes. One with no edge has a kind only if its id starts with it."""
+    found = np.full(len(ids), UNKNOWN_KIND)
+    for kind, side in enumerate(sides):
+        found[mask(pc.starts_with(ids, f"{side}:"))] = kind
+    found[ends[0]], found[ends[1]] = 0, 1
+    return torch.from_numpy(found)
+
+
+def check_edge_ids(edges: Edges, keys: Keys) -> None:
+    """For a graph without a node table, where any new spelling is a new node."""
+    if keys.exact_ids:
+        return
+    ids, name = edges.ids, edges.name
+    as_written = "If every spelling is a node of its own, set dataset.exact_ids=true."
+    odd = ids.filter(matches(ids, r"^(0\d+|\d+\.0*|\d(\.\d+)?e\+\d+|na|nan|null|none|#?n/a)$"))
+    numbers = matches(odd, r"^[\d.]+$")
+    twins = _twins(ids, as_numbers(ids)) if keys.numeric_ids is None and numbers.any() else None
+    # Ids are text, so a lone 007 is no 7. Several such pairs, or a 7.0, are a program's doing.
+    if twins and (len(ids) - len(as_numbers(ids).unique()) > 2 or "." in twins):
+        raise GasserError(f"{name}: are {twins} one node? If so, set dataset.numeric_ids=true. {as_written}")
+    if twins:
+        log.warning("%s: ids are text, so %s are two nodes. dataset.numeric_ids=true makes them one.", name, twins)
+    words = odd.filter(~numbers).tolist()
+    among_names = matches(ids, r"\d").sum() < 0.9 * (len(ids) - len(words))
+    if words and not (among_names and set(words) <= {"NA", "Na", "Nan"}):
+        raise GasserError(f"{name}: {listed(words)} looks like a gap or a rounded id: fix those rows. {as_written}")
+    lower = pc.utf8_lower(ids if mask(pc.string_is_ascii(ids)).all() else pc.utf8_normalize(ids, "NFD"))
+    if not lower.equals(ids) and (twins := _twins(ids, lower)):
+        raise GasserError(f"{name}: are {twins} one node? If so, spell them alike. {as_written}")
+
+
+def check_one_kind(edges: Edges, keys: Keys) -> None:
+    if keys.bipartite is None and edges.rows is not None and _like_two_kinds(edges):
+        raise GasserError(
+            f"{edges.name}: some ids stand under both {edges.sides[0]!r} and {edges.sides[1]!r}. If those are two "
+            "kinds of node, set dataset.bipartite=true; if equal ids are one node, dataset.bipartite=false."
+        )
+
+
+def _twins(ids: pa.Array, plain: pa.Array) -> str | None:
+    first = pc.index_in(plain, plain).to_numpy()
+    later = np.flatnonzero(first != np.arange(len(ids)))
+    return f"{ids[first[later[0]]].as_py()!r} and {ids[later[0]].as_py()!r}" if len(later) else None
+
+
+def _used(edges: Edges) -> np.ndarray:
+    used = np.zeros((2, len(edges.ids)), bool)
+    used[0, edges.ends[0]] = used[1, edges.ends[1]] = True
+    return used
+
+
+def _like_two_kinds(edges: Edges) -> bool:
+    """By the columns' names, or because each counts from the start to an end of its own."""
+    named = sum(bool(_LIKE_AN_ITEM.search(side)) for side in edges.sides) == 1
+    if not named and not (mask(pc.ascii_is_decimal(edges.ids)).all() and len(edges.ids) >= 10):
+        return False
+    used = _used(edges)
+    if named:
+        return bool((used[0] & used[1]).any())
+    numbers = edges.ids.cast("float64").to_numpy()
+    sides = [numbers[rows] for rows in used]
+    fewer, more = sorted(side.max() for side in sides)
+    counted = all(side.min() <= 1 and len(side) >= 0.8 * side.max() for side in sides)
+    if not counted or more < 1.2 * fewer:
+        return False
+    # A graph that stores each pair once, or grows by attachment, keeps to one order.
+    order = np.sign(np.diff(numbers[edges.ends[:, :1_000_000]], axis=0))
+    return bool(order.min() < 0 < order.max() or (order == 0).any())
