@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
@@ -16,6 +16,7 @@ from gasser.batches.base import Batches
 from gasser.batches.clusters import Automatic
 from gasser.cache import Cache
 from gasser.datasets.base import Dataset
+from gasser.datasets.file import FileGraph, as_graph
 from gasser.embedder import Embedder
 from gasser.encoders.base import Encoder
 from gasser.encoders.gcn import GCN
@@ -27,7 +28,6 @@ from gasser.heads.base import Head
 from gasser.method import Method
 from gasser.probes.base import Encoding, Probe
 from gasser.probes.frozen import as_probe
-from gasser.reading.build import as_graph
 from gasser.results.model_file import load_model
 from gasser.run import run
 from gasser.support.runtime import CPU, Runtime, as_guest
@@ -36,9 +36,6 @@ from gasser.tasks.classify import Classify
 from gasser.tasks.predictor import node_ids
 from gasser.training.trainer import Trainer
 from gasser.view import View
-
-if TYPE_CHECKING:
-    from gasser.datasets.file import File
 
 PathLike = str | os.PathLike[str]
 
@@ -53,18 +50,7 @@ def read(path: Any, **keys: Any) -> Graph:
     >>> graph = gasser.read("edges.csv", nodes="nodes.csv", label="segment")
     """
     with as_guest(CPU):
-        graph = file_dataset(path, keys).read(Path())
-    settings = {each.name: keys[each.name] for each in fields(Dataset) if each.name in keys}
-    return _ReadGraph(**{each.name: getattr(graph, each.name) for each in fields(Graph)}, dataset_settings=settings)
-
-
-def file_dataset(path: Any, keys: dict[str, Any]) -> "File":
-    from gasser.datasets.file import File  # imports pandas
-
-    known = sorted(each.name for each in fields(File))
-    if unknown := set(keys) - set(known):
-        raise GasserError(f"There is no key {min(unknown)} for files: choose from {', '.join(known)}.")
-    return File(**keys | {"path": path})
+        return FileGraph.read(path, keys)
 
 
 def fit(
@@ -104,13 +90,15 @@ def fit(
     checks.whole("seed", seed, 0)
     named, chosen, folds = _by_name(method, task, probe)
     parts = _method(named, framework, augmentation, encoder)
-    checks.kind("batches", batches or Automatic(), Batches, "Clusters(), from gasser.batches.clusters")
+    if batches is None:
+        batches = Automatic()
+    checks.kind("batches", batches, Batches, "Clusters(), from gasser.batches.clusters")
     runtime = Runtime.choose(str(device), precision, cuda_graphs)
-    trainer = Trainer(
-        runtime, seed, cache=Cache(None if cache_dir is None else Path(cache_dir)), batches=batches or Automatic()
-    )
+    cache = Cache(None if cache_dir is None else Path(cache_dir))
+    trainer = Trainer(runtime, seed, cache=cache, batches=batches)
+    splits = [0] if method is None and task is None else None  # the plain call only embeds, so one split is enough
     with as_guest(runtime.device):
-        dataset = _InMemory.of(as_graph(data), normalize, folds, first_split=method is None and task is None)
+        dataset = _in_memory(as_graph(data), normalize, folds, splits)
         outcome = run(dataset.load(Path()), dataset.scored_splits, parts, chosen, NoAttack(), trainer)
         model = Embedder(outcome.trained, runtime, outcome.predictor)
     model.metrics = outcome.summary["metrics"]
@@ -147,7 +135,7 @@ def evaluate(
     """
     _, chosen, _ = _by_name(None, task, probe)
     with as_guest(CPU):
-        dataset = _InMemory.of(as_graph(data), "none")
+        dataset = _in_memory(as_graph(data), "none")
         graph, held_out = chosen.hold_out(dataset.graph, dataset.scored_splits, seed)
         if chosen.ranking_metric(held_out) is None:
             raise GasserError("The graph has no labels to score the embeddings on: give it some.")
@@ -159,7 +147,7 @@ def evaluate(
                 'its embeddings, as in gasser.evaluate(my_method, graph, task="links").'
             )
         encoding = Encoding(_rows(embeddings, graph), trainer=Trainer(Runtime(), seed))
-        fits = chosen.fit(encoding, [each.supervision for each in held_out])
+        fits = chosen.fit(encoding, [part.supervision for part in held_out])
         return mean_metrics(list(map(chosen.score, fits, held_out)))
 
 
@@ -203,9 +191,8 @@ def _holds_ids(column: Any, ids: list[str]) -> bool:
 
 def _by_name(method: str | None, task: Any, probe: Any) -> tuple[Method | None, Task, int | None]:
     """What the config files make of the choices that are names. Also returns the method's number of folds."""
-    names = {
-        group: each for group, each in {"method": method, "task": task, "probe": probe}.items() if isinstance(each, str)
-    }
+    choices = {"method": method, "task": task, "probe": probe}
+    names = {group: choice for group, choice in choices.items() if isinstance(choice, str)}
     named, folds = None, None
     configured: Task = Classify()
     if names:
@@ -231,28 +218,27 @@ def _method(named: Method | None, framework: Any, augmentation: Any, encoder: An
     return Method(framework, encoder, augmentation)
 
 
-@dataclass(frozen=True, eq=False)
-class _ReadGraph(Graph):
-    """Remembers those of `read`'s keys that apply only later, to the scaling and the split."""
-
-    dataset_settings: dict[str, Any] | None = None
-
-
 @dataclass(kw_only=True)
 class _InMemory(Dataset):
     graph: Graph
 
-    @classmethod
-    def of(cls, graph: Graph, normalize: str, folds: int | None = None, first_split: bool = False) -> "_InMemory":
-        given = getattr(graph, "dataset_settings", None) or {}
-        if graph.splits and (
-            key := next((each for each in ("train_share", "val_share", "folds") if each in given), None)
-        ):
-            raise GasserError(f"{key} cannot take effect: this graph comes with its own split. Leave it out.")
-        settings: dict[str, Any] = {"splits": [0] if first_split else None, "normalize": normalize}
-        settings["folds"] = None if {"train_share", "val_share"} & set(given) else folds
-        settings |= given | ({} if normalize == "auto" else {"normalize": normalize})
-        return cls(graph=graph, **settings)
-
     def read(self, root: Path) -> Graph:
         return self.graph
+
+
+def _in_memory(graph: Graph, normalize: str, folds: int | None = None, splits: list[int] | None = None) -> _InMemory:
+    """A dataset that scales and splits the graph. The keys that `read` was given come before these defaults."""
+    stated: dict[str, Any] = {}
+    if isinstance(graph, FileGraph):
+        names = graph.stated_keys & {field.name for field in fields(Dataset)}
+        stated = {name: getattr(graph.dataset, name) for name in names}
+    of_drawn_splits = sorted(stated.keys() & {"train_share", "val_share", "folds"})
+    if of_drawn_splits and graph.splits:
+        raise GasserError(
+            f"{of_drawn_splits[0]} cannot take effect: this graph comes with its own split. Leave it out."
+        )
+    settings: dict[str, Any] = {"splits": splits, "folds": None if of_drawn_splits else folds, "normalize": normalize}
+    settings |= stated
+    if normalize != "auto":
+        settings["normalize"] = normalize
+    return _InMemory(graph=graph, **settings)

@@ -10,11 +10,11 @@ from torch.nn.functional import normalize
 
 from gasser import checks
 from gasser.cache import Cache
+from gasser.datasets.file import as_graph
 from gasser.errors import GasserError
 from gasser.features.structural import structure_digest
 from gasser.graph import Graph
 from gasser.method import Trained
-from gasser.reading.build import as_graph
 from gasser.reading.shift import check_shift, summarise
 from gasser.results.model_file import NO_LABELS, is_model, save_model
 from gasser.support import memory
@@ -46,7 +46,9 @@ class Embedder:
             f"This model embeds but cannot predict, since it has no head: {no_head.rstrip('.')}. "
             "Train it again, with labels or a task."
         )
-        self.predictor = predictor and replace(predictor, scorer=predictor.scorer.to(runtime.device))
+        if predictor is not None:
+            predictor = replace(predictor, scorer=predictor.scorer.to(runtime.device))
+        self.predictor = predictor
         self.metrics: dict[str, float] = {}
         trained.features.move_to(runtime.device)
 
@@ -87,10 +89,12 @@ class Embedder:
         """
         checks.whole("k", k)
         graph, embeddings = self.embedded(data)
-        if str(node) not in (ids := node_ids(graph)):
+        ids = node_ids(graph)
+        if str(node) not in ids:
             raise GasserError(f"The graph has no node {node!r}: give one of its ids, such as {ids[0]!r}.")
         with as_guest(self._device):
-            rows, place = normalize(embeddings - embeddings.mean(0)), ids.index(str(node))
+            rows = normalize(embeddings - embeddings.mean(0))
+            place = ids.index(str(node))
             cosines = (rows @ rows[place]).clamp_(-1, 1).cpu()
         cosines[place] = -2
         best = cosines.topk(min(k, len(ids) - 1))

@@ -50,7 +50,6 @@ class Graph:
     targets: Tensor | None = None
     target_names: tuple[str, ...] | None = None
     schema: dict[str, Any] | None = None  # how a user's columns became the features, as JSON values
-    source: Any = None  # what it takes to make the features again under another schema
     summary: dict[str, Any] | None = None  # of the data as it was read, to compare a later graph with
     kinds: Tensor | None = None  # (n,): 0 or 1, or UNKNOWN_KIND, where the user has said how many kinds there are
     stated_directed: bool | None = None
@@ -90,11 +89,17 @@ class Graph:
         weights = torch.ones_like(edge_index[0]).float() if edge_weight is None else edge_weight.float()
         _check(features, edge_index, weights)
         kept = (edge_index[0] != edge_index[1]) & (weights > 0)
-        (source, target), weights = (edge_index, weights) if kept.all() else (edge_index[:, kept], weights[kept])
+        if not kept.all():
+            edge_index, weights = edge_index[:, kept], weights[kept]
+        source, target = edge_index
         with estimated("Merging edges", len(weights) / 5e6):
-            keys, edge = source.minimum(target).mul_(n).add_(source.maximum(target)).unique(return_inverse=True)
+            # In place, since the largest graphs have no room for copies.
+            keys = source.minimum(target).mul_(n).add_(source.maximum(target))
+            keys, edge = keys.unique(return_inverse=True)
         directions = kept.new_zeros(2, len(keys))
-        directions.view(-1)[(source > target).long().mul_(len(keys)).add_(edge)] = kept.new_ones(())
+        flat_places = (source > target).long().mul_(len(keys)).add_(edge)  # row 1 is higher→lower
+        directions.view(-1)[flat_places] = kept.new_ones(())
+        del flat_places
         merged = weights.new_zeros(len(keys)).scatter_reduce_(0, edge, weights, "amax")
         edges = torch.stack([keys // n, keys % n])
         graph = cls(fastest_form(features), edges, merged, directions, labels, splits, node_ids, class_names)
@@ -158,7 +163,7 @@ class Graph:
         else:
             parts = [features + 0.0]  # so that -0.0 counts as 0.0
         parts += [self.edges.new_tensor(features.shape), self.edges, self.weights, self.directions]
-        parts += [each for each in (self.labels, self.targets, self.kinds) if each is not None]
+        parts += [tensor for tensor in (self.labels, self.targets, self.kinds) if tensor is not None]
         if self.stated_directed is not None:
             parts.append(self.edges.new_tensor(int(self.stated_directed)))
         parts += [nodes for split in self.splits for nodes in (split.train, split.val, split.test)]
@@ -232,7 +237,8 @@ def _check(features: Matrix, edge_index: Tensor, weights: Tensor) -> None:
     if edge_index.dim() != 2 or len(edge_index) != 2:
         raise GasserError(f"edge_index has shape {tuple(edge_index.shape)}: give it two rows.")
     n = features.shape[0]
-    if len(unknown := edge_index[(edge_index < 0) | (edge_index >= n)]):
+    unknown = edge_index[(edge_index < 0) | (edge_index >= n)]
+    if len(unknown):
         raise GasserError(f"An edge names node {int(unknown[0])}, but the nodes are 0 to {n - 1}: fix it.")
     if weights.shape != edge_index[0].shape or not bool((weights.isfinite() & (weights >= 0)).all()):
         raise GasserError("Edge weights must be finite and not negative, one for each edge.")

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from gasser.attacks.base import InformedAttack
+from gasser.datasets.file import File
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph
@@ -20,15 +21,14 @@ class FromFile(InformedAttack):
     path: str
 
     def __call__(self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None) -> Graph:
-        from gasser.datasets.file import File  # imports pandas
-
         if supervision is not None and supervision.train_nodes.dim() > 1:
             raise GasserError("attack=file would bring back the edges that task=links holds out: use attack=random.")
         with hushed():
             read = File(path=self.path, label=None, bipartite=False, exact_ids=True).read(Path())
         places = {name: place for place, name in enumerate(graph.node_ids or map(str, range(graph.num_nodes)))}
         names = read.node_ids or tuple(map(str, range(read.num_nodes)))
-        if unknown := [name for name in names if name not in places]:
+        unknown = [name for name in names if name not in places]
+        if unknown:
             raise GasserError(
                 f"{self.path} names the node {unknown[0]!r}, which the graph lacks: use the graph's own ids."
             )

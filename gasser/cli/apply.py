@@ -2,7 +2,10 @@
 
 import argparse
 import logging
+import re
 import sys
+from contextlib import suppress
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,7 @@ import yaml
 from gasser import checks
 from gasser.errors import GasserError
 from gasser.evaluation import names
+from gasser.reading.keys import Keys
 from gasser.results import migration
 from gasser.results.owned import OwnedFolder
 from gasser.support.files import describe, write_json
@@ -37,18 +41,32 @@ def main() -> None:
         action="extend",
         help="keys of dataset=file that differ from the job's, or allow_shift=true",
     )
-    logging.basicConfig(format="%(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    logging.basicConfig(handlers=[handler])
     logging.getLogger("gasser").setLevel(logging.INFO)
     try:
         apply(parser.parse_args())
     except (GasserError, OSError) as error:
-        sys.exit(f"Error: {describe(error, '--out')}")
+        sys.exit(f"Error: {_with_set(describe(error, '--out'))}")
     except KeyboardInterrupt:
         sys.exit(130)
 
 
+def _with_set(message: str) -> str:
+    """Turns train.py's dataset.KEY=VALUE into this command's --set KEY=VALUE."""
+    keys = "|".join(field.name for field in fields(Keys))
+    return re.sub(rf"""(['"]?)\bdataset\.({keys})\b""", r"--set \1\2", message).replace("set --set ", "give --set ")
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return _with_set(record.getMessage())
+
+
 def apply(arguments: argparse.Namespace) -> None:
-    from gasser.api import file_dataset, load  # imports torch
+    from gasser.api import load  # imports torch
+    from gasser.datasets.file import File
     from gasser.results.artifacts import save_embeddings, write_table
 
     out, keys = arguments.out, dict(map(_key, arguments.set))
@@ -62,8 +80,9 @@ def apply(arguments: argparse.Namespace) -> None:
     folder = OwnedFolder(out, "--out", inputs, migration.unlisted_predictions(out).__contains__)
     folder.check(f"{table}{suffix}" for table in tables for suffix in (".csv", ".parquet"))
 
-    files = file_dataset(arguments.edges, {"nodes": arguments.nodes} | keys)
-    graph = files.read_like(model.trained.schema or {"features": "array"})
+    schema = model.trained.schema or {"features": "array"}
+    files = File.with_keys(arguments.edges, {"nodes": arguments.nodes} | schema.get("keys", {}) | keys)
+    graph = replace(files.contents().graph(schema), stated_directed=files.directed)
     graph, embeddings = model.embedded(graph, allow_shift)
     scores = {} if model.predictor is None else model.scores(graph, embeddings)
     with folder.writing("apply", stale=lambda origin: origin in ("apply", "")) as scratch:
@@ -84,11 +103,9 @@ def apply(arguments: argparse.Namespace) -> None:
 
 def _key(line: str) -> tuple[str, Any]:
     key, equals, value = line.partition("=")
-    try:
-        if equals:
+    if equals:
+        with suppress(yaml.YAMLError):
             return key.removeprefix("dataset."), _value(value)
-    except yaml.YAMLError:
-        pass
     raise GasserError(f"--set cannot read {line!r}: write KEY=VALUE, as in decimal=comma.")
 
 

@@ -96,7 +96,8 @@ class Dataset(Component, ABC):
 
     def scored_splits(self, graph: Graph, seed: int, cross_validate: bool = True) -> dict[int, Split]:
         """The chosen ones of the graph's own splits, or of those drawn from the seed; none without labels."""
-        if (labels := strata(graph)) is None:
+        labels = strata(graph)
+        if labels is None:
             return {}
         splits, rng = graph.splits, numpy_stream(seed, "split")
         if not splits and self.folds and cross_validate:
@@ -114,6 +115,7 @@ class Dataset(Component, ABC):
             if graph.splits:
                 split = completed(split, labels.numpy(), numpy_stream(seed, f"missing parts {index}"))
             scored[index] = usable(split, graph, index)
-        if (count := self.train_per_class) is None:
-            return scored
-        return {at: with_few_labels(each, graph, count, numpy_stream(seed, f"few {at}")) for at, each in scored.items()}
+        if self.train_per_class is not None:
+            for index, split in scored.items():
+                scored[index] = with_few_labels(split, graph, self.train_per_class, numpy_stream(seed, f"few {index}"))
+        return scored

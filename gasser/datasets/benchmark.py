@@ -5,7 +5,6 @@ import tempfile
 from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import torch
@@ -15,7 +14,7 @@ from gasser.datasets.base import Dataset
 from gasser.datasets.download import fetch_missing
 from gasser.errors import GasserError
 from gasser.graph import Graph, tensor_digest
-from gasser.reading.build import graph_from_data
+from gasser.reading.arrays import Arrays
 from gasser.support.files import digest, file_digest
 from gasser.support.sources import source_digest
 from gasser.support.sparse import SparseMatrix
@@ -43,7 +42,7 @@ class Benchmark(Dataset):
 
     @abstractmethod
     def parse(self, root: Path) -> Any:
-        """A `Data`, from raw files that are in place below `root`."""
+        """A `Data` or a dictionary like it, from raw files that are in place below `root`."""
 
     def files(self, root: Path) -> list[Path]:
         return [root / self.raw_folder / Path(path).name for path in self.remote_paths()]
@@ -58,7 +57,7 @@ class Benchmark(Dataset):
         entries = [tensors.pop(name) for name in ("rows", "columns", "values")]
         n, d = stored.notes["shape"]
         features = SparseMatrix.from_entries(entries[0], entries[1], entries[2], (n, d))
-        graph = graph_from_data(SimpleNamespace(x=features, **tensors))
+        graph = Arrays(tensors | {"x": features}, name=self.name).graph()
         if content_digest(graph) != self.content:
             found = f"they hold another graph, of {graph.num_nodes:,} nodes and {graph.num_edges:,} edges"
             if self.content_from_a_copy:
@@ -84,15 +83,15 @@ class Benchmark(Dataset):
                 raise
             except Exception as error:
                 raise self.damaged(root, f"they cannot be read ({error})") from error
-        features = SparseMatrix.from_dense(torch.as_tensor(data.x).float())
+        features = SparseMatrix.from_dense(torch.as_tensor(data["x"]).float())
         tensors = {
             "rows": features.layout.rows,
             "columns": features.layout.columns,
             "values": features.values,
         }
         for name in ("edge_index", "y", "train_mask", "val_mask", "test_mask"):
-            if (tensor := getattr(data, name, None)) is not None:
-                tensors[name] = torch.as_tensor(tensor)
+            if name in data:
+                tensors[name] = torch.as_tensor(data[name])
         return Bundle(tensors, {"shape": features.shape})
 
 

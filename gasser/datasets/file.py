@@ -1,30 +1,19 @@
-"""A user's graph, from files or from tables in memory."""
+"""A user's graph, from files or from objects in memory."""
 
-import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
-
-import pyarrow as pa
-import torch
+from typing import TYPE_CHECKING, Any
 
 from gasser.datasets.base import Dataset
-from gasser.errors import GasserError, SettingError
+from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.reading import limits
-from gasser.reading.build import graph_from_data
-from gasser.reading.columns.features import features_like
-from gasser.reading.formats.choose import path_of, read_edges, read_table
-from gasser.reading.keys import Keys
-from gasser.reading.table import Table, raise_all
-from gasser.reading.tables import Schema, assemble, node_ids, wanted_nodes
-from gasser.support.sparse import fastest_form
+from gasser.reading.arrays import Arrays
+from gasser.reading.build import Schema
+from gasser.reading.keys import Keys, path_of
 
-log = logging.getLogger(__name__)
-
-_MOST_KEPT_CELLS = 10_000_000  # a larger node table is read again if another model needs it
-# Under other values of these, a table gives other edges or other cells.
-_KEYS_THAT_NEED_THE_FILES = ("weight", "bipartite", "numeric_ids", "layout", "categories")
+if TYPE_CHECKING:
+    from gasser.reading.tables import Tables
 
 
 @dataclass(kw_only=True)
@@ -41,89 +30,76 @@ class File(Dataset, Keys):
     def __post_init__(self) -> None:
         Dataset.__post_init__(self)
         Keys.__post_init__(self)
-        if self.nodes is not None and (path := path_of(self.path)) and path.suffix.lower() in (".pt", ".pth"):
-            raise SettingError(f"nodes goes with an edge table, and {self.path} holds its own nodes: leave it out.")
+
+    @classmethod
+    def with_keys(cls, path: Any, keys: dict[str, Any]) -> "File":
+        known = sorted(field.name for field in fields(cls))
+        unknown = set(keys) - set(known)
+        if unknown:
+            raise GasserError(f"There is no key {min(unknown)} for files: choose from {', '.join(known)}.")
+        return cls(**keys | {"path": path})
 
     def files(self, root: Path) -> list[Path] | None:
-        given = [path_of(each) for each in (self.path, self.nodes) if each is not None]
-        for path in (paths := [path for path in given if path is not None]):
+        given = [path_of(source) for source in (self.path, self.nodes) if source is not None]
+        paths = [path for path in given if path is not None]
+        for path in paths:
             limits.check_file(path)
         return paths if paths == given else None
 
+    def contents(self) -> "Tables | Arrays":
+        from gasser.reading.formats.choose import read  # imports pandas
+
+        return read(self.path, self.nodes, self)
+
     def read(self, root: Path) -> Graph:
-        return self._read(None)
+        return replace(self.contents().graph(), stated_directed=self.directed)
 
     def read_like(self, schema: Schema) -> Graph:
         """With the features of the graph that had this `Graph.schema`, whose keys hold unless this one sets its own."""
-        return self._with_keys_of(schema)._read(schema)
-
-    def _with_keys_of(self, schema: Schema) -> "File":
-        return replace(self, **schema.get("keys", {}) | self.changed())
-
-    def _read(self, schema: Schema | None) -> Graph:
-        data, nodes = self._data(schema)
-        if nodes is not None and len(nodes) * len(nodes.columns) > _MOST_KEPT_CELLS:
-            nodes = None
-        pa.default_memory_pool().release_unused()  # merging the edges needs the room
-        try:
-            weighted, labelled = self.weight is not None, self.label is not None
-            graph = graph_from_data(
-                data, labelled=labelled, tell=True, weighted=weighted, unlabelled=self.unlabelled, like=schema
-            )
-        except GasserError as error:
-            raise GasserError(f"{path}: {error}" if (path := path_of(self.path)) else str(error)) from error
-        own = (graph.schema or {}) | {"keys": self.stored()}
-        if self.bipartite is False:
-            graph = replace(graph, kinds=torch.zeros(graph.num_nodes, dtype=torch.long))
-        schema = schema if schema and "columns" in schema else own
-        return replace(graph, schema=schema, source=Source(self, nodes), stated_directed=self.directed)
-
-    def _data(self, schema: Schema | None) -> tuple[Any, Table | None]:
-        """Both files are read, whatever is wrong with one, so that one error can tell of both."""
-        problems: list[str] = []
-        nodes = ids = None
-        try:
-            if self.nodes is not None:
-                ids = node_ids(table := read_table(self.nodes, wanted_nodes(self, schema), self), self)
-                nodes = table
-        except GasserError as error:
-            problems.append(str(error))
-        try:
-            found = read_edges(self.path, self, ids, problems, may_be_empty=schema is not None and ids is not None)
-        except GasserError as error:
-            problems.append(str(error))
-            found = None, None
-        if self.nodes is not None and nodes is None:
-            raise_all(problems)
-        if isinstance(found, tuple):
-            return assemble(found[0], found[1] if nodes is None else nodes, self, schema, problems)
-        if nodes is not None:
-            raise GasserError(
-                f"dataset.nodes goes with edges alone, and {self.path} holds its own nodes: leave it out."
-            )
-        return found, None
+        return replace(self.after(schema).contents().graph(schema), stated_directed=self.directed)
 
 
-@dataclass(frozen=True, eq=False)
-class Source:
-    """What a graph keeps of its files, so that it can be given another model's features."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FileGraph(Graph):
+    """What `gasser.read` returns: a graph, with the dataset and the tables that it came from."""
 
-    file: File
-    nodes: Table | None
+    dataset: File
+    contents: "Tables | Arrays"
+    stated_keys: frozenset[str]  # those that the caller gave, which a method's defaults must not replace
 
-    def like(self, graph: Graph, schema: Schema) -> Graph:
-        own, wanted, file = (graph.schema or {}).get("features"), schema["features"], self.file._with_keys_of(schema)
-        same_edges = all(getattr(file, key) == getattr(self.file, key) for key in _KEYS_THAT_NEED_THE_FILES)
-        if same_edges and own == "array" and wanted != "structural":
-            return graph
-        if same_edges and wanted == "columns" and self.nodes is not None:
-            problems: list[str] = []
-            features, summary = features_like(self.nodes, schema, file, problems)
-            raise_all(problems)
-            assert features is not None
-            return replace(graph, features=fastest_form(features).to(graph.device), schema=schema, summary=summary)
-        if same_edges and own == wanted == "structural" and schema.get("by_id", True):
-            return graph
-        again = self.file.read_like(schema)
-        labels = ("labels", "class_names", "targets", "target_names", "splits")
-        return replace(again, **{key: getattr(graph, key) for key in labels if again.node_ids == graph.node_ids})
+    @classmethod
+    def read(cls, path: Any, keys: dict[str, Any]) -> "FileGraph":
+        dataset = File.with_keys(path, keys)
+        contents = dataset.contents()
+        graph = replace(contents.graph(), stated_directed=dataset.directed)
+        parts = {field.name: getattr(graph, field.name) for field in fields(Graph)}
+        return cls(**parts, dataset=dataset, contents=contents, stated_keys=frozenset(keys))
+
+    def like(self, schema: Schema) -> Graph:
+        """With the features of the graph that had this schema, and with its own labels."""
+        if schema == self.schema:
+            return self
+        if schema["features"] != "structural" and (self.schema or {}).get("features") == "array":
+            return self
+        graph = replace(self.contents, keys=self.dataset.after(schema)).graph(schema)
+        kept = ["stated_directed"]
+        if graph.node_ids == self.node_ids:
+            kept += ["labels", "class_names", "targets", "target_names", "splits"]
+        return replace(graph, **{name: getattr(self, name) for name in kept})
+
+
+def as_graph(thing: Any, *, labelled: bool = True, schema: Schema | None = None) -> Graph:
+    """Takes a `Graph`, PyG data, a networkx graph, a SciPy matrix, a DataFrame of edges or a file's path.
+
+    With a model's `schema`, named columns become that model's features. A `Graph` keeps its labels.
+    """
+    if isinstance(thing, FileGraph) and schema is not None:
+        return thing.like(schema)
+    if isinstance(thing, Graph):
+        return thing
+    file = File(path=thing, label="label" if labelled else None)
+    if type(thing).__module__.startswith("torch_geometric") or hasattr(thing, "edge_index"):
+        arrays = Arrays(thing, file)
+        if not arrays.node_attributes():
+            return arrays.graph(schema)
+    return file.read(Path()) if schema is None else file.read_like(schema)

@@ -1,17 +1,18 @@
 """Any dataset class of PyTorch Geometric or OGB that holds one graph."""
 
 import inspect
+import io
 import logging
 import pickle
 import random
 import socket
+import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NoReturn
-from unittest.mock import patch
+from typing import Any
 
 from filelock import FileLock
 
@@ -20,7 +21,7 @@ from gasser.datasets.base import Dataset
 from gasser.datasets.download import TIMEOUT_SECONDS
 from gasser.errors import GasserError
 from gasser.graph import Graph
-from gasser.reading.build import graph_from_data
+from gasser.reading.arrays import Arrays
 from gasser.support.runtime import CPU
 from gasser.support.seeds import global_stream
 
@@ -36,12 +37,18 @@ class PygDataset(Dataset):
     normalize: str = "auto"
 
     def read(self, root: Path) -> Graph:
-        name, arguments, from_ogb = self.loader.__name__, self._checked_arguments(root), ogb.provides(self.loader)
+        name = self.loader.__name__
+        arguments = self._checked_arguments(root)
         folder = Path(arguments.get("root", root))
+        from_ogb = ogb.provides(self.loader)
         if from_ogb:
-            folder = ogb.folder_of(str(folder), str(arguments.get("name", "")))
+            folder = ogb.folder_of(folder, str(arguments.get("name", "")))
         root.mkdir(parents=True, exist_ok=True)
-        with FileLock(root / f".{name}.lock"), _unattended(name), ogb.unattended(folder) if from_ogb else nullcontext():
+        with (
+            FileLock(root / f".{name}.lock"),
+            ogb.tensors_only() if from_ogb else nullcontext(),
+            _unattended(name, answers=ogb.answers(folder) if from_ogb else "") as printed,
+        ):
             try:
                 data = self._only_graph(arguments)
             except (GasserError, MemoryError):
@@ -52,17 +59,23 @@ class PygDataset(Dataset):
                     "processed folder there, and any split_dict.pt, to read the raw files instead."
                 ) from error
             except Exception as error:
+                if isinstance(error, EOFError) and "reading a line" in str(error):  # of input(), not of a file
+                    question = printed.getvalue().strip().rpartition("\n")[2]
+                    raise GasserError(
+                        f"{name} asks {question!r}, and a job cannot answer: load it once in Python first, or unpack "
+                        f"its archive so that {folder / 'raw'} exists."
+                    ) from error
                 raise GasserError(
                     f"{name} could not be loaded ({type(error).__name__}: {error}). Check its arguments; with no "
                     f"network, put its raw files below {folder}."
                 ) from error
-        return graph_from_data(data, tell=True)
+        return Arrays(data, name=name, verbose=True).graph()
 
     def _checked_arguments(self, root: Path) -> dict[str, Any]:
         name, arguments, signature = self.loader.__name__, dict(self.arguments), inspect.signature(self.loader)
         if ogb.provides(self.loader) and not hasattr(self.loader, "processed_paths"):
             raise GasserError(f"{name} gives no PyG graph: use ogb.nodeproppred.PygNodePropPredDataset.")
-        named = [key for key, each in signature.parameters.items() if each.kind is not each.VAR_KEYWORD]
+        named = [key for key, parameter in signature.parameters.items() if parameter.kind != parameter.VAR_KEYWORD]
         for key in sorted(set(arguments) - set(named)):
             if len(named) == len(signature.parameters):
                 raise GasserError(f"There is no key dataset.{key} with {name}, which takes: {', '.join(named)}.")
@@ -103,20 +116,18 @@ def _seeded() -> Iterator[None]:
 
 
 @contextmanager
-def _unattended(name: str) -> Iterator[None]:
-    """The loader waits for neither a keyboard nor a silent server, and its warnings reach the job's log."""
-
-    def refuse(question: str = "") -> NoReturn:
-        raise GasserError(f"{name} asks {question.strip()!r}, and a job cannot answer: load it once in Python first.")
-
-    timeout = socket.getdefaulttimeout()
+def _unattended(name: str, answers: str) -> Iterator[io.StringIO]:
+    """The loader waits for neither a keyboard nor a silent server. Gives what it prints, and logs its warnings."""
+    timeout, stdin = socket.getdefaulttimeout(), sys.stdin
     socket.setdefaulttimeout(timeout or TIMEOUT_SECONDS)
+    sys.stdin = io.StringIO(answers)
     try:
-        with patch("builtins.input", refuse), warnings.catch_warnings(record=True) as caught:
-            yield
+        with redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings(record=True) as caught:
+            yield printed
     finally:
+        sys.stdin = stdin
         socket.setdefaulttimeout(timeout)
     # Such as that a processed file from an earlier load makes it ignore `pre_transform`.
-    for each in caught:
-        if issubclass(each.category, UserWarning):
-            log.warning("%s: %s", name, each.message)
+    for warning in caught:
+        if issubclass(warning.category, UserWarning):
+            log.warning("%s: %s", name, warning.message)

@@ -16,7 +16,7 @@ def strata(graph: Graph) -> torch.Tensor | None:
     """The classes that a split keeps in proportion. Nodes with numbers, or with several labels, are all of one."""
     if graph.labels is not None or graph.targets is None:
         return graph.labels
-    return graph.targets.isnan().any(1) * UNLABELLED
+    return torch.where(graph.targets.isnan().any(1), UNLABELLED, 0)
 
 
 def stratified_split(labels: np.ndarray, train_share: float, val_share: float, rng: np.random.Generator) -> Split:
@@ -41,7 +41,7 @@ def folded_splits(labels: np.ndarray, folds: int, rng: np.random.Generator) -> t
     """Each fold is tested once, with the next one for validation and the rest for training."""
     nodes = np.concatenate(_shuffled_classes(labels, rng))
     offsets = [(np.arange(len(nodes)) - fold) % folds for fold in range(folds)]
-    return tuple(_split(nodes[each > 1], nodes[each == 1], nodes[each == 0]) for each in offsets)
+    return tuple(_split(nodes[offset > 1], nodes[offset == 1], nodes[offset == 0]) for offset in offsets)
 
 
 def completed(split: Split, labels: np.ndarray, rng: np.random.Generator) -> Split:
@@ -79,7 +79,8 @@ def with_few_labels(split: Split, graph: Graph, per_class: int, rng: np.random.G
     if graph.labels is None:
         raise GasserError("dataset.train_per_class needs one class for each node: use dataset.train_share instead.")
     classes = _shuffled_classes(graph.labels[split.train].numpy(), rng)
-    if (least := min(map(len, classes))) < per_class:
+    least = min(map(len, classes))
+    if least < per_class:
         log.warning("dataset.train_per_class=%d, but a class has only %d train nodes to keep.", per_class, least)
     kept = torch.from_numpy(np.sort(np.concatenate([places[:per_class] for places in classes])))
     return Split(split.train[kept], split.val, split.test)
@@ -109,7 +110,8 @@ def usable(split: Split, graph: Graph, index: int) -> Split:
             )
     if len(torch.cat(parts).unique()) < sum(split.sizes.values()):
         raise GasserError(f"Split {index} has a node in two of train, val and test: keep each node in one.")
-    if unseen := sorted(set(labels.unique().tolist()) - set(labels[split.train].tolist()) - {UNLABELLED}):
+    unseen = sorted(set(labels.unique().tolist()) - set(labels[split.train].tolist()) - {UNLABELLED})
+    if unseen:
         names = ", ".join(repr(graph.class_names[label] if graph.class_names else label) for label in unseen[:5])
         log.warning(
             "Split %d has no train node of %s, which cannot be learnt: %s.",

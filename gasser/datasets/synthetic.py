@@ -77,5 +77,6 @@ class Synthetic(Dataset):
         words = np.where(rng.random(shape) < self.signal, on_topic, rng.integers(d, size=shape))
         words.sort(1)
         new = np.diff(words, prepend=-1) > 0
-        rows, columns = (torch.from_numpy(each) for each in (np.repeat(np.arange(n), new.sum(1)), words[new]))
+        rows = torch.from_numpy(np.repeat(np.arange(n), new.sum(1)))
+        columns = torch.from_numpy(words[new])
         return SparseMatrix(Layout(rows, columns, (n, d)), torch.ones_like(rows, dtype=torch.float32))

@@ -53,8 +53,9 @@ def load_graph(dataset: Dataset, job: Job, output_root: Path) -> Graph:
 
 
 def _bundle(graph: Graph, warnings: list[str]) -> Bundle:
-    tensors = {name: each for name in _TENSORS if (each := getattr(graph, name)) is not None}
-    if isinstance(features := graph.features, SparseMatrix):
+    tensors = {name: getattr(graph, name) for name in _TENSORS if getattr(graph, name) is not None}
+    features = graph.features
+    if isinstance(features, SparseMatrix):
         tensors |= {"rows": features.layout.rows, "columns": features.layout.columns, "values": features.values}
     else:
         tensors["features"] = features
@@ -70,9 +71,9 @@ def _graph(stored: Bundle) -> Graph:
     if "values" in tensors:
         layout = Layout(tensors["rows"], tensors["columns"], tuple(notes["shape"]))
         parts["features"] = SparseMatrix(layout, tensors["values"])
-    parts |= {name: notes[name] and tuple(notes[name]) for name in _NAMES}
+    parts |= {name: None if notes[name] is None else tuple(notes[name]) for name in _NAMES}
     parts |= {name: notes[name] for name in _NOTES}
-    splits = tuple(
-        Split(*(tensors[f"{part}{at}"] for part in ("train", "val", "test"))) for at in range(notes["splits"])
-    )
-    return Graph(**parts, splits=splits, scaling=Scaling(**notes["scaling"]))
+    splits = []
+    for index in range(notes["splits"]):
+        splits.append(Split(tensors[f"train{index}"], tensors[f"val{index}"], tensors[f"test{index}"]))
+    return Graph(**parts, splits=tuple(splits), scaling=Scaling(**notes["scaling"]))

@@ -1,6 +1,10 @@
-"""The edges, features and splits of a `Data`, under each of the names and types that they come in."""
+"""A graph as arrays under PyTorch Geometric's names, in each of the types that they come in."""
 
 import logging
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,83 +13,202 @@ import torch
 from torch import Tensor
 
 from gasser.errors import GasserError
-from gasser.graph import Split
+from gasser.graph import Graph, Split
 from gasser.reading import limits
+from gasser.reading.build import Nodes, Schema, build_graph, log_graph, named_errors
+from gasser.reading.keys import Keys
+from gasser.reading.labels import LIKE_NO_LABEL, Labels, check_digits, from_numbers
 from gasser.support.sparse import Matrix, SparseMatrix
 
 log = logging.getLogger(__name__)
 
-_PART_NAMES = {"train": ["train"], "val": ["val", "valid"], "test": ["test"]}
+_NO_NODE_ATTRIBUTE = re.compile(r"edge_.*|.*_(mask|idx|index)|weight|adj(_t)?|node_ids|class_names|batch|n_id|pos")
 
 
-def tensor_of(data: Any, name: str) -> Tensor | None:
-    if (value := getattr(data, name, None)) is None:
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    stored: Any  # a `Data`, or a dictionary with the same names
+    keys: Keys = field(default_factory=Keys)
+    name: str = "The graph"
+    verbose: bool = False  # logs what was merged or left out
+
+    def graph(self, schema: Schema | None = None) -> Graph:
+        """`schema` is that of a trained model that the graph is for."""
+        with named_errors(self.name):
+            edge_index, weights, n = self.edges()
+            features = self._features()
+            if features is not None:
+                n = features.shape[0]
+            limits.check_shape(n)
+            labels = Labels() if self.keys.label is None else self._labels(n)
+            nodes = Nodes(features, labels, self.splits(n) if labels else (), self.node_ids(n))
+            graph = build_graph(nodes, n, edge_index, weights, self.keys, schema)
+        if self.verbose:
+            log_graph(graph, edge_index, weights, is_first=schema is None)
+        return graph
+
+    def _get(self, name: str) -> Any:
+        return self.stored.get(name) if isinstance(self.stored, Mapping) else getattr(self.stored, name, None)
+
+    def _tensor(self, name: str) -> Tensor | None:
+        value = self._get(name)
+        if value is None:
+            return None
+        if isinstance(value, np.ndarray) and not value.flags.writeable:
+            value = value.copy()
+        try:
+            tensor = torch.as_tensor(value, device="cpu").detach().as_subclass(Tensor)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise GasserError(f"The data's {name} is not an array of numbers: make it a tensor.") from error
+        if tensor.is_complex():
+            raise GasserError(f"The data's {name} holds complex numbers: give real ones.")
+        return tensor.long() if tensor.dtype in (torch.uint16, torch.uint32, torch.uint64) else tensor
+
+    def edges(self) -> tuple[Tensor, Tensor | None, int]:
+        """The edges, their weights, and the number of nodes if the features do not tell it."""
+        weighted = self.keys.weight is not None
+        edge_index = self._tensor("edge_index")
+        if edge_index is None:
+            name = "adj" if self._get("adj_t") is None else "adj_t"
+            if self._get(name) is None:
+                raise GasserError(
+                    f"This {type(self.stored).__name__} has no edge_index or adj_t: give one graph with one kind of "
+                    "node and edge, as PyG data, a networkx graph, a SciPy matrix or a DataFrame of edges."
+                )
+            rows, columns, values, shape = _entries(self._get(name), name)
+            edge_index = torch.stack([columns, rows] if name == "adj_t" else [rows, columns])
+            return edge_index, values if weighted else None, max(shape)
+        if edge_index.is_floating_point() and edge_index.numel():
+            raise GasserError("edge_index holds fractions: give whole node numbers.")
+        n = 0
+        if self._get("x") is None or not np.prod(np.shape(self._get("x"))):
+            n = self._get("num_nodes") or (int(edge_index.max()) + 1 if edge_index.numel() else 0)
+        return edge_index, self._weights(edge_index.numel() // 2) if weighted else None, max(int(n), 0)
+
+    def _weights(self, count: int) -> Tensor | None:
+        weights = self._tensor("edge_weight")
+        if weights is not None:
+            return weights.flatten()
+        for name in ("weight", "edge_attr"):
+            values = self._tensor(name) if isinstance(self._get(name), Tensor | np.ndarray) else None
+            if values is None or values.shape[:1] != (count,):
+                continue
+            # An edge_attr with zeros is likelier a type than a weight, and those edges would be lost.
+            valid = values >= 0 if name == "weight" else values > 0
+            if values.numel() == count and (values.isfinite() & valid).all():
+                log.info("The data's %s is read as the edges' weights.", name)
+                return values.flatten()
+            if name == "weight":
+                raise GasserError(
+                    "The data's weight is not one number from 0 up for each edge: fix it, delete it, or set "
+                    "dataset.weight=null."
+                )
+            log.info("The data's edge_attr is left out: it is not one weight above 0 for each edge.")
         return None
-    if isinstance(value, np.ndarray) and not value.flags.writeable:
-        value = value.copy()
-    try:
-        tensor = torch.as_tensor(value, device="cpu").detach().as_subclass(Tensor)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise GasserError(f"The data's {name} is not an array of numbers: make it a tensor.") from error
-    if tensor.is_complex():
-        raise GasserError(f"The data's {name} holds complex numbers: give real ones.")
-    return tensor.long() if tensor.dtype in (torch.uint16, torch.uint32, torch.uint64) else tensor
 
+    def _features(self) -> Matrix | None:
+        stored = self._get("x")
+        if isinstance(stored, SparseMatrix):
+            return stored
+        if scipy.sparse.issparse(stored) or (isinstance(stored, Tensor) and stored.layout != torch.strided):
+            return SparseMatrix.from_entries(*_entries(stored, "x"))
+        features = self._tensor("x")
+        if features is None or not features.numel():
+            return None
+        features = features if features.dim() > 1 else features.reshape(-1, 1)
+        if features.dim() == 2 and features.dtype in (torch.float64, torch.int64):
+            for column in (features.amin(0).abs() > 1000).nonzero().flatten().tolist():
+                check_digits(features[:, column], f"x[{column}]")
+        return features
 
-def edges_of(data: Any, weighted: bool) -> tuple[Tensor, Tensor | None, int]:
-    """The edges, their weights, and the number of nodes if the features do not tell it."""
-    if (edges := tensor_of(data, "edge_index")) is None:
-        for name in ("adj_t", "adj"):
-            if (matrix := getattr(data, name, None)) is not None:
-                rows, columns, values, shape = _entries(matrix, name)
-                edges = torch.stack([columns, rows] if name == "adj_t" else [rows, columns])
-                return edges, values if weighted else None, max(shape)
-        raise GasserError(
-            f"This {type(data).__name__} has no edge_index or adj_t: give one graph with one kind of node and edge, "
-            "as PyG data, a networkx graph, a SciPy matrix or a DataFrame of edges."
-        )
-    if edges.is_floating_point() and edges.numel():
-        raise GasserError("edge_index holds fractions: give whole node numbers.")
-    featured = getattr(data, "x", None) is not None and np.prod(np.shape(data.x)) > 0
-    size = 0 if featured else getattr(data, "num_nodes", None) or (int(edges.max()) + 1 if edges.numel() else 0)
-    return edges, _weights(data, edges.numel() // 2) if weighted else None, max(int(size), 0)
+    def node_attributes(self) -> dict[str, list[Any]]:
+        """Of a `Data` with no `x`: what has an entry for each node, if that is more than `y`."""
+        if not hasattr(type(self.stored), "is_node_attr") or self._get("x") is not None:
+            return {}
+        names = [name for name in self.stored.to_dict() if not _NO_NODE_ATTRIBUTE.fullmatch(name)]
+        attributes = {}
+        for name in sorted(names):
+            values = self._get(name)
+            if isinstance(values, list | Tensor | np.ndarray) and self.stored.is_node_attr(name):
+                attributes[name] = values if isinstance(values, list) else values.tolist()
+        return attributes if attributes.keys() - {"y"} else {}
 
+    def node_ids(self, n: int) -> tuple[str, ...] | None:
+        ids = self._get("node_ids")
+        if not isinstance(ids, tuple | list | np.ndarray | Tensor) or len(ids) != n:
+            return None
+        return tuple(map(str, ids if isinstance(ids, tuple | list) else ids.tolist()))
 
-def _weights(data: Any, count: int) -> Tensor | None:
-    if (weights := tensor_of(data, "edge_weight")) is not None:
-        return weights.flatten()
-    for name in ("weight", "edge_attr"):
-        if not isinstance(getattr(data, name, None), Tensor | np.ndarray):
-            continue
-        if (values := tensor_of(data, name)) is None or values.shape[:1] != (count,):
-            continue
-        # An edge_attr with zeros is likelier a type than a weight, and those edges would be lost.
-        if values.numel() == count and bool(
-            (values.isfinite() & (values >= 0 if name == "weight" else values > 0)).all()
-        ):
-            log.info("The data's %s is read as the edges' weights.", name)
-            return values.flatten()
-        if name == "weight":
+    def _labels(self, n: int) -> Labels:
+        name = "y" if self._get("y") is not None and self.keys.label == "label" else str(self.keys.label)
+        if self._get(name) is None:
+            name = "y"
+        stored, names = self._get(name), self._get("class_names")
+        names = names if isinstance(names, tuple) else None
+        if isinstance(stored, list | np.ndarray) and np.asarray(stored).dtype.kind in "US":
+            words = np.asarray(stored).astype(str)
+            different, codes = np.unique(words, return_inverse=True)
+            y: Tensor | None = torch.from_numpy(np.where(words == "", -1, codes))
+            names = tuple(different.tolist())
+        else:
+            y = self._tensor(name)
+        if y is None:
+            return Labels()
+        unlabelled = self.keys.unlabelled
+        for word in unlabelled or ():
+            with suppress(ValueError):  # a word that is neither a class nor a number
+                value = names.index(word) if names and word in names else float(word)
+                y = y.double().masked_fill(y == value, torch.nan)
+        labels = from_numbers(y, n, names, all_real=unlabelled == ())
+        gaps = [word for word in labels.class_names or () if word.casefold() in LIKE_NO_LABEL]
+        if gaps and unlabelled is None:
             raise GasserError(
-                "The data's weight is not one number from 0 up for each edge: fix it, delete it, or set "
-                "dataset.weight=null."
+                f"Is {gaps[0]!r} a class? If it means none, set 'dataset.unlabelled=[{gaps[0]}]'; if not, "
+                "'dataset.unlabelled=[]'."
             )
-        log.info("The data's edge_attr is left out: it is not one weight above 0 for each edge.")
-    return None
+        return labels
+
+    def splits(self, n: int) -> tuple[Split, ...]:
+        """A part may be given once or for each split, as masks or as indexes. One that is not given is empty."""
+        parts = [self._part("train", n), self._part("val", n) or self._part("valid", n), self._part("test", n)]
+        if not any(len(nodes) for part in parts for nodes in part):
+            return ()
+        parts = [part or [torch.zeros(0, dtype=torch.long)] for part in parts]
+        count = max(map(len, parts))
+        if any(len(part) not in (1, count) for part in parts):
+            raise GasserError("The train, val and test masks hold different numbers of splits: give one or all.")
+        return tuple(Split(*(part[index % len(part)] for part in parts)) for index in range(count))
+
+    def _part(self, name: str, n: int) -> list[Tensor]:
+        masks = self._tensor(f"{name}_mask")
+        if masks is not None:
+            masks = masks.T if masks.dim() == 2 and len(masks) != n else masks
+            if masks.dim() not in (1, 2) or len(masks) != n:
+                raise GasserError(f"{name}_mask has shape {tuple(masks.shape)}: give a row for each of the {n} nodes.")
+            return [mask.nonzero().squeeze(1) for mask in masks.reshape(n, -1).T]
+        for key in (f"{name}_idx", f"{name}_index"):
+            nodes = self._tensor(key)
+            if nodes is not None:
+                if ((nodes < 0) | (nodes >= n)).any():
+                    raise GasserError(f"{key} names a node that does not exist: the nodes are 0 to {n - 1}.")
+                return [nodes.long().unique()]
+        return []
 
 
 def _entries(matrix: Any, name: str) -> tuple[Tensor, Tensor, Tensor, tuple[int, int]]:
-    """Of a matrix from torch, torch_sparse, SciPy or NumPy."""
+    """The rows, columns, values and shape of a matrix from torch, torch_sparse, SciPy or NumPy."""
     try:
         if hasattr(matrix, "to_torch_sparse_coo_tensor"):
             matrix = matrix.to_torch_sparse_coo_tensor()
         if isinstance(matrix, Tensor):
             stored = matrix.detach().cpu().to_sparse_coo().coalesce()
-            (rows, columns), values = stored.indices(), stored.values().float()
+            rows, columns = stored.indices()
+            values = stored.values().float()
         else:
             limits.check_shape(np.shape(matrix)[0])
-            (stored := scipy.sparse.coo_array(matrix, copy=True)).sum_duplicates()
-            rows, columns = (torch.from_numpy(each.astype(np.int64)) for each in (stored.row, stored.col))
+            stored = scipy.sparse.coo_array(matrix, copy=True)
+            stored.sum_duplicates()
+            rows, columns = torch.from_numpy(np.stack([stored.row, stored.col], dtype=np.int64))
             values = torch.from_numpy(stored.data.astype(np.float32, casting="same_kind"))
         height, width = stored.shape
     except GasserError:
@@ -93,42 +216,3 @@ def _entries(matrix: Any, name: str) -> tuple[Tensor, Tensor, Tensor, tuple[int,
     except (TypeError, ValueError, RuntimeError, IndexError) as error:
         raise GasserError(f"The data's {name} is not a matrix of real numbers: make it a tensor.") from error
     return rows, columns, values, (height, width)
-
-
-def features_of(data: Any) -> Matrix | None:
-    stored = getattr(data, "x", None)
-    if isinstance(stored, SparseMatrix):
-        return stored
-    if scipy.sparse.issparse(stored) or (isinstance(stored, Tensor) and stored.layout != torch.strided):
-        return SparseMatrix.from_entries(*_entries(stored, "x"))
-    features = tensor_of(data, "x")
-    if features is None or not features.numel():
-        return None
-    return features if features.dim() > 1 else features.reshape(-1, 1)
-
-
-def splits_of(data: Any, n: int) -> tuple[Split, ...]:
-    """A part may be given once or for each split, as masks or as indexes. One that is not given is empty."""
-    parts = {part: _part(data, names, n) for part, names in _PART_NAMES.items()}
-    if not any(len(nodes) for splits in parts.values() for nodes in splits):
-        return ()
-    parts = {part: splits or [torch.zeros(0, dtype=torch.long)] for part, splits in parts.items()}
-    count = max(map(len, parts.values()))
-    if any(len(nodes) not in (1, count) for nodes in parts.values()):
-        raise GasserError("The train, val and test masks hold different numbers of splits: give one or all.")
-    return tuple(Split(*(nodes[index % len(nodes)] for nodes in parts.values())) for index in range(count))
-
-
-def _part(data: Any, names: list[str], n: int) -> list[Tensor]:
-    for name in names:
-        if (masks := tensor_of(data, f"{name}_mask")) is not None:
-            masks = masks.T if masks.dim() == 2 and len(masks) != n else masks
-            if masks.dim() not in (1, 2) or len(masks) != n:
-                raise GasserError(f"{name}_mask has shape {tuple(masks.shape)}: give a row for each of the {n} nodes.")
-            return [mask.nonzero().squeeze(1) for mask in masks.reshape(n, -1).T]
-        for key in (f"{name}_idx", f"{name}_index"):
-            if (nodes := tensor_of(data, key)) is not None:
-                if bool(((nodes < 0) | (nodes >= n)).any()):
-                    raise GasserError(f"{key} names a node that does not exist: the nodes are 0 to {n - 1}.")
-                return [nodes.long().unique()]
-    return []

@@ -1,4 +1,4 @@
-"""From an edge table, a matrix or a list of neighbours to edges between named nodes."""
+"""From an edge table or a matrix to edges between named nodes."""
 
 import logging
 import re
@@ -13,11 +13,14 @@ from gasser.errors import GasserError
 from gasser.reading import headerless, limits, totals
 from gasser.reading.columns.cells import Cells
 from gasser.reading.keys import Keys
-from gasser.reading.table import Table, Wanted, as_text, as_value, blank, distinct, folded, listed, raise_all
+from gasser.reading.table import Table, as_text, as_values, blank, distinct, folded, listed, matches
+from gasser.reading.wanted import Wanted
 
 log = logging.getLogger(__name__)
 
-_LIKE_A_WEIGHT = re.compile(r".*weight.*|w|wt|value|amount|count|strength|score|rating|similarity|freq(uency)?")
+_SURELY_A_WEIGHT = re.compile(r".*weight.*|w|wt")
+_MAYBE_A_WEIGHT = re.compile(r".*weight.*|w|wt|value|amount|count|strength|score|rating|similarity|freq(uency)?")
+_DATE_OR_YEAR = r"^$|^(19|20)\d\d($|[-/.])|^\d\d?[-/.]\d\d?[-/.]\d{2,4}($| )"
 
 
 @dataclass(frozen=True)
@@ -25,49 +28,24 @@ class Edges:
     name: str
     ids: pa.Array  # different from each other
     ends: np.ndarray  # (2, m): places among the ids
-    weights: np.ndarray | None = None
-    sides: tuple[str, str] = ("source", "target")
-    rows: Table | None = None  # without its columns: it only places an error. None if the nodes came in an order.
+    values: np.ndarray | None = None  # (m,): a matrix's entries
+    table: Table | None = None  # a row for each edge, with all its columns
+    end_columns: tuple[str, str] = ("source", "target")
+    nodes_in_order: bool = True  # otherwise the ids came in the order of the rows that name them
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        """What the sources and the targets are called."""
+        return self.end_columns if self.table is not None and self.table.has_header else ("source", "target")
 
 
-def wanted_edges(keys: Keys) -> Wanted:
-    ends = (keys.source, keys.target)
-    advice = (
-        "Name them with dataset.source=NAME dataset.target=NAME. dataset.header=true takes the first two columns, "
-        "and dataset.header=false says that this row is an edge."
-    )
-    by_place = keys.header is False or ends == ("source", "target") or all(isinstance(end, int) for end in ends)
-    places = [end if isinstance(end, int) else place for place, end in enumerate(ends)] if by_place else []
-    return Wanted(ends, ends, advice, keys.header, places)
+def numbered_ids(count: int, first: int = 0) -> pa.Array:
+    limits.check_shape(count)
+    return pa.array(first + np.arange(count)).cast("string")
 
 
-def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None, problems: list[str]) -> Edges:
-    if not len(table):
-        raise GasserError(f"{table.name} has no edges: give a row for each.")
-    if keys.layout in ("auto", "matrix") and (found := headerless.as_matrix(table, keys, problems)) is not None:
-        return edges_of_matrix(table.name, *found, keys)
-    ends, weight = _columns(table, keys, problems)
-    table = totals.without_edge_totals(table, ends)
-    columns = [table.columns[name] for name in ends]
-    if columns[0].type != columns[1].type:
-        columns = [as_text(column) for column in columns]
-    ids, codes = distinct(pa.chunked_array([*columns[0].chunks, *columns[1].chunks], columns[0].type))
-    codes = codes.reshape(2, -1)
-    if not table.has_header:
-        headerless.check_rows(table, ends, ids, codes, node_ids, keys, wanted_edges(keys))
-    for gap in np.flatnonzero(blank(ids)):
-        for name, end in zip(ends, codes, strict=True):
-            if len(rows := np.flatnonzero(end == gap)):
-                problems.append(
-                    table.at(rows[0], f"column {name!r} is empty. Fill it in, or remove the row.", len(rows))
-                )
-    weights = read_weights(table, weight, ends, keys, problems)
-    sides = (ends[0], ends[1]) if table.has_header else ("source", "target")
-    return Edges(table.name, ids, codes, weights, sides, replace(table, columns={}))
-
-
-def edges_of_matrix(name: str, matrix: Any, ids: pa.Array, keys: Keys) -> Edges:
-    """`ids` name the rows, and the columns too."""
+def edges_of_matrix(name: str, matrix: Any, keys: Keys, ids: pa.Array | None = None) -> Edges:
+    """`ids` name the rows, and the columns too. By default they count from 0."""
     rows, columns = matrix.shape
     if rows != columns and not keys.bipartite:
         raise GasserError(
@@ -77,60 +55,95 @@ def edges_of_matrix(name: str, matrix: Any, ids: pa.Array, keys: Keys) -> Edges:
     entries = scipy.sparse.coo_array(matrix)
     limits.check_shape(max(rows, columns), edges=entries.nnz)
     kept = entries.data != 0
-    ends, values = np.stack([entries.row[kept], entries.col[kept]]), entries.data[kept]
-    if keys.weight is not None and (values.dtype.kind == "c" or not (values >= 0).all()):
-        raise GasserError(
-            f"{name} has entries that are negative, complex or NaN. dataset.weight=null counts each as 1."
-        )
-    return Edges(name, ids, ends, None if keys.weight is None else values)
+    ends = np.stack([entries.row[kept], entries.col[kept]])
+    return Edges(name, numbered_ids(max(rows, columns)) if ids is None else ids, ends, entries.data[kept])
 
 
-def read_weights(table: Table, name: str | None, ends: list[str], keys: Keys, problems: list[str]) -> np.ndarray | None:
-    if name is not None and len(table.empty_rows([name])) == len(table):
-        if table.has_header and len(table):
-            log.warning("%s: %r is empty, so every edge has weight 1.", table.name, name)
-        name = None
-    if unused := [each for each in table.columns if each not in (*ends, name) and not blank(table.columns[each]).all()]:
-        log.info("%s: left out the edges' %s.", table.name, listed(unused))
-    if name is None:
-        for each in unused:
-            if keys.weight is not None and _LIKE_A_WEIGHT.fullmatch(folded(each)):
-                message = "%s: %r is not read. If it is the edges' weight, set 'dataset.weight=%s'; if not, null."
-                log.warning(message, table.name, each, as_value(each))
-        return None
+def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges:
+    if not len(table):
+        return Edges(table.name, numbered_ids(0), np.zeros((2, 0), np.int64))
+    matrix = headerless.as_matrix(table, keys)
+    if matrix is not None:
+        return edges_of_matrix(table.name, matrix.values, keys, matrix.ids)
+    names, by_place = _end_columns(table, Wanted.edges(keys))
+    table = totals.without_edge_totals(table, names)
+    sources, targets = (table.columns[name] for name in names)
+    if sources.type != targets.type:
+        sources, targets = as_text(sources), as_text(targets)
+    ids, codes = distinct(pa.chunked_array([*sources.chunks, *targets.chunks], sources.type))
+    ends = codes.reshape(2, -1)
+    if not table.has_header and keys.header is None:
+        headerless.check_first_row(table, ids, ends, node_ids, Wanted.edges(keys))
+    if by_place and keys.layout == "auto":
+        headerless.check_other_columns(table, names, ids, ends)
+    table.check_row_lengths("" if table.has_header else f" {headerless.NEIGHBOURS_ADVICE}")
+    for name in names:
+        table.check_filled(name)
+    # The ends are the largest columns, and as codes they take no further room.
+    coded = {name: pa.DictionaryArray.from_arrays(end, ids) for name, end in zip(names, ends, strict=True)}
+    table = replace(table, columns=table.columns | {name: pa.chunked_array([end]) for name, end in coded.items()})
+    return Edges(table.name, ids, ends, table=table, end_columns=(names[0], names[1]), nodes_in_order=False)
+
+
+def _end_columns(table: Table, wanted: Wanted) -> tuple[list[str], bool]:
+    """Those of the sources and the targets, and whether they are merely the first two."""
+    names = list(table.columns)
+    found = [table.find(key) for key in wanted.required]
+    if None in found and wanted.default_ends:
+        usual = wanted.usual_ends(names)
+        # "from" and "to" may also be when an edge held.
+        if usual and (len(names) < 4 or not matches(as_text(table.columns[usual[0]][:100]), _DATE_OR_YEAR).all()):
+            log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(usual))
+            return usual, False
+        others = [name for name in names if name not in table.unnamed and not _MAYBE_A_WEIGHT.fullmatch(folded(name))]
+        if len(others) == 2 or (len(others) > 2 and (wanted.header or not table.has_header)):
+            return others[:2], len(others) > 2
+    elif None in found and not wanted.needs_names:
+        found = [name or table.find(place) for place, name in enumerate(found)]
+    ends = [name for name in found if name is not None]
+    if len(set(ends)) < 2:
+        raise wanted.not_found(table.name, [names])
+    return ends, False
+
+
+def edge_weights(edges: Edges, keys: Keys) -> np.ndarray | None:
     fix = "Give weights from 0 up, or leave them out with dataset.weight=null."
-    fix += " If a row lists a node's neighbours, set dataset.layout=adjacency_list." * (not table.has_header)
-    weights = Cells(table, name).checked_numbers(fix, problems, gaps=False)
-    if len(rows := np.flatnonzero(weights < 0)):
-        problems.append(table.at(rows[0], f"the weight {weights[rows[0]]:g} is negative. {fix}", len(rows)))
+    if keys.weight is None:
+        return None
+    table = edges.table
+    if table is None:
+        if edges.values is not None and (edges.values.dtype.kind == "c" or not (edges.values >= 0).all()):
+            raise GasserError(f"{edges.name} has entries that are negative, complex or NaN. {fix}")
+        return edges.values
+    name = _weight_column(table, edges.end_columns, keys)
+    if name is None:
+        return None
+    weights = Cells(table, name).checked_numbers(fix, allow_gaps=False)
+    negative = np.flatnonzero(weights < 0)
+    if len(negative):
+        raise table.fault(negative, f"the weight {weights[negative[0]]:g} is negative. {fix}")
     if not table.has_header and keys.weight == "weight":
-        headerless.check_no_times(table, weights)
+        headerless.check_no_times(table, name, weights)
     return weights
 
 
-def _likeliest_ends(table: Table, names: list[str]) -> list[str]:
-    for pair in (("from", "to"), ("src", "dst"), ("head", "tail")):
-        if len(found := [name for key in pair if (name := table.find(key))]) == 2:
-            return found
-    return [name for name in names if not _LIKE_A_WEIGHT.fullmatch(folded(name))]
-
-
-def _columns(table: Table, keys: Keys, problems: list[str]) -> tuple[list[str], str | None]:
-    """Those of the sources and the targets, and that of the weights."""
-    names, wanted = list(table.columns), wanted_edges(keys)
-    ends = [name for key in wanted.required if (name := table.find(key)) is not None]
-    if len(ends) < 2 and wanted.places:
-        named = [name for name in names if name not in table.unnamed]
-        if table.has_header and not any(isinstance(key, int) for key in wanted.required):
-            named = _likeliest_ends(table, named)
-        ends = [named[place] for place in wanted.places if -len(named) <= place < len(named)]
-        guessed = table.has_header and len(named) > 2 and not keys.header
-        if guessed and not all(isinstance(key, int) for key in wanted.required):
-            ends = []
-        elif table.has_header:
-            log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(ends))
-    if len(set(ends)) < 2:
-        raise_all([*problems, str(wanted.not_found(table.name, ", ".join(names)))])
-    if table.has_header or not isinstance(keys.weight, str):
-        return ends, next(iter(table.asked("weight", keys.weight, problems)), None)
-    return ends, table.find(max(map(names.index, ends)) + 1)
+def _weight_column(table: Table, ends: tuple[str, str], keys: Keys) -> str | None:
+    filled = [name for name, column in table.columns.items() if name not in ends and not blank(column).all()]
+    if table.has_header or isinstance(keys.weight, int):
+        weight = next(iter(table.asked("weight", keys.weight)), None)
+    else:
+        weight = headerless.weight_column(table, ends, filled)
+    unused = [name for name in filled if name != weight]
+    if unused:
+        log.info("%s: left out the edges' %s.", table.name, listed(unused))
+    if weight in filled:
+        return weight
+    if weight is not None and len(table):
+        log.warning("%s: %r is empty, so every edge has weight 1.", table.name, weight)
+    for name in unused:
+        advice = f"If it is the edges' weight, set 'dataset.weight={as_values(name)}'; if not, dataset.weight=null."
+        if _SURELY_A_WEIGHT.fullmatch(folded(name)):
+            raise GasserError(f"{table.name} has a column {name!r}. {advice}")
+        if _MAYBE_A_WEIGHT.fullmatch(folded(name)):
+            log.warning("%s: %r is not read. %s", table.name, name, advice)
+    return None

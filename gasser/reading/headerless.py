@@ -1,20 +1,21 @@
-"""What else a table without a header may be, other than a row for each edge."""
+"""What else a table without the usual header may be, other than a row for each edge with its ends first."""
 
 import logging
 import re
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.reading.columns.cells import Cells
-from gasser.reading.columns.numbers import matches
 from gasser.reading.keys import Keys
-from gasser.reading.table import Table, Wanted, as_text, blank, mask
+from gasser.reading.table import Table, among, as_text, blank, matches
+from gasser.reading.wanted import Wanted
 
 log = logging.getLogger(__name__)
+
+NEIGHBOURS_ADVICE = "If a row lists a node's neighbours, set dataset.layout=adjacency_list."
 
 _HEADER_WORDS = {"source", "target", "from", "to", "src", "dst", "node1", "node2", "head", "tail"}
 _LIKE_A_HEADER = re.compile(
@@ -23,92 +24,86 @@ _LIKE_A_HEADER = re.compile(
 _NUMBER = r"^[+-]?\d+(\.\d*)?$"
 
 
-def as_matrix(table: Table, keys: Keys, problems: list[str]) -> tuple[np.ndarray, pa.Array] | None:
-    """An adjacency matrix and its nodes' ids, which are its first row and column, or else count from 0."""
-    names, n, asked = list(table.columns), len(table), keys.layout == "matrix"
-    if not asked and not (len(names) >= 3 and n == len(names) - table.has_header and keys.source == "source"):
+class Matrix(NamedTuple):
+    values: np.ndarray
+    ids: pa.Array | None  # where its first row and column hold them
+
+
+def as_matrix(table: Table, keys: Keys) -> Matrix | None:
+    """None unless the table is an adjacency matrix."""
+    names, certain = list(table.columns), keys.layout == "matrix"
+    square = len(names) >= 3 and len(table) == len(names) - int(table.has_header)
+    if not certain and not (square and keys.layout == "auto" and Wanted.edges(keys).default_ends):
         return None
-    ids = pa.array(np.arange(max(n, len(names)))).cast("string")
-    top = names[1:] if table.has_header else [table.cell(name, 0) for name in names[1:]]
-    left = as_text(table.columns[names[0]]).to_pylist()[not table.has_header :]
-    if top == left and (asked or len(top) > 2) and (table.has_header or not re.match(_NUMBER, table.cell(names[0], 0))):
-        table, names, ids, asked = table if table.has_header else table.without([0]), names[1:], pa.array(top), True
-    elif table.has_header and not asked:
+    left = as_text(table.columns[names[0]]).to_pylist()
+    if table.has_header:
+        top, has_ids = names[1:], names[1:] == left
+    else:
+        top = [table.cell(name, 0) for name in names[1:]]
+        has_ids = top == left[1:] and not re.match(_NUMBER, left[0])
+    ids = None
+    if has_ids and (certain or len(top) > 2):
+        names, ids, certain = names[1:], pa.array(top), True
+        table = table if table.has_header else table.without([0])
+    elif table.has_header and not certain:
         return None
     columns = [Cells(table, name) for name in names]
-    matrix = np.stack([np.where(cells.gaps, 0, cells.numbers) for cells in columns], 1)
-    if asked:
+    values = np.stack([np.where(cells.gaps, 0, cells.numbers) for cells in columns], 1)
+    if certain:
         for cells in columns:
-            cells.checked_numbers("A matrix holds only numbers. dataset.layout=edges reads an edge a row.", problems)
-    elif not (np.isin(matrix, (0, 1)).all() or (n > 3 and not matrix.diagonal().any()) or (n > 4 and _few(matrix))):
-        if not np.isnan(matrix).any() and (n > 4 or not matrix.diagonal().any()):
-            raise GasserError(
-                f"{table.name} is square. If it is an adjacency matrix, set dataset.layout=matrix; if a row is an "
-                "edge, dataset.layout=edges."
-            )
+            cells.checked_numbers("A matrix holds only numbers. dataset.layout=edges reads an edge a row.")
+    elif not _like_a_matrix(table.name, values):
         return None
     log.info("%s is read as an adjacency matrix; dataset.layout=edges reads an edge a row.", table.name)
-    return np.nan_to_num(matrix), ids
+    return Matrix(values, ids)
 
 
-def _few(matrix: np.ndarray) -> bool:
-    return bool(2 * np.count_nonzero(matrix) < matrix.size or (matrix == matrix.T).all())
-
-
-def check_rows(
-    table: Table, ends: list[str], ids: pa.Array, codes: np.ndarray, node_ids: Any, keys: Keys, wanted: Wanted
-) -> None:
-    """Refuses a first row that is no edge, and a file that may have another layout."""
-    if keys.header is None and len(table) and (table.unit == "line" or table.from_spreadsheet):
-        _check_first_row(table, ids, codes, node_ids, wanted)
-    others = [name for name in table.columns if name not in ends]
-    if keys.layout != "auto" or keys.source != "source" or not others or len(table) < 2:
-        return
-    if np.bincount(codes[0]).max() > 1:
-        return
-    # Every row has a source of its own, as in an index or an adjacency list.
-    extra = as_text(table.columns[others[0]])
-    first = Cells(table, ends[0]).numbers
-    if first[0] in (0, 1) and (np.diff(first) > 0).all() and not matches(extra, r"^\d*[.,]\d*[1-9]").any():
+def _like_a_matrix(name: str, values: np.ndarray) -> bool:
+    """Of a square table. Stops where it could be either."""
+    n, no_loops = len(values), not values.diagonal().any()
+    if np.isnan(values).any():
+        return False
+    sparse_or_symmetric = 2 * np.count_nonzero(values) < values.size or (values == values.T).all()
+    if np.isin(values, (0, 1)).all() or (n > 3 and no_loops) or (n > 4 and sparse_or_symmetric):
+        return True
+    if n > 4 or no_loops:
         raise GasserError(
-            f"{table.name}: the first column counts upwards. If it is an index, set dataset.source=1 dataset.target=2. "
-            "If a row lists a node's neighbours, set dataset.layout=adjacency_list; if it is an edge, "
+            f"{name} is square. If it is an adjacency matrix, set dataset.layout=matrix; if a row is an edge, "
             "dataset.layout=edges."
         )
-    if (mask(pc.is_in(extra, ids)) | blank(extra)).mean() > 0.5 and not blank(extra).all():
-        raise GasserError(
-            f"{table.name}: no two rows start alike. If a row lists a node's neighbours, set "
-            "dataset.layout=adjacency_list; if it is an edge, dataset.layout=edges."
-        )
+    return False
 
 
-def _check_first_row(table: Table, ids: pa.Array, codes: np.ndarray, node_ids: Any, wanted: Wanted) -> None:
+def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.Array | None, wanted: Wanted) -> None:
+    """Refuses one that may be a header or a line of counts."""
+    if not len(table) or (table.unit != "line" and not table.from_spreadsheet):  # a DataFrame's first row is data
+        return
     row = [table.cell(name, 0) for name in table.columns]
-    first, others = ids.take(codes[:, 0]), len(table) - 1
+    first = ids.take(ends[:, 0])
     words = {cell.casefold() for cell in first.tolist()}
-    recurs = any((codes[:, 1:] == code).any() for code in codes[:, 0])
-    known = node_ids is not None and mask(pc.is_in(first, node_ids)).all()
-    numbers = matches(first, _NUMBER).all()
-    if numbers and _are_counts(row, others, len(ids)):
+    numeric = matches(first, _NUMBER).all()
+    if numeric and _are_counts(row, len(table) - 1, len(ids)):
         raise GasserError(
             f"{table.name} starts with {' '.join(row)!r}. If that counts the nodes and edges, set dataset.header=true; "
             "if it is an edge, dataset.header=false."
         )
+    recurs = np.isin(ends[:, 1:], ends[:, 0]).any()
+    known = node_ids is not None and among(first, node_ids).all()
+    numeric_others = np.delete(matches(ids, _NUMBER), ends[:, 0])
     if words & _HEADER_WORDS or (row[0] == "" and len(row) > 2):
-        raise wanted.not_found(table.name, ",".join(row))
-    if recurs or known or (numbers and first.tolist() != ["0", "1"]):
-        return
-    rest = np.delete(matches(ids, _NUMBER), codes[:, 0])
-    if numbers:  # pandas names its columns 0 and 1
-        like_an_edge = bool(not len(rest) or rest.any())
-    elif any(map(_LIKE_A_HEADER.fullmatch, words)) or (len(rest) and rest.all()):
-        like_an_edge = False
-    else:
-        # A header has no weight in it, and its names are not numbered as the ids are.
-        like_an_edge = any(re.match(_NUMBER, cell) for cell in row[2:]) or bool(matches(ids, r"\D\d").all())
-        like_an_edge = like_an_edge or not (others or table.from_spreadsheet)
-    if not like_an_edge:
-        raise wanted.not_found(table.name, ",".join(row))
+        is_edge = False
+    elif recurs or known:
+        is_edge = True
+    elif numeric:  # pandas names its columns 0 and 1
+        is_edge = first.tolist() != ["0", "1"] or not len(numeric_others) or bool(numeric_others.any())
+    elif any(map(_LIKE_A_HEADER.fullmatch, words)) or (len(numeric_others) and numeric_others.all()):
+        is_edge = False
+    else:  # a header has no weight in it, and its names are not numbered as the ids are
+        weighted = any(re.match(_NUMBER, cell) for cell in row[2:])
+        alone = len(table) == 1 and not table.from_spreadsheet
+        is_edge = weighted or alone or bool(matches(ids, r"\D\d").all())
+    if not is_edge:
+        raise wanted.not_found(table.name, [row])
 
 
 def _are_counts(row: list[str], edges: int, nodes: int) -> bool:
@@ -117,10 +112,69 @@ def _are_counts(row: list[str], edges: int, nodes: int) -> bool:
     return len(counts) > 1 and counts[0] >= max(nodes - 2, 3) and edges in (counts[-1], 2 * counts[-1], counts[-1] / 2)
 
 
-def check_no_times(table: Table, weights: np.ndarray) -> None:
+def check_other_columns(table: Table, names: list[str], ids: pa.Array, ends: np.ndarray) -> None:
+    """Refuses to take the first two columns for the ends where others could be."""
+    others = [name for name in table.columns if name not in (*names, *table.unnamed)]
+    others = [name for name in others if not blank(table.columns[name]).all()]
+    if not others or not len(table):
+        return
+    third = as_text(table.columns[others[0]])
+    no_two_start_alike = len(table) > 1 and np.bincount(ends[0]).max() == 1
+    if no_two_start_alike:
+        advice = f"{NEIGHBOURS_ADVICE} If it is an edge with its ends first, set dataset.layout=edges."
+        first = Cells(table, names[0]).numbers
+        fractions = matches(third, r"^\d*[.,]\d*[1-9]").any()
+        if first[0] in (0, 1) and (np.diff(first) > 0).all() and not fractions:
+            raise GasserError(
+                f"{table.name}: the first column counts upwards. If it is an index, set dataset.source=1 "
+                f"dataset.target=2. {advice}"
+            )
+        if (among(third, ids) | blank(third)).mean() > 0.5:
+            raise GasserError(
+                f"{table.name}: no two rows start alike. If the ends are the first and the third column, set "
+                f"dataset.target=2. {advice}"
+            )
+    shared_nodes = np.isin(ends[0, :10_000], ends[1]).any()
+    if table.has_header and shared_nodes:
+        return
+    # As in "1 cites 2": the middle has few values, and the third column has the first one's.
+    relation = not shared_nodes and len(np.unique(ends[1])) < len(third.unique()) and among(third, ids).mean() > 0.5
+    if relation or any(_holds_words(table, name) for name in others):
+        row = [table.cell(name, 0) for name in table.columns]
+        hint = f" {NEIGHBOURS_ADVICE}" if no_two_start_alike and len(row) > 3 else ""
+        raise GasserError(
+            f"{table.name}: which two of {row[:10]} are an edge's ends? Give their positions from 0, as in "
+            f"dataset.source=0 dataset.target=2.{hint}"
+        )
+
+
+def weight_column(table: Table, ends: tuple[str, str], filled: list[str]) -> str | None:
+    """The column of numbers after the ends. KONECT's files have a time after it."""
+    names = list(table.columns)
+    place = max(map(names.index, ends)) + 1
+    following = [name for name in names[place:] if name in filled]
+    if not following or following[0] != names[place] or _holds_words(table, names[place]):
+        return None
+    if len(following) == 1 or (place == 2 and len(following) == 2):
+        return names[place]
+    if place > 2:
+        return None
+    raise GasserError(
+        f"{table.name} has {len(names)} columns and no header. Give the position of the weights from 0, as in "
+        "dataset.weight=2, or set dataset.weight=null."
+    )
+
+
+def _holds_words(table: Table, name: str) -> bool:
+    cells = as_text(table.columns[name][:1000])
+    words = matches(cells, r"\pL") & ~matches(cells, r"^[+-]?[\d.,]+e[+-]?\d+$|^\d{4}-\d\d-\d\dT")
+    return 2 * words.sum() > (~blank(cells)).sum()
+
+
+def check_no_times(table: Table, name: str, weights: np.ndarray) -> None:
     least, most = weights.min(), weights.max()
     if least >= 1e8 or (least >= 19000101 and most <= 21000101) or (least >= 1900 and most <= 2100):
         raise GasserError(
-            f"{table.name}: the third column's {least:g} looks like a time. If it is, set dataset.weight=null; if it "
-            "is a weight, dataset.weight=2."
+            f"{table.name}: {least:g} in {name} looks like a time. If it is, set dataset.weight=null; if it is a "
+            f"weight, dataset.weight={list(table.columns).index(name)}."
         )

@@ -12,10 +12,9 @@ from torch import Tensor
 
 from gasser.errors import GasserError
 from gasser.graph import UNKNOWN_KIND
-from gasser.reading.columns.numbers import matches
 from gasser.reading.edges import Edges
 from gasser.reading.keys import Keys
-from gasser.reading.table import Table, blank, distinct, listed, mask
+from gasser.reading.table import Table, among, distinct, listed, mask, matches
 
 log = logging.getLogger(__name__)
 
@@ -60,34 +59,39 @@ def places_in(ids: pa.Array, node_ids: pa.Array) -> np.ndarray:
     """-1 for an id that is not there, however its accents are stored."""
     places = pc.index_in(ids, node_ids)
     if places.null_count:
-        places = pc.coalesce(places, pc.index_in(*(pc.utf8_normalize(each, "NFD") for each in (ids, node_ids))))
+        places = pc.coalesce(places, pc.index_in(pc.utf8_normalize(ids, "NFD"), pc.utf8_normalize(node_ids, "NFD")))
     return places.fill_null(-1).to_numpy().astype(np.int64)
 
 
-def check_node_ids(table: Table, column: str, ids: pa.Array, problems: list[str]) -> None:
-    if len(rows := np.flatnonzero(gaps := blank(ids))):
-        problems.append(table.at(rows[0], f"column {column!r} is empty. Fill it in, or remove the row.", len(rows)))
+def check_unique(table: Table, ids: pa.Array) -> None:
     first = pc.index_in(ids, ids).to_numpy()
-    if len(rows := np.flatnonzero((first != np.arange(len(ids))) & ~gaps)):
+    rows = np.flatnonzero(first != np.arange(len(ids)))
+    if len(rows):
         problem = f"the id {ids[rows[0]].as_py()!r} is on {table.unit} {table.lines[first[rows[0]]]} too."
-        problems.append(table.at(rows[0], f"{problem} Keep one row for each node.", len(rows)))
+        raise table.fault(rows, f"{problem} Keep one row for each node. If these are no ids, add a column named id.")
 
 
-def unknown_nodes(edges: Edges, places: np.ndarray, nodes: Table, node_ids: pa.Array, keys: Keys) -> list[str]:
-    if not (unknown := (places < 0) & ~blank(edges.ids)).any():
-        return []
+def check_known(edges: Edges, places: np.ndarray, nodes: Table, node_ids: pa.Array, keys: Keys) -> None:
+    """Stops at an edge's end that the node table lacks."""
+    unknown = places < 0
+    if not unknown.any():
+        return
     names = edges.ids.filter(unknown)
+    hint = ""
     if keys.bipartite:
         hint = f" With dataset.bipartite, its ids are written as in {edges.sides[0]}:7."
-    elif mask(pc.is_in(as_numbers(names), as_numbers(node_ids))).any():
+    elif among(as_numbers(names), as_numbers(node_ids)).any():
         hint = " Ids are text, so 007 and 7.0 are not 7, unless dataset.numeric_ids=true."
-    else:
-        hint = " Letter case counts." * bool(mask(pc.is_in(pc.utf8_lower(names), pc.utf8_lower(node_ids))).any())
-    row, end = np.nonzero(unknown[edges.ends].T)
-    first = edges.ids[edges.ends[end[0], row[0]]] if len(row) else names[0]
-    others = f", nor are {listed([*filter(first.as_py().__ne__, names.tolist())], 3)}" * (len(names) > 1)
-    problem = f"node {first.as_py()!r} is not in {nodes.name}{others}. Add it there, or remove the edge.{hint}"
-    return [f"{edges.name}: {problem}" if edges.rows is None else edges.rows.at(row[0], problem)]
+    elif among(pc.utf8_lower(names), pc.utf8_lower(node_ids)).any():
+        hint = " Letter case counts."
+    rows, ends = np.nonzero(unknown[edges.ends].T)
+    first = edges.ids[edges.ends[ends[0], rows[0]]].as_py() if len(rows) else names[0].as_py()
+    others = [name for name in names.tolist() if name != first]
+    more = f", nor are {listed(others, 3)}" if others else ""
+    problem = f"node {first!r} is not in {nodes.name}{more}. Add it there, or remove the edge.{hint}"
+    if edges.table is None or not len(rows):
+        raise GasserError(f"{edges.name}: {problem}")
+    raise edges.table.fault(rows[:1], problem)
 
 
 def kinds(ids: pa.Array, ends: np.ndarray, sides: tuple[str, str]) -> Tensor:
@@ -118,12 +122,13 @@ def check_edge_ids(edges: Edges, keys: Keys) -> None:
     if words and not (among_names and set(words) <= {"NA", "Na", "Nan"}):
         raise GasserError(f"{name}: {listed(words)} looks like a gap or a rounded id: fix those rows. {as_written}")
     lower = pc.utf8_lower(ids if mask(pc.string_is_ascii(ids)).all() else pc.utf8_normalize(ids, "NFD"))
-    if not lower.equals(ids) and (twins := _twins(ids, lower)):
+    twins = None if lower.equals(ids) else _twins(ids, lower)
+    if twins:
         raise GasserError(f"{name}: are {twins} one node? If so, spell them alike. {as_written}")
 
 
 def check_one_kind(edges: Edges, keys: Keys) -> None:
-    if keys.bipartite is None and edges.rows is not None and _like_two_kinds(edges):
+    if keys.bipartite is None and not edges.nodes_in_order and _like_two_kinds(edges):
         raise GasserError(
             f"{edges.name}: some ids stand under both {edges.sides[0]!r} and {edges.sides[1]!r}. If those are two "
             "kinds of node, set dataset.bipartite=true; if equal ids are one node, dataset.bipartite=false."

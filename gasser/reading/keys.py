@@ -1,9 +1,11 @@
 """The settings that say how a user's files are read."""
 
 import io
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Self
 
 from gasser import checks
 
@@ -73,7 +75,11 @@ class Keys:
 
     def changed(self) -> dict[str, Any]:
         """Those that differ from their defaults."""
-        return {key.name: value for key in fields(Keys) if (value := getattr(self, key.name)) != key.default}
+        return {key.name: getattr(self, key.name) for key in fields(Keys) if getattr(self, key.name) != key.default}
+
+    def after(self, schema: dict[str, Any]) -> Self:
+        """For a later file: the keys that the first one was read with, but for those that are changed here."""
+        return replace(self, **schema.get("keys", {}) | self.changed())
 
     def stored(self) -> dict[str, Any]:
         """Those that a later file is read with, as JSON values."""
@@ -81,10 +87,17 @@ class Keys:
         return {name: list(value) if isinstance(value, tuple) else value for name, value in kept.items()}
 
 
+def path_of(given: Any) -> Path | None:
+    """None for an object in memory. The command line makes a number of a name such as 2024."""
+    return Path(str(given)).expanduser() if isinstance(given, str | os.PathLike | int | float) else None
+
+
 def _listed(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if checks.is_list(value) else () if value is None else (value,)
+    if value is None:
+        return ()
+    return tuple(value) if checks.is_list(value) else (value,)
 
 
 def _words(value: Any) -> tuple[str, ...]:
     """The command line makes None of the word null, and numbers of digits."""
-    return tuple("null" if each is None else str(each) for each in _listed(value))
+    return tuple("null" if word is None else str(word) for word in _listed(value))

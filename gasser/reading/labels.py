@@ -39,6 +39,7 @@ def from_numbers(y: Tensor, num_nodes: int, names: tuple[str, ...] | None = None
     y = y.flatten().double()
     values = y[~y.isnan()].unique()
     if bool((values % 1 != 0).any()):
+        check_digits(y, "y")
         return Labels(targets=_finite(y[:, None]), target_names=("y",))
     if _starts_with_no_label(values, named=bool(names)) and (names or not all_real):
         log.info("y = %d means no label; dataset.unlabelled=[] makes it one.", values[0])
@@ -48,7 +49,8 @@ def from_numbers(y: Tensor, num_nodes: int, names: tuple[str, ...] | None = None
     labels = torch.searchsorted(values, y).masked_fill(y.isnan(), UNLABELLED)
     if names and values[0] >= 0 and values[-1] < len(names):
         return classes(labels, tuple(str(names[int(value)]) for value in values.tolist()))
-    return classes(labels, tuple(f"{value:.0f}" for value in values.tolist()), _finite(y), "y")
+    _finite(y)  # whole numbers may be targets too
+    return classes(labels, tuple(f"{value:.0f}" for value in values.tolist()), y, "y")
 
 
 def _starts_with_no_label(values: Tensor, named: bool) -> bool:
@@ -64,6 +66,8 @@ def _from_columns(y: Tensor, num_nodes: int, names: tuple[str, ...] | None) -> L
     if not y.numel():
         return Labels()
     names = names if names and len(names) == y.shape[1] else tuple(map(str, range(y.shape[1])))
+    for name, column in zip(names, y.T, strict=True):
+        check_digits(column, f"y[{name}]")
     marks = _finite(y)
     if bool(((marks == 0) | (marks == 1)).all()) and int(marks.sum(1).max()) == 1:
         marks = marks.masked_fill(~marks.any(1, keepdim=True), torch.nan)  # a one-hot row of zeros has no class
@@ -85,11 +89,24 @@ def classes(labels: Tensor, names: tuple[str, ...], values: Tensor | None = None
     """`values` are the labels as numbers. They are kept only where they say more than the classes' own."""
     if values is None or bool(torch.where(labels == UNLABELLED, values.isnan(), values == labels).all()):
         return Labels(labels, names)
+    check_digits(values, column)
     return Labels(labels, names, values.float()[:, None], (column,))
+
+
+def check_digits(values: Tensor, name: str) -> None:
+    """Refuses numbers whose offset uses up float32's seven digits. A few whole ones that it holds exactly are codes."""
+    values = values[~values.isnan()].double()
+    if len(values) < 2 or not 0 < values.std() < 1e-5 * values.mean().abs():
+        return
+    if len(values.unique()) > 10 or (values % 1 != 0).any() or (values.float() != values).any():
+        raise GasserError(
+            f"{name!r} varies by only {values.std():.3g} around {values.mean():.10g}, which float32 cannot hold: "
+            f"subtract {values.min():.10g} from it. If a table's column holds codes, name it in dataset.categories."
+        )
 
 
 def _finite(y: Tensor) -> Tensor:
     y = y.float()
-    if bool(y.isinf().any()):
+    if y.isinf().any():
         raise GasserError("y holds a value too large for float32: rescale it, or give NaN for an unknown label.")
     return y

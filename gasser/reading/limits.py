@@ -11,6 +11,8 @@ MAX_NODES = 5_000_000
 MAX_EDGES = 150_000_000  # as stored
 MAX_FEATURES = 100_000
 MAX_CELLS = 1_000_000_000  # of a dense matrix
+MAX_SHEET_CELLS = 50_000_000
+_BOMB_BYTES, _BOMB_RATIO = 1_000_000_000, 100  # no real table shrinks so much
 
 
 def check_file(path: Path) -> None:
@@ -27,6 +29,11 @@ def check_bytes(path: Path, size: int, *, document: bool = False) -> None:
         raise GasserError(
             f"{path} holds more than this format's limit of {MAX_DOCUMENT_BYTES / 1e6:g} MB: save it as CSV or Parquet."
         )
+
+
+def check_packing(path: Path, unpacked_size: int) -> None:
+    if unpacked_size > max(_BOMB_BYTES, _BOMB_RATIO * path.stat().st_size):
+        raise GasserError(f"{path} unpacks past the limit of {_BOMB_RATIO} times its size: unpack it yourself.")
 
 
 def check_archive(path: Path, *, document: bool = False) -> None:

@@ -24,7 +24,7 @@ _STAND_INS = (-9999, -999, -99, 999, 9999, 99999)  # what people type for a gap
 
 def number_summary(values: np.ndarray) -> Summary | None:
     """NaN is a gap. `size` is the median magnitude, and `least` the smallest, of the values that are not 0."""
-    values = values[~np.isnan(values)]
+    values = values[~np.isnan(values)].astype(np.float32, copy=False)  # so that no file's precision is a shift
     if not len(values):
         return None
     sample = values[:: 1 + len(values) // _MOST_VALUES]
@@ -68,13 +68,14 @@ def check_shift(trained: Summary, later: Summary, allow_shift: bool) -> None:
     for name in trained["columns"].keys() & later["columns"].keys():
         then, now = trained["columns"][name], later["columns"][name]
         _warn_of_shares(name, then, now)
-        if difference := _difference(then, now):
+        difference = _difference(then, now)
+        if difference:
             far.append(f"Column {name!r} {difference}.")
-    if difference := _difference(trained["weights"], later["weights"], always_positive=True):
-        unweighted = later["weights"]["numbers"]["low"] == later["weights"]["numbers"]["high"] == 1
-        far.append(
-            "The edges have no weights, and had in training." if unweighted else f"The edges' weight {difference}."
-        )
+    difference = _difference(trained["weights"], later["weights"], always_positive=True)
+    if difference and later["weights"]["numbers"]["low"] == later["weights"]["numbers"]["high"] == 1:
+        far.append("The edges have no weights, and had in training.")
+    elif difference:
+        far.append(f"The edges' weight {difference}.")
     fewer, more = sorted([trained["degree"], later["degree"]])
     if more > 2 * fewer:
         message = "A node has %.1f edges in the mean, and had %.1f in training, so the scores may not carry over."

@@ -12,50 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gasser.errors import GasserError
-from gasser.reading import limits
 from gasser.reading.keys import Column
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """What a caller looks for in a file."""
-
-    required: Sequence[Column]
-    textual: Sequence[Column | None]  # never read as numbers
-    advice: str  # for a file without the required columns
-    header: bool | None = None
-    places: Sequence[int] = ()  # of the required columns, if the file may lack their names
-    of_nodes: bool = False
-
-    def check_size(self, rows: int, names: Sequence[str]) -> None:
-        if self.of_nodes:
-            limits.check_shape(rows, len(names) - len(self.text_places(names)))
-        else:
-            limits.check_shape(0, len(names), edges=rows)
-        limits.check_cells(rows, len(names))
-
-    def not_found(self, name: str, start: str) -> "NoSuchColumns":
-        columns = "column" + "s" * (len(self.required) > 1) + " " + " and ".join(map(repr, self.required))
-        if not start:
-            return NoSuchColumns(f"{name} is empty: give it a header with the {columns}, and rows below.")
-        return NoSuchColumns(f"{name} has no {columns}; it starts with {start[:80]!r}. {self.advice}")
-
-    def text_places(self, names: Sequence[str]) -> set[int]:
-        found = {folded(key) for key in self.textual if key is not None}
-        places = {place for place, name in enumerate(names) if folded(name) in found}
-        numbered = [key for key in self.textual if isinstance(key, int) and str(key) not in names]
-        return places | {key % len(names) for key in numbered if names}
-
-
-class NoSuchColumns(GasserError):
-    pass
-
-
-@dataclass(frozen=True)
 class Table:
-    """Columns go by the names that the file gives them, in its order."""
+    """Columns go by the names that the file gives them, in its order. Each holds numbers, truths or text."""
 
     name: str
     columns: dict[str, pa.ChunkedArray]
@@ -64,17 +28,20 @@ class Table:
     has_header: bool = True
     from_spreadsheet: bool = False  # and so likely to have a header
     unnamed: frozenset[str] = frozenset()
-    decimal: str | None = None  # the mark that the file's numbers use, if that is known
+    decimal: str | None = None  # the mark that numbers written as text use, if that is known
+    short_lines: Sequence[int] = ()  # those with too few cells, which only a note or a row of totals may be
 
     @classmethod
     def of(cls, name: str, header: Sequence[str], columns: Sequence[Any], lines: np.ndarray, **rest: Any) -> "Table":
-        names = [f"column {place}" if _UNNAMED.fullmatch(each) else each for place, each in enumerate(header)]
-        last = {folded(each): place for place, each in enumerate(names)}
-        if twice := [each for place, each in enumerate(names) if last[folded(each)] != place]:
-            raise GasserError(f"{name} has two columns named {listed(twice)}: rename or remove one.")
+        """Without its empty rows."""
+        names = [f"column {place}" if _UNNAMED.fullmatch(cell) else cell for place, cell in enumerate(header)]
+        last_places = {folded(column): place for place, column in enumerate(names)}
+        repeated = [column for place, column in enumerate(names) if last_places[folded(column)] != place]
+        if repeated:
+            raise GasserError(f"{name} has two columns named {listed(repeated)}: rename or remove one.")
         unnamed = frozenset(names) - set(header)
         table = cls(name, dict(zip(names, columns, strict=True)), lines, unnamed=unnamed, **rest)
-        return table.without(table.empty_rows(names))
+        return table.without(table.empty_rows())
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -85,37 +52,55 @@ class Table:
 
     def find(self, key: Column | None) -> str | None:
         """The column with that name in any letter case, or else at that position."""
-        if key is not None and (name := self._spellings.get(folded(key))) is not None:
-            return name
-        return (
-            list(self.columns)[key] if isinstance(key, int) and -len(self.columns) <= key < len(self.columns) else None
-        )
+        if key is not None and folded(key) in self._spellings:
+            return self._spellings[folded(key)]
+        if isinstance(key, int) and -len(self.columns) <= key < len(self.columns):
+            return list(self.columns)[key]
+        return None
 
-    def asked(self, setting: str, key: Column | None, problems: list[str]) -> list[str]:
-        """The column, or those that a list was spread over. One asked for by another name must be there."""
-        if key is None:
-            return []
-        if (name := self.find(key)) is not None:
+    def matching(self, key: Column | None) -> list[str]:
+        """The column, or those that a vector was spread over."""
+        name = self.find(key)
+        if name is not None:
             return [name]
         start = f"{folded(key)}["
-        spread = [name for lower, name in self._spellings.items() if lower.startswith(start)]
-        if not spread and folded(key) != setting:
-            known = listed(list(self.columns))
-            problems.append(f"{self.name} has no column {key!r}: set dataset.{setting} to one of {known}.")
-        return spread
+        return [name for spelling, name in self._spellings.items() if spelling.startswith(start)]
 
-    def at(self, row: Any, problem: str, count: int = 1) -> str:
-        more = f" Rows like it: {count:,}." if count > 1 else ""
-        return f"{self.name}, {self.unit} {self.lines[row]}: {problem}{more}"
+    def asked(self, setting: str, *keys: Column | None) -> list[str]:
+        """The columns that a setting names. Only one that has the setting's own name may be absent."""
+        names = []
+        for key in keys:
+            found = self.matching(key)
+            if not found and key is not None and folded(key) != setting:
+                known = listed(list(self.columns))
+                raise GasserError(f"{self.name} has no column {key!r}: set dataset.{setting} to one of {known}.")
+            names += found
+        return names
+
+    def fault(self, rows: np.ndarray, problem: str) -> GasserError:
+        """An error that names the first of these rows."""
+        more = f" Rows like it: {len(rows):,}." if len(rows) > 1 else ""
+        return GasserError(f"{self.name}, {self.unit} {self.lines[rows[0]]}: {problem}{more}")
+
+    def check_filled(self, name: str) -> None:
+        rows = np.flatnonzero(blank(self.columns[name]))
+        if len(rows):
+            raise self.fault(rows, f"column {name!r} is empty. Fill it in, or remove the row.")
+
+    def check_row_lengths(self, advice: str = "") -> None:
+        rows = np.flatnonzero(np.isin(self.lines, self.short_lines))
+        if len(rows):
+            raise self.fault(rows, f"the row is cut short. Give it all its cells, the empty ones too.{advice}")
 
     def cell(self, name: str, row: Any) -> str:
         return as_text(self.columns[name].slice(int(row), 1))[0].as_py()
 
-    def empty_rows(self, names: Sequence[str]) -> np.ndarray:
-        rows = np.flatnonzero(blank(self.columns[names[0]])) if names else np.arange(len(self))
-        for name in names[1:]:
-            if len(rows):
-                rows = rows[blank(self.columns[name].take(rows))]
+    def empty_rows(self) -> np.ndarray:
+        rows = np.arange(len(self))
+        for column in self.columns.values():
+            if not len(rows):
+                break
+            rows = rows[blank(column if len(rows) == len(self) else column.take(rows))]
         return rows
 
     def without(self, rows: Any) -> "Table":
@@ -123,28 +108,36 @@ class Table:
             return self
         kept = np.ones(len(self), bool)
         kept[rows] = False
-        count, mask = int(kept.sum()), pa.array(kept)
-        at_the_end = kept[:count].all()  # a slice copies nothing
-        columns = {name: each[:count] if at_the_end else each.filter(mask) for name, each in self.columns.items()}
+        kept_rows = pa.array(kept)
+        columns = {name: column.filter(kept_rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[kept])
 
 
 def folded(name: object) -> str:
-    text = str(name).strip().casefold()
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", str(name).strip().casefold())
 
 
 def listed(names: Sequence[object], most: int = 8) -> str:
-    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    shown = ", ".join(map(repr, names[:most]))
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
-def as_value(text: str) -> str:
-    """As the command line takes it, within single quotes."""
-    return text if re.fullmatch(r"[\w./:+-]+( [\w./:+-]+)*", text, re.ASCII) else f'"{text}"'
+def as_values(*texts: str) -> str:
+    """As the command line takes them, within single quotes."""
+    plain = re.compile(r"[\w./:+-]+( [\w./:+-]+)*", re.ASCII)
+    return ",".join(text if plain.fullmatch(text) else f'"{text}"' for text in texts)
 
 
 def mask(truths: Any) -> np.ndarray:
     return np.asarray(truths.fill_null(False).to_numpy(zero_copy_only=False), bool)
+
+
+def matches(cells: Any, pattern: str) -> np.ndarray:
+    return mask(pc.match_substring_regex(cells, pattern, ignore_case=True))
+
+
+def among(cells: Any, values: Any) -> np.ndarray:
+    return mask(pc.is_in(cells, values))
 
 
 def blank(column: Any) -> np.ndarray:
@@ -159,31 +152,24 @@ def as_text(column: Any) -> Any:
         # Whole numbers, such as ids in a column with gaps, must not get an exponent.
         whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
         digits = pc.if_else(whole, column, 0).cast("int64", safe=False).cast("string")
-        column = pc.if_else(whole, digits, pc.if_else(pc.is_nan(column), "", column.cast("string")))
+        fractions = pc.if_else(pc.is_nan(column), "", column.cast("string"))
+        column = pc.if_else(whole, digits, fractions)
     return pc.utf8_trim_whitespace(column.cast("string").fill_null(""))
 
 
 def distinct(column: Any) -> tuple[pa.Array, np.ndarray]:
     """A column's different cells as text, and each row's place among them. Only the former are ever cleaned."""
     cells, codes = _encoded(column)
-    if (texts := as_text(cells)).equals(cells):
+    texts = as_text(cells)
+    if texts.equals(cells):
         return cells, codes
     texts, merged = _encoded(texts)
     return texts, merged[codes]
 
 
 def _encoded(column: Any) -> tuple[pa.Array, np.ndarray]:
-    chunks = pc.dictionary_encode(column, null_encoding="encode")
-    chunks = chunks.chunks if isinstance(chunks, pa.ChunkedArray) else [chunks]
+    encoded = pc.dictionary_encode(column, null_encoding="encode")
+    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
     if not chunks:
         return pa.array([], pa.string()), np.zeros(0, np.int32)
     return chunks[-1].dictionary, np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
-
-
-def raise_all(problems: Sequence[str], most: int = 20) -> None:
-    """One error for all, so that a file need not be fixed one run at a time."""
-    if len(problems := list(dict.fromkeys(problems))) > 1:
-        shown = [*problems[:most], f"and {len(problems) - most:,} more."] if len(problems) > most else problems
-        raise GasserError("\n- ".join([f"The data has {len(problems):,} problems:", *shown]))
-    if problems:
-        raise GasserError(problems[0])

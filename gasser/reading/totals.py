@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gasser.reading.columns.cells import Cells
-from gasser.reading.columns.numbers import matches
-from gasser.reading.table import Table, as_text, blank, folded, listed, mask
+from gasser.reading.table import Table, as_text, blank, folded, listed, mask, matches
 
 log = logging.getLogger(__name__)
 
@@ -18,43 +17,49 @@ _TOTAL = rf"^{_WORDS}( \(.*\))?:?$|^.* (sub)?total:?$"
 _NOTE = r"\S \S|^[-=_*`]{3}"
 _RULER = r"^:?[-=]{3,}:?$"  # below the header of a Markdown table
 _LAST_ROWS = 5
+_MOST_ROWS, _MOST_COLUMNS = 1000, 100  # that are looked at
 
 
 def without_edge_totals(table: Table, ends: list[str]) -> Table:
     """Such a row lacks an end, so no edge is ever lost."""
-    rows = []
-    for row in np.flatnonzero(blank(table.columns[ends[0]]) | blank(table.columns[ends[1]]))[-1000:].tolist():
-        cells = _filled(table, row)
-        closing = row >= len(table) - _LAST_ROWS and row > 0
+    sources, targets = (table.columns[name] for name in ends)
+    rows = set()
+    for row in np.flatnonzero(blank(sources) | blank(targets))[-_MOST_ROWS:].tolist():
+        closing = row >= max(len(table) - _LAST_ROWS, 1)
         nameless = not any(table.cell(name, row) for name in ends)
-        if _is_total(cells) or (closing and (_is_note(table, row, ends[0]) or (nameless and _adds_up(table, row)))):
-            rows.append(row)
+        is_footer = closing and (_is_note(table, row, ends[0]) or (nameless and _sums_all_above(table, row)))
+        if is_footer or _starts_with_total(table, row):
+            rows.add(row)
     if table.has_header and all(re.fullmatch(_RULER, table.cell(name, 0)) for name in ends):
-        rows.append(0)
-    if table.has_header and all(pa.types.is_string(table.columns[name].type) for name in ends):
-        again = np.flatnonzero(mask(pc.equal(table.columns[ends[0]], ends[0]))).tolist()
-        rows += [row for row in again if [table.cell(name, row) for name in table.columns] == list(table.columns)]
-    return _without(table, sorted(set(rows)))
+        rows.add(0)
+    if table.has_header and pa.types.is_string(sources.type):
+        for row in np.flatnonzero(mask(pc.equal(sources, ends[0]))).tolist():
+            if table.cell(ends[1], row) == ends[1]:
+                rows.add(row)
+    return _without(table, sorted(rows))
 
 
 def without_node_totals(table: Table, id_column: str, unlinked: np.ndarray) -> Table:
     """Only of the rows that no edge names, `unlinked`."""
     ids = as_text(table.columns[id_column].take(unlinked))
-    named = matches(ids, f"{_TOTAL}|{_RULER}") | mask(pc.equal(pc.utf8_lower(ids), folded(id_column)))
-    rows = set(unlinked[named].tolist()) | {
-        row for row in unlinked[blank(ids)][:1000] if _is_total(_filled(table, row))
-    }
+    headers = matches(ids, _RULER) | mask(pc.equal(pc.utf8_lower(ids), folded(id_column)))
+    rows = set(unlinked[headers].tolist())
+    rows.update(row for row in unlinked[blank(ids)][:_MOST_ROWS].tolist() if _starts_with_total(table, row))
+    named = unlinked[matches(ids, _TOTAL)][:_MOST_ROWS].tolist()
+    rows.update(row for row in named if _holds_totals(table, row, id_column, [*named, *rows]))
     for row in unlinked[unlinked >= max(len(table) - _LAST_ROWS, 2)].tolist():
-        if row not in rows and (_is_note(table, row, id_column) or _adds_up(table, row, id_column)):
+        if _is_note(table, row, id_column) or _sums_all_above(table, row, id_column):
             rows.add(row)
     return _without(table, sorted(rows))
 
 
 def _filled(table: Table, row: int) -> list[str]:
-    return [cell for name in list(table.columns)[:100] if (cell := table.cell(name, row))]
+    cells = [table.cell(name, row) for name in list(table.columns)[:_MOST_COLUMNS]]
+    return [cell for cell in cells if cell]
 
 
-def _is_total(cells: list[str]) -> bool:
+def _starts_with_total(table: Table, row: int) -> bool:
+    cells = _filled(table, row)
     return bool(cells and re.match(rf"{_TOTAL}|{_WORDS} ", cells[0], re.IGNORECASE))
 
 
@@ -63,24 +68,43 @@ def _is_note(table: Table, row: int, id_column: str) -> bool:
     cells = _filled(table, row)
     if len(cells) != 1 or len(table.columns) < 2 or not re.search(_NOTE, cells[0]):
         return False
-    return (
-        len(cells[0].split()) > 3 or not matches(as_text(table.columns[id_column][: min(row, 100)]), _NOTE).mean() > 0.1
-    )
+    ids = as_text(table.columns[id_column][: min(row, 100)])
+    return len(cells[0].split()) > 3 or matches(ids, _NOTE).mean() <= 0.1
 
 
-def _adds_up(table: Table, row: int, id_column: str = "") -> bool:
+def _number_columns(table: Table, row: int, id_column: str) -> list[np.ndarray]:
+    """Those in which this row has a number."""
+    names = [name for name in list(table.columns)[:_MOST_COLUMNS] if name not in (id_column, *table.unnamed)]
+    columns = [Cells(table, name).numbers for name in names if re.search(r"\d", table.cell(name, row))]
+    return [values for values in columns if not np.isnan(values[row])]
+
+
+def _holds_totals(table: Table, row: int, id_column: str, total_rows: list[int]) -> bool:
+    """For a row named like a total, which a node may be too: most of its numbers must be sums or means."""
+    columns = _number_columns(table, row, id_column)
+    if not columns:  # formulas that were never computed leave it empty
+        return len(_filled(table, row)) == 1 and len(table.columns) > 2
+    section_start = max((other + 1 for other in total_rows if other < row), default=0)
+    fitting = 0
+    for values in columns:
+        parts = [part[~np.isnan(part)] for part in (np.delete(values, total_rows), values[section_start:row])]
+        sums = [part.sum() for part in parts if len(part)]
+        means = [part.mean() for part in parts if len(part)]
+        is_mean = re.match("average|mean", table.cell(id_column, row), re.IGNORECASE) or len(columns) > 1
+        if np.isclose(sums, values[row], rtol=1e-3).any() or (is_mean and np.isclose(means, values[row], 0.01).any()):
+            fitting += 1
+    return 2 * fitting > len(columns)
+
+
+def _sums_all_above(table: Table, row: int, id_column: str = "") -> bool:
     """Whether each of its numbers is the sum of those above, and one of them is too large for a coincidence."""
     telling = False
-    for name in list(table.columns)[:100]:
-        if name == id_column or name in table.unnamed or not re.search(r"\d", table.cell(name, row)):
-            continue
-        values = Cells(table, name).numbers
-        if np.isnan(values[row]):
-            continue
-        if not np.isclose(np.nansum(values[:row], dtype=np.float64), values[row], rtol=1e-3):
+    for values in _number_columns(table, row, id_column):
+        above = np.nan_to_num(values[:row])
+        if not np.isclose(above.sum(dtype=np.float64), values[row], rtol=1e-3):
             return False
-        above = np.abs(np.nan_to_num(values[:row]))
-        telling |= bool(np.count_nonzero(above) > 2 and abs(values[row]) > 2 * above.max())
+        if np.count_nonzero(above) > 2 and abs(values[row]) > 2 * np.abs(above).max():
+            telling = True
     return telling
 
 

@@ -231,3 +231,11 @@ def test_a_users_own_embeddings_and_tables_are_not_taken_for_an_earlier_releases
         table.to_parquet(out / f"{name}.parquet")
         table.to_csv(out / f"{name}.csv", index=False)
     assert applied(*month(1)).code and len(list(out.iterdir())) == 5
+
+
+def test_advice_is_spelt_for_this_command(applied):
+    edges, nodes = month(1)
+    nodes = nodes.assign(amount=nodes["amount"].astype(object).mask(nodes.index == 3, "withheld"))
+    refused = applied(edges, nodes)
+    assert "--set 'missing=[withheld]'" in refused.err and "dataset." not in refused.err
+    assert applied(edges, nodes, "--set", "missing=[withheld]").code == 0

@@ -20,11 +20,10 @@ from hypothesis import strategies as st
 from torch_geometric.data import Data
 from torch_geometric.utils import from_networkx
 
-from gasser.datasets.file import File
+from gasser.datasets.file import File, as_graph
 from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.reading import limits
-from gasser.reading.build import as_graph
 from tests.helpers import ROOT
 from tests.reading.helpers import pairs, read, refusal
 
@@ -152,7 +151,7 @@ def test_a_graph_as_large_as_ogbn_products_is_within_the_limits():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("g.json", b'{"nodes": []}', "is JSON.*node_link_graph"),
+        ("g.json", b'{"nodes": []}', "is JSON.*read_json"),
         ("g.txt", b'[{"source": 1, "target": 2}]', "is JSON"),
         ("g.bin", pickle.dumps([1]), "is a pickle"),
         ("g.net", b"*Vertices 2\n", "is Pajek.*read_pajek"),
@@ -176,7 +175,7 @@ def test_damage_that_crashes_scipy_is_an_error_too(tmp_path):
     content[176] = 0  # the type of the matrix's values
     with pytest.raises(GasserError, match="cannot be read as MATLAB"):
         read(tmp_path, bytes(content), name="g.mat")
-    with pytest.raises(GasserError, match="null byte"):
+    with pytest.raises(GasserError, match="not text"):
         read(tmp_path, b"%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\0\n", name="g.mtx")
 
 

@@ -1,12 +1,11 @@
 from math import nan
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from gasser.datasets.file import File
-from gasser.reading.build import graph_from_data
+from gasser.reading.arrays import Arrays
 from tests.reading.helpers import refusal, warnings_of
 
 
@@ -29,7 +28,7 @@ def listed(tensor):
 )
 def test_y_gives_classes_targets_or_both_and_keeps_its_split(y, labels, targets):
     masks = dict(zip(("train_mask", "val_mask", "test_mask"), torch.eye(3).bool(), strict=True))
-    graph = graph_from_data(SimpleNamespace(x=torch.eye(3), edge_index=[[0], [1]], y=torch.tensor(y), **masks))
+    graph = Arrays({"x": torch.eye(3), "edge_index": [[0], [1]], "y": torch.tensor(y)} | masks).graph()
     assert (listed(graph.labels), listed(graph.targets), len(graph.splits)) == (labels, targets, 1)
 
 

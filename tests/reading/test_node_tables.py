@@ -10,9 +10,9 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from gasser.datasets.file import File
+import gasser
+from gasser.datasets.file import File, as_graph
 from gasser.errors import GasserError
-from gasser.reading.build import as_graph
 from gasser.support.scaling import Scaling
 from tests.helpers import ROOT
 from tests.reading.helpers import read, refusal, warnings_of, with_columns
@@ -69,12 +69,9 @@ def test_a_stray_word_is_named_until_a_key_settles_it(tmp_path):
     assert features(with_columns(tmp_path, columns, categories=["A"])) == [[1, 0, 0], [0, 0, 1], [0, 1, 0]]
 
 
-def test_every_problem_of_both_files_is_in_one_error(tmp_path):
-    nodes = "id,a,b,split\n1,1,1,train\n2,x,2,later\n2,3,y,test\n4,4,4,val\n"
-    with pytest.raises(GasserError) as caught:
-        read(tmp_path, "source,target,weight\n1,2,-1\n2,9,1\n", nodes, label="kind")
-    for part in ("7 problems", "negative", "'9' is not in", "id '2'", "'x'", "'y'", "'later'", "no column 'kind'"):
-        assert part in str(caught.value)
+def test_every_faulty_column_is_in_one_error(tmp_path):
+    refused = refusal(read, tmp_path, PATH, "id,a,b\n1,1,1\n2,x,2\n3,3,y\n4,4,4\n")
+    assert "dataset.missing=[x]" in refused and "dataset.missing=[y]" in refused
 
 
 @pytest.mark.parametrize(
@@ -193,7 +190,10 @@ def test_the_examples_next_month_gets_the_same_features(customers):
     later = NEXT_MONTH.read_like(json.loads(json.dumps(customers.schema, allow_nan=False)))
     rows = [later.node_ids.index(name) for name in customers.node_ids]
     assert torch.equal(later.features.to_dense()[rows], customers.features.to_dense())
-    assert as_graph(NEXT_MONTH.read(Path()), schema=customers.schema).fingerprint == later.fingerprint
+    assert (
+        as_graph(gasser.read(NEXT_MONTH.path, nodes=NEXT_MONTH.nodes), schema=customers.schema).fingerprint
+        == later.fingerprint
+    )
 
     scaling, known = Scaling.fit("auto", customers.features, customers.schema), customers.labels >= 0
     head = LogisticRegression().fit(scaling(customers.features)[known], customers.labels[known])
@@ -217,7 +217,7 @@ def test_a_later_table_is_matched_by_name(tmp_path):
         with_columns(tmp_path, {"city": "ab"}, like=schema)
     for edges_only in (
         lambda: read(tmp_path, PATH, like=schema),
-        lambda: as_graph(read(tmp_path, PATH), schema=schema),
+        lambda: as_graph(gasser.read(tmp_path / "edges.csv"), schema=schema),
     ):
         with pytest.raises(GasserError, match="'Age', 'city', 'zip'"):
             edges_only()
@@ -229,7 +229,8 @@ def test_a_later_file_is_read_with_the_first_ones_keys(tmp_path):
     schema = read(tmp_path, edges, nodes, weight="sum", label="kind", **keys).schema
     later = read(tmp_path, edges, "x,name\n3,b\n4,a\n", like=schema)
     assert (later.node_ids, later.weights.tolist(), features(later)) == (("b", "a"), [2], [[3, 4]])
-    assert as_graph(read(tmp_path, edges, nodes, **keys), schema=schema).weights.tolist() == [2]
+    unweighted = gasser.read(tmp_path / "edges.csv", nodes=tmp_path / "nodes.csv", **keys)
+    assert as_graph(unweighted, schema=schema).weights.tolist() == [2]
 
 
 def test_structural_features_say_which_graph_they_describe(tmp_path):

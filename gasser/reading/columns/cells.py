@@ -1,41 +1,39 @@
 """One column of a table, in each of the ways that it can be read."""
 
-import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gasser.reading.columns.numbers import GAPS, Parsed, doubtful_mark, parse_numbers
-from gasser.reading.table import Table, as_value, distinct, mask
-
-log = logging.getLogger(__name__)
+from gasser.errors import GasserError
+from gasser.reading.columns.numbers import GAPS, Parsed, doubtful_mark, parse_numbers, plain_numbers
+from gasser.reading.table import Table, among, as_values, distinct
 
 _LARGEST = float(np.finfo(np.float32).max)
 _SIGNS = {"USD": "$", "EUR": "€", "GBP": "£"}
-_NUMERIC = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean)
 
 
 class Cells:
     """`missing` are the user's own words for a gap. `usual_size` is that of the column's numbers in training."""
 
     def __init__(self, table: Table, name: str, missing: Sequence[str] = (), usual_size: float | None = None) -> None:
-        self._usual_size = usual_size
         self.table, self.name, self.missing = table, name, missing
-        self._column = table.columns[name]
+        self.column = table.columns[name]
+        self.where = f"{table.name}, column {name!r}"
+        self.decimal = table.decimal if pa.types.is_string(self.column.type) else "point"
+        self._usual_size = usual_size
 
     @cached_property
     def _distinct(self) -> tuple[pa.Array, np.ndarray]:
-        return distinct(self._column)
+        return distinct(self.column)
 
     @cached_property
     def texts(self) -> pa.Array:
         """The different cells. `texts[codes]` is the column."""
         texts = self._distinct[0]
-        return pc.if_else(_among(texts, self.missing), "", texts) if self.missing else texts
+        return pc.if_else(_among_words(texts, self.missing), "", texts) if self.missing else texts
 
     @property
     def codes(self) -> np.ndarray:
@@ -44,18 +42,17 @@ class Cells:
     @cached_property
     def stored_numbers(self) -> np.ndarray | None:
         """The column, if it needs no parsing of ours."""
-        column = self._column
-        if pa.types.is_string(column.type):
-            with suppress(pa.ArrowInvalid):
-                column = column.cast("float64" if self.table.decimal == "point" else "int64")
-        if self.missing or not any(test(column.type) for test in _NUMERIC):
+        if self.missing:
             return None
-        return (column if pa.types.is_floating(column.type) else column.cast("float64", safe=False)).to_numpy()
+        if pa.types.is_string(self.column.type):
+            return plain_numbers(self.column, self.decimal)
+        if pa.types.is_floating(self.column.type):
+            return self.column.to_numpy()
+        return self.column.cast("float64", safe=False).to_numpy()
 
     @cached_property
     def _parsed(self) -> Parsed:
-        typed = not pa.types.is_string(self._column.type)
-        parsed = parse_numbers(self.texts, "point" if typed else self.table.decimal)
+        parsed = parse_numbers(self.texts, self.decimal)
         if not (parsed.doubtful and self._usual_size):
             return parsed
         # The two readings are a thousand times apart, so at most one is near what the model was trained on.
@@ -73,44 +70,37 @@ class Cells:
         signs = pc.extract_regex(self.texts, r"(?P<sign>\p{Sc}|USD|EUR|GBP|CHF)").drop_null().field(0)
         return sorted({_SIGNS.get(sign, sign) for sign in signs.tolist()})
 
-    @property
-    def doubtful(self) -> str | None:
-        return None if self.stored_numbers is not None else self._parsed.doubtful
-
     @cached_property
     def gaps(self) -> np.ndarray:
         """The rows that hold no number and no date, and claim none."""
         if self.stored_numbers is not None:
             return np.isnan(self.stored_numbers)
-        return mask(_among(self.texts, GAPS))[self.codes]
+        return _among_words(self.texts, GAPS)[self.codes]
 
     @cached_property
     def numbers(self) -> np.ndarray:
         """NaN for a gap, for text, and for what float32 cannot hold."""
         values = self._parsed.values[self.codes] if self.stored_numbers is None else self.stored_numbers
-        return values if (held := np.abs(values) <= _LARGEST).all() else np.where(held, values, np.nan)
+        return np.where(np.abs(values) <= _LARGEST, values, np.nan)
 
-    def check(self, values: np.ndarray, wanted: str, fix: str, problems: list[str], gaps: bool = True) -> None:
-        """Reports the rows that gave no value. With `gaps`, those may stay."""
-        if (bad := np.isnan(values)).any() and len(rows := np.flatnonzero(bad & ~self.gaps if gaps else bad)):
+    def check(self, values: np.ndarray, wanted: str, fix: str, allow_gaps: bool = True) -> None:
+        """Stops at a row that gave no value. In `fix`, {missing} stands for the gaps' words with this cell."""
+        faulty = np.isnan(values)
+        rows = np.flatnonzero(faulty & ~self.gaps if allow_gaps else faulty)
+        if len(rows):
             cell = self.table.cell(self.name, rows[0])[:40]
             found = f"holds {cell!r}, which is not {wanted}" if cell else "has no value"
-            fix = fix.format(name=as_value(self.name), cell=as_value(cell))
-            problems.append(self.table.at(rows[0], f"column {self.name!r} {found}. {fix}", len(rows)))
+            fix = fix.replace("{missing}", as_values(*self.missing, cell))
+            raise self.table.fault(rows, f"column {self.name!r} {found}. {fix}")
 
-    def checked_numbers(self, fix: str, problems: list[str], gaps: bool = True) -> np.ndarray:
-        self.check(self.numbers, "a finite number", fix, problems, gaps)
-        if self.stored_numbers is not None:
-            return self.numbers
-        where = f"{self.table.name}, column {self.name!r}"
-        if self.doubtful:
-            problems.append(f"{where}: {doubtful_mark(self.doubtful)}")
-        elif self.table.decimal == "comma" and (cell := parse_numbers(self.texts, None).doubtful) and "." in cell:
-            log.info("%s: the point in %r marks thousands, as the file's decimals have commas.", where, cell)
+    def checked_numbers(self, fix: str, allow_gaps: bool = True) -> np.ndarray:
+        self.check(self.numbers, "a finite number", fix, allow_gaps)
+        if self.stored_numbers is None and self._parsed.doubtful:
+            raise GasserError(f"{self.where}: {doubtful_mark(self._parsed.doubtful)}")
         if len(self.currencies) > 1:
-            problems.append(f"{where} mixes {' and '.join(self.currencies)}: convert them to one.")
+            raise GasserError(f"{self.where} mixes {' and '.join(self.currencies)}: convert them to one.")
         return self.numbers
 
 
-def _among(texts: pa.Array, words: Sequence[str]) -> pa.Array:
-    return pc.is_in(pc.utf8_lower(texts), pa.array([word.lower() for word in words]))
+def _among_words(texts: pa.Array, words: Sequence[str]) -> np.ndarray:
+    return among(pc.utf8_lower(texts), pa.array([word.lower() for word in words]))

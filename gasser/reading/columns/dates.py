@@ -9,8 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gasser.reading.columns.numbers import matches
-from gasser.reading.table import mask
+from gasser.reading.table import mask, matches
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"^\d{4}(-\d\d$|[-/.]\d\d?[-/.]\d\d?($|[ T]))|^\d{8}T\d"
@@ -34,7 +33,8 @@ def parse_dates(cells: pa.Array, day_first: bool | None) -> Dates:
     """A column's own evidence comes first, and `day_first` settles the rest. See `in_century` for years such as 52."""
     year_last = matches(cells, _YEAR_LAST)
     numeric = cells.filter(year_last)
-    days_lead, months_lead = matches(numeric, rf"^{_ABOVE_12}\D").sum(), matches(numeric, rf"^\d+\D{_ABOVE_12}\D").sum()
+    days_lead = matches(numeric, rf"^{_ABOVE_12}\D").sum()
+    months_lead = matches(numeric, rf"^\d+\D{_ABOVE_12}\D").sum()
     if days_lead or months_lead:
         day_first = bool(days_lead > months_lead)
     elif day_first is None and matches(numeric, r"^\d+\.").any():
@@ -88,7 +88,8 @@ def _days(cells: pa.Array, day_first: bool) -> np.ndarray:
     texts, days = cells.to_numpy(zero_copy_only=False), np.full(len(cells), np.nan)
     # One format for all is fast. The cells that differ from the first are parsed one by one.
     for form in (None, "mixed"):
-        if (left := np.isnan(days)).any():
+        left = np.isnan(days)
+        if left.any():
             with warnings.catch_warnings(action="ignore"):
                 times = pd.to_datetime(texts[left], format=form, dayfirst=day_first, utc=True, errors="coerce")
             seconds = times.tz_localize(None).to_numpy().astype("datetime64[s]")

@@ -1,120 +1,144 @@
-"""A node table's columns as one matrix of features, and the part of the schema that tells how."""
+"""A node table's columns as one matrix of features, and the schema that tells how."""
 
 import logging
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 import torch
 
+from gasser.errors import GasserError
 from gasser.graph import UNLABELLED
 from gasser.reading import limits
-from gasser.reading.columns import kinds
+from gasser.reading.build import Nodes, Schema
+from gasser.reading.columns import kinds, times
 from gasser.reading.columns.cells import Cells
 from gasser.reading.keys import Keys
 from gasser.reading.labels import Labels
-from gasser.reading.shift import number_summary
-from gasser.reading.table import Table, as_value, listed
+from gasser.reading.shift import Summary, number_summary
+from gasser.reading.table import Table, as_values, listed
 from gasser.support.progress import progress
 from gasser.support.sparse import Layout, Matrix, SparseMatrix
 from gasser.support.text import counted
 
 log = logging.getLogger(__name__)
 
-_LOGGED_COLUMNS = 60
+_LOGGED_COLUMNS, _NAMED_FAULTS = 60, 20
 _ROWS_AT_ONCE = 1 << 14  # which stay in the cache
 _LIKE_A_LABEL = re.compile(r"(.*[ _])?(target|class|classes|labels?|outcome)|y|category|group|community", re.IGNORECASE)
+_GAP_ADVICE = "Fix the cell, or call it a gap with 'dataset.missing=[{missing}]'."
 
-Record = dict[str, Any]
+
+class Encoded(NamedTuple):
+    learned: kinds.Learned  # the column's entry in the schema
+    block: Any = None  # (rows, width): a NumPy array, or a CSR one
+    summary: Summary | None = None
 
 
-def learn_features(
-    table: Table, names: Sequence[str], keys: Keys, problems: list[str], keep_constant: bool = False
-) -> tuple[Matrix | None, Record, Record | None]:
-    """The features, the schema and the columns' summary. No features, if no column gives one."""
-    categories = {name for key in keys.categories for name in table.asked("categories", key, problems)}
-    kept = {name for key in keys.keep for name in table.asked("keep", key, problems)}
-    columns, blocks, lines, summaries = [], [], [], {}
-    rows, total, dense = len(table), 0, 0
-    for name in progress(names, "columns"):
+def learn_features(table: Table, names: Sequence[str], keys: Keys, keep_constant: bool = False) -> Nodes:
+    """No features, if no column gives one."""
+    categories = {name for key in keys.categories for name in table.matching(key)}
+    if not keep_constant:
+        table.asked("categories", *keys.categories)
+    kept = set(names if keep_constant else table.asked("keep", *keys.keep))
+
+    def learn(name: str) -> Encoded:
         cells = Cells(table, name, keys.missing)
-        learned = {"name": name} | kinds.learn(
-            cells, name in categories, keys.day_first, keep_constant or name in kept, problems
-        )
-        lines.append(learned)
+        learned = {"name": name} | kinds.learn(cells, name in categories, keys.day_first, name in kept)
         if learned["kind"] == "left out":
-            continue
-        total += kinds.width(learned)
-        dense += 1 if learned["kind"] in ("category", "text") else kinds.width(learned)
-        limits.check_shape(rows, total)
-        limits.check_cells(rows, dense)
-        columns.append(learned)
-        blocks.append(kinds.encode(cells, learned, problems))
-        summaries[name] = _summary(cells, learned, blocks[-1])
-    _tell(table, lines)
+            return Encoded(learned)
+        value = as_values(name)
+        advice = f" Or set 'dataset.ignore=[{as_values(*map(str, keys.ignore), name)}]'"
+        return _encoded(cells, learned, f"{_GAP_ADVICE}{advice} or 'dataset.categories=[{value}]'.")
+
+    columns = _for_each_column(learn, names)
+    _log_kinds(table, [column.learned for column in columns])
+    columns = [column for column in columns if column.block is not None]
     if not columns:
-        return None, {}, None
-    _warn_of_a_label(table, columns, blocks, keys)
-    schema: Record = {"features": "columns", "columns": columns}
-    if any(learned["kind"] in ("category", "text", "date") for learned in columns):
-        schema |= _places(columns, blocks)
-    return _joined(blocks), schema, {"columns": summaries}
+        return Nodes()
+    _warn_of_a_label(table, columns, keys)
+    schema: Schema = {"features": "columns", "columns": [column.learned for column in columns]}
+    if any(column.learned["kind"] in ("category", "text", "date") for column in columns):
+        schema |= _places(columns)
+    return _nodes(columns, schema)
 
 
-def note_telling_dates(table: Table, schema: Record, labels: Labels, keys: Keys) -> None:
-    """It decides only what becomes of a later file's dates past the trained ones, so no score rests on it."""
-    dates = [learned for learned in schema.get("columns", ()) if learned["kind"] == "date"]
-    if not dates or not labels:
-        return
-    if labels.targets is not None:
-        columns = labels.targets.numpy()
-    else:
-        assert labels.labels is not None
-        classes = labels.labels.numpy()[:, None]
-        columns = np.where(classes == UNLABELLED, np.nan, classes == np.arange(min(classes.max() + 1, 50)))
-    for learned in dates:
-        learned["tells_labels"] = kinds.tells_labels(Cells(table, learned["name"], keys.missing), learned, columns)
+def features_like(table: Table, schema: Schema, keys: Keys) -> Nodes:
+    """The features that the schema's graph had."""
+    trained = {learned["name"]: learned for learned in schema["columns"]}
+    absent = [name for name in trained if table.find(name) is None]
+    if absent:
+        raise GasserError(f"{table.name} lacks columns that the model was trained on: {listed(absent, 100)}. Add them.")
 
-
-def features_like(table: Table, schema: Record, keys: Keys, problems: list[str]) -> tuple[Matrix | None, Record]:
-    """The features that the schema's graph had, and the columns' summary."""
-    columns, before = schema["columns"], len(problems)
-    if absent := [learned["name"] for learned in columns if table.find(learned["name"]) is None]:
-        problems.append(f"{table.name} lacks columns that the model was trained on: {listed(absent, 100)}. Add them.")
-    blocks, summaries = [], {}
-    for learned in progress(columns, "columns"):
-        if (name := table.find(learned["name"])) is None:
-            continue
-        cells = Cells(table, name, keys.missing, usual_size=learned.get("size"))
+    def encode(name: str) -> Encoded:
+        learned = trained[name]
+        cells = Cells(table, table.matching(name)[0], keys.missing, usual_size=learned.get("size"))
         if learned["kind"] == "date":
-            problems += kinds.year_first_problem(cells, keys.day_first)
-            learned = learned | {"day_first": kinds.later_order(cells, learned, keys.day_first)}
-        blocks.append(kinds.encode(cells, learned, problems))
-        summaries[learned["name"]] = _summary(cells, learned, blocks[-1])
-    return None if len(problems) > before else _joined(blocks), {"columns": summaries}
+            learned = learned | {"day_first": times.later_order(cells, learned, keys.day_first)}
+        return _encoded(cells, learned, _GAP_ADVICE)
+
+    return _nodes(_for_each_column(encode, list(trained)), schema)
 
 
-def _summary(cells: Cells, learned: kinds.Learned, block: kinds.Block) -> Record:
-    summary: Record = {"gaps": float(cells.gaps.mean())}
+def _for_each_column(encode: Callable[[str], Encoded], names: Sequence[str]) -> list[Encoded]:
+    """One error names all the faulty columns, so that a file need not be fixed one run at a time."""
+    columns, faults = [], []
+    for name in progress(names, "columns"):
+        try:
+            columns.append(encode(name))
+        except GasserError as error:
+            faults.append(str(error))
+    if len(faults) > 1:
+        raise GasserError("\n- ".join([f"The data has {len(faults):,} problems:", *faults[:_NAMED_FAULTS]]))
+    if faults:
+        raise GasserError(faults[0])
+    return columns
+
+
+def _encoded(cells: Cells, learned: kinds.Learned, fix: str) -> Encoded:
+    block = kinds.encode(cells, learned, fix)
+    summary: Summary = {"gaps": float(cells.gaps.mean())}
     if learned["kind"] == "number":
-        summary |= {"numbers": number_summary(cells.numbers), "currency": next(iter(cells.currencies), None)}
+        summary["numbers"] = number_summary(cells.numbers)
+        summary["currency"] = next(iter(cells.currencies), None)
     elif learned["kind"] == "date":
-        summary["outside"] = kinds.outside_share(cells, learned)
+        summary["outside"] = times.outside_share(cells, learned)
         summary["taken_as"] = "the nearest of those" if learned.get("tells_labels") else "their mean"
-    elif not isinstance(block, np.ndarray):
+    elif learned["kind"] in ("category", "text"):
         summary["unknown"] = float(np.mean((np.diff(block.indptr) == 0) & ~cells.gaps))
-    return summary
+    return Encoded(learned, block, summary)
 
 
-def _joined(blocks: list[kinds.Block]) -> Matrix:
+def note_telling_dates(table: Table, columns: list[kinds.Learned], labels: Labels, keys: Keys) -> None:
+    """It decides only what becomes of a later file's dates past the trained ones, so no score rests on it."""
+    dates = [learned for learned in columns if learned["kind"] == "date"]
+    if dates and labels.targets is not None:
+        targets = labels.targets.numpy()
+    elif dates and labels.labels is not None:
+        classes = labels.labels.numpy()[:, None]
+        one_hot = classes == np.arange(min(classes.max() + 1, 50))
+        targets = np.where(classes == UNLABELLED, np.nan, one_hot)
+    else:
+        return
+    for learned in dates:
+        learned["tells_labels"] = times.tells_labels(Cells(table, learned["name"], keys.missing), learned, targets)
+
+
+def _nodes(columns: list[Encoded], schema: Schema) -> Nodes:
+    summaries = {column.learned["name"]: column.summary for column in columns}
+    return Nodes(_joined([column.block for column in columns]), schema=schema, summary={"columns": summaries})
+
+
+def _joined(blocks: list[Any]) -> Matrix:
     rows, width = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
+    limits.check_shape(rows, width)
     filled = sum(block.size for block in blocks)  # a sparse block counts its entries
     if 4 * filled < rows * width:
         entries = scipy.sparse.hstack([scipy.sparse.csr_array(block) for block in blocks], "csr").tocoo()
-        places = (torch.from_numpy(indexes).long() for indexes in (entries.row, entries.col))
-        return SparseMatrix(Layout(next(places), next(places), (rows, width)), torch.from_numpy(entries.data))
+        layout = Layout(torch.from_numpy(entries.row).long(), torch.from_numpy(entries.col).long(), (rows, width))
+        return SparseMatrix(layout, torch.from_numpy(entries.data))
     limits.check_cells(rows, width)
     features = np.empty((rows, width), np.float32)
     for start in range(0, rows, _ROWS_AT_ONCE):
@@ -124,10 +148,10 @@ def _joined(blocks: list[kinds.Block]) -> Matrix:
     return torch.from_numpy(features)
 
 
-def _places(columns: list[kinds.Learned], blocks: list[kinds.Block]) -> Record:
+def _places(columns: list[Encoded]) -> Schema:
     """Of the features that have a unit of their own, unlike 0 or 1, and of the words of each text."""
     measures, texts, start = [], [], 0
-    for learned, block in zip(columns, blocks, strict=True):
+    for learned, block, _ in columns:
         if learned["kind"] in ("number", "date") and not np.isin(block[:, 0], (0, 1)).all():
             measures.append(start)
         if learned["kind"] == "text":
@@ -136,31 +160,36 @@ def _places(columns: list[kinds.Learned], blocks: list[kinds.Block]) -> Record:
     return {"measures": measures, "texts": texts}
 
 
-def _tell(table: Table, columns: list[kinds.Learned]) -> None:
-    if len(columns) > _LOGGED_COLUMNS:
-        plain = [each["name"] for each in columns if each["kind"] == "number"]
-        columns = [each for each in columns if each["kind"] != "number"]
-        if plain:
-            log.info("%s: these columns are numbers: %s.", table.name, listed(plain))
+def _log_kinds(table: Table, columns: list[kinds.Learned]) -> None:
+    numbers = [learned["name"] for learned in columns if learned["kind"] == "number"]
+    if numbers and len(columns) > _LOGGED_COLUMNS:
+        log.info("%s: these columns are numbers: %s.", table.name, listed(numbers))
+        columns = [learned for learned in columns if learned["kind"] != "number"]
     for learned in columns:
         if learned["kind"] == "left out":
-            told = f"is left out: {learned['reason']}"
-        elif learned["kind"] == "category":
-            told = f"is a category of {len(learned['values'])} values"
-            told += f", beside {learned['rarer']:,} rarer ones that give no feature" * bool(learned["rarer"])
+            kind = f"left out: {learned['reason']}"
         elif learned["kind"] == "text":
-            told = f"is text, of which {counted(len(learned['values']), 'word')} are kept"
+            kind = f"text, of which {counted(len(learned['values']), 'word')} are kept"
+        elif learned["kind"] == "category":
+            kind = f"a category of {len(learned['values'])} values"
         else:
-            told = f"is a {learned['kind']}" + ", whose gaps get the mean and a mark" * learned["gaps"]
-        log.info("%s: column %r %s.", table.name, learned["name"], told)
+            kind = f"a {learned['kind']}"
+        if learned.get("rarer"):
+            kind += f", beside {learned['rarer']:,} rarer ones that give no feature"
+        if learned.get("gaps"):
+            kind += ", whose gaps get the mean and a mark"
+        log.info("%s: column %r is %s.", table.name, learned["name"], kind)
 
 
-def _warn_of_a_label(table: Table, columns: list[kinds.Learned], blocks: list[kinds.Block], keys: Keys) -> None:
+def _warn_of_a_label(table: Table, columns: list[Encoded], keys: Keys) -> None:
     """With no labels nothing is scored on them, and a real feature may have such a name."""
-    names = [learned["name"] for learned in columns]
-    if keys.label == "label" and table.find("label") is None:
-        kind = columns[0]["kind"]
-        alone = len(columns) == 1 and (kind == "category" or (kind == "number" and np.isin(blocks[0], range(50)).all()))
-        if suspects := names if alone else [name for name in names if _LIKE_A_LABEL.fullmatch(name)]:
-            message = "%s has no labels, and %r is a feature. If it is the label, set 'dataset.label=%s'."
-            log.warning(message, table.name, suspects[0], as_value(suspects[0]))
+    if keys.label != "label" or table.find("label") is not None:
+        return
+    names = [column.learned["name"] for column in columns]
+    suspects = [name for name in names if _LIKE_A_LABEL.fullmatch(name)]
+    kind = columns[0].learned["kind"]
+    if len(columns) == 1 and (kind == "category" or (kind == "number" and np.isin(columns[0].block, range(50)).all())):
+        suspects = names
+    if suspects:
+        message = "%s has no labels, and %r is a feature. If it is the label, set 'dataset.label=%s'."
+        log.warning(message, table.name, suspects[0], as_values(suspects[0]))

@@ -11,63 +11,69 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from gasser.graph import UNLABELLED
+from gasser.errors import GasserError
+from gasser.graph import UNLABELLED, Split
 from gasser.reading import limits
 from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.numbers import GAPS, doubtful_mark, parse_numbers
 from gasser.reading.keys import Keys
-from gasser.reading.labels import LIKE_NO_LABEL, Labels, classes, several
-from gasser.reading.table import Table, as_value, folded, listed
+from gasser.reading.labels import LIKE_NO_LABEL, Labels, check_digits, classes, several
+from gasser.reading.table import Table, as_values, folded, listed
 
 log = logging.getLogger(__name__)
 
-_PARTS = {"train": ("train", "training"), "val": ("val", "valid", "validation", "dev"), "test": ("test", "testing")}
+_PARTS = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
 _LIKE_NO_LABEL = {*map(folded, GAPS), *LIKE_NO_LABEL, "tbd"}
 _FEW = 10  # different labels
 _YES_OR_NO = {"yes": "1", "y": "1", "no": "0", "n": "0"}
 
 
-def read_labels(table: Table, names: list[str], keys: Keys, problems: list[str]) -> Labels:
-    if len(names) != 1:
-        return _label_columns(table, names, keys, problems) if names else Labels()
-    name = names[0]
-    cells, where = Cells(table, name), f"{table.name}, column {name!r}"
+def read_labels(table: Table, names: list[str], keys: Keys) -> Labels:
+    if not names:
+        return Labels()
+    if len(names) > 1:
+        return _label_columns(table, names, keys)
+    cells = Cells(table, names[0])
     texts = _spellings(cells, keys)
     if not any(texts):
-        log.warning("%s holds no label.", where)
+        log.warning("%s holds no label.", cells.where)
         return Labels()
-    decimal = table.decimal if pa.types.is_string(table.columns[name].type) else "point"
-    values, doubtful = parse_numbers(pa.array(texts), decimal)
+    values, doubtful = parse_numbers(pa.array(texts), cells.decimal)
     unknown = np.array([folded(text) in _LIKE_NO_LABEL for text in texts])
     numeric = bool((np.abs(values[~unknown]) < 3e38).all() and not unknown.all())
     if numeric and len(texts) > _FEW and keys.unlabelled is None:  # among amounts, a word can only be a gap
         texts = ["" if gap else text for text, gap in zip(texts, unknown, strict=True)]
     labels = _in_order(set(texts) - {""})
-    problems += _no_label(labels, where, keys)
-    if separator := _separator(labels, numeric, where, keys, problems):
-        return _several(texts, cells.codes, separator, where)
+    _check_all_real(labels, cells.where, keys)
+    separator = _separator(labels, numeric, cells.where, keys)
+    if separator is not None:
+        return _several(texts, cells.codes, separator, cells.where)
     if len({label.casefold() for label in labels}) < len(labels):
-        problems.append(f"{where}: some labels are one letter in two cases. Spell them alike, or give longer names.")
+        raise GasserError(f"{cells.where}: some labels are one letter in two cases. Spell them alike, or longer.")
     if numeric and doubtful:
-        problems.append(f"{where}: {doubtful_mark(doubtful)}")
+        raise GasserError(f"{cells.where}: {doubtful_mark(doubtful)}")
     words = [text for text, stray in zip(texts, np.isnan(values) & ~unknown, strict=True) if stray]
     if len(labels) > _FEW and 0 < len(words) <= 3 and keys.unlabelled is None:
-        problems.append(f"{where} holds numbers but for {listed(words)}. {_settling(words)}")
+        raise GasserError(f"{cells.where} holds numbers but for {listed(words)}. {_settling(words)}")
     numbers = {label: number for number, label in enumerate(labels)}
     numbered = torch.from_numpy(np.array([numbers.get(text, UNLABELLED) for text in texts])[cells.codes])
-    amounts = numeric and name not in map(table.find, keys.categories)
-    return classes(numbered, tuple(labels), torch.from_numpy(values[cells.codes]) if amounts else None, name)
+    are_amounts = numeric and cells.name not in map(table.find, keys.categories)
+    return classes(numbered, tuple(labels), torch.from_numpy(values[cells.codes]) if are_amounts else None, cells.name)
 
 
-def read_masks(table: Table, name: str, problems: list[str]) -> dict[str, torch.Tensor]:
+def read_split(table: Table, name: str) -> tuple[Split, ...]:
+    """One, or none if the column is empty."""
     cells = Cells(table, name)
     words = [folded(text) for text in cells.texts.tolist()]
-    masks = {part: np.isin(words, spellings)[cells.codes] for part, spellings in _PARTS.items()}
-    placed = np.any(list(masks.values()), axis=0)
-    if len(rows := np.flatnonzero(~placed & ~cells.gaps)):
+    masks = [np.isin(words, spellings)[cells.codes] for spellings in _PARTS]
+    placed = np.any(masks, axis=0)
+    rows = np.flatnonzero(~placed & ~cells.gaps)
+    if len(rows):
         problem = f"the split {table.cell(name, rows[0])!r} is not train, val, test or empty."
-        problems.append(table.at(rows[0], f"{problem} Fix it, or set dataset.split=null.", len(rows)))
-    return {f"{part}_mask": torch.from_numpy(mask) for part, mask in masks.items()} if placed.any() else {}
+        raise table.fault(rows, f"{problem} Fix it, or set dataset.split=null.")
+    if not placed.any():
+        return ()
+    return (Split(*(torch.from_numpy(np.flatnonzero(mask)) for mask in masks)),)
 
 
 def _in_order(labels: Iterable[str]) -> list[str]:
@@ -95,18 +101,17 @@ def _plain(label: str) -> str:
     return label.casefold().removesuffix(".") if len(label) > 1 else label
 
 
-def _no_label(labels: list[str], where: str, keys: Keys) -> list[str]:
+def _check_all_real(labels: list[str], where: str, keys: Keys) -> None:
     suspects = [label for label in labels if folded(label) in _LIKE_NO_LABEL]
     negative = [label for label in labels if re.match(r"-\d", label)]
     if len(labels) > 2 and len(negative) == 1 and re.fullmatch(r"-(1|100|9+)", _whole(negative[0])):
         suspects += negative
-    if not suspects or keys.unlabelled is not None:
-        return []
-    return [f"{where} holds {listed(suspects)}. {_settling(suspects)}"]
+    if suspects and keys.unlabelled is None:
+        raise GasserError(f"{where} holds {listed(suspects)}. {_settling(suspects)}")
 
 
 def _settling(words: list[str]) -> str:
-    values = ",".join(map(as_value, words))
+    values = as_values(*words)
     return f"If that means no label, set 'dataset.unlabelled=[{values}]'; if it is one, 'dataset.unlabelled=[]'."
 
 
@@ -117,24 +122,25 @@ def _parts(text: str, separator: str) -> set[str]:
     return {part.strip() for part in text.split(separator)} - {""}
 
 
-def _separator(labels: list[str], numeric: bool, where: str, keys: Keys, problems: list[str]) -> str | None:
+def _separator(labels: list[str], numeric: bool, where: str, keys: Keys) -> str | None:
     """Cells hold several labels if a part of one is in others too. With a comma or a slash that is only doubtful."""
     if keys.label_separator is not None:
         return None if keys.label_separator == "none" else keys.label_separator
     if all(label.startswith("[") and label.endswith("]") for label in labels):
         return ","
     for separator in ";|,/+&":
-        if example := next((label for label in labels if separator in label and folded(label) != "n/a"), None):
-            counts = Counter(part for label in labels for part in _parts(label, separator))
-            shared = any(count > 1 for count in counts.values())
-            if shared and separator in ";|":
-                return separator
-            if separator in ";|" or (shared and not (numeric and len(counts) > 20)):
-                problems.append(
-                    f"{where}: {example!r} may be several labels. If so, set "
-                    f"\"dataset.label_separator='{separator}'\"; if not, dataset.label_separator=none."
-                )
-                break
+        examples = [label for label in labels if separator in label and folded(label) != "n/a"]
+        if not examples:
+            continue
+        counts = Counter(part for label in labels for part in _parts(label, separator))
+        shared = any(count > 1 for count in counts.values())
+        if shared and separator in ";|":
+            return separator
+        if separator in ";|" or (shared and not (numeric and len(counts) > 20)):
+            raise GasserError(
+                f"{where}: {examples[0]!r} may be several labels. If so, set "
+                f"\"dataset.label_separator='{separator}'\"; if not, dataset.label_separator=none."
+            )
     return None
 
 
@@ -151,15 +157,16 @@ def _several(texts: list[str], codes: np.ndarray, separator: str, where: str) ->
     return several(torch.from_numpy(marks[codes]), tuple(names)) if names else Labels()
 
 
-def _label_columns(table: Table, names: list[str], keys: Keys, problems: list[str]) -> Labels:
-    fix, columns = "Several label columns must hold numbers, or yes and no. See dataset.unlabelled for gaps.", []
+def _label_columns(table: Table, names: list[str], keys: Keys) -> Labels:
+    fix = "Several label columns must hold numbers, or yes and no. Name a word for a gap in dataset.unlabelled."
+    columns = []
     for name in names:
         cells = Cells(table, name)
-        texts = pa.array([_YES_OR_NO.get(text.lower(), text) for text in _spellings(cells, keys)], pa.string())
-        decimal = table.decimal if pa.types.is_string(table.columns[name].type) else "point"
-        one = replace(table, columns={name: pa.chunked_array([texts.take(cells.codes)])}, decimal=decimal)
-        problems += _no_label(
-            [text for text in texts.tolist() if text not in GAPS], f"{table.name}, column {name!r}", keys
-        )
-        columns.append(Cells(one, name).checked_numbers(fix, problems))
-    return several(torch.from_numpy(np.stack(columns, 1)), tuple(names))
+        texts = [_YES_OR_NO.get(text.lower(), text) for text in _spellings(cells, keys)]
+        _check_all_real([text for text in texts if text not in GAPS], cells.where, keys)
+        column = pa.chunked_array([pa.array(texts, pa.string()).take(cells.codes)])
+        respelled = replace(table, columns={name: column}, decimal=cells.decimal)
+        values = torch.from_numpy(Cells(respelled, name).checked_numbers(fix))
+        check_digits(values, name)
+        columns.append(values)
+    return several(torch.stack(columns, 1), tuple(names))

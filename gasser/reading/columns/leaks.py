@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow.compute as pc
 from scipy.sparse import coo_array
 
+from gasser.errors import GasserError
 from gasser.graph import UNLABELLED
 from gasser.reading.columns.cells import Cells
 from gasser.reading.keys import Keys
 from gasser.reading.labels import Labels
-from gasser.reading.table import Table, as_value, listed
+from gasser.reading.table import Table, as_values, listed
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]
     numbering = [name for name in names if name not in kept and _numbers_rows(table, name)]
     if numbering:
         message = "%s: left out what only numbers the rows: %s. 'dataset.keep=[%s]' makes it a feature."
-        log.warning(message, table.name, listed(numbering), _values(numbering))
+        log.warning(message, table.name, listed(numbering), as_values(*numbering))
     return [name for name in names if name not in numbering]
 
 
@@ -48,28 +49,27 @@ def _numbers_rows(table: Table, name: str) -> bool:
     return named or bool(np.ptp(values) < 1.5 * len(values))
 
 
-def found(table: Table, columns: list[dict[str, Any]], labels: Labels, keys: Keys) -> list[str]:
-    """A problem for each leak among the features' `columns`."""
+def check(table: Table, columns: list[dict[str, Any]], labels: Labels, keys: Keys) -> None:
+    """Stops at a leak among the features' `columns`."""
     if not labels:
-        return []
+        return
     kept = set(map(table.find, keys.keep))
     columns = [column for column in columns if column["name"] not in kept]
-    problems = [
-        f"{table.name}: the feature {column['name']!r} looks like a split. Give train, val and test in one column, "
-        f"and name it as in 'dataset.split={as_value(column['name'])}'. {_fixes([column['name']])}"
-        for column in columns
-        if _is_split(table, column)
-    ]
+    splits = [column["name"] for column in columns if _is_split(table, column)]
+    if splits:
+        raise GasserError(
+            f"{table.name}: {listed(splits)} looks like a split. Give train, val and test in one column, and name it "
+            f"as in 'dataset.split={as_values(splits[0])}'. {_fixes(splits, keys)}"
+        )
     names = [column["name"] for column in columns]
     copies = _renaming(table, names, labels.labels.numpy()) if labels.labels is not None else []
     if not copies and labels.targets is not None:
         for target in labels.targets.numpy().T:
             copies += [name for name in _copies_of(table, names, target) if name not in copies]
     if copies:
-        problems.append(
-            f"{table.name}: {listed(copies)} only repeats the label, so any score is perfect. {_fixes(copies)}"
+        raise GasserError(
+            f"{table.name}: {listed(copies)} only repeats the label, so any score is perfect. {_fixes(copies, keys)}"
         )
-    return problems
 
 
 def _is_split(table: Table, column: dict[str, Any]) -> bool:
@@ -103,7 +103,9 @@ def _renaming(table: Table, names: list[str], classes: np.ndarray) -> list[str]:
                 by_class[name] = values
     alone = [name for name, values in by_class.items() if len(np.unique(values)) == count]
     together = len(set(zip(*by_class.values(), strict=True))) == count
-    return alone or (list(by_class) if together else [])
+    if alone:
+        return alone
+    return list(by_class) if together else []
 
 
 def _value_of_each_class(cells: Cells, classes: np.ndarray, labelled: np.ndarray) -> np.ndarray | None:
@@ -135,10 +137,7 @@ def _rescales(table: Table, name: str, target: np.ndarray) -> bool:
     return False
 
 
-def _fixes(names: list[str]) -> str:
-    values = _values(names)
-    return f"Leave it out with 'dataset.ignore=[{values}]', or if it is a true feature, set 'dataset.keep=[{values}]'."
-
-
-def _values(names: list[str]) -> str:
-    return ",".join(map(as_value, names))
+def _fixes(names: list[str], keys: Keys) -> str:
+    ignore = as_values(*map(str, keys.ignore), *names)
+    keep = as_values(*map(str, keys.keep), *names)
+    return f"Leave it out with 'dataset.ignore=[{ignore}]', or if it is a true feature, set 'dataset.keep=[{keep}]'."

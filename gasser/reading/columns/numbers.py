@@ -1,40 +1,22 @@
 """Numbers as people write them: 1,234.5 and 1.234,5 and 12% and ($5)."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gasser.reading.table import mask
+from gasser.reading.table import matches
 
 # What programs write for a missing number or date. In a category or an id they are text like any other.
-GAPS = (
-    *(
-        "",
-        "NA",
-        "N/A",
-        "n/a",
-        "NaN",
-        "nan",
-        "NaT",
-        "<NA>",
-        "null",
-        "NULL",
-        "None",
-        "\\N",
-        "?",
-        "-",
-        "--",
-        ".",
-        "–",
-        "—",
-    ),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?"),
-)
+_GAP_WORDS = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "null", "NULL", "None", "\\N")
+_EXCELS_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?")
+GAPS = ("", "?", "-", "--", ".", "–", "—", *_GAP_WORDS, *_EXCELS_ERRORS)
 
 _SPACES = r" \x{a0}\x{202f}\x{2009}'’"
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # of decimals, and of thousands
+_SAMPLED_CELLS = 50_000
 
 
 class Parsed(NamedTuple):
@@ -42,18 +24,31 @@ class Parsed(NamedTuple):
     doubtful: str | None  # a cell such as 1,250, if nothing tells what its mark means
 
 
-def plain_pattern(decimal: str) -> str:
-    """A number that pyarrow parses."""
-    return rf"^\s*[+-]?(\d+({_MARKS[decimal][0]}\d*)?|{_MARKS[decimal][0]}\d+)([eE][+-]?\d+)?\s*$"
+def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, commas_are_usual: bool = False) -> str | None:
+    """The mark that most cells show beyond doubt, as 0,5 and 1,234,567 do. None if it cannot be told."""
+    if stated != "auto":
+        return stated
+    texts = [column for column in columns if pa.types.is_string(column.type)]
+    rows = max(5, _SAMPLED_CELLS // max(len(texts), 1))
+    cells = pa.chunked_array([chunk for column in texts for chunk in column[:rows].chunks], pa.string())
+    mark = _shown(_fits(_bare(cells.filter(matches(cells, "[.,]")))))
+    if mark is None and not commas_are_usual and not matches(cells, r"\d,\d{3}").any():
+        return "point"
+    return mark
 
 
-def matches(cells: Any, pattern: str) -> np.ndarray:
-    return mask(pc.match_substring_regex(cells, pattern, ignore_case=True))
-
-
-def decimal_mark(cells: pa.Array) -> str | None:
-    """The mark that most of these cells show beyond doubt, as 0,5 and 1,234,567 do."""
-    return _shown(_fits(_bare(cells.filter(matches(cells, "[.,]")))))
+def plain_numbers(column: pa.ChunkedArray, decimal: str | None) -> np.ndarray | None:
+    """The fast way, for a column with nothing but bare numbers and gaps."""
+    column = pc.if_else(pc.is_in(column, pa.array(GAPS)), None, column)
+    if decimal != "point" and pc.any(pc.match_substring(column, ".")).as_py():
+        return None
+    if decimal == "comma":
+        column = pc.replace_substring(column, ",", ".")
+    try:
+        column[:100].cast("float64")  # most columns of text fail here, at once
+        return column.cast("float64").to_numpy()
+    except pa.ArrowInvalid:
+        return None
 
 
 def parse_numbers(cells: pa.Array, decimal: str | None) -> Parsed:
@@ -63,10 +58,12 @@ def parse_numbers(cells: pa.Array, decimal: str | None) -> Parsed:
     either = np.flatnonzero(fits["point"] & fits["comma"] & matches(bare, "[.,]"))
     decimal = _shown(fits) or decimal
     doubtful = cells[either[0]].as_py() if decimal is None and len(either) else None
-    digits = pc.replace_substring_regex(bare, f"[+{_SPACES}{_MARKS[decimal or 'point'][1]}]", "")
-    digits = pc.if_else(pa.array(fits[decimal or "point"]), pc.replace_substring(digits, ",", "."), None)
+    decimal = decimal or "point"
+    digits = pc.replace_substring_regex(bare, f"[+{_SPACES}{_MARKS[decimal][1]}]", "")
+    digits = pc.if_else(pa.array(fits[decimal]), pc.replace_substring(digits, ",", "."), None)
     values = digits.cast("float64").to_numpy(zero_copy_only=False) / np.where(matches(cells, "%$"), 100, 1)
-    values[matches(cells, "^true$")], values[matches(cells, "^false$")] = 1, 0
+    values[matches(cells, "^true$")] = 1
+    values[matches(cells, "^false$")] = 0
     return Parsed(values, doubtful)
 
 
@@ -85,14 +82,19 @@ def _bare(cells: pa.Array) -> pa.Array:
 
 
 def _fits(bare: pa.Array) -> dict[str, np.ndarray]:
+    """For each decimal mark, the cells that are numbers with it."""
     fits = {}
     for name, (point, thousands) in _MARKS.items():
         whole = rf"\d+|[1-9]\d{{0,2}}([{_SPACES}{thousands}]\d{{3}})+"
-        whole += r"|[1-9]\d?(,\d\d)+,\d{3}" * (name == "point")  # lakhs and crores
+        if name == "point":
+            whole += r"|[1-9]\d?(,\d\d)+,\d{3}"  # lakhs and crores
         fits[name] = matches(bare, rf"^[+-]?(({whole})({point}\d*)?|{point}\d+)(e[+-]?\d+)?$")
     return fits
 
 
 def _shown(fits: dict[str, np.ndarray]) -> str | None:
-    points, commas = int((fits["point"] & ~fits["comma"]).sum()), int((fits["comma"] & ~fits["point"]).sum())
-    return "comma" if commas > points else "point" if points else None
+    points = np.count_nonzero(fits["point"] & ~fits["comma"])
+    commas = np.count_nonzero(fits["comma"] & ~fits["point"])
+    if commas > points:
+        return "comma"
+    return "point" if points else None

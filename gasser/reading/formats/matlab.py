@@ -7,7 +7,6 @@ import sys
 import tempfile
 import zlib
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import scipy.io
@@ -26,36 +25,46 @@ _LABELS = ("label", "labels", "y", "group", "gnd", "class")
 _COMPRESSED = 15  # the type of an element in a MAT-file
 
 
-def read_matlab(path: Path) -> SimpleNamespace:
-    """An object with the attributes of a `Data`, found by the names that published files use."""
+def read_matlab(path: Path) -> dict[str, Any]:
+    """Arrays under the names that a `Data` has, found by those that published files use."""
     _check_unpacked_size(path)
     stored = _matrices(path)
-    spellings = {name.lower(): name for name in stored}
-    names = [next((spellings[each] for each in usual if each in spellings), None) for usual in (_FEATURES, _LABELS)]
-    square = [name for name, each in stored.items() if each.ndim == 2 and each.shape[0] == each.shape[1] > 1]
-    square = [name for name in square if name.lower() in _ADJACENCY][:1] or [
-        each for each in square if each not in names
-    ]
-    if len(square) != 1:
+    names = {"x": _named(stored, _FEATURES), "y": _named(stored, _LABELS)}
+    square = [name for name, matrix in stored.items() if matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1] > 1]
+    candidates = [name for name in square if name.lower() in _ADJACENCY][:1]
+    if not candidates:
+        candidates = [name for name in square if name not in names.values()]
+    if len(candidates) != 1:
         raise GasserError(f"{path} holds {listed(list(stored)) or 'nothing'}: save one square matrix as A.")
-    if unused := [name for name in stored if name not in (*names, *square)]:
+    unused = [name for name in stored if name not in (*names.values(), *candidates)]
+    if unused:
         log.warning("%s: left out %s. Features are read from X, and labels from y.", path, listed(unused))
-    n = stored[square[0]].shape[0]
+    arrays = {"adj": stored[candidates[0]]}
+    n = arrays["adj"].shape[0]
     limits.check_shape(n)
-    x, y = (None if name is None else stored[name] if stored[name].shape[0] == n else stored[name].T for name in names)
-    if y is not None and scipy.sparse.issparse(y):
-        limits.check_cells(*y.shape)
-        y = y.toarray()
-    return SimpleNamespace(adj=stored[square[0]], x=x, y=y)
+    for key, name in names.items():
+        if name is not None:
+            arrays[key] = stored[name] if stored[name].shape[0] == n else stored[name].T
+    if scipy.sparse.issparse(arrays.get("y")):
+        limits.check_cells(*arrays["y"].shape)
+        arrays["y"] = arrays["y"].toarray()
+    return arrays
+
+
+def _named(stored: dict[str, Any], usual: tuple[str, ...]) -> str | None:
+    spellings = {name.lower(): name for name in stored}
+    return next((spellings[name] for name in usual if name in spellings), None)
 
 
 def _matrices(path: Path) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-P", matlab_copy.__file__, str(path), copy := str(Path(folder, "copy.mat"))]
-        if (finished := subprocess.run(command, capture_output=True, text=True, errors="replace")).returncode:
+        copy = str(Path(folder, "copy.mat"))
+        command = [sys.executable, "-P", matlab_copy.__file__, str(path), copy]
+        finished = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if finished.returncode:
             cause = finished.stderr.strip().rpartition("\n")[2][:200] or "it is damaged"
             raise GasserError(f"{path} cannot be read as MATLAB ({cause}). Save it again.")
-        return {name: each for name, each in scipy.io.loadmat(copy).items() if not name.startswith("_")}
+        return {name: matrix for name, matrix in scipy.io.loadmat(copy).items() if not name.startswith("_")}
 
 
 def _check_unpacked_size(path: Path) -> None:
@@ -70,5 +79,6 @@ def _check_unpacked_size(path: Path) -> None:
             end = file.tell() + length
             if kind == _COMPRESSED:
                 _, length = tag.unpack(zlib.decompressobj().decompress(file.read(min(length, 4096)), 8))
-            limits.check_bytes(path, size := size + length)
+            size += length
+            limits.check_bytes(path, size)
             file.seek(end)

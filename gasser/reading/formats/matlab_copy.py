@@ -7,12 +7,12 @@ import scipy.sparse
 
 
 def copy(source: str, target: str) -> None:
-    stored = {name: each for name, each in scipy.io.loadmat(source).items() if not name.startswith("_")}
+    stored = {name: matrix for name, matrix in scipy.io.loadmat(source).items() if not name.startswith("_")}
     if "Problem" in stored:  # the SuiteSparse collection's
         stored = {"A": stored["Problem"]["A"][0, 0]}
-    for each in filter(scipy.sparse.issparse, stored.values()):
-        each.tocsc().check_format(full_check=True)
-    scipy.io.savemat(target, {name: each if each.dtype.kind in "biufc" else [] for name, each in stored.items()})
+    for matrix in filter(scipy.sparse.issparse, stored.values()):
+        matrix.tocsc().check_format(full_check=True)
+    scipy.io.savemat(target, {name: matrix if matrix.dtype.kind in "biufc" else [] for name, matrix in stored.items()})
 
 
 if __name__ == "__main__":

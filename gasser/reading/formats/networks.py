@@ -1,6 +1,7 @@
-"""networkx graphs, and the files that it reads: GraphML, GML, GEXF and its own edge lists."""
+"""networkx graphs, and the files that it reads: GraphML, GML, GEXF, node-link JSON and its own edge lists."""
 
 import io
+import json
 import logging
 import re
 from dataclasses import replace
@@ -14,25 +15,41 @@ import pyarrow as pa
 
 from gasser.errors import GasserError
 from gasser.reading import limits
-from gasser.reading.edges import Edges, read_weights
+from gasser.reading.edges import Edges
 from gasser.reading.formats.columnar import read_frame
-from gasser.reading.formats.streams import Text, measure, unpacked
+from gasser.reading.formats.text import read_bytes, read_string
 from gasser.reading.keys import Keys
-from gasser.reading.table import Table, Wanted, folded
+from gasser.reading.table import Table, folded
+from gasser.reading.wanted import Wanted
 
 log = logging.getLogger(__name__)
 
 
-def read_graphml(path: Path, keys: Keys) -> nx.Graph:
-    measure(path, document=True)
-    with unpacked(path) as stream:
-        return nx.read_graphml(stream)
+def read_network(path: Path, form: str, keys: Keys) -> nx.Graph:
+    if form in ("GraphML", "GEXF"):  # XML names its own encoding
+        content = read_bytes(path, document=True)
+        return _graphml(path, content) if form == "GraphML" else _gexf(path, content)
+    text = read_string(path, keys.encoding, document=True)
+    if form == "GML":
+        return _gml(text)
+    if form == "JSON":
+        return _node_link(path, text)
+    # networkx would cut a line at any #, as in the node C#.
+    lines = [line for line in text.splitlines() if not line.startswith("#") or line.rstrip().endswith("}")]
+    return nx.parse_edgelist(lines, comments=None, create_using=nx.MultiDiGraph)
 
 
-def read_gexf(path: Path, keys: Keys) -> nx.Graph:
-    measure(path, document=True)
-    with unpacked(path) as stream:
-        graph = nx.read_gexf(stream)
+def _graphml(path: Path, content: bytes) -> nx.Graph:
+    count = len(re.findall(rb"<(?:\w+:)?graph[\s>]", content))
+    if count > 1:  # networkx would drop the others
+        raise GasserError(f"{path} holds {count} graphs, nested or side by side: save them as one flat graph.")
+    return nx.read_graphml(io.BytesIO(content))
+
+
+def _gexf(path: Path, content: bytes) -> nx.Graph:
+    # networkx knows only some spellings of the namespace, whose versions agree on all that is read here.
+    content = re.sub(rb"https?://(www\.)?gexf\.net/1\.\d(draft)?", b"http://www.gexf.net/1.2draft", content)
+    graph = nx.read_gexf(io.BytesIO(content))
     for _, _, attributes in graph.edges(data=True):
         attributes.pop("id", None)
     if _labels_are_names(graph):
@@ -42,21 +59,36 @@ def read_gexf(path: Path, keys: Keys) -> nx.Graph:
     return graph
 
 
-def read_gml(path: Path, keys: Keys) -> nx.Graph:
-    text = "".join(Text.of_file(path, keys.encoding, document=True).blocks())
+def _gml(text: str) -> nx.Graph:
     # Many published files repeat an edge without declaring that they may.
-    graph = nx.parse_gml(
-        re.sub(r"\bgraph\s*\[(?![^\[]*multigraph)", "graph [ multigraph 1 ", text, count=1), label=None
-    )
+    text = re.sub(r"\bgraph\s*\[(?![^\[]*multigraph)", "graph [ multigraph 1 ", text, count=1)
+    # networkx reads 1e-05 as 1, unless it has a point. Quoted text is matched only to be passed over.
+    exponent = re.compile(r'"[^"]*"|(?<=\s)([+-]?\d+)([eE][+-]?\d+)')
+    text = exponent.sub(lambda found: f"{found[1]}.0{found[2]}" if found[1] else found[0], text)
+    graph = nx.parse_gml(text, label=None)
     if not _labels_are_names(graph):
         return graph
     return nx.relabel_nodes(graph, {node: attributes.pop("label") for node, attributes in graph.nodes.items()})
 
 
-def read_edgelist(path: Path, keys: Keys) -> nx.Graph:
-    """With each edge's attributes in braces, as `write_edgelist` has them."""
-    text = "".join(Text.of_file(path, keys.encoding, document=True).blocks())
-    return nx.parse_edgelist(io.StringIO(text), create_using=nx.MultiDiGraph)
+def _node_link(path: Path, text: str) -> nx.Graph:
+    """As d3 and networkx write it."""
+    try:
+        stored = json.loads(text)
+    except json.JSONDecodeError:  # such as a record on each line
+        stored = None
+    if not (isinstance(stored, dict) and "nodes" in stored and stored.keys() & {"links", "edges"}):
+        raise GasserError(
+            f'{path} is JSON without "nodes" and "links". Load a list of edges with pandas.read_json (with lines=True '
+            "for one a line) or Cytoscape's with networkx.cytoscape_graph, and give the result to gasser.read."
+        )
+    edges = "links" if "links" in stored else "edges"
+    by_name = any(isinstance(edge["source"], str) for edge in stored[edges][:1])
+    has_ids = all("id" in node for node in stored["nodes"])
+    graph = nx.node_link_graph(stored, directed=True, edges=edges, name="name" if by_name and not has_ids else "id")
+    if len(graph) != len(stored["nodes"]):
+        raise GasserError(f'{path}: give each node an "id" of its own, and name those in each "source" and "target".')
+    return graph
 
 
 def _labels_are_names(graph: nx.Graph) -> bool:
@@ -65,43 +97,41 @@ def _labels_are_names(graph: nx.Graph) -> bool:
     return len(labels) == len(graph)
 
 
-def tables_of(graph: nx.Graph, name: str, keys: Keys, problems: list[str]) -> tuple[Edges, Table]:
+def tables_of(graph: nx.Graph, name: str, keys: Keys) -> tuple[Edges, Table]:
     """The edges, and the nodes' attributes as a node table."""
     if not len(graph):
         raise GasserError(f"{name} has no nodes: add some.")
     limits.check_shape(len(graph), edges=graph.number_of_edges())
-    nodes = _frame([each for _, each in graph.nodes(data=True)], graph.graph.get("node_default"))
-    spellings = {folded(each): each for each in nodes.columns}
-    vectors = "x" in nodes and isinstance(nodes["x"].iloc[0], list)  # else x and y may be a place in a drawing
-    if keys.label in ("label", None) and "label" not in spellings and (vectors or "x" not in nodes):
-        # PyTorch Geometric's name for it
-        nodes = nodes.rename(columns={"y": "label"})
-    own = nodes.pop(spellings[folded(keys.id)]) if folded(keys.id) in spellings else None
-    ids = [str(each).strip() for each in (graph if own is None or keys.id == "id" else own)]
-    nodes = pd.concat([pd.Series(ids, name=str(keys.id), dtype=object), nodes], axis=1)
-    table = read_frame(nodes, name, Wanted([keys.id], [keys.id], "", of_nodes=True))
+    nodes = _frame(list(graph.nodes.values()), graph.graph.get("node_default", {}))
+    spellings = {folded(column): column for column in nodes.columns}
+    in_a_drawing = "x" in nodes and not isinstance(nodes["x"].iloc[0], list)
+    if keys.label in ("label", None) and "label" not in spellings and not in_a_drawing:
+        nodes = nodes.rename(columns={"y": "label"})  # PyTorch Geometric's name for it
+    own_ids = nodes.pop(spellings[folded(keys.id)]) if folded(keys.id) in spellings else None
+    ids = [str(node).strip() for node in (graph if own_ids is None or keys.id == "id" else own_ids)]
+    nodes.insert(0, str(keys.id), pd.Series(ids, dtype=object))
+    node_table = replace(read_frame(nodes, name, Wanted.nodes(keys)), unit="node")
 
-    places, stored = {node: place for place, node in enumerate(graph)}, list(graph.edges(data=True))
-    ends = np.array([(places[source], places[target]) for source, target, _ in stored], np.int64).reshape(-1, 2).T
-    frame = _frame([each for _, _, each in stored], graph.graph.get("edge_default"))
-    # networkx takes an edge without a weight to have weight 1.
-    frame = frame.fillna({each: 1 for each in frame if folded(each) == folded(keys.weight)})
-    attributes = replace(read_frame(frame, name, Wanted([], [], "")), unit="edge")
-    weight = next(iter(attributes.asked("weight", keys.weight, problems)), None)
-    weights = read_weights(attributes, weight, [], keys, problems)
+    places = {node: place for place, node in enumerate(graph)}
+    stored = list(graph.edges(data=True))
     if not graph.is_directed():
-        ends, weights = np.hstack([ends, ends[::-1]]), None if weights is None else np.tile(weights, 2)
-    return Edges(name, pa.array(ids, pa.string()), ends, weights), replace(table, unit="node")
+        stored += [(target, source, attributes) for source, target, attributes in stored]
+    ends = np.array([(places[source], places[target]) for source, target, _ in stored], np.int64).reshape(-1, 2).T
+    frame = _frame([attributes for _, _, attributes in stored], graph.graph.get("edge_default", {}))
+    # networkx takes an edge without a weight to have weight 1.
+    frame = frame.fillna({column: 1 for column in frame if folded(column) == folded(keys.weight)})
+    frame = frame.assign(source=ends[0], target=ends[1])
+    edge_table = replace(read_frame(frame, name, Wanted.edges(keys)), unit="edge")
+    return Edges(name, pa.array(ids, pa.string()), ends, table=edge_table), node_table
 
 
-def _frame(attributes: list[dict[Any, Any]], defaults: dict[Any, Any] | None) -> pd.DataFrame:
+def _frame(records: list[dict[Any, Any]], defaults: dict[Any, Any]) -> pd.DataFrame:
     """Nested attributes, such as Gephi's colours and places, describe a drawing and are left out."""
-    rows = [
-        {
-            str(key): value.tolist() if hasattr(value, "tolist") else value
-            for key, value in ((defaults or {}) | each).items()
-            if not isinstance(value, dict)
-        }
-        for each in attributes
-    ]
+    rows = []
+    for attributes in records:
+        row = {}
+        for key, value in (defaults | attributes).items():
+            if not isinstance(value, dict):
+                row[str(key)] = value.tolist() if hasattr(value, "tolist") else value
+        rows.append(row)
     return pd.DataFrame(rows, index=range(len(rows)), dtype=object)

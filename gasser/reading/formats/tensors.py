@@ -1,4 +1,4 @@
-"""A graph from an .npz or a .pt file. Neither is ever unpickled."""
+"""A graph from an .npz or a .pt file. No code in either is ever run."""
 
 import logging
 import pickle
@@ -6,8 +6,8 @@ import re
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,11 @@ from gasser.support.sparse import SparseMatrix
 
 log = logging.getLogger(__name__)
 
-_DATA_KEYS = re.compile(r"x|edge_(index|weight|attr)|weight|num_nodes|(train|val|valid|test)_(mask|idx|index)")
+_DATA_KEYS = re.compile(r"x|y|edge_(index|weight|attr)|weight|num_nodes|(train|val|valid|test)_(mask|idx|index)")
 
 
 def read_npz(path: Path) -> Any:
-    """An object with the attributes of a `Data`, or the one matrix or array that the file holds."""
+    """Arrays under the names that a `Data` has, or the one matrix or array that the file holds."""
     try:
         limits.check_archive(path)
         if not zipfile.is_zipfile(path):
@@ -37,7 +37,7 @@ def read_npz(path: Path) -> Any:
             if "edge_index" in stored:
                 names = {key: _names(stored, key) for key in ("node_ids", "class_names")}
                 arrays = {key: stored[key] for key in stored if _DATA_KEYS.fullmatch(key)}
-                return SimpleNamespace(**arrays | names | _labels(stored.get("y")))
+                return arrays | names
             if "format" in stored and "shape" in stored:
                 return _scipy_matrix(path)
             found = ", ".join(list(stored)[:8])
@@ -51,13 +51,13 @@ def read_npz(path: Path) -> Any:
     )
 
 
-def as_data(array: np.ndarray, name: str) -> Any:
+def matrix_or_edges(array: np.ndarray, name: str) -> Any:
     """A square array is an adjacency matrix, and one with two rows or two columns holds edges."""
     if array.ndim == 2 and array.dtype.kind in "biuf":
         if array.shape[0] == array.shape[1] != 2:
             return scipy.sparse.coo_array(array.astype(np.float32))
         if 2 in array.shape:
-            return SimpleNamespace(edge_index=array if len(array) == 2 else array.T)
+            return {"edge_index": array if len(array) == 2 else array.T}
     raise GasserError(
         f"{name} is a {array.dtype} array of shape {array.shape}: give a square one, or two rows of nodes."
     )
@@ -70,34 +70,37 @@ def _scipy_matrix(path: Path) -> Any:
     return matrix
 
 
-def _heterophilous_graphs(stored: Mapping[str, np.ndarray]) -> SimpleNamespace:
+def _heterophilous_graphs(stored: Mapping[str, np.ndarray]) -> dict[str, Any]:
     """This layout stores each undirected edge once."""
     edges = stored["edges"].T if stored["edges"].shape[-1] == 2 else stored["edges"]
-    masks = {f"{part}_mask": stored[key].T for part in ("train", "val", "test") if (key := f"{part}_masks") in stored}
     labels = stored.get("node_labels")
-    return SimpleNamespace(
-        edge_index=np.concatenate([edges, edges[::-1]], axis=1),
-        x=stored.get("node_features"),
-        num_nodes=None if labels is None else len(labels),
-        **_labels(labels),
-        **masks,
-    )
+    arrays = {
+        "edge_index": np.concatenate([edges, edges[::-1]], axis=1),
+        "x": stored.get("node_features"),
+        "y": labels,
+        "num_nodes": None if labels is None else len(labels),
+    }
+    for part in ("train", "val", "test"):
+        if f"{part}_masks" in stored:
+            arrays[f"{part}_mask"] = stored[f"{part}_masks"].T
+    return arrays
 
 
-def _gnn_benchmark(stored: Mapping[str, np.ndarray]) -> SimpleNamespace:
+def _gnn_benchmark(stored: Mapping[str, np.ndarray]) -> dict[str, Any]:
     adjacency, attributes = _csr(stored, "adj"), _csr(stored, "attr")
     features: Any = stored.get("attr_matrix")
     if attributes is not None:
-        rows, columns = (torch.from_numpy(each).long() for each in (attributes.row, attributes.col))
+        rows, columns = torch.from_numpy(np.stack([attributes.row, attributes.col], dtype=np.int64))
         features = SparseMatrix.from_entries(rows, columns, torch.tensor(attributes.data).float(), attributes.shape)
-    names = {"node_ids": _names(stored, "node_names"), "class_names": _names(stored, "class_names")}
-    return SimpleNamespace(
-        edge_index=np.stack([adjacency.row, adjacency.col]),
-        edge_weight=adjacency.data,
-        x=features,
-        num_nodes=adjacency.shape[0],
-        **names | _labels(stored.get("labels")),
-    )
+    return {
+        "edge_index": np.stack([adjacency.row, adjacency.col]),
+        "edge_weight": adjacency.data,
+        "x": features,
+        "y": stored.get("labels"),
+        "num_nodes": adjacency.shape[0],
+        "node_ids": _names(stored, "node_names"),
+        "class_names": _names(stored, "class_names"),
+    }
 
 
 def _csr(stored: Mapping[str, np.ndarray], name: str) -> Any:
@@ -112,13 +115,6 @@ def _csr(stored: Mapping[str, np.ndarray], name: str) -> Any:
     return None
 
 
-def _labels(labels: np.ndarray | None) -> dict[str, Any]:
-    if labels is None or labels.dtype.kind not in "US":
-        return {"y": labels}
-    names, numbers = np.unique(labels.astype(str), return_inverse=True)
-    return {"y": np.where(labels.astype(str) == "", -1, numbers), "class_names": tuple(names.tolist())}
-
-
 def _names(stored: Mapping[str, np.ndarray], key: str) -> tuple[str, ...] | None:
     try:
         return tuple(stored[key].astype(str).tolist()) if key in stored else None
@@ -127,17 +123,22 @@ def _names(stored: Mapping[str, np.ndarray], key: str) -> tuple[str, ...] | None
         return None
 
 
-def read_pt(path: Path) -> Any:
+def data_is_safe() -> AbstractContextManager[None]:
+    """Lets torch's restricted loader open a `Data`, beside tensors."""
     from torch_geometric.data import Data
     from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
     from torch_geometric.data.storage import GlobalStorage
 
-    limits.check_archive(path)
     # Leaving the context forbids these again, so it must not get those that were allowed before.
     allowed = torch.serialization.get_safe_globals()
-    needed: list[Any] = [each for each in (Data, DataEdgeAttr, DataTensorAttr, GlobalStorage) if each not in allowed]
+    classes: list[Any] = [Data, DataEdgeAttr, DataTensorAttr, GlobalStorage]
+    return torch.serialization.safe_globals([kind for kind in classes if kind not in allowed])
+
+
+def read_pt(path: Path) -> Any:
+    limits.check_archive(path)
     try:
-        with torch.serialization.safe_globals(needed):
+        with data_is_safe():
             stored = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, ValueError) as error:
         raise GasserError(
@@ -147,6 +148,4 @@ def read_pt(path: Path) -> Any:
     # A list of one graph, or the (data, slices, ...) that a PyTorch Geometric dataset stores for one.
     if isinstance(stored, list | tuple) and stored and (len(stored) == 1 or stored[1] is None):
         stored = stored[0]
-    if isinstance(stored, torch.Tensor):
-        return SimpleNamespace(edge_index=stored)
-    return SimpleNamespace(**{str(key): each for key, each in stored.items()}) if isinstance(stored, dict) else stored
+    return {"edge_index": stored} if isinstance(stored, torch.Tensor) else stored

@@ -1,0 +1,221 @@
+"""Files that are easy to misread give the right graph, or stop with advice that works."""
+
+import json
+import re
+import shlex
+
+import networkx as nx
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import torch
+import yaml
+from torch_geometric.data import Data
+from torch_geometric.utils import from_networkx
+
+import gasser
+from tests.reading.helpers import pairs, read, refusal, with_columns
+
+TRIANGLE = {frozenset("ab"), frozenset("ac"), frozenset("bc")}
+PATH = "source,target\na,b\nb,c\n"
+
+
+def advised(message):
+    """The settings that a message spells out, as the shell and the command line would read them."""
+    found = re.findall(r"""'dataset\.\w+=[^']*'|"dataset\.\w+=[^"]*"|dataset\.\w+=[\w-]+""", message)
+    settings = [shlex.split(setting)[0].removeprefix("dataset.").partition("=") for setting in found]
+    return [(key, yaml.safe_load(value)) for key, _, value in settings if value != "NAME"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a pp b\na pp c\nc pp b\n",
+        "a\tpp\tb\nb\tpd\tc\nc\tpp\ta\n",
+        "a,knows,b,2001\na,likes,c,2002\nc,knows,b,2003\n",
+    ],
+)
+def test_triples_ask_for_their_columns(tmp_path, content):
+    for keys in ({}, {"weight": None}, {"header": False}):
+        assert ("target", 2) in advised(refusal(read, tmp_path, content, name="e.txt", **keys))
+    assert pairs(read(tmp_path, content, name="e.txt", target=2, weight=None)) == TRIANGLE
+
+
+def test_an_id_after_the_named_ends_is_no_weight(tmp_path):
+    routes = "2B,410,a,29,b,90,,0,CR2\n2B,410,a,29,c,62,,0,CR2\n5N,41,c,62,b,90,Y,1,737\n"
+    assert "dataset.source" in refusal(read, tmp_path, routes)
+    graph = read(tmp_path, routes, source=2, target=4)
+    assert pairs(graph) == TRIANGLE and graph.weights.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("~id,~from,~to", "e{0}{1},{0},{1}"),
+        ("subject,predicate,object", "{0},knows,{1}"),
+        ("From,To", "{0},{1}"),
+        ("Our links\n\nday,src,dst", "1,{0},{1}"),
+        (":START_ID(Person),:TYPE,:END_ID(Person)", "{0},KNOWS,{1}"),
+        ("#node1\tnode2\tnode1_id\tnode2_id\tcombined_score", "{0}\t{1}\t9606\t9607\t0.9"),
+        ("# from\tto\tfrom_id\tto_id", "{0}\t{1}\t9606\t9607"),
+    ],
+)
+@pytest.mark.parametrize("keys", [{}, {"header": True}])
+def test_other_programs_headers_name_the_ends(tmp_path, header, row, keys):
+    graph = read(tmp_path, "\n".join([header, *(row.format(*pair) for pair in ("ab", "ac", "cb"))]), **keys)
+    assert pairs(graph) == TRIANGLE and graph.weights.tolist() == [1, 1, 1]
+
+
+def test_from_and_to_are_not_the_ends_where_they_are_dates(tmp_path):
+    assert "dataset.source" in refusal(read, tmp_path, "who,firm,from,to\na,x,2001,2004\nb,x,2002,2009\n")
+
+
+@pytest.mark.parametrize("keys", [{}, {"layout": "adjacency_list"}, {"header": True}])
+def test_metis_lists_only_the_neighbours(tmp_path, keys):
+    graph = read(tmp_path, "% a comment\n5 4\n2 3\n1 3\n1 2 5\n\n3\n", name="g.graph", **keys)
+    assert graph.node_ids == tuple("12345") and graph.edges.T.tolist() == [[0, 1], [0, 2], [1, 2], [2, 4]]
+    assert read(tmp_path, "3 2 1\n2 7\n1 7 3 9\n2 9\n", name="g.txt", **keys).weights.tolist() == [7, 9]
+
+
+@pytest.mark.parametrize(("key", "ends"), [("id", "abc"), ("name", "abc"), ("name", (0, 1, 2))])
+def test_d3s_json_is_read(tmp_path, key, ends):
+    nodes = [{key: name, "group": group} for name, group in zip("abc", "xyx", strict=True)]
+    links = [{"source": ends[0], "target": ends[1], "value": 2}, {"source": ends[1], "target": ends[2], "value": 3}]
+    content = json.dumps({"nodes": nodes, "links": links})
+    graph = read(tmp_path, content, name="g.json", label="group", weight="value")
+    assert graph.edges.T.tolist() == [[0, 1], [1, 2]]
+    assert (graph.weights.tolist(), graph.labels.tolist()) == ([2, 3], [0, 1, 0])
+
+
+def test_a_node_file_without_ids_is_not_told_to_take_its_first_column(tmp_path):
+    for nodes in ("age,city\n30,u\n30,v\n41,u\n", "0.5,1\n0.7,2\n0.1,3\n"):
+        assert advised(refusal(read, tmp_path, PATH, nodes)) == []
+
+
+@pytest.mark.parametrize(
+    ("edges", "nodes"),
+    [
+        ("user,friend\na,b\nb,c\n", None),
+        ("4 3\n1 2\n2 3\n3 4\n", None),
+        ("#a,b\na,c\nb,c\n", None),
+        ("1 2 1999\n2 3 2004\n2 4 2001\n", None),
+        ("a b 1 5 7\na c 2 6 8\n", None),
+        ("source,target,edge_weight\na,b,2\nb,c,3\n", None),
+        ("source,target,weight\na,b,-2\nb,c,3\n", None),
+        ("source;target;weight\na;b;1,250\nb;c;3\n", None),
+        ("source,target\n1,2.0\n2,3.0\n", None),
+        ("source,target\nann,bo\nAnn,cy\n", None),
+        ("source,target\nИван,b\n".encode("cp1251"), None),
+        (PATH, "name,age\na,1\nb,2\nc,4\n"),
+        (PATH, "id,x\na,1\nb,high\nc,4\n"),
+        (PATH, 'id,x\na,1\nb,"n.d., (?)"\nc,4\n'),
+        (PATH, "id,when\na,01/02/2024\nb,03/02/2024\nc,04/02/2024\n"),
+        (PATH, "id,label\na,x\nb,y\nc,NA\n"),
+        (PATH, "id,label\na,x/y\nb,y\nc,z\n"),
+        (PATH, "id,label,set\na,x,train\nb,y,val\nc,x,test\n"),
+        (PATH, "id,split\na,train\nb,later\nc,test\n"),
+    ],
+)
+def test_each_piece_of_advice_settles_its_error(tmp_path, edges, nodes):
+    settings = advised(refusal(read, tmp_path, edges, nodes))
+    assert settings
+    for key, value in settings:
+        assert read(tmp_path, edges, nodes, **{key: value}).num_edges
+
+
+def test_a_hash_in_a_networkx_edge_list_is_part_of_a_name(tmp_path):
+    network = nx.DiGraph([("#tag", "C#"), ("C#", "F#"), ("go", "#tag")])
+    nx.write_edgelist(network, tmp_path / "g.txt")
+    assert pairs(gasser.read(tmp_path / "g.txt")) == set(map(frozenset, network.edges))
+
+
+@pytest.mark.parametrize("separator", "\t,")
+def test_a_stray_quotation_mark_swallows_no_rows(tmp_path, separator):
+    content = 'source target note\na b "big\nb c x\nc d 12"\nd e y\n'.replace(" ", separator)
+    assert "line 2" in refusal(read, tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "inner",
+    ['<node id="b"><graph><node id="c"/></graph></node>', '</graph><graph edgedefault="directed"><node id="b"/>'],
+)
+def test_graphml_with_several_graphs_stops(tmp_path, inner):
+    content = f'<graphml><graph edgedefault="directed"><node id="a"/>{inner}</graph></graphml>'
+    assert "2 graphs" in refusal(read, tmp_path, content, name="g.graphml")
+
+
+def test_an_exponent_in_gml_counts(tmp_path):
+    nodes = 'node [ id 0 label "run 1e5" ] node [ id 1 label "b" ] node [ id 2 label "c" ]'
+    edges = "edge [ source 0 target 1 weight 1e-05 ] edge [ source 1 target 2 weight 2e+06 ]"
+    graph = read(tmp_path, f"graph [ {nodes} {edges} ]", name="g.gml")
+    assert graph.node_ids[0] == "run 1e5" and graph.weights.tolist() == pytest.approx([1e-5, 2e6])
+
+
+@pytest.mark.parametrize("namespace", ["http://www.gexf.net/1.3", "http://gexf.net/1.2", "http://gexf.net/1.3"])
+def test_gexf_in_any_namespace(tmp_path, namespace):
+    body = '<nodes><node id="a"/><node id="b"/></nodes><edges><edge id="0" source="a" target="b"/></edges>'
+    content = f'<gexf xmlns="{namespace}"><graph>{body}</graph></gexf>'
+    assert pairs(read(tmp_path, content, name="g.gexf")) == {frozenset("ab")}
+
+
+@pytest.mark.parametrize("rows", ["c,3,x\nd,7", "d,7\nc,3,x\n"])
+def test_a_row_that_is_cut_short_stops(tmp_path, rows):
+    assert "cut short" in refusal(read, tmp_path, PATH, "id,age,label\na,1,x\nb,2,y\n" + rows)
+
+
+@pytest.mark.parametrize(("row", "count"), [("Total,5,x", 4), ("Mean,9,y", 4), ("Total,7,", 3), ("Average,2.33,", 3)])
+def test_a_row_named_total_is_a_node_unless_it_holds_the_sums(tmp_path, row, count):
+    assert read(tmp_path, PATH, f"id,age,label\na,1,x\nb,2,y\nc,4,x\n{row}\n").num_nodes == count
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("Да", "cp1251"), ("Ян", "koi8-r"), ("東京", "shift_jis")])
+def test_another_alphabet_stops_and_names_the_encoding(tmp_path, word, encoding):
+    content = f"source,target\n{word},b\n".encode(encoding)
+    assert "dataset.encoding" in refusal(read, tmp_path, content)
+    assert word in read(tmp_path, content, encoding=encoding).node_ids
+
+
+def test_a_long_cell_of_several_lines_is_read(tmp_path):
+    nodes = 'id,note,age\na,"' + "some words, and\n\n# more\n" * 8000 + '",1\nb,other words,2\nc,,x\n'
+    assert "line 24004" in refusal(read, tmp_path, PATH, nodes)
+    assert read(tmp_path, PATH, nodes.replace(",x", ",3")).node_ids == tuple("abc")
+
+
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
+    book = openpyxl.Workbook()
+    for name, row in (("Old", ["x", "y"]), ("New", ["a", "b"])):
+        sheet = book.create_sheet(name)
+        sheet.append(["source", "target"])
+        sheet.append(row)
+    book["Old"].sheet_state = "hidden"
+    book.save(tmp_path / "book.xlsx")
+    assert gasser.read(tmp_path / "book.xlsx").node_ids == ("a", "b")
+    assert gasser.read(tmp_path / "book.xlsx", sheet="old").node_ids == ("x", "y")
+
+
+def test_the_attributes_that_from_networkx_keeps_are_columns():
+    network = nx.path_graph(4)
+    for node in network:
+        network.nodes[node].update(age=[30, 41, 30, 25][node], city="uv"[node % 2], label="xxyy"[node])
+    graph = gasser.read(from_networkx(network))
+    assert graph.features.to_dense().tolist() == [[30, 1, 0], [41, 0, 1], [30, 1, 0], [25, 0, 1]]
+    assert (graph.class_names, graph.labels.tolist()) == (("x", "y"), [0, 0, 1, 1])
+    assert gasser.read(from_networkx(network, group_node_attrs=["age"])).class_names == ("x", "y")
+
+
+def test_many_categories_stay_sparse():
+    codes = np.random.default_rng(0).integers(100, size=(2000, 60))
+    nodes = pd.DataFrame(codes).add_prefix("c").map("v{}".format)
+    graph = gasser.read(pd.DataFrame({"source": [0], "target": [1]}), nodes=nodes)
+    assert graph.num_features == 6000 and len(graph.features.values) == 2000 * 60
+
+
+def test_a_large_offset_loses_no_digits(tmp_path):
+    graph = with_columns(tmp_path, {"a": ["1000000000.25", "1000000000.5", "1000000000.75"]})
+    assert graph.features.flatten().tolist() == [-0.25, 0, 0.25]
+    later = with_columns(tmp_path, {"a": ["1000000001", "1000000000"]}, like=graph.schema)
+    assert later.features.flatten().tolist() == [0.5, -0.5]
+    assert "'label'" in refusal(with_columns, tmp_path, {"label": ["10000000.25", "10000003.5", "10000001"]})
+    x = 1e9 + torch.tensor([[0.25], [0.5]], dtype=torch.float64)
+    assert "x[0]" in refusal(gasser.read, Data(x, torch.tensor([[0], [1]])))
