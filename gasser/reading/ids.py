@@ -121,8 +121,9 @@ def check_edge_ids(edges: Edges, keys: Keys) -> None:
     among_names = matches(ids, r"\d").sum() < 0.9 * (len(ids) - len(words))
     if words and not (among_names and set(words) <= {"NA", "Na", "Nan"}):
         raise GasserError(f"{name}: {listed(words)} looks like a gap or a rounded id: fix those rows. {as_written}")
-    lower = pc.utf8_lower(ids if mask(pc.string_is_ascii(ids)).all() else pc.utf8_normalize(ids, "NFD"))
-    twins = None if lower.equals(ids) else _twins(ids, lower)
+    plain = ids if mask(pc.string_is_ascii(ids)).all() else pc.utf8_normalize(ids, "NFKD")
+    plain = pc.replace_substring(pc.utf8_rtrim(pc.utf8_lower(plain), "."), "  ", " ")
+    twins = None if plain.equals(ids) else _twins(ids, plain)
     if twins:
         raise GasserError(f"{name}: are {twins} one node? If so, spell them alike. {as_written}")
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ log = logging.getLogger(__name__)
 
 _WORDS = r"(grand |sub[ -]?)?(totals?|sum|summe|gesamt|gesamtergebnis|totale|totaal|average|mean|合計|合计|итого)"
 _TOTAL = rf"^{_WORDS}( \(.*\))?:?$|^.* (sub)?total:?$"
-_NOTE = r"\S \S|^[-=_*`]{3}"
+_PHRASE, _CLOSING_LINE = r"\S \S", r"[-=_*`]{3}"
 _RULER = r"^:?[-=]{3,}:?$"  # below the header of a Markdown table
 _LAST_ROWS = 5
 _MOST_ROWS, _MOST_COLUMNS = 1000, 100  # that are looked at
@@ -64,24 +65,28 @@ def _starts_with_total(table: Table, row: int) -> bool:
 
 
 def _is_note(table: Table, row: int, id_column: str) -> bool:
-    """A lone phrase, below ids that are no phrases."""
+    """A lone phrase below ids that are no phrases, or a line such as ---."""
     cells = _filled(table, row)
-    if len(cells) != 1 or len(table.columns) < 2 or not re.search(_NOTE, cells[0]):
+    if len(cells) != 1 or len(table.columns) < 2:
         return False
+    if not re.search(_PHRASE, cells[0]):
+        return bool(re.match(_CLOSING_LINE, cells[0]))
     ids = as_text(table.columns[id_column][: min(row, 100)])
-    return len(cells[0].split()) > 3 or matches(ids, _NOTE).mean() <= 0.1
+    return len(cells[0].split()) > 3 or matches(ids, _PHRASE).mean() <= 0.1
 
 
-def _number_columns(table: Table, row: int, id_column: str) -> list[np.ndarray]:
+def _number_columns(table: Table, row: int, id_column: str) -> Iterator[np.ndarray]:
     """Those in which this row has a number."""
-    names = [name for name in list(table.columns)[:_MOST_COLUMNS] if name not in (id_column, *table.unnamed)]
-    columns = [Cells(table, name).numbers for name in names if re.search(r"\d", table.cell(name, row))]
-    return [values for values in columns if not np.isnan(values[row])]
+    for name in list(table.columns)[:_MOST_COLUMNS]:
+        if name not in (id_column, *table.unnamed) and re.search(r"\d", table.cell(name, row)):
+            values = Cells(table, name).numbers
+            if not np.isnan(values[row]):
+                yield values
 
 
 def _holds_totals(table: Table, row: int, id_column: str, total_rows: list[int]) -> bool:
     """For a row named like a total, which a node may be too: most of its numbers must be sums or means."""
-    columns = _number_columns(table, row, id_column)
+    columns = list(_number_columns(table, row, id_column))
     if not columns:  # formulas that were never computed leave it empty
         return len(_filled(table, row)) == 1 and len(table.columns) > 2
     section_start = max((other + 1 for other in total_rows if other < row), default=0)

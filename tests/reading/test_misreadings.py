@@ -106,6 +106,8 @@ def test_a_node_file_without_ids_is_not_told_to_take_its_first_column(tmp_path):
         ("source;target;weight\na;b;1,250\nb;c;3\n", None),
         ("source,target\n1,2.0\n2,3.0\n", None),
         ("source,target\nann,bo\nAnn,cy\n", None),
+        ("source,target\nAnn Lee,Bo\nAnn\u00a0Lee,Cy\n", None),
+        ("source,target\nAnn,Bo\nBo.,Cy\n", None),
         ("source,target\nИван,b\n".encode("cp1251"), None),
         (PATH, "name,age\na,1\nb,2\nc,4\n"),
         (PATH, "id,x\na,1\nb,high\nc,4\n"),

@@ -111,7 +111,7 @@ def _measure(kind: str, values: np.ndarray, keep_constant: bool = False) -> Lear
     if kind == "number":
         learned["size"] = float(np.abs(known).sum(dtype=np.float64)) / max(int(np.count_nonzero(known)), 1)
         # Features are float32, whose seven digits a large offset would use up.
-        if len(known) and not keep_constant and 0 < known.std(dtype=np.float64) < 1e-4 * abs(mean):
+        if abs(mean) > 1000 and not keep_constant and 0 < known.std(dtype=np.float64) < 1e-4 * abs(mean):
             learned["offset"] = mean
     return learned
 
