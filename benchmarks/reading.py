@@ -35,7 +35,7 @@ def reading(edges: int = 5_000_000, nodes: int = 500_000) -> dict[str, float]:
 def _write(edge_path: Path, node_path: Path, edges: int, nodes: int) -> None:
     rng, plain = np.random.default_rng(0), pyarrow.csv.WriteOptions(quoting_style="none")
     ids = pa.array([f"user{number}" for number in rng.permutation(nodes)])
-    source, target = (ids.take(each) for each in rng.integers(nodes, size=(2, edges)))
+    source, target = (ids.take(ends) for ends in rng.integers(nodes, size=(2, edges)))
     pyarrow.csv.write_csv(pa.table({"source": source, "target": target}), edge_path, plain)
     pyarrow.csv.write_csv(pa.table({"id": ids, "age": rng.normal(40, 10, nodes).round(1)}), node_path, plain)
 

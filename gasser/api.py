@@ -176,7 +176,8 @@ def _by_id(table: Any, ids: list[str]) -> Any:
     if not (never_indexed and len(names) == len(ids)):
         if len(set(names)) < len(names):
             raise GasserError("The embeddings have two rows with one id: keep one row for each node.")
-        if absent := set(ids) - set(names):
+        absent = set(ids) - set(names)
+        if absent:
             raise GasserError(f"The embeddings have no row with the id {min(absent)!r}: give one for each node.")
         table = table.set_axis(names).loc[ids]
     try:

@@ -56,7 +56,8 @@ def main() -> None:
 def _with_set(message: str) -> str:
     """Turns train.py's dataset.KEY=VALUE into this command's --set KEY=VALUE."""
     keys = "|".join(field.name for field in fields(Keys))
-    return re.sub(rf"""(['"]?)\bdataset\.({keys})\b""", r"--set \1\2", message).replace("set --set ", "give --set ")
+    message = re.sub(rf"""(['"]?)\bdataset\.({keys})\b""", r"--set \1\2", message)
+    return message.replace("set --set", "give --set").replace("Set --set", "Give --set")
 
 
 class _Formatter(logging.Formatter):

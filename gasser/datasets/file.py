@@ -81,7 +81,8 @@ class FileGraph(Graph):
             return self
         if schema["features"] != "structural" and (self.schema or {}).get("features") == "array":
             return self
-        graph = replace(self.contents, keys=self.dataset.after(schema)).graph(schema)
+        keys = replace(self.dataset.after(schema), id=self.dataset.id)  # its own ids have been found already
+        graph = replace(self.contents, keys=keys).graph(schema)
         kept = ["stated_directed"]
         if graph.node_ids == self.node_ids:
             kept += ["labels", "class_names", "targets", "target_names", "splits"]

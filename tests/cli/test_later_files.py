@@ -233,7 +233,7 @@ def test_a_users_own_embeddings_and_tables_are_not_taken_for_an_earlier_releases
     assert applied(*month(1)).code and len(list(out.iterdir())) == 5
 
 
-def test_advice_is_spelt_for_this_command(applied):
+def test_advice_can_be_followed_with_set(applied):
     edges, nodes = month(1)
     nodes = nodes.assign(amount=nodes["amount"].astype(object).mask(nodes.index == 3, "withheld"))
     refused = applied(edges, nodes)

@@ -23,7 +23,6 @@ def no_network(monkeypatch):
     def unreachable(url):
         raise URLError("no network")
 
-    monkeypatch.setitem(sys.modules, "outdated", None)
     monkeypatch.setattr(urllib.request, "urlopen", unreachable)
 
 
@@ -78,6 +77,7 @@ def test_ogb_does_not_look_for_a_newer_version(train, tmp_path):
 def test_files_without_a_release_file_are_kept_and_used(train):
     (write_arxiv(train.data / "ogbn_arxiv") / "RELEASE_v1.txt").unlink()
     assert "RELEASE" in train(*ARXIV, *QUICK, tiny=False).err
+    assert "outdated" not in sys.modules
     assert (train.data / "ogbn_arxiv/raw/edge.csv.gz").exists()
 
 

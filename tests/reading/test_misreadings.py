@@ -181,7 +181,18 @@ def test_another_alphabet_stops_and_names_the_encoding(tmp_path, word, encoding)
 def test_a_long_cell_of_several_lines_is_read(tmp_path):
     nodes = 'id,note,age\na,"' + "some words, and\n\n# more\n" * 8000 + '",1\nb,other words,2\nc,,x\n'
     assert "line 24004" in refusal(read, tmp_path, PATH, nodes)
-    assert read(tmp_path, PATH, nodes.replace(",x", ",3")).node_ids == tuple("abc")
+    (tmp_path / "nodes.csv").write_text(nodes.replace(",x", ",3"))
+    table = gasser.read(tmp_path / "edges.csv", nodes=tmp_path / "nodes.csv").contents.nodes
+    assert len(table) == 3 and table.cell("note", 0).count("# more") == 8000
+
+
+def test_a_graph_serves_another_model_without_its_files_and_with_its_own_id_column(tmp_path):
+    schema = read(tmp_path, PATH, "name,age,city\na,1,u\nb,2,v\nc,4,u\n", id="name").schema
+    (tmp_path / "nodes.csv").write_text("city,id,age\nv,a,7\nv,b,7\nw,c,7\n")
+    later = gasser.read(tmp_path / "edges.csv", nodes=tmp_path / "nodes.csv")
+    (tmp_path / "nodes.csv").unlink()
+    assert isinstance(later, gasser.Graph)
+    assert later.like(schema).features.to_dense().tolist() == [[7, 0, 1], [7, 0, 1], [7, 0, 0]]
 
 
 def test_a_hidden_sheet_is_read_only_by_name(tmp_path):

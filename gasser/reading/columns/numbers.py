@@ -39,7 +39,9 @@ def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, commas_are_us
 
 def plain_numbers(column: pa.ChunkedArray, decimal: str | None) -> np.ndarray | None:
     """The fast way, for a column with nothing but bare numbers and gaps."""
-    column = pc.if_else(pc.is_in(column, pa.array(GAPS)), None, column)
+    gaps = pc.is_in(column, pa.array(GAPS))
+    if pc.any(gaps).as_py():
+        column = pc.if_else(gaps, None, column)
     if decimal != "point" and pc.any(pc.match_substring(column, ".")).as_py():
         return None
     if decimal == "comma":

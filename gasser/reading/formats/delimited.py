@@ -63,14 +63,17 @@ def read_delimited(text: Text, wanted: Wanted, keys: Keys, from_spreadsheet: boo
 
 
 def _without_comments(body: Text, header: Header, wanted: Wanted, keys: Keys) -> Text:
-    """Below a header, only "# " starts a comment, and not in a line that has all its cells or may close a quote."""
+    """Below a header, only "# " starts a comment, and not in a line that has all its cells or is in a quoted one."""
     comments = body.comments(any_mark=not header.in_file and keys.comments is not False)
+    if header.in_file and comments.any():
+        quotes = pc.count_substring(body.lines, '"').to_numpy()
+        comments &= (quotes.cumsum() - quotes) % 2 == 0
     for place in np.flatnonzero(comments):
         line = body.lines[place].as_py()
         like_a_row = len(cells_of(line, header.separator)) == len(header.names)
         if header.in_file and header.separator != " ":
             is_data = header.separator in line.rstrip(header.separator) and like_a_row
-            comments[place] = not (is_data or line.count('"') % 2)
+            comments[place] = not is_data
         elif like_a_row and keys.comments is None and re.match(DOUBTFUL_COMMENT, line):
             hint = f" If it is the header, set {wanted.header_key}=true." if place == 0 else ""
             raise GasserError(
@@ -87,10 +90,11 @@ def _parsed(body: Text, header: Header) -> list[pa.ChunkedArray]:
     parts: list[list[pa.Array]] = [[] for _ in range(width)]
     whole = pa.LargeListArray.from_arrays([0, len(body.lines)], body.lines)
     content = pc.binary_join(whole, pa.scalar("\n", pa.large_string()))[0].as_buffer()
-    options = {"names": range(width), "index_col": False, "chunksize": max(1000, _CELLS_AT_ONCE // width)}
+    rows = max(1000, _CELLS_AT_ONCE // width)
     try:
-        chunks = parse_csv(pa.BufferReader(content), header.separator, dtype="string[pyarrow]", **options)
-        for chunk in progress(chunks, "blocks", 1 + len(body.lines) // options["chunksize"]):
+        options = {"names": range(width), "index_col": False, "dtype": "string[pyarrow]", "low_memory": False}
+        chunks = parse_csv(pa.BufferReader(content), header.separator, chunksize=rows, **options)
+        for chunk in progress(chunks, "blocks", 1 + len(body.lines) // rows):
             for part, (_, cells) in zip(parts, chunk.items(), strict=True):
                 part += pa.chunked_array(cells.array.__arrow_array__()).cast("string").chunks
     except pd.errors.ParserError as error:
