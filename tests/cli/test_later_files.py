@@ -10,7 +10,7 @@ import gasser
 from gasser.cli import apply
 from gasser.reports.main import main as report
 from gasser.results import artifacts
-from tests.datasets.reading import read, refusal, warnings_of, with_columns
+from tests.reading.helpers import read, refusal, warnings_of, with_columns
 
 N = 300
 
@@ -231,3 +231,11 @@ def test_a_users_own_embeddings_and_tables_are_not_taken_for_an_earlier_releases
         table.to_parquet(out / f"{name}.parquet")
         table.to_csv(out / f"{name}.csv", index=False)
     assert applied(*month(1)).code and len(list(out.iterdir())) == 5
+
+
+def test_advice_can_be_followed_with_set(applied):
+    edges, nodes = month(1)
+    nodes = nodes.assign(amount=nodes["amount"].astype(object).mask(nodes.index == 3, "withheld"))
+    refused = applied(edges, nodes)
+    assert "--set 'missing=[withheld]'" in refused.err and "dataset." not in refused.err
+    assert applied(edges, nodes, "--set", "missing=[withheld]").code == 0

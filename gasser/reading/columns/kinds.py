@@ -1,0 +1,162 @@
+"""What a column is taken for, and how it becomes features.
+
+`learn` gives a column's entry in the schema, made of JSON values, and `encode` needs nothing else.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse
+
+from gasser.errors import GasserError
+from gasser.reading.columns import times
+from gasser.reading.columns.cells import Cells
+from gasser.reading.columns.dates import in_century, like_dates, parse_dates
+from gasser.reading.table import as_values, matches
+
+Learned = dict[str, Any]
+
+_MOST_CATEGORIES, _MOST_WORDS = 100, 20_000
+_FEW = 30  # so few different cells are categories, even in a table of as few rows
+_FITTED_TEXTS = 100_000
+_TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
+_TRUTHS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)
+_WITH_A_UNIT = r"^[+-]?\d[\d.,]*( ?[a-z°µ/²]{1,3}| [a-z]+)$"
+
+
+def learn(cells: Cells, is_category: bool, day_first: bool | None, keep_constant: bool) -> Learned:
+    """The kind "left out" comes with its reason."""
+    filled = np.count_nonzero(~cells.gaps)
+    if not filled:
+        return _left_out("it is empty")
+    if is_category:
+        return _category(cells)
+    if cells.stored_numbers is not None:
+        return _measure("boolean" if pa.types.is_boolean(cells.column.type) else "number", cells.numbers, keep_constant)
+    if len(cells.texts) < _FEW and np.count_nonzero(~np.isnan(_truths(cells))) == filled:
+        return _measure("boolean", _truths(cells), keep_constant)
+    if _mostly(cells, ~np.isnan(cells.numbers)):
+        return _measure("number", cells.numbers, keep_constant)
+    if _mostly(cells, like_dates(cells.texts)[cells.codes]):
+        dates = parse_dates(cells.texts, day_first)
+        days = in_century(cells.texts, dates.days, None)[cells.codes]
+        if _mostly(cells, ~np.isnan(days)):
+            times.check_year_is_last(cells, day_first)
+            return _measure("date", days) | times.learn(days, dates.day_first)
+    different = len(cells.texts)
+    if different > _FEW and _mostly(cells, matches(cells.texts, _WITH_A_UNIT)[cells.codes]):
+        name = as_values(cells.name)
+        raise GasserError(
+            f"{cells.where} looks like numbers with a unit. Move the unit to its name, or set "
+            f"'dataset.categories=[{name}]' or 'dataset.ignore=[{name}]'."
+        )
+    words = pc.count_substring_regex(cells.texts, r"[\pL\pN]+").to_numpy().mean()
+    mostly_different = different > _FEW and 2 * different > filled
+    least_words = 1.5 if mostly_different or different > _MOST_CATEGORIES else 4
+    text = _text(cells) if words >= least_words else None
+    if text is not None:
+        return text
+    return _left_out("nearly every row differs") if mostly_different else _category(cells)
+
+
+def encode(cells: Cells, learned: Learned, fix: str) -> Any:
+    """(rows, width), sparse for categories and text. A row's features depend on its own cell alone.
+
+    `fix` is the advice for a cell that does not fit.
+    """
+    if learned["kind"] == "category":
+        return _one_hot(cells, learned["values"])
+    if learned["kind"] == "text":
+        vectorizer = _vectorizer(vocabulary=learned["values"])
+        vectorizer.idf_ = np.array(learned["idf"])
+        return scipy.sparse.csr_array(vectorizer.transform(_folded_texts(cells)).astype(np.float32))[cells.codes]
+    if learned["kind"] == "date":
+        return times.encode(cells, learned, fix)
+    if learned["kind"] == "number":
+        values = cells.checked_numbers(fix)
+    else:
+        values = _truths(cells)
+        cells.check(values, "yes or no", fix)
+    gaps = np.isnan(values)
+    values = np.where(gaps, learned["mean"], values) - learned.get("offset", 0)
+    return np.array([values, gaps] if learned["gaps"] else [values], np.float32).T
+
+
+def _left_out(reason: str) -> Learned:
+    return {"kind": "left out", "reason": reason}
+
+
+def _mostly(cells: Cells, fitting: np.ndarray) -> bool:
+    """Whether the rest are stray words, and not so many kinds of word that the column is one of codes."""
+    strays = cells.codes[~fitting & ~cells.gaps]
+    if len(np.unique(strays)) <= 3:
+        # One word such as "unknown" may fill most of a column of measurements.
+        return len(strays) <= fitting.sum() or len(np.unique(cells.codes[fitting])) > _FEW
+    return bool(9 * len(strays) <= fitting.sum())
+
+
+def _measure(kind: str, values: np.ndarray, keep_constant: bool = False) -> Learned:
+    """A gap gets the mean, and a column of its own that marks it."""
+    known = values[~np.isnan(values)]
+    has_gaps = len(known) < len(values)
+    if not has_gaps and not keep_constant and known.min() == known.max():
+        return _left_out("every row is the same")
+    mean = float(known.sum(dtype=np.float64)) / max(len(known), 1)
+    learned = {"kind": kind, "mean": mean, "gaps": has_gaps}
+    if kind == "number":
+        learned["size"] = float(np.abs(known).sum(dtype=np.float64)) / max(int(np.count_nonzero(known)), 1)
+        # Features are float32, whose seven digits a large offset would use up.
+        if abs(mean) > 1000 and not keep_constant and 0 < known.std(dtype=np.float64) < 1e-4 * abs(mean):
+            learned["offset"] = mean
+    return learned
+
+
+def _truths(cells: Cells) -> np.ndarray:
+    return np.array([_TRUTHS.get(text.lower(), np.nan) for text in cells.texts.tolist()])[cells.codes]
+
+
+def _folded_texts(cells: Cells) -> np.ndarray:
+    """Letter case, spacing, a full stop and the spelling of a whole number make no other category."""
+    folded = []
+    for text in cells.texts.tolist():
+        words = unicodedata.normalize("NFKC", text).casefold().split()
+        folded.append(re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", " ".join(words).removesuffix(".")))
+    return np.array(folded, object)
+
+
+def _category(cells: Cells) -> Learned:
+    counts: Counter[str] = Counter()
+    for text, count in zip(_folded_texts(cells), np.bincount(cells.codes).tolist(), strict=True):
+        counts[text] += count
+    if len(counts) == 1:
+        return _left_out("every row is the same")
+    commonest = sorted(counts, key=lambda text: (-counts[text], text))[:_MOST_CATEGORIES]
+    return {"kind": "category", "values": sorted(commonest), "rarer": len(counts) - len(commonest)}
+
+
+def _one_hot(cells: Cells, categories: list[str]) -> Any:
+    from sklearn.preprocessing import OneHotEncoder
+
+    encoder = OneHotEncoder(categories=[categories], handle_unknown="ignore", dtype=np.float32)
+    return scipy.sparse.csr_array(encoder.fit_transform(_folded_texts(cells)[:, None]))[cells.codes]
+
+
+def _vectorizer(**settings: Any) -> Any:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    return TfidfVectorizer(token_pattern=r"\w+", strip_accents="unicode", sublinear_tf=True, **settings)
+
+
+def _text(cells: Cells) -> Learned | None:
+    vectorizer = _vectorizer(min_df=2, max_df=0.95, max_features=_MOST_WORDS)
+    sampled = cells.codes[:: 1 + len(cells.codes) // _FITTED_TEXTS]
+    try:
+        vectorizer.fit(_folded_texts(cells)[sampled])
+    except ValueError:  # no word is in some rows and not in others
+        return None
+    return {"kind": "text", "values": vectorizer.get_feature_names_out().tolist(), "idf": vectorizer.idf_.tolist()}

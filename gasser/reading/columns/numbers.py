@@ -1,0 +1,102 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5 and 12% and ($5)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gasser.reading.table import matches
+
+# What programs write for a missing number or date. In a category or an id they are text like any other.
+_GAP_WORDS = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "null", "NULL", "None", "\\N")
+_EXCELS_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?")
+GAPS = ("", "?", "-", "--", ".", "–", "—", *_GAP_WORDS, *_EXCELS_ERRORS)
+
+_SPACES = r" \x{a0}\x{202f}\x{2009}'’"
+_MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # of decimals, and of thousands
+_SAMPLED_CELLS = 50_000
+
+
+class Parsed(NamedTuple):
+    values: np.ndarray  # float64, NaN where a cell is no number
+    doubtful: str | None  # a cell such as 1,250, if nothing tells what its mark means
+
+
+def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, commas_are_usual: bool = False) -> str | None:
+    """The mark that most cells show beyond doubt, as 0,5 and 1,234,567 do. None if it cannot be told."""
+    if stated != "auto":
+        return stated
+    texts = [column for column in columns if pa.types.is_string(column.type)]
+    rows = max(5, _SAMPLED_CELLS // max(len(texts), 1))
+    cells = pa.chunked_array([chunk for column in texts for chunk in column[:rows].chunks], pa.string())
+    mark = _shown(_fits(_bare(cells.filter(matches(cells, "[.,]")))))
+    if mark is None and not commas_are_usual and not matches(cells, r"\d,\d{3}").any():
+        return "point"
+    return mark
+
+
+def plain_numbers(column: pa.ChunkedArray, decimal: str | None) -> np.ndarray | None:
+    """The fast way, for a column with nothing but bare numbers and gaps."""
+    gaps = pc.is_in(column, pa.array(GAPS))
+    if pc.any(gaps).as_py():
+        column = pc.if_else(gaps, None, column)
+    if decimal != "point" and pc.any(pc.match_substring(column, ".")).as_py():
+        return None
+    if decimal == "comma":
+        column = pc.replace_substring(column, ",", ".")
+    try:
+        column[:100].cast("float64")  # most columns of text fail here, at once
+        return column.cast("float64").to_numpy()
+    except pa.ArrowInvalid:
+        return None
+
+
+def parse_numbers(cells: pa.Array, decimal: str | None) -> Parsed:
+    """A column's own evidence comes first. `decimal`, the file's mark, settles the rest."""
+    bare = _bare(cells)
+    fits = _fits(bare)
+    either = np.flatnonzero(fits["point"] & fits["comma"] & matches(bare, "[.,]"))
+    decimal = _shown(fits) or decimal
+    doubtful = cells[either[0]].as_py() if decimal is None and len(either) else None
+    decimal = decimal or "point"
+    digits = pc.replace_substring_regex(bare, f"[+{_SPACES}{_MARKS[decimal][1]}]", "")
+    digits = pc.if_else(pa.array(fits[decimal]), pc.replace_substring(digits, ",", "."), None)
+    values = digits.cast("float64").to_numpy(zero_copy_only=False) / np.where(matches(cells, "%$"), 100, 1)
+    values[matches(cells, "^true$")] = 1
+    values[matches(cells, "^false$")] = 0
+    return Parsed(values, doubtful)
+
+
+def doubtful_mark(cell: str) -> str:
+    return (
+        f"the mark in {cell!r} could part decimals or thousands. Say which mark the file's decimals have: "
+        "dataset.decimal=point or dataset.decimal=comma."
+    )
+
+
+def _bare(cells: pa.Array) -> pa.Array:
+    """Without a currency or a percent sign, and with an accountant's minus as a plain one."""
+    bare = pc.replace_substring_regex(cells, rf"[{_SPACES}]*(\p{{Sc}}|USD|EUR|GBP|CHF|%$)[{_SPACES}]*|^'", "")
+    bare = pc.utf8_trim_whitespace(bare)
+    return pc.replace_substring_regex(bare, r"^\((.*)\)$|^(.*\d)-$|^[−–](.*)$", r"-\1\2\3")
+
+
+def _fits(bare: pa.Array) -> dict[str, np.ndarray]:
+    """For each decimal mark, the cells that are numbers with it."""
+    fits = {}
+    for name, (point, thousands) in _MARKS.items():
+        whole = rf"\d+|[1-9]\d{{0,2}}([{_SPACES}{thousands}]\d{{3}})+"
+        if name == "point":
+            whole += r"|[1-9]\d?(,\d\d)+,\d{3}"  # lakhs and crores
+        fits[name] = matches(bare, rf"^[+-]?(({whole})({point}\d*)?|{point}\d+)(e[+-]?\d+)?$")
+    return fits
+
+
+def _shown(fits: dict[str, np.ndarray]) -> str | None:
+    points = np.count_nonzero(fits["point"] & ~fits["comma"])
+    commas = np.count_nonzero(fits["comma"] & ~fits["point"])
+    if commas > points:
+        return "comma"
+    return "point" if points else None

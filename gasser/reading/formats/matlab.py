@@ -1,0 +1,84 @@
+"""MATLAB's MAT-files, through SciPy."""
+
+import logging
+import struct
+import subprocess
+import sys
+import tempfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import scipy.io
+import scipy.sparse
+
+from gasser.errors import GasserError
+from gasser.reading import limits
+from gasser.reading.formats import matlab_copy
+from gasser.reading.table import listed
+
+log = logging.getLogger(__name__)
+
+_ADJACENCY = ("network", "a", "adj", "adjacency", "w", "net", "graph", "homo")
+_FEATURES = ("attributes", "features", "x", "attrb", "feature", "fea", "feat")
+_LABELS = ("label", "labels", "y", "group", "gnd", "class")
+_COMPRESSED = 15  # the type of an element in a MAT-file
+
+
+def read_matlab(path: Path) -> dict[str, Any]:
+    """Arrays under the names that a `Data` has, found by those that published files use."""
+    _check_unpacked_size(path)
+    stored = _matrices(path)
+    names = {"x": _named(stored, _FEATURES), "y": _named(stored, _LABELS)}
+    square = [name for name, matrix in stored.items() if matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1] > 1]
+    candidates = [name for name in square if name.lower() in _ADJACENCY][:1]
+    if not candidates:
+        candidates = [name for name in square if name not in names.values()]
+    if len(candidates) != 1:
+        raise GasserError(f"{path} holds {listed(list(stored)) or 'nothing'}: save one square matrix as A.")
+    unused = [name for name in stored if name not in (*names.values(), *candidates)]
+    if unused:
+        log.warning("%s: left out %s. Features are read from X, and labels from y.", path, listed(unused))
+    arrays = {"adj": stored[candidates[0]]}
+    n = arrays["adj"].shape[0]
+    limits.check_shape(n)
+    for key, name in names.items():
+        if name is not None:
+            arrays[key] = stored[name] if stored[name].shape[0] == n else stored[name].T
+    if scipy.sparse.issparse(arrays.get("y")):
+        limits.check_cells(*arrays["y"].shape)
+        arrays["y"] = arrays["y"].toarray()
+    return arrays
+
+
+def _named(stored: dict[str, Any], usual: tuple[str, ...]) -> str | None:
+    spellings = {name.lower(): name for name in stored}
+    return next((spellings[name] for name in usual if name in spellings), None)
+
+
+def _matrices(path: Path) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        copy = str(Path(folder, "copy.mat"))
+        command = [sys.executable, "-P", matlab_copy.__file__, str(path), copy]
+        finished = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if finished.returncode:
+            cause = finished.stderr.strip().rpartition("\n")[2][:200] or "it is damaged"
+            raise GasserError(f"{path} cannot be read as MATLAB ({cause}). Save it again.")
+        return {name: matrix for name, matrix in scipy.io.loadmat(copy).items() if not name.startswith("_")}
+
+
+def _check_unpacked_size(path: Path) -> None:
+    """Each compressed variable starts with its own unpacked size."""
+    with path.open("rb") as file:
+        header, size = file.read(128), 0
+        if header.startswith(b"MATLAB 7.3"):
+            raise GasserError(f"{path} is a MATLAB 7.3 file, which gasser does not read: save it again with -v7.")
+        tag = struct.Struct("<II" if header[126:] == b"IM" else ">II")
+        while header.startswith(b"MATLAB") and len(start := file.read(8)) == 8:
+            kind, length = tag.unpack(start)
+            end = file.tell() + length
+            if kind == _COMPRESSED:
+                _, length = tag.unpack(zlib.decompressobj().decompress(file.read(min(length, 4096)), 8))
+            size += length
+            limits.check_bytes(path, size)
+            file.seek(end)

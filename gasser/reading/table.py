@@ -1,0 +1,175 @@
+"""One table in memory, which knows where each of its rows came from."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gasser.errors import GasserError
+from gasser.reading.keys import Column
+
+_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns go by the names that the file gives them, in its order. Each holds numbers, truths or text."""
+
+    name: str
+    columns: dict[str, pa.ChunkedArray]
+    lines: np.ndarray  # each row's place in the file
+    unit: str = "line"
+    has_header: bool = True
+    from_spreadsheet: bool = False  # and so likely to have a header
+    unnamed: frozenset[str] = frozenset()
+    decimal: str | None = None  # the mark that numbers written as text use, if that is known
+    short_lines: Sequence[int] = ()  # those with too few cells, which only a note or a row of totals may be
+
+    @classmethod
+    def of(cls, name: str, header: Sequence[str], columns: Sequence[Any], lines: np.ndarray, **rest: Any) -> "Table":
+        """Without its empty rows."""
+        names = [f"column {place}" if _UNNAMED.fullmatch(cell) else cell for place, cell in enumerate(header)]
+        last_places = {folded(column): place for place, column in enumerate(names)}
+        repeated = [column for place, column in enumerate(names) if last_places[folded(column)] != place]
+        if repeated:
+            raise GasserError(f"{name} has two columns named {listed(repeated)}: rename or remove one.")
+        unnamed = frozenset(names) - set(header)
+        table = cls(name, dict(zip(names, columns, strict=True)), lines, unnamed=unnamed, **rest)
+        return table.without(table.empty_rows())
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {folded(name): name for name in self.columns}
+
+    def find(self, key: Column | None) -> str | None:
+        """The column with that name in any letter case, or else at that position."""
+        if key is not None and folded(key) in self._spellings:
+            return self._spellings[folded(key)]
+        if isinstance(key, int) and -len(self.columns) <= key < len(self.columns):
+            return list(self.columns)[key]
+        return None
+
+    def matching(self, key: Column | None) -> list[str]:
+        """The column, or those that a vector was spread over."""
+        name = self.find(key)
+        if name is not None:
+            return [name]
+        start = f"{folded(key)}["
+        return [name for spelling, name in self._spellings.items() if spelling.startswith(start)]
+
+    def asked(self, setting: str, *keys: Column | None) -> list[str]:
+        """The columns that a setting names. Only one that has the setting's own name may be absent."""
+        names = []
+        for key in keys:
+            found = self.matching(key)
+            if not found and key is not None and folded(key) != setting:
+                known = listed(list(self.columns))
+                raise GasserError(f"{self.name} has no column {key!r}: set dataset.{setting} to one of {known}.")
+            names += found
+        return names
+
+    def fault(self, rows: np.ndarray, problem: str) -> GasserError:
+        """An error that names the first of these rows."""
+        more = f" Rows like it: {len(rows):,}." if len(rows) > 1 else ""
+        return GasserError(f"{self.name}, {self.unit} {self.lines[rows[0]]}: {problem}{more}")
+
+    def check_filled(self, name: str) -> None:
+        rows = np.flatnonzero(blank(self.columns[name]))
+        if len(rows):
+            raise self.fault(rows, f"column {name!r} is empty. Fill it in, or remove the row.")
+
+    def check_row_lengths(self, advice: str = "") -> None:
+        rows = np.flatnonzero(np.isin(self.lines, self.short_lines))
+        if len(rows):
+            raise self.fault(rows, f"the row is cut short. Give it all its cells, the empty ones too.{advice}")
+
+    def cell(self, name: str, row: Any) -> str:
+        return as_text(self.columns[name].slice(int(row), 1))[0].as_py()
+
+    def empty_rows(self) -> np.ndarray:
+        rows = np.arange(len(self))
+        for column in self.columns.values():
+            if not len(rows):
+                break
+            rows = rows[blank(column if len(rows) == len(self) else column.take(rows))]
+        return rows
+
+    def without(self, rows: Any) -> "Table":
+        if not len(rows):
+            return self
+        kept = np.ones(len(self), bool)
+        kept[rows] = False
+        kept_rows = pa.array(kept)
+        columns = {name: column.filter(kept_rows) for name, column in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[kept])
+
+
+def folded(name: object) -> str:
+    return unicodedata.normalize("NFC", str(name).strip().casefold())
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    shown = ", ".join(map(repr, names[:most]))
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def as_values(*texts: str) -> str:
+    """As the command line takes them, within single quotes."""
+    plain = re.compile(r"[\w./:+-]+( [\w./:+-]+)*", re.ASCII)
+    return ",".join(text if plain.fullmatch(text) else f'"{text}"' for text in texts)
+
+
+def mask(truths: Any) -> np.ndarray:
+    return np.asarray(truths.fill_null(False).to_numpy(zero_copy_only=False), bool)
+
+
+def matches(cells: Any, pattern: str) -> np.ndarray:
+    return mask(pc.match_substring_regex(cells, pattern, ignore_case=True))
+
+
+def among(cells: Any, values: Any) -> np.ndarray:
+    return mask(pc.is_in(cells, values))
+
+
+def blank(column: Any) -> np.ndarray:
+    if not pa.types.is_string(column.type):
+        return mask(pc.is_null(column, nan_is_null=True))
+    return ~mask(pc.and_not(pc.not_equal(column, ""), pc.utf8_is_space(column)))
+
+
+def as_text(column: Any) -> Any:
+    """With no spaces around a cell, and "" for a gap."""
+    if pa.types.is_floating(column.type):
+        # Whole numbers, such as ids in a column with gaps, must not get an exponent.
+        whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
+        digits = pc.if_else(whole, column, 0).cast("int64", safe=False).cast("string")
+        fractions = pc.if_else(pc.is_nan(column), "", column.cast("string"))
+        column = pc.if_else(whole, digits, fractions)
+    return pc.utf8_trim_whitespace(column.cast("string").fill_null(""))
+
+
+def distinct(column: Any) -> tuple[pa.Array, np.ndarray]:
+    """A column's different cells as text, and each row's place among them. Only the former are ever cleaned."""
+    cells, codes = _encoded(column)
+    texts = as_text(cells)
+    if texts.equals(cells):
+        return cells, codes
+    texts, merged = _encoded(texts)
+    return texts, merged[codes]
+
+
+def _encoded(column: Any) -> tuple[pa.Array, np.ndarray]:
+    encoded = pc.dictionary_encode(column, null_encoding="encode")
+    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
+    if not chunks:
+        return pa.array([], pa.string()), np.zeros(0, np.int32)
+    return chunks[-1].dictionary, np.concatenate([chunk.indices.to_numpy() for chunk in chunks])

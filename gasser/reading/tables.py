@@ -1,0 +1,79 @@
+"""A user's edge table and node table, and the graph that they make."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from gasser.errors import GasserError
+from gasser.graph import Graph, Split
+from gasser.reading import ids, limits, totals
+from gasser.reading.build import Nodes, Schema, build_graph, log_graph, named_errors
+from gasser.reading.edges import Edges, edge_weights
+from gasser.reading.keys import Keys
+from gasser.reading.nodes import id_column, node_ids, read_nodes, read_nodes_like
+from gasser.reading.table import Table, listed
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """They keep every column, so that they can give any model its own features."""
+
+    edges: Edges
+    nodes: Table | None
+    keys: Keys
+    splits: tuple[Split, ...] = ()  # that came beside the tables, as a `Data`'s masks do
+
+    def graph(self, schema: Schema | None = None) -> Graph:
+        """With the `schema` of a trained model, the columns become that model's features."""
+        keys = self.keys
+        if not self.edges.ends.size and (self.nodes is None or (schema is None and not len(self.edges.ids))):
+            raise GasserError(f"{self.edges.name} has no edges: give a row for each.")
+        weights = edge_weights(self.edges, keys)
+        if self.nodes is None:
+            edges = ids.renamed(self.edges, keys, None)
+            names, places = _nodes_of_edges(edges, keys, schema)
+            nodes = Nodes()
+        else:
+            edges = ids.renamed(self.edges, keys, node_ids(self.nodes, keys))
+            table, names, places = _matched(edges, self.nodes, keys)
+            nodes = read_nodes(table, keys) if schema is None else read_nodes_like(table, keys, schema)
+        ids.check_one_kind(edges, keys)
+        ends = places.take(edges.ends)
+        nodes = replace(nodes, ids=tuple(names.to_numpy(zero_copy_only=False)), splits=nodes.splits or self.splits)
+        edge_index = torch.from_numpy(ends)
+        edge_weight = None if weights is None else torch.from_numpy(weights.astype(np.float32))
+        pa.default_memory_pool().release_unused()  # merging the edges needs the room
+        with named_errors(edges.name):
+            graph = build_graph(nodes, len(names), edge_index, edge_weight, keys, schema)
+        log_graph(graph, edge_index, edge_weight, is_first=schema is None)
+        return replace(graph, kinds=ids.kinds(names, ends, edges.sides)) if keys.bipartite else graph
+
+
+def _nodes_of_edges(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[pa.Array, np.ndarray]:
+    """The nodes' ids, and the node of each of the edges' ids."""
+    if schema is not None and schema["features"] == "columns":
+        needed = listed([column["name"] for column in schema["columns"]], 100)
+        raise GasserError(f"The model was trained on a node table with the columns {needed}: give one with the edges.")
+    limits.check_shape(len(edges.ids))
+    ids.check_edge_ids(edges, keys)
+    if edges.nodes_in_order:
+        return edges.ids, np.arange(len(edges.ids))
+    return ids.sorted_places(edges.ids)
+
+
+def _matched(edges: Edges, table: Table, keys: Keys) -> tuple[Table, pa.Array, np.ndarray]:
+    """The rows that are nodes, their ids, and the row of each of the edges' ids."""
+    column, names = id_column(table, keys), node_ids(table, keys)
+    places = ids.places_in(edges.ids, names)
+    unlinked = np.setdiff1d(np.arange(len(table)), places)
+    kept = totals.without_node_totals(table, column, unlinked)
+    if len(kept) < len(table):
+        table, names = kept, node_ids(kept, keys)
+        places = ids.places_in(edges.ids, names)
+    table.check_row_lengths()
+    table.check_filled(column)
+    ids.check_unique(table, names)
+    ids.check_known(edges, places, table, names, keys)
+    return table, names, places
