@@ -21,7 +21,7 @@ class FromFile(InformedAttack):
     path: str
 
     def __call__(self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None) -> Graph:
-        if supervision is not None and supervision.train_nodes.dim() > 1:
+        if supervision is not None and supervision.examples != "nodes":
             raise GasserError("attack=file would bring back the edges that task=links holds out: use attack=random.")
         with hushed():
             read = File(path=self.path, label=None, bipartite=False, exact_ids=True).read(Path())

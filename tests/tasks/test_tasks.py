@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 
 from gasser.cache import Cache
 from gasser.config import composing
-from gasser.datasets.convert import as_graph
+from gasser.datasets.file import as_graph
 from gasser.encoders.channels import Channels
 from gasser.encoders.gcn import GCN
 from gasser.encoders.pyg import Pyg
