@@ -194,6 +194,8 @@ def install(monkeypatch):
     }
     for name, value in cuda.items():
         monkeypatch.setattr(torch.cuda, name, value)
+    # In a CUDA build of torch, the optimizers would ask the real driver for its stream.
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda check_available=False: None)
     monkeypatch.setattr(torch, "Generator", Generator)
 
     def with_tagged_gradients(backward):
