@@ -72,6 +72,8 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
         sources, targets = as_text(sources), as_text(targets)
     ids, codes = distinct(pa.chunked_array([*sources.chunks, *targets.chunks], sources.type))
     ends = codes.reshape(2, -1)
+    if table.find(keys.source) is None and not Wanted.edges(keys).usual_ends(names):
+        headerless.check_no_header_below(table, ids, ends, Wanted.edges(keys))
     if not table.has_header and keys.header is None:
         headerless.check_first_row(table, ids, ends, node_ids, Wanted.edges(keys))
     if by_place and keys.layout == "auto":

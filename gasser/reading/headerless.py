@@ -10,7 +10,7 @@ import pyarrow as pa
 from gasser.errors import GasserError
 from gasser.reading.columns.cells import Cells
 from gasser.reading.keys import Keys
-from gasser.reading.table import Table, among, as_text, blank, matches
+from gasser.reading.table import Table, among, as_text, as_values, blank, matches
 from gasser.reading.wanted import Wanted
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,8 @@ _HEADER_WORDS = {"source", "target", "from", "to", "src", "dst", "node1", "node2
 _LIKE_A_HEADER = re.compile(
     r".*[ _.]id|id|(id|node)[ _]?[12ab]?|(user|item)[12]?|friend|follower|followee|sender|receiver"
 )
+_TITLE_ROWS = 5
+_TYPED_ROWS = 10  # so few rows were not written by a program
 _NUMBER = r"^[+-]?\d+(\.\d*)?$"
 
 
@@ -74,6 +76,18 @@ def _like_a_matrix(name: str, values: np.ndarray) -> bool:
     return False
 
 
+def check_no_header_below(table: Table, ids: pa.Array, ends: np.ndarray, wanted: Wanted) -> None:
+    """A title of several cells hides a header such as from,to, which would then be an edge between two new nodes."""
+    for row in range(min(len(table), _TITLE_ROWS)):
+        names = wanted.usual_ends(as_text(ids.take(ends[:, row])).to_pylist())
+        if names and np.isin(ends, ends[:, row]).sum() == 2:
+            source, target = map(as_values, names)
+            raise GasserError(
+                f"{table.name}, {table.unit} {table.lines[row]}: if this is the header, set 'dataset.source={source}' "
+                f"'dataset.target={target}'. If it is an edge, add the header source,target at the top."
+            )
+
+
 def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.Array | None, wanted: Wanted) -> None:
     """Refuses one that may be a header or a line of counts."""
     if not len(table) or (table.unit != "line" and not table.from_spreadsheet):  # a DataFrame's first row is data
@@ -89,6 +103,11 @@ def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.
         )
     recurs = np.isin(ends[:, 1:], ends[:, 0]).any()
     known = node_ids is not None and among(first, node_ids).all()
+    if not known and _like_pandas_header(table, row, ends):
+        raise GasserError(
+            f"{table.name} starts with {','.join(row)}, and no other row has node 0. If that is the header that pandas "
+            "writes, set dataset.header=true; if it is an edge, dataset.header=false."
+        )
     numeric_others = np.delete(matches(ids, _NUMBER), ends[:, 0])
     if words & _HEADER_WORDS or (row[0] == "" and len(row) > 2):
         is_edge = False
@@ -104,6 +123,12 @@ def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.
         is_edge = weighted or alone or bool(matches(ids, r"\D\d").all())
     if not is_edge:
         raise wanted.not_found(table.name, [row])
+
+
+def _like_pandas_header(table: Table, row: list[str], ends: np.ndarray) -> bool:
+    if not table.from_spreadsheet or len(table) <= _TYPED_ROWS:
+        return False
+    return row == [str(place) for place in range(len(row))] and np.count_nonzero(ends == ends[0, 0]) == 1
 
 
 def _are_counts(row: list[str], edges: int, nodes: int) -> bool:

@@ -13,16 +13,20 @@ from gasser.reading.table import Table, as_text, blank, folded, listed, mask, ma
 
 log = logging.getLogger(__name__)
 
-_WORDS = r"(grand |sub[ -]?)?(totals?|sum|summe|gesamt|gesamtergebnis|totale|totaal|average|mean|合計|合计|итого)"
+_MIDDLES = "average|avg|mean|median"
+_SUMS = "totals?|sum|count|summe|gesamt|gesamtergebnis|totale|totaal|合計|合计|итого"
+_WORDS = rf"(grand |sub[ -]?)?({_SUMS}|{_MIDDLES})"
 _TOTAL = rf"^{_WORDS}( \(.*\))?:?$|^.* (sub)?total:?$"
 _PHRASE, _CLOSING_LINE = r"\S \S", r"[-=_*`]{3}"
 _RULER = r"^:?[-=]{3,}:?$"  # below the header of a Markdown table
+_ROW_COUNT = r"\(\d+ rows?\)"  # below what a database prints
+_BYTE_ORDER_MARK = "\ufeff"  # starts the header of each of several joined files
 _LAST_ROWS = 5
 _MOST_ROWS, _MOST_COLUMNS = 1000, 100  # that are looked at
 
 
 def without_edge_totals(table: Table, ends: list[str]) -> Table:
-    """Such a row lacks an end, so no edge is ever lost."""
+    """Such a row lacks an end, or has one that is no node of any other row."""
     sources, targets = (table.columns[name] for name in ends)
     rows = set()
     for row in np.flatnonzero(blank(sources) | blank(targets))[-_MOST_ROWS:].tolist():
@@ -31,11 +35,14 @@ def without_edge_totals(table: Table, ends: list[str]) -> Table:
         is_footer = closing and (_is_note(table, row, ends[0]) or (nameless and _sums_all_above(table, row)))
         if is_footer or _starts_with_total(table, row):
             rows.add(row)
+    for row in range(max(len(table) - _LAST_ROWS, 2), len(table)):
+        if _counts_the_edges(table, row, ends):
+            rows.add(row)
     if table.has_header and all(re.fullmatch(_RULER, table.cell(name, 0)) for name in ends):
         rows.add(0)
     if table.has_header and pa.types.is_string(sources.type):
-        for row in np.flatnonzero(mask(pc.equal(sources, ends[0]))).tolist():
-            if table.cell(ends[1], row) == ends[1]:
+        for row in np.flatnonzero(mask(pc.is_in(sources, _spellings(ends[0])))).tolist():
+            if folded(table.cell(ends[1], row)) == folded(ends[1]):
                 rows.add(row)
     return _without(table, sorted(rows))
 
@@ -43,7 +50,7 @@ def without_edge_totals(table: Table, ends: list[str]) -> Table:
 def without_node_totals(table: Table, id_column: str, unlinked: np.ndarray) -> Table:
     """Only of the rows that no edge names, `unlinked`."""
     ids = as_text(table.columns[id_column].take(unlinked))
-    headers = matches(ids, _RULER) | mask(pc.equal(pc.utf8_lower(ids), folded(id_column)))
+    headers = matches(ids, _RULER) | mask(pc.is_in(ids, _spellings(id_column)))
     rows = set(unlinked[headers].tolist())
     rows.update(row for row in unlinked[blank(ids)][:_MOST_ROWS].tolist() if _starts_with_total(table, row))
     named = unlinked[matches(ids, _TOTAL)][:_MOST_ROWS].tolist()
@@ -52,6 +59,24 @@ def without_node_totals(table: Table, id_column: str, unlinked: np.ndarray) -> T
         if _is_note(table, row, id_column) or _sums_all_above(table, row, id_column):
             rows.add(row)
     return _without(table, sorted(rows))
+
+
+def _spellings(name: str) -> pa.Array:
+    cases = [name, name.lower(), name.upper(), name.title()]
+    return pa.array([*cases, *(_BYTE_ORDER_MARK + case for case in cases)])
+
+
+def _counts_the_edges(table: Table, row: int, ends: list[str]) -> bool:
+    """For a closing row with both ends filled, such as "Total,60" or "Total,-"."""
+    source, target = (table.cell(name, row) for name in ends)
+    if re.fullmatch(_ROW_COUNT, f"{source} {target}"):
+        return True
+    if not re.match(_TOTAL, source, re.IGNORECASE):
+        return False
+    if any(mask(pc.equal(as_text(table.columns[name][:row]), source)).any() for name in ends):
+        return False
+    is_count = target.isdecimal() and row - _LAST_ROWS < int(target) <= row
+    return is_count or target == source or not re.search(r"\w", target)
 
 
 def _filled(table: Table, row: int) -> list[str]:
@@ -85,20 +110,30 @@ def _number_columns(table: Table, row: int, id_column: str) -> Iterator[np.ndarr
 
 
 def _holds_totals(table: Table, row: int, id_column: str, total_rows: list[int]) -> bool:
-    """For a row named like a total, which a node may be too: most of its numbers must be sums or means."""
+    """For a row named like a total, which a node may be too: most of its numbers must sum up their columns."""
     columns = list(_number_columns(table, row, id_column))
     if not columns:  # formulas that were never computed leave it empty
         return len(_filled(table, row)) == 1 and len(table.columns) > 2
     section_start = max((other + 1 for other in total_rows if other < row), default=0)
+    may_be_middle = bool(re.match(_MIDDLES, table.cell(id_column, row), re.IGNORECASE)) or len(columns) > 1
     fitting = 0
     for values in columns:
-        parts = [part[~np.isnan(part)] for part in (np.delete(values, total_rows), values[section_start:row])]
-        sums = [part.sum() for part in parts if len(part)]
-        means = [part.mean() for part in parts if len(part)]
-        is_mean = re.match("average|mean", table.cell(id_column, row), re.IGNORECASE) or len(columns) > 1
-        if np.isclose(sums, values[row], rtol=1e-3).any() or (is_mean and np.isclose(means, values[row], 0.01).any()):
+        whole, section = np.delete(values, total_rows), values[section_start:row]
+        if _sums_up(values[row], whole, may_be_middle) or _sums_up(values[row], section, may_be_middle):
             fitting += 1
     return 2 * fitting > len(columns)
+
+
+def _sums_up(number: float, values: np.ndarray, may_be_middle: bool) -> bool:
+    """Whether it is their count or their sum, or else their mean or median."""
+    known = values[~np.isnan(values)]
+    if number > 2 and number in (len(values), len(known)):
+        return True
+    if not len(known):
+        return False
+    if np.isclose(known.sum(), number, rtol=1e-3):
+        return True
+    return may_be_middle and bool(np.isclose([known.mean(), np.median(known)], number, rtol=0.01).any())
 
 
 def _sums_all_above(table: Table, row: int, id_column: str = "") -> bool:

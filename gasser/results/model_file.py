@@ -173,5 +173,5 @@ def _known_class(path: str, base: type) -> type:
         import_module(module)
     kind = getattr(sys.modules.get(module), name, None)
     if not (isinstance(kind, type) and issubclass(kind, base)):
-        raise GasserError(f"This model was trained with {path}: import {module} before loading it.")
+        raise GasserError(f"This model was trained with {path}. In Python, import {module} before gasser.load.")
     return kind

@@ -9,7 +9,7 @@ from gasser.support.files import read_json, write_json
 
 
 class RunIds:
-    """Remembers, in a job's folder, the last run that was opened for each id that the user requested, or for none."""
+    """Remembers, in a job's folder, its last run: one for each id that was requested, and one without an id."""
 
     def __init__(self, folder: Path, requested_id: str | None) -> None:
         self._path = folder / "wandb-runs.json"
@@ -28,7 +28,8 @@ class RunIds:
         return self.new(), None
 
     def new(self) -> str:
-        return f"{self._requested_id}-{uuid.uuid4().hex[:12]}".lstrip("-")
+        random_id = uuid.uuid4().hex[:12]
+        return f"{self._requested_id}-{random_id}" if self._requested_id else random_id
 
     def remember(self, run_id: str, finished: bool) -> None:
         self._runs[self._requested_id] = {"id": run_id, "finished": finished}

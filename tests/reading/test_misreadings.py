@@ -232,3 +232,70 @@ def test_a_large_offset_loses_no_digits(tmp_path):
     assert "'label'" in refusal(with_columns, tmp_path, {"label": ["10000000.25", "10000003.5", "10000001"]})
     x = 1e9 + torch.tensor([[0.25], [0.5]], dtype=torch.float64)
     assert "x[0]" in refusal(gasser.read, Data(x, torch.tensor([[0], [1]])))
+
+
+RING = [(node, node % 30 + 1) for node in range(1, 31)]
+RING_ROWS = "".join(f"{source},{target}\n" for source, target in RING)
+RING_PAIRS = {frozenset(map(str, edge)) for edge in RING}
+
+
+@pytest.mark.parametrize("footer", ["Total,,30", "Total,465,30", "Count,30,30", "Avg,15.5,", "Median,15.5,"])
+def test_a_row_that_counts_or_averages_the_nodes_is_no_node(tmp_path, footer):
+    nodes = "id,size,label\n" + "".join(f"{node},{node},{'ab'[node % 2]}\n" for node in range(1, 31))
+    clean = read(tmp_path, "source,target\n" + RING_ROWS, nodes)
+    graph = read(tmp_path, "source,target\n" + RING_ROWS, f"{nodes}{footer}\n")
+    assert graph.node_ids == clean.node_ids
+    assert torch.equal(graph.labels, clean.labels)
+
+
+@pytest.mark.parametrize(
+    "last_row", ["Total,30", "Count,30", "Grand Total,-", "Total,Total", "\ufeffsource,target", "Source,Target"]
+)
+def test_totals_and_second_headers_are_no_edges(tmp_path, last_row):
+    assert pairs(read(tmp_path, f"source,target\n{RING_ROWS}{last_row}\n")) == RING_PAIRS
+
+
+def test_a_count_that_a_database_prints_is_no_edge(tmp_path):
+    assert pairs(read(tmp_path, f"source,target\n{RING_ROWS}(30 rows)\n".replace(",", " "))) == RING_PAIRS
+
+
+def test_a_last_edge_from_a_node_named_total_stays(tmp_path):
+    assert frozenset({"Total", "b"}) in pairs(read(tmp_path, PATH + "Total,b\n"))
+
+
+@pytest.mark.parametrize("keys", [{}, {"header": True}])
+def test_a_header_below_a_title_of_two_cells_is_never_an_edge(tmp_path, keys):
+    edges = "Report,2024\nfrom,to\n" + RING_ROWS
+    advice = dict(advised(refusal(read, tmp_path, edges, **keys)))
+    assert pairs(read(tmp_path, edges, **keys, **advice)) == RING_PAIRS
+
+
+def test_pandas_numbered_header_is_not_taken_for_an_edge(tmp_path):
+    edges = pd.DataFrame(RING).to_csv(index=False)
+    assert ("header", True) in advised(refusal(read, tmp_path, edges))
+    assert pairs(read(tmp_path, edges, header=True)) == RING_PAIRS
+
+
+def test_points_that_may_part_thousands_are_asked_about(tmp_path):
+    edges = "source\ttarget\tweight\na\tb\t1.016\nb\tc\t850\nc\ta\t2.400\n"
+    assert "dataset.decimal" in refusal(read, tmp_path, edges)
+    weights = read(tmp_path, edges, decimal="comma").weights
+    assert weights.max() / weights.min() == pytest.approx(2400 / 850)
+
+
+@pytest.mark.parametrize("form", ["R$ {}.50", "{}.50 zł", "SEK {}.50", "{}円"])
+def test_amounts_in_any_currency_are_not_taken_for_words(tmp_path, form):
+    assert "unit" in refusal(with_columns, tmp_path, {"price": [form.format(7 * row) for row in range(40)]})
+
+
+@pytest.mark.parametrize("form", ["%d. %m. %Y", "%Y. %m. %d.", "%Y年%m月%d日", "%d.%m.%Y."])
+def test_dates_with_spaces_or_signs_are_dates(tmp_path, form):
+    days = pd.date_range("2024-01-01", periods=40, freq="5D")
+    clean = with_columns(tmp_path, {"joined": days.strftime("%Y-%m-%d")})
+    assert torch.equal(with_columns(tmp_path, {"joined": days.strftime(form)}).features, clean.features)
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_row_names_from_r_need_no_heading(tmp_path, separator):
+    nodes = '"id","size"\n"1","a",4\n"2","b",9\n"3","c",5\n'.replace(",", separator)
+    assert list(read(tmp_path, PATH, nodes).node_ids) == ["a", "b", "c"]

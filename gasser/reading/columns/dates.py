@@ -26,11 +26,18 @@ class Dates(NamedTuple):
 
 
 def like_dates(cells: pa.Array) -> np.ndarray:
-    return matches(cells, f"{_YEAR_FIRST}|{_YEAR_LAST}|{_SPELLED}")
+    return matches(_respelled(cells), f"{_YEAR_FIRST}|{_YEAR_LAST}|{_SPELLED}")
+
+
+def _respelled(cells: pa.Array) -> pa.Array:
+    """31. 01. 2024 as 31.01.2024, and both 2024. 01. 31. and 2024年01月31日 as 2024-01-31."""
+    cells = pc.replace_substring_regex(cells, r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})\.?($| )", r"\1.\2.\3\4")
+    return pc.replace_substring_regex(cells, r"^(\d{4})[.年년] ?(\d\d?)[.月월] ?(\d\d?)[.日일]?($| )", r"\1-\2-\3\4")
 
 
 def parse_dates(cells: pa.Array, day_first: bool | None) -> Dates:
     """A column's own evidence comes first, and `day_first` settles the rest. See `in_century` for years such as 52."""
+    cells = _respelled(cells)
     year_last = matches(cells, _YEAR_LAST)
     numeric = cells.filter(year_last)
     days_lead = matches(numeric, rf"^{_ABOVE_12}\D").sum()

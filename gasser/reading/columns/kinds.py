@@ -26,7 +26,9 @@ _FEW = 30  # so few different cells are categories, even in a table of as few ro
 _FITTED_TEXTS = 100_000
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
 _TRUTHS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)
-_WITH_A_UNIT = r"^[+-]?\d[\d.,]*( ?[a-z°µ/²]{1,3}| [a-z]+)$"
+_UNIT_AFTER = r"^[+-]?\d[\d.,]*( ?[a-z°µ/²]{1,3}| [a-z]+| \pL{1,3}\.?| ?[元円원])$"
+_CURRENCY_BEFORE = r"^(\pL{1,3}\p{Sc} ?[+-]?\d[\d.,]*|\pL{1,3}\.? [+-]?\d[\d.,]*[.,]\d\d)$"  # R$ 12, SEK 12.50
+_WITH_A_UNIT = f"{_UNIT_AFTER}|{_CURRENCY_BEFORE}"
 
 
 def learn(cells: Cells, is_category: bool, day_first: bool | None, keep_constant: bool) -> Learned:

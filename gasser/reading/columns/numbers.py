@@ -16,6 +16,7 @@ GAPS = ("", "?", "-", "--", ".", "–", "—", *_GAP_WORDS, *_EXCELS_ERRORS)
 
 _SPACES = r" \x{a0}\x{202f}\x{2009}'’"
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # of decimals, and of thousands
+_PADDED = r"^-?[1-9]\d{0,2}\.\d\d0$"
 _SAMPLED_CELLS = 50_000
 
 
@@ -32,9 +33,16 @@ def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, commas_are_us
     rows = max(5, _SAMPLED_CELLS // max(len(texts), 1))
     cells = pa.chunked_array([chunk for column in texts for chunk in column[:rows].chunks], pa.string())
     mark = _shown(_fits(_bare(cells.filter(matches(cells, "[.,]")))))
-    if mark is None and not commas_are_usual and not matches(cells, r"\d,\d{3}").any():
-        return "point"
-    return mark
+    if mark is not None or commas_are_usual or matches(cells, r"\d,\d{3}").any():
+        return mark
+    if matches(cells, _PADDED).any() and any(_points_like_thousands(column[:rows]) for column in texts):
+        return None
+    return "point"
+
+
+def _points_like_thousands(column: pa.ChunkedArray) -> bool:
+    """A program that pads decimals, as in 2.400, would not write 850 without them."""
+    return bool(matches(column, _PADDED).any() and matches(column, r"^-?[1-9]\d{0,2}$").any())
 
 
 def plain_numbers(column: pa.ChunkedArray, decimal: str | None) -> np.ndarray | None:

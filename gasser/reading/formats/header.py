@@ -17,7 +17,9 @@ DOUBTFUL_COMMENT = r"^\s*[#%][^\s#%]"
 HEADER_WITHIN = 100  # rows
 SAMPLED_ROWS = 10
 
-_SEPARATORS = ("\t", ",", ";", "|", " ")
+_MARKS = ("\t", ",", ";", "|")  # the separators other than a space
+_OPEN_QUOTE = r'(^|[,;\t|])"[^"]*$'
+_MOST_WRAPPED_LINES = 6
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def cells_of(line: str, separator: str) -> list[str]:
 
 
 def separator_of(lines: list[str]) -> str:
-    separator = next((mark for mark in _SEPARATORS if mark in lines[0].strip()), " ")
+    separator = next((mark for mark in _MARKS if mark in lines[0].strip()), " ")
     if separator != ",":
         return separator
     for other in ";| ":
@@ -64,7 +66,8 @@ def find_header(text: Text, wanted: Wanted, comments: np.ndarray) -> Header:
         hint = " Rows that start with # or % are comments, unless dataset.comments=false." if comments.any() else ""
         raise GasserError(f"{text.name} has no {'rows' if wanted.of_nodes else 'edges'}: give a row for each.{hint}")
     if wanted.header is not False:
-        header = _header_by_names(text, lines, wanted)
+        # A title such as "Nodes by id" splits on spaces too, so spaces are tried last.
+        header = _header_by_names(text, lines, wanted, _MARKS) or _header_by_names(text, lines, wanted, (" ",))
         if header is not None:
             return header
     start, sample = min(lines), list(lines.values())[:SAMPLED_ROWS]
@@ -75,40 +78,39 @@ def find_header(text: Text, wanted: Wanted, comments: np.ndarray) -> Header:
         if names:
             return Header(start, separator, names)
     names, skipped, in_file = wanted.header_of(text.name, rows)
-    # With nothing to skip, the comments above stay, since one of them may be a row.
-    first_comment = int(comments.argmax()) if comments[:start].any() else start
-    return Header(start + skipped if skipped else first_comment, separator, names, in_file)
+    if not skipped and comments[:start].any():
+        start = int(comments.argmax())  # the comments above stay, since one of them may be a row
+    return Header(start + skipped, separator, names, in_file)
 
 
 def _holds_data(line: str) -> bool:
     return bool(re.search(r'[^\s,;|"]', line)) and not re.fullmatch(r'"?sep=."?', line)
 
 
-def _header_by_names(text: Text, lines: dict[int, str], wanted: Wanted) -> Header | None:
+def _header_by_names(text: Text, lines: dict[int, str], wanted: Wanted, separators: tuple[str, ...]) -> Header | None:
     """The first line that has the wanted names as cells, which may be below a title."""
-    # A title such as "Nodes by id" splits on spaces too, so spaces are tried last.
-    for separators in (_SEPARATORS[:-1], _SEPARATORS[-1:]):
-        only_titles_above = True
-        for place in lines:
-            line, end = _unwrapped(text, place)
-            below = text.lines[end].as_py() if end < len(text.lines) else line
-            if only_titles_above or all(name in folded(line) for name in wanted.names):
-                for separator in sorted(separators, key=line.count, reverse=True):
-                    cells = cells_of(line, separator)
-                    if wanted.is_named_by(cells):
-                        return Header(end, separator, _with_row_names(cells, below, separator))
-                    # Words such as "from" and "to" may also be nodes, or stand in a title.
-                    if only_titles_above and wanted.usual_ends(cells) and len(cells) <= len(cells_of(below, separator)):
-                        return Header(end, separator, _with_row_names(cells, below, separator))
-            if any(separator in line.strip("\t,;| ") for separator in separators):
-                only_titles_above = False
+    only_titles_above = True
+    for place in lines:
+        line, end = _unwrapped(text, place)
+        below = text.lines[end].as_py() if end < len(text.lines) else line
+        if not only_titles_above and not all(name in folded(line) for name in wanted.names):
+            continue
+        for separator in sorted(separators, key=line.count, reverse=True):
+            cells = cells_of(line, separator)
+            # Words such as "from" and "to" may also be nodes, or stand in a title.
+            heads_the_rows = only_titles_above and len(cells) <= len(cells_of(below, separator))
+            if wanted.is_named_by(cells) or (heads_the_rows and wanted.usual_ends(cells)):
+                return Header(end, separator, _with_row_names(cells, below, separator))
+        if any(separator in line.strip("\t,;| ") for separator in separators):
+            only_titles_above = False
     return None
 
 
 def _unwrapped(text: Text, place: int) -> tuple[str, int]:
     """A line, joined to those over which a quoted name is wrapped, and the place after them."""
     line, end = text.lines[place].as_py(), place + 1
-    while line.count('"') % 2 and end < min(place + 6, len(text.lines)) and re.search(r'(^|[,;\t|])"[^"]*$', line):
+    last = min(place + _MOST_WRAPPED_LINES, len(text.lines))
+    while end < last and line.count('"') % 2 and re.search(_OPEN_QUOTE, line):
         line = f"{line} {text.lines[end].as_py()}"
         end += 1
     return line, end
@@ -116,7 +118,7 @@ def _unwrapped(text: Text, place: int) -> tuple[str, int]:
 
 def _with_row_names(names: list[str], below: str, separator: str) -> list[str]:
     """R's write.table gives the quoted names of its rows no heading."""
-    if separator in "\t " and below.startswith('"'):
+    if below.startswith('"'):
         row = cells_of(below, separator)
         if row[-1] and len(row) == len(names) + 1:
             return ["", *names]
@@ -131,8 +133,11 @@ def _names_in_comment(line: str, separator: str, rows: list[list[str]], wanted: 
     if wanted.is_named_by(names):
         return names
     above_numbers = heads_numbers(names[2:], [row[2:] for row in rows])
+    names_the_ends = bool(wanted.usual_ends(names))
     if re.match(DOUBTFUL_COMMENT, line):
-        is_header = bool(wanted.header or wanted.usual_ends(names)) or above_numbers
-    else:  # up to three columns mean the same without their names
-        is_header = len(names) > 3 and (bool(wanted.usual_ends(names)) or (separator != " " and above_numbers))
+        is_header = bool(wanted.header) or names_the_ends or above_numbers
+    elif len(names) <= 3:  # so few columns mean the same without their names
+        is_header = False
+    else:
+        is_header = names_the_ends or (above_numbers and separator != " ")
     return names if is_header else []
