@@ -114,7 +114,9 @@ class Encoder(Component, ABC):
 
     def _widths(self, default_layers: int) -> list[int]:
         hidden: Any = self.hidden
-        return list(hidden) if checks.is_list(hidden) else [hidden] * (self.layers or default_layers)
+        if checks.is_list(hidden):
+            return list(hidden)
+        return [hidden] * (self.layers or default_layers)
 
     def _output_widths(self, num_classes: int | None) -> list[int]:
         """A classifier has two layers by default, and its last gives the class scores."""
