@@ -7,4 +7,6 @@ activation: elu
 activate_last: true
 norm: none
 dropout: 0.0
+input_dropout: null
+residual: false  # true is refused: a node's own features are a channel already
 self_loops: false

@@ -5,4 +5,6 @@ activation: relu  # relu, prelu, elu or none
 activate_last: false  # the norm and the activation also follow the last layer
 norm: none  # none, batch or layer
 dropout: 0.0
+input_dropout: null  # of the features; null: the same as dropout
+residual: false  # each layer adds a linear map of a node's own input
 self_loops: true

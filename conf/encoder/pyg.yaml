@@ -7,4 +7,6 @@ activation: relu
 activate_last: false
 norm: none
 dropout: 0.0
+input_dropout: null
+residual: false
 self_loops: true

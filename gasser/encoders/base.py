@@ -71,6 +71,8 @@ class Encoder(Component, ABC):
         activate_last: Whether the norm and the activation also follow the last layer.
         norm: `none`, `batch` or `layer`.
         dropout: Of each layer's inputs.
+        input_dropout: Of the first layer's, the features, where that differs.
+        residual: Whether each layer adds a linear map of a node's own input, before the norm (Luo et al. 2024).
         self_loops: Whether a node is one of its own neighbours.
 
     >>> gasser.fit(data, encoder=GCN(hidden=[256, 128], norm="batch"))
@@ -82,9 +84,12 @@ class Encoder(Component, ABC):
     activate_last: bool = False
     norm: str = "none"
     dropout: float = 0.0
+    input_dropout: float | None = None
+    residual: bool = False
     self_loops: bool = True
 
     default_layers: ClassVar[int] = 2
+    supports_residual: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.layers is not None:
@@ -103,6 +108,14 @@ class Encoder(Component, ABC):
         checks.number("dropout", self.dropout, 0, 0.99)
         checks.flag("activate_last", self.activate_last)
         checks.flag("self_loops", self.self_loops)
+        if self.input_dropout is not None:
+            checks.number("input_dropout", self.input_dropout, 0, 0.99)
+        checks.flag("residual", self.residual)
+        if self.residual and not self.supports_residual:
+            raise SettingError(
+                f"residual=true is not available in {type(self).__name__}: set encoder.residual=false, or use "
+                "encoder=gcn, sage, gat or gin."
+            )
 
     def suited_to(self, graph: Graph) -> "Encoder":
         """With the settings that depend on the graph filled in."""
@@ -121,6 +134,10 @@ class Encoder(Component, ABC):
     def _output_widths(self, num_classes: int | None) -> list[int]:
         """A classifier has two layers by default, and its last gives the class scores."""
         return self.widths if num_classes is None else [*self._widths(2)[:-1], num_classes]
+
+    def _dropouts(self, layers: int) -> list[float]:
+        first = self.dropout if self.input_dropout is None else self.input_dropout
+        return [first] + [self.dropout] * (layers - 1)
 
     @property
     def channel_names(self) -> list[str]:
@@ -147,12 +164,16 @@ class Encoder(Component, ABC):
     def build(self, num_features: int, num_classes: int | None = None) -> Network:
         """With `num_classes`, the last layer gives class scores."""
 
-    def stack(self, num_features: int, num_classes: int | None) -> tuple[nn.ModuleList, nn.ModuleList]:
+    def stack(
+        self, num_features: int, num_classes: int | None, residual: bool = False
+    ) -> tuple[nn.ModuleList, nn.ModuleList]:
         """A `Dense` for each layer, and the norm and activation that follow it."""
         classifier = num_classes is not None
         widths = self._output_widths(num_classes)
-        dense = [Dense(a, b, self.dropout, classifier) for a, b in pairwise([num_features, *widths])]
-        return nn.ModuleList(dense), self._after_layers(widths, classifier)
+        dense = nn.ModuleList()
+        for (inputs, outputs), rate in zip(pairwise([num_features, *widths]), self._dropouts(len(widths)), strict=True):
+            dense.append(Dense(inputs, outputs, rate, classifier, residual))
+        return dense, self._after_layers(widths, classifier)
 
     def _after_layers(self, widths: list[int], classifier: bool) -> nn.ModuleList:
         after = [after_layer(width, self.norm, self.activation) for width in widths]

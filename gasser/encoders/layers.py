@@ -47,12 +47,16 @@ class Dense(nn.Module):
     """Dropout, then `inputs @ weight`, for dense or CSR inputs. The caller adds `bias` where it belongs.
 
     Weights start as Xavier's, or for a `classifier` uniform within 1/sqrt(outputs), as in MCGL's code.
+    With `residual` the weight is two matrices side by side, so that both products share one dropout.
     """
 
-    def __init__(self, inputs: int, outputs: int, dropout: float, classifier: bool = False) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, dropout: float, classifier: bool = False, residual: bool = False
+    ) -> None:
         super().__init__()
         bound = outputs**-0.5 if classifier else (6 / (inputs + outputs)) ** 0.5
-        self.weight = nn.Parameter(torch.empty(inputs, outputs).uniform_(-bound, bound))
+        columns = 2 * outputs if residual else outputs
+        self.weight = nn.Parameter(torch.empty(inputs, columns).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(outputs))
         self.dropout = dropout
 

@@ -10,7 +10,7 @@ from gasser.support.sparse import Matrix
 
 class MLP(nn.Module):
     unused = dict.fromkeys(
-        ["encoder=", "encoder.hops", "encoder.directed", "encoder.model", "encoder.arguments"],
+        ["encoder=", "encoder.hops", "encoder.directed", "encoder.model", "encoder.arguments", "encoder.residual"],
         "the framework builds an MLP of the encoder's widths",
     )
 

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from gasser import checks
 from gasser.encoders.base import Encoder, Network, by_blocks
 from gasser.encoders.layers import dropout
-from gasser.errors import GasserError
+from gasser.errors import GasserError, SettingError
 from gasser.view import View
 
 log = logging.getLogger(__name__)
@@ -38,6 +38,8 @@ class Pyg(Encoder):
     model: str | type
     arguments: dict[str, Any] = field(default_factory=dict)
 
+    supports_residual = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.kind("arguments", self.arguments, dict, "{heads: 4}")
@@ -55,6 +57,11 @@ class Pyg(Encoder):
         if not isinstance(self.model, str):
             self.model = f"{kind.__module__}.{kind.__name__}"
         self._kind = kind
+        if self.residual and self._takes("hidden_channels") and not _has_plain_layers(kind):
+            raise SettingError(
+                f"residual=true cannot reach the layers inside {self.model}: set encoder.residual=false, or give "
+                "a layer as encoder.model."
+            )
 
     def floats_per_edge(self, num_features: int) -> int:
         return 4 * (num_features + sum(self.widths))
@@ -67,7 +74,7 @@ class Pyg(Encoder):
         else:
             blocks = [self._layer(inputs, outputs) for inputs, outputs in pairwise([num_features, *widths])]
         after = self._after_layers(widths, classifier=num_classes is not None)
-        network = PygNetwork(blocks, after, widths[-1], self.dropout)
+        network = PygNetwork(blocks, after, widths[-1], self._dropouts(len(blocks)))
         if not self.self_loops:
             looped = [layer for layer in network.modules() if hasattr(layer, "add_self_loops")]
             for layer in looped:
@@ -93,9 +100,19 @@ class Pyg(Encoder):
             "norm_kwargs": norm_kwargs,
         }
         taken = {name: value for name, value in offered.items() if self._takes(name)}
-        return self._made(in_channels=num_features, hidden_channels=widths[0], out_channels=widths[-1], **taken)
+        model: Any = self._made(in_channels=num_features, hidden_channels=widths[0], out_channels=widths[-1], **taken)
+        if self.residual:
+            last = model.out_channels if model.jk_mode is None else model.hidden_channels
+            sizes = [num_features, *[model.hidden_channels] * (len(model.convs) - 1), last]
+            for depth, (inputs, outputs) in enumerate(pairwise(sizes)):
+                model.convs[depth] = Residual(model.convs[depth], inputs, outputs)
+        return model
 
     def _layer(self, inputs: int, outputs: int) -> nn.Module:
+        layer = self._convolution(inputs, outputs)
+        return Residual(layer, inputs, outputs) if self.residual else layer
+
+    def _convolution(self, inputs: int, outputs: int) -> nn.Module:
         """Attention heads are joined where they divide the width, and averaged where they do not."""
         heads = self.arguments.get("heads", 1)
         if heads == 1 or not self._takes("concat"):
@@ -112,15 +129,38 @@ class Pyg(Encoder):
             ) from error
 
 
+def _has_plain_layers(model: type) -> bool:
+    from torch_geometric.nn.models.basic_gnn import BasicGNN
+
+    return issubclass(model, BasicGNN)
+
+
+def _takes_weights(block: nn.Module) -> bool:
+    if isinstance(block, Residual):
+        return _takes_weights(block.layer)
+    return getattr(block, "supports_edge_weight", "edge_weight" in inspect.signature(block.forward).parameters)
+
+
+class Residual(nn.Module):
+    """A layer's output, plus a linear map of each node's own input."""
+
+    def __init__(self, layer: nn.Module, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.layer = layer
+        self.own = nn.Linear(inputs, outputs)
+
+    def forward(self, features: Tensor, edge_index: Tensor, **edge_values: Tensor | None) -> Tensor:
+        return self.layer(features, edge_index, **edge_values) + self.own(features)
+
+
 class PygNetwork(Network):
-    def __init__(self, blocks: list[nn.Module], after: nn.ModuleList, width: int, dropout: float) -> None:
+    def __init__(self, blocks: list[nn.Module], after: nn.ModuleList, width: int, dropouts: list[float]) -> None:
         super().__init__()
         self.blocks = nn.ModuleList(blocks)
         self.after = after
         self.width = width
-        self.dropout = dropout
-        takes_weights = "edge_weight" in inspect.signature(blocks[0].forward).parameters
-        self.weighted = getattr(blocks[0], "supports_edge_weight", takes_weights)
+        self.dropouts = dropouts
+        self.weighted = _takes_weights(blocks[0])
         self._warned = False
 
     def project(self, view: View) -> Tensor:
@@ -130,9 +170,9 @@ class PygNetwork(Network):
         edge_index, weights = self._edges(view)
         weighting = {"edge_weight": weights} if self.weighted else {}
         hidden = projected
-        for block, after in zip(self.blocks, self.after, strict=True):
+        for block, after, rate in zip(self.blocks, self.after, self.dropouts, strict=True):
             if self.training:
-                hidden = dropout(hidden, self.dropout)
+                hidden = dropout(hidden, rate)
             # Under autocast a layer gives bfloat16, and the losses take float32.
             hidden = after(block(hidden, edge_index, **weighting).float())
         return hidden
@@ -163,6 +203,7 @@ class PygNetwork(Network):
         edge_index, weights = view.kept_edges()
         if not (self.weighted or self._warned) and bool((weights != weights[:1]).any()):
             self._warned = True
-            name = type(self.blocks[0]).__name__
+            block = self.blocks[0]
+            name = type(block.layer if isinstance(block, Residual) else block).__name__
             log.warning("%s takes no edge weights, so it sees only which edges a view keeps.", name)
         return edge_index, weights
