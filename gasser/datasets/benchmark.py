@@ -23,11 +23,15 @@ from gasser.support.tensor_files import Bundle
 
 @dataclass(kw_only=True)
 class Benchmark(Dataset):
-    """`content` is the expected `content_digest`."""
+    """`content` is the expected `content_digest`.
+
+    Where none is known, `shape` holds the published numbers of nodes, features and classes.
+    """
 
     name: str
     url: str
-    content: str
+    content: str | None = None
+    shape: list[int] | None = None
     # Such a digest was never compared with the download, so a mismatch may be the digest's fault.
     content_from_a_copy: ClassVar[bool] = False
 
@@ -58,12 +62,17 @@ class Benchmark(Dataset):
         n, d = stored.notes["shape"]
         features = SparseMatrix.from_entries(entries[0], entries[1], entries[2], (n, d))
         graph = Arrays(tensors | {"x": features}, name=self.name).graph()
-        if content_digest(graph) != self.content:
-            found = f"they hold another graph, of {graph.num_nodes:,} nodes and {graph.num_edges:,} edges"
+        self._check(graph, root)
+        return graph
+
+    def _check(self, graph: Graph, root: Path) -> None:
+        found = f"they hold another graph, of {graph.num_nodes:,} nodes and {graph.num_edges:,} edges"
+        if self.shape not in (None, [graph.num_nodes, graph.num_features, graph.num_classes]):
+            raise self.damaged(root, f"{found}. If that is the real download, accept it with dataset.shape=null")
+        if self.content is not None and content_digest(graph) != self.content:
             if self.content_from_a_copy:
                 found += f". If that is the real download, accept it with dataset.content=\"'{content_digest(graph)}'\""
             raise self.damaged(root, found)
-        return graph
 
     def damaged(self, root: Path, cause: str) -> GasserError:
         return GasserError(

@@ -1,7 +1,8 @@
-"""The sources of the eleven benchmark graphs."""
+"""The sources of the benchmark graphs."""
 
 import contextlib
 import io
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,33 @@ class Coauthor(Benchmark):
         return per_class_split(labels, per_class=20, val_size=500, rng=rng)
 
 
+class Physics(Benchmark):
+    def remote_paths(self) -> list[str]:
+        return ["ms_academic_phy.npz"]
+
+    def parse(self, root: Path) -> Any:
+        return _pyg("Coauthor", root, self.name)
+
+
+class WikiCS(Benchmark):
+    """Undirected, and without the nodes that its authors set aside for early stopping."""
+
+    def remote_paths(self) -> list[str]:
+        return ["data.json"]
+
+    def parse(self, root: Path) -> Any:
+        stored = json.loads(self.files(root)[0].read_bytes())
+        links = np.array([(source, target) for source, targets in enumerate(stored["links"]) for target in targets]).T
+        return {
+            "x": stored["features"],
+            "y": stored["labels"],
+            "edge_index": np.concatenate([links, links[::-1]], axis=1),
+            "train_mask": np.array(stored["train_masks"], bool).T,
+            "val_mask": np.array(stored["val_masks"], bool).T,
+            "test_mask": np.array(stored["test_mask"], bool),
+        }
+
+
 def _geom_gcn_paths(name: str) -> list[str]:
     splits = [f"splits/{name}_split_0.6_0.2_{index}.npz" for index in range(10)]
     return [f"new_data/{name}/{file}" for file in _GEOM_GCN_FILES] + splits
@@ -91,8 +119,8 @@ class Actor(Benchmark):
         return _pyg("Actor", root / self.name)
 
 
-class Filtered(Benchmark):
-    """Chameleon and Squirrel without their duplicate nodes."""
+class Heterophilous(Benchmark):
+    """The graphs of Platonov et al. 2023, with their Chameleon and Squirrel, which have no duplicate nodes."""
 
     def remote_paths(self) -> list[str]:
         return [f"{self.name}.npz"]

@@ -1,5 +1,6 @@
 import functools
 import http.server
+import json
 import os
 import re
 import shlex
@@ -17,8 +18,10 @@ from gasser.attacks.base import changed_pairs, noise_rate
 from gasser.attacks.dice import Dice
 from gasser.config.composing import composed
 from gasser.datasets.download import fetch_missing
+from gasser.datasets.file import as_graph
 from gasser.errors import GasserError
 from gasser.spectrum.solver import Spectrum
+from gasser.tasks.classify import Classify
 
 # folder, nodes, edges, features, classes, homophily, splits, the first split's sizes
 GRAPHS = {
@@ -33,7 +36,10 @@ GRAPHS = {
     "actor": ("Actor", 7600, 26659, 932, 5, 0.22, 10, (3648, 2432, 1520)),
     "chameleon_filtered": ("chameleon_filtered", 890, 8854, 2325, 5, 0.24, 10, (409, 287, 194)),
     "squirrel_filtered": ("squirrel_filtered", 2223, 46998, 2089, 5, 0.21, 10, (1053, 718, 452)),
+    "minesweeper": ("minesweeper", 10000, 39402, 7, 2, 0.68, 10, (5000, 2500, 2500)),
+    "tolokers": ("tolokers", 11758, 519000, 10, 2, 0.59, 10, (5879, 2939, 2940)),
 }
+WITHOUT_A_DIGEST = ["roman_empire", "amazon_ratings", "questions", "wiki_cs", "physics"]
 
 
 def dataset(name, *overrides):
@@ -49,6 +55,13 @@ def test_a_benchmark_has_its_published_shape(real_data, name):
     assert 1 - noise_rate(graph) == pytest.approx(homophily, abs=0.006)
     splits = source.scored_splits(graph, seed=0)
     assert len(splits) == count and tuple(splits[0].sizes.values()) == pytest.approx(sizes, abs=3)
+
+
+@pytest.mark.parametrize("name", ["minesweeper", "tolokers"])
+def test_a_two_class_benchmark_is_ranked_by_auc(real_data, name):
+    source, task = dataset(name), Classify()
+    _, held_out = task.hold_out(source.load(real_data(name)), source.scored_splits, seed=0)
+    assert task.ranking_metric(held_out) == "roc_auc"
 
 
 def test_dice_changes_527_pairs_of_cora_each_of_the_right_kind(real_data):
@@ -104,6 +117,43 @@ def accepting(name, root):
     return shlex.split(re.search(r"(dataset\.content=\S+)\. ", str(refused.value))[1])[0]
 
 
+def write_small_graph_with_splits(source, root):
+    """In the layout of Wiki-CS or of Platonov et al.'s files, with two splits."""
+    nodes = np.arange(60)
+    features, labels = np.random.default_rng(0).random((60, 8), np.float32), nodes % 3
+    early, late, test = nodes < 20, (nodes >= 20) & (nodes < 40), nodes >= 45
+    masks = {"train_masks": np.stack([early, late]), "val_masks": np.stack([late, early])}
+    (path,) = source.files(root)
+    path.parent.mkdir(parents=True)
+    if path.suffix == ".npz":
+        edges = np.stack([nodes, (nodes + 1) % 60], 1)
+        np.savez(path, node_features=features, node_labels=labels, edges=edges, test_masks=[test, test], **masks)
+        return
+    stopping = np.stack([~(early | late | test)] * 2)
+    links = (nodes[:, None] + 1) % 60
+    arrays = masks | {"features": features, "labels": labels, "links": links, "test_mask": test}
+    path.write_text(json.dumps(arrays | {"stopping_masks": stopping}, default=np.ndarray.tolist))
+
+
+@pytest.mark.parametrize("name", WITHOUT_A_DIGEST)
+def test_a_benchmark_without_a_digest_loads_as_pyg_does_and_must_have_its_published_shape(name, tmp_path):
+    from torch_geometric import datasets
+
+    write = write_small_graph if name == "physics" else write_small_graph_with_splits
+    write(dataset(name), tmp_path)
+    with pytest.raises(GasserError, match=r"dataset\.shape=null"):
+        dataset(name).load(tmp_path)
+    graph = dataset(name, "dataset.shape=[60,8,3]").load(tmp_path)
+    if name == "physics":
+        theirs = datasets.Coauthor(tmp_path, "Physics")
+    elif name == "wiki_cs":
+        theirs = datasets.WikiCS(tmp_path / "WikiCS", is_undirected=True)
+    else:
+        theirs = datasets.HeterophilousGraphDataset(tmp_path, name)
+    assert graph.fingerprint == as_graph(theirs[0]).fingerprint
+    assert not graph.directed and len(graph.splits) == (0 if name == "physics" else 2)
+
+
 def test_a_benchmark_loads_where_symbolic_links_are_refused(tmp_path, monkeypatch):
     def refuse(*arguments, **options):
         raise OSError("A required privilege is not held by the client")
@@ -157,6 +207,6 @@ def test_with_no_network_the_error_says_which_files_go_where(train):
     assert str(train.data / "Cora/raw") in refused.err and f"{url}/ind.cora.test.index" in refused.err
 
 
-@pytest.mark.parametrize("name", GRAPHS)
+@pytest.mark.parametrize("name", [*GRAPHS, *WITHOUT_A_DIGEST])
 def test_downloads_use_tls(name):
     assert dataset(name).url.startswith("https://")
