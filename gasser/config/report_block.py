@@ -1,0 +1,328 @@
+"""The tables and figures that an experiment's file declares under `report:`. Imports nothing heavy."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from gasser import checks
+from gasser.config import composing, overrides
+from gasser.config.keys import key_of
+from gasser.errors import GasserError
+from gasser.evaluation.names import TITLES
+from gasser.support.files import read_json, write_json
+from gasser.support.paths import CONF
+
+# A figure's x may be one of these measurements. Each has a point for every value of the settings beside it.
+MEASUREMENTS = {"seconds": [], "noise_rate": ["attack.noise_rate"]}
+
+_STORED = "report.json"
+_PLAIN_SETTINGS = {*composing.COMPONENTS, "method", "tuning", "schedule", "seed", "metric", "precision"}
+_SCORES = ["test", "val", "seconds", *(f"{part}_{metric}" for metric in TITLES for part in ("test", "val"))]
+_FILE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
+_TAKEN_NAMES = ("report", "runs")
+
+
+@dataclass(kw_only=True)
+class Declaration:
+    """What tables and figures share. docs/reports.md explains each key."""
+
+    title: str = ""
+    note: str = ""
+    score: list[str] = field(default_factory=lambda: ["test"])
+    where: dict[str, list[Any]] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def shown(self) -> list[str]:
+        """The settings by which it arranges the runs."""
+        raise NotImplementedError
+
+
+@dataclass(kw_only=True)
+class Table(Declaration):
+    rows: list[str] = field(default_factory=lambda: ["method"])
+    columns: list[str] = field(default_factory=list)
+    ranks: bool = True
+    paired: bool = True
+    against: dict[str, Any] = field(default_factory=dict)
+    published: list[dict[str, str]] = field(default_factory=list)  # the rows of the CSV file that the block names
+
+    @property
+    def shown(self) -> list[str]:
+        return [*self.rows, *self.columns]
+
+
+@dataclass(kw_only=True)
+class Plot(Declaration):
+    x: str
+    y: str = ""
+    lines: list[str] = field(default_factory=list)
+    panels: list[str] = field(default_factory=list)
+
+    @property
+    def axes(self) -> list[str]:
+        """The settings along its axes."""
+        along_x = MEASUREMENTS.get(self.x, [self.x])
+        return [*along_x, self.y] if self.y else along_x
+
+    @property
+    def shown(self) -> list[str]:
+        return [*self.panels, *self.lines, *self.axes]
+
+
+@dataclass
+class ReportBlock:
+    tables: dict[str, Table] = field(default_factory=dict)
+    figures: dict[str, Plot] = field(default_factory=dict)
+    order: dict[str, list[str]] = field(default_factory=dict)  # each group's options, as the experiment sweeps them
+
+    @property
+    def declarations(self) -> dict[str, Declaration]:
+        return {**self.tables, **self.figures}
+
+    def write(self, launch: Path) -> None:
+        write_json(launch / _STORED, asdict(self))
+
+    @classmethod
+    def read(cls, launch: Path) -> "ReportBlock | None":
+        if not (launch / _STORED).exists():
+            return None
+        try:
+            stored = read_json(launch / _STORED)
+            tables = {_checked_name(name): Table(**table) for name, table in stored["tables"].items()}
+            figures = {_checked_name(name): Plot(**plot) for name, plot in stored["figures"].items()}
+            return cls(tables, figures, stored["order"])
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise GasserError(f"{launch / _STORED} is damaged. Delete it, and run its command again.") from error
+
+
+def checked(config: DictConfig, lines: Sequence[str], user_folders: Sequence[Path]) -> ReportBlock:
+    """The block of a launch's experiment. Also checks those of its methods. `lines` are the command's overrides."""
+    choices = config.hydra.runtime.choices
+    params = OmegaConf.select(config, "hydra.sweeper.params", default=None) or {}
+    swept = {key_of(key): overrides.parse(f"{key}={value}") for key, value in params.items()}
+    axes = swept | {key_of(line): overrides.parse(line) for line in lines}
+
+    methods = overrides.values(axes["method"]) if "method" in axes else [choices.get("method")]
+    for method in methods:
+        path = _file_of("method", method, user_folders)
+        if path and not path.is_relative_to(CONF):
+            with _blaming(f"{path}: "):
+                _check_method(_plain(OmegaConf.load(path)).get("report", {}), user_folders)
+
+    path = _file_of("experiment", choices.get("experiment"), user_folders)
+    if path is None:
+        return ReportBlock()
+    order = {key: overrides.values(axis) for key, axis in swept.items() if key in composing.GROUPS}
+    with _blaming(f"{path}: "):
+        block = OmegaConf.to_container(config.report, resolve=True) if OmegaConf.is_config(config.report) else None
+        return _Reader(path, user_folders, [*axes, *_dotted_keys(_plain(config))]).block(block, order)
+
+
+def shipped(experiment: str) -> ReportBlock:
+    """The block of one of gasser's own experiments, for results that were stored without it."""
+    path = _file_of("experiment", experiment, ())
+    if path is None:
+        return ReportBlock()
+    config: Any = OmegaConf.merge({"report": {}}, OmegaConf.load(path))
+    OmegaConf.update(config, "hydra.runtime.choices.experiment", experiment)
+    return checked(config, [], ())
+
+
+def _file_of(group: str, option: str | None, user_folders: Sequence[Path]) -> Path | None:
+    paths = [folder / group / f"{option}.yaml" for folder in (CONF, *user_folders)]
+    return next((path for path in paths if path.is_file()), None)
+
+
+def _plain(config: Any) -> Any:
+    return OmegaConf.to_container(config)
+
+
+@contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    """Puts the file, or the outer keys, in front of an error's message."""
+    try:
+        yield
+    except GasserError as error:
+        raise GasserError(f"{place}{error}") from error
+
+
+def _check_keys(name: str, value: Any, known: Sequence[str] | None = None) -> None:
+    if not isinstance(value, dict):
+        raise checks.refuse(name, value, "keys with their values")
+    for key in value:
+        if known is not None and key not in known:
+            raise GasserError(f"{name}.{key} is not a key. {overrides.suggestion(str(key), known)}")
+
+
+def _check_method(block: Any, user_folders: Sequence[Path]) -> None:
+    _check_keys("report", block, ["name", "control"])
+    if block.get("name") is not None:
+        _text("report.name", block["name"])
+    if block.get("control") is not None:
+        _check_option("report.control", "method", block["control"], user_folders)
+
+
+def _check_option(name: str, group: str, option: Any, user_folders: Sequence[Path]) -> None:
+    known = composing.options(group, user_folders)
+    if option not in known:
+        raise GasserError(f"{name}: there is no {group}={option}. {overrides.suggestion(str(option), known)}")
+
+
+def _checked_name(name: Any) -> str:
+    if not isinstance(name, str) or not _FILE_NAME.fullmatch(name) or name.lower() in _TAKEN_NAMES:
+        raise GasserError(f"{name} cannot name a file: use letters, digits, - and _, and neither report nor runs.")
+    return name
+
+
+def _text(name: str, value: Any) -> str:
+    if value is None or isinstance(value, dict | list):
+        raise checks.refuse(name, value, "a text")
+    return str(value)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _dotted_keys(config: dict[str, Any]) -> list[str]:
+    groups = [group for group in composing.COMPONENTS if isinstance(config.get(group), dict)]
+    return [f"{group}.{name}" for group in groups for name in config[group]]
+
+
+@dataclass
+class _Reader:
+    """Turns a block into declarations, and refuses what no report could follow."""
+
+    path: Path
+    user_folders: Sequence[Path]
+    launch_keys: list[str]
+
+    def block(self, block: Any, order: dict[str, list[str]]) -> ReportBlock:
+        _check_keys("report", block, ["name", "control", "tables", "figures"])
+        found: dict[str, dict[str, Any]] = {"tables": {}, "figures": {}}
+        file_names = set()
+        for section, kind in (("tables", Table), ("figures", Plot)):
+            _check_keys(f"report.{section}", block.get(section, {}))
+            for name, keys in block.get(section, {}).items():
+                with _blaming(f"report.{section}."):
+                    if _checked_name(name).lower() in file_names:
+                        raise GasserError(f"{name} is the name of another table or figure: rename one.")
+                    file_names.add(name.lower())
+                    _check_keys(name, keys, [attribute.name for attribute in fields(kind)])
+                with _blaming(f"report.{section}.{name}."):
+                    arguments = {key: self._value(key, value) for key, value in keys.items()}
+                    found[section][name] = self._table(arguments) if kind is Table else self._plot(arguments)
+        return ReportBlock(found["tables"], found["figures"], order)
+
+    def _value(self, key: str, value: Any) -> Any:
+        if key in ("rows", "columns", "lines", "panels"):
+            return [self._setting(key, setting) for setting in _as_list(value)]
+        if key in ("x", "y"):
+            return value if key == "x" and value in list(MEASUREMENTS) else self._setting(key, value)
+        if key == "score":
+            for score in _as_list(value) or [value]:
+                checks.choice(key, score, _SCORES)
+            return list(dict.fromkeys(_as_list(value)))
+        if key in ("ranks", "paired"):
+            checks.flag(key, value)
+            return value
+        if key == "labels":
+            _check_keys(key, value)
+            for setting in value.keys() - MEASUREMENTS.keys():
+                self._setting(key, setting)
+            return {setting: _text(key, label) for setting, label in value.items()}
+        if key == "where":
+            return self._conditions(key, value)
+        if key == "against":
+            conditions = self._conditions(key, value)
+            if any(len(values) != 1 for values in conditions.values()):
+                raise checks.refuse(key, value, "one value for each setting, such as {method: gasser}")
+            return {setting: values[0] for setting, values in conditions.items()}
+        return _text(key, value)
+
+    def _conditions(self, key: str, conditions: Any) -> dict[str, list[Any]]:
+        if not isinstance(conditions, dict):
+            raise checks.refuse(key, conditions, "settings with their values, such as {method: gasser}")
+        for setting, values in conditions.items():
+            self._setting(key, setting)
+            # A graph from a file goes by the file's name, which is no option.
+            if setting in composing.GROUPS and setting != "dataset":
+                for option in _as_list(values):
+                    _check_option(key, setting, option, self.user_folders)
+        return {setting: _as_list(values) for setting, values in conditions.items()}
+
+    def _setting(self, key: str, setting: Any) -> str:
+        if not isinstance(setting, str):
+            raise checks.refuse(key, setting, "a setting, such as method or framework.lr")
+        group, _, argument = setting.partition(".")
+        known = set(_PLAIN_SETTINGS)
+        if group in composing.COMPONENTS and argument:
+            known = {name for name in self.launch_keys if name.startswith(f"{group}.")}
+            if setting not in known:
+                known |= self._keys_in_files(group)
+        if setting not in known:
+            advice = overrides.suggestion(setting, {name for name in known if "._" not in name})
+            raise GasserError(f"{key}={setting} is no group, and no key in a component's YAML file. {advice}")
+        return setting
+
+    def _keys_in_files(self, group: str) -> set[str]:
+        """Those of any of the group's options, since a later launch may choose another."""
+        keys = set()
+        for folder in (CONF, *self.user_folders):
+            for path in [*folder.glob(f"{group}/*.yaml"), *folder.glob("method/*.yaml")]:
+                content = _plain(OmegaConf.load(path))
+                at_top_level = "@package _global_" in path.read_text(encoding="utf-8")
+                keys.update(_dotted_keys(content if at_top_level else {path.parent.name: content}))
+        return {key for key in keys if key.startswith(f"{group}.")}
+
+    def _table(self, arguments: dict[str, Any]) -> Table:
+        published = arguments.pop("published", None)
+        table = Table(**arguments)
+        if not table.rows:
+            raise checks.refuse("rows", table.rows, "at least one setting")
+        _check_distinct("rows and columns", table)
+        for setting in table.against:
+            if setting not in table.shown:
+                raise GasserError(f"against names {setting}, which is not among the rows or the columns.")
+        if published is not None:
+            table.published = _published(self.path.parent / published, table.shown)
+        return table
+
+    def _plot(self, arguments: dict[str, Any]) -> Plot:
+        if "x" not in arguments:
+            raise GasserError("x is missing: give the setting along the horizontal axis, such as attack.budget.")
+        plot = Plot(**arguments)
+        if plot.y and (plot.lines or plot.x in MEASUREMENTS):
+            raise GasserError("y makes a heat map, which needs a setting as x and has no lines: use panels.")
+        if len(plot.score) > 1:
+            raise checks.refuse("score", plot.score, "one score for a figure")
+        _check_distinct("x, y, lines and panels", plot)
+        return plot
+
+
+def _check_distinct(keys: str, declaration: Declaration) -> None:
+    for setting in declaration.shown:
+        if declaration.shown.count(setting) > 1:
+            raise GasserError(f"{keys} name {setting} twice: keep one.")
+
+
+def _published(path: Path, settings: list[str]) -> list[dict[str, str]]:
+    columns = [*settings, "mean"]
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file))
+        figures = [{name: row[name].strip() for name in columns} for row in rows]
+        for figure, row in zip(figures, rows, strict=True):
+            figure["mean"] = str(float(row["mean"]))
+            figure["deviation"] = str(float(row.get("deviation") or "nan"))
+    except (OSError, ValueError, KeyError, AttributeError, csv.Error) as error:
+        wanted = f"a CSV file beside the experiment's, with the columns {', '.join(columns)} and numbers as means"
+        raise checks.refuse("published", path.name, wanted) from error
+    return figures
