@@ -59,9 +59,11 @@ Flags:
 
 
 def main() -> None:
+    script = Path(sys.argv[0])
+    program = ["python", sys.argv[0]] if script.suffix == ".py" else [script.name]
     try:
-        with _readable_errors():
-            sys.exit(_main())
+        _, succeeded = run(sys.argv[1:], program)
+        sys.exit(0 if succeeded else _FAILED)
     except KeyboardInterrupt:
         print("\nStopped. Run the same command again to go on.", file=sys.stderr)
         sys.exit(_INTERRUPTED)
@@ -70,22 +72,25 @@ def main() -> None:
         sys.exit(_REFUSED)
 
 
-def _main() -> int:
-    arguments = _Arguments().parse_intermixed_args()
+def run(words: Sequence[str], program: list[str]) -> tuple[Launch | None, bool]:
+    """Does what the command's words ask. Returns the launch, if jobs ran here, and whether all of them ended well."""
+    with _readable_errors():
+        return _main(_Arguments().parse_intermixed_args(words), program)
+
+
+def _main(arguments: argparse.Namespace, program: list[str]) -> tuple[Launch | None, bool]:
     if arguments.help:
         print(_help(arguments.config_dir))
-        return 0
-    script = Path(sys.argv[0])
-    program = ["python", sys.argv[0]] if script.suffix == ".py" else [script.name]
+        return None, True
     launch, overrides = plan(arguments.overrides, arguments.multirun, arguments.config_dir, program)
     overrides += composing.search_path(launch.user_folders)
     if arguments.version:
         print(f"gasser {gasser.__version__}, with Hydra {hydra.__version__}")
-        return 0
+        return None, True
     if _only_displays(arguments):
         arguments.multirun = False
         _hydra(lambda config: None, arguments, [] if arguments.hydra_help else overrides)
-        return 0
+        return None, True
     ranks = Ranks.from_environment()
     if ranks.size > 1:
         if launch.sweep or launch.seeds > 1:
@@ -95,8 +100,8 @@ def _main() -> int:
             from gasser.jobs.follower import follow  # imports torch
 
             follow(overrides, launch.user_folders)
-            return 0
-    return _run(launch, arguments, overrides)
+            return None, True
+    return launch, _run(launch, arguments, overrides)
 
 
 def _only_displays(arguments: argparse.Namespace) -> bool:
@@ -111,14 +116,15 @@ def _only_displays(arguments: argparse.Namespace) -> bool:
     return bool(displays)
 
 
-def _run(launch: Launch, arguments: argparse.Namespace, overrides: list[str]) -> int:
+def _run(launch: Launch, arguments: argparse.Namespace, overrides: list[str]) -> bool:
     launch.folder.mkdir(parents=True)
+    launch.report.write(launch.folder)
     os.environ["GASSER_LAUNCH"] = str(launch.folder.resolve())  # read by conf/config.yaml
     arguments.multirun = launch.sweep
     if not launch.sweep:
         _hydra(lambda config: run_trial(launch, config), arguments, overrides)
         summarise_run(launch)
-        return 0
+        return True
 
     print(f"This sweep has {launch.size}.", flush=True)
     try:
@@ -128,7 +134,7 @@ def _run(launch: Launch, arguments: argparse.Namespace, overrides: list[str]) ->
         if read_receipts(launch.folder):
             summarise_sweep(launch)
         raise
-    return 0 if summarise_sweep(launch) else _FAILED
+    return summarise_sweep(launch)
 
 
 def _stopped_by_torchrun(*_: object) -> NoReturn:
@@ -138,10 +144,10 @@ def _stopped_by_torchrun(*_: object) -> NoReturn:
 def _hydra(trial: Callable[[DictConfig], float | None], arguments: argparse.Namespace, overrides: list[str]) -> None:
     """What `hydra.main` does after parsing. Its own parser cannot be built on Python 3.14."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or else it prints its errors and exits
-    hydra.version.setbase("1.3")
     unused = {"config_name": None, "config_path": None, "config_dir": None, "run": False, "shell_completion": False}
     parsed = argparse.Namespace(**vars(arguments) | unused | {"overrides": list(overrides)})
-    with borrowed.visible_to_hydra():
+    with composing.without_callers_hydra(), borrowed.visible_to_hydra():
+        hydra.version.setbase("1.3")
         _run_hydra(parsed, _Arguments(), trial, str(composing.CONF), "config")
 
 

@@ -60,8 +60,8 @@ def make_importable(user_folders: Sequence[Path]) -> None:
 
 
 @contextmanager
-def _without_callers_hydra() -> Iterator[None]:
-    """`gasser.fit` may be called from a user's own Hydra application."""
+def without_callers_hydra() -> Iterator[None]:
+    """`gasser.fit` and `gasser.sweep` may be called from a user's own Hydra application."""
     callers_hydra = GlobalHydra.instance().hydra
     callers_version = version.getbase()
     GlobalHydra.instance().clear()
@@ -75,7 +75,7 @@ def _without_callers_hydra() -> Iterator[None]:
 def composed(overrides: Sequence[str], user_folders: Sequence[Path] = (), sweep: bool = False) -> DictConfig:
     """With `sweep`, as Hydra composes it before a sweep: swept keys keep their defaults."""
     overrides = [*overrides, *search_path(user_folders)]
-    with _without_callers_hydra(), borrowed.visible_to_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
+    with without_callers_hydra(), borrowed.visible_to_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
         if sweep:
             loader = GlobalHydra.instance().config_loader()
             return loader.load_configuration("config", overrides, RunMode.MULTIRUN)

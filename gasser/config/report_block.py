@@ -87,7 +87,8 @@ class ReportBlock:
         return {**self.tables, **self.figures}
 
     def write(self, launch: Path) -> None:
-        write_json(launch / _STORED, asdict(self))
+        if self.declarations:
+            write_json(launch / _STORED, asdict(self))
 
     @classmethod
     def read(cls, launch: Path) -> "ReportBlock | None":

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gasser.config.report_block import ReportBlock
 from gasser.support.text import counted
 
 
@@ -18,6 +19,7 @@ class Launch:
     jobs: int  # as Hydra counts them: a trial of several seeds is one
     seeds: int  # in each of those
     swept: tuple[str, ...]  # the keys that differ between jobs
+    report: ReportBlock
 
     @property
     def size(self) -> str:

@@ -15,7 +15,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from gasser import checks
-from gasser.config import composing, overrides
+from gasser.config import composing, overrides, report_block
 from gasser.config.keys import key_of, value_of
 from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
@@ -79,6 +79,7 @@ def plan(
         jobs=jobs,
         seeds=_num_seeds(config),
         swept=swept,
+        report=report_block.checked(config, lines, user_folders),
     )
     return launch, lines
 
