@@ -105,20 +105,44 @@ class Case:
             return {"seconds": self.timed(epoch, least=2) if self.data.x.is_cuda else self.timed_once(epoch)}
         return {"seconds": self.timed(baseline.cca_ssg_epoch(self.data, rates["drop"], rates["mask"]))}
 
+    def fastest(self, products: Callable[..., None], *matrices: torch.Tensor) -> dict[str, float]:
+        """Times bare products in torch and, on the CPU, in NumPy, each on threads of its own."""
+        seconds = [self.timed(lambda: products(*matrices))]
+        if self.runtime.device.type == "cpu":
+            seconds.append(self.timed(lambda: products(*(matrix.numpy() for matrix in matrices))))
+        return {"seconds": min(seconds)}
+
     def floor(self) -> dict[str, float]:
         """A view's dense products: three for the second layer, two for the loss, two for dense features."""
         features = self.graph.to(self.runtime.device).features
         hidden = torch.randn(self.graph.num_nodes, 512, device=self.runtime.device)
-        weight = torch.randn(512, 512, device=self.runtime.device)
-        first = weight.new_ones(self.graph.num_features, 512)
+        if isinstance(features, SparseMatrix):
+            features = hidden[:, :0]
 
-        def products() -> None:
+        def products(features: Any, first: Any, hidden: Any, gradient: Any, weight: Any) -> None:
             for _ in range(2):
-                _ = hidden @ weight, hidden @ weight.T, hidden.T @ hidden, hidden.T @ hidden, hidden @ weight
-                if not isinstance(features, SparseMatrix):
-                    _ = features @ first, features.T @ hidden
+                _ = hidden @ weight, gradient @ weight.T, hidden.T @ gradient, hidden.T @ hidden, hidden @ weight
+                if len(first):
+                    _ = features @ first, features.T @ gradient
 
-        return {"seconds": self.timed(products)}
+        first = hidden.new_ones(features.shape[1], 512)
+        return self.fastest(products, features, first, hidden, hidden.clone(), hidden[:512].clone())
+
+    def grace_floor(self) -> dict[str, float]:
+        """The loss's products: half the similarities of 2n rows, twice, and both their products with the rows.
+
+        One block of rows stands for all.
+        """
+        rows = torch.randn(2 * self.graph.num_nodes, self.method.encoder.widths[-1], device=self.runtime.device)
+        block = rows[:2048].clone()
+
+        def products(block: Any, rows: Any) -> None:
+            for start in range(0, len(rows), 8192):
+                others = rows[start : start + 8192]
+                _, similarities = block @ others.T, block @ others.T
+                _ = similarities @ others, similarities.T @ block
+
+        return {"seconds": self.fastest(products, block, rows)["seconds"] * len(rows) / len(block) / 2}
 
     def embeddings(self) -> dict[str, float]:
         """Once, with nothing cached."""

@@ -25,6 +25,7 @@ from gasser.graph import Graph
 from gasser.spectrum import bands
 from gasser.spectrum.smoothness import feature_smoothness
 from gasser.spectrum.solver import Spectrum
+from gasser.support.products import product
 from gasser.support.runtime import tf32
 from gasser.support.sampling import share_of, uniform, without_largest
 from gasser.support.sparse import Layout
@@ -141,7 +142,7 @@ class Gasser(Masking):
         # Flipping the sign of an eigenvector is flipping its row and column of C.
         signs = torch.where(uniform(len(values), generator) < 0.5, -1.0, 1.0)
         with tf32(False):
-            return vectors @ (change.float() * signs * signs[:, None]), vectors
+            return product(vectors, change.float() * signs * signs[:, None]), vectors
 
     def flip(self, changed: Tensor, vectors: Tensor, index: int, generator: torch.Generator) -> View:
         """Section 4.3: drops the edges of largest Ψ⁺, and adds the pool's non-edges of largest Ψ⁻."""

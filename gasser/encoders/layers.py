@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from gasser.support.products import product
 from gasser.support.sparse import Matrix, SparseMatrix
 
 ACTIVATIONS = ("relu", "prelu", "elu", "none")
@@ -67,7 +68,7 @@ class Dense(nn.Module):
             else:
                 inputs = dropout(inputs, self.dropout)
         # Masking the weight's rows equals masking the inputs' columns, and copies far less.
-        return inputs @ (self.weight if mask is None else self.weight * mask[:, None])
+        return product(inputs, self.weight if mask is None else self.weight * mask[:, None])
 
 
 def after_layer(width: int, norm: str, activation: str) -> nn.Module:

@@ -7,6 +7,7 @@ from torch.nn.functional import normalize
 from gasser.features.base import Block, Inputs, Training
 from gasser.graph import Graph
 from gasser.support.principal import principal_axes
+from gasser.support.products import product
 from gasser.support.sparse import Matrix, SparseMatrix, column_moments, column_sums, reciprocal
 from gasser.support.words import like_words
 
@@ -48,7 +49,7 @@ class Own(Block):
         axes = self.axes if rotation is None else self.axes @ rotation
         if mask is not None:
             axes = axes * mask[:, None]
-        return (self._scaled(features) @ axes).float().sub_(self.mean @ axes)
+        return product(self._scaled(features), axes).float().sub_(self.mean @ axes)
 
     def _scaled(self, features: Matrix) -> Matrix:
         if isinstance(features, Tensor):

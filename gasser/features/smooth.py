@@ -17,7 +17,8 @@ from torch import Tensor, nn
 from gasser.features.base import LARGE, Block, Inputs, Training
 from gasser.features.own import Own
 from gasser.graph import Graph
-from gasser.support.principal import gram, top_eigenpairs
+from gasser.support.principal import top_eigenpairs
+from gasser.support.products import gram, product
 from gasser.support.progress import progress
 from gasser.view import View
 
@@ -44,7 +45,7 @@ class Smooth(Block):
         centred -= mean
         self._solve(gram(centred), torch.diag(own.squares), graph)
         if graph.num_nodes > LARGE:
-            self._solved[graph] = centred.add_(mean) @ self.weight
+            self._solved[graph] = product(centred.add_(mean), self.weight)
 
     def transform(self, inputs: Inputs) -> Tensor:
         if inputs.graph in self._solved:

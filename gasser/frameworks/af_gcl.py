@@ -11,6 +11,7 @@ from gasser import checks
 from gasser.encoders.base import Encoder, Network
 from gasser.encoders.layers import dropout
 from gasser.frameworks.base import ONLY_VIEW, InferenceViews, Model, SelfSupervised
+from gasser.support.products import Linear, product
 from gasser.view import View
 
 
@@ -47,7 +48,7 @@ class AfGclModel(Model):
         self.settings = settings
         self.dropout = dropout
         width = network.width
-        self.head = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
+        self.head = nn.Sequential(Linear(width, width), nn.ReLU(), Linear(width, width))
 
     def forward(self, views: Sequence[View]) -> Tensor:
         # The authors' dropout follows each layer, where an encoder's comes before it.
@@ -76,7 +77,7 @@ def af_gcl_loss(pool: Tensor, positives: int, negatives: int) -> Tensor:
 
     The authors draw a node's negatives from the pool. This is the expectation of those draws.
     """
-    similarities = (pool @ pool.T).float()
+    similarities = product(pool, pool.T).float()
     closest = similarities.topk(min(positives, len(pool)), dim=1).values
     return -2 * closest.mean() + negatives * similarities.square().mean()
 

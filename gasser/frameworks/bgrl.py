@@ -11,6 +11,7 @@ from gasser import checks
 from gasser.encoders.base import Encoder, Network
 from gasser.encoders.layers import PReLU
 from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
+from gasser.support.products import Linear
 from gasser.view import View
 
 
@@ -54,7 +55,7 @@ class BgrlModel(Model):
         self.target = target.requires_grad_(False)
         self.settings = settings
         inner = settings.predictor
-        self.predictor = nn.Sequential(nn.Linear(online.width, inner), PReLU(), nn.Linear(inner, online.width))
+        self.predictor = nn.Sequential(Linear(online.width, inner), PReLU(), Linear(inner, online.width))
         for norm in self.modules():
             if isinstance(norm, nn.BatchNorm1d):
                 norm.momentum = 0.99  # the authors', so that inference uses little but the last step's statistics

@@ -10,7 +10,7 @@ from torch import Tensor
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
 from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
-from gasser.support.principal import gram
+from gasser.support.products import gram, product
 from gasser.view import View
 
 
@@ -89,7 +89,7 @@ class _Moments(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, by_first: Tensor, by_second: Tensor, by_cross: Tensor) -> tuple[Tensor, Tensor]:
         def gradient(embeddings: Tensor, other: Tensor, by_gram: Tensor) -> Tensor:
-            through_gram = embeddings @ (by_gram + by_gram.T).to(embeddings.dtype)
+            through_gram = product(embeddings, (by_gram + by_gram.T).to(embeddings.dtype))
             return through_gram.to(ctx.dtype).addcmul_(other, by_cross)
 
         first, second = ctx.saved_tensors

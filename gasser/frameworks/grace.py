@@ -12,9 +12,10 @@ from torch.nn.functional import normalize
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
 from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
+from gasser.support.products import Linear, product
 from gasser.view import View
 
-TILE = {"cpu": 768, "cuda": 8192}
+TILE = {"cpu": 1024, "cuda": 8192}
 _KEPT_ROWS = 8192  # their tiles take 150 MB
 
 
@@ -53,7 +54,7 @@ class GraceModel(Model):
         self.network = network
         self.settings = settings
         inner = settings.head or network.width
-        self.head = nn.Sequential(nn.Linear(network.width, inner), nn.ELU(), nn.Linear(inner, network.width))
+        self.head = nn.Sequential(Linear(network.width, inner), nn.ELU(), Linear(inner, network.width))
 
     def forward(self, views: Sequence[View]) -> Tensor:
         first, second = (self.network(view) for view in views)
@@ -108,9 +109,9 @@ class _SummedSimilarities(torch.autograd.Function):
         ctx.kept = None  # they are overwritten below
         for these, those, tile in tiles:
             weights = tile.mul_(by_sum[these, None] + by_sum[those]).to(rows.dtype)
-            gradient[these] += weights @ rows[those]
+            gradient[these] += product(weights, rows[those])
             if these != those:
-                gradient[those] += weights.T @ rows[these]
+                gradient[those] += product(weights.T, rows[these])
         return gradient, None
 
 
@@ -119,7 +120,7 @@ def _tiles(rows: Tensor, shift: float, dtype: torch.dtype) -> Iterator[tuple[sli
     parts = [slice(start, start + size) for start in range(0, len(rows), size)]
     for place, these in enumerate(parts):
         for those in parts[place:]:
-            tile = (rows[these] @ rows[those].T).to(dtype)
+            tile = product(rows[these], rows[those].T).to(dtype)
             if shift:
                 tile.sub_(shift)
             tile.exp2_()

@@ -11,6 +11,7 @@ from torch.nn.functional import cosine_similarity
 from gasser import Graph, View, checks
 from gasser.encoders.base import Encoder, Network
 from gasser.frameworks.base import ONLY_VIEW, InferenceViews, Model, SelfSupervised
+from gasser.support.products import Linear
 
 
 @dataclass(kw_only=True)
@@ -52,8 +53,8 @@ class GraphMaeModel(Model):
         # The token stands in for a node's projected features, so that sparse features stay sparse.
         one_node = View(Graph.build(torch.zeros(1, num_features), torch.zeros(2, 0)))
         self.token = nn.Parameter(torch.zeros(network.project(one_node).shape[1]))
-        self.bridge = nn.Linear(network.width, network.width, bias=False)
-        self.decoder = nn.Linear(network.width, num_features)
+        self.bridge = Linear(network.width, network.width, bias=False)
+        self.decoder = Linear(network.width, num_features)
 
     def forward(self, views: Sequence[View]) -> Tensor:
         (view,) = views

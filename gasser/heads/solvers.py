@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from gasser.support.products import gram, product
 from gasser.support.progress import progress
 
 _GRADIENT_TOLERANCE = 1e-7  # on the squared, preconditioned gradient: about the loss still to be gained
@@ -24,7 +25,7 @@ def fit_logistic(inputs: Tensor, labels: Tensor, classes: int, decays: Tensor, s
     means = inputs.mean(1, keepdim=True)
     axes, variances = _principal_axes(inputs - means)
     ones = inputs.new_ones(forms, n, 1)
-    design = torch.cat([(inputs - means) @ axes, ones], 2)  # the bias is the last weight, and has no decay
+    design = torch.cat([product(inputs - means, axes), ones], 2)  # the bias is the last weight, and has no decay
     penalty = decays[:, None, None] * torch.cat([torch.ones_like(variances[0]), variances.new_zeros(1)])
     curvature = _CURVATURE * torch.cat([variances, ones[:, 0]], 1)[:, None, None]
     # The floor keeps a fit with no decay from stretching the axes along which the inputs hardly vary.
@@ -92,7 +93,8 @@ class _ConjugateGradients:
 
     def _gradient(self) -> Tensor:
         errors = (self.probabilities - self.targets).flatten(1, 2)
-        return (errors @ self.design).view_as(self.weights).div_(self.num_nodes).addcmul_(self.penalty, self.weights)
+        gradient = product(errors, self.design).view_as(self.weights)
+        return gradient.div_(self.num_nodes).addcmul_(self.penalty, self.weights)
 
     def _keep(self, decays: Tensor) -> None:
         self.penalty = self.penalty[decays]
@@ -115,7 +117,7 @@ class _ConjugateGradients:
 
     def _advance(self, gradient: Tensor) -> None:
         """One Newton step along the direction. Where the loss would rise, it is not taken and the next is shorter."""
-        change = (self.direction.flatten(1, 2) @ self.design.mT).view_as(self.logits)
+        change = product(self.direction.flatten(1, 2), self.design.mT).view_as(self.logits)
         weighted = self.probabilities * change
         shared = weighted if self.several else weighted.sum(2, keepdim=True)
         curvature = (_dot(weighted, change) - _dot(shared, shared)) / self.num_nodes
@@ -152,7 +154,7 @@ def _principal_axes(centred: Tensor) -> tuple[Tensor, Tensor]:
     """Axes (forms, width, r) and the variance along each, from the smaller of the two Gram matrices."""
     _, n, width = centred.shape
     if n >= width:
-        variances, axes = torch.linalg.eigh((centred.mT @ centred).double() / n)
+        variances, axes = torch.linalg.eigh(torch.stack([gram(form) for form in centred]).double() / n)
         return axes.float(), variances.float().clamp_min(0)
     precise = centred.double()
     variances, vectors = torch.linalg.eigh(precise @ precise.mT / n)

@@ -15,6 +15,7 @@ from gasser.evaluation.supervision import Numbers, Supervision
 from gasser.heads.linear import Linear
 from gasser.heads.scorer import Normalisation, Scorer
 from gasser.probes.base import MOST_TRAIN, MOST_VAL, Encoding, Fit, Probe
+from gasser.support import adam
 from gasser.support.progress import progress
 from gasser.support.runtime import CPU
 from gasser.support.seeds import torch_stream
@@ -65,10 +66,9 @@ class Adam(Probe):
         torch.nn.init.xavier_uniform_(weight, generator=torch_stream(encoding.seed, "probe", CPU))
         weight = weight.to(rows.device).requires_grad_()
         bias = rows.new_zeros(supervision.num_classes, requires_grad=True)
-        optimizer = torch.optim.Adam([weight, bias], self.lr, weight_decay=self.weight_decay, fused=True)
+        optimizer = adam.Adam([weight, bias], self.weight_decay)
         while True:
-            optimizer.zero_grad()
             loss = supervision.loss(torch.addmm(bias, rows, weight.T), supervision.train_labels)
             loss.backward()
-            optimizer.step()
+            optimizer.step(self.lr)
             yield Linear.of(weight.detach().clone(), bias.detach().clone())

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from gasser.spectrum.operator import Operator
+from gasser.support.products import gram, product
 from gasser.support.sparse import SparseMatrix
 
 _ROWS_AT_ONCE = 16_384
@@ -28,35 +29,34 @@ def fix_basis(operator: Operator, values: Tensor, vectors: Tensor, tolerance: fl
         space.copy_(space @ (rotation * triangle.diagonal().sign()).to(space.dtype))
 
 
-def precise_product(left: Tensor, right: Tensor) -> Tensor:
-    """left.T @ right in float64, without holding a float64 copy of either."""
-    chunks = zip(left.split(_ROWS_AT_ONCE), right.split(_ROWS_AT_ONCE), strict=True)
-    total = left.new_zeros(left.shape[1], right.shape[1], dtype=torch.float64)
-    for some_left, some_right in chunks:
-        total.addmm_(some_left.double().T, some_right.double())
+def precise_gram(vectors: Tensor) -> Tensor:
+    """In float64, without holding a float64 copy of the vectors."""
+    total = vectors.new_zeros(vectors.shape[1], vectors.shape[1], dtype=torch.float64)
+    for rows in vectors.split(_ROWS_AT_ONCE):
+        total += gram(rows.double())
     return total
 
 
 def orthonormal(vectors: Tensor) -> Tensor:
     """A basis of the columns' span, orthonormal to about 1e-7 times their condition number."""
-    gram = precise_product(vectors, vectors)
-    scale = gram.diagonal().clamp_min(1e-300).rsqrt()
-    gram *= scale[:, None] * scale
-    gram.diagonal().add_(1e-12)
-    triangle = torch.linalg.cholesky(gram, upper=True)
+    overlaps = precise_gram(vectors)
+    scale = overlaps.diagonal().clamp_min(1e-300).rsqrt()
+    overlaps *= scale[:, None] * scale
+    overlaps.diagonal().add_(1e-12)
+    triangle = torch.linalg.cholesky(overlaps, upper=True)
     mix = torch.linalg.solve_triangular(triangle, torch.diag(scale), upper=True, left=False)
-    return vectors @ mix.float()
+    return product(vectors, mix.float())
 
 
 def ritz_pairs(matrix: SparseMatrix, basis: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Values (descending), vectors and residuals of the best eigenpairs in a nearly orthonormal basis."""
     images = matrix @ basis
-    lower = torch.linalg.cholesky((basis.T @ basis).double())
-    half = torch.linalg.solve_triangular(lower, (basis.T @ images).double(), upper=False)
+    lower = torch.linalg.cholesky(gram(basis).double())
+    half = torch.linalg.solve_triangular(lower, product(basis.T, images).double(), upper=False)
     values, rotation = torch.linalg.eigh(torch.linalg.solve_triangular(lower, half.T, upper=False))
     rotation = torch.linalg.solve_triangular(lower.T, rotation.flip(1), upper=True).float()
     values = values.flip(0).float()
-    vectors = basis @ rotation
+    vectors = product(basis, rotation)
     return values, vectors, residuals(matrix, values, vectors)
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from gasser.errors import GasserError
 from gasser.spectrum.basis import orthonormal, ritz_pairs
 from gasser.spectrum.operator import Operator
+from gasser.support.products import product
 from gasser.support.progress import progress
 from gasser.support.sparse import SparseMatrix
 
@@ -39,7 +40,7 @@ def end_eigenpairs(
         """Removes the directions that are already known."""
         if skip_trivial:
             vectors = operator.without_trivial(vectors)
-        return vectors.addmm_(found, found.T @ vectors, alpha=-1) if found.shape[1] else vectors
+        return vectors.sub_(product(found, product(found.T, vectors))) if found.shape[1] else vectors
 
     width = min(dimension, count + max(24, count // 4))  # of the found vectors and the block together
     block = operator.fixed_random_vectors(width)

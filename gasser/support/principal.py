@@ -1,16 +1,15 @@
 """Principal components of features that may be sparse, or too many to copy."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from gasser.support.products import gram, product
 from gasser.support.sparse import Matrix, SparseMatrix
 
 _ROWS_AT_ONCE = 1 << 14
-_GRAM_BLOCK = 128
 _SPARE = 16
 _ITERATIONS = 2
 
@@ -26,10 +25,10 @@ def principal_axes(features: Matrix, mean: Tensor, count: int) -> tuple[Tensor, 
     start = np.random.default_rng(0).standard_normal((n, min(count + _SPARE, n)), np.float32)
     scores = torch.from_numpy(start).to(mean.device)
     for _ in range(_ITERATIONS + 1):
-        basis = _orthonormal(features.T @ scores.sub_(scores.mean(0)))
-        scores = (features @ basis).sub_(mean @ basis)
+        basis = _orthonormal(product(features.T, scores.sub_(scores.mean(0))))
+        scores = product(features, basis).sub_(mean @ basis)
     axes, squares = top_eigenpairs(gram(scores), count)
-    return basis @ axes, squares
+    return product(basis, axes), squares
 
 
 def top_eigenpairs(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -49,7 +48,7 @@ def _orthonormal(vectors: Tensor) -> Tensor:
     products.diagonal().mul_(1 + 1e-5).add_(1e-30)
     lower = torch.linalg.cholesky(products)
     inverse = torch.linalg.solve_triangular(lower, torch.eye(len(lower)).to(lower), upper=False)
-    return vectors @ inverse.T.float()
+    return product(vectors, inverse.T.float())
 
 
 def row_blocks(features: Matrix) -> Iterator[Tensor]:
@@ -57,14 +56,3 @@ def row_blocks(features: Matrix) -> Iterator[Tensor]:
     for start in range(0, features.shape[0], _ROWS_AT_ONCE):
         end = min(start + _ROWS_AT_ONCE, features.shape[0])
         yield features.row_range(start, end).to_dense() if isinstance(features, SparseMatrix) else features[start:end]
-
-
-def gram(matrix: Tensor) -> Tensor:
-    """matrixᵀ matrix. On the CPU only the blocks on and above the diagonal are multiplied."""
-    if not matrix.is_cpu:
-        return matrix.T @ matrix
-    width = matrix.shape[1]
-    upper = matrix.new_empty(width, width)
-    for start, end in pairwise([*range(0, width, _GRAM_BLOCK), width]):
-        upper[start:end, start:] = matrix[:, start:end].T @ matrix[:, start:]
-    return upper.triu() + upper.triu(1).T

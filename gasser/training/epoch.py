@@ -54,7 +54,6 @@ class Epoch:
 
     def resume(self, snapshot: dict[str, Tensor]) -> None:
         """From the checkpoint of an earlier process."""
-        self.step.allocate(snapshot)
         if not self.feed.stateless:
             # Drawing the same views again is the one way to restore any augmentation, a user's included.
             for number in torch.arange(int(snapshot["epoch/0"]), device=self.number.device):

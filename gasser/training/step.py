@@ -10,6 +10,7 @@ from torch.nn.parallel import DistributedDataParallel
 from gasser.batches.base import Batch
 from gasser.frameworks.base import NetworkFramework
 from gasser.frameworks.objectives import Objective
+from gasser.support.adam import Adam
 from gasser.support.runtime import Runtime, tf32
 
 
@@ -20,47 +21,25 @@ class Step:
         self.framework = framework
         self.runtime = runtime
         self._lr = framework.lr / steps
+        objective.zero_grad()
         self._loss: Callable[..., Tensor] = objective
         if runtime.ranks.size > 1:
             self._loss = DistributedDataParallel(objective, find_unused_parameters=True)
-        optimizer = torch.optim.AdamW if framework.decoupled_decay else torch.optim.Adam
-        self.optimizer = optimizer(
-            [parameter for parameter in objective.parameters() if parameter.requires_grad],
-            lr=self._lr,
-            weight_decay=framework.weight_decay,
-            fused=True,
-            capturable=runtime.device.type == "cuda",
-        )
+        self.optimizer = Adam(objective.parameters(), framework.weight_decay, framework.decoupled_decay)
 
     def __call__(self, batch: Batch, epoch: Tensor) -> Tensor:
         """Returns the loss."""
-        (group,) = self.optimizer.param_groups
-        factor = self.framework.lr_factor(epoch)
-        if factor is not None:
-            group["lr"] = self._lr * factor
-        for parameter in group["params"]:
-            parameter.grad = None
         with tf32(True) if self.runtime.precision == "tf32" else nullcontext():
             with self.runtime.autocast():
                 loss = self._loss(batch.views, batch.nodes).float()
             loss.backward()
-        self.optimizer.step()
+        factor = self.framework.lr_factor(epoch)
+        self.optimizer.step(self._lr if factor is None else self._lr * factor)
         with torch.no_grad():
             self.objective.after_step(epoch)
         return loss.detach()
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors of the model and the optimiser."""
-        tensors: dict[str, Tensor] = {}
-        for place, moments in self.optimizer.state_dict()["state"].items():
-            tensors |= {f"adam/{place}/{name}": moment for name, moment in moments.items()}
+        tensors = {f"adam/{place}": tensor for place, tensor in enumerate(self.optimizer.state)}
         return tensors | {f"model/{name}": weight for name, weight in self.objective.state_dict().items()}
-
-    def allocate(self, stored: dict[str, Tensor]) -> None:
-        """Adam makes its tensors in its first step, so a resumed job takes them from its checkpoint."""
-        moments: dict[int, dict[str, Tensor]] = {}
-        for key, tensor in stored.items():
-            if key.startswith("adam/"):
-                _, place, name = key.split("/")
-                moments.setdefault(int(place), {})[name] = tensor.clone()
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})

@@ -42,7 +42,7 @@ def check(model, plain, views=VIEWS):
 
 
 def test_cca_ssg_is_half_of_equation_7(monkeypatch):
-    monkeypatch.setattr("gasser.support.principal._GRAM_BLOCK", 5)
+    monkeypatch.setattr("gasser.support.products._GRAM_BLOCK", 5)
     model = model_of("cca_ssg", decorrelation=0.05)
 
     def plain():

@@ -1,0 +1,49 @@
+"""torch's fused Adam, without `torch.optim.Optimizer`, which imports the compiler and slows each small step."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+
+class Adam:
+    """With `decoupled`, AdamW. Its tensors exist from the start, so a checkpoint can be copied into them."""
+
+    def __init__(self, parameters: Iterable[Tensor], weight_decay: float, decoupled: bool = False) -> None:
+        self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        self._weight_decay = weight_decay
+        self._decoupled = decoupled
+        self._means = [torch.zeros_like(parameter) for parameter in self._parameters]
+        self._squares = [torch.zeros_like(parameter) for parameter in self._parameters]
+        self._counts = [parameter.new_zeros((), dtype=torch.float32) for parameter in self._parameters]
+
+    @property
+    def state(self) -> list[Tensor]:
+        return [*self._means, *self._squares, *self._counts]
+
+    @torch.no_grad()
+    def step(self, lr: float | Tensor) -> None:
+        """Uses up the gradients."""
+        gradients = {}
+        for place, parameter in enumerate(self._parameters):
+            if parameter.grad is not None:
+                gradients[place] = parameter.grad
+                parameter.grad = None
+        adam(
+            params=[self._parameters[place] for place in gradients],
+            grads=list(gradients.values()),
+            exp_avgs=[self._means[place] for place in gradients],
+            exp_avg_sqs=[self._squares[place] for place in gradients],
+            max_exp_avg_sqs=[],
+            state_steps=[self._counts[place] for place in gradients],
+            fused=True,
+            decoupled_weight_decay=self._decoupled,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=lr,
+            weight_decay=self._weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )

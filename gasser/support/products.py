@@ -1,0 +1,76 @@
+"""Dense products through the library that is fastest on this machine.
+
+That is torch's own, except on AMD's CPUs: there its MKL stops at AVX2, where NumPy's OpenBLAS uses AVX-512.
+The choice rests on the hardware and the shapes, never on a timing, so a seed gives the same numbers every time.
+"""
+
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gasser.support import openblas
+from gasser.support.runtime import cpu_name
+from gasser.support.sparse import Matrix
+
+_GRAM_BLOCK = 128
+
+
+def product(left: Matrix, right: Tensor) -> Tensor:
+    """`left @ right`, with its gradients. Both may be stacks of matrices."""
+    if isinstance(left, Tensor):
+        if _suits_openblas(left, right):
+            return _Product.apply(left, right)
+        if left.dim() == right.dim() == 3 and len(left) == len(right) and _suits_openblas(left[0], right[0]):
+            return torch.stack([_Product.apply(*pair) for pair in zip(left, right, strict=True)])
+    return left @ right
+
+
+def gram(matrix: Tensor) -> Tensor:
+    """matrixᵀ matrix, without gradients. On the CPU only the part on and above the diagonal is multiplied."""
+    matrix = matrix.detach()
+    if not matrix.is_cpu or _suits_openblas(matrix.T, matrix):  # NumPy sees the symmetry by itself
+        return product(matrix.T, matrix)
+    width = matrix.shape[1]
+    upper = matrix.new_empty(width, width)
+    for start, end in pairwise([*range(0, width, _GRAM_BLOCK), width]):
+        upper[start:end, start:] = matrix[:, start:end].T @ matrix[:, start:]
+    return upper.triu() + upper.triu(1).T
+
+
+class Linear(nn.Linear):
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not _suits_openblas(inputs, self.weight.T):
+            return super().forward(inputs)
+        outputs = product(inputs, self.weight.T)
+        return outputs if self.bias is None else outputs.add_(self.bias)
+
+
+def _suits_openblas(left: Tensor, right: Tensor) -> bool:
+    if not (left.is_cpu and right.is_cpu and left.dim() == right.dim() == 2):
+        return False
+    if left.numel() * right.shape[1] < 2 * openblas.WORK_PER_THREAD or left.shape[1] != len(right):
+        return False
+    full_precision = left.dtype == right.dtype and left.dtype in (torch.float32, torch.float64)
+    return full_precision and not torch.is_autocast_enabled("cpu") and openblas_is_faster()
+
+
+@cache
+def openblas_is_faster() -> bool:
+    return "AMD" in cpu_name() and torch.backends.mkl.is_available() and openblas.available()
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, left: Tensor, right: Tensor) -> Tensor:
+        ctx.save_for_backward(left, right)
+        return openblas.multiply(left.detach(), right.detach())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        left, right = ctx.saved_tensors
+        by_left = product(gradient, right.T) if ctx.needs_input_grad[0] else None
+        by_right = product(left.T, gradient) if ctx.needs_input_grad[1] else None
+        return by_left, by_right
