@@ -8,3 +8,7 @@ hydra:
       method: cca_ssg,gasser
       seed: range(3)
       probe: logistic,adam
+
+report:
+  tables:
+    adam_probe: {title: Accuracy under two probes, rows: [method, probe], columns: dataset, against: {probe: logistic}}

@@ -10,3 +10,7 @@ hydra:
       augmentation.band: low,high,uniform
       seed: range(3)
       analysis: label_energy
+
+report:
+  figures:
+    bands: {title: Accuracy by the band that GASSER perturbs, x: augmentation.band, panels: dataset}

@@ -7,3 +7,11 @@ hydra:
       dataset: cora,citeseer,pubmed,computers,photo,chameleon,squirrel,actor,chameleon_filtered,squirrel_filtered
       method: recipe,recipe_random,recipe_untrained,tuned_recipe,tuned_recipe_random,tuned_recipe_untrained,mlp,gcn
       seed: range(3)
+
+report:
+  tables:
+    beyond:
+      title: "Beyond the paper: one recipe for any graph"
+      rows: method
+      columns: dataset
+      note: The recipe is CCA-SSG with encoder=channels and augmentation.band=auto.

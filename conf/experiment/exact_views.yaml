@@ -8,3 +8,7 @@ hydra:
       method: exact_low,exact_uniform,exact_random
       seed: range(30)
       attack: none,dice
+
+report:
+  tables:
+    exact_views: {title: Views under the exact solver, rows: method, columns: [dataset, attack]}

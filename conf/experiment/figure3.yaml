@@ -10,3 +10,13 @@ hydra:
       seed: range(3)
       attack: none,random,dice
       attack.budget: 0.05,0.1
+
+report:
+  figures:
+    figure3:
+      title: "Figure 3: accuracy under attack"
+      x: attack.budget
+      lines: method
+      panels: [attack, dataset]
+      labels: {attack.budget: Budget (share of the edges)}
+      note: Unless attack.stage says otherwise, the encoder is pretrained on the clean graph.

@@ -11,3 +11,13 @@ hydra:
       ++framework.depth: range(1,16)
       seed: range(3)
       analysis: smoothing
+
+report:
+  figures:
+    mcgl_depth:
+      title: "MCGL's Figure 7: GCN* by depth"
+      x: framework.depth
+      lines: attack.noise_rate
+      panels: dataset
+      labels: {framework.depth: Depth K, attack.noise_rate: Highest noise rate}
+      note: At a noise rate of 1, the graph is as given.

@@ -10,3 +10,12 @@ hydra:
       attack: denoise
       attack.noise_rate: 0,0.05,0.1,0.15,1
       seed: range(3)
+
+report:
+  figures:
+    mcgl_noise:
+      title: GCN against MCGL by noise rate
+      x: noise_rate
+      lines: method
+      panels: dataset
+      labels: {noise_rate: Share of edges between classes}

@@ -9,3 +9,7 @@ hydra:
       seed: range(3)
       task: cluster,links,classify
       dataset.train_per_class: 5
+
+report:
+  tables:
+    tasks: {title: Other tasks, rows: [task, metric, method], columns: dataset}

@@ -1,21 +1,23 @@
-"""Averages over seeds, and paired differences."""
+"""Sorts runs into the cells of a table or the points of a figure. Only seeds are ever averaged."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
-from scipy import stats
 
-from gasser.evaluation.names import shown, signed
+from gasser.config.composing import GROUPS
+from gasser.config.report_block import Declaration
+from gasser.evaluation import names as metrics
+from gasser.reports.names import in_paper_order, key_title, value_title
+from gasser.reports.runs import SCORES
+from gasser.reports.settings import changes, is_number, is_problem, setting, text_of
 
 SHORT = "†"
-UNTUNED = "‡"
-BFLOAT16 = "§"
-SHORT_NOTE = f"{SHORT} A shortened schedule (schedule=short)."
-UNTUNED_NOTE = f"{UNTUNED} Not tuned by a validation search here: the settings are a preset's or the defaults."
-BFLOAT16_NOTE = f"{BFLOAT16} Trained with precision=bfloat16."
+# These set problems apart even where no command named them.
+_PROBLEM_KEYS = ("dataset", "task", "task.inductive", "metric", "attack", "dataset.train_per_class")
+_CONTENT = "dataset.content"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,46 +25,13 @@ class Cell:
     """Runs with the same settings, data and code, one for each seed."""
 
     runs: pd.DataFrame
-    column: str = "test_accuracy"
-    replaces_others: bool = False
-
-    @classmethod
-    def latest(cls, runs: pd.DataFrame, column: str = "test_accuracy") -> "Cell":
-        """Where several series could fill a cell, the one launched last does, whatever it scored."""
-        chosen = runs[runs["series"] == runs["series"].iloc[-1]]
-        return cls(chosen.drop_duplicates("seed", keep="last"), column, len(chosen) < len(runs))
+    values: dict[str, str]  # of the settings that place it
+    changes: dict[str, str]  # what its command set besides
+    replaces_others: bool
 
     @cached_property
-    def scores(self) -> pd.Series:
-        return self.runs[self.column].set_axis(self.runs["seed"]).dropna()
-
-    @cached_property
-    def last_run(self) -> pd.Series:
+    def run(self) -> pd.Series:
         return self.runs.iloc[-1]
-
-    @cached_property
-    def mean(self) -> float:
-        return float(self.scores.mean())
-
-    @cached_property
-    def metric(self) -> str:
-        name = self.column.partition("_")[2]
-        return self.runs["metric"].iloc[-1] if name == "score" else name
-
-    @property
-    def score(self) -> float:
-        """The mean, signed so that more is better."""
-        return signed(self.metric, self.mean)
-
-    @cached_property
-    def bfloat16(self) -> bool:
-        # Only a table that mixes precisions has this column.
-        return "bfloat16" in self.runs and bool(self.runs["bfloat16"].any())
-
-    @property
-    def deviation(self) -> float:
-        """NaN for one run."""
-        return float(self.scores.std())
 
     @cached_property
     def short(self) -> bool:
@@ -72,23 +41,35 @@ class Cell:
     def tuned(self) -> bool:
         return bool(self.runs["tuned"].all())
 
-    def __str__(self) -> str:
-        count = len(self.scores)
-        if not count:
-            return ""
-        spread = f" ± {shown(self.metric, self.deviation)}" if count > 1 else ""
-        text = marked(f"{shown(self.metric, self.mean)}{spread} ({count})", [self])
-        return text + BFLOAT16 if self.bfloat16 else text
+    @cached_property
+    def method(self) -> str:
+        return setting(self.runs, "method").iloc[-1]
 
-    def record(self) -> dict[str, Any]:
-        """Its columns in a CSV file."""
-        return {
-            "mean": self.mean,
-            "deviation": self.deviation,
-            "runs": len(self.scores),
-            "schedule": schedule_of([self]),
-            "tuned": self.tuned,
-        }
+    def at(self, keys: Iterable[str]) -> tuple[str, ...]:
+        return tuple(self.values[key] for key in keys)
+
+    def scores(self, score: str) -> pd.Series:
+        """By seed. `score` is as in a `report:` block."""
+        return self.runs[column_of(score)].set_axis(self.runs["seed"]).dropna()
+
+    def metric(self, score: str) -> str:
+        return self.run["metric"] if score in ("val", "test") else score.split("_", 1)[-1]
+
+    def standing(self, score: str) -> float:
+        """The mean, signed so that more is better, and rounded so that equal scores tie."""
+        mean = round(self.scores(score).mean(), 6)
+        return -mean if score == "seconds" else metrics.signed(self.metric(score), mean)
+
+    def text(self, score: str) -> str:
+        scores, metric = self.scores(score), self.metric(score)
+        if scores.empty:
+            return ""
+        spread = f" ± {metrics.shown(metric, scores.std())}" if len(scores) > 1 else ""
+        return marked(metrics.shown(metric, scores.mean()) + spread, [self])
+
+
+def column_of(score: str) -> str:
+    return f"{score}_score" if score in ("val", "test") else score
 
 
 def schedule_of(cells: Iterable[Cell]) -> str:
@@ -97,48 +78,145 @@ def schedule_of(cells: Iterable[Cell]) -> str:
 
 def marked(text: str, cells: Iterable[Cell]) -> str:
     """With the mark of a short schedule, if any of the cells behind it had one."""
-    return text + SHORT if schedule_of(cells) == "short" else text
+    return text + SHORT if any(cell.short for cell in cells) else text
 
 
-def cells_by(runs: pd.DataFrame, keys: list[str], column: str = "test_accuracy") -> dict[Any, Cell]:
-    return {key: Cell.latest(group, column) for key, group in runs.groupby(keys, sort=False, dropna=False)}
+class Grid:
+    """The cells of a table or a figure, by the settings that it shows.
 
+    Any other setting in which rivals differ is `added` to those. `along` holds a figure's axes: along them, nothing
+    else may change either.
+    """
 
-def best_of(cells: Mapping[tuple[int, int], Cell]) -> set[tuple[int, int]]:
-    """The place of each column's best cell, and of any that equal it. A lone cell is best of nothing."""
-    places = set()
-    for column in {column for _, column in cells}:
-        rivals = {place: cell.score for place, cell in cells.items() if place[1] == column and len(cell.scores)}
-        if len(rivals) > 1:
-            best = max(rivals.values())
-            places |= {place for place, score in rivals.items() if score == best}
-    return places
+    def __init__(
+        self, runs: pd.DataFrame, declared: Declaration, order: dict[str, list[str]], along: Sequence[str] = ()
+    ) -> None:
+        self.declared = declared
+        runs = runs.reset_index(drop=True)
+        shown = declared.shown
+        changed = _hidden_changes(runs, shown)
+        problem_keys = [key for key in (*_PROBLEM_KEYS, *changed) if is_problem(key)]
+        values = changed.fillna("").assign(**{key: setting(runs, key) for key in (*shown, *problem_keys)})
+        values["task.inductive"] = values["task.inductive"].replace("", "false")
 
+        # Of the series that equal settings gave, the one launched last counts, whatever it scored.
+        identity = values.groupby(list(values)).ngroup()
+        latest = runs["series"] == runs["series"].groupby(identity).transform("last")
+        replaced = identity.isin(identity[~latest])
+        values = values[latest].copy()
 
-def cell_notes(cells: Collection[Cell]) -> list[str]:
-    notes = [SHORT_NOTE] if any(cell.short for cell in cells) else []
-    if any(cell.bfloat16 for cell in cells):
-        notes.append(BFLOAT16_NOTE)
-    if any(cell.replaces_others for cell in cells):
-        notes.append("Some cells also have runs with other settings, data or code. Only the latest launch's are shown.")
-    return notes
+        fixed = [key for key in shown if key not in along]
+        fixed_problem = [key for key in fixed if is_problem(key)]
+        self.added = _separating(values, fixed_problem, [key for key in problem_keys if key not in shown])
+        values[_CONTENT] = _differing_content(runs[latest], values[list(dict.fromkeys(problem_keys))])
+        if values[_CONTENT].any():
+            self.added.append(_CONTENT)
+        self.added += _separating(values, fixed + self.added, [key for key in changed if not is_problem(key)])
+        self.keys = [*shown, *self.added]
 
+        self.cells: list[Cell] = []
+        for place, group in runs[latest].groupby([values[key] for key in self.keys], sort=False):
+            last = group.index[-1]
+            others = changed.loc[last].drop(self.keys, errors="ignore").dropna().to_dict()
+            seeds = group.drop_duplicates("seed", keep="last")
+            self.cells.append(Cell(seeds, dict(zip(self.keys, place, strict=True)), others, bool(replaced[last])))
+        self._orders = {key: self._ordered(key, values[key], order.get(key, [])) for key in self.keys}
+        self.cells.sort(key=lambda cell: self._position(self.keys, cell.at(self.keys)))
+        self._methods = _method_titles(runs)
 
-@dataclass(frozen=True)
-class Difference:
-    """first - second over the seeds that both have, with Student's 95% interval (NaN for one seed)."""
+    def _ordered(self, key: str, values: pd.Series, swept: list[str]) -> list[str]:
+        """As `where` or the experiment lists them; then graphs as in the paper, numbers rising, others as they ran."""
+        present = list(values.unique())
+        if key == "dataset":
+            present = in_paper_order(present)
+        elif all(is_number(value) for value in present if value):
+            present.sort(key=lambda value: float(value or "-inf"))
+        return ["", *map(text_of, self.declared.where.get(key, [])), *swept, *present]
 
-    mean: float
-    low: float
-    high: float
-    seeds: int
+    def _position(self, keys: Sequence[str], place: tuple[str, ...]) -> list[int]:
+        return [self._orders[key].index(value) for key, value in zip(keys, place, strict=True)]
 
-    @classmethod
-    def paired(cls, first: Cell, second: Cell) -> "Difference":
-        gaps = (first.scores - second.scores).dropna()
-        margin = stats.t.ppf(0.975, len(gaps) - 1) * gaps.sem()
-        return cls(float(gaps.mean()), float(gaps.mean() - margin), float(gaps.mean() + margin), len(gaps))
+    def groups(self, keys: Sequence[str], cells: Iterable[Cell] | None = None) -> dict[tuple[str, ...], list[Cell]]:
+        """The cells by their values of those keys, in order."""
+        groups: dict[tuple[str, ...], list[Cell]] = {}
+        for cell in self.cells if cells is None else cells:
+            groups.setdefault(cell.at(keys), []).append(cell)
+        return dict(sorted(groups.items(), key=lambda group: self._position(keys, group[0])))
 
     @property
-    def interval(self) -> str:
-        return f"{self.low:+.2f} to {self.high:+.2f}" if self.seeds > 1 else "needs two seeds"
+    def problem_keys(self) -> list[str]:
+        return [key for key in self.keys if is_problem(key)]
+
+    @property
+    def rival_keys(self) -> list[str]:
+        return [key for key in self.keys if not is_problem(key)]
+
+    def heading(self, key: str) -> str:
+        return self.declared.labels.get(key) or key_title(key)
+
+    def title(self, key: str, value: str) -> str:
+        return self._methods.get(value, value) if key == "method" else value_title(key, value)
+
+    def label(self, keys: Sequence[str], cell: Cell) -> str:
+        """Such as `GASSER, framework.lr = 0.01`."""
+        parts = []
+        for key, value in zip(keys, cell.at(keys), strict=True):
+            if key in ("dataset", "method", "metric") or (key in GROUPS and key != "tuning" and value != "none"):
+                parts.append(self.title(key, value))
+            elif value:
+                parts.append(f"{self.declared.labels.get(key, key)} = {value}")
+        return ", ".join(filter(None, parts))
+
+    def record(self, cell: Cell) -> dict[str, Any]:
+        """A cell's row in a CSV file."""
+        record: dict[str, Any] = dict(cell.values)
+        if "method" in record:
+            record["method"] = self.title("method", record["method"])
+        main = main_score(self.declared)
+        scores, validation = cell.scores(main), cell.scores("val")
+        record |= {"metric": cell.metric(main), "mean": scores.mean(), "deviation": scores.std()}
+        record |= {"val_mean": validation.mean(), "val_deviation": validation.std(), "runs": len(scores)}
+        record |= {"schedule": schedule_of([cell]), "tuned": cell.tuned}
+        return record | cell.runs[["seconds", *SCORES]].mean().dropna().to_dict()
+
+
+def main_score(declared: Declaration) -> str:
+    """The one that is reported: the first on test, if there is one."""
+    return next((score for score in declared.score if score.startswith("test")), declared.score[0])
+
+
+def _hidden_changes(runs: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
+    """What commands set besides the shown settings. A value that was the default anyway is no change."""
+    changed = changes(runs)
+    shortest_commands = changed.count(axis=1).groupby([runs["series"], runs["method_file"]]).transform("idxmin")
+    changed = changed.loc[shortest_commands].set_axis(runs.index)
+    if "method" in shown:  # a method's label names its parts
+        shown = [*shown, "framework", "augmentation"]
+    return changed.drop(columns=shown, errors="ignore")
+
+
+def _separating(values: pd.DataFrame, fixed: list[str], candidates: list[str]) -> list[str]:
+    """Those of the candidates that still vary where the fixed settings, and the earlier of them, are equal."""
+    separating: list[str] = []
+    for key in sorted(dict.fromkeys(candidates), key=lambda key: key not in ("dataset", "method")):
+        known = [*fixed, *separating]
+        if len(values.drop_duplicates([*known, key])) > (len(values.drop_duplicates(known)) if known else 1):
+            separating.append(key)
+    return separating
+
+
+def _differing_content(runs: pd.DataFrame, problems: pd.DataFrame) -> pd.Series:
+    """A few digits of the graph's fingerprint, where a file changed between the runs of one problem."""
+    known = runs["fingerprint"].mask(runs["fingerprint"] == "")
+    alike = [*(problems[key] for key in problems), setting(runs, "dataset.normalize")]
+    return runs["fingerprint"].str[:6].where(known.groupby(alike).transform("nunique") > 1, "")
+
+
+def _method_titles(runs: pd.DataFrame) -> dict[str, str]:
+    titles = {}
+    for method, run in runs.groupby(setting(runs, "method")).last().iterrows():
+        parts = [value_title(group, run[group]) for group in ("framework", "augmentation") if run[group] != "none"]
+        titles[method] = run["method"] or " + ".join(parts)
+    # A method that inherits from another may have inherited its name too.
+    shared = {title for title in titles.values() if list(titles.values()).count(title) > 1}
+    return {method: f"{title} ({method})" if title in shared else title for method, title in titles.items()}

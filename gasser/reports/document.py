@@ -30,6 +30,7 @@ class Figure:
     title: str
     drawing: matplotlib.figure.Figure
     notes: list[str] = field(default_factory=list)
+    data: pd.DataFrame | None = None  # what it draws, for the CSV file
 
 
 Item = ReportTable | Figure
@@ -60,4 +61,5 @@ def shared_legend(drawing: matplotlib.figure.Figure) -> None:
     characters_across = int(drawing.get_figwidth() * 11)
     characters_per_entry = max(map(len, handles), default=0) + 8
     columns = max(1, min(len(handles), characters_across // characters_per_entry))
-    drawing.legend(handles.values(), list(handles), loc="outside lower center", ncols=columns, frameon=False)
+    if handles:
+        drawing.legend(handles.values(), list(handles), loc="outside lower center", ncols=columns, frameon=False)

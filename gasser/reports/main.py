@@ -45,17 +45,17 @@ def report(source: Path, folder: Path, **limits: list[str]) -> None:
     from gasser.reports.document import ReportTable
     from gasser.reports.markup import as_text
     from gasser.reports.runs import read_stored
-    from gasser.reports.selection import Selection
+    from gasser.reports.selection import selected
     from gasser.reports.writing import write_report
 
-    stored = Selection(**limits)(read_stored(source))
     whole = not any(limits.values())
+    stored = read_stored(source) if whole else selected(read_stored(source), **limits)
     unlisted = migration.unlisted_report(folder)
     owned = OwnedFolder(folder, "--to", [source], lambda name: unlisted)
     owned.check(["report.html", "report.md", "report.tex", "runs.csv"])
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        items = contents(stored, whole)
+        items = contents(stored)
         for item in items:
             if isinstance(item, ReportTable):
                 print(as_text(item, _ROWS_PRINTED))

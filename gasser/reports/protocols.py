@@ -1,26 +1,24 @@
 """Says how the runs of a table were split, from what they ran."""
 
-import shlex
-
 import pandas as pd
 
-from gasser.config.keys import key_of, value_of
 from gasser.evaluation.names import MRR_NON_EDGES
-from gasser.reports.names import HETEROPHILIC, dataset_title, in_paper_order
+from gasser.reports.names import dataset_title, in_paper_order
+from gasser.reports.settings import typed
 from gasser.results.store import Result
 
 LEAK_NOTE = "Chameleon and Squirrel leak labels through duplicate nodes; their filtered versions do not."
 
 _KEYS = {
     "dataset": ("splits", "folds", "train_share", "val_share", "train_per_class"),
-    "task": ("val_share", "test_share"),
+    "task": ("val_share", "test_share", "inductive"),
 }
 _SHIPPED_SPLITS = {
     **dict.fromkeys(["cora", "citeseer", "pubmed"], "the public split"),
-    "ms_academic": "20 train nodes a class and 500 for validation, drawn from the seed",
+    **dict.fromkeys(["ms_academic", "physics"], "20 train nodes a class and 500 for validation, drawn from the seed"),
 }
 _TEN_SPLITS = {
-    **dict.fromkeys(HETEROPHILIC, "Geom-GCN's ten splits"),
+    **dict.fromkeys(["chameleon", "squirrel", "actor"], "Geom-GCN's ten splits"),
     **dict.fromkeys(["chameleon_filtered", "squirrel_filtered"], "the file's ten splits"),
 }
 
@@ -40,19 +38,19 @@ def of_result(result: Result) -> str:
 def protocol_notes(runs: pd.DataFrame) -> list[str]:
     graphs_by_split: dict[str, list[str]] = {}
     held_out_shares: dict[str, None] = {}
-    order = in_paper_order(runs["dataset"])
-    different = runs[["dataset", "task", "overrides", "protocol"]].drop_duplicates().itertuples(index=False)
-    for dataset, task, overrides, protocol in sorted(different, key=lambda run: order.index(run[0])):
-        settings = {
-            key_of(line): value_of(line) for line in shlex.split(protocol or overrides) if value_of(line) != "null"
-        }
+    order = in_paper_order(runs["graph"])
+    different = runs[["graph", "dataset", "task", "overrides", "protocol"]].drop_duplicates().itertuples(index=False)
+    for graph, dataset, task, overrides, protocol in sorted(different, key=lambda run: order.index(run[0])):
+        settings = {key: value for key, value in typed(protocol or overrides).items() if value}
         if task == "links":
             held_out_shares[_held_out_edges(settings)] = None
             continue
         split = _split(dataset, settings)
         if "dataset.train_per_class" in settings and task != "cluster":
             split += f", keeping {settings['dataset.train_per_class']} train nodes a class"
-        graphs_by_split.setdefault(split, []).append(dataset_title(dataset))
+        if settings.get("task.inductive") == "true":
+            split += ", inductive"
+        graphs_by_split.setdefault(split, []).append(dataset_title(graph))
     parts = [f"{', '.join(dict.fromkeys(graphs))}: {split}" for split, graphs in graphs_by_split.items()]
     notes = [f"Splits. {'; '.join(parts)}."] if parts else []
     if held_out_shares:

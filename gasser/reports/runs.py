@@ -9,92 +9,105 @@ from typing import Any
 
 import pandas as pd
 
-from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of, value_of
+from gasser.config.composing import COMPONENTS
+from gasser.config.keys import group_of, key_of
+from gasser.config.report_block import ReportBlock
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
 from gasser.jobs.receipts import NO_EFFECT, Receipt, read_receipts, searched
 from gasser.reports import protocols
-from gasser.reports.names import METHODS
+from gasser.reports.names import METHODS, NAMING_KEYS, graph_name
+from gasser.reports.settings import is_number, text_of, typed
 from gasser.results import migration
 from gasser.results.store import ANALYSIS, RESULT, Result, read_result
-from gasser.support.files import digest
 
-COLUMNS = [
+# Every runs.csv starts with these. docs/reports.md explains them.
+_FIRST = [
     *("experiment", "method", "dataset", "seed", "val_accuracy", "test_accuracy", "schedule", "seconds", "overrides"),
     *("framework", "augmentation", "attack", "budget", "noise_rate", "tuned", "metric", "val_score", "test_score"),
     *("series", "hardware", "launch"),
 ]
-# `rest` is equal for runs that differ in nothing but their seed and their kind of view. `ignored` holds the overrides
-# that the run's method has no use for, and `protocol` the settings that decided its split. An ignored override is also
-# among the `overrides` if it is part of the job's id.
-_OPTIONAL = ["task", "encoder", "control", "rest", "ignored", "protocol"]
-_SCORES = [f"{part}_{metric}" for metric in TITLES for part in ("val", "test")]
-_NUMERIC = ["seed", "seconds", "budget", "noise_rate", "val_score", "test_score", *_SCORES]
-_ALL_COLUMNS = list(dict.fromkeys([*COLUMNS, *_OPTIONAL, *_SCORES]))
-SHARED_RATES = ("drop", "add", "mask", "refresh")
+_FURTHER = [
+    *("task", "encoder", "probe", "batches", "tuning", "precision", "method_file", "control", "graph", "fingerprint"),
+    *("tuned_trials", "tuned_seeds", "inherits", "search", "ignored", "protocol"),
+]
+SCORES = [f"{part}_{metric}" for metric in TITLES for part in ("val", "test")]
+_NUMERIC = [
+    "seed",
+    "seconds",
+    "budget",
+    "noise_rate",
+    "val_score",
+    "test_score",
+    "tuned_trials",
+    "tuned_seeds",
+    *SCORES,
+]
+_COLUMNS = list(dict.fromkeys([*_FIRST, *_FURTHER, *SCORES]))
 
 # These do not change what a run computes.
 _HOUSEKEEPING = {
     *("output_root", "data_root", "logger", "hydra", "force", "save", "train", "analysis"),
     *("checkpoint_seconds", "encoder_cache_gb", "max_jobs", "report"),
 }
-_SEARCHED_GROUPS = ("framework.", "encoder.", "augmentation.")
-_ARITHMETIC = {"device", "threads", "cuda_graphs"}
 
 
 @dataclass
 class StoredResults:
-    """`runs` is in the order of launching. `series` is equal for runs that may be averaged."""
+    """`runs` is in the order of launching. Its `series` is equal for runs that may be averaged."""
 
     runs: pd.DataFrame
     analyses: list[Result] = field(default_factory=list)
     jobs: dict[Path, Result] = field(default_factory=dict)  # by folder, the latest last
-    names: dict[str, str] = field(default_factory=METHODS.copy)  # of the methods, by their files
+    blocks: dict[str, ReportBlock] = field(default_factory=dict)  # each experiment's, as of its latest launch
 
 
 def read_stored(source: Path) -> StoredResults:
     """From an output root, or from the runs.csv of an earlier report."""
     if source.is_file():
-        return StoredResults(_read_runs(source))
+        return StoredResults(_read_csv(source))
     if not source.is_dir():
         raise GasserError(f"{source} does not exist: give the output_root of your jobs, such as outputs.")
-    names = dict(METHODS)
-    rows = []
-    jobs: dict[Path, Result] = {}
-    analyses: dict[Path, Result] = {}
+    uses = []
+    records: dict[Path, Result] = {}
+    latest_launches = {}
     for folder, record, receipt, launch in _in_launch_order(source):
-        is_analysis = "data" in record
-        records = analyses if is_analysis else jobs
         records.pop(folder, None)  # so that it moves to the end
         records[folder] = record
-        if is_analysis:
-            continue
-        if receipt.method and receipt.name:
-            names[receipt.method] = receipt.name
-        if record["metrics"]:
-            rows.append(_row(record, receipt, launch))
-    if not jobs and not analyses:
+        if record.get("metrics"):
+            uses.append((record, receipt, launch))
+        if launch and receipt.experiment:
+            latest_launches[receipt.experiment] = launch
+    if not records:
         raise GasserError(f"{source} holds no results: run `python train.py` first, or give its output_root.")
-    runs = pd.DataFrame(rows, columns=_ALL_COLUMNS)
-    runs["control"] = runs["control"].map(lambda name: names.get(name, name))
-    return StoredResults(runs, list(analyses.values()), jobs, names)
+    analyses = [record for record in records.values() if "data" in record]
+    jobs = {folder: record for folder, record in records.items() if "data" not in record}
+    blocks = {experiment: ReportBlock.read(launch) for experiment, launch in latest_launches.items()}
+    return StoredResults(_frame(uses), analyses, jobs, {name: block for name, block in blocks.items() if block})
 
 
-def _in_launch_order(root: Path) -> Iterator[tuple[Path, Result, Receipt, str]]:
-    """Each use of a stored record: its folder, the record, the receipt, and the launch's name if it was a sweep."""
+def runs_of_launch(launch: Path) -> pd.DataFrame:
+    uses = []
+    for receipt in read_receipts(launch):
+        if receipt.kind == "job" and receipt.status in ("done", "skipped"):
+            uses.append((read_result(launch.parent.parent / str(receipt.folder) / RESULT), receipt, launch))
+    return _frame(uses)
+
+
+def _in_launch_order(root: Path) -> Iterator[tuple[Path, Result, Receipt, Path | None]]:
+    """Each use of a stored record: its folder, the record, the receipt and the launch."""
     paths = [*sorted(root.rglob(RESULT)), *sorted(root.rglob(ANALYSIS))]
     records = {path.parent: _readable(path) for path in paths}
     without_receipt = {folder: record for folder, record in records.items() if record}
-    launches = {path.parent for path in root.rglob("launches/*/receipts")}
-    for launch in sorted(launches, key=lambda path: path.name):
+    for launch in sorted(root.rglob("launches/*/"), key=lambda path: path.name):
         for receipt in read_receipts(launch):
             folder = launch.parent.parent / str(receipt.folder)
             record = records.get(folder)
             if record and receipt.status != "failed":
                 without_receipt.pop(folder, None)
-                yield folder, record, receipt, launch.name if receipt.sweep else ""
+                yield folder, record, receipt, launch
     for folder, record in without_receipt.items():
-        yield folder, record, Receipt(record["overrides"]), ""
+        yield folder, record, Receipt(record["overrides"]), None
 
 
 def _readable(path: Path) -> Result | None:
@@ -105,128 +118,127 @@ def _readable(path: Path) -> Result | None:
         return None
 
 
-def _row(result: Result, receipt: Receipt, launch: str) -> dict[str, Any]:
-    choices, metrics, settings = result["choices"], result["metrics"], result["settings"]
+def _frame(uses: list[tuple[Result, Receipt, Any]]) -> pd.DataFrame:
+    names = METHODS | {receipt.method: receipt.name for _, receipt, _ in uses if receipt.method}
+    runs = pd.DataFrame([_row(*use) for use in uses])
+    runs = runs.reindex(columns=[*_COLUMNS, *sorted(runs.columns.difference(_COLUMNS))])
+    runs["control"] = runs["control"].map(lambda method: names.get(method, method))
+    return _completed(runs)
+
+
+def _row(result: Result, receipt: Receipt, launch: Path | None) -> dict[str, Any]:
+    metrics, metric = result["metrics"], result["metric"]
     overrides, ignored = _overrides(result, receipt)
-    metric = result["metric"]
-    # Where a search's winner is the default, one job serves as both the tuned and the untuned run.
-    tuned = searched(result["config"]["presets"]) if receipt.tuned is None else receipt.tuned
-    rates = {name: settings["augmentation"].get(name) for name in SHARED_RATES}
-    return {
-        "experiment": receipt.experiment or "",
-        "method": receipt.name or "",
-        "dataset": choices["dataset"],
+    row = {group: result["choices"].get(group) for group in (*COMPONENTS, "tuning")}
+    for group in COMPONENTS:
+        for name, value in result["settings"].get(group, {}).items():
+            row[f"{group}.{name}"] = text_of(value) if isinstance(value, list | dict) else value
+    row |= {name: getattr(receipt, name, None) for name in ("tuned_trials", "tuned_seeds", "inherits", "search")}
+    row |= {
+        "experiment": receipt.experiment,
+        "method": receipt.name,
+        "method_file": receipt.method,
+        "control": receipt.control,
         "seed": result["config"]["seed"],
         # The same job may also have been asked for by its number of epochs, and it is short either way.
         "schedule": "short" if receipt.shortened else result["schedule"],
+        "precision": result["config"]["precision"],
         "seconds": round(sum(result["seconds"].values()), 2),
         "overrides": overrides,
-        "framework": choices["framework"],
-        "augmentation": choices["augmentation"],
-        "attack": choices["attack"],
-        "budget": settings["attack"].get("budget"),
+        "ignored": ignored,
+        "budget": row.get("attack.budget"),
         "noise_rate": result["attack"].get("noise_rate"),
-        "tuned": tuned and _as_searched(overrides),
+        # Where a search's winner is the default, one job serves as both the tuned and the untuned run.
+        "tuned": searched(result["config"]["presets"]) if receipt.tuned is None else receipt.tuned,
         "metric": metric,
         "val_score": metrics.get(f"val_{metric}"),
         "test_score": metrics.get(f"test_{metric}"),
         "series": result["series"],
+        "fingerprint": result["graph"]["fingerprint"],
         "hardware": result["environment"]["hardware"],
-        "launch": launch,
-        "task": choices["task"],
-        "encoder": choices["encoder"],
-        "control": receipt.control or "",
-        "rest": digest(settings | {"augmentation": rates}, result["graph"]["fingerprint"]),
-        "ignored": ignored,
+        "launch": launch.name if launch and receipt.sweep else "",
         "protocol": protocols.of_result(result),
-    } | metrics
+    }
+    return row | metrics
 
 
 def _overrides(result: Result, receipt: Receipt) -> tuple[str, str]:
-    """The columns `overrides` and `ignored`."""
-    settings = result["settings"]
-    dropped_keys = [f"{group}.{name}" for group in settings for name in _ignored(result["config"].get(group))]
-    warned_keys = [warning.partition(NO_EFFECT)[0] for warning in result.get("warnings", [])]
-    overrides, ignored = [], []
-    for line in receipt.overrides:
-        if group_of(line) in _HOUSEKEEPING:
-            continue
-        if key_of(line) not in dropped_keys:
-            overrides.append(line)
-            if key_of(line) in warned_keys:
-                ignored.append(line)
-        elif group_of(line) not in PROBLEM_GROUPS:
-            ignored.append(line)
+    """Those that are part of the job's id, and those among them that had no effect."""
+    settings, config = result["settings"], result["config"]
+    groups = [group for group in COMPONENTS if group in config]
+    dropped = [f"{group}.{name}" for group in groups for name in config[group].get("_ignored_", [])]
+    overrides = [line for line in receipt.overrides if group_of(line) not in _HOUSEKEEPING]
+    overrides = [line for line in overrides if key_of(line) not in dropped]
+    warned = [warning.partition(NO_EFFECT)[0] for warning in result.get("warnings", [])]
+    ignored = [line for line in overrides if key_of(line) in warned]
     folds = settings["dataset"].get("folds")
     if folds == len(result["splits"]) and "dataset.folds" not in map(key_of, overrides):
         overrides.append(f"dataset.folds={folds}")  # a method's own choice of split sets its scores apart too
     return shlex.join(overrides), shlex.join(ignored)
 
 
-def _as_searched(overrides: str) -> bool:
-    """A search's winner is no longer one once any setting of the method has changed."""
-    return not any(key.startswith(_SEARCHED_GROUPS) for key in settings_of(overrides))
-
-
-def _ignored(component: object) -> list[str]:
-    return component.get("_ignored_", []) if isinstance(component, dict) else []
-
-
-def _read_runs(path: Path) -> pd.DataFrame:
+def _read_csv(path: Path) -> pd.DataFrame:
     try:
-        runs = migration.runs(pd.read_csv(path, dtype=str, keep_default_na=False))
-        optional = runs.reindex(columns=_ALL_COLUMNS[len(COLUMNS) :], fill_value="")
-        runs = runs[COLUMNS].join(optional)
-        tuned = (runs["tuned"] == "True") & runs["overrides"].map(_as_searched).astype(bool)
-        return runs.assign(**{name: pd.to_numeric(runs[name]) for name in _NUMERIC}, tuned=tuned)
+        runs = migration.runs(pd.read_csv(path, dtype=str, keep_default_na=False).map(_unescaped))
+        runs = runs[_FIRST].join(runs.drop(columns=_FIRST))
+        # The file has no column for a setting that all its runs share, but their overrides may name it.
+        stated = pd.DataFrame(list(map(typed, runs["overrides"])), dtype=object).rename(
+            columns={"method": "method_file"}
+        )
+        stated = stated[[key for key in stated if key in _FURTHER or "." in key]]
+        runs = runs.mask(runs == "").astype(object).combine_first(stated)
+        settings = sorted(key for key in runs if "." in key)
+        runs = runs.reindex(columns=[*_COLUMNS, *settings])
+        runs["method_file"] = runs["method_file"].where(runs["method"].notna())
+        runs[_NUMERIC] = runs[_NUMERIC].apply(pd.to_numeric)
+        runs[settings] = runs[settings].map(_parsed, na_action="ignore")
+        return _completed(runs.assign(tuned=runs["tuned"] == "True"))
     except (KeyError, ValueError) as error:
         raise GasserError(f"{path} is not a runs.csv that gasser-report wrote: give one, or an output root.") from error
 
 
-def filled(runs: pd.DataFrame) -> pd.DataFrame:
-    """Without the columns of the metrics that no run has."""
-    return runs.drop(columns=[name for name in _SCORES if name not in COLUMNS and runs[name].isna().all()])
+def _unescaped(text: str) -> str:
+    """Without the apostrophe that kept a spreadsheet from running it, as opposed to one that opens a quotation."""
+    if text.startswith(("'=", "'+", "'-", "'@")):
+        try:
+            shlex.split(text)
+        except ValueError:
+            return text[1:]
+    return text
 
 
-def settings_of(overrides: str) -> dict[str, str]:
-    """A run's overrides by key, without its seed and its hardware."""
-    settings = {key_of(line): value_of(line) for line in shlex.split(overrides)}
-    return {key: value for key, value in settings.items() if key not in {"seed", *_ARITHMETIC}}
+def _parsed(text: str) -> Any:
+    return float(text) if is_number(text) else {"true": True, "false": False}.get(text.lower(), text)
 
 
-def as_typed(runs: pd.DataFrame) -> pd.DataFrame:
-    """With the overrides that a method ignored, so that it stands beside the methods that took them."""
-    return runs.assign(overrides=(runs["overrides"] + " " + runs["ignored"]).str.strip())
+def _completed(runs: pd.DataFrame) -> pd.DataFrame:
+    texts = [name for name in _COLUMNS if name not in (*_NUMERIC, "tuned")]
+    runs = runs.astype(dict.fromkeys(texts, object)).fillna(dict.fromkeys(texts, "")).astype(dict.fromkeys(texts, str))
+    # With no record of what a search varied, any change to the method undoes its tuning.
+    changed = runs["overrides"].str.contains(r"(?:^|[ '+])(?:framework|encoder|augmentation)\.\S*=")
+    tuned = runs["tuned"].astype(bool) & (runs["tuned_trials"].notna() | ~changed)
+    return runs.assign(tuned=tuned, graph=_graph_names(runs))
 
 
-def keys_of(runs: pd.DataFrame, column: str = "overrides") -> set[str]:
-    """Every key that any of the runs has in that column."""
-    return {key for overrides in runs[column].unique() for key in settings_of(overrides)}
+def _graph_names(runs: pd.DataFrame) -> pd.Series:
+    """A graph goes by its option or its file. Different files of one name go by their whole paths."""
+    stated = runs.reindex(columns=[f"dataset.{key}" for key in NAMING_KEYS]).map(text_of)
+    names = pd.Series(list(map(graph_name, runs["dataset"], *(stated[key] for key in stated))), runs.index, str)
+    files = pd.DataFrame(
+        {"path": stated["dataset.path"], "content": runs["fingerprint"].mask(runs["fingerprint"] == "")}
+    )
+    clashing = (files.groupby(names).transform("nunique") > 1).all(axis=1)
+    return names.mask(clashing, files["path"])
 
 
-def as_overrides(settings: dict[str, str]) -> str:
-    return " ".join(f"{key}={value}" for key, value in settings.items())
+def distinct(runs: pd.DataFrame) -> pd.DataFrame:
+    """Each run once, though a sweep that was run again has a second receipt for it, and no metric that none has."""
+    runs = runs.drop_duplicates(["experiment", "method", "overrides", "series", "seed"], keep="last")
+    absent = [name for name in SCORES if name not in _FIRST and runs[name].isna().all()]
+    return runs.drop(columns=absent).reset_index(drop=True)
 
 
-def settings_without(overrides: str, *displayed: str) -> dict[str, str]:
-    """A run's settings, apart from the keys that a table or a figure displays by itself."""
-    left_out = {"dataset", "method", "schedule", *displayed}
-    return {key: value for key, value in sorted(settings_of(overrides).items()) if key not in left_out}
-
-
-def other_settings(runs: pd.DataFrame, *displayed: str) -> pd.Series:
-    """Each run's `settings_without` those keys, as text."""
-    return runs["overrides"].map(lambda overrides: as_overrides(settings_without(overrides, *displayed))).astype(str)
-
-
-def shared_notes(subject: str, shared: dict[str, str], runs: pd.DataFrame) -> list[str]:
-    """States the settings that all the runs were given, but claims none for a run on which it had no effect."""
-    ignored = keys_of(runs, "ignored")
-    effective = {key: value for key, value in shared.items() if key not in ignored}
-    partly_effective = {key: value for key, value in shared.items() if key in ignored}
-    notes = []
-    if effective:
-        notes.append(f"{subject}: {as_overrides(effective)}")
-    if partly_effective:
-        notes.append(f"No effect on some or all of the runs: {as_overrides(partly_effective)}")
-    return notes
+def csv_columns(runs: pd.DataFrame) -> pd.DataFrame:
+    """What runs.csv holds: of the settings, those that vary."""
+    constant = [key for key in runs if "." in key and runs[key].map(text_of).nunique() <= 1]
+    return distinct(runs).drop(columns=constant)

@@ -1,70 +1,53 @@
 """Limits a report to some datasets, methods and metrics."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pandas as pd
 
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
 from gasser.reports.names import dataset_title
-from gasser.reports.runs import StoredResults
+from gasser.reports.runs import SCORES, StoredResults
 
 
-@dataclass(frozen=True)
-class Selection:
+def selected(
+    stored: StoredResults, datasets: Sequence[str] = (), methods: Sequence[str] = (), metrics: Sequence[str] = ()
+) -> StoredResults:
     """Empty means all. Names are those of the command line or of the tables, in any letter case."""
-
-    datasets: Sequence[str] = ()
-    methods: Sequence[str] = ()
-    metrics: Sequence[str] = ()
-
-    def __call__(self, stored: StoredResults) -> StoredResults:
-        runs = stored.runs
-        if not (self.datasets or self.methods or self.metrics):
-            return stored
-        datasets = _matching("--datasets", self.datasets, runs["dataset"], runs["dataset"].map(dataset_title))
+    runs = stored.runs
+    if datasets:
+        runs = _matching("--datasets", datasets, runs, runs[["graph", "dataset"]], runs["graph"].map(dataset_title))
+    if methods:
         # A run that no method file names goes by its framework or its augmentation.
-        unnamed = [runs[group].where(runs["method"] == "", "") for group in ("framework", "augmentation")]
-        files = runs["method"].map({name: file for file, name in sorted(stored.names.items())}).fillna("")
-        methods = _matching("--methods", self.methods, runs["method"], files, *unnamed)
-        runs = runs[datasets & methods]
-        if self.metrics:
-            runs = self._scored(runs)
-        if runs.empty:
-            raise GasserError("No run has all that was asked for: leave out --datasets, --methods or --metrics.")
-        series = set(runs["series"])
-        jobs = {folder: result for folder, result in stored.jobs.items() if result["series"] in series}
-        analysed = set(runs["dataset"]) if self.datasets else set()
-        analyses = [analysis for analysis in stored.analyses if analysis["choices"]["dataset"] in analysed]
-        return replace(stored, runs=runs, analyses=analyses, jobs=jobs)
-
-    def _scored(self, runs: pd.DataFrame) -> pd.DataFrame:
-        """Each run is shown by the first of the metrics that it has, and keeps only those."""
-        known = [metric for metric in TITLES if runs[f"test_{metric}"].notna().any()]
-        for metric in self.metrics:
-            if metric not in known:
-                raise GasserError(
-                    f"--metrics {metric} is not among these runs' metrics: choose from {', '.join(known)}."
-                )
-        runs = runs.assign(metric="")
-        for metric in set(TITLES) - set(self.metrics):
-            runs[[f"val_{metric}", f"test_{metric}"]] = float("nan")
-        for metric in reversed(self.metrics):
-            has = runs[f"test_{metric}"].notna()
-            runs.loc[has, ["val_score", "test_score"]] = runs.loc[has, [f"val_{metric}", f"test_{metric}"]].to_numpy()
-            runs.loc[has, "metric"] = metric
-        return runs[runs["metric"] != ""]
+        unnamed = runs.loc[runs["method"] == "", ["framework", "augmentation"]]
+        runs = _matching("--methods", methods, runs, runs[["method_file", "method"]], unnamed)
+    if metrics:
+        runs = _scored(runs, metrics)
+    series, options = set(runs["series"]), set(runs["dataset"]) if datasets else set()
+    jobs = {folder: result for folder, result in stored.jobs.items() if result["series"] in series}
+    analyses = [analysis for analysis in stored.analyses if analysis["choices"]["dataset"] in options]
+    return replace(stored, runs=runs, analyses=analyses, jobs=jobs)
 
 
-def _matching(flag: str, names: Sequence[str], *spellings: pd.Series) -> pd.Series:
-    """Which runs go by one of the names, in any of their spellings. With no names, all do."""
-    folded = pd.concat([spelling.str.casefold() for spelling in spellings], axis=1)
-    if not names:
-        return pd.Series(True, index=folded.index)
+def _matching(flag: str, names: Sequence[str], runs: pd.DataFrame, *spellings: pd.DataFrame) -> pd.DataFrame:
+    folded = pd.concat(spellings, axis=1).fillna("").map(str.casefold)
     for name in names:
         if not (folded == name.casefold()).any(axis=None):
-            offered = spellings[:1] if flag == "--datasets" else spellings
-            known = sorted(set(pd.concat(offered)) - {""})
+            known = sorted(set(folded.to_numpy().flat) - {""})
             raise GasserError(f"{flag} {name} is not among these runs: choose from {', '.join(known)}.")
-    return folded.isin([name.casefold() for name in names]).any(axis=1)
+    return runs[folded.isin([name.casefold() for name in names]).any(axis=1)]
+
+
+def _scored(runs: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+    """Each run is shown by the first of the metrics that it has, and keeps only those."""
+    known = [metric for metric in TITLES if runs[f"test_{metric}"].notna().any()]
+    runs = runs.assign(metric="")
+    for metric in reversed(metrics):
+        if metric not in known:
+            raise GasserError(f"--metrics {metric} is not among these runs' metrics: choose from {', '.join(known)}.")
+        has = runs[f"test_{metric}"].notna()
+        runs.loc[has, ["val_score", "test_score"]] = runs.loc[has, [f"val_{metric}", f"test_{metric}"]].to_numpy()
+        runs.loc[has, "metric"] = metric
+    runs[[score for score in SCORES if score.partition("_")[2] not in metrics]] = float("nan")
+    return runs[runs["metric"] != ""]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gasser.reports.document import Figure, Item
 from gasser.reports.markup import as_latex, as_markdown, latex_document
-from gasser.reports.runs import filled
+from gasser.reports.runs import csv_columns
 from gasser.support.files import write_text
 from gasser.support.text import spreadsheet_text
 
@@ -24,10 +24,9 @@ def write_report(folder: Path, items: list[Item], runs: pd.DataFrame) -> None:
             pictures[item.name] = base64.b64encode(png.read_bytes()).decode()
         else:
             write_text(folder / f"{item.name}.md", as_markdown(item))
+        if item.data is not None:
             write_text(folder / f"{item.name}.csv", as_csv(item.data.round(4)))
-    # A sweep that was run again has a second receipt for each of its jobs.
-    once = runs.drop_duplicates(["experiment", "method", "overrides", "ignored", "series", "seed"], keep="last")
-    write_text(folder / "runs.csv", as_csv(filled(once)))
+    write_text(folder / "runs.csv", as_csv(csv_columns(runs)))
     write_text(folder / "report.md", "\n".join(["# gasser report\n", *map(as_markdown, items)]))
     write_text(folder / "report.tex", latex_document(items))
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")

@@ -1,0 +1,97 @@
+"""The measurements that train nothing: the GASSER paper's Table 1, and the spectra of its Section 3."""
+
+from typing import Any
+
+import pandas as pd
+
+from gasser.reports.document import MISSING, Figure, Item, ReportTable
+from gasser.reports.names import NAMING_KEYS, dataset_title, graph_name, in_paper_order
+from gasser.reports.plots import curves
+from gasser.reports.settings import text_of
+from gasser.results.store import Result
+
+_STATISTICS = {
+    "nodes": "Nodes",
+    "edges": "Edges",
+    "classes": "Classes",
+    "features": "Features",
+    "homophily": "Homophily",
+}
+_PUBLISHED = {
+    "cora": (2708, 5429, 7, 1433, 0.81),
+    "citeseer": (3327, 4732, 6, 3703, 0.74),
+    "pubmed": (19717, 44338, 3, 500, 0.80),
+    "computers": (13752, 491722, 10, 767, 0.78),
+    "photo": (7650, 238162, 8, 745, 0.83),
+    "chameleon": (2277, 36101, 5, 2325, 0.23),
+    "squirrel": (5201, 217073, 5, 2089, 0.22),
+    "actor": (7600, 33544, 5, 931, 0.22),
+}
+
+
+def _latest_series(analyses: list[Result]) -> dict[str, list[Any]]:
+    """For each graph, the data of the seeds that share the settings of its last analysis."""
+    series = {_graph_of(analysis): analysis["series"] for analysis in analyses}
+    return {
+        graph: [analysis["data"] for analysis in analyses if analysis["series"] == series[graph]]
+        for graph in in_paper_order(series)
+    }
+
+
+def _graph_of(analysis: Result) -> str:
+    settings = analysis["settings"]["dataset"]
+    return graph_name(analysis["choices"]["dataset"], *(text_of(settings.get(key)) for key in NAMING_KEYS))
+
+
+def statistics_tables(analyses: list[Result]) -> list[Item]:
+    latest = {graph: seeds[-1] for graph, seeds in _latest_series(analyses).items()}
+    rows = []
+    for graph, data in latest.items():
+        rows.append([dataset_title(graph), *(_number(data[key]) for key in (*_STATISTICS, "directed_edges"))])
+        if graph in _PUBLISHED:
+            rows.append([f"{dataset_title(graph)}, in the paper", *map(_number, _PUBLISHED[graph]), MISSING])
+    notes = [
+        "Our edges are undirected, without repeats or self-loops; the paper counts the lines of a file or both "
+        "directions. Homophily is the share of edges within a class."
+    ]
+    header = ["Graph", *_STATISTICS.values(), "Stored directions"]
+    records = pd.DataFrame([{"dataset": graph, **data} for graph, data in latest.items()])
+    return [ReportTable("table1", "Table 1: the graphs", header, rows, records, notes)]
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return MISSING
+    return f"{value:.2f}" if isinstance(value, float) else f"{value:,}"
+
+
+def distance_figure(analyses: list[Result]) -> list[Item]:
+    lines = []
+    for graph, seeds in _latest_series(analyses).items():
+        lines += [(graph, view, values) for seed in seeds for view, values in seed["distances"].items()]
+    note = (
+        f"Each view changes {analyses[-1]['settings']['analysis']['rate']:.0%} of the edges; mean ± deviation over "
+        "seeds. Where a repeated eigenvalue spans two bands, how its eigenvectors fall into them is arbitrary."
+    )
+    title = "Figure 1: how far a view moves each band of the spectrum"
+    return [_by_band("figure1", title, lines, "Normalised distance", note)]
+
+
+def energy_figure(analyses: list[Result]) -> list[Item]:
+    lines = []
+    for graph, seeds in _latest_series(analyses).items():
+        shares = [100 * share for share in seeds[0]["energy"]]
+        lines += [(graph, "The labels", shares), (graph, "An even spread", [100 / len(shares)] * len(shares))]
+    note = "Centred class indicators, on the normalised Laplacian's equal bands; estimated with polynomial filters."
+    return [_by_band("label_energy", "Where the labels' energy lies in the spectrum", lines, "Share (%)", note)]
+
+
+def _by_band(name: str, title: str, lines: list[tuple[str, str, list[float]]], y_label: str, note: str) -> Figure:
+    """`lines` holds a graph, a line's label and a value for each band, once for each seed."""
+    values = pd.DataFrame(
+        [(dataset_title(graph), line, *point) for graph, line, bands in lines for point in enumerate(bands, 1)],
+        columns=["panel", "line", "x", "value"],
+    )
+    points = values.groupby(["panel", "line", "x"], sort=False)["value"].agg(mean="mean", deviation="std").reset_index()
+    drawing = curves(points, "Band, from the lowest frequency", y_label)
+    return Figure(name, title, drawing, [note], points.rename(columns={"panel": "graph", "x": "band"}))

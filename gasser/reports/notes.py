@@ -1,0 +1,102 @@
+"""The lines below a table or a figure, which say what ran."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from gasser.evaluation import names as metrics
+from gasser.reports.cells import SHORT, Cell, Grid
+from gasser.reports.names import METHODS, dataset_title, listed
+from gasser.reports.protocols import protocol_notes
+from gasser.reports.settings import typed
+from gasser.support.text import counted
+
+SHORT_NOTE = f"{SHORT} A shortened schedule (schedule=short)."
+
+
+def score_title(grid: Grid, score: str) -> str:
+    """Such as `Test accuracy`."""
+    if score == "seconds":
+        return "Seconds"
+    part = "Test" if score.startswith("test") else "Validation"
+    return f"{part} {listed((metrics.title(cell.metric(score)) for cell in grid.cells), 'or')}"
+
+
+def notes_on(grid: Grid) -> list[str]:
+    by_seeds = _by(grid, lambda cell: counted(len(cell.runs), "seed"))
+    usual = max(by_seeds, key=lambda seeds: len(by_seeds[seeds]))
+    first, *others = (score_title(grid, score) for score in grid.declared.score)
+    scores = listed([first, *(title[0].lower() + title[1:] for title in others)], "and")
+    summary = "one seed" if list(by_seeds) == ["1 seed"] else f"mean ± deviation over {usual}"
+    notes = [f"{scores}: {summary}."]
+    notes += [f"Over {seeds}: {_named(grid, cells)}." for seeds, cells in by_seeds.items() if seeds != usual]
+    if any(cell.short for cell in grid.cells):
+        notes.append(SHORT_NOTE)
+    if grid.declared.note:
+        notes.append(grid.declared.note)
+    for describe in (_tuning, _changes, _replacing):
+        notes += [f"{text}: {_named(grid, cells)}." for text, cells in _by(grid, describe).items() if text]
+    return notes
+
+
+def split_notes(grid: Grid) -> list[str]:
+    return protocol_notes(pd.DataFrame([cell.run for cell in grid.cells]))
+
+
+def _by(grid: Grid, describe: Callable[[Cell], str]) -> dict[str, list[Cell]]:
+    groups: dict[str, list[Cell]] = {}
+    for cell in grid.cells:
+        groups.setdefault(describe(cell), []).append(cell)
+    return groups
+
+
+def _tuning(cell: Cell) -> str:
+    run = cell.run
+    budget = ""
+    if pd.notna(run["tuned_trials"]):
+        budget = f" ({counted(int(run['tuned_trials']), 'trial')}"
+        budget += f" of {counted(int(run['tuned_seeds']), 'seed')})" if pd.notna(run["tuned_seeds"]) else ")"
+    if cell.tuned:
+        return f"Tuned on validation{budget}"
+    if run["inherits"]:
+        return (
+            f"Not tuned itself, but with the settings tuned for {METHODS.get(run['inherits'], run['inherits'])}{budget}"
+        )
+    return "Not tuned on validation"
+
+
+def _changes(cell: Cell) -> str:
+    without_effect = typed(cell.run["ignored"])
+    lines = [f"{key}={value or 'null'}" for key, value in sorted(cell.changes.items()) if key not in without_effect]
+    return f"Run with {' '.join(lines)}" if lines else ""
+
+
+def _replacing(cell: Cell) -> str:
+    return "Earlier runs with other presets, data or code are left out" if cell.replaces_others else ""
+
+
+def _named(grid: Grid, chosen: list[Cell]) -> str:
+    """Such as `MLP, GCN on Cora, Photo; CCA-SSG on every graph`."""
+    if len(chosen) == len(grid.cells):
+        return "all"
+    graphs = list(dict.fromkeys(cell.run["graph"] for cell in grid.cells))
+    partly_chosen = {(cell.method, cell.run["graph"]) for cell in grid.cells if cell not in chosen}
+    graphs_by_label: dict[str, set[str]] = {}
+    for cell in chosen:
+        label = _without_comma(grid.title("method", cell.method))
+        if (cell.method, cell.run["graph"]) in partly_chosen:
+            details = grid.label([key for key in grid.keys if key not in ("method", "dataset")], cell)
+            label += f" ({details or 'as it is'})"
+        graphs_by_label.setdefault(label, set()).add(cell.run["graph"])
+    labels_by_place: dict[str, list[str]] = {}
+    for label, own in graphs_by_label.items():
+        titles = [_without_comma(dataset_title(graph)) for graph in graphs if graph in own]
+        place = " on every graph" if len(own) == len(graphs) else f" on {', '.join(titles)}"
+        labels_by_place.setdefault(place if len(graphs) > 1 else "", []).append(label)
+    return "; ".join(", ".join(labels) + place for place, labels in labels_by_place.items())
+
+
+def _without_comma(name: str) -> str:
+    """So that `Chameleon, filtered` is one entry of a list."""
+    head, comma, rest = name.partition(", ")
+    return f"{head} ({rest})" if comma else name

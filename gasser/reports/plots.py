@@ -1,0 +1,119 @@
+"""A declared figure: curves with their spread, or a heat map."""
+
+from typing import Any
+
+import matplotlib.figure
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from gasser.config.report_block import MEASUREMENTS, Plot
+from gasser.reports.cells import Cell, Grid, marked
+from gasser.reports.document import COLOURS, Figure, shared_legend, wrapped_panels
+from gasser.reports.names import listed
+from gasser.reports.notes import notes_on, score_title, split_notes
+from gasser.reports.settings import is_number, is_problem
+
+_MARKERS = "os^Dv<>PX"  # one more than the colours, so that no pair repeats soon
+_PANELS_A_ROW = 4
+_MOST_TICKS = 6
+_LOG_RATIO = 50  # positive values that span more than this get a logarithmic axis
+
+
+def figure(name: str, plot: Plot, grid: Grid) -> Figure:
+    (score,) = plot.score
+    # A setting that the grid added gets panels if it changes the problem, and else lines.
+    panel_keys = [*(key for key in grid.added if plot.y or is_problem(key)), *plot.panels]
+    panel_keys.sort(key=lambda key: key == "dataset")  # a graph keeps its column
+    line_keys = [key for key in (*plot.lines, *grid.added) if key not in panel_keys]
+    panels = {grid.label(panel_keys[::-1], cells[0]): cells for cells in grid.groups(panel_keys).values()}
+    data = pd.DataFrame(map(grid.record, grid.cells))
+    if plot.x in MEASUREMENTS:
+        data[plot.x] = [cell.runs[plot.x].mean() for cell in grid.cells]
+
+    if plot.y:
+        drawing, all_axes = wrapped_panels(len(panels), 3, 3.8, 3.1)
+        for axes, (title, cells) in zip(all_axes.flat, panels.items(), strict=False):
+            _heat_map(axes, plot, grid, cells)
+            axes.set_title(title)
+    else:
+        lines = {
+            place: marked(grid.label(line_keys, cells[0]), cells) for place, cells in grid.groups(line_keys).items()
+        }
+        points = pd.DataFrame({"x": data[plot.x], "mean": data["mean"], "deviation": data["deviation"]})
+        points["panel"] = pd.Categorical([grid.label(panel_keys[::-1], cell) for cell in grid.cells], list(panels))
+        points["line"] = pd.Categorical([lines[cell.at(line_keys)] for cell in grid.cells], list(lines.values()))
+        if plot.x not in MEASUREMENTS:
+            points["x"] = _along_x(plot.x, grid)
+        drawing = curves(points, grid.heading(plot.x), score_title(grid, score))
+
+    headings = (plot.labels.get(key) or grid.heading(key).lower() for key in filter(None, [plot.x, plot.y]))
+    title = plot.title or f"{score_title(grid, score)} by {listed(headings, 'and')}"
+    return Figure(name, title, drawing, notes_on(grid) + split_notes(grid), data)
+
+
+def _along_x(key: str, grid: Grid) -> Any:
+    values = [cell.values[key] for cell in grid.cells]
+    if all(map(is_number, values)):
+        return list(map(float, values))
+    titles = [grid.title(key, value) for (value,) in grid.groups([key])]
+    return pd.Categorical([grid.title(key, value) for value in values], titles)
+
+
+def curves(points: pd.DataFrame, x_label: str, y_label: str) -> matplotlib.figure.Figure:
+    """`points` has the columns panel, line, x, mean and deviation. Where x is a category, no line joins them."""
+    lines = list(points.groupby("line", observed=True).groups)
+    panels = points.groupby("panel", observed=True)
+    per_row = _PANELS_A_ROW if len(panels) % _PANELS_A_ROW != 1 else _PANELS_A_ROW + 1
+    drawing, grid = wrapped_panels(len(panels), per_row, 2.8, 2.5)
+    for axes, (title, panel) in zip(grid.flat, panels, strict=False):
+        for line, along in panel.sort_values("x").groupby("line", observed=True):
+            index = lines.index(line)
+            colour = COLOURS[index % len(COLOURS)]
+            style: dict[str, Any] = {"color": colour, "marker": _MARKERS[index % len(_MARKERS)], "markersize": 4}
+            x = along["x"]
+            if x.dtype == "category":
+                x = x.cat.codes + 0.4 * ((index + 0.5) / len(lines) - 0.5)
+                style["linestyle"] = ""
+            bars = axes.errorbar(x, along["mean"], along["deviation"].fillna(0), capsize=2, **style)
+            bars[0].set_gid(line)
+        axes.set(title=title, xlabel=x_label)
+        _set_ticks(axes, points["x"])
+    for axes in grid[:, 0]:
+        axes.set_ylabel(y_label)
+    shared_legend(drawing)
+    return drawing
+
+
+def _set_ticks(axes: Axes, x: pd.Series) -> None:
+    if x.dtype == "category":
+        axes.set_xticks(range(len(x.cat.categories)), x.cat.categories)
+        axes.set_xlim(-0.5, len(x.cat.categories) - 0.5)
+        return
+    if x.min() > 0 and x.max() > _LOG_RATIO * x.min():
+        axes.set(xscale="log", xlim=(x.min() / 2, x.max() * 2))
+        axes.minorticks_off()
+    elif x.nunique() <= _MOST_TICKS:
+        axes.set_xticks(x.unique())
+    elif (x % 1 == 0).all():
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    axes.xaxis.set_major_formatter("{x:.4g}")  # the usual one needs formulas, which are off
+
+
+def _heat_map(axes: Axes, plot: Plot, grid: Grid, cells: list[Cell]) -> None:
+    (score,) = plot.score
+    columns, rows = ([value for (value,) in grid.groups([key], cells)] for key in (plot.x, plot.y))
+    places = {cell: (rows.index(cell.values[plot.y]), columns.index(cell.values[plot.x])) for cell in cells}
+    means = np.full((len(rows), len(columns)), np.nan)
+    for cell, place in places.items():
+        means[place] = cell.scores(score).mean()
+    image = axes.imshow(means, cmap="viridis", origin="lower", aspect="auto")
+    for cell, (row, column) in places.items():
+        colour = "black" if image.norm(means[row, column]) > 0.55 else "white"
+        text = cell.text(score).replace(" ± ", "\n± ")
+        axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=min(8, 45 / max(means.shape)))
+    axes.set_xticks(range(len(columns)), [grid.title(plot.x, value) for value in columns])
+    axes.set_yticks(range(len(rows)), [grid.title(plot.y, value) for value in rows])
+    axes.set(xlabel=grid.heading(plot.x), ylabel=grid.heading(plot.y))
+    axes.figure.colorbar(image, label=score_title(grid, score))

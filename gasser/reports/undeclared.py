@@ -1,0 +1,74 @@
+"""Chooses a table, and a plot where numbers vary, for runs that no `report:` block shows."""
+
+import pandas as pd
+
+from gasser.config.report_block import Plot, ReportBlock, Table
+from gasser.evaluation.names import TITLES
+from gasser.reports.document import Item
+from gasser.reports.experiments import declared_items
+from gasser.reports.settings import changes, is_number, is_problem, setting
+
+_MOST_PLOTTED_KEYS = 3
+
+
+def sweeps_by_name(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Sweeps over the same keys are gathered under those keys' names. One whose jobs a wider sweep holds is not."""
+    labels: dict[str, list[int]] = {}
+    for launch, launched in runs.groupby("launch"):
+        name = "-".join(["sweep", *sorted(_swept_keys(launched))]) if launch else "single_runs"
+        labels.setdefault(name, []).extend(launched.index)
+    sweeps = {name: runs.loc[sorted(own)] for name, own in labels.items()}
+    jobs = {name: set(zip(own["series"], own["seed"], strict=True)) for name, own in sweeps.items()}
+    return {name: own for name, own in sweeps.items() if not any(jobs[name] < other for other in jobs.values())}
+
+
+def _swept_keys(runs: pd.DataFrame) -> list[str]:
+    """Those that took several values in one launch, apart from the seed, the graph and the task."""
+    sweeps = runs[runs["launch"] != ""]
+    counts = changes(sweeps).groupby(sweeps["launch"]).nunique()
+    return [key for key in counts if counts[key].max() > 1 and key != "task"]
+
+
+def undeclared_items(name: str, runs: pd.DataFrame, order: dict[str, list[str]]) -> list[Item]:
+    items: list[Item] = []
+    by_task = runs.groupby("task", sort=False)
+    for task, of_task in by_task:
+        stem = name if len(by_task) == 1 else f"{name}_{task}"
+        keys = sorted(_swept_keys(of_task), key=lambda key: (not is_problem(key), "." in key))
+        items += declared_items(ReportBlock({stem: _table(keys, of_task)}, {}, order), of_task)[0]
+        plot = _plot(keys, of_task)
+        if plot:
+            items += declared_items(ReportBlock({}, {f"{stem}_plot": plot}, order), of_task)[0]
+    return items
+
+
+def _table(keys: list[str], runs: pd.DataFrame) -> Table:
+    """Among a method's settings, validation picks the best. Methods are compared on test."""
+    rivals = [key for key in keys if not is_problem(key)]
+    among_methods = bool(rivals) and not any("." in key for key in rivals)
+    one_graph = runs["graph"].nunique() == 1
+    scores = ["test", "val"] if among_methods else ["val", "test"]
+    if one_graph:
+        scores += _further_scores(runs)
+    elif among_methods:
+        scores = ["test"]
+    rows = keys if rivals else ["method", *keys]
+    paired = any("." not in key for key in rivals)
+    return Table(rows=rows, columns=[] if one_graph else ["dataset"], score=scores, paired=paired)
+
+
+def _further_scores(runs: pd.DataFrame) -> list[str]:
+    """With one class a node, accuracy is the field's only figure."""
+    main = set(runs["metric"])
+    if main == {"accuracy"} and runs["test_macro_f1"].notna().any():
+        return []
+    return [f"test_{metric}" for metric in TITLES if metric not in main and runs[f"test_{metric}"].notna().any()]
+
+
+def _plot(keys: list[str], runs: pd.DataFrame) -> Plot | None:
+    numbers = [key for key in keys if all(is_number(value) for value in setting(runs, key) if value)]
+    if not numbers or len(keys) > _MOST_PLOTTED_KEYS:
+        return None
+    if is_problem(numbers[0]):
+        return Plot(x=numbers[0], panels=["dataset"])
+    return Plot(x=numbers[0], y=numbers[1] if numbers[1:] else "", panels=["dataset"], score=["val"])

@@ -1,0 +1,66 @@
+"""Sweeps and their results from Python."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from gasser.cli.main import run
+from gasser.errors import GasserError
+from gasser.jobs.receipts import read_receipts
+from gasser.reports.runs import distinct, read_stored, runs_of_launch
+
+
+def sweep(*arguments: str) -> pd.DataFrame:
+    """Runs what `python train.py -m ARGUMENTS` runs, and returns its runs as `read_results` does.
+
+    Jobs that are stored already are skipped, and returned with the others. If a job fails, the rest still run, and
+    a `GasserError` follows.
+
+    >>> runs = gasser.sweep("dataset=cora", "method=grace,gasser", "seed=0,1")
+    >>> runs.groupby("method")["val_accuracy"].mean()
+    """
+    for argument in arguments:
+        if not isinstance(argument, str | os.PathLike):
+            raise GasserError(f'{argument!r} is not a setting: give each as a text of its own, such as "seed=0,1".')
+    with _environment_restored():
+        launch, succeeded = run(["-m", *map(os.fspath, arguments)], ["gasser"])
+    if launch is None:
+        raise GasserError("A flag such as --help or --cfg runs nothing: leave it out to run the sweep.")
+    if not succeeded:
+        errors = dict.fromkeys(receipt.error for receipt in read_receipts(launch.folder) if receipt.error)
+        kept = f"Some jobs did not finish. gasser.read_results({str(launch.output_root)!r}) has any that did."
+        raise GasserError(" ".join([*errors, kept]))
+    return _for_users(runs_of_launch(launch.folder))
+
+
+def read_results(source: str | os.PathLike[str] = "outputs") -> pd.DataFrame:
+    """A row for each run, and a column for each metric, group and setting.
+
+    Args:
+        source: An output root, or the `runs.csv` of a report.
+
+    >>> runs = gasser.read_results("outputs")
+    >>> runs[["dataset", "method", "framework.lr", "val_accuracy"]]
+    """
+    return _for_users(read_stored(Path(source).expanduser()).runs)
+
+
+def _for_users(runs: pd.DataFrame) -> pd.DataFrame:
+    """`method` holds the option, as the other groups' columns do. A job that several launches asked for is one run."""
+    runs = distinct(runs).drop_duplicates(["method_file", "series", "seed"], keep="last", ignore_index=True)
+    return runs.assign(method=runs["method_file"], method_file=runs["method"]).rename(columns={"method_file": "name"})
+
+
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    """The command tells Hydra its launch's folder through the environment."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
