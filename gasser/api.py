@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from gasser import checks
@@ -23,7 +24,7 @@ from gasser.encoders.gcn import GCN
 from gasser.errors import GasserError
 from gasser.frameworks.base import Framework
 from gasser.frameworks.cca_ssg import CcaSsg
-from gasser.graph import Graph
+from gasser.graph import Graph, Split
 from gasser.heads.base import Head
 from gasser.method import Method
 from gasser.probes.base import Encoding, Probe
@@ -51,6 +52,26 @@ def read(path: Any, **keys: Any) -> Graph:
     """
     with as_guest(CPU):
         return FileGraph.read(path, keys)
+
+
+def dataset(name: str, data_root: PathLike | None = None, **keys: Any) -> Graph:
+    """A graph of the group `dataset`, which is downloaded if need be. `fit` and `evaluate` split it as a job does.
+
+    Args:
+        name: Such as `"cora"`.
+        data_root: As on the command line.
+        keys: The option's keys, such as `splits` or `train_per_class`.
+
+    >>> graph = gasser.dataset("cora")
+    """
+    from gasser.config.components import dataset_by_name
+
+    if name == "file":
+        raise GasserError('gasser.dataset gives the named graphs. For your files, use gasser.read("edges.csv").')
+    source, default_root = dataset_by_name(name, keys)
+    with as_guest(CPU):
+        graph = source.read(default_root if data_root is None else Path(data_root).expanduser())
+    return _NamedGraph(**{field.name: getattr(graph, field.name) for field in fields(Graph)}, dataset=source)
 
 
 def fit(
@@ -219,12 +240,24 @@ def _method(named: Method | None, framework: Any, augmentation: Any, encoder: An
     return Method(framework, encoder, augmentation)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _NamedGraph(Graph):
+    """What `dataset` returns: a graph, with the dataset that says how to scale and split it."""
+
+    dataset: Dataset
+
+
 @dataclass(kw_only=True)
 class _InMemory(Dataset):
     graph: Graph
 
     def read(self, root: Path) -> Graph:
         return self.graph
+
+    def draw_split(self, labels: np.ndarray, rng: np.random.Generator) -> Split:
+        if isinstance(self.graph, _NamedGraph):
+            return self.graph.dataset.draw_split(labels, rng)
+        return super().draw_split(labels, rng)
 
 
 def _in_memory(graph: Graph, normalize: str, folds: int | None = None, splits: list[int] | None = None) -> _InMemory:
@@ -240,6 +273,9 @@ def _in_memory(graph: Graph, normalize: str, folds: int | None = None, splits: l
         )
     settings: dict[str, Any] = {"splits": splits, "folds": None if of_drawn_splits else folds, "normalize": normalize}
     settings |= stated
+    if isinstance(graph, _NamedGraph):
+        settings = {field.name: getattr(graph.dataset, field.name) for field in fields(Dataset)}
+        settings["splits"] = graph.dataset.splits or splits
     if normalize != "auto":
         settings["normalize"] = normalize
     return _InMemory(graph=graph, **settings)

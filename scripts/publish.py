@@ -92,7 +92,7 @@ def _ranks(table2: pd.DataFrame) -> pd.DataFrame:
     cells = table2[table2["method"].isin(_SELF_SUPERVISED)]
     ranks = cells[["mean", "published"]].round(6).groupby(cells["dataset"]).rank(ascending=False)
     heterophilic = cells["dataset"].isin(_HETEROPHILIC)
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for group, chosen in {
         "all": ranks,
         "homophilic": ranks[~heterophilic],

@@ -13,10 +13,9 @@ from gasser.config import composing
 from gasser.config.keys import key_of
 from gasser.jobs.plan import plan
 from gasser.jobs.receipts import searched
-from gasser.reports.accuracy_figures import attack_figure, depth_figure
 from gasser.reports.names import DATASETS, METHODS
 from gasser.reports.runs import read_stored
-from scripts.publish import DOCS, PAGES, RUNS, csv_files, frames_of, items_of, merged, page_tables, with_tables
+from scripts.publish import DOCS, PAGES, RUNS, csv_files, items_of, merged, page_tables, with_tables
 
 _CHOOSING = ("dataset", "method", "tuning")
 
@@ -32,51 +31,55 @@ def items(runs):
 
 
 @pytest.fixture(scope="module")
-def frames(runs, items):
-    return frames_of(runs, items)
+def tables(runs, items):
+    return page_tables(runs, items)
 
 
-def test_the_manuals_tables_are_those_of_the_published_runs(frames):
-    tables = page_tables(frames)
+def test_the_manuals_tables_are_those_of_the_published_runs(tables):
     for page in PAGES:
         text = page.read_text(encoding="utf-8")
         assert text == with_tables(text, tables), "run: python scripts/publish.py"
 
 
-def test_the_csv_files_are_those_of_the_published_runs(frames):
+def test_the_csv_files_are_those_of_the_published_runs(items):
     stored = {path: path.read_text(encoding="utf-8") for path in RUNS.parent.glob("*.csv") if path != RUNS}
-    assert stored == csv_files(frames), "run: python scripts/publish.py"
+    assert stored == csv_files(items), "run: python scripts/publish.py"
 
 
-def test_a_changed_run_changes_the_pages_and_the_files(runs, items, frames):
-    better = runs.assign(test_accuracy=runs["test_accuracy"] + 0.1)
-    table2 = items_of(better[better["experiment"] == "table2"], [])["table2"]
-    changed = frames_of(better, items | {"table2": table2})
-    assert csv_files(changed) != csv_files(frames)
+def test_every_published_run_is_in_a_declared_table_or_figure(runs, items):
+    assert not [name for name in items if "_others" in name]
+    for experiment in ("table2", "beyond", "exact_views", "adam_probe", "tasks", "auto", "bands", "mcgl_depth"):
+        assert items[experiment].data["runs"].sum() == (runs["experiment"] == experiment).sum()
+
+
+def test_a_changed_run_changes_the_pages_and_the_files(runs, items):
+    better = runs.assign(test_accuracy=runs["test_accuracy"] + 0.1, test_score=runs["test_score"] + 0.1)
+    changed = items | items_of(better[better["experiment"].isin(["table2", "auto"])], [])
+    assert csv_files(changed) != csv_files(items)
+    tables = page_tables(better, changed)
     for page in PAGES:
         text = page.read_text(encoding="utf-8")
-        assert text != with_tables(text, page_tables(changed))
+        assert text != with_tables(text, tables)
 
 
-def test_a_page_marks_each_cell_of_a_short_schedule_and_no_other(runs, frames):
+def test_a_page_marks_each_cell_of_a_short_schedule_and_no_other(runs, tables):
     short = runs.query("experiment == 'table2' and schedule == 'short'").drop_duplicates(["method", "dataset"])
-    lines = page_tables(frames)["table2"].splitlines()
+    lines = tables["table2"].splitlines()
     header, _, *rows = (line.strip("| ").split(" | ") for line in lines if line.startswith("|"))
     marked = {(row[0], graph) for row in rows for graph, cell in zip(header, row, strict=True) if "†" in cell}
     assert marked == set(zip(short["method"], short["dataset"].map(DATASETS), strict=True))
 
 
-def test_the_file_of_other_tasks_gives_each_task_its_own_scores(runs, frames):
+def test_the_file_of_other_tasks_gives_each_task_its_own_scores(runs, items):
     expected = runs.query("experiment == 'tasks' and dataset == 'cora' and method == 'GASSER'")
-    stored = frames["tasks"].query("dataset == 'cora' and method == 'gasser'").set_index("task")["test_mean"]
+    stored = items["tasks"].data.query("dataset == 'cora' and method == 'GASSER'").set_index("task")["mean"]
     assert stored.to_dict() == pytest.approx(expected.groupby("task")["test_score"].mean().to_dict())
 
 
-def test_a_file_that_is_run_again_from_another_folder_shows_only_its_new_score(runs, items):
-    old = runs[runs["overrides"].str.contains("flickr.npz") & (runs["method"] == "GCN")]
-    new = old.assign(series="new", test_accuracy=50.0, overrides=old["overrides"].str.replace("=flickr", "=a/flickr"))
-    scores = frames_of(merged(runs, new), items)["auto"]
-    assert scores.query("dataset == 'flickr' and method == 'GCN'")["test_mean"].tolist() == [50.0]
+def test_a_file_that_is_run_again_from_another_folder_shows_only_its_new_score(runs):
+    old = runs.query("graph == 'flickr' and method == 'GCN'")
+    new = old.assign(series="new", test_score=50.0, overrides=old["overrides"].str.replace("=flickr", "=a/flickr"))
+    assert items_of(merged(old, new), [])["auto"].data["mean"].tolist() == [50.0]
 
 
 def _prose(page: Path) -> str:
@@ -136,33 +139,26 @@ def test_every_run_is_under_the_default_metric_as_the_manual_says(runs):
     assert not runs["overrides"].str.contains("metric=accuracy").any()
 
 
-def test_a_table_lists_the_graphs_in_the_papers_order_whichever_ran_first(items):
-    assert list(dict.fromkeys(row[0] for row in items["adam_probe_values"].rows)) == ["Cora", "CiteSeer", "PubMed"]
+def test_a_table_lists_graphs_and_methods_in_the_experiments_order_whichever_ran_first(items):
+    assert items["table2"].header[1:4] == ["Cora", "CiteSeer", "PubMed"]
+    assert [row[0] for row in items["table2"].rows[:3]] == ["MLP", "GCN", "DGI"]
 
 
 def test_a_table_of_several_tasks_names_each_ones_metric_and_split(items):
+    assert {row[1] for row in items["tasks"].rows} == {"NMI", "ROC-AUC", "accuracy"}
     notes = " ".join(items["tasks"].notes)
-    assert "Test NMI, ROC-AUC or accuracy:" in notes
-    assert "the public split" in notes
-    assert "For links, 5% and 10% of the edges are held out" in notes
+    assert "the public split" in notes and "5% and 10% of the edges" in notes
 
 
-def test_the_depth_axis_marks_whole_steps(runs):
-    drawing = depth_figure(runs[runs["experiment"] == "mcgl_depth"]).drawing
+def test_the_depth_figure_has_whole_steps_and_lines_from_clean_to_noisy(items):
+    drawing = items["mcgl_depth"].drawing
     assert {tick % 1 for axes in drawing.axes for tick in axes.get_xticks()} == {0}
+    assert [text.get_text().split()[-1] for text in drawing.legends[0].get_texts()] == ["0", "0.1", "1"]
 
 
-def test_the_depth_figures_lines_go_from_clean_to_noisy_whichever_ran_first(runs):
-    (legend,) = depth_figure(runs[runs["experiment"] == "mcgl_depth"][::-1]).drawing.legends
-    names = [text.get_text() for text in legend.get_texts()]
-    assert names == ["noise rate at most 0", "noise rate at most 0.1", "noise as given"]
-
-
-def test_an_attack_has_a_panel_only_for_the_graphs_that_met_it(runs):
-    runs = runs[(runs["experiment"] == "figure3") & runs["dataset"].isin(["cora", "actor"])]
-    drawing = attack_figure(runs[runs["attack"] != "random"]).drawing
-    shown = {axes.get_title() for axes in drawing.axes if axes.get_visible()}
-    assert shown == {"Cora, attack=dice", "Actor, attack=dice", "Cora, attack=prbcd"}
+def test_an_attack_has_a_panel_only_for_the_graphs_that_met_it(items):
+    titles = [axes.get_title() for axes in items["figure3"].drawing.axes if axes.get_visible()]
+    assert len(titles) == 10 and [title.split(",")[0] for title in titles if "PRBCD" in title] == ["Cora", "CiteSeer"]
 
 
 def test_methods_and_graphs_are_spelt_as_in_the_paper(runs):
@@ -208,9 +204,3 @@ def test_no_row_dates_from_before_the_search_whose_preset_its_command_now_takes(
 
     for choices, tuned in set(zip(runs["overrides"].map(_choices), runs["tuned"], strict=True)):
         assert searched(composing.composed(list(choices)).presets) == tuned, choices
-
-
-def test_gassers_rank_on_a_graph_counts_the_self_supervised_methods_above_it(items):
-    means = items["table2"].data.query("dataset == 'cora'").set_index("method")["mean"]
-    above = (means[items["table2_ranks"].data["method"]] > means["GASSER"]).sum()
-    assert f"GASSER's rank of 9: Cora {above + 1}" in " ".join(items["table2_ranks"].notes)

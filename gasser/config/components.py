@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import multiprocessing
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -117,13 +118,24 @@ def runtime_of(job: Job) -> Runtime:
 
 def by_name(choices: dict[str, str]) -> tuple[Method, Task, int | None]:
     """The method, the task and the folds that `dataset=file` would have with these options."""
-    for group, name in choices.items():
-        known = options(group)
-        if name not in known:
-            raise GasserError(f"There is no {group}={name}. {suggestion(name, known)}")
-    overrides = [f"{group}={name}" for group, name in choices.items()]
+    overrides = [_checked_choice(group, name) for group, name in choices.items()]
     job = Job.composed(["dataset=file", "dataset.path=none", *overrides])
     return build_method(job), build_task(job), job.config["dataset"].get("folds")
+
+
+def dataset_by_name(name: str, keys: dict[str, Any]) -> tuple[Dataset, Path]:
+    """That option with these keys changed, and the usual `data_root`."""
+    target = [f"dataset._target_={keys['_target_']}"] if "_target_" in keys else []
+    job = Job.composed([_checked_choice("dataset", name), *target])
+    job.config["dataset"].update(keys)
+    return build(job, "dataset", Dataset), job.data_root
+
+
+def _checked_choice(group: str, name: str) -> str:
+    known = options(group)
+    if name not in known:
+        raise GasserError(f"There is no {group}={name}. {suggestion(str(name), known)}")
+    return f"{group}={name}"
 
 
 def _pyg_dataset_arguments(loader: object, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """Sorts runs into the cells of a table or the points of a figure. Only seeds are ever averaged."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from statistics import fmean
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gasser.config.composing import GROUPS
@@ -24,48 +26,49 @@ _CONTENT = "dataset.content"
 class Cell:
     """Runs with the same settings, data and code, one for each seed."""
 
-    runs: pd.DataFrame
+    runs: list[dict[str, Any]]
     values: dict[str, str]  # of the settings that place it
     changes: dict[str, str]  # what its command set besides
     replaces_others: bool
 
-    @cached_property
-    def run(self) -> pd.Series:
-        return self.runs.iloc[-1]
+    @property
+    def run(self) -> dict[str, Any]:
+        return self.runs[-1]
 
-    @cached_property
+    @property
     def short(self) -> bool:
-        return bool((self.runs["schedule"] == "short").any())
+        return any(run["schedule"] == "short" for run in self.runs)
 
-    @cached_property
+    @property
     def tuned(self) -> bool:
-        return bool(self.runs["tuned"].all())
-
-    @cached_property
-    def method(self) -> str:
-        return setting(self.runs, "method").iloc[-1]
+        return all(run["tuned"] for run in self.runs)
 
     def at(self, keys: Iterable[str]) -> tuple[str, ...]:
         return tuple(self.values[key] for key in keys)
 
-    def scores(self, score: str) -> pd.Series:
+    def scores(self, score: str) -> dict[int, float]:
         """By seed. `score` is as in a `report:` block."""
-        return self.runs[column_of(score)].set_axis(self.runs["seed"]).dropna()
+        scores = {run["seed"]: run[column_of(score)] for run in self.runs}
+        return {seed: value for seed, value in scores.items() if pd.notna(value)}
+
+    def mean(self, score: str) -> float:
+        return fmean(self.scores(score).values() or [math.nan])
+
+    def deviation(self, score: str) -> float:
+        values = list(self.scores(score).values())
+        return float(np.std(values, ddof=1)) if len(values) > 1 else math.nan
 
     def metric(self, score: str) -> str:
         return self.run["metric"] if score in ("val", "test") else score.split("_", 1)[-1]
 
     def standing(self, score: str) -> float:
         """The mean, signed so that more is better, and rounded so that equal scores tie."""
-        mean = round(self.scores(score).mean(), 6)
+        mean = round(self.mean(score), 6)
         return -mean if score == "seconds" else metrics.signed(self.metric(score), mean)
 
     def text(self, score: str) -> str:
-        scores, metric = self.scores(score), self.metric(score)
-        if scores.empty:
-            return ""
-        spread = f" ± {metrics.shown(metric, scores.std())}" if len(scores) > 1 else ""
-        return marked(metrics.shown(metric, scores.mean()) + spread, [self])
+        figures = [figure for figure in (self.mean(score), self.deviation(score)) if not math.isnan(figure)]
+        return marked(" ± ".join(metrics.shown(self.metric(score), figure) for figure in figures), [self])
 
 
 def column_of(score: str) -> str:
@@ -92,10 +95,10 @@ class Grid:
         self, runs: pd.DataFrame, declared: Declaration, order: dict[str, list[str]], along: Sequence[str] = ()
     ) -> None:
         self.declared = declared
-        runs = runs.reset_index(drop=True)
+        runs = runs.assign(method_key=setting(runs, "method")).reset_index(drop=True)
         shown = declared.shown
         changed = _hidden_changes(runs, shown)
-        problem_keys = [key for key in (*_PROBLEM_KEYS, *changed) if is_problem(key)]
+        problem_keys = [key for key in dict.fromkeys([*_PROBLEM_KEYS, *shown, *changed]) if is_problem(key)]
         values = changed.fillna("").assign(**{key: setting(runs, key) for key in (*shown, *problem_keys)})
         values["task.inductive"] = values["task.inductive"].replace("", "false")
 
@@ -108,18 +111,20 @@ class Grid:
         fixed = [key for key in shown if key not in along]
         fixed_problem = [key for key in fixed if is_problem(key)]
         self.added = _separating(values, fixed_problem, [key for key in problem_keys if key not in shown])
-        values[_CONTENT] = _differing_content(runs[latest], values[list(dict.fromkeys(problem_keys))])
+        values[_CONTENT] = _differing_content(runs[latest], values[problem_keys])
         if values[_CONTENT].any():
             self.added.append(_CONTENT)
         self.added += _separating(values, fixed + self.added, [key for key in changed if not is_problem(key)])
         self.keys = [*shown, *self.added]
 
         self.cells: list[Cell] = []
-        for place, group in runs[latest].groupby([values[key] for key in self.keys], sort=False):
+        records, changed_by_run = runs.to_dict("records"), changed.drop(columns=self.keys, errors="ignore").T.to_dict()
+        for _, group in values.groupby(self.keys, sort=False):
             last = group.index[-1]
-            others = changed.loc[last].drop(self.keys, errors="ignore").dropna().to_dict()
-            seeds = group.drop_duplicates("seed", keep="last")
-            self.cells.append(Cell(seeds, dict(zip(self.keys, place, strict=True)), others, bool(replaced[last])))
+            by_seed = {records[index]["seed"]: records[index] for index in group.index}
+            place = {key: values.at[last, key] for key in self.keys}
+            others = {key: value for key, value in changed_by_run[last].items() if pd.notna(value)}
+            self.cells.append(Cell(list(by_seed.values()), place, others, bool(replaced[last])))
         self._orders = {key: self._ordered(key, values[key], order.get(key, [])) for key in self.keys}
         self.cells.sort(key=lambda cell: self._position(self.keys, cell.at(self.keys)))
         self._methods = _method_titles(runs)
@@ -161,8 +166,10 @@ class Grid:
         """Such as `GASSER, framework.lr = 0.01`."""
         parts = []
         for key, value in zip(keys, cell.at(keys), strict=True):
-            if key in ("dataset", "method", "metric") or (key in GROUPS and key != "tuning" and value != "none"):
+            if key in ("dataset", "method", "framework", "task", "metric"):
                 parts.append(self.title(key, value))
+            elif value and key in GROUPS:
+                parts.append(f"no {key}" if value == "none" else f"{self.title(key, value)} {key}")
             elif value:
                 parts.append(f"{self.declared.labels.get(key, key)} = {value}")
         return ", ".join(filter(None, parts))
@@ -173,11 +180,10 @@ class Grid:
         if "method" in record:
             record["method"] = self.title("method", record["method"])
         main = main_score(self.declared)
-        scores, validation = cell.scores(main), cell.scores("val")
-        record |= {"metric": cell.metric(main), "mean": scores.mean(), "deviation": scores.std()}
-        record |= {"val_mean": validation.mean(), "val_deviation": validation.std(), "runs": len(scores)}
+        record |= {"metric": cell.metric(main), "mean": cell.mean(main), "deviation": cell.deviation(main)}
+        record |= {"val_mean": cell.mean("val"), "val_deviation": cell.deviation("val"), "runs": len(cell.runs)}
         record |= {"schedule": schedule_of([cell]), "tuned": cell.tuned}
-        return record | cell.runs[["seconds", *SCORES]].mean().dropna().to_dict()
+        return record | {score: cell.mean(score) for score in ("seconds", *SCORES) if pd.notna(cell.run[score])}
 
 
 def main_score(declared: Declaration) -> str:
@@ -198,7 +204,7 @@ def _hidden_changes(runs: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
 def _separating(values: pd.DataFrame, fixed: list[str], candidates: list[str]) -> list[str]:
     """Those of the candidates that still vary where the fixed settings, and the earlier of them, are equal."""
     separating: list[str] = []
-    for key in sorted(dict.fromkeys(candidates), key=lambda key: key not in ("dataset", "method")):
+    for key in sorted(candidates, key=lambda key: key not in ("dataset", "method")):
         known = [*fixed, *separating]
         if len(values.drop_duplicates([*known, key])) > (len(values.drop_duplicates(known)) if known else 1):
             separating.append(key)
@@ -214,7 +220,7 @@ def _differing_content(runs: pd.DataFrame, problems: pd.DataFrame) -> pd.Series:
 
 def _method_titles(runs: pd.DataFrame) -> dict[str, str]:
     titles = {}
-    for method, run in runs.groupby(setting(runs, "method")).last().iterrows():
+    for method, run in runs.drop_duplicates("method_key", keep="last").set_index("method_key").iterrows():
         parts = [value_title(group, run[group]) for group in ("framework", "augmentation") if run[group] != "none"]
         titles[method] = run["method"] or " + ".join(parts)
     # A method that inherits from another may have inherited its name too.

@@ -80,11 +80,11 @@ def _named(grid: Grid, chosen: list[Cell]) -> str:
     if len(chosen) == len(grid.cells):
         return "all"
     graphs = list(dict.fromkeys(cell.run["graph"] for cell in grid.cells))
-    partly_chosen = {(cell.method, cell.run["graph"]) for cell in grid.cells if cell not in chosen}
+    partly_chosen = {(cell.run["method_key"], cell.run["graph"]) for cell in grid.cells if cell not in chosen}
     graphs_by_label: dict[str, set[str]] = {}
     for cell in chosen:
-        label = _without_comma(grid.title("method", cell.method))
-        if (cell.method, cell.run["graph"]) in partly_chosen:
+        label = _without_comma(grid.title("method", cell.run["method_key"]))
+        if (cell.run["method_key"], cell.run["graph"]) in partly_chosen:
             details = grid.label([key for key in grid.keys if key not in ("method", "dataset")], cell)
             label += f" ({details or 'as it is'})"
         graphs_by_label.setdefault(label, set()).add(cell.run["graph"])

@@ -1,7 +1,7 @@
 """Differences between the cells of a table, seed by seed."""
 
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtrit
 
 from gasser.config.report_block import Table
 from gasser.reports.cells import Cell, Grid, main_score, marked, schedule_of
@@ -43,7 +43,7 @@ def _against(grid: Grid, reference: dict[str, str], cells: list[Cell] | None = N
         alike = [partner for partner in partners if _fits(partner, wanted, reference)]
         if alike and cell not in partners:
             partner = max(alike, key=lambda partner: partner.values == wanted)
-            if cell.runs["seed"].isin(partner.runs["seed"]).any():
+            if cell.scores("val").keys() & partner.scores("val").keys():
                 pairs.append((cell, partner))
     return pairs
 
@@ -66,8 +66,8 @@ def paired_table(name: str, title: str, table: Table, grid: Grid) -> list[Item]:
     rows, records = [], []
     for pair in sorted(pairs, key=lambda pair: positions.index(pair[0].at(places))):
         first, second = pair
-        gaps = (first.scores(score) - second.scores(score)).dropna()
-        margin = stats.t.ppf(0.975, len(gaps) - 1) * gaps.sem()
+        gaps = (pd.Series(first.scores(score)) - pd.Series(second.scores(score))).dropna()
+        margin = stdtrit(len(gaps) - 1, 0.975) * gaps.sem()  # the quantile of Student's t
         mean, low, high = gaps.mean(), gaps.mean() - margin, gaps.mean() + margin
         interval = f"{low:+z.2f} to {high:+z.2f}" if len(gaps) > 1 else "needs two seeds"
         labels = {"method": grid.label(sides, first), "control": grid.label(sides, second)}

@@ -30,7 +30,7 @@ def figure(name: str, plot: Plot, grid: Grid) -> Figure:
     panels = {grid.label(panel_keys[::-1], cells[0]): cells for cells in grid.groups(panel_keys).values()}
     data = pd.DataFrame(map(grid.record, grid.cells))
     if plot.x in MEASUREMENTS:
-        data[plot.x] = [cell.runs[plot.x].mean() for cell in grid.cells]
+        data[plot.x] = [cell.mean(plot.x) for cell in grid.cells]
 
     if plot.y:
         drawing, all_axes = wrapped_panels(len(panels), 3, 3.8, 3.1)
@@ -71,7 +71,7 @@ def curves(points: pd.DataFrame, x_label: str, y_label: str) -> matplotlib.figur
         for line, along in panel.sort_values("x").groupby("line", observed=True):
             index = lines.index(line)
             colour = COLOURS[index % len(COLOURS)]
-            style: dict[str, Any] = {"color": colour, "marker": _MARKERS[index % len(_MARKERS)], "markersize": 4}
+            style: dict[str, Any] = {"color": colour, "marker": _MARKERS[index % len(_MARKERS)], "markersize": 5}
             x = along["x"]
             if x.dtype == "category":
                 x = x.cat.codes + 0.4 * ((index + 0.5) / len(lines) - 0.5)
@@ -107,10 +107,10 @@ def _heat_map(axes: Axes, plot: Plot, grid: Grid, cells: list[Cell]) -> None:
     places = {cell: (rows.index(cell.values[plot.y]), columns.index(cell.values[plot.x])) for cell in cells}
     means = np.full((len(rows), len(columns)), np.nan)
     for cell, place in places.items():
-        means[place] = cell.scores(score).mean()
+        means[place] = cell.mean(score)
     image = axes.imshow(means, cmap="viridis", origin="lower", aspect="auto")
     for cell, (row, column) in places.items():
-        colour = "black" if image.norm(means[row, column]) > 0.55 else "white"
+        colour = "black" if means[row, column] > np.mean(image.get_clim()) else "white"
         text = cell.text(score).replace(" ± ", "\n± ")
         axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=min(8, 45 / max(means.shape)))
     axes.set_xticks(range(len(columns)), [grid.title(plot.x, value) for value in columns])

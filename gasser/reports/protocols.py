@@ -15,7 +15,7 @@ _KEYS = {
 }
 _SHIPPED_SPLITS = {
     **dict.fromkeys(["cora", "citeseer", "pubmed"], "the public split"),
-    **dict.fromkeys(["ms_academic", "physics"], "20 train nodes a class and 500 for validation, drawn from the seed"),
+    "ms_academic": "20 train nodes a class and 500 for validation, drawn from the seed",
 }
 _TEN_SPLITS = {
     **dict.fromkeys(["chameleon", "squirrel", "actor"], "Geom-GCN's ten splits"),

@@ -34,7 +34,8 @@ def _title(table: Table, grid: Grid) -> str:
 
 def _ranks(grid: Grid, score: str) -> tuple[dict[Cell, float], set[Cell]]:
     """Each cell's rank in its problem, where that has every rival; and each problem's best."""
-    ranks, best = {}, set()
+    ranks: dict[Cell, float] = {}
+    best = set()
     num_rivals = len(grid.groups(grid.rival_keys))
     for cells in grid.groups(grid.problem_keys).values():
         standings = pd.Series([cell.standing(score) for cell in cells])
@@ -61,7 +62,8 @@ def scores_table(name: str, table: Table, grid: Grid) -> ReportTable:
             is_plain = label and len(table.score) == 1
             header.append(label if is_plain else f"{label}: {score_title(grid, score)}".removeprefix(": "))
 
-    rows, bold = [], set()
+    rows: list[list[str]] = []
+    bold = set()
     for place, cells in by_row.items():
         texts = list(map(grid.title, row_keys, place))
         at = {cell.at(column_keys): cell for cell in cells}

@@ -31,7 +31,7 @@ def test_barlow_twins_on_graphsage_takes_under_40_lines_and_sweeps_beside_gasser
     assert sum(len(text.splitlines()) for name, text in FILES.items() if "barlow" in name) < 40
     train("-cd", str(mine), "-m", "method=barlow,gasser", "seed=0,1", "framework.epochs=10")
     assert train.main(report, train.output).code == 0
-    paired = pd.read_csv(next(train.output.glob("report/*_controls.csv")))
+    paired = pd.read_csv(next(train.output.glob("report/*_paired.csv")))
     assert paired[["method", "control", "seeds"]].to_numpy().tolist() == [["Barlow Twins", "GASSER", 2]]
     curves = [each["curve"] for each in train.results() if each["choices"]["encoder"] == "sage"]
     assert len(curves) == 2 and all(curve[-1]["loss"] < curve[0]["loss"] for curve in curves)

@@ -82,9 +82,12 @@ def test_a_format_2_model_gives_for_a_later_file_what_it_gave(train, tmp_path, f
 def test_stored_results_give_the_same_report(train, tmp_path, release, source):
     finished = train.main(report, release / source, "--to", tmp_path)
     assert (finished.code, finished.err) == (0, "")
-    for name, keys in (("runs.csv", ["series", "seed", "launch"]), ("table2.csv", ["method", "settings", "dataset"])):
+    for name, keys in (("runs.csv", ["series", "seed", "launch"]), ("table2.csv", ["method"])):
         then, now = (pd.read_csv(folder / name) for folder in (release / "outputs/report", tmp_path))
-        then, now = (each.dropna(subset=then.columns[4]).sort_values(keys, ignore_index=True) for each in (then, now))
+        then, now = (table.dropna(subset=then.columns[5]).sort_values(keys, ignore_index=True) for table in (then, now))
+        # Settings have columns of their own now, and a graph goes by its file's name.
+        then = then.drop(columns=["rest"] if name == "runs.csv" else ["settings", "dataset"], errors="ignore")
+        then = then.dropna(axis=1, how="all")
         pd.testing.assert_frame_equal(now[then.columns], then, check_dtype=False)
     if source == "outputs" and release == FORMAT1:
         assert {"table1.csv", "label_energy.png"} <= {path.name for path in tmp_path.iterdir()}

@@ -45,20 +45,14 @@ def test_the_notes_name_the_shares_that_ran(train):
     assert "a stratified 5:25:70 split" in out and "5% and 20% of the edges" in out
 
 
-def test_a_method_that_ignores_a_key_shares_a_column_with_those_that_take_it(train):
+def test_a_method_that_ignores_a_key_is_ranked_beside_those_that_take_it_and_no_note_claims_it(train):
     train("-m", "method=gasser,auto", "framework.epochs=2,3", "encoder.hidden=8", *SMALL, tiny=False)
-    assert train.main(report, train.output).code == 0
-    ranks = pd.read_csv(next(train.output.glob("report/*_ranks.csv")))
-    assert ranks.shape == (2, 4) and ranks.notna().all(axis=None)
-
-
-def test_a_note_claims_no_setting_for_a_method_that_has_no_use_for_it(train):
-    train("-m", "method=gasser,auto,gcn", "framework.epochs=3", "encoder.hidden=16")
     for source in (train.output, train.output / "report/runs.csv"):
         notes = train.main(report, source).out.splitlines()
-        (all_rows,) = (note for note in notes if note.startswith("All rows"))
-        assert "dataset.num_nodes=120" in all_rows and "encoder.hidden" not in all_rows
-        assert any("encoder.hidden=16" in note for note in notes)
+        cells = pd.read_csv(train.output / "report/sweep-framework_epochs-method.csv")
+        assert cells["method"].tolist() == ["GASSER", "GASSER", "Auto"] and cells["rank"].notna().all()
+        claims = [note for note in notes if "encoder.hidden=8" in note]
+        assert claims and not any("Auto" in note or note.endswith("all.") for note in claims)
 
 
 def test_every_folder_of_cd_holds(train, tmp_path):
