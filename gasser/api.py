@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -120,7 +121,8 @@ def fit(
     splits = [0] if method is None and task is None else None  # the plain call only embeds, so one split is enough
     with as_guest(runtime.device):
         dataset = _in_memory(as_graph(data), normalize, folds, splits)
-        outcome = run(dataset.load(Path()), dataset.scored_splits, parts, chosen, NoAttack(), trainer)
+        load_inductive = partial(dataset.load_inductive, Path())
+        outcome = run(dataset.load(Path()), dataset.scored_splits, parts, chosen, NoAttack(), trainer, load_inductive)
         model = Embedder(outcome.trained, runtime, outcome.predictor)
     model.metrics = outcome.summary["metrics"]
     return model
@@ -155,6 +157,8 @@ def evaluate(
     >>> gasser.evaluate(embeddings, data, task="cluster")["val_nmi"]
     """
     _, chosen, _ = _by_name(None, task, probe)
+    if chosen.inductive:
+        raise GasserError("These embeddings may have seen the test nodes: for task.inductive, use gasser.fit.")
     with as_guest(CPU):
         dataset = _in_memory(as_graph(data), "none")
         graph, held_out = chosen.hold_out(dataset.graph, dataset.scored_splits, seed)

@@ -13,7 +13,7 @@ from gasser.support.direction import looks_directed
 from gasser.support.files import digest
 from gasser.support.progress import estimated
 from gasser.support.scaling import Scaling
-from gasser.support.sparse import Layout, Matrix, SparseMatrix, fastest_form
+from gasser.support.sparse import Layout, Matrix, SparseMatrix, fastest_form, take_rows
 
 UNLABELLED = -1
 UNKNOWN_KIND = -1
@@ -189,6 +189,37 @@ class Graph:
 
     def without_labels(self) -> "Graph":
         return replace(self, labels=None, splits=(), class_names=None, targets=None, target_names=None)
+
+    def subgraph(self, nodes: Tensor) -> "Graph":
+        """These nodes, which are sorted, and the edges among them, without labels."""
+        places = self.edges.new_full((self.num_nodes,), -1)
+        places[nodes] = torch.arange(len(nodes), device=self.device)
+        ends = places[self.edges]
+        kept = (ends >= 0).all(0)
+        return replace(
+            self.without_labels(),
+            features=fastest_form(take_rows(self.features, nodes)),
+            edges=ends[:, kept],
+            weights=self.weights[kept],
+            directions=self.directions[:, kept],
+            node_ids=None if self.node_ids is None else tuple(self.node_ids[node] for node in nodes.tolist()),
+            kinds=None if self.kinds is None else self.kinds[nodes],
+        )
+
+    def learnt_from(self, nodes: Tensor) -> "Graph":
+        """With features whose making has looked at these nodes alone. Features that came as an array are so already."""
+        source = (self.schema or {}).get("features")
+        if source == "structural":
+            raise GasserError(
+                "The graph has no features, and those built from its edges describe no new node: give the nodes "
+                "features, or set task.inductive=false."
+            )
+        if source == "columns":
+            raise GasserError(
+                "These features were encoded with the test nodes' rows in view. For task.inductive=true, give the "
+                "graph as gasser.read(...), which keeps its table."
+            )
+        return self
 
     def scaled(self, scaling: Scaling) -> "Graph":
         return replace(

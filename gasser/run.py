@@ -1,5 +1,6 @@
 """One job, from a loaded graph to its scores. The command line and `gasser.fit` both come here."""
 
+import copy
 import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from gasser.attacks.base import Attack, InformedAttack, attack_report, changed_pairs
+from gasser.attacks.none import NoAttack
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.frameworks.base import Supervised
@@ -22,6 +24,7 @@ from gasser.support.seeds import numpy_stream
 from gasser.support.stopwatch import Stopwatch
 from gasser.tasks.base import HeldOut, Splitter, Task, mean_metrics
 from gasser.tasks.choice import chosen_fits, encoded
+from gasser.tasks.inductive import InductiveLoader, Known, check_inductive
 from gasser.tasks.predictor import Columns, Predictor
 from gasser.training.loop import History, summed
 from gasser.training.trainer import Trainer
@@ -49,7 +52,7 @@ class Outcome:
     def tables(self) -> dict[str, Columns]:
         if self.predictor is None:
             return {}
-        table = self.task.table(self.predictor, self.fits[0].encoding.embeddings, self.graph, self.held_out)
+        table = self.task.table(self.predictor, self.fits, self.graph, self.held_out)
         return {self.predictor.table_name: table}
 
 
@@ -66,35 +69,65 @@ class TrainedJob:
     plan: dict[str, Any]  # the batches used, and the memory that they were expected to take
 
 
-def run(graph: Graph, splitter: Splitter, method: Method, task: Task, attack: Attack, trainer: Trainer) -> Outcome:
+def run(
+    graph: Graph,
+    splitter: Splitter,
+    method: Method,
+    task: Task,
+    attack: Attack,
+    trainer: Trainer,
+    load_inductive: InductiveLoader | None = None,  # needed only by an inductive task
+) -> Outcome:
     clock = Stopwatch()
-    job = train(graph, splitter, method, task, attack, trainer, clock)
-    if job.plan["batches"] != "full":
-        return_freed_memory()  # the parts' small tensors, whose gaps the whole graph's could not use
-    splits = [split.supervision.to(job.seen.device) for split in job.held_out]
+    if task.inductive:
+        assert load_inductive is not None
+        job, fits = _inductive(graph, splitter, load_inductive, method, task, attack, trainer, clock)
+    else:
+        job = train(graph, splitter, method, task, attack, trainer, clock)
+        fits = _fits(job, task, trainer, clock)
     with clock("evaluate"):
-        if method.supervised:
-            encodings = [encoded(model, job.seen, trainer) for model in job.models]
-            fits = list(map(_own_outputs, encodings, splits))
-        else:
-            fits = chosen_fits(task, job.models[0], job.seen, trainer, splits)
-        encoding = fits[0].encoding if fits else encoded(job.models[0], job.seen, trainer)
         summary = _scores(task, fits, job, method.supervised)
+        trained = (fits[0].encoding.trained if fits else None) or job.models[0]
+        if fits and not task.inductive:
+            embeddings = fits[0].encoding.embeddings
+        else:
+            embeddings = trained.embed_graph(job.seen, trainer.cache)
     changes = changed_pairs(job.graph, job.attacked)
     summary |= summed(job.histories, clock.seconds)
     summary |= {"attack": attack_report(job.attacked, changes), **job.plan}
-    trained = encoding.trained or job.models[0]
-    return Outcome(trained, encoding.embeddings.cpu(), changes, summary, task, fits, job.graph, job.held_out)
+    return Outcome(trained, embeddings.cpu(), changes, summary, task, fits, job.graph, job.held_out)
 
 
 def train(
     graph: Graph, splitter: Splitter, method: Method, task: Task, attack: Attack, trainer: Trainer, clock: Stopwatch
 ) -> TrainedJob:
     """The part of a job that every process of torchrun's takes part in."""
+    with clock("prepare"):
+        graph, held_out = _hold_out(graph, splitter, method, task, attack, trainer)
+    return _train(graph, held_out, method, task, attack, trainer, clock)
+
+
+def _hold_out(
+    graph: Graph, splitter: Splitter, method: Method, task: Task, attack: Attack, trainer: Trainer
+) -> tuple[Graph, list[HeldOut]]:
+    check_pairing(method, task)
+    graph, held_out = task.hold_out(graph, splitter, trainer.seed)  # links removes its edges here, before any view
+    if task.inductive:
+        check_inductive(held_out, attack, trainer)
+    return graph, held_out
+
+
+def _train(
+    graph: Graph,
+    held_out: list[HeldOut],
+    method: Method,
+    task: Task,
+    attack: Attack,
+    trainer: Trainer,
+    clock: Stopwatch,
+) -> TrainedJob:
     device = trainer.runtime.device
     with clock("prepare"):
-        check_pairing(method, task)
-        graph, held_out = task.hold_out(graph, splitter, trainer.seed)  # links removes its edges here, before any view
         method = _suited(method, task, graph, held_out)
         batches = trainer.batches.suited_to(method, graph, device, trainer.runtime.ranks)
         trainer = replace(trainer, batches=batches)
@@ -115,6 +148,52 @@ def train(
     estimate = method.estimated_bytes(graph, getattr(batches, "size", None), device)
     plan = {"batches": type(batches).__name__.lower(), "estimated_gb": round(estimate / 1e9, 2)}
     return TrainedJob(graph, held_out, attacked, seen, models, histories, plan)
+
+
+def _fits(job: TrainedJob, task: Task, trainer: Trainer, clock: Stopwatch) -> list[Fit]:
+    if job.plan["batches"] != "full":
+        return_freed_memory()  # the parts' small tensors, whose gaps the whole graph's could not use
+    splits = [split.supervision.to(job.seen.device) for split in job.held_out]
+    with clock("evaluate"):
+        if not job.models[0].method.supervised:
+            return chosen_fits(task, job.models[0], job.seen, trainer, splits)
+        encodings = [encoded(model, job.seen, trainer) for model in job.models]
+        return list(map(_own_outputs, encodings, splits))
+
+
+def _inductive(
+    graph: Graph,
+    splitter: Splitter,
+    load: InductiveLoader,
+    method: Method,
+    task: Task,
+    attack: Attack,
+    trainer: Trainer,
+    clock: Stopwatch,
+) -> tuple[TrainedJob, list[Fit]]:
+    """A whole job on the graph without each set of test nodes. The attack changes only the graph that is tested."""
+    with clock("prepare"):
+        graph, held_out = _hold_out(graph, splitter, method, task, attack, trainer)
+    first, fits, histories = None, [], []
+    for known in Known.by_test_nodes(graph, held_out):
+        index = known.held_out[0].index
+        with clock("prepare"):
+            part, whole = load(known.nodes)
+            attacked = _attacked(attack, whole, known.held_out, trainer.seed)
+        log.info("Split %d trains on the %s nodes that it does not test.", index, f"{part.num_nodes:,}")
+        # An augmentation keeps what it has learnt of a graph, and one split's known nodes are another's test nodes.
+        own_method = replace(method, augmentation=copy.deepcopy(method.augmentation))
+        own_trainer = replace(trainer, checkpoints=trainer.checkpoints.within(f"inductive-{index}"))
+        job = _train(part, known.own_splits, own_method, task, NoAttack(), own_trainer, clock)
+        own_fits = _fits(job, task, own_trainer, clock)
+        with clock("evaluate"):
+            seen = attacked.without_labels().to(trainer.runtime.device)
+            fits += known.extended(own_fits, seen, trainer)
+        histories += job.histories
+        if first is None:
+            first = replace(job, graph=graph, held_out=held_out, attacked=attacked, seen=seen)
+    assert first is not None
+    return replace(first, histories=histories), fits
 
 
 def _attacked(attack: Attack, graph: Graph, held_out: list[HeldOut], seed: int) -> Graph:

@@ -1,2 +1,3 @@
 _target_: gasser.tasks.regress.Regress
 refit: ${default_refit}  # after the scoring, fit the stored head on all the labels
+inductive: false  # keep the test nodes and their edges from all training and validation

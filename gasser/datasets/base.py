@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from torch import Tensor
 
 from gasser import checks
 from gasser.datasets.splits import completed, folded_splits, strata, stratified_split, usable, with_few_labels
@@ -15,6 +16,7 @@ from gasser.graph import Graph, Split
 from gasser.reading.shift import summarise
 from gasser.support import scaling
 from gasser.support.component import Component
+from gasser.support.logs import hushed
 from gasser.support.seeds import numpy_stream
 
 log = logging.getLogger(__name__)
@@ -72,7 +74,21 @@ class Dataset(Component, ABC):
         return None
 
     def load(self, root: Path) -> Graph:
-        graph = self.read(root)
+        return self._prepared(self.read(root))
+
+    def load_inductive(self, root: Path, known: Tensor) -> tuple[Graph, Graph]:
+        """The graph of the `known` nodes, as if there were no others, and the whole graph treated in the same way."""
+        with hushed(logging.ERROR):  # `load` has said it all
+            whole = self.read_knowing(root, known)
+            part = self._prepared(whole.subgraph(known))
+        return part, replace(whole, stated_directed=part.directed).scaled(part.scaling)
+
+    def read_knowing(self, root: Path, known: Tensor) -> Graph:
+        """As `read`, with the encoding of any table's columns learnt from the `known` nodes alone."""
+        return self.read(root).learnt_from(known)
+
+    def _prepared(self, graph: Graph) -> Graph:
+        """Settles whether the edges have directions, and scales the features and the weights."""
         if self.directed is not None:
             graph = replace(graph, stated_directed=self.directed)
         if not graph.directions.all():

@@ -4,6 +4,8 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from torch import Tensor
+
 from gasser.datasets.base import Dataset
 from gasser.errors import GasserError
 from gasser.graph import Graph
@@ -54,6 +56,9 @@ class File(Dataset, Keys):
     def read(self, root: Path) -> Graph:
         return replace(self.contents().graph(), stated_directed=self.directed)
 
+    def read_knowing(self, root: Path, known: Tensor) -> Graph:
+        return FileGraph.of(self).learnt_from(known)
+
     def read_like(self, schema: Schema) -> Graph:
         """With the features of the graph that had this `Graph.schema`, whose keys hold unless this one sets its own."""
         return replace(self.after(schema).contents().graph(schema), stated_directed=self.directed)
@@ -69,11 +74,22 @@ class FileGraph(Graph):
 
     @classmethod
     def read(cls, path: Any, keys: dict[str, Any]) -> "FileGraph":
-        dataset = File.with_keys(path, keys)
+        return cls.of(File.with_keys(path, keys), frozenset(keys))
+
+    @classmethod
+    def of(cls, dataset: File, stated_keys: frozenset[str] = frozenset()) -> "FileGraph":
         contents = dataset.contents()
         graph = replace(contents.graph(), stated_directed=dataset.directed)
         parts = {field.name: getattr(graph, field.name) for field in fields(Graph)}
-        return cls(**parts, dataset=dataset, contents=contents, stated_keys=frozenset(keys))
+        return cls(**parts, dataset=dataset, contents=contents, stated_keys=stated_keys)
+
+    def learnt_from(self, nodes: Tensor) -> Graph:
+        if isinstance(self.contents, Arrays) or (self.schema or {}).get("features") != "columns":
+            return super().learnt_from(nodes)
+        learnt = self.contents.graph(known=nodes.numpy())
+        if (learnt.schema or {}).get("features") != "columns":  # no column varies among these nodes
+            return learnt.learnt_from(nodes)
+        return replace(self, features=learnt.features, schema=learnt.schema, summary=learnt.summary)
 
     def like(self, schema: Schema) -> Graph:
         """With the features of the graph that had this schema, and with its own labels."""

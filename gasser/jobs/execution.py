@@ -3,7 +3,7 @@
 import multiprocessing
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import torch
@@ -91,7 +91,8 @@ class Execution:
             trainer = self._trainer(identity)
             stack.enter_context(trainer.checkpoints.kept_on_interrupt())
             trainer.log_epoch = lambda row: tracked().log_epoch(row)
-            outcome = run(graph, self._dataset.scored_splits, method, self._task, self._attack, trainer)
+            load_inductive = partial(self._dataset.load_inductive, job.data_root)
+            outcome = run(graph, self._dataset.scored_splits, method, self._task, self._attack, trainer, load_inductive)
             summary = outcome.summary
             summary["seconds"]["prepare"] += self._clock.seconds["load"]
             tracked().log_summary(logged_summary(summary))

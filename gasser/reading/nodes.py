@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from gasser.errors import GasserError
@@ -37,18 +38,32 @@ def node_ids(table: Table, keys: Keys) -> pa.Array:
     return ids.as_numbers(texts) if keys.numeric_ids else texts
 
 
-def read_nodes(table: Table, keys: Keys) -> Nodes:
-    """Of a first file, whose columns decide the schema."""
+def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nodes:
+    """Of a first file, whose columns decide the schema: all their rows, or those `known`."""
     label_names = table.asked("label", *keys.label_columns)
     split_names = table.asked("split", keys.split)
     names = _feature_columns(table, keys, label_names, split_names)
-    nodes = learn_features(table, leaks.without_row_numbers(table, names, keys), keys)
+    names = leaks.without_row_numbers(table, names, keys)
+    if known is not None:
+        return _learnt_from(table, names, read_labels(table, label_names, keys), keys, known)
+    nodes = learn_features(table, names, keys)
     splits = read_split(table, split_names[0]) if split_names else ()
     labels = read_labels(table, label_names, keys)
     columns = nodes.schema.get("columns", [])
     note_telling_dates(table, columns, labels, keys)
     leaks.check(table, columns, labels, keys)
     return replace(nodes, labels=labels, splits=splits)
+
+
+def _learnt_from(table: Table, names: list[str], labels: Labels, keys: Keys, known: np.ndarray) -> Nodes:
+    """The other rows get their features as a later file's do."""
+    rows = table.without(np.setdiff1d(np.arange(len(table)), known))
+    learnt = learn_features(rows, names, keys)
+    if learnt.features is None:
+        return learnt
+    classes, targets = (None if values is None else values[known] for values in (labels.labels, labels.targets))
+    note_telling_dates(rows, learnt.schema["columns"], replace(labels, labels=classes, targets=targets), keys)
+    return replace(learnt, features=features_like(table, learnt.schema, keys).features)
 
 
 def _feature_columns(table: Table, keys: Keys, label_names: list[str], split_names: list[str]) -> list[str]:

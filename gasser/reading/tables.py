@@ -25,8 +25,11 @@ class Tables:
     keys: Keys
     splits: tuple[Split, ...] = ()  # that came beside the tables, as a `Data`'s masks do
 
-    def graph(self, schema: Schema | None = None) -> Graph:
-        """With the `schema` of a trained model, the columns become that model's features."""
+    def graph(self, schema: Schema | None = None, known: np.ndarray | None = None) -> Graph:
+        """With the `schema` of a trained model, the columns become that model's features.
+
+        With `known`, they are encoded as those nodes' rows alone decide, and the graph has no labels.
+        """
         keys = self.keys
         if not self.edges.ends.size and (self.nodes is None or (schema is None and not len(self.edges.ids))):
             raise GasserError(f"{self.edges.name} has no edges: give a row for each.")
@@ -38,7 +41,7 @@ class Tables:
         else:
             edges = ids.renamed(self.edges, keys, node_ids(self.nodes, keys))
             table, names, places = _matched(edges, self.nodes, keys)
-            nodes = read_nodes(table, keys) if schema is None else read_nodes_like(table, keys, schema)
+            nodes = read_nodes(table, keys, known) if schema is None else read_nodes_like(table, keys, schema)
         ids.check_one_kind(edges, keys)
         ends = places.take(edges.ends)
         nodes = replace(nodes, ids=tuple(names.to_numpy(zero_copy_only=False)), splits=nodes.splits or self.splits)

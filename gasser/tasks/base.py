@@ -3,10 +3,11 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, ClassVar, Protocol
 
+import torch
 from torch import Tensor
 
 from gasser.errors import GasserError
@@ -62,6 +63,7 @@ class Task(Component, ABC):
 
     on_labels: ClassVar[bool] = False  # whether a framework that trains on labels can serve it
     learns: ClassVar[bool] = True  # whether labels may steer it, and not only score it
+    inductive = False  # a setting of the tasks that have test nodes
 
     @abstractmethod
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
@@ -83,9 +85,9 @@ class Task(Component, ABC):
         """`predictor`, with anything that the other splits add to it."""
         return self.predictor(fits[0], graph, held_out[0] if held_out else None)
 
-    def table(self, predictor: Predictor, embeddings: Tensor, graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
+    def table(self, predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
         """What `save` stores for the graph trained on."""
-        return predictor.table(embeddings, graph)
+        return predictor.table(fits[0].encoding.embeddings, graph)
 
     def losses(self, scores: Tensor, supervision: Supervision) -> Tensor:
         """How badly a fit's scores do on each validation example."""
@@ -120,6 +122,14 @@ class Task(Component, ABC):
             values = measured(names, fit.scores_of(examples).cpu(), labels.cpu())
             row |= {f"{part}_{name}": value for name, value in values.items()}
         return row | {"sizes": held_out.sizes, "index": held_out.index}
+
+
+def renumbered(supervision: Supervision, nodes: Tensor) -> Supervision:
+    """With its nodes named by their places in `nodes`, which are sorted."""
+    nodes = nodes.to(supervision.train_nodes.device)
+    train = torch.searchsorted(nodes, supervision.train_nodes.contiguous())
+    val = torch.searchsorted(nodes, supervision.val_nodes.contiguous())
+    return replace(supervision, train_nodes=train, val_nodes=val)
 
 
 def warn_if_rough(val: int, test: int, examples: str, fix: str) -> None:

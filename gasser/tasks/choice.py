@@ -19,7 +19,7 @@ from gasser.method import Trained
 from gasser.probes.base import Encoding, Fit, Probe
 from gasser.probes.frozen import Frozen
 from gasser.probes.logistic import Logistic
-from gasser.tasks.base import Task
+from gasser.tasks.base import Task, renumbered
 from gasser.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,10 @@ def _with_head(task: Task, candidate: Candidate, otherwise: Probe) -> Task:
 def _choices(
     task: Task, trained: Trained, graph: Graph, trainer: Trainer, splits: Sequence[Supervision]
 ) -> list[Candidate]:
-    nodes, splits = _renumbered([split.thinned(_QUICK_TRAIN, _QUICK_VAL) for split in splits])
+    splits = [split.thinned(_QUICK_TRAIN, _QUICK_VAL) for split in splits]
+    # Only the splits' own nodes are embedded, so that a large graph costs no more.
+    nodes = torch.cat([part.flatten() for split in splits for part in (split.train_nodes, split.val_nodes)]).unique()
+    splits = [renumbered(split, nodes) for split in splits]
     form = "raw" if splits[0].kind == "numbers" else "normalized"  # an amount needs the rows' length
     quick = Logistic(forms=[form], weight_decays=_QUICK_DECAYS, steps=_QUICK_STEPS)
     candidates: dict[str, Candidate] = {}
@@ -94,18 +97,6 @@ def _choices(
         choices.append(candidates[simplest_good(losses)])
     _tell(choices, scores, splits, task.metric or splits[0].usual_metric)
     return choices
-
-
-def _renumbered(splits: list[Supervision]) -> tuple[Tensor, list[Supervision]]:
-    """The splits' own nodes, and the splits by their places among those, so that a large graph costs no more."""
-    parts = [part.flatten() for split in splits for part in (split.train_nodes, split.val_nodes)]
-    nodes = torch.cat(parts).unique()
-    renumbered = []
-    for split in splits:
-        train = torch.searchsorted(nodes, split.train_nodes.contiguous())
-        val = torch.searchsorted(nodes, split.val_nodes.contiguous())
-        renumbered.append(replace(split, train_nodes=train, val_nodes=val))
-    return nodes, renumbered
 
 
 def simplest_good(losses: dict[str, Tensor]) -> str:

@@ -118,14 +118,14 @@ class Links(Task):
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         return Predictor("links", fit.scorer, top=self.top, two_kinds=two_kinds(graph) is not None)
 
-    def table(self, predictor: Predictor, embeddings: Tensor, graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
+    def table(self, predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
         """The held-out edges are known to the user, so they are not among the missing ones."""
         (split,) = held_out
         supervision = split.supervision
         val_edges = supervision.val_nodes[supervision.val_labels == 1]
         test_edges = split.test_nodes[split.test_labels == 1]
         whole = graph.edited(removed=graph.edges.new_zeros(0), added=torch.cat([val_edges, test_edges]).T)
-        return predictor.table(embeddings, whole)
+        return predictor.table(fits[0].encoding.embeddings, whole)
 
 
 def _eligible_nodes(graph: Graph, kinds: Tensor | None) -> Integers:

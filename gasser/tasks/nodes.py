@@ -80,14 +80,23 @@ def _like_amounts(numbers: Tensor) -> bool:
 
 @dataclass(kw_only=True)
 class NodeTask(Task):
-    """With `refit`, the stored head is fitted again on all the labels, after the scoring."""
+    """A task whose examples are nodes.
+
+    Args:
+        refit: After the scoring, fits the stored head again on all the labels (if `inductive`, not the test's).
+        inductive: Keeps the test nodes and their edges from all training and validation.
+
+    >>> gasser.fit(data, task=Classify(inductive=True)).metrics
+    """
 
     refit: bool = False
+    inductive: bool = False
 
     on_labels = True
 
     def __post_init__(self) -> None:
         checks.flag("refit", self.refit)
+        checks.flag("inductive", self.inductive)
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         assert held_out is not None
@@ -97,21 +106,17 @@ class NodeTask(Task):
         return Predictor(supervision.kind, self._final_scorer(fit, held_out), names)
 
     def stored_predictor(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Predictor:
-        """On the graph trained on, a scored node keeps the scores of the head that held it out."""
+        """An inductive model keeps nothing of its test nodes, not even their scores."""
         predictor = self.predictor(fits[0], graph, held_out[0])
-        folds = _folds(held_out)
+        one_head = predictor.scorer is fits[0].scorer and len(_folds(held_out)) == 1
+        if not (one_head or self.inductive):
+            return _with_held_out_scores(predictor, fits, graph, held_out)
         ids = np.array(node_ids(graph), object)
-        nodes = torch.cat([held_out[0].supervision.train_nodes, held_out[0].supervision.val_nodes])
-        if predictor.scorer is fits[0].scorer and len(folds) == 1:
-            return replace(predictor, seen=Seen.of(ids[nodes.numpy()]))
-        scores = fits[0].scores.cpu().clone()
-        for fit, fold in zip(fits, folds, strict=False):
-            scores[fold.test_nodes] = fit.scores_of(fold.test_nodes).cpu()
-        nodes = torch.cat([nodes, *(fold.test_nodes for fold in folds)]).unique()
-        by_the_head = predictor.scorer(fits[0].encoding.embeddings, nodes).cpu()
-        return replace(predictor, seen=Seen.of(ids[nodes.numpy()], by_the_head, scores[nodes]))
+        return replace(predictor, seen=Seen.of(ids[_labelled(held_out[0].supervision).numpy()]))
 
-    def table(self, predictor: Predictor, embeddings: Tensor, graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
+    def table(self, predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
+        if self.inductive:
+            predictor = _with_held_out_scores(predictor, fits, graph, held_out)
         labels = graph.labels if predictor.kind == "classes" else graph.targets
         assert labels is not None
         parts, fold_numbers = np.full((2, graph.num_nodes), "", object)
@@ -121,7 +126,7 @@ class NodeTask(Task):
         for fold in folds:
             parts[fold.test_nodes.numpy()] = "test"
             fold_numbers[fold.test_nodes.numpy()] = str(fold.index)
-        predicted = predictor.table(embeddings, graph)
+        predicted = predictor.table(fits[0].encoding.embeddings, graph)
         columns = {name: column for name, column in predicted.items() if not name.startswith("probability")}
         columns |= predictor.formatted("label", labels) | {"split": parts.tolist()}
         if len(folds) > 1:
@@ -135,11 +140,32 @@ class NodeTask(Task):
             log.warning("task.refit has no effect where the encoder trains on labels.")
             return fit.scorer
         supervision = held_out.supervision
-        nodes = torch.cat([supervision.train_nodes, supervision.val_nodes, held_out.test_nodes])
-        labels = torch.cat([supervision.train_labels, supervision.val_labels, held_out.test_labels])
+        nodes = _labelled(supervision)
+        labels = torch.cat([supervision.train_labels, supervision.val_labels])
+        if not self.inductive:
+            nodes = torch.cat([nodes, held_out.test_nodes])
+            labels = torch.cat([labels, held_out.test_labels])
         return fit.refit(
             replace(supervision, train_nodes=nodes, train_labels=labels).to(fit.encoding.embeddings.device)
         )
+
+
+def _labelled(supervision: Supervision) -> Tensor:
+    return torch.cat([supervision.train_nodes, supervision.val_nodes])
+
+
+def _with_held_out_scores(
+    predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]
+) -> Predictor:
+    """On the graph trained on, a scored node keeps the scores of the head that held it out."""
+    folds = _folds(held_out)
+    scores = fits[0].scores.cpu().clone()
+    for fit, fold in zip(fits, folds, strict=False):
+        scores[fold.test_nodes] = fit.scores_of(fold.test_nodes).cpu()
+    nodes = torch.cat([_labelled(held_out[0].supervision), *(fold.test_nodes for fold in folds)]).unique()
+    by_the_head = predictor.scorer(fits[0].encoding.embeddings, nodes).cpu()
+    ids = np.array(node_ids(graph), object)
+    return replace(predictor, seen=Seen.of(ids[nodes.numpy()], by_the_head, scores[nodes]))
 
 
 def _folds(held_out: Sequence[HeldOut]) -> Sequence[HeldOut]:

@@ -1,5 +1,6 @@
 """Lets a long job go on after a kill."""
 
+import copy
 import logging
 import time
 from collections.abc import Iterator
@@ -21,6 +22,13 @@ class Checkpoints:
         self._every = every_seconds
         self._last = time.monotonic()
         self._unwritten: dict[str, Bundle] = {}
+        self._prefix = ""
+
+    def within(self, name: str) -> "Checkpoints":
+        """For a part of a job whose stages have the same names as another part's."""
+        part = copy.copy(self)  # which shares the unwritten stages
+        part._prefix = f"{self._prefix}{name}-"
+        return part
 
     @property
     def due(self) -> bool:
@@ -29,7 +37,7 @@ class Checkpoints:
     def load(self, stage: str) -> Bundle | None:
         if self._folder is None:
             return None
-        path = self._folder / f"{stage}.safetensors"
+        path = self._folder / f"{self._prefix}{stage}.safetensors"
         try:
             return Bundle.load(path) if path.exists() else None
         except SafetensorError:
@@ -40,7 +48,7 @@ class Checkpoints:
         """A stage that ends early is written with the next checkpoint, so a short job writes none."""
         if self._folder is None:
             return
-        self._unwritten[stage] = state
+        self._unwritten[self._prefix + stage] = state
         if self.due:
             self.write()
 
