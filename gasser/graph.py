@@ -123,6 +123,15 @@ class Graph:
         return 0 if self.labels is None else int(self.labels.max()) + 1
 
     @property
+    def numbers(self) -> Tensor | None:
+        """The labels as (n, k) numbers, if they can be read so. A reader keeps no targets for 0, 1, 2 and so on."""
+        if self.targets is not None or self.labels is None:
+            return self.targets
+        if any(name != str(number) for number, name in enumerate(self.class_names or ())):
+            return None
+        return self.labels.float().masked_fill(self.labels == UNLABELLED, torch.nan)[:, None]
+
+    @property
     def device(self) -> torch.device:
         return self.edges.device
 

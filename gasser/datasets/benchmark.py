@@ -17,7 +17,7 @@ from gasser.graph import Graph, tensor_digest
 from gasser.reading.arrays import Arrays
 from gasser.support.files import digest, file_digest
 from gasser.support.sources import source_digest
-from gasser.support.sparse import SparseMatrix
+from gasser.support.sparse import Layout, SparseMatrix, fastest_form
 from gasser.support.tensor_files import Bundle
 
 
@@ -58,10 +58,10 @@ class Benchmark(Dataset):
         key = "graph-" + digest([file_digest(path) for path in self.files(root)], source_digest(type(self).__module__))
         stored = Cache(root / "cache").get(key, lambda: self._parsed(root))
         tensors: dict[str, Any] = dict(stored.tensors)
-        entries = [tensors.pop(name) for name in ("rows", "columns", "values")]
-        n, d = stored.notes["shape"]
-        features = SparseMatrix.from_entries(entries[0], entries[1], entries[2], (n, d))
-        graph = Arrays(tensors | {"x": features}, name=self.name).graph()
+        if "x" not in tensors:
+            layout = Layout(tensors["rows"], tensors["columns"], tuple(stored.notes["shape"]))
+            tensors["x"] = SparseMatrix(layout, tensors["values"])
+        graph = Arrays(tensors, name=self.name).graph()
         self._check(graph, root)
         return graph
 
@@ -92,12 +92,11 @@ class Benchmark(Dataset):
                 raise
             except Exception as error:
                 raise self.damaged(root, f"they cannot be read ({error})") from error
-        features = SparseMatrix.from_dense(torch.as_tensor(data["x"]).float())
-        tensors = {
-            "rows": features.layout.rows,
-            "columns": features.layout.columns,
-            "values": features.values,
-        }
+        features = fastest_form(torch.as_tensor(data["x"]).float())
+        if isinstance(features, SparseMatrix):
+            tensors = {"rows": features.layout.rows, "columns": features.layout.columns, "values": features.values}
+        else:
+            tensors = {"x": features}
         for name in ("edge_index", "y", "train_mask", "val_mask", "test_mask"):
             if name in data:
                 tensors[name] = torch.as_tensor(data[name])

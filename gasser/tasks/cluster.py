@@ -90,8 +90,6 @@ def _with_enough_test_nodes(split: HeldOut) -> HeldOut:
     supervision = split.supervision
     if _chance(len(split.test_nodes), supervision.num_classes) < 3:
         return split
-    nodes, labels = (
-        torch.cat([split.test_nodes, supervision.train_nodes]),
-        torch.cat([split.test_labels, supervision.train_labels]),
-    )
+    nodes = torch.cat([split.test_nodes, supervision.train_nodes])
+    labels = torch.cat([split.test_labels, supervision.train_labels])
     return HeldOut(split.index, replace(supervision, train_nodes=nodes[:0], train_labels=labels[:0]), nodes, labels)

@@ -48,7 +48,7 @@ def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict
 def _matched(predictor: Predictor, scores: Tensor, graph: Graph) -> tuple[Tensor, Tensor] | None:
     """The scores and the labels in one numbering. A class that the model does not know is never predicted."""
     if predictor.kind == "numbers":
-        targets = _numbers(graph)
+        targets = graph.numbers
         return (scores, targets) if targets is not None and targets.shape == scores.shape else None
     if predictor.kind == "clusters":
         return None if graph.labels is None else (scores, graph.labels)
@@ -73,15 +73,6 @@ def _label_names(graph: Graph) -> list[str]:
     if graph.labels is None:
         return [_folded(name) for name in graph.target_names or ()]
     return [_folded(str(name)) for name in graph.class_names or range(graph.num_classes)]
-
-
-def _numbers(graph: Graph) -> Tensor | None:
-    """A reader keeps no targets where the labels are 0, 1, 2 and so on."""
-    if graph.targets is not None or graph.labels is None:
-        return graph.targets
-    if any(name != str(number) for number, name in enumerate(graph.class_names or ())):
-        return None
-    return graph.labels.float().masked_fill(graph.labels == UNLABELLED, torch.nan)[:, None]
 
 
 def _marks(graph: Graph, count: int) -> Tensor:

@@ -4,11 +4,9 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
-
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Numbers, Supervision
-from gasser.graph import UNLABELLED, Graph
+from gasser.graph import Graph
 from gasser.tasks.base import HeldOut, Splitter
 from gasser.tasks.nodes import NodeTask, split_nodes
 
@@ -18,7 +16,8 @@ log = logging.getLogger(__name__)
 class Regress(NodeTask):
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
         if graph.targets is None:
-            graph = replace(graph, targets=_class_numbers(graph)[:, None])
+            _check_class_numbers(graph)
+            graph = replace(graph, targets=graph.numbers)
         numbers = replace(graph, labels=None)
         held_out = split_nodes(numbers, splitter(numbers, seed), Numbers)
         for split in held_out:
@@ -31,12 +30,11 @@ class Regress(NodeTask):
         return ("r2", "rmse")
 
 
-def _class_numbers(graph: Graph) -> torch.Tensor:
-    """A reader keeps no targets where the labels are 0, 1, 2 and so on."""
+def _check_class_numbers(graph: Graph) -> None:
     if graph.labels is None:
         raise GasserError("task=regress needs labels, and the graph has none: name their column with dataset.label.")
-    words = [name for number, name in enumerate(graph.class_names or ()) if name != str(number)]
-    if words:
+    if graph.numbers is None:
+        words = [name for number, name in enumerate(graph.class_names or ()) if name != str(number)]
         raise GasserError(
             f"task=regress needs numbers, and the labels hold {max(words)!r}. Use task=classify, or set "
             "dataset.unlabelled=[WORD] for a word that means no label."
@@ -44,4 +42,3 @@ def _class_numbers(graph: Graph) -> torch.Tensor:
     log.warning(
         "The labels are the whole numbers up to %d. If those are classes, use task=classify.", graph.num_classes - 1
     )
-    return graph.labels.float().where(graph.labels != UNLABELLED, torch.nan)
