@@ -71,6 +71,8 @@ preset:
     squirrel/bgrl: [cora/bgrl, shared/no_self_loops]
     squirrel/dgi: [shared/no_self_loops]
     squirrel/mvgrl: [shared/no_self_loops]
+  the nearest graph, minesweeper:
+    tolokers/gcn: [minesweeper/gcn]
   the nearest graph, ms_academic:
     actor/gcn: [ms_academic/gcn]
     actor/gcn_star: [ms_academic/gcn_star]
