@@ -14,7 +14,7 @@ from gasser.reading import headerless, limits, totals
 from gasser.reading.columns.cells import Cells
 from gasser.reading.keys import Keys
 from gasser.reading.table import Table, as_text, as_values, blank, distinct, folded, listed, matches
-from gasser.reading.wanted import Wanted
+from gasser.reading.header import Wanted
 
 log = logging.getLogger(__name__)
 

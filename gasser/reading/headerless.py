@@ -11,7 +11,7 @@ from gasser.errors import GasserError
 from gasser.reading.columns.cells import Cells
 from gasser.reading.keys import Keys
 from gasser.reading.table import Table, among, as_text, as_values, blank, matches
-from gasser.reading.wanted import Wanted
+from gasser.reading.header import Wanted
 
 log = logging.getLogger(__name__)
 

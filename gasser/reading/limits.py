@@ -15,48 +15,44 @@ MAX_SHEET_CELLS = 50_000_000
 _BOMB_BYTES, _BOMB_RATIO = 1_000_000_000, 100  # no real table shrinks so much
 
 
-def check_file(path: Path) -> None:
+def check(subject: object, count: int, unit: str, limit: int, fix: str = "use a subgraph") -> None:
+    if count > limit:
+        raise GasserError(f"{subject} has {count:,} {unit}, past the limit of {limit:,}: {fix}.")
+
+
+def check_file(path: Path, *, document: bool = False) -> None:
+    """A zip file counts by the unpacked sizes that it declares, past which its readers do not read."""
     if not path.is_file():
         problem = "is a folder" if path.is_dir() else "does not exist"
         raise GasserError(f"{path} {problem}: give a file's path, relative to {Path.cwd()} or absolute.")
-    check_bytes(path, path.stat().st_size)
+    check_bytes(path, max(path.stat().st_size, sum(member.file_size for member in members(path))), document=document)
+
+
+def members(path: Path) -> list[zipfile.ZipInfo]:
+    """Of a zip file. Any other has none, and a damaged one is left for its reader to refuse."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.infolist()
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
+        return []
 
 
 def check_bytes(path: Path, size: int, *, document: bool = False) -> None:
-    if size > MAX_FILE_BYTES:
-        raise GasserError(f"{path} holds more than the limit of {MAX_FILE_BYTES / 1e9:g} GB: use a subgraph.")
-    if document and size > MAX_DOCUMENT_BYTES:
-        raise GasserError(
-            f"{path} holds more than this format's limit of {MAX_DOCUMENT_BYTES / 1e6:g} MB: save it as CSV or Parquet."
-        )
+    check(path, size, "bytes", MAX_FILE_BYTES)
+    if document:
+        check(path, size, "bytes", MAX_DOCUMENT_BYTES, "save it as CSV or Parquet")
 
 
-def check_packing(path: Path, unpacked_size: int) -> None:
-    if unpacked_size > max(_BOMB_BYTES, _BOMB_RATIO * path.stat().st_size):
-        raise GasserError(f"{path} unpacks past the limit of {_BOMB_RATIO} times its size: unpack it yourself.")
-
-
-def check_archive(path: Path, *, document: bool = False) -> None:
-    """By the unpacked sizes that a zip file declares, past which its readers do not read."""
-    check_file(path)
-    size = path.stat().st_size
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
+def check_unpacking(path: Path, size: int, *, document: bool) -> None:
     check_bytes(path, size, document=document)
+    check(path, size, "bytes packed", max(_BOMB_BYTES, _BOMB_RATIO * path.stat().st_size), "unpack it yourself")
 
 
 def check_shape(nodes: int, features: int = 0, edges: int = 0) -> None:
-    if nodes > MAX_NODES:
-        raise GasserError(f"The graph has {nodes:,} nodes, past the limit of {MAX_NODES:,}: use a subgraph.")
-    if features > MAX_FEATURES:
-        raise GasserError(f"The graph has {features:,} features, past the limit of {MAX_FEATURES:,}: use fewer.")
-    if edges > MAX_EDGES:
-        raise GasserError(f"The graph has {edges:,} edges, past the limit of {MAX_EDGES:,}: use a subgraph.")
+    check("The graph", nodes, "nodes", MAX_NODES)
+    check("The graph", features, "features", MAX_FEATURES, "use fewer")
+    check("The graph", edges, "edges", MAX_EDGES)
 
 
 def check_cells(rows: int, columns: int) -> None:
-    if rows * columns > MAX_CELLS:
-        raise GasserError(
-            f"{rows:,} rows of {columns:,} columns are past the limit of {MAX_CELLS:,} cells: use fewer of either."
-        )
+    check(f"A table of {rows:,} by {columns:,}", rows * columns, "cells", MAX_CELLS, "use fewer rows or columns")

@@ -15,7 +15,7 @@ from gasser.reading.columns.labels import read_labels, read_split
 from gasser.reading.keys import Keys
 from gasser.reading.labels import Labels
 from gasser.reading.table import Table, as_text, blank, listed
-from gasser.reading.wanted import Wanted
+from gasser.reading.header import Wanted
 
 log = logging.getLogger(__name__)
 

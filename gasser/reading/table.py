@@ -141,7 +141,7 @@ def among(cells: Any, values: Any) -> np.ndarray:
 
 
 def blank(column: Any) -> np.ndarray:
-    if not pa.types.is_string(column.type):
+    if column.type not in (pa.string(), pa.large_string()):
         return mask(pc.is_null(column, nan_is_null=True))
     return ~mask(pc.and_not(pc.not_equal(column, ""), pc.utf8_is_space(column)))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gasser.errors import GasserError
-from gasser.reading.formats import delimited
+from gasser.reading.formats import splitting
 from tests.reading.helpers import pairs, read, refusal, warnings_of
 
 RING = [(node, (node + step) % 90) for node in range(90) for step in (1, 2, 5)]
@@ -180,7 +180,7 @@ def test_any_codecs_name_works(tmp_path, caplog, encoding):
 def test_blocks_join_up_whatever_lies_across_them(tmp_path, monkeypatch, encoding):
     edges = "source,target,weight\n" + lines(((*e, 0.5) for e in RING), ",") + '# a note\n"two\nlines",é,"1,250.5"\n'
     whole = read(tmp_path, edges.encode(encoding))
-    monkeypatch.setattr(delimited, "_CELLS_AT_ONCE", 1)
+    monkeypatch.setattr(splitting, "_BLOCK", 1)
     assert read(tmp_path, edges.encode(encoding)).fingerprint == whole.fingerprint
     assert whole.node_ids[-1] == "two\nlines" and "é" in whole.node_ids and whole.weights.max() == 1250.5
     with pytest.raises(GasserError, match="line 275: the weight -1"):

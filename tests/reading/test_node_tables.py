@@ -173,7 +173,7 @@ def test_columns_can_be_named_by_position(tmp_path):
 
 def test_too_many_columns_are_refused_by_the_header_alone(tmp_path):
     with pytest.raises(GasserError, match="100,001 features, past the limit"):
-        read(tmp_path, PATH, "id," + ",".join(f"f{place}" for place in range(100_001)) + '\n"never read')
+        read(tmp_path, PATH, "id," + ",".join(f"f{place}" for place in range(100_001)) + "\na")
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from gasser.errors import GasserError
 from gasser.reading import limits
 from gasser.reading.edges import Edges, numbered_ids
-from gasser.reading.formats.header import cells_of, separator_of
+from gasser.reading.formats.splitting import cells_of, separator_of
 from gasser.reading.formats.text import Text
 from gasser.reading.ids import sorted_places
 from gasser.reading.keys import Keys

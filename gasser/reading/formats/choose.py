@@ -22,7 +22,7 @@ from gasser.reading.keys import Keys, path_of
 from gasser.reading.nodes import node_ids
 from gasser.reading.table import Table
 from gasser.reading.tables import Tables
-from gasser.reading.wanted import Wanted
+from gasser.reading.header import Wanted
 
 _BY_SUFFIX = {
     "Excel": ".xlsx .xlsm .xlsb .xls .ods",

@@ -1,133 +1,121 @@
-"""Text tables, through pandas."""
+"""Text tables: their header, their comments and their rows."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.reading.columns.numbers import table_decimal
-from gasser.reading.formats.header import DOUBTFUL_COMMENT, Header, cells_of, find_header, parse_csv
+from gasser.reading.formats.splitting import MARKS, cells_of, separator_of, split, whole_rows
 from gasser.reading.formats.text import Text
+from gasser.reading.header import HEADER_WITHIN, Header, Rows, Wanted, heads_numbers, named_header, other_header
 from gasser.reading.keys import Keys
 from gasser.reading.table import Table, blank, matches
-from gasser.reading.wanted import Wanted
-from gasser.support.progress import progress
+from gasser.support.progress import estimated
 
-_CELLS_AT_ONCE = 4_000_000
+_DOUBTFUL_COMMENT = r"^\s*[#%][^\s#%]"
+_EMPTY_ROW = r'[\s,;|"]*|"?sep=."?'
+_STRAY_QUOTE = "a quotation mark joins a row to the next ones. Remove it, or quote the whole cell and double it."
 
 
 def read_delimited(text: Text, wanted: Wanted, keys: Keys, from_spreadsheet: bool) -> Table:
     if keys.bipartite is None and matches(text.lines[:1], "^% bip ").any():  # as KONECT's files do
         raise GasserError(f"{text.name} calls itself bipartite: set dataset.bipartite=true to keep its kinds apart.")
-    header = find_header(text, wanted, text.comments(any_mark=keys.comments is not False))
-    body = _without_comments(text.after(header.skipped), header, wanted, keys)
+    text = whole_rows(text)
+    header, separator = _find_header(text, wanted, keys)
+    body = _without_comments(text.after(header.skipped), header, separator, wanted, keys)
     wanted.check_size(len(body.lines), header.names)
-    if header.separator == " ":
-        words = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(body.lines))
-        body = replace(body, lines=pc.binary_join(words, pa.scalar(" ", pa.large_string())))
-    columns = _parsed(body, header)
-
-    cell_counts = pc.count_substring(body.lines, header.separator).to_numpy() + 1
-    heights = _heights(columns, len(body.lines))
-    starts = np.cumsum(heights) - heights
-    lines = body.numbers[starts]
     width = len(header.names)
-    swallowed = cell_counts[np.repeat(heights > 1, heights)]
-    if len(swallowed) and (swallowed == width).all():  # each line of each such cell is a whole row
-        raise GasserError(
-            f"{text.name}, line {lines[heights.argmax()]}: a quotation mark joins this row to the next ones. "
-            "Remove it, or quote the whole cell and double it."
-        )
+    with estimated("Reading", body.lines.nbytes / 1e8):
+        columns, counts = split(body.lines, separator, width)
+
+    tall = matches(body.lines, "\n")
+    their_lines = pc.split_pattern(body.lines.filter(tall), "\n").flatten()
+    if tall.any() and (pc.count_substring(their_lines, separator).to_numpy() == width - 1).all():
+        raise body.fault(tall.argmax(), _STRAY_QUOTE)
+    if len(columns[0]) != len(counts):
+        raise GasserError(f"{text.name}: {_STRAY_QUOTE}")
     for column in columns[width:]:
         if not blank(column).all():
-            raise _too_long(text.name, lines[blank(column).argmin()], header)
-    columns = columns[:width]
+            fix = "Quote a value that holds the separator."
+            if not header.in_file:
+                fix += " Remove a title, or skip a line of counts with dataset.header=true."
+                fix += " If a row lists a node's neighbours, set dataset.layout=adjacency_list."
+            raise body.fault(blank(column).argmin(), f"more than the {width} columns that the file starts with. {fix}")
     named_width = max((place + 1 for place, name in enumerate(header.names) if name), default=0)
-    short = (heights == 1) & (cell_counts[starts] < named_width)
     textual = wanted.text_places(header.names)
     values = [column for place, column in enumerate(columns) if place not in textual]
     return Table.of(
         text.name,
         header.names,
-        columns,
-        lines,
+        columns[:width],
+        body.numbers,
         has_header=header.in_file,
-        from_spreadsheet=from_spreadsheet or header.separator in ",;|",
-        decimal=table_decimal(values, keys.decimal, commas_are_usual=header.separator == ";"),
-        short_lines=lines[short].tolist(),
+        from_spreadsheet=from_spreadsheet or separator in ",;|",
+        decimal=table_decimal(values, keys.decimal, commas_are_usual=separator == ";"),
+        short_lines=body.numbers[counts < named_width].tolist(),
     )
 
 
-def _without_comments(body: Text, header: Header, wanted: Wanted, keys: Keys) -> Text:
-    """Below a header, only "# " starts a comment, and not in a line that has all its cells or is in a quoted one."""
+def _find_header(text: Text, wanted: Wanted, keys: Keys) -> tuple[Header, str]:
+    """And the separator. The header counts the lines that it skips."""
+    comments = text.comments(any_mark=keys.comments is not False)
+    places = np.flatnonzero(~comments)[:HEADER_WITHIN].tolist()
+    places = [place for place in places if not re.fullmatch(_EMPTY_ROW, text.lines[place].as_py())]
+    if not places:
+        hint = " Rows that start with # or % are comments, unless dataset.comments=false." if comments.any() else ""
+        raise GasserError(f"{text.name} has no {'rows' if wanted.of_nodes else 'edges'}: give a row for each.{hint}")
+    lines = text.lines.take(places).tolist()
+    lines = lines[: 10 + 100_000 // len(lines[-1])]  # wide ones are slow to split
+    for separator in (*MARKS, " "):  # a title such as "Nodes by id" splits on spaces too
+        rows = [cells_of(line, separator) for line in lines]
+        header = named_header(rows, wanted)
+        if header is not None:
+            names, below = header.names, header.skipped
+            # R's write.table gives the quoted names of its rows no heading.
+            if below < len(rows) and lines[below][0] == '"' and rows[below][-1] and len(rows[below]) == len(names) + 1:
+                names = ["", *names]
+            return Header(names, places[below - 1] + 1), separator
+
+    separator = separator_of(lines[:10])
+    rows = [cells_of(line, separator) for line in lines[:10]]
+    start = places[0]
+    if start and comments[start - 1] and wanted.header is not False:
+        names = _names_in_comment(text.lines[start - 1].as_py(), separator, rows, wanted)
+        if names:
+            return Header(names, start), separator
+    header = other_header(text.name, rows, wanted)
+    if header.skipped:
+        start = places[header.skipped - 1] + 1
+    elif comments[:start].any():
+        start = int(comments.argmax())  # the comments above stay, since one of them may be a row
+    return header._replace(skipped=start), separator
+
+
+def _names_in_comment(line: str, separator: str, rows: Rows, wanted: Wanted) -> list[str]:
+    """Of a header that is written as a comment, as STRING's and NumPy's are. Empty for any other comment."""
+    names = cells_of(line.lstrip("#% "), separator)
+    above_numbers = heads_numbers(names[2:], [row[2:] for row in rows])
+    names_the_ends = bool(wanted.usual_ends(names))
+    if re.match(_DOUBTFUL_COMMENT, line):
+        is_header = bool(wanted.header) or names_the_ends or above_numbers
+    else:  # three columns mean the same without their names
+        is_header = len(names) > 3 and (names_the_ends or (above_numbers and separator != " "))
+    return names if len(names) == len(rows[0]) and (is_header or wanted.is_named_by(names)) else []
+
+
+def _without_comments(body: Text, header: Header, separator: str, wanted: Wanted, keys: Keys) -> Text:
+    """Below a header, only "# " starts a comment, and not in a line that has all its cells."""
     comments = body.comments(any_mark=not header.in_file and keys.comments is not False)
-    if header.in_file and comments.any():
-        quotes = pc.count_substring(body.lines, '"').to_numpy()
-        comments &= (quotes.cumsum() - quotes) % 2 == 0
     for place in np.flatnonzero(comments):
         line = body.lines[place].as_py()
-        like_a_row = len(cells_of(line, header.separator)) == len(header.names)
-        if header.in_file and header.separator != " ":
-            is_data = header.separator in line.rstrip(header.separator) and like_a_row
-            comments[place] = not is_data
-        elif like_a_row and keys.comments is None and re.match(DOUBTFUL_COMMENT, line):
+        if len(cells_of(line, separator)) != len(header.names):
+            continue
+        if header.in_file and separator != " ":
+            comments[place] = separator not in line.rstrip(separator)
+        elif keys.comments is None and re.match(_DOUBTFUL_COMMENT, line):
             hint = f" If it is the header, set {wanted.header_key}=true." if place == 0 else ""
-            raise GasserError(
-                f"{body.name} has {line[:40]!r}. If that is data, set dataset.comments=false; if it is a comment, "
-                f"dataset.comments=true.{hint}"
-            )
+            advice = f"If it is data, set dataset.comments=false; if it is a comment, dataset.comments=true.{hint}"
+            raise body.fault(place, f"what is {line[:40]!r}? {advice}")
     return body.where(~comments)
-
-
-def _parsed(body: Text, header: Header) -> list[pa.ChunkedArray]:
-    """With at least one column to spare, which shows a row that is too long."""
-    first_row = cells_of(body.lines[0].as_py(), header.separator) if len(body.lines) else []
-    width = max(len(header.names), len(first_row)) + 1
-    parts: list[list[pa.Array]] = [[] for _ in range(width)]
-    whole = pa.LargeListArray.from_arrays([0, len(body.lines)], body.lines)
-    content = pc.binary_join(whole, pa.scalar("\n", pa.large_string()))[0].as_buffer()
-    rows = max(1000, _CELLS_AT_ONCE // width)
-    try:
-        options = {"names": range(width), "index_col": False, "dtype": "string[pyarrow]", "low_memory": False}
-        chunks = parse_csv(pa.BufferReader(content), header.separator, chunksize=rows, **options)
-        for chunk in progress(chunks, "blocks", 1 + len(body.lines) // rows):
-            for part, (_, cells) in zip(parts, chunk.items(), strict=True):
-                part += pa.chunked_array(cells.array.__arrow_array__()).cast("string").chunks
-    except pd.errors.ParserError as error:
-        raise _named_fault(body, header, error) from error
-    return [pa.chunked_array(part, pa.string()) for part in parts]
-
-
-def _heights(columns: list[pa.ChunkedArray], line_count: int) -> np.ndarray:
-    """How many lines each row takes."""
-    heights = np.ones(len(columns[0]), np.int32)
-    if len(heights) < line_count:
-        for column in columns:
-            heights += pc.count_substring(column, "\n").to_numpy()
-    return heights
-
-
-def _named_fault(body: Text, header: Header, error: Exception) -> GasserError:
-    long_row = re.search(r"fields in line (\d+)", str(error))
-    if long_row:
-        return _too_long(body.name, body.numbers[int(long_row[1]) - 1], header)
-    open_quote = re.search(r"EOF inside string starting at row (\d+)", str(error))
-    if open_quote:
-        line = body.numbers[int(open_quote[1])]
-        return GasserError(f"{body.name}, line {line}: a quotation mark is never closed. Close it, or double it.")
-    return GasserError(f"{body.name} cannot be read as a table ({error}). Save it again.")
-
-
-def _too_long(name: str, line: int, header: Header) -> GasserError:
-    fix = "Quote a value that holds the separator."
-    if not header.in_file:
-        fix += (
-            " Remove a title, or skip a line of counts with dataset.header=true."
-            " If a row lists a node's neighbours, set dataset.layout=adjacency_list."
-        )
-    width = len(header.names)
-    return GasserError(f"{name}, line {line}: more than the {width} columns that the file starts with. {fix}")

@@ -14,32 +14,39 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 from gasser.errors import GasserError
 from gasser.reading import limits
 from gasser.reading.columns.numbers import GAPS, table_decimal
-from gasser.reading.formats.header import HEADER_WITHIN, SAMPLED_ROWS
+from gasser.reading.header import HEADER_WITHIN, Wanted, named_header, other_header
 from gasser.reading.keys import Keys
 from gasser.reading.table import Table, folded, listed
-from gasser.reading.wanted import Wanted
 
 log = logging.getLogger(__name__)
 
-Rows = list[list[Any]]
+Sheet = dict[int, list[Any]]  # the filled rows, by their numbers
 
 
 def read_excel(path: Path, wanted: Wanted, keys: Keys) -> Table:
     """Of several sheets, the one that has the wanted columns."""
     sheets = _sheets(path, keys)
-    fitting = [name for name, rows in sheets.items() if _header_row(rows, wanted) is not None]
-    candidates = fitting or list(sheets)
-    if len(candidates) > 1 and not keys.sheet:
-        raise GasserError(
-            f"The table could be any of {listed(candidates)}: name its sheet with 'dataset.sheet=[NAME]'."
-        )
-    name = candidates[0]
+    fitting = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), wanted)] or list(sheets)
+    if len(fitting) > 1 and not keys.sheet:
+        raise GasserError(f"The table could be any of {listed(fitting)}: name its sheet with 'dataset.sheet=[NAME]'.")
+    name, sheet = fitting[0], sheets[fitting[0]]
     if len(sheets) > 1:
         log.info("Read %s, of %d sheets.", name, len(sheets))
-    return _table(name, sheets[name], wanted, keys)
+    header = named_header(_first_rows(sheet), wanted) or other_header(name, _first_rows(sheet)[:10], wanted)
+    lines = np.array(list(sheet)[header.skipped :], int)
+    wanted.check_size(len(lines), header.names)
+    textual = wanted.text_places(header.names)
+    rows = [[*sheet[line], ""] for line in lines.tolist()]  # a lone column of edges lacks its targets
+    columns = [
+        _column([row[place] for row in rows], gaps=("",) if place in textual else GAPS)
+        for place in range(len(header.names))
+    ]
+    decimal = table_decimal([column for place, column in enumerate(columns) if place not in textual], keys.decimal)
+    about = {"unit": "row", "has_header": header.in_file, "from_spreadsheet": True, "decimal": decimal}
+    return Table.of(name, header.names, columns, lines, **about)
 
 
-def _sheets(path: Path, keys: Keys) -> dict[str, Rows]:
+def _sheets(path: Path, keys: Keys) -> dict[str, Sheet]:
     """Those that `keys` names, or else the visible ones."""
     _check_size(path)
     with path.open("rb") as file:
@@ -51,10 +58,11 @@ def _sheets(path: Path, keys: Keys) -> dict[str, Rows]:
     visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     sheets = {}
     for name in names or visible:
-        sheet = book.get_sheet_by_name(name)
-        if sheet.start is not None:
-            rows_above: Rows = [[""] * sheet.width] * sheet.start[0]  # so that a row's place is its number
-            sheets[f"{path} [{name}]" if several else str(path)] = rows_above + sheet.to_python()
+        stored = book.get_sheet_by_name(name)
+        rows = enumerate(stored.to_python(), stored.start[0] + 1 if stored.start else 1)
+        sheet = {number: row for number, row in rows if any(map(_text, row))}
+        if sheet:
+            sheets[f"{path} [{name}]" if several else str(path)] = sheet
     if not sheets:
         raise GasserError(f"{path} has no rows: fill in a sheet, or name a hidden one with 'dataset.sheet=[NAME]'.")
     return sheets
@@ -62,60 +70,21 @@ def _sheets(path: Path, keys: Keys) -> dict[str, Rows]:
 
 def _check_size(path: Path) -> None:
     """Before calamine, which holds the empty cells between the filled ones too."""
-    limits.check_archive(path, document=True)
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        for name in filter(re.compile(r"xl/worksheets/[^/]*\.xml").fullmatch, archive.namelist()):
+    limits.check_file(path, document=True)
+    for member in limits.members(path):
+        if re.fullmatch(r"xl/worksheets/[^/]*\.xml", member.filename):
             # Cells that are only formatted, and so closed at once, take no room.
+            content = zipfile.Path(path, member.filename).read_bytes()
             letters, rows = b"", 0
-            for cell in re.finditer(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>', archive.read(name)):
+            for cell in re.finditer(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>', content):
                 letters = max(letters, cell[1].rjust(3, b"@"))
                 rows = max(rows, int(cell[2]))
             width = sum((letter - ord("@")) * 26**power for power, letter in enumerate(reversed(letters)))
-            if width * rows > limits.MAX_SHEET_CELLS:
-                raise GasserError(
-                    f"{path} spans more than the limit of {limits.MAX_SHEET_CELLS:,} cells: clear stray ones, or "
-                    "save it as CSV."
-                )
+            limits.check(path, width * rows, "cells", limits.MAX_SHEET_CELLS, "clear stray ones, or save it as CSV")
 
 
-def _header_row(rows: Rows, wanted: Wanted) -> int | None:
-    """The first that has the wanted names, which may be below a title."""
-    if wanted.header is False:
-        return None
-    only_titles_above = True
-    for place, row in enumerate(rows[:HEADER_WITHIN]):
-        cells = [_text(cell) for cell in row if cell != ""]
-        if wanted.is_named_by(cells) or (only_titles_above and wanted.usual_ends(cells)):
-            return place
-        if len(cells) > 1:
-            only_titles_above = False
-    return None
-
-
-def _table(name: str, rows: Rows, wanted: Wanted, keys: Keys) -> Table:
-    place = _header_row(rows, wanted)
-    if place is not None:
-        names, start, has_header = list(map(_text, rows[place])), place + 1, True
-    else:
-        filled = [place for place, row in enumerate(rows[:HEADER_WITHIN]) if any(map(_text, row))]
-        sample = [list(map(_text, rows[place])) for place in filled[:SAMPLED_ROWS]]
-        names, skipped, has_header = wanted.header_of(name, sample)
-        start = filled[0] + skipped
-    body = rows[start:]
-    wanted.check_size(len(body), names)
-    textual = wanted.text_places(names)
-    columns = []
-    for place in range(len(names)):
-        cells = [row[place] if place < len(row) else "" for row in body]
-        columns.append(_column(cells, gaps=("",) if place in textual else GAPS))
-    values = [column for place, column in enumerate(columns) if place not in textual]
-    decimal = table_decimal(values, keys.decimal)
-    lines = np.arange(start + 1, len(rows) + 1)
-    return Table.of(
-        name, names, columns, lines, unit="row", has_header=has_header, from_spreadsheet=True, decimal=decimal
-    )
+def _first_rows(sheet: Sheet) -> list[list[str]]:
+    return [list(map(_text, row)) for row in list(sheet.values())[:HEADER_WITHIN]]
 
 
 def _column(cells: list[Any], gaps: Sequence[str]) -> pa.ChunkedArray:

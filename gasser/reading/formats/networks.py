@@ -20,7 +20,7 @@ from gasser.reading.formats.columnar import read_frame
 from gasser.reading.formats.text import read_bytes, read_string
 from gasser.reading.keys import Keys
 from gasser.reading.table import Table, folded
-from gasser.reading.wanted import Wanted
+from gasser.reading.header import Wanted
 
 log = logging.getLogger(__name__)
 

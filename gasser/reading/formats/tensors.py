@@ -26,7 +26,7 @@ _DATA_KEYS = re.compile(r"x|y|edge_(index|weight|attr)|weight|num_nodes|(train|v
 def read_npz(path: Path) -> Any:
     """Arrays under the names that a `Data` has, or the one matrix or array that the file holds."""
     try:
-        limits.check_archive(path)
+        limits.check_file(path)
         if not zipfile.is_zipfile(path):
             return np.array(np.load(path, mmap_mode="r", allow_pickle=False))  # mapped: its header may claim any size
         with np.load(path, allow_pickle=False) as stored:
@@ -136,7 +136,7 @@ def data_is_safe() -> AbstractContextManager[None]:
 
 
 def read_pt(path: Path) -> Any:
-    limits.check_archive(path)
+    limits.check_file(path)
     try:
         with data_is_safe():
             stored = torch.load(path, map_location="cpu", weights_only=True)

@@ -3,7 +3,6 @@
 import codecs
 import logging
 import re
-import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
@@ -16,7 +15,7 @@ from bs4.dammit import UnicodeDammit
 
 from gasser.errors import GasserError
 from gasser.reading import limits
-from gasser.reading.table import mask, matches
+from gasser.reading.table import blank, matches
 
 log = logging.getLogger(__name__)
 
@@ -33,42 +32,33 @@ def inner_suffix(path: Path) -> str:
 
 
 def unpacked(path: Path) -> IO[bytes]:
-    if path.suffix.lower() != ".zip":
-        return fsspec.filesystem("file").open(str(path), compression="infer")
-    limits.check_archive(path)
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
-        if len(names) != 1:
-            raise GasserError(f"{path} holds {len(names)} files: unpack it, and name one.")
-        return archive.open(names[0])
+    return fsspec.filesystem("file").open(str(path), compression="infer")
 
 
 def read_bytes(path: Path, *, document: bool = False) -> bytes:
     """In blocks, so that a file that unpacks past a limit is refused before it fills the memory."""
-    blocks, size = [], 0
+    blocks: list[bytes] = []
     with unpacked(path) as stream:
-        while block := stream.read(_BLOCK):
-            size += len(block)
-            limits.check_bytes(path, size, document=document)
-            limits.check_packing(path, size)
+        for block in iter(lambda: stream.read(_BLOCK), b""):
             blocks.append(block)
+            limits.check_unpacking(path, sum(map(len, blocks)), document=document)
+    if not blocks:
+        raise GasserError(f"{path} is empty: give it some rows.")
     return b"".join(blocks)
 
 
 def read_string(path: Path, encoding: str | None, *, document: bool = False) -> str:
-    content = read_bytes(path, document=document)
-    if not content:
-        raise GasserError(f"{path} is empty: give it some rows.")
-    decoded = UnicodeDammit(content, user_encodings=[encoding] if encoding else ["utf-8", "windows-1252"])
+    encodings = [encoding] if encoding else ["utf-8", "windows-1252"]
+    decoded = UnicodeDammit(read_bytes(path, document=document), user_encodings=encodings)
     text, used = decoded.unicode_markup or "", codecs.lookup(decoded.original_encoding or "ascii").name
     if not used.startswith("utf-8"):
         log.info("%s is read as %s; dataset.encoding names another.", path, used)
-    expected = codecs.lookup(encoding or "windows-1252").name
+    expected = codecs.lookup(encodings[-1]).name
     garbled = not used.startswith("utf") and (used != expected or (not encoding and _GARBLED.search(text)))
     if garbled or decoded.contains_replacement_characters or "\0" in text:
         raise GasserError(
-            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}: save it as UTF-8, or name its "
-            "encoding, as in dataset.encoding=cp1251."
+            f"{path} is not text in {encoding or 'UTF-8, Windows-1252 or UTF-16 with a byte-order mark'}: save it as "
+            "UTF-8, or name its encoding, as in dataset.encoding=utf-16-le or dataset.encoding=cp1251."
         )
     return text
 
@@ -83,15 +73,13 @@ class Text:
 
     @classmethod
     def of(cls, name: str, content: str) -> "Text":
-        content = content.replace("\r\n", "\n").replace("\r", "\n")
+        if "\r" in content:
+            content = content.replace("\r\n", "\n").replace("\r", "\n")
         lines = pc.split_pattern(pa.array([content], pa.large_string()), "\n").flatten()
-        filled = mask(pc.and_not(pc.not_equal(lines, ""), pc.utf8_is_space(lines)))
-        return cls(name, lines, np.arange(1, len(lines) + 1, dtype=np.int32)).where(filled)
+        return cls(name, lines, np.arange(1, len(lines) + 1, dtype=np.int32)).where(~blank(lines))
 
     def where(self, kept: np.ndarray) -> "Text":
-        if kept.all():
-            return self
-        return replace(self, lines=self.lines.filter(kept), numbers=self.numbers[kept])
+        return self if kept.all() else replace(self, lines=self.lines.filter(kept), numbers=self.numbers[kept])
 
     def after(self, count: int) -> "Text":
         return replace(self, lines=self.lines[count:], numbers=self.numbers[count:])
@@ -99,3 +87,6 @@ class Text:
     def comments(self, any_mark: bool) -> np.ndarray:
         """Without `any_mark`, a space must follow the # or %."""
         return matches(self.lines, r"^[ \t]*[#%]" if any_mark else r"^[#%] ")
+
+    def fault(self, place: int | np.integer, problem: str) -> GasserError:
+        return GasserError(f"{self.name}, line {self.numbers[place]}: {problem}")

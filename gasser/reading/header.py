@@ -1,0 +1,164 @@
+"""The columns that make a table one of edges or one of nodes, and the row that names them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gasser.errors import GasserError
+from gasser.reading import limits
+from gasser.reading.keys import Column, Keys
+from gasser.reading.table import folded
+
+NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
+HEADER_WITHIN = 100  # rows
+_TITLE_ROWS = 5
+
+# What other programs call an edge's ends, without any signs: Neptune writes ~from, and Neo4j :START_ID.
+_SOURCES = ("source", "sourceid", "startid", "fromnodeid", "src", "node1", "from", "fromid", "head", "subject")
+_TARGETS = ("target", "targetid", "endid", "tonodeid", "dst", "node2", "to", "toid", "tail", "object")
+
+Rows = Sequence[list[str]]  # a table's first, without the empty ones
+
+
+class Header(NamedTuple):
+    names: list[str]
+    skipped: int  # rows above the data
+    in_file: bool = True  # otherwise the names only number the columns
+
+
+@dataclass(frozen=True)
+class Wanted:
+    required: tuple[Column, ...]
+    textual: tuple[Column | None, ...]  # never read as numbers
+    header: bool | None
+    of_nodes: bool
+
+    @classmethod
+    def edges(cls, keys: Keys) -> "Wanted":
+        ends = (keys.source, keys.target)
+        return cls(ends, ends, keys.header, of_nodes=False)
+
+    @classmethod
+    def nodes(cls, keys: Keys) -> "Wanted":
+        textual = (keys.id, *keys.label_columns, keys.split, *keys.ignore, *keys.categories)
+        return cls((keys.id,), textual, keys.nodes_header, of_nodes=True)
+
+    @property
+    def names(self) -> set[str]:
+        return {folded(key) for key in self.required if isinstance(key, str)}
+
+    @property
+    def header_key(self) -> str:
+        return "dataset.nodes_header" if self.of_nodes else "dataset.header"
+
+    @property
+    def default_ends(self) -> bool:
+        return self.required == ("source", "target")
+
+    @property
+    def needs_names(self) -> bool:
+        """Otherwise the columns can be taken by their positions."""
+        return self.header is not False and bool(self.names if self.of_nodes else self.names - {"source", "target"})
+
+    def is_named_by(self, cells: Sequence[str]) -> bool:
+        return bool(self.names) and self.names <= set(map(folded, cells))
+
+    def usual_ends(self, cells: Sequence[str]) -> list[str]:
+        """The two cells that name an edge's ends in another program's way, or none."""
+        spellings = {re.sub(r"^\w*:|\(.*\)$|[\W_]", "", folded(cell)): cell for cell in cells if self.default_ends}
+        for source, target in zip(_SOURCES, _TARGETS, strict=True):
+            if source in spellings and target in spellings:
+                return [spellings[source], spellings[target]]
+        return []
+
+    def text_places(self, names: Sequence[str]) -> set[int]:
+        wanted = {folded(key) for key in self.textual if key is not None}
+        places = {place for place, name in enumerate(names) if folded(name) in wanted}
+        positions = [key for key in self.textual if isinstance(key, int) and str(key) not in names]
+        return places | {key % len(names) for key in positions if names}
+
+    def check_size(self, rows: int, names: Sequence[str]) -> None:
+        if self.of_nodes:
+            limits.check_shape(rows, len(names) - len(self.text_places(names)))
+        else:
+            limits.check_shape(0, len(names), edges=rows)
+        limits.check_cells(rows, len(names))
+
+    def not_found(self, name: str, rows: Rows) -> GasserError:
+        if self.of_nodes:
+            advice = "Name the column of node ids with dataset.id=NAME. If there is none, add one named id."
+            first_cells = [row[0] for row in rows if row]
+            fractions = any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in first_cells)
+            if len(set(first_cells)) == len(first_cells) and not fractions:
+                advice += " If it is the first, set dataset.id=0."
+        else:
+            advice = "Name them with dataset.source=NAME dataset.target=NAME."
+            if len(rows[0]) == 2:
+                advice += " If this row is a header, dataset.header=true takes its two columns."
+            advice += " If it is an edge, set dataset.header=false."
+        columns = " and ".join(map(repr, self.required))
+        return GasserError(f"{name} has no column {columns}; it starts with {', '.join(rows[0])[:80]!r}. {advice}")
+
+
+def named_header(rows: Rows, wanted: Wanted) -> Header | None:
+    """The first row that has the wanted names, which may be below a title."""
+    if wanted.header is False:
+        return None
+    for place, row in enumerate(rows):
+        if wanted.is_named_by(row):
+            return Header(row, place + 1)
+    wide_rows = 0  # of more than one cell, above this one
+    for place, (row, below) in enumerate(zip(rows, [*rows[1:], rows[-1]], strict=True)):
+        # Words such as "from" and "to" may also stand in a title, or be nodes, which other rows then name too.
+        ends = wanted.usual_ends(row)
+        if ends and len(row) <= len(below) and (not wide_rows or sum(bool({*ends} & {*other}) for other in rows) == 1):
+            return Header(row, place + 1)
+        wide_rows += len(row) - row.count("") > 1
+        if wide_rows == _TITLE_ROWS:
+            break
+    return None
+
+
+def other_header(name: str, rows: Rows, wanted: Wanted) -> Header:
+    """Of a table without the wanted names."""
+    titles = 0
+    while titles < len(rows) - 1 and _is_title(rows[titles], rows[-1]):
+        titles += 1
+    first, *below = rows[titles : titles + 10]
+    if wanted.needs_names:
+        raise wanted.not_found(name, [first, *below])
+    if wanted.header and below and wanted.names and all(map(NUMBER.fullmatch, first)):  # counts, or pandas' 0 and 1
+        return Header(_numbered(below[0], wanted), titles + 1, in_file=False)
+    if wanted.header or (wanted.header is None and not wanted.default_ends and _is_header(name, first, below, wanted)):
+        return Header(first, titles + 1)
+    return Header(_numbered(first, wanted), titles, in_file=False)
+
+
+def _is_title(row: list[str], data: list[str]) -> bool:
+    """A lone phrase, or words above numbers that fill other columns than the data do."""
+    first, *others = filter(None, row)
+    if NUMBER.fullmatch(first) or len(data) < 2:
+        return False
+    above_numbers = bool(NUMBER.fullmatch(data[0]))
+    if others:
+        return above_numbers and len(row) > len(data)
+    return above_numbers or len(row) == 1 or first.count(" ") > data[0].count(" ")
+
+
+def _numbered(row: list[str], wanted: Wanted) -> list[str]:
+    return [f"column {place}" for place in range(max(len(row), len(wanted.required)))]
+
+
+def _is_header(name: str, first: list[str], below: Rows, wanted: Wanted) -> bool:
+    if len(first) > 2 and first == [str(place) for place in range(len(first))]:
+        key = wanted.header_key
+        raise GasserError(f"{name}: is the first row the header that pandas writes? Set {key}=true or {key}=false.")
+    names = {folded(key) for key in wanted.textual if isinstance(key, str)}
+    return first[0] == "" or bool(names & set(map(folded, first))) or heads_numbers(first, below)
+
+
+def heads_numbers(row: list[str], below: Rows) -> bool:
+    """Whether a word of this row stands above a column of numbers."""
+    columns = [(cell, column) for cell, *column in zip(row, *below, strict=False) if cell and column]
+    return any(not NUMBER.fullmatch(cell) and all(map(NUMBER.fullmatch, column)) for cell, column in columns)
