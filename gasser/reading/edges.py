@@ -12,14 +12,13 @@ import scipy.sparse
 from gasser.errors import GasserError
 from gasser.reading import headerless, limits, totals
 from gasser.reading.columns.cells import Cells
-from gasser.reading.keys import Keys
-from gasser.reading.table import Table, as_text, as_values, blank, distinct, folded, listed, matches
 from gasser.reading.header import Wanted
+from gasser.reading.keys import Keys
+from gasser.reading.table import Table, as_text, as_values, distinct, folded, listed, matches
 
 log = logging.getLogger(__name__)
 
-_SURELY_A_WEIGHT = re.compile(r".*weight.*|w|wt")
-_MAYBE_A_WEIGHT = re.compile(r".*weight.*|w|wt|value|amount|count|strength|score|rating|similarity|freq(uency)?")
+_LIKE_A_WEIGHT = re.compile(r".*weight.*|w|wt|value|amount|count|strength|score|rating|similarity|freq(uency)?")
 _DATE_OR_YEAR = r"^$|^(19|20)\d\d($|[-/.])|^\d\d?[-/.]\d\d?[-/.]\d{2,4}($| )"
 
 
@@ -60,27 +59,25 @@ def edges_of_matrix(name: str, matrix: Any, keys: Keys, ids: pa.Array | None = N
 
 
 def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges:
+    wanted = Wanted.edges(keys)
+    matrix = headerless.as_matrix(table, keys) if len(table) else None
+    if matrix is not None:
+        return edges_of_matrix(table.name, matrix[0], keys, matrix[1])
+    names, by_place = _end_columns(table, wanted)
+    table = totals.without_edge_totals(table, names)
     if not len(table):
         return Edges(table.name, numbered_ids(0), np.zeros((2, 0), np.int64))
-    matrix = headerless.as_matrix(table, keys)
-    if matrix is not None:
-        return edges_of_matrix(table.name, matrix.values, keys, matrix.ids)
-    names, by_place = _end_columns(table, Wanted.edges(keys))
-    table = totals.without_edge_totals(table, names)
     sources, targets = (table.columns[name] for name in names)
     if sources.type != targets.type:
         sources, targets = as_text(sources), as_text(targets)
     ids, codes = distinct(pa.chunked_array([*sources.chunks, *targets.chunks], sources.type))
     ends = codes.reshape(2, -1)
-    if table.find(keys.source) is None and not Wanted.edges(keys).usual_ends(names):
-        headerless.check_no_header_below(table, ids, ends, Wanted.edges(keys))
-    if not table.has_header and keys.header is None:
-        headerless.check_first_row(table, ids, ends, node_ids, Wanted.edges(keys))
+    in_memory = table.unit == "row" and not table.from_spreadsheet  # a DataFrame's first row is data
+    if not table.has_header and keys.header is None and not in_memory:
+        headerless.check_first_row(table, ids, ends, node_ids, wanted)
     if by_place and keys.layout == "auto":
         headerless.check_other_columns(table, names, ids, ends)
-    table.check_row_lengths("" if table.has_header else f" {headerless.NEIGHBOURS_ADVICE}")
-    for name in names:
-        table.check_filled(name)
+    table.check_complete(names, "" if table.has_header else f" {headerless.NEIGHBOURS_ADVICE}")
     # The ends are the largest columns, and as codes they take no further room.
     coded = {name: pa.DictionaryArray.from_arrays(end, ids) for name, end in zip(names, ends, strict=True)}
     table = replace(table, columns=table.columns | {name: pa.chunked_array([end]) for name, end in coded.items()})
@@ -97,7 +94,7 @@ def _end_columns(table: Table, wanted: Wanted) -> tuple[list[str], bool]:
         if usual and (len(names) < 4 or not matches(as_text(table.columns[usual[0]][:100]), _DATE_OR_YEAR).all()):
             log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(usual))
             return usual, False
-        others = [name for name in names if name not in table.unnamed and not _MAYBE_A_WEIGHT.fullmatch(folded(name))]
+        others = [name for name in names if name not in table.unnamed and not _LIKE_A_WEIGHT.fullmatch(folded(name))]
         if len(others) == 2 or (len(others) > 2 and (wanted.header or not table.has_header)):
             return others[:2], len(others) > 2
     elif None in found and not wanted.needs_names:
@@ -108,44 +105,32 @@ def _end_columns(table: Table, wanted: Wanted) -> tuple[list[str], bool]:
     return ends, False
 
 
-def edge_weights(edges: Edges, keys: Keys) -> np.ndarray | None:
+def edge_weights(edges: Edges, keys: Keys, is_first: bool) -> np.ndarray | None:
     fix = "Give weights from 0 up, or leave them out with dataset.weight=null."
+    table = edges.table
     if keys.weight is None:
         return None
-    table = edges.table
     if table is None:
         if edges.values is not None and (edges.values.dtype.kind == "c" or not (edges.values >= 0).all()):
             raise GasserError(f"{edges.name} has entries that are negative, complex or NaN. {fix}")
         return edges.values
-    name = _weight_column(table, edges.end_columns, keys)
-    if name is None:
-        return None
-    weights = Cells(table, name).checked_numbers(fix, allow_gaps=False)
-    negative = np.flatnonzero(weights < 0)
-    if len(negative):
-        raise table.fault(negative, f"the weight {weights[negative[0]]:g} is negative. {fix}")
-    if not table.has_header and keys.weight == "weight":
-        headerless.check_no_times(table, name, weights)
-    return weights
-
-
-def _weight_column(table: Table, ends: tuple[str, str], keys: Keys) -> str | None:
-    filled = [name for name, column in table.columns.items() if name not in ends and not blank(column).all()]
     if table.has_header or isinstance(keys.weight, int):
         weight = next(iter(table.asked("weight", keys.weight)), None)
     else:
-        weight = headerless.weight_column(table, ends, filled)
-    unused = [name for name in filled if name != weight]
+        weight = headerless.weight_column(table, edges.end_columns)
+    unused = [name for name in table.filled() if name not in (weight, *edges.end_columns)]
     if unused:
         log.info("%s: left out the edges' %s.", table.name, listed(unused))
-    if weight in filled:
-        return weight
-    if weight is not None and len(table):
-        log.warning("%s: %r is empty, so every edge has weight 1.", table.name, weight)
-    for name in unused:
-        advice = f"If it is the edges' weight, set 'dataset.weight={as_values(name)}'; if not, dataset.weight=null."
-        if _SURELY_A_WEIGHT.fullmatch(folded(name)):
-            raise GasserError(f"{table.name} has a column {name!r}. {advice}")
-        if _MAYBE_A_WEIGHT.fullmatch(folded(name)):
-            log.warning("%s: %r is not read. %s", table.name, name, advice)
-    return None
+    if weight is None or weight not in table.filled():
+        for name in unused if is_first else ():  # a later file is read as the first one was
+            if _LIKE_A_WEIGHT.fullmatch(folded(name)) and not np.isnan(Cells(table, name).numbers).all():
+                raise GasserError(
+                    f"{table.name}: is {name!r} the edges' weight? If so, set 'dataset.weight={as_values(name)}'; "
+                    "if not, dataset.weight=null."
+                )
+        return None
+    weights = Cells(table, weight).checked_numbers(fix, allow_gaps=False)
+    negative = np.flatnonzero(weights < 0)
+    if len(negative):
+        raise table.fault(negative, f"the weight {weights[negative[0]]:g} is negative. {fix}")
+    return weights

@@ -1,6 +1,5 @@
 """Which ids are one node, and which are two."""
 
-import logging
 import re
 from dataclasses import replace
 
@@ -14,9 +13,7 @@ from gasser.errors import GasserError
 from gasser.graph import UNKNOWN_KIND
 from gasser.reading.edges import Edges
 from gasser.reading.keys import Keys
-from gasser.reading.table import Table, among, distinct, listed, mask, matches
-
-log = logging.getLogger(__name__)
+from gasser.reading.table import Table, among, as_text, distinct, listed, mask, matches
 
 _LIKE_AN_ITEM = re.compile(
     r"item|product|movie|film|book|song|track|artist|article|paper|merchant|store|shop|business|tag|group|event|sku",
@@ -25,7 +22,9 @@ _LIKE_AN_ITEM = re.compile(
 
 
 def as_numbers(ids: pa.Array) -> pa.Array:
-    """007 and 7.0 become 7."""
+    """007, 7.0 and NumPy's 7.0e+00 become 7. Excel's 1.23E+15 has lost digits, and stays."""
+    powers = pc.match_substring_regex(ids, r"^\d(\.\d+)?e\+(0\d|1[0-4])$")
+    ids = pc.if_else(powers, as_text(pc.if_else(powers, ids, None).cast("float64")), ids)
     return pc.replace_substring_regex(ids, r"^0*(\d+?)(\.0*)?$", r"\1")
 
 
@@ -84,14 +83,9 @@ def check_known(edges: Edges, places: np.ndarray, nodes: Table, node_ids: pa.Arr
         hint = " Ids are text, so 007 and 7.0 are not 7, unless dataset.numeric_ids=true."
     elif among(pc.utf8_lower(names), pc.utf8_lower(node_ids)).any():
         hint = " Letter case counts."
-    rows, ends = np.nonzero(unknown[edges.ends].T)
-    first = edges.ids[edges.ends[ends[0], rows[0]]].as_py() if len(rows) else names[0].as_py()
-    others = [name for name in names.tolist() if name != first]
-    more = f", nor are {listed(others, 3)}" if others else ""
-    problem = f"node {first!r} is not in {nodes.name}{more}. Add it there, or remove the edge.{hint}"
-    if edges.table is None or not len(rows):
-        raise GasserError(f"{edges.name}: {problem}")
-    raise edges.table.fault(rows[:1], problem)
+    problem = f"the edges name {listed(names.tolist(), 4)}, which {nodes.name} lacks. Add them there.{hint}"
+    rows = np.flatnonzero(unknown[edges.ends].any(0))
+    raise edges.table.fault(rows, problem) if edges.table and len(rows) else GasserError(f"{edges.name}: {problem}")
 
 
 def kinds(ids: pa.Array, ends: np.ndarray, sides: tuple[str, str]) -> Tensor:
@@ -110,13 +104,10 @@ def check_edge_ids(edges: Edges, keys: Keys) -> None:
     ids, name = edges.ids, edges.name
     as_written = "If every spelling is a node of its own, set dataset.exact_ids=true."
     odd = ids.filter(matches(ids, r"^(0\d+|\d+\.0*|\d(\.\d+)?e\+\d+|na|nan|null|none|#?n/a)$"))
-    numbers = matches(odd, r"^[\d.]+$")
+    numbers = mask(pc.ascii_is_decimal(as_numbers(odd)))
     twins = _twins(ids, as_numbers(ids)) if keys.numeric_ids is None and numbers.any() else None
-    # Ids are text, so a lone 007 is no 7. Several such pairs, or a 7.0, are a program's doing.
-    if twins and (len(ids) - len(as_numbers(ids).unique()) > 2 or "." in twins):
-        raise GasserError(f"{name}: are {twins} one node? If so, set dataset.numeric_ids=true. {as_written}")
     if twins:
-        log.warning("%s: ids are text, so %s are two nodes. dataset.numeric_ids=true makes them one.", name, twins)
+        raise GasserError(f"{name}: are {twins} one node? If so, set dataset.numeric_ids=true. {as_written}")
     words = odd.filter(~numbers).tolist()
     among_names = matches(ids, r"\d").sum() < 0.9 * (len(ids) - len(words))
     if words and not (among_names and set(words) <= {"NA", "Na", "Nan"}):

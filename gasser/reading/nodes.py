@@ -12,10 +12,10 @@ from gasser.reading.build import Nodes, Schema
 from gasser.reading.columns import leaks
 from gasser.reading.columns.features import features_like, learn_features, note_telling_dates
 from gasser.reading.columns.labels import read_labels, read_split
+from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys
 from gasser.reading.labels import Labels
 from gasser.reading.table import Table, as_text, blank, listed
-from gasser.reading.header import Wanted
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +47,8 @@ def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nod
     if known is not None:
         return _learnt_from(table, names, read_labels(table, label_names, keys), keys, known)
     nodes = learn_features(table, names, keys)
+    if keys.label is not None and not label_names:
+        log.info("%s has no labels; dataset.label=NAME names their column.", table.name)
     splits = read_split(table, split_names[0]) if split_names else ()
     labels = read_labels(table, label_names, keys)
     columns = nodes.schema.get("columns", [])

@@ -17,17 +17,17 @@ Summary = dict[str, Any]  # JSON values
 _MOST_COLUMNS = 1000  # of an array; a wider one is summarised as a whole
 _MOST_VALUES = 20_000
 _COMMON = 10  # values that a summary names
-_ANOTHER_UNIT = 8  # times the typical size
+_ANOTHER_UNIT = 1.75  # times the typical size
 _ENOUGH = 20  # values, for their median to tell
 _STAND_INS = (-9999, -999, -99, 999, 9999, 99999)  # what people type for a gap
 
 
 def number_summary(values: np.ndarray) -> Summary | None:
-    """NaN is a gap. `size` is the median magnitude, and `least` the smallest, of the values that are not 0."""
+    """NaN is a gap. `sizes` are quantiles of the magnitudes that are not 0, and `count` is their number."""
     values = values[~np.isnan(values)].astype(np.float32, copy=False)  # so that no file's precision is a shift
     if not len(values):
         return None
-    sample = values[:: 1 + len(values) // _MOST_VALUES]
+    sample = np.sort(values[:: 1 + len(values) // _MOST_VALUES])
     sizes = np.abs(sample[sample != 0])
     different, counts = np.unique(sample, return_counts=True)
     common = np.argsort(-counts, kind="stable")[:_COMMON]
@@ -37,8 +37,7 @@ def number_summary(values: np.ndarray) -> Summary | None:
         "low": float(values.min()),
         "high": float(values.max()),
         "quantiles": np.quantile(sample, [0.02, 0.5, 0.98], method="nearest").tolist(),
-        "size": float(np.median(sizes)) if len(sizes) else 0.0,
-        "least": float(sizes.min()) if len(sizes) else 0.0,
+        "sizes": np.quantile(np.sort(sizes), np.linspace(0, 1, 21)).tolist() if len(sizes) else [],
         "count": len(sizes),
     }
 
@@ -99,10 +98,6 @@ def _warn_of_shares(name: str, then: Summary, now: Summary) -> None:
     if now.get("outside", 0) > 0:
         message = "Column %r lies outside the trained dates in %.0f%% of the rows, which count as %s."
         log.warning(message, name, 100 * now["outside"], now["taken_as"])
-    if then.get("numbers") and now.get("numbers") and 2 < _ratio(then["numbers"], now["numbers"]) <= _ANOTHER_UNIT:
-        log.warning(
-            "Column %r runs %s, and ran %s in training.", name, _extent(now["numbers"]), _extent(then["numbers"])
-        )
 
 
 def _difference(trained: Summary, later: Summary, always_positive: bool = False) -> str | None:
@@ -125,7 +120,7 @@ def _extent(numbers: Summary) -> str:
 
 def _beyond_the_range(then: Summary, now: Summary) -> bool:
     """The fewer the rows, the further they may lie, as a long tail's do."""
-    span = then["high"] - then["low"] or then["size"]
+    span = then["high"] - then["low"] or then["high"] or 1
 
     def outside(value: float) -> float:
         return max(then["low"] - value, value - then["high"]) / span
@@ -140,15 +135,16 @@ def _beyond_the_range(then: Summary, now: Summary) -> bool:
     return now["rows"] >= 5 * _ENOUGH and max(outside(bottom), outside(top)) > 4
 
 
-def _ratio(then: Summary, now: Summary) -> float:
-    """Of the larger typical size to the smaller, or 1 where too few values tell."""
-    if min(then["count"], now["count"]) < _ENOUGH:
-        return 1
-    return max(then["size"], now["size"]) / min(then["size"], now["size"])
-
-
 def _another_size(then: Summary, now: Summary) -> bool:
-    return 0 < now["size"] < then["least"] / 10 or _ratio(then, now) > _ANOTHER_UNIT
+    """Whether the typical magnitude differs by much, and by more than four standard errors of a median's rank."""
+    if not then["count"] or not now["count"]:
+        return False
+    size, trained_size = np.median(now["sizes"]), np.median(then["sizes"])
+    if min(then["count"], now["count"]) < _ENOUGH:
+        return size < then["sizes"][0] / 10
+    doubt = min(2 * np.sqrt(1 / then["count"] + 1 / now["count"]), 0.5)
+    low, high = np.quantile(then["sizes"], [0.5 - doubt, 0.5 + doubt])
+    return not min(low, trained_size / _ANOTHER_UNIT) <= size <= max(high, trained_size * _ANOTHER_UNIT)
 
 
 def _has_a_stand_in(then: Summary, now: Summary) -> bool:

@@ -41,7 +41,10 @@ class Table:
             raise GasserError(f"{name} has two columns named {listed(repeated)}: rename or remove one.")
         unnamed = frozenset(names) - set(header)
         table = cls(name, dict(zip(names, columns, strict=True)), lines, unnamed=unnamed, **rest)
-        return table.without(table.empty_rows())
+        empty = np.arange(len(table))
+        for column in columns:
+            empty = empty[blank(column if len(empty) == len(table) else column.take(empty))]
+        return table.without(empty)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -82,35 +85,28 @@ class Table:
         more = f" Rows like it: {len(rows):,}." if len(rows) > 1 else ""
         return GasserError(f"{self.name}, {self.unit} {self.lines[rows[0]]}: {problem}{more}")
 
-    def check_filled(self, name: str) -> None:
-        rows = np.flatnonzero(blank(self.columns[name]))
-        if len(rows):
-            raise self.fault(rows, f"column {name!r} is empty. Fill it in, or remove the row.")
-
-    def check_row_lengths(self, advice: str = "") -> None:
+    def check_complete(self, names: Sequence[str], advice: str = "") -> None:
+        """Stops at a row that is cut short, or empty in one of these columns."""
         rows = np.flatnonzero(np.isin(self.lines, self.short_lines))
         if len(rows):
             raise self.fault(rows, f"the row is cut short. Give it all its cells, the empty ones too.{advice}")
+        for name in names:
+            rows = np.flatnonzero(blank(self.columns[name]))
+            if len(rows):
+                raise self.fault(rows, f"column {name!r} is empty. Fill it in, or remove the row.")
+
+    def filled(self) -> list[str]:
+        return [name for name, column in self.columns.items() if not (blank(column[:1]).all() and blank(column).all())]
 
     def cell(self, name: str, row: Any) -> str:
         return as_text(self.columns[name].slice(int(row), 1))[0].as_py()
 
-    def empty_rows(self) -> np.ndarray:
-        rows = np.arange(len(self))
-        for column in self.columns.values():
-            if not len(rows):
-                break
-            rows = rows[blank(column if len(rows) == len(self) else column.take(rows))]
-        return rows
-
     def without(self, rows: Any) -> "Table":
-        if not len(rows):
-            return self
-        kept = np.ones(len(self), bool)
-        kept[rows] = False
-        kept_rows = pa.array(kept)
-        columns = {name: column.filter(kept_rows) for name, column in self.columns.items()}
-        return replace(self, columns=columns, lines=self.lines[kept])
+        return self.only(np.delete(np.arange(len(self)), rows)) if len(rows) else self
+
+    def only(self, rows: np.ndarray) -> "Table":
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[rows])
 
 
 def folded(name: object) -> str:
@@ -169,7 +165,5 @@ def distinct(column: Any) -> tuple[pa.Array, np.ndarray]:
 
 def _encoded(column: Any) -> tuple[pa.Array, np.ndarray]:
     encoded = pc.dictionary_encode(column, null_encoding="encode")
-    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
-    if not chunks:
-        return pa.array([], pa.string()), np.zeros(0, np.int32)
-    return chunks[-1].dictionary, np.concatenate([chunk.indices.to_numpy() for chunk in chunks])
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    return encoded.dictionary, encoded.indices.to_numpy(zero_copy_only=False, writable=True)

@@ -33,7 +33,7 @@ class Tables:
         keys = self.keys
         if not self.edges.ends.size and (self.nodes is None or (schema is None and not len(self.edges.ids))):
             raise GasserError(f"{self.edges.name} has no edges: give a row for each.")
-        weights = edge_weights(self.edges, keys)
+        weights = edge_weights(self.edges, keys, is_first=schema is None)
         if self.nodes is None:
             edges = ids.renamed(self.edges, keys, None)
             names, places = _nodes_of_edges(edges, keys, schema)
@@ -60,7 +60,8 @@ def _nodes_of_edges(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[pa
         needed = listed([column["name"] for column in schema["columns"]], 100)
         raise GasserError(f"The model was trained on a node table with the columns {needed}: give one with the edges.")
     limits.check_shape(len(edges.ids))
-    ids.check_edge_ids(edges, keys)
+    if schema is None:  # a model of these edges alone serves only the graph that it was trained on
+        ids.check_edge_ids(edges, keys)
     if edges.nodes_in_order:
         return edges.ids, np.arange(len(edges.ids))
     return ids.sorted_places(edges.ids)
@@ -75,8 +76,7 @@ def _matched(edges: Edges, table: Table, keys: Keys) -> tuple[Table, pa.Array, n
     if len(kept) < len(table):
         table, names = kept, node_ids(kept, keys)
         places = ids.places_in(edges.ids, names)
-    table.check_row_lengths()
-    table.check_filled(column)
+    table.check_complete([column])
     ids.check_unique(table, names)
     ids.check_known(edges, places, table, names, keys)
     return table, names, places

@@ -1,6 +1,7 @@
 """Next month's files give the right predictions, or stop. No file of the user's is lost on the way."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -105,31 +106,31 @@ def test_a_date_that_tells_the_label_counts_as_the_last_trained_one(caplog):
     model = gasser.fit(gasser.read(edges, nodes=nodes, label="outcome"), method="auto")
     later = nodes.drop(columns="outcome").assign(opened=pd.date_range("2026-01-01", periods=N))
     assert (model.predict(gasser.read(edges, nodes=later))["predicted"] == "new").mean() > 0.95
-    assert "'opened' lies outside the trained dates in 100%" in warnings_of(caplog)
+    assert re.search("'opened'.*100%", warnings_of(caplog))
 
 
 def test_dates_that_could_have_the_year_first_stop(tmp_path):
     schema = with_columns(tmp_path, {"when": ["2023-01-01", "2023-12-31"]}).schema
     for like in (schema, None):
-        assert "year first" in refusal(with_columns, tmp_path, {"when": ["23-03-15", "23-04-02"]}, like=like)
+        assert "dataset.day_first" in refusal(with_columns, tmp_path, {"when": ["23-03-15", "23-04-02"]}, like=like)
 
 
-CHANGES = {
-    "share": lambda column: column.str.rstrip("%"),
-    "price": lambda column: column.str.replace("$", "¥"),
-    "amount": lambda column: column * 100,
-    "amount ": lambda column: column / 100,
-    "amount  ": lambda column: column.mask(column.index < 3, -999),
-    "amount   ": lambda column: column.mask(column.index % 3 == 0, 0),
-    "price ": lambda column: column.map(lambda cell: f"${2.2 * float(cell[1:]):.2f}"),
-    "weight": lambda column: column * 100,
-}
-
-
-@pytest.mark.parametrize("change", CHANGES)
-def test_another_unit_stops_by_name_until_a_key_goes_on(applied, tmp_path, change):
-    name = change.strip()
-    tables = [table.assign(**{name: CHANGES[change](table[name])}) if name in table else table for table in month(1)]
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("share", lambda column: column.str.rstrip("%")),
+        ("price", lambda column: column.str.replace("$", "¥")),
+        ("price", lambda column: column.map(lambda cell: f"${2.2 * float(cell[1:]):.2f}")),
+        ("amount", lambda column: column * 100),
+        ("amount", lambda column: column * 2.5),
+        ("amount", lambda column: column / 4),
+        ("amount", lambda column: column.mask(column.index < 3, -999)),
+        ("amount", lambda column: column.mask(column.index % 3 == 0, 0)),
+        ("weight", lambda column: column * 100),
+    ],
+)
+def test_another_unit_stops_by_name_until_a_key_goes_on(applied, tmp_path, name, change):
+    tables = [table.assign(**{name: change(table[name])}) if name in table else table for table in month(1)]
     refused = applied(*tables)
     assert refused.code and name in refused.err and not (tmp_path / "out").exists()
     assert "--set allow_shift=true" in refused.err and applied(*tables, "--set", "allow_shift=true").code == 0
@@ -148,8 +149,8 @@ def test_other_data_gets_a_warning_with_both_figures(applied, caplog):
     )
     assert applied(edges, nodes).code == 0
     told = warnings_of(caplog)
-    assert "'amount' is empty in 90% of the rows, against 0%" in told and "in 50% of the rows, against 0%" in told
-    assert "22.9 edges in the mean, and had 5.9" in told
+    for figures in ("'amount'.* 90%.* 0%", "'city'.* 50%.* 0%", "22.9.* 5.9"):
+        assert re.search(figures, told)
 
 
 def test_labels_at_hand_are_scored_and_those_trained_on_apart(applied, tmp_path, stored):

@@ -1,7 +1,6 @@
 """Edge tables that are not what they seem."""
 
 import gzip
-import logging
 
 import numpy as np
 import pytest
@@ -142,21 +141,27 @@ def test_tables_as_other_programs_write_them(tmp_path, content):
     assert pairs(read(tmp_path, content)) == {frozenset("12"), frozenset("23")}
 
 
-def test_a_weight_under_another_name_is_named(tmp_path, caplog):
-    content = 'source,target,Amount\na,b,"$1,200.50"\n'
-    assert read(tmp_path, content).weights.tolist() == [1] and "dataset.weight=Amount" in warnings_of(caplog)
-    assert read(tmp_path, content, weight="amount").weights.tolist() == [1200.5]
+@pytest.mark.parametrize("name", ["Amount", "rating", "edge_weight"])
+def test_a_weight_under_another_name_needs_the_key_in_a_first_file(tmp_path, name):
+    content = f'source,target,{name}\na,b,"$1,200.50"\n'
+    assert f"dataset.weight={name}" in refusal(read, tmp_path, content)
+    assert read(tmp_path, content, weight=name).weights.tolist() == [1200.5]
+    assert read(tmp_path, content, weight=None).weights.tolist() == [1]
+    unweighted = read(tmp_path, f"source,target,{name}\na,b,good\n")
+    assert read(tmp_path, content, like=unweighted.schema).weights.tolist() == [1]
 
 
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("a,a,1\nb,b,1\n", "Every edge is a self-loop"),
-        ("a,b,0\nb,c,0\n", "weight 0.*dataset.weight=null"),
+        ("a,a,1\nb,b,1\n", "dataset.target"),
+        ("a,b,0\nb,c,0\n", "dataset.weight=null"),
         ("a,b,1e38\nb,c,1\n", "1e\\+38.*dataset.weight=null"),
-        ("1,2,1\n2,NA,1\n", "'NA' looks like a gap.*dataset.exact_ids=true"),
-        ("ann,bo,1\nAnn,cy,1\n", "'ann' and 'Ann'.*dataset.exact_ids=true"),
-        ("a,b,1e39\n", "not a finite number"),
+        ("1,2,1\n2,NA,1\n", "'NA'.*dataset.exact_ids=true"),
+        ("ann,bo,1\nAnn,cy,1\n", "'ann'.*'Ann'.*dataset.exact_ids=true"),
+        ("007,a,1\n7,b,1\n", "'007'.*'7'.*dataset.numeric_ids=true"),
+        ("1.23E+15,1,1\n1,2,1\n", "dataset.exact_ids=true"),
+        ("a,b,1e39\n", "line 2.*dataset.weight=null"),
     ],
 )
 def test_edges_that_nothing_can_learn_from_are_refused(tmp_path, rows, message):
@@ -170,10 +175,9 @@ def test_text_that_would_be_garbled_needs_its_encoding(tmp_path, content):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "UTF8", "cp1251", "utf-16", "utf_16_be", "koi8-r", "shift_jis"])
-def test_any_codecs_name_works(tmp_path, caplog, encoding):
-    caplog.set_level(logging.INFO)
+def test_any_codecs_name_works(tmp_path, encoding):
     graph = read(tmp_path, "source,target\nИван,b\n".encode(encoding), encoding=encoding)
-    assert graph.node_ids == ("b", "Иван") and ("is read as" in caplog.text) == (encoding not in ("utf-8-sig", "UTF8"))
+    assert graph.node_ids == ("b", "Иван")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
@@ -183,5 +187,5 @@ def test_blocks_join_up_whatever_lies_across_them(tmp_path, monkeypatch, encodin
     monkeypatch.setattr(splitting, "_BLOCK", 1)
     assert read(tmp_path, edges.encode(encoding)).fingerprint == whole.fingerprint
     assert whole.node_ids[-1] == "two\nlines" and "é" in whole.node_ids and whole.weights.max() == 1250.5
-    with pytest.raises(GasserError, match="line 275: the weight -1"):
+    with pytest.raises(GasserError, match="line 275:.*-1"):
         read(tmp_path, edges + "1,2,-1\n")

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import networkx as nx
@@ -173,10 +174,29 @@ def test_damage_that_crashes_scipy_is_an_error_too(tmp_path):
     scipy.io.savemat(path := tmp_path / "g.mat", {"A": np.eye(3)})
     content = bytearray(path.read_bytes())
     content[176] = 0  # the type of the matrix's values
-    with pytest.raises(GasserError, match="cannot be read as MATLAB"):
+    with pytest.raises(GasserError, match=r"g\.mat"):
         read(tmp_path, bytes(content), name="g.mat")
-    with pytest.raises(GasserError, match="not text"):
+    with pytest.raises(GasserError, match=r"g\.mtx"):
         read(tmp_path, b"%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\0\n", name="g.mtx")
+
+
+def test_a_matlab_variable_with_a_row_for_each_node_needs_its_key(tmp_path):
+    stored = {"A": 1 - np.eye(3), "words": np.arange(6.0).reshape(3, 2), "topic": [0, 1, 1], "version": 2}
+    scipy.io.savemat(tmp_path / "g.mat", stored)
+    assert "dataset.ignore=[words,topic]" in refusal(read, tmp_path, None, name="g.mat")
+    graph = read(tmp_path, None, name="g.mat", keep="words", label="topic")
+    assert (graph.num_features, graph.labels.tolist()) == (2, [0, 1, 1])
+    assert read(tmp_path, None, name="g.mat", ignore=["words", "topic"]).labels is None
+
+
+def test_a_zip_file_holds_one_table(tmp_path):
+    with zipfile.ZipFile(tmp_path / "e.zip", "w") as archive:
+        archive.writestr("e.csv", "1,2\n")
+        archive.writestr("__MACOSX/._e.csv", "\0")
+    assert read(tmp_path, None, name="e.zip").num_edges == 1
+    with zipfile.ZipFile(tmp_path / "e.zip", "a") as archive:
+        archive.writestr("more.csv", "2,3\n")
+    assert "e.zip" in refusal(read, tmp_path, None, name="e.zip")
 
 
 def test_one_workbook_may_hold_both_tables_below_titles(tmp_path):
@@ -241,7 +261,7 @@ def test_dataframes_of_edges_in_other_shapes():
     for frame in (nx.to_pandas_adjacency(network), pd.DataFrame(rows)):
         assert (pairs(graph := as_graph(frame)), graph.weights.tolist()) == (pairs(as_graph(network)), [2, 3])
     payments = pd.DataFrame(rows, columns=["payer", "payee", "amount"])[["amount", "payer", "payee"]]
-    assert as_graph(payments).node_ids == ("a", "b", "c")
+    assert File(path=payments, weight="amount").read(Path()).node_ids == ("a", "b", "c")
     assert as_graph(nx.to_pandas_edgelist(nx.grid_2d_graph(2, 2))).num_edges == 4
 
 
@@ -258,5 +278,5 @@ def test_weights_and_edges_under_pygs_other_names(caplog):
     assert as_graph(attribute).weights.tolist() == [1, 1]
     data.weight = -data.weight
     assert "dataset.weight=null" in refusal(as_graph, data)
-    with pytest.raises(GasserError, match="This list has no edge_index"):
+    with pytest.raises(GasserError, match="edge_index"):
         as_graph([1, 2])

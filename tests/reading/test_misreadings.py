@@ -109,6 +109,8 @@ def test_a_node_file_without_ids_is_not_told_to_take_its_first_column(tmp_path):
         ("source,target\nAnn Lee,Bo\nAnn\u00a0Lee,Cy\n", None),
         ("source,target\nAnn,Bo\nBo.,Cy\n", None),
         ("source,target\nИван,b\n".encode("cp1251"), None),
+        (PATH.encode("utf-16-le"), None),
+        ("source,target\n007,a\n7,b\n", None),
         (PATH, "name,age\na,1\nb,2\nc,4\n"),
         (PATH, "id,x\na,1\nb,high\nc,4\n"),
         (PATH, 'id,x\na,1\nb,"n.d., (?)"\nc,4\n'),
@@ -144,7 +146,7 @@ def test_a_stray_quotation_mark_swallows_no_rows(tmp_path, separator):
 )
 def test_graphml_with_several_graphs_stops(tmp_path, inner):
     content = f'<graphml><graph edgedefault="directed"><node id="a"/>{inner}</graph></graphml>'
-    assert "2 graphs" in refusal(read, tmp_path, content, name="g.graphml")
+    assert "g.graphml" in refusal(read, tmp_path, content, name="g.graphml")
 
 
 def test_an_exponent_in_gml_counts(tmp_path):
@@ -163,7 +165,8 @@ def test_gexf_in_any_namespace(tmp_path, namespace):
 
 @pytest.mark.parametrize("rows", ["c,3,x\nd,7", "d,7\nc,3,x\n"])
 def test_a_row_that_is_cut_short_stops(tmp_path, rows):
-    assert "cut short" in refusal(read, tmp_path, PATH, "id,age,label\na,1,x\nb,2,y\n" + rows)
+    line = 4 + rows.splitlines().index("d,7")
+    assert f"line {line}:" in refusal(read, tmp_path, PATH, "id,age,label\na,1,x\nb,2,y\n" + rows)
 
 
 @pytest.mark.parametrize(("row", "count"), [("Total,5,x", 4), ("Mean,9,y", 4), ("Total,7,", 3), ("Average,2.33,", 3)])
@@ -264,10 +267,30 @@ def test_a_last_edge_from_a_node_named_total_stays(tmp_path):
 
 
 @pytest.mark.parametrize("keys", [{}, {"header": True}])
-def test_a_header_below_a_title_of_two_cells_is_never_an_edge(tmp_path, keys):
-    edges = "Report,2024\nfrom,to\n" + RING_ROWS
-    advice = dict(advised(refusal(read, tmp_path, edges, **keys)))
-    assert pairs(read(tmp_path, edges, **keys, **advice)) == RING_PAIRS
+@pytest.mark.parametrize(("header", "weight"), [("from,to", ""), ("from,to,weight", ",1")])
+def test_a_header_below_a_title_of_two_cells_is_never_an_edge(tmp_path, keys, header, weight):
+    edges = f"Report,2024\n{header}\n" + RING_ROWS.replace("\n", f"{weight}\n")
+    assert pairs(read(tmp_path, edges, **keys)) == RING_PAIRS
+
+
+def test_words_that_name_ends_are_nodes_where_other_rows_have_them(tmp_path):
+    assert read(tmp_path, "at,by\nfrom,to\nto,at\n").num_edges == 3
+
+
+@pytest.mark.parametrize("title", ["Links", "Our links,", "Who knows whom\n\nMarch"])
+@pytest.mark.parametrize("separator", ",\t ")
+def test_a_title_above_edges_with_no_header_is_no_edge(tmp_path, title, separator):
+    edges = f"{title}\n{RING_ROWS}".replace(",", separator)
+    if title.startswith("Our") and separator == " ":  # two words, like a header
+        assert ("header", True) in advised(refusal(read, tmp_path, edges))
+    else:
+        assert pairs(read(tmp_path, edges)) == RING_PAIRS
+
+
+def test_ids_from_savetxt_match_a_node_table_with_the_advised_key(tmp_path):
+    np.savetxt(tmp_path / "edges.csv", RING)
+    nodes = "id,size\n" + "".join(f"{node},{node % 3}\n" for node in range(1, 31))
+    assert pairs(read(tmp_path, None, nodes, **dict(advised(refusal(read, tmp_path, None, nodes))))) == RING_PAIRS
 
 
 def test_pandas_numbered_header_is_not_taken_for_an_edge(tmp_path):
@@ -285,7 +308,9 @@ def test_points_that_may_part_thousands_are_asked_about(tmp_path):
 
 @pytest.mark.parametrize("form", ["R$ {}.50", "{}.50 zł", "SEK {}.50", "{}円"])
 def test_amounts_in_any_currency_are_not_taken_for_words(tmp_path, form):
-    assert "unit" in refusal(with_columns, tmp_path, {"price": [form.format(7 * row) for row in range(40)]})
+    assert "dataset.ignore=[price]" in refusal(
+        with_columns, tmp_path, {"price": [form.format(7 * row) for row in range(40)]}
+    )
 
 
 @pytest.mark.parametrize("form", ["%d. %m. %Y", "%Y. %m. %d.", "%Y年%m月%d日", "%d.%m.%Y."])

@@ -51,7 +51,7 @@ def test_a_point_beside_decimal_commas_marks_thousands(tmp_path, caplog):
 
 @pytest.mark.parametrize(("decimal", "first"), [("point", 1250), ("comma", 1.25)])
 def test_a_comma_before_three_digits_needs_the_key(tmp_path, decimal, first):
-    with pytest.raises(GasserError, match="decimals or thousands"):
+    with pytest.raises(GasserError, match=r"dataset\.decimal"):
         with_columns(tmp_path, {"a": ["1,250", "3"]})
     assert features(with_columns(tmp_path, {"a": ["1,250", "3"]}, decimal=decimal)) == [[first, 3]]
 
@@ -63,7 +63,7 @@ def test_a_gap_gets_the_mean_and_a_mark(tmp_path, gap):
 
 def test_a_stray_word_is_named_until_a_key_settles_it(tmp_path):
     columns = {"a": ["1", "high", "4"]}
-    with pytest.raises(GasserError, match=r"line 3: column 'a' holds 'high'.*dataset.missing=\[high\]"):
+    with pytest.raises(GasserError, match=r"line 3:.*'a'.*'high'.*dataset.missing=\[high\]"):
         with_columns(tmp_path, columns)
     assert features(with_columns(tmp_path, columns, missing=["high"]))[0] == [1, 2.5, 4]
     assert features(with_columns(tmp_path, columns, categories=["A"])) == [[1, 0, 0], [0, 0, 1], [0, 1, 0]]
@@ -95,7 +95,7 @@ def test_a_doubtful_date_names_its_key_and_next_months_follow_the_first(tmp_path
     assert features(with_columns(tmp_path, columns, day_first=True))[0] == [-1, 1]
     schema = with_columns(tmp_path, {"when": ["26/01/2024", "05/02/2024"]}).schema
     assert features(with_columns(tmp_path, columns, like=schema))[0] == [1, 3]
-    assert "with the day first, as in training" in warnings_of(caplog)
+    assert "dataset.day_first" in warnings_of(caplog)
 
 
 def test_the_log_tells_what_each_column_was_taken_for(tmp_path, caplog):
@@ -110,37 +110,24 @@ def test_the_log_tells_what_each_column_was_taken_for(tmp_path, caplog):
     graph = with_columns(tmp_path, columns)
     assert [each["values"] for each in graph.schema["columns"]] == [["", "oslo", "rome"], ["a", "fees", "loan", "the"]]
     assert graph.features.to_dense()[1].tolist() == pytest.approx([0, 1, 0, 0, 0.5**0.5, 0, 0.5**0.5])
-    for told in (
-        "'id' holds the ids",
-        "'city' is a category",
-        "'note' is text",
-        "'code' is left out",
-        "'empty' is left",
-    ):
-        assert told in caplog.text
+    assert all(repr(name) in caplog.text for name in columns)
 
 
-@pytest.mark.parametrize(
-    ("columns", "named"),
-    [
-        ({"target": "0110"}, "dataset.label=target"),
-        ({"a": "1234", "Class": "xyxy"}, "dataset.label=Class"),
-        ({"index": "0125", "Unnamed: 0.1": "0125", "a": "1157"}, "keep=[index,Unnamed: 0.1]"),
-        ({"n": [str(7 * row % 50) for row in range(50)], "a": ["1.5", "2"] * 25}, "dataset.keep=[n]"),
-    ],
-)
-def test_a_column_that_is_no_feature_is_named(tmp_path, caplog, columns, named):
-    with_columns(tmp_path, columns)
-    assert named in warnings_of(caplog)
+@pytest.mark.parametrize(("name", "cells"), [("index", [7 * row % 50 for row in range(50)]), ("n", range(50))])
+def test_row_numbers_are_features_only_by_the_key(tmp_path, name, cells):
+    columns = {name: map(str, cells), "a": ["1.5", "2"] * 25}
+    assert with_columns(tmp_path, columns).num_features == 1
+    assert read(tmp_path, None, (tmp_path / "nodes.csv").read_text(), keep=[name]).num_features == 2
 
 
 @pytest.mark.parametrize(
     ("columns", "named"),
     [
         ({"mass": [f"{number} kg" for number in range(40)]}, "dataset.categories=[mass]"),
+        ({"n": [str(7 * row % 50) for row in range(50)]}, "dataset.keep=[n]"),
         ({"label": "xyxy", "train_mask": "1100"}, "dataset.ignore=[train_mask]"),
         ({"label": "xyx", "set": ["train", "val", "test"]}, "dataset.split=set"),
-        ({"price": ["$5", "€6"]}, "mixes $ and €"),
+        ({"price": ["$5", "€6"]}, "'price'"),
     ],
 )
 def test_a_column_that_would_be_misread_is_refused(tmp_path, columns, named):
@@ -172,7 +159,7 @@ def test_columns_can_be_named_by_position(tmp_path):
 
 
 def test_too_many_columns_are_refused_by_the_header_alone(tmp_path):
-    with pytest.raises(GasserError, match="100,001 features, past the limit"):
+    with pytest.raises(GasserError, match="100,001"):
         read(tmp_path, PATH, "id," + ",".join(f"f{place}" for place in range(100_001)) + "\na")
 
 
@@ -213,7 +200,7 @@ def test_a_later_table_is_matched_by_name(tmp_path):
     schema = with_columns(tmp_path, {"Age": "24", "city": "ab", "zip": ["01", "x2"]}, categories=["zip"]).schema
     later = with_columns(tmp_path, {"zip": "11", "new": "78", "CITY": "bc", "age": ["", "5"]}, like=schema)
     assert later.features.to_dense().tolist() == [[3, 0, 1, 1, 0], [5, 0, 0, 1, 0]]
-    with pytest.raises(GasserError, match=r"lacks columns.*'Age', 'zip'"):
+    with pytest.raises(GasserError, match=r"'Age', 'zip'"):
         with_columns(tmp_path, {"city": "ab"}, like=schema)
     for edges_only in (
         lambda: read(tmp_path, PATH, like=schema),

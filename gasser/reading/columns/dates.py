@@ -15,7 +15,7 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"^\d{4}(-\d\d$|[-/.]\d\d?[-/.]\d\d?($|[ T]))|^\d{8}T\d"
 _YEAR_LAST = r"^\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})($|,? )"
 _SPELLED = rf"^([a-z]+,? )?(\d\d?(st|nd|rd|th|\.)?[ -]?{_MONTH}|{_MONTH}( \d\d?(st|nd|rd|th)?)?),?[ -]?\d{{2,4}}($|,? )"
-_CENTURY = 36524.25  # days
+_CENTURY = 36525  # days, between two dates from 1901 to 2099
 _ABOVE_12 = r"(1[3-9]|2\d|3[01])"
 
 
@@ -72,14 +72,7 @@ def in_century(cells: pa.Array, days: np.ndarray, near: float | None) -> np.ndar
     if near is None:
         full = days[~short & ~np.isnan(days)]
         near = float(np.median(full)) if len(full) else _middle(days[short])
-    moved = days.copy()
-    centuries = np.round((near - days) / _CENTURY)
-    for count in set(centuries[short].tolist()) - {0}:
-        these = short & (centuries == count)
-        whole_days = np.floor(days[these])
-        dates = pd.DatetimeIndex(whole_days.astype("datetime64[D]")) + pd.DateOffset(years=100 * int(count))
-        moved[these] += dates.to_numpy().astype("datetime64[D]").astype(float) - whole_days
-    return moved
+    return np.where(short, days + _CENTURY * np.round((near - days) / _CENTURY), days)
 
 
 def _middle(days: np.ndarray) -> float:

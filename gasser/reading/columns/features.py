@@ -1,7 +1,6 @@
 """A node table's columns as one matrix of features, and the schema that tells how."""
 
 import logging
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -27,7 +26,6 @@ log = logging.getLogger(__name__)
 
 _LOGGED_COLUMNS, _NAMED_FAULTS = 60, 20
 _ROWS_AT_ONCE = 1 << 14  # which stay in the cache
-_LIKE_A_LABEL = re.compile(r"(.*[ _])?(target|class|classes|labels?|outcome)|y|category|group|community", re.IGNORECASE)
 _GAP_ADVICE = "Fix the cell, or call it a gap with 'dataset.missing=[{missing}]'."
 
 
@@ -58,7 +56,6 @@ def learn_features(table: Table, names: Sequence[str], keys: Keys, keep_constant
     columns = [column for column in columns if column.block is not None]
     if not columns:
         return Nodes()
-    _warn_of_a_label(table, columns, keys)
     schema: Schema = {"features": "columns", "columns": [column.learned for column in columns]}
     if any(column.learned["kind"] in ("category", "text", "date") for column in columns):
         schema |= _places(columns)
@@ -90,10 +87,9 @@ def _for_each_column(encode: Callable[[str], Encoded], names: Sequence[str]) -> 
             columns.append(encode(name))
         except GasserError as error:
             faults.append(str(error))
-    if len(faults) > 1:
-        raise GasserError("\n- ".join([f"The data has {len(faults):,} problems:", *faults[:_NAMED_FAULTS]]))
     if faults:
-        raise GasserError(faults[0])
+        heading = [f"The data has {len(faults):,} problems:"] if len(faults) > 1 else []
+        raise GasserError("\n- ".join([*heading, *faults[:_NAMED_FAULTS]]))
     return columns
 
 
@@ -179,17 +175,3 @@ def _log_kinds(table: Table, columns: list[kinds.Learned]) -> None:
         if learned.get("gaps"):
             kind += ", whose gaps get the mean and a mark"
         log.info("%s: column %r is %s.", table.name, learned["name"], kind)
-
-
-def _warn_of_a_label(table: Table, columns: list[Encoded], keys: Keys) -> None:
-    """With no labels nothing is scored on them, and a real feature may have such a name."""
-    if keys.label != "label" or table.find("label") is not None:
-        return
-    names = [column.learned["name"] for column in columns]
-    suspects = [name for name in names if _LIKE_A_LABEL.fullmatch(name)]
-    kind = columns[0].learned["kind"]
-    if len(columns) == 1 and (kind == "category" or (kind == "number" and np.isin(columns[0].block, range(50)).all())):
-        suspects = names
-    if suspects:
-        message = "%s has no labels, and %r is a feature. If it is the label, set 'dataset.label=%s'."
-        log.warning(message, table.name, suspects[0], as_values(suspects[0]))

@@ -13,7 +13,7 @@ from gasser.graph import UNLABELLED
 from gasser.reading.columns.cells import Cells
 from gasser.reading.keys import Keys
 from gasser.reading.labels import Labels
-from gasser.reading.table import Table, as_values, listed
+from gasser.reading.table import Table, as_text, as_values, listed, matches
 
 log = logging.getLogger(__name__)
 
@@ -25,23 +25,29 @@ _MASK = re.compile(
     r"(is_|in_)?(train|training|val|valid|validation|test)([ _.]?(mask|idx|set|split)s?)?", re.IGNORECASE
 )
 _PARTS = {"", "train", "training", "val", "valid", "validation", "dev", "test", "testing"}
-_PROBED_ROWS = 50
+_FRACTION = r"^-?0[.,]\d*[1-9]|[.,](\d?|\d{3,})[1-9]$"  # 1,234 may be none
+_PROBED_ROWS, _COMPARED_ROWS = 50, 1000
 
 
 def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]:
     """A table is often sorted by class, and a row's number then tells its label."""
     kept = set(map(table.find, (*keys.keep, *keys.categories)))
     numbering = [name for name in names if name not in kept and _numbers_rows(table, name)]
-    if numbering:
-        message = "%s: left out what only numbers the rows: %s. 'dataset.keep=[%s]' makes it a feature."
-        log.warning(message, table.name, listed(numbering), as_values(*numbering))
+    for name in numbering:
+        if not _ROW_NUMBER.fullmatch(name) and np.ptp(np.sign(np.diff(Cells(table, name).numbers))):
+            raise GasserError(f"{table.name}: {name!r} may only number the nodes. {_fixes([name], keys)}")
+        log.info("%s: column %r numbers the rows, and is left out unless dataset.keep names it.", table.name, name)
     return [name for name in names if name not in numbering]
 
 
 def _numbers_rows(table: Table, name: str) -> bool:
     named = bool(_ROW_NUMBER.fullmatch(name))
-    first = table.columns[name][:_PROBED_ROWS]
-    if len(table) < (2 if named else 2 * _ENOUGH) or len(first.unique()) < len(first):
+    first = as_text(table.columns[name][:_PROBED_ROWS])
+    if (
+        len(table) < (2 if named else 2 * _ENOUGH)
+        or len(first.unique()) < len(first)
+        or matches(first, _FRACTION).any()
+    ):
         return False
     values = Cells(table, name).numbers
     if not (values % 1 == 0).all() or len(np.unique(values)) < len(values):
@@ -84,7 +90,9 @@ def _copies_of(table: Table, names: list[str], target: np.ndarray) -> list[str]:
     known = ~np.isnan(target)
     if np.isin(target[known], (0, 1)).all():
         return _renaming(table, names, np.where(known, target, UNLABELLED).astype(int))
-    return [name for name in names if _rescales(table, name, target)]
+    rows = np.flatnonzero(known)[:_COMPARED_ROWS]
+    sample = table.only(rows)
+    return [name for name in names if _rescales(Cells(sample, name).numbers, target[rows])]
 
 
 def _renaming(table: Table, names: list[str], classes: np.ndarray) -> list[str]:
@@ -101,11 +109,9 @@ def _renaming(table: Table, names: list[str], classes: np.ndarray) -> list[str]:
             values = _value_of_each_class(Cells(table, name), classes, labelled)
             if values is not None:
                 by_class[name] = values
-    alone = [name for name, values in by_class.items() if len(np.unique(values)) == count]
-    together = len(set(zip(*by_class.values(), strict=True))) == count
-    if alone:
-        return alone
-    return list(by_class) if together else []
+    if len(set(zip(*by_class.values(), strict=True))) < count:
+        return []
+    return [name for name, values in by_class.items() if len(np.unique(values)) == count] or list(by_class)
 
 
 def _value_of_each_class(cells: Cells, classes: np.ndarray, labelled: np.ndarray) -> np.ndarray | None:
@@ -123,18 +129,12 @@ def _value_of_each_class(cells: Cells, classes: np.ndarray, labelled: np.ndarray
     return None
 
 
-def _rescales(table: Table, name: str, target: np.ndarray) -> bool:
+def _rescales(values: np.ndarray, target: np.ndarray) -> bool:
     """Whether it only ever rises with the label, or falls, as another unit, a rounding or a logarithm would."""
-    values = Cells(table, name).numbers
-    rows = np.flatnonzero(~np.isnan(target) & ~np.isnan(values))[:1000]
-    values, target = values[rows], target[rows]
-    if len(rows) < _ENOUGH or min(len(np.unique(values)), len(np.unique(target))) < _ENOUGH / 4:
+    values, target = values[~np.isnan(values)], target[~np.isnan(values)]
+    if len(values) < _ENOUGH or min(len(np.unique(values)), len(np.unique(target))) < _ENOUGH / 4:
         return False
-    for signed in (values, -values):
-        by_target = np.lexsort([signed, target])
-        if (np.diff(signed[by_target]) >= 0).all():
-            return True
-    return False
+    return any((np.diff(signed[np.lexsort([signed, target])]) >= 0).all() for signed in (values, -values))
 
 
 def _fixes(names: list[str], keys: Keys) -> str:

@@ -18,11 +18,11 @@ from gasser.reading.arrays import Arrays
 from gasser.reading.edges import Edges, edges_of_matrix, edges_of_table, numbered_ids
 from gasser.reading.formats import adjacency, columnar, delimited, tensors
 from gasser.reading.formats.text import Text, inner_suffix, read_string, unpacked
+from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys, path_of
 from gasser.reading.nodes import node_ids
 from gasser.reading.table import Table
 from gasser.reading.tables import Tables
-from gasser.reading.header import Wanted
 
 _BY_SUFFIX = {
     "Excel": ".xlsx .xlsm .xlsb .xls .ods",
@@ -36,9 +36,7 @@ _BY_SUFFIX = {
     "JSON": ".json .jsonl .ndjson .cyjs",
     "a pickle": ".pkl .pickle .gpickle .joblib",
     "an archive": ".tar .tgz .7z .rar",
-    "an R file": ".rds .rda .rdata",
-    "a document": ".pdf .doc .docx .numbers .html .htm",
-    "a statistics file": ".dta .sav .sas7bdat",
+    "another program's file": ".rds .rda .rdata .dta .sav .sas7bdat .pdf .doc .docx .numbers .html .htm .gdf",
 }
 # These suffixes say little: .mtx, .mat and .net are often plain edge lists.
 _BY_START = {
@@ -49,30 +47,21 @@ _BY_START = {
     "GEXF": rb"\W*<(\?xml|gexf)(?s:.*)gexf",
     "GML": rb"\W*(Creator .*\s+)?(Version .*\s+)?graph\s*\[",
     "a networkx edge list": rb"(#.*\s+)*\S+ \S+ \{('.*)?\}\s",
-    "XML": rb"\W*<\?xml",
+    "another program's file": rb"\W*<\?xml|ARROW1\0|SQLite format|\W*nodedef>",
     "JSON": rb'[^\w"]*(\{\s*"[^"]*"\s*:|\[\s*\[)',
     "a pickle": rb"\x80[\x02-\x05]",
     "HDF5": rb"\x89HDF",
-    "Feather": rb"ARROW1\0",
-    "SQLite": rb"SQLite format",
     "Pajek": rb"\W*(?i:\*(vertices|network) )",
     "DOT": rb"\W*(strict )?(di)?graph\b[^,;\n]*\{",
-    "GDF": rb"\W*nodedef>",
 }
 _TO_GRAPHML = "and save it with networkx.write_graphml"
 _CONVERSIONS = {
     "a pickle": f"Loading one can run any code. If you trust it, load it yourself {_TO_GRAPHML} or DataFrame.to_csv.",
     "an archive": "Unpack it, and name the file inside.",
-    "an R file": 'In R, save it with write.csv, or with igraph\'s write_graph(format="graphml").',
-    "a document": "Export its table as CSV or Excel.",
-    "a statistics file": "Load it with pandas.read_stata, read_spss or read_sas, and save it with to_parquet.",
-    "XML": "Load it with pandas.read_xml, and save it with to_csv.",
+    "another program's file": "Export it as CSV or GraphML, or load it with pandas and save it with to_parquet.",
     "HDF5": "Load its arrays with h5py, and save them with numpy.savez(path, edge_index=..., x=..., y=...).",
-    "Feather": "Load it with pandas.read_feather, and save it with to_parquet.",
-    "SQLite": "Load a table with pandas.read_sql, and save it with to_parquet.",
     "Pajek": f"Load it with networkx.read_pajek {_TO_GRAPHML}.",
     "DOT": f"Load it with networkx.nx_pydot.read_dot {_TO_GRAPHML}.",
-    "GDF": "Open it in Gephi, and export it as GEXF.",
 }
 _NETWORKS = ("GraphML", "GEXF", "GML", "JSON", "a networkx edge list")
 _NEVER_PACKED = ("Excel", "Parquet", "NumPy", "PyTorch", "MATLAB")
@@ -168,7 +157,7 @@ def _read_file(path: Path, keys: Keys) -> Any:
         if form == "MATLAB":
             from gasser.reading.formats.matlab import read_matlab
 
-            return read_matlab(path)
+            return read_matlab(path, keys)
         if form == "NumPy":
             return tensors.read_npz(path)
         if form == "PyTorch":
@@ -178,6 +167,9 @@ def _read_file(path: Path, keys: Keys) -> Any:
 
 def _format(path: Path) -> str:
     limits.check_file(path)
+    names = [member.filename for member in limits.members(path) if path.suffix.lower() == ".zip"]
+    if any(not name.startswith("__MACOSX") for name in names[1:]):  # only the first would be unpacked
+        raise GasserError(f"{path} holds {len(names)} files or folders: unpack it, and name one file.")
     with _readable_errors(path, f"a {path.suffix} file"), unpacked(path) as stream:
         start = stream.read(2000)
     forms = [form for form, suffixes in _BY_SUFFIX.items() if inner_suffix(path) in suffixes.split()]

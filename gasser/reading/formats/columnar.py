@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from gasser.reading import limits
-from gasser.reading.table import Table, as_text, folded
 from gasser.reading.header import Wanted
+from gasser.reading.table import Table, as_text, folded
 from gasser.support.progress import progress
 
 _PLAIN = (pa.float32(), pa.float64(), pa.string(), pa.bool_())

@@ -15,7 +15,8 @@ import scipy.sparse
 from gasser.errors import GasserError
 from gasser.reading import limits
 from gasser.reading.formats import matlab_copy
-from gasser.reading.table import listed
+from gasser.reading.keys import Keys
+from gasser.reading.table import as_values, folded, listed
 
 log = logging.getLogger(__name__)
 
@@ -25,35 +26,36 @@ _LABELS = ("label", "labels", "y", "group", "gnd", "class")
 _COMPRESSED = 15  # the type of an element in a MAT-file
 
 
-def read_matlab(path: Path) -> dict[str, Any]:
-    """Arrays under the names that a `Data` has, found by those that published files use."""
+def read_matlab(path: Path, keys: Keys) -> dict[str, Any]:
+    """Arrays under the names that a `Data` has, found by `keep` and `label`, or by those that published files use."""
     _check_unpacked_size(path)
-    stored = _matrices(path)
-    names = {"x": _named(stored, _FEATURES), "y": _named(stored, _LABELS)}
-    square = [name for name, matrix in stored.items() if matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1] > 1]
-    candidates = [name for name in square if name.lower() in _ADJACENCY][:1]
-    if not candidates:
-        candidates = [name for name in square if name not in names.values()]
-    if len(candidates) != 1:
+    stored = {name: matrix for name, matrix in _matrices(path).items() if folded(name) not in map(folded, keys.ignore)}
+    names = {"x": _named(stored, (*keys.keep, *_FEATURES)), "y": _named(stored, (keys.label, *_LABELS))}
+    square = {name: matrix for name, matrix in stored.items() if matrix.shape == (max(matrix.shape[0], 2),) * 2}
+    others = [name for name in square if name not in names.values()]
+    names["adj"] = _named(square, _ADJACENCY) or (others[0] if len(others) == 1 else None)
+    if names["adj"] is None:
         raise GasserError(f"{path} holds {listed(list(stored)) or 'nothing'}: save one square matrix as A.")
-    unused = [name for name in stored if name not in (*names.values(), *candidates)]
-    if unused:
-        log.warning("%s: left out %s. Features are read from X, and labels from y.", path, listed(unused))
-    arrays = {"adj": stored[candidates[0]]}
-    n = arrays["adj"].shape[0]
+    n = stored[names["adj"]].shape[0]
     limits.check_shape(n)
-    for key, name in names.items():
-        if name is not None:
-            arrays[key] = stored[name] if stored[name].shape[0] == n else stored[name].T
+    unused = [name for name in stored if name not in names.values() and n in stored[name].shape]
+    if unused and (names["x"] is None or (names["y"] is None and keys.label is not None)):
+        raise GasserError(
+            f"{path} also holds {listed(unused)}. Name the features as in 'dataset.keep=[{unused[0]}]' and the labels "
+            f"as in dataset.label=NAME, or set 'dataset.ignore=[{as_values(*map(str, keys.ignore), *unused)}]'."
+        )
+    log.info("%s: read the variables %s.", path, listed([name for name in names.values() if name]))
+    arrays = {key: stored[name] for key, name in names.items() if name is not None}
+    arrays = {key: matrix if matrix.shape[0] == n else matrix.T for key, matrix in arrays.items()}
     if scipy.sparse.issparse(arrays.get("y")):
         limits.check_cells(*arrays["y"].shape)
         arrays["y"] = arrays["y"].toarray()
     return arrays
 
 
-def _named(stored: dict[str, Any], usual: tuple[str, ...]) -> str | None:
-    spellings = {name.lower(): name for name in stored}
-    return next((spellings[name] for name in usual if name in spellings), None)
+def _named(stored: dict[str, Any], usual: tuple[object, ...]) -> str | None:
+    spellings = {folded(name): name for name in stored}
+    return next((spellings[name] for name in map(folded, usual) if name in spellings), None)
 
 
 def _matrices(path: Path) -> dict[str, Any]:

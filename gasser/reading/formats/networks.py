@@ -18,9 +18,9 @@ from gasser.reading import limits
 from gasser.reading.edges import Edges
 from gasser.reading.formats.columnar import read_frame
 from gasser.reading.formats.text import read_bytes, read_string
+from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys
 from gasser.reading.table import Table, folded
-from gasser.reading.header import Wanted
 
 log = logging.getLogger(__name__)
 

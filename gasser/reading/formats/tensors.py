@@ -4,7 +4,6 @@ import logging
 import pickle
 import re
 import zipfile
-import zlib
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -15,7 +14,6 @@ import scipy.sparse
 import torch
 
 from gasser.errors import GasserError
-from gasser.reading import limits
 from gasser.support.sparse import SparseMatrix
 
 log = logging.getLogger(__name__)
@@ -25,26 +23,19 @@ _DATA_KEYS = re.compile(r"x|y|edge_(index|weight|attr)|weight|num_nodes|(train|v
 
 def read_npz(path: Path) -> Any:
     """Arrays under the names that a `Data` has, or the one matrix or array that the file holds."""
-    try:
-        limits.check_file(path)
-        if not zipfile.is_zipfile(path):
-            return np.array(np.load(path, mmap_mode="r", allow_pickle=False))  # mapped: its header may claim any size
-        with np.load(path, allow_pickle=False) as stored:
-            if "edges" in stored:
-                return _heterophilous_graphs(stored)
-            if "adj_indptr" in stored or "adj_matrix.indptr" in stored:
-                return _gnn_benchmark(stored)
-            if "edge_index" in stored:
-                names = {key: _names(stored, key) for key in ("node_ids", "class_names")}
-                arrays = {key: stored[key] for key in stored if _DATA_KEYS.fullmatch(key)}
-                return arrays | names
-            if "format" in stored and "shape" in stored:
-                return _scipy_matrix(path)
-            found = ", ".join(list(stored)[:8])
-    except GasserError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise GasserError(f"{path} cannot be read ({error}). Save it again, with plain arrays only.") from error
+    if not zipfile.is_zipfile(path):
+        return np.array(np.load(path, mmap_mode="r", allow_pickle=False))  # mapped: its header may claim any size
+    with np.load(path, allow_pickle=False) as stored:
+        if "edges" in stored:
+            return _heterophilous_graphs(stored)
+        if "adj_indptr" in stored or "adj_matrix.indptr" in stored:
+            return _gnn_benchmark(stored)
+        if "edge_index" in stored:
+            names = {key: _names(stored, key) for key in ("node_ids", "class_names")}
+            return {key: stored[key] for key in stored if _DATA_KEYS.fullmatch(key)} | names
+        if "format" in stored and "shape" in stored:
+            return _checked(scipy.sparse.load_npz(path))
+        found = ", ".join(list(stored)[:8])
     raise GasserError(
         f"{path} holds {found or 'nothing'}. Save it with scipy.sparse.save_npz, or as numpy.savez(path, "
         "edge_index=..., x=..., y=...), or in the layout of gnn-benchmark or of heterophilous-graphs."
@@ -63,8 +54,8 @@ def matrix_or_edges(array: np.ndarray, name: str) -> Any:
     )
 
 
-def _scipy_matrix(path: Path) -> Any:
-    matrix = scipy.sparse.load_npz(path)
+def _checked(matrix: Any) -> Any:
+    """SciPy would crash on a damaged one."""
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
     return matrix
@@ -107,8 +98,7 @@ def _csr(stored: Mapping[str, np.ndarray], name: str) -> Any:
     for prefix in (f"{name}_", f"{name}_matrix."):
         if f"{prefix}indptr" in stored:
             arrays = tuple(stored[prefix + part] for part in ("data", "indices", "indptr"))
-            matrix = scipy.sparse.csr_array(arrays, shape=tuple(stored[f"{prefix}shape"]))
-            matrix.check_format()
+            matrix = _checked(scipy.sparse.csr_array(arrays, shape=tuple(stored[f"{prefix}shape"])))
             matrix.sum_duplicates()
             matrix.eliminate_zeros()
             return matrix.tocoo()
@@ -136,7 +126,6 @@ def data_is_safe() -> AbstractContextManager[None]:
 
 
 def read_pt(path: Path) -> Any:
-    limits.check_file(path)
     try:
         with data_is_safe():
             stored = torch.load(path, map_location="cpu", weights_only=True)

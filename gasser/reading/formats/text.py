@@ -56,9 +56,10 @@ def read_string(path: Path, encoding: str | None, *, document: bool = False) -> 
     expected = codecs.lookup(encodings[-1]).name
     garbled = not used.startswith("utf") and (used != expected or (not encoding and _GARBLED.search(text)))
     if garbled or decoded.contains_replacement_characters or "\0" in text:
+        example = "utf-16-le" if "\0" in text else "cp1251"
         raise GasserError(
             f"{path} is not text in {encoding or 'UTF-8, Windows-1252 or UTF-16 with a byte-order mark'}: save it as "
-            "UTF-8, or name its encoding, as in dataset.encoding=utf-16-le or dataset.encoding=cp1251."
+            f"UTF-8, or name its encoding, as in dataset.encoding={example}."
         )
     return text
 
@@ -75,7 +76,7 @@ class Text:
     def of(cls, name: str, content: str) -> "Text":
         if "\r" in content:
             content = content.replace("\r\n", "\n").replace("\r", "\n")
-        lines = pc.split_pattern(pa.array([content], pa.large_string()), "\n").flatten()
+        lines = pc.split_pattern(pa.array([content.removesuffix("\n")], pa.large_string()), "\n").flatten()
         return cls(name, lines, np.arange(1, len(lines) + 1, dtype=np.int32)).where(~blank(lines))
 
     def where(self, kept: np.ndarray) -> "Text":
