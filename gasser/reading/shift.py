@@ -36,10 +36,14 @@ def number_summary(values: np.ndarray) -> Summary | None:
         "common": [[float(different[place]), int(counts[place])] for place in common if counts[place] > 1],
         "low": float(values.min()),
         "high": float(values.max()),
-        "quantiles": np.quantile(sample, [0.02, 0.5, 0.98], method="nearest").tolist(),
-        "sizes": np.quantile(np.sort(sizes), np.linspace(0, 1, 21)).tolist() if len(sizes) else [],
+        "quantiles": _quantiles(sample, [0.02, 0.5, 0.98]),
+        "sizes": _quantiles(np.sort(sizes), np.linspace(0, 1, 21)) if len(sizes) else [],
         "count": len(sizes),
     }
+
+
+def _quantiles(ordered: np.ndarray, shares: Any) -> list[float]:
+    return ordered[np.rint(np.multiply(shares, len(ordered) - 1)).astype(int)].tolist()
 
 
 def summarise(graph: Graph, scaling: Scaling) -> Summary:

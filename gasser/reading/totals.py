@@ -113,5 +113,6 @@ def _sums_all_above(table: Table, row: int, id_column: str) -> bool:
         above = np.nan_to_num(values[:row])
         if not np.isclose(above.sum(dtype=np.float64), values[row], rtol=1e-3):
             return False
-        telling |= np.count_nonzero(above) > 2 and abs(values[row]) > 2 * np.abs(above).max()
+        if np.count_nonzero(above) > 2 and abs(values[row]) > 2 * np.abs(above).max():
+            telling = True
     return telling

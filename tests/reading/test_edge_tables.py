@@ -187,5 +187,5 @@ def test_blocks_join_up_whatever_lies_across_them(tmp_path, monkeypatch, encodin
     monkeypatch.setattr(splitting, "_BLOCK", 1)
     assert read(tmp_path, edges.encode(encoding)).fingerprint == whole.fingerprint
     assert whole.node_ids[-1] == "two\nlines" and "é" in whole.node_ids and whole.weights.max() == 1250.5
-    with pytest.raises(GasserError, match="line 275:.*-1"):
+    with pytest.raises(GasserError, match=r"line 275:.*-1"):
         read(tmp_path, edges + "1,2,-1\n")

@@ -47,13 +47,15 @@ def _points_like_thousands(column: pa.ChunkedArray) -> bool:
 
 def plain_numbers(column: pa.ChunkedArray, decimal: str | None) -> np.ndarray | None:
     """The fast way, for a column with nothing but bare numbers and gaps."""
-    gaps = pc.is_in(column, pa.array(GAPS))
-    if pc.any(gaps).as_py():
-        column = pc.if_else(gaps, None, column)
     if decimal != "point" and pc.any(pc.match_substring(column, ".")).as_py():
         return None
     if decimal == "comma":
         column = pc.replace_substring(column, ",", ".")
+    numbers = _cast(column)
+    return _cast(pc.if_else(pc.is_in(column, pa.array(GAPS)), None, column)) if numbers is None else numbers
+
+
+def _cast(column: pa.ChunkedArray) -> np.ndarray | None:
     try:
         column[:100].cast("float64")  # most columns of text fail here, at once
         return column.cast("float64").to_numpy()
