@@ -59,7 +59,7 @@ def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nod
 
 def _learnt_from(table: Table, names: list[str], labels: Labels, keys: Keys, known: np.ndarray) -> Nodes:
     """The other rows get their features as a later file's do."""
-    rows = table.without(np.setdiff1d(np.arange(len(table)), known))
+    rows = table.only(known)
     learnt = learn_features(rows, names, keys)
     if learnt.features is None:
         return learnt
