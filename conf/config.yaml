@@ -12,8 +12,7 @@ defaults:
   - tuning: searched
   - optional pairing: ${framework}/${augmentation}
   - optional preset: ${dataset}/${framework}
-  - optional tuned: ${tuning}/${dataset}/${framework}/${augmentation}/${encoder}
-  - optional my_presets: ${dataset}/${framework}/${augmentation}/${encoder}  # a user's, found through -cd DIR
+  # gasser/config/tuning.py applies tuned/ and a user's my_presets/ as if they came here.
   - method: null
   - schedule: paper
   - analysis: null

@@ -7,3 +7,7 @@ class GasserError(ValueError):
 
 class SettingError(GasserError):
     """Its message starts with a constructor's argument, so that the config group can go in front."""
+
+
+class PrunedError(Exception):
+    """A search has no use for the rest of this job."""

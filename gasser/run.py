@@ -26,6 +26,7 @@ from gasser.tasks.base import HeldOut, Splitter, Task, mean_metrics
 from gasser.tasks.choice import chosen_fits, encoded
 from gasser.tasks.inductive import InductiveLoader, Known, check_inductive
 from gasser.tasks.predictor import Columns, Predictor
+from gasser.tasks.quick import QuickScore
 from gasser.training.loop import History, summed
 from gasser.training.trainer import Trainer
 
@@ -134,6 +135,8 @@ def _train(
         attacked = _attacked(attack, graph, held_out, trainer.seed)
         seen = attacked.without_labels().to(device)
 
+    if held_out:
+        trainer = replace(trainer, quick_score=QuickScore.of(task, seen, held_out, trainer))
     trainings = []
     if method.supervised:
         for split in held_out:

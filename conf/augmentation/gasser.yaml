@@ -11,3 +11,11 @@ pool: 5  # candidates for each added edge
 reconstruction: exact  # exact (Eq. 4) or diagonal (Eq. 5)
 weights: relative  # relative or paper
 skip_trivial: true  # count eigenpairs from after eigenvalue 1; false counts as the paper does
+search:
+  # The space of GASSER's Section 6.1.4.
+  size: [100, 200, 500]
+  skip: [10, 50, 100]
+  pivot: [0.5, 0.7, 0.9]
+  drop: [0.0, 0.1, 0.2, 0.3, 0.4]
+  add: [0.0, 0.1, 0.2, 0.3, 0.4]
+  mask: [0.0, 0.1, 0.2, 0.3, 0.4]

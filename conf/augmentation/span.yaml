@@ -7,3 +7,6 @@ refresh: 1
 _ignored_: [drop, add]
 drop: 0.0
 add: 0.0
+search:
+  budget: [0.1, 0.3, 0.5]
+  mask: [0.0, 0.1, 0.2, 0.3, 0.4]

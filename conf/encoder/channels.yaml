@@ -10,3 +10,6 @@ dropout: 0.0
 input_dropout: null
 residual: false  # true is refused: a node's own features are a channel already
 self_loops: false
+search:
+  hidden: [256, 512]
+  activation: [elu, relu]

@@ -8,3 +8,7 @@ dropout: 0.0
 input_dropout: null  # of the features; null: the same as dropout
 residual: false  # each layer adds a linear map of a node's own input
 self_loops: true
+search:
+  hidden: [128, 256, 512]
+  layers: [1, 2]
+  dropout: [0.0, 0.3, 0.6]

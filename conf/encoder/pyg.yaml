@@ -10,3 +10,7 @@ dropout: 0.0
 input_dropout: null
 residual: false
 self_loops: true
+search:
+  hidden: [128, 256, 512]
+  layers: [1, 2]
+  dropout: [0.0, 0.3, 0.6]

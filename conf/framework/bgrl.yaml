@@ -8,6 +8,8 @@ framework:
   momentum: 0.99
   warmup: 0.1  # a share of the epochs
   predictor: 512
+  search:
+    lr: tag(log, interval(1e-4, 5e-3))
 encoder:
   hidden: [256, 128]
   activation: prelu

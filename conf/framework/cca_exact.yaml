@@ -16,3 +16,10 @@ framework:
   lr: 0
   weight_decay: 0
   patience: null
+  search:
+    width: [64, 128, 256]
+    steps: [2, 5, 10]
+    restart: [0.05, 0.1, 0.2]
+    ridge: tag(log, interval(0.2, 20))
+encoder:
+  search: null  # it has no network

@@ -8,6 +8,8 @@ framework:
   lr: 1e-3
   weight_decay: 0
   patience: 20
+  search:
+    lr: tag(log, interval(2e-4, 5e-3))
 encoder:
   layers: 1
   activation: prelu

@@ -9,6 +9,14 @@ framework:
   weight_decay: 5e-4
   patience: 100
   depth: 2  # K
+  search:
+    lr: tag(log, interval(1e-3, 3e-2))
+    weight_decay: tag(log, interval(1e-5, 1e-2))
+    depth: [2, 5, 10]
 encoder:
   hidden: 64
   dropout: 0.5
+  search:
+    hidden: [32, 64, 256]
+    dropout: [0.2, 0.5, 0.7]
+    layers: [2, 3]

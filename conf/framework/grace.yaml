@@ -8,6 +8,9 @@ framework:
   tau: 0.4
   head: null  # the head's inner width; null: the embedding's
   batch: null  # nodes sampled for the loss; null: all
+  search:
+    lr: tag(log, interval(1e-4, 5e-3))
+    tau: [0.2, 0.4, 0.7, 0.9]
 encoder:
   hidden: [256, 128]
   activate_last: true

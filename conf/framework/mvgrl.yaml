@@ -6,6 +6,8 @@ framework:
   weight_decay: 0
   patience: 20
   combine: sum  # sum or concatenate
+  search:
+    lr: tag(log, interval(1e-4, 5e-3))
 encoder:
   layers: 1
   activation: prelu

@@ -11,3 +11,7 @@ framework:
   lr: 0
   weight_decay: 0
   patience: null
+  search:
+    steps: [1, 2, 3, 5, 10]
+encoder:
+  search: null  # it has no network

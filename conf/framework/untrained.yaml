@@ -10,3 +10,6 @@ framework:
   lr: 0
   weight_decay: 0
   patience: null
+encoder:
+  search:
+    dropout: null

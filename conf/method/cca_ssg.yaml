@@ -5,4 +5,5 @@ defaults:
   - override /augmentation: random
   - override /tuning: none
 
+augmentation: {search: {add: null}}  # its views add no edges
 report: {name: CCA-SSG}

@@ -4,4 +4,5 @@ defaults:
   - override /framework: cca_ssg
   - override /augmentation: gasser
 
+framework: {search: {lr: null}}  # the space of GASSER's paper has no learning rate
 report: {name: GASSER, control: random}

@@ -21,6 +21,7 @@ from yaml import YAMLError
 
 import gasser
 from gasser.config import borrowed, composing
+from gasser.config.tuning import with_tuned
 from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
 from gasser.jobs.plan import from_hydra, plan
@@ -44,6 +45,7 @@ Trains on a graph, evaluates, and stores the result.
   python train.py dataset=file dataset.path=edges.csv dataset.nodes=nodes.csv
   python train.py -m dataset=cora,citeseer augmentation=random,gasser seed=0,1,2
   python train.py experiment=table2 dataset=cora method=gasser,gca
+  python train.py experiment=search dataset=cora,citeseer method=gasser,grace search.trials=20
   gasser-apply JOB edges.csv nodes.csv --out DIR    a stored model on new files
   gasser-report outputs                  tables and figures from stored results
 
@@ -83,6 +85,8 @@ def _main(arguments: argparse.Namespace, program: list[str]) -> tuple[Launch | N
         print(_help(arguments.config_dir))
         return None, True
     launch, overrides = plan(arguments.overrides, arguments.multirun, arguments.config_dir, program)
+    if arguments.cfg:
+        overrides = with_tuned(overrides, launch.user_folders)
     overrides += composing.search_path(launch.user_folders)
     if arguments.version:
         print(f"gasser {gasser.__version__}, with Hydra {hydra.__version__}")
@@ -126,7 +130,7 @@ def _run(launch: Launch, arguments: argparse.Namespace, overrides: list[str]) ->
         summarise_run(launch)
         return True
 
-    print(f"This sweep has {launch.size}.", flush=True)
+    print(launch.searches or f"This sweep has {launch.size}.", flush=True)
     try:
         _hydra(lambda config: run_trial(launch, config), arguments, overrides)
     except BaseException:

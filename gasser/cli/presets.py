@@ -8,15 +8,16 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from gasser.config.keys import key_of
+from gasser.config.keys import TUNABLE_GROUPS, key_of, value_of
+from gasser.config.tuning import PARTS, SEARCHED
 from gasser.errors import GasserError
-from gasser.jobs.receipts import SEARCHED, Receipt, ranked, read_receipts
+from gasser.jobs.receipts import Receipt, Setting, ranked, read_receipts
 from gasser.results.store import RESULT, Result, read_result
 from gasser.support.files import write_text
 from gasser.support.text import counted
 
-_NAMING = ("dataset", "framework", "augmentation", "encoder")
-_TUNABLE = ("framework", "encoder", "augmentation", "probe")
+# With these, one option of `dataset` stands for many graphs.
+_GRAPH_KEYS = ("name", "path")
 
 
 def main() -> None:
@@ -42,7 +43,7 @@ def main() -> None:
             print(f"Wrote {paths[name]}")
     except (GasserError, OSError) as error:
         sys.exit(f"Error: {error}")
-    print(f"It applies when you add: -cd {arguments.to}")
+    print(f"A preset applies to the dataset and the method that name it, when you add: -cd {arguments.to}")
 
 
 def _launch(path: Path) -> Path:
@@ -56,39 +57,70 @@ def _launch(path: Path) -> Path:
 
 
 def best_presets(launches: list[Path], group: str) -> dict[str, dict[str, Any]]:
-    """A preset for receipt dataset, framework, augmentation and encoder that the launches ran."""
-    receipts: dict[str, list[Receipt]] = defaultdict(list)
+    """A preset for each dataset and method that the launches ran, by its path below the group's folder."""
+    receipts = [(launch, receipt) for launch in launches for receipt in read_receipts(launch)]
+    scored: dict[str, list[Receipt]] = defaultdict(list)
     results: dict[str | None, Result] = {}
-    for launch in launches:
-        for receipt in read_receipts(launch):
-            if receipt.validation is None:
-                continue
+    for launch, receipt in receipts:
+        if receipt.validation is not None:
             result = read_result(launch.parent.parent / str(receipt.folder) / RESULT)
             results[receipt.folder] = result
-            name = "/".join(result["choices"][component] for component in _NAMING)
-            receipts[name].append(receipt)
-    if not receipts:
+            scored[_name(receipt, result, group)].append(receipt)
+    if not scored:
         raise GasserError("Those launches have no validation scores to choose by.")
-    return {name: _best_preset(name, trials, results, group) for name, trials in receipts.items()}
+
+    presets = {}
+    for name, jobs in scored.items():
+        settings = _ranked_settings(name, jobs)
+        searches = {job.search for job in jobs if job.search}
+        trials = {(receipt.search, receipt.trial) for _, receipt in receipts if receipt.search in searches}
+        others = {job.series for job in jobs if not job.search}
+        best = settings[0]
+        presets[name] = _preset(best, len(trials) + len(others), jobs, results[best.receipt.folder], group)
+    return presets
 
 
-def _best_preset(name: str, trials: list[Receipt], results: dict[str | None, Result], group: str) -> dict[str, Any]:
-    problems = ranked(trials)
+def _name(receipt: Receipt, result: Result, group: str) -> str:
+    """A user's preset belongs to its method. Without a method, and among the shipped ones, it goes by the parts."""
+    choices = result["choices"]
+    parts = [choices[part] for part in PARTS]
+    typed = {key_of(line): value_of(line) for line in receipt.overrides}
+    method = receipt.method or typed.get("method", "null")
+    if method == "null" or group != "my_presets":
+        return "/".join([choices["dataset"], *parts])
+    swapped = parts if typed.keys() & PARTS else []
+    return "/".join([choices["dataset"], method, *swapped])
+
+
+def _ranked_settings(name: str, jobs: list[Receipt]) -> list[Setting]:
+    problems = ranked(jobs)
     if len(problems) > 1:
         raise GasserError(
             f"{name} ran under several graphs, attacks or tasks ({'; '.join(problems)}): sweep one of them."
         )
     (settings,) = problems.values()
-    best = settings[0]
-    result = results[best.receipt.folder]
-    seeds = counted(len(best.scores), "seed")
-    source = f"{SEARCHED} of {counted(len(settings), 'setting')} ({best.mean:.2f} over {seeds})"
-    preset: dict[str, Any] = {"presets": {group: source}}
-    # Every key that was tried is fixed, so that no other preset shifts the winner.
-    for key in sorted({key_of(line) for trial in trials for line in trial.overrides}):
-        component, _, argument = key.partition(".")
-        if component in _TUNABLE and argument in result["settings"][component]:
-            preset.setdefault(component, {})[argument] = result["config"][component][argument]
+    return settings
+
+
+def _preset(best: Setting, tried: int, jobs: list[Receipt], result: Result, group: str) -> dict[str, Any]:
+    origin = f"{SEARCHED} of {counted(tried, 'setting')}" if tried > 1 else "a sweep of one setting"
+    schedule = ", short schedule" if best.receipt.shortened else ""
+    source = f"{origin} ({best.mean:.2f} over {counted(len(best.scores), 'seed')}{schedule})"
+    config = result["config"]
+    searched = {
+        "choices": {choice: result["choices"][choice] for choice in (*TUNABLE_GROUPS, "task")},
+        "dataset": {key: config["dataset"][key] for key in _GRAPH_KEYS if key in config["dataset"]},
+    }
+    if best.receipt.shortened:
+        searched["choices"]["schedule"] = "short"
+    preset: dict[str, Any] = {"presets": {group: source}, "searched": searched}
+    # Every key that any job set is fixed, so that no other preset shifts the winner.
+    keys = {key for job in jobs for key in [*job.settled, *map(key_of, job.overrides)]}
+    for key in sorted(keys):
+        component, _, path = key.partition(".")
+        argument = path.partition(".")[0]
+        if component in TUNABLE_GROUPS and argument in result["settings"][component]:
+            preset.setdefault(component, {})[argument] = config[component][argument]
     return preset
 
 

@@ -40,14 +40,7 @@ def build(job: Job, group: str, *bases: type, **supplied: Any) -> Any:
     """The group's component, which must be one of `bases`. `supplied` holds arguments from outside the group."""
     arguments = job.component(group)
     target = arguments.pop("_target_")
-    ogb.require(target)
-    try:
-        constructor = resolve_name(target)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise GasserError(
-            f"{_choice(job, group)} names {target}, which cannot be imported ({error}). Fix its _target_, or put the "
-            "module in the folder that you give to -cd."
-        ) from error
+    constructor = _constructor(job, group)
     if group == "dataset" and not (isinstance(constructor, type) and issubclass(constructor, Dataset)):
         arguments = _pyg_dataset_arguments(constructor, arguments)
         constructor = PygDataset
@@ -61,6 +54,23 @@ def build(job: Job, group: str, *bases: type, **supplied: Any) -> Any:
         names = " or ".join(f"{base.__module__}.{base.__name__}" for base in bases)
         raise GasserError(f"{target} must be a subclass of {names}.")
     return component
+
+
+def argument_names(job: Job, group: str) -> list[str]:
+    parameters = inspect.signature(_constructor(job, group)).parameters.values()
+    return [parameter.name for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD]
+
+
+def _constructor(job: Job, group: str) -> Any:
+    target = job.component(group)["_target_"]
+    ogb.require(target)
+    try:
+        return resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise GasserError(
+            f"{_choice(job, group)} names {target}, which cannot be imported ({error}). Fix its _target_, or put the "
+            "module in the folder that you give to -cd."
+        ) from error
 
 
 def _choice(job: Job, group: str) -> str:

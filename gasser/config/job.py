@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,9 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue
 
 from gasser import checks
-from gasser.config import composing
+from gasser.config import composing, files
 from gasser.config.keys import group_of, key_of
+from gasser.config.tuning import Choices, Tuning, tune
 from gasser.errors import GasserError
 
 
@@ -24,34 +25,39 @@ class Job:
     choices: dict[str, str | None]
     overrides: list[str]  # what repeats this job alone
     shortened: bool = False  # whether schedule=short has capped its epochs
+    tuning: Tuning = field(default_factory=Tuning)
+    spaces: dict[str, Any] = field(default_factory=dict)  # each component's `search:` block, by its group
+    search: dict[str, Any] | None = None  # the keys of experiment=search
 
     @classmethod
-    def from_hydra(cls, config: DictConfig) -> "Job":
+    def from_hydra(cls, config: DictConfig, user_folders: Sequence[Path]) -> "Job":
         hydra = HydraConfig.get()
-        choices = {name: value for name, value in hydra.runtime.choices.items() if not name.startswith("hydra/")}
-        return cls.of(config, choices, list(hydra.overrides.task))
+        return cls.of(config, hydra.runtime.choices, list(hydra.overrides.task), user_folders)
 
     @classmethod
     def composed(cls, overrides: list[str], user_folders: Sequence[Path] = ()) -> "Job":
         """Outside a launch."""
         config = composing.composed(overrides, user_folders)
-        choices = dict(config.hydra.runtime.choices)
+        choices = config.hydra.runtime.choices
         with open_dict(config):
             del config["hydra"]
-        return cls.of(config, choices, overrides)
+        return cls.of(config, choices, overrides, user_folders)
 
     @classmethod
-    def of(cls, config: DictConfig, choices: dict[str, str | None], overrides: list[str]) -> "Job":
+    def of(cls, config: DictConfig, chosen: Choices, overrides: list[str], user_folders: Sequence[Path]) -> "Job":
+        choices = {name: option for name, option in chosen.items() if not name.startswith("hydra/")}
+        _name_heir(config, choices, overrides, user_folders)
+        tuning = tune(config, choices, overrides, user_folders)
         try:
             plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         except MissingMandatoryValue as error:
             raise GasserError(f"{error.full_key} has no default: add {error.full_key}=... to the command.") from error
-        # A shipped experiment only sweeps, and its choices are among the overrides already.
-        if choices.get("experiment") in composing.options("experiment"):
-            overrides = [line for line in overrides if group_of(line) not in ("experiment", "search")]
-            if plain.pop("search", None):
-                overrides.append(f"tuning={choices['tuning']}")
-        job = cls(plain, choices, overrides)
+        spaces = {group: plain[group].pop("search", None) for group in composing.COMPONENTS}
+        search = plain.pop("search", None)
+        if not (isinstance(search, dict) and "trial" in search):
+            search = None
+        overrides = _repeating(overrides, choices, in_search=search is not None)
+        job = cls(plain, choices | tuning.presets, overrides, tuning=tuning, spaces=spaces, search=search)
         job._check()
         job._drop_conflicting_defaults()
         return job._capped()
@@ -138,3 +144,24 @@ class Job:
     def presets(self) -> dict[str, str]:
         """Each preset that applied, by its file, with where it came from."""
         return {f"{group}/{self.choices.get(group)}": source for group, source in self.config["presets"].items()}
+
+
+def _repeating(overrides: list[str], choices: Choices, in_search: bool) -> list[str]:
+    """A shipped experiment only sweeps, so the job's own command does without it."""
+    if choices.get("experiment") not in composing.options("experiment"):
+        return overrides
+    overrides = [line for line in overrides if group_of(line) not in ("experiment", "search")]
+    typed = set(map(key_of, overrides))
+    chosen_by_search = [group for group in ("method", "tuning") if in_search and choices.get(group)]
+    return overrides + [f"{group}={choices[group]}" for group in chosen_by_search if group not in typed]
+
+
+def _name_heir(config: DictConfig, choices: Choices, overrides: list[str], user_folders: Sequence[Path]) -> None:
+    """A method that inherits from another does not take its name in reports, and by default is compared with it."""
+    methods = files.lineage(f"method/{choices.get('method')}", user_folders)
+    if len(methods) < 2:
+        return
+    heir, parent = methods[:2]
+    for key, default in (("report.name", None), ("report.control", parent.option)):
+        if key not in heir.settings and key not in map(key_of, overrides):
+            OmegaConf.update(config, key, default)

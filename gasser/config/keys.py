@@ -2,6 +2,8 @@
 
 # These say what is to be solved, so scores are ranked only among runs that share them.
 PROBLEM_GROUPS = ("dataset", "attack", "task", "metric")
+# These make up a method, so a search may vary their keys.
+TUNABLE_GROUPS = ("framework", "encoder", "augmentation", "probe")
 
 
 def key_of(line: str) -> str:

@@ -1,6 +1,7 @@
 """Reading overrides, and saying what is wrong with one."""
 
 import difflib
+import json
 import math
 import shlex
 from collections.abc import Iterable
@@ -48,6 +49,17 @@ def values(override: Override, limit: int = 100_000) -> list[str]:
     if not override.is_sweep_override():
         return [override.get_value_element_as_str()]
     return list(islice(override.sweep_string_iterator(), limit))
+
+
+def written(value: Any) -> str:
+    """As an override would give it."""
+    if isinstance(value, list):
+        return f"[{','.join(map(written, value))}]"
+    if not isinstance(value, str):
+        return json.dumps(value)
+    if value.isascii() and value.isidentifier() and parse(f"key={value}").value() == value:
+        return value
+    return QuotedString(value, Quote.double).with_quotes()
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

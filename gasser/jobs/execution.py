@@ -1,6 +1,8 @@
 """The part of a job that needs torch: loading, running and storing."""
 
 import multiprocessing
+import shutil
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -15,6 +17,7 @@ from gasser.cache import Cache
 from gasser.config.components import build, build_method, build_task, runtime_of
 from gasser.config.job import Job
 from gasser.datasets.base import Dataset
+from gasser.errors import PrunedError
 from gasser.graph import Graph
 from gasser.jobs import announcements
 from gasser.jobs.identity import Identity
@@ -31,6 +34,7 @@ from gasser.support.memory import keep_freed_memory, readable_errors
 from gasser.support.runtime import as_guest
 from gasser.support.stopwatch import Stopwatch
 from gasser.training.checkpoints import Checkpoints
+from gasser.training.pruning import Pruner
 from gasser.training.trainer import Trainer
 
 _LARGE_GRAPH = 300_000  # nodes
@@ -68,7 +72,7 @@ class Execution:
             data = self._analysis(graph.to(self._runtime.device), self._cache) if graph else self._analysis()
         return self._record(identity, graph) | {"data": data}
 
-    def train(self, identity: Identity, save: bool) -> Result:
+    def train(self, identity: Identity, save: bool, is_weak: Callable[[str, float], bool] | None = None) -> Result:
         job, method, graph = self._job, self._method, self.graph
         folder = identity.folder.path
         parts = [method.framework, method.encoder, method.augmentation, self._attack, self._task, self._task.probe]
@@ -91,8 +95,16 @@ class Execution:
             trainer = self._trainer(identity)
             stack.enter_context(trainer.checkpoints.kept_on_interrupt())
             trainer.log_epoch = lambda row: tracked().log_epoch(row)
+            splits = self._dataset.scored_splits
             load_inductive = partial(self._dataset.load_inductive, job.data_root)
-            outcome = run(graph, self._dataset.scored_splits, method, self._task, self._attack, trainer, load_inductive)
+            trainer.pruner = Pruner(is_weak) if is_weak else None
+            try:
+                outcome = run(graph, splits, method, self._task, self._attack, trainer, load_inductive)
+            except PrunedError:
+                tracked().log_summary({"pruned": True})
+                stack.close()  # or else the tracker would show a crash
+                shutil.rmtree(folder / "checkpoint", ignore_errors=True)
+                raise
             summary = outcome.summary
             summary["seconds"]["prepare"] += self._clock.seconds["load"]
             tracked().log_summary(logged_summary(summary))

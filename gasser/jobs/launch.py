@@ -20,6 +20,7 @@ class Launch:
     seeds: int  # in each of those
     swept: tuple[str, ...]  # the keys that differ between jobs
     report: ReportBlock
+    searches: str = ""  # what each of its searches varies, in words
 
     @property
     def size(self) -> str:

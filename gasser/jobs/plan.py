@@ -6,6 +6,7 @@ import os
 import re
 import uuid
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from gasser.config import composing, overrides, report_block
 from gasser.config.keys import key_of, value_of
 from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
-from gasser.jobs.search import search_overrides
+from gasser.jobs.search import planning
 
 _BUILT = (*composing.COMPONENTS, "logger", "analysis")
 # No constructor would refuse a key that was added to these.
@@ -39,6 +40,10 @@ def plan(
 
     choices = [line for line in lines if _is_group(key_of(line))]
     base = composing.composed(choices, user_folders, sweep=True)
+    searching = planning.is_search(base)
+    if searching:
+        lines = planning.search_lines(lines)
+        typed = {key_of(line): overrides.parse(line) for line in lines}
     experiment_axes = OmegaConf.select(base, "hydra.sweeper.params", default=None) or {}
     rewriting = {"framework", "augmentation"} & set(typed)
     if rewriting and "method" in experiment_axes and "method" not in typed:
@@ -52,10 +57,8 @@ def plan(
 
     config = composing.composed(lines, user_folders, sweep=True)
     sweep = multirun or config.hydra.mode == RunMode.MULTIRUN
-    if "search" in config:
-        lines = search_overrides(lines, config)
-        config = composing.composed(lines, user_folders, sweep=True)
-        axes = {key_of(line): overrides.parse(line) for line in lines}
+    if searching:
+        axes |= planning.trial_axis(config)
     elif "seed" in typed and config.seeds is not None:
         raise GasserError("seed has no effect beside seeds, which lists the seeds to run: give one of the two.")
     swept = tuple(key for key, axis in axes.items() if axis.is_sweep_override())
@@ -81,6 +84,8 @@ def plan(
         swept=swept,
         report=report_block.checked(config, lines, user_folders),
     )
+    if searching:
+        launch = replace(launch, searches=planning.describe_searches(lines, axes, launch))
     return launch, lines
 
 
@@ -97,7 +102,7 @@ def _with_experiments_prefix(line: str, experiment_axes: Iterable[str]) -> str:
 
 
 def _is_group(key: str) -> bool:
-    return key in composing.GROUPS or key in composing.PRESET_GROUPS or key.startswith("hydra/")
+    return key in composing.GROUPS or key in ("pairing", "preset") or key.startswith("hydra/")
 
 
 def _plain_group(line: str, user_folders: Sequence[Path]) -> str:

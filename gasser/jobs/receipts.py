@@ -7,12 +7,11 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from statistics import fmean, stdev
 
+from gasser.config.tuning import SEARCHED
 from gasser.evaluation.names import signed
 from gasser.results import migration
 from gasser.support.files import read_json, write_json
 
-# How a preset that came from tuning starts its account of itself.
-SEARCHED = "a validation search"
 # What follows the key in the warning that a job made no use of it. Reports look for it.
 NO_EFFECT = " has no effect: "
 
@@ -29,7 +28,7 @@ class Receipt:
     overrides: list[str]
     number: int = 0
     sweep: bool = True
-    status: str = "failed"  # done, skipped or failed
+    status: str = "failed"  # done, skipped, failed, or pruned by its search
     kind: str = "job"  # job or analysis
     folder: str | None = None  # below the output root
     experiment: str | None = None
@@ -42,7 +41,13 @@ class Receipt:
     metric: str = "accuracy"
     validation: float | None = None
     shortened: bool = False
-    tuned: bool | None = None  # None where only the result can tell
+    tuned: bool | None = None  # whether it ran as a search chose; None where only the result can tell
+    tuned_trials: int | None = None  # that search's budget
+    tuned_seeds: int | None = None
+    inherits: str | None = None  # the method whose tuned settings it took, if not its own
+    settled: list[str] = field(default_factory=list)  # the keys that a tuned preset, a file or the command line set
+    search: str | None = None  # the folder of the search that it is a trial of, below searches/
+    trial: str | None = None  # as the console names it
     error: str | None = None
     warnings: list[str] = field(default_factory=list)
 

@@ -3,16 +3,17 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gasser.config.job import Job
-from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of
-from gasser.errors import GasserError
+from gasser.config.keys import PROBLEM_GROUPS, TUNABLE_GROUPS, group_of, key_of
+from gasser.errors import GasserError, PrunedError
 from gasser.jobs.identity import Identity, KnownGraph, analysis_identity, job_identity
 from gasser.jobs.launch import Launch
 from gasser.jobs.logs import JobLog, job_log
-from gasser.jobs.receipts import Receipt, searched
+from gasser.jobs.receipts import Receipt
 from gasser.jobs.summary import progress_line
 from gasser.results.store import WEIGHTS, Result
 from gasser.support.files import describe
@@ -23,22 +24,39 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class InSearch:
+    """What a job knows of the search that it serves."""
+
+    search: str
+    trial: str
+    is_weak: Callable[[str, float], bool] | None  # from a point in training, and the quick validation score there
+
+
 class Attempt:
     """One job of a launch, with its analysis if it has one."""
 
-    def __init__(self, job: Job, launch: Launch, number: int) -> None:
+    def __init__(self, job: Job, launch: Launch, number: int, in_search: InSearch | None = None) -> None:
         self._job = job
         self._launch = launch
         self._number = number
+        self._in_search = in_search
         self._may_skip = launch.sweep and not job.config["force"]
 
-    def run(self) -> float | None:
-        """The validation score, signed so that more is better."""
+    def run(self) -> Receipt:
+        """Returns the receipt of its training, or else of its analysis."""
+        if not self._job.config["train"]:
+            return self._with_receipt("analysis", self._analyse)
         if "analysis" in self._job.config:
             self._with_receipt("analysis", self._analyse)
-        if not self._job.config["train"]:
-            return None
-        return self._with_receipt("job", self._train).score
+        return self._with_receipt("job", self._train)
+
+    def pruned(self) -> Receipt:
+        """For a job that its search stopped in an earlier launch."""
+        receipt = self._receipt("job")
+        receipt.status = "pruned"
+        receipt.write(self._launch.folder)
+        return receipt
 
     @cached_property
     def _execution(self) -> "Execution":
@@ -46,12 +64,13 @@ class Attempt:
 
         return Execution(self._job, self._launch)
 
-    def _with_receipt(self, kind: str, step: Callable[[Receipt, JobLog], None]) -> Receipt:
-        job, launch = self._job, self._launch
+    def _receipt(self, kind: str) -> Receipt:
+        job, launch, tuning = self._job, self._launch, self._job.tuning
         problem = [
             line for line in job.overrides if group_of(line) in PROBLEM_GROUPS and key_of(line) not in job.ignored
         ]
-        receipt = Receipt(
+        settled = [key for key in tuning.applied | tuning.pinned if group_of(key) in TUNABLE_GROUPS and "." in key]
+        return Receipt(
             job.overrides,
             self._number,
             sweep=launch.sweep,
@@ -60,14 +79,27 @@ class Attempt:
             seed=job.config["seed"],
             problem=" ".join(problem),
             shortened=job.shortened,
-            tuned=searched(job.presets),
+            tuned=tuning.as_searched,
+            tuned_trials=tuning.trials,
+            tuned_seeds=tuning.seeds,
+            inherits=tuning.inherits,
+            settled=settled,
+            search=self._in_search.search if self._in_search else None,
+            trial=self._in_search.trial if self._in_search else None,
             method=job.method,
             name=job.reported("name") or job.method,
             control=job.reported("control"),
         )
+
+    def _with_receipt(self, kind: str, step: Callable[[Receipt, JobLog], None]) -> Receipt:
+        launch = self._launch
+        receipt = self._receipt(kind)
         with job_log(launch) as log_file:
             try:
                 step(receipt, log_file)
+            except PrunedError:
+                receipt.status = "pruned"
+                receipt.folder = None
             except Exception as error:
                 fixable = isinstance(error, GasserError | OSError)
                 receipt.status = "failed"
@@ -84,9 +116,10 @@ class Attempt:
     def _train(self, receipt: Receipt, log_file: JobLog) -> None:
         job, launch = self._job, self._launch
         save = not launch.sweep if job.config["save"] is None else job.config["save"]
+        is_weak = self._in_search.is_weak if self._in_search else None
         identity, result = self._stored_or_done(
             lambda fingerprint: job_identity(job, fingerprint, launch.output_root),
-            lambda identity: self._execution.train(identity, save),
+            lambda identity: self._execution.train(identity, save, is_weak),
             receipt,
             log_file,
             needs=WEIGHTS if save else None,

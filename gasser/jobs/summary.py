@@ -17,9 +17,11 @@ def progress_line(receipt: Receipt, launch: Launch) -> str:
         ending = f"failed: {receipt.error.splitlines()[0]}"
     elif receipt.validation is not None:
         ending = f"validation {names.shown(receipt.metric, receipt.validation)}"
+    elif receipt.status == "pruned":
+        ending = "stopped early"
     else:
         ending = receipt.status
-    label = _differing(receipt.overrides, (*launch.swept, "seed"))
+    label = _label(receipt, (*launch.swept, "seed"))
     if receipt.kind == "analysis":
         label += " (analysis)"
     return f"[{receipt.number + 1}/{launch.jobs}] {label}: {ending}{_mark(receipt)}"
@@ -52,8 +54,11 @@ def summarise_sweep(launch: Launch) -> bool:
     counts = Counter(job.status for job in jobs)
     unfinished = launch.jobs - len({job.number for job in jobs})
     tally = f"\n{counts['done']:,} done, {counts['skipped']:,} skipped (stored already), {counts['failed']:,} failed"
+    if counts["pruned"]:
+        tally += f", {counts['pruned']:,} stopped early"
     print(tally + (f", {unfinished:,} not finished. Run the same command again to go on." if unfinished else "."))
-    _print_best(receipts, launch)
+    for search in dict.fromkeys(receipt.search for receipt in receipts):
+        _print_best([receipt for receipt in receipts if receipt.search == search], launch)
     _print_warning_counts(receipts)
     failures = [receipt for receipt in receipts if receipt.status == "failed"]
     if failures:
@@ -62,6 +67,8 @@ def summarise_sweep(launch: Launch) -> bool:
             print(f"  {receipt.error}\n    {launch.command(receipt.overrides)}")
     if counts["done"] + counts["skipped"]:
         print(f"\nStored in {launch.output_root}, from which gasser-report makes the tables.")
+    if any(receipt.search and receipt.validation is not None for receipt in receipts):
+        print("gasser-preset saves the winners, so that later runs take them.")
     return not failures and not unfinished
 
 
@@ -73,7 +80,7 @@ def _print_best(receipts: list[Receipt], launch: Launch) -> None:
         for setting in settings[:_BEST_SHOWN]:
             mean = names.shown(metric, setting.mean, 2)
             spread = "" if setting.deviation is None else f" ± {names.shown(metric, setting.deviation, 2)}"
-            label = _differing(setting.receipt.overrides, keys) + _mark(setting.receipt)
+            label = _label(setting.receipt, keys) + _mark(setting.receipt)
             print(f"  {mean}{spread}  ({counted(len(setting.scores), 'seed')})  {label}".rstrip())
 
 
@@ -87,8 +94,14 @@ def _print_warning_counts(receipts: list[Receipt]) -> None:
         )
 
 
-def _differing(overrides: list[str], keys: tuple[str, ...]) -> str:
-    return " ".join(line.lstrip("+") for line in overrides if key_of(line) in keys)
+def _label(receipt: Receipt, keys: tuple[str, ...]) -> str:
+    """What sets the job apart."""
+    words = []
+    if receipt.trial:
+        words.append(receipt.trial)
+        keys = ("seed",) if "seed" in keys else ()
+    words += [line.lstrip("+") for line in receipt.overrides if key_of(line) in keys]
+    return " ".join(words)
 
 
 def _mark(receipt: Receipt) -> str:

@@ -22,6 +22,7 @@ _EPOCHS_BETWEEN_READINGS = {"cpu": 1, "cuda": 10}
 _CURVE_POINTS = 200  # that a result keeps
 
 Row = dict[str, float]
+Watch = Callable[[int, bool], None]  # is told how many epochs are done, and whether training has ended
 
 
 @dataclass
@@ -54,7 +55,13 @@ def summed(histories: list[History], seconds: dict[str, float]) -> dict[str, Any
 
 
 def train(
-    epoch: Epoch, stage: str, checkpoints: Checkpoints, log_epoch: Callable[[Row], None], capture: bool, progress: bool
+    epoch: Epoch,
+    stage: str,
+    checkpoints: Checkpoints,
+    log_epoch: Callable[[Row], None],
+    capture: bool,
+    progress: bool,
+    watch: Watch | None = None,
 ) -> History:
     """Leaves the model with its last weights, or its best where the framework stops early."""
     runtime = epoch.step.runtime
@@ -85,6 +92,8 @@ def train(
                 checkpoints.offer(stage, Bundle(epoch.snapshot(), notes))
             if finished:
                 break
+            if watch:
+                watch(done, False)
             count = min(_EPOCHS_BETWEEN_READINGS[runtime.device.type], total - done)
             started = time.perf_counter()
             for _ in range(count):
@@ -94,6 +103,8 @@ def train(
             done += count
     if epoch.stopping:
         epoch.stopping.restore_best()
+    if watch:
+        watch(done, True)
     history.cuda_graphs = isinstance(run_epoch, Captured) and run_epoch.replaying
     return history
 

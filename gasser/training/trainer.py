@@ -25,7 +25,8 @@ from gasser.support.seeds import global_stream, torch_stream
 from gasser.support.tensor_files import Bundle
 from gasser.training.checkpoints import Checkpoints
 from gasser.training.epoch import Epoch
-from gasser.training.loop import History, Row, train
+from gasser.training.loop import History, Row, Watch, train
+from gasser.training.pruning import Pruner, Score
 from gasser.training.step import Step
 from gasser.view import View
 
@@ -45,6 +46,8 @@ class Trainer:
     encoders: Cache = field(default_factory=Cache)
     encoder_key: str = ""
     batches: Batches = field(default_factory=Full)
+    pruner: Pruner | None = None  # in a search
+    quick_score: Score | None = None  # what it goes by
 
     def pretrain(self, method: Method, graph: Graph) -> tuple[Trained, History]:
         """`graph` has no labels, and is on the device."""
@@ -52,8 +55,8 @@ class Trainer:
         if not trained.features.learns:
             return trained, History()
         if self.encoders.folder is None:
-            return trained, self._fit(trained.features, method, graph)
-        return trained, self._fit_once(trained.features, method, graph)
+            return trained, self._fit(trained, graph)
+        return trained, self._fit_once(trained, graph)
 
     def supervise(self, method: Method, graph: Graph, supervision: Supervision, stage: str) -> tuple[Trained, History]:
         """Trains a framework that takes labels, on one split."""
@@ -62,12 +65,15 @@ class Trainer:
         histories = []
 
         def train_network(model: Classifier) -> None:
-            histories.append(self.train(model.objective(supervision, validation_view), method, graph, stage))
+            objective = model.objective(supervision, validation_view)
+            histories.append(self.train(objective, method, graph, stage, self._watch(trained)))
 
         trained.features.fit(graph, Training(train_network=train_network))
         return trained, histories[0]
 
-    def train(self, objective: Objective, method: Method, graph: Graph, stage: str) -> History:
+    def train(
+        self, objective: Objective, method: Method, graph: Graph, stage: str, watch: Watch | None = None
+    ) -> History:
         """`stage` names the checkpoint and the random streams."""
         framework, runtime = method.framework, self.runtime
         assert isinstance(framework, NetworkFramework)
@@ -85,17 +91,24 @@ class Trainer:
             step = Step(objective.train(), framework, runtime, feed.steps)
             epoch = Epoch(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))
             prepare_seconds = time.perf_counter() - started
-            history = train(epoch, stage, self.checkpoints, self.log_epoch, self._captures(method), self.progress)
+            capture = self._captures(method)
+            history = train(epoch, stage, self.checkpoints, self.log_epoch, capture, self.progress, watch)
         objective.eval().zero_grad()
         return replace(history, prepare_seconds=prepare_seconds, augmentation=feed.report())
 
-    def _fit_once(self, features: Features, method: Method, graph: Graph) -> History:
+    def _watch(self, trained: Trained) -> Watch | None:
+        if self.pruner is None or self.quick_score is None:
+            return None
+        return self.pruner.watch(trained, self.quick_score, self.runtime.device)
+
+    def _fit_once(self, trained: Trained, graph: Graph) -> History:
         """Fits them, or takes what another job fitted, with its warnings and its curve."""
+        features = trained.features
         fitted_here = []
 
         def fit() -> Bundle:
             with collected_warnings() as warnings:
-                fitted_here.append(self._fit(features, method, graph))
+                fitted_here.append(self._fit(trained, graph))
             return _with_notes(features.state(), history=asdict(fitted_here[0]), warnings=warnings)
 
         stored = self.encoders.get(digest(self.encoder_key, repr(self.batches), graph.fingerprint), fit)
@@ -109,14 +122,15 @@ class Trainer:
             self.log_epoch(row)
         return replace(history, seconds=0.0, prepare_seconds=0.0, reused=True)
 
-    def _fit(self, features: Features, method: Method, graph: Graph) -> History:
+    def _fit(self, trained: Trained, graph: Graph) -> History:
+        features, method = trained.features, trained.method
         stored = self.checkpoints.load("solution")
         if stored is not None:
             return self._restored(features, stored)
         histories = []
 
         def train_network(model: Model) -> None:
-            histories.append(self.train(Pretraining(model), method, graph, "pretraining"))
+            histories.append(self.train(Pretraining(model), method, graph, "pretraining", self._watch(trained)))
 
         views = _Views(method, graph, self)
         draw_views = None if type(method.augmentation) is NoAugmentation else views.draw

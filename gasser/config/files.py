@@ -1,0 +1,78 @@
+"""What a config file itself says, read without Hydra."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from gasser.config.borrowed import borrowed_presets
+from gasser.errors import GasserError
+from gasser.support.paths import CONF
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    name: str  # such as method/grace
+    path: Path
+    content: dict[str, Any]
+
+    @property
+    def option(self) -> str:
+        return self.name.rpartition("/")[2]
+
+    @property
+    def shipped(self) -> bool:
+        return self.path.is_relative_to(CONF)
+
+    @property
+    def in_group(self) -> bool:
+        """Whether Hydra puts its keys below the name of its group."""
+        return not re.search(r"^#\s*@package\s+_global_", self.path.read_text(encoding="utf-8"), re.MULTILINE)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """By dotted key."""
+        return flattened({name: value for name, value in self.content.items() if name != "defaults"})
+
+
+def find(name: str, user_folders: Sequence[Path]) -> ConfigFile | None:
+    for folder in (CONF, *user_folders):
+        path = folder / f"{name}.yaml"
+        if path.is_file():
+            content: Any = OmegaConf.to_container(OmegaConf.load(path))
+            if not isinstance(content, dict):
+                raise GasserError(f"{path} must hold keys and their values, as in `framework: {{lr: 0.01}}`.")
+            return ConfigFile(name, path, content)
+    borrowed = borrowed_presets().get(f"{name}.yaml")
+    return None if borrowed is None else ConfigFile(name, CONF / "borrowed_presets.yaml", borrowed)
+
+
+def lineage(name: str, user_folders: Sequence[Path], heirs: Sequence[str] = ()) -> list[ConfigFile]:
+    """The file and those that its `defaults` list builds on. The earlier one wins. Empty if there is no such file."""
+    file = find(name, user_folders)
+    if file is None:
+        return []
+    files = [file]
+    for entry in reversed(file.content.get("defaults") or []):
+        if not isinstance(entry, str) or entry == "_self_":
+            continue
+        relative = entry.partition("@")[0].removesuffix(".yaml")
+        parent = str(PurePosixPath(name).parent / relative).lstrip("/")
+        inherited = [] if parent in (name, *heirs) else lineage(parent, user_folders, [name, *heirs])
+        if not inherited:
+            raise GasserError(f"{file.path} cannot build on {entry}: name another file in its defaults.")
+        files += inherited
+    return files
+
+
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            flat |= flattened(value, f"{prefix}{name}.")
+        else:
+            flat[f"{prefix}{name}"] = value
+    return flat

@@ -1,0 +1,199 @@
+"""Finds a job's tuned settings, lays them over its config, and says whether it runs as it was searched."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+
+from gasser.config import composing, files
+from gasser.config.keys import TUNABLE_GROUPS, group_of, key_of
+from gasser.config.overrides import written
+
+# How a preset that came from tuning starts its account of itself.
+SEARCHED = "a validation search"
+# With the dataset, these name a preset that belongs to no one method.
+PARTS = ("framework", "augmentation", "encoder")
+
+Choices = Mapping[str, str | None]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    presets: dict[str, str] = field(default_factory=dict)  # the names of those that applied, by their folder
+    applied: dict[str, Any] = field(default_factory=dict)  # what they set, by dotted key
+    pinned: dict[str, str] = field(default_factory=dict)  # the keys that win over presets, with what sets each
+    as_searched: bool = False
+    trials: int | None = None  # the search's budget
+    seeds: int | None = None
+    inherits: str | None = None  # the method whose tuned settings these are, if not the job's own
+    passed_over: str | None = None  # a tuned preset for the same framework, which belongs to another method
+
+
+@dataclass(frozen=True)
+class _Preset:
+    name: str
+    settings: dict[str, Any]
+    searched: dict[str, Any]  # the choices and the graph that `gasser-preset` found it on
+
+    @classmethod
+    def read(cls, name: str, user_folders: Sequence[Path]) -> "_Preset | None":
+        lineage = files.lineage(name, user_folders)
+        if not lineage:
+            return None
+        settings: dict[str, Any] = {}
+        for file in reversed(lineage):
+            settings |= {key: value for key, value in file.settings.items() if group_of(key) != "searched"}
+        return cls(name, settings, files.flattened(lineage[0].content.get("searched") or {}))
+
+    @property
+    def folder(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def source(self) -> str:
+        return str(self.settings.get(f"presets.{self.folder}", ""))
+
+    @property
+    def from_search(self) -> bool:
+        return self.source.startswith(SEARCHED)
+
+    def count(self, noun: str) -> int | None:
+        """Of the settings or the seeds that the search tried."""
+        found = re.search(rf"(\d[\d,]*) {noun}", self.source)
+        return int(found[1].replace(",", "")) if found and self.from_search else None
+
+
+def tune(config: DictConfig, choices: Choices, overrides: Sequence[str], user_folders: Sequence[Path]) -> Tuning:
+    """Changes `config`. What the method's file, the experiment's or the command line sets stays as it is."""
+    methods = files.lineage(f"method/{choices.get('method')}", user_folders)
+    pinned = _pinned([*methods, *files.lineage(f"experiment/{choices.get('experiment')}", user_folders)], overrides)
+    # A method's own `override /tuning: none` is about the shipped presets alone.
+    by_method = any({"override /tuning": "none"} in file.content.get("defaults", []) for file in methods)
+    asked = "search" in config or "tuning" in pinned or not by_method
+    untuned = choices["tuning"] == "none" and asked
+
+    shared, lent_by = _shared_presets(methods, choices, user_folders)
+    own, owner = _methods_preset(methods, choices, user_folders)
+    presets = _standing([*shared, own], untuned)
+
+    applied = {}
+    for preset in presets:
+        for key, value in preset.settings.items():
+            if _fits(key, preset, config, choices) and not _is_pinned(key, pinned):
+                applied[key] = value
+    for key, value in applied.items():
+        OmegaConf.update(config, key, value, force_add=True)
+
+    names = {preset.folder: preset.name.partition("/")[2] for preset in presets}
+    searched = [preset for preset in presets if preset.from_search]
+    if not searched:
+        passed_over = None if untuned else _passed_over(methods, choices, user_folders)
+        return Tuning(names, applied, pinned, passed_over=passed_over)
+    winner = searched[-1]
+    lender = owner if winner is own else lent_by
+    same_parts = all(winner.searched.get(f"choices.{group}", choices[group]) == choices[group] for group in PARTS)
+    inherits = None if same_parts and lender == choices.get("method") else lender
+    as_searched = inherits is None and _as_searched(winner, config, choices, [*applied, *pinned])
+    return Tuning(names, applied, pinned, as_searched, winner.count("setting"), winner.count("seed"), inherits)
+
+
+def with_tuned(overrides: list[str], user_folders: Sequence[Path]) -> list[str]:
+    """With an override for each tuned setting, so that Hydra's own display of the config shows them."""
+    config = composing.composed(overrides, user_folders)
+    tuning = tune(config, config.hydra.runtime.choices, overrides, user_folders)
+    return [*overrides, *(f"++{key}={written(value)}" for key, value in tuning.applied.items())]
+
+
+def _pinned(setters: list[files.ConfigFile], overrides: Sequence[str]) -> dict[str, str]:
+    pinned = {}
+    for file in setters:
+        for key in file.settings:
+            if "search" not in key.split("."):
+                pinned[key] = f"{file.name}.yaml"
+    return pinned | dict.fromkeys(map(key_of, overrides), "the command line")
+
+
+def _is_pinned(key: str, pinned: Mapping[str, str]) -> bool:
+    """`encoder.arguments={K:3}` pins `encoder.arguments.K`, but the choice `encoder=sage` pins nothing."""
+    return key in pinned or any("." in other and key.startswith(f"{other}.") for other in pinned)
+
+
+def _shared_presets(
+    methods: list[files.ConfigFile], choices: Choices, user_folders: Sequence[Path]
+) -> tuple[list[_Preset | None], str | None]:
+    """Those named by a method's parts, and that method: the job's own, or the first of those that it inherits from."""
+    root = methods[-1] if methods else None
+    parts = choices
+    if root is not None and len(methods) > 1:
+        parts = composing.composed([f"method={root.option}"], user_folders).hydra.runtime.choices
+    name = "/".join([str(choices["dataset"]), *(str(parts[group]) for group in PARTS)])
+    names = [f"my_presets/{name}"]
+    if root is None or root.shipped:
+        names.insert(0, f"tuned/{choices['tuning']}/{name}")
+    presets = [_Preset.read(name, user_folders) for name in names]
+    for preset in filter(None, presets):
+        for group in PARTS:
+            preset.searched.setdefault(f"choices.{group}", parts[group])
+    return presets, root.option if root else None
+
+
+def _methods_preset(
+    methods: list[files.ConfigFile], choices: Choices, user_folders: Sequence[Path]
+) -> tuple[_Preset | None, str | None]:
+    """The user's preset for this method, or else for the nearest that it inherits from, and that method."""
+    parts = "/".join(str(choices[group]) for group in PARTS)
+    for method in methods:
+        name = f"my_presets/{choices['dataset']}/{method.option}"
+        # The longer name is for a search whose command swapped one of the method's parts.
+        preset = _Preset.read(f"{name}/{parts}", user_folders) or _Preset.read(name, user_folders)
+        if preset is not None:
+            return preset, method.option
+    return None, None
+
+
+def _standing(found: list[_Preset | None], untuned: bool) -> list[_Preset]:
+    """What `gasser-preset` wrote is whole, so it replaces other tuned presets. One written by hand adds to them."""
+    presets: list[_Preset] = []
+    for preset in filter(None, found):
+        if untuned and preset.from_search:
+            continue
+        if "choices.task" in preset.searched:
+            presets = [earlier for earlier in presets if earlier.folder != "tuned" and not earlier.from_search]
+        presets.append(preset)
+    return presets
+
+
+def _fits(key: str, preset: _Preset, config: DictConfig, choices: Choices) -> bool:
+    """Where the job has swapped a component, the new one takes only the keys that it has too."""
+    group, _, name = key.partition(".")
+    if preset.searched.get(f"choices.{group}", choices.get(group)) == choices.get(group):
+        return True
+    return name in config[group] and name not in config[group].get("_ignored_", ())
+
+
+def _as_searched(preset: _Preset, config: DictConfig, choices: Choices, keys: list[str]) -> bool:
+    expected = {key: value for key, value in preset.searched.items() if group_of(key) != "choices"}
+    for key in keys:
+        if group_of(key) in TUNABLE_GROUPS and "." in key:
+            if key not in preset.settings:
+                return False
+            expected[key] = preset.settings[key]
+    same_choices = all(preset.searched.get(f"choices.{group}", option) == option for group, option in choices.items())
+    return same_choices and all(OmegaConf.select(config, key) == value for key, value in expected.items())
+
+
+def _passed_over(methods: list[files.ConfigFile], choices: Choices, user_folders: Sequence[Path]) -> str | None:
+    """A user's method may have been meant as an ablation, and a job with no method as the method itself."""
+    if methods and methods[-1].shipped:
+        return None
+    dataset = choices["dataset"]
+    paths = sorted(path for folder in user_folders for path in folder.glob(f"my_presets/{dataset}/*.yaml"))
+    for path in paths:
+        preset = _Preset.read(f"my_presets/{dataset}/{path.stem}", user_folders)
+        if preset and preset.from_search and preset.searched.get("choices.framework") == choices["framework"]:
+            return preset.name
+    shipped = "/".join(str(choices[group]) for group in ("tuning", "dataset", *PARTS))
+    return f"tuned/{shipped}" if methods and files.find(f"tuned/{shipped}", ()) else None

@@ -1,0 +1,143 @@
+"""Checks a search's command line and its spaces before any work, and says what will vary."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from omegaconf import DictConfig
+
+from gasser import checks
+from gasser.config import composing, files, overrides
+from gasser.config.job import Job
+from gasser.config.keys import TUNABLE_GROUPS, group_of, key_of, value_of
+from gasser.errors import GasserError
+from gasser.jobs.launch import Launch
+from gasser.jobs.search.running import label_of
+from gasser.jobs.search.space import Declaration, Space, is_given, plug_in_keys, space_of
+from gasser.support.text import counted
+
+TRIAL = "search.trial"
+
+
+def is_search(config: DictConfig) -> bool:
+    return "search" in config and isinstance(config.search, DictConfig) and "trial" in config.search
+
+
+def search_lines(lines: list[str]) -> list[str]:
+    """Several seeds become a list to average over, and several values of a method's key become part of the space."""
+    rewritten = []
+    for line in lines:
+        key, override = key_of(line), overrides.parse(line)
+        varies_method = override.is_sweep_override() and group_of(key) in TUNABLE_GROUPS and "." in key
+        if key == "seed":
+            line = f"seeds=[{','.join(overrides.values(override))}]"
+        elif varies_method or key.startswith("search.space."):
+            values = value_of(line)
+            if override.is_sweep_override():
+                values = QuotedString(values, Quote.double).with_quotes()
+            line = f"++search.space.{key.removeprefix('search.space.')}={values}"
+        elif key == TRIAL or (key == "search.trials" and override.is_sweep_override()):
+            raise GasserError(f"{line} would make budgets differ: give every search one, as in search.trials=20.")
+        rewritten.append(line)
+    return rewritten
+
+
+def trial_axis(config: DictConfig) -> dict[str, Override]:
+    checks.whole("search.trials", config.search.trials)
+    checks.whole("search.seed", config.search.seed, 0)
+    checks.flag("search.prune", config.search.prune)
+    if not config.train:
+        raise GasserError("A search needs scores: leave out train=false.")
+    return {TRIAL: overrides.parse(f"{TRIAL}=range({config.search.trials})")}
+
+
+def describe_searches(lines: list[str], axes: Mapping[str, Override], launch: Launch) -> str:
+    """Refuses a space that cannot be searched."""
+    composing.make_importable(launch.user_folders)
+    labels: dict[str, list[str]] = {}  # by the description of their space
+    given: dict[str, Declaration] = {}
+    used = set()
+    for job in _untuned_jobs(lines, axes, launch.user_folders):
+        _check_placement(job, launch.user_folders)
+        space = space_of(job, launch.user_folders)
+        _check_values(job, space)
+        labels.setdefault(_described(job, space), []).append(label_of(job, launch))
+        given |= {key: declaration for key, declaration in space.declarations.items() if is_given(key, job)}
+        used |= space.dimensions.keys() | space.removed
+    for key, declaration in given.items():
+        if key not in used and not declaration.shipped:
+            raise declaration.refuse(f"cannot take effect: no job of this search leaves {key} open to it.")
+
+    searches = sum(map(len, labels.values()))
+    budget = f"{counted(launch.jobs // searches, 'trial')} with {counted(launch.seeds, 'seed')}"
+    paragraphs = [f"{counted(searches, 'search', 'searches')}, each of {budget}."]
+    paragraphs += ["\n".join([*names, description]) for description, names in labels.items()]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _untuned_jobs(lines: list[str], axes: Mapping[str, Override], user_folders: Sequence[Path]) -> Iterator[Job]:
+    """One for each search."""
+    typed = {key_of(line): overrides.parse(line) for line in lines}
+    fixed = [line for line in lines if not typed[key_of(line)].is_sweep_override()]
+    alternatives = []
+    for key, axis in {**axes, **typed}.items():
+        if key != TRIAL and (axis.is_sweep_override() or key not in typed):
+            alternatives.append([f"{axis.get_key_element()}={value}" for value in overrides.values(axis)])
+    for chosen in itertools.product(*alternatives):
+        yield Job.composed([*fixed, *chosen], user_folders)
+
+
+def _check_placement(job: Job, user_folders: Sequence[Path]) -> None:
+    """Hydra would merge a block at the top of a global file into the search's own keys."""
+    for group in ("method", *composing.COMPONENTS):
+        for file in files.lineage(f"{group}/{job.choices.get(group)}", user_folders):
+            if "search" in file.content and not file.in_group:
+                raise GasserError(
+                    f"{file.path}: search must go below its component in a file with `# @package _global_`, as in "
+                    "framework: {search: {lr: [1e-3, 5e-3]}}."
+                )
+
+
+def _check_values(job: Job, space: Space) -> None:
+    """Builds the component with each of a user's choices, and with both ends of each interval."""
+    for key, dimension in space.dimensions.items():
+        declaration = space.declarations[key]
+        if declaration.shipped:
+            continue
+        from gasser.config.components import build  # imports torch
+
+        group, _, name = key.partition(".")
+        build(job, group)  # a fault that is not the block's is reported as it is
+        for value in dimension.extremes:
+            settings = job.config[group] | {name: value}
+            _free_shape(settings, key, space)
+            changed = replace(job, config=job.config | {group: settings}, overrides=[*job.overrides, f"{key}="])
+            try:
+                build(changed, group)
+            except (GasserError, TypeError, ValueError) as error:
+                raise declaration.refuse(f"cannot be {overrides.written(value)}. {error}") from error
+
+
+def _free_shape(settings: dict[str, object], key: str, space: Space) -> None:
+    """A list of widths gives the depth, so an untuned value of one may contradict a drawn value of the other."""
+    if key == "encoder.hidden" and "layers" in settings:
+        settings["layers"] = None
+    if key == "encoder.layers" and "encoder.hidden" in space.dimensions:
+        settings["hidden"] = space.dimensions["encoder.hidden"].extremes[0]
+
+
+def _described(job: Job, space: Space) -> str:
+    width = max(map(len, space.dimensions), default=0)
+    lines = [f"  varies {key:<{width}}  {dimension}" for key, dimension in space.dimensions.items()]
+    if not lines:
+        lines.append("  varies nothing: give a component's YAML file a search: block")
+    for key, setter in space.pinned.items():
+        lines.append(f"  keeps {key}, which {setter} sets")
+    for group in TUNABLE_GROUPS:
+        keys = [f"{group}.{name}" for name in plug_in_keys(job, group)]
+        kept = [key for key in keys if key not in space.dimensions and key not in space.pinned]
+        if kept:
+            lines.append(f"  keeps {', '.join(kept)}: not in the search: block of {group}/{job.choices[group]}.yaml")
+    return "\n".join(lines)

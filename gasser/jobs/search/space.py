@@ -1,0 +1,187 @@
+"""What a search varies, from its components' `search:` blocks and from `search.space`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.types import IntervalSweep, QuotedString
+from hydra.errors import HydraException
+
+from gasser.config import files, overrides
+from gasser.config.composing import COMPONENTS
+from gasser.config.job import Job
+from gasser.config.keys import TUNABLE_GROUPS, group_of
+from gasser.errors import GasserError
+
+COMMAND_LINE = "The command line"
+_FORMS = "a list such as [1e-3, 5e-3], interval(0, 0.5), int(interval(1, 4)) or tag(log, interval(1e-4, 1e-1))"
+_MOST_CHOICES = 1000
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """Some choices, or else an interval."""
+
+    choices: list[Any] = field(default_factory=list)
+    low: float = 0
+    high: float = 0
+    log: bool = False
+    whole: bool = False
+
+    @property
+    def extremes(self) -> list[Any]:
+        return self.choices or [self.low, self.high]
+
+    def __str__(self) -> str:
+        if self.choices:
+            return ", ".join(map(overrides.written, self.choices))
+        whole = ", whole numbers" if self.whole else ""
+        scale = ", on a log scale" if self.log else ""
+        return f"{self.low:g} to {self.high:g}{whole}{scale}"
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """Where a key's values were given."""
+
+    origin: str  # a file's path, or the command line
+    key: str  # as it is written there
+    shipped: bool
+
+    def refuse(self, reason: str) -> GasserError:
+        return GasserError(f"{self.origin}: {self.key} {reason}")
+
+
+@dataclass
+class Space:
+    """By dotted key, such as `framework.lr`."""
+
+    dimensions: dict[str, Dimension] = field(default_factory=dict)
+    declarations: dict[str, Declaration] = field(default_factory=dict)  # of the keys that are left out too
+    removed: set[str] = field(default_factory=set)  # by null, or by an empty list
+    pinned: dict[str, str] = field(default_factory=dict)  # declared, but set by this file or by the command line
+
+
+def space_of(job: Job, user_folders: Sequence[Path]) -> Space:
+    """A key that the job does not use is left out."""
+    space = Space()
+    sources = _sources(job, user_folders)
+    for key, values in _declared(job, sources).items():
+        declaration = _declaration(key, job, sources)
+        space.declarations[key] = declaration
+        if values is None or values == []:
+            space.removed.add(key)
+            continue
+        dimension = _dimension(values, declaration)
+        if key in job.tuning.pinned:
+            space.pinned[key] = job.tuning.pinned[key]
+        elif _may_use(job, key, declaration):
+            space.dimensions[key] = dimension
+    if "encoder.hidden" not in space.dimensions and isinstance(job.config["encoder"].get("hidden"), list):
+        space.dimensions.pop("encoder.layers", None)  # the list of widths gives the depth
+    return space
+
+
+def _sources(job: Job, user_folders: Sequence[Path]) -> list[files.ConfigFile]:
+    """The files that may hold a `search:` block. The earlier one wins."""
+    groups = dict.fromkeys(["experiment", "method", "framework", *COMPONENTS])
+    return [file for group in groups for file in files.lineage(f"{group}/{job.choices.get(group)}", user_folders)]
+
+
+def _declared(job: Job, sources: list[files.ConfigFile]) -> dict[str, Any]:
+    assert job.search is not None
+    if not isinstance(job.search["space"], dict):
+        raise _origin("search.space", job, sources).refuse("must be like {framework: {lr: [1e-3, 5e-3]}}.")
+    blocks = [(group, block, f"{group}.search") for group, block in job.spaces.items()]
+    blocks += [(group, block, f"search.space.{group}") for group, block in job.search["space"].items()]
+    declared: dict[str, Any] = {}
+    for group, block, key in blocks:
+        if not block:
+            continue
+        if group not in TUNABLE_GROUPS:
+            raise _origin(key, job, sources).refuse(
+                f"cannot take effect: a search varies only {', '.join(TUNABLE_GROUPS)}. Sweep other keys, as in "
+                "attack.budget=0.05,0.1, for a search with each value."
+            )
+        if not isinstance(block, dict):
+            raise _origin(key, job, sources).refuse("must give each key its values, as in {lr: [1e-3, 5e-3]}.")
+        declared |= {f"{group}.{name}": values for name, values in block.items()}
+    return dict(sorted(declared.items(), key=lambda entry: TUNABLE_GROUPS.index(group_of(entry[0]))))
+
+
+def _declaration(key: str, job: Job, sources: list[files.ConfigFile]) -> Declaration:
+    group, _, name = key.partition(".")
+    written = f"search.space.{key}" if is_given(key, job) else f"{group}.search.{name}"
+    return _origin(written, job, sources)
+
+
+def is_given(key: str, job: Job) -> bool:
+    """Whether `search.space` has the key, and not only its component's block."""
+    assert job.search is not None
+    group, _, name = key.partition(".")
+    return name in (job.search["space"].get(group) or {})
+
+
+def _origin(key: str, job: Job, sources: list[files.ConfigFile]) -> Declaration:
+    if key not in job.tuning.pinned:
+        for file in sources:
+            # Without `# @package _global_`, a file's keys lack the name of its group.
+            written = key.removeprefix(file.name.partition("/")[0] + ".") if file.in_group else key
+            if any(f"{setting}.".startswith(f"{written}.") for setting in file.settings):
+                return Declaration(str(file.path), written, file.shipped)
+    return Declaration(COMMAND_LINE, key, shipped=False)
+
+
+def _may_use(job: Job, key: str, declaration: Declaration) -> bool:
+    group, _, name = key.partition(".")
+    settings = job.config[group]
+    if name in settings.get("_ignored_", ()):
+        return False
+    if key == "augmentation.skip" and settings.get("band", "low") != "low":
+        return False
+    if name in settings:
+        return True
+    if declaration.shipped:
+        return False
+    # A user's YAML file need not list every argument of its class. A wrong key in its block is refused at the start.
+    return not is_given(key, job) or name in plug_in_keys(job, group)
+
+
+def plug_in_keys(job: Job, group: str) -> list[str]:
+    """The arguments of a user's class. None for a shipped one."""
+    if job.component(group)["_target_"].startswith("gasser."):
+        return []
+    from gasser.config.components import argument_names  # imports torch
+
+    return argument_names(job, group)
+
+
+def _dimension(values: Any, declaration: Declaration) -> Dimension:
+    refusal = declaration.refuse(f"is {values!r}, but must be {_FORMS}.")
+    if isinstance(values, str):
+        try:
+            override = overrides.parse(f"key={values}")
+        except (GasserError, HydraException) as error:
+            raise refusal from error
+        sweep = override.value()
+        if isinstance(sweep, IntervalSweep):
+            return _interval(sweep, declaration)
+        if not override.is_discrete_sweep() or not 0 < overrides.size(override) <= _MOST_CHOICES:
+            raise refusal
+        values = [value.text if isinstance(value, QuotedString) else value for value in override.sweep_iterator()]
+    if not isinstance(values, list) or any(isinstance(value, dict) for value in values):
+        raise refusal
+    return Dimension(choices=values)
+
+
+def _interval(sweep: IntervalSweep, declaration: Declaration) -> Dimension:
+    low, high = sweep.start or 0, sweep.end or 0
+    if sweep.tags - {"log"}:
+        raise declaration.refuse(f"has the tag {min(sweep.tags - {'log'})}, but the only one is log.")
+    if not (math.isfinite(low) and math.isfinite(high) and low < high):
+        raise declaration.refuse("needs two finite ends with the lower one first, as in interval(0, 0.5).")
+    if sweep.tags and low <= 0:
+        raise declaration.refuse("is on a log scale, so it must start above 0.")
+    return Dimension(low=low, high=high, log=bool(sweep.tags), whole=isinstance(sweep.start, int))

@@ -1,0 +1,114 @@
+"""How each search went: its best score against the trials, and which settings mattered. All on validation."""
+
+from itertools import accumulate
+from pathlib import Path
+
+import pandas as pd
+
+from gasser.config.overrides import written
+from gasser.evaluation import names
+from gasser.jobs.search.study import Study, Trial
+from gasser.reports.document import COLOURS, Figure, Item, ReportTable, shared_legend, wrapped_panels
+
+_FEWEST_FOR_IMPORTANCE = 8  # trials
+_PANELS_PER_ROW = 3
+
+Searches = list[tuple[Study, list[Trial]]]
+
+
+def search_items(output_root: Path) -> list[Item]:
+    searches = _latest_searches(output_root)
+    if not searches:
+        return []
+    return [_table(searches), _progress_figure(searches), *_importance_items(searches)]
+
+
+def _latest_searches(output_root: Path) -> Searches:
+    """Of several with one label, the one that ran last."""
+    paths = sorted(output_root.glob("searches/*/search.json"), key=lambda path: path.stat().st_mtime_ns)
+    latest = {}
+    for path in paths:
+        study = Study.read(path.parent)
+        trials = [trial for trial in study.trials() if trial.state != "running"]
+        if any(trial.score is not None for trial in trials):
+            latest[study.label] = study, trials
+    return [latest[label] for label in sorted(latest)]
+
+
+def _unsigned(study: Study, score: float | None) -> float:
+    return float("nan") if score is None else names.signed(str(study.metric), score)
+
+
+def _table(searches: Searches) -> ReportTable:
+    rows, records = [], []
+    for study, trials in searches:
+        best = max(trials, key=lambda trial: trial.standing)
+        settings = " ".join(f"{key}={written(value)}" for key, value in best.settings.items()) or "untuned"
+        metric, score = str(study.metric), _unsigned(study, best.score)
+        states = [trial.state for trial in trials]
+        counts = {
+            "trials": len(trials),
+            "stopped_early": states.count("pruned"),
+            "failed": states.count("failed"),
+            "seeds": len(study.seeds),
+        }
+        shown = names.shown(metric, score, 2) + ("†" if study.shortened else "")
+        rows.append([study.label, settings, names.title(metric), shown, *map(str, counts.values())])
+        schedule = "short" if study.shortened else "paper"
+        records.append(
+            {"search": study.label, "settings": settings, "metric": metric, "val_score": score, "schedule": schedule}
+            | counts
+        )
+    header = ["Search", "Best settings", "Metric", "Validation", "Trials", "Stopped early", "Failed", "Seeds"]
+    notes = ["The best of many validation scores is too high as an estimate: score the winner on other seeds."]
+    if any(study.shortened for study, _ in searches):
+        notes.append("† A shortened schedule (schedule=short).")
+    return ReportTable("searches", "Searches", header, rows, pd.DataFrame(records), notes, labels=3)
+
+
+def _progress_figure(searches: Searches) -> Figure:
+    drawing, grid = wrapped_panels(len(searches), _PANELS_PER_ROW, 3.2, 2.4)
+    for axes, (study, trials) in zip(grid.flat, searches, strict=False):
+        finished = [trial for trial in trials if trial.score is not None]
+        numbers = [trial.number + 1 for trial in finished]
+        scores = [_unsigned(study, trial.score) for trial in finished]
+        best = [_unsigned(study, score) for score in accumulate((trial.standing[1] for trial in finished), max)]
+        last = trials[-1].number + 1
+        axes.step([*numbers, last], [*best, best[-1]], where="post", color=COLOURS[0], gid="Best so far")
+        axes.plot(numbers, scores, "o", markersize=3, color=COLOURS[1], gid="Finished")
+        stopped = [trial.number + 1 for trial in trials if trial.score is None]
+        along_axis = axes.get_xaxis_transform()
+        axes.plot(
+            stopped, [0.03] * len(stopped), "|", color="grey", transform=along_axis, gid="Stopped early or failed"
+        )
+        axes.margins(y=0.15)
+        axes.xaxis.get_major_locator().set_params(integer=True)
+        axes.set(title=_title(study), xlabel="Trial", ylabel=f"Validation {names.title(str(study.metric))}")
+    shared_legend(drawing)
+    return Figure("search_progress", "The best validation score against the trials", drawing)
+
+
+def _importance_items(searches: Searches) -> list[Item]:
+    enough = [
+        (study, trials) for study, trials in searches if study.dimensions and len(trials) >= _FEWEST_FOR_IMPORTANCE
+    ]
+    if not enough:
+        return []
+    from gasser.jobs.search.sampling import importances  # imports Optuna
+
+    drawing, grid = wrapped_panels(len(enough), _PANELS_PER_ROW, 3.8, 2.4)
+    for axes, (study, trials) in zip(grid.flat, enough, strict=False):
+        shares = importances(study.dimensions, trials)
+        axes.barh(list(shares), list(shares.values()), color=COLOURS[0])
+        axes.invert_yaxis()
+        axes.set(title=_title(study), xlabel="Share of the importance", xlim=(0, 1))
+    note = (
+        "By PED-ANOVA: how far a setting's values in the best quarter of the trials differ from those in all. "
+        "With a few tens of trials, only large differences mean anything."
+    )
+    return [Figure("search_importance", "Which settings mattered", drawing, [note])]
+
+
+def _title(study: Study) -> str:
+    label = study.label.removeprefix("dataset=").replace(" method=", ", ").replace(" framework=", ", ")
+    return label + (" (short schedule)" if study.shortened else "")
