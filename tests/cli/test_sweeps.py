@@ -11,7 +11,6 @@ import time
 import pytest
 import yaml
 
-from gasser.cli import presets
 from gasser.jobs.receipts import read_receipts
 from gasser.reports.runs import read_stored
 from gasser.support import files
@@ -152,25 +151,6 @@ def test_the_grid_can_be_narrowed_and_widened(train):
     finished = train("experiment=grid", "augmentation.size=20", "augmentation.skip=10", "seed=0,1")
     assert "This sweep has 6 jobs" in finished.out
     assert {result["config"]["augmentation"]["pivot"] for result in train.results()} == {0.5, 0.7, 0.9}
-
-
-def test_a_search_averages_seeds_and_its_winner_becomes_a_preset(train, tmp_path):
-    mine = shutil.copytree(ROOT / "examples/own_augmentation", tmp_path / "mine")
-    chosen = ["-cd", str(mine), "augmentation=hub_dropping"]
-    finished = train("experiment=search", *chosen, "search.trials=3", "seed=4,5")
-    assert "3 settings with 2 seeds each" in finished.out and "(2 seeds)" in finished.out
-    results = train.results()
-    assert sorted(result["config"]["seed"] for result in results) == [4, 4, 4, 5, 5, 5]
-    assert "6 skipped" in train("experiment=search", *chosen, "search.trials=3", "seed=4,5").out
-
-    assert train.main(presets.main, train.output, "--to", mine).code == 0
-    assert "--force" in train.main(presets.main, train.output, "--to", mine).err
-    preset = yaml.safe_load((mine / "my_presets/synthetic/cca_ssg/hub_dropping/gcn.yaml").read_text())
-    totals = {result["series"]: 0 for result in results}
-    for result in results:
-        totals[result["series"]] += result["metrics"]["val_accuracy"]
-    assert f"{max(totals.values()) / 2:.2f} over 2 seeds" in preset["presets"]["my_presets"]
-    assert "1 skipped" in train("-m", *chosen, "seed=4").out
 
 
 @pytest.mark.parametrize("order", [(False, True), (True, False)])

@@ -13,11 +13,11 @@ from gasser.jobs.search.study import Trial
 from gasser.support.files import digest
 
 _RANDOM_TRIALS = 10
-_REDRAWS = 50
+_REDRAWS = 50  # the first ten by TPE, and the rest at random
 
 
 def draw(dimensions: dict[str, Dimension], trials: Sequence[Trial], seed: Sequence[int]) -> dict[str, Any]:
-    """By TPE. Settings that were tried already are drawn again at random, so that they waste no trial."""
+    """By TPE. Settings that were tried already are drawn again, so that they waste no trial."""
     number = int(digest(seed), 16) % 2**32
     distributions = {key: _distribution(dimension) for key, dimension in dimensions.items()}
     tried = [trial.settings for trial in trials]
@@ -25,12 +25,13 @@ def draw(dimensions: dict[str, Dimension], trials: Sequence[Trial], seed: Sequen
         sampler = optuna.samplers.TPESampler(seed=number, n_startup_trials=_RANDOM_TRIALS, constant_liar=True)
         study = _study(dimensions, trials, sampler)
         at_random = optuna.samplers.RandomSampler(seed=number)
-        for _ in range(_REDRAWS):
+        for redraw in range(_REDRAWS):
             drawn = study.ask(distributions).params
             settings = {key: _value(dimensions[key], value) for key, value in drawn.items()}
             if settings not in tried:
                 break
-            study.sampler = at_random
+            if redraw >= 10:
+                study.sampler = at_random
     return settings
 
 

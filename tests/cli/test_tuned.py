@@ -1,0 +1,81 @@
+"""Whose tuned settings a job takes, and when it is called tuned."""
+
+import pytest
+import yaml
+
+from gasser.config.job import Job
+
+PRESET = """# @package _global_
+presets: {my_presets: a validation search of 20 settings (80.00 over 2 seeds)}
+searched:
+  choices: {framework: grace, encoder: gcn, augmentation: centrality, probe: logistic, task: classify}
+  dataset: {name: Cora}
+framework: {tau: 0.75, lr: 0.003}
+augmentation: {measure: pagerank, drop: 0.15}
+"""
+PARTS = "defaults: [{override /framework: grace}, {override /augmentation: centrality}]"
+METHODS = {
+    "mine": PARTS,
+    "twin": PARTS,
+    "cold": "defaults: [mine]\nframework: {tau: 0.1}",
+    "plain_views": "defaults: [mine, {override /augmentation: random}]",
+    "colder": "defaults: [cold]\nreport: {name: Colder}",
+    "gasser_random": "defaults: [gasser, {override /augmentation: random}]",
+}
+
+
+@pytest.fixture
+def mine(tmp_path):
+    (tmp_path / "method").mkdir()
+    for name, text in METHODS.items():
+        (tmp_path / f"method/{name}.yaml").write_text(f"# @package _global_\n{text}\n")
+    (tmp_path / "my_presets/cora").mkdir(parents=True)
+    (tmp_path / "my_presets/cora/mine.yaml").write_text(PRESET)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("overrides", "tau", "tuned", "inherits"),
+    [
+        ("method=mine", 0.75, True, None),
+        ("method=mine framework.tau=0.75 attack=random", 0.75, True, None),
+        ("method=mine framework.tau=0.2", 0.2, False, None),
+        ("method=mine framework.epochs=9", 0.75, False, None),
+        ("method=mine task=links", 0.75, False, None),
+        ("method=mine encoder=sage", 0.75, False, "mine"),
+        ("method=cold", 0.1, False, "mine"),
+        ("method=colder", 0.1, False, "mine"),
+        ("method=plain_views", 0.75, False, "mine"),
+    ],
+)
+def test_only_what_runs_as_it_was_searched_is_tuned(mine, overrides, tau, tuned, inherits):
+    job = Job.composed(["dataset=cora", *overrides.split()], [mine])
+    assert (job.config["framework"]["tau"], job.config["framework"]["lr"]) == (tau, 0.003)
+    assert (job.tuning.as_searched, job.tuning.inherits) == (tuned, inherits)
+    assert (job.tuning.trials, job.tuning.seeds) == (20, 2)
+
+
+@pytest.mark.parametrize("overrides", ["method=twin", "method=gca", "method=mine tuning=none"])
+def test_tuned_settings_reach_no_other_method(mine, overrides):
+    job = Job.composed(["dataset=cora", *overrides.split()], [mine])
+    assert job.config["framework"]["tau"] != 0.75 and "my_presets" not in job.tuning.presets
+    assert job.tuning.passed_over == ("my_presets/cora/mine" if overrides == "method=twin" else None)
+
+
+def test_a_swapped_component_takes_the_tuned_keys_that_it_has(mine):
+    augmentation = Job.composed(["dataset=cora", "method=plain_views"], [mine]).config["augmentation"]
+    assert augmentation["drop"] == 0.15 and "measure" not in augmentation
+
+
+def test_an_ablation_of_a_shipped_method_takes_its_settings_but_not_its_name(mine):
+    parent = Job.composed(["dataset=cora", "method=gasser"])
+    heir = Job.composed(["dataset=cora", "method=gasser_random"], [mine])
+    assert (heir.config["framework"], heir.config["encoder"]) == (parent.config["framework"], parent.config["encoder"])
+    assert heir.config["augmentation"]["add"] == parent.config["augmentation"]["add"]
+    assert (heir.reported("name"), heir.reported("control"), heir.tuning.inherits) == (None, "gasser", "gasser")
+
+
+def test_the_shown_config_has_the_tuned_settings(train, mine):
+    shown = train("-cd", str(mine), "dataset=cora", "method=cold", "--cfg", "job", tiny=False)
+    framework = yaml.safe_load(shown.out)["framework"]
+    assert (framework["tau"], framework["lr"]) == (0.1, 0.003)
