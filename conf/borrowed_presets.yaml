@@ -110,7 +110,7 @@ preset:
     ms_academic/grace: [pubmed/grace]
 
 tuned/searched:
-  a validation search with the framework's own views:
+  the search with the framework's own views:
     chameleon/grace/gasser/gcn: [chameleon/grace/random/gcn]
     chameleon/mvgrl/gasser/gcn: [chameleon/mvgrl/diffusion/gcn]
     citeseer/grace/gasser/gcn: [citeseer/grace/random/gcn]

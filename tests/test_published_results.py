@@ -1,16 +1,17 @@
 import re
 import shlex
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from hydra._internal.config_repository import CachingConfigRepository
 from hydra._internal.defaults_list import create_defaults_list
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import OmegaConf
 
 from gasser.config import composing
 from gasser.config.keys import key_of
+from gasser.config.tuning import tune
 from gasser.jobs.plan import plan
 from gasser.jobs.receipts import searched
 from gasser.reports.names import DATASETS, METHODS
@@ -172,11 +173,8 @@ def test_each_methods_overrides_are_a_command_for_one_job(runs):
         assert not launch.sweep
 
 
-class _PresetReader:
-    """Stands in for Hydra's `compose`, which takes a fifth of a second a call.
-
-    Hydra still chooses the files. Each is read once, and only their `presets` are merged.
-    """
+class _ChoiceReader:
+    """Stands in for Hydra's `compose`, which takes a fifth of a second a call. It only chooses the files."""
 
     def __init__(self):
         self.repository = None
@@ -186,10 +184,9 @@ class _PresetReader:
             self.repository = CachingConfigRepository(GlobalHydra.instance().config_loader().repository)
         parsed = OverridesParser.create().parse_overrides(overrides)
         chosen = create_defaults_list(self.repository, config_name, parsed, prepend_hydra=True, skip_missing=False)
-        presets = {}
-        for default in chosen.defaults:
-            presets.update(self.repository.load_config(default.config_path).config.get("presets", {}))
-        return SimpleNamespace(presets=presets)
+        components = {group: {} for group in composing.COMPONENTS}
+        hydra = {"runtime": {"choices": chosen.overrides.known_choices}}
+        return OmegaConf.create(components | {"presets": {}, "hydra": hydra})
 
 
 def _choices(overrides):
@@ -197,10 +194,8 @@ def _choices(overrides):
 
 
 def test_no_row_dates_from_before_the_search_whose_preset_its_command_now_takes(runs, monkeypatch):
-    borrowing = ["dataset=cora", "method=grace_gasser"]
-    fully_composed = composing.composed(borrowing).presets
-    monkeypatch.setattr(composing, "compose", _PresetReader())
-    assert composing.composed(borrowing).presets == fully_composed
-
+    monkeypatch.setattr(composing, "compose", _ChoiceReader())
     for choices, tuned in set(zip(runs["overrides"].map(_choices), runs["tuned"], strict=True)):
-        assert searched(composing.composed(list(choices)).presets) == tuned, choices
+        config = composing.composed(list(choices))
+        tune(config, config.hydra.runtime.choices, choices, ())
+        assert searched(config.presets) == tuned, choices

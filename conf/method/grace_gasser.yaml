@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - override /framework: grace
+  - grace
   - override /augmentation: gasser
 
 report: {name: GRACE+GASSER, control: grace}

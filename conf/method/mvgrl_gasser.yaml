@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - override /framework: mvgrl
+  - mvgrl
   - override /augmentation: gasser
 
 report: {name: MVGRL+GASSER, control: mvgrl}

@@ -44,9 +44,11 @@ class _Preset:
         if not lineage:
             return None
         settings: dict[str, Any] = {}
+        searched: dict[str, Any] = {}
         for file in reversed(lineage):
             settings |= {key: value for key, value in file.settings.items() if group_of(key) != "searched"}
-        return cls(name, settings, files.flattened(lineage[0].content.get("searched") or {}))
+            searched |= files.flattened(file.content.get("searched") or {})
+        return cls(name, settings, searched)
 
     @property
     def folder(self) -> str:

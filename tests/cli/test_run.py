@@ -12,7 +12,7 @@ from hydra.core.config_store import ConfigStore
 
 from gasser.config import composing
 from gasser.config.borrowed import borrowed_presets
-from gasser.jobs.receipts import searched
+from gasser.config.job import Job
 from tests.helpers import ROOT
 
 
@@ -161,11 +161,11 @@ def test_every_preset_file_holds_a_setting():
 
 
 def test_a_borrowed_preset_has_its_lenders_settings_and_its_own_source():
-    lender = composing.composed(["dataset=cora", "method=bgrl"])
-    borrower = composing.composed(["dataset=pubmed", "method=bgrl"])
-    assert (borrower.framework, borrower.encoder) == (lender.framework, lender.encoder)
-    assert "cora" in borrower.presets.preset and "cora" in borrower.presets.tuned
-    assert searched(lender.presets) and not searched(borrower.presets)
+    lender = Job.composed(["dataset=cora", "method=bgrl"])
+    borrower = Job.composed(["dataset=pubmed", "method=bgrl"])
+    assert all(borrower.config[group] == lender.config[group] for group in ("framework", "encoder"))
+    assert ["cora" in source for source in borrower.presets.values()] == [True, True]
+    assert lender.tuning.as_searched and not borrower.tuning.as_searched
     assert "preset" not in ConfigStore.instance().list("")
 
 
