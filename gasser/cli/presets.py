@@ -108,7 +108,9 @@ def _preset(best: Setting, tried: int, jobs: list[Receipt], result: Result, grou
     source = f"{origin} ({best.mean:.2f} over {counted(len(best.scores), 'seed')}{schedule})"
     config = result["config"]
     searched = {
-        "choices": {choice: result["choices"][choice] for choice in (*TUNABLE_GROUPS, "task")},
+        "choices": {
+            choice: option for choice, option in result["choices"].items() if choice in (*TUNABLE_GROUPS, "task")
+        },
         "dataset": {key: config["dataset"][key] for key in _GRAPH_KEYS if key in config["dataset"]},
     }
     if best.receipt.shortened:
@@ -119,7 +121,7 @@ def _preset(best: Setting, tried: int, jobs: list[Receipt], result: Result, grou
     for key in sorted(keys):
         component, _, path = key.partition(".")
         argument = path.partition(".")[0]
-        if component in TUNABLE_GROUPS and argument in result["settings"][component]:
+        if component in TUNABLE_GROUPS and argument in result["settings"].get(component, ()):
             preset.setdefault(component, {})[argument] = config[component][argument]
     return preset
 

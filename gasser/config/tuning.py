@@ -37,6 +37,7 @@ class _Preset:
     name: str
     settings: dict[str, Any]
     searched: dict[str, Any]  # the choices and the graph that `gasser-preset` found it on
+    whole: bool  # whether it holds every setting that its search had from other tuned presets
 
     @classmethod
     def read(cls, name: str, user_folders: Sequence[Path]) -> "_Preset | None":
@@ -48,7 +49,7 @@ class _Preset:
         for file in reversed(lineage):
             settings |= {key: value for key, value in file.settings.items() if group_of(key) != "searched"}
             searched |= files.flattened(file.content.get("searched") or {})
-        return cls(name, settings, searched)
+        return cls(name, settings, searched, whole=bool(searched))
 
     @property
     def folder(self) -> str:
@@ -162,7 +163,7 @@ def _standing(found: list[_Preset | None], untuned: bool) -> list[_Preset]:
     for preset in filter(None, found):
         if untuned and preset.from_search:
             continue
-        if "choices.task" in preset.searched:
+        if preset.whole:
             presets = [earlier for earlier in presets if earlier.folder != "tuned" and not earlier.from_search]
         presets.append(preset)
     return presets
