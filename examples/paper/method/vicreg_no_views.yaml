@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - vicreg
+  - override /augmentation: none
+
+report: {name: Without views}
