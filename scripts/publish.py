@@ -15,10 +15,11 @@ import pandas as pd
 
 from gasser.config import composing, report_block
 from gasser.config.keys import key_of
-from gasser.reports.cells import SHORT, Grid
+from gasser.reports.cells import SHORT
 from gasser.reports.contents import contents
 from gasser.reports.document import Figure, Item, ReportTable
 from gasser.reports.experiments import runs_for
+from gasser.reports.grid import Grid
 from gasser.reports.main import STYLE
 from gasser.reports.markup import markdown_body
 from gasser.reports.names import dataset_title

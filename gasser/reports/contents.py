@@ -27,9 +27,8 @@ def contents(stored: StoredResults) -> list[Item]:
         block = stored.blocks.get(experiment) or report_block.shipped(experiment)
         declared, unused = declared_items(block, own)
         _add(items, declared, experiment)
-        _add(
-            items, undeclared_items(f"{experiment}_others" if declared else experiment, unused, block.order), experiment
-        )
+        rest = f"{experiment}_others" if declared else experiment
+        _add(items, undeclared_items(rest, unused, block.order), experiment)
     for name, own in sweeps_by_name(runs[runs["experiment"] == ""]).items():
         _add(items, undeclared_items(name, own, {}), "sweep")
     for name, present in _ANALYSES.items():

@@ -5,8 +5,9 @@ import sys
 import pandas as pd
 
 from gasser.config.report_block import MEASUREMENTS, Declaration, Plot, ReportBlock, Table
-from gasser.reports.cells import Grid, column_of
+from gasser.reports.cells import column_of
 from gasser.reports.document import Item
+from gasser.reports.grid import Grid
 from gasser.reports.plots import figure
 from gasser.reports.settings import changes, having, setting
 from gasser.reports.tables import tables
@@ -24,7 +25,7 @@ def declared_items(block: ReportBlock, runs: pd.DataFrame) -> tuple[list[Item], 
         elif isinstance(declared, Table):
             items += tables(name, declared, Grid(chosen, declared, block.order))
         elif isinstance(declared, Plot):
-            items.append(figure(name, declared, Grid(chosen, declared, block.order, declared.axes)))
+            items.append(figure(name, declared, Grid(chosen, declared, block.order)))
     return items, unused
 
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import pandas as pd
 
 from gasser.evaluation import names as metrics
-from gasser.reports.cells import SHORT, Cell, Grid
+from gasser.reports.cells import SHORT, Cell
+from gasser.reports.grid import Grid
 from gasser.reports.names import METHODS, dataset_title, listed
 from gasser.reports.protocols import protocol_notes
 from gasser.reports.settings import typed
@@ -67,7 +68,7 @@ def _tuning(cell: Cell) -> str:
 
 def _changes(cell: Cell) -> str:
     without_effect = typed(cell.run["ignored"])
-    lines = [f"{key}={value or 'null'}" for key, value in sorted(cell.changes.items()) if key not in without_effect]
+    lines = [f"{key}={value}" for key, value in sorted(cell.changes.items()) if key not in without_effect]
     return f"Run with {' '.join(lines)}" if lines else ""
 
 

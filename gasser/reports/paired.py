@@ -4,8 +4,9 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from gasser.config.report_block import Table
-from gasser.reports.cells import Cell, Grid, main_score, marked, schedule_of
+from gasser.reports.cells import Cell, marked, schedule_of
 from gasser.reports.document import Item, ReportTable
+from gasser.reports.grid import Grid, main_score
 from gasser.reports.names import METHODS
 from gasser.reports.notes import SHORT_NOTE, score_title
 from gasser.reports.settings import is_problem, text_of

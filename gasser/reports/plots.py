@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from gasser.config.report_block import MEASUREMENTS, Plot
-from gasser.reports.cells import Cell, Grid, marked
+from gasser.reports.cells import Cell, marked
 from gasser.reports.document import COLOURS, Figure, shared_legend, wrapped_panels
+from gasser.reports.grid import Grid
 from gasser.reports.names import listed
 from gasser.reports.notes import notes_on, score_title, split_notes
 from gasser.reports.settings import is_number, is_problem

@@ -5,8 +5,9 @@ import math
 import pandas as pd
 
 from gasser.config.report_block import Table
-from gasser.reports.cells import Cell, Grid, main_score
+from gasser.reports.cells import Cell
 from gasser.reports.document import MISSING, Item, ReportTable
+from gasser.reports.grid import Grid, main_score
 from gasser.reports.names import listed
 from gasser.reports.notes import notes_on, score_title, split_notes
 from gasser.reports.paired import paired_table

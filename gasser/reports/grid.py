@@ -1,0 +1,91 @@
+"""Puts the cells of a table or a figure in order, and names them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from gasser.config.composing import GROUPS
+from gasser.config.report_block import Declaration, Plot
+from gasser.reports.cells import Cell, cells_of, schedule_of
+from gasser.reports.names import in_paper_order, key_title, value_title
+from gasser.reports.runs import SCORES
+from gasser.reports.settings import is_number, is_problem, text_of
+
+
+class Grid:
+    """`keys` are the settings that the declaration shows, and those `added` because its runs differ in them too."""
+
+    def __init__(self, runs: pd.DataFrame, declared: Declaration, order: dict[str, list[str]]) -> None:
+        self.declared = declared
+        self.cells = cells_of(runs, declared.shown, declared.axes if isinstance(declared, Plot) else [])
+        self.keys = list(self.cells[0].values)
+        self.added = [key for key in self.keys if key not in declared.shown]
+        self.problem_keys = [key for key in self.keys if is_problem(key)]
+        self.rival_keys = [key for key in self.keys if not is_problem(key)]
+        self._orders = {key: self._ordered(key, order.get(key, [])) for key in self.keys}
+        self._methods = _method_titles(self.cells)
+        self.cells.sort(key=lambda cell: self._position(self.keys, cell.at(self.keys)))
+
+    def _ordered(self, key: str, swept: list[str]) -> list[str]:
+        """As `where` or the experiment lists them; then graphs as in the paper, numbers rising, others as they ran."""
+        present = list(dict.fromkeys(cell.values[key] for cell in self.cells))
+        if key == "dataset":
+            present = in_paper_order(present)
+        elif all(is_number(value) for value in present if value):
+            present.sort(key=lambda value: float(value or "-inf"))
+        return ["", *map(text_of, self.declared.where.get(key, [])), *swept, *present]
+
+    def _position(self, keys: Sequence[str], place: tuple[str, ...]) -> list[int]:
+        return [self._orders[key].index(value) for key, value in zip(keys, place, strict=True)]
+
+    def groups(self, keys: Sequence[str], cells: Iterable[Cell] | None = None) -> dict[tuple[str, ...], list[Cell]]:
+        """The cells by their values of those keys, in order."""
+        groups: dict[tuple[str, ...], list[Cell]] = {}
+        for cell in self.cells if cells is None else cells:
+            groups.setdefault(cell.at(keys), []).append(cell)
+        return dict(sorted(groups.items(), key=lambda group: self._position(keys, group[0])))
+
+    def heading(self, key: str) -> str:
+        return self.declared.labels.get(key) or key_title(key)
+
+    def title(self, key: str, value: str) -> str:
+        return self._methods.get(value, value) if key == "method" else value_title(key, value)
+
+    def label(self, keys: Sequence[str], cell: Cell) -> str:
+        """Such as `GASSER, framework.lr = 0.01`."""
+        parts = []
+        for key, value in zip(keys, cell.at(keys), strict=True):
+            if key in ("dataset", "method", "framework", "task", "metric"):
+                parts.append(self.title(key, value))
+            elif value and key in GROUPS:
+                parts.append(f"no {key}" if value == "none" else f"{self.title(key, value)} {key}")
+            elif value:
+                parts.append(f"{self.declared.labels.get(key, key)} = {value}")
+        return ", ".join(filter(None, parts))
+
+    def record(self, cell: Cell) -> dict[str, Any]:
+        """A cell's row in a CSV file."""
+        record: dict[str, Any] = dict(cell.values)
+        if "method" in record:
+            record["method"] = self.title("method", record["method"])
+        main = main_score(self.declared)
+        record |= {"metric": cell.metric(main), "mean": cell.mean(main), "deviation": cell.deviation(main)}
+        record |= {"val_mean": cell.mean("val"), "val_deviation": cell.deviation("val"), "runs": len(cell.runs)}
+        record |= {"schedule": schedule_of([cell]), "tuned": cell.tuned}
+        return record | {score: cell.mean(score) for score in ("seconds", *SCORES) if pd.notna(cell.run[score])}
+
+
+def main_score(declared: Declaration) -> str:
+    """The one that is reported: the first on test, if there is one."""
+    return next((score for score in declared.score if score.startswith("test")), declared.score[0])
+
+
+def _method_titles(cells: list[Cell]) -> dict[str, str]:
+    titles = {}
+    for run in (cell.run for cell in cells):
+        parts = [value_title(group, run[group]) for group in ("framework", "augmentation") if run[group] != "none"]
+        titles[run["method_key"]] = run["method"] or " + ".join(parts)
+    # A method that inherits from another may have inherited its name too.
+    shared = {title for title in titles.values() if list(titles.values()).count(title) > 1}
+    return {method: f"{title} ({method})" if title in shared else title for method, title in titles.items()}
