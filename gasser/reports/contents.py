@@ -8,7 +8,7 @@ from gasser.reports import analyses, job_details, point_figures
 from gasser.reports.document import Item
 from gasser.reports.experiments import declared_items
 from gasser.reports.runs import StoredResults
-from gasser.reports.undeclared import sweeps_by_name, undeclared_items
+from gasser.reports.undeclared import sweep_names, undeclared_items
 from gasser.results.store import Result
 
 _ANALYSES: dict[str, Callable[[list[Result]], list[Item]]] = {
@@ -29,7 +29,8 @@ def contents(stored: StoredResults) -> list[Item]:
         _add(items, declared, experiment)
         rest = f"{experiment}_others" if declared else experiment
         _add(items, undeclared_items(rest, unused, block.order), experiment)
-    for name, own in sweeps_by_name(runs[runs["experiment"] == ""]).items():
+    others = runs[runs["experiment"] == ""]
+    for name, own in others.groupby(sweep_names(others), sort=False):
         _add(items, undeclared_items(name, own, {}), "sweep")
     for name, present in _ANALYSES.items():
         results = [analysis for analysis in stored.analyses if analysis["choices"]["analysis"] == name]

@@ -22,9 +22,9 @@ def tables(name: str, table: Table, grid: Grid) -> list[Item]:
 
 
 def _axes(table: Table, grid: Grid) -> tuple[list[str], list[str]]:
-    """The rows' and the columns' settings. One that the grid added joins the others of its kind."""
-    transposed = all(map(is_problem, table.rows)) and not all(map(is_problem, table.columns))
-    to_columns = [key for key in grid.added if is_problem(key) != transposed]
+    """The rows' and the columns' settings. One that the grid added goes to the columns if they have one of its kind."""
+    kinds = set(map(is_problem, table.columns))
+    to_columns = [key for key in grid.added if is_problem(key) in kinds]
     return [*table.rows, *(key for key in grid.added if key not in to_columns)], [*table.columns, *to_columns]
 
 

@@ -11,15 +11,12 @@ from gasser.reports.settings import changes, is_number, is_problem, setting
 _MOST_PLOTTED_KEYS = 3
 
 
-def sweeps_by_name(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Sweeps over the same keys are gathered under those keys' names. One whose jobs a wider sweep holds is not."""
-    labels: dict[str, list[int]] = {}
-    for launch, launched in runs.groupby("launch"):
-        name = "-".join(["sweep", *sorted(_swept_keys(launched))]) if launch else "single_runs"
-        labels.setdefault(name, []).extend(launched.index)
-    sweeps = {name: runs.loc[sorted(own)] for name, own in labels.items()}
-    jobs = {name: set(zip(own["series"], own["seed"], strict=True)) for name, own in sweeps.items()}
-    return {name: own for name, own in sweeps.items() if not any(jobs[name] < other for other in jobs.values())}
+def sweep_names(runs: pd.DataFrame) -> pd.Series:
+    """For each run, a name after the keys that its launch swept."""
+    names = {"": "single_runs"}
+    for launch, launched in runs[runs["launch"] != ""].groupby("launch"):
+        names[launch] = "-".join(["sweep", *sorted(_swept_keys(launched))])
+    return runs["launch"].map(names)
 
 
 def _swept_keys(runs: pd.DataFrame) -> list[str]:
@@ -45,16 +42,15 @@ def undeclared_items(name: str, runs: pd.DataFrame, order: dict[str, list[str]])
 def _table(keys: list[str], runs: pd.DataFrame) -> Table:
     """Among a method's settings, validation picks the best. Methods are compared on test."""
     rivals = [key for key in keys if not is_problem(key)]
-    among_methods = bool(rivals) and not any("." in key for key in rivals)
-    one_graph = runs["graph"].nunique() == 1
-    scores = ["test", "val"] if among_methods else ["val", "test"]
-    if one_graph:
-        scores += _further_scores(runs)
-    elif among_methods:
-        scores = ["test"]
     rows = keys if rivals else ["method", *keys]
+    among_methods = bool(rivals) and not any("." in key for key in rivals)
     paired = any("." not in key for key in rivals)
-    return Table(rows=rows, columns=[] if one_graph else ["dataset"], score=scores, paired=paired)
+    if runs["graph"].nunique() > 1:
+        if among_methods:
+            return Table(rows=rows, columns=["dataset"])
+        rows = ["dataset", *rows]
+    scores = ["test", "val"] if among_methods else ["val", "test"]
+    return Table(rows=rows, score=scores + _further_scores(runs), paired=paired)
 
 
 def _further_scores(runs: pd.DataFrame) -> list[str]:
