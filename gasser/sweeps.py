@@ -10,7 +10,7 @@ import pandas as pd
 from gasser.cli.main import run
 from gasser.errors import GasserError
 from gasser.jobs.receipts import read_receipts
-from gasser.reports.runs import distinct, read_stored, runs_of_launch
+from gasser.reports.runs import distinct, read_stored, runs_of
 
 
 def sweep(*arguments: str) -> pd.DataFrame:
@@ -26,14 +26,15 @@ def sweep(*arguments: str) -> pd.DataFrame:
         if not isinstance(argument, str | os.PathLike):
             raise GasserError(f'{argument!r} is not a setting: give each as a text of its own, such as "seed=0,1".')
     with _environment_restored():
-        launch, succeeded = run(["-m", *map(os.fspath, arguments)], ["gasser"])
-    if launch is None:
+        launches, succeeded = run(["-m", *map(os.fspath, arguments)], ["gasser"])
+    if not launches:
         raise GasserError("A flag such as --help or --cfg runs nothing: leave it out to run the sweep.")
     if not succeeded:
-        errors = dict.fromkeys(receipt.error for receipt in read_receipts(launch.folder) if receipt.error)
-        kept = f"Some jobs did not finish. gasser.read_results({str(launch.output_root)!r}) has any that did."
+        receipts = [receipt for launch in launches for receipt in read_receipts(launch.folder)]
+        errors = dict.fromkeys(receipt.error for receipt in receipts if receipt.error)
+        kept = f"Some jobs did not finish. gasser.read_results({str(launches[0].output_root)!r}) has any that did."
         raise GasserError(" ".join([*errors, kept]))
-    return _for_users(runs_of_launch(launch.folder))
+    return _for_users(runs_of([launch.folder for launch in launches]))
 
 
 def read_results(source: str | os.PathLike[str] = "outputs") -> pd.DataFrame:

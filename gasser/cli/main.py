@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import signal
 import sys
 import textwrap
@@ -74,10 +75,24 @@ def main() -> None:
         sys.exit(_REFUSED)
 
 
-def run(words: Sequence[str], program: list[str]) -> tuple[Launch | None, bool]:
-    """Does what the command's words ask. Returns the launch, if jobs ran here, and whether all of them ended well."""
+def run(words: Sequence[str], program: list[str]) -> tuple[list[Launch], bool]:
+    """Does what the command's words ask. Returns the launches that ran here, and whether all their jobs ended well."""
     with _readable_errors():
-        return _main(_Arguments().parse_intermixed_args(words), program)
+        arguments = _Arguments().parse_intermixed_args(words)
+        commands = _for_each_experiment(arguments.overrides)
+        for lines in commands[1:]:  # so that nothing runs if a later one would be refused
+            plan(lines, arguments.multirun, arguments.config_dir, program)
+        outcomes = [_main(argparse.Namespace(**vars(arguments) | {"overrides": lines}), program) for lines in commands]
+    return [launch for launch, _ in outcomes if launch], all(succeeded for _, succeeded in outcomes)
+
+
+def _for_each_experiment(lines: list[str]) -> list[list[str]]:
+    """`experiment=a,b` is one launch after the other, since each experiment has a sweep of its own."""
+    for line in lines:
+        if re.fullmatch(r"\+*experiment=[\w-]+(,[\w-]+)+", line):
+            others = [other for other in lines if other != line]
+            return [[f"experiment={name}", *others] for name in line.partition("=")[2].split(",")]
+    return [lines]
 
 
 def _main(arguments: argparse.Namespace, program: list[str]) -> tuple[Launch | None, bool]:

@@ -86,11 +86,12 @@ def read_stored(source: Path) -> StoredResults:
     return StoredResults(_frame(uses), analyses, jobs, {name: block for name, block in blocks.items() if block})
 
 
-def runs_of_launch(launch: Path) -> pd.DataFrame:
+def runs_of(launches: list[Path]) -> pd.DataFrame:
     uses = []
-    for receipt in read_receipts(launch):
-        if receipt.kind == "job" and receipt.status in ("done", "skipped"):
-            uses.append((read_result(launch.parent.parent / str(receipt.folder) / RESULT), receipt, launch))
+    for launch in launches:
+        for receipt in read_receipts(launch):
+            if receipt.validation is not None:
+                uses.append((read_result(launch.parent.parent / str(receipt.folder) / RESULT), receipt, launch))
     return _frame(uses)
 
 
