@@ -1,7 +1,7 @@
 """Decides which tables and figures the stored results can fill."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from gasser.config import report_block
 from gasser.reports import analyses, job_details, point_figures
@@ -20,7 +20,7 @@ _ANALYSES: dict[str, Callable[[list[Result]], list[Item]]] = {
 }
 
 
-def contents(stored: StoredResults) -> list[Item]:
+def contents(stored: StoredResults, searches: Sequence[Item] = ()) -> list[Item]:
     runs = stored.runs[stored.runs["search"] == ""]  # a search's trials are for choosing, so no table has their tests
     items: list[Item] = []
     for experiment, own in runs[runs["experiment"] != ""].groupby("experiment", sort=False):
@@ -32,6 +32,7 @@ def contents(stored: StoredResults) -> list[Item]:
     others = runs[runs["experiment"] == ""]
     for name, own in others.groupby(sweep_names(others), sort=False):
         _add(items, undeclared_items(name, own, {}), "sweep")
+    _add(items, searches, "search")
     for name, present in _ANALYSES.items():
         results = [analysis for analysis in stored.analyses if analysis["choices"]["analysis"] == name]
         if results:
@@ -41,7 +42,7 @@ def contents(stored: StoredResults) -> list[Item]:
     return items
 
 
-def _add(items: list[Item], new: list[Item], origin: str) -> None:
+def _add(items: list[Item], new: Sequence[Item], origin: str) -> None:
     """A name stays with its first owner, and a later one's files start with its origin."""
     for item in new:
         taken = {"report", "runs", *(other.name.lower() for other in items)}

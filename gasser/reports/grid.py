@@ -8,7 +8,7 @@ import pandas as pd
 from gasser.config.composing import GROUPS
 from gasser.config.report_block import Declaration, Plot
 from gasser.reports.cells import Cell, cells_of, schedule_of
-from gasser.reports.names import in_paper_order, key_title, value_title
+from gasser.reports.names import METHODS, in_paper_order, key_title, value_title
 from gasser.reports.runs import SCORES
 from gasser.reports.settings import is_number, is_problem, text_of
 
@@ -24,7 +24,7 @@ class Grid:
         self.problem_keys = [key for key in self.keys if is_problem(key)]
         self.rival_keys = [key for key in self.keys if not is_problem(key)]
         self._orders = {key: self._ordered(key, order.get(key, [])) for key in self.keys}
-        self._methods = _method_titles(self.cells)
+        self._methods = METHODS | _method_titles(self.cells)
         self.cells.sort(key=lambda cell: self._position(self.keys, cell.at(self.keys)))
 
     def _ordered(self, key: str, swept: list[str]) -> list[str]:

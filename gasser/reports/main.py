@@ -45,6 +45,7 @@ def report(source: Path, folder: Path, **limits: list[str]) -> None:
     from gasser.reports.document import ReportTable
     from gasser.reports.markup import as_text
     from gasser.reports.runs import read_stored
+    from gasser.reports.searches import search_items
     from gasser.reports.selection import selected
     from gasser.reports.writing import write_report
 
@@ -55,7 +56,7 @@ def report(source: Path, folder: Path, **limits: list[str]) -> None:
     owned.check(["report.html", "report.md", "report.tex", "runs.csv"])
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        items = contents(stored)
+        items = contents(stored, search_items(source) if whole else [])
         for item in items:
             if isinstance(item, ReportTable):
                 print(as_text(item, _ROWS_PRINTED))

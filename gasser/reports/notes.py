@@ -1,13 +1,14 @@
 """The lines below a table or a figure, which say what ran."""
 
 from collections.abc import Callable
+from functools import partial
 
 import pandas as pd
 
 from gasser.evaluation import names as metrics
 from gasser.reports.cells import SHORT, Cell
 from gasser.reports.grid import Grid
-from gasser.reports.names import METHODS, dataset_title, listed
+from gasser.reports.names import dataset_title, listed
 from gasser.reports.protocols import protocol_notes
 from gasser.reports.settings import typed
 from gasser.support.text import counted
@@ -35,7 +36,7 @@ def notes_on(grid: Grid) -> list[str]:
         notes.append(SHORT_NOTE)
     if grid.declared.note:
         notes.append(grid.declared.note)
-    for describe in (_tuning, _changes, _replacing):
+    for describe in (partial(_tuning, grid=grid), _changes, _replacing):
         notes += [f"{text}: {_named(grid, cells)}." for text, cells in _by(grid, describe).items() if text]
     return notes
 
@@ -51,7 +52,7 @@ def _by(grid: Grid, describe: Callable[[Cell], str]) -> dict[str, list[Cell]]:
     return groups
 
 
-def _tuning(cell: Cell) -> str:
+def _tuning(cell: Cell, grid: Grid) -> str:
     run = cell.run
     budget = ""
     if pd.notna(run["tuned_trials"]):
@@ -60,9 +61,7 @@ def _tuning(cell: Cell) -> str:
     if cell.tuned:
         return f"Tuned on validation{budget}"
     if run["inherits"]:
-        return (
-            f"Not tuned itself, but with the settings tuned for {METHODS.get(run['inherits'], run['inherits'])}{budget}"
-        )
+        return f"Not tuned itself, but with the settings tuned for {grid.title('method', run['inherits'])}{budget}"
     return "Not tuned on validation"
 
 

@@ -134,7 +134,7 @@ def _row(result: Result, receipt: Receipt, launch: Path | None) -> dict[str, Any
     for group in COMPONENTS:
         for name, value in result["settings"].get(group, {}).items():
             row[f"{group}.{name}"] = text_of(value) if isinstance(value, list | dict) else value
-    row |= {name: getattr(receipt, name, None) for name in ("tuned_trials", "tuned_seeds", "inherits", "search")}
+    row |= {name: getattr(receipt, name) for name in ("tuned_trials", "tuned_seeds", "inherits", "search")}
     row |= {
         "experiment": receipt.experiment,
         "method": receipt.name,

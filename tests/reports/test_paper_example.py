@@ -17,7 +17,7 @@ def test_the_manuals_four_commands_make_the_papers_tables_and_figures(train, tmp
     search, preset, experiments, tables = map(shlex.split, re.findall(r"```\n(.*?)```", page, re.S)[0].splitlines())
     paper = shutil.copytree(ROOT / "examples/paper", tmp_path / "examples/paper")
     framework = paper / "framework/vicreg.yaml"
-    framework.write_text(framework.read_text().replace("epochs: 100", "epochs: 3"))
+    framework.write_text(framework.read_text().replace("epochs: 50", "epochs: 3"))
     monkeypatch.chdir(tmp_path)
 
     def small(command, *more):

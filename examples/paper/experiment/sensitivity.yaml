@@ -12,6 +12,7 @@ hydra:
 report:
   figures:
     sensitivity:
+      title: Sensitivity on Cora
       x: framework.covariance
       y: augmentation.drop
       score: val

@@ -1,5 +1,5 @@
 _target_: vicreg.VicReg
-epochs: 100
+epochs: 50
 lr: 1e-3
 variance: 1.0
 covariance: 0.04
