@@ -21,7 +21,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 seed: 0
-seeds: null  # a list: runs each in place of `seed`, and returns their mean to the sweeper
+seeds: null  # a list: runs each in place of `seed`, and a search takes their mean
 metric: null  # what selection uses; null: the probe takes the calibrated loss, and a sweep the task's first metric
 device: auto  # auto, cpu, cuda, cuda:1
 precision: auto  # of training's dense products: auto, float32, bfloat16, tf32
@@ -35,7 +35,8 @@ save: null  # embeddings and weights; null: yes in a single run, no in a sweep
 train: true  # false: run only the analysis
 checkpoint_seconds: 120
 encoder_cache_gb: 2
-max_jobs: 2000
+max_jobs: 1000000
+max_tasks: 1000  # in a cluster's array; a larger sweep gives each task several jobs
 
 default_band: low  # the dataset's choice for augmentation.band
 default_folds: null  # the method's choice for a user's graph that has no split
@@ -48,14 +49,3 @@ report:  # a method's file sets these
 dataset:
   train_per_class: null  # keep this many of each class's train nodes
   directed: null  # whether the order of an edge's ends means anything; null: where there is a directed cycle
-
-hydra:
-  output_subdir: null
-  job:
-    name: gasser
-    chdir: false
-  run:
-    dir: ${oc.env:GASSER_LAUNCH,${output_root}/launches}
-  sweep:
-    dir: ${hydra.run.dir}
-    subdir: .

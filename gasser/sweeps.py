@@ -1,8 +1,6 @@
 """Sweeps and their results from Python."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -25,8 +23,7 @@ def sweep(*arguments: str) -> pd.DataFrame:
     for argument in arguments:
         if not isinstance(argument, str | os.PathLike):
             raise GasserError(f'{argument!r} is not a setting: give each as a text of its own, such as "seed=0,1".')
-    with _environment_restored():
-        launches, succeeded = run(["-m", *map(os.fspath, arguments)], ["gasser"])
+    launches, succeeded = run(["-m", *map(os.fspath, arguments)], ["gasser"])
     if not launches:
         raise GasserError("A flag such as --help or --cfg runs nothing: leave it out to run the sweep.")
     if not succeeded:
@@ -53,15 +50,3 @@ def _for_users(runs: pd.DataFrame) -> pd.DataFrame:
     """`method` holds the option, as the other groups' columns do. A job that several launches asked for is one run."""
     runs = distinct(runs).drop_duplicates(["method_file", "series", "seed"], keep="last", ignore_index=True)
     return runs.assign(method=runs["method_file"], method_file=runs["method"]).rename(columns={"method_file": "name"})
-
-
-@contextmanager
-def _environment_restored() -> Iterator[None]:
-    """The command tells Hydra its launch's folder through the environment."""
-    before = dict(os.environ)
-    try:
-        yield
-    finally:
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before)

@@ -176,6 +176,7 @@ def install(monkeypatch):
     import torch_geometric.nn  # noqa: F401
 
     mode = PretendGpu()
+    mode.fraction = 1.0
     cuda = {
         "is_available": lambda: True,
         "device_count": lambda: 1,
@@ -187,6 +188,8 @@ def install(monkeypatch):
         "memory_reserved": lambda device=None: 0,
         "memory_allocated": lambda device=None: 0,
         "mem_get_info": lambda device=None: (mode.free_bytes, mode.free_bytes),
+        "get_per_process_memory_fraction": lambda device=None: mode.fraction,
+        "set_per_process_memory_fraction": lambda fraction, device=None: setattr(mode, "fraction", fraction),
         "is_current_stream_capturing": lambda: False,
         "is_bf16_supported": lambda *arguments, **options: True,
         "device": Device,

@@ -3,15 +3,10 @@ import shlex
 from pathlib import Path
 
 import pytest
-from hydra._internal.config_repository import CachingConfigRepository
-from hydra._internal.defaults_list import create_defaults_list
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from omegaconf import OmegaConf
 
-from gasser.config import composing
+from gasser.config.composer import Composer
+from gasser.config.job import Job
 from gasser.config.keys import key_of
-from gasser.config.tuning import tune
 from gasser.jobs.plan import plan
 from gasser.jobs.receipts import searched
 from gasser.reports.names import DATASETS, METHODS
@@ -173,29 +168,11 @@ def test_each_methods_overrides_are_a_command_for_one_job(runs):
         assert not launch.sweep
 
 
-class _ChoiceReader:
-    """Stands in for Hydra's `compose`, which takes a fifth of a second a call. It only chooses the files."""
-
-    def __init__(self):
-        self.repository = None
-
-    def __call__(self, config_name, overrides, **options):
-        if self.repository is None:
-            self.repository = CachingConfigRepository(GlobalHydra.instance().config_loader().repository)
-        parsed = OverridesParser.create().parse_overrides(overrides)
-        chosen = create_defaults_list(self.repository, config_name, parsed, prepend_hydra=True, skip_missing=False)
-        components = {group: {} for group in composing.COMPONENTS}
-        hydra = {"runtime": {"choices": chosen.overrides.known_choices}}
-        return OmegaConf.create(components | {"presets": {}, "hydra": hydra})
-
-
 def _choices(overrides):
     return tuple(line for line in shlex.split(overrides) if key_of(line) in _CHOOSING)
 
 
-def test_no_row_dates_from_before_the_search_whose_preset_its_command_now_takes(runs, monkeypatch):
-    monkeypatch.setattr(composing, "compose", _ChoiceReader())
+def test_no_row_dates_from_before_the_search_whose_preset_its_command_now_takes(runs):
+    composer = Composer()
     for choices, tuned in set(zip(runs["overrides"].map(_choices), runs["tuned"], strict=True)):
-        config = composing.composed(list(choices))
-        tune(config, config.hydra.runtime.choices, choices, ())
-        assert searched(config.presets) == tuned, choices
+        assert searched(Job.composed(list(choices), composer).config["presets"]) == tuned, choices

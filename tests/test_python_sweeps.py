@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 import torch
@@ -20,6 +21,19 @@ def test_a_sweep_returns_its_own_runs_resumes_and_leaves_the_process_as_it_was(t
     runs = gasser.read_results(train.output)
     assert sorted(runs["test_accuracy"]) == sorted(result["metrics"]["test_accuracy"] for result in train.results())
     assert runs[["method", "encoder", "framework.epochs"]].drop_duplicates().values.tolist() == [["dgi", "gcn", 3]]
+
+
+def test_a_plug_in_that_was_edited_between_two_sweeps_runs_as_it_now_is(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "augmentation").mkdir()
+    (tmp_path / "augmentation/edited.yaml").write_text("_target_: edited_views.Views")
+    source = "from gasser.augmentations.random import RandomEdges\nclass Views(RandomEdges):\n    {}\n"
+    sweep = ["-cd", str(tmp_path), *train.arguments(["augmentation=edited"], tiny=True)]
+    (tmp_path / "edited_views.py").write_text(source.format("pass"))
+    gasser.sweep(*sweep)
+    (tmp_path / "edited_views.py").write_text(source.format("def prepare(*_): raise ValueError('edited')"))
+    with pytest.raises(gasser.GasserError, match="edited"):
+        gasser.sweep(*sweep)
 
 
 @pytest.mark.parametrize(

@@ -1,34 +1,33 @@
 """The entry point of `python train.py` and `gasser`."""
 
 import argparse
-import os
 import re
 import signal
 import sys
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
 import hydra
-import hydra.version
 from hydra._internal.utils import _run_hydra
+from hydra.core.utils import env_override
 from hydra.errors import HydraException
-from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 import gasser
-from gasser.config import borrowed, composing
+from gasser.config import composing
 from gasser.config.tuning import with_tuned
 from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
+from gasser.jobs.launchers import run_on_launcher
 from gasser.jobs.plan import from_hydra, plan
 from gasser.jobs.receipts import read_receipts
+from gasser.jobs.running import run_settings
 from gasser.jobs.summary import summarise_run, summarise_sweep
-from gasser.jobs.trial import run_trial
 from gasser.support.files import describe
 from gasser.support.ranks import RANK_DIED, Ranks
 
@@ -100,15 +99,11 @@ def _main(arguments: argparse.Namespace, program: list[str]) -> tuple[Launch | N
         print(_help(arguments.config_dir))
         return None, True
     launch, overrides = plan(arguments.overrides, arguments.multirun, arguments.config_dir, program)
-    if arguments.cfg:
-        overrides = with_tuned(overrides, launch.user_folders)
-    overrides += composing.search_path(launch.user_folders)
     if arguments.version:
         print(f"gasser {gasser.__version__}, with Hydra {hydra.__version__}")
         return None, True
     if _only_displays(arguments):
-        arguments.multirun = False
-        _hydra(lambda config: None, arguments, [] if arguments.hydra_help else overrides)
+        _display(launch, arguments, overrides)
         return None, True
     ranks = Ranks.from_environment()
     if ranks.size > 1:
@@ -118,9 +113,9 @@ def _main(arguments: argparse.Namespace, program: list[str]) -> tuple[Launch | N
         if ranks.rank > 0:
             from gasser.jobs.follower import follow  # imports torch
 
-            follow(overrides, launch.user_folders)
+            follow(launch)
             return None, True
-    return launch, _run(launch, arguments, overrides)
+    return launch, _run(launch, overrides)
 
 
 def _only_displays(arguments: argparse.Namespace) -> bool:
@@ -135,39 +130,44 @@ def _only_displays(arguments: argparse.Namespace) -> bool:
     return bool(displays)
 
 
-def _run(launch: Launch, arguments: argparse.Namespace, overrides: list[str]) -> bool:
+def _run(launch: Launch, overrides: list[str]) -> bool:
     launch.folder.mkdir(parents=True)
     launch.report.write(launch.folder)
-    os.environ["GASSER_LAUNCH"] = str(launch.folder.resolve())  # read by conf/config.yaml
-    arguments.multirun = launch.sweep
     if not launch.sweep:
-        _hydra(lambda config: run_trial(launch, config), arguments, overrides)
+        _run_jobs(launch, overrides)
         summarise_run(launch)
         return True
 
     print(launch.searches or f"This sweep has {launch.size}.", flush=True)
     try:
-        _hydra(lambda config: run_trial(launch, config), arguments, overrides)
+        _run_jobs(launch, overrides)
     except BaseException:
-        # Hydra's own end-of-sweep callback never fires after an error or Ctrl-C.
         if read_receipts(launch.folder):
             summarise_sweep(launch)
         raise
     return summarise_sweep(launch)
 
 
+def _run_jobs(launch: Launch, overrides: list[str]) -> None:
+    if launch.max_tasks:
+        run_on_launcher(launch, overrides)
+    else:
+        run_settings(launch, range(launch.jobs))
+
+
 def _stopped_by_torchrun(*_: object) -> NoReturn:
     raise GasserError(RANK_DIED)
 
 
-def _hydra(trial: Callable[[DictConfig], float | None], arguments: argparse.Namespace, overrides: list[str]) -> None:
+def _display(launch: Launch, arguments: argparse.Namespace, overrides: list[str]) -> None:
     """What `hydra.main` does after parsing. Its own parser cannot be built on Python 3.14."""
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # or else it prints its errors and exits
+    if arguments.cfg:
+        overrides = with_tuned(overrides, launch.composer)
+    overrides = [] if arguments.hydra_help else [*overrides, *composing.search_path(launch.composer.user_folders)]
     unused = {"config_name": None, "config_path": None, "config_dir": None, "run": False, "shell_completion": False}
-    parsed = argparse.Namespace(**vars(arguments) | unused | {"overrides": list(overrides)})
-    with composing.without_callers_hydra(), borrowed.visible_to_hydra():
-        hydra.version.setbase("1.3")
-        _run_hydra(parsed, _Arguments(), trial, str(composing.CONF), "config")
+    parsed = argparse.Namespace(**vars(arguments) | unused | {"multirun": False, "overrides": overrides})
+    with composing.our_hydra(), env_override({"HYDRA_FULL_ERROR": "1"}):  # or else it prints its errors and exits
+        _run_hydra(parsed, _Arguments(), lambda config: None, str(composing.CONF), "config")
 
 
 class _Arguments(argparse.ArgumentParser):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import math
 import multiprocessing
 from pathlib import Path
 from pkgutil import resolve_name
@@ -25,7 +26,7 @@ from gasser.heads.base import Head
 from gasser.method import Method
 from gasser.probes.base import Probe
 from gasser.probes.frozen import as_probe
-from gasser.support.memory import keep_freed_memory
+from gasser.support.memory import keep_freed_memory, share_gpu
 from gasser.support.ranks import Ranks
 from gasser.support.runtime import Runtime
 from gasser.tasks.base import Task
@@ -113,14 +114,17 @@ def build_task(job: Job) -> Task:
     return build(job, "task", Task, probe=probe, metric=job.config["metric"])
 
 
-def runtime_of(job: Job) -> Runtime:
-    """Also sets up the process: its threads and its allocator."""
+def runtime_of(job: Job, workers: int = 1) -> Runtime:
+    """Also sets up the process, as one of so many workers: its threads, its allocator and its part of a GPU."""
     config = job.config
     ranks = Ranks.from_environment()
     # The number that ends a parallel worker's name, such as LokyProcess-3.
     number = multiprocessing.current_process().name.rpartition("-")[2]
     worker = int(number) if number.isdigit() else ranks.local
     runtime = Runtime.choose(config["device"], config["precision"], config["cuda_graphs"], worker)
+    if runtime.device.type == "cuda" and workers > 1:
+        gpus = 1 if ":" in config["device"] else torch.cuda.device_count()
+        share_gpu(runtime.device, math.ceil(workers / gpus))
     torch.set_num_threads(config["threads"] or _DEFAULT_THREADS)
     keep_freed_memory(large_blocks=False)
     return dataclasses.replace(runtime.shared_by(ranks, config["device"]), returns_large_blocks=True)

@@ -1,14 +1,16 @@
 """Finding and composing the config files."""
 
+import importlib
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from hydra import compose, initialize_config_dir, version
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from gasser.config import borrowed
@@ -54,29 +56,46 @@ def search_path(user_folders: Sequence[Path]) -> list[str]:
 
 
 def make_importable(user_folders: Sequence[Path]) -> None:
-    for folder in user_folders:
-        if str(folder.resolve()) not in sys.path:
-            sys.path.append(str(folder.resolve()))
+    """A notebook or a worker may hold an older version of a user's module, whose results would get the new one's id."""
+    for folder in map(Path.resolve, user_folders):
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+        for name, module in list(sys.modules.items()):
+            if _belongs_to(folder, name, module):
+                del sys.modules[name]
+    importlib.invalidate_caches()
+
+
+def _belongs_to(folder: Path, name: str, module: object) -> bool:
+    package = name.partition(".")[0]
+    file = getattr(module, "__dict__", {}).get("__file__")
+    if package == "gasser" or not isinstance(file, str):
+        return False
+    return file.startswith((f"{folder / package}.py", f"{folder / package}{os.sep}"))
 
 
 @contextmanager
-def without_callers_hydra() -> Iterator[None]:
-    """`gasser.fit` and `gasser.sweep` may be called from a user's own Hydra application."""
+def our_hydra() -> Iterator[None]:
+    """Puts Hydra's global state back afterwards: a user's own Hydra application may have called us."""
     callers_hydra = GlobalHydra.instance().hydra
     callers_version = version.getbase()
     GlobalHydra.instance().clear()
+    version.setbase("1.3")
     try:
-        yield
+        with borrowed.visible_to_hydra():
+            yield
     finally:
         GlobalHydra.instance().hydra = callers_hydra
         version.VersionBase.instance().version_base = callers_version
 
 
-def composed(overrides: Sequence[str], user_folders: Sequence[Path] = (), sweep: bool = False) -> DictConfig:
-    """With `sweep`, as Hydra composes it before a sweep: swept keys keep their defaults."""
-    overrides = [*overrides, *search_path(user_folders)]
-    with without_callers_hydra(), borrowed.visible_to_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
-        if sweep:
-            loader = GlobalHydra.instance().config_loader()
-            return loader.load_configuration("config", overrides, RunMode.MULTIRUN)
-        return compose("config", overrides, return_hydra_config=True)
+@contextmanager
+def hydras_loader() -> Iterator[ConfigLoader]:
+    with our_hydra(), initialize_config_dir(str(CONF), job_name="gasser", version_base="1.3"):
+        yield GlobalHydra.instance().config_loader()
+
+
+def composed(overrides: Sequence[str], user_folders: Sequence[Path] = ()) -> DictConfig:
+    """By Hydra itself, with its own node. `Composer` gives the rest far sooner."""
+    with hydras_loader():
+        return compose("config", [*overrides, *search_path(user_folders)], return_hydra_config=True)

@@ -1,14 +1,16 @@
 """What a config file itself says, read without Hydra."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from omegaconf import OmegaConf
 
 from gasser.config.borrowed import borrowed_presets
+from gasser.config.nested import Config, flattened
 from gasser.errors import GasserError
 from gasser.support.paths import CONF
 
@@ -27,25 +29,29 @@ class ConfigFile:
     def shipped(self) -> bool:
         return self.path.is_relative_to(CONF)
 
-    @property
+    @cached_property
     def in_group(self) -> bool:
         """Whether Hydra puts its keys below the name of its group."""
         return not re.search(r"^#\s*@package\s+_global_", self.path.read_text(encoding="utf-8"), re.MULTILINE)
 
-    @property
+    @cached_property
     def settings(self) -> dict[str, Any]:
         """By dotted key."""
         return flattened({name: value for name, value in self.content.items() if name != "defaults"})
+
+
+def mapping(loaded: object, file: str) -> Config:
+    content: Any = OmegaConf.to_container(loaded)
+    if not isinstance(content, dict):
+        raise GasserError(f"{file} must hold keys and their values, as in `framework: {{lr: 0.01}}`.")
+    return content
 
 
 def find(name: str, user_folders: Sequence[Path]) -> ConfigFile | None:
     for folder in (CONF, *user_folders):
         path = folder / f"{name}.yaml"
         if path.is_file():
-            content: Any = OmegaConf.to_container(OmegaConf.load(path))
-            if not isinstance(content, dict):
-                raise GasserError(f"{path} must hold keys and their values, as in `framework: {{lr: 0.01}}`.")
-            return ConfigFile(name, path, content)
+            return ConfigFile(name, path, mapping(OmegaConf.load(path), str(path)))
     borrowed = borrowed_presets().get(f"{name}.yaml")
     return None if borrowed is None else ConfigFile(name, CONF / "borrowed_presets.yaml", borrowed)
 
@@ -66,13 +72,3 @@ def lineage(name: str, user_folders: Sequence[Path], heirs: Sequence[str] = ()) 
             raise GasserError(f"{file.path} cannot build on {entry}: name another file in its defaults.")
         files += inherited
     return files
-
-
-def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in settings.items():
-        if isinstance(value, Mapping):
-            flat |= flattened(value, f"{prefix}{name}.")
-        else:
-            flat[f"{prefix}{name}"] = value
-    return flat

@@ -1,21 +1,19 @@
 """What one job was asked to do, as plain values. Imports nothing heavy, so that a skipped job is quick."""
 
 import copy
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import platformdirs
-from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig, OmegaConf, open_dict
-from omegaconf.errors import MissingMandatoryValue
 
 from gasser import checks
-from gasser.config import composing, files
+from gasser.config import composing, nested
+from gasser.config.composer import Choices, Composer
 from gasser.config.keys import group_of, key_of
-from gasser.config.tuning import Choices, Tuning, tune
+from gasser.config.nested import Config
+from gasser.config.tuning import Tuning, tune
 from gasser.errors import GasserError
 
 
@@ -30,34 +28,25 @@ class Job:
     search: dict[str, Any] | None = None  # the keys of experiment=search
 
     @classmethod
-    def from_hydra(cls, config: DictConfig, user_folders: Sequence[Path]) -> "Job":
-        hydra = HydraConfig.get()
-        return cls.of(config, hydra.runtime.choices, list(hydra.overrides.task), user_folders)
-
-    @classmethod
-    def composed(cls, overrides: list[str], user_folders: Sequence[Path] = ()) -> "Job":
-        """Outside a launch."""
-        config = composing.composed(overrides, user_folders)
-        choices = config.hydra.runtime.choices
-        with open_dict(config):
-            del config["hydra"]
-        return cls.of(config, choices, overrides, user_folders)
-
-    @classmethod
-    def of(cls, config: DictConfig, chosen: Choices, overrides: list[str], user_folders: Sequence[Path]) -> "Job":
-        choices = {name: option for name, option in chosen.items() if not name.startswith("hydra/")}
-        _name_heir(config, choices, overrides, user_folders)
-        tuning = tune(config, choices, overrides, user_folders)
-        try:
-            plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-        except MissingMandatoryValue as error:
-            raise GasserError(f"{error.full_key} has no default: add {error.full_key}=... to the command.") from error
-        spaces = {group: plain[group].pop("search", None) for group in composing.COMPONENTS}
-        search = plain.pop("search", None)
+    def composed(cls, overrides: list[str], composer: Composer | None = None) -> "Job":
+        composer = composer or Composer()
+        composed = composer.compose(overrides)
+        config = composed.config
+        choices = {name: option for name, option in composed.choices.items() if not name.startswith("hydra/")}
+        _name_heir(config, choices, overrides, composer)
+        tuning = tune(config, choices, overrides, composer)
+        composer.resolve(config, overrides)
+        for key, value in nested.flattened(config).items():
+            if value == nested.MISSING:
+                raise GasserError(f"{key} has no default: add {key}=... to the command.")
+        spaces = {group: config[group].pop("search", None) for group in composing.COMPONENTS}
+        search = config.pop("search", None)
         if not (isinstance(search, dict) and "trial" in search):
             search = None
-        overrides = _repeating(overrides, choices, in_search=search is not None)
-        job = cls(plain, choices | tuning.presets, overrides, tuning=tuning, spaces=spaces, search=search)
+        overrides = [line for line in overrides if group_of(line) != "hydra"]
+        if composer.is_shipped("experiment", choices.get("experiment")):
+            overrides = _without_experiment(overrides, choices, in_search=search is not None)
+        job = cls(config, choices | tuning.presets, overrides, tuning=tuning, spaces=spaces, search=search)
         job._check()
         job._drop_conflicting_defaults()
         return job._capped()
@@ -146,22 +135,20 @@ class Job:
         return {f"{group}/{self.choices.get(group)}": source for group, source in self.config["presets"].items()}
 
 
-def _repeating(overrides: list[str], choices: Choices, in_search: bool) -> list[str]:
+def _without_experiment(overrides: list[str], choices: Choices, in_search: bool) -> list[str]:
     """A shipped experiment only sweeps, so the job's own command does without it."""
-    if choices.get("experiment") not in composing.options("experiment"):
-        return overrides
     overrides = [line for line in overrides if group_of(line) not in ("experiment", "search")]
     typed = set(map(key_of, overrides))
     chosen_by_search = [group for group in ("method", "tuning") if in_search and choices.get(group)]
     return overrides + [f"{group}={choices[group]}" for group in chosen_by_search if group not in typed]
 
 
-def _name_heir(config: DictConfig, choices: Choices, overrides: list[str], user_folders: Sequence[Path]) -> None:
+def _name_heir(config: Config, choices: Choices, overrides: list[str], composer: Composer) -> None:
     """A method that inherits from another does not take its name in reports, and by default is compared with it."""
-    methods = files.lineage(f"method/{choices.get('method')}", user_folders)
+    methods = composer.lineage(f"method/{choices.get('method')}")
     if len(methods) < 2:
         return
     heir, parent = methods[:2]
     for key, default in (("report.name", None), ("report.control", parent.option)):
         if key not in heir.settings and key not in map(key_of, overrides):
-            OmegaConf.update(config, key, default)
+            nested.update(config, key, default)

@@ -5,7 +5,7 @@ import json
 import math
 import shlex
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -21,6 +21,7 @@ def _parser() -> OverridesParser:
     return OverridesParser.create()
 
 
+@lru_cache(maxsize=4096)
 def parse(line: str) -> Override:
     try:
         return _parser().parse_overrides([line])[0]
@@ -45,7 +46,7 @@ def size(override: Override) -> int:
     return max(0, math.ceil(steps - 1e-9))
 
 
-def values(override: Override, limit: int = 100_000) -> list[str]:
+def values(override: Override, limit: int | None = 100_000) -> list[str]:
     if not override.is_sweep_override():
         return [override.get_value_element_as_str()]
     return list(islice(override.sweep_string_iterator(), limit))

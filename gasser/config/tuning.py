@@ -3,21 +3,18 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from omegaconf import DictConfig, OmegaConf
-
-from gasser.config import composing, files
+from gasser.config import files, nested
+from gasser.config.composer import Choices, Composer
 from gasser.config.keys import TUNABLE_GROUPS, group_of, key_of
+from gasser.config.nested import Config
 from gasser.config.overrides import written
 
 # How a preset that came from tuning starts its account of itself.
 SEARCHED = "a validation search"
 # With the dataset, these name a preset that belongs to no one method.
 PARTS = ("framework", "augmentation", "encoder")
-
-Choices = Mapping[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -40,15 +37,15 @@ class _Preset:
     whole: bool  # whether it holds every setting that its search had from other tuned presets
 
     @classmethod
-    def read(cls, name: str, user_folders: Sequence[Path]) -> "_Preset | None":
-        lineage = files.lineage(name, user_folders)
+    def read(cls, name: str, composer: Composer) -> "_Preset | None":
+        lineage = composer.lineage(name)
         if not lineage:
             return None
         settings: dict[str, Any] = {}
         searched: dict[str, Any] = {}
         for file in reversed(lineage):
             settings |= {key: value for key, value in file.settings.items() if group_of(key) != "searched"}
-            searched |= files.flattened(file.content.get("searched") or {})
+            searched |= nested.flattened(file.content.get("searched") or {})
         return cls(name, settings, searched, whole=bool(searched))
 
     @property
@@ -69,17 +66,17 @@ class _Preset:
         return int(found[1].replace(",", "")) if found and self.from_search else None
 
 
-def tune(config: DictConfig, choices: Choices, overrides: Sequence[str], user_folders: Sequence[Path]) -> Tuning:
+def tune(config: Config, choices: Choices, overrides: Sequence[str], composer: Composer) -> Tuning:
     """Changes `config`. What the method's file, the experiment's or the command line sets stays as it is."""
-    methods = files.lineage(f"method/{choices.get('method')}", user_folders)
-    pinned = _pinned([*methods, *files.lineage(f"experiment/{choices.get('experiment')}", user_folders)], overrides)
+    methods = composer.lineage(f"method/{choices.get('method')}")
+    pinned = _pinned([*methods, *composer.lineage(f"experiment/{choices.get('experiment')}")], overrides)
     # A method's own `override /tuning: none` is about the shipped presets alone.
     by_method = any({"override /tuning": "none"} in file.content.get("defaults", []) for file in methods)
     asked = "search" in config or "tuning" in pinned or not by_method
     untuned = choices["tuning"] == "none" and asked
 
-    shared, lent_by = _shared_presets(methods, choices, user_folders)
-    own, owner = _methods_preset(methods, choices, user_folders)
+    shared, lent_by = _shared_presets(methods, choices, composer)
+    own, owner = _methods_preset(methods, choices, composer)
     presets = _standing([*shared, own], untuned)
 
     applied = {}
@@ -88,12 +85,12 @@ def tune(config: DictConfig, choices: Choices, overrides: Sequence[str], user_fo
             if _fits(key, preset, config, choices) and not _is_pinned(key, pinned):
                 applied[key] = value
     for key, value in applied.items():
-        OmegaConf.update(config, key, value, force_add=True)
+        nested.update(config, key, value)
 
     names = {preset.folder: preset.name.partition("/")[2] for preset in presets}
     searched = [preset for preset in presets if preset.from_search]
     if not searched:
-        passed_over = None if untuned else _passed_over(methods, choices, user_folders)
+        passed_over = None if untuned else _passed_over(methods, choices, composer)
         return Tuning(names, applied, pinned, passed_over=passed_over)
     winner = searched[-1]
     lender = owner if winner is own else lent_by
@@ -103,10 +100,10 @@ def tune(config: DictConfig, choices: Choices, overrides: Sequence[str], user_fo
     return Tuning(names, applied, pinned, as_searched, winner.count("setting"), winner.count("seed"), inherits)
 
 
-def with_tuned(overrides: list[str], user_folders: Sequence[Path]) -> list[str]:
+def with_tuned(overrides: list[str], composer: Composer) -> list[str]:
     """With an override for each tuned setting, so that Hydra's own display of the config shows them."""
-    config = composing.composed(overrides, user_folders)
-    tuning = tune(config, config.hydra.runtime.choices, overrides, user_folders)
+    composed = composer.compose(overrides)
+    tuning = tune(composed.config, composed.choices, overrides, composer)
     return [*overrides, *(f"++{key}={written(value)}" for key, value in tuning.applied.items())]
 
 
@@ -125,18 +122,18 @@ def _is_pinned(key: str, pinned: Mapping[str, str]) -> bool:
 
 
 def _shared_presets(
-    methods: list[files.ConfigFile], choices: Choices, user_folders: Sequence[Path]
+    methods: list[files.ConfigFile], choices: Choices, composer: Composer
 ) -> tuple[list[_Preset | None], str | None]:
     """Those named by a method's parts, and that method: the job's own, or the first of those that it inherits from."""
     root = methods[-1] if methods else None
     parts = choices
     if root is not None and len(methods) > 1:
-        parts = composing.composed([f"method={root.option}"], user_folders).hydra.runtime.choices
+        parts = composer.compose([f"method={root.option}"]).choices
     name = "/".join([str(choices["dataset"]), *(str(parts[group]) for group in PARTS)])
     names = [f"my_presets/{name}"]
     if root is None or root.shipped:
         names.insert(0, f"tuned/{choices['tuning']}/{name}")
-    presets = [_Preset.read(name, user_folders) for name in names]
+    presets = [_Preset.read(name, composer) for name in names]
     for preset in filter(None, presets):
         for group in PARTS:
             preset.searched.setdefault(f"choices.{group}", parts[group])
@@ -144,14 +141,14 @@ def _shared_presets(
 
 
 def _methods_preset(
-    methods: list[files.ConfigFile], choices: Choices, user_folders: Sequence[Path]
+    methods: list[files.ConfigFile], choices: Choices, composer: Composer
 ) -> tuple[_Preset | None, str | None]:
     """The user's preset for this method, or else for the nearest that it inherits from, and that method."""
     parts = "/".join(str(choices[group]) for group in PARTS)
     for method in methods:
         name = f"my_presets/{choices['dataset']}/{method.option}"
         # The longer name is for a search whose command swapped one of the method's parts.
-        preset = _Preset.read(f"{name}/{parts}", user_folders) or _Preset.read(name, user_folders)
+        preset = _Preset.read(f"{name}/{parts}", composer) or _Preset.read(name, composer)
         if preset is not None:
             return preset, method.option
     return None, None
@@ -169,7 +166,7 @@ def _standing(found: list[_Preset | None], untuned: bool) -> list[_Preset]:
     return presets
 
 
-def _fits(key: str, preset: _Preset, config: DictConfig, choices: Choices) -> bool:
+def _fits(key: str, preset: _Preset, config: Config, choices: Choices) -> bool:
     """Where the job has swapped a component, the new one takes only the keys that it has too."""
     group, _, name = key.partition(".")
     if preset.searched.get(f"choices.{group}", choices.get(group)) == choices.get(group):
@@ -177,7 +174,7 @@ def _fits(key: str, preset: _Preset, config: DictConfig, choices: Choices) -> bo
     return name in config[group] and name not in config[group].get("_ignored_", ())
 
 
-def _as_searched(preset: _Preset, config: DictConfig, choices: Choices, keys: list[str]) -> bool:
+def _as_searched(preset: _Preset, config: Config, choices: Choices, keys: list[str]) -> bool:
     expected = {key: value for key, value in preset.searched.items() if group_of(key) != "choices"}
     for key in keys:
         if group_of(key) in TUNABLE_GROUPS and "." in key:
@@ -185,18 +182,18 @@ def _as_searched(preset: _Preset, config: DictConfig, choices: Choices, keys: li
                 return False
             expected[key] = preset.settings[key]
     same_choices = all(preset.searched.get(f"choices.{group}", option) == option for group, option in choices.items())
-    return same_choices and all(OmegaConf.select(config, key) == value for key, value in expected.items())
+    return same_choices and all(nested.select(config, key) == value for key, value in expected.items())
 
 
-def _passed_over(methods: list[files.ConfigFile], choices: Choices, user_folders: Sequence[Path]) -> str | None:
+def _passed_over(methods: list[files.ConfigFile], choices: Choices, composer: Composer) -> str | None:
     """A user's method may have been meant as an ablation, and a job with no method as the method itself."""
     if methods and methods[-1].shipped:
         return None
     dataset = choices["dataset"]
-    paths = sorted(path for folder in user_folders for path in folder.glob(f"my_presets/{dataset}/*.yaml"))
+    paths = sorted(path for folder in composer.user_folders for path in folder.glob(f"my_presets/{dataset}/*.yaml"))
     for path in paths:
-        preset = _Preset.read(f"my_presets/{dataset}/{path.stem}", user_folders)
+        preset = _Preset.read(f"my_presets/{dataset}/{path.stem}", composer)
         if preset and preset.from_search and preset.searched.get("choices.framework") == choices["framework"]:
             return preset.name
     shipped = "/".join(str(choices[group]) for group in ("tuning", "dataset", *PARTS))
-    return f"tuned/{shipped}" if methods and files.find(f"tuned/{shipped}", ()) else None
+    return f"tuned/{shipped}" if methods and composer.lineage(f"tuned/{shipped}") else None

@@ -46,7 +46,7 @@ class Execution:
     def __init__(self, job: Job, launch: Launch) -> None:
         self._job = job
         self._launch = launch
-        self._runtime = runtime_of(job)
+        self._runtime = runtime_of(job, launch.workers)
         self._dataset: Dataset = build(job, "dataset", Dataset)
         self._method = build_method(job)
         self._task = build_task(job)
@@ -61,7 +61,7 @@ class Execution:
     @cached_property
     def graph(self) -> Graph:
         with self._clock("load"):
-            graph = load_graph(self._dataset, self._job, self._launch.output_root)
+            graph = load_graph(self._dataset, self._job, self._launch.identities)
         announcements.announce_graph(self._job, graph)
         return graph
 

@@ -1,25 +1,22 @@
 """What every rank but the first does under torchrun: it trains, and stores and prints nothing."""
 
 import logging
-from collections.abc import Sequence
-from pathlib import Path
 
 from gasser.attacks.base import Attack
 from gasser.batches.base import Batches
 from gasser.cache import Cache
 from gasser.config.components import build, build_method, build_task, runtime_of
-from gasser.config.composing import make_importable
 from gasser.config.job import Job
+from gasser.jobs.launch import Launch
 from gasser.run import train
 from gasser.support.runtime import as_guest
 from gasser.support.stopwatch import Stopwatch
 from gasser.training.trainer import Trainer
 
 
-def follow(overrides: list[str], user_folders: Sequence[Path]) -> None:
+def follow(launch: Launch) -> None:
     logging.disable(logging.WARNING)
-    make_importable(user_folders)
-    job = Job.composed(overrides, user_folders)
+    job = Job.composed(launch.overrides_of(0), launch.composer)
     runtime = runtime_of(job)
     method = build_method(job)
     dataset = build(job, "dataset")

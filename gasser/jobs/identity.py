@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,40 +27,74 @@ class Identity:
     encoder: str = ""  # the same for jobs that pretrain the same encoder
 
 
-def job_identity(job: Job, fingerprint: str, output_root: Path) -> Identity:
-    config = job.config
-    choices = {group: job.choices[group] for group in COMPONENTS}
-    settings = {group: _canonical(job.component(group)) for group in COMPONENTS}
-    code = source_digest("gasser.run", "gasser.datasets.base", *_targets(settings))
-    settings |= {name: config[name] for name in ("metric", "precision", "cuda_graphs")}
-    attack_file = Path(str(settings["attack"].get("path"))).expanduser()
-    if attack_file.is_file():
-        settings["attack"]["content"] = file_digest(attack_file)
-    ranks = Ranks.from_environment().size
-    if ranks > 1:
-        settings["ranks"] = ranks  # a step is over so many batches
-    series = digest(choices, settings, fingerprint, code, REVISION)
-    job_id = digest(series, config["seed"])
+class Identities:
+    """Finds the ids of a launch's jobs. It reads each source file and each graph's files once."""
 
-    # The trainer adds the graph that it pretrains on, which covers the dataset, the task and the attack.
-    method = {group: settings[group] for group in ("augmentation", "framework", "encoder")}
-    encoder = digest(method, source_digest("gasser.run", *_targets(method)), REVISION, config["seed"])
+    def __init__(self, output_root: Path) -> None:
+        self._output_root = output_root
+        self._source_digest = cache(source_digest)
+        self._fingerprints: dict[Path, str] = {}
 
-    words = [choices["dataset"], choices["framework"], choices["augmentation"]]
-    words += [choices[group] for group, usual in _USUAL.items() if choices[group] != usual]
-    folder = JobFolder.named(output_root, [*map(str, words), f"seed{config['seed']}"], job_id)
-    return Identity(job_id, folder, settings, code, series, encoder)
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        """A worker reads the code that it will run."""
+        return Identities, (self._output_root,)
 
+    def of_job(self, job: Job, fingerprint: str) -> Identity:
+        config = job.config
+        choices = {group: job.choices[group] for group in COMPONENTS}
+        settings = {group: _canonical(job.component(group)) for group in COMPONENTS}
+        code = self._source_digest("gasser.run", "gasser.datasets.base", *_targets(settings))
+        settings |= {name: config[name] for name in ("metric", "precision", "cuda_graphs")}
+        attack_file = Path(str(settings["attack"].get("path"))).expanduser()
+        if attack_file.is_file():
+            settings["attack"]["content"] = file_digest(attack_file)
+        ranks = Ranks.from_environment().size
+        if ranks > 1:
+            settings["ranks"] = ranks  # a step is over so many batches
+        series = digest(choices, settings, fingerprint, code, REVISION)
+        job_id = digest(series, config["seed"])
 
-def analysis_identity(job: Job, fingerprint: str | None, output_root: Path) -> Identity:
-    groups = ["analysis", "dataset"] if fingerprint else ["analysis"]
-    settings = {group: _canonical(job.component(group)) for group in groups}
-    words = [str(job.choices[group]) for group in groups]
-    seed = settings["analysis"].pop("seed", None)
-    code = source_digest(*(component["_target_"] for component in settings.values()))
-    series = digest(words, settings, fingerprint, code, REVISION)
-    job_id = digest(series, seed)
-    return Identity(job_id, JobFolder.named(output_root, words, job_id, ANALYSIS), settings, code, series)
+        # The trainer adds the graph that it pretrains on, which covers the dataset, the task and the attack.
+        method = {group: settings[group] for group in ("augmentation", "framework", "encoder")}
+        encoder = digest(method, self._source_digest("gasser.run", *_targets(method)), REVISION, config["seed"])
+
+        words = [choices["dataset"], choices["framework"], choices["augmentation"]]
+        words += [choices[group] for group, usual in _USUAL.items() if choices[group] != usual]
+        folder = JobFolder.named(self._output_root, [*map(str, words), f"seed{config['seed']}"], job_id)
+        return Identity(job_id, folder, settings, code, series, encoder)
+
+    def of_analysis(self, job: Job, fingerprint: str) -> Identity:
+        needs_graph = job.config["analysis"].get("_needs_graph_", True)
+        groups = ["analysis", "dataset"] if needs_graph else ["analysis"]
+        settings = {group: _canonical(job.component(group)) for group in groups}
+        words = [str(job.choices[group]) for group in groups]
+        seed = settings["analysis"].pop("seed", None)
+        code = self._source_digest(*(component["_target_"] for component in settings.values()))
+        series = digest(words, settings, fingerprint if needs_graph else None, code, REVISION)
+        job_id = digest(series, seed)
+        return Identity(job_id, JobFolder.named(self._output_root, words, job_id, ANALYSIS), settings, code, series)
+
+    def graph_record(self, job: Job) -> Path:
+        """The file that keeps a graph's fingerprint with the digests of its files, which saves loading it."""
+        dataset = job.component("dataset")
+        key = digest(dataset, self._source_digest(dataset["_target_"]), str(job.data_root), str(Path.cwd()))
+        return self._output_root / ".graphs" / f"{key}.json"
+
+    def known_fingerprint(self, job: Job) -> str | None:
+        """None unless the graph was loaded before, from files that are unchanged."""
+        record = self.graph_record(job)
+        if record not in self._fingerprints:
+            with suppress(OSError, ValueError):
+                known = read_json(record)
+                if all(file_digest(Path(path)) == content for path, content in known["files"].items()):
+                    self._fingerprints[record] = known["fingerprint"]
+        return self._fingerprints.get(record)
+
+    def remember_graph(self, job: Job, fingerprint: str, digests: dict[str, str]) -> None:
+        record = self.graph_record(job)
+        if self._fingerprints.get(record) != fingerprint:
+            write_json(record, {"fingerprint": fingerprint, "files": digests})
+            self._fingerprints[record] = fingerprint
 
 
 def _targets(settings: Any) -> list[str]:
@@ -79,22 +114,3 @@ def _canonical(value: Any) -> Any:
     if isinstance(value, list):
         return [_canonical(inner) for inner in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-class KnownGraph:
-    """Remembers a dataset's fingerprint with the digests of its files, which saves loading it to skip a job."""
-
-    def __init__(self, job: Job, output_root: Path) -> None:
-        dataset = job.component("dataset")
-        key = digest(dataset, source_digest(dataset["_target_"]), str(job.data_root), str(Path.cwd()))
-        self.path = output_root / ".graphs" / f"{key}.json"
-
-    def fingerprint(self) -> str | None:
-        with suppress(OSError, ValueError):
-            known = read_json(self.path)
-            if all(file_digest(Path(path)) == content for path, content in known["files"].items()):
-                return known["fingerprint"]
-        return None
-
-    def remember(self, fingerprint: str, digests: dict[str, str]) -> None:
-        write_json(self.path, {"fingerprint": fingerprint, "files": digests})

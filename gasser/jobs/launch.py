@@ -1,11 +1,13 @@
 """One use of the command: what all its jobs share."""
 
+import math
 import shlex
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gasser.config.composer import Composer
 from gasser.config.report_block import ReportBlock
+from gasser.jobs.identity import Identities
 from gasser.support.text import counted
 
 
@@ -14,13 +16,29 @@ class Launch:
     folder: Path
     output_root: Path
     program: tuple[str, ...]  # how the user starts it, with their -cd
-    user_folders: Sequence[Path]
+    composer: Composer
+    identities: Identities
+    axes: list[list[str]]  # for each key, its overrides. A setting takes one from each.
     sweep: bool
-    jobs: int  # as Hydra counts them: a trial of several seeds is one
-    seeds: int  # in each of those
+    seeds: int  # in each setting
     swept: tuple[str, ...]  # the keys that differ between jobs
     report: ReportBlock
+    max_tasks: int | None  # the most that a launcher of Hydra's is given. None where the command needs no launcher.
     searches: str = ""  # what each of its searches varies, in words
+    workers: int = 1  # that run side by side on this machine
+
+    @property
+    def jobs(self) -> int:
+        """As Hydra counts them: a setting with several seeds is one."""
+        return math.prod(map(len, self.axes))
+
+    def overrides_of(self, number: int) -> list[str]:
+        """In Hydra's order, where the last key changes fastest."""
+        overrides = []
+        for axis in reversed(self.axes):
+            number, place = divmod(number, len(axis))
+            overrides.append(axis[place])
+        return overrides[::-1]
 
     @property
     def size(self) -> str:

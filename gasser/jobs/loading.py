@@ -4,7 +4,6 @@ import dataclasses
 import logging
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
@@ -12,7 +11,7 @@ from safetensors import SafetensorError
 from gasser.config.job import Job
 from gasser.datasets.base import Dataset
 from gasser.graph import Graph, Split
-from gasser.jobs.identity import KnownGraph
+from gasser.jobs.identity import Identities
 from gasser.support.files import digest, file_digest
 from gasser.support.logs import collected_warnings
 from gasser.support.scaling import Scaling
@@ -27,14 +26,15 @@ _NOTES = ("schema", "summary", "stated_directed")
 _NAMES = ("node_ids", "class_names", "target_names")
 
 
-def load_graph(dataset: Dataset, job: Job, output_root: Path) -> Graph:
+def load_graph(dataset: Dataset, job: Job, identities: Identities) -> Graph:
     # Taken first, so that a file edited during the load is never remembered as the graph that was read.
     files = dataset.files(job.data_root)
     digests = {str(path): file_digest(path) for path in files or () if path.is_file()}
     if files is None or len(digests) < len(files):
         return dataset.load(job.data_root)
-    known, started = KnownGraph(job, output_root), time.perf_counter()
-    kept = known.path.with_name(f"{known.path.stem}-{digest(digests)}.safetensors")
+    record = identities.graph_record(job)
+    started = time.perf_counter()
+    kept = record.with_name(f"{record.stem}-{digest(digests)}.safetensors")
     with suppress(FileNotFoundError, SafetensorError):
         stored = Bundle.load(kept)
         log.info("Using the graph that an earlier job read from the same files.")
@@ -45,10 +45,10 @@ def load_graph(dataset: Dataset, job: Job, output_root: Path) -> Graph:
         graph = dataset.load(job.data_root)
     if files and time.perf_counter() - started > _SLOW_SECONDS:
         with suppress(OSError):  # it only saves time
-            for outdated in kept.parent.glob(f"{known.path.stem}-*.safetensors"):
+            for outdated in kept.parent.glob(f"{record.stem}-*.safetensors"):
                 outdated.unlink()
             _bundle(graph, warnings).save(kept)
-    known.remember(graph.named_fingerprint, digests)
+    identities.remember_graph(job, graph.named_fingerprint, digests)
     return graph
 
 

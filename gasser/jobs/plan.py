@@ -5,20 +5,20 @@ import math
 import os
 import re
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from hydra.core.override_parser.types import Override
-from hydra.errors import ConfigCompositionException
-from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from gasser import checks
-from gasser.config import composing, overrides, report_block
-from gasser.config.keys import key_of, value_of
+from gasser.config import composing, nested, overrides, report_block
+from gasser.config.composer import Composed, Composer
+from gasser.config.keys import group_of, key_of, value_of
 from gasser.errors import GasserError
+from gasser.jobs.identity import Identities
 from gasser.jobs.launch import Launch
 from gasser.jobs.search import planning
 
@@ -30,44 +30,35 @@ _CLOSED = ("presets", "report", "schedule", "search")
 def plan(
     lines: list[str], multirun: bool, user_folders: Sequence[Path], program: list[str]
 ) -> tuple[Launch, list[str]]:
-    """Also returns the overrides to hand to Hydra."""
+    """Also returns the command's overrides, as Hydra takes them."""
     composing.check_user_folders(user_folders)
-    if user_folders and "hydra.searchpath" in map(key_of, lines):
-        raise GasserError("hydra.searchpath would replace the folders of -cd: give each folder with a -cd of its own.")
+    composing.make_importable(user_folders)
+    composer = Composer(user_folders)
     lines = [_plain_group(line, user_folders) for line in lines]
-    typed = {key_of(line): overrides.parse(line) for line in lines}
-    _check_groups(typed, user_folders)
+    _check_groups(_by_key(lines), user_folders)
 
-    choices = [line for line in lines if _is_group(key_of(line))]
-    base = composing.composed(choices, user_folders, sweep=True)
-    searching = planning.is_search(base)
+    base = composer.compose([line for line in lines if _is_group(key_of(line))])
+    searching = planning.is_search(base.config)
     if searching:
         lines = planning.search_lines(lines)
-        typed = {key_of(line): overrides.parse(line) for line in lines}
-    experiment_axes = OmegaConf.select(base, "hydra.sweeper.params", default=None) or {}
-    rewriting = {"framework", "augmentation"} & set(typed)
-    if rewriting and "method" in experiment_axes and "method" not in typed:
-        raise GasserError(
-            f"{rewriting.pop()}= would rewrite every row of this experiment. Pick rows with method=, "
-            f"from: {experiment_axes['method']}."
-        )
-    axes = {key_of(key): overrides.parse(f"{key}={value}") for key, value in experiment_axes.items()} | typed
-    lines = [_checked_key(line, base, axes, user_folders) for line in lines]
-    lines = [_with_experiments_prefix(line, experiment_axes) for line in lines]
+    experiment_lines = _experiment_lines(base)
+    _check_rows(experiment_lines, lines)
+    axes = _by_key([*experiment_lines, *lines])
+    lines = [_checked_key(line, base, axes, composer) for line in lines]
 
-    config = composing.composed(lines, user_folders, sweep=True)
-    sweep = multirun or config.hydra.mode == RunMode.MULTIRUN
+    composed = composer.compose(lines)
+    config = composed.as_hydras
     if searching:
-        axes |= planning.trial_axis(config)
-    elif "seed" in typed and config.seeds is not None:
+        planning.check_budget(config)
+    elif "seed" in map(key_of, lines) and config.seeds is not None:
         raise GasserError("seed has no effect beside seeds, which lists the seeds to run: give one of the two.")
+    axes = _by_key([*_experiment_lines(composed), *lines])
+    sweep = multirun or str(composed.hydra.get("mode")).upper().endswith("MULTIRUN")
     swept = tuple(key for key, axis in axes.items() if axis.is_sweep_override())
     if swept and not sweep:
         line = axes[swept[0]].input_line
         raise GasserError(f"{line} has several values. Add -m to sweep them, or write [a,b] for a list.")
-    trials = OmegaConf.select(config, "hydra.sweeper.n_trials", default=None)
-    jobs = math.prod(map(overrides.size, axes.values())) if trials is None else trials
-    _check_size(jobs, config)
+    _check_size(math.prod(map(overrides.size, axes.values())), config)
 
     output_root = Path(str(config.output_root)).expanduser()
     started = f"{datetime.now():%Y-%m-%d_%H-%M-%S.%f}"[:-3]  # to the millisecond
@@ -77,28 +68,79 @@ def plan(
         folder=output_root / "launches" / f"{started}-{uuid.uuid4().hex[:4]}",
         output_root=output_root,
         program=tuple(program),
-        user_folders=user_folders,
+        composer=composer,
+        identities=Identities(output_root),
+        axes=_alternatives(axes if sweep else _by_key(lines), sweep),
         sweep=sweep,
-        jobs=jobs,
         seeds=_num_seeds(config),
         swept=swept,
         report=report_block.checked(config, lines, user_folders),
+        max_tasks=config.max_tasks if _needs_launcher(composed, lines) else None,
     )
+    _check_choices(launch)
     if searching:
-        launch = replace(launch, searches=planning.describe_searches(lines, axes, launch))
+        launch = replace(launch, searches=planning.describe_searches(launch))
     return launch, lines
+
+
+def _by_key(lines: list[str]) -> dict[str, Override]:
+    """Of two with one key, the later wins and takes the earlier's place."""
+    return {key_of(line): overrides.parse(line) for line in lines}
+
+
+def _experiment_lines(composed: Composed) -> list[str]:
+    if "sweeper" not in composed.hydra:
+        return []
+    return [f"{key}={value}" for key, value in (composed.as_hydras.hydra.sweeper.get("params") or {}).items()]
+
+
+def _check_rows(experiment_lines: list[str], lines: list[str]) -> None:
+    typed = set(map(key_of, lines))
+    rewriting = {"framework", "augmentation"} & typed
+    for line in experiment_lines:
+        if key_of(line) == "method" and rewriting and "method" not in typed:
+            raise GasserError(
+                f"{min(rewriting)}= would rewrite every row of this experiment. Pick rows with method=, "
+                f"from: {value_of(line)}."
+            )
+
+
+def _alternatives(axes: dict[str, Override], sweep: bool) -> list[list[str]]:
+    """Each key's overrides. A sweep spells their values as Hydra does, so that launches agree."""
+    alternatives = []
+    for key, axis in axes.items():
+        if axis.is_sweep_override() and (group_of(key) == "hydra" or not axis.is_discrete_sweep()):
+            raise GasserError(f"{axis.input_line} cannot be swept. experiment=search draws settings from an interval.")
+        if group_of(key) == "hydra":
+            continue
+        if sweep and not axis.is_delete():
+            values = overrides.values(axis, limit=None)
+            alternatives.append([f"{axis.get_key_element()}={value}" for value in values])
+        else:
+            alternatives.append([str(axis.input_line)])
+    return alternatives
+
+
+def _needs_launcher(composed: Composed, lines: list[str]) -> bool:
+    """Whether the command says more to Hydra than what to sweep."""
+    if composed.choices["hydra/sweeper"] != "basic":
+        raise GasserError("hydra/sweeper cannot be changed: experiment=search runs Optuna under any launcher.")
+    if "searchpath" in composed.hydra:
+        raise GasserError("hydra.searchpath is not read: give each folder with a -cd of its own.")
+    settings = [key for key in nested.flattened(composed.hydra) if key != "mode" and not key.startswith("sweeper.par")]
+    chosen = [line for line in lines if key_of(line).startswith("hydra/")]
+    return bool(settings or chosen or composed.choices["hydra/launcher"] != "basic")
+
+
+def _check_choices(launch: Launch) -> None:
+    """Reads every file that some job takes, so that a fault in one stops the sweep at its start."""
+    axes = [axis if _is_group(key_of(axis[0])) else axis[:1] for axis in launch.axes]
+    for lines in itertools.product(*axes):
+        launch.composer.compose(lines)
 
 
 def _num_seeds(config: DictConfig) -> int:
     return len(config.seeds) if config.seeds else 1
-
-
-def _with_experiments_prefix(line: str, experiment_axes: Iterable[str]) -> str:
-    """Hydra replaces an experiment's axis only with one that has the same + signs."""
-    for axis in experiment_axes:
-        if key_of(axis) == key_of(line) and not line.startswith("~"):
-            return f"{axis}={value_of(line)}"
-    return line
 
 
 def _is_group(key: str) -> bool:
@@ -129,58 +171,51 @@ def _check_groups(typed: dict[str, Override], user_folders: Sequence[Path]) -> N
             raise GasserError(f"{key} cannot be swept: run the command once for each.")
 
 
-def _checked_key(line: str, base: DictConfig, axes: dict[str, Override], user_folders: Sequence[Path]) -> str:
+def _checked_key(line: str, base: Composed, axes: dict[str, Override], composer: Composer) -> str:
     """Refuses a key that some job lacks. A key that only Hydra's defaults lack gets `++`."""
     key = key_of(line)
-    if _is_group(key) or key.startswith("hydra."):
-        return line
     group = key.partition(".")[0]
-    if _has(base, key):
+    if _is_group(key) or group == "hydra" or nested.has(base.config, key):
         return line
     closed = group in _CLOSED and key.split(".")[1:2] not in (["caps"], ["space"])
-    if line.startswith("+") and "." in key and group in (*base, "analysis") and not closed:
+    if line.startswith("+") and "." in key and group in (*base.config, "analysis") and not closed:
         return line  # the component's constructor decides
     deciding = [name for name in dict.fromkeys(["method", "framework", group]) if name in axes and _is_group(name)]
-    fixed = [f"{name}={overrides.values(axis)[0]}" for name, axis in axes.items() if _is_group(name)]
+    fixed = [f"{name}={overrides.values(axis)[0]}" for name, axis in axes.items() if name in composing.GROUPS]
     for values in itertools.product(*(overrides.values(axes[name]) for name in deciding)):
         chosen = [f"{name}={value}" for name, value in zip(deciding, values, strict=True)]
-        config = composing.composed([*fixed, *chosen], user_folders) if deciding else base
-        if not _has(config, key) and not _may_take(config, key):
-            raise _unknown_key(key, config)
+        composed = composer.compose([*fixed, *chosen]) if deciding else base
+        if not nested.has(composed.config, key) and not _may_take(composed, key, composer):
+            raise _unknown_key(key, composed)
     return "++" + line.lstrip("+")
 
 
-def _may_take(config: DictConfig, key: str) -> bool:
+def _may_take(composed: Composed, key: str, composer: Composer) -> bool:
     """A user's YAML file need not list every argument of its class, so there too the constructor decides."""
     group = key.partition(".")[0]
-    if group not in _BUILT or group not in config or key.count(".") != 1:
+    if group not in _BUILT or group not in composed.config or key.count(".") != 1:
         return key.startswith("encoder.arguments.")
-    return config.hydra.runtime.choices[group] not in composing.options(group)
+    return not composer.is_shipped(group, composed.choices[group])
 
 
-def _has(config: DictConfig, key: str) -> bool:
+def _unknown_key(key: str, composed: Composed) -> GasserError:
     parent, _, name = key.rpartition(".")
-    node = OmegaConf.select(config, parent) if parent else config
-    return isinstance(node, DictConfig) and name in list(node.keys())
-
-
-def _unknown_key(key: str, config: DictConfig) -> GasserError:
-    parent, _, name = key.rpartition(".")
-    node = OmegaConf.select(config, parent) if parent else config
-    if not isinstance(node, DictConfig):
+    node = nested.select(composed.config, parent)
+    if not isinstance(node, dict):
         parent = ""
         name = key.partition(".")[0]
-        node = config
+        node = composed.config
     known = {str(sibling) for sibling in node if not str(sibling).startswith("_")}
     if not parent:
         known.update(composing.GROUPS)
-    choice = config.hydra.runtime.choices.get(parent)
+    choice = composed.choices.get(parent)
     where = f" with {parent}={choice}" if choice else ""
-    return GasserError(f"There is no key {key}{where}. {overrides.suggestion(name, known - {'hydra'})}")
+    return GasserError(f"There is no key {key}{where}. {overrides.suggestion(name, known)}")
 
 
 def _check_size(jobs: int, config: DictConfig) -> None:
     checks.whole("max_jobs", config.max_jobs)
+    checks.whole("max_tasks", config.max_tasks)
     if config.seeds is not None:
         checks.indexes("seeds", config.seeds)
     checks.whole("The sweep's number of jobs", jobs)
@@ -193,12 +228,7 @@ def _check_size(jobs: int, config: DictConfig) -> None:
 
 
 def from_hydra(error: Exception) -> GasserError:
-    """Hydra's message, without its advice to add a key that nothing would read."""
-    found = re.match(r"Could not override '(.+?)'", str(error))
-    if found and isinstance(error, ConfigCompositionException):
-        return GasserError(
-            f"Some job of this sweep has no key {found[1]}. Sweep only the options that have it, or leave it out."
-        )
+    """Hydra's message, without its list of folders."""
     message = str(error).partition("Config search path")[0]
     lines = [line.strip() for line in message.splitlines() if line.strip()]
     return GasserError(" ".join(lines[:12]))

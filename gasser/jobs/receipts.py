@@ -1,16 +1,18 @@
 """What a launch asked for, and how each of its jobs ended. Imports nothing heavy."""
 
+import json
+import os
+import platform
 import sys
-import uuid
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from statistics import fmean, stdev
 
 from gasser.config.tuning import SEARCHED
 from gasser.evaluation.names import signed
 from gasser.results import migration
-from gasser.support.files import read_json, write_json
+from gasser.support.files import digest
 
 # What follows the key in the warning that a job made no use of it. Reports look for it.
 NO_EFFECT = " has no effect: "
@@ -57,19 +59,25 @@ class Receipt:
         return None if self.validation is None else signed(self.metric, self.validation)
 
     def write(self, launch: Path) -> None:
-        write_json(launch / "receipts" / f"{self.number:05d}-{uuid.uuid4().hex[:8]}.json", asdict(self))
+        """As a line of this process's own file, since appending from several is not safe on a cluster's disk."""
+        path = launch / "receipts" / f"{digest(platform.node(), os.getpid())}.jsonl"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8") as file:
+            file.write("\n" + json.dumps(vars(self)))  # a line that a full disk cut short spoils no other
 
 
 def read_receipts(launch: Path) -> list[Receipt]:
+    """In the order of their jobs."""
     known = {attribute.name for attribute in fields(Receipt)}
     receipts = []
-    for path in sorted(launch.glob("receipts/*.json")):
-        try:
-            stored = migration.receipt(read_json(path))
-            receipts.append(Receipt(**{name: value for name, value in stored.items() if name in known}))
-        except (ValueError, TypeError, KeyError, AttributeError):
-            print(f"Left out: {path} is damaged. Delete it, or run its command again.", file=sys.stderr)
-    return receipts
+    for path in sorted(launch.glob("receipts/*.json*")):
+        for line in filter(None, migration.receipt_lines(path)):
+            try:
+                stored = migration.receipt(json.loads(line))
+                receipts.append(Receipt(**{name: value for name, value in stored.items() if name in known}))
+            except (ValueError, TypeError, KeyError, AttributeError):
+                print(f"Left out: a receipt in {path} is damaged. Run its command again.", file=sys.stderr)
+    return sorted(receipts, key=lambda receipt: receipt.number)
 
 
 @dataclass

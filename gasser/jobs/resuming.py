@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from gasser.config.job import Job
 from gasser.config.keys import PROBLEM_GROUPS, TUNABLE_GROUPS, group_of, key_of
 from gasser.errors import GasserError, PrunedError
-from gasser.jobs.identity import Identity, KnownGraph, analysis_identity, job_identity
+from gasser.jobs.identity import Identity
 from gasser.jobs.launch import Launch
 from gasser.jobs.logs import JobLog, job_log
 from gasser.jobs.receipts import Receipt
 from gasser.jobs.summary import progress_line
-from gasser.results.store import WEIGHTS, Result
+from gasser.results.store import RESULT, WEIGHTS, Result
 from gasser.support.files import describe
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ class Attempt:
         self._number = number
         self._in_search = in_search
         self._may_skip = launch.sweep and not job.config["force"]
+        self._save = not launch.sweep if job.config["save"] is None else job.config["save"]
 
     def run(self) -> Receipt:
         """Returns the receipt of its training, or else of its analysis."""
@@ -50,6 +51,16 @@ class Attempt:
         if "analysis" in self._job.config:
             self._with_receipt("analysis", self._analyse)
         return self._with_receipt("job", self._train)
+
+    def is_stored(self) -> bool:
+        """Whether `run` would only skip, and load nothing."""
+        job, identities = self._job, self._launch.identities
+        fingerprint = identities.known_fingerprint(job)
+        if fingerprint is None:
+            return False
+        if "analysis" in job.config and not self._stored(identities.of_analysis(job, fingerprint)):
+            return False
+        return not job.config["train"] or bool(self._stored(identities.of_job(job, fingerprint)))
 
     def pruned(self) -> Receipt:
         """For a job that its search stopped in an earlier launch."""
@@ -114,15 +125,13 @@ class Attempt:
         return receipt
 
     def _train(self, receipt: Receipt, log_file: JobLog) -> None:
-        job, launch = self._job, self._launch
-        save = not launch.sweep if job.config["save"] is None else job.config["save"]
+        job = self._job
         is_weak = self._in_search.is_weak if self._in_search else None
         identity, result = self._stored_or_done(
-            lambda fingerprint: job_identity(job, fingerprint, launch.output_root),
-            lambda identity: self._execution.train(identity, save, is_weak),
+            self._launch.identities.of_job,
+            lambda identity: self._execution.train(identity, self._save, is_weak),
             receipt,
             log_file,
-            needs=WEIGHTS if save else None,
         )
         folds = job.config["dataset"].get("folds")
         if folds == len(result["splits"]) and not job.overrides_key("dataset.folds"):  # the method's choice
@@ -132,36 +141,29 @@ class Attempt:
         receipt.validation = result["metrics"].get(f"val_{receipt.metric}")
 
     def _analyse(self, receipt: Receipt, log_file: JobLog) -> None:
-        job, launch = self._job, self._launch
-        needs_graph = job.config["analysis"].get("_needs_graph_", True)
-        self._stored_or_done(
-            lambda fingerprint: analysis_identity(job, fingerprint if needs_graph else None, launch.output_root),
-            lambda identity: self._execution.analyse(identity),
-            receipt,
-            log_file,
-        )
+        identify = self._launch.identities.of_analysis
+        self._stored_or_done(identify, lambda identity: self._execution.analyse(identity), receipt, log_file)
 
     def _stored_or_done(
         self,
-        identify: Callable[[str], Identity],
+        identify: Callable[[Job, str], Identity],
         work: Callable[[Identity], Result],
         receipt: Receipt,
         log_file: JobLog,
-        needs: str | None = None,
     ) -> tuple[Identity, Result]:
-        """Does the work under the folder's lock, unless a sweep finds it stored, with the file that it `needs`."""
+        """Does the work under the folder's lock, unless a sweep finds it stored."""
         # A graph whose files are unchanged need not be loaded to find the job's folder.
-        fingerprint = KnownGraph(self._job, self._launch.output_root).fingerprint() if self._may_skip else None
+        fingerprint = self._launch.identities.known_fingerprint(self._job) if self._may_skip else None
         if fingerprint:
-            identity = identify(fingerprint)
-            result = self._reuse(identity, receipt, needs)
+            identity = identify(self._job, fingerprint)
+            result = self._reuse(identity, receipt)
             if result is not None:
                 return identity, result
 
-        identity = identify(self._execution.graph.named_fingerprint)
+        identity = identify(self._job, self._execution.graph.named_fingerprint)
         receipt.folder = self._relative_folder(identity)
         with identity.folder.lock():
-            result = self._reuse(identity, receipt, needs)
+            result = self._reuse(identity, receipt)
             if result is None:
                 log_file.write_to(identity.folder.path / "log.txt")
                 result = work(identity) | {"warnings": log_file.warnings}
@@ -170,10 +172,14 @@ class Attempt:
                 receipt.warnings = log_file.warnings
         return identity, result
 
-    def _reuse(self, identity: Identity, receipt: Receipt, needs: str | None) -> Result | None:
-        """The stored result, if the job may be skipped for it. The receipt then says so."""
-        has_files = needs is None or (identity.folder.path / needs).exists()
-        result = identity.folder.stored() if self._may_skip and has_files else None
+    def _stored(self, identity: Identity) -> Result | None:
+        """The result, if the job may be skipped for it."""
+        folder = identity.folder
+        lacks_model = self._save and folder.record == RESULT and not (folder.path / WEIGHTS).exists()
+        return folder.stored() if self._may_skip and not lacks_model else None
+
+    def _reuse(self, identity: Identity, receipt: Receipt) -> Result | None:
+        result = self._stored(identity)
         if result is not None:
             receipt.status = "skipped"
             receipt.folder = self._relative_folder(identity)

@@ -10,6 +10,8 @@ from gasser.results.store import RESULT, Result, read_result
 from gasser.support.text import counted
 
 _BEST_SHOWN = 5
+_FAILURES_SHOWN = 50
+_STATUSES = ("failed", "pruned", "skipped", "done")
 
 
 def progress_line(receipt: Receipt, launch: Launch) -> str:
@@ -51,7 +53,9 @@ def summarise_sweep(launch: Launch) -> bool:
     """Returns whether every job ended well."""
     receipts = read_receipts(launch.folder)
     jobs = [receipt for receipt in receipts if receipt.kind == "job"] or receipts
-    counts = Counter(job.status for job in jobs)
+    # A task that a cluster requeued has met some of its jobs twice.
+    by_success = sorted(jobs, key=lambda job: _STATUSES.index(job.status))
+    counts = Counter({(job.number, job.seed): job.status for job in by_success}.values())
     unfinished = launch.jobs - len({job.number for job in jobs})
     tally = f"\n{counts['done']:,} done, {counts['skipped']:,} skipped (stored already), {counts['failed']:,} failed"
     if counts["pruned"]:
@@ -63,8 +67,10 @@ def summarise_sweep(launch: Launch) -> bool:
     failures = [receipt for receipt in receipts if receipt.status == "failed"]
     if failures:
         print("\nFailed, each with the command that repeats it:")
-        for receipt in failures:
+        for receipt in failures[:_FAILURES_SHOWN]:
             print(f"  {receipt.error}\n    {launch.command(receipt.overrides)}")
+        if len(failures) > _FAILURES_SHOWN:
+            print(f"  and {len(failures) - _FAILURES_SHOWN:,} more, in {launch.folder / 'receipts'}")
     if counts["done"] + counts["skipped"]:
         print(f"\nStored in {launch.output_root}, from which gasser-report makes the tables.")
     if any(receipt.search and receipt.validation is not None for receipt in receipts):

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow
@@ -72,7 +73,19 @@ def _blocks(columns: Columns) -> Iterator[pyarrow.Table]:
     starts = range(0, max(num_rows, 1), _ROWS_AT_ONCE)  # an empty table still needs a block, for its schema
     for start in progress(starts, "blocks", stage="Writing"):
         parts = {name: column[start : start + _ROWS_AT_ONCE] for name, column in columns.items()}
-        yield pyarrow.table({name: pyarrow.array(part) for name, part in parts.items()})
+        yield pyarrow.table({name: _arrow(part) for name, part in parts.items()})
+
+
+def _arrow(column: Any) -> pyarrow.Array:
+    """From its bytes where that is plain: `pyarrow.array` imports pandas, which a short job would wait for."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "fiu":
+        numbers = pyarrow.py_buffer(np.ascontiguousarray(column))
+        return pyarrow.Array.from_buffers(pyarrow.from_numpy_dtype(column.dtype), len(column), [None, numbers])
+    if len(column) == 0 or not all(isinstance(cell, str) for cell in column):
+        return pyarrow.array(column)
+    cells = [cell.encode() for cell in column]
+    offsets = np.cumsum([0, *map(len, cells)], dtype=np.int32)
+    return pyarrow.StringArray.from_buffers(len(cells), pyarrow.py_buffer(offsets), pyarrow.py_buffer(b"".join(cells)))
 
 
 def _write_csv(path: Path, columns: Columns) -> None:

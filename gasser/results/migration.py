@@ -41,6 +41,12 @@ def result(stored: Record) -> Record:
     return stored | {"metric": stored["settings"]["metric"], "choices": stored["choices"] | {"task": "classify"}}
 
 
+def receipt_lines(path: Path) -> list[bytes]:
+    """Formats 1 and 2 have a file for each receipt."""
+    content = path.read_bytes()
+    return [content] if path.suffix == ".json" else content.splitlines()
+
+
 def receipt(stored: Record) -> Record:
     if "task" not in stored:
         return stored

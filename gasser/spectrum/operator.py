@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse
+import scipy  # its parts load when first used
 import torch
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from gasser.graph import Graph
@@ -32,7 +31,7 @@ class Operator:
         scale = reciprocal(degrees, 0.5)
 
         pattern = scipy.sparse.coo_array((np.ones(graph.num_edges), tuple(edges.cpu().numpy())), (n, n))
-        count, labels = connected_components(pattern, directed=False)
+        count, labels = scipy.sparse.csgraph.connected_components(pattern, directed=False)
         components = torch.from_numpy(labels).long().to(graph.device)
         volumes = SparseMatrix.from_entries(components, torch.arange(n, device=graph.device), degrees, (count, n))
         shares = volumes.scaled(reciprocal(volumes.row_sums()))

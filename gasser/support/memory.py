@@ -13,14 +13,31 @@ from gasser.errors import GasserError
 
 # glibc's numbers for the parameters of `mallopt`.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+_CUDA_CONTEXT_BYTES = 6e8  # about what a process holds on a GPU before its first tensor
 
 
 def available_bytes(device: torch.device) -> int:
     if device.type == "cuda":
+        if torch.cuda.get_per_process_memory_fraction(device) < 1:
+            # What the card's other jobs hold at this moment must not decide how this one trains.
+            return torch.cuda.mem_get_info(device)[1]
         reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + reusable
     # Memory that this process holds from an earlier job is its own to use again.
     return min([psutil.virtual_memory().available + psutil.Process().memory_info().rss, *cgroup_limits()])
+
+
+def share_gpu(device: torch.device, processes: int) -> None:
+    """Holds this process to an equal part of the card, so that a job that needs more fails alone."""
+    if processes == 1:
+        return
+    total = torch.cuda.mem_get_info(device)[1]
+    part = total / processes - _CUDA_CONTEXT_BYTES
+    if part <= 0:
+        raise GasserError(
+            f"{processes} jobs do not fit in the {total / 1e9:,.0f} GB of {device}: lower hydra.launcher.n_jobs."
+        )
+    torch.cuda.set_per_process_memory_fraction(part / total, device)
 
 
 def cgroup_limits(root: Path = Path("/")) -> list[int]:

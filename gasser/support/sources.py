@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+from collections.abc import Iterator
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
@@ -21,8 +22,12 @@ def source_digest(*targets: str) -> str:
     """
     seen: dict[str, str] = {}
     waiting = list(targets)
+    looked_up = set()
     while waiting:
         name = waiting.pop()
+        if name in looked_up:
+            continue
+        looked_up.add(name)
         found = None if name.partition(".")[0] in _LIBRARIES else _module_of(name)
         if found is None:
             continue
@@ -81,7 +86,7 @@ def _parsed(path: Path, modified: int, package: str) -> tuple[str, tuple[str, ..
     except (SyntaxError, RecursionError):
         return str(modified), ()  # importing the module will report it
     imported: list[str] = []
-    for node in ast.walk(tree):
+    for node in _statements(tree):
         if isinstance(node, ast.Import):
             imported += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
@@ -93,3 +98,11 @@ def _parsed(path: Path, modified: int, package: str) -> tuple[str, tuple[str, ..
         return digest(ast.unparse(tree)), tuple(imported)
     except RecursionError:  # a very long expression, as generated code has
         return file_digest(path), tuple(imported)
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """At any depth. Expressions, which are most of a tree, hold no import and no docstring."""
+    yield node
+    for name in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for inner in getattr(node, name, ()):
+            yield from _statements(inner)

@@ -71,7 +71,7 @@ def test_a_cold_and_a_warm_cache_give_the_same_embeddings(train):
         (["dataset=file"], "dataset.path="),
         (["dataset=file", "dataset.path=edges (1).csv"], """'dataset.path="edges (1).csv"'"""),
         (["experiment=table2", "framework=grace"], "method="),
-        (["-m", "seed=range(2001)"], "max_jobs=2001"),
+        (["-m", "seed=range(1000001)"], "max_jobs=1000001"),
         (["experiment=search", "search.trials=2,3"], "search.trials"),
         (["dataset.num_nodes=2000000000"], "dataset.num_nodes"),
         (["encoder.hidden=3000000"], "encoder.hidden"),

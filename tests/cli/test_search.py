@@ -10,6 +10,7 @@ import yaml
 from gasser.cli import presets
 from gasser.config import composing
 from gasser.config.components import build
+from gasser.config.composer import Composer
 from gasser.config.job import Job
 from gasser.jobs.execution import Execution
 from gasser.jobs.receipts import read_receipts
@@ -151,7 +152,7 @@ def test_the_command_line_changes_the_space(train):
 @pytest.mark.parametrize("framework", composing.options("framework"))
 def test_every_shipped_space_holds_valid_values_and_the_learning_rate(framework):
     job = Job.composed(["experiment=search", f"framework={framework}"])
-    dimensions = space_of(job, []).dimensions
+    dimensions = space_of(job, Composer()).dimensions
     assert ("framework.lr" in dimensions) == ("lr" in job.component("framework")) and dimensions
     job.config["encoder"]["hidden"] = 8
     for key, dimension in dimensions.items():
@@ -162,7 +163,7 @@ def test_every_shipped_space_holds_valid_values_and_the_learning_rate(framework)
 
 
 def test_gasser_keeps_its_papers_space():
-    dimensions = space_of(Job.composed(["experiment=search", "method=gasser"]), []).dimensions
+    dimensions = space_of(Job.composed(["experiment=search", "method=gasser"]), Composer()).dimensions
     names = {"size", "skip", "pivot", "drop", "add", "mask", "decorrelation", "hidden", "layers", "dropout"}
     assert {key.partition(".")[2] for key in dimensions} == names
 

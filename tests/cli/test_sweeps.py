@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import resource
 import shlex
@@ -135,6 +136,21 @@ def test_a_parallel_sweep_on_a_cold_cache_equals_a_serial_one(train, other_train
     assert "2 done" in train.process(*sweep, *launcher).out
     other_train(*sweep)
     assert outcomes(train) == outcomes(other_train)
+
+
+def test_an_array_holds_only_the_jobs_that_are_not_stored_and_at_most_max_tasks(train):
+    train("-m", "seed=1,2")
+    sweep = ["-m", "seed=range(5)", "hydra/launcher=submitit_local", "max_tasks=1"]
+    assert "3 done, 2 skipped" in train.process(*sweep).out
+    assert "0 done, 5 skipped" in train(*sweep).out
+    assert [json.loads(path.read_text()) for path in train.output.glob("launches/*/tasks.json")] == [[[0, 3, 4]]]
+
+
+@pytest.mark.parametrize("sweep", [[], ["-m"]])
+def test_hydras_own_settings_still_reach_a_job(train, sweep):
+    train(*sweep, "+hydra.job.env_set.LR='0.125'", "framework.lr='${oc.decode:${oc.env:LR,1}}'")
+    assert [result["config"]["framework"]["lr"] for result in train.results()] == [0.125]
+    assert "hydra.nothing" in train(*sweep, "hydra.nothing=1", ok=False).err
 
 
 def test_jobs_that_differ_after_pretraining_share_their_encoder(train, other_train):

@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from gasser.config.composer import Composer
 from gasser.config.job import Job
 
 PRESET = """# @package _global_
@@ -49,7 +50,7 @@ def mine(tmp_path):
     ],
 )
 def test_only_what_runs_as_it_was_searched_is_tuned(mine, overrides, tau, tuned, inherits):
-    job = Job.composed(["dataset=cora", *overrides.split()], [mine])
+    job = Job.composed(["dataset=cora", *overrides.split()], Composer([mine]))
     assert (job.config["framework"]["tau"], job.config["framework"]["lr"]) == (tau, 0.003)
     assert (job.tuning.as_searched, job.tuning.inherits) == (tuned, inherits)
     assert (job.tuning.trials, job.tuning.seeds) == (20, 2)
@@ -57,19 +58,19 @@ def test_only_what_runs_as_it_was_searched_is_tuned(mine, overrides, tau, tuned,
 
 @pytest.mark.parametrize("overrides", ["method=twin", "method=gca", "method=mine tuning=none"])
 def test_tuned_settings_reach_no_other_method(mine, overrides):
-    job = Job.composed(["dataset=cora", *overrides.split()], [mine])
+    job = Job.composed(["dataset=cora", *overrides.split()], Composer([mine]))
     assert job.config["framework"]["tau"] != 0.75 and "my_presets" not in job.tuning.presets
     assert job.tuning.passed_over == ("my_presets/cora/mine" if overrides == "method=twin" else None)
 
 
 def test_a_swapped_component_takes_the_tuned_keys_that_it_has(mine):
-    augmentation = Job.composed(["dataset=cora", "method=plain_views"], [mine]).config["augmentation"]
+    augmentation = Job.composed(["dataset=cora", "method=plain_views"], Composer([mine])).config["augmentation"]
     assert augmentation["drop"] == 0.15 and "measure" not in augmentation
 
 
 def test_an_ablation_of_a_shipped_method_takes_its_settings_but_not_its_name(mine):
     parent = Job.composed(["dataset=cora", "method=gasser"])
-    heir = Job.composed(["dataset=cora", "method=gasser_random"], [mine])
+    heir = Job.composed(["dataset=cora", "method=gasser_random"], Composer([mine]))
     assert (heir.config["framework"], heir.config["encoder"]) == (parent.config["framework"], parent.config["encoder"])
     assert heir.config["augmentation"]["add"] == parent.config["augmentation"]["add"]
     assert (heir.reported("name"), heir.reported("control"), heir.tuning.inherits) == (None, "gasser", "gasser")

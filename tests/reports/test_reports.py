@@ -194,7 +194,7 @@ def test_the_confusion_matrix_and_each_classs_scores_are_those_of_the_prediction
 def test_a_receipt_cut_short_is_named_and_the_rest_is_reported(train):
     train("-m", "seed=0,1")
     receipt = next(train.output.glob("launches/*/receipts/*"))
-    receipt.write_text('{"overrides": [')
+    receipt.write_bytes(receipt.read_bytes()[:-20])
     finished = train.main(main, train.output)
     assert finished.code == 0 and receipt.name in finished.err and len(table(train, "runs")) == 2
 

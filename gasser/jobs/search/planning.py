@@ -1,17 +1,18 @@
 """Checks a search's command line and its spaces before any work, and says what will vary."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig
 
 from gasser import checks
-from gasser.config import composing, files, overrides
+from gasser.config import composing, overrides
+from gasser.config.composer import Composer
 from gasser.config.job import Job
 from gasser.config.keys import TUNABLE_GROUPS, group_of, key_of, value_of
+from gasser.config.nested import Config
 from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
 from gasser.jobs.search.running import label_of
@@ -21,8 +22,8 @@ from gasser.support.text import counted
 TRIAL = "search.trial"
 
 
-def is_search(config: DictConfig) -> bool:
-    return "search" in config and isinstance(config.search, DictConfig) and "trial" in config.search
+def is_search(config: Config) -> bool:
+    return isinstance(config.get("search"), dict) and "trial" in config["search"]
 
 
 def search_lines(lines: list[str]) -> list[str]:
@@ -44,24 +45,22 @@ def search_lines(lines: list[str]) -> list[str]:
     return rewritten
 
 
-def trial_axis(config: DictConfig) -> dict[str, Override]:
+def check_budget(config: DictConfig) -> None:
     checks.whole("search.trials", config.search.trials)
     checks.whole("search.seed", config.search.seed, 0)
     checks.flag("search.prune", config.search.prune)
     if not config.train:
         raise GasserError("A search needs scores: leave out train=false.")
-    return {TRIAL: overrides.parse(f"{TRIAL}=range({config.search.trials})")}
 
 
-def describe_searches(lines: list[str], axes: Mapping[str, Override], launch: Launch) -> str:
+def describe_searches(launch: Launch) -> str:
     """Refuses a space that cannot be searched."""
-    composing.make_importable(launch.user_folders)
     labels: dict[str, list[str]] = {}  # by the description of their space
     given: dict[str, Declaration] = {}
     used = set()
-    for job in _untuned_jobs(lines, axes, launch.user_folders):
-        _check_placement(job, launch.user_folders)
-        space = space_of(job, launch.user_folders)
+    for job in _untuned_jobs(launch):
+        _check_placement(job, launch.composer)
+        space = space_of(job, launch.composer)
         _check_values(job, space)
         labels.setdefault(_described(job, space), []).append(label_of(job, launch))
         given |= {key: declaration for key, declaration in space.declarations.items() if is_given(key, job)}
@@ -77,22 +76,17 @@ def describe_searches(lines: list[str], axes: Mapping[str, Override], launch: La
     return "\n\n".join(paragraphs) + "\n"
 
 
-def _untuned_jobs(lines: list[str], axes: Mapping[str, Override], user_folders: Sequence[Path]) -> Iterator[Job]:
+def _untuned_jobs(launch: Launch) -> Iterator[Job]:
     """One for each search."""
-    typed = {key_of(line): overrides.parse(line) for line in lines}
-    fixed = [line for line in lines if not typed[key_of(line)].is_sweep_override()]
-    alternatives = []
-    for key, axis in {**axes, **typed}.items():
-        if key != TRIAL and (axis.is_sweep_override() or key not in typed):
-            alternatives.append([f"{axis.get_key_element()}={value}" for value in overrides.values(axis)])
-    for chosen in itertools.product(*alternatives):
-        yield Job.composed([*fixed, *chosen], user_folders)
+    axes = [axis for axis in launch.axes if key_of(axis[0]) != TRIAL]
+    for lines in itertools.product(*axes):
+        yield Job.composed(list(lines), launch.composer)
 
 
-def _check_placement(job: Job, user_folders: Sequence[Path]) -> None:
+def _check_placement(job: Job, composer: Composer) -> None:
     """Hydra would merge a block at the top of a global file into the search's own keys."""
     for group in ("method", *composing.COMPONENTS):
-        for file in files.lineage(f"{group}/{job.choices.get(group)}", user_folders):
+        for file in composer.lineage(f"{group}/{job.choices.get(group)}"):
             if "search" in file.content and not file.in_group:
                 raise GasserError(
                     f"{file.path}: search must go below its component in a file with `# @package _global_`, as in "

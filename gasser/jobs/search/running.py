@@ -8,7 +8,6 @@ from gasser.config import overrides
 from gasser.config.job import Job
 from gasser.config.keys import group_of, key_of
 from gasser.errors import GasserError
-from gasser.jobs.identity import KnownGraph, job_identity
 from gasser.jobs.launch import Launch
 from gasser.jobs.logs import job_log
 from gasser.jobs.receipts import Receipt
@@ -18,7 +17,7 @@ from gasser.jobs.search.study import Study, Trial
 from gasser.support.files import digest
 
 
-def run_search_trial(job: Job, launch: Launch, number: int) -> list[Receipt]:
+def run_search_trial(job: Job, launch: Launch, number: int) -> None:
     """`job` has the untuned settings, and the trial's number in its `search`."""
     assert job.search is not None
     study = _study(job, launch)
@@ -37,7 +36,6 @@ def run_search_trial(job: Job, launch: Launch, number: int) -> list[Receipt]:
                 break
             is_weak = None  # a trial that got through its first seed runs them all
         _finish(study, trial, receipts)
-    return receipts
 
 
 def _trial_job(job: Job, drawn: list[str], launch: Launch) -> Job:
@@ -47,7 +45,7 @@ def _trial_job(job: Job, drawn: list[str], launch: Launch) -> Job:
         lines.append(line if name in job.config[group] else f"++{line}")
     if not job.overrides_key("experiment"):
         lines.append(f"experiment={job.choices['experiment']}")
-    return Job.composed(lines, launch.user_folders)
+    return Job.composed(lines, launch.composer)
 
 
 def label_of(job: Job, launch: Launch) -> str:
@@ -62,9 +60,9 @@ def label_of(job: Job, launch: Launch) -> str:
 def _study(job: Job, launch: Launch) -> Study:
     """Its id covers all that decides a trial's score, but not the number of trials, so that a search can grow."""
     assert job.search is not None
-    dimensions = space_of(job, launch.user_folders).dimensions
+    dimensions = space_of(job, launch.composer).dimensions
     seeds = [seed_job.config["seed"] for seed_job in job.per_seed()]
-    series = job_identity(job, _fingerprint(job, launch), launch.output_root).series
+    series = launch.identities.of_job(job, _fingerprint(job, launch)).series
     space = {key: asdict(dimension) for key, dimension in dimensions.items()}
     forced_by = launch.folder.name if job.config["force"] else False
     study_id = digest(series, job.method, space, seeds, job.search["seed"], job.search["prune"], forced_by)
@@ -73,7 +71,7 @@ def _study(job: Job, launch: Launch) -> Study:
 
 
 def _fingerprint(job: Job, launch: Launch) -> str:
-    known = KnownGraph(job, launch.output_root).fingerprint()
+    known = launch.identities.known_fingerprint(job)
     if known:
         return known
     from gasser.jobs.execution import Execution  # imports torch

@@ -1,15 +1,14 @@
 """What a search varies, from its components' `search:` blocks and from `search.space`."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.types import IntervalSweep, QuotedString
 from hydra.errors import HydraException
 
 from gasser.config import files, overrides
+from gasser.config.composer import Composer
 from gasser.config.composing import COMPONENTS
 from gasser.config.job import Job
 from gasser.config.keys import TUNABLE_GROUPS, group_of
@@ -64,10 +63,10 @@ class Space:
     pinned: dict[str, str] = field(default_factory=dict)  # declared, but set by this file or by the command line
 
 
-def space_of(job: Job, user_folders: Sequence[Path]) -> Space:
+def space_of(job: Job, composer: Composer) -> Space:
     """A key that the job does not use is left out."""
     space = Space()
-    sources = _sources(job, user_folders)
+    sources = _sources(job, composer)
     for key, values in _declared(job, sources).items():
         declaration = _declaration(key, job, sources)
         space.declarations[key] = declaration
@@ -84,10 +83,10 @@ def space_of(job: Job, user_folders: Sequence[Path]) -> Space:
     return space
 
 
-def _sources(job: Job, user_folders: Sequence[Path]) -> list[files.ConfigFile]:
+def _sources(job: Job, composer: Composer) -> list[files.ConfigFile]:
     """The files that may hold a `search:` block. The earlier one wins."""
     groups = dict.fromkeys(["experiment", "method", "framework", *COMPONENTS])
-    return [file for group in groups for file in files.lineage(f"{group}/{job.choices.get(group)}", user_folders)]
+    return [file for group in groups for file in composer.lineage(f"{group}/{job.choices.get(group)}")]
 
 
 def _declared(job: Job, sources: list[files.ConfigFile]) -> dict[str, Any]:

@@ -1,0 +1,148 @@
+"""Composes configs as Hydra does, in a fraction of a millisecond each.
+
+Hydra says which files a choice of groups takes, and in what order. Each is read once, and the rest is done on dicts.
+"""
+
+import copy
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.config_repository import ConfigRepository
+from hydra._internal.defaults_list import create_defaults_list
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.utils import setup_globals
+from omegaconf import DictConfig, OmegaConf
+
+from gasser.config import composing, files, nested, overrides
+from gasser.config.nested import Config
+from gasser.support.paths import CONF
+
+Choices = dict[str, str | None]
+
+
+@dataclass(frozen=True)
+class Composed:
+    config: Config  # its interpolations are not resolved yet
+    choices: Choices
+    hydra: Config  # what the files and the overrides say to Hydra itself
+
+    @cached_property
+    def as_hydras(self) -> DictConfig:
+        """With the choices where Hydra has them, and interpolations resolved as they are read."""
+        return OmegaConf.create(self.config | {"hydra": self.hydra | {"runtime": {"choices": self.choices}}})
+
+
+class _Repository(ConfigRepository):
+    """Looks for each file once."""
+
+    def __init__(self, search_path: ConfigSearchPath) -> None:
+        super().__init__(search_path)
+        for name in ("load_config", "config_exists", "group_exists"):
+            setattr(self, name, cache(getattr(self, name)))
+
+
+class Composer:
+    """It remembers the files that it has read, so each command has its own."""
+
+    def __init__(self, user_folders: Sequence[Path] = ()) -> None:
+        self.user_folders = user_folders
+        search_path = create_config_search_path(str(CONF))
+        for folder in user_folders:
+            search_path.append("user", f"file://{folder.resolve()}")
+        self._repository = _Repository(search_path)
+        self.lineage = cache(partial(files.lineage, user_folders=user_folders))
+        self._merged = cache(self._merge)
+        self._content = cache(self._read)
+        self._resolved: dict[str, Any] = {}
+        setup_globals()  # Hydra's resolvers, such as `now`
+
+    def __reduce__(self) -> tuple[type, tuple[Sequence[Path]]]:
+        """A worker starts with nothing remembered."""
+        return Composer, (self.user_folders,)
+
+    def is_shipped(self, group: str, option: str | None) -> bool:
+        return any(file.shipped for file in self.lineage(f"{group}/{option}")[:1])
+
+    def compose(self, lines: Sequence[str]) -> Composed:
+        """A swept key keeps its default."""
+        choosing, setting = [], []
+        for line in lines:
+            override = overrides.parse(line)
+            if override.is_sweep_override():
+                continue
+            if self._repository.group_exists(override.key_or_group) and not isinstance(override.value(), dict):
+                choosing.append(line)
+            else:
+                setting.append(override)
+        merged, choices = self._merged(tuple(choosing))
+        config = nested.copied(merged)
+        for override in setting:
+            if override.is_hydra_override():
+                nested.update(config, override.key_or_group, override.value())  # Hydra checks these at the launch
+            else:
+                nested.apply(config, override)
+        return Composed(config, dict(choices), config.pop("hydra", {}))
+
+    def resolve(self, config: Config, lines: Sequence[str]) -> None:
+        """Replaces each interpolation by its value. OmegaConf sees only them, and what they mention."""
+        templates = _templates(config)
+        text = str(list(nested.flattened(templates).values()))
+        mentioned = set(re.findall(r"[\w-]+", text))
+        if "${." in text:  # relative to its own place
+            mentioned.update(config)
+        needed = {name: nested.copied(value) for name, value in config.items() if name in mentioned}
+        nested.merge(needed, templates)
+
+        asks_hydra = "${hydra:" in text
+        question = repr([needed, lines if asks_hydra else None])
+        if question not in self._resolved:
+            self._resolved[question] = self._answer(needed, lines if asks_hydra else None)
+        nested.merge(config, self._resolved[question])
+
+    def _answer(self, needed: Config, lines: Sequence[str] | None) -> Any:
+        """With `lines`, Hydra's own config is there for `${hydra:...}` to read."""
+        hydra = HydraConfig.instance()
+        before = hydra.cfg
+        try:
+            if lines is not None:
+                hydra.set_config(composing.composed(lines, self.user_folders))
+            return OmegaConf.to_container(OmegaConf.create(needed), resolve=True)
+        finally:
+            hydra.cfg = before
+
+    def _merge(self, choosing: tuple[str, ...]) -> tuple[Config, Choices]:
+        parsed = [copy.copy(overrides.parse(line)) for line in choosing]
+        config: Config = {}
+        with composing.our_hydra():
+            listed = create_defaults_list(self._repository, "config", parsed, prepend_hydra=True, skip_missing=False)
+            for default in listed.defaults:
+                if str(default.config_path).startswith("hydra/"):
+                    continue
+                content = self._content(default.config_path)
+                if default.package:
+                    nested.update(config, default.package, content)
+                else:
+                    nested.merge(config, content)
+        return config, listed.overrides.known_choices
+
+    def _read(self, name: str) -> Config:
+        loaded = self._repository.load_config(name)
+        assert loaded is not None
+        content = files.mapping(loaded.config, f"{name}.yaml")
+        content.pop("defaults", None)
+        return content
+
+
+def _templates(config: Config) -> Config:
+    """The part that holds interpolations."""
+    found = {}
+    for name, value in config.items():
+        if "${" in str(value):
+            found[name] = _templates(value) if isinstance(value, dict) else value
+    return found

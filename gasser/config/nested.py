@@ -1,0 +1,86 @@
+"""Settings as nested dicts, merged and changed by Hydra's rules. OmegaConf's containers are far slower."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hydra.core.override_parser.types import Override
+
+from gasser.errors import GasserError
+
+MISSING = "???"
+
+Config = dict[str, Any]
+
+
+def flattened(config: Mapping[str, Any], prefix: str = "") -> Config:
+    """By dotted key."""
+    flat: Config = {}
+    for name, value in config.items():
+        if isinstance(value, dict):
+            flat |= flattened(value, f"{prefix}{name}.")
+        else:
+            flat[f"{prefix}{name}"] = value
+    return flat
+
+
+def copied(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: copied(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [copied(inner) for inner in value]
+    return value
+
+
+def select(config: Config, key: str, default: Any = None) -> Any:
+    value: Any = config
+    for name in key.split("."):
+        if not isinstance(value, dict) or name not in value:
+            return default
+        value = value[name]
+    return value
+
+
+def has(config: Config, key: str) -> bool:
+    return select(config, key, ...) is not ...
+
+
+def merge(config: Config, other: Config) -> None:
+    """Dicts merge, and any other value replaces the old one."""
+    for name, value in other.items():
+        if isinstance(value, dict) and isinstance(config.get(name), dict):
+            merge(config[name], value)
+        elif value != MISSING or name not in config:
+            config[name] = copied(value)
+
+
+def update(config: Config, key: str, value: Any) -> None:
+    for name in reversed(key.split(".")):
+        value = {name: value}
+    merge(config, value)
+
+
+def apply(config: Config, override: Override) -> None:
+    """One of `key=value`, `+key=value`, `++key=value` and `~key`."""
+    key, value, line = override.key_or_group, override.value(), override.input_line
+    if override.package is not None:
+        raise GasserError(f"{line} chooses from a group, and there is no group {key}.")
+    old = select(config, key, MISSING)
+    is_set = old not in (None, MISSING)
+    if override.is_delete():
+        if not is_set or value not in (None, old):
+            raise GasserError(f"{line} cannot delete {key}, which has no such value.")
+        parent, _, name = key.rpartition(".")
+        del (select(config, parent) if parent else config)[name]
+        return
+    if override.is_add():
+        if is_set and not isinstance(value, dict | list):
+            raise GasserError(f"{line} cannot add {key}, which is there already: leave out the +.")
+    elif not override.is_force_add():
+        merging = isinstance(value, dict) and isinstance(old, dict)
+        for changed in flattened({key: value}) if merging else [key]:
+            if not has(config, changed):
+                raise GasserError(
+                    f"Some job of this command has no key {changed}. Sweep only the options that have it, or leave "
+                    "it out."
+                )
+    update(config, key, value)

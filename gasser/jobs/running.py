@@ -1,0 +1,52 @@
+"""Runs a launch's settings: each is one job, one for each of `seeds`, or a trial of a search."""
+
+from collections.abc import Iterable
+
+from gasser.config.job import Job
+from gasser.errors import GasserError
+from gasser.jobs.launch import Launch
+from gasser.jobs.receipts import Receipt
+from gasser.jobs.resuming import Attempt
+from gasser.jobs.search.running import run_search_trial
+from gasser.jobs.tracking import mean_for_agent
+
+
+def run_settings(launch: Launch, numbers: Iterable[int]) -> None:
+    """In a sweep, one that fails leaves a receipt and stops no other."""
+    for number in numbers:
+        overrides = launch.overrides_of(number)
+        try:
+            _run(Job.composed(overrides, launch.composer), launch, number)
+        except GasserError as error:
+            if not launch.sweep:
+                raise
+            Receipt(overrides, number, error=str(error)).write(launch.folder)
+
+
+def _run(job: Job, launch: Launch, number: int) -> None:
+    if job.search:
+        run_search_trial(job, launch, number)
+        return
+    jobs = job.per_seed()
+    with mean_for_agent(jobs, launch):
+        for seed_job in jobs:
+            Attempt(seed_job, launch, number).run()
+
+
+def skip_stored(launch: Launch) -> list[int]:
+    """Returns the numbers of the other settings, so that no worker is started only to skip."""
+    pending = []
+    for number in range(launch.jobs):
+        if _is_stored(launch, number):
+            run_settings(launch, [number])
+        else:
+            pending.append(number)
+    return pending
+
+
+def _is_stored(launch: Launch, number: int) -> bool:
+    try:
+        job = Job.composed(launch.overrides_of(number), launch.composer)
+        return not job.search and all(Attempt(seed_job, launch, number).is_stored() for seed_job in job.per_seed())
+    except GasserError:
+        return False  # its worker reports it
