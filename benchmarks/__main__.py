@@ -8,9 +8,10 @@ from typing import Any
 
 from benchmarks import in_fresh_process, scale
 from benchmarks.tables import TRAIN, header, process, row
+from benchmarks.waiting import waiting
 from gasser.errors import GasserError
 
-PARTS = ("epoch", "spectrum", "grace", "probe", "mcgl", "help", "exact", "reading", "scale", "products")
+PARTS = ("epoch", "spectrum", "grace", "probe", "mcgl", "help", "waiting", "exact", "reading", "scale", "products")
 
 
 class Benchmark:
@@ -34,7 +35,7 @@ class Benchmark:
     def epoch(self) -> None:
         titles = [f"`{precision}`" for precision in self.lower_precisions]
         titles += ["GASSER's views", "tuned preset", "peak GB"]
-        header("CCA-SSG epoch", "plain", "gasser", "ratio", "floor", *titles)
+        header("CCA-SSG epoch", "plain", "gasser", "ratio", "floor", "over floor", *titles)
         for dataset in self.arguments.datasets:
             job = [f"dataset={dataset}", "framework.epochs=100000"]
             wide = [*job, "encoder.layers=2", "encoder.hidden=512"]
@@ -46,7 +47,8 @@ class Benchmark:
             row(
                 dataset,
                 *_compared(plain, ours),
-                f"{_time(floor)} ({_ratio(plain, floor)})",
+                _time(floor),
+                f"{ours['seconds'] / floor['seconds']:.2f}",
                 *(_ratio(plain, measured) for measured in lower),
                 f"{spectral['seconds'] / ours['seconds']:.2f} of random",
                 _time(tuned),
@@ -57,6 +59,9 @@ class Benchmark:
         plain = self.side(f"plain_{side}", *overrides)
         ours = self.side(side, *overrides)
         notes = [f"residual {ours['residual']:.1e}"] if "residual" in ours else []
+        if "method=grace" in overrides:
+            floor = self.side("grace_floor", *overrides)
+            notes.append(f"floor {_time(floor)}, {_ratio(ours, floor)} over it")
         if "validation" in ours:
             notes.append(f"validation accuracy {plain['validation']:.1f} / {ours['validation']:.1f}")
         row(title, *_compared(plain, ours), _memory(plain, ours), ", ".join(notes))
@@ -140,6 +145,8 @@ def main() -> None:
         if "epoch" in parts:
             benchmark.epoch()
         benchmark.others(parts)
+        if "waiting" in parts:
+            waiting(arguments.device)
         if "exact" in parts:
             benchmark.exact()
         if "reading" in parts:

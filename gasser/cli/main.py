@@ -1,6 +1,8 @@
 """The entry point of `python train.py` and `gasser`."""
 
 import argparse
+import atexit
+import gc
 import re
 import signal
 import sys
@@ -63,6 +65,7 @@ Flags:
 def main() -> None:
     script = Path(sys.argv[0])
     program = ["python", sys.argv[0]] if script.suffix == ".py" else [script.name]
+    atexit.register(gc.freeze)  # or else Python's last collections take a quarter of a second
     try:
         _, succeeded = run(sys.argv[1:], program)
         sys.exit(0 if succeeded else _FAILED)

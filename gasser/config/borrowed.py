@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import yaml
 from hydra.core.config_store import ConfigNode, ConfigStore
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from gasser.support.paths import CONF
 
@@ -15,7 +15,7 @@ from gasser.support.paths import CONF
 @cache
 def borrowed_presets() -> dict[str, dict[str, Any]]:
     """What each one's file would hold, by that file's path below conf/."""
-    table = yaml.safe_load((CONF / "borrowed_presets.yaml").read_bytes())
+    table = yaml.load((CONF / "borrowed_presets.yaml").read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     presets = {}
     for folder, sources in table.items():
         group = folder.partition("/")[0]
@@ -42,10 +42,23 @@ def visible_to_hydra() -> Iterator[None]:
 def _as_config_tree() -> dict[str, Any]:
     """In the form of Hydra's store: a dict for each folder."""
     tree: dict[str, Any] = {}
-    for path, preset in borrowed_presets().items():
-        group, _, name = path.rpartition("/")
+    for path in borrowed_presets():
+        *folders, name = path.split("/")
         folder = tree
-        for part in group.split("/"):
+        for part in folders:
             folder = folder.setdefault(part, {})
-        folder[name] = ConfigNode(name, OmegaConf.create(preset), group, package="_global_", provider="gasser")
+        folder[name] = _Preset(path)
     return tree
+
+
+class _Preset(ConfigNode):
+    """Built when Hydra reads it: a command needs one or two of them."""
+
+    def __init__(self, path: str) -> None:
+        self.group, _, self.name = path.rpartition("/")
+        self.package = "_global_"
+        self.provider = "gasser"
+
+    @cached_property
+    def node(self) -> DictConfig:  # type: ignore[override]
+        return OmegaConf.create(borrowed_presets()[f"{self.group}/{self.name}"])

@@ -7,6 +7,7 @@ from hydra._internal.callbacks import Callbacks
 from hydra._internal.core_plugins.basic_launcher import BasicLauncherConf
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
+from hydra.core.utils import env_override
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
@@ -32,7 +33,8 @@ def run_on_launcher(launch: Launch, lines: list[str]) -> None:
     first = launch.overrides_of(0)
     with composing.hydras_loader() as loader:
         config = loader.load_configuration("config", [*own, *for_hydra, *first], RunMode.MULTIRUN)
-        pending = skip_stored(launch)
+        with env_override(config.hydra.job.env_set):
+            pending = skip_stored(launch)
         if not pending:
             return
         workers = _local_workers(config)

@@ -17,6 +17,7 @@ from gasser.jobs.receipts import Receipt
 from gasser.jobs.summary import progress_line
 from gasser.results.store import RESULT, WEIGHTS, Result
 from gasser.support.files import describe
+from gasser.support.imports import uncollected
 
 if TYPE_CHECKING:
     from gasser.jobs.execution import Execution
@@ -71,7 +72,8 @@ class Attempt:
 
     @cached_property
     def _execution(self) -> "Execution":
-        from gasser.jobs.execution import Execution  # imports torch
+        with uncollected():
+            from gasser.jobs.execution import Execution  # imports torch
 
         return Execution(self._job, self._launch)
 

@@ -1,12 +1,15 @@
 """What a job keeps beside its result: weights, embeddings and tables, keyed by the user's ids."""
 
 import csv
+import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow
+import pyarrow.csv
 import pyarrow.parquet
 from torch import Tensor
 
@@ -22,6 +25,7 @@ from gasser.tasks.predictor import Columns, node_ids
 # Above this many numbers the embeddings' table is Parquet only: as text it would take minutes and gigabytes.
 _CSV_LIMIT = 2_000_000
 _ROWS_AT_ONCE = 1 << 16
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 def save_artifacts(folder: Path, outcome: Outcome, graph: Graph) -> None:
@@ -81,7 +85,7 @@ def _arrow(column: Any) -> pyarrow.Array:
     if isinstance(column, np.ndarray) and column.dtype.kind in "fiu":
         numbers = pyarrow.py_buffer(np.ascontiguousarray(column))
         return pyarrow.Array.from_buffers(pyarrow.from_numpy_dtype(column.dtype), len(column), [None, numbers])
-    if len(column) == 0 or not all(isinstance(cell, str) for cell in column):
+    if not _is_text(column):
         return pyarrow.array(column)
     cells = [cell.encode() for cell in column]
     offsets = np.cumsum([0, *map(len, cells)], dtype=np.int32)
@@ -89,14 +93,17 @@ def _arrow(column: Any) -> pyarrow.Array:
 
 
 def _write_csv(path: Path, columns: Columns) -> None:
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        for block in _blocks(columns):
-            writer.writerows(zip(*map(_csv_cells, block.columns), strict=True))
+    texts = {name: list(map(spreadsheet_text, column)) for name, column in columns.items() if _is_text(column)}
+    # Arrow quotes every text or none.
+    plain = not any(_NEEDS_QUOTES.search("".join(column)) for column in texts.values())
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none" if plain else "needed")
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(columns)
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        file.write(header.getvalue().encode())
+        for block in _blocks(columns | texts):
+            pyarrow.csv.write_csv(block, file, options)
 
 
-def _csv_cells(column: pyarrow.ChunkedArray) -> list[str]:
-    if column.type == "string":
-        return [spreadsheet_text(text) for text in column.to_pylist()]
-    return column.cast("string").to_pylist()
+def _is_text(column: Any) -> bool:
+    return len(column) > 0 and all(isinstance(cell, str) for cell in column)

@@ -14,6 +14,7 @@ import yaml
 
 from gasser.results.run_info import RunInfo
 from gasser.results.wandb_ids import RunIds
+from gasser.support.imports import uncollected
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +102,8 @@ class WandbRun:
             _set_wandb_environment(before)
 
     def _start(self) -> None:
-        import wandb  # seconds to import
+        with uncollected():
+            import wandb
 
         settings = wandb.setup().settings
         if settings.mode == "disabled":

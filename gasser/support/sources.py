@@ -4,12 +4,13 @@ import ast
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.machinery import PathFinder
-from importlib.util import find_spec, resolve_name
+from importlib.util import cache_from_source, find_spec, resolve_name
 from pathlib import Path
 
-from gasser.support.files import digest, file_digest
+from gasser.support.files import digest, file_digest, read_json, write_json
 
 # Never followed, even where they are built from source.
 _LIBRARIES = {*sys.stdlib_module_names, "torch", "torch_geometric", "numpy", "scipy", "sklearn", "pandas"}
@@ -36,11 +37,11 @@ def source_digest(*targets: str) -> str:
         if module in seen or (library and name not in targets):
             continue
         package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-        seen[module], imported = _parsed(path, path.stat().st_mtime_ns, package)
+        seen[module], imported = _read(path, path.stat().st_mtime_ns, package)
         if library or module == "gasser":  # the package's own front page only re-exports
             continue
         if module.startswith("gasser."):  # whatever else gasser imports is a library, wherever it lives
-            imported = tuple(other for other in imported if other.startswith("gasser."))
+            imported = [other for other in imported if other.startswith("gasser.")]
         waiting += imported
     return digest(seen)
 
@@ -80,11 +81,25 @@ def _module_of(name: str) -> tuple[str, Path] | None:
 
 
 @cache
-def _parsed(path: Path, modified: int, package: str) -> tuple[str, tuple[str, ...]]:
+def _read(path: Path, modified: int, package: str) -> tuple[str, list[str]]:
+    """A module's digest and its imports. They are kept beside its bytecode, since a short job would wait for them."""
+    kept = Path(cache_from_source(path)).with_suffix(".json")
+    version = [file_digest(path), package]
+    with suppress(OSError, ValueError):
+        kept_version, code, imported = read_json(kept)
+        if kept_version == version:
+            return code, imported
+    code, imported = _parsed(path, package)
+    with suppress(OSError):  # an installed package may be read-only
+        write_json(kept, [version, code, imported])
+    return code, imported
+
+
+def _parsed(path: Path, package: str) -> tuple[str, list[str]]:
     try:
         tree = ast.parse(path.read_bytes())
     except (SyntaxError, RecursionError):
-        return str(modified), ()  # importing the module will report it
+        return file_digest(path), []  # importing the module will report it
     imported: list[str] = []
     for node in _statements(tree):
         if isinstance(node, ast.Import):
@@ -95,9 +110,9 @@ def _parsed(path: Path, modified: int, package: str) -> tuple[str, tuple[str, ..
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
             node.body = node.body[1:]
     try:
-        return digest(ast.unparse(tree)), tuple(imported)
+        return digest(ast.unparse(tree)), imported
     except RecursionError:  # a very long expression, as generated code has
-        return file_digest(path), tuple(imported)
+        return file_digest(path), imported
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:
