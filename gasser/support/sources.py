@@ -90,8 +90,9 @@ def _read(path: Path, modified: int, package: str) -> tuple[str, list[str]]:
         if kept_version == version:
             return code, imported
     code, imported = _parsed(path, package)
-    with suppress(OSError):  # an installed package may be read-only
-        write_json(kept, [version, code, imported])
+    if not sys.dont_write_bytecode:
+        with suppress(OSError):  # an installed package may be read-only
+            write_json(kept, [version, code, imported])
     return code, imported
 
 

@@ -14,7 +14,7 @@ import yaml
 
 from gasser.jobs.receipts import read_receipts
 from gasser.reports.runs import read_stored
-from gasser.support import files
+from gasser.support import files, sources
 from tests.conftest import TINY
 from tests.helpers import ROOT
 
@@ -66,6 +66,18 @@ def test_editing_the_data_or_a_component_runs_the_job_again(train, tmp_path):
     assert "1 done" in after(graph / "nodes.csv", "001,biology", "001,history")
     (graph / "nodes.csv").write_text((graph / "nodes.csv").read_text().replace("biology", "botanic"))
     assert "1 done" in train(*sweep, tiny=False).out
+
+
+def test_a_digest_that_is_kept_with_the_bytecode_follows_its_source(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    monkeypatch.syspath_prepend(tmp_path)
+    digests = []
+    for source in ("rate = 1", "rate = 1", "rate  =  1", "rate = 2"):
+        (tmp_path / "digested.py").write_text(source)
+        sources._read.cache_clear()  # as in a new process
+        digests.append(sources.source_digest("digested"))
+    assert digests[0] == digests[1] == digests[2] != digests[3]
+    assert list(tmp_path.glob("__pycache__/digested.*.json"))
 
 
 def test_a_failed_job_is_listed_with_its_command_and_the_rest_go_on(train):
