@@ -35,7 +35,6 @@ from gasser.run import run
 from gasser.support.runtime import CPU, Runtime, as_guest
 from gasser.tasks.base import Task, mean_metrics
 from gasser.tasks.classify import Classify
-from gasser.tasks.predictor import node_ids
 from gasser.training.trainer import Trainer
 from gasser.view import View
 
@@ -110,8 +109,8 @@ def fit(
     >>> embeddings = model.embed(data)
     """
     checks.whole("seed", seed, 0)
-    named, chosen, folds = _by_name(method, task, probe)
-    parts = _method(named, framework, augmentation, encoder)
+    named_method, chosen_task, folds = _by_name(method, task, probe)
+    chosen_method = _method(named_method, framework, augmentation, encoder)
     if batches is None:
         batches = Automatic()
     checks.kind("batches", batches, Batches, "Clusters(), from gasser.batches.clusters")
@@ -121,8 +120,9 @@ def fit(
     splits = [0] if method is None and task is None else None  # the plain call only embeds, so one split is enough
     with as_guest(runtime.device):
         dataset = _in_memory(as_graph(data), normalize, folds, splits)
+        graph = dataset.load(Path())
         load_inductive = partial(dataset.load_inductive, Path())
-        outcome = run(dataset.load(Path()), dataset.scored_splits, parts, chosen, NoAttack(), trainer, load_inductive)
+        outcome = run(graph, dataset.scored_splits, chosen_method, chosen_task, NoAttack(), trainer, load_inductive)
         model = Embedder(outcome.trained, runtime, outcome.predictor)
     model.metrics = outcome.summary["metrics"]
     return model
@@ -178,7 +178,7 @@ def evaluate(
 
 def _rows(embeddings: Any, graph: Graph) -> torch.Tensor:
     if hasattr(embeddings, "reindex"):
-        embeddings = _by_id(embeddings, node_ids(graph))
+        embeddings = _by_id(embeddings, graph.ids)
     rows = torch.as_tensor(embeddings).detach().to(CPU, torch.float32).contiguous()
     if rows.dim() != 2 or len(rows) != graph.num_nodes or not bool(rows.isfinite().all()):
         raise GasserError(
@@ -190,15 +190,17 @@ def _rows(embeddings: Any, graph: Graph) -> torch.Tensor:
 def _by_id(table: Any, ids: list[str]) -> Any:
     """A DataFrame's numbers in the graph's order, by its column `id` or its index."""
     id_columns = [name for name in table.columns if str(name).casefold() == "id" or _holds_ids(table[name], ids)]
-    table = table.set_index(id_columns[0]) if id_columns else table
+    if id_columns:
+        table = table.set_index(id_columns[0])
     names = [str(name) for name in table.index]
-    never_indexed = table.index.name is None and type(table.index).__name__ == "RangeIndex"
-    if never_indexed and names != ids and set(names) == set(ids):
-        raise GasserError(
-            "The embeddings' index, 0, 1, 2 and so on, could be the nodes' ids or just their places. Give a column "
-            "named id, or an array in the graph's order."
-        )
-    if not (never_indexed and len(names) == len(ids)):
+    default_index = table.index.name is None and type(table.index).__name__ == "RangeIndex"
+    if default_index and len(names) == len(ids):
+        if names != ids and set(names) == set(ids):
+            raise GasserError(
+                "The embeddings' index, 0, 1, 2 and so on, could be the nodes' ids or just their places. Give a column "
+                "named id, or an array in the graph's order."
+            )
+    else:
         if len(set(names)) < len(names):
             raise GasserError("The embeddings have two rows with one id: keep one row for each node.")
         absent = set(ids) - set(names)
@@ -234,12 +236,18 @@ def _by_name(method: str | None, task: Any, probe: Any) -> tuple[Method | None, 
 
 
 def _method(named: Method | None, framework: Any, augmentation: Any, encoder: Any) -> Method:
-    framework = framework or (named.framework if named else CcaSsg())
+    """The components that were given, then those of the named method, then the defaults."""
+    if named is not None:
+        framework = framework or named.framework
+        augmentation = augmentation or named.augmentation
+        encoder = encoder or named.encoder
+    framework = framework or CcaSsg()
     checks.kind("framework", framework, Framework, "CcaSsg(epochs=100), from gasser.frameworks.cca_ssg")
-    usual = Gasser(band="auto") if len(framework.view_indexes) == 2 and framework.augmented else NoAugmentation()
-    augmentation = augmentation or (named.augmentation if named else usual)
+    if augmentation is None:
+        contrasts_views = framework.augmented and len(framework.view_indexes) == 2
+        augmentation = Gasser(band="auto") if contrasts_views else NoAugmentation()
     checks.kind("augmentation", augmentation, Augmentation, "Gasser(drop=0.2), from gasser.augmentations.gasser")
-    encoder = encoder or (named.encoder if named else GCN(**framework.encoder_defaults))
+    encoder = encoder or GCN(**framework.encoder_defaults)
     checks.kind("encoder", encoder, Encoder, "GCN(hidden=128), from gasser.encoders.gcn")
     return Method(framework, encoder, augmentation)
 
@@ -266,20 +274,18 @@ class _InMemory(Dataset):
 
 def _in_memory(graph: Graph, normalize: str, folds: int | None = None, splits: list[int] | None = None) -> _InMemory:
     """A dataset that scales and splits the graph. The keys that `read` was given come before these defaults."""
-    stated: dict[str, Any] = {}
-    if isinstance(graph, FileGraph):
-        names = graph.stated_keys & {field.name for field in fields(Dataset)}
-        stated = {name: getattr(graph.dataset, name) for name in names}
-    of_drawn_splits = sorted(stated.keys() & {"train_share", "val_share", "folds"})
-    if of_drawn_splits and graph.splits:
-        raise GasserError(
-            f"{of_drawn_splits[0]} cannot take effect: this graph comes with its own split. Leave it out."
-        )
-    settings: dict[str, Any] = {"splits": splits, "folds": None if of_drawn_splits else folds, "normalize": normalize}
-    settings |= stated
+    settings: dict[str, Any] = {"splits": splits, "folds": folds, "normalize": "auto"}
     if isinstance(graph, _NamedGraph):
         settings = {field.name: getattr(graph.dataset, field.name) for field in fields(Dataset)}
         settings["splits"] = graph.dataset.splits or splits
+    if isinstance(graph, FileGraph):
+        split_keys = sorted(graph.stated_keys & {"train_share", "val_share", "folds"})
+        if split_keys and graph.splits:
+            raise GasserError(f"{split_keys[0]} cannot take effect: this graph comes with its own split. Leave it out.")
+        if split_keys:
+            settings["folds"] = None
+        stated = graph.stated_keys & {field.name for field in fields(Dataset)}
+        settings |= {name: getattr(graph.dataset, name) for name in stated}
     if normalize != "auto":
         settings["normalize"] = normalize
     return _InMemory(graph=graph, **settings)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from numbers import Integral, Real
+from typing import Any, TypeGuard
 
 from gasser.errors import SettingError
 
@@ -14,7 +15,7 @@ def refuse(name: str, value: object, wanted: str) -> SettingError:
     return SettingError(f"{name}={shown} is not valid: give {wanted}.")
 
 
-def is_list(value: object) -> bool:
+def is_list(value: object) -> TypeGuard[Sequence[Any]]:
     return isinstance(value, Sequence) and not isinstance(value, str)
 
 
@@ -54,19 +55,18 @@ def choice(name: str, value: object, options: Collection[str]) -> None:
 
 
 def indexes(name: str, value: object, at_least: int = 1) -> None:
-    items = list(value) if isinstance(value, Sequence) and is_list(value) else []
+    items = value if is_list(value) else []
     valid = all(isinstance(item, Integral) and _within(item, 0, math.inf) for item in items)
     if not valid or len(items) < at_least or len(set(items)) < len(items):
         raise refuse(name, value, f"a list of {at_least} or more different indexes from 0, such as [0,1,2]")
 
 
-def rates(name: str, value: Rate) -> tuple[float, float]:
+def rates(name: str, value: object) -> tuple[float, float]:
     """The rate of each of the two views, from one number or a pair."""
-    pair = list(value) if isinstance(value, Sequence) and is_list(value) else [value, value]
+    pair: Sequence[Any] = value if is_list(value) else [value, value]
     if len(pair) != 2 or not all(_within(rate, 0, 1) for rate in pair):
         raise refuse(name, value, "a share from 0 to 1, or one for each view, such as [0.2,0.4]")
-    first, second = (float(rate) for rate in pair)  # type: ignore[arg-type]
-    return first, second
+    return float(pair[0]), float(pair[1])
 
 
 def kind(name: str, value: object, base: type, example: str) -> None:

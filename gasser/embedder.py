@@ -20,7 +20,7 @@ from gasser.results.model_file import NO_LABELS, is_model, save_model
 from gasser.support import memory
 from gasser.support.runtime import Runtime, as_guest
 from gasser.tasks.later_scores import later_scores
-from gasser.tasks.predictor import Columns, Predictor, node_ids
+from gasser.tasks.predictor import Columns, Predictor
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -41,7 +41,8 @@ class Embedder:
     def __init__(
         self, trained: Trained, runtime: Runtime, predictor: Predictor | None = None, no_head: str = NO_LABELS
     ) -> None:
-        self.trained, self._device = trained, runtime.device
+        self.trained = trained
+        self._device = runtime.device
         self.why_no_head = (
             f"This model embeds but cannot predict, since it has no head: {no_head.rstrip('.')}. "
             "Train it again, with labels or a task."
@@ -66,18 +67,18 @@ class Embedder:
 
         >>> model.predict(gasser.read("later_edges.csv", nodes="later_nodes.csv"))
         """
-        if self.predictor is None:
-            raise GasserError(self.why_no_head)
-        return _frame(self.table(*self.embedded(data, allow_shift)))
+        self._require_head()
+        graph, embeddings = self.embedded(data, allow_shift)
+        return _frame(self.table(graph, embeddings))
 
     def score(self, data: Any, allow_shift: bool = False) -> dict[str, dict[str, float]]:
         """The metrics on the graph's labels: under `new`, and under `seen` for nodes that the model was trained on.
 
         >>> model.score(later)["new"]["accuracy"]
         """
-        if self.predictor is None:
-            raise GasserError(self.why_no_head)
-        scores = self.scores(*self.embedded(data, allow_shift, labelled=True))
+        self._require_head()
+        graph, embeddings = self.embedded(data, allow_shift, labelled=True)
+        scores = self.scores(graph, embeddings)
         if not scores:
             raise GasserError("The graph has no labels of the kind that this model predicts: give it some.")
         return scores
@@ -89,7 +90,7 @@ class Embedder:
         """
         checks.whole("k", k)
         graph, embeddings = self.embedded(data)
-        ids = node_ids(graph)
+        ids = graph.ids
         if str(node) not in ids:
             raise GasserError(f"The graph has no node {node!r}: give one of its ids, such as {ids[0]!r}.")
         with as_guest(self._device):
@@ -107,14 +108,12 @@ class Embedder:
         save_model(self.trained, Path(path), self.predictor)
 
     def table(self, graph: Graph, embeddings: Tensor) -> Columns:
-        assert self.predictor is not None
         with as_guest(self._device):
-            return self.predictor.table(embeddings.to(self._device), graph)
+            return self._require_head().table(embeddings.to(self._device), graph)
 
     def scores(self, graph: Graph, embeddings: Tensor) -> dict[str, dict[str, float]]:
-        assert self.predictor is not None
         with as_guest(self._device):
-            return later_scores(self.predictor, embeddings.to(self._device), graph)
+            return later_scores(self._require_head(), embeddings.to(self._device), graph)
 
     def embedded(self, data: Any, allow_shift: bool = True, labelled: bool = False) -> tuple[Graph, Tensor]:
         """The graph as it was read, and its embeddings on the model's device."""
@@ -126,6 +125,11 @@ class Embedder:
             with memory.readable_errors(device, fix):
                 scaled = graph.without_labels().scaled(trained.scaling)
                 return graph, trained.embed_graph(scaled.to(device), Cache())
+
+    def _require_head(self) -> Predictor:
+        if self.predictor is None:
+            raise GasserError(self.why_no_head)
+        return self.predictor
 
     def _check(self, graph: Graph, allow_shift: bool) -> None:
         trained, schema = self.trained, self.trained.schema or {}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -130,6 +131,14 @@ class Graph:
         if any(name != str(number) for number, name in enumerate(self.class_names or ())):
             return None
         return self.labels.float().masked_fill(self.labels == UNLABELLED, torch.nan)[:, None]
+
+    @property
+    def ids(self) -> list[str]:
+        """The nodes' ids, or their numbers from 0 where they have none."""
+        return list(self.node_ids or map(str, range(self.num_nodes)))
+
+    def ids_of(self, nodes: Tensor) -> list[str]:
+        return np.array(self.ids, object)[nodes.numpy()].tolist()
 
     @property
     def device(self) -> torch.device:

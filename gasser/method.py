@@ -20,6 +20,7 @@ from gasser.support.runtime import CPU
 from gasser.support.scaling import Scaling
 from gasser.support.seeds import global_stream
 from gasser.support.sparse import count_entries, stays_sparse
+from gasser.view import View
 
 _PROCESS_BYTES = 5e8
 
@@ -43,6 +44,10 @@ class Method:
             (self.augmentation, self.augmentation.stateless),
         ]
         return [type(part).__name__ for part, capturable in parts if not capturable]
+
+    def draw_views(self, generator: torch.Generator) -> list[View]:
+        """Those that the framework takes, from the augmentation, which has been prepared."""
+        return [self.augmentation.view(index, generator) for index in self.framework.view_indexes]
 
     def build(self, num_features: int, num_outputs: int, seed: int, stage: str = "pretraining") -> Features:
         """On the CPU, so that every device starts from the same weights."""

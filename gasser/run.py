@@ -3,30 +3,26 @@
 import copy
 import logging
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from gasser.attacks.base import Attack, InformedAttack, attack_report, changed_pairs
 from gasser.attacks.none import NoAttack
 from gasser.errors import GasserError
-from gasser.evaluation.supervision import Supervision
+from gasser.features.mixtures import Mixtures
 from gasser.frameworks.base import Supervised
 from gasser.graph import Graph
-from gasser.heads.linear import Linear
-from gasser.heads.scorer import Normalisation, Scorer
 from gasser.method import Method, Trained
 from gasser.probes.base import Encoding, Fit
 from gasser.support.memory import return_freed_memory
 from gasser.support.seeds import numpy_stream
-from gasser.support.stopwatch import Stopwatch
 from gasser.tasks.base import HeldOut, Splitter, Task, mean_metrics
-from gasser.tasks.choice import chosen_fits, encoded
+from gasser.tasks.choice import chosen_fits
 from gasser.tasks.inductive import InductiveLoader, Known, check_inductive
 from gasser.tasks.predictor import Columns, Predictor
-from gasser.tasks.quick import QuickScore
+from gasser.tasks.quick import quick_score
 from gasser.training.loop import History, summed
 from gasser.training.trainer import Trainer
 
@@ -79,14 +75,14 @@ def run(
     trainer: Trainer,
     load_inductive: InductiveLoader | None = None,  # needed only by an inductive task
 ) -> Outcome:
-    clock = Stopwatch()
+    graph, held_out = hold_out(graph, splitter, method, task, attack, trainer)
     if task.inductive:
         assert load_inductive is not None
-        job, fits = _inductive(graph, splitter, load_inductive, method, task, attack, trainer, clock)
+        job, fits = _inductive(graph, held_out, load_inductive, method, task, attack, trainer)
     else:
-        job = train(graph, splitter, method, task, attack, trainer, clock)
-        fits = _fits(job, task, trainer, clock)
-    with clock("evaluate"):
+        job = train(graph, held_out, method, task, attack, trainer)
+        fits = _fits(job, task, trainer)
+    with trainer.clock("evaluate"):
         summary = _scores(task, fits, job, method.supervised)
         trained = (fits[0].encoding.trained if fits else None) or job.models[0]
         if fits and not task.inductive:
@@ -94,49 +90,37 @@ def run(
         else:
             embeddings = trained.embed_graph(job.seen, trainer.cache)
     changes = changed_pairs(job.graph, job.attacked)
-    summary |= summed(job.histories, clock.seconds)
+    summary |= summed(job.histories, trainer.clock.seconds)
     summary |= {"attack": attack_report(job.attacked, changes), **job.plan}
     return Outcome(trained, embeddings.cpu(), changes, summary, task, fits, job.graph, job.held_out)
 
 
-def train(
-    graph: Graph, splitter: Splitter, method: Method, task: Task, attack: Attack, trainer: Trainer, clock: Stopwatch
-) -> TrainedJob:
-    """The part of a job that every process of torchrun's takes part in."""
-    with clock("prepare"):
-        graph, held_out = _hold_out(graph, splitter, method, task, attack, trainer)
-    return _train(graph, held_out, method, task, attack, trainer, clock)
-
-
-def _hold_out(
+def hold_out(
     graph: Graph, splitter: Splitter, method: Method, task: Task, attack: Attack, trainer: Trainer
 ) -> tuple[Graph, list[HeldOut]]:
+    """The graph that the job may see, and its splits. `task=links` removes its edges here, before any view."""
     check_pairing(method, task)
-    graph, held_out = task.hold_out(graph, splitter, trainer.seed)  # links removes its edges here, before any view
+    with trainer.clock("prepare"):
+        graph, held_out = task.hold_out(graph, splitter, trainer.seed)
     if task.inductive:
         check_inductive(held_out, attack, trainer)
     return graph, held_out
 
 
-def _train(
-    graph: Graph,
-    held_out: list[HeldOut],
-    method: Method,
-    task: Task,
-    attack: Attack,
-    trainer: Trainer,
-    clock: Stopwatch,
+def train(
+    graph: Graph, held_out: list[HeldOut], method: Method, task: Task, attack: Attack, trainer: Trainer
 ) -> TrainedJob:
+    """Attacks and trains. Under torchrun, every process takes part in this."""
     device = trainer.runtime.device
-    with clock("prepare"):
+    with trainer.clock("prepare"):
         method = _suited(method, task, graph, held_out)
         batches = trainer.batches.suited_to(method, graph, device, trainer.runtime.ranks)
         trainer = replace(trainer, batches=batches)
-        attacked = _attacked(attack, graph, held_out, trainer.seed)
+        attacked = _attacked(attack, graph, held_out, trainer)
         seen = attacked.without_labels().to(device)
 
     if held_out:
-        trainer = replace(trainer, quick_score=QuickScore.of(task, seen, held_out, trainer))
+        trainer = replace(trainer, quick_score=partial(quick_score, task, seen, held_out[0].supervision, trainer))
     trainings = []
     if method.supervised:
         for split in held_out:
@@ -153,43 +137,48 @@ def _train(
     return TrainedJob(graph, held_out, attacked, seen, models, histories, plan)
 
 
-def _fits(job: TrainedJob, task: Task, trainer: Trainer, clock: Stopwatch) -> list[Fit]:
+def _fits(job: TrainedJob, task: Task, trainer: Trainer) -> list[Fit]:
+    """A fit for each split, or none where the task needs labels and the graph has none."""
     if job.plan["batches"] != "full":
         return_freed_memory()  # the parts' small tensors, whose gaps the whole graph's could not use
     splits = [split.supervision.to(job.seen.device) for split in job.held_out]
-    with clock("evaluate"):
-        if not job.models[0].method.supervised:
-            return chosen_fits(task, job.models[0], job.seen, trainer, splits)
-        encodings = [encoded(model, job.seen, trainer) for model in job.models]
-        return list(map(_own_outputs, encodings, splits))
+    trained = job.models[0]
+    with trainer.clock("evaluate"):
+        if trained.method.supervised:
+            encodings = [Encoding.of(model, job.seen, trainer) for model in job.models]
+            return list(map(Fit.of_outputs, encodings, splits))
+        if isinstance(trained.features, Mixtures):
+            if splits and task.learns:
+                return chosen_fits(task, trained, job.seen, trainer, splits)
+            log.info("With no labels to choose by, the embeddings are %s.", trained.features.choice.meaning)
+        if task.learns and not splits:
+            return []
+        return task.fit(Encoding.of(trained, job.seen, trainer), splits)
 
 
 def _inductive(
     graph: Graph,
-    splitter: Splitter,
+    held_out: list[HeldOut],
     load: InductiveLoader,
     method: Method,
     task: Task,
     attack: Attack,
     trainer: Trainer,
-    clock: Stopwatch,
 ) -> tuple[TrainedJob, list[Fit]]:
     """A whole job on the graph without each set of test nodes. The attack changes only the graph that is tested."""
-    with clock("prepare"):
-        graph, held_out = _hold_out(graph, splitter, method, task, attack, trainer)
     first, fits, histories = None, [], []
     for known in Known.by_test_nodes(graph, held_out):
         index = known.held_out[0].index
-        with clock("prepare"):
+        with trainer.clock("prepare"):
             part, whole = load(known.nodes)
-            attacked = _attacked(attack, whole, known.held_out, trainer.seed)
+            attacked = _attacked(attack, whole, known.held_out, trainer)
         log.info("Split %d trains on the %s nodes that it does not test.", index, f"{part.num_nodes:,}")
         # An augmentation keeps what it has learnt of a graph, and one split's known nodes are another's test nodes.
         own_method = replace(method, augmentation=copy.deepcopy(method.augmentation))
         own_trainer = replace(trainer, checkpoints=trainer.checkpoints.within(f"inductive-{index}"))
-        job = _train(part, known.own_splits, own_method, task, NoAttack(), own_trainer, clock)
-        own_fits = _fits(job, task, own_trainer, clock)
-        with clock("evaluate"):
+        job = train(part, known.own_splits, own_method, task, NoAttack(), own_trainer)
+        own_fits = _fits(job, task, own_trainer)
+        with trainer.clock("evaluate"):
             seen = attacked.without_labels().to(trainer.runtime.device)
             fits += known.extended(own_fits, seen, trainer)
         histories += job.histories
@@ -199,10 +188,10 @@ def _inductive(
     return replace(first, histories=histories), fits
 
 
-def _attacked(attack: Attack, graph: Graph, held_out: list[HeldOut], seed: int) -> Graph:
-    rng = numpy_stream(seed, "attack")
+def _attacked(attack: Attack, graph: Graph, held_out: list[HeldOut], trainer: Trainer) -> Graph:
+    rng = numpy_stream(trainer.seed, "attack")
     if isinstance(attack, InformedAttack) and held_out:
-        return attack(graph, rng, held_out[0].supervision)
+        return attack(graph, rng, held_out[0].supervision, trainer.cache)
     return attack(graph, rng)
 
 
@@ -230,13 +219,6 @@ def _suited(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -
     if len(encoder.channel_names) > 1:
         log.info("The encoder's channels: %s.", ", ".join(encoder.channel_names))
     return replace(method, encoder=encoder)
-
-
-def _own_outputs(encoding: Encoding, supervision: Supervision) -> Fit:
-    """For a model that gives class scores itself."""
-    unchanged = Normalisation.unchanged(encoding.embeddings)
-    identity = Linear.of(torch.diag(unchanged.centre + 1), unchanged.centre.clone())
-    return Fit.calibrated(encoding, Scorer(unchanged, identity), supervision, None, {})
 
 
 def _scores(task: Task, fits: list[Fit], job: TrainedJob, supervised: bool) -> dict[str, Any]:

@@ -104,10 +104,6 @@ def run_job(framework, augmentation, graph=None, encoder=None, attack=None, trai
     )
 
 
-def network_of(features):
-    return features.blocks["encoder"].model
-
-
 def interrupting_at(epoch):
     """A `log_epoch` that presses Ctrl-C."""
     seen = []

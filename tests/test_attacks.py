@@ -1,5 +1,3 @@
-import gc
-import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +12,7 @@ from gasser.attacks.denoise import Denoise
 from gasser.attacks.dice import Dice
 from gasser.attacks.prbcd import Prbcd
 from gasser.attacks.random import RandomFlips
+from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.tasks.classify import Classify
 from tests.helpers import augmentation, dataset, framework, graph_of, run_job, small_graph
@@ -82,7 +81,6 @@ def test_prbcd_keeps_its_budget_reads_train_labels_only_and_hurts_more_than_rand
     blind = replace(held_out.supervision, val_labels=held_out.supervision.val_labels * 0)
     attack = Prbcd(budget=0.25, steps=40, block=10_000)
     first = attack(graph, np.random.default_rng(0), held_out.supervision)
-    prbcd._attacked_edges.cache_clear()
     second = attack(graph.without_labels(), np.random.default_rng(0), blind)
     assert torch.equal(first.edges, second.edges)
     assert 100 < sum(pairs.shape[1] for pairs in changed_pairs(graph, first).values()) <= 200
@@ -93,14 +91,13 @@ def test_prbcd_keeps_its_budget_reads_train_labels_only_and_hurts_more_than_rand
     assert accuracy(first) < accuracy(RandomFlips(budget=0.25)(graph, np.random.default_rng(0))) - 2
 
 
-def test_prbcd_is_solved_again_only_when_something_that_it_reads_differs(monkeypatch):
+def test_prbcd_is_solved_again_only_when_something_that_it_reads_differs(monkeypatch, tmp_path):
     monkeypatch.setattr(prbcd, "_SURROGATE_EPOCHS", 1)
-    prbcd._attacked_edges.cache_clear()
     supervision = Classify().hold_out(GRAPH, dataset().scored_splits, 0)[1][0].supervision
 
     def solved_after(graph=GRAPH, supervision=supervision, seed=0, steps=2, **settings):
-        Prbcd(steps=steps, **settings)(graph, np.random.default_rng(seed), supervision)
-        return prbcd._attacked_edges.cache_info().misses
+        Prbcd(steps=steps, **settings)(graph, np.random.default_rng(seed), supervision, Cache(tmp_path))
+        return len(list(tmp_path.glob("*.safetensors")))
 
     assert solved_after() == solved_after(replace(GRAPH)) == solved_after(stage="pretrain") == 1
     relabelled = replace(supervision, train_labels=supervision.train_labels.flip(0))
@@ -109,14 +106,16 @@ def test_prbcd_is_solved_again_only_when_something_that_it_reads_differs(monkeyp
     assert [solved_after(**change) for change in changes] == [2, 3, 4, 5, 6, 7]
 
 
-def test_a_remembered_prbcd_attack_keeps_no_graph_alive():
-    graph = replace(GRAPH)
-    supervision = Classify().hold_out(GRAPH, dataset().scored_splits, 0)[1][0].supervision
-    Prbcd(steps=2)(graph, np.random.default_rng(7), supervision)
-    reference = weakref.ref(graph)
-    del graph
-    gc.collect()
-    assert reference() is None
+def test_a_job_finds_prbcds_attack_in_its_cache(monkeypatch, tmp_path):
+    def changes():
+        job = run_job(framework("propagated"), augmentation("none"), attack=Prbcd(steps=5), cache=Cache(tmp_path))
+        return job.changes
+
+    monkeypatch.setattr(prbcd, "_SURROGATE_EPOCHS", 1)
+    solved = changes()
+    monkeypatch.delattr(prbcd, "_attacked_edges")
+    assert solved["added"].numel()
+    torch.testing.assert_close(changes(), solved)
 
 
 def test_a_file_replaces_the_edges_and_an_edit_to_it_is_another_job(train, tmp_path):

@@ -9,7 +9,7 @@ from gasser.attacks.dice import Dice
 from gasser.batches.full import WholeGraph
 from gasser.cache import Cache
 from gasser.encoders.gcn import GCN
-from gasser.frameworks.base import Pretraining
+from gasser.frameworks.base import Pretraining, network_of
 from gasser.method import Method
 from gasser.spectrum import solver
 from gasser.spectrum.solver import Spectrum
@@ -20,7 +20,7 @@ from gasser.training.step import Step
 from gasser.training.trainer import Trainer
 from gasser.view import View
 from tests import helpers
-from tests.helpers import AUGMENTATIONS, FRAMEWORKS, TRAINED, augmentation, framework, network_of, run_job, small_graph
+from tests.helpers import AUGMENTATIONS, FRAMEWORKS, TRAINED, augmentation, framework, run_job, small_graph
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 GPU = torch.device("cuda", 0)

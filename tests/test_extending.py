@@ -9,7 +9,7 @@ import torch
 
 import gasser
 from gasser.features.base import Block
-from gasser.features.features import Candidate
+from gasser.features.mixtures import Candidate
 from gasser.frameworks import auto
 from gasser.frameworks.cca_exact import CcaExact
 from gasser.heads.base import Head
@@ -48,7 +48,7 @@ def test_any_head_ranks_links_as_it_scores_pairs(naive_bayes):
 
 
 class Triangles(Block):
-    def fit(self, inputs, training):
+    def fit(self, inputs):
         self.mean = self.counts(inputs).mean()
 
     def transform(self, inputs):

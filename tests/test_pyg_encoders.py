@@ -4,6 +4,7 @@ from torch_geometric import nn
 
 import gasser
 from gasser.encoders.pyg import Pyg
+from gasser.frameworks.base import network_of
 from gasser.graph import Graph
 from gasser.view import View
 from tests.helpers import (
@@ -11,7 +12,6 @@ from tests.helpers import (
     augmentation,
     framework,
     generator,
-    network_of,
     run_job,
     small_graph,
 )

@@ -6,10 +6,11 @@ from gasser.attacks.random import RandomFlips
 from gasser.cache import Cache
 from gasser.encoders.gcn import GCN
 from gasser.errors import GasserError
+from gasser.frameworks.base import network_of
 from gasser.spectrum import solver
 from gasser.support.runtime import Runtime
 from gasser.training.trainer import Trainer
-from tests.helpers import AUGMENTATIONS, FRAMEWORKS, TRAINED, augmentation, framework, network_of, run_job, small_graph
+from tests.helpers import AUGMENTATIONS, FRAMEWORKS, TRAINED, augmentation, framework, run_job, small_graph
 
 
 @pytest.mark.parametrize("views", AUGMENTATIONS)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from gasser import checks
+from gasser.features.smooth import smoothed
 from gasser.frameworks.mcgl import Walker
 from gasser.graph import Graph
 from gasser.support.runtime import CPU
@@ -93,11 +94,7 @@ def _drawable(graph: Graph) -> dict[str, Any]:
 
 
 def _smoothed(graph: Graph, depth: int) -> list[list[float]]:
-    points = graph.features.to_dense()
-    adjacency = View(graph).adjacency(self_loops=True)
-    for _ in range(depth):
-        points = adjacency @ points
-    return points.tolist()
+    return smoothed(View(graph), graph.features.to_dense(), depth, restart=0).tolist()
 
 
 def _one_edge_each(rng: np.random.Generator) -> np.ndarray:

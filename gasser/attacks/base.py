@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gasser import checks
+from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import UNLABELLED, Graph
@@ -37,10 +38,12 @@ class Attack(Component, ABC):
 
 
 class InformedAttack(Attack):
-    """Is also handed the first split's train and validation examples, or None where the graph has no labels."""
+    """Is also handed the first split's train and validation examples, if there are any, and the job's cache."""
 
     @abstractmethod
-    def __call__(self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None) -> Graph: ...
+    def __call__(
+        self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None, cache: Cache | None = None
+    ) -> Graph: ...
 
 
 @dataclass(kw_only=True)
@@ -67,16 +70,6 @@ class BudgetedAttack(Attack):
 def edited(graph: Graph, removed: Integers, added: Integers | None = None) -> Graph:
     pairs = graph.edges[:, :0] if added is None else torch.from_numpy(added)
     return graph.edited(torch.from_numpy(removed), pairs)
-
-
-def with_edges(graph: Graph, edge_index: Tensor) -> Graph:
-    """With these pairs as its edges. Those that it had keep their weights and directions."""
-    lower, higher = edge_index[:, edge_index[0] != edge_index[1]].sort(0).values
-    n = graph.num_nodes
-    keys = (lower * n + higher).unique()
-    added = keys[~torch.isin(keys, graph.edge_keys)]
-    removed = (~torch.isin(graph.edge_keys, keys)).nonzero().squeeze(1)
-    return graph.edited(removed, torch.stack([added // n, added % n]))
 
 
 def edges_by_kind(graph: Graph) -> tuple[Integers, Integers]:

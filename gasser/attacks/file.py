@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from gasser.attacks.base import InformedAttack
+from gasser.cache import Cache
 from gasser.datasets.file import File
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
@@ -20,19 +21,20 @@ class FromFile(InformedAttack):
 
     path: str
 
-    def __call__(self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None) -> Graph:
+    def __call__(
+        self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None, cache: Cache | None = None
+    ) -> Graph:
         if supervision is not None and supervision.examples != "nodes":
             raise GasserError("attack=file would bring back the edges that task=links holds out: use attack=random.")
         with hushed():
             read = File(path=self.path, label=None, bipartite=False, exact_ids=True).read(Path())
-        places = {name: place for place, name in enumerate(graph.node_ids or map(str, range(graph.num_nodes)))}
-        names = read.node_ids or tuple(map(str, range(read.num_nodes)))
-        unknown = [name for name in names if name not in places]
+        places = {name: place for place, name in enumerate(graph.ids)}
+        unknown = [name for name in read.ids if name not in places]
         if unknown:
             raise GasserError(
                 f"{self.path} names the node {unknown[0]!r}, which the graph lacks: use the graph's own ids."
             )
-        numbers = graph.edges.new_tensor([places[name] for name in names])
+        numbers = graph.edges.new_tensor([places[name] for name in read.ids])
         stored = read.directions.flatten()
         arcs = numbers[torch.cat([read.edges, read.edges.flip(0)], 1)[:, stored]]
         weighted = bool((read.weights != 1).any())

@@ -1,9 +1,7 @@
 """PRBCD (Geisler et al. 2021), through PyTorch Geometric: flips the edges that hurt a surrogate GCN most."""
 
 import warnings
-import weakref
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -11,12 +9,16 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from gasser import checks
-from gasser.attacks.base import BudgetedAttack, InformedAttack, with_edges
+from gasser.attacks.base import BudgetedAttack, InformedAttack
+from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph, tensor_digest
+from gasser.support.files import digest
 from gasser.support.runtime import CPU
 from gasser.support.seeds import global_stream
+from gasser.support.sources import source_digest
+from gasser.support.tensor_files import Bundle
 from gasser.view import View
 
 _HIDDEN = 16
@@ -38,55 +40,51 @@ class Prbcd(BudgetedAttack, InformedAttack):
         checks.whole("block", self.block, 2)
         checks.whole("steps", self.steps, 2)
 
-    def __call__(self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None) -> Graph:
+    def __call__(
+        self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None, cache: Cache | None = None
+    ) -> Graph:
         if supervision is None or supervision.kind != "classes" or supervision.examples != "nodes":
             raise GasserError("attack=prbcd learns from the train nodes' classes: use task=classify, or attack=random.")
         num_pairs = graph.num_nodes * (graph.num_nodes - 1) // 2
         budget = self.changes(graph, num_pairs)
         if not budget:
             return graph
-        labels = tensor_digest(supervision.train_nodes, supervision.train_labels)
-        problem = _Problem(
-            weakref.ref(graph),
-            supervision,
-            content=(graph.fingerprint, labels, supervision.num_classes),
-            budget=budget,
-            block=max(min(self.block, num_pairs), 2 * budget),
-            steps=self.steps,
-            seed=int(rng.integers(2**62)),
-        )
-        return with_edges(graph, _attacked_edges(problem))
+        block = max(min(self.block, num_pairs), 2 * budget)
+        seed = int(rng.integers(2**62))
+
+        def solve() -> Bundle:
+            with global_stream(seed, "prbcd", CPU), CPU:
+                return Bundle({"edge_index": _attacked_edges(graph, supervision, budget, block, self.steps)})
+
+        # A sweep meets the same attack once for each method, and it takes longer than most of them.
+        labels = [tensor_digest(supervision.train_nodes, supervision.train_labels), supervision.num_classes]
+        settings = [budget, block, self.steps, seed, torch.get_num_threads(), source_digest(__name__)]
+        key = "prbcd-" + digest(graph.fingerprint, labels, settings)
+        stored = solve() if cache is None else cache.get(key, solve)
+        return _with_edges(graph, stored.tensors["edge_index"])
 
 
-@dataclass(frozen=True)
-class _Problem:
-    """All that the attack reads. In comparisons, `content` stands for the graph and the supervision."""
-
-    graph: weakref.ref[Graph] = field(compare=False)  # weak, so that the cache keeps no graph alive
-    supervision: Supervision = field(compare=False)
-    content: tuple[str, str, int]
-    budget: int
-    block: int
-    steps: int
-    seed: int
-
-
-@lru_cache(maxsize=16)  # a sweep meets the same attack once for each method, and it takes longer than most of them
-def _attacked_edges(problem: _Problem) -> Tensor:
+def _attacked_edges(graph: Graph, supervision: Supervision, budget: int, block: int, steps: int) -> Tensor:
     with warnings.catch_warnings(action="ignore"):  # that the package is experimental
         from torch_geometric.contrib.nn import PRBCDAttack
 
-    graph = problem.graph()
-    assert graph is not None
-    supervision = problem.supervision
     edge_index, _ = View(graph).kept_edges()
-    with global_stream(problem.seed, "prbcd", CPU), CPU:
-        surrogate, hidden = _fitted(graph, edge_index, supervision)
-        labels = surrogate(hidden, edge_index).argmax(1)
-        labels[supervision.train_nodes] = supervision.train_labels
-        targets = torch.ones_like(labels).index_fill(0, supervision.train_nodes, 0).nonzero().squeeze(1)
-        attack = PRBCDAttack(surrogate, problem.block, problem.steps, problem.steps * 4 // 5, lr=2000, log=False)
-        return attack.attack(hidden, edge_index, labels, problem.budget, targets)[0]
+    surrogate, hidden = _fitted(graph, edge_index, supervision)
+    labels = surrogate(hidden, edge_index).argmax(1)
+    labels[supervision.train_nodes] = supervision.train_labels
+    targets = torch.ones_like(labels).index_fill(0, supervision.train_nodes, 0).nonzero().squeeze(1)
+    attack = PRBCDAttack(surrogate, block, steps, steps * 4 // 5, lr=2000, log=False)
+    return attack.attack(hidden, edge_index, labels, budget, targets)[0]
+
+
+def _with_edges(graph: Graph, edge_index: Tensor) -> Graph:
+    """With these pairs as its edges. Those that it had keep their weights and directions."""
+    lower, higher = edge_index[:, edge_index[0] != edge_index[1]].sort(0).values
+    n = graph.num_nodes
+    keys = (lower * n + higher).unique()
+    added = keys[~torch.isin(keys, graph.edge_keys)]
+    removed = (~torch.isin(graph.edge_keys, keys)).nonzero().squeeze(1)
+    return graph.edited(removed, torch.stack([added // n, added % n]))
 
 
 class _Surrogate(nn.Module):

@@ -63,7 +63,8 @@ class Clusters(Batches):
             counted(count, "batch", "batches"),
             parts.count,
         )
-        return Unions(method, parts, _prepared(method.augmentation, parts, cache, ranks), count, ranks, stream)
+        prepared = _prepared(method.augmentation, parts, cache, ranks)
+        return Unions(method, parts, prepared, count, ranks, *stream)
 
 
 class Automatic(Clusters):

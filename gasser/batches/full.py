@@ -32,12 +32,11 @@ class Full(Batches):
 
 class WholeGraph(Feed):
     def __init__(self, method: Method) -> None:
-        self._augmentation = method.augmentation
-        self._indexes = method.framework.view_indexes
+        self._method = method
         self.stateless = method.augmentation.stateless
 
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[Batch]:
-        yield Batch([self._augmentation.view(index, generator) for index in self._indexes])
+        yield Batch(self._method.draw_views(generator))
 
     def report(self) -> dict[str, Any]:
-        return self._augmentation.report()
+        return self._method.augmentation.report()

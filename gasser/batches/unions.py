@@ -1,6 +1,7 @@
 """Joins the views of a few parts into one batch."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import accumulate, permutations
 from typing import Any
 
@@ -19,58 +20,53 @@ from gasser.support.seeds import global_generator, numpy_stream, stream_seed
 from gasser.view import View
 
 
+@dataclass
 class Unions(Feed):
     """A batch's randomness follows from the epoch and its number, so that any process can draw any batch."""
 
-    def __init__(
-        self,
-        method: Method,
-        parts: Parts,
-        prepared: list[Augmentation],
-        count: int,
-        ranks: Ranks,
-        stream: tuple[int, str],
-    ) -> None:
-        self._parts = parts
-        self._prepared = prepared
-        self._count = count
-        self._ranks = ranks
-        self._indexes = method.framework.view_indexes
-        self._seed, self._stage = stream
-        self.stateless = method.augmentation.stateless
-        self.steps = count // ranks.size
+    method: Method
+    parts: Parts
+    prepared: list[Augmentation]  # one for each part
+    count: int  # of an epoch's batches, over all the ranks
+    ranks: Ranks
+    seed: int
+    stage: str
+
+    def __post_init__(self) -> None:
+        self.stateless = self.method.augmentation.stateless
+        self.steps = self.count // self.ranks.size
 
     def report(self) -> dict[str, Any]:
-        return self._prepared[0].report()
+        return self.prepared[0].report()
 
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[Batch]:
-        purpose = f"{self._stage} {int(epoch)}"
-        order = numpy_stream(self._seed, f"batches {purpose}").permutation(self._parts.count).tolist()
-        for number in progress(range(self._ranks.rank, self._count, self._ranks.size), "batches", stage="Epoch"):
-            generator.manual_seed(stream_seed(self._seed, f"views {purpose} {number}"))
-            global_generator(generator.device).manual_seed(stream_seed(self._seed, f"training {purpose} {number}"))
-            yield self._union(sorted(order[number :: self._count]), generator)
+        purpose = f"{self.stage} {int(epoch)}"
+        order = numpy_stream(self.seed, f"batches {purpose}").permutation(self.parts.count).tolist()
+        for number in progress(range(self.ranks.rank, self.count, self.ranks.size), "batches", stage="Epoch"):
+            generator.manual_seed(stream_seed(self.seed, f"views {purpose} {number}"))
+            global_generator(generator.device).manual_seed(stream_seed(self.seed, f"training {purpose} {number}"))
+            yield self._union(sorted(order[number :: self.count]), generator)
 
     def _union(self, chosen: list[int], generator: torch.Generator) -> Batch:
-        members = [self._parts.nodes[part] for part in chosen]
+        members = [self.parts.nodes[part] for part in chosen]
         nodes = torch.cat(members)
         starts = [0, *accumulate(map(len, members[:-1]))]  # each part's first number in the batch
         between = self._between(dict(zip(chosen, starts, strict=True)), nodes)
         views = []
-        for index in self._indexes:
-            part_views = [self._prepared[part].view(index, generator) for part in chosen]
+        for index in self.method.framework.view_indexes:
+            part_views = [self.prepared[part].view(index, generator) for part in chosen]
             views.append(joined(part_views, starts, between, generator))
         return Batch(views, nodes)
 
     def _between(self, starts: dict[int, int], nodes: Tensor) -> Graph:
         """The batch's nodes, with only the edges that join two of its parts."""
         numbers = [nodes[:0]]
-        ends = [self._parts.graph.edges[:, :0]]
+        ends = [self.parts.graph.edges[:, :0]]
         for first, second in permutations(starts, 2):
-            edges, places = self._parts.between(first, second)
+            edges, places = self.parts.between(first, second)
             numbers.append(edges)
             ends.append(places + places.new_tensor([[starts[first]], [starts[second]]]))
-        return self._parts.excerpt(nodes, torch.cat(numbers), torch.cat(ends, 1))
+        return self.parts.excerpt(nodes, torch.cat(numbers), torch.cat(ends, 1))
 
 
 def joined(views: list[View], starts: list[int], between: Graph, generator: torch.Generator) -> View:

@@ -1,6 +1,7 @@
 """Scores of predictions: in percent, apart from `rmse`, which is in the labels' unit."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -93,13 +94,11 @@ def _r2(scores: Tensor, labels: Tensor) -> Tensor:
     return (1 - _squared_errors(scores, labels) / variances).mean(-1)
 
 
-def _of_clusters(name: str) -> Callable[[Tensor, Tensor], Tensor]:
-    def score(scores: Tensor, labels: Tensor) -> Tensor:
-        from sklearn import metrics  # a second to import
+def _of_clusters(name: str, scores: Tensor, labels: Tensor) -> Tensor:
+    from sklearn import metrics  # a second to import
 
-        return scores.new_tensor(getattr(metrics, name)(labels.cpu(), scores.argmax(-1).cpu()), dtype=torch.float64)
-
-    return score
+    value = getattr(metrics, name)(labels.cpu(), scores.argmax(-1).cpu())
+    return scores.new_tensor(value, dtype=torch.float64)
 
 
 _MEASURES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -111,6 +110,6 @@ _MEASURES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "mrr": _mrr,
     "r2": _r2,
     "rmse": lambda scores, labels: _squared_errors(scores, labels).mean(-1).sqrt(),
-    "nmi": _of_clusters("normalized_mutual_info_score"),
-    "ari": _of_clusters("adjusted_rand_score"),
+    "nmi": partial(_of_clusters, "normalized_mutual_info_score"),
+    "ari": partial(_of_clusters, "adjusted_rand_score"),
 }

@@ -147,16 +147,19 @@ class Numbers(Supervision):
         return self.standardised(self.train_labels)
 
     def standardised(self, labels: Tensor) -> Tensor:
-        return (labels - self._unit[1]) / self._unit[0]
+        deviation, mean = self._unit
+        return (labels - mean) / deviation
 
     def unstandardised(self, outputs: Tensor) -> Tensor:
-        return outputs * self._unit[0] + self._unit[1]
+        deviation, mean = self._unit
+        return outputs * deviation + mean
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         return (outputs - self.standardised(labels)).square().mean()
 
     def losses(self, scores: Tensor, labels: Tensor) -> Tensor:
-        return ((scores - labels) / self._unit[0]).square().mean(-1)
+        deviation, _ = self._unit
+        return ((scores - labels) / deviation).square().mean(-1)
 
     def calibration(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
         """Back into the labels' unit."""

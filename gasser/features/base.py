@@ -2,9 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 from torch import Tensor, nn
 
@@ -14,24 +12,20 @@ from gasser.view import View
 
 # Gives, for a view's index, what an encoder that was trained on that view sees of a graph.
 InferenceViews = Callable[[int], View]
+DrawViews = Callable[[], Sequence[View]]
 
 LARGE = 250_000  # nodes
-
-
-@dataclass(frozen=True)
-class Training:
-    """What a job offers to the blocks that it fits."""
-
-    draw_views: Callable[[], Sequence[View]] | None = None  # None stands for `augmentation=none`
-    train_network: Callable[[Any], None] = lambda model: None
 
 
 class Inputs:
     """What blocks are computed from: a graph without labels, and each other's columns."""
 
-    def __init__(self, views: InferenceViews, blocks: Mapping[str, "Block"]) -> None:
+    def __init__(
+        self, views: InferenceViews, blocks: Mapping[str, "Block"], draw_views: DrawViews | None = None
+    ) -> None:
         self.views = cache(views)
         self.blocks = blocks
+        self.draw_views = draw_views  # while they are fitted, in a job with an augmentation
         self._shared: dict[str, Tensor] = {}
 
     @property
@@ -61,12 +55,12 @@ class Block(Stateful, ABC):
     """
 
     reads: Sequence[str] = ()  # the earlier blocks whose columns it takes
-    learns = True  # False where `fit` has nothing to do, which spares a job its cache
+    learns = True  # False where there is nothing to learn, which spares a job its cache
 
     def applies_to(self, graph: Graph) -> bool:
         return True
 
-    def fit(self, inputs: Inputs, training: Training) -> None:
+    def fit(self, inputs: Inputs) -> None:
         """Learns from the graph that the job trains on."""
 
     @abstractmethod

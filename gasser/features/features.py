@@ -1,29 +1,15 @@
 """A method's blocks, fitted together, and the embeddings that they give."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 
-from gasser.features.base import Block, InferenceViews, Inputs, Training
+from gasser.features.base import Block, DrawViews, InferenceViews, Inputs
 from gasser.graph import Graph
-from gasser.heads.base import Head
 from gasser.support.state import below, prefixed
 from gasser.support.tensor_files import Bundle
 from gasser.view import View
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """Some blocks and a head, for validation to choose or pass over."""
-
-    name: str
-    meaning: str  # in plain words, for the log
-    weights: Mapping[str, float] = field(default_factory=dict)  # of blocks whose typical row has length 1
-    narrow: bool = False  # takes only each block's first columns
-    curved: bool = False  # adds random Fourier features, with which a linear head can draw curved boundaries
-    head: Head | None = None  # None: the job's probe
 
 
 class Features:
@@ -31,25 +17,20 @@ class Features:
 
     def __init__(self, blocks: Mapping[str, Block]) -> None:
         self.blocks = dict(blocks)
-        self.choice: Candidate | None = None
 
     @property
     def learns(self) -> bool:
         return any(block.learns for block in self.blocks.values())
 
-    def fit(self, graph: Graph, training: Training) -> None:
+    def fit(self, graph: Graph, draw_views: DrawViews | None = None) -> None:
         self.blocks = {name: block for name, block in self.blocks.items() if block.applies_to(graph)}
-        inputs = Inputs(lambda index: View(graph), self.blocks)
+        inputs = Inputs(lambda index: View(graph), self.blocks, draw_views)
         for block in self.blocks.values():
-            block.fit(inputs, training)
+            block.fit(inputs)
 
     def embed(self, views: InferenceViews) -> Tensor:
         *_, last = self.blocks
         return Inputs(views, self.blocks).columns(last)
-
-    def candidates(self, views: InferenceViews, nodes: Tensor) -> Iterator[tuple[Candidate, Tensor]]:
-        """Where there is a `choice`: each alternative with its rows for these nodes, the simplest first."""
-        yield from ()
 
     def tunable(self) -> nn.Module:
         modules = (block.tunable() for block in self.blocks.values())

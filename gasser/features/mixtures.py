@@ -1,16 +1,18 @@
 """Embeddings that are one of several mixtures of blocks."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from gasser.encoders.base import by_blocks
-from gasser.features.base import Block, InferenceViews, Inputs, Training, narrow_width
-from gasser.features.features import Candidate, Features
+from gasser.features.base import Block, DrawViews, InferenceViews, Inputs, narrow_width
+from gasser.features.features import Features
 from gasser.graph import Graph
+from gasser.heads.base import Head
 from gasser.support.state import below, prefixed
 from gasser.support.tensor_files import Bundle
 from gasser.view import View
@@ -19,7 +21,21 @@ from gasser.view import View
 Preference = Callable[[Graph], tuple[str, str]]
 
 
+@dataclass(frozen=True)
+class Candidate:
+    """Some blocks and a head, for validation to choose or pass over."""
+
+    name: str
+    meaning: str  # in plain words, for the log
+    weights: Mapping[str, float] = field(default_factory=dict)  # of blocks whose typical row has length 1
+    narrow: bool = False  # takes only each block's first columns
+    curved: bool = False  # adds random Fourier features, with which a linear head can draw curved boundaries
+    head: Head | None = None  # None: the job's probe
+
+
 class Mixtures(Features):
+    choice: Candidate  # the mixture that `embed` gives
+
     def __init__(self, blocks: Mapping[str, Block], candidates: Sequence[Candidate], preference: Preference) -> None:
         super().__init__(blocks)
         self._candidates = {candidate.name: candidate for candidate in candidates}
@@ -28,10 +44,10 @@ class Mixtures(Features):
         self._lengths: dict[str, Tensor] = {}  # of a typical row, in each block
         self._frequencies = torch.zeros(0, 0)  # (2 × narrow, 2 × narrow)
 
-    def fit(self, graph: Graph, training: Training) -> None:
+    def fit(self, graph: Graph, draw_views: DrawViews | None = None) -> None:
         self._simplest, unsupervised = self._preference(graph)
         self.choice = self._candidates[unsupervised]
-        super().fit(graph, training)
+        super().fit(graph, draw_views)
         inputs = Inputs(lambda index: View(graph), self.blocks)
         for name, block in self.blocks.items():
             self._lengths[name] = block.typical_length(inputs, name).clamp_min(1e-20)
@@ -39,17 +55,23 @@ class Mixtures(Features):
         frequencies = np.random.default_rng(0).standard_normal((size, size), np.float32)
         self._frequencies = torch.from_numpy(frequencies).to(graph.device)
 
+    def choosing(self, candidate: Candidate) -> "Mixtures":
+        """The same fitted blocks, with another choice."""
+        chosen = copy.copy(self)
+        chosen.choice = candidate
+        return chosen
+
     def embed(self, views: InferenceViews) -> Tensor:
-        assert self.choice is not None
-        choice, inputs = self.choice, Inputs(views, self.blocks)
-        columns = {name: inputs.columns(name) for name in choice.weights if name in self.blocks}
+        inputs = Inputs(views, self.blocks)
+        columns = {name: inputs.columns(name) for name in self.choice.weights if name in self.blocks}
 
         def rows(start: int, end: int) -> Tensor:
-            return self._mixed(choice, {name: block[start:end] for name, block in columns.items()})
+            return self._mixed(self.choice, {name: block[start:end] for name, block in columns.items()})
 
         return by_blocks(inputs.graph.num_nodes, rows)
 
     def candidates(self, views: InferenceViews, nodes: Tensor) -> Iterator[tuple[Candidate, Tensor]]:
+        """Each candidate with its rows for these nodes, the simplest first."""
         columns = self._rows_of(nodes, Inputs(views, self.blocks))
         for name in dict.fromkeys([self._simplest, *self._candidates]):
             candidate = self._candidates[name]
@@ -76,7 +98,6 @@ class Mixtures(Features):
 
     def state(self) -> Bundle:
         """The choice is stored whole, so that it holds whatever becomes of the list."""
-        assert self.choice is not None
         state = super().state()
         tensors = {**state.tensors, **prefixed("lengths", self._lengths), "frequencies": self._frequencies}
         notes = {"choice": asdict(replace(self.choice, head=None)), "simplest": self._simplest}

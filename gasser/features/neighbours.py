@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gasser.features.base import Block, Inputs, Training, narrow_width
+from gasser.features.base import Block, Inputs, narrow_width
 from gasser.features.smooth import smoothed
 from gasser.graph import Graph
 
@@ -20,7 +20,7 @@ class Neighbours(Block):
     def applies_to(self, graph: Graph) -> bool:
         return self.direction is None or graph.directed
 
-    def fit(self, inputs: Inputs, training: Training) -> None:
+    def fit(self, inputs: Inputs) -> None:
         self.width = torch.tensor(narrow_width(inputs.graph))
 
     def transform(self, inputs: Inputs) -> Tensor:

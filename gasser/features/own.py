@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from gasser.features.base import Block, Inputs, Training
+from gasser.features.base import Block, Inputs
 from gasser.graph import Graph
 from gasser.support.principal import principal_axes
 from gasser.support.products import product
@@ -26,7 +26,7 @@ class Own(Block):
     def __init__(self, components: int) -> None:
         self.components = components
 
-    def fit(self, inputs: Inputs, training: Training) -> None:
+    def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
         texts = (graph.schema or {}).get("texts", ())
         words = None if texts else _as_words(graph.features)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gasser.features.base import Block, Inputs, Training
+from gasser.features.base import Block, Inputs
 from gasser.support.sparse import reciprocal
 from gasser.view import View
 
@@ -19,7 +19,7 @@ class Profile(Block):
     directed: Tensor  # whether in- and out-degrees are among them
     quantiles: Tensor  # (measures, 8)
 
-    def fit(self, inputs: Inputs, training: Training) -> None:
+    def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
         self.directed = torch.tensor(graph.directed, device=graph.device)
         measures = self._measures(inputs.view).sort(0).values

@@ -8,13 +8,12 @@ views, CCA-SSG asks that the views agree while the columns of Z stay uncorrelate
 So W holds the generalised eigenvectors S w = λ N w of largest λ: the most signal for the least noise.
 """
 
-from collections.abc import Callable, Sequence
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 
-from gasser.features.base import LARGE, Block, Inputs, Training
+from gasser.features.base import LARGE, Block, DrawViews, Inputs
 from gasser.features.own import Own
 from gasser.graph import Graph
 from gasser.support.principal import top_eigenpairs
@@ -34,10 +33,10 @@ class Smooth(Block):
         # A large graph's embeddings, from its solution and while it lives: smoothing is most of the work.
         self._solved: WeakKeyDictionary[Graph, Tensor] = WeakKeyDictionary()
 
-    def fit(self, inputs: Inputs, training: Training) -> None:
+    def fit(self, inputs: Inputs) -> None:
         own, graph = _own(inputs), inputs.graph
-        if training.draw_views is not None:
-            self._solve(*self._drawn_moments(own, training.draw_views), graph)
+        if inputs.draw_views is not None:
+            self._solve(*self._drawn_moments(own, inputs.draw_views), graph)
             return
         # The analytic form: as if each view added noise with the features' own covariance.
         centred = self._smoothed(own, inputs.view)
@@ -67,7 +66,7 @@ class Smooth(Block):
         self.weight = directions * (ratios / ratios[0]).sqrt()
         self.length = (ratios.square().sum() / ratios[0] / graph.num_nodes).sqrt()
 
-    def _drawn_moments(self, own: Own, draw_views: Callable[[], Sequence[View]]) -> tuple[Tensor, Tensor]:
+    def _drawn_moments(self, own: Own, draw_views: DrawViews) -> tuple[Tensor, Tensor]:
         """S and N over pairs of views. As 4 S = (H₁ + H₂)ᵀ(H₁ + H₂) - N, each takes one symmetric product."""
         sums = differences = own.mean.new_zeros(())
         for _ in range(self.pairs):
@@ -92,7 +91,8 @@ def _own(inputs: Inputs) -> Own:
 
 def smoothed(view: View, columns: Tensor, steps: int, restart: float) -> Tensor:
     """Personalised PageRank's power iteration, on the view's weights with self-loops."""
-    adjacency, hidden = view.adjacency(self_loops=True), columns
+    adjacency = view.adjacency(self_loops=True)
+    hidden = columns
     for _ in progress(range(steps), "steps", steps, "Smoothing"):
         hidden = (adjacency @ hidden).lerp_(columns, restart)
     return hidden

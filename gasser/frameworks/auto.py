@@ -5,8 +5,8 @@ import logging
 
 from gasser.encoders.base import Encoder
 from gasser.features.base import Block
-from gasser.features.features import Candidate, Features
-from gasser.features.mixtures import Mixtures
+from gasser.features.features import Features
+from gasser.features.mixtures import Candidate, Mixtures
 from gasser.features.neighbours import Neighbours
 from gasser.features.profile import Profile
 from gasser.frameworks.cca_exact import CcaExact

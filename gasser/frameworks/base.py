@@ -14,7 +14,7 @@ from gasser import checks
 from gasser.encoders.base import Encoder
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
-from gasser.features.base import Block, InferenceViews, Inputs, Training
+from gasser.features.base import Block, InferenceViews, Inputs
 from gasser.features.features import Features
 from gasser.frameworks.objectives import Objective
 from gasser.graph import Graph
@@ -131,14 +131,11 @@ class NetworkFramework(Framework):
 
 
 class NetworkBlock(Block):
-    """A network's embeddings, as a block."""
+    """A network's embeddings, as a block. The training loop fits it."""
 
     def __init__(self, model: Model, learns: bool) -> None:
         self.model = model.eval()
         self.learns = learns
-
-    def fit(self, inputs: Inputs, training: Training) -> None:
-        training.train_network(self.model)
 
     def transform(self, inputs: Inputs) -> Tensor:
         return self.model.embed(inputs.views)
@@ -154,6 +151,13 @@ class NetworkBlock(Block):
 
     def move_to(self, device: torch.device) -> None:
         self.model.to(device)
+
+
+def network_of(features: Features) -> Model:
+    """The model in the blocks that a `NetworkFramework` made."""
+    block = features.blocks["encoder"]
+    assert isinstance(block, NetworkBlock)
+    return block.model
 
 
 class SelfSupervised(NetworkFramework, ABC):

@@ -8,12 +8,12 @@ from gasser.features.base import Block
 from gasser.features.features import Features
 from gasser.features.own import Own
 from gasser.features.smooth import Smooth
-from gasser.frameworks.closed_form import ClosedForm
+from gasser.frameworks.base import Framework
 from gasser.graph import Graph
 
 
 @dataclass(kw_only=True)
-class CcaExact(ClosedForm):
+class CcaExact(Framework):
     """Solves for the embeddings in one step.
 
     Args:
@@ -33,6 +33,8 @@ class CcaExact(ClosedForm):
     ridge: float = 2.0
     pairs: int = 2
 
+    augmented = False
+
     def __post_init__(self) -> None:
         checks.whole("components", self.components, 1, 8192)
         checks.whole("width", self.width, 1, 8192)
@@ -40,6 +42,9 @@ class CcaExact(ClosedForm):
         checks.number("restart", self.restart, 0, 1)
         checks.number("ridge", self.ridge, 1e-3)
         checks.whole("pairs", self.pairs, 1, 1000)
+
+    def unused(self) -> dict[str, str]:
+        return {"encoder": "this framework has no network", "batches": "nothing is trained in steps"}
 
     def blocks(self) -> dict[str, Block]:
         smooth = Smooth(self.width, self.steps, self.restart, self.ridge, self.pairs)

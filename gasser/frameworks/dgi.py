@@ -32,7 +32,7 @@ class DgiModel(Model):
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
-        self.scorer = Scorer(network.width)
+        self.scorer = Discriminator(network.width)
 
     def forward(self, views: Sequence[View]) -> Tensor:
         real, shuffled = real_and_shuffled(self.network, views[0], shuffle(views[0]))
@@ -42,7 +42,7 @@ class DgiModel(Model):
         return self.network(views(ONLY_VIEW))
 
 
-class Scorer(nn.Module):
+class Discriminator(nn.Module):
     """Tells real nodes from shuffled ones by a bilinear score against a graph's summary."""
 
     def __init__(self, width: int) -> None:

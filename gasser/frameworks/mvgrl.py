@@ -9,7 +9,7 @@ from torch import Tensor
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
 from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
-from gasser.frameworks.dgi import Scorer, real_and_shuffled, shuffle
+from gasser.frameworks.dgi import Discriminator, real_and_shuffled, shuffle
 from gasser.view import View
 
 
@@ -41,7 +41,7 @@ class MvgrlModel(Model):
         self.first = first
         self.second = second
         self.combine = combine
-        self.scorer = Scorer(first.width)
+        self.scorer = Discriminator(first.width)
 
     def forward(self, views: Sequence[View]) -> Tensor:
         order = shuffle(views[0])

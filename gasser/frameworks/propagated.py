@@ -6,12 +6,12 @@ from gasser import checks
 from gasser.encoders.base import Encoder
 from gasser.features.features import Features
 from gasser.features.neighbours import Propagation
-from gasser.frameworks.closed_form import ClosedForm
+from gasser.frameworks.base import Framework
 from gasser.graph import Graph
 
 
 @dataclass(kw_only=True)
-class Propagated(ClosedForm):
+class Propagated(Framework):
     """Â^steps X, as in SGC (Wu et al. 2019)."""
 
     steps: int = 2

@@ -15,7 +15,8 @@ class Untrained(SelfSupervised):
     view_indexes = ()
 
     def unused(self) -> dict[str, str]:
-        return dict.fromkeys(["augmentation", "batches", "encoder.dropout"], "nothing is pretrained")
+        keys = ["augmentation", "batches", "encoder.dropout", "encoder.input_dropout"]
+        return dict.fromkeys(keys, "nothing is pretrained")
 
     def build(self, encoder: Encoder, num_features: int) -> Model:
         return UntrainedModel(encoder.build(num_features))

@@ -8,9 +8,8 @@ from gasser.cache import Cache
 from gasser.config.components import build, build_method, build_task, runtime_of
 from gasser.config.job import Job
 from gasser.jobs.launch import Launch
-from gasser.run import train
+from gasser.run import hold_out, train
 from gasser.support.runtime import as_guest
-from gasser.support.stopwatch import Stopwatch
 from gasser.training.trainer import Trainer
 
 
@@ -23,9 +22,11 @@ def follow(launch: Launch) -> None:
     if not (job.config["train"] and method.framework.takes_steps):
         return
     batches = build(job, "batches", Batches)
+    task = build_task(job)
     attack = build(job, "attack", Attack)
     cache = Cache(job.data_root / "cache")
     trainer = Trainer(runtime, job.config["seed"], progress=False, cache=cache, batches=batches)
     with as_guest(runtime.device):
         graph = dataset.load(job.data_root)
-        train(graph, dataset.scored_splits, method, build_task(job), attack, trainer, Stopwatch())
+        graph, held_out = hold_out(graph, dataset.scored_splits, method, task, attack, trainer)
+        train(graph, held_out, method, task, attack, trainer)

@@ -41,7 +41,7 @@ class Adam(Probe):
         unchanged = Normalisation.unchanged(encoding.embeddings)
         rows = unchanged(encoding.embeddings, supervision.val_nodes)
         chosen_by = metric or supervision.usual_metric
-        heads = islice(self._heads(encoding, supervision), self.steps)
+        heads = islice(self._heads(encoding.embeddings, supervision, encoding.seed), self.steps)
         best_score, best_step, best_head = -math.inf, 0, None
         for step, head in enumerate(progress(heads, "steps", self.steps, "Probe"), 1):
             outputs = head.scores(rows)
@@ -51,19 +51,20 @@ class Adam(Probe):
             if best_head is None or score > best_score:
                 best_score, best_step, best_head = score, step, head
         assert best_head is not None
-        refit = partial(self._after, best_step, encoding)
+        refit = partial(self._after, best_step, encoding.seed)
         return Fit.calibrated(encoding, Scorer(unchanged, best_head), supervision, metric, {"step": best_step}, refit)
 
-    def _after(self, steps: int, encoding: Encoding, supervision: Supervision) -> Scorer:
-        heads = self._heads(encoding, supervision.thinned(MOST_TRAIN, MOST_VAL))
+    def _after(self, steps: int, seed: int, embeddings: Tensor, supervision: Supervision) -> Scorer:
+        heads = self._heads(embeddings, supervision.thinned(MOST_TRAIN, MOST_VAL), seed)
         head = next(islice(heads, steps - 1, None))
-        return Scorer(Normalisation.unchanged(encoding.embeddings), head)
+        return Scorer(Normalisation.unchanged(embeddings), head)
 
-    def _heads(self, encoding: Encoding, supervision: Supervision) -> Iterator[Linear]:
+    def _heads(self, embeddings: Tensor, supervision: Supervision, seed: int) -> Iterator[Linear]:
         """The head after each step, from Xavier's weights."""
-        rows = Normalisation.unchanged(encoding.embeddings)(encoding.embeddings, supervision.train_nodes)
+        unchanged = Normalisation.unchanged(embeddings)
+        rows = unchanged(embeddings, supervision.train_nodes)
         weight: Tensor = torch.empty(supervision.num_classes, rows.shape[1], device=CPU)
-        torch.nn.init.xavier_uniform_(weight, generator=torch_stream(encoding.seed, "probe", CPU))
+        torch.nn.init.xavier_uniform_(weight, generator=torch_stream(seed, "probe", CPU))
         weight = weight.to(rows.device).requires_grad_()
         bias = rows.new_zeros(supervision.num_classes, requires_grad=True)
         optimizer = adam.Adam([weight, bias], self.weight_decay)

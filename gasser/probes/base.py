@@ -12,7 +12,8 @@ from torch import Tensor
 from gasser.evaluation.metrics import signed_score
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph
-from gasser.heads.scorer import Scorer
+from gasser.heads.linear import Linear
+from gasser.heads.scorer import Normalisation, Scorer
 from gasser.method import Trained
 from gasser.support.component import Component
 from gasser.training.trainer import Trainer
@@ -20,7 +21,8 @@ from gasser.training.trainer import Trainer
 # More examples than these would cost memory, and hardly move a linear head or the choice among a few.
 MOST_TRAIN, MOST_VAL = 100_000, 20_000
 
-Refit = Callable[[Supervision], Scorer]  # makes the same choices on other train labels
+# From embeddings and other train labels to a scorer with the same choices, which is not calibrated.
+Refit = Callable[[Tensor, Supervision], Scorer]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,10 @@ class Encoding:
     trained: Trained | None = None
     graph: Graph | None = None  # without labels
     trainer: Trainer | None = None
+
+    @classmethod
+    def of(cls, trained: Trained, graph: Graph, trainer: Trainer) -> "Encoding":
+        return cls(trained.embed_graph(graph, trainer.cache), trained, graph, trainer)
 
     @property
     def seed(self) -> int:
@@ -72,13 +78,15 @@ class Fit:
         outputs = scorer(encoding.embeddings, supervision.val_nodes)
         gain, shift = supervision.calibration(outputs)
         score, tie_break = validation_scores(outputs, supervision, metric).tolist()
+        return cls(encoding, scorer.calibrated(gain, shift), settings, (score, tie_break), refit)
 
-        def calibrated_refit(labels: Supervision) -> Scorer:
-            assert refit is not None
-            return refit(labels).calibrated(gain, shift)
-
-        scorer = scorer.calibrated(gain, shift)
-        return cls(encoding, scorer, settings, (score, tie_break), calibrated_refit if refit else None)
+    @classmethod
+    def of_outputs(cls, encoding: Encoding, supervision: Supervision) -> "Fit":
+        """For a model that trained on the labels, whose embeddings are its outputs."""
+        outputs = encoding.embeddings
+        width = outputs.shape[1]
+        identity = Linear.of(torch.eye(width, device=outputs.device), outputs.new_zeros(width))
+        return cls.calibrated(encoding, Scorer(Normalisation.unchanged(outputs), identity), supervision, None, {})
 
     def scores_of(self, examples: Tensor) -> Tensor:
         return self.scorer(self.encoding.embeddings, examples)

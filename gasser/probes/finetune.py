@@ -59,10 +59,10 @@ class Finetune(Probe):
         method = replace(trained.method, framework=self._settings, augmentation=NoAugmentation())
         method.require_memory(graph, graph.device)
         one_process = Runtime(trainer.runtime.device, trainer.runtime.precision)
-        trainer = replace(trainer, log_epoch=lambda row: None, runtime=one_process, batches=Full())
-        history = trainer.train(objective, method, graph, stage)
+        tuner = replace(trainer, log_epoch=lambda row: None, runtime=one_process, batches=Full())
+        history = tuner.train(objective, method, graph, stage)
 
-        encoding = replace(start.encoding, trained=trained, embeddings=trained.embed_graph(graph, trainer.cache))
+        encoding = Encoding.of(trained, graph, trainer)
         scorer = Scorer(start.scorer.normalisation, Linear.of(objective.weight.detach(), objective.bias.detach()))
         return Fit.calibrated(encoding, scorer, supervision, metric, start.settings | {"epochs": len(history.curve)})
 

@@ -21,8 +21,8 @@ class Frozen(Probe):
 
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
         normalisation = Normalisation.centred(encoding.embeddings, unit_rows=False)
-        fit = partial(fitted_scorer, self.head, normalisation, encoding.embeddings)
-        return [Fit.calibrated(encoding, fit(split), split, metric, {}, fit) for split in splits]
+        fit = partial(fitted_scorer, self.head, normalisation)
+        return [Fit.calibrated(encoding, fit(encoding.embeddings, split), split, metric, {}, fit) for split in splits]
 
 
 def fitted_scorer(head: Head, normalisation: Normalisation, embeddings: Tensor, supervision: Supervision) -> Scorer:

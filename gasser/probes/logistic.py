@@ -85,5 +85,5 @@ class Logistic(Probe):
 
         scorer = Scorer(normalisations[form], Linear.of(weights[form, decay], biases[form, decay]))
         settings = settings | {"form": self.forms[form], "weight_decay": decays[decay]}
-        refit = partial(fitted_scorer, Linear(decays[decay], self.steps), normalisations[form], embeddings)
+        refit = partial(fitted_scorer, Linear(decays[decay], self.steps), normalisations[form])
         return Fit.calibrated(encoding, scorer, supervision, metric, settings, refit)

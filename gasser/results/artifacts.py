@@ -20,7 +20,7 @@ from gasser.run import Outcome
 from gasser.support.files import atomic
 from gasser.support.progress import progress
 from gasser.support.text import spreadsheet_text
-from gasser.tasks.predictor import Columns, node_ids
+from gasser.tasks.predictor import Columns
 
 # Above this many numbers the embeddings' table is Parquet only: as text it would take minutes and gigabytes.
 _CSV_LIMIT = 2_000_000
@@ -44,7 +44,7 @@ def save_embeddings(folder: Path, embeddings: Tensor, graph: Graph) -> None:
         )
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             file.write(rows[start : start + _ROWS_AT_ONCE].tobytes())
-    columns = {"id": node_ids(graph)} | {f"z{place}": column for place, column in enumerate(rows.T)}
+    columns = {"id": graph.ids} | {f"z{place}": column for place, column in enumerate(rows.T)}
     write_table(folder / "embeddings", columns, as_csv=rows.size <= _CSV_LIMIT)
 
 

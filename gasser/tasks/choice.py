@@ -1,6 +1,5 @@
 """Lets validation choose among the candidates that a method offers."""
 
-import copy
 import logging
 from collections import Counter
 from collections.abc import Sequence
@@ -13,55 +12,33 @@ from torch import Tensor
 from gasser.evaluation import names
 from gasser.evaluation.metrics import measure
 from gasser.evaluation.supervision import Supervision
-from gasser.features.features import Candidate
+from gasser.features.base import InferenceViews
+from gasser.features.mixtures import Candidate, Mixtures
 from gasser.graph import Graph
 from gasser.method import Trained
 from gasser.probes.base import Encoding, Fit, Probe
 from gasser.probes.frozen import Frozen
-from gasser.probes.logistic import Logistic
 from gasser.tasks.base import Task, renumbered
+from gasser.tasks.quick import QUICK_TRAIN, QUICK_VAL, quick_probe
 from gasser.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
 # Enough to rank a few candidates. The job's own probe then runs on the winner alone.
-_QUICK_DECAYS, _QUICK_STEPS = [1e-5, 1e-4, 1e-3, 1e-2, 1e-1], 20
-_QUICK_TRAIN, _QUICK_VAL = 5_000, 10_000
-
-
-def encoded(trained: Trained, graph: Graph, trainer: Trainer) -> Encoding:
-    return Encoding(trained.embed_graph(graph, trainer.cache), trained, graph, trainer)
+_QUICK_DECAYS = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 
 
 def chosen_fits(
     task: Task, trained: Trained, graph: Graph, trainer: Trainer, splits: Sequence[Supervision]
 ) -> list[Fit]:
     """A fit for each split. Each chooses for itself, since one split's validation nodes are another's test nodes."""
-    choice = trained.features.choice
-    if choice is not None and splits and task.learns:
-        choices = _choices(task, trained, graph, trainer, splits)
-        return _fits_of(choices, task, trained, graph, trainer, splits)
-    if choice is not None:
-        log.info("With no labels to choose by, the embeddings are %s.", choice.meaning)
-    if task.learns and not splits:
-        return []
-    return task.fit(encoded(trained, graph, trainer), splits)
-
-
-def _fits_of(
-    choices: list[Candidate],
-    task: Task,
-    trained: Trained,
-    graph: Graph,
-    trainer: Trainer,
-    splits: Sequence[Supervision],
-) -> list[Fit]:
-    """The splits that chose one candidate share its embeddings."""
+    mixtures = trained.features
+    assert isinstance(mixtures, Mixtures)
+    choices = _choices(task, mixtures, trained.inference_views(graph, trainer.cache), splits)
     fits = {}
+    # The splits that chose one candidate share its embeddings.
     for name, candidate in {choice.name: choice for choice in choices}.items():
-        features = copy.copy(trained.features)
-        features.choice = candidate
-        encoding = encoded(replace(trained, features=features), graph, trainer)
+        encoding = Encoding.of(replace(trained, features=mixtures.choosing(candidate)), graph, trainer)
         places = [place for place, choice in enumerate(choices) if choice.name == name]
         fitted = _with_head(task, candidate, task.probe).fit(encoding, [splits[place] for place in places])
         for place, fit in zip(places, fitted, strict=True):
@@ -73,19 +50,16 @@ def _with_head(task: Task, candidate: Candidate, otherwise: Probe) -> Task:
     return replace(task, probe=otherwise if candidate.head is None else Frozen(head=candidate.head))
 
 
-def _choices(
-    task: Task, trained: Trained, graph: Graph, trainer: Trainer, splits: Sequence[Supervision]
-) -> list[Candidate]:
-    splits = [split.thinned(_QUICK_TRAIN, _QUICK_VAL) for split in splits]
+def _choices(task: Task, mixtures: Mixtures, views: InferenceViews, splits: Sequence[Supervision]) -> list[Candidate]:
+    splits = [split.thinned(QUICK_TRAIN, QUICK_VAL) for split in splits]
     # Only the splits' own nodes are embedded, so that a large graph costs no more.
     nodes = torch.cat([part.flatten() for split in splits for part in (split.train_nodes, split.val_nodes)]).unique()
     splits = [renumbered(split, nodes) for split in splits]
-    form = "raw" if splits[0].kind == "numbers" else "normalized"  # an amount needs the rows' length
-    quick = Logistic(forms=[form], weight_decays=_QUICK_DECAYS, steps=_QUICK_STEPS)
+    quick = quick_probe(splits[0], _QUICK_DECAYS)
     candidates: dict[str, Candidate] = {}
     scores: list[dict[str, Tensor]] = [{} for _ in splits]  # of each split's validation examples, by candidate
     with torch.no_grad():
-        for candidate, rows in trained.features.candidates(trained.inference_views(graph, trainer.cache), nodes):
+        for candidate, rows in mixtures.candidates(views, nodes):
             candidates[candidate.name] = candidate
             fits = _with_head(task, candidate, quick).fit(Encoding(rows), splits)
             for place, fit in enumerate(fits):

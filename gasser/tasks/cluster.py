@@ -51,7 +51,8 @@ class Cluster(Task):
         held_out = split_nodes(classes, splitter(classes, seed, cross_validate=False), Supervision)
         held_out = list(map(_with_enough_test_nodes, held_out))
         if held_out:
-            val, test = (_chance(held_out[0].sizes[part], graph.num_classes) for part in ("val", "test"))
+            val = _chance(held_out[0].sizes["val"], graph.num_classes)
+            test = _chance(held_out[0].sizes["test"], graph.num_classes)
             log.info("By chance, NMI is about %.0f on so many validation nodes and %.0f on the test's.", val, test)
         return graph, held_out
 

@@ -9,9 +9,7 @@ from torch import Tensor
 
 from gasser.attacks.base import Attack
 from gasser.errors import GasserError
-from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph
-from gasser.heads.scorer import Scorer
 from gasser.probes.base import Encoding, Fit
 from gasser.tasks.base import HeldOut, renumbered
 from gasser.training.trainer import Trainer
@@ -73,14 +71,4 @@ class Known:
             embeddings = encoding.trained.embed_graph(whole, trainer.cache)
             embeddings = embeddings.index_copy(0, self.nodes.to(whole.device), encoding.embeddings)
             encodings[encoding] = Encoding(embeddings, encoding.trained)
-        return [self._with_encoding(fit, encodings[fit.encoding]) for fit in fits]
-
-    def _with_encoding(self, fit: Fit, encoding: Encoding) -> Fit:
-        own_refit = fit.refit
-        if own_refit is None:
-            return replace(fit, encoding=encoding)
-
-        def refit(supervision: Supervision) -> Scorer:
-            return own_refit(renumbered(supervision, self.nodes))
-
-        return replace(fit, encoding=encoding, refit=refit)
+        return [replace(fit, encoding=encodings[fit.encoding]) for fit in fits]

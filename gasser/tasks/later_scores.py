@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gasser.evaluation.metrics import measured
 from gasser.graph import UNLABELLED, Graph
-from gasser.tasks.predictor import Predictor, node_ids
+from gasser.tasks.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict
     labelled = labels != UNLABELLED if labels.dim() == 1 else ~labels.isnan().any(1)
     groups = {"new" if predictor.kind == "clusters" else "all": labelled}
     if predictor.seen is not None:
-        seen = predictor.seen.among(node_ids(graph))
+        seen = predictor.seen.among(graph.ids)
         groups = {"new": labelled & ~seen, "seen": labelled & seen}
     names = _METRICS[predictor.kind]
     if predictor.kind == "classes" and scores.shape[1] == 2:

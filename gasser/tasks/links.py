@@ -59,22 +59,24 @@ class Links(Task):
         return dict.fromkeys(keys, "task=links splits the edges, by task.val_share and task.test_share")
 
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
-        rng, kinds = numpy_stream(seed, "links"), two_kinds(graph)
+        rng = numpy_stream(seed, "links")
+        kinds = two_kinds(graph)
         nodes = _eligible_nodes(graph, kinds)
         non_edges = _NonEdges(graph, nodes, kinds)
         edges = torch.arange(graph.num_edges) if kinds is None else crossing(kinds, graph.edges).nonzero().squeeze(1)
-        val, test = self._sizes(len(edges), non_edges.size)
+        num_val, num_test = self._sizes(len(edges), non_edges.size)
         shuffled = edges[rng.permutation(len(edges))]
-        val_edges, test_edges, train_edges = shuffled.split([val, test, len(edges) - val - test])
-        absent = rng.permutation(non_edges.sample(val + test, rng), axis=1)
+        val_edges, test_edges, train_edges = shuffled.split([num_val, num_test, len(edges) - num_val - num_test])
+        absent = rng.permutation(non_edges.sample(num_val + num_test, rng), axis=1)
         rest = _without(graph, torch.cat([val_edges, test_edges]), kinds)
 
         # Drawn from what the job may see, so that the held-out edges do not shape them.
         unknown = _NonEdges(rest, nodes, kinds)
         train_edges = train_edges[: min(_TRAIN_EDGES, unknown.size)]
         train = _examples(graph.edges[:, train_edges], unknown.sample(len(train_edges), rng))
-        supervision = Pairs(*train, *_examples(graph.edges[:, val_edges], absent[:, :val]), num_classes=2)
-        return rest, [HeldOut(0, supervision, *_examples(graph.edges[:, test_edges], absent[:, val:]))]
+        val = _examples(graph.edges[:, val_edges], absent[:, :num_val])
+        test = _examples(graph.edges[:, test_edges], absent[:, num_val:])
+        return rest, [HeldOut(0, Pairs(*train, *val, num_classes=2), *test)]
 
     def _sizes(self, edges: int, non_edges: int) -> tuple[int, int]:
         """How many edges validate, and how many are tested."""

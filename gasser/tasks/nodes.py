@@ -15,7 +15,7 @@ from gasser.graph import UNLABELLED, Graph, Split
 from gasser.heads.scorer import Scorer
 from gasser.probes.base import Fit
 from gasser.tasks.base import HeldOut, Task, warn_if_rough
-from gasser.tasks.predictor import Columns, Predictor, node_ids
+from gasser.tasks.predictor import Columns, Predictor
 from gasser.tasks.seen import Seen
 
 log = logging.getLogger(__name__)
@@ -108,18 +108,18 @@ class NodeTask(Task):
     def stored_predictor(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Predictor:
         """An inductive model keeps nothing of its test nodes, not even their scores."""
         predictor = self.predictor(fits[0], graph, held_out[0])
-        one_head = predictor.scorer is fits[0].scorer and len(_folds(held_out)) == 1
-        if not (one_head or self.inductive):
+        held_out_every_test_node = predictor.scorer is fits[0].scorer and len(_folds(held_out)) == 1
+        if not (held_out_every_test_node or self.inductive):
             return _with_held_out_scores(predictor, fits, graph, held_out)
-        ids = np.array(node_ids(graph), object)
-        return replace(predictor, seen=Seen.of(ids[_labelled(held_out[0].supervision).numpy()]))
+        return replace(predictor, seen=Seen.of(graph.ids_of(_labelled(held_out[0].supervision))))
 
     def table(self, predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
         if self.inductive:
             predictor = _with_held_out_scores(predictor, fits, graph, held_out)
         labels = graph.labels if predictor.kind == "classes" else graph.targets
         assert labels is not None
-        parts, fold_numbers = np.full((2, graph.num_nodes), "", object)
+        parts = np.full(graph.num_nodes, "", object)
+        fold_numbers = parts.copy()
         parts[held_out[0].supervision.train_nodes.numpy()] = "train"
         parts[held_out[0].supervision.val_nodes.numpy()] = "val"
         folds = _folds(held_out)
@@ -145,9 +145,9 @@ class NodeTask(Task):
         if not self.inductive:
             nodes = torch.cat([nodes, held_out.test_nodes])
             labels = torch.cat([labels, held_out.test_labels])
-        return fit.refit(
-            replace(supervision, train_nodes=nodes, train_labels=labels).to(fit.encoding.embeddings.device)
-        )
+        embeddings = fit.encoding.embeddings
+        all_labels = replace(supervision, train_nodes=nodes, train_labels=labels).to(embeddings.device)
+        return fit.refit(embeddings, all_labels).calibrated(fit.scorer.gain, fit.scorer.shift)
 
 
 def _labelled(supervision: Supervision) -> Tensor:
@@ -164,8 +164,7 @@ def _with_held_out_scores(
         scores[fold.test_nodes] = fit.scores_of(fold.test_nodes).cpu()
     nodes = torch.cat([_labelled(held_out[0].supervision), *(fold.test_nodes for fold in folds)]).unique()
     by_the_head = predictor.scorer(fits[0].encoding.embeddings, nodes).cpu()
-    ids = np.array(node_ids(graph), object)
-    return replace(predictor, seen=Seen.of(ids[nodes.numpy()], by_the_head, scores[nodes]))
+    return replace(predictor, seen=Seen.of(graph.ids_of(nodes), by_the_head, scores[nodes]))
 
 
 def _folds(held_out: Sequence[HeldOut]) -> Sequence[HeldOut]:

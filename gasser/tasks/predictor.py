@@ -33,13 +33,13 @@ class Predictor:
     def scores(self, embeddings: Tensor, graph: Graph) -> Tensor:
         """(n, outputs), on the CPU."""
         scores = self.scorer(embeddings).cpu()
-        return scores if self.seen is None else self.seen.held_out(scores, node_ids(graph))
+        return scores if self.seen is None else self.seen.held_out(scores, graph.ids)
 
     def table(self, embeddings: Tensor, graph: Graph) -> Columns:
         if self.kind == "links":
             return self._links(embeddings, graph)
         scores = self.scores(embeddings, graph)
-        columns: Columns = {"id": node_ids(graph)}
+        columns: Columns = {"id": graph.ids}
         if self.kind == "clusters":
             return columns | {"cluster": scores.argmax(1).numpy()}
         if self.kind == "numbers":
@@ -78,14 +78,9 @@ class Predictor:
         margins, others = best_others(self.scorer.pair_margins, rows, self.top, known, kinds)
         margins, others = margins.cpu(), others.cpu()
         nodes, ranks = margins.isfinite().nonzero(as_tuple=True)
-        ids = np.array(node_ids(graph), dtype=object)
         return {
-            "id": ids[nodes.numpy()].tolist(),
-            "other": ids[others[nodes, ranks].numpy()].tolist(),
+            "id": graph.ids_of(nodes),
+            "other": graph.ids_of(others[nodes, ranks]),
             "rank": ranks.numpy() + 1,
             "score": margins[nodes, ranks].numpy(),
         }
-
-
-def node_ids(graph: Graph) -> list[str]:
-    return list(graph.node_ids or map(str, range(graph.num_nodes)))

@@ -1,47 +1,35 @@
-"""A quick validation score of a model in mid-training, by which a search stops weak trials."""
+"""Quick validation scores: to rank a method's candidates, and for a search to stop a weak trial in mid-training."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from gasser.evaluation.metrics import signed_score
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph
 from gasser.method import Trained
+from gasser.probes.base import Encoding, Fit
 from gasser.probes.logistic import Logistic
-from gasser.tasks.base import HeldOut, Task
-from gasser.tasks.choice import encoded
+from gasser.tasks.base import Task
 from gasser.training.trainer import Trainer
 
-_DECAYS, _STEPS = [1e-4, 1e-3, 1e-2], 20
-_MOST_TRAIN, _MOST_VAL = 5_000, 10_000
+QUICK_TRAIN, QUICK_VAL = 5_000, 10_000  # examples
 _WORST = -1e30  # for a score that is not defined; JSON has no infinity
 
 
-@dataclass(frozen=True)
-class QuickScore:
-    """More is better. It is given no test label."""
+def quick_probe(supervision: Supervision, weight_decays: Sequence[float]) -> Logistic:
+    form = "raw" if supervision.kind == "numbers" else "normalized"  # an amount needs the rows' length
+    return Logistic(forms=[form], weight_decays=weight_decays, steps=20)
 
-    task: Task
-    metric: str
-    graph: Graph  # without labels, on the device
-    supervision: Supervision
-    trainer: Trainer
 
-    @classmethod
-    def of(cls, task: Task, graph: Graph, held_out: list[HeldOut], trainer: Trainer) -> "QuickScore":
-        """On the first split."""
-        return cls(task, str(task.ranking_metric(held_out)), graph, held_out[0].supervision, trainer)
-
-    def __call__(self, trained: Trained) -> float:
-        split = self.supervision.thinned(_MOST_TRAIN, _MOST_VAL).to(self.graph.device)
-        encoding = encoded(trained, self.graph, self.trainer)
-        if trained.method.supervised:
-            outputs = encoding.embeddings[split.val_nodes]
-            gain, shift = split.calibration(outputs)
-            scores = outputs * gain + shift
-        else:
-            form = "raw" if split.kind == "numbers" else "normalized"  # an amount needs the rows' length
-            probe = Logistic(forms=[form], weight_decays=_DECAYS, steps=_STEPS)
-            (fit,) = replace(self.task, probe=probe).fit(encoding, [split])
-            scores = fit.scores_of(split.val_nodes)
-        score = signed_score(self.metric, scores.cpu(), split.val_labels.cpu())
-        return max(float(score), _WORST)
+def quick_score(task: Task, graph: Graph, supervision: Supervision, trainer: Trainer, trained: Trained) -> float:
+    """By the metric that the task is ranked by, signed so that more is better."""
+    metric = task.metric or task.metrics(supervision)[0]
+    supervision = supervision.thinned(QUICK_TRAIN, QUICK_VAL).to(graph.device)
+    encoding = Encoding.of(trained, graph, trainer)
+    if trained.method.supervised:
+        fit = Fit.of_outputs(encoding, supervision)
+    else:
+        probe = quick_probe(supervision, [1e-4, 1e-3, 1e-2])
+        (fit,) = replace(task, probe=probe).fit(encoding, [supervision])
+    score = signed_score(metric, fit.scores_of(supervision.val_nodes).cpu(), supervision.val_labels.cpu())
+    return max(float(score), _WORST)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +17,7 @@ class Seen:
     scores: Tensor | None = None  # (k, outputs): from the heads that held them out
 
     @classmethod
-    def of(cls, ids: Any, by_the_head: Tensor | None = None, scores: Tensor | None = None) -> "Seen":
+    def of(cls, ids: Sequence[str], by_the_head: Tensor | None = None, scores: Tensor | None = None) -> "Seen":
         signature = None if by_the_head is None else by_the_head[:, 0].clone()
         return cls(torch.from_numpy(id_digests(ids)), signature, scores)
 

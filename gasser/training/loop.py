@@ -29,7 +29,6 @@ Watch = Callable[[int, bool], None]  # is told how many epochs are done, and whe
 class History:
     curve: list[Row] = field(default_factory=list)  # a row for each epoch
     seconds: float = 0.0  # of the epochs alone
-    prepare_seconds: float = 0.0
     cuda_graphs: bool = False
     augmentation: dict[str, Any] = field(default_factory=dict)  # its report
     reused: bool = False  # another job did the training
@@ -47,7 +46,7 @@ def summed(histories: list[History], seconds: dict[str, float]) -> dict[str, Any
         "reused_encoder": first.reused,
         "cuda_graphs": any(history.cuda_graphs for history in histories),
         "seconds": {
-            "prepare": seconds["prepare"] + sum(history.prepare_seconds for history in histories),
+            "prepare": seconds["prepare"],
             "train": sum(history.seconds for history in histories),
             "evaluate": seconds["evaluate"],
         },

@@ -4,16 +4,15 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from functools import partial
 
 from gasser.augmentations.none import NoAugmentation
 from gasser.batches.base import Batches
 from gasser.batches.full import Full
 from gasser.cache import Cache
 from gasser.evaluation.supervision import Supervision
-from gasser.features.base import Training
 from gasser.features.features import Features
-from gasser.frameworks.base import ONLY_VIEW, Classifier, Model, NetworkFramework, Pretraining
+from gasser.frameworks.base import ONLY_VIEW, Classifier, NetworkFramework, Pretraining, network_of
 from gasser.frameworks.objectives import Objective
 from gasser.graph import Graph
 from gasser.method import Method, Trained
@@ -22,13 +21,13 @@ from gasser.support.logs import collected_warnings
 from gasser.support.memory import reusing_large_blocks
 from gasser.support.runtime import Runtime
 from gasser.support.seeds import global_stream, torch_stream
+from gasser.support.stopwatch import Stopwatch
 from gasser.support.tensor_files import Bundle
 from gasser.training.checkpoints import Checkpoints
 from gasser.training.epoch import Epoch
 from gasser.training.loop import History, Row, Watch, train
 from gasser.training.pruning import Pruner, Score
 from gasser.training.step import Step
-from gasser.view import View
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +47,7 @@ class Trainer:
     batches: Batches = field(default_factory=Full)
     pruner: Pruner | None = None  # in a search
     quick_score: Score | None = None  # what it goes by
+    clock: Stopwatch = field(default_factory=Stopwatch)  # times all but the training, which its history does
 
     def pretrain(self, method: Method, graph: Graph) -> tuple[Trained, History]:
         """`graph` has no labels, and is on the device."""
@@ -61,15 +61,10 @@ class Trainer:
     def supervise(self, method: Method, graph: Graph, supervision: Supervision, stage: str) -> tuple[Trained, History]:
         """Trains a framework that takes labels, on one split."""
         trained = self._untrained(method, graph, supervision.num_classes, stage)
-        validation_view = method.augmentation.inference_view(graph, ONLY_VIEW, self.cache)
-        histories = []
-
-        def train_network(model: Classifier) -> None:
-            objective = model.objective(supervision, validation_view)
-            histories.append(self.train(objective, method, graph, stage, self._watch(trained)))
-
-        trained.features.fit(graph, Training(train_network=train_network))
-        return trained, histories[0]
+        classifier = network_of(trained.features)
+        assert isinstance(classifier, Classifier)
+        objective = classifier.objective(supervision, method.augmentation.inference_view(graph, ONLY_VIEW, self.cache))
+        return trained, self.train(objective, method, graph, stage, self._watch(trained))
 
     def train(
         self, objective: Objective, method: Method, graph: Graph, stage: str, watch: Watch | None = None
@@ -81,8 +76,8 @@ class Trainer:
             return History()
         if runtime.lacks_kernels:
             log.warning("This CPU has no fast bfloat16, so training can be tens of times slower. Use precision=auto.")
-        started = time.perf_counter()
-        feed = self.batches.feed(method, graph, self.cache, runtime.ranks, (self.seed, stage))
+        with self.clock("prepare"):
+            feed = self.batches.feed(method, graph, self.cache, runtime.ranks, (self.seed, stage))
         with (
             runtime.ranks.together(runtime.device),
             global_stream(self.seed, f"training {stage}", runtime.device),
@@ -90,11 +85,10 @@ class Trainer:
         ):
             step = Step(objective.train(), framework, runtime, feed.steps)
             epoch = Epoch(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))
-            prepare_seconds = time.perf_counter() - started
             capture = self._captures(method)
             history = train(epoch, stage, self.checkpoints, self.log_epoch, capture, self.progress, watch)
         objective.eval().zero_grad()
-        return replace(history, prepare_seconds=prepare_seconds, augmentation=feed.report())
+        return replace(history, augmentation=feed.report())
 
     def _watch(self, trained: Trained) -> Watch | None:
         if self.pruner is None or self.quick_score is None:
@@ -102,45 +96,44 @@ class Trainer:
         return self.pruner.watch(trained, self.quick_score, self.runtime.device)
 
     def _fit_once(self, trained: Trained, graph: Graph) -> History:
-        """Fits them, or takes what another job fitted, with its warnings and its curve."""
-        features = trained.features
-        fitted_here = []
+        """Fits the blocks, or takes what another job fitted, with its warnings and its curve."""
+        own_history = None
 
         def fit() -> Bundle:
+            nonlocal own_history
             with collected_warnings() as warnings:
-                fitted_here.append(self._fit(trained, graph))
-            return _with_notes(features.state(), history=asdict(fitted_here[0]), warnings=warnings)
+                own_history = self._fit(trained, graph)
+            return _with_notes(trained.features.state(), history=asdict(own_history), warnings=warnings)
 
         stored = self.encoders.get(digest(self.encoder_key, repr(self.batches), graph.fingerprint), fit)
-        if fitted_here:
-            return fitted_here[0]
+        if own_history is not None:
+            return own_history
         log.info("Using the encoder that an earlier job pretrained.")
-        history = self._restored(features, stored)
+        history = self._restored(trained.features, stored)
         for warning in stored.notes["warnings"]:
             log.warning("%s", warning)
         for row in history.curve:
             self.log_epoch(row)
-        return replace(history, seconds=0.0, prepare_seconds=0.0, reused=True)
+        return replace(history, seconds=0.0, reused=True)
 
     def _fit(self, trained: Trained, graph: Graph) -> History:
-        features, method = trained.features, trained.method
+        if not isinstance(trained.method.framework, NetworkFramework):
+            return self._solve(trained.method, trained.features, graph)
+        objective = Pretraining(network_of(trained.features))
+        return self.train(objective, trained.method, graph, "pretraining", self._watch(trained))
+
+    def _solve(self, method: Method, features: Features, graph: Graph) -> History:
+        """Fits blocks that need no epochs."""
         stored = self.checkpoints.load("solution")
         if stored is not None:
             return self._restored(features, stored)
-        histories = []
-
-        def train_network(model: Model) -> None:
-            histories.append(self.train(Pretraining(model), method, graph, "pretraining", self._watch(trained)))
-
-        views = _Views(method, graph, self)
-        draw_views = None if type(method.augmentation) is NoAugmentation else views.draw
+        with self.clock("prepare"):
+            method.augmentation.prepare(graph, self.cache)
+        draw_views = partial(method.draw_views, torch_stream(self.seed, "views pretraining", self.runtime.device))
         started = time.perf_counter()
-        features.fit(graph, Training(draw_views, train_network))
-        if histories:  # a network keeps its own history and checkpoints
-            return histories[0]
+        features.fit(graph, None if type(method.augmentation) is NoAugmentation else draw_views)
         self.runtime.wait()
-        seconds = time.perf_counter() - started - views.prepare_seconds
-        history = History([], seconds, views.prepare_seconds, augmentation=views.report)
+        history = History(seconds=time.perf_counter() - started, augmentation=method.augmentation.report())
         self.checkpoints.offer("solution", _with_notes(features.state(), history=asdict(history)))
         return history
 
@@ -168,26 +161,5 @@ class Trainer:
         return Trained(method, features, graph.num_features, outputs, graph.scaling, graph.schema, graph.summary)
 
 
-class _Views:
-    """Draws views of the whole graph. The augmentation is prepared only if a block asks for some."""
-
-    def __init__(self, method: Method, graph: Graph, trainer: Trainer) -> None:
-        self._method, self._graph, self._cache = method, graph, trainer.cache
-        self._generator = torch_stream(trainer.seed, "views pretraining", trainer.runtime.device)
-        self._prepared = False
-        self.prepare_seconds = 0.0
-        self.report: dict[str, Any] = {}
-
-    def draw(self) -> list[View]:
-        augmentation = self._method.augmentation
-        if not self._prepared:
-            started = time.perf_counter()
-            augmentation.prepare(self._graph, self._cache)
-            self._prepared = True
-            self.prepare_seconds = time.perf_counter() - started
-            self.report = augmentation.report()
-        return [augmentation.view(index, self._generator) for index in self._method.framework.view_indexes]
-
-
-def _with_notes(state: Bundle, **notes: Any) -> Bundle:
+def _with_notes(state: Bundle, **notes: object) -> Bundle:
     return Bundle(state.tensors, state.notes | notes)

@@ -10,7 +10,6 @@ from sklearn.datasets import make_circles
 
 import gasser
 from gasser.features import smooth
-from gasser.features.base import Training
 from gasser.features.features import Features
 from gasser.features.own import Own
 from gasser.frameworks import auto
@@ -56,7 +55,7 @@ def centred(rows):
 
 def solved(graph, views=None, **settings):
     features = Features(CcaExact(**settings).blocks())
-    features.fit(graph, Training(views and (lambda: views)))
+    features.fit(graph, views and (lambda: views))
     return features
 
 
@@ -112,7 +111,7 @@ def test_word_counts_are_compressed_alike_however_they_come():
     lengths = []
     for features in (counts, counts.to_dense(), counts.scaled(1 / counts.row_sums())):
         graph, own = replace(small_graph(), features=features), Features({"own": Own(200)})
-        own.fit(graph, Training())
+        own.fit(graph)
         lengths.append(own.embed(lambda index, graph=graph: View(graph)).square().sum(1))
     dense = counts.to_dense()
     plain = torch.nn.functional.normalize(dense * (120 / (1 + dense.sum(0))).log().clamp_min(0.01).sqrt())

@@ -11,7 +11,7 @@ from gasser.encoders.gcn import GCN
 from gasser.encoders.layers import dropout
 from gasser.frameworks import dgi, grace
 from gasser.frameworks.af_gcl import af_gcl_loss
-from gasser.frameworks.base import Classifier
+from gasser.frameworks.base import Classifier, network_of
 from gasser.method import Method
 from gasser.tasks.classify import Classify
 from gasser.view import View
@@ -26,7 +26,7 @@ GIVEN = Classify().hold_out(GRAPH, helpers.dataset().scored_splits, 0)[1][0].sup
 def model_of(name, hidden=12, **settings):
     encoder = GCN(hidden=hidden, activation="prelu", activate_last=True)
     features = Method(helpers.framework(name, 10, **settings), encoder, None).build(200, 3, seed=0)
-    return helpers.network_of(features).train()
+    return network_of(features).train()
 
 
 def check(model, plain, views=VIEWS):

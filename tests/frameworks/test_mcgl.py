@@ -2,13 +2,13 @@ import pytest
 import torch
 
 from gasser.encoders.gcn import GCN
-from gasser.frameworks.base import Supervision
+from gasser.frameworks.base import Supervision, network_of
 from gasser.frameworks.mcgl import Walker
 from gasser.method import Method
 from gasser.support.runtime import Runtime
 from gasser.training.trainer import Trainer
 from gasser.view import View
-from tests.helpers import dense_adjacency, framework, graph_of, network_of, prepared
+from tests.helpers import dense_adjacency, framework, graph_of, prepared
 
 WEIGHTED = graph_of([(0, 1), (0, 2), (1, 2), (2, 3), (3, 4)], nodes=6, weights=torch.tensor([3, 1, 0.5, 2, 1]))
 

@@ -2,13 +2,14 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from gasser.evaluation.supervision import Supervision
+from gasser.frameworks.base import network_of
 from gasser.probes.adam import Adam
 from gasser.probes.base import Encoding
 from gasser.probes.finetune import Finetune
 from gasser.support.runtime import CPU
 from gasser.support.seeds import torch_stream
 from gasser.tasks.classify import Classify
-from tests.helpers import augmentation, framework, generator, network_of, run_job
+from tests.helpers import augmentation, framework, generator, run_job
 
 
 def test_the_adam_probe_is_the_plain_loop_stopped_at_its_best_validation_step():

@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 
 from gasser.encoders.gcn import GCN
 from gasser.errors import GasserError
-from gasser.frameworks.base import Model
+from gasser.frameworks.base import Model, network_of
 from gasser.method import Method
 from gasser.support.runtime import Runtime
 from gasser.training.checkpoints import Checkpoints
 from gasser.training.stopping import EarlyStopping
 from gasser.training.trainer import Trainer
 from gasser.view import View
-from tests.helpers import augmentation, framework, interrupting_at, network_of, run_job, small_graph
+from tests.helpers import augmentation, framework, interrupting_at, run_job, small_graph
 
 
 @pytest.mark.parametrize("name", ["cca_ssg", "bgrl"])

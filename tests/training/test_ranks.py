@@ -14,9 +14,10 @@ from safetensors.torch import load_file
 from gasser.batches.clusters import Clusters
 from gasser.cache import Cache
 from gasser.encoders.gcn import GCN
+from gasser.frameworks.base import network_of
 from gasser.method import Method
 from gasser.support.ranks import RANK_DIED, Ranks
-from tests.helpers import ROOT, augmentation, framework, generator, network_of, small_graph
+from tests.helpers import ROOT, augmentation, framework, generator, small_graph
 
 RANK = """
 import sys
