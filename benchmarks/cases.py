@@ -18,7 +18,7 @@ from gasser.config.components import build, build_method
 from gasser.config.job import Job
 from gasser.evaluation.metrics import measure
 from gasser.evaluation.supervision import Supervision
-from gasser.frameworks.base import NetworkBlock, NetworkFramework, Pretraining
+from gasser.frameworks.base import NetworkFramework, network_of
 from gasser.graph import Graph
 from gasser.heads.scorer import Normalisation
 from gasser.probes.base import Encoding
@@ -89,9 +89,9 @@ class Case:
     def epoch(self) -> dict[str, float]:
         graph = self.prepared()
         device = self.runtime.device
-        network = self.method.build(graph.num_features, 0, seed=0).blocks["encoder"]
-        assert isinstance(network, NetworkBlock) and isinstance(self.method.framework, NetworkFramework)
-        step = Step(Pretraining(network.model).to(device).train(), self.method.framework, self.runtime)
+        network = network_of(self.method.build(graph.num_features, 0, seed=0))
+        assert isinstance(self.method.framework, NetworkFramework)
+        step = Step(network.to(device).train(), self.method.framework, self.runtime)
         epoch = Epoch(step, WholeGraph(self.method), torch_stream(0, "views", device))
         run = Captured(epoch) if self.runtime.cuda_graphs else epoch
         return {"seconds": self.timed(run, least=2 if self.job.choices["framework"] == "grace" else 3)}

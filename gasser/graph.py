@@ -54,6 +54,7 @@ class Graph:
     summary: dict[str, Any] | None = None  # of the data as it was read, to compare a later graph with
     kinds: Tensor | None = None  # (n,): 0 or 1, or UNKNOWN_KIND, where the user has said how many kinds there are
     stated_directed: bool | None = None
+    batch_nodes: Tensor | None = None  # (n,): in a batch, each node's number in the whole graph
 
     @classmethod
     def build(

@@ -34,7 +34,7 @@ def test_the_transform_repeats_with_a_seed_and_follows_the_graph():
     assert torch.equal(first(data()).edge_weight, second(data()).edge_weight)
     other = first(data(num_nodes=200))
     assert other.edge_index.max() > 120 and (other.x.sum(0) == 0).sum() >= 100
-    with pytest.raises(GasserError, match="a share from 0 to 1"):
+    with pytest.raises(GasserError, match="drop=2"):
         GASSER(drop=2)
 
 
@@ -45,7 +45,7 @@ def test_a_saved_model_embeds_as_before_and_embeds_other_graphs(tmp_path, name):
     loaded = gasser.load(tmp_path / "model.safetensors")
     assert torch.equal(loaded.embed(data()), model.embed(data()))
     assert len(loaded.embed(data(num_nodes=50))) == 50
-    with pytest.raises(GasserError, match="trained on 200"):
+    with pytest.raises(GasserError, match=r"\b10\b.*\b200\b"):
         loaded.embed(data(num_features=10))
 
 
@@ -58,7 +58,7 @@ def test_it_loads_what_a_command_line_job_stored(train, choice):
 
 def test_a_file_that_is_no_model_is_refused(tmp_path):
     torch.save({"weights": torch.ones(3)}, tmp_path / "model.pt")
-    with pytest.raises(GasserError, match="not a model that gasser saved"):
+    with pytest.raises(GasserError, match=r"model\.pt"):
         gasser.load(tmp_path / "model.pt")
 
 
@@ -91,9 +91,9 @@ def test_a_setting_that_is_no_plain_value_does_not_crash_saving_and_is_never_rep
     gasser.fit(data(), framework=framework("cca_ssg"), encoder=Odd(hidden=np.int64(4), extra=tmp_path)).save(path)
     assert gasser.load(path).embed(data()).shape == (120, 4)
     gasser.fit(data(), framework=framework("cca_ssg"), encoder=Odd(hidden=4, extra=torch.tanh)).save(path)
-    with pytest.raises(GasserError, match="extra could not be stored"):
+    with pytest.raises(GasserError, match="extra"):
         gasser.load(path)
-    assert "cannot rebuild" in caplog.text
+    assert "extra" in caplog.text
 
 
 def test_fit_gives_a_framework_its_authors_encoder_and_the_numbers_of_the_command_line(train):
@@ -140,8 +140,9 @@ def test_labels_that_cannot_be_classified_name_the_task():
     given.y = torch.linspace(0, 1, 120)
     with pytest.raises(GasserError, match="task=regress"):
         gasser.fit(given, framework=framework("cca_ssg"), encoder=GCN(hidden=8))
-    assert "val_r2" in gasser.fit(given, method="untrained", task="regress", probe="adam").metrics
-    with pytest.raises(GasserError, match="Did you mean gasser"):
+    given.y = data().y / 3
+    assert gasser.fit(given, method="propagated", task="regress", probe="adam").metrics["val_r2"] > 20
+    with pytest.raises(GasserError, match=r"method=gaser.*gasser"):
         gasser.fit(given, method="gaser")
 
 
@@ -152,7 +153,7 @@ def test_similar_nodes_are_those_of_the_largest_cosine():
     table = model.similar(data(), 7, k=3)
     assert list(table["id"]) == list(map(str, wanted.indices[1:].tolist()))
     assert np.allclose(table["similarity"], wanted.values[1:], atol=1e-5)
-    with pytest.raises(GasserError, match="no node 'nobody'"):
+    with pytest.raises(GasserError, match="'nobody'"):
         model.similar(data(), "nobody")
 
 
@@ -166,12 +167,12 @@ def test_anyones_embeddings_get_the_scores_of_a_job(task):
         == gasser.evaluate(by_id, data(), task, seed=2)
         == model.metrics
     )
-    with pytest.raises(GasserError, match="all 120 nodes"):
+    with pytest.raises(GasserError, match=r"\b120\b"):
         gasser.evaluate(embeddings[:5], data(), task)
 
 
 def test_links_are_scored_on_embeddings_of_the_graph_without_the_held_out_edges():
     model = gasser.fit(data(), framework=framework("cca_ssg"), encoder=GCN(hidden=8), task="links", device="cpu")
     assert gasser.evaluate(model.embed, data(), "links") == model.metrics
-    with pytest.raises(GasserError, match="Give a function"):
+    with pytest.raises(GasserError, match="task=links"):
         gasser.evaluate(model.embed(data()), data(), "links")

@@ -10,11 +10,13 @@ from gasser.attacks import prbcd
 from gasser.attacks.base import changed_pairs, noise_rate
 from gasser.attacks.denoise import Denoise
 from gasser.attacks.dice import Dice
+from gasser.attacks.file import FromFile
 from gasser.attacks.prbcd import Prbcd
 from gasser.attacks.random import RandomFlips
 from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.tasks.classify import Classify
+from gasser.tasks.links import Links
 from tests.helpers import augmentation, dataset, framework, graph_of, run_job, small_graph
 
 GRAPH = small_graph(homophily=0.6)
@@ -126,6 +128,13 @@ def test_a_file_replaces_the_edges_and_an_edit_to_it_is_another_job(train, tmp_p
         assert "1 done" in train(*sweep).out
     assert [(job["attack"]["added"], job["attack"]["removed"]) for job in train.results()] == [(2, 360)] * 2
     assert "0,119,added" in next(train.output.glob("jobs/*/attack.csv")).read_text()
-    assert "task=links" in train(*sweep, "task=links", ok=False).out
+
+
+def test_a_file_may_bring_neither_held_out_edges_nor_new_nodes(tmp_path):
+    path = tmp_path / "attacked.csv"
     path.write_text("source,target\n0,120\n")
-    assert "'120'" in train(*sweep, ok=False).out
+    attack = FromFile(path=str(path))
+    with pytest.raises(GasserError, match="task=links"):
+        run_job(framework("propagated"), augmentation("none"), attack=attack, task=Links())
+    with pytest.raises(GasserError, match="'120'"):
+        attacked(attack)

@@ -9,7 +9,7 @@ from gasser.attacks.dice import Dice
 from gasser.batches.full import WholeGraph
 from gasser.cache import Cache
 from gasser.encoders.gcn import GCN
-from gasser.frameworks.base import Pretraining, network_of
+from gasser.frameworks.base import Model, network_of
 from gasser.method import Method
 from gasser.spectrum import solver
 from gasser.spectrum.solver import Spectrum
@@ -58,7 +58,7 @@ def test_clusters_train_on_the_gpu(train):
 
 def test_a_capture_that_fails_leaves_the_job_as_a_plain_one(monkeypatch, caplog):
     plain = on_gpu("bgrl", "random")
-    monkeypatch.setattr(Pretraining, "stopping_loss", lambda self, loss: loss + 0 * loss.item())
+    monkeypatch.setattr(Model, "stopping_loss", lambda self, loss: loss + 0 * loss.item())
     assert torch.equal(on_gpu("bgrl", "random", graphs=True).embeddings, plain.embeddings)
     assert "capture failed" in caplog.text
 
@@ -118,9 +118,7 @@ def test_an_epoch_never_waits_for_the_host(views):
     settings = {"add": 0.1} if views in ("gasser", "random") else {}
     method = Method(framework("cca_ssg", 5), GCN(hidden=16), helpers.prepared(views, graph, **settings))
     model = network_of(method.build(graph.num_features, 0, 0)).train().to(GPU)
-    epochs = Epoch(
-        Step(Pretraining(model), method.framework, Runtime(GPU)), WholeGraph(method), helpers.generator(0, GPU)
-    )
+    epochs = Epoch(Step(model, method.framework, Runtime(GPU)), WholeGraph(method), helpers.generator(0, GPU))
     epochs()
     torch.cuda.set_sync_debug_mode("error")
     try:

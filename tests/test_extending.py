@@ -44,7 +44,9 @@ def test_any_head_ranks_links_as_it_scores_pairs(naive_bayes):
     rows = torch.randn(9, 4, generator=generator())
     linear = Linear.of(torch.randn(2, 4, generator=generator(1)), torch.tensor([0.5, -1]))
     torch.testing.assert_close(linear.pair_margins(rows[:3], rows), Head.pair_margins(linear, rows[:3], rows))
-    assert gasser.fit(small_graph(), framework=CcaExact(width=8), task=Links(), probe=naive_bayes()).metrics
+    graph = small_graph(num_nodes=400, homophily=1)
+    model = gasser.fit(graph, framework=CcaExact(width=8), task=Links(), probe=naive_bayes())
+    assert model.metrics["val_roc_auc"] > 65
 
 
 class Triangles(Block):

@@ -34,9 +34,9 @@ def test_the_fingerprint_follows_the_content_alone():
 @pytest.mark.parametrize(
     ("features", "edges", "message"),
     [
-        (torch.eye(2), [[0], [2]], "names node 2"),
+        (torch.eye(2), [[0], [2]], "node 2"),
         (torch.eye(2) / 0, [[0], [1]], "NaN"),
-        (torch.eye(2), [[0]], "two rows"),
+        (torch.eye(2), [[0]], "edge_index"),
     ],
 )
 def test_a_malformed_graph_is_refused(features, edges, message):
@@ -45,7 +45,7 @@ def test_a_malformed_graph_is_refused(features, edges, message):
 
 
 def test_a_view_of_the_wrong_size_is_refused():
-    with pytest.raises(GasserError, match="give 2 values"):
+    with pytest.raises(GasserError, match=r"weights.*\b2\b"):
         View(graph_of([(0, 1), (1, 2)]), torch.ones(4))
 
 

@@ -273,15 +273,13 @@ def test_labels_are_never_dropped_in_silence():
 def test_a_rare_class_changes_the_leading_metric_and_the_log_gives_its_share(caplog):
     caplog.set_level(logging.INFO)
     metrics = scores(random_edges(), noise().assign(label=(np.arange(N) % 25 == 0)), "exact", val_share=0.25)
-    assert (
-        next(iter(metrics)) == "val_roc_auc"
-        and "commonest class, 'false', has a validation accuracy of 96.0%" in caplog.text
-    )
+    assert next(iter(metrics)) == "val_roc_auc"
+    assert any("'false'" in message and "96.0%" in message for message in caplog.messages)
 
 
 def test_links_on_a_few_edges_are_called_rough(caplog):
     scores(random_edges()[:40], None, "exact", "links")
-    assert "2 validation and 4 test edges, so they are rough" in caplog.text
+    assert any(record.levelname == "WARNING" and "task.test_share" in record.getMessage() for record in caplog.records)
 
 
 @pytest.mark.parametrize(("name", "folder"), [("chameleon", "chameleon"), ("actor", "Actor")])

@@ -71,6 +71,13 @@ def test_pretraining_helps_on_the_synthetic_graph():
     assert trained["val_accuracy"] > untrained["val_accuracy"] + 5
 
 
+@pytest.mark.parametrize("key", ["dropout", "input_dropout"])
+def test_an_untrained_encoder_names_the_dropout_that_has_no_effect(key):
+    plain = run_job(framework("untrained"), augmentation("none"))
+    dropped = run_job(framework("untrained"), augmentation("none"), encoder=GCN(hidden=16, **{key: 0.5}))
+    assert torch.equal(dropped.embeddings, plain.embeddings) and f"encoder.{key}" in framework("untrained").unused()
+
+
 def test_a_loss_that_is_not_finite_is_an_error():
     with pytest.raises(GasserError, match=r"framework\.lr"):
         run_job(framework("cca_ssg", 10, lr=1e30), augmentation("random"))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,11 +16,6 @@ from gasser.support.ranks import Ranks
 from gasser.view import View
 
 
-class Batch(NamedTuple):
-    views: list[View]
-    nodes: Tensor | None = None  # the whole graph's number for each of its nodes; None for the whole graph
-
-
 class Feed(ABC):
     """Gives one process's batches, epoch by epoch."""
 
@@ -28,7 +23,8 @@ class Feed(ABC):
     steps: int = 1  # in an epoch
 
     @abstractmethod
-    def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[Batch]: ...
+    def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
+        """The views of each batch."""
 
     @abstractmethod
     def report(self) -> dict[str, Any]:

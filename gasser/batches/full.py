@@ -6,12 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gasser.batches.base import Batch, Batches, Feed
+from gasser.batches.base import Batches, Feed
 from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.method import Method
 from gasser.support.ranks import Ranks
+from gasser.view import View
 
 
 class Full(Batches):
@@ -35,8 +36,8 @@ class WholeGraph(Feed):
         self._method = method
         self.stateless = method.augmentation.stateless
 
-    def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[Batch]:
-        yield Batch(self._method.draw_views(generator))
+    def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
+        yield self._method.draw_views(generator)
 
     def report(self) -> dict[str, Any]:
         return self._method.augmentation.report()

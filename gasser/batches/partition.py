@@ -75,4 +75,5 @@ class Parts:
     def excerpt(self, nodes: Tensor, edges: Tensor, ends: Tensor) -> Graph:
         """These nodes and edges of the whole graph. `ends` are the edges' ends, as places in `nodes`."""
         graph = self.graph
-        return Graph(take_rows(graph.features, nodes), ends, graph.weights[edges], graph.directions[:, edges])
+        features = take_rows(graph.features, nodes)
+        return Graph(features, ends, graph.weights[edges], graph.directions[:, edges], batch_nodes=nodes)

@@ -1,7 +1,7 @@
 """Joins the views of a few parts into one batch."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, permutations
 from typing import Any
 
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gasser.augmentations.base import Augmentation
-from gasser.batches.base import Batch, Feed
+from gasser.batches.base import Feed
 from gasser.batches.partition import Parts
 from gasser.graph import Graph
 from gasser.method import Method
@@ -39,7 +39,7 @@ class Unions(Feed):
     def report(self) -> dict[str, Any]:
         return self.prepared[0].report()
 
-    def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[Batch]:
+    def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
         purpose = f"{self.stage} {int(epoch)}"
         order = numpy_stream(self.seed, f"batches {purpose}").permutation(self.parts.count).tolist()
         for number in progress(range(self.ranks.rank, self.count, self.ranks.size), "batches", stage="Epoch"):
@@ -47,7 +47,7 @@ class Unions(Feed):
             global_generator(generator.device).manual_seed(stream_seed(self.seed, f"training {purpose} {number}"))
             yield self._union(sorted(order[number :: self.count]), generator)
 
-    def _union(self, chosen: list[int], generator: torch.Generator) -> Batch:
+    def _union(self, chosen: list[int], generator: torch.Generator) -> list[View]:
         members = [self.parts.nodes[part] for part in chosen]
         nodes = torch.cat(members)
         starts = [0, *accumulate(map(len, members[:-1]))]  # each part's first number in the batch
@@ -56,7 +56,7 @@ class Unions(Feed):
         for index in self.method.framework.view_indexes:
             part_views = [self.prepared[part].view(index, generator) for part in chosen]
             views.append(joined(part_views, starts, between, generator))
-        return Batch(views, nodes)
+        return views
 
     def _between(self, starts: dict[int, int], nodes: Tensor) -> Graph:
         """The batch's nodes, with only the edges that join two of its parts."""
@@ -87,7 +87,7 @@ def joined(views: list[View], starts: list[int], between: Graph, generator: torc
     order = (edges[0] * between.num_nodes + edges[1]).argsort()
     added = [view.edges[:, view.graph.num_edges :] + start for view, start in zip(views, starts, strict=True)]
     return View(
-        Graph(between.features, edges[:, order], weights[order], directions[:, order]),
+        replace(between, edges=edges[:, order], weights=weights[order], directions=directions[:, order]),
         torch.cat([inside, between.weights * kept])[order],
         added=torch.cat(added, 1),
         added_weights=torch.cat([view.weights[view.graph.num_edges :] for view in views]),

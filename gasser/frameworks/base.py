@@ -16,7 +16,6 @@ from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.features.base import Block, InferenceViews, Inputs
 from gasser.features.features import Features
-from gasser.frameworks.objectives import Objective
 from gasser.graph import Graph
 from gasser.support.component import Component
 from gasser.view import View
@@ -51,19 +50,29 @@ class Framework(Component, ABC):
         """What lowers that."""
 
 
-class Model(nn.Module, ABC):
-    """A network with its loss. It draws from torch's global generator, which the job seeds."""
+class Objective(nn.Module, ABC):
+    """What the training loop minimises. It holds the weights, and whatever labels they are trained on."""
+
+    validates = False  # whether `stopping_loss` is that of the validation nodes
 
     def forward(self, views: Sequence[View]) -> Tensor:
         """The loss on one step's views."""
         raise GasserError(f"{type(self).__name__} needs a forward(views) that returns the loss.")
 
-    @abstractmethod
-    def embed(self, views: InferenceViews) -> Tensor:
-        """A row for each node: its embedding, or its class scores."""
+    def stopping_loss(self, loss: Tensor) -> Tensor:
+        """What early stopping watches."""
+        return loss
 
     def after_step(self, epoch: Tensor) -> None:
         """Runs without gradients."""
+
+
+class Model(Objective):
+    """A network with its loss. It draws from torch's global generator, which the job seeds."""
+
+    @abstractmethod
+    def embed(self, views: InferenceViews) -> Tensor:
+        """A row for each node: its embedding, or its class scores."""
 
 
 @dataclass(kw_only=True)
@@ -170,18 +179,6 @@ class SelfSupervised(NetworkFramework, ABC):
         return self.build(encoder, num_features)
 
 
-class Pretraining(Objective):
-    def __init__(self, model: Model) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, views: Sequence[View], nodes: Tensor | None = None) -> Tensor:
-        return self.model(views)
-
-    def after_step(self, epoch: Tensor) -> None:
-        self.model.after_step(epoch)
-
-
 class Classifier(Model):
     @abstractmethod
     def scores(self, view: View) -> Tensor:
@@ -206,7 +203,8 @@ class Supervising(Objective):
     def criterion(self, scores: Tensor, labels: Tensor) -> Tensor:
         return self.supervision.loss(scores.float(), labels)
 
-    def forward(self, views: Sequence[View], nodes: Tensor | None = None) -> Tensor:
+    def forward(self, views: Sequence[View]) -> Tensor:
+        nodes = views[0].graph.batch_nodes
         supervision = self.supervision if nodes is None else self.supervision.within(nodes)
         scores = self.classifier.scores(views[0]).index_select(0, supervision.train_nodes)
         if not len(scores):  # a batch may have no train node

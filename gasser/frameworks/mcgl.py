@@ -12,8 +12,7 @@ from gasser import checks
 from gasser.encoders.base import Encoder
 from gasser.encoders.mlp import MLP
 from gasser.evaluation.supervision import Supervision
-from gasser.frameworks.base import Classifier, Supervised, Supervising
-from gasser.frameworks.objectives import Objective
+from gasser.frameworks.base import Classifier, Objective, Supervised, Supervising
 from gasser.support.sparse import SparseMatrix, reciprocal
 from gasser.view import View
 
@@ -110,7 +109,7 @@ class Walking(Supervising):
         self.settings = classifier.settings
         self._layers = tuple(classifier.base.modules())
 
-    def forward(self, views: Sequence[View], nodes: Tensor | None = None) -> Tensor:
+    def forward(self, views: Sequence[View]) -> Tensor:
         view = views[0]
         supervision = self.supervision
         starts = torch.randint(len(supervision.train_nodes), (self.settings.batch,), device=view.graph.device)

@@ -15,8 +15,7 @@ from gasser.errors import GasserError
 from gasser.evaluation.supervision import Numbers, Supervision
 from gasser.features.base import InferenceViews
 from gasser.features.features import Features
-from gasser.frameworks.base import NetworkFramework
-from gasser.frameworks.objectives import Objective
+from gasser.frameworks.base import NetworkFramework, Objective
 from gasser.heads.linear import Linear
 from gasser.heads.scorer import Scorer
 from gasser.probes.base import Encoding, Fit, Probe
@@ -83,7 +82,7 @@ class _Tuning(Objective):
         self.weight = nn.Parameter(head.weight.clone())
         self.bias = nn.Parameter(head.bias.clone())
 
-    def forward(self, views: Sequence[View], nodes: Tensor | None = None) -> Tensor:
+    def forward(self, views: Sequence[View]) -> Tensor:
         return self._loss(self.supervision.train_nodes, self.supervision.train_labels)
 
     def stopping_loss(self, loss: Tensor) -> Tensor:

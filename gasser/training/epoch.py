@@ -25,7 +25,7 @@ class Epoch:
         self.losses = torch.zeros(framework.epochs, 2, device=device)
 
     def __call__(self) -> None:
-        losses = [self.step(batch, self.number) for batch in self.feed.batches(self.number, self.generators["views"])]
+        losses = [self.step(views, self.number) for views in self.feed.batches(self.number, self.generators["views"])]
         loss = losses[0] if len(losses) == 1 else torch.stack(losses).mean()
         with torch.no_grad():
             # The mean over the ranks, so that they all stop together.

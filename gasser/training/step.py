@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from gasser.batches.base import Batch
-from gasser.frameworks.base import NetworkFramework
-from gasser.frameworks.objectives import Objective
+from gasser.frameworks.base import NetworkFramework, Objective
 from gasser.support.adam import Adam
 from gasser.support.runtime import Runtime, tf32
+from gasser.view import View
 
 
 class Step:
@@ -27,11 +26,11 @@ class Step:
             self._loss = DistributedDataParallel(objective, find_unused_parameters=True)
         self.optimizer = Adam(objective.parameters(), framework.weight_decay, framework.decoupled_decay)
 
-    def __call__(self, batch: Batch, epoch: Tensor) -> Tensor:
+    def __call__(self, views: list[View], epoch: Tensor) -> Tensor:
         """Returns the loss."""
         with tf32(True) if self.runtime.precision == "tf32" else nullcontext():
             with self.runtime.autocast():
-                loss = self._loss(batch.views, batch.nodes).float()
+                loss = self._loss(views).float()
             loss.backward()
         factor = self.framework.lr_factor(epoch)
         self.optimizer.step(self._lr if factor is None else self._lr * factor)

@@ -12,8 +12,7 @@ from gasser.batches.full import Full
 from gasser.cache import Cache
 from gasser.evaluation.supervision import Supervision
 from gasser.features.features import Features
-from gasser.frameworks.base import ONLY_VIEW, Classifier, NetworkFramework, Pretraining, network_of
-from gasser.frameworks.objectives import Objective
+from gasser.frameworks.base import ONLY_VIEW, Classifier, NetworkFramework, Objective, network_of
 from gasser.graph import Graph
 from gasser.method import Method, Trained
 from gasser.support.files import digest
@@ -119,8 +118,7 @@ class Trainer:
     def _fit(self, trained: Trained, graph: Graph) -> History:
         if not isinstance(trained.method.framework, NetworkFramework):
             return self._solve(trained.method, trained.features, graph)
-        objective = Pretraining(network_of(trained.features))
-        return self.train(objective, trained.method, graph, "pretraining", self._watch(trained))
+        return self.train(network_of(trained.features), trained.method, graph, "pretraining", self._watch(trained))
 
     def _solve(self, method: Method, features: Features, graph: Graph) -> History:
         """Fits blocks that need no epochs."""

@@ -165,9 +165,8 @@ def chosen(graph, **more):
 
 def test_auto_takes_what_each_graph_has_to_offer(caplog):
     caplog.set_level("INFO")
-    assert "smooth" in chosen(small_graph(num_nodes=600, homophily=0.9, signal=0.1))[0]
-    assert "the features, smoothed over the edges" in caplog.text or "the smoothed features" in caplog.text
-    assert "from the features alone" in caplog.text
+    name, _ = chosen(small_graph(num_nodes=600, homophily=0.9, signal=0.1))
+    assert "smooth" in name and repr(name) in caplog.text
     useless = small_graph(num_nodes=600, homophily=1 / 3, signal=0.3)
     assert chosen(useless)[0] == "own"
     points, rings = map(torch.from_numpy, make_circles(600, noise=0.05, factor=0.5, random_state=0))

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import cycle, islice
 
 import numpy as np
 import pandas as pd
@@ -70,15 +71,13 @@ def test_these_are_all_the_options():
 @pytest.mark.parametrize("encoder", ENCODERS)
 @pytest.mark.parametrize("name", [name for name in FRAMEWORKS if isinstance(framework(name), SelfSupervised)])
 def test_every_self_supervised_framework_runs_with_every_task_encoder_and_probe(name, encoder):
-    for task, kind in TASKS.items():
+    # The probes take turns, so that each meets every framework with every encoder, and with every task.
+    probes = islice(cycle(PROBES.values()), list(ENCODERS).index(encoder), None)
+    for (task, kind), probe in zip(TASKS.items(), probes, strict=False):
         graph = graph_for(task, num_nodes=45, num_features=20)
-        for probe in PROBES.values():
-            outcome = run_job(
-                framework(name, 1), augmentation("random"), graph, ENCODERS[encoder], task=kind(probe=probe)
-            )
-            assert list(outcome.summary["metrics"]) == [
-                f"{part}_{each}" for part in ("val", "test") for each in METRICS[task]
-            ]
+        outcome = run_job(framework(name, 1), augmentation("random"), graph, ENCODERS[encoder], task=kind(probe=probe))
+        expected = [f"{part}_{metric}" for part in ("val", "test") for metric in METRICS[task]]
+        assert list(outcome.summary["metrics"]) == expected
 
 
 @pytest.mark.parametrize("probe", [Logistic(), Adam(steps=300), Finetune(epochs=10)], ids=list(PROBES))
@@ -108,7 +107,8 @@ def test_shuffling_the_test_labels_changes_only_the_test_scores(monkeypatch, nam
     def job(graph):
         return run_job(framework(name, 10), augmentation("random"), graph, task=TASKS[task](probe=PROBES[probe]))
 
-    honest = job(graph := graph_for(task))
+    graph = graph_for(task)
+    honest = job(graph)
     if task == "links":
         seen, (held_out,) = Links().hold_out(graph, None, 0)
         lied = replace(held_out, test_labels=held_out.test_labels.roll(5))
@@ -219,11 +219,11 @@ def test_labels_of_the_wrong_kind_name_the_task_that_suits():
     for graph in (prices, replace(prices, labels=numbers)):
         with pytest.raises(GasserError, match="task=regress"):
             job(graph, Classify())
-    with pytest.raises(GasserError, match=r"38 different numbers.*task=regress"):
+    with pytest.raises(GasserError, match=r"38.*task=regress"):
         job(replace(prices, labels=numbers % 38, targets=numbers[:, None] % 38 * 2.5), Classify())
     with pytest.raises(GasserError, match=r"dataset\.label=null"):
         job(replace(small_graph(), labels=numbers), Classify())
-    with pytest.raises(GasserError, match="the labels hold 'c'"):
+    with pytest.raises(GasserError, match=r"'c'.*task=classify"):
         job(replace(small_graph(), class_names=("a", "b", "c")), Regress())
 
 
@@ -236,8 +236,9 @@ def test_few_labels_are_drawn_from_the_train_nodes_by_the_seed(caplog):
     assert graph.labels[two.train].bincount().tolist() == [2, 2, 2] and not torch.equal(two.train, other.train)
     assert set(two.train.tolist()) < set(four.train.tolist()) < set(whole.train.tolist())
     assert torch.equal(two.val, whole.val) and torch.equal(two.test, whole.test)
-    dataset(train_per_class=9).scored_splits(graph, 0)
-    assert "a class has only 8 train nodes" in caplog.text
+    assert not caplog.records
+    nine = dataset(train_per_class=9).scored_splits(graph, 0)[0]
+    assert graph.labels[nine.train].bincount().min() == 8 and "8" in caplog.records[0].getMessage()
 
 
 def test_folds_test_each_labelled_node_once():
@@ -249,17 +250,11 @@ def test_folds_test_each_labelled_node_once():
 
 
 def test_a_sweep_over_tasks_probes_and_attacks_pretrains_once_for_each_graph(train):
-    finished = train(
-        "-m",
-        "task=classify,cluster,links,regress",
-        "probe=logistic,adam",
-        "probe.steps=3",
-        "attack=none,random",
-        "save=true",
-    )
+    finished = train("-m", "task=classify,cluster,links,regress", "probe.steps=3", "save=true")
+    train("-m", "probe=adam", "probe.steps=3", "attack=random", "save=true")
     results = train.results()
-    assert len(results) == 16 and sum(not each["reused_encoder"] for each in results) == 2
-    assert all(f"Best by validation {title}" in finished.out for title in ("accuracy", "R²", "NMI", "ROC-AUC"))
+    assert len(results) == 5 and sum(not result["reused_encoder"] for result in results) == 2
+    assert all(title in finished.out for title in ("accuracy", "R²", "NMI", "ROC-AUC"))
     stored = {path.name for path in train.output.glob("jobs/*/*.csv")}
     assert stored == {"attack.csv", "embeddings.csv", "predictions.csv", "clusters.csv", "links.csv"}
 

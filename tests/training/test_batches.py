@@ -45,27 +45,32 @@ def epoch_of(graph, views, number=0, ranks=Ranks(), cache=Cache()):  # noqa: B00
     return list(feed.batches(torch.tensor(number), generator()))
 
 
+def nodes_of(views):
+    return views[0].graph.batch_nodes
+
+
 def test_an_epoch_holds_each_node_once_and_a_batch_is_the_subgraph_of_its_nodes():
     graph = directed_graph()
     batches, whole = epoch_of(graph, augmentation("none")), View(graph)
-    assert len(batches) == 3 and torch.cat([each.nodes for each in batches]).sort().values.tolist() == list(range(240))
-    for (view, _), nodes in batches:
+    assert len(batches) == 3
+    assert torch.cat([nodes_of(views) for views in batches]).sort().values.tolist() == list(range(240))
+    for view, _ in batches:
+        nodes = view.graph.batch_nodes
         assert torch.equal(view.matrix(False).to_dense(), whole.matrix(False).to_dense()[nodes][:, nodes])
         assert torch.equal(
             view.directed_mean(True).to_dense() > 0, whole.directed_mean(True).to_dense()[nodes][:, nodes] > 0
         )
         assert torch.equal(view.dense_features(), whole.dense_features()[nodes])
         assert (view.graph.edge_keys.diff() > 0).all()
-    assert any(
-        not torch.equal(batches[0].nodes, epoch_of(graph, augmentation("none"), each)[0].nodes) for each in (1, 2)
-    )
+    later = [nodes_of(epoch_of(graph, augmentation("none"), epoch)[0]) for epoch in (1, 2)]
+    assert any(not torch.equal(nodes_of(batches[0]), nodes) for nodes in later)
 
 
 def test_edges_between_parts_are_dropped_as_often_as_the_others():
     batches = epoch_of(directed_graph(), augmentation("random", drop=0.4, add=0.1))
-    dropped = torch.cat([view.weights[: view.graph.num_edges] == 0 for each in batches for view in each.views])
+    dropped = torch.cat([view.weights[: view.graph.num_edges] == 0 for views in batches for view in views])
     assert dropped.float().mean() == pytest.approx(0.4, abs=0.03)
-    assert all(len(view.weights) > view.graph.num_edges for each in batches for view in each.views)
+    assert all(len(view.weights) > view.graph.num_edges for views in batches for view in views)
 
 
 def test_the_parts_and_their_spectra_are_cached(tmp_path, monkeypatch):
@@ -73,7 +78,7 @@ def test_the_parts_and_their_spectra_are_cached(tmp_path, monkeypatch):
     assert (len(list(tmp_path.glob("parts-*"))), len(list(tmp_path.glob("spectrum-*")))) == (1, 6)
     monkeypatch.setattr(partition, "estimated", None)
     warm = epoch_of(directed_graph(), augmentation("gasser"), cache=Cache(tmp_path))
-    assert all(torch.equal(one.views[0].weights, other.views[0].weights) for one, other in zip(cold, warm, strict=True))
+    assert all(torch.equal(one[0].weights, other[0].weights) for one, other in zip(cold, warm, strict=True))
 
 
 @pytest.mark.parametrize("views", AUGMENTATIONS)
@@ -158,7 +163,7 @@ def test_ctrl_c_loses_no_stage_that_has_ended(train, other_train, monkeypatch, m
         f"method={method}",
     ]
     with monkeypatch.context() as patch:
-        patch.setattr("gasser.run.chosen_fits", interrupt)
+        patch.setattr("gasser.tasks.base.Task.fit", interrupt)
         train(*job, "framework.epochs=3", tiny=False, ok=False)
     other_train(*job, "framework.epochs=3", tiny=False)
     for stage in (

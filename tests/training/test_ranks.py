@@ -66,7 +66,7 @@ def test_the_ranks_stay_equal_and_a_step_is_one_processs_on_the_same_two_batches
     optimizer = torch.optim.Adam(model.parameters(), alone.framework.lr, weight_decay=1.0)
     feed = Clusters(size=60).feed(alone, graph, Cache(), Ranks(), (0, "pretraining"))
     with torch.random.fork_rng():
-        losses = [model(batch.views) for batch in feed.batches(torch.tensor(0), generator())]
+        losses = [model(views) for views in feed.batches(torch.tensor(0), generator())]
     (sum(losses) / 2).backward()
     optimizer.step()
     assert len(losses) == 2
