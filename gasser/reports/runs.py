@@ -48,7 +48,7 @@ _COLUMNS = list(dict.fromkeys([*_FIRST, *_FURTHER, *SCORES]))
 # These do not change what a run computes.
 _HOUSEKEEPING = {
     *("output_root", "data_root", "logger", "hydra", "force", "save", "train", "analysis"),
-    *("checkpoint_seconds", "encoder_cache_gb", "max_jobs", "report"),
+    *("checkpoint_seconds", "encoder_cache_gb", "max_jobs", "max_tasks", "report"),
 }
 
 
