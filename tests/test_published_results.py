@@ -13,7 +13,7 @@ from gasser.reports.names import DATASETS, METHODS
 from gasser.reports.runs import read_stored
 from scripts.publish import DOCS, PAGES, RUNS, csv_files, items_of, merged, page_tables, with_tables
 
-_CHOOSING = ("dataset", "method", "tuning")
+_CHOOSING = ("dataset", "dataset.path", "method", "tuning")
 
 
 @pytest.fixture(scope="module")

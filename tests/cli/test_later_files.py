@@ -210,6 +210,8 @@ def test_a_folder_that_format_2_filled_is_filled_again(applied, tmp_path):
     assert applied(*month(1)).code == 0
     for name in (".gasser-files.json", "scores.json"):
         (tmp_path / "out" / name).unlink()
+    for path in tmp_path.glob("out/*.csv"):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))  # as that release ended its lines
     assert applied(*month(2)).code == 0
 
 
