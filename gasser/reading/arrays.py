@@ -17,7 +17,7 @@ from gasser.graph import Graph, Split
 from gasser.reading import limits
 from gasser.reading.build import Nodes, Schema, build_graph, log_graph, named_errors
 from gasser.reading.keys import Keys
-from gasser.reading.labels import LIKE_NO_LABEL, Labels, check_digits, from_numbers
+from gasser.reading.labels import Labels, check_all_real, check_digits, from_numbers
 from gasser.support.sparse import Matrix, SparseMatrix
 
 log = logging.getLogger(__name__)
@@ -86,24 +86,14 @@ class Arrays:
         return edge_index, self._weights(edge_index.numel() // 2) if weighted else None, max(int(n), 0)
 
     def _weights(self, count: int) -> Tensor | None:
-        weights = self._tensor("edge_weight")
-        if weights is not None:
-            return weights.flatten()
-        for name in ("weight", "edge_attr"):
-            values = self._tensor(name) if isinstance(self._get(name), Tensor | np.ndarray) else None
-            if values is None or values.shape[:1] != (count,):
+        for name in ("edge_weight", "weight", "edge_attr"):
+            if name != "edge_weight" and getattr(self._get(name), "shape", None) not in ((count,), (count, 1)):
                 continue
+            weights = self._tensor(name)
             # An edge_attr with zeros is likelier a type than a weight, and those edges would be lost.
-            valid = values >= 0 if name == "weight" else values > 0
-            if values.numel() == count and (values.isfinite() & valid).all():
+            if weights is not None and (name != "edge_attr" or (weights.isfinite() & (weights > 0)).all()):
                 log.info("The data's %s is read as the edges' weights.", name)
-                return values.flatten()
-            if name == "weight":
-                raise GasserError(
-                    "The data's weight is not one number from 0 up for each edge: fix it, delete it, or set "
-                    "dataset.weight=null."
-                )
-            log.info("The data's edge_attr is left out: it is not one weight above 0 for each edge.")
+                return weights.flatten()
         return None
 
     def _features(self) -> Matrix | None:
@@ -140,8 +130,8 @@ class Arrays:
         return tuple(map(str, ids if isinstance(ids, tuple | list) else ids.tolist()))
 
     def _labels(self, n: int) -> Labels:
-        name = "y" if self._get("y") is not None and self.keys.label == "label" else str(self.keys.label)
-        if self._get(name) is None:
+        name = str(self.keys.label)
+        if self._get(name) is None or (name == "label" and self._get("y") is not None):
             name = "y"
         stored, names = self._get(name), self._get("class_names")
         names = names if isinstance(names, tuple) else None
@@ -160,12 +150,8 @@ class Arrays:
                 value = names.index(word) if names and word in names else float(word)
                 y = y.double().masked_fill(y == value, torch.nan)
         labels = from_numbers(y, n, names, all_real=unlabelled == ())
-        gaps = [word for word in labels.class_names or () if word.casefold() in LIKE_NO_LABEL]
-        if gaps and unlabelled is None:
-            raise GasserError(
-                f"Is {gaps[0]!r} a class? If it means none, set 'dataset.unlabelled=[{gaps[0]}]'; if not, "
-                "'dataset.unlabelled=[]'."
-            )
+        if names and unlabelled is None:
+            check_all_real(labels.class_names or (), name)
         return labels
 
     def splits(self, n: int) -> tuple[Split, ...]:
@@ -205,14 +191,12 @@ def _entries(matrix: Any, name: str) -> tuple[Tensor, Tensor, Tensor, tuple[int,
             rows, columns = stored.indices()
             values = stored.values().float()
         else:
-            limits.check_shape(np.shape(matrix)[0])
             stored = scipy.sparse.coo_array(matrix, copy=True)
             stored.sum_duplicates()
             rows, columns = torch.from_numpy(np.stack([stored.row, stored.col], dtype=np.int64))
             values = torch.from_numpy(stored.data.astype(np.float32, casting="same_kind"))
         height, width = stored.shape
-    except GasserError:
-        raise
     except (TypeError, ValueError, RuntimeError, IndexError) as error:
         raise GasserError(f"The data's {name} is not a matrix of real numbers: make it a tensor.") from error
+    limits.check_shape(height)
     return rows, columns, values, (height, width)

@@ -17,7 +17,6 @@ from gasser.reading.keys import Keys
 from gasser.reading.labels import Labels
 from gasser.support.scaling import typical_weight
 from gasser.support.sparse import Matrix, SparseMatrix, column_moments, fastest_form
-from gasser.support.text import counted
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +51,8 @@ def build_graph(
             raise GasserError("All the labelled nodes have one class: give two or more, or set dataset.label=null.")
     elif trained["features"] == "structural":
         features = None
+    if weights is not None and not (weights.isfinite() & (weights >= 0)).all():
+        raise GasserError(f"Some edge weights are negative or not finite: give weights from 0 up, {_NO_WEIGHTS}.")
     graph = Graph.build(
         torch.ones(n, 1) if features is None else features,
         edge_index,
@@ -61,10 +62,11 @@ def build_graph(
         **vars(labels),
     )
     if trained is None and edge_index.numel() and not graph.num_edges:
-        if (edge_index[0] == edge_index[1]).all():
-            raise GasserError("Every edge is a self-loop: check that dataset.source and dataset.target differ.")
-        raise GasserError(f"Every edge between two nodes has weight 0: give weights above 0, {_NO_WEIGHTS}.")
-    _check_weights(graph.weights)
+        raise GasserError(f"Every edge is a self-loop or has weight 0: check dataset.target, {_NO_WEIGHTS}.")
+    # Degrees, and their products, must fit in float32 once the typical weight is 1.
+    largest = float(graph.weights.max()) if graph.num_edges else 0
+    if largest > 1e15 * typical_weight(graph.weights):
+        raise GasserError(f"The weight {largest:g} is too many times the typical one: take logarithms, {_NO_WEIGHTS}.")
     schema = nodes.schema
     if features is None:
         by_id = (trained or {}).get("by_id", True)
@@ -89,36 +91,17 @@ def _is_constant(features: Matrix) -> bool:
     return len(features) > 1 and torch.equal(features.amin(0), features.amax(0))
 
 
-def _check_weights(weights: Tensor) -> None:
-    """Degrees, and their products, must fit in float32 once the typical weight is 1."""
-    if len(weights) and float(weights.max()) > 1e15 * typical_weight(weights):
-        raise GasserError(
-            f"The largest edge weight, {float(weights.max()):g}, is too many times the typical one to compute with: "
-            f"take their logarithms, {_NO_WEIGHTS}."
-        )
-
-
 def log_graph(graph: Graph, edge_index: Tensor, weights: Tensor | None, is_first: bool) -> None:
     """Says what was merged or left out."""
     loops = edge_index[0] == edge_index[1]
-    loop_count = int(loops.count_nonzero())
-    weightless = 0 if weights is None else int(((weights == 0) & ~loops).count_nonzero())
-    log.info(
-        "Of %s, %s merged as repeats or reverses; %s and %s left out.",
-        counted(len(loops), "stored edge"),
-        f"{len(loops) - loop_count - weightless - graph.num_edges:,}",
-        counted(loop_count, "self-loop"),
-        f"{weightless:,} of weight 0",
-    )
-    linked = torch.zeros(graph.num_nodes, dtype=torch.bool).index_fill_(0, graph.edges.flatten(), True)
-    isolated = (~linked).nonzero().flatten().tolist()
+    kept = int((~loops if weights is None else ~loops & (weights != 0)).sum())
+    message = "Of %d stored edges, %d merged as repeats or reverses, and %d self-loops or of weight 0 are left out."
+    log.info(message, len(loops), kept - graph.num_edges, len(loops) - kept)
+    isolated = int((graph.edges.flatten().bincount(minlength=graph.num_nodes) == 0).sum())
     if isolated:
-        last = graph.node_ids[isolated[-1]] if graph.node_ids else isolated[-1]
-        log.info("Nodes without an edge: %s, such as %r.", f"{len(isolated):,}", last)
-    if graph.labels is None:
-        return
-    unlabelled = int((graph.labels == UNLABELLED).sum())
+        log.info("Nodes without an edge: %d.", isolated)
+    unlabelled = 0 if graph.labels is None else int((graph.labels == UNLABELLED).sum())
     if unlabelled:
-        log.info("Nodes without a label, which are embedded but not scored: %s.", f"{unlabelled:,}")
-    if is_first and not graph.splits:
+        log.info("Nodes without a label, which are embedded but not scored: %d.", unlabelled)
+    if is_first and graph.labels is not None and not graph.splits:
         log.info("The data has no split, so a stratified one is drawn from the seed.")

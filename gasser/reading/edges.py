@@ -13,8 +13,8 @@ from gasser.errors import GasserError
 from gasser.reading import headerless, limits, totals
 from gasser.reading.columns.cells import Cells
 from gasser.reading.header import Wanted
-from gasser.reading.keys import Keys
-from gasser.reading.table import Table, as_text, as_values, distinct, folded, listed, matches
+from gasser.reading.keys import Keys, as_values, folded, listed
+from gasser.reading.table import Table, as_text, distinct, matches
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +52,8 @@ def edges_of_matrix(name: str, matrix: Any, keys: Keys, ids: pa.Array | None = N
             "If they are two kinds of node, set dataset.bipartite=true."
         )
     entries = scipy.sparse.coo_array(matrix)
+    if entries.dtype.kind == "c" and keys.weight is not None:
+        raise GasserError(f"{name} has complex entries: give real weights, or set dataset.weight=null.")
     limits.check_shape(max(rows, columns), edges=entries.nnz)
     kept = entries.data != 0
     ends = np.stack([entries.row[kept], entries.col[kept]])
@@ -106,14 +108,9 @@ def _end_columns(table: Table, wanted: Wanted) -> tuple[list[str], bool]:
 
 
 def edge_weights(edges: Edges, keys: Keys, is_first: bool) -> np.ndarray | None:
-    fix = "Give weights from 0 up, or leave them out with dataset.weight=null."
     table = edges.table
-    if keys.weight is None:
-        return None
-    if table is None:
-        if edges.values is not None and (edges.values.dtype.kind == "c" or not (edges.values >= 0).all()):
-            raise GasserError(f"{edges.name} has entries that are negative, complex or NaN. {fix}")
-        return edges.values
+    if keys.weight is None or table is None:
+        return None if keys.weight is None else edges.values
     if table.has_header or isinstance(keys.weight, int):
         weight = next(iter(table.asked("weight", keys.weight)), None)
     else:
@@ -129,6 +126,7 @@ def edge_weights(edges: Edges, keys: Keys, is_first: bool) -> np.ndarray | None:
                     "if not, dataset.weight=null."
                 )
         return None
+    fix = "Give weights from 0 up, or leave them out with dataset.weight=null."
     weights = Cells(table, weight).checked_numbers(fix, allow_gaps=False)
     negative = np.flatnonzero(weights < 0)
     if len(negative):

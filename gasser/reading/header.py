@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from gasser.errors import GasserError
 from gasser.reading import limits
-from gasser.reading.keys import Column, Keys
-from gasser.reading.table import folded
+from gasser.reading.keys import Column, Keys, folded
 
 NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 HEADER_WITHIN = 100  # rows
@@ -85,7 +84,7 @@ class Wanted:
             limits.check_shape(0, len(names), edges=rows)
         limits.check_cells(rows, len(names))
 
-    def not_found(self, name: str, rows: Rows) -> GasserError:
+    def not_found(self, name: str, rows: Sequence[Sequence[str]]) -> GasserError:
         if self.of_nodes:
             advice = "Name the column of node ids with dataset.id=NAME. If there is none, add one named id."
             first_cells = [row[0] for row in rows if row]
@@ -96,7 +95,7 @@ class Wanted:
             advice = "Name them with dataset.source=NAME dataset.target=NAME."
             if len(rows[0]) == 2:
                 advice += " If this row is a header, dataset.header=true takes its two columns."
-            advice += " If it is an edge, set dataset.header=false."
+            advice += " If it is an edge, set dataset.header=false. If it is a title, remove it."
         columns = " and ".join(map(repr, self.required))
         return GasserError(f"{name} has no column {columns}; it starts with {', '.join(rows[0])[:80]!r}. {advice}")
 

@@ -68,7 +68,8 @@ def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.
             f"{table.name} starts with {' '.join(row)!r}. If that counts the nodes and edges, or numbers the columns "
             "as pandas does, set dataset.header=true; if it is an edge, dataset.header=false."
         )
-    if known or np.isin(ends[:, 1:], ends[:, 0]).any():
+    other_edges = ends[:, (ends != ends[:, :1]).any(0)]  # each of several joined files has the header
+    if known or np.isin(other_edges, ends[:, 0]).any():
         return
     if numeric:
         is_edge = first.tolist() != ["0", "1"] or not len(numeric_others) or numeric_others.any()

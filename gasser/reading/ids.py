@@ -12,18 +12,19 @@ from torch import Tensor
 from gasser.errors import GasserError
 from gasser.graph import UNKNOWN_KIND
 from gasser.reading.edges import Edges
-from gasser.reading.keys import Keys
-from gasser.reading.table import Table, among, as_text, distinct, listed, mask, matches
+from gasser.reading.keys import Keys, listed
+from gasser.reading.table import Table, among, as_text, distinct, mask, matches
 
 _LIKE_AN_ITEM = re.compile(
     r"item|product|movie|film|book|song|track|artist|article|paper|merchant|store|shop|business|tag|group|event|sku",
     re.IGNORECASE,
 )
+_NUMPYS_WHOLE = r"^\d(\.\d+)?(?-i:e)\+(0\d|1[0-4])$"
 
 
 def as_numbers(ids: pa.Array) -> pa.Array:
     """007, 7.0 and NumPy's 7.0e+00 become 7. Excel's 1.23E+15 has lost digits, and stays."""
-    powers = pc.match_substring_regex(ids, r"^\d(\.\d+)?e\+(0\d|1[0-4])$")
+    powers = matches(ids, _NUMPYS_WHOLE)
     ids = pc.if_else(powers, as_text(pc.if_else(powers, ids, None).cast("float64")), ids)
     return pc.replace_substring_regex(ids, r"^0*(\d+?)(\.0*)?$", r"\1")
 
@@ -103,20 +104,31 @@ def check_edge_ids(edges: Edges, keys: Keys) -> None:
         return
     ids, name = edges.ids, edges.name
     as_written = "If every spelling is a node of its own, set dataset.exact_ids=true."
-    odd = ids.filter(matches(ids, r"^(0\d+|\d+\.0*|\d(\.\d+)?e\+\d+|na|nan|null|none|#?n/a)$"))
-    numbers = mask(pc.ascii_is_decimal(as_numbers(odd)))
-    twins = _twins(ids, as_numbers(ids)) if keys.numeric_ids is None and numbers.any() else None
-    if twins:
-        raise GasserError(f"{name}: are {twins} one node? If so, set dataset.numeric_ids=true. {as_written}")
-    words = odd.filter(~numbers).tolist()
-    among_names = matches(ids, r"\d").sum() < 0.9 * (len(ids) - len(words))
-    if words and not (among_names and set(words) <= {"NA", "Na", "Nan"}):
-        raise GasserError(f"{name}: {listed(words)} looks like a gap or a rounded id: fix those rows. {as_written}")
+    strays = _strays(ids)
+    if strays:
+        raise GasserError(f"{name}: {listed(strays)} is unlike the other ids: fix those rows. {as_written}")
+    if keys.numeric_ids is None and matches(ids, r"^0\d|^\d+[.e]").any():
+        _check_twins(ids, as_numbers(ids), name, f"If so, set dataset.numeric_ids=true. {as_written}")
     plain = ids if mask(pc.string_is_ascii(ids)).all() else pc.utf8_normalize(ids, "NFKD")
     plain = pc.replace_substring(pc.utf8_rtrim(pc.utf8_lower(plain), "."), "  ", " ")
-    twins = None if plain.equals(ids) else _twins(ids, plain)
-    if twins:
-        raise GasserError(f"{name}: are {twins} one node? If so, spell them alike. {as_written}")
+    _check_twins(ids, plain, name, f"If so, spell them alike. {as_written}")
+
+
+def _strays(ids: pa.Array) -> list[str]:
+    """A few words among numbers, or what looks like a gap or a rounded id."""
+    words = ids.filter(~matches(ids, rf"^[+-]?\d+(\.0*)?$|{_NUMPYS_WHOLE}"))
+    if len(words) <= 3 and len(ids) > 10 * len(words):
+        return words.tolist()
+    gaps = words.filter(matches(words, r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|#?n/a|#\w+(/0)?!)$")).tolist()
+    among_names = matches(ids, r"\d").sum() < 0.9 * (len(ids) - len(gaps))
+    return [] if among_names and set(gaps) <= {"NA", "Na", "Nan"} else gaps
+
+
+def _check_twins(ids: pa.Array, plain: pa.Array, name: str, advice: str) -> None:
+    first = pc.index_in(plain, plain).to_numpy()
+    later = np.flatnonzero(first != np.arange(len(ids)))
+    if len(later):
+        raise GasserError(f"{name}: are {listed(ids.take([first[later[0]], later[0]]).tolist())} one node? {advice}")
 
 
 def check_one_kind(edges: Edges, keys: Keys) -> None:
@@ -125,12 +137,6 @@ def check_one_kind(edges: Edges, keys: Keys) -> None:
             f"{edges.name}: some ids stand under both {edges.sides[0]!r} and {edges.sides[1]!r}. If those are two "
             "kinds of node, set dataset.bipartite=true; if equal ids are one node, dataset.bipartite=false."
         )
-
-
-def _twins(ids: pa.Array, plain: pa.Array) -> str | None:
-    first = pc.index_in(plain, plain).to_numpy()
-    later = np.flatnonzero(first != np.arange(len(ids)))
-    return f"{ids[first[later[0]]].as_py()!r} and {ids[later[0]].as_py()!r}" if len(later) else None
 
 
 def _used(edges: Edges) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import io
 import os
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -13,6 +15,7 @@ Column = str | int  # a name in any letter case, or a position from 0; -1 is the
 
 # Those that may differ from one month's files to the next.
 _NOT_STORED = ("decimal", "sheet")
+_UNQUOTED = re.compile(r"[\w./:+-]+( [\w./:+-]+)*", re.ASCII)
 
 
 @dataclass(kw_only=True)
@@ -44,13 +47,13 @@ class Keys:
     encoding: str | None = None
 
     def __post_init__(self) -> None:
-        self.ignore, self.categories = _listed(self.ignore), _listed(self.categories)
-        self.keep = _listed(self.keep)
+        self.ignore, self.categories = _as_tuple(self.ignore), _as_tuple(self.categories)
+        self.keep = _as_tuple(self.keep)
         self.missing, self.sheet = _words(self.missing), _words(self.sheet)
         if self.unlabelled is not None:
             self.unlabelled = _words(self.unlabelled)
         if checks.is_list(self.label):
-            labels = _listed(self.label)
+            labels = _as_tuple(self.label)
             self.label = labels if len(labels) > 1 else next(iter(labels), None)
         for name in ("source", "target", "id"):
             if getattr(self, name) is None or checks.is_list(getattr(self, name)):
@@ -71,7 +74,7 @@ class Keys:
 
     @property
     def label_columns(self) -> tuple[Column, ...]:
-        return _listed(self.label)
+        return _as_tuple(self.label)
 
     def changed(self) -> dict[str, Any]:
         """Those that differ from their defaults."""
@@ -92,7 +95,21 @@ def path_of(given: Any) -> Path | None:
     return Path(str(given)).expanduser() if isinstance(given, str | os.PathLike | int | float) else None
 
 
-def _listed(value: Any) -> tuple[Any, ...]:
+def folded(name: object) -> str:
+    return unicodedata.normalize("NFC", str(name).strip().casefold())
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    shown = ", ".join(map(repr, names[:most]))
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def as_values(*values: object) -> str:
+    """As the command line takes them, within single quotes."""
+    return ",".join(text if _UNQUOTED.fullmatch(text) else f'"{text}"' for text in map(str, values))
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
     if value is None:
         return ()
     return tuple(value) if checks.is_list(value) else (value,)
@@ -100,4 +117,4 @@ def _listed(value: Any) -> tuple[Any, ...]:
 
 def _words(value: Any) -> tuple[str, ...]:
     """The command line makes None of the word null, and numbers of digits."""
-    return tuple("null" if word is None else str(word) for word in _listed(value))
+    return tuple("null" if word is None else str(word) for word in _as_tuple(value))

@@ -1,20 +1,24 @@
 """Labels as classes, as numbers, or as several for each node. The task decides which of them it needs."""
 
 import logging
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from gasser.errors import GasserError
 from gasser.graph import UNLABELLED
+from gasser.reading.keys import as_values, folded, listed
 
 log = logging.getLogger(__name__)
 
 LIKE_NO_LABEL = {
     *("na", "n/a", "n.a.", "n.a", "nan", "null", "none", "?", "blank", "(blank)", "empty", "(empty)", "missing"),
     *("unknown", "undefined", "unlabelled", "unlabeled", "unclassified", "unassigned", "unspecified"),
-    *("not available", "not known", "not set", "(not set)", "no label", "no data"),
+    *("not available", "not known", "not set", "(not set)", "no label", "no data", "tbd"),
 }
 _NO_LABEL = (-1, -9, -99, -100, -999, -9999)
 
@@ -31,6 +35,23 @@ class Labels:
     def __bool__(self) -> bool:
         return self.labels is not None or self.targets is not None
 
+    def only(self, rows: np.ndarray) -> "Labels":
+        labels, targets = (None if values is None else values[rows] for values in (self.labels, self.targets))
+        return replace(self, labels=labels, targets=targets)
+
+
+def check_all_real(names: Sequence[str], where: str, suspects: Collection[str] = ()) -> None:
+    """Stops at a class that may mean no label, and at the further `suspects`."""
+    words = [name for name in names if folded(name) in LIKE_NO_LABEL or name in suspects]
+    negative = [name for name in names if re.match(r"-\d", name)]
+    if len(names) > 2 and len(negative) == 1 and re.fullmatch(r"-(1|100|9+)([.,]0*)?", negative[0]):
+        words += negative
+    if words:
+        raise GasserError(
+            f"{where} holds {listed(words)}. If that means no label, set 'dataset.unlabelled=[{as_values(*words)}]'; "
+            "if it is one, 'dataset.unlabelled=[]'."
+        )
+
 
 def from_numbers(y: Tensor, num_nodes: int, names: tuple[str, ...] | None = None, all_real: bool = False) -> Labels:
     """Whole numbers are classes too. NaN means no label, and unless `all_real` so does -1 beside classes from 0 up."""
@@ -39,25 +60,18 @@ def from_numbers(y: Tensor, num_nodes: int, names: tuple[str, ...] | None = None
     y = y.flatten().double()
     values = y[~y.isnan()].unique()
     if bool((values % 1 != 0).any()):
-        check_digits(y, "y")
-        return Labels(targets=_finite(y[:, None]), target_names=("y",))
-    if _starts_with_no_label(values, named=bool(names)) and (names or not all_real):
+        return with_values(Labels(), y, "y")
+    starts_with_a_gap = len(values) and float(values[0]) in _NO_LABEL and bool((values[1:] >= 0).all())
+    if starts_with_a_gap and (names or not (all_real or len(values) == 2)):  # -1 and 1 are two classes
         log.info("y = %d means no label; dataset.unlabelled=[] makes it one.", values[0])
         y, values = y.masked_fill(y == values[0], torch.nan), values[1:]
     if not len(values):
         return Labels()
     labels = torch.searchsorted(values, y).masked_fill(y.isnan(), UNLABELLED)
     if names and values[0] >= 0 and values[-1] < len(names):
-        return classes(labels, tuple(str(names[int(value)]) for value in values.tolist()))
-    _finite(y)  # whole numbers may be targets too
-    return classes(labels, tuple(f"{value:.0f}" for value in values.tolist()), y, "y")
-
-
-def _starts_with_no_label(values: Tensor, named: bool) -> bool:
-    """Of the different values, sorted. Beside just one other, as in -1 and 1, it is a class."""
-    if not len(values) or float(values[0]) not in _NO_LABEL or bool((values[1:] < 0).any()):
-        return False
-    return named or len(values) != 2
+        return Labels(labels, tuple(str(names[int(value)]) for value in values.tolist()))
+    classes = Labels(labels, tuple(f"{value:.0f}" for value in values.tolist()))
+    return classes if values[0] == 0 and values[-1] == len(values) - 1 else with_values(classes, y, "y")
 
 
 def _from_columns(y: Tensor, num_nodes: int, names: tuple[str, ...] | None) -> Labels:
@@ -81,16 +95,14 @@ def several(targets: Tensor, names: tuple[str, ...]) -> Labels:
     if len(rows) and len(names) > 1 and bool(((rows == 0) | (rows == 1)).all()) and bool((rows.sum(1) == 1).all()):
         used = rows.any(0)
         labels = targets[:, used].nan_to_num().argmax(1).masked_fill(unknown, UNLABELLED)
-        return classes(labels, tuple(name for name, present in zip(names, used.tolist(), strict=True) if present))
+        return Labels(labels, tuple(name for name, present in zip(names, used.tolist(), strict=True) if present))
     return Labels(targets=targets, target_names=names)
 
 
-def classes(labels: Tensor, names: tuple[str, ...], values: Tensor | None = None, column: str = "") -> Labels:
-    """`values` are the labels as numbers. They are kept only where they say more than the classes' own."""
-    if values is None or bool(torch.where(labels == UNLABELLED, values.isnan(), values == labels).all()):
-        return Labels(labels, names)
+def with_values(classes: Labels, values: Tensor, column: str) -> Labels:
+    """The labels as numbers too, for a task to choose."""
     check_digits(values, column)
-    return Labels(labels, names, values.float()[:, None], (column,))
+    return replace(classes, targets=_finite(values[:, None]), target_names=(column,))
 
 
 def check_digits(values: Tensor, name: str) -> None:

@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 import numpy as np
+import scipy
 from torch import Tensor
 
 from gasser.errors import GasserError
@@ -15,35 +16,27 @@ log = logging.getLogger(__name__)
 Summary = dict[str, Any]  # JSON values
 
 _MOST_COLUMNS = 1000  # of an array; a wider one is summarised as a whole
-_MOST_VALUES = 20_000
-_COMMON = 10  # values that a summary names
+_SAMPLED, _KEPT = 20_000, 101  # values of a column that are sorted, and that its summary keeps
 _ANOTHER_UNIT = 1.75  # times the typical size
 _ENOUGH = 20  # values, for their median to tell
-_STAND_INS = (-9999, -999, -99, 999, 9999, 99999)  # what people type for a gap
+_STAND_INS = (-9999, -999, -99, -1, 999, 9999, 99999)  # what people type for a gap
 
 
 def number_summary(values: np.ndarray) -> Summary | None:
-    """NaN is a gap. `sizes` are quantiles of the magnitudes that are not 0, and `count` is their number."""
+    """The percentiles of a column in which NaN is a gap, and those of its magnitudes that are not 0."""
     values = values[~np.isnan(values)].astype(np.float32, copy=False)  # so that no file's precision is a shift
     if not len(values):
         return None
-    sample = np.sort(values[:: 1 + len(values) // _MOST_VALUES])
-    sizes = np.abs(sample[sample != 0])
-    different, counts = np.unique(sample, return_counts=True)
-    common = np.argsort(-counts, kind="stable")[:_COMMON]
-    return {
-        "rows": len(sample),
-        "common": [[float(different[place]), int(counts[place])] for place in common if counts[place] > 1],
-        "low": float(values.min()),
-        "high": float(values.max()),
-        "quantiles": _quantiles(sample, [0.02, 0.5, 0.98]),
-        "sizes": _quantiles(np.sort(sizes), np.linspace(0, 1, 21)) if len(sizes) else [],
-        "count": len(sizes),
-    }
+    sample = np.sort(values[:: 1 + len(values) // _SAMPLED])
+    sample[0], sample[-1] = values.min(), values.max()
+    sizes = np.sort(np.abs(sample[sample != 0]))
+    return {"percentiles": _percentiles(sample), "sizes": _percentiles(sizes)}
 
 
-def _quantiles(ordered: np.ndarray, shares: Any) -> list[float]:
-    return ordered[np.rint(np.multiply(shares, len(ordered) - 1)).astype(int)].tolist()
+def _percentiles(ordered: np.ndarray) -> list[float]:
+    """From the least to the most. Few values are all kept."""
+    places = np.arange(_KEPT) * (len(ordered) - 1) // (_KEPT - 1)
+    return (ordered if len(ordered) <= _KEPT else ordered[places]).tolist()
 
 
 def summarise(graph: Graph, scaling: Scaling) -> Summary:
@@ -74,8 +67,8 @@ def check_shift(trained: Summary, later: Summary, allow_shift: bool) -> None:
         difference = _difference(then, now)
         if difference:
             far.append(f"Column {name!r} {difference}.")
-    difference = _difference(trained["weights"], later["weights"], always_positive=True)
-    if difference and later["weights"]["numbers"]["low"] == later["weights"]["numbers"]["high"] == 1:
+    difference = _difference(trained["weights"], later["weights"], are_weights=True)
+    if difference and set(later["weights"]["numbers"]["percentiles"]) == {1}:
         far.append("The edges have no weights, and had in training.")
     elif difference:
         far.append(f"The edges' weight {difference}.")
@@ -99,72 +92,52 @@ def _warn_of_shares(name: str, then: Summary, now: Summary) -> None:
         if now.get(key, 0) > then.get(key, 0) + 0.2:
             message = "Column %r %s in %.0f%% of the rows, against %.0f%% in training."
             log.warning(message, name, meaning, 100 * now[key], 100 * then.get(key, 0))
-    if now.get("outside", 0) > 0:
-        message = "Column %r lies outside the trained dates in %.0f%% of the rows, which count as %s."
-        log.warning(message, name, 100 * now["outside"], now["taken_as"])
 
 
-def _difference(trained: Summary, later: Summary, always_positive: bool = False) -> str | None:
+def _difference(trained: Summary, later: Summary, are_weights: bool = False) -> str | None:
     if trained.get("currency") and later.get("currency") and trained["currency"] != later["currency"]:
         return f"is in {later['currency']}, and was in {trained['currency']} in training"
-    then, now = trained.get("numbers"), later.get("numbers")
-    if not then or not now or not (always_positive or then["low"] < then["high"]):
+    if not trained.get("numbers") or not later.get("numbers"):
         return None
-    spike = None if always_positive else _new_spike(then, now)
-    if spike is not None:
-        return f"holds {spike[0]:g} in {spike[1] / now['rows']:.0%} of its values, and hardly did in training"
-    if not (_beyond_the_range(then, now) or _another_size(then, now) or _has_a_stand_in(then, now)):
-        return None
-    return f"runs {_extent(now)}, and ran {_extent(then)} in training"
-
-
-def _extent(numbers: Summary) -> str:
-    return f"from {numbers['low']:.6g} to {numbers['high']:.6g} (median {numbers['quantiles'][1]:.6g})"
-
-
-def _beyond_the_range(then: Summary, now: Summary) -> bool:
-    """The fewer the rows, the further they may lie, as a long tail's do."""
-    span = then["high"] - then["low"] or then["high"] or 1
-
-    def outside(value: float) -> float:
-        return max(then["low"] - value, value - then["high"]) / span
-
-    if max(outside(now["low"]), outside(now["high"])) > 50:
-        return True
-    bottom, median, top = now["quantiles"]
-    if min(then["rows"], now["rows"]) < _ENOUGH:
-        return outside(median) > 3
-    if not then["quantiles"][0] <= median <= then["quantiles"][2]:
-        return True
-    return now["rows"] >= 5 * _ENOUGH and max(outside(bottom), outside(top)) > 4
-
-
-def _another_size(then: Summary, now: Summary) -> bool:
-    """Whether the typical magnitude differs by much, and by more than four standard errors of a median's rank."""
-    if not then["count"] or not now["count"]:
-        return False
-    size, trained_size = np.median(now["sizes"]), np.median(then["sizes"])
-    if min(then["count"], now["count"]) < _ENOUGH:
-        return size < then["sizes"][0] / 10
-    doubt = min(2 * np.sqrt(1 / then["count"] + 1 / now["count"]), 0.5)
-    low, high = np.quantile(then["sizes"], [0.5 - doubt, 0.5 + doubt])
-    return not min(low, trained_size / _ANOTHER_UNIT) <= size <= max(high, trained_size * _ANOTHER_UNIT)
-
-
-def _has_a_stand_in(then: Summary, now: Summary) -> bool:
-    span = then["high"] - then["low"]
-    below = now["low"] < then["low"] - span or now["low"] < 0 <= then["low"]
-    above = now["high"] > then["high"] + span / 4
-    return (below and now["low"] in _STAND_INS) or (above and now["high"] in _STAND_INS)
-
-
-def _new_spike(then: Summary, now: Summary) -> list[float] | None:
-    """A value and its count, where it has become far more common, as any stand-in for a gap does."""
-    counts = dict(map(tuple, then["common"]))
-    unnamed = min(counts.values()) if len(counts) == _COMMON else 1  # the most that any other value had
-    for value, count in now["common"]:
-        share, trained_share = count / now["rows"], counts.get(value, unnamed) / then["rows"]
-        least = 0.1 if then["low"] <= value <= then["high"] else 0.02
-        if count >= 5 and share >= least and share > 10 * trained_share:
-            return [value, count]
+    then, now = (np.array(summary["numbers"]["percentiles"]) for summary in (trained, later))
+    if not are_weights:
+        if then[0] == then[-1]:
+            return None
+        for value, count in zip(*np.unique(now, return_counts=True), strict=True):
+            if _is_stand_in(value, count, then, now):
+                return f"holds {value:g} in about {count / len(now):.0%} of its values, and hardly did in training"
+    if _beyond_the_range(then, now) or _another_size(trained["numbers"]["sizes"], later["numbers"]["sizes"]):
+        return f"runs {_extent(now)}, and ran {_extent(then)} in training"
     return None
+
+
+def _extent(percentiles: np.ndarray) -> str:
+    return f"from {percentiles[0]:.6g} to {percentiles[-1]:.6g} (median {np.median(percentiles):.6g})"
+
+
+def _is_stand_in(value: float, count: int, then: np.ndarray, now: np.ndarray) -> bool:
+    """For a gap: a usual one outside the trained values, or any value that has become far more common."""
+    low, high = then[0], then[-1]
+    if value in _STAND_INS and (value < 0 <= low or value < low - (high - low) or value > high + (high - low) / 4):
+        return True
+    return count >= 5 and count / len(now) > 10 * max(np.mean(then == value), 1 / len(then))
+
+
+def _beyond_the_range(then: np.ndarray, now: np.ndarray) -> bool:
+    """The fewer the rows, the further they may lie, as a long tail's do."""
+    span = np.ptp(then) or then[-1] or 1
+    outside = np.maximum(then[0] - now, now - then[-1]) / span
+    if outside.max() > 50 or np.median(outside) > 3 or (len(now) == _KEPT and np.sum(outside > 4) > 2):
+        return True
+    low, high = np.quantile(then, [0.02, 0.98])
+    return min(len(then), len(now)) >= _ENOUGH and not low <= np.median(now) <= high
+
+
+def _another_size(then: list[float], now: list[float]) -> bool:
+    """Whether the typical magnitude differs by much, and beyond chance."""
+    if not then or not now:
+        return False
+    if min(len(then), len(now)) < _ENOUGH:
+        return bool(np.median(now) < then[0] / 10)
+    smaller, larger = sorted([np.median(then), np.median(now)])
+    return bool(larger > _ANOTHER_UNIT * smaller and scipy.stats.mannwhitneyu(then, now).pvalue < 1e-3)

@@ -1,7 +1,6 @@
 """One table in memory, which knows where each of its rows came from."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gasser.errors import GasserError
-from gasser.reading.keys import Column
+from gasser.reading.keys import Column, folded, listed
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 
@@ -43,7 +42,8 @@ class Table:
         table = cls(name, dict(zip(names, columns, strict=True)), lines, unnamed=unnamed, **rest)
         empty = np.arange(len(table))
         for column in columns:
-            empty = empty[blank(column if len(empty) == len(table) else column.take(empty))]
+            if len(empty):
+                empty = empty[blank(column if len(empty) == len(table) else column.take(empty))]
         return table.without(empty)
 
     def __len__(self) -> int:
@@ -107,21 +107,6 @@ class Table:
     def only(self, rows: np.ndarray) -> "Table":
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[rows])
-
-
-def folded(name: object) -> str:
-    return unicodedata.normalize("NFC", str(name).strip().casefold())
-
-
-def listed(names: Sequence[object], most: int = 8) -> str:
-    shown = ", ".join(map(repr, names[:most]))
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
-
-
-def as_values(*texts: str) -> str:
-    """As the command line takes them, within single quotes."""
-    plain = re.compile(r"[\w./:+-]+( [\w./:+-]+)*", re.ASCII)
-    return ",".join(text if plain.fullmatch(text) else f'"{text}"' for text in texts)
 
 
 def mask(truths: Any) -> np.ndarray:

@@ -11,9 +11,9 @@ from gasser.graph import Graph, Split
 from gasser.reading import ids, limits, totals
 from gasser.reading.build import Nodes, Schema, build_graph, log_graph, named_errors
 from gasser.reading.edges import Edges, edge_weights
-from gasser.reading.keys import Keys
+from gasser.reading.keys import Keys, listed
 from gasser.reading.nodes import id_column, node_ids, read_nodes, read_nodes_like
-from gasser.reading.table import Table, listed
+from gasser.reading.table import Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from gasser.reading.columns.cells import Cells
-from gasser.reading.table import Table, as_text, blank, listed, matches
+from gasser.reading.keys import listed
+from gasser.reading.table import Table, as_text, blank, matches
 
 log = logging.getLogger(__name__)
 

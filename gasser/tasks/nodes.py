@@ -52,10 +52,10 @@ def check_classes(graph: Graph) -> None:
     lonely = (sizes == 1).nonzero().flatten().tolist()
     if 2 * len(lonely) > sizes.sum():
         raise GasserError(f"Most labels belong to one node alone, as names or amounts do. {fix}")
-    if graph.targets is not None and _like_amounts(graph.targets[graph.targets.isfinite()].unique()):
+    if graph.targets is not None and _like_amounts(graph.targets[graph.targets.isfinite()]):
         raise GasserError(
-            f"The labels are {len(sizes):,} different numbers. {fix} If they are classes, number them from 0, or name "
-            "their column in dataset.categories."
+            f"The labels are {len(sizes):,} different numbers. {fix} If they are classes, name their column in "
+            "dataset.categories, or number an array's from 0."
         )
     if lonely and graph.class_names:
         log.warning("Some labels belong to one node alone, such as %r.", graph.class_names[lonely[0]])
@@ -68,14 +68,18 @@ def has_several_labels(graph: Graph) -> bool:
     return bool(((marks == 0) | (marks == 1) | marks.isnan()).all())
 
 
-def _like_amounts(numbers: Tensor) -> bool:
-    """Of the different ones, sorted. Many classes are numbered from about 0, with few numbers unused."""
+def _like_amounts(values: Tensor) -> bool:
+    """Many classes are numbered from about 0, with few numbers unused and with sizes in no order."""
+    numbers, sizes = values.unique(return_counts=True)
     if len(numbers) <= _FEW_CLASSES:
         return False
     fractions = (numbers % 1 != 0).any()
     far_from_zero = numbers[0].abs() > 0.1 * len(numbers)
     many_unused = numbers[-1] > 2 * len(numbers)
-    return bool(fractions or far_from_zero or many_unused)
+    # Counts are about as common as their neighbours, and rare at an end.
+    neighbours = torch.stack([sizes[:-1], sizes[1:]]).double().corrcoef()[0, 1]
+    like_counts = neighbours > 0.7 and sizes.max() > 4 * sizes.min()
+    return bool(fractions or far_from_zero or many_unused or like_counts)
 
 
 @dataclass(kw_only=True)

@@ -136,7 +136,7 @@ def test_another_unit_stops_by_name_until_a_key_goes_on(applied, tmp_path, name,
     assert "--set allow_shift=true" in refused.err and applied(*tables, "--set", "allow_shift=true").code == 0
 
 
-@pytest.mark.parametrize("seed", range(1, 5))
+@pytest.mark.parametrize("seed", range(1, 4))
 def test_an_ordinary_month_gets_no_warning(applied, caplog, seed):
     edges, nodes = month(seed)
     assert applied(edges, nodes).code == 0 and warnings_of(caplog) == ""

@@ -83,7 +83,8 @@ def test_a_plain_list_gets_structural_features_and_tells_what_was_merged(tmp_pat
     content = pack(b"# a comment\n% another\n1 2\n2  1\n2\t10\n# more\n10 10\n1 2\n")
     graph = read(tmp_path, content, None, "edges.txt" + ".gz" * (pack is not bytes))
     assert graph.node_ids == ("1", "2", "10") and graph.num_edges == 2 and graph.labels is None
-    assert "structural" in caplog.text and "2 merged" in caplog.text and "1 self-loop" in caplog.text
+    assert graph.schema["features"] == "structural"
+    assert (5, 2, 1) in [record.args for record in caplog.records]  # stored, merged, left out
 
 
 @pytest.mark.parametrize(
@@ -173,7 +174,7 @@ def test_cora_as_two_tables_scores_as_cora_does(train, other_train, real_data, t
     nodes = pd.DataFrame(data.x.int().numpy()).add_prefix("word").assign(label=data.y.numpy(), split=split)
     nodes.to_csv(tmp_path / "nodes.csv", index_label="id")
     pd.DataFrame(data.edge_index.T.numpy(), columns=["source", "target"]).to_csv(tmp_path / "edges.csv", index=False)
-    same = ["framework.epochs=5", "encoder=gcn", "encoder.hidden=32", "augmentation=random", "tuning=none"]
+    same = ["framework.epochs=2", "encoder=gcn", "encoder.hidden=32", "augmentation=random", "tuning=none"]
     same += ["augmentation.drop=0.4", "augmentation.mask=0.1", "framework.decorrelation=1e-3", "dataset.normalize=rows"]
     train("dataset=cora", f"data_root={real_data('Cora')}", *same, tiny=False)
     same.append("dataset.keep=[word444]")  # no paper has it

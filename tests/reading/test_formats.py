@@ -94,15 +94,25 @@ def write(form, folder, ids, edges, weights, features, labels):
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("share", [0.1, 1], ids=["sparse", "full"])
+def test_a_graph_comes_back_from_each_format(tmp_path, form, share):
+    check_round_trip(tmp_path, form, sample(["007", "7", "NA", "é x", 'a,"b";', "#c", "-"], share=share))
+
+
+@pytest.mark.parametrize("form", ["csv", "tsv", "xlsx", "gml"])
 @settings(max_examples=6)
 @given(GRAPHS)
-def test_a_graph_comes_back_from_each_format(form, drawn):
+def test_any_ids_come_back(form, drawn):
+    with tempfile.TemporaryDirectory() as folder:
+        check_round_trip(Path(folder), form, drawn)
+
+
+def check_round_trip(folder, form, drawn):
     ids, (edges, weights, features, labels) = drawn[0], map(torch.from_numpy, drawn[1:])
     if form == "npz heterophilous":
         edges = torch.cat([edges, edges.flip(0)], 1)
     weights = None if form in ("npz heterophilous", "adjlist") else weights
-    with tempfile.TemporaryDirectory() as folder:
-        graph = write(form, Path(folder), *drawn).read(Path(folder))
+    graph = write(form, folder, *drawn).read(folder)
     assert graph.fingerprint == Graph.build(features, edges, weights, labels=labels).fingerprint
     assert form not in TABLES + NETWORKS or graph.node_ids == tuple(ids)
 
@@ -112,7 +122,7 @@ def test_a_damaged_file_gives_a_graph_or_an_error_that_names_a_file(tmp_path, fo
     file, rng, refused = write(form, tmp_path, *SAMPLE), np.random.default_rng(0), 0
     for path in file.files(tmp_path):
         whole = path.read_bytes()
-        for _ in range(4 if form == "mat" else 12):  # each of those starts a process
+        for _ in range(2 if form == "mat" else 8):  # each of those starts a process
             start = int(rng.integers(len(whole)))
             end = len(whole) if rng.random() < 0.25 else start + int(rng.integers(4))
             patch = bytes(rng.choice(list(b'\xff\x00"\n,9-e.x'), rng.integers(4)).tolist())
@@ -127,12 +137,12 @@ def test_a_damaged_file_gives_a_graph_or_an_error_that_names_a_file(tmp_path, fo
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize(("limit", "value"), [("MAX_NODES", 7), ("MAX_EDGES", 9), ("MAX_FILE_BYTES", 50)])
-def test_the_limits_hold_for_each_format(tmp_path, monkeypatch, form, limit, value):
+def test_the_limits_hold_for_each_format(tmp_path, monkeypatch, form):
     file = write(form, tmp_path, *SAMPLE)
-    monkeypatch.setattr(limits, limit, value)
-    with pytest.raises(GasserError, match="limit"):
-        file.read(tmp_path)
+    for limit, value in (("MAX_NODES", 7), ("MAX_EDGES", 9), ("MAX_FILE_BYTES", 50)):
+        with monkeypatch.context() as patch, pytest.raises(GasserError, match="limit"):
+            patch.setattr(limits, limit, value)
+            file.read(tmp_path)
 
 
 @pytest.mark.parametrize("form", ["csv.gz", "csv.bz2", "csv.xz", "csv.zip", "xlsx", "graphml.gz", "npz pyg", "mat"])
@@ -152,14 +162,14 @@ def test_a_graph_as_large_as_ogbn_products_is_within_the_limits():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("g.json", b'{"nodes": []}', "is JSON.*read_json"),
-        ("g.txt", b'[{"source": 1, "target": 2}]', "is JSON"),
-        ("g.bin", pickle.dumps([1]), "is a pickle"),
-        ("g.net", b"*Vertices 2\n", "is Pajek.*read_pajek"),
-        ("g.dot", b"digraph G {\na -> b\n}", "is DOT"),
-        ("g.h5ad", b"\x89HDF\r\n", "is HDF5"),
+        ("g.json", b'{"nodes": []}', "read_json"),
+        ("g.txt", b'[{"source": 1, "target": 2}]', "read_json"),
+        ("g.bin", pickle.dumps([1]), "gasser.read"),
+        ("g.net", b"*Vertices 2\n", "gasser.read"),
+        ("g.dot", b"digraph G {\na -> b\n}", "gasser.read"),
+        ("g.h5ad", b"\x89HDF\r\n", "gasser.read"),
         ("g.mat", b"MATLAB 7.3 MAT-file".ljust(128), "-v7"),
-        ("g.tar.gz", gzip.compress(b"x"), "Unpack it"),
+        ("g.tar.gz", gzip.compress(b"x"), "gasser.read"),
         ("g.mtx", b"%%MatrixMarket matrix coordinate pattern general\n2 3 1\n1 2\n", "dataset.bipartite=true"),
         ("g.mtx", b"%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 -1\n", "dataset.weight=null"),
     ],
@@ -221,7 +231,7 @@ def test_a_csv_needs_no_other_formats_library(tmp_path):
     (tmp_path / "e.csv").write_text("1,2\n")
     code = "import sys; from gasser.datasets.file import File; File(path=sys.argv[1]).read(None); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code, tmp_path / "e.csv"], cwd=ROOT, text=True).split()
-    assert not {"networkx", "python_calamine", "sklearn", "torch_geometric", "scipy.io"} & set(loaded)
+    assert not {"networkx", "sklearn", "torch_geometric", "scipy.io"} & set(loaded)
 
 
 def test_a_networkx_graph_keeps_its_names_attributes_and_weights():

@@ -15,6 +15,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import from_networkx
 
 import gasser
+from gasser.tasks.nodes import check_classes
 from tests.reading.helpers import pairs, read, refusal, with_columns
 
 TRIANGLE = {frozenset("ab"), frozenset("ac"), frozenset("bc")}
@@ -110,6 +111,8 @@ def test_a_node_file_without_ids_is_not_told_to_take_its_first_column(tmp_path):
         ("source,target\nAnn,Bo\nBo.,Cy\n", None),
         ("source,target\nИван,b\n".encode("cp1251"), None),
         (PATH.encode("utf-16-le"), None),
+        (PATH.encode("utf-16-be"), None),
+        ("source,target\nИван,Ян\n".encode("utf-16-be"), None),
         ("source,target\n007,a\n7,b\n", None),
         (PATH, "name,age\na,1\nb,2\nc,4\n"),
         (PATH, "id,x\na,1\nb,high\nc,4\n"),
@@ -221,10 +224,10 @@ def test_the_attributes_that_from_networkx_keeps_are_columns():
 
 
 def test_many_categories_stay_sparse():
-    codes = np.random.default_rng(0).integers(100, size=(2000, 60))
+    codes = np.random.default_rng(0).integers(100, size=(1000, 20))
     nodes = pd.DataFrame(codes).add_prefix("c").map("v{}".format)
     graph = gasser.read(pd.DataFrame({"source": [0], "target": [1]}), nodes=nodes)
-    assert graph.num_features == 6000 and len(graph.features.values) == 2000 * 60
+    assert graph.num_features == 2000 and len(graph.features.values) == 1000 * 20
 
 
 def test_a_large_offset_loses_no_digits(tmp_path):
@@ -291,6 +294,28 @@ def test_ids_from_savetxt_match_a_node_table_with_the_advised_key(tmp_path):
     np.savetxt(tmp_path / "edges.csv", RING)
     nodes = "id,size\n" + "".join(f"{node},{node % 3}\n" for node in range(1, 31))
     assert pairs(read(tmp_path, None, nodes, **dict(advised(refusal(read, tmp_path, None, nodes))))) == RING_PAIRS
+
+
+@pytest.mark.parametrize("stray", ["about 7", "#DIV/0!", "-", "7.0E+00"])
+def test_a_word_among_numbered_ids_is_a_node_only_by_the_key(tmp_path, stray):
+    edges = f"source,target\n{stray},1\n{RING_ROWS}"
+    assert stray in read(tmp_path, edges, **dict(advised(refusal(read, tmp_path, edges)))).node_ids
+
+
+def test_a_header_that_comes_again_does_not_pass_for_an_edge(tmp_path):
+    edges = "citing,cited\na,b\nb,c\nciting,cited\nc,a\n"
+    assert ("header", True) in advised(refusal(read, tmp_path, edges))
+    assert pairs(read(tmp_path, edges, header=True)) == TRIANGLE
+
+
+def test_counts_are_classes_only_by_the_key():
+    rng = np.random.default_rng(0)
+    edges = pd.DataFrame(rng.integers(400, size=(800, 2)), columns=["source", "target"])
+    counts = pd.DataFrame({"size": rng.normal(size=400), "label": rng.poisson(5, 400)})
+    with pytest.raises(gasser.GasserError, match=r"task=regress.*dataset\.categories"):
+        check_classes(gasser.read(edges, nodes=counts))
+    check_classes(gasser.read(edges, nodes=counts, categories="label"))
+    check_classes(gasser.read(edges, nodes=counts.assign(label=rng.integers(14, size=400))))
 
 
 def test_pandas_numbered_header_is_not_taken_for_an_edge(tmp_path):

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.reading.columns.numbers import GAPS, Parsed, doubtful_mark, parse_numbers, plain_numbers
-from gasser.reading.table import Table, among, as_values, distinct
+from gasser.reading.keys import as_values
+from gasser.reading.table import Table, among, distinct
 
 _LARGEST = float(np.finfo(np.float32).max)
 _SIGNS = {"USD": "$", "EUR": "€", "GBP": "£"}

@@ -1,72 +1,81 @@
 """Dates as people write them, through pandas."""
 
+import logging
 import time
 import warnings
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gasser.reading.table import mask, matches
+from gasser.errors import GasserError
+from gasser.reading.columns.cells import Cells
+from gasser.reading.table import matches
+
+log = logging.getLogger(__name__)
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"^\d{4}(-\d\d$|[-/.]\d\d?[-/.]\d\d?($|[ T]))|^\d{8}T\d"
-_YEAR_LAST = r"^\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})($|,? )"
+_YEAR_LAST = r"^(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<last>\d\d|\d{4})(?:$|,? )"
 _SPELLED = rf"^([a-z]+,? )?(\d\d?(st|nd|rd|th|\.)?[ -]?{_MONTH}|{_MONTH}( \d\d?(st|nd|rd|th)?)?),?[ -]?\d{{2,4}}($|,? )"
 _CENTURY = 36525  # days, between two dates from 1901 to 2099
-_ABOVE_12 = r"(1[3-9]|2\d|3[01])"
+_ORDER_ADVICE = "set dataset.day_first=true or dataset.day_first=false"
 
 
-class Dates(NamedTuple):
-    days: np.ndarray  # since 1970, NaN where a cell is no date
-    day_first: bool | None  # None where no cell tells, or none needs it
-    doubtful: str | None  # a cell such as 01/02/2024, if nothing tells its order
+def like_dates(texts: pa.Array) -> np.ndarray:
+    return matches(_respelled(texts), f"{_YEAR_FIRST}|{_YEAR_LAST}|{_SPELLED}")
 
 
-def like_dates(cells: pa.Array) -> np.ndarray:
-    return matches(_respelled(cells), f"{_YEAR_FIRST}|{_YEAR_LAST}|{_SPELLED}")
-
-
-def _respelled(cells: pa.Array) -> pa.Array:
+def _respelled(texts: pa.Array) -> pa.Array:
     """31. 01. 2024 as 31.01.2024, and both 2024. 01. 31. and 2024年01月31日 as 2024-01-31."""
-    cells = pc.replace_substring_regex(cells, r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})\.?($| )", r"\1.\2.\3\4")
-    return pc.replace_substring_regex(cells, r"^(\d{4})[.年년] ?(\d\d?)[.月월] ?(\d\d?)[.日일]?($| )", r"\1-\2-\3\4")
+    texts = pc.replace_substring_regex(texts, r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})\.?($| )", r"\1.\2.\3\4")
+    return pc.replace_substring_regex(texts, r"^(\d{4})[.年년] ?(\d\d?)[.月월] ?(\d\d?)[.日일]?($| )", r"\1-\2-\3\4")
 
 
-def parse_dates(cells: pa.Array, day_first: bool | None) -> Dates:
-    """A column's own evidence comes first, and `day_first` settles the rest. See `in_century` for years such as 52."""
-    cells = _respelled(cells)
-    year_last = matches(cells, _YEAR_LAST)
-    numeric = cells.filter(year_last)
-    days_lead = matches(numeric, rf"^{_ABOVE_12}\D").sum()
-    months_lead = matches(numeric, rf"^\d+\D{_ABOVE_12}\D").sum()
-    if days_lead or months_lead:
-        day_first = bool(days_lead > months_lead)
-    elif day_first is None and matches(numeric, r"^\d+\.").any():
-        day_first = True  # no country writes the month first with points
-    days = np.full(len(cells), np.nan)
-    days[year_last] = _days(numeric, bool(day_first))
-    others = like_dates(cells) & ~year_last
-    days[others] = _days(cells.filter(others), False)
-    either = numeric.filter(pa.array(_days(numeric, True) != days[year_last])) if day_first is None else numeric[:0]
-    return Dates(days, day_first, either[0].as_py() if len(either) else None)
+def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None) -> bool | None:
+    """By the column's own evidence, or else by the key, or else as in training. None where no cell needs it."""
+    texts = _respelled(cells.texts)
+    texts = texts.filter(matches(texts, _YEAR_LAST))
+    if not len(texts):
+        return stated
+    first, second, last = (part.cast("int32").to_numpy() for part in pc.extract_regex(texts, _YEAR_LAST).flatten())
+    example = f"{cells.where}: {texts[(first != second).argmax()].as_py()!r}"
+    # In 23-03-15 and 23-04-02, the first number varies less than the last, as a year would.
+    if stated is None and second.max() <= 12 and last.max() <= 31 and len(set(first)) < len(set(last)):
+        raise GasserError(f"{example} could have the year first. If so, give it four digits; if not, {_ORDER_ADVICE}.")
+    if max(first.max(), second.max()) > 12:
+        return bool((first > 12).sum() > (second > 12).sum())
+    if stated is not None or (first == second).all():
+        return stated
+    if trained is not None:
+        leading = "day" if trained else "month"
+        log.warning("%s is read with the %s first, as in training. dataset.day_first changes that.", example, leading)
+        return trained
+    if matches(texts, r"^\d+\.").any():
+        return True  # no country writes the month first with points
+    raise GasserError(f"{example} could have the day or the month first: {_ORDER_ADVICE}.")
 
 
-def maybe_year_first(cells: pa.Array) -> str | None:
-    """A cell such as 23-03-15, where all could have the year first and the first number varies the less."""
-    parts = pc.extract_regex(cells, r"^(?P<first>\d\d)[-/.](?:0[1-9]|1[0-2])[-/.](?P<last>[0-2]\d|3[01])(?:$| )")
-    found = mask(parts.is_valid())
-    if not found.any() or (matches(cells, _YEAR_LAST) & ~found).any():
-        return None
-    first, last = (len(parts.drop_null().field(name).unique()) for name in ("first", "last"))
-    return cells.filter(found)[0].as_py() if first < last else None
+def parse_days(texts: pa.Array, day_first: bool | None) -> np.ndarray:
+    """The days since 1970, and NaN for what is no date. See `in_century` for years such as 52."""
+    texts = _respelled(texts)
+    year_last = matches(texts, _YEAR_LAST)
+    days = np.full(len(texts), np.nan)
+    for places, order in ((year_last, bool(day_first)), (like_dates(texts) & ~year_last, False)):
+        # One format for all is fast. The cells that differ from the first are then parsed one by one.
+        for form in (None, "mixed"):
+            left = places & np.isnan(days)
+            with warnings.catch_warnings(action="ignore"):
+                times = pd.to_datetime(texts.filter(left).tolist(), "coerce", dayfirst=order, utc=True, format=form)
+            seconds = times.tz_localize(None).to_numpy().astype("datetime64[s]")
+            days[left] = (seconds - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+    return days
 
 
-def in_century(cells: pa.Array, days: np.ndarray, near: float | None) -> np.ndarray:
+def in_century(texts: pa.Array, days: np.ndarray, near: float | None = None) -> np.ndarray:
     """Moves each year of two digits to within fifty years of the day `near`, or else of the column's other years."""
-    short = ~matches(cells, r"\d{4}") & ~np.isnan(days)
+    short = ~matches(texts, r"\d{4}") & ~np.isnan(days)
     if not short.any():
         return days
     if near is None:
@@ -82,16 +91,3 @@ def _middle(days: np.ndarray) -> float:
     middle = years[gaps.argmax()] + gaps.max() / 2 + _CENTURY / 2
     latest = time.time() / 86400 + _CENTURY / 5
     return float(latest - (latest - middle) % _CENTURY)
-
-
-def _days(cells: pa.Array, day_first: bool) -> np.ndarray:
-    texts, days = cells.to_numpy(zero_copy_only=False), np.full(len(cells), np.nan)
-    # One format for all is fast. The cells that differ from the first are parsed one by one.
-    for form in (None, "mixed"):
-        left = np.isnan(days)
-        if left.any():
-            with warnings.catch_warnings(action="ignore"):
-                times = pd.to_datetime(texts[left], format=form, dayfirst=day_first, utc=True, errors="coerce")
-            seconds = times.tz_localize(None).to_numpy().astype("datetime64[s]")
-            days[left] = (seconds - np.datetime64(0, "s")) / np.timedelta64(1, "D")
-    return days

@@ -1,6 +1,7 @@
 """A node table's columns as one matrix of features, and the schema that tells how."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,23 +10,20 @@ import scipy.sparse
 import torch
 
 from gasser.errors import GasserError
-from gasser.graph import UNLABELLED
 from gasser.reading import limits
 from gasser.reading.build import Nodes, Schema
-from gasser.reading.columns import kinds, times
+from gasser.reading.columns import dates, kinds
 from gasser.reading.columns.cells import Cells
-from gasser.reading.keys import Keys
+from gasser.reading.keys import Keys, as_values, listed
 from gasser.reading.labels import Labels
 from gasser.reading.shift import Summary, number_summary
-from gasser.reading.table import Table, as_values, listed
+from gasser.reading.table import Table
 from gasser.support.progress import progress
 from gasser.support.sparse import Layout, Matrix, SparseMatrix
-from gasser.support.text import counted
 
 log = logging.getLogger(__name__)
 
-_LOGGED_COLUMNS, _NAMED_FAULTS = 60, 20
-_ROWS_AT_ONCE = 1 << 14  # which stay in the cache
+_NAMED_FAULTS = 20
 _GAP_ADVICE = "Fix the cell, or call it a gap with 'dataset.missing=[{missing}]'."
 
 
@@ -35,24 +33,26 @@ class Encoded(NamedTuple):
     summary: Summary | None = None
 
 
-def learn_features(table: Table, names: Sequence[str], keys: Keys, keep_constant: bool = False) -> Nodes:
+def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Labels) -> Nodes:
     """No features, if no column gives one."""
-    categories = {name for key in keys.categories for name in table.matching(key)}
-    if not keep_constant:
-        table.asked("categories", *keys.categories)
-    kept = set(names if keep_constant else table.asked("keep", *keys.keep))
+    categories = set(table.asked("categories", *keys.categories))
+    kept = set(table.asked("keep", *keys.keep))
 
     def learn(name: str) -> Encoded:
         cells = Cells(table, name, keys.missing)
-        learned = {"name": name} | kinds.learn(cells, name in categories, keys.day_first, name in kept)
+        learned = {"name": name} | kinds.learn(cells, name in categories, name in kept, keys.day_first, labels)
         if learned["kind"] == "left out":
             return Encoded(learned)
-        value = as_values(name)
-        advice = f" Or set 'dataset.ignore=[{as_values(*map(str, keys.ignore), name)}]'"
-        return _encoded(cells, learned, f"{_GAP_ADVICE}{advice} or 'dataset.categories=[{value}]'.")
+        ignore, codes = as_values(*keys.ignore, name), as_values(*keys.categories, name)
+        fix = f"{_GAP_ADVICE} Or set 'dataset.ignore=[{ignore}]' or 'dataset.categories=[{codes}]'."
+        return _encoded(cells, learned, fix)
 
     columns = _for_each_column(learn, names)
-    _log_kinds(table, [column.learned for column in columns])
+    names_by_kind = defaultdict(list)
+    for column in columns:
+        names_by_kind[kinds.described(column.learned)].append(column.learned["name"])
+    for kind, alike in names_by_kind.items():
+        log.info("%s: %s: %s.", table.name, kind, listed(alike, 60))
     columns = [column for column in columns if column.block is not None]
     if not columns:
         return Nodes()
@@ -73,7 +73,7 @@ def features_like(table: Table, schema: Schema, keys: Keys) -> Nodes:
         learned = trained[name]
         cells = Cells(table, table.matching(name)[0], keys.missing, usual_size=learned.get("size"))
         if learned["kind"] == "date":
-            learned = learned | {"day_first": times.later_order(cells, learned, keys.day_first)}
+            learned = learned | {"day_first": dates.is_day_first(cells, keys.day_first, learned["day_first"])}
         return _encoded(cells, learned, _GAP_ADVICE)
 
     return _nodes(_for_each_column(encode, list(trained)), schema)
@@ -99,27 +99,9 @@ def _encoded(cells: Cells, learned: kinds.Learned, fix: str) -> Encoded:
     if learned["kind"] == "number":
         summary["numbers"] = number_summary(cells.numbers)
         summary["currency"] = next(iter(cells.currencies), None)
-    elif learned["kind"] == "date":
-        summary["outside"] = times.outside_share(cells, learned)
-        summary["taken_as"] = "the nearest of those" if learned.get("tells_labels") else "their mean"
     elif learned["kind"] in ("category", "text"):
         summary["unknown"] = float(np.mean((np.diff(block.indptr) == 0) & ~cells.gaps))
     return Encoded(learned, block, summary)
-
-
-def note_telling_dates(table: Table, columns: list[kinds.Learned], labels: Labels, keys: Keys) -> None:
-    """It decides only what becomes of a later file's dates past the trained ones, so no score rests on it."""
-    dates = [learned for learned in columns if learned["kind"] == "date"]
-    if dates and labels.targets is not None:
-        targets = labels.targets.numpy()
-    elif dates and labels.labels is not None:
-        classes = labels.labels.numpy()[:, None]
-        one_hot = classes == np.arange(min(classes.max() + 1, 50))
-        targets = np.where(classes == UNLABELLED, np.nan, one_hot)
-    else:
-        return
-    for learned in dates:
-        learned["tells_labels"] = times.tells_labels(Cells(table, learned["name"], keys.missing), learned, targets)
 
 
 def _nodes(columns: list[Encoded], schema: Schema) -> Nodes:
@@ -136,12 +118,8 @@ def _joined(blocks: list[Any]) -> Matrix:
         layout = Layout(torch.from_numpy(entries.row).long(), torch.from_numpy(entries.col).long(), (rows, width))
         return SparseMatrix(layout, torch.from_numpy(entries.data))
     limits.check_cells(rows, width)
-    features = np.empty((rows, width), np.float32)
-    for start in range(0, rows, _ROWS_AT_ONCE):
-        parts = [block[start : start + _ROWS_AT_ONCE] for block in blocks]
-        parts = [part if isinstance(part, np.ndarray) else part.toarray() for part in parts]
-        np.concatenate(parts, 1, out=features[start : start + _ROWS_AT_ONCE])
-    return torch.from_numpy(features)
+    dense = [block.toarray() if scipy.sparse.issparse(block) else block for block in blocks]
+    return torch.cat([torch.from_numpy(block) for block in dense], 1)
 
 
 def _places(columns: list[Encoded]) -> Schema:
@@ -154,24 +132,3 @@ def _places(columns: list[Encoded]) -> Schema:
             texts.append([start, start + block.shape[1]])
         start += block.shape[1]
     return {"measures": measures, "texts": texts}
-
-
-def _log_kinds(table: Table, columns: list[kinds.Learned]) -> None:
-    numbers = [learned["name"] for learned in columns if learned["kind"] == "number"]
-    if numbers and len(columns) > _LOGGED_COLUMNS:
-        log.info("%s: these columns are numbers: %s.", table.name, listed(numbers))
-        columns = [learned for learned in columns if learned["kind"] != "number"]
-    for learned in columns:
-        if learned["kind"] == "left out":
-            kind = f"left out: {learned['reason']}"
-        elif learned["kind"] == "text":
-            kind = f"text, of which {counted(len(learned['values']), 'word')} are kept"
-        elif learned["kind"] == "category":
-            kind = f"a category of {len(learned['values'])} values"
-        else:
-            kind = f"a {learned['kind']}"
-        if learned.get("rarer"):
-            kind += f", beside {learned['rarer']:,} rarer ones that give no feature"
-        if learned.get("gaps"):
-            kind += ", whose gaps get the mean and a mark"
-        log.info("%s: column %r is %s.", table.name, learned["name"], kind)

@@ -5,19 +5,20 @@
 
 import re
 import unicodedata
-from collections import Counter
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse
 
 from gasser.errors import GasserError
-from gasser.reading.columns import times
+from gasser.reading.columns import dates, times
 from gasser.reading.columns.cells import Cells
-from gasser.reading.columns.dates import in_century, like_dates, parse_dates
-from gasser.reading.table import as_values, matches
+from gasser.reading.keys import as_values
+from gasser.reading.labels import Labels
+from gasser.reading.table import matches
 
 Learned = dict[str, Any]
 
@@ -31,7 +32,7 @@ _CURRENCY_BEFORE = r"^(\pL{1,3}\p{Sc} ?[+-]?\d[\d.,]*|\pL{1,3}\.? [+-]?\d[\d.,]*
 _WITH_A_UNIT = f"{_UNIT_AFTER}|{_CURRENCY_BEFORE}"
 
 
-def learn(cells: Cells, is_category: bool, day_first: bool | None, keep_constant: bool) -> Learned:
+def learn(cells: Cells, is_category: bool, keep_constant: bool, day_first: bool | None, labels: Labels) -> Learned:
     """The kind "left out" comes with its reason."""
     filled = np.count_nonzero(~cells.gaps)
     if not filled:
@@ -44,12 +45,11 @@ def learn(cells: Cells, is_category: bool, day_first: bool | None, keep_constant
         return _measure("boolean", _truths(cells), keep_constant)
     if _mostly(cells, ~np.isnan(cells.numbers)):
         return _measure("number", cells.numbers, keep_constant)
-    if _mostly(cells, like_dates(cells.texts)[cells.codes]):
-        dates = parse_dates(cells.texts, day_first)
-        days = in_century(cells.texts, dates.days, None)[cells.codes]
+    if _mostly(cells, dates.like_dates(cells.texts)[cells.codes]):
+        day_first = dates.is_day_first(cells, day_first)
+        days = dates.in_century(cells.texts, dates.parse_days(cells.texts, day_first))[cells.codes]
         if _mostly(cells, ~np.isnan(days)):
-            times.check_year_is_last(cells, day_first)
-            return _measure("date", days) | times.learn(days, dates.day_first)
+            return _measure("date", days) | {"day_first": day_first} | times.learn(days, labels)
     different = len(cells.texts)
     if different > _FEW and _mostly(cells, matches(cells.texts, _WITH_A_UNIT)[cells.codes]):
         name = as_values(cells.name)
@@ -87,6 +87,15 @@ def encode(cells: Cells, learned: Learned, fix: str) -> Any:
     gaps = np.isnan(values)
     values = np.where(gaps, learned["mean"], values) - learned.get("offset", 0)
     return np.array([values, gaps] if learned["gaps"] else [values], np.float32).T
+
+
+def described(learned: Learned) -> str:
+    if learned["kind"] == "left out":
+        return f"left out, as {learned['reason']}"
+    if "values" in learned:
+        rarer = f", not the {learned['rarer']:,} rarer ones" if learned.get("rarer") else ""
+        return f"{learned['kind']} of {len(learned['values']):,} values{rarer}"
+    return f"{learned['kind']}s, whose gaps get the mean and a mark" if learned["gaps"] else f"{learned['kind']}s"
 
 
 def _left_out(reason: str) -> Learned:
@@ -132,12 +141,10 @@ def _folded_texts(cells: Cells) -> np.ndarray:
 
 
 def _category(cells: Cells) -> Learned:
-    counts: Counter[str] = Counter()
-    for text, count in zip(_folded_texts(cells), np.bincount(cells.codes).tolist(), strict=True):
-        counts[text] += count
+    counts = pd.Series(np.bincount(cells.codes)).groupby(_folded_texts(cells)).sum()
     if len(counts) == 1:
         return _left_out("every row is the same")
-    commonest = sorted(counts, key=lambda text: (-counts[text], text))[:_MOST_CATEGORIES]
+    commonest = counts.nlargest(_MOST_CATEGORIES).index
     return {"kind": "category", "values": sorted(commonest), "rarer": len(counts) - len(commonest)}
 
 

@@ -16,14 +16,14 @@ from gasser.graph import UNLABELLED, Split
 from gasser.reading import limits
 from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.numbers import GAPS, doubtful_mark, parse_numbers
-from gasser.reading.keys import Keys
-from gasser.reading.labels import LIKE_NO_LABEL, Labels, check_digits, classes, several
-from gasser.reading.table import Table, as_values, folded, listed
+from gasser.reading.keys import Keys, folded
+from gasser.reading.labels import LIKE_NO_LABEL, Labels, check_all_real, check_digits, several, with_values
+from gasser.reading.table import Table
 
 log = logging.getLogger(__name__)
 
-_PARTS = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
-_LIKE_NO_LABEL = {*map(folded, GAPS), *LIKE_NO_LABEL, "tbd"}
+SPLIT_WORDS = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
+_LIKE_NO_LABEL = {*map(folded, GAPS), *LIKE_NO_LABEL}
 _FEW = 10  # different labels
 _YES_OR_NO = {"yes": "1", "y": "1", "no": "0", "n": "0"}
 
@@ -44,36 +44,39 @@ def read_labels(table: Table, names: list[str], keys: Keys) -> Labels:
     if numeric and len(texts) > _FEW and keys.unlabelled is None:  # among amounts, a word can only be a gap
         texts = ["" if gap else text for text, gap in zip(texts, unknown, strict=True)]
     labels = _in_order(set(texts) - {""})
-    _check_all_real(labels, cells.where, keys)
     separator = _separator(labels, numeric, cells.where, keys)
+    words = {text for text, value in zip(texts, values, strict=True) if text and np.isnan(value)}
+    are_strays = separator is None and len(labels) > _FEW and len(words) <= 3
+    if keys.unlabelled is None:
+        check_all_real(labels, cells.where, words if are_strays else GAPS)
     if separator is not None:
         return _several(texts, cells.codes, separator, cells.where)
     if len({label.casefold() for label in labels}) < len(labels):
         raise GasserError(f"{cells.where}: some labels are one letter in two cases. Spell them alike, or longer.")
     if numeric and doubtful:
         raise GasserError(f"{cells.where}: {doubtful_mark(doubtful)}")
-    words = [text for text, stray in zip(texts, np.isnan(values) & ~unknown, strict=True) if stray]
-    if len(labels) > _FEW and 0 < len(words) <= 3 and keys.unlabelled is None:
-        raise GasserError(f"{cells.where} holds numbers but for {listed(words)}. {_settling(words)}")
     numbers = {label: number for number, label in enumerate(labels)}
     numbered = torch.from_numpy(np.array([numbers.get(text, UNLABELLED) for text in texts])[cells.codes])
-    are_amounts = numeric and cells.name not in map(table.find, keys.categories)
-    return classes(numbered, tuple(labels), torch.from_numpy(values[cells.codes]) if are_amounts else None, cells.name)
+    classes = Labels(numbered, tuple(labels))
+    amounts = torch.from_numpy(values[cells.codes]).masked_fill(numbered == UNLABELLED, torch.nan)
+    are_codes = len(labels) <= _FEW and bool((amounts.nan_to_num(UNLABELLED) == numbered).all())  # more may be counts
+    if not numeric or are_codes or cells.name in map(table.find, keys.categories):
+        return classes
+    return with_values(classes, amounts, cells.name)
 
 
 def read_split(table: Table, name: str) -> tuple[Split, ...]:
     """One, or none if the column is empty."""
     cells = Cells(table, name)
     words = [folded(text) for text in cells.texts.tolist()]
-    masks = [np.isin(words, spellings)[cells.codes] for spellings in _PARTS]
+    masks = [np.isin(words, spellings)[cells.codes] for spellings in SPLIT_WORDS]
     placed = np.any(masks, axis=0)
     rows = np.flatnonzero(~placed & ~cells.gaps)
     if len(rows):
         problem = f"the split {table.cell(name, rows[0])!r} is not train, val, test or empty."
         raise table.fault(rows, f"{problem} Fix it, or set dataset.split=null.")
-    if not placed.any():
-        return ()
-    return (Split(*(torch.from_numpy(np.flatnonzero(mask)) for mask in masks)),)
+    split = Split(*(torch.from_numpy(np.flatnonzero(mask)) for mask in masks))
+    return (split,) if placed.any() else ()
 
 
 def _in_order(labels: Iterable[str]) -> list[str]:
@@ -99,20 +102,6 @@ def _plain(label: str) -> str:
     """1 and 1.0 are one label, and so are gold, Gold and gold. with its full stop. The letters a and A may be two."""
     label = _whole(" ".join(unicodedata.normalize("NFKC", label).split()))
     return label.casefold().removesuffix(".") if len(label) > 1 else label
-
-
-def _check_all_real(labels: list[str], where: str, keys: Keys) -> None:
-    suspects = [label for label in labels if folded(label) in _LIKE_NO_LABEL]
-    negative = [label for label in labels if re.match(r"-\d", label)]
-    if len(labels) > 2 and len(negative) == 1 and re.fullmatch(r"-(1|100|9+)", _whole(negative[0])):
-        suspects += negative
-    if suspects and keys.unlabelled is None:
-        raise GasserError(f"{where} holds {listed(suspects)}. {_settling(suspects)}")
-
-
-def _settling(words: list[str]) -> str:
-    values = as_values(*words)
-    return f"If that means no label, set 'dataset.unlabelled=[{values}]'; if it is one, 'dataset.unlabelled=[]'."
 
 
 def _parts(text: str, separator: str) -> set[str]:
@@ -163,7 +152,8 @@ def _label_columns(table: Table, names: list[str], keys: Keys) -> Labels:
     for name in names:
         cells = Cells(table, name)
         texts = [_YES_OR_NO.get(text.lower(), text) for text in _spellings(cells, keys)]
-        _check_all_real([text for text in texts if text not in GAPS], cells.where, keys)
+        if keys.unlabelled is None:
+            check_all_real([text for text in texts if text not in GAPS], cells.where)
         column = pa.chunked_array([pa.array(texts, pa.string()).take(cells.codes)])
         respelled = replace(table, columns={name: column}, decimal=cells.decimal)
         values = torch.from_numpy(Cells(respelled, name).checked_numbers(fix))

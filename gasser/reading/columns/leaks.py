@@ -5,27 +5,24 @@ import re
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import coo_array
 
 from gasser.errors import GasserError
 from gasser.graph import UNLABELLED
 from gasser.reading.columns.cells import Cells
-from gasser.reading.keys import Keys
+from gasser.reading.columns.labels import SPLIT_WORDS
+from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.labels import Labels
-from gasser.reading.table import Table, as_text, as_values, listed, matches
+from gasser.reading.table import Table
 
 log = logging.getLogger(__name__)
 
 _ENOUGH = 20  # rows, for a match to be no coincidence
-_ROW_NUMBER = re.compile(
-    r"index|idx|level_\d+|unnamed: [\d.]+|row[ _]?(id|no|num|number)?|(new|node|old)[ _]?id|#|\.\.\.\d+", re.IGNORECASE
-)
-_MASK = re.compile(
-    r"(is_|in_)?(train|training|val|valid|validation|test)([ _.]?(mask|idx|set|split)s?)?", re.IGNORECASE
-)
-_PARTS = {"", "train", "training", "val", "valid", "validation", "dev", "test", "testing"}
-_FRACTION = r"^-?0[.,]\d*[1-9]|[.,](\d?|\d{3,})[1-9]$"  # 1,234 may be none
+_ROW_NUMBER = re.compile(r"index|idx|(level_|unnamed: |\.\.\.)[\d.]+|row.?(id|no|num|number)?|(new|node|old).?id|#")
+_MASK = re.compile(r"(is_|in_)?(train|training|val|valid|validation|test)([ _.]?(mask|idx|set|split)s?)?")
+_FRACTION = re.compile(r"^-?0[.,]\d*[1-9]|[.,](\d?|\d{3,})[1-9]$")  # 1,234 may be none
 _PROBED_ROWS, _COMPARED_ROWS = 50, 1000
 
 
@@ -34,20 +31,17 @@ def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]
     kept = set(map(table.find, (*keys.keep, *keys.categories)))
     numbering = [name for name in names if name not in kept and _numbers_rows(table, name)]
     for name in numbering:
-        if not _ROW_NUMBER.fullmatch(name) and np.ptp(np.sign(np.diff(Cells(table, name).numbers))):
+        if not _ROW_NUMBER.fullmatch(folded(name)) and np.ptp(np.sign(np.diff(Cells(table, name).numbers))):
             raise GasserError(f"{table.name}: {name!r} may only number the nodes. {_fixes([name], keys)}")
         log.info("%s: column %r numbers the rows, and is left out unless dataset.keep names it.", table.name, name)
     return [name for name in names if name not in numbering]
 
 
 def _numbers_rows(table: Table, name: str) -> bool:
-    named = bool(_ROW_NUMBER.fullmatch(name))
-    first = as_text(table.columns[name][:_PROBED_ROWS])
-    if (
-        len(table) < (2 if named else 2 * _ENOUGH)
-        or len(first.unique()) < len(first)
-        or matches(first, _FRACTION).any()
-    ):
+    named = bool(_ROW_NUMBER.fullmatch(folded(name)))
+    first = table.columns[name][:_PROBED_ROWS].to_numpy()
+    too_few = len(table) < (2 if named else 2 * _ENOUGH)
+    if too_few or len(set(first)) < len(first) or any(_FRACTION.search(str(cell)) for cell in first):
         return False
     values = Cells(table, name).numbers
     if not (values % 1 == 0).all() or len(np.unique(values)) < len(values):
@@ -80,8 +74,8 @@ def check(table: Table, columns: list[dict[str, Any]], labels: Labels, keys: Key
 
 def _is_split(table: Table, column: dict[str, Any]) -> bool:
     if column["kind"] == "category":
-        return set(column["values"]) <= _PARTS
-    if not _MASK.fullmatch(column["name"]):
+        return set(column["values"]) <= {""}.union(*SPLIT_WORDS)
+    if not _MASK.fullmatch(folded(column["name"])):
         return False
     return column["kind"] == "boolean" or bool(np.isin(Cells(table, column["name"]).numbers, (0, 1)).all())
 
@@ -101,7 +95,7 @@ def _renaming(table: Table, names: list[str], classes: np.ndarray) -> list[str]:
     count = classes.max() + 1
     if count < 2 or len(labelled) < max(2 * count, count + _ENOUGH):
         return []
-    probed = labelled[:: 1 + len(labelled) // (_PROBED_ROWS * count)]
+    probed = pa.array(labelled[:: 1 + len(labelled) // (_PROBED_ROWS * count)])
     by_class = {}
     for name in names:
         # A few rows rule out nearly every column.
@@ -138,6 +132,6 @@ def _rescales(values: np.ndarray, target: np.ndarray) -> bool:
 
 
 def _fixes(names: list[str], keys: Keys) -> str:
-    ignore = as_values(*map(str, keys.ignore), *names)
-    keep = as_values(*map(str, keys.keep), *names)
+    ignore = as_values(*keys.ignore, *names)
+    keep = as_values(*keys.keep, *names)
     return f"Leave it out with 'dataset.ignore=[{ignore}]', or if it is a true feature, set 'dataset.keep=[{keep}]'."

@@ -17,7 +17,7 @@ GAPS = ("", "?", "-", "--", ".", "–", "—", *_GAP_WORDS, *_EXCELS_ERRORS)
 _SPACES = r" \x{a0}\x{202f}\x{2009}'’"
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # of decimals, and of thousands
 _PADDED = r"^-?[1-9]\d{0,2}\.\d\d0$"
-_SAMPLED_CELLS = 50_000
+_SAMPLED_CELLS, _PARSED_CELLS = 50_000, 5000
 
 
 class Parsed(NamedTuple):
@@ -32,7 +32,8 @@ def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, commas_are_us
     texts = [column for column in columns if pa.types.is_string(column.type)]
     rows = max(5, _SAMPLED_CELLS // max(len(texts), 1))
     cells = pa.chunked_array([chunk for column in texts for chunk in column[:rows].chunks], pa.string())
-    mark = _shown(_fits(_bare(cells.filter(matches(cells, "[.,]")))))
+    cells = cells.combine_chunks().filter(matches(cells, "[.,]"))
+    mark = _shown(_fits(_bare(cells[:: 1 + len(cells) // _PARSED_CELLS])))
     if mark is not None or commas_are_usual or matches(cells, r"\d,\d{3}").any():
         return mark
     if matches(cells, _PADDED).any() and any(_points_like_thousands(column[:rows]) for column in texts):

@@ -1,102 +1,70 @@
 """How a column of dates becomes features: its place in time, and in the year, the week and the day."""
 
 import logging
+import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from gasser.errors import GasserError
+from gasser.graph import UNLABELLED
 from gasser.reading.columns.cells import Cells
-from gasser.reading.columns.dates import in_century, maybe_year_first, parse_dates
+from gasser.reading.columns.dates import in_century, parse_days
+from gasser.reading.labels import Labels
 
 log = logging.getLogger(__name__)
 
-Learned = dict[str, Any]  # a column's entry in the schema
-
 _YEAR = 365.2425  # days
-_ORDER_ADVICE = "dataset.day_first=true or dataset.day_first=false"
 
 
-def learn(days: np.ndarray, day_first: bool | None) -> Learned:
+def learn(days: np.ndarray, labels: Labels) -> dict[str, Any]:
     known = days[~np.isnan(days)]
     return {
-        "day_first": day_first,
         "periods": [_YEAR, 7, 1] if (known % 1 > 0).any() else [_YEAR, 7],
         "range": [float(known.min()), float(known.max())],
         "mean_season": [float(wave.mean()) for wave in _cycle(known, _YEAR)],
+        "tells_labels": bool(labels) and _tells_labels(days, labels),
     }
 
 
-def encode(cells: Cells, learned: Learned, fix: str) -> np.ndarray:
-    days = _days(cells, learned)
+def _tells_labels(days: np.ndarray, labels: Labels) -> bool:
+    """Whether they rise or fall with the date beyond chance. Only later dates depend on it, so no score does."""
+    if labels.targets is not None:
+        columns = pd.DataFrame(labels.targets.numpy())
+    else:
+        classes = pd.Series(np.asarray(labels.labels))
+        columns = pd.get_dummies(classes[classes != UNLABELLED].clip(upper=50))
+    with warnings.catch_warnings(action="ignore"):  # of a column that does not vary
+        correlations = columns.corrwith(pd.Series(days))
+    count = len(columns.dropna().index.intersection(np.flatnonzero(~np.isnan(days))))
+    return bool(correlations.abs().max() * np.sqrt(count) > 4)
+
+
+def encode(cells: Cells, learned: dict[str, Any], fix: str) -> np.ndarray:
+    """Nothing extrapolates: a later date counts as the last trained one, or if time told nothing, as their mean."""
+    days = parse_days(cells.texts, learned["day_first"])
+    if learned["range"]:
+        days = in_century(cells.texts, days, sum(learned["range"]) / 2)
+    days = days[cells.codes]
     cells.check(days, "a date", fix)
     gaps = np.isnan(days)
     days = np.where(gaps, learned["mean"], days)
-    trend = days - learned["mean"]
+    first, last = learned["range"] or (-np.inf, np.inf)
+    nearest = days.clip(first, last)
+    outside = (days != nearest) & ~gaps
+    if outside.any():
+        taken_as = "the nearest of those" if learned["tells_labels"] else "their mean"
+        message = "%s lies outside the trained dates in %.0f%% of the rows, which count as %s."
+        log.warning(message, cells.where, 100 * outside.mean(), taken_as)
+    as_mean = np.zeros_like(outside) if learned.get("tells_labels") else outside
+    trend = np.where(as_mean, 0, nearest - learned["mean"])
     cycles = [_cycle(days, period) for period in learned["periods"]]
-    if learned["range"]:
-        # Nothing extrapolates. A later date counts as the last trained one, or if time said nothing of the labels,
-        # as their mean. Under two years, the season cannot be told from the trend, and goes with it.
-        first, last = learned["range"]
-        nearest = days.clip(first, last)
-        as_mean = np.zeros_like(gaps) if learned.get("tells_labels") else days != nearest
-        trend = np.where(as_mean, 0, nearest - learned["mean"])
-        if last - first < 2 * _YEAR:
-            seasons = zip(learned["mean_season"], _cycle(nearest, _YEAR), strict=True)
-            cycles[0] = [np.where(as_mean, mean, wave) for mean, wave in seasons]
+    if last - first < 2 * _YEAR:  # the season cannot be told from the trend, and goes with it
+        seasons = zip(learned["mean_season"], _cycle(nearest, _YEAR), strict=True)
+        cycles[0] = [np.where(as_mean, mean, wave) for mean, wave in seasons]
     columns = [trend, gaps] if learned["gaps"] else [trend]
     columns += [wave * ~gaps for cycle in cycles for wave in cycle]
     return np.array(columns, np.float32).T
-
-
-def check_year_is_last(cells: Cells, day_first: bool | None) -> None:
-    cell = maybe_year_first(cells.texts)
-    if cell is not None and day_first is None:
-        raise GasserError(
-            f"{cells.where}: {cell!r} could have the year first. If so, write years with four digits; if not, set "
-            f"{_ORDER_ADVICE}."
-        )
-
-
-def later_order(cells: Cells, learned: Learned, day_first: bool | None) -> bool | None:
-    """Whether the day comes first in a later file's dates, where they do not tell."""
-    check_year_is_last(cells, day_first)
-    if day_first is not None or learned["day_first"] is None:
-        return day_first
-    doubtful = parse_dates(cells.texts, None).doubtful
-    if doubtful:
-        message = "%s: %r is read with the %s first, as in training. dataset.day_first changes that."
-        log.warning(message, cells.where, doubtful, "day" if learned["day_first"] else "month")
-    return learned["day_first"]
-
-
-def outside_share(cells: Cells, learned: Learned) -> float:
-    """Of the dates that lie outside the trained ones."""
-    days = _days(cells, learned)
-    first, last = learned["range"] or (-np.inf, np.inf)
-    return float(np.mean((days < first) | (days > last)))
-
-
-def tells_labels(cells: Cells, learned: Learned, labels: np.ndarray) -> bool:
-    """Whether any of the labels' columns, (rows, k), rises or falls with the date beyond chance."""
-    days = _days(cells, learned)
-    known = ~np.isnan(days) & ~np.isnan(labels).any(1)
-    if known.sum() < 2:
-        return False
-    days = days[known] - days[known].mean()
-    labels = labels[known] - labels[known].mean(0)
-    correlations = days @ labels / (np.linalg.norm(days) * np.linalg.norm(labels, axis=0) + 1e-30)
-    return bool(np.abs(correlations).max() * np.sqrt(len(days)) > 4)
-
-
-def _days(cells: Cells, learned: Learned) -> np.ndarray:
-    dates = parse_dates(cells.texts, learned["day_first"])
-    if dates.doubtful:
-        raise GasserError(
-            f"{cells.where}: {dates.doubtful!r} could have the day or the month first. Set {_ORDER_ADVICE}."
-        )
-    days = in_century(cells.texts, dates.days, sum(learned["range"]) / 2) if learned["range"] else dates.days
-    return days[cells.codes]
 
 
 def _cycle(days: np.ndarray, period: float) -> list[np.ndarray]:

@@ -1,16 +1,21 @@
-"""Adjacency lists: a node and then its neighbours on each line, or as METIS has it, the neighbours alone."""
+"""Text that is no table: an adjacency list, a METIS file or a Matrix Market file."""
 
+import io
 import re
+import warnings
 from array import array
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import scipy
 
+from gasser.errors import GasserError
 from gasser.reading import limits
-from gasser.reading.edges import Edges, numbered_ids
+from gasser.reading.edges import Edges, edges_of_matrix, numbered_ids
 from gasser.reading.formats.splitting import cells_of, separator_of
-from gasser.reading.formats.text import Text
+from gasser.reading.formats.text import Text, read_string
 from gasser.reading.ids import sorted_places
 from gasser.reading.keys import Keys
 from gasser.reading.table import matches
@@ -21,7 +26,7 @@ _METIS_COUNTS = re.compile(r"\s*(\d{1,9})\s+(\d{1,12})(?:\s+([01]{1,3})(?:\s+(\d
 
 
 def read_adjacency_list(text: Text, keys: Keys) -> Edges:
-    """Line by line, since networkx's reader would hold a dictionary for every edge."""
+    """A node and then its neighbours, on each line. networkx's reader would hold a dictionary for every edge."""
     text = text.where(~text.comments(any_mark=keys.comments is not False)).after(1 if keys.header else 0)
     places: dict[str, int] = {}
     ends, separator = array("i"), None
@@ -36,6 +41,17 @@ def read_adjacency_list(text: Text, keys: Keys) -> Edges:
         limits.check_shape(len(places), edges=len(ends) // 2)
     ids, moved = sorted_places(pa.array(list(places), pa.string()))
     return Edges(text.name, ids, moved[np.asarray(ends).reshape(-1, 2).T])
+
+
+def read_matrix_market(path: Path, keys: Keys) -> Edges:
+    # Network Repository's files start with a single %, and SciPy's parser crashes on a line that does not end.
+    content = f"%%{read_string(path, keys.encoding).strip().lstrip('%')}\n".encode()
+    rows, columns, entries, *_ = scipy.io.mminfo(io.BytesIO(content))
+    if entries > 3 * len(content):  # SciPy would make room for them all
+        raise GasserError(f"{path} declares {entries:,} entries, and holds fewer: fetch or save it again.")
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of a return type; either will do
+        matrix = scipy.io.mmread(io.BytesIO(content))
+    return edges_of_matrix(str(path), matrix, keys, numbered_ids(max(rows, columns), first=1))
 
 
 def read_metis(text: Text) -> Edges | None:

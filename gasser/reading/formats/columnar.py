@@ -1,7 +1,6 @@
 """Tables whose columns have types: Parquet and DataFrames."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from gasser.errors import GasserError
 from gasser.reading import limits
 from gasser.reading.header import Wanted
-from gasser.reading.table import Table, as_text, folded
+from gasser.reading.keys import Keys, folded
+from gasser.reading.table import Table, as_text
 from gasser.support.progress import progress
 
 _PLAIN = (pa.float32(), pa.float64(), pa.string(), pa.bool_())
@@ -22,47 +23,56 @@ _PLAIN = (pa.float32(), pa.float64(), pa.string(), pa.bool_())
 
 def read_parquet(path: Path, wanted: Wanted) -> Table:
     with pyarrow.parquet.ParquetFile(path) as stored:
-        schema, rows = stored.schema_arrow, stored.metadata.num_rows
-        wanted.check_size(rows, schema.names)
-        groups = map(stored.metadata.row_group, range(stored.num_row_groups))
-        limits.check_bytes(path, sum(group.total_byte_size for group in groups))
+        rows = stored.metadata.num_rows
+        wanted.check_size(rows, stored.schema_arrow.names)
         batches, size = [], 0
         for batch in progress(stored.iter_batches(1 << 16), "blocks", 1 + (rows >> 16)):
             size += batch.nbytes  # a dictionary's words unpack to many times its size
             limits.check_bytes(path, size)
             batches.append(batch)
-    table = pa.Table.from_batches(batches, schema)
-    names, columns = list(table.column_names), list(table.columns)
-    pandas_notes = json.loads((schema.metadata or {}).get(b"pandas", "{}"))
-    for index in pandas_notes.get("index_columns", ()):
-        if isinstance(index, dict) and index["name"] is not None and index["name"] not in names:  # a named range
-            names.append(index["name"])
-            columns.append(pa.chunked_array([index["start"] + index["step"] * np.arange(rows)]))
-    return _table(str(path), names, columns, rows, wanted)
+    # pandas knows how it stored an index.
+    frame = pa.Table.from_batches(batches, stored.schema_arrow).to_pandas(types_mapper=pd.ArrowDtype)
+    table = read_frame(frame, str(path), wanted, index_holds_ids=False)
+    return replace(table, lines=table.lines + 1)
 
 
-def read_frame(frame: pd.DataFrame, name: str, wanted: Wanted) -> Table:
-    """The index is a column if it has a name. It holds the ids of nodes that have no others."""
+def read_attributes(frame: pd.DataFrame, ids: Sequence[str] | None, name: str, keys: Keys) -> Table:
+    """Of the nodes of a networkx graph or a `Data`. An attribute holds their ids only if the key `id` names it."""
+    spellings = {folded(column): column for column in frame.columns}
+    in_a_drawing = "x" in frame and not isinstance(frame["x"].iloc[0], list)
+    if keys.label in ("label", None) and "label" not in spellings and not in_a_drawing:
+        frame = frame.rename(columns={"y": "label"})  # PyTorch Geometric's name for it
+    if keys.id == "id" or folded(keys.id) not in spellings:
+        frame = frame.drop(columns=spellings.get(folded(keys.id), []))
+        frame.insert(0, str(keys.id), pd.Series(ids or frame.index, dtype=object))
+    table = read_frame(frame, name, Wanted.nodes(keys))
+    if len(table) < len(frame):
+        raise GasserError(f"{name} has a node with an empty name: give it one.")
+    return replace(table, unit="node")
+
+
+def read_frame(frame: pd.DataFrame, name: str, wanted: Wanted, index_holds_ids: bool = True) -> Table:
+    """The index is a column if it has a name. With `index_holds_ids`, it serves nodes that have no others."""
     names = [" ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in frame.columns]
     wanted.check_size(len(frame), names)
     columns = [_arrow(series) for _, series in frame.items()]
     numbered = isinstance(frame.columns, pd.RangeIndex)  # the columns were never named
-    is_matrix = not wanted.of_nodes and not numbered and len(frame) > 2 and frame.index.equals(frame.columns)
-    if is_matrix:
+    if not wanted.of_nodes and not numbered and len(frame) > 2 and frame.index.equals(frame.columns):  # a matrix
         names, columns = ["", *names], [_arrow(frame.index), *columns]
+    elif index_holds_ids and wanted.required == ("id",) and not wanted.is_named_by([*names, *frame.index.names]):
+        names, columns = [*names, "id"], [*columns, _arrow(frame.index.to_flat_index())]
     else:
         for level, key in enumerate(frame.index.names):
             if key is not None and folded(key) not in map(folded, names):
                 names.append(str(key))
                 columns.append(_arrow(frame.index.get_level_values(level)))
-    if wanted.required == ("id",) and not wanted.is_named_by(names):
-        if frame.index.nlevels == 1 and len(names) > frame.shape[1]:
-            names[-1] = "id"
-        else:
-            names.append("id")
-            columns.append(_arrow(frame.index.to_flat_index()))
-    table = _table(name, names, columns, len(frame), wanted)
-    return replace(table, lines=table.lines - 1, has_header=not numbered)  # as `iloc` counts
+    plain: list[tuple[str, pa.ChunkedArray]] = []
+    for key, column in zip(names, columns, strict=True):
+        plain += _plain(key.strip(), column, spread=folded(key) not in wanted.names)  # a tuple may be a node's name
+    header = [key for key, _ in plain]
+    wanted.check_size(len(frame), header)
+    places = np.arange(len(frame), dtype=np.int32)  # as `iloc` counts
+    return Table.of(name, header, [column for _, column in plain], places, unit="row", has_header=not numbered)
 
 
 def _arrow(values: Any) -> pa.ChunkedArray:
@@ -75,16 +85,6 @@ def _arrow(values: Any) -> pa.ChunkedArray:
 
 def _printed(values: list[Any]) -> pa.ChunkedArray:
     return pa.chunked_array([[None if value is None else str(value) for value in values]], pa.string())
-
-
-def _table(name: str, names: list[str], columns: list[Any], rows: int, wanted: Wanted) -> Table:
-    plain: list[tuple[str, pa.ChunkedArray]] = []
-    for key, column in zip(names, columns, strict=True):
-        plain += _plain(key.strip(), column, spread=folded(key) not in wanted.names)  # a tuple may be a node's name
-    header = [key for key, _ in plain]
-    wanted.check_size(rows, header)
-    lines = np.arange(1, rows + 1, dtype=np.int32)
-    return Table.of(name, header, [column for _, column in plain], lines, unit="row")
 
 
 def _plain(name: str, column: pa.ChunkedArray, spread: bool = True) -> Iterator[tuple[str, pa.ChunkedArray]]:
@@ -103,8 +103,6 @@ def _plain(name: str, column: pa.ChunkedArray, spread: bool = True) -> Iterator[
     elif pa.types.is_duration(kind):
         microseconds = column.cast(pa.duration("us"), safe=False).cast("int64")
         yield name, pc.divide(microseconds.cast("float64", safe=False), 1e6)
-    elif pa.types.is_floating(kind):
-        yield name, column.cast("float32")
     else:
         try:
             yield name, as_text(column)

@@ -15,8 +15,8 @@ from gasser.errors import GasserError
 from gasser.reading import limits
 from gasser.reading.columns.numbers import GAPS, table_decimal
 from gasser.reading.header import HEADER_WITHIN, Wanted, named_header, other_header
-from gasser.reading.keys import Keys
-from gasser.reading.table import Table, folded, listed
+from gasser.reading.keys import Keys, folded, listed
+from gasser.reading.table import Table
 
 log = logging.getLogger(__name__)
 

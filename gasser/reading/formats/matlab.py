@@ -9,14 +9,12 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-import scipy.io
-import scipy.sparse
+import scipy
 
 from gasser.errors import GasserError
 from gasser.reading import limits
 from gasser.reading.formats import matlab_copy
-from gasser.reading.keys import Keys
-from gasser.reading.table import as_values, folded, listed
+from gasser.reading.keys import Keys, as_values, folded, listed
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +40,7 @@ def read_matlab(path: Path, keys: Keys) -> dict[str, Any]:
     if unused and (names["x"] is None or (names["y"] is None and keys.label is not None)):
         raise GasserError(
             f"{path} also holds {listed(unused)}. Name the features as in 'dataset.keep=[{unused[0]}]' and the labels "
-            f"as in dataset.label=NAME, or set 'dataset.ignore=[{as_values(*map(str, keys.ignore), *unused)}]'."
+            f"as in dataset.label=NAME, or set 'dataset.ignore=[{as_values(*keys.ignore, *unused)}]'."
         )
     log.info("%s: read the variables %s.", path, listed([name for name in names.values() if name]))
     arrays = {key: stored[name] for key, name in names.items() if name is not None}
@@ -65,7 +63,7 @@ def _matrices(path: Path) -> dict[str, Any]:
         finished = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if finished.returncode:
             cause = finished.stderr.strip().rpartition("\n")[2][:200] or "it is damaged"
-            raise GasserError(f"{path} cannot be read as MATLAB ({cause}). Save it again.")
+            raise GasserError(f"{path} cannot be read as MATLAB ({cause}). Save it again, with -v7.")
         return {name: matrix for name, matrix in scipy.io.loadmat(copy).items() if not name.startswith("_")}
 
 
@@ -73,11 +71,9 @@ def _check_unpacked_size(path: Path) -> None:
     """Each compressed variable starts with its own unpacked size."""
     with path.open("rb") as file:
         header, size = file.read(128), 0
-        if header.startswith(b"MATLAB 7.3"):
-            raise GasserError(f"{path} is a MATLAB 7.3 file, which gasser does not read: save it again with -v7.")
         tag = struct.Struct("<II" if header[126:] == b"IM" else ">II")
-        while header.startswith(b"MATLAB") and len(start := file.read(8)) == 8:
-            kind, length = tag.unpack(start)
+        while header.startswith(b"MATLAB 5") and file.tell() + tag.size <= path.stat().st_size:
+            kind, length = tag.unpack(file.read(tag.size))
             end = file.tell() + length
             if kind == _COMPRESSED:
                 _, length = tag.unpack(zlib.decompressobj().decompress(file.read(min(length, 4096)), 8))

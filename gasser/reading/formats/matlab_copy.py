@@ -2,8 +2,7 @@
 
 import sys
 
-import scipy.io
-import scipy.sparse
+import scipy
 
 
 def copy(source: str, target: str) -> None:

@@ -11,16 +11,16 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from gasser.errors import GasserError
 from gasser.reading import limits
 from gasser.reading.edges import Edges
-from gasser.reading.formats.columnar import read_frame
+from gasser.reading.formats.columnar import read_attributes, read_frame
 from gasser.reading.formats.text import read_bytes, read_string
 from gasser.reading.header import Wanted
-from gasser.reading.keys import Keys
-from gasser.reading.table import Table, folded
+from gasser.reading.keys import Keys, folded
+from gasser.reading.nodes import node_ids
+from gasser.reading.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -73,10 +73,7 @@ def _gml(text: str) -> nx.Graph:
 
 def _node_link(path: Path, text: str) -> nx.Graph:
     """As d3 and networkx write it."""
-    try:
-        stored = json.loads(text)
-    except json.JSONDecodeError:  # such as a record on each line
-        stored = None
+    stored, _ = json.JSONDecoder().raw_decode(text.strip())  # the first, if each line has a record
     if not (isinstance(stored, dict) and "nodes" in stored and stored.keys() & {"links", "edges"}):
         raise GasserError(
             f'{path} is JSON without "nodes" and "links". Load a list of edges with pandas.read_json (with lines=True '
@@ -103,14 +100,7 @@ def tables_of(graph: nx.Graph, name: str, keys: Keys) -> tuple[Edges, Table]:
         raise GasserError(f"{name} has no nodes: add some.")
     limits.check_shape(len(graph), edges=graph.number_of_edges())
     nodes = _frame(list(graph.nodes.values()), graph.graph.get("node_default", {}))
-    spellings = {folded(column): column for column in nodes.columns}
-    in_a_drawing = "x" in nodes and not isinstance(nodes["x"].iloc[0], list)
-    if keys.label in ("label", None) and "label" not in spellings and not in_a_drawing:
-        nodes = nodes.rename(columns={"y": "label"})  # PyTorch Geometric's name for it
-    own_ids = nodes.pop(spellings[folded(keys.id)]) if folded(keys.id) in spellings else None
-    ids = [str(node).strip() for node in (graph if own_ids is None or keys.id == "id" else own_ids)]
-    nodes.insert(0, str(keys.id), pd.Series(ids, dtype=object))
-    node_table = replace(read_frame(nodes, name, Wanted.nodes(keys)), unit="node")
+    node_table = read_attributes(nodes, list(map(str, graph)), name, keys)
 
     places = {node: place for place, node in enumerate(graph)}
     stored = list(graph.edges(data=True))
@@ -122,16 +112,13 @@ def tables_of(graph: nx.Graph, name: str, keys: Keys) -> tuple[Edges, Table]:
     frame = frame.fillna({column: 1 for column in frame if folded(column) == folded(keys.weight)})
     frame = frame.assign(source=ends[0], target=ends[1])
     edge_table = replace(read_frame(frame, name, Wanted.edges(keys)), unit="edge")
-    return Edges(name, pa.array(ids, pa.string()), ends, table=edge_table), node_table
+    return Edges(name, node_ids(node_table, keys), ends, table=edge_table), node_table
 
 
 def _frame(records: list[dict[Any, Any]], defaults: dict[Any, Any]) -> pd.DataFrame:
     """Nested attributes, such as Gephi's colours and places, describe a drawing and are left out."""
     rows = []
     for attributes in records:
-        row = {}
-        for key, value in (defaults | attributes).items():
-            if not isinstance(value, dict):
-                row[str(key)] = value.tolist() if hasattr(value, "tolist") else value
-        rows.append(row)
+        flat = {str(key): value for key, value in (defaults | attributes).items() if not isinstance(value, dict)}
+        rows.append({key: value.tolist() if hasattr(value, "tolist") else value for key, value in flat.items()})
     return pd.DataFrame(rows, index=range(len(rows)), dtype=object)

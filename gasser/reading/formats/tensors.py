@@ -14,7 +14,6 @@ import scipy
 import torch
 
 from gasser.errors import GasserError
-from gasser.support.sparse import SparseMatrix
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +27,10 @@ def read_npz(path: Path) -> Any:
     with np.load(path, allow_pickle=False) as stored:
         if "edges" in stored:
             return _heterophilous_graphs(stored)
-        if "adj_indptr" in stored or "adj_matrix.indptr" in stored:
-            return _gnn_benchmark(stored)
+        if "adj_indptr" in stored or "adj_matrix.indptr" in stored:  # the layout of gnn-benchmark
+            features = stored["attr_matrix"] if "attr_matrix" in stored else _csr(stored, "attr")
+            names = {"node_ids": _names(stored, "node_names"), "class_names": _names(stored, "class_names")}
+            return {"adj": _csr(stored, "adj"), "x": features, "y": stored.get("labels")} | names
         if "edge_index" in stored:
             names = {key: _names(stored, key) for key in ("node_ids", "class_names")}
             return {key: stored[key] for key in stored if _DATA_KEYS.fullmatch(key)} | names
@@ -65,43 +66,16 @@ def _heterophilous_graphs(stored: Mapping[str, np.ndarray]) -> dict[str, Any]:
     """This layout stores each undirected edge once."""
     edges = stored["edges"].T if stored["edges"].shape[-1] == 2 else stored["edges"]
     labels = stored.get("node_labels")
-    arrays = {
-        "edge_index": np.concatenate([edges, edges[::-1]], axis=1),
-        "x": stored.get("node_features"),
-        "y": labels,
-        "num_nodes": None if labels is None else len(labels),
-    }
-    for part in ("train", "val", "test"):
-        if f"{part}_masks" in stored:
-            arrays[f"{part}_mask"] = stored[f"{part}_masks"].T
-    return arrays
-
-
-def _gnn_benchmark(stored: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    adjacency, attributes = _csr(stored, "adj"), _csr(stored, "attr")
-    features: Any = stored.get("attr_matrix")
-    if attributes is not None:
-        rows, columns = torch.from_numpy(np.stack([attributes.row, attributes.col], dtype=np.int64))
-        features = SparseMatrix.from_entries(rows, columns, torch.tensor(attributes.data).float(), attributes.shape)
-    return {
-        "edge_index": np.stack([adjacency.row, adjacency.col]),
-        "edge_weight": adjacency.data,
-        "x": features,
-        "y": stored.get("labels"),
-        "num_nodes": adjacency.shape[0],
-        "node_ids": _names(stored, "node_names"),
-        "class_names": _names(stored, "class_names"),
-    }
+    arrays = {"x": stored.get("node_features"), "y": labels, "num_nodes": None if labels is None else len(labels)}
+    arrays |= {key.removesuffix("s"): stored[key].T for key in stored if key.endswith("_masks")}
+    return arrays | {"edge_index": np.concatenate([edges, edges[::-1]], axis=1)}
 
 
 def _csr(stored: Mapping[str, np.ndarray], name: str) -> Any:
     for prefix in (f"{name}_", f"{name}_matrix."):
         if f"{prefix}indptr" in stored:
             arrays = tuple(stored[prefix + part] for part in ("data", "indices", "indptr"))
-            matrix = _checked(scipy.sparse.csr_array(arrays, shape=tuple(stored[f"{prefix}shape"])))
-            matrix.sum_duplicates()
-            matrix.eliminate_zeros()
-            return matrix.tocoo()
+            return _checked(scipy.sparse.csr_array(arrays, shape=tuple(stored[f"{prefix}shape"])))
     return None
 
 

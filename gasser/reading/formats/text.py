@@ -56,7 +56,9 @@ def read_string(path: Path, encoding: str | None, *, document: bool = False) -> 
     expected = codecs.lookup(encodings[-1]).name
     garbled = not used.startswith("utf") and (used != expected or (not encoding and _GARBLED.search(text)))
     if garbled or decoded.contains_replacement_characters or "\0" in text:
-        example = "utf-16-le" if "\0" in text else "cp1251"
+        example = "cp1251"
+        if "\0" in text:  # UTF-16 has a zero byte beside each comma and digit
+            example = "utf-16-be" if text[::2].count("\0") > text[1::2].count("\0") else "utf-16-le"
         raise GasserError(
             f"{path} is not text in {encoding or 'UTF-8, Windows-1252 or UTF-16 with a byte-order mark'}: save it as "
             f"UTF-8, or name its encoding, as in dataset.encoding={example}."
