@@ -1,5 +1,4 @@
 import os
-import sys
 
 import pytest
 import torch
@@ -23,21 +22,41 @@ def test_a_sweep_returns_its_own_runs_resumes_and_leaves_the_process_as_it_was(t
     assert runs[["method", "encoder", "framework.epochs"]].drop_duplicates().values.tolist() == [["dgi", "gcn", 3]]
 
 
-def test_a_plug_in_that_was_edited_between_two_sweeps_runs_as_it_now_is(train, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    (tmp_path / "augmentation").mkdir()
-    (tmp_path / "augmentation/edited.yaml").write_text("_target_: edited_views.Views")
-    source = "from gasser.augmentations.random import RandomEdges\nclass Views(RandomEdges):\n    {}\n"
-    sweep = ["-cd", str(tmp_path), *train.arguments(["augmentation=edited"], tiny=True)]
-    (tmp_path / "edited_views.py").write_text(source.format("pass"))
-    gasser.sweep(*sweep)
-    (tmp_path / "edited_views.py").write_text(source.format("def prepare(*_): raise ValueError('edited')"))
-    with pytest.raises(gasser.GasserError, match="edited"):
-        gasser.sweep(*sweep)
+def plug_in(folder, body):
+    (folder / "augmentation").mkdir(parents=True, exist_ok=True)
+    (folder / "augmentation/edited.yaml").write_text("_target_: edited_views.Views")
+    imports = "from gasser.augmentations.random import RandomEdges\nfrom edited_helper import SHARE\n"
+    (folder / "edited_views.py").write_text(f"{imports}class Views(RandomEdges):\n    def prepare(*_): {body}\n")
+
+
+def test_each_sweep_runs_the_users_code_as_it_now_is(train, tmp_path, monkeypatch):
+    def raised(folder):
+        with pytest.raises(gasser.GasserError) as error:
+            gasser.sweep("-cd", str(tmp_path / folder), *train.arguments(["augmentation=edited"], tiny=True))
+        return str(error.value).split()[1]
+
+    monkeypatch.syspath_prepend(tmp_path)  # as a notebook's own folder is
+    (tmp_path / "edited_helper.py").write_text("SHARE = 1")
+    plug_in(tmp_path / "first", "raise ValueError(SHARE)")
+    plug_in(tmp_path / "second", "raise ValueError(-SHARE)")
+    assert raised("first") == "1"
+    (tmp_path / "edited_helper.py").write_text("SHARE = 2")
+    assert (raised("first"), raised("second")) == ("2", "-2")
+    plug_in(tmp_path / "second", "raise ValueError(5 * SHARE)")
+    assert raised("second") == "10"
 
 
 @pytest.mark.parametrize(
-    ("argument", "named"), [("framework.lrr=1", "framework.lrr"), ("framework.lr=-1", "framework.lr"), (["a"], "'a'")]
+    ("argument", "named"),
+    [
+        ("framework.lrr=1", "framework.lrr"),
+        ("framework.lr=-1", "framework.lr"),
+        (["a"], "'a'"),
+        ("seeds=0,1", "seed=0,1"),
+        ("~seed", "seed"),
+        ("attack.budget=0.1,0.2", "attack="),
+        ("augmentation._target_=__main__.Views", "module"),
+    ],
 )
 def test_a_sweep_refuses_what_the_command_does(train, argument, named):
     with pytest.raises(gasser.GasserError, match=named):

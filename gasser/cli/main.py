@@ -31,6 +31,7 @@ from gasser.jobs.receipts import read_receipts
 from gasser.jobs.running import run_settings
 from gasser.jobs.summary import summarise_run, summarise_sweep
 from gasser.support.files import describe
+from gasser.support.imports import importable
 from gasser.support.ranks import RANK_DIED, Ranks
 
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
@@ -79,8 +80,8 @@ def main() -> None:
 
 def run(words: Sequence[str], program: list[str]) -> tuple[list[Launch], bool]:
     """Does what the command's words ask. Returns the launches that ran here, and whether all their jobs ended well."""
-    with _readable_errors():
-        arguments = _Arguments().parse_intermixed_args(words)
+    arguments = _Arguments().parse_intermixed_args(words)
+    with _readable_errors(), importable(arguments.config_dir):
         commands = _for_each_experiment(arguments.overrides)
         for lines in commands[1:]:  # so that nothing runs if a later one would be refused
             plan(lines, arguments.multirun, arguments.config_dir, program)

@@ -16,8 +16,8 @@ from gasser.results.store import RESULT, Result, read_result
 from gasser.support.files import write_text
 from gasser.support.text import counted
 
-# With these, one option of `dataset` stands for many graphs.
-_GRAPH_KEYS = ("name", "path")
+# A search on a few splits serves them all, and the graph's fingerprint stands for its files.
+_FREE_KEYS = ("splits", "folds", "refit", "path", "nodes", "url", "content", "checksum")
 
 
 def main() -> None:
@@ -35,15 +35,24 @@ def main() -> None:
         launches = [_launch(path) for path in arguments.sweeps]
         presets = best_presets(launches, arguments.group.partition("/")[0])
         paths = {name: arguments.to / arguments.group / f"{name}.yaml" for name in presets}
-        for path in paths.values():
+        # An earlier search that named the method's own parts left a preset that would win over the new one.
+        shadowing = [_with_parts(paths[name], preset) for name, preset in presets.items()]
+        for path in [*paths.values(), *shadowing]:
             if path.exists() and not arguments.force:
                 raise GasserError(f"{path} exists: add --force to replace it.")
+        for path in shadowing:
+            path.unlink(missing_ok=True)
         for name, preset in presets.items():
             write_text(paths[name], "# @package _global_\n" + OmegaConf.to_yaml(preset))
             print(f"Wrote {paths[name]}")
     except (GasserError, OSError) as error:
         sys.exit(f"Error: {error}")
     print(f"A preset applies to the dataset and the method that name it, when you add: -cd {arguments.to}")
+
+
+def _with_parts(path: Path, preset: dict[str, Any]) -> Path:
+    parts = "/".join(preset["searched"]["choices"][part] for part in PARTS)
+    return path.with_suffix("") / f"{parts}.yaml"
 
 
 def _launch(path: Path) -> Path:
@@ -107,23 +116,34 @@ def _preset(best: Setting, tried: int, jobs: list[Receipt], result: Result, grou
     schedule = ", short schedule" if best.receipt.shortened else ""
     source = f"{origin} ({best.mean:.2f} over {counted(len(best.scores), 'seed')}{schedule})"
     config = result["config"]
-    searched = {
-        "choices": {
-            choice: option for choice, option in result["choices"].items() if choice in (*TUNABLE_GROUPS, "task")
-        },
-        "dataset": {key: config["dataset"][key] for key in _GRAPH_KEYS if key in config["dataset"]},
-    }
-    if best.receipt.shortened:
-        searched["choices"]["schedule"] = "short"
-    preset: dict[str, Any] = {"presets": {group: source}, "searched": searched}
     # Every key that any job set is fixed, so that no other preset shifts the winner.
     keys = {key for job in jobs for key in [*job.settled, *map(key_of, job.overrides)]}
+    chosen: dict[str, Any] = {}
     for key in sorted(keys):
         component, _, path = key.partition(".")
         argument = path.partition(".")[0]
         if component in TUNABLE_GROUPS and argument in result["settings"].get(component, ()):
-            preset.setdefault(component, {})[argument] = config[component][argument]
-    return preset
+            chosen.setdefault(component, {})[argument] = config[component][argument]
+    searched = _circumstances(best.receipt, result, chosen, shipped=group != "my_presets")
+    return {"presets": {group: source}, **chosen, "searched": searched}
+
+
+def _circumstances(receipt: Receipt, result: Result, chosen: dict[str, Any], shipped: bool) -> dict[str, Any]:
+    """All else that the winner ran with. A later job is called tuned only if it shares this."""
+    config = result["config"]
+    choices = {group: result["choices"][group] for group in (*TUNABLE_GROUPS, "task")}
+    if receipt.shortened:
+        choices["schedule"] = "short"
+    searched: dict[str, Any] = {"choices": choices, "metric": config["metric"]}
+    if shipped:  # the rest changes only with a release
+        return searched
+    for group in ("dataset", "task", *TUNABLE_GROUPS):
+        left_out = [*chosen.get(group, ()), *_FREE_KEYS]
+        searched[group] = {
+            key: result["config"][group][key] for key in result["settings"][group] if key not in left_out
+        }
+    code = sorted(digest for path, digest in receipt.sources.items() if path.endswith(".py"))
+    return searched | {"code": code, "graph": result["graph"]["fingerprint"]}
 
 
 if __name__ == "__main__":

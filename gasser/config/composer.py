@@ -21,6 +21,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from gasser.config import composing, files, nested, overrides
 from gasser.config.nested import Config
+from gasser.errors import GasserError
 from gasser.support.paths import CONF
 
 Choices = dict[str, str | None]
@@ -129,7 +130,23 @@ class Composer:
                     nested.update(config, default.package, content)
                 else:
                     nested.merge(config, content)
-        return config, listed.overrides.known_choices
+        choices = listed.overrides.known_choices
+        for group in ("method", "experiment"):
+            for file in self.lineage(f"{group}/{choices.get(group)}"):
+                if not file.shipped:
+                    self._check_top_level(file, config)
+        return config, choices
+
+    def _check_top_level(self, file: files.ConfigFile, config: Config) -> None:
+        """Hydra takes any key from a file, though nothing would read it."""
+        if file.in_group and file.settings:
+            raise GasserError(f"{file.path} must start with the line: # @package _global_")
+        known = {*self._content("config"), *composing.GROUPS, "defaults", "search", "hydra"}
+        for key, value in file.content.items():
+            if key in composing.GROUPS and not isinstance(value, dict):
+                raise GasserError(f"{file.path}: to choose {key}, write defaults: [override /{key}: {value}]")
+            if key not in known and "${" + str(key) not in str(config):
+                raise GasserError(f"{file.path}: there is no key {key}. {overrides.suggestion(str(key), known)}")
 
     def _read(self, name: str) -> Config:
         loaded = self._repository.load_config(name)

@@ -1,8 +1,5 @@
 """Finding and composing the config files."""
 
-import importlib
-import os
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -53,25 +50,6 @@ def search_path(user_folders: Sequence[Path]) -> list[str]:
     """The override that adds them. Hydra's own -cd takes just one."""
     addresses = [QuotedString(f"file://{folder.resolve()}", Quote.double).with_quotes() for folder in user_folders]
     return [f"hydra.searchpath=[{','.join(addresses)}]"] if addresses else []
-
-
-def make_importable(user_folders: Sequence[Path]) -> None:
-    """A notebook or a worker may hold an older version of a user's module, whose results would get the new one's id."""
-    for folder in map(Path.resolve, user_folders):
-        if str(folder) not in sys.path:
-            sys.path.append(str(folder))
-        for name, module in list(sys.modules.items()):
-            if _belongs_to(folder, name, module):
-                del sys.modules[name]
-    importlib.invalidate_caches()
-
-
-def _belongs_to(folder: Path, name: str, module: object) -> bool:
-    package = name.partition(".")[0]
-    file = getattr(module, "__dict__", {}).get("__file__")
-    if package == "gasser" or not isinstance(file, str):
-        return False
-    return file.startswith((f"{folder / package}.py", f"{folder / package}{os.sep}"))
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from omegaconf import OmegaConf
 from gasser.config.borrowed import borrowed_presets
 from gasser.config.nested import Config, flattened
 from gasser.errors import GasserError
+from gasser.support.files import digest
 from gasser.support.paths import CONF
 
 
@@ -25,7 +26,7 @@ class ConfigFile:
     def option(self) -> str:
         return self.name.rpartition("/")[2]
 
-    @property
+    @cached_property
     def shipped(self) -> bool:
         return self.path.is_relative_to(CONF)
 
@@ -38,6 +39,13 @@ class ConfigFile:
     def settings(self) -> dict[str, Any]:
         """By dotted key."""
         return flattened({name: value for name, value in self.content.items() if name != "defaults"})
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what can change a job's result."""
+        passive = {"search", "report", "presets", "searched"}
+        settings = {key: value for key, value in self.settings.items() if not passive & set(key.split("."))}
+        return digest(str(self.content.get("defaults")), str(sorted(settings.items())))
 
 
 def mapping(loaded: object, file: str) -> Config:
@@ -72,3 +80,17 @@ def lineage(name: str, user_folders: Sequence[Path], heirs: Sequence[str] = ()) 
             raise GasserError(f"{file.path} cannot build on {entry}: name another file in its defaults.")
         files += inherited
     return files
+
+
+def combined(lineage: Sequence[ConfigFile]) -> Config:
+    """Their settings, by the keys that they have in a job's config."""
+    settings: Config = {}
+    for file in reversed(lineage):
+        prefix = f"{file.name.partition('/')[0]}." if file.in_group else ""
+        settings |= {prefix + key: value for key, value in file.settings.items()}
+    return settings
+
+
+def variant_settings(lineage: Sequence[ConfigFile]) -> Config:
+    """What a user's file changes in the one that it builds on."""
+    return combined([file for file in lineage[:-1] if not file.shipped])

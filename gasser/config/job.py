@@ -11,8 +11,9 @@ import platformdirs
 from gasser import checks
 from gasser.config import composing, nested
 from gasser.config.composer import Choices, Composer
-from gasser.config.keys import group_of, key_of
+from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of
 from gasser.config.nested import Config
+from gasser.config.overrides import written
 from gasser.config.tuning import Tuning, tune
 from gasser.errors import GasserError
 
@@ -26,6 +27,7 @@ class Job:
     tuning: Tuning = field(default_factory=Tuning)
     spaces: dict[str, Any] = field(default_factory=dict)  # each component's `search:` block, by its group
     search: dict[str, Any] | None = None  # the keys of experiment=search
+    sources: dict[str, str] = field(default_factory=dict)  # digests of the user's files that make it up, by path
 
     @classmethod
     def composed(cls, overrides: list[str], composer: Composer | None = None) -> "Job":
@@ -46,7 +48,9 @@ class Job:
         overrides = [line for line in overrides if group_of(line) != "hydra"]
         if composer.is_shipped("experiment", choices.get("experiment")):
             overrides = _without_experiment(overrides, choices, in_search=search is not None)
-        job = cls(config, choices | tuning.presets, overrides, tuning=tuning, spaces=spaces, search=search)
+        choices |= tuning.presets
+        sources = _users_files(choices, composer)
+        job = cls(config, choices, overrides, tuning=tuning, spaces=spaces, search=search, sources=sources)
         job._check()
         job._drop_conflicting_defaults()
         return job._capped()
@@ -60,12 +64,14 @@ class Job:
         if only_shares and self.config["default_folds"] and "folds" in dataset:
             dataset["folds"] = None
         only_widths = self.overrides_key("encoder.hidden") and not self.overrides_key("encoder.layers")
-        if only_widths and isinstance(encoder["hidden"], list) and "layers" in encoder:
+        if only_widths and isinstance(encoder.get("hidden"), list) and "layers" in encoder:
             encoder["layers"] = None
 
     def _check(self) -> None:
         config = self.config
         checks.whole("seed", config["seed"], 0)
+        if config["seeds"] is not None:
+            checks.indexes("seeds", config["seeds"])
         checks.flag("force", config["force"])
         checks.flag("train", config["train"])
         if config["metric"] is not None and not isinstance(config["metric"], str):
@@ -81,7 +87,8 @@ class Job:
 
     def _capped(self) -> "Job":
         caps = self.config["schedule"]["caps"].get(self.choices["framework"])
-        if not caps or self.overrides_key("framework.epochs") or self.config["framework"]["epochs"] <= caps["epochs"]:
+        epochs = self.config["framework"].get("epochs", 0)
+        if not caps or self.overrides_key("framework.epochs") or epochs <= caps["epochs"]:
             return self
         config = copy.deepcopy(self.config)
         config["framework"] |= {name: cap for name, cap in caps.items() if not self.overrides_key(f"framework.{name}")}
@@ -116,6 +123,14 @@ class Job:
         return [key for key in keys if self.overrides_key(key)]
 
     @property
+    def problem(self) -> list[str]:
+        """As overrides, what the command line and the method's file say is to be solved."""
+        by_method = [key for key, setter in self.tuning.pinned.items() if setter.startswith("method/")]
+        lines = [*self.overrides, *(f"{key}={written(nested.select(self.config, key))}" for key in by_method)]
+        ignored = self.ignored
+        return [line for line in lines if group_of(line) in PROBLEM_GROUPS and key_of(line) not in ignored]
+
+    @property
     def method(self) -> str | None:
         """The method's file, or None once the command line has swapped one of its parts."""
         return None if self.overrides_key("framework", "augmentation") else self.choices.get("method")
@@ -124,6 +139,16 @@ class Job:
         """The `name` or the `control` that the method's file gives for reports."""
         value = self.config["report"][key]
         return str(value) if self.method and value else None
+
+    def runs_as_searched(self, fingerprint: str) -> bool:
+        """Whether a search chose these settings, with this code, on this graph."""
+        searched = self.tuning.searched
+        return (
+            searched is not None
+            and all(nested.select(self.config, key) == value for key, value in searched.settings.items())
+            and set(searched.code) <= set(self.sources.values())
+            and searched.graph in (None, fingerprint)
+        )
 
     @cached_property
     def data_root(self) -> Path:
@@ -141,6 +166,13 @@ def _without_experiment(overrides: list[str], choices: Choices, in_search: bool)
     typed = set(map(key_of, overrides))
     chosen_by_search = [group for group in ("method", "tuning") if in_search and choices.get(group)]
     return overrides + [f"{group}={choices[group]}" for group in chosen_by_search if group not in typed]
+
+
+def _users_files(choices: Choices, composer: Composer) -> dict[str, str]:
+    """Their settings' digests. An experiment's file is left out: it grows as a paper does."""
+    names = [f"{group}/{option}" for group, option in choices.items() if group != "experiment"]
+    files = [file for name in names for file in composer.lineage(name) if not file.shipped]
+    return {str(file.path.resolve()): file.digest for file in files}
 
 
 def _name_heir(config: Config, choices: Choices, overrides: list[str], composer: Composer) -> None:

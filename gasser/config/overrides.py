@@ -49,6 +49,11 @@ def size(override: Override) -> int:
 def values(override: Override, limit: int | None = 100_000) -> list[str]:
     if not override.is_sweep_override():
         return [override.get_value_element_as_str()]
+    sweep = override.value()
+    if isinstance(sweep, RangeSweep) and any(isinstance(number, float) for number in (sweep.start, sweep.step)):
+        # Hydra's sums drift, so that range(0.1,0.4,0.1) would hold 0.30000000000000004 and also 0.4.
+        rounded = [float(f"{number:.12g}") for number in islice(override.sweep_iterator(), limit)]
+        return [str(number) for number in rounded if number != sweep.stop]
     return list(islice(override.sweep_string_iterator(), limit))
 
 

@@ -103,12 +103,11 @@ class ReportBlock:
             raise GasserError(f"{launch / _STORED} is damaged. Delete it, and run its command again.") from error
 
 
-def checked(config: DictConfig, lines: Sequence[str], user_folders: Sequence[Path]) -> ReportBlock:
-    """The block of a launch's experiment. Also checks those of its methods. `lines` are the command's overrides."""
+def checked(config: DictConfig, own: Sequence[str], typed: Sequence[str], user_folders: Sequence[Path]) -> ReportBlock:
+    """The block of a launch's experiment, from its `own` overrides and the command's. Also checks its methods'."""
     choices = config.hydra.runtime.choices
-    params = OmegaConf.select(config, "hydra.sweeper.params", default=None) or {}
-    swept = {key_of(key): overrides.parse(f"{key}={value}") for key, value in params.items()}
-    axes = swept | {key_of(line): overrides.parse(line) for line in lines}
+    swept = {key_of(line): overrides.parse(line) for line in own}
+    axes = swept | {key_of(line): overrides.parse(line) for line in typed}
 
     methods = overrides.values(axes["method"]) if "method" in axes else [choices.get("method")]
     for method in methods:
@@ -133,7 +132,8 @@ def shipped(experiment: str) -> ReportBlock:
         return ReportBlock()
     config: Any = OmegaConf.merge({"report": {}}, OmegaConf.load(path))
     OmegaConf.update(config, "hydra.runtime.choices.experiment", experiment)
-    return checked(config, [], ())
+    params = OmegaConf.select(config, "hydra.sweeper.params", default={})
+    return checked(config, [f"{key}={value}" for key, value in params.items()], [], ())
 
 
 def _file_of(group: str, option: str | None, user_folders: Sequence[Path]) -> Path | None:

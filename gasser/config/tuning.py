@@ -15,6 +15,16 @@ from gasser.config.overrides import written
 SEARCHED = "a validation search"
 # With the dataset, these name a preset that belongs to no one method.
 PARTS = ("framework", "augmentation", "encoder")
+_NOT_SETTINGS = ("choices", "code", "graph")
+
+
+@dataclass(frozen=True)
+class Searched:
+    """What a job must share with a search to be called tuned."""
+
+    settings: dict[str, Any]  # by dotted key
+    code: list[str]  # digests of the user's modules
+    graph: str | None  # its fingerprint
 
 
 @dataclass(frozen=True)
@@ -22,7 +32,7 @@ class Tuning:
     presets: dict[str, str] = field(default_factory=dict)  # the names of those that applied, by their folder
     applied: dict[str, Any] = field(default_factory=dict)  # what they set, by dotted key
     pinned: dict[str, str] = field(default_factory=dict)  # the keys that win over presets, with what sets each
-    as_searched: bool = False
+    searched: Searched | None = None  # None where its choices or its keys already differ from the search's
     trials: int | None = None  # the search's budget
     seeds: int | None = None
     inherits: str | None = None  # the method whose tuned settings these are, if not the job's own
@@ -33,7 +43,7 @@ class Tuning:
 class _Preset:
     name: str
     settings: dict[str, Any]
-    searched: dict[str, Any]  # the choices and the graph that `gasser-preset` found it on
+    searched: dict[str, Any]  # the choices, the other settings, the code and the graph that it was found with
     whole: bool  # whether it holds every setting that its search had from other tuned presets
 
     @classmethod
@@ -79,10 +89,12 @@ def tune(config: Config, choices: Choices, overrides: Sequence[str], composer: C
     own, owner = _methods_preset(methods, choices, composer)
     presets = _standing([*shared, own], untuned)
 
+    _restore_variants(config, choices, pinned, composer)
     applied = {}
     for preset in presets:
+        kept = _variants_keys(preset, choices, composer)
         for key, value in preset.settings.items():
-            if _fits(key, preset, config, choices) and not _is_pinned(key, pinned):
+            if _fits(key, preset, config, choices) and key not in kept and not _is_pinned(key, pinned):
                 applied[key] = value
     for key, value in applied.items():
         nested.update(config, key, value)
@@ -96,7 +108,7 @@ def tune(config: Config, choices: Choices, overrides: Sequence[str], composer: C
     lender = owner if winner is own else lent_by
     same_parts = all(winner.searched.get(f"choices.{group}", choices[group]) == choices[group] for group in PARTS)
     inherits = None if same_parts and lender == choices.get("method") else lender
-    as_searched = inherits is None and _as_searched(winner, config, choices, [*applied, *pinned])
+    as_searched = None if inherits else _as_searched(winner, choices, [*applied, *pinned])
     return Tuning(names, applied, pinned, as_searched, winner.count("setting"), winner.count("seed"), inherits)
 
 
@@ -174,15 +186,42 @@ def _fits(key: str, preset: _Preset, config: Config, choices: Choices) -> bool:
     return name in config[group] and name not in config[group].get("_ignored_", ())
 
 
-def _as_searched(preset: _Preset, config: Config, choices: Choices, keys: list[str]) -> bool:
-    expected = {key: value for key, value in preset.searched.items() if group_of(key) != "choices"}
+def _variants_keys(preset: _Preset, choices: Choices, composer: Composer) -> set[str]:
+    """What a component's file changes in the one that was searched. To tune it back would undo an ablation."""
+    keys: set[str] = set()
+    for group in TUNABLE_GROUPS:
+        searched = preset.searched.get(f"choices.{group}", choices[group])
+        if searched == choices[group]:
+            continue
+        lineage = composer.lineage(f"{group}/{choices[group]}")
+        keys.update(files.variant_settings(lineage))
+        old, new = files.combined(composer.lineage(f"{group}/{searched}")), files.combined(lineage)
+        if old.get(f"{group}._target_") == new.get(f"{group}._target_"):
+            keys.update(key for key in new if new[key] != old.get(key))
+    return keys
+
+
+def _restore_variants(config: Config, choices: Choices, pinned: Mapping[str, str], composer: Composer) -> None:
+    """Nor may a shipped preset undo such a change, though Hydra lays it over the component's file."""
+    later = [file for group in ("pairing", "preset") for file in composer.lineage(f"{group}/{choices.get(group)}")]
+    later += composer.lineage(f"framework/{choices['framework']}")
+    users = files.combined([file for file in later if not file.shipped])
+    for group in ("augmentation", "encoder", "probe"):
+        for key, value in files.variant_settings(composer.lineage(f"{group}/{choices[group]}")).items():
+            if key not in users and not _is_pinned(key, pinned):
+                nested.update(config, key, value)
+
+
+def _as_searched(preset: _Preset, choices: Choices, keys: list[str]) -> Searched | None:
+    if any(preset.searched.get(f"choices.{group}", option) != option for group, option in choices.items()):
+        return None
+    settings = {key: value for key, value in preset.searched.items() if group_of(key) not in _NOT_SETTINGS}
     for key in keys:
         if group_of(key) in TUNABLE_GROUPS and "." in key:
-            if key not in preset.settings:
-                return False
-            expected[key] = preset.settings[key]
-    same_choices = all(preset.searched.get(f"choices.{group}", option) == option for group, option in choices.items())
-    return same_choices and all(nested.select(config, key) == value for key, value in expected.items())
+            if key not in preset.settings and key not in settings:
+                return None
+            settings[key] = preset.settings.get(key, settings.get(key))
+    return Searched(settings, preset.searched.get("code", []), preset.searched.get("graph"))
 
 
 def _passed_over(methods: list[files.ConfigFile], choices: Choices, composer: Composer) -> str | None:

@@ -6,7 +6,6 @@ from gasser.attacks.base import Attack
 from gasser.batches.base import Batches
 from gasser.cache import Cache
 from gasser.config.components import build, build_method, build_task, runtime_of
-from gasser.config.job import Job
 from gasser.jobs.launch import Launch
 from gasser.run import hold_out, train
 from gasser.support.runtime import as_guest
@@ -15,7 +14,7 @@ from gasser.training.trainer import Trainer
 
 def follow(launch: Launch) -> None:
     logging.disable(logging.WARNING)
-    job = Job.composed(launch.overrides_of(0), launch.composer)
+    job = launch.job(launch.overrides_of(0))
     runtime = runtime_of(job)
     method = build_method(job)
     dataset = build(job, "dataset")

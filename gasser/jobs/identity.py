@@ -8,10 +8,12 @@ from typing import Any
 
 from gasser.config.composing import COMPONENTS
 from gasser.config.job import Job
+from gasser.errors import GasserError
 from gasser.results.store import ANALYSIS, REVISION, JobFolder
 from gasser.support.files import digest, file_digest, read_json, write_json
+from gasser.support.imports import forget_if_edited
 from gasser.support.ranks import Ranks
-from gasser.support.sources import source_digest
+from gasser.support.sources import source_digest, sources_of
 
 # A folder's name leaves these out.
 _USUAL = {"encoder": "gcn", "attack": "none", "task": "classify", "probe": "logistic", "batches": "auto"}
@@ -33,6 +35,7 @@ class Identities:
     def __init__(self, output_root: Path) -> None:
         self._output_root = output_root
         self._source_digest = cache(source_digest)
+        self._users_modules = cache(_fresh_modules)
         self._fingerprints: dict[Path, str] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
@@ -74,6 +77,10 @@ class Identities:
         job_id = digest(series, seed)
         return Identity(job_id, JobFolder.named(self._output_root, words, job_id, ANALYSIS), settings, code, series)
 
+    def users_modules(self, job: Job) -> dict[str, str]:
+        """The digest of each that the job runs, by its path. From now on, they are imported as they were digested."""
+        return self._users_modules(*_targets(job.config))
+
     def graph_record(self, job: Job) -> Path:
         """The file that keeps a graph's fingerprint with the digests of its files, which saves loading it."""
         dataset = job.component("dataset")
@@ -95,6 +102,19 @@ class Identities:
         if self._fingerprints.get(record) != fingerprint:
             write_json(record, {"fingerprint": fingerprint, "files": digests})
             self._fingerprints[record] = fingerprint
+
+
+def _fresh_modules(*targets: str) -> dict[str, str]:
+    for target in targets:
+        if target.startswith("__main__."):
+            raise GasserError(
+                f"{target} is in the running script or notebook, where an edit could not be noticed: move it to a "
+                "module, and name that in its _target_."
+            )
+    plug_ins = [target for target in targets if not target.startswith("gasser.")]
+    sources = [source for source in sources_of(*plug_ins) if source.is_users]
+    forget_if_edited(sources)
+    return {str(source.path): source.digest for source in sources}
 
 
 def _targets(settings: Any) -> list[str]:

@@ -2,10 +2,11 @@
 
 import math
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gasser.config.composer import Composer
+from gasser.config.job import Job
 from gasser.config.report_block import ReportBlock
 from gasser.jobs.identity import Identities
 from gasser.support.text import counted
@@ -39,6 +40,11 @@ class Launch:
             number, place = divmod(number, len(axis))
             overrides.append(axis[place])
         return overrides[::-1]
+
+    def job(self, overrides: list[str]) -> Job:
+        """With the digests of the user's modules beside those of their config files."""
+        job = Job.composed(overrides, self.composer)
+        return replace(job, sources=job.sources | self.identities.users_modules(job))
 
     @property
     def size(self) -> str:

@@ -16,6 +16,7 @@ from gasser.config.keys import group_of
 from gasser.jobs.launch import Launch
 from gasser.jobs.running import run_settings, skip_stored
 from gasser.support.files import read_json, write_json
+from gasser.support.imports import importable
 
 _TASKS = "tasks.json"
 # Enough that workers end at about the same time, and few enough that Hydra's work for each does not count.
@@ -67,5 +68,5 @@ def _local_workers(config: DictConfig) -> int | None:
 
 
 def _run_share(launch: Launch, _: DictConfig) -> None:
-    composing.make_importable(launch.composer.user_folders)
-    run_settings(launch, read_json(launch.folder / _TASKS)[HydraConfig.get().job.num])
+    with importable(launch.composer.user_folders):
+        run_settings(launch, read_json(launch.folder / _TASKS)[HydraConfig.get().job.num])

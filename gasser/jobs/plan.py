@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from hydra.core.override_parser.types import Override
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from gasser import checks
 from gasser.config import composing, nested, overrides, report_block
@@ -23,6 +23,7 @@ from gasser.jobs.launch import Launch
 from gasser.jobs.search import planning
 
 _BUILT = (*composing.COMPONENTS, "logger", "analysis")
+_OPTIONAL = ("method", "analysis", "experiment", "pairing", "preset", "hydra/")
 # No constructor would refuse a key that was added to these.
 _CLOSED = ("presets", "report", "schedule", "search")
 
@@ -32,27 +33,28 @@ def plan(
 ) -> tuple[Launch, list[str]]:
     """Also returns the command's overrides, as Hydra takes them."""
     composing.check_user_folders(user_folders)
-    composing.make_importable(user_folders)
     composer = Composer(user_folders)
-    lines = [_plain_group(line, user_folders) for line in lines]
-    _check_groups(_by_key(lines), user_folders)
+    lines = _spelt_out(lines, user_folders)
 
     base = composer.compose([line for line in lines if _is_group(key_of(line))])
     searching = planning.is_search(base.config)
     if searching:
         lines = planning.search_lines(lines)
-    experiment_lines = _experiment_lines(base)
+    experiment_lines = _experiment_lines(base, user_folders)
     _check_rows(experiment_lines, lines)
     axes = _by_key([*experiment_lines, *lines])
     lines = [_checked_key(line, base, axes, composer) for line in lines]
 
-    composed = composer.compose(lines)
+    # Again, since the command line may have set what the experiment's values refer to.
+    experiment_lines = _experiment_lines(composer.compose(lines), user_folders)
+    experiment_lines = [_checked_key(line, base, axes, composer) for line in experiment_lines]
+    axes = _by_key([*experiment_lines, *lines])
+    composed = composer.compose([str(axis.input_line) for axis in axes.values()])
     config = composed.as_hydras
     if searching:
         planning.check_budget(config)
     elif "seed" in map(key_of, lines) and config.seeds is not None:
         raise GasserError("seed has no effect beside seeds, which lists the seeds to run: give one of the two.")
-    axes = _by_key([*_experiment_lines(composed), *lines])
     sweep = multirun or str(composed.hydra.get("mode")).upper().endswith("MULTIRUN")
     swept = tuple(key for key, axis in axes.items() if axis.is_sweep_override())
     if swept and not sweep:
@@ -70,14 +72,14 @@ def plan(
         program=tuple(program),
         composer=composer,
         identities=Identities(output_root),
-        axes=_alternatives(axes if sweep else _by_key(lines), sweep),
+        axes=_alternatives(axes, sweep),
         sweep=sweep,
         seeds=_num_seeds(config),
         swept=swept,
-        report=report_block.checked(config, lines, user_folders),
+        report=report_block.checked(config, experiment_lines, lines, user_folders),
         max_tasks=config.max_tasks if _needs_launcher(composed, lines) else None,
     )
-    _check_choices(launch)
+    _check_choices(launch, set(swept) & set(map(key_of, lines)))
     if searching:
         launch = replace(launch, searches=planning.describe_searches(launch))
     return launch, lines
@@ -88,10 +90,29 @@ def _by_key(lines: list[str]) -> dict[str, Override]:
     return {key_of(line): overrides.parse(line) for line in lines}
 
 
-def _experiment_lines(composed: Composed) -> list[str]:
+def _experiment_lines(composed: Composed, user_folders: Sequence[Path]) -> list[str]:
+    """What the experiment's file sweeps, as if it were typed."""
     if "sweeper" not in composed.hydra:
         return []
-    return [f"{key}={value}" for key, value in (composed.as_hydras.hydra.sweeper.get("params") or {}).items()]
+    lines = []
+    try:
+        for key, value in (composed.as_hydras.hydra.sweeper.get("params") or {}).items():
+            if OmegaConf.is_config(value):
+                raise GasserError(f'{key} must be a text: "a,b" to sweep two values, or "[a,b]" for one list.')
+            lines.append(f"{key}={'null' if value is None else value}")
+        lines = _spelt_out(lines, user_folders)
+    except GasserError as error:
+        raise GasserError(f"experiment/{composed.choices['experiment']}.yaml, in params: {error}") from error
+    if not planning.is_search(composed.config):
+        return lines
+    trials = [line for line in lines if key_of(line) == planning.TRIAL]
+    return trials + planning.search_lines([line for line in lines if line not in trials])
+
+
+def _spelt_out(lines: list[str], user_folders: Sequence[Path]) -> list[str]:
+    lines = [_plain_group(line, user_folders) for line in lines]
+    _check_groups(_by_key(lines), user_folders)
+    return lines
 
 
 def _check_rows(experiment_lines: list[str], lines: list[str]) -> None:
@@ -127,16 +148,21 @@ def _needs_launcher(composed: Composed, lines: list[str]) -> bool:
         raise GasserError("hydra/sweeper cannot be changed: experiment=search runs Optuna under any launcher.")
     if "searchpath" in composed.hydra:
         raise GasserError("hydra.searchpath is not read: give each folder with a -cd of its own.")
-    settings = [key for key in nested.flattened(composed.hydra) if key != "mode" and not key.startswith("sweeper.par")]
+    settings = [key for key in nested.flattened(composed.hydra) if not key.startswith(("mode", "sweeper.params"))]
     chosen = [line for line in lines if key_of(line).startswith("hydra/")]
     return bool(settings or chosen or composed.choices["hydra/launcher"] != "basic")
 
 
-def _check_choices(launch: Launch) -> None:
+def _check_choices(launch: Launch, typed_sweeps: set[str]) -> None:
     """Reads every file that some job takes, so that a fault in one stops the sweep at its start."""
     axes = [axis if _is_group(key_of(axis[0])) else axis[:1] for axis in launch.axes]
+    idle = typed_sweeps
     for lines in itertools.product(*axes):
-        launch.composer.compose(lines)
+        config = launch.composer.compose(lines).config
+        idle = {key for key in idle if key.partition(".")[2] in nested.select(config, f"{group_of(key)}._ignored_", ())}
+    if idle:
+        key = min(idle)
+        raise GasserError(f"{key} has no effect on any job of this sweep: choose another {group_of(key)}=.")
 
 
 def _num_seeds(config: DictConfig) -> int:
@@ -162,13 +188,16 @@ def _plain_group(line: str, user_folders: Sequence[Path]) -> str:
 def _check_groups(typed: dict[str, Override], user_folders: Sequence[Path]) -> None:
     for group in set(composing.GROUPS) & set(typed):
         known = composing.options(group, user_folders)
-        optional = group in ("method", "analysis", "experiment")
         for name in overrides.values(typed[group]):
-            if name not in known and not (optional and name == "null"):
+            if name not in known and not (group in _OPTIONAL and name == "null"):
                 raise GasserError(f"There is no {group}={name}. {overrides.suggestion(name, known)}")
-    for key in {"experiment", "output_root"} & set(typed):
-        if typed[key].is_sweep_override():
+    for key, override in typed.items():
+        if override.is_sweep_override() and key in ("experiment", "output_root"):
             raise GasserError(f"{key} cannot be swept: run the command once for each.")
+        if override.is_sweep_override() and key == "seeds":
+            raise GasserError("seeds cannot be swept: write seed=0,1 for a job each, or seeds=[0,1] for their mean.")
+        if override.is_delete() and "." not in key and not key.startswith(_OPTIONAL):
+            raise GasserError(f"Every job needs {key}: give it a value in place of ~{key}.")
 
 
 def _checked_key(line: str, base: Composed, axes: dict[str, Override], composer: Composer) -> str:

@@ -48,6 +48,7 @@ class Receipt:
     tuned_seeds: int | None = None
     inherits: str | None = None  # the method whose tuned settings it took, if not its own
     settled: list[str] = field(default_factory=list)  # the keys that a tuned preset, a file or the command line set
+    sources: dict[str, str] = field(default_factory=dict)  # digests of the user's modules and config files, by path
     search: str | None = None  # the folder of the search that it is a trial of, below searches/
     trial: str | None = None  # as the console names it
     error: str | None = None

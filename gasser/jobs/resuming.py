@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gasser.config.job import Job
-from gasser.config.keys import PROBLEM_GROUPS, TUNABLE_GROUPS, group_of, key_of
+from gasser.config.keys import TUNABLE_GROUPS, group_of
 from gasser.errors import GasserError, PrunedError
 from gasser.jobs.identity import Identity
 from gasser.jobs.launch import Launch
@@ -79,9 +79,6 @@ class Attempt:
 
     def _receipt(self, kind: str) -> Receipt:
         job, launch, tuning = self._job, self._launch, self._job.tuning
-        problem = [
-            line for line in job.overrides if group_of(line) in PROBLEM_GROUPS and key_of(line) not in job.ignored
-        ]
         settled = [key for key in tuning.applied | tuning.pinned if group_of(key) in TUNABLE_GROUPS and "." in key]
         return Receipt(
             job.overrides,
@@ -90,9 +87,9 @@ class Attempt:
             kind=kind,
             experiment=job.choices.get("experiment"),
             seed=job.config["seed"],
-            problem=" ".join(problem),
+            problem=" ".join(job.problem),
             shortened=job.shortened,
-            tuned=tuning.as_searched,
+            sources=job.sources,
             tuned_trials=tuning.trials,
             tuned_seeds=tuning.seeds,
             inherits=tuning.inherits,
@@ -138,6 +135,7 @@ class Attempt:
         folds = job.config["dataset"].get("folds")
         if folds == len(result["splits"]) and not job.overrides_key("dataset.folds"):  # the method's choice
             receipt.problem = f"{receipt.problem} dataset.folds={folds}".strip()
+        receipt.tuned = job.runs_as_searched(result["graph"]["fingerprint"])
         receipt.series = identity.series
         receipt.metric = result["metric"] or ""
         receipt.validation = result["metrics"].get(f"val_{receipt.metric}")

@@ -16,7 +16,7 @@ def run_settings(launch: Launch, numbers: Iterable[int]) -> None:
     for number in numbers:
         overrides = launch.overrides_of(number)
         try:
-            _run(Job.composed(overrides, launch.composer), launch, number)
+            _run(launch.job(overrides), launch, number)
         except GasserError as error:
             if not launch.sweep:
                 raise
@@ -46,7 +46,7 @@ def skip_stored(launch: Launch) -> list[int]:
 
 def _is_stored(launch: Launch, number: int) -> bool:
     try:
-        job = Job.composed(launch.overrides_of(number), launch.composer)
+        job = launch.job(launch.overrides_of(number))
         return not job.search and all(Attempt(seed_job, launch, number).is_stored() for seed_job in job.per_seed())
     except GasserError:
         return False  # its worker reports it

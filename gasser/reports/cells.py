@@ -14,7 +14,11 @@ from gasser.reports.settings import changes, is_problem, setting
 
 SHORT = "†"
 # These set problems apart even where no command named them.
-_PROBLEM_KEYS = ("dataset", "task", "task.inductive", "metric", "attack", "dataset.train_per_class")
+_PROBLEM_KEYS = (
+    *("dataset", "task", "metric", "attack", "attack.budget", "attack.stage", "attack.noise_rate"),
+    *("task.inductive", "task.val_share", "task.test_share", "task.clusters"),
+    *("dataset.train_per_class", "dataset.train_share", "dataset.val_share", "dataset.splits"),
+)
 _CONTENT = "dataset.content"
 
 

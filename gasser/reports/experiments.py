@@ -9,19 +9,21 @@ from gasser.reports.cells import column_of
 from gasser.reports.document import Item
 from gasser.reports.grid import Grid
 from gasser.reports.plots import figure
-from gasser.reports.settings import changes, having, setting
+from gasser.reports.settings import CURRENT, EDITED, changes, having, setting, text_of
 from gasser.reports.tables import tables
+from gasser.support.text import counted
 
 
 def declared_items(block: ReportBlock, runs: pd.DataFrame) -> tuple[list[Item], pd.DataFrame]:
     """Also returns the runs that none of them shows."""
     items: list[Item] = []
-    unused = runs
+    unused = _without_replaced(runs)
     for name, declared in block.declarations.items():
-        chosen = runs_for(declared, block, runs)
+        chosen = _of_one_version(name, runs_for(declared, block, runs))
         unused = unused.drop(chosen.index, errors="ignore")
         if chosen.empty:
-            print(f"{name} has no runs yet: it needs some that set {', '.join(declared.shown)}.", file=sys.stderr)
+            wanted = [*(f"{key}={text_of(values)}" for key, values in declared.where.items()), *declared.shown]
+            print(f"{name} has no runs yet: it needs some that set {', '.join(wanted)}.", file=sys.stderr)
         elif isinstance(declared, Table):
             items += tables(name, declared, Grid(chosen, declared, block.order))
         elif isinstance(declared, Plot):
@@ -37,6 +39,23 @@ def runs_for(declared: Declaration, block: ReportBlock, runs: pd.DataFrame) -> p
         return runs
     runs = _without_others_sweeps(declared, block, runs)
     return _along_axes(declared, runs) if isinstance(declared, Plot) else runs
+
+
+def _of_one_version(name: str, runs: pd.DataFrame) -> pd.DataFrame:
+    """Runs from before an edit of the user's files never stand beside runs from after it."""
+    if not (runs["own_files"] == CURRENT).any():
+        return runs
+    awaited = (_without_replaced(runs)["own_files"] == EDITED).sum()
+    if awaited:
+        message = f"{name} leaves out {counted(awaited, 'run')} from before an edit: run the whole sweep again."
+        print(message, file=sys.stderr)
+    return runs[runs["own_files"] != EDITED]
+
+
+def _without_replaced(runs: pd.DataFrame) -> pd.DataFrame:
+    """Without the runs from before an edit whose commands were run again."""
+    again = runs.loc[runs["own_files"] != EDITED, "overrides"]
+    return runs[(runs["own_files"] != EDITED) | ~runs["overrides"].isin(again)]
 
 
 def _sets_any(runs: pd.DataFrame, keys: list[str]) -> pd.Series:

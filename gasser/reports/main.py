@@ -65,3 +65,7 @@ def report(source: Path, folder: Path, **limits: list[str]) -> None:
         with owned.writing(this_source, stale=lambda origin: whole and origin == this_source) as scratch:
             write_report(scratch, items, stored.runs)
     print(f"Wrote {folder / 'report.html'}, and beside it Markdown, CSV, LaTeX and any figures.")
+
+
+if __name__ == "__main__":
+    main()

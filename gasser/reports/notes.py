@@ -10,7 +10,7 @@ from gasser.reports.cells import SHORT, Cell
 from gasser.reports.grid import Grid
 from gasser.reports.names import dataset_title, listed
 from gasser.reports.protocols import protocol_notes
-from gasser.reports.settings import typed
+from gasser.reports.settings import EDITED, typed
 from gasser.support.text import counted
 
 SHORT_NOTE = f"{SHORT} A shortened schedule (schedule=short)."
@@ -36,7 +36,7 @@ def notes_on(grid: Grid) -> list[str]:
         notes.append(SHORT_NOTE)
     if grid.declared.note:
         notes.append(grid.declared.note)
-    for describe in (partial(_tuning, grid=grid), _changes, _replacing):
+    for describe in (partial(_tuning, grid=grid), _changes, _replacing, _edited):
         notes += [f"{text}: {_named(grid, cells)}." for text, cells in _by(grid, describe).items() if text]
     return notes
 
@@ -73,6 +73,10 @@ def _changes(cell: Cell) -> str:
 
 def _replacing(cell: Cell) -> str:
     return "Earlier runs with other presets, data or code are left out" if cell.replaces_others else ""
+
+
+def _edited(cell: Cell) -> str:
+    return "Out of date, since their code or settings were edited later" if cell.run["own_files"] == EDITED else ""
 
 
 def _named(grid: Grid, chosen: list[Cell]) -> str:

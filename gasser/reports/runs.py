@@ -17,7 +17,7 @@ from gasser.evaluation.names import TITLES
 from gasser.jobs.receipts import NO_EFFECT, Receipt, read_receipts, searched
 from gasser.reports import protocols
 from gasser.reports.names import METHODS, NAMING_KEYS, graph_name
-from gasser.reports.settings import is_number, text_of, typed
+from gasser.reports.settings import CURRENT, EDITED, is_number, text_of, typed
 from gasser.results import migration
 from gasser.results.store import ANALYSIS, RESULT, Result, read_result
 
@@ -29,7 +29,7 @@ _FIRST = [
 ]
 _FURTHER = [
     *("task", "encoder", "probe", "batches", "tuning", "precision", "method_file", "control", "graph", "fingerprint"),
-    *("tuned_trials", "tuned_seeds", "inherits", "search", "ignored", "protocol"),
+    *("tuned_trials", "tuned_seeds", "inherits", "search", "own_files", "ignored", "protocol"),
 ]
 SCORES = [f"{part}_{metric}" for metric in TITLES for part in ("val", "test")]
 _NUMERIC = [
@@ -122,9 +122,22 @@ def _readable(path: Path) -> Result | None:
 def _frame(uses: list[tuple[Result, Receipt, Any]]) -> pd.DataFrame:
     names = METHODS | {receipt.method: receipt.name for _, receipt, _ in uses if receipt.method}
     runs = pd.DataFrame([_row(*use) for use in uses])
+    runs["own_files"] = _states_of_own_files([receipt for _, receipt, _ in uses])
     runs = runs.reindex(columns=[*_COLUMNS, *sorted(runs.columns.difference(_COLUMNS))])
     runs["control"] = runs["control"].map(lambda method: names.get(method, method))
     return _completed(runs)
+
+
+def _states_of_own_files(receipts: list[Receipt]) -> list[str]:
+    """For each run, whether a later launch had another version of one of the user's modules or config files."""
+    latest = {path: digest for receipt in receipts for path, digest in receipt.sources.items()}
+    states = []
+    for receipt in receipts:
+        if not receipt.sources:
+            states.append("")
+        else:
+            states.append(CURRENT if receipt.sources.items() <= latest.items() else EDITED)
+    return states
 
 
 def _row(result: Result, receipt: Receipt, launch: Path | None) -> dict[str, Any]:

@@ -9,6 +9,9 @@ import pandas as pd
 
 from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of, value_of
 
+# What the column `own_files` says of the user's files that a run was made from.
+CURRENT, EDITED = "current", "edited"
+
 # A report shows these in its own way: as the spread, by a mark, or in a graph's name.
 _NOT_CHANGES = {
     *("seed", "device", "threads", "cuda_graphs", "experiment", "schedule"),

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import cache_from_source, find_spec, resolve_name
@@ -16,12 +17,21 @@ from gasser.support.files import digest, file_digest, read_json, write_json
 _LIBRARIES = {*sys.stdlib_module_names, "torch", "torch_geometric", "numpy", "scipy", "sklearn", "pandas"}
 
 
-def source_digest(*targets: str) -> str:
-    """Covers the modules that hold these dotted names, and what they import from gasser or a user's code.
+@dataclass(frozen=True)
+class Source:
+    module: str
+    path: Path
+    digest: str  # of its code: comments, docstrings and layout do not count
+    is_users: bool  # neither gasser's nor an installed library's
 
-    Comments, docstrings and layout do not count.
-    """
-    seen: dict[str, str] = {}
+
+def source_digest(*targets: str) -> str:
+    return digest({source.module: source.digest for source in sources_of(*targets)})
+
+
+def sources_of(*targets: str) -> list[Source]:
+    """The modules that hold these dotted names, and what they import from gasser or a user's code."""
+    seen: dict[str, Source] = {}
     waiting = list(targets)
     looked_up = set()
     while waiting:
@@ -33,17 +43,19 @@ def source_digest(*targets: str) -> str:
         if found is None:
             continue
         module, path = found
-        library = module.partition(".")[0] != "gasser" and _installed(module, path)
+        ours = module.partition(".")[0] == "gasser"
+        library = not ours and _installed(module, path)
         if module in seen or (library and name not in targets):
             continue
         package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-        seen[module], imported = _read(path, path.stat().st_mtime_ns, package)
+        code, imported = _read(path, path.stat().st_mtime_ns, package)
+        seen[module] = Source(module, path, code, is_users=not ours and not library)
         if library or module == "gasser":  # the package's own front page only re-exports
             continue
         if module.startswith("gasser."):  # whatever else gasser imports is a library, wherever it lives
             imported = [other for other in imported if other.startswith("gasser.")]
         waiting += imported
-    return digest(seen)
+    return list(seen.values())
 
 
 def _installed(module: str, path: Path) -> bool:
@@ -64,7 +76,8 @@ def _module_of(name: str) -> tuple[str, Path] | None:
     """The longest start of a dotted name that is a source file, found without importing it."""
     module, *parts = name.split(".")
     try:
-        spec = find_spec(module)
+        # `find_spec` answers with a module that is loaded, though the path may by now lead to another.
+        spec = (module != "gasser" and PathFinder.find_spec(module)) or find_spec(module)
     except (ImportError, ValueError):
         return None
     for part in parts:

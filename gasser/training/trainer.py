@@ -113,7 +113,7 @@ class Trainer:
             log.warning("%s", warning)
         for row in history.curve:
             self.log_epoch(row)
-        return replace(history, seconds=0.0, reused=True)
+        return replace(history, reused=True)
 
     def _fit(self, trained: Trained, graph: Graph) -> History:
         if not isinstance(trained.method.framework, NetworkFramework):

@@ -165,7 +165,7 @@ def test_a_borrowed_preset_has_its_lenders_settings_and_its_own_source():
     borrower = Job.composed(["dataset=pubmed", "method=bgrl"])
     assert all(borrower.config[group] == lender.config[group] for group in ("framework", "encoder"))
     assert ["cora" in source for source in borrower.presets.values()] == [True, True]
-    assert lender.tuning.as_searched and not borrower.tuning.as_searched
+    assert lender.runs_as_searched("") and not borrower.runs_as_searched("")
     assert "preset" not in ConfigStore.instance().list("")
 
 

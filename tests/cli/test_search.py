@@ -183,3 +183,38 @@ def test_the_sampler_finds_the_setting_that_matters_and_repeats_none(tmp_path):
         study.store(trial)
     (axes,) = search_items(tmp_path)[-1].drawing.axes
     assert axes.get_yticklabels()[0].get_text() == "matters" and axes.patches[0].get_width() > 0.6
+
+
+def test_a_run_is_tuned_only_with_the_settings_code_and_graph_of_its_search(train, mine):
+    def tuned(*overrides):
+        train("-cd", str(mine), "method=barlow", *overrides)
+        (receipt,) = read_receipts(max(train.output.glob("launches/*")))
+        return receipt.tuned
+
+    def tuned_after(name, old, new):
+        before = (mine / name).read_text()
+        assert old in before
+        (mine / name).write_text(before.replace(old, new))
+        found = tuned()
+        (mine / name).write_text(before)
+        return found
+
+    search = ["-cd", str(mine), "experiment=search", "method=barlow", "seed=4"]
+    train(*search, "search.trials=1", "encoder=gcn")
+    train.main(presets.main, train.output, "--to", mine)
+    train(*search, "search.trials=2")
+    assert "--force" in train.main(presets.main, train.output, "--to", mine).err
+    train.main(presets.main, train.output, "--to", mine, "--force")
+    assert [path.name for path in mine.glob("my_presets/**/*.yaml")] == ["barlow.yaml"]
+
+    assert tuned() and tuned("attack=random", "seed=9")
+    for other in ("dataset.homophily=0.1", "dataset.train_per_class=2", "task.inductive=true", "metric=macro_f1"):
+        assert not tuned(other), other
+    assert not tuned_after("barlow.py", "import torch", "import torch; EDITED = True")
+    assert not tuned_after("method/barlow.yaml", "defaults:", "probe: {steps: 7}\ndefaults:")
+
+
+def test_searches_of_two_tasks_are_both_reported(train):
+    for task in ("classify", "links"):
+        train("experiment=search", "method=dgi", "search.trials=1", "seed=0", f"task={task}")
+    assert len(search_items(train.output)[0].rows) == 2

@@ -46,7 +46,8 @@ def test_a_skipped_job_loads_no_torch(train):
 
 
 def test_equal_settings_are_one_job(train):
-    assert "1 done, 3 skipped" in train("-m", "augmentation.add=0,0.0", "attack.budget=0.1,0.2").out
+    assert "1 done, 1 skipped" in train("-m", "augmentation.add=0,0.0").out
+    assert "2 done, 2 skipped" in train("-m", "attack=none,random", "attack.budget=0.1,0.2").out
 
 
 def test_editing_the_data_or_a_component_runs_the_job_again(train, tmp_path):

@@ -52,7 +52,7 @@ def mine(tmp_path):
 def test_only_what_runs_as_it_was_searched_is_tuned(mine, overrides, tau, tuned, inherits):
     job = Job.composed(["dataset=cora", *overrides.split()], Composer([mine]))
     assert (job.config["framework"]["tau"], job.config["framework"]["lr"]) == (tau, 0.003)
-    assert (job.tuning.as_searched, job.tuning.inherits) == (tuned, inherits)
+    assert (job.runs_as_searched(""), job.tuning.inherits) == (tuned, inherits)
     assert (job.tuning.trials, job.tuning.seeds) == (20, 2)
 
 
@@ -66,6 +66,26 @@ def test_tuned_settings_reach_no_other_method(mine, overrides):
 def test_a_swapped_component_takes_the_tuned_keys_that_it_has(mine):
     augmentation = Job.composed(["dataset=cora", "method=plain_views"], Composer([mine])).config["augmentation"]
     assert augmentation["drop"] == 0.15 and "measure" not in augmentation
+
+
+@pytest.mark.parametrize("parent", ["mine", "grace"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("augmentation/variant", "defaults: [random]\ndrop: 0"),
+        ("augmentation/variant", "defaults: [centrality]\ndrop: 0"),
+        ("encoder/variant", "defaults: [gcn]\nhidden: 7"),
+    ],
+)
+def test_no_preset_undoes_an_ablation_in_a_components_file(mine, parent, name, text):
+    group, (key, value) = name.partition("/")[0], text.splitlines()[1].split(": ")
+    (mine / group).mkdir()
+    (mine / f"{name}.yaml").write_text(text)
+    method = f"# @package _global_\ndefaults: [{parent}, {{override /{group}: variant}}]"
+    (mine / "method/ablation.yaml").write_text(method)
+    assert Job.composed(["dataset=cora", "method=ablation"], Composer([mine])).config[group][key] == int(value)
+    typed = Job.composed(["dataset=cora", "method=ablation", f"{group}.{key}=1"], Composer([mine]))
+    assert typed.config[group][key] == 1
 
 
 def test_an_ablation_of_a_shipped_method_takes_its_settings_but_not_its_name(mine):

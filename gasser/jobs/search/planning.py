@@ -80,7 +80,7 @@ def _untuned_jobs(launch: Launch) -> Iterator[Job]:
     """One for each search."""
     axes = [axis for axis in launch.axes if key_of(axis[0]) != TRIAL]
     for lines in itertools.product(*axes):
-        yield Job.composed(list(lines), launch.composer)
+        yield launch.job(list(lines))
 
 
 def _check_placement(job: Job, composer: Composer) -> None:

@@ -26,7 +26,7 @@ def run_search_trial(job: Job, launch: Launch, number: int) -> None:
         trial = _stored_or_drawn(study, job)
         drawn = [f"{key}={overrides.written(value)}" for key, value in trial.settings.items()]
         is_weak = partial(_is_weak, study, trial) if job.search["prune"] else None
-        name = " ".join([f"{study.label}, trial {trial.number + 1},", *(drawn or ["untuned"])])
+        name = " ".join([f"{label_of(job, launch)}, trial {trial.number + 1},", *(drawn or ["untuned"])])
         receipts = []
         for seed_job in _trial_job(job, drawn, launch).per_seed():
             attempt = Attempt(seed_job, launch, number, InSearch(study.folder.name, name, is_weak))
@@ -45,7 +45,7 @@ def _trial_job(job: Job, drawn: list[str], launch: Launch) -> Job:
         lines.append(line if name in job.config[group] else f"++{line}")
     if not job.overrides_key("experiment"):
         lines.append(f"experiment={job.choices['experiment']}")
-    return Job.composed(lines, launch.composer)
+    return launch.job(lines)
 
 
 def label_of(job: Job, launch: Launch) -> str:
@@ -67,7 +67,8 @@ def _study(job: Job, launch: Launch) -> Study:
     forced_by = launch.folder.name if job.config["force"] else False
     study_id = digest(series, job.method, space, seeds, job.search["seed"], job.search["prune"], forced_by)
     name = f"{job.choices['dataset']}-{job.method or job.choices['framework']}-{study_id}"
-    return Study(launch.output_root / "searches" / name, label_of(job, launch), dimensions, seeds, job.shortened)
+    label = " ".join(dict.fromkeys([*label_of(job, launch).split(" "), *job.problem]))
+    return Study(launch.output_root / "searches" / name, label, dimensions, seeds, job.shortened)
 
 
 def _fingerprint(job: Job, launch: Launch) -> str:
