@@ -139,9 +139,8 @@ def _circumstances(receipt: Receipt, result: Result, chosen: dict[str, Any], shi
         return searched
     for group in ("dataset", "task", *TUNABLE_GROUPS):
         left_out = [*chosen.get(group, ()), *_FREE_KEYS]
-        searched[group] = {
-            key: result["config"][group][key] for key in result["settings"][group] if key not in left_out
-        }
+        keys = [key for key in result["settings"][group] if key not in left_out]
+        searched[group] = {key: config[group][key] for key in keys}
     code = sorted(digest for path, digest in receipt.sources.items() if path.endswith(".py"))
     return searched | {"code": code, "graph": result["graph"]["fingerprint"]}
 
