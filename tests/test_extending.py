@@ -40,6 +40,35 @@ def test_a_head_of_scikit_learns_trains_is_stored_and_predicts(train, naive_baye
     pd.testing.assert_frame_equal(predicted, stored[predicted.columns])
 
 
+class InNumpy(Head):
+    def __init__(self):
+        self.weight = np.zeros((8, 3))
+
+    def fit(self, rows, supervision):
+        self.weight = np.linalg.lstsq(rows, np.eye(3)[supervision.train_targets])[0]
+
+    def scores(self, rows):
+        return rows @ rows.new_tensor(self.weight)
+
+
+class OneColumn(InNumpy):
+    def scores(self, rows):
+        return super().scores(rows)[:, :1]
+
+
+def test_a_head_that_could_not_be_loaded_whole_is_scored_but_not_stored(tmp_path):
+    model = gasser.fit(small_graph(), framework=CcaExact(width=8), probe=InNumpy())
+    assert model.metrics["val_accuracy"] > 50
+    with pytest.raises(gasser.GasserError, match="tensors"):
+        model.save(tmp_path / "model.safetensors")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_head_must_score_every_class():
+    with pytest.raises(gasser.GasserError, match="3 columns"):
+        gasser.fit(small_graph(), framework=CcaExact(width=8), probe=OneColumn())
+
+
 def test_any_head_ranks_links_as_it_scores_pairs(naive_bayes):
     rows = torch.randn(9, 4, generator=generator())
     linear = Linear.of(torch.randn(2, 4, generator=generator(1)), torch.tensor([0.5, -1]))
@@ -76,3 +105,6 @@ def test_a_new_block_is_chosen_stored_and_loaded(tmp_path, monkeypatch, naive_ba
     assert isinstance(model.predictor.scorer.head, naive_bayes if own_head else Linear)
     model.save(tmp_path / "model.safetensors")
     assert np.array_equal(gasser.load(tmp_path / "model.safetensors").predict(data)["predicted"].astype(int), data.y)
+    monkeypatch.undo()
+    with pytest.raises(gasser.GasserError, match="naive_bayes|triangles"):
+        gasser.load(tmp_path / "model.safetensors")

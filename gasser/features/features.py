@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from gasser.errors import GasserError
 from gasser.features.base import Block, DrawViews, InferenceViews, Inputs
 from gasser.graph import Graph
 from gasser.support.state import below, prefixed
@@ -43,6 +44,9 @@ class Features:
         return Bundle(tensors, {"blocks": list(self.blocks)})
 
     def load_state(self, state: Bundle) -> None:
+        for name in state.notes["blocks"]:
+            if name not in self.blocks:
+                raise GasserError(f"This model has a block named {name}: open it with the code that trained it.")
         self.blocks = {name: self.blocks[name] for name in state.notes["blocks"]}
         for name, block in self.blocks.items():
             block.load_state(below(name, state.tensors))

@@ -53,7 +53,7 @@ def announce_settings(job: Job, runtime: Runtime) -> None:
 
 
 def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, graph: Graph) -> None:
-    """No key that was typed is ignored in silence. A split that cannot be had is refused: it would mislabel a score."""
+    """Warns of overrides that have no effect. Refuses those about the split where the split is fixed."""
     reasons = {key: reason for component in components for key, reason in component.unused().items()}
     if graph.labels is None and graph.targets is None and job.choices["task"] != "links":
         keys = [f"dataset.{name}" for name in ("splits", "folds", "train_per_class", "train_share", "val_share")]
@@ -64,7 +64,7 @@ def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, g
             continue
         reason = _reason_for(key, reasons)
         if reason:
-            log.warning("%s%s%s.", key, NO_EFFECT, reason)
+            log.warning("%s", f"{key}{NO_EFFECT}{reason}.")
         elif key in ("dataset.train_share", "dataset.val_share"):
             fixed = dataset.fixed_split(graph)
             if fixed:
@@ -75,8 +75,9 @@ def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, g
 
 def _reason_for(key: str, reasons: dict[str, str]) -> str | None:
     """Among the reasons, `encoder=` stands for the choice in a group, and `encoder` for all of its keys."""
-    parts = key.split(".")
-    for name in (key, f"{key}=", parts[0], ".".join(parts[:2])):
+    group, *inner = key.split(".")
+    argument = ".".join([group, *inner[:1]])  # encoder.arguments, for encoder.arguments.K
+    for name in (key, f"{key}=", group, argument):
         if name in reasons:
             return reasons[name]
     return None

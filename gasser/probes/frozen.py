@@ -7,6 +7,7 @@ from functools import partial
 
 from torch import Tensor
 
+from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.heads.base import Head
 from gasser.heads.scorer import Normalisation, Scorer
@@ -28,7 +29,13 @@ class Frozen(Probe):
 def fitted_scorer(head: Head, normalisation: Normalisation, embeddings: Tensor, supervision: Supervision) -> Scorer:
     supervision = supervision.thinned(MOST_TRAIN, MOST_VAL)
     head = copy.deepcopy(head)
-    head.fit(normalisation(embeddings, supervision.train_nodes), supervision)
+    rows = normalisation(embeddings, supervision.train_nodes)
+    head.fit(rows, supervision)
+    if head.scores(rows[:1]).shape != (1, supervision.num_classes):
+        raise GasserError(
+            f"{type(head).__name__}.scores must give {supervision.num_classes} columns: one for each class, even of "
+            "two, or for each label column."
+        )
     return Scorer(normalisation, head)
 
 

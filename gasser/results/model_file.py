@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from safetensors import SafetensorError
 from torch import nn
 
@@ -25,6 +26,7 @@ from gasser.heads.scorer import Normalisation, Scorer
 from gasser.method import Method, Trained
 from gasser.results import migration
 from gasser.results.store import FORMAT, WEIGHTS
+from gasser.support.runtime import CPU
 from gasser.support.scaling import Scaling
 from gasser.support.state import below, prefixed
 from gasser.support.tensor_files import Bundle
@@ -106,6 +108,8 @@ def _read(path: Path) -> Bundle:
 
 def _predictor_bundle(predictor: Predictor) -> Bundle:
     scorer, normalisation = predictor.scorer, predictor.scorer.normalisation
+    if not type(scorer.head).__module__.startswith("gasser."):
+        _check_restorable(scorer.to(CPU).head, len(normalisation.centre))
     tensors = prefixed("head", scorer.head.state())
     tensors |= prefixed("scorer", {"centre": normalisation.centre, "gain": scorer.gain, "shift": scorer.shift})
     if predictor.seen is not None:
@@ -116,6 +120,27 @@ def _predictor_bundle(predictor: Predictor) -> Bundle:
         "head": _describe(scorer.head),
     }
     return Bundle(tensors, notes)
+
+
+def _check_restorable(head: Head, width: int) -> None:
+    """A head that learnt something outside its tensors would load, and then predict something else."""
+    arguments = _describe(head)
+    name = arguments.pop("_target_")
+    if "_lost_" in arguments:
+        return  # loading refuses it
+    refusal = GasserError(
+        f"{name} cannot be stored, since not all that it learns is in attributes that are tensors. Put it there, or "
+        "score it with save=false."
+    )
+    rows = torch.randn(8, width, generator=torch.Generator().manual_seed(0)) / width**0.5
+    try:
+        restored = type(head)(**arguments)
+        restored.load_state(head.state())
+        same = torch.allclose(restored.scores(rows), head.scores(rows), equal_nan=True)
+    except Exception as error:
+        raise refusal from error
+    if not same:
+        raise refusal
 
 
 def _predictor(stored: Bundle) -> Predictor:
