@@ -102,6 +102,9 @@ def _name(receipt: Receipt, result: Result, group: str) -> str:
 
 
 def _ranked_settings(name: str, jobs: list[Receipt]) -> list[Setting]:
+    methods = sorted({job.method for job in jobs if job.method})
+    if len(methods) > 1:
+        raise GasserError(f"{name} would be the preset of {' and of '.join(methods)}: give the launch of just one.")
     problems = ranked(jobs)
     if len(problems) > 1:
         raise GasserError(
