@@ -70,7 +70,8 @@ def apply(arguments: argparse.Namespace) -> None:
     from gasser.datasets.file import File
     from gasser.results.artifacts import save_embeddings, write_table
 
-    out, keys = arguments.out, dict(map(_key, arguments.set))
+    out = arguments.out
+    keys = dict(_key_and_value(setting) for setting in arguments.set)
     if (out / "result.json").exists():
         raise GasserError(f"{out} is a job's folder, whose files would be replaced: give --out another.")
     allow_shift = keys.pop("allow_shift", False)
@@ -78,15 +79,17 @@ def apply(arguments: argparse.Namespace) -> None:
     model = load(arguments.model, arguments.device)
     tables = ["embeddings"] if model.predictor is None else ["embeddings", model.predictor.table_name]
     inputs = [path for path in (arguments.model, arguments.edges, arguments.nodes) if path]
-    folder = OwnedFolder(out, "--out", inputs, migration.unlisted_predictions(out).__contains__)
+    earlier_files = migration.unlisted_predictions(out)  # an earlier release kept no list of what it wrote
+    folder = OwnedFolder(out, "--out", inputs, lambda name: name in earlier_files)
     folder.check(f"{table}{suffix}" for table in tables for suffix in (".csv", ".parquet"))
 
     schema = model.trained.schema or {"features": "array"}
-    files = File.with_keys(arguments.edges, {"nodes": arguments.nodes} | schema.get("keys", {}) | keys)
+    trained_keys = schema.get("keys", {})
+    files = File.with_keys(arguments.edges, {"nodes": arguments.nodes} | trained_keys | keys)
     graph = replace(files.contents().graph(schema), stated_directed=files.directed)
     graph, embeddings = model.embedded(graph, allow_shift)
     scores = {} if model.predictor is None else model.scores(graph, embeddings)
-    with folder.writing("apply", stale=lambda origin: origin in ("apply", "")) as scratch:
+    with folder.writing("apply", stale=_is_from_an_earlier_call) as scratch:
         save_embeddings(scratch, embeddings.cpu(), graph)
         if model.predictor is not None:
             write_table(scratch / model.predictor.table_name, model.table(graph, embeddings))
@@ -102,7 +105,12 @@ def apply(arguments: argparse.Namespace) -> None:
         print(f"On {metrics['nodes']:,} labelled nodes {_GROUPS[group]}: {', '.join(values)}")
 
 
-def _key(line: str) -> tuple[str, Any]:
+def _is_from_an_earlier_call(origin: str) -> bool:
+    """The files of an earlier release have no origin."""
+    return origin in ("apply", "")
+
+
+def _key_and_value(line: str) -> tuple[str, Any]:
     key, equals, value = line.partition("=")
     if equals:
         with suppress(yaml.YAMLError):
@@ -111,9 +119,18 @@ def _key(line: str) -> tuple[str, Any]:
 
 
 def _value(text: str) -> Any:
-    """As on train.py's command line, where `no` and `on` are words."""
+    """As on train.py's command line, where `no` and `on` in a list are words."""
     value = yaml.safe_load(text)
-    if isinstance(value, list):
-        words = yaml.load(text, yaml.BaseLoader)
-        return [item if type(item) is int else word for item, word in zip(value, words, strict=True)]
-    return value
+    if not isinstance(value, list):
+        return value
+    # A list holds columns' positions, or else words, which stay as they were typed.
+    words = yaml.load(text, yaml.BaseLoader)
+    items = []
+    for parsed, word in zip(value, words, strict=True):
+        is_position = isinstance(parsed, int) and not isinstance(parsed, bool)
+        items.append(parsed if is_position else word)
+    return items
+
+
+if __name__ == "__main__":
+    main()

@@ -10,11 +10,11 @@ import pyarrow as pa
 import scipy.sparse
 
 from gasser.errors import GasserError
-from gasser.reading import headerless, limits, totals
+from gasser.reading import asides, headerless, limits
 from gasser.reading.columns.cells import Cells
 from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys, as_values, folded, listed
-from gasser.reading.table import Table, as_text, distinct, matches
+from gasser.reading.table import Table, as_text, blank, distinct, matches
 
 log = logging.getLogger(__name__)
 
@@ -66,16 +66,16 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
     if matrix is not None:
         return edges_of_matrix(table.name, matrix[0], keys, matrix[1])
     names, by_place = _end_columns(table, wanted)
-    table = totals.without_edge_totals(table, names)
+    ids, ends = _coded(table, names)
+    left_out = asides.of_edges(table, names, ids, ends, keys)
+    if left_out:
+        table = table.without(left_out)
+        ids, ends = _coded(table, names)
     if not len(table):
         return Edges(table.name, numbered_ids(0), np.zeros((2, 0), np.int64))
-    sources, targets = (table.columns[name] for name in names)
-    if sources.type != targets.type:
-        sources, targets = as_text(sources), as_text(targets)
-    ids, codes = distinct(pa.chunked_array([*sources.chunks, *targets.chunks], sources.type))
-    ends = codes.reshape(2, -1)
-    in_memory = table.unit == "row" and not table.from_spreadsheet  # a DataFrame's first row is data
-    if not table.has_header and keys.header is None and not in_memory:
+    if not table.has_header and blank(ids)[ends[1]].all():
+        raise GasserError(f"{table.name} has one column: part the ends with a comma, a semicolon, a tab or a space.")
+    if table.may_start_with_header and keys.header is None:
         headerless.check_first_row(table, ids, ends, node_ids, wanted)
     if by_place and keys.layout == "auto":
         headerless.check_other_columns(table, names, ids, ends)
@@ -84,6 +84,15 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
     coded = {name: pa.DictionaryArray.from_arrays(end, ids) for name, end in zip(names, ends, strict=True)}
     table = replace(table, columns=table.columns | {name: pa.chunked_array([end]) for name, end in coded.items()})
     return Edges(table.name, ids, ends, table=table, end_columns=(names[0], names[1]), nodes_in_order=False)
+
+
+def _coded(table: Table, names: list[str]) -> tuple[pa.Array, np.ndarray]:
+    """The different ids in these two columns, and each end's place among them."""
+    sources, targets = (table.columns[name] for name in names)
+    if sources.type != targets.type:
+        sources, targets = as_text(sources), as_text(targets)
+    ids, codes = distinct(pa.chunked_array([*sources.chunks, *targets.chunks], sources.type))
+    return ids, codes.reshape(2, -1)
 
 
 def _end_columns(table: Table, wanted: Wanted) -> tuple[list[str], bool]:
@@ -118,7 +127,7 @@ def edge_weights(edges: Edges, keys: Keys, is_first: bool) -> np.ndarray | None:
     unused = [name for name in table.filled() if name not in (weight, *edges.end_columns)]
     if unused:
         log.info("%s: left out the edges' %s.", table.name, listed(unused))
-    if weight is None or weight not in table.filled():
+    if weight is None:
         for name in unused if is_first else ():  # a later file is read as the first one was
             if _LIKE_A_WEIGHT.fullmatch(folded(name)) and not np.isnan(Cells(table, name).numbers).all():
                 raise GasserError(
@@ -127,6 +136,8 @@ def edge_weights(edges: Edges, keys: Keys, is_first: bool) -> np.ndarray | None:
                 )
         return None
     fix = "Give weights from 0 up, or leave them out with dataset.weight=null."
+    if weight not in table.filled():
+        fix += " A formula has no value until a spreadsheet program has saved it."
     weights = Cells(table, weight).checked_numbers(fix, allow_gaps=False)
     negative = np.flatnonzero(weights < 0)
     if len(negative):

@@ -16,6 +16,7 @@ _TITLE_ROWS = 5
 # What other programs call an edge's ends, without any signs: Neptune writes ~from, and Neo4j :START_ID.
 _SOURCES = ("source", "sourceid", "startid", "fromnodeid", "src", "node1", "from", "fromid", "head", "subject")
 _TARGETS = ("target", "targetid", "endid", "tonodeid", "dst", "node2", "to", "toid", "tail", "object")
+END_NAMES = (*_SOURCES, *_TARGETS)
 
 Rows = Sequence[list[str]]  # a table's first, without the empty ones
 
@@ -111,12 +112,20 @@ def named_header(rows: Rows, wanted: Wanted) -> Header | None:
     for place, (row, below) in enumerate(zip(rows, [*rows[1:], rows[-1]], strict=True)):
         # Words such as "from" and "to" may also stand in a title, or be nodes, which other rows then name too.
         ends = wanted.usual_ends(row)
-        if ends and len(row) <= len(below) and (not wide_rows or sum(bool({*ends} & {*other}) for other in rows) == 1):
-            return Header(row, place + 1)
+        if ends and len(row) <= len(below) and not _gives_a_period(row, ends):
+            naming_rows = sum(bool({*ends} & {*other}) for other in rows)
+            if not wide_rows or naming_rows == 1:
+                return Header(row, place + 1)
         wide_rows += len(row) - row.count("") > 1
         if wide_rows == _TITLE_ROWS:
             break
     return None
+
+
+def _gives_a_period(row: list[str], ends: list[str]) -> bool:
+    """As "From, 2024-01-01, To, 2024-01-31" does above a report."""
+    between = row[row.index(ends[0]) + 1 : row.index(ends[1])]
+    return any(re.search(r"\b\d", cell) for cell in between)
 
 
 def other_header(name: str, rows: Rows, wanted: Wanted) -> Header:

@@ -1,15 +1,18 @@
 """What else a table without the usual header may be, other than a row for each edge with its ends first."""
 
 import logging
+import re
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.reading.columns.cells import Cells
 from gasser.reading.header import NUMBER, Wanted
 from gasser.reading.keys import Keys
 from gasser.reading.table import Table, among, as_text, blank, matches
+from gasser.reading.totals import TOTAL
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +21,7 @@ NEIGHBOURS_ADVICE = "If a row lists a node's neighbours, set dataset.layout=adja
 _HEADER_WORDS = {"source", "target", "from", "to", "src", "dst", "node1", "node2", "head", "tail"}
 _LIKE_A_HEADER = r"^(.*[ _.]id|id|(id|node)[ _]?[12ab]?|(user|item)[12]?|friend|follower|followee|sender|receiver)$"
 _NUMBER = f"^{NUMBER.pattern}$"
+_SERIAL = r"[\da-fA-F-]{8,}|\d+"  # the part of an id that is a hash or a number
 _TYPED_ROWS = 10  # so few rows were not written by a program
 
 
@@ -41,7 +45,16 @@ def as_matrix(table: Table, keys: Keys) -> tuple[np.ndarray, pa.Array | None] | 
     if not certain and (table.has_header or np.isnan(values).any() or not _like_a_matrix(table.name, values)):
         return None
     log.info("%s is read as an adjacency matrix; dataset.layout=edges reads an edge a row.", table.name)
+    if ids is not None and _ends_with_totals(values, top[-1]):
+        log.warning("%s: left out the row and the column %r, which hold totals.", table.name, top[-1])
+        return values[:-1, :-1], ids[:-1]
     return values, ids
+
+
+def _ends_with_totals(values: np.ndarray, last_id: str) -> bool:
+    if values.shape[0] != values.shape[1] or not (values[-1, -1] or re.match(TOTAL, last_id, re.IGNORECASE)):
+        return False
+    return all(np.allclose(side[:-1, :-1].sum(0), side[-1, :-1], rtol=1e-2) for side in (values, values.T))
 
 
 def _like_a_matrix(name: str, values: np.ndarray) -> bool:
@@ -77,7 +90,9 @@ def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.
         is_edge = False
     else:  # a header has no weight in it, and its names are not numbered as the ids are
         alone = len(table) == 1 and not table.from_spreadsheet
-        is_edge = alone or any(map(NUMBER.fullmatch, row[2:])) or matches(ids, r"\D\d").all()
+        stems = pc.replace_substring_regex(ids, _SERIAL, "0")
+        numbered_alike = among(stems.take(np.delete(np.arange(len(ids)), ends[:, 0])), stems.take(ends[:, 0])).any()
+        is_edge = alone or any(map(NUMBER.fullmatch, row[2:])) or numbered_alike
     if not is_edge:
         raise wanted.not_found(table.name, [row])
 

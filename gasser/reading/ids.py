@@ -119,7 +119,7 @@ def _strays(ids: pa.Array) -> list[str]:
     words = ids.filter(~matches(ids, rf"^[+-]?\d+(\.0*)?$|{_NUMPYS_WHOLE}"))
     if len(words) <= 3 and len(ids) > 10 * len(words):
         return words.tolist()
-    gaps = words.filter(matches(words, r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|#?n/a|#\w+(/0)?!)$")).tolist()
+    gaps = words.filter(matches(words, r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|#?n/a|#\w+(/0)?!|\\N|[-–—?]+)$")).tolist()
     among_names = matches(ids, r"\d").sum() < 0.9 * (len(ids) - len(gaps))
     return [] if among_names and set(gaps) <= {"NA", "Na", "Nan"} else gaps
 

@@ -14,6 +14,7 @@ from gasser.errors import GasserError
 from gasser.reading.keys import Column, folded, listed
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+_MOST_CELLS = 100  # of a row, that are looked at
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @property
+    def may_start_with_header(self) -> bool:
+        """A DataFrame's first row is data."""
+        return not self.has_header and (self.unit == "line" or self.from_spreadsheet)
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
@@ -100,6 +106,9 @@ class Table:
 
     def cell(self, name: str, row: Any) -> str:
         return as_text(self.columns[name].slice(int(row), 1))[0].as_py()
+
+    def row(self, row: Any) -> list[str]:
+        return [self.cell(name, row) for name in list(self.columns)[:_MOST_CELLS]]
 
     def without(self, rows: Any) -> "Table":
         return self.only(np.delete(np.arange(len(self)), rows)) if len(rows) else self

@@ -1,6 +1,7 @@
 """A user's edge table and node table, and the graph that they make."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -8,12 +9,15 @@ import torch
 
 from gasser.errors import GasserError
 from gasser.graph import Graph, Split
-from gasser.reading import ids, limits, totals
+from gasser.reading import asides, ids, limits
 from gasser.reading.build import Nodes, Schema, build_graph, log_graph, named_errors
 from gasser.reading.edges import Edges, edge_weights
 from gasser.reading.keys import Keys, listed
 from gasser.reading.nodes import id_column, node_ids, read_nodes, read_nodes_like
 from gasser.reading.table import Table
+
+_EDGE_COLUMNS = ("source", "target", "weight")
+_NODE_COLUMNS = ("id", "label", "split", "ignore", "categories", "keep")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +53,27 @@ class Tables:
         edge_weight = None if weights is None else torch.from_numpy(weights.astype(np.float32))
         pa.default_memory_pool().release_unused()  # merging the edges needs the room
         with named_errors(edges.name):
-            graph = build_graph(nodes, len(names), edge_index, edge_weight, keys, schema)
+            graph = build_graph(nodes, len(names), edge_index, edge_weight, self._keys_by_name(), schema)
         log_graph(graph, edge_index, edge_weight, is_first=schema is None)
         return replace(graph, kinds=ids.kinds(names, ends, edges.sides)) if keys.bipartite else graph
+
+    def _keys_by_name(self) -> Keys:
+        """A later file may have its columns in another order, so a model keeps their names and not their positions."""
+        keys = self.keys.changed()
+        if self.keys.header and self.edges.table is not None and self.edges.table.has_header:
+            keys["source"], keys["target"] = map(list(self.edges.table.columns).index, self.edges.end_columns)
+        for key in keys.keys() & {*_EDGE_COLUMNS, *_NODE_COLUMNS}:
+            table = self.edges.table if key in _EDGE_COLUMNS else self.nodes
+            if table is not None and table.has_header:
+                keys[key] = _by_name(table, keys[key])
+        return Keys(**keys)
+
+
+def _by_name(table: Table, key: Any) -> Any:
+    if isinstance(key, tuple):
+        return tuple(_by_name(table, column) for column in key)
+    name = table.find(key) if isinstance(key, int) else None
+    return key if name is None or name in table.unnamed else name
 
 
 def _nodes_of_edges(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[pa.Array, np.ndarray]:
@@ -72,9 +94,10 @@ def _matched(edges: Edges, table: Table, keys: Keys) -> tuple[Table, pa.Array, n
     column, names = id_column(table, keys), node_ids(table, keys)
     places = ids.places_in(edges.ids, names)
     unlinked = np.setdiff1d(np.arange(len(table)), places)
-    kept = totals.without_node_totals(table, column, unlinked)
-    if len(kept) < len(table):
-        table, names = kept, node_ids(kept, keys)
+    left_out = asides.of_nodes(table, column, unlinked, keys)
+    if left_out:
+        table = table.without(left_out)
+        names = node_ids(table, keys)
         places = ids.places_in(edges.ids, names)
     table.check_complete([column])
     ids.check_unique(table, names)

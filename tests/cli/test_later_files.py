@@ -73,6 +73,19 @@ def test_a_doubtful_number_that_fits_neither_way_stops(tmp_path):
     assert "dataset.decimal" in refusal(read, tmp_path, "source,target\na,b\n", "id;v\na;5.947\nb;5.100\n", like=schema)
 
 
+@pytest.mark.parametrize("ends", [{"source": 0, "target": 1}, {"header": True}])
+def test_a_column_that_was_named_by_position_is_found_by_its_name(tmp_path, ends):
+    edges = pd.DataFrame({"payer": ["a", "b"], "payee": ["b", "c"], "cost": [2, 3], "year": [7, 5]})
+    nodes = pd.DataFrame({"name": ["a", "b", "c"], "age": [1, 2, 4], "member": list("yxx"), "kind": list("xyx")})
+
+    def graph(order, **keys):
+        return read(tmp_path, *(table.iloc[:, order].to_csv(index=False) for table in (edges, nodes)), **keys)
+
+    first = graph([0, 1, 2, 3], weight=2, id=0, label=-1, **ends)
+    later = graph([3, 1, 0, 2], like=json.loads(json.dumps(first.schema)))
+    assert (later.fingerprint, later.labels.tolist()) == (first.fingerprint, [0, 1, 0])
+
+
 def test_a_year_of_two_digits_is_in_the_century_that_was_trained_on(tmp_path):
     first = with_columns(tmp_path, {"born": ["1952-03-20", "1999-01-31"]})
     for like in (first.schema, None):

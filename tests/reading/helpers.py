@@ -1,8 +1,11 @@
 """Shared by the tests of users' files."""
 
 import logging
+import re
+import shlex
 
 import pytest
+import yaml
 
 from gasser.datasets.file import File
 from gasser.errors import GasserError
@@ -32,6 +35,13 @@ def warnings_of(caplog):
     told = "\n".join(record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING)
     caplog.clear()
     return told
+
+
+def advised(message):
+    """The settings that a message spells out, as the shell and the command line would read them."""
+    found = re.findall(r"""'dataset\.\w+=[^']*'|"dataset\.\w+=[^"]*"|dataset\.\w+=[\w-]+""", message)
+    settings = [shlex.split(setting)[0].removeprefix("dataset.").partition("=") for setting in found]
+    return [(key, yaml.safe_load(value)) for key, _, value in settings if value != "NAME"]
 
 
 def refusal(reader, *arguments, **keys):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import networkx as nx
@@ -104,15 +105,15 @@ def test_a_graph_comes_back_from_each_format(tmp_path, form, share):
 @given(GRAPHS)
 def test_any_ids_come_back(form, drawn):
     with tempfile.TemporaryDirectory() as folder:
-        check_round_trip(Path(folder), form, drawn)
+        check_round_trip(Path(folder), form, drawn, comments=False)
 
 
-def check_round_trip(folder, form, drawn):
+def check_round_trip(folder, form, drawn, **keys):
     ids, (edges, weights, features, labels) = drawn[0], map(torch.from_numpy, drawn[1:])
     if form == "npz heterophilous":
         edges = torch.cat([edges, edges.flip(0)], 1)
     weights = None if form in ("npz heterophilous", "adjlist") else weights
-    graph = write(form, folder, *drawn).read(folder)
+    graph = replace(write(form, folder, *drawn), **keys).read(folder)
     assert graph.fingerprint == Graph.build(features, edges, weights, labels=labels).fingerprint
     assert form not in TABLES + NETWORKS or graph.node_ids == tuple(ids)
 

@@ -1,8 +1,6 @@
 """Files that are easy to misread give the right graph, or stop with advice that works."""
 
 import json
-import re
-import shlex
 
 import networkx as nx
 import numpy as np
@@ -10,23 +8,15 @@ import openpyxl
 import pandas as pd
 import pytest
 import torch
-import yaml
 from torch_geometric.data import Data
 from torch_geometric.utils import from_networkx
 
 import gasser
 from gasser.tasks.nodes import check_classes
-from tests.reading.helpers import pairs, read, refusal, with_columns
+from tests.reading.helpers import advised, pairs, read, refusal, with_columns
 
 TRIANGLE = {frozenset("ab"), frozenset("ac"), frozenset("bc")}
 PATH = "source,target\na,b\nb,c\n"
-
-
-def advised(message):
-    """The settings that a message spells out, as the shell and the command line would read them."""
-    found = re.findall(r"""'dataset\.\w+=[^']*'|"dataset\.\w+=[^"]*"|dataset\.\w+=[\w-]+""", message)
-    settings = [shlex.split(setting)[0].removeprefix("dataset.").partition("=") for setting in found]
-    return [(key, yaml.safe_load(value)) for key, _, value in settings if value != "NAME"]
 
 
 @pytest.mark.parametrize(
@@ -298,7 +288,7 @@ def test_ids_from_savetxt_match_a_node_table_with_the_advised_key(tmp_path):
 
 @pytest.mark.parametrize("stray", ["about 7", "#DIV/0!", "-", "7.0E+00"])
 def test_a_word_among_numbered_ids_is_a_node_only_by_the_key(tmp_path, stray):
-    edges = f"source,target\n{stray},1\n{RING_ROWS}"
+    edges = f"source,target\n1,2\n{stray},1\n{RING_ROWS}"
     assert stray in read(tmp_path, edges, **dict(advised(refusal(read, tmp_path, edges)))).node_ids
 
 
@@ -324,11 +314,28 @@ def test_pandas_numbered_header_is_not_taken_for_an_edge(tmp_path):
     assert pairs(read(tmp_path, edges, header=True)) == RING_PAIRS
 
 
-def test_points_that_may_part_thousands_are_asked_about(tmp_path):
-    edges = "source\ttarget\tweight\na\tb\t1.016\nb\tc\t850\nc\ta\t2.400\n"
+@pytest.mark.parametrize("cells", [("1.016", "850", "2.400"), ("1.254", "850", "12.345"), ("1.254 €", "2.345 €")])
+def test_points_that_may_part_thousands_are_asked_about(tmp_path, cells):
+    edges = "source\ttarget\tweight\n" + "".join(f"a\t{row}\t{cell}\n" for row, cell in enumerate(cells))
     assert "dataset.decimal" in refusal(read, tmp_path, edges)
-    weights = read(tmp_path, edges, decimal="comma").weights
-    assert weights.max() / weights.min() == pytest.approx(2400 / 850)
+    assert read(tmp_path, edges, decimal="comma").weights.tolist() == [
+        int(cell.strip("€").replace(".", "")) for cell in cells
+    ]
+
+
+@pytest.mark.parametrize("form", ["%b-%y", "%b%y", "%B %Y", "%a %b %d %H:%M:%S %Y"])
+def test_a_month_has_its_year(tmp_path, form):
+    months = pd.to_datetime(["1999-12-01", "2024-01-01", "2021-06-01"])
+    clean = with_columns(tmp_path, {"joined": months.strftime("%Y-%m-%d")})
+    assert with_columns(tmp_path, {"joined": months.strftime(form)}).schema == clean.schema
+
+
+def test_a_column_of_dates_has_one_order(tmp_path):
+    for keys in ({}, {"day_first": True}):
+        assert "03/14/2024" in refusal(with_columns, tmp_path, {"when": ["25/01/2024", "03/14/2024"]}, **keys)
+    columns = {"when": ["01/02/2024", "01/14/2024"]}
+    assert advised(refusal(with_columns, tmp_path, columns, day_first=True)) == [("day_first", False)]
+    assert with_columns(tmp_path, columns, day_first=False).features[:, 0].tolist() == [-6, 6]
 
 
 @pytest.mark.parametrize("form", ["R$ {}.50", "{}.50 zł", "SEK {}.50", "{}円"])

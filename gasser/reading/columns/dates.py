@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.reading.columns.cells import Cells
+from gasser.reading.keys import listed
 from gasser.reading.table import matches
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,9 @@ log = logging.getLogger(__name__)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"^\d{4}(-\d\d$|[-/.]\d\d?[-/.]\d\d?($|[ T]))|^\d{8}T\d"
 _YEAR_LAST = r"^(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<last>\d\d|\d{4})(?:$|,? )"
-_SPELLED = rf"^([a-z]+,? )?(\d\d?(st|nd|rd|th|\.)?[ -]?{_MONTH}|{_MONTH}( \d\d?(st|nd|rd|th)?)?),?[ -]?\d{{2,4}}($|,? )"
+_DAY_AND_MONTH = rf"\d\d?(st|nd|rd|th|\.)?[ -]?{_MONTH}|{_MONTH} \d\d?(st|nd|rd|th)?"
+_WITH_A_YEAR = rf"({_DAY_AND_MONTH}),?[ -]?\d{{2,4}}|{_MONTH}(,?[ -]?| +\d\d? [\d:]+ (\S+ )?)\d{{4}}"
+_SPELLED = rf"^([a-z]+,? )?({_WITH_A_YEAR})($|,? )"
 _CENTURY = 36525  # days, between two dates from 1901 to 2099
 _ORDER_ADVICE = "set dataset.day_first=true or dataset.day_first=false"
 
@@ -28,13 +31,14 @@ def like_dates(texts: pa.Array) -> np.ndarray:
 
 
 def _respelled(texts: pa.Array) -> pa.Array:
-    """31. 01. 2024 as 31.01.2024, and both 2024. 01. 31. and 2024年01月31日 as 2024-01-31."""
+    """Jan-24 as 1-Jan-24, 31. 01. 2024 as 31.01.2024, and both 2024. 01. 31. and 2024年01月31日 as 2024-01-31."""
+    texts = pc.replace_substring_regex(texts, rf"(?i)^({_MONTH})[-']?(\d\d)$", r"1-\1-\3")
     texts = pc.replace_substring_regex(texts, r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})\.?($| )", r"\1.\2.\3\4")
     return pc.replace_substring_regex(texts, r"^(\d{4})[.年년] ?(\d\d?)[.月월] ?(\d\d?)[.日일]?($| )", r"\1-\2-\3\4")
 
 
 def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None) -> bool | None:
-    """By the column's own evidence, or else by the key, or else as in training. None where no cell needs it."""
+    """By the key and the column's own evidence, or else as in training. None where no cell needs it."""
     texts = _respelled(cells.texts)
     texts = texts.filter(matches(texts, _YEAR_LAST))
     if not len(texts):
@@ -44,8 +48,18 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
     # In 23-03-15 and 23-04-02, the first number varies less than the last, as a year would.
     if stated is None and second.max() <= 12 and last.max() <= 31 and len(set(first)) < len(set(last)):
         raise GasserError(f"{example} could have the year first. If so, give it four digits; if not, {_ORDER_ADVICE}.")
-    if max(first.max(), second.max()) > 12:
-        return bool((first > 12).sum() > (second > 12).sum())
+    with_day_first = texts.filter((first > 12) & (second <= 12))[:1].tolist()
+    with_month_first = texts.filter((second > 12) & (first <= 12))[:1].tolist()
+    telling = with_day_first + with_month_first
+    if len(telling) > 1:
+        raise GasserError(f"{cells.where}: {listed(telling)} have the day and the month in two orders. Use one.")
+    if telling and stated not in (None, bool(with_day_first)):
+        other = "false" if stated else "true"
+        raise GasserError(
+            f"{cells.where}: {listed(telling)} has the other order. Fix it, or set dataset.day_first={other}."
+        )
+    if telling:
+        return bool(with_day_first)
     if stated is not None or (first == second).all():
         return stated
     if trained is not None:

@@ -38,7 +38,7 @@ def read_labels(table: Table, names: list[str], keys: Keys) -> Labels:
     if not any(texts):
         log.warning("%s holds no label.", cells.where)
         return Labels()
-    values, doubtful = parse_numbers(pa.array(texts), cells.decimal)
+    values, doubtful, _ = parse_numbers(pa.array(texts), cells.decimal)
     unknown = np.array([folded(text) in _LIKE_NO_LABEL for text in texts])
     numeric = bool((np.abs(values[~unknown]) < 3e38).all() and not unknown.all())
     if numeric and len(texts) > _FEW and keys.unlabelled is None:  # among amounts, a word can only be a gap

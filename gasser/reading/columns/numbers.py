@@ -1,12 +1,13 @@
 """Numbers as people write them: 1,234.5 and 1.234,5 and 12% and ($5)."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gasser.errors import GasserError
 from gasser.reading.table import matches
 
 # What programs write for a missing number or date. In a category or an id they are text like any other.
@@ -16,13 +17,14 @@ GAPS = ("", "?", "-", "--", ".", "–", "—", *_GAP_WORDS, *_EXCELS_ERRORS)
 
 _SPACES = r" \x{a0}\x{202f}\x{2009}'’"
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # of decimals, and of thousands
-_PADDED = r"^-?[1-9]\d{0,2}\.\d\d0$"
+_CURRENCY = r"\p{Sc}|USD|EUR|GBP|CHF"
 _SAMPLED_CELLS, _PARSED_CELLS = 50_000, 5000
 
 
 class Parsed(NamedTuple):
     values: np.ndarray  # float64, NaN where a cell is no number
     doubtful: str | None  # a cell such as 1,250, if nothing tells what its mark means
+    decimal: str  # the mark that they were read with
 
 
 def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, commas_are_usual: bool = False) -> str | None:
@@ -36,14 +38,28 @@ def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, commas_are_us
     mark = _shown(_fits(_bare(cells[:: 1 + len(cells) // _PARSED_CELLS])))
     if mark is not None or commas_are_usual or matches(cells, r"\d,\d{3}").any():
         return mark
-    if matches(cells, _PADDED).any() and any(_points_like_thousands(column[:rows]) for column in texts):
+    if matches(cells, r"\d\.\d{3}").any() and any(_points_like_thousands(column[:rows]) for column in texts):
         return None
     return "point"
 
 
 def _points_like_thousands(column: pa.ChunkedArray) -> bool:
-    """A program that pads decimals, as in 2.400, would not write 850 without them."""
-    return bool(matches(column, _PADDED).any() and matches(column, r"^-?[1-9]\d{0,2}$").any())
+    """Three decimals, as in 1.254, are unusual for money, and beside whole numbers such as 850."""
+    bare = _bare(column)
+    pointed = matches(bare, r"^-?[1-9]\d{0,2}\.\d{3}$")
+    return bool(pointed.any() and (matches(column, _CURRENCY).any() or matches(bare, r"^-?[1-9]\d{0,2}$").any()))
+
+
+def with_one_mark(cells: list[Any], decimal: str | None) -> list[Any]:
+    """Of a column with both text and typed numbers: writes the fractions so that they are read back as they were."""
+    fractions = [isinstance(cell, float) and not cell.is_integer() for cell in cells]
+    if not any(fractions):
+        return cells
+    parsed = parse_numbers(pa.array([cell for cell in cells if isinstance(cell, str)], pa.string()), decimal)
+    if parsed.doubtful:
+        raise GasserError(f"In a column of both numbers and text, {doubtful_mark(parsed.doubtful)}")
+    mark = "," if parsed.decimal == "comma" else "."
+    return [str(cell).replace(".", mark) if fraction else cell for cell, fraction in zip(cells, fractions, strict=True)]
 
 
 def plain_numbers(column: pa.ChunkedArray, decimal: str | None) -> np.ndarray | None:
@@ -77,7 +93,7 @@ def parse_numbers(cells: pa.Array, decimal: str | None) -> Parsed:
     values = digits.cast("float64").to_numpy(zero_copy_only=False) / np.where(matches(cells, "%$"), 100, 1)
     values[matches(cells, "^true$")] = 1
     values[matches(cells, "^false$")] = 0
-    return Parsed(values, doubtful)
+    return Parsed(values, doubtful, decimal)
 
 
 def doubtful_mark(cell: str) -> str:
@@ -89,7 +105,7 @@ def doubtful_mark(cell: str) -> str:
 
 def _bare(cells: pa.Array) -> pa.Array:
     """Without a currency or a percent sign, and with an accountant's minus as a plain one."""
-    bare = pc.replace_substring_regex(cells, rf"[{_SPACES}]*(\p{{Sc}}|USD|EUR|GBP|CHF|%$)[{_SPACES}]*|^'", "")
+    bare = pc.replace_substring_regex(cells, rf"[{_SPACES}]*({_CURRENCY}|%$)[{_SPACES}]*|^'", "")
     bare = pc.utf8_trim_whitespace(bare)
     return pc.replace_substring_regex(bare, r"^\((.*)\)$|^(.*\d)-$|^[−–](.*)$", r"-\1\2\3")
 

@@ -15,6 +15,7 @@ from gasser.reading.labels import Labels
 log = logging.getLogger(__name__)
 
 _YEAR = 365.2425  # days
+_MOST_CLASSES = 50  # that are compared with the date one by one
 
 
 def learn(days: np.ndarray, labels: Labels) -> dict[str, Any]:
@@ -30,41 +31,55 @@ def learn(days: np.ndarray, labels: Labels) -> dict[str, Any]:
 def _tells_labels(days: np.ndarray, labels: Labels) -> bool:
     """Whether they rise or fall with the date beyond chance. Only later dates depend on it, so no score does."""
     if labels.targets is not None:
-        columns = pd.DataFrame(labels.targets.numpy())
+        targets = pd.DataFrame(labels.targets.numpy())
     else:
         classes = pd.Series(np.asarray(labels.labels))
-        columns = pd.get_dummies(classes[classes != UNLABELLED].clip(upper=50))
+        labelled = classes[classes != UNLABELLED]
+        targets = pd.get_dummies(labelled.clip(upper=_MOST_CLASSES))
+    dates = pd.Series(days).dropna()
     with warnings.catch_warnings(action="ignore"):  # of a column that does not vary
-        correlations = columns.corrwith(pd.Series(days))
-    count = len(columns.dropna().index.intersection(np.flatnonzero(~np.isnan(days))))
-    return bool(correlations.abs().max() * np.sqrt(count) > 4)
+        correlations = targets.corrwith(dates)
+    complete_rows = targets.dropna().index.intersection(dates.index)
+    standard_errors = correlations.abs().max() * np.sqrt(len(complete_rows))
+    return bool(standard_errors > 4)
 
 
 def encode(cells: Cells, learned: dict[str, Any], fix: str) -> np.ndarray:
-    """Nothing extrapolates: a later date counts as the last trained one, or if time told nothing, as their mean."""
+    """The days from the mean, a mark for gaps if training had any, and two waves for each period."""
     days = parse_days(cells.texts, learned["day_first"])
     if learned["range"]:
-        days = in_century(cells.texts, days, sum(learned["range"]) / 2)
+        days = in_century(cells.texts, days, near=np.mean(learned["range"]))
     days = days[cells.codes]
     cells.check(days, "a date", fix)
     gaps = np.isnan(days)
     days = np.where(gaps, learned["mean"], days)
+    trend, season = _trend_and_season(days, learned, cells.where)
+    columns = [trend, gaps] if learned["gaps"] else [trend]
+    for period in learned["periods"]:
+        waves = season if period == _YEAR else _cycle(days, period)
+        columns += [wave * ~gaps for wave in waves]
+    return np.array(columns, np.float32).T
+
+
+def _trend_and_season(days: np.ndarray, learned: dict[str, Any], where: str) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Nothing extrapolates. A date outside the trained ones counts as the nearest of them, or else as their mean."""
     first, last = learned["range"] or (-np.inf, np.inf)
     nearest = days.clip(first, last)
-    outside = (days != nearest) & ~gaps
-    if outside.any():
-        taken_as = "the nearest of those" if learned["tells_labels"] else "their mean"
-        message = "%s lies outside the trained dates in %.0f%% of the rows, which count as %s."
-        log.warning(message, cells.where, 100 * outside.mean(), taken_as)
-    as_mean = np.zeros_like(outside) if learned.get("tells_labels") else outside
-    trend = np.where(as_mean, 0, nearest - learned["mean"])
-    cycles = [_cycle(days, period) for period in learned["periods"]]
-    if last - first < 2 * _YEAR:  # the season cannot be told from the trend, and goes with it
-        seasons = zip(learned["mean_season"], _cycle(nearest, _YEAR), strict=True)
-        cycles[0] = [np.where(as_mean, mean, wave) for mean, wave in seasons]
-    columns = [trend, gaps] if learned["gaps"] else [trend]
-    columns += [wave * ~gaps for cycle in cycles for wave in cycle]
-    return np.array(columns, np.float32).T
+    outside = ~np.isclose(days, nearest, rtol=0, atol=1e-6)  # the mean of equal dates may be rounded past them
+    # In under two years, the season cannot be told from the trend, and so stops where the trend does.
+    is_short = last - first < 2 * _YEAR
+    trend = nearest - learned["mean"]
+    season = _cycle(nearest if is_short else days, _YEAR)
+    if not outside.any():
+        return trend, season
+    taken_as = "the nearest of those" if learned["tells_labels"] else "their mean"
+    message = "%s lies outside the trained dates in %.0f%% of the rows, which count as %s."
+    log.warning(message, where, 100 * outside.mean(), taken_as)
+    if not learned["tells_labels"]:
+        trend[outside] = 0
+        if is_short:
+            season = [np.where(outside, mean, wave) for mean, wave in zip(learned["mean_season"], season, strict=True)]
+    return trend, season
 
 
 def _cycle(days: np.ndarray, period: float) -> list[np.ndarray]:

@@ -45,6 +45,7 @@ _BY_START = {
     "GML": rb"\W*(Creator .*\s+)?(Version .*\s+)?graph\s*\[",
     "a networkx edge list": rb"(#.*\s+)*\S+ \S+ \{('.*)?\}\s",
     "JSON": rb'[^\w"]*(\{\s*"[^"]*"\s*:|\[\s*\[)',
+    "misnamed": rb"\x1f\x8b|PK\x03\x04|BZh\d1AY|\xfd7zXZ|\xd0\xcf\x11\xe0",  # gzip, zip, bzip2, xz, old Excel
     "unread": rb"\W*<\?xml|\W*nodedef>|\W*(?i:\*(vertices|network) )|\W*(strict )?(di)?graph\b[^,;\n]*\{"
     rb"|\x80[\x02-\x05]|\x89HDF|ARROW1\0|SQLite format",  # XML, GDF, Pajek, DOT, a pickle, and others
 }
@@ -55,8 +56,11 @@ def read(given: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
     node_table = _loaded(nodes, Wanted.nodes(keys), keys)
     if not isinstance(node_table, Table | None):
         raise GasserError(f"dataset.nodes, {path_of(nodes) or type(nodes).__name__}, is no table: save it as CSV.")
-    name = str(path_of(given) or "The graph")
+    paths = path_of(given), path_of(nodes)
+    name = str(paths[0] or "The graph")
     given = _loaded(given, Wanted.edges(keys), keys)
+    if keys.sheet:
+        excel.check_sheets([path for path in paths if path and _format(path) == "Excel"], keys)
     if isinstance(given, np.ndarray):
         given = tensors.matrix_or_edges(given, name)
     if isinstance(given, Table):
@@ -84,7 +88,7 @@ def read(given: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
 def _loaded(given: Any, wanted: Wanted, keys: Keys) -> Any:
     """A table, edges, a matrix, a networkx graph or arrays by their names."""
     if isinstance(given, pd.DataFrame):
-        return columnar.read_frame(given, f"The DataFrame of {'nodes' if wanted.of_nodes else 'edges'}", wanted)
+        return columnar.read_frame(given, f"The DataFrame of {'nodes' if wanted.of_nodes else 'edges'}", wanted, keys)
     path = path_of(given)
     if path is None:
         return given
@@ -94,7 +98,7 @@ def _loaded(given: Any, wanted: Wanted, keys: Keys) -> Any:
             case "Excel":
                 return excel.read_excel(path, wanted, keys)
             case "Parquet":
-                return columnar.read_parquet(path, wanted)
+                return columnar.read_parquet(path, wanted, keys)
             case "NumPy":
                 return tensors.read_npz(path)
             case "PyTorch":
@@ -131,6 +135,8 @@ def _format(path: Path) -> str:
     forms = [form for form, suffixes in _BY_SUFFIX.items() if inner_suffix(path) in suffixes.split()]
     forms += [form for form, pattern in _BY_START.items() if re.match(pattern, start)]
     form = forms[0] if forms else "text"
+    if form == "misnamed":
+        raise GasserError(f"{path} is packed or a workbook: unpack it, or give it its suffix, such as .gz or .xlsx.")
     if form == "unread":
         raise GasserError(
             f"{path} is in a format that gasser does not read. Unpack it or export it as CSV, or load it with pandas "

@@ -13,6 +13,7 @@ import pyarrow.parquet
 
 from gasser.errors import GasserError
 from gasser.reading import limits
+from gasser.reading.columns.numbers import with_one_mark
 from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys, folded
 from gasser.reading.table import Table, as_text
@@ -21,7 +22,7 @@ from gasser.support.progress import progress
 _PLAIN = (pa.float32(), pa.float64(), pa.string(), pa.bool_())
 
 
-def read_parquet(path: Path, wanted: Wanted) -> Table:
+def read_parquet(path: Path, wanted: Wanted, keys: Keys) -> Table:
     with pyarrow.parquet.ParquetFile(path) as stored:
         rows = stored.metadata.num_rows
         wanted.check_size(rows, stored.schema_arrow.names)
@@ -32,7 +33,7 @@ def read_parquet(path: Path, wanted: Wanted) -> Table:
             batches.append(batch)
     # pandas knows how it stored an index.
     frame = pa.Table.from_batches(batches, stored.schema_arrow).to_pandas(types_mapper=pd.ArrowDtype)
-    table = read_frame(frame, str(path), wanted, index_holds_ids=False)
+    table = read_frame(frame, str(path), wanted, keys, index_holds_ids=False)
     return replace(table, lines=table.lines + 1)
 
 
@@ -45,17 +46,18 @@ def read_attributes(frame: pd.DataFrame, ids: Sequence[str] | None, name: str, k
     if keys.id == "id" or folded(keys.id) not in spellings:
         frame = frame.drop(columns=spellings.get(folded(keys.id), []))
         frame.insert(0, str(keys.id), pd.Series(ids or frame.index, dtype=object))
-    table = read_frame(frame, name, Wanted.nodes(keys))
+    table = read_frame(frame, name, Wanted.nodes(keys), keys)
     if len(table) < len(frame):
         raise GasserError(f"{name} has a node with an empty name: give it one.")
     return replace(table, unit="node")
 
 
-def read_frame(frame: pd.DataFrame, name: str, wanted: Wanted, index_holds_ids: bool = True) -> Table:
+def read_frame(frame: pd.DataFrame, name: str, wanted: Wanted, keys: Keys, index_holds_ids: bool = True) -> Table:
     """The index is a column if it has a name. With `index_holds_ids`, it serves nodes that have no others."""
     names = [" ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in frame.columns]
     wanted.check_size(len(frame), names)
-    columns = [_arrow(series) for _, series in frame.items()]
+    decimal = None if keys.decimal == "auto" else keys.decimal
+    columns = [_arrow(series, decimal) for _, series in frame.items()]
     numbered = isinstance(frame.columns, pd.RangeIndex)  # the columns were never named
     if not wanted.of_nodes and not numbered and len(frame) > 2 and frame.index.equals(frame.columns):  # a matrix
         names, columns = ["", *names], [_arrow(frame.index), *columns]
@@ -72,14 +74,16 @@ def read_frame(frame: pd.DataFrame, name: str, wanted: Wanted, index_holds_ids: 
     header = [key for key, _ in plain]
     wanted.check_size(len(frame), header)
     places = np.arange(len(frame), dtype=np.int32)  # as `iloc` counts
-    return Table.of(name, header, [column for _, column in plain], places, unit="row", has_header=not numbered)
+    columns = [column for _, column in plain]
+    return Table.of(name, header, columns, places, unit="row", has_header=not numbered, decimal=decimal)
 
 
-def _arrow(values: Any) -> pa.ChunkedArray:
+def _arrow(values: Any, decimal: str | None = None) -> pa.ChunkedArray:
     try:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, TypeError, ValueError, OverflowError):  # objects of several types
-        return _printed([None if pd.api.types.is_scalar(value) and pd.isna(value) else value for value in values])
+        cells = [None if pd.api.types.is_scalar(value) and pd.isna(value) else value for value in values]
+        return _printed(with_one_mark(cells, decimal))
     return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
 
 

@@ -32,7 +32,9 @@ def read_delimited(text: Text, wanted: Wanted, keys: Keys, from_spreadsheet: boo
 
     tall = matches(body.lines, "\n")
     their_lines = pc.split_pattern(body.lines.filter(tall), "\n").flatten()
-    if tall.any() and (pc.count_substring(their_lines, separator).to_numpy() == width - 1).all():
+    # In prose, such as an address, a space follows the comma.
+    marks, in_prose = (pc.count_substring(their_lines, mark).to_numpy() for mark in (separator, f"{separator} "))
+    if tall.any() and (marks - in_prose == width - 1).all():
         raise body.fault(tall.argmax(), _STRAY_QUOTE)
     if len(columns[0]) != len(counts):
         raise GasserError(f"{text.name}: {_STRAY_QUOTE}")
@@ -68,17 +70,20 @@ def _find_header(text: Text, wanted: Wanted, keys: Keys) -> tuple[Header, str]:
         raise GasserError(f"{text.name} has no {'rows' if wanted.of_nodes else 'edges'}: give a row for each.{hint}")
     lines = text.lines.take(places).tolist()
     lines = lines[: 10 + 100_000 // len(lines[-1])]  # wide ones are slow to split
-    for separator in (*MARKS, " "):  # a title such as "Nodes by id" splits on spaces too
+    commonest = separator_of(lines[:10])
+    for separator in (*MARKS, " "):
         rows = [cells_of(line, separator) for line in lines]
         header = named_header(rows, wanted)
         if header is not None:
             names, below = header.names, header.skipped
+            if separator == " " and commonest != " " and len(names) != len(rows[-1]):
+                break  # a title such as "Nodes by id" splits on spaces too
             # R's write.table gives the quoted names of its rows no heading.
             if below < len(rows) and lines[below][0] == '"' and rows[below][-1] and len(rows[below]) == len(names) + 1:
                 names = ["", *names]
             return Header(names, places[below - 1] + 1), separator
 
-    separator = separator_of(lines[:10])
+    separator = commonest
     rows = [cells_of(line, separator) for line in lines[:10]]
     start = places[0]
     if start and comments[start - 1] and wanted.header is not False:
@@ -106,16 +111,20 @@ def _names_in_comment(line: str, separator: str, rows: Rows, wanted: Wanted) -> 
 
 
 def _without_comments(body: Text, header: Header, separator: str, wanted: Wanted, keys: Keys) -> Text:
-    """Below a header, only "# " starts a comment, and not in a line that has all its cells."""
+    """Below a header, only "# " starts a comment. One that has all its cells may be a row too."""
     comments = body.comments(any_mark=not header.in_file and keys.comments is not False)
     for place in np.flatnonzero(comments):
         line = body.lines[place].as_py()
         if len(cells_of(line, separator)) != len(header.names):
             continue
         if header.in_file and separator != " ":
-            comments[place] = separator not in line.rstrip(separator)
-        elif keys.comments is None and re.match(_DOUBTFUL_COMMENT, line):
-            hint = f" If it is the header, set {wanted.header_key}=true." if place == 0 else ""
+            may_be_a_row = separator in line.rstrip(separator)
+        else:
+            may_be_a_row = bool(re.match(_DOUBTFUL_COMMENT, line))
+        if may_be_a_row and keys.comments is False:
+            comments[place] = False
+        elif may_be_a_row and keys.comments is None:
+            hint = f" If it is the header, set {wanted.header_key}=true." if place == 0 and not header.in_file else ""
             advice = f"If it is data, set dataset.comments=false; if it is a comment, dataset.comments=true.{hint}"
             raise body.fault(place, f"what is {line[:40]!r}? {advice}")
     return body.where(~comments)

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from gasser.errors import GasserError
 from gasser.reading import limits
-from gasser.reading.columns.numbers import GAPS, table_decimal
+from gasser.reading.columns.numbers import GAPS, table_decimal, with_one_mark
 from gasser.reading.header import HEADER_WITHIN, Wanted, named_header, other_header
 from gasser.reading.keys import Keys, folded, listed
 from gasser.reading.table import Table
@@ -26,10 +26,8 @@ Sheet = dict[int, list[Any]]  # the filled rows, by their numbers
 def read_excel(path: Path, wanted: Wanted, keys: Keys) -> Table:
     """Of several sheets, the one that has the wanted columns."""
     sheets = _sheets(path, keys)
-    fitting = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), wanted)] or list(sheets)
-    if len(fitting) > 1 and not keys.sheet:
-        raise GasserError(f"The table could be any of {listed(fitting)}: name its sheet with 'dataset.sheet=[NAME]'.")
-    name, sheet = fitting[0], sheets[fitting[0]]
+    name = _chosen(sheets, wanted, keys)
+    sheet = sheets[name]
     if len(sheets) > 1:
         log.info("Read %s, of %d sheets.", name, len(sheets))
     header = named_header(_first_rows(sheet), wanted) or other_header(name, _first_rows(sheet)[:10], wanted)
@@ -37,20 +35,46 @@ def read_excel(path: Path, wanted: Wanted, keys: Keys) -> Table:
     wanted.check_size(len(lines), header.names)
     textual = wanted.text_places(header.names)
     rows = [[*sheet[line], ""] for line in lines.tolist()]  # a lone column of edges lacks its targets
-    columns = [
-        _column([row[place] for row in rows], gaps=("",) if place in textual else GAPS)
-        for place in range(len(header.names))
-    ]
-    decimal = table_decimal([column for place, column in enumerate(columns) if place not in textual], keys.decimal)
+    cells = [[row[place] for row in rows] for place in range(len(header.names))]
+    texts = [_texts(column) for place, column in enumerate(cells) if place not in textual]
+    decimal = table_decimal(texts, keys.decimal)
+    columns = [_column(column, ("",) if place in textual else GAPS, decimal) for place, column in enumerate(cells)]
     about = {"unit": "row", "has_header": header.in_file, "from_spreadsheet": True, "decimal": decimal}
     return Table.of(name, header.names, columns, lines, **about)
+
+
+def _chosen(sheets: dict[str, Sheet], wanted: Wanted, keys: Keys) -> str:
+    """A sheet of edges may have a column `id` too, which makes it no sheet of nodes."""
+    of_edges = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), Wanted.edges(keys))]
+    with_ids = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), Wanted.nodes(keys))]
+    of_nodes = [name for name in with_ids if name not in of_edges]
+    own, other = (of_nodes, of_edges) if wanted.of_nodes else (of_edges, of_nodes)
+    fitting = own or [name for name in sheets if name not in other] or list(sheets)
+    if len(fitting) > 1:
+        raise GasserError(
+            f"The {'nodes' if wanted.of_nodes else 'edges'} could be in any of {listed(fitting)}, and sheets are not "
+            "joined: name one for each table with 'dataset.sheet=[NAME]'. If you have, name their columns too."
+        )
+    return fitting[0]
+
+
+def check_sheets(paths: list[Path], keys: Keys) -> None:
+    """A name may be that of a sheet in either workbook."""
+    names = [name for path in dict.fromkeys(paths) for name in _book(path).sheet_names]
+    unknown = [name for name in keys.sheet if folded(name) not in map(folded, names)]
+    if paths and unknown:
+        raise GasserError(f"There is no sheet {listed(unknown)}: set dataset.sheet to some of {listed(names)}.")
+
+
+def _book(path: Path) -> CalamineWorkbook:
+    with path.open("rb") as file:
+        return CalamineWorkbook.from_filelike(file)
 
 
 def _sheets(path: Path, keys: Keys) -> dict[str, Sheet]:
     """Those that `keys` names, or else the visible ones."""
     _check_size(path)
-    with path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
+    book = _book(path)
     several = len(book.sheet_names) > 1
     names = [name for name in book.sheet_names if folded(name) in map(folded, keys.sheet)]
     if keys.sheet and several and not names:
@@ -58,14 +82,26 @@ def _sheets(path: Path, keys: Keys) -> dict[str, Sheet]:
     visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     sheets = {}
     for name in names or visible:
-        stored = book.get_sheet_by_name(name)
-        rows = enumerate(stored.to_python(), stored.start[0] + 1 if stored.start else 1)
-        sheet = {number: row for number, row in rows if any(map(_text, row))}
+        sheet = _filled_rows(book.get_sheet_by_name(name))
         if sheet:
             sheets[f"{path} [{name}]" if several else str(path)] = sheet
     if not sheets:
         raise GasserError(f"{path} has no rows: fill in a sheet, or name a hidden one with 'dataset.sheet=[NAME]'.")
     return sheets
+
+
+def _filled_rows(stored: CalamineSheet) -> Sheet:
+    """A cell that is merged over several rows counts for each of them."""
+    first_row, first_column = stored.start or (0, 0)
+    rows = enumerate(stored.to_python(), first_row + 1)
+    sheet = {number: row for number, row in rows if any(map(_text, row))}
+    for (top, left), (bottom, _) in stored.merged_cell_ranges or ():
+        merged = [sheet[number] for number in range(top + 1, bottom + 2) if number in sheet]
+        column = left - first_column
+        if 0 <= column < stored.width:
+            for row in merged[1:]:
+                row[column] = merged[0][column]
+    return sheet
 
 
 def _check_size(path: Path) -> None:
@@ -87,7 +123,11 @@ def _first_rows(sheet: Sheet) -> list[list[str]]:
     return [list(map(_text, row)) for row in list(sheet.values())[:HEADER_WITHIN]]
 
 
-def _column(cells: list[Any], gaps: Sequence[str]) -> pa.ChunkedArray:
+def _texts(cells: list[Any]) -> pa.ChunkedArray:
+    return pa.chunked_array([[cell for cell in cells if isinstance(cell, str)]], pa.string())
+
+
+def _column(cells: list[Any], gaps: Sequence[str], decimal: str | None) -> pa.ChunkedArray:
     """Numbers and truths keep their type. A date is written year first, which has only one reading."""
     values = [None if isinstance(cell, str) and cell.strip() in gaps else cell for cell in cells]
     types = {type(value) for value in values if value is not None}
@@ -95,7 +135,7 @@ def _column(cells: list[Any], gaps: Sequence[str]) -> pa.ChunkedArray:
         return pa.chunked_array([values], pa.bool_())
     if types and types <= {int, float}:
         return pa.chunked_array([np.array(values, float)])
-    return pa.chunked_array([list(map(_text, cells))], pa.string())
+    return pa.chunked_array([list(map(_text, with_one_mark(cells, decimal)))], pa.string())
 
 
 def _text(cell: Any) -> str:

@@ -111,7 +111,7 @@ def tables_of(graph: nx.Graph, name: str, keys: Keys) -> tuple[Edges, Table]:
     # networkx takes an edge without a weight to have weight 1.
     frame = frame.fillna({column: 1 for column in frame if folded(column) == folded(keys.weight)})
     frame = frame.assign(source=ends[0], target=ends[1])
-    edge_table = replace(read_frame(frame, name, Wanted.edges(keys)), unit="edge")
+    edge_table = replace(read_frame(frame, name, Wanted.edges(keys), keys), unit="edge")
     return Edges(name, node_ids(node_table, keys), ends, table=edge_table), node_table
 
 

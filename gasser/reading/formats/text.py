@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _PACKED = (".gz", ".bz2", ".xz", ".zip")
 _BLOCK = 1 << 24
 # Windows-1252 decodes nearly any bytes. Another alphabet then shows as words of accents alone, and UTF-8 as "Ã©".
-_GARBLED = re.compile(r"\b[À-ÿ]{2,}\b|[^\x00-\x7f]{4}|Ã[\xa0-\xbf]")
+_GARBLED = re.compile(r"\b[À-ÿ]{2,}\b|[^\x00-\x7f]{4}|[ÂÃÄÅ][^\x00-\x7fÀ-ÿ]|â€|ï»¿")
 
 
 def inner_suffix(path: Path) -> str:
@@ -61,7 +61,7 @@ def read_string(path: Path, encoding: str | None, *, document: bool = False) -> 
             example = "utf-16-be" if text[::2].count("\0") > text[1::2].count("\0") else "utf-16-le"
         raise GasserError(
             f"{path} is not text in {encoding or 'UTF-8, Windows-1252 or UTF-16 with a byte-order mark'}: save it as "
-            f"UTF-8, or name its encoding, as in dataset.encoding={example}."
+            f"UTF-8, or name its encoding, as in dataset.encoding={example}. Files to be joined need one encoding."
         )
     return text
 
@@ -78,6 +78,7 @@ class Text:
     def of(cls, name: str, content: str) -> "Text":
         if "\r" in content:
             content = content.replace("\r\n", "\n").replace("\r", "\n")
+        content = content.replace("\n\ufeff", "\n")  # each of several joined files may have a byte-order mark
         lines = pc.split_pattern(pa.array([content.removesuffix("\n")], pa.large_string()), "\n").flatten()
         return cls(name, lines, np.arange(1, len(lines) + 1, dtype=np.int32)).where(~blank(lines))
 
