@@ -132,19 +132,17 @@ tuned/searched:
     squirrel/mvgrl/span/gcn: [chameleon/mvgrl/span/gcn]
   the search on the nearest graph, cora:
     computers/dgi/none/gcn: [cora/dgi/none/gcn]
-    computers/mvgrl/diffusion/gcn: [cora/mvgrl/diffusion/gcn]
-    computers/mvgrl/span/gcn: [cora/mvgrl/span/gcn]
     photo/dgi/none/gcn: [cora/dgi/none/gcn]
-    photo/mvgrl/diffusion/gcn: [cora/mvgrl/diffusion/gcn]
-    photo/mvgrl/span/gcn: [cora/mvgrl/span/gcn]
-    pubmed/bgrl/random/gcn: [cora/bgrl/random/gcn]
     pubmed/dgi/none/gcn: [cora/dgi/none/gcn]
-    pubmed/mvgrl/diffusion/gcn: [cora/mvgrl/diffusion/gcn]
-    pubmed/mvgrl/span/gcn: [cora/mvgrl/span/gcn]
+  the best of 4 settings on the nearest graph, cora:
+    computers/mvgrl/diffusion/gcn: [pubmed/mvgrl/diffusion/gcn]
+    computers/mvgrl/span/gcn: [pubmed/mvgrl/span/gcn]
+    photo/mvgrl/diffusion/gcn: [pubmed/mvgrl/diffusion/gcn]
+    photo/mvgrl/span/gcn: [pubmed/mvgrl/span/gcn]
   the search with the framework's own views on the nearest graph, chameleon:
     actor/grace/gasser/gcn: [chameleon/grace/random/gcn]
     actor/mvgrl/gasser/gcn: [chameleon/mvgrl/diffusion/gcn]
     squirrel/grace/gasser/gcn: [chameleon/grace/random/gcn]
     squirrel/mvgrl/gasser/gcn: [chameleon/mvgrl/diffusion/gcn]
   the search with the framework's own views on the nearest graph, cora:
-    pubmed/mvgrl/gasser/gcn: [cora/mvgrl/diffusion/gcn]
+    pubmed/mvgrl/gasser/gcn: [pubmed/mvgrl/diffusion/gcn]

@@ -1,9 +1,9 @@
 # @package _global_
-# With its authors' settings. `random` is the same pair, tuned as GASSER is.
+# Its authors' views, which add no edges. `random` is the same pair, searched over GASSER's space.
 defaults:
   - override /framework: cca_ssg
   - override /augmentation: random
-  - override /tuning: none
+  - override /tuning: cca_ssg
 
 augmentation: {search: {add: null}}  # its views add no edges
 report: {name: CCA-SSG}

@@ -16,8 +16,8 @@ from gasser.results.store import RESULT, Result, read_result
 from gasser.support.files import write_text
 from gasser.support.text import counted
 
-# A search on a few splits serves them all, and the graph's fingerprint stands for its files.
-_FREE_KEYS = ("splits", "folds", "refit", "path", "nodes", "url", "content", "checksum")
+# A search on a few splits serves them all. The fingerprint stands for the graph's files, and the code for a class.
+_FREE_KEYS = ("_target_", "splits", "folds", "refit", "path", "nodes", "url", "content", "checksum")
 
 
 def main() -> None:
@@ -134,13 +134,14 @@ def _preset(best: Setting, tried: int, jobs: list[Receipt], result: Result, grou
 def _circumstances(receipt: Receipt, result: Result, chosen: dict[str, Any], shipped: bool) -> dict[str, Any]:
     """All else that the winner ran with. A later job is called tuned only if it shares this."""
     config = result["config"]
-    choices = {group: result["choices"][group] for group in (*TUNABLE_GROUPS, "task")}
+    groups = [group for group in (*TUNABLE_GROUPS, "task") if group in result["settings"]]
+    choices = {group: result["choices"][group] for group in groups}
     if receipt.shortened:
         choices["schedule"] = "short"
-    searched: dict[str, Any] = {"choices": choices, "metric": config["metric"]}
+    searched: dict[str, Any] = {"choices": choices, "metric": config.get("metric")}
     if shipped:  # the rest changes only with a release
         return searched
-    for group in ("dataset", "task", *TUNABLE_GROUPS):
+    for group in ("dataset", *groups):
         left_out = [*chosen.get(group, ()), *_FREE_KEYS]
         keys = [key for key in result["settings"][group] if key not in left_out]
         searched[group] = {key: config[group][key] for key in keys}

@@ -5,6 +5,8 @@ import subprocess
 import sys
 
 import numpy as np
+import re
+
 import pytest
 import torch
 import yaml
@@ -148,7 +150,7 @@ def test_every_preset_belongs_to_real_options_and_names_its_source():
     options = [composing.options(group) for group in ("dataset", "framework", "augmentation", "encoder")]
     files = preset_files()
     for path, preset in (borrowed_presets() | files).items():
-        group, *choices = path.replace("searched/", "").removesuffix(".yaml").split("/")
+        group, *choices = re.sub(r"^tuned/\w+", "tuned", path).removesuffix(".yaml").split("/")
         if choices[0] != "shared":
             assert all(choice in known for choice, known in zip(choices, options, strict=False)), path
             assert preset["presets"][group], path
@@ -161,10 +163,10 @@ def test_every_preset_file_holds_a_setting():
 
 
 def test_a_borrowed_preset_has_its_lenders_settings_and_its_own_source():
-    lender = Job.composed(["dataset=cora", "method=bgrl"])
-    borrower = Job.composed(["dataset=pubmed", "method=bgrl"])
+    lender = Job.composed(["dataset=chameleon", "method=dgi"])
+    borrower = Job.composed(["dataset=squirrel", "method=dgi"])
     assert all(borrower.config[group] == lender.config[group] for group in ("framework", "encoder"))
-    assert ["cora" in source for source in borrower.presets.values()] == [True, True]
+    assert ["chameleon" in source for source in borrower.presets.values()] == [True, True]
     assert lender.runs_as_searched("") and not borrower.runs_as_searched("")
     assert "preset" not in ConfigStore.instance().list("")
 

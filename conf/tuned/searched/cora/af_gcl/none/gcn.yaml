@@ -1,8 +1,19 @@
 # @package _global_
 presets:
-  tuned: a validation search of 4 settings (79.40 over 1 seed)
+  tuned: a validation search of 12 settings (80.80 over 1 seed)
 encoder:
-  hidden: 1024
-  layers: null
+  dropout: 0.3
+  hidden: 512
+  layers: 2
 framework:
-  lr: 0.001
+  lr: 0.00185
+  positives: 5
+  weight_decay: 8.51e-05
+searched:
+  choices:
+    framework: af_gcl
+    encoder: gcn
+    augmentation: none
+    probe: logistic
+    task: classify
+  metric: null

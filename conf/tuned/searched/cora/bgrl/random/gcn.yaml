@@ -1,10 +1,20 @@
 # @package _global_
 presets:
-  tuned: a validation search of 4 settings (80.20 over 1 seed)
+  tuned: a validation search of 12 settings (83.40 over 1 seed)
+augmentation:
+  drop: 0.4
+  mask: 0.2
 encoder:
-  hidden:
-  - 512
-  - 256
-  layers: null
+  dropout: 0.6
+  hidden: 256
+  layers: 2
 framework:
-  lr: 0.0005
+  lr: 0.00331
+searched:
+  choices:
+    framework: bgrl
+    encoder: gcn
+    augmentation: random
+    probe: logistic
+    task: classify
+  metric: null
