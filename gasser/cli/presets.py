@@ -134,7 +134,8 @@ def _preset(best: Setting, tried: int, jobs: list[Receipt], result: Result, grou
 def _circumstances(receipt: Receipt, result: Result, chosen: dict[str, Any], shipped: bool) -> dict[str, Any]:
     """All else that the winner ran with. A later job is called tuned only if it shares this."""
     config = result["config"]
-    groups = [group for group in (*TUNABLE_GROUPS, "task") if group in result["choices"]]
+    recorded = result["choices"].keys() & result["settings"].keys()  # an old result has fewer groups
+    groups = [group for group in (*TUNABLE_GROUPS, "task") if group in recorded]
     choices = {group: result["choices"][group] for group in groups}
     if receipt.shortened:
         choices["schedule"] = "short"
