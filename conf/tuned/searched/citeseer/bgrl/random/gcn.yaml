@@ -1,8 +1,20 @@
 # @package _global_
 presets:
-  tuned: a validation search of 4 settings (72.00 over 1 seed)
+  tuned: a validation search of 12 settings (72.00 over 1 seed)
+augmentation:
+  drop: 0.3
+  mask: 0.4
 encoder:
-  hidden: 512
-  layers: 1
+  dropout: 0.6
+  hidden: 256
+  layers: 2
 framework:
-  lr: 0.002
+  lr: 0.00106
+searched:
+  choices:
+    framework: bgrl
+    encoder: gcn
+    augmentation: random
+    probe: logistic
+    task: classify
+  metric: null

@@ -1,13 +1,21 @@
 # @package _global_
 presets:
-  tuned: a validation search of 28 settings (73.20 over 2 seeds)
+  tuned: a validation search of 12 settings (73.00 over 1 seed)
 augmentation:
-  add: 0.1
+  add: 0.0
   drop: 0.4
-  mask: 0.3
+  mask: 0.0
 encoder:
-  dropout: 0.3
+  dropout: 0.0
   hidden: 512
-  layers: 2
+  layers: 1
 framework:
-  decorrelation: 0.0001
+  decorrelation: 0.0005
+searched:
+  choices:
+    framework: cca_ssg
+    encoder: gcn
+    augmentation: random
+    probe: logistic
+    task: classify
+  metric: null

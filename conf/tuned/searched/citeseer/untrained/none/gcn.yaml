@@ -1,6 +1,14 @@
 # @package _global_
 presets:
-  tuned: a validation search of 6 settings (63.20 over 2 seeds)
+  tuned: a validation search of 12 settings (63.80 over 1 seed)
 encoder:
   hidden: 512
   layers: 1
+searched:
+  choices:
+    framework: untrained
+    encoder: gcn
+    augmentation: none
+    probe: logistic
+    task: classify
+  metric: null
