@@ -6,14 +6,10 @@ import pytest
 
 from gasser.config.composer import Composer
 from gasser.config.job import Job
-from gasser.config.keys import key_of
 from gasser.jobs.plan import plan
-from gasser.jobs.receipts import searched
 from gasser.reports.names import DATASETS, METHODS
 from gasser.reports.runs import read_stored
 from scripts.publish import DOCS, PAGES, RUNS, csv_files, items_of, merged, page_tables, with_tables
-
-_CHOOSING = ("dataset", "dataset.path", "method", "tuning")
 
 
 @pytest.fixture(scope="module")
@@ -168,11 +164,8 @@ def test_each_methods_overrides_are_a_command_for_one_job(runs):
         assert not launch.sweep
 
 
-def _choices(overrides):
-    return tuple(line for line in shlex.split(overrides) if key_of(line) in _CHOOSING)
-
-
-def test_no_row_dates_from_before_the_search_whose_preset_its_command_now_takes(runs):
+def test_a_row_is_tuned_only_where_its_command_runs_as_a_search_chose(runs):
     composer = Composer()
-    for choices, tuned in set(zip(runs["overrides"].map(_choices), runs["tuned"], strict=True)):
-        assert searched(Job.composed(list(choices), composer).config["presets"]) == tuned, choices
+    for run in runs[runs["seed"] == 0].drop_duplicates(["method", "dataset", "task", "tuned"]).itertuples():
+        job = Job.composed(shlex.split(run.overrides), composer)
+        assert job.runs_as_searched("") == run.tuned, run.overrides

@@ -15,6 +15,9 @@ from gasser.config.overrides import written
 SEARCHED = "a validation search"
 # With the dataset, these name a preset that belongs to no one method.
 PARTS = ("framework", "augmentation", "encoder")
+# What a search is taken to have had, where its preset does not say.
+_USUAL_PROTOCOL = {"dataset.train_per_class": None, "task.inductive": False}
+_USUAL_CHOICES = {"task": "classify", "probe": "logistic"}
 _NOT_SETTINGS = ("choices", "code", "graph")
 
 
@@ -149,6 +152,9 @@ def _shared_presets(
     for preset in filter(None, presets):
         for group in PARTS:
             preset.searched.setdefault(f"choices.{group}", parts[group])
+        if preset.folder == "tuned":
+            for group, option in _USUAL_CHOICES.items():
+                preset.searched.setdefault(f"choices.{group}", option)
     return presets, root.option if root else None
 
 
@@ -217,6 +223,8 @@ def _as_searched(preset: _Preset, choices: Choices, keys: list[str]) -> Searched
         return None
     settings = {key: value for key, value in preset.searched.items() if group_of(key) not in _NOT_SETTINGS}
     for key in keys:
+        if key in _USUAL_PROTOCOL:
+            settings.setdefault(key, _USUAL_PROTOCOL[key])
         if group_of(key) in TUNABLE_GROUPS and "." in key:
             if key not in preset.settings and key not in settings:
                 return None

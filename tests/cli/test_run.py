@@ -1,12 +1,11 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
 import numpy as np
-import re
-
 import pytest
 import torch
 import yaml

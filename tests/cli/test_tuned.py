@@ -42,6 +42,7 @@ def mine(tmp_path):
         ("method=mine framework.tau=0.75 attack=random", 0.75, True, None),
         ("method=mine framework.tau=0.2", 0.2, False, None),
         ("method=mine framework.epochs=9", 0.75, False, None),
+        ("method=mine dataset.train_per_class=5", 0.75, False, None),
         ("method=mine task=links", 0.75, False, None),
         ("method=mine encoder=sage", 0.75, False, "mine"),
         ("method=cold", 0.1, False, "mine"),
