@@ -150,6 +150,6 @@ def test_an_address_of_two_lines_is_one_cell(tmp_path):
     assert read(tmp_path, "0,1\n", 'id,address\n0,"1 High St\nLeeds, UK"\n1,Rome\n').node_ids == ("0", "1")
 
 
-@pytest.mark.parametrize("content", [gzip.compress(EDGES.encode()), b"PK\x03\x04\0\0", "1::2::3\n2::3::4\n"])
+@pytest.mark.parametrize("content", [gzip.compress(EDGES.encode(), mtime=0), b"PK\x03\x04\0\0", "1::2::3\n2::3::4\n"])
 def test_no_key_is_advised_where_none_helps(tmp_path, content):
     assert advised(refusal(read, tmp_path, content)) == []
