@@ -30,7 +30,9 @@ def test_a_wheel_holds_all_that_a_run_and_a_report_need(tmp_path):
         "data_root=.",
         *TINY,
     )
-    assert "[85.3]" in run("reports.main")
+    assert "Table 2" in run("reports.main")
+    (declared,) = tmp_path.glob("outputs/launches/*/report.json")
+    assert "85.3" in declared.read_text()  # the paper's figures
 
 
 def test_the_declared_floors_admit_no_version_that_lacks_what_the_code_calls():

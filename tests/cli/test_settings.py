@@ -46,7 +46,7 @@ def test_a_class_has_the_defaults_of_its_yaml_file(group, option):
     ("override", "widths"),
     [("encoder.hidden=[8,4]", [8, 4]), ("encoder.layers=2", [512, 512]), ("encoder.hidden=8", [8])],
 )
-@pytest.mark.parametrize("method", ["bgrl", "gcl_span", "gasser"])
+@pytest.mark.parametrize("method", ["dgi", "gcl_span", "gasser"])
 def test_the_command_line_can_change_a_presets_depth(method, override, widths):
     assert build(Job.composed(["dataset=citeseer", f"method={method}", override]), "encoder").widths == widths
 
