@@ -30,7 +30,11 @@ def of_edges(table: Table, names: list[str], ids: pa.Array, ends: np.ndarray, ke
     is_heading = _are_headings(ids, [*table.columns, *END_NAMES])
     is_heading[ends[:, is_heading[ends].sum(0) == 1]] = False  # beside another id, "from" is a node
     headers = [row for row in np.flatnonzero(is_heading[ends].all(0)).tolist() if row or table.has_header]
-    return _asides(table, names, np.flatnonzero(loose), headers, keys)
+    rows = _asides(table, names, np.flatnonzero(loose), headers, keys)
+    subtotals = totals.subtotals(table, names, ids, ends)
+    if subtotals:
+        log.warning("%s: left out subtotals, such as %r.", table.name, _shown(table, subtotals[0]))
+    return list(dict.fromkeys([*rows, *subtotals]))
 
 
 def of_nodes(table: Table, name: str, unlinked: np.ndarray, keys: Keys) -> list[int]:

@@ -153,3 +153,10 @@ def test_an_address_of_two_lines_is_one_cell(tmp_path):
 @pytest.mark.parametrize("content", [gzip.compress(EDGES.encode(), mtime=0), b"PK\x03\x04\0\0", "1::2::3\n2::3::4\n"])
 def test_no_key_is_advised_where_none_helps(tmp_path, content):
     assert advised(refusal(read, tmp_path, content)) == []
+
+
+def test_a_pivot_tables_subtotals_are_no_edges_but_a_node_may_be_named_total(tmp_path):
+    table = "source,target,weight\nann,bob,1\nann,cy,2\n{}bob,cy,4\nbob,dee,1\n{}"
+    clean = read(tmp_path, table.format("", ""))
+    assert same(read(tmp_path, table.format("ann,Total,3\n", "bob,Total,5\n")), clean)
+    assert "Total" in read(tmp_path, table.format("ann,Total,7\n", "bob,Total,2\n")).node_ids
