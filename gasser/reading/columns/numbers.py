@@ -47,7 +47,11 @@ def _points_like_thousands(column: pa.ChunkedArray) -> bool:
     """Three decimals, as in 1.254, are unusual for money, and beside whole numbers such as 850."""
     bare = _bare(column)
     pointed = matches(bare, r"^-?[1-9]\d{0,2}\.\d{3}$")
-    return bool(pointed.any() and (matches(column, _CURRENCY).any() or matches(bare, r"^-?[1-9]\d{0,2}$").any()))
+    if not pointed.any():
+        return False
+    has_currency = matches(column, _CURRENCY).any()
+    has_small_whole_numbers = matches(bare, r"^-?[1-9]\d{0,2}$").any()
+    return bool(has_currency or has_small_whole_numbers)
 
 
 def with_one_mark(cells: list[Any], decimal: str | None) -> list[Any]:
