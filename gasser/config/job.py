@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
+from omegaconf.errors import InterpolationResolutionError
 
 from gasser import checks
-from gasser.config import composing, nested
+from gasser.config import composing, files, nested
 from gasser.config.composer import Choices, Composer
 from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of
 from gasser.config.nested import Config
@@ -37,7 +38,7 @@ class Job:
         choices = {name: option for name, option in composed.choices.items() if not name.startswith("hydra/")}
         _name_heir(config, choices, overrides, composer)
         tuning = tune(config, choices, overrides, composer)
-        composer.resolve(config, overrides)
+        _resolve(config, choices, overrides, composer)
         for key, value in nested.flattened(config).items():
             if value == nested.MISSING:
                 raise GasserError(f"{key} has no default: add {key}=... to the command.")
@@ -168,11 +169,24 @@ def _without_experiment(overrides: list[str], choices: Choices, in_search: bool)
     return overrides + [f"{group}={choices[group]}" for group in chosen_by_search if group not in typed]
 
 
+def _resolve(config: Config, choices: Choices, overrides: list[str], composer: Composer) -> None:
+    """An interpolation that fails is named with its file."""
+    try:
+        composer.resolve(config, overrides)
+    except InterpolationResolutionError as error:
+        key = str(error.full_key).partition("[")[0]
+        for group, option in choices.items():
+            for file in composer.lineage(f"{group}/{option}"):
+                if not file.shipped and key in files.combined([file]):
+                    raise GasserError(f"{file.path}: {key}: {str(error).splitlines()[0]}") from error
+        raise
+
+
 def _users_files(choices: Choices, composer: Composer) -> dict[str, str]:
     """Their settings' digests. An experiment's file is left out: it grows as a paper does."""
     names = [f"{group}/{option}" for group, option in choices.items() if group != "experiment"]
-    files = [file for name in names for file in composer.lineage(name) if not file.shipped]
-    return {str(file.path.resolve()): file.digest for file in files}
+    own = [file for name in names for file in composer.lineage(name) if not file.shipped]
+    return {str(file.path.resolve()): file.digest for file in own}
 
 
 def _name_heir(config: Config, choices: Choices, overrides: list[str], composer: Composer) -> None:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import InterpolationResolutionError
 
 from gasser import checks
-from gasser.config import composing, overrides
+from gasser.config import composing, files, overrides
 from gasser.config.keys import key_of
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
@@ -111,14 +112,15 @@ def checked(config: DictConfig, own: Sequence[str], typed: Sequence[str], user_f
 
     methods = overrides.values(axes["method"]) if "method" in axes else [choices.get("method")]
     for method in methods:
-        path = _file_of("method", method, user_folders)
-        if path and not path.is_relative_to(CONF):
-            with _blaming(f"{path}: "):
-                _check_method(_plain(OmegaConf.load(path)).get("report", {}), user_folders)
+        file = files.find(f"method/{method}", user_folders)
+        if file and not file.shipped:
+            with _blaming(f"{file.path}: "):
+                _check_method(file.content.get("report", {}), user_folders)
 
-    path = _file_of("experiment", choices.get("experiment"), user_folders)
-    if path is None:
+    file = files.find(f"experiment/{choices.get('experiment')}", user_folders)
+    if file is None:
         return ReportBlock()
+    path = file.path
     order = {key: overrides.values(axis) for key, axis in swept.items() if key in composing.GROUPS}
     with _blaming(f"{path}: "):
         block = OmegaConf.to_container(config.report, resolve=True) if OmegaConf.is_config(config.report) else None
@@ -127,18 +129,13 @@ def checked(config: DictConfig, own: Sequence[str], typed: Sequence[str], user_f
 
 def shipped(experiment: str) -> ReportBlock:
     """The block of one of gasser's own experiments, for results that were stored without it."""
-    path = _file_of("experiment", experiment, ())
-    if path is None:
+    file = files.find(f"experiment/{experiment}", ())
+    if file is None:
         return ReportBlock()
-    config: Any = OmegaConf.merge({"report": {}}, OmegaConf.load(path))
+    config: Any = OmegaConf.merge({"report": {}}, file.content)
     OmegaConf.update(config, "hydra.runtime.choices.experiment", experiment)
     params = OmegaConf.select(config, "hydra.sweeper.params", default={})
     return checked(config, [f"{key}={value}" for key, value in params.items()], [], ())
-
-
-def _file_of(group: str, option: str | None, user_folders: Sequence[Path]) -> Path | None:
-    paths = [folder / group / f"{option}.yaml" for folder in (CONF, *user_folders)]
-    return next((path for path in paths if path.is_file()), None)
 
 
 def _plain(config: Any) -> Any:
@@ -152,6 +149,8 @@ def _blaming(place: str) -> Iterator[None]:
         yield
     except GasserError as error:
         raise GasserError(f"{place}{error}") from error
+    except InterpolationResolutionError as error:
+        raise GasserError(f"{place}{error.full_key}: {str(error).splitlines()[0]}") from error
 
 
 def _check_keys(name: str, value: Any, known: Sequence[str] | None = None) -> None:

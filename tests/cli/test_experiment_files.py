@@ -31,6 +31,8 @@ def write(folder, name, text):
         (GLOBAL + "method: dgi", "override /method"),
         (GLOBAL + "encoder: sage", "override /encoder"),
         (GLOBAL + "reprot: {}", "report"),
+        (GLOBAL + "report: {tables: {main: {rows: '${nothing}'}}}", "mine.yaml: report.tables.main.rows"),
+        (GLOBAL + "defaults: [search]\nframework: {search: {lr: ['${nothing}']}}", "mine.yaml: framework.search.lr"),
         (GLOBAL + "hydra: {mode: MULTIRUN, sweeper: {param: {seed: '0,1'}}}", "param"),
     ],
 )
