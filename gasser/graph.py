@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from gasser.errors import GasserError
+from gasser.members import Members
 from gasser.support.direction import looks_directed
 from gasser.support.files import digest
 from gasser.support.progress import estimated
@@ -22,7 +23,7 @@ UNKNOWN_KIND = -1
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The indexes of the nodes in each part."""
+    """The indexes of the examples in each part."""
 
     train: Tensor
     val: Tensor
@@ -35,7 +36,11 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """n nodes and m undirected edges, with no self-loops. Make one with `Graph.build`."""
+    """n nodes and m undirected edges, with no self-loops. Make one with `Graph.build`.
+
+    A set of graphs is their disjoint union, with `members`. Its examples are those graphs, so its labels, targets,
+    splits and ids have a row for each graph, and not for each node.
+    """
 
     features: Matrix  # (n, d), float32
     edges: Tensor  # (2, m): each pair once, lower end first, sorted
@@ -55,6 +60,7 @@ class Graph:
     kinds: Tensor | None = None  # (n,): 0 or 1, or UNKNOWN_KIND, where the user has said how many kinds there are
     stated_directed: bool | None = None
     batch_nodes: Tensor | None = None  # (n,): in a batch, each node's number in the whole graph
+    members: Members | None = None
 
     @classmethod
     def build(
@@ -105,12 +111,21 @@ class Graph:
         merged = weights.new_zeros(len(keys)).scatter_reduce_(0, edge, weights, "amax")
         edges = torch.stack([keys // n, keys % n])
         graph = cls(fastest_form(features), edges, merged, directions, labels, splits, node_ids, class_names)
-        targets = None if targets is None else targets.float().reshape(n, -1)
+        targets = None if targets is None else targets.float().reshape(len(targets), -1)
         return replace(graph, targets=targets, target_names=target_names, schema=schema)
 
     @property
     def num_nodes(self) -> int:
         return self.features.shape[0]
+
+    @property
+    def num_examples(self) -> int:
+        return self.num_nodes if self.members is None else self.members.count
+
+    @property
+    def noun(self) -> str:
+        """What an example is called."""
+        return "node" if self.members is None else "graph"
 
     @property
     def num_edges(self) -> int:
@@ -135,11 +150,12 @@ class Graph:
 
     @property
     def ids(self) -> list[str]:
-        """The nodes' ids, or their numbers from 0 where they have none."""
-        return list(self.node_ids or map(str, range(self.num_nodes)))
+        """The examples' ids, or their numbers from 0 where they have none."""
+        given = self.node_ids if self.members is None else self.members.ids
+        return list(given or map(str, range(self.num_examples)))
 
-    def ids_of(self, nodes: Tensor) -> list[str]:
-        return np.array(self.ids, object)[nodes.numpy()].tolist()
+    def ids_of(self, examples: Tensor) -> list[str]:
+        return np.array(self.ids, object)[examples.numpy()].tolist()
 
     @property
     def device(self) -> torch.device:
@@ -171,7 +187,8 @@ class Graph:
     @cached_property
     def structure_fingerprint(self) -> str:
         """Covers all that the spectrum depends on."""
-        return tensor_digest(self.edges.new_tensor(self.num_nodes), self.edges, self.weights)
+        sizes = self.edges.new_tensor(self.num_nodes) if self.members is None else self.members.sizes
+        return tensor_digest(sizes, self.edges, self.weights)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -183,6 +200,8 @@ class Graph:
             parts = [features + 0.0]  # so that -0.0 counts as 0.0
         parts += [self.edges.new_tensor(features.shape), self.edges, self.weights, self.directions]
         parts += [tensor for tensor in (self.labels, self.targets, self.kinds) if tensor is not None]
+        if self.members is not None:
+            parts.append(self.members.sizes)
         if self.stated_directed is not None:
             parts.append(self.edges.new_tensor(int(self.stated_directed)))
         parts += [nodes for split in self.splits for nodes in (split.train, split.val, split.test)]
@@ -192,6 +211,8 @@ class Graph:
     def named_fingerprint(self) -> str:
         """Also covers the names that a job's tables and its stored model hold."""
         names = [self.node_ids, self.class_names, self.target_names, (self.schema or {}).get("columns")]
+        if self.members is not None:
+            names.append(self.members.ids)
         return digest(self.fingerprint, names)
 
     def to(self, device: torch.device) -> "Graph":
@@ -204,13 +225,15 @@ class Graph:
             edges=self.edges.to(device),
             weights=self.weights.to(device),
             directions=self.directions.to(device),
+            members=None if self.members is None else self.members.to(device),
         )
 
     def without_labels(self) -> "Graph":
         return replace(self, labels=None, splits=(), class_names=None, targets=None, target_names=None)
 
-    def subgraph(self, nodes: Tensor) -> "Graph":
-        """These nodes, which are sorted, and the edges among them, without labels."""
+    def subgraph(self, examples: Tensor) -> "Graph":
+        """These examples, which are sorted, and the edges among their nodes, without labels."""
+        nodes = examples if self.members is None else self.members.nodes_of(examples)
         places = self.edges.new_full((self.num_nodes,), -1)
         places[nodes] = torch.arange(len(nodes), device=self.device)
         ends = places[self.edges]
@@ -223,6 +246,7 @@ class Graph:
             directions=self.directions[:, kept],
             node_ids=None if self.node_ids is None else tuple(self.node_ids[node] for node in nodes.tolist()),
             kinds=None if self.kinds is None else self.kinds[nodes],
+            members=None if self.members is None else self.members.only(examples),
         )
 
     def learnt_from(self, nodes: Tensor) -> "Graph":

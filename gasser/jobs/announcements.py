@@ -23,6 +23,8 @@ def announce_graph(job: Job, graph: Graph) -> None:
     if graph.labels is None and graph.targets is not None:
         labels = counted(graph.targets.shape[1], "label column")
     sizes = [counted(graph.num_nodes, "node"), counted(graph.num_edges, "edge"), counted(graph.num_features, "feature")]
+    if graph.members is not None:
+        sizes.insert(0, counted(graph.members.count, "graph"))
     log.info("Graph %s: %s.", job.choices["dataset"], ", ".join([*sizes, labels]))
 
 

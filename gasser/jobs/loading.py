@@ -12,6 +12,7 @@ from gasser.config.job import Job
 from gasser.datasets.base import Dataset
 from gasser.graph import Graph, Split
 from gasser.jobs.identity import Identities
+from gasser.members import Members
 from gasser.support.files import digest, file_digest
 from gasser.support.logs import collected_warnings
 from gasser.support.scaling import Scaling
@@ -62,6 +63,8 @@ def _bundle(graph: Graph, warnings: list[str]) -> Bundle:
     for index, split in enumerate(graph.splits):
         tensors |= {f"{part}{index}": nodes for part, nodes in vars(split).items()}
     notes = {name: getattr(graph, name) for name in (*_NAMES, *_NOTES)} | {"scaling": dataclasses.asdict(graph.scaling)}
+    if graph.members is not None:
+        tensors["sizes"], notes["graph_ids"] = graph.members.sizes, graph.members.ids
     return Bundle(tensors, notes | {"shape": features.shape, "splits": len(graph.splits), "warnings": warnings})
 
 
@@ -73,6 +76,8 @@ def _graph(stored: Bundle) -> Graph:
         parts["features"] = SparseMatrix(layout, tensors["values"])
     parts |= {name: None if notes[name] is None else tuple(notes[name]) for name in _NAMES}
     parts |= {name: notes[name] for name in _NOTES}
+    if "sizes" in tensors:
+        parts["members"] = Members(tensors["sizes"], notes["graph_ids"] and tuple(notes["graph_ids"]))
     splits = []
     for index in range(notes["splits"]):
         splits.append(Split(tensors[f"train{index}"], tensors[f"val{index}"], tensors[f"test{index}"]))
