@@ -18,16 +18,18 @@ LAYOUTS = {
 }
 
 
-@pytest.fixture(scope="module", params=["torch", "openblas"])
+@pytest.fixture(scope="module", params=["torch", "openblas", "padded"])
 def library(request):
     if request.param == "openblas" and not openblas.available():
         pytest.skip("NumPy has no OpenBLAS here, or torch no OpenMP")
     threads = torch.get_num_threads()
     torch.set_num_threads(3)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(products, "openblas_is_faster", lambda: request.param == "openblas")
+        patch.setattr(products, "openblas_is_faster", lambda: request.param != "torch")
         patch.setattr(products, "_GRAM_BLOCK", 7)
-        patch.setattr(openblas, "WORK_PER_THREAD", 1)
+        patch.setattr(products, "_WORTH_PADDING", 1)
+        if request.param == "openblas":
+            patch.setattr(openblas, "WORK_PER_THREAD", 1)
         yield request.param
     torch.set_num_threads(threads)
 

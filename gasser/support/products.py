@@ -16,6 +16,8 @@ from gasser.support.runtime import cpu_name
 from gasser.support.sparse import Matrix
 
 _GRAM_BLOCK = 128
+_FAST_COLUMNS = 16  # with fewer, as a classifier's last layer has, MKL takes three times as long on AMD
+_WORTH_PADDING = 1 << 15  # entries of the left matrix
 
 
 def product(left: Matrix, right: Tensor) -> Tensor:
@@ -23,6 +25,9 @@ def product(left: Matrix, right: Tensor) -> Tensor:
     if isinstance(left, Tensor):
         if _suits_openblas(left, right):
             return _Product.apply(left, right)
+        if _suits_padding(left, right):
+            padded = nn.functional.pad(right, (0, _FAST_COLUMNS - right.shape[1]))
+            return (left @ padded)[:, : right.shape[1]].contiguous()
         if left.dim() == right.dim() == 3 and len(left) == len(right) and _suits_openblas(left[0], right[0]):
             return torch.stack([_Product.apply(*pair) for pair in zip(left, right, strict=True)])
     return left @ right
@@ -55,6 +60,12 @@ def _suits_openblas(left: Tensor, right: Tensor) -> bool:
         return False
     full_precision = left.dtype == right.dtype and left.dtype in (torch.float32, torch.float64)
     return full_precision and not torch.is_autocast_enabled("cpu") and openblas_is_faster()
+
+
+def _suits_padding(left: Tensor, right: Tensor) -> bool:
+    if not (left.is_cpu and left.dim() == right.dim() == 2 and left.numel() >= _WORTH_PADDING):
+        return False
+    return 1 < right.shape[1] < _FAST_COLUMNS and left.dtype == torch.float32 and openblas_is_faster()
 
 
 @cache
