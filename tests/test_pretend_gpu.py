@@ -29,6 +29,7 @@ SETTINGS = {
     "probe=adam": ["probe.steps=3"],
     "probe=finetune": ["probe.epochs=2"],
     "probe=logistic": ["probe.steps=5"],
+    "probe=trees": ["probe.rounds=2"],
 }
 
 

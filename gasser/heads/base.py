@@ -16,6 +16,10 @@ class Head(Stateful, ABC):
     def fit(self, rows: Tensor, supervision: Supervision) -> None:
         """Learns `supervision.train_targets` from the train examples' rows, (k, width)."""
 
+    def tune(self, rows: Tensor, val_rows: Tensor, supervision: Supervision) -> None:
+        """As `fit`, and may choose its settings on the validation examples. A later `fit` keeps to them."""
+        self.fit(rows, supervision)
+
     @abstractmethod
     def scores(self, rows: Tensor) -> Tensor:
         """(k, outputs): logits, or standardised numbers."""

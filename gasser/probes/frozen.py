@@ -22,20 +22,25 @@ class Frozen(Probe):
 
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
         normalisation = Normalisation.centred(encoding.embeddings, unit_rows=False)
-        fit = partial(fitted_scorer, self.head, normalisation)
-        return [Fit.calibrated(encoding, fit(encoding.embeddings, split), split, metric, {}, fit) for split in splits]
+        return [self._fit(encoding, normalisation, split.thinned(MOST_TRAIN, MOST_VAL), metric) for split in splits]
+
+    def _fit(self, encoding: Encoding, normalisation: Normalisation, split: Supervision, metric: str | None) -> Fit:
+        head = copy.deepcopy(self.head)
+        rows = normalisation(encoding.embeddings, split.train_nodes)
+        head.tune(rows, normalisation(encoding.embeddings, split.val_nodes), split)
+        if head.scores(rows[:1]).shape != (1, split.num_classes):
+            raise GasserError(
+                f"{type(head).__name__}.scores must give {split.num_classes} columns: one for each class, even of "
+                "two, or for each label column."
+            )
+        refit = partial(fitted_scorer, head, normalisation)
+        return Fit.calibrated(encoding, Scorer(normalisation, head), split, metric, {}, refit)
 
 
 def fitted_scorer(head: Head, normalisation: Normalisation, embeddings: Tensor, supervision: Supervision) -> Scorer:
     supervision = supervision.thinned(MOST_TRAIN, MOST_VAL)
     head = copy.deepcopy(head)
-    rows = normalisation(embeddings, supervision.train_nodes)
-    head.fit(rows, supervision)
-    if head.scores(rows[:1]).shape != (1, supervision.num_classes):
-        raise GasserError(
-            f"{type(head).__name__}.scores must give {supervision.num_classes} columns: one for each class, even of "
-            "two, or for each label column."
-        )
+    head.fit(normalisation(embeddings, supervision.train_nodes), supervision)
     return Scorer(normalisation, head)
 
 

@@ -1,0 +1,128 @@
+"""Boosted trees, by LightGBM (Ke et al. 2017). They run on the CPU, whatever the device."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gasser import checks
+from gasser.evaluation.supervision import Numbers, Supervision
+from gasser.heads.base import Head
+
+_SEPARATOR = "\0"  # between the models' texts
+
+
+@dataclass(kw_only=True, eq=False)
+class Trees(Head):
+    """One model for all classes, or one for each label or number. It is stored in LightGBM's text format.
+
+    Args:
+        rounds: Of boosting, at most. With many classes there are fewer, as each round grows a tree for every class.
+        patience: Stops after this many rounds without a lower validation loss.
+        rate: Scales each tree.
+        leaves: Of a tree, at most.
+        column_share: Of the columns, that each tree sees.
+        random_cuts: Tries one random threshold in each column, which gives smoother functions.
+        seed: Draws the columns and the thresholds.
+
+    >>> gasser.fit(data, method="exact", probe=Trees(leaves=31)).metrics
+    """
+
+    rounds: int = 1000
+    patience: int = 20
+    rate: float = 0.08
+    leaves: int = 15
+    column_share: float = 0.3
+    random_cuts: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        checks.whole("rounds", self.rounds)
+        checks.whole("patience", self.patience)
+        checks.number("rate", self.rate, 1e-4, 1)
+        checks.whole("leaves", self.leaves, 2, 4096)
+        checks.number("column_share", self.column_share, 0.001, 1)
+        checks.flag("random_cuts", self.random_cuts)
+        checks.whole("seed", self.seed, 0, 2**31 - 1)
+        self._stopped_at: list[int] = []  # for each model
+
+    def tune(self, rows: Tensor, val_rows: Tensor, supervision: Supervision) -> None:
+        import lightgbm  # a second to import
+
+        targets = supervision.val_labels
+        if isinstance(supervision, Numbers):
+            targets = supervision.standardised(targets)
+        settings = self._settings(rows, supervision)
+        rounds = max(1, min(self.rounds, 3 * self.rounds // settings["num_class"]))
+        trains = _datasets(rows, supervision.train_targets)
+        models = []
+        for train, val in zip(trains, _datasets(val_rows, targets), strict=True):
+            stopping = lightgbm.early_stopping(self.patience, verbose=False, min_delta=1e-5)
+            models.append(lightgbm.train(settings, train, rounds, valid_sets=[val], callbacks=[stopping]))
+        self._stopped_at = [model.best_iteration for model in models]
+        self._keep(models, supervision)
+
+    def fit(self, rows: Tensor, supervision: Supervision) -> None:
+        import lightgbm
+
+        settings = self._settings(rows, supervision)
+        models = []
+        for place, train in enumerate(_datasets(rows, supervision.train_targets)):
+            rounds = self._stopped_at[place] if self._stopped_at else self.rounds
+            models.append(lightgbm.train(settings, train, rounds))
+        self._keep(models, supervision)
+
+    def scores(self, rows: Tensor) -> Tensor:
+        import lightgbm
+
+        table = _table(rows)
+        columns = []
+        for text in self.models.cpu().numpy().tobytes().decode().split(_SEPARATOR):
+            model = lightgbm.Booster(model_str=text)
+            columns.append(model.predict(table, raw_score=True, num_threads=torch.get_num_threads()))
+        scores = torch.from_numpy(np.column_stack(columns)).float().to(rows.device)
+        return torch.cat([-scores, scores], 1) / 2 if self.two_classes else scores
+
+    def _settings(self, rows: Tensor, supervision: Supervision) -> dict[str, Any]:
+        many_classes = supervision.kind == "classes" and supervision.num_classes > 2
+        objective = "regression" if supervision.kind == "numbers" else "binary"
+        return {
+            "objective": "multiclass" if many_classes else objective,
+            "num_class": supervision.num_classes if many_classes else 1,
+            "learning_rate": self.rate,
+            "num_leaves": self.leaves,
+            "feature_fraction": max(self.column_share, min(1, 4 / rows.shape[1])),  # a narrow table needs them all
+            "extra_trees": self.random_cuts,
+            "min_data_in_leaf": min(20, max(2, len(rows) // 20)),
+            "lambda_l2": 1.0,
+            "max_bin": 63,
+            "seed": self.seed,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": torch.get_num_threads(),
+            "verbosity": -1,
+        }
+
+    def _keep(self, models: list[Any], supervision: Supervision) -> None:
+        text = _SEPARATOR.join(model.model_to_string() for model in models)
+        self.models = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
+        self.two_classes = torch.tensor(supervision.kind == "classes" and supervision.num_classes == 2)
+
+
+def _datasets(rows: Tensor, targets: Tensor) -> Iterator[Any]:
+    """One for each column of the targets, in which a gap has no weight."""
+    import lightgbm
+
+    table = _table(rows)
+    for column in targets.reshape(len(targets), -1).T.float().cpu().numpy():
+        known = ~np.isnan(column)
+        # A label that is never known counts as absent.
+        weights = known if known.any() and not known.all() else None
+        yield lightgbm.Dataset(table, np.nan_to_num(column), weight=weights)
+
+
+def _table(rows: Tensor) -> np.ndarray:
+    return rows.detach().float().cpu().contiguous().numpy()
