@@ -15,7 +15,7 @@ from gasser.heads.base import Head
 _SEPARATOR = "\0"  # between the models' texts
 
 
-@dataclass(kw_only=True, eq=False)
+@dataclass(kw_only=True)
 class Trees(Head):
     """One model for all classes, or one for each label or number. It is stored in LightGBM's text format.
 
