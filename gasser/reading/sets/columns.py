@@ -1,0 +1,96 @@
+"""What the nodes or the edges of a set carry, and how that becomes features."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+import scipy.sparse
+
+from gasser.errors import GasserError
+from gasser.reading.build import Schema
+from gasser.reading.keys import listed
+from gasser.reading.shift import Summary, number_summary
+
+log = logging.getLogger(__name__)
+
+_MOST_CODED, _MOST_CODES = 32, 200  # columns of whole numbers, and values in one, that count as categories
+_MOST_SUMMARISED = 1000
+
+
+class Columns(Protocol):
+    """`learn` gives JSON values, among them the `width` of what `encode` makes with them."""
+
+    def only(self, rows: np.ndarray) -> "Columns": ...
+
+    def learn(self) -> Schema: ...
+
+    def encode(self, learned: Schema) -> scipy.sparse.csr_array: ...
+
+    def summary(self, learned: Schema) -> dict[str, Summary]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayColumns:
+    """The amounts come first, as they are, and then a 0 or 1 for each value of each column of codes."""
+
+    name: str
+    values: Any  # (rows, d): a NumPy array or a CSR one
+    coded: Sequence[int] = ()
+    names: Sequence[str] | None = None
+
+    @classmethod
+    def typed(cls, name: str, values: Any) -> "ArrayColumns":
+        """PyTorch Geometric and OGB keep categories, such as an atom's element, as whole numbers."""
+        if scipy.sparse.issparse(values) or values.dtype.kind not in "iu" or values.shape[1] > _MOST_CODED:
+            return cls(name, values)
+        coded = [place for place, column in enumerate(values.T) if len(np.unique(column)) <= _MOST_CODES]
+        log.info("The data's %s holds whole numbers, which are read as categories: give floats for amounts.", name)
+        return cls(name, values, coded)
+
+    def only(self, rows: np.ndarray) -> "ArrayColumns":
+        return replace(self, values=self.values[rows])
+
+    def learn(self) -> Schema:
+        codes = [np.unique(self.values[:, place]).tolist() for place in self.coded]
+        stored = self.values.shape[1]
+        width = stored - len(codes) + sum(map(len, codes))
+        return {"stored": stored, "coded": list(self.coded), "codes": codes, "width": width}
+
+    def encode(self, learned: Schema) -> scipy.sparse.csr_array:
+        stored = self.values.shape[1]
+        if stored == learned["width"] != learned.get("stored"):  # one-hot already, as PyG's TUDataset is
+            return scipy.sparse.csr_array(self.values, dtype=np.float32)
+        if stored != learned.get("stored"):
+            raise GasserError(
+                f"{self.name} has {stored} columns, unlike what the model was trained on: give the graphs in that form."
+            )
+        amounts = self.values[:, self._amounts(learned)] if learned["coded"] else self.values
+        blocks = [scipy.sparse.csr_array(amounts, dtype=np.float32)]
+        blocks += map(self._one_hot, learned["coded"], learned["codes"])
+        return scipy.sparse.hstack(blocks, "csr")
+
+    def summary(self, learned: Schema) -> dict[str, Summary]:
+        if scipy.sparse.issparse(self.values) or self.values.shape[1] != learned.get("stored"):
+            return {}
+        columns = {self._name(place): self.values[:, place] for place in self._amounts(learned)[:_MOST_SUMMARISED]}
+        measures = {name: column for name, column in columns.items() if not np.isin(column, (0, 1)).all()}
+        return {name: {"numbers": number_summary(column.astype(np.float32))} for name, column in measures.items()}
+
+    def _amounts(self, learned: Schema) -> list[int]:
+        return [place for place in range(learned["stored"]) if place not in learned["coded"]]
+
+    def _name(self, place: int) -> str:
+        return self.names[place] if self.names else f"{self.name}[{place}]"
+
+    def _one_hot(self, place: int, codes: list[int]) -> scipy.sparse.csr_array:
+        column = self.values[:, [place]]
+        column = (column.toarray() if scipy.sparse.issparse(column) else column).ravel()
+        known = np.isin(column, codes)
+        if not known.all():
+            unknown = listed(np.unique(column[~known]).tolist())
+            log.warning("%s holds %s, which the model has never seen and so ignores.", self._name(place), unknown)
+        pointers = np.concatenate([[0], known.cumsum()])
+        ones = np.ones(pointers[-1], np.float32)
+        return scipy.sparse.csr_array((ones, np.searchsorted(codes, column[known]), pointers), (len(column), len(codes)))

@@ -1,0 +1,47 @@
+"""Weisfeiler-Lehman colours as 64-bit hashes, so that a colour means the same in every graph and every process."""
+
+import numpy as np
+import scipy.sparse
+from torch import Tensor
+
+from gasser.support.sparse import Matrix
+
+
+def scrambled(values: np.ndarray) -> np.ndarray:
+    """SplitMix64 (Steele et al. 2014), one to one on uint64."""
+    values = values + np.uint64(0x9E3779B97F4A7C15)
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+def as_csr(matrix: Matrix) -> scipy.sparse.csr_array:
+    if isinstance(matrix, Tensor):
+        return scipy.sparse.csr_array(matrix.cpu().numpy())
+    parts = (matrix.values, matrix.layout.columns, matrix.layout.pointers)
+    return scipy.sparse.csr_array(tuple(part.cpu().numpy() for part in parts), matrix.shape)
+
+
+def row_colours(rows: scipy.sparse.csr_array) -> np.ndarray:
+    """Equal rows of float32 get one colour."""
+    entries = rows.indices.astype(np.uint64) << np.uint64(32) | rows.data.view(np.uint32)
+    return run_sums(np.where(rows.data == 0, 0, scrambled(entries)), rows.indptr)
+
+
+def run_sums(colours: np.ndarray, pointers: np.ndarray) -> np.ndarray:
+    """Whole numbers that wrap around have the same sum in any order."""
+    totals = np.zeros(len(colours) + 1, np.uint64)
+    np.cumsum(colours, out=totals[1:])
+    return np.diff(totals[pointers])
+
+
+def adjacency_of(edges: Tensor, num_nodes: int) -> scipy.sparse.csr_array:
+    """Of undirected edges, with a 1 for each direction."""
+    lower, higher = edges.cpu().int().numpy()
+    ends = np.concatenate([lower, higher]), np.concatenate([higher, lower])
+    return scipy.sparse.csr_array((np.ones(len(ends[0]), np.uint64), ends), (num_nodes, num_nodes))
+
+
+def refined(colours: np.ndarray, adjacency: scipy.sparse.csr_array) -> np.ndarray:
+    """One round: each node's colour, with the multiset of its neighbours'."""
+    return scrambled(colours + adjacency @ scrambled(colours))
