@@ -15,6 +15,7 @@ class Members:
 
     sizes: Tensor  # (g,): how many nodes each has, at least 1
     ids: tuple[str, ...] | None = None
+    digests: Tensor | None = None  # (g,), on the CPU: of their contents, by which a model knows those that it has seen
 
     @property
     def count(self) -> int:

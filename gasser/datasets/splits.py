@@ -11,6 +11,8 @@ from gasser.support.text import counted
 
 log = logging.getLogger(__name__)
 
+SET_FOLDS = 10
+
 
 def strata(graph: Graph) -> torch.Tensor | None:
     """The classes that a split keeps in proportion. Nodes with numbers, or with several labels, are all of one."""

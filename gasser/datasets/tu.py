@@ -8,8 +8,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from gasser import checks
-from gasser.datasets.base import SET_FOLDS, Dataset
+from gasser.datasets.base import Dataset
 from gasser.datasets.download import fetch_missing
+from gasser.datasets.splits import SET_FOLDS
 from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.reading import limits

@@ -35,6 +35,13 @@ DATASETS = {
     "minesweeper": "Minesweeper",
     "tolokers": "Tolokers",
     "questions": "Questions",
+    "mutag": "MUTAG",
+    "proteins": "PROTEINS",
+    "nci1": "NCI1",
+    "dd": "DD",
+    "imdb_binary": "IMDB-B",
+    "imdb_multi": "IMDB-M",
+    "reddit_binary": "REDDIT-B",
     "synthetic": "Synthetic",
 }
 

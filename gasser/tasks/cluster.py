@@ -45,15 +45,16 @@ class Cluster(Task):
         check_classes(graph)
         if self.clusters is None and graph.labels is None:
             raise GasserError("The graph has no classes to count: give the number of clusters, as in task.clusters=8.")
-        if (self.clusters or 0) > graph.num_nodes:
-            raise GasserError(f"task.clusters={self.clusters} is more than the {graph.num_nodes:,} nodes: lower it.")
+        if (self.clusters or 0) > graph.num_examples:
+            examples = f"{graph.num_examples:,} {graph.noun}s"
+            raise GasserError(f"task.clusters={self.clusters} is more than the {examples}: lower it.")
         classes = replace(graph, targets=None)
         held_out = split_nodes(classes, splitter(classes, seed, cross_validate=False), Supervision)
         held_out = list(map(_with_enough_test_nodes, held_out))
         if held_out:
             val = _chance(held_out[0].sizes["val"], graph.num_classes)
             test = _chance(held_out[0].sizes["test"], graph.num_classes)
-            log.info("By chance, NMI is about %.0f on so many validation nodes and %.0f on the test's.", val, test)
+            log.info("By chance, NMI is about %.0f on a validation part of this size, and %.0f on the test.", val, test)
         return graph, held_out
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:

@@ -1,4 +1,4 @@
-"""What the tasks share that predict a label for each node."""
+"""What the tasks share that predict a label for each node, or for each graph of a set."""
 
 import logging
 from collections.abc import Sequence
@@ -34,10 +34,10 @@ def split_nodes(graph: Graph, splits: dict[int, Split], kind: type[Supervision])
         supervision = kind(split.train, labels[split.train], split.val, labels[split.val], outputs)
         held_out.append(HeldOut(index, supervision, split.test, labels[split.test]))
     sizes = held_out[0].sizes
-    log.info("The split has %s nodes.", ", ".join(f"{size:,} {part}" for part, size in sizes.items()))
+    log.info("The split has %s %ss.", ", ".join(f"{size:,} {part}" for part, size in sizes.items()), graph.noun)
     val = sum(split.sizes["val"] for split in held_out)
     test = sum(split.sizes["test"] for split in held_out)
-    warn_if_rough(val, test, "nodes", "Label more nodes, or hold out more of them.")
+    warn_if_rough(val, test, f"{graph.noun}s", f"Label more {graph.noun}s, or hold out more of them.")
     return held_out
 
 
@@ -51,14 +51,14 @@ def check_classes(graph: Graph) -> None:
     sizes = graph.labels[graph.labels != UNLABELLED].bincount()
     lonely = (sizes == 1).nonzero().flatten().tolist()
     if 2 * len(lonely) > sizes.sum():
-        raise GasserError(f"Most labels belong to one node alone, as names or amounts do. {fix}")
+        raise GasserError(f"Most labels belong to one {graph.noun} alone, as names or amounts do. {fix}")
     if graph.targets is not None and _like_amounts(graph.targets[graph.targets.isfinite()]):
         raise GasserError(
             f"The labels are {len(sizes):,} different numbers. {fix} If they are classes, name their column in "
             "dataset.categories, or number an array's from 0."
         )
     if lonely and graph.class_names:
-        log.warning("Some labels belong to one node alone, such as %r.", graph.class_names[lonely[0]])
+        log.warning("Some labels belong to one %s alone, such as %r.", graph.noun, graph.class_names[lonely[0]])
 
 
 def has_several_labels(graph: Graph) -> bool:
@@ -84,7 +84,7 @@ def _like_amounts(values: Tensor) -> bool:
 
 @dataclass(kw_only=True)
 class NodeTask(Task):
-    """A task whose examples are nodes.
+    """A task whose examples are nodes, or the graphs of a set.
 
     Args:
         refit: After the scoring, fits the stored head again on all the labels (if `inductive`, not the test's).
@@ -122,7 +122,7 @@ class NodeTask(Task):
             predictor = _with_held_out_scores(predictor, fits, graph, held_out)
         labels = graph.labels if predictor.kind == "classes" else graph.targets
         assert labels is not None
-        parts = np.full(graph.num_nodes, "", object)
+        parts = np.full(graph.num_examples, "", object)
         fold_numbers = parts.copy()
         parts[held_out[0].supervision.train_nodes.numpy()] = "train"
         parts[held_out[0].supervision.val_nodes.numpy()] = "val"

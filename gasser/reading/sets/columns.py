@@ -93,4 +93,6 @@ class ArrayColumns:
             log.warning("%s holds %s, which the model has never seen and so ignores.", self._name(place), unknown)
         pointers = np.concatenate([[0], known.cumsum()])
         ones = np.ones(pointers[-1], np.float32)
-        return scipy.sparse.csr_array((ones, np.searchsorted(codes, column[known]), pointers), (len(column), len(codes)))
+        return scipy.sparse.csr_array(
+            (ones, np.searchsorted(codes, column[known]), pointers), (len(column), len(codes))
+        )

@@ -140,4 +140,6 @@ def _as_matrix(features: scipy.sparse.csr_array) -> Matrix:
         limits.check_cells(n, d)
         return torch.from_numpy(features.toarray())
     rows = torch.repeat_interleave(torch.from_numpy(np.diff(features.indptr)).long())
-    return SparseMatrix(Layout(rows, torch.from_numpy(features.indices).long(), (n, d)), torch.from_numpy(features.data))
+    return SparseMatrix(
+        Layout(rows, torch.from_numpy(features.indices).long(), (n, d)), torch.from_numpy(features.data)
+    )
