@@ -100,6 +100,8 @@ def hold_out(
 ) -> tuple[Graph, list[HeldOut]]:
     """The graph that the job may see, and its splits. `task=links` removes its edges here, before any view."""
     check_pairing(method, task)
+    if graph.members is not None and not isinstance(attack, NoAttack):
+        raise GasserError("An attack rewires one graph, and this is a set of graphs: use attack=none.")
     with trainer.clock("prepare"):
         graph, held_out = task.hold_out(graph, splitter, trainer.seed)
     if task.inductive:

@@ -89,7 +89,9 @@ def noise_rate(graph: Graph) -> float:
 
 def attack_report(attacked: Graph, changes: dict[str, Tensor]) -> dict[str, float]:
     counts: dict[str, float] = {kind: pairs.shape[1] for kind, pairs in changes.items()}
-    return counts if attacked.labels is None else counts | {"noise_rate": noise_rate(attacked)}
+    if attacked.labels is not None and attacked.members is None:
+        counts["noise_rate"] = noise_rate(attacked)
+    return counts
 
 
 def changed_pairs(clean: Graph, attacked: Graph) -> dict[str, Tensor]:

@@ -17,7 +17,7 @@ from gasser.cache import Cache
 from gasser.config.components import build, build_method, build_task, runtime_of
 from gasser.config.job import Job
 from gasser.datasets.base import Dataset
-from gasser.errors import PrunedError
+from gasser.errors import GasserError, PrunedError
 from gasser.graph import Graph
 from gasser.jobs import announcements
 from gasser.jobs.identity import Identity
@@ -68,6 +68,8 @@ class Execution:
     def analyse(self, identity: Identity) -> Result:
         assert self._analysis is not None
         graph = self.graph if "dataset" in identity.settings else None
+        if graph is not None and graph.members is not None:
+            raise GasserError("An analysis measures one graph, and this is a set of graphs: leave out analysis.")
         with as_guest(self._runtime.device):
             data = self._analysis(graph.to(self._runtime.device), self._cache) if graph else self._analysis()
         return self._record(identity, graph) | {"data": data}

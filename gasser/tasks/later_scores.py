@@ -33,7 +33,7 @@ def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict
     labelled = labels != UNLABELLED if labels.dim() == 1 else ~labels.isnan().any(1)
     groups = {"new" if predictor.kind == "clusters" else "all": labelled}
     if predictor.seen is not None:
-        seen = predictor.seen.among(graph.ids)
+        seen = predictor.seen.among(graph)
         groups = {"new": labelled & ~seen, "seen": labelled & seen}
     names = _METRICS[predictor.kind]
     if predictor.kind == "classes" and scores.shape[1] == 2:

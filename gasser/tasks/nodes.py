@@ -115,7 +115,7 @@ class NodeTask(Task):
         held_out_every_test_node = predictor.scorer is fits[0].scorer and len(_folds(held_out)) == 1
         if not (held_out_every_test_node or self.inductive):
             return _with_held_out_scores(predictor, fits, graph, held_out)
-        return replace(predictor, seen=Seen.of(graph.ids_of(_labelled(held_out[0].supervision))))
+        return replace(predictor, seen=Seen.of(graph, _labelled(held_out[0].supervision)))
 
     def table(self, predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
         if self.inductive:
@@ -168,7 +168,7 @@ def _with_held_out_scores(
         scores[fold.test_nodes] = fit.scores_of(fold.test_nodes).cpu()
     nodes = torch.cat([_labelled(held_out[0].supervision), *(fold.test_nodes for fold in folds)]).unique()
     by_the_head = predictor.scorer(fits[0].encoding.embeddings, nodes).cpu()
-    return replace(predictor, seen=Seen.of(graph.ids_of(nodes), by_the_head, scores[nodes]))
+    return replace(predictor, seen=Seen.of(graph, nodes, by_the_head, scores[nodes]))
 
 
 def _folds(held_out: Sequence[HeldOut]) -> Sequence[HeldOut]:

@@ -33,7 +33,7 @@ class Predictor:
     def scores(self, embeddings: Tensor, graph: Graph) -> Tensor:
         """(n, outputs), on the CPU."""
         scores = self.scorer(embeddings).cpu()
-        return scores if self.seen is None else self.seen.held_out(scores, graph.ids)
+        return scores if self.seen is None else self.seen.held_out(scores, graph)
 
     def table(self, embeddings: Tensor, graph: Graph) -> Columns:
         if self.kind == "links":
