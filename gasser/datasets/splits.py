@@ -18,7 +18,7 @@ def strata(graph: Graph) -> torch.Tensor | None:
     """The classes that a split keeps in proportion. Nodes with numbers, or with several labels, are all of one."""
     if graph.labels is not None or graph.targets is None:
         return graph.labels
-    return torch.where(graph.targets.isnan().any(1), UNLABELLED, 0)
+    return torch.where(graph.targets.isnan().all(1), UNLABELLED, 0)
 
 
 def stratified_split(labels: np.ndarray, train_share: float, val_share: float, rng: np.random.Generator) -> Split:

@@ -34,7 +34,7 @@ def _accuracy(scores: Tensor, labels: Tensor) -> Tensor:
 def _hits_and_mentions(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """For each class: the true positives, and how often it is predicted plus how often it is true."""
     if labels.dim() == 2:
-        predicted, truth = scores > 0, labels > 0
+        predicted, truth = (scores > 0) & ~labels.isnan(), labels > 0
         return (predicted & truth).sum(-2), predicted.sum(-2) + truth.sum(0)
     predicted = scores.argmax(-1)
     truth = labels.expand_as(predicted)
@@ -68,6 +68,16 @@ def outranked(scores: Tensor, labels: Tensor) -> Tensor:
     negatives, positives = _margins(scores, labels)
     below = torch.searchsorted(negatives, positives) + torch.searchsorted(negatives, positives, right=True)
     return below.double() / (2 * negatives.shape[-1])
+
+
+def _roc_auc(scores: Tensor, labels: Tensor) -> Tensor:
+    """Of several labels, the mean over those that have both a 0 and a 1."""
+    if labels.dim() == 1:
+        return outranked(scores, labels).mean(-1)
+    areas = []
+    for margins, column in zip(scores.unbind(-1), labels.T, strict=True):
+        areas.append(_roc_auc(torch.stack([torch.zeros_like(margins), margins], -1), column))
+    return torch.stack(areas).nanmean(0)
 
 
 def _average_precision(scores: Tensor, labels: Tensor) -> Tensor:
@@ -105,7 +115,7 @@ _MEASURES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "accuracy": _accuracy,
     "macro_f1": _macro_f1,
     "micro_f1": _micro_f1,
-    "roc_auc": lambda scores, labels: outranked(scores, labels).mean(-1),
+    "roc_auc": _roc_auc,
     "average_precision": _average_precision,
     "mrr": _mrr,
     "r2": _r2,

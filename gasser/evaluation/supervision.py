@@ -98,25 +98,32 @@ class Supervision:
 
 
 class SeveralLabels(Supervision):
-    """Each example has a 0 or 1 for each label."""
+    """Each example has a 0 or 1 for each label, or NaN for a gap, which is neither learnt nor scored."""
 
     kind = "labels"
 
     @property
     def usual_metric(self) -> str:
-        return "micro_f1"
+        """Tables with gaps, as of assays, are ranked by the mean of each label's AUC."""
+        return "roc_auc" if self.train_labels.isnan().any() and self._can_rank() else "micro_f1"
+
+    def _can_rank(self) -> bool:
+        return bool(((self.val_labels == 0).any(0) & (self.val_labels == 1).any(0)).any())
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         return self.losses(outputs, labels).mean()
 
     def losses(self, scores: Tensor, labels: Tensor) -> Tensor:
-        return (softplus(scores) - scores * labels).sum(-1)
+        return ((softplus(scores) - scores * labels.nan_to_num()) * ~labels.isnan()).sum(-1)
 
     def probabilities(self, scores: Tensor) -> Tensor:
         return scores.sigmoid()
 
+    def calibration(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        return super().calibration(outputs * ~self.val_labels.isnan())  # an output of 0 has no say in the gain
+
     def _indicators(self, outputs: Tensor) -> Tensor:
-        return self.val_labels
+        return self.val_labels.nan_to_num()
 
 
 @dataclass(frozen=True, eq=False)

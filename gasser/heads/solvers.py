@@ -17,7 +17,8 @@ def fit_logistic(inputs: Tensor, labels: Tensor, classes: int, decays: Tensor, s
     """Minimises mean cross-entropy + decay/2 ‖W‖² for each decay, on each of several forms of the inputs.
 
     `inputs` is (forms, nodes, width). `labels` holds a class for each node, or (nodes, classes) a 0 or 1 for each
-    of several labels. Returns W (forms, decays, classes, width) and b (forms, decays, classes).
+    of several labels, or NaN for a gap.
+    Returns W (forms, decays, classes, width) and b (forms, decays, classes).
     The method is nonlinear conjugate gradients along the inputs' principal axes, where a diagonal
     preconditioner is nearly exact.
     """
@@ -50,6 +51,8 @@ class _ConjugateGradients:
 
     def __post_init__(self) -> None:
         forms, self.num_nodes, width = self.design.shape
+        self.known = ~self.targets.isnan()
+        self.targets = self.targets.nan_to_num()
         shape = (forms, len(self.penalty), len(self.targets))
         self.weights = self.design.new_zeros(*shape, width)
         self.logits = self.design.new_zeros(*shape, self.num_nodes)
@@ -83,11 +86,11 @@ class _ConjugateGradients:
         return solved
 
     def _objective(self, logits: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """The loss, and the probabilities."""
+        """The loss, and the probabilities. At a gap they are 0, which leaves it no gradient and no curvature."""
         decay = _dot(self.penalty * weights, weights) / 2
         if self.several:
-            cross_entropy = (softplus(logits) - logits * self.targets).sum((2, 3), keepdim=True)
-            return decay + cross_entropy / self.num_nodes, logits.sigmoid()
+            cross_entropy = _dot(softplus(logits) - logits * self.targets, self.known)
+            return decay + cross_entropy / self.num_nodes, logits.sigmoid() * self.known
         log_probabilities = logits.log_softmax(2)
         return decay - _dot(log_probabilities, self.targets) / self.num_nodes, log_probabilities.exp_()
 

@@ -1,4 +1,4 @@
-"""Node classification, with one label a node or several."""
+"""Classification, with one label an example or several."""
 
 import logging
 from collections.abc import Sequence
@@ -29,12 +29,12 @@ class Classify(NodeTask):
         if held_out:
             _tell_commonest(graph, held_out[0].supervision)
         if self.metric == "roc_auc" and any(len(split.supervision.val_labels.unique()) < 2 for split in held_out):
-            raise GasserError("metric=roc_auc needs both classes among the validation nodes: label more of them.")
+            raise GasserError(f"metric=roc_auc needs both classes among the validation {graph.noun}s: label more.")
         return graph, held_out
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
         if isinstance(supervision, SeveralLabels):
-            return ("micro_f1", "macro_f1")
+            return list(dict.fromkeys([supervision.usual_metric, "micro_f1", "macro_f1", "roc_auc"]))
         names = ["accuracy", "macro_f1", "roc_auc"] if supervision.num_classes == 2 else ["accuracy", "macro_f1"]
         return list(dict.fromkeys([supervision.usual_metric, *names]))
 

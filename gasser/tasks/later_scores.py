@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 _METRICS = {
     "classes": ["accuracy", "macro_f1"],
-    "labels": ["micro_f1", "macro_f1"],
+    "labels": ["micro_f1", "macro_f1", "roc_auc"],
     "numbers": ["r2", "rmse"],
     "clusters": ["nmi", "ari"],
 }
@@ -31,6 +31,8 @@ def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict
         return {}
     scores, labels = matched
     labelled = labels != UNLABELLED if labels.dim() == 1 else ~labels.isnan().any(1)
+    if predictor.kind == "labels":  # some may be gaps
+        labelled = ~labels.isnan().all(1)
     groups = {"new" if predictor.kind == "clusters" else "all": labelled}
     if predictor.seen is not None:
         seen = predictor.seen.among(graph)
@@ -66,7 +68,9 @@ def _matched(predictor: Predictor, scores: Tensor, graph: Graph) -> tuple[Tensor
     if predictor.kind == "classes":
         assert graph.labels is not None
         return scores, order[graph.labels].masked_fill(graph.labels == UNLABELLED, UNLABELLED)
-    return scores, torch.zeros_like(scores).index_copy(1, order, _marks(graph, len(names)))
+    marks = _marks(graph, len(names))
+    unlabelled = marks.isnan().all(1, keepdim=True)
+    return scores, torch.zeros_like(scores).index_copy(1, order, marks).masked_fill(unlabelled, torch.nan)
 
 
 def _label_names(graph: Graph) -> list[str]:

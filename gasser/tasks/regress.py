@@ -1,8 +1,10 @@
-"""Predicting one number, or several, for each node."""
+"""Predicting one number, or several, for each example."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+
+import torch
 
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Numbers, Supervision
@@ -18,12 +20,14 @@ class Regress(NodeTask):
         if graph.targets is None:
             _check_class_numbers(graph)
             graph = replace(graph, targets=graph.numbers)
-        numbers = replace(graph, labels=None)
+        assert graph.targets is not None
+        whole_rows = graph.targets.masked_fill(graph.targets.isnan().any(1, keepdim=True), torch.nan)
+        numbers = replace(graph, labels=None, targets=whole_rows)
         held_out = split_nodes(numbers, splitter(numbers, seed), Numbers)
         for split in held_out:
             values = split.supervision.val_labels
             if (values.amin(0) == values.amax(0)).any():
-                raise GasserError("The validation nodes all have one value, so R² is not defined: label more nodes.")
+                raise GasserError(f"The validation {graph.noun}s all have one value, so R² is not defined: label more.")
         return graph, held_out
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:

@@ -71,9 +71,11 @@ def test_the_probe_does_not_mind_the_embeddings_scale_or_their_collapse():
 def test_several_labels_are_each_scikit_learns_optimum():
     rows, labels = problem(300, 20)
     several = torch.stack([labels < 2, labels == 1, labels % 2 == 0], 1).float()
+    several[::2, 0] = torch.nan  # gaps
     weights, biases = fit_logistic(rows[None], several, 3, torch.tensor([1e-3]), 200)
     for place, ours in enumerate((rows @ weights[0, 0].T + biases[0, 0]).sigmoid().T):
-        plain = LogisticRegression(C=1 / 0.3, tol=1e-9, max_iter=5000).fit(rows.double(), several[:, place])
+        known = ~several[:, place].isnan()
+        plain = LogisticRegression(C=1 / 0.3, tol=1e-9, max_iter=5000).fit(rows[known].double(), several[known, place])
         np.testing.assert_allclose(ours, plain.predict_proba(rows.double())[:, 1], atol=5e-3)
 
 

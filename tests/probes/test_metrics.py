@@ -63,3 +63,14 @@ def test_the_metrics_of_several_labels_and_of_numbers_are_scikit_learns(seed):
         r2=metrics.r2_score(numbers.numpy(), scores.numpy()),
         rmse=metrics.mean_squared_error(numbers.numpy(), scores.numpy()) ** 0.5 / 100,
     )
+
+
+def test_a_gap_among_several_labels_is_not_scored():
+    scores, numbers, chances = torch.randn(3, 60, 3, generator=generator()).double()
+    several = (numbers > 0).float().masked_fill(chances > 0.5, torch.nan)
+    several[:, 2] *= 0  # a label that nothing has
+    known = ~several.isnan()
+    areas = [metrics.roc_auc_score(several[known[:, k], k], scores[known[:, k], k]) for k in range(2)]
+    assert_percent(
+        scores, several, roc_auc=np.mean(areas), micro_f1=metrics.f1_score(several[known], scores[known] > 0)
+    )

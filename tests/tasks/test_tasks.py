@@ -31,7 +31,7 @@ from tests.helpers import FRAMEWORKS, augmentation, dataset, framework, generato
 TASKS = {"classify": Classify, "several": Classify, "regress": Regress, "cluster": Cluster, "links": Links}
 METRICS = {
     "classify": ["accuracy", "macro_f1"],
-    "several": ["micro_f1", "macro_f1"],
+    "several": ["micro_f1", "macro_f1", "roc_auc"],
     "regress": ["r2", "rmse"],
     "cluster": ["nmi", "ari"],
     "links": ["roc_auc", "average_precision", "mrr"],
