@@ -24,6 +24,7 @@ class View:
         added, added_weights: New pairs (2, k), each once, and their weights (k,).
         loops: (n,): the weights of the self-loops, for encoders that use them.
         feature_mask: (d,): 1 for a column that stays, and 0 for one that is masked.
+        kept_nodes: (n,), bool. Any other node loses its edges, and a batch of graphs leaves it out.
 
     >>> view = View(graph, graph.weights * (torch.rand(graph.num_edges) > 0.3))
     """
@@ -37,6 +38,7 @@ class View:
         added_weights: Tensor | None = None,
         loops: Tensor | None = None,
         feature_mask: Tensor | None = None,
+        kept_nodes: Tensor | None = None,
     ) -> None:
         self.graph = graph
         self.edges = graph.edges
@@ -47,6 +49,10 @@ class View:
             self.weights = torch.cat([self.weights, _vector("added_weights", added_weights, ones)])
         self.loops = _vector("loops", loops, graph.weights.new_ones(graph.num_nodes))
         self.feature_mask = self._checked_mask(feature_mask)
+        self.kept_nodes = None
+        if kept_nodes is not None:
+            self.kept_nodes = _vector("kept_nodes", kept_nodes, self.loops.bool())
+            self.weights = self.weights * self.kept_nodes[self.edges].all(0)
         self._adjacencies: dict[bool | str, SparseMatrix] = {}
 
     def masked(self, feature_mask: Tensor | None) -> "View":
@@ -64,6 +70,11 @@ class View:
         view.graph = replace(self.graph, features=features)
         vars(view.graph)["layout"] = self.graph.layout  # which is costly to sort again
         return view
+
+    def readout(self, rows: Tensor) -> Tensor:
+        """From a row for each node to a row for each example: in a set, the sum over each graph's nodes."""
+        members = self.graph.members
+        return rows if members is None else members.sum(rows)
 
     def dense_features(self) -> Tensor:
         """(n, d), with zeros in the masked columns."""

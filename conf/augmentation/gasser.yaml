@@ -1,7 +1,8 @@
 _target_: gasser.augmentations.gasser.Gasser
 band: ${default_band}  # low, middle, high, uniform, auto, or a list of indexes
-size: null  # 200, or what fits a small graph
-skip: null  # 50, or what fits; for band=low
+size: null  # 200, or what fits a small graph; in a set, 64
+skip: null  # 50, or what fits; in a set, a quarter of size; for band=low
+share: 0.25  # in a set, size and skip shrink until the band is at most this share of a graph's spectrum
 pivot: 0.7
 drop: 0.3  # a rate is one number, or one for each view
 add: 0.0

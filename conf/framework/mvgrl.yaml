@@ -6,6 +6,7 @@ framework:
   weight_decay: 0
   patience: 20
   combine: sum  # sum or concatenate
+  whole_graphs: null  # the graph-level form; null: on a set of graphs
   search:
     lr: tag(log, interval(1e-4, 5e-3))
 encoder:

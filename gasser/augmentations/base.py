@@ -11,9 +11,15 @@ from gasser import checks
 from gasser.cache import Cache
 from gasser.checks import Rate
 from gasser.graph import Graph
+from gasser.members import Members
 from gasser.support.component import Component
 from gasser.support.sampling import random_mask
 from gasser.view import View
+
+
+def members_of(graph: Graph) -> Members:
+    """One graph counts as a set of one."""
+    return graph.members or Members(graph.edges.new_tensor([graph.num_nodes]))
 
 
 class Augmentation(Component, ABC):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gasser import checks
-from gasser.augmentations.base import Masking
+from gasser.augmentations.base import Masking, members_of
 from gasser.cache import Cache
 from gasser.checks import Rate
 from gasser.errors import GasserError
@@ -16,6 +16,7 @@ from gasser.graph import Graph
 from gasser.support.files import digest
 from gasser.support.progress import progress
 from gasser.support.sources import source_digest
+from gasser.support.sparse import Layout, SparseMatrix
 from gasser.support.tensor_files import Bundle
 from gasser.view import View
 
@@ -50,10 +51,11 @@ class Diffusion(Masking):
     def inference_view(self, graph: Graph, index: int, cache: Cache) -> View:
         if index == 0:
             return View(graph)
-        if graph.num_nodes > MAX_NODES:
+        largest = int(members_of(graph).sizes.max())
+        if largest > MAX_NODES:
             raise GasserError(
                 f"augmentation=diffusion takes at most {MAX_NODES:,} nodes, and this graph has "
-                f"{graph.num_nodes:,}. Use augmentation=gasser or augmentation=random."
+                f"{largest:,}. Use augmentation=gasser or augmentation=random."
             )
         settings = [self.alpha, self.top, graph.device.type, source_digest(__name__)]
         key = "diffusion-" + digest(graph.structure_fingerprint, settings)
@@ -65,22 +67,33 @@ class Diffusion(Masking):
     def _diffuse(self, graph: Graph) -> Bundle:
         log.info("Diffusing %s nodes.", f"{graph.num_nodes:,}")
         n = graph.num_nodes
-        view = View(graph)
+        adjacency = View(graph).adjacency(self_loops=True)
+        members = members_of(graph)
         nodes = torch.arange(n, device=graph.device)
         pairs, weights, loops = [], [], []
         for sources in progress(nodes.split(64 if nodes.is_cpu else 1024), "blocks", stage="Diffusion"):
-            scores = self._columns(view, sources)
-            loops.append(scores[sources].diagonal().clone())
-            scores[sources, sources - sources[0]] = scores.new_zeros(())
-            best, neighbours = scores.T.contiguous().topk(min(self.top, n), dim=1)
-            pairs.append(torch.stack([sources[:, None].expand_as(neighbours), neighbours]).flatten(1))
+            # Nothing diffuses beyond the graphs that hold these sources.
+            start = int(members.pointers[members.graph_of[sources[0]]])
+            end = int(members.pointers[members.graph_of[sources[-1]] + 1])
+            scores = self._columns(_block(adjacency, start, end), sources - start)
+            loops.append(scores[sources - start].diagonal().clone())
+            scores[sources - start, sources - sources[0]] = scores.new_zeros(())
+            best, neighbours = self._largest(scores.T.contiguous(), drops_ties=graph.members is not None)
+            pairs.append(torch.stack([sources[:, None].expand_as(neighbours), neighbours + start]).flatten(1))
             weights.append(best.flatten().clamp_min(0))
         diffused = Graph.build(graph.weights.new_ones(n, 1), torch.cat(pairs, 1), torch.cat(weights))
         return Bundle({"edges": diffused.edges, "weights": diffused.weights, "loops": torch.cat(loops)})
 
-    def _columns(self, view: View, sources: Tensor) -> Tensor:
+    def _largest(self, scores: Tensor, drops_ties: bool) -> tuple[Tensor, Tensor]:
+        """Each row's `top` entries. With `drops_ties`, the order of the nodes does not decide a tie for last place."""
+        best, places = scores.topk(min(self.top, scores.shape[1]), dim=1)
+        if drops_ties and scores.shape[1] > self.top:
+            runner_up = scores.topk(self.top + 1, dim=1).values[:, -1:]
+            best = best * (best > runner_up * (1 + _PRECISION))
+        return best, places
+
+    def _columns(self, adjacency: SparseMatrix, sources: Tensor) -> Tensor:
         """By the Chebyshev series of 1 / (1 - βx), which needs a third of the power series' terms."""
-        adjacency = view.adjacency(self_loops=True)
         beta = 1 - self.alpha
         root = math.sqrt(1 - beta**2)
         ratio = (1 - root) / beta
@@ -92,3 +105,11 @@ class Diffusion(Masking):
             total.add_(current, alpha=2 * ratio**order)
             previous, current = current, (adjacency @ current).mul_(2).sub_(previous)
         return total.mul_(self.alpha / root)
+
+
+def _block(matrix: SparseMatrix, start: int, end: int) -> SparseMatrix:
+    """The square of these rows, which have no entry outside it."""
+    if end - start == matrix.shape[0]:
+        return matrix
+    rows = matrix.row_range(start, end)
+    return SparseMatrix(Layout(rows.layout.rows, rows.layout.columns - start, (end - start, end - start)), rows.values)

@@ -6,50 +6,56 @@ A is the normalised adjacency of n nodes and m edges. The band has k eigenvalues
 1. `perturb` mixes the band's eigenvectors (Eq. 2).
 2. `reconstruct` gives the change Ã - A that the mixed eigenvectors make (Eq. 3 to 6).
 3. `Gasser.flip` drops and adds the edges that change most (Section 4.3).
+
+In a set, each graph has its own band, and takes those steps by itself.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from gasser import checks
 from gasser.augmentations.base import Masking
-from gasser.augmentations.non_edges import best_pairs, draw_non_edges
+from gasser.augmentations.flips import flips_in
 from gasser.cache import Cache
 from gasser.checks import Rate
+from gasser.errors import GasserError
 from gasser.graph import Graph
-from gasser.spectrum import bands
+from gasser.members import Members
+from gasser.spectrum import bands, each_graph
 from gasser.spectrum.smoothness import feature_smoothness
 from gasser.spectrum.solver import Spectrum
 from gasser.support.products import product
 from gasser.support.runtime import tf32
-from gasser.support.sampling import share_of, uniform, without_largest
+from gasser.support.sampling import uniform
 from gasser.support.sparse import Layout
 from gasser.view import View
 
 
-def perturb(size: int, pivot: float, generator: torch.Generator) -> Tensor:
-    """Eq. 2: Γ (k, k), with the pivot weight on its diagonal and rows that sum to 1."""
-    mixing = 1 - uniform(size * size, generator).view(size, size).double()
-    mixing.diagonal().zero_()
-    mixing *= (1 - pivot) / mixing.sum(1, keepdim=True)
-    mixing.diagonal().fill_(pivot)
+def perturb(size: int, pivot: float, generator: torch.Generator, stack: Sequence[int] = ()) -> Tensor:
+    """Eq. 2: Γ (*stack, k, k), with the pivot weight on its diagonal and rows that sum to 1."""
+    mixing = 1 - torch.rand(*stack, size, size, generator=generator, device=generator.device).double()
+    mixing.diagonal(0, -2, -1).zero_()
+    mixing *= (1 - pivot) / mixing.sum(-1, keepdim=True)
+    mixing.diagonal(0, -2, -1).fill_(pivot)
     return mixing
 
 
 def reconstruct(values: Tensor, mixing: Tensor, reconstruction: str) -> Tensor:
-    """C (k, k), such that Ã - A = Φ C Φᵀ: Eq. 4 (`exact`), or Eq. 5 as printed (`diagonal`)."""
+    """C (..., k, k), such that Ã - A = Φ C Φᵀ: Eq. 4 (`exact`), or Eq. 5 as printed (`diagonal`)."""
     values = values.double()
     if reconstruction == "diagonal":
-        return torch.diag(values @ mixing.square() - values)
+        return torch.diag_embed((values[..., None] * mixing.square()).sum(-2) - values)
     # Gram-Schmidt from the lowest frequency is Γᵀ = QR. Cholesky finds R without waiting for the host.
-    lower = torch.linalg.cholesky_ex(mixing @ mixing.T).L
-    rotation = torch.linalg.solve_triangular(lower, mixing, upper=False).T
-    return (rotation * values) @ rotation.T - torch.diag(values)
+    overlaps = mixing @ mixing.mT
+    overlaps.diagonal(0, -2, -1).add_(1e-14)  # a small Γ can be singular, as with two rows and a pivot of 0.5
+    rotation = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(overlaps).L, mixing, upper=False).mT
+    values = values - values[..., -1:]  # which leaves C as it is, and spares it Q's last column
+    return (rotation * values[..., None, :]) @ rotation.mT - torch.diag_embed(values)
 
 
 @dataclass(kw_only=True)
@@ -59,6 +65,7 @@ class Gasser(Masking):
     Args:
         band: `low`, `middle`, `high`, `uniform`, `auto`, or a list of eigenpairs' indexes.
         size, skip: How many eigenpairs the band has (200), and how many `low` passes over first (50).
+        share: In a set, `size` (64) and `skip` (16) shrink until the band is at most this share of a graph's spectrum.
         pivot: The weight that each eigenvector keeps in its mixture.
         drop, add: Shares of the edges, each one number or one for each view.
         pool: Candidates for each added edge.
@@ -72,6 +79,7 @@ class Gasser(Masking):
     band: str | Sequence[int] = "low"
     size: int | None = None
     skip: int | None = None
+    share: float = 0.25
     pivot: float = 0.7
     drop: Rate = 0.3
     add: Rate = 0.0
@@ -93,6 +101,7 @@ class Gasser(Masking):
             checks.whole("size", self.size, 2, bands.MAX_SIZE)
         if self.skip is not None:
             checks.whole("skip", self.skip, 0)
+        checks.number("share", self.share, 0.01, 1)
         checks.number("pivot", self.pivot, 0.01, 0.99)
         self._drop = checks.rates("drop", self.drop)
         self._add = checks.rates("add", self.add)
@@ -114,20 +123,36 @@ class Gasser(Masking):
     def prepare(self, graph: Graph, cache: Cache) -> None:
         """Section 4.1: chooses the band, and solves its eigenpairs."""
         super().prepare(graph, cache)
-        spectrum = Spectrum(graph, cache, self.skip_trivial)
         self._evidence: dict[str, float] = {}
         if self.band == "auto":
-            self._evidence["smoothness"] = feature_smoothness(graph)
+            self._evidence["smoothness"] = feature_smoothness(graph) if graph.num_edges else 0.0
+        self._band = self._one_band(cache) if graph.members is None else self._each_band(graph.members, cache)
+        self._flips = flips_in(graph)
+        self._edges = Layout(graph.edges[0], graph.edges[1], (graph.num_nodes, graph.num_nodes))
+        self._root_degrees = graph.degrees.sqrt()
+        self._entries = graph.weights / self._root_degrees[graph.edges].prod(0)  # A at the edges, (m,)
+
+    def _one_band(self, cache: Cache) -> bands.Band:
+        spectrum = Spectrum(self.graph, cache, self.skip_trivial)
+        if self.band == "auto":
             band = bands.automatic_band(spectrum, self._evidence["smoothness"], self.size, self.skip)
         else:
             band = bands.choose_band(spectrum, self.band, self.size, self.skip)
         if band.size == len(band.pool.values):
             # Every draw takes the whole pool, so Φ is made contiguous once.
             band = replace(band, pool=replace(band.pool, vectors=band.pool.vectors.T.contiguous().T))
-        self._band = band
-        self._edges = Layout(graph.edges[0], graph.edges[1], (graph.num_nodes, graph.num_nodes))
-        self._root_degrees = graph.degrees.sqrt()
-        self._entries = graph.weights / self._root_degrees[graph.edges].prod(0)  # A at the edges, (m,)
+        return band
+
+    def _each_band(self, members: Members, cache: Cache) -> each_graph.EachBand:
+        name = self.band
+        if not isinstance(name, str):
+            raise GasserError("A set's graphs differ in size, so no indexes suit them all: use augmentation.band=low.")
+        if name == "auto":
+            name = "low" if self._evidence["smoothness"] >= bands.SMOOTH_FROM else "uniform"
+        size = self.size or each_graph.DEFAULT_SIZE
+        skip = size // 4 if self.skip is None else self.skip
+        band = each_graph.ScaledBand(name, size, skip if name == "low" else 0, self.share, self.skip_trivial)
+        return each_graph.EachBand(self.graph, members, band, cache)
 
     def draw_edges(self, index: int, generator: torch.Generator) -> View:
         changed, vectors = self.draw_change(generator)
@@ -135,14 +160,20 @@ class Gasser(Masking):
 
     def draw_change(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """ΦC and Φ, each (n, k): entry (p, q) of Ã - A is the dot of their rows p and q (Eq. 6)."""
+        if isinstance(self._band, each_graph.EachBand):
+            return self._band.draw_change(self._draw_matrix, generator)
         values, rows = self._band.draw(generator)
         vectors = rows.T.contiguous()
-        mixing = perturb(len(values), self.pivot, generator)
+        with tf32(False):
+            return product(vectors, self._draw_matrix(values, generator)), vectors
+
+    def _draw_matrix(self, values: Tensor, generator: torch.Generator) -> Tensor:
+        """C (..., k, k), for ω (..., k)."""
+        mixing = perturb(values.shape[-1], self.pivot, generator, values.shape[:-1])
         change = reconstruct(values, mixing, self.reconstruction)
         # Flipping the sign of an eigenvector is flipping its row and column of C.
-        signs = torch.where(uniform(len(values), generator) < 0.5, -1.0, 1.0)
-        with tf32(False):
-            return product(vectors, change.float() * signs * signs[:, None]), vectors
+        signs = torch.where(uniform(values.numel(), generator) < 0.5, -1.0, 1.0).view(values.shape)
+        return change.float() * signs[..., None, :] * signs[..., None]
 
     def flip(self, changed: Tensor, vectors: Tensor, index: int, generator: torch.Generator) -> View:
         """Section 4.3: drops the edges of largest Ψ⁺, and adds the pool's non-edges of largest Ψ⁻."""
@@ -150,46 +181,36 @@ class Gasser(Masking):
         added, psi_minus = self._add_edges(changed, vectors, self._add[index], generator)
         graph = self.graph
         if self.weights == "relative":
-            added_weights = _over_largest(psi_minus) * graph.weights.mean()
+            added_weights = self._over_largest(psi_minus, added) * graph.weights.mean()
             return View(graph, graph.weights * ratios.clamp_max(1), added=added, added_weights=added_weights)
         # The paper's weights are the entries of Ã, over the largest.
         added_entries = psi_minus / self._root_degrees[added].prod(0).clamp_min(1e-12)
-        weights = _over_largest(torch.cat([ratios * self._entries, added_entries]))
+        weights = self._over_largest(torch.cat([ratios * self._entries, added_entries]), torch.cat([graph.edges, added], 1))
         return View(graph, weights[: graph.num_edges], added=added, added_weights=weights[graph.num_edges :])
 
     def _drop_edges(self, changed: Tensor, vectors: Tensor, rate: float, generator: torch.Generator) -> Tensor:
         """Ã / A at each edge, (m,), and 0 at those of largest Ψ⁺ = |Ã - A| / A."""
-        m = self.graph.num_edges
         relative = self._edges.dots(changed, vectors) / self._entries  # (Ã - A) / A
         psi_plus = relative.abs()
         # Edges that the band does not reach differ only by rounding; they are ordered at random instead.
-        tie_breaks = uniform(m, generator) * (1e-4 * psi_plus.mean() + 1e-12)
-        kept = without_largest(psi_plus + tie_breaks, share_of(rate, m))
+        tie_breaks = uniform(len(psi_plus), generator) * (1e-4 * self._flips.mean(psi_plus) + 1e-12)
+        kept = self._flips.without_largest(psi_plus + tie_breaks, rate)
         return kept * (1 + relative).clamp_min(0)
 
     def _add_edges(
         self, changed: Tensor, vectors: Tensor, rate: float, generator: torch.Generator
     ) -> tuple[Tensor, Tensor]:
         """The (2, count) non-edges (p, q) of largest Ψ⁻ = Ã √(d_p d_q) in a random pool, and their Ψ⁻."""
-        count = share_of(rate, self.graph.num_edges)
-        if not count:
+        counts = self._flips.counts(rate)
+        if not counts.any():
             return self.graph.edges[:, :0], self._entries[:0]
-        pool, valid = draw_non_edges(self.graph, math.ceil(self.pool * count), generator)
+        pool, valid = self._flips.draw_non_edges(np.ceil(self.pool * counts).astype(np.int64), generator)
         root_degrees = self._root_degrees[pool.rows] * self._root_degrees[pool.columns]
         psi_minus = pool.dots(changed, vectors) * root_degrees * valid
-        return best_pairs(pool, psi_minus, count)
+        return self._flips.best_pairs(pool, psi_minus, counts)
+
+    def _over_largest(self, values: Tensor, pairs: Tensor) -> Tensor:
+        return values / self._flips.largest(values, pairs).clamp_min(1e-30)
 
     def report(self) -> dict[str, Any]:
-        pool = self._band.pool
-        return self._evidence | {
-            "band": self._band.name,
-            "size": self._band.size,
-            "skip": self._band.skip,
-            "eigenvalues": [float(pool.values[0]), float(pool.values[-1])],
-            "approximate": pool.approximate,
-            "residual": pool.residual,
-        }
-
-
-def _over_largest(values: Tensor) -> Tensor:
-    return values / values.max().clamp_min(1e-30) if len(values) else values
+        return self._evidence | self._band.report()

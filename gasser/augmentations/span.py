@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gasser import checks
-from gasser.augmentations.base import Masking
+from gasser.augmentations.base import Masking, members_of
 from gasser.cache import Cache
 from gasser.checks import Rate
 from gasser.graph import Graph, adjacency_layout
@@ -51,7 +51,9 @@ class Span(Masking):
     def prepare(self, graph: Graph, cache: Cache) -> None:
         super().prepare(graph, cache)
         m = graph.num_edges
-        space = PairSpace.all_pairs(graph.num_nodes, graph.edges.cpu().numpy())
+        members = members_of(graph)
+        ends = members.pointers[members.graph_of + 1].cpu().numpy()  # so that no pair joins two graphs of a set
+        space = PairSpace(np.arange(1, graph.num_nodes + 1), ends, graph.edges.cpu().numpy())
         count = min(space.size, max(_LEAST_POOL, int(self.pool * m)))
         pool = torch.from_numpy(space.sample(count, np.random.default_rng(0))).to(graph.device)
         norm = SpectrumNorm(torch.cat([graph.edges, pool], 1), graph.num_nodes)

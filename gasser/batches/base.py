@@ -21,6 +21,7 @@ class Feed(ABC):
 
     stateless: bool  # whether an epoch's batches are the same without drawing the earlier ones
     steps: int = 1  # in an epoch
+    shares_lr = True  # whether they share the learning rate, so that an epoch goes as far as on the whole graph
 
     @abstractmethod
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
@@ -31,8 +32,26 @@ class Feed(ABC):
         """The augmentation's."""
 
 
+class Prepared(Feed, ABC):
+    """Draws from an augmentation of the whole graph."""
+
+    def __init__(self, method: Method, graph: Graph, cache: Cache) -> None:
+        # One with state starts afresh, so that a split does not depend on those before it.
+        if getattr(method.augmentation, "graph", None) is not graph or not method.augmentation.stateless:
+            method.augmentation.prepare(graph, cache)
+        self.method = method
+        self.stateless = method.augmentation.stateless
+
+    def report(self) -> dict[str, Any]:
+        return self.method.augmentation.report()
+
+
 @dataclass(kw_only=True)
 class Batches(Component, ABC):
+    def nodes_in_a_batch(self, graph: Graph) -> int | None:
+        """About how many, or None for the whole graph."""
+        return None
+
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> "Batches":
         """What the job will use. Refuses a job that would not fit."""
         return self

@@ -11,6 +11,7 @@ from gasser import checks
 from gasser.augmentations.base import Augmentation
 from gasser.batches.base import Batches, Feed
 from gasser.batches.full import Full
+from gasser.batches.graphs import Graphs
 from gasser.batches.partition import Parts, partition
 from gasser.batches.unions import Unions
 from gasser.cache import Cache
@@ -42,12 +43,17 @@ class Clusters(Batches):
         checks.whole("parts", self.parts, 1, 100)
         checks.whole("size", self.size, 4)
 
+    def nodes_in_a_batch(self, graph: Graph) -> int:
+        return self.size
+
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
         if not method.framework.takes_steps:
             return Full().suited_to(method, graph, device, ranks)
         if not method.framework.in_batches:
             name = type(method.framework).__name__
             raise GasserError(f"{name} trains on the whole graph only: use batches=full, or framework=gcn.")
+        if graph.members is not None:
+            raise GasserError("batches=clusters cuts one graph into parts. For a set of graphs, use batches=auto.")
         method.require_memory(graph, device, self.size)
         return Clusters(size=self.size, parts=self.parts)
 
@@ -67,14 +73,23 @@ class Clusters(Batches):
         return Unions(method, parts, prepared, count, ranks, *stream)
 
 
+@dataclass(kw_only=True)
 class Automatic(Clusters):
-    """`full` while that fits in memory and there is one process."""
+    """`full` while that fits in memory and there is one process. A set trains on `graphs` of its graphs at a time."""
+
+    graphs: int = 128
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._for_sets = Graphs(graphs=self.graphs)
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
         needed = method.estimated_bytes(graph, device=device)
         available = memory.available_bytes(device)
         fits = needed <= available or graph.num_nodes <= self.size
         divisible = method.framework.takes_steps and method.framework.in_batches
+        if divisible and graph.members is not None:
+            return self._for_sets.suited_to(method, graph, device, ranks)
         if not divisible or (fits and ranks.size == 1):
             return Full().suited_to(method, graph, device, ranks)
         if ranks.size == 1:

@@ -1,12 +1,12 @@
 """One step an epoch, on the whole graph."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from gasser.batches.base import Batches, Feed
+from gasser.batches.base import Batches, Feed, Prepared
+from gasser.batches.graphs import Graphs
 from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.graph import Graph
@@ -20,24 +20,17 @@ class Full(Batches):
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
         if ranks.size > 1 and method.framework.takes_steps:
-            raise GasserError("batches=full has one batch, which several processes cannot share: use batches=clusters.")
+            raise GasserError("batches=full has one batch, which several processes cannot share: use batches=auto.")
+        if graph.members is not None and method.framework.takes_steps and method.framework.in_batches:
+            # As one batch of graphs, which leaves out the nodes that a view drops.
+            return Graphs(graphs=max(3, graph.num_examples)).suited_to(method, graph, device, ranks)
         method.require_memory(graph, device)
         return self
 
     def feed(self, method: Method, graph: Graph, cache: Cache, ranks: Ranks, stream: tuple[int, str]) -> Feed:
-        # One with state starts afresh, so that a split does not depend on those before it.
-        if getattr(method.augmentation, "graph", None) is not graph or not method.augmentation.stateless:
-            method.augmentation.prepare(graph, cache)
-        return WholeGraph(method)
+        return WholeGraph(method, graph, cache)
 
 
-class WholeGraph(Feed):
-    def __init__(self, method: Method) -> None:
-        self._method = method
-        self.stateless = method.augmentation.stateless
-
+class WholeGraph(Prepared):
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
-        yield self._method.draw_views(generator)
-
-    def report(self) -> dict[str, Any]:
-        return self._method.augmentation.report()
+        yield self.method.draw_views(generator)

@@ -141,6 +141,11 @@ def _takes_weights(block: nn.Module) -> bool:
     return getattr(block, "supports_edge_weight", "edge_weight" in inspect.signature(block.forward).parameters)
 
 
+def _takes_batch(block: nn.Module) -> bool:
+    layer = block.layer if isinstance(block, Residual) else block
+    return "batch" in inspect.signature(layer.forward).parameters
+
+
 class Residual(nn.Module):
     """A layer's output, plus a linear map of each node's own input."""
 
@@ -168,13 +173,15 @@ class PygNetwork(Network):
 
     def propagate(self, view: View, projected: Tensor) -> Tensor:
         edge_index, weights = self._edges(view)
-        weighting = {"edge_weight": weights} if self.weighted else {}
+        extras = {"edge_weight": weights} if self.weighted else {}
+        if view.graph.members is not None and _takes_batch(self.blocks[0]):
+            extras["batch"] = view.graph.members.graph_of  # so that its pooling and its norms keep to each graph
         hidden = projected
         for block, after, rate in zip(self.blocks, self.after, self.dropouts, strict=True):
             if self.training:
                 hidden = dropout(hidden, rate)
             # Under autocast a layer gives bfloat16, and the losses take float32.
-            hidden = after(block(hidden, edge_index, **weighting).float())
+            hidden = after(block(hidden, edge_index, **extras).float())
         return hidden
 
     def by_layers(self, view: View) -> Tensor:

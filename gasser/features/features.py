@@ -14,7 +14,7 @@ from gasser.view import View
 
 
 class Features:
-    """The embeddings are the last block's columns. A block may read those before it."""
+    """The embeddings are the readout of the last block's columns. A block may read those before it."""
 
     def __init__(self, blocks: Mapping[str, Block]) -> None:
         self.blocks = dict(blocks)
@@ -31,7 +31,8 @@ class Features:
 
     def embed(self, views: InferenceViews) -> Tensor:
         *_, last = self.blocks
-        return Inputs(views, self.blocks).columns(last)
+        inputs = Inputs(views, self.blocks)
+        return inputs.view.readout(inputs.columns(last))
 
     def tunable(self) -> nn.Module:
         modules = (block.tunable() for block in self.blocks.values())

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 
 from gasser import checks
 from gasser.encoders.base import Encoder
+from gasser.encoders.gcn import GCN
+from gasser.encoders.gin import GIN
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.features.base import Block, InferenceViews, Inputs
@@ -30,7 +32,17 @@ class Framework(Component, ABC):
     view_indexes: ClassVar[tuple[int, ...]] = (0, 1)
     augmented: ClassVar[bool] = True  # whether it gets GASSER's views by default, if it takes two
     in_batches: ClassVar[bool] = False  # whether it can train on a piece of the graph
-    encoder_defaults: ClassVar[Mapping[str, Any]] = {}  # where its authors' encoder differs from `GCN()`
+    encoder_class: ClassVar[type[Encoder]] = GCN  # its authors'
+    encoder_defaults: ClassVar[Mapping[str, Any]] = {}  # where their settings differ from that class's
+
+    def suited_to(self, graph: Graph) -> "Framework":
+        """With the settings that depend on the graph filled in. Refuses a graph that it cannot learn from."""
+        return self
+
+    @property
+    def pairs_nodes(self) -> bool:
+        """Whether its loss takes a node's rows in two views together, so that no view may leave a node out."""
+        return len(self.view_indexes) > 1
 
     @property
     def takes_steps(self) -> bool:
@@ -136,7 +148,7 @@ class NetworkFramework(Framework):
     def memory_fixes(self, batch: int | None) -> list[str]:
         if not (self.takes_steps and self.in_batches):
             return ["lower encoder.hidden"]
-        return ["lower encoder.hidden", "lower batches.size" if batch else "use batches=clusters"]
+        return ["lower encoder.hidden", "lower batches.size (for a set, batches.graphs)" if batch else "use batches=clusters"]
 
 
 class NetworkBlock(Block):
@@ -179,6 +191,27 @@ class SelfSupervised(NetworkFramework, ABC):
         return self.build(encoder, num_features)
 
 
+@dataclass(kw_only=True)
+class WholeGraphs(SelfSupervised, ABC):
+    """Its loss tells the graphs of a batch apart."""
+
+    epochs: int = 20
+
+    encoder_class = GIN
+
+    def suited_to(self, graph: Graph) -> Framework:
+        if graph.members is None:
+            raise GasserError(
+                f"{type(self).__name__} tells whole graphs apart, and this is one graph: use a set of graphs, such as "
+                "dataset=mutag, or a framework for nodes, such as framework=grace."
+            )
+        return self
+
+    @property
+    def pairs_nodes(self) -> bool:
+        return False
+
+
 class Classifier(Model):
     @abstractmethod
     def scores(self, view: View) -> Tensor:
@@ -204,21 +237,24 @@ class Supervising(Objective):
         return self.supervision.loss(scores.float(), labels)
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        nodes = views[0].graph.batch_nodes
-        supervision = self.supervision if nodes is None else self.supervision.within(nodes)
-        scores = self.classifier.scores(views[0]).index_select(0, supervision.train_nodes)
+        examples = views[0].graph.batch_nodes
+        supervision = self.supervision if examples is None else self.supervision.within(examples)
+        scores = self._scores(views[0], supervision.train_nodes)
         if not len(scores):  # a batch may have no train node
             return scores.sum()
         return self.criterion(scores, supervision.train_labels)
 
     def stopping_loss(self, loss: Tensor) -> Tensor:
         self.eval()
-        scores = self.classifier.scores(self.validation_view).index_select(0, self.supervision.val_nodes)
+        scores = self._scores(self.validation_view, self.supervision.val_nodes)
         self.train()
         return self.criterion(scores, self.supervision.val_labels)
 
     def after_step(self, epoch: Tensor) -> None:
         self.classifier.after_step(epoch)
+
+    def _scores(self, view: View, examples: Tensor) -> Tensor:
+        return view.readout(self.classifier.scores(view)).index_select(0, examples)
 
 
 @dataclass(kw_only=True)

@@ -11,8 +11,10 @@ from torch.nn.functional import multi_margin_loss
 from gasser import checks
 from gasser.encoders.base import Encoder
 from gasser.encoders.mlp import MLP
+from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.frameworks.base import Classifier, Objective, Supervised, Supervising
+from gasser.graph import Graph
 from gasser.support.sparse import SparseMatrix, reciprocal
 from gasser.view import View
 
@@ -36,6 +38,11 @@ class Mcgl(Supervised):
         checks.whole("batch", self.batch, 1, 1_000_000)
         checks.whole("depth", self.depth, 0, 1000)
         checks.whole("inference_depth", self.inference_depth, 0, 1000)
+
+    def suited_to(self, graph: Graph) -> "Mcgl":
+        if graph.members is not None:
+            raise GasserError("MCGL walks from labelled nodes, and a set's labels are its graphs': use framework=gcn.")
+        return self
 
     def unused(self) -> dict[str, str]:
         reasons = super().unused() | MLP.unused | {"encoder.self_loops": "a walk may always stay in place"}

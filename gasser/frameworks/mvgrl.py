@@ -1,25 +1,29 @@
 """MVGRL (Hassani and Khasahmadi 2020): a DGI encoder for each view, scored against the other's summary."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
+from gasser.errors import GasserError
 from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
 from gasser.frameworks.dgi import Discriminator, real_and_shuffled, shuffle
+from gasser.frameworks.infograph import Projection, jensen_shannon
+from gasser.graph import Graph
 from gasser.view import View
 
 
 @dataclass(kw_only=True)
 class Mvgrl(SelfSupervised):
-    """`combine` joins the two encoders' embeddings."""
+    """`combine` joins the two encoders' embeddings. `whole_graphs=None` takes the graph-level form on a set."""
 
     epochs: int = 3000
     patience: int | None = 20
     combine: str = "sum"
+    whole_graphs: bool | None = None
 
     capturable = True
     encoder_defaults = {"layers": 1, "activation": "prelu", "activate_last": True}
@@ -27,9 +31,23 @@ class Mvgrl(SelfSupervised):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.choice("combine", self.combine, ("sum", "concatenate"))
+        if self.whole_graphs is not None:
+            checks.flag("whole_graphs", self.whole_graphs)
+
+    def suited_to(self, graph: Graph) -> "Mvgrl":
+        if graph.members is not None:
+            return replace(self, whole_graphs=self.whole_graphs is not False)
+        if self.whole_graphs:
+            raise GasserError("framework.whole_graphs=true needs a set of graphs, and this is one graph: leave it out.")
+        return self
+
+    @property
+    def pairs_nodes(self) -> bool:
+        return not self.whole_graphs
 
     def build(self, encoder: Encoder, num_features: int) -> Model:
-        return MvgrlModel(encoder.build(num_features), encoder.build(num_features), self.combine)
+        model = GraphLevel if self.whole_graphs else NodeLevel
+        return model(encoder.build(num_features), encoder.build(num_features), self.combine)
 
     def floats_per_node(self, encoder: Encoder) -> float:
         return super().floats_per_node(encoder) + 2 * encoder.floats_per_node
@@ -41,6 +59,15 @@ class MvgrlModel(Model):
         self.first = first
         self.second = second
         self.combine = combine
+
+    def embed(self, views: InferenceViews) -> Tensor:
+        first, second = self.first(views(0)), self.second(views(1))
+        return first + second if self.combine == "sum" else torch.cat([first, second], 1)
+
+
+class NodeLevel(MvgrlModel):
+    def __init__(self, first: Network, second: Network, combine: str) -> None:
+        super().__init__(first, second, combine)
         self.scorer = Discriminator(first.width)
 
     def forward(self, views: Sequence[View]) -> Tensor:
@@ -51,6 +78,17 @@ class MvgrlModel(Model):
         second_loss = self.scorer.loss(second, second_shuffled, summarised=first)
         return (first_loss + second_loss) / 2
 
-    def embed(self, views: InferenceViews) -> Tensor:
-        first, second = self.first(views(0)), self.second(views(1))
-        return first + second if self.combine == "sum" else torch.cat([first, second], 1)
+
+class GraphLevel(MvgrlModel):
+    """InfoGraph's loss, between each view's nodes and the other view's graphs."""
+
+    def __init__(self, first: Network, second: Network, combine: str) -> None:
+        super().__init__(first, second, combine)
+        self.node_head = Projection(first.width, "prelu")
+        self.graph_head = Projection(first.width, "prelu")
+
+    def forward(self, views: Sequence[View]) -> Tensor:
+        first, second = self.first(views[0]), self.second(views[1])
+        first_loss = jensen_shannon(self.node_head(first), self.graph_head(views[1].readout(second)), views[0])
+        second_loss = jensen_shannon(self.node_head(second), self.graph_head(views[0].readout(first)), views[1])
+        return first_loss + second_loss

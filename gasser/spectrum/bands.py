@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -42,6 +43,17 @@ class Band:
             return pool.values, pool.vectors
         chosen = uniform(len(pool.values), generator).topk(self.size).indices.sort().values
         return pool.values[chosen], pool.vectors.index_select(0, chosen)
+
+    def report(self) -> dict[str, Any]:
+        pool = self.pool
+        return {
+            "band": self.name,
+            "size": self.size,
+            "skip": self.skip,
+            "eigenvalues": [float(pool.values[0]), float(pool.values[-1])],
+            "approximate": pool.approximate,
+            "residual": pool.residual,
+        }
 
 
 def choose_band(spectrum: Spectrum, band: str | Sequence[int], size: int | None, skip: int | None) -> Band:

@@ -22,6 +22,16 @@ def without_largest(scores: Tensor, count: int) -> Tensor:
     return torch.ones_like(scores).index_fill_(0, scores.topk(count, sorted=False).indices, 0)
 
 
+def largest_in_each(scores: Tensor, groups: Tensor, counts: Tensor) -> Tensor:
+    """Whether each score is among the `counts[g]` largest of its group g. `groups` is sorted."""
+    order = scores.argsort(descending=True, stable=True)
+    order = order[groups.int()[order].argsort(stable=True)]
+    starts = torch.searchsorted(groups, torch.arange(len(counts), device=groups.device))
+    chosen = torch.empty_like(scores, dtype=torch.bool)
+    chosen[order] = torch.arange(len(scores), device=groups.device) < (starts + counts)[groups]
+    return chosen
+
+
 def random_mask(size: int, rate: float, generator: torch.Generator) -> Tensor:
     """Ones, with exactly floor(rate * size) zeros at random places."""
     return without_largest(uniform(size, generator), share_of(rate, size))

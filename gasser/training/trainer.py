@@ -82,7 +82,7 @@ class Trainer:
             global_stream(self.seed, f"training {stage}", runtime.device),
             reusing_large_blocks(feed.steps > 1 and runtime.returns_large_blocks),
         ):
-            step = Step(objective.train(), framework, runtime, feed.steps)
+            step = Step(objective.train(), framework, runtime, feed.steps if feed.shares_lr else 1)
             epoch = Epoch(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))
             capture = self._captures(method)
             history = train(epoch, stage, self.checkpoints, self.log_epoch, capture, self.progress, watch)

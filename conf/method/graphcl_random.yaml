@@ -1,0 +1,7 @@
+# @package _global_
+# The control of graphcl_gasser: as many edges are dropped, at random.
+defaults:
+  - graphcl
+  - override /augmentation: random
+
+report: {name: GraphCL+random edges, control: null}

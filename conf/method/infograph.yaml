@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /framework: infograph
+  - override /augmentation: none
+
+report: {name: InfoGraph}

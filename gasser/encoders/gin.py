@@ -1,0 +1,80 @@
+"""The graph isomorphism network (Xu et al. 2019), with jumping knowledge, as GraphCL and InfoGraph use it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gasser.encoders.base import Encoder, Network
+from gasser.encoders.layers import Dense, after_layer
+from gasser.view import View
+
+
+@dataclass(kw_only=True)
+class GIN(Encoder):
+    """A layer sums each node's neighbours by their edges' weights, and passes that through a perceptron.
+
+    The output is that of all the layers, side by side.
+    """
+
+    hidden: int | Sequence[int] = 32
+    activate_last: bool = True
+    norm: str = "batch"
+
+    default_layers = 3
+    capturable = True
+
+    @property
+    def floats_per_node(self) -> int:
+        return super().floats_per_node + 3 * sum(self.widths)
+
+    def build(self, num_features: int, num_classes: int | None = None) -> Network:
+        return GINNetwork(self, num_features, num_classes)
+
+
+class GINLayer(nn.Module):
+    """The authors' norm follows the activation, so that a sum over a graph's nodes does not grow with its size."""
+
+    def __init__(self, encoder: GIN, inputs: int, width: int, dropout: float, activate: bool) -> None:
+        super().__init__()
+        self.first = Dense(inputs, width, dropout)
+        self.between = after_layer(width, "none", encoder.activation)
+        self.second = Dense(width, width, 0)
+        self.after = nn.Sequential()
+        if activate:
+            self.after.append(after_layer(width, "none", encoder.activation))
+            self.after.append(after_layer(width, encoder.norm, "none"))
+
+    def forward(self, summed: Tensor) -> Tensor:
+        """From A H W, where W is the first weight."""
+        hidden = self.between(summed.add_(self.first.bias))
+        return self.after(self.second(hidden).float().add_(self.second.bias))
+
+
+class GINNetwork(Network):
+    """A classifier ends in a linear map of all the layers' outputs."""
+
+    def __init__(self, encoder: GIN, num_features: int, num_classes: int | None) -> None:
+        super().__init__()
+        widths = encoder.widths
+        inputs = [num_features, *widths]
+        self.layers: Any = nn.ModuleList()
+        for depth, dropout in enumerate(encoder._dropouts(len(widths))):
+            activate = encoder.activate_last or depth + 1 < len(widths)
+            self.layers.append(GINLayer(encoder, inputs[depth], widths[depth], dropout, activate))
+        self.scorer = None if num_classes is None else Dense(sum(widths), num_classes, encoder.dropout)
+        self.self_loops = encoder.self_loops
+        self.width = num_classes or sum(widths)
+
+    def project(self, view: View) -> Tensor:
+        return self.layers[0].first(view.graph.features, view.feature_mask)
+
+    def propagate(self, view: View, projected: Tensor) -> Tensor:
+        adjacency = view.matrix(self.self_loops)
+        outputs = [self.layers[0](adjacency @ projected)]
+        for layer in self.layers[1:]:
+            outputs.append(layer(adjacency @ layer.first(outputs[-1])))
+        joined = torch.cat(outputs, 1)
+        return joined if self.scorer is None else self.scorer(joined).float() + self.scorer.bias
