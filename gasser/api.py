@@ -21,7 +21,6 @@ from gasser.datasets.base import Dataset
 from gasser.datasets.file import FileGraph, as_graph
 from gasser.embedder import Embedder
 from gasser.encoders.base import Encoder
-from gasser.encoders.gcn import GCN
 from gasser.errors import GasserError
 from gasser.frameworks.base import Framework
 from gasser.frameworks.cca_ssg import CcaSsg
@@ -247,7 +246,7 @@ def _method(named: Method | None, framework: Any, augmentation: Any, encoder: An
         contrasts_views = framework.augmented and len(framework.view_indexes) == 2
         augmentation = Gasser(band="auto") if contrasts_views else NoAugmentation()
     checks.kind("augmentation", augmentation, Augmentation, "Gasser(drop=0.2), from gasser.augmentations.gasser")
-    encoder = encoder or GCN(**framework.encoder_defaults)
+    encoder = encoder or framework.encoder_class(**framework.encoder_defaults)
     checks.kind("encoder", encoder, Encoder, "GCN(hidden=128), from gasser.encoders.gcn")
     return Method(framework, encoder, augmentation)
 

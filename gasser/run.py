@@ -134,7 +134,7 @@ def train(
     models = [model for model, _ in trainings]
     histories = [history for _, history in trainings]
 
-    estimate = method.estimated_bytes(graph, getattr(batches, "size", None), device)
+    estimate = method.estimated_bytes(graph, batches.nodes_in_a_batch(graph), device)
     plan = {"batches": type(batches).__name__.lower(), "estimated_gb": round(estimate / 1e9, 2)}
     return TrainedJob(graph, held_out, attacked, seen, models, histories, plan)
 
@@ -208,7 +208,7 @@ def check_pairing(method: Method, task: Task) -> None:
 def _suited(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -> Method:
     """Refuses labels that do not suit, before any training."""
     task.ranking_metric(held_out)
-    framework = method.framework
+    framework = method.framework.suited_to(graph)
     if isinstance(framework, Supervised):
         if not held_out:
             raise GasserError("This framework trains on labels, and the graph has none: use framework=cca_ssg.")
@@ -220,7 +220,7 @@ def _suited(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -
     encoder = method.encoder.suited_to(graph)
     if len(encoder.channel_names) > 1:
         log.info("The encoder's channels: %s.", ", ".join(encoder.channel_names))
-    return replace(method, encoder=encoder)
+    return replace(method, framework=framework, encoder=encoder)
 
 
 def _scores(task: Task, fits: list[Fit], job: TrainedJob, supervised: bool) -> dict[str, Any]:

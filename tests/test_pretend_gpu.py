@@ -45,10 +45,13 @@ def job(train, *choices):
     assert result["environment"]["device"] == "cuda:0" and result["metrics"]
 
 
-@pytest.mark.parametrize(
-    "choice",
-    [choice for group in ("framework", "augmentation", "encoder", "attack", "batches") for choice in options(group)],
-)
+CHOICES = [
+    choice for group in ("framework", "augmentation", "encoder", "attack", "batches") for choice in options(group)
+]
+FOR_SETS = ("framework=graphcl", "framework=infograph")  # see test_whole_graphs.py
+
+
+@pytest.mark.parametrize("choice", [choice for choice in CHOICES if choice not in FOR_SETS])
 def test_every_option_trains_stores_and_predicts(pretend_gpu, train, tmp_path, monkeypatch, choice):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "edges.csv").write_text("source,target\n0,1\n1,2\n")

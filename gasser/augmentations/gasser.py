@@ -185,7 +185,8 @@ class Gasser(Masking):
             return View(graph, graph.weights * ratios.clamp_max(1), added=added, added_weights=added_weights)
         # The paper's weights are the entries of Ã, over the largest.
         added_entries = psi_minus / self._root_degrees[added].prod(0).clamp_min(1e-12)
-        weights = self._over_largest(torch.cat([ratios * self._entries, added_entries]), torch.cat([graph.edges, added], 1))
+        entries = torch.cat([ratios * self._entries, added_entries])
+        weights = self._over_largest(entries, torch.cat([graph.edges, added], 1))
         return View(graph, weights[: graph.num_edges], added=added, added_weights=weights[graph.num_edges :])
 
     def _drop_edges(self, changed: Tensor, vectors: Tensor, rate: float, generator: torch.Generator) -> Tensor:

@@ -31,7 +31,7 @@ class GIN(Encoder):
         return super().floats_per_node + 3 * sum(self.widths)
 
     def build(self, num_features: int, num_classes: int | None = None) -> Network:
-        return GINNetwork(self, num_features, num_classes)
+        return GINNetwork(self, num_features, num_classes, self._dropouts(len(self.widths)))
 
 
 class GINLayer(nn.Module):
@@ -56,12 +56,12 @@ class GINLayer(nn.Module):
 class GINNetwork(Network):
     """A classifier ends in a linear map of all the layers' outputs."""
 
-    def __init__(self, encoder: GIN, num_features: int, num_classes: int | None) -> None:
+    def __init__(self, encoder: GIN, num_features: int, num_classes: int | None, dropouts: list[float]) -> None:
         super().__init__()
         widths = encoder.widths
         inputs = [num_features, *widths]
         self.layers: Any = nn.ModuleList()
-        for depth, dropout in enumerate(encoder._dropouts(len(widths))):
+        for depth, dropout in enumerate(dropouts):
             activate = encoder.activate_last or depth + 1 < len(widths)
             self.layers.append(GINLayer(encoder, inputs[depth], widths[depth], dropout, activate))
         self.scorer = None if num_classes is None else Dense(sum(widths), num_classes, encoder.dropout)

@@ -148,7 +148,8 @@ class NetworkFramework(Framework):
     def memory_fixes(self, batch: int | None) -> list[str]:
         if not (self.takes_steps and self.in_batches):
             return ["lower encoder.hidden"]
-        return ["lower encoder.hidden", "lower batches.size (for a set, batches.graphs)" if batch else "use batches=clusters"]
+        smaller = "lower batches.size (for a set, batches.graphs)" if batch else "use batches=clusters"
+        return ["lower encoder.hidden", smaller]
 
 
 class NetworkBlock(Block):

@@ -12,7 +12,6 @@ import yaml
 from gasser.config import composing
 from gasser.config.components import build
 from gasser.config.job import Job
-from gasser.encoders.gcn import GCN
 from tests.helpers import ROOT
 
 FILE = ["dataset=file", f"dataset.path={ROOT}/examples/own_graph/edges.csv", "framework.epochs=1", "encoder.hidden=4"]
@@ -31,7 +30,7 @@ def mine(tmp_path):
         for option in composing.options(group)
         if option != "file"
     ]
-    + [("encoder", "gcn"), ("encoder", "channels")],
+    + [("encoder", "gcn"), ("encoder", "channels"), ("encoder", "gin_jk")],
 )
 def test_a_class_has_the_defaults_of_its_yaml_file(group, option):
     job = Job.composed([f"{group}={option}", "tuning=none"])
@@ -39,7 +38,7 @@ def test_a_class_has_the_defaults_of_its_yaml_file(group, option):
     if dataclasses.is_dataclass(built):
         assert built == resolve_name(job.config[group]["_target_"])()
     if group == "framework":
-        assert build(job, "encoder") == GCN(**built.encoder_defaults)
+        assert build(job, "encoder") == built.encoder_class(**built.encoder_defaults)
 
 
 @pytest.mark.parametrize(
