@@ -135,10 +135,11 @@ class Embedder:
         trained, schema = self.trained, self.trained.schema or {}
         if "structure" in schema and schema["structure"] != structure_digest(graph, schema.get("by_id", True)):
             raise GasserError(_OWN_GRAPH_ONLY)
-        if graph.num_features != trained.num_features:
+        num_features = trained.num_features - len(trained.scaling.activity_names)
+        if graph.num_features != num_features:
             raise GasserError(
                 f"This graph has {graph.num_features} features, and the model was trained on "
-                f"{trained.num_features}: give the same columns in the same order."
+                f"{num_features}: give the same columns in the same order."
             )
         if trained.summary is not None:
             check_shift(trained.summary, summarise(graph, trained.scaling), allow_shift)

@@ -9,13 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gasser.activity import Activity, activity_features, learn_activity
+from gasser.edge_rows import EdgeRows
 from gasser.errors import GasserError
 from gasser.members import Members
 from gasser.support.direction import looks_directed
 from gasser.support.files import digest
 from gasser.support.progress import estimated
 from gasser.support.scaling import Scaling
-from gasser.support.sparse import Layout, Matrix, SparseMatrix, fastest_form, take_rows
+from gasser.support.sparse import Layout, Matrix, SparseMatrix, column_range, fastest_form, side_by_side, take_rows
 
 UNLABELLED = -1
 UNKNOWN_KIND = -1
@@ -61,6 +63,7 @@ class Graph:
     stated_directed: bool | None = None
     batch_nodes: Tensor | None = None  # (n,): in a batch, each node's number in the whole graph
     members: Members | None = None
+    edge_rows: EdgeRows | None = None  # unless they were a plain list
 
     @classmethod
     def build(
@@ -136,6 +139,17 @@ class Graph:
         return self.features.shape[1]
 
     @property
+    def own_features(self) -> Matrix:
+        """Without the nodes' activity, which scaling puts after them."""
+        return column_range(self.features, 0, self.num_features - len(self.scaling.activity_names))
+
+    @property
+    def activity(self) -> Tensor:
+        """(n, k): the counts, sums and means of each node's edges, by `scaling.activity_names`. Often k is 0."""
+        start = self.num_features - len(self.scaling.activity_names)
+        return column_range(self.features, start, self.num_features).to_dense()
+
+    @property
     def num_classes(self) -> int:
         return 0 if self.labels is None else int(self.labels.max()) + 1
 
@@ -202,6 +216,8 @@ class Graph:
         parts += [tensor for tensor in (self.labels, self.targets, self.kinds) if tensor is not None]
         if self.members is not None:
             parts.append(self.members.sizes)
+        if self.edge_rows is not None:
+            parts += map(torch.tensor, self.edge_rows.arrays)
         if self.stated_directed is not None:
             parts.append(self.edges.new_tensor(int(self.stated_directed)))
         parts += [nodes for split in self.splits for nodes in (split.train, split.val, split.test)]
@@ -213,6 +229,8 @@ class Graph:
         names = [self.node_ids, self.class_names, self.target_names, (self.schema or {}).get("columns")]
         if self.members is not None:
             names.append(self.members.ids)
+        if self.edge_rows is not None:
+            names.append([(column.name, column.kind, column.categories) for column in self.edge_rows.columns])
         return digest(self.fingerprint, names)
 
     def to(self, device: torch.device) -> "Graph":
@@ -247,6 +265,7 @@ class Graph:
             node_ids=None if self.node_ids is None else tuple(self.node_ids[node] for node in nodes.tolist()),
             kinds=None if self.kinds is None else self.kinds[nodes],
             members=None if self.members is None else self.members.only(examples),
+            edge_rows=None if self.edge_rows is None else self.edge_rows.renumbered(places.cpu().numpy()),
         )
 
     def learnt_from(self, nodes: Tensor) -> "Graph":
@@ -265,9 +284,26 @@ class Graph:
         return self
 
     def scaled(self, scaling: Scaling) -> "Graph":
-        return replace(
-            self, features=scaling(self.features), weights=self.weights / scaling.weight_unit, scaling=scaling
-        )
+        scaled = replace(self, features=scaling(self.features), weights=self.weights / scaling.weight_unit)
+        return replace(scaled, scaling=replace(scaling, activity=None)).with_activity(scaling.activity)
+
+    def learn_activity(self) -> Activity | None:
+        rows = self.edge_rows
+        if rows is None:
+            return None
+        # Where every pair is there both ways, the order of the ends tells nothing, but each way has its own cells.
+        flows = bool(self.directions.all()) and rows.stated_directed is not False and not rows.mirrored
+        return learn_activity(rows, self.num_nodes, self.directed or flows)
+
+    def with_activity(self, learned: Activity | None) -> "Graph":
+        """Of a scaled graph. It takes the place of any activity that the features have."""
+        features = self.own_features
+        if learned is not None:
+            columns = activity_features(self.edge_rows, self.num_nodes, learned).to(self.device)
+            if self.scaling.kind in ("rows", "lengths"):  # beside rows of about length 1, they get half of that
+                columns *= 0.5 / columns.shape[1] ** 0.5
+            features = side_by_side(features, columns)
+        return replace(self, features=features, scaling=replace(self.scaling, activity=learned))
 
     def edited(self, removed: Tensor, added: Tensor) -> "Graph":
         """Without the edges numbered `removed`, and with the (2, k) non-edges `added`, both ways.

@@ -8,12 +8,14 @@ dataset:
   source: source
   target: target
   weight: weight
+  time: null  # dates an edge; task=links then holds out the latest
   id: id
   label: label  # or several, as in [a,b]
   split: split
-  ignore: []  # columns of the node table that are not features
+  ignore: []  # columns of either table that are not features
   categories: []  # columns whose numbers are codes
   keep: []  # columns that are features, whatever they look like
+  edge_features: true  # false: the edges' repeats and further columns are unread
   missing: []  # further words for a gap in a feature
   # Each of these settles a doubt, and an error says when. null: find out.
   unlabelled: null  # labels that mean none, such as [-1,NA]

@@ -91,6 +91,8 @@ class Dataset(Component, ABC):
         """Settles whether the edges have directions, and scales the features and the weights."""
         if self.directed is not None:
             graph = replace(graph, stated_directed=self.directed)
+        if graph.edge_rows is not None:
+            graph = replace(graph, edge_rows=replace(graph.edge_rows, stated_directed=graph.stated_directed))
         if not graph.directions.all():
             graph = replace(graph, stated_directed=graph.directed)  # so that no later edit of the edges changes it
             meaning = "a direction" if graph.directed else "nothing"
@@ -98,7 +100,10 @@ class Dataset(Component, ABC):
         fitted = scaling.Scaling.fit(self.normalize, graph.features, graph.schema)
         if self.normalize == "auto":
             log.info("The features are scaled by %s; dataset.normalize sets that.", fitted.kind)
-        fitted = replace(fitted, weight_unit=scaling.typical_weight(graph.weights))
+        fitted = replace(fitted, weight_unit=scaling.typical_weight(graph.weights), activity=graph.learn_activity())
+        if fitted.activity is not None:
+            message = "The edges' repeats and columns give each node %d features; dataset.edge_features sets that."
+            log.info(message, len(fitted.activity_names))
         return replace(graph, summary=summarise(graph, fitted)).scaled(fitted)
 
     def draw_split(self, labels: np.ndarray, rng: np.random.Generator) -> Split:

@@ -15,6 +15,7 @@ from gasser.datasets.download import fetch_missing
 from gasser.errors import GasserError
 from gasser.graph import Graph, tensor_digest
 from gasser.reading.arrays import Arrays
+from gasser.reading.keys import Keys
 from gasser.support.files import digest, file_digest
 from gasser.support.sources import source_digest
 from gasser.support.sparse import Layout, SparseMatrix, fastest_form
@@ -61,7 +62,7 @@ class Benchmark(Dataset):
         if "x" not in tensors:
             layout = Layout(tensors["rows"], tensors["columns"], tuple(stored.notes["shape"]))
             tensors["x"] = SparseMatrix(layout, tensors["values"])
-        graph = Arrays(tensors, name=self.name).graph()
+        graph = Arrays(tensors, Keys(edge_features=False), self.name).graph()
         self._check(graph, root)
         return graph
 

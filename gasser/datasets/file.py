@@ -95,7 +95,8 @@ class FileGraph(Graph):
         """With the features of the graph that had this schema, and with its own labels."""
         if schema == self.schema:
             return self
-        if schema["features"] != "structural" and (self.schema or {}).get("features") == "array":
+        is_array = schema["features"] != "structural" and (self.schema or {}).get("features") == "array"
+        if is_array and "edge_columns" not in schema:
             return self
         keys = replace(self.dataset.after(schema), id=self.dataset.id)  # its own ids have been found already
         graph = replace(self.contents, keys=keys).graph(schema)

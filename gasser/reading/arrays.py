@@ -15,13 +15,24 @@ from torch import Tensor
 from gasser.errors import GasserError
 from gasser.graph import Graph, Split
 from gasser.reading import limits
-from gasser.reading.build import Nodes, Schema, build_graph, log_graph, named_errors
+from gasser.reading.build import (
+    EdgeColumns,
+    Nodes,
+    Schema,
+    build_graph,
+    is_signed,
+    log_graph,
+    named_errors,
+    with_edge_rows,
+)
 from gasser.reading.keys import Keys
 from gasser.reading.labels import Labels, check_all_real, check_digits, from_numbers
+from gasser.support.logs import hushed
 from gasser.support.sparse import Matrix, SparseMatrix
 
 log = logging.getLogger(__name__)
 
+_NO_EDGE_ATTRIBUTE = re.compile(r".*_(mask|idx|index)|.*edge_label.*|e_id|x|y")
 _NO_NODE_ATTRIBUTE = re.compile(r"edge_.*|.*_(mask|idx|index)|weight|adj(_t)?|node_ids|class_names|batch|n_id|pos")
 
 
@@ -35,7 +46,7 @@ class Arrays:
     def graph(self, schema: Schema | None = None) -> Graph:
         """`schema` is that of a trained model that the graph is for."""
         with named_errors(self.name):
-            edge_index, weights, n = self.edges()
+            edge_index, weights, n = self.edges(schema)
             features = self._features()
             if features is not None:
                 n = features.shape[0]
@@ -43,6 +54,8 @@ class Arrays:
             labels = Labels() if self.keys.label is None else self._labels(n)
             nodes = Nodes(features, labels, self.splits(n) if labels else (), self.node_ids(n))
             graph = build_graph(nodes, n, edge_index, weights, self.keys, schema)
+        columns = self._edge_columns(edge_index, labels, schema)
+        graph = with_edge_rows(graph, edge_index, weights, columns, self.keys, schema)
         if self.verbose:
             log_graph(graph, edge_index, weights, is_first=schema is None)
         return graph
@@ -64,7 +77,7 @@ class Arrays:
             raise GasserError(f"The data's {name} holds complex numbers: give real ones.")
         return tensor.long() if tensor.dtype in (torch.uint16, torch.uint32, torch.uint64) else tensor
 
-    def edges(self) -> tuple[Tensor, Tensor | None, int]:
+    def edges(self, schema: Schema | None = None) -> tuple[Tensor, Tensor | None, int]:
         """The edges, their weights, and the number of nodes if the features do not tell it."""
         weighted = self.keys.weight is not None
         edge_index = self._tensor("edge_index")
@@ -83,18 +96,54 @@ class Arrays:
         n = 0
         if self._get("x") is None or not np.prod(np.shape(self._get("x"))):
             n = self._get("num_nodes") or (int(edge_index.max()) + 1 if edge_index.numel() else 0)
-        return edge_index, self._weights(edge_index.numel() // 2) if weighted else None, max(int(n), 0)
+        weight = self._weight_name(edge_index.numel() // 2, schema) if weighted else None
+        if weight is None:
+            return edge_index, None, max(int(n), 0)
+        log.info("The data's %s is read as the edges' weights.", weight)
+        return edge_index, torch.flatten(self._tensor(weight)), max(int(n), 0)
 
-    def _weights(self, count: int) -> Tensor | None:
+    def _weight_name(self, count: int, schema: Schema | None) -> str | None:
         for name in ("edge_weight", "weight", "edge_attr"):
             if name != "edge_weight" and getattr(self._get(name), "shape", None) not in ((count,), (count, 1)):
                 continue
             weights = self._tensor(name)
+            if weights is None or is_signed(name, weights.float().numpy(), schema):
+                continue
             # An edge_attr with zeros is likelier a type than a weight, and those edges would be lost.
-            if weights is not None and (name != "edge_attr" or (weights.isfinite() & (weights > 0)).all()):
-                log.info("The data's %s is read as the edges' weights.", name)
-                return weights.flatten()
+            if name != "edge_attr" or (weights.isfinite() & (weights > 0)).all():
+                return name
         return None
+
+    def edge_attributes(self, schema: Schema | None = None) -> dict[str, np.ndarray]:
+        """What has an entry for each stored edge, beside its ends and its weight."""
+        edge_index = self._tensor("edge_index")
+        if edge_index is None or not edge_index.numel():
+            return {}
+        count = edge_index.shape[-1]
+        is_data = hasattr(type(self.stored), "is_edge_attr")
+        names = self.stored.edge_attrs() if is_data else ["edge_attr", "edge_type", "edge_time", "edge_weight"]
+        with hushed(logging.WARNING):  # `edges` tells of the weights
+            unread = {"edge_weight", "weight"} if self.keys.weight is None else {self._weight_name(count, schema)}
+        attributes = {}
+        for name in sorted({*names, str(self.keys.time)} - unread):
+            values = self._get(name)
+            if isinstance(values, Tensor) and values.layout == torch.strided:
+                values = values.detach().cpu()
+                values = (values.float() if values.dtype in (torch.float16, torch.bfloat16) else values).numpy()
+            is_column = isinstance(values, list | np.ndarray) and len(values) == count
+            if is_column and not _NO_EDGE_ATTRIBUTE.fullmatch(name):
+                attributes[name] = np.asarray(values)
+        return attributes
+
+    def _edge_columns(self, edge_index: Tensor, labels: Labels, schema: Schema | None) -> EdgeColumns:
+        attributes = self.edge_attributes(schema) if self.keys.edge_features or self.keys.time is not None else {}
+        if not attributes and self.keys.time is None and not (schema or {}).get("edge_columns"):
+            return EdgeColumns()
+        from gasser.reading.edge_columns import read_edge_columns, table_of_attributes  # imports pandas
+
+        table = table_of_attributes(self.name, attributes)
+        names = [] if table is None else list(table.columns)
+        return read_edge_columns(table, names, edge_index.numpy(), labels, self.keys, schema)
 
     def _features(self) -> Matrix | None:
         stored = self._get("x")

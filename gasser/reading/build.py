@@ -6,14 +6,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from gasser.activity import REPEATED_SHARE, has_repeats
+from gasser.edge_rows import EdgeColumn, EdgeRows
 from gasser.errors import GasserError
 from gasser.features.structural import structural_features, structure_digest
 from gasser.graph import UNLABELLED, Graph, Split
 from gasser.reading import limits
-from gasser.reading.keys import Keys
+from gasser.reading.keys import Keys, folded
 from gasser.reading.labels import Labels
 from gasser.support.scaling import typical_weight
 from gasser.support.sparse import Matrix, SparseMatrix, column_moments, fastest_form
@@ -22,6 +25,7 @@ log = logging.getLogger(__name__)
 
 Schema = dict[str, Any]  # how a user's columns became the features, as JSON values
 
+_SIGNED_SHARE = 0.01  # of the weights
 _NO_WEIGHTS = "or leave the weights out with dataset.weight=null"
 
 
@@ -35,6 +39,15 @@ class Nodes:
     ids: tuple[str, ...] | None = None
     schema: Schema = field(default_factory=lambda: {"features": "array"})
     summary: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class EdgeColumns:
+    """What is known of the stored edges beside their ends and weights."""
+
+    columns: tuple[EdgeColumn, ...] = ()
+    schema: list[dict[str, Any]] = field(default_factory=list)
+    times: np.ndarray | None = None
 
 
 def build_graph(
@@ -77,6 +90,42 @@ def build_graph(
     return replace(graph, schema=schema, summary=nodes.summary, kinds=kinds)
 
 
+def with_edge_rows(
+    graph: Graph, edge_index: Tensor, weights: Tensor | None, read: EdgeColumns, keys: Keys, trained: Schema | None
+) -> Graph:
+    """A plain list, with no further columns and hardly a repeat, leaves the graph as it is."""
+    kept = _kept_rows(edge_index, weights)
+    if trained is None:
+        may_repeat = int(kept.sum()) - int(graph.directions.sum()) > REPEATED_SHARE * len(kept)  # needs no sorting
+        says_more = bool(read.columns) or (may_repeat and has_repeats(edge_index[:, kept].long().numpy()))
+        as_features = keys.edge_features and says_more
+    else:
+        as_features = "edge_columns" in trained
+    if not as_features and read.times is None:
+        return graph
+    weights = torch.ones(len(kept)) if weights is None else weights.float()
+    rows = EdgeRows(edge_index.long().numpy(), weights.numpy(), read.columns, read.times, as_features)
+    graph = replace(graph, edge_rows=rows.where(kept.numpy()))
+    if trained is None and as_features:
+        return replace(graph, schema=(graph.schema or {}) | {"edge_columns": read.schema})
+    return graph
+
+
+def _kept_rows(edge_index: Tensor, weights: Tensor | None) -> Tensor:
+    no_loops = edge_index[0] != edge_index[1]
+    return no_loops if weights is None else no_loops & (weights != 0)
+
+
+def is_signed(name: str, weights: np.ndarray, trained: Schema | None) -> bool:
+    """Whether they are ratings, and so a column like any other. A rare negative one is likelier a fault."""
+    if trained is not None:
+        return folded(name) in [folded(column["name"]) for column in trained.get("edge_columns", ())]
+    if not len(weights) or np.mean(weights < 0) < _SIGNED_SHARE:
+        return False
+    log.info("The edges' %s has both signs, so it is summed up at each node, and every edge has weight 1.", name)
+    return True
+
+
 @contextmanager
 def named_errors(name: str) -> Iterator[None]:
     try:
@@ -93,10 +142,9 @@ def _is_constant(features: Matrix) -> bool:
 
 def log_graph(graph: Graph, edge_index: Tensor, weights: Tensor | None, is_first: bool) -> None:
     """Says what was merged or left out."""
-    loops = edge_index[0] == edge_index[1]
-    kept = int((~loops if weights is None else ~loops & (weights != 0)).sum())
+    stored, kept = edge_index.shape[1], int(_kept_rows(edge_index, weights).sum())
     message = "Of %d stored edges, %d merged as repeats or reverses, and %d self-loops or of weight 0 are left out."
-    log.info(message, len(loops), kept - graph.num_edges, len(loops) - kept)
+    log.info(message, stored, kept - graph.num_edges, stored - kept)
     isolated = int((graph.edges.flatten().bincount(minlength=graph.num_nodes) == 0).sum())
     if isolated:
         log.info("Nodes without an edge: %d.", isolated)

@@ -11,14 +11,18 @@ import scipy.sparse
 
 from gasser.errors import GasserError
 from gasser.reading import asides, headerless, limits
+from gasser.reading.build import Schema, is_signed
 from gasser.reading.columns.cells import Cells
+from gasser.reading.edge_columns import LIKE_A_TIME
 from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.table import Table, as_text, blank, distinct, matches
 
 log = logging.getLogger(__name__)
 
-_LIKE_A_WEIGHT = re.compile(r".*weight.*|w|wt|value|amount|count|strength|score|rating|similarity|freq(uency)?")
+_WEIGHT_NAMES = r".*weight.*|w|wt"
+_AMOUNT_NAMES = r"value|amount|count|strength|score|rating|similarity|freq(uency)?"
+_NO_END = re.compile(f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{LIKE_A_TIME.pattern}")
 _DATE_OR_YEAR = r"^$|^(19|20)\d\d($|[-/.])|^\d\d?[-/.]\d\d?[-/.]\d{2,4}($| )"
 
 
@@ -105,7 +109,7 @@ def _end_columns(table: Table, wanted: Wanted) -> tuple[list[str], bool]:
         if usual and (len(names) < 4 or not matches(as_text(table.columns[usual[0]][:100]), _DATE_OR_YEAR).all()):
             log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(usual))
             return usual, False
-        others = [name for name in names if name not in table.unnamed and not _LIKE_A_WEIGHT.fullmatch(folded(name))]
+        others = [name for name in names if name not in table.unnamed and not _NO_END.fullmatch(folded(name))]
         if len(others) == 2 or (len(others) > 2 and (wanted.header or not table.has_header)):
             return others[:2], len(others) > 2
     elif None in found and not wanted.needs_names:
@@ -116,30 +120,49 @@ def _end_columns(table: Table, wanted: Wanted) -> tuple[list[str], bool]:
     return ends, False
 
 
-def edge_weights(edges: Edges, keys: Keys, is_first: bool) -> np.ndarray | None:
+def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.ndarray | None, list[str]]:
+    """Also returns the table's further columns. `schema` is that of a trained model."""
     table = edges.table
-    if keys.weight is None or table is None:
-        return None if keys.weight is None else edges.values
-    if table.has_header or isinstance(keys.weight, int):
-        weight = next(iter(table.asked("weight", keys.weight)), None)
-    else:
-        weight = headerless.weight_column(table, edges.end_columns)
-    unused = [name for name in table.filled() if name not in (weight, *edges.end_columns)]
-    if unused:
-        log.info("%s: left out the edges' %s.", table.name, listed(unused))
+    if table is None:
+        return None if keys.weight is None else edges.values, []
+    asked_for = table.named(keys.time, *keys.keep, *keys.categories)
+    others = [name for name in table.filled() if name not in edges.end_columns]
+    # Nothing tells what a column without a name holds.
+    further = [name for name in others if name in asked_for or (table.has_header and name not in table.unnamed)]
+    weight = _weight_column(edges, table, keys)
     if weight is None:
-        for name in unused if is_first else ():  # a later file is read as the first one was
-            if _LIKE_A_WEIGHT.fullmatch(folded(name)) and not np.isnan(Cells(table, name).numbers).all():
-                raise GasserError(
-                    f"{table.name}: is {name!r} the edges' weight? If so, set 'dataset.weight={as_values(name)}'; "
-                    "if not, dataset.weight=null."
-                )
-        return None
+        further = [name for name in further if folded(name) != "weight" or name in asked_for]
+        if keys.weight is not None and schema is None:  # a later file is read as the first one was
+            _check_no_weight(table, [name for name in further if name not in (*asked_for, *table.named(*keys.ignore))])
+        return edges.values, further
     fix = "Give weights from 0 up, or leave them out with dataset.weight=null."
-    if weight not in table.filled():
+    if weight not in others:
         fix += " A formula has no value until a spreadsheet program has saved it."
+    further = [name for name in further if name != weight]
     weights = Cells(table, weight).checked_numbers(fix, allow_gaps=False)
+    if is_signed(weight, weights, schema):
+        return None, [weight, *further]
     negative = np.flatnonzero(weights < 0)
     if len(negative):
+        if schema is None:
+            fix += f" If they are ratings, also set 'dataset.keep=[{as_values(*keys.keep, weight)}]'."
         raise table.fault(negative, f"the weight {weights[negative[0]]:g} is negative. {fix}")
-    return weights
+    return weights, further
+
+
+def _weight_column(edges: Edges, table: Table, keys: Keys) -> str | None:
+    if keys.weight is None:
+        return None
+    if table.has_header or isinstance(keys.weight, int):
+        return next(iter(table.asked("weight", keys.weight)), None)
+    untimed = {name: column for name, column in table.columns.items() if name != table.find(keys.time)}
+    return headerless.weight_column(replace(table, columns=untimed), edges.end_columns)
+
+
+def _check_no_weight(table: Table, names: list[str]) -> None:
+    for name in names:
+        if re.fullmatch(_WEIGHT_NAMES, folded(name)) and not np.isnan(Cells(table, name).numbers).all():
+            raise GasserError(
+                f"{table.name}: is {name!r} the edges' weight? If so, set 'dataset.weight={as_values(name)}'; "
+                "if not, dataset.weight=null."
+            )

@@ -14,9 +14,10 @@ HEADER_WITHIN = 100  # rows
 _TITLE_ROWS = 5
 
 # What other programs call an edge's ends, without any signs: Neptune writes ~from, and Neo4j :START_ID.
-_SOURCES = ("source", "sourceid", "startid", "fromnodeid", "src", "node1", "from", "fromid", "head", "subject")
-_TARGETS = ("target", "targetid", "endid", "tonodeid", "dst", "node2", "to", "toid", "tail", "object")
-END_NAMES = (*_SOURCES, *_TARGETS)
+_ENDS = {"source": "target", "sourceid": "targetid", "sourcenodeid": "targetnodeid", "startid": "endid"}
+_ENDS |= {"fromnodeid": "tonodeid", "src": "dst", "node1": "node2", "from": "to", "fromid": "toid"}
+_ENDS |= {"head": "tail", "subject": "object"}
+END_NAMES = (*_ENDS, *_ENDS.values())
 
 Rows = Sequence[list[str]]  # a table's first, without the empty ones
 
@@ -67,7 +68,7 @@ class Wanted:
     def usual_ends(self, cells: Sequence[str]) -> list[str]:
         """The two cells that name an edge's ends in another program's way, or none."""
         spellings = {re.sub(r"^\w*:|\(.*\)$|[\W_]", "", folded(cell)): cell for cell in cells if self.default_ends}
-        for source, target in zip(_SOURCES, _TARGETS, strict=True):
+        for source, target in _ENDS.items():
             if source in spellings and target in spellings:
                 return [spellings[source], spellings[target]]
         return []

@@ -13,6 +13,7 @@ from gasser import checks
 
 Column = str | int  # a name in any letter case, or a position from 0; -1 is the last
 
+COLUMN_LISTS = ("ignore", "categories", "keep")  # which may name columns of either table
 # Those that may differ from one month's files to the next.
 _NOT_STORED = ("decimal", "sheet")
 _UNQUOTED = re.compile(r"[\w./:+-]+( [\w./:+-]+)*", re.ASCII)
@@ -25,12 +26,14 @@ class Keys:
     source: Column = "source"
     target: Column = "target"
     weight: Column | None = "weight"
+    time: Column | None = None
     id: Column = "id"
     label: Column | Sequence[Column] | None = "label"
     split: Column | None = "split"
     ignore: Sequence[Column] = ()
     categories: Sequence[Column] = ()
     keep: Sequence[Column] = ()
+    edge_features: bool = True
     missing: Sequence[str] = ()
     unlabelled: Sequence[str] | None = None
     label_separator: str | None = None
@@ -61,6 +64,9 @@ class Keys:
         for name in ("bipartite", "numeric_ids", "exact_ids", "header", "nodes_header", "comments", "day_first"):
             if getattr(self, name) is not None:
                 checks.flag(name, getattr(self, name))
+        if checks.is_list(self.time):
+            raise checks.refuse("time", self.time, "one column's name or position")
+        checks.flag("edge_features", self.edge_features)
         checks.choice("layout", self.layout, ("auto", "edges", "adjacency_list", "matrix"))
         checks.choice("decimal", self.decimal, ("auto", "point", "comma"))
         if self.label_separator is not None and not (isinstance(self.label_separator, str) and self.label_separator):
@@ -75,6 +81,11 @@ class Keys:
     @property
     def label_columns(self) -> tuple[Column, ...]:
         return _as_tuple(self.label)
+
+    def for_edges(self) -> Self:
+        """Beside a node table, whose columns the positions in these lists mean."""
+        lists = {name: getattr(self, name) for name in COLUMN_LISTS}
+        return replace(self, **{name: [key for key in keys if isinstance(key, str)] for name, keys in lists.items()})
 
     def changed(self) -> dict[str, Any]:
         """Those that differ from their defaults."""

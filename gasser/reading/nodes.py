@@ -41,7 +41,6 @@ def node_ids(table: Table, keys: Keys) -> pa.Array:
 def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nodes:
     """Of a first file, whose columns decide the schema: all their rows, or those `known`."""
     label_names, split_names = table.asked("label", *keys.label_columns), table.asked("split", keys.split)
-    table.asked("ignore", *keys.ignore)
     names = leaks.without_row_numbers(table, _feature_columns(table, keys), keys)
     labels = read_labels(table, label_names, keys)
     if known is not None:  # the other rows get their features as a later file's do
@@ -67,7 +66,7 @@ def _feature_columns(table: Table, keys: Keys) -> list[str]:
     }
     others = set()
     for role, columns in roles.items():
-        names = [name for key in columns for name in table.matching(key)]
+        names = table.named(*columns)
         others.update(names)
         if names:
             log.info("%s: %s, and so no feature: %s.", table.name, role, listed(names))
@@ -77,7 +76,7 @@ def _feature_columns(table: Table, keys: Keys) -> list[str]:
 def read_nodes_like(table: Table, keys: Keys, schema: Schema) -> Nodes:
     """Of a later file, with the features of the graph that had this schema."""
     trained = {table.find(column["name"]) for column in schema.get("columns", ())}
-    label_names = [name for key in keys.label_columns for name in table.matching(key)]
+    label_names = table.named(*keys.label_columns)
     labels = Labels()
     # A position may have come to mean a feature, in a file without labels.
     if all(map(table.matching, keys.label_columns)) and not trained.intersection(label_names):

@@ -44,8 +44,27 @@ def summarise(graph: Graph, scaling: Scaling) -> Summary:
     columns = (graph.summary or {}).get("columns", {})
     if (graph.schema or {}).get("features", "array") == "array":
         columns = {} if scaling.kind in ("rows", "lengths") else _array_columns(graph)
+    columns = columns | _edge_columns(graph, scaling)
     weights = {"numbers": number_summary(graph.weights.cpu().numpy())}
     return {"columns": columns, "weights": weights, "degree": 2 * graph.num_edges / graph.num_nodes}
+
+
+def _edge_columns(graph: Graph, scaling: Scaling) -> dict[str, Summary]:
+    """Those that the model uses. Times are left out, since a later file's are later."""
+    if graph.edge_rows is None or scaling.activity is None:
+        return {}
+    used = {learned["name"]: learned for learned in scaling.activity["columns"]}
+    summaries = {}
+    for column in graph.edge_rows.columns:
+        if column.name in used and len(column.values):
+            summary: Summary = {"gaps": float(np.isnan(column.values).mean())}
+            if column.kind == "number":
+                summary["numbers"] = number_summary(column.values)
+            if column.kind == "category":
+                is_known = np.isin(column.categories, used[column.name]["categories"])
+                summary["unknown"] = 1 - float(is_known[column.values.astype(int)].mean())
+            summaries[f"{column.name} of the edges"] = summary
+    return summaries
 
 
 def _array_columns(graph: Graph) -> dict[str, Summary]:

@@ -75,6 +75,9 @@ class Table:
         start = f"{folded(key)}["
         return [name for spelling, name in self._spellings.items() if spelling.startswith(start)]
 
+    def named(self, *keys: Column | None) -> list[str]:
+        return [name for key in keys for name in self.matching(key)]
+
     def asked(self, setting: str, *keys: Column | None) -> list[str]:
         """The columns that a setting names. Only one that has the setting's own name may be absent."""
         names = []

@@ -10,13 +10,14 @@ import torch
 from gasser.errors import GasserError
 from gasser.graph import Graph, Split
 from gasser.reading import asides, ids, limits
-from gasser.reading.build import Nodes, Schema, build_graph, log_graph, named_errors
+from gasser.reading.build import Nodes, Schema, build_graph, log_graph, named_errors, with_edge_rows
+from gasser.reading.edge_columns import read_edge_columns
 from gasser.reading.edges import Edges, edge_weights
-from gasser.reading.keys import Keys, listed
+from gasser.reading.keys import COLUMN_LISTS, Keys, listed
 from gasser.reading.nodes import id_column, node_ids, read_nodes, read_nodes_like
 from gasser.reading.table import Table
 
-_EDGE_COLUMNS = ("source", "target", "weight")
+_EDGE_COLUMNS = ("source", "target", "weight", "time")
 _NODE_COLUMNS = ("id", "label", "split", "ignore", "categories", "keep")
 
 
@@ -37,7 +38,10 @@ class Tables:
         keys = self.keys
         if not self.edges.ends.size and (self.nodes is None or (schema is None and not len(self.edges.ids))):
             raise GasserError(f"{self.edges.name} has no edges: give a row for each.")
-        weights = edge_weights(self.edges, keys, is_first=schema is None)
+        if schema is None:
+            self._check_named_columns()
+        edge_keys = keys if self.nodes is None else keys.for_edges()
+        weights, further = edge_weights(self.edges, edge_keys, schema)
         if self.nodes is None:
             edges = ids.renamed(self.edges, keys, None)
             names, places = _nodes_of_edges(edges, keys, schema)
@@ -54,8 +58,17 @@ class Tables:
         pa.default_memory_pool().release_unused()  # merging the edges needs the room
         with named_errors(edges.name):
             graph = build_graph(nodes, len(names), edge_index, edge_weight, self._keys_by_name(), schema)
+        columns = read_edge_columns(edges.table, further, ends, nodes.labels, edge_keys, schema)
+        graph = with_edge_rows(graph, edge_index, edge_weight, columns, keys, schema)
         log_graph(graph, edge_index, edge_weight, is_first=schema is None)
         return replace(graph, kinds=ids.kinds(names, ends, edges.sides)) if keys.bipartite else graph
+
+    def _check_named_columns(self) -> None:
+        tables = [table for table in (self.nodes, self.edges.table) if table is not None]
+        for setting in COLUMN_LISTS if tables else ():
+            for key in getattr(self.keys, setting):
+                if not tables[-1].matching(key) or isinstance(key, int):
+                    tables[0].asked(setting, key)
 
     def _keys_by_name(self) -> Keys:
         """A later file may have its columns in another order, so a model keeps their names and not their positions."""

@@ -26,6 +26,11 @@ class Scaling:
     means: tuple[float, ...] = ()
     deviations: tuple[float, ...] = ()
     weight_unit: float = 1.0  # the edge weight that counts as 1, as a self-loop does
+    activity: dict[str, Any] | None = None  # how the edges' rows become further features: see `gasser.activity`
+
+    @property
+    def activity_names(self) -> list[str]:
+        return [] if self.activity is None else list(self.activity["scales"])
 
     @classmethod
     def fit(cls, kind: str, features: Matrix, schema: Mapping[str, Any] | None = None) -> "Scaling":

@@ -214,6 +214,27 @@ def take_rows(matrix: Matrix, rows: Tensor) -> Matrix:
     return SparseMatrix(layout, matrix.values[places])
 
 
+def column_range(matrix: Matrix, start: int, end: int) -> Matrix:
+    if (start, end) == (0, matrix.shape[1]):
+        return matrix
+    if isinstance(matrix, Tensor):
+        return fastest_form(matrix[:, start:end])
+    rows, columns = matrix.layout.rows, matrix.layout.columns
+    kept = (columns >= start) & (columns < end)
+    layout = Layout(rows[kept], columns[kept] - start, (matrix.shape[0], end - start))
+    return fastest_form(SparseMatrix(layout, matrix.values[kept]))
+
+
+def side_by_side(left: Matrix, right: Tensor) -> Matrix:
+    if isinstance(left, Tensor):
+        return torch.cat([left, right], 1)
+    added = SparseMatrix.from_dense(right)
+    rows = torch.cat([left.layout.rows, added.layout.rows])
+    columns = torch.cat([left.layout.columns, added.layout.columns + left.shape[1]])
+    shape = left.shape[0], left.shape[1] + right.shape[1]
+    return fastest_form(SparseMatrix.from_entries(rows, columns, torch.cat([left.values, added.values]), shape))
+
+
 def reciprocal(values: Tensor, power: float = 1.0) -> Tensor:
     """values ** -power, and 0 where a value is 0, as for an isolated node."""
     return torch.where(values > 0, values.pow(-power), 0)

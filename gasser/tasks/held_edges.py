@@ -84,14 +84,22 @@ def eligible_nodes(graph: Graph, kinds: Tensor | None) -> Integers:
 
 
 def without_edges(graph: Graph, edges: Tensor, kinds: Tensor | None) -> Graph:
-    """With the kinds of the whole graph, and with structural features built anew from the edges that are left."""
+    """With the kinds of the whole graph, and with all that is made from edges made anew from those that are left."""
     rest = graph.edited(removed=edges, added=graph.edges[:, :0])
     rest = replace(rest, kinds=torch.zeros(graph.num_nodes, dtype=torch.long) if kinds is None else kinds)
-    if (graph.schema or {}).get("features") != "structural":
-        return rest
-    features = fastest_form(structural_features(rest))
-    scaling = replace(Scaling.fit(graph.scaling.kind, features), weight_unit=graph.scaling.weight_unit)
-    return replace(rest, features=scaling(features), scaling=scaling)
+    rows = graph.edge_rows
+    if rows is not None:
+        is_hidden = np.isin(rows.pair_keys(graph.num_nodes), graph.edge_keys[edges].cpu().numpy())
+        rest = replace(rest, edge_rows=rows.where(~is_hidden))
+    return _with_new_features(rest)
+
+
+def _with_new_features(graph: Graph) -> Graph:
+    if (graph.schema or {}).get("features") == "structural":
+        features = fastest_form(structural_features(graph))
+        scaling = replace(Scaling.fit(graph.scaling.kind, features), weight_unit=graph.scaling.weight_unit)
+        graph = replace(graph, features=scaling(features), scaling=scaling)
+    return graph.with_activity(graph.learn_activity())
 
 
 class NonEdges:

@@ -141,7 +141,7 @@ def test_tables_as_other_programs_write_them(tmp_path, content):
     assert pairs(read(tmp_path, content)) == {frozenset("12"), frozenset("23")}
 
 
-@pytest.mark.parametrize("name", ["Amount", "rating", "edge_weight"])
+@pytest.mark.parametrize("name", ["edge_weight", "Weights", "w"])
 def test_a_weight_under_another_name_needs_the_key_in_a_first_file(tmp_path, name):
     content = f'source,target,{name}\na,b,"$1,200.50"\n'
     assert f"dataset.weight={name}" in refusal(read, tmp_path, content)

@@ -94,7 +94,7 @@ def test_a_plain_list_gets_structural_features_and_tells_what_was_merged(tmp_pat
         (EDGES, NODES + "7,x,,1,1\n", r"nodes.csv, line 7:.*'7'.*line 3"),
         (EDGES, NODES.replace("-3.25", "high"), r"nodes.csv, line 4:.*'b'.*'high'.*dataset.ignore=\[b\]"),
         (EDGES, "Title\n\n" + NODES.replace("-3.25", "inf"), r"nodes.csv, line 6:.*'b'.*'inf'"),
-        (EDGES.replace("0.25", "-1"), NODES, r"edges.csv, line 5:.*-1.*dataset.weight=null"),
+        (EDGES.replace("0.25", "-1") + "7,NA,1\n" * 100, NODES, r"edges.csv, line 5:.*-1.*dataset.weight=null"),
         (EDGES + "7,,1\n", NODES, r"edges.csv, line 6:.*'target'"),
         (EDGES + "7,NA,1,2\n", NODES, r"edges.csv, line 6:"),
         (EDGES + '"7,NA,1\n', NODES, r"edges.csv, line 6:"),

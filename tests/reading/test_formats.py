@@ -288,6 +288,6 @@ def test_weights_and_edges_under_pygs_other_names(caplog):
     attribute.edge_attr = -attribute.edge_attr
     assert as_graph(attribute).weights.tolist() == [1, 1]
     data.weight = -data.weight
-    assert "dataset.weight=null" in refusal(as_graph, data)
+    assert as_graph(data).weights.tolist() == [1, 1]
     with pytest.raises(GasserError, match="edge_index"):
         as_graph([1, 2])

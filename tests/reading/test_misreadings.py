@@ -93,7 +93,7 @@ def test_a_node_file_without_ids_is_not_told_to_take_its_first_column(tmp_path):
         ("1 2 1999\n2 3 2004\n2 4 2001\n", None),
         ("a b 1 5 7\na c 2 6 8\n", None),
         ("source,target,edge_weight\na,b,2\nb,c,3\n", None),
-        ("source,target,weight\na,b,-2\nb,c,3\n", None),
+        pytest.param("source,target,weight\na,b,-2\n" + "b,c,3\n" * 100, None, id="a lone negative weight"),
         ("source;target;weight\na;b;1,250\nb;c;3\n", None),
         ("source,target\n1,2.0\n2,3.0\n", None),
         ("source,target\nann,bo\nAnn,cy\n", None),

@@ -3,6 +3,7 @@
 import logging
 import time
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,18 @@ _WITH_A_YEAR = rf"({_DAY_AND_MONTH}),?[ -]?\d{{2,4}}|{_MONTH}(,?[ -]?| +\d\d? [\
 _SPELLED = rf"^([a-z]+,? )?({_WITH_A_YEAR})($|,? )"
 _CENTURY = 36525  # days, between two dates from 1901 to 2099
 _ORDER_ADVICE = "set dataset.day_first=true or dataset.day_first=false"
+
+
+def iso_days(column: pa.ChunkedArray) -> np.ndarray | None:
+    """The fast way to the days since 1970, for a column with nothing but dates such as 2024-01-31 14:00."""
+    if not pa.types.is_string(column.type):
+        return None
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            column[:100].cast(pa.timestamp("us", zone))  # most columns fail here, at once
+            microseconds = column.cast(pa.timestamp("us", zone)).cast("int64").to_numpy()
+            return microseconds / 86_400e6
+    return None
 
 
 def like_dates(texts: pa.Array) -> np.ndarray:

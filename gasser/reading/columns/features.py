@@ -35,8 +35,8 @@ class Encoded(NamedTuple):
 
 def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Labels) -> Nodes:
     """No features, if no column gives one."""
-    categories = set(table.asked("categories", *keys.categories))
-    kept = set(table.asked("keep", *keys.keep))
+    categories = set(table.named(*keys.categories))
+    kept = set(table.named(*keys.keep))
 
     def learn(name: str) -> Encoded:
         cells = Cells(table, name, keys.missing)

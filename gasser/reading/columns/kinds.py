@@ -34,11 +34,16 @@ _WITH_A_UNIT = f"{_UNIT_AFTER}|{_CURRENCY_BEFORE}"
 
 def learn(cells: Cells, is_category: bool, keep_constant: bool, day_first: bool | None, labels: Labels) -> Learned:
     """The kind "left out" comes with its reason."""
+    if is_category and not cells.gaps.all():
+        return _category(cells)
+    return learn_measure(cells, keep_constant, day_first, labels) or _learn_words(cells)
+
+
+def learn_measure(cells: Cells, keep_constant: bool, day_first: bool | None, labels: Labels) -> Learned | None:
+    """Of numbers, truths or dates. None for a column of words."""
     filled = np.count_nonzero(~cells.gaps)
     if not filled:
         return _left_out("it is empty")
-    if is_category:
-        return _category(cells)
     if cells.stored_numbers is not None:
         return _measure("boolean" if pa.types.is_boolean(cells.column.type) else "number", cells.numbers, keep_constant)
     if len(cells.texts) < _FEW and np.count_nonzero(~np.isnan(_truths(cells))) == filled:
@@ -50,13 +55,17 @@ def learn(cells: Cells, is_category: bool, keep_constant: bool, day_first: bool 
         days = dates.in_century(cells.texts, dates.parse_days(cells.texts, day_first))[cells.codes]
         if _mostly(cells, ~np.isnan(days)):
             return _measure("date", days) | {"day_first": day_first} | times.learn(days, labels)
-    different = len(cells.texts)
-    if different > _FEW and _mostly(cells, matches(cells.texts, _WITH_A_UNIT)[cells.codes]):
+    if len(cells.texts) > _FEW and _mostly(cells, matches(cells.texts, _WITH_A_UNIT)[cells.codes]):
         name = as_values(cells.name)
         raise GasserError(
             f"{cells.where} looks like numbers with a unit. Move the unit to its name, or set "
             f"'dataset.categories=[{name}]' or 'dataset.ignore=[{name}]'."
         )
+    return None
+
+
+def _learn_words(cells: Cells) -> Learned:
+    different, filled = len(cells.texts), np.count_nonzero(~cells.gaps)
     words = pc.count_substring_regex(cells.texts, r"[\pL\pN]+").to_numpy().mean()
     mostly_different = different > _FEW and 2 * different > filled
     least_words = 1.5 if mostly_different or different > _MOST_CATEGORIES else 4
@@ -76,17 +85,22 @@ def encode(cells: Cells, learned: Learned, fix: str) -> Any:
     if learned["kind"] == "text":
         vectorizer = _vectorizer(vocabulary=learned["values"])
         vectorizer.idf_ = np.array(learned["idf"])
-        return scipy.sparse.csr_array(vectorizer.transform(_folded_texts(cells)).astype(np.float32))[cells.codes]
+        return scipy.sparse.csr_array(vectorizer.transform(folded_texts(cells)).astype(np.float32))[cells.codes]
     if learned["kind"] == "date":
         return times.encode(cells, learned, fix)
-    if learned["kind"] == "number":
-        values = cells.checked_numbers(fix)
-    else:
-        values = _truths(cells)
-        cells.check(values, "yes or no", fix)
+    values = measured(cells, learned["kind"], fix)
     gaps = np.isnan(values)
     values = np.where(gaps, learned["mean"], values) - learned.get("offset", 0)
     return np.array([values, gaps] if learned["gaps"] else [values], np.float32).T
+
+
+def measured(cells: Cells, kind: str, fix: str) -> np.ndarray:
+    """A column of numbers or truths, with NaN for a gap."""
+    if kind == "number":
+        return cells.checked_numbers(fix)
+    values = _truths(cells)
+    cells.check(values, "yes or no", fix)
+    return values
 
 
 def described(learned: Learned) -> str:
@@ -131,7 +145,7 @@ def _truths(cells: Cells) -> np.ndarray:
     return np.array([_TRUTHS.get(text.lower(), np.nan) for text in cells.texts.tolist()])[cells.codes]
 
 
-def _folded_texts(cells: Cells) -> np.ndarray:
+def folded_texts(cells: Cells) -> np.ndarray:
     """Letter case, spacing, a full stop and the spelling of a whole number make no other category."""
     folded = []
     for text in cells.texts.tolist():
@@ -141,7 +155,7 @@ def _folded_texts(cells: Cells) -> np.ndarray:
 
 
 def _category(cells: Cells) -> Learned:
-    counts = pd.Series(np.bincount(cells.codes)).groupby(_folded_texts(cells)).sum()
+    counts = pd.Series(np.bincount(cells.codes)).groupby(folded_texts(cells)).sum()
     if len(counts) == 1:
         return _left_out("every row is the same")
     commonest = counts.nlargest(_MOST_CATEGORIES).index
@@ -152,7 +166,7 @@ def _one_hot(cells: Cells, categories: list[str]) -> Any:
     from sklearn.preprocessing import OneHotEncoder
 
     encoder = OneHotEncoder(categories=[categories], handle_unknown="ignore", dtype=np.float32)
-    return scipy.sparse.csr_array(encoder.fit_transform(_folded_texts(cells)[:, None]))[cells.codes]
+    return scipy.sparse.csr_array(encoder.fit_transform(folded_texts(cells)[:, None]))[cells.codes]
 
 
 def _vectorizer(**settings: Any) -> Any:
@@ -165,7 +179,7 @@ def _text(cells: Cells) -> Learned | None:
     vectorizer = _vectorizer(min_df=2, max_df=0.95, max_features=_MOST_WORDS)
     sampled = cells.codes[:: 1 + len(cells.codes) // _FITTED_TEXTS]
     try:
-        vectorizer.fit(_folded_texts(cells)[sampled])
+        vectorizer.fit(folded_texts(cells)[sampled])
     except ValueError:  # no word is in some rows and not in others
         return None
     return {"kind": "text", "values": vectorizer.get_feature_names_out().tolist(), "idf": vectorizer.idf_.tolist()}

@@ -23,13 +23,13 @@ _ENOUGH = 20  # rows, for a match to be no coincidence
 _ROW_NUMBER = re.compile(r"index|idx|(level_|unnamed: |\.\.\.)[\d.]+|row.?(id|no|num|number)?|(new|node|old).?id|#")
 _MASK = re.compile(r"(is_|in_)?(train|training|val|valid|validation|test)([ _.]?(mask|idx|set|split)s?)?")
 _FRACTION = re.compile(r"^-?0[.,]\d*[1-9]|[.,](\d?|\d{3,})[1-9]$")  # 1,234 may be none
-_PROBED_ROWS, _COMPARED_ROWS = 50, 1000
+_PROBED_ROWS, _COMPARED_ROWS, _COMPARED_EDGES = 50, 1000, 100_000
 
 
 def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]:
     """A table is often sorted by class, and a row's number then tells its label."""
     kept = set(map(table.find, (*keys.keep, *keys.categories)))
-    numbering = [name for name in names if name not in kept and _numbers_rows(table, name)]
+    numbering = [name for name in names if name not in kept and numbers_rows(table, name)]
     for name in numbering:
         if not _ROW_NUMBER.fullmatch(folded(name)) and np.ptp(np.sign(np.diff(Cells(table, name).numbers))):
             raise GasserError(f"{table.name}: {name!r} may only number the nodes. {_fixes([name], keys)}")
@@ -37,7 +37,7 @@ def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]
     return [name for name in names if name not in numbering]
 
 
-def _numbers_rows(table: Table, name: str) -> bool:
+def numbers_rows(table: Table, name: str) -> bool:
     named = bool(_ROW_NUMBER.fullmatch(folded(name)))
     first = table.columns[name][:_PROBED_ROWS].to_numpy()
     too_few = len(table) < (2 if named else 2 * _ENOUGH)
@@ -61,11 +61,52 @@ def check(table: Table, columns: list[dict[str, Any]], labels: Labels, keys: Key
             f"{table.name}: {listed(splits)} looks like a split. Give train, val and test in one column, and name it "
             f"as in 'dataset.split={as_values(splits[0])}'. {_fixes(splits, keys)}"
         )
-    names = [column["name"] for column in columns]
+    _refuse_copies(table, _copies(table, [column["name"] for column in columns], labels), keys)
+
+
+def check_edges(table: Table, names: list[str], ends: np.ndarray, labels: Labels, keys: Keys) -> None:
+    """Stops at a column of the edges that holds their ends' labels, or that the labels were made from."""
+    names = [name for name in names if name not in table.named(*keys.keep)]
+    if not labels or not names:
+        return
+    rows = np.arange(0, len(table), 1 + len(table) // _COMPARED_EDGES)
+    sample = table.only(rows)
+    copies = [name for nodes in ends[:, rows] for name in _copies(sample, names, labels.only(nodes))]
+    if labels.labels is not None:
+        classes = labels.labels.numpy()
+        sources, targets = classes[ends[:, rows]]
+        is_known = (sources != UNLABELLED) & (targets != UNLABELLED)
+        for of_both in (sources == targets, np.maximum(sources, targets), np.minimum(sources, targets)):
+            copies += _renaming(sample, names, np.where(is_known, of_both, UNLABELLED))
+        if classes.max() == 1:
+            copies += [name for name in names if _marks_a_class(Cells(table, name), ends, classes)]
+    _refuse_copies(table, list(dict.fromkeys(copies)), keys)
+
+
+def _marks_a_class(cells: Cells, ends: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether one class is just the nodes with a flagged edge, as when a payment's fraud makes its account's."""
+    if len(cells.column[:_COMPARED_ROWS].unique()) > 2 or len(cells.texts) != 2:
+        return False
+    flagged = ends[:, cells.codes == np.bincount(cells.codes).argmin()]
+    labelled = np.flatnonzero(classes != UNLABELLED)
+    for nodes in (flagged[0], flagged[1], flagged):
+        is_marked = np.isin(labelled, nodes)
+        differing = np.count_nonzero(is_marked != classes[labelled])
+        smaller_class = np.bincount(classes[labelled]).min()
+        if smaller_class >= _ENOUGH / 2 and min(differing, len(labelled) - differing) <= 0.02 * smaller_class:
+            return True
+    return False
+
+
+def _copies(table: Table, names: list[str], labels: Labels) -> list[str]:
     copies = _renaming(table, names, labels.labels.numpy()) if labels.labels is not None else []
     if not copies and labels.targets is not None:
         for target in labels.targets.numpy().T:
             copies += [name for name in _copies_of(table, names, target) if name not in copies]
+    return copies
+
+
+def _refuse_copies(table: Table, copies: list[str], keys: Keys) -> None:
     if copies:
         raise GasserError(
             f"{table.name}: {listed(copies)} only repeats the label, so any score is perfect. {_fixes(copies, keys)}"

@@ -14,6 +14,7 @@ import scipy.sparse
 from gasser.errors import GasserError
 from gasser.reading import limits
 from gasser.reading.arrays import Arrays
+from gasser.reading.edge_columns import table_of_attributes
 from gasser.reading.edges import Edges, edges_of_matrix, edges_of_table
 from gasser.reading.formats import adjacency, columnar, delimited, excel, matlab, tensors
 from gasser.reading.formats.text import Text, inner_suffix, read_string, unpacked
@@ -81,7 +82,8 @@ def read(given: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
         return arrays
     ends, weights, n = arrays.edges()
     node_table = columnar.read_attributes(pd.DataFrame(arrays.node_attributes()), arrays.node_ids(n), name, keys)
-    edges = Edges(name, node_ids(node_table, keys), ends.numpy(), None if weights is None else weights.numpy())
+    attributes = arrays.edge_attributes() | ({} if weights is None else {"weight": weights.numpy()})
+    edges = Edges(name, node_ids(node_table, keys), ends.numpy(), table=table_of_attributes(name, attributes))
     return Tables(edges, node_table, keys, arrays.splits(n))
 
 
