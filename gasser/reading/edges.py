@@ -140,12 +140,12 @@ def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.nd
         fix += " A formula has no value until a spreadsheet program has saved it."
     further = [name for name in further if name != weight]
     weights = Cells(table, weight).checked_numbers(fix, allow_gaps=False)
-    if is_signed(weight, weights, schema):
+    if weight in table.named(*keys.keep) or is_signed(weight, weights, schema):
         return None, [weight, *further]
     negative = np.flatnonzero(weights < 0)
     if len(negative):
         if schema is None:
-            fix += f" If they are ratings, also set 'dataset.keep=[{as_values(*keys.keep, weight)}]'."
+            fix += f" If they are ratings, set 'dataset.keep=[{as_values(*keys.keep, weight)}]'."
         raise table.fault(negative, f"the weight {weights[negative[0]]:g} is negative. {fix}")
     return weights, further
 
