@@ -11,7 +11,20 @@ from benchmarks.tables import TRAIN, header, process, row
 from benchmarks.waiting import waiting
 from gasser.errors import GasserError
 
-PARTS = ("epoch", "spectrum", "grace", "probe", "mcgl", "help", "waiting", "exact", "reading", "scale", "products")
+PARTS = (
+    "epoch",
+    "spectrum",
+    "grace",
+    "probe",
+    "mcgl",
+    "help",
+    "waiting",
+    "exact",
+    "reading",
+    "graphcl",
+    "scale",
+    "products",
+)
 
 
 class Benchmark:
@@ -100,6 +113,12 @@ class Benchmark:
         header("smooth channel, 1,000,000 nodes", "gasser", "bare products", "ratio")
         row("", *_compared(ours, floor))
 
+    def graphcl(self) -> None:
+        header("CPU time", "plain", "gasser", "ratio", "peak GB")
+        plain = in_fresh_process("benchmarks.graphcl.measure", "plain", self.arguments.device)
+        ours = in_fresh_process("benchmarks.graphcl.measure", "gasser", self.arguments.device)
+        row("GraphCL epoch on NCI1", *_compared(plain, ours), _memory(plain, ours))
+
     def reading(self) -> None:
         header("5,000,000 edges with text ids, CPU time", "pyarrow's parsing and encoding", "gasser", "ratio")
         seconds = in_fresh_process("benchmarks.reading.reading")
@@ -151,6 +170,8 @@ def main() -> None:
             benchmark.exact()
         if "reading" in parts:
             benchmark.reading()
+        if "graphcl" in parts:
+            benchmark.graphcl()
         if "scale" in parts:
             scale.whole_jobs(arguments.scale_nodes, arguments.scale_epochs, arguments.device)
             scale.peers(arguments.scale_nodes, benchmark.side)

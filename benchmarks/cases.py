@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from gasser.batches.full import WholeGraph
+from gasser.batches.full import Full
+from gasser.batches.graphs import Graphs
 from gasser.cache import Cache
 from gasser.config.components import build, build_method
 from gasser.config.job import Job
@@ -86,13 +87,18 @@ class Case:
         self.method.augmentation.prepare(graph, Cache(self.job.data_root / "cache"))
         return graph
 
-    def epoch(self) -> dict[str, float]:
+    def next_epoch(self) -> Epoch:
         graph = self.prepared()
-        device = self.runtime.device
+        device, ranks = self.runtime.device, self.runtime.ranks
+        batches = Full() if graph.members is None else Graphs()
+        feed = batches.feed(self.method, graph, Cache(), ranks, (0, "benchmark"))
         network = network_of(self.method.build(graph.num_features, 0, seed=0))
         assert isinstance(self.method.framework, NetworkFramework)
         step = Step(network.to(device).train(), self.method.framework, self.runtime)
-        epoch = Epoch(step, WholeGraph(self.method), torch_stream(0, "views", device))
+        return Epoch(step, feed, torch_stream(0, "views", device))
+
+    def epoch(self) -> dict[str, float]:
+        epoch = self.next_epoch()
         run = Captured(epoch) if self.runtime.cuda_graphs else epoch
         return {"seconds": self.timed(run, least=2 if self.job.choices["framework"] == "grace" else 3)}
 

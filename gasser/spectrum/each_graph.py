@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from gasser.cache import Cache
+from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.members import Members
 from gasser.spectrum import solver
@@ -18,6 +19,7 @@ from gasser.spectrum.operator import Operator
 from gasser.spectrum.subspace import EQUAL_WITHIN
 from gasser.support import memory
 from gasser.support.files import digest
+from gasser.support.logs import hushed
 from gasser.support.progress import progress
 from gasser.support.runtime import CPU
 from gasser.support.sampling import uniform
@@ -28,6 +30,7 @@ from gasser.support.tensor_files import Bundle
 log = logging.getLogger(__name__)
 
 DEFAULT_SIZE = 64
+_DENSE_AT_AN_END = 500  # nodes; above, the iterative solver is the quicker
 _ENTRIES_AT_ONCE = 1 << 22
 
 
@@ -150,15 +153,25 @@ def _solve(graph: Graph, members: Members, band: ScaledBand) -> Bundle:
         sizes[graphs], pools[graphs] = band.size_in(order - skipped), pool
         if not pool:
             continue
+        if order > (_DENSE_AT_AN_END if band.name in ("low", "high") else solver.ALWAYS_DENSE):
+            for one in graphs.split(1):
+                pairs = _solved_alone(graph.subgraph(one), indexes, band.skip_trivial)
+                values[one, :pool], vectors[members.nodes_of(one), :pool] = pairs.values, pairs.vectors.T
+            continue
         for batch in graphs.split(max(1, _ENTRIES_AT_ONCE // order**2)):
-            if order > solver.ALWAYS_DENSE:
-                pairs = solver.Spectrum(graph.subgraph(batch), None, band.skip_trivial).select(indexes)
-                values[batch, :pool], vectors[members.nodes_of(batch), :pool] = pairs.values, pairs.vectors.T
-            else:
-                rows = joined.nodes_of(batch)
-                pairs_of_batch = _eigenpairs(_blocks(operator, joined, rows, order), skipped, indexes)
-                values[batch, :pool], vectors[operator.nodes[rows], :pool] = pairs_of_batch
+            rows = joined.nodes_of(batch)
+            blocks = _blocks(operator, joined, rows, order)
+            values[batch, :pool], vectors[operator.nodes[rows], :pool] = _eigenpairs(blocks, skipped, indexes)
     return Bundle({"values": values, "vectors": vectors, "sizes": sizes, "pools": pools})
+
+
+def _solved_alone(graph: Graph, indexes: np.ndarray, skip_trivial: bool) -> solver.Eigenpairs:
+    spectrum = solver.Spectrum(graph, None, skip_trivial)
+    with hushed():
+        try:
+            return spectrum.select(indexes, iterate=True)
+        except GasserError:  # it does not converge on a long chain
+            return spectrum.select(indexes)
 
 
 def _blocks(operator: Operator, joined: Members, rows: Tensor, order: int) -> np.ndarray:

@@ -68,13 +68,17 @@ class Spectrum:
     def fits_dense(self) -> bool:
         return self._operator.size <= DENSE_LIMIT
 
-    def select(self, indexes: np.ndarray) -> Eigenpairs:
-        """The pairs at these ascending indexes, approximate only in the interior of a large graph."""
+    def select(self, indexes: np.ndarray, iterate: bool = False) -> Eigenpairs:
+        """The pairs at these ascending indexes, approximate only in the interior of a large graph.
+
+        With `iterate`, those near an end come from the iterative solver in a small graph too.
+        """
         places = torch.from_numpy(indexes)
         from_top = int(indexes[-1]) + 1
         from_bottom = self.size - int(indexes[0])
         depth = min(from_top, from_bottom)
-        near_an_end = self._operator.size > ALWAYS_DENSE and depth <= min(_END_LIMIT, self.size // 4)
+        iterate = iterate or self._operator.size > ALWAYS_DENSE
+        near_an_end = iterate and depth <= min(_END_LIMIT, self.size // 4)
         if near_an_end and from_top <= from_bottom:
             pairs = self._end(depth, top=True).take(places)
         elif near_an_end:
