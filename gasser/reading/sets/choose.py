@@ -1,0 +1,62 @@
+"""Whether the input is a set of graphs, and the reader for it. Most of those are slow to import."""
+
+import sys
+from typing import Any
+
+from gasser.errors import GasserError
+from gasser.reading.keys import Keys, path_of
+from gasser.reading.sets.pyg import read_data
+from gasser.reading.sets.tu import read_tu, tu_files
+from gasser.reading.sets.union import GraphSet
+
+
+def read_set(given: Any, nodes: Any, graphs: Any, keys: Keys, expected: bool = False) -> GraphSet | None:
+    """None for one graph. Where a set is `expected`, as by a model of sets, one graph in memory is a set of one."""
+    objects = _objects(given, expected)
+    path = path_of(given)
+    files = tu_files(path) if path else {}
+    if objects is None and not files and keys.graph is not None:
+        from gasser.reading.sets.edge_table import read_edge_table
+
+        return read_edge_table(given, nodes, graphs, keys)
+    is_set = objects is not None or files or keys.smiles is not None
+    if graphs is not None or (is_set and nodes is not None):
+        key = "nodes" if graphs is None else "graphs"
+        raise GasserError(f"dataset.{key} goes with an edge table: name its column of graphs with dataset.graph.")
+    if files:
+        return read_tu(files, keys)
+    if objects is not None and _is_a(objects[0], "networkx", "Graph"):
+        from gasser.reading.sets.networks import read_networks
+
+        return read_networks(objects, keys)
+    if objects is not None:
+        return read_data(objects, keys)
+    if keys.smiles is not None:
+        from gasser.reading.sets.molecules import read_molecules
+
+        return read_molecules(given, keys)
+    if expected:
+        raise GasserError("The model was trained on a set of graphs: name the column of graphs with dataset.graph.")
+    return None
+
+
+def _objects(given: Any, expected: bool) -> Any:
+    """The graphs of a set in memory, or None."""
+    if _is_a(given, "torch_geometric.data", "Batch"):  # with a label for each node, it is one graph
+        labelled = given.y is not None and len(given.y) == given.num_graphs
+        return given.to_data_list() if expected or labelled else None
+    if _is_graph(given):
+        return [given] if expected else None
+    is_listed = isinstance(given, list | tuple) or _is_a(given, "torch.utils.data", "Dataset")
+    if not (is_listed and len(given) and _is_graph(given[0])):
+        return None
+    return given if expected or len(given) > 1 or isinstance(given, list | tuple) else None
+
+
+def _is_graph(thing: Any) -> bool:
+    return _is_a(thing, "networkx", "Graph") or _is_a(thing, "torch_geometric.data.data", "BaseData")
+
+
+def _is_a(thing: Any, module: str, name: str) -> bool:
+    """Without importing its library."""
+    return module in sys.modules and isinstance(thing, getattr(sys.modules[module], name))

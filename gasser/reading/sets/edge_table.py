@@ -1,0 +1,151 @@
+"""A set as an edge table with a column for the graph, beside optional tables of nodes and of graphs."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gasser.errors import GasserError
+from gasser.reading.formats.choose import loaded
+from gasser.reading.header import Wanted
+from gasser.reading.ids import as_numbers, places_in
+from gasser.reading.keys import Column, Keys, listed, path_of
+from gasser.reading.sets.tables import TableColumns, TableSet, ids_in, weights_of
+from gasser.reading.table import Table, as_text, blank, distinct
+
+log = logging.getLogger(__name__)
+
+
+def read_table(given: Any, setting: str, keys: Keys, header: bool | None, named_by: Column | None) -> Table:
+    """Where a column goes by its name, the table has a header unless `header` says otherwise."""
+    textual = (keys.id, keys.graph, keys.smiles, *keys.label_columns, keys.split, *keys.categories)
+    header = True if header is None and isinstance(named_by, str) else header
+    table = loaded(given, Wanted((), textual, header, of_nodes=True), keys)
+    if not isinstance(table, Table):
+        raise GasserError(f"dataset.{setting}, {path_of(given) or type(given).__name__}, is no table: save it as CSV.")
+    return table if path_of(given) else replace(table, name=f"The DataFrame for dataset.{setting}")
+
+
+def column_of(table: Table, setting: str, *keys: Column | None) -> str:
+    """The first of these that the table has."""
+    names = [name for name in map(table.find, keys) if name is not None]
+    if not names:
+        known = listed(list(table.columns))
+        raise GasserError(f"{table.name} has no column {keys[0]!r}: add it, or set dataset.{setting} to one of {known}.")
+    return names[0]
+
+
+def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) -> TableSet:
+    """A node's id need only differ from the others in its graph. A row with no target names a node without edges."""
+    edges = read_table(path, "path", keys, keys.header, keys.graph)
+    nodes = None if node_table is None else read_table(node_table, "nodes", keys, keys.nodes_header, keys.graph)
+    graphs = None if graph_table is None else read_table(graph_table, "graphs", keys, True, keys.graph)
+    usual = Wanted.edges(keys).usual_ends(list(edges.columns)) or [None, None]
+    source, target = column_of(edges, "source", keys.source, usual[0]), column_of(edges, "target", keys.target, usual[1])
+    edges.check_complete([source])
+    lone = blank(edges.columns[target])
+
+    if graphs is None:
+        graphs = _first_rows(edges if nodes is None else nodes, keys)
+    ids = ids_in(graphs, column_of(graphs, "graph", keys.graph if isinstance(keys.graph, str) else None, keys.id, 0))
+    edge_graphs = _graphs_of(edges, ids, graphs.name, keys)
+    named = [(edges, source, edge_graphs), (edges.only(np.flatnonzero(~lone)), target, edge_graphs[~lone])]
+    if nodes is not None:
+        node_id, node_graphs = column_of(nodes, "id", keys.id), _graphs_of(nodes, ids, graphs.name, keys)
+        nodes.check_complete([node_id])
+        named.append((nodes, node_id, node_graphs))
+    numbers, stride = _node_numbers(named, keys)
+
+    node_columns = None
+    if nodes is None:
+        edgeless = np.setdiff1d(np.arange(len(ids)), edge_graphs)
+        if len(edgeless):
+            log.warning("Graphs with no row of edges count as one node: %s.", listed([ids[graph] for graph in edgeless]))
+        known = np.unique(np.concatenate([*numbers, edgeless * stride]))
+    else:
+        known, rows = np.unique(numbers[2], return_index=True)
+        _check_nodes(named, numbers, rows, graphs)
+        others = [node_id, *_of_the_graph(nodes, keys)]
+        node_columns = TableColumns.of(nodes, others, keys).only(rows)
+
+    others = [source, target, *_of_the_graph(edges, keys)]
+    edges = named[1][0]
+    weights, weight_names = weights_of(edges, keys)
+    return TableSet(
+        name=edges.name,
+        keys=keys,
+        sizes=np.bincount(known // stride, minlength=len(ids)),
+        ends=np.searchsorted(known, np.stack([numbers[0][~lone], numbers[1]])),
+        weights=weights,
+        node_columns=node_columns,
+        edge_columns=TableColumns.of(edges, [*others, *weight_names], keys) if keys.edge_features else None,
+        ids=ids,
+        graphs=graphs,
+    )
+
+
+def _of_the_graph(table: Table, keys: Keys) -> list[str]:
+    """The column that names a row's graph, and those of labels or splits that hold one value in each graph."""
+    graph = column_of(table, "graph", keys.graph)
+    _, graphs = distinct(table.columns[graph])
+    _, first_rows = np.unique(graphs, return_index=True)
+    names = [graph]
+    for name in dict.fromkeys(table.named(*keys.label_columns, keys.split, "label", "split")):
+        _, codes = distinct(table.columns[name])
+        if np.array_equal(codes, codes[first_rows][np.unique(graphs, return_inverse=True)[1]]):
+            names.append(name)
+    return names
+
+
+def _first_rows(table: Table, keys: Keys) -> Table:
+    """In place of a table of graphs."""
+    names = _of_the_graph(table, keys)
+    varying = [name for name in table.named(*keys.label_columns) if name not in names]
+    if varying and keys.label != "label":
+        raise GasserError(f"{table.name}: {varying[0]!r} varies within a graph. Give each graph one label.")
+    _, rows = np.unique(distinct(table.columns[names[0]])[1], return_index=True)
+    return replace(table, columns={name: table.columns[name] for name in names}).only(np.sort(rows))
+
+
+def _graphs_of(table: Table, ids: tuple[str, ...], where: str, keys: Keys) -> np.ndarray:
+    column = column_of(table, "graph", keys.graph)
+    table.check_complete([column])
+    names, codes = distinct(table.columns[column])
+    graphs = places_in(names, pa.array(ids, pa.string()))[codes].astype(np.int64)
+    unknown = np.flatnonzero(graphs < 0)
+    if len(unknown):
+        raise table.fault(unknown, f"the graph {table.cell(column, unknown[0])!r} is not in {where}. Add it there.")
+    return graphs
+
+
+def _node_numbers(named: list[tuple[Table, str, np.ndarray]], keys: Keys) -> tuple[list[np.ndarray], int]:
+    """For each table's column of nodes, numbers that sort by graph: the graph's times a stride, plus the id's."""
+    cells = pa.concat_arrays([as_text(table.columns[column]).combine_chunks() for table, column, _ in named])
+    names, codes = distinct(as_numbers(cells) if keys.numeric_ids else cells)
+    if keys.numeric_ids is None and not keys.exact_ids and len(as_numbers(names).unique()) < len(names):
+        raise GasserError(
+            "Some nodes' ids spell one number in two ways, such as 7 and 7.0. If those are one node, set "
+            "dataset.numeric_ids=true; if not, dataset.numeric_ids=false."
+        )
+    stride = max(1, len(names))
+    numbers = np.concatenate([graphs for _, _, graphs in named]) * stride + codes
+    return np.split(numbers, np.cumsum([len(table) for table, _, _ in named])[:-1]), stride
+
+
+def _check_nodes(
+    named: list[tuple[Table, str, np.ndarray]], numbers: list[np.ndarray], first_rows: np.ndarray, graphs: Table
+) -> None:
+    nodes, node_id, node_graphs = named[2]
+    repeats = np.setdiff1d(np.arange(len(nodes)), first_rows)
+    if len(repeats):
+        raise nodes.fault(repeats, f"the node {nodes.cell(node_id, repeats[0])!r} repeats in its graph. Keep one row.")
+    for (edges, column, _), ends in zip(named[:2], numbers, strict=False):
+        unknown = np.flatnonzero(~np.isin(ends, numbers[2]))
+        if len(unknown):
+            name = edges.cell(column, unknown[0])
+            raise edges.fault(unknown, f"{nodes.name} has no node {name!r} in this graph. Add it there.")
+    empty = np.setdiff1d(np.arange(len(graphs)), node_graphs)
+    if len(empty):
+        raise graphs.fault(empty, f"{nodes.name} has no node of this graph. Add one, or remove the row.")

@@ -1,0 +1,56 @@
+"""A set as a list of networkx graphs. A graph's own attributes hold its label, its split and its id."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from gasser.errors import GasserError
+from gasser.reading.formats.columnar import read_frame
+from gasser.reading.formats.networks import frame_of
+from gasser.reading.header import Wanted
+from gasser.reading.keys import Keys
+from gasser.reading.sets.tables import TableColumns, TableSet, ids_in, weights_of
+from gasser.reading.table import Table
+
+_PLACE = "(place)"  # a column that is never empty, so that no row is dropped
+
+
+def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
+    nodes: list[dict[Any, Any]] = []
+    edges, ends = [], []
+    for place, graph in enumerate(graphs):
+        if not isinstance(graph, nx.Graph) or not len(graph):
+            raise GasserError(f"Graph {place} is no networkx graph with nodes, unlike the first: leave it out.")
+        numbers = {node: len(nodes) + number for number, node in enumerate(graph)}
+        nodes += graph.nodes.values()
+        for source, target, attributes in graph.edges(data=True):
+            pairs = [(source, target)] if graph.is_directed() else [(source, target), (target, source)]
+            ends += [(numbers[first], numbers[second]) for first, second in pairs]
+            edges += [attributes] * len(pairs)
+    if any(keys.weight in attributes for attributes in edges):
+        edges = [{keys.weight: 1} | attributes for attributes in edges]  # as networkx takes them
+    described = [{"label": graph.graph.get("y")} | graph.graph for graph in graphs]
+
+    edge_table, graph_table = _table(edges, "edge", keys), _table(described, "graph", keys)
+    weights, weight_names = weights_of(edge_table, keys)
+    id_columns = graph_table.asked("id", keys.id)
+    return TableSet(
+        name="The set",
+        keys=keys,
+        sizes=np.array([len(graph) for graph in graphs]),
+        ends=np.array(ends, np.int64).reshape(-1, 2).T,
+        weights=weights,
+        node_columns=TableColumns.of(_table(nodes, "node", keys), [_PLACE], keys),
+        edge_columns=TableColumns.of(edge_table, [_PLACE, *weight_names], keys) if keys.edge_features else None,
+        ids=ids_in(graph_table, id_columns[0]) if id_columns else None,
+        graphs=graph_table,
+    )
+
+
+def _table(records: list[dict[Any, Any]], unit: str, keys: Keys) -> Table:
+    frame = frame_of(records, {}).dropna(axis=1, how="all")
+    frame[_PLACE] = range(len(records))
+    return replace(read_frame(frame, f"The set's {unit}s", Wanted((), (), True, of_nodes=True), keys), unit=unit)

@@ -1,0 +1,130 @@
+"""A set whose nodes, edges and graphs are rows of tables."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse
+
+from gasser.errors import GasserError
+from gasser.graph import Graph
+from gasser.reading.build import Schema
+from gasser.reading.columns import leaks
+from gasser.reading.columns.cells import Cells
+from gasser.reading.columns.features import features_like, learn_features
+from gasser.reading.columns.labels import read_labels, read_split
+from gasser.reading.keys import COLUMN_LISTS, Keys, listed
+from gasser.reading.labels import Labels
+from gasser.reading.sets.columns import ArrayColumns
+from gasser.reading.sets.union import GraphSet
+from gasser.reading.shift import Summary
+from gasser.reading.table import Table
+from gasser.support.colours import as_csr
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class TableColumns:
+    table: Table
+    names: list[str]
+    keys: Keys
+
+    @classmethod
+    def of(cls, table: Table, others: list[str], keys: Keys) -> "TableColumns":
+        """All but the `others` and the ignored ones. A node's or an edge's label is a category, even as a number."""
+        keys = keys.for_edges()
+        left_out = {*others, *table.named(*keys.ignore), *table.unnamed}
+        names = [name for name in table.columns if name not in left_out]
+        return cls(table, names, replace(keys, categories=(*keys.categories, "label")))
+
+    def only(self, rows: np.ndarray) -> "TableColumns":
+        return replace(self, table=self.table.only(rows))
+
+    def learn(self) -> Schema:
+        names = leaks.without_row_numbers(self.table, self.names, self.keys)
+        nodes = learn_features(self.table, names, self.keys, Labels())
+        return {"width": 0} if nodes.features is None else nodes.schema | {"width": nodes.features.shape[1]}
+
+    def encode(self, learned: Schema) -> scipy.sparse.csr_array:
+        if "columns" not in learned:
+            return self._as_numbers(learned)
+        features = features_like(self.table, learned, self.keys).features
+        assert features is not None
+        return as_csr(features)
+
+    def summary(self, learned: Schema) -> dict[str, Summary]:
+        if "columns" not in learned:
+            return {}
+        return (features_like(self.table, learned, self.keys).summary or {})["columns"]
+
+    def _as_numbers(self, learned: Schema) -> scipy.sparse.csr_array:
+        """For a model of arrays, which has no names to match, so that the columns count in their order."""
+        if not self.names:
+            raise GasserError("The model was trained on graphs with labels or attributes: give them here.")
+        fix = "The model was trained on arrays: give its columns as numbers, in their order."
+        columns = [Cells(self.table, name).checked_numbers(fix, allow_gaps=False) for name in self.names]
+        return ArrayColumns(self.table.name, np.column_stack(columns)).encode(learned)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TableSet(GraphSet):
+    graphs: Table  # a row for each, with any labels and split
+
+    def graph(self, schema: Schema | None = None, known: np.ndarray | None = None) -> Graph:
+        if schema is not None:
+            return GraphSet.graph(replace(self, labels=self._later_labels()), schema)
+        self._check_names()
+        labels = read_labels(self.graphs, self.graphs.asked("label", *self.keys.label_columns), self.keys)
+        if self.keys.label is not None and not labels:
+            log.info("%s has no labels; dataset.label=NAME names their column.", self.graphs.name)
+        split_names = self.graphs.asked("split", self.keys.split)
+        splits = read_split(self.graphs, split_names[0]) if labels and split_names else ()
+        graph = GraphSet.graph(replace(self, labels=labels, splits=splits), known=known)
+        self._check_leaks(labels, (graph.schema or {})["set"])
+        return graph
+
+    def _later_labels(self) -> Labels:
+        if not all(map(self.graphs.matching, self.keys.label_columns)):
+            return Labels()
+        try:
+            return read_labels(self.graphs, self.graphs.named(*self.keys.label_columns), self.keys)
+        except GasserError as error:  # they only score the predictions
+            log.warning("The labels are not scored. %s", error)
+            return Labels()
+
+    def _check_names(self) -> None:
+        tables = [part.table for part in (self.node_columns, self.edge_columns) if isinstance(part, TableColumns)]
+        known = [name for table in (*tables, self.graphs) for name in table.columns]
+        for setting in COLUMN_LISTS:
+            for key in getattr(self.keys, setting):
+                if not isinstance(key, str) or not any(table.matching(key) for table in (*tables, self.graphs)):
+                    raise GasserError(f"No table has a column {key!r}: set dataset.{setting} to some of {listed(known)}.")
+
+    def _check_leaks(self, labels: Labels, learned: Schema) -> None:
+        graph_of = np.arange(len(self.sizes)).repeat(self.sizes)
+        parts = [(self.node_columns, "nodes", graph_of), (self.edge_columns, "edges", graph_of[self.ends[0]])]
+        for columns, owners, graphs in parts:
+            if isinstance(columns, TableColumns) and learned[owners]["width"]:
+                leaks.check(columns.table, learned[owners]["columns"], labels.only(graphs), self.keys)
+
+
+def weights_of(edges: Table, keys: Keys) -> tuple[np.ndarray | None, list[str]]:
+    """Also returns their column, which is no feature even where they are switched off."""
+    names = edges.asked("weight", "weight" if keys.weight is None else keys.weight) if len(edges) else []
+    if keys.weight is None or not names:
+        return None, [name for name in names if name not in edges.named(*keys.keep)]
+    fix = "Give weights from 0 up, or set dataset.weight=null, and name a column to keep in dataset.keep."
+    cells = Cells(edges, names[0])
+    cells.check(np.where(cells.numbers < 0, np.nan, cells.numbers), "a weight", fix, allow_gaps=False)
+    return cells.checked_numbers(fix).astype(np.float32), names
+
+
+def ids_in(graphs: Table, column: str) -> tuple[str, ...]:
+    graphs.check_complete([column])
+    cells = Cells(graphs, column)
+    _, first_rows = np.unique(cells.codes, return_index=True)
+    repeats = np.setdiff1d(np.arange(len(graphs)), first_rows)
+    if len(repeats):
+        raise graphs.fault(repeats, f"the id {graphs.cell(column, repeats[0])!r} repeats. Give each graph its own.")
+    return tuple(cells.texts.take(cells.codes).tolist())
