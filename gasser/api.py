@@ -19,6 +19,7 @@ from gasser.batches.clusters import Automatic
 from gasser.cache import Cache
 from gasser.datasets.base import Dataset
 from gasser.datasets.file import FileGraph, as_graph
+from gasser.datasets.splits import SET_FOLDS
 from gasser.embedder import Embedder
 from gasser.encoders.base import Encoder
 from gasser.errors import GasserError
@@ -94,7 +95,7 @@ def fit(
 
     Args:
         data: What `read` returned, a PyTorch Geometric `Data`, a networkx graph, a SciPy matrix, or edges in a
-            DataFrame.
+            DataFrame. A PyTorch Geometric dataset or a list of graphs is a set, and gets a row for each graph.
         method: A name of the group `method`, such as `"auto"`.
         framework, augmentation, encoder: Components, which take the place of the method's.
         task: A name of the group `task`, or a `Task`. By default it classifies, where there are labels.
@@ -148,7 +149,7 @@ def evaluate(
     """Anyone's embeddings under gasser's protocol, as a job's `metrics`.
 
     Args:
-        embeddings: An array with a row for each node, in the graph's order, or a DataFrame indexed by the nodes' ids.
+        embeddings: An array with a row for each node, or each graph of a set, or a DataFrame indexed by their ids.
         data: The graph, in any form that `fit` takes. For `task="links"`, a function from a `Data` to its embeddings
             takes the place of the array, since the embeddings must not have seen the held-out edges.
         task, probe, seed: As for `fit`.
@@ -179,10 +180,9 @@ def _rows(embeddings: Any, graph: Graph) -> torch.Tensor:
     if hasattr(embeddings, "reindex"):
         embeddings = _by_id(embeddings, graph.ids)
     rows = torch.as_tensor(embeddings).detach().to(CPU, torch.float32).contiguous()
-    if rows.dim() != 2 or len(rows) != graph.num_nodes or not bool(rows.isfinite().all()):
-        raise GasserError(
-            f"The embeddings have shape {tuple(rows.shape)}: give finite numbers for all {graph.num_nodes:,} nodes."
-        )
+    if rows.dim() != 2 or len(rows) != graph.num_examples or not bool(rows.isfinite().all()):
+        examples = f"{graph.num_examples:,} {graph.noun}s"
+        raise GasserError(f"The embeddings have shape {tuple(rows.shape)}: give finite numbers for all {examples}.")
     return rows
 
 
@@ -277,10 +277,12 @@ def _in_memory(graph: Graph, normalize: str, folds: int | None = None, splits: l
     if isinstance(graph, _NamedGraph):
         settings = {field.name: getattr(graph.dataset, field.name) for field in fields(Dataset)}
         settings["splits"] = graph.dataset.splits or splits
+    if graph.members is not None and not (isinstance(graph, _NamedGraph) and graph.dataset.folds):
+        settings["folds"] = SET_FOLDS
     if isinstance(graph, FileGraph):
         split_keys = sorted(graph.stated_keys & {"train_share", "val_share", "folds"})
         if split_keys and graph.splits:
-            raise GasserError(f"{split_keys[0]} cannot take effect: this graph comes with its own split. Leave it out.")
+            raise GasserError(f"{split_keys[0]} cannot take effect: {graph.dataset.fixed_split(graph)}. Leave it out.")
         if split_keys:
             settings["folds"] = None
         stated = graph.stated_keys & {field.name for field in fields(Dataset)}

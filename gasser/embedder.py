@@ -15,6 +15,7 @@ from gasser.errors import GasserError
 from gasser.features.structural import structure_digest
 from gasser.graph import Graph
 from gasser.method import Trained
+from gasser.reading.sets.union import NO_SET
 from gasser.reading.shift import check_shift, summarise
 from gasser.results.model_file import NO_LABELS, is_model, save_model
 from gasser.support import memory
@@ -29,6 +30,7 @@ _OWN_GRAPH_ONLY = (
     "This model's graph had no features, so they were built from its edges, and describe that graph only. "
     "Train again on the new graph, or give the nodes features."
 )
+_ANOTHER_SET = "This set's features were made for itself. Give it as gasser.read(folder), or as a list of graphs."
 
 
 class Embedder:
@@ -54,11 +56,17 @@ class Embedder:
         trained.features.move_to(runtime.device)
 
     def embed(self, data: Any) -> Tensor:
-        """A row for each node, on the CPU. A framework that trains on labels gives class scores.
+        """A row for each node, or graph of a set, on the CPU. A framework that trains on labels gives class scores.
 
         >>> embeddings = model.embed(data)
         """
-        return self.embedded(data)[1].cpu()
+        graph, embeddings = self.embedded(data)
+        if (graph.summary or {}).get("left_out") and not isinstance(data, Graph):
+            raise GasserError(
+                "Some SMILES cannot be read, so the rows would not match yours. Remove those that the warning names, "
+                "or embed graphs = gasser.read(...), whose rows are graphs.ids."
+            )
+        return embeddings.cpu()
 
     def predict(self, data: Any, allow_shift: bool = False) -> "DataFrame":
         """The task's table, keyed by `id`: predictions with their probabilities, clusters or missing links.
@@ -84,7 +92,7 @@ class Embedder:
         return scores
 
     def similar(self, data: Any, node: Any, k: int = 10) -> "DataFrame":
-        """The `k` nodes whose centred embeddings have the largest cosine with `node`'s, as `id` and `similarity`.
+        """The `k` nodes, or graphs of a set, most like `node`, as `id` and `similarity`: the centred rows' cosine.
 
         >>> model.similar(graph, "alice", k=5)
         """
@@ -92,7 +100,7 @@ class Embedder:
         graph, embeddings = self.embedded(data)
         ids = graph.ids
         if str(node) not in ids:
-            raise GasserError(f"The graph has no node {node!r}: give one of its ids, such as {ids[0]!r}.")
+            raise GasserError(f"There is no {graph.noun} {node!r}: give one of the ids, such as {ids[0]!r}.")
         with as_guest(self._device):
             rows = normalize(embeddings - embeddings.mean(0))
             place = ids.index(str(node))
@@ -133,6 +141,10 @@ class Embedder:
 
     def _check(self, graph: Graph, allow_shift: bool) -> None:
         trained, schema = self.trained, self.trained.schema or {}
+        if "set" in schema and graph.members is None:
+            raise GasserError("The model was trained on a set of graphs, and this is one graph: give a list of them.")
+        if graph.schema is not None and graph.schema.get("set") != schema.get("set"):
+            raise GasserError(_ANOTHER_SET if "set" in schema else NO_SET)
         if "structure" in schema and schema["structure"] != structure_digest(graph, schema.get("by_id", True)):
             raise GasserError(_OWN_GRAPH_ONLY)
         num_features = trained.num_features - len(trained.scaling.activity_names)

@@ -180,6 +180,8 @@ class Graph:
         """Whether the order of an edge's ends means anything."""
         if self.stated_directed is False or bool(self.directions.all()):
             return False
+        if self.members is not None:  # a guess would make each graph depend on the others
+            return bool(self.stated_directed)
         return self.stated_directed or looks_directed(self.edges, self.directions, self.num_nodes, self.node_ids)
 
     @cached_property

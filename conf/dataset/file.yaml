@@ -4,6 +4,7 @@ dataset:
   _target_: gasser.datasets.file.File
   path: ???  # an edge table or a whole graph; docs/files.md lists the formats
   nodes: null  # a node table
+  graphs: null  # a table of graphs, for a set of them
   # Columns, by name or by position from 0. null leaves weight, label or split unread.
   source: source
   target: target
@@ -12,6 +13,9 @@ dataset:
   id: id
   label: label  # or several, as in [a,b]
   split: split
+  graph: null  # names each row's graph, in a set of graphs
+  smiles: null  # holds molecules, a graph a row
+  scaffolds: true  # split molecules by their scaffolds
   ignore: []  # columns of either table that are not features
   categories: []  # columns whose numbers are codes
   keep: []  # columns that are features, whatever they look like

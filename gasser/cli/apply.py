@@ -14,14 +14,14 @@ import yaml
 from gasser import checks
 from gasser.errors import GasserError
 from gasser.evaluation import names
-from gasser.reading.keys import Keys
+from gasser.reading.keys import Keys, path_of
 from gasser.results import migration
 from gasser.results.owned import OwnedFolder
 from gasser.support.files import describe, write_json
 
 _GROUPS = {
     "new": "that are new to the model",
-    "seen": "whose ids had labels in training, which is no fair test",
+    "seen": "that had labels in training, which is no fair test",
     "all": "that may include those trained on",
 }
 
@@ -29,7 +29,7 @@ _GROUPS = {
 def main() -> None:
     parser = argparse.ArgumentParser("gasser-apply", description=__doc__)
     parser.add_argument("model", type=Path, help="a job's folder, or a file that Embedder.save wrote")
-    parser.add_argument("edges", type=Path, help="an edge table, or a file that holds a whole graph")
+    parser.add_argument("edges", type=Path, help="an edge table, a file that holds a whole graph, or a set of graphs")
     parser.add_argument("nodes", type=Path, nargs="?", help="a node table")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
     parser.add_argument("--device", default="auto")
@@ -55,7 +55,7 @@ def main() -> None:
 
 def _with_set(message: str) -> str:
     """Turns train.py's dataset.KEY=VALUE into this command's --set KEY=VALUE."""
-    keys = "|".join(field.name for field in fields(Keys))
+    keys = "|".join(["graphs", *(field.name for field in fields(Keys))])
     message = re.sub(rf"""(['"]?)\bdataset\.({keys})\b""", r"--set \1\2", message)
     return message.replace("set --set", "give --set").replace("Set --set", "Give --set")
 
@@ -78,7 +78,7 @@ def apply(arguments: argparse.Namespace) -> None:
     checks.flag("allow_shift", allow_shift)
     model = load(arguments.model, arguments.device)
     tables = ["embeddings"] if model.predictor is None else ["embeddings", model.predictor.table_name]
-    inputs = [path for path in (arguments.model, arguments.edges, arguments.nodes) if path]
+    inputs = [path for path in (arguments.model, arguments.edges, arguments.nodes, path_of(keys.get("graphs"))) if path]
     earlier_files = migration.unlisted_predictions(out)  # an earlier release kept no list of what it wrote
     folder = OwnedFolder(out, "--out", inputs, lambda name: name in earlier_files)
     folder.check(f"{table}{suffix}" for table in tables for suffix in (".csv", ".parquet"))
@@ -86,7 +86,7 @@ def apply(arguments: argparse.Namespace) -> None:
     schema = model.trained.schema or {"features": "array"}
     trained_keys = schema.get("keys", {})
     files = File.with_keys(arguments.edges, {"nodes": arguments.nodes} | trained_keys | keys)
-    graph = replace(files.contents().graph(schema), stated_directed=files.directed)
+    graph = replace(files.contents(schema).graph(schema), stated_directed=files.directed)
     graph, embeddings = model.embedded(graph, allow_shift)
     scores = {} if model.predictor is None else model.scores(graph, embeddings)
     with folder.writing("apply", stale=_is_from_an_earlier_call) as scratch:
@@ -95,14 +95,14 @@ def apply(arguments: argparse.Namespace) -> None:
             write_table(scratch / model.predictor.table_name, model.table(graph, embeddings))
         if scores:
             write_json(scratch / "scores.json", scores)
-    print(f"Wrote the {' and the '.join(tables)} of {graph.num_nodes:,} nodes in {out}")
+    print(f"Wrote the {' and the '.join(tables)} of {graph.num_examples:,} {graph.noun}s in {out}")
     if model.predictor is None:
         print(model.why_no_head)
     for group, metrics in scores.items():
         values = [
             f"{names.title(name)} {names.shown(name, value)}" for name, value in metrics.items() if name != "nodes"
         ]
-        print(f"On {metrics['nodes']:,} labelled nodes {_GROUPS[group]}: {', '.join(values)}")
+        print(f"On {metrics['nodes']:,} labelled {graph.noun}s {_GROUPS[group]}: {', '.join(values)}")
 
 
 def _is_from_an_earlier_call(origin: str) -> bool:

@@ -13,6 +13,9 @@ from gasser.reading import limits
 from gasser.reading.arrays import Arrays
 from gasser.reading.build import Schema
 from gasser.reading.keys import Keys, path_of
+from gasser.reading.sets.choose import graphs_in, read_set
+from gasser.reading.sets.tu import tu_files
+from gasser.reading.sets.union import GraphSet
 
 if TYPE_CHECKING:
     from gasser.reading.tables import Tables
@@ -22,11 +25,13 @@ if TYPE_CHECKING:
 class File(Dataset, Keys):
     """`path` holds the edges or a whole graph, and `nodes` a node table. Each is a file or a DataFrame.
 
-    `path` may also be a networkx graph or a SciPy matrix. docs/files.md lists the formats and the other arguments.
+    `path` may also be a networkx graph or a SciPy matrix. docs/files.md lists the formats and the other arguments,
+    and docs/whole-graphs.md the forms of a set of graphs, whose table is `graphs`.
     """
 
     path: Any
     nodes: Any = None
+    graphs: Any = None
     normalize: str = "auto"
 
     def __post_init__(self) -> None:
@@ -42,13 +47,19 @@ class File(Dataset, Keys):
         return cls(**keys | {"path": path})
 
     def files(self, root: Path) -> list[Path] | None:
-        given = [path_of(source) for source in (self.path, self.nodes) if source is not None]
+        given = [path_of(source) for source in (self.path, self.nodes, self.graphs) if source is not None]
         paths = [path for path in given if path is not None]
+        if paths and tu_files(paths[0]):
+            return list(tu_files(paths[0]).values())
         for path in paths:
             limits.check_file(path)
         return paths if paths == given else None
 
-    def contents(self) -> "Tables | Arrays":
+    def contents(self, schema: Schema | None = None) -> "Tables | Arrays | GraphSet":
+        """`schema` is that of a trained model that they are for."""
+        graphs = read_set(self.path, self.nodes, self.graphs, self, expected="set" in (schema or {}))
+        if graphs is not None:
+            return graphs
         from gasser.reading.formats.choose import read  # imports pandas
 
         return read(self.path, self.nodes, self)
@@ -61,7 +72,7 @@ class File(Dataset, Keys):
 
     def read_like(self, schema: Schema) -> Graph:
         """With the features of the graph that had this `Graph.schema`, whose keys hold unless this one sets its own."""
-        return replace(self.after(schema).contents().graph(schema), stated_directed=self.directed)
+        return replace(self.after(schema).contents(schema).graph(schema), stated_directed=self.directed)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,7 +80,7 @@ class FileGraph(Graph):
     """What `gasser.read` returns: a graph, with the dataset and the tables that it came from."""
 
     dataset: File
-    contents: "Tables | Arrays"
+    contents: "Tables | Arrays | GraphSet"
     stated_keys: frozenset[str]  # those that the caller gave, which a method's defaults must not replace
 
     @classmethod
@@ -84,16 +95,16 @@ class FileGraph(Graph):
         return cls(**parts, dataset=dataset, contents=contents, stated_keys=stated_keys)
 
     def learnt_from(self, nodes: Tensor) -> Graph:
-        if isinstance(self.contents, Arrays) or (self.schema or {}).get("features") != "columns":
+        if isinstance(self.contents, Arrays) or (self.schema or {}).get("features") not in ("columns", "set"):
             return super().learnt_from(nodes)
         learnt = self.contents.graph(known=nodes.numpy())
-        if (learnt.schema or {}).get("features") != "columns":  # no column varies among these nodes
+        if (learnt.schema or {}).get("features") == "structural":  # no column varies among these nodes
             return learnt.learnt_from(nodes)
         return replace(self, features=learnt.features, schema=learnt.schema, summary=learnt.summary)
 
     def like(self, schema: Schema) -> Graph:
         """With the features of the graph that had this schema, and with its own labels."""
-        if schema == self.schema:
+        if schema == self.schema or ("set" in schema) != isinstance(self.contents, GraphSet):  # the model refuses it
             return self
         is_array = schema["features"] != "structural" and (self.schema or {}).get("features") == "array"
         if is_array and "edge_columns" not in schema:
@@ -107,7 +118,7 @@ class FileGraph(Graph):
 
 
 def as_graph(thing: Any, *, labelled: bool = True, schema: Schema | None = None) -> Graph:
-    """Takes a `Graph`, PyG data, a networkx graph, a SciPy matrix, a DataFrame of edges or a file's path.
+    """Takes a `Graph`, PyG data, a networkx graph, a SciPy matrix, a DataFrame of edges, a file's path or a set.
 
     With a model's `schema`, named columns become that model's features. A `Graph` keeps its labels.
     """
@@ -116,6 +127,8 @@ def as_graph(thing: Any, *, labelled: bool = True, schema: Schema | None = None)
     if isinstance(thing, Graph):
         return thing
     file = File(path=thing, label="label" if labelled else None)
+    if graphs_in(thing, expected="set" in (schema or {})) is not None:
+        return FileGraph.of(file) if schema is None else file.read_like(schema)
     if type(thing).__module__.startswith("torch_geometric") or hasattr(thing, "edge_index"):
         arrays = Arrays(thing, file)
         if not arrays.node_attributes():

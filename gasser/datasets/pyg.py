@@ -1,4 +1,4 @@
-"""Any dataset class of PyTorch Geometric or OGB that holds one graph."""
+"""Any dataset class of PyTorch Geometric or OGB: one graph, or a set of them."""
 
 import inspect
 import io
@@ -10,7 +10,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,9 @@ from gasser.datasets.download import TIMEOUT_SECONDS
 from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.reading.arrays import Arrays
+from gasser.reading.keys import Keys
+from gasser.reading.sets.pyg import read_data
+from gasser.reading.sets.union import GraphSet
 from gasser.support.runtime import CPU
 from gasser.support.seeds import global_stream
 
@@ -50,7 +53,7 @@ class PygDataset(Dataset):
             _unattended(name, answers=ogb.answers(folder) if from_ogb else "") as printed,
         ):
             try:
-                data = self._only_graph(arguments)
+                contents = self._contents(arguments)
             except (GasserError, MemoryError):
                 raise
             except pickle.UnpicklingError as error:
@@ -69,7 +72,7 @@ class PygDataset(Dataset):
                     f"{name} could not be loaded ({type(error).__name__}: {error}). Check its arguments; with no "
                     f"network, put its raw files below {folder}."
                 ) from error
-        return Arrays(data, name=name, verbose=True).graph()
+        return contents.graph()
 
     def _checked_arguments(self, root: Path) -> dict[str, Any]:
         name, arguments, signature = self.loader.__name__, dict(self.arguments), inspect.signature(self.loader)
@@ -91,16 +94,18 @@ class PygDataset(Dataset):
             raise GasserError(f"{name}: {error}. Give its arguments as +dataset.NAME=VALUE.") from error
         return arguments
 
-    def _only_graph(self, arguments: dict[str, Any]) -> Any:
+    def _contents(self, arguments: dict[str, Any]) -> Arrays | GraphSet:
+        name = self.loader.__name__
         with _seeded():
             dataset = self.loader(**arguments)
-            if len(dataset) != 1:
-                raise GasserError(f"{self.loader.__name__} holds {len(dataset):,} graphs: choose a dataset of one.")
-            data = dataset[0]
-        if hasattr(dataset, "get_idx_split"):  # OGB
-            for part, nodes in dataset.get_idx_split().items():
-                setattr(data, f"{part}_idx", nodes)
-        return data
+            data = dataset[0] if len(dataset) == 1 else read_data(dataset, Keys(), name)
+        parts = dataset.get_idx_split() if hasattr(dataset, "get_idx_split") else {}  # OGB
+        indexes = {f"{part}_idx": examples for part, examples in parts.items()}
+        if isinstance(data, GraphSet):
+            return replace(data, splits=Arrays(indexes).splits(len(dataset)))
+        for key, nodes in indexes.items():
+            setattr(data, key, nodes)
+        return Arrays(data, name=name, verbose=True)
 
 
 @contextmanager

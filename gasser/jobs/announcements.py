@@ -72,7 +72,7 @@ def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, g
             if fixed:
                 raise GasserError(f"{key} cannot take effect: {fixed}. For fewer labels, use dataset.train_per_class.")
         elif key == "dataset.folds" and graph.splits:
-            raise GasserError("dataset.folds cannot take effect: this graph comes with its own split. Leave it out.")
+            raise GasserError(f"dataset.folds cannot take effect: {dataset.fixed_split(graph)}. Leave it out.")
 
 
 def _reason_for(key: str, reasons: dict[str, str]) -> str | None:

@@ -17,6 +17,7 @@ from gasser.cache import Cache
 from gasser.config.components import build, build_method, build_task, runtime_of
 from gasser.config.job import Job
 from gasser.datasets.base import Dataset
+from gasser.datasets.splits import SET_FOLDS
 from gasser.errors import GasserError, PrunedError
 from gasser.graph import Graph
 from gasser.jobs import announcements
@@ -63,7 +64,17 @@ class Execution:
         with self._clock("load"):
             graph = load_graph(self._dataset, self._job, self._launch.identities)
         announcements.announce_graph(self._job, graph)
+        if graph.members is not None and not self._states_split():
+            self._dataset.folds = SET_FOLDS  # whatever the method
         return graph
+
+    def _states_split(self) -> bool:
+        """Whether the user chose the folds or the shares, on the command line or in a file."""
+        dataset, job = self._dataset, self._job
+        if job.overrides_key("dataset.folds", "dataset.train_share", "dataset.val_share"):
+            return True
+        usual_shares = (dataset.train_share, dataset.val_share) == (Dataset.train_share, Dataset.val_share)
+        return not usual_shares or dataset.folds not in (None, job.config["default_folds"])
 
     def analyse(self, identity: Identity) -> Result:
         assert self._analysis is not None
@@ -137,6 +148,9 @@ class Execution:
         if graph is not None:
             described = {"nodes": graph.num_nodes, "edges": graph.num_edges, "fingerprint": graph.fingerprint}
             described["own_splits"] = len(graph.splits)
+            if graph.members is not None:
+                described |= {"graphs": graph.members.count, "folds": self._dataset.folds}
+                described["split"] = (graph.summary or {}).get("split")
         return {
             "id": identity.id,
             "revision": REVISION,

@@ -65,6 +65,8 @@ def _bundle(graph: Graph, warnings: list[str]) -> Bundle:
     notes = {name: getattr(graph, name) for name in (*_NAMES, *_NOTES)} | {"scaling": dataclasses.asdict(graph.scaling)}
     if graph.members is not None:
         tensors["sizes"], notes["graph_ids"] = graph.members.sizes, graph.members.ids
+        if graph.members.digests is not None:
+            tensors["digests"] = graph.members.digests
     return Bundle(tensors, notes | {"shape": features.shape, "splits": len(graph.splits), "warnings": warnings})
 
 
@@ -77,7 +79,8 @@ def _graph(stored: Bundle) -> Graph:
     parts |= {name: None if notes[name] is None else tuple(notes[name]) for name in _NAMES}
     parts |= {name: notes[name] for name in _NOTES}
     if "sizes" in tensors:
-        parts["members"] = Members(tensors["sizes"], notes["graph_ids"] and tuple(notes["graph_ids"]))
+        ids = None if notes["graph_ids"] is None else tuple(notes["graph_ids"])
+        parts["members"] = Members(tensors["sizes"], ids, tensors.get("digests"))
     splits = []
     for index in range(notes["splits"]):
         splits.append(Split(tensors[f"train{index}"], tensors[f"val{index}"], tensors[f"test{index}"]))

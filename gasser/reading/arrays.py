@@ -51,7 +51,7 @@ class Arrays:
             if features is not None:
                 n = features.shape[0]
             limits.check_shape(n)
-            labels = Labels() if self.keys.label is None else self._labels(n)
+            labels = Labels() if self.keys.label is None else self.labels(n)
             nodes = Nodes(features, labels, self.splits(n) if labels else (), self.node_ids(n))
             graph = build_graph(nodes, n, edge_index, weights, self.keys, schema)
         columns = self._edge_columns(edge_index, labels, schema)
@@ -178,7 +178,7 @@ class Arrays:
             return None
         return tuple(map(str, ids if isinstance(ids, tuple | list) else ids.tolist()))
 
-    def _labels(self, n: int) -> Labels:
+    def labels(self, n: int) -> Labels:
         name = str(self.keys.label)
         if self._get(name) is None or (name == "label" and self._get("y") is not None):
             name = "y"

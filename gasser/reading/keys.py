@@ -30,6 +30,9 @@ class Keys:
     id: Column = "id"
     label: Column | Sequence[Column] | None = "label"
     split: Column | None = "split"
+    graph: Column | None = None
+    smiles: Column | None = None
+    scaffolds: bool = True
     ignore: Sequence[Column] = ()
     categories: Sequence[Column] = ()
     keep: Sequence[Column] = ()
@@ -64,8 +67,10 @@ class Keys:
         for name in ("bipartite", "numeric_ids", "exact_ids", "header", "nodes_header", "comments", "day_first"):
             if getattr(self, name) is not None:
                 checks.flag(name, getattr(self, name))
-        if checks.is_list(self.time):
-            raise checks.refuse("time", self.time, "one column's name or position")
+        for name in ("time", "graph", "smiles"):
+            if checks.is_list(getattr(self, name)):
+                raise checks.refuse(name, getattr(self, name), "one column's name or position")
+        checks.flag("scaffolds", self.scaffolds)
         checks.flag("edge_features", self.edge_features)
         checks.choice("layout", self.layout, ("auto", "edges", "adjacency_list", "matrix"))
         checks.choice("decimal", self.decimal, ("auto", "point", "comma"))

@@ -29,6 +29,9 @@ def of_result(result: Result) -> str:
     for group, keys in _KEYS.items():
         component = result["settings"].get(group, {})
         settings |= {f"{group}.{key}": component.get(key) for key in keys}
+    if "graphs" in result["graph"]:  # a set, whose folds its settings may leave open
+        settings["dataset.folds"] = None if result["graph"]["own_splits"] else result["graph"]["folds"]
+        settings["split"] = result["graph"]["split"]
     if settings["dataset.folds"] and len(result["splits"]) == 1 and not settings["dataset.splits"]:
         del settings["dataset.folds"]  # they did not apply
     settings["own_splits"] = result["graph"].get("own_splits")
@@ -72,6 +75,8 @@ def _held_out_edges(settings: dict[str, str]) -> str:
 def _split(dataset: str, settings: dict[str, str]) -> str:
     if dataset in _TEN_SPLITS:
         return _some_of(_TEN_SPLITS[dataset], settings)
+    if settings.get("split") == "scaffold":
+        return "80:10:10 by scaffold"
     count = int(settings.get("own_splits", 0))
     if count and dataset not in _SHIPPED_SPLITS:
         return "its own split" if count == 1 else _some_of(f"its own {count} splits", settings)

@@ -54,7 +54,6 @@ def test_a_class_is_named_on_the_command_line(train):
     [
         (["dataset._target_=torch_geometric.datasets.Nowhere"], "cannot be imported"),
         (["dataset._target_=torch_geometric.datasets.Planetoid"], "+dataset.NAME=VALUE"),
-        (["dataset._target_=torch_geometric.datasets.FakeDataset", "+dataset.num_graphs=2"], "holds 2 graphs"),
         ([KARATE, "dataset.name=Cora"], "no key dataset.name with KarateClub, which takes: transform"),
         ([KARATE, "dataset.root=graphs"], "no key dataset.root"),
         ([KARATE, "+dataset.split=full"], "no key dataset.split"),

@@ -54,12 +54,12 @@ _BY_START = {
 
 def read(given: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
     """`given` holds the edges or a whole graph, and `nodes` is a node table or None. Each is a path or an object."""
-    node_table = _loaded(nodes, Wanted.nodes(keys), keys)
+    node_table = loaded(nodes, Wanted.nodes(keys), keys)
     if not isinstance(node_table, Table | None):
         raise GasserError(f"dataset.nodes, {path_of(nodes) or type(nodes).__name__}, is no table: save it as CSV.")
     paths = path_of(given), path_of(nodes)
     name = str(paths[0] or "The graph")
-    given = _loaded(given, Wanted.edges(keys), keys)
+    given = loaded(given, Wanted.edges(keys), keys)
     if keys.sheet:
         excel.check_sheets([path for path in paths if path and _format(path) == "Excel"], keys)
     if isinstance(given, np.ndarray):
@@ -87,7 +87,7 @@ def read(given: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
     return Tables(edges, node_table, keys, arrays.splits(n))
 
 
-def _loaded(given: Any, wanted: Wanted, keys: Keys) -> Any:
+def loaded(given: Any, wanted: Wanted, keys: Keys) -> Any:
     """A table, edges, a matrix, a networkx graph or arrays by their names."""
     if isinstance(given, pd.DataFrame):
         return columnar.read_frame(given, f"The DataFrame of {'nodes' if wanted.of_nodes else 'edges'}", wanted, keys)

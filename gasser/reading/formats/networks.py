@@ -99,7 +99,7 @@ def tables_of(graph: nx.Graph, name: str, keys: Keys) -> tuple[Edges, Table]:
     if not len(graph):
         raise GasserError(f"{name} has no nodes: add some.")
     limits.check_shape(len(graph), edges=graph.number_of_edges())
-    nodes = _frame(list(graph.nodes.values()), graph.graph.get("node_default", {}))
+    nodes = frame_of(list(graph.nodes.values()), graph.graph.get("node_default", {}))
     node_table = read_attributes(nodes, list(map(str, graph)), name, keys)
 
     places = {node: place for place, node in enumerate(graph)}
@@ -107,7 +107,7 @@ def tables_of(graph: nx.Graph, name: str, keys: Keys) -> tuple[Edges, Table]:
     if not graph.is_directed():
         stored += [(target, source, attributes) for source, target, attributes in stored]
     ends = np.array([(places[source], places[target]) for source, target, _ in stored], np.int64).reshape(-1, 2).T
-    frame = _frame([attributes for _, _, attributes in stored], graph.graph.get("edge_default", {}))
+    frame = frame_of([attributes for _, _, attributes in stored], graph.graph.get("edge_default", {}))
     # networkx takes an edge without a weight to have weight 1.
     frame = frame.fillna({column: 1 for column in frame if folded(column) == folded(keys.weight)})
     frame = frame.assign(source=ends[0], target=ends[1])
@@ -115,7 +115,7 @@ def tables_of(graph: nx.Graph, name: str, keys: Keys) -> tuple[Edges, Table]:
     return Edges(name, node_ids(node_table, keys), ends, table=edge_table), node_table
 
 
-def _frame(records: list[dict[Any, Any]], defaults: dict[Any, Any]) -> pd.DataFrame:
+def frame_of(records: list[dict[Any, Any]], defaults: dict[Any, Any]) -> pd.DataFrame:
     """Nested attributes, such as Gephi's colours and places, describe a drawing and are left out."""
     rows = []
     for attributes in records:

@@ -12,14 +12,16 @@ from gasser.reading.sets.union import GraphSet
 
 def read_set(given: Any, nodes: Any, graphs: Any, keys: Keys, expected: bool = False) -> GraphSet | None:
     """None for one graph. Where a set is `expected`, as by a model of sets, one graph in memory is a set of one."""
-    objects = _objects(given, expected)
+    objects = graphs_in(given, expected)
     path = path_of(given)
     files = tu_files(path) if path else {}
-    if objects is None and not files and keys.graph is not None:
+    is_set = objects is not None or bool(files) or keys.smiles is not None
+    if (is_set or keys.graph is not None) and (keys.time is not None or keys.bipartite):
+        raise GasserError("dataset.time and dataset.bipartite describe one graph, and this is a set: leave them out.")
+    if keys.graph is not None and not is_set:
         from gasser.reading.sets.edge_table import read_edge_table
 
         return read_edge_table(given, nodes, graphs, keys)
-    is_set = objects is not None or files or keys.smiles is not None
     if graphs is not None or (is_set and nodes is not None):
         key = "nodes" if graphs is None else "graphs"
         raise GasserError(f"dataset.{key} goes with an edge table: name its column of graphs with dataset.graph.")
@@ -36,11 +38,14 @@ def read_set(given: Any, nodes: Any, graphs: Any, keys: Keys, expected: bool = F
 
         return read_molecules(given, keys)
     if expected:
-        raise GasserError("The model was trained on a set of graphs: name the column of graphs with dataset.graph.")
+        raise GasserError(
+            "The model was trained on a set of graphs: give a list of them, a TUDataset folder, or a table with "
+            "dataset.graph or dataset.smiles."
+        )
     return None
 
 
-def _objects(given: Any, expected: bool) -> Any:
+def graphs_in(given: Any, expected: bool) -> Any:
     """The graphs of a set in memory, or None."""
     if _is_a(given, "torch_geometric.data", "Batch"):  # with a label for each node, it is one graph
         labelled = given.y is not None and len(given.y) == given.num_graphs

@@ -33,7 +33,9 @@ def column_of(table: Table, setting: str, *keys: Column | None) -> str:
     names = [name for name in map(table.find, keys) if name is not None]
     if not names:
         known = listed(list(table.columns))
-        raise GasserError(f"{table.name} has no column {keys[0]!r}: add it, or set dataset.{setting} to one of {known}.")
+        raise GasserError(
+            f"{table.name} has no column {keys[0]!r}: add it, or set dataset.{setting} to one of {known}."
+        )
     return names[0]
 
 
@@ -43,7 +45,10 @@ def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) ->
     nodes = None if node_table is None else read_table(node_table, "nodes", keys, keys.nodes_header, keys.graph)
     graphs = None if graph_table is None else read_table(graph_table, "graphs", keys, True, keys.graph)
     usual = Wanted.edges(keys).usual_ends(list(edges.columns)) or [None, None]
-    source, target = column_of(edges, "source", keys.source, usual[0]), column_of(edges, "target", keys.target, usual[1])
+    source, target = (
+        column_of(edges, "source", keys.source, usual[0]),
+        column_of(edges, "target", keys.target, usual[1]),
+    )
     edges.check_complete([source])
     lone = blank(edges.columns[target])
 
@@ -62,7 +67,9 @@ def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) ->
     if nodes is None:
         edgeless = np.setdiff1d(np.arange(len(ids)), edge_graphs)
         if len(edgeless):
-            log.warning("Graphs with no row of edges count as one node: %s.", listed([ids[graph] for graph in edgeless]))
+            log.warning(
+                "Graphs with no row of edges count as one node: %s.", listed([ids[graph] for graph in edgeless])
+            )
         known = np.unique(np.concatenate([*numbers, edgeless * stride]))
     else:
         known, rows = np.unique(numbers[2], return_index=True)

@@ -52,7 +52,7 @@ def read_molecules(given: Any, keys: Keys) -> Molecules:
     table = read_table(given, "path", keys, keys.header, keys.smiles)
     column = column_of(table, "smiles", keys.smiles)
     table.check_complete([])
-    texts = as_text(table.columns[column]).tolist()
+    texts = as_text(table.columns[column]).to_pylist()
     parsed, atoms, bonds = [], [], []
     with rdBase.BlockLogs():
         for row, smiles in enumerate(progress(texts, "molecules")):
@@ -69,7 +69,9 @@ def read_molecules(given: Any, keys: Keys) -> Molecules:
     all_bonds = np.concatenate(bonds)
     graphs, texts = table.only(np.array(parsed)), [texts[row] for row in parsed]
     id_columns = table.asked("id", keys.id)
-    unread = [name for name in table.columns if name not in table.named(column, keys.id, keys.split, *keys.label_columns)]
+    unread = [
+        name for name in table.columns if name not in table.named(column, keys.id, keys.split, *keys.label_columns)
+    ]
     if unread:
         log.info("%s: only the molecules give features, and not %s.", table.name, listed(unread))
     return Molecules(
@@ -107,9 +109,11 @@ def _tell_unparsed(table: Table, column: str, parsed: list[int]) -> None:
     if not parsed or len(rows) > max(10, len(parsed)):
         raise GasserError(f"{table.name}: most of {column!r} is no SMILES. Name their column with dataset.smiles.")
     if len(rows):
-        places = ", ".join(map(str, table.lines[rows].tolist()))
+        places = listed(table.lines[rows].tolist(), 1000)
         message = "%s: left out %s %s, where RDKit cannot read the SMILES, such as %r."
-        log.warning(message, table.name, table.unit + ("s" if len(rows) > 1 else ""), places, table.cell(column, rows[0]))
+        log.warning(
+            message, table.name, table.unit + ("s" if len(rows) > 1 else ""), places, table.cell(column, rows[0])
+        )
 
 
 def _numbered_repeats(texts: list[str]) -> tuple[str, ...]:

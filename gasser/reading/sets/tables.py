@@ -99,7 +99,9 @@ class TableSet(GraphSet):
         for setting in COLUMN_LISTS:
             for key in getattr(self.keys, setting):
                 if not isinstance(key, str) or not any(table.matching(key) for table in (*tables, self.graphs)):
-                    raise GasserError(f"No table has a column {key!r}: set dataset.{setting} to some of {listed(known)}.")
+                    raise GasserError(
+                        f"No table has a column {key!r}: set dataset.{setting} to some of {listed(known)}."
+                    )
 
     def _check_leaks(self, labels: Labels, learned: Schema) -> None:
         graph_of = np.arange(len(self.sizes)).repeat(self.sizes)

@@ -44,7 +44,7 @@ def read_tu(files: dict[str, Path], keys: Keys) -> GraphSet:
         ends=ends,
         node_columns=_columns(files, "node", len(graph_of)),
         edge_columns=_columns(files, "edge", ends.shape[1]),
-        labels=Arrays({"y": y}, keys, name)._labels(len(sizes)),
+        labels=Arrays({"y": y}, keys, name).labels(len(sizes)),
         ids=tuple(map(str, numbers.tolist())),
     )
 

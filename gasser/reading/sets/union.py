@@ -17,6 +17,7 @@ from gasser.reading.sets.columns import Columns
 from gasser.support import colours
 from gasser.support.sparse import Layout, Matrix, SparseMatrix
 
+NO_SET = "This is a set of graphs, and the model was trained on the nodes of one: give it one."
 # Where each bin of degrees starts. They are fixed, so that a graph's features depend on no other graph.
 _DEGREE_BINS = np.array([*range(16), 16, 20, 24, 28, 32, 40, 48, 64, 96, 128, 192, 256, 512, 1024, 2048, 4096])
 
@@ -56,7 +57,7 @@ class GraphSet:
 
     def _check(self, schema: Schema | None) -> None:
         if schema is not None and "set" not in schema:
-            raise GasserError("This is a set of graphs, and the model was trained on the nodes of one: give it one.")
+            raise GasserError(NO_SET)
         if len(self.sizes) < (2 if schema is None else 1):
             raise GasserError("A set needs two graphs or more to learn from, and one to embed: add some.")
         if schema is None and len(self.labels.class_names or ()) == 1:
