@@ -121,9 +121,9 @@ class Execution:
             summary = outcome.summary
             summary["seconds"]["prepare"] += self._clock.seconds["load"]
             tracked().log_summary(logged_summary(summary))
-            save_changes(folder, outcome, graph)
+            save_changes(folder, outcome)
             if save:
-                save_artifacts(folder, outcome, graph)
+                save_artifacts(folder, outcome)
         announcements.log_scores(summary)
         return self._record(identity, graph) | {"schedule": "short" if job.shortened else "paper"} | summary
 

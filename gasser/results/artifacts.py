@@ -28,8 +28,8 @@ _ROWS_AT_ONCE = 1 << 16
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
-def save_artifacts(folder: Path, outcome: Outcome, graph: Graph) -> None:
-    save_embeddings(folder, outcome.embeddings, graph)
+def save_artifacts(folder: Path, outcome: Outcome) -> None:
+    save_embeddings(folder, outcome.embeddings, outcome.graph)
     for name, columns in outcome.tables().items():
         write_table(folder / name, columns)
     save_model(outcome.trained, folder / WEIGHTS, outcome.predictor)
@@ -48,12 +48,13 @@ def save_embeddings(folder: Path, embeddings: Tensor, graph: Graph) -> None:
     write_table(folder / "embeddings", columns, as_csv=rows.size <= _CSV_LIMIT)
 
 
-def save_changes(folder: Path, outcome: Outcome, graph: Graph) -> None:
+def save_changes(folder: Path, outcome: Outcome) -> None:
     """The pairs that the attack added and removed."""
+    ids = outcome.graph.node_ids
     columns: dict[str, list[str]] = {"source": [], "target": [], "change": []}
     for change, pairs in outcome.changes.items():
         for side, nodes in zip(("source", "target"), pairs.tolist(), strict=True):
-            columns[side] += [graph.node_ids[node] if graph.node_ids else str(node) for node in nodes]
+            columns[side] += [ids[node] if ids else str(node) for node in nodes]
         columns["change"] += [change] * pairs.shape[1]
     if columns["change"]:
         _write_csv(folder / "attack.csv", dict(columns))

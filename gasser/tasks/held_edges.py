@@ -1,7 +1,8 @@
 """Which edges `task=links` holds out, and the non-edges that they are told from."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -17,8 +18,11 @@ from gasser.support.seeds import numpy_stream
 from gasser.support.sparse import fastest_form
 from gasser.tasks.base import HeldOut, warn_if_rough
 from gasser.tasks.kinds import crossing, two_kinds
+from gasser.tasks.past import before, cut_time, first_times, have_undated_rows, with_rows
 
 log = logging.getLogger(__name__)
+
+Labelled = tuple[Tensor, Tensor]  # pairs (k, 2), and a 1 for each that is an edge
 
 _NEARLY_ALL = 0.95  # of the nodes
 _TRAIN_EDGES = 5_000  # that a probe learns from, beside as many non-edges
@@ -32,33 +36,104 @@ class Pairs(Supervision):
         return "roc_auc"
 
 
-def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int) -> tuple[Graph, HeldOut]:
+@dataclass(frozen=True, eq=False)
+class HeldEdges(HeldOut):
+    """With time, the job's graph may lack the latest nodes, so `whole` can have other numbers than the pairs."""
+
+    loaded: Graph
+    scaling: Scaling  # of the graph that the job sees
+
+    @cached_property
+    def whole(self) -> Graph:
+        """With all its nodes and edges, and scaled as the graph that the job sees. Nothing scored may come from it."""
+        graph, scaling = self.loaded, self.scaling
+        features = scaling(fastest_form(structural_features(graph))) if _is_structural(graph) else graph.own_features
+        weights = graph.weights * (graph.scaling.weight_unit / scaling.weight_unit)
+        whole = replace(graph, features=features, weights=weights, scaling=replace(scaling, activity=None))
+        return whole.with_activity(scaling.activity)
+
+
+def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int) -> tuple[Graph, HeldEdges]:
     """The graph without its validation and test edges, and those edges, each beside a non-edge."""
+    times = first_times(graph)
+    if times is None:
+        rest, supervision, test = _at_random(graph, val_share, test_share, seed)
+    else:
+        rest, supervision, test = _latest(graph, times, val_share, test_share, seed)
+    return rest, HeldEdges(0, supervision, *test, graph, rest.scaling)
+
+
+def _at_random(graph: Graph, val_share: float, test_share: float, seed: int) -> tuple[Graph, Pairs, Labelled]:
     rng = numpy_stream(seed, "links")
-    kinds = two_kinds(graph)
-    if kinds is not None:
-        _tell_of(kinds)
+    kinds = _kinds(graph)
     nodes = eligible_nodes(graph, kinds)
     non_edges = NonEdges(graph, nodes, kinds)
     edges = hiding_order(graph, kinds, rng)
     num_val, num_test = _sizes(val_share, test_share, len(edges), non_edges.size)
-    val_edges, test_edges, train_edges = edges.split([num_val, num_test, len(edges) - num_val - num_test])
-    absent = rng.permutation(non_edges.sample(num_val + num_test, rng), axis=1)
-    rest = without_edges(graph, torch.cat([val_edges, test_edges]), kinds)
+    held_edges, train_edges = edges[: num_val + num_test], edges[num_val + num_test :]
+    val, test = _val_and_test(graph.edges[:, held_edges], num_val, non_edges, rng)
+    rest = without_edges(graph, held_edges, kinds)
+    train = _train_pairs(graph.edges[:, train_edges], NonEdges(rest, nodes, kinds), rng)
+    return rest, Pairs(*train, *val, num_classes=2), test
 
-    # Drawn from what the job may see, so that the held-out edges do not shape them.
-    unknown = NonEdges(rest, nodes, kinds)
-    train_edges = train_edges[: min(_TRAIN_EDGES, unknown.size)]
-    train = labelled_pairs(graph.edges[:, train_edges], unknown.sample(len(train_edges), rng))
-    val = labelled_pairs(graph.edges[:, val_edges], absent[:, :num_val])
-    test = labelled_pairs(graph.edges[:, test_edges], absent[:, num_val:])
-    return rest, HeldOut(0, Pairs(*train, *val, num_classes=2), *test)
+
+def _latest(
+    graph: Graph, times: np.ndarray, val_share: float, test_share: float, seed: int
+) -> tuple[Graph, Pairs, Labelled]:
+    """Asks for the new pairs among the nodes that have an edge before the cut. The earlier of them validate."""
+    cut = cut_time(times, val_share + test_share)
+    is_seen = graph.edges[:, times < cut].flatten().bincount(minlength=graph.num_nodes) > 0
+    is_new = torch.from_numpy((times >= cut) & ~have_undated_rows(graph))
+    is_asked = is_new & is_seen[graph.edges].all(0)
+    message = "The %s latest edges are held out. %s of them have a node with no earlier edge, and are not scored."
+    log.info(message, f"{int(is_new.sum()):,}", f"{int((is_new & ~is_asked).sum()):,}")
+    rest = before(graph, cut)
+    if _is_structural(graph):  # only its later edges tell that another node exists
+        is_asked = is_asked[is_seen[graph.edges].all(0)]
+        seen = is_seen.nonzero().squeeze(1)
+        rest = replace(rest, node_ids=tuple(graph.ids)).subgraph(seen)
+        graph = graph.subgraph(seen)
+    kinds = _kinds(rest)
+    rest = without_edges(rest, graph.edges.new_zeros(0), kinds)
+    nodes = eligible_nodes(rest, kinds)
+    nodes = nodes[rest.degrees.numpy()[nodes] > 0]
+
+    rng = numpy_stream(seed, "links")
+    train = _train_pairs(rest.edges[:, hiding_order(rest, kinds, rng)], NonEdges(rest, nodes, kinds), rng)
+    edges = hiding_order(graph, kinds, rng).flip(0)
+    edges = edges[is_asked[edges]]
+    non_edges = NonEdges(graph, nodes, kinds)
+    num_val = round(len(edges) * val_share / (val_share + test_share))
+    if not 0 < num_val < len(edges) <= non_edges.size:
+        raise GasserError(
+            f"Only {len(edges):,} of the latest edges join nodes that have earlier ones, beside {non_edges.size:,} "
+            "non-edges: change task.val_share and task.test_share, or set dataset.time=null to hold out at random."
+        )
+    _tell_of_sizes(num_val, len(edges) - num_val)
+    val, test = _val_and_test(graph.edges[:, edges], num_val, non_edges, rng)
+    return rest, Pairs(*train, *val, num_classes=2), test
+
+
+def _val_and_test(
+    edges: Tensor, num_val: int, non_edges: "NonEdges", rng: np.random.Generator
+) -> tuple[Labelled, Labelled]:
+    absent = rng.permutation(non_edges.sample(edges.shape[1], rng), axis=1)
+    val = labelled_pairs(edges[:, :num_val], absent[:, :num_val])
+    return val, labelled_pairs(edges[:, num_val:], absent[:, num_val:])
+
+
+def _train_pairs(edges: Tensor, unknown: "NonEdges", rng: np.random.Generator) -> Labelled:
+    """The non-edges are those of the graph that the job sees, so that the held-out edges do not shape them."""
+    edges = edges[:, : min(_TRAIN_EDGES, unknown.size)]
+    return labelled_pairs(edges, unknown.sample(edges.shape[1], rng))
 
 
 def hiding_order(graph: Graph, kinds: Tensor | None, rng: np.random.Generator) -> Tensor:
-    """The numbers of the edges that are asked for. The first are the first to be hidden."""
+    """The numbers of the edges that are asked for. The first are the first to be hidden: with time, the latest."""
     edges = torch.arange(graph.num_edges) if kinds is None else crossing(kinds, graph.edges).nonzero().squeeze(1)
-    return edges[rng.permutation(len(edges))]
+    edges = edges[rng.permutation(len(edges))]
+    times = first_times(graph)
+    return edges if times is None else edges[np.argsort(-times[edges.numpy()], kind="stable")]
 
 
 def _sizes(val_share: float, test_share: float, edges: int, non_edges: int) -> tuple[int, int]:
@@ -69,9 +144,13 @@ def _sizes(val_share: float, test_share: float, edges: int, non_edges: int) -> t
             f"task=links cannot hold out {val_share:.0%} and {test_share:.0%} of {edges:,} edges with as "
             f"many of {non_edges:,} non-edges: change task.val_share and task.test_share."
         )
+    _tell_of_sizes(val, test)
+    return val, test
+
+
+def _tell_of_sizes(val: int, test: int) -> None:
     log.info("Held out %s edges for validation and %s for the test.", f"{val:,}", f"{test:,}")
     warn_if_rough(val, test, "edges", "Raise task.val_share and task.test_share, or give more edges.")
-    return val, test
 
 
 def eligible_nodes(graph: Graph, kinds: Tensor | None) -> Integers:
@@ -90,16 +169,16 @@ def without_edges(graph: Graph, edges: Tensor, kinds: Tensor | None) -> Graph:
     rows = graph.edge_rows
     if rows is not None:
         is_hidden = np.isin(rows.pair_keys(graph.num_nodes), graph.edge_keys[edges].cpu().numpy())
-        rest = replace(rest, edge_rows=rows.where(~is_hidden))
-    return _with_new_features(rest)
+        rest = with_rows(rest, rows.where(~is_hidden))
+    if _is_structural(graph):
+        features = fastest_form(structural_features(rest))
+        scaling = replace(Scaling.fit(graph.scaling.kind, features), weight_unit=rest.scaling.weight_unit)
+        rest = replace(rest, features=scaling(features), scaling=scaling)
+    return rest.with_activity(rest.learn_activity())
 
 
-def _with_new_features(graph: Graph) -> Graph:
-    if (graph.schema or {}).get("features") == "structural":
-        features = fastest_form(structural_features(graph))
-        scaling = replace(Scaling.fit(graph.scaling.kind, features), weight_unit=graph.scaling.weight_unit)
-        graph = replace(graph, features=scaling(features), scaling=scaling)
-    return graph.with_activity(graph.learn_activity())
+def _is_structural(graph: Graph) -> bool:
+    return (graph.schema or {}).get("features") == "structural"
 
 
 class NonEdges:
@@ -121,6 +200,13 @@ class NonEdges:
         return np.sort(self._nodes[self._space.sample(count, rng)], axis=0)
 
 
+def _kinds(graph: Graph) -> Tensor | None:
+    kinds = two_kinds(graph)
+    if kinds is not None:
+        _tell_of(kinds)
+    return kinds
+
+
 def _tell_of(kinds: Tensor) -> None:
     unknown, first, second = (kinds - UNKNOWN_KIND).bincount().tolist()
     message = "Only links between %s nodes of one kind and %s of another count. dataset.bipartite=false counts all."
@@ -133,7 +219,6 @@ def _tell_of(kinds: Tensor) -> None:
         )
 
 
-def labelled_pairs(edges: Tensor, non_edges: Integers) -> tuple[Tensor, Tensor]:
-    """Pairs (2k, 2), and a 1 for each that is an edge."""
+def labelled_pairs(edges: Tensor, non_edges: Integers) -> Labelled:
     pairs = torch.cat([edges, torch.from_numpy(non_edges)], 1).T.contiguous()
     return pairs, (torch.arange(len(pairs), device=pairs.device) < edges.shape[1]).long()
