@@ -7,8 +7,10 @@ import torch
 
 from gasser.attacks.dice import Dice
 from gasser.batches.full import WholeGraph
+from gasser.batches.graphs import Graphs
 from gasser.cache import Cache
 from gasser.encoders.gcn import GCN
+from gasser.encoders.gin import GIN
 from gasser.frameworks.base import Model, network_of
 from gasser.method import Method
 from gasser.spectrum import solver
@@ -21,6 +23,7 @@ from gasser.training.trainer import Trainer
 from gasser.view import View
 from tests import helpers
 from tests.helpers import AUGMENTATIONS, FRAMEWORKS, TRAINED, augmentation, framework, run_job, small_graph
+from tests.whole_graphs import helpers as sets
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 GPU = torch.device("cuda", 0)
@@ -118,7 +121,8 @@ def test_an_epoch_never_waits_for_the_host(views):
     settings = {"add": 0.1} if views in ("gasser", "random") else {}
     method = Method(framework("cca_ssg", 5), GCN(hidden=16), helpers.prepared(views, graph, **settings))
     model = network_of(method.build(graph.num_features, 0, 0)).train().to(GPU)
-    epochs = Epoch(Step(model, method.framework, Runtime(GPU)), WholeGraph(method), helpers.generator(0, GPU))
+    feed = WholeGraph(method, graph, Cache())
+    epochs = Epoch(Step(model, method.framework, Runtime(GPU)), feed, helpers.generator(0, GPU))
     epochs()
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -126,6 +130,34 @@ def test_an_epoch_never_waits_for_the_host(views):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert epochs.losses[1, 0] > 0
+
+
+@pytest.mark.parametrize("views", sets.AUGMENTATIONS)
+@pytest.mark.parametrize("name", ["graphcl", "infograph", "mvgrl", "gcn"])
+def test_a_set_of_graphs_repeats_exactly(name, views):
+    def embeddings():
+        trainer = Trainer(Runtime(GPU), 0, batches=Graphs(graphs=16))
+        settings = {"add": 0.2} if views in ("gasser", "random") else {}
+        return sets.run_job(sets.framework(name), sets.augmentation(views, **settings), trainer=trainer).embeddings
+
+    assert torch.equal(embeddings(), embeddings())
+
+
+@pytest.mark.parametrize("name", ["graphcl", "infograph"])
+def test_only_an_epochs_first_batch_of_graphs_waits_for_the_host(name):
+    graph = sets.small_set().without_labels().to(GPU)
+    method = Method(sets.framework(name), GIN(), sets.augmentation("subgraph"))
+    step = Step(network_of(method.build(graph.num_features, 0, 0)).train().to(GPU), method.framework, Runtime(GPU))
+    feed = Graphs(graphs=10).feed(method, graph, Cache(), Runtime(GPU).ranks, (0, ""))
+    epoch = torch.zeros((), dtype=torch.long, device=GPU)
+    batches = feed.batches(epoch, helpers.generator(0, GPU))
+    step(next(batches), epoch)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        losses = [step(views, epoch) for views in batches]
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert len(losses) == 3
 
 
 @pytest.mark.parametrize("first", [0, 400])

@@ -48,7 +48,7 @@ def job(train, *choices):
 CHOICES = [
     choice for group in ("framework", "augmentation", "encoder", "attack", "batches") for choice in options(group)
 ]
-FOR_SETS = ("framework=graphcl", "framework=infograph")  # see test_whole_graphs.py
+FOR_SETS = ("framework=graphcl", "framework=infograph")  # see whole_graphs/
 
 
 @pytest.mark.parametrize("choice", [choice for choice in CHOICES if choice not in FOR_SETS])

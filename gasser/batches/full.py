@@ -20,7 +20,8 @@ class Full(Batches):
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
         if ranks.size > 1 and method.framework.takes_steps:
-            raise GasserError("batches=full has one batch, which several processes cannot share: use batches=auto.")
+            fix = "batches=clusters" if graph.members is None else "batches=auto"
+            raise GasserError(f"batches=full has one batch, which several processes cannot share: use {fix}.")
         if graph.members is not None and method.framework.takes_steps and method.framework.in_batches:
             # As one batch of graphs, which leaves out the nodes that a view drops.
             return Graphs(graphs=max(3, graph.num_examples)).suited_to(method, graph, device, ranks)

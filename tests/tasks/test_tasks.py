@@ -12,6 +12,7 @@ from gasser.config import composing
 from gasser.datasets.file import as_graph
 from gasser.encoders.channels import Channels
 from gasser.encoders.gcn import GCN
+from gasser.encoders.gin import GIN
 from gasser.encoders.pyg import Pyg
 from gasser.errors import GasserError
 from gasser.frameworks.base import SelfSupervised
@@ -47,6 +48,7 @@ ENCODERS = {
     "sage": Pyg(model="GraphSAGE", hidden=8),
     "gat": Pyg(model="GAT", arguments={"heads": 4}, hidden=8),
     "gin": Pyg(model="GIN", hidden=8),
+    "gin_jk": GIN(hidden=4),
     "pyg": Pyg(model="ChebConv", arguments={"K": 2}, hidden=8),
 }
 
@@ -64,7 +66,8 @@ def graph_for(task, **settings):
 
 
 def test_these_are_all_the_options():
-    assert set(FRAMEWORKS) == set(composing.options("framework")) and set(ENCODERS) == set(composing.options("encoder"))
+    assert {*FRAMEWORKS, "graphcl", "infograph"} == set(composing.options("framework"))  # those two need a set
+    assert set(ENCODERS) == set(composing.options("encoder"))
     assert set(TASKS) - {"several"} == set(composing.options("task")) and set(PROBES) == set(composing.options("probe"))
 
 
