@@ -4,4 +4,4 @@ defaults:
   - graphcl
   - override /augmentation: random
 
-report: {name: GraphCL+random edges, control: null}
+report: {name: GraphCL+random edges, control: untrained_gin}

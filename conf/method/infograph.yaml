@@ -3,4 +3,4 @@ defaults:
   - override /framework: infograph
   - override /augmentation: none
 
-report: {name: InfoGraph}
+report: {name: InfoGraph, control: untrained_gin}

@@ -58,10 +58,10 @@ class NodeDropping(Masking):
         """
         members, n = self._members, self.graph.num_nodes
         starts = members.pointers[:-1] + (uniform(members.count, generator).double() * members.sizes).long()
-        starts = starts[uniform(members.count, generator) < self.subgraph].cpu().numpy()
+        starts = starts[uniform(members.count, generator) < self.subgraph]
         waits = 1e-9 - np.log1p(-uniform(n, generator).double().cpu().numpy())
         paths = scipy.sparse.csr_array((waits[self._neighbours], self._neighbours, self._pointers), (n, n))
-        times = scipy.sparse.csgraph.dijkstra(paths, indices=starts, min_only=True)
+        times = scipy.sparse.csgraph.dijkstra(paths, indices=starts.cpu().numpy(), min_only=True)
         return torch.from_numpy(times).to(self.graph.device)
 
 
