@@ -12,6 +12,7 @@ from torch import Tensor
 from gasser.activity import Activity, activity_features, learn_activity
 from gasser.edge_rows import EdgeRows
 from gasser.errors import GasserError
+from gasser.hetero import Hetero, Path
 from gasser.members import Members
 from gasser.support.direction import looks_directed
 from gasser.support.files import digest
@@ -59,11 +60,12 @@ class Graph:
     target_names: tuple[str, ...] | None = None
     schema: dict[str, Any] | None = None  # how a user's columns became the features, as JSON values
     summary: dict[str, Any] | None = None  # of the data as it was read, to compare a later graph with
-    kinds: Tensor | None = None  # (n,): 0 or 1, or UNKNOWN_KIND, where the user has said how many kinds there are
+    kinds: Tensor | None = None  # (n,): from 0, or UNKNOWN_KIND, where the user has said how many kinds there are
     stated_directed: bool | None = None
     batch_nodes: Tensor | None = None  # (n,): in a batch, each node's number in the whole graph
     members: Members | None = None
     edge_rows: EdgeRows | None = None  # unless they were a plain list
+    hetero: Hetero | None = None  # with several relations, or a node table for each kind
 
     @classmethod
     def build(
@@ -95,10 +97,10 @@ class Graph:
         >>> graph = Graph.build(torch.eye(3), torch.tensor([[0, 1], [1, 2]]), labels=torch.tensor([0, 1, -1]))
         """
         n = features.shape[0]
-        features = features.float() if isinstance(features, Tensor) else features
+        features = checked_features(features)
         edge_index = edge_index.long()
         weights = torch.ones_like(edge_index[0]).float() if edge_weight is None else edge_weight.float()
-        _check(features, edge_index, weights)
+        check_edges(edge_index, weights, n)
         kept = (edge_index[0] != edge_index[1]) & (weights > 0)
         if not kept.all():
             edge_index, weights = edge_index[:, kept], weights[kept]
@@ -137,6 +139,11 @@ class Graph:
     @property
     def num_features(self) -> int:
         return self.features.shape[1]
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """Where there are any, the nodes are those of one kind, and the edges stand for these paths between them."""
+        return () if self.hetero is None else self.hetero.paths
 
     @property
     def own_features(self) -> Matrix:
@@ -220,6 +227,8 @@ class Graph:
             parts.append(self.members.sizes)
         if self.edge_rows is not None:
             parts += map(torch.tensor, self.edge_rows.arrays)
+        if self.hetero is not None:
+            parts += self.hetero.tensors
         if self.stated_directed is not None:
             parts.append(self.edges.new_tensor(int(self.stated_directed)))
         parts += [nodes for split in self.splits for nodes in (split.train, split.val, split.test)]
@@ -233,6 +242,8 @@ class Graph:
             names.append(self.members.ids)
         if self.edge_rows is not None:
             names.append([(column.name, column.kind, column.categories) for column in self.edge_rows.columns])
+        if self.hetero is not None:
+            names.append((self.schema or {}).get("kinds"))
         return digest(self.fingerprint, names)
 
     def to(self, device: torch.device) -> "Graph":
@@ -267,6 +278,7 @@ class Graph:
             node_ids=None if self.node_ids is None else tuple(self.node_ids[node] for node in nodes.tolist()),
             kinds=None if self.kinds is None else self.kinds[nodes],
             members=None if self.members is None else self.members.only(examples),
+            hetero=None,
             edge_rows=None if self.edge_rows is None else self.edge_rows.renumbered(places.cpu().numpy()),
         )
 
@@ -343,16 +355,23 @@ def tensor_digest(*tensors: Tensor) -> str:
     return content.hexdigest()[:16]
 
 
-def _check(features: Matrix, edge_index: Tensor, weights: Tensor) -> None:
+def checked_features(features: Matrix) -> Matrix:
+    """In float32."""
     if len(features.shape) != 2 or 0 in features.shape:
         raise GasserError(f"The features have shape {tuple(features.shape)}: give a row for each node.")
+    features = features.float() if isinstance(features, Tensor) else features
+    if not bool((features if isinstance(features, Tensor) else features.values).isfinite().all()):
+        raise GasserError("Some features are NaN or infinite: fill them in or leave those columns out.")
+    return features
+
+
+def check_edges(edge_index: Tensor, weights: Tensor | None, n: int = 2**31) -> None:
     if edge_index.dim() != 2 or len(edge_index) != 2:
         raise GasserError(f"edge_index has shape {tuple(edge_index.shape)}: give it two rows.")
-    n = features.shape[0]
     unknown = edge_index[(edge_index < 0) | (edge_index >= n)]
     if len(unknown):
         raise GasserError(f"An edge names node {int(unknown[0])}, but the nodes are 0 to {n - 1}: fix it.")
+    if weights is None:
+        return
     if weights.shape != edge_index[0].shape or not bool((weights.isfinite() & (weights >= 0)).all()):
         raise GasserError("Edge weights must be finite and not negative, one for each edge.")
-    if not bool((features if isinstance(features, Tensor) else features.values).isfinite().all()):
-        raise GasserError("Some features are NaN or infinite: fill them in or leave those columns out.")

@@ -1,7 +1,9 @@
 """A framework with its encoder and augmentation, before training and after."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,6 +15,7 @@ from gasser.encoders.base import Encoder
 from gasser.errors import GasserError
 from gasser.features.base import InferenceViews
 from gasser.features.features import Features
+from gasser.features.joined import Joined
 from gasser.frameworks.base import Framework, Supervised
 from gasser.graph import Graph
 from gasser.support import memory
@@ -53,6 +56,10 @@ class Method:
         """On the CPU, so that every device starts from the same weights."""
         with CPU, global_stream(seed, f"weights {stage}", CPU):
             return self.framework.features(self.encoder, num_features, num_outputs)
+
+    def joined(self, parts: Sequence[Features], widths: Sequence[int]) -> Joined:
+        """Of the blocks for each path, whose graphs have so many features."""
+        return Joined(parts, widths, partial(self.augmentation.inference_view, cache=Cache()), self.supervised)
 
     def estimated_bytes(self, graph: Graph, batch: int | None = None, device: torch.device = CPU) -> float:
         """The process's peak, training on the whole graph or on `batch` nodes at a time."""

@@ -13,6 +13,7 @@ dataset:
   id: id
   label: label  # or several, as in [a,b]
   split: split
+  relation: null  # the column that names each edge's relation
   graph: null  # names each row's graph, in a set of graphs
   smiles: null  # holds molecules, a graph a row
   scaffolds: true  # split molecules by their scaffolds
@@ -24,6 +25,9 @@ dataset:
   # Each of these settles a doubt, and an error says when. null: find out.
   unlabelled: null  # labels that mean none, such as [-1,NA]
   label_separator: null  # between a node's several labels, or none
+  kind: null  # of node, that is predicted; null: the one with labels
+  ends: null  # a relation's two kinds, as in {cites: [paper,paper]}
+  paths: []  # from the predicted kind, as in [paper-author]; by default, all the short ones
   bipartite: null  # true: sources and targets are different kinds of node
   numeric_ids: null  # true: 007, 7 and 7.0 are one node
   exact_ids: false  # true: every spelling is a node of its own, NA and null too

@@ -1,5 +1,6 @@
 """A user's graph, from files or from objects in memory."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,8 @@ from gasser.graph import Graph
 from gasser.reading import limits
 from gasser.reading.arrays import Arrays
 from gasser.reading.build import Schema
-from gasser.reading.keys import Keys, path_of
+from gasser.reading.hetero_data import arrays_of
+from gasser.reading.keys import Keys, path_of, sources_in
 from gasser.reading.sets.choose import graphs_in, read_set
 from gasser.reading.sets.tu import tu_files
 from gasser.reading.sets.union import GraphSet
@@ -26,7 +28,7 @@ class File(Dataset, Keys):
     """`path` holds the edges or a whole graph, and `nodes` a node table. Each is a file or a DataFrame.
 
     `path` may also be a networkx graph or a SciPy matrix. docs/files.md lists the formats and the other arguments,
-    and docs/whole-graphs.md the forms of a set of graphs, whose table is `graphs`.
+    docs/kinds.md the lists of tables, and docs/whole-graphs.md the forms of a set of graphs, whose table is `graphs`.
     """
 
     path: Any
@@ -47,7 +49,7 @@ class File(Dataset, Keys):
         return cls(**keys | {"path": path})
 
     def files(self, root: Path) -> list[Path] | None:
-        given = [path_of(source) for source in (self.path, self.nodes, self.graphs) if source is not None]
+        given = [path_of(source) for key in (self.path, self.nodes, self.graphs) for source in sources_in(key)]
         paths = [path for path in given if path is not None]
         if paths and tu_files(paths[0]):
             return list(tu_files(paths[0]).values())
@@ -61,7 +63,10 @@ class File(Dataset, Keys):
         if graphs is not None:
             return graphs
         from gasser.reading.formats.choose import read  # imports pandas
+        from gasser.reading.formats.several import lists_tables, read_several
 
+        if lists_tables(self.path) or isinstance(self.nodes, Mapping):
+            return read_several(self.path, self.nodes, self)
         return read(self.path, self.nodes, self)
 
     def read(self, root: Path) -> Graph:
@@ -107,7 +112,7 @@ class FileGraph(Graph):
         if schema == self.schema or ("set" in schema) != isinstance(self.contents, GraphSet):  # the model refuses it
             return self
         is_array = schema["features"] != "structural" and (self.schema or {}).get("features") == "array"
-        if is_array and "edge_columns" not in schema:
+        if is_array and not schema.keys() & {"edge_columns", "relations"}:
             return self
         keys = replace(self.dataset.after(schema), id=self.dataset.id)  # its own ids have been found already
         graph = replace(self.contents, keys=keys).graph(schema)
@@ -130,7 +135,7 @@ def as_graph(thing: Any, *, labelled: bool = True, schema: Schema | None = None)
     if graphs_in(thing, expected="set" in (schema or {})) is not None:
         return FileGraph.of(file) if schema is None else file.read_like(schema)
     if type(thing).__module__.startswith("torch_geometric") or hasattr(thing, "edge_index"):
-        arrays = Arrays(thing, file)
+        arrays = arrays_of(thing, file)
         if not arrays.node_attributes():
             return arrays.graph(schema)
     return file.read(Path()) if schema is None else file.read_like(schema)

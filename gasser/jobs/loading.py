@@ -44,7 +44,8 @@ def load_graph(dataset: Dataset, job: Job, identities: Identities) -> Graph:
         return _graph(stored)
     with collected_warnings() as warnings:
         graph = dataset.load(job.data_root)
-    if files and graph.edge_rows is None and time.perf_counter() - started > _SLOW_SECONDS:
+    is_plain = graph.edge_rows is None and graph.hetero is None
+    if files and is_plain and time.perf_counter() - started > _SLOW_SECONDS:
         with suppress(OSError):  # it only saves time
             for outdated in kept.parent.glob(f"{record.stem}-*.safetensors"):
                 outdated.unlink()

@@ -47,18 +47,22 @@ class Arrays:
         """`schema` is that of a trained model that the graph is for."""
         with named_errors(self.name):
             edge_index, weights, n = self.edges(schema)
-            features = self._features()
-            if features is not None:
-                n = features.shape[0]
-            limits.check_shape(n)
-            labels = Labels() if self.keys.label is None else self.labels(n)
-            nodes = Nodes(features, labels, self.splits(n) if labels else (), self.node_ids(n))
+            nodes, n = self.nodes(n)
             graph = build_graph(nodes, n, edge_index, weights, self.keys, schema)
-        columns = self._edge_columns(edge_index, labels, schema)
+        columns = self.edge_columns(edge_index, nodes.labels, schema)
         graph = with_edge_rows(graph, edge_index, weights, columns, self.keys, schema)
         if self.verbose:
             log_graph(graph, edge_index, weights, is_first=schema is None)
         return graph
+
+    def nodes(self, n: int) -> tuple[Nodes, int]:
+        """And how many there are: `n`, unless the features tell."""
+        features = self._features()
+        if features is not None:
+            n = features.shape[0]
+        limits.check_shape(n)
+        labels = Labels() if self.keys.label is None else self.labels(n)
+        return Nodes(features, labels, self.splits(n) if labels else (), self.node_ids(n)), n
 
     def _get(self, name: str) -> Any:
         return self.stored.get(name) if isinstance(self.stored, Mapping) else getattr(self.stored, name, None)
@@ -85,8 +89,8 @@ class Arrays:
             name = "adj" if self._get("adj_t") is None else "adj_t"
             if self._get(name) is None:
                 raise GasserError(
-                    f"This {type(self.stored).__name__} has no edge_index or adj_t: give one graph with one kind of "
-                    "node and edge, as PyG data, a networkx graph, a SciPy matrix or a DataFrame of edges."
+                    f"This {type(self.stored).__name__} has no edge_index or adj_t: give one graph as PyG data, a "
+                    "networkx graph, a SciPy matrix or a DataFrame of edges."
                 )
             rows, columns, values, shape = _entries(self._get(name), name)
             edge_index = torch.stack([columns, rows] if name == "adj_t" else [rows, columns])
@@ -135,7 +139,7 @@ class Arrays:
                 attributes[name] = np.asarray(values)
         return attributes
 
-    def _edge_columns(self, edge_index: Tensor, labels: Labels, schema: Schema | None) -> EdgeColumns:
+    def edge_columns(self, edge_index: Tensor, labels: Labels, schema: Schema | None) -> EdgeColumns:
         attributes = self.edge_attributes(schema) if self.keys.edge_features or self.keys.time is not None else {}
         if not attributes and self.keys.time is None and not (schema or {}).get("edge_columns"):
             return EdgeColumns()

@@ -57,15 +57,15 @@ def build_graph(
     features, labels = nodes.features, nodes.labels
     limits.check_shape(n, 0 if features is None else features.shape[1], edge_index.numel() // 2)
     if trained is None:
-        if features is not None and _is_constant(features):
+        if features is not None and is_constant(features):
             log.info("Every node has the same features, so they are left out.")
             features = None
         if len(labels.class_names or ()) == 1:
             raise GasserError("All the labelled nodes have one class: give two or more, or set dataset.label=null.")
     elif trained["features"] == "structural":
         features = None
-    if weights is not None and not (weights.isfinite() & (weights >= 0)).all():
-        raise GasserError(f"Some edge weights are negative or not finite: give weights from 0 up, {_NO_WEIGHTS}.")
+    if weights is not None:
+        check_weights(weights)
     graph = Graph.build(
         torch.ones(n, 1) if features is None else features,
         edge_index,
@@ -88,6 +88,11 @@ def build_graph(
     schema = trained if trained is not None and "columns" in trained else schema | {"keys": keys.stored()}
     kinds = torch.zeros(n, dtype=torch.long) if keys.bipartite is False else None
     return replace(graph, schema=schema, summary=nodes.summary, kinds=kinds)
+
+
+def check_weights(weights: Tensor) -> None:
+    if not (weights.isfinite() & (weights >= 0)).all():
+        raise GasserError(f"Some edge weights are negative or not finite: give weights from 0 up, {_NO_WEIGHTS}.")
 
 
 def with_edge_rows(
@@ -134,7 +139,7 @@ def named_errors(name: str) -> Iterator[None]:
         raise GasserError(f"{name}: {error}") from error
 
 
-def _is_constant(features: Matrix) -> bool:
+def is_constant(features: Matrix) -> bool:
     if isinstance(features, SparseMatrix):
         return not bool(column_moments(features)[0].any())
     return len(features) > 1 and torch.equal(features.amin(0), features.amax(0))

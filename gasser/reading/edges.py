@@ -10,6 +10,7 @@ import pyarrow as pa
 import scipy.sparse
 
 from gasser.errors import GasserError
+from gasser.hetero import ONE_KIND
 from gasser.reading import asides, headerless, limits
 from gasser.reading.build import Schema, is_signed
 from gasser.reading.columns.cells import Cells
@@ -35,6 +36,21 @@ class Edges:
     table: Table | None = None  # a row for each edge, with all its columns
     end_columns: tuple[str, str] = ("source", "target")
     nodes_in_order: bool = True  # otherwise the ids came in the order of the rows that name them
+    kinds: tuple[str, str] = (ONE_KIND, ONE_KIND)  # of the sources and of the targets
+
+    @classmethod
+    def none(cls, name: str) -> "Edges":
+        return cls(name, numbered_ids(0), np.zeros((2, 0), np.int64))
+
+    def each_end(self) -> list["Edges"]:
+        """The sources alone and the targets alone: each with only its own ids, and with `ends` of (1, m)."""
+        sides = []
+        for places in self.ends:
+            used = np.zeros(len(self.ids), bool)
+            used[places] = True
+            renumbered = (used.cumsum(dtype=np.int32) - 1)[places][None]
+            sides.append(replace(self, ids=self.ids.filter(used), ends=renumbered, kinds=(ONE_KIND, ONE_KIND)))
+        return sides
 
     @property
     def sides(self) -> tuple[str, str]:
@@ -76,7 +92,7 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
         table = table.without(left_out)
         ids, ends = _coded(table, names)
     if not len(table):
-        return Edges(table.name, numbered_ids(0), np.zeros((2, 0), np.int64))
+        return Edges.none(table.name)
     if not table.has_header and blank(ids)[ends[1]].all():
         raise GasserError(f"{table.name} has one column: part the ends with a comma, a semicolon, a tab or a space.")
     if table.may_start_with_header and keys.header is None:

@@ -6,11 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
-from torch import Tensor
 
 from gasser.errors import GasserError
-from gasser.graph import UNKNOWN_KIND
+from gasser.hetero import ONE_KIND
 from gasser.reading.edges import Edges
 from gasser.reading.keys import Keys, listed
 from gasser.reading.table import Table, among, as_text, distinct, mask, matches
@@ -29,21 +27,28 @@ def as_numbers(ids: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(ids, r"^0*(\d+?)(\.0*)?$", r"\1")
 
 
-def renamed(edges: Edges, keys: Keys, node_ids: pa.Array | None) -> Edges:
-    """Applies `numeric_ids` and `bipartite`, which names a node as in "user:7"."""
-    if keys.numeric_ids:
-        ids, merged = distinct(as_numbers(edges.ids))
-        edges = replace(edges, ids=ids, ends=merged[edges.ends])
-    if not keys.bipartite:
+def renumbered(edges: Edges, keys: Keys) -> Edges:
+    """Applies `numeric_ids`."""
+    if not keys.numeric_ids:
         return edges
-    used = _used(edges)
-    prefixed = node_ids is not None and mask(pc.starts_with(node_ids, f"{edges.sides[0]}:")).any()
-    if node_ids is not None and not prefixed and not (used[0] & used[1]).any():
-        return edges
-    kinds = zip(edges.sides, used, strict=True)
-    ids = pa.concat_arrays([pc.binary_join_element_wise(kind, edges.ids.filter(rows), ":") for kind, rows in kinds])
-    places = used.flatten().cumsum(dtype=np.int32).reshape(2, -1) - 1
-    return replace(edges, ids=ids, ends=np.stack([places[0][edges.ends[0]], places[1][edges.ends[1]]]))
+    ids, merged = distinct(as_numbers(edges.ids))
+    return replace(edges, ids=ids, ends=merged[edges.ends])
+
+
+def with_kinds(relations: list[Edges], node_ids: pa.Array | None) -> list[Edges]:
+    """With ids such as user:7, unless a node table has them as they are, and no two kinds share one."""
+    named = list(map(_prefixed, relations))
+    if node_ids is None or mask(pc.starts_with(node_ids, f"{relations[0].kinds[0]}:")).any():
+        return named
+    plain = pa.concat_arrays([end.ids for edges in relations for end in edges.each_end()])
+    prefixed = pa.concat_arrays([edges.ids for edges in named])
+    return relations if len(plain.unique()) == len(prefixed.unique()) else named
+
+
+def _prefixed(edges: Edges) -> Edges:
+    ends = edges.each_end()
+    ids = [pc.binary_join_element_wise(kind, end.ids, ":") for kind, end in zip(edges.kinds, ends, strict=True)]
+    return replace(edges, ids=pa.concat_arrays(ids), ends=np.concatenate([ends[0].ends, ends[1].ends + len(ids[0])]))
 
 
 def sorted_places(ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -71,15 +76,18 @@ def check_unique(table: Table, ids: pa.Array) -> None:
         raise table.fault(rows, f"{problem} Keep one row for each node. If these are no ids, add a column named id.")
 
 
-def check_known(edges: Edges, places: np.ndarray, nodes: Table, node_ids: pa.Array, keys: Keys) -> None:
+def check_known(edges: Edges, places: np.ndarray, nodes: Table, node_ids: pa.Array) -> None:
     """Stops at an edge's end that the node table lacks."""
     unknown = places < 0
     if not unknown.any():
         return
     names = edges.ids.filter(unknown)
     hint = ""
-    if keys.bipartite:
-        hint = f" With dataset.bipartite, its ids are written as in {edges.sides[0]}:7."
+    if edges.kinds[0] != ONE_KIND:
+        kind = edges.kinds[0]
+        hint = (
+            f" One table for all kinds has ids such as {kind}:7. For one kind's, set 'dataset.nodes={{{kind}: FILE}}'."
+        )
     elif among(as_numbers(names), as_numbers(node_ids)).any():
         hint = " Ids are text, so 007 and 7.0 are not 7, unless dataset.numeric_ids=true."
     elif among(pc.utf8_lower(names), pc.utf8_lower(node_ids)).any():
@@ -89,20 +97,10 @@ def check_known(edges: Edges, places: np.ndarray, nodes: Table, node_ids: pa.Arr
     raise edges.table.fault(rows, problem) if edges.table and len(rows) else GasserError(f"{edges.name}: {problem}")
 
 
-def kinds(ids: pa.Array, ends: np.ndarray, sides: tuple[str, str]) -> Tensor:
-    """Of a bipartite graph's nodes. One with no edge has a kind only if its id starts with it."""
-    found = np.full(len(ids), UNKNOWN_KIND)
-    for kind, side in enumerate(sides):
-        found[mask(pc.starts_with(ids, f"{side}:"))] = kind
-    found[ends[0]], found[ends[1]] = 0, 1
-    return torch.from_numpy(found)
-
-
-def check_edge_ids(edges: Edges, keys: Keys) -> None:
+def check_edge_ids(ids: pa.Array, name: str, keys: Keys) -> None:
     """For a graph without a node table, where any new spelling is a new node."""
     if keys.exact_ids:
         return
-    ids, name = edges.ids, edges.name
     as_written = "If every spelling is a node of its own, set dataset.exact_ids=true."
     strays = _strays(ids)
     if strays:

@@ -4,7 +4,7 @@ import io
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
@@ -30,6 +30,10 @@ class Keys:
     id: Column = "id"
     label: Column | Sequence[Column] | None = "label"
     split: Column | None = "split"
+    relation: Column | None = None
+    ends: Mapping[str, Sequence[str]] | None = None
+    kind: str | None = None
+    paths: Sequence[str] = ()
     graph: Column | None = None
     smiles: Column | None = None
     scaffolds: bool = True
@@ -56,6 +60,11 @@ class Keys:
         self.ignore, self.categories = _as_tuple(self.ignore), _as_tuple(self.categories)
         self.keep = _as_tuple(self.keep)
         self.missing, self.sheet = _words(self.missing), _words(self.sheet)
+        self.paths = _words(self.paths)
+        if self.ends is not None:
+            if not isinstance(self.ends, Mapping) or any(len(_as_tuple(kinds)) != 2 for kinds in self.ends.values()):
+                raise checks.refuse("ends", self.ends, "two kinds for each relation, as in {cites: [paper,paper]}")
+            self.ends = {str(name): list(_words(kinds)) for name, kinds in self.ends.items()}
         if self.unlabelled is not None:
             self.unlabelled = _words(self.unlabelled)
         if checks.is_list(self.label):
@@ -67,7 +76,7 @@ class Keys:
         for name in ("bipartite", "numeric_ids", "exact_ids", "header", "nodes_header", "comments", "day_first"):
             if getattr(self, name) is not None:
                 checks.flag(name, getattr(self, name))
-        for name in ("time", "graph", "smiles"):
+        for name in ("time", "relation", "graph", "smiles"):
             if checks.is_list(getattr(self, name)):
                 raise checks.refuse(name, getattr(self, name), "one column's name or position")
         checks.flag("scaffolds", self.scaffolds)
@@ -86,6 +95,13 @@ class Keys:
     @property
     def label_columns(self) -> tuple[Column, ...]:
         return _as_tuple(self.label)
+
+    def columns(self, setting: str) -> tuple[Column, ...]:
+        return _as_tuple(getattr(self, setting))
+
+    def without_labels(self) -> Self:
+        """For a kind that is not predicted. Its labels and its split must not become features."""
+        return replace(self, label=None, split=None, ignore=[*self.ignore, *self.label_columns, *self.columns("split")])
 
     def for_edges(self) -> Self:
         """Beside a node table, whose columns the positions in these lists mean."""
@@ -109,6 +125,15 @@ class Keys:
 def path_of(given: Any) -> Path | None:
     """None for an object in memory. The command line makes a number of a name such as 2024."""
     return Path(str(given)).expanduser() if isinstance(given, str | os.PathLike | int | float) else None
+
+
+def sources_in(given: Any) -> list[Any]:
+    """What a key such as `path` holds: nothing, one file or object, or several in a list or by their names."""
+    if isinstance(given, Mapping):
+        return list(given.values())
+    if isinstance(given, list | tuple):
+        return list(given)
+    return [] if given is None else [given]
 
 
 def folded(name: object) -> str:

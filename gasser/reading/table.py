@@ -35,6 +35,9 @@ class Table:
     def of(cls, name: str, header: Sequence[str], columns: Sequence[Any], lines: np.ndarray, **rest: Any) -> "Table":
         """Without its empty rows."""
         names = [f"column {place}" if _UNNAMED.fullmatch(cell) else cell for place, cell in enumerate(header)]
+        if len(names) > 1 and folded(names[0]) == folded(names[1]) != "id":  # the two ends are of one kind
+            header = [header[0], f"{names[1]}_2", *header[2:]]
+            names[1] = header[1]
         last_places = {folded(column): place for place, column in enumerate(names)}
         repeated = [column for place, column in enumerate(names) if last_places[folded(column)] != place]
         if repeated:

@@ -1,23 +1,26 @@
-"""A user's edge table and node table, and the graph that they make."""
+"""A user's edge tables and node tables, and the graph that they make."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from gasser.errors import GasserError
 from gasser.graph import Graph, Split
-from gasser.reading import asides, ids, limits
+from gasser.reading import ids
 from gasser.reading.build import Nodes, Schema, build_graph, log_graph, named_errors, with_edge_rows
 from gasser.reading.edge_columns import read_edge_columns
 from gasser.reading.edges import Edges, edge_weights
-from gasser.reading.keys import COLUMN_LISTS, Keys, listed
-from gasser.reading.nodes import id_column, node_ids, read_nodes, read_nodes_like
+from gasser.reading.keys import COLUMN_LISTS, Keys
+from gasser.reading.kinds import assembly, naming
+from gasser.reading.kinds.assembly import Stored
+from gasser.reading.labels import Labels
+from gasser.reading.matching import matched_nodes
+from gasser.reading.nodes import node_ids
 from gasser.reading.table import Table
 
-_EDGE_COLUMNS = ("source", "target", "weight", "time")
+_EDGE_COLUMNS = ("source", "target", "weight", "time", "relation")
 _NODE_COLUMNS = ("id", "label", "split", "ignore", "categories", "keep")
 
 
@@ -25,8 +28,8 @@ _NODE_COLUMNS = ("id", "label", "split", "ignore", "categories", "keep")
 class Tables:
     """They keep every column, so that they can give any model its own features."""
 
-    edges: Edges
-    nodes: Table | None
+    edges: dict[str, Edges]  # by the names of their relations, unless a column has those
+    nodes: Table | dict[str, Table] | None  # one for all the nodes, or one for each of some kinds
     keys: Keys
     splits: tuple[Split, ...] = ()  # that came beside the tables, as a `Data`'s masks do
 
@@ -35,49 +38,115 @@ class Tables:
 
         With `known`, they are encoded as those nodes' rows alone decide, and the graph has no labels.
         """
-        keys = self.keys
-        if not self.edges.ends.size and (self.nodes is None or (schema is None and not len(self.edges.ids))):
-            raise GasserError(f"{self.edges.name} has no edges: give a row for each.")
+        for edges in self.edges.values():
+            if not edges.ends.size and (self.nodes is None or (schema is None and not len(edges.ids))):
+                raise GasserError(f"{edges.name} has no edges: give a row for each.")
         if schema is None:
             self._check_named_columns()
-        edge_keys = keys if self.nodes is None else keys.for_edges()
-        weights, further = edge_weights(self.edges, edge_keys, schema)
-        if self.nodes is None:
-            edges = ids.renamed(self.edges, keys, None)
-            names, places = _nodes_of_edges(edges, keys, schema)
-            nodes = Nodes()
-        else:
-            edges = ids.renamed(self.edges, keys, node_ids(self.nodes, keys))
-            table, names, places = _matched(edges, self.nodes, keys)
-            nodes = read_nodes(table, keys, known) if schema is None else read_nodes_like(table, keys, schema)
-        ids.check_one_kind(edges, keys)
-        ends = places.take(edges.ends)
-        nodes = replace(nodes, ids=tuple(names.to_numpy(zero_copy_only=False)), splits=nodes.splits or self.splits)
-        edge_index = torch.from_numpy(ends)
-        edge_weight = None if weights is None else torch.from_numpy(weights.astype(np.float32))
+        tables = {name: ids.renumbered(edges, self.keys) for name, edges in self.edges.items()}
+        by_kind = isinstance(self.nodes, dict) or self.keys.kind is not None
+        if by_kind if schema is None else schema.get("by_kind"):
+            return self._by_kind(tables, schema)
+        if isinstance(self.nodes, dict):
+            raise GasserError(
+                "The model was trained without a node table for each kind: give the files as it had them."
+            )
+        return self._of_all_nodes(naming.named_relations(tables, None, self.keys, schema), self.nodes, schema, known)
+
+    def _of_all_nodes(
+        self, relations: dict[str, Edges], table: Table | None, schema: Schema | None, known: np.ndarray | None
+    ) -> Graph:
+        keys, named = self.keys, list(relations.values())
+        kinds = list(dict.fromkeys(kind for edges in named for kind in edges.kinds))
+        if len(kinds) > 1:
+            named = ids.with_kinds(named, None if table is None else node_ids(table, keys))
+        nodes, ends = matched_nodes(named, table, keys, schema, known)
+        nodes = replace(nodes, splits=nodes.splits or self.splits)
+        stored = {}
+        for (name, edges), own in zip(relations.items(), ends, strict=True):
+            stored[name] = self._stored(name, edges, own, (own, nodes.labels), schema)
+        edge_index, weights = assembly.merged(list(stored.values()))
         pa.default_memory_pool().release_unused()  # merging the edges needs the room
-        with named_errors(edges.name):
-            graph = build_graph(nodes, len(names), edge_index, edge_weight, self._keys_by_name(), schema)
-        columns = read_edge_columns(edges.table, further, ends, nodes.labels, edge_keys, schema)
-        graph = with_edge_rows(graph, edge_index, edge_weight, columns, keys, schema)
-        log_graph(graph, edge_index, edge_weight, is_first=schema is None)
-        return replace(graph, kinds=ids.kinds(names, ends, edges.sides)) if keys.bipartite else graph
+        with named_errors(named[0].name):
+            graph = build_graph(nodes, len(nodes.ids or ()), edge_index, weights, self._keys_by_name(), schema)
+        log_graph(graph, edge_index, weights, is_first=schema is None)
+        if len(kinds) > 1:
+            graph = replace(graph, kinds=assembly.kinds_of_nodes(graph.ids, kinds, list(stored.values())))
+        if "relations" in schema if schema else len(stored) > 1:
+            return assembly.with_relations(graph, kinds, stored, keys, schema)
+        (only,) = stored.values()
+        return with_edge_rows(graph, edge_index, weights, only.columns, keys, schema)
+
+    def _by_kind(self, tables: dict[str, Edges], schema: Schema | None) -> Graph:
+        if isinstance(self.nodes, Table):
+            raise GasserError(f"Which kind of node does {self.nodes.name} hold? Set 'dataset.nodes={{KIND: FILE}}'.")
+        node_tables = self.nodes or {}
+        keys = {kind: naming.node_keys(kind, table, self.keys) for kind, table in node_tables.items()}
+        listed_ids = {kind: node_ids(table, keys[kind]) for kind, table in node_tables.items()}
+        relations = naming.named_relations(tables, listed_ids, self.keys, schema)
+        ends: dict[str, dict[tuple[str, int], Edges]] = {kind: {} for kind in schema["kinds"]} if schema else {}
+        for name, edges in relations.items():
+            for side, end in enumerate(edges.each_end()):
+                ends.setdefault(edges.kinds[side], {})[name, side] = end
+        kinds = list(ends if schema else {**node_tables, **ends})
+        has_labels = {kind: kind in keys and bool(node_tables[kind].named(*self.keys.label_columns)) for kind in kinds}
+        predicted = assembly.predicted_kind(has_labels, self.keys, schema)
+
+        nodes: dict[str, Nodes] = {}
+        numbers: dict[tuple[str, int], np.ndarray] = {}
+        for kind in kinds:
+            own_keys, own_ends = keys.get(kind, self.keys), ends.get(kind, {})
+            if kind != predicted:
+                own_keys = own_keys.without_labels()
+            then = schema["kinds"][kind] if schema else None
+            with named_errors(f"The kind {kind!r}"):
+                nodes[kind], found = matched_nodes(list(own_ends.values()), node_tables.get(kind), own_keys, then)
+            numbers.update(zip(own_ends, found, strict=True))
+        stored = {}
+        for name, edges in relations.items():
+            own = np.concatenate([numbers[name, 0], numbers[name, 1]])
+            stored[name] = self._stored(name, edges, own, assembly.labelled_ends(nodes, edges.kinds, own), schema)
+        return assembly.graph_of_kinds(nodes, stored, predicted, self.keys, schema)
+
+    def _stored(
+        self, name: str, edges: Edges, ends: np.ndarray, labelled: tuple[np.ndarray, Labels], schema: Schema | None
+    ) -> Stored:
+        """`labelled` are the ends that have labels, and those."""
+        keys = self.keys if self.nodes is None else self.keys.for_edges()
+        if len(self.edges) > 1 and edges.table is not None:
+            keys = naming.edge_keys(edges.table, keys)
+        if schema is not None and "relations" in schema:
+            schema = schema["relations"][name]
+            if not ends.size:
+                return Stored(edges.kinds, ends, None)
+        weights, further = edge_weights(edges, keys, schema)
+        columns = read_edge_columns(edges.table, further, *labelled, keys, schema)
+        return Stored(edges.kinds, ends, weights, columns, naming.described(edges, keys))
 
     def _check_named_columns(self) -> None:
-        tables = [table for table in (self.nodes, self.edges.table) if table is not None]
-        for setting in COLUMN_LISTS if tables else ():
-            for key in getattr(self.keys, setting):
-                if not tables[-1].matching(key) or isinstance(key, int):
-                    tables[0].asked(setting, key)
+        """Among several tables, a key applies to those that have its column, and one must."""
+        node_tables = list(self.nodes.values()) if isinstance(self.nodes, dict) else [self.nodes]
+        edge_tables = [edges.table for edges in self.edges.values()]
+        for setting in (*COLUMN_LISTS, "label", "split", "weight", "time", "relation"):
+            tables = edge_tables if setting in _EDGE_COLUMNS else node_tables
+            if setting in COLUMN_LISTS:
+                tables = [*node_tables, *edge_tables]
+            elif len(self.edges) == 1 and not isinstance(self.nodes, dict):
+                continue  # its own reader tells
+            given = [table for table in tables if table is not None]
+            for key in self.keys.columns(setting) if given else ():
+                if isinstance(key, int) or not any(table.matching(key) for table in given):
+                    given[0].asked(setting, key)
 
     def _keys_by_name(self) -> Keys:
         """A later file may have its columns in another order, so a model keeps their names and not their positions."""
         keys = self.keys.changed()
-        if self.keys.header and self.edges.table is not None and self.edges.table.has_header:
-            keys["source"], keys["target"] = map(list(self.edges.table.columns).index, self.edges.end_columns)
-        for key in keys.keys() & {*_EDGE_COLUMNS, *_NODE_COLUMNS}:
-            table = self.edges.table if key in _EDGE_COLUMNS else self.nodes
-            if table is not None and table.has_header:
+        edges, *others = self.edges.values()
+        if self.keys.header and edges.table is not None and edges.table.has_header and not others:
+            keys["source"], keys["target"] = map(list(edges.table.columns).index, edges.end_columns)
+        for key in keys.keys() & {*_NODE_COLUMNS, *(() if others else _EDGE_COLUMNS)}:
+            table = edges.table if key in _EDGE_COLUMNS else self.nodes
+            if isinstance(table, Table) and table.has_header:
                 keys[key] = _by_name(table, keys[key])
         return Keys(**keys)
 
@@ -87,32 +156,3 @@ def _by_name(table: Table, key: Any) -> Any:
         return tuple(_by_name(table, column) for column in key)
     name = table.find(key) if isinstance(key, int) else None
     return key if name is None or name in table.unnamed else name
-
-
-def _nodes_of_edges(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[pa.Array, np.ndarray]:
-    """The nodes' ids, and the node of each of the edges' ids."""
-    if schema is not None and schema["features"] == "columns":
-        needed = listed([column["name"] for column in schema["columns"]], 100)
-        raise GasserError(f"The model was trained on a node table with the columns {needed}: give one with the edges.")
-    limits.check_shape(len(edges.ids))
-    if schema is None:  # a model of these edges alone serves only the graph that it was trained on
-        ids.check_edge_ids(edges, keys)
-    if edges.nodes_in_order:
-        return edges.ids, np.arange(len(edges.ids))
-    return ids.sorted_places(edges.ids)
-
-
-def _matched(edges: Edges, table: Table, keys: Keys) -> tuple[Table, pa.Array, np.ndarray]:
-    """The rows that are nodes, their ids, and the row of each of the edges' ids."""
-    column, names = id_column(table, keys), node_ids(table, keys)
-    places = ids.places_in(edges.ids, names)
-    unlinked = np.setdiff1d(np.arange(len(table)), places)
-    left_out = asides.of_nodes(table, column, unlinked, keys)
-    if left_out:
-        table = table.without(left_out)
-        names = node_ids(table, keys)
-        places = ids.places_in(edges.ids, names)
-    table.check_complete([column])
-    ids.check_unique(table, names)
-    ids.check_known(edges, places, table, names, keys)
-    return table, names, places

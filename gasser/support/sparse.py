@@ -73,6 +73,12 @@ class SparseMatrix:
         rows, columns = (index.contiguous() for index in dense.nonzero(as_tuple=True))
         return cls(Layout(rows, columns, (dense.shape[0], dense.shape[1])), dense[rows, columns])
 
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> "SparseMatrix":
+        entries = matrix.tocsr().tocoo()
+        layout = Layout(torch.from_numpy(entries.row).long(), torch.from_numpy(entries.col).long(), entries.shape)
+        return cls(layout, torch.from_numpy(entries.data).float())
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.layout.shape

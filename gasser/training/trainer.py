@@ -12,6 +12,8 @@ from gasser.batches.full import Full
 from gasser.cache import Cache
 from gasser.evaluation.supervision import Supervision
 from gasser.features.features import Features
+from gasser.features.mixtures import Mixtures
+from gasser.features.path_graphs import path_graph
 from gasser.frameworks.base import ONLY_VIEW, Classifier, NetworkFramework, Objective, network_of
 from gasser.graph import Graph
 from gasser.method import Method, Trained
@@ -29,6 +31,8 @@ from gasser.training.pruning import Pruner, Score
 from gasser.training.step import Step
 
 log = logging.getLogger(__name__)
+
+Training = tuple[Trained, History]
 
 
 @dataclass
@@ -48,17 +52,21 @@ class Trainer:
     quick_score: Score | None = None  # what it goes by
     clock: Stopwatch = field(default_factory=Stopwatch)  # times all but the training, which its history does
 
-    def pretrain(self, method: Method, graph: Graph) -> tuple[Trained, History]:
+    def pretrain(self, method: Method, graph: Graph) -> Training:
         """`graph` has no labels, and is on the device."""
         trained = self._untrained(method, graph, 0, "pretraining")
+        if graph.paths and not isinstance(trained.features, Mixtures):  # which have blocks for the paths themselves
+            return self._on_each_path(method, graph, Trainer.pretrain)
         if not trained.features.learns:
             return trained, History()
         if self.encoders.folder is None:
             return trained, self._fit(trained, graph)
         return trained, self._fit_once(trained, graph)
 
-    def supervise(self, method: Method, graph: Graph, supervision: Supervision, stage: str) -> tuple[Trained, History]:
+    def supervise(self, method: Method, graph: Graph, supervision: Supervision, stage: str) -> Training:
         """Trains a framework that takes labels, on one split."""
+        if graph.paths:
+            return self._on_each_path(method, graph, partial(Trainer.supervise, supervision=supervision, stage=stage))
         trained = self._untrained(method, graph, supervision.num_classes, stage)
         classifier = network_of(trained.features)
         assert isinstance(classifier, Classifier)
@@ -88,6 +96,28 @@ class Trainer:
             history = train(epoch, stage, self.checkpoints, self.log_epoch, capture, self.progress, watch)
         objective.eval().zero_grad()
         return replace(history, augmentation=feed.report())
+
+    def _on_each_path(self, method: Method, graph: Graph, fit: Callable[..., Training]) -> Training:
+        """A whole training on each path's graph, by `fit(trainer, method, graph)`. The curve is the first's."""
+        trainings = []
+        for number, path in enumerate(graph.paths):
+            with self.clock("prepare"):
+                part = path_graph(graph, path)
+            log.info("The graph of the path %s has %s edges.", path.name, f"{part.num_edges:,}")
+            # One path's score says too little for a search to stop a trial by it.
+            trainer = replace(self, checkpoints=self.checkpoints.within(f"path-{number}"), pruner=None)
+            has_edges = part.num_edges > 1  # a path on which no two nodes meet still brings its features
+            trainings.append(
+                fit(trainer, method if has_edges else replace(method, augmentation=NoAugmentation()), part)
+            )
+        models, histories = zip(*trainings, strict=True)
+        features = method.joined([model.features for model in models], [model.num_features for model in models])
+        features.balance(graph)
+        outputs = models[0].num_classes
+        trained = Trained(method, features, graph.num_features, outputs, graph.scaling, graph.schema, graph.summary)
+        reports = {path.name: history.augmentation for path, history in zip(graph.paths, histories, strict=True)}
+        seconds = sum(history.seconds for history in histories)
+        return trained, replace(histories[0], seconds=seconds, augmentation={"paths": reports})
 
     def _watch(self, trained: Trained) -> Watch | None:
         if self.pruner is None or self.quick_score is None:

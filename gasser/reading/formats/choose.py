@@ -19,6 +19,7 @@ from gasser.reading.edges import Edges, edges_of_matrix, edges_of_table
 from gasser.reading.formats import adjacency, columnar, delimited, excel, matlab, tensors
 from gasser.reading.formats.text import Text, inner_suffix, read_string, unpacked
 from gasser.reading.header import Wanted
+from gasser.reading.hetero_data import arrays_of
 from gasser.reading.keys import Keys, path_of
 from gasser.reading.nodes import node_ids
 from gasser.reading.table import Table
@@ -54,9 +55,7 @@ _BY_START = {
 
 def read(given: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
     """`given` holds the edges or a whole graph, and `nodes` is a node table or None. Each is a path or an object."""
-    node_table = loaded(nodes, Wanted.nodes(keys), keys)
-    if not isinstance(node_table, Table | None):
-        raise GasserError(f"dataset.nodes, {path_of(nodes) or type(nodes).__name__}, is no table: save it as CSV.")
+    node_table = node_table_of(nodes, keys)
     paths = path_of(given), path_of(nodes)
     name = str(paths[0] or "The graph")
     given = loaded(given, Wanted.edges(keys), keys)
@@ -69,22 +68,35 @@ def read(given: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
     elif scipy.sparse.issparse(given):
         given = edges_of_matrix(name, given, keys)
     if isinstance(given, Edges):
-        return Tables(given, node_table, keys)
+        return Tables({title_of(paths[0], given): given}, node_table, keys)
     if "networkx" in sys.modules and isinstance(given, sys.modules["networkx"].Graph):
         from gasser.reading.formats.networks import tables_of
 
         edges, attributes = tables_of(given, name, keys)
-        return Tables(edges, attributes if node_table is None else node_table, keys)
+        return Tables({title_of(paths[0], edges): edges}, attributes if node_table is None else node_table, keys)
     if node_table is not None:
         raise GasserError(f"dataset.nodes goes with edges alone, and {name} holds its own nodes: leave it out.")
-    arrays = Arrays(given, keys, name, verbose=True)
+    arrays = arrays_of(given, keys, name, verbose=True)
     if not arrays.node_attributes():
         return arrays
     ends, weights, n = arrays.edges()
     node_table = columnar.read_attributes(pd.DataFrame(arrays.node_attributes()), arrays.node_ids(n), name, keys)
     attributes = arrays.edge_attributes() | ({} if weights is None else {"weight": weights.numpy()})
     edges = Edges(name, node_ids(node_table, keys), ends.numpy(), table=table_of_attributes(name, attributes))
-    return Tables(edges, node_table, keys, arrays.splits(n))
+    return Tables({title_of(paths[0], edges): edges}, node_table, keys, arrays.splits(n))
+
+
+def node_table_of(given: Any, keys: Keys) -> Table | None:
+    table = loaded(given, Wanted.nodes(keys), keys)
+    if not isinstance(table, Table | None):
+        raise GasserError(f"dataset.nodes, {path_of(given) or type(given).__name__}, is no table: save it as CSV.")
+    return table
+
+
+def title_of(given: Any, edges: Edges) -> str:
+    """The name of their relation: their file's, or else their columns'."""
+    path = path_of(given)
+    return "_".join(edges.sides) if path is None else path.name.partition(".")[0]
 
 
 def loaded(given: Any, wanted: Wanted, keys: Keys) -> Any:

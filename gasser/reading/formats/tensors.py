@@ -88,14 +88,15 @@ def _names(stored: Mapping[str, np.ndarray], key: str) -> tuple[str, ...] | None
 
 
 def data_is_safe() -> AbstractContextManager[None]:
-    """Lets torch's restricted loader open a `Data`, beside tensors."""
-    from torch_geometric.data import Data
+    """Lets torch's restricted loader open a `Data` or a `HeteroData`, beside tensors."""
+    from torch_geometric.data import Data, HeteroData
     from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
-    from torch_geometric.data.storage import GlobalStorage
+    from torch_geometric.data.storage import BaseStorage, EdgeStorage, GlobalStorage, NodeStorage
 
     # Leaving the context forbids these again, so it must not get those that were allowed before.
     allowed = torch.serialization.get_safe_globals()
     classes: list[Any] = [Data, DataEdgeAttr, DataTensorAttr, GlobalStorage]
+    classes += [HeteroData, BaseStorage, NodeStorage, EdgeStorage]
     return torch.serialization.safe_globals([kind for kind in classes if kind not in allowed])
 
 

@@ -16,8 +16,9 @@ def read_set(given: Any, nodes: Any, graphs: Any, keys: Keys, expected: bool = F
     path = path_of(given)
     files = tu_files(path) if path else {}
     is_set = objects is not None or bool(files) or keys.smiles is not None
-    if (is_set or keys.graph is not None) and (keys.time is not None or keys.bipartite):
-        raise GasserError("dataset.time and dataset.bipartite describe one graph, and this is a set: leave them out.")
+    of_one_graph = [name for name in ("time", "bipartite", "relation", "ends", "kind", "paths") if getattr(keys, name)]
+    if (is_set or keys.graph is not None) and of_one_graph:
+        raise GasserError(f"dataset.{of_one_graph[0]} describes one graph, and this is a set: leave it out.")
     if keys.graph is not None and not is_set:
         from gasser.reading.sets.edge_table import read_edge_table
 

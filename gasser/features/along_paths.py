@@ -1,0 +1,172 @@
+"""Blocks for one path of a graph with several kinds. Each takes sparse products, one step of the path at a time."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from gasser.features.base import Block, Inputs, narrow_width
+from gasser.features.mixtures import Candidate
+from gasser.features.own import Own
+from gasser.graph import Graph
+from gasser.hetero import MOST_PATHS, Hetero, Path
+from gasser.support.ids import id_draws
+from gasser.support.principal import principal_axes
+from gasser.support.sparse import Matrix, SparseMatrix, reciprocal
+from gasser.view import View
+
+_MOST_KNOWN = 20_000  # nodes at a path's end that a model knows by their ids
+_ROUND_TRIPS, _RESTART = 4, 0.1
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A product of sparse matrices that is never formed."""
+
+    factors: list[SparseMatrix]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.factors[0].shape[0], self.factors[-1].shape[1]
+
+    @property
+    def T(self) -> "Chain":
+        return Chain([factor.T for factor in reversed(self.factors)])
+
+    def __matmul__(self, columns: Tensor) -> Tensor:
+        for factor in reversed(self.factors):
+            columns = factor @ columns
+        return columns
+
+    def scaled(self, rows: Tensor) -> "Chain":
+        return Chain([self.factors[0].scaled(rows), *self.factors[1:]])
+
+
+class _OfPath(Block):
+    about: str  # what it tells of the path
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+    def applies_to(self, graph: Graph) -> bool:
+        return self.number < len(graph.paths)
+
+    def title(self, graph: Graph, name: str) -> str:
+        return f"{graph.paths[self.number].name}: {self.about}"
+
+    def _path(self, graph: Graph) -> tuple[Hetero, Path]:
+        assert graph.hetero is not None
+        return graph.hetero, graph.paths[self.number]
+
+    def _chain(self, graph: Graph) -> Chain:
+        """B: the chance that a walk along the path leads from each node to each at its end."""
+        hetero, path = self._path(graph)
+        return Chain([SparseMatrix.from_scipy(step).to(graph.device) for step in hetero.steps(path)])
+
+
+class Reached(_OfPath):
+    """Which nodes the path leads to, by their ids, as words are: the leading components of their TF-IDF."""
+
+    about = "which ones"
+    reads_features = False
+
+    known: Tensor  # (k,): the digests of the ids that are reached most, sorted
+    axes: Tensor  # (k, width)
+
+    def fit(self, inputs: Inputs) -> None:
+        graph = inputs.graph
+        chain, digests = self._chain(graph), self._digests(graph)
+        visits = (chain.T @ graph.weights.new_ones(graph.num_nodes, 1)).squeeze(1)
+        commonest = visits.argsort(descending=True, stable=True)[:_MOST_KNOWN]
+        kept = commonest[digests[commonest].argsort()]
+        self.known = digests[kept]
+        rarity = (graph.num_nodes * reciprocal(visits[kept])).log1p().sqrt()
+        self.axes = (
+            torch.diag(rarity) if len(kept) <= 2 * narrow_width(graph) else self._axes(chain, kept, rarity, graph)
+        )
+
+    def _axes(self, chain: Chain, kept: Tensor, rarity: Tensor, graph: Graph) -> Tensor:
+        places = torch.arange(len(kept), device=graph.device)
+        weighted = Chain([*chain.factors, SparseMatrix.from_entries(kept, places, rarity, (chain.shape[1], len(kept)))])
+        # A random projection tells the rows' lengths well enough.
+        directions = torch.from_numpy(id_draws(np.arange(len(kept)), 32)).to(graph.device) - 0.5
+        rows = weighted.scaled(reciprocal((weighted @ directions).norm(dim=1)))
+        mean = (rows.T @ rarity.new_ones(graph.num_nodes, 1)).squeeze(1) / graph.num_nodes
+        axes, _ = principal_axes(cast(Matrix, rows), mean, narrow_width(graph))
+        return axes * rarity[:, None]
+
+    def transform(self, inputs: Inputs) -> Tensor:
+        """An id that is new to the model counts for nothing."""
+        digests = self._digests(inputs.graph)
+        places = torch.searchsorted(self.known, digests).clamp_max(len(self.known) - 1)
+        axes = self.axes[places] * (self.known[places] == digests)[:, None]
+        return normalize(self._chain(inputs.graph) @ axes)
+
+    def _digests(self, graph: Graph) -> Tensor:
+        hetero, path = self._path(graph)
+        return torch.from_numpy(hetero.digests[hetero.nodes_of(path.kinds[-1])]).to(graph.device)
+
+
+class TheirColumns(_OfPath, Own):
+    """The mean of the features of the nodes that the path leads to, cut to their principal components."""
+
+    about = "their columns"
+    reads_features = False
+
+    def applies_to(self, graph: Graph) -> bool:
+        if not super().applies_to(graph):
+            return False
+        hetero, path = self._path(graph)
+        return path.kinds[-1] in hetero.features
+
+    def fit(self, inputs: Inputs) -> None:
+        self.components = narrow_width(inputs.graph)
+        far = Graph.build(self._features(inputs.graph), inputs.graph.edges[:, :0])
+        Own.fit(self, Inputs(lambda index: View(far), {}))
+
+    def transform(self, inputs: Inputs) -> Tensor:
+        return self._chain(inputs.graph) @ self.project(self._features(inputs.graph))
+
+    def _features(self, graph: Graph) -> Matrix:
+        hetero, path = self._path(graph)
+        features = hetero.scaled_features(path.kinds[-1])
+        assert features is not None
+        return features.to(graph.device)
+
+
+class Sharing(_OfPath):
+    """The block `own`, smoothed over the nodes that the path leads to the same ends: over B Bᵀ, normalised."""
+
+    about = "those that share them"
+    reads = ("own",)
+
+    width: Tensor
+
+    def fit(self, inputs: Inputs) -> None:
+        self.width = torch.tensor(narrow_width(inputs.graph))
+
+    def transform(self, inputs: Inputs) -> Tensor:
+        chain = self._chain(inputs.graph)
+        own = inputs.columns("own")[:, : int(self.width)].contiguous()
+        back = chain.T.scaled(reciprocal(chain.T @ own.new_ones(len(own), 1)).squeeze(1))
+        hidden = own
+        for _ in range(_ROUND_TRIPS):
+            hidden = (chain @ (back @ hidden)).lerp_(own, _RESTART)
+        return hidden
+
+
+def path_blocks() -> dict[str, Block]:
+    """For as many paths as a graph may have. Those of paths that it lacks do not apply."""
+    blocks: dict[str, Block] = {}
+    for number in range(MOST_PATHS):
+        blocks[f"reached {number}"] = Reached(number)
+        blocks[f"their columns {number}"] = TheirColumns(number)
+        blocks[f"sharing {number}"] = Sharing(number)
+    return blocks
+
+
+def path_candidates() -> list[Candidate]:
+    return [Candidate(name, "what one path tells", {name: 1}) for name in path_blocks()]

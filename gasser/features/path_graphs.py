@@ -1,0 +1,91 @@
+"""A sparse graph for each path, among the nodes of the predicted kind."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from gasser.graph import Graph
+from gasser.hetero import Hetero, Path, Relation
+from gasser.support.ids import id_draws
+from gasser.support.products import product
+from gasser.support.scaling import typical_weight
+from gasser.support.sparse import SparseMatrix, side_by_side
+
+WALKS = 10  # from each node
+SIGNATURE = 128  # columns
+
+
+def path_edges(hetero: Hetero, path: Path) -> tuple[Tensor, Tensor]:
+    """An `edge_index` and its weights. A few walks to the path's end and back stand for all, whatever the hubs."""
+    if len(path.relations) == 1 and path.kinds[-1] == path.kinds[0]:
+        return stored_edges(hetero.relations[path.relations[0]])
+    kinds, relations = path.kinds, path.relations
+    if kinds[-1] != kinds[0]:
+        kinds, relations = kinds + kinds[-2::-1], relations + relations[::-1]
+    origins = hetero.nodes_of(kinds[0])
+    starts = here = np.arange(len(origins)).repeat(WALKS)
+    walks = np.arange(len(starts))
+    for number, name in enumerate(relations):
+        draws = id_draws(hetero.digests[origins], WALKS, stream=number).reshape(-1)
+        order = hetero.digests[hetero.nodes_of(kinds[number + 1])].argsort()
+        going, here = _stepped(hetero.step(name, kinds[number]), order, here, draws[walks])
+        walks = walks[going]
+    pairs = torch.from_numpy(np.stack([starts[walks], here])[:, starts[walks] != here])
+    return torch.cat([pairs, pairs.flip(0)], 1), torch.ones(2 * pairs.shape[1])
+
+
+def stored_edges(relation: Relation) -> tuple[Tensor, Tensor]:
+    """With a typical weight of 1, so that relations in different units can be mixed."""
+    weights = torch.from_numpy(relation.rows.weights)
+    return torch.from_numpy(relation.rows.ends), weights / typical_weight(weights)
+
+
+def _stepped(
+    chances: "scipy.sparse.csr_array", order: np.ndarray, nodes: np.ndarray, draws: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the nodes have an edge, and where those go. With neighbours in `order`, a table's rows may be in any."""
+    chances = chances[:, order].sorted_indices()
+    going = np.diff(chances.indptr)[nodes] > 0
+    first, last = chances.indptr[nodes[going]], chances.indptr[nodes[going] + 1] - 1
+    totals = np.r_[0, chances.data.cumsum(dtype=np.float64)]
+    entries = totals.searchsorted(totals[first] + draws[going], "right") - 1
+    return going, order[chances.indices[entries.clip(first, last)]]
+
+
+def path_graph(graph: Graph, path: Path) -> Graph:
+    """Its features are each node's own, beside the mean signature of the nodes at the path's end."""
+    hetero = graph.hetero
+    assert hetero is not None
+    features = graph.features.to(torch.device("cpu"))
+    if path.kinds[-1] != path.kinds[0]:
+        features = side_by_side(features, reached_signatures(hetero, path))
+    built = Graph.build(features, *path_edges(hetero, path), node_ids=graph.node_ids)
+    return replace(built, schema=graph.schema, stated_directed=graph.directed).to(graph.device)
+
+
+def mean_over(hetero: Hetero, path: Path, columns: Tensor) -> Tensor:
+    """From a row for each node at the path's end to a row for each at its start."""
+    for step in reversed(hetero.steps(path)):
+        columns = SparseMatrix.from_scipy(step).to(columns.device) @ columns
+    return columns
+
+
+def reached_signatures(hetero: Hetero, path: Path) -> Tensor:
+    means = mean_over(hetero, path, signatures(hetero, path.kinds[-1]))
+    return normalize(means) if means.shape[1] == SIGNATURE else means
+
+
+def signatures(hetero: Hetero, kind: str) -> Tensor:
+    """A kind's columns, or a random projection of many. Where it has none, numbers drawn from each id."""
+    features = hetero.scaled_features(kind)
+    if features is None:
+        draws = id_draws(hetero.digests[hetero.nodes_of(kind)], SIGNATURE)
+        return normalize(torch.from_numpy(draws) - 0.5)
+    if features.shape[1] < SIGNATURE:
+        return features.to_dense()
+    directions = id_draws(np.arange(features.shape[1]), SIGNATURE)
+    return normalize(product(features, torch.from_numpy(directions) - 0.5))

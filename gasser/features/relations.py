@@ -1,0 +1,102 @@
+"""The graph of one relation, as `task=links` needs it. The other relations become its nodes' features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gasser.errors import GasserError
+from gasser.features.path_graphs import SIGNATURE, signatures
+from gasser.graph import Graph
+from gasser.hetero import ONE_KIND, Hetero, Relation
+from gasser.support.sparse import Matrix, SparseMatrix, fastest_form, side_by_side
+
+
+def asked_relation(graph: Graph, name: str | None) -> str | None:
+    """None where all the graph's edges are asked for."""
+    hetero = graph.hetero
+    if hetero is None:
+        if name is not None:
+            raise GasserError("This graph has one relation: leave out task.relation, or set dataset.relation.")
+        return None
+    if name is None and len(hetero.relations) == 1:
+        return next(iter(hetero.relations))
+    if name not in hetero.relations:
+        raise GasserError(f"task=links predicts one relation: set task.relation to one of {list(hetero.relations)}.")
+    return name
+
+
+def relation_graph(graph: Graph, name: str) -> Graph:
+    """Of the sources' kind and then the targets'. Its features need no further scaling."""
+    hetero = graph.hetero
+    assert hetero is not None
+    relation = hetero.relations[name]
+    kinds = list(dict.fromkeys(relation.kinds))
+    nodes = np.concatenate([hetero.nodes_of(kind) for kind in kinds])
+    places = np.full(len(hetero.kind_of), -1)
+    places[nodes] = np.arange(len(nodes))
+    rows = relation.rows.renumbered(places)
+    schema = {key: value for key, value in (graph.schema or {}).items() if key not in ("structure", "texts")}
+    built = Graph.build(
+        relation_features(hetero, name),
+        torch.from_numpy(rows.ends),
+        torch.from_numpy(rows.weights),
+        node_ids=tuple(hetero.ids[node] for node in nodes),
+        schema=schema | {"features": "kinds", "relation": name},
+    )
+    is_target = hetero.kind_of[nodes] != hetero.kinds.index(kinds[0])
+    sides = None if kinds == [ONE_KIND] else torch.from_numpy(is_target).long()
+    return replace(built, kinds=sides, edge_rows=rows, summary=graph.summary)
+
+
+def relation_features(hetero: Hetero, name: str, until: float = np.inf) -> Matrix:
+    """`until` is the last time of which the other relations may tell."""
+    others = {other: _until(relation, until) for other, relation in hetero.relations.items() if other != name}
+    return joint_features(replace(hetero, relations=others), hetero.relations[name].kinds, others)
+
+
+def _until(relation: Relation, time: float) -> Relation:
+    times = relation.rows.times
+    return relation if times is None or time == np.inf else replace(relation, rows=relation.rows.where(times <= time))
+
+
+def joint_features(hetero: Hetero, kinds: Sequence[str], relations: Mapping[str, Relation]) -> Matrix:
+    """For the nodes of these kinds, in turn. Each kind has columns of its own, for its nodes' signatures.
+
+    A node also gets the mean signature of its neighbours along each of the `relations`, in their kind's columns.
+    """
+    sizes = {kind: len(hetero.nodes_of(kind)) for kind in kinds}
+    starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
+    blocks: dict[str, Tensor] = {}
+
+    def add(kind: str, to_kind: str, columns: Tensor) -> None:
+        block = blocks.setdefault(kind, torch.zeros(sum(sizes.values()), columns.shape[1]))
+        block[starts[to_kind] : starts[to_kind] + sizes[to_kind]] += columns
+
+    for kind in sizes:
+        add(kind, kind, signatures(hetero, kind))
+        for name, relation in relations.items():
+            if kind in relation.kinds:
+                other = relation.other(kind)
+                add(other, kind, SparseMatrix.from_scipy(hetero.step(name, kind)) @ signatures(hetero, other))
+    dense = torch.cat(list(blocks.values()), 1)
+    wide = _wide_features(hetero, starts, len(dense))
+    return fastest_form(dense) if wide is None else side_by_side(wide, dense)
+
+
+def _wide_features(hetero: Hetero, starts: Mapping[str, int], num_nodes: int) -> SparseMatrix | None:
+    """Those that a signature only sums up, such as words."""
+    rows, columns, values, width = [], [], [], 0
+    for kind, start in starts.items():
+        features = hetero.scaled_features(kind)
+        if features is not None and features.shape[1] >= SIGNATURE:
+            sparse = SparseMatrix.from_dense(features) if isinstance(features, Tensor) else features
+            rows.append(sparse.layout.rows + start)
+            columns.append(sparse.layout.columns + width)
+            values.append(sparse.values)
+            width += sparse.shape[1]
+    if not width:
+        return None
+    return SparseMatrix.from_entries(torch.cat(rows), torch.cat(columns), torch.cat(values), (num_nodes, width))

@@ -1,0 +1,92 @@
+"""Several kinds of node, the relations between them, and paths along those. All of it stays on the CPU."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import scipy
+import torch
+from torch import Tensor
+
+from gasser.edge_rows import EdgeRows
+from gasser.support.ids import id_digests
+from gasser.support.scaling import Scaling
+from gasser.support.sparse import Matrix, SparseMatrix
+
+MOST_PATHS = 12
+ONE_KIND = "node"  # the name of a kind that has no other beside it
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    kinds: tuple[str, str]  # of its sources and of its targets
+    rows: EdgeRows  # whose ends are numbered among the nodes of all kinds
+
+    def other(self, kind: str) -> str:
+        return self.kinds[1] if kind == self.kinds[0] else self.kinds[0]
+
+
+@dataclass(frozen=True)
+class Path:
+    """Steps from the predicted kind, each along a relation in either direction."""
+
+    name: str  # such as author-paper-venue
+    kinds: tuple[str, ...]  # from the start to the end
+    relations: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Hetero:
+    """N nodes. Where there are paths, the nodes of the predicted kind come first, and are those of the `Graph`."""
+
+    kinds: tuple[str, ...]
+    kind_of: np.ndarray  # (N,): places in `kinds`
+    ids: tuple[str, ...]  # (N,), such as paper:7
+    relations: dict[str, Relation]
+    features: dict[str, Matrix] = field(default_factory=dict)  # of the kinds with columns of their own
+    scalings: dict[str, Scaling] = field(default_factory=dict)  # of the same
+    paths: tuple[Path, ...] = ()
+
+    def nodes_of(self, kind: str) -> np.ndarray:
+        return np.flatnonzero(self.kind_of == self.kinds.index(kind))
+
+    def scaled_features(self, kind: str) -> Matrix | None:
+        return self.scalings[kind](self.features[kind]) if kind in self.features else None
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        """(N,): a number for each id, which is the same in next month's graph."""
+        return id_digests(self.ids)
+
+    def step(self, name: str, start: str) -> "scipy.sparse.csr_array":
+        """The chances of a step along a relation: a row for each node of the kind `start`, which sums to 1 or 0."""
+        relation = self.relations[name]
+        (sources, targets), weights = relation.rows.ends, relation.rows.weights
+        if relation.kinds[0] == relation.kinds[1]:
+            sources, targets, weights = np.r_[sources, targets], np.r_[targets, sources], np.r_[weights, weights]
+        elif start == relation.kinds[1]:
+            sources, targets = targets, sources
+        rows, columns = self.nodes_of(start), self.nodes_of(relation.other(start))
+        places = np.empty(len(self.kind_of), np.int64)
+        places[rows], places[columns] = np.arange(len(rows)), np.arange(len(columns))
+        totals = np.bincount(sources, weights, len(places))
+        chances = (weights / totals[sources]).astype(np.float32)
+        return scipy.sparse.csr_array((chances, (places[sources], places[targets])), (len(rows), len(columns)))
+
+    def steps(self, path: Path) -> "list[scipy.sparse.csr_array]":
+        """Their product is the path's matrix, which a hub would make dense, and so is never formed."""
+        return [self.step(name, start) for name, start in zip(path.relations, path.kinds, strict=False)]
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        """All that a job's numbers depend on, for a fingerprint."""
+        arrays = [self.kind_of, self.digests, id_digests([*self.relations, *map(repr, self.paths)])]
+        for relation in self.relations.values():
+            arrays += relation.rows.arrays
+        tensors = list(map(torch.tensor, arrays))
+        for matrix in self.features.values():
+            if isinstance(matrix, SparseMatrix):
+                tensors += [matrix.layout.rows, matrix.layout.columns, matrix.values]
+            else:
+                tensors.append(matrix)
+        return tensors

@@ -1,0 +1,1 @@
+"""Graphs with several kinds of node or of edge."""

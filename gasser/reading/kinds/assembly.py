@@ -1,0 +1,241 @@
+"""Each kind's nodes and each relation's edges become one `Graph`: of the predicted kind, or else of all."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gasser.edge_rows import EdgeRows
+from gasser.errors import GasserError
+from gasser.features.path_graphs import SIGNATURE, path_edges, reached_signatures, stored_edges
+from gasser.features.relations import joint_features
+from gasser.graph import UNKNOWN_KIND, Graph
+from gasser.hetero import Hetero, Path, Relation
+from gasser.reading import limits
+from gasser.reading.build import EdgeColumns, Nodes, Schema, build_graph, check_weights, is_constant, named_errors
+from gasser.reading.keys import Keys, as_values, folded, listed
+from gasser.reading.kinds.paths import chosen_paths
+from gasser.reading.labels import Labels
+from gasser.support.scaling import Scaling, typical_weight
+from gasser.support.sparse import fastest_form, take_rows
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """A relation's edges as they were read."""
+
+    kinds: tuple[str, str]
+    ends: np.ndarray  # (2, e), each numbered among the nodes that it was matched with
+    weights: np.ndarray | None
+    columns: EdgeColumns = field(default_factory=EdgeColumns)
+    schema: Schema = field(default_factory=dict)
+
+
+def graph_of_kinds(
+    nodes: Mapping[str, Nodes], stored: Mapping[str, Stored], kind: str | None, keys: Keys, trained: Schema | None
+) -> Graph:
+    """`nodes` have their ids, and `kind` is predicted. A later graph has the `trained` model's kinds and relations."""
+    kinds = list(trained["kinds"]) if trained else sorted(nodes, key=lambda name: name != kind)
+    nodes = {name: _used(name, nodes[name], trained) for name in kinds}
+    sizes = [len(own.ids or ()) for own in nodes.values()]
+    limits.check_shape(sum(sizes))
+    starts = dict(zip(kinds, np.cumsum([0, *sizes]), strict=False))
+    relations = {}
+    for name, edges in stored.items():
+        relations[name] = replace(edges, ends=edges.ends + np.array([[starts[end]] for end in edges.kinds]))
+    ids = tuple(f"{name}:{node}" for name, own in nodes.items() for node in own.ids or ())
+    hetero = Hetero(tuple(kinds), np.arange(len(kinds)).repeat(sizes), ids, {})
+    hetero, schema = _completed(hetero, nodes, relations, kind, keys, trained)
+    graph = _of_all_kinds(hetero) if kind is None else _of_one_kind(hetero, nodes[kind], keys, trained)
+    columns = {}
+    for name, own in nodes.items():
+        for column, summary in (own.summary or {}).get("columns", {}).items():
+            columns[column if name == kind else f"{name}: {column}"] = summary
+    schema = trained or (graph.schema or {}) | schema | {"by_kind": True, "keys": keys.stored()}
+    return replace(graph, hetero=hetero, schema=schema, summary={"columns": columns})
+
+
+def with_relations(
+    graph: Graph, kinds: Sequence[str], stored: Mapping[str, Stored], keys: Keys, trained: Schema | None
+) -> Graph:
+    """Of a graph whose one node table serves all its kinds. With a single kind, each relation is a path."""
+    kind_of = np.zeros(graph.num_nodes, np.int64) if graph.kinds is None else graph.kinds.numpy()
+    hetero = Hetero(tuple(kinds), kind_of, tuple(graph.ids), {})
+    nodes = dict.fromkeys(kinds, Nodes(schema={"features": "structural"}))
+    if (graph.schema or {}).get("features") != "structural":
+        for kind in kinds:
+            rows = torch.from_numpy(hetero.nodes_of(kind))
+            features = graph.features if len(kinds) == 1 else take_rows(graph.features, rows)
+            nodes[kind] = Nodes(features, schema=graph.schema or {})
+    hetero, schema = _completed(hetero, nodes, stored, kinds[0] if len(kinds) == 1 else None, keys, trained)
+    return replace(graph, hetero=hetero, schema=trained or (graph.schema or {}) | schema)
+
+
+def merged(stored: Sequence[Stored]) -> tuple[Tensor, Tensor | None]:
+    """One `edge_index`, and its weights. Several relations each get a typical weight of 1."""
+    ends = [torch.from_numpy(edges.ends) for edges in stored]
+    if len(stored) == 1:
+        return ends[0], None if stored[0].weights is None else torch.from_numpy(_weights(stored[0]))
+    weights = [torch.from_numpy(_weights(edges)) for edges in stored]
+    return torch.cat(ends, 1), torch.cat([own / typical_weight(own[own > 0]) for own in weights])
+
+
+def _weights(edges: Stored) -> np.ndarray:
+    return np.ones(edges.ends.shape[1], np.float32) if edges.weights is None else edges.weights.astype(np.float32)
+
+
+def kinds_of_nodes(ids: Sequence[str], kinds: Sequence[str], stored: Sequence[Stored]) -> Tensor:
+    """A node with no edge has a kind only if its id starts with it."""
+    found = np.full(len(ids), UNKNOWN_KIND)
+    for edges in stored:
+        for kind, nodes in zip(edges.kinds, edges.ends, strict=True):
+            found[nodes] = kinds.index(kind)
+    for node in np.flatnonzero(found == UNKNOWN_KIND):
+        named = (number for number, kind in enumerate(kinds) if ids[node].startswith(f"{kind}:"))
+        found[node] = next(named, UNKNOWN_KIND)
+    return torch.from_numpy(found)
+
+
+def predicted_kind(has_labels: Mapping[str, bool], keys: Keys, trained: Schema | None) -> str | None:
+    if trained is not None:
+        return trained["kind"]
+    if keys.kind is not None:
+        named = [kind for kind in has_labels if folded(kind) == folded(keys.kind)]
+        if not named:
+            raise GasserError(f"dataset.kind={keys.kind} is not valid: give one of {listed(list(has_labels))}.")
+        return named[0]
+    labelled = [kind for kind in has_labels if has_labels[kind]]
+    if len(labelled) > 1:
+        raise GasserError(f"{listed(labelled)} have labels: choose, as in 'dataset.kind={as_values(labelled[0])}'.")
+    return next(iter(has_labels if len(has_labels) == 1 else labelled), None)
+
+
+def labelled_ends(nodes: Mapping[str, Nodes], kinds: Sequence[str], ends: np.ndarray) -> tuple[np.ndarray, Labels]:
+    """For the check that an edge's column does not give the labels away: those of the ends that have some."""
+    sides = [side for side, kind in enumerate(kinds) if nodes[kind].labels]
+    if not sides:
+        return ends, Labels()
+    return (ends if kinds[0] == kinds[1] else ends[[sides[0]] * 2]), nodes[kinds[sides[0]]].labels
+
+
+def _used(kind: str, nodes: Nodes, trained: Schema | None) -> Nodes:
+    """With no features where they tell nothing, or where the model had none."""
+    width = 0 if nodes.features is None else nodes.features.shape[1]
+    if trained is None:
+        is_used = nodes.features is not None and not is_constant(nodes.features)
+    else:
+        is_used = trained["kinds"][kind]["width"] > 0
+        if is_used and width != trained["kinds"][kind]["width"]:
+            raise GasserError(
+                f"The kind {kind!r} has {width} features, and the model was trained on "
+                f"{trained['kinds'][kind]['width']}: give the same columns in the same order."
+            )
+    return nodes if is_used else replace(nodes, features=None, schema={"features": "structural"})
+
+
+def _completed(
+    hetero: Hetero,
+    nodes: Mapping[str, Nodes],
+    stored: Mapping[str, Stored],
+    kind: str | None,
+    keys: Keys,
+    trained: Schema | None,
+) -> tuple[Hetero, Schema]:
+    """With its relations, features and paths. Also returns what a model must keep of those."""
+    relations = {name: _relation(name, edges, keys) for name, edges in stored.items()}
+    features = {name: fastest_form(own.features) for name, own in nodes.items() if own.features is not None}
+    if trained is not None:
+        scalings = {name: Scaling(**trained["kinds"][name]["scaling"]) for name in features}
+        paths = tuple(Path(path["name"], tuple(path["kinds"]), tuple(path["relations"])) for path in trained["paths"])
+        return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths), trained
+    relations = _without_reverses(relations)
+    _tell_of(hetero, relations, kind)
+    if keys.time is not None and all(relation.rows.times is None for relation in relations.values()):
+        raise GasserError(f"No relation has a column {keys.time!r}: set dataset.time to another, or to null.")
+    if kind is None and keys.paths:
+        raise GasserError("dataset.paths start from the kind that has labels, and none has: set dataset.kind.")
+    paths = () if kind is None else chosen_paths(hetero.kinds, relations, keys.paths)
+    scalings = {name: Scaling.fit("auto", matrix, nodes[name].schema) for name, matrix in features.items()}
+    schema: Schema = {"kind": kind, "kinds": {}, "relations": {}, "paths": list(map(asdict, paths))}
+    for name, own in nodes.items():
+        width = features[name].shape[1] if name in features else 0
+        schema["kinds"][name] = own.schema | {"width": width, "scaling": asdict(scalings.get(name, Scaling()))}
+    for name in relations:
+        edges = stored[name]
+        schema["relations"][name] = edges.schema | {"kinds": edges.kinds, "edge_columns": edges.columns.schema}
+    return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths), schema
+
+
+def _relation(name: str, edges: Stored, keys: Keys) -> Relation:
+    """Without self-loops and weights of 0."""
+    ends, weights, columns = edges.ends.astype(np.int64), _weights(edges), edges.columns
+    with named_errors(name):
+        check_weights(torch.from_numpy(weights))
+    rows = EdgeRows(ends, weights, columns.columns, columns.times, keys.edge_features)
+    return Relation(edges.kinds, rows.where((ends[0] != ends[1]) & (weights > 0)))
+
+
+def _without_reverses(relations: Mapping[str, Relation]) -> dict[str, Relation]:
+    """PyG's `ToUndirected` stores each relation a second time, which would give held-out links away."""
+    kept: dict[str, Relation] = {}
+    for name, relation in relations.items():
+        twin = next((other for other in kept if _is_reverse(relation, kept[other])), None)
+        if twin is not None:
+            log.info("%r is the reverse of %r, so it is left out.", name, twin)
+        elif len(relation.rows):
+            kept[name] = relation
+    if not kept:
+        raise GasserError("The graph has no edges: give some.")
+    return kept
+
+
+def _is_reverse(one: Relation, other: Relation) -> bool:
+    if one.kinds != other.kinds[::-1] or len(one.rows) != len(other.rows) or not len(one.rows):
+        return False
+    size = one.rows.ends.max() + 1
+    forwards, backwards = one.rows.ends, other.rows.ends[::-1]
+    return np.array_equal(np.sort(forwards[0] * size + forwards[1]), np.sort(backwards[0] * size + backwards[1]))
+
+
+def _tell_of(hetero: Hetero, relations: Mapping[str, Relation], kind: str | None) -> None:
+    log.info("Nodes: %s.", ", ".join(f"{len(hetero.nodes_of(name)):,} of {name!r}" for name in hetero.kinds))
+    for name, relation in relations.items():
+        log.info("%r: %s edges from %r to %r.", name, f"{len(relation.rows):,}", *relation.kinds)
+    if kind is None:
+        log.info("No kind has labels of its own, so all are embedded; dataset.kind chooses one.")
+
+
+def _of_one_kind(hetero: Hetero, nodes: Nodes, keys: Keys, trained: Schema | None) -> Graph:
+    """Its edges are those of all the paths' graphs."""
+    edge_index, weights = _joined([path_edges(hetero, path) for path in hetero.paths])
+    if nodes.features is None:
+        nodes = replace(nodes, features=_surroundings(hetero), schema={"features": "paths"})
+    return build_graph(nodes, len(nodes.ids or ()), edge_index, weights, keys, trained)
+
+
+def _surroundings(hetero: Hetero) -> Tensor:
+    """Features that hold next month too: a node's degree in each relation, and the signatures that it reaches."""
+    kind = hetero.kinds[0]
+    relations = [name for name, relation in hetero.relations.items() if kind in relation.kinds]
+    degrees = [torch.from_numpy(np.diff(hetero.step(name, kind).indptr)).float().log1p() for name in relations]
+    width = max(SIGNATURE // len(hetero.paths), 32)
+    return torch.cat(
+        [torch.stack(degrees, 1), *(reached_signatures(hetero, path)[:, :width] for path in hetero.paths)], 1
+    )
+
+
+def _of_all_kinds(hetero: Hetero) -> Graph:
+    edge_index, weights = _joined(list(map(stored_edges, hetero.relations.values())))
+    features = joint_features(hetero, hetero.kinds, {})
+    schema: Schema = {"features": "kinds", "measures": []}  # they are scaled already
+    graph = Graph.build(features, edge_index, weights, node_ids=hetero.ids, schema=schema)
+    return replace(graph, kinds=torch.from_numpy(hetero.kind_of))
+
+
+def _joined(edges: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    return torch.cat([ends for ends, _ in edges], 1), torch.cat([weights for _, weights in edges])

@@ -1,0 +1,155 @@
+"""Which relations a user's edge tables hold, and which kind of node stands at each of their ends."""
+
+import logging
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from gasser.errors import GasserError
+from gasser.reading import ids
+from gasser.reading.build import Schema
+from gasser.reading.edges import Edges
+from gasser.reading.keys import COLUMN_LISTS, Keys, as_values, folded, listed
+from gasser.reading.table import Table, among, distinct, matches
+
+log = logging.getLogger(__name__)
+
+_MOST_RELATIONS = 200
+# The words in a column's name that tell an end's role, and not its kind.
+_ROLE = re.compile(
+    r"ids?|\d+|[ab]|nodes?|column|source|target|src|dst|from|to|head|tail|start|end|other|first|second|citing|cited"
+    r"|sender|receiver|parent|child|follower|followee|followed|friend"
+)
+
+
+def kind_in(column: str, known: Collection[str] = ()) -> str | None:
+    """`paper` for paper, PaperID, cited_paper and paper_2, spelt as a `known` one is. None for source or cited."""
+    spellings = {folded(kind): kind for kind in known}
+    words = re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d$)", column)
+    name = "_".join(word for word in words if word and not _ROLE.fullmatch(folded(word)))
+    return spellings.get(folded(column)) or spellings.get(folded(name)) or folded(name) or None
+
+
+def named_relations(
+    tables: Mapping[str, Edges], ids_by_kind: Mapping[str, pa.Array] | None, keys: Keys, trained: Schema | None
+) -> dict[str, Edges]:
+    """Each with its `kinds`. `ids_by_kind` are those of the node tables, where each kind may have its own."""
+    relations: dict[str, Edges] = {}
+    for title, edges in tables.items():
+        for name, part in _by_relation(title, edges, keys, alone=len(tables) == 1).items():
+            relations[f"{title}_{name}" if name in relations else name] = part
+    if trained is not None and "relations" in trained:
+        return _like(relations, trained["relations"], keys)
+    unknown = [name for name in keys.ends or () if name not in relations]
+    if unknown:
+        raise GasserError(f"dataset.ends names {listed(unknown)}, and the relations are {listed(list(relations))}.")
+    has_roles_only = not any(kind_in(side) for edges in tables.values() for side in edges.sides)
+    by_their_tables = len(tables) > 1 and keys.bipartite is None and not has_roles_only
+    if ids_by_kind is not None or keys.ends or by_their_tables:
+        return {name: _with_kinds(name, edges, ids_by_kind or {}, keys) for name, edges in relations.items()}
+    if keys.bipartite:
+        return {name: replace(edges, kinds=edges.sides) for name, edges in relations.items()}
+    for edges in tables.values():
+        ids.check_one_kind(edges, keys)
+    return relations
+
+
+def _by_relation(title: str, edges: Edges, keys: Keys, alone: bool) -> dict[str, Edges]:
+    table = edges.table
+    column = None if table is None else table.find(keys.relation)
+    if table is None or column is None:
+        if alone and keys.relation is not None:
+            choice = "null" if table is None else f"one of {listed(list(table.columns))}"
+            raise GasserError(f"{edges.name} has no column {keys.relation!r}: set dataset.relation to {choice}.")
+        return {title: edges}
+    table.check_complete([column])
+    names, codes = distinct(table.columns[column])
+    if len(names) > _MOST_RELATIONS:
+        raise GasserError(
+            f"{table.name}: {column!r} has {len(names):,} values, and a graph has {_MOST_RELATIONS} relations at most. "
+            "Set dataset.relation to another column, or to null."
+        )
+    # The column keeps its place, since other keys may count to theirs. With no cells, it is not read again.
+    emptied = replace(table, columns=table.columns | {column: pa.chunked_array([pa.nulls(len(table), pa.string())])})
+    parts = {}
+    for code, name in sorted(enumerate(names.tolist()), key=lambda pair: pair[1]):
+        rows = np.flatnonzero(codes == code)
+        parts[name] = replace(edges, ends=edges.ends[:, rows], table=emptied.only(rows))
+    return parts
+
+
+def _with_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], keys: Keys) -> Edges:
+    if name in (keys.ends or ()):
+        source, target = (kind_in(kind, ids_by_kind) or kind for kind in keys.ends[name])
+        return replace(edges, kinds=(source, target))
+    kinds = []
+    for column, end in zip(edges.sides, edges.each_end(), strict=True):
+        kind = kind_in(column, ids_by_kind) or _kind_by_ids(end.ids, ids_by_kind, f"{name}_{column}")
+        if kind is None:
+            known = [kind_in(side, ids_by_kind) or "KIND" for side in edges.sides]
+            raise GasserError(
+                f"{edges.name}: which kind of node does {column!r} hold? Name the column after it, or set "
+                f"'dataset.ends={{{name}: [{as_values(*known)}]}}'."
+            )
+        kinds.append(kind)
+    return replace(edges, kinds=(kinds[0], kinds[1]))
+
+
+def _kind_by_ids(names: pa.Array, ids_by_kind: Mapping[str, pa.Array], otherwise: str) -> str | None:
+    """Mere numbers tell nothing, since each kind may count from 0."""
+    if not ids_by_kind or matches(names, r"^[\d.]+$").all():
+        return None
+    holders = [kind for kind, known in ids_by_kind.items() if among(names, known).any()]
+    if len(holders) > 1:
+        return None
+    return holders[0] if holders else otherwise
+
+
+def _like(given: dict[str, Edges], trained: Mapping[str, Schema], keys: Keys) -> dict[str, Edges]:
+    """A model's relations. A table with a new name stands for the first one that had its columns."""
+    relations = {}
+    for name, then in trained.items():
+        renamed = [other for other in given if other not in trained and not then["in_column"]]
+        alike = [other for other in renamed if sorted(map(folded, given[other].sides)) == sorted(then["columns"])]
+        found = name if name in given else next(iter(alike), None)
+        if found is not None:
+            edges = given.pop(found)
+        elif then["in_column"]:
+            log.warning("No edge has the relation %r, which the model was trained with.", name)
+            edges = Edges.none(name)
+        else:
+            raise GasserError(
+                f"The model was trained with the table {name!r}, of {listed(then['columns'])}: give one such too."
+            )
+        if [folded(side) for side in edges.sides[::-1]] == then["columns"]:
+            edges = replace(edges, ends=edges.ends[::-1], end_columns=edges.end_columns[::-1])
+        relations[name] = replace(edges, kinds=tuple(then["kinds"]))
+    if given:
+        log.info("Left out %s, which the model was not trained with.", listed(list(given)))
+    return relations
+
+
+def described(edges: Edges, keys: Keys) -> Schema:
+    """What it takes to know the relation among a later graph's."""
+    in_column = edges.table is not None and edges.table.find(keys.relation) is not None
+    return {"columns": [folded(side) for side in edges.sides], "in_column": in_column}
+
+
+def edge_keys(table: Table, keys: Keys) -> Keys:
+    """For one of several tables: without those whose columns it lacks."""
+    lacking = {name: getattr(Keys, name) for name in ("weight", "time", "relation") if getattr(keys, name) is not None}
+    lacking = {name: default for name, default in lacking.items() if not table.matching(getattr(keys, name))}
+    if not (table.find(keys.source) and table.find(keys.target)):
+        lacking |= {"source": Keys.source, "target": Keys.target}
+    return replace(keys, **lacking)
+
+
+def node_keys(kind: str, table: Table, keys: Keys) -> Keys:
+    """Likewise. The column of ids may also be named after the kind."""
+    named_alike = [column for column in table.columns if kind_in(column, [kind]) == kind]
+    column = keys.id if table.find(keys.id) else next(iter(named_alike), Keys.id)
+    lists = {name: [key for key in getattr(keys, name) if table.matching(key)] for name in COLUMN_LISTS}
+    return replace(keys, id=column, **lists)

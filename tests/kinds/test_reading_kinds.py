@@ -1,0 +1,140 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch_geometric.transforms import ToUndirected
+
+import gasser
+from gasser.features.path_graphs import WALKS, path_graph
+from gasser.hetero import MOST_PATHS
+from tests.kinds.helpers import hetero_data, library, read
+from tests.reading.helpers import refusal
+
+
+def path_names(graph):
+    return [path.name for path in graph.paths]
+
+
+def sizes(graph):
+    return {kind: len(graph.hetero.nodes_of(kind)) for kind in graph.hetero.kinds}
+
+
+def test_the_same_id_in_two_kinds_is_two_nodes():
+    edges, nodes = library()
+    graph = read(edges, nodes)
+    assert sizes(graph) == {"paper": 300, "author": 90, "venue": 9}
+    assert graph.ids == [str(paper) for paper in range(300)] and graph.num_features == 1
+    assert path_names(graph) == ["paper-author", "paper-venue"]
+    unlabelled = read(edges, None)
+    assert unlabelled.num_nodes == 399 and {"paper:1", "author:1", "venue:1"} < set(unlabelled.ids)
+    assert read(edges, None, kind="venue").ids == [str(venue) for venue in range(9)]
+
+
+def test_hetero_data_gives_the_graph_that_its_tables_do(tmp_path):
+    edges, nodes = library()
+    expected, data = read(edges, nodes), ToUndirected()(hetero_data(edges, nodes))
+    torch.save(data, tmp_path / "graph.pt")
+    for graph in (gasser.read(data), gasser.read(tmp_path / "graph.pt")):
+        assert list(graph.hetero.relations) == ["writes", "appears"]
+        assert torch.equal(graph.edges, expected.edges) and torch.equal(graph.labels, expected.labels)
+        assert torch.equal(graph.splits[0].val, expected.splits[0].val)
+
+
+def test_a_column_names_the_relations():
+    edges, nodes = library()
+    rows = []
+    for name, table in edges.items():
+        source, target = (kind[0] + table[kind].astype(str) for kind in table)
+        rows.append(pd.DataFrame({"source": source, "type": name, "target": target}))
+    named = {kind: table.assign(id=kind[0] + table["id"].astype(str)) for kind, table in nodes.items()}
+    assert sorted(sizes(read(pd.concat(rows), named, relation="type")).values()) == [9, 90, 300]
+    one_kind = read(pd.concat(rows), None, relation="type")
+    assert one_kind.num_nodes == 399 and path_names(one_kind) == ["node-writes", "node-appears"]
+
+    numbered = pd.concat(
+        table.set_axis(["source", "target"], axis=1).assign(type=name) for name, table in edges.items()
+    )
+    assert "dataset.ends" in refusal(read, numbered, nodes, relation="type")
+    ends = {name: list(table) for name, table in edges.items()}
+    assert torch.equal(read(numbered, nodes, relation="type", ends=ends).edges, read(edges, nodes).edges)
+
+
+@pytest.mark.parametrize("header", ["paper,paper", "citing_paper,cited_paper", "PaperID1,PaperID2"])
+def test_a_relation_within_one_kind(tmp_path, header):
+    edges, nodes = library()
+    (tmp_path / "cites.csv").write_text(f"{header}\n0,1\n1,2\n")
+    graph = read([edges["writes"], tmp_path / "cites.csv"], nodes)
+    assert path_names(graph) == ["paper-author", "paper-cites"]
+    assert path_graph(graph, graph.paths[1]).edges.tolist() == [[0, 1], [1, 2]]
+
+
+def test_what_is_wrong_is_named():
+    edges, nodes = library()
+    message = refusal(read, edges, nodes | {"author": nodes["author"].drop(index=17)})
+    assert "'17'" in message and "author" in message
+    apart = pd.DataFrame({"city": ["Oslo", "Bern"], "country": ["Norway", "Switzerland"]})
+    message = refusal(read, edges | {"lies": apart}, nodes)
+    assert "'city'" in message and "dataset.paths" in message
+    assert path_names(read(edges | {"lies": apart}, nodes, paths=["venue"])) == ["paper-venue"]
+    assert "'papers'" in refusal(read, edges, {"papers": nodes["paper"]})
+    assert "dataset.kind" in refusal(read, edges, nodes | {"author": nodes["author"].assign(label=[0, 1] * 45)})
+    assert "dataset.nodes" in refusal(read, edges, nodes["paper"])
+    assert "dataset.paths" in refusal(read, edges, nodes, paths=["paper-publisher"])
+    assert "dataset.label" in refusal(read, edges, nodes, label="topic")
+    data = hetero_data(edges, nodes)
+    data["author"].x = data["author"].x[:80]
+    assert "'author'" in refusal(gasser.read, data)
+
+
+def test_paths_stay_within_their_limit_and_a_key_overrides_them():
+    edges, nodes = library()
+    employs = pd.DataFrame({"author": range(90), "school": np.arange(90) % 7})
+    lies = pd.DataFrame({"school": range(7), "city": np.arange(7) % 2})
+    edges |= {"employs": employs, "lies": lies}
+    assert path_names(read(edges, nodes))[2:] == ["paper-author-school", "paper-author-school-city"]
+    assert path_names(read(edges, nodes, paths=["writes-employs", "paper-venue-paper"])) == [
+        "paper-author-school",
+        "paper-venue-paper",
+    ]
+    reviews = {f"reviews{number}": edges["writes"][number::7] for number in range(6)}
+    assert len(read(edges | reviews, nodes).paths) == MOST_PATHS
+
+
+def test_a_paths_graph_is_a_sparse_sample_of_its_product_whatever_the_order_of_the_rows():
+    edges, nodes = library()
+    graph = read(edges, nodes)
+    for path in graph.paths:
+        (step,) = graph.hetero.steps(path)
+        lower, higher = path_graph(graph, path).edges.numpy()
+        assert 300 < len(lower) <= WALKS * 300 and (step @ step.T).toarray()[lower, higher].all()
+    shuffled = read(
+        *({name: table.sample(frac=1, random_state=0) for name, table in tables.items()} for tables in library())
+    )
+    pairs = [set(map(frozenset, np.array(each.ids)[each.edges.T])) for each in (graph, shuffled)]
+    assert pairs[0] == pairs[1]
+
+
+@pytest.mark.parametrize(("name", "pairs"), [("aminer", ["pa", "pr"]), ("freebase", ["ma", "md", "mw"])])
+def test_hecos_layout_on_made_up_files(tmp_path, name, pairs):
+    folder, rng = tmp_path / f"heco_{name}" / "raw", np.random.default_rng(0)
+    folder.mkdir(parents=True)
+    np.save(folder / "labels.npy", np.arange(300) % 3)
+    for pair in pairs:
+        np.savetxt(folder / f"{pair}.txt", np.c_[np.arange(300), rng.integers(30, size=300)], "%d", "\t")
+    for part, nodes in zip(("train", "val", "test"), np.split(np.arange(300), [120, 200]), strict=True):
+        np.save(folder / f"{part}_40.npy", nodes)
+    graph = gasser.dataset(f"heco_{name}", tmp_path, labelled=300, train_per_class=40)
+    assert len(graph.paths) == len(pairs) and graph.splits[0].sizes == {"train": 120, "val": 80, "test": 100}
+    assert "dataset.labelled" in refusal(gasser.dataset, f"heco_{name}", tmp_path, train_per_class=40)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("heco_acm", {"paper": 4019, "author": 7167, "subject": 60}),
+        ("heco_dblp", {"author": 4057, "paper": 14328, "conference": 20, "term": 7723}),
+    ],
+)
+def test_hecos_graphs(real_data, name, expected):
+    graph = gasser.dataset(name, real_data(name))
+    assert sizes(graph) == expected and len(graph.splits[0].train) == 20 * graph.num_classes
