@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from gasser.encoders.base import Encoder, Network
-from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
+from gasser.features.base import Inputs
+from gasser.features.features import Features
+from gasser.frameworks.base import InferenceViews, Model, NetworkBlock, SelfSupervised
 
 
 @dataclass(kw_only=True)
@@ -21,6 +24,9 @@ class Untrained(SelfSupervised):
     def build(self, encoder: Encoder, num_features: int) -> Model:
         return UntrainedModel(encoder.build(num_features))
 
+    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+        return Features({"encoder": UntrainedBlock(self.build(encoder, num_features), learns=encoder.norm == "batch")})
+
 
 class UntrainedModel(Model):
     def __init__(self, network: Network) -> None:
@@ -29,3 +35,19 @@ class UntrainedModel(Model):
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.network(views(0))
+
+
+class UntrainedBlock(NetworkBlock):
+    model: UntrainedModel
+
+    @torch.no_grad()
+    def fit(self, inputs: Inputs) -> None:
+        """Gives each batch norm the graph's statistics, lest their gain count as that of pretraining."""
+        norms = [layer for layer in self.model.modules() if isinstance(layer, nn.BatchNorm1d)]
+        momenta = [norm.momentum for norm in norms]
+        for norm in norms:
+            norm.train().momentum = 1.0
+        network = self.model.network
+        network.propagate(inputs.view, network.project(inputs.view))
+        for norm, momentum in zip(norms, momenta, strict=True):
+            norm.eval().momentum = momentum

@@ -146,7 +146,7 @@ class Trainer:
         return replace(history, reused=True)
 
     def _fit(self, trained: Trained, graph: Graph) -> History:
-        if not isinstance(trained.method.framework, NetworkFramework):
+        if not trained.method.framework.takes_steps:
             return self._solve(trained.method, trained.features, graph)
         return self.train(network_of(trained.features), trained.method, graph, "pretraining", self._watch(trained))
 

@@ -147,6 +147,14 @@ def test_a_stored_models_embedding_depends_on_no_order_and_no_other_graph(tmp_pa
         torch.testing.assert_close(embeddings, outcome.embeddings[graphs], atol=1e-3, rtol=1e-3)
 
 
+def test_the_untrained_encoder_keeps_its_weights_and_has_the_sets_statistics():
+    outcome = run_job(framework("untrained"), augmentation("none"))
+    model, fresh = network_of(outcome.trained.features), network_of(outcome.trained.method.build(5, 0, seed=0))
+    torch.testing.assert_close(list(model.parameters()), list(fresh.parameters()), atol=0, rtol=0)
+    deviations, means = torch.std_mean(model.network(View(SET)), 0)
+    assert means.abs().max() < 0.02 and deviations.median().item() == pytest.approx(1, abs=0.02)
+
+
 def test_a_pyg_model_that_pools_sees_each_graph_apart():
     network = Pyg(model="GraphUNet", arguments={"depth": 1}, hidden=4).build(5).eval()
     alone = network(View(SET.subgraph(torch.tensor([20]))))
