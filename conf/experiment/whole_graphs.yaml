@@ -5,7 +5,7 @@ hydra:
   sweeper:
     params:
       dataset: mutag,proteins,nci1,dd,imdb_binary,imdb_multi,reddit_binary
-      method: graphcl,infograph,graphcl_gasser,graphcl_random,untrained_gin,auto
+      method: graphcl,infograph,graphcl_gasser,graphcl_random,untrained_gin,untrained_gin_no_norm,auto
       seed: range(3)
 
 report:
