@@ -46,6 +46,7 @@ _HETEROPHILIC = ["chameleon", "squirrel", "actor"]
 _FILES = {
     **{name: name for name in ("table2", "table2_paired", "table3", "figure3", "bands", "exact_views_paired")},
     **{name: name for name in ("adam_probe", "tasks", "tasks_paired", "auto", "mcgl_noise", "mcgl_depth")},
+    **{name: name for name in ("whole_graphs", "whole_graphs_paired")},
     "recipe": "beyond",
     "recipe_paired": "beyond_paired",
 }
@@ -83,7 +84,7 @@ def items_of(runs: pd.DataFrame, analyses: list[Result]) -> dict[str, Item]:
 
 
 def csv_files(items: dict[str, Item]) -> dict[Path, str]:
-    frames = {stem: pd.DataFrame(items[name].data) for stem, name in _FILES.items()}
+    frames = {stem: pd.DataFrame(items[name].data) for stem, name in _FILES.items() if name in items}
     frames["table2_ranks"] = _ranks(frames["table2"])
     return {RUNS.with_name(f"{stem}.csv"): as_csv(frame.round(3)) for stem, frame in frames.items()}
 
@@ -118,6 +119,8 @@ def page_tables(runs: pd.DataFrame, items: dict[str, Item]) -> dict[str, str]:
         "table3": replace(table3, rows=table3.rows + _in_the_paper(table3_paper)),
         "auto": _auto_table(pd.DataFrame(items["auto"].data)),
     }
+    if "whole_graphs" in items:
+        tables |= _whole_graphs_tables(runs, pd.DataFrame(items["whole_graphs"].data))
     return {name: markdown_body(table).rstrip() for name, table in tables.items()}
 
 
@@ -134,6 +137,17 @@ def _ours_and_papers(
 
 def _in_the_paper(published: ReportTable) -> list[list[str]]:
     return [[f"{method}, in the paper", *figures] for method, *figures in published.rows]
+
+
+def _whole_graphs_tables(runs: pd.DataFrame, scores: pd.DataFrame) -> dict[str, ReportTable]:
+    ours, published = _ours_and_papers("whole_graphs", runs)
+    seconds = scores.pivot_table("seconds", "method", "dataset", sort=False)
+    rows = [[str(method), *map(_seconds, figures)] for method, figures in seconds.iterrows()]
+    header = ["Seconds", *map(dataset_title, seconds.columns)]
+    return {
+        "whole_graphs": replace(ours, rows=ours.rows + _in_the_paper(published)),
+        "whole_graphs_seconds": ReportTable("whole_graphs_seconds", "", header, rows, scores),
+    }
 
 
 def _auto_table(scores: pd.DataFrame) -> ReportTable:
