@@ -60,6 +60,10 @@ def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, g
     if graph.labels is None and graph.targets is None and job.choices["task"] != "links":
         keys = [f"dataset.{name}" for name in ("splits", "folds", "train_per_class", "train_share", "val_share")]
         reasons = dict.fromkeys([*keys, "probe", "metric"], "the graph has no labels") | reasons
+    if graph.members is None:
+        reasons = dict.fromkeys(["augmentation.share", "batches.graphs"], "this is one graph, not a set") | reasons
+    else:
+        reasons = dict.fromkeys(["batches.size", "batches.parts"], "batches.graphs sets a set's batches") | reasons
     for line in job.overrides:
         key = key_of(line)
         if key in job.ignored or value_of(line) in ("none", "null"):

@@ -33,6 +33,7 @@ from gasser.training.trainer import Trainer
 from gasser.view import View
 from tests.helpers import assert_same_with_gradients, generator, interrupting_at, small_graph
 from tests.pretend_gpu import GPU
+from tests.sets.forms import chains, write_tu
 from tests.whole_graphs.helpers import AUGMENTATIONS, FRAMEWORKS, augmentation, framework, run_job, set_of, small_set
 
 SET = small_set()
@@ -223,3 +224,12 @@ def test_a_set_trains_on_the_stand_in_gpu(pretend_gpu, name, views):
 def test_what_does_not_suit_is_refused(name, settings, key):
     with pytest.raises(GasserError, match=key):
         run_job(framework(name), augmentation("none"), **settings)
+
+
+def test_the_command_trains_graphcl_on_gassers_views_and_names_a_key_with_no_effect(train):
+    write_tu(chains(), train.data / "TOY/raw")
+    job = ["dataset=tu", "dataset.name=TOY", "dataset.splits=[0]", "method=graphcl", "augmentation=gasser"]
+    train(*job, "framework.epochs=2", "batches.size=50", tiny=False)
+    (result,) = train.results()
+    assert result["augmentation"]["share"] == 0.25 and any("batches.size" in line for line in result["warnings"])
+    assert gasser.load(train.folder()).embed(write_tu(chains(5), train.data / "later")).shape == (5, 96)
