@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from gasser.evaluation.names import LOWER_IS_BETTER, MRR_NON_EDGES
+from gasser.evaluation.names import HITS, LOWER_IS_BETTER, MRR_NON_EDGES
 
 
 def measure(name: str, scores: Tensor, labels: Tensor) -> Tensor:
@@ -95,6 +95,14 @@ def _mrr(scores: Tensor, labels: Tensor) -> Tensor:
     return torch.where(below < 1, (1 - below**count) / (count * (1 - below)), below).mean(-1)
 
 
+def _hits(scores: Tensor, labels: Tensor) -> Tensor:
+    """As OGB has it (Hu et al. 2020), but not defined with too few negatives, where every example would be a hit."""
+    negatives, positives = _margins(scores, labels)
+    if negatives.shape[-1] < HITS:
+        return positives.sum(-1).double() * torch.nan
+    return (positives > negatives[..., -HITS, None]).double().mean(-1)
+
+
 def _squared_errors(scores: Tensor, labels: Tensor) -> Tensor:
     return (scores.double() - labels).square().mean(-2)
 
@@ -118,6 +126,7 @@ _MEASURES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "roc_auc": _roc_auc,
     "average_precision": _average_precision,
     "mrr": _mrr,
+    "hits_at_100": _hits,
     "r2": _r2,
     "rmse": lambda scores, labels: _squared_errors(scores, labels).mean(-1).sqrt(),
     "nmi": partial(_of_clusters, "normalized_mutual_info_score"),

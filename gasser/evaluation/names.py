@@ -9,6 +9,11 @@ TITLES = {
     "roc_auc": "ROC-AUC",
     "average_precision": "average precision",
     "mrr": "MRR",
+    "hits_at_100": "Hits@100",
+    "recall_at_10": "recall@10",
+    "ndcg_at_10": "NDCG@10",
+    "popularity_recall_at_10": "popularity's recall@10",
+    "popularity_ndcg_at_10": "popularity's NDCG@10",
     "r2": "R²",
     "rmse": "RMSE",
     "nmi": "NMI",
@@ -16,6 +21,8 @@ TITLES = {
 }
 LOWER_IS_BETTER = ("rmse",)
 MRR_NON_EDGES = 100  # among which each held-out edge is ranked
+HITS = 100  # an edge is a hit if fewer than so many of the held-out non-edges score as high
+RECOMMENDED = 10  # for each node, where recommendations are scored
 
 
 def title(metric: str) -> str:

@@ -39,6 +39,10 @@ class Framework(Component, ABC):
         """With the settings that depend on the graph filled in. Refuses a graph that it cannot learn from."""
         return self
 
+    def for_pairs(self) -> "Framework":
+        """What takes its place where the examples are pairs of nodes."""
+        return self
+
     @property
     def pairs_nodes(self) -> bool:
         """Whether its loss takes a node's rows in two views together, so that no view may leave a node out."""
