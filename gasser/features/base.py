@@ -1,5 +1,6 @@
 """What every block provides."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -26,6 +27,7 @@ class Inputs:
         self.views = cache(views)
         self.blocks = blocks
         self.draw_views = draw_views  # while they are fitted, in a job with an augmentation
+        self.known: Tensor | None = None  # see `knowing`
         self._shared: dict[str, Tensor] = {}
 
     @property
@@ -35,6 +37,12 @@ class Inputs:
     @property
     def graph(self) -> Graph:
         return self.view.graph
+
+    def knowing(self, labels: Tensor) -> "Inputs":
+        """For the blocks that use labels: (n, outputs), with classes as 0 or 1, and NaN where they are unknown."""
+        inputs = copy.copy(self)
+        inputs.known = labels
+        return inputs
 
     def columns(self, name: str) -> Tensor:
         """Of the block with that name. They are kept only if another block reads them."""
@@ -56,9 +64,22 @@ class Block(Stateful, ABC):
 
     reads: Sequence[str] = ()  # the earlier blocks whose columns it takes
     learns = True  # False where there is nothing to learn, which spares a job its cache
+    reads_features = True
+    uses_labels = False  # those in `inputs.known`. It then serves heads only, and never the embeddings.
 
     def applies_to(self, graph: Graph) -> bool:
+        """A block that reads one that does not apply is left out too."""
         return True
+
+    def is_local(self, inputs: Inputs) -> bool:
+        """Whether its columns mean nothing on another graph."""
+        if self.reads:
+            return any(inputs.blocks[name].is_local(inputs) for name in self.reads)
+        return self.reads_features and (inputs.graph.schema or {}).get("features") == "structural"
+
+    def title(self, graph: Graph, name: str) -> str:
+        """In the user's words, for the log and the report. `name` is its own."""
+        return name
 
     def fit(self, inputs: Inputs) -> None:
         """Learns from the graph that the job trains on."""

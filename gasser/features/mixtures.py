@@ -1,7 +1,7 @@
-"""Embeddings that are one of several mixtures of blocks."""
+"""Many blocks, and the mixtures of them that heads learn from. One mixture is the embeddings."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
@@ -17,7 +17,7 @@ from gasser.support.state import below, prefixed
 from gasser.support.tensor_files import Bundle
 from gasser.view import View
 
-# Names, for a graph, the candidate that counts as the simplest, and the one to take where there are no labels.
+# Names, for a graph, the candidate that counts as the simplest, and the one that gives the embeddings.
 Preference = Callable[[Graph], tuple[str, str]]
 
 
@@ -31,6 +31,11 @@ class Candidate:
     narrow: bool = False  # takes only each block's first columns
     curved: bool = False  # adds random Fourier features, with which a linear head can draw curved boundaries
     head: Head | None = None  # None: the job's probe
+    widths: Mapping[str, int] = field(default_factory=dict)  # takes only so many of these blocks' first columns
+    least_labels: int = 0  # it is not tried with fewer train examples than this for each output
+
+    def among(self, blocks: Collection[str]) -> "Candidate":
+        return replace(self, weights={name: weight for name, weight in self.weights.items() if name in blocks})
 
 
 class Mixtures(Features):
@@ -41,16 +46,23 @@ class Mixtures(Features):
         self._candidates = {candidate.name: candidate for candidate in candidates}
         self._preference = preference
         self._simplest = ""
+        self.local: list[str] = []  # the blocks that describe one graph only
         self._lengths: dict[str, Tensor] = {}  # of a typical row, in each block
         self._frequencies = torch.zeros(0, 0)  # (2 × narrow, 2 × narrow)
 
     def fit(self, graph: Graph, draw_views: DrawViews | None = None) -> None:
-        self._simplest, unsupervised = self._preference(graph)
-        self.choice = self._candidates[unsupervised]
+        self._simplest, embedded = self._preference(graph)
+        self.choice = self._candidates[embedded]
+        applying: dict[str, Block] = {}
+        for name, block in self.blocks.items():
+            if block.applies_to(graph) and all(read in applying for read in block.reads):
+                applying[name] = block
+        self.blocks = applying
         super().fit(graph, draw_views)
         inputs = Inputs(lambda index: View(graph), self.blocks)
         for name, block in self.blocks.items():
             self._lengths[name] = block.typical_length(inputs, name).clamp_min(1e-20)
+        self.local = [name for name, block in self.blocks.items() if block.is_local(inputs)]
         size = 2 * narrow_width(graph)
         frequencies = np.random.default_rng(0).standard_normal((size, size), np.float32)
         self._frequencies = torch.from_numpy(frequencies).to(graph.device)
@@ -66,28 +78,31 @@ class Mixtures(Features):
         columns = {name: inputs.columns(name) for name in self.choice.weights if name in self.blocks}
 
         def rows(start: int, end: int) -> Tensor:
-            return self._mixed(self.choice, {name: block[start:end] for name, block in columns.items()})
+            return self.mixed(self.choice, {name: block[start:end] for name, block in columns.items()})
 
         return by_blocks(inputs.graph.num_nodes, rows)
 
+    def offered(self, blocks: Collection[str]) -> list[Candidate]:
+        """The candidates that have any of these blocks, without their others, the simplest first."""
+        names = dict.fromkeys([self._simplest, *self._candidates])
+        candidates = [self._candidates[name].among(blocks) for name in names]
+        return [candidate for candidate in candidates if candidate.weights]
+
     def candidates(self, views: InferenceViews, nodes: Tensor) -> Iterator[tuple[Candidate, Tensor]]:
         """Each candidate with its rows for these nodes, the simplest first."""
-        columns = self._rows_of(nodes, Inputs(views, self.blocks))
-        for name in dict.fromkeys([self._simplest, *self._candidates]):
-            candidate = self._candidates[name]
-            if columns.keys() & candidate.weights.keys():
-                yield candidate, self._mixed(candidate, columns)
+        inputs = Inputs(views, self.blocks)
+        names = [name for name, block in self.blocks.items() if block.reads_features]
+        columns = {name: inputs.columns(name)[nodes] for name in names}
+        for candidate in self.offered(columns):
+            if candidate.head is None:
+                yield candidate, self.mixed(candidate, columns)
 
-    def _rows_of(self, nodes: Tensor, inputs: Inputs) -> dict[str, Tensor]:
-        """A block at a time, so that a large graph's are never all held in full."""
-        return {name: inputs.columns(name)[nodes] for name in self.blocks}
-
-    def _mixed(self, candidate: Candidate, columns: Mapping[str, Tensor]) -> Tensor:
+    def mixed(self, candidate: Candidate, columns: Mapping[str, Tensor]) -> Tensor:
         width = len(self._frequencies) // 2 if candidate.narrow else None
         parts, factors = [], []
         for name, weight in candidate.weights.items():
             if name in columns:
-                parts.append(columns[name][:, :width])
+                parts.append(columns[name][:, : candidate.widths.get(name, width)])
                 factors.append((weight / self._lengths[name]).expand(parts[-1].shape[1]))
         rows = torch.cat(parts, 1).mul_(torch.cat(factors))
         if not candidate.curved:
@@ -100,13 +115,14 @@ class Mixtures(Features):
         """The choice is stored whole, so that it holds whatever becomes of the list."""
         state = super().state()
         tensors = {**state.tensors, **prefixed("lengths", self._lengths), "frequencies": self._frequencies}
-        notes = {"choice": asdict(replace(self.choice, head=None)), "simplest": self._simplest}
+        notes = {"choice": asdict(replace(self.choice, head=None)), "simplest": self._simplest, "local": self.local}
         return Bundle(tensors, state.notes | notes)
 
     def load_state(self, state: Bundle) -> None:
         super().load_state(state)
         self.choice = Candidate(**state.notes["choice"])
         self._simplest = state.notes["simplest"]
+        self.local = state.notes["local"]
         self._lengths = below("lengths", state.tensors)
         self._frequencies = state.tensors["frequencies"]
 

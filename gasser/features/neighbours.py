@@ -6,6 +6,8 @@ from torch import Tensor
 from gasser.features.base import Block, Inputs, narrow_width
 from gasser.features.smooth import smoothed
 from gasser.graph import Graph
+from gasser.support.sparse import SparseMatrix, reciprocal
+from gasser.view import View
 
 
 class Neighbours(Block):
@@ -40,3 +42,9 @@ class Propagation(Block):
 
     def transform(self, inputs: Inputs) -> Tensor:
         return smoothed(inputs.view, inputs.view.dense_features(), self.steps, restart=0)
+
+
+def neighbour_mean(view: View) -> SparseMatrix:
+    """D⁻¹ A, (n, n)."""
+    edges = view.matrix(self_loops=False)
+    return edges.scaled(reciprocal(edges.row_sums()))

@@ -29,7 +29,7 @@ class Own(Block):
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
         texts = (graph.schema or {}).get("texts", ())
-        words = None if texts else _as_words(graph.features)
+        words = None if texts else as_words(graph.features)
         self.words = torch.tensor(words is not None, device=graph.device)
         self.weights = _standardising_weights(graph) if words is None else _word_weights(words)
         for start, end in texts:  # TF-IDF already; standardised, its rare words would drown the other columns
@@ -78,7 +78,7 @@ def _word_weights(words: SparseMatrix) -> Tensor:
     return (n / (1 + documents)).log().clamp_min(0.01).sqrt()
 
 
-def _as_words(features: Matrix) -> SparseMatrix | None:
+def as_words(features: Matrix) -> SparseMatrix | None:
     values = features if isinstance(features, Tensor) else features.values
     n, d = features.shape
     if int(values.count_nonzero()) > _WORDS_DENSITY * n * d:

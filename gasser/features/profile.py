@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from gasser.features.base import Block, Inputs
+from gasser.features.neighbours import neighbour_mean
 from gasser.support.sparse import reciprocal
 from gasser.view import View
 
@@ -18,6 +19,9 @@ class Profile(Block):
 
     directed: Tensor  # whether in- and out-degrees are among them
     quantiles: Tensor  # (measures, 8)
+
+    def is_local(self, inputs: Inputs) -> bool:
+        return False
 
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
@@ -34,8 +38,8 @@ class Profile(Block):
         return ramps.clamp_(0, 1).flatten(1)
 
     def _measures(self, view: View) -> Tensor:
-        features, edges = view.graph.features, view.matrix(self_loops=False)
-        degrees = edges.row_sums()
+        features = view.graph.features
+        degrees = view.matrix(self_loops=False).row_sums()
         set_features = features.count_nonzero(1) if isinstance(features, Tensor) else features.layout.pointers.diff()
         sizes = [degrees, set_features.float()]
         if self.directed:
@@ -43,6 +47,6 @@ class Profile(Block):
                 neighbours = view.directed_mean(outgoing)
                 sizes.append(neighbours.with_values(neighbours.values.sign()).row_sums())
         own = torch.stack(sizes, 1).log1p()
-        one_step = (edges @ own) * reciprocal(degrees)[:, None]
-        two_steps = (edges @ one_step) * reciprocal(degrees)[:, None]
-        return torch.cat([own, one_step, two_steps], 1)
+        mean = neighbour_mean(view)
+        one_step = mean @ own
+        return torch.cat([own, one_step, mean @ one_step], 1)

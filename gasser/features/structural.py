@@ -26,7 +26,7 @@ def structural_features(graph: Graph, by_id: bool = True) -> Tensor:
     """
     signals = torch.from_numpy(np.random.default_rng(0).standard_normal((graph.num_nodes, _SIGNALS), np.float32))
     if by_id:
-        signals = signals[_ranks(graph)]
+        signals = signals[node_ranks(graph)]
         graph = replace(graph, weights=graph.weights / typical_weight(graph.weights))
     view, degrees = View(graph), graph.degrees.log1p()[:, None]
     columns = [degrees, (view.matrix(self_loops=False) @ degrees) * reciprocal(graph.degrees)[:, None]]
@@ -43,12 +43,12 @@ def structure_digest(graph: Graph, by_id: bool = True) -> str:
     """Equal for graphs whose linked nodes get the same structural features."""
     if not by_id:
         return graph.structure_fingerprint
-    lower, higher = _ranks(graph)[graph.edges].sort(0).values
+    lower, higher = node_ranks(graph)[graph.edges].sort(0).values
     order = (lower * graph.num_nodes + higher).argsort()
     return tensor_digest(lower[order], higher[order], graph.weights[order])
 
 
-def _ranks(graph: Graph) -> Tensor:
+def node_ranks(graph: Graph) -> Tensor:
     """Each node's place in the order of the ids. Nodes with no edge come last, so that a new one moves no other."""
     ranks = torch.arange(graph.num_nodes) if graph.node_ids is None else torch.from_numpy(id_ranks(graph.node_ids))
     isolated = graph.edges.flatten().bincount(minlength=graph.num_nodes) == 0

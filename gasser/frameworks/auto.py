@@ -6,11 +6,16 @@ import logging
 from gasser.encoders.base import Encoder
 from gasser.features.base import Block
 from gasser.features.features import Features
+from gasser.features.labels import Labels
 from gasser.features.mixtures import Candidate, Mixtures
 from gasser.features.neighbours import Neighbours
+from gasser.features.place import Place
 from gasser.features.profile import Profile
+from gasser.features.role import Role
+from gasser.features.table import Around, Columns, Spread
 from gasser.frameworks.cca_exact import CcaExact
 from gasser.graph import Graph
+from gasser.heads.trees import Trees
 from gasser.spectrum.bands import SMOOTH_FROM
 from gasser.spectrum.smoothness import feature_smoothness
 
@@ -23,6 +28,12 @@ BLOCKS: dict[str, Block] = {
     "two_steps": Neighbours(of="one_step"),
     "outgoing": Neighbours(of="own", direction="outgoing"),
     "incoming": Neighbours(of="own", direction="incoming"),
+    "columns": Columns(),
+    "around": Around(of="columns"),
+    "spread": Spread(of="columns"),
+    "role": Role(),
+    "place": Place(),
+    "labels": Labels(),
 }
 
 # From the simplest on: a later one has to win by more than noise.

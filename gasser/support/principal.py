@@ -25,7 +25,7 @@ def principal_axes(features: Matrix, mean: Tensor, count: int) -> tuple[Tensor, 
     start = np.random.default_rng(0).standard_normal((n, min(count + _SPARE, n)), np.float32)
     scores = torch.from_numpy(start).to(mean.device)
     for _ in range(_ITERATIONS + 1):
-        basis = _orthonormal(product(features.T, scores.sub_(scores.mean(0))))
+        basis = orthonormal(product(features.T, scores.sub_(scores.mean(0))))
         scores = product(features, basis).sub_(mean @ basis)
     axes, squares = top_eigenpairs(gram(scores), count)
     return product(basis, axes), squares
@@ -42,7 +42,7 @@ def top_eigenpairs(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return (vectors * signs).contiguous(), values[:kept].clamp_min(1e-30)
 
 
-def _orthonormal(vectors: Tensor) -> Tensor:
+def orthonormal(vectors: Tensor) -> Tensor:
     """By Cholesky's factor, which takes a fraction of a QR's time. The ridge lets dependent columns fade to zero."""
     products = gram(vectors.double())  # in float32, the rounding of equal columns can outweigh the ridge
     products.diagonal().mul_(1 + 1e-5).add_(1e-30)

@@ -15,6 +15,7 @@ from gasser.evaluation.supervision import Supervision
 from gasser.features.base import InferenceViews
 from gasser.features.mixtures import Candidate, Mixtures
 from gasser.graph import Graph
+from gasser.heads.blend import simplest_good
 from gasser.method import Trained
 from gasser.probes.base import Encoding, Fit, Probe
 from gasser.probes.frozen import Frozen
@@ -71,18 +72,6 @@ def _choices(task: Task, mixtures: Mixtures, views: InferenceViews, splits: Sequ
         choices.append(candidates[simplest_good(losses)])
     _tell(choices, scores, splits, task.metric or splits[0].usual_metric)
     return choices
-
-
-def simplest_good(losses: dict[str, Tensor]) -> str:
-    """The first candidate that is within one standard error of the best, paired over the validation examples."""
-    best = min(losses.values(), key=lambda loss: float(loss.mean()))
-
-    def is_worse(name: str) -> bool:
-        gaps = losses[name] - best
-        standard_error = gaps.std(correction=0) / len(gaps) ** 0.5
-        return bool(gaps.mean() > standard_error)
-
-    return next(name for name in losses if not is_worse(name))
 
 
 def _tell(choices: list[Candidate], scores: list[dict[str, Tensor]], splits: list[Supervision], metric: str) -> None:

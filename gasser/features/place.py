@@ -1,0 +1,46 @@
+"""Where in the graph a node lies."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from gasser.features.base import Block, Inputs, narrow_width
+from gasser.features.structural import node_ranks
+from gasser.graph import Graph
+from gasser.support.principal import orthonormal, top_eigenpairs
+from gasser.support.products import gram, product
+from gasser.support.sparse import reciprocal
+
+_ITERATIONS = 4
+
+
+class Place(Block):
+    """The top singular vectors of the normalised adjacency, times their values, in rows of length 1.
+
+    Each degree is raised by the mean degree (Qin and Rohe 2013), or the small components would take every vector.
+    """
+
+    reads_features = False
+
+    def applies_to(self, graph: Graph) -> bool:
+        return graph.members is None and graph.num_edges > 0
+
+    def is_local(self, inputs: Inputs) -> bool:
+        return True
+
+    def transform(self, inputs: Inputs) -> Tensor:
+        graph = inputs.graph
+        scale = reciprocal(graph.degrees + graph.degrees.mean(), 0.5)
+        adjacency = inputs.view.matrix(self_loops=False).scaled(scale, scale)
+        width = min(narrow_width(graph), graph.num_nodes)
+        start = np.random.default_rng(0).standard_normal((graph.num_nodes, width), np.float32)
+        basis = torch.from_numpy(start).to(graph.device)[node_ranks(graph).to(graph.device)]
+        for _ in range(_ITERATIONS):
+            basis = orthonormal(adjacency @ (adjacency @ basis))
+        rows = adjacency @ basis
+        axes, _ = top_eigenpairs(gram(rows), width)
+        return normalize(product(rows, axes))
+
+    def typical_length(self, inputs: Inputs, name: str) -> Tensor:
+        return inputs.graph.weights.new_ones(())

@@ -1,0 +1,85 @@
+"""A narrow table's columns, each kept apart, and what a node's neighbours have in them."""
+
+import torch
+from torch import Tensor
+
+from gasser.features.base import Block, Inputs, narrow_width
+from gasser.features.neighbours import neighbour_mean
+from gasser.features.own import as_words
+from gasser.features.smooth import smoothed
+from gasser.graph import Graph
+from gasser.support.scaling import _dense_columns as dense_columns
+
+_QUANTILES = 1000
+_CLIP = 2.5  # deviations
+_GATHERED_VALUES = 1 << 25
+
+
+class Columns(Block):
+    """Each column through its quantiles to a normal, so that neither its skew nor its outliers matter."""
+
+    places: Tensor  # (k,): among the features
+    quantiles: Tensor  # (k, 1000)
+
+    def applies_to(self, graph: Graph) -> bool:
+        return bool(_narrow_table(graph))
+
+    def fit(self, inputs: Inputs) -> None:
+        graph = inputs.graph
+        self.places = torch.tensor(_narrow_table(graph), device=graph.device)
+        ranks = torch.linspace(0, graph.num_nodes - 1, _QUANTILES, device=graph.device).long()
+        self.quantiles = dense_columns(graph.features, self.places).T.sort().values[:, ranks].contiguous()
+
+    def transform(self, inputs: Inputs) -> Tensor:
+        values = dense_columns(inputs.graph.features, self.places).T.contiguous()
+        below = torch.searchsorted(self.quantiles, values, out_int32=True)
+        up_to = torch.searchsorted(self.quantiles, values, out_int32=True, right=True)
+        shares = (below + up_to).T / (2 * _QUANTILES)  # equal values share their middle rank
+        return torch.special.ndtri(shares).clamp_(-_CLIP, _CLIP).contiguous()
+
+
+class Around(Block):
+    """The block `of`: its mean one step away, its mean two steps away, and smoothed over ten."""
+
+    def __init__(self, of: str) -> None:
+        self.reads = [of]
+
+    def transform(self, inputs: Inputs) -> Tensor:
+        columns = inputs.columns(self.reads[0])
+        mean = neighbour_mean(inputs.view)
+        near = mean @ columns
+        return torch.cat([near, mean @ near, smoothed(inputs.view, columns, steps=10, restart=0.1)], 1)
+
+
+class Spread(Block):
+    """The neighbours' maximum, minimum and sum, in the block `of`. A node with no edge has zeros."""
+
+    def __init__(self, of: str) -> None:
+        self.reads = [of]
+
+    def transform(self, inputs: Inputs) -> Tensor:
+        columns = inputs.columns(self.reads[0])
+        edges = inputs.view.matrix(self_loops=False)
+        is_edge = edges.values > 0
+        nodes, neighbours = edges.layout.rows[is_edge], edges.layout.columns[is_edge]
+        highest, lowest = [], []
+        for part in columns.split(max(1, _GATHERED_VALUES // max(1, len(nodes))), 1):
+            values = part.index_select(0, neighbours)
+            owners = nodes[:, None].expand_as(values)
+            highest.append(torch.zeros_like(part).scatter_reduce_(0, owners, values, "amax", include_self=False))
+            lowest.append(torch.zeros_like(part).scatter_reduce_(0, owners, values, "amin", include_self=False))
+        return torch.cat([*highest, *lowest, (edges @ columns).asinh()], 1)
+
+
+def _narrow_table(graph: Graph) -> list[int]:
+    """The features that are not words, if they are few, and else the table's measurements, if those are."""
+    schema = graph.schema or {}
+    texts = schema.get("texts", ())
+    if graph.members is not None or (not texts and as_words(graph.features) is not None):
+        return []
+    words = {place for start, end in texts for place in range(start, end)}
+    others = [place for place in range(graph.num_features) if place not in words]
+    for places in (others, schema.get("measures", [])):
+        if len(places) <= narrow_width(graph):
+            return places
+    return []
