@@ -11,6 +11,7 @@ from torch import Tensor
 from gasser.attacks.base import Attack, InformedAttack, attack_report, changed_pairs
 from gasser.attacks.none import NoAttack
 from gasser.errors import GasserError
+from gasser.evaluation.supervision import Supervision
 from gasser.features.mixtures import Mixtures
 from gasser.frameworks.base import Supervised
 from gasser.graph import Graph
@@ -19,6 +20,7 @@ from gasser.probes.base import Encoding, Fit
 from gasser.support.memory import return_freed_memory
 from gasser.support.seeds import numpy_stream
 from gasser.tasks.base import HeldOut, Splitter, Task, mean_metrics
+from gasser.tasks.blended import blended_fits
 from gasser.tasks.choice import chosen_fits
 from gasser.tasks.inductive import InductiveLoader, Known, check_inductive
 from gasser.tasks.predictor import Columns, Predictor
@@ -144,18 +146,27 @@ def _fits(job: TrainedJob, task: Task, trainer: Trainer) -> list[Fit]:
     if job.plan["batches"] != "full":
         return_freed_memory()  # the parts' small tensors, whose gaps the whole graph's could not use
     splits = [split.supervision.to(job.seen.device) for split in job.held_out]
-    trained = job.models[0]
     with trainer.clock("evaluate"):
-        if trained.method.supervised:
-            encodings = [Encoding.of(model, job.seen, trainer) for model in job.models]
-            return list(map(Fit.of_outputs, encodings, splits))
-        if isinstance(trained.features, Mixtures):
-            if splits and task.learns:
-                return chosen_fits(task, trained, job.seen, trainer, splits)
-            log.info("With no labels to choose by, the embeddings are %s.", trained.features.choice.meaning)
-        if task.learns and not splits:
-            return []
-        return task.fit(Encoding.of(trained, job.seen, trainer), splits)
+        fits = _heads(job, task, trainer, splits)
+        if not task.on_labels:
+            return fits
+        return [fit.thresholded(split, task.metric) for fit, split in zip(fits, splits, strict=True)]
+
+
+def _heads(job: TrainedJob, task: Task, trainer: Trainer, splits: list[Supervision]) -> list[Fit]:
+    trained = job.models[0]
+    if trained.method.supervised:
+        encodings = [Encoding.of(model, job.seen, trainer) for model in job.models]
+        return list(map(Fit.of_outputs, encodings, splits))
+    if isinstance(trained.features, Mixtures):
+        if splits and task.learns and not task.on_labels:
+            return chosen_fits(task, trained, job.seen, trainer, splits)
+        if splits and task.on_labels and not task.probe.trains_encoder:
+            return blended_fits(task, Encoding.of(trained, job.seen, trainer), splits)
+        log.info("The embeddings are %s.", trained.features.choice.meaning)
+    if task.learns and not splits:
+        return []
+    return task.fit(Encoding.of(trained, job.seen, trainer), splits)
 
 
 def _inductive(

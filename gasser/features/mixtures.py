@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,6 +34,10 @@ class Candidate:
     head: Head | None = None  # None: the job's probe
     widths: Mapping[str, int] = field(default_factory=dict)  # takes only so many of these blocks' first columns
     least_labels: int = 0  # it is not tried with fewer train examples than this for each output
+
+    def notes(self) -> dict[str, Any]:
+        """For a stored model, which holds the fitted head apart."""
+        return asdict(replace(self, head=None))
 
     def among(self, blocks: Collection[str]) -> "Candidate":
         return replace(self, weights={name: weight for name, weight in self.weights.items() if name in blocks})
@@ -82,6 +87,15 @@ class Mixtures(Features):
 
         return by_blocks(inputs.graph.num_nodes, rows)
 
+    def portable(self, with_labels: bool) -> list[str]:
+        """The blocks that serve any graph."""
+        names = [name for name in self.blocks if name not in self.local]
+        return [name for name in names if with_labels or not self.blocks[name].uses_labels]
+
+    def signature(self, columns: Mapping[str, Tensor]) -> Tensor:
+        """A number for each example that changes with its features and its surroundings."""
+        return torch.stack([block.sum(1) / self._lengths[name].clamp_min(1e-3) for name, block in columns.items()]).sum(0)
+
     def offered(self, blocks: Collection[str]) -> list[Candidate]:
         """The candidates that have any of these blocks, without their others, the simplest first."""
         names = dict.fromkeys([self._simplest, *self._candidates])
@@ -115,7 +129,7 @@ class Mixtures(Features):
         """The choice is stored whole, so that it holds whatever becomes of the list."""
         state = super().state()
         tensors = {**state.tensors, **prefixed("lengths", self._lengths), "frequencies": self._frequencies}
-        notes = {"choice": asdict(replace(self.choice, head=None)), "simplest": self._simplest, "local": self.local}
+        notes = {"choice": self.choice.notes(), "simplest": self._simplest, "local": self.local}
         return Bundle(tensors, state.notes | notes)
 
     def load_state(self, state: Bundle) -> None:

@@ -8,7 +8,7 @@ from gasser.features.neighbours import neighbour_mean
 from gasser.features.own import as_words
 from gasser.features.smooth import smoothed
 from gasser.graph import Graph
-from gasser.support.scaling import _dense_columns as dense_columns
+from gasser.support.scaling import dense_columns
 
 _QUANTILES = 1000
 _CLIP = 2.5  # deviations

@@ -36,6 +36,9 @@ BLOCKS: dict[str, Block] = {
     "labels": Labels(),
 }
 
+_COMPONENTS = ["own", "smooth", "one_step", "outgoing", "incoming", "place"]  # whose first columns tell the most
+_EVERY_BLOCK = dict.fromkeys([*_COMPONENTS, "columns", "around", "spread", "role", "labels"], 1.0)
+
 # From the simplest on: a later one has to win by more than noise.
 CANDIDATES = [
     Candidate("own", "each node's own features, without the edges", {"own": 1}),
@@ -55,6 +58,29 @@ CANDIDATES = [
         {"own": 0.5, "smooth": 1},
         narrow=True,
         curved=True,
+    ),
+    Candidate("place", "where a node lies, with the known labels around it", {"place": 1, "labels": 1, "role": 0.5}),
+    Candidate(
+        "smooth+labels",
+        "own and smoothed features, with the known labels around a node",
+        {"own": 0.5, "smooth": 1, "labels": 1},
+    ),
+    Candidate("wide", "every block under a linear head", _EVERY_BLOCK | {"two_steps": 1, "profile": 1}, narrow=True),
+    Candidate(
+        "curved table",
+        "a table's columns, role, place and labels, with non-linear terms",
+        {"columns": 0.35, "around": 0.35, "labels": 0.35, "role": 0.25, "spread": 0.2, "place": 0.3},
+        narrow=True,
+        curved=True,
+        widths={"place": 32},
+    ),
+    Candidate(
+        "trees",
+        "every block under boosted trees",
+        _EVERY_BLOCK,
+        head=Trees(),
+        widths=dict.fromkeys(_COMPONENTS, 32),
+        least_labels=25,
     ),
 ]
 

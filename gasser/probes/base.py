@@ -2,15 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from gasser.evaluation.metrics import signed_score
 from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.thresholds import THRESHOLDED, best_offsets
 from gasser.graph import Graph
 from gasser.heads.linear import Linear
 from gasser.heads.scorer import Normalisation, Scorer
@@ -62,6 +63,7 @@ class Fit:
     settings: dict[str, Any] = field(default_factory=dict)  # what was chosen, for the result
     validation: tuple[float, float] = (0.0, 0.0)  # see `validation_scores`
     refit: Refit | None = None
+    offsets: Tensor | None = None  # (outputs,), on the CPU: added to the scores before a class is decided
 
     @classmethod
     def calibrated(
@@ -91,10 +93,30 @@ class Fit:
     def scores_of(self, examples: Tensor) -> Tensor:
         return self.scorer(self.encoding.embeddings, examples)
 
+    def thresholded(self, supervision: Supervision, metric: str | None) -> "Fit":
+        """With the threshold that is best on validation, where `metric` has one."""
+        if metric not in THRESHOLDED:
+            return self
+        return replace(self, offsets=best_offsets(self.scores_of(supervision.val_nodes), supervision, metric))
+
+    def decisive_scores(self, examples: Tensor) -> Tensor:
+        """What the metrics get, on the CPU."""
+        scores = self.scores_of(examples).cpu()
+        return scores if self.offsets is None else scores + self.offsets
+
     @cached_property
     def scores(self) -> Tensor:
         """(n, outputs)"""
-        return self.scorer(self.encoding.embeddings)
+        return self.scores_of(torch.arange(len(self.encoding.embeddings)))
+
+    def extended(self, encoding: Encoding, known_nodes: Tensor) -> "Fit":
+        """For a larger graph, among whose nodes its own are `known_nodes`."""
+        return replace(self, encoding=encoding)
+
+    @property
+    def importance(self) -> dict[str, float]:
+        """Of its inputs on validation, where it measures that: see `gasser.probes.importance`."""
+        return {}
 
 
 def validation_scores(outputs: Tensor, supervision: Supervision, metric: str | None) -> Tensor:
@@ -116,6 +138,8 @@ def validation_scores(outputs: Tensor, supervision: Supervision, metric: str | N
 @dataclass(kw_only=True)
 class Probe(Component, ABC):
     """Is handed train and validation labels only."""
+
+    trains_encoder: ClassVar[bool] = False
 
     @abstractmethod
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:

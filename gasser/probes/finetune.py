@@ -36,6 +36,8 @@ class Finetune(Probe):
     weight_decay: float = 5e-4
     patience: int = 10
 
+    trains_encoder = True
+
     def __post_init__(self) -> None:
         checks.whole("epochs", self.epochs)
         self._settings = NetworkFramework(

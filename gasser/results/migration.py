@@ -137,7 +137,7 @@ def _auto_blocks(weights: Record) -> tuple[Record, Record]:
     name, mixed = list(_MIXTURES.items())[int(choice)]
     curved = name.startswith("curved")
     chosen = {"name": name, "meaning": name, "weights": mixed, "narrow": curved or name == "all", "curved": curved}
-    return tensors, {"blocks": blocks, "choice": chosen, "simplest": "smooth" if smooth else "own"}
+    return tensors, {"blocks": blocks, "choice": chosen, "simplest": "smooth" if smooth else "own", "local": []}
 
 
 def unlisted_report(folder: Path) -> bool:

@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from torch import nn
+from torch import Tensor, nn
 
 from gasser.augmentations.base import Augmentation
 from gasser.augmentations.none import NoAugmentation
 from gasser.encoders.base import Encoder
 from gasser.encoders.pyg import Pyg
 from gasser.errors import GasserError
+from gasser.features.mixtures import Candidate
 from gasser.frameworks.base import Framework
 from gasser.heads.base import Head
 from gasser.heads.scorer import Normalisation, Scorer
@@ -30,6 +31,8 @@ from gasser.support.runtime import CPU
 from gasser.support.scaling import Scaling
 from gasser.support.state import below, prefixed
 from gasser.support.tensor_files import Bundle
+from gasser.tasks.blended_predictor import BlendedPredictor, Portable
+from gasser.tasks.blending import Blend, Member
 from gasser.tasks.predictor import Predictor
 from gasser.tasks.seen import Seen
 
@@ -88,7 +91,7 @@ def load_model(path: Path) -> StoredModel:
     features = method.build(*sizes, seed=0)
     features.load_state(Bundle(below("features", stored.tensors), notes["features"]))
     trained = Trained(method, features, *sizes, Scaling(**notes["scaling"]), notes["schema"], notes["summary"])
-    predictor = _predictor(stored) if "predictor" in notes else None
+    predictor = _predictor(stored, trained) if "predictor" in notes else None
     return StoredModel(trained, predictor, notes.get("no_head", NO_LABELS))
 
 
@@ -107,19 +110,40 @@ def _read(path: Path) -> Bundle:
 
 
 def _predictor_bundle(predictor: Predictor) -> Bundle:
-    scorer, normalisation = predictor.scorer, predictor.scorer.normalisation
+    names = ("kind", "names", "top", "two_kinds", "importance")
+    notes = {"predictor": {name: getattr(predictor, name) for name in names}}
+    tensors = _tensors("seen", predictor.seen) | _tensors("predictor", predictor)
+    if not isinstance(predictor, BlendedPredictor):
+        scorer = _scorer_bundle(predictor.scorer)
+        return Bundle({**tensors, **scorer.tensors}, notes | scorer.notes)
+    blends = []
+    for place, portable in enumerate(predictor.portable):
+        members = []
+        for number, member in enumerate(portable.blend.members):
+            scorer = _scorer_bundle(member.scorer)
+            tensors |= prefixed(f"blend {place}/member {number}", scorer.tensors)
+            members.append({"candidate": member.candidate.notes(), "share": member.share, **scorer.notes})
+        tensors |= _tensors(f"offsets {place}", portable)
+        blends.append(
+            {"members": members, "gain": portable.blend.gain, "least_share": portable.least_share, "note": portable.note}
+        )
+    notes["predictor"]["num_labelled"] = predictor.num_labelled
+    return Bundle(tensors | _tensors("own", predictor.own), notes | {"blends": blends})
+
+
+def _tensors(prefix: str, holder: object) -> dict[str, Tensor]:
+    fields = {} if holder is None else vars(holder)
+    return prefixed(prefix, {name: value for name, value in fields.items() if isinstance(value, Tensor)})
+
+
+def _scorer_bundle(scorer: Scorer) -> Bundle:
+    normalisation = scorer.normalisation
     if not type(scorer.head).__module__.startswith("gasser."):
         _check_restorable(scorer.to(CPU).head, len(normalisation.centre))
     tensors = prefixed("head", scorer.head.state())
     tensors |= prefixed("scorer", {"centre": normalisation.centre, "gain": scorer.gain, "shift": scorer.shift})
-    if predictor.seen is not None:
-        tensors |= prefixed("seen", {name: value for name, value in vars(predictor.seen).items() if value is not None})
-    notes = {
-        "predictor": {name: getattr(predictor, name) for name in ("kind", "names", "top", "two_kinds")},
-        "normalisation": {"length": normalisation.length, "start": normalisation.start},
-        "head": _describe(scorer.head),
-    }
-    return Bundle(tensors, notes)
+    form = {"length": normalisation.length, "start": normalisation.start}
+    return Bundle(tensors, {"normalisation": form, "head": _describe(scorer.head)})
 
 
 def _check_restorable(head: Head, width: int) -> None:
@@ -143,13 +167,28 @@ def _check_restorable(head: Head, width: int) -> None:
         raise refusal
 
 
-def _predictor(stored: Bundle) -> Predictor:
+def _predictor(stored: Bundle, trained: Trained) -> Predictor:
+    seen, own = below("seen", stored.tensors), below("own", stored.tensors)
+    fields = stored.notes["predictor"] | below("predictor", stored.tensors) | {"seen": Seen(**seen) if seen else None}
+    if "blends" not in stored.notes:
+        return Predictor(scorer=_scorer(stored), **fields)
+    portable = []
+    for place, blend in enumerate(stored.notes["blends"]):
+        members = []
+        for number, member in enumerate(blend["members"]):
+            scorer = _scorer(Bundle(below(f"blend {place}/member {number}", stored.tensors), member))
+            members.append(Member(Candidate(**member["candidate"]), scorer, member["share"]))
+        offsets = stored.tensors.get(f"offsets {place}/offsets")
+        portable.append(Portable(Blend(members, blend["gain"]), offsets, blend["least_share"], blend["note"]))
+    return BlendedPredictor(trained=trained, portable=portable, own=Seen(**own) if own else None, **fields)
+
+
+def _scorer(stored: Bundle) -> Scorer:
     head = _rebuild(stored.notes["head"], Head)
     head.load_state(below("head", stored.tensors))
-    tensors, seen = below("scorer", stored.tensors), below("seen", stored.tensors)
+    tensors = below("scorer", stored.tensors)
     normalisation = Normalisation(tensors["centre"], **stored.notes["normalisation"])
-    scorer = Scorer(normalisation, head, tensors["gain"], tensors["shift"])
-    return Predictor(scorer=scorer, seen=Seen(**seen) if seen else None, **stored.notes["predictor"])
+    return Scorer(normalisation, head, tensors["gain"], tensors["shift"])
 
 
 def is_model(path: Path) -> bool:

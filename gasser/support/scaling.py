@@ -51,7 +51,7 @@ class Scaling:
         means, deviations = torch.zeros(d, dtype=torch.float64), torch.ones(d, dtype=torch.float64)
         places = torch.arange(d) if measures is None else torch.tensor(measures, dtype=torch.long)
         for some in places.split(max(1, _VALUES_AT_ONCE // n)) if len(places) else ():
-            part = _dense_columns(features, some.to(features.device)).double().cpu()
+            part = dense_columns(features, some.to(features.device)).double().cpu()
             means[some], deviations[some] = part.mean(0), part.std(0, correction=0)
         return cls("columns", tuple(means.tolist()), tuple(deviations.tolist()))
 
@@ -76,7 +76,7 @@ class Scaling:
         centred = means.nonzero().squeeze(1)
         if isinstance(features, Tensor) or 4 * len(centred) > len(means):
             return (features.to_dense() - means).mul_(factors)
-        moved = SparseMatrix.from_dense(_dense_columns(features, centred) - means[centred])
+        moved = SparseMatrix.from_dense(dense_columns(features, centred) - means[centred])
         kept = means[features.layout.columns] == 0
         rows = torch.cat([features.layout.rows[kept], moved.layout.rows])
         columns = torch.cat([features.layout.columns[kept], centred[moved.layout.columns]])
@@ -88,7 +88,7 @@ def typical_weight(weights: Tensor) -> float:
     return float(weights.median()) if len(weights) else 1.0
 
 
-def _dense_columns(features: Matrix, columns: Tensor) -> Tensor:
+def dense_columns(features: Matrix, columns: Tensor) -> Tensor:
     if isinstance(features, Tensor):
         return features[:, columns]
     places = columns.new_full((features.shape[1],), -1)

@@ -21,6 +21,7 @@ from gasser.tasks.predictor import Columns, Predictor
 
 log = logging.getLogger(__name__)
 
+RANKING_METRICS = ("roc_auc", "average_precision")
 _HANDFUL = 30
 
 
@@ -87,7 +88,7 @@ class Task(Component, ABC):
 
     def table(self, predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
         """What `save` stores for the graph trained on."""
-        return predictor.table(fits[0].encoding.embeddings, graph)
+        return predictor.own_table(fits[0].encoding.embeddings, graph)
 
     def losses(self, scores: Tensor, supervision: Supervision) -> Tensor:
         """How badly a fit's scores do on each validation example."""
@@ -102,7 +103,7 @@ class Task(Component, ABC):
             return None
         names = self.metrics(held_out[0].supervision)
         if self.metric not in (None, *names):
-            hint = " (roc_auc needs two classes)" if self.metric == "roc_auc" and self.on_labels else ""
+            hint = f" ({self.metric} needs two classes)" if self.metric in RANKING_METRICS and self.on_labels else ""
             raise GasserError(
                 f"metric={self.metric} is not valid for this task and these labels{hint}: give one of "
                 f"{', '.join(names)}."
@@ -119,7 +120,7 @@ class Task(Component, ABC):
             "test": (held_out.test_nodes, held_out.test_labels),
         }
         for part, (examples, labels) in parts.items():
-            values = measured(names, fit.scores_of(examples).cpu(), labels.cpu())
+            values = measured(names, fit.decisive_scores(examples), labels.cpu())
             row |= {f"{part}_{name}": value for name, value in values.items()}
         return row | {"sizes": held_out.sizes, "index": held_out.index}
 

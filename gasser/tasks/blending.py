@@ -1,6 +1,6 @@
 """Fits a method's candidates to one split, and blends those that validation finds good."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -50,15 +50,6 @@ class Blend:
             parts.append(self.gain * torch.stack(terms).sum(0))
         return torch.cat(parts)
 
-    def refitted(self, mixtures: Mixtures, columns: Columns, supervision: Supervision) -> "Blend":
-        """With all that validation chose, on other train labels."""
-        members = []
-        for member in self.members:
-            assert member.refit is not None
-            scorer = member.refit(*_split_rows(mixtures, member.candidate, columns, supervision))
-            members.append(replace(member, scorer=scorer.calibrated(member.scorer.gain, member.scorer.shift)))
-        return replace(self, members=members)
-
     def to(self, device: torch.device) -> "Blend":
         return replace(self, members=[replace(member, scorer=member.scorer.to(device)) for member in self.members])
 
@@ -73,7 +64,7 @@ class Blender:
         self.columns = columns
         self.supervision = supervision.thinned(MOST_TRAIN, MOST_VAL)
         self._probe = probe
-        self._metric = metric
+        self.metric = metric
         self._fitted: dict[str, tuple[Member, Tensor]] = {}
 
     def blend(self, blocks: Collection[str]) -> Blend:
@@ -106,9 +97,22 @@ class Blender:
         key = repr([replace(candidate, name="", meaning="", least_labels=0), probe, len(supervision.train_nodes)])
         if key not in self._fitted:
             rows, supervision = _split_rows(self.mixtures, candidate, self.columns, supervision)
-            (fit,) = probe.apply(Encoding(rows), [supervision], self._metric)
+            (fit,) = probe.apply(Encoding(rows), [supervision], self.metric)
             self._fitted[key] = Member(candidate, fit.scorer, refit=fit.refit), fit.scores_of(supervision.val_nodes)
         return self._fitted[key]
+
+    def refitter(self, columns: Columns, supervision: Supervision) -> Callable[[Blend], Blend]:
+        """Fits blends to other train labels, with all that validation chose."""
+        scorers: dict[Scorer, Scorer] = {}
+
+        def refitted(member: Member) -> Member:
+            if member.scorer not in scorers:
+                assert member.refit is not None
+                scorer = member.refit(*_split_rows(self.mixtures, member.candidate, columns, supervision))
+                scorers[member.scorer] = scorer.calibrated(member.scorer.gain, member.scorer.shift)
+            return replace(member, scorer=scorers[member.scorer], refit=None)
+
+        return lambda blend: replace(blend, members=list(map(refitted, blend.members)))
 
 
 def rows_of(columns: Columns, blocks: Collection[str], examples: Tensor) -> dict[str, Tensor]:

@@ -11,7 +11,7 @@ from gasser.errors import GasserError
 from gasser.evaluation.supervision import SeveralLabels, Supervision
 from gasser.graph import Graph
 from gasser.probes.base import Fit
-from gasser.tasks.base import HeldOut, Splitter
+from gasser.tasks.base import RANKING_METRICS, HeldOut, Splitter
 from gasser.tasks.nodes import NodeTask, check_classes, has_several_labels, split_nodes
 
 log = logging.getLogger(__name__)
@@ -28,28 +28,29 @@ class Classify(NodeTask):
         held_out = split_nodes(classes, splitter(classes, seed), Supervision)
         if held_out:
             _tell_commonest(graph, held_out[0].supervision)
-        if self.metric == "roc_auc" and any(len(split.supervision.val_labels.unique()) < 2 for split in held_out):
-            raise GasserError(f"metric=roc_auc needs both classes among the validation {graph.noun}s: label more.")
+        one_class = any(len(split.supervision.val_labels.unique()) < 2 for split in held_out)
+        if self.metric in RANKING_METRICS and one_class:
+            raise GasserError(f"metric={self.metric} needs both classes among the validation {graph.noun}s: label more.")
         return graph, held_out
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
         if isinstance(supervision, SeveralLabels):
             return list(dict.fromkeys([supervision.usual_metric, "micro_f1", "macro_f1", "roc_auc"]))
-        names = ["accuracy", "macro_f1", "roc_auc"] if supervision.num_classes == 2 else ["accuracy", "macro_f1"]
+        names = ["accuracy", "macro_f1", *RANKING_METRICS] if supervision.num_classes == 2 else ["accuracy", "macro_f1"]
         return list(dict.fromkeys([supervision.usual_metric, *names]))
 
     def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         """How many test nodes of each class, a row, were put in each class, over all the splits."""
-        count = graph.num_classes
+        details, count = super().details(fits, graph, held_out), graph.num_classes
         if graph.labels is None or count > _CONFUSION_CLASSES:
-            return {}
+            return details
         cells = []
         for fit, split in zip(fits, held_out, strict=True):
-            predicted = fit.scores_of(split.test_nodes).argmax(1).cpu()
+            predicted = fit.decisive_scores(split.test_nodes).argmax(1)
             cells.append(split.test_labels * count + predicted)
         counts = torch.cat(cells).bincount(minlength=count**2).view(count, count)
         classes = graph.class_names or [str(number) for number in range(count)]
-        return {"confusion": {"classes": classes, "counts": counts.tolist()}}
+        return details | {"confusion": {"classes": classes, "counts": counts.tolist()}}
 
 
 def _tell_commonest(graph: Graph, supervision: Supervision) -> None:

@@ -1,7 +1,7 @@
 """The inductive protocol: a job learns from the graph without its test nodes, and then meets them as new ones."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 import torch
@@ -70,5 +70,5 @@ class Known:
             assert encoding.trained is not None
             embeddings = encoding.trained.embed_graph(whole, trainer.cache)
             embeddings = embeddings.index_copy(0, self.nodes.to(whole.device), encoding.embeddings)
-            encodings[encoding] = Encoding(embeddings, encoding.trained)
-        return [replace(fit, encoding=encodings[fit.encoding]) for fit in fits]
+            encodings[encoding] = Encoding(embeddings, encoding.trained, whole)
+        return [fit.extended(encodings[fit.encoding], self.nodes.to(whole.device)) for fit in fits]

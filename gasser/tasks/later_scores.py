@@ -7,6 +7,7 @@ from torch import Tensor
 
 from gasser.evaluation.metrics import measured
 from gasser.graph import UNLABELLED, Graph
+from gasser.tasks.known import folded, label_marks, label_names, with_labels_of
 from gasser.tasks.predictor import Predictor
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,10 @@ def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict
     """
     if predictor.kind not in _METRICS:
         return {}
-    matched = _matched(predictor, predictor.scores(embeddings, graph), graph)
+    seen = None if predictor.seen is None else predictor.seen.among(graph)
+    # A model that reads its neighbours' labels is not given those on which it is tested.
+    told = graph if seen is None else with_labels_of(graph, seen)
+    matched = _matched(predictor, predictor.scores(embeddings, told).decisive, graph)
     if matched is None:
         return {}
     scores, labels = matched
@@ -34,12 +38,11 @@ def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict
     if predictor.kind == "labels":  # some may be gaps
         labelled = ~labels.isnan().all(1)
     groups = {"new" if predictor.kind == "clusters" else "all": labelled}
-    if predictor.seen is not None:
-        seen = predictor.seen.among(graph)
+    if seen is not None:
         groups = {"new": labelled & ~seen, "seen": labelled & seen}
     names = _METRICS[predictor.kind]
     if predictor.kind == "classes" and scores.shape[1] == 2:
-        names = [*names, "roc_auc"]
+        names = [*names, "roc_auc", "average_precision"]
     return {
         group: {"nodes": int(nodes.sum())} | measured(names, scores[nodes], labels[nodes])
         for group, nodes in groups.items()
@@ -54,10 +57,10 @@ def _matched(predictor: Predictor, scores: Tensor, graph: Graph) -> tuple[Tensor
         return (scores, targets) if targets is not None and targets.shape == scores.shape else None
     if predictor.kind == "clusters":
         return None if graph.labels is None else (scores, graph.labels)
-    names = _label_names(graph)
+    names = label_names(graph)
     if not names or (predictor.kind == "classes" and graph.labels is None):
         return None
-    places = {_folded(name): place for place, name in enumerate(predictor.names)}
+    places = {folded(name): place for place, name in enumerate(predictor.names)}
     if not any(name in places for name in names):
         log.warning("The labels are not scored: none of them is among the model's, such as %r.", predictor.names[0])
         return None
@@ -68,25 +71,6 @@ def _matched(predictor: Predictor, scores: Tensor, graph: Graph) -> tuple[Tensor
     if predictor.kind == "classes":
         assert graph.labels is not None
         return scores, order[graph.labels].masked_fill(graph.labels == UNLABELLED, UNLABELLED)
-    marks = _marks(graph, len(names))
+    marks = label_marks(graph, len(names))
     unlabelled = marks.isnan().all(1, keepdim=True)
     return scores, torch.zeros_like(scores).index_copy(1, order, marks).masked_fill(unlabelled, torch.nan)
-
-
-def _label_names(graph: Graph) -> list[str]:
-    if graph.labels is None:
-        return [_folded(name) for name in graph.target_names or ()]
-    return [_folded(str(name)) for name in graph.class_names or range(graph.num_classes)]
-
-
-def _marks(graph: Graph, count: int) -> Tensor:
-    """A 0 or 1 for each label, also where every node happens to have just one."""
-    if graph.labels is None:
-        assert graph.targets is not None
-        return graph.targets
-    marks = torch.nn.functional.one_hot(graph.labels.clamp_min(0), count).float()
-    return marks.masked_fill((graph.labels == UNLABELLED)[:, None], torch.nan)
-
-
-def _folded(name: str) -> str:
-    return name.casefold().removesuffix(".0") if len(name) > 1 else name

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +16,10 @@ from gasser.graph import UNLABELLED, Graph, Split
 from gasser.heads.scorer import Scorer
 from gasser.probes.base import Fit
 from gasser.tasks.base import HeldOut, Task, warn_if_rough
-from gasser.tasks.predictor import Columns, Predictor
+from gasser.tasks.blended import BlendedFit
+from gasser.tasks.blended_predictor import BlendedPredictor
+from gasser.tasks.known import later_labels
+from gasser.tasks.predictor import Columns, Predictor, Scores
 from gasser.tasks.seen import Seen
 
 log = logging.getLogger(__name__)
@@ -104,18 +108,48 @@ class NodeTask(Task):
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         assert held_out is not None
-        supervision = held_out.supervision
-        names = graph.class_names if supervision.kind == "classes" else graph.target_names
-        names = names or tuple(map(str, range(supervision.num_classes)))
-        return Predictor(supervision.kind, self._final_scorer(fit, held_out), names)
+        scorer = self._final_scorer(fit, held_out)
+        kind = held_out.supervision.kind
+        return Predictor(kind, scorer, _output_names(graph, held_out.supervision), offsets=fit.offsets)
 
     def stored_predictor(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Predictor:
         """An inductive model keeps nothing of its test nodes, not even their scores."""
+        if isinstance(fits[0], BlendedFit):
+            return self._blended_predictor(fits[0], fits, graph, held_out)
         predictor = self.predictor(fits[0], graph, held_out[0])
         held_out_every_test_node = predictor.scorer is fits[0].scorer and len(_folds(held_out)) == 1
         if not (held_out_every_test_node or self.inductive):
             return _with_held_out_scores(predictor, fits, graph, held_out)
         return replace(predictor, seen=Seen.of(graph, _labelled(held_out[0].supervision)))
+
+    def _blended_predictor(
+        self, first: BlendedFit, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]
+    ) -> BlendedPredictor:
+        supervision, trained = first.supervision, first.encoding.trained
+        assert trained is not None
+        kind, names = supervision.kind, _output_names(graph, supervision)
+        all_labels = self._all_labels(supervision, held_out[0]) if self.refit else None
+        scored = _scored(held_out)
+        others = torch.ones(graph.num_examples, dtype=torch.bool).index_fill_(0, scored, False).nonzero().squeeze(1)
+        portable, others_scores = first.stored(all_labels, others, self.metric or supervision.usual_metric)
+        saw_the_test = not self.inductive and (self.refit or len(_folds(held_out)) > 1)
+        predictor = BlendedPredictor(
+            kind=kind,
+            names=names,
+            seen=Seen.of(graph, scored if saw_the_test else _labelled(held_out[0].supervision)),
+            importance=first.importance,
+            trained=trained,
+            portable=portable,
+            num_labelled=int((~later_labels(graph, kind, names).isnan().all(1)).sum()),
+        )
+        if self.inductive:
+            return predictor
+        scores = _held_out_scores(fits, held_out, graph.num_examples)
+        scores.calibrated[others] = others_scores
+        return replace(predictor, own=Seen.of(graph, torch.arange(graph.num_examples), first.signature, *scores))
+
+    def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
+        return {"importance": fits[0].importance} if fits and fits[0].importance else {}
 
     def table(self, predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
         if self.inductive:
@@ -130,7 +164,7 @@ class NodeTask(Task):
         for fold in folds:
             parts[fold.test_nodes.numpy()] = "test"
             fold_numbers[fold.test_nodes.numpy()] = str(fold.index)
-        predicted = predictor.table(fits[0].encoding.embeddings, graph)
+        predicted = predictor.own_table(fits[0].encoding.embeddings, graph)
         columns = {name: column for name, column in predicted.items() if not name.startswith("probability")}
         columns |= predictor.formatted("label", labels) | {"split": parts.tolist()}
         if len(folds) > 1:
@@ -143,32 +177,52 @@ class NodeTask(Task):
         if fit.refit is None:
             log.warning("task.refit has no effect where the encoder trains on labels.")
             return fit.scorer
-        supervision = held_out.supervision
+        all_labels = self._all_labels(held_out.supervision.to(fit.encoding.embeddings.device), held_out)
+        return fit.refit(fit.encoding.embeddings, all_labels).calibrated(fit.scorer.gain, fit.scorer.shift)
+
+    def _all_labels(self, supervision: Supervision, held_out: HeldOut) -> Supervision:
         nodes = _labelled(supervision)
         labels = torch.cat([supervision.train_labels, supervision.val_labels])
         if not self.inductive:
-            nodes = torch.cat([nodes, held_out.test_nodes])
-            labels = torch.cat([labels, held_out.test_labels])
-        embeddings = fit.encoding.embeddings
-        all_labels = replace(supervision, train_nodes=nodes, train_labels=labels).to(embeddings.device)
-        return fit.refit(embeddings, all_labels).calibrated(fit.scorer.gain, fit.scorer.shift)
+            nodes = torch.cat([nodes, held_out.test_nodes.to(nodes.device)])
+            labels = torch.cat([labels, held_out.test_labels.to(nodes.device)])
+        return replace(supervision, train_nodes=nodes, train_labels=labels)
+
+
+def _output_names(graph: Graph, supervision: Supervision) -> tuple[str, ...]:
+    names = graph.class_names if supervision.kind == "classes" else graph.target_names
+    return names or tuple(map(str, range(supervision.num_classes)))
 
 
 def _labelled(supervision: Supervision) -> Tensor:
     return torch.cat([supervision.train_nodes, supervision.val_nodes])
 
 
+def _scored(held_out: Sequence[HeldOut]) -> Tensor:
+    return torch.cat([_labelled(held_out[0].supervision), *(fold.test_nodes for fold in _folds(held_out))]).unique()
+
+
+def _held_out_scores(fits: Sequence[Fit], held_out: Sequence[HeldOut], count: int) -> Scores:
+    """A tested example has the scores of the head that held it out, and any other labelled one the first head's."""
+    parts = [(fits[0], _labelled(held_out[0].supervision))]
+    parts += [(fit, fold.test_nodes) for fit, fold in zip(fits, _folds(held_out), strict=False)]
+    scores = Scores.of(torch.zeros(count, held_out[0].supervision.num_classes), fits[0].offsets)
+    for fit, examples in parts:
+        scores.calibrated[examples], scores.offsets[examples] = Scores.of(fit.scores_of(examples).cpu(), fit.offsets)
+    return scores
+
+
 def _with_held_out_scores(
     predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]
 ) -> Predictor:
     """On the graph trained on, a scored node keeps the scores of the head that held it out."""
-    folds = _folds(held_out)
-    scores = fits[0].scores.cpu().clone()
-    for fit, fold in zip(fits, folds, strict=False):
-        scores[fold.test_nodes] = fit.scores_of(fold.test_nodes).cpu()
-    nodes = torch.cat([_labelled(held_out[0].supervision), *(fold.test_nodes for fold in folds)]).unique()
-    by_the_head = predictor.scorer(fits[0].encoding.embeddings, nodes).cpu()
-    return replace(predictor, seen=Seen.of(graph, nodes, by_the_head, scores[nodes]))
+    scores, scored = _held_out_scores(fits, held_out, graph.num_examples), _scored(held_out)
+    if isinstance(predictor, BlendedPredictor):
+        everyone = fits[0].scores.cpu().index_copy(0, scored, scores.calibrated[scored])
+        own = Seen.of(graph, torch.arange(len(everyone)), everyone[:, 0], everyone, scores.offsets)
+        return replace(predictor, own=own)
+    signature = predictor.scorer(fits[0].encoding.embeddings).cpu()[:, 0]
+    return replace(predictor, seen=Seen.of(graph, scored, signature, *scores))
 
 
 def _folds(held_out: Sequence[HeldOut]) -> Sequence[HeldOut]:

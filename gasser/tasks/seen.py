@@ -13,32 +13,34 @@ from gasser.support.ids import id_digests
 @dataclass(frozen=True, eq=False)
 class Seen:
     digests: Tensor  # (k,): of what they are known by
-    signature: Tensor | None = None  # (k,): the head's first score for each, by which it knows its own graph
+    signature: Tensor | None = None  # (k,): a number for each, by which the model knows its own graph
     scores: Tensor | None = None  # (k, outputs): from the heads that held them out
+    offsets: Tensor | None = None  # (k, outputs): those heads' thresholds
 
     @classmethod
-    def of(
-        cls, graph: Graph, examples: Tensor, by_the_head: Tensor | None = None, scores: Tensor | None = None
-    ) -> "Seen":
-        signature = None if by_the_head is None else by_the_head[:, 0].clone()
-        return cls(_digests(graph)[examples], signature, scores)
+    def of(cls, graph: Graph, examples: Tensor, *known: Tensor) -> "Seen":
+        """`known` are the signature, the scores and the offsets of all the graph's examples, if any."""
+        return cls(*(values[examples] for values in (_digests(graph), *known)))
+
+    @property
+    def held_out(self) -> tuple[Tensor, Tensor]:
+        assert self.scores is not None and self.offsets is not None
+        return self.scores, self.offsets
 
     def among(self, graph: Graph) -> Tensor:
         return torch.isin(_digests(graph), self.digests)
 
-    def held_out(self, scores: Tensor, graph: Graph) -> Tensor:
-        """The head's `scores`, or on the graph that it was trained on, in any order of rows, the held-out ones."""
-        if self.signature is None or self.scores is None:
-            return scores
+    def found_in(self, graph: Graph, signature: Tensor) -> Tensor | None:
+        """Its examples' places, if this is the graph that it was trained on, in any order of rows."""
+        if self.signature is None:
+            return None
         digests, order = _digests(graph).sort()
         places = torch.searchsorted(digests, self.digests).clamp_max(len(digests) - 1)
         if not torch.equal(digests[places], self.digests):
-            return scores
-        nodes = order[places]
+            return None
+        examples = order[places]
         rounding = 1e-2 * float(self.signature.std(correction=0)) + 1e-5 * float(self.signature.abs().max())
-        if float((scores[nodes, 0] - self.signature).abs().max()) > rounding:
-            return scores
-        return scores.index_copy(0, nodes, self.scores)
+        return None if float((signature[examples] - self.signature).abs().max()) > rounding else examples
 
 
 def _digests(graph: Graph) -> Tensor:

@@ -57,6 +57,7 @@ def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Label
     if not columns:
         return Nodes()
     schema: Schema = {"features": "columns", "columns": [column.learned for column in columns]}
+    schema["widths"] = [column.block.shape[1] for column in columns]
     if any(column.learned["kind"] in ("category", "text", "date") for column in columns):
         schema |= _places(columns)
     return _nodes(columns, schema)

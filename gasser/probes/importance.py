@@ -1,0 +1,67 @@
+"""Which inputs a fitted model relies on: how much its loss rises when one is shuffled among the examples."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gasser.graph import Graph
+from gasser.support.sparse import Matrix, SparseMatrix
+
+_MOST_NUMBERED = 32  # of an array's columns. A wider one's count as one input.
+
+
+def block_importance(columns: Mapping[str, Tensor], loss: Callable[[Mapping[str, Tensor]], float]) -> dict[str, float]:
+    usual = loss(columns)
+    importance = {}
+    for name, block in columns.items():
+        shuffled = block[_shuffle(len(block), block.device)]
+        importance[name] = loss({**columns, name: shuffled}) - usual
+    return importance
+
+
+def column_importance(graph: Graph, loss: Callable[[Graph], float]) -> dict[str, float]:
+    """Of the user's columns, each shuffled before the graph spreads it. The graph is scaled."""
+    usual = loss(graph)
+    importance = {}
+    for name, (start, end) in column_spans(graph).items():
+        shuffled = replace(graph, features=_shuffled(graph.features, start, end))
+        vars(shuffled)["layout"] = graph.layout  # which is costly to sort again
+        importance[name] = loss(shuffled) - usual
+    return importance
+
+
+def column_spans(graph: Graph) -> dict[str, tuple[int, int]]:
+    """The features that each input became."""
+    schema, activity = graph.schema or {}, graph.scaling.activity_names
+    own = graph.num_features - len(activity)
+    if "widths" in schema:
+        widths = [(column["name"], width) for column, width in zip(schema["columns"], schema["widths"], strict=True)]
+    elif own <= _MOST_NUMBERED:
+        widths = [(f"feature {place}", 1) for place in range(own)]
+    else:
+        widths = [("structure" if schema.get("features") == "structural" else "features", own)]
+    spans, start = {}, 0
+    for name, width in widths:
+        spans[name] = start, start + width
+        start += width
+    return spans | {name: (place, place + 1) for place, name in enumerate(activity, own)}
+
+
+def ranked(importance: Mapping[str, float]) -> dict[str, float]:
+    return dict(sorted(importance.items(), key=lambda item: -item[1]))
+
+
+def _shuffled(features: Matrix, start: int, end: int) -> Matrix:
+    order = _shuffle(features.shape[0], features.device)
+    if isinstance(features, Tensor):
+        return torch.cat([features[:, :start], features[order, start:end], features[:, end:]], 1)
+    rows, columns = features.layout.rows, features.layout.columns
+    moved = torch.where((columns >= start) & (columns < end), order[rows], rows)
+    return SparseMatrix.from_entries(moved, columns, features.values, features.shape)
+
+
+def _shuffle(count: int, device: torch.device) -> Tensor:
+    return torch.from_numpy(np.random.default_rng(0).permutation(count)).to(device)

@@ -1,0 +1,187 @@
+"""A blend for each split, of the candidates that a method offers."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+from gasser.cache import Cache
+from gasser.evaluation import names
+from gasser.evaluation.metrics import measure
+from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.thresholds import best_offsets
+from gasser.features.base import Inputs
+from gasser.features.mixtures import Mixtures
+from gasser.graph import Graph
+from gasser.heads.scorer import Scorer
+from gasser.probes.base import Encoding, Fit
+from gasser.probes.importance import block_importance, column_importance, column_spans, ranked
+from gasser.tasks.base import Task
+from gasser.tasks.blended_predictor import Portable
+from gasser.tasks.blending import Blend, Blender, Columns, rows_of
+from gasser.tasks.known import train_labels
+
+log = logging.getLogger(__name__)
+
+_MOST_OUTPUTS = 100  # for the blocks that use labels, which have some columns for each
+_SHUFFLED_EXAMPLES = 3_000
+_SHUFFLED_WORK = 2e7  # inputs times nodes and edges: each input takes another pass over the graph
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BlendedFit(Fit):
+    """Its heads read blocks, and not the embeddings."""
+
+    scorer: Scorer = field(init=False, repr=False)  # each member has its own
+    blend: Blend
+    columns: Columns  # of the graph that is scored
+    # These are of the graph that it learnt from, which is smaller in an inductive job.
+    blender: Blender
+    inputs: Inputs
+    supervision: Supervision
+
+    @property
+    def mixtures(self) -> Mixtures:
+        return self.blender.mixtures
+
+    @property
+    def signature(self) -> Tensor:
+        blocks = self.mixtures.portable(with_labels=False)
+        return self.mixtures.signature({name: self.columns[name] for name in blocks}).cpu()
+
+    def scores_of(self, examples: Tensor) -> Tensor:
+        return self.blend.scores(self.mixtures, self.columns, examples)
+
+    def extended(self, encoding: Encoding, known_nodes: Tensor) -> "BlendedFit":
+        assert encoding.graph is not None and encoding.trained is not None
+        graph = encoding.graph
+        labels = train_labels(self.supervision, len(known_nodes))
+        known = labels.new_full((graph.num_examples, labels.shape[1]), torch.nan).index_copy_(0, known_nodes, labels)
+        inputs = Inputs(encoding.trained.inference_views(graph, Cache()), self.mixtures.blocks).knowing(known)
+        columns = {name: inputs.columns(name).index_copy(0, known_nodes, self.columns[name]) for name in self.blend.blocks}
+        return replace(self, encoding=encoding, columns=columns)
+
+    def stored(self, all_labels: Supervision | None, unlabelled: Tensor, metric: str) -> tuple[list[Portable], Tensor]:
+        """The blends for other graphs, and the scores of these examples of its own. `all_labels` asks for a refit."""
+        blends = [self._without_others(self.mixtures.portable(with_labels)) for with_labels in (True, False)]
+        if not any(self.mixtures.blocks[name].uses_labels for name in blends[0].blocks):
+            del blends[1]
+        share = len(self.supervision.train_nodes) / self.inputs.graph.num_examples
+        portable = [self._portable(blend, share / 2, metric) for blend in blends]
+        portable[-1] = replace(portable[-1], least_share=0)
+        own, columns = self.blend, self.columns
+        if all_labels is not None:
+            learnt = {**self.blender.columns, **_label_columns(self.inputs, all_labels)}
+            refit = self.blender.refitter(learnt, all_labels)
+            portable = [replace(option, blend=refit(option.blend)) for option in portable]
+            if len(unlabelled) and columns is self.blender.columns:
+                own, columns = refit(own), learnt
+        if not len(unlabelled):
+            return portable, torch.zeros(0, self.supervision.num_classes)
+        return portable, own.scores(self.mixtures, columns, unlabelled).cpu()
+
+    def _without_others(self, blocks: Sequence[str]) -> Blend:
+        if set(self.blend.blocks) <= set(blocks):
+            return self.blend
+        return self.blender.blend([name for name in blocks if name in self.blender.columns])
+
+    def _portable(self, blend: Blend, least_share: float, metric: str) -> Portable:
+        if blend is self.blend:
+            return Portable(blend, self.offsets, least_share, "")
+        validation = self.blender.supervision
+        scores = blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
+        offsets = best_offsets(scores, validation, self.blender.metric)
+        usual = self.blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
+        uses_labels = any(self.mixtures.blocks[name].uses_labels for name in blend.blocks)
+        note = (
+            f"On another graph the model predicts without place, {'with' if uses_labels else 'and without'} known "
+            f"labels. Validation {names.title(metric)} was {_shown(metric, scores, offsets, validation)} that way, "
+            f"against {_shown(metric, usual, self.offsets, validation)}."
+        )
+        log.info("%s", note)
+        return Portable(blend, offsets, least_share, note)
+
+    @cached_property
+    def importance(self) -> dict[str, float]:
+        validation = self.supervision.thinned(len(self.supervision.train_nodes), _SHUFFLED_EXAMPLES)
+        graph, blocks, examples = self.inputs.graph, self.mixtures.blocks, validation.val_nodes
+        rows = rows_of(self.blender.columns, self.blend.blocks, examples)
+
+        def loss(rows: Mapping[str, Tensor]) -> float:
+            scores = self.blend.scores(self.mixtures, rows, torch.arange(len(examples)))
+            return float(validation.losses(scores, validation.val_labels).mean())
+
+        def loss_on(shuffled: Graph) -> float:
+            assert self.encoding.trained is not None
+            inputs = Inputs(self.encoding.trained.inference_views(shuffled, Cache()), blocks)
+            return loss(rows | {name: inputs.columns(name)[examples] for name in rows if blocks[name].reads_features})
+
+        by_block = block_importance(rows, loss)
+        importance = {f"{blocks[name].title(graph, name)} (block)": value for name, value in by_block.items()}
+        spans = column_spans(graph)
+        named = spans.keys() - {"features", "structure"}
+        if named and len(spans) * (graph.num_nodes + graph.num_edges) <= _SHUFFLED_WORK:
+            importance |= column_importance(graph, loss_on)
+        importance = ranked(importance)
+        log.info("What mattered most on validation: %s.", ", ".join(list(importance)[:5]))
+        return importance
+
+
+def blended_fits(task: Task, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
+    """Each split chooses for itself, since one split's validation nodes are another's test nodes."""
+    trained, graph, trainer = encoding.trained, encoding.graph, encoding.trainer
+    assert trained is not None and graph is not None and trainer is not None
+    mixtures = trained.features
+    assert isinstance(mixtures, Mixtures)
+    inputs = Inputs(trained.inference_views(graph, trainer.cache), mixtures.blocks)
+    unlabelled = [name for name, block in mixtures.blocks.items() if not block.uses_labels]
+    offered = mixtures.portable(with_labels=False) if task.inductive else unlabelled
+    shared = {name: inputs.columns(name) for name in offered}
+    fits = []
+    for split in splits:
+        columns = shared | _label_columns(inputs, split)
+        blender = Blender(mixtures, columns, split, task.probe, task.metric)
+        blend = blender.blend(columns)
+        settings = {"blend": {member.candidate.name: member.share for member in blend.members}}
+        parts = {"blend": blend, "columns": columns, "blender": blender, "inputs": inputs, "supervision": split}
+        fits.append(BlendedFit(encoding=encoding, settings=settings, **parts))
+    _tell(fits, task.metric or splits[0].usual_metric)
+    return list(fits)
+
+
+def _label_columns(inputs: Inputs, supervision: Supervision) -> dict[str, Tensor]:
+    if supervision.num_classes > _MOST_OUTPUTS:
+        return {}
+    knowing = inputs.knowing(train_labels(supervision, inputs.graph.num_examples))
+    return {name: knowing.columns(name) for name, block in inputs.blocks.items() if block.uses_labels}
+
+
+def _tell(fits: Sequence[BlendedFit], metric: str) -> None:
+    shares: Counter[str] = Counter()
+    meanings = {}
+    for fit in fits:
+        for member in fit.blend.members:
+            shares[member.candidate.name] += member.share / len(fits)
+            meanings[member.candidate.name] = member.candidate.meaning
+    for name, share in shares.most_common():
+        log.info("Validation gave %.0f%% to %r: %s.", 100 * share, name, meanings[name])
+    alone = []
+    for fit in fits:
+        validation = fit.blender.supervision
+        for candidate in fit.mixtures.offered(fit.columns):
+            if candidate.name == "own":
+                _, scores = fit.blender.fitted(candidate, quickly=True)
+                alone.append(float(measure(metric, scores, validation.val_labels)))
+    if alone:
+        message = "From the features alone, under a quick linear probe, validation %s is %s."
+        log.info(message, names.title(metric), names.shown(metric, fmean(alone)))
+
+
+def _shown(metric: str, scores: Tensor, offsets: Tensor | None, validation: Supervision) -> str:
+    decisive = scores.cpu() if offsets is None else scores.cpu() + offsets
+    return names.shown(metric, float(measure(metric, decisive, validation.val_labels.cpu())))

@@ -1,0 +1,77 @@
+"""What a stored model keeps of a blend."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from gasser.cache import Cache
+from gasser.features.base import Inputs
+from gasser.features.mixtures import Mixtures
+from gasser.graph import Graph
+from gasser.heads.scorer import Scorer
+from gasser.method import Trained
+from gasser.tasks.blending import Blend
+from gasser.tasks.known import later_labels
+from gasser.tasks.predictor import Columns, Predictor, Scores
+from gasser.tasks.seen import Seen
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Portable:
+    """A blend that serves any graph."""
+
+    blend: Blend
+    offsets: Tensor | None  # see `Fit`
+    least_share: float  # of the examples, whose labels it needs
+    note: str  # what it goes without, and what validation scored that way
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BlendedPredictor(Predictor):
+    """It knows the scores of the graph that it was trained on. Any other graph gets a portable blend."""
+
+    scorer: Scorer = field(init=False, repr=False)  # each member has its own
+    trained: Trained
+    portable: Sequence[Portable]  # the first that has its labels is used
+    own: Seen | None = None  # of all the examples
+    num_labelled: int = 0  # in that graph
+
+    reads_embeddings = False
+
+    def to(self, device: torch.device) -> "BlendedPredictor":
+        return self
+
+    def scores(self, embeddings: Tensor, graph: Graph) -> Scores:
+        mixtures, device = self.trained.features, embeddings.device
+        assert isinstance(mixtures, Mixtures)
+        scaled = graph.without_labels().scaled(self.trained.scaling).to(device)
+        inputs = Inputs(self.trained.inference_views(scaled, Cache()), mixtures.blocks)
+        columns = {name: inputs.columns(name) for name in mixtures.portable(with_labels=False)}
+        known = later_labels(graph, self.kind, self.names)
+        labelled = ~known.isnan().all(1)
+        if self.own is not None and len(self.own.digests) == len(known) and labelled.sum() <= self.num_labelled:
+            examples = self.own.found_in(graph, mixtures.signature(columns).cpu())
+            if examples is not None:
+                return self._own_scores(examples.argsort())
+
+        for split in graph.splits[:1]:  # a user who scores these would otherwise score the labels on themselves
+            labelled[split.test] = False
+        portable = next(option for option in self.portable if labelled.float().mean() >= option.least_share)
+        if portable.note:
+            log.warning("%s", portable.note)
+        inputs = inputs.knowing(known.masked_fill(~labelled[:, None], torch.nan).to(device))
+        columns |= {name: inputs.columns(name) for name in portable.blend.blocks if name not in columns}
+        scores = portable.blend.to(device).scores(mixtures, columns, torch.arange(len(known)))
+        return Scores.of(scores.cpu(), portable.offsets)
+
+    def own_table(self, embeddings: Tensor, graph: Graph) -> Columns:
+        return self._columns(self._own_scores(torch.arange(graph.num_examples)), graph)
+
+    def _own_scores(self, order: Tensor) -> Scores:
+        assert self.own is not None
+        return Scores(*(values[order] for values in self.own.held_out))

@@ -1,0 +1,66 @@
+"""Labels as the blocks that use them want them: a row for each example, with NaN where it is not known."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from gasser.evaluation.supervision import Supervision
+from gasser.graph import UNLABELLED, Graph
+
+
+def train_labels(supervision: Supervision, count: int) -> Tensor:
+    labels = supervision.train_labels
+    if supervision.kind == "classes":
+        labels = one_hot(labels, supervision.num_classes)
+    known = torch.full((count, supervision.num_classes), torch.nan, device=labels.device)
+    known[supervision.train_nodes] = labels.float()
+    return known
+
+
+def later_labels(graph: Graph, kind: str, names: Sequence[str]) -> Tensor:
+    """A graph's labels in the order of a model's `names`. A class that the model never met counts as unknown."""
+    known = torch.full((graph.num_examples, len(names)), torch.nan)
+    if kind == "numbers":
+        numbers = graph.numbers
+        return numbers if numbers is not None and numbers.shape == known.shape else known
+    given = label_names(graph)
+    if not given or (kind == "classes" and graph.labels is None):
+        return known
+    marks = label_marks(graph, len(given))
+    known[~marks.isnan().all(1)] = 0
+    for place, name in enumerate(map(folded, names)):
+        if name in given:
+            known[:, place] = marks[:, given.index(name)]
+    if kind == "classes":
+        known[known.sum(1) == 0] = torch.nan
+    return known
+
+
+def with_labels_of(graph: Graph, kept: Tensor) -> Graph:
+    """`kept` is true for each example that keeps its label."""
+    labels = None if graph.labels is None else graph.labels.masked_fill(~kept, UNLABELLED)
+    targets = None if graph.targets is None else graph.targets.masked_fill(~kept[:, None], torch.nan)
+    return replace(graph, labels=labels, targets=targets)
+
+
+def label_names(graph: Graph) -> list[str]:
+    if graph.labels is None:
+        width = 0 if graph.targets is None else graph.targets.shape[1]
+        return [folded(name) for name in graph.target_names or map(str, range(width))]
+    return [folded(str(name)) for name in graph.class_names or range(graph.num_classes)]
+
+
+def label_marks(graph: Graph, count: int) -> Tensor:
+    """A 0 or 1 for each label, also where every node happens to have just one."""
+    if graph.labels is None:
+        assert graph.targets is not None
+        return graph.targets
+    marks = one_hot(graph.labels.clamp_min(0), count).float()
+    return marks.masked_fill((graph.labels == UNLABELLED)[:, None], torch.nan)
+
+
+def folded(name: str) -> str:
+    return name.casefold().removesuffix(".0") if len(name) > 1 else name
