@@ -140,13 +140,14 @@ class NodeTask(Task):
             importance=first.importance,
             trained=trained,
             portable=portable,
-            num_labelled=int((~later_labels(graph, kind, names).isnan().all(1)).sum()),
         )
         if self.inductive:
             return predictor
         scores = _held_out_scores(fits, held_out, graph.num_examples)
         scores.calibrated[others] = others_scores
-        return replace(predictor, own=Seen.of(graph, torch.arange(graph.num_examples), first.signature, *scores))
+        own = Seen.of(graph, torch.arange(graph.num_examples), first.signature, *scores)
+        labelled = ~later_labels(graph, kind, names).isnan().all(1)
+        return replace(predictor, own=own, num_labelled=int(labelled.sum()))
 
     def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         return {"importance": fits[0].importance} if fits and fits[0].importance else {}
