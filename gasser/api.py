@@ -172,7 +172,8 @@ def evaluate(
                 'its embeddings, as in gasser.evaluate(my_method, graph, task="links").'
             )
         encoding = Encoding(_rows(embeddings, graph), trainer=Trainer(Runtime(), seed))
-        fits = chosen.fit(encoding, [part.supervision for part in held_out])
+        splits = [part.supervision for part in held_out]
+        fits = chosen.thresholded(chosen.fit(encoding, splits), splits)
         return mean_metrics(list(map(chosen.score, fits, held_out)))
 
 

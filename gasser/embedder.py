@@ -1,7 +1,6 @@
 """A trained model, as Python and `gasser-apply` use it."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +19,7 @@ from gasser.reading.shift import check_shift, summarise
 from gasser.results.model_file import NO_LABELS, is_model, save_model
 from gasser.support import memory
 from gasser.support.runtime import Runtime, as_guest
-from gasser.tasks.later_scores import later_scores
+from gasser.tasks.later_scores import later_importance, later_scores
 from gasser.tasks.predictor import Columns, Predictor
 
 if TYPE_CHECKING:
@@ -49,9 +48,7 @@ class Embedder:
             f"This model embeds but cannot predict, since it has no head: {no_head.rstrip('.')}. "
             "Train it again, with labels or a task."
         )
-        if predictor is not None:
-            predictor = replace(predictor, scorer=predictor.scorer.to(runtime.device))
-        self.predictor = predictor
+        self.predictor = None if predictor is None else predictor.to(runtime.device)
         self.metrics: dict[str, float] = {}
         trained.features.move_to(runtime.device)
 
@@ -75,9 +72,8 @@ class Embedder:
 
         >>> model.predict(gasser.read("later_edges.csv", nodes="later_nodes.csv"))
         """
-        self._require_head()
-        graph, embeddings = self.embedded(data, allow_shift)
-        return _frame(self.table(graph, embeddings))
+        graph = self.read(data, allow_shift, labelled=not self._require_head().reads_embeddings)
+        return _frame(self.table(graph, self._for_the_head(graph)))
 
     def score(self, data: Any, allow_shift: bool = False) -> dict[str, dict[str, float]]:
         """The metrics on the graph's labels: under `new`, and under `seen` for nodes that the model was trained on.
@@ -85,11 +81,25 @@ class Embedder:
         >>> model.score(later)["new"]["accuracy"]
         """
         self._require_head()
-        graph, embeddings = self.embedded(data, allow_shift, labelled=True)
-        scores = self.scores(graph, embeddings)
+        graph = self.read(data, allow_shift, labelled=True)
+        scores = self.scores(graph, self._for_the_head(graph))
         if not scores:
             raise GasserError("The graph has no labels of the kind that this model predicts: give it some.")
         return scores
+
+    def explain(self, data: Any) -> "DataFrame":
+        """Each `input` with its `importance`: how much the loss rises when that input is shuffled among the nodes.
+
+        A model that blends blocks tells what it measured on its validation nodes. Any other is measured now, on this
+        graph's validation nodes, or else on its labelled ones.
+
+        >>> model.explain(graph).head()
+        """
+        predictor = self._require_head()
+        graph = self.read(data, labelled=not predictor.importance)
+        with as_guest(self._device):
+            importance = predictor.importance or later_importance(self.trained, predictor, graph, self._device)
+        return _frame({"input": list(importance), "importance": list(importance.values())})
 
     def similar(self, data: Any, node: Any, k: int = 10) -> "DataFrame":
         """The `k` nodes, or graphs of a set, most like `node`, as `id` and `similarity`: the centred rows' cosine.
@@ -123,16 +133,33 @@ class Embedder:
         with as_guest(self._device):
             return later_scores(self._require_head(), embeddings.to(self._device), graph)
 
-    def embedded(self, data: Any, allow_shift: bool = True, labelled: bool = False) -> tuple[Graph, Tensor]:
-        """The graph as it was read, and its embeddings on the model's device."""
-        trained, device = self.trained, self._device
-        with as_guest(device):
-            graph = as_graph(data, labelled=labelled, schema=trained.schema)
+    def read(self, data: Any, allow_shift: bool = True, labelled: bool = False) -> Graph:
+        """With the model's features, unscaled."""
+        with as_guest(self._device):
+            graph = as_graph(data, labelled=labelled, schema=self.trained.schema)
             self._check(graph, allow_shift)
-            fix = "Use a machine with more memory" if device.type == "cpu" else "Embed it with device=cpu"
-            with memory.readable_errors(device, fix):
-                scaled = graph.without_labels().scaled(trained.scaling)
-                return graph, trained.embed_graph(scaled.to(device), Cache())
+        return graph
+
+    def can_embed(self, graph: Graph) -> bool:
+        schema = self.trained.schema or {}
+        return "structure" not in schema or schema["structure"] == structure_digest(graph, schema.get("by_id", True))
+
+    def embedded(self, data: Any) -> tuple[Graph, Tensor]:
+        graph = self.read(data)
+        return graph, self.embeddings(graph)
+
+    def embeddings(self, graph: Graph) -> Tensor:
+        """Of what `read` gave, on the model's device."""
+        if not self.can_embed(graph):
+            raise GasserError(_OWN_GRAPH_ONLY)
+        trained, device = self.trained, self._device
+        fix = "Use a machine with more memory" if device.type == "cpu" else "Embed it with device=cpu"
+        with as_guest(device), memory.readable_errors(device, fix):
+            scaled = graph.without_labels().scaled(trained.scaling)
+            return trained.embed_graph(scaled.to(device), Cache())
+
+    def _for_the_head(self, graph: Graph) -> Tensor:
+        return self.embeddings(graph) if self._require_head().reads_embeddings else graph.weights[:0]
 
     def _require_head(self) -> Predictor:
         if self.predictor is None:
@@ -145,8 +172,6 @@ class Embedder:
             raise GasserError("The model was trained on a set of graphs, and this is one graph: give a list of them.")
         if graph.schema is not None and graph.schema.get("set") != schema.get("set"):
             raise GasserError(_ANOTHER_SET if "set" in schema else NO_SET)
-        if "structure" in schema and schema["structure"] != structure_digest(graph, schema.get("by_id", True)):
-            raise GasserError(_OWN_GRAPH_ONLY)
         num_features = trained.num_features - len(trained.scaling.activity_names)
         if graph.num_features != num_features:
             raise GasserError(

@@ -147,10 +147,7 @@ def _fits(job: TrainedJob, task: Task, trainer: Trainer) -> list[Fit]:
         return_freed_memory()  # the parts' small tensors, whose gaps the whole graph's could not use
     splits = [split.supervision.to(job.seen.device) for split in job.held_out]
     with trainer.clock("evaluate"):
-        fits = _heads(job, task, trainer, splits)
-        if not task.on_labels:
-            return fits
-        return [fit.thresholded(split, task.metric) for fit, split in zip(fits, splits, strict=True)]
+        return task.thresholded(_heads(job, task, trainer, splits), splits)
 
 
 def _heads(job: TrainedJob, task: Task, trainer: Trainer, splits: list[Supervision]) -> list[Fit]:

@@ -101,8 +101,9 @@ def test_a_new_block_is_chosen_stored_and_loaded(tmp_path, monkeypatch, naive_ba
     adjacency = View(small_graph(num_nodes=300, degree=8)).matrix(self_loops=False).to_dense()
     data.y = (adjacency.matrix_power(3).diagonal() > 0).long()
     model = gasser.fit(data, framework=auto.Auto())
-    assert model.trained.features.choice.name == "triangles" and model.metrics["test_accuracy"] == 100
-    assert isinstance(model.predictor.scorer.head, naive_bayes if own_head else Linear)
+    leader = model.predictor.portable[0].blend.members[0]
+    assert leader.candidate.name == "triangles" and model.metrics["test_accuracy"] == 100
+    assert isinstance(leader.scorer.head, naive_bayes if own_head else Linear)
     model.save(tmp_path / "model.safetensors")
     assert np.array_equal(gasser.load(tmp_path / "model.safetensors").predict(data)["predicted"].astype(int), data.y)
     monkeypatch.undo()

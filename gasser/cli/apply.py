@@ -87,10 +87,16 @@ def apply(arguments: argparse.Namespace) -> None:
     trained_keys = schema.get("keys", {})
     files = File.with_keys(arguments.edges, {"nodes": arguments.nodes} | trained_keys | keys)
     graph = replace(files.contents(schema).graph(schema), stated_directed=files.directed)
-    graph, embeddings = model.embedded(graph, allow_shift)
+    graph = model.read(graph, allow_shift)
+    if model.can_embed(graph) or model.predictor is None or model.predictor.reads_embeddings:
+        embeddings = model.embeddings(graph)
+    else:  # they describe the graph trained on, but the head does without them
+        embeddings = graph.weights[:0]
+        tables.remove("embeddings")
     scores = {} if model.predictor is None else model.scores(graph, embeddings)
     with folder.writing("apply", stale=_is_from_an_earlier_call) as scratch:
-        save_embeddings(scratch, embeddings.cpu(), graph)
+        if "embeddings" in tables:
+            save_embeddings(scratch, embeddings.cpu(), graph)
         if model.predictor is not None:
             write_table(scratch / model.predictor.table_name, model.table(graph, embeddings))
         if scores:

@@ -50,7 +50,7 @@ def cross_fitted(inputs: Inputs, spread: Callable[[Tensor], list[Tensor]]) -> Te
     labelled = ~known.isnan().all(1)
     count = _LARGE_FOLDS if graph.num_nodes > LARGE else _FOLDS
     drawn = torch.from_numpy(np.random.default_rng(0).integers(count, size=graph.num_nodes))
-    folds = drawn.to(known.device)[node_ranks(graph).to(known.device)]
+    folds = drawn.to(known.device)[node_ranks(graph)]
     columns = torch.cat(_means(known, labelled, spread), 1)
     for fold in range(count):
         hidden = labelled & (folds == fold)

@@ -35,7 +35,7 @@ class Place(Block):
         adjacency = inputs.view.matrix(self_loops=False).scaled(scale, scale)
         width = min(narrow_width(graph), graph.num_nodes)
         start = np.random.default_rng(0).standard_normal((graph.num_nodes, width), np.float32)
-        basis = torch.from_numpy(start).to(graph.device)[node_ranks(graph).to(graph.device)]
+        basis = torch.from_numpy(start).to(graph.device)[node_ranks(graph)]
         for _ in range(_ITERATIONS):
             basis = orthonormal(adjacency @ (adjacency @ basis))
         rows = adjacency @ basis

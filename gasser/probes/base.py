@@ -11,7 +11,6 @@ from torch import Tensor
 
 from gasser.evaluation.metrics import signed_score
 from gasser.evaluation.supervision import Supervision
-from gasser.evaluation.thresholds import THRESHOLDED, best_offsets
 from gasser.graph import Graph
 from gasser.heads.linear import Linear
 from gasser.heads.scorer import Normalisation, Scorer
@@ -92,12 +91,6 @@ class Fit:
 
     def scores_of(self, examples: Tensor) -> Tensor:
         return self.scorer(self.encoding.embeddings, examples)
-
-    def thresholded(self, supervision: Supervision, metric: str | None) -> "Fit":
-        """With the threshold that is best on validation, where `metric` has one."""
-        if metric not in THRESHOLDED:
-            return self
-        return replace(self, offsets=best_offsets(self.scores_of(supervision.val_nodes), supervision, metric))
 
     def decisive_scores(self, examples: Tensor) -> Tensor:
         """What the metrics get, on the CPU."""

@@ -125,7 +125,12 @@ def _predictor_bundle(predictor: Predictor) -> Bundle:
             members.append({"candidate": member.candidate.notes(), "share": member.share, **scorer.notes})
         tensors |= _tensors(f"offsets {place}", portable)
         blends.append(
-            {"members": members, "gain": portable.blend.gain, "least_share": portable.least_share, "note": portable.note}
+            {
+                "members": members,
+                "gain": portable.blend.gain,
+                "least_share": portable.least_share,
+                "note": portable.note,
+            }
         )
     notes["predictor"]["num_labelled"] = predictor.num_labelled
     return Bundle(tensors | _tensors("own", predictor.own), notes | {"blends": blends})

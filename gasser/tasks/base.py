@@ -13,6 +13,7 @@ from torch import Tensor
 from gasser.errors import GasserError
 from gasser.evaluation.metrics import measured
 from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.thresholds import THRESHOLDED, best_offsets
 from gasser.graph import Graph, Split
 from gasser.probes.base import Encoding, Fit, Probe
 from gasser.probes.logistic import Logistic
@@ -77,6 +78,15 @@ class Task(Component, ABC):
     def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
         """A fit for each split."""
         return self.probe.apply(encoding, splits, self.metric)
+
+    def thresholded(self, fits: list[Fit], splits: Sequence[Supervision]) -> list[Fit]:
+        """With the thresholds that are best on validation, where `metric` has one."""
+        if self.metric not in THRESHOLDED or not self.on_labels:
+            return fits
+        thresholded = []
+        for fit, split in zip(fits, splits, strict=True):
+            thresholded.append(replace(fit, offsets=best_offsets(fit.scores_of(split.val_nodes), split, self.metric)))
+        return thresholded
 
     @abstractmethod
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:

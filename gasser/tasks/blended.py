@@ -1,7 +1,7 @@
 """A blend for each split, of the candidates that a method offers."""
 
 import logging
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -28,6 +28,7 @@ from gasser.tasks.known import train_labels
 
 log = logging.getLogger(__name__)
 
+_TOLD = 5  # candidates, or inputs, in the log
 _MOST_OUTPUTS = 100  # for the blocks that use labels, which have some columns for each
 _SHUFFLED_EXAMPLES = 3_000
 _SHUFFLED_WORK = 2e7  # inputs times nodes and edges: each input takes another pass over the graph
@@ -63,16 +64,17 @@ class BlendedFit(Fit):
         labels = train_labels(self.supervision, len(known_nodes))
         known = labels.new_full((graph.num_examples, labels.shape[1]), torch.nan).index_copy_(0, known_nodes, labels)
         inputs = Inputs(encoding.trained.inference_views(graph, Cache()), self.mixtures.blocks).knowing(known)
-        columns = {name: inputs.columns(name).index_copy(0, known_nodes, self.columns[name]) for name in self.blend.blocks}
+        columns = {
+            name: inputs.columns(name).index_copy(0, known_nodes, self.columns[name]) for name in self.blend.blocks
+        }
         return replace(self, encoding=encoding, columns=columns)
 
     def stored(self, all_labels: Supervision | None, unlabelled: Tensor, metric: str) -> tuple[list[Portable], Tensor]:
         """The blends for other graphs, and the scores of these examples of its own. `all_labels` asks for a refit."""
-        blends = [self._without_others(self.mixtures.portable(with_labels)) for with_labels in (True, False)]
-        if not any(self.mixtures.blocks[name].uses_labels for name in blends[0].blocks):
-            del blends[1]
         share = len(self.supervision.train_nodes) / self.inputs.graph.num_examples
-        portable = [self._portable(blend, share / 2, metric) for blend in blends]
+        portable = [self._portable(self.mixtures.portable(with_labels=True), share / 2, metric)]
+        if any(self.mixtures.blocks[name].uses_labels for name in portable[0].blend.blocks):
+            portable.append(self._portable(self.mixtures.portable(with_labels=False), 0, metric))
         portable[-1] = replace(portable[-1], least_share=0)
         own, columns = self.blend, self.columns
         if all_labels is not None:
@@ -85,26 +87,26 @@ class BlendedFit(Fit):
             return portable, torch.zeros(0, self.supervision.num_classes)
         return portable, own.scores(self.mixtures, columns, unlabelled).cpu()
 
-    def _without_others(self, blocks: Sequence[str]) -> Blend:
+    def _portable(self, blocks: Sequence[str], least_share: float, metric: str) -> Portable:
         if set(self.blend.blocks) <= set(blocks):
-            return self.blend
-        return self.blender.blend([name for name in blocks if name in self.blender.columns])
-
-    def _portable(self, blend: Blend, least_share: float, metric: str) -> Portable:
-        if blend is self.blend:
-            return Portable(blend, self.offsets, least_share, "")
+            return Portable(self.blend, self.offsets, least_share, "")
+        blend = self.blender.blend([name for name in blocks if name in self.blender.columns])
         validation = self.blender.supervision
         scores = blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
         offsets = best_offsets(scores, validation, self.blender.metric)
         usual = self.blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
-        uses_labels = any(self.mixtures.blocks[name].uses_labels for name in blend.blocks)
+        dropped = [self._title(name) for name in self.blend.blocks if name not in blocks]
+        lacking = "" if least_share else " that has few labels"
         note = (
-            f"On another graph the model predicts without place, {'with' if uses_labels else 'and without'} known "
-            f"labels. Validation {names.title(metric)} was {_shown(metric, scores, offsets, validation)} that way, "
-            f"against {_shown(metric, usual, self.offsets, validation)}."
+            f"On another graph{lacking}, the model predicts without {', '.join(dropped)}. Validation "
+            f"{names.title(metric)} was {_shown(metric, scores, offsets, validation)} that way, against "
+            f"{_shown(metric, usual, self.offsets, validation)}."
         )
         log.info("%s", note)
         return Portable(blend, offsets, least_share, note)
+
+    def _title(self, block: str) -> str:
+        return self.mixtures.blocks[block].title(self.inputs.graph, block)
 
     @cached_property
     def importance(self) -> dict[str, float]:
@@ -122,13 +124,13 @@ class BlendedFit(Fit):
             return loss(rows | {name: inputs.columns(name)[examples] for name in rows if blocks[name].reads_features})
 
         by_block = block_importance(rows, loss)
-        importance = {f"{blocks[name].title(graph, name)} (block)": value for name, value in by_block.items()}
+        importance = {f"{self._title(name)} (block)": value for name, value in by_block.items()}
         spans = column_spans(graph)
         named = spans.keys() - {"features", "structure"}
         if named and len(spans) * (graph.num_nodes + graph.num_edges) <= _SHUFFLED_WORK:
             importance |= column_importance(graph, loss_on)
         importance = ranked(importance)
-        log.info("What mattered most on validation: %s.", ", ".join(list(importance)[:5]))
+        log.info("What mattered most on validation: %s.", ", ".join(list(importance)[:_TOLD]))
         return importance
 
 
@@ -148,8 +150,16 @@ def blended_fits(task: Task, encoding: Encoding, splits: Sequence[Supervision]) 
         blender = Blender(mixtures, columns, split, task.probe, task.metric)
         blend = blender.blend(columns)
         settings = {"blend": {member.candidate.name: member.share for member in blend.members}}
-        parts = {"blend": blend, "columns": columns, "blender": blender, "inputs": inputs, "supervision": split}
-        fits.append(BlendedFit(encoding=encoding, settings=settings, **parts))
+        fit = BlendedFit(
+            encoding=encoding,
+            settings=settings,
+            blend=blend,
+            columns=columns,
+            blender=blender,
+            inputs=inputs,
+            supervision=split,
+        )
+        fits.append(fit)
     _tell(fits, task.metric or splits[0].usual_metric)
     return list(fits)
 
@@ -162,14 +172,14 @@ def _label_columns(inputs: Inputs, supervision: Supervision) -> dict[str, Tensor
 
 
 def _tell(fits: Sequence[BlendedFit], metric: str) -> None:
-    shares: Counter[str] = Counter()
+    shares: dict[str, float] = defaultdict(float)
     meanings = {}
     for fit in fits:
         for member in fit.blend.members:
             shares[member.candidate.name] += member.share / len(fits)
             meanings[member.candidate.name] = member.candidate.meaning
-    for name, share in shares.most_common():
-        log.info("Validation gave %.0f%% to %r: %s.", 100 * share, name, meanings[name])
+    for name, share in list(ranked(shares).items())[:_TOLD]:
+        log.info("Validation chose %r for %.0f%% of the blend: %s.", name, 100 * share, meanings[name])
     alone = []
     for fit in fits:
         validation = fit.blender.supervision

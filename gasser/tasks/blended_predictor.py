@@ -63,7 +63,7 @@ class BlendedPredictor(Predictor):
             labelled[split.test] = False
         portable = next(option for option in self.portable if labelled.float().mean() >= option.least_share)
         if portable.note:
-            log.warning("%s", portable.note)
+            log.info("%s", portable.note)
         inputs = inputs.knowing(known.masked_fill(~labelled[:, None], torch.nan).to(device))
         columns |= {name: inputs.columns(name) for name in portable.blend.blocks if name not in columns}
         scores = portable.blend.to(device).scores(mixtures, columns, torch.arange(len(known)))

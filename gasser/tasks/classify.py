@@ -30,7 +30,9 @@ class Classify(NodeTask):
             _tell_commonest(graph, held_out[0].supervision)
         one_class = any(len(split.supervision.val_labels.unique()) < 2 for split in held_out)
         if self.metric in RANKING_METRICS and one_class:
-            raise GasserError(f"metric={self.metric} needs both classes among the validation {graph.noun}s: label more.")
+            raise GasserError(
+                f"metric={self.metric} needs both classes among the validation {graph.noun}s: label more."
+            )
         return graph, held_out
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:

@@ -1,17 +1,23 @@
-"""Scores a stored model on a later graph's labels."""
+"""Scores a stored model on a later graph's labels, and finds which columns it relies on there."""
 
 import logging
 
 import torch
 from torch import Tensor
 
+from gasser.cache import Cache
+from gasser.errors import GasserError
 from gasser.evaluation.metrics import measured
+from gasser.evaluation.supervision import Numbers, SeveralLabels, Supervision
 from gasser.graph import UNLABELLED, Graph
-from gasser.tasks.known import folded, label_marks, label_names, with_labels_of
+from gasser.method import Trained
+from gasser.probes.importance import column_importance, ranked
+from gasser.tasks.known import folded, label_marks, label_names, later_labels, with_labels_of
 from gasser.tasks.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
+_SUPERVISIONS = {"classes": Supervision, "labels": SeveralLabels, "numbers": Numbers}
 _METRICS = {
     "classes": ["accuracy", "macro_f1"],
     "labels": ["micro_f1", "macro_f1", "roc_auc"],
@@ -48,6 +54,26 @@ def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict
         for group, nodes in groups.items()
         if nodes.any()
     }
+
+
+def later_importance(trained: Trained, predictor: Predictor, graph: Graph, device: torch.device) -> dict[str, float]:
+    """Of each of the graph's columns, on its validation nodes if it has a split, and else on all its labelled ones."""
+    if predictor.kind not in _SUPERVISIONS:
+        raise GasserError("Only a model that predicts labels can be explained: use task=classify or task=regress.")
+    labels = later_labels(graph, predictor.kind, predictor.names)
+    examples = graph.splits[0].val if graph.splits and len(graph.splits[0].val) else torch.arange(len(labels))
+    gaps = labels[examples].isnan()
+    examples = examples[~(gaps.all(1) if predictor.kind == "labels" else gaps.any(1))]
+    if not len(examples):
+        raise GasserError("The graph has no labels of the kind that this model predicts: give it some.")
+    labels = labels[examples].argmax(1) if predictor.kind == "classes" else labels[examples]
+    supervision = _SUPERVISIONS[predictor.kind](examples, labels, examples, labels, len(predictor.names))
+
+    def loss(shuffled: Graph) -> float:
+        scores = predictor.scorer(trained.embed_graph(shuffled, Cache()), examples).cpu()
+        return float(supervision.losses(scores, labels).mean())
+
+    return ranked(column_importance(graph.without_labels().scaled(trained.scaling).to(device), loss))
 
 
 def _matched(predictor: Predictor, scores: Tensor, graph: Graph) -> tuple[Tensor, Tensor] | None:

@@ -82,8 +82,9 @@ def test_a_model_whose_features_describe_only_its_own_graph_says_so(caplog):
     own, other = networkx.karate_club_graph(), networkx.les_miserables_graph()
     model = gasser.fit(gasser.read(own, label="club", ignore=[]), method="auto")
     assert len(model.predict(gasser.read(own, label="club"))) == 34 and "that graph only" not in caplog.text
+    assert len(model.predict(other)) == len(other)
     with pytest.raises(gasser.GasserError, match="describe that graph only"):
-        model.predict(other)
+        model.embed(other)
 
 
 def test_ids_stay_with_their_rows_in_every_kind_of_input():

@@ -27,6 +27,8 @@ from gasser.probes.finetune import Finetune
 from gasser.probes.logistic import Logistic
 from gasser.run import run
 from gasser.support.runtime import Runtime
+from gasser.support.state import prefixed
+from gasser.tasks.blended import BlendedFit
 from gasser.tasks.classify import Classify
 from gasser.tasks.regress import Regress
 from gasser.training.checkpoints import Checkpoints
@@ -76,8 +78,11 @@ def job(graph, name="cca_ssg", views="none", encoder=None, task=None, attack=Non
 def learnt(outcome, place=0):
     fit = outcome.fits[place]
     trained = fit.encoding.trained
-    tensors = trained.features.state().tensors | fit.scorer.head.state()
-    tensors = tensors | {"centre": fit.scorer.normalisation.centre, "gain": fit.scorer.gain}
+    scorers = [member.scorer for member in fit.blend.members] if isinstance(fit, BlendedFit) else [fit.scorer]
+    tensors = dict(trained.features.state().tensors)
+    for number, scorer in enumerate(scorers):
+        tensors |= prefixed(f"head {number}", scorer.head.state())
+        tensors |= prefixed(f"scorer {number}", {"centre": scorer.normalisation.centre, "gain": scorer.gain})
     validation = {name: value for name, value in outcome.summary["splits"][place].items() if "test" not in name}
     return {name: tensor.tolist() for name, tensor in tensors.items()}, trained.scaling, trained.summary, validation
 

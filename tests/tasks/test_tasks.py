@@ -16,8 +16,10 @@ from gasser.encoders.gin import GIN
 from gasser.encoders.pyg import Pyg
 from gasser.errors import GasserError
 from gasser.frameworks.base import SelfSupervised
+from gasser.heads.trees import Trees
 from gasser.probes.adam import Adam
 from gasser.probes.finetune import Finetune
+from gasser.probes.frozen import Frozen
 from gasser.probes.logistic import Logistic
 from gasser.support.runtime import Runtime
 from gasser.support.scaling import Scaling
@@ -41,6 +43,7 @@ PROBES = {
     "logistic": Logistic(weight_decays=[1e-3, 0.1], steps=5),
     "adam": Adam(steps=3),
     "finetune": Finetune(epochs=2),
+    "trees": Frozen(head=Trees(rounds=5, rate=0.5)),
 }
 ENCODERS = {
     "gcn": GCN(hidden=8),
@@ -83,7 +86,9 @@ def test_every_self_supervised_framework_runs_with_every_task_encoder_and_probe(
         assert list(outcome.summary["metrics"]) == expected
 
 
-@pytest.mark.parametrize("probe", [Logistic(), Adam(steps=300), Finetune(epochs=10)], ids=list(PROBES))
+@pytest.mark.parametrize(
+    "probe", [Logistic(), Adam(steps=300), Finetune(epochs=10), Frozen(head=Trees(rounds=30))], ids=list(PROBES)
+)
 @pytest.mark.parametrize("task", TASKS)
 def test_every_task_and_probe_learns(task, probe):
     graph = graph_for(task, num_nodes=240, homophily=0.95)
@@ -118,7 +123,8 @@ def test_shuffling_the_test_labels_changes_only_the_test_scores(monkeypatch, nam
         monkeypatch.setattr(Links, "hold_out", lambda *_: (seen, [lied]))
     shuffled = job(shuffled_test_labels(graph))
     assert torch.equal(honest.embeddings, shuffled.embeddings)
-    assert torch.equal(honest.predictor.scorer.head.weight, shuffled.predictor.scorer.head.weight)
+    for examples in (honest.held_out[0].supervision.val_nodes, honest.held_out[0].test_nodes):
+        assert torch.equal(honest.fits[0].scores_of(examples), shuffled.fits[0].scores_of(examples))
     first, second = honest.summary["splits"][0], shuffled.summary["splits"][0]
     assert {key for key in first if first[key] != second[key]} == {f"test_{each}" for each in METRICS[task]}
 
