@@ -17,6 +17,7 @@ from gasser.support.sparse import SparseMatrix, side_by_side
 
 WALKS = 10  # from each node
 SIGNATURE = 128  # columns
+_IDS_AT_ONCE = 4096
 
 
 def path_edges(hetero: Hetero, path: Path) -> tuple[Tensor, Tensor]:
@@ -83,8 +84,9 @@ def signatures(hetero: Hetero, kind: str) -> Tensor:
     """A kind's columns, or a random projection of many. Where it has none, numbers drawn from each id."""
     features = hetero.scaled_features(kind)
     if features is None:
-        draws = id_draws(hetero.digests[hetero.nodes_of(kind)], SIGNATURE)
-        return normalize(torch.from_numpy(draws) - 0.5)
+        digests = hetero.digests[hetero.nodes_of(kind)]
+        parts = np.array_split(digests, 1 + len(digests) // _IDS_AT_ONCE)
+        return torch.cat([normalize(torch.from_numpy(id_draws(part, SIGNATURE)) - 0.5) for part in parts])
     if features.shape[1] < SIGNATURE:
         return features.to_dense()
     directions = id_draws(np.arange(features.shape[1]), SIGNATURE)

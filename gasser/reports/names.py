@@ -42,6 +42,10 @@ DATASETS = {
     "imdb_binary": "IMDB-B",
     "imdb_multi": "IMDB-M",
     "reddit_binary": "REDDIT-B",
+    "heco_acm": "ACM",
+    "heco_dblp": "DBLP",
+    "heco_aminer": "AMiner",
+    "heco_freebase": "Freebase",
     "synthetic": "Synthetic",
 }
 

@@ -95,7 +95,7 @@ def kinds_of_nodes(ids: Sequence[str], kinds: Sequence[str], stored: Sequence[St
     for edges in stored:
         for kind, nodes in zip(edges.kinds, edges.ends, strict=True):
             found[nodes] = kinds.index(kind)
-    for node in np.flatnonzero(found == UNKNOWN_KIND):
+    for node in np.flatnonzero(found == UNKNOWN_KIND).tolist():
         named = (number for number, kind in enumerate(kinds) if ids[node].startswith(f"{kind}:"))
         found[node] = next(named, UNKNOWN_KIND)
     return torch.from_numpy(found)

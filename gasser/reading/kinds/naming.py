@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -82,7 +83,7 @@ def _by_relation(title: str, edges: Edges, keys: Keys, alone: bool) -> dict[str,
 
 
 def _with_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], keys: Keys) -> Edges:
-    if name in (keys.ends or ()):
+    if keys.ends and name in keys.ends:
         source, target = (kind_in(kind, ids_by_kind) or kind for kind in keys.ends[name])
         return replace(edges, kinds=(source, target))
     kinds = []
@@ -140,8 +141,10 @@ def described(edges: Edges, keys: Keys) -> Schema:
 
 def edge_keys(table: Table, keys: Keys) -> Keys:
     """For one of several tables: without those whose columns it lacks."""
-    lacking = {name: getattr(Keys, name) for name in ("weight", "time", "relation") if getattr(keys, name) is not None}
-    lacking = {name: default for name, default in lacking.items() if not table.matching(getattr(keys, name))}
+    lacking = {}
+    for name in ("weight", "time", "relation"):
+        if keys.columns(name) and not table.named(*keys.columns(name)):
+            lacking[name] = getattr(Keys, name)  # its default
     if not (table.find(keys.source) and table.find(keys.target)):
         lacking |= {"source": Keys.source, "target": Keys.target}
     return replace(keys, **lacking)
@@ -151,5 +154,5 @@ def node_keys(kind: str, table: Table, keys: Keys) -> Keys:
     """Likewise. The column of ids may also be named after the kind."""
     named_alike = [column for column in table.columns if kind_in(column, [kind]) == kind]
     column = keys.id if table.find(keys.id) else next(iter(named_alike), Keys.id)
-    lists = {name: [key for key in getattr(keys, name) if table.matching(key)] for name in COLUMN_LISTS}
+    lists: dict[str, Any] = {name: list(filter(table.matching, keys.columns(name))) for name in COLUMN_LISTS}
     return replace(keys, id=column, **lists)
