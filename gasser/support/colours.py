@@ -22,10 +22,11 @@ def as_csr(matrix: Matrix) -> scipy.sparse.csr_array:
     return scipy.sparse.csr_array(tuple(part.cpu().numpy() for part in parts), matrix.shape)
 
 
-def row_colours(rows: scipy.sparse.csr_array) -> np.ndarray:
-    """Equal rows of float32 get one colour."""
+def row_colours(rows: scipy.sparse.csr_array, columns: np.ndarray | None = None) -> np.ndarray:
+    """Equal rows of float32 get one colour. `columns` is a mask of those that count."""
     entries = rows.indices.astype(np.uint64) << np.uint64(32) | rows.data.view(np.uint32)
-    return run_sums(np.where(rows.data == 0, 0, scrambled(entries)), rows.indptr)
+    counted = rows.data != 0 if columns is None else (rows.data != 0) & columns[rows.indices]
+    return run_sums(scrambled(entries) * counted, rows.indptr)
 
 
 def run_sums(colours: np.ndarray, pointers: np.ndarray) -> np.ndarray:

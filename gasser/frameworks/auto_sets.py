@@ -1,0 +1,57 @@
+"""What `method=auto` becomes on a set of graphs."""
+
+from dataclasses import dataclass
+
+from gasser.encoders.base import Encoder
+from gasser.features.base import Block
+from gasser.features.features import Features
+from gasser.features.mixtures import Candidate, Mixtures
+from gasser.features.pooled import Composition, Shape
+from gasser.features.subtrees import SubtreeCounts, SubtreeKernel
+from gasser.frameworks.base import Framework
+from gasser.graph import Graph
+from gasser.heads.forest import Forest
+from gasser.heads.trees import Trees
+
+_STATISTICS = {"counts": 1.0, "shape": 1.0, "composition": 1.0}
+
+CANDIDATES = [
+    Candidate(
+        "kernel",
+        "the subtrees that a graph shares with others, beside its shape and composition",
+        {"subtrees": 1, "shape": 0.35, "composition": 0.35},
+    ),
+    Candidate("forest", "subtree counts, shape and composition under a forest", _STATISTICS, head=Forest()),
+    Candidate(
+        "trees",
+        "every block under boosted trees",
+        _STATISTICS | {"subtrees": 1},
+        head=Trees(),
+        widths={"subtrees": 32},
+        least_labels=25,
+    ),
+]
+
+
+@dataclass(kw_only=True)
+class AutoOnSets(Framework):
+    """Each block gives a row for each graph. `components` of the subtree kernel are kept."""
+
+    components: int = 512
+
+    augmented = False
+
+    def unused(self) -> dict[str, str]:
+        settings = [f"framework.{name}" for name in ("width", "steps", "restart", "ridge", "pairs")]
+        return dict.fromkeys(["encoder", "batches", "augmentation", *settings], "on a set, auto counts subtrees")
+
+    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+        blocks: dict[str, Block] = {"subtrees": SubtreeKernel(width=self.components), "counts": SubtreeCounts()}
+        blocks |= {"shape": Shape(), "composition": Composition()}
+        return Mixtures(blocks, CANDIDATES, lambda graph: ("kernel", "kernel"))
+
+    def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
+        return 20 * graph.num_edges + 80 * graph.num_nodes + 6 * graph.num_examples * self.components
+
+    def memory_fixes(self, batch: int | None) -> list[str]:
+        return ["lower framework.components"]
