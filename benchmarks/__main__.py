@@ -22,6 +22,7 @@ PARTS = (
     "exact",
     "reading",
     "graphcl",
+    "sets",
     "scale",
     "products",
 )
@@ -119,6 +120,13 @@ class Benchmark:
         ours = in_fresh_process("benchmarks.graphcl.measure", "gasser", self.arguments.device)
         row("GraphCL epoch on NCI1", *_compared(plain, ours), _memory(plain, ours))
 
+    def sets(self) -> None:
+        header("`auto` embeds molecule-sized graphs", "CPU time", "against a tenth", "peak GB")
+        tenth, whole = (in_fresh_process("benchmarks.sets.measure", count) for count in (10_000, 100_000))
+        row("10,000", f"{tenth['seconds']:.1f} s", "", f"{tenth['gigabytes']:.2f}")
+        ratio = whole["seconds"] / tenth["seconds"]
+        row("100,000", f"{whole['seconds']:.1f} s", f"{ratio:.1f}×", f"{whole['gigabytes']:.2f}")
+
     def reading(self) -> None:
         header("5,000,000 edges with text ids, CPU time", "pyarrow's parsing and encoding", "gasser", "ratio")
         seconds = in_fresh_process("benchmarks.reading.reading")
@@ -172,6 +180,8 @@ def main() -> None:
             benchmark.reading()
         if "graphcl" in parts:
             benchmark.graphcl()
+        if "sets" in parts:
+            benchmark.sets()
         if "scale" in parts:
             scale.whole_jobs(arguments.scale_nodes, arguments.scale_epochs, arguments.device)
             scale.peers(arguments.scale_nodes, benchmark.side)
