@@ -1,4 +1,4 @@
-"""Drawing and checking the division into train, validation and test nodes."""
+"""Drawing and checking the division into train, validation and test examples."""
 
 import logging
 
@@ -54,16 +54,16 @@ def completed(split: Split, labels: np.ndarray, rng: np.random.Generator) -> Spl
         return split
     rest = np.setdiff1d(np.flatnonzero(labels != UNLABELLED), np.concatenate([train, val, test]))
     if not len(train):
-        log.info("The data's split has no train part, so the other labelled nodes train.")
+        log.info("The data's split has no train part, so the other labelled examples train.")
         train, rest = rest, rest[:0]
     if not len(test) and len(rest):
-        log.info("The data's split has no test part, so the other labelled nodes are held out.")
+        log.info("The data's split has no test part, so the other labelled examples are held out.")
         test, val = (rest, val) if len(val) else _set_aside(rest, labels, rng)
     if not len(test):
-        log.info("The data's split has no labelled test node, so a fifth of the train nodes are tested.")
+        log.info("The data's split has no labelled test example, so a fifth of the train examples are tested.")
         train, test = _set_aside(train, labels, rng)
     if not len(val):
-        log.info("The data's split has no validation part, so a fifth of the train nodes validate.")
+        log.info("The data's split has no validation part, so a fifth of the train examples validate.")
         train, val = _set_aside(train, labels, rng)
     return _split(train, val, test)
 
@@ -79,11 +79,11 @@ def _set_aside(nodes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) 
 def with_few_labels(split: Split, graph: Graph, per_class: int, rng: np.random.Generator) -> Split:
     """A smaller count's nodes are among a larger one's."""
     if graph.labels is None:
-        raise GasserError("dataset.train_per_class needs one class for each node: use dataset.train_share instead.")
+        raise GasserError("dataset.train_per_class needs one class for each example: use dataset.train_share instead.")
     classes = _shuffled_classes(graph.labels[split.train].numpy(), rng)
     least = min(map(len, classes))
     if least < per_class:
-        log.warning("dataset.train_per_class=%d, but a class has only %d train nodes to keep.", per_class, least)
+        log.warning("dataset.train_per_class=%d, but a class has only %d train examples to keep.", per_class, least)
     kept = torch.from_numpy(np.sort(np.concatenate([places[:per_class] for places in classes])))
     return Split(split.train[kept], split.val, split.test)
 
@@ -107,17 +107,18 @@ def usable(split: Split, graph: Graph, index: int) -> Split:
     for part, size in split.sizes.items():
         if not size:
             raise GasserError(
-                f"Split {index} has no labelled {part} node. Label more nodes (a drawn split needs a class "
+                f"Split {index} has no labelled {part} {graph.noun}. Label more of them (a drawn split needs a class "
                 f"of three), or put some in the {part} part."
             )
     if len(torch.cat(parts).unique()) < sum(split.sizes.values()):
-        raise GasserError(f"Split {index} has a node in two of train, val and test: keep each node in one.")
+        raise GasserError(f"Split {index} has a {graph.noun} in two of train, val and test: keep each in one.")
     unseen = sorted(set(labels.unique().tolist()) - set(labels[split.train].tolist()) - {UNLABELLED})
     if unseen:
         names = ", ".join(repr(graph.class_names[label] if graph.class_names else label) for label in unseen[:5])
         log.warning(
-            "Split %d has no train node of %s, which cannot be learnt: %s.",
+            "Split %d has no train %s of %s, which cannot be learnt: %s.",
             index,
+            graph.noun,
             counted(len(unseen), "class", "classes"),
             names,
         )

@@ -88,7 +88,8 @@ class Execution:
     def train(self, identity: Identity, save: bool, is_weak: Callable[[str, float], bool] | None = None) -> Result:
         job, method, graph = self._job, self._method, self.graph
         folder = identity.folder.path
-        parts = [method.framework, method.encoder, method.augmentation, self._attack, self._task, self._task.probe]
+        framework = method.framework.suited_to(graph)
+        parts = [framework, method.encoder, method.augmentation, self._attack, self._task, self._task.probe]
         announcements.check_effects(job, [*parts, self._dataset], self._dataset, graph)
         announcements.announce_settings(job, self._runtime)
         write_text(folder / "config.yaml", OmegaConf.to_yaml(job.config))

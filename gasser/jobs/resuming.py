@@ -132,7 +132,7 @@ class Attempt:
             receipt,
             log_file,
         )
-        folds = job.config["dataset"].get("folds")
+        folds = None if "graphs" in result["graph"] else job.config["dataset"].get("folds")  # no method chooses a set's
         if folds == len(result["splits"]) and not job.overrides_key("dataset.folds"):  # the method's choice
             receipt.problem = f"{receipt.problem} dataset.folds={folds}".strip()
         receipt.tuned = job.runs_as_searched(result["graph"]["fingerprint"])

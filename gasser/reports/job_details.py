@@ -71,6 +71,6 @@ def _class_table(job: str, result: Result) -> ReportTable:
     data = pd.DataFrame({"class": classes, **count_columns, **scores})
     title = "Confusion matrix, and each class's scores"
     header = ["True class", *(f"As {name}" for name in classes), "Precision", "Recall", "F1"]
-    notes = [f"The test nodes of {counted(len(result['splits']), 'split')} of {job}."]
+    notes = [f"The test examples of {counted(len(result['splits']), 'split')} of {job}."]
     diagonal = {(index, index + 1) for index in range(len(classes))}
     return ReportTable(f"classes-{result['id']}", title, header, rows, data, notes, best=diagonal)

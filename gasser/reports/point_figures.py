@@ -111,5 +111,5 @@ def _embedding_figure(folder: Path) -> Figure:
         axes.scatter(*points[(labels == name).to_numpy()].T, s=size, color=colour, gid=name[:60])
     axes.set_axis_off()
     shared_legend(drawing)
-    notes = [f"t-SNE of {len(nodes):,} of the {len(embeddings):,} nodes, coloured by their {coloured_by}s."]
+    notes = [f"t-SNE of {len(nodes):,} of the {len(embeddings):,} embeddings, coloured by their {coloured_by}s."]
     return Figure(f"embeddings-{folder.name[-16:]}", f"Embeddings of {folder.name}", drawing, notes)

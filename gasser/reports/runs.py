@@ -185,7 +185,7 @@ def _overrides(result: Result, receipt: Receipt) -> tuple[str, str]:
     overrides = [line for line in overrides if key_of(line) not in dropped]
     warned = [warning.partition(NO_EFFECT)[0] for warning in result.get("warnings", [])]
     ignored = [line for line in overrides if key_of(line) in warned]
-    folds = settings["dataset"].get("folds")
+    folds = None if "graphs" in result["graph"] else settings["dataset"].get("folds")  # no method chooses a set's
     if folds == len(result["splits"]) and "dataset.folds" not in map(key_of, overrides):
         overrides.append(f"dataset.folds={folds}")  # a method's own choice of split sets its scores apart too
     return shlex.join(overrides), shlex.join(ignored)

@@ -34,7 +34,7 @@ class Molecules(TableSet):
     def graph(self, schema: Schema | None = None, known: np.ndarray | None = None) -> Graph:
         graph = super().graph(schema, known)
         labelled = graph.labels is not None or graph.targets is not None
-        if schema is not None or graph.splits or not (labelled and self.keys.scaffolds):
+        if schema is not None or known is not None or graph.splits or not (labelled and self.keys.scaffolds):
             return graph
         log.info("The molecules are split 80:10:10 by scaffold; dataset.scaffolds=false gives ten folds instead.")
         split = scaffold_split([_scaffold(smiles) for smiles in progress(self.smiles, "scaffolds")], graph)
