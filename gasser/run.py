@@ -182,7 +182,7 @@ def _inductive(
         with trainer.clock("prepare"):
             part, whole = load(known.nodes)
             attacked = _attacked(attack, whole, known.held_out, trainer)
-        log.info("Split %d trains on the %s nodes that it does not test.", index, f"{part.num_nodes:,}")
+        log.info("Split %d trains on the %s %ss that it does not test.", index, f"{part.num_examples:,}", part.noun)
         # An augmentation keeps what it has learnt of a graph, and one split's known nodes are another's test nodes.
         own_method = replace(method, augmentation=copy.deepcopy(method.augmentation))
         own_trainer = replace(trainer, checkpoints=trainer.checkpoints.within(f"inductive-{index}"))
@@ -193,7 +193,8 @@ def _inductive(
             fits += known.extended(own_fits, seen, trainer)
         histories += job.histories
         if first is None:
-            first = replace(job, graph=graph, held_out=held_out, attacked=attacked, seen=seen)
+            known_by = replace(graph, members=whole.members)  # a set's graphs, by this model's own features
+            first = replace(job, graph=known_by, held_out=held_out, attacked=attacked, seen=seen)
     assert first is not None
     return replace(first, histories=histories), fits
 

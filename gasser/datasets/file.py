@@ -105,7 +105,9 @@ class FileGraph(Graph):
         learnt = self.contents.graph(known=nodes.numpy())
         if (learnt.schema or {}).get("features") == "structural":  # no column varies among these nodes
             return learnt.learnt_from(nodes)
-        return replace(self, features=learnt.features, schema=learnt.schema, summary=learnt.summary)
+        return replace(
+            self, features=learnt.features, schema=learnt.schema, summary=learnt.summary, members=learnt.members
+        )
 
     def like(self, schema: Schema) -> Graph:
         """With the features of the graph that had this schema, and with its own labels."""

@@ -85,7 +85,7 @@ class Mixtures(Features):
         def rows(start: int, end: int) -> Tensor:
             return self.mixed(self.choice, {name: block[start:end] for name, block in columns.items()})
 
-        return by_blocks(inputs.graph.num_nodes, rows)
+        return by_blocks(inputs.graph.num_examples, rows)
 
     def portable(self, with_labels: bool) -> list[str]:
         """The blocks that serve any graph."""

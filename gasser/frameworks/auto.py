@@ -13,6 +13,8 @@ from gasser.features.place import Place
 from gasser.features.profile import Profile
 from gasser.features.role import Role
 from gasser.features.table import Around, Columns, Spread
+from gasser.frameworks.auto_sets import AutoOnSets
+from gasser.frameworks.base import Framework
 from gasser.frameworks.cca_exact import CcaExact
 from gasser.graph import Graph
 from gasser.heads.trees import Trees
@@ -90,6 +92,9 @@ class Auto(CcaExact):
 
     >>> model = gasser.fit(graph, method="auto")
     """
+
+    def suited_to(self, graph: Graph) -> Framework:
+        return self if graph.members is None else AutoOnSets(components=self.components)
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         return Mixtures(self.blocks() | copy.deepcopy(BLOCKS), CANDIDATES, _preference)

@@ -41,7 +41,7 @@ class Forest(Head):
         self.targets = one_hot(targets, supervision.num_classes).float() if targets.dim() == 1 else targets.float()
         self.are_numbers = torch.tensor(supervision.kind == "numbers")
         self.are_classes = torch.tensor(supervision.kind == "classes")
-        filled = self.targets.where(~self.targets.isnan(), self.targets.nanmean(0).nan_to_num())
+        filled = self.targets.where(~self.targets.isnan(), self._usual())
         forest = ExtraTreesRegressor(
             self.trees,
             max_features="sqrt",
@@ -63,10 +63,15 @@ class Forest(Head):
         train, targets = self._membership(self.train_leaves.cpu().numpy()), self.targets.cpu().numpy()
         shares = train / train.sum(0).clip(1)  # each leaf has one vote
         votes = self._membership(self._leaves(rows)) @ shares.T
-        means = torch.from_numpy(votes @ np.nan_to_num(targets) / (votes @ ~np.isnan(targets)).clip(1e-9)).float()
+        sums, known = torch.from_numpy(votes @ np.nan_to_num(targets)), torch.from_numpy(votes @ ~np.isnan(targets))
+        means = (sums / known).float().where(known > 0, self._usual())
         if not self.are_numbers:
             means = (means + _DOUBT).log() - (0 if self.are_classes else (1 - means + _DOUBT).log())
         return means.to(rows.device)
+
+    def _usual(self) -> Tensor:
+        """Stands in for a gap."""
+        return self.targets.cpu().nanmean(0).nan_to_num()
 
     def _leaves(self, rows: Tensor) -> np.ndarray:
         """(rows, trees)"""

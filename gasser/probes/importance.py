@@ -39,7 +39,7 @@ def column_spans(graph: Graph) -> dict[str, tuple[int, int]]:
     own = graph.num_features - len(activity)
     if "widths" in schema:
         widths = [(column["name"], width) for column, width in zip(schema["columns"], schema["widths"], strict=True)]
-    elif own <= _MOST_NUMBERED:
+    elif own <= _MOST_NUMBERED and graph.members is None:  # a set's nodes are not its examples
         widths = [(f"feature {place}", 1) for place in range(own)]
     else:
         widths = [("structure" if schema.get("features") == "structural" else "features", own)]

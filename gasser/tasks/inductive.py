@@ -51,7 +51,7 @@ class Known:
             return nodes
 
         for test_nodes, splits in groupby(held_out, hidden):
-            is_known = torch.ones(graph.num_nodes, dtype=torch.bool)
+            is_known = torch.ones(graph.num_examples, dtype=torch.bool)
             is_known[list(test_nodes)] = False
             yield cls(is_known.nonzero().squeeze(1), list(splits))
 

@@ -47,10 +47,10 @@ class GraphSet:
         with named_errors(self.name):
             self._check(schema)
             weights = None if self.weights is None else torch.from_numpy(self.weights)
-            bare = Graph.build(torch.ones(n, 1), torch.from_numpy(self.ends), weights)
+            bare = Graph.build(torch.ones(n, 1), torch.from_numpy(self.ends), weights, **vars(self.labels))
             schema = schema or self._learned(known)
             features, measures = self._features(bare, schema["set"])
-        graph = replace(bare, features=_as_matrix(features), splits=self.splits, **vars(self.labels))
+        graph = replace(bare, features=_as_matrix(features), splits=self.splits)
         members = Members(torch.from_numpy(self.sizes), self.ids, self._digests(bare, features))
         summary = self.notes | {"columns": self._summary(schema["set"])}
         return replace(graph, members=members, schema={"measures": measures} | schema, summary=summary)
