@@ -106,6 +106,11 @@ def hold_out(
         raise GasserError("An attack rewires one graph, and this is a set of graphs: use attack=none.")
     with trainer.clock("prepare"):
         graph, held_out = task.hold_out(graph, splitter, trainer.seed)
+    if graph.paths and (task.inductive or not isinstance(attack, NoAttack)):
+        setting, fix = (
+            ("task.inductive=true", "set it to false") if task.inductive else ("An attack", "use attack=none")
+        )
+        raise GasserError(f"{setting} needs one kind of node and edge, and this graph has paths over several: {fix}.")
     if task.inductive:
         check_inductive(held_out, attack, trainer)
     return graph, held_out

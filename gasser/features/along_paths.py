@@ -1,5 +1,6 @@
 """Blocks for one path of a graph with several kinds. Each takes sparse products, one step of the path at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -9,10 +10,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from gasser.features.base import Block, Inputs, narrow_width
-from gasser.features.mixtures import Candidate
 from gasser.features.own import Own
 from gasser.graph import Graph
-from gasser.hetero import MOST_PATHS, Hetero, Path
+from gasser.hetero import Hetero, Path
 from gasser.support.ids import id_draws
 from gasser.support.principal import principal_axes
 from gasser.support.sparse import Matrix, SparseMatrix, reciprocal
@@ -46,16 +46,8 @@ class Chain:
 
 
 class _OfPath(Block):
-    about: str  # what it tells of the path
-
     def __init__(self, number: int) -> None:
         self.number = number
-
-    def applies_to(self, graph: Graph) -> bool:
-        return self.number < len(graph.paths)
-
-    def title(self, graph: Graph, name: str) -> str:
-        return f"{graph.paths[self.number].name}: {self.about}"
 
     def _path(self, graph: Graph) -> tuple[Hetero, Path]:
         assert graph.hetero is not None
@@ -70,7 +62,6 @@ class _OfPath(Block):
 class Reached(_OfPath):
     """Which nodes the path leads to, by their ids, as words are: the leading components of their TF-IDF."""
 
-    about = "which ones"
     reads_features = False
 
     known: Tensor  # (k,): the digests of the ids that are reached most, sorted
@@ -113,18 +104,17 @@ class Reached(_OfPath):
 class TheirColumns(_OfPath, Own):
     """The mean of the features of the nodes that the path leads to, cut to their principal components."""
 
-    about = "their columns"
     reads_features = False
 
     def applies_to(self, graph: Graph) -> bool:
-        if not super().applies_to(graph):
-            return False
         hetero, path = self._path(graph)
         return path.kinds[-1] in hetero.features
 
     def fit(self, inputs: Inputs) -> None:
-        self.components = narrow_width(inputs.graph)
-        far = Graph.build(self._features(inputs.graph), inputs.graph.edges[:, :0])
+        graph = inputs.graph
+        self.components = narrow_width(graph)
+        schema = (graph.schema or {})["kinds"][graph.paths[self.number].kinds[-1]]
+        far = Graph.build(self._features(graph), graph.edges[:, :0], schema=schema)
         Own.fit(self, Inputs(lambda index: View(far), {}))
 
     def transform(self, inputs: Inputs) -> Tensor:
@@ -140,7 +130,6 @@ class TheirColumns(_OfPath, Own):
 class Sharing(_OfPath):
     """The block `own`, smoothed over the nodes that the path leads to the same ends: over B Bᵀ, normalised."""
 
-    about = "those that share them"
     reads = ("own",)
 
     width: Tensor
@@ -158,15 +147,12 @@ class Sharing(_OfPath):
         return hidden
 
 
-def path_blocks() -> dict[str, Block]:
-    """For as many paths as a graph may have. Those of paths that it lacks do not apply."""
+def path_blocks(paths: Sequence[str]) -> dict[str, Block]:
+    """By the paths' names, which are the user's own words."""
     blocks: dict[str, Block] = {}
-    for number in range(MOST_PATHS):
-        blocks[f"reached {number}"] = Reached(number)
-        blocks[f"their columns {number}"] = TheirColumns(number)
-        blocks[f"sharing {number}"] = Sharing(number)
+    for number, path in enumerate(paths):
+        name = path.replace("/", "|")  # a stored model's keys are parted by slashes
+        blocks[f"{name}: which ones"] = Reached(number)
+        blocks[f"{name}: their columns"] = TheirColumns(number)
+        blocks[f"{name}: others with the same"] = Sharing(number)
     return blocks
-
-
-def path_candidates() -> list[Candidate]:
-    return [Candidate(name, "what one path tells", {name: 1}) for name in path_blocks()]

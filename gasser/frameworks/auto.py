@@ -2,8 +2,11 @@
 
 import copy
 import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 
 from gasser.encoders.base import Encoder
+from gasser.features.along_paths import path_blocks
 from gasser.features.base import Block
 from gasser.features.features import Features
 from gasser.features.labels import Labels
@@ -94,10 +97,32 @@ class Auto(CcaExact):
     """
 
     def suited_to(self, graph: Graph) -> Framework:
+        if graph.paths:
+            settings = {field.name: getattr(self, field.name) for field in fields(CcaExact)}
+            return AutoOnKinds(**settings, paths=[path.name for path in graph.paths])
         return self if graph.members is None else AutoOnSets(components=self.components)
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         return Mixtures(self.blocks() | copy.deepcopy(BLOCKS), CANDIDATES, _preference)
+
+
+@dataclass(kw_only=True)
+class AutoOnKinds(Auto):
+    """Also has blocks for each of the `paths`. Each is a candidate alone, and joins those that take every block."""
+
+    paths: Sequence[str] = ()
+
+    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+        blocks = path_blocks(self.paths)
+        candidates = []
+        for candidate in CANDIDATES:
+            if candidate.weights.keys() >= _EVERY_BLOCK.keys():
+                widths = dict.fromkeys(blocks, 32) if candidate.widths else {}
+                weights = {**candidate.weights, **dict.fromkeys(blocks, 1.0)}
+                candidate = replace(candidate, weights=weights, widths={**candidate.widths, **widths})
+            candidates.append(candidate)
+        candidates += [Candidate(name, "what this path alone tells", {name: 1}) for name in blocks]
+        return Mixtures(self.blocks() | copy.deepcopy(BLOCKS) | blocks, candidates, _preference)
 
 
 def _preference(graph: Graph) -> tuple[str, str]:

@@ -81,6 +81,8 @@ class Execution:
         graph = self.graph if "dataset" in identity.settings else None
         if graph is not None and graph.members is not None:
             raise GasserError("An analysis measures one graph, and this is a set of graphs: leave out analysis.")
+        if graph is not None and graph.paths:
+            raise GasserError("An analysis measures one kind of edge, and this graph has several: leave out analysis.")
         with as_guest(self._runtime.device):
             data = self._analysis(graph.to(self._runtime.device), self._cache) if graph else self._analysis()
         return self._record(identity, graph) | {"data": data}

@@ -88,7 +88,11 @@ def load_model(path: Path) -> StoredModel:
         _rebuild(notes["augmentation"], Augmentation),
     )
     sizes = notes["num_features"], notes["num_classes"]
-    features = method.build(*sizes, seed=0)
+    widths = notes["features"].get("widths")  # of each path's graph
+    if widths is None:
+        features = method.build(*sizes, seed=0)
+    else:
+        features = method.joined([method.build(width, notes["num_classes"], seed=0) for width in widths], widths)
     features.load_state(Bundle(below("features", stored.tensors), notes["features"]))
     trained = Trained(method, features, *sizes, Scaling(**notes["scaling"]), notes["schema"], notes["summary"])
     predictor = _predictor(stored, trained) if "predictor" in notes else None
