@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from gasser.reading import totals
 from gasser.reading.header import END_NAMES, NUMBER
+from gasser.reading.headerless import LIKE_A_HEADING
 from gasser.reading.keys import Keys, folded, listed
 from gasser.reading.table import Table, among, as_text, blank, matches
 
@@ -20,7 +21,9 @@ _NEAR, _SAMPLED = 5, 1000  # rows
 _IF_DATA = "If it is data, set dataset.comments=false"
 
 
-def of_edges(table: Table, names: list[str], ids: pa.Array, ends: np.ndarray, keys: Keys) -> list[int]:
+def of_edges(
+    table: Table, names: list[str], ids: pa.Array, ends: np.ndarray, keys: Keys, node_ids: pa.Array | None = None
+) -> list[int]:
     """Such a row lacks an end, or no other row has the words at its ends."""
     rows_of_id = np.bincount(ends[0], minlength=len(ids))
     rows_of_id += np.bincount(ends[1, ends[0] != ends[1]], minlength=len(ids))
@@ -28,9 +31,15 @@ def of_edges(table: Table, names: list[str], ids: pa.Array, ends: np.ndarray, ke
     loose = (lone & worded)[ends[0]] & (lone | ~worded)[ends[1]]
     loose |= matches(ids, f"^$|{totals.RULER}")[ends].any(0)
     is_heading = _are_headings(ids, [*table.columns, *END_NAMES])
-    is_heading[ends[:, is_heading[ends].sum(0) == 1]] = False  # beside another id, "from" is a node
-    headers = [row for row in np.flatnonzero(is_heading[ends].all(0)).tolist() if row or table.has_header]
-    rows = _asides(table, names, np.flatnonzero(loose), headers, keys)
+    headers = [row for row in _rows_apart(is_heading, ends).tolist() if row or table.has_header]
+    is_hashed = matches(ids, "^#")
+    commented = np.flatnonzero(is_hashed[ends[0]])
+    # A hashtag is a target too, or in the node table, or else the first column is one of hashtags.
+    is_known = node_ids is not None and among(ids.filter(is_hashed), node_ids).any()
+    if is_known or is_hashed[ends[1]].any() or 2 * len(commented) >= len(table):
+        commented = commented[:0]
+    strangers = _other_headers(table, _rows_apart(_like_headings(ids), ends))
+    rows = _asides(table, names, np.flatnonzero(loose), headers, [*commented.tolist(), *strangers], keys)
     subtotals = totals.subtotals(table, names, ids, ends)
     if subtotals:
         log.warning("%s: left out subtotals, such as %r.", table.name, _shown(table, subtotals[0]))
@@ -45,9 +54,47 @@ def of_nodes(table: Table, name: str, unlinked: np.ndarray, keys: Keys) -> list[
         if not _shares_a_word(table, 0, others) and (not has_digits or _has_odd_id(table, 0, [name], others)):
             advice = "If so, set dataset.nodes_header=true; if it is a node, dataset.nodes_header=false."
             raise table.fault(unlinked[:1], f"is {_shown(table, 0)!r} the header? {advice}")
-    suspects = unlinked[_are_headings(as_text(table.columns[name].take(unlinked)), list(table.columns))]
+    ids = as_text(table.columns[name])
+    suspects = unlinked[_are_headings(ids.take(unlinked), list(table.columns))]
     headers = [row for row in suspects.tolist() if folded(name) in map(folded, table.row(row))]
-    return _asides(table, [name], unlinked, headers, keys)
+    doubtful = []
+    if len(unlinked):
+        doubtful += _other_headers(table, unlinked[_like_headings(ids)[unlinked]])
+        doubtful += _unlike_the_linked(table, name, ids, unlinked)
+    return _asides(table, [name], unlinked, headers, doubtful, keys)
+
+
+def _rows_apart(is_marked: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Those whose ids are both marked. Beside any other id, a word such as "from" is a node."""
+    is_apart = is_marked.copy()
+    is_apart[ends[:, is_marked[ends].sum(0) == 1]] = False
+    return np.flatnonzero(is_apart[ends].all(0))
+
+
+def _like_headings(ids: pa.Array) -> np.ndarray:
+    """The usual ones, and a few words among ids that have digits."""
+    are_words = ~matches(ids, r"\d")
+    are_few = are_words.sum() <= min(2 * _NEAR, len(ids) / 3)
+    return matches(ids, LIKE_A_HEADING) | (are_words & are_few)
+
+
+def _other_headers(table: Table, rows: np.ndarray) -> list[int]:
+    """Those of these rows that may head another table: they hold only words, which no other row has."""
+    others = table.only(np.setdiff1d(np.arange(0, len(table), 1 + len(table) // _SAMPLED), rows))
+    worded = [row for row in rows[:_SAMPLED].tolist() if not any(map(NUMBER.fullmatch, table.row(row)))]
+    return [row for row in worded if (row or table.has_header) and not _shares_a_word(table, row, others)]
+
+
+def _unlike_the_linked(table: Table, name: str, ids: pa.Array, unlinked: np.ndarray) -> list[int]:
+    """Rows with no edge that start with #, and a last one that is a lone word, where no row with an edge is so."""
+    is_hashed = matches(ids, "^#")
+    rows = [] if np.delete(is_hashed, unlinked).any() else np.flatnonzero(is_hashed).tolist()
+    last = len(table) - 1
+    if unlinked[-1] == last and len(table.columns) > 1 and not any(map(str.isdigit, table.cell(name, last))):
+        is_empty = np.all([blank(column) for other, column in table.columns.items() if other != name], 0)
+        if is_empty[last] and is_empty.sum() == 1:
+            rows.append(last)
+    return rows
 
 
 def _are_headings(ids: pa.Array, names: list[str]) -> np.ndarray:
@@ -55,8 +102,13 @@ def _are_headings(ids: pa.Array, names: list[str]) -> np.ndarray:
     return among(pc.utf8_lower(ids), pa.array(words, pa.string()))
 
 
-def _asides(table: Table, ids: list[str], loose: np.ndarray, headers: list[int], keys: Keys) -> list[int]:
-    """`ids` are the columns of ids. `loose` rows are tied to no others, and `headers` hold the columns' names."""
+def _asides(
+    table: Table, ids: list[str], loose: np.ndarray, headers: list[int], doubtful: list[int], keys: Keys
+) -> list[int]:
+    """`ids` are the columns of ids. `loose` rows are tied to no others, and `headers` hold the columns' names.
+
+    `doubtful` ones may be notes wherever they stand.
+    """
     rows = [row for row in headers if _repeats_the_header(table, row)]
     differing = np.setdiff1d(headers, rows)
     if len(differing) and keys.comments is not False:
@@ -69,6 +121,7 @@ def _asides(table: Table, ids: list[str], loose: np.ndarray, headers: list[int],
     rows += totals.totals_and_notes(table, ids, loose, near)
     if keys.comments is not False and table.unit != "node":
         odd = _odd_rows(table, ids, np.setdiff1d(near, rows), rows)
+        odd = sorted({*odd, *doubtful} - {*rows})
         if odd and keys.comments is None:
             problem = f"{_shown(table, odd[0])!r} is unlike the other rows."
             raise table.fault(np.array(odd), f"{problem} {_IF_DATA}; if it is a note, dataset.comments=true.")

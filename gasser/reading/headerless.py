@@ -19,7 +19,9 @@ log = logging.getLogger(__name__)
 NEIGHBOURS_ADVICE = "If a row lists a node's neighbours, set dataset.layout=adjacency_list."
 
 _HEADER_WORDS = {"source", "target", "from", "to", "src", "dst", "node1", "node2", "head", "tail"}
-_LIKE_A_HEADER = r"^(.*[ _.]id|id|(id|node)[ _]?[12ab]?|(user|item)[12]?|friend|follower|followee|sender|receiver)$"
+LIKE_A_HEADING = (
+    r"^(.*[ _.]id|id|name|(id|node)[ _]?[12ab]?|(user|item)[12]?|friend|follow(er|ee)|sender|receiver|calle[re])$"
+)
 _NUMBER = f"^{NUMBER.pattern}$"
 _SERIAL = r"[\da-fA-F-]{8,}|\d+"  # the part of an id that is a hash or a number
 _TYPED_ROWS = 10  # so few rows were not written by a program
@@ -86,15 +88,24 @@ def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.
         return
     if numeric:
         is_edge = first.tolist() != ["0", "1"] or not len(numeric_others) or numeric_others.any()
-    elif matches(first, _LIKE_A_HEADER).any() or (len(numeric_others) and numeric_others.all()):
+    elif matches(first, LIKE_A_HEADING).any() or (len(numeric_others) and numeric_others.all()):
         is_edge = False
-    else:  # a header has no weight in it, and its names are not numbered as the ids are
+    else:  # a header has no weight in it
         alone = len(table) == 1 and not table.from_spreadsheet
-        stems = pc.replace_substring_regex(ids, _SERIAL, "0")
-        numbered_alike = among(stems.take(np.delete(np.arange(len(ids)), ends[:, 0])), stems.take(ends[:, 0])).any()
-        is_edge = alone or any(map(NUMBER.fullmatch, row[2:])) or numbered_alike
+        is_edge = alone or any(map(NUMBER.fullmatch, row[2:])) or _numbered_alike(ids, ends)
     if not is_edge:
         raise wanted.not_found(table.name, [row])
+
+
+def _numbered_alike(ids: pa.Array, ends: np.ndarray) -> bool:
+    """Whether the first row's names are numbered as the other ids are. P1,P2 may also number the columns."""
+    first, others = ids.take(ends[:, 0]), ids.take(np.delete(np.arange(len(ids)), ends[:, 0]))
+    if matches(first[:1], r"\D1$").all() and matches(first[1:], r"\D2$").all():
+        is_padded = matches(others, r"\D0\d").any()
+        if is_padded or ends.shape[1] > _TYPED_ROWS:
+            return False
+    first_stems, other_stems = (pc.replace_substring_regex(names, _SERIAL, "0") for names in (first, others))
+    return bool(among(other_stems, first_stems).any())
 
 
 def _are_counts(row: list[str], edges: int, nodes: int) -> bool:

@@ -160,3 +160,39 @@ def test_a_pivot_tables_subtotals_are_no_edges_but_a_node_may_be_named_total(tmp
     clean = read(tmp_path, table.format("", ""))
     assert same(read(tmp_path, table.format("ann,Total,3\n", "bob,Total,5\n")), clean)
     assert "Total" in read(tmp_path, table.format("ann,Total,7\n", "bob,Total,2\n")).node_ids
+
+
+LONG_RING = "source,target\n" + "".join(f"P{node:02},P{node % 12 + 1:02}\n" for node in range(1, 13))
+PEOPLE = "id,city,label\nann,Rome,a\nbob,Oslo,b\ncy,Rome,a\ndee,Oslo,b\n"
+
+
+@pytest.mark.parametrize("rows", ["P01,P02\nP02,P03\n", "".join(f"P{row},P{row + 1}\n" for row in range(3, 20))])
+def test_a_header_that_is_numbered_like_the_ids_needs_the_key(tmp_path, rows):
+    assert ("header", True) in advised(refusal(read, tmp_path, f"P1,P2\n{rows}"))
+    assert "P1" not in read(tmp_path, f"P1,P2\n{rows}", header=True).node_ids
+
+
+@pytest.mark.parametrize(
+    ("edges", "nodes", "place", "row"),
+    [
+        (EDGES, None, 3, "#ann,cy"),
+        (EDGES + EDGES[14:], None, 5, "Sender,Receiver"),
+        (LONG_RING, None, 7, "payer,payee"),
+        (EDGES, PEOPLE, 3, "#eve,Rome,a"),
+        (EDGES, PEOPLE, 3, "name,town,team"),
+        (EDGES, PEOPLE, 5, "Confidential,,"),
+    ],
+)
+def test_a_note_or_another_header_amid_the_rows_needs_the_key(tmp_path, edges, nodes, place, row):
+    lines = (nodes or edges).splitlines()
+    changed = "\n".join([*lines[:place], row, *lines[place:]])
+    files = (edges, changed) if nodes else (changed, None)
+    clean = read(tmp_path, edges, nodes)
+    assert set(advised(refusal(read, tmp_path, *files))) == {("comments", True), ("comments", False)}
+    assert same(read(tmp_path, *files, comments=True), clean)
+    assert read(tmp_path, *files, comments=False).num_nodes > clean.num_nodes
+
+
+@pytest.mark.parametrize("rows", ["#a,ann\n#b,ann\nbob,cy\n", "ann,#a\n#a,bob\nbob,cy\n"])
+def test_hashtags_are_nodes(tmp_path, rows):
+    assert "#a" in read(tmp_path, f"source,target\n{rows}").node_ids
