@@ -18,6 +18,7 @@ _LETTER = r"\pL"
 # An id is unlike the others if it has one of these and none of them has, or the reverse.
 _TRAITS = (r"\d", _LETTER, " ", ":", r"^(?-i:\p{Lu})", totals.STATISTIC)
 _NEAR, _SAMPLED = 5, 1000  # rows
+_HASHED = r"^#[^!?/]*$"  # and none of Excel's errors, such as #REF!
 _IF_DATA = "If it is data, set dataset.comments=false"
 
 
@@ -32,7 +33,7 @@ def of_edges(
     loose |= matches(ids, f"^$|{totals.RULER}")[ends].any(0)
     is_heading = _are_headings(ids, [*table.columns, *END_NAMES])
     headers = [row for row in _rows_apart(is_heading, ends).tolist() if row or table.has_header]
-    is_hashed = matches(ids, "^#")
+    is_hashed = matches(ids, _HASHED)
     commented = np.flatnonzero(is_hashed[ends[0]])
     # A hashtag is a target too, or in the node table, or else the first column is one of hashtags.
     is_known = node_ids is not None and among(ids.filter(is_hashed), node_ids).any()
@@ -82,12 +83,12 @@ def _other_headers(table: Table, rows: np.ndarray) -> list[int]:
     """Those of these rows that may head another table: they hold only words, which no other row has."""
     others = table.only(np.setdiff1d(np.arange(0, len(table), 1 + len(table) // _SAMPLED), rows))
     worded = [row for row in rows[:_SAMPLED].tolist() if not any(map(NUMBER.fullmatch, table.row(row)))]
-    return [row for row in worded if (row or table.has_header) and not _shares_a_word(table, row, others)]
+    return [row for row in worded if table.has_header and not _shares_a_word(table, row, others)]
 
 
 def _unlike_the_linked(table: Table, name: str, ids: pa.Array, unlinked: np.ndarray) -> list[int]:
     """Rows with no edge that start with #, and a last one that is a lone word, where no row with an edge is so."""
-    is_hashed = matches(ids, "^#")
+    is_hashed = matches(ids, _HASHED)
     rows = [] if np.delete(is_hashed, unlinked).any() else np.flatnonzero(is_hashed).tolist()
     last = len(table) - 1
     if unlinked[-1] == last and len(table.columns) > 1 and not any(map(str.isdigit, table.cell(name, last))):
