@@ -3,8 +3,9 @@
 `learn_activity` decides which there are and how they are scaled, as JSON values. A stored model keeps those.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from gasser.edge_rows import EdgeColumn, EdgeRows
 from gasser.errors import GasserError
+from gasser.hetero import Hetero
 
 Activity = dict[str, Any]
 Named = Iterator[tuple[str, np.ndarray]]  # features by their names, each (n,), NaN where a node has no value
@@ -22,31 +24,33 @@ _MOST_CATEGORIES = 20  # of a column
 _PERIODS = {"day": 1, "week": 7}
 
 
-def learn_activity(rows: EdgeRows, num_nodes: int, directed: bool) -> Activity | None:
+class Sources(NamedTuple):
+    """The rows of each relation, and what numbers their ends. A graph's own `num_nodes` nodes come first."""
+
+    rows: Mapping[str, EdgeRows]  # a lone relation is named ""
+    num_nodes: int
+    hetero: Hetero | None = None
+
+
+def learn_activity(sources: Sources, is_directed: Callable[[str], bool]) -> Activity | None:
     """None where the rows say no more than the graph's edges do."""
-    columns = [_learn_column(column) for column in rows.columns if _varies(column.values)]
-    if not rows.as_features or not (columns or has_repeats(rows.ends)):
-        return None
-    activity = {"directed": directed, "weighted": _varies(rows.weights), "columns": columns}
+    relations = {}
+    for name, rows in sources.rows.items():
+        columns = [_learn_column(column) for column in rows.columns if _varies(column.values)]
+        if rows.as_features and (columns or has_repeats(rows.ends)):
+            relations[name] = {"directed": is_directed(name), "weighted": _varies(rows.weights), "columns": columns}
     scales = {}
-    for name, values in _raw_features(rows, num_nodes, activity):
+    for name, values in _of_all_relations(sources, relations):
         known = values[~np.isnan(values)]
         if len(known) and np.ptp(known) > 1e-6 * np.abs(known).max():
             scales[name] = _learn_scale(known)
-    return activity | {"scales": scales} if scales else None
+    return {"relations": relations, "scales": scales} if scales else None
 
 
-def activity_features(rows: EdgeRows | None, num_nodes: int, activity: Activity) -> Tensor:
+def activity_features(sources: Sources, activity: Activity) -> Tensor:
     """(n, k), in the order of `activity["scales"]`."""
-    given = {column.name for column in rows.columns} if rows is not None else set()
-    absent = [column["name"] for column in activity["columns"] if column["name"] not in given]
-    if rows is None or absent:
-        raise GasserError(
-            f"The model was trained on the edges' {', '.join(absent) or 'repeats'}, which this graph lacks: give the "
-            "edges as a table or a graph that has them."
-        )
     scales = activity["scales"]
-    named = _raw_features(rows, num_nodes, activity)
+    named = _of_all_relations(sources, activity["relations"])
     columns = {name: _scaled(values, **scales[name]) for name, values in named if name in scales}
     return torch.from_numpy(np.stack([columns[name] for name in scales], 1))
 
@@ -64,7 +68,7 @@ def has_repeats(ends: np.ndarray) -> bool:
 
 
 def _learn_column(column: EdgeColumn) -> dict[str, Any]:
-    learned: dict[str, Any] = {"name": column.name}
+    learned: dict[str, Any] = {"name": column.name, "kind": column.kind}
     if column.kind == "category":
         counts = np.bincount(column.values[~np.isnan(column.values)].astype(int))
         commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
@@ -85,16 +89,55 @@ def _scaled(values: np.ndarray, unit: float, least: float, most: float, mean: fl
     return np.nan_to_num((tamed - mean) / deviation).astype(np.float32)
 
 
-def _raw_features(rows: EdgeRows, num_nodes: int, activity: Activity) -> Named:
+def _of_all_relations(sources: Sources, relations: Mapping[str, dict[str, Any]]) -> Named:
+    """A relation between other kinds than the predicted one counts by its mean over the paths that lead there."""
+    hetero = sources.hetero
+    for relation, learned in relations.items():
+        rows = _checked(sources.rows.get(relation), learned)
+        if hetero is None:
+            yield from _of_one_relation(rows, sources.num_nodes, learned)
+            continue
+        kinds = hetero.relations[relation].kinds
+        is_far = bool(hetero.paths) and hetero.kinds[0] not in kinds
+        paths = [path for path in hetero.paths if is_far and path.kinds[-1] in kinds and relation not in path.relations]
+        steps = [hetero.steps(path) for path in paths]
+        for name, values in _of_one_relation(rows, len(hetero.kind_of), learned):
+            yield f"{relation}: {name}", values[: sources.num_nodes]
+            for path, own_steps in zip(paths, steps, strict=True):
+                yield f"{path.name}: {relation}: {name}", _mean_over(own_steps, values[hetero.nodes_of(path.kinds[-1])])
+
+
+def _checked(rows: EdgeRows | None, learned: dict[str, Any]) -> EdgeRows:
+    if rows is not None and not len(rows):  # a later graph may have no edge of a relation
+        empty = (EdgeColumn(column["name"], column["kind"], np.zeros(0)) for column in learned["columns"])
+        return replace(rows, columns=tuple(empty))
+    given = set() if rows is None else {column.name for column in rows.columns}
+    absent = [column["name"] for column in learned["columns"] if column["name"] not in given]
+    if rows is None or absent:
+        raise GasserError(
+            f"The model was trained on the edges' {', '.join(absent) or 'repeats'}, which this graph lacks: give the "
+            "edges as a table or a graph that has them."
+        )
+    return rows
+
+
+def _mean_over(steps: Sequence[Any], values: np.ndarray) -> np.ndarray:
+    sums_and_shares = np.stack([np.nan_to_num(values), ~np.isnan(values)], 1)
+    for step in reversed(steps):
+        sums_and_shares = step @ sums_and_shares
+    return _ratio(*sums_and_shares.T)
+
+
+def _of_one_relation(rows: EdgeRows, num_nodes: int, relation: dict[str, Any]) -> Named:
     columns = {column.name: column for column in rows.columns}
-    for side, ends in _sides(rows, activity["directed"]).items():
+    for side, ends in _sides(rows, relation["directed"]).items():
         nodes = _Nodes(ends, num_nodes)
         yield f"edges{side}", nodes.counts
         yield f"partners{side}", nodes.partners(rows.ends.sum(0) - ends)
-        if activity["weighted"]:
+        if relation["weighted"]:
             yield f"weights: sum{side}", nodes.sums(rows.weights)
             yield f"weights: mean{side}", nodes.means(rows.weights)
-        for learned in activity["columns"]:
+        for learned in relation["columns"]:
             for name, values in _summaries(columns[learned["name"]], learned, nodes):
                 yield f"{learned['name']}: {name}{side}", values
 

@@ -23,7 +23,6 @@ class EdgeRows:
     columns: tuple[EdgeColumn, ...] = ()
     times: np.ndarray | None = None  # (e,): those of `dataset.time`, NaN for a gap
     as_features: bool = True  # otherwise they only date the edges
-    stated_directed: bool | None = None  # by the user
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gasser.activity import Activity, activity_features, learn_activity
+from gasser.activity import Activity, Sources, activity_features, learn_activity
 from gasser.edge_rows import EdgeRows
 from gasser.errors import GasserError
 from gasser.hetero import Hetero, Path
@@ -62,6 +62,7 @@ class Graph:
     summary: dict[str, Any] | None = None  # of the data as it was read, to compare a later graph with
     kinds: Tensor | None = None  # (n,): from 0, or UNKNOWN_KIND, where the user has said how many kinds there are
     stated_directed: bool | None = None
+    users_directed: bool | None = None  # `dataset.directed`, once loading has filled in `stated_directed`
     batch_nodes: Tensor | None = None  # (n,): in a batch, each node's number in the whole graph
     members: Members | None = None
     edge_rows: EdgeRows | None = None  # unless they were a plain list
@@ -301,19 +302,33 @@ class Graph:
         scaled = replace(self, features=scaling(self.features), weights=self.weights / scaling.weight_unit)
         return replace(scaled, scaling=replace(scaling, activity=None)).with_activity(scaling.activity)
 
+    @property
+    def activity_sources(self) -> Sources:
+        if self.edge_rows is not None:
+            return Sources({"": self.edge_rows}, self.num_nodes)
+        relations = {} if self.hetero is None else self.hetero.relations
+        return Sources({name: relation.rows for name, relation in relations.items()}, self.num_nodes, self.hetero)
+
     def learn_activity(self) -> Activity | None:
-        rows = self.edge_rows
-        if rows is None:
-            return None
+        return learn_activity(self.activity_sources, self._tells_in_from_out)
+
+    def _tells_in_from_out(self, relation: str) -> bool:
+        sources = self.activity_sources
+        graph, rows, hetero = self, sources.rows[relation], sources.hetero
+        if hetero is not None:
+            if len(set(hetero.relations[relation].kinds)) == 2:
+                return True
+            graph = Graph.build(torch.ones(len(hetero.ids), 1), torch.from_numpy(rows.ends), node_ids=hetero.ids)
+            graph = replace(graph, stated_directed=self.users_directed)
         # Where every pair is there both ways, the order of the ends tells nothing, but each way has its own cells.
-        flows = bool(self.directions.all()) and rows.stated_directed is not False and not rows.mirrored
-        return learn_activity(rows, self.num_nodes, self.directed or flows)
+        flows = bool(graph.directions.all()) and self.users_directed is not False and not rows.mirrored
+        return graph.directed or flows
 
     def with_activity(self, learned: Activity | None) -> "Graph":
         """Of a scaled graph. It takes the place of any activity that the features have."""
         features = self.own_features
         if learned is not None:
-            columns = activity_features(self.edge_rows, self.num_nodes, learned).to(self.device)
+            columns = activity_features(self.activity_sources, learned).to(self.device)
             if self.scaling.kind in ("rows", "lengths"):  # beside rows of about length 1, they get half of that
                 columns *= 0.5 / columns.shape[1] ** 0.5
             features = side_by_side(features, columns)

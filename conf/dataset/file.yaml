@@ -19,6 +19,7 @@ dataset:
   scaffolds: true  # split molecules by their scaffolds
   ignore: []  # columns of either table that are not features
   categories: []  # columns whose numbers are codes
+  dates: []  # columns whose numbers are Excel's dates
   keep: []  # columns that are features, whatever they look like
   edge_features: true  # false: the edges' repeats and further columns are unread
   missing: []  # further words for a gap in a feature

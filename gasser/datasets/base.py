@@ -91,8 +91,7 @@ class Dataset(Component, ABC):
         """Settles whether the edges have directions, and scales the features and the weights."""
         if self.directed is not None:
             graph = replace(graph, stated_directed=self.directed)
-        if graph.edge_rows is not None:
-            graph = replace(graph, edge_rows=replace(graph.edge_rows, stated_directed=graph.stated_directed))
+        graph = replace(graph, users_directed=graph.stated_directed)
         if not graph.directions.all():
             graph = replace(graph, stated_directed=graph.directed)  # so that no later edit of the edges changes it
             meaning = "a direction" if graph.directed else "nothing"

@@ -62,7 +62,7 @@ class Benchmark(Dataset):
         if "x" not in tensors:
             layout = Layout(tensors["rows"], tensors["columns"], tuple(stored.notes["shape"]))
             tensors["x"] = SparseMatrix(layout, tensors["values"])
-        graph = Arrays(tensors, Keys(edge_features=False), self.name).graph()
+        graph = Arrays(tensors, Keys(edge_features=False, keep=["x"]), self.name).graph()
         self._check(graph, root)
         return graph
 

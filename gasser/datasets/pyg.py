@@ -105,7 +105,7 @@ class PygDataset(Dataset):
             return replace(data, splits=Arrays(indexes).splits(len(dataset)))
         for key, nodes in indexes.items():
             setattr(data, key, nodes)
-        return Arrays(data, name=name, verbose=True)
+        return Arrays(data, Keys(keep=["x"]), name, verbose=True)
 
 
 @contextmanager

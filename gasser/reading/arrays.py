@@ -26,7 +26,7 @@ from gasser.reading.build import (
     with_edge_rows,
 )
 from gasser.reading.keys import Keys
-from gasser.reading.labels import Labels, check_all_real, check_digits, from_numbers
+from gasser.reading.labels import Labels, check_all_real, check_digits, check_no_copy, from_numbers
 from gasser.support.logs import hushed
 from gasser.support.sparse import Matrix, SparseMatrix
 
@@ -62,6 +62,8 @@ class Arrays:
             n = features.shape[0]
         limits.check_shape(n)
         labels = Labels() if self.keys.label is None else self.labels(n)
+        if features is not None and len(features.shape) == 2 and not self.keys.keep:
+            check_no_copy(features, labels)
         return Nodes(features, labels, self.splits(n) if labels else (), self.node_ids(n)), n
 
     def _get(self, name: str) -> Any:

@@ -23,7 +23,7 @@ _IF_DATA = "If it is data, set dataset.comments=false"
 
 
 def of_edges(
-    table: Table, names: list[str], ids: pa.Array, ends: np.ndarray, keys: Keys, node_ids: pa.Array | None = None
+    table: Table, names: list[str], ids: pa.Array, ends: np.ndarray, keys: Keys, node_ids: pa.Array | None
 ) -> list[int]:
     """Such a row lacks an end, or no other row has the words at its ends."""
     rows_of_id = np.bincount(ends[0], minlength=len(ids))

@@ -11,7 +11,7 @@ from gasser.activity import LEAST_ROWS
 from gasser.edge_rows import EdgeColumn
 from gasser.errors import GasserError
 from gasser.reading.build import EdgeColumns, Schema
-from gasser.reading.columns import dates, kinds, leaks
+from gasser.reading.columns import dates, kinds, leaks, serials
 from gasser.reading.columns.cells import Cells
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.labels import Labels
@@ -50,6 +50,7 @@ def read_edge_columns(
         return EdgeColumns()
     ignored = table.named(*keys.ignore)
     names = [name for name in names if name not in ignored and keys.edge_features]
+    table = serials.with_dates(table, names, keys)
     columns, schema = [], []
     for name in names:
         cells = Cells(table, name, keys.missing)
@@ -77,9 +78,11 @@ def _columns_like(table: Table | None, schema: Schema, keys: Keys) -> EdgeColumn
     absent = [learned["name"] for learned in trained if table is None or table.find(learned["name"]) is None]
     if absent:
         raise GasserError(f"The edges lack columns that the model was trained on: {listed(absent, 100)}. Add them.")
+    if table is None:
+        return EdgeColumns()
+    table = serials.as_trained(table, trained, keys)
     columns = []
     for learned in trained:
-        assert table is not None
         cells = Cells(table, table.matching(learned["name"])[0], keys.missing, usual_size=learned.get("size"))
         columns.append(_encoded(cells, learned, keys))
     return EdgeColumns(tuple(columns))

@@ -87,7 +87,7 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
         return edges_of_matrix(table.name, matrix[0], keys, matrix[1])
     names, by_place = _end_columns(table, wanted)
     ids, ends = _coded(table, names)
-    left_out = asides.of_edges(table, names, ids, ends, keys)
+    left_out = asides.of_edges(table, names, ids, ends, keys, node_ids)
     if left_out:
         table = table.without(left_out)
         ids, ends = _coded(table, names)
@@ -141,7 +141,7 @@ def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.nd
     table = edges.table
     if table is None:
         return None if keys.weight is None else edges.values, []
-    asked_for = table.named(keys.time, *keys.keep, *keys.categories)
+    asked_for = table.named(keys.time, *keys.keep, *keys.categories, *keys.dates)
     others = [name for name in table.filled() if name not in edges.end_columns]
     # Nothing tells what a column without a name holds.
     further = [name for name in others if name in asked_for or (table.has_header and name not in table.unnamed)]

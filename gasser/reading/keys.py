@@ -13,7 +13,7 @@ from gasser import checks
 
 Column = str | int  # a name in any letter case, or a position from 0; -1 is the last
 
-COLUMN_LISTS = ("ignore", "categories", "keep")  # which may name columns of either table
+COLUMN_LISTS = ("ignore", "categories", "dates", "keep")  # which may name columns of either table
 # Those that may differ from one month's files to the next.
 _NOT_STORED = ("decimal", "sheet")
 _UNQUOTED = re.compile(r"[\w./:+-]+( [\w./:+-]+)*", re.ASCII)
@@ -39,6 +39,7 @@ class Keys:
     scaffolds: bool = True
     ignore: Sequence[Column] = ()
     categories: Sequence[Column] = ()
+    dates: Sequence[Column] = ()
     keep: Sequence[Column] = ()
     edge_features: bool = True
     missing: Sequence[str] = ()
@@ -58,7 +59,7 @@ class Keys:
 
     def __post_init__(self) -> None:
         self.ignore, self.categories = _as_tuple(self.ignore), _as_tuple(self.categories)
-        self.keep = _as_tuple(self.keep)
+        self.keep, self.dates = _as_tuple(self.keep), _as_tuple(self.dates)
         self.missing, self.sheet = _words(self.missing), _words(self.sheet)
         self.paths = _words(self.paths)
         if self.ends is not None:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from gasser.errors import GasserError
 from gasser.reading import ids
 from gasser.reading.build import Nodes, Schema
-from gasser.reading.columns import leaks
+from gasser.reading.columns import leaks, serials
 from gasser.reading.columns.features import features_like, learn_features
 from gasser.reading.columns.labels import read_labels, read_split
 from gasser.reading.header import Wanted
@@ -41,7 +41,9 @@ def node_ids(table: Table, keys: Keys) -> pa.Array:
 def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nodes:
     """Of a first file, whose columns decide the schema: all their rows, or those `known`."""
     label_names, split_names = table.asked("label", *keys.label_columns), table.asked("split", keys.split)
-    names = leaks.without_row_numbers(table, _feature_columns(table, keys), keys)
+    names = _feature_columns(table, keys)
+    table = serials.with_dates(table, names, keys)
+    names = leaks.without_row_numbers(table, names, keys)
     labels = read_labels(table, label_names, keys)
     if known is not None:  # the other rows get their features as a later file's do
         learnt = learn_features(table.only(known), names, keys, labels.only(known))
@@ -92,4 +94,5 @@ def read_nodes_like(table: Table, keys: Keys, schema: Schema) -> Nodes:
         log.info("%s: left out the columns %s, which are not the model's features.", table.name, listed(extra))
     if schema["features"] == "structural":
         return Nodes(labels=labels)
+    table = serials.as_trained(table, schema["columns"], keys)
     return replace(features_like(table, schema, keys), labels=labels)

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 from torch import Tensor
 
+from gasser.edge_rows import EdgeColumn
 from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.support.scaling import Scaling
@@ -51,20 +52,24 @@ def summarise(graph: Graph, scaling: Scaling) -> Summary:
 
 def _edge_columns(graph: Graph, scaling: Scaling) -> dict[str, Summary]:
     """Those that the model uses. Times are left out, since a later file's are later."""
-    if graph.edge_rows is None or scaling.activity is None:
-        return {}
-    used = {learned["name"]: learned for learned in scaling.activity["columns"]}
+    relations = (scaling.activity or {}).get("relations", {})
     summaries = {}
-    for column in graph.edge_rows.columns:
-        if column.name in used and len(column.values):
-            summary: Summary = {"gaps": float(np.isnan(column.values).mean())}
-            if column.kind == "number":
-                summary["numbers"] = number_summary(column.values)
-            if column.kind == "category":
-                is_known = np.isin(column.categories, used[column.name]["categories"])
-                summary["unknown"] = 1 - float(is_known[column.values.astype(int)].mean())
-            summaries[f"{column.name} of the edges"] = summary
+    for relation, rows in graph.activity_sources.rows.items():
+        used = {learned["name"]: learned for learned in relations.get(relation, {}).get("columns", ())}
+        for column in rows.columns:
+            if column.name in used and len(rows):
+                summaries[f"{column.name} of {relation or 'the edges'}"] = _edge_column(column, used[column.name])
     return summaries
+
+
+def _edge_column(column: EdgeColumn, learned: dict[str, Any]) -> Summary:
+    summary: Summary = {"gaps": float(np.isnan(column.values).mean())}
+    if column.kind == "number":
+        summary["numbers"] = number_summary(column.values)
+    if column.kind == "category":
+        is_known = np.isin(column.categories, learned["categories"])
+        summary["unknown"] = 1 - float(is_known[column.values.astype(int)].mean())
+    return summary
 
 
 def _array_columns(graph: Graph) -> dict[str, Summary]:

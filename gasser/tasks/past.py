@@ -60,7 +60,7 @@ def before(graph: Graph, cut: float) -> Graph:
     if undated:
         log.warning("%s rows of edges have no time, so they are neither trained on nor scored.", f"{undated:,}")
     built = Graph.build(torch.ones(graph.num_nodes, 1), torch.from_numpy(rows.ends))
-    past = replace(graph, edges=built.edges, directions=built.directions, stated_directed=rows.stated_directed)
+    past = replace(graph, edges=built.edges, directions=built.directions, stated_directed=graph.users_directed)
     past = with_rows(past, rows)
     return past if past.directions.all() else replace(past, stated_directed=past.directed)
 

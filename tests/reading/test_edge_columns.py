@@ -137,3 +137,23 @@ def test_a_stored_model_takes_next_months_tables(tmp_path):
         predicted(edges.assign(amount=100 * edges["amount"]))
     with pytest.raises(GasserError, match="channel"):
         predicted(edges.drop(columns="channel"))
+
+
+def bank(seed, far):
+    """Only the amounts tell a customer's label: those that she spends, or with `far` those of her accounts."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(2, size=200)
+    payers = rng.integers(200, size=3000)
+    spent = {"account" if far else "customer": payers, "shop": rng.integers(30, size=3000)}
+    spent["amount"] = rng.lognormal(3, 0.5, 3000) * np.where(labels[payers], 2, 1)
+    edges = {"owns": pd.DataFrame({"customer": range(200), "account": range(200)}), "pays": pd.DataFrame(spent)}
+    customers = pd.DataFrame({"id": range(200), "age": rng.normal(size=200), "label": labels})
+    return gasser.read(edges, nodes={"customer": customers}, train_share=0.5), labels
+
+
+@pytest.mark.parametrize("far", [False, True])
+def test_each_relations_columns_reach_the_predicted_kind(far):
+    graph = File(path="unused")._prepared(bank(0, far)[0])
+    means = activity(graph).filter(like="amount: mean")
+    assert list(means) == ["customer-account: pays: amount: mean out" if far else "pays: amount: mean out"]
+    assert np.corrcoef(means.iloc[:, 0], graph.labels)[0, 1] > 0.85

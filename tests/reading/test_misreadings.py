@@ -356,3 +356,25 @@ def test_dates_with_spaces_or_signs_are_dates(tmp_path, form):
 def test_row_names_from_r_need_no_heading(tmp_path, separator):
     nodes = '"id","size"\n"1","a",4\n"2","b",9\n"3","c",5\n'.replace(",", separator)
     assert list(read(tmp_path, PATH, nodes).node_ids) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("name", ["start_date", "paid"])
+def test_excels_counts_of_days_are_dates_by_their_name_or_the_key(tmp_path, name):
+    days = pd.date_range("2024-01-01", periods=40, freq="5D")
+    clean = with_columns(tmp_path, {name: days.strftime("%Y-%m-%d")})
+    serials = {name: [str(45292 + 5 * row) for row in range(40)]}
+    keys = dict(advised(refusal(with_columns, tmp_path, serials))[:1]) if name == "paid" else {}
+    assert torch.equal(with_columns(tmp_path, serials, **keys).features, clean.features)
+    assert torch.equal(with_columns(tmp_path, serials, like=clean.schema).features, clean.features)
+    assert with_columns(tmp_path, serials, keep=name).features[0].tolist() == [45292]
+
+
+@pytest.mark.parametrize("form", ["number", "one-hot", "amount"])
+def test_a_copy_of_the_label_in_x_stops(form):
+    noise = torch.randn(60, 3, generator=torch.Generator().manual_seed(0))
+    y = torch.linspace(0, 1, 60) if form == "amount" else torch.arange(60) % 3
+    copy = torch.nn.functional.one_hot(y) if form == "one-hot" else 7 - 2 * y[:, None]
+    data = Data(torch.cat([noise, copy], 1), torch.tensor([[0], [1]]), y=y)
+    ((key, value),) = advised(refusal(gasser.read, data))
+    assert gasser.read(data, **{key: value}).num_features == data.num_features
+    assert gasser.read(Data(noise, data.edge_index, y=y)).num_features == 3
