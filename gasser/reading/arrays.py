@@ -103,10 +103,10 @@ class Arrays:
         if self._get("x") is None or not np.prod(np.shape(self._get("x"))):
             n = self._get("num_nodes") or (int(edge_index.max()) + 1 if edge_index.numel() else 0)
         weight = self._weight_name(edge_index.numel() // 2, schema) if weighted else None
-        if weight is None:
-            return edge_index, None, max(int(n), 0)
-        log.info("The data's %s is read as the edges' weights.", weight)
-        return edge_index, torch.flatten(self._tensor(weight)), max(int(n), 0)
+        weights = None if weight is None else self._tensor(weight)
+        if weights is not None:
+            log.info("The data's %s is read as the edges' weights.", weight)
+        return edge_index, None if weights is None else weights.flatten(), max(int(n), 0)
 
     def _weight_name(self, count: int, schema: Schema | None) -> str | None:
         for name in ("edge_weight", "weight", "edge_attr"):

@@ -106,8 +106,10 @@ class Keys:
 
     def for_edges(self) -> Self:
         """Beside a node table, whose columns the positions in these lists mean."""
-        lists = {name: getattr(self, name) for name in COLUMN_LISTS}
-        return replace(self, **{name: [key for key in keys if isinstance(key, str)] for name, keys in lists.items()})
+        names: dict[str, Any] = {}
+        for setting in COLUMN_LISTS:
+            names[setting] = [key for key in self.columns(setting) if isinstance(key, str)]
+        return replace(self, **names)
 
     def changed(self) -> dict[str, Any]:
         """Those that differ from their defaults."""

@@ -82,7 +82,7 @@ def _latest(
 ) -> tuple[Graph, Pairs, Labelled]:
     """Asks for the new pairs among the nodes that have an edge before the cut. The earlier of them validate."""
     cut = cut_time(times, val_share + test_share)
-    is_seen = graph.edges[:, times < cut].flatten().bincount(minlength=graph.num_nodes) > 0
+    is_seen = graph.edges[:, torch.from_numpy(times < cut)].flatten().bincount(minlength=graph.num_nodes) > 0
     is_new = torch.from_numpy((times >= cut) & ~have_undated_rows(graph))
     is_asked = is_new & is_seen[graph.edges].all(0)
     message = "The %s latest edges are held out. %s of them have a node with no earlier edge, and are not scored."

@@ -81,8 +81,8 @@ def read(given: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
         return arrays
     ends, weights, n = arrays.edges()
     node_table = columnar.read_attributes(pd.DataFrame(arrays.node_attributes()), arrays.node_ids(n), name, keys)
-    attributes = arrays.edge_attributes() | ({} if weights is None else {"weight": weights.numpy()})
-    edges = Edges(name, node_ids(node_table, keys), ends.numpy(), table=table_of_attributes(name, attributes))
+    columns = arrays.edge_attributes() | ({} if weights is None else {"weight": weights.numpy()})
+    edges = Edges(name, node_ids(node_table, keys), ends.numpy(), table=table_of_attributes(name, columns))
     return Tables({title_of(paths[0], edges): edges}, node_table, keys, arrays.splits(n))
 
 
