@@ -1,13 +1,15 @@
 """The baselines that train on labels: GCN, GCN* and the MLP."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
 from gasser.encoders.mlp import MLP
-from gasser.frameworks.base import Classifier, Supervised
+from gasser.frameworks.base import Classifier, Model, Supervised
+from gasser.graph import Graph
 from gasser.view import View
 
 
@@ -16,13 +18,21 @@ class EndToEnd(Supervised):
     """The configured encoder, with class scores or numbers as its last layer."""
 
     lr: float = 0.01
+    whole_graphs: bool = False  # which the graph decides
 
     in_batches = True
     learns = ("classes", "labels", "numbers")
     capturable = True
 
+    def suited_to(self, graph: Graph) -> "EndToEnd":
+        return replace(self, whole_graphs=graph.members is not None)
+
     def build(self, encoder: Encoder, num_features: int, num_classes: int) -> Classifier:
         return EncoderClassifier(encoder.build(num_features, num_classes))
+
+    def model(self, encoder: Encoder, num_features: int, num_outputs: int) -> Model:
+        classifier = self.build(encoder, num_features, num_outputs)
+        return WithIntercept(classifier, num_outputs) if self.whole_graphs else classifier
 
 
 @dataclass(kw_only=True)
@@ -62,6 +72,20 @@ class EncoderClassifier(Classifier):
 
     def scores(self, view: View) -> Tensor:
         return self.network(view)
+
+
+class WithIntercept(Classifier):
+    """A graph's scores are the sum of its nodes', in which a node's bias grows with the size. This adds one bias."""
+
+    def __init__(self, classifier: Classifier, num_outputs: int) -> None:
+        super().__init__()
+        self.classifier = classifier
+        self.intercept = nn.Parameter(torch.zeros(num_outputs))
+
+    def scores(self, view: View) -> Tensor:
+        members = view.graph.members
+        assert members is not None
+        return self.classifier.scores(view) + self.intercept / members.sizes[members.graph_of, None]
 
 
 class SmoothedMLP(Classifier):

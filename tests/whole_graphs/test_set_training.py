@@ -156,6 +156,14 @@ def test_the_untrained_encoder_keeps_its_weights_and_has_the_sets_statistics():
     assert means.abs().max() < 0.02 and deviations.median().item() == pytest.approx(1, abs=0.02)
 
 
+def test_a_classifier_trains_on_the_scores_that_it_predicts():
+    outcome = run_job(framework("gcn"), augmentation("none"))
+    supervision = outcome.held_out[0].supervision
+    loss = network_of(outcome.trained.features).objective(supervision, View(SET))([View(SET)])
+    scores = outcome.embeddings[supervision.train_nodes]
+    torch.testing.assert_close(loss, supervision.loss(scores, supervision.train_labels))
+
+
 def test_a_pyg_model_that_pools_sees_each_graph_apart():
     network = Pyg(model="GraphUNet", arguments={"depth": 1}, hidden=4).build(5).eval()
     alone = network(View(SET.subgraph(torch.tensor([20]))))
