@@ -20,6 +20,7 @@ Columns = Mapping[str, Tensor]  # of each block, with a row for each example
 # Enough to rank the candidates.
 _QUICK_DECAYS = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 _QUICK_TRAIN = 15_000
+_LEADING = 3 / 8  # a linear member with this share of the blend is worth the job's own, slower probe
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +79,9 @@ class Blender:
             members[candidate.name], scores[candidate.name] = self.fitted(candidate, quickly=True)
         losses = partial(supervision.losses, labels=supervision.val_labels)
         shares = blend_shares(scores, losses)
-        for name in shares:
-            members[name], scores[name] = self.fitted(members[name].candidate, quickly=False)
+        for name, share in shares.items():
+            if share >= _LEADING or members[name].candidate.head is not None:
+                members[name], scores[name] = self.fitted(members[name].candidate, quickly=False)
         shares = blend_shares(scores, losses)
         blend = Blend([replace(members[name], share=share) for name, share in shares.items()])
         if supervision.kind == "numbers":
