@@ -37,7 +37,7 @@ def contents(stored: StoredResults, searches: Sequence[Item] = ()) -> list[Item]
         results = [analysis for analysis in stored.analyses if analysis["choices"]["analysis"] == name]
         if results:
             _add(items, present(results), name)
-    details = [*job_details.class_tables(stored.jobs), *job_details.loss_figure(stored.jobs)]
+    details = [*job_details.job_tables(stored.jobs), *job_details.loss_figure(stored.jobs)]
     _add(items, details + point_figures.embedding_figures(list(stored.jobs)), "jobs")
     return items
 

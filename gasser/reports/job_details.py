@@ -1,4 +1,4 @@
-"""What the latest jobs each have to show: their loss, and their errors by class."""
+"""What the latest jobs each have to show: their loss, their errors by class, and which inputs mattered."""
 
 from pathlib import Path
 from textwrap import shorten
@@ -12,7 +12,8 @@ from gasser.results.store import WEIGHTS, Result
 from gasser.support.text import counted
 
 _MOST_CURVES = 12
-_MOST_CONFUSIONS = 4
+_MOST_JOBS = 4  # with tables of their own
+_MOST_INPUTS = 20
 
 
 def loss_figure(jobs: dict[Path, Result]) -> list[Item]:
@@ -50,10 +51,25 @@ def _panel_title(result: Result, common: set[str]) -> str:
     return f"{choices}\n{shorten(' '.join(settings), 50)}".strip()
 
 
-def class_tables(jobs: dict[Path, Result]) -> list[Item]:
+def job_tables(jobs: dict[Path, Result]) -> list[Item]:
     """For the latest jobs that saved their predictions."""
-    saved = [folder for folder, result in jobs.items() if "confusion" in result and (folder / WEIGHTS).exists()]
-    return [_class_table(folder.name, jobs[folder]) for folder in saved[-_MOST_CONFUSIONS:]]
+    tables: list[Item] = []
+    for key, table_of in (("confusion", _class_table), ("importance", _importance_table)):
+        saved = [folder for folder, result in jobs.items() if result.get(key) and (folder / WEIGHTS).exists()]
+        tables += [table_of(folder.name, jobs[folder]) for folder in saved[-_MOST_JOBS:]]
+    return tables
+
+
+def _importance_table(job: str, result: Result) -> ReportTable:
+    data = pd.DataFrame(result["importance"].items(), columns=["input", "importance"])
+    data = data.sort_values("importance", ascending=False, kind="stable")
+    rows = [[name, f"{rise:z.3f}"] for name, rise in data.head(_MOST_INPUTS).itertuples(index=False)]
+    notes = [
+        f"How much the validation loss of {job} rises in its first split when one input is shuffled. Inputs that tell "
+        "the same thing hide each other."
+    ]
+    title = "Which columns and blocks mattered"
+    return ReportTable(f"importance-{result['id']}", title, ["Input", "Importance"], rows, data, notes)
 
 
 def _class_table(job: str, result: Result) -> ReportTable:

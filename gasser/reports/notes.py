@@ -36,7 +36,7 @@ def notes_on(grid: Grid) -> list[str]:
         notes.append(SHORT_NOTE)
     if grid.declared.note:
         notes.append(grid.declared.note)
-    for describe in (partial(_tuning, grid=grid), _changes, _replacing, _edited):
+    for describe in (partial(_tuning, grid=grid), _head, _changes, _replacing, _edited):
         notes += [f"{text}: {_named(grid, cells)}." for text, cells in _by(grid, describe).items() if text]
     return notes
 
@@ -63,6 +63,12 @@ def _tuning(cell: Cell, grid: Grid) -> str:
     if run["inherits"]:
         return f"Not tuned itself, but with the settings tuned for {grid.title('method', run['inherits'])}{budget}"
     return "Not tuned on validation"
+
+
+def _head(cell: Cell) -> str:
+    if cell.run["head"] != "blend":
+        return ""
+    return "Not a linear evaluation, since it blends non-linear heads and may use known labels as inputs"
 
 
 def _changes(cell: Cell) -> str:

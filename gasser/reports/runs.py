@@ -29,7 +29,7 @@ _FIRST = [
 ]
 _FURTHER = [
     *("task", "encoder", "probe", "batches", "tuning", "precision", "method_file", "control", "graph", "fingerprint"),
-    *("tuned_trials", "tuned_seeds", "inherits", "search", "own_files", "ignored", "protocol"),
+    *("tuned_trials", "tuned_seeds", "inherits", "search", "own_files", "ignored", "protocol", "head"),
 ]
 SCORES = [f"{part}_{metric}" for metric in TITLES for part in ("val", "test")]
 _NUMERIC = [
@@ -172,6 +172,7 @@ def _row(result: Result, receipt: Receipt, launch: Path | None) -> dict[str, Any
         "hardware": result["environment"]["hardware"],
         "launch": launch.name if launch and receipt.sweep else "",
         "protocol": protocols.of_result(result),
+        "head": "blend" if any("blend" in split.get("probe", ()) for split in result["splits"]) else "",
     }
     return row | metrics
 
