@@ -171,7 +171,7 @@ def evaluate(
                 "These embeddings may have seen the edges that task=links holds out. Give a function from a Data to "
                 'its embeddings, as in gasser.evaluate(my_method, graph, task="links").'
             )
-        encoding = Encoding(_rows(embeddings, graph), trainer=Trainer(Runtime(), seed))
+        encoding = Encoding(_rows(embeddings, graph), graph=graph.without_labels(), trainer=Trainer(Runtime(), seed))
         splits = [part.supervision for part in held_out]
         fits = chosen.thresholded(chosen.fit(encoding, splits), splits)
         return mean_metrics(list(map(chosen.score, fits, held_out)))

@@ -14,13 +14,16 @@ from gasser.errors import GasserError
 from gasser.features.structural import structure_digest
 from gasser.graph import Graph
 from gasser.method import Trained
+from gasser.reading.keys import Keys
 from gasser.reading.sets.union import NO_SET
 from gasser.reading.shift import check_shift, summarise
 from gasser.results.model_file import NO_LABELS, is_model, save_model
 from gasser.support import memory
 from gasser.support.runtime import Runtime, as_guest
 from gasser.tasks.later_scores import later_importance, later_scores
+from gasser.tasks.link_tables import missing_links, scored_pairs, with_kinds
 from gasser.tasks.predictor import Columns, Predictor
+from gasser.tasks.rankers import pair_block, ranker_for
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -65,15 +68,16 @@ class Embedder:
             )
         return embeddings.cpu()
 
-    def predict(self, data: Any, allow_shift: bool = False) -> "DataFrame":
+    def predict(self, data: Any, allow_shift: bool = False, *, pairs: Any = None) -> "DataFrame":
         """The task's table, keyed by `id`: predictions with their probabilities, clusters or missing links.
 
-        It stops at a column far outside what the model was trained on, unless `allow_shift`.
+        It stops at a column far outside what the model was trained on, unless `allow_shift`. A model of links
+        scores your own `pairs` instead: a DataFrame, a file, or a list of two ids each.
 
         >>> model.predict(gasser.read("later_edges.csv", nodes="later_nodes.csv"))
         """
         graph = self.read(data, allow_shift, labelled=not self._require_head().reads_embeddings)
-        return _frame(self.table(graph, self._for_the_head(graph)))
+        return _frame(self.table(graph, self._for_the_head(graph), pairs))
 
     def score(self, data: Any, allow_shift: bool = False) -> dict[str, dict[str, float]]:
         """The metrics on the graph's labels: under `new`, and under `seen` for nodes that the model was trained on.
@@ -125,9 +129,28 @@ class Embedder:
             raise GasserError(f"{path} exists, and is no model of gasser's: give another path, or delete it.")
         save_model(self.trained, Path(path), self.predictor)
 
-    def table(self, graph: Graph, embeddings: Tensor) -> Columns:
+    @property
+    def needs_embeddings(self) -> bool:
+        """Whether the head reads them."""
+        return self._require_head().reads_embeddings and pair_block(self.trained) is None
+
+    def table(self, graph: Graph, embeddings: Tensor, pairs: Any = None) -> Columns:
+        predictor = self._require_head()
         with as_guest(self._device):
-            return self._require_head().table(embeddings.to(self._device), graph)
+            if predictor.kind == "links":
+                return self._links(predictor, graph, embeddings.to(self._device), pairs)
+            if pairs is not None:
+                raise GasserError("This model scores no pairs: train one with task=links, or leave the pairs out.")
+            return predictor.table(embeddings.to(self._device), graph)
+
+    def _links(self, predictor: Predictor, graph: Graph, embeddings: Tensor, pairs: Any) -> Columns:
+        from gasser.reading.pairs import read_pairs  # imports pandas
+
+        trained = self.trained
+        asked = None if pairs is None else read_pairs(pairs, graph.ids, Keys().after(trained.schema or {}))
+        graph = with_kinds(graph.without_labels(), predictor.two_kinds).scaled(trained.scaling).to(self._device)
+        ranker = ranker_for(predictor.scorer, trained, graph, lambda: embeddings)
+        return missing_links(ranker, graph, predictor.top) if asked is None else scored_pairs(ranker, graph, asked)
 
     def scores(self, graph: Graph, embeddings: Tensor) -> dict[str, dict[str, float]]:
         with as_guest(self._device):
@@ -159,7 +182,7 @@ class Embedder:
             return trained.embed_graph(scaled.to(device), Cache())
 
     def _for_the_head(self, graph: Graph) -> Tensor:
-        return self.embeddings(graph) if self._require_head().reads_embeddings else graph.weights[:0]
+        return self.embeddings(graph) if self.needs_embeddings else graph.weights[:0]
 
     def _require_head(self) -> Predictor:
         if self.predictor is None:

@@ -21,7 +21,6 @@ from gasser.support.memory import return_freed_memory
 from gasser.support.seeds import numpy_stream
 from gasser.tasks.base import HeldOut, Splitter, Task, mean_metrics
 from gasser.tasks.blended import blended_fits
-from gasser.tasks.choice import chosen_fits
 from gasser.tasks.inductive import InductiveLoader, Known, check_inductive
 from gasser.tasks.predictor import Columns, Predictor
 from gasser.tasks.quick import quick_score
@@ -161,8 +160,6 @@ def _heads(job: TrainedJob, task: Task, trainer: Trainer, splits: list[Supervisi
         encodings = [Encoding.of(model, job.seen, trainer) for model in job.models]
         return list(map(Fit.of_outputs, encodings, splits))
     if isinstance(trained.features, Mixtures):
-        if splits and task.learns and not task.on_labels:
-            return chosen_fits(task, trained, job.seen, trainer, splits)
         if splits and task.on_labels and not task.probe.trains_encoder:
             return blended_fits(task, Encoding.of(trained, job.seen, trainer), splits)
         log.info("The embeddings are %s.", trained.features.choice.meaning)
@@ -222,7 +219,7 @@ def check_pairing(method: Method, task: Task) -> None:
 def _suited(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -> Method:
     """Refuses labels that do not suit, before any training."""
     task.ranking_metric(held_out)
-    framework = method.framework.suited_to(graph)
+    framework = task.adapted(method.framework).suited_to(graph)
     if isinstance(framework, Supervised):
         if not held_out:
             raise GasserError("This framework trains on labels, and the graph has none: use framework=cca_ssg.")

@@ -32,6 +32,7 @@ def main() -> None:
     parser.add_argument("edges", type=Path, help="an edge table, a file that holds a whole graph, or a set of graphs")
     parser.add_argument("nodes", type=Path, nargs="?", help="a node table")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
+    parser.add_argument("--pairs", type=Path, metavar="FILE", help="pairs of nodes, for a model of links to score")
     parser.add_argument("--device", default="auto")
     parser.add_argument(
         "--set",
@@ -77,8 +78,13 @@ def apply(arguments: argparse.Namespace) -> None:
     allow_shift = keys.pop("allow_shift", False)
     checks.flag("allow_shift", allow_shift)
     model = load(arguments.model, arguments.device)
-    tables = ["embeddings"] if model.predictor is None else ["embeddings", model.predictor.table_name]
-    inputs = [path for path in (arguments.model, arguments.edges, arguments.nodes, path_of(keys.get("graphs"))) if path]
+    tables = ["embeddings"]
+    if arguments.pairs is not None:
+        tables.append("scored_pairs")
+    elif model.predictor is not None:
+        tables.append(model.predictor.table_name)
+    given = (arguments.model, arguments.edges, arguments.nodes, arguments.pairs, path_of(keys.get("graphs")))
+    inputs = [path for path in given if path]
     earlier_files = migration.unlisted_predictions(out)  # an earlier release kept no list of what it wrote
     folder = OwnedFolder(out, "--out", inputs, lambda name: name in earlier_files)
     folder.check(f"{table}{suffix}" for table in tables for suffix in (".csv", ".parquet"))
@@ -88,7 +94,7 @@ def apply(arguments: argparse.Namespace) -> None:
     files = File.with_keys(arguments.edges, {"nodes": arguments.nodes} | trained_keys | keys)
     graph = replace(files.contents(schema).graph(schema), stated_directed=files.directed)
     graph = model.read(graph, allow_shift)
-    if model.can_embed(graph) or model.predictor is None or model.predictor.reads_embeddings:
+    if model.can_embed(graph) or model.predictor is None or model.needs_embeddings:
         embeddings = model.embeddings(graph)
     else:  # they describe the graph trained on, but the head does without them
         embeddings = graph.weights[:0]
@@ -97,8 +103,8 @@ def apply(arguments: argparse.Namespace) -> None:
     with folder.writing("apply", stale=_is_from_an_earlier_call) as scratch:
         if "embeddings" in tables:
             save_embeddings(scratch, embeddings.cpu(), graph)
-        if model.predictor is not None:
-            write_table(scratch / model.predictor.table_name, model.table(graph, embeddings))
+        if tables[-1] != "embeddings":
+            write_table(scratch / tables[-1], model.table(graph, embeddings, arguments.pairs))
         if scores:
             write_json(scratch / "scores.json", scores)
     print(f"Wrote the {' and the '.join(tables)} of {graph.num_examples:,} {graph.noun}s in {out}")

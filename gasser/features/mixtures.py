@@ -1,7 +1,6 @@
 """Many blocks, and the mixtures of them that heads learn from. One mixture is the embeddings."""
 
-import copy
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -72,12 +71,6 @@ class Mixtures(Features):
         frequencies = np.random.default_rng(0).standard_normal((size, size), np.float32)
         self._frequencies = torch.from_numpy(frequencies).to(graph.device)
 
-    def choosing(self, candidate: Candidate) -> "Mixtures":
-        """The same fitted blocks, with another choice."""
-        chosen = copy.copy(self)
-        chosen.choice = candidate
-        return chosen
-
     def embed(self, views: InferenceViews) -> Tensor:
         inputs = Inputs(views, self.blocks)
         columns = {name: inputs.columns(name) for name in self.choice.weights if name in self.blocks}
@@ -103,15 +96,6 @@ class Mixtures(Features):
         names = dict.fromkeys([self._simplest, *self._candidates])
         candidates = [self._candidates[name].among(blocks) for name in names]
         return [candidate for candidate in candidates if candidate.weights]
-
-    def candidates(self, views: InferenceViews, nodes: Tensor) -> Iterator[tuple[Candidate, Tensor]]:
-        """Each candidate with its rows for these nodes, the simplest first."""
-        inputs = Inputs(views, self.blocks)
-        names = [name for name, block in self.blocks.items() if block.reads_features]
-        columns = {name: inputs.columns(name)[nodes] for name in names}
-        for candidate in self.offered(columns):
-            if candidate.head is None:
-                yield candidate, self.mixed(candidate, columns)
 
     def mixed(self, candidate: Candidate, columns: Mapping[str, Tensor]) -> Tensor:
         width = len(self._frequencies) // 2 if candidate.narrow else None

@@ -16,6 +16,7 @@ from gasser.features.place import Place
 from gasser.features.profile import Profile
 from gasser.features.role import Role
 from gasser.features.table import Around, Columns, Spread
+from gasser.frameworks.auto_pairs import AutoPairs
 from gasser.frameworks.auto_sets import AutoOnSets
 from gasser.frameworks.base import Framework
 from gasser.frameworks.cca_exact import CcaExact
@@ -102,6 +103,9 @@ class Auto(CcaExact):
             return AutoOnKinds(**settings, paths=[path.name for path in graph.paths])
         return self if graph.members is None else AutoOnSets(components=self.components)
 
+    def for_pairs(self) -> CcaExact:
+        return AutoPairs(**{setting.name: getattr(self, setting.name) for setting in fields(CcaExact)})
+
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         return Mixtures(self.blocks() | copy.deepcopy(BLOCKS), CANDIDATES, _preference)
 
@@ -111,6 +115,9 @@ class AutoOnKinds(Auto):
     """Also has blocks for each of the `paths`. Each is a candidate alone, and joins those that take every block."""
 
     paths: Sequence[str] = ()
+
+    def for_pairs(self) -> CcaExact:
+        return AutoPairs(**{setting.name: getattr(self, setting.name) for setting in fields(CcaExact)})
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         blocks = path_blocks(self.paths)

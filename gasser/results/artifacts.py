@@ -86,7 +86,7 @@ def _arrow(column: Any) -> pyarrow.Array:
     if isinstance(column, np.ndarray) and column.dtype.kind in "fiu":
         numbers = pyarrow.py_buffer(np.ascontiguousarray(column))
         return pyarrow.Array.from_buffers(pyarrow.from_numpy_dtype(column.dtype), len(column), [None, numbers])
-    if not _is_text(column):
+    if len(column) == _ROWS_AT_ONCE or not _is_text(column):
         return pyarrow.array(column)
     cells = [cell.encode() for cell in column]
     offsets = np.cumsum([0, *map(len, cells)], dtype=np.int32)
@@ -94,9 +94,12 @@ def _arrow(column: Any) -> pyarrow.Array:
 
 
 def _write_csv(path: Path, columns: Columns) -> None:
-    texts = {name: list(map(spreadsheet_text, column)) for name, column in columns.items() if _is_text(column)}
-    # Arrow quotes every text or none.
-    plain = not any(_NEEDS_QUOTES.search("".join(column)) for column in texts.values())
+    texts, plain = {}, True
+    for name, column in columns.items():
+        cells = list(set(column)) if _is_text(column[:1]) else []  # each once, since a table of links repeats its ids
+        if any(spreadsheet_text(cell) != cell for cell in cells):
+            texts[name] = list(map(spreadsheet_text, column))
+        plain = plain and not _NEEDS_QUOTES.search("".join(cells))  # Arrow quotes every text or none
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none" if plain else "needed")
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(columns)

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from gasser.errors import GasserError
-from gasser.evaluation.metrics import measured
+from gasser.evaluation.metrics import measured, signed_score
 from gasser.evaluation.supervision import Supervision
 from gasser.evaluation.thresholds import THRESHOLDED, best_offsets
+from gasser.frameworks.base import Framework
 from gasser.graph import Graph, Split
 from gasser.probes.base import Encoding, Fit, Probe
 from gasser.probes.logistic import Logistic
@@ -71,6 +72,10 @@ class Task(Component, ABC):
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
         """The graph that the job may see, and the splits to score. Refuses a graph that does not suit."""
 
+    def adapted(self, framework: Framework) -> Framework:
+        """To this task's examples."""
+        return framework
+
     @abstractmethod
     def metrics(self, supervision: Supervision) -> Sequence[str]:
         """Their names. Sweeps rank by the first, unless the user names another."""
@@ -100,9 +105,10 @@ class Task(Component, ABC):
         """What `save` stores for the graph trained on."""
         return predictor.own_table(fits[0].encoding.embeddings, graph)
 
-    def losses(self, scores: Tensor, supervision: Supervision) -> Tensor:
-        """How badly a fit's scores do on each validation example."""
-        return supervision.losses(scores, supervision.val_labels)
+    def validation_score(self, fit: Fit, supervision: Supervision) -> float:
+        """By the metric that the task is ranked by, signed so that more is better."""
+        metric = self.metric or self.metrics(supervision)[0]
+        return float(signed_score(metric, fit.decisive_scores(supervision.val_nodes), supervision.val_labels.cpu()))
 
     def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         """More entries for the result."""

@@ -1,24 +1,39 @@
 """Link prediction: telling held-out edges from non-edges."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import torch
-from torch import Tensor
-
 from gasser import checks
-from gasser.evaluation.metrics import outranked, signed_score
-from gasser.evaluation.names import MRR_NON_EDGES
+from gasser.errors import GasserError
+from gasser.evaluation import names
+from gasser.evaluation.metrics import measured
 from gasser.evaluation.supervision import Supervision
+from gasser.frameworks.base import Framework
 from gasser.graph import Graph
 from gasser.heads.linear import Linear
 from gasser.heads.scorer import Normalisation, Scorer
 from gasser.probes.base import Encoding, Fit
+from gasser.support.seeds import numpy_stream
+from gasser.tasks import recommendations
 from gasser.tasks.base import HeldOut, Splitter, Task
-from gasser.tasks.held_edges import hold_out_edges
+from gasser.tasks.held_edges import HeldEdges, Pairs, hold_out_edges
 from gasser.tasks.kinds import two_kinds
+from gasser.tasks.link_tables import missing_links, with_kinds
+from gasser.tasks.pair_heads import described_fits, without_giveaways
 from gasser.tasks.predictor import Columns, Predictor
+from gasser.tasks.rankers import ByProduct, Ranked, pair_block, ranker_for
+from gasser.tasks.recommendations import popularity, recommendation_scores
+
+log = logging.getLogger(__name__)
+
+_METRICS = ("roc_auc", "average_precision", "mrr", "hits_at_100")
+
+
+class Recommendations(Pairs):
+    """Pairs of two kinds of node."""
 
 
 @dataclass(kw_only=True)
@@ -38,45 +53,101 @@ class Links(Task):
         keys = [f"dataset.{name}" for name in ("splits", "folds", "train_per_class", "train_share", "val_share")]
         return dict.fromkeys(keys, "task=links splits the edges, by task.val_share and task.test_share")
 
+    def adapted(self, framework: Framework) -> Framework:
+        return framework.for_pairs()
+
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
+        if graph.members is not None:
+            raise GasserError(
+                "task=links ranks pairs in one graph, and this is a set of graphs: use task=classify, regress or "
+                "cluster."
+            )
         rest, held_out = hold_out_edges(graph, self.val_share, self.test_share, seed)
+        non_edges = min(held_out.sizes["val"], held_out.sizes["test"]) // 2
+        if self.metric == "hits_at_100" and non_edges < names.HITS:
+            raise GasserError(
+                f"metric={self.metric} needs {names.HITS} held-out edges in each part: raise task.val_share and "
+                "task.test_share, or use metric=mrr."
+            )
+        if two_kinds(rest) is not None:
+            held_out = replace(held_out, supervision=Recommendations(**vars(held_out.supervision)))
         return rest, [held_out]
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
-        return ("roc_auc", "average_precision", "mrr")
+        return _METRICS + recommendations.METRICS if isinstance(supervision, Recommendations) else _METRICS
 
     def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
-        """The best on validation of the cosine, the dot product and the probe on the product of a pair's rows."""
+        """The scorer of pairs that is best on validation."""
         (supervision,) = splits
-        embeddings, metric = encoding.embeddings, self.metric or "roc_auc"
-        (probed,) = self.probe.apply(encoding, splits, metric)
+        if pair_block(encoding.trained) is None:
+            fits = self._product_fits(encoding, supervision)
+        else:
+            assert encoding.graph is not None
+            rng = numpy_stream(encoding.seed, "giveaways")
+            pairs, labels = without_giveaways(supervision.val_nodes, supervision.val_labels, encoding.graph, rng)
+            supervision = replace(supervision, val_nodes=pairs, val_labels=labels)
+            fits = described_fits(encoding, supervision, self.probe)
+        return [max(fits, key=lambda fit: self.validation_score(fit, supervision))]
+
+    def _product_fits(self, encoding: Encoding, supervision: Supervision) -> list[Ranked]:
+        """The cosine, the dot product, and the probe on the product of a pair's rows."""
+        embeddings = encoding.embeddings
         fits = []
         for name in ("cosine", "dot"):
             normalisation = Normalisation.centred(embeddings, unit_rows=name == "cosine")
             sums = embeddings.new_tensor([[0.0], [1.0]]).expand(2, embeddings.shape[1]).contiguous()
             fits.append(Fit(encoding, Scorer(normalisation, Linear.of(sums, sums.new_zeros(2))), {"pairs": name}))
+        (probed,) = self.probe.apply(encoding, [supervision], self.metric if self.metric in _METRICS else "roc_auc")
         fits.append(replace(probed, settings={"pairs": "probe"} | probed.settings))
+        return [
+            Ranked(fit.encoding, fit.scorer, fit.settings, ranker=ByProduct(fit.scorer, fit.encoding.embeddings))
+            for fit in fits
+        ]
 
-        def validation_score(fit: Fit) -> float:
-            return float(signed_score(metric, fit.scores_of(supervision.val_nodes), supervision.val_labels))
+    def validation_score(self, fit: Fit, supervision: Supervision) -> float:
+        if self.metric not in recommendations.METRICS:
+            return super().validation_score(fit, supervision)
+        assert isinstance(fit, Ranked)
+        edges = supervision.val_nodes[supervision.val_labels == 1]
+        return recommendation_scores(fit.ranker, fit.graph, edges)[self.metric]
 
-        return [max(fits, key=validation_score)]
-
-    def losses(self, scores: Tensor, supervision: Supervision) -> Tensor:
-        """For each edge, the share of the non-edges that outrank it. A cosine has no calibrated loss."""
-        return 1 - outranked(scores, supervision.val_labels)
+    def score(self, fit: Fit, held_out: HeldOut) -> dict[str, Any]:
+        """The test's recommendations leave out the validation edges too, which are known by then."""
+        assert isinstance(fit, Ranked)
+        supervision = held_out.supervision
+        parts = {
+            "val": (supervision.val_nodes, supervision.val_labels),
+            "test": (held_out.test_nodes, held_out.test_labels),
+        }
+        row, known = {}, fit.graph
+        for part, (pairs, labels) in parts.items():
+            values = measured(_METRICS, fit.scores_of(pairs).cpu(), labels.cpu())
+            if isinstance(supervision, Recommendations):
+                edges = pairs[labels == 1]
+                values |= recommendation_scores(fit.ranker, known, edges)
+                baseline = recommendation_scores(popularity(fit.graph), known, edges)
+                values |= {f"popularity_{name}": value for name, value in baseline.items()}
+                if part == "val":
+                    known = known.edited(removed=known.edges.new_zeros(0), added=edges.T.to(known.device))
+            row |= {f"{part}_{name}": value for name, value in values.items()}
+        return row | {"sizes": held_out.sizes, "index": held_out.index}
 
     def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
-        return {"mrr_non_edges": MRR_NON_EDGES}
+        importance = fits[0].importance
+        if not importance:
+            return {"mrr_non_edges": names.MRR_NON_EDGES}
+        log.info("What mattered most on validation: %s.", ", ".join(list(importance)[:3]))
+        return {"mrr_non_edges": names.MRR_NON_EDGES, "importance": importance}
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
-        return Predictor("links", fit.scorer, top=self.top, two_kinds=two_kinds(graph) is not None)
+        has_two = two_kinds(graph) is not None
+        return Predictor("links", fit.scorer, top=self.top, two_kinds=has_two, importance=fit.importance)
 
     def table(self, predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
-        """The held-out edges are known to the user, so they are not among the missing ones."""
-        (split,) = held_out
-        supervision = split.supervision
-        val_edges = supervision.val_nodes[supervision.val_labels == 1]
-        test_edges = split.test_nodes[split.test_labels == 1]
-        whole = graph.edited(removed=graph.edges.new_zeros(0), added=torch.cat([val_edges, test_edges]).T)
-        return predictor.table(fits[0].encoding.embeddings, whole)
+        """From all the edges that the user knows, as the stored model gives it."""
+        (split,), encoding = held_out, fits[0].encoding
+        assert isinstance(split, HeldEdges) and encoding.trained is not None and encoding.trainer is not None
+        whole = with_kinds(split.whole.without_labels(), predictor.two_kinds).to(encoding.embeddings.device)
+        embed = partial(encoding.trained.embed_graph, whole, encoding.trainer.cache)
+        ranker = ranker_for(predictor.scorer, encoding.trained, whole, embed)
+        return missing_links(ranker, whole, self.top)

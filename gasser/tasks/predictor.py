@@ -7,13 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.heads.scorer import Scorer
-from gasser.support.neighbours import best_others
-from gasser.tasks.kinds import two_kinds
 from gasser.tasks.seen import Seen
-from gasser.view import View
 
 Columns = dict[str, Any]  # of a table: lists of text, or arrays of numbers
 
@@ -62,8 +58,6 @@ class Predictor:
         return scores
 
     def table(self, embeddings: Tensor, graph: Graph) -> Columns:
-        if self.kind == "links":
-            return self._links(embeddings, graph)
         return self._columns(self.scores(embeddings, graph), graph)
 
     def own_table(self, embeddings: Tensor, graph: Graph) -> Columns:
@@ -96,22 +90,3 @@ class Predictor:
         if self.kind == "classes":
             return {title: names[labels.numpy()].tolist()}  # UNLABELLED is the last index
         return {title: [";".join(names[:-1][row]) for row in (labels == 1).numpy()]}
-
-    def _links(self, embeddings: Tensor, graph: Graph) -> Columns:
-        rows = self.scorer.normalisation(embeddings)
-        known = View(graph.to(rows.device)).matrix(self_loops=True).layout
-        kinds = two_kinds(graph, known_to_have=True) if self.two_kinds else None
-        if self.two_kinds and kinds is None:
-            raise GasserError(
-                "The model was trained on two kinds of node, and this graph has edges within a kind: set "
-                "dataset.bipartite=true, or train on this graph."
-            )
-        margins, others = best_others(self.scorer.pair_margins, rows, self.top, known, kinds)
-        margins, others = margins.cpu(), others.cpu()
-        nodes, ranks = margins.isfinite().nonzero(as_tuple=True)
-        return {
-            "id": graph.ids_of(nodes),
-            "other": graph.ids_of(others[nodes, ranks]),
-            "rank": ranks.numpy() + 1,
-            "score": margins[nodes, ranks].numpy(),
-        }

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gasser.evaluation.metrics import signed_score
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph
 from gasser.method import Trained
@@ -22,8 +21,7 @@ def quick_probe(supervision: Supervision, weight_decays: Sequence[float]) -> Log
 
 
 def quick_score(task: Task, graph: Graph, supervision: Supervision, trainer: Trainer, trained: Trained) -> float:
-    """By the metric that the task is ranked by, signed so that more is better."""
-    metric = task.metric or task.metrics(supervision)[0]
+    """`Task.validation_score`, under a quick probe."""
     supervision = supervision.thinned(QUICK_TRAIN, QUICK_VAL).to(graph.device)
     encoding = Encoding.of(trained, graph, trainer)
     if trained.method.supervised:
@@ -31,5 +29,4 @@ def quick_score(task: Task, graph: Graph, supervision: Supervision, trainer: Tra
     else:
         probe = quick_probe(supervision, [1e-4, 1e-3, 1e-2])
         (fit,) = replace(task, probe=probe).fit(encoding, [supervision])
-    score = signed_score(metric, fit.scores_of(supervision.val_nodes).cpu(), supervision.val_labels.cpu())
-    return max(float(score), _WORST)
+    return max(task.validation_score(fit, supervision), _WORST)

@@ -168,7 +168,8 @@ def test_the_links_table_holds_each_nodes_best_scored_non_edges(monkeypatch, pro
     monkeypatch.setattr("gasser.support.neighbours._VALUES_AT_ONCE", 1000)
     graph = small_graph()
     outcome = run_job(framework("cca_ssg"), augmentation("random"), graph, task=Links(probe=probe, top=3))
-    scores = outcome.predictor.scorer(outcome.embeddings, torch.cartesian_prod(torch.arange(120), torch.arange(120)))
+    embeddings = outcome.trained.embed_graph(graph, Cache())  # with the held-out edges
+    scores = outcome.predictor.scorer(embeddings, torch.cartesian_prod(torch.arange(120), torch.arange(120)))
     margins = (scores[:, 1] - scores[:, 0]).view(120, 120)
     best = margins.masked_fill(View(graph).matrix(self_loops=True).to_dense() > 0, -torch.inf).topk(3)
     table = outcome.tables()["links"]

@@ -1,0 +1,68 @@
+"""A user's own pairs of nodes, for a model of links to score."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+from gasser.errors import GasserError
+from gasser.reading.formats.choose import loaded
+from gasser.reading.header import NUMBER, Wanted
+from gasser.reading.ids import as_numbers, places_in
+from gasser.reading.keys import Keys, listed
+from gasser.reading.table import Table, as_text
+
+_FORMS = "Give a table whose first two columns hold the nodes' ids, or a list such as [('ann', 'bob')]."
+
+
+def read_pairs(given: Any, ids: Sequence[str], keys: Keys) -> Tensor:
+    """(k, 2): places among the `ids`, in the order of the rows. `keys` are those that the edges were read with."""
+    if isinstance(given, list | tuple | np.ndarray | Tensor):
+        rows = given if isinstance(given, list | tuple) else given.tolist()
+        if not all(isinstance(row, list | tuple) and len(row) == 2 for row in rows):
+            raise GasserError(f"Each of the pairs must have two nodes. {_FORMS}")
+        given = pd.DataFrame([[str(end) for end in row] for row in rows], columns=["source", "target"])
+    table = _table(given, keys, header=None if isinstance(given, pd.DataFrame) else False)
+    first_row = table.row(0)
+    if table.may_start_with_header and not (set(first_row) & set(ids) or all(map(NUMBER.fullmatch, first_row[:2]))):
+        table = _table(given, keys, header=True)
+    names = [table.find(key) for key in (keys.source, keys.target) if isinstance(key, str)]
+    columns = [name for name in names if name is not None]
+    if len(columns) < 2:
+        columns = list(table.columns)[1:3] if _starts_with_index(table) else list(table.columns)[:2]
+    node_ids = pa.array(ids)
+    return torch.from_numpy(np.stack([_places(table, name, node_ids, keys) for name in columns], 1))
+
+
+def _table(given: Any, keys: Keys, header: bool | None) -> Table:
+    wanted = Wanted((0, 1), (0, 1, keys.source, keys.target), header, of_nodes=False)
+    table = loaded(given, wanted, replace(keys, layout="edges", header=header))
+    if not isinstance(table, Table) or len(table.columns) < 2 or not len(table):
+        raise GasserError(f"There are no pairs to score. {_FORMS}")
+    return table
+
+
+def _starts_with_index(table: Table) -> bool:
+    """As pandas writes one, without a heading."""
+    return len(table.columns) > 2 and table.unnamed == {"column 0"}
+
+
+def _places(table: Table, name: str, node_ids: pa.Array, keys: Keys) -> np.ndarray:
+    """A node of some kind may be written as 7 under the heading `user`, or as user:7."""
+    cells = as_text(table.columns[name]).combine_chunks()
+    if keys.numeric_ids:
+        cells = as_numbers(cells)
+    places = places_in(cells, node_ids)
+    places = np.where(places < 0, places_in(pc.binary_join_element_wise(name, cells, ":"), node_ids), places)
+    rows = np.flatnonzero(places < 0)
+    if len(rows):
+        unknown = listed(cells.take(rows).unique().tolist(), 4)
+        advice = f"Its ids are written as in {node_ids[0].as_py()!r}; a new node needs a row in the node table."
+        raise table.fault(rows, f"the pairs name {unknown}, which the graph lacks. {advice}")
+    return places
