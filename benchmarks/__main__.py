@@ -6,7 +6,7 @@ import sys
 from functools import cached_property
 from typing import Any
 
-from benchmarks import in_fresh_process, scale
+from benchmarks import auto, in_fresh_process, scale
 from benchmarks.tables import TRAIN, header, process, row
 from benchmarks.waiting import waiting
 from gasser.errors import GasserError
@@ -23,6 +23,7 @@ PARTS = (
     "reading",
     "graphcl",
     "sets",
+    "auto",
     "scale",
     "products",
 )
@@ -182,6 +183,8 @@ def main() -> None:
             benchmark.graphcl()
         if "sets" in parts:
             benchmark.sets()
+        if "auto" in parts:
+            auto.whole_jobs()
         if "scale" in parts:
             scale.whole_jobs(arguments.scale_nodes, arguments.scale_epochs, arguments.device)
             scale.peers(arguments.scale_nodes, benchmark.side)

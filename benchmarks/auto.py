@@ -1,11 +1,8 @@
 """Whole jobs of `method=auto` on nodes, by CPU time."""
 
-import os
-import subprocess
 import tempfile
 
-from benchmarks.tables import TRAIN, header, row
-from gasser.errors import GasserError
+from benchmarks.tables import TRAIN, header, process, row
 
 _JOBS = {
     "Cora": ["dataset=cora"],
@@ -18,18 +15,8 @@ _JOBS = {
 
 def whole_jobs() -> None:
     header("`auto` on one thread, imports included", "CPU time", "peak GB")
+    usual = ["method=auto", "device=cpu", "threads=1", "logger=none", "encoder_cache_gb=0", "save=false"]
     for title, overrides in _JOBS.items():
-        seconds, gigabytes = _measured(overrides)
+        with tempfile.TemporaryDirectory() as root:
+            seconds, gigabytes = process([*TRAIN, *usual, *overrides, f"output_root={root}"], cpu_time=True)
         row(title, f"{seconds:.1f} s", f"{gigabytes:.2f}")
-
-
-def _measured(overrides: list[str]) -> tuple[float, float]:
-    with tempfile.TemporaryDirectory() as root:
-        settings = ["method=auto", "device=cpu", "threads=1", "logger=none", "encoder_cache_gb=0", "save=false"]
-        command = [*TRAIN, *settings, *overrides, f"output_root={root}"]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as child:
-            errors = child.stderr.read() if child.stderr else ""
-            _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise GasserError(errors)
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9

@@ -11,7 +11,7 @@ from gasser.errors import GasserError
 TRAIN = [sys.executable, str(Path(__file__).resolve().parent.parent / "train.py")]
 
 
-def process(command: list[str]) -> tuple[float, float]:
+def process(command: list[str], cpu_time: bool = False) -> tuple[float, float]:
     """Its seconds, and its peak of resident gigabytes."""
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as child:
@@ -19,7 +19,8 @@ def process(command: list[str]) -> tuple[float, float]:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise GasserError(errors)
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+    seconds = usage.ru_utime + usage.ru_stime if cpu_time else time.perf_counter() - started
+    return seconds, usage.ru_maxrss * 1024 / 1e9
 
 
 def header(*titles: str) -> None:
