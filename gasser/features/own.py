@@ -29,9 +29,12 @@ class Own(Block):
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
         texts = (graph.schema or {}).get("texts", ())
-        words = None if texts else as_words(graph.features)
+        words = None if texts else as_words(graph.own_features)
         self.words = torch.tensor(words is not None, device=graph.device)
         self.weights = _standardising_weights(graph) if words is None else _word_weights(words)
+        if len(self.weights) < graph.num_features:  # beside words, the nodes' activity has a length of a half
+            activity = _standardising_weights(graph)[len(self.weights) :]
+            self.weights = torch.cat([self.weights, activity / (2 * len(activity) ** 0.5)])
         for start, end in texts:  # TF-IDF already; standardised, its rare words would drown the other columns
             self.weights[start:end] = 1
         scaled = self._scaled(graph.features)

@@ -24,6 +24,10 @@ class Columns(Block):
     def applies_to(self, graph: Graph) -> bool:
         return bool(_narrow_table(graph))
 
+    def is_local(self, inputs: Inputs) -> bool:
+        """Structural features are too many to be among them."""
+        return False
+
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
         self.places = torch.tensor(_narrow_table(graph), device=graph.device)
@@ -72,14 +76,17 @@ class Spread(Block):
 
 
 def _narrow_table(graph: Graph) -> list[int]:
-    """The features that are not words, if they are few, and else the table's measurements, if those are."""
-    schema = graph.schema or {}
+    """The features that are not words, if they are few, and else the table's measurements, if those are.
+
+    The nodes' activity follows them, as far as there is room.
+    """
+    schema, own = graph.schema or {}, graph.own_features
     texts = schema.get("texts", ())
-    if graph.members is not None or (not texts and as_words(graph.features) is not None):
+    if graph.members is not None:
         return []
-    words = {place for start, end in texts for place in range(start, end)}
-    others = [place for place in range(graph.num_features) if place not in words]
-    for places in (others, schema.get("measures", [])):
-        if len(places) <= narrow_width(graph):
-            return places
-    return []
+    places: list[int] = []
+    if texts or as_words(own) is None:
+        words = {place for start, end in texts for place in range(start, end)}
+        others = [place for place in range(own.shape[1]) if place not in words]
+        places = next((some for some in (others, schema.get("measures", [])) if len(some) <= narrow_width(graph)), [])
+    return [*places, *range(own.shape[1], graph.num_features)][: narrow_width(graph)]

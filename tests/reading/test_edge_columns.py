@@ -157,3 +157,11 @@ def test_each_relations_columns_reach_the_predicted_kind(far):
     means = activity(graph).filter(like="amount: mean")
     assert list(means) == ["customer-account: pays: amount: mean out" if far else "pays: amount: mean out"]
     assert np.corrcoef(means.iloc[:, 0], graph.labels)[0, 1] > 0.85
+
+
+def test_auto_serves_next_month_where_the_nodes_have_no_columns():
+    tables = [month(0, START), month(1, START + pd.Timedelta(days=31))]
+    first = gasser.read(tables[0][0], nodes=tables[0][1][["id", "label"]])
+    later = gasser.read(tables[1][0], nodes=tables[1][1][["id"]])
+    predicted = gasser.fit(first, method="auto").predict(later)["predicted"].astype(int)
+    assert (predicted == tables[1][1]["label"]).mean() > 0.85
