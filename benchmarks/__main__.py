@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from benchmarks import auto, in_fresh_process, scale
+from benchmarks.kinds import kinds
 from benchmarks.tables import TRAIN, header, process, row
 from benchmarks.waiting import waiting
 from gasser.errors import GasserError
@@ -23,6 +24,7 @@ PARTS = (
     "reading",
     "graphcl",
     "sets",
+    "kinds",
     "auto",
     "scale",
     "products",
@@ -181,6 +183,8 @@ def main() -> None:
             benchmark.reading()
         if "graphcl" in parts:
             benchmark.graphcl()
+        if "kinds" in parts:
+            kinds(arguments.device)
         if "sets" in parts:
             benchmark.sets()
         if "auto" in parts:

@@ -11,6 +11,7 @@ from gasser import checks
 from gasser.cache import Cache
 from gasser.datasets.file import as_graph
 from gasser.errors import GasserError
+from gasser.features.relations import relation_graph
 from gasser.features.structural import structure_digest
 from gasser.graph import Graph
 from gasser.method import Trained
@@ -160,6 +161,9 @@ class Embedder:
         """With the model's features, unscaled."""
         with as_guest(self._device):
             graph = as_graph(data, labelled=labelled, schema=self.trained.schema)
+            relation = (self.trained.schema or {}).get("relation")
+            if graph.hetero is not None and relation in graph.hetero.relations:
+                graph = relation_graph(graph, relation)
             self._check(graph, allow_shift)
         return graph
 
@@ -195,6 +199,10 @@ class Embedder:
             raise GasserError("The model was trained on a set of graphs, and this is one graph: give a list of them.")
         if graph.schema is not None and graph.schema.get("set") != schema.get("set"):
             raise GasserError(_ANOTHER_SET if "set" in schema else NO_SET)
+        paths = [] if "relation" in schema else [path["name"] for path in schema.get("paths", ())]
+        if paths != [path.name for path in graph.paths]:
+            then = f"along the paths {', '.join(paths)}" if paths else "on one kind of node and edge"
+            raise GasserError(f"The model was trained {then}: give a graph with the same kinds and relations.")
         num_features = trained.num_features - len(trained.scaling.activity_names)
         if graph.num_features != num_features:
             raise GasserError(

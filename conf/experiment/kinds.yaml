@@ -6,7 +6,7 @@ hydra:
     params:
       dataset: heco_acm,heco_dblp
       method: auto,gasser,random
-      seed: range(5)
+      seed: range(3)
 
 report:
   tables:

@@ -14,7 +14,7 @@ import yaml
 from gasser import checks
 from gasser.errors import GasserError
 from gasser.evaluation import names
-from gasser.reading.keys import Keys, path_of
+from gasser.reading.keys import Keys, path_of, sources_in
 from gasser.results import migration
 from gasser.results.owned import OwnedFolder
 from gasser.support.files import describe, write_json
@@ -29,8 +29,8 @@ _GROUPS = {
 def main() -> None:
     parser = argparse.ArgumentParser("gasser-apply", description=__doc__)
     parser.add_argument("model", type=Path, help="a job's folder, or a file that Embedder.save wrote")
-    parser.add_argument("edges", type=Path, help="an edge table, a file that holds a whole graph, or a set of graphs")
-    parser.add_argument("nodes", type=Path, nargs="?", help="a node table")
+    parser.add_argument("edges", type=_files, help="an edge table, a [list,of,them], a whole graph or a set of graphs")
+    parser.add_argument("nodes", type=_files, nargs="?", help="a node table, or one for each kind: {KIND: FILE}")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
     parser.add_argument("--pairs", type=Path, metavar="FILE", help="pairs of nodes, for a model of links to score")
     parser.add_argument("--device", default="auto")
@@ -52,6 +52,17 @@ def main() -> None:
         sys.exit(f"Error: {_with_set(describe(error, '--out'))}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _files(text: str) -> Path | list[Path] | dict[str, Path]:
+    """One file, or several as train.py's `dataset.path` and `dataset.nodes` take them."""
+    if text[:1] + text[-1:] not in ("[]", "{}") or Path(text).exists():
+        return Path(text)
+    entries = [entry.strip() for entry in re.findall(r"""(?:"[^"]*"|'[^']*'|[^,])+""", text[1:-1])]
+    if text[0] == "[":
+        return [Path(entry.strip("'\"")) for entry in entries]
+    pairs = [entry.partition(":") for entry in entries]
+    return {name.strip(): Path(file.strip(" '\"")) for name, _, file in pairs}
 
 
 def _with_set(message: str) -> str:
@@ -84,7 +95,7 @@ def apply(arguments: argparse.Namespace) -> None:
     elif model.predictor is not None:
         tables.append(model.predictor.table_name)
     given = (arguments.model, arguments.edges, arguments.nodes, arguments.pairs, path_of(keys.get("graphs")))
-    inputs = [path for path in given if path]
+    inputs = [path for files in given for path in sources_in(files)]
     earlier_files = migration.unlisted_predictions(out)  # an earlier release kept no list of what it wrote
     folder = OwnedFolder(out, "--out", inputs, lambda name: name in earlier_files)
     folder.check(f"{table}{suffix}" for table in tables for suffix in (".csv", ".parquet"))

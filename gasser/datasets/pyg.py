@@ -22,6 +22,7 @@ from gasser.datasets.download import TIMEOUT_SECONDS
 from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.reading.arrays import Arrays
+from gasser.reading.hetero_data import arrays_of
 from gasser.reading.keys import Keys
 from gasser.reading.sets.pyg import read_data
 from gasser.reading.sets.union import GraphSet
@@ -105,7 +106,7 @@ class PygDataset(Dataset):
             return replace(data, splits=Arrays(indexes).splits(len(dataset)))
         for key, nodes in indexes.items():
             setattr(data, key, nodes)
-        return Arrays(data, Keys(keep=["x"]), name, verbose=True)
+        return arrays_of(data, Keys(keep=["x"]), name, verbose=True)
 
 
 @contextmanager

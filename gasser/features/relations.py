@@ -7,25 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gasser.errors import GasserError
 from gasser.features.path_graphs import SIGNATURE, signatures
 from gasser.graph import Graph
 from gasser.hetero import ONE_KIND, Hetero, Relation
 from gasser.support.sparse import Matrix, SparseMatrix, fastest_form, side_by_side
-
-
-def asked_relation(graph: Graph, name: str | None) -> str | None:
-    """None where all the graph's edges are asked for."""
-    hetero = graph.hetero
-    if hetero is None:
-        if name is not None:
-            raise GasserError("This graph has one relation: leave out task.relation, or set dataset.relation.")
-        return None
-    if name is None and len(hetero.relations) == 1:
-        return next(iter(hetero.relations))
-    if name not in hetero.relations:
-        raise GasserError(f"task=links predicts one relation: set task.relation to one of {list(hetero.relations)}.")
-    return name
 
 
 def relation_graph(graph: Graph, name: str) -> Graph:

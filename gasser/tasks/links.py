@@ -22,6 +22,7 @@ from gasser.tasks.base import HeldOut, Splitter, Task
 from gasser.tasks.held_edges import HeldEdges, Pairs, hold_out_edges
 from gasser.tasks.kinds import two_kinds
 from gasser.tasks.link_tables import missing_links, with_kinds
+from gasser.tasks.one_relation import in_one_relation
 from gasser.tasks.pair_heads import described_fits, without_giveaways
 from gasser.tasks.predictor import Columns, Predictor
 from gasser.tasks.rankers import ByProduct, Ranked, pair_block, ranker_for
@@ -38,11 +39,15 @@ class Recommendations(Pairs):
 
 @dataclass(kw_only=True)
 class Links(Task):
-    """Holds out shares of the edges, each with as many non-edges. `top` is the length of each node's stored list."""
+    """Holds out shares of the edges, each with as many non-edges. `top` is the length of each node's stored list.
+
+    `relation` names the one to predict, in a graph that has several.
+    """
 
     val_share: float = 0.05
     test_share: float = 0.1
     top: int = 10
+    relation: str | None = None
 
     def __post_init__(self) -> None:
         checks.number("val_share", self.val_share, 0.0001, 0.45)
@@ -62,7 +67,8 @@ class Links(Task):
                 "task=links ranks pairs in one graph, and this is a set of graphs: use task=classify, regress or "
                 "cluster."
             )
-        rest, held_out = hold_out_edges(graph, self.val_share, self.test_share, seed)
+        hold_out = partial(hold_out_edges, val_share=self.val_share, test_share=self.test_share, seed=seed)
+        rest, held_out = in_one_relation(graph, self.relation, hold_out)
         non_edges = min(held_out.sizes["val"], held_out.sizes["test"]) // 2
         if self.metric == "hits_at_100" and non_edges < names.HITS:
             raise GasserError(
