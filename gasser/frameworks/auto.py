@@ -1,4 +1,4 @@
-"""`method=auto`: blocks that need no epochs, and a list of candidates for validation to choose from."""
+"""`method=auto`: blocks that need no epochs, and a list of candidates for validation to blend."""
 
 import copy
 import logging
@@ -66,20 +66,7 @@ CANDIDATES = [
         curved=True,
     ),
     Candidate("place", "where a node lies, with the known labels around it", {"place": 1, "labels": 1, "role": 0.5}),
-    Candidate(
-        "smooth+labels",
-        "own and smoothed features, with the known labels around a node",
-        {"own": 0.5, "smooth": 1, "labels": 1},
-    ),
     Candidate("wide", "every block under a linear head", _EVERY_BLOCK | {"two_steps": 1, "profile": 1}, narrow=True),
-    Candidate(
-        "curved table",
-        "a table's columns, role, place and labels, with non-linear terms",
-        {"columns": 0.35, "around": 0.35, "labels": 0.35, "role": 0.25, "spread": 0.2, "place": 0.3},
-        narrow=True,
-        curved=True,
-        widths={"place": 32},
-    ),
     Candidate(
         "trees",
         "every block under boosted trees",
@@ -133,7 +120,7 @@ class AutoOnKinds(Auto):
 
 
 def _preference(graph: Graph) -> tuple[str, str]:
-    """The candidate that counts as the simplest, and the one to take where there are no labels."""
+    """The candidate that counts as the simplest, and the one that gives the embeddings."""
     smoothness = feature_smoothness(graph) if graph.num_edges else 0.0
     message = "The features' smoothness over the edges is %.2f; from %g up, neighbours count as alike."
     log.info(message, smoothness, SMOOTH_FROM)

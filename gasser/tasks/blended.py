@@ -119,8 +119,7 @@ class BlendedFit(Fit):
             return float(validation.losses(scores, validation.val_labels).mean())
 
         def loss_on(shuffled: Graph) -> float:
-            assert self.encoding.trained is not None
-            inputs = Inputs(self.encoding.trained.inference_views(shuffled, Cache()), blocks)
+            inputs = Inputs(lambda index: self.inputs.views(index).with_features(shuffled.features), blocks)
             return loss(rows | {name: inputs.columns(name)[examples] for name in rows if blocks[name].reads_features})
 
         by_block = block_importance(rows, loss)
