@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from gasser.features.base import Block, Inputs, narrow_width
 from gasser.features.neighbours import neighbour_mean
@@ -9,10 +10,10 @@ from gasser.features.own import as_words
 from gasser.features.smooth import smoothed
 from gasser.graph import Graph
 from gasser.support.scaling import dense_columns
+from gasser.support.sparse import Layout
 
 _QUANTILES = 1000
 _CLIP = 2.5  # deviations
-_GATHERED_VALUES = 1 << 25
 
 
 class Columns(Block):
@@ -65,14 +66,11 @@ class Spread(Block):
         columns = inputs.columns(self.reads[0])
         edges = inputs.view.matrix(self_loops=False)
         is_edge = edges.values > 0
-        nodes, neighbours = edges.layout.rows[is_edge], edges.layout.columns[is_edge]
-        highest, lowest = [], []
-        for part in columns.split(max(1, _GATHERED_VALUES // max(1, len(nodes))), 1):
-            values = part.index_select(0, neighbours)
-            owners = nodes[:, None].expand_as(values)
-            highest.append(torch.zeros_like(part).scatter_reduce_(0, owners, values, "amax", include_self=False))
-            lowest.append(torch.zeros_like(part).scatter_reduce_(0, owners, values, "amin", include_self=False))
-        return torch.cat([*highest, *lowest, (edges @ columns).asinh()], 1)
+        layout = Layout(edges.layout.rows[is_edge], edges.layout.columns[is_edge], edges.shape)
+        both_signs = torch.cat([columns, -columns], 1)
+        maxima = embedding_bag(layout.columns, both_signs, layout.pointers, mode="max", include_last_offset=True)
+        highest, negated_lowest = maxima.chunk(2, 1)
+        return torch.cat([highest, -negated_lowest, (edges @ columns).asinh()], 1)
 
 
 def _narrow_table(graph: Graph) -> list[int]:
