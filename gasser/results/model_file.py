@@ -136,7 +136,6 @@ def _predictor_bundle(predictor: Predictor) -> Bundle:
                 "note": portable.note,
             }
         )
-    notes["predictor"]["num_labelled"] = predictor.num_labelled
     return Bundle(tensors | _tensors("own", predictor.own), notes | {"blends": blends})
 
 

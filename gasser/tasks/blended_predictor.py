@@ -33,13 +33,13 @@ class Portable:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BlendedPredictor(Predictor):
-    """It knows the scores of the graph that it was trained on. Any other graph gets a portable blend."""
+    """It knows the scores of the graph that it was trained on. Other graphs, and new labels, get a portable blend."""
 
     scorer: Scorer = field(init=False, repr=False)  # each member has its own
     trained: Trained
     portable: Sequence[Portable]  # the first that has its labels is used
     own: Seen | None = None  # of all the examples
-    num_labelled: int = 0  # in that graph
+    had_labels: Tensor | None = None  # for each of those
 
     reads_embeddings = False
 
@@ -54,9 +54,9 @@ class BlendedPredictor(Predictor):
         columns = {name: inputs.columns(name) for name in mixtures.portable(with_labels=False)}
         known = later_labels(graph, self.kind, self.names)
         labelled = ~known.isnan().all(1)
-        if self.own is not None and len(self.own.digests) == len(known) and labelled.sum() <= self.num_labelled:
+        if self.own is not None and self.had_labels is not None and len(self.had_labels) == len(known):
             examples = self.own.found_in(graph, mixtures.signature(columns).cpu())
-            if examples is not None:
+            if examples is not None and not (labelled[examples] & ~self.had_labels).any():
                 return self._own_scores(examples.argsort())
 
         for split in graph.splits[:1]:  # a user who scores these would otherwise score the labels on themselves

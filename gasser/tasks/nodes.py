@@ -147,7 +147,7 @@ class NodeTask(Task):
         scores.calibrated[others] = others_scores
         own = Seen.of(graph, torch.arange(graph.num_examples), first.signature, *scores)
         labelled = ~later_labels(graph, kind, names).isnan().all(1)
-        return replace(predictor, own=own, num_labelled=int(labelled.sum()))
+        return replace(predictor, own=own, had_labels=labelled)
 
     def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         return {"importance": fits[0].importance} if fits and fits[0].importance else {}

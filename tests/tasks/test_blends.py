@@ -87,6 +87,16 @@ def test_the_own_graph_is_known_in_any_order_and_without_its_labels(model):
     assert not model.predict(gasser.read(edges, nodes=richer)).set_index("id").equals(wanted)
 
 
+def test_labels_that_the_own_graph_has_gained_are_used():
+    edges, nodes = tables(0)
+    nodes = nodes.drop(columns="split")
+    earlier, later = (nodes.assign(label=nodes["label"].where(nodes.index % 4 == part)) for part in (0, 1))
+    later["label"] = later["label"].map({"no": "yes", "yes": "no"})
+    model = fitted(edges, earlier.assign(split=np.where(nodes.index < 400, "train", "val")))
+    first, second = (model.predict(gasser.read(edges, nodes=table))["predicted"] for table in (earlier, later))
+    assert (first != second).mean() > 0.5
+
+
 def test_a_later_graph_is_served_by_the_labels_known_by_then(model, tmp_path, caplog):
     caplog.set_level("INFO")
     edges, nodes = tables(1, prefix="b")
