@@ -42,6 +42,8 @@ def per_class_split(labels: np.ndarray, per_class: int, val_size: int, rng: np.r
 def folded_splits(labels: np.ndarray, folds: int, rng: np.random.Generator) -> tuple[Split, ...]:
     """Each fold is tested once, with the next one for validation and the rest for training."""
     nodes = np.concatenate(_shuffled_classes(labels, rng))
+    if len(nodes) < folds:
+        raise GasserError(f"{len(nodes)} labels are too few for {folds} folds: give more, or lower dataset.folds.")
     offsets = [(np.arange(len(nodes)) - fold) % folds for fold in range(folds)]
     return tuple(_split(nodes[offset > 1], nodes[offset == 1], nodes[offset == 0]) for offset in offsets)
 

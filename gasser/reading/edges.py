@@ -126,7 +126,8 @@ def _end_columns(table: Table, wanted: Wanted) -> tuple[list[str], bool]:
             log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(usual))
             return usual, False
         others = [name for name in names if name not in table.unnamed and not _NO_END.fullmatch(folded(name))]
-        if len(others) == 2 or (len(others) > 2 and (wanted.header or not table.has_header)):
+        by_place = len(others) == 2 or (len(others) > 2 and (wanted.header or not table.has_header))
+        if by_place and table.find("smiles") is None:
             return others[:2], len(others) > 2
     elif None in found and not wanted.needs_names:
         found = [name or table.find(place) for place, name in enumerate(found)]

@@ -93,6 +93,8 @@ class Wanted:
             fractions = any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in first_cells)
             if len(set(first_cells)) == len(first_cells) and not fractions:
                 advice += " If it is the first, set dataset.id=0."
+        elif "smiles" in map(folded, rows[0]):
+            advice = "If its rows are molecules, set dataset.smiles=smiles."
         else:
             advice = "Name them with dataset.source=NAME dataset.target=NAME."
             if len(rows[0]) == 2:

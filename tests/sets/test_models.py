@@ -129,6 +129,7 @@ def test_a_job_has_ten_folds_with_every_method_and_its_model_serves_new_files(tr
     assert predictions["id"].tolist() == [f"g{place}" for place in range(9)]
     assert predictions["predicted"].tolist() == [place % 2 for place in range(9)]
     for refused, fix in (
+        ("task=links", "task="),
         ("attack=random", "attack=none"),
         ("analysis=statistics", "analysis"),
     ):

@@ -93,6 +93,12 @@ def test_a_faulty_data_is_named(fault, named):
         gasser.read(graphs)
 
 
+def test_a_saved_list_of_data_is_a_set(tmp_path):
+    graphs = list(map(as_data, GRAPHS))
+    torch.save(graphs, tmp_path / "graphs.pt")
+    assert gasser.read(tmp_path / "graphs.pt").fingerprint == gasser.read(graphs).fingerprint
+
+
 def test_a_batch_is_a_set_unless_its_labels_are_its_nodes():
     batch = Batch.from_data_list(list(map(as_data, GRAPHS)))
     assert gasser.read(batch).num_examples == len(GRAPHS)

@@ -1,9 +1,11 @@
 """Whether the input is a set of graphs, and the reader for it. Most of those are slow to import."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 from gasser.errors import GasserError
+from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys, path_of
 from gasser.reading.sets.pyg import read_data
 from gasser.reading.sets.tu import read_tu, tu_files
@@ -12,8 +14,8 @@ from gasser.reading.sets.union import GraphSet
 
 def read_set(given: Any, nodes: Any, graphs: Any, keys: Keys, expected: bool = False) -> GraphSet | None:
     """None for one graph. Where a set is `expected`, as by a model of sets, one graph in memory is a set of one."""
-    objects = graphs_in(given, expected)
     path = path_of(given)
+    objects = graphs_in(_saved(path, keys) if path and path.suffix.lower() in (".pt", ".pth") else given, expected)
     files = tu_files(path) if path else {}
     is_set = objects is not None or bool(files) or keys.smiles is not None
     of_one_graph = [name for name in ("time", "bipartite", "relation", "ends", "kind", "paths") if getattr(keys, name)]
@@ -57,6 +59,13 @@ def graphs_in(given: Any, expected: bool) -> Any:
     if not (is_listed and len(given) and _is_graph(given[0])):
         return None
     return given if expected or len(given) > 1 or isinstance(given, list | tuple) else None
+
+
+def _saved(path: Path, keys: Keys) -> Any:
+    """What `torch.save` stored, which may be a list of `Data`."""
+    from gasser.reading.formats.choose import loaded
+
+    return loaded(path, Wanted.edges(keys), keys)
 
 
 def _is_graph(thing: Any) -> bool:

@@ -90,7 +90,7 @@ class ArrayColumns:
         known = np.isin(column, codes)
         if not known.all():
             unknown = listed(np.unique(column[~known]).tolist())
-            log.warning("%s holds %s, which the model has never seen and so ignores.", self._name(place), unknown)
+            log.warning("Column %r holds %s, which the model has never seen.", self._name(place), unknown)
         pointers = np.concatenate([[0], known.cumsum()])
         ones = np.ones(pointers[-1], np.float32)
         return scipy.sparse.csr_array(

@@ -44,11 +44,9 @@ def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) ->
     edges = read_table(path, "path", keys, keys.header, keys.graph)
     nodes = None if node_table is None else read_table(node_table, "nodes", keys, keys.nodes_header, keys.graph)
     graphs = None if graph_table is None else read_table(graph_table, "graphs", keys, True, keys.graph)
-    usual = Wanted.edges(keys).usual_ends(list(edges.columns)) or [None, None]
-    source, target = (
-        column_of(edges, "source", keys.source, usual[0]),
-        column_of(edges, "target", keys.target, usual[1]),
-    )
+    usual = Wanted.edges(keys).usual_ends(list(edges.columns))
+    source = column_of(edges, "source", keys.source, *usual[:1])
+    target = column_of(edges, "target", keys.target, *usual[1:])
     edges.check_complete([source])
     lone = blank(edges.columns[target])
 

@@ -21,7 +21,7 @@ def read_data(graphs: Iterable[Any], keys: Keys, name: str = "The set") -> Graph
     stored: dict[str, list[Any]] = {"x": [], "edge_attr": [], "edge_weight": []}
     for place, data in enumerate(progress(graphs, "graphs")):
         if not type(data).__module__.startswith("torch_geometric") and not hasattr(data, "edge_index"):
-            raise GasserError(f"Graph {place} is a {type(data).__name__}: give PyG's Data, or only networkx graphs.")
+            raise GasserError(f"Graph {place} is no Data of PyG, unlike the first: give all in one form.")
         if hasattr(data, "node_types"):
             raise GasserError(f"Graph {place} has several kinds of node: give data.to_homogeneous() for each.")
         if getattr(data, "edge_index", None) is None and ("adj_t" in data or "adj" in data):

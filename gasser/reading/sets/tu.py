@@ -12,8 +12,8 @@ from gasser.reading.keys import Keys
 from gasser.reading.sets.columns import ArrayColumns
 from gasser.reading.sets.union import GraphSet
 
-PARTS = ("A", "graph_indicator", "graph_labels", "graph_attributes")
-PARTS += ("node_labels", "node_attributes", "edge_labels", "edge_attributes")
+PARTS = ["A", "graph_indicator", "graph_labels", "graph_attributes"]
+PARTS += ["node_labels", "node_attributes", "edge_labels", "edge_attributes"]
 
 
 def tu_files(folder: Path) -> dict[str, Path]:
@@ -65,7 +65,7 @@ def _numbers(path: Path, kind: type, rows: int | None = None) -> np.ndarray:
     limits.check_file(path)
     try:
         with warnings.catch_warnings(action="ignore"):  # of a file without rows
-            numbers = np.loadtxt(path, kind, delimiter=",", ndmin=2)
+            numbers: np.ndarray = np.loadtxt(path, kind, delimiter=",", ndmin=2)
     except ValueError as error:
         raise GasserError(f"{path} is not rows of numbers ({error}): download it again.") from error
     if rows not in (None, len(numbers)):
