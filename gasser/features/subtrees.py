@@ -21,7 +21,7 @@ def categorical_columns(features: csr_array) -> np.ndarray:
     pairs = np.unique(features.indices.astype(np.int64) << 32 | features.data.view(np.uint32))
     few = np.bincount(pairs >> 32, minlength=features.shape[1]) <= _FEW_VALUES
     different = len(np.unique(colours.row_colours(features, few)))
-    return few & (different <= max(100, features.shape[0] / 10))
+    return few & (different <= max(100, features.shape[0] / 2))
 
 
 class _Coloured(Block):
