@@ -87,8 +87,9 @@ def test_one_graph_is_a_set_of_one_and_a_copy_of_a_trained_one_is_scored_apart()
 
 
 def test_embeddings_are_never_shifted_by_a_smiles_that_does_not_parse(tmp_path):
-    model = gasser.fit(read("smiles", GRAPHS, tmp_path, **QUICK), method="auto")
-    later = ["CCCN", "C1CC", "C1CCN1"]
+    table = in_form("smiles", GRAPHS, tmp_path).rename(columns={"smiles": "structure"}).reset_index(names="number")
+    model = gasser.fit(gasser.read(table, smiles="structure", id="number", scaffolds=False, **QUICK), method="auto")
+    later = ["CCCN", "C1CC", "", "C1CCN1"]
     assert model.predict(later)[["id", "predicted"]].to_numpy().tolist() == [["CCCN", "0"], ["C1CCN1", "1"]]
     with pytest.raises(GasserError, match="SMILES"):
         model.embed(later)

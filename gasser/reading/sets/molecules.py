@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _ATOM_COLUMNS = ("element", "degree", "hydrogens", "charge", "hybridisation", "aromatic", "smallest ring")
 _TRAIN_SHARE, _VAL_SHARE = 0.8, 0.1
+_MOST_NAMED = 1000  # rows, in a warning
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,7 +49,8 @@ def read_molecules(given: Any, keys: Keys) -> Molecules:
     from rdkit import Chem, rdBase
 
     if isinstance(given, list | tuple | pd.Series | np.ndarray):
-        given = pd.DataFrame({str(keys.smiles): list(given), "place": range(len(given))})
+        given = pd.DataFrame({"smiles": list(given), "": range(len(given))})  # so that an empty one keeps its row
+        keys = replace(keys, smiles="smiles", id="id")
     table = read_table(given, "path", keys, keys.header, keys.smiles)
     column = column_of(table, "smiles", keys.smiles)
     table.check_complete([])
@@ -69,9 +71,8 @@ def read_molecules(given: Any, keys: Keys) -> Molecules:
     all_bonds = np.concatenate(bonds)
     graphs, texts = table.only(np.array(parsed)), [texts[row] for row in parsed]
     id_columns = table.asked("id", keys.id)
-    unread = [
-        name for name in table.columns if name not in table.named(column, keys.id, keys.split, *keys.label_columns)
-    ]
+    read = {*table.named(column, keys.id, keys.split, *keys.label_columns), *table.unnamed}
+    unread = [name for name in table.columns if name not in read]
     if unread:
         log.info("%s: only the molecules give features, and not %s.", table.name, listed(unread))
     return Molecules(
@@ -106,14 +107,16 @@ def _bonds(molecule: Any) -> np.ndarray:
 
 def _tell_unparsed(table: Table, column: str, parsed: list[int]) -> None:
     rows = np.delete(np.arange(len(table)), parsed)
+    if not len(table):
+        raise GasserError(f"{table.name} has no rows: give one for each molecule.")
+    if not len(rows):
+        return
+    first = table.cell(column, rows[0])[:80]
     if not parsed or len(rows) > max(10, len(parsed)):
-        raise GasserError(f"{table.name}: most of {column!r} is no SMILES. Name their column with dataset.smiles.")
-    if len(rows):
-        places = listed(table.lines[rows].tolist(), 1000)
-        message = "%s: left out %s %s, where RDKit cannot read the SMILES, such as %r."
-        log.warning(
-            message, table.name, table.unit + ("s" if len(rows) > 1 else ""), places, table.cell(column, rows[0])
-        )
+        raise table.fault(rows, f"RDKit cannot read {first!r}. Fix it, or name another column with dataset.smiles.")
+    unit = f"{table.unit}s" if len(rows) > 1 else table.unit
+    places = listed(table.lines[rows].tolist(), _MOST_NAMED)
+    log.warning("%s: left out %s %s, where RDKit cannot read the SMILES, such as %r.", table.name, unit, places, first)
 
 
 def _numbered_repeats(texts: list[str]) -> tuple[str, ...]:
