@@ -79,9 +79,9 @@ class Shuffled(Prepared):
 
 
 class Cut:
-    """A view of a set, sorted into `count` batches by each graph's `batch_of`. Taking one never waits for a GPU.
+    """A view of a set, sorted into `count` batches by each graph's `batch_of`.
 
-    The nodes that the view drops are left out, unless it `keeps_rows`.
+    The nodes that the view drops are left out, unless it `keeps_rows`. With dense features, no batch waits for a GPU.
     """
 
     def __init__(self, view: View, batch_of: Tensor, count: int, keeps_rows: bool) -> None:
