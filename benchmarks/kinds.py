@@ -7,7 +7,7 @@ from typing import Any
 from benchmarks import in_fresh_process
 from benchmarks.tables import header, row
 
-_PAPERS = (25_000, 250_000)
+_PAPERS = (20_000, 200_000)
 
 
 def kinds(device: str) -> None:

@@ -45,7 +45,9 @@ class Chain:
         return Chain([self.factors[0].scaled(rows), *self.factors[1:]])
 
 
-class _OfPath(Block):
+class PathBlock(Block):
+    share = 1.0  # its weight in the embeddings, beside the path's other blocks
+
     def __init__(self, number: int) -> None:
         self.number = number
 
@@ -59,10 +61,11 @@ class _OfPath(Block):
         return Chain([SparseMatrix.from_scipy(step).to(graph.device) for step in hetero.steps(path)])
 
 
-class Reached(_OfPath):
+class Reached(PathBlock):
     """Which nodes the path leads to, by their ids, as words are: the leading components of their TF-IDF."""
 
     reads_features = False
+    share = 0.5  # rare ids are mostly noise
 
     known: Tensor  # (k,): the digests of the ids that are reached most, sorted
     axes: Tensor  # (k, width)
@@ -101,7 +104,7 @@ class Reached(_OfPath):
         return torch.from_numpy(hetero.digests[hetero.nodes_of(path.kinds[-1])]).to(graph.device)
 
 
-class TheirColumns(_OfPath, Own):
+class TheirColumns(PathBlock, Own):
     """The mean of the features of the nodes that the path leads to, cut to their principal components."""
 
     reads_features = False
@@ -127,7 +130,7 @@ class TheirColumns(_OfPath, Own):
         return features.to(graph.device)
 
 
-class Sharing(_OfPath):
+class Sharing(PathBlock):
     """The block `own`, smoothed over the nodes that the path leads to the same ends: over B Bᵀ, normalised."""
 
     reads = ("own",)
@@ -147,9 +150,9 @@ class Sharing(_OfPath):
         return hidden
 
 
-def path_blocks(paths: Sequence[str]) -> dict[str, Block]:
+def path_blocks(paths: Sequence[str]) -> dict[str, PathBlock]:
     """By the paths' names, which are the user's own words."""
-    blocks: dict[str, Block] = {}
+    blocks: dict[str, PathBlock] = {}
     for number, path in enumerate(paths):
         name = path.replace("/", "|")  # a stored model's keys are parted by slashes
         blocks[f"{name}: which ones"] = Reached(number)

@@ -103,9 +103,6 @@ class AutoOnKinds(Auto):
 
     paths: Sequence[str] = ()
 
-    def for_pairs(self) -> CcaExact:
-        return AutoPairs(**{setting.name: getattr(self, setting.name) for setting in fields(CcaExact)})
-
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         blocks = path_blocks(self.paths)
         candidates = []
@@ -116,6 +113,9 @@ class AutoOnKinds(Auto):
                 candidate = replace(candidate, weights=weights, widths={**candidate.widths, **widths})
             candidates.append(candidate)
         candidates += [Candidate(name, "what this path alone tells", {name: 1}) for name in blocks]
+        shares = {name: block.share / len(self.paths) ** 0.5 for name, block in blocks.items()}
+        weights = {"own": 0.5, "smooth": 1} | shares
+        candidates.append(Candidate("paths", "the features beside what every path tells", weights, narrow=True))
         return Mixtures(self.blocks() | copy.deepcopy(BLOCKS) | blocks, candidates, _preference)
 
 
@@ -124,4 +124,5 @@ def _preference(graph: Graph) -> tuple[str, str]:
     smoothness = feature_smoothness(graph) if graph.num_edges else 0.0
     message = "The features' smoothness over the edges is %.2f; from %g up, neighbours count as alike."
     log.info(message, smoothness, SMOOTH_FROM)
-    return ("smooth", "smooth") if smoothness >= SMOOTH_FROM else ("own", "all")
+    simplest, embedded = ("smooth", "smooth") if smoothness >= SMOOTH_FROM else ("own", "all")
+    return simplest, "paths" if graph.paths else embedded

@@ -45,6 +45,7 @@ def test_auto_finds_the_path_that_matters_and_names_it(kind, caplog):
     model = fitted(graph)
     assert model.metrics["test_accuracy"] > 90
     assert f"paper-{kind}:" in caplog.text
+    assert gasser.evaluate(model.embed(graph), graph, probe=QUICK)["test_accuracy"] > 90
 
 
 @pytest.mark.parametrize("name", FRAMEWORKS)
