@@ -132,13 +132,9 @@ class Arrays:
             unread = {"edge_weight", "weight"} if self.keys.weight is None else {self._weight_name(count, schema)}
         attributes = {}
         for name in sorted({*names, str(self.keys.time)} - unread):
-            values = self._get(name)
-            if isinstance(values, Tensor) and values.layout == torch.strided:
-                values = values.detach().cpu()
-                values = (values.float() if values.dtype in (torch.float16, torch.bfloat16) else values).numpy()
-            is_column = isinstance(values, list | np.ndarray) and len(values) == count
-            if is_column and not _NO_EDGE_ATTRIBUTE.fullmatch(name):
-                attributes[name] = np.asarray(values)
+            values = None if _NO_EDGE_ATTRIBUTE.fullmatch(name) else _plain_array(self._get(name))
+            if values is not None and values.shape[:1] == (count,):
+                attributes[name] = values
         return attributes
 
     def edge_columns(self, edge_index: Tensor, labels: Labels, schema: Schema | None) -> EdgeColumns:
@@ -234,6 +230,20 @@ class Arrays:
                     raise GasserError(f"{key} names a node that does not exist: the nodes are 0 to {n - 1}.")
                 return [nodes.long().unique()]
         return []
+
+
+def _plain_array(values: Any) -> np.ndarray | None:
+    """None unless they are numbers, truths or text, and as many in each row."""
+    if isinstance(values, Tensor) and values.layout == torch.strided:
+        values = values.detach().cpu()
+        values = (values.float() if values.dtype in (torch.float16, torch.bfloat16) else values).numpy()
+    if not isinstance(values, list | np.ndarray):
+        return None
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        return None
+    return array if array.dtype.kind in "biufU" and array.size else None
 
 
 def _entries(matrix: Any, name: str) -> tuple[Tensor, Tensor, Tensor, tuple[int, int]]:

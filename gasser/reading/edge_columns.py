@@ -13,6 +13,7 @@ from gasser.errors import GasserError
 from gasser.reading.build import EdgeColumns, Schema
 from gasser.reading.columns import dates, kinds, leaks, serials
 from gasser.reading.columns.cells import Cells
+from gasser.reading.columns.features import GAP_ADVICE
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.labels import Labels
 from gasser.reading.table import Table
@@ -51,26 +52,19 @@ def read_edge_columns(
     ignored = table.named(*keys.ignore)
     names = [name for name in names if name not in ignored and keys.edge_features]
     table = serials.with_dates(table, names, keys)
-    columns, schema = [], []
-    for name in names:
+    read: dict[str, EdgeColumn] = {}
+    schema = []
+    for name in dict.fromkeys([*names, *table.named(keys.time)]):  # the time may be no feature
         cells = Cells(table, name, keys.missing)
         learned = _learn(cells, keys, is_time=name == time)
         if learned is not None:
-            columns.append(_encoded(cells, learned, keys))
+            read[name] = _encoded(cells, learned, keys, f"Or set 'dataset.ignore=[{as_values(*keys.ignore, name)}]'.")
             schema.append(learned)
+    columns = tuple(read[name] for name in names if name in read)
     leaks.check_edges(table, [column.name for column in columns], ends, labels, keys)
     _tell_of(table, columns, names, keys)
-    return EdgeColumns(tuple(columns), schema, None if time is None else _times(table, time, columns, keys))
-
-
-def _times(table: Table, name: str, columns: Sequence[EdgeColumn], keys: Keys) -> np.ndarray:
-    column = next((column for column in columns if column.name == name), None)
-    if column is None:  # it is no feature
-        cells = Cells(table, name, keys.missing)
-        learned = _learn(cells, keys, is_time=True)
-        assert learned is not None
-        column = _encoded(cells, learned, keys)
-    return column.values
+    schema = [learned for learned in schema if learned["name"] in names]
+    return EdgeColumns(columns, schema, None if time is None else read[time].values)
 
 
 def _columns_like(table: Table | None, schema: Schema, keys: Keys) -> EdgeColumns:
@@ -115,9 +109,9 @@ def _learn_category(cells: Cells) -> kinds.Learned | None:
     return {"name": cells.name, "kind": "category"} if LEAST_ROWS <= commonest < len(cells.codes) else None
 
 
-def _encoded(cells: Cells, learned: kinds.Learned, keys: Keys) -> EdgeColumn:
+def _encoded(cells: Cells, learned: kinds.Learned, keys: Keys, other_fix: str = "") -> EdgeColumn:
     name, kind = learned["name"], learned["kind"]
-    fix = "Fix the cell, or call it a gap with 'dataset.missing=[{missing}]'."
+    fix = f"{GAP_ADVICE} {other_fix}".strip()
     if kind == "category":
         return _category(cells, name)
     if kind == "date":

@@ -24,7 +24,7 @@ from gasser.support.sparse import Layout, Matrix, SparseMatrix
 log = logging.getLogger(__name__)
 
 _NAMED_FAULTS = 20
-_GAP_ADVICE = "Fix the cell, or call it a gap with 'dataset.missing=[{missing}]'."
+GAP_ADVICE = "Fix the cell, or call it a gap with 'dataset.missing=[{missing}]'."
 
 
 class Encoded(NamedTuple):
@@ -44,7 +44,7 @@ def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Label
         if learned["kind"] == "left out":
             return Encoded(learned)
         ignore, codes = as_values(*keys.ignore, name), as_values(*keys.categories, name)
-        fix = f"{_GAP_ADVICE} Or set 'dataset.ignore=[{ignore}]' or 'dataset.categories=[{codes}]'."
+        fix = f"{GAP_ADVICE} Or set 'dataset.ignore=[{ignore}]' or 'dataset.categories=[{codes}]'."
         return _encoded(cells, learned, fix)
 
     columns = _for_each_column(learn, names)
@@ -75,7 +75,7 @@ def features_like(table: Table, schema: Schema, keys: Keys) -> Nodes:
         cells = Cells(table, table.matching(name)[0], keys.missing, usual_size=learned.get("size"))
         if learned["kind"] == "date":
             learned = learned | {"day_first": dates.is_day_first(cells, keys.day_first, learned["day_first"])}
-        return _encoded(cells, learned, _GAP_ADVICE)
+        return _encoded(cells, learned, GAP_ADVICE)
 
     return _nodes(_for_each_column(encode, list(trained)), schema)
 

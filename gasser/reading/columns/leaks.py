@@ -81,6 +81,12 @@ def check_edges(table: Table, names: list[str], ends: np.ndarray, labels: Labels
         if classes.max() == 1:
             copies += [name for name in names if _marks_a_class(Cells(table, name), ends, classes)]
     _refuse_copies(table, list(dict.fromkeys(copies)), keys)
+    namesakes = table.named(*(key for key in keys.label_columns if isinstance(key, str)))
+    flags = [name for name in names if name in namesakes and len(Cells(sample, name).texts) <= 2]
+    if flags:
+        raise GasserError(
+            f"{table.name}: {listed(flags)} may be what the nodes' labels came from. {_fixes(flags, keys)}"
+        )
 
 
 def _marks_a_class(cells: Cells, ends: np.ndarray, classes: np.ndarray) -> bool:

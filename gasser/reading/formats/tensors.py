@@ -17,7 +17,9 @@ from gasser.errors import GasserError
 
 log = logging.getLogger(__name__)
 
-_DATA_KEYS = re.compile(r"x|y|edge_(index|weight|attr)|weight|num_nodes|(train|val|valid|test)_(mask|idx|index)")
+_DATA_KEYS = re.compile(
+    r"x|y|edge_(index|weight|attr|type|time)|weight|num_nodes|(train|val|valid|test)_(mask|idx|index)"
+)
 
 
 def read_npz(path: Path) -> Any:
