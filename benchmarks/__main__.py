@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from benchmarks import auto, in_fresh_process, scale
+from benchmarks.edge_columns import edge_columns
 from benchmarks.kinds import kinds
 from benchmarks.tables import TRAIN, header, process, row
 from benchmarks.waiting import waiting
@@ -25,6 +26,7 @@ PARTS = (
     "graphcl",
     "sets",
     "kinds",
+    "edge_columns",
     "auto",
     "scale",
     "products",
@@ -185,6 +187,8 @@ def main() -> None:
             benchmark.graphcl()
         if "kinds" in parts:
             kinds(arguments.device)
+        if "edge_columns" in parts:
+            edge_columns()
         if "sets" in parts:
             benchmark.sets()
         if "auto" in parts:
