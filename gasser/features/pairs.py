@@ -1,22 +1,30 @@
 """A block over pairs of nodes: degrees, path counts and cosines. They mean the same in any graph."""
 
-import numpy as np
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from gasser.features.base import LARGE, Block, Inputs
+from gasser.features.place import leading_subspace
 from gasser.features.smooth import smoothed
-from gasser.features.structural import node_ranks
 from gasser.graph import Graph
-from gasser.support.principal import orthonormal
 from gasser.support.products import product
 from gasser.support.sparse import reciprocal
 from gasser.view import View
 
 _RESTART = 0.1  # of the smoothing
-_ITERATIONS = 3  # towards the eigenvectors
 _OWN_COLUMNS = 4  # that describe each end
+
+
+class _Size(NamedTuple):
+    width: int  # eigenvectors
+    iterations: int  # towards them
+    steps: int  # of smoothing
+
+
+_USUAL, _NARROW = _Size(128, 3, 10), _Size(32, 2, 3)
 
 
 class PairBlock(Block):
@@ -36,7 +44,7 @@ class PairBlock(Block):
         graph = inputs.graph
         if (graph.schema or {}).get("features") == "structural":
             return graph.activity
-        return inputs.columns("own")[:, : 32 if self.large else None].contiguous()
+        return inputs.columns("own")[:, : _NARROW.width if self.large else None].contiguous()
 
     def describe(self, inputs: Inputs, kinds: Tensor | None) -> "Description":
         return Description(inputs.graph, self.transform(inputs), kinds, int(self.reach), bool(self.large))
@@ -48,21 +56,22 @@ class Description:
     def __init__(self, graph: Graph, own: Tensor, kinds: Tensor | None, reach: int, large: bool) -> None:
         from gasser.features.walks import Walks
 
+        size = _NARROW if large else _USUAL
+        view = View(graph, torch.ones_like(graph.weights))
         self.walks = Walks(graph, reach)
         self._large, self._two_kinds = large, kinds is not None
-        view = View(graph, torch.ones_like(graph.weights))
         self._degrees = torch.from_numpy(self.walks.degrees).to(graph.device)
         # Of a pair's ends, the one of the first kind comes first, or else the one of lower degree.
         self._order = self._degrees if kinds is None else kinds.to(graph.device)
         self._ends = _node_columns(view, self._degrees)
-        self._place, values = _place(view, self._degrees, 32 if large else 128)
+        self._place, values = _place(view, size)
         self._signs = values.sign()
         self._filters = _filters(values)
         self._lengths = (self._place.square() @ self._filters.abs()).sqrt().clamp_min(1e-20)
         self._own = own
         lengths = own.norm(dim=1, keepdim=True).clamp_min(1e-10)
         self._own_ends = torch.cat([lengths, own[:, :_OWN_COLUMNS].asinh()], 1)
-        self._smooth = normalize(smoothed(view, own, 3 if large else 10, _RESTART)) if own.shape[1] else own
+        self._smooth = normalize(smoothed(view, own, size.steps, _RESTART)) if own.shape[1] else own
 
     def groups(self, pairs: Tensor) -> dict[str, Tensor]:
         """For pairs (k, 2), groups of columns (k, width), named in a user's words. Counts are on a log scale."""
@@ -123,16 +132,9 @@ def _node_columns(view: View, degrees: Tensor) -> Tensor:
     return torch.cat([own, near, view.graph.degrees.log1p()[:, None]], 1)
 
 
-def _place(view: View, degrees: Tensor, width: int) -> tuple[Tensor, Tensor]:
+def _place(view: View, size: _Size) -> tuple[Tensor, Tensor]:
     """The normalised adjacency's eigenvectors times their values, and those values, from the largest magnitude down."""
-    graph = view.graph
-    scale = reciprocal(degrees + degrees.mean(), 0.5)
-    adjacency = view.matrix(self_loops=False).scaled(scale, scale)
-    start = np.random.default_rng(0).standard_normal((graph.num_nodes, width), np.float32)
-    basis = torch.from_numpy(start).to(graph.device)[node_ranks(graph)]
-    for _ in range(_ITERATIONS):
-        basis = orthonormal(adjacency @ (adjacency @ basis))
-    rows = adjacency @ basis
+    basis, rows = leading_subspace(view, size.width, size.iterations)
     values, axes = torch.linalg.eigh(product(basis.T, rows))
     order = values.abs().argsort(descending=True, stable=True)
     return product(rows, axes[:, order]), values[order]

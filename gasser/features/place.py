@@ -11,6 +11,7 @@ from gasser.graph import Graph
 from gasser.support.principal import orthonormal, top_eigenpairs
 from gasser.support.products import gram, product
 from gasser.support.sparse import reciprocal
+from gasser.view import View
 
 _ITERATIONS = 4
 
@@ -31,16 +32,23 @@ class Place(Block):
 
     def transform(self, inputs: Inputs) -> Tensor:
         graph = inputs.graph
-        scale = reciprocal(graph.degrees + graph.degrees.mean(), 0.5)
-        adjacency = inputs.view.matrix(self_loops=False).scaled(scale, scale)
         width = min(narrow_width(graph), graph.num_nodes)
-        start = np.random.default_rng(0).standard_normal((graph.num_nodes, width), np.float32)
-        basis = torch.from_numpy(start).to(graph.device)[node_ranks(graph)]
-        for _ in range(_ITERATIONS):
-            basis = orthonormal(adjacency @ (adjacency @ basis))
-        rows = adjacency @ basis
+        _, rows = leading_subspace(inputs.view, width, _ITERATIONS)
         axes, _ = top_eigenpairs(gram(rows), width)
         return normalize(product(rows, axes))
 
     def typical_length(self, inputs: Inputs, name: str) -> Tensor:
         return inputs.graph.weights.new_ones(())
+
+
+def leading_subspace(view: View, width: int, iterations: int) -> tuple[Tensor, Tensor]:
+    """An orthonormal basis (n, width) near those vectors, and the normalised adjacency times it."""
+    graph, edges = view.graph, view.matrix(self_loops=False)
+    degrees = edges.row_sums()
+    scale = reciprocal(degrees + degrees.mean(), 0.5)
+    adjacency = edges.scaled(scale, scale)
+    start = np.random.default_rng(0).standard_normal((graph.num_nodes, width), np.float32)
+    basis = torch.from_numpy(start).to(graph.device)[node_ranks(graph)]
+    for _ in range(iterations):
+        basis = orthonormal(adjacency @ (adjacency @ basis))
+    return basis, adjacency @ basis

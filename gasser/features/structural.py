@@ -1,6 +1,5 @@
 """Features for a graph that has none."""
 
-import logging
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +12,6 @@ from gasser.support.ids import id_ranks
 from gasser.support.scaling import typical_weight
 from gasser.support.sparse import reciprocal
 from gasser.view import View
-
-log = logging.getLogger(__name__)
 
 _SIGNALS, _HOPS = 64, (2, 6)
 
@@ -34,9 +31,7 @@ def structural_features(graph: Graph, by_id: bool = True) -> Tensor:
         signals = view.adjacency(self_loops=True) @ signals
         if hop in _HOPS:
             columns.append(normalize(signals))
-    features = torch.cat(columns, 1)
-    log.info("The graph has no features, so %d structural ones were built from its edges.", features.shape[1])
-    return features
+    return torch.cat(columns, 1)
 
 
 def structure_digest(graph: Graph, by_id: bool = True) -> str:

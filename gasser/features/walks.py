@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
 from gasser.graph import Graph
-from gasser.support.sparse import SparseMatrix
+from gasser.support.sparse import Layout, SparseMatrix
 
 _REACHES = (1024, 512, 256, 128, 64, 32, 16, 8)
 _WALKS = 1 << 25  # of two steps, in the whole graph
@@ -34,10 +34,13 @@ class Walks:
     """Of one graph, on the CPU."""
 
     def __init__(self, graph: Graph, reach: int) -> None:
-        n, (lower, higher) = graph.num_nodes, graph.edges.cpu().numpy().astype(np.int32)
-        self.degrees = (np.bincount(lower, minlength=n) + np.bincount(higher, minlength=n)).astype(np.float32)
-        upward = csr_array(((self.degrees[lower] * self.degrees[higher]) ** -0.5, (lower, higher)), (n, n))
-        self._neighbours = _heaviest(upward + upward.T, min(8 * reach, _MOST_NEIGHBOURS))
+        layout, _ = graph.layout
+        edges = _as_csr(layout, (layout.rows != layout.columns).cpu().numpy().astype(np.float32))
+        edges.eliminate_zeros()  # the diagonal
+        lengths = np.diff(edges.indptr)
+        self.degrees = lengths.astype(np.float32)
+        edges.data /= np.sqrt(self.degrees.repeat(lengths) * self.degrees[edges.indices])
+        self._neighbours = _heaviest(edges, min(8 * reach, _MOST_NEIGHBOURS))
         self._steps = _heaviest(self._neighbours, reach)
         self._reach = reach
 
@@ -68,8 +71,7 @@ class Walks:
 
         Two steps lead to a node's own kind, and three to the other.
         """
-        columns, pointers = (numbers.int().cpu().numpy() for numbers in (known.layout.columns, known.layout.pointers))
-        excluded = csr_array((np.ones(len(columns), bool), columns, pointers), known.shape)
+        excluded = _as_csr(known.layout, np.ones(len(known.values), bool))
         sources, wanted = nodes.cpu().numpy(), targets.cpu().numpy()
         factors = np.zeros_like(self.degrees)
         factors[wanted] = np.sqrt(self.degrees[wanted])  # N divides by it, and a popular end is a likelier one
@@ -84,6 +86,10 @@ class Walks:
             ends = _heaviest(ends - ends * excluded[sources[part]], count)  # the difference keeps no zeros
             best[part][np.arange(count) < np.diff(ends.indptr)[:, None]] = ends.indices
         return torch.from_numpy(best).to(nodes.device)
+
+
+def _as_csr(layout: Layout, values: np.ndarray) -> csr_array:
+    return csr_array((values, layout.columns.int().cpu().numpy(), layout.pointers.int().cpu().numpy()), layout.shape)
 
 
 def _heaviest(matrix: csr_array, count: int) -> csr_array:

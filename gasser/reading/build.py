@@ -85,6 +85,7 @@ def build_graph(
         by_id = (trained or {}).get("by_id", True)
         schema = {"features": "structural", "structure": structure_digest(graph, by_id)}
         graph = replace(graph, features=fastest_form(structural_features(graph, by_id)))
+        log.info("The graph has no features, so %d structural ones were built from its edges.", graph.num_features)
     schema = trained if trained is not None and "columns" in trained else schema | {"keys": keys.stored()}
     kinds = torch.zeros(n, dtype=torch.long) if keys.bipartite is False else None
     return replace(graph, schema=schema, summary=nodes.summary, kinds=kinds)

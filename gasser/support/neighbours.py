@@ -11,7 +11,7 @@ from gasser.support.sparse import SparseMatrix, take_rows
 
 PairScores = Callable[[Tensor, Tensor], Tensor]  # from rows (q, width) and (t, width) to scores (q, t)
 
-_PAIRS = 1 << 30  # that a search from every node may score: all of them, up to 32,768 nodes
+_PAIRS = 1 << 29  # that a search from every node may score: all of them, up to 23,000 nodes
 _LEAST_CELL = 512
 _VALUES_AT_ONCE = 1 << 21
 _SAMPLE = 512  # rows, whose first principal axis halves a cell

@@ -46,7 +46,7 @@ def _by_colouring(edges: np.ndarray, n: int, evidence: int) -> np.ndarray | None
     """Where nearly every cycle is even. Only the largest component's kinds can be told: another's could be swapped."""
     from scipy.sparse import block_array, coo_array, csgraph
 
-    one_way = coo_array((np.ones(edges.shape[1], np.float32), tuple(edges)), (n, n))
+    one_way = coo_array((np.ones(edges.shape[1], np.float32), tuple(edges.astype(np.int32))), (n, n))
     adjacency = (one_way + one_way.T).tocsr()
     count, components = csgraph.connected_components(adjacency, directed=False)
     largest = components == np.bincount(components).argmax()
@@ -57,7 +57,7 @@ def _by_colouring(edges: np.ndarray, n: int, evidence: int) -> np.ndarray | None
         cycles = edges.shape[1] - n + count
         return np.where(largest, first < second, UNKNOWN_KIND) if cycles >= evidence else None
     # The signs of the highest frequency, by power iteration.
-    signal, degrees = np.random.default_rng(0).standard_normal(n), adjacency.sum(1).clip(1)
+    signal, degrees = np.random.default_rng(0).standard_normal(n).astype(np.float32), adjacency.sum(1).clip(1)
     for _ in range(_POWER_STEPS):
         signal = (signal - adjacency @ signal / degrees) / 2
     kinds = np.where(largest, signal > 0, UNKNOWN_KIND)

@@ -59,7 +59,7 @@ def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict
 def later_importance(trained: Trained, predictor: Predictor, graph: Graph, device: torch.device) -> dict[str, float]:
     """Of each of the graph's columns, on its validation nodes if it has a split, and else on all its labelled ones."""
     if predictor.kind not in _SUPERVISIONS:
-        raise GasserError("Only a model that predicts labels can be explained: use task=classify or task=regress.")
+        raise GasserError("This model cannot be explained: use task=classify or regress, or for links method=auto.")
     labels = later_labels(graph, predictor.kind, predictor.names)
     examples = graph.splits[0].val if graph.splits and len(graph.splits[0].val) else torch.arange(len(labels))
     gaps = labels[examples].isnan()

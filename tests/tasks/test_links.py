@@ -122,8 +122,10 @@ def test_the_learnt_scorer_beats_the_embeddings_where_degrees_matter():
 
 
 def test_that_a_node_has_lost_its_only_edge_is_no_sign_of_a_link():
-    sparse = nx.to_pandas_edgelist(nx.gnm_random_graph(3000, 2500, seed=0))
-    assert 44 < fitted(sparse, test_share=0.2).metrics["test_roc_auc"] < 56
+    graph = gasser.read(nx.to_pandas_edgelist(nx.gnm_random_graph(20_000, 20_000, seed=0)))
+    rest, pairs, labels = next(hidden_pairs(graph, 0))
+    has_isolated_end = (rest.degrees[pairs] == 0).any(1).float()
+    assert has_isolated_end[labels == 1].mean() == pytest.approx(has_isolated_end[labels == 0].mean(), abs=0.03)
 
 
 def test_hits_counts_the_edges_above_the_hundredth_non_edge():
