@@ -106,7 +106,7 @@ def test_other_test_edges_change_no_choice_and_no_score_of_a_pair(monkeypatch):
     false_edges = held_out.test_nodes[held_out.test_labels == 0].T
     other_graph = rest.edited(removed=rest.edges.new_zeros(0), added=false_edges)
     lied = replace(held_out, test_labels=1 - held_out.test_labels, loaded=other_graph)
-    monkeypatch.setattr(links_module, "hold_out_edges", lambda *_: (rest, lied))
+    monkeypatch.setattr(links_module, "hold_out_edges", lambda *_, **shares: (rest, lied))
     misled = run_job(Auto(), augmentation("none"), other_graph, task=Links(probe=QUICK))
     pairs = torch.combinations(torch.arange(120))
     assert torch.equal(honest.fits[0].scores_of(pairs), misled.fits[0].scores_of(pairs))
@@ -124,7 +124,8 @@ def test_the_learnt_scorer_beats_the_embeddings_where_degrees_matter():
 def test_that_a_node_has_lost_its_only_edge_is_no_sign_of_a_link():
     graph = gasser.read(nx.to_pandas_edgelist(nx.gnm_random_graph(20_000, 20_000, seed=0)))
     rest, pairs, labels = next(hidden_pairs(graph, 0))
-    has_isolated_end = (rest.degrees[pairs] == 0).any(1).float()
+    labels = labels.numpy()
+    has_isolated_end = (rest.degrees[pairs] == 0).any(1).numpy()
     assert has_isolated_end[labels == 1].mean() == pytest.approx(has_isolated_end[labels == 0].mean(), abs=0.03)
 
 
