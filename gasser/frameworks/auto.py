@@ -65,7 +65,8 @@ CANDIDATES = [
         narrow=True,
         curved=True,
     ),
-    Candidate("place", "where a node lies, with the known labels around it", {"place": 1, "labels": 1, "role": 0.5}),
+    Candidate("place", "where in the graph a node lies", {"place": 1}),
+    Candidate("place+labels", "a node's place, role and the labels around it", {"place": 1, "labels": 1, "role": 0.5}),
     Candidate("wide", "every block under a linear head", _EVERY_BLOCK | {"two_steps": 1, "profile": 1}, narrow=True),
     Candidate(
         "trees",
