@@ -91,7 +91,7 @@ def _unlike_the_linked(table: Table, name: str, ids: pa.Array, unlinked: np.ndar
     is_hashed = matches(ids, _HASHED)
     rows = [] if np.delete(is_hashed, unlinked).any() else np.flatnonzero(is_hashed).tolist()
     last = len(table) - 1
-    if unlinked[-1] == last and len(table.columns) > 1 and not any(map(str.isdigit, table.cell(name, last))):
+    if unlinked[-1] == last and len(table.columns) > 2 and not any(map(str.isdigit, table.cell(name, last))):
         is_empty = np.all([blank(column) for other, column in table.columns.items() if other != name], 0)
         if is_empty[last] and is_empty.sum() == 1:
             rows.append(last)
