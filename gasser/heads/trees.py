@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gasser import checks
+from gasser.errors import GasserError
 from gasser.evaluation.supervision import Numbers, Supervision
 from gasser.heads.base import Head
 
@@ -50,8 +51,7 @@ class Trees(Head):
         self._stopped_at: list[int] = []  # for each model
 
     def tune(self, rows: Tensor, val_rows: Tensor, supervision: Supervision) -> None:
-        import lightgbm  # a second to import
-
+        lightgbm = _library()
         targets = supervision.val_labels
         if isinstance(supervision, Numbers):
             targets = supervision.standardised(targets)
@@ -62,12 +62,11 @@ class Trees(Head):
         for train, val in zip(trains, _datasets(val_rows, targets), strict=True):
             stopping = lightgbm.early_stopping(self.patience, verbose=False, min_delta=1e-5)
             models.append(lightgbm.train(settings, train, rounds, valid_sets=[val], callbacks=[stopping]))
-        self._stopped_at = [model.best_iteration for model in models]
+        self._stopped_at = [max(1, model.best_iteration) for model in models]
         self._keep(models, supervision)
 
     def fit(self, rows: Tensor, supervision: Supervision) -> None:
-        import lightgbm
-
+        lightgbm = _library()
         settings = self._settings(rows, supervision)
         models = []
         for place, train in enumerate(_datasets(rows, supervision.train_targets)):
@@ -76,8 +75,7 @@ class Trees(Head):
         self._keep(models, supervision)
 
     def scores(self, rows: Tensor) -> Tensor:
-        import lightgbm
-
+        lightgbm = _library()
         table = _table(rows)
         columns = []
         for text in self.models.cpu().numpy().tobytes().decode().split(_SEPARATOR):
@@ -112,10 +110,19 @@ class Trees(Head):
         self.two_classes = torch.tensor(supervision.kind == "classes" and supervision.num_classes == 2)
 
 
+def _library() -> Any:
+    try:
+        import lightgbm  # a second to import
+    except OSError as error:
+        raise GasserError(
+            "LightGBM cannot load, as it needs OpenMP: run `brew install libomp` on macOS, or install libgomp1."
+        ) from error
+    return lightgbm
+
+
 def _datasets(rows: Tensor, targets: Tensor) -> Iterator[Any]:
     """One for each column of the targets, in which a gap has no weight."""
-    import lightgbm
-
+    lightgbm = _library()
     table = _table(rows)
     for column in targets.reshape(len(targets), -1).T.float().cpu().numpy():
         known = ~np.isnan(column)

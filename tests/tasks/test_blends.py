@@ -118,6 +118,16 @@ def test_a_later_graph_is_served_by_the_labels_known_by_then(model, tmp_path, ca
     assert loaded.score(gasser.read(edges, nodes=nodes))["new"]["accuracy"] < 85
 
 
+@pytest.mark.parametrize("inductive", [False, True])
+def test_a_blend_with_trees_labels_and_a_threshold_runs_on_a_gpu(pretend_gpu, inductive, tmp_path):
+    edges, nodes = tables(0)
+    model = fitted(edges, nodes, device="cuda", task=Classify(metric="macro_f1", refit=True, inductive=inductive))
+    model.save(tmp_path / "model.safetensors")
+    edges, nodes = tables(1, prefix="b")
+    table = gasser.load(tmp_path / "model.safetensors", "cuda").predict(gasser.read(edges, nodes=nodes)).merge(nodes)
+    assert (table["predicted"] == table["label"]).mean() > 0.9 and model.metrics["test_accuracy"] > 90
+
+
 def test_a_model_without_features_is_applied_to_another_graph_and_reported(train, tmp_path):
     for name, (edges, nodes) in {"now": tables(0), "later": tables(1, prefix="b")}.items():
         edges.to_csv(tmp_path / f"{name}_edges.csv", index=False)
