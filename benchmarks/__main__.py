@@ -9,6 +9,7 @@ from typing import Any
 from benchmarks import auto, in_fresh_process, scale
 from benchmarks.edge_columns import edge_columns
 from benchmarks.kinds import kinds
+from benchmarks.links import links
 from benchmarks.tables import TRAIN, header, process, row
 from benchmarks.waiting import waiting
 from gasser.errors import GasserError
@@ -28,6 +29,7 @@ PARTS = (
     "kinds",
     "edge_columns",
     "auto",
+    "links",
     "scale",
     "products",
 )
@@ -193,6 +195,8 @@ def main() -> None:
             benchmark.sets()
         if "auto" in parts:
             auto.whole_jobs()
+        if "links" in parts:
+            links(arguments.device)
         if "scale" in parts:
             scale.whole_jobs(arguments.scale_nodes, arguments.scale_epochs, arguments.device)
             scale.peers(arguments.scale_nodes, benchmark.side)

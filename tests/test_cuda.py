@@ -66,6 +66,15 @@ def test_a_capture_that_fails_leaves_the_job_as_a_plain_one(monkeypatch, caplog)
     assert "capture failed" in caplog.text
 
 
+def test_the_learnt_scorer_of_links_repeats_and_is_near_the_cpus():
+    import gasser
+
+    data = View(small_graph(num_nodes=2000)).to_data()
+    cpu, gpu, again = (gasser.fit(data, method="auto", task="links", device=name) for name in ("cpu", "cuda", "cuda"))
+    assert gpu.predict(data).equals(again.predict(data))
+    assert gpu.metrics["val_roc_auc"] == pytest.approx(cpu.metrics["val_roc_auc"], abs=2)
+
+
 @pytest.mark.parametrize("probe", ["logistic", "adam", "finetune"])
 @pytest.mark.parametrize("task", ["classify", "regress", "cluster", "links"])
 def test_every_task_and_probe_runs_and_stores_its_tables(train, task, probe):

@@ -125,7 +125,8 @@ class Links(Task):
             "val": (supervision.val_nodes, supervision.val_labels),
             "test": (held_out.test_nodes, held_out.test_labels),
         }
-        row, known = {}, fit.graph
+        row: dict[str, Any] = {}
+        known = fit.graph
         for part, (pairs, labels) in parts.items():
             values = measured(_METRICS, fit.scores_of(pairs).cpu(), labels.cpu())
             if isinstance(supervision, Recommendations):
