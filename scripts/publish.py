@@ -56,7 +56,9 @@ def merged(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     """New seeds join a cell of the same code and settings. Any other new run of a cell replaces all its old ones."""
     published = [name for name in composing.options("experiment") if report_block.shipped(name).declarations]
     new = new[new["experiment"].isin(published)].sort_values("launch", kind="stable")
-    runs = pd.concat([old, new], ignore_index=True)
+    # runs.csv has no column for a setting that never varied. One that only the new runs filled would set them apart.
+    unvaried = [key for key in new if "." in key and key not in old and new[key].nunique() <= 1]
+    runs = pd.concat([old, new.drop(columns=unvaried)], ignore_index=True).copy()
     runs["cell"] = runs["overrides"].map(_cell_of)
     latest_series = runs.groupby(["experiment", "cell"])["series"].transform("last")
     runs = runs[runs["series"] == latest_series]

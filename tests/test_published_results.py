@@ -74,6 +74,11 @@ def test_a_file_that_is_run_again_from_another_folder_shows_only_its_new_score(r
     assert items_of(merged(old, new), [])["auto"].data["mean"].tolist() == [50.0]
 
 
+def test_a_setting_that_the_file_has_no_column_for_sets_no_new_run_apart(runs):
+    old = runs.query("experiment == 'auto' and dataset == 'photo' and method == 'Auto'")
+    assert "dataset.val_share" not in merged(runs, old.assign(series="new", **{"dataset.val_share": 0.1}))
+
+
 def _prose(page: Path) -> str:
     return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
 

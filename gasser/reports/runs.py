@@ -232,6 +232,7 @@ def _completed(runs: pd.DataFrame) -> pd.DataFrame:
     # With no record of what a search varied, any change to the method undoes its tuning.
     changed = runs["overrides"].str.contains(r"(?:^|[ '+])(?:framework|encoder|augmentation)\.\S*=")
     tuned = runs["tuned"].astype(bool) & (runs["tuned_trials"].notna() | ~changed)
+    runs = runs.copy()  # joins the columns' blocks, of which pandas would warn
     return runs.assign(tuned=tuned, graph=_graph_names(runs))
 
 
