@@ -7,7 +7,7 @@ from typing import Any
 from benchmarks import in_fresh_process
 from benchmarks.tables import header, row
 
-_PAPERS = (20_000, 200_000)
+_PAPERS = (10_000, 100_000)
 
 
 def kinds(device: str) -> None:
@@ -31,7 +31,7 @@ def named(name: str, device: str) -> dict[str, float]:
 
 
 def generated(papers: int, hub: bool, device: str) -> dict[str, float]:
-    """Papers have three authors and a venue, and a venue has ten topics."""
+    """Papers have three authors and a venue, and a venue has ten topics. Each part of the split has 2% of the papers."""
     import torch
     from torch_geometric.data import HeteroData
 
@@ -48,7 +48,11 @@ def generated(papers: int, hub: bool, device: str) -> dict[str, float]:
     if hub:
         appears[1, ::2] = 0
     data["paper", "in", "venue"].edge_index = appears
-    data["paper"].y = appears[1] % 4
+    is_noise = torch.rand(papers, generator=generator) < 0.3
+    data["paper"].y = torch.randint(4, (papers,), generator=generator).where(is_noise, appears[1] % 4)
+    parts = torch.randint(50, (papers,), generator=generator)
+    for number, part in enumerate(("train", "val", "test")):
+        data["paper"][f"{part}_mask"] = parts == number
     data["paper"].x = torch.randn(papers, 16, generator=generator)
     return _measured(data, device, time.process_time()) | {"edges": data.num_edges}
 
