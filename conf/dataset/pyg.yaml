@@ -10,4 +10,5 @@ dataset:
   train_share: 0.1  # of a drawn split
   val_share: 0.1
   folds: ${default_folds}  # cross-validate in place of one drawn split
+  scaffolds: true  # split molecules that carry `smiles` by their scaffolds
   splits: null

@@ -24,8 +24,8 @@ from gasser.graph import Graph
 from gasser.reading.arrays import Arrays
 from gasser.reading.hetero_data import arrays_of
 from gasser.reading.keys import Keys
-from gasser.reading.sets.pyg import read_data
 from gasser.reading.sets.union import GraphSet
+from gasser.support.progress import progress
 from gasser.support.runtime import CPU
 from gasser.support.seeds import global_stream
 
@@ -39,6 +39,7 @@ class PygDataset(Dataset):
     loader: Callable[..., Any]
     arguments: dict[str, Any] = field(default_factory=dict)
     normalize: str = "auto"
+    scaffolds: bool = True
 
     def read(self, root: Path) -> Graph:
         name = self.loader.__name__
@@ -78,7 +79,8 @@ class PygDataset(Dataset):
     def _checked_arguments(self, root: Path) -> dict[str, Any]:
         name, arguments, signature = self.loader.__name__, dict(self.arguments), inspect.signature(self.loader)
         if ogb.provides(self.loader) and not hasattr(self.loader, "processed_paths"):
-            raise GasserError(f"{name} gives no PyG graph: use ogb.nodeproppred.PygNodePropPredDataset.")
+            package = self.loader.__module__.rpartition(".")[0]
+            raise GasserError(f"{name} gives no PyG graph: use {package}.Pyg{name.removeprefix('Dgl')}.")
         named = [key for key, parameter in signature.parameters.items() if parameter.kind != parameter.VAR_KEYWORD]
         for key in sorted(set(arguments) - set(named)):
             if len(named) == len(signature.parameters):
@@ -96,17 +98,19 @@ class PygDataset(Dataset):
         return arguments
 
     def _contents(self, arguments: dict[str, Any]) -> Arrays | GraphSet:
-        name = self.loader.__name__
+        name, keys = self.loader.__name__, Keys(keep=["x"], scaffolds=self.scaffolds)
         with _seeded():
             dataset = self.loader(**arguments)
-            data = dataset[0] if len(dataset) == 1 else read_data(dataset, Keys(), name)
+            graphs = [dataset[place] for place in progress(range(len(dataset)), "graphs")]
         parts = dataset.get_idx_split() if hasattr(dataset, "get_idx_split") else {}  # OGB
         indexes = {f"{part}_idx": examples for part, examples in parts.items()}
-        if isinstance(data, GraphSet):
-            return replace(data, splits=Arrays(indexes).splits(len(dataset)))
+        if len(graphs) != 1:
+            from gasser.reading.sets.pyg import read_data  # imports pandas
+
+            return replace(read_data(graphs, keys, name), splits=Arrays(indexes).splits(len(graphs)))
         for key, nodes in indexes.items():
-            setattr(data, key, nodes)
-        return arrays_of(data, Keys(keep=["x"]), name, verbose=True)
+            setattr(graphs[0], key, nodes)
+        return arrays_of(graphs[0], keys, name, verbose=True)
 
 
 @contextmanager

@@ -33,7 +33,7 @@ from gasser.support.sparse import Matrix, SparseMatrix
 log = logging.getLogger(__name__)
 
 _NO_EDGE_ATTRIBUTE = re.compile(r".*_(mask|idx|index)|.*edge_label.*|e_id|x|y")
-_NO_NODE_ATTRIBUTE = re.compile(r"edge_.*|.*_(mask|idx|index)|weight|adj(_t)?|node_ids|class_names|batch|n_id|pos")
+_NO_NODE_ATTRIBUTE = re.compile(r"(_|edge_).*|.*_(mask|idx|index)|weight|adj(_t)?|node_ids|class_names|batch|n_id|pos")
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,6 +90,10 @@ def _matched(predictor: Predictor, scores: Tensor, graph: Graph) -> tuple[Tensor
     if not any(name in places for name in names):
         log.warning("The labels are not scored: none of them is among the model's, such as %r.", predictor.names[0])
         return None
+    # PyTorch Geometric numbers TUDataset's classes from 0, where its files may have 1 and 2.
+    if names == list(map(str, range(len(places)))) and set(names) != set(places):
+        log.warning("The labels are not scored: they count from 0, and the model's are %s.", ", ".join(predictor.names))
+        return None
     for name in names:
         places.setdefault(name, len(places))
     order = torch.tensor([places[name] for name in names])

@@ -9,6 +9,8 @@ from torch import Tensor
 from gasser.graph import Graph
 from gasser.support.ids import id_digests
 
+_COPY_BITS = 18  # the lowest of a graph's digest, which count the copies before it
+
 
 @dataclass(frozen=True, eq=False)
 class Seen:
@@ -28,7 +30,9 @@ class Seen:
         return self.scores, self.offsets
 
     def among(self, graph: Graph) -> Tensor:
-        return torch.isin(_digests(graph), self.digests)
+        """In a set, every copy of a seen graph counts."""
+        ignored_bits = 0 if graph.members is None else _COPY_BITS
+        return torch.isin(_digests(graph) >> ignored_bits, self.digests >> ignored_bits)
 
     def found_in(self, graph: Graph, signature: Tensor) -> Tensor | None:
         """Its examples' places, if this is the graph that it was trained on, in any order of rows."""
@@ -48,8 +52,8 @@ def _digests(graph: Graph) -> Tensor:
     if graph.members is None or graph.members.digests is None:
         return torch.from_numpy(id_digests(graph.ids))
     copies: Counter[int] = Counter()
-    names = []
-    for content in graph.members.digests.tolist():
+    digests = []
+    for content in (graph.members.digests >> _COPY_BITS).tolist():
+        digests.append((content << _COPY_BITS) + copies[content])
         copies[content] += 1
-        names.append(f"{content} {copies[content]}")
-    return torch.from_numpy(id_digests(names))
+    return torch.tensor(digests)

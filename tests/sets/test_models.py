@@ -78,12 +78,22 @@ def test_one_graph_is_a_set_of_one_and_a_copy_of_a_trained_one_is_scored_apart()
     scores = model.score([as_data(ring), *graphs])
     assert scores["new"]["nodes"] + scores["seen"]["nodes"] == 61 and scores["seen"]["nodes"] >= 40
     assert model.score([as_data(ring)]).keys() == {"new"}
+    trained = model.score(graphs)["seen"]["nodes"]
+    assert model.score(graphs * 2)["seen"]["nodes"] == 2 * trained
     assert model.similar([*graphs, graphs[7]], 7, k=1)["id"].tolist() == ["60"]
     assert gasser.evaluate(model.embed(graphs), graphs)["val_accuracy"] > 90
     with pytest.raises(GasserError, match="set of graphs"):
         model.embed(small_graph())
     with pytest.raises(GasserError, match="set of graphs"):
         gasser.fit(small_graph(), method="exact").embed(graphs)
+
+
+def test_classes_that_pyg_numbers_afresh_are_not_scored_as_others(tmp_path):
+    from_one = [nx.Graph(graph, label=graph.graph["label"] + 1) for graph in GRAPHS]
+    model = gasser.fit(read("tu", from_one, tmp_path, **QUICK), method="propagated")
+    assert model.score(list(map(as_data, from_one)))
+    with pytest.raises(GasserError, match="no labels"):
+        model.score(list(map(as_data, GRAPHS)))
 
 
 def test_embeddings_are_never_shifted_by_a_smiles_that_does_not_parse(tmp_path):

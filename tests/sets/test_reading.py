@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import torch
 from torch_geometric.data import Batch, Data
+from torch_geometric.utils import from_networkx, from_smiles
 
 import gasser
 from gasser.datasets import download
@@ -104,15 +105,17 @@ def test_a_batch_is_a_set_unless_its_labels_are_its_nodes():
     assert gasser.read(batch).num_examples == len(GRAPHS)
     batch.y = batch.batch % 2
     assert gasser.read(batch).members is None
+    bare = Batch.from_data_list([Data(edge_index=torch.tensor([[0], [1]]), num_nodes=2)] * 3)
+    assert gasser.read(bare).num_nodes == 6
 
 
 def test_a_smiles_that_does_not_parse_is_named_and_shifts_no_label(tmp_path, caplog):
-    rows = ["smiles,label", "CCO,a", "C1CC,b", "CCN,c", ",d", "CC O,e", "[Na+].[Cl-],a", "CCO,c"]
-    (tmp_path / "molecules.csv").write_text("\n".join(rows))
+    rows = ["smiles,label", "CCO,a", "C1CC,b", "CCN,c", ",d", "CC O,e", "[Na+].[Cl-],a", "CCO,c", "CC\tO,f", "CCÖ,g"]
+    (tmp_path / "molecules.csv").write_text("\n".join(rows), "utf-8")
     union = gasser.read(tmp_path / "molecules.csv", smiles="smiles", scaffolds=False)
     labels = [union.class_names[label] for label in union.labels]
     assert dict(zip(union.ids, labels, strict=True)) == {"CCO": "a", "CCN": "c", "[Na+].[Cl-]": "a", "CCO (2)": "c"}
-    assert "lines 3, 5, 6," in caplog.text
+    assert "lines 3, 5, 6, 9, 10," in caplog.text
 
 
 def test_no_scaffold_is_in_two_parts_even_of_a_file_sorted_by_label():
@@ -135,3 +138,52 @@ def test_a_set_of_tudataset_is_downloaded_and_counted(tmp_path, monkeypatch):
     monkeypatch.setattr(download, "urlopen", lambda url, timeout: io.BytesIO(archive.getvalue()))
     with pytest.raises(GasserError, match="hold 12 graphs"):
         TuDataset(name="TOY", graphs=13).read(tmp_path)
+
+
+def molecules_of_pyg():
+    rings = [f"{'C' * side}C1{'C' * size}{atom}1" for size in range(1, 11) for atom in "NOS" for side in (1, 2)]
+    return [from_smiles(smiles).update({"y": torch.tensor([place % 2])}) for place, smiles in enumerate(rings)]
+
+
+def test_pygs_molecules_are_split_by_scaffold_as_their_smiles_are(train):
+    molecules = molecules_of_pyg()
+    table = pd.DataFrame([(data.smiles, int(data.y)) for data in molecules], columns=["smiles", "label"])
+    assert torch.equal(gasser.read(molecules).splits[0].test, gasser.read(table, smiles="smiles").splits[0].test)
+    job = ["dataset=pyg", f"dataset._target_={__name__}.molecules_of_pyg", "method=propagated"]
+    train(*job, tiny=False)
+    train(*job, "dataset.scaffolds=false", tiny=False)
+    assert sorted(len(result["splits"]) for result in train.results()) == [1, 10]
+    molecules[3].smiles = "C1C"
+    with pytest.raises(GasserError, match=r"dataset\.scaffolds"):
+        gasser.read(molecules)
+
+
+def test_data_without_x_is_read_as_the_networkx_graphs_that_it_came_from():
+    graphs = [*chains(12), lone_node()]
+    for place, graph in enumerate(graphs):
+        graph.graph |= {"name": f"m{place}", "split": "train" if place < 9 else "test"}
+        for source, _, attributes in graph.edges(data=True):
+            attributes |= {"bond": "sd"[source % 2], "weight": 1 + source % 3}
+    union, expected = gasser.read(list(map(from_networkx, graphs)), id="name"), gasser.read(graphs, id="name")
+    assert union.num_features == 5 and torch.equal(union.features.to_dense(), expected.features.to_dense())
+    assert torch.equal(union.weights, expected.weights) and union.ids == expected.ids
+    assert union.splits[0].test.tolist() == [9, 10, 11, 12]
+
+
+def test_datas_labels_are_never_lost_cut_or_copied_unnoticed():
+    graphs = list(map(as_data, chains(40)))
+    with pytest.raises(GasserError, match=r"dataset\.label"):
+        gasser.read(graphs, label="activity")
+    with pytest.raises(GasserError, match="one word"):
+        gasser.read([data.clone().update({"y": ["get", "name"]}) for data in graphs])
+    for data in graphs:
+        data.x = torch.cat([data.x, data.y.expand(data.num_nodes, 1)], 1)
+    with pytest.raises(GasserError, match=r"dataset\.keep"):
+        gasser.read(graphs)
+    assert gasser.read(graphs, keep="x").num_examples == 40
+
+
+def test_a_word_for_a_gap_is_no_node():
+    edges = pd.DataFrame({"g": list("aabc"), "source": list("1211"), "target": ["2", "3", "2", "NA"]})
+    with pytest.raises(GasserError, match="'NA'"):
+        gasser.read(edges, graph="g")

@@ -7,7 +7,6 @@ from typing import Any
 from gasser.errors import GasserError
 from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys, path_of
-from gasser.reading.sets.pyg import read_data
 from gasser.reading.sets.tu import read_tu, tu_files
 from gasser.reading.sets.union import GraphSet
 
@@ -35,6 +34,8 @@ def read_set(given: Any, nodes: Any, graphs: Any, keys: Keys, expected: bool = F
 
         return read_networks(objects, keys)
     if objects is not None:
+        from gasser.reading.sets.pyg import read_data
+
         return read_data(objects, keys)
     if keys.smiles is not None:
         from gasser.reading.sets.molecules import read_molecules

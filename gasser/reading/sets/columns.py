@@ -60,7 +60,8 @@ class ArrayColumns:
 
     def encode(self, learned: Schema) -> scipy.sparse.csr_array:
         stored = self.values.shape[1]
-        if stored == learned["width"] != learned.get("stored"):  # one-hot already, as PyG's TUDataset is
+        # One-hot already, as PyG's TUDataset is. Such columns have no names.
+        if stored == learned["width"] != learned.get("stored") and self.names is None:
             return scipy.sparse.csr_array(self.values, dtype=np.float32)
         if stored != learned.get("stored"):
             raise GasserError(

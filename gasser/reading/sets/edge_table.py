@@ -10,7 +10,7 @@ import pyarrow as pa
 from gasser.errors import GasserError
 from gasser.reading.formats.choose import loaded
 from gasser.reading.header import Wanted
-from gasser.reading.ids import as_numbers, places_in
+from gasser.reading.ids import as_numbers, check_edge_ids, places_in
 from gasser.reading.keys import Column, Keys, listed, path_of
 from gasser.reading.sets.tables import TableColumns, TableSet, ids_in, weights_of
 from gasser.reading.table import Table, as_text, blank, distinct
@@ -129,11 +129,7 @@ def _node_numbers(named: list[tuple[Table, str, np.ndarray]], keys: Keys) -> tup
     """For each table's column of nodes, numbers that sort by graph: the graph's times a stride, plus the id's."""
     cells = pa.concat_arrays([as_text(table.columns[column]).combine_chunks() for table, column, _ in named])
     names, codes = distinct(as_numbers(cells) if keys.numeric_ids else cells)
-    if keys.numeric_ids is None and not keys.exact_ids and len(as_numbers(names).unique()) < len(names):
-        raise GasserError(
-            "Some nodes' ids spell one number in two ways, such as 7 and 7.0. If those are one node, set "
-            "dataset.numeric_ids=true; if not, dataset.numeric_ids=false."
-        )
+    check_edge_ids(names, named[0][0].name, keys)
     stride = max(1, len(names))
     numbers = np.concatenate([graphs for _, _, graphs in named]) * stride + codes
     return np.split(numbers, np.cumsum([len(table) for table, _, _ in named])[:-1]), stride

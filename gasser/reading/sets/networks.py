@@ -34,7 +34,7 @@ def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
         edges = [{keys.weight: 1} | attributes for attributes in edges]  # as networkx takes them
     described = [{"label": graph.graph.get("y")} | graph.graph for graph in graphs]
 
-    edge_table, graph_table = _table(edges, "edge", keys), _table(described, "graph", keys)
+    edge_table, graph_table = table_of_records(edges, "edge", keys), table_of_records(described, "graph", keys)
     weights, weight_names = weights_of(edge_table, keys)
     id_columns = graph_table.asked("id", keys.id)
     return TableSet(
@@ -43,14 +43,14 @@ def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
         sizes=np.array([len(graph) for graph in graphs]),
         ends=np.array(ends, np.int64).reshape(-1, 2).T,
         weights=weights,
-        node_columns=TableColumns.of(_table(nodes, "node", keys), [_PLACE], keys),
+        node_columns=TableColumns.of(table_of_records(nodes, "node", keys), [_PLACE], keys),
         edge_columns=TableColumns.of(edge_table, [_PLACE, *weight_names], keys) if keys.edge_features else None,
         ids=ids_in(graph_table, id_columns[0]) if id_columns else None,
         graphs=graph_table,
     )
 
 
-def _table(records: list[dict[Any, Any]], unit: str, keys: Keys) -> Table:
+def table_of_records(records: list[dict[Any, Any]], unit: str, keys: Keys) -> Table:
     frame = frame_of(records, {}).dropna(axis=1, how="all")
     frame[_PLACE] = range(len(records))
     return replace(read_frame(frame, f"The set's {unit}s", Wanted((), (), True, of_nodes=True), keys), unit=unit)

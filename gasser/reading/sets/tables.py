@@ -1,10 +1,12 @@
 """A set whose nodes, edges and graphs are rows of tables."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse
+import torch
 
 from gasser.errors import GasserError
 from gasser.graph import Graph
@@ -14,14 +16,17 @@ from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.features import features_like, learn_features
 from gasser.reading.columns.labels import read_labels, read_split
 from gasser.reading.keys import COLUMN_LISTS, Keys, listed
-from gasser.reading.labels import Labels
+from gasser.reading.labels import Labels, check_no_copy
 from gasser.reading.sets.columns import ArrayColumns
+from gasser.reading.sets.scaffolds import scaffold_split
 from gasser.reading.sets.union import GraphSet
 from gasser.reading.shift import Summary
 from gasser.reading.table import Table
 from gasser.support.colours import as_csr
 
 log = logging.getLogger(__name__)
+
+_MOST_COMPARED = 2000  # nodes, whose features are compared with their graphs' labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,20 +74,27 @@ class TableColumns:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TableSet(GraphSet):
-    graphs: Table  # a row for each, with any labels and split
+    graphs: Table  # a row for each, with any split, and with the labels unless `labels` has them
+    smiles: Sequence[str] | None = None
 
     def graph(self, schema: Schema | None = None, known: np.ndarray | None = None) -> Graph:
         if schema is not None:
-            return GraphSet.graph(replace(self, labels=self._later_labels()), schema)
+            return GraphSet.graph(replace(self, labels=self.labels or self._later_labels()), schema)
         self._check_names()
-        labels = read_labels(self.graphs, self.graphs.asked("label", *self.keys.label_columns), self.keys)
+        labels = self.labels
+        if not labels:
+            labels = read_labels(self.graphs, self.graphs.asked("label", *self.keys.label_columns), self.keys)
         if self.keys.label is not None and not labels:
             log.info("%s has no labels; dataset.label=NAME names their column.", self.graphs.name)
         split_names = self.graphs.asked("split", self.keys.split)
-        splits = read_split(self.graphs, split_names[0]) if labels and split_names else ()
+        splits = read_split(self.graphs, split_names[0]) if labels and split_names else self.splits
         graph = GraphSet.graph(replace(self, labels=labels, splits=splits), known=known)
         self._check_leaks(labels, (graph.schema or {})["set"])
-        return graph
+        if self.smiles is None or known is not None or splits or not (labels and self.keys.scaffolds):
+            return graph
+        log.info("The molecules are split 80:10:10 by scaffold; dataset.scaffolds=false gives ten folds instead.")
+        split = scaffold_split(self.smiles, graph)
+        return replace(graph, splits=(split,), summary=(graph.summary or {}) | {"split": "scaffold"})
 
     def _later_labels(self) -> Labels:
         if not all(map(self.graphs.matching, self.keys.label_columns)):
@@ -98,6 +110,8 @@ class TableSet(GraphSet):
         known = [name for table in (*tables, self.graphs) for name in table.columns]
         for setting in COLUMN_LISTS:
             for key in getattr(self.keys, setting):
+                if (setting, key) == ("keep", "x"):  # an array
+                    continue
                 if not isinstance(key, str) or not any(table.matching(key) for table in (*tables, self.graphs)):
                     raise GasserError(
                         f"No table has a column {key!r}: set dataset.{setting} to some of {listed(known)}."
@@ -109,6 +123,11 @@ class TableSet(GraphSet):
         for columns, owners, graphs in parts:
             if isinstance(columns, TableColumns) and learned[owners]["width"]:
                 leaks.check(columns.table, learned[owners]["columns"], labels.only(graphs), self.keys)
+        nodes = self.node_columns
+        if isinstance(nodes, ArrayColumns) and nodes.name == "x" and not self.keys.keep:
+            rows = np.arange(0, len(graph_of), 1 + len(graph_of) // _MOST_COMPARED)
+            values = scipy.sparse.csr_array(nodes.values[rows]).toarray()
+            check_no_copy(torch.from_numpy(values), labels.only(graph_of[rows]))
 
 
 def weights_of(edges: Table, keys: Keys) -> tuple[np.ndarray | None, list[str]]:
