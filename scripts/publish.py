@@ -32,7 +32,7 @@ from gasser.support.files import write_text
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 RUNS = DOCS / "results" / "runs.csv"
-PAGES = (DOCS / "results.md", DOCS / "auto.md", DOCS.parent / "README.md")
+PAGES = (DOCS / "results.md", DOCS / "auto.md", DOCS / "whole-graphs.md", DOCS.parent / "README.md")
 
 _BLOCK = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.DOTALL)
 _WITHIN_A_CELL = ("seed", "schedule", "threads", "precision")
@@ -86,7 +86,7 @@ def items_of(runs: pd.DataFrame, analyses: list[Result]) -> dict[str, Item]:
 
 
 def csv_files(items: dict[str, Item]) -> dict[Path, str]:
-    frames = {stem: pd.DataFrame(items[name].data) for stem, name in _FILES.items() if name in items}
+    frames = {stem: pd.DataFrame(items[name].data) for stem, name in _FILES.items()}
     frames["table2_ranks"] = _ranks(frames["table2"])
     return {RUNS.with_name(f"{stem}.csv"): as_csv(frame.round(3)) for stem, frame in frames.items()}
 
@@ -121,8 +121,7 @@ def page_tables(runs: pd.DataFrame, items: dict[str, Item]) -> dict[str, str]:
         "table3": replace(table3, rows=table3.rows + _in_the_paper(table3_paper)),
         "auto": _auto_table(pd.DataFrame(items["auto"].data)),
     }
-    if "whole_graphs" in items:
-        tables |= _whole_graphs_tables(runs, pd.DataFrame(items["whole_graphs"].data))
+    tables |= _whole_graphs_tables(runs, pd.DataFrame(items["whole_graphs"].data))
     return {name: markdown_body(table).rstrip() for name, table in tables.items()}
 
 
