@@ -5,6 +5,7 @@ import json
 import pytest
 import torch
 
+import gasser
 from gasser.attacks.dice import Dice
 from gasser.batches.full import WholeGraph
 from gasser.batches.graphs import Graphs
@@ -23,6 +24,7 @@ from gasser.training.trainer import Trainer
 from gasser.view import View
 from tests import helpers
 from tests.helpers import AUGMENTATIONS, FRAMEWORKS, TRAINED, augmentation, framework, run_job, small_graph
+from tests.kinds.helpers import library, read
 from tests.whole_graphs import helpers as sets
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -227,3 +229,10 @@ def test_the_transform_stays_on_the_gpu():
     graph = small_graph()
     view = GASSER(add=0.1, mask=0.2)(Data(graph.features.to_dense(), graph.edges).to(GPU))
     assert view.edge_index.is_cuda and view.edge_weight.is_cuda and view.is_undirected()
+
+
+@pytest.mark.parametrize("name", ["auto", "cca_ssg"])
+def test_several_kinds_repeat_their_numbers(name):
+    graph = read(*library())
+    first, second = (gasser.fit(graph, framework=framework(name), device="cuda") for _ in range(2))
+    assert torch.equal(first.embed(graph), second.embed(graph)) and first.metrics["test_accuracy"] > 80

@@ -78,9 +78,10 @@ class Reached(PathBlock):
         kept = commonest[digests[commonest].argsort()]
         self.known = digests[kept]
         rarity = (graph.num_nodes * reciprocal(visits[kept])).log1p().sqrt()
-        self.axes = (
-            torch.diag(rarity) if len(kept) <= 2 * narrow_width(graph) else self._axes(chain, kept, rarity, graph)
-        )
+        if len(kept) <= 2 * narrow_width(graph):
+            self.axes = torch.diag(rarity)
+        else:
+            self.axes = self._axes(chain, kept, rarity, graph)
 
     def _axes(self, chain: Chain, kept: Tensor, rarity: Tensor, graph: Graph) -> Tensor:
         places = torch.arange(len(kept), device=graph.device)

@@ -45,7 +45,9 @@ class Tables:
             self._check_named_columns()
         tables = {name: ids.renumbered(edges, self.keys) for name, edges in self.edges.items()}
         by_kind = isinstance(self.nodes, dict) or self.keys.kind is not None
-        if by_kind if schema is None else schema.get("by_kind"):
+        if schema is not None:
+            by_kind = "by_kind" in schema
+        if by_kind:
             return self._by_kind(tables, schema)
         if isinstance(self.nodes, dict):
             raise GasserError(
@@ -72,7 +74,8 @@ class Tables:
         log_graph(graph, edge_index, weights, is_first=schema is None)
         if len(kinds) > 1:
             graph = replace(graph, kinds=assembly.kinds_of_nodes(graph.ids, kinds, list(stored.values())))
-        if "relations" in schema if schema else len(stored) > 1:
+        has_relations = len(stored) > 1 if schema is None else "relations" in schema
+        if has_relations:
             return assembly.with_relations(graph, kinds, stored, keys, schema)
         (only,) = stored.values()
         return with_edge_rows(graph, edge_index, weights, only.columns, keys, schema)
