@@ -55,7 +55,10 @@ class _ConjugateGradients:
         self.targets = self.targets.nan_to_num()
         shape = (forms, len(self.penalty), len(self.targets))
         self.weights = self.design.new_zeros(*shape, width)
-        self.logits = self.design.new_zeros(*shape, self.num_nodes)
+        # A label with gaps starts from its rate, since a fit with hardly any decay leaves a gap's logit where it was.
+        rates = (self.targets.sum(1) + 1) / (self.known.sum(1) + 2)
+        self.weights[..., -1] = rates.logit() * ~self.known.all(1)
+        self.logits = self.weights[..., -1:].repeat(1, 1, 1, self.num_nodes)
         self.loss, self.probabilities = self._objective(self.logits, self.weights)
         self.direction = torch.zeros_like(self.weights)
         self.last_scaled = torch.zeros_like(self.weights)

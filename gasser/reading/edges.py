@@ -86,6 +86,7 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
     if matrix is not None:
         return edges_of_matrix(table.name, matrix[0], keys, matrix[1])
     names, by_place = _end_columns(table, wanted)
+    _check_one_graph(table, names, keys)
     ids, ends = _coded(table, names)
     left_out = asides.of_edges(table, names, ids, ends, keys, node_ids)
     if left_out:
@@ -104,6 +105,16 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
     coded = {name: pa.DictionaryArray.from_arrays(end, ids) for name, end in zip(names, ends, strict=True)}
     table = replace(table, columns=table.columns | {name: pa.chunked_array([end]) for name, end in coded.items()})
     return Edges(table.name, ids, ends, table=table, end_columns=(names[0], names[1]), nodes_in_order=False)
+
+
+def _check_one_graph(table: Table, ends: list[str], keys: Keys) -> None:
+    settled = table.named(*ends, *keys.ignore, *keys.keep, *keys.categories, keys.relation, keys.time)
+    for name in table.named("graph", "graph_id"):
+        if name not in settled:
+            raise GasserError(
+                f"{table.name} has a column {name!r}. If it divides the rows into a set of graphs, set "
+                f"dataset.graph={name}; if they are one graph, 'dataset.ignore=[{name}]'."
+            )
 
 
 def _coded(table: Table, names: list[str]) -> tuple[pa.Array, np.ndarray]:

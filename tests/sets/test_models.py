@@ -17,6 +17,7 @@ from gasser.features.base import Inputs
 from gasser.features.subtrees import SubtreeKernel
 from gasser.frameworks import auto_sets
 from gasser.heads.forest import Forest
+from gasser.heads.solvers import fit_logistic
 from gasser.tasks.classify import Classify
 from gasser.view import View
 from tests.helpers import generator, small_graph
@@ -178,3 +179,11 @@ def test_the_forest_is_scikit_learns_and_skips_gaps():
     np.testing.assert_allclose(votes, plain.fit(rows, one_hot(classes)).predict(later), atol=1e-5)
     only_ones = one_hot(classes).float().masked_fill(classes[:, None] == 0, torch.nan)
     assert scores(SeveralLabels, only_ones, 2)[0][:, 1].sigmoid().min() > 0.98
+
+
+def test_a_gap_in_a_rare_label_is_not_filled_with_an_even_chance():
+    rows = torch.randn(1, 60, 100, generator=generator())
+    labels = (torch.arange(60) % 10 == 0).float()[:, None]
+    labels[41:] = torch.nan
+    weights, biases = fit_logistic(rows, labels, 1, torch.tensor([1e-9]), 100)
+    assert (rows[0, 41:] @ weights[0, 0, 0] + biases[0, 0]).sigmoid().mean() < 0.25

@@ -187,3 +187,12 @@ def test_a_word_for_a_gap_is_no_node():
     edges = pd.DataFrame({"g": list("aabc"), "source": list("1211"), "target": ["2", "3", "2", "NA"]})
     with pytest.raises(GasserError, match="'NA'"):
         gasser.read(edges, graph="g")
+
+
+def test_a_set_is_not_taken_for_one_graph(tmp_path):
+    edges = as_tables(GRAPHS)[0].rename(columns={"molecule": "graph_id"})
+    with pytest.raises(GasserError, match=r"dataset\.graph=graph_id"):
+        gasser.read(edges)
+    assert gasser.read(edges, ignore="graph_id").members is None
+    (tmp_path / "molecules.smi").write_text("CCO ethanol\nc1ccccc1 benzene\n")
+    assert gasser.read(tmp_path / "molecules.smi").ids == ["CCO", "c1ccccc1"]

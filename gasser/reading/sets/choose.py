@@ -1,6 +1,7 @@
 """Whether the input is a set of graphs, and the reader for it. Most of those are slow to import."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,10 @@ from gasser.reading.sets.union import GraphSet
 def read_set(given: Any, nodes: Any, graphs: Any, keys: Keys, expected: bool = False) -> GraphSet | None:
     """None for one graph. Where a set is `expected`, as by a model of sets, one graph in memory is a set of one."""
     path = path_of(given)
-    objects = graphs_in(_saved(path, keys) if path and path.suffix.lower() in (".pt", ".pth") else given, expected)
+    suffix = path.suffix.lower() if path else ""
+    if suffix == ".smi" and keys.smiles is None:
+        keys = replace(keys, smiles=0)
+    objects = graphs_in(_saved(path, keys) if path and suffix in (".pt", ".pth") else given, expected)
     files = tu_files(path) if path else {}
     is_set = objects is not None or bool(files) or keys.smiles is not None
     of_one_graph = [name for name in ("time", "bipartite", "relation", "ends", "kind", "paths") if getattr(keys, name)]
