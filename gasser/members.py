@@ -44,9 +44,6 @@ class Members:
     def mean(self, rows: Tensor) -> Tensor:
         return self.sum(rows) / self.sizes[:, None]
 
-    def max(self, rows: Tensor) -> Tensor:
-        return torch.segment_reduce(rows, "max", offsets=self.pointers, unsafe=True)
-
     def nodes_of(self, graphs: Tensor) -> Tensor:
         sizes = self.sizes[graphs]
         shifts = self.pointers[graphs] - sizes.cumsum(0) + sizes  # from each graph's new start to its old one

@@ -82,6 +82,7 @@ class SubtreeKernel(_Coloured):
     def fit(self, inputs: Inputs) -> None:
         super().fit(inputs)
         graph = inputs.graph
+        # A large set takes fewer, since every graph is compared with each.
         count = self.landmarks if graph.num_examples <= 2 * self.landmarks else self.landmarks // 2
         chosen = np.sort(np.random.default_rng(0).permutation(graph.num_examples)[:count])
         landmarks = graph.subgraph(torch.from_numpy(chosen).to(graph.device))

@@ -1,7 +1,7 @@
 """A set as an edge table with a column for the graph, beside optional tables of nodes and of graphs."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,18 @@ from gasser.reading.sets.tables import TableColumns, TableSet, ids_in, weights_o
 from gasser.reading.table import Table, as_text, blank, distinct
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class _NodeColumn:
+    table: Table
+    name: str
+    graphs: np.ndarray  # of each row
+
+    def check(self, is_sound: np.ndarray, problem: str) -> None:
+        rows = np.flatnonzero(~is_sound)
+        if len(rows):
+            raise self.table.fault(rows, f"the node {self.table.cell(self.name, rows[0])!r} {problem}")
 
 
 def read_table(given: Any, setting: str, keys: Keys, header: bool | None, named_by: Column | None) -> Table:
@@ -54,35 +66,39 @@ def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) ->
         graphs = _first_rows(edges if nodes is None else nodes, keys)
     ids = ids_in(graphs, column_of(graphs, "graph", keys.graph if isinstance(keys.graph, str) else None, keys.id, 0))
     edge_graphs = _graphs_of(edges, ids, graphs.name, keys)
-    named = [(edges, source, edge_graphs), (edges.only(np.flatnonzero(~lone)), target, edge_graphs[~lone])]
-    if nodes is not None:
-        node_id, node_graphs = column_of(nodes, "id", keys.id), _graphs_of(nodes, ids, graphs.name, keys)
-        nodes.check_complete([node_id])
-        named.append((nodes, node_id, node_graphs))
-    numbers, stride = _node_numbers(named, keys)
+    others = [source, target, *_of_the_graph(edges, keys)]
+    sources = _NodeColumn(edges, source, edge_graphs)
+    edges = edges.only(np.flatnonzero(~lone))
+    targets = _NodeColumn(edges, target, edge_graphs[~lone])
 
     node_columns = None
     if nodes is None:
+        (source_numbers, target_numbers), stride = _node_numbers([sources, targets], keys)
         edgeless = np.setdiff1d(np.arange(len(ids)), edge_graphs)
         if len(edgeless):
-            log.warning(
-                "Graphs with no row of edges count as one node: %s.", listed([ids[graph] for graph in edgeless])
-            )
-        known = np.unique(np.concatenate([*numbers, edgeless * stride]))
+            names = listed([ids[graph] for graph in edgeless])
+            log.warning("Graphs with no row of edges count as one node: %s.", names)
+        known = np.unique(np.concatenate([source_numbers, target_numbers, edgeless * stride]))
     else:
-        known, rows = np.unique(numbers[2], return_index=True)
-        _check_nodes(named, numbers, rows, graphs)
-        others = [node_id, *_of_the_graph(nodes, keys)]
-        node_columns = TableColumns.of(nodes, others, keys).only(rows)
+        own = _NodeColumn(nodes, column_of(nodes, "id", keys.id), _graphs_of(nodes, ids, graphs.name, keys))
+        nodes.check_complete([own.name])
+        (source_numbers, target_numbers, node_numbers), stride = _node_numbers([sources, targets, own], keys)
+        known, first_rows = np.unique(node_numbers, return_index=True)
+        unknown = f"is not in {nodes.name} for this graph. Add it, or if 7.0 means 7, set dataset.numeric_ids=true."
+        own.check(np.isin(np.arange(len(nodes)), first_rows), "repeats in its graph. Keep one row.")
+        sources.check(np.isin(source_numbers, known), unknown)
+        targets.check(np.isin(target_numbers, known), unknown)
+        empty = np.setdiff1d(np.arange(len(graphs)), own.graphs)
+        if len(empty):
+            raise graphs.fault(empty, f"{nodes.name} has no node of this graph. Add one, or remove the row.")
+        node_columns = TableColumns.of(nodes, [own.name, *_of_the_graph(nodes, keys)], keys).only(first_rows)
 
-    others = [source, target, *_of_the_graph(edges, keys)]
-    edges = named[1][0]
     weights, weight_names = weights_of(edges, keys)
     return TableSet(
         name=edges.name,
         keys=keys,
         sizes=np.bincount(known // stride, minlength=len(ids)),
-        ends=np.searchsorted(known, np.stack([numbers[0][~lone], numbers[1]])),
+        ends=np.searchsorted(known, np.stack([source_numbers[~lone], target_numbers])),
         weights=weights,
         node_columns=node_columns,
         edge_columns=TableColumns.of(edges, [*others, *weight_names], keys) if keys.edge_features else None,
@@ -94,12 +110,11 @@ def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) ->
 def _of_the_graph(table: Table, keys: Keys) -> list[str]:
     """The column that names a row's graph, and those of labels or splits that hold one value in each graph."""
     graph = column_of(table, "graph", keys.graph)
-    _, graphs = distinct(table.columns[graph])
-    _, first_rows = np.unique(graphs, return_index=True)
+    _, first_rows, graphs = np.unique(distinct(table.columns[graph])[1], return_index=True, return_inverse=True)
     names = [graph]
     for name in dict.fromkeys(table.named(*keys.label_columns, keys.split, "label", "split")):
         _, codes = distinct(table.columns[name])
-        if np.array_equal(codes, codes[first_rows][np.unique(graphs, return_inverse=True)[1]]):
+        if np.array_equal(codes, codes[first_rows][graphs]):
             names.append(name)
     return names
 
@@ -125,28 +140,12 @@ def _graphs_of(table: Table, ids: tuple[str, ...], where: str, keys: Keys) -> np
     return graphs
 
 
-def _node_numbers(named: list[tuple[Table, str, np.ndarray]], keys: Keys) -> tuple[list[np.ndarray], int]:
-    """For each table's column of nodes, numbers that sort by graph: the graph's times a stride, plus the id's."""
-    cells = pa.concat_arrays([as_text(table.columns[column]).combine_chunks() for table, column, _ in named])
+def _node_numbers(columns: list[_NodeColumn], keys: Keys) -> tuple[list[np.ndarray], int]:
+    """For each column, numbers that sort its nodes by graph: the graph's times a stride, plus the id's."""
+    cells = pa.concat_arrays([as_text(column.table.columns[column.name]).combine_chunks() for column in columns])
     names, codes = distinct(as_numbers(cells) if keys.numeric_ids else cells)
-    check_edge_ids(names, named[0][0].name, keys)
+    if len(columns) == 2:  # no table of nodes vouches for the spellings
+        check_edge_ids(names, columns[0].table.name, keys)
     stride = max(1, len(names))
-    numbers = np.concatenate([graphs for _, _, graphs in named]) * stride + codes
-    return np.split(numbers, np.cumsum([len(table) for table, _, _ in named])[:-1]), stride
-
-
-def _check_nodes(
-    named: list[tuple[Table, str, np.ndarray]], numbers: list[np.ndarray], first_rows: np.ndarray, graphs: Table
-) -> None:
-    nodes, node_id, node_graphs = named[2]
-    repeats = np.setdiff1d(np.arange(len(nodes)), first_rows)
-    if len(repeats):
-        raise nodes.fault(repeats, f"the node {nodes.cell(node_id, repeats[0])!r} repeats in its graph. Keep one row.")
-    for (edges, column, _), ends in zip(named[:2], numbers, strict=False):
-        unknown = np.flatnonzero(~np.isin(ends, numbers[2]))
-        if len(unknown):
-            name = edges.cell(column, unknown[0])
-            raise edges.fault(unknown, f"{nodes.name} has no node {name!r} in this graph. Add it there.")
-    empty = np.setdiff1d(np.arange(len(graphs)), node_graphs)
-    if len(empty):
-        raise graphs.fault(empty, f"{nodes.name} has no node of this graph. Add one, or remove the row.")
+    numbers = np.concatenate([column.graphs for column in columns]) * stride + codes
+    return np.split(numbers, np.cumsum([len(column.table) for column in columns])[:-1]), stride

@@ -43,8 +43,8 @@ def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
         sizes=np.array([len(graph) for graph in graphs]),
         ends=np.array(ends, np.int64).reshape(-1, 2).T,
         weights=weights,
-        node_columns=TableColumns.of(table_of_records(nodes, "node", keys), [_PLACE], keys),
-        edge_columns=TableColumns.of(edge_table, [_PLACE, *weight_names], keys) if keys.edge_features else None,
+        node_columns=TableColumns.of(table_of_records(nodes, "node", keys), [], keys),
+        edge_columns=TableColumns.of(edge_table, weight_names, keys) if keys.edge_features else None,
         ids=ids_in(graph_table, id_columns[0]) if id_columns else None,
         graphs=graph_table,
     )
@@ -53,4 +53,5 @@ def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
 def table_of_records(records: list[dict[Any, Any]], unit: str, keys: Keys) -> Table:
     frame = frame_of(records, {}).dropna(axis=1, how="all")
     frame[_PLACE] = range(len(records))
-    return replace(read_frame(frame, f"The set's {unit}s", Wanted((), (), True, of_nodes=True), keys), unit=unit)
+    table = read_frame(frame, f"The set's {unit}s", Wanted((), (), True, of_nodes=True), keys)
+    return replace(table, unit=unit, columns={name: cells for name, cells in table.columns.items() if name != _PLACE})

@@ -38,7 +38,7 @@ def read_data(dataset: Iterable[Any], keys: Keys, name: str = "The set") -> Tabl
     weights = None if keys.weight is None else _stacked(graphs, weight, counts)
     graph_table = _graph_table(graphs, largest, keys)
     id_columns = graph_table.asked("id", keys.id)
-    smiles = [getattr(data, "smiles", None) for data in graphs]
+    smiles: list[Any] = [getattr(data, "smiles", None) for data in graphs]
     return TableSet(
         name=name,
         keys=keys,
@@ -95,8 +95,9 @@ def _size(data: Any, ends: np.ndarray, place: int) -> int:
 
 
 def _graph_table(graphs: list[Any], largest: Any, keys: Keys) -> Table:
-    """Their ids and splits, if they hold any."""
-    names = [str(key) for key in (keys.id, keys.split) if str(key) in largest and np.size(_array(largest[key])) == 1]
+    """Their ids and splits, if they hold any, and y, which a wrong `label` is answered with."""
+    held = [key for key in (keys.id, keys.split, "y") if key in largest]
+    names = [str(key) for key in held if np.size(_array(largest[key])) == 1]
     records: list[dict[str, Any]] = [{} for _ in graphs]
     for name in names:
         for record, values in zip(records, _each(graphs, name), strict=True):

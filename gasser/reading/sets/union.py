@@ -65,11 +65,12 @@ class GraphSet:
         limits.check_shape(int(self.sizes.sum()), edges=self.ends.shape[1])
 
     def _learned(self, known: np.ndarray | None) -> Schema:
-        nodes, edges = self.node_columns, self.edge_columns if self.ends.size else None
+        nodes = self.node_columns
+        edges = self.edge_columns if self.ends.size else None
         if known is not None:
             is_known = np.isin(np.arange(len(self.sizes)), known).repeat(self.sizes)
-            nodes = nodes and nodes.only(np.flatnonzero(is_known))
-            edges = edges and edges.only(np.flatnonzero(is_known[self.ends[0]]))
+            nodes = None if nodes is None else nodes.only(np.flatnonzero(is_known))
+            edges = None if edges is None else edges.only(np.flatnonzero(is_known[self.ends[0]]))
         learned = {"nodes": nodes.learn() if nodes else {"width": 0}, "edges": edges.learn() if edges else {"width": 0}}
         alike = nodes is None or not learned["nodes"]["width"] or _is_constant(nodes.encode(learned["nodes"]))
         return {"features": "set", "set": learned | {"degrees": alike}, "keys": self.keys.stored()}
