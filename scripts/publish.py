@@ -32,7 +32,7 @@ from gasser.support.files import write_text
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 RUNS = DOCS / "results" / "runs.csv"
-PAGES = (DOCS / "results.md", DOCS / "auto.md", DOCS / "whole-graphs.md", DOCS.parent / "README.md")
+PAGES = (DOCS / "results.md", DOCS / "auto.md", DOCS / "whole-graphs.md", DOCS / "kinds.md", DOCS.parent / "README.md")
 
 _BLOCK = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.DOTALL)
 _WITHIN_A_CELL = ("seed", "schedule", "threads", "precision")
@@ -40,13 +40,14 @@ _HEADLINE_METHODS = ["gasser", "random", "untrained", "propagated"]
 _TABLE3_METHODS = ["grace", "grace_gasser", "mvgrl", "mvgrl_gasser"]
 _AUTO_RIVALS = ["Exact", "GASSER", "GCN", "MLP"]
 _SELF_SUPERVISED = ["DGI", "MVGRL", "GRACE", "BGRL", "CCA-SSG", "AF-GCL", "GCA", "GCL-SPAN", "GASSER"]
+_HECO = ["HeCo, in the paper", "88.6", "91.3"]  # on ACM and DBLP
 _HETEROPHILIC = ["chameleon", "squirrel", "actor"]
 
 # The CSV files, each by the name of the table or the figure whose numbers it holds.
 _FILES = {
     **{name: name for name in ("table2", "table2_paired", "table3", "figure3", "bands", "exact_views_paired")},
     **{name: name for name in ("adam_probe", "tasks", "tasks_paired", "auto", "mcgl_noise", "mcgl_depth")},
-    **{name: name for name in ("whole_graphs", "whole_graphs_paired")},
+    **{name: name for name in ("whole_graphs", "whole_graphs_paired", "kinds", "kinds_paired")},
     "recipe": "beyond",
     "recipe_paired": "beyond_paired",
 }
@@ -122,6 +123,8 @@ def page_tables(runs: pd.DataFrame, items: dict[str, Item]) -> dict[str, str]:
         "auto": _auto_table(pd.DataFrame(items["auto"].data)),
     }
     tables |= _whole_graphs_tables(runs, pd.DataFrame(items["whole_graphs"].data))
+    kinds, _ = _ours_and_papers("kinds", runs)
+    tables["kinds"] = replace(kinds, rows=[*kinds.rows, _HECO])
     return {name: markdown_body(table).rstrip() for name, table in tables.items()}
 
 
