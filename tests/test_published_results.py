@@ -45,7 +45,7 @@ def test_every_published_run_is_in_a_declared_table_or_figure(runs, items):
 
 
 def test_a_changed_run_changes_the_pages_and_the_files(runs, items):
-    better = runs.assign(test_accuracy=runs["test_accuracy"] + 0.1, test_score=runs["test_score"] + 0.1)
+    better = runs.assign(**{name: runs[name] + 0.1 for name in ("test_accuracy", "test_macro_f1", "test_score")})
     changed = items | items_of(better[better["experiment"].isin(["table2", "auto"])], [])
     assert csv_files(changed) != csv_files(items)
     tables = page_tables(better, changed)
