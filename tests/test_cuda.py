@@ -56,6 +56,16 @@ def test_the_exact_solver_matches_the_cpu(name):
     torch.testing.assert_close(cpu @ cpu.T, gpu @ gpu.T, atol=1e-2, rtol=1e-2)
 
 
+def test_a_blend_repeats_on_the_gpu():
+    graph = small_graph(num_nodes=600, num_features=20)
+    first, second = (
+        run_job(framework("auto"), augmentation("none"), graph, trainer=Trainer(Runtime(GPU), 0)).fits[0]
+        for _ in range(2)
+    )
+    assert torch.equal(first.scores, second.scores)
+    assert all(torch.equal(first.columns[name], second.columns[name]) for name in first.columns)
+
+
 def test_clusters_train_on_the_gpu(train):
     train("device=cuda", "batches=clusters", "batches.size=60")
     assert train.results()[0]["batches"] == "clusters"

@@ -61,12 +61,25 @@ class BlendedPredictor(Predictor):
 
         for split in graph.splits[:1]:  # a user who scores these would otherwise score the labels on themselves
             labelled[split.test] = False
-        portable = next(option for option in self.portable if labelled.float().mean() >= option.least_share)
+        scores = Scores.of(torch.zeros_like(known), None)
+        # A labelled example may be scored, so it is told only the labels that the model was trained on.
+        trained_on = labelled if self.seen is None else labelled & self.seen.among(graph)
+        for wanted, told in ((~labelled, labelled), (labelled, trained_on)):
+            examples = wanted.nonzero().squeeze(1)
+            if len(examples):
+                knowing = inputs.knowing(known.masked_fill(~told[:, None], torch.nan).to(device))
+                part = self._portable_scores(mixtures, knowing, columns, examples, float(told.float().mean()))
+                scores.calibrated[examples], scores.offsets[examples] = part
+        return scores
+
+    def _portable_scores(
+        self, mixtures: Mixtures, inputs: Inputs, columns: dict[str, Tensor], examples: Tensor, labelled_share: float
+    ) -> Scores:
+        portable = next(option for option in self.portable if labelled_share >= option.least_share)
         if portable.note:
             log.info("%s", portable.note)
-        inputs = inputs.knowing(known.masked_fill(~labelled[:, None], torch.nan).to(device))
-        columns |= {name: inputs.columns(name) for name in portable.blend.blocks if name not in columns}
-        scores = portable.blend.to(device).scores(mixtures, columns, torch.arange(len(known)))
+        columns = columns | {name: inputs.columns(name) for name in portable.blend.blocks if name not in columns}
+        scores = portable.blend.to(inputs.graph.device).scores(mixtures, columns, examples)
         return Scores.of(scores.cpu(), portable.offsets)
 
     def own_table(self, embeddings: Tensor, graph: Graph) -> Columns:

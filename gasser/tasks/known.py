@@ -1,7 +1,6 @@
 """Labels as the blocks that use them want them: a row for each example, with NaN where it is not known."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -37,13 +36,6 @@ def later_labels(graph: Graph, kind: str, names: Sequence[str]) -> Tensor:
     if kind == "classes":
         known[known.sum(1) == 0] = torch.nan
     return known
-
-
-def with_labels_of(graph: Graph, kept: Tensor) -> Graph:
-    """`kept` is true for each example that keeps its label."""
-    labels = None if graph.labels is None else graph.labels.masked_fill(~kept, UNLABELLED)
-    targets = None if graph.targets is None else graph.targets.masked_fill(~kept[:, None], torch.nan)
-    return replace(graph, labels=labels, targets=targets)
 
 
 def label_names(graph: Graph) -> list[str]:

@@ -12,7 +12,7 @@ from gasser.evaluation.supervision import Numbers, SeveralLabels, Supervision
 from gasser.graph import UNLABELLED, Graph
 from gasser.method import Trained
 from gasser.probes.importance import column_importance, ranked
-from gasser.tasks.known import folded, label_marks, label_names, later_labels, with_labels_of
+from gasser.tasks.known import folded, label_marks, label_names, later_labels
 from gasser.tasks.predictor import Predictor
 
 log = logging.getLogger(__name__)
@@ -33,10 +33,7 @@ def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict
     """
     if predictor.kind not in _METRICS:
         return {}
-    seen = None if predictor.seen is None else predictor.seen.among(graph)
-    # A model that reads its neighbours' labels is not given those on which it is tested.
-    told = graph if seen is None else with_labels_of(graph, seen)
-    matched = _matched(predictor, predictor.scores(embeddings, told).decisive, graph)
+    matched = _matched(predictor, predictor.scores(embeddings, graph).decisive, graph)
     if matched is None:
         return {}
     scores, labels = matched
@@ -44,7 +41,8 @@ def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict
     if predictor.kind == "labels":  # some may be gaps
         labelled = ~labels.isnan().all(1)
     groups = {"new" if predictor.kind == "clusters" else "all": labelled}
-    if seen is not None:
+    if predictor.seen is not None:
+        seen = predictor.seen.among(graph)
         groups = {"new": labelled & ~seen, "seen": labelled & seen}
     names = _METRICS[predictor.kind]
     if predictor.kind == "classes" and scores.shape[1] == 2:

@@ -125,18 +125,20 @@ def test_a_blend_with_trees_labels_and_a_threshold_runs_on_a_gpu(pretend_gpu, in
     model.save(tmp_path / "model.safetensors")
     edges, nodes = tables(1, prefix="b")
     table = gasser.load(tmp_path / "model.safetensors", "cuda").predict(gasser.read(edges, nodes=nodes)).merge(nodes)
+    table = table[table["split"] == "test"]
     assert (table["predicted"] == table["label"]).mean() > 0.9 and model.metrics["test_accuracy"] > 90
 
 
 def test_a_model_without_features_is_applied_to_another_graph_and_reported(train, tmp_path):
     for name, (edges, nodes) in {"now": tables(0), "later": tables(1, prefix="b")}.items():
         edges.to_csv(tmp_path / f"{name}_edges.csv", index=False)
-        nodes[["id", "label", "split"]].to_csv(tmp_path / f"{name}.csv", index=False)
+        told = nodes["label"].mask((nodes["split"] == "test") & (name == "later"))
+        nodes.assign(label=told)[["id", "label", "split"]].to_csv(tmp_path / f"{name}.csv", index=False)
     files = [f"dataset.path={tmp_path / 'now_edges.csv'}", f"dataset.nodes={tmp_path / 'now.csv'}"]
     train("method=auto", "dataset=file", *files, tiny=False)
     later = tmp_path / "later_edges.csv", tmp_path / "later.csv", "--out", tmp_path / "out"
     assert train.main(apply.main, train.folder(), *later).code == 0
-    predicted = pd.read_csv(tmp_path / "out/predictions.csv").merge(nodes)
+    predicted = pd.read_csv(tmp_path / "out/predictions.csv").merge(nodes[nodes["split"] == "test"], on="id")
     assert (predicted["predicted"] == predicted["label"]).mean() > 0.9
     assert not (tmp_path / "out/embeddings.npy").exists()
 
