@@ -3,7 +3,8 @@
 import argparse
 import statistics
 import sys
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 from benchmarks import auto, in_fresh_process, scale
@@ -14,25 +15,8 @@ from benchmarks.tables import TRAIN, header, process, row
 from benchmarks.waiting import waiting
 from gasser.errors import GasserError
 
-PARTS = (
-    "epoch",
-    "spectrum",
-    "grace",
-    "probe",
-    "mcgl",
-    "help",
-    "waiting",
-    "exact",
-    "reading",
-    "graphcl",
-    "sets",
-    "kinds",
-    "edge_columns",
-    "auto",
-    "links",
-    "scale",
-    "products",
-)
+_COMPARISONS = ("spectrum", "grace", "probe", "mcgl", "help")  # which share a table
+_OF_MINUTES = ("auto", "links", "scale", "products")  # which run only when they are named
 
 
 class Benchmark:
@@ -95,7 +79,7 @@ class Benchmark:
             "probe": ["probe on Squirrel's ten splits", "probe", "dataset=squirrel", "framework=untrained"],
             "mcgl": ["1,000 MCGL steps on Cora", "mcgl", "dataset=cora", "framework=mcgl"],
         }
-        if set(parts) & {*comparisons, "help"}:
+        if set(parts) & set(_COMPARISONS):
             header("work", "plain", "gasser", "ratio", "peak GB", "notes")
         for part in parts:
             if part in comparisons:
@@ -142,6 +126,29 @@ class Benchmark:
         for title, key in (("with a node table", "read"), ("with none, and 130 features built", "read_alone")):
             row(title, pyarrow, f"{seconds[key]:.2f} s", f"{seconds[key] / floor:.1f}×")
 
+    def large_jobs(self) -> None:
+        arguments = self.arguments
+        scale.whole_jobs(arguments.scale_nodes, arguments.scale_epochs, arguments.device)
+        scale.peers(arguments.scale_nodes, self.side)
+
+    def tables(self) -> dict[str, Callable[[], None]]:
+        """The parts that print tables of their own."""
+        device = self.arguments.device
+        return {
+            "epoch": self.epoch,
+            "waiting": partial(waiting, device),
+            "exact": self.exact,
+            "reading": self.reading,
+            "graphcl": self.graphcl,
+            "sets": self.sets,
+            "kinds": partial(kinds, device),
+            "edge_columns": edge_columns,
+            "auto": auto.whole_jobs,
+            "links": partial(links, device),
+            "scale": self.large_jobs,
+            "products": partial(scale.products, device),
+        }
+
 
 def _time(measured: dict[str, Any]) -> str:
     seconds = measured["seconds"]
@@ -162,7 +169,9 @@ def _memory(plain: dict[str, Any], ours: dict[str, Any]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all but the last two")
+    parser.add_argument(
+        "parts", nargs="*", help=f"see docs/performance.md; by default all but {', '.join(_OF_MINUTES)}"
+    )
     parser.add_argument("--device", default="auto")
     parser.add_argument("--cuda-graphs", action="store_true")
     parser.add_argument("--datasets", nargs="+", default=["cora", "pubmed", "photo", "squirrel"])
@@ -170,38 +179,18 @@ def main() -> None:
     parser.add_argument("--scale-nodes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--same-allocator", action="store_true", help="give the plain side gasser's malloc settings")
     arguments = parser.parse_args()
-    parts = arguments.parts or list(PARTS[:-2])
-    unknown = set(parts) - set(PARTS)
-    if unknown:
-        parser.error(f"there is no part {unknown.pop()}: choose from {', '.join(PARTS)}")
     benchmark = Benchmark(arguments)
+    tables = benchmark.tables()
+    names = [*tables, *_COMPARISONS]
+    parts = arguments.parts or [name for name in names if name not in _OF_MINUTES]
+    unknown = set(parts) - set(names)
+    if unknown:
+        parser.error(f"there is no part {unknown.pop()}: choose from {', '.join(names)}")
     try:
-        if "epoch" in parts:
-            benchmark.epoch()
+        for part in parts:
+            if part in tables:
+                tables[part]()
         benchmark.others(parts)
-        if "waiting" in parts:
-            waiting(arguments.device)
-        if "exact" in parts:
-            benchmark.exact()
-        if "reading" in parts:
-            benchmark.reading()
-        if "graphcl" in parts:
-            benchmark.graphcl()
-        if "kinds" in parts:
-            kinds(arguments.device)
-        if "edge_columns" in parts:
-            edge_columns()
-        if "sets" in parts:
-            benchmark.sets()
-        if "auto" in parts:
-            auto.whole_jobs()
-        if "links" in parts:
-            links(arguments.device)
-        if "scale" in parts:
-            scale.whole_jobs(arguments.scale_nodes, arguments.scale_epochs, arguments.device)
-            scale.peers(arguments.scale_nodes, benchmark.side)
-        if "products" in parts:
-            scale.products(arguments.device)
     except GasserError as error:
         sys.exit(f"Error: {error}")
     if benchmark.hardware:
