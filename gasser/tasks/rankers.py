@@ -21,7 +21,7 @@ from gasser.tasks.kinds import two_kinds
 from gasser.view import View
 
 _PAIRS_AT_ONCE = 1 << 18
-_PAIRS_DESCRIBED_AT_ONCE = 1 << 13
+_PAIRS_DESCRIBED_AT_ONCE = 1 << 14
 _CANDIDATES = 1 << 20  # from each search: above this many in all, a node gets no more than are asked for
 
 
