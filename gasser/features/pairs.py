@@ -50,79 +50,95 @@ class PairBlock(Block):
         return Description(inputs.graph, self.transform(inputs), kinds, int(self.reach), bool(self.large))
 
 
+class _Ends(NamedTuple):
+    """What is known of some nodes, with a row for each."""
+
+    degrees: Tensor
+    place: Tensor
+    place_lengths: Tensor  # under each filter
+    own: Tensor
+    own_length: Tensor
+    own_start: Tensor  # the first few columns, tamed
+    smooth: Tensor  # of length 1
+
+
 class Description:
     """Of the pairs of one graph. A pair that is an edge of that graph would describe itself."""
 
     def __init__(self, graph: Graph, own: Tensor, kinds: Tensor | None, reach: int, large: bool) -> None:
         from gasser.features.walks import Walks
 
-        size = _NARROW if large else _USUAL
+        self._is_narrow = large and kinds is None  # recommendations need all of place, and the paths of three steps
+        size = _NARROW if self._is_narrow else _USUAL
         view = View(graph, torch.ones_like(graph.weights))
         self.walks = Walks(graph, reach)
-        self._large, self._two_kinds = large, kinds is not None
         self._degrees = torch.from_numpy(self.walks.degrees).to(graph.device)
         # Of a pair's ends, the one of the first kind comes first, or else the one of lower degree.
         self._order = self._degrees if kinds is None else kinds.to(graph.device)
-        self._ends = _node_columns(view, self._degrees)
-        self._place, values = _place(view, size)
+        place, values = _place(view, size)
         self._signs = values.sign()
         self._filters = _filters(values)
-        self._lengths = (self._place.square() @ self._filters.abs()).sqrt().clamp_min(1e-20)
-        self._own = own
-        lengths = own.norm(dim=1, keepdim=True).clamp_min(1e-10)
-        self._own_ends = torch.cat([lengths, own[:, :_OWN_COLUMNS].asinh()], 1)
-        self._smooth = normalize(smoothed(view, own, size.steps, _RESTART)) if own.shape[1] else own
+        nodes = _Ends(
+            degrees=_node_columns(view, self._degrees),
+            place=place,
+            place_lengths=(place.square() @ self._filters.abs()).sqrt().clamp_min(1e-20),
+            own=own,
+            own_length=own.norm(dim=1, keepdim=True).clamp_min(1e-10),
+            own_start=own[:, :_OWN_COLUMNS].asinh(),
+            smooth=normalize(smoothed(view, own, size.steps, _RESTART)) if own.shape[1] else own,
+        )
+        # In one table, since most of a large graph's time goes to fetching rows.
+        self._table = torch.cat(nodes, 1)
+        self._widths = [columns.shape[1] for columns in nodes]
 
     def groups(self, pairs: Tensor) -> dict[str, Tensor]:
         """For pairs (k, 2), groups of columns (k, width), named in a user's words. Counts are on a log scale."""
-        first, second = pairs.to(self._degrees.device).sort(1).values.T
-        swapped = self._order[first] > self._order[second]
-        first, second = first.where(~swapped, second), second.where(~swapped, first)
-        groups = {"degrees": torch.cat([_of(self._ends, first), _of(self._ends, second)], 1)}
-        groups |= self._paths(first, second) | self._places(first, second)
-        return groups | self._features(first, second) if self._own.shape[1] else groups
+        one, other = pairs.to(self._degrees.device).T
+        lower, higher = one.minimum(other), one.maximum(other)
+        swapped = self._order[lower] > self._order[higher]
+        nodes = lower.where(~swapped, higher), higher.where(~swapped, lower)
+        first, second = (self._ends(self._table.index_select(0, end)) for end in nodes)
+        groups = {"degrees": torch.cat([first.degrees, second.degrees], 1)}
+        groups |= self._paths(*nodes) | self._places(first, second)
+        return groups | _features(first, second) if first.own.shape[1] else groups
 
     def searches(self) -> list[tuple[Tensor, Tensor]]:
-        """Rows, and weights for their columns, under which a pair with a large product may well be an edge.
-
-        A large graph affords one search.
-        """
-        by_place = self._place, self._signs
-        by_features = self._smooth, self._smooth.new_ones(self._smooth.shape[1])
-        if not self._smooth.shape[1]:
+        """Rows, and weights for their columns, under which a pair with a large product may well be an edge."""
+        nodes = self._ends(self._table)
+        by_place = nodes.place, self._signs
+        by_features = nodes.smooth, nodes.smooth.new_ones(nodes.smooth.shape[1])
+        if not nodes.smooth.shape[1]:
             return [by_place]
-        if self._large:
-            return [by_place if self._two_kinds else by_features]
-        return [by_place, by_features]
+        return [by_features] if self._is_narrow else [by_place, by_features]
+
+    def _ends(self, rows: Tensor) -> _Ends:
+        return _Ends(*rows.split(self._widths, 1))
 
     def _paths(self, first: Tensor, second: Tensor) -> dict[str, Tensor]:
         ends = first.cpu().numpy(), second.cpu().numpy()
         shared = torch.from_numpy(self.walks.shared_neighbours(*ends)).to(first.device)
         groups = {"shared neighbours": (shared * shared.new_tensor([1, 3, 30])).log1p()}
-        if self._two_kinds or not self._large:  # these cost most, and within a kind they add little
+        if not self._is_narrow:  # these cost most, and within a kind they add little
             three = torch.from_numpy(self.walks.three_steps(*ends)).to(first.device)[:, None]
             roots = (self._degrees[first] * self._degrees[second]).sqrt()[:, None]
             groups["paths of three steps"] = torch.cat([1000 * three, 100 * three * roots], 1).log1p()
         return groups
 
-    def _places(self, first: Tensor, second: Tensor) -> dict[str, Tensor]:
-        dots = _of(self._place, first).mul_(_of(self._place, second)) @ self._filters
-        cosines = dots / (_of(self._lengths, first) * _of(self._lengths, second))
-        return {"place": torch.cat([cosines, (dots[:, :2] * len(self._place)).asinh()], 1)}
-
-    def _features(self, first: Tensor, second: Tensor) -> dict[str, Tensor]:
-        one, other = _of(self._own_ends, first), _of(self._own_ends, second)
-        squared_distance = _of(self._own, first).sub_(_of(self._own, second)).square_().sum(1, keepdim=True)
-        lengths = one[:, :1], other[:, :1]
-        dot = (lengths[0].square() + lengths[1].square() - squared_distance) / 2
-        cosine = (dot / (lengths[0] * lengths[1])).clamp_(-1, 1)
-        own = torch.cat([cosine, squared_distance.add_(1e-6).log_() / 2, one[:, 1:], other[:, 1:]], 1)
-        smooth = _of(self._smooth, first).mul_(_of(self._smooth, second)).sum(1, keepdim=True)
-        return {"own features": own, "smoothed features": smooth}
+    def _places(self, first: _Ends, second: _Ends) -> dict[str, Tensor]:
+        dots = (first.place * second.place) @ self._filters
+        cosines = dots / (first.place_lengths * second.place_lengths)
+        return {"place": torch.cat([cosines, (dots[:, :2] * len(self._table)).asinh()], 1)}
 
 
-def _of(rows: Tensor, nodes: Tensor) -> Tensor:
-    return rows.index_select(0, nodes)
+def _features(first: _Ends, second: _Ends) -> dict[str, Tensor]:
+    squared_distance = (first.own - second.own).square_().sum(1, keepdim=True)
+    dot = (first.own_length.square() + second.own_length.square() - squared_distance) / 2
+    cosine = (dot / (first.own_length * second.own_length)).clamp_(-1, 1)
+    log_distance = (squared_distance + 1e-6).log() / 2
+    return {
+        "own features": torch.cat([cosine, log_distance, first.own_start, second.own_start], 1),
+        "smoothed features": (first.smooth * second.smooth).sum(1, keepdim=True),
+    }
 
 
 def _node_columns(view: View, degrees: Tensor) -> Tensor:

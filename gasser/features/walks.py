@@ -81,7 +81,7 @@ class Walks:
             part = slice(start, start + _NODES_AT_ONCE)
             ends = self._two_steps[sources[part]]
             if other_kind:
-                ends = ends @ self._steps
+                ends = ends @ self._neighbours  # by `_steps`, no walk would end at a popular node
             ends.data *= factors[ends.indices]
             ends = _heaviest(ends - ends * excluded[sources[part]], count)  # the difference keeps no zeros
             best[part][np.arange(count) < np.diff(ends.indptr)[:, None]] = ends.indices

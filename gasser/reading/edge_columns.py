@@ -16,11 +16,12 @@ from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.features import GAP_ADVICE
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.labels import Labels
-from gasser.reading.table import Table
+from gasser.reading.table import Table, matches
 
 log = logging.getLogger(__name__)
 
 LIKE_A_TIME = re.compile(r"(edge_)?(t|ts|time|date|datetime|step|day|week|month|year)|.*timestamp.*|.*_(at|date)")
+_YEAR_LAST = r"^((\d\d?\.|[0-3]?\d[0-3]\d)(19|20)\d\d)?$"  # 01.2024, 31012024, or a gap
 _LIKE_A_CODE = re.compile(r"(.*[_ ])?(id|type|code)")
 
 
@@ -94,6 +95,11 @@ def _learn(cells: Cells, keys: Keys, is_time: bool) -> kinds.Learned | None:
     measure = kinds.learn_measure(cells, is_kept or is_time, keys.day_first, Labels())
     if is_time and (measure is None or measure["kind"] not in ("number", "date")):
         raise GasserError(f"{cells.where} holds neither dates nor numbers: fix it, or name another in dataset.time.")
+    if is_time and matches(cells.texts, _YEAR_LAST).all():
+        raise GasserError(
+            f"{cells.where} seems to hold dates with the year last, and as numbers they are out of order: write them "
+            "as in 2024-01-31, or name another column in dataset.time."
+        )
     if measure is None:
         return _learn_category(cells)
     learned = {"name": name} | {key: measure[key] for key in ("kind", "day_first", "size") if key in measure}

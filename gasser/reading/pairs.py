@@ -1,6 +1,8 @@
 """A user's own pairs of nodes, for a model of links to score."""
 
-from collections.abc import Sequence
+import logging
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,26 +20,25 @@ from gasser.reading.ids import as_numbers, places_in
 from gasser.reading.keys import Keys, listed
 from gasser.reading.table import Table, as_text
 
+log = logging.getLogger(__name__)
+
+_DIGITS = re.compile(r"\d+")
 _FORMS = "Give a table whose first two columns hold the nodes' ids, or a list such as [('ann', 'bob')]."
 
 
 def read_pairs(given: Any, ids: Sequence[str], keys: Keys) -> Tensor:
     """(k, 2): places among the `ids`, in the order of the rows. `keys` are those that the edges were read with."""
-    if isinstance(given, list | tuple | np.ndarray | Tensor):
-        rows = given if isinstance(given, list | tuple) else given.tolist()
+    if isinstance(given, list | tuple | Iterator | np.ndarray | Tensor):
+        rows = given.tolist() if isinstance(given, np.ndarray | Tensor) else list(given)
         if not all(isinstance(row, list | tuple) and len(row) == 2 for row in rows):
             raise GasserError(f"Each of the pairs must have two nodes. {_FORMS}")
         given = pd.DataFrame([[str(end) for end in row] for row in rows], columns=["source", "target"])
     table = _table(given, keys, header=None if isinstance(given, pd.DataFrame) else False)
-    first_row = table.row(0)
-    if table.may_start_with_header and not (set(first_row) & set(ids) or all(map(NUMBER.fullmatch, first_row[:2]))):
+    if table.may_start_with_header and _is_header(table.row(0), ids):
         table = _table(given, keys, header=True)
-    names = [table.find(key) for key in (keys.source, keys.target) if isinstance(key, str)]
-    columns = [name for name in names if name is not None]
-    if len(columns) < 2:
-        columns = list(table.columns)[1:3] if _starts_with_index(table) else list(table.columns)[:2]
+        log.info("%s: took its first row for a header: %s.", table.name, listed(list(table.columns)))
     node_ids = pa.array(ids)
-    return torch.from_numpy(np.stack([_places(table, name, node_ids, keys) for name in columns], 1))
+    return torch.from_numpy(np.stack([_places(table, name, node_ids, keys) for name in _ends(table, keys)], 1))
 
 
 def _table(given: Any, keys: Keys, header: bool | None) -> Table:
@@ -45,12 +46,24 @@ def _table(given: Any, keys: Keys, header: bool | None) -> Table:
     table = loaded(given, wanted, replace(keys, layout="edges", header=header))
     if not isinstance(table, Table) or len(table.columns) < 2 or not len(table):
         raise GasserError(f"There are no pairs to score. {_FORMS}")
-    return table
+    return replace(table, name="The pairs") if isinstance(given, pd.DataFrame) else table
 
 
-def _starts_with_index(table: Table) -> bool:
-    """As pandas writes one, without a heading."""
-    return len(table.columns) > 2 and table.unnamed == {"column 0"}
+def _is_header(row: Sequence[str], ids: Sequence[str]) -> bool:
+    """Not where a cell is an id but for its digits: a pair of unknown nodes must be named, and not be skipped."""
+    shapes = {_DIGITS.sub("0", node_id) for node_id in ids}
+    return not all(map(NUMBER.fullmatch, row[:2])) and not any(_DIGITS.sub("0", cell) in shapes for cell in row)
+
+
+def _ends(table: Table, keys: Keys) -> list[str]:
+    """The columns that are named as the edges' ends were, or as ends usually are. Or else the first two."""
+    columns = list(table.columns)
+    for ends in ([keys.source, keys.target], Wanted.edges(Keys()).usual_ends(columns)):
+        named = table.named(*(end for end in ends if isinstance(end, str)))
+        if len(named) == 2:
+            return named
+    starts_with_index = len(columns) > 2 and table.unnamed == {"column 0"}  # as pandas writes one
+    return columns[1:3] if starts_with_index else columns[:2]
 
 
 def _places(table: Table, name: str, node_ids: pa.Array, keys: Keys) -> np.ndarray:

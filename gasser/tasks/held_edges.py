@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 Labelled = tuple[Tensor, Tensor]  # pairs (k, 2), and a 1 for each that is an edge
 
 _NEARLY_ALL = 0.95  # of the nodes
+_GIVEAWAY = 0.03  # of the ends: about what they alone could add to the ROC-AUC
 _TRAIN_EDGES = 5_000  # that a probe learns from, beside as many non-edges
 
 
@@ -66,15 +67,36 @@ def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int)
 def _at_random(graph: Graph, val_share: float, test_share: float, seed: int) -> tuple[Graph, Pairs, Labelled]:
     rng = numpy_stream(seed, "links")
     kinds = _kinds(graph)
-    nodes = eligible_nodes(graph, kinds)
-    non_edges = NonEdges(graph, nodes, kinds)
     edges = hiding_order(graph, kinds, rng)
-    num_val, num_test = _sizes(val_share, test_share, len(edges), non_edges.size)
+    num_val, num_test = share_of(val_share, len(edges)), share_of(test_share, len(edges))
     held_edges, train_edges = edges[: num_val + num_test], edges[num_val + num_test :]
-    val, test = _val_and_test(graph.edges[:, held_edges], num_val, non_edges, rng)
     rest = without_edges(graph, held_edges, kinds)
+    asked, nodes = graph.edges[:, held_edges], eligible_nodes(graph, kinds)
+    if _is_structural(graph) and _lone_ends_give_away(asked, nodes, rest):
+        is_linked = rest.degrees > 0
+        is_fair = is_linked[asked].all(0)
+        log.info("%s held-out edges have a node with no other edge, and are not scored.", f"{int((~is_fair).sum()):,}")
+        asked, num_val = asked[:, is_fair], int(is_fair[:num_val].sum())
+        nodes = nodes[is_linked.numpy()[nodes]]
+    non_edges = NonEdges(graph, nodes, kinds)
+    if not 0 < num_val < asked.shape[1] <= non_edges.size:
+        raise GasserError(
+            f"task=links cannot hold out {val_share:.0%} and {test_share:.0%} of {len(edges):,} edges: that leaves "
+            f"{asked.shape[1]:,} to score, beside {non_edges.size:,} non-edges. Change task.val_share and "
+            "task.test_share, or give more edges."
+        )
+    val, test = _val_and_test(asked, num_val, non_edges, rng)
     train = _train_pairs(graph.edges[:, train_edges], NonEdges(rest, nodes, kinds), rng)
     return rest, Pairs(*train, *val, num_classes=2), test
+
+
+def _lone_ends_give_away(held_edges: Tensor, nodes: Integers, rest: Graph) -> bool:
+    """A node that has no edge in `rest` is known only for a held-out one, so its pairs are mostly edges.
+
+    In a sparse graph, whatever a scorer happened to make of such nodes would move its score far from chance.
+    """
+    is_lone = (rest.degrees == 0).float()
+    return bool(is_lone[held_edges].mean() - is_lone[nodes].mean() > _GIVEAWAY)
 
 
 def _latest(
@@ -109,7 +131,6 @@ def _latest(
             f"Only {len(edges):,} of the latest edges join nodes that have earlier ones, beside {non_edges.size:,} "
             "non-edges: change task.val_share and task.test_share, or set dataset.time=null to hold out at random."
         )
-    _tell_of_sizes(num_val, len(edges) - num_val)
     val, test = _val_and_test(graph.edges[:, edges], num_val, non_edges, rng)
     return rest, Pairs(*train, *val, num_classes=2), test
 
@@ -117,6 +138,9 @@ def _latest(
 def _val_and_test(
     edges: Tensor, num_val: int, non_edges: "NonEdges", rng: np.random.Generator
 ) -> tuple[Labelled, Labelled]:
+    num_test = edges.shape[1] - num_val
+    log.info("Held out %s edges for validation and %s for the test.", f"{num_val:,}", f"{num_test:,}")
+    warn_if_rough(num_val, num_test, "edges", "Raise task.val_share and task.test_share, or give more edges.")
     absent = rng.permutation(non_edges.sample(edges.shape[1], rng), axis=1)
     val = labelled_pairs(edges[:, :num_val], absent[:, :num_val])
     return val, labelled_pairs(edges[:, num_val:], absent[:, num_val:])
@@ -134,23 +158,6 @@ def hiding_order(graph: Graph, kinds: Tensor | None, rng: np.random.Generator) -
     edges = edges[rng.permutation(len(edges))]
     times = first_times(graph)
     return edges if times is None else edges[np.argsort(-times[edges.numpy()], kind="stable")]
-
-
-def _sizes(val_share: float, test_share: float, edges: int, non_edges: int) -> tuple[int, int]:
-    """How many edges validate, and how many are tested."""
-    val, test = share_of(val_share, edges), share_of(test_share, edges)
-    if not val or not test or non_edges < val + test:
-        raise GasserError(
-            f"task=links cannot hold out {val_share:.0%} and {test_share:.0%} of {edges:,} edges with as "
-            f"many of {non_edges:,} non-edges: change task.val_share and task.test_share."
-        )
-    _tell_of_sizes(val, test)
-    return val, test
-
-
-def _tell_of_sizes(val: int, test: int) -> None:
-    log.info("Held out %s edges for validation and %s for the test.", f"{val:,}", f"{test:,}")
-    warn_if_rough(val, test, "edges", "Raise task.val_share and task.test_share, or give more edges.")
 
 
 def eligible_nodes(graph: Graph, kinds: Tensor | None) -> Integers:

@@ -44,19 +44,21 @@ def _by_ends(edges: np.ndarray, directions: np.ndarray, n: int, evidence: int) -
 
 def _by_colouring(edges: np.ndarray, n: int, evidence: int) -> np.ndarray | None:
     """Where nearly every cycle is even. Only the largest component's kinds can be told: another's could be swapped."""
-    from scipy.sparse import block_array, coo_array, csgraph
+    from scipy.sparse import block_array, csgraph, csr_array
 
-    one_way = coo_array((np.ones(edges.shape[1], np.float32), tuple(edges.astype(np.int32))), (n, n))
-    adjacency = (one_way + one_way.T).tocsr()
-    count, components = csgraph.connected_components(adjacency, directed=False)
-    largest = components == np.bincount(components).argmax()
+    one_way = csr_array((np.ones(edges.shape[1], np.float32), tuple(edges.astype(np.int32))), (n, n))
     # Each node gets two copies, and each edge joins opposite ones. An odd cycle connects a node's own two.
-    doubled = block_array([[None, adjacency], [adjacency, None]])
+    empty = csr_array((n, n), dtype=np.float32)
+    doubled = block_array([[empty, one_way], [one_way, empty]])
     first, second = csgraph.connected_components(doubled, directed=False)[1].reshape(2, n)
+    components = np.minimum(first, second)
+    sizes = np.bincount(components)
+    largest = components == sizes.argmax()
     if not (first == second).any():
-        cycles = edges.shape[1] - n + count
+        cycles = edges.shape[1] - n + np.count_nonzero(sizes)
         return np.where(largest, first < second, UNKNOWN_KIND) if cycles >= evidence else None
     # The signs of the highest frequency, by power iteration.
+    adjacency = one_way + one_way.T
     signal, degrees = np.random.default_rng(0).standard_normal(n).astype(np.float32), adjacency.sum(1).clip(1)
     for _ in range(_POWER_STEPS):
         signal = (signal - adjacency @ signal / degrees) / 2

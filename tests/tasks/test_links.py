@@ -80,6 +80,14 @@ def test_a_hub_leads_to_no_more_ends_than_the_reach():
     assert (ends >= 0).sum(1).max() == 8
 
 
+def test_a_short_reach_still_leads_to_a_popular_item():
+    # User 0 shares item 20 with user 1, who also has the rare items 21 to 25, and item 26, which many have.
+    edges = [(0, 20), *((1, item) for item in range(20, 27)), *((user, 26) for user in range(2, 20))]
+    graph = graph_of(edges, features=torch.ones(27, 1))
+    ends = Walks(graph, reach=2).best_ends(torch.arange(20), torch.arange(20, 27), 10, known_pairs(graph))
+    assert 26 in ends[0]
+
+
 def test_no_training_pair_is_described_by_a_graph_that_has_it():
     graph = small_graph()
     edges, hidden = set(map(tuple, graph.edges.T.tolist())), set()
@@ -127,6 +135,16 @@ def test_that_a_node_has_lost_its_only_edge_is_no_sign_of_a_link():
     labels = labels.numpy()
     has_isolated_end = (rest.degrees[pairs] == 0).any(1).numpy()
     assert has_isolated_end[labels == 1].mean() == pytest.approx(has_isolated_end[labels == 0].mean(), abs=0.03)
+
+
+def test_in_a_sparse_list_of_edges_no_scored_pair_has_a_node_that_only_a_held_out_edge_names():
+    graph = gasser.read(nx.to_pandas_edgelist(nx.gnm_random_graph(2000, 2000, seed=0)))
+    rest, held_out = links_module.hold_out_edges(graph, 0.05, 0.1, 0)
+    assert rest.num_edges == 1700 and held_out.test_labels.float().mean() == 0.5
+    assert rest.degrees[torch.cat([held_out.supervision.val_nodes, held_out.test_nodes])].min() > 0
+    couples = pd.DataFrame({"source": range(200), "target": range(200, 400)})
+    with pytest.raises(GasserError, match=r"task\.val_share"):
+        fitted(couples)
 
 
 def test_hits_counts_the_edges_above_the_hundredth_non_edge():
@@ -208,7 +226,9 @@ def test_a_model_without_features_serves_another_graph(model, train, tmp_path):
     pd.testing.assert_frame_equal(scored, model.predict(known, pairs=hidden))
 
 
-@pytest.mark.parametrize("text", ["0,1\n0,150\n", "a,b\n0,1\n0,150\n", ",a,b\n7,0,1\n8,0,150\n"])
+@pytest.mark.parametrize(
+    "text", ["0,1\n0,150\n", "a,b\n0,1\n0,150\n", ",a,b\n7,0,1\n8,0,150\n", "row,from,to\n7,0,1\n8,0,150\n"]
+)
 def test_a_users_pairs_keep_their_order_and_an_edge_gets_no_score(model, tmp_path, text):
     (tmp_path / "pairs.csv").write_text(text)
     scored = model.predict(friends(), pairs=tmp_path / "pairs.csv")
@@ -221,6 +241,12 @@ def test_pairs_of_two_kinds_go_by_their_columns(recommender):
     by_columns = recommender.predict(tastes(), pairs=pd.DataFrame({"item": [199, 198], "user": [0, 0]}))
     by_ids = recommender.predict(tastes(), pairs=[("user:0", "item:199"), ("user:0", "item:198")])
     pd.testing.assert_frame_equal(by_columns, by_ids)
+
+
+def test_a_first_pair_of_unknown_nodes_is_not_taken_for_a_header(recommender, tmp_path):
+    (tmp_path / "pairs.csv").write_text("user:998,item:999\nuser:0,item:1\n")
+    with pytest.raises(GasserError, match="user:998"):
+        recommender.predict(tastes(), pairs=tmp_path / "pairs.csv")
 
 
 @pytest.mark.parametrize(

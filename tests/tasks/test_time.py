@@ -105,8 +105,8 @@ def test_a_job_stores_the_nodes_that_it_saw(train, tmp_path):
     assert pd.read_csv(stored)["id"].tolist() == list(range(200))
 
 
-@pytest.mark.parametrize("times", [1, "soon", np.nan])
+@pytest.mark.parametrize("times", [1, "soon", np.nan, ["12.2023", "01.2024"], [31122023, 1012024]])
 def test_times_that_give_no_cut_name_the_key(times):
     edges, _ = payments()
     with pytest.raises(GasserError, match=r"dataset\.time"):
-        held_out(loaded(edges.assign(paid=times), time="paid"))
+        held_out(loaded(edges.assign(paid=np.resize(times, len(edges))), time="paid"))
