@@ -4,17 +4,19 @@ from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
-from gasser.support.principal import principal_axes
 from gasser.support.progress import progress
 from gasser.support.sparse import SparseMatrix, take_rows
 
 PairScores = Callable[[Tensor, Tensor], Tensor]  # from rows (q, width) and (t, width) to scores (q, t)
 
 _PAIRS = 1 << 29  # that a search from every node may score: all of them, up to 23,000 nodes
-_LEAST_CELL = 512
+_LEAST_CELL = 1024
 _VALUES_AT_ONCE = 1 << 21
+_ROWS_AT_ONCE = 1 << 13
 _SAMPLE = 512  # rows, whose first principal axis halves a cell
+_POWER_STEPS = 8
 
 
 def best_others(
@@ -25,6 +27,7 @@ def best_others(
     The entries of `excluded` score minus infinity, as do the places for which there is no target. In a large graph,
     a query meets only one cell of targets that are alike.
     """
+    rows = rows.contiguous()
     values = rows.new_full((len(queries), count), -torch.inf)
     others = targets.new_zeros(len(queries), count)
     in_cell = targets.new_full((len(rows),), -1)  # each node's place in the cell at hand
@@ -56,11 +59,29 @@ def _cells(
     if len(targets) <= size:
         yield places, targets
         return
-    sample = rows[targets[:: max(1, len(targets) // _SAMPLE)]]
-    axis, _ = principal_axes(sample, sample.mean(0), 1)
-    positions = torch.cat([rows[part] @ axis[:, 0] for part in targets.split(1 << 16)])
-    halves = targets[positions.argsort(stable=True)].tensor_split(2)
-    means = torch.stack([rows[half[:: max(1, len(half) // _SAMPLE)]].mean(0) for half in halves])
-    sides = torch.cat([pair_scores(rows[part], means).argmax(1) for part in queries[places].split(1 << 16)])
+    axis = _widest_axis(_sample(rows, targets))
+    positions = torch.cat([block @ axis for block in _blocks(rows, targets)])
+    in_second = torch.zeros_like(targets, dtype=torch.bool)
+    in_second.index_fill_(0, positions.topk(len(targets) // 2, sorted=False).indices, True)
+    halves = targets[~in_second], targets[in_second]
+    means = torch.stack([_sample(rows, half).mean(0) for half in halves])
+    sides = torch.cat([pair_scores(block, means).argmax(1) for block in _blocks(rows, queries[places])])
     for side, half in enumerate(halves):
-        yield from _cells(pair_scores, rows, queries, places[sides == side], half.sort().values, size)
+        yield from _cells(pair_scores, rows, queries, places[sides == side], half, size)
+
+
+def _sample(rows: Tensor, nodes: Tensor) -> Tensor:
+    return rows.index_select(0, nodes[:: max(1, len(nodes) // _SAMPLE)])
+
+
+def _blocks(rows: Tensor, nodes: Tensor) -> Iterator[Tensor]:
+    return (rows.index_select(0, part) for part in nodes.split(_ROWS_AT_ONCE))
+
+
+def _widest_axis(rows: Tensor) -> Tensor:
+    """Roughly the first principal axis, by power iteration."""
+    centred = rows - rows.mean(0)
+    axis = centred[0]
+    for _ in range(_POWER_STEPS):
+        axis = normalize(centred @ axis @ centred, dim=0)
+    return axis

@@ -43,7 +43,8 @@ class PairSpace:
     def __init__(self, first: Integers, end: Integers, excluded: Integers | None = None) -> None:
         self._first = first
         self._starts = np.concatenate([[0], np.cumsum(end - first)])
-        i, j = np.zeros((2, 0), np.int64) if excluded is None else np.sort(excluded, axis=0)
+        pairs = np.zeros((2, 0), np.int64) if excluded is None else excluded
+        i, j = np.minimum(*pairs), np.maximum(*pairs)
         inside = (first[i] <= j) & (j < end[i])
         numbers = np.sort((self._starts[i] + j - first[i])[inside])
         self._free_below = numbers - np.arange(len(numbers))
