@@ -26,6 +26,7 @@ Labelled = tuple[Tensor, Tensor]  # pairs (k, 2), and a 1 for each that is an ed
 
 _NEARLY_ALL = 0.95  # of the nodes
 _GIVEAWAY = 0.03  # of the ends: about what they alone could add to the ROC-AUC
+_FEW_ENDS = 10  # which may be lone by chance
 _TRAIN_EDGES = 5_000  # that a probe learns from, beside as many non-edges
 
 
@@ -96,7 +97,8 @@ def _lone_ends_give_away(held_edges: Tensor, nodes: Integers, rest: Graph) -> bo
     In a sparse graph, whatever a scorer happened to make of such nodes would move its score far from chance.
     """
     is_lone = (rest.degrees == 0).float()
-    return bool(is_lone[held_edges].mean() - is_lone[nodes].mean() > _GIVEAWAY)
+    excess = float(is_lone[held_edges].mean() - is_lone[nodes].mean())
+    return excess > _GIVEAWAY and excess * held_edges.numel() > _FEW_ENDS
 
 
 def _latest(
