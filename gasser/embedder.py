@@ -147,8 +147,9 @@ class Embedder:
     def _links(self, predictor: Predictor, graph: Graph, embeddings: Tensor, pairs: Any) -> Columns:
         from gasser.reading.pairs import read_pairs  # imports pandas
 
-        trained = self.trained
-        asked = None if pairs is None else read_pairs(pairs, graph.ids, Keys().after(trained.schema or {}))
+        trained, schema = self.trained, self.trained.schema or {}
+        kinds = schema["relations"][schema["relation"]]["kinds"] if "relation" in schema else ()
+        asked = None if pairs is None else read_pairs(pairs, graph.ids, Keys().after(schema), kinds)
         graph = with_kinds(graph.without_labels(), predictor.two_kinds).scaled(trained.scaling).to(self._device)
         ranker = ranker_for(predictor.scorer, trained, graph, lambda: embeddings)
         return missing_links(ranker, graph, predictor.top) if asked is None else scored_pairs(ranker, graph, asked)

@@ -11,4 +11,6 @@ dataset:
   val_share: 0.1
   folds: ${default_folds}  # cross-validate in place of one drawn split
   scaffolds: true  # split molecules that carry `smiles` by their scaffolds
+  kind: null  # of a HeteroData: the kind of node that is predicted; null: the one with labels
+  paths: []  # from that kind, as in [paper-author]; by default, all the short ones
   splits: null

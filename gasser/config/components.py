@@ -33,8 +33,9 @@ from gasser.tasks.base import Task
 
 # A worker runs many jobs, and `threads` must not carry over from one to the next.
 _DEFAULT_THREADS = torch.get_num_threads()
+_PYG_KEYS = ("scaffolds", "kind", "paths")  # that are gasser's, beside those of every dataset
 # Presets and frameworks set these for every option of a group; a user's class may do without.
-_SHARED = {"augmentation": ("drop", "add", "mask"), "dataset": ("train_per_class", "directed", "scaffolds")}
+_SHARED = {"augmentation": ("drop", "add", "mask"), "dataset": ("train_per_class", "directed", *_PYG_KEYS)}
 
 
 def build(job: Job, group: str, *bases: type, **supplied: Any) -> Any:
@@ -154,7 +155,7 @@ def _checked_choice(group: str, name: str) -> str:
 
 def _pyg_dataset_arguments(loader: object, arguments: dict[str, Any]) -> dict[str, Any]:
     """Separates gasser's dataset keys from those of another library's class."""
-    gassers_keys = {field.name for field in dataclasses.fields(Dataset)} | {"scaffolds"}
+    gassers_keys = {field.name for field in dataclasses.fields(Dataset)} | {*_PYG_KEYS}
     for_gasser, for_loader = {}, {}
     for name, value in arguments.items():
         if name in gassers_keys:

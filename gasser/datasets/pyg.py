@@ -8,7 +8,7 @@ import random
 import socket
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -40,6 +40,8 @@ class PygDataset(Dataset):
     arguments: dict[str, Any] = field(default_factory=dict)
     normalize: str = "auto"
     scaffolds: bool = True
+    kind: str | None = None
+    paths: Sequence[str] = ()
 
     def read(self, root: Path) -> Graph:
         name = self.loader.__name__
@@ -98,7 +100,8 @@ class PygDataset(Dataset):
         return arguments
 
     def _contents(self, arguments: dict[str, Any]) -> Arrays | GraphSet:
-        name, keys = self.loader.__name__, Keys(keep=["x"], scaffolds=self.scaffolds)
+        name = self.loader.__name__
+        keys = Keys(keep=["x"], scaffolds=self.scaffolds, kind=self.kind, paths=self.paths)
         with _seeded():
             dataset = self.loader(**arguments)
             graphs = [dataset[place] for place in progress(range(len(dataset)), "graphs")]

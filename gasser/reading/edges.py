@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _WEIGHT_NAMES = r".*weight.*|w|wt"
 _AMOUNT_NAMES = r"value|amount|count|strength|score|rating|similarity|freq(uency)?"
-_NO_END = re.compile(f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{LIKE_A_TIME.pattern}")
+NO_END = re.compile(f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{LIKE_A_TIME.pattern}")
 _DATE_OR_YEAR = r"^$|^(19|20)\d\d($|[-/.])|^\d\d?[-/.]\d\d?[-/.]\d{2,4}($| )"
 
 
@@ -136,7 +136,7 @@ def _end_columns(table: Table, wanted: Wanted) -> tuple[list[str], bool]:
         if usual and (len(names) < 4 or not matches(as_text(table.columns[usual[0]][:100]), _DATE_OR_YEAR).all()):
             log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(usual))
             return usual, False
-        others = [name for name in names if name not in table.unnamed and not _NO_END.fullmatch(folded(name))]
+        others = [name for name in names if name not in table.unnamed and not NO_END.fullmatch(folded(name))]
         by_place = len(others) == 2 or (len(others) > 2 and (wanted.header or not table.has_header))
         if by_place and table.find("smiles") is None:
             return others[:2], len(others) > 2

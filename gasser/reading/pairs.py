@@ -18,6 +18,7 @@ from gasser.reading.formats.choose import loaded
 from gasser.reading.header import NUMBER, Wanted
 from gasser.reading.ids import as_numbers, places_in
 from gasser.reading.keys import Keys, listed
+from gasser.reading.kinds.naming import kind_in
 from gasser.reading.table import Table, as_text
 
 log = logging.getLogger(__name__)
@@ -26,8 +27,11 @@ _DIGITS = re.compile(r"\d+")
 _FORMS = "Give a table whose first two columns hold the nodes' ids, or a list such as [('ann', 'bob')]."
 
 
-def read_pairs(given: Any, ids: Sequence[str], keys: Keys) -> Tensor:
-    """(k, 2): places among the `ids`, in the order of the rows. `keys` are those that the edges were read with."""
+def read_pairs(given: Any, ids: Sequence[str], keys: Keys, kinds: Sequence[str] = ()) -> Tensor:
+    """(k, 2): places among the `ids`, in the order of the rows.
+
+    `keys` are those that the edges were read with, and `kinds` those of their ends, where the graph has several.
+    """
     if isinstance(given, list | tuple | Iterator | np.ndarray | Tensor):
         rows = given.tolist() if isinstance(given, np.ndarray | Tensor) else list(given)
         if not all(isinstance(row, list | tuple) and len(row) == 2 for row in rows):
@@ -38,7 +42,7 @@ def read_pairs(given: Any, ids: Sequence[str], keys: Keys) -> Tensor:
         table = _table(given, keys, header=True)
         log.info("%s: took its first row for a header: %s.", table.name, listed(list(table.columns)))
     node_ids = pa.array(ids)
-    return torch.from_numpy(np.stack([_places(table, name, node_ids, keys) for name in _ends(table, keys)], 1))
+    return torch.from_numpy(np.stack([_places(table, name, node_ids, keys, kinds) for name in _ends(table, keys)], 1))
 
 
 def _table(given: Any, keys: Keys, header: bool | None) -> Table:
@@ -66,13 +70,15 @@ def _ends(table: Table, keys: Keys) -> list[str]:
     return columns[1:3] if starts_with_index else columns[:2]
 
 
-def _places(table: Table, name: str, node_ids: pa.Array, keys: Keys) -> np.ndarray:
+def _places(table: Table, name: str, node_ids: pa.Array, keys: Keys, kinds: Sequence[str]) -> np.ndarray:
     """A node of some kind may be written as 7 under the heading `user`, or as user:7."""
     cells = as_text(table.columns[name]).combine_chunks()
     if keys.numeric_ids:
         cells = as_numbers(cells)
     places = places_in(cells, node_ids)
-    places = np.where(places < 0, places_in(pc.binary_join_element_wise(name, cells, ":"), node_ids), places)
+    kind = kinds[0] if len(set(kinds)) == 1 else kind_in(name, kinds)
+    for prefix in filter(None, (name, kind)):
+        places = np.where(places < 0, places_in(pc.binary_join_element_wise(prefix, cells, ":"), node_ids), places)
     rows = np.flatnonzero(places < 0)
     if len(rows):
         unknown = listed(cells.take(rows).unique().tolist(), 4)

@@ -82,7 +82,10 @@ class Tables:
 
     def _by_kind(self, tables: dict[str, Edges], schema: Schema | None) -> Graph:
         if isinstance(self.nodes, Table):
-            raise GasserError(f"Which kind of node does {self.nodes.name} hold? Set 'dataset.nodes={{KIND: FILE}}'.")
+            raise GasserError(
+                f"Which kind of node does {self.nodes.name} hold? Give it as '{{KIND: FILE}}', in dataset.nodes or to "
+                "gasser-apply."
+            )
         node_tables = self.nodes or {}
         keys = {kind: naming.node_keys(kind, table, self.keys) for kind, table in node_tables.items()}
         listed_ids = {kind: node_ids(table, keys[kind]) for kind, table in node_tables.items()}
@@ -130,7 +133,7 @@ class Tables:
         """Among several tables, a key applies to those that have its column, and one must."""
         node_tables = list(self.nodes.values()) if isinstance(self.nodes, dict) else [self.nodes]
         edge_tables = [edges.table for edges in self.edges.values()]
-        for setting in (*COLUMN_LISTS, "label", "split", "weight", "time", "relation"):
+        for setting in dict.fromkeys([*COLUMN_LISTS, *_NODE_COLUMNS, *_EDGE_COLUMNS]):
             tables = edge_tables if setting in _EDGE_COLUMNS else node_tables
             if setting in COLUMN_LISTS:
                 tables = [*node_tables, *edge_tables]

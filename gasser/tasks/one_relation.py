@@ -10,7 +10,7 @@ from gasser.errors import GasserError
 from gasser.features.relations import relation_features, relation_graph
 from gasser.graph import Graph
 from gasser.hetero import Hetero
-from gasser.reading.keys import listed
+from gasser.reading.keys import as_values, listed
 from gasser.reading.shift import summarise
 from gasser.support.scaling import Scaling, typical_weight
 from gasser.tasks.held_edges import HeldEdges
@@ -28,6 +28,7 @@ def in_one_relation(
             raise GasserError("This graph has one relation: leave out task.relation, or set dataset.relation.")
         return hold_out(graph)
     name = _asked(hetero, name)
+    _check_one_clock(hetero, name)
     rest, held_out = hold_out(_prepared(relation_graph(graph, name), graph.users_directed))
     if rest.edge_rows is None or rest.edge_rows.times is None:
         return rest, held_out
@@ -41,6 +42,30 @@ def _prepared(graph: Graph, directed: bool | None) -> Graph:
     graph = replace(graph, stated_directed=directed, users_directed=directed)
     scaling = Scaling(weight_unit=typical_weight(graph.weights))
     return replace(graph, stated_directed=graph.directed, summary=summarise(graph, scaling)).scaled(scaling)
+
+
+def _check_one_clock(hetero: Hetero, name: str) -> None:
+    """With `dataset.time`, each relation that tells of this one's ends must be cut at the same time, or have none."""
+    if all(relation.rows.times is None for relation in hetero.relations.values()):
+        return
+    asked = hetero.relations[name]
+    if asked.rows.times is None:
+        raise GasserError(f"{name!r} lacks the column of dataset.time: add it, or set dataset.time=null.")
+    clocks = set()
+    for other, relation in hetero.relations.items():
+        if not set(asked.kinds) & set(relation.kinds):
+            continue
+        rows = relation.rows
+        dated = [column for column in rows.columns if column.kind in ("date", "time")]
+        if dated and rows.times is None:
+            column = as_values(dated[0].name)
+            raise GasserError(
+                f"{other!r} has times in {column}, and would tell of what came after the cut. Give that column the "
+                f"name in dataset.time, or if all its rows came before, set 'dataset.ignore=[{column}]'."
+            )
+        clocks |= {times.kind for times in dated if np.array_equal(times.values, rows.times, equal_nan=True)}
+    if len(clocks) > 1:
+        raise GasserError("dataset.time has dates in one table and numbers in another: write them alike.")
 
 
 def _asked(hetero: Hetero, name: str | None) -> str:

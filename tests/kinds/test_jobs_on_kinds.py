@@ -114,6 +114,30 @@ def test_a_later_graph_must_have_the_models_tables():
     assert "age" in refusal(model.predict, read(edges, older))
 
 
+def test_later_tables_are_not_taken_for_each_other():
+    edges, nodes = library(papers=120)
+    writes, reviews = edges["writes"], library(seed=1, papers=120)[0]["writes"]
+    graph = read({"writes_april": writes, "reviews_april": reviews}, nodes)
+    model = fitted(graph, "untrained")
+    for later in (
+        {"reviews_may": reviews, "writes_may": writes},
+        {"writes_april": writes.iloc[:, ::-1].add_suffix("_id"), "reviews_april": reviews},
+    ):
+        assert torch.equal(model.embed(read(later, nodes)), model.embed(graph))
+    assert "'writes_april'" in refusal(model.embed, read({"one": reviews, "two": writes}, nodes))
+
+
+def test_pairs_may_be_written_as_the_relations_table_is():
+    edges, nodes = library(papers=120)
+    edges["cites"] = pd.DataFrame(np.random.default_rng(0).integers(120, size=(300, 2)), columns=["source", "target"])
+    edges["writes"] = edges["writes"].add_suffix("_id")
+    graph = read(edges, nodes, ends={"cites": ["paper", "paper"]})
+    for name, kinds in (("cites", ["paper", "paper"]), ("writes", ["author", "paper"])):
+        model = fitted(graph, "untrained", Links(relation=name, probe=QUICK))
+        first = model.predict(graph, pairs=edges[name][:1]).iloc[0].tolist()
+        assert first[:2] == [f"{kind}:{node}" for kind, node in zip(kinds, edges[name].iloc[0], strict=True)]
+
+
 @pytest.mark.parametrize("name", ["auto", "cca_ssg"])
 def test_links_of_one_relation(tmp_path, name):
     edges, nodes = library(signal=("author", "venue"))
@@ -146,6 +170,41 @@ def test_no_other_relation_tells_of_the_time_after_the_cut():
         graph = read({"buys": buys, "views": other}, None, time="day")
         seen.append(Links(relation="buys").hold_out(graph, None, 0)[0].features.to_dense())
     assert torch.equal(*seen)
+
+
+def test_every_relation_is_cut_by_one_clock():
+    rng = np.random.default_rng(0)
+    buys = pd.DataFrame({"user": rng.integers(50, size=600), "item": rng.integers(50, size=600), "day": range(600)})
+
+    def held_out(views, relation="buys", **keys):
+        return Links(relation=relation).hold_out(
+            read({"buys": buys, "views": views}, None, time="day", **keys), None, 0
+        )
+
+    named_apart = buys.rename(columns={"day": "viewed_at"})
+    assert "dataset.ignore=[viewed_at]" in refusal(held_out, named_apart)
+    assert held_out(named_apart, ignore=["viewed_at"])
+    assert "dataset.time" in refusal(held_out, buys[["user", "item"]], "views")
+    assert "dataset.time" in refusal(held_out, buys.assign(day=pd.date_range("2024-01-01", periods=600)))
+
+
+class Library:
+    """A dataset of PyG's, in which two kinds have labels."""
+
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, place):
+        data = hetero_data(*library(papers=120))
+        data["author"].y = torch.arange(90) % 2
+        return data
+
+
+def test_a_pyg_dataset_takes_the_kind_and_the_paths(train):
+    settings = ["dataset=pyg", f"dataset._target_={__name__}.Library", "method=untrained"]
+    assert "dataset.kind" in train(*settings, tiny=False, ok=False).err
+    train(*settings, "dataset.kind=author", "dataset.paths=[paper-venue]", tiny=False)
+    assert len(np.load(train.folder() / "embeddings.npy")) == 90
 
 
 def test_what_cannot_follow_paths_is_refused_by_name(train, tmp_path):

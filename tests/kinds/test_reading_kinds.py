@@ -68,6 +68,40 @@ def test_a_relation_within_one_kind(tmp_path, header):
     assert path_graph(graph, graph.paths[1]).edges.tolist() == [[0, 1], [1, 2]]
 
 
+def test_a_node_table_is_found_by_its_plural_or_by_its_ids():
+    edges, nodes = library()
+    assert sizes(read(edges, {"papers": nodes["paper"]})) == {"papers": 300, "author": 90, "venue": 9}
+    papers = nodes["paper"].assign(id=[f"p{paper}" for paper in range(300)])
+    cites = pd.DataFrame({"paper": ["p0", "p1"], "inspiration": ["p1", "p2"]})
+    assert sizes(read({"cites": cites}, {"paper": papers})) == {"paper": 300}
+    assert sizes(read({"cites": cites}, {"paper": papers}, ends={"cites": ["paper", "idea"]}))["idea"] == 2
+
+
+def test_a_date_or_a_rows_own_id_is_no_end():
+    edges, nodes = library()
+    writes, papers = edges["writes"], {"paper": nodes["paper"]}
+    dated = writes.assign(date="2024-01-31")[["date", "paper", "author"]]
+    assert sizes(read({"writes": dated}, papers)) == {"paper": 300, "author": 90}
+    numbered = writes.assign(contract=range(len(writes)))[["contract", "paper", "author"]]
+    assert "dataset.ignore=[contract]" in refusal(read, {"writes": numbered}, papers)
+    assert sizes(read({"writes": numbered}, papers, ignore=["contract"])) == {"paper": 300, "author": 90}
+
+
+def test_letter_case_makes_no_second_relation():
+    edges, nodes = library()
+    roles = np.array(["wrote", "Wrote", "wrote", "edited"])[np.arange(len(edges["writes"])) % 4]
+    graph = read(edges["writes"].assign(role=roles), nodes, relation="role")
+    assert list(graph.hetero.relations) == ["edited", "wrote"]
+
+
+def test_a_relation_that_repeats_the_label_stops_the_job():
+    edges, nodes = library()
+    edges["about"] = pd.DataFrame({"paper": nodes["paper"]["id"], "topic": 2 - nodes["paper"]["label"]})
+    assert "'about'" in refusal(read, edges, nodes)
+    assert "'about'" in refusal(gasser.read, hetero_data(edges, nodes))
+    assert path_names(read(edges, nodes, paths=["topic"])) == ["paper-topic"]
+
+
 def test_what_is_wrong_is_named():
     edges, nodes = library()
     message = refusal(read, edges, nodes | {"author": nodes["author"].drop(index=17)})
@@ -76,7 +110,8 @@ def test_what_is_wrong_is_named():
     message = refusal(read, edges | {"lies": apart}, nodes)
     assert "'city'" in message and "dataset.paths" in message
     assert path_names(read(edges | {"lies": apart}, nodes, paths=["venue"])) == ["paper-venue"]
-    assert "'papers'" in refusal(read, edges, {"papers": nodes["paper"]})
+    assert "'article'" in refusal(read, edges, {"article": nodes["paper"]})
+    assert "dataset.id" in refusal(read, edges, nodes, id="doi")
     assert "dataset.kind" in refusal(read, edges, nodes | {"author": nodes["author"].assign(label=[0, 1] * 45)})
     assert "dataset.nodes" in refusal(read, edges, nodes["paper"])
     assert "dataset.paths" in refusal(read, edges, nodes, paths=["paper-publisher"])

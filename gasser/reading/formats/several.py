@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from gasser.errors import GasserError
-from gasser.reading.edges import Edges, edges_of_table
+from gasser.reading.edges import NO_END, Edges, edges_of_table
 from gasser.reading.formats.choose import loaded, node_table_of, title_of
 from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys, folded, listed, sources_in
@@ -72,14 +72,15 @@ def _has_header(table: Table) -> bool:
 
 
 def _end_keys(table: Table, kinds: list[str], keys: Keys) -> dict[str, Any]:
-    """The first two columns with no other job, unless the keys or the usual names say otherwise."""
+    """The first two columns with no other job, such as a date's, unless the keys or the usual names say otherwise."""
     wanted = Wanted.edges(keys)
     if not wanted.default_ends or wanted.usual_ends(list(table.columns)):
         return {}
     taken = table.named(keys.weight, keys.time, keys.relation, *keys.for_edges().ignore)
     columns = [name for name in table.columns if name not in (*taken, *table.unnamed) and folded(name) != "id"]
     of_kinds = [name for name in columns if kind_in(name, kinds) in kinds]
-    ends = of_kinds if len(of_kinds) == 2 else columns[:2]
+    of_ids = [name for name in columns if name in of_kinds or not NO_END.fullmatch(folded(name))]
+    ends = of_kinds if len(of_kinds) == 2 else (of_ids if len(of_ids) > 1 else columns)[:2]
     if len(ends) < 2 or set(of_kinds) - set(ends):
         raise GasserError(
             f"{table.name} has the columns {listed(list(table.columns))}, and an edge has two ends. Put their columns "

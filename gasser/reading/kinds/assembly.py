@@ -12,7 +12,7 @@ from gasser.edge_rows import EdgeRows
 from gasser.errors import GasserError
 from gasser.features.path_graphs import SIGNATURE, path_edges, reached_signatures, stored_edges
 from gasser.features.relations import joint_features
-from gasser.graph import UNKNOWN_KIND, Graph
+from gasser.graph import UNKNOWN_KIND, UNLABELLED, Graph
 from gasser.hetero import Hetero, Path, Relation
 from gasser.reading import limits
 from gasser.reading.build import EdgeColumns, Nodes, Schema, build_graph, check_weights, is_constant, named_errors
@@ -23,6 +23,8 @@ from gasser.support.scaling import Scaling, typical_weight
 from gasser.support.sparse import fastest_form, take_rows
 
 log = logging.getLogger(__name__)
+
+_ENOUGH_LABELS = 20  # beyond one a class, to tell a copy of them from chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,8 @@ def graph_of_kinds(
     ids = tuple(f"{name}:{node}" for name, own in nodes.items() for node in own.ids or ())
     hetero = Hetero(tuple(kinds), np.arange(len(kinds)).repeat(sizes), ids, {})
     hetero, schema = _completed(hetero, nodes, relations, kind, keys, trained)
+    if kind is not None and trained is None and not keys.paths:
+        _check_no_relation_of_labels(hetero, nodes[kind].labels)
     graph = _of_all_kinds(hetero) if kind is None else _of_one_kind(hetero, nodes[kind], keys, trained)
     columns = {}
     for name, own in nodes.items():
@@ -200,6 +204,26 @@ def _is_reverse(one: Relation, other: Relation) -> bool:
     size = one.rows.ends.max() + 1
     forwards, backwards = one.rows.ends, other.rows.ends[::-1]
     return np.array_equal(np.sort(forwards[0] * size + forwards[1]), np.sort(backwards[0] * size + backwards[1]))
+
+
+def _check_no_relation_of_labels(hetero: Hetero, labels: Labels) -> None:
+    """Stops at a kind with one node for each class, to which nearly all the labelled nodes are joined by class."""
+    if labels.labels is None:
+        return
+    classes = labels.labels.numpy()
+    labelled = np.flatnonzero(classes != UNLABELLED)
+    num_classes = len(np.unique(classes[labelled]))
+    for path in hetero.paths:
+        if len(path.relations) > 1:
+            continue
+        rows, others = hetero.steps(path)[0][labelled].nonzero()
+        pairs = np.unique(others.astype(np.int64) * (classes.max() + 1) + classes[labelled[rows]])
+        is_common = len(np.unique(rows)) >= max(0.9 * len(labelled), num_classes + _ENOUGH_LABELS)
+        if is_common and len(pairs) == len(np.unique(others)) == num_classes > 1:
+            raise GasserError(
+                f"The relation {path.relations[0]!r} only repeats the label, so any score is perfect. Leave it out, or "
+                f"if it is known before the label, name it among the paths: 'dataset.paths=[{as_values(path.name)}]'."
+            )
 
 
 def _tell_of(hetero: Hetero, relations: Mapping[str, Relation], kind: str | None) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,19 +19,25 @@ from gasser.reading.table import Table, among, distinct, matches
 log = logging.getLogger(__name__)
 
 _MOST_RELATIONS = 200
+_ENOUGH_ROWS = 20  # to tell that a column numbers them
 # The words in a column's name that tell an end's role, and not its kind.
 _ROLE = re.compile(
     r"ids?|\d+|[ab]|nodes?|column|source|target|src|dst|from|to|head|tail|start|end|other|first|second|citing|cited"
-    r"|sender|receiver|parent|child|follower|followee|followed|friend"
+    r"|sender|receiver|parent|child|follower|followee|followed|friend|payer|payee|recipient|origin|dest(ination)?"
+    r"|references?"
 )
 
 
 def kind_in(column: str, known: Collection[str] = ()) -> str | None:
     """`paper` for paper, PaperID, cited_paper and paper_2, spelt as a `known` one is. None for source or cited."""
-    spellings = {folded(kind): kind for kind in known}
-    words = re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d$)", column)
-    name = "_".join(word for word in words if word and not _ROLE.fullmatch(folded(word)))
-    return spellings.get(folded(column)) or spellings.get(folded(name)) or folded(name) or None
+    spellings = {folded(kind).removesuffix("s") + ending: kind for kind in known for ending in ("", "s", "id")}
+    spellings |= {folded(kind): kind for kind in known}
+    name = "_".join(word for word in _words(column) if not _ROLE.fullmatch(word))
+    return spellings.get(folded(column)) or spellings.get(name) or name or None
+
+
+def _words(name: str) -> list[str]:
+    return [folded(word) for word in re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d$)", name) if word]
 
 
 def named_relations(
@@ -50,7 +56,9 @@ def named_relations(
     has_roles_only = not any(kind_in(side) for edges in tables.values() for side in edges.sides)
     by_their_tables = len(tables) > 1 and keys.bipartite is None and not has_roles_only
     if ids_by_kind is not None or keys.ends or by_their_tables:
-        return {name: _with_kinds(name, edges, ids_by_kind or {}, keys) for name, edges in relations.items()}
+        relations = {name: _with_kinds(name, edges, ids_by_kind or {}, keys) for name, edges in relations.items()}
+        _check_no_row_ids(relations, [*(ids_by_kind or ()), keys.kind], keys)
+        return relations
     if keys.bipartite:
         return {name: replace(edges, kinds=edges.sides) for name, edges in relations.items()}
     for edges in tables.values():
@@ -75,11 +83,14 @@ def _by_relation(title: str, edges: Edges, keys: Keys, alone: bool) -> dict[str,
         )
     # The column keeps its place, since other keys may count to theirs. With no cells, it is not read again.
     emptied = replace(table, columns=table.columns | {column: pa.chunked_array([pa.nulls(len(table), pa.string())])})
+    spellings: dict[str, list[int]] = {}  # of each name in any letter case, the commonest first
+    for code in np.argsort(-np.bincount(codes), kind="stable").tolist():
+        spellings.setdefault(folded(names[code].as_py()), []).append(code)
     parts = {}
-    for code, name in sorted(enumerate(names.tolist()), key=lambda pair: pair[1]):
-        rows = np.flatnonzero(codes == code)
-        parts[name] = replace(edges, ends=edges.ends[:, rows], table=emptied.only(rows))
-    return parts
+    for alike in spellings.values():
+        rows = np.flatnonzero(np.isin(codes, alike))
+        parts[names[alike[0]].as_py()] = replace(edges, ends=edges.ends[:, rows], table=emptied.only(rows))
+    return dict(sorted(parts.items()))
 
 
 def _with_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], keys: Keys) -> Edges:
@@ -88,7 +99,11 @@ def _with_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], ke
         return replace(edges, kinds=(source, target))
     kinds = []
     for column, end in zip(edges.sides, edges.each_end(), strict=True):
-        kind = kind_in(column, ids_by_kind) or _kind_by_ids(end.ids, ids_by_kind, f"{name}_{column}")
+        kind = kind_in(column, ids_by_kind)
+        if kind is None:
+            kind = _kind_by_ids(end.ids, ids_by_kind, otherwise=f"{name}_{column}")
+        elif kind not in ids_by_kind:  # such as writer, beside a table of authors
+            kind = _kind_by_ids(end.ids, ids_by_kind, otherwise=kind, share=0.5) or kind
         if kind is None:
             known = [kind_in(side, ids_by_kind) or "KIND" for side in edges.sides]
             raise GasserError(
@@ -99,23 +114,36 @@ def _with_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], ke
     return replace(edges, kinds=(kinds[0], kinds[1]))
 
 
-def _kind_by_ids(names: pa.Array, ids_by_kind: Mapping[str, pa.Array], otherwise: str) -> str | None:
-    """Mere numbers tell nothing, since each kind may count from 0."""
+def _kind_by_ids(names: pa.Array, ids_by_kind: Mapping[str, pa.Array], otherwise: str, share: float = 0) -> str | None:
+    """The one kind with over that `share` of them. Mere numbers tell nothing, since each kind may count from 0."""
     if not ids_by_kind or matches(names, r"^[\d.]+$").all():
         return None
-    holders = [kind for kind, known in ids_by_kind.items() if among(names, known).any()]
+    holders = [kind for kind, known in ids_by_kind.items() if among(names, known).mean() > share]
     if len(holders) > 1:
         return None
     return holders[0] if holders else otherwise
 
 
+def _check_no_row_ids(relations: Mapping[str, Edges], stated: Sequence[str | None], keys: Keys) -> None:
+    """Stops where a table starts with its rows' own ids, as order_id,customer,shop does, and those became an end."""
+    kinds = [*stated, *(kind for edges in relations.values() for kind in edges.kinds)]
+    for name, edges in relations.items():
+        if name in (keys.ends or ()) or edges.table is None or len(edges.table.filled()) < 3:
+            continue
+        rows, column = len(edges.table), edges.sides[0]
+        if kinds.count(edges.kinds[0]) == 1 and len(np.unique(edges.ends[0])) == rows >= _ENOUGH_ROWS:
+            raise GasserError(
+                f"{edges.name}: {column!r} differs in every row, and is in no other table. If it only names the rows, "
+                f"set 'dataset.ignore=[{as_values(*keys.ignore, column)}]'. If it holds nodes, set "
+                f"'dataset.ends={{{name}: [{as_values(*edges.kinds)}]}}'."
+            )
+
+
 def _like(given: dict[str, Edges], trained: Mapping[str, Schema], keys: Keys) -> dict[str, Edges]:
-    """A model's relations. A table with a new name stands for the first one that had its columns."""
+    """A model's relations. A table with a new name stands for the one that had its columns."""
     relations = {}
     for name, then in trained.items():
-        renamed = [other for other in given if other not in trained and not then["in_column"]]
-        alike = [other for other in renamed if sorted(map(folded, given[other].sides)) == sorted(then["columns"])]
-        found = name if name in given else next(iter(alike), None)
+        found = name if name in given else _renamed(name, then, given, trained)
         if found is not None:
             edges = given.pop(found)
         elif then["in_column"]:
@@ -125,12 +153,27 @@ def _like(given: dict[str, Edges], trained: Mapping[str, Schema], keys: Keys) ->
             raise GasserError(
                 f"The model was trained with the table {name!r}, of {listed(then['columns'])}: give one such too."
             )
-        if [folded(side) for side in edges.sides[::-1]] == then["columns"]:
+        swapped = edges.sides[::-1]
+        has_swapped_kinds = [kind_in(side, then["kinds"]) for side in swapped] == list(then["kinds"])
+        if list(map(folded, swapped)) == then["columns"] or (has_swapped_kinds and len(set(then["kinds"])) == 2):
             edges = replace(edges, ends=edges.ends[::-1], end_columns=edges.end_columns[::-1])
         relations[name] = replace(edges, kinds=tuple(then["kinds"]))
     if given:
         log.info("Left out %s, which the model was not trained with.", listed(list(given)))
     return relations
+
+
+def _renamed(name: str, then: Schema, given: Mapping[str, Edges], trained: Collection[str]) -> str | None:
+    """The new name of a model's relation. Of several tables with its columns, that which shares most words with it."""
+    shared_words = {}
+    for other, edges in given.items():
+        has_its_columns = not then["in_column"] and sorted(map(folded, edges.sides)) == sorted(then["columns"])
+        if other not in trained and (has_its_columns or folded(other) == folded(name)):
+            shared_words[other] = len({*_words(name)} & {*_words(other)})
+    closest = [other for other, count in shared_words.items() if count == max(shared_words.values())]
+    if len(closest) > 1:
+        raise GasserError(f"Which of {listed(closest)} is the model's table {name!r}? Put that name in its own.")
+    return next(iter(closest), None)
 
 
 def described(edges: Edges, keys: Keys) -> Schema:
