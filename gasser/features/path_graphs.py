@@ -63,21 +63,34 @@ def path_graph(graph: Graph, path: Path) -> Graph:
     assert hetero is not None
     features = graph.features.to(torch.device("cpu"))
     if path.kinds[-1] != path.kinds[0]:
-        features = side_by_side(features, reached_signatures(hetero, path))
+        features = side_by_side(features, _reached_signatures(hetero, path))
     built = Graph.build(features, *path_edges(hetero, path), node_ids=graph.node_ids)
     return replace(built, schema=graph.schema, stated_directed=graph.directed).to(graph.device)
 
 
-def mean_over(hetero: Hetero, path: Path, columns: Tensor) -> Tensor:
-    """From a row for each node at the path's end to a row for each at its start."""
+def _reached_signatures(hetero: Hetero, path: Path) -> Tensor:
+    means = signatures(hetero, path.kinds[-1])
     for step in reversed(hetero.steps(path)):
-        columns = SparseMatrix.from_scipy(step).to(columns.device) @ columns
-    return columns
-
-
-def reached_signatures(hetero: Hetero, path: Path) -> Tensor:
-    means = mean_over(hetero, path, signatures(hetero, path.kinds[-1]))
+        means = SparseMatrix.from_scipy(step) @ means
     return normalize(means) if means.shape[1] == SIGNATURE else means
+
+
+def surroundings(hetero: Hetero) -> Tensor:
+    """For a predicted kind with no features: a node's degree in each relation, and the signatures that it reaches."""
+    kind = hetero.kinds[0]
+    relations = [name for name, relation in hetero.relations.items() if kind in relation.kinds]
+    degrees = np.stack([np.diff(hetero.step(name, kind).indptr) for name in relations], 1)
+    blocks = [torch.from_numpy(degrees).float().log1p()]
+    width = max(SIGNATURE // len(hetero.paths), 32)
+    for path in hetero.paths:
+        far = signatures(hetero, path.kinds[-1])
+        # In float64, equal means stay equal in any order of the rows, which matters to a block that ranks them.
+        means = far[:, :width].double().numpy()
+        for step in reversed(hetero.steps(path)):
+            means = step @ means
+        block = torch.from_numpy(means).float()
+        blocks.append(normalize(block) if far.shape[1] == SIGNATURE else block)
+    return torch.cat(blocks, 1)
 
 
 def signatures(hetero: Hetero, kind: str) -> Tensor:

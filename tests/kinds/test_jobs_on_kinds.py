@@ -105,6 +105,13 @@ def test_next_months_tables(train, tmp_path, method, has_columns):
     assert json.loads((tmp_path / "out" / "scores.json").read_text())["new"]["accuracy"] > 85
 
 
+def test_a_kind_with_no_columns_gets_the_same_features_in_any_order_of_the_rows():
+    edges, nodes = library()
+    nodes["paper"] = nodes["paper"].drop(columns="pages")
+    reordered = read(edges, nodes | {"author": nodes["author"][::-1]})
+    assert torch.equal(reordered.features.to_dense(), read(edges, nodes).features.to_dense())
+
+
 def test_a_later_graph_must_have_the_models_tables():
     edges, nodes = library(papers=120)
     model = fitted(read(edges, nodes), "untrained")
@@ -170,6 +177,17 @@ def test_no_other_relation_tells_of_the_time_after_the_cut():
         graph = read({"buys": buys, "views": other}, None, time="day")
         seen.append(Links(relation="buys").hold_out(graph, None, 0)[0].features.to_dense())
     assert torch.equal(*seen)
+
+
+def test_with_time_a_relation_that_echoes_the_links_tells_nothing():
+    rng = np.random.default_rng(0)
+    buys = pd.DataFrame(
+        {"user": rng.integers(300, size=2000), "item": rng.integers(200, size=2000), "day": range(2000)}
+    )
+    edges = {"buys": buys, "ships": buys[::2]}
+    task = Links(relation="buys", val_share=0.2, test_share=0.2, probe=QUICK)
+    assert fitted(read(edges, None), task=task).metrics["test_roc_auc"] > 65
+    assert fitted(read(edges, None, time="day"), task=task).metrics["test_roc_auc"] < 57
 
 
 def test_every_relation_is_cut_by_one_clock():

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gasser.edge_rows import EdgeRows
 from gasser.errors import GasserError
-from gasser.features.path_graphs import SIGNATURE, path_edges, reached_signatures, stored_edges
+from gasser.features.path_graphs import path_edges, stored_edges, surroundings
 from gasser.features.relations import joint_features
 from gasser.graph import UNKNOWN_KIND, UNLABELLED, Graph
 from gasser.hetero import Hetero, Path, Relation
@@ -238,19 +238,8 @@ def _of_one_kind(hetero: Hetero, nodes: Nodes, keys: Keys, trained: Schema | Non
     """Its edges are those of all the paths' graphs."""
     edge_index, weights = _joined([path_edges(hetero, path) for path in hetero.paths])
     if nodes.features is None:
-        nodes = replace(nodes, features=_surroundings(hetero), schema={"features": "paths"})
+        nodes = replace(nodes, features=surroundings(hetero), schema={"features": "paths"})
     return build_graph(nodes, len(nodes.ids or ()), edge_index, weights, keys, trained)
-
-
-def _surroundings(hetero: Hetero) -> Tensor:
-    """Features that hold next month too: a node's degree in each relation, and the signatures that it reaches."""
-    kind = hetero.kinds[0]
-    relations = [name for name, relation in hetero.relations.items() if kind in relation.kinds]
-    degrees = [torch.from_numpy(np.diff(hetero.step(name, kind).indptr)).float().log1p() for name in relations]
-    width = max(SIGNATURE // len(hetero.paths), 32)
-    return torch.cat(
-        [torch.stack(degrees, 1), *(reached_signatures(hetero, path)[:, :width] for path in hetero.paths)], 1
-    )
 
 
 def _of_all_kinds(hetero: Hetero) -> Graph:
