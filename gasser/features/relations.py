@@ -14,12 +14,11 @@ from gasser.support.sparse import Matrix, SparseMatrix, fastest_form, side_by_si
 
 
 def relation_graph(graph: Graph, name: str) -> Graph:
-    """Of the sources' kind and then the targets'. Its features need no further scaling."""
+    """Its features need no further scaling."""
     hetero = graph.hetero
     assert hetero is not None
     relation = hetero.relations[name]
-    kinds = list(dict.fromkeys(relation.kinds))
-    nodes = np.concatenate([hetero.nodes_of(kind) for kind in kinds])
+    nodes = relation_nodes(hetero, name)
     places = np.full(len(hetero.kind_of), -1)
     places[nodes] = np.arange(len(nodes))
     rows = relation.rows.renumbered(places)
@@ -31,20 +30,19 @@ def relation_graph(graph: Graph, name: str) -> Graph:
         node_ids=tuple(hetero.ids[node] for node in nodes),
         schema=schema | {"features": "kinds", "relation": name},
     )
-    is_target = hetero.kind_of[nodes] != hetero.kinds.index(kinds[0])
-    sides = None if kinds == [ONE_KIND] else torch.from_numpy(is_target).long()
+    is_target = hetero.kind_of[nodes] != hetero.kinds.index(relation.kinds[0])
+    sides = None if set(relation.kinds) == {ONE_KIND} else torch.from_numpy(is_target).long()
     return replace(built, kinds=sides, edge_rows=rows, summary=graph.summary)
 
 
-def relation_features(hetero: Hetero, name: str, until: float = np.inf) -> Matrix:
-    """`until` is the last time of which the other relations may tell."""
-    others = {other: _until(relation, until) for other, relation in hetero.relations.items() if other != name}
-    return joint_features(replace(hetero, relations=others), hetero.relations[name].kinds, others)
+def relation_nodes(hetero: Hetero, name: str) -> np.ndarray:
+    """Those of the sources' kind, and then those of the targets'."""
+    return np.concatenate([hetero.nodes_of(kind) for kind in dict.fromkeys(hetero.relations[name].kinds)])
 
 
-def _until(relation: Relation, time: float) -> Relation:
-    times = relation.rows.times
-    return relation if times is None or time == np.inf else replace(relation, rows=relation.rows.where(times <= time))
+def relation_features(hetero: Hetero, name: str) -> Matrix:
+    others = {other: relation for other, relation in hetero.relations.items() if other != name}
+    return joint_features(hetero, hetero.relations[name].kinds, others)
 
 
 def joint_features(hetero: Hetero, kinds: Sequence[str], relations: Mapping[str, Relation]) -> Matrix:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from gasser.errors import GasserError
-from gasser.features.relations import relation_features, relation_graph
+from gasser.features.relations import relation_features, relation_graph, relation_nodes
 from gasser.graph import Graph
 from gasser.hetero import Hetero
 from gasser.reading.keys import as_values, listed
@@ -16,6 +16,8 @@ from gasser.support.scaling import Scaling, typical_weight
 from gasser.tasks.held_edges import HeldEdges
 
 log = logging.getLogger(__name__)
+
+_ECHO = 0.9  # of a relation's rows: with so many on the predicted one's pairs, it follows from that one
 
 
 def in_one_relation(
@@ -30,11 +32,29 @@ def in_one_relation(
     name = _asked(hetero, name)
     _check_one_clock(hetero, name)
     rest, held_out = hold_out(_prepared(relation_graph(graph, name), graph.users_directed))
-    if rest.edge_rows is None or rest.edge_rows.times is None:
-        return rest, held_out
-    features = relation_features(hetero, name, until=np.nanmax(rest.edge_rows.times))
-    earlier = replace(rest, features=features, scaling=replace(rest.scaling, activity=None))
-    return earlier.with_activity(rest.scaling.activity), held_out
+    features = relation_features(_as_seen(hetero, name, rest), name)
+    seen = replace(rest, features=features, scaling=replace(rest.scaling, activity=None))
+    return seen.with_activity(rest.scaling.activity), held_out
+
+
+def _as_seen(hetero: Hetero, name: str, rest: Graph) -> Hetero:
+    """Without the rows that tell of what `rest` lacks: the later ones, and echoes, as reviews are of purchases."""
+    assert rest.edge_rows is not None
+    known = rest.edge_rows.renumbered(relation_nodes(hetero, name))
+    size = len(hetero.ids)
+    links = hetero.relations[name].rows.pair_keys(size)
+    relations = dict(hetero.relations)
+    for other, relation in hetero.relations.items():
+        rows = relation.rows
+        if rows.times is not None and known.times is not None:
+            rows = rows.where(rows.times <= np.nanmax(known.times))
+        elif other != name:
+            is_link = np.isin(rows.pair_keys(size), links)
+            if is_link.mean() >= _ECHO:
+                log.info("%r joins the pairs that %r does, so the held-out ones are hidden there too.", other, name)
+                rows = rows.where(~is_link | np.isin(rows.pair_keys(size), known.pair_keys(size)))
+        relations[other] = replace(relation, rows=rows)
+    return replace(hetero, relations=relations)
 
 
 def _prepared(graph: Graph, directed: bool | None) -> Graph:

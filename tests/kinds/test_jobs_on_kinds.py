@@ -179,15 +179,14 @@ def test_no_other_relation_tells_of_the_time_after_the_cut():
     assert torch.equal(*seen)
 
 
-def test_with_time_a_relation_that_echoes_the_links_tells_nothing():
+@pytest.mark.parametrize("time, columns", [(None, 2), ("day", 2), ("day", 3)])
+def test_a_relation_that_echoes_the_links_tells_nothing(time, columns):
     rng = np.random.default_rng(0)
-    buys = pd.DataFrame(
-        {"user": rng.integers(300, size=2000), "item": rng.integers(200, size=2000), "day": range(2000)}
-    )
-    edges = {"buys": buys, "ships": buys[::2]}
+    pairs = rng.integers([300, 200], size=(2000, 2))
+    buys = pd.DataFrame(pairs, columns=["user", "item"]).assign(day=range(2000))
+    graph = read({"buys": buys, "reviews": buys.iloc[::2, :columns]}, None, time=time)
     task = Links(relation="buys", val_share=0.2, test_share=0.2, probe=QUICK)
-    assert fitted(read(edges, None), task=task).metrics["test_roc_auc"] > 65
-    assert fitted(read(edges, None, time="day"), task=task).metrics["test_roc_auc"] < 57
+    assert fitted(graph, task=task).metrics["test_roc_auc"] < 57
 
 
 def test_every_relation_is_cut_by_one_clock():

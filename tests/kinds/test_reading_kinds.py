@@ -40,6 +40,12 @@ def test_hetero_data_gives_the_graph_that_its_tables_do(tmp_path):
         assert torch.equal(graph.splits[0].val, expected.splits[0].val)
 
 
+def test_of_a_relation_and_its_reverse_the_one_with_columns_stays():
+    edges, nodes = library()
+    paid = edges["writes"].iloc[:, ::-1].assign(fee=np.random.default_rng(0).random(len(edges["writes"])))
+    assert list(read(edges | {"pays": paid}, nodes).hetero.relations) == ["appears", "pays"]
+
+
 def test_a_column_names_the_relations():
     edges, nodes = library()
     rows = []
@@ -77,10 +83,10 @@ def test_a_node_table_is_found_by_its_plural_or_by_its_ids():
     assert sizes(read({"cites": cites}, {"paper": papers}, ends={"cites": ["paper", "idea"]}))["idea"] == 2
 
 
-def test_a_date_or_a_rows_own_id_is_no_end():
+def test_a_date_an_amount_or_a_rows_own_id_is_no_end():
     edges, nodes = library()
     writes, papers = edges["writes"], {"paper": nodes["paper"]}
-    dated = writes.assign(date="2024-01-31")[["date", "paper", "author"]]
+    dated = writes.assign(date="2024-01-31", fee=writes["paper"] / 4)[["date", "fee", "paper", "author"]]
     assert sizes(read({"writes": dated}, papers)) == {"paper": 300, "author": 90}
     numbered = writes.assign(contract=range(len(writes)))[["contract", "paper", "author"]]
     assert "dataset.ignore=[contract]" in refusal(read, {"writes": numbered}, papers)

@@ -14,7 +14,7 @@ from gasser.reading.formats.choose import loaded, node_table_of, title_of
 from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys, folded, listed, sources_in
 from gasser.reading.kinds.naming import edge_keys, kind_in, node_keys
-from gasser.reading.table import Table, among, as_text
+from gasser.reading.table import Table, among, as_text, matches
 from gasser.reading.tables import Tables
 
 
@@ -79,11 +79,18 @@ def _end_keys(table: Table, kinds: list[str], keys: Keys) -> dict[str, Any]:
     taken = table.named(keys.weight, keys.time, keys.relation, *keys.for_edges().ignore)
     columns = [name for name in table.columns if name not in (*taken, *table.unnamed) and folded(name) != "id"]
     of_kinds = [name for name in columns if kind_in(name, kinds) in kinds]
-    of_ids = [name for name in columns if name in of_kinds or not NO_END.fullmatch(folded(name))]
+    of_ids = [name for name in columns if name in of_kinds or not _is_measure(table, name)]
     ends = of_kinds if len(of_kinds) == 2 else (of_ids if len(of_ids) > 1 else columns)[:2]
     if len(ends) < 2 or set(of_kinds) - set(ends):
         raise GasserError(
             f"{table.name} has the columns {listed(list(table.columns))}, and an edge has two ends. Put their columns "
-            "first, and name any other column of ids in dataset.ignore."
+            "first, and name any other column of ids in dataset.ignore. If those are a title, remove it."
         )
     return {"source": ends[0], "target": ends[1]}
+
+
+def _is_measure(table: Table, name: str) -> bool:
+    """By its name, or since it holds fractions."""
+    cells = as_text(table.columns[name].slice(0, 1000))
+    has_fractions = matches(cells, r"^(-?\d+[.,]?\d*)?$").all() and matches(cells, r"[.,]\d*[1-9]").any()
+    return bool(NO_END.fullmatch(folded(name)) or has_fractions)

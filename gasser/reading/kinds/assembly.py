@@ -185,9 +185,9 @@ def _relation(name: str, edges: Stored, keys: Keys) -> Relation:
 
 
 def _without_reverses(relations: Mapping[str, Relation]) -> dict[str, Relation]:
-    """PyG's `ToUndirected` stores each relation a second time, which would give held-out links away."""
+    """PyG's `ToUndirected` stores each relation a second time. Of two such, the one with more columns stays."""
     kept: dict[str, Relation] = {}
-    for name, relation in relations.items():
+    for name, relation in sorted(relations.items(), key=lambda named: -len(named[1].rows.columns)):
         twin = next((other for other in kept if _is_reverse(relation, kept[other])), None)
         if twin is not None:
             log.info("%r is the reverse of %r, so it is left out.", name, twin)
@@ -195,7 +195,7 @@ def _without_reverses(relations: Mapping[str, Relation]) -> dict[str, Relation]:
             kept[name] = relation
     if not kept:
         raise GasserError("The graph has no edges: give some.")
-    return kept
+    return {name: kept[name] for name in relations if name in kept}
 
 
 def _is_reverse(one: Relation, other: Relation) -> bool:
