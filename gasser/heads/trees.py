@@ -14,6 +14,7 @@ from gasser.evaluation.supervision import Numbers, Supervision
 from gasser.heads.base import Head
 
 _SEPARATOR = "\0"  # between the models' texts
+_NIL = 0.005  # of the first round's loss
 
 
 @dataclass(kw_only=True)
@@ -60,8 +61,10 @@ class Trees(Head):
         trains = _datasets(rows, supervision.train_targets)
         models = []
         for train, val in zip(trains, _datasets(val_rows, targets), strict=True):
-            stopping = lightgbm.early_stopping(self.patience, verbose=False, min_delta=1e-5)
-            models.append(lightgbm.train(settings, train, rounds, valid_sets=[val], callbacks=[stopping]))
+            stops = [lightgbm.early_stopping(self.patience, verbose=False, min_delta=1e-5)]
+            if supervision.kind != "numbers":
+                stops.append(_StopWhenSolved())
+            models.append(lightgbm.train(settings, train, rounds, valid_sets=[val], callbacks=stops))
         self._stopped_at = [max(1, model.best_iteration) for model in models]
         self._keep(models, supervision)
 
@@ -108,6 +111,17 @@ class Trees(Head):
         text = _SEPARATOR.join(model.model_to_string() for model in models)
         self.models = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
         self.two_classes = torch.tensor(supervision.kind == "classes" and supervision.num_classes == 2)
+
+
+class _StopWhenSolved:
+    """A callback. Where classes separate, the loss would go on falling for hundreds of rounds that change nothing."""
+
+    def __call__(self, state: Any) -> None:
+        _, _, loss, *_ = state.evaluation_result_list[0]
+        if state.iteration == 0:
+            self.first_loss = loss
+        if loss < _NIL * self.first_loss:
+            raise _library().callback.EarlyStopException(state.iteration, state.evaluation_result_list)
 
 
 def _library() -> Any:

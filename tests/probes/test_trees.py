@@ -46,6 +46,17 @@ def test_validation_stops_the_trees_and_a_later_fit_keeps_to_that():
     assert torch.equal(head.scores(ROWS), scores)
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_trees_stop_once_the_classes_are_apart(classes):
+    labels = torch.arange(900) % classes
+    rows = ROWS + 20 * labels[:, None]
+    supervision = Supervision(TRAIN, labels[TRAIN], VAL, labels[VAL], classes)
+    head = Trees()
+    head.tune(rows[TRAIN], rows[VAL], supervision)
+    assert torch.equal(head.scores(rows[TEST]).argmax(1), labels[TEST])
+    assert head._stopped_at[0] < 100
+
+
 def test_the_probe_repeats_and_is_stored(tmp_path):
     graph = small_graph()
     model, again = (gasser.fit(graph, method="exact", probe="trees", device="cpu") for _ in range(2))
