@@ -9,21 +9,26 @@ from torch import Tensor
 from gasser.evaluation.names import HITS, LOWER_IS_BETTER, MRR_NON_EDGES
 
 
-def measure(name: str, scores: Tensor, labels: Tensor) -> Tensor:
-    """One value for each leading index of `scores` (..., examples, outputs). NaN where it is not defined."""
+def measure(name: str, scores: Tensor, labels: Tensor, positive: int = 1) -> Tensor:
+    """One value for each leading index of `scores` (..., examples, outputs). NaN where it is not defined.
+
+    `positive` is the class whose average precision counts.
+    """
+    if name == "average_precision" and positive == 0:
+        scores, labels = scores.flip(-1), 1 - labels
     value = _MEASURES[name](scores, labels)
     return value if name == "rmse" else (100 * value).round(decimals=10)  # so that 0.56 gives 56 exactly
 
 
-def signed_score(name: str, scores: Tensor, labels: Tensor) -> Tensor:
+def signed_score(name: str, scores: Tensor, labels: Tensor, positive: int = 1) -> Tensor:
     """`measure`, signed so that more is better."""
-    value = measure(name, scores, labels)
+    value = measure(name, scores, labels, positive)
     signed = -value if name in LOWER_IS_BETTER else value
     return signed.nan_to_num(-torch.inf)
 
 
-def measured(names: Iterable[str], scores: Tensor, labels: Tensor) -> dict[str, float]:
-    values = {name: measure(name, scores, labels) for name in names}
+def measured(names: Iterable[str], scores: Tensor, labels: Tensor, positive: int = 1) -> dict[str, float]:
+    values = {name: measure(name, scores, labels, positive) for name in names}
     return {name: float(value) for name, value in values.items() if value.isfinite()}
 
 

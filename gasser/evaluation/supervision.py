@@ -34,6 +34,14 @@ class Supervision:
             return "accuracy"
         return "roc_auc" if self.num_classes == 2 and counts.min() > 0 else "macro_f1"
 
+    @cached_property
+    def positive(self) -> int:
+        """Of two classes, the one to find: the rarer, whatever its name."""
+        if self.kind != "classes" or self.num_classes != 2:
+            return 1
+        first, second = torch.cat([self.train_labels, self.val_labels]).cpu().bincount(minlength=2)
+        return 0 if first < second else 1
+
     @property
     def train_targets(self) -> Tensor:
         """The train labels as a model learns them."""

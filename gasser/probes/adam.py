@@ -47,7 +47,7 @@ class Adam(Probe):
             outputs = head.scores(rows)
             if isinstance(supervision, Numbers):
                 outputs = supervision.unstandardised(outputs)
-            score = float(signed_score(chosen_by, outputs, supervision.val_labels))
+            score = float(signed_score(chosen_by, outputs, supervision.val_labels, supervision.positive))
             if best_head is None or score > best_score:
                 best_score, best_step, best_head = score, step, head
         assert best_head is not None

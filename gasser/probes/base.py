@@ -125,7 +125,7 @@ def validation_scores(outputs: Tensor, supervision: Supervision, metric: str | N
         return torch.stack([-loss, -loss], -1)
     if supervision.kind != "numbers":
         loss = supervision.losses(outputs, labels).mean(-1).double()
-    return torch.stack([signed_score(metric, scores, labels), -loss], -1)
+    return torch.stack([signed_score(metric, scores, labels, supervision.positive), -loss], -1)
 
 
 @dataclass(kw_only=True)

@@ -114,7 +114,7 @@ def _read(path: Path) -> Bundle:
 
 
 def _predictor_bundle(predictor: Predictor) -> Bundle:
-    names = ("kind", "names", "top", "two_kinds", "importance")
+    names = ("kind", "names", "top", "two_kinds", "importance", "positive")
     notes = {"predictor": {name: getattr(predictor, name) for name in names}}
     tensors = _tensors("seen", predictor.seen) | _tensors("predictor", predictor)
     if not isinstance(predictor, BlendedPredictor):

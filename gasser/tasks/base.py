@@ -108,7 +108,8 @@ class Task(Component, ABC):
     def validation_score(self, fit: Fit, supervision: Supervision) -> float:
         """By the metric that the task is ranked by, signed so that more is better."""
         metric = self.metric or self.metrics(supervision)[0]
-        return float(signed_score(metric, fit.decisive_scores(supervision.val_nodes), supervision.val_labels.cpu()))
+        scores = fit.decisive_scores(supervision.val_nodes)
+        return float(signed_score(metric, scores, supervision.val_labels.cpu(), supervision.positive))
 
     def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         """More entries for the result."""
@@ -136,7 +137,7 @@ class Task(Component, ABC):
             "test": (held_out.test_nodes, held_out.test_labels),
         }
         for part, (examples, labels) in parts.items():
-            values = measured(names, fit.decisive_scores(examples), labels.cpu())
+            values = measured(names, fit.decisive_scores(examples), labels.cpu(), supervision.positive)
             row |= {f"{part}_{name}": value for name, value in values.items()}
         return row | {"sizes": held_out.sizes, "index": held_out.index}
 

@@ -185,7 +185,7 @@ def _tell(fits: Sequence[BlendedFit], metric: str) -> None:
         for candidate in fit.mixtures.offered(fit.columns):
             if candidate.name == "own":
                 _, scores = fit.blender.fitted(candidate, quickly=True)
-                alone.append(float(measure(metric, scores, validation.val_labels)))
+                alone.append(float(measure(metric, scores, validation.val_labels, validation.positive)))
     if alone:
         message = "From the features alone, under a quick linear probe, validation %s is %s."
         log.info(message, names.title(metric), names.shown(metric, fmean(alone)))
@@ -193,4 +193,4 @@ def _tell(fits: Sequence[BlendedFit], metric: str) -> None:
 
 def _shown(metric: str, scores: Tensor, offsets: Tensor | None, validation: Supervision) -> str:
     decisive = scores.cpu() if offsets is None else scores.cpu() + offsets
-    return names.shown(metric, float(measure(metric, decisive, validation.val_labels.cpu())))
+    return names.shown(metric, float(measure(metric, decisive, validation.val_labels.cpu(), validation.positive)))

@@ -14,7 +14,7 @@ from gasser.graph import Graph
 from gasser.heads.scorer import Scorer
 from gasser.method import Trained
 from gasser.tasks.blending import Blend
-from gasser.tasks.known import later_labels
+from gasser.tasks.known import label_checksums, later_labels
 from gasser.tasks.predictor import Columns, Predictor, Scores
 from gasser.tasks.seen import Seen
 
@@ -33,13 +33,16 @@ class Portable:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BlendedPredictor(Predictor):
-    """It knows the scores of the graph that it was trained on. Other graphs, and new labels, get a portable blend."""
+    """It knows the scores of the graph that it was trained on. Other graphs get a portable blend.
+
+    So do its own graph's unlabelled examples, once a label there is new or has changed.
+    """
 
     scorer: Scorer = field(init=False, repr=False)  # each member has its own
     trained: Trained
     portable: Sequence[Portable]  # the first that has its labels is used
     own: Seen | None = None  # of all the examples
-    had_labels: Tensor | None = None  # for each of those
+    own_checksums: Tensor | None = None  # of their labels
 
     reads_embeddings = False
 
@@ -53,34 +56,45 @@ class BlendedPredictor(Predictor):
         inputs = Inputs(self.trained.inference_views(scaled, Cache()), mixtures.blocks)
         columns = {name: inputs.columns(name) for name in mixtures.portable(with_labels=False)}
         known = later_labels(graph, self.kind, self.names)
-        labelled = ~known.isnan().all(1)
-        if self.own is not None and self.had_labels is not None and len(self.had_labels) == len(known):
-            examples = self.own.found_in(graph, mixtures.signature(columns).cpu())
-            if examples is not None and not (labelled[examples] & ~self.had_labels).any():
-                return self._own_scores(examples.argsort())
-
         for split in graph.splits[:1]:  # a user who scores these would otherwise score the labels on themselves
-            labelled[split.test] = False
-        scores = Scores.of(torch.zeros_like(known), None)
-        # A labelled example may be scored, so it is told only the labels that the model was trained on.
-        trained_on = labelled if self.seen is None else labelled & self.seen.among(graph)
-        for wanted, told in ((~labelled, labelled), (labelled, trained_on)):
-            examples = wanted.nonzero().squeeze(1)
-            if len(examples):
-                knowing = inputs.knowing(known.masked_fill(~told[:, None], torch.nan).to(device))
-                part = self._portable_scores(mixtures, knowing, columns, examples, float(told.float().mean()))
-                scores.calibrated[examples], scores.offsets[examples] = part
+            known = known.index_fill(0, split.test, torch.nan)
+        labelled = ~known.isnan().all(1)
+
+        places = self._own_places(graph, mixtures.signature(columns).cpu())
+        if places is None:
+            scores = Scores.of(torch.zeros_like(known), None)
+            # A labelled example may be scored, so it is told only the labels of those that the model was trained on.
+            assert self.seen is not None
+            trained_on = known.masked_fill(~self.seen.among(graph)[:, None], torch.nan)
+            self._predict(scores, labelled, inputs.knowing(trained_on.to(device)), columns)
+        else:
+            scores = self._own_scores(places)
+            assert self.own_checksums is not None
+            if (label_checksums(known) == self.own_checksums[places])[labelled].all():
+                return scores
+        self._predict(scores, ~labelled, inputs.knowing(known.to(device)), columns)
         return scores
 
-    def _portable_scores(
-        self, mixtures: Mixtures, inputs: Inputs, columns: dict[str, Tensor], examples: Tensor, labelled_share: float
-    ) -> Scores:
+    def _own_places(self, graph: Graph, signature: Tensor) -> Tensor | None:
+        """Each example's place in `own`, if this is the graph that it was trained on."""
+        if self.own is None or len(self.own.digests) != graph.num_examples:
+            return None
+        examples = self.own.found_in(graph, signature)
+        return None if examples is None else examples.argsort()
+
+    def _predict(self, scores: Scores, wanted: Tensor, inputs: Inputs, columns: dict[str, Tensor]) -> None:
+        """Fills in the scores of the `wanted` examples, by the first portable blend that has enough labels."""
+        mixtures, examples = self.trained.features, wanted.nonzero().squeeze(1)
+        assert isinstance(mixtures, Mixtures) and inputs.known is not None
+        if not len(examples):
+            return
+        labelled_share = float((~inputs.known.isnan().all(1)).float().mean())
         portable = next(option for option in self.portable if labelled_share >= option.least_share)
         if portable.note:
             log.info("%s", portable.note)
         columns = columns | {name: inputs.columns(name) for name in portable.blend.blocks if name not in columns}
-        scores = portable.blend.to(inputs.graph.device).scores(mixtures, columns, examples)
-        return Scores.of(scores.cpu(), portable.offsets)
+        calibrated = portable.blend.to(inputs.graph.device).scores(mixtures, columns, examples)
+        scores.calibrated[examples], scores.offsets[examples] = Scores.of(calibrated.cpu(), portable.offsets)
 
     def own_table(self, embeddings: Tensor, graph: Graph) -> Columns:
         return self._columns(self._own_scores(torch.arange(graph.num_examples)), graph)

@@ -32,6 +32,7 @@ _TRAIN_EDGES = 5_000  # that a probe learns from, beside as many non-edges
 
 class Pairs(Supervision):
     examples = "pairs"
+    positive = 1  # the edges, however many the non-edges
 
     @property
     def usual_metric(self) -> str:

@@ -9,6 +9,8 @@ from torch.nn.functional import one_hot
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import UNLABELLED, Graph
 
+_PRIME = 251  # the largest in a byte
+
 
 def train_labels(supervision: Supervision, count: int) -> Tensor:
     labels = supervision.train_labels
@@ -36,6 +38,13 @@ def later_labels(graph: Graph, kind: str, names: Sequence[str]) -> Tensor:
     if kind == "classes":
         known[known.sum(1) == 0] = torch.nan
     return known
+
+
+def label_checksums(known: Tensor) -> Tensor:
+    """A byte for each example: enough to tell that its label has changed, and too little to give an amount away."""
+    bits = known.nan_to_num(-1).view(torch.int32).long()
+    checksums = (bits * torch.arange(1, known.shape[1] + 1)).sum(1) % _PRIME
+    return checksums.masked_fill(known.isnan().all(1), _PRIME).byte()
 
 
 def label_names(graph: Graph) -> list[str]:

@@ -48,7 +48,7 @@ def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict
     if predictor.kind == "classes" and scores.shape[1] == 2:
         names = [*names, "roc_auc", "average_precision"]
     return {
-        group: {"nodes": int(nodes.sum())} | measured(names, scores[nodes], labels[nodes])
+        group: {"nodes": int(nodes.sum())} | measured(names, scores[nodes], labels[nodes], predictor.positive)
         for group, nodes in groups.items()
         if nodes.any()
     }

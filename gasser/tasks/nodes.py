@@ -18,7 +18,7 @@ from gasser.probes.base import Fit
 from gasser.tasks.base import HeldOut, Task, warn_if_rough
 from gasser.tasks.blended import BlendedFit
 from gasser.tasks.blended_predictor import BlendedPredictor
-from gasser.tasks.known import later_labels
+from gasser.tasks.known import label_checksums, later_labels
 from gasser.tasks.predictor import Columns, Predictor, Scores
 from gasser.tasks.seen import Seen
 
@@ -108,9 +108,9 @@ class NodeTask(Task):
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         assert held_out is not None
-        scorer = self._final_scorer(fit, held_out)
-        kind = held_out.supervision.kind
-        return Predictor(kind, scorer, _output_names(graph, held_out.supervision), offsets=fit.offsets)
+        scorer, supervision = self._final_scorer(fit, held_out), held_out.supervision
+        names = _output_names(graph, supervision)
+        return Predictor(supervision.kind, scorer, names, offsets=fit.offsets, positive=supervision.positive)
 
     def stored_predictor(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Predictor:
         """An inductive model keeps nothing of its test nodes, not even their scores."""
@@ -138,6 +138,7 @@ class NodeTask(Task):
             names=names,
             seen=Seen.of(graph, scored if saw_the_test else _labelled(held_out[0].supervision)),
             importance=first.importance,
+            positive=supervision.positive,
             trained=trained,
             portable=portable,
         )
@@ -146,8 +147,7 @@ class NodeTask(Task):
         scores = _held_out_scores(fits, held_out, graph.num_examples)
         scores.calibrated[others] = others_scores
         own = Seen.of(graph, torch.arange(graph.num_examples), first.signature, *scores)
-        labelled = ~later_labels(graph, kind, names).isnan().all(1)
-        return replace(predictor, own=own, had_labels=labelled)
+        return replace(predictor, own=own, own_checksums=label_checksums(later_labels(graph, kind, names)))
 
     def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         return {"importance": fits[0].importance} if fits and fits[0].importance else {}

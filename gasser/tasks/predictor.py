@@ -40,6 +40,7 @@ class Predictor:
     seen: Seen | None = None
     offsets: Tensor | None = None  # see `Fit`
     importance: dict[str, float] = field(default_factory=dict)  # likewise
+    positive: int = 1  # see `Supervision`
 
     reads_embeddings: ClassVar[bool] = True
 

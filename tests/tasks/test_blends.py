@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.metrics import average_precision_score
 
 import gasser
 from gasser.cli import apply
@@ -97,6 +98,22 @@ def test_labels_that_the_own_graph_has_gained_are_used():
     assert (first != second).mean() > 0.5
 
 
+def test_labels_that_come_later_score_the_stored_predictions_and_changed_ones_are_used():
+    edges, nodes = tables(0, homophily=0.8)
+    nodes, early = nodes.drop(columns="split"), nodes.index < 300
+    at_first = nodes.assign(label=nodes["label"].where(early), split=np.where(nodes.index < 200, "train", "val"))
+    model = fitted(edges, at_first)
+
+    def predicted(labels):
+        return model.predict(gasser.read(edges, nodes=nodes.assign(label=labels)))
+
+    stored = predicted(at_first["label"])
+    assert predicted(nodes["label"]).equals(stored)
+    flipped = predicted(at_first["label"].map({"no": "yes", "yes": "no"}))
+    assert flipped[early].equals(stored[early])
+    assert (flipped["predicted"] != stored["predicted"])[~early].mean() > 0.5
+
+
 def test_a_later_graph_is_served_by_the_labels_known_by_then(model, tmp_path, caplog):
     caplog.set_level("INFO")
     edges, nodes = tables(1, prefix="b")
@@ -176,6 +193,19 @@ def test_a_threshold_finds_a_rare_class_and_leaves_the_probabilities_alone(metho
     for table in map(gasser.load(tmp_path / "model.safetensors").predict, (graph, later)):
         assert table["probability_1"].mean() == pytest.approx(0.05, abs=0.025)
         assert table.loc[table["predicted"] == "1", "probability_1"].min() < 0.4
+
+
+@pytest.mark.parametrize("names", [("fraud", "ok"), ("fraud", "normal"), ("0", "1"), ("True", "False")])
+def test_average_precision_finds_the_rarer_class_whatever_its_name(names, tmp_path):
+    edges, nodes = tables(0)
+    is_rare = nodes["noise"] + rng_of(1).normal(size=NODES) > 1.8
+    graph = gasser.read(edges, nodes=nodes.assign(label=np.where(is_rare, *names)))
+    model = gasser.fit(graph, method="exact", task=Classify(metric="average_precision"), device="cpu")
+    tested = nodes["split"] == "test"
+    wanted = 100 * average_precision_score(is_rare[tested], model.predict(graph)[f"probability_{names[0]}"][tested])
+    model.save(tmp_path / "model.safetensors")
+    assert model.metrics["test_average_precision"] == pytest.approx(wanted)
+    assert gasser.load(tmp_path / "model.safetensors").score(graph)["new"]["average_precision"] == pytest.approx(wanted)
 
 
 def test_average_precision_needs_two_classes():
