@@ -87,6 +87,8 @@ class Tables:
                 "gasser-apply."
             )
         node_tables = self.nodes or {}
+        if schema is not None:
+            node_tables = {naming.kind_in(kind, schema["kinds"]) or kind: table for kind, table in node_tables.items()}
         keys = {kind: naming.node_keys(kind, table, self.keys) for kind, table in node_tables.items()}
         listed_ids = {kind: node_ids(table, keys[kind]) for kind, table in node_tables.items()}
         relations = naming.named_relations(tables, listed_ids, self.keys, schema)

@@ -77,13 +77,14 @@ def _check_one_clock(hetero: Hetero, name: str) -> None:
             continue
         rows = relation.rows
         dated = [column for column in rows.columns if column.kind in ("date", "time")]
-        if dated and rows.times is None:
+        if rows.times is not None:
+            clocks |= {times.kind for times in dated if np.array_equal(times.values, rows.times, equal_nan=True)}
+        elif dated:
             column = as_values(dated[0].name)
             raise GasserError(
                 f"{other!r} has times in {column}, and would tell of what came after the cut. Give that column the "
                 f"name in dataset.time, or if all its rows came before, set 'dataset.ignore=[{column}]'."
             )
-        clocks |= {times.kind for times in dated if np.array_equal(times.values, rows.times, equal_nan=True)}
     if len(clocks) > 1:
         raise GasserError("dataset.time has dates in one table and numbers in another: write them alike.")
 

@@ -131,7 +131,18 @@ def test_later_tables_are_not_taken_for_each_other():
         {"writes_april": writes.iloc[:, ::-1].add_suffix("_id"), "reviews_april": reviews},
     ):
         assert torch.equal(model.embed(read(later, nodes)), model.embed(graph))
+    assert torch.equal(
+        model.embed(read(later, {"Papers": nodes["paper"], "author": nodes["author"]})), model.embed(graph)
+    )
     assert "'writes_april'" in refusal(model.embed, read({"one": reviews, "two": writes}, nodes))
+
+
+def test_a_later_table_may_be_empty(train, tmp_path):
+    edges, nodes = library(papers=120)
+    fitted(read(edges, nodes), "untrained").save(tmp_path / "model")
+    later = written(tmp_path / "later", edges | {"appears": edges["appears"][:0]}, nodes, suffix="_may")
+    assert train.main(apply.main, tmp_path / "model", *later, "--out", tmp_path / "out").code == 0
+    assert len(pd.read_csv(tmp_path / "out" / "predictions.csv")) == 120
 
 
 def test_pairs_may_be_written_as_the_relations_table_is():

@@ -113,10 +113,12 @@ def predicted_kind(has_labels: Mapping[str, bool], keys: Keys, trained: Schema |
         if not named:
             raise GasserError(f"dataset.kind={keys.kind} is not valid: give one of {listed(list(has_labels))}.")
         return named[0]
+    if len(has_labels) == 1:
+        return next(iter(has_labels))
     labelled = [kind for kind in has_labels if has_labels[kind]]
     if len(labelled) > 1:
         raise GasserError(f"{listed(labelled)} have labels: choose, as in 'dataset.kind={as_values(labelled[0])}'.")
-    return next(iter(has_labels if len(has_labels) == 1 else labelled), None)
+    return labelled[0] if labelled else None
 
 
 def labelled_ends(nodes: Mapping[str, Nodes], kinds: Sequence[str], ends: np.ndarray) -> tuple[np.ndarray, Labels]:
@@ -124,7 +126,10 @@ def labelled_ends(nodes: Mapping[str, Nodes], kinds: Sequence[str], ends: np.nda
     sides = [side for side, kind in enumerate(kinds) if nodes[kind].labels]
     if not sides:
         return ends, Labels()
-    return (ends if kinds[0] == kinds[1] else ends[[sides[0]] * 2]), nodes[kinds[sides[0]]].labels
+    side = sides[0]
+    if kinds[0] != kinds[1]:
+        ends = ends[[side, side]]
+    return ends, nodes[kinds[side]].labels
 
 
 def _used(kind: str, nodes: Nodes, trained: Schema | None) -> Nodes:

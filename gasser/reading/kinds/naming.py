@@ -168,8 +168,10 @@ def _renamed(name: str, then: Schema, given: Mapping[str, Edges], trained: Colle
     shared_words = {}
     for other, edges in given.items():
         has_its_columns = not then["in_column"] and sorted(map(folded, edges.sides)) == sorted(then["columns"])
-        if other not in trained and (has_its_columns or folded(other) == folded(name)):
-            shared_words[other] = len({*_words(name)} & {*_words(other)})
+        shared = {*_words(name)} & {*_words(other)}
+        is_its_empty_table = shared and not edges.ends.size
+        if other not in trained and (has_its_columns or is_its_empty_table or folded(other) == folded(name)):
+            shared_words[other] = len(shared)
     closest = [other for other, count in shared_words.items() if count == max(shared_words.values())]
     if len(closest) > 1:
         raise GasserError(f"Which of {listed(closest)} is the model's table {name!r}? Put that name in its own.")
