@@ -87,9 +87,8 @@ class Mixtures(Features):
 
     def signature(self, columns: Mapping[str, Tensor]) -> Tensor:
         """A number for each example that changes with its features and its surroundings."""
-        return torch.stack([block.sum(1) / self._lengths[name].clamp_min(1e-3) for name, block in columns.items()]).sum(
-            0
-        )
+        sums = [block.sum(1) / self._lengths[name].clamp_min(1e-3) for name, block in columns.items()]
+        return torch.stack(sums).sum(0)
 
     def offered(self, blocks: Collection[str]) -> list[Candidate]:
         """The candidates that have any of these blocks, without their others, the simplest first."""

@@ -31,7 +31,7 @@ def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict
 
     `new` nodes are a fair test, and those `seen` in training are not. A model that cannot tell has `all`.
     """
-    if predictor.kind not in _METRICS:
+    if predictor.kind not in _METRICS or (graph.labels is None and graph.targets is None):
         return {}
     matched = _matched(predictor, predictor.scores(embeddings, graph).decisive, graph)
     if matched is None:
