@@ -4,7 +4,6 @@ patience: 20
 rate: 0.08
 leaves: 15
 column_share: 0.3
-random_cuts: false
 seed: 0
 search:
   rate: tag(log, interval(0.02, 0.2))

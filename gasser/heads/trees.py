@@ -27,8 +27,7 @@ class Trees(Head):
         rate: Scales each tree.
         leaves: Of a tree, at most.
         column_share: Of the columns, that each tree sees.
-        random_cuts: Tries one random threshold in each column, which gives smoother functions.
-        seed: Draws the columns and the thresholds.
+        seed: Draws the columns.
 
     >>> gasser.fit(data, method="exact", probe=Trees(leaves=31)).metrics
     """
@@ -38,7 +37,6 @@ class Trees(Head):
     rate: float = 0.08
     leaves: int = 15
     column_share: float = 0.3
-    random_cuts: bool = False
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -47,7 +45,6 @@ class Trees(Head):
         checks.number("rate", self.rate, 1e-4, 1)
         checks.whole("leaves", self.leaves, 2, 4096)
         checks.number("column_share", self.column_share, 0.001, 1)
-        checks.flag("random_cuts", self.random_cuts)
         checks.whole("seed", self.seed, 0, 2**31 - 1)
         self._stopped_at: list[int] = []  # for each model
 
@@ -96,7 +93,6 @@ class Trees(Head):
             "learning_rate": self.rate,
             "num_leaves": self.leaves,
             "feature_fraction": max(self.column_share, min(1, 4 / rows.shape[1])),  # a narrow table needs them all
-            "extra_trees": self.random_cuts,
             "min_data_in_leaf": min(20, max(2, len(rows) // 20)),
             "lambda_l2": 1.0,
             "max_bin": 63,
