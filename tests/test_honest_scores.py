@@ -135,7 +135,7 @@ def signal():
     rng = np.random.default_rng(0)
     edges = pd.DataFrame({"source": graph.edges[0], "target": graph.edges[1]})
     nodes = pd.DataFrame(rng.normal(size=(N, 4)) + 0.5 * graph.labels[:, None].numpy()).add_prefix("f")
-    nodes = own_split(nodes.assign(id=range(N), label=graph.labels))
+    nodes = own_split(nodes.assign(id=range(N), label=graph.labels.numpy()))
     return edges.assign(weight=rng.integers(10, 100, len(edges))), nodes
 
 

@@ -49,14 +49,17 @@ def test_shuffling_rows_and_columns_changes_no_embedding(model):
         graph = gasser.read(edges, nodes=nodes)
         return pd.DataFrame(model.embed(graph).numpy(), graph.node_ids).sort_index()
 
-    tables = pd.read_csv(LATER[0], dtype={"source": str, "target": str}), pd.read_excel(LATER[1], dtype={"id": str})
+    tables = (
+        pd.read_csv(LATER[0], dtype={"source": str, "target": str}),
+        pd.read_excel(LATER[1], dtype={"id": str}, engine="calamine"),
+    )
     shuffled = (each.sample(frac=1, random_state=0).sample(frac=1, axis=1, random_state=1) for each in tables)
     pd.testing.assert_frame_equal(by_id(*shuffled), by_id(*tables), atol=1e-4)
 
 
 def test_bad_input_is_named(train, tmp_path, model):
     model.save(stored := tmp_path / "model.safetensors")
-    nodes = pd.read_excel(LATER[1], dtype={"id": str})
+    nodes = pd.read_excel(LATER[1], dtype={"id": str}, engine="calamine")
     missing = next(name for name in nodes if name != "id")
     nodes.drop(columns=missing).to_csv(tmp_path / "nodes.csv", index=False)
     (tmp_path / "result.json").touch()

@@ -185,8 +185,10 @@ def test_a_users_preset_can_build_on_a_borrowed_one_but_not_take_its_name(train,
 @pytest.mark.parametrize("group", ["framework", "augmentation"])
 def test_every_option_runs_from_its_yaml_file(train, group):
     """tests/test_run.py runs every pair of the two, without Hydra."""
-    train("-m", f"{group}=glob(*)", "framework.epochs=2")
-    assert sorted(result["choices"][group] for result in train.results()) == composing.options(group)
+    for_sets = ["graphcl", "infograph"]  # which experiment=whole_graphs runs
+    train("-m", f"{group}=glob(*, exclude=[{','.join(for_sets)}])", "framework.epochs=2")
+    expected = [name for name in composing.options(group) if name not in for_sets]
+    assert sorted(result["choices"][group] for result in train.results()) == expected
 
 
 def test_a_users_augmentation_plugs_in_from_outside(train, tmp_path):

@@ -9,6 +9,8 @@ from sklearn.metrics import confusion_matrix, f1_score
 from gasser.config import composing
 from gasser.reports.main import main
 from tests.helpers import ROOT
+from tests.kinds.helpers import library, written
+from tests.sets.forms import chains, write_tu
 
 SMALL = ["dataset=synthetic", "seed=0"]
 # What narrows each experiment, and the files that its report must hold.
@@ -28,6 +30,8 @@ EXPERIMENTS = {
     "tasks": (SMALL, ["tasks.md", "tasks_paired.md"]),
     "adam_probe": ([*SMALL, "probe=adam", "probe.steps=20"], ["adam_probe.md"]),
     "grid": (["augmentation.size=20", "augmentation.skip=10"], ["grid.md", "grid_plot.pdf"]),
+    "whole_graphs": (["seed=0"], ["whole_graphs.md", "whole_graphs_paired.md"]),
+    "kinds": (["seed=0"], ["kinds.md"]),
 }
 
 
@@ -37,14 +41,27 @@ def report(train, source=None, *more):
     return finished.out
 
 
+def own_data(experiment, folder):
+    """The overrides for an experiment that the synthetic graph cannot serve."""
+    if experiment == "whole_graphs":
+        return ["dataset=file", f"dataset.path={write_tu(chains(), folder)}"]
+    if experiment == "kinds":
+        edges, nodes = written(folder, *library())
+        return ["dataset=file", f"dataset.path={edges}", f"dataset.nodes={nodes}"]
+    return []
+
+
 def table(train, pattern):
     return pd.read_csv(next(train.output.glob(f"report/{pattern}.csv")))
 
 
 @pytest.mark.parametrize("experiment", [name for name in composing.options("experiment") if "search" not in name])
-def test_every_experiment_runs_through_to_its_table_or_figure(train, experiment):
+def test_every_experiment_runs_through_to_its_table_or_figure(train, experiment, tmp_path):
     narrowed, files = EXPERIMENTS[experiment]
-    train(f"experiment={experiment}", *narrowed)
+    data = own_data(experiment, tmp_path / "files")
+    if data:
+        data.append("framework.epochs=2")
+    train(f"experiment={experiment}", *narrowed, *data, tiny=not data)
     report(train)
     for pattern in files:
         assert next(train.output.glob(f"report/{pattern}")).stat().st_size > 100
