@@ -31,7 +31,7 @@ def named(name: str, device: str) -> dict[str, float]:
 
 
 def generated(papers: int, hub: bool, device: str) -> dict[str, float]:
-    """Papers have three authors and a venue, and a venue has ten topics. Each part of the split has 2% of the papers."""
+    """Papers have three authors and a venue, and a venue has ten topics. Each part of the split has 2% of them."""
     import torch
     from torch_geometric.data import HeteroData
 

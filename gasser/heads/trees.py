@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from gasser import checks
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Numbers, Supervision
 from gasser.heads.base import Head
+from gasser.support.imports import uncollected
 
 _SEPARATOR = "\0"  # between the models' texts
 _NIL = 0.005  # of the first round's loss
@@ -120,9 +122,11 @@ class _StopWhenSolved:
             raise _library().callback.EarlyStopException(state.iteration, state.evaluation_result_list)
 
 
+@cache
 def _library() -> Any:
     try:
-        import lightgbm  # a second to import
+        with uncollected():
+            import lightgbm  # a second to import
     except OSError as error:
         raise GasserError(
             "LightGBM cannot load, as it needs OpenMP: run `brew install libomp` on macOS, or install libgomp1."

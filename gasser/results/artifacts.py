@@ -25,6 +25,7 @@ from gasser.tasks.predictor import Columns
 # Above this many numbers the embeddings' table is Parquet only: as text it would take minutes and gigabytes.
 _CSV_LIMIT = 2_000_000
 _ROWS_AT_ONCE = 1 << 16
+_ARROW = (pyarrow.Array, pyarrow.ChunkedArray)
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
@@ -62,6 +63,8 @@ def save_changes(folder: Path, outcome: Outcome) -> None:
 
 def write_table(stem: Path, columns: Columns, as_csv: bool = True) -> None:
     """As Parquet, and as CSV, a block of rows at a time."""
+    # Both files read a long column of text, which is slow to convert.
+    columns = {name: pyarrow.array(column) if _is_long_text(column) else column for name, column in columns.items()}
     schema = next(_blocks(columns)).schema
     with (
         atomic(stem.with_suffix(".parquet")) as scratch,
@@ -83,6 +86,8 @@ def _blocks(columns: Columns) -> Iterator[pyarrow.Table]:
 
 def _arrow(column: Any) -> pyarrow.Array:
     """From its bytes where that is plain: `pyarrow.array` imports pandas, which a short job would wait for."""
+    if isinstance(column, _ARROW):
+        return column
     if isinstance(column, np.ndarray) and column.dtype.kind in "fiu":
         numbers = pyarrow.py_buffer(np.ascontiguousarray(column))
         return pyarrow.Array.from_buffers(pyarrow.from_numpy_dtype(column.dtype), len(column), [None, numbers])
@@ -96,9 +101,9 @@ def _arrow(column: Any) -> pyarrow.Array:
 def _write_csv(path: Path, columns: Columns) -> None:
     texts, plain = {}, True
     for name, column in columns.items():
-        cells = list(set(column)) if _is_text(column[:1]) else []  # each once, since a table of links repeats its ids
+        cells = _distinct_texts(column)  # each once, since a table of links repeats its ids
         if any(spreadsheet_text(cell) != cell for cell in cells):
-            texts[name] = list(map(spreadsheet_text, column))
+            texts[name] = list(map(spreadsheet_text, column.to_pylist() if isinstance(column, _ARROW) else column))
         plain = plain and not _NEEDS_QUOTES.search("".join(cells))  # Arrow quotes every text or none
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none" if plain else "needed")
     header = io.StringIO()
@@ -107,6 +112,16 @@ def _write_csv(path: Path, columns: Columns) -> None:
         file.write(header.getvalue().encode())
         for block in _blocks(columns | texts):
             pyarrow.csv.write_csv(block, file, options)
+
+
+def _distinct_texts(column: Any) -> list[str]:
+    if isinstance(column, _ARROW):
+        return column.unique().to_pylist()
+    return list(set(column)) if _is_text(column[:1]) else []
+
+
+def _is_long_text(column: Any) -> bool:
+    return len(column) > _ROWS_AT_ONCE and _is_text(column[:1])
 
 
 def _is_text(column: Any) -> bool:

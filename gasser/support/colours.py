@@ -1,7 +1,7 @@
 """Weisfeiler-Lehman colours as 64-bit hashes, so that a colour means the same in every graph and every process."""
 
 import numpy as np
-import scipy.sparse
+import scipy  # its parts load when first used
 from torch import Tensor
 
 from gasser.support.sparse import Matrix
@@ -15,14 +15,14 @@ def scrambled(values: np.ndarray) -> np.ndarray:
     return values ^ (values >> np.uint64(31))
 
 
-def as_csr(matrix: Matrix) -> scipy.sparse.csr_array:
+def as_csr(matrix: Matrix) -> "scipy.sparse.csr_array":
     if isinstance(matrix, Tensor):
         return scipy.sparse.csr_array(matrix.cpu().numpy())
     parts = (matrix.values, matrix.layout.columns, matrix.layout.pointers)
     return scipy.sparse.csr_array(tuple(part.cpu().numpy() for part in parts), matrix.shape)
 
 
-def row_colours(rows: scipy.sparse.csr_array, columns: np.ndarray | None = None) -> np.ndarray:
+def row_colours(rows: "scipy.sparse.csr_array", columns: np.ndarray | None = None) -> np.ndarray:
     """Equal rows of float32 get one colour. `columns` is a mask of those that count."""
     entries = rows.indices.astype(np.uint64) << np.uint64(32) | rows.data.view(np.uint32)
     counted = rows.data != 0 if columns is None else (rows.data != 0) & columns[rows.indices]
@@ -36,13 +36,13 @@ def run_sums(colours: np.ndarray, pointers: np.ndarray) -> np.ndarray:
     return np.diff(totals[pointers])
 
 
-def adjacency_of(edges: Tensor, num_nodes: int) -> scipy.sparse.csr_array:
+def adjacency_of(edges: Tensor, num_nodes: int) -> "scipy.sparse.csr_array":
     """Of undirected edges, with a 1 for each direction."""
     lower, higher = edges.cpu().int().numpy()
     ends = np.concatenate([lower, higher]), np.concatenate([higher, lower])
     return scipy.sparse.csr_array((np.ones(len(ends[0]), np.uint64), ends), (num_nodes, num_nodes))
 
 
-def refined(colours: np.ndarray, adjacency: scipy.sparse.csr_array) -> np.ndarray:
+def refined(colours: np.ndarray, adjacency: "scipy.sparse.csr_array") -> np.ndarray:
     """One round: each node's colour, with the multiset of its neighbours'."""
     return scrambled(colours + adjacency @ scrambled(colours))

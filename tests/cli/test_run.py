@@ -202,3 +202,13 @@ def test_a_users_file_named_like_a_shipped_one_is_refused(train, tmp_path):
     (tmp_path / "mine/augmentation").mkdir(parents=True)
     (tmp_path / "mine/augmentation/random.yaml").write_text("_target_: mine.Random")
     assert "mine/augmentation/random.yaml" in train("-cd", str(tmp_path / "mine"), ok=False).err
+
+
+def test_a_job_on_a_checked_benchmark_loads_no_library_that_it_does_not_use(train, real_data):
+    job = ["dataset=cora", "method=exact", f"data_root={real_data('Cora')}"]
+    train(*job, tiny=False)
+    command = [sys.executable, "-X", "importtime", ROOT / "train.py", *train.arguments(job, tiny=False)]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    loaded = {line.rpartition("|")[2].strip() for line in lines}
+    assert "torch" in loaded
+    assert not loaded & {"torch_geometric", "pandas", "scipy.sparse._csr", "sklearn", "lightgbm"}

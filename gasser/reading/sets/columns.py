@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
-import scipy.sparse
+import scipy  # its parts load when first used
 
 from gasser.errors import GasserError
 from gasser.reading.build import Schema
@@ -26,7 +26,7 @@ class Columns(Protocol):
 
     def learn(self) -> Schema: ...
 
-    def encode(self, learned: Schema) -> scipy.sparse.csr_array: ...
+    def encode(self, learned: Schema) -> "scipy.sparse.csr_array": ...
 
     def summary(self, learned: Schema) -> dict[str, Summary]: ...
 
@@ -58,7 +58,7 @@ class ArrayColumns:
         width = stored - len(codes) + sum(map(len, codes))
         return {"stored": stored, "coded": list(self.coded), "codes": codes, "width": width}
 
-    def encode(self, learned: Schema) -> scipy.sparse.csr_array:
+    def encode(self, learned: Schema) -> "scipy.sparse.csr_array":
         stored = self.values.shape[1]
         # One-hot already, as PyG's TUDataset is. Such columns have no names.
         if stored == learned["width"] != learned.get("stored") and self.names is None:
@@ -85,7 +85,7 @@ class ArrayColumns:
     def _name(self, place: int) -> str:
         return self.names[place] if self.names else f"{self.name}[{place}]"
 
-    def _one_hot(self, place: int, codes: list[int]) -> scipy.sparse.csr_array:
+    def _one_hot(self, place: int, codes: list[int]) -> "scipy.sparse.csr_array":
         column = self.values[:, [place]]
         column = (column.toarray() if scipy.sparse.issparse(column) else column).ravel()
         known = np.isin(column, codes)

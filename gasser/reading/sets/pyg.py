@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse
+import scipy  # its parts load when first used
 import torch
 from torch import Tensor
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import scipy.sparse
+import scipy  # its parts load when first used
 import torch
 
 from gasser.errors import GasserError
@@ -75,7 +75,7 @@ class GraphSet:
         alike = nodes is None or not learned["nodes"]["width"] or _is_constant(nodes.encode(learned["nodes"]))
         return {"features": "set", "set": learned | {"degrees": alike}, "keys": self.keys.stored()}
 
-    def _features(self, bare: Graph, learned: Schema) -> tuple[scipy.sparse.csr_array, list[int]]:
+    def _features(self, bare: Graph, learned: Schema) -> "tuple[scipy.sparse.csr_array, list[int]]":
         """The nodes' columns, the sums of their edges' columns, and degrees. Also those that hold more than 0 and 1."""
         n = bare.num_nodes
         blocks = [_encoded(self.node_columns, learned["nodes"], n, "nodes")]
@@ -94,7 +94,7 @@ class GraphSet:
         limits.check_shape(*features.shape)
         return features.sorted_indices(), measures
 
-    def _incidence(self, n: int) -> scipy.sparse.csr_array:
+    def _incidence(self, n: int) -> "scipy.sparse.csr_array":
         """(n, e). An edge counts once at each end, however often it is stored, and a self-loop does not count."""
         lower, higher = np.sort(self.ends, axis=0)
         _, edge, repeats = np.unique(lower * n + higher, return_inverse=True, return_counts=True)
@@ -108,7 +108,7 @@ class GraphSet:
         nodes = self.sizes.cumsum() - 1 - np.random.default_rng(0).integers(self.sizes)
         return self.node_columns.only(nodes).summary(learned["nodes"])
 
-    def _digests(self, bare: Graph, features: scipy.sparse.csr_array) -> torch.Tensor:
+    def _digests(self, bare: Graph, features: "scipy.sparse.csr_array") -> torch.Tensor:
         adjacency = colours.adjacency_of(bare.edges, bare.num_nodes)
         node_colours = colours.row_colours(features)
         for _ in range(3):
@@ -116,7 +116,7 @@ class GraphSet:
         return torch.from_numpy(colours.run_sums(node_colours, np.append(0, self.sizes.cumsum())).view(np.int64))
 
 
-def _encoded(columns: Columns | None, learned: Schema, rows: int, owners: str) -> scipy.sparse.csr_array:
+def _encoded(columns: Columns | None, learned: Schema, rows: int, owners: str) -> "scipy.sparse.csr_array":
     if not (rows and learned["width"]):
         return scipy.sparse.csr_array((rows, learned["width"]), dtype=np.float32)
     if columns is None:
@@ -124,11 +124,11 @@ def _encoded(columns: Columns | None, learned: Schema, rows: int, owners: str) -
     return columns.encode(learned)
 
 
-def _is_constant(rows: scipy.sparse.csr_array) -> bool:
+def _is_constant(rows: "scipy.sparse.csr_array") -> bool:
     return not np.ptp(colours.row_colours(rows))
 
 
-def _degree_columns(degrees: np.ndarray) -> scipy.sparse.csr_array:
+def _degree_columns(degrees: np.ndarray) -> "scipy.sparse.csr_array":
     """A 0 or 1 for each bin, and the logarithm."""
     n = len(degrees)
     bins = np.searchsorted(_DEGREE_BINS, degrees, side="right") - 1
@@ -136,7 +136,7 @@ def _degree_columns(degrees: np.ndarray) -> scipy.sparse.csr_array:
     return scipy.sparse.hstack([one_hot, scipy.sparse.csr_array(np.log1p(degrees)[:, None])], "csr", np.float32)
 
 
-def _as_matrix(features: scipy.sparse.csr_array) -> Matrix:
+def _as_matrix(features: "scipy.sparse.csr_array") -> Matrix:
     n, d = features.shape
     if not 0 < 4 * features.nnz <= n * d:
         limits.check_cells(n, d)
