@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gasser.activity import Activity, Sources, activity_features, learn_activity
+from gasser.activity import Activity, Sources, activity_features
 from gasser.edge_rows import EdgeRows
 from gasser.errors import GasserError
 from gasser.hetero import Hetero, Path
@@ -308,21 +308,6 @@ class Graph:
             return Sources({"": self.edge_rows}, self.num_nodes)
         relations = {} if self.hetero is None else self.hetero.relations
         return Sources({name: relation.rows for name, relation in relations.items()}, self.num_nodes, self.hetero)
-
-    def learn_activity(self) -> Activity | None:
-        return learn_activity(self.activity_sources, self._tells_in_from_out)
-
-    def _tells_in_from_out(self, relation: str) -> bool:
-        sources = self.activity_sources
-        graph, rows, hetero = self, sources.rows[relation], sources.hetero
-        if hetero is not None:
-            if len(set(hetero.relations[relation].kinds)) == 2:
-                return True
-            graph = Graph.build(torch.ones(len(hetero.ids), 1), torch.from_numpy(rows.ends), node_ids=hetero.ids)
-            graph = replace(graph, stated_directed=self.users_directed)
-        # Where every pair is there both ways, the order of the ends tells nothing, but each way has its own cells.
-        flows = bool(graph.directions.all()) and self.users_directed is not False and not rows.mirrored
-        return graph.directed or flows
 
     def with_activity(self, learned: Activity | None) -> "Graph":
         """Of a scaled graph. It takes the place of any activity that the features have."""

@@ -12,6 +12,7 @@ from torch import Tensor
 from gasser import checks
 from gasser.datasets.splits import completed, folded_splits, strata, stratified_split, usable, with_few_labels
 from gasser.errors import GasserError
+from gasser.features.in_and_out import activity_of
 from gasser.graph import Graph, Split
 from gasser.reading.shift import summarise
 from gasser.support import scaling
@@ -99,7 +100,7 @@ class Dataset(Component, ABC):
         fitted = scaling.Scaling.fit(self.normalize, graph.features, graph.schema)
         if self.normalize == "auto":
             log.info("The features are scaled by %s; dataset.normalize sets that.", fitted.kind)
-        fitted = replace(fitted, weight_unit=scaling.typical_weight(graph.weights), activity=graph.learn_activity())
+        fitted = replace(fitted, weight_unit=scaling.typical_weight(graph.weights), activity=activity_of(graph))
         if fitted.activity is not None:
             message = "The edges' repeats and columns give each node %d features; dataset.edge_features sets that."
             log.info(message, len(fitted.activity_names))

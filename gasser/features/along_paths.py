@@ -97,7 +97,8 @@ class Reached(PathBlock):
         """An id that is new to the model counts for nothing."""
         digests = self._digests(inputs.graph)
         places = torch.searchsorted(self.known, digests).clamp_max(len(self.known) - 1)
-        axes = self.axes[places] * (self.known[places] == digests)[:, None]
+        is_new = self.known[places] != digests
+        axes = self.axes[places].masked_fill(is_new[:, None], 0)
         return normalize(self._chain(inputs.graph) @ axes)
 
     def _digests(self, graph: Graph) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
+from gasser.features.in_and_out import activity_of
 from gasser.features.structural import structural_features
 from gasser.graph import UNKNOWN_KIND, Graph
 from gasser.support.sampling import Integers, PairSpace, share_of
@@ -184,7 +185,7 @@ def without_edges(graph: Graph, edges: Tensor, kinds: Tensor | None) -> Graph:
         features = fastest_form(structural_features(rest))
         scaling = replace(Scaling.fit(graph.scaling.kind, features), weight_unit=rest.scaling.weight_unit)
         rest = replace(rest, features=scaling(features), scaling=scaling)
-    return rest.with_activity(rest.learn_activity())
+    return rest.with_activity(activity_of(rest))
 
 
 def _is_structural(graph: Graph) -> bool:

@@ -1,0 +1,27 @@
+"""Learns a graph's activity, once it is known where the edges that reach a node differ from those that leave it."""
+
+from dataclasses import replace
+from functools import partial
+
+import torch
+
+from gasser.activity import Activity, learn_activity
+from gasser.graph import Graph
+
+
+def activity_of(graph: Graph) -> Activity | None:
+    return learn_activity(graph.activity_sources, partial(_tells_in_from_out, graph))
+
+
+def _tells_in_from_out(graph: Graph, relation: str) -> bool:
+    sources = graph.activity_sources
+    rows, hetero = sources.rows[relation], sources.hetero
+    users_directed = graph.users_directed
+    if hetero is not None:
+        if len(set(hetero.relations[relation].kinds)) == 2:
+            return True
+        graph = Graph.build(torch.ones(len(hetero.ids), 1), torch.from_numpy(rows.ends), node_ids=hetero.ids)
+        graph = replace(graph, stated_directed=users_directed)
+    # Where every pair is there both ways, the order of the ends tells nothing, but each way has its own cells.
+    flows = bool(graph.directions.all()) and users_directed is not False and not rows.mirrored
+    return graph.directed or flows
