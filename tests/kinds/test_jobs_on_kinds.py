@@ -246,3 +246,16 @@ def test_on_a_gpu(pretend_gpu):
     graph = read(*library(papers=120))
     for parts in ({"framework": Auto()}, {"framework": framework("cca_ssg"), "encoder": GCN(hidden=8)}):
         assert len(gasser.fit(graph, device="cuda", probe=QUICK, **parts).embed(graph)) == 120
+
+
+def test_a_relation_that_comes_back_under_another_name_is_refused():
+    rng = np.random.default_rng(0)
+    ends = {side: rng.integers(60, size=300) for side in ("source", "target")}
+    edges = pd.DataFrame(ends | {"type": ["calls", "pays", "meets"] * 100})
+    nodes = pd.DataFrame({"id": range(60), "age": rng.normal(size=60), "label": ["a", "b"] * 30})
+    model = fitted(gasser.read(edges, nodes=nodes, relation="type"), "cca_ssg")
+    without = gasser.read(edges[edges["type"] != "pays"], nodes=nodes, relation="type")
+    assert len(model.embed(without)) == 60
+    renamed = gasser.read(edges.replace({"type": {"pays": "wires"}}), nodes=nodes, relation="type")
+    with pytest.raises(gasser.GasserError, match=r"dataset\.relation"):
+        model.embed(renamed)

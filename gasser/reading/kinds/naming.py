@@ -141,13 +141,13 @@ def _check_no_row_ids(relations: Mapping[str, Edges], stated: Sequence[str | Non
 
 def _like(given: dict[str, Edges], trained: Mapping[str, Schema], keys: Keys) -> dict[str, Edges]:
     """A model's relations. A table with a new name stands for the one that had its columns."""
-    relations = {}
+    relations, absent = {}, []
     for name, then in trained.items():
         found = name if name in given else _renamed(name, then, given, trained)
         if found is not None:
             edges = given.pop(found)
         elif then["in_column"]:
-            log.warning("No edge has the relation %r, which the model was trained with.", name)
+            absent.append(name)
             edges = Edges.none(name)
         else:
             raise GasserError(
@@ -158,6 +158,13 @@ def _like(given: dict[str, Edges], trained: Mapping[str, Schema], keys: Keys) ->
         if list(map(folded, swapped)) == then["columns"] or (has_swapped_kinds and len(set(then["kinds"])) == 2):
             edges = replace(edges, ends=edges.ends[::-1], end_columns=edges.end_columns[::-1])
         relations[name] = replace(edges, kinds=tuple(then["kinds"]))
+    if absent and given:
+        raise GasserError(
+            f"No edge has the model's relation {listed(absent)}, and the model does not know {listed(list(given))}. "
+            "In the column dataset.relation, give those edges the trained name, or remove them if they are new."
+        )
+    if absent:
+        log.warning("No edge has the relation %s, which the model was trained with.", listed(absent))
     if given:
         log.info("Left out %s, which the model was not trained with.", listed(list(given)))
     return relations

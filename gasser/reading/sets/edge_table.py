@@ -17,6 +17,8 @@ from gasser.reading.table import Table, as_text, blank, distinct
 
 log = logging.getLogger(__name__)
 
+_FEW_EDGELESS = 5  # or a tenth of the graphs; more are the sign of a table that was cut short
+
 
 @dataclass(frozen=True, eq=False)
 class _NodeColumn:
@@ -77,6 +79,11 @@ def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) ->
         edgeless = np.setdiff1d(np.arange(len(ids)), edge_graphs)
         if len(edgeless):
             names = listed([ids[graph] for graph in edgeless])
+            if len(edgeless) > max(_FEW_EDGELESS, len(ids) // 10):
+                raise GasserError(
+                    f"{edges.name} has no row for {len(edgeless):,} of the {len(ids):,} graphs, such as {names}. Add "
+                    "their edges, or a row with no target for each node. Or list the nodes in dataset.nodes."
+                )
             log.warning("Graphs with no row of edges count as one node: %s.", names)
         known = np.unique(np.concatenate([source_numbers, target_numbers, edgeless * stride]))
     else:
