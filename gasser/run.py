@@ -2,6 +2,7 @@
 
 import copy
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -12,17 +13,15 @@ from gasser.attacks.base import Attack, InformedAttack, attack_report, changed_p
 from gasser.attacks.none import NoAttack
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
-from gasser.features.mixtures import Mixtures
 from gasser.frameworks.base import Supervised
 from gasser.graph import Graph
 from gasser.method import Method, Trained
-from gasser.probes.base import Encoding, Fit
+from gasser.probes.base import Encoding, Fit, Fitted
 from gasser.support.memory import return_freed_memory
 from gasser.support.seeds import numpy_stream
 from gasser.tasks.base import HeldOut, Splitter, Task, mean_metrics
-from gasser.tasks.blended import blended_fits
 from gasser.tasks.inductive import InductiveLoader, Known, check_inductive
-from gasser.tasks.predictor import Columns, Predictor
+from gasser.tasks.predictor import BasePredictor, Columns
 from gasser.tasks.quick import quick_score
 from gasser.training.loop import History, summed
 from gasser.training.trainer import Trainer
@@ -39,12 +38,12 @@ class Outcome:
     changes: dict[str, Tensor]  # the pairs that the attack added and removed
     summary: dict[str, Any]  # its part of result.json
     task: Task
-    fits: list[Fit]  # none where there are no labels to fit
+    fits: Sequence[Fitted]  # none where there are no labels to fit
     graph: Graph  # without what the task holds out
     held_out: list[HeldOut]
 
     @cached_property
-    def predictor(self) -> Predictor | None:
+    def predictor(self) -> BasePredictor | None:
         return self.task.stored_predictor(self.fits, self.graph, self.held_out) if self.fits else None
 
     def tables(self) -> dict[str, Columns]:
@@ -145,7 +144,7 @@ def train(
     return TrainedJob(graph, held_out, attacked, seen, models, histories, plan)
 
 
-def _fits(job: TrainedJob, task: Task, trainer: Trainer) -> list[Fit]:
+def _fits(job: TrainedJob, task: Task, trainer: Trainer) -> Sequence[Fitted]:
     """A fit for each split, or none where the task needs labels and the graph has none."""
     if job.plan["batches"] != "full":
         return_freed_memory()  # the parts' small tensors, whose gaps the whole graph's could not use
@@ -154,15 +153,11 @@ def _fits(job: TrainedJob, task: Task, trainer: Trainer) -> list[Fit]:
         return task.thresholded(_heads(job, task, trainer, splits), splits)
 
 
-def _heads(job: TrainedJob, task: Task, trainer: Trainer, splits: list[Supervision]) -> list[Fit]:
+def _heads(job: TrainedJob, task: Task, trainer: Trainer, splits: list[Supervision]) -> Sequence[Fitted]:
     trained = job.models[0]
     if trained.method.supervised:
         encodings = [Encoding.of(model, job.seen, trainer) for model in job.models]
         return list(map(Fit.of_outputs, encodings, splits))
-    if isinstance(trained.features, Mixtures):
-        if splits and task.on_labels and not task.probe.trains_encoder:
-            return blended_fits(task, Encoding.of(trained, job.seen, trainer), splits)
-        log.info("The embeddings are %s.", trained.features.choice.meaning)
     if task.learns and not splits:
         return []
     return task.fit(Encoding.of(trained, job.seen, trainer), splits)
@@ -176,9 +171,10 @@ def _inductive(
     task: Task,
     attack: Attack,
     trainer: Trainer,
-) -> tuple[TrainedJob, list[Fit]]:
+) -> tuple[TrainedJob, Sequence[Fitted]]:
     """A whole job on the graph without each set of test nodes. The attack changes only the graph that is tested."""
-    first, fits, histories = None, [], []
+    first, histories = None, []
+    fits: list[Fitted] = []
     for known in Known.by_test_nodes(graph, held_out):
         index = known.held_out[0].index
         with trainer.clock("prepare"):
@@ -234,7 +230,7 @@ def _suited(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -
     return replace(method, framework=framework, encoder=encoder)
 
 
-def _scores(task: Task, fits: list[Fit], job: TrainedJob, supervised: bool) -> dict[str, Any]:
+def _scores(task: Task, fits: Sequence[Fitted], job: TrainedJob, supervised: bool) -> dict[str, Any]:
     rows = []
     for place, split in enumerate(job.held_out):
         row = task.score(fits[place], split)

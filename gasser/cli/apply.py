@@ -104,18 +104,16 @@ def apply(arguments: argparse.Namespace) -> None:
     trained_keys = schema.get("keys", {})
     files = File.with_keys(arguments.edges, {"nodes": arguments.nodes} | trained_keys | keys)
     graph = replace(files.contents(schema).graph(schema), stated_directed=files.directed)
-    graph = model.read(graph, allow_shift)
-    if model.can_embed(graph) or model.predictor is None or model.needs_embeddings:
-        embeddings = model.embeddings(graph)
-    else:  # they describe the graph trained on, but the head does without them
-        embeddings = graph.weights[:0]
+    later = model.read(graph, allow_shift)
+    graph = later.graph
+    if not later.can_embed and model.predictor is not None:  # a head that needs them says so
         tables.remove("embeddings")
-    scores = {} if model.predictor is None else model.scores(graph, embeddings)
+    scores = {} if model.predictor is None else model.scores(later)
     with folder.writing("apply", stale=_is_from_an_earlier_call) as scratch:
         if "embeddings" in tables:
-            save_embeddings(scratch, embeddings.cpu(), graph)
+            save_embeddings(scratch, later.embeddings.cpu(), graph)
         if tables[-1] != "embeddings":
-            write_table(scratch / tables[-1], model.table(graph, embeddings, arguments.pairs))
+            write_table(scratch / tables[-1], model.table(later, arguments.pairs))
         if scores:
             write_json(scratch / "scores.json", scores)
     print(f"Wrote the {' and the '.join(tables)} of {graph.num_examples:,} {graph.noun}s in {out}")

@@ -16,6 +16,8 @@ from gasser.view import View
 class Features:
     """The embeddings are the readout of the last block's columns. A block may read those before it."""
 
+    follows_paths = False  # whether it has blocks for the paths itself. If not, each path gets a copy.
+
     def __init__(self, blocks: Mapping[str, Block]) -> None:
         self.blocks = dict(blocks)
 

@@ -1,5 +1,6 @@
 """Many blocks, and the mixtures of them that heads learn from. One mixture is the embeddings."""
 
+import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -16,6 +17,8 @@ from gasser.heads.base import Head
 from gasser.support.state import below, prefixed
 from gasser.support.tensor_files import Bundle
 from gasser.view import View
+
+log = logging.getLogger(__name__)
 
 # Names, for a graph, the candidate that counts as the simplest, and the one that gives the embeddings.
 Preference = Callable[[Graph], tuple[str, str]]
@@ -45,6 +48,8 @@ class Candidate:
 class Mixtures(Features):
     choice: Candidate  # the mixture that `embed` gives
 
+    follows_paths = True
+
     def __init__(self, blocks: Mapping[str, Block], candidates: Sequence[Candidate], preference: Preference) -> None:
         super().__init__(blocks)
         self._candidates = {candidate.name: candidate for candidate in candidates}
@@ -57,6 +62,7 @@ class Mixtures(Features):
     def fit(self, graph: Graph, draw_views: DrawViews | None = None) -> None:
         self._simplest, embedded = self._preference(graph)
         self.choice = self._candidates[embedded]
+        log.info("The embeddings are %s.", self.choice.meaning)
         applying: dict[str, Block] = {}
         for name, block in self.blocks.items():
             if block.applies_to(graph) and all(read in applying for read in block.reads):

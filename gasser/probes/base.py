@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -54,15 +53,40 @@ class Encoding:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
-    """A scorer for one split, with the embeddings that it was fitted to."""
+class Fitted(ABC):
+    """What was learnt from one split's labels, and scores any of the graph's examples."""
 
     encoding: Encoding
-    scorer: Scorer
+    _: KW_ONLY
     settings: dict[str, Any] = field(default_factory=dict)  # what was chosen, for the result
+    offsets: Tensor | None = None  # (outputs,), on the CPU: added to the scores before a class is decided
+
+    @abstractmethod
+    def scores_of(self, examples: Tensor) -> Tensor:
+        """(examples, outputs)"""
+
+    def decisive_scores(self, examples: Tensor) -> Tensor:
+        """What the metrics get, on the CPU."""
+        scores = self.scores_of(examples).cpu()
+        return scores if self.offsets is None else scores + self.offsets
+
+    def extended(self, encoding: Encoding, known_nodes: Tensor) -> Self:
+        """For a larger graph, among whose nodes its own are `known_nodes`."""
+        return replace(self, encoding=encoding)
+
+    @property
+    def importance(self) -> dict[str, float]:
+        """Of its inputs on validation, where it measures that: see `gasser.probes.importance`."""
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Fitted):
+    """One scorer of the embeddings."""
+
+    scorer: Scorer
     validation: tuple[float, float] = (0.0, 0.0)  # see `validation_scores`
     refit: Refit | None = None
-    offsets: Tensor | None = None  # (outputs,), on the CPU: added to the scores before a class is decided
 
     @classmethod
     def calibrated(
@@ -79,7 +103,7 @@ class Fit:
         outputs = scorer(encoding.embeddings, supervision.val_nodes)
         gain, shift = supervision.calibration(outputs)
         score, tie_break = validation_scores(outputs, supervision, metric).tolist()
-        return cls(encoding, scorer.calibrated(gain, shift), settings, (score, tie_break), refit)
+        return cls(encoding, scorer.calibrated(gain, shift), (score, tie_break), refit, settings=settings)
 
     @classmethod
     def of_outputs(cls, encoding: Encoding, supervision: Supervision) -> "Fit":
@@ -91,25 +115,6 @@ class Fit:
 
     def scores_of(self, examples: Tensor) -> Tensor:
         return self.scorer(self.encoding.embeddings, examples)
-
-    def decisive_scores(self, examples: Tensor) -> Tensor:
-        """What the metrics get, on the CPU."""
-        scores = self.scores_of(examples).cpu()
-        return scores if self.offsets is None else scores + self.offsets
-
-    @cached_property
-    def scores(self) -> Tensor:
-        """(n, outputs)"""
-        return self.scores_of(torch.arange(len(self.encoding.embeddings)))
-
-    def extended(self, encoding: Encoding, known_nodes: Tensor) -> "Fit":
-        """For a larger graph, among whose nodes its own are `known_nodes`."""
-        return replace(self, encoding=encoding)
-
-    @property
-    def importance(self) -> dict[str, float]:
-        """Of its inputs on validation, where it measures that: see `gasser.probes.importance`."""
-        return {}
 
 
 def validation_scores(outputs: Tensor, supervision: Supervision, metric: str | None) -> Tensor:

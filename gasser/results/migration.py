@@ -82,6 +82,8 @@ def model(tensors: Record, notes: Record) -> tuple[Record, Record]:
         notes["no_head"] = "format 1 stored the encoder alone"
     moved = {}
     if "predictor" in notes:
+        if notes["predictor"]["kind"] != "links":
+            del notes["predictor"]["top"]
         weight, bias, centre = (tensors.pop(f"head/{name}") for name in ("weight", "bias", "centre"))
         moved = {"head/weight": weight, "head/bias": bias, "scorer/centre": centre}
         moved |= {"scorer/gain": bias.new_ones(1), "scorer/shift": bias.new_zeros(1)}

@@ -33,7 +33,8 @@ from gasser.support.state import below, prefixed
 from gasser.support.tensor_files import Bundle
 from gasser.tasks.blended_predictor import BlendedPredictor, Portable
 from gasser.tasks.blending import Blend, Member
-from gasser.tasks.predictor import Predictor
+from gasser.tasks.link_tables import LinkPredictor
+from gasser.tasks.predictor import BasePredictor, Predictor
 from gasser.tasks.seen import Seen
 
 log = logging.getLogger(__name__)
@@ -50,11 +51,11 @@ NO_LABELS = "the graph had no labels"
 
 class StoredModel(NamedTuple):
     trained: Trained
-    predictor: Predictor | None
+    predictor: BasePredictor | None
     no_head: str  # why there is no predictor
 
 
-def save_model(trained: Trained, path: Path, predictor: Predictor | None = None) -> None:
+def save_model(trained: Trained, path: Path, predictor: BasePredictor | None = None) -> None:
     method, state = trained.method, trained.features.state()
     # An augmentation matters after training only if it changes what the encoder sees at inference.
     matters = type(method.augmentation).inference_view is not Augmentation.inference_view
@@ -95,7 +96,7 @@ def load_model(path: Path) -> StoredModel:
         features = method.joined([method.build(width, notes["num_classes"], seed=0) for width in widths], widths)
     features.load_state(Bundle(below("features", stored.tensors), notes["features"]))
     trained = Trained(method, features, *sizes, Scaling(**notes["scaling"]), notes["schema"], notes["summary"])
-    predictor = _predictor(stored, trained) if "predictor" in notes else None
+    predictor = _predictor(stored) if "predictor" in notes else None
     return StoredModel(trained, predictor, notes.get("no_head", NO_LABELS))
 
 
@@ -113,13 +114,14 @@ def _read(path: Path) -> Bundle:
     return Bundle(*migration.model(dict(stored.tensors), stored.notes))
 
 
-def _predictor_bundle(predictor: Predictor) -> Bundle:
+def _predictor_bundle(predictor: BasePredictor) -> Bundle:
     names = ("kind", "names", "top", "two_kinds", "importance", "positive")
-    notes = {"predictor": {name: getattr(predictor, name) for name in names}}
+    notes = {"predictor": {name: getattr(predictor, name) for name in names if hasattr(predictor, name)}}
     tensors = _tensors("seen", predictor.seen) | _tensors("predictor", predictor)
-    if not isinstance(predictor, BlendedPredictor):
+    if isinstance(predictor, Predictor):
         scorer = _scorer_bundle(predictor.scorer)
         return Bundle({**tensors, **scorer.tensors}, notes | scorer.notes)
+    assert isinstance(predictor, BlendedPredictor)
     blends = []
     for place, portable in enumerate(predictor.portable):
         members = []
@@ -175,11 +177,12 @@ def _check_restorable(head: Head, width: int) -> None:
         raise refusal
 
 
-def _predictor(stored: Bundle, trained: Trained) -> Predictor:
+def _predictor(stored: Bundle) -> BasePredictor:
     seen, own = below("seen", stored.tensors), below("own", stored.tensors)
     fields = stored.notes["predictor"] | below("predictor", stored.tensors) | {"seen": Seen(**seen) if seen else None}
     if "blends" not in stored.notes:
-        return Predictor(scorer=_scorer(stored), **fields)
+        kind = LinkPredictor if fields["kind"] == "links" else Predictor
+        return kind(scorer=_scorer(stored), **fields)
     portable = []
     for place, blend in enumerate(stored.notes["blends"]):
         members = []
@@ -188,7 +191,7 @@ def _predictor(stored: Bundle, trained: Trained) -> Predictor:
             members.append(Member(Candidate(**member["candidate"]), scorer, member["share"]))
         offsets = stored.tensors.get(f"offsets {place}/offsets")
         portable.append(Portable(Blend(members, blend["gain"]), offsets, blend["least_share"], blend["note"]))
-    return BlendedPredictor(trained=trained, portable=portable, own=Seen(**own) if own else None, **fields)
+    return BlendedPredictor(portable=portable, own=Seen(**own) if own else None, **fields)
 
 
 def _scorer(stored: Bundle) -> Scorer:

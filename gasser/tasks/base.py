@@ -16,10 +16,10 @@ from gasser.evaluation.supervision import Supervision
 from gasser.evaluation.thresholds import THRESHOLDED, best_offsets
 from gasser.frameworks.base import Framework
 from gasser.graph import Graph, Split
-from gasser.probes.base import Encoding, Fit, Probe
+from gasser.probes.base import Encoding, Fit, Fitted, Probe
 from gasser.probes.logistic import Logistic
 from gasser.support.component import Component
-from gasser.tasks.predictor import Columns, Predictor
+from gasser.tasks.predictor import BasePredictor, Columns, Predictor
 
 log = logging.getLogger(__name__)
 
@@ -80,11 +80,11 @@ class Task(Component, ABC):
     def metrics(self, supervision: Supervision) -> Sequence[str]:
         """Their names. Sweeps rank by the first, unless the user names another."""
 
-    def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
+    def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> Sequence[Fitted]:
         """A fit for each split."""
         return self.probe.apply(encoding, splits, self.metric)
 
-    def thresholded(self, fits: list[Fit], splits: Sequence[Supervision]) -> list[Fit]:
+    def thresholded(self, fits: Sequence[Fitted], splits: Sequence[Supervision]) -> Sequence[Fitted]:
         """With the thresholds that are best on validation, where `metric` has one."""
         if self.metric not in THRESHOLDED or not self.on_labels:
             return fits
@@ -97,21 +97,24 @@ class Task(Component, ABC):
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         """The first split's head, as a stored model keeps it."""
 
-    def stored_predictor(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Predictor:
+    def stored_predictor(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
         """`predictor`, with anything that the other splits add to it."""
+        assert isinstance(fits[0], Fit)
         return self.predictor(fits[0], graph, held_out[0] if held_out else None)
 
-    def table(self, predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
+    def table(
+        self, predictor: BasePredictor, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]
+    ) -> Columns:
         """What `save` stores for the graph trained on."""
-        return predictor.own_table(fits[0].encoding.embeddings, graph)
+        return predictor.columns(predictor.own_scores(fits[0], graph), graph)
 
-    def validation_score(self, fit: Fit, supervision: Supervision) -> float:
+    def validation_score(self, fit: Fitted, supervision: Supervision) -> float:
         """By the metric that the task is ranked by, signed so that more is better."""
         metric = self.metric or self.metrics(supervision)[0]
         scores = fit.decisive_scores(supervision.val_nodes)
         return float(signed_score(metric, scores, supervision.val_labels.cpu(), supervision.positive))
 
-    def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
+    def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         """More entries for the result."""
         return {}
 
@@ -127,7 +130,7 @@ class Task(Component, ABC):
             )
         return self.metric or names[0]
 
-    def score(self, fit: Fit, held_out: HeldOut) -> dict[str, Any]:
+    def score(self, fit: Fitted, held_out: HeldOut) -> dict[str, Any]:
         """A split's row of the result. This is where test labels are scored."""
         supervision = held_out.supervision
         names = self.metrics(supervision)

@@ -3,9 +3,10 @@
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -18,13 +19,14 @@ from gasser.evaluation.thresholds import best_offsets
 from gasser.features.base import Inputs
 from gasser.features.mixtures import Mixtures
 from gasser.graph import Graph
-from gasser.heads.scorer import Scorer
-from gasser.probes.base import Encoding, Fit
+from gasser.probes.base import Encoding, Fitted
 from gasser.probes.importance import block_importance, column_importance, column_spans, ranked
 from gasser.tasks.base import Task
-from gasser.tasks.blended_predictor import Portable
+from gasser.tasks.blended_predictor import BlendedPredictor, Portable
 from gasser.tasks.blending import Blend, Blender, Columns, rows_of
-from gasser.tasks.known import train_labels
+from gasser.tasks.folds import Folds, all_labels
+from gasser.tasks.known import label_checksums, later_labels, train_labels
+from gasser.tasks.seen import Seen
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +37,9 @@ _SHUFFLED_WORK = 2e7  # inputs times nodes and edges: each input takes another p
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class BlendedFit(Fit):
+class BlendedFit(Fitted):
     """Its heads read blocks, and not the embeddings."""
 
-    scorer: Scorer = field(init=False, repr=False)  # each member has its own
     blend: Blend
     columns: Columns  # of the graph that is scored
     # These are of the graph that it learnt from, which is smaller in an inductive job.
@@ -50,15 +51,10 @@ class BlendedFit(Fit):
     def mixtures(self) -> Mixtures:
         return self.blender.mixtures
 
-    @property
-    def signature(self) -> Tensor:
-        blocks = self.mixtures.portable(with_labels=False)
-        return self.mixtures.signature({name: self.columns[name] for name in blocks}).cpu()
-
     def scores_of(self, examples: Tensor) -> Tensor:
         return self.blend.scores(self.mixtures, self.columns, examples)
 
-    def extended(self, encoding: Encoding, known_nodes: Tensor) -> "BlendedFit":
+    def extended(self, encoding: Encoding, known_nodes: Tensor) -> Self:
         assert encoding.graph is not None and encoding.trained is not None
         graph = encoding.graph
         labels = train_labels(self.supervision, len(known_nodes))
@@ -69,25 +65,46 @@ class BlendedFit(Fit):
         }
         return replace(self, encoding=encoding, columns=columns)
 
-    def stored(self, all_labels: Supervision | None, unlabelled: Tensor, metric: str) -> tuple[list[Portable], Tensor]:
-        """The blends for other graphs, and the scores of these examples of its own. `all_labels` asks for a refit."""
-        share = len(self.supervision.train_nodes) / self.inputs.graph.num_examples
-        portable = [self._portable(self.mixtures.portable(with_labels=True), share / 2, metric)]
-        if any(self.mixtures.blocks[name].uses_labels for name in portable[0].blend.blocks):
-            portable.append(self._portable(self.mixtures.portable(with_labels=False), 0, metric))
-        portable[-1] = replace(portable[-1], least_share=0)
-        own, columns = self.blend, self.columns
-        if all_labels is not None:
-            learnt = {**self.blender.columns, **_label_columns(self.inputs, all_labels)}
-            refit = self.blender.refitter(learnt, all_labels)
-            portable = [replace(option, blend=refit(option.blend)) for option in portable]
-            if len(unlabelled) and columns is self.blender.columns:
-                own, columns = refit(own), learnt
-        if not len(unlabelled):
-            return portable, torch.zeros(0, self.supervision.num_classes)
-        return portable, own.scores(self.mixtures, columns, unlabelled).cpu()
+    def predictor(self, folds: Folds, refit: bool, inductive: bool) -> BlendedPredictor:
+        """Of the first split's fit. An inductive model keeps nothing of its test nodes, not even their scores."""
+        graph, supervision = folds.graph, self.supervision
+        portable, columns = self._portable_blends(), self.columns
+        if refit:
+            labels = all_labels(supervision, None if inductive else folds.held_out[0])
+            columns = {**self.blender.columns, **_label_columns(self.inputs, labels)}
+            refitted = self.blender.refitter(columns, labels)
+            portable = [replace(option, blend=refitted(option.blend)) for option in portable]
+        saw_the_test = not inductive and (refit or len(folds.tested) > 1)
+        predictor = BlendedPredictor(
+            supervision.kind,
+            names=folds.output_names,
+            seen=Seen.of(graph, folds.scored if saw_the_test else folds.labelled),
+            importance=self.importance,
+            positive=supervision.positive,
+            portable=portable,
+        )
+        if inductive:
+            return predictor
 
-    def _portable(self, blocks: Sequence[str], least_share: float, metric: str) -> Portable:
+        examples, scores = torch.arange(graph.num_examples), folds.with_held_out()
+        unlabelled = examples[~torch.isin(examples, folds.scored)]
+        if len(unlabelled):
+            own_blend = refitted(self.blend) if refit else self.blend
+            scores.calibrated[unlabelled] = own_blend.scores(self.mixtures, columns, unlabelled).cpu()
+        blocks = self.mixtures.portable(with_labels=False)
+        signature = self.mixtures.signature({name: self.columns[name] for name in blocks}).cpu()
+        checksums = label_checksums(later_labels(graph, predictor.kind, predictor.names))
+        return replace(predictor, own=Seen.of(graph, examples, signature, *scores), own_checksums=checksums)
+
+    def _portable_blends(self) -> list[Portable]:
+        """For other graphs: one for those with enough labels, if labels helped, and one for any."""
+        share = len(self.supervision.train_nodes) / self.inputs.graph.num_examples
+        best = self._portable(self.mixtures.portable(with_labels=True), share / 2)
+        if not any(self.mixtures.blocks[name].uses_labels for name in best.blend.blocks):
+            return [replace(best, least_share=0)]
+        return [best, self._portable(self.mixtures.portable(with_labels=False), 0)]
+
+    def _portable(self, blocks: Sequence[str], least_share: float) -> Portable:
         if set(self.blend.blocks) <= set(blocks):
             return Portable(self.blend, self.offsets, least_share, "")
         blend = self.blender.blend([name for name in blocks if name in self.blender.columns])
@@ -96,6 +113,7 @@ class BlendedFit(Fit):
         offsets = best_offsets(scores, validation, self.blender.metric)
         usual = self.blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
         dropped = [self._title(name) for name in self.blend.blocks if name not in blocks]
+        metric = self.blender.metric or self.supervision.usual_metric
         lacking = "" if least_share else " that has few labels"
         note = (
             f"On another graph{lacking}, the model predicts without {', '.join(dropped)}. Validation "
@@ -133,7 +151,7 @@ class BlendedFit(Fit):
         return importance
 
 
-def blended_fits(task: Task, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
+def blended_fits(task: Task, encoding: Encoding, splits: Sequence[Supervision]) -> list[BlendedFit]:
     """Each split chooses for itself, since one split's validation nodes are another's test nodes."""
     trained, graph, trainer = encoding.trained, encoding.graph, encoding.trainer
     assert trained is not None and graph is not None and trainer is not None
@@ -160,7 +178,7 @@ def blended_fits(task: Task, encoding: Encoding, splits: Sequence[Supervision]) 
         )
         fits.append(fit)
     _tell(fits, task.metric or splits[0].usual_metric)
-    return list(fits)
+    return fits
 
 
 def _label_columns(inputs: Inputs, supervision: Supervision) -> dict[str, Tensor]:

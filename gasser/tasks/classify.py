@@ -10,7 +10,7 @@ import torch
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import SeveralLabels, Supervision
 from gasser.graph import Graph
-from gasser.probes.base import Fit
+from gasser.probes.base import Fitted
 from gasser.tasks.base import RANKING_METRICS, HeldOut, Splitter
 from gasser.tasks.nodes import NodeTask, check_classes, has_several_labels, split_nodes
 
@@ -41,7 +41,7 @@ class Classify(NodeTask):
         names = ["accuracy", "macro_f1", *RANKING_METRICS] if supervision.num_classes == 2 else ["accuracy", "macro_f1"]
         return list(dict.fromkeys([supervision.usual_metric, *names]))
 
-    def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
+    def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         """How many test nodes of each class, a row, were put in each class, over all the splits."""
         details, count = super().details(fits, graph, held_out), graph.num_classes
         if graph.labels is None or count > _CONFUSION_CLASSES:

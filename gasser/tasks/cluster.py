@@ -75,7 +75,7 @@ class Cluster(Task):
             kmeans.fit(rows)
         centres = embeddings.new_tensor(kmeans.cluster_centers_)
         nearest_centre = Linear.of(centres, -centres.square().sum(1) / 2)
-        fit = Fit(encoding, Scorer(normalisation, nearest_centre), {"clusters": count})
+        fit = Fit(encoding, Scorer(normalisation, nearest_centre), settings={"clusters": count})
         return [fit] * max(1, len(splits))
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from gasser.attacks.base import Attack
 from gasser.errors import GasserError
 from gasser.graph import Graph
-from gasser.probes.base import Encoding, Fit
+from gasser.probes.base import Encoding, Fitted
 from gasser.tasks.base import HeldOut, renumbered
 from gasser.training.trainer import Trainer
 
@@ -63,7 +63,7 @@ class Known:
             for split in self.held_out
         ]
 
-    def extended(self, fits: Sequence[Fit], whole: Graph, trainer: Trainer) -> list[Fit]:
+    def extended(self, fits: Sequence[Fitted], whole: Graph, trainer: Trainer) -> list[Fitted]:
         """The fits, with a row for each node of `whole`. A known node keeps the row that validation saw."""
         encodings = {}
         for encoding in dict.fromkeys(fit.encoding for fit in fits):

@@ -10,10 +10,10 @@ from gasser.errors import GasserError
 from gasser.evaluation.metrics import measured
 from gasser.evaluation.supervision import Numbers, SeveralLabels, Supervision
 from gasser.graph import UNLABELLED, Graph
-from gasser.method import Trained
 from gasser.probes.importance import column_importance, ranked
 from gasser.tasks.known import folded, label_marks, label_names, later_labels
-from gasser.tasks.predictor import Predictor
+from gasser.tasks.later_graph import LaterGraph
+from gasser.tasks.predictor import BasePredictor, Predictor
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +26,15 @@ _METRICS = {
 }
 
 
-def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict[str, dict[str, float]]:
+def later_scores(predictor: BasePredictor, later: LaterGraph) -> dict[str, dict[str, float]]:
     """`nodes` and the metrics, for each group of labelled nodes that the graph has.
 
     `new` nodes are a fair test, and those `seen` in training are not. A model that cannot tell has `all`.
     """
+    graph = later.graph
     if predictor.kind not in _METRICS or (graph.labels is None and graph.targets is None):
         return {}
-    matched = _matched(predictor, predictor.scores(embeddings, graph).decisive, graph)
+    matched = _matched(predictor, predictor.scores(later).decisive, graph)
     if matched is None:
         return {}
     scores, labels = matched
@@ -54,10 +55,11 @@ def later_scores(predictor: Predictor, embeddings: Tensor, graph: Graph) -> dict
     }
 
 
-def later_importance(trained: Trained, predictor: Predictor, graph: Graph, device: torch.device) -> dict[str, float]:
+def later_importance(predictor: BasePredictor, later: LaterGraph) -> dict[str, float]:
     """Of each of the graph's columns, on its validation nodes if it has a split, and else on all its labelled ones."""
-    if predictor.kind not in _SUPERVISIONS:
+    if predictor.kind not in _SUPERVISIONS or not isinstance(predictor, Predictor):
         raise GasserError("This model cannot be explained: use task=classify or regress, or for links method=auto.")
+    graph, scorer = later.graph, predictor.scorer.to(later.device)
     labels = later_labels(graph, predictor.kind, predictor.names)
     examples = graph.splits[0].val if graph.splits and len(graph.splits[0].val) else torch.arange(len(labels))
     gaps = labels[examples].isnan()
@@ -68,13 +70,13 @@ def later_importance(trained: Trained, predictor: Predictor, graph: Graph, devic
     supervision = _SUPERVISIONS[predictor.kind](examples, labels, examples, labels, len(predictor.names))
 
     def loss(shuffled: Graph) -> float:
-        scores = predictor.scorer(trained.embed_graph(shuffled, Cache()), examples).cpu()
+        scores = scorer(later.trained.embed_graph(shuffled, Cache()), examples).cpu()
         return float(supervision.losses(scores, labels).mean())
 
-    return ranked(column_importance(graph.without_labels().scaled(trained.scaling).to(device), loss))
+    return ranked(column_importance(later.scaled, loss))
 
 
-def _matched(predictor: Predictor, scores: Tensor, graph: Graph) -> tuple[Tensor, Tensor] | None:
+def _matched(predictor: BasePredictor, scores: Tensor, graph: Graph) -> tuple[Tensor, Tensor] | None:
     """The scores and the labels in one numbering. A class that the model does not know is never predicted."""
     if predictor.kind == "numbers":
         targets = graph.numbers

@@ -1,6 +1,6 @@
-"""The tables of a model of links: each node's likeliest missing edges, and the scores of a user's own pairs."""
+"""A stored model of links: it lists each node's likeliest missing edges, and scores a user's own pairs."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,32 @@ from torch import Tensor
 
 from gasser.errors import GasserError
 from gasser.graph import Graph
+from gasser.reading.keys import Keys
 from gasser.tasks.kinds import crossing, two_kinds
-from gasser.tasks.rankers import Ranker, known_pairs, sides
+from gasser.tasks.later_graph import LaterGraph
+from gasser.tasks.predictor import Columns, Predictor
+from gasser.tasks.rankers import Ranker, known_pairs, ranker_for, sides
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinkPredictor(Predictor):
+    top: int  # links for each node
+    two_kinds: bool = False  # whether links join only nodes of different kinds
+
+    def table(self, later: LaterGraph) -> Columns:
+        return missing_links(*self._ranker_and_graph(later), self.top)
+
+    def pairs_table(self, later: LaterGraph, pairs: Any) -> Columns:
+        from gasser.reading.pairs import read_pairs  # imports pandas
+
+        schema = later.trained.schema or {}
+        kinds = schema["relations"][schema["relation"]]["kinds"] if "relation" in schema else ()
+        asked = read_pairs(pairs, later.graph.ids, Keys().after(schema), kinds)
+        return _scored_pairs(*self._ranker_and_graph(later), asked)
+
+    def _ranker_and_graph(self, later: LaterGraph) -> tuple[Ranker, Graph]:
+        graph = with_kinds(later.scaled, self.two_kinds)
+        return ranker_for(self.scorer.to(later.device), later.trained, graph, lambda: later.embeddings), graph
 
 
 def with_kinds(graph: Graph, has_two: bool) -> Graph:
@@ -24,7 +48,7 @@ def with_kinds(graph: Graph, has_two: bool) -> Graph:
     return replace(graph, kinds=kinds)
 
 
-def missing_links(ranker: Ranker, graph: Graph, top: int) -> dict[str, Any]:
+def missing_links(ranker: Ranker, graph: Graph, top: int) -> Columns:
     margins = torch.full((graph.num_nodes, top), -torch.inf)
     others = torch.zeros(graph.num_nodes, top, dtype=torch.long)
     known = known_pairs(graph)
@@ -40,7 +64,7 @@ def missing_links(ranker: Ranker, graph: Graph, top: int) -> dict[str, Any]:
     }
 
 
-def scored_pairs(ranker: Ranker, graph: Graph, pairs: Tensor) -> dict[str, Any]:
+def _scored_pairs(ranker: Ranker, graph: Graph, pairs: Tensor) -> Columns:
     """For pairs (k, 2), in their order. One that is an edge already gets no score, since it would vouch for itself."""
     kinds = two_kinds(graph)
     _refuse(graph, pairs[pairs[:, 0] == pairs[:, 1]], "one node twice")

@@ -15,16 +15,16 @@ from gasser.frameworks.base import Framework
 from gasser.graph import Graph
 from gasser.heads.linear import Linear
 from gasser.heads.scorer import Normalisation, Scorer
-from gasser.probes.base import Encoding, Fit
+from gasser.probes.base import Encoding, Fit, Fitted
 from gasser.support.seeds import numpy_stream
 from gasser.tasks import recommendations
 from gasser.tasks.base import HeldOut, Splitter, Task
 from gasser.tasks.held_edges import HeldEdges, Pairs, hold_out_edges
 from gasser.tasks.kinds import two_kinds
-from gasser.tasks.link_tables import missing_links, with_kinds
+from gasser.tasks.link_tables import LinkPredictor, missing_links, with_kinds
 from gasser.tasks.one_relation import in_one_relation
 from gasser.tasks.pair_heads import described_fits, without_giveaways
-from gasser.tasks.predictor import Columns, Predictor
+from gasser.tasks.predictor import BasePredictor, Columns, Predictor
 from gasser.tasks.rankers import ByProduct, Ranked, pair_block, ranker_for
 from gasser.tasks.recommendations import popularity, recommendation_scores
 
@@ -98,26 +98,23 @@ class Links(Task):
     def _product_fits(self, encoding: Encoding, supervision: Supervision) -> list[Ranked]:
         """The cosine, the dot product, and the probe on the product of a pair's rows."""
         embeddings = encoding.embeddings
+        sums = embeddings.new_tensor([[0.0], [1.0]]).expand(2, embeddings.shape[1]).contiguous()
         fits = []
         for name in ("cosine", "dot"):
             normalisation = Normalisation.centred(embeddings, unit_rows=name == "cosine")
-            sums = embeddings.new_tensor([[0.0], [1.0]]).expand(2, embeddings.shape[1]).contiguous()
-            fits.append(Fit(encoding, Scorer(normalisation, Linear.of(sums, sums.new_zeros(2))), {"pairs": name}))
+            scorer = Scorer(normalisation, Linear.of(sums, sums.new_zeros(2)))
+            fits.append(_by_product(encoding, scorer, {"pairs": name}))
         (probed,) = self.probe.apply(encoding, [supervision], self.metric if self.metric in _METRICS else "roc_auc")
-        fits.append(replace(probed, settings={"pairs": "probe"} | probed.settings))
-        return [
-            Ranked(fit.encoding, fit.scorer, fit.settings, ranker=ByProduct(fit.scorer, fit.encoding.embeddings))
-            for fit in fits
-        ]
+        return [*fits, _by_product(probed.encoding, probed.scorer, {"pairs": "probe"} | probed.settings)]
 
-    def validation_score(self, fit: Fit, supervision: Supervision) -> float:
+    def validation_score(self, fit: Fitted, supervision: Supervision) -> float:
         if self.metric not in recommendations.METRICS:
             return super().validation_score(fit, supervision)
         assert isinstance(fit, Ranked)
         edges = supervision.val_nodes[supervision.val_labels == 1]
         return recommendation_scores(fit.ranker, fit.graph, edges)[self.metric]
 
-    def score(self, fit: Fit, held_out: HeldOut) -> dict[str, Any]:
+    def score(self, fit: Fitted, held_out: HeldOut) -> dict[str, Any]:
         """The test's recommendations leave out the validation edges too, which are known by then."""
         assert isinstance(fit, Ranked)
         supervision = held_out.supervision
@@ -139,7 +136,7 @@ class Links(Task):
             row |= {f"{part}_{name}": value for name, value in values.items()}
         return row | {"sizes": held_out.sizes, "index": held_out.index}
 
-    def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
+    def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         importance = fits[0].importance
         if not importance:
             return {"mrr_non_edges": names.MRR_NON_EDGES}
@@ -148,13 +145,20 @@ class Links(Task):
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         has_two = two_kinds(graph) is not None
-        return Predictor("links", fit.scorer, top=self.top, two_kinds=has_two, importance=fit.importance)
+        return LinkPredictor("links", fit.scorer, top=self.top, two_kinds=has_two, importance=fit.importance)
 
-    def table(self, predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
+    def table(
+        self, predictor: BasePredictor, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]
+    ) -> Columns:
         """From all the edges that the user knows, as the stored model gives it."""
         (split,), encoding = held_out, fits[0].encoding
-        assert isinstance(split, HeldEdges) and encoding.trained is not None and encoding.trainer is not None
+        assert isinstance(predictor, LinkPredictor) and isinstance(split, HeldEdges)
+        assert encoding.trained is not None and encoding.trainer is not None
         whole = with_kinds(split.whole.without_labels(), predictor.two_kinds).to(encoding.embeddings.device)
         embed = partial(encoding.trained.embed_graph, whole, encoding.trainer.cache)
         ranker = ranker_for(predictor.scorer, encoding.trained, whole, embed)
         return missing_links(ranker, whole, self.top)
+
+
+def _by_product(encoding: Encoding, scorer: Scorer, settings: dict[str, Any]) -> Ranked:
+    return Ranked(encoding, scorer, settings=settings, ranker=ByProduct(scorer, encoding.embeddings))

@@ -12,14 +12,14 @@ from torch import Tensor
 from gasser import checks
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
+from gasser.features.mixtures import Mixtures
 from gasser.graph import UNLABELLED, Graph, Split
 from gasser.heads.scorer import Scorer
-from gasser.probes.base import Fit
+from gasser.probes.base import Encoding, Fit, Fitted
 from gasser.tasks.base import HeldOut, Task, warn_if_rough
-from gasser.tasks.blended import BlendedFit
-from gasser.tasks.blended_predictor import BlendedPredictor
-from gasser.tasks.known import label_checksums, later_labels
-from gasser.tasks.predictor import Columns, Predictor, Scores
+from gasser.tasks.blended import BlendedFit, blended_fits
+from gasser.tasks.folds import Folds, all_labels
+from gasser.tasks.predictor import BasePredictor, Columns, Predictor
 from gasser.tasks.seen import Seen
 
 log = logging.getLogger(__name__)
@@ -106,69 +106,53 @@ class NodeTask(Task):
         checks.flag("refit", self.refit)
         checks.flag("inductive", self.inductive)
 
+    def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> Sequence[Fitted]:
+        offers_candidates = encoding.trained is not None and isinstance(encoding.trained.features, Mixtures)
+        if offers_candidates and not self.probe.trains_encoder:
+            return blended_fits(self, encoding, splits)
+        return super().fit(encoding, splits)
+
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         assert held_out is not None
         scorer, supervision = self._final_scorer(fit, held_out), held_out.supervision
-        names = _output_names(graph, supervision)
-        return Predictor(supervision.kind, scorer, names, offsets=fit.offsets, positive=supervision.positive)
+        names = Folds(graph, [fit], [held_out]).output_names
+        return Predictor(supervision.kind, scorer, fit.offsets, names=names, positive=supervision.positive)
 
-    def stored_predictor(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Predictor:
-        """An inductive model keeps nothing of its test nodes, not even their scores."""
-        if isinstance(fits[0], BlendedFit):
-            return self._blended_predictor(fits[0], fits, graph, held_out)
-        predictor = self.predictor(fits[0], graph, held_out[0])
-        held_out_every_test_node = predictor.scorer is fits[0].scorer and len(_folds(held_out)) == 1
-        if not (held_out_every_test_node or self.inductive):
-            return _with_held_out_scores(predictor, fits, graph, held_out)
-        return replace(predictor, seen=Seen.of(graph, _labelled(held_out[0].supervision)))
+    def stored_predictor(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
+        """On the graph trained on, a scored node keeps the scores of the head that held it out."""
+        first, folds = fits[0], Folds(graph, fits, held_out)
+        if isinstance(first, BlendedFit):
+            return first.predictor(folds, self.refit, self.inductive)
+        assert isinstance(first, Fit)
+        predictor = self.predictor(first, graph, held_out[0])
+        held_out_every_test_node = predictor.scorer is first.scorer and len(folds.tested) == 1
+        if held_out_every_test_node or self.inductive:  # an inductive model keeps nothing of its test nodes
+            return replace(predictor, seen=Seen.of(graph, folds.labelled))
+        signature = predictor.scorer(first.encoding.embeddings).cpu()[:, 0]
+        return replace(predictor, seen=Seen.of(graph, folds.scored, signature, *folds.with_held_out()))
 
-    def _blended_predictor(
-        self, first: BlendedFit, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]
-    ) -> BlendedPredictor:
-        supervision, trained = first.supervision, first.encoding.trained
-        assert trained is not None
-        kind, names = supervision.kind, _output_names(graph, supervision)
-        all_labels = self._all_labels(supervision, held_out[0]) if self.refit else None
-        scored = _scored(held_out)
-        others = torch.ones(graph.num_examples, dtype=torch.bool).index_fill_(0, scored, False).nonzero().squeeze(1)
-        portable, others_scores = first.stored(all_labels, others, self.metric or supervision.usual_metric)
-        saw_the_test = not self.inductive and (self.refit or len(_folds(held_out)) > 1)
-        predictor = BlendedPredictor(
-            kind=kind,
-            names=names,
-            seen=Seen.of(graph, scored if saw_the_test else _labelled(held_out[0].supervision)),
-            importance=first.importance,
-            positive=supervision.positive,
-            trained=trained,
-            portable=portable,
-        )
-        if self.inductive:
-            return predictor
-        scores = _held_out_scores(fits, held_out, graph.num_examples)
-        scores.calibrated[others] = others_scores
-        own = Seen.of(graph, torch.arange(graph.num_examples), first.signature, *scores)
-        return replace(predictor, own=own, own_checksums=label_checksums(later_labels(graph, kind, names)))
-
-    def details(self, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
+    def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         return {"importance": fits[0].importance} if fits and fits[0].importance else {}
 
-    def table(self, predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]) -> Columns:
+    def table(
+        self, predictor: BasePredictor, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]
+    ) -> Columns:
+        folds, scores = Folds(graph, fits, held_out), predictor.own_scores(fits[0], graph)
         if self.inductive:
-            predictor = _with_held_out_scores(predictor, fits, graph, held_out)
+            scores = folds.with_held_out(scores)
         labels = graph.labels if predictor.kind == "classes" else graph.targets
         assert labels is not None
         parts = np.full(graph.num_examples, "", object)
         fold_numbers = parts.copy()
         parts[held_out[0].supervision.train_nodes.numpy()] = "train"
         parts[held_out[0].supervision.val_nodes.numpy()] = "val"
-        folds = _folds(held_out)
-        for fold in folds:
+        for fold in folds.tested:
             parts[fold.test_nodes.numpy()] = "test"
             fold_numbers[fold.test_nodes.numpy()] = str(fold.index)
-        predicted = predictor.own_table(fits[0].encoding.embeddings, graph)
+        predicted = predictor.columns(scores, graph)
         columns = {name: column for name, column in predicted.items() if not name.startswith("probability")}
         columns |= predictor.formatted("label", labels) | {"split": parts.tolist()}
-        if len(folds) > 1:
+        if len(folds.tested) > 1:
             columns["fold"] = fold_numbers.tolist()
         return columns | predicted
 
@@ -178,55 +162,6 @@ class NodeTask(Task):
         if fit.refit is None:
             log.warning("task.refit has no effect where the encoder trains on labels.")
             return fit.scorer
-        all_labels = self._all_labels(held_out.supervision.to(fit.encoding.embeddings.device), held_out)
-        return fit.refit(fit.encoding.embeddings, all_labels).calibrated(fit.scorer.gain, fit.scorer.shift)
-
-    def _all_labels(self, supervision: Supervision, held_out: HeldOut) -> Supervision:
-        nodes = _labelled(supervision)
-        labels = torch.cat([supervision.train_labels, supervision.val_labels])
-        if not self.inductive:
-            nodes = torch.cat([nodes, held_out.test_nodes.to(nodes.device)])
-            labels = torch.cat([labels, held_out.test_labels.to(nodes.device)])
-        return replace(supervision, train_nodes=nodes, train_labels=labels)
-
-
-def _output_names(graph: Graph, supervision: Supervision) -> tuple[str, ...]:
-    names = graph.class_names if supervision.kind == "classes" else graph.target_names
-    return names or tuple(map(str, range(supervision.num_classes)))
-
-
-def _labelled(supervision: Supervision) -> Tensor:
-    return torch.cat([supervision.train_nodes, supervision.val_nodes])
-
-
-def _scored(held_out: Sequence[HeldOut]) -> Tensor:
-    return torch.cat([_labelled(held_out[0].supervision), *(fold.test_nodes for fold in _folds(held_out))]).unique()
-
-
-def _held_out_scores(fits: Sequence[Fit], held_out: Sequence[HeldOut], count: int) -> Scores:
-    """A tested example has the scores of the head that held it out, and any other labelled one the first head's."""
-    parts = [(fits[0], _labelled(held_out[0].supervision))]
-    parts += [(fit, fold.test_nodes) for fit, fold in zip(fits, _folds(held_out), strict=False)]
-    scores = Scores.of(torch.zeros(count, held_out[0].supervision.num_classes), fits[0].offsets)
-    for fit, examples in parts:
-        scores.calibrated[examples], scores.offsets[examples] = Scores.of(fit.scores_of(examples).cpu(), fit.offsets)
-    return scores
-
-
-def _with_held_out_scores(
-    predictor: Predictor, fits: Sequence[Fit], graph: Graph, held_out: Sequence[HeldOut]
-) -> Predictor:
-    """On the graph trained on, a scored node keeps the scores of the head that held it out."""
-    scores, scored = _held_out_scores(fits, held_out, graph.num_examples), _scored(held_out)
-    if isinstance(predictor, BlendedPredictor):
-        everyone = fits[0].scores.cpu().index_copy(0, scored, scores.calibrated[scored])
-        own = Seen.of(graph, torch.arange(len(everyone)), everyone[:, 0], everyone, scores.offsets)
-        return replace(predictor, own=own)
-    signature = predictor.scorer(fits[0].encoding.embeddings).cpu()[:, 0]
-    return replace(predictor, seen=Seen.of(graph, scored, signature, *scores))
-
-
-def _folds(held_out: Sequence[HeldOut]) -> Sequence[HeldOut]:
-    """All the splits if no two test the same node, and else the first."""
-    tested = torch.cat([split.test_nodes for split in held_out])
-    return held_out if len(tested.unique()) == len(tested) else held_out[:1]
+        embeddings = fit.encoding.embeddings
+        labels = all_labels(held_out.supervision.to(embeddings.device), None if self.inductive else held_out)
+        return fit.refit(embeddings, labels).calibrated(fit.scorer.gain, fit.scorer.shift)

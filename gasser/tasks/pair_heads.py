@@ -112,7 +112,7 @@ def described_fits(encoding: Encoding, supervision: Supervision, probe: Probe) -
         settings = {"pairs": f"description under {name}"} | fit.settings
         importance = _importance(scorer, val_groups, supervision)
         ranker = ByDescription(scorer, description)
-        fits.append(Ranked(encoding, scorer, settings, ranker=ranker, measured_importance=importance))
+        fits.append(Ranked(encoding, scorer, settings=settings, ranker=ranker, measured_importance=importance))
     return fits
 
 

@@ -1,14 +1,18 @@
 """A fitted head with the names of its outputs, and the table that it makes for any graph."""
 
-from dataclasses import dataclass, field, replace
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.heads.scorer import Scorer
+from gasser.probes.base import Fitted
+from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.seen import Seen
 
 Columns = dict[str, Any]  # of a table: lists of text, or arrays of numbers
@@ -18,7 +22,7 @@ class Scores(NamedTuple):
     """Each is (n, outputs), on the CPU."""
 
     calibrated: Tensor
-    offsets: Tensor  # see `Fit`
+    offsets: Tensor  # see `Fitted`
 
     @classmethod
     def of(cls, calibrated: Tensor, offsets: Tensor | None) -> "Scores":
@@ -31,41 +35,37 @@ class Scores(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class BasePredictor(ABC):
+    """What a stored model has after its blocks."""
+
     kind: str  # classes, labels, numbers, clusters or links
-    scorer: Scorer
+    _: KW_ONLY
     names: tuple[str, ...] = ()
-    top: int = 0  # links for each node
-    two_kinds: bool = False  # whether links join only nodes of different kinds
     seen: Seen | None = None
-    offsets: Tensor | None = None  # see `Fit`
-    importance: dict[str, float] = field(default_factory=dict)  # likewise
+    importance: dict[str, float] = field(default_factory=dict)  # see `Fitted`
     positive: int = 1  # see `Supervision`
 
-    reads_embeddings: ClassVar[bool] = True
+    reads_labels: ClassVar[bool] = False  # those of a later graph, to predict its other nodes
 
     @property
     def table_name(self) -> str:
         return self.kind if self.kind in ("clusters", "links") else "predictions"
 
-    def to(self, device: torch.device) -> "Predictor":
-        return replace(self, scorer=self.scorer.to(device))
+    @abstractmethod
+    def scores(self, later: LaterGraph) -> Scores: ...
 
-    def scores(self, embeddings: Tensor, graph: Graph) -> Scores:
-        scores, seen = Scores.of(self.scorer(embeddings).cpu(), self.offsets), self.seen
-        examples = None if seen is None else seen.found_in(graph, scores.calibrated[:, 0])
-        if seen is not None and examples is not None:
-            scores.calibrated[examples], scores.offsets[examples] = seen.held_out
-        return scores
+    @abstractmethod
+    def own_scores(self, fit: Fitted, graph: Graph) -> Scores:
+        """Of the job's own graph, which the first split's `fit` has met already."""
 
-    def table(self, embeddings: Tensor, graph: Graph) -> Columns:
-        return self._columns(self.scores(embeddings, graph), graph)
+    def table(self, later: LaterGraph) -> Columns:
+        return self.columns(self.scores(later), later.graph)
 
-    def own_table(self, embeddings: Tensor, graph: Graph) -> Columns:
-        """For the job's own graph, which is scaled already."""
-        return self.table(embeddings, graph)
+    def pairs_table(self, later: LaterGraph, pairs: Any) -> Columns:
+        """`pairs` are the user's: a DataFrame, a file or a list."""
+        raise GasserError("This model scores no pairs: train one with task=links, or leave the pairs out.")
 
-    def _columns(self, scores: Scores, graph: Graph) -> Columns:
+    def columns(self, scores: Scores, graph: Graph) -> Columns:
         columns: Columns = {"id": graph.ids}
         if self.kind == "clusters":
             return columns | {"cluster": scores.calibrated.argmax(1).numpy()}
@@ -91,3 +91,27 @@ class Predictor:
         if self.kind == "classes":
             return {title: names[labels.numpy()].tolist()}  # UNLABELLED is the last index
         return {title: [";".join(names[:-1][row]) for row in (labels == 1).numpy()]}
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor(BasePredictor):
+    """One scorer of the embeddings."""
+
+    scorer: Scorer
+    offsets: Tensor | None = None  # see `Fitted`
+
+    def scores(self, later: LaterGraph) -> Scores:
+        return self._scores(later.embeddings, later.graph)
+
+    def own_scores(self, fit: Fitted, graph: Graph) -> Scores:
+        return self._scores(fit.encoding.embeddings, graph)
+
+    def _scores(self, embeddings: Tensor, graph: Graph) -> Scores:
+        scorer = self.scorer.to(embeddings.device)
+        scores = Scores.of(scorer(embeddings).cpu(), self.offsets)
+        if self.seen is None:
+            return scores
+        examples = self.seen.found_in(graph, scores.calibrated[:, 0])
+        if examples is not None:
+            scores.calibrated[examples], scores.offsets[examples] = self.seen.held_out
+        return scores

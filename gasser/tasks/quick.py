@@ -6,7 +6,7 @@ from dataclasses import replace
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph
 from gasser.method import Trained
-from gasser.probes.base import Encoding, Fit
+from gasser.probes.base import Encoding, Fit, Fitted
 from gasser.probes.logistic import Logistic
 from gasser.tasks.base import Task
 from gasser.training.trainer import Trainer
@@ -24,6 +24,7 @@ def quick_score(task: Task, graph: Graph, supervision: Supervision, trainer: Tra
     """`Task.validation_score`, under a quick probe."""
     supervision = supervision.thinned(QUICK_TRAIN, QUICK_VAL).to(graph.device)
     encoding = Encoding.of(trained, graph, trainer)
+    fit: Fitted
     if trained.method.supervised:
         fit = Fit.of_outputs(encoding, supervision)
     else:

@@ -93,4 +93,5 @@ def record(epoch: Epoch) -> Callable[[], None]:
 
 @cache
 def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for each device: cuBLAS keeps a workspace for every stream that it has met, until the process ends."""
     return torch.cuda.Stream(device)

@@ -12,7 +12,6 @@ from gasser.batches.full import Full
 from gasser.cache import Cache
 from gasser.evaluation.supervision import Supervision
 from gasser.features.features import Features
-from gasser.features.mixtures import Mixtures
 from gasser.features.path_graphs import path_graph
 from gasser.frameworks.base import ONLY_VIEW, Classifier, NetworkFramework, Objective, network_of
 from gasser.graph import Graph
@@ -55,7 +54,7 @@ class Trainer:
     def pretrain(self, method: Method, graph: Graph) -> Training:
         """`graph` has no labels, and is on the device."""
         trained = self._untrained(method, graph, 0, "pretraining")
-        if graph.paths and not isinstance(trained.features, Mixtures):  # which have blocks for the paths themselves
+        if graph.paths and not trained.features.follows_paths:
             return self._on_each_path(method, graph, Trainer.pretrain)
         if not trained.features.learns:
             return trained, History()

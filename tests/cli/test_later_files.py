@@ -108,7 +108,7 @@ def test_a_date_past_the_training_range_does_not_extrapolate():
     soon, late = (model.predict(accounts(1, year))["probability_leaves"] for year in (2024, 2040))
     cases = (month(1)[1]["outcome"] == "leaves").sum()
     assert soon.sum() == pytest.approx(cases, rel=0.1) and late.sum() == pytest.approx(cases, rel=0.1)
-    trend = model.embedded(accounts(1, 2040))[0].features[:, -5]
+    trend = model.read(accounts(1, 2040)).graph.features[:, -5]
     assert not trend.any()
 
 

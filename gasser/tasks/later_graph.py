@@ -1,0 +1,47 @@
+"""A graph that a trained model is applied to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from gasser.cache import Cache
+from gasser.errors import GasserError
+from gasser.features.structural import structure_digest
+from gasser.graph import Graph
+from gasser.method import Trained
+from gasser.support import memory
+from gasser.support.runtime import as_guest
+
+
+@dataclass(frozen=True, eq=False)
+class LaterGraph:
+    """It is embedded only if a head asks for that."""
+
+    graph: Graph  # with the model's features, unscaled, and any labels
+    trained: Trained
+    device: torch.device
+
+    @cached_property
+    def scaled(self) -> Graph:
+        """Without labels, and on the device."""
+        return self.graph.without_labels().scaled(self.trained.scaling).to(self.device)
+
+    @property
+    def can_embed(self) -> bool:
+        schema = self.trained.schema or {}
+        if "structure" not in schema:
+            return True
+        return schema["structure"] == structure_digest(self.graph, schema.get("by_id", True))
+
+    @cached_property
+    def embeddings(self) -> Tensor:
+        if not self.can_embed:
+            raise GasserError(
+                "This model's graph had no features, so they were built from its edges, and describe that graph only. "
+                "Train again on the new graph, or give the nodes features."
+            )
+        fix = "Use a machine with more memory" if self.device.type == "cpu" else "Embed it with device=cpu"
+        with as_guest(self.device), memory.readable_errors(self.device, fix):
+            return self.trained.embed_graph(self.scaled, Cache())
