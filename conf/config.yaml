@@ -33,9 +33,9 @@ output_root: outputs
 force: false  # a sweep runs its stored jobs again
 save: null  # embeddings and weights; null: yes in a single run, no in a sweep
 train: true  # false: run only the analysis
-checkpoint_seconds: 120
-encoder_cache_gb: 2
-max_jobs: 1000000
+checkpoint_seconds: 120  # between checkpoints
+encoder_cache_gb: 2  # room for the pretrained encoders that a sweep's jobs share
+max_jobs: 1000000  # a larger sweep is refused
 max_tasks: 1000  # in a cluster's array; a larger sweep gives each task several jobs
 
 default_band: low  # the dataset's choice for augmentation.band
@@ -48,4 +48,4 @@ report:  # a method's file sets these
 
 dataset:
   train_per_class: null  # keep this many of each class's train nodes
-  directed: null  # whether the order of an edge's ends means anything; null: where there is a directed cycle
+  directed: null  # whether the order of an edge's ends means anything; null: find out from the edges

@@ -1,7 +1,7 @@
 """Adds an output root's experiments to docs/results/runs.csv, and makes the manual's tables and figures again.
 
 A page shows a table between the comments `<!-- NAME -->` and `<!-- end -->`, and a figure as `results/NAME.png`.
-The longer tables are CSV files beside runs.csv.
+The longer tables are CSV files beside runs.csv. Those in results/measured are from other commands, and are not touched.
 """
 
 import argparse
@@ -38,7 +38,7 @@ _BLOCK = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.DOTALL)
 _WITHIN_A_CELL = ("seed", "schedule", "threads", "precision")
 _HEADLINE_METHODS = ["gasser", "random", "untrained", "propagated"]
 _TABLE3_METHODS = ["grace", "grace_gasser", "mvgrl", "mvgrl_gasser"]
-_AUTO_RIVALS = ["Exact", "GASSER", "GCN", "MLP"]
+_AUTO_RIVALS = ["GASSER", "GCN"]
 _SELF_SUPERVISED = ["DGI", "MVGRL", "GRACE", "BGRL", "CCA-SSG", "AF-GCL", "GCA", "GCL-SPAN", "GASSER"]
 _HECO = ["HeCo, in the paper", "88.6", "91.3"]  # on ACM and DBLP
 _HETEROPHILIC = ["chameleon", "squirrel", "actor"]
@@ -115,16 +115,17 @@ def page_tables(runs: pd.DataFrame, items: dict[str, Item]) -> dict[str, str]:
     table2, table2_paper = _ours_and_papers("table2", runs)
     table3, table3_paper = _ours_and_papers("table3", runs, _TABLE3_METHODS)
     headline, headline_paper = _ours_and_papers("table2", runs, _HEADLINE_METHODS)
+    whole_graphs, whole_graphs_paper = _ours_and_papers("whole_graphs", runs)
+    kinds, _ = _ours_and_papers("kinds", runs)
     tables = {
-        "headline": replace(headline, rows=_in_the_paper(headline_paper) + headline.rows),
+        "headline": replace(headline, rows=_in_the_paper(headline_paper) + headline.rows, notes=_brief(headline.notes)),
         "table2": table2,
         "table2_paper": replace(table2_paper, header=["In the paper", *table2_paper.header[1:]]),
-        "table3": replace(table3, rows=table3.rows + _in_the_paper(table3_paper)),
+        "table3": replace(table3, rows=table3.rows + _in_the_paper(table3_paper), notes=_brief(table3.notes)),
         "auto": _auto_table(pd.DataFrame(items["auto"].data)),
+        "whole_graphs": replace(whole_graphs, rows=whole_graphs.rows + _in_the_paper(whole_graphs_paper)),
+        "kinds": replace(kinds, rows=[*kinds.rows, _HECO]),
     }
-    tables |= _whole_graphs_tables(runs, pd.DataFrame(items["whole_graphs"].data))
-    kinds, _ = _ours_and_papers("kinds", runs)
-    tables["kinds"] = replace(kinds, rows=[*kinds.rows, _HECO])
     return {name: markdown_body(table).rstrip() for name, table in tables.items()}
 
 
@@ -143,15 +144,9 @@ def _in_the_paper(published: ReportTable) -> list[list[str]]:
     return [[f"{method}, in the paper", *figures] for method, *figures in published.rows]
 
 
-def _whole_graphs_tables(runs: pd.DataFrame, scores: pd.DataFrame) -> dict[str, ReportTable]:
-    ours, published = _ours_and_papers("whole_graphs", runs)
-    seconds = scores.pivot_table("seconds", "method", "dataset", sort=False)
-    rows = [[str(method), *map(_seconds, figures)] for method, figures in seconds.iterrows()]
-    header = ["Seconds", *map(dataset_title, seconds.columns)]
-    return {
-        "whole_graphs": replace(ours, rows=ours.rows + _in_the_paper(published)),
-        "whole_graphs_seconds": ReportTable("whole_graphs_seconds", "", header, rows, scores),
-    }
+def _brief(notes: list[str]) -> list[str]:
+    """Without those on tuning and precision, for a table whose methods have the settings of Table 2."""
+    return [note for note in notes if not note.startswith(("Tuned", "Not tuned", "Run with precision"))]
 
 
 def _auto_table(scores: pd.DataFrame) -> ReportTable:
@@ -165,8 +160,8 @@ def _auto_table(scores: pd.DataFrame) -> ReportTable:
             rival = by_method[method]
             mark = SHORT if rival.schedule == "short" else ""
             row.append(f"{auto.mean - rival.mean:+z.1f}{mark}")
-        rows.append([*row, _seconds(auto.seconds), _seconds(by_method["GASSER"].seconds)])
-    header = ["Graph", "Accuracy", *(f"Lead over {method}" for method in _AUTO_RIVALS), "Seconds", "GASSER's seconds"]
+        rows.append([*row, _seconds(auto.seconds)])
+    header = ["Graph", "Accuracy", *(f"Lead over {method}" for method in _AUTO_RIVALS), "CPU-seconds"]
     notes = [SHORT_NOTE] if (scores["schedule"] == "short").any() else []
     return ReportTable("auto", "", header, rows, scores, notes)
 

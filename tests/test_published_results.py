@@ -8,6 +8,7 @@ from gasser.config.composer import Composer
 from gasser.config.job import Job
 from gasser.jobs.plan import plan
 from gasser.reports.names import DATASETS, METHODS
+from gasser.reports.notes import SHORT_NOTE
 from gasser.reports.runs import read_stored
 from scripts.publish import DOCS, PAGES, RUNS, csv_files, items_of, merged, page_tables, with_tables
 
@@ -60,6 +61,10 @@ def test_a_page_marks_each_cell_of_a_short_schedule_and_no_other(runs, tables):
     header, _, *rows = (line.strip("| ").split(" | ") for line in lines if line.startswith("|"))
     marked = {(row[0], graph) for row in rows for graph, cell in zip(header, row, strict=True) if "†" in cell}
     assert marked == set(zip(short["method"], short["dataset"].map(DATASETS), strict=True))
+
+
+def test_a_table_with_brief_notes_still_explains_its_mark(tables):
+    assert SHORT_NOTE in tables["table3"]
 
 
 def test_the_file_of_other_tasks_gives_each_task_its_own_scores(runs, items):

@@ -25,21 +25,21 @@ dataset:
   missing: []  # further words for a gap in a feature
   # Each of these settles a doubt, and an error says when. null: find out.
   unlabelled: null  # labels that mean none, such as [-1,NA]
-  label_separator: null  # between a node's several labels, or none
+  label_separator: null  # between a node's several labels, or none. null finds ';' and '|'
   kind: null  # of node, that is predicted; null: the one with labels
   ends: null  # a relation's two kinds, as in {cites: [paper,paper]}
   paths: []  # from the predicted kind, as in [paper-author]; by default, all the short ones
   bipartite: null  # true: sources and targets are different kinds of node
   numeric_ids: null  # true: 007, 7 and 7.0 are one node
-  exact_ids: false  # true: every spelling is a node of its own, NA and null too
+  exact_ids: false  # true: every spelling is a node of its own: Ann and ann, NA and null
   layout: auto  # auto, edges, adjacency_list or matrix
-  header: null  # of the edge table
-  nodes_header: null
-  comments: null  # false: a row may start with # or %
+  header: null  # whether the edge table's first row names its columns
+  nodes_header: null  # the same, for the node table
+  comments: null  # true: rows such as #red,u2, and first or last rows unlike the others, are notes; false: data
   sheet: []  # of a workbook
-  decimal: auto  # auto, point or comma
+  decimal: auto  # auto, point or comma: what the mark in 1,250 or 3.953 is
   day_first: null  # true: 01/02/2024 is in February
-  encoding: null  # null: UTF-8, UTF-16 or Windows-1252
+  encoding: null  # any of Python's codecs; null: UTF-8, UTF-16 or Windows-1252
   normalize: auto  # auto, none, rows, lengths or columns
   train_share: 0.1  # of a drawn split
   val_share: 0.1
