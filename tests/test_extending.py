@@ -2,6 +2,7 @@
 
 import sys
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +11,7 @@ import torch
 import gasser
 from gasser.features.base import Block
 from gasser.features.mixtures import Candidate
-from gasser.frameworks import auto
+from gasser.frameworks import auto, auto_sets
 from gasser.frameworks.cca_exact import CcaExact
 from gasser.heads.base import Head
 from gasser.heads.linear import Linear
@@ -109,3 +110,33 @@ def test_a_new_block_is_chosen_stored_and_loaded(tmp_path, monkeypatch, naive_ba
     monkeypatch.undo()
     with pytest.raises(gasser.GasserError, match=r"naive_bayes|triangles"):
         gasser.load(tmp_path / "model.safetensors")
+
+
+class Hubs(Block):
+    def __init__(self, finish):
+        self.finish = finish
+
+    def transform(self, inputs):
+        return self.finish(inputs.view, (inputs.graph.degrees[:, None] > 4).float())
+
+
+def with_hubs(monkeypatch, finish):
+    monkeypatch.setitem(auto_sets.BLOCKS, "hubs", Hubs(finish))
+    graphs = [nx.star_graph(size) for size in [3, 4, 5, 6] * 10]
+    for graph in graphs:
+        graph.graph["label"] = int(len(graph) > 5)
+    return graphs
+
+
+def test_a_new_block_serves_a_set_of_graphs(tmp_path, monkeypatch):
+    graphs = with_hubs(monkeypatch, lambda view, rows: view.readout(rows))
+    monkeypatch.setattr(auto_sets, "CANDIDATES", [Candidate("kernel", "how many hubs a graph has", {"hubs": 1})])
+    gasser.fit(graphs, method="auto").save(tmp_path / "model.safetensors")
+    predicted = gasser.load(tmp_path / "model.safetensors").predict([nx.star_graph(7), nx.path_graph(9)])
+    assert predicted["predicted"].tolist() == ["1", "0"]
+
+
+@pytest.mark.parametrize("finish", [lambda view, rows: rows, lambda view, rows: view.readout(rows).log()])
+def test_a_block_must_give_a_finite_row_for_each_example(monkeypatch, finish):
+    with pytest.raises(gasser.GasserError, match=r"'hubs'.*each graph"):
+        gasser.fit(with_hubs(monkeypatch, finish), method="auto")

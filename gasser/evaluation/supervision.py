@@ -112,11 +112,7 @@ class SeveralLabels(Supervision):
 
     @property
     def usual_metric(self) -> str:
-        """Tables with gaps, as of assays, are ranked by the mean of each label's AUC."""
-        return "roc_auc" if self.train_labels.isnan().any() and self._can_rank() else "micro_f1"
-
-    def _can_rank(self) -> bool:
-        return bool(((self.val_labels == 0).any(0) & (self.val_labels == 1).any(0)).any())
+        return "micro_f1"
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         return self.losses(outputs, labels).mean()
@@ -132,6 +128,15 @@ class SeveralLabels(Supervision):
 
     def _indicators(self, outputs: Tensor) -> Tensor:
         return self.val_labels.nan_to_num()
+
+
+class LabelsWithGaps(SeveralLabels):
+    """Of a table with a gap anywhere, as of assays. It has one metric, whichever part a seed puts the gaps in."""
+
+    @property
+    def usual_metric(self) -> str:
+        can_rank = ((self.val_labels == 0).any(0) & (self.val_labels == 1).any(0)).any()
+        return "roc_auc" if can_rank else "micro_f1"
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """What `method=auto` becomes on a set of graphs."""
 
+import copy
 from dataclasses import dataclass
 
 from gasser.encoders.base import Encoder
@@ -12,6 +13,9 @@ from gasser.frameworks.base import Framework
 from gasser.graph import Graph
 from gasser.heads.forest import Forest
 from gasser.heads.trees import Trees
+
+# Beside `subtrees`, whose width is a setting.
+BLOCKS: dict[str, Block] = {"counts": SubtreeCounts(), "shape": Shape(), "composition": Composition()}
 
 _STATISTICS = {"counts": 1.0, "shape": 1.0, "composition": 1.0}
 
@@ -46,8 +50,7 @@ class AutoOnSets(Framework):
         return dict.fromkeys(["encoder", "batches", "augmentation", *settings], "on a set, auto counts subtrees")
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
-        blocks: dict[str, Block] = {"subtrees": SubtreeKernel(width=self.components), "counts": SubtreeCounts()}
-        blocks |= {"shape": Shape(), "composition": Composition()}
+        blocks = {"subtrees": SubtreeKernel(width=self.components), **copy.deepcopy(BLOCKS)}
         return Mixtures(blocks, CANDIDATES, lambda graph: ("kernel", "kernel"))
 
     def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:

@@ -85,12 +85,15 @@ class Task(Component, ABC):
         return self.probe.apply(encoding, splits, self.metric)
 
     def thresholded(self, fits: Sequence[Fitted], splits: Sequence[Supervision]) -> Sequence[Fitted]:
-        """With the thresholds that are best on validation, where `metric` has one."""
-        if self.metric not in THRESHOLDED or not self.on_labels:
+        """With the thresholds that are best on validation, where the metric that ranks the job has one."""
+        if not splits or not self.on_labels:
+            return fits
+        metric = self.metric or splits[0].usual_metric
+        if metric not in THRESHOLDED:
             return fits
         thresholded = []
         for fit, split in zip(fits, splits, strict=True):
-            thresholded.append(replace(fit, offsets=best_offsets(fit.scores_of(split.val_nodes), split, self.metric)))
+            thresholded.append(replace(fit, offsets=best_offsets(fit.scores_of(split.val_nodes), split, metric)))
         return thresholded
 
     @abstractmethod

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from gasser.cache import Cache
+from gasser.errors import GasserError
 from gasser.evaluation import names
 from gasser.evaluation.metrics import measure
 from gasser.evaluation.supervision import Supervision
@@ -110,10 +111,10 @@ class BlendedFit(Fitted):
         blend = self.blender.blend([name for name in blocks if name in self.blender.columns])
         validation = self.blender.supervision
         scores = blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
-        offsets = best_offsets(scores, validation, self.blender.metric)
+        metric = self.blender.metric or self.supervision.usual_metric
+        offsets = best_offsets(scores, validation, metric)
         usual = self.blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
         dropped = [self._title(name) for name in self.blend.blocks if name not in blocks]
-        metric = self.blender.metric or self.supervision.usual_metric
         lacking = "" if least_share else " that has few labels"
         note = (
             f"On another graph{lacking}, the model predicts without {', '.join(dropped)}. Validation "
@@ -160,7 +161,7 @@ def blended_fits(task: Task, encoding: Encoding, splits: Sequence[Supervision]) 
     inputs = Inputs(trained.inference_views(graph, trainer.cache), mixtures.blocks)
     unlabelled = [name for name, block in mixtures.blocks.items() if not block.uses_labels]
     offered = mixtures.portable(with_labels=False) if task.inductive else unlabelled
-    shared = {name: inputs.columns(name) for name in offered}
+    shared = {name: _checked_columns(inputs, name) for name in offered}
     fits = []
     for split in splits:
         columns = shared | _label_columns(inputs, split)
@@ -179,6 +180,14 @@ def blended_fits(task: Task, encoding: Encoding, splits: Sequence[Supervision]) 
         fits.append(fit)
     _tell(fits, task.metric or splits[0].usual_metric)
     return fits
+
+
+def _checked_columns(inputs: Inputs, name: str) -> Tensor:
+    """Heads would take a set's first nodes for its graphs, and a stored model knows its graph by these numbers."""
+    columns, graph = inputs.columns(name), inputs.graph
+    if columns.dim() != 2 or len(columns) != graph.num_examples or not columns.sum().isfinite():
+        raise GasserError(f"The block {name!r} must give a row of finite numbers for each {graph.noun}.")
+    return columns
 
 
 def _label_columns(inputs: Inputs, supervision: Supervision) -> dict[str, Tensor]:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from gasser.errors import GasserError
-from gasser.evaluation.supervision import SeveralLabels, Supervision
+from gasser.evaluation.supervision import LabelsWithGaps, SeveralLabels, Supervision
 from gasser.graph import Graph
 from gasser.probes.base import Fitted
 from gasser.tasks.base import RANKING_METRICS, HeldOut, Splitter
@@ -23,7 +23,8 @@ class Classify(NodeTask):
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
         check_classes(graph)
         if has_several_labels(graph):
-            return graph, split_nodes(graph, splitter(graph, seed), SeveralLabels)
+            kind = LabelsWithGaps if _has_gaps(graph) else SeveralLabels
+            return graph, split_nodes(graph, splitter(graph, seed), kind)
         classes = replace(graph, targets=None)
         held_out = split_nodes(classes, splitter(classes, seed), Supervision)
         if held_out:
@@ -53,6 +54,13 @@ class Classify(NodeTask):
         counts = torch.cat(cells).bincount(minlength=count**2).view(count, count)
         classes = graph.class_names or [str(number) for number in range(count)]
         return details | {"confusion": {"classes": classes, "counts": counts.tolist()}}
+
+
+def _has_gaps(graph: Graph) -> bool:
+    """Whether an example has some of its labels, and lacks others."""
+    assert graph.targets is not None
+    gaps = graph.targets.isnan()
+    return bool((gaps.any(1) & ~gaps.all(1)).any())
 
 
 def _tell_commonest(graph: Graph, supervision: Supervision) -> None:

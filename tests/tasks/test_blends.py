@@ -14,7 +14,7 @@ from gasser.graph import UNLABELLED, Graph, Split
 from gasser.heads.blend import blend_shares
 from gasser.reports import main as report
 from gasser.tasks.classify import Classify
-from tests.helpers import generator, small_graph
+from tests.helpers import dataset, generator, small_graph
 
 NODES = 600
 
@@ -193,6 +193,28 @@ def test_a_threshold_finds_a_rare_class_and_leaves_the_probabilities_alone(metho
     for table in map(gasser.load(tmp_path / "model.safetensors").predict, (graph, later)):
         assert table["probability_1"].mean() == pytest.approx(0.05, abs=0.025)
         assert table.loc[table["predicted"] == "1", "probability_1"].min() < 0.4
+
+
+@pytest.mark.parametrize("method", ["auto", "exact"])
+def test_the_threshold_follows_the_leading_metric_though_none_is_named(method):
+    labels = torch.tensor([0.9, 0.05, 0.05]).multinomial(900, replacement=True, generator=generator())
+    features = torch.randn(900, 3, generator=generator(1)) + torch.eye(3)[labels] * torch.tensor([0, 1, 1])
+    graph = Graph.build(
+        features, torch.tensor([[0], [1]]), labels=labels, splits=(Split(*torch.arange(900).split(300)),)
+    )
+    model, plain = (gasser.fit(graph, method=method, task=Classify(metric=metric)) for metric in (None, "accuracy"))
+    assert model.metrics["val_macro_f1"] > plain.metrics["val_macro_f1"] + 3
+    table = model.predict(replace(graph, features=features + 0.1, splits=()))
+    assert table.loc[table["predicted"] != "0", "probability"].min() < 1 / 3
+
+
+def test_a_few_gaps_give_every_seed_the_same_metric():
+    targets = (torch.rand(120, 2, generator=generator()) < 0.5).float()
+    targets[:3, 0] = torch.nan
+    graph = replace(small_graph(), labels=None, targets=targets)
+    splits = [Classify().hold_out(graph, dataset().scored_splits, seed)[1] for seed in range(8)]
+    assert {bool(split.supervision.train_labels.isnan().any()) for (split,) in splits} == {False, True}
+    assert {Classify().ranking_metric(held_out) for held_out in splits} == {"roc_auc"}
 
 
 @pytest.mark.parametrize("names", [("fraud", "ok"), ("fraud", "normal"), ("0", "1"), ("True", "False")])
