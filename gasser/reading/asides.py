@@ -30,7 +30,7 @@ def of_edges(
     rows_of_id += np.bincount(ends[1, ends[0] != ends[1]], minlength=len(ids))
     lone, worded = rows_of_id == 1, matches(ids, rf"{_LETTER}|^\(")
     loose = (lone & worded)[ends[0]] & (lone | ~worded)[ends[1]]
-    loose |= matches(ids, f"^$|{totals.RULER}")[ends].any(0)
+    loose |= blank(ids)[ends].any(0)
     is_heading = _are_headings(ids, [*table.columns, *END_NAMES])
     headers = [row for row in _rows_apart(is_heading, ends).tolist() if row or table.has_header]
     is_hashed = matches(ids, _HASHED)

@@ -11,6 +11,7 @@ from gasser.reading.keys import Column, Keys, folded
 
 NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 HEADER_WITHIN = 100  # rows
+MATRIX_ADVICE = "A matrix needs the same ids in its first row and its first column, or in neither."
 _TITLE_ROWS = 5
 
 # What other programs call an edge's ends, without any signs: Neptune writes ~from, and Neo4j :START_ID.
@@ -95,6 +96,8 @@ class Wanted:
                 advice += " If it is the first, set dataset.id=0."
         elif "smiles" in map(folded, rows[0]):
             advice = "If its rows are molecules, set dataset.smiles=smiles."
+        elif len(rows[0]) > 10:
+            advice = f"Name them with dataset.source=NAME dataset.target=NAME. {MATRIX_ADVICE}"
         else:
             advice = "Name them with dataset.source=NAME dataset.target=NAME."
             if len(rows[0]) == 2:

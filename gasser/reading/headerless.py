@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.reading.columns.cells import Cells
-from gasser.reading.header import NUMBER, Wanted
+from gasser.reading.header import MATRIX_ADVICE, NUMBER, Wanted
 from gasser.reading.keys import Keys
 from gasser.reading.table import Table, among, as_text, blank, matches
 from gasser.reading.totals import TOTAL
@@ -125,6 +125,8 @@ def check_other_columns(table: Table, names: list[str], ids: pa.Array, ends: np.
     others = [name for name in table.filled() if name not in (*names, *table.unnamed)]
     if not others:
         return
+    if len(others) > 3 and abs(len(table) - len(table.columns)) <= 1:
+        raise GasserError(f"{table.name} is about square. {MATRIX_ADVICE} If it lists edges, set dataset.layout=edges.")
     third = as_text(table.columns[others[0]])
     known = among(third, ids)
     one_row_each = len(table) > 1 and np.bincount(ends[0]).max() == 1

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.hetero import ONE_KIND
+from gasser.reading.columns.numbers import GAPS
 from gasser.reading.edges import Edges
 from gasser.reading.keys import Keys, listed
 from gasser.reading.table import Table, among, as_text, distinct, mask, matches
@@ -102,6 +103,9 @@ def check_edge_ids(ids: pa.Array, name: str, keys: Keys) -> None:
     if keys.exact_ids:
         return
     as_written = "If every spelling is a node of its own, set dataset.exact_ids=true."
+    lists = _lists(ids)
+    if lists:
+        raise GasserError(f"{name}: {lists[0][:60]!r} seems to list several nodes: give each edge a row. {as_written}")
     strays = _strays(ids)
     if strays:
         raise GasserError(f"{name}: {listed(strays)} is unlike the other ids: fix those rows. {as_written}")
@@ -112,14 +116,23 @@ def check_edge_ids(ids: pa.Array, name: str, keys: Keys) -> None:
     _check_twins(ids, plain, name, f"If so, spell them alike. {as_written}")
 
 
+def _lists(ids: pa.Array) -> list[str]:
+    """Such as bob;cy. A name may have those marks too, so many cells must, or their parts must be ids."""
+    cells = ids.filter(matches(ids, "[,;|]") & ~matches(ids, r"^\d{1,3}(,\d{3})+$"))
+    parts = pc.split_pattern_regex(cells, "[,;|] ?").flatten()
+    are_many = len(ids) / 10 < matches(cells, r";|^\[").sum() < len(ids)  # a grid's ids are all pairs
+    return cells.tolist() if are_many or among(parts, ids).sum() > len(parts) / 2 else []
+
+
 def _strays(ids: pa.Array) -> list[str]:
-    """A few words among numbers, or what looks like a gap or a rounded id."""
+    """A few words among numbers, or what looks like a gap, a rounded id or two cells in one."""
     words = ids.filter(~matches(ids, rf"^[+-]?\d+(\.0*)?$|{_NUMPYS_WHOLE}"))
     if len(words) <= 3 and len(ids) > 10 * len(words):
         return words.tolist()
-    gaps = words.filter(matches(words, r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|#?n/a|#\w+(/0)?!|\\N|[-–—?]+)$")).tolist()
-    among_names = matches(ids, r"\d").sum() < 0.9 * (len(ids) - len(gaps))
-    return [] if among_names and set(gaps) <= {"NA", "Na", "Nan"} else gaps
+    is_odd = matches(words, r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|[-?]+)$|[\t\n]")
+    strays = words.filter(is_odd | among(words, pa.array(GAPS))).tolist()
+    among_names = matches(ids, r"\d").sum() < 0.9 * (len(ids) - len(strays))
+    return [] if among_names and set(strays) <= {"NA", "Na", "Nan"} else strays
 
 
 def _check_twins(ids: pa.Array, plain: pa.Array, name: str, advice: str) -> None:
@@ -137,26 +150,20 @@ def check_one_kind(edges: Edges, keys: Keys) -> None:
         )
 
 
-def _used(edges: Edges) -> np.ndarray:
-    used = np.zeros((2, len(edges.ids)), bool)
-    used[0, edges.ends[0]] = used[1, edges.ends[1]] = True
-    return used
-
-
 def _like_two_kinds(edges: Edges) -> bool:
     """By the columns' names, or because each counts from the start to an end of its own."""
     named = sum(bool(_LIKE_AN_ITEM.search(side)) for side in edges.sides) == 1
     if not named and not (mask(pc.ascii_is_decimal(edges.ids)).all() and len(edges.ids) >= 10):
         return False
-    used = _used(edges)
+    sources, targets = (end.ids for end in edges.each_end())
     if named:
-        return bool((used[0] & used[1]).any())
-    numbers = edges.ids.cast("float64").to_numpy()
-    sides = [numbers[rows] for rows in used]
+        return bool(among(sources, targets).any())
+    sides = [side.cast("float64").to_numpy() for side in (sources, targets)]
     fewer, more = sorted(side.max() for side in sides)
     counted = all(side.min() <= 1 and len(side) >= 0.8 * side.max() for side in sides)
     if not counted or more < 1.2 * fewer:
         return False
     # A graph that stores each pair once, or grows by attachment, keeps to one order.
+    numbers = edges.ids.cast("float64").to_numpy()
     order = np.sign(np.diff(numbers[edges.ends[:, :1_000_000]], axis=0))
     return bool(order.min() < 0 < order.max() or (order == 0).any())

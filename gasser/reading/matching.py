@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.reading import asides, ids, limits
@@ -22,16 +23,15 @@ def matched_nodes(
     named = pa.chunked_array([part.ids for part in edges], pa.string()).combine_chunks()
     if table is None:
         names, places = _nodes_of_edges(edges, named, keys, schema)
-        nodes = Nodes()
     else:
         table, names, places = _rows_of(named, table, keys)
     ends = []
-    for part, own in zip(
-        edges, np.split(places, np.cumsum([len(part.ids) for part in edges], dtype=int)), strict=False
-    ):
+    for part in edges:
+        own, places = np.split(places, [len(part.ids)])
         if table is not None:
             ids.check_known(part, own, table, names)
         ends.append(own.take(part.ends))
+    nodes = Nodes()
     if table is not None:
         nodes = read_nodes(table, keys, known) if schema is None else read_nodes_like(table, keys, schema)
     return replace(nodes, ids=tuple(names.to_numpy(zero_copy_only=False))), ends
@@ -46,8 +46,11 @@ def _nodes_of_edges(
         raise GasserError(f"The model was trained on a node table with the columns {needed}: give one with the edges.")
     names, places = (named, np.arange(len(named))) if len(edges) == 1 else distinct(named)
     limits.check_shape(len(names))
-    if schema is None:  # a model of these edges alone serves only the graph that it was trained on
-        ids.check_edge_ids(names, " and ".join(dict.fromkeys(part.name for part in edges)), keys)
+    where = " and ".join(dict.fromkeys(part.name for part in edges))
+    kinds = sorted({kind for part in edges for kind in part.kinds})
+    for prefix in [f"{kind}:" for kind in kinds] if len(kinds) > 1 else [""]:
+        own = names.filter(pc.starts_with(names, prefix))
+        ids.check_edge_ids(pc.utf8_slice_codeunits(own, len(prefix)), where, keys)
     if all(part.nodes_in_order for part in edges):
         return names, places
     names, sorted_places = ids.sorted_places(names)

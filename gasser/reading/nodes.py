@@ -11,10 +11,11 @@ from gasser.errors import GasserError
 from gasser.reading import ids
 from gasser.reading.build import Nodes, Schema
 from gasser.reading.columns import leaks, serials
+from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.features import features_like, learn_features
-from gasser.reading.columns.labels import read_labels, read_split
+from gasser.reading.columns.labels import later_labels, read_labels, read_split
 from gasser.reading.header import Wanted
-from gasser.reading.keys import Column, Keys, listed
+from gasser.reading.keys import Column, Keys, as_values, folded, listed
 from gasser.reading.labels import Labels
 from gasser.reading.table import Table, as_text
 
@@ -42,6 +43,7 @@ def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nod
     """Of a first file, whose columns decide the schema: all their rows, or those `known`."""
     label_names, split_names = table.asked("label", *keys.label_columns), table.asked("split", keys.split)
     names = _feature_columns(table, keys)
+    _check_no_other_ids(table, names, keys)
     table = serials.with_dates(table, names, keys)
     names = leaks.without_row_numbers(table, names, keys)
     labels = read_labels(table, label_names, keys)
@@ -59,6 +61,9 @@ def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nod
 
 
 def _feature_columns(table: Table, keys: Keys) -> list[str]:
+    # pandas writes the names of aggregates in rows above the ids' own, and those pass for a title.
+    if table.unnamed == set(list(table.columns)[1:]) and len(table.filled()) > 1:
+        raise GasserError(f"{table.name}: only the first column has a name. Give all the names in that one row.")
     # A label or a split that is switched off must not come back as a feature.
     roles: dict[str, Sequence[Column]] = {
         "id": [id_column(table, keys)],
@@ -75,17 +80,26 @@ def _feature_columns(table: Table, keys: Keys) -> list[str]:
     return [name for name in table.columns if name not in others]
 
 
+def _check_no_other_ids(table: Table, names: list[str], keys: Keys) -> None:
+    """Ids that only count the rows, as a DataFrame's index does, fit the edges even where those mean another column."""
+    counting = np.arange(len(table))
+    for name in names:
+        if not folded(name).endswith(("id", "node")) or name in table.named(*keys.keep, *keys.categories):
+            continue
+        own, others = (Cells(table, column).numbers for column in (id_column(table, keys), name))
+        are_ids = any(np.array_equal(np.sort(others), counting + first) for first in (0, 1))
+        if are_ids and np.array_equal(own, counting) and not np.array_equal(others, counting):
+            raise GasserError(
+                f"{table.name}: do the edges name the nodes by {name!r}? If so, set 'dataset.id={as_values(name)}'; "
+                f"if by their rows from 0, 'dataset.ignore=[{as_values(*keys.ignore, name)}]'."
+            )
+
+
 def read_nodes_like(table: Table, keys: Keys, schema: Schema) -> Nodes:
     """Of a later file, with the features of the graph that had this schema."""
     trained = {table.find(column["name"]) for column in schema.get("columns", ())}
-    label_names = table.named(*keys.label_columns)
-    labels = Labels()
     # A position may have come to mean a feature, in a file without labels.
-    if all(map(table.matching, keys.label_columns)) and not trained.intersection(label_names):
-        try:
-            labels = read_labels(table, label_names, keys)
-        except GasserError as error:  # they only score the predictions
-            log.warning("The labels are not scored. %s", error)
+    labels = Labels() if trained.intersection(table.named(*keys.label_columns)) else later_labels(table, keys)
     names = _feature_columns(table, keys)
     if schema["features"] == "array":  # no names to match, so the columns count in their order
         return Nodes(learn_features(table, names, replace(keys, keep=names), Labels()).features, labels)

@@ -14,7 +14,6 @@ _SUMS = "totals?|sum|count|summe|gesamt|gesamtergebnis|totale|totaal|合計|合�
 _WORDS = rf"(grand |sub[ -]?)?({_SUMS}|{_MIDDLES})"
 TOTAL = rf"^{_WORDS}( \(.*\))?:?$|^.* (sub)?total:?$|^total \w+:?$"
 STATISTIC = rf"^({_WORDS}|min(imum)?|max(imum)?|st(andard|d)?\.? ?dev\w*|std)\b"
-RULER = r"^:?[-=]{3,}:?$"  # below a header in Markdown
 _CLOSING_LINE = r"[-=_*`]{3}|\(\d+ rows?\)"  # the latter below what a database prints
 _LAST_ROWS, _MOST_ROWS = 5, 1000
 
@@ -22,12 +21,11 @@ _LAST_ROWS, _MOST_ROWS = 5, 1000
 def totals_and_notes(table: Table, ids: list[str], loose: np.ndarray, near_an_end: np.ndarray) -> list[int]:
     """Of the `loose` rows, which are tied to no others. `ids` are the columns of ids."""
     first, last = (as_text(table.columns[name].take(loose)) for name in (ids[0], ids[-1]))
-    suspects = np.union1d(loose[matches(first, f"^$|{TOTAL}|{RULER}") | blank(last)], near_an_end)
+    suspects = np.union1d(loose[matches(first, f"^$|{TOTAL}") | blank(last)], near_an_end)
     cells = {row: [table.cell(name, row) for name in ids] for row in suspects[-_MOST_ROWS:].tolist()}
     rows = []
     for row, own in cells.items():
-        is_ruler = all(re.match(RULER, cell) for cell in own)
-        if is_ruler or ("" in own and re.match(rf"{TOTAL}|{_WORDS} ", _filled(table, row)[0], re.IGNORECASE)):
+        if "" in own and re.match(rf"{TOTAL}|{_WORDS} ", _filled(table, row)[0], re.IGNORECASE):
             rows.append(row)
     named = [row for row, own in cells.items() if re.match(TOTAL, own[0], re.IGNORECASE) and row not in rows]
     rows += [row for row in named if _holds_totals(table, row, ids, [*named, *rows])]

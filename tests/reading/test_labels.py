@@ -55,7 +55,7 @@ def test_several_columns_are_targets(tmp_path):
     assert graph.num_features == 1
 
 
-@pytest.mark.parametrize("word", ["-1", "NA", "unknown", "?", "-999", "nan"])
+@pytest.mark.parametrize("word", ["-1", "NA", "unknown", "?", "-999", "nan", "<null>"])
 def test_a_word_for_no_label_is_named_until_the_key_settles_it(tmp_path, caplog, word):
     assert "dataset.unlabelled" in refusal(labelled, tmp_path, ["0", "1", word])
     assert labelled(tmp_path, ["0", "1", word], unlabelled=[-1, word]).labels.tolist() == [0, 1, -1]
@@ -67,7 +67,9 @@ def test_one_number_in_two_spellings_is_one_class(tmp_path):
     assert (graph.labels.tolist(), graph.class_names) == ([0, 0, 1], ("1", "2.00"))
 
 
-@pytest.mark.parametrize("cells", [["a|b", "b", "c"], ["b; a", "b;", "c"], ["\"['a', 'b']\"", "['b']", "['c']"]])
+@pytest.mark.parametrize(
+    "cells", [["a|b", "b", "c"], ["b; a", "b;", "c"], ["\"['a', 'b']\"", "['b']", "['c']"], ['"{a,b}"', "{b}", "{c}"]]
+)
 def test_several_labels_in_other_styles(tmp_path, cells):
     assert listed(labelled(tmp_path, cells).targets) == [[1, 1, 0], [0, 1, 0], [0, 0, 1]]
 

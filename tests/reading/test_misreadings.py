@@ -378,3 +378,66 @@ def test_a_copy_of_the_label_in_x_stops(form):
     ((key, value),) = advised(refusal(gasser.read, data))
     assert gasser.read(data, **{key: value}).num_features == data.num_features
     assert gasser.read(Data(noise, data.edge_index, y=y)).num_features == 3
+
+
+@pytest.mark.parametrize("stray", ["NULL", "(null)", "[NULL]", "(blank)", "7.0", "7\t8"])
+@pytest.mark.parametrize("keys", [{}, {"bipartite": True}])
+def test_ids_are_checked_in_each_kind_and_in_a_later_file(tmp_path, stray, keys):
+    edges = f"source,target\n{RING_ROWS}"
+    faulty = edges.replace("3,4\n", f"3,{stray}\n3,4\n", 1)
+    for like in (None, read(tmp_path, edges, **keys).schema):
+        assert ("exact_ids", True) in advised(refusal(read, tmp_path, faulty, like=like, **keys))
+        assert read(tmp_path, faulty, like=like, exact_ids=True, **keys).num_edges == 31
+
+
+@pytest.mark.parametrize("joined", [";".join, ", ".join, "|".join, list])
+def test_a_cell_that_lists_neighbours_is_no_node(tmp_path, joined):
+    edges = pd.DataFrame([*RING, *(pair[::-1] for pair in RING)], columns=["source", "target"]).map("n{}".format)
+    assert advised(refusal(read, tmp_path, edges.groupby("source").agg(joined).to_csv())) == [("exact_ids", True)]
+
+
+@pytest.mark.parametrize("name", ["Lee, A{}", "sp|P{}|HUMAN", "({}, 0)", "{},000"])
+def test_a_name_may_have_a_lists_marks(tmp_path, name):
+    edges = pd.DataFrame(RING, columns=["source", "target"]).map(name.format)
+    assert read(tmp_path, edges.to_csv(index=False)).num_nodes == 30
+
+
+@pytest.mark.parametrize("ruler", ["-------+------", "--|---", "|:--|---:|"])
+def test_a_ruler_below_the_header_is_no_row(tmp_path, ruler):
+    edges = f"source|target\n{ruler}\n{RING_ROWS.replace(',', ' | ')}"
+    nodes = f"id|size\n{ruler}\n{RING_ROWS.replace(',', ' | ')}"
+    graph = read(tmp_path, edges, nodes)
+    assert (pairs(graph), graph.num_nodes) == (RING_PAIRS, 30)
+
+
+def test_a_matrix_with_ids_on_one_side_is_no_list_of_edges(tmp_path):
+    matrix = nx.to_pandas_adjacency(nx.Graph(RING), dtype=int)
+    for content in (matrix.to_csv(index=False), matrix.to_csv(header=False)):
+        assert "matrix" in refusal(read, tmp_path, content, weight=None)
+
+
+def test_a_header_of_several_rows_loses_no_features(tmp_path):
+    sums = pd.DataFrame({"id": list("aabbc"), "paid": [1, 2, 4, 8, 16]}).groupby("id").agg(["sum", "max"])
+    assert "nodes.csv" in refusal(read, tmp_path, PATH, sums.to_csv())
+    assert read(tmp_path, PATH, sums["paid"].to_csv()).num_features == 2
+
+
+@pytest.mark.parametrize(("name", "count"), [("node_id", 6), ("customer", 50)])
+def test_an_index_does_not_stand_in_for_a_column_of_ids(name, count):
+    edges = pd.DataFrame({"source": range(count - 1), "target": range(1, count)})
+    nodes = pd.DataFrame({name: range(count), "size": np.arange(count) / 4})
+    shuffled = nodes.sample(frac=1, random_state=0, ignore_index=True)
+    assert ("id", name) in advised(refusal(gasser.read, edges, nodes=shuffled))
+    assert gasser.read(edges, nodes=nodes).num_features == 1
+
+
+@pytest.mark.parametrize("form", ["[{}, -1.5e-05, 2.0]", "[ {}  0.25]", "{};0.5", "{}, -0.12"])
+def test_a_vector_that_was_saved_as_text_is_not_taken_for_words(tmp_path, form):
+    cells = [form.format(row / 8) for row in range(40)]
+    assert "dataset.ignore=[place]" in refusal(with_columns, tmp_path, {"place": cells})
+
+
+def test_rs_row_names_may_be_the_ids_but_an_unnamed_weight_is_none(tmp_path):
+    graph = read(tmp_path, PATH, "size\tlabel\na\t4\tx\nb\t9\ty\nc\t5\tx\n", id=0)
+    assert (graph.node_ids, graph.features.flatten().tolist()) == (tuple("abc"), [4, 9, 5])
+    assert "line 2" in refusal(read, tmp_path, '"source","target"\n"a","b",3\n"b","c",4\n')

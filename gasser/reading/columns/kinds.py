@@ -29,6 +29,7 @@ _TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vr
 _TRUTHS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)
 _UNIT_AFTER = r"^[+-]?\d[\d.,]*( ?[a-z°µ/²]{1,3}| [a-z]+| \pL{1,3}\.?| ?[元円원])$"
 _CURRENCY_BEFORE = r"^(\pL{1,3}\p{Sc} ?[+-]?\d[\d.,]*|\pL{1,3}\.? [+-]?\d[\d.,]*[.,]\d\d)$"  # R$ 12, SEK 12.50
+_VECTOR = r"^[\[({]? *-?\d+\.[\de-]*([,;]? +|[,;])-?\d+\.[-\de.,;\s]*[\])}]?$"  # as pandas saves one: [0.5, 1.25]
 _WITH_A_UNIT = f"{_UNIT_AFTER}|{_CURRENCY_BEFORE}"
 
 
@@ -55,11 +56,11 @@ def learn_measure(cells: Cells, keep_constant: bool, day_first: bool | None, lab
         days = dates.in_century(cells.texts, dates.parse_days(cells.texts, day_first))[cells.codes]
         if _mostly(cells, ~np.isnan(days)):
             return _measure("date", days) | {"day_first": day_first} | times.learn(days, labels)
-    if len(cells.texts) > _FEW and _mostly(cells, matches(cells.texts, _WITH_A_UNIT)[cells.codes]):
+    if len(cells.texts) > _FEW and _mostly(cells, matches(cells.texts, f"{_WITH_A_UNIT}|{_VECTOR}")[cells.codes]):
         name = as_values(cells.name)
         raise GasserError(
-            f"{cells.where} looks like numbers with a unit. Move the unit to its name, or set "
-            f"'dataset.categories=[{name}]' or 'dataset.ignore=[{name}]'."
+            f"{cells.where} looks like numbers with a unit, or several in a cell. Give each cell one bare number, or "
+            f"set 'dataset.categories=[{name}]' or 'dataset.ignore=[{name}]'."
         )
     return None
 

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 SPLIT_WORDS = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
 _LIKE_NO_LABEL = {*map(folded, GAPS), *LIKE_NO_LABEL}
 _FEW = 10  # different labels
+_LIST = re.compile(r"\[.*\]|\{.*\}")
 _YES_OR_NO = {"yes": "1", "y": "1", "no": "0", "n": "0"}
 
 
@@ -63,6 +64,17 @@ def read_labels(table: Table, names: list[str], keys: Keys) -> Labels:
     if not numeric or are_codes or cells.name in map(table.find, keys.categories):
         return classes
     return with_values(classes, amounts, cells.name)
+
+
+def later_labels(table: Table, keys: Keys) -> Labels:
+    """A later file needs none, and faulty ones do not keep its predictions back."""
+    if not all(map(table.matching, keys.label_columns)):
+        return Labels()
+    try:
+        return read_labels(table, table.named(*keys.label_columns), keys)
+    except GasserError as error:
+        log.warning("The labels are not scored. %s", error)
+        return Labels()
 
 
 def read_split(table: Table, name: str) -> tuple[Split, ...]:
@@ -105,8 +117,8 @@ def _plain(label: str) -> str:
 
 
 def _parts(text: str, separator: str) -> set[str]:
-    """Also of a list as Python prints it."""
-    if text.startswith("[") and text.endswith("]"):
+    """Also of a list as Python or PostgreSQL prints it."""
+    if _LIST.fullmatch(text):
         text = re.sub("['\"]", "", text[1:-1])
     return {part.strip() for part in text.split(separator)} - {""}
 
@@ -115,7 +127,7 @@ def _separator(labels: list[str], numeric: bool, where: str, keys: Keys) -> str 
     """Cells hold several labels if a part of one is in others too. With a comma or a slash that is only doubtful."""
     if keys.label_separator is not None:
         return None if keys.label_separator == "none" else keys.label_separator
-    if all(label.startswith("[") and label.endswith("]") for label in labels):
+    if all(map(_LIST.fullmatch, labels)):
         return ","
     for separator in ";|,/+&":
         examples = [label for label in labels if separator in label and folded(label) != "n/a"]

@@ -32,7 +32,8 @@ def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]
     numbering = [name for name in names if name not in kept and numbers_rows(table, name)]
     for name in numbering:
         if not _ROW_NUMBER.fullmatch(folded(name)) and np.ptp(np.sign(np.diff(Cells(table, name).numbers))):
-            raise GasserError(f"{table.name}: {name!r} may only number the nodes. {_fixes([name], keys)}")
+            as_ids = f"If the edges name them by it, set 'dataset.id={as_values(name)}'."
+            raise GasserError(f"{table.name}: {name!r} may only number the nodes. {as_ids} {_fixes([name], keys)}")
         log.info("%s: column %r numbers the rows, and is left out unless dataset.keep names it.", table.name, name)
     return [name for name in names if name not in numbering]
 

@@ -11,9 +11,10 @@ from gasser.errors import GasserError
 from gasser.reading.table import matches
 
 # What programs write for a missing number or date. In a category or an id they are text like any other.
-_GAP_WORDS = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "null", "NULL", "None", "\\N")
+_GAP_WORDS = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "None", "(blank)")
+_NULLS = ("null", "NULL", "\\N", "(null)", "(NULL)", "<null>", "[NULL]")
 _EXCELS_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?")
-GAPS = ("", "?", "-", "--", ".", "–", "—", *_GAP_WORDS, *_EXCELS_ERRORS)
+GAPS = ("", "?", "-", "--", ".", "–", "—", *_GAP_WORDS, *_NULLS, *_EXCELS_ERRORS)
 
 _SPACES = r" \x{a0}\x{202f}\x{2009}'’"
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # of decimals, and of thousands

@@ -16,6 +16,7 @@ from gasser.support.progress import estimated
 
 _DOUBTFUL_COMMENT = r"^\s*[#%][^\s#%]"
 _EMPTY_ROW = r'[\s,;|"]*|"?sep=."?'
+_RULER = r"^[-=+|:,;\s]*(---|===)[-=+|:,;\s]*$"  # as Markdown and databases draw below a header
 _STRAY_QUOTE = "a quotation mark joins a row to the next ones. Remove it, or quote the whole cell and double it."
 
 
@@ -23,7 +24,10 @@ def read_delimited(text: Text, wanted: Wanted, keys: Keys, from_spreadsheet: boo
     if keys.bipartite is None and matches(text.lines[:1], "^% bip ").any():  # as KONECT's files do
         raise GasserError(f"{text.name} calls itself bipartite: set dataset.bipartite=true to keep its kinds apart.")
     text = whole_rows(text)
+    text = text.where(~matches(text.lines, _RULER))
     header, separator = _find_header(text, wanted, keys)
+    if _has_row_names(text.after(header.skipped), header, separator, wanted):
+        header = header._replace(names=["", *header.names])
     body = _without_comments(text.after(header.skipped), header, separator, wanted, keys)
     wanted.check_size(len(body.lines), header.names)
     width = len(header.names)
@@ -75,13 +79,9 @@ def _find_header(text: Text, wanted: Wanted, keys: Keys) -> tuple[Header, str]:
         rows = [cells_of(line, separator) for line in lines]
         header = named_header(rows, wanted)
         if header is not None:
-            names, below = header.names, header.skipped
-            if separator == " " and commonest != " " and len(names) != len(rows[-1]):
+            if separator == " " and commonest != " " and len(header.names) != len(rows[-1]):
                 break  # a title such as "Nodes by id" splits on spaces too
-            # R's write.table gives the quoted names of its rows no heading.
-            if below < len(rows) and lines[below][0] == '"' and rows[below][-1] and len(rows[below]) == len(names) + 1:
-                names = ["", *names]
-            return Header(names, places[below - 1] + 1), separator
+            return header._replace(skipped=places[header.skipped - 1] + 1), separator
 
     separator = commonest
     rows = [cells_of(line, separator) for line in lines[:10]]
@@ -96,6 +96,16 @@ def _find_header(text: Text, wanted: Wanted, keys: Keys) -> tuple[Header, str]:
     elif comments[:start].any():
         start = int(comments.argmax())  # the comments above stay, since one of them may be a row
     return header._replace(skipped=start), separator
+
+
+def _has_row_names(body: Text, header: Header, separator: str, wanted: Wanted) -> bool:
+    """R's write.table gives them no heading. They are quoted numbers, or the ids of nodes."""
+    if not (header.in_file and len(body.lines)):
+        return False
+    line = body.lines[0].as_py()
+    like_a_name = re.match(r'"|.*\t' if wanted.of_nodes else r'"\d+"', line)
+    cells = cells_of(line, separator)
+    return bool(like_a_name and cells[-1] and len(cells) == len(header.names) + 1)
 
 
 def _names_in_comment(line: str, separator: str, rows: Rows, wanted: Wanted) -> list[str]:

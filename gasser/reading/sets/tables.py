@@ -14,7 +14,7 @@ from gasser.reading.build import Schema
 from gasser.reading.columns import leaks
 from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.features import features_like, learn_features
-from gasser.reading.columns.labels import read_labels, read_split
+from gasser.reading.columns.labels import later_labels, read_labels, read_split
 from gasser.reading.keys import COLUMN_LISTS, Keys, listed
 from gasser.reading.labels import Labels, check_no_copy
 from gasser.reading.sets.columns import ArrayColumns
@@ -79,7 +79,7 @@ class TableSet(GraphSet):
 
     def graph(self, schema: Schema | None = None, known: np.ndarray | None = None) -> Graph:
         if schema is not None:
-            return GraphSet.graph(replace(self, labels=self.labels or self._later_labels()), schema)
+            return GraphSet.graph(replace(self, labels=self.labels or later_labels(self.graphs, self.keys)), schema)
         self._check_names()
         labels = self.labels
         if not labels:
@@ -95,15 +95,6 @@ class TableSet(GraphSet):
         log.info("The molecules are split 80:10:10 by scaffold; dataset.scaffolds=false gives ten folds instead.")
         split = scaffold_split(self.smiles, graph)
         return replace(graph, splits=(split,), summary=(graph.summary or {}) | {"split": "scaffold"})
-
-    def _later_labels(self) -> Labels:
-        if not all(map(self.graphs.matching, self.keys.label_columns)):
-            return Labels()
-        try:
-            return read_labels(self.graphs, self.graphs.named(*self.keys.label_columns), self.keys)
-        except GasserError as error:  # they only score the predictions
-            log.warning("The labels are not scored. %s", error)
-            return Labels()
 
     def _check_names(self) -> None:
         tables = [part.table for part in (self.node_columns, self.edge_columns) if isinstance(part, TableColumns)]
