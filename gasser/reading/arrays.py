@@ -11,9 +11,10 @@ import numpy as np
 import scipy
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize, one_hot
 
 from gasser.errors import GasserError
-from gasser.graph import Graph, Split
+from gasser.graph import UNLABELLED, Graph, Split
 from gasser.reading import limits
 from gasser.reading.build import (
     EdgeColumns,
@@ -25,13 +26,14 @@ from gasser.reading.build import (
     named_errors,
     with_edge_rows,
 )
-from gasser.reading.keys import Keys
-from gasser.reading.labels import Labels, check_all_real, check_digits, check_no_copy, from_numbers
+from gasser.reading.keys import Keys, listed
+from gasser.reading.labels import Labels, check_all_real, check_digits, from_numbers
 from gasser.support.logs import hushed
-from gasser.support.sparse import Matrix, SparseMatrix
+from gasser.support.sparse import Matrix, SparseMatrix, take_rows
 
 log = logging.getLogger(__name__)
 
+_COMPARED_CELLS, _COMPARED_CLASSES = 10_000_000, 100
 _NO_EDGE_ATTRIBUTE = re.compile(r".*_(mask|idx|index)|.*edge_label.*|e_id|x|y")
 _NO_NODE_ATTRIBUTE = re.compile(r"(_|edge_).*|.*_(mask|idx|index)|weight|adj(_t)?|node_ids|class_names|batch|n_id|pos")
 
@@ -62,7 +64,7 @@ class Arrays:
             n = features.shape[0]
         limits.check_shape(n)
         labels = Labels() if self.keys.label is None else self.labels(n)
-        if features is not None and len(features.shape) == 2 and not self.keys.keep:
+        if labels and features is not None and len(features.shape) == 2 and not self.keys.keep:
             check_no_copy(features, labels)
         return Nodes(features, labels, self.splits(n) if labels else (), self.node_ids(n)), n
 
@@ -230,6 +232,32 @@ class Arrays:
                     raise GasserError(f"{key} names a node that does not exist: the nodes are 0 to {n - 1}.")
                 return [nodes.long().unique()]
         return []
+
+
+def check_no_copy(features: Matrix, labels: Labels) -> None:
+    """Stops at a column of an array that only repeats the label. Nobody makes a whole array of that by mistake."""
+    known = labels.labels != UNLABELLED if labels.targets is None else ~labels.targets.isnan().any(1)
+    nodes = torch.as_tensor(known).nonzero().squeeze(1)
+    nodes = nodes[:: 1 + len(nodes) * (features.shape[1] + _COMPARED_CLASSES) // _COMPARED_CELLS]
+    rows, labels = take_rows(features, nodes).to_dense().float(), labels.only(nodes.numpy())
+    answers = [] if labels.targets is None else [labels.targets]
+    if labels.labels is not None:
+        answers.append(one_hot(labels.labels.clamp(0, _COMPARED_CLASSES), _COMPARED_CLASSES + 1).float())
+    # One product finds the few columns that follow the labels closely. Those are then judged as a table's are.
+    columns, truths = (normalize(values - values.mean(0), dim=0) for values in (rows, torch.cat(answers, 1)))
+    suspects = ((columns.T @ truths).square().sum(1) > 0.5).nonzero().flatten().tolist()
+    if not suspects:
+        return
+    from gasser.reading.columns.leaks import copies_among  # imports pandas
+    from gasser.reading.edge_columns import table_of_attributes
+
+    table = table_of_attributes("x", {f"x[{place}]": rows[:, place].numpy() for place in suspects})
+    copies = [] if table is None else copies_among(table, list(table.columns), labels)
+    if 0 < len(copies) < (rows != rows[0]).any(0).sum():
+        raise GasserError(
+            f"{listed(copies)} only repeats the label, so any score is perfect. Remove it, or if it is a true "
+            "feature, set 'dataset.keep=[x]', or keep=\"x\" in gasser.read."
+        )
 
 
 def _plain_array(values: Any) -> np.ndarray | None:

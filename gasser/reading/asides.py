@@ -40,11 +40,8 @@ def of_edges(
     if is_known or is_hashed[ends[1]].any() or 2 * len(commented) >= len(table):
         commented = commented[:0]
     strangers = _other_headers(table, _rows_apart(_like_headings(ids), ends))
-    rows = _asides(table, names, np.flatnonzero(loose), headers, [*commented.tolist(), *strangers], keys)
-    subtotals = totals.subtotals(table, names, ids, ends)
-    if subtotals:
-        log.warning("%s: left out subtotals, such as %r.", table.name, _shown(table, subtotals[0]))
-    return list(dict.fromkeys([*rows, *subtotals]))
+    doubtful = [*commented.tolist(), *strangers, *totals.subtotals(ids, ends).tolist()]
+    return _asides(table, names, np.flatnonzero(loose), headers, doubtful, keys)
 
 
 def of_nodes(table: Table, name: str, unlinked: np.ndarray, keys: Keys) -> list[int]:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.reading.columns.cells import Cells
-from gasser.reading.header import MATRIX_ADVICE, NUMBER, Wanted
+from gasser.reading.header import END_NAMES, MATRIX_ADVICE, NUMBER, Wanted
 from gasser.reading.keys import Keys
 from gasser.reading.table import Table, among, as_text, blank, matches
 from gasser.reading.totals import TOTAL
@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 
 NEIGHBOURS_ADVICE = "If a row lists a node's neighbours, set dataset.layout=adjacency_list."
 
-_HEADER_WORDS = {"source", "target", "from", "to", "src", "dst", "node1", "node2", "head", "tail"}
 LIKE_A_HEADING = (
     r"^(.*[ _.]id|id|name|(id|node)[ _]?[12ab]?|(user|item)[12]?|friend|follow(er|ee)|sender|receiver|calle[re])$"
 )
@@ -76,7 +75,7 @@ def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.
     first = ids.take(ends[:, 0])
     numeric, numeric_others = matches(first, _NUMBER).all(), np.delete(matches(ids, _NUMBER), ends[:, 0])
     known = node_ids is not None and among(first, node_ids).all()
-    if {cell.casefold() for cell in first.tolist()} & _HEADER_WORDS or (row[0] == "" and len(row) > 2):
+    if {cell.casefold() for cell in first.tolist()} & {*END_NAMES} or (row[0] == "" and len(row) > 2):
         raise wanted.not_found(table.name, [row])
     if numeric and (_are_counts(row, len(table) - 1, len(ids)) or (not known and _numbers_columns(table, row, ends))):
         raise GasserError(

@@ -74,7 +74,7 @@ def check_unique(table: Table, ids: pa.Array) -> None:
     rows = np.flatnonzero(first != np.arange(len(ids)))
     if len(rows):
         problem = f"the id {ids[rows[0]].as_py()!r} is on {table.unit} {table.lines[first[rows[0]]]} too."
-        raise table.fault(rows, f"{problem} Keep one row for each node. If these are no ids, add a column named id.")
+        raise table.fault(rows, f"{problem} Keep one row for each id. If these are no ids, add a column named id.")
 
 
 def check_known(edges: Edges, places: np.ndarray, nodes: Table, node_ids: pa.Array) -> None:

@@ -14,6 +14,7 @@ from gasser import checks
 Column = str | int  # a name in any letter case, or a position from 0; -1 is the last
 
 COLUMN_LISTS = ("ignore", "categories", "dates", "keep")  # which may name columns of either table
+_REQUIRED = ("source", "target", "id")
 # Those that may differ from one month's files to the next.
 _NOT_STORED = ("decimal", "sheet")
 _UNQUOTED = re.compile(r"[\w./:+-]+( [\w./:+-]+)*", re.ASCII)
@@ -58,10 +59,9 @@ class Keys:
     encoding: str | None = None
 
     def __post_init__(self) -> None:
-        self.ignore, self.categories = _as_tuple(self.ignore), _as_tuple(self.categories)
-        self.keep, self.dates = _as_tuple(self.keep), _as_tuple(self.dates)
-        self.missing, self.sheet = _words(self.missing), _words(self.sheet)
-        self.paths = _words(self.paths)
+        for name in COLUMN_LISTS:
+            setattr(self, name, self.columns(name))
+        self.missing, self.sheet, self.paths = map(_words, (self.missing, self.sheet, self.paths))
         if self.ends is not None:
             if not isinstance(self.ends, Mapping) or any(len(_as_tuple(kinds)) != 2 for kinds in self.ends.values()):
                 raise checks.refuse("ends", self.ends, "two kinds for each relation, as in {cites: [paper,paper]}")
@@ -71,17 +71,13 @@ class Keys:
         if checks.is_list(self.label):
             labels = _as_tuple(self.label)
             self.label = labels if len(labels) > 1 else next(iter(labels), None)
-        for name in ("source", "target", "id"):
-            if getattr(self, name) is None or checks.is_list(getattr(self, name)):
-                raise checks.refuse(name, getattr(self, name), "one column's name or position")
-        for name in ("bipartite", "numeric_ids", "exact_ids", "header", "nodes_header", "comments", "day_first"):
-            if getattr(self, name) is not None:
-                checks.flag(name, getattr(self, name))
-        for name in ("time", "relation", "graph", "smiles"):
-            if checks.is_list(getattr(self, name)):
-                raise checks.refuse(name, getattr(self, name), "one column's name or position")
-        checks.flag("scaffolds", self.scaffolds)
-        checks.flag("edge_features", self.edge_features)
+        for name in (*_REQUIRED, "time", "relation", "graph", "smiles"):
+            column = getattr(self, name)
+            if checks.is_list(column) or (column is None and name in _REQUIRED):
+                raise checks.refuse(name, column, "one column's name or position")
+        for key in fields(Keys):
+            if key.type is bool or (key.type == bool | None and getattr(self, key.name) is not None):
+                checks.flag(key.name, getattr(self, key.name))
         checks.choice("layout", self.layout, ("auto", "edges", "adjacency_list", "matrix"))
         checks.choice("decimal", self.decimal, ("auto", "point", "comma"))
         if self.label_separator is not None and not (isinstance(self.label_separator, str) and self.label_separator):

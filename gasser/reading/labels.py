@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from gasser.errors import GasserError
 from gasser.graph import UNLABELLED
 from gasser.reading.keys import as_values, folded, listed
-from gasser.support.sparse import Matrix, take_rows
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +21,6 @@ LIKE_NO_LABEL = {
     *("not available", "not known", "not set", "(not set)", "no label", "no data", "tbd"),
 }
 _NO_LABEL = (-1, -9, -99, -100, -999, -9999)
-_ENOUGH = 20  # rows, for a match to be no coincidence
-_COMPARED_CELLS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -126,37 +122,3 @@ def _finite(y: Tensor) -> Tensor:
     if y.isinf().any():
         raise GasserError("y holds a value too large for float32: rescale it, or give NaN for an unknown label.")
     return y
-
-
-def check_no_copy(features: Matrix, labels: Labels) -> None:
-    """Stops at a column of an array that only repeats the label. Nobody makes a whole array of that by mistake."""
-    if not labels:
-        return
-    known = labels.labels != UNLABELLED if labels.targets is None else ~labels.targets.isnan().any(1)
-    nodes = torch.as_tensor(known).nonzero().squeeze(1)
-    nodes = nodes[:: 1 + len(nodes) * features.shape[1] // _COMPARED_CELLS]
-    if len(nodes) < 2 * _ENOUGH:
-        return
-    rows = take_rows(features, nodes).to_dense().float()
-    is_copy = torch.zeros(rows.shape[1], dtype=torch.bool)
-    if labels.labels is not None:
-        is_copy |= _renames(rows, labels.labels[nodes])
-    if labels.targets is not None:
-        columns, targets = (normalize(values - values.mean(0), dim=0) for values in (rows, labels.targets[nodes]))
-        is_copy |= (columns.T @ targets).abs().amax(1) > 0.9999
-    varies = (rows != rows[0]).any(0)
-    if is_copy.any() and (varies & ~is_copy).any():
-        raise GasserError(
-            f"Of x, the columns {is_copy.nonzero().flatten().tolist()[:10]} only repeat the label, so any score is "
-            "perfect. Remove them, or if they are true features, set 'dataset.keep=[x]', or keep=\"x\" in gasser.read."
-        )
-
-
-def _renames(rows: Tensor, classes: Tensor) -> Tensor:
-    """The columns that have one value for each class, if together they tell all the classes apart."""
-    _, firsts, places = map(torch.from_numpy, np.unique(classes.numpy(), return_index=True, return_inverse=True))
-    of_classes = rows[firsts]
-    by_class = (rows == of_classes[places]).all(0) & (of_classes != of_classes[0]).any(0)
-    if not by_class.any() or len(rows) < max(2 * len(firsts), len(firsts) + _ENOUGH):
-        return torch.zeros_like(by_class)
-    return by_class & (len(of_classes[:, by_class].unique(dim=0)) == len(firsts))

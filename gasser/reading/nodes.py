@@ -1,7 +1,6 @@
 """What each column of a node table is for: the ids, the labels, the split or a feature."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +14,7 @@ from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.features import features_like, learn_features
 from gasser.reading.columns.labels import later_labels, read_labels, read_split
 from gasser.reading.header import Wanted
-from gasser.reading.keys import Column, Keys, as_values, folded, listed
+from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.labels import Labels
 from gasser.reading.table import Table, as_text
 
@@ -65,18 +64,9 @@ def _feature_columns(table: Table, keys: Keys) -> list[str]:
     if table.unnamed == set(list(table.columns)[1:]) and len(table.filled()) > 1:
         raise GasserError(f"{table.name}: only the first column has a name. Give all the names in that one row.")
     # A label or a split that is switched off must not come back as a feature.
-    roles: dict[str, Sequence[Column]] = {
-        "id": [id_column(table, keys)],
-        "label": keys.label_columns or ["label"],
-        "split": ["split" if keys.split is None else keys.split],
-        "ignored or unnamed": [*keys.ignore, *sorted(table.unnamed)],
-    }
-    others = set()
-    for role, columns in roles.items():
-        names = table.named(*columns)
-        others.update(names)
-        if names:
-            log.info("%s: %s, and so no feature: %s.", table.name, role, listed(names))
+    labels, split = keys.label_columns or ["label"], "split" if keys.split is None else keys.split
+    others = table.named(id_column(table, keys), *labels, split, *keys.ignore, *sorted(table.unnamed))
+    log.info("%s: the ids, any labels and split, and ignored or unnamed columns: %s.", table.name, listed(others))
     return [name for name in table.columns if name not in others]
 
 

@@ -33,18 +33,10 @@ def totals_and_notes(table: Table, ids: list[str], loose: np.ndarray, near_an_en
     return rows + [row for row in closing if _is_note(table, row, ids[0]) or _sums_all_above(table, row, ids)]
 
 
-def subtotals(table: Table, names: list[str], ids: pa.Array, ends: np.ndarray) -> list[int]:
-    """A pivot table's rows such as `ann,Total,3`. A node may be named so too: each must sum up its source's rows."""
-    sources, targets = ends
-    is_total = matches(ids, rf"^(sub[ -]?)?({_SUMS}):?$")[targets]
-    rows = np.flatnonzero(is_total)
-    if len(rows) == 0:
-        return []
-    for values in _number_columns(table, int(rows[0]), names):
-        sums = np.bincount(sources[~is_total], np.nan_to_num(values[~is_total]), minlength=len(ids))
-        if np.allclose(sums[sources[rows]], values[rows], rtol=1e-3) and not np.all(values == values[0]):
-            return rows.tolist()
-    return []
+def subtotals(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
+    """Rows such as a pivot table's `ann,Total,3`, where most sources have one."""
+    rows = np.flatnonzero(matches(ids, rf"^(sub[ -]?)?({_SUMS}):?$")[ends[1]])
+    return rows if len(rows) > 1 and 2 * len(rows) > len(np.unique(ends[0])) else rows[:0]
 
 
 def _filled(table: Table, row: int) -> list[str]:

@@ -369,11 +369,12 @@ def test_excels_counts_of_days_are_dates_by_their_name_or_the_key(tmp_path, name
     assert with_columns(tmp_path, serials, keep=name).features[0].tolist() == [45292]
 
 
-@pytest.mark.parametrize("form", ["number", "one-hot", "amount"])
+@pytest.mark.parametrize("form", ["number", "one-hot", "amount", "logarithm"])
 def test_a_copy_of_the_label_in_x_stops(form):
     noise = torch.randn(60, 3, generator=torch.Generator().manual_seed(0))
-    y = torch.linspace(0, 1, 60) if form == "amount" else torch.arange(60) % 3
+    y = torch.linspace(0, 1, 60) if form in ("amount", "logarithm") else torch.arange(60) % 3
     copy = torch.nn.functional.one_hot(y) if form == "one-hot" else 7 - 2 * y[:, None]
+    copy = copy.log() if form == "logarithm" else copy
     data = Data(torch.cat([noise, copy], 1), torch.tensor([[0], [1]]), y=y)
     ((key, value),) = advised(refusal(gasser.read, data))
     assert gasser.read(data, **{key: value}).num_features == data.num_features

@@ -67,7 +67,7 @@ def test_the_rows_of_the_tables_may_come_in_any_order():
         (lambda edges, nodes, graphs: (edges, nodes, graphs[1:]), "row 0: the graph 'g0'"),
         (lambda edges, nodes, graphs: (edges, nodes[1:], graphs), "node '0' is not"),
         (lambda edges, nodes, graphs: (edges, pd.concat([nodes, nodes[:1]]), graphs), "'0' repeats"),
-        (lambda edges, nodes, graphs: (edges, nodes, pd.concat([graphs, graphs[:1]])), "'g0' repeats"),
+        (lambda edges, nodes, graphs: (edges, nodes, pd.concat([graphs, graphs[:1]])), "'g0'"),
         (lambda edges, nodes, graphs: (edges.drop(columns="molecule"), nodes, graphs), "dataset.graph"),
         (lambda edges, nodes, graphs: (edges, nodes.merge(graphs.rename(columns={"label": "z"})), graphs), "'z'"),
     ],

@@ -19,7 +19,7 @@ from gasser.reading.labels import Labels
 from gasser.reading.shift import Summary, number_summary
 from gasser.reading.table import Table
 from gasser.support.progress import progress
-from gasser.support.sparse import Layout, Matrix, SparseMatrix
+from gasser.support.sparse import Matrix, SparseMatrix
 
 log = logging.getLogger(__name__)
 
@@ -115,9 +115,7 @@ def _joined(blocks: list[Any]) -> Matrix:
     limits.check_shape(rows, width)
     filled = sum(block.size for block in blocks)  # a sparse block counts its entries
     if 4 * filled < rows * width:
-        entries = scipy.sparse.hstack([scipy.sparse.csr_array(block) for block in blocks], "csr").tocoo()
-        layout = Layout(torch.from_numpy(entries.row).long(), torch.from_numpy(entries.col).long(), (rows, width))
-        return SparseMatrix(layout, torch.from_numpy(entries.data))
+        return SparseMatrix.from_scipy(scipy.sparse.hstack([scipy.sparse.csr_array(block) for block in blocks], "csr"))
     limits.check_cells(rows, width)
     dense = [block.toarray() if scipy.sparse.issparse(block) else block for block in blocks]
     return torch.cat([torch.from_numpy(block) for block in dense], 1)

@@ -62,7 +62,7 @@ def check(table: Table, columns: list[dict[str, Any]], labels: Labels, keys: Key
             f"{table.name}: {listed(splits)} looks like a split. Give train, val and test in one column, and name it "
             f"as in 'dataset.split={as_values(splits[0])}'. {_fixes(splits, keys)}"
         )
-    _refuse_copies(table, _copies(table, [column["name"] for column in columns], labels), keys)
+    _refuse_copies(table, copies_among(table, [column["name"] for column in columns], labels), keys)
 
 
 def check_edges(table: Table, names: list[str], ends: np.ndarray, labels: Labels, keys: Keys) -> None:
@@ -72,7 +72,7 @@ def check_edges(table: Table, names: list[str], ends: np.ndarray, labels: Labels
         return
     rows = np.arange(0, len(table), 1 + len(table) // _COMPARED_EDGES)
     sample = table.only(rows)
-    copies = [name for nodes in ends[:, rows] for name in _copies(sample, names, labels.only(nodes))]
+    copies = [name for nodes in ends[:, rows] for name in copies_among(sample, names, labels.only(nodes))]
     if labels.labels is not None:
         classes = labels.labels.numpy()
         sources, targets = classes[ends[:, rows]]
@@ -105,7 +105,8 @@ def _marks_a_class(cells: Cells, ends: np.ndarray, classes: np.ndarray) -> bool:
     return False
 
 
-def _copies(table: Table, names: list[str], labels: Labels) -> list[str]:
+def copies_among(table: Table, names: list[str], labels: Labels) -> list[str]:
+    """The columns that only repeat the labels: under other names, or in another unit."""
     copies = _renaming(table, names, labels.labels.numpy()) if labels.labels is not None else []
     if not copies and labels.targets is not None:
         for target in labels.targets.numpy().T:
@@ -140,7 +141,8 @@ def _copies_of(table: Table, names: list[str], target: np.ndarray) -> list[str]:
 def _renaming(table: Table, names: list[str], classes: np.ndarray) -> list[str]:
     """The columns that have one value for each class, if together they tell all the classes apart."""
     labelled = np.flatnonzero(classes != UNLABELLED)
-    count = classes.max() + 1
+    present = np.unique(classes[labelled])
+    count, classes = len(present), np.searchsorted(present, classes)
     if count < 2 or len(labelled) < max(2 * count, count + _ENOUGH):
         return []
     probed = pa.array(labelled[:: 1 + len(labelled) // (_PROBED_ROWS * count)])
@@ -164,7 +166,7 @@ def _value_of_each_class(cells: Cells, classes: np.ndarray, labelled: np.ndarray
         if 2 * len(rows) <= len(labelled):
             continue
         pairs = classes[rows], spellings[cells.codes[rows]]
-        counts = coo_array((np.ones(len(rows)), pairs), (classes.max() + 1, spellings.max() + 1)).tocsr()
+        counts = coo_array((np.ones(len(rows)), pairs), (classes[labelled].max() + 1, spellings.max() + 1)).tocsr()
         values, agreeing = counts.argmax(1).ravel(), counts.max(1).toarray().ravel()
         if np.ptp(values) and agreeing.sum() >= 0.99 * len(rows) and (agreeing >= 0.9 * counts.sum(1)).all():
             return values

@@ -92,8 +92,5 @@ class ArrayColumns:
         if not known.all():
             unknown = listed(np.unique(column[~known]).tolist())
             log.warning("Column %r holds %s, which the model has never seen.", self._name(place), unknown)
-        pointers = np.concatenate([[0], known.cumsum()])
-        ones = np.ones(pointers[-1], np.float32)
-        return scipy.sparse.csr_array(
-            (ones, np.searchsorted(codes, column[known]), pointers), (len(column), len(codes))
-        )
+        places = np.flatnonzero(known), np.searchsorted(codes, column[known])
+        return scipy.sparse.csr_array((np.ones(known.sum(), np.float32), places), (len(column), len(codes)))

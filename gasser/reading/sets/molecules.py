@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections import Counter
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
@@ -53,7 +52,6 @@ def read_molecules(given: Any, keys: Keys) -> TableSet:
     firsts = (sizes.cumsum() - sizes).repeat([len(rows) for rows in bonds])
     all_bonds = np.concatenate(bonds)
     graphs, texts = table.only(np.array(parsed)), [texts[row] for row in parsed]
-    id_columns = table.asked("id", keys.id)
     read = {*table.named(column, keys.id, keys.split, *keys.label_columns), *table.unnamed}
     unread = [name for name in table.columns if name not in read]
     if unread:
@@ -65,7 +63,7 @@ def read_molecules(given: Any, keys: Keys) -> TableSet:
         ends=all_bonds[:, :2].T + firsts,
         node_columns=ArrayColumns("The atoms' data", np.concatenate(atoms), range(len(_ATOM_COLUMNS)), _ATOM_COLUMNS),
         edge_columns=ArrayColumns("The bonds' data", all_bonds[:, 2:], [0], ["bond"]) if keys.edge_features else None,
-        ids=ids_in(graphs, id_columns[0]) if id_columns else _numbered_repeats(texts),
+        ids=ids_in(graphs, keys.id) or _numbered_repeats(texts),
         notes={"left_out": len(table if path_of(given) else given) - len(parsed)},
         graphs=graphs,
         smiles=texts,
@@ -104,9 +102,5 @@ def _tell_unparsed(table: Table, column: str, parsed: list[int]) -> None:
 
 
 def _numbered_repeats(texts: list[str]) -> tuple[str, ...]:
-    counts: Counter[str] = Counter()
-    ids = []
-    for text in texts:
-        counts[text] += 1
-        ids.append(text if counts[text] == 1 else f"{text} ({counts[text]})")
-    return tuple(ids)
+    earlier = pd.Series(texts).groupby(texts).cumcount()
+    return tuple(f"{text} ({count + 1})" if count else text for text, count in zip(texts, earlier, strict=True))

@@ -36,7 +36,6 @@ def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
 
     edge_table, graph_table = table_of_records(edges, "edge", keys), table_of_records(described, "graph", keys)
     weights, weight_names = weights_of(edge_table, keys)
-    id_columns = graph_table.asked("id", keys.id)
     return TableSet(
         name="The set",
         keys=keys,
@@ -45,7 +44,7 @@ def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
         weights=weights,
         node_columns=TableColumns.of(table_of_records(nodes, "node", keys), [], keys),
         edge_columns=TableColumns.of(edge_table, weight_names, keys) if keys.edge_features else None,
-        ids=ids_in(graph_table, id_columns[0]) if id_columns else None,
+        ids=ids_in(graph_table, keys.id) or None,
         graphs=graph_table,
     )
 

@@ -37,7 +37,6 @@ def read_data(dataset: Iterable[Any], keys: Keys, name: str = "The set") -> Tabl
     weight = "weight" if "weight" in largest.edge_attrs() else "edge_weight"
     weights = None if keys.weight is None else _stacked(graphs, weight, counts)
     graph_table = _graph_table(graphs, largest, keys)
-    id_columns = graph_table.asked("id", keys.id)
     smiles: list[Any] = [getattr(data, "smiles", None) for data in graphs]
     return TableSet(
         name=name,
@@ -48,7 +47,7 @@ def read_data(dataset: Iterable[Any], keys: Keys, name: str = "The set") -> Tabl
         node_columns=_columns(graphs, "x", of_nodes, sizes, keys),
         edge_columns=_columns(graphs, "edge_attr", of_edges, counts, keys) if keys.edge_features else None,
         labels=Arrays({"y": _label_rows(_each(graphs, label), sizes)}, keys, name).labels(len(sizes)),
-        ids=ids_in(graph_table, id_columns[0]) if id_columns else None,
+        ids=ids_in(graph_table, keys.id) or None,
         graphs=graph_table,
         smiles=smiles if all(isinstance(text, str) for text in smiles) else None,
     )

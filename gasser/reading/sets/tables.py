@@ -10,18 +10,20 @@ import torch
 
 from gasser.errors import GasserError
 from gasser.graph import Graph
+from gasser.reading.arrays import check_no_copy
 from gasser.reading.build import Schema
 from gasser.reading.columns import leaks
 from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.features import features_like, learn_features
 from gasser.reading.columns.labels import later_labels, read_labels, read_split
-from gasser.reading.keys import COLUMN_LISTS, Keys, listed
-from gasser.reading.labels import Labels, check_no_copy
+from gasser.reading.ids import check_unique
+from gasser.reading.keys import COLUMN_LISTS, Column, Keys, listed
+from gasser.reading.labels import Labels
 from gasser.reading.sets.columns import ArrayColumns
 from gasser.reading.sets.scaffolds import scaffold_split
 from gasser.reading.sets.union import GraphSet
 from gasser.reading.shift import Summary
-from gasser.reading.table import Table
+from gasser.reading.table import Table, as_text
 from gasser.support.colours import as_csr
 
 log = logging.getLogger(__name__)
@@ -115,7 +117,7 @@ class TableSet(GraphSet):
             if isinstance(columns, TableColumns) and learned[owners]["width"]:
                 leaks.check(columns.table, learned[owners]["columns"], labels.only(graphs), self.keys)
         nodes = self.node_columns
-        if isinstance(nodes, ArrayColumns) and nodes.name == "x" and not self.keys.keep:
+        if labels and isinstance(nodes, ArrayColumns) and nodes.name == "x" and not self.keys.keep:
             rows = np.arange(0, len(graph_of), 1 + len(graph_of) // _MOST_COMPARED)
             values = scipy.sparse.csr_array(nodes.values[rows]).toarray()
             check_no_copy(torch.from_numpy(values), labels.only(graph_of[rows]))
@@ -132,11 +134,12 @@ def weights_of(edges: Table, keys: Keys) -> tuple[np.ndarray | None, list[str]]:
     return cells.checked_numbers(fix).astype(np.float32), names
 
 
-def ids_in(graphs: Table, column: str) -> tuple[str, ...]:
-    graphs.check_complete([column])
-    cells = Cells(graphs, column)
-    _, first_rows = np.unique(cells.codes, return_index=True)
-    repeats = np.setdiff1d(np.arange(len(graphs)), first_rows)
-    if len(repeats):
-        raise graphs.fault(repeats, f"the id {graphs.cell(column, repeats[0])!r} repeats. Give each graph its own.")
-    return tuple(cells.texts.take(cells.codes).tolist())
+def ids_in(graphs: Table, column: Column) -> tuple[str, ...]:
+    """Empty where the table has none."""
+    if not graphs.asked("id", column):
+        return ()
+    name = graphs.matching(column)[0]
+    graphs.check_complete([name])
+    ids = as_text(graphs.columns[name]).combine_chunks()
+    check_unique(graphs, ids)
+    return tuple(ids.tolist())

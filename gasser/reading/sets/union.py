@@ -15,7 +15,7 @@ from gasser.reading.keys import Keys
 from gasser.reading.labels import Labels
 from gasser.reading.sets.columns import Columns
 from gasser.support import colours
-from gasser.support.sparse import Layout, Matrix, SparseMatrix
+from gasser.support.sparse import SparseMatrix, fastest_form
 
 NO_SET = "This is a set of graphs, and the model was trained on the nodes of one: give it one."
 # Where each bin of degrees starts. They are fixed, so that a graph's features depend on no other graph.
@@ -50,7 +50,7 @@ class GraphSet:
             bare = Graph.build(torch.ones(n, 1), torch.from_numpy(self.ends), weights, **vars(self.labels))
             schema = schema or self._learned(known)
             features, measures = self._features(bare, schema["set"])
-        graph = replace(bare, features=_as_matrix(features), splits=self.splits)
+        graph = replace(bare, features=fastest_form(SparseMatrix.from_scipy(features)), splits=self.splits)
         members = Members(torch.from_numpy(self.sizes), self.ids, self._digests(bare, features))
         summary = self.notes | {"columns": self._summary(schema["set"])}
         return replace(graph, members=members, schema={"measures": measures} | schema, summary=summary)
@@ -134,14 +134,3 @@ def _degree_columns(degrees: np.ndarray) -> "scipy.sparse.csr_array":
     bins = np.searchsorted(_DEGREE_BINS, degrees, side="right") - 1
     one_hot = scipy.sparse.csr_array((np.ones(n), bins, np.arange(n + 1)), (n, len(_DEGREE_BINS)))
     return scipy.sparse.hstack([one_hot, scipy.sparse.csr_array(np.log1p(degrees)[:, None])], "csr", np.float32)
-
-
-def _as_matrix(features: "scipy.sparse.csr_array") -> Matrix:
-    n, d = features.shape
-    if not 0 < 4 * features.nnz <= n * d:
-        limits.check_cells(n, d)
-        return torch.from_numpy(features.toarray())
-    rows = torch.repeat_interleave(torch.from_numpy(np.diff(features.indptr)).long())
-    return SparseMatrix(
-        Layout(rows, torch.from_numpy(features.indices).long(), (n, d)), torch.from_numpy(features.data)
-    )
