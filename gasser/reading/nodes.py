@@ -40,21 +40,18 @@ def node_ids(table: Table, keys: Keys) -> pa.Array:
 
 def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nodes:
     """Of a first file, whose columns decide the schema: all their rows, or those `known`."""
-    label_names, split_names = table.asked("label", *keys.label_columns), table.asked("split", keys.split)
+    labels = read_labels(table, keys)
     names = _feature_columns(table, keys)
     _check_no_other_ids(table, names, keys)
     table = serials.with_dates(table, names, keys)
     names = leaks.without_row_numbers(table, names, keys)
-    labels = read_labels(table, label_names, keys)
     if known is not None:  # the other rows get their features as a later file's do
         learnt = learn_features(table.only(known), names, keys, labels.only(known))
         if learnt.features is None:
             return learnt
         return replace(learnt, features=features_like(table, learnt.schema, keys).features)
-    if keys.label is not None and not label_names:
-        log.info("%s has no labels; dataset.label=NAME names their column.", table.name)
     nodes = learn_features(table, names, keys, labels)
-    splits = read_split(table, split_names[0]) if split_names else ()
+    splits = read_split(table, keys)
     leaks.check(table, nodes.schema.get("columns", []), labels, keys)
     return replace(nodes, labels=labels, splits=splits)
 

@@ -29,8 +29,11 @@ _LIST = re.compile(r"\[.*\]|\{.*\}")
 _YES_OR_NO = {"yes": "1", "y": "1", "no": "0", "n": "0"}
 
 
-def read_labels(table: Table, names: list[str], keys: Keys) -> Labels:
+def read_labels(table: Table, keys: Keys) -> Labels:
+    names = table.asked("label", *keys.label_columns)
     if not names:
+        if keys.label is not None:
+            log.info("%s has no labels; dataset.label=NAME names their column.", table.name)
         return Labels()
     if len(names) > 1:
         return _label_columns(table, names, keys)
@@ -71,21 +74,24 @@ def later_labels(table: Table, keys: Keys) -> Labels:
     if not all(map(table.matching, keys.label_columns)):
         return Labels()
     try:
-        return read_labels(table, table.named(*keys.label_columns), keys)
+        return read_labels(table, keys)
     except GasserError as error:
         log.warning("The labels are not scored. %s", error)
         return Labels()
 
 
-def read_split(table: Table, name: str) -> tuple[Split, ...]:
-    """One, or none if the column is empty."""
-    cells = Cells(table, name)
+def read_split(table: Table, keys: Keys) -> tuple[Split, ...]:
+    """One, or none if the column is absent or empty."""
+    names = table.asked("split", keys.split)
+    if not names:
+        return ()
+    cells = Cells(table, names[0])
     words = [folded(text) for text in cells.texts.tolist()]
     masks = [np.isin(words, spellings)[cells.codes] for spellings in SPLIT_WORDS]
     placed = np.any(masks, axis=0)
     rows = np.flatnonzero(~placed & ~cells.gaps)
     if len(rows):
-        problem = f"the split {table.cell(name, rows[0])!r} is not train, val, test or empty."
+        problem = f"the split {table.cell(cells.name, rows[0])!r} is not train, val, test or empty."
         raise table.fault(rows, f"{problem} Fix it, or set dataset.split=null.")
     split = Split(*(torch.from_numpy(np.flatnonzero(mask)) for mask in masks))
     return (split,) if placed.any() else ()

@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from gasser.errors import GasserError
@@ -18,7 +17,11 @@ def read_set(given: Any, nodes: Any, graphs: Any, keys: Keys, expected: bool = F
     suffix = path.suffix.lower() if path else ""
     if suffix == ".smi" and keys.smiles is None:
         keys = replace(keys, smiles=0)
-    objects = graphs_in(_saved(path, keys) if path and suffix in (".pt", ".pth") else given, expected)
+    if suffix in (".pt", ".pth"):  # torch.save may have stored a list of graphs
+        from gasser.reading.formats.choose import loaded
+
+        given = loaded(path, Wanted.edges(keys), keys)
+    objects = graphs_in(given, expected)
     files = tu_files(path) if path else {}
     is_set = objects is not None or bool(files) or keys.smiles is not None
     of_one_graph = [name for name in ("time", "bipartite", "relation", "ends", "kind", "paths") if getattr(keys, name)]
@@ -64,13 +67,6 @@ def graphs_in(given: Any, expected: bool) -> Any:
     if not (is_listed and len(given) and _is_graph(given[0])):
         return None
     return given if expected or len(given) > 1 or isinstance(given, list | tuple) else None
-
-
-def _saved(path: Path, keys: Keys) -> Any:
-    """What `torch.save` stored, which may be a list of `Data`."""
-    from gasser.reading.formats.choose import loaded
-
-    return loaded(path, Wanted.edges(keys), keys)
 
 
 def _is_graph(thing: Any) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse
-import torch
 
 from gasser.errors import GasserError
 from gasser.graph import Graph
@@ -25,10 +24,9 @@ from gasser.reading.sets.union import GraphSet
 from gasser.reading.shift import Summary
 from gasser.reading.table import Table, as_text
 from gasser.support.colours import as_csr
+from gasser.support.sparse import SparseMatrix
 
 log = logging.getLogger(__name__)
-
-_MOST_COMPARED = 2000  # nodes, whose features are compared with their graphs' labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,13 +81,8 @@ class TableSet(GraphSet):
         if schema is not None:
             return GraphSet.graph(replace(self, labels=self.labels or later_labels(self.graphs, self.keys)), schema)
         self._check_names()
-        labels = self.labels
-        if not labels:
-            labels = read_labels(self.graphs, self.graphs.asked("label", *self.keys.label_columns), self.keys)
-        if self.keys.label is not None and not labels:
-            log.info("%s has no labels; dataset.label=NAME names their column.", self.graphs.name)
-        split_names = self.graphs.asked("split", self.keys.split)
-        splits = read_split(self.graphs, split_names[0]) if labels and split_names else self.splits
+        labels = self.labels or read_labels(self.graphs, self.keys)
+        splits = (read_split(self.graphs, self.keys) or self.splits) if labels else ()
         graph = GraphSet.graph(replace(self, labels=labels, splits=splits), known=known)
         self._check_leaks(labels, (graph.schema or {})["set"])
         if self.smiles is None or known is not None or splits or not (labels and self.keys.scaffolds):
@@ -118,9 +111,7 @@ class TableSet(GraphSet):
                 leaks.check(columns.table, learned[owners]["columns"], labels.only(graphs), self.keys)
         nodes = self.node_columns
         if labels and isinstance(nodes, ArrayColumns) and nodes.name == "x" and not self.keys.keep:
-            rows = np.arange(0, len(graph_of), 1 + len(graph_of) // _MOST_COMPARED)
-            values = scipy.sparse.csr_array(nodes.values[rows]).toarray()
-            check_no_copy(torch.from_numpy(values), labels.only(graph_of[rows]))
+            check_no_copy(SparseMatrix.from_scipy(scipy.sparse.csr_array(nodes.values)), labels.only(graph_of))
 
 
 def weights_of(edges: Table, keys: Keys) -> tuple[np.ndarray | None, list[str]]:
@@ -136,10 +127,10 @@ def weights_of(edges: Table, keys: Keys) -> tuple[np.ndarray | None, list[str]]:
 
 def ids_in(graphs: Table, column: Column) -> tuple[str, ...]:
     """Empty where the table has none."""
-    if not graphs.asked("id", column):
+    names = graphs.asked("id", column)
+    if not names:
         return ()
-    name = graphs.matching(column)[0]
-    graphs.check_complete([name])
-    ids = as_text(graphs.columns[name]).combine_chunks()
+    graphs.check_complete(names)
+    ids = as_text(graphs.columns[names[0]]).combine_chunks()
     check_unique(graphs, ids)
     return tuple(ids.tolist())
