@@ -36,6 +36,13 @@ def renumbered(edges: Edges, keys: Keys) -> Edges:
     return replace(edges, ids=ids, ends=merged[edges.ends])
 
 
+def without_points(edges: Edges, keys: Keys) -> Edges:
+    """pandas writes 7.0 for 7 all down a column that has had a gap, and a model would not know those nodes."""
+    if keys.exact_ids or not matches(edges.ids, r"^\d+\.0$").all():
+        return edges
+    return replace(edges, ids=pc.utf8_slice_codeunits(edges.ids, 0, -2))
+
+
 def with_kinds(relations: list[Edges], node_ids: pa.Array | None) -> list[Edges]:
     """With ids such as user:7, unless a node table has them as they are, and no two kinds share one."""
     named = list(map(_prefixed, relations))

@@ -19,6 +19,7 @@ LIKE_NO_LABEL = {
     *("na", "n/a", "n.a.", "n.a", "nan", "null", "none", "?", "blank", "(blank)", "empty", "(empty)", "missing"),
     *("unknown", "undefined", "unlabelled", "unlabeled", "unclassified", "unassigned", "unspecified"),
     *("not available", "not known", "not set", "(not set)", "no label", "no data", "tbd"),
+    *("\\n", "<na>", "#n/a", "(null)", "<null>", "[null]"),
 }
 _NO_LABEL = (-1, -9, -99, -100, -999, -9999)
 

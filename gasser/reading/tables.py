@@ -94,8 +94,9 @@ class Tables:
         relations = naming.named_relations(tables, listed_ids, self.keys, schema)
         ends: dict[str, dict[tuple[str, int], Edges]] = {kind: {} for kind in schema["kinds"]} if schema else {}
         for name, edges in relations.items():
-            for side, end in enumerate(edges.each_end()):
-                ends.setdefault(edges.kinds[side], {})[name, side] = end
+            for side, (kind, end) in enumerate(zip(edges.kinds, edges.each_end(), strict=True)):
+                own = end if kind in node_tables else ids.without_points(end, self.keys)
+                ends.setdefault(kind, {})[name, side] = own
         kinds = list(ends if schema else {**node_tables, **ends})
         has_labels = {kind: kind in keys and bool(node_tables[kind].named(*self.keys.label_columns)) for kind in kinds}
         predicted = assembly.predicted_kind(has_labels, self.keys, schema)
@@ -112,8 +113,8 @@ class Tables:
             numbers.update(zip(own_ends, found, strict=True))
         stored = {}
         for name, edges in relations.items():
-            own = np.concatenate([numbers[name, 0], numbers[name, 1]])
-            stored[name] = self._stored(name, edges, own, assembly.labelled_ends(nodes, edges.kinds, own), schema)
+            both = np.concatenate([numbers[name, 0], numbers[name, 1]])
+            stored[name] = self._stored(name, edges, both, assembly.labelled_ends(nodes, edges.kinds, both), schema)
         return assembly.graph_of_kinds(nodes, stored, predicted, self.keys, schema)
 
     def _stored(

@@ -11,6 +11,7 @@ from gasser.evaluation.metrics import measured
 from gasser.evaluation.supervision import Numbers, SeveralLabels, Supervision
 from gasser.graph import UNLABELLED, Graph
 from gasser.probes.importance import column_importance, ranked
+from gasser.reading.labels import LIKE_NO_LABEL
 from gasser.tasks.known import folded, label_marks, label_names, later_labels
 from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.predictor import BasePredictor, Predictor
@@ -94,9 +95,12 @@ def _matched(predictor: BasePredictor, scores: Tensor, graph: Graph) -> tuple[Te
     if names == list(map(str, range(len(places)))) and set(names) != set(places):
         log.warning("The labels are not scored: they count from 0, and the model's are %s.", ", ".join(predictor.names))
         return None
+    # `dataset.unlabelled` holds the first file's word for no label, and a later file may have another.
+    gaps = LIKE_NO_LABEL - places.keys() if predictor.kind == "classes" else set()
     for name in names:
-        places.setdefault(name, len(places))
-    order = torch.tensor([places[name] for name in names])
+        if name not in gaps:
+            places.setdefault(name, len(places))
+    order = torch.tensor([places.get(name, UNLABELLED) for name in names])
     scores = torch.nn.functional.pad(scores, (0, len(places) - scores.shape[1]), value=-torch.inf)
     if predictor.kind == "classes":
         assert graph.labels is not None

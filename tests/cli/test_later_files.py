@@ -255,3 +255,10 @@ def test_advice_can_be_followed_with_set(applied):
     refused = applied(edges, nodes)
     assert "--set 'missing=[withheld]'" in refused.err and "dataset." not in refused.err
     assert applied(edges, nodes, "--set", "missing=[withheld]").code == 0
+
+
+def test_another_word_for_no_label_is_not_scored_as_a_class(stored):
+    edges, nodes = month(1, first_id=N)
+    nodes.loc[:99, "outcome"] = "NA"
+    scores = gasser.load(stored).score(gasser.read(edges, nodes=nodes, label="outcome", unlabelled=["open"]))["new"]
+    assert scores["nodes"] == N - 100 and scores["roc_auc"] > 90

@@ -179,3 +179,12 @@ def test_hecos_layout_on_made_up_files(tmp_path, name, pairs):
 def test_hecos_graphs(real_data, name, expected):
     graph = gasser.dataset(name, real_data(name))
     assert sizes(graph) == expected and len(graph.splits[0].train) == 20 * graph.num_classes
+
+
+def test_a_kind_with_no_table_gets_no_node_from_a_tab_or_a_point():
+    edges, nodes = library()
+    venues = edges["appears"]["venue"].astype(str)
+    with_tab = edges["appears"].assign(venue=("hall " + venues).mask(venues.index == 5, "hall\t1"))
+    assert "dataset.exact_ids" in refusal(read, edges | {"appears": with_tab}, nodes)
+    with_points = edges["appears"].assign(venue=venues + ".0")
+    assert read(edges | {"appears": with_points}, nodes).hetero.ids == read(edges, nodes).hetero.ids
