@@ -34,8 +34,6 @@ def chosen_paths(kinds: Sequence[str], relations: Relations, named: Sequence[str
     unused = [name for name in relations if not any(name in path.relations for path in paths)]
     if unused:
         log.log(logging.INFO if named else logging.WARNING, "No path follows %s.", listed(unused, 60))
-    if unreached:
-        log.info("No path reaches %s.", listed(unreached, 60))
     return tuple(paths)
 
 
