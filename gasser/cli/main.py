@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import logging
 import re
 import signal
 import sys
@@ -115,9 +116,10 @@ def _main(arguments: argparse.Namespace, program: list[str]) -> tuple[Launch | N
             raise GasserError("torchrun shares one job among its processes. For a sweep, use hydra/launcher=joblib.")
         signal.signal(signal.SIGTERM, _stopped_by_torchrun)
         if ranks.rank > 0:
-            from gasser.jobs.follower import follow  # imports torch
+            from gasser.jobs.execution import Execution  # imports torch
 
-            follow(launch)
+            logging.disable(logging.WARNING)  # the first rank says it all
+            Execution(launch.job(launch.overrides_of(0)), launch).follow()
             return None, True
     return launch, _run(launch, overrides)
 

@@ -29,7 +29,7 @@ from gasser.results.artifacts import save_artifacts, save_changes
 from gasser.results.environment import environment
 from gasser.results.loggers import Run
 from gasser.results.store import REVISION, Result
-from gasser.run import check_pairing, run
+from gasser.run import check_pairing, hold_out, run, train
 from gasser.support.files import digest, write_text
 from gasser.support.memory import keep_freed_memory, readable_errors
 from gasser.support.runtime import as_guest
@@ -129,6 +129,17 @@ class Execution:
                 save_artifacts(folder, outcome)
         announcements.log_scores(summary)
         return self._record(identity, graph) | {"schedule": "short" if job.shortened else "paper"} | summary
+
+    def follow(self) -> None:
+        """What every rank but the first does under torchrun: it trains, and stores no result."""
+        config = self._job.config
+        if not (config["train"] and self._method.framework.takes_steps):
+            return
+        trainer = Trainer(self._runtime, config["seed"], progress=False, cache=self._cache, batches=self._batches)
+        components = self._method, self._task, self._attack, trainer
+        with as_guest(self._runtime.device):
+            graph, held_out = hold_out(self.graph, self._dataset.scored_splits, *components)
+            train(graph, held_out, *components)
 
     def _trainer(self, identity: Identity) -> Trainer:
         config, runtime, launch = self._job.config, self._runtime, self._launch

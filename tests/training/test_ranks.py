@@ -95,6 +95,20 @@ def test_one_rank_writes_the_job_and_the_same_command_resumes_after_another_dies
     assert (result["epochs"], result["batches"], result["environment"]["ranks"]) == (150, "clusters", 2)
 
 
+def test_every_rank_trains_on_the_same_folds_of_a_users_set(train, tmp_path):
+    edges = [f"g{graph},{node},{node + 1}" for graph in range(40) for node in range(2 + graph % 5)]
+    (tmp_path / "edges.csv").write_text("\n".join(["graph,source,target", *edges]))
+    labels = [f"g{graph},{'ab'[graph % 2]}" for graph in range(40)]
+    (tmp_path / "graphs.csv").write_text("\n".join(["graph,label", *labels]))
+    files = [f"dataset.path={tmp_path / 'edges.csv'}", f"dataset.graphs={tmp_path / 'graphs.csv'}"]
+    settings = ["dataset=file", *files, "dataset.graph=graph", "framework=gcn", "framework.epochs=2"]
+    process = torchrun(ROOT / "train.py", *train.arguments(settings, False))
+    printed = process.communicate(timeout=300)[0]
+    assert process.returncode == 0, printed
+    (result,) = train.results()
+    assert len(result["splits"]) == 10
+
+
 @pytest.mark.parametrize(
     ("arguments", "fix"), [(["-m", "seed=0,1"], "hydra/launcher=joblib"), (["batches=full"], "batches=clusters")]
 )
