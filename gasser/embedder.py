@@ -53,7 +53,7 @@ class Embedder:
         >>> embeddings = model.embed(data)
         """
         later = self.read(data)
-        if (later.graph.summary or {}).get("left_out") and not isinstance(data, Graph):
+        if later.graph.summary.get("left_out") and not isinstance(data, Graph):
             raise GasserError(
                 "Some SMILES cannot be read, so the rows would not match yours. Remove those that the warning names, "
                 "or embed graphs = gasser.read(...), whose rows are graphs.ids."
@@ -131,8 +131,8 @@ class Embedder:
 
     def read(self, data: Any, allow_shift: bool = True, labelled: bool = False) -> LaterGraph:
         with as_guest(self._device):
-            graph = as_graph(data, labelled=labelled, schema=self.trained.schema)
-            relation = (self.trained.schema or {}).get("relation")
+            graph = as_graph(data, labelled=labelled, schema=self.trained.schema or None)
+            relation = self.trained.schema.get("relation")
             if graph.hetero is not None and relation in graph.hetero.relations:
                 graph = relation_graph(graph, relation)
             self._check(graph, allow_shift)
@@ -144,10 +144,10 @@ class Embedder:
         return self.predictor
 
     def _check(self, graph: Graph, allow_shift: bool) -> None:
-        trained, schema = self.trained, self.trained.schema or {}
+        trained, schema = self.trained, self.trained.schema
         if "set" in schema and graph.members is None:
             raise GasserError("The model was trained on a set of graphs, and this is one graph: give a list of them.")
-        if graph.schema is not None and graph.schema.get("set") != schema.get("set"):
+        if graph.schema and graph.schema.get("set") != schema.get("set"):
             raise GasserError(_ANOTHER_SET if "set" in schema else NO_SET)
         paths = [] if "relation" in schema else [path["name"] for path in schema.get("paths", ())]
         if paths != [path.name for path in graph.paths]:
@@ -159,7 +159,7 @@ class Embedder:
                 f"This graph has {graph.num_features} features, and the model was trained on "
                 f"{num_features}: give the same columns in the same order."
             )
-        if trained.summary is not None:
+        if trained.summary:
             check_shift(trained.summary, summarise(graph, trained.scaling), allow_shift)
 
 

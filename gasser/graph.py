@@ -18,7 +18,17 @@ from gasser.support.direction import looks_directed
 from gasser.support.files import digest
 from gasser.support.progress import estimated
 from gasser.support.scaling import Scaling
-from gasser.support.sparse import Layout, Matrix, SparseMatrix, column_range, fastest_form, side_by_side, take_rows
+from gasser.support.sparse import (
+    Layout,
+    Matrix,
+    SparseMatrix,
+    column_range,
+    fastest_form,
+    matrix_tensors,
+    side_by_side,
+    stored_values,
+    take_rows,
+)
 
 UNLABELLED = -1
 UNKNOWN_KIND = -1
@@ -58,8 +68,8 @@ class Graph:
     # Labels that can be read as classes too, such as ratings, are in both `labels` and `targets`.
     targets: Tensor | None = None
     target_names: tuple[str, ...] | None = None
-    schema: dict[str, Any] | None = None  # how a user's columns became the features, as JSON values
-    summary: dict[str, Any] | None = None  # of the data as it was read, to compare a later graph with
+    schema: dict[str, Any] = field(default_factory=dict)  # how a user's columns became the features, as JSON values
+    summary: dict[str, Any] = field(default_factory=dict)  # of the data as it was read, to compare a later graph with
     kinds: Tensor | None = None  # (n,): from 0, or UNKNOWN_KIND, where the user has said how many kinds there are
     stated_directed: bool | None = None
     users_directed: bool | None = None  # `dataset.directed`, once loading has filled in `stated_directed`
@@ -118,7 +128,7 @@ class Graph:
         edges = torch.stack([keys // n, keys % n])
         graph = cls(fastest_form(features), edges, merged, directions, labels, splits, node_ids, class_names)
         targets = None if targets is None else targets.float().reshape(len(targets), -1)
-        return replace(graph, targets=targets, target_names=target_names, schema=schema)
+        return replace(graph, targets=targets, target_names=target_names, schema=schema or {})
 
     @property
     def num_nodes(self) -> int:
@@ -145,6 +155,11 @@ class Graph:
     def paths(self) -> tuple[Path, ...]:
         """Where there are any, the nodes are those of one kind, and the edges stand for these paths between them."""
         return () if self.hetero is None else self.hetero.paths
+
+    @property
+    def is_featureless(self) -> bool:
+        """Whether it came without features, so that those it has were built from its edges."""
+        return self.schema.get("features") == "structural"
 
     @property
     def own_features(self) -> Matrix:
@@ -208,6 +223,11 @@ class Graph:
         weights = torch.cat([self.weights, self.weights.new_zeros(self.num_nodes)])
         return SparseMatrix(layout, weights.index_select(0, sources)).row_sums()
 
+    @property
+    def neighbour_counts(self) -> Tensor:
+        """Each node's number of edges, whatever their weights."""
+        return self.edges.flatten().bincount(minlength=self.num_nodes)
+
     @cached_property
     def structure_fingerprint(self) -> str:
         """Covers all that the spectrum depends on."""
@@ -218,10 +238,9 @@ class Graph:
     def fingerprint(self) -> str:
         """Covers the edges with their directions, the features, the labels and the stored splits."""
         features = fastest_form(self.features.to(torch.device("cpu")))
-        if isinstance(features, SparseMatrix):
-            parts = [features.layout.rows, features.layout.columns, features.values]
-        else:
-            parts = [features + 0.0]  # so that -0.0 counts as 0.0
+        if isinstance(features, Tensor):
+            features = features + 0.0  # so that -0.0 counts as 0.0
+        parts = list(matrix_tensors(features).values())
         parts += [self.edges.new_tensor(features.shape), self.edges, self.weights, self.directions]
         parts += [tensor for tensor in (self.labels, self.targets, self.kinds) if tensor is not None]
         if self.members is not None:
@@ -238,13 +257,13 @@ class Graph:
     @cached_property
     def named_fingerprint(self) -> str:
         """Also covers the names that a job's tables and its stored model hold."""
-        names = [self.node_ids, self.class_names, self.target_names, (self.schema or {}).get("columns")]
+        names = [self.node_ids, self.class_names, self.target_names, self.schema.get("columns")]
         if self.members is not None:
             names.append(self.members.ids)
         if self.edge_rows is not None:
             names.append([(column.name, column.kind, column.categories) for column in self.edge_rows.columns])
         if self.hetero is not None:
-            names.append((self.schema or {}).get("kinds"))
+            names.append(self.schema.get("kinds"))
         return digest(self.fingerprint, names)
 
     def to(self, device: torch.device) -> "Graph":
@@ -285,13 +304,12 @@ class Graph:
 
     def learnt_from(self, nodes: Tensor) -> "Graph":
         """With features whose making has looked at these nodes alone. Features that came as an array are so already."""
-        source = (self.schema or {}).get("features")
-        if source == "structural":
+        if self.is_featureless:
             raise GasserError(
                 "The graph has no features, and those built from its edges describe no new node: give the nodes "
                 "features, or set task.inductive=false."
             )
-        if source == "columns":
+        if self.schema.get("features") == "columns":
             raise GasserError(
                 "These features were encoded with the test nodes' rows in view. For task.inductive=true, give the "
                 "graph as gasser.read(...), which keeps its table."
@@ -360,7 +378,7 @@ def checked_features(features: Matrix) -> Matrix:
     if len(features.shape) != 2 or 0 in features.shape:
         raise GasserError(f"The features have shape {tuple(features.shape)}: give a row for each node.")
     features = features.float() if isinstance(features, Tensor) else features
-    if not bool((features if isinstance(features, Tensor) else features.values).isfinite().all()):
+    if not bool(stored_values(features).isfinite().all()):
         raise GasserError("Some features are NaN or infinite: fill them in or leave those columns out.")
     return features
 

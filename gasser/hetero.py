@@ -11,7 +11,7 @@ from torch import Tensor
 from gasser.edge_rows import EdgeRows
 from gasser.support.ids import id_digests
 from gasser.support.scaling import Scaling
-from gasser.support.sparse import Matrix, SparseMatrix
+from gasser.support.sparse import Matrix, matrix_tensors
 
 MOST_PATHS = 12
 ONE_KIND = "node"  # the name of a kind that has no other beside it
@@ -85,8 +85,5 @@ class Hetero:
             arrays += relation.rows.arrays
         tensors = list(map(torch.tensor, arrays))
         for matrix in self.features.values():
-            if isinstance(matrix, SparseMatrix):
-                tensors += [matrix.layout.rows, matrix.layout.columns, matrix.values]
-            else:
-                tensors.append(matrix)
+            tensors += matrix_tensors(matrix).values()
         return tensors

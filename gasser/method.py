@@ -89,8 +89,8 @@ class Trained:
     num_features: int
     num_classes: int = 0
     scaling: Scaling = field(default_factory=Scaling)
-    schema: dict[str, Any] | None = None  # that of the graph trained on
-    summary: dict[str, Any] | None = None  # likewise
+    schema: dict[str, Any] = field(default_factory=dict)  # that of the graph trained on
+    summary: dict[str, Any] = field(default_factory=dict)  # likewise
 
     def inference_views(self, graph: Graph, cache: Cache) -> InferenceViews:
         return lambda index: self.method.augmentation.inference_view(graph, index, cache)

@@ -104,14 +104,14 @@ class Dataset(Component, ABC):
         if fitted.activity is not None:
             message = "The edges' repeats and columns give each node %d features; dataset.edge_features sets that."
             log.info(message, len(fitted.activity_names))
-        return replace(graph, summary=(graph.summary or {}) | summarise(graph, fitted)).scaled(fitted)
+        return replace(graph, summary=graph.summary | summarise(graph, fitted)).scaled(fitted)
 
     def draw_split(self, labels: np.ndarray, rng: np.random.Generator) -> Split:
         return stratified_split(labels, self.train_share, self.val_share, rng)
 
     def fixed_split(self, graph: Graph) -> str | None:
         """Why `train_share` and `val_share` do not decide this graph's split, if they do not."""
-        if (graph.summary or {}).get("split") == "scaffold":
+        if graph.summary.get("split") == "scaffold":
             return "the molecules are split by scaffold, unless dataset.scaffolds=false"
         if graph.splits:
             return "this graph comes with its own split"

@@ -18,7 +18,7 @@ from gasser.reading.arrays import Arrays
 from gasser.reading.keys import Keys
 from gasser.support.files import digest, file_digest
 from gasser.support.sources import source_digest
-from gasser.support.sparse import Layout, SparseMatrix, fastest_form
+from gasser.support.sparse import entries_per_row, fastest_form, matrix_of, matrix_tensors
 from gasser.support.tensor_files import Bundle
 
 
@@ -58,11 +58,8 @@ class Benchmark(Dataset):
         # Parsed once: a later job then needs neither the text files nor PyTorch Geometric's import.
         key = "graph-" + digest([file_digest(path) for path in self.files(root)], source_digest(type(self).__module__))
         stored = Cache(root / "cache").get(key, lambda: self._parsed(root))
-        tensors: dict[str, Any] = dict(stored.tensors)
-        if "x" not in tensors:
-            layout = Layout(tensors["rows"], tensors["columns"], tuple(stored.notes["shape"]))
-            tensors["x"] = SparseMatrix(layout, tensors["values"])
-        graph = Arrays(tensors, Keys(edge_features=False, keep=["x"]), self.name).graph()
+        arrays = {**stored.tensors, "x": matrix_of(stored.tensors, stored.notes["shape"])}
+        graph = Arrays(arrays, Keys(edge_features=False, keep=["x"]), self.name).graph()
         self._check(graph, root)
         return graph
 
@@ -94,10 +91,7 @@ class Benchmark(Dataset):
             except Exception as error:
                 raise self.damaged(root, f"they cannot be read ({error})") from error
         features = fastest_form(torch.as_tensor(data["x"]).float())
-        if isinstance(features, SparseMatrix):
-            tensors = {"rows": features.layout.rows, "columns": features.layout.columns, "values": features.values}
-        else:
-            tensors = {"x": features}
+        tensors = matrix_tensors(features)
         for name in ("edge_index", "y", "train_mask", "val_mask", "test_mask"):
             if name in data:
                 tensors[name] = torch.as_tensor(data[name])
@@ -109,11 +103,10 @@ def content_digest(graph: Graph) -> str:
     labels = graph.labels
     assert labels is not None
     lower, higher = graph.edges
-    features = graph.features
-    set_features = features.layout.pointers.diff() if isinstance(features, SparseMatrix) else features.count_nonzero(1)
     alike = graph.edges[:, labels[lower] == labels[higher]]
-    facts = [ends.flatten().bincount(minlength=graph.num_nodes) for ends in (graph.edges, alike)]
-    facts += [set_features, labels.bincount()[labels]]
+    alike_neighbours = alike.flatten().bincount(minlength=graph.num_nodes)
+    class_sizes = labels.bincount()[labels]
+    facts = [graph.neighbour_counts, alike_neighbours, entries_per_row(graph.features), class_sizes]
     for split in graph.splits:
         part = torch.zeros_like(labels)
         part[split.train], part[split.val], part[split.test] = 1, 2, 3

@@ -100,10 +100,10 @@ class FileGraph(Graph):
         return cls(**parts, dataset=dataset, contents=contents, stated_keys=stated_keys)
 
     def learnt_from(self, nodes: Tensor) -> Graph:
-        if isinstance(self.contents, Arrays) or (self.schema or {}).get("features") not in ("columns", "set"):
+        if isinstance(self.contents, Arrays) or self.schema.get("features") not in ("columns", "set"):
             return super().learnt_from(nodes)
         learnt = self.contents.graph(known=nodes.numpy())
-        if (learnt.schema or {}).get("features") == "structural":  # no column varies among these nodes
+        if learnt.is_featureless:  # no column varies among these nodes
             return learnt.learnt_from(nodes)
         return replace(
             self, features=learnt.features, schema=learnt.schema, summary=learnt.summary, members=learnt.members
@@ -113,7 +113,7 @@ class FileGraph(Graph):
         """With the features of the graph that had this schema, and with its own labels."""
         if schema == self.schema or ("set" in schema) != isinstance(self.contents, GraphSet):  # the model refuses it
             return self
-        is_array = schema["features"] != "structural" and (self.schema or {}).get("features") == "array"
+        is_array = schema["features"] != "structural" and self.schema.get("features") == "array"
         if is_array and not schema.keys() & {"edge_columns", "relations"}:
             return self
         keys = replace(self.dataset.after(schema), id=self.dataset.id)  # its own ids have been found already

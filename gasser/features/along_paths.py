@@ -118,7 +118,7 @@ class TheirColumns(PathBlock, Own):
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
         self.components = narrow_width(graph)
-        schema = (graph.schema or {})["kinds"][graph.paths[self.number].kinds[-1]]
+        schema = graph.schema["kinds"][graph.paths[self.number].kinds[-1]]
         far = Graph.build(self._features(graph), graph.edges[:, :0], schema=schema)
         Own.fit(self, Inputs(lambda index: View(far), {}))
 

@@ -75,8 +75,7 @@ class Block(Stateful, ABC):
         """Whether its columns mean nothing on another graph."""
         if self.reads:
             return any(inputs.blocks[name].is_local(inputs) for name in self.reads)
-        schema = inputs.graph.schema or {}
-        return self.reads_features and schema.get("features") == "structural"
+        return self.reads_features and inputs.graph.is_featureless
 
     def title(self, graph: Graph, name: str) -> str:
         """In the user's words, for the log and the report. `name` is its own."""

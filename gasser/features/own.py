@@ -8,7 +8,15 @@ from gasser.features.base import Block, Inputs
 from gasser.graph import Graph
 from gasser.support.principal import principal_axes
 from gasser.support.products import product
-from gasser.support.sparse import Matrix, SparseMatrix, column_moments, column_sums, reciprocal
+from gasser.support.sparse import (
+    Matrix,
+    SparseMatrix,
+    as_sparse,
+    column_moments,
+    column_sums,
+    reciprocal,
+    stored_values,
+)
 from gasser.support.words import like_words
 
 _WORDS_DENSITY = 0.2
@@ -28,7 +36,7 @@ class Own(Block):
 
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
-        texts = (graph.schema or {}).get("texts", ())
+        texts = graph.schema.get("texts", ())
         words = None if texts else as_words(graph.own_features)
         self.words = torch.tensor(words is not None, device=graph.device)
         self.weights = _standardising_weights(graph) if words is None else _word_weights(words)
@@ -82,11 +90,10 @@ def _word_weights(words: SparseMatrix) -> Tensor:
 
 
 def as_words(features: Matrix) -> SparseMatrix | None:
-    values = features if isinstance(features, Tensor) else features.values
     n, d = features.shape
-    if int(values.count_nonzero()) > _WORDS_DENSITY * n * d:
+    if int(stored_values(features).count_nonzero()) > _WORDS_DENSITY * n * d:
         return None
-    sparse = SparseMatrix.from_dense(features) if isinstance(features, Tensor) else features
+    sparse = as_sparse(features)
     return sparse if like_words(sparse) else None
 
 

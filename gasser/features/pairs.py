@@ -42,7 +42,7 @@ class PairBlock(Block):
     def transform(self, inputs: Inputs) -> Tensor:
         """What is known of each node apart from its neighbours. The other blocks have met the edges to be found."""
         graph = inputs.graph
-        if (graph.schema or {}).get("features") == "structural":
+        if graph.is_featureless:
             return graph.activity
         return inputs.columns("own")[:, : _NARROW.width if self.large else None].contiguous()
 

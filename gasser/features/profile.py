@@ -5,7 +5,7 @@ from torch import Tensor
 
 from gasser.features.base import Block, Inputs
 from gasser.features.neighbours import neighbour_mean
-from gasser.support.sparse import reciprocal
+from gasser.support.sparse import entries_per_row, reciprocal
 from gasser.view import View
 
 _QUANTILES = 8
@@ -38,9 +38,8 @@ class Profile(Block):
         return ramps.clamp_(0, 1).flatten(1)
 
     def _measures(self, view: View) -> Tensor:
-        features = view.graph.features
         degrees = view.matrix(self_loops=False).row_sums()
-        set_features = features.count_nonzero(1) if isinstance(features, Tensor) else features.layout.pointers.diff()
+        set_features = entries_per_row(view.graph.features)
         sizes = [degrees, set_features.float()]
         if self.directed:
             for outgoing in (True, False):

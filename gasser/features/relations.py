@@ -10,7 +10,7 @@ from torch import Tensor
 from gasser.features.path_graphs import SIGNATURE, signatures
 from gasser.graph import Graph
 from gasser.hetero import ONE_KIND, Hetero, Relation
-from gasser.support.sparse import Matrix, SparseMatrix, fastest_form, side_by_side
+from gasser.support.sparse import Matrix, SparseMatrix, as_sparse, fastest_form, side_by_side
 
 
 def relation_graph(graph: Graph, name: str) -> Graph:
@@ -22,7 +22,7 @@ def relation_graph(graph: Graph, name: str) -> Graph:
     places = np.full(len(hetero.kind_of), -1)
     places[nodes] = np.arange(len(nodes))
     rows = relation.rows.renumbered(places)
-    schema = {key: value for key, value in (graph.schema or {}).items() if key not in ("structure", "texts")}
+    schema = {key: value for key, value in graph.schema.items() if key not in ("structure", "texts")}
     built = Graph.build(
         relation_features(hetero, name),
         torch.from_numpy(rows.ends),
@@ -75,7 +75,7 @@ def _wide_features(hetero: Hetero, starts: Mapping[str, int], num_nodes: int) ->
     for kind, start in starts.items():
         features = hetero.scaled_features(kind)
         if features is not None and features.shape[1] >= SIGNATURE:
-            sparse = SparseMatrix.from_dense(features) if isinstance(features, Tensor) else features
+            sparse = as_sparse(features)
             rows.append(sparse.layout.rows + start)
             columns.append(sparse.layout.columns + width)
             values.append(sparse.values)

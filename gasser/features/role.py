@@ -40,7 +40,7 @@ def clustering(graph: Graph) -> Tensor:
     from scipy.sparse import csr_array
 
     n, edges = graph.num_nodes, graph.edges.cpu().numpy()
-    degrees = np.bincount(edges.ravel(), minlength=n)
+    degrees = graph.neighbour_counts.cpu().numpy()
     # Each edge points to its end of higher degree, so that no product passes through a hub.
     sources, targets = np.where(degrees[edges[0]] <= degrees[edges[1]], edges, edges[::-1]).astype(np.int32)
     upward = csr_array((np.ones(len(sources), np.float32), (sources, targets)), (n, n))

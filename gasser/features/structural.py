@@ -47,6 +47,6 @@ def node_ranks(graph: Graph) -> Tensor:
     """Each node's place in the order of the ids. Nodes with no edge come last, so that a new one moves no other."""
     ranks = torch.arange(graph.num_nodes) if graph.node_ids is None else torch.from_numpy(id_ranks(graph.node_ids))
     ranks = ranks.to(graph.device)
-    isolated = graph.edges.flatten().bincount(minlength=graph.num_nodes) == 0
+    isolated = graph.neighbour_counts == 0
     order = (ranks + graph.num_nodes * isolated).argsort()
     return order.argsort()  # the inverse of an order is each node's place in it

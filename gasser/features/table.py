@@ -78,7 +78,7 @@ def _narrow_table(graph: Graph) -> list[int]:
 
     The nodes' activity follows them, as far as there is room.
     """
-    schema, own = graph.schema or {}, graph.own_features
+    schema, own = graph.schema, graph.own_features
     texts = schema.get("texts", ())
     if graph.members is not None:
         return []

@@ -22,8 +22,7 @@ _NODES_AT_ONCE = 1 << 10
 
 
 def affordable_reach(graph: Graph) -> int:
-    edges = graph.edges.cpu().numpy()
-    degrees = np.bincount(edges.ravel(), minlength=graph.num_nodes)
+    degrees = graph.neighbour_counts.cpu().numpy()
     for reach in _REACHES:
         if np.minimum(degrees, reach) @ degrees <= _WALKS:
             break

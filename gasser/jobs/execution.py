@@ -164,7 +164,7 @@ class Execution:
             described["own_splits"] = len(graph.splits)
             if graph.members is not None:
                 described |= {"graphs": graph.members.count, "folds": self._dataset.folds}
-                described["split"] = (graph.summary or {}).get("split")
+                described["split"] = graph.summary.get("split")
         return {
             "id": identity.id,
             "revision": REVISION,

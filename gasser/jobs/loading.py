@@ -16,7 +16,7 @@ from gasser.members import Members
 from gasser.support.files import digest, file_digest
 from gasser.support.logs import collected_warnings
 from gasser.support.scaling import Scaling
-from gasser.support.sparse import Layout, SparseMatrix
+from gasser.support.sparse import matrix_of, matrix_tensors
 from gasser.support.tensor_files import Bundle
 
 log = logging.getLogger(__name__)
@@ -56,11 +56,7 @@ def load_graph(dataset: Dataset, job: Job, identities: Identities) -> Graph:
 
 def _bundle(graph: Graph, warnings: list[str]) -> Bundle:
     tensors = {name: getattr(graph, name) for name in _TENSORS if getattr(graph, name) is not None}
-    features = graph.features
-    if isinstance(features, SparseMatrix):
-        tensors |= {"rows": features.layout.rows, "columns": features.layout.columns, "values": features.values}
-    else:
-        tensors["features"] = features
+    tensors |= matrix_tensors(graph.features)
     for index, split in enumerate(graph.splits):
         tensors |= {f"{part}{index}": nodes for part, nodes in vars(split).items()}
     notes = {name: getattr(graph, name) for name in (*_NAMES, *_NOTES)} | {"scaling": dataclasses.asdict(graph.scaling)}
@@ -68,15 +64,13 @@ def _bundle(graph: Graph, warnings: list[str]) -> Bundle:
         tensors["sizes"], notes["graph_ids"] = graph.members.sizes, graph.members.ids
         if graph.members.digests is not None:
             tensors["digests"] = graph.members.digests
-    return Bundle(tensors, notes | {"shape": features.shape, "splits": len(graph.splits), "warnings": warnings})
+    return Bundle(tensors, notes | {"shape": graph.features.shape, "splits": len(graph.splits), "warnings": warnings})
 
 
 def _graph(stored: Bundle) -> Graph:
     tensors, notes = stored.tensors, stored.notes
-    parts: dict[str, Any] = {name: tensors.get(name) for name in (*_TENSORS, "features")}
-    if "values" in tensors:
-        layout = Layout(tensors["rows"], tensors["columns"], tuple(notes["shape"]))
-        parts["features"] = SparseMatrix(layout, tensors["values"])
+    parts: dict[str, Any] = {name: tensors.get(name) for name in _TENSORS}
+    parts["features"] = matrix_of(tensors, notes["shape"])
     parts |= {name: None if notes[name] is None else tuple(notes[name]) for name in _NAMES}
     parts |= {name: notes[name] for name in _NOTES}
     if "sizes" in tensors:

@@ -35,14 +35,14 @@ def column_importance(graph: Graph, loss: Callable[[Graph], float]) -> dict[str,
 
 def column_spans(graph: Graph) -> dict[str, tuple[int, int]]:
     """The features that each input became."""
-    schema, activity = graph.schema or {}, graph.scaling.activity_names
+    schema, activity = graph.schema, graph.scaling.activity_names
     own = graph.num_features - len(activity)
     if "widths" in schema:
         widths = [(column["name"], width) for column, width in zip(schema["columns"], schema["widths"], strict=True)]
     elif own <= _MOST_NUMBERED and graph.members is None:  # a set's nodes are not its examples
         widths = [(f"feature {place}", 1) for place in range(own)]
     else:
-        widths = [("structure" if schema.get("features") == "structural" else "features", own)]
+        widths = [("structure" if graph.is_featureless else "features", own)]
     spans, start = {}, 0
     for name, width in widths:
         spans[name] = start, start + width

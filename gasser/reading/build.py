@@ -38,7 +38,7 @@ class Nodes:
     splits: tuple[Split, ...] = ()
     ids: tuple[str, ...] | None = None
     schema: Schema = field(default_factory=lambda: {"features": "array"})
-    summary: dict[str, Any] | None = None
+    summary: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def with_edge_rows(
     rows = EdgeRows(edge_index.long().numpy(), weights.numpy(), read.columns, read.times, as_features)
     graph = replace(graph, edge_rows=rows.where(kept.numpy()))
     if trained is None and as_features:
-        return replace(graph, schema=(graph.schema or {}) | {"edge_columns": read.schema})
+        return replace(graph, schema=graph.schema | {"edge_columns": read.schema})
     return graph
 
 
@@ -151,7 +151,7 @@ def log_graph(graph: Graph, edge_index: Tensor, weights: Tensor | None, is_first
     stored, kept = edge_index.shape[1], int(_kept_rows(edge_index, weights).sum())
     message = "Of %d stored edges, %d merged as repeats or reverses, and %d self-loops or of weight 0 are left out."
     log.info(message, stored, kept - graph.num_edges, stored - kept)
-    isolated = int((graph.edges.flatten().bincount(minlength=graph.num_nodes) == 0).sum())
+    isolated = int((graph.neighbour_counts == 0).sum())
     if isolated:
         log.info("Nodes without an edge: %d.", isolated)
     unlabelled = 0 if graph.labels is None else int((graph.labels == UNLABELLED).sum())

@@ -42,8 +42,8 @@ def _percentiles(ordered: np.ndarray) -> list[float]:
 
 def summarise(graph: Graph, scaling: Scaling) -> Summary:
     """Of a graph before `scaling`. A reader of tables has summarised their columns already."""
-    columns = (graph.summary or {}).get("columns", {})
-    if (graph.schema or {}).get("features", "array") == "array":
+    columns = graph.summary.get("columns", {})
+    if graph.schema.get("features", "array") == "array":
         columns = {} if scaling.kind in ("rows", "lengths") else _array_columns(graph)
     columns = columns | _edge_columns(graph, scaling)
     weights = {"numbers": number_summary(graph.weights.cpu().numpy())}

@@ -74,7 +74,7 @@ def model(tensors: Record, notes: Record) -> tuple[Record, Record]:
     if notes["format"] > 2:
         return tensors, notes
     notes = notes | {
-        "summary": None,
+        "summary": {},
         "schema": _schema(notes.get("schema")),
         "framework": _framework(notes["framework"]),
     }

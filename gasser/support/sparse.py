@@ -1,6 +1,7 @@
 """CSR matrices whose products are fast, repeatable and never wait for the host."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -191,6 +192,32 @@ class _Product(torch.autograd.Function):
 Matrix = Tensor | SparseMatrix
 
 
+def as_sparse(matrix: Matrix) -> SparseMatrix:
+    return SparseMatrix.from_dense(matrix) if isinstance(matrix, Tensor) else matrix
+
+
+def stored_values(matrix: Matrix) -> Tensor:
+    return matrix if isinstance(matrix, Tensor) else matrix.values
+
+
+def matrix_tensors(matrix: Matrix) -> dict[str, Tensor]:
+    """For a file or a digest. `matrix_of` is the way back."""
+    if isinstance(matrix, Tensor):
+        return {"dense": matrix}
+    return {"rows": matrix.layout.rows, "columns": matrix.layout.columns, "values": matrix.values}
+
+
+def matrix_of(tensors: Mapping[str, Tensor], shape: Sequence[int]) -> Matrix:
+    if "dense" in tensors:
+        return tensors["dense"]
+    layout = Layout(tensors["rows"], tensors["columns"], (shape[0], shape[1]))
+    return SparseMatrix(layout, tensors["values"])
+
+
+def entries_per_row(matrix: Matrix) -> Tensor:
+    return matrix.count_nonzero(1) if isinstance(matrix, Tensor) else matrix.layout.pointers.diff()
+
+
 def count_entries(matrix: Matrix) -> int:
     return int(matrix.count_nonzero()) if isinstance(matrix, Tensor) else len(matrix.values)
 
@@ -204,7 +231,7 @@ def stays_sparse(matrix: Matrix, device: torch.device) -> bool:
 def fastest_form(matrix: Matrix) -> Matrix:
     if not stays_sparse(matrix, matrix.device):
         return matrix.to_dense().contiguous()
-    return SparseMatrix.from_dense(matrix) if isinstance(matrix, Tensor) else matrix
+    return as_sparse(matrix)
 
 
 def take_rows(matrix: Matrix, rows: Tensor) -> Matrix:

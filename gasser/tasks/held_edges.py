@@ -51,7 +51,7 @@ class HeldEdges(HeldOut):
     def whole(self) -> Graph:
         """With all its nodes and edges, and scaled as the graph that the job sees. Nothing scored may come from it."""
         graph, scaling = self.loaded, self.scaling
-        features = scaling(fastest_form(structural_features(graph))) if _is_structural(graph) else graph.own_features
+        features = scaling(fastest_form(structural_features(graph))) if graph.is_featureless else graph.own_features
         weights = graph.weights * (graph.scaling.weight_unit / scaling.weight_unit)
         whole = replace(graph, features=features, weights=weights, scaling=replace(scaling, activity=None))
         return whole.with_activity(scaling.activity)
@@ -75,7 +75,7 @@ def _at_random(graph: Graph, val_share: float, test_share: float, seed: int) -> 
     held_edges, train_edges = edges[: num_val + num_test], edges[num_val + num_test :]
     rest = without_edges(graph, held_edges, kinds)
     asked, nodes = graph.edges[:, held_edges], eligible_nodes(graph, kinds)
-    if _is_structural(graph) and _lone_ends_give_away(asked, nodes, rest):
+    if graph.is_featureless and _lone_ends_give_away(asked, nodes, rest):
         is_linked = rest.degrees > 0
         is_fair = is_linked[asked].all(0)
         log.info("%s held-out edges have a node with no other edge, and are not scored.", f"{int((~is_fair).sum()):,}")
@@ -114,7 +114,7 @@ def _latest(
     message = "The %s latest edges are held out. %s of them have a node with no earlier edge, and are not scored."
     log.info(message, f"{int(is_new.sum()):,}", f"{int((is_new & ~is_asked).sum()):,}")
     rest = before(graph, cut)
-    if _is_structural(graph):  # only its later edges tell that another node exists
+    if graph.is_featureless:  # only its later edges tell that another node exists
         is_asked = is_asked[is_seen[graph.edges].all(0)]
         seen = is_seen.nonzero().squeeze(1)
         rest = replace(rest, node_ids=tuple(graph.ids)).subgraph(seen)
@@ -166,7 +166,7 @@ def hiding_order(graph: Graph, kinds: Tensor | None, rng: np.random.Generator) -
 
 def eligible_nodes(graph: Graph, kinds: Tensor | None) -> Integers:
     """Those that non-edges join, by kind. Pairs of many nodes with no edge would be too easy to tell from edges."""
-    linked = graph.edges.flatten().bincount(minlength=graph.num_nodes).numpy() > 0
+    linked = graph.neighbour_counts.numpy() > 0
     eligible = linked if linked.mean() < _NEARLY_ALL else np.ones_like(linked)
     if kinds is None:
         return np.flatnonzero(eligible)
@@ -181,15 +181,11 @@ def without_edges(graph: Graph, edges: Tensor, kinds: Tensor | None) -> Graph:
     if rows is not None:
         is_hidden = np.isin(rows.pair_keys(graph.num_nodes), graph.edge_keys[edges].cpu().numpy())
         rest = with_rows(rest, rows.where(~is_hidden))
-    if _is_structural(graph):
+    if graph.is_featureless:
         features = fastest_form(structural_features(rest))
         scaling = replace(Scaling.fit(graph.scaling.kind, features), weight_unit=rest.scaling.weight_unit)
         rest = replace(rest, features=scaling(features), scaling=scaling)
     return rest.with_activity(activity_of(rest))
-
-
-def _is_structural(graph: Graph) -> bool:
-    return (graph.schema or {}).get("features") == "structural"
 
 
 class NonEdges:

@@ -30,7 +30,7 @@ class LaterGraph:
 
     @property
     def can_embed(self) -> bool:
-        schema = self.trained.schema or {}
+        schema = self.trained.schema
         if "structure" not in schema:
             return True
         return schema["structure"] == structure_digest(self.graph, schema.get("by_id", True))

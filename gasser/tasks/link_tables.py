@@ -27,7 +27,7 @@ class LinkPredictor(Predictor):
     def pairs_table(self, later: LaterGraph, pairs: Any) -> Columns:
         from gasser.reading.pairs import read_pairs  # imports pandas
 
-        schema = later.trained.schema or {}
+        schema = later.trained.schema
         kinds = schema["relations"][schema["relation"]]["kinds"] if "relation" in schema else ()
         asked = read_pairs(pairs, later.graph.ids, Keys().after(schema), kinds)
         return _scored_pairs(*self._ranker_and_graph(later), asked)

@@ -57,7 +57,7 @@ def without_giveaways(pairs: Tensor, labels: Tensor, rest: Graph, rng: np.random
 
     Such a node is in the graph only because of a hidden edge. A scorer that learnt this would find links in noise.
     """
-    degrees = np.bincount(rest.edges.cpu().numpy().ravel(), minlength=rest.num_nodes)[pairs.cpu().numpy()]
+    degrees = rest.neighbour_counts.cpu().numpy()[pairs.cpu().numpy()]
     is_edge = labels.cpu().numpy() == 1
     odds = [(np.sum(degrees[is_edge] == degree) + 1) / (np.sum(degrees[~is_edge] == degree) + 1) for degree in (0, 1)]
     chances = np.where(degrees == 0, odds[1] / odds[0], 1).prod(1)

@@ -39,6 +39,6 @@ def recommendation_scores(ranker: Ranker, known: Graph, edges: Tensor) -> dict[s
 
 def popularity(graph: Graph) -> Ranker:
     """Offers every node those with the most edges."""
-    degrees = graph.edges.flatten().bincount(minlength=graph.num_nodes).float()[:, None] + 1
+    degrees = graph.neighbour_counts.float()[:, None] + 1
     product = Linear.of(degrees.new_tensor([[0.0], [1.0]]), degrees.new_zeros(2))
     return ByProduct(Scorer(Normalisation.unchanged(degrees), product), degrees)

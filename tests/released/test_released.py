@@ -122,6 +122,9 @@ def test_the_releases_commands_and_plugins_store_the_same_keys_beside_their_old_
 def test_the_names_and_keys_that_the_releases_manual_shows_are_there():
     shown = json.loads((FORMAT2 / "manual.json").read_text())
     for name, arguments in shown["names"].items():
+        owner, _, attribute = name.rpartition(".")
+        if owner and attribute in getattr(resolve_name(owner), "__dataclass_fields__", ()):
+            continue  # an instance has it, even where its class does not
         thing = resolve_name(name)
         if arguments:
             assert set(arguments.split()) <= set(inspect.signature(thing).parameters), name

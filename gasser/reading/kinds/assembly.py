@@ -58,9 +58,9 @@ def graph_of_kinds(
     graph = _of_all_kinds(hetero) if kind is None else _of_one_kind(hetero, nodes[kind], keys, trained)
     columns = {}
     for name, own in nodes.items():
-        for column, summary in (own.summary or {}).get("columns", {}).items():
+        for column, summary in own.summary.get("columns", {}).items():
             columns[column if name == kind else f"{name}: {column}"] = summary
-    schema = trained or (graph.schema or {}) | schema | {"by_kind": True, "keys": keys.stored()}
+    schema = trained or graph.schema | schema | {"by_kind": True, "keys": keys.stored()}
     return replace(graph, hetero=hetero, schema=schema, summary={"columns": columns})
 
 
@@ -71,13 +71,13 @@ def with_relations(
     kind_of = np.zeros(graph.num_nodes, np.int64) if graph.kinds is None else graph.kinds.numpy()
     hetero = Hetero(tuple(kinds), kind_of, tuple(graph.ids), {})
     nodes = dict.fromkeys(kinds, Nodes(schema={"features": "structural"}))
-    if (graph.schema or {}).get("features") != "structural":
+    if not graph.is_featureless:
         for kind in kinds:
             rows = torch.from_numpy(hetero.nodes_of(kind))
             features = graph.features if len(kinds) == 1 else take_rows(graph.features, rows)
-            nodes[kind] = Nodes(features, schema=graph.schema or {})
+            nodes[kind] = Nodes(features, schema=graph.schema)
     hetero, schema = _completed(hetero, nodes, stored, kinds[0] if len(kinds) == 1 else None, keys, trained)
-    return replace(graph, hetero=hetero, schema=trained or (graph.schema or {}) | schema)
+    return replace(graph, hetero=hetero, schema=trained or graph.schema | schema)
 
 
 def merged(stored: Sequence[Stored]) -> tuple[Tensor, Tensor | None]:

@@ -61,7 +61,7 @@ class TableColumns:
     def summary(self, learned: Schema) -> dict[str, Summary]:
         if "columns" not in learned:
             return {}
-        return (features_like(self.table, learned, self.keys).summary or {})["columns"]
+        return features_like(self.table, learned, self.keys).summary["columns"]
 
     def _as_numbers(self, learned: Schema) -> scipy.sparse.csr_array:
         """For a model of arrays, which has no names to match, so that the columns count in their order."""
@@ -84,12 +84,12 @@ class TableSet(GraphSet):
         labels = self.labels or read_labels(self.graphs, self.keys)
         splits = (read_split(self.graphs, self.keys) or self.splits) if labels else ()
         graph = GraphSet.graph(replace(self, labels=labels, splits=splits), known=known)
-        self._check_leaks(labels, (graph.schema or {})["set"])
+        self._check_leaks(labels, graph.schema["set"])
         if self.smiles is None or known is not None or splits or not (labels and self.keys.scaffolds):
             return graph
         log.info("The molecules are split 80:10:10 by scaffold; dataset.scaffolds=false gives ten folds instead.")
         split = scaffold_split(self.smiles, graph)
-        return replace(graph, splits=(split,), summary=(graph.summary or {}) | {"split": "scaffold"})
+        return replace(graph, splits=(split,), summary=graph.summary | {"split": "scaffold"})
 
     def _check_names(self) -> None:
         tables = [part.table for part in (self.node_columns, self.edge_columns) if isinstance(part, TableColumns)]
