@@ -17,7 +17,7 @@ from gasser.tasks.held_edges import HeldEdges
 
 log = logging.getLogger(__name__)
 
-_ECHO = 0.9  # of a relation's rows: with so many on the predicted one's pairs, it follows from that one
+_ECHO = 0.5  # of a relation's rows: with so many on the predicted one's pairs, it may follow from that one
 
 
 def in_one_relation(
