@@ -140,3 +140,16 @@ def test_a_new_block_serves_a_set_of_graphs(tmp_path, monkeypatch):
 def test_a_block_must_give_a_finite_row_for_each_example(monkeypatch, finish):
     with pytest.raises(gasser.GasserError, match=r"'hubs'.*each graph"):
         gasser.fit(with_hubs(monkeypatch, finish), method="auto")
+
+
+class InPython(Triangles):
+    mean = 0.0
+
+    def fit(self, inputs):
+        self.mean = self.counts(inputs).mean().item()
+
+
+def test_a_block_must_learn_tensors(monkeypatch):
+    monkeypatch.setitem(auto.BLOCKS, "triangles", InPython())
+    with pytest.raises(gasser.GasserError, match=r"InPython.*mean"):
+        gasser.fit(small_graph(), method="auto")

@@ -117,10 +117,11 @@ class TheirColumns(PathBlock, Own):
 
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
-        self.components = narrow_width(graph)
         schema = graph.schema["kinds"][graph.paths[self.number].kinds[-1]]
         far = Graph.build(self._features(graph), graph.edges[:, :0], schema=schema)
-        Own.fit(self, Inputs(lambda index: View(far), {}))
+        own = Own(narrow_width(graph))
+        own.fit(Inputs(lambda index: View(far), {}))
+        self.load_state(own.state())
 
     def transform(self, inputs: Inputs) -> Tensor:
         return self._chain(inputs.graph) @ self.project(self._features(inputs.graph))

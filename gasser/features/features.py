@@ -29,7 +29,9 @@ class Features:
         self.blocks = {name: block for name, block in self.blocks.items() if block.applies_to(graph)}
         inputs = Inputs(lambda index: View(graph), self.blocks, draw_views)
         for block in self.blocks.values():
+            settings = dict(vars(block))
             block.fit(inputs)
+            _check_learnt_only_tensors(block, settings)
 
     def embed(self, views: InferenceViews) -> Tensor:
         *_, last = self.blocks
@@ -57,3 +59,10 @@ class Features:
     def move_to(self, device: torch.device) -> None:
         for block in self.blocks.values():
             block.move_to(device)
+
+
+def _check_learnt_only_tensors(block: Block, settings: Mapping[str, object]) -> None:
+    """A stored model, and a job that shares the fitted blocks, would go without anything else."""
+    for name, value in vars(block).items():
+        if not isinstance(value, Tensor) and value is not settings.get(name):
+            raise GasserError(f"{type(block).__name__}.fit sets {name}, which cannot be stored: make it a tensor.")

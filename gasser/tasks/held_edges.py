@@ -27,6 +27,7 @@ Labelled = tuple[Tensor, Tensor]  # pairs (k, 2), and a 1 for each that is an ed
 
 _NEARLY_ALL = 0.95  # of the nodes
 _GIVEAWAY = 0.03  # of the ends: about what they alone could add to the ROC-AUC
+_GIVEAWAY_WITH_FEATURES = 0.2  # above the citation graphs', whose published figures count such nodes
 _FEW_ENDS = 10  # which may be lone by chance
 _TRAIN_EDGES = 5_000  # that a probe learns from, beside as many non-edges
 
@@ -75,7 +76,7 @@ def _at_random(graph: Graph, val_share: float, test_share: float, seed: int) -> 
     held_edges, train_edges = edges[: num_val + num_test], edges[num_val + num_test :]
     rest = without_edges(graph, held_edges, kinds)
     asked, nodes = graph.edges[:, held_edges], eligible_nodes(graph, kinds)
-    if graph.is_featureless and _lone_ends_give_away(asked, nodes, rest):
+    if _lone_ends_give_away(asked, nodes, rest):
         is_linked = rest.degrees > 0
         is_fair = is_linked[asked].all(0)
         log.info("%s held-out edges have a node with no other edge, and are not scored.", f"{int((~is_fair).sum()):,}")
@@ -86,7 +87,7 @@ def _at_random(graph: Graph, val_share: float, test_share: float, seed: int) -> 
         raise GasserError(
             f"task=links cannot hold out {val_share:.0%} and {test_share:.0%} of {len(edges):,} edges: that leaves "
             f"{asked.shape[1]:,} to score, beside {non_edges.size:,} non-edges. Change task.val_share and "
-            "task.test_share, or give more edges."
+            "task.test_share, or give more edges. If each node has just one, predict that as its label."
         )
     val, test = _val_and_test(asked, num_val, non_edges, rng)
     train = _train_pairs(graph.edges[:, train_edges], NonEdges(rest, nodes, kinds), rng)
@@ -100,7 +101,9 @@ def _lone_ends_give_away(held_edges: Tensor, nodes: Integers, rest: Graph) -> bo
     """
     is_lone = (rest.degrees == 0).float()
     excess = float(is_lone[held_edges].mean() - is_lone[nodes].mean())
-    return excess > _GIVEAWAY and excess * held_edges.numel() > _FEW_ENDS
+    may_lack_features = rest.is_featureless or "relation" in rest.schema
+    most = _GIVEAWAY if may_lack_features else _GIVEAWAY_WITH_FEATURES
+    return excess > most and excess * held_edges.numel() > _FEW_ENDS
 
 
 def _latest(

@@ -195,7 +195,8 @@ def test_a_relation_that_echoes_the_links_tells_nothing(time, columns):
     rng = np.random.default_rng(0)
     pairs = rng.integers([300, 200], size=(2000, 2))
     buys = pd.DataFrame(pairs, columns=["user", "item"]).assign(day=range(2000))
-    graph = read({"buys": buys, "reviews": buys.iloc[::2, :columns]}, None, time=time)
+    reviews = pd.concat([buys[::2], buys[:300].assign(item=rng.integers(200, size=300))])  # some, of other purchases
+    graph = read({"buys": buys, "reviews": reviews.iloc[:, :columns]}, None, time=time)
     task = Links(relation="buys", val_share=0.2, test_share=0.2, probe=QUICK)
     assert fitted(graph, task=task).metrics["test_roc_auc"] < 57
 

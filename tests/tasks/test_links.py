@@ -147,6 +147,18 @@ def test_in_a_sparse_list_of_edges_no_scored_pair_has_a_node_that_only_a_held_ou
         fitted(couples)
 
 
+def test_no_lone_node_is_scored_where_a_kind_lacks_features_or_most_nodes_have_one_edge():
+    rng = np.random.default_rng(0)
+    items = pd.DataFrame({"id": range(100), "price": rng.normal(size=100)})
+    buys = pd.DataFrame(rng.integers([1500, 100], size=(2000, 2)), columns=["user", "item"])
+    rest, (held_out,) = Links().hold_out(gasser.read({"buys": buys}, nodes={"item": items}), None, 0)
+    assert rest.degrees[held_out.test_nodes].min() > 0
+    staff = pd.DataFrame({"id": range(1000), "age": rng.normal(size=1000)})
+    managers = pd.DataFrame({"source": range(20, 1000), "target": rng.integers(20, size=980)})
+    with pytest.raises(GasserError, match="label"):
+        fitted(gasser.read(managers, nodes=staff))
+
+
 def test_hits_counts_the_edges_above_the_hundredth_non_edge():
     margins = torch.cat([torch.arange(200.0), torch.tensor([500, 100.5, 100, 3])])
     scores, labels = torch.stack([torch.zeros(204), margins], 1), (torch.arange(204) >= 200).long()
