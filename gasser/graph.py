@@ -392,4 +392,4 @@ def check_edges(edge_index: Tensor, weights: Tensor | None, n: int = 2**31) -> N
     if weights is None:
         return
     if weights.shape != edge_index[0].shape or not bool((weights.isfinite() & (weights >= 0)).all()):
-        raise GasserError("Edge weights must be finite and not negative, one for each edge.")
+        raise GasserError("Give each edge one finite weight from 0 up, or leave them out with dataset.weight=null.")

@@ -64,8 +64,6 @@ def build_graph(
             raise GasserError("All the labelled nodes have one class: give two or more, or set dataset.label=null.")
     elif trained["features"] == "structural":
         features = None
-    if weights is not None:
-        check_weights(weights)
     graph = Graph.build(
         torch.ones(n, 1) if features is None else features,
         edge_index,
@@ -89,11 +87,6 @@ def build_graph(
     schema = trained if trained is not None and "columns" in trained else schema | {"keys": keys.stored()}
     kinds = torch.zeros(n, dtype=torch.long) if keys.bipartite is False else None
     return replace(graph, schema=schema, summary=nodes.summary, kinds=kinds)
-
-
-def check_weights(weights: Tensor) -> None:
-    if not (weights.isfinite() & (weights >= 0)).all():
-        raise GasserError(f"Some edge weights are negative or not finite: give weights from 0 up, {_NO_WEIGHTS}.")
 
 
 def with_edge_rows(

@@ -12,10 +12,10 @@ from gasser.edge_rows import EdgeRows
 from gasser.errors import GasserError
 from gasser.features.path_graphs import path_edges, stored_edges, surroundings
 from gasser.features.relations import joint_features
-from gasser.graph import UNKNOWN_KIND, UNLABELLED, Graph
+from gasser.graph import UNKNOWN_KIND, UNLABELLED, Graph, check_edges
 from gasser.hetero import Hetero, Path, Relation
 from gasser.reading import limits
-from gasser.reading.build import EdgeColumns, Nodes, Schema, build_graph, check_weights, is_constant, named_errors
+from gasser.reading.build import EdgeColumns, Nodes, Schema, build_graph, is_constant, named_errors
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.kinds.paths import chosen_paths
 from gasser.reading.labels import Labels
@@ -184,7 +184,7 @@ def _relation(name: str, edges: Stored, keys: Keys) -> Relation:
     """Without self-loops and weights of 0."""
     ends, weights, columns = edges.ends.astype(np.int64), _weights(edges), edges.columns
     with named_errors(name):
-        check_weights(torch.from_numpy(weights))
+        check_edges(torch.from_numpy(ends), torch.from_numpy(weights))
     rows = EdgeRows(ends, weights, columns.columns, columns.times, keys.edge_features)
     return Relation(edges.kinds, rows.where((ends[0] != ends[1]) & (weights > 0)))
 

@@ -93,15 +93,13 @@ class TableSet(GraphSet):
 
     def _check_names(self) -> None:
         tables = [part.table for part in (self.node_columns, self.edge_columns) if isinstance(part, TableColumns)]
-        known = [name for table in (*tables, self.graphs) for name in table.columns]
+        tables.append(self.graphs)
         for setting in COLUMN_LISTS:
-            for key in getattr(self.keys, setting):
-                if (setting, key) == ("keep", "x"):  # an array
-                    continue
-                if not isinstance(key, str) or not any(table.matching(key) for table in (*tables, self.graphs)):
-                    raise GasserError(
-                        f"No table has a column {key!r}: set dataset.{setting} to some of {listed(known)}."
-                    )
+            for key in self.keys.columns(setting):
+                is_found = isinstance(key, str) and any(table.matching(key) for table in tables)
+                if not is_found and (setting, key) != ("keep", "x"):  # an array
+                    known = listed([name for table in tables for name in table.columns])
+                    raise GasserError(f"No table has a column {key!r}: set dataset.{setting} to some of {known}.")
 
     def _check_leaks(self, labels: Labels, learned: Schema) -> None:
         graph_of = np.arange(len(self.sizes)).repeat(self.sizes)
