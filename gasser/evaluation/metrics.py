@@ -36,32 +36,33 @@ def _accuracy(scores: Tensor, labels: Tensor) -> Tensor:
     return (scores.argmax(-1) == labels).double().mean(-1)
 
 
-def _hits_and_mentions(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """For each class: the true positives, and how often it is predicted plus how often it is true."""
+def _f1_counts(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """For each class: the true positives TP, and F1's denominator 2 TP + FP + FN."""
     if labels.dim() == 2:
-        predicted, truth = (scores > 0) & ~labels.isnan(), labels > 0
+        predicted = (scores > 0) & ~labels.isnan()
+        truth = labels > 0
         return (predicted & truth).sum(-2), predicted.sum(-2) + truth.sum(0)
     predicted = scores.argmax(-1)
     truth = labels.expand_as(predicted)
     zeros = predicted.new_zeros(*predicted.shape[:-1], scores.shape[-1])
     hits = zeros.scatter_add(-1, predicted, (predicted == truth).long())
-    mentioned = torch.cat([predicted, truth], -1)
-    return hits, zeros.scatter_add(-1, mentioned, torch.ones_like(mentioned))
+    both = torch.cat([predicted, truth], -1)
+    return hits, zeros.scatter_add(-1, both, torch.ones_like(both))
 
 
 def _macro_f1(scores: Tensor, labels: Tensor) -> Tensor:
     """A class that is neither present nor predicted is left out of the mean."""
-    hits, mentions = _hits_and_mentions(scores, labels)
-    return (2 * hits.double() / mentions).nanmean(-1)
+    hits, denominators = _f1_counts(scores, labels)
+    return (2 * hits.double() / denominators).nanmean(-1)
 
 
 def _micro_f1(scores: Tensor, labels: Tensor) -> Tensor:
-    hits, mentions = _hits_and_mentions(scores, labels)
-    return 2 * hits.sum(-1).double() / mentions.sum(-1)
+    hits, denominators = _f1_counts(scores, labels)
+    return 2 * hits.sum(-1).double() / denominators.sum(-1)
 
 
 def _margins(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """Of the negative examples and of the positive ones, each sorted."""
+    """Logit 1 minus logit 0, for the negative examples and for the positive ones, each sorted."""
     margins = scores[..., 1] - scores[..., 0]
     negatives = margins[..., labels == 0].sort().values.contiguous()
     positives = margins[..., labels == 1].sort().values.contiguous()
@@ -76,7 +77,7 @@ def outranked(scores: Tensor, labels: Tensor) -> Tensor:
 
 
 def _roc_auc(scores: Tensor, labels: Tensor) -> Tensor:
-    """Of several labels, the mean over those that have both a 0 and a 1."""
+    """With several labels, it is the mean over those that have both a 0 and a 1."""
     if labels.dim() == 1:
         return outranked(scores, labels).mean(-1)
     areas = []
@@ -87,10 +88,10 @@ def _roc_auc(scores: Tensor, labels: Tensor) -> Tensor:
 
 def _average_precision(scores: Tensor, labels: Tensor) -> Tensor:
     negatives, positives = _margins(scores, labels)
-    # At each positive example's margin and above.
-    wrong = negatives.shape[-1] - torch.searchsorted(negatives, positives)
-    right = positives.shape[-1] - torch.searchsorted(positives, positives)
-    return (right.double() / (right + wrong)).mean(-1)
+    # Each positive example's margin is a threshold.
+    false_positives = negatives.shape[-1] - torch.searchsorted(negatives, positives)
+    true_positives = positives.shape[-1] - torch.searchsorted(positives, positives)
+    return (true_positives.double() / (true_positives + false_positives)).mean(-1)
 
 
 def _mrr(scores: Tensor, labels: Tensor) -> Tensor:
@@ -100,11 +101,11 @@ def _mrr(scores: Tensor, labels: Tensor) -> Tensor:
     return torch.where(below < 1, (1 - below**count) / (count * (1 - below)), below).mean(-1)
 
 
-def _hits(scores: Tensor, labels: Tensor) -> Tensor:
+def _hits_at_k(scores: Tensor, labels: Tensor) -> Tensor:
     """As OGB has it (Hu et al. 2020), but not defined with too few negatives, where every example would be a hit."""
     negatives, positives = _margins(scores, labels)
     if negatives.shape[-1] < HITS:
-        return positives.sum(-1).double() * torch.nan
+        return positives.new_full(positives.shape[:-1], torch.nan, dtype=torch.float64)
     return (positives > negatives[..., -HITS, None]).double().mean(-1)
 
 
@@ -131,7 +132,7 @@ _MEASURES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "roc_auc": _roc_auc,
     "average_precision": _average_precision,
     "mrr": _mrr,
-    "hits_at_100": _hits,
+    "hits_at_100": _hits_at_k,
     "r2": _r2,
     "rmse": lambda scores, labels: _squared_errors(scores, labels).mean(-1).sqrt(),
     "nmi": partial(_of_clusters, "normalized_mutual_info_score"),

@@ -30,7 +30,7 @@ def title(metric: str) -> str:
 
 
 def signed(metric: str, value: float) -> float:
-    """So that more is better."""
+    """The value, signed so that more is better."""
     return -value if metric in LOWER_IS_BETTER else value
 
 

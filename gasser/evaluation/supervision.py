@@ -9,19 +9,21 @@ import torch
 from torch import Tensor
 from torch.nn.functional import nll_loss, softplus
 
-_LOG_GAINS, _BISECTIONS = 8.0, 14
-_DOMINANT = 0.72  # of the labels; no round share, so that a round one is on the same side under every seed
+_LARGEST_LOG_GAIN = 8.0
+_BISECTIONS = 14
+# A class with this share of the labels is dominant. It is not round, so that a 70% class is below it for every seed.
+_DOMINANT = 0.72
 
 
 @dataclass(frozen=True, eq=False)
 class Supervision:
-    """The labels that training and selection may see: none of the test's. Here each is one class."""
+    """The labels that training and selection may see, so no test labels. This base class has one class an example."""
 
     train_nodes: Tensor
     train_labels: Tensor
     val_nodes: Tensor
     val_labels: Tensor
-    num_classes: int  # or whatever else a model gives one output for
+    num_classes: int  # a model's number of outputs, also where they are labels or numbers
 
     kind: ClassVar[str] = "classes"
     examples: ClassVar[str] = "nodes"  # or pairs, where `train_nodes` and `val_nodes` are (k, 2)
@@ -36,7 +38,7 @@ class Supervision:
 
     @cached_property
     def positive(self) -> int:
-        """Of two classes, the one to find: the rarer, whatever its name."""
+        """The positive one of two classes: the rarer, whatever its name."""
         if self.kind != "classes" or self.num_classes != 2:
             return 1
         first, second = torch.cat([self.train_labels, self.val_labels]).cpu().bincount(minlength=2)
@@ -57,7 +59,7 @@ class Supervision:
         )
 
     def thinned(self, train: int, val: int) -> Self:
-        """With at most so many examples in each part, taken at even steps."""
+        """A subsample of at most `train` and `val` examples, taken at even steps."""
         train_step = math.ceil(len(self.train_nodes) / train)
         val_step = math.ceil(len(self.val_nodes) / val)
         return replace(
@@ -69,18 +71,18 @@ class Supervision:
         )
 
     def within(self, nodes: Tensor) -> Self:
-        """For a batch of these nodes: its train nodes, by their places in it."""
+        """The supervision of a batch of `nodes`: the train nodes among them, numbered as in the batch."""
         places = torch.isin(nodes, self.train_nodes).nonzero().squeeze(1)
         ordered, order = self.train_nodes.sort()
         labels = self.train_labels[order[torch.searchsorted(ordered, nodes[places])]]
         return replace(self, train_nodes=places, train_labels=labels)
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        """What training minimises, for (k, outputs)."""
+        """The mean loss that training minimises, for uncalibrated outputs (k, outputs)."""
         return nll_loss(outputs.log_softmax(1), labels)
 
     def losses(self, scores: Tensor, labels: Tensor) -> Tensor:
-        """Of calibrated scores (..., k, outputs), for each example."""
+        """Each example's loss, for calibrated scores (..., k, outputs)."""
         return -scores.log_softmax(-1).gather(-1, labels.expand(scores.shape[:-1])[..., None]).squeeze(-1)
 
     def probabilities(self, scores: Tensor) -> Tensor:
@@ -92,13 +94,15 @@ class Supervision:
         The gain is the inverse temperature of least validation loss (Guo et al. 2017), found by bisection.
         The labels are softened as in Platt's scaling, so that a few examples that are all right give a finite one.
         """
-        doubt = 1 / (len(self.val_labels) + 2)
-        truth = (1 - doubt) * self._indicators(outputs) + doubt * self.probabilities(torch.zeros_like(outputs))
-        wanted = (truth * outputs).sum((-2, -1), keepdim=True)
+        smoothing = 1 / (len(self.val_labels) + 2)
+        uniform = self.probabilities(torch.zeros_like(outputs))
+        soft_labels = (1 - smoothing) * self._indicators(outputs) + smoothing * uniform
+        # The loss's slope in the gain is `expected - observed`.
+        observed = (soft_labels * outputs).sum((-2, -1), keepdim=True)
         log_gain = outputs.new_zeros(())
         for halvings in range(1, _BISECTIONS + 1):
             expected = (self.probabilities(outputs * log_gain.exp()) * outputs).sum((-2, -1), keepdim=True)
-            log_gain = log_gain + (wanted - expected).sign() * _LOG_GAINS / 2**halvings
+            log_gain = log_gain + (observed - expected).sign() * _LARGEST_LOG_GAIN / 2**halvings
         return log_gain.exp(), outputs.new_zeros(1)
 
     def _indicators(self, outputs: Tensor) -> Tensor:
@@ -118,20 +122,22 @@ class SeveralLabels(Supervision):
         return self.losses(outputs, labels).mean()
 
     def losses(self, scores: Tensor, labels: Tensor) -> Tensor:
-        return ((softplus(scores) - scores * labels.nan_to_num()) * ~labels.isnan()).sum(-1)
+        cross_entropy = softplus(scores) - scores * labels.nan_to_num()
+        return cross_entropy.masked_fill(labels.isnan(), 0).sum(-1)
 
     def probabilities(self, scores: Tensor) -> Tensor:
         return scores.sigmoid()
 
     def calibration(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
-        return super().calibration(outputs * ~self.val_labels.isnan())  # an output of 0 has no say in the gain
+        # An output of 0 has no effect on the gain, so this leaves out the gaps.
+        return super().calibration(outputs.masked_fill(self.val_labels.isnan(), 0))
 
     def _indicators(self, outputs: Tensor) -> Tensor:
         return self.val_labels.nan_to_num()
 
 
 class LabelsWithGaps(SeveralLabels):
-    """Of a table with a gap anywhere, as of assays. It has one metric, whichever part a seed puts the gaps in."""
+    """Several labels of which some are missing, as in assays. The metric does not depend on which part has the gaps."""
 
     @property
     def usual_metric(self) -> str:
@@ -182,5 +188,5 @@ class Numbers(Supervision):
         return ((scores - labels) / deviation).square().mean(-1)
 
     def calibration(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
-        """Back into the labels' unit."""
+        """The gain and the shift that undo the standardisation."""
         return self._unit

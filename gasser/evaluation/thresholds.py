@@ -1,4 +1,4 @@
-"""Where to draw the line between a rare class and a common one."""
+"""Decision thresholds for imbalanced classes, chosen on validation."""
 
 import torch
 from torch import Tensor
@@ -6,25 +6,26 @@ from torch import Tensor
 from gasser.evaluation.metrics import signed_score
 from gasser.evaluation.supervision import Supervision
 
-# Average precision has no threshold, so the predicted classes then follow F1.
+# For a job's metric, the one that the thresholds maximise. Average precision has no threshold, so F1 stands in.
 THRESHOLDED = {"macro_f1": "macro_f1", "micro_f1": "micro_f1", "average_precision": "macro_f1"}
-_STRENGTHS = sorted((step / 20 for step in range(-10, 31)), key=abs)  # so that the weakest wins a tie
+_STRENGTHS = sorted((step / 20 for step in range(-10, 31)), key=abs)  # -0.5 to 1.5; the weakest wins a tie
 
 
 def best_offsets(scores: Tensor, supervision: Supervision, metric: str | None) -> Tensor | None:
-    """What to add to calibrated scores before deciding, (outputs,), for the best `metric` on validation.
+    """The offsets (outputs,) that give the best `metric` on validation when added to the calibrated `scores`.
 
-    It is a multiple of each class's rarity (Menon et al. 2021): one number to choose, however many the classes.
+    This is logit adjustment (Menon et al. 2021): a multiple of each class's rarity, so only one number is chosen.
     """
     if metric not in THRESHOLDED:
         return None
-    rarity, labels = _rarity(supervision), supervision.val_labels.cpu()
+    rarity = _rarity(supervision)
+    labels = supervision.val_labels.cpu()
     values = [signed_score(THRESHOLDED[metric], scores.cpu() + strength * rarity, labels) for strength in _STRENGTHS]
     return _STRENGTHS[int(torch.stack(values).argmax())] * rarity
 
 
 def _rarity(supervision: Supervision) -> Tensor:
-    """Minus the logit that knows only the train labels' counts."""
+    """Minus the prior logit of each class or label, from the train labels' counts with add-one smoothing."""
     labels = supervision.train_labels.cpu()
     if supervision.kind == "classes":
         return -labels.bincount(minlength=supervision.num_classes).add(1).log()

@@ -10,14 +10,14 @@ from gasser.support.state import Stateful
 
 
 class Head(Stateful, ABC):
-    """Learns scores from rows. It keeps what it learns in attributes that are tensors, which a stored model holds."""
+    """Maps rows to scores. Keep what it learns in tensor attributes, since a stored model holds only those."""
 
     @abstractmethod
     def fit(self, rows: Tensor, supervision: Supervision) -> None:
         """Learns `supervision.train_targets` from the train examples' rows, (k, width)."""
 
     def tune(self, rows: Tensor, val_rows: Tensor, supervision: Supervision) -> None:
-        """As `fit`, and may choose its settings on the validation examples. A later `fit` keeps to them."""
+        """As `fit`, and may choose its settings on the validation examples. A later `fit` reuses them."""
         self.fit(rows, supervision)
 
     @abstractmethod
@@ -25,6 +25,6 @@ class Head(Stateful, ABC):
         """(k, outputs): logits, or standardised numbers."""
 
     def pair_margins(self, queries: Tensor, rows: Tensor) -> Tensor:
-        """(queries, rows): by how much the product of two rows scores as an edge, and not as a non-edge."""
+        """(queries, rows): the edge logit minus the non-edge logit, for the elementwise product of each two."""
         scores = (self.scores(query * rows) for query in queries)
         return torch.stack([pair[:, 1] - pair[:, 0] for pair in scores])

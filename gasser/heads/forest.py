@@ -12,8 +12,8 @@ from gasser import checks
 from gasser.evaluation.supervision import Supervision
 from gasser.heads.base import Head
 
-_DOUBT = 0.01  # keeps the logit of a unanimous vote finite
-_MOST_LEAVES = 4000  # about, in a tree
+_SMOOTHING = 0.01  # keeps the logit of a unanimous vote finite
+_MOST_LEAVES = 4000  # in a tree, roughly
 
 
 @dataclass(kw_only=True)
@@ -21,7 +21,7 @@ class Forest(Head):
     """Scores a row by the labels of the train rows that share its leaves. It has nothing to tune or to stop.
 
     Args:
-        trees: How many.
+        trees: The number of trees.
         seed: Draws the columns and the thresholds.
 
     >>> gasser.fit(graphs, method="graphcl", probe=Forest()).metrics
@@ -41,7 +41,7 @@ class Forest(Head):
         self.targets = one_hot(targets, supervision.num_classes).float() if targets.dim() == 1 else targets.float()
         self.are_numbers = torch.tensor(supervision.kind == "numbers")
         self.are_classes = torch.tensor(supervision.kind == "classes")
-        filled = self.targets.where(~self.targets.isnan(), self._usual())
+        filled = torch.where(self.targets.isnan(), self._mean_targets(), self.targets)
         forest = ExtraTreesRegressor(
             self.trees,
             max_features="sqrt",
@@ -50,31 +50,37 @@ class Forest(Head):
             n_jobs=torch.get_num_threads(),
         )
         forest.fit(rows.cpu().numpy(), filled.squeeze(1).numpy())
-        # All the trees' nodes in one list. A node's left child is the next, and a leaf has a negative column.
+        # All the trees' nodes go in one array. A node's left child is the next entry, and a leaf has a negative column.
         trees = [estimator.tree_ for estimator in forest.estimators_]
         roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
         rights = [tree.children_right + root for tree, root in zip(trees, roots, strict=True)]
-        self.roots, self.rights = torch.from_numpy(roots), torch.from_numpy(np.concatenate(rights)).int()
+        self.roots = torch.from_numpy(roots)
+        self.rights = torch.from_numpy(np.concatenate(rights)).int()
         self.columns = torch.from_numpy(np.concatenate([tree.feature for tree in trees])).int()
         self.thresholds = torch.from_numpy(np.concatenate([tree.threshold for tree in trees])).float()
         self.train_leaves = torch.from_numpy(self._leaves(rows)).int()
 
     def scores(self, rows: Tensor) -> Tensor:
-        train, targets = self._membership(self.train_leaves.cpu().numpy()), self.targets.cpu().numpy()
-        shares = train / train.sum(0).clip(1)  # each leaf has one vote
-        votes = self._membership(self._leaves(rows)) @ shares.T
-        sums, known = torch.from_numpy(votes @ np.nan_to_num(targets)), torch.from_numpy(votes @ ~np.isnan(targets))
-        means = (sums / known).float().where(known > 0, self._usual())
-        if not self.are_numbers:
-            means = (means + _DOUBT).log() - (0 if self.are_classes else (1 - means + _DOUBT).log())
-        return means.to(rows.device)
+        targets = self.targets.cpu().numpy()
+        train = self._membership(self.train_leaves.cpu().numpy())
+        shares = train / train.sum(0).clip(1)  # the train rows of a leaf share one vote
+        votes = self._membership(self._leaves(rows)) @ shares.T  # (rows, train rows)
+        sums = torch.from_numpy(votes @ np.nan_to_num(targets))
+        known = torch.from_numpy(votes @ ~np.isnan(targets))
+        means = torch.where(known > 0, (sums / known).float(), self._mean_targets())
+        if self.are_numbers:
+            return means.to(rows.device)
+        logits = (means + _SMOOTHING).log()
+        if not self.are_classes:
+            logits -= (1 - means + _SMOOTHING).log()
+        return logits.to(rows.device)
 
-    def _usual(self) -> Tensor:
-        """Stands in for a gap."""
+    def _mean_targets(self) -> Tensor:
+        """These stand in for missing labels."""
         return self.targets.cpu().nanmean(0).nan_to_num()
 
     def _leaves(self, rows: Tensor) -> np.ndarray:
-        """(rows, trees)"""
+        """(rows, trees): the leaf that each row reaches in each tree."""
         table = rows.cpu().numpy()
         columns, thresholds, rights = (tensor.cpu().numpy() for tensor in (self.columns, self.thresholds, self.rights))
         nodes = np.tile(self.roots.cpu().numpy(), len(table))
@@ -87,6 +93,6 @@ class Forest(Head):
         return nodes.reshape(len(table), -1)
 
     def _membership(self, leaves: np.ndarray) -> csr_array:
-        """(rows, nodes)"""
+        """(rows, tree nodes), with a 1 for each leaf that a row reaches."""
         pointers = np.arange(len(leaves) + 1) * leaves.shape[1]
         return csr_array((np.ones(leaves.size), leaves.ravel(), pointers), (len(leaves), len(self.columns)))

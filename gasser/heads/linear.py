@@ -42,7 +42,7 @@ class Linear(Head):
 
 
 def fit_many(inputs: Tensor, supervision: Supervision, decays: Sequence[float], steps: int) -> tuple[Tensor, Tensor]:
-    """For `inputs` (forms, k, width): weights (forms, decays, outputs, width) and biases (forms, decays, outputs)."""
+    """Fits a linear head for each form (normalisation) of the inputs and each weight decay. See `fit_logistic`."""
     penalties = inputs.new_tensor(list(decays))
     if supervision.kind == "numbers":
         return fit_ridge(inputs, supervision.train_targets, penalties)

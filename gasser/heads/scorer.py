@@ -15,10 +15,10 @@ ROWS_AT_ONCE = 1 << 15
 
 @dataclass(frozen=True, eq=False)
 class Normalisation:
-    """How embeddings become a head's rows: some columns, less `centre`, over `length` or else each row's own."""
+    """Turns embeddings into a head's rows: takes a range of columns, subtracts `centre` and divides by `length`."""
 
     centre: Tensor  # (width,)
-    length: float | None = 1.0
+    length: float | None = 1.0  # None scales each row to length 1
     start: int = 0  # the first column
 
     @classmethod
@@ -27,7 +27,7 @@ class Normalisation:
 
     @classmethod
     def centred(cls, embeddings: Tensor, unit_rows: bool, start: int = 0, end: int | None = None) -> "Normalisation":
-        """Rows of length 1, or scaled as a whole to that length, so that one list of weight decays fits all."""
+        """Scales each row to length 1, or all rows to an RMS length of 1, so that one list of weight decays serves."""
         columns = embeddings[:, start:end]
         centre = columns.mean(0)
         if unit_rows:
@@ -37,7 +37,7 @@ class Normalisation:
         return cls(centre, max(length, 1e-30), start)
 
     def __call__(self, embeddings: Tensor, examples: Tensor | None = None) -> Tensor:
-        """A row for each node, or for each of `examples`: the product of the rows of its one node or two."""
+        """A row for each of `examples`, by default all nodes. A pair's row is the product of its two nodes' rows."""
         columns = embeddings[:, self.start : self.start + len(self.centre)]
         if examples is None:
             return self._normalised(columns)
@@ -53,7 +53,7 @@ class Normalisation:
 class Scorer:
     normalisation: Normalisation
     head: Head
-    # The head's scores are multiplied by `gain` and moved by `shift`: a temperature, or back to the labels' unit.
+    # Calibration is scores * gain + shift. It applies a temperature to logits, or puts numbers in the labels' unit.
     gain: Tensor = field(default_factory=lambda: torch.ones(1))
     shift: Tensor = field(default_factory=lambda: torch.zeros(1))
 
@@ -67,7 +67,7 @@ class Scorer:
         return scores * self.gain.to(device) + self.shift.to(device)
 
     def pair_margins(self, queries: Tensor, rows: Tensor) -> Tensor:
-        """The head's, calibrated, for rows that are normalised already."""
+        """`Head.pair_margins` times the gain. The rows must be normalised already."""
         return self.head.pair_margins(queries, rows).mul_(float(self.gain))
 
     def calibrated(self, gain: Tensor, shift: Tensor) -> "Scorer":

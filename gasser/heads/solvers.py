@@ -11,13 +11,13 @@ from gasser.support.progress import progress
 
 _GRADIENT_TOLERANCE = 1e-7  # on the squared, preconditioned gradient: about the loss still to be gained
 _CURVATURE = 0.05  # a typical p(1 - p) near the optimum, for the preconditioner
+_SHORTEST_STEP = 1e-3  # as a share of a Newton step: a fit that needs shorter ones has stalled
 
 
 def fit_logistic(inputs: Tensor, labels: Tensor, classes: int, decays: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     """Minimises mean cross-entropy + decay/2 ‖W‖² for each decay, on each of several forms of the inputs.
 
-    `inputs` is (forms, nodes, width). `labels` holds a class for each node, or (nodes, classes) a 0 or 1 for each
-    of several labels, or NaN for a gap.
+    `inputs` is (forms, nodes, width). `labels` is (nodes,) with a class each, or (nodes, classes) with 0, 1 or NaN.
     Returns W (forms, decays, classes, width) and b (forms, decays, classes).
     The method is nonlinear conjugate gradients along the inputs' principal axes, where a diagonal
     preconditioner is nearly exact.
@@ -31,21 +31,22 @@ def fit_logistic(inputs: Tensor, labels: Tensor, classes: int, decays: Tensor, s
     curvature = _CURVATURE * torch.cat([variances, ones[:, 0]], 1)[:, None, None]
     # The floor keeps a fit with no decay from stretching the axes along which the inputs hardly vary.
     preconditioner = 1 / (curvature + penalty + 1e-7)
-    several = labels.dim() == 2
-    targets = labels.T if several else inputs.new_zeros(classes, n).scatter_(0, labels[None], 1)
+    multilabel = labels.dim() == 2
+    targets = labels.T if multilabel else inputs.new_zeros(classes, n).scatter_(0, labels[None], 1)
 
-    solved = _ConjugateGradients(design, targets, several, penalty, preconditioner).solve(steps)
-    coefficients = (solved[..., :-1].flatten(1, 2) @ axes.mT).unflatten(1, (len(decays), classes))
-    return coefficients, solved[..., -1] - (coefficients * means[:, None]).sum(3)
+    solved = _ConjugateGradients(design, targets, multilabel, penalty, preconditioner).solve(steps)
+    along_axes, biases = solved[..., :-1], solved[..., -1]
+    coefficients = (along_axes.flatten(1, 2) @ axes.mT).unflatten(1, (len(decays), classes))
+    return coefficients, biases - (coefficients * means[:, None]).sum(3)
 
 
 @dataclass
 class _ConjugateGradients:
-    """Fits side by side. Each tensor of their state is (forms, decays, ...), for the decays still at work."""
+    """Runs many fits side by side. Each tensor of their state is (forms, decays, ...), for the unconverged decays."""
 
     design: Tensor  # (forms, nodes, width)
     targets: Tensor  # (classes, nodes)
-    several: bool  # whether a node may have several labels
+    multilabel: bool
     penalty: Tensor  # (decays, 1, width)
     preconditioner: Tensor  # (forms, decays, 1, width)
 
@@ -57,11 +58,11 @@ class _ConjugateGradients:
         self.weights = self.design.new_zeros(*shape, width)
         # A label with gaps starts from its rate, since a fit with hardly any decay leaves a gap's logit where it was.
         rates = (self.targets.sum(1) + 1) / (self.known.sum(1) + 2)
-        self.weights[..., -1] = rates.logit() * ~self.known.all(1)
+        self.weights[..., -1] = torch.where(self.known.all(1), 0, rates.logit())
         self.logits = self.weights[..., -1:].repeat(1, 1, 1, self.num_nodes)
         self.loss, self.probabilities = self._objective(self.logits, self.weights)
         self.direction = torch.zeros_like(self.weights)
-        self.last_scaled = torch.zeros_like(self.weights)
+        self.last_preconditioned = torch.zeros_like(self.weights)
         self.last_size = torch.ones_like(self.loss)
         self.trust = torch.ones_like(self.loss)  # the share of a Newton step that is tried next
 
@@ -71,19 +72,19 @@ class _ConjugateGradients:
         active = torch.arange(len(self.penalty), device=solved.device)
         for step in progress(range(steps), "steps", steps, "Probe"):
             gradient = self._gradient()
-            scaled = gradient * self.preconditioner
-            size = _dot(gradient, scaled)
+            preconditioned = gradient * self.preconditioner
+            size = _dot(gradient, preconditioned)
             if step % 5 == 0:  # reading the result makes a GPU wait
-                done = ((size < _GRADIENT_TOLERANCE) | (self.trust < 1e-3)).all(0).flatten()
+                done = ((size < _GRADIENT_TOLERANCE) | (self.trust < _SHORTEST_STEP)).all(0).flatten()
                 if done.any():
-                    # The large decays converge in a few steps, and then leave the products.
+                    # The large decays converge in a few steps, and are then dropped from the batch.
                     solved[:, active] = self.weights
                     active = active[~done]
                     if not len(active):
                         return solved
                     self._keep(~done)
-                    gradient, scaled, size = gradient[:, ~done], scaled[:, ~done], size[:, ~done]
-            self._turn(gradient, scaled, size)
+                    gradient, preconditioned, size = gradient[:, ~done], preconditioned[:, ~done], size[:, ~done]
+            self._turn(gradient, preconditioned, size)
             self._advance(gradient)
         solved[:, active] = self.weights
         return solved
@@ -91,7 +92,7 @@ class _ConjugateGradients:
     def _objective(self, logits: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
         """The loss, and the probabilities. At a gap they are 0, which leaves it no gradient and no curvature."""
         decay = _dot(self.penalty * weights, weights) / 2
-        if self.several:
+        if self.multilabel:
             cross_entropy = _dot(softplus(logits) - logits * self.targets, self.known)
             return decay + cross_entropy / self.num_nodes, logits.sigmoid() * self.known
         log_probabilities = logits.log_softmax(2)
@@ -110,22 +111,22 @@ class _ConjugateGradients:
         self.loss = self.loss[:, decays]
         self.probabilities = self.probabilities[:, decays]
         self.direction = self.direction[:, decays]
-        self.last_scaled = self.last_scaled[:, decays]
+        self.last_preconditioned = self.last_preconditioned[:, decays]
         self.last_size = self.last_size[:, decays]
         self.trust = self.trust[:, decays]
 
-    def _turn(self, gradient: Tensor, scaled: Tensor, size: Tensor) -> None:
+    def _turn(self, gradient: Tensor, preconditioned: Tensor, size: Tensor) -> None:
         """The next direction, by Polak and Ribière's rule."""
-        carried = (size - _dot(gradient, self.last_scaled)) / self.last_size.clamp_min(1e-30)
-        self.direction.mul_(carried.clamp_min(0)).sub_(scaled)
-        self.last_scaled = scaled
+        beta = (size - _dot(gradient, self.last_preconditioned)) / self.last_size.clamp_min(1e-30)
+        self.direction.mul_(beta.clamp_min(0)).sub_(preconditioned)
+        self.last_preconditioned = preconditioned
         self.last_size = size
 
     def _advance(self, gradient: Tensor) -> None:
         """One Newton step along the direction. Where the loss would rise, it is not taken and the next is shorter."""
         change = product(self.direction.flatten(1, 2), self.design.mT).view_as(self.logits)
         weighted = self.probabilities * change
-        shared = weighted if self.several else weighted.sum(2, keepdim=True)
+        shared = weighted if self.multilabel else weighted.sum(2, keepdim=True)
         curvature = (_dot(weighted, change) - _dot(shared, shared)) / self.num_nodes
         curvature = curvature + _dot(self.penalty * self.direction, self.direction)
         length = -self.trust * _dot(gradient, self.direction) / curvature.clamp_min(1e-30)

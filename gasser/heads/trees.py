@@ -16,7 +16,7 @@ from gasser.heads.base import Head
 from gasser.support.imports import uncollected
 
 _SEPARATOR = "\0"  # between the models' texts
-_NIL = 0.005  # of the first round's loss
+_SOLVED = 0.005  # boosting stops when the loss falls to this share of the first round's
 
 
 @dataclass(kw_only=True)
@@ -24,11 +24,11 @@ class Trees(Head):
     """One model for all classes, or one for each label or number. It is stored in LightGBM's text format.
 
     Args:
-        rounds: Of boosting, at most. With many classes there are fewer, as each round grows a tree for every class.
+        rounds: The most boosting rounds. With many classes there are fewer, as each round grows a tree for every class.
         patience: Stops after this many rounds without a lower validation loss.
-        rate: Scales each tree.
-        leaves: Of a tree, at most.
-        column_share: Of the columns, that each tree sees.
+        rate: The learning rate.
+        leaves: The most leaves in a tree.
+        column_share: The share of the columns that each tree sees.
         seed: Draws the columns.
 
     >>> gasser.fit(data, method="exact", probe=Trees(leaves=31)).metrics
@@ -48,7 +48,7 @@ class Trees(Head):
         checks.whole("leaves", self.leaves, 2, 4096)
         checks.number("column_share", self.column_share, 0.001, 1)
         checks.whole("seed", self.seed, 0, 2**31 - 1)
-        self._stopped_at: list[int] = []  # for each model
+        self._stopped_at: list[int] = []  # each model's best round in `tune`
 
     def tune(self, rows: Tensor, val_rows: Tensor, supervision: Supervision) -> None:
         lightgbm = _library()
@@ -56,7 +56,8 @@ class Trees(Head):
         if isinstance(supervision, Numbers):
             targets = supervision.standardised(targets)
         settings = self._settings(rows, supervision)
-        rounds = max(1, min(self.rounds, 3 * self.rounds // settings["num_class"]))
+        most_trees = 3 * self.rounds
+        rounds = max(1, min(self.rounds, most_trees // settings["num_class"]))
         trains = _datasets(rows, supervision.train_targets)
         models = []
         for train, val in zip(trains, _datasets(val_rows, targets), strict=True):
@@ -84,7 +85,9 @@ class Trees(Head):
             model = lightgbm.Booster(model_str=text)
             columns.append(model.predict(table, raw_score=True, num_threads=torch.get_num_threads()))
         scores = torch.from_numpy(np.column_stack(columns)).float().to(rows.device)
-        return torch.cat([-scores, scores], 1) / 2 if self.two_classes else scores
+        if self.two_classes:  # LightGBM gives one logit, and a head gives one for each class
+            return torch.cat([-scores, scores], 1) / 2
+        return scores
 
     def _settings(self, rows: Tensor, supervision: Supervision) -> dict[str, Any]:
         many_classes = supervision.kind == "classes" and supervision.num_classes > 2
@@ -118,7 +121,7 @@ class _StopWhenSolved:
         _, _, loss, *_ = state.evaluation_result_list[0]
         if state.iteration == 0:
             self.first_loss = loss
-        if loss < _NIL * self.first_loss:
+        if loss < _SOLVED * self.first_loss:
             raise _library().callback.EarlyStopException(state.iteration, state.evaluation_result_list)
 
 
@@ -135,12 +138,12 @@ def _library() -> Any:
 
 
 def _datasets(rows: Tensor, targets: Tensor) -> Iterator[Any]:
-    """One for each column of the targets, in which a gap has no weight."""
+    """A LightGBM dataset for each column of the targets. A missing label gets a weight of 0."""
     lightgbm = _library()
     table = _table(rows)
     for column in targets.reshape(len(targets), -1).T.float().cpu().numpy():
         known = ~np.isnan(column)
-        # A label that is never known counts as absent.
+        # A label that is missing everywhere counts as 0.
         weights = known if known.any() and not known.all() else None
         yield lightgbm.Dataset(table, np.nan_to_num(column), weight=weights)
 

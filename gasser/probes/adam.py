@@ -23,7 +23,7 @@ from gasser.support.seeds import torch_stream
 
 @dataclass(kw_only=True)
 class Adam(Probe):
-    """Keeps the first step that is best on validation, by `metric` or the task's usual one."""
+    """Keeps the weights of the step that is best on validation, by `metric` or the task's usual one."""
 
     lr: float = 0.01
     weight_decay: float = 1e-4
@@ -51,16 +51,16 @@ class Adam(Probe):
             if best_head is None or score > best_score:
                 best_score, best_step, best_head = score, step, head
         assert best_head is not None
-        refit = partial(self._after, best_step, encoding.seed)
+        refit = partial(self._refit, best_step, encoding.seed)
         return Fit.calibrated(encoding, Scorer(unchanged, best_head), supervision, metric, {"step": best_step}, refit)
 
-    def _after(self, steps: int, seed: int, embeddings: Tensor, supervision: Supervision) -> Scorer:
+    def _refit(self, steps: int, seed: int, embeddings: Tensor, supervision: Supervision) -> Scorer:
         heads = self._heads(embeddings, supervision.thinned(MOST_TRAIN, MOST_VAL), seed)
         head = next(islice(heads, steps - 1, None))
         return Scorer(Normalisation.unchanged(embeddings), head)
 
     def _heads(self, embeddings: Tensor, supervision: Supervision, seed: int) -> Iterator[Linear]:
-        """The head after each step, from Xavier's weights."""
+        """Yields the head after each step, starting from Xavier initialisation."""
         unchanged = Normalisation.unchanged(embeddings)
         rows = unchanged(embeddings, supervision.train_nodes)
         weight: Tensor = torch.empty(supervision.num_classes, rows.shape[1], device=CPU)

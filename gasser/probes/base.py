@@ -20,13 +20,13 @@ from gasser.training.trainer import Trainer
 # More examples than these would cost memory, and hardly move a linear head or the choice among a few.
 MOST_TRAIN, MOST_VAL = 100_000, 20_000
 
-# From embeddings and other train labels to a scorer with the same choices, which is not calibrated.
+# Fits an uncalibrated scorer to embeddings and other train labels, with the settings that validation chose.
 Refit = Callable[[Tensor, Supervision], Scorer]
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """A graph's embeddings and, unless they came from outside, all that it takes to train their encoder further."""
+    """A graph's embeddings, and what fine-tuning needs. Embeddings from outside gasser have no `trained`."""
 
     embeddings: Tensor  # (n, width)
     trained: Trained | None = None
@@ -54,7 +54,7 @@ class Encoding:
 
 @dataclass(frozen=True, eq=False)
 class Fitted(ABC):
-    """What was learnt from one split's labels, and scores any of the graph's examples."""
+    """What was learnt from one split's labels. It can score any of the graph's examples."""
 
     encoding: Encoding
     _: KW_ONLY
@@ -66,17 +66,17 @@ class Fitted(ABC):
         """(examples, outputs)"""
 
     def decisive_scores(self, examples: Tensor) -> Tensor:
-        """What the metrics get, on the CPU."""
+        """The scores plus `offsets`, on the CPU. Predictions and metrics are made from these."""
         scores = self.scores_of(examples).cpu()
         return scores if self.offsets is None else scores + self.offsets
 
     def extended(self, encoding: Encoding, known_nodes: Tensor) -> Self:
-        """For a larger graph, among whose nodes its own are `known_nodes`."""
+        """The same fit on a larger graph, in which the nodes that it learnt from are `known_nodes`."""
         return replace(self, encoding=encoding)
 
     @property
     def importance(self) -> dict[str, float]:
-        """Of its inputs on validation, where it measures that: see `gasser.probes.importance`."""
+        """Each input's permutation importance on validation, if this kind of fit measures it."""
         return {}
 
 
@@ -98,12 +98,12 @@ class Fit(Fitted):
         settings: dict[str, Any],
         refit: Refit | None = None,
     ) -> "Fit":
-        """With a scorer that gives calibrated logits, or numbers in the labels' unit."""
+        """Calibrates `scorer` on validation, so that it gives calibrated logits or numbers in the labels' unit."""
         supervision = supervision.thinned(MOST_TRAIN, MOST_VAL)
         outputs = scorer(encoding.embeddings, supervision.val_nodes)
         gain, shift = supervision.calibration(outputs)
-        score, tie_break = validation_scores(outputs, supervision, metric).tolist()
-        return cls(encoding, scorer.calibrated(gain, shift), (score, tie_break), refit, settings=settings)
+        validation = tuple(validation_scores(outputs, supervision, metric).tolist())
+        return cls(encoding, scorer.calibrated(gain, shift), validation, refit, settings=settings)
 
     @classmethod
     def of_outputs(cls, encoding: Encoding, supervision: Supervision) -> "Fit":
@@ -111,14 +111,15 @@ class Fit(Fitted):
         outputs = encoding.embeddings
         width = outputs.shape[1]
         identity = Linear.of(torch.eye(width, device=outputs.device), outputs.new_zeros(width))
-        return cls.calibrated(encoding, Scorer(Normalisation.unchanged(outputs), identity), supervision, None, {})
+        scorer = Scorer(Normalisation.unchanged(outputs), identity)
+        return cls.calibrated(encoding, scorer, supervision, metric=None, settings={})
 
     def scores_of(self, examples: Tensor) -> Tensor:
         return self.scorer(self.encoding.embeddings, examples)
 
 
 def validation_scores(outputs: Tensor, supervision: Supervision, metric: str | None) -> Tensor:
-    """Two numbers for each candidate's outputs (..., k, outputs). More is better, and the second breaks ties.
+    """A score and a tie-break for each candidate's validation outputs (..., k, outputs). More is better.
 
     With no metric named, both are minus the loss after calibration, which varies less than an accuracy does.
     """
@@ -135,7 +136,7 @@ def validation_scores(outputs: Tensor, supervision: Supervision, metric: str | N
 
 @dataclass(kw_only=True)
 class Probe(Component, ABC):
-    """Is handed train and validation labels only."""
+    """Learns labels from embeddings and chooses its settings. It is given train and validation labels only."""
 
     trains_encoder: ClassVar[bool] = False
 

@@ -46,7 +46,7 @@ class Finetune(Probe):
 
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
         starts = Logistic().apply(encoding, splits, metric)
-        return [self._tuned(starts[place], split, metric, f"finetune-{place}") for place, split in enumerate(splits)]
+        return [self._tuned(starts[index], split, metric, f"finetune-{index}") for index, split in enumerate(splits)]
 
     def _tuned(self, start: Fit, supervision: Supervision, metric: str | None, stage: str) -> Fit:
         pretrained, graph, trainer = start.encoding.trained, start.encoding.graph, start.encoding.trainer
@@ -56,7 +56,7 @@ class Finetune(Probe):
         views = cache(trained.inference_views(graph, trainer.cache))
         objective = _Tuning(trained.features, views, start.scorer, supervision)
 
-        # The encoder sees what it sees at inference, and its curve is not the pretraining's.
+        # Fine-tuning uses the views of inference, and keeps its epochs out of the pretraining's log.
         method = replace(trained.method, framework=self._settings, augmentation=NoAugmentation())
         method.require_memory(graph, graph.device)
         one_process = Runtime(trainer.runtime.device, trainer.runtime.precision)
@@ -78,7 +78,7 @@ class _Tuning(Objective):
         self.normalisation = start.normalisation
         assert isinstance(start.head, Linear)
         head = start.head.scaled(start.gain, start.shift)
-        if isinstance(supervision, Numbers):  # a model learns them standardised
+        if isinstance(supervision, Numbers):  # training predicts standardised numbers
             deviation, mean = supervision.calibration(head.bias)
             head = head.scaled(1 / deviation, -mean / deviation)
         self.weight = nn.Parameter(head.weight.clone())

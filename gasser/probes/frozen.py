@@ -34,7 +34,7 @@ class Frozen(Probe):
                 "two, or for each label column."
             )
         refit = partial(fitted_scorer, head, normalisation)
-        return Fit.calibrated(encoding, Scorer(normalisation, head), split, metric, {}, refit)
+        return Fit.calibrated(encoding, Scorer(normalisation, head), split, metric, settings={}, refit=refit)
 
 
 def fitted_scorer(head: Head, normalisation: Normalisation, embeddings: Tensor, supervision: Supervision) -> Scorer:

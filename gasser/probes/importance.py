@@ -10,44 +10,44 @@ from torch import Tensor
 from gasser.graph import Graph
 from gasser.support.sparse import Matrix, SparseMatrix
 
-_MOST_NUMBERED = 32  # of an array's columns. A wider one's count as one input.
+_MOST_NUMBERED = 32  # unnamed features are shuffled one by one up to this many, and all together beyond it
 
 
 def block_importance(columns: Mapping[str, Tensor], loss: Callable[[Mapping[str, Tensor]], float]) -> dict[str, float]:
-    usual = loss(columns)
+    baseline = loss(columns)
     importance = {}
     for name, block in columns.items():
-        shuffled = block[_shuffle(len(block), block.device)]
-        importance[name] = loss({**columns, name: shuffled}) - usual
+        shuffled = block[_permutation(len(block), block.device)]
+        importance[name] = loss({**columns, name: shuffled}) - baseline
     return importance
 
 
 def column_importance(graph: Graph, loss: Callable[[Graph], float]) -> dict[str, float]:
-    """Of the user's columns, each shuffled before the graph spreads it. The graph is scaled."""
-    usual = loss(graph)
+    """The importance of each of the user's columns, shuffled before any propagation. `graph` must be scaled."""
+    baseline = loss(graph)
     importance = {}
     for name, (start, end) in column_spans(graph).items():
         shuffled = replace(graph, features=_shuffled(graph.features, start, end))
-        vars(shuffled)["layout"] = graph.layout  # which is costly to sort again
-        importance[name] = loss(shuffled) - usual
+        vars(shuffled)["layout"] = graph.layout  # shares the cached layout, which is costly to sort again
+        importance[name] = loss(shuffled) - baseline
     return importance
 
 
 def column_spans(graph: Graph) -> dict[str, tuple[int, int]]:
-    """The features that each input became."""
-    schema, activity = graph.schema, graph.scaling.activity_names
-    own = graph.num_features - len(activity)
+    """For each of the user's columns, the start and the end of the features that it became."""
+    schema = graph.schema
+    num_own = graph.num_features - len(graph.scaling.activity_names)
     if "widths" in schema:
         widths = [(column["name"], width) for column, width in zip(schema["columns"], schema["widths"], strict=True)]
-    elif own <= _MOST_NUMBERED and graph.members is None:  # a set's nodes are not its examples
-        widths = [(f"feature {place}", 1) for place in range(own)]
+    elif num_own <= _MOST_NUMBERED and graph.members is None:  # a set's nodes are not its examples
+        widths = [(f"feature {place}", 1) for place in range(num_own)]
     else:
-        widths = [("structure" if graph.is_featureless else "features", own)]
+        widths = [("structure" if graph.is_featureless else "features", num_own)]
     spans, start = {}, 0
     for name, width in widths:
         spans[name] = start, start + width
         start += width
-    return spans | {name: (place, place + 1) for place, name in enumerate(activity, own)}
+    return spans | {name: (place, place + 1) for place, name in enumerate(graph.scaling.activity_names, num_own)}
 
 
 def ranked(importance: Mapping[str, float]) -> dict[str, float]:
@@ -55,7 +55,7 @@ def ranked(importance: Mapping[str, float]) -> dict[str, float]:
 
 
 def _shuffled(features: Matrix, start: int, end: int) -> Matrix:
-    order = _shuffle(features.shape[0], features.device)
+    order = _permutation(features.shape[0], features.device)
     if isinstance(features, Tensor):
         return torch.cat([features[:, :start], features[order, start:end], features[:, end:]], 1)
     rows, columns = features.layout.rows, features.layout.columns
@@ -63,5 +63,5 @@ def _shuffled(features: Matrix, start: int, end: int) -> Matrix:
     return SparseMatrix.from_entries(moved, columns, features.values, features.shape)
 
 
-def _shuffle(count: int, device: torch.device) -> Tensor:
+def _permutation(count: int, device: torch.device) -> Tensor:
     return torch.from_numpy(np.random.default_rng(0).permutation(count)).to(device)

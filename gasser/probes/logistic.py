@@ -40,17 +40,17 @@ class Logistic(Probe):
         self.weight_decays, self.forms = tuple(self.weight_decays), tuple(self.forms)
 
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
-        """For each split, what is best on validation. It may use all the encoder's channels, or one alone."""
+        """The best fit on validation for each split. It may use all the encoder's channels, or one alone."""
         channels = self._channels(encoding)
         fits = []
         for split in progress(splits, "splits", stage="Probe"):
             supervision = split.thinned(MOST_TRAIN, MOST_VAL)
-            tried = [self._best(encoding, supervision, metric, *channel) for channel in channels]
+            tried = [self._best(encoding, supervision, metric, settings, forms) for settings, forms in channels]
             fits.append(max(tried, key=lambda fit: fit.validation))
         return fits
 
     def _channels(self, encoding: Encoding) -> list[tuple[dict[str, Any], list[Normalisation]]]:
-        """How the result names each choice of columns, and its normalisation in each form."""
+        """For each choice of channels: its entry in the result's settings, and a normalisation for each form."""
         embeddings, names = encoding.embeddings, encoding.channels
         if len(names) < 2:
             return [({}, self._normalisations(embeddings))]
@@ -75,9 +75,9 @@ class Logistic(Probe):
         inputs = torch.stack([normalise(embeddings, supervision.train_nodes) for normalise in normalisations])
         weights, biases = fit_many(inputs, supervision, decays, self.steps)
 
-        scores = []
+        scores = []  # form by form, and decay by decay within a form
         for form, normalisation in enumerate(normalisations):
-            all_decays = Linear.of(weights[form].flatten(0, 1), biases[form].flatten())  # they share one product
+            all_decays = Linear.of(weights[form].flatten(0, 1), biases[form].flatten())  # one wide head scores them all
             outputs = Scorer(normalisation, all_decays)(embeddings, supervision.val_nodes)
             outputs = outputs.unflatten(1, (len(decays), -1)).transpose(0, 1)
             scores += validation_scores(outputs, supervision, metric).tolist()
