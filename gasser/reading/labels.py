@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,6 +40,21 @@ class Labels:
     def only(self, rows: np.ndarray) -> "Labels":
         labels, targets = (None if values is None else values[rows] for values in (self.labels, self.targets))
         return replace(self, labels=labels, targets=targets)
+
+    def as_classes(self) -> np.ndarray | None:
+        """With several labels a node, each combination is a class. None for amounts."""
+        if self.labels is not None:
+            return self.labels.numpy()
+        if self.targets is None or not np.isin(self.targets.nan_to_num(), (0, 1)).all():
+            return None
+        marks = self.targets.numpy()
+        return np.where(np.isnan(marks).all(1), UNLABELLED, combinations(marks == 1))
+
+
+def combinations(marks: Any) -> np.ndarray:
+    """Numbers the different rows of a matrix of truths, dense or sparse."""
+    draws = np.random.default_rng(0).integers(1 << 40, size=marks.shape[1])
+    return np.unique(marks @ draws, return_inverse=True)[1]
 
 
 def check_all_real(names: Sequence[str], where: str, suspects: Collection[str] = ()) -> None:

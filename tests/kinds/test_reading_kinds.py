@@ -108,6 +108,16 @@ def test_a_relation_that_repeats_the_label_stops_the_job():
     assert path_names(read(edges, nodes, paths=["topic"])) == ["paper-topic"]
 
 
+def test_a_relation_or_a_column_that_repeats_several_labels_stops_the_job():
+    edges, nodes = library()
+    tags = np.random.default_rng(0).choice(["a", "a;b", "b;c", "c"], len(nodes["paper"]))
+    papers = nodes["paper"].assign(label=tags)
+    assert read(edges, nodes | {"paper": papers}).targets.shape[1] == 3
+    about = pd.DataFrame({"paper": papers["id"], "topic": papers["label"].str.split(";")}).explode("topic")
+    assert "'about'" in refusal(read, edges | {"about": about}, nodes | {"paper": papers})
+    assert "'tags'" in refusal(read, edges, nodes | {"paper": papers.assign(tags=tags)})
+
+
 def test_what_is_wrong_is_named():
     edges, nodes = library()
     message = refusal(read, edges, nodes | {"author": nodes["author"].drop(index=17)})

@@ -107,7 +107,8 @@ def _marks_a_class(cells: Cells, ends: np.ndarray, classes: np.ndarray) -> bool:
 
 def copies_among(table: Table, names: list[str], labels: Labels) -> list[str]:
     """The columns that only repeat the labels: under other names, or in another unit."""
-    copies = _renaming(table, names, labels.labels.numpy()) if labels.labels is not None else []
+    classes = labels.as_classes()
+    copies = [] if classes is None else _renaming(table, names, classes)
     if not copies and labels.targets is not None:
         for target in labels.targets.numpy().T:
             copies += [name for name in _copies_of(table, names, target) if name not in copies]

@@ -18,7 +18,7 @@ from gasser.reading import limits
 from gasser.reading.build import EdgeColumns, Nodes, Schema, build_graph, is_constant, named_errors
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.kinds.paths import chosen_paths
-from gasser.reading.labels import Labels
+from gasser.reading.labels import Labels, combinations
 from gasser.support.scaling import Scaling, typical_weight
 from gasser.support.sparse import fastest_form, take_rows
 
@@ -212,18 +212,20 @@ def _is_reverse(one: Relation, other: Relation) -> bool:
 
 
 def _check_no_relation_of_labels(hetero: Hetero, labels: Labels) -> None:
-    """Stops at a kind with one node for each class, to which nearly all the labelled nodes are joined by class."""
-    if labels.labels is None:
+    """Stops at a kind with a node for each label, to which nearly all the labelled nodes are joined by label."""
+    classes = labels.as_classes()
+    if classes is None:
         return
-    classes = labels.labels.numpy()
     labelled = np.flatnonzero(classes != UNLABELLED)
     num_classes = len(np.unique(classes[labelled]))
     for path in hetero.paths:
         if len(path.relations) > 1:
             continue
-        rows, others = hetero.steps(path)[0][labelled].nonzero()
-        pairs = np.unique(others.astype(np.int64) * (classes.max() + 1) + classes[labelled[rows]])
-        is_common = len(np.unique(rows)) >= max(0.9 * len(labelled), num_classes + _ENOUGH_LABELS)
+        joined = hetero.steps(path)[0] != 0
+        nodes = labelled[joined.sum(1)[labelled] > 0]
+        others = combinations(joined[nodes])
+        pairs = np.unique(others * (classes.max() + 1) + classes[nodes])
+        is_common = len(nodes) >= max(0.9 * len(labelled), num_classes + _ENOUGH_LABELS)
         if is_common and len(pairs) == len(np.unique(others)) == num_classes > 1:
             raise GasserError(
                 f"The relation {path.relations[0]!r} only repeats the label, so any score is perfect. Leave it out, or "
