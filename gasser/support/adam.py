@@ -8,7 +8,7 @@ from torch.optim.adam import adam
 
 
 class Adam:
-    """With `decoupled`, AdamW. Its tensors exist from the start, so a checkpoint can be copied into them."""
+    """`decoupled` makes it AdamW. Its tensors exist from the start, so a checkpoint can be copied into them."""
 
     def __init__(self, parameters: Iterable[Tensor], weight_decay: float, decoupled: bool = False) -> None:
         self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
@@ -24,7 +24,7 @@ class Adam:
 
     @torch.no_grad()
     def step(self, lr: float | Tensor) -> None:
-        """Uses up the gradients."""
+        """Updates the parameters that have a gradient, and clears those gradients."""
         gradients = {}
         for place, parameter in enumerate(self._parameters):
             if parameter.grad is not None:

@@ -4,15 +4,8 @@ import numpy as np
 import scipy  # its parts load when first used
 from torch import Tensor
 
+from gasser.support.ids import scrambled
 from gasser.support.sparse import Matrix
-
-
-def scrambled(values: np.ndarray) -> np.ndarray:
-    """SplitMix64 (Steele et al. 2014), one to one on uint64."""
-    values = values + np.uint64(0x9E3779B97F4A7C15)
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
 
 
 def as_csr(matrix: Matrix) -> "scipy.sparse.csr_array":
@@ -24,25 +17,27 @@ def as_csr(matrix: Matrix) -> "scipy.sparse.csr_array":
 
 def row_colours(rows: "scipy.sparse.csr_array", columns: np.ndarray | None = None) -> np.ndarray:
     """Equal rows of float32 get one colour. `columns` is a mask of those that count."""
-    entries = rows.indices.astype(np.uint64) << np.uint64(32) | rows.data.view(np.uint32)
-    counted = rows.data != 0 if columns is None else (rows.data != 0) & columns[rows.indices]
+    entries = rows.indices.astype(np.uint64) << np.uint64(32) | rows.data.view(np.uint32)  # column, then value
+    counted = rows.data != 0
+    if columns is not None:
+        counted &= columns[rows.indices]
     return run_sums(scrambled(entries) * counted, rows.indptr)
 
 
 def run_sums(colours: np.ndarray, pointers: np.ndarray) -> np.ndarray:
-    """Whole numbers that wrap around have the same sum in any order."""
+    """Sums the colours between each two pointers. The sums wrap around, so the order of the terms does not matter."""
     totals = np.zeros(len(colours) + 1, np.uint64)
     np.cumsum(colours, out=totals[1:])
     return np.diff(totals[pointers])
 
 
 def adjacency_of(edges: Tensor, num_nodes: int) -> "scipy.sparse.csr_array":
-    """Of undirected edges, with a 1 for each direction."""
+    """The symmetric adjacency matrix of undirected edges, without their weights."""
     lower, higher = edges.cpu().int().numpy()
     ends = np.concatenate([lower, higher]), np.concatenate([higher, lower])
     return scipy.sparse.csr_array((np.ones(len(ends[0]), np.uint64), ends), (num_nodes, num_nodes))
 
 
 def refined(colours: np.ndarray, adjacency: "scipy.sparse.csr_array") -> np.ndarray:
-    """One round: each node's colour, with the multiset of its neighbours'."""
+    """One round of refinement: hashes each node's colour together with the multiset of its neighbours' colours."""
     return scrambled(colours + adjacency @ scrambled(colours))

@@ -9,7 +9,7 @@ class Component:
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        # A subclass may add any of those, so it has to say so for itself.
+        # Not inherited, since a subclass may break any of those conditions.
         cls.capturable = vars(cls).get("capturable", False)
 
     def unused(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Writes that are whole or absent, and digests of content."""
+"""Atomic writes, and digests of content."""
 
 import errno
 import hashlib
@@ -51,7 +51,7 @@ def file_digest(path: Path) -> str:
 
 
 def describe(error: Exception, folders: str = "output_root and data_root") -> str:
-    """In words for the user. `folders` names the settings that say where to write."""
+    """The error as a message for the user. `folders` names the settings that say where to write."""
     if isinstance(error, GasserError):
         return str(error)
     if not isinstance(error, OSError):

@@ -1,4 +1,4 @@
-"""Importing: a large library without the collector's pauses, and a user's code as it now is."""
+"""Imports large libraries faster, and finds the latest version of a user's modules."""
 
 import gc
 import importlib
@@ -15,7 +15,7 @@ from gasser.support.sources import Source
 
 @contextmanager
 def uncollected() -> Iterator[None]:
-    """An import makes many objects and no garbage, and the collector would walk them again and again."""
+    """Pauses the garbage collector, which would walk an import's many objects again and again, and free none."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -30,7 +30,7 @@ def uncollected() -> Iterator[None]:
 
 @contextmanager
 def importable(folders: Sequence[Path]) -> Iterator[None]:
-    """Only for a while: a later call from the same notebook may name another folder with the same modules."""
+    """Puts the folders on `sys.path` for a while only: a later call may name another with the same modules."""
     added = [str(folder.resolve()) for folder in folders if str(folder.resolve()) not in sys.path]
     sys.path += added
     importlib.invalidate_caches()
@@ -41,12 +41,15 @@ def importable(folders: Sequence[Path]) -> Iterator[None]:
 
 
 def forget_if_edited(sources: Sequence[Source]) -> None:
-    """A notebook or a worker may hold an older version of these modules, whose results would get the new one's id."""
+    """Unloads these modules if any was edited. Otherwise the old code's results would get the new code's id."""
     if not any(map(_may_be_outdated, sources)):
         return
     packages = {source.module.partition(".")[0] for source in sources}
     for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] in packages and str(getattr(module, "__file__", None) or ".py").endswith(".py"):
+        if name.partition(".")[0] not in packages:
+            continue
+        file = getattr(module, "__file__", None)
+        if not file or str(file).endswith(".py"):  # a compiled extension cannot be loaded again
             del sys.modules[name]
     for source in sources:  # Python's own check of its bytecode misses an edit within the same second
         with suppress(OSError):

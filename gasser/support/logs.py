@@ -28,7 +28,7 @@ def collected_warnings() -> Iterator[list[str]]:
 
 @contextmanager
 def hushed(least: int = logging.WARNING) -> Iterator[None]:
-    """For work that is repeated, and whose notes would be too."""
+    """Drops gasser's messages below the level `least`, so that repeated work does not repeat them."""
     logger = logging.getLogger("gasser")
     level = logger.level
     logger.setLevel(least)

@@ -12,26 +12,30 @@ import torch
 from gasser.errors import GasserError
 
 # glibc's numbers for the parameters of `mallopt`.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_M_MMAP_MAX = -4
 _CUDA_CONTEXT_BYTES = 6e8  # about what a process holds on a GPU before its first tensor
 
 
 def available_bytes(device: torch.device) -> int:
     if device.type == "cuda":
+        free, total = torch.cuda.mem_get_info(device)
         if torch.cuda.get_per_process_memory_fraction(device) < 1:
             # What the card's other jobs hold at this moment must not decide how this one trains.
-            return torch.cuda.mem_get_info(device)[1]
+            return total
         reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        return torch.cuda.mem_get_info(device)[0] + reusable
+        return free + reusable
     # Memory that this process holds from an earlier job is its own to use again.
-    return min([psutil.virtual_memory().available + psutil.Process().memory_info().rss, *cgroup_limits()])
+    on_machine = psutil.virtual_memory().available + psutil.Process().memory_info().rss
+    return min([on_machine, *cgroup_limits()])
 
 
 def share_gpu(device: torch.device, processes: int) -> None:
     """Holds this process to an equal part of the card, so that a job that needs more fails alone."""
     if processes == 1:
         return
-    total = torch.cuda.mem_get_info(device)[1]
+    _, total = torch.cuda.mem_get_info(device)
     part = total / processes - _CUDA_CONTEXT_BYTES
     if part <= 0:
         raise GasserError(
@@ -84,7 +88,7 @@ def keep_freed_memory(large_blocks: bool = True) -> None:
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0 if large_blocks else 65536)
+        libc.mallopt(_M_MMAP_MAX, 0 if large_blocks else 65536)  # glibc's default
         if not libc.mallopt(_M_MMAP_THRESHOLD, 48 << 20):
             libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that an older glibc takes
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
@@ -92,7 +96,7 @@ def keep_freed_memory(large_blocks: bool = True) -> None:
 
 @contextmanager
 def reusing_large_blocks(enabled: bool) -> Iterator[None]:
-    """For a large graph's batches, whose tensors are small beside the graph's and come again at every step.
+    """Keeps freed blocks while a large graph trains in batches, whose small tensors come again at every step.
 
     Large blocks go back again afterwards, so enable it only where `Runtime.returns_large_blocks` holds.
     """
@@ -107,6 +111,6 @@ def reusing_large_blocks(enabled: bool) -> Iterator[None]:
 
 
 def return_freed_memory() -> None:
-    """After a stage whose tensors have other sizes than training's, which could not reuse the gaps they leave."""
+    """Hands freed memory back to the system. Call it after a stage that leaves gaps which training cannot reuse."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -1,4 +1,4 @@
-"""Each row's best partners among the others, without a nodes-by-nodes matrix."""
+"""Approximate nearest neighbours under any score of pairs, without a nodes-by-nodes matrix."""
 
 from collections.abc import Callable, Iterator
 
@@ -11,11 +11,11 @@ from gasser.support.sparse import SparseMatrix, take_rows
 
 PairScores = Callable[[Tensor, Tensor], Tensor]  # from rows (q, width) and (t, width) to scores (q, t)
 
-_PAIRS = 1 << 29  # that a search from every node may score: all of them, up to 23,000 nodes
+_PAIRS = 1 << 29  # the most pairs that are scored, which keeps the search exact up to 23,000 nodes
 _LEAST_CELL = 1024
 _VALUES_AT_ONCE = 1 << 21
 _ROWS_AT_ONCE = 1 << 13
-_SAMPLE = 512  # rows, whose first principal axis halves a cell
+_SAMPLE = 512  # how many rows estimate a cell's mean and its first principal axis
 _POWER_STEPS = 8
 
 
@@ -25,7 +25,7 @@ def best_others(
     """For each of the nodes `queries`, the scores and the numbers of its best `targets`, (queries, count).
 
     The entries of `excluded` score minus infinity, as do the places for which there is no target. In a large graph,
-    a query meets only one cell of targets that are alike.
+    the targets are divided into cells of similar rows, and each query is scored against one cell only.
     """
     rows = rows.contiguous()
     values = rows.new_full((len(queries), count), -torch.inf)
@@ -35,13 +35,15 @@ def best_others(
     cells = _cells(pair_scores, rows, queries, torch.arange(len(queries), device=rows.device), targets, size)
     for places, cell in progress(cells, "cells", stage="Links"):
         in_cell[cell] = torch.arange(len(cell), device=rows.device)
-        cell_rows, width = rows[cell], min(count, len(cell))
+        cell_rows = rows[cell]
+        width = min(count, len(cell))
         for part in places.split(max(1, _VALUES_AT_ONCE // len(cell))):
             scores = pair_scores(rows[queries[part]], cell_rows)
             entries = take_rows(excluded, queries[part])
             assert isinstance(entries, SparseMatrix)
             columns = in_cell[entries.layout.columns]
-            scores[entries.layout.rows[columns >= 0], columns[columns >= 0]] = scores.new_full((), -torch.inf)
+            inside = columns >= 0
+            scores[entries.layout.rows[inside], columns[inside]] = scores.new_full((), -torch.inf)
             best = scores.topk(width, dim=1)
             values[part, :width] = best.values
             others[part, :width] = cell[best.indices]
@@ -52,8 +54,10 @@ def best_others(
 def _cells(
     pair_scores: PairScores, rows: Tensor, queries: Tensor, places: Tensor, targets: Tensor, size: int
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Places among the queries, and their targets. These are halved again and again, and a query takes the half
-    whose mean row it scores higher."""
+    """Yields each cell's queries, as `places` among all, and its targets, which are at most `size`.
+
+    The targets are halved again and again, and a query goes to the half whose mean row it scores higher.
+    """
     if not len(places) or not len(targets):
         return
     if len(targets) <= size:

@@ -41,7 +41,7 @@ def multiply(left: Tensor, right: Tensor) -> Tensor:
 
 
 def _with_unit_stride(matrix: Tensor) -> Tensor:
-    """NumPy multiplies any other matrix, such as the gradient of a sum, in a slow loop of its own."""
+    """Copies a matrix that BLAS cannot read, such as the gradient of a sum. NumPy would use a slow loop for it."""
     shorter, longer = sorted(matrix.stride())
     return matrix if shorter == 1 and longer > 1 else matrix.contiguous()
 

@@ -10,7 +10,7 @@ from gasser.support.products import gram, product
 from gasser.support.sparse import Matrix, SparseMatrix
 
 _ROWS_AT_ONCE = 1 << 14
-_SPARE = 16
+_OVERSAMPLING = 16
 _ITERATIONS = 2
 
 
@@ -22,7 +22,7 @@ def principal_axes(features: Matrix, mean: Tensor, count: int) -> tuple[Tensor, 
     n, d = features.shape
     if d <= 2 * count:
         return top_eigenpairs(sum(gram(rows - mean) for rows in row_blocks(features)), count)  # type: ignore[arg-type]
-    start = np.random.default_rng(0).standard_normal((n, min(count + _SPARE, n)), np.float32)
+    start = np.random.default_rng(0).standard_normal((n, min(count + _OVERSAMPLING, n)), np.float32)
     scores = torch.from_numpy(start).to(mean.device)
     for _ in range(_ITERATIONS + 1):
         basis = orthonormal(product(features.T, scores.sub_(scores.mean(0))))
@@ -32,18 +32,18 @@ def principal_axes(features: Matrix, mean: Tensor, count: int) -> tuple[Tensor, 
 
 
 def top_eigenpairs(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Vectors and values, descending, without those that are zero but for rounding. There is always one."""
+    """The top eigenvectors and their values: at least one, and else none whose value is only rounding error."""
     values, vectors = torch.linalg.eigh(matrix)
     values = values.flip(0)[:count]
     kept = max(1, int((values > 1e-6 * values[0]).sum()))
     vectors = vectors.flip(1)[:, :kept]
-    # A sign of its own, so that every solver and device gives the same vector.
+    # Each vector's largest entry is made positive, so that every solver and device gives the same sign.
     signs = vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()
     return (vectors * signs).contiguous(), values[:kept].clamp_min(1e-30)
 
 
 def orthonormal(vectors: Tensor) -> Tensor:
-    """By Cholesky's factor, which takes a fraction of a QR's time. The ridge lets dependent columns fade to zero."""
+    """Orthonormalises the columns by Cholesky QR, which is fast. A small ridge lets dependent ones fade to zero."""
     products = gram(vectors.double())  # in float32, the rounding of equal columns can outweigh the ridge
     products.diagonal().mul_(1 + 1e-5).add_(1e-30)
     lower = torch.linalg.cholesky(products)
@@ -52,7 +52,7 @@ def orthonormal(vectors: Tensor) -> Tensor:
 
 
 def row_blocks(features: Matrix) -> Iterator[Tensor]:
-    """Dense, a few rows at a time."""
+    """Yields the features as dense blocks of rows."""
     for start in range(0, features.shape[0], _ROWS_AT_ONCE):
         end = min(start + _ROWS_AT_ONCE, features.shape[0])
         yield features.row_range(start, end).to_dense() if isinstance(features, SparseMatrix) else features[start:end]

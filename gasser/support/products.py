@@ -17,7 +17,7 @@ from gasser.support.sparse import Matrix
 
 _GRAM_BLOCK = 128
 _FAST_COLUMNS = 16  # with fewer, as a classifier's last layer has, MKL takes three times as long on AMD
-_WORTH_PADDING = 1 << 15  # entries of the left matrix
+_WORTH_PADDING = 1 << 15  # padding to `_FAST_COLUMNS` pays once the left matrix has this many entries
 
 
 def product(left: Matrix, right: Tensor) -> Tensor:
@@ -46,6 +46,8 @@ def gram(matrix: Tensor) -> Tensor:
 
 
 class Linear(nn.Linear):
+    """`nn.Linear`, through OpenBLAS where that is faster."""
+
     def forward(self, inputs: Tensor) -> Tensor:
         if not _suits_openblas(inputs, self.weight.T):
             return super().forward(inputs)

@@ -11,21 +11,20 @@ _DELAY = 2  # seconds
 
 
 def progress(items: Iterable[Any] | None, unit: str, total: int | None = None, stage: str = "Reading") -> Any:
-    return tqdm(
-        items, stage, total, leave=False, unit=f" {unit}", unit_scale=stage == "Reading", disable=None, delay=_DELAY
-    )
+    abbreviated = stage == "Reading"  # such as 1.2M rows
+    return tqdm(items, stage, total, leave=False, unit=f" {unit}", unit_scale=abbreviated, disable=None, delay=_DELAY)
 
 
 @contextmanager
 def estimated(stage: str, seconds: float) -> Iterator[None]:
-    """For one long call, which tells nothing of its progress: the bar follows the clock."""
+    """Shows a bar that follows the clock, for one long call that reports no progress."""
     done = threading.Event()
     layout = "{desc}: {bar} {elapsed} of about " + tqdm.format_interval(seconds)
     with tqdm(desc=stage, total=int(seconds) + 1, bar_format=layout, leave=False, disable=None, delay=_DELAY) as bar:
 
         def tick() -> None:
             while not done.wait(1):
-                bar.total = max(bar.total, bar.n + 2)
+                bar.total = max(bar.total, bar.n + 2)  # so that it is never full while the call runs
                 bar.update()
 
         if not bar.disable:

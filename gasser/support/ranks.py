@@ -40,6 +40,7 @@ class Ranks:
 
     @contextmanager
     def together(self, device: "torch.device") -> Iterator[None]:
+        """Joins the process group, and turns its failures into errors that a user can read."""
         if self.size == 1:
             yield
             return

@@ -27,7 +27,7 @@ class Runtime:
     precision: str = "float32"
     cuda_graphs: bool = False
     ranks: Ranks = Ranks()  # noqa: RUF009
-    # Whether gasser has told the allocator so. Never in a caller's process, whose allocator is not ours to set.
+    # Whether gasser has set the allocator to hand large freed blocks back. It never does so in a caller's process.
     returns_large_blocks: bool = False
 
     @classmethod
@@ -39,7 +39,7 @@ class Runtime:
         checks.flag("cuda_graphs", cuda_graphs)
         chosen = _device(device, worker)
         if precision == "auto":
-            precision = "float32"  # no lower one is shown to learn the same
+            precision = "float32"  # no lower precision has been shown to train as well
         if precision == "tf32" and chosen.type != "cuda":
             raise GasserError("precision=tf32 needs CUDA: use precision=float32 on the CPU.")
         return cls(chosen, precision, cuda_graphs)
@@ -60,7 +60,7 @@ class Runtime:
 
     @property
     def lacks_kernels(self) -> bool:
-        """Without oneDNN's kernels, torch multiplies bfloat16 matrices in a plain loop."""
+        """Whether bfloat16 is slow here: without oneDNN's kernels, torch multiplies in a plain loop."""
         return self.device.type == "cpu" and self.precision == "bfloat16" and not _has_bfloat16_kernels()
 
     def wait(self) -> None:
@@ -79,7 +79,7 @@ def _device(name: str, worker: int) -> torch.device:
             f"device={name}, but torch {torch.__version__} finds no CUDA device. "
             "Use device=cpu, or install a torch built for your CUDA."
         )
-    index = int(name.partition(":")[2] or worker % count)
+    index = int(name.removeprefix("cuda:")) if ":" in name else worker % count
     if index >= count:
         raise GasserError(f"device={name} does not exist: the last GPU here is cuda:{count - 1}.")
     if _has_kernels(index):
@@ -92,14 +92,14 @@ def _device(name: str, worker: int) -> torch.device:
 
 
 def _has_kernels(index: int) -> bool:
-    """A binary serves the later GPUs of its own generation, and PTX all later ones."""
+    """Whether torch was built for this GPU. `sm` serves later GPUs of its generation, and `compute` all later."""
     capability = torch.cuda.get_device_capability(index)
     fitting = []
     for name in torch.cuda.get_arch_list():
         match = re.fullmatch(r"(sm|compute)_(\d+)(\d)[a-z]?", name)
         if match:
-            major, minor = int(match[2]), int(match[3])
-            fitting.append((major, minor) <= capability and (match[1] == "compute" or major == capability[0]))
+            kind, major, minor = match[1], int(match[2]), int(match[3])
+            fitting.append((major, minor) <= capability and (kind == "compute" or major == capability[0]))
     return any(fitting) or not fitting
 
 

@@ -38,16 +38,19 @@ def random_mask(size: int, rate: float, generator: torch.Generator) -> Tensor:
 
 
 class PairSpace:
-    """The pairs (i, j) with first[i] <= j < end[i], less some excluded ones, numbered but never listed."""
+    """The pairs (i, j) with first[i] <= j < end[i], except the `excluded` ones (2, k).
+
+    They are numbered row by row, so that they can be sampled without ever being listed.
+    """
 
     def __init__(self, first: Integers, end: Integers, excluded: Integers | None = None) -> None:
         self._first = first
-        self._starts = np.concatenate([[0], np.cumsum(end - first)])
+        self._starts = np.concatenate([[0], np.cumsum(end - first)])  # the number of each row's first pair
         pairs = np.zeros((2, 0), np.int64) if excluded is None else excluded
-        i, j = np.minimum(*pairs), np.maximum(*pairs)
+        i, j = pairs.min(0), pairs.max(0)
         inside = (first[i] <= j) & (j < end[i])
         numbers = np.sort((self._starts[i] + j - first[i])[inside])
-        self._free_below = numbers - np.arange(len(numbers))
+        self._free_below = numbers - np.arange(len(numbers))  # how many allowed pairs precede each excluded one
         self.size = int(self._starts[-1]) - len(numbers)
 
     @classmethod
@@ -65,8 +68,8 @@ class PairSpace:
         return cls(class_ends, np.full(len(sorted_labels), len(sorted_labels)), excluded)
 
     def sample(self, count: int, rng: np.random.Generator) -> Integers:
-        """(2, count) different pairs, uniformly, sorted."""
+        """Draws (2, count) different pairs uniformly, and returns them sorted."""
         ranks = np.sort(rng.choice(self.size, count, replace=False, shuffle=False))
-        numbers = ranks + np.searchsorted(self._free_below, ranks, side="right")
+        numbers = ranks + np.searchsorted(self._free_below, ranks, side="right")  # skips the excluded pairs
         i = np.searchsorted(self._starts, numbers, side="right") - 1
         return np.stack([i, self._first[i] + numbers - self._starts[i]])

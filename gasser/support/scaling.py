@@ -11,8 +11,8 @@ from gasser.support.sparse import Matrix, SparseMatrix, column_moments, reciproc
 from gasser.support.words import like_words
 
 KINDS = ("auto", "none", "rows", "lengths", "columns")
-_VALUES_AT_ONCE = 1 << 25  # in float64
-_MOST_CENTRED = 250_000_000  # cells of a sparse matrix, which centring makes dense
+_VALUES_AT_ONCE = 1 << 25
+_MOST_CENTRED = 250_000_000  # a sparse matrix with more cells is not centred, which would make it dense
 
 
 @dataclass(frozen=True)
@@ -36,23 +36,29 @@ class Scaling:
     def fit(cls, kind: str, features: Matrix, schema: Mapping[str, Any] | None = None) -> "Scaling":
         """`auto` takes `lengths` for words, and `columns` for anything else.
 
-        Of a table with categories, dates or text, which `schema` tells, it standardises only the measurements.
+        Where `schema` tells of a table with categories, dates or text, `auto` standardises only the measurements.
         A rare category or word would otherwise outweigh them all.
         """
         if kind not in ("auto", "columns"):
             return cls(kind)
         n, d = features.shape
-        measures = (schema or {}).get("measures") if kind == "auto" else None
+        schema = schema or {}
+        measures = schema.get("measures") if kind == "auto" else None
         if kind == "auto" and measures is None and isinstance(features, SparseMatrix):
-            if like_words(features, named="columns" in (schema or {})):
+            if like_words(features, named="columns" in schema):
                 return cls("lengths")
             if n * d > _MOST_CENTRED:
-                return cls("columns", (0.0,) * d, tuple(column_moments(features)[0].tolist()))
-        means, deviations = torch.zeros(d, dtype=torch.float64), torch.ones(d, dtype=torch.float64)
+                deviations, _ = column_moments(features)
+                return cls("columns", means=(0.0,) * d, deviations=tuple(deviations.tolist()))
+        means = torch.zeros(d, dtype=torch.float64)
+        deviations = torch.ones(d, dtype=torch.float64)
         places = torch.arange(d) if measures is None else torch.tensor(measures, dtype=torch.long)
-        for some in places.split(max(1, _VALUES_AT_ONCE // n)) if len(places) else ():
-            part = dense_columns(features, some.to(features.device)).double().cpu()
-            means[some], deviations[some] = part.mean(0), part.std(0, correction=0)
+        step = max(1, _VALUES_AT_ONCE // n)
+        for start in range(0, len(places), step):
+            columns = places[start : start + step]
+            values = dense_columns(features, columns.to(features.device)).double().cpu()
+            means[columns] = values.mean(0)
+            deviations[columns] = values.std(0, correction=0)
         return cls("columns", tuple(means.tolist()), tuple(deviations.tolist()))
 
     def __call__(self, features: Matrix) -> Matrix:
@@ -60,17 +66,18 @@ class Scaling:
             return features
         if self.kind == "columns":
             return self._standardised(features)
-        power, size = 1, 1.0
+        power = 2 if self.kind == "lengths" else 1  # of the norm
+        length = 1.0
         if self.kind == "lengths":
             # Each of many words is rare, and at length 1 weight decay erases its weights faster than they are learnt.
-            power, size = 2, max(1.0, features.shape[1] / 1000) ** 0.5
+            length = max(1.0, features.shape[1] / 1000) ** 0.5
         if isinstance(features, Tensor):
-            return features * (size * reciprocal(features.abs().pow(power).sum(1, keepdim=True), 1 / power))
+            return features * (length * reciprocal(features.abs().pow(power).sum(1, keepdim=True), 1 / power))
         sums = features.with_values(features.values.abs().pow(power)).row_sums()
-        return features.scaled(size * reciprocal(sums, 1 / power))
+        return features.scaled(length * reciprocal(sums, 1 / power))
 
     def _standardised(self, features: Matrix) -> Matrix:
-        """A sparse matrix stays so while few of its columns are centred."""
+        """A sparse matrix stays sparse if at most a quarter of its columns are centred."""
         means = torch.tensor(self.means, dtype=torch.float32, device=features.device)
         factors = reciprocal(means.new_tensor(self.deviations))
         centred = means.nonzero().squeeze(1)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from gasser.support.files import digest, file_digest, read_json, write_json
 
-# Never followed, even where they are built from source.
+# Imports of these are never followed, even where they are built from source.
 _LIBRARIES = {*sys.stdlib_module_names, "torch", "torch_geometric", "numpy", "scipy", "sklearn", "pandas"}
 
 
@@ -68,6 +68,7 @@ def _installed(module: str, path: Path) -> bool:
 
 @cache
 def _recorded(folder: Path) -> set[str]:
+    """The top-level names that pip has installed in this folder."""
     records = (path.read_text(encoding="utf-8", errors="replace") for path in folder.glob("*.dist-info/RECORD"))
     return {name for record in records for name in re.findall(r"^[^/,\n]+", record, re.MULTILINE)}
 
@@ -77,7 +78,8 @@ def _module_of(name: str) -> tuple[str, Path] | None:
     module, *parts = name.split(".")
     try:
         # `find_spec` answers with a module that is loaded, though the path may by now lead to another.
-        spec = (module != "gasser" and PathFinder.find_spec(module)) or find_spec(module)
+        spec = None if module == "gasser" else PathFinder.find_spec(module)
+        spec = spec or find_spec(module)
     except (ImportError, ValueError):
         return None
     for part in parts:
@@ -130,7 +132,7 @@ def _parsed(path: Path, package: str) -> tuple[str, list[str]]:
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    """At any depth. Expressions, which are most of a tree, hold no import and no docstring."""
+    """Yields the statements at any depth. It skips expressions, which are most of a tree and hold no import."""
     yield node
     for name in ("body", "orelse", "finalbody", "handlers", "cases"):
         for inner in getattr(node, name, ()):

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-_GATHERED_VALUES = 1 << 25
-_SCATTERED_VALUES = 1 << 16
-_CACHED_VALUES = 1 << 22
-_STRIP = 64  # columns
+_GATHERED_VALUES = 1 << 25  # the most that `dots` copies at once on a GPU
+_SCATTERED_VALUES = 1 << 16  # up to this many, a gradient is scattered and not multiplied by the transpose
+_CACHED_VALUES = 1 << 22  # about how many fit in the CPU's cache
+_STRIP = 64  # the columns that are multiplied at once, where all of them would not fit there
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +101,9 @@ class SparseMatrix:
         if dense.requires_grad and torch.is_grad_enabled():
             return _Product.apply(self, dense)
         dense = dense.detach()
-        # Rows that are read many times over are read in strips, where only a strip fits in the CPU's cache.
-        often = len(self.values) > 20 * len(dense)
-        if not (dense.is_cpu and often and len(dense) * _STRIP <= _CACHED_VALUES < dense.numel()):
+        rows_are_reread = len(self.values) > 20 * len(dense)
+        only_a_strip_fits = len(dense) * _STRIP <= _CACHED_VALUES < dense.numel()
+        if not (dense.is_cpu and rows_are_reread and only_a_strip_fits):
             return self._times(dense)
         product = self.values.new_empty(self.shape[0], dense.shape[1])
         for part, strip in zip(product.split(_STRIP, 1), dense.split(_STRIP, 1), strict=True):
@@ -201,7 +201,7 @@ def stored_values(matrix: Matrix) -> Tensor:
 
 
 def matrix_tensors(matrix: Matrix) -> dict[str, Tensor]:
-    """For a file or a digest. `matrix_of` is the way back."""
+    """The matrix as named tensors, for a file or a digest. `matrix_of` is the inverse."""
     if isinstance(matrix, Tensor):
         return {"dense": matrix}
     return {"rows": matrix.layout.rows, "columns": matrix.layout.columns, "values": matrix.values}
@@ -235,7 +235,7 @@ def fastest_form(matrix: Matrix) -> Matrix:
 
 
 def take_rows(matrix: Matrix, rows: Tensor) -> Matrix:
-    """Unlike `matrix[rows]`, without padding."""
+    """These rows, without the padding that `matrix[rows]` adds to a sparse matrix."""
     if isinstance(matrix, Tensor):
         return matrix[rows]
     pointers = matrix.layout.pointers
@@ -274,7 +274,7 @@ def reciprocal(values: Tensor, power: float = 1.0) -> Tensor:
 
 
 def column_sums(matrix: SparseMatrix, values: Tensor) -> Tensor:
-    """In float64, and on the CPU, where the order of the sum is fixed. A transpose would take more memory."""
+    """Sums `values`, one for each entry, by column: in float64, and on the CPU, where their order is fixed."""
     return matrix.layout.columns.cpu().bincount(values.cpu().double(), matrix.shape[1]).to(values.device)
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 class Stateful:
-    """Its state is those of its attributes that are tensors. Its settings are its constructor's arguments."""
+    """Keeps what it learns in attributes that are tensors. Its settings are its constructor's arguments."""
 
     def state(self) -> dict[str, Tensor]:
         return {name: value.detach() for name, value in vars(self).items() if isinstance(value, Tensor)}

@@ -1,4 +1,4 @@
-"""Keeps users' text from being read as anything else."""
+"""Text for spreadsheets and messages."""
 
 import re
 

@@ -5,13 +5,14 @@ from torch import Tensor
 from gasser.support.sparse import SparseMatrix
 
 _LEAST_COLUMNS = 50
-_VOCABULARY, _LARGE_VOCABULARY = 200, 500
-_LARGEST_WEIGHT = 20  # that a typical word has under TF-IDF
-_DOCUMENT = 10  # different words
+_VOCABULARY = 200
+_LARGE_VOCABULARY = 500
+_LARGEST_WEIGHT = 20  # a typical word's TF-IDF is no larger
+_DOCUMENT = 10  # a typical document has at least this many different words
 
 
 def like_words(features: SparseMatrix, named: bool = False) -> bool:
-    """`named` are a table's columns, whose fractions are amounts, where an array's may be words' weights."""
+    """`named` says that they are a table's columns. Fractions there are amounts; in an array they may be TF-IDF."""
     values, width = features.values, features.shape[1]
     if width < _LEAST_COLUMNS or not len(values) or bool(values.min() < 0) or _has_a_measurement(features):
         return False
@@ -30,8 +31,11 @@ def _nearly_equal(lengths: Tensor) -> bool:
 
 
 def _has_a_measurement(features: SparseMatrix) -> bool:
-    """Such as an age or a price, which nearly every node has and which would swamp its row."""
-    (n, d), columns, values = features.shape, features.layout.columns.cpu(), features.values.cpu()
+    """Whether a column is like an age or a price: nearly every node has it, and it would swamp its row."""
+    n, d = features.shape
+    columns, values = features.layout.columns.cpu(), features.values.cpu()
     counts = columns.bincount(minlength=d)
     totals = columns.bincount(values, minlength=d)
-    return bool(((counts > 0.9 * n) & (totals > 10 * values.median() * counts)).any())
+    is_common = counts > 0.9 * n
+    is_large = totals > 10 * values.median() * counts
+    return bool((is_common & is_large).any())
