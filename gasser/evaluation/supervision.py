@@ -60,7 +60,7 @@ class Supervision:
 
     def thinned(self, train: int, val: int) -> Self:
         """A subsample of at most `train` and `val` examples, taken at even steps."""
-        train_step = math.ceil(len(self.train_nodes) / train)
+        train_step = max(1, math.ceil(len(self.train_nodes) / train))  # clustering may have no train examples
         val_step = math.ceil(len(self.val_nodes) / val)
         return replace(
             self,

@@ -96,6 +96,12 @@ def test_an_interrupted_search_ends_as_a_whole_one_and_a_probe_changes_no_number
     assert [plain[key] for key in ("id", "curve", "metrics")] == [probed[key] for key in ("id", "curve", "metrics")]
 
 
+def test_a_search_scores_clusters_whose_train_nodes_joined_the_test(train):
+    train("experiment=search", "method=dgi", "task=cluster", "search.trials=1", "seed=0")
+    (result,) = train.results()
+    assert result["splits"][0]["sizes"]["train"] == 0
+
+
 def test_test_labels_reach_no_choice_of_a_search(train, other_train, monkeypatch):
     search = ["experiment=search", "method=gcn,dgi", "search.trials=1", "seed=0"]
     train(*search)
