@@ -22,7 +22,7 @@ def test_every_pair_runs_under_an_attack(name, views):
     assert outcome.summary["attack"]["added"] + outcome.summary["attack"]["removed"] == graph.num_edges // 10
     (held_out,) = outcome.held_out
     supervision = held_out.supervision
-    right = outcome.fits[0].scores[supervision.val_nodes].argmax(1) == supervision.val_labels
+    right = outcome.fits[0].scores_of(supervision.val_nodes).argmax(1) == supervision.val_labels
     assert outcome.summary["metrics"]["val_accuracy"] == pytest.approx(100 * float(right.float().mean()), abs=0.01)
     assert outcome.embeddings.std(0).max() > 0
 

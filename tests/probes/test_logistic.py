@@ -38,7 +38,7 @@ def test_the_probe_takes_the_candidate_that_is_best_on_validation(metric):
 
     def score(probe):
         (fit,) = probe.apply(Encoding(rows), [given_labels(labels)], metric)
-        return measured([metric], fit.scores[40:120], labels[40:120])[metric], fit.settings
+        return measured([metric], fit.scores_of(torch.arange(40, 120)), labels[40:120])[metric], fit.settings
 
     alone = {
         (form, decay): score(Probe(forms=[form], weight_decays=[decay]))[0]
@@ -56,13 +56,14 @@ def test_the_probe_leaves_out_a_channel_that_only_hurts(monkeypatch):
     monkeypatch.setattr(Encoding, "channels", names)
     (chosen,) = Probe().apply(Encoding(torch.cat([noise, rows], 1)), [given_labels(labels)], "accuracy")
     assert chosen.settings == alone.settings | {"channel": "hop1"}
-    torch.testing.assert_close(chosen.scores, alone.scores)
+    torch.testing.assert_close(chosen.scores_of(torch.arange(200)), alone.scores_of(torch.arange(200)))
 
 
 def test_the_probe_does_not_mind_the_embeddings_scale_or_their_collapse():
     (rows, labels), probe = problem(200, 30), Probe(weight_decays=[1e-3, 1e-1])
     small, large, collapsed = (
-        probe.apply(Encoding(rows * scale), [given_labels(labels)], "accuracy")[0].scores for scale in (1e-4, 1e4, 0)
+        probe.apply(Encoding(rows * scale), [given_labels(labels)], "accuracy")[0].scorer(rows * scale)
+        for scale in (1e-4, 1e4, 0)
     )
     torch.testing.assert_close(small, large, atol=1e-2, rtol=0)
     assert collapsed.isfinite().all()
@@ -99,7 +100,7 @@ def test_with_no_metric_the_probe_takes_the_least_calibrated_loss():
 
     def loss(probe):
         (fit,) = probe.apply(Encoding(rows), [given_labels(labels)], None)
-        scores = fit.scores[40:120]
+        scores = fit.scores_of(torch.arange(40, 120))
         assert torch.nn.functional.cross_entropy(scores, labels[40:120]) < least_loss(scores, labels[40:120]) + 2e-3
         return least_loss(scores, labels[40:120]), fit.settings
 

@@ -28,7 +28,7 @@ def test_the_adam_probe_is_the_plain_loop_stopped_at_its_best_validation_step():
 
     given = Supervision(torch.arange(40), labels[:40], torch.arange(40, 120), labels[40:], 3)
     (fit,) = Adam(steps=200).apply(Encoding(rows), [given], None)
-    assert 1 < fit.settings["step"] == best + 1 < 200 and torch.equal(fit.scores.argmax(1), predictions[best])
+    assert 1 < fit.settings["step"] == best + 1 < 200 and torch.equal(fit.scorer(rows).argmax(1), predictions[best])
 
 
 def test_finetuning_trains_the_encoder_and_stores_that_one():
