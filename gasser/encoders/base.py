@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, ClassVar
 
 import torch
@@ -21,7 +20,7 @@ ROWS_AT_ONCE = 1 << 15
 
 
 def by_blocks(nodes: int, rows: Callable[[int, int], Tensor], size: int | None = None) -> Tensor:
-    """One matrix from `rows(start, end)` of each block of nodes, with no second copy of it."""
+    """Fills one matrix with `rows(start, end)` for each block of nodes, in half the memory of `torch.cat`."""
     size = min(size or ROWS_AT_ONCE, ROWS_AT_ONCE)
     out = None
     for start in progress(range(0, nodes, size), "blocks", stage="Embedding"):
@@ -44,7 +43,7 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def propagate(self, view: View, projected: Tensor) -> Tensor:
-        """The rest. It must leave `projected` unchanged."""
+        """The message passing that follows. It must leave `projected` unchanged."""
 
     def forward(self, view: View) -> Tensor:
         if view.graph.num_nodes > ROWS_AT_ONCE and not (self.training or torch.is_grad_enabled()):
@@ -52,11 +51,11 @@ class Network(nn.Module, ABC):
         return self.propagate(view, self.project(view))
 
     def by_layers(self, view: View) -> Tensor:
-        """The same numbers at inference, for a large graph. A network may do it in less memory, block by block."""
+        """Inference on a large graph. A network may override it to give the same numbers in less memory."""
         return self.propagate(view, self.project(view))
 
     def channels(self, view: View) -> list[Tensor]:
-        """The output in the parts that CCA-SSG trains each by itself."""
+        """The output, split into parts. CCA-SSG gives each part a loss of its own."""
         return [self(view)]
 
 
@@ -70,8 +69,8 @@ class Encoder(Component, ABC):
         activation: `relu`, `prelu`, `elu` or `none`.
         activate_last: Whether the norm and the activation also follow the last layer.
         norm: `none`, `batch` or `layer`.
-        dropout: Of each layer's inputs.
-        input_dropout: Of the first layer's, the features, where that differs.
+        dropout: The dropout rate of each layer's inputs.
+        input_dropout: That of the features, the first layer's inputs, if it is not `dropout`.
         residual: Whether each layer adds a linear map of a node's own input, before the norm (Luo et al. 2024).
         self_loops: Whether a node is one of its own neighbours.
 
@@ -118,7 +117,7 @@ class Encoder(Component, ABC):
             )
 
     def suited_to(self, graph: Graph) -> "Encoder":
-        """With the settings that depend on the graph filled in."""
+        """Fills in the settings that depend on the graph."""
         return self
 
     @property
@@ -133,7 +132,9 @@ class Encoder(Component, ABC):
 
     def _output_widths(self, num_classes: int | None) -> list[int]:
         """A classifier has two layers by default, and its last gives the class scores."""
-        return self.widths if num_classes is None else [*self._widths(2)[:-1], num_classes]
+        if num_classes is None:
+            return self.widths
+        return [*self._widths(default_layers=2)[:-1], num_classes]
 
     def _dropouts(self, layers: int) -> list[float]:
         first = self.dropout if self.input_dropout is None else self.input_dropout
@@ -141,7 +142,7 @@ class Encoder(Component, ABC):
 
     @property
     def channel_names(self) -> list[str]:
-        """Of the equally wide blocks in which the output comes."""
+        """A name for each part of the output. The parts are equally wide."""
         return ["all"]
 
     @property
@@ -157,7 +158,7 @@ class Encoder(Component, ABC):
         return copies * sum(self.widths) * len(self.channel_names)
 
     def floats_per_edge(self, num_features: int) -> int:
-        """Likewise, for a network that makes a message for each edge."""
+        """What it keeps for each edge, if the network makes a message for each."""
         return 0
 
     @abstractmethod
@@ -170,9 +171,10 @@ class Encoder(Component, ABC):
         """A `Dense` for each layer, and the norm and activation that follow it."""
         classifier = num_classes is not None
         widths = self._output_widths(num_classes)
+        inputs = [num_features, *widths]
         dense = nn.ModuleList()
-        for (inputs, outputs), rate in zip(pairwise([num_features, *widths]), self._dropouts(len(widths)), strict=True):
-            dense.append(Dense(inputs, outputs, rate, classifier, residual))
+        for depth, dropout in enumerate(self._dropouts(len(widths))):
+            dense.append(Dense(inputs[depth], widths[depth], dropout, classifier, residual))
         return dense, self._after_layers(widths, classifier)
 
     def _after_layers(self, widths: list[int], classifier: bool) -> nn.ModuleList:

@@ -44,9 +44,10 @@ class Channels(Encoder):
 
     @property
     def routes(self) -> list[Route]:
+        own = ("hop", 0)
         ways = ("hop", "out", "in") if self.directed else ("hop",)
         separate = [(way, steps) for way in ways for steps in range(1, self.hops + 1)]
-        return [("hop", 0), *separate, ("smooth", self.hops)] if self.hops else [("hop", 0)]
+        return [own, *separate, ("smooth", self.hops)] if self.hops else [own]
 
     @property
     def channel_names(self) -> list[str]:

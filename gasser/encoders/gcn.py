@@ -46,11 +46,11 @@ class GCNNetwork(Network):
         return hidden
 
     def by_layers(self, view: View) -> Tensor:
-        """Holds one layer's inputs and its outputs, already multiplied by the next weight."""
+        """Computes each layer a block of nodes at a time, so that only its inputs and outputs are in memory."""
         adjacency = view.adjacency(self.self_loops)
         hidden = self.project(view)
         for depth in range(len(self.dense)):
-            hidden = by_blocks(len(hidden), partial(self._rows, depth, adjacency, *self._parts(hidden)))
+            hidden = by_blocks(len(hidden), partial(self._rows, depth, adjacency, self._parts(hidden)))
         return hidden
 
     def _parts(self, product: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -61,8 +61,10 @@ class GCNNetwork(Network):
         return messages.contiguous(), own
 
     def _rows(
-        self, depth: int, adjacency: SparseMatrix, messages: Tensor, own: Tensor | None, start: int, end: int
+        self, depth: int, adjacency: SparseMatrix, parts: tuple[Tensor, Tensor | None], start: int, end: int
     ) -> Tensor:
+        """A layer's output for these nodes, already multiplied by the next layer's weight."""
+        messages, own = parts
         rows = adjacency.row_range(start, end) @ messages
         if own is not None:
             rows.add_(own[start:end])

@@ -48,7 +48,7 @@ class GINLayer(nn.Module):
             self.after.append(after_layer(width, encoder.norm, "none"))
 
     def forward(self, summed: Tensor) -> Tensor:
-        """From A H W, where W is the first weight."""
+        """`summed` is A H W: the caller has applied the first weight, and summed over the neighbours."""
         hidden = self.between(summed.add_(self.first.bias))
         return self.after(self.second(hidden).float().add_(self.second.bias))
 

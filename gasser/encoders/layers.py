@@ -20,12 +20,13 @@ def dropout(inputs: Tensor, rate: float) -> Tensor:
         return nn.functional.dropout(inputs, rate)
     kept = inputs.new_empty(inputs.numel())
     for part in kept.split(_DRAWS_AT_ONCE):
-        torch.lt(torch.rand_like(part, dtype=torch.float64), 1 - rate, out=part).div_(1 - rate)
+        torch.lt(torch.rand_like(part, dtype=torch.float64), 1 - rate, out=part)
+        part.div_(1 - rate)
     return inputs * kept.view(inputs.shape)
 
 
 class PReLU(nn.PReLU):
-    """With one slope. On the CPU, torch's own backward pass is not vectorised, and is far slower than this."""
+    """torch's PReLU with one slope. On the CPU, torch's own backward pass is not vectorised, and is far slower."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         return _LeakyReLU.apply(inputs, self.weight) if inputs.is_cpu else super().forward(inputs)
@@ -40,8 +41,9 @@ class _LeakyReLU(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         inputs, slope = ctx.saved_tensors
-        by_slope = inputs.clamp_max(0).mul_(gradient).sum().to(slope.dtype).view_as(slope)
-        return torch.ops.aten.leaky_relu_backward(gradient, inputs, slope.item(), False), by_slope
+        grad_slope = inputs.clamp_max(0).mul_(gradient).sum()
+        grad_inputs = torch.ops.aten.leaky_relu_backward(gradient, inputs, slope.item(), False)
+        return grad_inputs, grad_slope.to(slope.dtype).view_as(slope)
 
 
 class Dense(nn.Module):

@@ -43,21 +43,22 @@ class Pyg(Encoder):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.kind("arguments", self.arguments, dict, "{heads: 4}")
-        kind: Any = self.model
+        model_class: Any = self.model
         if isinstance(self.model, str):
             try:
-                kind = resolve_name(self.model if "." in self.model else f"torch_geometric.nn.{self.model}")
+                model_class = resolve_name(self.model if "." in self.model else f"torch_geometric.nn.{self.model}")
             except (ImportError, AttributeError, ValueError):
-                kind = None
-        if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
+                model_class = None
+        if not (isinstance(model_class, type) and issubclass(model_class, nn.Module)):
             raise checks.refuse(
                 "model", self.model, "a class of torch_geometric.nn, such as GraphSAGE, or a dotted path"
             )
-        # By name, so that a stored model can say which it was.
+        # A class is kept by its name, which a stored model can hold.
         if not isinstance(self.model, str):
-            self.model = f"{kind.__module__}.{kind.__name__}"
-        self._kind = kind
-        if self.residual and self._takes("hidden_channels") and not _has_plain_layers(kind):
+            self.model = f"{model_class.__module__}.{model_class.__name__}"
+        self._class = model_class
+        self._is_whole_model = self._takes("hidden_channels")
+        if self.residual and self._is_whole_model and not _has_plain_layers(model_class):
             raise SettingError(
                 f"residual=true cannot reach the layers inside {self.model}: set encoder.residual=false, or give "
                 "a layer as encoder.model."
@@ -68,7 +69,7 @@ class Pyg(Encoder):
 
     def build(self, num_features: int, num_classes: int | None = None) -> Network:
         widths = self._output_widths(num_classes)
-        if self._takes("hidden_channels"):
+        if self._is_whole_model:
             blocks = [self._whole_model(num_features, widths)]
             widths = widths[-1:]
         else:
@@ -84,7 +85,7 @@ class Pyg(Encoder):
         return network
 
     def _takes(self, argument: str) -> bool:
-        return argument in inspect.signature(self._kind).parameters
+        return argument in inspect.signature(self._class).parameters
 
     def _whole_model(self, num_features: int, widths: list[int]) -> nn.Module:
         if len(set(widths[:-1])) > 1:
@@ -102,9 +103,9 @@ class Pyg(Encoder):
         taken = {name: value for name, value in offered.items() if self._takes(name)}
         model: Any = self._made(in_channels=num_features, hidden_channels=widths[0], out_channels=widths[-1], **taken)
         if self.residual:
+            inner = [model.hidden_channels] * (len(model.convs) - 1)
             last = model.out_channels if model.jk_mode is None else model.hidden_channels
-            sizes = [num_features, *[model.hidden_channels] * (len(model.convs) - 1), last]
-            for depth, (inputs, outputs) in enumerate(pairwise(sizes)):
+            for depth, (inputs, outputs) in enumerate(pairwise([num_features, *inner, last])):
                 model.convs[depth] = Residual(model.convs[depth], inputs, outputs)
         return model
 
@@ -113,16 +114,16 @@ class Pyg(Encoder):
         return Residual(layer, inputs, outputs) if self.residual else layer
 
     def _convolution(self, inputs: int, outputs: int) -> nn.Module:
-        """Attention heads are joined where they divide the width, and averaged where they do not."""
+        """Attention heads are concatenated where they divide the width, and averaged where they do not."""
         heads = self.arguments.get("heads", 1)
         if heads == 1 or not self._takes("concat"):
             return self._made(in_channels=inputs, out_channels=outputs)
-        joined = outputs % heads == 0 and self.arguments.get("concat", True)
-        return self._made(in_channels=inputs, out_channels=outputs // heads if joined else outputs, concat=joined)
+        concat = outputs % heads == 0 and self.arguments.get("concat", True)
+        return self._made(in_channels=inputs, out_channels=outputs // heads if concat else outputs, concat=concat)
 
     def _made(self, **defaults: Any) -> nn.Module:
         try:
-            return self._kind(**defaults | self.arguments)
+            return self._class(**(defaults | self.arguments))
         except (TypeError, ValueError, AssertionError) as error:
             raise GasserError(
                 f"{self.model} could not be built ({error}). Give its arguments as +encoder.arguments.NAME=VALUE."
@@ -133,17 +134,6 @@ def _has_plain_layers(model: type) -> bool:
     from torch_geometric.nn.models.basic_gnn import BasicGNN
 
     return issubclass(model, BasicGNN)
-
-
-def _takes_weights(block: nn.Module) -> bool:
-    if isinstance(block, Residual):
-        return _takes_weights(block.layer)
-    return getattr(block, "supports_edge_weight", "edge_weight" in inspect.signature(block.forward).parameters)
-
-
-def _takes_batch(block: nn.Module) -> bool:
-    layer = block.layer if isinstance(block, Residual) else block
-    return "batch" in inspect.signature(layer.forward).parameters
 
 
 class Residual(nn.Module):
@@ -165,7 +155,11 @@ class PygNetwork(Network):
         self.after = after
         self.width = width
         self.dropouts = dropouts
-        self.weighted = _takes_weights(blocks[0])
+        layer = blocks[0].layer if isinstance(blocks[0], Residual) else blocks[0]
+        parameters = inspect.signature(layer.forward).parameters
+        self.weighted = getattr(layer, "supports_edge_weight", "edge_weight" in parameters)
+        self._takes_batch = "batch" in parameters
+        self._layer_name = type(layer).__name__
         self._warned = False
 
     def project(self, view: View) -> Tensor:
@@ -174,7 +168,7 @@ class PygNetwork(Network):
     def propagate(self, view: View, projected: Tensor) -> Tensor:
         edge_index, weights = self._edges(view)
         extras = {"edge_weight": weights} if self.weighted else {}
-        if view.graph.members is not None and _takes_batch(self.blocks[0]):
+        if view.graph.members is not None and self._takes_batch:
             extras["batch"] = view.graph.members.graph_of  # so that its pooling and its norms keep to each graph
         hidden = projected
         for block, after, rate in zip(self.blocks, self.after, self.dropouts, strict=True):
@@ -185,17 +179,17 @@ class PygNetwork(Network):
         return hidden
 
     def by_layers(self, view: View) -> Tensor:
-        """For the models whose layers read only a node's own edges. Others normalise by their neighbours' too."""
+        """Goes block by block where a layer needs only a node's own edges, and not its neighbours' degrees too."""
         from torch_geometric.nn import GAT, GIN, GraphSAGE
 
         model: Any = self.blocks[0]
         if type(model) not in (GraphSAGE, GAT, GIN) or model.jk_mode is not None:
             return super().by_layers(view)
-        targets, sources = self._edges(view)[0]
+        targets, sources = self._edges(view)[0]  # which are symmetric, and sorted by their first row
         hidden = self.project(view)
 
         def rows(layer: int, inputs: Tensor, start: int, end: int) -> Tensor:
-            """From a small graph: the block's nodes, and then their neighbours."""
+            """Runs a layer on a subgraph whose nodes are those of the block, followed by their neighbours."""
             first, last = torch.searchsorted(targets, targets.new_tensor([start, end])).tolist()
             neighbours, places = sources[first:last].unique(return_inverse=True)
             edges = torch.stack([places + end - start, targets[first:last] - start])
@@ -210,7 +204,5 @@ class PygNetwork(Network):
         edge_index, weights = view.kept_edges()
         if not (self.weighted or self._warned) and bool((weights != weights[:1]).any()):
             self._warned = True
-            block = self.blocks[0]
-            name = type(block.layer if isinstance(block, Residual) else block).__name__
-            log.warning("%s takes no edge weights, so it sees only which edges a view keeps.", name)
+            log.warning("%s takes no edge weights, so it sees only which edges a view keeps.", self._layer_name)
         return edge_index, weights

@@ -17,7 +17,10 @@ from gasser.view import View
 
 @dataclass(kw_only=True)
 class AfGcl(SelfSupervised):
-    """Each step samples `pool` nodes within `hops` of `seeds` random nodes, and weighs as `negatives` of them."""
+    """Each step samples a pool of `pool` nodes within `hops` hops of `seeds` random nodes.
+
+    A node's `positives` are the most similar nodes in the pool, and its `negatives` are random ones.
+    """
 
     epochs: int = 500
     weight_decay: float = 0.01
@@ -51,9 +54,11 @@ class AfGclModel(Model):
         self.head = nn.Sequential(Linear(width, width), nn.ReLU(), Linear(width, width))
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        # The authors' dropout follows each layer, where an encoder's comes before it.
-        projected = self.network.eval().project(views[0])
-        embeddings = self.network.train(self.training).propagate(views[0], projected)
+        # The authors' dropout follows each layer, so the features get none (`eval`) and the output gets one.
+        self.network.eval()
+        projected = self.network.project(views[0])
+        self.network.train(self.training)
+        embeddings = self.network.propagate(views[0], projected)
         pool = embeddings.index_select(0, self.draw_pool(views[0]))
         if self.training:
             pool = dropout(pool, self.dropout)
@@ -66,7 +71,7 @@ class AfGclModel(Model):
         reached = view.weights.new_zeros(view.graph.num_nodes, 1).index_fill_(0, seeds, 1)
         for _ in range(self.settings.hops):
             reached = (view.adjacency(self_loops=True) @ reached).sign()
-        return _largest(reached.squeeze(1) + _draws(view), self.settings.pool)
+        return _largest(reached.squeeze(1) + _draws(view), self.settings.pool)  # the reached nodes rank first
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.network(views(ONLY_VIEW))

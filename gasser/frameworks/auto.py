@@ -4,6 +4,7 @@ import copy
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from gasser.encoders.base import Encoder
 from gasser.features.along_paths import path_blocks
@@ -27,7 +28,7 @@ from gasser.spectrum.smoothness import feature_smoothness
 
 log = logging.getLogger(__name__)
 
-# Beside `own` and `smooth`, which `CcaExact` makes. Stored models know a block by its name.
+# `CcaExact` adds the blocks `own` and `smooth`. Stored models know a block by its name.
 BLOCKS: dict[str, Block] = {
     "profile": Profile(),
     "one_step": Neighbours(of="own"),
@@ -42,10 +43,12 @@ BLOCKS: dict[str, Block] = {
     "labels": Labels(),
 }
 
-_COMPONENTS = ["own", "smooth", "one_step", "outgoing", "incoming", "place"]  # whose first columns tell the most
+# These blocks' columns come in order of importance, so trees take only the first few.
+_COMPONENTS = ["own", "smooth", "one_step", "outgoing", "incoming", "place"]
+_TREE_COLUMNS = 32
 _EVERY_BLOCK = dict.fromkeys([*_COMPONENTS, "columns", "around", "spread", "role", "labels"], 1.0)
 
-# From the simplest on: a later one has to win by more than noise.
+# The simplest come first: a later one has to win by more than noise.
 CANDIDATES = [
     Candidate("own", "each node's own features, without the edges", {"own": 1}),
     Candidate("smooth", "the features, smoothed over the edges", {"smooth": 1}),
@@ -73,7 +76,7 @@ CANDIDATES = [
         "every block under boosted trees",
         _EVERY_BLOCK,
         head=Trees(),
-        widths=dict.fromkeys(_COMPONENTS, 32),
+        widths=dict.fromkeys(_COMPONENTS, _TREE_COLUMNS),
         least_labels=25,
     ),
 ]
@@ -87,12 +90,14 @@ class Auto(CcaExact):
 
     def suited_to(self, graph: Graph) -> Framework:
         if graph.paths:
-            settings = {field.name: getattr(self, field.name) for field in fields(CcaExact)}
-            return AutoOnKinds(**settings, paths=[path.name for path in graph.paths])
+            return AutoOnKinds(**self._settings(), paths=[path.name for path in graph.paths])
         return self if graph.members is None else AutoOnSets(components=self.components)
 
     def for_pairs(self) -> CcaExact:
-        return AutoPairs(**{setting.name: getattr(self, setting.name) for setting in fields(CcaExact)})
+        return AutoPairs(**self._settings())
+
+    def _settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(CcaExact)}
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         return Mixtures(self.blocks() | copy.deepcopy(BLOCKS), CANDIDATES, _preference)
@@ -100,7 +105,7 @@ class Auto(CcaExact):
 
 @dataclass(kw_only=True)
 class AutoOnKinds(Auto):
-    """Also has blocks for each of the `paths`. Each is a candidate alone, and joins those that take every block."""
+    """Adds blocks for the `paths`. Each is a candidate by itself, and joins the candidates that take every block."""
 
     paths: Sequence[str] = ()
 
@@ -108,8 +113,8 @@ class AutoOnKinds(Auto):
         blocks = path_blocks(self.paths)
         candidates = []
         for candidate in CANDIDATES:
-            if candidate.weights.keys() >= _EVERY_BLOCK.keys():
-                widths = dict.fromkeys(blocks, 32) if candidate.widths else {}
+            if all(name in candidate.weights for name in _EVERY_BLOCK):
+                widths = dict.fromkeys(blocks, _TREE_COLUMNS) if candidate.widths else {}
                 weights = {**candidate.weights, **dict.fromkeys(blocks, 1.0)}
                 candidate = replace(candidate, weights=weights, widths={**candidate.widths, **widths})
             candidates.append(candidate)
@@ -125,5 +130,7 @@ def _preference(graph: Graph) -> tuple[str, str]:
     smoothness = feature_smoothness(graph) if graph.num_edges else 0.0
     message = "The features' smoothness over the edges is %.2f; from %g up, neighbours count as alike."
     log.info(message, smoothness, SMOOTH_FROM)
-    simplest, embedded = ("smooth", "smooth") if smoothness >= SMOOTH_FROM else ("own", "all")
-    return simplest, "paths" if graph.paths else embedded
+    simplest = "smooth" if smoothness >= SMOOTH_FROM else "own"
+    if graph.paths:
+        return simplest, "paths"
+    return simplest, "smooth" if smoothness >= SMOOTH_FROM else "all"

@@ -14,7 +14,7 @@ from gasser.graph import Graph
 from gasser.heads.forest import Forest
 from gasser.heads.trees import Trees
 
-# Beside `subtrees`, whose width is a setting.
+# `AutoOnSets` adds the block `subtrees`, whose width is a setting.
 BLOCKS: dict[str, Block] = {"counts": SubtreeCounts(), "shape": Shape(), "composition": Composition()}
 
 _STATISTICS = {"counts": 1.0, "shape": 1.0, "composition": 1.0}
@@ -39,7 +39,7 @@ CANDIDATES = [
 
 @dataclass(kw_only=True)
 class AutoOnSets(Framework):
-    """Each block gives a row for each graph. `components` of the subtree kernel are kept."""
+    """Each block gives a row for each graph. The subtree kernel keeps `components` principal components."""
 
     components: int = 512
 
@@ -51,7 +51,7 @@ class AutoOnSets(Framework):
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         blocks = {"subtrees": SubtreeKernel(width=self.components), **copy.deepcopy(BLOCKS)}
-        return Mixtures(blocks, CANDIDATES, lambda graph: ("kernel", "kernel"))
+        return Mixtures(blocks, CANDIDATES, preference=lambda graph: ("kernel", "kernel"))
 
     def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
         return 20 * graph.num_edges + 80 * graph.num_nodes + 6 * graph.num_examples * self.components

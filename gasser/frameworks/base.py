@@ -32,20 +32,20 @@ class Framework(Component, ABC):
     view_indexes: ClassVar[tuple[int, ...]] = (0, 1)
     augmented: ClassVar[bool] = True  # whether it gets GASSER's views by default, if it takes two
     in_batches: ClassVar[bool] = False  # whether it can train on a piece of the graph
-    encoder_class: ClassVar[type[Encoder]] = GCN  # its authors'
+    encoder_class: ClassVar[type[Encoder]] = GCN  # the encoder that its authors use
     encoder_defaults: ClassVar[Mapping[str, Any]] = {}  # where their settings differ from that class's
 
     def suited_to(self, graph: Graph) -> "Framework":
-        """With the settings that depend on the graph filled in. Refuses a graph that it cannot learn from."""
+        """Fills in the settings that depend on the graph. Refuses a graph that it cannot learn from."""
         return self
 
     def for_pairs(self) -> "Framework":
-        """What takes its place where the examples are pairs of nodes."""
+        """The framework to use where the examples are pairs of nodes."""
         return self
 
     @property
     def pairs_nodes(self) -> bool:
-        """Whether its loss takes a node's rows in two views together, so that no view may leave a node out."""
+        """Whether its loss compares a node with itself in the other view, so that both views must keep every node."""
         return len(self.view_indexes) > 1
 
     @property
@@ -59,11 +59,11 @@ class Framework(Component, ABC):
 
     @abstractmethod
     def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
-        """About the most that it holds at once, beside the graph's features."""
+        """An estimate of its peak memory in floats, beside the graph's features. `batch` is a batch's nodes."""
 
     @abstractmethod
     def memory_fixes(self, batch: int | None) -> list[str]:
-        """What lowers that."""
+        """Advice on how to lower its peak memory."""
 
 
 class Objective(nn.Module, ABC):
@@ -80,7 +80,7 @@ class Objective(nn.Module, ABC):
         return loss
 
     def after_step(self, epoch: Tensor) -> None:
-        """Runs without gradients."""
+        """Is called after each optimiser step, without gradients."""
 
 
 class Model(Objective):
@@ -96,8 +96,8 @@ class NetworkFramework(Framework):
     """The settings of a network's training.
 
     Args:
-        epochs: At most.
-        lr, weight_decay: Adam's.
+        epochs: The most epochs to train for.
+        lr, weight_decay: Adam's learning rate and weight decay.
         patience: Stops after so many epochs without a better loss, and restores the best weights.
 
     >>> gasser.fit(data, framework=CcaSsg(epochs=100, lr=5e-4))
@@ -130,22 +130,24 @@ class NetworkFramework(Framework):
         return Features({"encoder": NetworkBlock(model, learns=self.takes_steps)})
 
     def lr_factor(self, epoch: Tensor) -> Tensor | None:
+        """The schedule: what multiplies `lr` in this epoch, or None for a constant rate."""
         return None
 
     def floats_per_node(self, encoder: Encoder) -> float:
-        """About the most that an epoch holds at once."""
+        """An estimate of a training step's peak memory, for each node."""
         return len(self.view_indexes) * encoder.floats_per_node + 5 * max(encoder.widths) * len(encoder.channel_names)
 
     def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
         n, m, d = graph.num_nodes, graph.num_edges, graph.num_features
-        widths, channels = encoder.widths, len(encoder.channel_names)
+        widths = encoder.widths
+        channels = len(encoder.channel_names)
         weights = channels * sum(inputs * outputs for inputs, outputs in pairwise([d, *widths, widths[-1]]))
         step = n * self.floats_per_node(encoder) + m * (100 + encoder.floats_per_edge(d))
         if batch is None:
             return 8 * weights + step
-        # Batches differ in size, and the gaps that they leave in the heap take as much again.
+        # A batch counts twice: batches differ in size, so they leave gaps in the heap.
         share = min(1, 2 / math.ceil(n / batch))
-        training = step * share + 300 * n  # beside every part's spectrum
+        training = step * share + 300 * n  # the second term is the parts' eigenvectors
         inference = n * max(widths) * (1 + channels)  # two layers of the whole graph
         return 8 * weights + 28 * m + max(training, inference)
 
@@ -187,7 +189,7 @@ def network_of(features: Features) -> Model:
 
 
 class SelfSupervised(NetworkFramework, ABC):
-    """Is never handed labels. A probe evaluates its embeddings."""
+    """A framework that never sees labels. A probe evaluates its embeddings."""
 
     @abstractmethod
     def build(self, encoder: Encoder, num_features: int) -> Model: ...
@@ -198,7 +200,7 @@ class SelfSupervised(NetworkFramework, ABC):
 
 @dataclass(kw_only=True)
 class WholeGraphs(SelfSupervised, ABC):
-    """Its loss tells the graphs of a batch apart."""
+    """A framework for sets of graphs only, whose loss tells the graphs of a batch apart."""
 
     epochs: int = 20
 
@@ -220,7 +222,7 @@ class WholeGraphs(SelfSupervised, ABC):
 class Classifier(Model):
     @abstractmethod
     def scores(self, view: View) -> Tensor:
-        """(n, classes)"""
+        """Each node's class scores, (n, classes)."""
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.scores(views(ONLY_VIEW))
@@ -230,13 +232,15 @@ class Classifier(Model):
 
 
 class Supervising(Objective):
-    """Trains on the train nodes of a classifier's views, and stops on the validation nodes of the graph itself."""
+    """A classifier's loss on the train examples. Early stopping watches its validation loss on the plain graph."""
 
     validates = True
 
     def __init__(self, classifier: Classifier, supervision: Supervision, validation_view: View) -> None:
         super().__init__()
-        self.classifier, self.supervision, self.validation_view = classifier, supervision, validation_view
+        self.classifier = classifier
+        self.supervision = supervision
+        self.validation_view = validation_view
 
     def criterion(self, scores: Tensor, labels: Tensor) -> Tensor:
         return self.supervision.loss(scores.float(), labels)
@@ -245,7 +249,7 @@ class Supervising(Objective):
         examples = views[0].graph.batch_nodes
         supervision = self.supervision if examples is None else self.supervision.within(examples)
         scores = self._scores(views[0], supervision.train_nodes)
-        if not len(scores):  # a batch may have no train node
+        if not len(scores):  # a batch with no train node has a loss of 0
             return scores.sum()
         return self.criterion(scores, supervision.train_labels)
 

@@ -17,14 +17,14 @@ from gasser.view import View
 
 @dataclass(kw_only=True)
 class Bgrl(SelfSupervised):
-    """The target's rate rises from `momentum` to 1. `warmup` is a share of the epochs."""
+    """The moving average's decay rises from `momentum` to 1. `lr` warms up for the share `warmup` of the epochs."""
 
     epochs: int = 10_000
     lr: float = 5e-4
     weight_decay: float = 1e-5
     momentum: float = 0.99
     warmup: float = 0.1
-    predictor: int = 512
+    predictor: int = 512  # its inner width
 
     decoupled_decay = True
     capturable = True
@@ -40,9 +40,9 @@ class Bgrl(SelfSupervised):
         return BgrlModel(encoder.build(num_features), encoder.build(num_features), self)
 
     def lr_factor(self, epoch: Tensor) -> Tensor:
-        warm = int(self.warmup * self.epochs)
-        cosine = _falling_cosine((epoch - warm) / (self.epochs - warm))
-        return torch.where(epoch < warm, (epoch + 1) / max(warm, 1), cosine)
+        warmup_epochs = int(self.warmup * self.epochs)
+        cosine = _falling_cosine((epoch - warmup_epochs) / (self.epochs - warmup_epochs))
+        return torch.where(epoch < warmup_epochs, (epoch + 1) / max(warmup_epochs, 1), cosine)
 
     def floats_per_node(self, encoder: Encoder) -> float:
         return super().floats_per_node(encoder) + 6 * self.predictor + 4 * encoder.widths[-1]
@@ -58,7 +58,7 @@ class BgrlModel(Model):
         self.predictor = nn.Sequential(Linear(online.width, inner), PReLU(), Linear(inner, online.width))
         for norm in self.modules():
             if isinstance(norm, nn.BatchNorm1d):
-                norm.momentum = 0.99  # the authors', so that inference uses little but the last step's statistics
+                norm.momentum = 0.99  # as in the authors' code: inference uses mostly the last step's statistics
 
     def forward(self, views: Sequence[View]) -> Tensor:
         predictions = [self.predictor(self.online(view)).float() for view in views]

@@ -17,11 +17,11 @@ class CcaExact(Framework):
     """Solves for the embeddings in one step.
 
     Args:
-        components: The features' principal components that are kept, k.
-        width: Of the embeddings, at most.
-        steps, restart: P is `steps` times H = (1 - restart) Â H + restart X.
+        components: How many of the features' principal components are kept, k.
+        width: The embeddings' largest width.
+        steps, restart: The smoothing P repeats H = (1 - restart) Â H + restart X, `steps` times.
         ridge: Is added to the noise, as a multiple of its mean diagonal.
-        pairs: Of views to draw. With no augmentation, the noise is that of the features themselves.
+        pairs: How many pairs of views to draw. With no augmentation, the noise is that of the features themselves.
 
     >>> embeddings = gasser.fit(data, framework=CcaExact(width=128)).embed(data)
     """

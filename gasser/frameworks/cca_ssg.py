@@ -53,16 +53,19 @@ def cca_loss(first: Tensor, second: Tensor, decorrelation: float) -> Tensor:
 
     The columns are scaled in the (h, h) moments, so that nothing of size n is copied.
     """
-    *covariances, cross = _Moments.apply(first, second)
-    scales = [(covariance.diagonal() + 1e-20).rsqrt() for covariance in covariances]
+    first_gram, second_gram, cross = _Moments.apply(first, second)
+    first_scale = (first_gram.diagonal() + 1e-20).rsqrt()
+    second_scale = (second_gram.diagonal() + 1e-20).rsqrt()
     identity = torch.eye(len(cross), device=cross.device)
-    correlations = [covariance * scale * scale[:, None] for covariance, scale in zip(covariances, scales, strict=True)]
-    invariance = len(cross) - (cross * scales[0] * scales[1]).sum()
-    return invariance + decorrelation * sum((correlation - identity).square().sum() for correlation in correlations)
+    first_correlation = first_gram * first_scale * first_scale[:, None]
+    second_correlation = second_gram * second_scale * second_scale[:, None]
+    invariance = len(cross) - (cross * first_scale * second_scale).sum()
+    redundancy = (first_correlation - identity).square().sum() + (second_correlation - identity).square().sum()
+    return invariance + decorrelation * redundancy
 
 
 class _Centred(torch.autograd.Function):
-    """For `cca_loss` only, whose gradient is centred already."""
+    """Centres each column. Backward skips the centring, which is right only for `cca_loss`: its gradient is centred."""
 
     @staticmethod
     def forward(ctx: Any, embeddings: Tensor) -> Tensor:
@@ -87,17 +90,17 @@ class _Moments(torch.autograd.Function):
         return gram(first).to(ctx.dtype), gram(second).to(ctx.dtype), cross
 
     @staticmethod
-    def backward(ctx: Any, by_first: Tensor, by_second: Tensor, by_cross: Tensor) -> tuple[Tensor, Tensor]:
-        def gradient(embeddings: Tensor, other: Tensor, by_gram: Tensor) -> Tensor:
-            through_gram = product(embeddings, (by_gram + by_gram.T).to(embeddings.dtype))
-            return through_gram.to(ctx.dtype).addcmul_(other, by_cross)
+    def backward(ctx: Any, grad_first: Tensor, grad_second: Tensor, grad_cross: Tensor) -> tuple[Tensor, Tensor]:
+        def gradient(embeddings: Tensor, other: Tensor, grad_gram: Tensor) -> Tensor:
+            through_gram = product(embeddings, (grad_gram + grad_gram.T).to(embeddings.dtype))
+            return through_gram.to(ctx.dtype).addcmul_(other, grad_cross)
 
         first, second = ctx.saved_tensors
-        return gradient(first, second, by_first), gradient(second, first, by_second)
+        return gradient(first, second, grad_first), gradient(second, first, grad_second)
 
 
 def _column_dots(first: Tensor, second: Tensor) -> Tensor:
-    """On the CPU, a few rows at a time, whose products stay in the cache."""
+    """(first * second).sum(0). The CPU takes a few rows at a time, so that their products stay in its cache."""
     rows = 1024 if first.is_cpu else len(first)
     chunks = zip(first.split(rows), second.split(rows), strict=True)
     return torch.stack([(a * b).sum(0) for a, b in chunks]).sum(0)

@@ -61,6 +61,7 @@ class Discriminator(nn.Module):
 
 
 def shuffle(view: View) -> Tensor:
+    """A random order of the nodes."""
     return torch.rand(view.graph.num_nodes, device=view.graph.device).argsort()
 
 

@@ -15,13 +15,13 @@ from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
 from gasser.support.products import Linear, product
 from gasser.view import View
 
-TILE = {"cpu": 1024, "cuda": 8192}
-_KEPT_ROWS = 8192  # their tiles take 150 MB
+TILE = {"cpu": 1024, "cuda": 8192}  # the similarity matrix is computed in square tiles of so many rows
+_KEPT_ROWS = 8192  # up to so many rows, the tiles (150 MB) are kept for the backward pass
 
 
 @dataclass(kw_only=True)
 class Grace(SelfSupervised):
-    """`head` is the head's inner width, the embedding's by default. `batch` samples the loss's nodes."""
+    """`head` is the projection head's inner width. With `batch`, the loss is taken on so many random nodes."""
 
     epochs: int = 200
     lr: float = 5e-4
@@ -70,13 +70,15 @@ class GraceModel(Model):
 
 def info_nce(first: Tensor, second: Tensor, tau: float) -> Tensor:
     """Cosine InfoNCE with negatives from both views, averaged over both directions."""
-    # In base 2, whose power is the quicker. That of the largest similarity overflows float32 for a small τ.
-    largest = 1 / (tau * math.log(2))
-    first = normalize(first) * largest**0.5
-    second = normalize(second) * largest**0.5
-    shift = max(0.0, largest - 87)
+    # exp(cos / τ) = 2^(scale × cos), and powers of 2 are quicker to compute.
+    scale = 1 / (tau * math.log(2))
+    first = normalize(first) * scale**0.5
+    second = normalize(second) * scale**0.5
+    shift = max(0.0, scale - 87)  # keeps each power under 2^87, so that a small τ does not overflow float32
     denominators = _SummedSimilarities.apply(torch.cat([first, second]), shift)
-    return (denominators.log2().mean() + shift - (first * second).sum(1).mean()) * math.log(2)
+    log_denominator = denominators.log2().mean() + shift
+    log_numerator = (first * second).sum(1).mean()
+    return (log_denominator - log_numerator) * math.log(2)
 
 
 class _SummedSimilarities(torch.autograd.Function):
@@ -88,10 +90,10 @@ class _SummedSimilarities(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, shift: float) -> Tensor:
         device = rows.device.type
-        low = rows.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else rows
-        ctx.save_for_backward(low)
+        cast_rows = rows.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else rows
+        ctx.save_for_backward(cast_rows)
         ctx.shift = shift
-        tiles = _tiles(low, shift, rows.dtype)
+        tiles = _tiles(cast_rows, shift, rows.dtype)
         ctx.kept = list(tiles) if len(rows) <= _KEPT_ROWS else None
         sums = rows.new_zeros(len(rows))
         for these, those, tile in ctx.kept or tiles:
@@ -101,14 +103,14 @@ class _SummedSimilarities(torch.autograd.Function):
         return sums
 
     @staticmethod
-    def backward(ctx: Any, by_sum: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Any, grad_sums: Tensor) -> tuple[Tensor, None]:
         (rows,) = ctx.saved_tensors
-        gradient = by_sum.new_zeros(rows.shape)
-        by_sum = by_sum * math.log(2)
-        tiles = ctx.kept or _tiles(rows, ctx.shift, by_sum.dtype)
+        gradient = grad_sums.new_zeros(rows.shape)
+        grad_sums = grad_sums * math.log(2)
+        tiles = ctx.kept or _tiles(rows, ctx.shift, grad_sums.dtype)
         ctx.kept = None  # they are overwritten below
         for these, those, tile in tiles:
-            weights = tile.mul_(by_sum[these, None] + by_sum[those]).to(rows.dtype)
+            weights = tile.mul_(grad_sums[these, None] + grad_sums[those]).to(rows.dtype)
             gradient[these] += product(weights, rows[those])
             if these != those:
                 gradient[those] += product(weights.T, rows[these])
@@ -116,6 +118,7 @@ class _SummedSimilarities(torch.autograd.Function):
 
 
 def _tiles(rows: Tensor, shift: float, dtype: torch.dtype) -> Iterator[tuple[slice, slice, Tensor]]:
+    """Each tile of 2^(zᵢ·zⱼ - shift) on or above the diagonal, after its rows i and its columns j."""
     size = TILE[rows.device.type]
     parts = [slice(start, start + size) for start in range(0, len(rows), size)]
     for place, these in enumerate(parts):

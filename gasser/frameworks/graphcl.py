@@ -35,8 +35,11 @@ class GraphCLModel(Model):
         self.head = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        first, second = (self.head(view.readout(self.network(view))).float() for view in views)
+        first, second = (self._projected_graphs(view) for view in views)
         return nt_xent(first, second, self.tau)
+
+    def _projected_graphs(self, view: View) -> Tensor:
+        return self.head(view.readout(self.network(view))).float()
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.network(views(0))
@@ -46,4 +49,5 @@ def nt_xent(first: Tensor, second: Tensor, tau: float) -> Tensor:
     """Eq. 3, for two views' (g, width) rows. The denominator holds the other graphs only."""
     similarities = (normalize(first) @ normalize(second).T).float() / tau
     same = torch.eye(len(first), dtype=torch.bool, device=first.device)
-    return (similarities.masked_fill(same, -torch.inf).logsumexp(1) - similarities.diagonal()).mean()
+    negatives = similarities.masked_fill(same, -torch.inf)
+    return (negatives.logsumexp(1) - similarities.diagonal()).mean()

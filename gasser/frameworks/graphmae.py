@@ -18,6 +18,7 @@ from gasser.support.products import Linear
 class GraphMae(SelfSupervised):
     """Masks the share `mask` of the nodes. The loss is the scaled cosine error, (1 - cos)^`gamma`.
 
+    The share `replace` of those get a random node's features, and the rest get a learned token.
     With `standardise`, it reconstructs each feature's z-score in place of its value.
     """
 
@@ -59,14 +60,16 @@ class GraphMaeModel(Model):
     def forward(self, views: Sequence[View]) -> Tensor:
         (view,) = views
         n = view.graph.num_nodes
-        masked = torch.randperm(n, device=view.graph.device)[: math.ceil(self.settings.mask * n)]
-        replaced = int(self.settings.replace * len(masked))
+        num_masked = math.ceil(self.settings.mask * n)
+        num_replaced = int(self.settings.replace * num_masked)
+        masked = torch.randperm(n, device=view.graph.device)[:num_masked]
         projected = self.network.project(view).float()
-        others = projected[torch.randint(n, (replaced,), device=view.graph.device)]
-        tokens = self.token.expand(len(masked) - replaced, -1)
+        others = projected[torch.randint(n, (num_replaced,), device=view.graph.device)]
+        tokens = self.token.expand(num_masked - num_replaced, -1)
         inputs = projected.index_copy(0, masked, torch.cat([others, tokens]))
 
-        codes = self.bridge(self.network.propagate(view, inputs)).float().index_fill(0, masked, 0)  # masked again
+        codes = self.bridge(self.network.propagate(view, inputs)).float()
+        codes = codes.index_fill(0, masked, 0)  # the paper's re-masking
         decoded = self.decoder((view.adjacency(self_loops=True) @ codes)[masked]).float()  # one GCN layer
         truth = view.graph.features[masked].to_dense()
         if self.settings.standardise:

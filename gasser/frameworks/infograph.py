@@ -61,8 +61,9 @@ def jensen_shannon(nodes: Tensor, graphs: Tensor, view: View) -> Tensor:
     A node and its own graph are a positive pair, and that node with any other graph a negative one.
     """
     assert view.graph.members is not None
-    own = view.graph.members.graph_of[:, None]
+    own_graph = view.graph.members.graph_of[:, None]
+    num_negatives = len(nodes) * (len(graphs) - 1)
     scores = product(nodes, graphs.T).float()
-    positive = softplus(-scores.gather(1, own)).mean()
-    negative = softplus(scores.scatter(1, own, -torch.inf)).sum() / (len(nodes) * (len(graphs) - 1))
+    positive = softplus(-scores.gather(1, own_graph)).mean()
+    negative = softplus(scores.scatter(1, own_graph, -torch.inf)).sum() / num_negatives
     return positive + negative

@@ -65,14 +65,15 @@ class Walker:
         self.transitions: SparseMatrix = matrix.scaled(reciprocal(matrix.row_sums()))
 
     @cached_property
-    def _table(self) -> tuple[Tensor, Tensor, Tensor]:
-        # Whole numbers sum exactly, and so alike on every run and device.
+    def _intervals(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Lays all transition probabilities end to end: where each ends, and each node's start and total length."""
+        # As whole numbers, which sum exactly, and so alike on every run and device.
         ends = (self.transitions.values * 2**30).long().cumsum(0)
         bounds = torch.cat([ends.new_zeros(1), ends])[self.transitions.layout.pointers]
         return ends, bounds[:-1], bounds.diff().double()
 
     def walk(self, nodes: Tensor, steps: int) -> Tensor:
-        ends, starts, totals = self._table
+        ends, starts, totals = self._intervals
         for draws in torch.rand(steps, len(nodes), device=nodes.device):
             points = starts[nodes] + (draws * totals[nodes]).long()
             nodes = self.transitions.layout.columns[torch.searchsorted(ends, points, right=True)]
@@ -84,13 +85,13 @@ class McglModel(Classifier):
         super().__init__()
         self.base = base
         self.settings = settings
-        self._walkers: dict[bool, Walker] = {}
+        self._walkers: dict[bool, Walker] = {}  # by `self.training`
 
     def scores(self, view: View) -> Tensor:
         """Log-probabilities, or the SVM's margins, averaged over neighbours."""
         scores = self.base(view.graph.features).float()
         if self.settings.base != "svm":
-            scores = scores.T.contiguous().log_softmax(0).T  # twice as fast as along the short rows
+            scores = scores.T.contiguous().log_softmax(0).T  # twice as fast as log_softmax(1)
         for _ in range(self.settings.inference_depth):
             scores = self.walker(view).transitions @ scores
         return scores
@@ -136,7 +137,8 @@ class Walking(Supervising):
         self._set_training(False)
         scores = self.classifier.base(self.validation_view.graph.features).float()
         self._set_training(True)
-        return scores.T.contiguous().log_softmax(0).flatten() @ self._label_weights
+        log_probabilities = scores.T.contiguous().log_softmax(0)  # (classes, n)
+        return log_probabilities.flatten() @ self._label_weights
 
     @cached_property
     def _label_weights(self) -> Tensor:

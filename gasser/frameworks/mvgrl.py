@@ -18,7 +18,7 @@ from gasser.view import View
 
 @dataclass(kw_only=True)
 class Mvgrl(SelfSupervised):
-    """`combine` joins the two encoders' embeddings. `whole_graphs=None` takes the graph-level form on a set."""
+    """`combine` says how the two encoders' embeddings are joined. On a set, `whole_graphs` is true by default."""
 
     epochs: int = 3000
     patience: int | None = 20
@@ -89,6 +89,9 @@ class GraphLevel(MvgrlModel):
 
     def forward(self, views: Sequence[View]) -> Tensor:
         first, second = self.first(views[0]), self.second(views[1])
-        first_loss = jensen_shannon(self.node_head(first), self.graph_head(views[1].readout(second)), views[0])
-        second_loss = jensen_shannon(self.node_head(second), self.graph_head(views[0].readout(first)), views[1])
+        first_loss = jensen_shannon(self.node_head(first), self._graphs(views[1], second), views[0])
+        second_loss = jensen_shannon(self.node_head(second), self._graphs(views[0], first), views[1])
         return first_loss + second_loss
+
+    def _graphs(self, view: View, nodes: Tensor) -> Tensor:
+        return self.graph_head(view.readout(nodes))

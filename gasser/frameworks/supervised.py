@@ -18,7 +18,7 @@ class EndToEnd(Supervised):
     """The configured encoder, with class scores or numbers as its last layer."""
 
     lr: float = 0.01
-    whole_graphs: bool = False  # which the graph decides
+    whole_graphs: bool = False  # set by `suited_to`
 
     in_batches = True
     learns = ("classes", "labels", "numbers")
@@ -75,7 +75,7 @@ class EncoderClassifier(Classifier):
 
 
 class WithIntercept(Classifier):
-    """A graph's scores are the sum of its nodes', in which a node's bias grows with the size. This adds one bias."""
+    """Adds one bias to each graph's scores. The nodes' own biases cannot serve: their sum grows with the graph."""
 
     def __init__(self, classifier: Classifier, num_outputs: int) -> None:
         super().__init__()

@@ -25,7 +25,8 @@ class Untrained(SelfSupervised):
         return UntrainedModel(encoder.build(num_features))
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
-        return Features({"encoder": UntrainedBlock(self.build(encoder, num_features), learns=encoder.norm == "batch")})
+        model = self.build(encoder, num_features)
+        return Features({"encoder": UntrainedBlock(model, learns=encoder.norm == "batch")})
 
 
 class UntrainedModel(Model):
@@ -42,12 +43,14 @@ class UntrainedBlock(NetworkBlock):
 
     @torch.no_grad()
     def fit(self, inputs: Inputs) -> None:
-        """Gives each batch norm the graph's statistics, lest their gain count as that of pretraining."""
+        """Gives each batch norm the graph's statistics, so that what they gain is not credited to pretraining."""
         norms = [layer for layer in self.model.modules() if isinstance(layer, nn.BatchNorm1d)]
         momenta = [norm.momentum for norm in norms]
         for norm in norms:
-            norm.train().momentum = 1.0
+            norm.train()
+            norm.momentum = 1.0  # one pass then replaces the running statistics
         network = self.model.network
         network.propagate(inputs.view, network.project(inputs.view))
         for norm, momentum in zip(norms, momenta, strict=True):
-            norm.eval().momentum = momentum
+            norm.eval()
+            norm.momentum = momentum
