@@ -34,8 +34,8 @@ class Composed:
     hydra: Config  # what the files and the overrides say to Hydra itself
 
     @cached_property
-    def as_hydras(self) -> DictConfig:
-        """With the choices where Hydra has them, and interpolations resolved as they are read."""
+    def dict_config(self) -> DictConfig:
+        """As Hydra would return it: the choices are in `hydra.runtime`, and interpolations resolve when read."""
         return OmegaConf.create(self.config | {"hydra": self.hydra | {"runtime": {"choices": self.choices}}})
 
 

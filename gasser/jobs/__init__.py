@@ -1,1 +1,1 @@
-"""From a command line to its jobs: plans, ids, locks and receipts. The only code that knows Hydra."""
+"""From a command line to its jobs: plans, ids, locks and receipts."""

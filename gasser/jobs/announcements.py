@@ -1,4 +1,4 @@
-"""What a job says of its settings before it starts, and of its scores at the end."""
+"""Logs a job's settings before it starts, and its scores at the end."""
 
 import logging
 from collections.abc import Sequence
@@ -56,14 +56,16 @@ def announce_settings(job: Job, runtime: Runtime) -> None:
 
 def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, graph: Graph) -> None:
     """Warns of overrides that have no effect. Refuses those about the split where the split is fixed."""
-    reasons = {key: reason for component in components for key, reason in component.unused().items()}
+    reasons: dict[str, str] = {}  # why a key has no effect
     if graph.labels is None and graph.targets is None and job.choices["task"] != "links":
         keys = [f"dataset.{name}" for name in ("splits", "folds", "train_per_class", "train_share", "val_share")]
-        reasons = dict.fromkeys([*keys, "probe", "metric"], "the graph has no labels") | reasons
+        reasons |= dict.fromkeys([*keys, "probe", "metric"], "the graph has no labels")
     if graph.members is None:
-        reasons = dict.fromkeys(["augmentation.share", "batches.graphs"], "this is one graph, not a set") | reasons
+        reasons |= dict.fromkeys(["augmentation.share", "batches.graphs"], "this is one graph, not a set")
     else:
-        reasons = dict.fromkeys(["batches.size", "batches.parts"], "batches.graphs sets a set's batches") | reasons
+        reasons |= dict.fromkeys(["batches.size", "batches.parts"], "batches.graphs sets a set's batches")
+    for component in components:
+        reasons |= component.unused()
     for line in job.overrides:
         key = key_of(line)
         if key in job.ignored or value_of(line) in ("none", "null"):
@@ -80,17 +82,16 @@ def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, g
 
 
 def _reason_for(key: str, reasons: dict[str, str]) -> str | None:
-    """Among the reasons, `encoder=` stands for the choice in a group, and `encoder` for all of its keys."""
-    group, *inner = key.split(".")
-    argument = ".".join([group, *inner[:1]])  # encoder.arguments, for encoder.arguments.K
-    for name in (key, f"{key}=", group, argument):
+    """In `reasons`, `encoder=` stands for the choice of an encoder, and `encoder` for all keys of that group."""
+    argument = ".".join(key.split(".")[:2])  # encoder.arguments, for encoder.arguments.K
+    for name in (key, f"{key}=", key.partition(".")[0], argument):
         if name in reasons:
             return reasons[name]
     return None
 
 
 def log_scores(summary: dict[str, Any]) -> None:
-    """For the log file. The console has the launch's summary."""
+    """Writes them to the log file only, since the launch prints its own summary."""
     for split in summary["splits"]:
         sizes = ", ".join(f"{size:,} {part}" for part, size in split["sizes"].items())
         log.debug("Split %d: %s.", split["index"], sizes)

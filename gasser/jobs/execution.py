@@ -42,7 +42,7 @@ _LARGE_GRAPH = 300_000  # nodes
 
 
 class Execution:
-    """Building it checks every setting."""
+    """Runs one job. The constructor builds every component, so a bad setting is refused before any work."""
 
     def __init__(self, job: Job, launch: Launch) -> None:
         self._job = job
@@ -64,11 +64,11 @@ class Execution:
         with self._clock("load"):
             graph = load_graph(self._dataset, self._job, self._launch.identities)
         announcements.announce_graph(self._job, graph)
-        if graph.members is not None and not self._states_split():
-            self._dataset.folds = SET_FOLDS  # whatever the method
+        if graph.members is not None and not self._user_chose_split():
+            self._dataset.folds = SET_FOLDS  # every method gets the same folds on a set of graphs
         return graph
 
-    def _states_split(self) -> bool:
+    def _user_chose_split(self) -> bool:
         """Whether the user chose the folds or the shares, on the command line or in a file."""
         dataset, job = self._dataset, self._job
         if job.overrides_key("dataset.folds", "dataset.train_share", "dataset.val_share"):
@@ -88,11 +88,12 @@ class Execution:
         return self._record(identity, graph) | {"data": data}
 
     def train(self, identity: Identity, save: bool, is_weak: Callable[[str, float], bool] | None = None) -> Result:
+        """Runs the job and writes its files. `is_weak` lets a search stop it early."""
         job, method, graph = self._job, self._method, self.graph
         folder = identity.folder.path
         framework = method.framework.suited_to(graph)
-        parts = [framework, method.encoder, method.augmentation, self._attack, self._task, self._task.probe]
-        announcements.check_effects(job, [*parts, self._dataset], self._dataset, graph)
+        components = [framework, method.encoder, method.augmentation, self._attack, self._task, self._task.probe]
+        announcements.check_effects(job, [*components, self._dataset], self._dataset, graph)
         announcements.announce_settings(job, self._runtime)
         write_text(folder / "config.yaml", OmegaConf.to_yaml(job.config))
 
@@ -105,7 +106,7 @@ class Execution:
 
             @cache
             def tracked() -> Run:
-                """Opened on first use, so that a job that is refused leaves no run."""
+                """The tracker's run. It is opened on first use, so that a job that is refused leaves none."""
                 return stack.enter_context(self._logger.run(run_info(job, self._launch, identity)))
 
             trainer = self._trainer(identity)
@@ -136,10 +137,10 @@ class Execution:
         if not (config["train"] and self._method.framework.takes_steps):
             return
         trainer = Trainer(self._runtime, config["seed"], progress=False, cache=self._cache, batches=self._batches)
-        components = self._method, self._task, self._attack, trainer
+        splitter = self._dataset.scored_splits
         with as_guest(self._runtime.device):
-            graph, held_out = hold_out(self.graph, self._dataset.scored_splits, *components)
-            train(graph, held_out, *components)
+            graph, held_out = hold_out(self.graph, splitter, self._method, self._task, self._attack, trainer)
+            train(graph, held_out, self._method, self._task, self._attack, trainer)
 
     def _trainer(self, identity: Identity) -> Trainer:
         config, runtime, launch = self._job.config, self._runtime, self._launch
@@ -157,6 +158,7 @@ class Execution:
         return trainer
 
     def _record(self, identity: Identity, graph: Graph | None) -> Result:
+        """The fields that the stored results of jobs and of analyses share."""
         job = self._job
         described: dict[str, Any] | None = None
         if graph is not None:

@@ -1,4 +1,4 @@
-"""The ids of jobs: equal when, and only when, a stored result is still true. Imports nothing heavy."""
+"""A job's id is a digest of all that decides its result: settings, data, code and seed. Imports nothing heavy."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from gasser.support.imports import forget_if_edited
 from gasser.support.ranks import Ranks
 from gasser.support.sources import source_digest, sources_of
 
-# A folder's name leaves these out.
+# The name of a job's folder leaves out these default choices.
 _USUAL = {"encoder": "gcn", "attack": "none", "task": "classify", "probe": "logistic", "batches": "auto"}
 
 
@@ -39,7 +39,7 @@ class Identities:
         self._fingerprints: dict[Path, str] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
-        """A worker reads the code that it will run."""
+        """Pickles without the caches, so that a worker digests the code that it will itself run."""
         return Identities, (self._output_root,)
 
     def of_job(self, job: Job, fingerprint: str) -> Identity:
@@ -53,7 +53,7 @@ class Identities:
             settings["attack"]["content"] = file_digest(attack_file)
         ranks = Ranks.from_environment().size
         if ranks > 1:
-            settings["ranks"] = ranks  # a step is over so many batches
+            settings["ranks"] = ranks  # each rank adds a batch to every step, which changes the result
         series = digest(choices, settings, fingerprint, code, REVISION)
         job_id = digest(series, config["seed"])
 
@@ -78,11 +78,11 @@ class Identities:
         return Identity(job_id, JobFolder.named(self._output_root, words, job_id, ANALYSIS), settings, code, series)
 
     def users_modules(self, job: Job) -> dict[str, str]:
-        """The digest of each that the job runs, by its path. From now on, they are imported as they were digested."""
+        """The digests of the user's modules that the job runs, by path. An edited module will be imported again."""
         return self._users_modules(*_targets(job.config))
 
     def graph_record(self, job: Job) -> Path:
-        """The file that keeps a graph's fingerprint with the digests of its files, which saves loading it."""
+        """The file that holds a graph's fingerprint and its files' digests, so that a skipped job need not load it."""
         dataset = job.component("dataset")
         key = digest(dataset, self._source_digest(dataset["_target_"]), str(job.data_root), str(Path.cwd()))
         return self._output_root / ".graphs" / f"{key}.json"
@@ -128,7 +128,7 @@ def _targets(settings: Any) -> list[str]:
 
 
 def _canonical(value: Any) -> Any:
-    """So that 1 and 1.0 are one setting."""
+    """Turns whole floats into ints, so that 1 and 1.0 give one id."""
     if isinstance(value, dict):
         return {str(name): _canonical(inner) for name, inner in value.items()}
     if isinstance(value, list):

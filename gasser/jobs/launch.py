@@ -19,22 +19,22 @@ class Launch:
     program: tuple[str, ...]  # how the user starts it, with their -cd
     composer: Composer
     identities: Identities
-    axes: list[list[str]]  # for each key, its overrides. A setting takes one from each.
+    axes: list[list[str]]  # for each key, its overrides; a setting takes one from each list
     sweep: bool
-    seeds: int  # in each setting
+    seeds: int  # how many each setting runs
     swept: tuple[str, ...]  # the keys that differ between jobs
     report: ReportBlock
-    max_tasks: int | None  # the most that a launcher of Hydra's is given. None where the command needs no launcher.
+    max_tasks: int | None  # the most tasks to give Hydra's launcher; None if the command needs no launcher
     searches: str = ""  # what each of its searches varies, in words
-    workers: int = 1  # that run side by side on this machine
+    workers: int = 1  # how many run side by side on this machine
 
     @property
     def jobs(self) -> int:
-        """As Hydra counts them: a setting with several seeds is one."""
+        """How many jobs Hydra would count: a setting with several `seeds` is one."""
         return math.prod(map(len, self.axes))
 
     def overrides_of(self, number: int) -> list[str]:
-        """In Hydra's order, where the last key changes fastest."""
+        """The overrides of the setting with that number. As in Hydra, the last key changes fastest."""
         overrides = []
         for axis in reversed(self.axes):
             number, place = divmod(number, len(axis))
@@ -42,14 +42,14 @@ class Launch:
         return overrides[::-1]
 
     def job(self, overrides: list[str]) -> Job:
-        """With the digests of the user's modules beside those of their config files."""
+        """Composes a job, and adds the digests of the user's modules to its `sources`."""
         job = Job.composed(overrides, self.composer)
         return replace(job, sources=job.sources | self.identities.users_modules(job))
 
     @property
     def size(self) -> str:
-        trials = f": {counted(self.jobs, 'setting')} with {self.seeds} seeds each" if self.seeds > 1 else ""
-        return counted(self.jobs * self.seeds, "job") + trials
+        detail = f": {counted(self.jobs, 'setting')} with {self.seeds} seeds each" if self.seeds > 1 else ""
+        return counted(self.jobs * self.seeds, "job") + detail
 
     def command(self, overrides: list[str]) -> str:
         return shlex.join([*self.program, *overrides])

@@ -19,8 +19,8 @@ from gasser.support.files import read_json, write_json
 from gasser.support.imports import importable
 
 _TASKS = "tasks.json"
-# Enough that workers end at about the same time, and few enough that Hydra's work for each does not count.
-_TASKS_A_WORKER = 16
+# Enough that workers end at about the same time, and few enough that Hydra's overhead for each stays small.
+_TASKS_PER_WORKER = 16
 
 
 def run_on_launcher(launch: Launch, lines: list[str]) -> None:
@@ -39,7 +39,9 @@ def run_on_launcher(launch: Launch, lines: list[str]) -> None:
         if not pending:
             return
         workers = _local_workers(config)
-        tasks = min(len(pending), launch.max_tasks, workers * _TASKS_A_WORKER if workers else launch.max_tasks)
+        tasks = min(len(pending), launch.max_tasks)
+        if workers:
+            tasks = min(tasks, workers * _TASKS_PER_WORKER)
         write_json(launch.folder / _TASKS, shares(pending, tasks))
 
         task = partial(_run_share, replace(launch, workers=min(workers or 1, tasks)))
@@ -54,12 +56,12 @@ def run_on_launcher(launch: Launch, lines: list[str]) -> None:
 
 
 def shares(numbers: list[int], tasks: int) -> list[list[int]]:
-    """Neighbours stay together: they share a graph and often an encoder, and a search's trials need their order."""
+    """Consecutive slices, since adjacent settings share a graph and often an encoder, and trials need their order."""
     return [numbers[len(numbers) * task // tasks : len(numbers) * (task + 1) // tasks] for task in range(tasks)]
 
 
 def _local_workers(config: DictConfig) -> int | None:
-    """None where a scheduler decides."""
+    """The number of joblib's workers, or None under another launcher."""
     if "n_jobs" not in config.hydra.launcher:
         return None
     from joblib import effective_n_jobs  # slow to import

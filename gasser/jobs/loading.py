@@ -1,4 +1,4 @@
-"""Loads a job's graph, and keeps one that was slow to read."""
+"""Loads a job's graph, and caches one that was slow to read."""
 
 import dataclasses
 import logging
@@ -28,28 +28,28 @@ _NAMES = ("node_ids", "class_names", "target_names")
 
 
 def load_graph(dataset: Dataset, job: Job, identities: Identities) -> Graph:
-    # Taken first, so that a file edited during the load is never remembered as the graph that was read.
+    # The digests come first, so that a file edited during the load is never remembered as the graph that was read.
     files = dataset.files(job.data_root)
     digests = {str(path): file_digest(path) for path in files or () if path.is_file()}
     if files is None or len(digests) < len(files):
         return dataset.load(job.data_root)
     record = identities.graph_record(job)
     started = time.perf_counter()
-    kept = record.with_name(f"{record.stem}-{digest(digests)}.safetensors")
+    cached = record.with_name(f"{record.stem}-{digest(digests)}.safetensors")
     with suppress(FileNotFoundError, SafetensorError):
-        stored = Bundle.load(kept)
+        stored = Bundle.load(cached)
         log.info("Using the graph that an earlier job read from the same files.")
         for warning in stored.notes["warnings"]:
             log.warning("%s", warning)
         return _graph(stored)
     with collected_warnings() as warnings:
         graph = dataset.load(job.data_root)
-    is_plain = graph.edge_rows is None and graph.hetero is None
-    if files and is_plain and time.perf_counter() - started > _SLOW_SECONDS:
-        with suppress(OSError):  # it only saves time
-            for outdated in kept.parent.glob(f"{record.stem}-*.safetensors"):
+    fits_a_bundle = graph.edge_rows is None and graph.hetero is None
+    if files and fits_a_bundle and time.perf_counter() - started > _SLOW_SECONDS:
+        with suppress(OSError):  # the cache only saves time
+            for outdated in cached.parent.glob(f"{record.stem}-*.safetensors"):
                 outdated.unlink()
-            _bundle(graph, warnings).save(kept)
+            _bundle(graph, warnings).save(cached)
     identities.remember_graph(job, graph.named_fingerprint, digests)
     return graph
 
@@ -61,7 +61,8 @@ def _bundle(graph: Graph, warnings: list[str]) -> Bundle:
         tensors |= {f"{part}{index}": nodes for part, nodes in vars(split).items()}
     notes = {name: getattr(graph, name) for name in (*_NAMES, *_NOTES)} | {"scaling": dataclasses.asdict(graph.scaling)}
     if graph.members is not None:
-        tensors["sizes"], notes["graph_ids"] = graph.members.sizes, graph.members.ids
+        tensors["sizes"] = graph.members.sizes
+        notes["graph_ids"] = graph.members.ids
         if graph.members.digests is not None:
             tensors["digests"] = graph.members.digests
     return Bundle(tensors, notes | {"shape": graph.features.shape, "splits": len(graph.splits), "warnings": warnings})

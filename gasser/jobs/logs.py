@@ -44,7 +44,7 @@ class JobLog(logging.Handler):
 
 
 class _Console(logging.StreamHandler):
-    """A sweep's console gets only warnings, each once for all its jobs. Errors reach it through the closing lines."""
+    """Prints each warning once for the whole launch, and in a sweep nothing else. Errors are left to the summary."""
 
     def __init__(self, launch: Launch) -> None:
         super().__init__(sys.stderr)
@@ -60,7 +60,7 @@ class _Console(logging.StreamHandler):
             super().emit(record)
 
     def _is_new(self, record: logging.LogRecord) -> bool:
-        """A file for each warning, since the jobs may run in other processes."""
+        """Marks the warning as printed. The mark is on disk, since the jobs may run in other processes."""
         try:
             (self._printed / digest(record.getMessage())).mkdir(parents=True)
         except OSError as error:
@@ -70,7 +70,7 @@ class _Console(logging.StreamHandler):
 
 @contextmanager
 def job_log(launch: Launch) -> Iterator[JobLog]:
-    """Takes gasser's own messages, and the warnings of libraries and plug-ins, whether logged or raised."""
+    """Sends gasser's messages, and the warnings of libraries and plug-ins, to the console and the job's log file."""
     gasser_logger = logging.getLogger("gasser")
     level_before = gasser_logger.level
     gasser_logger.setLevel(logging.DEBUG)  # for the file alone

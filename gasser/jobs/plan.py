@@ -22,35 +22,36 @@ from gasser.jobs.identity import Identities
 from gasser.jobs.launch import Launch
 from gasser.jobs.search import planning
 
-_BUILT = (*composing.COMPONENTS, "logger", "analysis")
+_GROUPS_WITH_CLASS = (*composing.COMPONENTS, "logger", "analysis")
 _OPTIONAL = ("method", "analysis", "experiment", "pairing", "preset", "hydra/")
-# No constructor would refuse a key that was added to these.
+# `+` cannot add a key to these, since no constructor would catch a wrong one.
 _CLOSED = ("presets", "report", "schedule", "search")
+_HYDRA_ERROR_LINES = 12
 
 
 def plan(
     lines: list[str], multirun: bool, user_folders: Sequence[Path], program: list[str]
 ) -> tuple[Launch, list[str]]:
-    """Also returns the command's overrides, as Hydra takes them."""
+    """Returns the launch, and the command's overrides in the form that Hydra takes."""
     composing.check_user_folders(user_folders)
     composer = Composer(user_folders)
-    lines = _spelt_out(lines, user_folders)
+    lines = _checked_groups(lines, user_folders)
 
     base = composer.compose([line for line in lines if _is_group(key_of(line))])
     searching = planning.is_search(base.config)
     if searching:
         lines = planning.search_lines(lines)
     experiment_lines = _experiment_lines(base, user_folders)
-    _check_rows(experiment_lines, lines)
+    _check_methods_stay(experiment_lines, lines)
     axes = _by_key([*experiment_lines, *lines])
     lines = [_checked_key(line, base, axes, composer) for line in lines]
 
-    # Again, since the command line may have set what the experiment's values refer to.
+    # The experiment is read again, since its interpolations may refer to keys that the command line sets.
     experiment_lines = _experiment_lines(composer.compose(lines), user_folders)
     experiment_lines = [_checked_key(line, base, axes, composer) for line in experiment_lines]
     axes = _by_key([*experiment_lines, *lines])
     composed = composer.compose([str(axis.input_line) for axis in axes.values()])
-    config = composed.as_hydras
+    config = composed.dict_config
     if searching:
         planning.check_budget(config)
     elif "seed" in map(key_of, lines) and config.seeds is not None:
@@ -79,28 +80,28 @@ def plan(
         report=report_block.checked(config, experiment_lines, lines, user_folders),
         max_tasks=config.max_tasks if _needs_launcher(composed, lines) else None,
     )
-    _check_choices(launch, set(swept) & set(map(key_of, lines)))
+    _check_choices(launch, swept_by_command=set(swept) & set(map(key_of, lines)))
     if searching:
         launch = replace(launch, searches=planning.describe_searches(launch))
     return launch, lines
 
 
 def _by_key(lines: list[str]) -> dict[str, Override]:
-    """Of two with one key, the later wins and takes the earlier's place."""
+    """Parses overrides. If a key comes twice, it keeps its first position and its last value."""
     return {key_of(line): overrides.parse(line) for line in lines}
 
 
 def _experiment_lines(composed: Composed, user_folders: Sequence[Path]) -> list[str]:
-    """What the experiment's file sweeps, as if it were typed."""
+    """The experiment's `hydra.sweeper.params`, as overrides."""
     if "sweeper" not in composed.hydra:
         return []
     lines = []
     try:
-        for key, value in (composed.as_hydras.hydra.sweeper.get("params") or {}).items():
+        for key, value in (composed.dict_config.hydra.sweeper.get("params") or {}).items():
             if OmegaConf.is_config(value):
                 raise GasserError(f'{key} must be a text: "a,b" to sweep two values, or "[a,b]" for one list.')
             lines.append(f"{key}={'null' if value is None else value}")
-        lines = _spelt_out(lines, user_folders)
+        lines = _checked_groups(lines, user_folders)
     except GasserError as error:
         raise GasserError(f"experiment/{composed.choices['experiment']}.yaml, in params: {error}") from error
     if not planning.is_search(composed.config):
@@ -109,13 +110,13 @@ def _experiment_lines(composed: Composed, user_folders: Sequence[Path]) -> list[
     return trials + planning.search_lines([line for line in lines if line not in trials])
 
 
-def _spelt_out(lines: list[str], user_folders: Sequence[Path]) -> list[str]:
+def _checked_groups(lines: list[str], user_folders: Sequence[Path]) -> list[str]:
     lines = [_plain_group(line, user_folders) for line in lines]
     _check_groups(_by_key(lines), user_folders)
     return lines
 
 
-def _check_rows(experiment_lines: list[str], lines: list[str]) -> None:
+def _check_methods_stay(experiment_lines: list[str], lines: list[str]) -> None:
     typed = set(map(key_of, lines))
     rewriting = {"framework", "augmentation"} & typed
     for line in experiment_lines:
@@ -127,7 +128,7 @@ def _check_rows(experiment_lines: list[str], lines: list[str]) -> None:
 
 
 def _alternatives(axes: dict[str, Override], sweep: bool) -> list[list[str]]:
-    """Each key's overrides. A sweep spells their values as Hydra does, so that launches agree."""
+    """For each key, an override for each of its values. A sweep formats them as Hydra does, so that launches agree."""
     alternatives = []
     for key, axis in axes.items():
         if axis.is_sweep_override() and (group_of(key) == "hydra" or not axis.is_discrete_sweep()):
@@ -153,15 +154,20 @@ def _needs_launcher(composed: Composed, lines: list[str]) -> bool:
     return bool(settings or chosen or composed.choices["hydra/launcher"] != "basic")
 
 
-def _check_choices(launch: Launch, typed_sweeps: set[str]) -> None:
-    """Reads every file that some job takes, so that a fault in one stops the sweep at its start."""
+def _check_choices(launch: Launch, swept_by_command: set[str]) -> None:
+    """Composes each combination of options, so that a faulty file stops the sweep at its start.
+
+    A swept key that every combination ignores is refused too.
+    """
     axes = [axis if _is_group(key_of(axis[0])) else axis[:1] for axis in launch.axes]
-    idle = typed_sweeps
+    always_ignored = set(swept_by_command)
     for lines in itertools.product(*axes):
         config = launch.composer.compose(lines).config
-        idle = {key for key in idle if key.partition(".")[2] in nested.select(config, f"{group_of(key)}._ignored_", ())}
-    if idle:
-        key = min(idle)
+        for key in swept_by_command:
+            if key.partition(".")[2] not in nested.select(config, f"{group_of(key)}._ignored_", ()):
+                always_ignored.discard(key)
+    if always_ignored:
+        key = min(always_ignored)
         raise GasserError(f"{key} has no effect on any job of this sweep: choose another {group_of(key)}=.")
 
 
@@ -206,9 +212,10 @@ def _checked_key(line: str, base: Composed, axes: dict[str, Override], composer:
     group = key.partition(".")[0]
     if _is_group(key) or group == "hydra" or nested.has(base.config, key):
         return line
-    closed = group in _CLOSED and key.split(".")[1:2] not in (["caps"], ["space"])
+    closed = group in _CLOSED and not f"{key}.".startswith((f"{group}.caps.", f"{group}.space."))
     if line.startswith("+") and "." in key and group in (*base.config, "analysis") and not closed:
         return line  # the component's constructor decides
+    # Which keys a job has depends on its choices in these groups, so each combination of them is tried.
     deciding = [name for name in dict.fromkeys(["method", "framework", group]) if name in axes and _is_group(name)]
     fixed = [f"{name}={overrides.values(axis)[0]}" for name, axis in axes.items() if name in composing.GROUPS]
     for values in itertools.product(*(overrides.values(axes[name]) for name in deciding)):
@@ -220,9 +227,9 @@ def _checked_key(line: str, base: Composed, axes: dict[str, Override], composer:
 
 
 def _may_take(composed: Composed, key: str, composer: Composer) -> bool:
-    """A user's YAML file need not list every argument of its class, so there too the constructor decides."""
+    """Whether the key is left for a constructor to check: a user's YAML file need not list every argument."""
     group = key.partition(".")[0]
-    if group not in _BUILT or group not in composed.config or key.count(".") != 1:
+    if group not in _GROUPS_WITH_CLASS or group not in composed.config or key.count(".") != 1:
         return key.startswith("encoder.arguments.")
     return not composer.is_shipped(group, composed.choices[group])
 
@@ -260,4 +267,4 @@ def from_hydra(error: Exception) -> GasserError:
     """Hydra's message, without its list of folders."""
     message = str(error).partition("Config search path")[0]
     lines = [line.strip() for line in message.splitlines() if line.strip()]
-    return GasserError(" ".join(lines[:12]))
+    return GasserError(" ".join(lines[:_HYDRA_ERROR_LINES]))

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from statistics import fmean, stdev
 
-from gasser.config.tuning import SEARCHED
 from gasser.evaluation.names import signed
 from gasser.results import migration
 from gasser.support.files import digest
@@ -18,14 +17,9 @@ from gasser.support.files import digest
 NO_EFFECT = " has no effect: "
 
 
-def searched(presets: dict[str, str]) -> bool:
-    """Whether one of a config's presets came from tuning."""
-    return any(source.startswith(SEARCHED) for source in presets.values())
-
-
 @dataclass
 class Receipt:
-    """A job can serve several experiments, so what it was launched as is kept here and not in its result."""
+    """How one job was launched and how it ended. This is not in its result, which several experiments can share."""
 
     overrides: list[str]
     number: int = 0
@@ -35,7 +29,7 @@ class Receipt:
     folder: str | None = None  # below the output root
     experiment: str | None = None
     method: str | None = None
-    name: str | None = None  # the method's, in tables
+    name: str | None = None  # the method's name in tables
     control: str | None = None  # the method that it is compared with
     seed: int | None = None
     series: str | None = None  # the same for jobs that differ only in their seed
@@ -56,19 +50,19 @@ class Receipt:
 
     @property
     def score(self) -> float | None:
-        """On validation, signed so that more is better."""
+        """The validation score, signed so that more is better."""
         return None if self.validation is None else signed(self.metric, self.validation)
 
     def write(self, launch: Path) -> None:
-        """As a line of this process's own file, since appending from several is not safe on a cluster's disk."""
+        """Appends it to this process's own file, since several processes cannot safely share one on a cluster."""
         path = launch / "receipts" / f"{digest(platform.node(), os.getpid())}.jsonl"
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a", encoding="utf-8") as file:
-            file.write("\n" + json.dumps(vars(self)))  # a line that a full disk cut short spoils no other
+            file.write("\n" + json.dumps(vars(self)))  # the newline first ends any line that a full disk cut short
 
 
 def read_receipts(launch: Path) -> list[Receipt]:
-    """In the order of their jobs."""
+    """A launch's receipts, in the order of their jobs."""
     known = {attribute.name for attribute in fields(Receipt)}
     receipts = []
     for path in sorted(launch.glob("receipts/*.json*")):
@@ -86,7 +80,7 @@ class Setting:
     """Jobs that differ only in their seed."""
 
     receipt: Receipt
-    scores: dict[int | None, float] = field(default_factory=dict)
+    scores: dict[int | None, float] = field(default_factory=dict)  # on validation, by seed
 
     @property
     def mean(self) -> float:
@@ -107,8 +101,8 @@ def ranked(receipts: list[Receipt]) -> dict[str, list[Setting]]:
         if receipt.validation is not None:
             setting = problems[receipt.problem].setdefault(receipt.series, Setting(receipt))
             setting.scores[receipt.seed] = receipt.validation
-    return {problem: sorted(settings.values(), key=_standing, reverse=True) for problem, settings in problems.items()}
+    return {problem: sorted(settings.values(), key=_sort_key, reverse=True) for problem, settings in problems.items()}
 
 
-def _standing(setting: Setting) -> tuple[int, float]:
+def _sort_key(setting: Setting) -> tuple[int, float]:
     return len(setting.scores), signed(setting.receipt.metric, setting.mean)

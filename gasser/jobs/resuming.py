@@ -15,7 +15,7 @@ from gasser.jobs.launch import Launch
 from gasser.jobs.logs import JobLog, job_log
 from gasser.jobs.receipts import Receipt
 from gasser.jobs.summary import progress_line
-from gasser.results.store import RESULT, WEIGHTS, Result
+from gasser.results.store import RESULT, WEIGHTS, Result, folds_used
 from gasser.support.files import describe
 from gasser.support.imports import uncollected
 
@@ -31,7 +31,7 @@ class InSearch:
 
     search: str
     trial: str
-    is_weak: Callable[[str, float], bool] | None  # from a point in training, and the quick validation score there
+    is_weak: Callable[[str, float], bool] | None  # whether to stop, given a point in training and the score there
 
 
 class Attempt:
@@ -64,7 +64,7 @@ class Attempt:
         return not job.config["train"] or bool(self._stored(identities.of_job(job, fingerprint)))
 
     def pruned(self) -> Receipt:
-        """For a job that its search stopped in an earlier launch."""
+        """Leaves the receipt of a job that its search stopped in an earlier launch."""
         receipt = self._receipt("job")
         receipt.status = "pruned"
         receipt.write(self._launch.folder)
@@ -102,6 +102,7 @@ class Attempt:
         )
 
     def _with_receipt(self, kind: str, step: Callable[[Receipt, JobLog], None]) -> Receipt:
+        """Runs the step, and records how it ended. In a sweep an error is not raised, so that other jobs go on."""
         launch = self._launch
         receipt = self._receipt(kind)
         with job_log(launch) as log_file:
@@ -132,8 +133,8 @@ class Attempt:
             receipt,
             log_file,
         )
-        folds = None if "graphs" in result["graph"] else job.config["dataset"].get("folds")  # no method chooses a set's
-        if folds == len(result["splits"]) and not job.overrides_key("dataset.folds"):  # the method's choice
+        folds = folds_used(result)
+        if folds and not job.overrides_key("dataset.folds"):  # a method's own choice of split sets its scores apart
             receipt.problem = f"{receipt.problem} dataset.folds={folds}".strip()
         receipt.tuned = job.runs_as_searched(result["graph"]["fingerprint"])
         receipt.series = identity.series
@@ -173,7 +174,7 @@ class Attempt:
         return identity, result
 
     def _stored(self, identity: Identity) -> Result | None:
-        """The result, if the job may be skipped for it."""
+        """The stored result, or None if the job has to run."""
         folder = identity.folder
         lacks_model = self._save and folder.record == RESULT and not (folder.path / WEIGHTS).exists()
         return folder.stored() if self._may_skip and not lacks_model else None

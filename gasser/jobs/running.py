@@ -12,7 +12,7 @@ from gasser.jobs.tracking import mean_for_agent
 
 
 def run_settings(launch: Launch, numbers: Iterable[int]) -> None:
-    """In a sweep, one that fails leaves a receipt and stops no other."""
+    """In a sweep, a setting that fails leaves a receipt, and the others still run."""
     for number in numbers:
         overrides = launch.overrides_of(number)
         try:
@@ -34,7 +34,7 @@ def _run(job: Job, launch: Launch, number: int) -> None:
 
 
 def skip_stored(launch: Launch) -> list[int]:
-    """Returns the numbers of the other settings, so that no worker is started only to skip."""
+    """Skips the stored settings here, so that no worker starts only to skip. Returns the numbers of the rest."""
     pending = []
     for number in range(launch.jobs):
         if _is_stored(launch, number):

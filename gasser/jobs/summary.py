@@ -11,7 +11,7 @@ from gasser.support.text import counted
 
 _BEST_SHOWN = 5
 _FAILURES_SHOWN = 50
-_STATUSES = ("failed", "pruned", "skipped", "done")
+_STATUSES = ("failed", "pruned", "skipped", "done")  # from worst to best
 
 
 def progress_line(receipt: Receipt, launch: Launch) -> str:
@@ -53,9 +53,10 @@ def summarise_sweep(launch: Launch) -> bool:
     """Returns whether every job ended well."""
     receipts = read_receipts(launch.folder)
     jobs = [receipt for receipt in receipts if receipt.kind == "job"] or receipts
-    # A task that a cluster requeued has met some of its jobs twice.
-    by_success = sorted(jobs, key=lambda job: _STATUSES.index(job.status))
-    counts = Counter({(job.number, job.seed): job.status for job in by_success}.values())
+    # If a cluster requeued a task, some jobs have two receipts. The better one counts.
+    best_last = sorted(jobs, key=lambda job: _STATUSES.index(job.status))
+    statuses = {(job.number, job.seed): job.status for job in best_last}
+    counts = Counter(statuses.values())
     unfinished = launch.jobs - len({job.number for job in jobs})
     tally = f"\n{counts['done']:,} done, {counts['skipped']:,} skipped (stored already), {counts['failed']:,} failed"
     if counts["pruned"]:
@@ -101,7 +102,7 @@ def _print_warning_counts(receipts: list[Receipt]) -> None:
 
 
 def _label(receipt: Receipt, keys: tuple[str, ...]) -> str:
-    """What sets the job apart."""
+    """The job's overrides of those keys. A trial goes by its own name and its seed."""
     words = []
     if receipt.trial:
         words.append(receipt.trial)

@@ -19,6 +19,7 @@ from gasser.results.wandb_run import agent_run
 
 log = logging.getLogger(__name__)
 _LONGEST_NAME = 60
+_LONG_DECIMAL = re.compile(r"\d+\.\d{5,}(e-?\d+)?")
 
 
 def run_info(job: Job, launch: Launch, identity: Identity) -> RunInfo:
@@ -44,14 +45,14 @@ def _group(job: Job, launch: Launch) -> str | None:
 
 
 def _name(job: Job, launch: Launch, identity: Identity) -> str:
-    """What sets the job apart in its sweep, else its folder's name. The id stands for all that is left out."""
+    """The job's swept values, or else its folder's name. Unless it gives those values in full, it ends with the id."""
     typed = {key_of(line): value_of(line) for line in job.overrides}
     words = []
     for key, value in typed.items():
         if launch.swept and key in (*launch.swept, "seed"):
             words.append(value if key in job.choices else f"{key.rpartition('.')[2]}={value}")
     whole = " ".join(words) or identity.folder.path.name.rpartition("-")[0]
-    short = re.sub(r"\d+\.\d{5,}(e-?\d+)?", lambda number: f"{float(number[0]):.3g}", whole)
+    short = _LONG_DECIMAL.sub(lambda number: f"{float(number[0]):.3g}", whole)
     if words and short == whole and len(short) <= _LONGEST_NAME:
         return short
     suffix = (" " if words else "-") + identity.id[:6]
@@ -60,7 +61,7 @@ def _name(job: Job, launch: Launch, identity: Identity) -> str:
 
 @contextmanager
 def mean_for_agent(jobs: list[Job], launch: Launch) -> Iterator[None]:
-    """W&B's agent reads one run for each setting. Where each job has a run of its own, that one gets their mean."""
+    """W&B's sweep agent reads just one run. If each seed has a run of its own, this logs their mean to the agent's."""
     try:
         yield
     finally:
@@ -90,7 +91,7 @@ def _log_mean(jobs: list[Job], launch: Launch, run_id: str) -> None:
 
 
 def _mean(summaries: list[dict[str, Any]]) -> dict[str, Any]:
-    """Of every number that all of them hold, at any depth."""
+    """The mean of each number that all the summaries hold, at any depth."""
     means: dict[str, Any] = {}
     for name in summaries[0]:
         values: list[Any] = [summary.get(name) for summary in summaries]

@@ -12,14 +12,15 @@ import pandas as pd
 from gasser.config.composing import COMPONENTS
 from gasser.config.keys import group_of, key_of
 from gasser.config.report_block import ReportBlock
+from gasser.config.tuning import SEARCHED
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
-from gasser.jobs.receipts import NO_EFFECT, Receipt, read_receipts, searched
+from gasser.jobs.receipts import NO_EFFECT, Receipt, read_receipts
 from gasser.reports import protocols
 from gasser.reports.names import METHODS, NAMING_KEYS, graph_name
 from gasser.reports.settings import CURRENT, EDITED, is_number, text_of, typed
 from gasser.results import migration
-from gasser.results.store import ANALYSIS, RESULT, Result, read_result
+from gasser.results.store import ANALYSIS, RESULT, Result, folds_used, read_result
 
 # Every runs.csv starts with these. docs/reports.md explains them.
 _FIRST = [
@@ -143,6 +144,7 @@ def _states_of_own_files(receipts: list[Receipt]) -> list[str]:
 def _row(result: Result, receipt: Receipt, launch: Path | None) -> dict[str, Any]:
     metrics, metric = result["metrics"], result["metric"]
     overrides, ignored = _overrides(result, receipt)
+    has_tuned_preset = any(source.startswith(SEARCHED) for source in result["config"]["presets"].values())
     row = {group: result["choices"].get(group) for group in (*COMPONENTS, "tuning")}
     for group in COMPONENTS:
         for name, value in result["settings"].get(group, {}).items():
@@ -163,7 +165,7 @@ def _row(result: Result, receipt: Receipt, launch: Path | None) -> dict[str, Any
         "budget": row.get("attack.budget"),
         "noise_rate": result["attack"].get("noise_rate"),
         # Where a search's winner is the default, one job serves as both the tuned and the untuned run.
-        "tuned": searched(result["config"]["presets"]) if receipt.tuned is None else receipt.tuned,
+        "tuned": has_tuned_preset if receipt.tuned is None else receipt.tuned,
         "metric": metric,
         "val_score": metrics.get(f"val_{metric}"),
         "test_score": metrics.get(f"test_{metric}"),
@@ -179,15 +181,15 @@ def _row(result: Result, receipt: Receipt, launch: Path | None) -> dict[str, Any
 
 def _overrides(result: Result, receipt: Receipt) -> tuple[str, str]:
     """Those that are part of the job's id, and those among them that had no effect."""
-    settings, config = result["settings"], result["config"]
+    config = result["config"]
     groups = [group for group in COMPONENTS if group in config]
     dropped = [f"{group}.{name}" for group in groups for name in config[group].get("_ignored_", [])]
     overrides = [line for line in receipt.overrides if group_of(line) not in _HOUSEKEEPING]
     overrides = [line for line in overrides if key_of(line) not in dropped]
     warned = [warning.partition(NO_EFFECT)[0] for warning in result.get("warnings", [])]
     ignored = [line for line in overrides if key_of(line) in warned]
-    folds = None if "graphs" in result["graph"] else settings["dataset"].get("folds")  # no method chooses a set's
-    if folds == len(result["splits"]) and "dataset.folds" not in map(key_of, overrides):
+    folds = folds_used(result)
+    if folds and "dataset.folds" not in map(key_of, overrides):
         overrides.append(f"dataset.folds={folds}")  # a method's own choice of split sets its scores apart too
     return shlex.join(overrides), shlex.join(ignored)
 

@@ -42,7 +42,7 @@ def _unsigned(study: Study, score: float | None) -> float:
 def _table(searches: Searches) -> ReportTable:
     rows, records = [], []
     for study, trials in searches:
-        best = max(trials, key=lambda trial: trial.standing)
+        best = max(trials, key=lambda trial: trial.sort_key)
         settings = " ".join(f"{key}={written(value)}" for key, value in best.settings.items()) or "untuned"
         metric, score = str(study.metric), _unsigned(study, best.score)
         states = [trial.state for trial in trials]
@@ -72,7 +72,8 @@ def _progress_figure(searches: Searches) -> Figure:
         finished = [trial for trial in trials if trial.score is not None]
         numbers = [trial.number + 1 for trial in finished]
         scores = [_unsigned(study, trial.score) for trial in finished]
-        best = [_unsigned(study, score) for score in accumulate((trial.standing[1] for trial in finished), max)]
+        signed_scores = [trial.score for trial in trials if trial.score is not None]
+        best = [_unsigned(study, score) for score in accumulate(signed_scores, max)]
         last = trials[-1].number + 1
         axes.step([*numbers, last], [*best, best[-1]], where="post", color=COLOURS[0], gid="Best so far")
         axes.plot(numbers, scores, "o", markersize=3, color=COLOURS[1], gid="Finished")

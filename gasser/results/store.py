@@ -63,3 +63,9 @@ def read_result(path: Path) -> Result:
     if version > FORMAT:
         raise GasserError(f"{path} has format {version}, from a later release: upgrade gasser to read it.")
     return migration.result(result)
+
+
+def folds_used(result: Result) -> int | None:
+    """`dataset.folds`, if a job on one graph was scored on that many. A set's folds never depend on the method."""
+    folds = result["settings"]["dataset"].get("folds")
+    return folds if "graphs" not in result["graph"] and folds == len(result["splits"]) else None

@@ -54,7 +54,7 @@ def check_budget(config: DictConfig) -> None:
 
 
 def describe_searches(launch: Launch) -> str:
-    """Refuses a space that cannot be searched."""
+    """Says what each search varies, and refuses a space that cannot be searched."""
     labels: dict[str, list[str]] = {}  # by the description of their space
     given: dict[str, Declaration] = {}
     used = set()
@@ -77,14 +77,14 @@ def describe_searches(launch: Launch) -> str:
 
 
 def _untuned_jobs(launch: Launch) -> Iterator[Job]:
-    """One for each search."""
+    """For each search, its job before any setting is drawn."""
     axes = [axis for axis in launch.axes if key_of(axis[0]) != TRIAL]
     for lines in itertools.product(*axes):
         yield launch.job(list(lines))
 
 
 def _check_placement(job: Job, composer: Composer) -> None:
-    """Hydra would merge a block at the top of a global file into the search's own keys."""
+    """Refuses `search:` at the top of a global file, where Hydra would merge it into the search's own keys."""
     for group in ("method", *composing.COMPONENTS):
         for file in composer.lineage(f"{group}/{job.choices.get(group)}"):
             if "search" in file.content and not file.in_group:
@@ -103,10 +103,10 @@ def _check_values(job: Job, space: Space) -> None:
         from gasser.config.components import build  # imports torch
 
         group, _, name = key.partition(".")
-        build(job, group)  # a fault that is not the block's is reported as it is
+        build(job, group)  # first unchanged, so that the search's values are not blamed for another fault
         for value in dimension.extremes:
             settings = job.config[group] | {name: value}
-            _free_shape(settings, key, space)
+            _reconcile_depth(settings, key, space)
             changed = replace(job, config=job.config | {group: settings}, overrides=[*job.overrides, f"{key}="])
             try:
                 build(changed, group)
@@ -114,8 +114,8 @@ def _check_values(job: Job, space: Space) -> None:
                 raise declaration.refuse(f"cannot be {overrides.written(value)}. {error}") from error
 
 
-def _free_shape(settings: dict[str, object], key: str, space: Space) -> None:
-    """A list of widths gives the depth, so an untuned value of one may contradict a drawn value of the other."""
+def _reconcile_depth(settings: dict[str, object], key: str, space: Space) -> None:
+    """A list in `encoder.hidden` gives the depth. When it or `encoder.layers` is drawn, the other gives way."""
     if key == "encoder.hidden" and "layers" in settings:
         settings["layers"] = None
     if key == "encoder.layers" and "encoder.hidden" in space.dimensions:

@@ -58,7 +58,7 @@ def label_of(job: Job, launch: Launch) -> str:
 
 
 def _study(job: Job, launch: Launch) -> Study:
-    """Its id covers all that decides a trial's score, but not the number of trials, so that a search can grow."""
+    """A study's id covers all that decides a trial's score, but not the number of trials, so that it can grow."""
     assert job.search is not None
     dimensions = space_of(job, launch.composer).dimensions
     seeds = [seed_job.config["seed"] for seed_job in job.per_seed()]
@@ -82,7 +82,6 @@ def _fingerprint(job: Job, launch: Launch) -> str:
 
 
 def _stored_or_drawn(study: Study, job: Job) -> Trial:
-    """The first trial keeps the untuned settings, apart from those that `search.space` gives values for."""
     assert job.search is not None
     number = job.search["trial"]
     with study.lock("drawing"):
@@ -101,6 +100,7 @@ def _stored_or_drawn(study: Study, job: Job) -> Trial:
 
 
 def _first_settings(drawn: dict[str, object], job: Job) -> dict[str, object]:
+    """The first trial keeps the untuned settings, apart from those that `search.space` gives values for."""
     kept = {key for key in drawn if is_given(key, job)}
     if "encoder.layers" in kept:
         kept.add("encoder.hidden")  # an untuned list of widths would contradict that depth
@@ -108,13 +108,13 @@ def _first_settings(drawn: dict[str, object], job: Job) -> dict[str, object]:
 
 
 def _is_weak(study: Study, trial: Trial, point: str, score: float) -> bool:
-    trial.probes.setdefault(point, score)  # after a kill, a checkpoint may lie beyond that point
+    trial.probes.setdefault(point, score)  # the first score stays: a resumed job may be past that point
     study.store(trial)
     return study.is_weak(trial, point)
 
 
 def _finish(study: Study, trial: Trial, receipts: list[Receipt]) -> None:
-    """A failed trial keeps its settings, and runs again when the command does."""
+    """Stores how the trial ended. A failed one keeps its settings, and runs again when the command does."""
     scores = [receipt.score for receipt in receipts if receipt.score is not None]
     if receipts[-1].status in ("done", "skipped") and receipts[-1].score is None:
         raise GasserError("A search needs validation scores, and this graph has no labels: try task=links.")

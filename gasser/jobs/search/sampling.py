@@ -13,24 +13,25 @@ from gasser.jobs.search.study import Trial
 from gasser.support.files import digest
 
 _RANDOM_TRIALS = 10
-_REDRAWS = 50  # the first ten by TPE, and the rest at random
+_REDRAWS = 50
+_TPE_REDRAWS = 10  # later ones are at random
 
 
 def draw(dimensions: dict[str, Dimension], trials: Sequence[Trial], seed: Sequence[int]) -> dict[str, Any]:
-    """By TPE. Settings that were tried already are drawn again, so that they waste no trial."""
-    number = int(digest(seed), 16) % 2**32
+    """The next trial's settings, by TPE. A draw that was tried already is repeated, so that it wastes no trial."""
+    sampler_seed = int(digest(seed), 16) % 2**32
     distributions = {key: _distribution(dimension) for key, dimension in dimensions.items()}
     tried = [trial.settings for trial in trials]
     with _quiet():
-        sampler = optuna.samplers.TPESampler(seed=number, n_startup_trials=_RANDOM_TRIALS, constant_liar=True)
+        sampler = optuna.samplers.TPESampler(seed=sampler_seed, n_startup_trials=_RANDOM_TRIALS, constant_liar=True)
         study = _study(dimensions, trials, sampler)
-        at_random = optuna.samplers.RandomSampler(seed=number)
+        at_random = optuna.samplers.RandomSampler(seed=sampler_seed)
         for redraw in range(_REDRAWS):
             drawn = study.ask(distributions).params
             settings = {key: _value(dimensions[key], value) for key, value in drawn.items()}
             if settings not in tried:
                 break
-            if redraw >= 10:
+            if redraw >= _TPE_REDRAWS:
                 study.sampler = at_random
     return settings
 
@@ -48,20 +49,20 @@ def _study(
     """A trial's value is its rank, since a pruned one has no score to set beside a finished one's."""
     study = optuna.create_study(direction="maximize", sampler=sampler)
     distributions = {key: _distribution(dimension) for key, dimension in dimensions.items()}
-    standings = sorted(trial.standing for trial in trials)
+    worst_first = sorted(trial.sort_key for trial in trials)
     for trial in trials:
         if trial.settings.keys() != dimensions.keys():
             continue  # the untuned one, which may lie outside the space
         params = {key: _param(dimensions[key], value) for key, value in trial.settings.items()}
         running = trial.state == "running"
         state = TrialState.RUNNING if running else TrialState.COMPLETE
-        rank = None if running else standings.index(trial.standing)
+        rank = None if running else worst_first.index(trial.sort_key)
         study.add_trial(optuna.trial.create_trial(state=state, value=rank, params=params, distributions=distributions))
     return study
 
 
 def _distribution(dimension: Dimension) -> BaseDistribution:
-    """Choices go by their places, since one may be a list."""
+    """Optuna gets the indices of the choices, since a choice may be a list."""
     if dimension.choices:
         return CategoricalDistribution(range(len(dimension.choices)))
     if dimension.whole:

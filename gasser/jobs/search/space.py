@@ -21,7 +21,7 @@ _MOST_CHOICES = 1000
 
 @dataclass(frozen=True)
 class Dimension:
-    """Some choices, or else an interval."""
+    """The values that one key may take: a list of choices, or else an interval."""
 
     choices: list[Any] = field(default_factory=list)
     low: float = 0
@@ -55,16 +55,16 @@ class Declaration:
 
 @dataclass
 class Space:
-    """By dotted key, such as `framework.lr`."""
+    """What one search varies. Each field goes by dotted key, such as `framework.lr`."""
 
     dimensions: dict[str, Dimension] = field(default_factory=dict)
-    declarations: dict[str, Declaration] = field(default_factory=dict)  # of the keys that are left out too
-    removed: set[str] = field(default_factory=set)  # by null, or by an empty list
-    pinned: dict[str, str] = field(default_factory=dict)  # declared, but set by this file or by the command line
+    declarations: dict[str, Declaration] = field(default_factory=dict)  # also of keys that do not vary
+    removed: set[str] = field(default_factory=set)  # declared as null or as an empty list
+    pinned: dict[str, str] = field(default_factory=dict)  # declared but fixed, with the file or command that fixes it
 
 
 def space_of(job: Job, composer: Composer) -> Space:
-    """A key that the job does not use is left out."""
+    """The job's search space, without the keys that the job does not use."""
     space = Space()
     sources = _sources(job, composer)
     for key, values in _declared(job, sources).items():
@@ -90,6 +90,7 @@ def _sources(job: Job, composer: Composer) -> list[files.ConfigFile]:
 
 
 def _declared(job: Job, sources: list[files.ConfigFile]) -> dict[str, Any]:
+    """Each key's values as they were written. `search.space` wins over a component's block."""
     assert job.search is not None
     if not isinstance(job.search["space"], dict):
         raise _origin("search.space", job, sources).refuse("must be like {framework: {lr: [1e-3, 5e-3]}}.")
@@ -149,7 +150,7 @@ def _may_use(job: Job, key: str, declaration: Declaration) -> bool:
 
 
 def plug_in_keys(job: Job, group: str) -> list[str]:
-    """The arguments of a user's class. None for a shipped one."""
+    """The argument names of a user's class, or an empty list for one of gasser's."""
     if job.component(group)["_target_"].startswith("gasser."):
         return []
     from gasser.config.components import argument_names  # imports torch

@@ -20,16 +20,17 @@ _FEWEST_RIVALS = 3
 class Trial:
     number: int
     settings: dict[str, Any]  # those drawn, by dotted key
-    state: str = "running"  # also after a kill; then finished, pruned or failed
+    state: str = "running"  # or finished, pruned or failed; a trial that was killed stays running
     probes: dict[str, float] = field(default_factory=dict)  # quick validation scores, by the point in training
-    score: float | None = None  # the mean over the seeds, on validation
+    score: float | None = None  # the mean over the seeds, on validation; all scores are signed so that more is better
 
     @property
-    def standing(self) -> tuple[float, float]:
-        """More is better, here and in all its scores. A pruned trial stands by how far it came."""
+    def sort_key(self) -> tuple[float, float]:
+        """Higher is better. Finished trials go by their score; below them, others by how far they came."""
         if self.score is not None:
             return math.inf, self.score
-        return len(self.probes), next(reversed(self.probes.values()), -math.inf)
+        last_score = next(reversed(self.probes.values()), -math.inf)
+        return len(self.probes), last_score
 
 
 @dataclass
@@ -48,9 +49,9 @@ class Study:
         return cls(folder, dimensions=dimensions, **stored)
 
     def write(self) -> None:
-        write_json(
-            self.folder / "search.json", {name: value for name, value in asdict(self).items() if name != "folder"}
-        )
+        stored = asdict(self)
+        del stored["folder"]
+        write_json(self.folder / "search.json", stored)
 
     def lock(self, name: str) -> FileLock:
         self.folder.mkdir(parents=True, exist_ok=True)
