@@ -1,4 +1,4 @@
-"""Blocks for one path of a graph with several kinds. Each takes sparse products, one step of the path at a time."""
+"""Blocks for one metapath of a graph with several kinds of node. They multiply along it one step at a time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,8 @@ from gasser.support.sparse import Matrix, SparseMatrix, reciprocal
 from gasser.view import View
 
 _MOST_KNOWN = 20_000  # nodes at a path's end that a model knows by their ids
-_ROUND_TRIPS, _RESTART = 4, 0.1
+_ROUND_TRIPS = 4
+_RESTART = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class PathBlock(Block):
     share = 1.0  # its weight in the embeddings, beside the path's other blocks
 
     def __init__(self, number: int) -> None:
-        self.number = number
+        self.number = number  # among `graph.paths`
 
     def _path(self, graph: Graph) -> tuple[Hetero, Path]:
         assert graph.hetero is not None
@@ -62,7 +63,7 @@ class PathBlock(Block):
 
 
 class Reached(PathBlock):
-    """Which nodes the path leads to, by their ids, as words are: the leading components of their TF-IDF."""
+    """Treats the ids that a node reaches along the path as its words, and takes their TF-IDF's leading components."""
 
     reads_features = False
     share = 0.5  # rare ids are mostly noise
@@ -72,7 +73,8 @@ class Reached(PathBlock):
 
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
-        chain, digests = self._chain(graph), self._digests(graph)
+        chain = self._chain(graph)
+        digests = self._digests(graph)
         visits = (chain.T @ graph.weights.new_ones(graph.num_nodes, 1)).squeeze(1)
         commonest = visits.argsort(descending=True, stable=True)[:_MOST_KNOWN]
         kept = commonest[digests[commonest].argsort()]
@@ -85,8 +87,9 @@ class Reached(PathBlock):
 
     def _axes(self, chain: Chain, kept: Tensor, rarity: Tensor, graph: Graph) -> Tensor:
         places = torch.arange(len(kept), device=graph.device)
-        weighted = Chain([*chain.factors, SparseMatrix.from_entries(kept, places, rarity, (chain.shape[1], len(kept)))])
-        # A random projection tells the rows' lengths well enough.
+        selection = SparseMatrix.from_entries(kept, places, rarity, (chain.shape[1], len(kept)))
+        weighted = Chain([*chain.factors, selection])
+        # The rows are never formed, so a random projection estimates their lengths.
         directions = torch.from_numpy(id_draws(np.arange(len(kept)), 32)).to(graph.device) - 0.5
         rows = weighted.scaled(reciprocal((weighted @ directions).norm(dim=1)))
         mean = (rows.T @ rarity.new_ones(graph.num_nodes, 1)).squeeze(1) / graph.num_nodes
@@ -118,9 +121,9 @@ class TheirColumns(PathBlock, Own):
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
         schema = graph.schema["kinds"][graph.paths[self.number].kinds[-1]]
-        far = Graph.build(self._features(graph), graph.edges[:, :0], schema=schema)
+        ends_alone = Graph.build(self._features(graph), graph.edges[:, :0], schema=schema)
         own = Own(narrow_width(graph))
-        own.fit(Inputs(lambda index: View(far), {}))
+        own.fit(Inputs(lambda index: View(ends_alone), {}))
         self.load_state(own.state())
 
     def transform(self, inputs: Inputs) -> Tensor:
@@ -134,7 +137,7 @@ class TheirColumns(PathBlock, Own):
 
 
 class Sharing(PathBlock):
-    """The block `own`, smoothed over the nodes that the path leads to the same ends: over B Bᵀ, normalised."""
+    """The block `own`, smoothed among nodes that reach the same ends along the path: over B Bᵀ, normalised."""
 
     reads = ("own",)
 
@@ -146,7 +149,8 @@ class Sharing(PathBlock):
     def transform(self, inputs: Inputs) -> Tensor:
         chain = self._chain(inputs.graph)
         own = inputs.columns("own")[:, : int(self.width)].contiguous()
-        back = chain.T.scaled(reciprocal(chain.T @ own.new_ones(len(own), 1)).squeeze(1))
+        visits = (chain.T @ own.new_ones(len(own), 1)).squeeze(1)
+        back = chain.T.scaled(reciprocal(visits))
         hidden = own
         for _ in range(_ROUND_TRIPS):
             hidden = (chain @ (back @ hidden)).lerp_(own, _RESTART)
@@ -154,7 +158,7 @@ class Sharing(PathBlock):
 
 
 def path_blocks(paths: Sequence[str]) -> dict[str, PathBlock]:
-    """By the paths' names, which are the user's own words."""
+    """Three blocks for each path. Their names are shown to the user."""
     blocks: dict[str, PathBlock] = {}
     for number, path in enumerate(paths):
         name = path.replace("/", "|")  # a stored model's keys are parted by slashes

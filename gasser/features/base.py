@@ -27,7 +27,7 @@ class Inputs:
         self.views = cache(views)
         self.blocks = blocks
         self.draw_views = draw_views  # while they are fitted, in a job with an augmentation
-        self.known: Tensor | None = None  # see `knowing`
+        self.known: Tensor | None = None  # the labels that `knowing` adds
         self._shared: dict[str, Tensor] = {}
 
     @property
@@ -39,13 +39,13 @@ class Inputs:
         return self.view.graph
 
     def knowing(self, labels: Tensor) -> "Inputs":
-        """For the blocks that use labels: (n, outputs), with classes as 0 or 1, and NaN where they are unknown."""
+        """A copy for the blocks that use labels. `labels` is (n, outputs), with classes one-hot and NaN for unknown."""
         inputs = copy.copy(self)
         inputs.known = labels
         return inputs
 
     def columns(self, name: str) -> Tensor:
-        """Of the block with that name. They are kept only if another block reads them."""
+        """Computes the named block's columns. They are cached only if another block reads them."""
         if name in self._shared:
             return self._shared[name]
         columns = self.blocks[name].transform(self)
@@ -65,10 +65,10 @@ class Block(Stateful, ABC):
     reads: Sequence[str] = ()  # the earlier blocks whose columns it takes
     learns = True  # False where there is nothing to learn, which spares a job its cache
     reads_features = True
-    uses_labels = False  # those in `inputs.known`. It then serves heads only, and never the embeddings.
+    uses_labels = False  # whether it reads `inputs.known`. If so, it serves heads only, and never the embeddings.
 
     def applies_to(self, graph: Graph) -> bool:
-        """A block that reads one that does not apply is left out too."""
+        """If not, the block is left out, and a mixture also leaves out the blocks that read it."""
         return True
 
     def is_local(self, inputs: Inputs) -> bool:
@@ -78,7 +78,7 @@ class Block(Stateful, ABC):
         return self.reads_features and inputs.graph.is_featureless
 
     def title(self, graph: Graph, name: str) -> str:
-        """In the user's words, for the log and the report. `name` is its own."""
+        """What the log and the report call the block. `name` is its key in the list of blocks."""
         return name
 
     def fit(self, inputs: Inputs) -> None:
@@ -89,7 +89,7 @@ class Block(Stateful, ABC):
         """(n, width), for any graph with the same features."""
 
     def typical_length(self, inputs: Inputs, name: str) -> Tensor:
-        """Of a centred row, on the graph that it was fitted to. `name` is its own."""
+        """The length of a typical centred row, on the graph that it was fitted to. Mixtures divide by it."""
         return inputs.columns(name).var(0, correction=0).sum().sqrt()
 
     def tunable(self) -> nn.Module | None:

@@ -62,7 +62,7 @@ class Features:
 
 
 def _check_learnt_only_tensors(block: Block, settings: Mapping[str, object]) -> None:
-    """A stored model, and a job that shares the fitted blocks, would go without anything else."""
+    """Only tensors reach a stored model, or a job that shares the fitted blocks."""
     for name, value in vars(block).items():
         if not isinstance(value, Tensor) and value is not settings.get(name):
             raise GasserError(f"{type(block).__name__}.fit sets {name}, which cannot be stored: make it a tensor.")

@@ -1,4 +1,4 @@
-"""Learns a graph's activity, once it is known where the edges that reach a node differ from those that leave it."""
+"""Learns a graph's activity, and decides for each relation whether incoming and outgoing edges count apart."""
 
 from dataclasses import replace
 from functools import partial
@@ -22,6 +22,6 @@ def _tells_in_from_out(graph: Graph, relation: str) -> bool:
             return True
         graph = Graph.build(torch.ones(len(hetero.ids), 1), torch.from_numpy(rows.ends), node_ids=hetero.ids)
         graph = replace(graph, stated_directed=users_directed)
-    # Where every pair is there both ways, the order of the ends tells nothing, but each way has its own cells.
+    # Even where every pair is stored both ways, each way may have values of its own, as payments do.
     flows = bool(graph.directions.all()) and users_directed is not False and not rows.mirrored
     return graph.directed or flows

@@ -25,26 +25,30 @@ class Joined(Features):
         parts: The fitted blocks of each path.
         widths: How many features each path's graph has.
         view_of: What an encoder that was trained on a view sees of a graph.
+        averaged: Whether the parts give class scores.
     """
 
     def __init__(self, parts: Sequence[Features], widths: Sequence[int], view_of: ViewOf, averaged: bool) -> None:
         super().__init__({})
-        self._parts, self._widths, self._view_of, self._averaged = list(parts), list(widths), view_of, averaged
+        self._parts = list(parts)
+        self._widths = list(widths)
+        self._view_of = view_of
+        self._averaged = averaged
         self._lengths = torch.ones(len(parts))
         self._views: WeakKeyDictionary[Graph, list[InferenceViews]] = WeakKeyDictionary()
 
     def balance(self, graph: Graph) -> None:
         with torch.no_grad():
-            lengths = [rows.var(0, correction=0).sum().sqrt() for rows in self._each(graph)]
+            lengths = [rows.var(0, correction=0).sum().sqrt() for rows in self._path_embeddings(graph)]
         self._lengths = torch.stack(lengths).clamp_min(1e-20)
 
     def embed(self, views: InferenceViews) -> Tensor:
-        embeddings = self._each(views(0).graph)
+        embeddings = self._path_embeddings(views(0).graph)
         if self._averaged:
             return torch.stack(embeddings).mean(0)
         return torch.cat([rows / length for rows, length in zip(embeddings, self._lengths, strict=True)], 1)
 
-    def _each(self, graph: Graph) -> list[Tensor]:
+    def _path_embeddings(self, graph: Graph) -> list[Tensor]:
         if graph not in self._views:  # fine-tuning embeds one graph many times
             self._views[graph] = [cache(partial(self._view_of, path_graph(graph, path))) for path in graph.paths]
         return [part.embed(views) for part, views in zip(self._parts, self._views[graph], strict=True)]
@@ -53,7 +57,8 @@ class Joined(Features):
         return nn.ModuleList([part.tunable() for part in self._parts])
 
     def state(self) -> Bundle:
-        tensors, notes = {"lengths": self._lengths}, []
+        tensors = {"lengths": self._lengths}
+        notes = []
         for number, part in enumerate(self._parts):
             state = part.state()
             tensors |= prefixed(str(number), state.tensors)

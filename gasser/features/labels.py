@@ -13,8 +13,9 @@ from gasser.features.structural import node_ranks
 from gasser.graph import Graph
 from gasser.support.sparse import reciprocal
 
-_FOLDS, _LARGE_FOLDS = 10, 3
-_DOUBT = 0.1  # as if a tenth as many labels as a typical node sees were the mean one
+_FOLDS = 10
+_LARGE_FOLDS = 3
+_SHRINKAGE = 0.1  # the weight of the overall mean in a node's own, as a share of the labels that a typical node sees
 
 
 class Labels(Block):
@@ -27,12 +28,12 @@ class Labels(Block):
         return graph.members is None and graph.num_edges > 0
 
     def transform(self, inputs: Inputs) -> Tensor:
-        view, mean = inputs.view, neighbour_mean(inputs.view)
+        mean = neighbour_mean(inputs.view)
         steps = 3 if inputs.graph.num_nodes > LARGE else 10
 
         def spread(columns: Tensor) -> list[Tensor]:
             near = mean @ columns
-            return [near, mean @ near, smoothed(view, near, steps, restart=0.1)]
+            return [near, mean @ near, smoothed(inputs.view, near, steps, restart=0.1)]
 
         return cross_fitted(inputs, spread)
 
@@ -60,13 +61,13 @@ def cross_fitted(inputs: Inputs, spread: Callable[[Tensor], list[Tensor]]) -> Te
 
 
 def _means(known: Tensor, visible: Tensor, spread: Callable[[Tensor], list[Tensor]]) -> list[Tensor]:
-    """A gap among a node's several labels counts as that label's mean."""
+    """The centred mean of the `visible` nodes' labels under each map. A gap counts as that label's mean."""
     labels = known.masked_fill(~visible[:, None], torch.nan)
     centred = (labels - labels.nanmean(0)).nan_to_num_()
     if not ((labels == 0) | (labels == 1) | labels.isnan()).all():  # numbers, whose unit must not matter
         centred *= reciprocal(centred.square().sum(0) / visible.sum(), 0.5)
     means = []
-    for sums in spread(torch.cat([centred, visible[:, None].float()], 1)):
+    for sums in spread(torch.cat([centred, visible[:, None].float()], 1)):  # the last column counts the labels
         counts = sums[:, -1:]
-        means.append(sums[:, :-1] / (counts + _DOUBT * counts.mean()).clamp_min(1e-20))
+        means.append(sums[:, :-1] / (counts + _SHRINKAGE * counts.mean()).clamp_min(1e-20))
     return means

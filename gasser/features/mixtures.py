@@ -38,7 +38,7 @@ class Candidate:
     least_labels: int = 0  # it is not tried with fewer train examples than this for each output
 
     def notes(self) -> dict[str, Any]:
-        """For a stored model, which holds the fitted head apart."""
+        """Its settings as JSON values. A stored model holds the fitted head separately."""
         return asdict(replace(self, head=None))
 
     def among(self, blocks: Collection[str]) -> "Candidate":
@@ -56,8 +56,8 @@ class Mixtures(Features):
         self._preference = preference
         self._simplest = ""
         self.local: list[str] = []  # the blocks that describe one graph only
-        self._lengths: dict[str, Tensor] = {}  # of a typical row, in each block
-        self._frequencies = torch.zeros(0, 0)  # (2 × narrow, 2 × narrow)
+        self._lengths: dict[str, Tensor] = {}  # each block's `typical_length`
+        self._frequencies = torch.zeros(0, 0)  # of the Fourier features: a square of twice the narrow width
 
     def fit(self, graph: Graph, draw_views: DrawViews | None = None) -> None:
         self._simplest, embedded = self._preference(graph)
@@ -103,6 +103,7 @@ class Mixtures(Features):
         return [candidate for candidate in candidates if candidate.weights]
 
     def mixed(self, candidate: Candidate, columns: Mapping[str, Tensor]) -> Tensor:
+        """The rows that the candidate's head takes: its blocks' columns, scaled and side by side."""
         width = len(self._frequencies) // 2 if candidate.narrow else None
         parts, factors = [], []
         for name, weight in candidate.weights.items():
@@ -117,7 +118,7 @@ class Mixtures(Features):
         return torch.cat([rows / 2, phases.cos() * scale, phases.sin() * scale], 1)
 
     def state(self) -> Bundle:
-        """The choice is stored whole, so that it holds whatever becomes of the list."""
+        """The chosen candidate is stored whole, so that a later change to the list of candidates cannot alter it."""
         state = super().state()
         tensors = {**state.tensors, **prefixed("lengths", self._lengths), "frequencies": self._frequencies}
         notes = {"choice": self.choice.notes(), "simplest": self._simplest, "local": self.local}

@@ -25,7 +25,7 @@ _WORDS_DENSITY = 0.2
 class Own(Block):
     """Words get the root of their inverse document frequency and rows of length 1. Other columns are standardised."""
 
-    weights: Tensor  # (d,): of the columns
+    weights: Tensor  # (d,): a factor for each column
     words: Tensor  # whether rows get length 1
     mean: Tensor  # (d,): after the scaling
     axes: Tensor  # (d, k)
@@ -40,7 +40,7 @@ class Own(Block):
         words = None if texts else as_words(graph.own_features)
         self.words = torch.tensor(words is not None, device=graph.device)
         self.weights = _standardising_weights(graph) if words is None else _word_weights(words)
-        if len(self.weights) < graph.num_features:  # beside words, the nodes' activity has a length of a half
+        if len(self.weights) < graph.num_features:  # activity follows the words, and is scaled to rows of length 1/2
             activity = _standardising_weights(graph)[len(self.weights) :]
             self.weights = torch.cat([self.weights, activity / (2 * len(activity) ** 0.5)])
         for start, end in texts:  # TF-IDF already; standardised, its rare words would drown the other columns
@@ -73,7 +73,7 @@ class Own(Block):
 
 
 def _standardising_weights(graph: Graph) -> Tensor:
-    """A column that is constant but for rounding gets 0."""
+    """1 / deviation for each column, or 0 for one that is constant but for rounding."""
     if isinstance(graph.features, Tensor):
         deviation, mean = torch.std_mean(graph.features, 0, correction=0)
     else:
@@ -98,7 +98,7 @@ def as_words(features: Matrix) -> SparseMatrix | None:
 
 
 def _are_counts(words: SparseMatrix) -> bool:
-    """Whole multiples of their row's least value, since `dataset.normalize` may have divided the rows already."""
+    """Whether they are whole multiples of their row's least value: `dataset.normalize` may have scaled the rows."""
     rows = words.layout.rows
     least = words.values.new_ones(words.shape[0]).scatter_reduce_(0, rows, words.values, "amin", include_self=False)
     multiples = words.values / least[rows]

@@ -15,16 +15,18 @@ from gasser.support.sparse import reciprocal
 from gasser.view import View
 
 _RESTART = 0.1  # of the smoothing
-_OWN_COLUMNS = 4  # that describe each end
+_NARROW_COLUMNS = 32  # how many own columns a large graph takes
+_OWN_COLUMNS = 4  # how many of each end's own columns a pair's description includes
 
 
 class _Size(NamedTuple):
-    width: int  # eigenvectors
-    iterations: int  # towards them
-    steps: int  # of smoothing
+    eigenvectors: int
+    power_iterations: int
+    smoothing_steps: int
 
 
-_USUAL, _NARROW = _Size(128, 3, 10), _Size(32, 2, 3)
+_USUAL = _Size(eigenvectors=128, power_iterations=3, smoothing_steps=10)
+_NARROW = _Size(eigenvectors=32, power_iterations=2, smoothing_steps=3)
 
 
 class PairBlock(Block):
@@ -40,11 +42,12 @@ class PairBlock(Block):
         self.large = torch.tensor(inputs.graph.num_nodes > LARGE)
 
     def transform(self, inputs: Inputs) -> Tensor:
-        """What is known of each node apart from its neighbours. The other blocks have met the edges to be found."""
+        """Each node's own columns only. The other blocks have seen the edges that are to be predicted."""
         graph = inputs.graph
         if graph.is_featureless:
             return graph.activity
-        return inputs.columns("own")[:, : _NARROW.width if self.large else None].contiguous()
+        width = _NARROW_COLUMNS if self.large else None
+        return inputs.columns("own")[:, :width].contiguous()
 
     def describe(self, inputs: Inputs, kinds: Tensor | None) -> "Description":
         return Description(inputs.graph, self.transform(inputs), kinds, int(self.reach), bool(self.large))
@@ -54,21 +57,21 @@ class _Ends(NamedTuple):
     """What is known of some nodes, with a row for each."""
 
     degrees: Tensor
-    place: Tensor
-    place_lengths: Tensor  # under each filter
+    place: Tensor  # the spectral embedding
+    place_lengths: Tensor  # its length under each of `_filters`
     own: Tensor
     own_length: Tensor
-    own_start: Tensor  # the first few columns, tamed
-    smooth: Tensor  # of length 1
+    own_start: Tensor  # the arcsinh of the first few columns
+    smooth: Tensor  # the smoothed features, in rows of length 1
 
 
 class Description:
-    """Of the pairs of one graph. A pair that is an edge of that graph would describe itself."""
+    """Describes pairs of nodes in one graph. Ask only about non-edges, since an edge would give itself away."""
 
     def __init__(self, graph: Graph, own: Tensor, kinds: Tensor | None, reach: int, large: bool) -> None:
         from gasser.features.walks import Walks
 
-        self._is_narrow = large and kinds is None  # recommendations need all of place, and the paths of three steps
+        self._is_narrow = large and kinds is None  # two kinds need every eigenvector, and the paths of three steps
         size = _NARROW if self._is_narrow else _USUAL
         view = View(graph, torch.ones_like(graph.weights))
         self.walks = Walks(graph, reach)
@@ -85,7 +88,7 @@ class Description:
             own=own,
             own_length=own.norm(dim=1, keepdim=True).clamp_min(1e-10),
             own_start=own[:, :_OWN_COLUMNS].asinh(),
-            smooth=normalize(smoothed(view, own, size.steps, _RESTART)) if own.shape[1] else own,
+            smooth=normalize(smoothed(view, own, size.smoothing_steps, _RESTART)) if own.shape[1] else own,
         )
         # In one table, since most of a large graph's time goes to fetching rows.
         self._table = torch.cat(nodes, 1)
@@ -96,14 +99,19 @@ class Description:
         one, other = pairs.to(self._degrees.device).T
         lower, higher = one.minimum(other), one.maximum(other)
         swapped = self._order[lower] > self._order[higher]
-        nodes = lower.where(~swapped, higher), higher.where(~swapped, lower)
-        first, second = (self._ends(self._table.index_select(0, end)) for end in nodes)
+        first_nodes = torch.where(swapped, higher, lower)
+        second_nodes = torch.where(swapped, lower, higher)
+        first = self._ends(self._table.index_select(0, first_nodes))
+        second = self._ends(self._table.index_select(0, second_nodes))
         groups = {"degrees": torch.cat([first.degrees, second.degrees], 1)}
-        groups |= self._paths(*nodes) | self._places(first, second)
-        return groups | _features(first, second) if first.own.shape[1] else groups
+        groups |= self._paths(first_nodes, second_nodes)
+        groups |= self._places(first, second)
+        if first.own.shape[1]:
+            groups |= _features(first, second)
+        return groups
 
     def searches(self) -> list[tuple[Tensor, Tensor]]:
-        """Rows, and weights for their columns, under which a pair with a large product may well be an edge."""
+        """Where to look for likely edges: node embeddings, each with the columns' weights in their dot product."""
         nodes = self._ends(self._table)
         by_place = nodes.place, self._signs
         by_features = nodes.smooth, nodes.smooth.new_ones(nodes.smooth.shape[1])
@@ -117,6 +125,7 @@ class Description:
     def _paths(self, first: Tensor, second: Tensor) -> dict[str, Tensor]:
         ends = first.cpu().numpy(), second.cpu().numpy()
         shared = torch.from_numpy(self.walks.shared_neighbours(*ends)).to(first.device)
+        # The factors here lift typical values to about 1, where log1p starts to act as a logarithm.
         groups = {"shared neighbours": (shared * shared.new_tensor([1, 3, 30])).log1p()}
         if not self._is_narrow:  # these cost most, and within a kind they add little
             three = torch.from_numpy(self.walks.three_steps(*ends)).to(first.device)[:, None]
@@ -127,7 +136,8 @@ class Description:
     def _places(self, first: _Ends, second: _Ends) -> dict[str, Tensor]:
         dots = (first.place * second.place) @ self._filters
         cosines = dots / (first.place_lengths * second.place_lengths)
-        return {"place": torch.cat([cosines, (dots[:, :2] * len(self._table)).asinh()], 1)}
+        signed_dots = dots[:, :2] * len(self._table)  # times n, since an eigenvector's entries are about 1 / √n
+        return {"place": torch.cat([cosines, signed_dots.asinh()], 1)}
 
 
 def _features(first: _Ends, second: _Ends) -> dict[str, Tensor]:
@@ -150,16 +160,16 @@ def _node_columns(view: View, degrees: Tensor) -> Tensor:
 
 def _place(view: View, size: _Size) -> tuple[Tensor, Tensor]:
     """The normalised adjacency's eigenvectors times their values, and those values, from the largest magnitude down."""
-    basis, rows = leading_subspace(view, size.width, size.iterations)
+    basis, rows = leading_subspace(view, size.eigenvectors, size.power_iterations)
     values, axes = torch.linalg.eigh(product(basis.T, rows))
     order = values.abs().argsort(descending=True, stable=True)
     return product(rows, axes[:, order]), values[order]
 
 
 def _filters(values: Tensor) -> Tensor:
-    """(width, 4): all the eigenvectors and their first quarter, signed; then those of either sign alone.
+    """Four weightings of the eigenvectors, (width, 4). A negative eigenvalue says that unlike nodes are linked.
 
-    A negative eigenvalue says that unlike nodes are linked, as users are to items.
+    They are: all with their signs, the first quarter with their signs, the positive only, and the negative only.
     """
     first_quarter = torch.arange(len(values), device=values.device) < len(values) // 4
     return torch.stack([values.sign(), values.sign() * first_quarter, (values > 0).float(), (values < 0).float()], 1)

@@ -42,7 +42,7 @@ class Place(Block):
 
 
 def leading_subspace(view: View, width: int, iterations: int) -> tuple[Tensor, Tensor]:
-    """An orthonormal basis (n, width) near those vectors, and the normalised adjacency times it."""
+    """A basis (n, width) for roughly the normalised adjacency's top singular vectors, and the adjacency times it."""
     graph, edges = view.graph, view.matrix(self_loops=False)
     degrees = edges.row_sums()
     scale = reciprocal(degrees + degrees.mean(), 0.5)

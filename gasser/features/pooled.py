@@ -12,11 +12,15 @@ from gasser.features.subtrees import categorical_columns
 from gasser.graph import Graph
 from gasser.support import colours
 
-_MOST_COUNTED, _MOST_MEASURES = 512, 32  # columns
+_MOST_COUNTED = 512  # features that are summed over a graph
+_MOST_MEASURES = 32  # features whose spread is described too
 
 
 class _Pooled(Block):
-    """Its columns are standardised. They are summed in float64, so that the nodes' order leaves no trace."""
+    """Standardised statistics of each graph. They are summed in float64, so that the nodes' order leaves no trace."""
+
+    means: Tensor
+    factors: Tensor  # 1 / deviation, or 0 for a constant column
 
     def statistics(self, graph: Graph) -> np.ndarray:
         raise NotImplementedError
@@ -44,13 +48,15 @@ class Shape(_Pooled):
         super().fit(inputs)
 
     def statistics(self, graph: Graph) -> np.ndarray:
-        sizes, starts = _runs(graph)
+        sizes, starts = _sizes_and_starts(graph)
         adjacency = colours.adjacency_of(graph.edges, graph.num_nodes).astype(np.float64)
         degrees = adjacency.sum(1)
         _, components = connected_components(adjacency, directed=False)
         component_sizes = np.bincount(components)[components]
-        edges, parts = np.add.reduceat(degrees, starts) / 2, np.add.reduceat(1 / component_sizes, starts).round()
-        counts = np.log1p([sizes, edges, parts, edges - sizes + parts])
+        edges = np.add.reduceat(degrees, starts) / 2
+        num_components = np.add.reduceat(1 / component_sizes, starts).round()
+        cycles = edges - sizes + num_components
+        counts = np.log1p([sizes, edges, num_components, cycles])
         shares = [np.maximum.reduceat(component_sizes, starts) / sizes, edges / sizes, edges / sizes**2]
         shares += [np.add.reduceat(degrees == degree, starts) / sizes for degree in range(5)]
         measures = [np.log1p(degrees), clustering(graph).cpu().double().numpy()]
@@ -64,13 +70,15 @@ class Composition(_Pooled):
 
     def fit(self, inputs: Inputs) -> None:
         features = colours.as_csr(inputs.graph.features)
-        fullest = np.argsort(-np.bincount(features.indices, minlength=features.shape[1]), kind="stable")
+        nonzeros = np.bincount(features.indices, minlength=features.shape[1])
+        fullest = np.argsort(-nonzeros, kind="stable")
+        is_measure = ~categorical_columns(features)
         self.counted = torch.from_numpy(np.sort(fullest[:_MOST_COUNTED]))
-        self.measures = torch.from_numpy(fullest[~categorical_columns(features)[fullest]][:_MOST_MEASURES])
+        self.measures = torch.from_numpy(fullest[is_measure[fullest]][:_MOST_MEASURES])
         super().fit(inputs)
 
     def statistics(self, graph: Graph) -> np.ndarray:
-        sizes, starts = _runs(graph)
+        sizes, starts = _sizes_and_starts(graph)
         features, n = colours.as_csr(graph.features), graph.num_nodes
         summing = csr_array((np.ones(n), np.arange(n), np.append(starts, n)))
         sums = (summing @ features)[:, self.counted.cpu().numpy()].toarray()
@@ -78,15 +86,15 @@ class Composition(_Pooled):
         return np.column_stack([sums / sizes[:, None], np.arcsinh(sums), *_spreads(list(measures), graph)])
 
 
-def _runs(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
-    """Each graph's number of nodes, and its first."""
+def _sizes_and_starts(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
+    """Each graph's size, and its first node in the union."""
     assert graph.members is not None
     return graph.members.sizes.cpu().numpy(), graph.members.pointers[:-1].cpu().numpy()
 
 
 def _spreads(measures: list[np.ndarray], graph: Graph) -> list[np.ndarray]:
     """Each graph's mean, deviation, maximum and minimum: of each measure, and of its means one and two steps away."""
-    sizes, starts = _runs(graph)
+    sizes, starts = _sizes_and_starts(graph)
     adjacency = colours.adjacency_of(graph.edges, graph.num_nodes).astype(np.float64)
     degrees = adjacency.sum(1).clip(1)
     columns = []

@@ -1,4 +1,4 @@
-"""A node's role: how large it is, and how large its neighbours are."""
+"""How large a node is, in edges and in features, and how large its neighbours are."""
 
 import torch
 from torch import Tensor
@@ -17,7 +17,7 @@ class Profile(Block):
     Each is spread over ramps between its quantiles, so that a linear head can follow any curve in it.
     """
 
-    directed: Tensor  # whether in- and out-degrees are among them
+    directed: Tensor  # whether it measures in- and out-degrees too
     quantiles: Tensor  # (measures, 8)
 
     def is_local(self, inputs: Inputs) -> bool:

@@ -14,7 +14,7 @@ from gasser.support.sparse import Matrix, SparseMatrix, as_sparse, fastest_form,
 
 
 def relation_graph(graph: Graph, name: str) -> Graph:
-    """Its features need no further scaling."""
+    """The named relation's edges, among the nodes of its kinds. Its features are scaled already."""
     hetero = graph.hetero
     assert hetero is not None
     relation = hetero.relations[name]
@@ -36,7 +36,7 @@ def relation_graph(graph: Graph, name: str) -> Graph:
 
 
 def relation_nodes(hetero: Hetero, name: str) -> np.ndarray:
-    """Those of the sources' kind, and then those of the targets'."""
+    """The nodes of the relation's source kind, and then those of its target kind."""
     return np.concatenate([hetero.nodes_of(kind) for kind in dict.fromkeys(hetero.relations[name].kinds)])
 
 
@@ -46,32 +46,33 @@ def relation_features(hetero: Hetero, name: str) -> Matrix:
 
 
 def joint_features(hetero: Hetero, kinds: Sequence[str], relations: Mapping[str, Relation]) -> Matrix:
-    """For the nodes of these kinds, in turn. Each kind has columns of its own, for its nodes' signatures.
+    """One matrix for the nodes of these kinds, in turn. Each kind's signatures have columns of their own.
 
     A node also gets the mean signature of its neighbours along each of the `relations`, in their kind's columns.
     """
     sizes = {kind: len(hetero.nodes_of(kind)) for kind in kinds}
-    starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
+    starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))  # each kind's first row
     blocks: dict[str, Tensor] = {}
 
-    def add(kind: str, to_kind: str, columns: Tensor) -> None:
-        block = blocks.setdefault(kind, torch.zeros(sum(sizes.values()), columns.shape[1]))
-        block[starts[to_kind] : starts[to_kind] + sizes[to_kind]] += columns
+    def add(row_kind: str, column_kind: str, values: Tensor) -> None:
+        block = blocks.setdefault(column_kind, torch.zeros(sum(sizes.values()), values.shape[1]))
+        block[starts[row_kind] : starts[row_kind] + sizes[row_kind]] += values
 
     for kind in sizes:
         add(kind, kind, signatures(hetero, kind))
         for name, relation in relations.items():
             if kind in relation.kinds:
                 other = relation.other(kind)
-                add(other, kind, SparseMatrix.from_scipy(hetero.step(name, kind)) @ signatures(hetero, other))
+                add(kind, other, SparseMatrix.from_scipy(hetero.step(name, kind)) @ signatures(hetero, other))
     dense = torch.cat(list(blocks.values()), 1)
     wide = _wide_features(hetero, starts, len(dense))
     return fastest_form(dense) if wide is None else side_by_side(wide, dense)
 
 
 def _wide_features(hetero: Hetero, starts: Mapping[str, int], num_nodes: int) -> SparseMatrix | None:
-    """Those that a signature only sums up, such as words."""
-    rows, columns, values, width = [], [], [], 0
+    """The features that are too many for a signature to hold whole, such as words, in a block for each kind."""
+    rows, columns, values = [], [], []
+    width = 0
     for kind, start in starts.items():
         features = hetero.scaled_features(kind)
         if features is not None and features.shape[1] >= SIGNATURE:

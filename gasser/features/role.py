@@ -1,4 +1,4 @@
-"""What a node is to the graph, wherever in it the node lies."""
+"""A node's structural role, whatever its place in the graph."""
 
 from itertools import pairwise
 
@@ -12,7 +12,8 @@ from gasser.graph import Graph
 from gasser.support.sparse import reciprocal
 from gasser.view import View
 
-_DAMPING, _STEPS = 0.85, 20  # of PageRank
+_DAMPING = 0.85
+_PAGE_RANK_STEPS = 20
 _PATHS_AT_ONCE = 1 << 24
 
 
@@ -26,7 +27,7 @@ class Role(Block):
 
     def transform(self, inputs: Inputs) -> Tensor:
         graph, mean = inputs.graph, neighbour_mean(inputs.view)
-        # Four times a coefficient varies about as much as the logarithms do.
+        # Times 4, the clustering coefficient varies about as much as the logarithms do.
         own = torch.stack([graph.degrees.log1p(), 4 * clustering(graph), _page_rank(inputs.view).log()], 1)
         near = mean @ own
         return torch.cat([own, near, mean @ near], 1)
@@ -46,12 +47,13 @@ def clustering(graph: Graph) -> Tensor:
     upward = csr_array((np.ones(len(sources), np.float32), (sources, targets)), (n, n))
     downward = upward.T.tocsr()
     fan_out = np.diff(upward.indptr)
+    # Rows are multiplied in runs that hold a bounded number of two-step paths.
     paths = np.cumsum(upward @ fan_out + downward @ fan_out)
     cuts = np.searchsorted(paths, np.arange(_PATHS_AT_ONCE, paths[-1], _PATHS_AT_ONCE))
     triangles = np.zeros(n)
     for start, end in pairwise([0, *np.unique(cuts), n]):
         rows = upward[start:end]
-        lowest_to_highest = (rows @ upward) * rows
+        lowest_to_highest = (rows @ upward) * rows  # how many triangles have this edge between those corners
         middle_to_highest = (downward[start:end] @ upward) * rows
         triangles[start:end] += lowest_to_highest.sum(1) + middle_to_highest.sum(1)
         triangles += lowest_to_highest.sum(0)
@@ -60,10 +62,10 @@ def clustering(graph: Graph) -> Tensor:
 
 
 def _page_rank(view: View) -> Tensor:
-    """Times the number of nodes, so that it means the same in a graph of any size."""
+    """PageRank times the number of nodes, so that it means the same in a graph of any size."""
     edges = view.matrix(self_loops=False)
     shares = reciprocal(edges.row_sums())[:, None]
     ranks = torch.ones_like(shares)
-    for _ in range(_STEPS):
+    for _ in range(_PAGE_RANK_STEPS):
         ranks = _DAMPING * (edges @ (ranks * shares)) + 1 - _DAMPING
     return ranks.squeeze(1)

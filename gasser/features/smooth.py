@@ -29,14 +29,19 @@ class Smooth(Block):
     length: Tensor  # of a typical embedding
 
     def __init__(self, width: int, steps: int, restart: float, ridge: float, pairs: int) -> None:
-        self.width, self.steps, self.restart, self.ridge, self.pairs = width, steps, restart, ridge, pairs
-        # A large graph's embeddings, from its solution and while it lives: smoothing is most of the work.
+        self.width = width
+        self.steps = steps
+        self.restart = restart
+        self.ridge = ridge
+        self.pairs = pairs
+        # `fit` leaves a large graph's embeddings here, since smoothing again would double the work.
         self._solved: WeakKeyDictionary[Graph, Tensor] = WeakKeyDictionary()
 
     def fit(self, inputs: Inputs) -> None:
         own, graph = _own(inputs), inputs.graph
         if inputs.draw_views is not None:
-            self._solve(*self._drawn_moments(own, inputs.draw_views), graph)
+            signal, noise = self._drawn_moments(own, inputs.draw_views)
+            self._solve(signal, noise, graph)
             return
         # The analytic form: as if each view added noise with the features' own covariance.
         centred = self._smoothed(own, inputs.view)

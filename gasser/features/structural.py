@@ -13,7 +13,8 @@ from gasser.support.scaling import typical_weight
 from gasser.support.sparse import reciprocal
 from gasser.view import View
 
-_SIGNALS, _HOPS = 64, (2, 6)
+_SIGNALS = 64
+_HOPS = (2, 6)  # the signals are taken after these many steps of smoothing
 
 
 def structural_features(graph: Graph, by_id: bool = True) -> Tensor:
@@ -25,7 +26,8 @@ def structural_features(graph: Graph, by_id: bool = True) -> Tensor:
     if by_id:
         signals = signals[node_ranks(graph)]
         graph = replace(graph, weights=graph.weights / typical_weight(graph.weights))
-    view, degrees = View(graph), graph.degrees.log1p()[:, None]
+    view = View(graph)
+    degrees = graph.degrees.log1p()[:, None]
     columns = [degrees, (view.matrix(self_loops=False) @ degrees) * reciprocal(graph.degrees)[:, None]]
     for hop in range(1, max(_HOPS) + 1):
         signals = view.adjacency(self_loops=True) @ signals
@@ -48,5 +50,5 @@ def node_ranks(graph: Graph) -> Tensor:
     ranks = torch.arange(graph.num_nodes) if graph.node_ids is None else torch.from_numpy(id_ranks(graph.node_ids))
     ranks = ranks.to(graph.device)
     isolated = graph.neighbour_counts == 0
-    order = (ranks + graph.num_nodes * isolated).argsort()
+    order = torch.where(isolated, ranks + graph.num_nodes, ranks).argsort()
     return order.argsort()  # the inverse of an order is each node's place in it

@@ -12,13 +12,13 @@ from gasser.graph import Graph
 from gasser.support import colours
 from gasser.support.principal import top_eigenpairs
 
-_FEW_VALUES = 16  # in a column that counts as a category
+_FEW_VALUES = 16  # a column with at most this many different values counts as a category
 _GRAPHS_AT_ONCE = 2048
 
 
 def categorical_columns(features: csr_array) -> np.ndarray:
-    """Those with few values, unless together they tell most nodes apart, as words do."""
-    pairs = np.unique(features.indices.astype(np.int64) << 32 | features.data.view(np.uint32))
+    """A mask of the columns with few values. It has none if together they tell most nodes apart, as words do."""
+    pairs = np.unique(features.indices.astype(np.int64) << 32 | features.data.view(np.uint32))  # column, then value
     few = np.bincount(pairs >> 32, minlength=features.shape[1]) <= _FEW_VALUES
     different = len(np.unique(colours.row_colours(features, few)))
     return few & (different <= max(100, features.shape[0] / 2))
@@ -34,7 +34,7 @@ class _Coloured(Block):
         self.categorical = torch.from_numpy(categorical_columns(colours.as_csr(inputs.graph.features)))
 
     def subtrees(self, graph: Graph) -> np.ndarray:
-        """(n, depth + 1)"""
+        """Each node's colour after each round of refinement, (n, depth + 1)."""
         adjacency = colours.adjacency_of(graph.edges, graph.num_nodes)
         rounds = [colours.row_colours(colours.as_csr(graph.features), self.categorical.cpu().numpy())]
         for _ in range(self.depth):
@@ -54,9 +54,11 @@ class SubtreeCounts(_Coloured):
 
     def fit(self, inputs: Inputs) -> None:
         super().fit(inputs)
-        held = [_bags(*part)[0] for part in _parts(inputs.graph, self.subtrees(inputs.graph))]
-        subtrees, graphs = np.unique(np.concatenate(held), return_counts=True)
-        self.common = torch.from_numpy(np.sort(subtrees[np.argsort(-graphs, kind="stable")[: self.width]]))
+        parts = _parts(inputs.graph, self.subtrees(inputs.graph))
+        held = [_bags(subtrees, owners)[0] for subtrees, owners in parts]  # a subtree once for each graph that has it
+        subtrees, num_graphs = np.unique(np.concatenate(held), return_counts=True)
+        commonest = np.argsort(-num_graphs, kind="stable")[: self.width]
+        self.common = torch.from_numpy(np.sort(subtrees[commonest]))
 
     def transform(self, inputs: Inputs) -> Tensor:
         graph, common = inputs.graph, self.common.cpu().numpy()
@@ -74,7 +76,8 @@ class SubtreeKernel(_Coloured):
 
     def __init__(self, depth: int = 4, landmarks: int = 4096, width: int = 512) -> None:
         super().__init__(depth)
-        self.landmarks, self.width = landmarks, width
+        self.landmarks = landmarks
+        self.width = width
 
     def title(self, graph: Graph, name: str) -> str:
         return "shared subtrees"
@@ -90,10 +93,11 @@ class SubtreeKernel(_Coloured):
         owners = landmarks.members.graph_of.cpu().numpy().repeat(self.depth + 1)
         tokens, owners = _tokens(self.subtrees(landmarks).ravel(), owners)
         vocabulary, places = np.unique(tokens, return_inverse=True)
-        self.vocabulary, self.places = torch.from_numpy(vocabulary), torch.from_numpy(places).int()
-        self.totals = torch.from_numpy(np.bincount(owners))  # of each landmark's tokens
+        self.vocabulary = torch.from_numpy(vocabulary)
+        self.places = torch.from_numpy(places).int()  # each landmark's tokens in turn, as places in the vocabulary
+        self.totals = torch.from_numpy(np.bincount(owners))  # how many tokens each landmark has
         kernel = torch.cat(list(self._similarities(landmarks)))
-        vectors, values = _top_of(kernel, self.width)
+        vectors, values = _kernel_eigenpairs(kernel, self.width)
         self.projection = vectors * values.rsqrt()
 
     def transform(self, inputs: Inputs) -> Tensor:
@@ -104,12 +108,14 @@ class SubtreeKernel(_Coloured):
         return inputs.graph.weights.new_tensor(0.7)
 
     def _similarities(self, graph: Graph) -> Iterator[Tensor]:
-        """(graphs, landmarks), some graphs at a time."""
+        """Yields the kernel between some graphs at a time and the landmarks, (graphs, landmarks)."""
         vocabulary, places, totals = (tensor.cpu().numpy() for tensor in (self.vocabulary, self.places, self.totals))
-        held = csr_array((np.ones(len(places), np.float32), places, np.append(0, totals.cumsum()))).T.tocsr()
+        pointers = np.append(0, totals.cumsum())
+        held = csr_array((np.ones(len(places), np.float32), places, pointers)).T.tocsr()  # (vocabulary, landmarks)
         # A dense product is the faster one for the tokens that many landmarks hold.
         is_common = np.diff(held.indptr) > len(totals) / 50
-        common, rare = torch.from_numpy(held[is_common].toarray()), held[~is_common]
+        common = torch.from_numpy(held[is_common].toarray())
+        rare = held[~is_common]
         for subtrees, owners in _parts(graph, self.subtrees(graph)):
             tokens = _counts(*_tokens(subtrees, owners), vocabulary)
             shared = torch.from_numpy(tokens[:, is_common].toarray()) @ common
@@ -119,7 +125,7 @@ class SubtreeKernel(_Coloured):
 
 
 def _parts(graph: Graph, subtrees: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The subtrees of some graphs at a time, and the graph of each, counted from the part's first."""
+    """Yields the subtrees of some graphs at a time, and their owners: each one's graph, from 0 in each part."""
     assert graph.members is not None
     start = 0
     for sizes in graph.members.sizes.cpu().split(_GRAPHS_AT_ONCE):
@@ -129,29 +135,29 @@ def _parts(graph: Graph, subtrees: np.ndarray) -> Iterator[tuple[np.ndarray, np.
 
 
 def _bags(subtrees: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each graph's different subtrees, that graph, and how often it holds them."""
+    """The distinct pairs of a subtree and its owner, as three arrays: the subtrees, the owners and the counts."""
     different, codes = np.unique(subtrees, return_inverse=True)
     pairs, counts = np.unique(owners * len(different) + codes, return_counts=True)
     return different[pairs % len(different)], pairs // len(different), counts
 
 
 def _tokens(subtrees: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A graph's first, second and later copies of a subtree each get a name, so that a product counts the shared."""
+    """Gives each copy of a subtree in a graph a token of its own. A dot product then counts the shared copies."""
     subtrees, owners, counts = _bags(subtrees, owners)
     copies = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
     return subtrees.repeat(counts) + copies, owners.repeat(counts)
 
 
 def _counts(tokens: np.ndarray, owners: np.ndarray, vocabulary: np.ndarray) -> csr_array:
-    """(graphs, vocabulary), which is sorted."""
+    """How often each graph holds each token of the sorted `vocabulary`, (graphs, vocabulary)."""
     places = np.searchsorted(vocabulary, tokens).clip(max=len(vocabulary) - 1)
     known = vocabulary[places] == tokens
     entries = np.ones(known.sum(), np.float32), (owners[known], places[known])
     return csr_array(entries, (owners[-1] + 1, len(vocabulary)))
 
 
-def _top_of(kernel: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Eigenvectors and values: of a large kernel, within a subspace that a few products find."""
+def _kernel_eigenpairs(kernel: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The kernel's top eigenvectors and values. A large one's are approximated by randomised subspace iteration."""
     if len(kernel) <= 2 * count:
         return top_eigenpairs(kernel, count)
     basis = torch.from_numpy(np.random.default_rng(0).standard_normal((len(kernel), count), np.float32))

@@ -13,20 +13,20 @@ from gasser.support.scaling import dense_columns
 from gasser.support.sparse import Layout
 
 _QUANTILES = 1000
-_CLIP = 2.5  # deviations
+_CLIP = 2.5  # standard deviations
 
 
 class Columns(Block):
-    """Each column through its quantiles to a normal, so that neither its skew nor its outliers matter."""
+    """Maps each column to a normal distribution by its quantiles, so that neither skew nor outliers matter."""
 
-    places: Tensor  # (k,): among the features
+    places: Tensor  # (k,): which features it takes
     quantiles: Tensor  # (k, 1000)
 
     def applies_to(self, graph: Graph) -> bool:
         return bool(_narrow_table(graph))
 
     def is_local(self, inputs: Inputs) -> bool:
-        """Structural features are too many to be among them."""
+        """It never takes structural features, which are too many for a narrow table."""
         return False
 
     def fit(self, inputs: Inputs) -> None:
@@ -74,17 +74,21 @@ class Spread(Block):
 
 
 def _narrow_table(graph: Graph) -> list[int]:
-    """The features that are not words, if they are few, and else the table's measurements, if those are.
+    """Which features `Columns` takes: all that are not words, or only the measurements if those are too many.
 
     The nodes' activity follows them, as far as there is room.
     """
-    schema, own = graph.schema, graph.own_features
-    texts = schema.get("texts", ())
     if graph.members is not None:
         return []
+    own = graph.own_features
+    room = narrow_width(graph)
+    texts = graph.schema.get("texts", ())
     places: list[int] = []
     if texts or as_words(own) is None:
         words = {place for start, end in texts for place in range(start, end)}
-        others = [place for place in range(own.shape[1]) if place not in words]
-        places = next((some for some in (others, schema.get("measures", [])) if len(some) <= narrow_width(graph)), [])
-    return [*places, *range(own.shape[1], graph.num_features)][: narrow_width(graph)]
+        places = [place for place in range(own.shape[1]) if place not in words]
+    if len(places) > room:
+        measures = graph.schema.get("measures", [])
+        places = measures if len(measures) <= room else []
+    activity = range(own.shape[1], graph.num_features)
+    return [*places, *activity][:room]

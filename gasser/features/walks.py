@@ -15,8 +15,9 @@ from gasser.graph import Graph
 from gasser.support.sparse import Layout, SparseMatrix
 
 _REACHES = (1024, 512, 256, 128, 64, 32, 16, 8)
-_WALKS = 1 << 25  # of two steps, in the whole graph
-_MOST_NEIGHBOURS, _MOST_ENDS = 1024, 128  # of a node: that are compared, and that are kept two steps away
+_WALKS = 1 << 25  # the most walks of two steps in the whole graph
+_MOST_NEIGHBOURS = 1024  # of a node, when two nodes' neighbours are compared
+_MOST_ENDS = 128  # that are kept of a node's two-step walks
 _WALKS_AT_ONCE = 1 << 22
 _NODES_AT_ONCE = 1 << 10
 
@@ -30,7 +31,7 @@ def affordable_reach(graph: Graph) -> int:
 
 
 class Walks:
-    """Of one graph, on the CPU."""
+    """Counts the short paths between one graph's nodes, on the CPU."""
 
     def __init__(self, graph: Graph, reach: int) -> None:
         layout, _ = graph.layout
@@ -58,8 +59,10 @@ class Walks:
         """(pairs, 3): their number, Adamic-Adar's index and resource allocation (Zhou et al. 2009)."""
         shared = self._neighbours[first] * self._neighbours[second]
         pairs, degrees = _rows(shared), self.degrees[shared.indices]
-        terms = [None, 1 / np.log(degrees.clip(2)), 1 / degrees]
-        return np.stack([np.bincount(pairs, term, len(first)) for term in terms], 1).astype(np.float32)
+        counts = np.bincount(pairs, minlength=len(first))
+        adamic_adar = np.bincount(pairs, 1 / np.log(degrees.clip(2)), len(first))
+        resource_allocation = np.bincount(pairs, 1 / degrees, len(first))
+        return np.stack([counts, adamic_adar, resource_allocation], 1).astype(np.float32)
 
     def three_steps(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """(pairs,): their entries of N³, which is GF-CF's linear filter (Shen et al. 2021)."""
@@ -83,7 +86,8 @@ class Walks:
                 ends = ends @ self._neighbours  # by `_steps`, no walk would end at a popular node
             ends.data *= factors[ends.indices]
             ends = _heaviest(ends - ends * excluded[sources[part]], count)  # the difference keeps no zeros
-            best[part][np.arange(count) < np.diff(ends.indptr)[:, None]] = ends.indices
+            filled = np.arange(count) < np.diff(ends.indptr)[:, None]
+            best[part][filled] = ends.indices
         return torch.from_numpy(best).to(nodes.device)
 
 
@@ -92,7 +96,7 @@ def _as_csr(layout: Layout, values: np.ndarray) -> csr_array:
 
 
 def _heaviest(matrix: csr_array, count: int) -> csr_array:
-    """With at most `count` entries in a row. All are above 0."""
+    """Keeps the `count` largest entries of each row. All entries must be above 0."""
     lengths = np.diff(matrix.indptr)
     if lengths.max(initial=0) <= count:
         return matrix
@@ -109,7 +113,7 @@ def _rows(matrix: csr_array) -> np.ndarray:
 
 
 def _batches(steps: csr_array) -> list[np.ndarray]:
-    """Runs of rows, for each of which the square has few enough entries."""
+    """Divides the rows into runs, each of which starts about `_WALKS_AT_ONCE` walks of two steps."""
     walks = np.cumsum(np.diff(steps.indptr)[steps.indices])
     firsts = np.searchsorted(walks, np.arange(_WALKS_AT_ONCE, walks.max(initial=0), _WALKS_AT_ONCE))
     return np.split(np.arange(steps.shape[0]), np.unique(np.searchsorted(steps.indptr, firsts)))
