@@ -79,7 +79,7 @@ class Dataset(Component, ABC):
 
     def load_inductive(self, root: Path, known: Tensor) -> tuple[Graph, Graph]:
         """The graph of the `known` nodes, as if there were no others, and the whole graph treated in the same way."""
-        with hushed(logging.ERROR):  # `load` has said it all
+        with hushed(logging.ERROR):  # `load` has logged the same notes already
             whole = self.read_knowing(root, known)
             part = self._prepared(whole.subgraph(known))
         return part, replace(whole, stated_directed=part.directed).scaled(part.scaling)
@@ -118,11 +118,12 @@ class Dataset(Component, ABC):
         return f"dataset.folds divides the {graph.noun}s" if self.folds else None
 
     def scored_splits(self, graph: Graph, seed: int, cross_validate: bool = True) -> dict[int, Split]:
-        """The chosen ones of the graph's own splits, or of those drawn from the seed; none without labels."""
+        """The splits to score, by index: the graph's own, or else drawn from the seed. Without labels, none."""
         labels = strata(graph)
         if labels is None:
             return {}
-        splits, rng = graph.splits, numpy_stream(seed, "split")
+        splits = graph.splits
+        rng = numpy_stream(seed, "split")
         if not splits and self.folds and cross_validate:
             splits = folded_splits(labels.numpy(), self.folds, rng)
         elif not splits:

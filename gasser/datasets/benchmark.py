@@ -33,7 +33,7 @@ class Benchmark(Dataset):
     url: str
     content: str | None = None
     shape: list[int] | None = None
-    # Such a digest was never compared with the download, so a mismatch may be the digest's fault.
+    # Whether `content` was computed from a copy and never from the download, so that a mismatch may be its fault.
     content_from_a_copy: ClassVar[bool] = False
 
     @property
@@ -56,7 +56,8 @@ class Benchmark(Dataset):
         urls = {Path(path).name: f"{self.url}/{path}" for path in self.remote_paths()}
         fetch_missing(root / self.raw_folder, urls)
         # Parsed once: a later job then needs neither the text files nor PyTorch Geometric's import.
-        key = "graph-" + digest([file_digest(path) for path in self.files(root)], source_digest(type(self).__module__))
+        file_digests = [file_digest(path) for path in self.files(root)]
+        key = "graph-" + digest(file_digests, source_digest(type(self).__module__))
         stored = Cache(root / "cache").get(key, lambda: self._parsed(root))
         arrays = {**stored.tensors, "x": matrix_of(stored.tensors, stored.notes["shape"])}
         graph = Arrays(arrays, Keys(edge_features=False, keep=["x"]), self.name).graph()
@@ -65,7 +66,7 @@ class Benchmark(Dataset):
 
     def _check(self, graph: Graph, root: Path) -> None:
         found = f"they hold another graph, of {graph.num_nodes:,} nodes and {graph.num_edges:,} edges"
-        if self.shape not in (None, [graph.num_nodes, graph.num_features, graph.num_classes]):
+        if self.shape is not None and self.shape != [graph.num_nodes, graph.num_features, graph.num_classes]:
             raise self.damaged(root, f"{found}. If that is the real download, accept it with dataset.shape=null")
         if self.content is not None and content_digest(graph) != self.content:
             if self.content_from_a_copy:
@@ -99,7 +100,7 @@ class Benchmark(Dataset):
 
 
 def content_digest(graph: Graph) -> str:
-    """Stands for a graph's content however its nodes and classes are numbered, which varies by copy."""
+    """A digest that does not depend on how nodes and classes are numbered, since that varies from copy to copy."""
     labels = graph.labels
     assert labels is not None
     lower, higher = graph.edges

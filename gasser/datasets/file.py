@@ -46,7 +46,7 @@ class File(Dataset, Keys):
         unknown = set(keys) - set(known)
         if unknown:
             raise GasserError(f"There is no key {min(unknown)} for files: choose from {', '.join(known)}.")
-        return cls(**keys | {"path": path})
+        return cls(**(keys | {"path": path}))
 
     def files(self, root: Path) -> list[Path] | None:
         given = [path_of(source) for key in (self.path, self.nodes, self.graphs) for source in sources_in(key)]
@@ -55,10 +55,10 @@ class File(Dataset, Keys):
             return list(tu_files(paths[0]).values())
         for path in paths:
             limits.check_file(path)
-        return paths if paths == given else None
+        return None if None in given else paths  # an object in memory has no file
 
     def contents(self, schema: Schema | None = None) -> "Tables | Arrays | GraphSet":
-        """`schema` is that of a trained model that they are for."""
+        """Reads the files. Give `schema` where they are for a trained model."""
         graphs = read_set(self.path, self.nodes, self.graphs, self, expected="set" in (schema or {}))
         if graphs is not None:
             return graphs
@@ -76,7 +76,7 @@ class File(Dataset, Keys):
         return FileGraph.of(self).learnt_from(known)
 
     def read_like(self, schema: Schema) -> Graph:
-        """With the features of the graph that had this `Graph.schema`, whose keys hold unless this one sets its own."""
+        """Reads the graph with the features of the one that had this schema, and its keys where none is set here."""
         return replace(self.after(schema).contents(schema).graph(schema), stated_directed=self.directed)
 
 
@@ -110,8 +110,10 @@ class FileGraph(Graph):
         )
 
     def like(self, schema: Schema) -> Graph:
-        """With the features of the graph that had this schema, and with its own labels."""
-        if schema == self.schema or ("set" in schema) != isinstance(self.contents, GraphSet):  # the model refuses it
+        """This graph with its columns encoded as in the one that had this schema. It keeps its own labels."""
+        if schema == self.schema:
+            return self
+        if ("set" in schema) != isinstance(self.contents, GraphSet):  # the model will refuse it
             return self
         is_array = schema["features"] != "structural" and self.schema.get("features") == "array"
         if is_array and not schema.keys() & {"edge_columns", "relations"}:

@@ -26,11 +26,11 @@ class Heco(Dataset):
     """The authors' files, which are named by the kinds' first letters. `train_per_class` chooses among their splits.
 
     Args:
-        kinds: The labelled one first.
+        kinds: The kinds of node, with the labelled one first.
         relations: The files of edges, such as `pa` for papers and authors.
         featured: The kinds that have a file of features.
         labelled: How many nodes the labelled kind has.
-        paths: In place of those that are found.
+        paths: The metapaths to follow. By default they are found from the relations.
     """
 
     name: str
@@ -70,7 +70,7 @@ class Heco(Dataset):
         return Stores(stores, Keys(paths=self.paths), self.name).graph()
 
     def _stores(self, folder: Path) -> dict[Any, dict[str, Any]]:
-        """As a `HeteroData` has them."""
+        """The arrays of each kind and each relation, keyed as in a `HeteroData`."""
         labels = np.load(folder / "labels.npy")
         if labels.shape != (self.labelled,):
             raise ValueError(f"they have {labels.size:,} labels, and not dataset.labelled={self.labelled}")

@@ -46,7 +46,7 @@ def folder_of(root: Path, name: str) -> Path:
 
 
 def answers(folder: Path) -> str:
-    """Without a RELEASE file, OGB offers an update that deletes the user's files.
+    """What to type at OGB's prompts. Without a RELEASE file, it offers an update that deletes the user's files.
 
     Its other question, of a large download, gets no answer: a "no" would delete the folder and exit.
     """

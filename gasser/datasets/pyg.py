@@ -79,13 +79,16 @@ class PygDataset(Dataset):
         return contents.graph()
 
     def _checked_arguments(self, root: Path) -> dict[str, Any]:
-        name, arguments, signature = self.loader.__name__, dict(self.arguments), inspect.signature(self.loader)
+        name = self.loader.__name__
+        arguments = dict(self.arguments)
+        signature = inspect.signature(self.loader)
         if ogb.provides(self.loader) and not hasattr(self.loader, "processed_paths"):
             package = self.loader.__module__.rpartition(".")[0]
             raise GasserError(f"{name} gives no PyG graph: use {package}.Pyg{name.removeprefix('Dgl')}.")
         named = [key for key, parameter in signature.parameters.items() if parameter.kind != parameter.VAR_KEYWORD]
+        takes_any_key = len(named) < len(signature.parameters)
         for key in sorted(set(arguments) - set(named)):
-            if len(named) == len(signature.parameters):
+            if not takes_any_key:
                 raise GasserError(f"There is no key dataset.{key} with {name}, which takes: {', '.join(named)}.")
             log.warning("%s names no argument %s: dataset.%s is passed on, and may have no effect.", name, key, key)
         if "root" in arguments:
@@ -118,7 +121,7 @@ class PygDataset(Dataset):
 
 @contextmanager
 def _seeded() -> Iterator[None]:
-    """So that a generated or randomly transformed graph is the same in every job."""
+    """Fixes the global seeds, so that a generated or randomly transformed graph is the same in every job."""
     state = random.getstate()
     random.seed(0)
     try:
@@ -130,7 +133,7 @@ def _seeded() -> Iterator[None]:
 
 @contextmanager
 def _unattended(name: str, answers: str) -> Iterator[io.StringIO]:
-    """The loader waits for neither a keyboard nor a silent server. Gives what it prints, and logs its warnings."""
+    """Keeps the loader from waiting for a keyboard or a silent server. Yields its output, and logs its warnings."""
     timeout, stdin = socket.getdefaulttimeout(), sys.stdin
     socket.setdefaulttimeout(timeout or TIMEOUT_SECONDS)
     sys.stdin = io.StringIO(answers)

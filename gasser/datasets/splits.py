@@ -15,7 +15,7 @@ SET_FOLDS = 10
 
 
 def strata(graph: Graph) -> torch.Tensor | None:
-    """The classes that a split keeps in proportion. Nodes with numbers, or with several labels, are all of one."""
+    """The classes that a split keeps in proportion. Nodes with numbers, or several labels, form a single one."""
     if graph.labels is not None or graph.targets is None:
         return graph.labels
     return torch.where(graph.targets.isnan().all(1), UNLABELLED, 0)
@@ -25,8 +25,10 @@ def stratified_split(labels: np.ndarray, train_share: float, val_share: float, r
     """A small class fills the train part first, then the test part, then validation."""
     train, val, test = [], [], []
     for nodes in _shuffled_classes(labels, rng):
-        train_end = max(1, min(round(train_share * len(nodes)), len(nodes) - 2))
-        val_end = max(train_end, min(train_end + max(1, round(val_share * len(nodes))), len(nodes) - 1))
+        size = len(nodes)
+        train_end = max(1, min(round(train_share * size), size - 2))
+        val_size = max(1, round(val_share * size))
+        val_end = max(train_end, min(train_end + val_size, size - 1))
         train.append(nodes[:train_end])
         val.append(nodes[train_end:val_end])
         test.append(nodes[val_end:])
@@ -35,8 +37,9 @@ def stratified_split(labels: np.ndarray, train_share: float, val_share: float, r
 
 def per_class_split(labels: np.ndarray, per_class: int, val_size: int, rng: np.random.Generator) -> Split:
     classes = _shuffled_classes(labels, rng)
+    train = np.concatenate([nodes[:per_class] for nodes in classes])
     rest = rng.permutation(np.concatenate([nodes[per_class:] for nodes in classes]))
-    return _split(np.concatenate([nodes[:per_class] for nodes in classes]), rest[:val_size], rest[val_size:])
+    return _split(train, rest[:val_size], rest[val_size:])
 
 
 def folded_splits(labels: np.ndarray, folds: int, rng: np.random.Generator) -> tuple[Split, ...]:
@@ -49,7 +52,7 @@ def folded_splits(labels: np.ndarray, folds: int, rng: np.random.Generator) -> t
 
 
 def completed(split: Split, labels: np.ndarray, rng: np.random.Generator) -> Split:
-    """A user's split, with any part that has no labelled node drawn. No node leaves the test part that they gave."""
+    """Draws any part of a user's split that has no labelled node. No node leaves the test part that they gave."""
     train, val, test = (nodes.numpy() for nodes in (split.train, split.val, split.test))
     train, val, test = (nodes[labels[nodes] != UNLABELLED] for nodes in (train, val, test))
     if len(train) and len(val) and len(test):
@@ -60,7 +63,9 @@ def completed(split: Split, labels: np.ndarray, rng: np.random.Generator) -> Spl
         train, rest = rest, rest[:0]
     if not len(test) and len(rest):
         log.info("The data's split has no test part, so the other labelled examples are held out.")
-        test, val = (rest, val) if len(val) else _set_aside(rest, labels, rng)
+        test = rest
+        if not len(val):
+            test, val = _set_aside(rest, labels, rng)
     if not len(test):
         log.info("The data's split has no labelled test example, so a fifth of the train examples are tested.")
         train, test = _set_aside(train, labels, rng)
@@ -71,7 +76,7 @@ def completed(split: Split, labels: np.ndarray, rng: np.random.Generator) -> Spl
 
 
 def _set_aside(nodes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes that stay, and about a fifth of each class. A class's only node stays."""
+    """Returns the nodes that stay, and those set aside: about a fifth of each class, but never its only node."""
     aside = np.zeros(len(nodes), bool)
     for places in _shuffled_classes(labels[nodes], rng):
         aside[places[1::5]] = True
@@ -79,7 +84,7 @@ def _set_aside(nodes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) 
 
 
 def with_few_labels(split: Split, graph: Graph, per_class: int, rng: np.random.Generator) -> Split:
-    """A smaller count's nodes are among a larger one's."""
+    """Keeps `per_class` train nodes of each class. Those that a smaller count keeps, a larger one keeps too."""
     if graph.labels is None:
         raise GasserError("dataset.train_per_class needs one class for each example: use dataset.train_share instead.")
     classes = _shuffled_classes(graph.labels[split.train].numpy(), rng)
@@ -96,8 +101,8 @@ def _shuffled_classes(labels: np.ndarray, rng: np.random.Generator) -> list[np.n
     return np.split(nodes, np.flatnonzero(np.diff(labels[nodes])) + 1)
 
 
-def _split(*parts: np.ndarray) -> Split:
-    return Split(*(torch.from_numpy(np.sort(nodes)) for nodes in parts))
+def _split(train: np.ndarray, val: np.ndarray, test: np.ndarray) -> Split:
+    return Split(torch.from_numpy(np.sort(train)), torch.from_numpy(np.sort(val)), torch.from_numpy(np.sort(test)))
 
 
 def usable(split: Split, graph: Graph, index: int) -> Split:
@@ -117,11 +122,6 @@ def usable(split: Split, graph: Graph, index: int) -> Split:
     unseen = sorted(set(labels.unique().tolist()) - set(labels[split.train].tolist()) - {UNLABELLED})
     if unseen:
         names = ", ".join(repr(graph.class_names[label] if graph.class_names else label) for label in unseen[:5])
-        log.warning(
-            "Split %d has no train %s of %s, which cannot be learnt: %s.",
-            index,
-            graph.noun,
-            counted(len(unseen), "class", "classes"),
-            names,
-        )
+        classes = counted(len(unseen), "class", "classes")
+        log.warning("Split %d has no train %s of %s, which cannot be learnt: %s.", index, graph.noun, classes, names)
     return split

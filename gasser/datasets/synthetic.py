@@ -48,7 +48,7 @@ class Synthetic(Dataset):
         return []
 
     def read(self, root: Path) -> Graph:
-        needed = self.num_nodes * 50 * (self.degree + _WORDS_PER_NODE)
+        needed = self.num_nodes * 50 * (self.degree + _WORDS_PER_NODE)  # about 50 bytes for each entry
         memory.require(needed, CPU, "Generating this graph", "Lower dataset.num_nodes or dataset.degree")
         rng = numpy_stream(self.seed, "synthetic")
         sorted_labels = np.arange(self.num_nodes) * self.num_classes // self.num_nodes
@@ -62,7 +62,8 @@ class Synthetic(Dataset):
     def _edges(self, sorted_labels: Integers, rng: np.random.Generator) -> Integers:
         total = round(self.num_nodes * self.degree / 2)
         same = round(total * self.homophily)
-        within, across = PairSpace.within_classes(sorted_labels), PairSpace.across_classes(sorted_labels)
+        within = PairSpace.within_classes(sorted_labels)
+        across = PairSpace.across_classes(sorted_labels)
         if same > within.size or total - same > across.size:
             raise GasserError(
                 f"{self.num_nodes} nodes have too few pairs for dataset.degree={self.degree} at "
@@ -72,11 +73,12 @@ class Synthetic(Dataset):
 
     def _features(self, labels: Integers, rng: np.random.Generator) -> SparseMatrix:
         n, d = self.num_nodes, self.num_features
-        shape, topic = (n, _WORDS_PER_NODE), max(1, d // (4 * self.num_classes))
-        on_topic = labels[:, None] * topic + rng.integers(topic, size=shape)
+        shape = (n, _WORDS_PER_NODE)
+        topic_size = max(1, d // (4 * self.num_classes))  # together the topics take a quarter of the words
+        on_topic = labels[:, None] * topic_size + rng.integers(topic_size, size=shape)
         words = np.where(rng.random(shape) < self.signal, on_topic, rng.integers(d, size=shape))
         words.sort(1)
-        new = np.diff(words, prepend=-1) > 0
+        new = np.diff(words, prepend=-1) > 0  # a word that is drawn twice counts once
         rows = torch.from_numpy(np.repeat(np.arange(n), new.sum(1)))
         columns = torch.from_numpy(words[new])
         return SparseMatrix(Layout(rows, columns, (n, d)), torch.ones_like(rows, dtype=torch.float32))

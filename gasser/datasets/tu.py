@@ -42,7 +42,7 @@ class TuDataset(Dataset):
         if not tu_files(folder):
             self._download(folder)
         graph = read_tu(tu_files(folder), Keys()).graph()
-        if self.graphs not in (None, graph.num_examples):
+        if self.graphs is not None and self.graphs != graph.num_examples:
             raise GasserError(
                 f"The files in {folder} hold {graph.num_examples:,} graphs, and {self.name} has {self.graphs:,}. "
                 "Move them away to download them again, or load your own with dataset=file."
