@@ -18,14 +18,14 @@ from gasser.hetero import Hetero
 Activity = dict[str, Any]
 Named = Iterator[tuple[str, np.ndarray]]  # features by their names, each (n,), NaN where a node has no value
 
-LEAST_ROWS = 3  # of a category. An edge's id is in two rows where both directions are stored.
-REPEATED_SHARE = 0.01  # of the rows
-_MOST_CATEGORIES = 20  # of a column
-_PERIODS = {"day": 1, "week": 7}
+LEAST_ROWS = 3  # a value in fewer rows is no category: an edge's id is in two where both directions are stored
+REPEATED_SHARE = 0.01  # repeats count as features once more than this share of the rows are repeats
+_MOST_CATEGORIES = 20  # that are kept of one column
+_PERIODS = {"day": 1, "week": 7}  # in days
 
 
 class Sources(NamedTuple):
-    """The rows of each relation, and what numbers their ends. A graph's own `num_nodes` nodes come first."""
+    """The edge rows of each relation. With `hetero`, their ends are among all its nodes, the graph's own first."""
 
     rows: Mapping[str, EdgeRows]  # a lone relation is named ""
     num_nodes: int
@@ -33,7 +33,7 @@ class Sources(NamedTuple):
 
 
 def learn_activity(sources: Sources, is_directed: Callable[[str], bool]) -> Activity | None:
-    """None where the rows say no more than the graph's edges do."""
+    """Chooses the features and their scales. Returns None where the rows say no more than the graph's edges do."""
     relations = {}
     for name, rows in sources.rows.items():
         columns = [_learn_column(column) for column in rows.columns if _varies(column.values)]
@@ -42,7 +42,7 @@ def learn_activity(sources: Sources, is_directed: Callable[[str], bool]) -> Acti
     scales = {}
     for name, values in _of_all_relations(sources, relations):
         known = values[~np.isnan(values)]
-        if len(known) and np.ptp(known) > 1e-6 * np.abs(known).max():
+        if len(known) and np.ptp(known) > 1e-6 * np.abs(known).max():  # it varies by more than rounding
             scales[name] = _learn_scale(known)
     return {"relations": relations, "scales": scales} if scales else None
 
@@ -61,7 +61,7 @@ def _varies(values: np.ndarray) -> bool:
 
 
 def has_repeats(ends: np.ndarray) -> bool:
-    """A pair may well be there twice by accident, as when a list with both directions is mirrored."""
+    """Counts only a pair's third row and later. A second may be an accident, as when a two-way list is mirrored."""
     sources, targets = ends
     _, counts = np.unique(sources * (targets.max(initial=0) + 1) + targets, return_counts=True)
     return bool((counts - 2).clip(0).sum() > REPEATED_SHARE * len(sources))
@@ -78,19 +78,19 @@ def _learn_column(column: EdgeColumn) -> dict[str, Any]:
 
 def _learn_scale(values: np.ndarray) -> dict[str, float]:
     unit = float(np.median(np.abs(values[values != 0])))
-    tamed = np.arcsinh(values / unit)
-    moments = {"mean": float(tamed.mean()), "deviation": float(tamed.std())}
+    compressed = np.arcsinh(values / unit)
+    moments = {"mean": float(compressed.mean()), "deviation": float(compressed.std())}
     return {"unit": unit, "least": float(values.min()), "most": float(values.max())} | moments
 
 
 def _scaled(values: np.ndarray, unit: float, least: float, most: float, mean: float, deviation: float) -> np.ndarray:
-    """arcsinh is a line up to the unit and a logarithm beyond, for either sign. Nothing extrapolates."""
-    tamed = np.arcsinh(values.clip(least, most) / unit)
-    return np.nan_to_num((tamed - mean) / deviation).astype(np.float32)
+    """Clips to the range seen in training, and standardises arcsinh: linear up to `unit`, logarithmic beyond."""
+    compressed = np.arcsinh(values.clip(least, most) / unit)
+    return np.nan_to_num((compressed - mean) / deviation).astype(np.float32)
 
 
 def _of_all_relations(sources: Sources, relations: Mapping[str, dict[str, Any]]) -> Named:
-    """A relation between other kinds than the predicted one counts by its mean over the paths that lead there."""
+    """Yields every feature. A relation that skips the predicted kind is averaged along the paths that lead to it."""
     hetero = sources.hetero
     for relation, learned in relations.items():
         rows = _checked(sources.rows.get(relation), learned)
@@ -122,10 +122,12 @@ def _checked(rows: EdgeRows | None, learned: dict[str, Any]) -> EdgeRows:
 
 
 def _mean_over(steps: Sequence[Any], values: np.ndarray) -> np.ndarray:
+    """Each node's mean of the known `values` at the end of a path with these steps."""
     sums_and_shares = np.stack([np.nan_to_num(values), ~np.isnan(values)], 1)
     for step in reversed(steps):
         sums_and_shares = step @ sums_and_shares
-    return _ratio(*sums_and_shares.T)
+    sums, shares = sums_and_shares.T
+    return _ratio(sums, shares)
 
 
 def _of_one_relation(rows: EdgeRows, num_nodes: int, relation: dict[str, Any]) -> Named:
@@ -133,7 +135,7 @@ def _of_one_relation(rows: EdgeRows, num_nodes: int, relation: dict[str, Any]) -
     for side, ends in _sides(rows, relation["directed"]).items():
         nodes = _Nodes(ends, num_nodes)
         yield f"edges{side}", nodes.counts
-        yield f"partners{side}", nodes.partners(rows.ends.sum(0) - ends)
+        yield f"partners{side}", nodes.partners(rows.ends.sum(0) - ends)  # each row's other end
         if relation["weighted"]:
             yield f"weights: sum{side}", nodes.sums(rows.weights)
             yield f"weights: mean{side}", nodes.means(rows.weights)
@@ -143,7 +145,7 @@ def _of_one_relation(rows: EdgeRows, num_nodes: int, relation: dict[str, Any]) -
 
 
 def _sides(rows: EdgeRows, directed: bool) -> dict[str, np.ndarray]:
-    """The nodes that each row counts for: (1, e) or (2, e). An order of the ends that means nothing must not show."""
+    """The nodes that each row counts for, (1, e) or (2, e), by their features' suffix. Undirected, both ends count."""
     if directed:
         return {" out": rows.ends[:1], " in": rows.ends[1:]}
     return {"": rows.ends[:1] if rows.mirrored else rows.ends}

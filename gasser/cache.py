@@ -17,13 +17,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Cache:
-    """With no folder it keeps nothing. Past `limit_gb` the least recently used entries go."""
+    """With no folder it keeps nothing. Past `limit_gb`, the least recently used entries are deleted."""
 
     folder: Path | None = None
     limit_gb: float = 8.0
 
     def get(self, key: str, compute: Callable[[], Bundle]) -> Bundle:
-        """The entry's tensors, on the CPU or wherever `compute` left them."""
+        """Loads the entry to the CPU, or else computes and stores it, and returns it wherever `compute` left it."""
         if self.folder is None or self.limit_gb == 0:
             return compute()
         self.folder.mkdir(parents=True, exist_ok=True)

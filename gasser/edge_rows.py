@@ -10,13 +10,13 @@ import numpy as np
 class EdgeColumn:
     name: str
     kind: str  # number, category, date (in days) or time (in any unit)
-    values: np.ndarray  # (e,), NaN for a gap. A category's are places in `categories`.
+    values: np.ndarray  # (e,), NaN for a gap. For a category, indexes into `categories`.
     categories: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class EdgeRows:
-    """Without self-loops and weights of 0. They stay on the CPU."""
+    """e rows, none of which is a self-loop or has weight 0. They stay on the CPU."""
 
     ends: np.ndarray  # (2, e): the source's number and the target's
     weights: np.ndarray  # (e,), in the file's unit

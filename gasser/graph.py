@@ -71,11 +71,11 @@ class Graph:
     schema: dict[str, Any] = field(default_factory=dict)  # how a user's columns became the features, as JSON values
     summary: dict[str, Any] = field(default_factory=dict)  # of the data as it was read, to compare a later graph with
     kinds: Tensor | None = None  # (n,): from 0, or UNKNOWN_KIND, where the user has said how many kinds there are
-    stated_directed: bool | None = None
-    users_directed: bool | None = None  # `dataset.directed`, once loading has filled in `stated_directed`
+    stated_directed: bool | None = None  # None leaves `directed` to guess. Loading then writes its guess here.
+    users_directed: bool | None = None  # `dataset.directed` as the user set it, without that guess
     batch_nodes: Tensor | None = None  # (n,): in a batch, each node's number in the whole graph
-    members: Members | None = None
-    edge_rows: EdgeRows | None = None  # unless they were a plain list
+    members: Members | None = None  # in a set of graphs
+    edge_rows: EdgeRows | None = None  # the edges as stored, where they have repeats, columns or times
     hetero: Hetero | None = None  # with several relations, or a node table for each kind
 
     @classmethod
@@ -153,7 +153,7 @@ class Graph:
 
     @property
     def paths(self) -> tuple[Path, ...]:
-        """Where there are any, the nodes are those of one kind, and the edges stand for these paths between them."""
+        """The metapaths. If there are any, the nodes are of one kind, and the edges stand for these paths."""
         return () if self.hetero is None else self.hetero.paths
 
     @property
@@ -163,7 +163,7 @@ class Graph:
 
     @property
     def own_features(self) -> Matrix:
-        """Without the nodes' activity, which scaling puts after them."""
+        """The features without the activity columns that `scaled` appends."""
         return column_range(self.features, 0, self.num_features - len(self.scaling.activity_names))
 
     @property
@@ -230,13 +230,13 @@ class Graph:
 
     @cached_property
     def structure_fingerprint(self) -> str:
-        """Covers all that the spectrum depends on."""
+        """A digest of all that the spectrum depends on."""
         sizes = self.edges.new_tensor(self.num_nodes) if self.members is None else self.members.sizes
         return tensor_digest(sizes, self.edges, self.weights)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Covers the edges with their directions, the features, the labels and the stored splits."""
+        """A digest of the edges with their directions, the features, the labels and the stored splits."""
         features = fastest_form(self.features.to(torch.device("cpu")))
         if isinstance(features, Tensor):
             features = features + 0.0  # so that -0.0 counts as 0.0
@@ -256,7 +256,7 @@ class Graph:
 
     @cached_property
     def named_fingerprint(self) -> str:
-        """Also covers the names that a job's tables and its stored model hold."""
+        """As `fingerprint`, but also of the names that a job's tables and its stored model hold."""
         names = [self.node_ids, self.class_names, self.target_names, self.schema.get("columns")]
         if self.members is not None:
             names.append(self.members.ids)
@@ -283,7 +283,7 @@ class Graph:
         return replace(self, labels=None, splits=(), class_names=None, targets=None, target_names=None)
 
     def subgraph(self, examples: Tensor) -> "Graph":
-        """These examples, which are sorted, and the edges among their nodes, without labels."""
+        """The subgraph that these sorted examples induce, without labels."""
         nodes = examples if self.members is None else self.members.nodes_of(examples)
         places = self.edges.new_full((self.num_nodes,), -1)
         places[nodes] = torch.arange(len(nodes), device=self.device)
@@ -303,7 +303,7 @@ class Graph:
         )
 
     def learnt_from(self, nodes: Tensor) -> "Graph":
-        """With features whose making has looked at these nodes alone. Features that came as an array are so already."""
+        """The graph with its features encoded from these nodes' rows alone. An array of features needs no change."""
         if self.is_featureless:
             raise GasserError(
                 "The graph has no features, and those built from its edges describe no new node: give the nodes "
@@ -317,8 +317,10 @@ class Graph:
         return self
 
     def scaled(self, scaling: Scaling) -> "Graph":
+        """Scales the features and the edge weights, and appends the nodes' activity."""
         scaled = replace(self, features=scaling(self.features), weights=self.weights / scaling.weight_unit)
-        return replace(scaled, scaling=replace(scaling, activity=None)).with_activity(scaling.activity)
+        scaled = replace(scaled, scaling=replace(scaling, activity=None))  # it has no activity columns yet
+        return scaled.with_activity(scaling.activity)
 
     @property
     def activity_sources(self) -> Sources:
@@ -328,17 +330,17 @@ class Graph:
         return Sources({name: relation.rows for name, relation in relations.items()}, self.num_nodes, self.hetero)
 
     def with_activity(self, learned: Activity | None) -> "Graph":
-        """Of a scaled graph. It takes the place of any activity that the features have."""
+        """Appends activity columns to a scaled graph's features, in place of any that it has."""
         features = self.own_features
         if learned is not None:
             columns = activity_features(self.activity_sources, learned).to(self.device)
-            if self.scaling.kind in ("rows", "lengths"):  # beside rows of about length 1, they get half of that
+            if self.scaling.kind in ("rows", "lengths"):  # those rows have about length 1, so these get about 1/2
                 columns *= 0.5 / columns.shape[1] ** 0.5
             features = side_by_side(features, columns)
         return replace(self, features=features, scaling=replace(self.scaling, activity=learned))
 
     def edited(self, removed: Tensor, added: Tensor) -> "Graph":
-        """Without the edges numbered `removed`, and with the (2, k) non-edges `added`, both ways.
+        """Removes the edges numbered `removed`, and adds the (2, k) non-edges `added` in both directions.
 
         An added edge has the median weight.
         """
@@ -352,15 +354,16 @@ class Graph:
 
 
 def adjacency_layout(edges: Tensor, num_nodes: int) -> tuple[Layout, Tensor]:
-    """Both directions of each edge, and the diagonal.
+    """The adjacency matrix's layout, with both directions of each edge, and the diagonal.
 
     Also returns each entry's place in a vector of the m edges' weights followed by the n loops'.
     """
-    m, nodes = edges.shape[1], torch.arange(num_nodes, dtype=torch.int32, device=edges.device)
-    lower, higher = edges.int()  # which halves what the largest graphs hold while they sort
+    m = edges.shape[1]
+    nodes = torch.arange(num_nodes, dtype=torch.int32, device=edges.device)
+    lower, higher = edges.int()  # int32 halves the memory that sorting takes
     with estimated("Sorting edges", m / 3e6):
         layout, order = Layout.sorting(
-            torch.cat([higher, nodes, lower]), torch.cat([lower, nodes, higher]), (num_nodes,) * 2
+            torch.cat([higher, nodes, lower]), torch.cat([lower, nodes, higher]), (num_nodes, num_nodes)
         )
     return layout, order.remainder_(m + num_nodes).int()
 
@@ -374,7 +377,7 @@ def tensor_digest(*tensors: Tensor) -> str:
 
 
 def checked_features(features: Matrix) -> Matrix:
-    """In float32."""
+    """Returns them in float32, unless they are empty or not finite."""
     if len(features.shape) != 2 or 0 in features.shape:
         raise GasserError(f"The features have shape {tuple(features.shape)}: give a row for each node.")
     features = features.float() if isinstance(features, Tensor) else features

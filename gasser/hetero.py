@@ -28,7 +28,7 @@ class Relation:
 
 @dataclass(frozen=True)
 class Path:
-    """Steps from the predicted kind, each along a relation in either direction."""
+    """A metapath: steps from the predicted kind, each along a relation in either direction."""
 
     name: str  # such as author-paper-venue
     kinds: tuple[str, ...]  # from the start to the end
@@ -40,11 +40,11 @@ class Hetero:
     """N nodes. Where there are paths, the nodes of the predicted kind come first, and are those of the `Graph`."""
 
     kinds: tuple[str, ...]
-    kind_of: np.ndarray  # (N,): places in `kinds`
+    kind_of: np.ndarray  # (N,): indexes into `kinds`
     ids: tuple[str, ...]  # (N,), such as paper:7
     relations: dict[str, Relation]
     features: dict[str, Matrix] = field(default_factory=dict)  # of the kinds with columns of their own
-    scalings: dict[str, Scaling] = field(default_factory=dict)  # of the same
+    scalings: dict[str, Scaling] = field(default_factory=dict)  # of those features
     paths: tuple[Path, ...] = ()
 
     def nodes_of(self, kind: str) -> np.ndarray:
@@ -59,22 +59,24 @@ class Hetero:
         return id_digests(self.ids)
 
     def step(self, name: str, start: str) -> "scipy.sparse.csr_array":
-        """The chances of a step along a relation: a row for each node of the kind `start`, which sums to 1 or 0."""
+        """A relation's transition matrix, with a row for each node of the kind `start`. A row sums to 1 or 0."""
         relation = self.relations[name]
-        (sources, targets), weights = relation.rows.ends, relation.rows.weights
-        if relation.kinds[0] == relation.kinds[1]:
+        sources, targets = relation.rows.ends
+        weights = relation.rows.weights
+        if relation.kinds[0] == relation.kinds[1]:  # a step may go either way
             sources, targets, weights = np.r_[sources, targets], np.r_[targets, sources], np.r_[weights, weights]
         elif start == relation.kinds[1]:
             sources, targets = targets, sources
         rows, columns = self.nodes_of(start), self.nodes_of(relation.other(start))
-        places = np.empty(len(self.kind_of), np.int64)
-        places[rows], places[columns] = np.arange(len(rows)), np.arange(len(columns))
+        places = np.empty(len(self.kind_of), np.int64)  # each node's number within its kind
+        places[rows] = np.arange(len(rows))
+        places[columns] = np.arange(len(columns))
         totals = np.bincount(sources, weights, len(places))
         chances = (weights / totals[sources]).astype(np.float32)
         return scipy.sparse.csr_array((chances, (places[sources], places[targets])), (len(rows), len(columns)))
 
     def steps(self, path: Path) -> "list[scipy.sparse.csr_array]":
-        """Their product is the path's matrix, which a hub would make dense, and so is never formed."""
+        """The path's transition matrices. Their product is never formed, since a hub would make it dense."""
         return [self.step(name, start) for name, start in zip(path.relations, path.kinds, strict=False)]
 
     @property

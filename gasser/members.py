@@ -15,7 +15,7 @@ class Members:
 
     sizes: Tensor  # (g,): how many nodes each has, at least 1
     ids: tuple[str, ...] | None = None
-    digests: Tensor | None = None  # (g,), on the CPU: of their contents, by which a model knows those that it has seen
+    digests: Tensor | None = None  # (g,), on the CPU: hashes of their contents, so a model knows those it has seen
 
     @property
     def count(self) -> int:
@@ -38,7 +38,7 @@ class Members:
         return SparseMatrix(layout, torch.ones(n, device=self.sizes.device))
 
     def sum(self, rows: Tensor) -> Tensor:
-        """From a row for each node to a row for each graph."""
+        """Sums the nodes' rows within each graph, (g, width)."""
         return self._summing @ rows
 
     def mean(self, rows: Tensor) -> Tensor:

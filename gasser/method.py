@@ -25,7 +25,7 @@ from gasser.support.seeds import global_stream
 from gasser.support.sparse import count_entries, stays_sparse
 from gasser.view import View
 
-_PROCESS_BYTES = 5e8
+_PROCESS_BYTES = 5e8  # about what Python and torch take before any data
 
 
 @dataclass(frozen=True)
@@ -49,16 +49,16 @@ class Method:
         return [type(part).__name__ for part, capturable in parts if not capturable]
 
     def draw_views(self, generator: torch.Generator) -> list[View]:
-        """Those that the framework takes, from the augmentation, which has been prepared."""
+        """Draws the views that the framework takes. The augmentation must have been prepared."""
         return [self.augmentation.view(index, generator) for index in self.framework.view_indexes]
 
     def build(self, num_features: int, num_outputs: int, seed: int, stage: str = "pretraining") -> Features:
-        """On the CPU, so that every device starts from the same weights."""
+        """Makes the untrained blocks on the CPU, so that every device starts from the same weights."""
         with CPU, global_stream(seed, f"weights {stage}", CPU):
             return self.framework.features(self.encoder, num_features, num_outputs)
 
     def joined(self, parts: Sequence[Features], widths: Sequence[int]) -> Joined:
-        """Of the blocks for each path, whose graphs have so many features."""
+        """Joins the blocks of each path. `widths` holds the number of features in each path's graph."""
         return Joined(parts, widths, partial(self.augmentation.inference_view, cache=Cache()), self.supervised)
 
     def estimated_bytes(self, graph: Graph, batch: int | None = None, device: torch.device = CPU) -> float:
@@ -67,7 +67,8 @@ class Method:
             feature_floats = 12 * count_entries(graph.features)
         else:
             feature_floats = 2 * graph.num_nodes * graph.num_features
-        return 4 * (feature_floats + self.framework.peak_floats(self.encoder, graph, batch)) + _PROCESS_BYTES
+        floats = feature_floats + self.framework.peak_floats(self.encoder, graph, batch)
+        return floats * torch.float32.itemsize + _PROCESS_BYTES
 
     def require_memory(self, graph: Graph, device: torch.device, batch: int | None = None) -> None:
         work = f"Working on {graph.num_nodes:,} nodes and {graph.num_edges:,} edges"
@@ -99,6 +100,6 @@ class Trained:
         """(n, width) in float32, whatever the precision of training. The features must be scaled already."""
         with torch.no_grad():
             embeddings = self.features.embed(self.inference_views(graph, cache))
-        if not all(map(math.isfinite, embeddings.aminmax())):  # which copies nothing
+        if not all(map(math.isfinite, embeddings.aminmax())):  # unlike `isfinite`, this needs no copy
             raise GasserError("Training diverged, and the embeddings are not finite. Lower framework.lr.")
         return embeddings

@@ -47,6 +47,7 @@ def read_results(source: str | os.PathLike[str] = "outputs") -> pd.DataFrame:
 
 
 def _for_users(runs: pd.DataFrame) -> pd.DataFrame:
-    """`method` holds the option, as the other groups' columns do. A job that several launches asked for is one run."""
+    """Keeps one run for each job. `method` becomes the option, as in other groups' columns, and `name` its title."""
     runs = distinct(runs).drop_duplicates(["method_file", "series", "seed"], keep="last", ignore_index=True)
-    return runs.assign(method=runs["method_file"], method_file=runs["method"]).rename(columns={"method_file": "name"})
+    swapped = runs.assign(method=runs["method_file"], method_file=runs["method"])
+    return swapped.rename(columns={"method_file": "name"})

@@ -50,7 +50,8 @@ class GASSER(BaseTransform):
         self._settings = Gasser(band=band, drop=drop, add=add, mask=mask, **settings)
         self._cache = Cache(None if cache_dir is None else Path(cache_dir))
         self._seeds = None if seed is None else torch.Generator().manual_seed(seed)
-        self._prepared: tuple[tuple[object, ...], Gasser] | None = None
+        self._prepared = self._settings
+        self._prepared_for: tuple[str, int, torch.device] | None = None  # the last graph
         self._calls = 0
 
     def forward(self, data: Data) -> Data:
@@ -83,13 +84,14 @@ class GASSER(BaseTransform):
         features = data.x.reshape(data.num_nodes, -1) if reads_features else ones
         graph = Graph.build(features, data.edge_index, data.edge_weight)
         key = (graph.fingerprint if reads_features else graph.structure_fingerprint, width, graph.device)
-        if self._prepared is None or self._prepared[0] != key:
+        if key != self._prepared_for:
             augmentation = replace(self._settings)
             if not reads_features:
                 graph = replace(graph, features=ones.expand(-1, width))
             augmentation.prepare(graph, self._cache)
-            self._prepared = key, augmentation
-        return self._prepared[1]
+            self._prepared = augmentation
+            self._prepared_for = key
+        return self._prepared
 
     def __repr__(self) -> str:
         return "GASSER" + repr(self._settings).removeprefix("Gasser")

@@ -56,7 +56,7 @@ class View:
         self._adjacencies: dict[bool | str, SparseMatrix] = {}
 
     def masked(self, feature_mask: Tensor | None) -> "View":
-        """The same edges, whose normalisation is not done again, under another mask."""
+        """The same edges with another feature mask. It shares this view's normalised adjacency."""
         view = copy.copy(self)
         view.feature_mask = self._checked_mask(feature_mask)
         return view
@@ -72,7 +72,7 @@ class View:
         return view
 
     def readout(self, rows: Tensor) -> Tensor:
-        """From a row for each node to a row for each example: in a set, the sum over each graph's nodes."""
+        """Gives a row for each example: in a set of graphs, it sums the rows of each graph's nodes."""
         members = self.graph.members
         return rows if members is None else members.sum(rows)
 
@@ -104,7 +104,7 @@ class View:
         return Data(features, edge_index, edge_weight=edge_weight)
 
     def matrix(self, self_loops: bool) -> SparseMatrix:
-        """The weights as they are, (n, n)."""
+        """The adjacency matrix without normalisation, (n, n)."""
         layout, sources = self._layout()
         loops = self.loops if self_loops else torch.zeros_like(self.loops)
         weights = torch.cat([self.weights, loops]).index_select(0, sources)
@@ -123,6 +123,7 @@ class View:
         key = "out" if outgoing else "in"
         if key not in self._adjacencies:
             layout, sources = self._layout()
+            # Whether each edge counts in the row of its lower end, and in that of its higher end.
             upwards, downwards = self.graph.directions if outgoing else self.graph.directions.flip(0)
             both_ways = upwards.new_ones(len(self.weights) - len(upwards) + len(self.loops))  # added edges and loops
             upwards = torch.cat([upwards, both_ways])
