@@ -71,7 +71,8 @@ def band_distances(first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor], 
         a = first_values[places] / first_values[places].max().clamp_min(1e-2)
         b = second_values[places] / second_values[places].max().clamp_min(1e-2)
         overlaps = (first_vectors[:, places].T @ second_vectors[:, places]).square()
-        distances.append(float((a @ a + b @ b - 2 * a @ overlaps @ b).clamp_min(0).sqrt()))
+        squared_distance = a @ a + b @ b - 2 * a @ overlaps @ b
+        distances.append(float(squared_distance.clamp_min(0).sqrt()))
     return distances
 
 

@@ -19,7 +19,9 @@ from gasser.view import View
 
 _CLASS_SIZE = 30
 _LABELS = np.repeat([0, 1], _CLASS_SIZE)
-_CENTRES = np.where(_LABELS[:, None] == 0, -1.0, 1.0) * np.ones(2)
+_CENTRES = np.array([[-1.0, -1.0], [1.0, 1.0]])[_LABELS]
+_WIDE_DEVIATION = 1.85  # of the Gaussians that overlap
+_CLEAN_EDGES = 120
 _WALKS = 200  # from each train node
 
 
@@ -34,7 +36,7 @@ class CleanGraphs:
         radii = np.sqrt(1 + _LABELS + rng.random(len(_LABELS)))
         angles = rng.uniform(0, math.tau, len(_LABELS))
         rings = radii[:, None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
-        spread = rng.normal(_CENTRES, 1.85)
+        spread = rng.normal(_CENTRES, _WIDE_DEVIATION)
         graphs = {
             "rings": self._described(rings, _one_edge_each(rng), _train_nodes(0.15, rng), radius=math.sqrt(2)),
             "large variance": self._described(spread, _one_edge_each(rng), _train_nodes(0.15, rng)),
@@ -74,11 +76,12 @@ class Smoothing:
 
     def __call__(self) -> dict[str, Any]:
         rng = numpy_stream(self.seed, "toys")
-        points = rng.normal(_CENTRES, 1.85)
-        good = PairSpace.within_classes(_LABELS).sample(120, rng)
-        bad = PairSpace.across_classes(_LABELS).sample(round(120 * self.noise_rate / (1 - self.noise_rate)), rng)
-        clean = _graph(points, good)
-        noisy = _graph(points, np.concatenate([good, bad], axis=1))
+        points = rng.normal(_CENTRES, _WIDE_DEVIATION)
+        noisy_edges = round(_CLEAN_EDGES * self.noise_rate / (1 - self.noise_rate))
+        within = PairSpace.within_classes(_LABELS).sample(_CLEAN_EDGES, rng)
+        between = PairSpace.across_classes(_LABELS).sample(noisy_edges, rng)
+        clean = _graph(points, within)
+        noisy = _graph(points, np.concatenate([within, between], axis=1))
         return {"graphs": {"clean": self._described(clean), "noisy": self._described(noisy)}}
 
     def _described(self, graph: Graph) -> dict[str, Any]:
@@ -98,13 +101,14 @@ def _smoothed(graph: Graph, depth: int) -> list[list[float]]:
 
 
 def _one_edge_each(rng: np.random.Generator) -> np.ndarray:
+    """Joins each node to a random other node of its class."""
     nodes = np.arange(len(_LABELS))
     others = (nodes + rng.integers(1, _CLASS_SIZE, len(nodes))) % _CLASS_SIZE
     return np.stack([nodes, _LABELS * _CLASS_SIZE + others])
 
 
 def _train_nodes(share: float, rng: np.random.Generator, weights: np.ndarray | float = 1) -> np.ndarray:
-    """As evenly from the two classes as the count allows."""
+    """A sample of the nodes, half of it from each class."""
     count = round(share * len(_LABELS))
     keys = rng.exponential(size=len(_LABELS)) / weights  # the smallest are a weighted sample
     first, second = keys.reshape(2, -1).argsort(1)
@@ -112,10 +116,11 @@ def _train_nodes(share: float, rng: np.random.Generator, weights: np.ndarray | f
 
 
 def _communities(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each Gaussian is cut into a core and four outer quadrants. Most train nodes lie in the core."""
+    """Points, edges and train nodes. Each class has five communities: a core and four outer quadrants."""
     offsets = rng.standard_normal(_CENTRES.shape)
     core = np.linalg.norm(offsets, axis=1) < 0.7
-    community = 5 * _LABELS + np.where(core, 4, (offsets > 0) @ [1, 2])
+    quadrant = np.where(offsets[:, 0] > 0, 1, 0) + np.where(offsets[:, 1] > 0, 2, 0)
+    community = 5 * _LABELS + np.where(core, 4, quadrant)
     joined = (community[:, None] == community) & (rng.random((len(core), len(core))) < 0.3)
     edges = np.argwhere(np.triu(joined, 1)).T
-    return _CENTRES + offsets, edges, _train_nodes(0.2, rng, np.where(core, 12, 1))
+    return _CENTRES + offsets, edges, _train_nodes(0.2, rng, weights=np.where(core, 12, 1))  # mostly in the core

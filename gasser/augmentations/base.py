@@ -23,7 +23,7 @@ def members_of(graph: Graph) -> Members:
 
 
 class Augmentation(Component, ABC):
-    """Is prepared once on a graph, which holds no labels, and then draws views of it.
+    """Draws views of a graph. It is first prepared on that graph, which holds no labels.
 
     >>> class Halving(Augmentation):
     ...     def view(self, index, generator):
@@ -75,7 +75,7 @@ class Masking(Augmentation):
     def prepare(self, graph: Graph, cache: Cache) -> None:
         super().prepare(graph, cache)
         self._drawn: dict[int, View] = {}
-        self._draws = [0, 0]
+        self._draws = [0, 0]  # how often each view has been asked for
 
     @abstractmethod
     def draw_edges(self, index: int, generator: torch.Generator) -> View: ...

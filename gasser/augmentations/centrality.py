@@ -1,4 +1,4 @@
-"""GCA's views (Zhu et al. 2021): what is less central is likelier to go."""
+"""GCA's views (Zhu et al. 2021): less central edges and features are more likely to be dropped."""
 
 from dataclasses import dataclass
 
@@ -35,6 +35,7 @@ class Centrality(Masking):
         # Each direction is scored by its target. A view is symmetric, so an edge takes the mean of its two.
         by_direction = relative_weights(centrality[graph.edges].log())
         self.edge_probabilities = [(rate * by_direction).clamp_max(_MAX_PROBABILITY).mean(0) for rate in self._drop]
+        # A feature is scored by the summed centrality of the nodes that have it.
         totals = (_presence(graph.features).T @ centrality[:, None]).squeeze(1)
         by_feature = torch.ones_like(totals)
         by_feature[totals > 0] = relative_weights(totals[totals > 0].log())
@@ -49,7 +50,7 @@ class Centrality(Masking):
 
 
 def _presence(features: Matrix) -> Matrix:
-    """Which nodes have each feature. Where every node has all of them, how much."""
+    """1 where a node has a feature. If no value is 0, the absolute values serve instead."""
     if isinstance(features, SparseMatrix):
         return features.with_values(torch.ones_like(features.values))
     return features.abs() if bool(features.all()) else (features != 0).float()

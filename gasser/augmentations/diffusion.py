@@ -66,37 +66,40 @@ class Diffusion(Masking):
 
     def _diffuse(self, graph: Graph) -> Bundle:
         log.info("Diffusing %s nodes.", f"{graph.num_nodes:,}")
-        n = graph.num_nodes
         adjacency = View(graph).adjacency(self_loops=True)
         members = members_of(graph)
-        nodes = torch.arange(n, device=graph.device)
+        nodes = torch.arange(graph.num_nodes, device=graph.device)
         pairs, weights, loops = [], [], []
         for sources in progress(nodes.split(64 if nodes.is_cpu else 1024), "blocks", stage="Diffusion"):
             # Nothing diffuses beyond the graphs that hold these sources.
             start = int(members.pointers[members.graph_of[sources[0]]])
             end = int(members.pointers[members.graph_of[sources[-1]] + 1])
-            scores = self._columns(_block(adjacency, start, end), sources - start)
-            loops.append(scores[sources - start].diagonal().clone())
-            scores[sources - start, sources - sources[0]] = scores.new_zeros(())
+            scores = self._pagerank(_diagonal_block(adjacency, start, end), sources - start)
+            self_loops = scores.diagonal(offset=start - int(sources[0]))  # each source's score from itself
+            loops.append(self_loops.clone())
+            self_loops.zero_()
             best, neighbours = self._largest(scores.T.contiguous(), drops_ties=graph.members is not None)
-            pairs.append(torch.stack([sources[:, None].expand_as(neighbours), neighbours + start]).flatten(1))
+            pairs.append(torch.stack([sources.repeat_interleave(best.shape[1]), start + neighbours.flatten()]))
             weights.append(best.flatten().clamp_min(0))
-        diffused = Graph.build(graph.weights.new_ones(n, 1), torch.cat(pairs, 1), torch.cat(weights))
+        diffused = Graph.build(graph.weights.new_ones(graph.num_nodes, 1), torch.cat(pairs, 1), torch.cat(weights))
         return Bundle({"edges": diffused.edges, "weights": diffused.weights, "loops": torch.cat(loops)})
 
     def _largest(self, scores: Tensor, drops_ties: bool) -> tuple[Tensor, Tensor]:
-        """Each row's `top` entries. With `drops_ties`, the order of the nodes does not decide a tie for last place."""
+        """Each row's `top` entries. `drops_ties` zeroes a tie for last place, which the nodes' order would decide."""
         best, places = scores.topk(min(self.top, scores.shape[1]), dim=1)
         if drops_ties and scores.shape[1] > self.top:
             runner_up = scores.topk(self.top + 1, dim=1).values[:, -1:]
-            best = best * (best > runner_up * (1 + _PRECISION))
+            best = best.where(best > runner_up * (1 + _PRECISION), 0)
         return best, places
 
-    def _columns(self, adjacency: SparseMatrix, sources: Tensor) -> Tensor:
-        """By the Chebyshev series of 1 / (1 - βx), which needs a third of the power series' terms."""
+    def _pagerank(self, adjacency: SparseMatrix, sources: Tensor) -> Tensor:
+        """The diffusion's column for each source, by the Chebyshev series of 1 / (1 - βx).
+
+        That series needs a third as many terms as the power series.
+        """
         beta = 1 - self.alpha
         root = math.sqrt(1 - beta**2)
-        ratio = (1 - root) / beta
+        ratio = (1 - root) / beta  # of each coefficient to the one before
         previous = adjacency.values.new_zeros(adjacency.shape[0], len(sources))
         previous[sources, sources - sources[0]] = previous.new_ones(())
         total = previous.clone()
@@ -107,9 +110,10 @@ class Diffusion(Masking):
         return total.mul_(self.alpha / root)
 
 
-def _block(matrix: SparseMatrix, start: int, end: int) -> SparseMatrix:
-    """The square of these rows, which have no entry outside it."""
-    if end - start == matrix.shape[0]:
+def _diagonal_block(matrix: SparseMatrix, start: int, end: int) -> SparseMatrix:
+    """matrix[start:end, start:end], where those rows have no entry in any other column."""
+    size = end - start
+    if size == matrix.shape[0]:
         return matrix
     rows = matrix.row_range(start, end)
-    return SparseMatrix(Layout(rows.layout.rows, rows.layout.columns - start, (end - start, end - start)), rows.values)
+    return SparseMatrix(Layout(rows.layout.rows, rows.layout.columns - start, (size, size)), rows.values)

@@ -15,7 +15,7 @@ def flips_in(graph: Graph) -> "Flips":
 
 
 class Flips:
-    """In one graph, with fixed shapes and no wait for the host. Counts come as arrays, with a number for each graph."""
+    """Flips in one graph, with fixed shapes and no wait for the host. A count is an array, with a number per graph."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -35,9 +35,10 @@ class Flips:
 
         Invalid pairs stay in place, since removing them would make a GPU wait for the host.
         """
-        graph, n = self.graph, self.graph.num_nodes
+        graph = self.graph
+        n = graph.num_nodes
         first, second = self._draw_pairs(counts, generator)
-        keys = (first.minimum(second) * n + first.maximum(second)).sort().values
+        keys = (first.minimum(second) * n + first.maximum(second)).sort().values  # as in `graph.edge_keys`
         nearest_edge = torch.searchsorted(graph.edge_keys, keys).clamp_max_(graph.num_edges - 1)
         pairs = Layout(keys // n, keys % n, (n, n))
         valid = (pairs.rows != pairs.columns) & (graph.edge_keys[nearest_edge] != keys)
@@ -70,12 +71,14 @@ class FlipsInEachGraph(Flips):
     def __init__(self, graph: Graph, members: Members) -> None:
         self.graph = graph
         self._members = members
-        self._edges = Members(members.graph_of[graph.edges[0]].bincount(minlength=members.count))
+        edge_counts = members.graph_of[graph.edges[0]].bincount(minlength=members.count)
+        self._edges = Members(edge_counts)  # groups the edges by graph, as `members` does the nodes
         self.num_nodes = members.sizes.cpu().numpy()
         self.num_edges = self._edges.sizes.cpu().numpy()
 
     def without_largest(self, scores: Tensor, rate: float) -> Tensor:
-        return (~largest_in_each(scores, self._edges.graph_of, self._on_device(self.counts(rate)))).float()
+        dropped = largest_in_each(scores, self._edges.graph_of, self._on_device(self.counts(rate)))
+        return (~dropped).float()
 
     def largest(self, values: Tensor, pairs: Tensor) -> Tensor:
         graphs = self._members.graph_of[pairs[0]]

@@ -38,10 +38,11 @@ from gasser.view import View
 
 def perturb(size: int, pivot: float, generator: torch.Generator, stack: Sequence[int] = ()) -> Tensor:
     """Eq. 2: Γ (*stack, k, k), with the pivot weight on its diagonal and rows that sum to 1."""
-    mixing = 1 - torch.rand(*stack, size, size, generator=generator, device=generator.device).double()
-    mixing.diagonal(0, -2, -1).zero_()
+    mixing = 1 - torch.rand(*stack, size, size, generator=generator, device=generator.device).double()  # never 0
+    diagonal = mixing.diagonal(dim1=-2, dim2=-1)
+    diagonal.zero_()
     mixing *= (1 - pivot) / mixing.sum(-1, keepdim=True)
-    mixing.diagonal(0, -2, -1).fill_(pivot)
+    diagonal.fill_(pivot)
     return mixing
 
 
@@ -52,9 +53,11 @@ def reconstruct(values: Tensor, mixing: Tensor, reconstruction: str) -> Tensor:
         return torch.diag_embed((values[..., None] * mixing.square()).sum(-2) - values)
     # Gram-Schmidt from the lowest frequency is Γᵀ = QR. Cholesky finds R without waiting for the host.
     overlaps = mixing @ mixing.mT
-    overlaps.diagonal(0, -2, -1).add_(1e-14)  # a small Γ can be singular, as with two rows and a pivot of 0.5
-    rotation = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(overlaps).L, mixing, upper=False).mT
-    values = values - values[..., -1:]  # which leaves C as it is, and spares it Q's last column
+    overlaps.diagonal(dim1=-2, dim2=-1).add_(1e-14)  # a small Γ can be singular, as with k = 2 and a pivot of 0.5
+    lower = torch.linalg.cholesky_ex(overlaps).L  # Rᵀ
+    rotation = torch.linalg.solve_triangular(lower, mixing, upper=False).mT  # Q
+    # C = Q diag(ω) Qᵀ - diag(ω) is the same for any shift of ω. This one zeroes out Q's least accurate column.
+    values = values - values[..., -1:]
     return (rotation * values[..., None, :]) @ rotation.mT - torch.diag_embed(values)
 
 
@@ -68,9 +71,9 @@ class Gasser(Masking):
         share: In a set, `size` (64) and `skip` (16) shrink until the band is at most this share of a graph's spectrum.
         pivot: The weight that each eigenvector keeps in its mixture.
         drop, add: Shares of the edges, each one number or one for each view.
-        pool: Candidates for each added edge.
+        pool: How many random non-edges are scored for each edge that is added.
         reconstruction: `exact` (Eq. 4) or `diagonal` (Eq. 5).
-        weights: `relative` or `paper`.
+        weights: A view's edge weights: `relative` (scaled by Ã / A, at most 1) or `paper` (the entries of Ã).
         skip_trivial: Counts eigenpairs from after eigenvalue 1.
 
     >>> gasser.fit(data, augmentation=Gasser(band="uniform", drop=0.2, add=0.1))
@@ -140,7 +143,8 @@ class Gasser(Masking):
             band = bands.choose_band(spectrum, self.band, self.size, self.skip)
         if band.size == len(band.pool.values):
             # Every draw takes the whole pool, so Φ is made contiguous once.
-            band = replace(band, pool=replace(band.pool, vectors=band.pool.vectors.T.contiguous().T))
+            vectors = band.pool.vectors.T.contiguous()
+            band = replace(band, pool=replace(band.pool, vectors=vectors.T))
         return band
 
     def _each_band(self, members: Members, cache: Cache) -> each_graph.EachBand:
@@ -150,8 +154,10 @@ class Gasser(Masking):
         if name == "auto":
             name = "low" if self._evidence["smoothness"] >= bands.SMOOTH_FROM else "uniform"
         size = self.size or each_graph.DEFAULT_SIZE
-        skip = size // 4 if self.skip is None else self.skip
-        band = each_graph.ScaledBand(name, size, skip if name == "low" else 0, self.share, self.skip_trivial)
+        skip = 0
+        if name == "low":
+            skip = size // 4 if self.skip is None else self.skip
+        band = each_graph.ScaledBand(name, size, skip, self.share, self.skip_trivial)
         return each_graph.EachBand(self.graph, members, band, cache)
 
     def draw_edges(self, index: int, generator: torch.Generator) -> View:
@@ -168,10 +174,10 @@ class Gasser(Masking):
             return product(vectors, self._draw_matrix(values, generator)), vectors
 
     def _draw_matrix(self, values: Tensor, generator: torch.Generator) -> Tensor:
-        """C (..., k, k), for ω (..., k)."""
+        """Draws C (..., k, k) for the eigenvalues ω (..., k)."""
         mixing = perturb(values.shape[-1], self.pivot, generator, values.shape[:-1])
         change = reconstruct(values, mixing, self.reconstruction)
-        # Flipping the sign of an eigenvector is flipping its row and column of C.
+        # An eigenvector's sign is arbitrary, so it is drawn too. Flipping it flips its row and column of C.
         signs = torch.where(uniform(values.numel(), generator) < 0.5, -1.0, 1.0).view(values.shape)
         return change.float() * signs[..., None, :] * signs[..., None]
 
@@ -211,6 +217,7 @@ class Gasser(Masking):
         return self._flips.best_pairs(pool, psi_minus, counts)
 
     def _over_largest(self, values: Tensor, pairs: Tensor) -> Tensor:
+        """Divides each pair's value by the largest in its graph."""
         return values / self._flips.largest(values, pairs).clamp_min(1e-30)
 
     def report(self) -> dict[str, Any]:

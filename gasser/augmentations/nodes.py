@@ -20,7 +20,7 @@ from gasser.view import View
 class NodeDropping(Masking):
     """Drops floor(`drop` * n) of each graph's n nodes, but never all.
 
-    With the probability `subgraph`, those that stay are a piece that grows from a random node.
+    With the probability `subgraph`, the nodes that stay are a connected piece, grown from a random node.
     """
 
     drop: Rate = 0.2
@@ -41,14 +41,15 @@ class NodeDropping(Masking):
             self._pointers = layout.pointers.int().cpu().numpy()
 
     def draw_edges(self, index: int, generator: torch.Generator) -> View:
-        graph, sizes = self.graph, self._members.sizes
-        scores = uniform(graph.num_nodes, generator).double()
+        scores = uniform(self.graph.num_nodes, generator).double()  # the largest are dropped
         if self.subgraph:
-            # The nodes that a piece reaches come first, in that order. The others follow at random.
+            # The nodes that a piece reaches score below all others, and the earliest lowest.
             times = self._arrival_times(generator)
             scores = torch.where(times.isfinite(), -1 / (1 + times), scores)
-        counts = (self._drop[index] * sizes.double() + 1e-7).long().minimum(sizes - 1)
-        return View(graph, kept_nodes=~largest_in_each(scores, self._members.graph_of, counts))
+        sizes = self._members.sizes
+        counts = (self._drop[index] * sizes.double() + 1e-7).long()  # rounds down, as `share_of` does
+        dropped = largest_in_each(scores, self._members.graph_of, counts.minimum(sizes - 1))
+        return View(self.graph, kept_nodes=~dropped)
 
     def _arrival_times(self, generator: torch.Generator) -> Tensor:
         """When its graph's piece reaches each node, or infinity.
@@ -56,7 +57,8 @@ class NodeDropping(Masking):
         The authors add one random neighbour of the piece at a time. Shortest paths on which each node waits an
         exponential time reach the nodes in an order of the same distribution, and one search serves all the graphs.
         """
-        members, n = self._members, self.graph.num_nodes
+        members = self._members
+        n = self.graph.num_nodes
         starts = members.pointers[:-1] + (uniform(members.count, generator).double() * members.sizes).long()
         starts = starts[uniform(members.count, generator) < self.subgraph]
         waits = 1e-9 - np.log1p(-uniform(n, generator).double().cpu().numpy())

@@ -34,19 +34,21 @@ class RandomEdges(Masking):
         self._flips = flips_in(graph)
 
     def draw_edges(self, index: int, generator: torch.Generator) -> View:
-        graph, flips = self.graph, self._flips
-        weights = graph.weights * flips.without_largest(uniform(graph.num_edges, generator), self._drop[index])
-        counts = flips.counts(self._add[index])
+        graph = self.graph
+        weights = graph.weights * self._flips.without_largest(uniform(graph.num_edges, generator), self._drop[index])
+        counts = self._flips.counts(self._add[index])
         if not counts.any():
             return View(graph, weights)
-        pairs, valid = flips.draw_non_edges(self._candidates(counts), generator)
-        added, scores = flips.best_pairs(pairs, (1 + uniform(len(valid), generator)) * valid, counts)
+        pairs, valid = self._flips.draw_non_edges(self._draws_needed(counts), generator)
+        scores = torch.where(valid, 1 + uniform(len(valid), generator), 0)
+        added, scores = self._flips.best_pairs(pairs, scores, counts)
         return View(graph, weights, added=added, added_weights=(scores > 0) * graph.weights.mean())
 
-    def _candidates(self, counts: Integers) -> Integers:
-        """For each graph, enough draws to find its count of different non-edges all but surely."""
+    def _draws_needed(self, counts: Integers) -> Integers:
+        """How many random pairs each graph needs, to be almost sure of `counts` different non-edges among them."""
         n = self._flips.num_nodes
-        free = n * (n - 1) // 2 - self._flips.num_edges
-        share = (counts + 6 * np.sqrt(counts) + 10) / free.clip(1)
+        non_edges = n * (n - 1) // 2 - self._flips.num_edges
+        share = (counts + 6 * np.sqrt(counts) + 10) / non_edges.clip(1)  # with a margin of six deviations
+        # t draws for each pair find the share 1 - exp(-t) of them, and 20 find them all.
         draws_per_pair = np.where(share < 0.999, -np.log1p(-share.clip(0, 0.999)), 20)
-        return np.ceil(n * n / 2 * draws_per_pair).astype(np.int64) * (counts > 0)
+        return np.where(counts > 0, np.ceil(n * n / 2 * draws_per_pair), 0).astype(np.int64)

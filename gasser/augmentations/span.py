@@ -25,7 +25,7 @@ class _Additions:
     """The non-edges that one view may add."""
 
     pairs: Tensor  # (2, k)
-    room: int  # how many of them a draw holds, so that its shapes are fixed
+    most: int  # that a draw adds; it always holds so many, some with weight 0, so that its shapes are fixed
 
 
 @dataclass(kw_only=True)
@@ -58,19 +58,20 @@ class Span(Masking):
         pool = torch.from_numpy(space.sample(count, np.random.default_rng(0))).to(graph.device)
         norm = SpectrumNorm(torch.cat([graph.edges, pool], 1), graph.num_nodes)
         self._added_weight = graph.weights.mean() if m else graph.weights.new_ones(())
+        # These vectors hold the m edges, followed by the pool.
         start = torch.cat([graph.weights, graph.weights.new_zeros(count)])
         flip = torch.cat([-graph.weights, self._added_weight.expand(count)])
 
         self.drop_probabilities, self.add_probabilities = [], []
         self._additions = []
-        for direction in (1, -1):
+        for direction in (1, -1):  # view 0 raises the norm, and view 1 lowers it
             probabilities = self._optimised(norm, start, flip, direction)
             possible = probabilities[m:] > 0
             self.drop_probabilities.append(probabilities[:m])
             self.add_probabilities.append(probabilities[m:][possible])
             expected = float(probabilities[m:].sum())
-            room = math.ceil(expected + 6 * math.sqrt(expected) + 6)  # six deviations above the mean
-            self._additions.append(_Additions(pool[:, possible], min(int(possible.sum()), room)))
+            most = math.ceil(expected + 6 * math.sqrt(expected) + 6)  # six deviations above the mean
+            self._additions.append(_Additions(pool[:, possible], min(int(possible.sum()), most)))
 
     def _optimised(self, norm: "SpectrumNorm", start: Tensor, flip: Tensor, direction: int) -> Tensor:
         """Projected gradient ascent (1) or descent (-1). A flip adds `flip` to a pair's weight in `start`."""
@@ -86,7 +87,7 @@ class Span(Masking):
         kept = uniform(graph.num_edges, generator) >= self.drop_probabilities[index]
         additions = self._additions[index]
         margins = self.add_probabilities[index] - uniform(additions.pairs.shape[1], generator)
-        margins, places = margins.topk(additions.room, sorted=False)
+        margins, places = margins.topk(additions.most, sorted=False)
         added_weights = (margins > 0) * self._added_weight
         return View(graph, graph.weights * kept, added=additions.pairs[:, places], added_weights=added_weights)
 
@@ -100,13 +101,13 @@ class SpectrumNorm:
         self._layout, self._sources = adjacency_layout(pairs, num_nodes)
 
     def gradient(self, weights: Tensor) -> Tensor:
-        """Of Σ a² / (d_i d_j), by the weight of each pair."""
+        """The gradient of Σ a² / (d_i d_j) with respect to each pair's weight a, which also changes two degrees."""
         entries = torch.cat([weights, weights.new_ones(self._num_nodes)]).index_select(0, self._sources)
-        inverse = 1 / SparseMatrix(self._layout, entries).row_sums()
-        by_degree = (SparseMatrix(self._layout, entries.square()) @ inverse[:, None]).squeeze(1) * inverse**2
+        inverse = 1 / SparseMatrix(self._layout, entries).row_sums()  # 1 / d
+        through_degree = (SparseMatrix(self._layout, entries.square()) @ inverse[:, None]).squeeze(1) * inverse**2
         i, j = self._pairs
         direct = 4 * weights * inverse.index_select(0, i) * inverse.index_select(0, j)
-        return direct - 2 * (by_degree.index_select(0, i) + by_degree.index_select(0, j))
+        return direct - 2 * (through_degree.index_select(0, i) + through_degree.index_select(0, j))
 
 
 def project(values: Tensor, budget: float) -> Tensor:
@@ -114,7 +115,7 @@ def project(values: Tensor, budget: float) -> Tensor:
     if float(values.clamp(0, 1).sum()) <= budget:
         return values.clamp(0, 1)
     low, high = values.new_zeros(()), values.max()
-    for _ in range(24):
+    for _ in range(24):  # one for each bit of float32's precision
         middle = (low + high) / 2
         over = (values - middle).clamp_(0, 1).sum() > budget
         low = torch.where(over, middle, low)

@@ -117,13 +117,20 @@ def _size_and_skip(total: int, size: int | None, skip: int | None) -> tuple[int,
 def _indexes(spectrum: Spectrum, band: str, size: int, skip: int) -> np.ndarray:
     total = spectrum.size
     if band == "uniform":
-        pool = total if spectrum.fits_dense else min(total, 2 * size)
-        return (2 * np.arange(pool) + 1) * total // (2 * pool)  # the middle of each of `pool` equal stretches
+        size = total if spectrum.fits_dense else min(total, 2 * size)  # the pool from which each view samples
+    return band_indexes(band, total, size, skip)
+
+
+def band_indexes(band: str, total: int, size: int, skip: int) -> np.ndarray:
+    """Where `size` eigenpairs lie in a spectrum of `total`."""
+    if band == "uniform":
+        return (2 * np.arange(size) + 1) * total // (2 * size)  # the middle of each of `size` equal stretches
     first = {"low": skip, "middle": (total - size) // 2, "high": total - size}[band]
     return np.arange(first, first + size)
 
 
 def _working_band(spectrum: Spectrum, failed: object, size: int) -> str:
+    """The settings to advise when the band `failed` is flat."""
     values = spectrum.select(_indexes(spectrum, "uniform", size, 0)).values
     if float(values[0] - values[-1]) <= EQUAL_WITHIN:
         return "augmentation=random: no band of this graph would work"

@@ -19,10 +19,11 @@ def fix_basis(operator: Operator, values: Tensor, vectors: Tensor, tolerance: fl
     factorisation of fixed random vectors projected onto the space.
     """
     jumps = (values.diff().abs() > tolerance).nonzero().squeeze(1) + 1
-    spaces = [(start, end) for start, end in pairwise([0, *jumps.tolist(), len(values)]) if end - start > 1]
+    bounds = [0, *jumps.tolist(), len(values)]
+    spaces = [(start, end) for start, end in pairwise(bounds) if end - start > 1]  # of the repeated eigenvalues
     widest = max((end - start for start, end in spaces), default=1)
     anchors = operator.fixed_random_vectors(widest, first=1_000_000).to(vectors.dtype)
-    vectors *= torch.where(anchors[:, 0] @ vectors < 0, -1, 1)
+    vectors *= torch.where(anchors[:, 0] @ vectors < 0, -1, 1)  # a simple eigenvalue needs only a sign
     for start, end in spaces:
         space = vectors[:, start:end]
         rotation, triangle = torch.linalg.qr((space.T @ anchors[:, : end - start]).double())
@@ -30,7 +31,7 @@ def fix_basis(operator: Operator, values: Tensor, vectors: Tensor, tolerance: fl
 
 
 def precise_gram(vectors: Tensor) -> Tensor:
-    """In float64, without holding a float64 copy of the vectors."""
+    """VᵀV in float64, without holding a float64 copy of the vectors."""
     total = vectors.new_zeros(vectors.shape[1], vectors.shape[1], dtype=torch.float64)
     for rows in vectors.split(_ROWS_AT_ONCE):
         total += gram(rows.double())
@@ -38,7 +39,7 @@ def precise_gram(vectors: Tensor) -> Tensor:
 
 
 def orthonormal(vectors: Tensor) -> Tensor:
-    """A basis of the columns' span, orthonormal to about 1e-7 times their condition number."""
+    """A basis of the columns' span by Cholesky QR, orthonormal to about 1e-7 times their condition number."""
     overlaps = precise_gram(vectors)
     scale = overlaps.diagonal().clamp_min(1e-300).rsqrt()
     overlaps *= scale[:, None] * scale
@@ -51,9 +52,11 @@ def orthonormal(vectors: Tensor) -> Tensor:
 def ritz_pairs(matrix: SparseMatrix, basis: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Values (descending), vectors and residuals of the best eigenpairs in a nearly orthonormal basis."""
     images = matrix @ basis
+    # With BᵀB = L Lᵀ for the basis B, the small problem to solve is that of L⁻¹ (BᵀAB) L⁻ᵀ.
     lower = torch.linalg.cholesky(gram(basis).double())
     half = torch.linalg.solve_triangular(lower, product(basis.T, images).double(), upper=False)
-    values, rotation = torch.linalg.eigh(torch.linalg.solve_triangular(lower, half.T, upper=False))
+    projected = torch.linalg.solve_triangular(lower, half.T, upper=False)
+    values, rotation = torch.linalg.eigh(projected)
     rotation = torch.linalg.solve_triangular(lower.T, rotation.flip(1), upper=True).float()
     values = values.flip(0).float()
     vectors = product(basis, rotation)
@@ -61,4 +64,5 @@ def ritz_pairs(matrix: SparseMatrix, basis: Tensor) -> tuple[Tensor, Tensor, Ten
 
 
 def residuals(matrix: SparseMatrix, values: Tensor, vectors: Tensor) -> Tensor:
+    """‖Aφ - ωφ‖ for each eigenpair."""
     return (matrix @ vectors).addcmul_(vectors, values, value=-1).square_().sum(0).sqrt()

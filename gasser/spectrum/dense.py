@@ -15,16 +15,18 @@ def all_eigenpairs(operator: Operator, skip_trivial: bool) -> tuple[Tensor, Tens
     vectors = matrix.values.new_zeros(operator.size, operator.count_eigenpairs(skip_trivial))
     filled = 0
     for size in sizes.unique().tolist():
+        # Each component of this size becomes one dense block.
         nodes = (sizes == size).nonzero().squeeze(1)
         nodes = nodes[operator.components[nodes].argsort(stable=True)]
-        place = torch.zeros_like(sizes).index_copy_(0, nodes, torch.arange(len(nodes), device=nodes.device))
+        place = torch.zeros_like(sizes)
+        place[nodes] = torch.arange(len(nodes), device=nodes.device)
         inside = sizes[matrix.layout.rows] == size
         rows = place[matrix.layout.rows[inside]]
         columns = place[matrix.layout.columns[inside]]
         blocks = vectors.new_zeros(len(nodes) // size, size, size)
         blocks[rows // size, rows % size, columns % size] = matrix.values[inside]
 
-        with estimated("Spectrum", len(blocks) * size**3 / 5e9):
+        with estimated("Spectrum", seconds=len(blocks) * size**3 / 5e9):
             block_values, block_vectors = torch.linalg.eigh(blocks)
         kept = size - 1 if skip_trivial else size  # eigenvalue 1 is simple in a component, and comes last
         slots = torch.arange(filled, filled + len(blocks) * kept, device=nodes.device)

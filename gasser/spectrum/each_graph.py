@@ -15,6 +15,7 @@ from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.members import Members
 from gasser.spectrum import solver
+from gasser.spectrum.bands import band_indexes
 from gasser.spectrum.operator import Operator
 from gasser.spectrum.subspace import EQUAL_WITHIN
 from gasser.support import memory
@@ -22,7 +23,7 @@ from gasser.support.files import digest
 from gasser.support.logs import hushed
 from gasser.support.progress import progress
 from gasser.support.runtime import CPU
-from gasser.support.sampling import uniform
+from gasser.support.sampling import share_of, uniform
 from gasser.support.sources import source_digest
 from gasser.support.sparse import take_rows
 from gasser.support.tensor_files import Bundle
@@ -30,7 +31,7 @@ from gasser.support.tensor_files import Bundle
 log = logging.getLogger(__name__)
 
 DEFAULT_SIZE = 64
-_DENSE_AT_AN_END = 500  # nodes; above, the iterative solver is the quicker
+_DENSE_AT_AN_END = 500  # above so many nodes, the iterative solver finds a low or high band more quickly
 _ENTRIES_AT_ONCE = 1 << 22
 
 
@@ -45,18 +46,16 @@ class ScaledBand:
     skip_trivial: bool
 
     def size_in(self, total: int) -> int:
-        """In a spectrum of `total` eigenpairs. One pair cannot be mixed."""
-        return 0 if total < 2 else max(2, min(self.size, int(self.share * total + 1e-7)))
+        """The band's size in a spectrum of `total` eigenpairs. Mixing needs at least two."""
+        return 0 if total < 2 else max(2, min(self.size, share_of(self.share, total)))
 
     def indexes_in(self, total: int) -> np.ndarray:
-        """Those of the band, or for `uniform` of the pool from which each view samples it."""
+        """The band's indexes, or for `uniform` those of the pool from which each view samples it."""
         size = self.size_in(total)
-        if self.name == "uniform" and size:
-            pool = min(total, 2 * self.size)
-            return (2 * np.arange(pool) + 1) * total // (2 * pool)  # the middle of each of `pool` equal stretches
         skip = min(self.skip * size // self.size, total - size)
-        first = {"middle": (total - size) // 2, "high": total - size}.get(self.name, skip)
-        return np.arange(first, first + size)
+        if self.name == "uniform" and size:
+            size = min(total, 2 * self.size)
+        return band_indexes(self.name, total, size, skip)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +78,8 @@ class _Group:
 
     def times(self, vectors: Tensor, matrices: Tensor) -> Tensor:
         """Each node's row times its graph's (size, size) matrix: a weighted sum of that matrix's rows."""
-        rows = self.graph_of.int()[:, None] * self.size + torch.arange(self.size, device=vectors.device).int()
+        first_rows = self.graph_of.int()[:, None] * self.size  # among all the matrices' rows
+        rows = first_rows + torch.arange(self.size, device=vectors.device).int()
         return embedding_bag(rows, matrices.flatten(0, 1), mode="sum", per_sample_weights=vectors)
 
 
@@ -91,9 +91,10 @@ class EachBand:
         self._graph = graph
         key = "spectra-" + digest(graph.structure_fingerprint, astuple(band), source_digest(__name__))
         stored = cache.get(key, lambda: _solve(graph.to(CPU), members.to(CPU), band)).tensors
-        values, vectors = stored["values"].to(graph.device), stored["vectors"].to(graph.device)
+        values = stored["values"].to(graph.device)
+        vectors = stored["vectors"].to(graph.device)
         self._groups = []
-        for (size, pool), graphs in _alike(stored["sizes"], stored["pools"]):
+        for (size, pool), graphs in _grouped_by(stored["sizes"], stored["pools"]):
             if size:
                 graphs = graphs.to(graph.device)
                 nodes = members.nodes_of(graphs)
@@ -108,6 +109,7 @@ class EachBand:
         changed, padded = self._graph.weights.new_zeros(2, self._graph.num_nodes, width)
         for group in self._groups:
             values, vectors = group.draw(generator)
+            # Mixing within one eigenspace changes nothing, and its rounding errors must not choose the edges.
             matrices = draw_matrices(values, generator) * _unequal(values)[:, None, None]
             changed[group.nodes, : group.size] = group.times(vectors, matrices)
             padded[group.nodes, : group.size] = vectors
@@ -121,11 +123,11 @@ class EachBand:
 
 
 def _unequal(values: Tensor) -> Tensor:
-    """Mixing within one eigenspace changes nothing, and its rounding errors must not choose the edges."""
+    """Whether each graph's band has more than one eigenvalue."""
     return values[:, 0] - values[:, -1] > EQUAL_WITHIN
 
 
-def _alike(*columns: Tensor) -> Iterator[tuple[list[int], Tensor]]:
+def _grouped_by(*columns: Tensor) -> Iterator[tuple[list[int], Tensor]]:
     """Each combination of values in these columns, with the graphs that have it."""
     combinations, numbers = torch.stack(columns, 1).unique(dim=0, return_inverse=True)
     graphs = numbers.argsort(stable=True).split(numbers.bincount().tolist())
@@ -133,40 +135,45 @@ def _alike(*columns: Tensor) -> Iterator[tuple[list[int], Tensor]]:
 
 
 def _solve(graph: Graph, members: Members, band: ScaledBand) -> Bundle:
-    """Values (g, p) and vectors (n, p), padded with zeros. On the CPU, which is the quicker for small matrices."""
+    """Values (g, p) and vectors (n, p), padded with zeros. The CPU solves small matrices more quickly than a GPU."""
     log.info("Solving the spectra of %s graphs.", f"{members.count:,}")
     operator = Operator.of(graph)
     graph_of = members.graph_of[operator.nodes]
-    joined = Members(graph_of.bincount(minlength=members.count))  # the nodes that have an edge
-    trivial = torch.zeros_like(joined.sizes)
+    linked = Members(graph_of.bincount(minlength=members.count))  # each graph's nodes that have an edge
+    trivial = torch.zeros_like(linked.sizes)  # how many eigenpairs each graph skips
     if band.skip_trivial:
         first_nodes = operator.trivial.layout.columns[operator.trivial.layout.pointers[:-1]]  # of each component
         trivial = graph_of[first_nodes].bincount(minlength=members.count)
 
-    width = len(band.indexes_in(int((joined.sizes - trivial).max())))
+    width = len(band.indexes_in(int((linked.sizes - trivial).max())))
     memory.require(16 * graph.num_nodes * width, CPU, "The spectra", "Lower augmentation.size")
-    values, vectors = torch.zeros(members.count, width), torch.zeros(graph.num_nodes, width)
-    sizes, pools = torch.zeros_like(trivial), torch.zeros_like(trivial)
-    for (order, skipped), graphs in progress(list(_alike(joined.sizes, trivial)), "sizes", stage="Spectra"):
-        indexes = band.indexes_in(order - skipped)
+    values = torch.zeros(members.count, width)
+    vectors = torch.zeros(graph.num_nodes, width)
+    sizes = torch.zeros_like(trivial)
+    pools = torch.zeros_like(trivial)
+    dense_limit = _DENSE_AT_AN_END if band.name in ("low", "high") else solver.ALWAYS_DENSE
+    for (num_nodes, skipped), graphs in progress(list(_grouped_by(linked.sizes, trivial)), "sizes", stage="Spectra"):
+        indexes = band.indexes_in(num_nodes - skipped)
         pool = len(indexes)
-        sizes[graphs], pools[graphs] = band.size_in(order - skipped), pool
+        sizes[graphs] = band.size_in(num_nodes - skipped)
+        pools[graphs] = pool
         if not pool:
             continue
-        if order > (_DENSE_AT_AN_END if band.name in ("low", "high") else solver.ALWAYS_DENSE):
+        if num_nodes > dense_limit:
             for one in graphs.split(1):
                 pairs = _solved_alone(graph.subgraph(one), indexes, band.skip_trivial)
-                values[one, :pool], vectors[members.nodes_of(one), :pool] = pairs.values, pairs.vectors.T
+                values[one, :pool] = pairs.values
+                vectors[members.nodes_of(one), :pool] = pairs.vectors.T
             continue
-        for batch in graphs.split(max(1, _ENTRIES_AT_ONCE // order**2)):
-            rows = joined.nodes_of(batch)
-            blocks = _blocks(operator, joined, rows, order)
+        for batch in graphs.split(max(1, _ENTRIES_AT_ONCE // num_nodes**2)):
+            rows = linked.nodes_of(batch)
+            blocks = _blocks(operator, linked, rows, num_nodes)
             values[batch, :pool], vectors[operator.nodes[rows], :pool] = _eigenpairs(blocks, skipped, indexes)
     return Bundle({"values": values, "vectors": vectors, "sizes": sizes, "pools": pools})
 
 
 def _solved_alone(graph: Graph, indexes: np.ndarray, skip_trivial: bool) -> solver.Eigenpairs:
-    spectrum = solver.Spectrum(graph, None, skip_trivial)
+    spectrum = solver.Spectrum(graph, skip_trivial=skip_trivial)
     with hushed():
         try:
             return spectrum.select(indexes, iterate=True)
@@ -174,27 +181,28 @@ def _solved_alone(graph: Graph, indexes: np.ndarray, skip_trivial: bool) -> solv
             return spectrum.select(indexes)
 
 
-def _blocks(operator: Operator, joined: Members, rows: Tensor, order: int) -> np.ndarray:
-    """The dense matrices, (g, order, order), of the graphs that these rows make up."""
+def _blocks(operator: Operator, linked: Members, rows: Tensor, num_nodes: int) -> np.ndarray:
+    """The dense matrices, (g, num_nodes, num_nodes), of the graphs that these rows make up."""
     entries = take_rows(operator.matrix, rows)
     assert not isinstance(entries, Tensor)
     columns = entries.layout.columns
-    blocks = entries.values.new_zeros(len(rows), order)
-    blocks[entries.layout.rows, columns - joined.pointers[joined.graph_of[columns]]] = entries.values
-    return blocks.view(-1, order, order).numpy()
+    blocks = entries.values.new_zeros(len(rows), num_nodes)
+    blocks[entries.layout.rows, columns - linked.pointers[linked.graph_of[columns]]] = entries.values
+    return blocks.view(-1, num_nodes, num_nodes).numpy()
 
 
 def _eigenpairs(blocks: np.ndarray, skipped: int, indexes: np.ndarray) -> tuple[Tensor, Tensor]:
-    """Values (g, k) and vectors (g × order, k), at `indexes` from the largest eigenvalue that is not skipped.
+    """Values (g, k) and vectors (g × num_nodes, k), at `indexes` from the largest eigenvalue that is not skipped.
 
     As in `fix_basis`, each eigenspace's basis is the QR factorisation of fixed random vectors projected onto it.
     """
     values, vectors = np.linalg.eigh(blocks)
     values = np.flip(values, 1)[:, skipped:]
     vectors = np.flip(vectors, 2)[:, :, skipped:].copy()
-    spaces = (np.diff(values, prepend=2) < -1e-8).cumsum(1)
+    starts_a_space = np.diff(values, prepend=np.inf) < -1e-8
+    spaces = starts_a_space.cumsum(1)  # the number of each pair's eigenspace
     anchors = np.random.default_rng(0).standard_normal((blocks.shape[1], len(indexes)))
     in_own_space = spaces[:, :, None] == spaces[:, None, indexes]
     rotation, triangle = np.linalg.qr((vectors.swapaxes(1, 2) @ anchors) * in_own_space)
-    vectors = vectors @ (rotation * np.sign(triangle.diagonal(0, 1, 2))[:, None])
+    vectors = vectors @ (rotation * np.sign(triangle.diagonal(axis1=1, axis2=2))[:, None])
     return torch.from_numpy(values[:, indexes]).float(), torch.from_numpy(vectors).float().flatten(0, 1)

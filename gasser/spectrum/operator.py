@@ -33,6 +33,7 @@ class Operator:
         pattern = scipy.sparse.coo_array((np.ones(graph.num_edges), tuple(edges.cpu().numpy())), (n, n))
         count, labels = scipy.sparse.csgraph.connected_components(pattern, directed=False)
         components = torch.from_numpy(labels).long().to(graph.device)
+        # A component's trivial eigenvector holds the square root of each node's share of its summed degrees.
         volumes = SparseMatrix.from_entries(components, torch.arange(n, device=graph.device), degrees, (count, n))
         shares = volumes.scaled(reciprocal(volumes.row_sums()))
         trivial = shares.with_values(shares.values.sqrt())
@@ -46,7 +47,7 @@ class Operator:
         return self.size - self.trivial.shape[0] if skip_trivial else self.size
 
     def single(self, factor: float = 1.0) -> SparseMatrix:
-        """factor times the matrix, in float32."""
+        """The matrix times `factor`, in single precision."""
         return SparseMatrix(self.matrix.layout, (factor * self.matrix.values).float(), symmetric=True)
 
     def without_trivial(self, vectors: Tensor) -> Tensor:

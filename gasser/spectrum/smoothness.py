@@ -14,7 +14,7 @@ from gasser.view import View
 
 _COMPONENTS = 8
 _POWER_STEPS = 8
-_ROWS = 100_000
+_SAMPLED_ROWS = 100_000
 
 
 def feature_smoothness(graph: Graph) -> float:
@@ -27,8 +27,8 @@ def feature_smoothness(graph: Graph) -> float:
         signals = _principal_components(graph)
         centre = graph.degrees @ signals / graph.degrees.sum()
         signals = (signals - centre) * graph.degrees.sqrt()[:, None]
-        axes, sizes, _ = torch.linalg.svd(signals, full_matrices=False)
-        axes = axes[:, sizes > 1e-3 * graph.degrees.sum().sqrt()]
+        axes, singular_values, _ = torch.linalg.svd(signals, full_matrices=False)
+        axes = axes[:, singular_values > 1e-3 * graph.degrees.sum().sqrt()]  # the rest is rounding error
         if not axes.numel():
             return 0.0
         energies = (axes * (View(graph).adjacency(self_loops=False) @ axes)).sum(0)
@@ -36,7 +36,7 @@ def feature_smoothness(graph: Graph) -> float:
 
 
 def _principal_components(graph: Graph) -> Tensor:
-    """Of the rows scaled to length 1, (n, 8) at most, by subspace iteration, which keeps sparse features sparse."""
+    """The first few of the features, with rows scaled to length 1. Subspace iteration keeps sparse ones sparse."""
     features = graph.features
     if isinstance(features, Tensor):
         features = normalize(features)
@@ -44,8 +44,8 @@ def _principal_components(graph: Graph) -> Tensor:
         squared_lengths = features.with_values(features.values.square()).row_sums()
         features = features.scaled(reciprocal(squared_lengths, 0.5))
 
-    # A few axes need no more rows than these, and their transpose is small.
-    stride = math.ceil(graph.num_nodes / _ROWS)
+    # A sample of the rows is enough to find a few axes.
+    stride = math.ceil(graph.num_nodes / _SAMPLED_ROWS)
     sample = take_rows(features, torch.arange(0, graph.num_nodes, stride, device=graph.device))
 
     def centred(rows: Matrix, axes: Tensor) -> Tensor:

@@ -24,10 +24,9 @@ from gasser.support.tensor_files import Bundle
 
 log = logging.getLogger(__name__)
 
-# In nodes that have an edge. Nothing above DENSE_LIMIT holds a nodes-by-nodes matrix.
-ALWAYS_DENSE = 4_000
-DENSE_LIMIT = 8_000
-_END_LIMIT = 2_000
+ALWAYS_DENSE = 4_000  # up to so many nodes with an edge, the dense solver finds every band
+DENSE_LIMIT = 8_000  # above so many, no nodes-by-nodes matrix is ever made
+_END_LIMIT = 2_000  # the iterative solver reaches at most so many eigenpairs in from an end
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,18 +81,19 @@ class Spectrum:
         if near_an_end and from_top <= from_bottom:
             pairs = self._end(depth, top=True).take(places)
         elif near_an_end:
-            pairs = self._end(depth, top=False).take(depth - self.size + places)
+            pairs = self._end(depth, top=False).take(places - int(indexes[0]))
         elif self.fits_dense:
             pairs = self.whole().take(places)
         else:
-            solve = partial(interior_eigenpairs, self._operator, (indexes + 0.5) / self.size, self._skip_trivial)
+            quantiles = (indexes + 0.5) / self.size
+            solve = partial(interior_eigenpairs, self._operator, quantiles, self._skip_trivial)
             pairs = self._solved(["interior", indexes.tolist()], 8 * len(indexes), solve)
         return pairs.to(self._graph.device)
 
     def whole(self) -> Eigenpairs:
         def solve() -> tuple[Tensor, Tensor]:
             values, vectors = all_eigenpairs(self._operator, self._skip_trivial)
-            fix_basis(self._operator, values, vectors, 1e-8)
+            fix_basis(self._operator, values, vectors, tolerance=1e-8)
             return values.float(), vectors.float()
 
         return self._solved(["dense"], 10 * self._operator.size, solve)
@@ -112,6 +112,7 @@ class Spectrum:
     def _solved(
         self, request: list[object], floats_per_node: int, solve: Callable[[], tuple[Tensor, Tensor]]
     ) -> Eigenpairs:
+        """The cached answer to `request`, whose first item names the solver. `floats_per_node` is its memory."""
         graph = self._graph
         operator = self._operator
 

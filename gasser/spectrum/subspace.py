@@ -17,6 +17,7 @@ from gasser.support.progress import progress
 from gasser.support.sparse import SparseMatrix
 
 EQUAL_WITHIN = 1e-5
+_SPARE_VECTORS = 24  # beyond those wanted, which converge faster in a wider block
 _MAX_ROUNDS = 60
 _MAX_DEGREE = 400
 # float32 keeps a direction only while no other outgrows it by much more than this (as a logarithm).
@@ -31,8 +32,8 @@ def end_eigenpairs(
     sign = 1.0 if top else -1.0
     matrix = operator.single(sign)
     dimension = operator.count_eigenpairs(skip_trivial)
-    most = min(dimension, 2 * count + 500)
-    max_width = min(dimension, most + 24)
+    most = min(dimension, 2 * count + 500)  # pairs to return, however large the last eigenspace is
+    max_width = min(dimension, most + _SPARE_VECTORS)
     found_values = matrix.values.new_zeros(0)
     found = matrix.values.new_zeros(operator.size, 0)
 
@@ -42,13 +43,13 @@ def end_eigenpairs(
             vectors = operator.without_trivial(vectors)
         return vectors.sub_(product(found, product(found.T, vectors))) if found.shape[1] else vectors
 
-    width = min(dimension, count + max(24, count // 4))  # of the found vectors and the block together
+    width = min(dimension, count + max(_SPARE_VECTORS, count // 4))  # of the found vectors and the block together
     block = operator.fixed_random_vectors(width)
     for _ in range(_MAX_ROUNDS):
         values, block, errors = ritz_pairs(matrix, deflate(orthonormal(deflate(block))))
         spectrum = torch.cat([found_values, values])
-        wanted = min(most, int((spectrum >= spectrum[count - 1] - EQUAL_WITHIN).sum()))
-        converged = int((errors <= tolerance).cumprod(0).sum())
+        wanted = min(most, int((spectrum >= spectrum[count - 1] - EQUAL_WITHIN).sum()))  # `count`, and any ties
+        converged = int((errors <= tolerance).cumprod(0).sum())  # the block's pairs before its first unconverged one
         found_all = len(found_values) + converged >= wanted
         if found_all and (wanted == most or _next_lies_apart(spectrum, errors, wanted, tolerance)):
             ordered, order = spectrum[:wanted].sort(descending=True, stable=True)
@@ -61,7 +62,7 @@ def end_eigenpairs(
         values, block, errors = values[locked:], block[:, locked:], errors[locked:]
 
         # The block grows where it ends too near the last wanted pair.
-        last = max(0, wanted - len(found_values) - 1)
+        last = max(0, wanted - len(found_values) - 1)  # that pair's place in the block
         slowest = float(values[last])
         stalled = slowest - float(values[-1]) < EQUAL_WITHIN and float(errors[last]) < 1e-2
         if (stalled or wanted + 8 > width) and width < max_width:
@@ -93,7 +94,7 @@ def _next_lies_apart(spectrum: Tensor, errors: Tensor, wanted: int, tolerance: f
 
 
 def _degree(reduction: float, slowest: float, highest: float, cutoff: float) -> int:
-    """Enough to divide the error at `slowest` by `reduction`, unless `highest` would then outgrow the rest."""
+    """A degree that divides the error at `slowest` by `reduction`, or a lower one if `highest` would grow too much."""
     needed = math.log(max(reduction, 1) * 3) / _rate(slowest, cutoff)
     return max(2, int(min(needed + 1, _MAX_GROWTH / _rate(highest, cutoff), _MAX_DEGREE)))
 
@@ -106,20 +107,20 @@ def _rate(value: float, cutoff: float) -> float:
 def _filtered(
     matrix: SparseMatrix, block: Tensor, cutoff: float, degree: int, deflate: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    """T_degree of the matrix, with [-1, cutoff] mapped to [-1, 1], times the block."""
+    """T(M) times the block, for the Chebyshev polynomial T of `degree`. M is the matrix, [-1, cutoff] mapped to ±1."""
     n = matrix.shape[0]
     nodes = torch.arange(n, device=matrix.device)
     entries = torch.cat([matrix.values, matrix.values.new_full((n,), (1 - cutoff) / 2)]) * (4 / (cutoff + 1))
     rows = torch.cat([matrix.layout.rows, nodes])
     columns = torch.cat([matrix.layout.columns, nodes])
-    doubled = SparseMatrix.from_entries(rows, columns, entries, matrix.shape)
-    # Known directions come back as rounding errors, and grow faster than any other.
+    doubled = SparseMatrix.from_entries(rows, columns, entries, matrix.shape)  # 2M
+    # Known directions come back as rounding errors and grow fastest, so they are removed every `period` steps.
     period = max(1, int(1.3 * _MAX_GROWTH / _rate(1.0, cutoff)))
     # A few columns at a time stay in the processor's cache through all the steps.
-    step = max(32, _CPU_CACHE_VALUES // n // 32 * 32) if block.is_cpu else block.shape[1]
+    part_width = max(32, _CPU_CACHE_VALUES // n // 32 * 32) if block.is_cpu else block.shape[1]
     results = []
-    for columns in progress(block.split(step, 1), "blocks", stage="Spectrum, one round"):
-        previous = columns.contiguous()
+    for part in progress(block.split(part_width, 1), "blocks", stage="Spectrum, one round"):
+        previous = part.contiguous()
         current = (doubled @ previous).mul_(0.5)
         for done in range(1, degree):
             if done % period == 0:
