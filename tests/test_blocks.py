@@ -6,7 +6,7 @@ import torch
 from torch.nn.functional import normalize, one_hot
 
 from gasser.features import role
-from gasser.features.base import Inputs
+from gasser.features.base import Inputs, quantile_ranks
 from gasser.features.labels import Labels
 from gasser.features.place import Place
 from gasser.features.table import Columns, Spread
@@ -29,6 +29,12 @@ def test_a_columns_skew_and_unit_do_not_matter():
     assert torch.equal(columns[:, 0], columns[:, 1]) and len(columns[:, 2].unique()) == 2
     assert (columns[:, :1] - values).abs().mean() < 0.1
     assert not Columns().applies_to(small_graph())
+
+
+def test_quantiles_stay_within_more_nodes_than_float32_can_count():
+    size = 2**24 + 4
+    ranks = quantile_ranks(size, 8, torch.device("cpu"))
+    assert (ranks[0], ranks[-1]) == (0, size - 1)
 
 
 def test_the_spread_is_over_the_neighbours_alone():

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
+import torch
 from torch import Tensor, nn
 
 from gasser.graph import Graph
@@ -100,3 +101,8 @@ class Block(Stateful, ABC):
 def narrow_width(graph: Graph) -> int:
     """How many of each block's columns a mixture of many takes."""
     return 32 if graph.num_nodes > LARGE else 128
+
+
+def quantile_ranks(size: int, count: int, device: torch.device) -> Tensor:
+    """`count` evenly spaced places among `size` sorted values, from the first to the last."""
+    return torch.linspace(0, size - 1, count, device=device).long().clamp_max(size - 1)  # float32 may round up

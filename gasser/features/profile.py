@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gasser.features.base import Block, Inputs
+from gasser.features.base import Block, Inputs, quantile_ranks
 from gasser.features.neighbours import neighbour_mean
 from gasser.support.sparse import entries_per_row, reciprocal
 from gasser.view import View
@@ -27,8 +27,8 @@ class Profile(Block):
         graph = inputs.graph
         self.directed = torch.tensor(graph.directed, device=graph.device)
         measures = self._measures(inputs.view).sort(0).values
-        places = torch.linspace(0, graph.num_nodes - 1, _QUANTILES, device=graph.device).long()
-        self.quantiles = measures[places].T.contiguous()
+        ranks = quantile_ranks(graph.num_nodes, _QUANTILES, graph.device)
+        self.quantiles = measures[ranks].T.contiguous()
 
     def transform(self, inputs: Inputs) -> Tensor:
         starts, widths = self.quantiles[:, :-1], self.quantiles.diff()

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from gasser.features.base import Block, Inputs, narrow_width
+from gasser.features.base import Block, Inputs, narrow_width, quantile_ranks
 from gasser.features.neighbours import neighbour_mean
 from gasser.features.own import as_words
 from gasser.features.smooth import smoothed
@@ -32,7 +32,7 @@ class Columns(Block):
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
         self.places = torch.tensor(_narrow_table(graph), device=graph.device)
-        ranks = torch.linspace(0, graph.num_nodes - 1, _QUANTILES, device=graph.device).long()
+        ranks = quantile_ranks(graph.num_nodes, _QUANTILES, graph.device)
         self.quantiles = dense_columns(graph.features, self.places).T.sort().values[:, ranks].contiguous()
 
     def transform(self, inputs: Inputs) -> Tensor:
