@@ -1,1 +1,1 @@
-"""The command line: the only code that knows Hydra."""
+"""The commands `gasser`, `gasser-apply` and `gasser-preset`."""

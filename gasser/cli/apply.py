@@ -3,6 +3,7 @@
 import argparse
 import logging
 import re
+import signal
 import sys
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -16,7 +17,7 @@ from gasser.errors import GasserError
 from gasser.evaluation import names
 from gasser.reading.keys import Keys, path_of, sources_in
 from gasser.results import migration
-from gasser.results.owned import OwnedFolder
+from gasser.results.owned import NO_ORIGIN, OwnedFolder
 from gasser.support.files import describe, write_json
 
 _GROUPS = {
@@ -51,13 +52,14 @@ def main() -> None:
     except (GasserError, OSError) as error:
         sys.exit(f"Error: {_with_set(describe(error, '--out'))}")
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(128 + signal.SIGINT)
 
 
 def _files(text: str) -> Path | list[Path] | dict[str, Path]:
     """One file, or several as train.py's `dataset.path` and `dataset.nodes` take them."""
     if text[:1] + text[-1:] not in ("[]", "{}") or Path(text).exists():
         return Path(text)
+    # Splits at the commas that are outside quotes.
     entries = [entry.strip() for entry in re.findall(r"""(?:"[^"]*"|'[^']*'|[^,])+""", text[1:-1])]
     if text[0] == "[":
         return [Path(entry.strip("'\"")) for entry in entries]
@@ -89,15 +91,14 @@ def apply(arguments: argparse.Namespace) -> None:
     allow_shift = keys.pop("allow_shift", False)
     checks.flag("allow_shift", allow_shift)
     model = load(arguments.model, arguments.device)
-    tables = ["embeddings"]
+    head_table = None if model.predictor is None else model.predictor.table_name
     if arguments.pairs is not None:
-        tables.append("scored_pairs")
-    elif model.predictor is not None:
-        tables.append(model.predictor.table_name)
-    given = (arguments.model, arguments.edges, arguments.nodes, arguments.pairs, path_of(keys.get("graphs")))
-    inputs = [path for files in given for path in sources_in(files)]
-    earlier_files = migration.unlisted_predictions(out)  # an earlier release kept no list of what it wrote
-    folder = OwnedFolder(out, "--out", inputs, lambda name: name in earlier_files)
+        head_table = "scored_pairs"
+    tables = ["embeddings", head_table] if head_table else ["embeddings"]
+    named = (arguments.model, arguments.edges, arguments.nodes, arguments.pairs, path_of(keys.get("graphs")))
+    inputs = [path for files in named for path in sources_in(files)]
+    unlisted = migration.unlisted_predictions(out)
+    folder = OwnedFolder(out, "--out", inputs, unlisted=lambda name: name in unlisted)
     folder.check(f"{table}{suffix}" for table in tables for suffix in (".csv", ".parquet"))
 
     schema = model.trained.schema or {"features": "array"}
@@ -106,14 +107,14 @@ def apply(arguments: argparse.Namespace) -> None:
     graph = replace(files.contents(schema).graph(schema), stated_directed=files.directed)
     later = model.read(graph, allow_shift)
     graph = later.graph
-    if not later.can_embed and model.predictor is not None:  # a head that needs them says so
+    if not later.can_embed and model.predictor is not None:  # a head that needs embeddings raises its own error
         tables.remove("embeddings")
     scores = {} if model.predictor is None else model.scores(later)
-    with folder.writing("apply", stale=_is_from_an_earlier_call) as scratch:
+    with folder.writing("apply", stale=lambda origin: origin in ("apply", NO_ORIGIN)) as scratch:
         if "embeddings" in tables:
             save_embeddings(scratch, later.embeddings.cpu(), graph)
-        if tables[-1] != "embeddings":
-            write_table(scratch / tables[-1], model.table(later, arguments.pairs))
+        if head_table:
+            write_table(scratch / head_table, model.table(later, arguments.pairs))
         if scores:
             write_json(scratch / "scores.json", scores)
     print(f"Wrote the {' and the '.join(tables)} of {graph.num_examples:,} {graph.noun}s in {out}")
@@ -126,11 +127,6 @@ def apply(arguments: argparse.Namespace) -> None:
         print(f"On {metrics['nodes']:,} labelled {graph.noun}s {_GROUPS[group]}: {', '.join(values)}")
 
 
-def _is_from_an_earlier_call(origin: str) -> bool:
-    """The files of an earlier release have no origin."""
-    return origin in ("apply", "")
-
-
 def _key_and_value(line: str) -> tuple[str, Any]:
     key, equals, value = line.partition("=")
     if equals:
@@ -140,7 +136,7 @@ def _key_and_value(line: str) -> tuple[str, Any]:
 
 
 def _value(text: str) -> Any:
-    """As on train.py's command line, where `no` and `on` in a list are words."""
+    """Parses a value as train.py does: in a list, `no` and `on` are words and not YAML's booleans."""
     value = yaml.safe_load(text)
     if not isinstance(value, list):
         return value

@@ -35,7 +35,7 @@ from gasser.support.files import describe
 from gasser.support.imports import importable
 from gasser.support.ranks import RANK_DIED, Ranks
 
-_FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
+_FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130  # exit codes
 _DISPLAY_FLAGS = {"cfg", "info", "hydra_help"}  # each shows something in place of a run
 _DISPLAY_OPTIONS = {"package", "resolve"}
 _INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
@@ -86,7 +86,7 @@ def run(words: Sequence[str], program: list[str]) -> tuple[list[Launch], bool]:
         commands = _for_each_experiment(arguments.overrides)
         for lines in commands[1:]:  # so that nothing runs if a later one would be refused
             plan(lines, arguments.multirun, arguments.config_dir, program)
-        outcomes = [_main(argparse.Namespace(**vars(arguments) | {"overrides": lines}), program) for lines in commands]
+        outcomes = [_run_command(lines, arguments, program) for lines in commands]
     return [launch for launch, _ in outcomes if launch], all(succeeded for _, succeeded in outcomes)
 
 
@@ -99,11 +99,12 @@ def _for_each_experiment(lines: list[str]) -> list[list[str]]:
     return [lines]
 
 
-def _main(arguments: argparse.Namespace, program: list[str]) -> tuple[Launch | None, bool]:
+def _run_command(lines: list[str], arguments: argparse.Namespace, program: list[str]) -> tuple[Launch | None, bool]:
+    """Returns the launch, if this process ran one, and whether all its jobs ended well."""
     if arguments.help:
         print(_help(arguments.config_dir))
         return None, True
-    launch, overrides = plan(arguments.overrides, arguments.multirun, arguments.config_dir, program)
+    launch, overrides = plan(lines, arguments.multirun, arguments.config_dir, program)
     if arguments.version:
         print(f"gasser {gasser.__version__}, with Hydra {hydra.__version__}")
         return None, True
@@ -121,7 +122,7 @@ def _main(arguments: argparse.Namespace, program: list[str]) -> tuple[Launch | N
             logging.disable(logging.WARNING)  # the first rank says it all
             Execution(launch.job(launch.overrides_of(0)), launch).follow()
             return None, True
-    return launch, _run(launch, overrides)
+    return launch, _run_launch(launch, overrides)
 
 
 def _only_displays(arguments: argparse.Namespace) -> bool:
@@ -136,7 +137,7 @@ def _only_displays(arguments: argparse.Namespace) -> bool:
     return bool(displays)
 
 
-def _run(launch: Launch, overrides: list[str]) -> bool:
+def _run_launch(launch: Launch, overrides: list[str]) -> bool:
     launch.folder.mkdir(parents=True)
     launch.report.write(launch.folder)
     if not launch.sweep:
@@ -166,14 +167,14 @@ def _stopped_by_torchrun(*_: object) -> NoReturn:
 
 
 def _display(launch: Launch, arguments: argparse.Namespace, overrides: list[str]) -> None:
-    """What `hydra.main` does after parsing. Its own parser cannot be built on Python 3.14."""
+    """Has Hydra show what --cfg or --info asks for. Not by `hydra.main`, whose parser fails on Python 3.14."""
     if arguments.cfg:
         overrides = with_tuned(overrides, launch.composer)
     overrides = [] if arguments.hydra_help else [*overrides, *composing.search_path(launch.composer.user_folders)]
     unused = {"config_name": None, "config_path": None, "config_dir": None, "run": False, "shell_completion": False}
-    parsed = argparse.Namespace(**vars(arguments) | unused | {"multirun": False, "overrides": overrides})
+    flags = vars(arguments) | unused | {"multirun": False, "overrides": overrides}
     with composing.our_hydra(), env_override({"HYDRA_FULL_ERROR": "1"}):  # or else it prints its errors and exits
-        _run_hydra(parsed, _Arguments(), lambda config: None, str(composing.CONF), "config")
+        _run_hydra(argparse.Namespace(**flags), _Arguments(), lambda config: None, str(composing.CONF), "config")
 
 
 class _Arguments(argparse.ArgumentParser):

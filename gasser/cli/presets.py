@@ -16,7 +16,8 @@ from gasser.results.store import RESULT, Result, read_result
 from gasser.support.files import write_text
 from gasser.support.text import counted
 
-# A search on a few splits serves them all. The fingerprint stands for the graph's files, and the code for a class.
+# A later job may differ from the search in these keys and still be called tuned. A search on a few splits serves them
+# all, and the graph's files and a user's class are compared by their digests instead.
 _FREE_KEYS = ("_target_", "splits", "folds", "refit", "path", "nodes", "url", "content", "checksum")
 
 
@@ -80,17 +81,17 @@ def best_presets(launches: list[Path], group: str) -> dict[str, dict[str, Any]]:
 
     presets = {}
     for name, jobs in scored.items():
-        settings = _ranked_settings(name, jobs)
+        best = _best_setting(name, jobs)
         searches = {job.search for job in jobs if job.search}
         trials = {(receipt.search, receipt.trial) for _, receipt in receipts if receipt.search in searches}
-        others = {job.series for job in jobs if not job.search}
-        best = settings[0]
-        presets[name] = _preset(best, len(trials) + len(others), jobs, results[best.receipt.folder], group)
+        swept = {job.series for job in jobs if not job.search}
+        tried = len(trials) + len(swept)  # pruned and failed trials count too
+        presets[name] = _preset(best, tried, jobs, results[best.receipt.folder], group)
     return presets
 
 
 def _name(receipt: Receipt, result: Result, group: str) -> str:
-    """A user's preset belongs to its method. Without a method, and among the shipped ones, it goes by the parts."""
+    """The preset's path: a user's is named after its method; a shipped one, or one with no method, after its parts."""
     choices = result["choices"]
     parts = [choices[part] for part in PARTS]
     typed = {key_of(line): value_of(line) for line in receipt.overrides}
@@ -101,7 +102,7 @@ def _name(receipt: Receipt, result: Result, group: str) -> str:
     return "/".join([choices["dataset"], method, *swapped])
 
 
-def _ranked_settings(name: str, jobs: list[Receipt]) -> list[Setting]:
+def _best_setting(name: str, jobs: list[Receipt]) -> Setting:
     methods = sorted({job.method for job in jobs if job.method})
     if len(methods) > 1:
         raise GasserError(f"{name} would be the preset of {' and of '.join(methods)}: give the launch of just one.")
@@ -111,7 +112,7 @@ def _ranked_settings(name: str, jobs: list[Receipt]) -> list[Setting]:
             f"{name} ran under several graphs, attacks or tasks ({'; '.join(problems)}): sweep one of them."
         )
     (settings,) = problems.values()
-    return settings
+    return settings[0]
 
 
 def _preset(best: Setting, tried: int, jobs: list[Receipt], result: Result, group: str) -> dict[str, Any]:
@@ -119,7 +120,7 @@ def _preset(best: Setting, tried: int, jobs: list[Receipt], result: Result, grou
     schedule = ", short schedule" if best.receipt.shortened else ""
     source = f"{origin} ({best.mean:.2f} over {counted(len(best.scores), 'seed')}{schedule})"
     config = result["config"]
-    # Every key that any job set is fixed, so that no other preset shifts the winner.
+    # The preset holds every key that any job set, so that no other preset can change the winner's settings.
     keys = {key for job in jobs for key in [*job.settled, *map(key_of, job.overrides)]}
     chosen: dict[str, Any] = {}
     for key in sorted(keys):
@@ -134,7 +135,7 @@ def _preset(best: Setting, tried: int, jobs: list[Receipt], result: Result, grou
 def _circumstances(receipt: Receipt, result: Result, chosen: dict[str, Any], shipped: bool) -> dict[str, Any]:
     """All else that the winner ran with. A later job is called tuned only if it shares this."""
     config = result["config"]
-    recorded = result["choices"].keys() & result["settings"].keys()  # an old result has fewer groups
+    recorded = result["choices"].keys() & result["settings"].keys()  # a migrated result may lack some groups
     groups = [group for group in (*TUNABLE_GROUPS, "task") if group in recorded]
     choices = {group: result["choices"][group] for group in groups}
     if receipt.shortened:

@@ -14,8 +14,9 @@ from gasser.support.paths import CONF
 
 @cache
 def borrowed_presets() -> dict[str, dict[str, Any]]:
-    """What each one's file would hold, by that file's path below conf/."""
-    table = yaml.load((CONF / "borrowed_presets.yaml").read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    """For each borrowed preset, the content that its file would have, by that file's path below conf/."""
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # the faster one, if it is installed
+    table = yaml.load((CONF / "borrowed_presets.yaml").read_bytes(), loader)
     presets = {}
     for folder, sources in table.items():
         group = folder.partition("/")[0]
@@ -28,7 +29,7 @@ def borrowed_presets() -> dict[str, dict[str, Any]]:
 
 @contextmanager
 def visible_to_hydra() -> Iterator[None]:
-    """Hydra's store is restored afterwards, since it may be that of a user's own application."""
+    """Adds the presets to Hydra's ConfigStore, and restores it afterwards: a user's own application may share it."""
     store = ConfigStore.instance()
     before = store.repo
     store.repo = before | _as_config_tree()
@@ -40,7 +41,7 @@ def visible_to_hydra() -> Iterator[None]:
 
 @cache
 def _as_config_tree() -> dict[str, Any]:
-    """In the form of Hydra's store: a dict for each folder."""
+    """The presets as ConfigStore holds configs, with a dict for each folder."""
     tree: dict[str, Any] = {}
     for path in borrowed_presets():
         *folders, name = path.split("/")
@@ -52,7 +53,7 @@ def _as_config_tree() -> dict[str, Any]:
 
 
 class _Preset(ConfigNode):
-    """Built when Hydra reads it: a command needs one or two of them."""
+    """Its config is built only when Hydra reads it, since a command needs just one or two presets."""
 
     def __init__(self, path: str) -> None:
         self.group, _, self.name = path.rpartition("/")

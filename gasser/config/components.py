@@ -33,7 +33,7 @@ from gasser.tasks.base import Task
 
 # A worker runs many jobs, and `threads` must not carry over from one to the next.
 _DEFAULT_THREADS = torch.get_num_threads()
-_PYG_KEYS = ("scaffolds", "kind", "paths")  # that are gasser's, beside those of every dataset
+_PYG_KEYS = ("scaffolds", "kind", "paths")  # keys of dataset=pyg that gasser reads and PyG's class does not
 # Presets and frameworks set these for every option of a group; a user's class may do without.
 _SHARED = {"augmentation": ("drop", "add", "mask"), "dataset": ("train_per_class", "directed", *_PYG_KEYS)}
 
@@ -49,7 +49,8 @@ def build(job: Job, group: str, *bases: type, **supplied: Any) -> Any:
 
     arguments = _accepted_arguments(job, group, inspect.signature(constructor), arguments, set(supplied))
     try:
-        component = constructor(**{name: _instantiated(value) for name, value in arguments.items()}, **supplied)
+        arguments = {name: _instantiated(value) for name, value in arguments.items()}
+        component = constructor(**arguments, **supplied)
     except SettingError as error:
         raise GasserError(f"{group}.{error}") from error
     if bases and not isinstance(component, bases):
@@ -116,7 +117,7 @@ def build_task(job: Job) -> Task:
 
 
 def runtime_of(job: Job, workers: int = 1) -> Runtime:
-    """Also sets up the process, as one of so many workers: its threads, its allocator and its part of a GPU."""
+    """Chooses the device and the precision, and sets this process's threads, allocator and share of a GPU."""
     config = job.config
     ranks = Ranks.from_environment()
     # The number that ends a parallel worker's name, such as LokyProcess-3.
@@ -139,7 +140,7 @@ def by_name(choices: dict[str, str]) -> tuple[Method, Task, int | None]:
 
 
 def dataset_by_name(name: str, keys: dict[str, Any]) -> tuple[Dataset, Path]:
-    """That option with these keys changed, and the usual `data_root`."""
+    """Builds `dataset=name` with these keys changed. Returns it with the default `data_root`."""
     target = [f"dataset._target_={keys['_target_']}"] if "_target_" in keys else []
     job = Job.composed([_checked_choice("dataset", name), *target])
     job.config["dataset"].update(keys)
@@ -155,7 +156,7 @@ def _checked_choice(group: str, name: str) -> str:
 
 def _pyg_dataset_arguments(loader: object, arguments: dict[str, Any]) -> dict[str, Any]:
     """Separates gasser's dataset keys from those of another library's class."""
-    gassers_keys = {field.name for field in dataclasses.fields(Dataset)} | {*_PYG_KEYS}
+    gassers_keys = {field.name for field in dataclasses.fields(Dataset)} | set(_PYG_KEYS)
     for_gasser, for_loader = {}, {}
     for name, value in arguments.items():
         if name in gassers_keys:
@@ -166,7 +167,7 @@ def _pyg_dataset_arguments(loader: object, arguments: dict[str, Any]) -> dict[st
 
 
 def _instantiated(value: Any) -> Any:
-    """An argument may itself name a class."""
+    """Builds an argument that has a `_target_` of its own. Any other is returned as it is."""
     if not (isinstance(value, dict) and isinstance(value.get("_target_"), str)):
         return value
     try:

@@ -40,7 +40,7 @@ class Composed:
 
 
 class _Repository(ConfigRepository):
-    """Looks for each file once."""
+    """Hydra's repository, with its look-ups cached."""
 
     def __init__(self, search_path: ConfigSearchPath) -> None:
         super().__init__(search_path)
@@ -49,7 +49,7 @@ class _Repository(ConfigRepository):
 
 
 class Composer:
-    """It remembers the files that it has read, so each command has its own."""
+    """Composes configs, and caches the files that it reads. Each command makes a new one, so that edits are seen."""
 
     def __init__(self, user_folders: Sequence[Path] = ()) -> None:
         self.user_folders = user_folders
@@ -64,49 +64,51 @@ class Composer:
         setup_globals()  # Hydra's resolvers, such as `now`
 
     def __reduce__(self) -> tuple[type, tuple[Sequence[Path]]]:
-        """A worker starts with nothing remembered."""
+        """Pickles without the caches."""
         return Composer, (self.user_folders,)
 
     def is_shipped(self, group: str, option: str | None) -> bool:
-        return any(file.shipped for file in self.lineage(f"{group}/{option}")[:1])
+        lineage = self.lineage(f"{group}/{option}")
+        return bool(lineage) and lineage[0].shipped
 
     def compose(self, lines: Sequence[str]) -> Composed:
-        """A swept key keeps its default."""
-        choosing, setting = [], []
+        """The config with these overrides. Sweeps among them are passed over, so a swept key keeps its default."""
+        group_lines, value_overrides = [], []
         for line in lines:
             override = overrides.parse(line)
             if override.is_sweep_override():
                 continue
             if self._repository.group_exists(override.key_or_group) and not isinstance(override.value(), dict):
-                choosing.append(line)
+                group_lines.append(line)
             else:
-                setting.append(override)
-        merged, choices = self._merged(tuple(choosing))
+                value_overrides.append(override)
+        merged, choices = self._merged(tuple(group_lines))
         config = nested.copied(merged)
-        for override in setting:
+        for override in value_overrides:
             if override.is_hydra_override():
                 nested.update(config, override.key_or_group, override.value())  # Hydra checks these at the launch
             else:
                 nested.apply(config, override)
-        return Composed(config, dict(choices), config.pop("hydra", {}))
+        hydra = config.pop("hydra", {})
+        return Composed(config, dict(choices), hydra)
 
     def resolve(self, config: Config, lines: Sequence[str]) -> None:
-        """Replaces each interpolation by its value. OmegaConf sees only them, and what they mention."""
-        templates = _templates(config)
-        text = str(list(nested.flattened(templates).values()))
+        """Replaces each interpolation by its value. For speed, OmegaConf gets only those and the keys they mention."""
+        interpolations = _interpolations(config)
+        text = str(list(nested.flattened(interpolations).values()))
         mentioned = set(re.findall(r"[\w-]+", text))
-        if "${." in text:  # relative to its own place
+        if "${." in text:  # a relative interpolation does not name its group
             mentioned.update(config)
         needed = {name: nested.copied(value) for name, value in config.items() if name in mentioned}
-        nested.merge(needed, templates)
+        nested.merge(needed, interpolations)
 
-        asks_hydra = "${hydra:" in text
-        question = repr([needed, lines if asks_hydra else None])
-        if question not in self._resolved:
-            self._resolved[question] = self._answer(needed, lines if asks_hydra else None)
-        nested.merge(config, self._resolved[question])
+        lines_for_hydra = lines if "${hydra:" in text else None
+        cache_key = repr([needed, lines_for_hydra])
+        if cache_key not in self._resolved:
+            self._resolved[cache_key] = self._resolve_by_omegaconf(needed, lines_for_hydra)
+        nested.merge(config, self._resolved[cache_key])
 
-    def _answer(self, needed: Config, lines: Sequence[str] | None) -> Any:
+    def _resolve_by_omegaconf(self, needed: Config, lines: Sequence[str] | None) -> Any:
         """With `lines`, Hydra's own config is there for `${hydra:...}` to read."""
         hydra = HydraConfig.instance()
         before = hydra.cfg
@@ -117,8 +119,9 @@ class Composer:
         finally:
             hydra.cfg = before
 
-    def _merge(self, choosing: tuple[str, ...]) -> tuple[Config, Choices]:
-        parsed = [copy.copy(overrides.parse(line)) for line in choosing]
+    def _merge(self, group_lines: tuple[str, ...]) -> tuple[Config, Choices]:
+        """Merges the files in Hydra's defaults list for these choices."""
+        parsed = [copy.copy(overrides.parse(line)) for line in group_lines]
         config: Config = {}
         with composing.our_hydra():
             listed = create_defaults_list(self._repository, "config", parsed, prepend_hydra=True, skip_missing=False)
@@ -138,7 +141,7 @@ class Composer:
         return config, choices
 
     def _check_top_level(self, file: files.ConfigFile, config: Config) -> None:
-        """Hydra takes any key from a file, though nothing would read it."""
+        """Refuses a top-level key that nothing reads, which Hydra would accept in silence."""
         if file.in_group and file.settings:
             raise GasserError(f"{file.path} must start with the line: # @package _global_")
         known = {*self._content("config"), *composing.GROUPS, "defaults", "search", "hydra"}
@@ -156,10 +159,10 @@ class Composer:
         return content
 
 
-def _templates(config: Config) -> Config:
-    """The part that holds interpolations."""
+def _interpolations(config: Config) -> Config:
+    """The config with only the values that hold a `${...}`."""
     found = {}
     for name, value in config.items():
         if "${" in str(value):
-            found[name] = _templates(value) if isinstance(value, dict) else value
+            found[name] = _interpolations(value) if isinstance(value, dict) else value
     return found

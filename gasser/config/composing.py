@@ -24,7 +24,7 @@ def options(group: str, user_folders: Sequence[Path] = ()) -> list[str]:
 
 
 def check_user_folders(folders: Sequence[Path]) -> None:
-    """Of two files with one name, Hydra would ignore the later in silence."""
+    """Refuses two files with one name, of which Hydra would ignore the later in silence."""
     searched = [CONF]
     for folder in folders:
         if not folder.is_dir():
@@ -47,7 +47,7 @@ def _check_unique(path: Path, name: Path, searched: list[Path]) -> None:
 
 
 def search_path(user_folders: Sequence[Path]) -> list[str]:
-    """The override that adds them. Hydra's own -cd takes just one."""
+    """The override that adds these folders to Hydra's search path, since its own -cd takes just one."""
     addresses = [QuotedString(f"file://{folder.resolve()}", Quote.double).with_quotes() for folder in user_folders]
     return [f"hydra.searchpath=[{','.join(addresses)}]"] if addresses else []
 
@@ -74,6 +74,6 @@ def hydras_loader() -> Iterator[ConfigLoader]:
 
 
 def composed(overrides: Sequence[str], user_folders: Sequence[Path] = ()) -> DictConfig:
-    """By Hydra itself, with its own node. `Composer` gives the rest far sooner."""
+    """The config as Hydra itself composes it, with the `hydra` node. Where that is not needed, `Composer` is faster."""
     with hydras_loader():
         return compose("config", [*overrides, *search_path(user_folders)], return_hydra_config=True)

@@ -37,12 +37,12 @@ class ConfigFile:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """By dotted key."""
+        """Its values by dotted key, without the defaults list."""
         return flattened({name: value for name, value in self.content.items() if name != "defaults"})
 
     @cached_property
     def digest(self) -> str:
-        """Of what can change a job's result."""
+        """A digest of the file's settings that can change a job's result."""
         passive = {"search", "report", "presets", "searched"}
         settings = {key: value for key, value in self.settings.items() if not passive & set(key.split("."))}
         return digest(str(self.content.get("defaults")), str(sorted(settings.items())))
@@ -64,7 +64,7 @@ def find(name: str, user_folders: Sequence[Path]) -> ConfigFile | None:
     return None if borrowed is None else ConfigFile(name, CONF / "borrowed_presets.yaml", borrowed)
 
 
-def lineage(name: str, user_folders: Sequence[Path], heirs: Sequence[str] = ()) -> list[ConfigFile]:
+def lineage(name: str, user_folders: Sequence[Path], visited: Sequence[str] = ()) -> list[ConfigFile]:
     """The file and those that its `defaults` list builds on. The earlier one wins. Empty if there is no such file."""
     file = find(name, user_folders)
     if file is None:
@@ -75,7 +75,8 @@ def lineage(name: str, user_folders: Sequence[Path], heirs: Sequence[str] = ()) 
             continue
         relative = entry.partition("@")[0].removesuffix(".yaml")
         parent = str(PurePosixPath(name).parent / relative).lstrip("/")
-        inherited = [] if parent in (name, *heirs) else lineage(parent, user_folders, [name, *heirs])
+        is_cycle = parent == name or parent in visited
+        inherited = [] if is_cycle else lineage(parent, user_folders, [name, *visited])
         if not inherited:
             raise GasserError(f"{file.path} cannot build on {entry}: name another file in its defaults.")
         files += inherited
@@ -83,7 +84,7 @@ def lineage(name: str, user_folders: Sequence[Path], heirs: Sequence[str] = ()) 
 
 
 def combined(lineage: Sequence[ConfigFile]) -> Config:
-    """Their settings, by the keys that they have in a job's config."""
+    """The files' merged settings, by the dotted keys that they have in a job's config."""
     settings: Config = {}
     for file in reversed(lineage):
         prefix = f"{file.name.partition('/')[0]}." if file.in_group else ""
@@ -92,5 +93,5 @@ def combined(lineage: Sequence[ConfigFile]) -> Config:
 
 
 def variant_settings(lineage: Sequence[ConfigFile]) -> Config:
-    """What a user's file changes in the one that it builds on."""
+    """What a variant sets. A variant is a user's file that builds on another option, as an ablation does."""
     return combined([file for file in lineage[:-1] if not file.shipped])

@@ -23,7 +23,7 @@ from gasser.errors import GasserError
 class Job:
     config: dict[str, Any]
     choices: dict[str, str | None]
-    overrides: list[str]  # what repeats this job alone
+    overrides: list[str]  # those that would run this job by itself
     shortened: bool = False  # whether schedule=short has capped its epochs
     tuning: Tuning = field(default_factory=Tuning)
     spaces: dict[str, Any] = field(default_factory=dict)  # each component's `search:` block, by its group
@@ -36,7 +36,7 @@ class Job:
         composed = composer.compose(overrides)
         config = composed.config
         choices = {name: option for name, option in composed.choices.items() if not name.startswith("hydra/")}
-        _name_heir(config, choices, overrides, composer)
+        _drop_inherited_name(config, choices, overrides, composer)
         tuning = tune(config, choices, overrides, composer)
         _resolve(config, choices, overrides, composer)
         for key, value in nested.flattened(config).items():
@@ -59,9 +59,8 @@ class Job:
     def _drop_conflicting_defaults(self) -> None:
         """Shares on the command line replace a method's folds, and a list of widths replaces a preset's depth."""
         dataset, encoder = self.config["dataset"], self.config["encoder"]
-        only_shares = not self.overrides_key("dataset.folds") and self.overrides_key(
-            "dataset.train_share", "dataset.val_share"
-        )
+        sets_shares = self.overrides_key("dataset.train_share", "dataset.val_share")
+        only_shares = sets_shares and not self.overrides_key("dataset.folds")
         if only_shares and self.config["default_folds"] and "folds" in dataset:
             dataset["folds"] = None
         only_widths = self.overrides_key("encoder.hidden") and not self.overrides_key("encoder.layers")
@@ -87,6 +86,7 @@ class Job:
             raise GasserError("train=false leaves nothing to do: add an analysis, such as analysis=statistics.")
 
     def _capped(self) -> "Job":
+        """The job under its schedule's caps. Keys that the command line sets are not capped."""
         caps = self.config["schedule"]["caps"].get(self.choices["framework"])
         epochs = self.config["framework"].get("epochs", 0)
         if not caps or self.overrides_key("framework.epochs") or epochs <= caps["epochs"]:
@@ -110,7 +110,7 @@ class Job:
         ]
 
     def component(self, group: str) -> dict[str, Any]:
-        """Its `_target_` and arguments, without the keys that it accepts only for a sweep's sake."""
+        """The group's `_target_` and arguments, without the keys that its file lists as `_ignored_`."""
         settings = self.config[group]
         if not isinstance(settings, dict) or not isinstance(settings.get("_target_"), str):
             raise GasserError(f"{group}={self.choices.get(group)} names no class: add a _target_ to its YAML file.")
@@ -119,15 +119,15 @@ class Job:
 
     @property
     def ignored(self) -> list[str]:
-        """The command line's keys that a component accepts only for a sweep's sake."""
+        """The command line's keys that a component accepts but ignores, so that one sweep can mix components."""
         keys = [f"{group}.{name}" for group in composing.COMPONENTS for name in self.config[group].get("_ignored_", ())]
         return [key for key in keys if self.overrides_key(key)]
 
     @property
     def problem(self) -> list[str]:
-        """As overrides, what the command line and the method's file say is to be solved."""
+        """The overrides, from the command line and the method's file, of the dataset, attack, task and metric."""
         by_method = [key for key, setter in self.tuning.pinned.items() if setter.startswith("method/")]
-        lines = [*self.overrides, *(f"{key}={written(nested.select(self.config, key))}" for key in by_method)]
+        lines = self.overrides + [f"{key}={written(nested.select(self.config, key))}" for key in by_method]
         ignored = self.ignored
         return [line for line in lines if group_of(line) in PROBLEM_GROUPS and key_of(line) not in ignored]
 
@@ -170,7 +170,7 @@ def _without_experiment(overrides: list[str], choices: Choices, in_search: bool)
 
 
 def _resolve(config: Config, choices: Choices, overrides: list[str], composer: Composer) -> None:
-    """An interpolation that fails is named with its file."""
+    """Resolves the interpolations. If one in a user's file fails, the error names that file."""
     try:
         composer.resolve(config, overrides)
     except InterpolationResolutionError as error:
@@ -183,18 +183,18 @@ def _resolve(config: Config, choices: Choices, overrides: list[str], composer: C
 
 
 def _users_files(choices: Choices, composer: Composer) -> dict[str, str]:
-    """Their settings' digests. An experiment's file is left out: it grows as a paper does."""
+    """The digests of the user's config files, by path. The experiment's is left out, so that it can grow."""
     names = [f"{group}/{option}" for group, option in choices.items() if group != "experiment"]
     own = [file for name in names for file in composer.lineage(name) if not file.shipped]
     return {str(file.path.resolve()): file.digest for file in own}
 
 
-def _name_heir(config: Config, choices: Choices, overrides: list[str], composer: Composer) -> None:
+def _drop_inherited_name(config: Config, choices: Choices, overrides: list[str], composer: Composer) -> None:
     """A method that inherits from another does not take its name in reports, and by default is compared with it."""
     methods = composer.lineage(f"method/{choices.get('method')}")
     if len(methods) < 2:
         return
-    heir, parent = methods[:2]
+    child, parent = methods[:2]
     for key, default in (("report.name", None), ("report.control", parent.option)):
-        if key not in heir.settings and key not in map(key_of, overrides):
+        if key not in child.settings and key not in map(key_of, overrides):
             nested.update(config, key, default)

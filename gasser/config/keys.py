@@ -15,5 +15,5 @@ def value_of(line: str) -> str:
 
 
 def group_of(line: str) -> str:
-    """Of an override or of its key."""
+    """The first part of an override's key, such as `encoder` for `encoder.hidden=64`. Takes a bare key too."""
     return key_of(line).replace("/", ".").partition(".")[0]

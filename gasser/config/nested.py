@@ -13,7 +13,7 @@ Config = dict[str, Any]
 
 
 def flattened(config: Mapping[str, Any], prefix: str = "") -> Config:
-    """By dotted key."""
+    """The config's values by dotted key."""
     flat: Config = {}
     for name, value in config.items():
         if isinstance(value, dict):
@@ -41,7 +41,8 @@ def select(config: Config, key: str, default: Any = None) -> Any:
 
 
 def has(config: Config, key: str) -> bool:
-    return select(config, key, ...) is not ...
+    absent = object()
+    return select(config, key, absent) is not absent
 
 
 def merge(config: Config, other: Config) -> None:
@@ -60,7 +61,7 @@ def update(config: Config, key: str, value: Any) -> None:
 
 
 def apply(config: Config, override: Override) -> None:
-    """One of `key=value`, `+key=value`, `++key=value` and `~key`."""
+    """Applies `key=value`, `+key=value`, `++key=value` or `~key` to the config."""
     key, value, line = override.key_or_group, override.value(), override.input_line
     if override.package is not None:
         raise GasserError(f"{line} chooses from a group, and there is no group {key}.")
@@ -70,14 +71,16 @@ def apply(config: Config, override: Override) -> None:
         if not is_set or value not in (None, old):
             raise GasserError(f"{line} cannot delete {key}, which has no such value.")
         parent, _, name = key.rpartition(".")
-        del (select(config, parent) if parent else config)[name]
+        node = select(config, parent) if parent else config
+        del node[name]
         return
     if override.is_add():
         if is_set and not isinstance(value, dict | list):
             raise GasserError(f"{line} cannot add {key}, which is there already: leave out the +.")
     elif not override.is_force_add():
         merging = isinstance(value, dict) and isinstance(old, dict)
-        for changed in flattened({key: value}) if merging else [key]:
+        changed_keys = list(flattened({key: value})) if merging else [key]
+        for changed in changed_keys:
             if not has(config, changed):
                 raise GasserError(
                     f"Some job of this command has no key {changed}. Sweep only the options that have it, or leave "

@@ -43,7 +43,7 @@ def size(override: Override) -> int:
     if not sweep.step:
         return 0
     steps = ((sweep.stop or 0) - (sweep.start or 0)) / sweep.step
-    return max(0, math.ceil(steps - 1e-9))
+    return max(0, math.ceil(steps - 1e-9))  # so that a rounding error adds no step
 
 
 def values(override: Override, limit: int | None = 100_000) -> list[str]:
@@ -58,7 +58,7 @@ def values(override: Override, limit: int | None = 100_000) -> list[str]:
 
 
 def written(value: Any) -> str:
-    """As an override would give it."""
+    """The value as it is written in an override, with quotes where Hydra needs them."""
     if isinstance(value, list):
         return f"[{','.join(map(written, value))}]"
     if not isinstance(value, str):

@@ -19,7 +19,7 @@ from gasser.evaluation.names import TITLES
 from gasser.support.files import read_json, write_json
 from gasser.support.paths import CONF
 
-# A figure's x may be one of these measurements. Each has a point for every value of the settings beside it.
+# Measured values that a figure's x may be. Each lists the settings whose values get a point each.
 MEASUREMENTS = {"seconds": [], "noise_rate": ["attack.noise_rate"]}
 
 _STORED = "report.json"
@@ -104,11 +104,13 @@ class ReportBlock:
             raise GasserError(f"{launch / _STORED} is damaged. Delete it, and run its command again.") from error
 
 
-def checked(config: DictConfig, own: Sequence[str], typed: Sequence[str], user_folders: Sequence[Path]) -> ReportBlock:
-    """The block of a launch's experiment, from its `own` overrides and the command's. Also checks its methods'."""
+def checked(
+    config: DictConfig, experiment_lines: Sequence[str], command_lines: Sequence[str], user_folders: Sequence[Path]
+) -> ReportBlock:
+    """Checks the `report:` blocks of a launch's methods and experiment, and returns the experiment's."""
     choices = config.hydra.runtime.choices
-    swept = {key_of(line): overrides.parse(line) for line in own}
-    axes = swept | {key_of(line): overrides.parse(line) for line in typed}
+    swept = {key_of(line): overrides.parse(line) for line in experiment_lines}
+    axes = swept | {key_of(line): overrides.parse(line) for line in command_lines}
 
     methods = overrides.values(axes["method"]) if "method" in axes else [choices.get("method")]
     for method in methods:
@@ -120,11 +122,11 @@ def checked(config: DictConfig, own: Sequence[str], typed: Sequence[str], user_f
     file = files.find(f"experiment/{choices.get('experiment')}", user_folders)
     if file is None:
         return ReportBlock()
-    path = file.path
     order = {key: overrides.values(axis) for key, axis in swept.items() if key in composing.GROUPS}
-    with _blaming(f"{path}: "):
+    launch_keys = [*axes, *_dotted_keys(OmegaConf.to_container(config))]
+    with _blaming(f"{file.path}: "):
         block = OmegaConf.to_container(config.report, resolve=True) if OmegaConf.is_config(config.report) else None
-        return _Reader(path, user_folders, [*axes, *_dotted_keys(_plain(config))]).block(block, order)
+        return _Reader(file.path, user_folders, launch_keys).block(block, order)
 
 
 def shipped(experiment: str) -> ReportBlock:
@@ -136,10 +138,6 @@ def shipped(experiment: str) -> ReportBlock:
     OmegaConf.update(config, "hydra.runtime.choices.experiment", experiment)
     params = OmegaConf.select(config, "hydra.sweeper.params", default={})
     return checked(config, [f"{key}={value}" for key, value in params.items()], [], ())
-
-
-def _plain(config: Any) -> Any:
-    return OmegaConf.to_container(config)
 
 
 @contextmanager
@@ -191,7 +189,7 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _dotted_keys(config: dict[str, Any]) -> list[str]:
+def _dotted_keys(config: Any) -> list[str]:
     groups = [group for group in composing.COMPONENTS if isinstance(config.get(group), dict)]
     return [f"{group}.{name}" for group in groups for name in config[group]]
 
@@ -227,7 +225,7 @@ class _Reader:
         if key in ("x", "y"):
             return value if key == "x" and value in list(MEASUREMENTS) else self._setting(key, value)
         if key == "score":
-            for score in _as_list(value) or [value]:
+            for score in _as_list(value) or [value]:  # an empty list is refused too
                 checks.choice(key, score, _SCORES)
             return list(dict.fromkeys(_as_list(value)))
         if key in ("ranks", "paired"):
@@ -273,11 +271,11 @@ class _Reader:
         return setting
 
     def _keys_in_files(self, group: str) -> set[str]:
-        """Those of any of the group's options, since a later launch may choose another."""
+        """The keys that any of the group's options has, since a later launch may choose another option."""
         keys = set()
         for folder in (CONF, *self.user_folders):
             for path in [*folder.glob(f"{group}/*.yaml"), *folder.glob("method/*.yaml")]:
-                content = _plain(OmegaConf.load(path))
+                content = OmegaConf.to_container(OmegaConf.load(path))
                 at_top_level = "@package _global_" in path.read_text(encoding="utf-8")
                 keys.update(_dotted_keys(content if at_top_level else {path.parent.name: content}))
         return {key for key in keys if key.startswith(f"{group}.")}

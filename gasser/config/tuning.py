@@ -11,11 +11,11 @@ from gasser.config.keys import TUNABLE_GROUPS, group_of, key_of
 from gasser.config.nested import Config
 from gasser.config.overrides import written
 
-# How a preset that came from tuning starts its account of itself.
+# A preset states its source under `presets:`. If it came from tuning, the source starts with these words.
 SEARCHED = "a validation search"
-# With the dataset, these name a preset that belongs to no one method.
+# A method's parts. A preset that is shared between methods is named after the dataset and these.
 PARTS = ("framework", "augmentation", "encoder")
-# What a search is taken to have had, where its preset does not say.
+# The settings that a search is assumed to have run with, where its preset does not say.
 _USUAL_PROTOCOL = {"dataset.train_per_class": None, "task.inductive": False}
 _USUAL_CHOICES = {"task": "classify", "probe": "logistic"}
 _NOT_SETTINGS = ("choices", "code", "graph")
@@ -32,6 +32,8 @@ class Searched:
 
 @dataclass(frozen=True)
 class Tuning:
+    """Which presets a job got, and what they changed."""
+
     presets: dict[str, str] = field(default_factory=dict)  # the names of those that applied, by their folder
     applied: dict[str, Any] = field(default_factory=dict)  # what they set, by dotted key
     pinned: dict[str, str] = field(default_factory=dict)  # the keys that win over presets, with what sets each
@@ -47,7 +49,7 @@ class _Preset:
     name: str
     settings: dict[str, Any]
     searched: dict[str, Any]  # the choices, the other settings, the code and the graph that it was found with
-    whole: bool  # whether it holds every setting that its search had from other tuned presets
+    complete: bool  # `gasser-preset` wrote it, so it includes what its search took from other tuned presets
 
     @classmethod
     def read(cls, name: str, composer: Composer) -> "_Preset | None":
@@ -59,7 +61,7 @@ class _Preset:
         for file in reversed(lineage):
             settings |= {key: value for key, value in file.settings.items() if group_of(key) != "searched"}
             searched |= nested.flattened(file.content.get("searched") or {})
-        return cls(name, settings, searched, whole=bool(searched))
+        return cls(name, settings, searched, complete=bool(searched))
 
     @property
     def folder(self) -> str:
@@ -74,23 +76,23 @@ class _Preset:
         return self.source.startswith(SEARCHED)
 
     def count(self, noun: str) -> int | None:
-        """Of the settings or the seeds that the search tried."""
+        """How many of `setting` or `seed` the search tried, as the source states it."""
         found = re.search(rf"(\d[\d,]*) {noun}", self.source)
         return int(found[1].replace(",", "")) if found and self.from_search else None
 
 
 def tune(config: Config, choices: Choices, overrides: Sequence[str], composer: Composer) -> Tuning:
-    """Changes `config`. What the method's file, the experiment's or the command line sets stays as it is."""
+    """Lays the job's presets over `config`, but not over keys that its method, experiment or command line sets."""
     methods = composer.lineage(f"method/{choices.get('method')}")
     pinned = _pinned([*methods, *composer.lineage(f"experiment/{choices.get('experiment')}")], overrides)
-    # A method's own `override /tuning: none` is about the shipped presets alone.
+    # `tuning=none` turns off all tuned presets. If only the method's file says so, the user's presets still apply.
     by_method = any({"override /tuning": "none"} in file.content.get("defaults", []) for file in methods)
-    asked = "search" in config or "tuning" in pinned or not by_method
-    untuned = choices["tuning"] == "none" and asked
+    only_by_method = by_method and "search" not in config and "tuning" not in pinned
+    untuned = choices["tuning"] == "none" and not only_by_method
 
-    shared, lent_by = _shared_presets(methods, choices, composer)
+    shared, base_method = _shared_presets(methods, choices, composer)
     own, owner = _methods_preset(methods, choices, composer)
-    presets = _standing([*shared, own], untuned)
+    presets = _in_force([*shared, own], untuned)
 
     _restore_variants(config, choices, pinned, composer)
     applied = {}
@@ -108,21 +110,23 @@ def tune(config: Config, choices: Choices, overrides: Sequence[str], composer: C
         passed_over = None if untuned else _passed_over(methods, choices, composer)
         return Tuning(names, applied, pinned, passed_over=passed_over)
     winner = searched[-1]
-    lender = owner if winner is own else lent_by
+    tuned_for = owner if winner is own else base_method
     same_parts = all(winner.searched.get(f"choices.{group}", choices[group]) == choices[group] for group in PARTS)
-    inherits = None if same_parts and lender == choices.get("method") else lender
+    inherits = None if same_parts and tuned_for == choices.get("method") else tuned_for
     as_searched = None if inherits else _as_searched(winner, choices, [*applied, *pinned])
-    return Tuning(names, applied, pinned, as_searched, winner.count("setting"), winner.count("seed"), inherits)
+    trials, seeds = winner.count("setting"), winner.count("seed")
+    return Tuning(names, applied, pinned, as_searched, trials, seeds, inherits)
 
 
 def with_tuned(overrides: list[str], composer: Composer) -> list[str]:
-    """With an override for each tuned setting, so that Hydra's own display of the config shows them."""
+    """Adds an override for each tuned setting, so that Hydra's own display of the config shows them."""
     composed = composer.compose(overrides)
     tuning = tune(composed.config, composed.choices, overrides, composer)
     return [*overrides, *(f"++{key}={written(value)}" for key, value in tuning.applied.items())]
 
 
 def _pinned(setters: list[files.ConfigFile], overrides: Sequence[str]) -> dict[str, str]:
+    """The keys that presets may not change, each with the file or the command line that sets it."""
     pinned = {}
     for file in setters:
         for key in file.settings:
@@ -139,7 +143,7 @@ def _is_pinned(key: str, pinned: Mapping[str, str]) -> bool:
 def _shared_presets(
     methods: list[files.ConfigFile], choices: Choices, composer: Composer
 ) -> tuple[list[_Preset | None], str | None]:
-    """Those named by a method's parts, and that method: the job's own, or the first of those that it inherits from."""
+    """The presets named after the base method's parts, and that method. The base is the one that inherits from none."""
     root = methods[-1] if methods else None
     parts = choices
     if root is not None and len(methods) > 1:
@@ -161,7 +165,7 @@ def _shared_presets(
 def _methods_preset(
     methods: list[files.ConfigFile], choices: Choices, composer: Composer
 ) -> tuple[_Preset | None, str | None]:
-    """The user's preset for this method, or else for the nearest that it inherits from, and that method."""
+    """The user's preset for this method or else its nearest ancestor, and the method that it belongs to."""
     parts = "/".join(str(choices[group]) for group in PARTS)
     for method in methods:
         name = f"my_presets/{choices['dataset']}/{method.option}"
@@ -172,20 +176,20 @@ def _methods_preset(
     return None, None
 
 
-def _standing(found: list[_Preset | None], untuned: bool) -> list[_Preset]:
-    """What `gasser-preset` wrote is whole, so it replaces other tuned presets. One written by hand adds to them."""
+def _in_force(found: list[_Preset | None], untuned: bool) -> list[_Preset]:
+    """The presets that apply. A complete one replaces earlier tuned presets, and one written by hand adds to them."""
     presets: list[_Preset] = []
     for preset in filter(None, found):
         if untuned and preset.from_search:
             continue
-        if preset.whole:
+        if preset.complete:
             presets = [earlier for earlier in presets if earlier.folder != "tuned" and not earlier.from_search]
         presets.append(preset)
     return presets
 
 
 def _fits(key: str, preset: _Preset, config: Config, choices: Choices) -> bool:
-    """Where the job has swapped a component, the new one takes only the keys that it has too."""
+    """Whether the preset's key applies. If the job has swapped the component, the new one must have that key too."""
     group, _, name = key.partition(".")
     if preset.searched.get(f"choices.{group}", choices.get(group)) == choices.get(group):
         return True
@@ -193,7 +197,7 @@ def _fits(key: str, preset: _Preset, config: Config, choices: Choices) -> bool:
 
 
 def _variants_keys(preset: _Preset, choices: Choices, composer: Composer) -> set[str]:
-    """What a component's file changes in the one that was searched. To tune it back would undo an ablation."""
+    """The keys in which the job's components differ from the searched ones. To tune them would undo an ablation."""
     keys: set[str] = set()
     for group in TUNABLE_GROUPS:
         searched = preset.searched.get(f"choices.{group}", choices[group])
@@ -201,24 +205,26 @@ def _variants_keys(preset: _Preset, choices: Choices, composer: Composer) -> set
             continue
         lineage = composer.lineage(f"{group}/{choices[group]}")
         keys.update(files.variant_settings(lineage))
-        old, new = files.combined(composer.lineage(f"{group}/{searched}")), files.combined(lineage)
+        old = files.combined(composer.lineage(f"{group}/{searched}"))
+        new = files.combined(lineage)
         if old.get(f"{group}._target_") == new.get(f"{group}._target_"):
             keys.update(key for key in new if new[key] != old.get(key))
     return keys
 
 
 def _restore_variants(config: Config, choices: Choices, pinned: Mapping[str, str], composer: Composer) -> None:
-    """Nor may a shipped preset undo such a change, though Hydra lays it over the component's file."""
+    """Puts back what a user's variant of a component sets, since Hydra merges shipped presets over it."""
     later = [file for group in ("pairing", "preset") for file in composer.lineage(f"{group}/{choices.get(group)}")]
     later += composer.lineage(f"framework/{choices['framework']}")
-    users = files.combined([file for file in later if not file.shipped])
+    users_later_settings = files.combined([file for file in later if not file.shipped])
     for group in ("augmentation", "encoder", "probe"):
         for key, value in files.variant_settings(composer.lineage(f"{group}/{choices[group]}")).items():
-            if key not in users and not _is_pinned(key, pinned):
+            if key not in users_later_settings and not _is_pinned(key, pinned):
                 nested.update(config, key, value)
 
 
 def _as_searched(preset: _Preset, choices: Choices, keys: list[str]) -> Searched | None:
+    """What the job must match to be called tuned. None if its choices differ, or it sets a key the search did not."""
     if any(preset.searched.get(f"choices.{group}", option) != option for group, option in choices.items()):
         return None
     settings = {key: value for key, value in preset.searched.items() if group_of(key) not in _NOT_SETTINGS}
@@ -233,7 +239,7 @@ def _as_searched(preset: _Preset, choices: Choices, keys: list[str]) -> Searched
 
 
 def _passed_over(methods: list[files.ConfigFile], choices: Choices, composer: Composer) -> str | None:
-    """A user's method may have been meant as an ablation, and a job with no method as the method itself."""
+    """Another method's tuned preset that the user may have expected this untuned job to take, for a warning."""
     if methods and methods[-1].shipped:
         return None
     dataset = choices["dataset"]

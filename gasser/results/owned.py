@@ -9,14 +9,15 @@ from pathlib import Path
 from gasser.errors import GasserError
 from gasser.support.files import file_digest, read_json, write_json
 
-_LIST = ".gasser-files.json"
+_LIST = ".gasser-files.json"  # for each file that gasser wrote: its digest, and its origin (what it was written for)
+NO_ORIGIN = ""  # of a file that is not on the list
 
 
 @dataclass(frozen=True)
 class OwnedFolder:
     path: Path
-    flag: str  # that names the folder on the command line
-    inputs: Iterable[Path] = ()  # are never touched
+    flag: str  # the command line's flag for this folder, for messages
+    inputs: Iterable[Path] = ()  # the command's input files, which are never replaced
     unlisted: Callable[[str], bool] = lambda name: False  # whether a file is ours, in a folder that has no list
 
     def check(self, names: Iterable[str]) -> None:
@@ -29,7 +30,7 @@ class OwnedFolder:
 
     @contextmanager
     def writing(self, origin: str, stale: Callable[[str], bool]) -> Iterator[Path]:
-        """Yields a scratch folder, whose files move in together. `stale` picks, by their origin, older ones to go."""
+        """Yields a scratch folder, whose files then move in. Our older files are deleted if their origin is `stale`."""
         self.path.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".gasser-", dir=self.path) as scratch:
             yield Path(scratch)
@@ -37,7 +38,7 @@ class OwnedFolder:
             self.check(written)
             listed = self._listed() or {}
             for path in self.path.iterdir():
-                _, older_origin = listed.get(path.name, ["", ""])
+                _, older_origin = listed.get(path.name, ["", NO_ORIGIN])
                 if path.name not in written and stale(older_origin) and self._is_ours(path.name):
                     path.unlink()
             for name in written:
@@ -59,4 +60,5 @@ class OwnedFolder:
         listed = self._listed()
         if listed is None:
             return self.unlisted(name)
-        return name in listed and listed[name][0] == file_digest(path)
+        listed_digest, _ = listed.get(name, ["", NO_ORIGIN])
+        return listed_digest == file_digest(path)
