@@ -38,7 +38,7 @@ class Attack(Component, ABC):
 
 
 class InformedAttack(Attack):
-    """Is also handed the first split's train and validation examples, if there are any, and the job's cache."""
+    """An attack that also gets the first split's train and validation examples, if any, and the job's cache."""
 
     @abstractmethod
     def __call__(
@@ -57,6 +57,7 @@ class BudgetedAttack(Attack):
         checks.number("budget", self.budget)
 
     def changes(self, graph: Graph, possible: int) -> int:
+        """How many pairs the budget changes. Refuses more than `possible`."""
         count = share_of(self.budget, graph.num_edges)
         if count > possible:
             largest = math.floor(possible / graph.num_edges * 1e4) / 1e4

@@ -25,4 +25,4 @@ class Denoise(Attack):
         if self.noise_rate == 1:
             return graph
         allowed = share_of(self.noise_rate / (1 - self.noise_rate), len(within))
-        return edited(graph, rng.permutation(between)[allowed:])
+        return edited(graph, removed=rng.permutation(between)[allowed:])

@@ -8,18 +8,18 @@ from gasser.support.sampling import PairSpace
 
 
 class Dice(BudgetedAttack):
-    """A coin for each change: remove an edge within a class, or add one between classes."""
+    """For each change, a coin toss either removes an edge within a class or adds one between classes."""
 
     def __call__(self, graph: Graph, rng: np.random.Generator) -> Graph:
         within, between = edges_by_kind(graph)
         labels = np.asarray(graph.labels)
         unlabelled = np.count_nonzero(labels == UNLABELLED)
         nodes = np.argsort(labels, kind="stable")[unlabelled:]  # the labelled ones, class by class
-        places = np.zeros_like(labels)
+        places = np.zeros_like(labels)  # each node's place in `nodes`
         places[nodes] = np.arange(len(nodes))
-        addable = PairSpace.across_classes(labels[nodes], places[graph.edges.numpy()[:, between]])
+        addable = PairSpace.across_classes(labels[nodes], excluded=places[graph.edges.numpy()[:, between]])
 
         count = self.changes(graph, len(within) + addable.size)
-        removals = int(np.clip(rng.binomial(count, 0.5), count - addable.size, len(within)))
+        removals = int(np.clip(rng.binomial(count, 0.5), count - addable.size, len(within)))  # as far as there is room
         removed = rng.choice(within, removals, replace=False)
         return edited(graph, removed, nodes[addable.sample(count - removals, rng)])

@@ -27,18 +27,18 @@ class FromFile(InformedAttack):
         if supervision is not None and supervision.examples != "nodes":
             raise GasserError("attack=file would bring back the edges that task=links holds out: use attack=random.")
         with hushed():
-            read = File(path=self.path, label=None, bipartite=False, exact_ids=True).read(Path())
+            attacked = File(path=self.path, label=None, bipartite=False, exact_ids=True).read(Path())
         places = {name: place for place, name in enumerate(graph.ids)}
-        unknown = [name for name in read.ids if name not in places]
+        unknown = [name for name in attacked.ids if name not in places]
         if unknown:
             raise GasserError(
                 f"{self.path} names the node {unknown[0]!r}, which the graph lacks: use the graph's own ids."
             )
-        numbers = graph.edges.new_tensor([places[name] for name in read.ids])
-        stored = read.directions.flatten()
-        arcs = numbers[torch.cat([read.edges, read.edges.flip(0)], 1)[:, stored]]
-        weighted = bool((read.weights != 1).any())
-        weights = read.weights / graph.scaling.weight_unit if weighted else read.weights
-        built = Graph.build(graph.features, arcs, weights.repeat(2)[stored])
+        numbers = graph.edges.new_tensor([places[name] for name in attacked.ids])
+        both_ways = torch.cat([attacked.edges, attacked.edges.flip(0)], 1)
+        in_file = attacked.directions.flatten()
+        weighted = bool((attacked.weights != 1).any())
+        weights = attacked.weights / graph.scaling.weight_unit if weighted else attacked.weights
+        built = Graph.build(graph.features, numbers[both_ways[:, in_file]], weights.repeat(2)[in_file])
         directions = built.directions if graph.directed else torch.ones_like(built.directions)
         return replace(graph, edges=built.edges, weights=built.weights, directions=directions)

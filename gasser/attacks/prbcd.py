@@ -29,7 +29,7 @@ _SURROGATE_EPOCHS = 200
 class Prbcd(BudgetedAttack, InformedAttack):
     """Sees the first split's train labels only. For all other nodes it takes the surrogate's own predictions.
 
-    It changes at most floor(budget * m) pairs, and weighs `block` candidates at a time for `steps` steps.
+    It changes at most floor(budget * m) pairs, and scores `block` candidate pairs at a time for `steps` steps.
     """
 
     block: int = 250_000
@@ -69,16 +69,18 @@ def _attacked_edges(graph: Graph, supervision: Supervision, budget: int, block: 
         from torch_geometric.contrib.nn import PRBCDAttack
 
     edge_index, _ = View(graph).kept_edges()
-    surrogate, hidden = _fitted(graph, edge_index, supervision)
+    surrogate, hidden = _fit_surrogate(graph, edge_index, supervision)
     labels = surrogate(hidden, edge_index).argmax(1)
     labels[supervision.train_nodes] = supervision.train_labels
-    targets = torch.ones_like(labels).index_fill(0, supervision.train_nodes, 0).nonzero().squeeze(1)
-    attack = PRBCDAttack(surrogate, block, steps, steps * 4 // 5, lr=2000, log=False)
-    return attack.attack(hidden, edge_index, labels, budget, targets)[0]
+    nodes = torch.arange(graph.num_nodes)
+    targets = nodes[~torch.isin(nodes, supervision.train_nodes)]
+    attack = PRBCDAttack(surrogate, block, epochs=steps, epochs_resampling=steps * 4 // 5, lr=2000, log=False)
+    attacked, _ = attack.attack(hidden, edge_index, labels, budget, targets)
+    return attacked
 
 
 def _with_edges(graph: Graph, edge_index: Tensor) -> Graph:
-    """With these pairs as its edges. Those that it had keep their weights and directions."""
+    """The graph with these pairs as its edges. Those that it had keep their weights and directions."""
     lower, higher = edge_index[:, edge_index[0] != edge_index[1]].sort(0).values
     n = graph.num_nodes
     keys = (lower * n + higher).unique()
@@ -102,10 +104,11 @@ class _Surrogate(nn.Module):
         return self.second(self.first(hidden, edge_index, edge_weight).relu(), edge_index, edge_weight)
 
 
-def _fitted(graph: Graph, edge_index: Tensor, supervision: Supervision) -> tuple[nn.Module, Tensor]:
+def _fit_surrogate(graph: Graph, edge_index: Tensor, supervision: Supervision) -> tuple[nn.Module, Tensor]:
+    """The trained surrogate, and its input: the features times the first weight."""
     surrogate = _Surrogate(supervision.num_classes)
     weight = nn.init.xavier_uniform_(nn.Parameter(torch.empty(graph.num_features, _HIDDEN)))
-    optimizer = torch.optim.Adam([weight, *surrogate.parameters()], 0.01, weight_decay=5e-4)
+    optimizer = torch.optim.Adam([weight, *surrogate.parameters()], lr=0.01, weight_decay=5e-4)
     for _ in range(_SURROGATE_EPOCHS):
         optimizer.zero_grad()
         scores = surrogate(graph.features @ weight, edge_index)

@@ -12,7 +12,7 @@ from gasser.support.sampling import PairSpace
 
 @dataclass(kw_only=True)
 class RandomFlips(BudgetedAttack):
-    """On a sparse graph `flip` nearly always adds. `add` and `remove` do only that."""
+    """The `mode` is `add`, `remove`, or `flip` for both, which on a sparse graph nearly always adds."""
 
     mode: str = "flip"
 
@@ -26,5 +26,5 @@ class RandomFlips(BudgetedAttack):
         addable = 0 if self.mode == "remove" else non_edges.size
         possible = removable + addable
         chosen = rng.choice(possible, self.changes(graph, possible), replace=False)
-        removed = chosen[chosen < removable]
+        removed = chosen[chosen < removable]  # the edges are numbered first
         return edited(graph, removed, non_edges.sample(len(chosen) - len(removed), rng))

@@ -21,7 +21,7 @@ class Feed(ABC):
 
     stateless: bool  # whether an epoch's batches are the same without drawing the earlier ones
     steps: int = 1  # in an epoch
-    shares_lr = True  # whether they share the learning rate, so that an epoch goes as far as on the whole graph
+    shares_lr = True  # whether the learning rate is divided by `steps`
 
     @abstractmethod
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
@@ -29,15 +29,16 @@ class Feed(ABC):
 
     @abstractmethod
     def report(self) -> dict[str, Any]:
-        """The augmentation's."""
+        """The augmentation's report."""
 
 
 class Prepared(Feed, ABC):
-    """Draws from an augmentation of the whole graph."""
+    """A feed whose views come from one augmentation, prepared on the whole graph."""
 
     def __init__(self, method: Method, graph: Graph, cache: Cache) -> None:
-        # One with state starts afresh, so that a split does not depend on those before it.
-        if getattr(method.augmentation, "graph", None) is not graph or not method.augmentation.stateless:
+        is_prepared = getattr(method.augmentation, "graph", None) is graph
+        # An augmentation with state starts afresh, so that a split does not depend on those before it.
+        if not (is_prepared and method.augmentation.stateless):
             method.augmentation.prepare(graph, cache)
         self.method = method
         self.stateless = method.augmentation.stateless
@@ -49,11 +50,11 @@ class Prepared(Feed, ABC):
 @dataclass(kw_only=True)
 class Batches(Component, ABC):
     def nodes_in_a_batch(self, graph: Graph) -> int | None:
-        """About how many, or None for the whole graph."""
+        """About how many nodes a batch has, or None where it is the whole graph."""
         return None
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> "Batches":
-        """What the job will use. Refuses a job that would not fit."""
+        """The batching that the job will use. Refuses a job that would not fit in memory."""
         return self
 
     @abstractmethod

@@ -70,7 +70,8 @@ class Clusters(Batches):
             parts.count,
         )
         prepared = _prepared(method.augmentation, parts, cache, ranks)
-        return Unions(method, parts, prepared, count, ranks, *stream)
+        seed, stage = stream
+        return Unions(method, parts, prepared, count, ranks, seed, stage)
 
 
 @dataclass(kw_only=True)
@@ -102,10 +103,11 @@ class Automatic(Clusters):
 
 
 def _prepared(augmentation: Augmentation, parts: Parts, cache: Cache, ranks: Ranks) -> list[Augmentation]:
-    """A copy for each part. Each rank starts at another part, and finds the others' work in the cache."""
+    """A prepared copy for each part. Each rank starts at a different part, and finds the rest in the cache."""
     prepared = {}
+    first = ranks.rank * parts.count // ranks.size
     for step in progress(range(parts.count), "parts", stage="Preparing"):
-        part = (step + ranks.rank * parts.count // ranks.size) % parts.count
+        part = (first + step) % parts.count
         prepared[part] = copy.deepcopy(augmentation)
         try:
             with hushed():

@@ -67,7 +67,7 @@ class Shuffled(Prepared):
         self.steps = count // ranks.size
 
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
-        # So that each rank goes on from a checkpoint as it would have gone on.
+        # A seed for each epoch and rank, so that a resumed job draws what an unbroken one would.
         purpose = f"training {self._stage} {int(epoch)} {self._ranks.rank}"
         global_generator(generator.device).manual_seed(stream_seed(self._seed, purpose))
 
@@ -81,7 +81,7 @@ class Shuffled(Prepared):
 class Cut:
     """A view of a set, sorted into `count` batches by each graph's `batch_of`.
 
-    The nodes that the view drops are left out, unless it `keeps_rows`. With dense features, no batch waits for a GPU.
+    The nodes that the view drops are left out, unless `keeps_rows`. With dense features, no batch stalls a GPU.
     """
 
     def __init__(self, view: View, batch_of: Tensor, count: int, keeps_rows: bool) -> None:
@@ -90,7 +90,8 @@ class Cut:
         self._graph_of = view.graph.members.graph_of
         self._sizes = view.graph.members.sizes
         m = view.graph.num_edges
-        if not torch.equal(*self._graph_of[view.edges[:, m:]]):
+        added = view.edges[:, m:]
+        if not torch.equal(self._graph_of[added[0]], self._graph_of[added[1]]):
             raise GasserError(
                 "The augmentation added an edge between two graphs of the set. Draw both its ends from one graph, "
                 "by graph.members.graph_of."
@@ -100,7 +101,7 @@ class Cut:
         if view.kept_nodes is not None and not keeps_rows:
             node_batches = node_batches.where(view.kept_nodes, count)  # a batch that is never taken
             self._sizes = self._graph_of[view.kept_nodes].bincount(minlength=len(batch_of))
-        edge_batches = node_batches[view.edges].amax(0)
+        edge_batches = node_batches[view.edges].amax(0)  # so a dropped node's edges go with it
         self._graphs, self._graph_places = _grouped(batch_of, count)
         self._nodes, node_places = _grouped(node_batches, count)
         self._edges, _ = _grouped(edge_batches[:m], count)
@@ -108,11 +109,15 @@ class Cut:
         self._ends = node_places[view.edges]
 
     def batch(self, number: int) -> View:
-        view, whole = self._view, self._view.graph
-        graphs, nodes, edges = self._graphs[number], self._nodes[number], self._edges[number]
+        view = self._view
+        whole = view.graph
+        graphs = self._graphs[number]
+        nodes = self._nodes[number]
+        edges = self._edges[number]
         added = self._added[number] + whole.num_edges
         members = Members(self._sizes[graphs])
-        vars(members)["graph_of"] = self._graph_places[self._graph_of[nodes]]  # which a GPU cannot count by itself
+        # Fills in the cached property, since computing it from the sizes would stall a GPU.
+        vars(members)["graph_of"] = self._graph_places[self._graph_of[nodes]]
         graph = Graph(
             take_rows(whole.features, nodes),
             self._ends[:, edges],

@@ -12,5 +12,5 @@ if __name__ == "__main__":
     with np.load(path) as graph:
         adjacency = pymetis.CSRAdjacency(graph["starts"], graph["ends"])
     # Bisection with one pass of refinement cuts no more edges than the defaults, in a third of their time.
-    parts = pymetis.part_graph(count, adjacency, recursive=True, options=pymetis.Options(seed=0, niter=1))[1]
+    _, parts = pymetis.part_graph(count, adjacency, recursive=True, options=pymetis.Options(seed=0, niter=1))
     np.save(path.with_suffix(".npy"), np.asarray(parts, np.int64))

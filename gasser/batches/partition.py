@@ -62,7 +62,7 @@ class Parts:
         self._keys, self._edges = keys.sort(stable=True)
 
     def between(self, first: int, second: int) -> tuple[Tensor, Tensor]:
-        """The numbers of the edges whose lower end is in `first`, and their ends' numbers within the two parts."""
+        """The edges from a lower end in `first` to a higher one in `second`, and their ends' places in those parts."""
         key = first * self.count + second
         start, end = torch.searchsorted(self._keys, self._keys.new_tensor([key, key + 1])).tolist()
         edges = self._edges[start:end]

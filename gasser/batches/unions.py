@@ -48,9 +48,9 @@ class Unions(Feed):
             yield self._union(sorted(order[number :: self.count]), generator)
 
     def _union(self, chosen: list[int], generator: torch.Generator) -> list[View]:
-        members = [self.parts.nodes[part] for part in chosen]
-        nodes = torch.cat(members)
-        starts = [0, *accumulate(map(len, members[:-1]))]  # each part's first number in the batch
+        part_nodes = [self.parts.nodes[part] for part in chosen]
+        nodes = torch.cat(part_nodes)
+        starts = list(accumulate(map(len, part_nodes[:-1]), initial=0))  # each part's first number in the batch
         between = self._between(dict(zip(chosen, starts, strict=True)), nodes)
         views = []
         for index in self.method.framework.view_indexes:
@@ -74,7 +74,7 @@ def joined(views: list[View], starts: list[int], between: Graph, generator: torc
 
     No part's augmentation knows the edges between parts, so these are dropped at random, as often as the others were.
     """
-    graphs = [*(view.graph for view in views), between]
+    graphs = [view.graph for view in views] + [between]
     inside = torch.cat([view.weights[: view.graph.num_edges] for view in views])
     drop_rate = (inside == 0).sum() / max(1, len(inside))
     kept = uniform(between.num_edges, generator) >= drop_rate

@@ -11,11 +11,11 @@ from gasser.training.epoch import Epoch
 log = logging.getLogger(__name__)
 
 _WARM_UPS = 2
-_CHECKED = 2  # a second replay shows what the first cannot: a value or a draw that was frozen at capture
+_CHECKED = 2  # epochs that are compared; only the second shows a value or a draw that was frozen at capture
 
 
 class Captured:
-    """Is called as the epoch is. Where capture fails or changes a number, it warns and calls the epoch itself."""
+    """Stands in for an `Epoch`. Where capture fails or changes a number, it warns and runs the plain epoch."""
 
     def __init__(self, epoch: Epoch) -> None:
         self._epoch = epoch
@@ -30,25 +30,27 @@ class Captured:
         self._calls += 1
         if self._calls <= _WARM_UPS:
             return warm_up(self._epoch)
-        if self._calls == _WARM_UPS + 1 and int(self._epoch.number) + _CHECKED <= len(self._epoch.losses):
-            self._run = self._checked_replay() or self._epoch
+        if self._calls == _WARM_UPS + 1:
+            epochs_left = len(self._epoch.losses) - int(self._epoch.number)
+            if epochs_left >= _CHECKED:
+                self._run = self._checked_replay() or self._epoch
         return self._run()
 
     def _checked_replay(self) -> Callable[[], None] | None:
         epoch = self._epoch
         start = epoch.snapshot()
 
-        def after(run: Callable[[], None]) -> dict[str, torch.Tensor]:
+        def state_after(run: Callable[[], None]) -> dict[str, torch.Tensor]:
             epoch.restore(start)
             for _ in range(_CHECKED):
                 run()
             return epoch.snapshot()
 
-        plain = after(epoch)
+        plain = state_after(epoch)
         try:
             epoch.restore(start)
             replay = record(epoch)
-            replayed = after(replay)
+            replayed = state_after(replay)
             if all(torch.equal(plain[name], replayed[name]) for name in plain):
                 return replay
             cause = "a replayed epoch differs from a plain one"
@@ -62,7 +64,7 @@ class Captured:
 
 
 def warm_up(epoch: Epoch) -> None:
-    """CUDA libraries set themselves up for each stream, which they cannot do during a capture."""
+    """Runs an epoch on the capture's stream: CUDA libraries cannot set up a new stream during a capture."""
     device = epoch.step.runtime.device
     main = torch.cuda.current_stream(device)
     side = _side_stream(device)

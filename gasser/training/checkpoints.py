@@ -25,7 +25,7 @@ class Checkpoints:
         self._prefix = ""
 
     def within(self, name: str) -> "Checkpoints":
-        """For a part of a job whose stages have the same names as another part's."""
+        """The checkpoints of one part of a job. `name` keeps its stages apart from another part's."""
         part = copy.copy(self)  # which shares the unwritten stages
         part._prefix = f"{self._prefix}{name}-"
         return part
@@ -45,7 +45,7 @@ class Checkpoints:
             return None
 
     def offer(self, stage: str, state: Bundle) -> None:
-        """A stage that ends early is written with the next checkpoint, so a short job writes none."""
+        """Keeps a stage's state, and writes it once a checkpoint is due. So a short job writes none."""
         if self._folder is None:
             return
         self._unwritten[self._prefix + stage] = state
@@ -54,7 +54,7 @@ class Checkpoints:
 
     @contextmanager
     def kept_on_interrupt(self) -> Iterator[None]:
-        """So that Ctrl-C loses no stage that has ended."""
+        """Writes on Ctrl-C, so that no finished stage is lost."""
         try:
             yield
         except KeyboardInterrupt:

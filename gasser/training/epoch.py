@@ -29,7 +29,8 @@ class Epoch:
         loss = losses[0] if len(losses) == 1 else torch.stack(losses).mean()
         with torch.no_grad():
             # The mean over the ranks, so that they all stop together.
-            row = self.step.runtime.ranks.mean(torch.stack([loss, self.step.objective.stopping_loss(loss)]))
+            row = torch.stack([loss, self.step.objective.stopping_loss(loss)])
+            row = self.step.runtime.ranks.mean(row)
             if self.stopping:
                 self.stopping.update(row[1])
             self.losses.index_copy_(0, self.number.view(1), row[None])
@@ -46,17 +47,18 @@ class Epoch:
         return tensors | {name: generator.get_state() for name, generator in self.generators.items()}
 
     def restore(self, snapshot: dict[str, Tensor]) -> None:
-        """In place, so that a CUDA graph's addresses hold."""
+        """Copies in place, so that a CUDA graph's addresses stay valid."""
         for name, tensor in self._state().items():
             tensor.copy_(snapshot[name])
         for name, generator in self.generators.items():
             generator.set_state(snapshot[name])
 
     def resume(self, snapshot: dict[str, Tensor]) -> None:
-        """From the checkpoint of an earlier process."""
+        """Restores the checkpoint of an earlier process."""
         if not self.feed.stateless:
             # Drawing the same views again is the one way to restore any augmentation, a user's included.
-            for number in torch.arange(int(snapshot["epoch/0"]), device=self.number.device):
+            done = int(snapshot["epoch/0"])  # `self.number`
+            for number in torch.arange(done, device=self.number.device):
                 for _ in self.feed.batches(number, self.generators["views"]):
                     pass
         self.restore(snapshot)

@@ -17,9 +17,9 @@ from gasser.training.epoch import Epoch
 
 log = logging.getLogger(__name__)
 
-# Each reading of the losses makes a GPU's queue run empty.
+# Reading the losses stalls a GPU, so it is done less often there.
 _EPOCHS_BETWEEN_READINGS = {"cpu": 1, "cuda": 10}
-_CURVE_POINTS = 200  # that a result keeps
+_CURVE_POINTS = 200  # the most that a result keeps
 
 Row = dict[str, float]
 Watch = Callable[[int, bool], None]  # is told how many epochs are done, and whether training has ended
@@ -35,7 +35,7 @@ class History:
 
 
 def summed(histories: list[History], seconds: dict[str, float]) -> dict[str, Any]:
-    """A job's training as its result has it. `seconds` holds what was spent outside the training."""
+    """Sums up a job's trainings for its result. `seconds` holds the time that was spent outside them."""
     first = histories[0]
     every = max(1, math.ceil(len(first.curve) / _CURVE_POINTS))
     curve = [{"epoch": number} | row for number, row in enumerate(first.curve, 1)]
@@ -78,14 +78,14 @@ def train(
 
     with tqdm(total=total, desc=stage, unit="epoch", leave=False, disable=None if progress else True) as bar:
         while True:
-            stopped = epoch.stopping.stopped_after() if epoch.stopping else None
-            for row in _rows(epoch, len(history.curve), stopped or done):
+            stopped_after = epoch.stopping.stopped_after() if epoch.stopping else None
+            for row in _rows(epoch, start=len(history.curve), end=stopped_after or done):
                 history.curve.append(row)
                 log_epoch(row)
                 if not bar.disable:
                     bar.set_postfix(row, refresh=False)
                     bar.update()
-            finished = stopped is not None or done == total
+            finished = stopped_after is not None or done == total
             if finished or checkpoints.due:
                 notes = {"setting": setting, "epochs": done, "seconds": history.seconds}
                 checkpoints.offer(stage, Bundle(epoch.snapshot(), notes))

@@ -12,7 +12,7 @@ from gasser.support.seeds import global_stream
 from gasser.training.loop import Watch
 
 # With `patience`, `epochs` is only a limit, so shares of it say nothing.
-_PATIENT_EPOCHS = (40, 120)
+_EPOCHS_WITH_PATIENCE = (40, 120)
 _SHARES = {"a fifth": 0.2, "half": 0.5}
 
 Score = Callable[[Trained], float]
@@ -20,9 +20,9 @@ Score = Callable[[Trained], float]
 
 @dataclass
 class Pruner:
-    """Watches a job's first training alone, where each split has one."""
+    """Stops a job whose score is weak. Where each split has its own training, it watches only the first."""
 
-    is_weak: Callable[[str, float], bool]  # from the name of a point in training, and the score there
+    is_weak: Callable[[str, float], bool]  # takes the name of a point in training, and the score there
     watched: bool = False
 
     def watch(self, trained: Trained, score: Score, device: torch.device) -> Watch | None:
@@ -58,6 +58,7 @@ def _score_in_passing(trained: Trained, score: Score, device: torch.device) -> f
 
 
 def _points(framework: NetworkFramework) -> dict[str, int]:
+    """The epochs at which the model is scored, by name."""
     if framework.patience:
-        return {f"epoch {epoch}": epoch for epoch in _PATIENT_EPOCHS}
+        return {f"epoch {epoch}": epoch for epoch in _EPOCHS_WITH_PATIENCE}
     return {name: max(1, round(share * framework.epochs)) for name, share in _SHARES.items()}

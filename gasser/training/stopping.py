@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 class EarlyStopping:
-    """Keeps the best weights. Once patience has run out it changes no more, so the host may read it late."""
+    """Keeps the best weights. Once patience has run out its state is frozen, so the host may read it late."""
 
     def __init__(self, weights: Sequence[Tensor], patience: int) -> None:
         self._weights = weights
@@ -29,10 +29,12 @@ class EarlyStopping:
             for best, current in zip(self._best_weights, self._weights, strict=True):
                 torch.where(better, current, best, out=best)
         self._best_loss.copy_(torch.where(better, loss, self._best_loss))
-        self._waited.add_(running).mul_(~better)
+        self._waited.add_(running)
+        self._waited.masked_fill_(better, 0)
         self._epochs.add_(running)
 
     def stopped_after(self) -> int | None:
+        """The number of epochs after which patience ran out, or None while it lasts."""
         return int(self._epochs) if int(self._waited) >= self._patience else None
 
     def restore_best(self) -> None:

@@ -48,8 +48,8 @@ class Trainer:
     encoder_key: str = ""
     batches: Batches = field(default_factory=Full)
     pruner: Pruner | None = None  # in a search
-    quick_score: Score | None = None  # what it goes by
-    clock: Stopwatch = field(default_factory=Stopwatch)  # times all but the training, which its history does
+    quick_score: Score | None = None  # the score that the pruner judges
+    clock: Stopwatch = field(default_factory=Stopwatch)  # times all but the epochs, which `History` times
 
     def pretrain(self, method: Method, graph: Graph) -> Training:
         """`graph` has no labels, and is on the device."""
@@ -76,7 +76,8 @@ class Trainer:
         self, objective: Objective, method: Method, graph: Graph, stage: str, watch: Watch | None = None
     ) -> History:
         """`stage` names the checkpoint and the random streams."""
-        framework, runtime = method.framework, self.runtime
+        framework = method.framework
+        runtime = self.runtime
         assert isinstance(framework, NetworkFramework)
         if not framework.epochs:
             return History()
@@ -97,7 +98,7 @@ class Trainer:
         return replace(history, augmentation=feed.report())
 
     def _on_each_path(self, method: Method, graph: Graph, fit: Callable[..., Training]) -> Training:
-        """A whole training on each path's graph, by `fit(trainer, method, graph)`. The curve is the first's."""
+        """Calls `fit(trainer, method, graph)` on each path's graph, and joins the models. It keeps the first curve."""
         trainings = []
         for number, path in enumerate(graph.paths):
             with self.clock("prepare"):
@@ -105,10 +106,9 @@ class Trainer:
             log.info("The graph of the path %s has %s edges.", path.name, f"{part.num_edges:,}")
             # One path's score says too little for a search to stop a trial by it.
             trainer = replace(self, checkpoints=self.checkpoints.within(f"path-{number}"), pruner=None)
-            has_edges = part.num_edges > 1  # a path on which no two nodes meet still brings its features
-            trainings.append(
-                fit(trainer, method if has_edges else replace(method, augmentation=NoAugmentation()), part)
-            )
+            # A path with hardly an edge has nothing to augment, but it still brings its features.
+            path_method = method if part.num_edges > 1 else replace(method, augmentation=NoAugmentation())
+            trainings.append(fit(trainer, path_method, part))
         models, histories = zip(*trainings, strict=True)
         features = method.joined([model.features for model in models], [model.num_features for model in models])
         features.balance(graph)
