@@ -40,7 +40,8 @@ def _latest_series(analyses: list[Result]) -> dict[str, list[Any]]:
 
 def _graph_of(analysis: Result) -> str:
     settings = analysis["settings"]["dataset"]
-    return graph_name(analysis["choices"]["dataset"], *(text_of(settings.get(key)) for key in NAMING_KEYS))
+    path, name, target = (text_of(settings.get(key)) for key in NAMING_KEYS)
+    return graph_name(analysis["choices"]["dataset"], path, name, target)
 
 
 def statistics_tables(analyses: list[Result]) -> list[Item]:
@@ -88,10 +89,10 @@ def energy_figure(analyses: list[Result]) -> list[Item]:
 
 def _by_band(name: str, title: str, lines: list[tuple[str, str, list[float]]], y_label: str, note: str) -> Figure:
     """`lines` holds a graph, a line's label and a value for each band, once for each seed."""
-    values = pd.DataFrame(
-        [(dataset_title(graph), line, *point) for graph, line, bands in lines for point in enumerate(bands, 1)],
-        columns=["panel", "line", "x", "value"],
-    )
+    rows = []
+    for graph, line, bands in lines:
+        rows += [(dataset_title(graph), line, band, value) for band, value in enumerate(bands, 1)]
+    values = pd.DataFrame(rows, columns=["panel", "line", "x", "value"])
     points = values.groupby(["panel", "line", "x"], sort=False)["value"].agg(mean="mean", deviation="std").reset_index()
     drawing = curves(points, "Band, from the lowest frequency", y_label)
     return Figure(name, title, drawing, [note], points.rename(columns={"panel": "graph", "x": "band"}))

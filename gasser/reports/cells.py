@@ -27,9 +27,9 @@ class Cell:
     """Runs with the same settings, data and code, one for each seed."""
 
     runs: list[dict[str, Any]]
-    values: dict[str, str]  # of the settings that place it
-    changes: dict[str, str]  # what its command set besides
-    replaces_others: bool
+    values: dict[str, str]  # of the settings that decide its row and column
+    changes: dict[str, str]  # the other settings that its command gave
+    replaces_others: bool  # whether the same command also has earlier runs, which are left out
 
     @property
     def run(self) -> dict[str, Any]:
@@ -47,7 +47,7 @@ class Cell:
         return tuple(self.values[key] for key in keys)
 
     def scores(self, score: str) -> dict[int, float]:
-        """By seed. `score` is as in a `report:` block."""
+        """Each seed's score. `score` is named as in a `report:` block, such as `test` or `val_macro_f1`."""
         scores = {run["seed"]: run[column_of(score)] for run in self.runs}
         return {seed: value for seed, value in scores.items() if pd.notna(value)}
 
@@ -61,7 +61,7 @@ class Cell:
     def metric(self, score: str) -> str:
         return self.run["metric"] if score in ("val", "test") else score.split("_", 1)[-1]
 
-    def standing(self, score: str) -> float:
+    def signed_mean(self, score: str) -> float:
         """The mean, signed so that more is better, and rounded so that equal scores tie."""
         mean = round(self.mean(score), 6)
         return -mean if score == "seconds" else metrics.signed(self.metric(score), mean)
@@ -80,14 +80,14 @@ def schedule_of(cells: Iterable[Cell]) -> str:
 
 
 def marked(text: str, cells: Iterable[Cell]) -> str:
-    """With the mark of a short schedule, if any of the cells behind it had one."""
+    """Adds the mark of a short schedule to the text, if any of the cells had one."""
     return text + SHORT if any(cell.short for cell in cells) else text
 
 
 def cells_of(runs: pd.DataFrame, shown: list[str], axes: list[str]) -> list[Cell]:
-    """A cell for each value of the shown settings, and of any others that would otherwise share one.
+    """Groups the runs by the shown settings, and by any other setting in which a cell's runs would differ.
 
-    `axes` are those of a figure: along them, no other setting may change either.
+    `axes` are the settings along a figure's axes. No other setting may change along a curve either.
     """
     runs = runs.assign(method_key=setting(runs, "method")).reset_index(drop=True)
     changed = _hidden_changes(runs, shown)
@@ -95,17 +95,17 @@ def cells_of(runs: pd.DataFrame, shown: list[str], axes: list[str]) -> list[Cell
     values = changed.fillna("").assign(**{key: setting(runs, key) for key in (*shown, *problem_keys)})
     values["task.inductive"] = values["task.inductive"].replace("", "false")
 
-    # Of the series that equal settings gave, the one launched last counts, whatever it scored.
+    # Equal commands give several series if presets, data or code changed. The last one counts, whatever it scored.
     commands = values.groupby(list(values)).ngroup()
     is_latest = runs["series"] == runs["series"].groupby(commands).transform("last")
     replaces_others = commands.isin(commands[~is_latest])
     values = values[is_latest]
     values = values.assign(**{_CONTENT: _differing_content(runs[is_latest], values[problem_keys])})
 
-    # A problem must be the same for all who compete in it. A method's setting need only be so within a cell.
+    # The problem's settings must be equal for all methods that are compared. A method's need only be so within a cell.
     fixed = [key for key in shown if key not in axes]
     hidden = [key for key in values if key not in shown]
-    added = _separating(values, list(filter(is_problem, fixed)), list(filter(is_problem, hidden)))
+    added = _separating(values, [key for key in fixed if is_problem(key)], [key for key in hidden if is_problem(key)])
     added += _separating(values, [*fixed, *added], [key for key in hidden if not is_problem(key)])
 
     keys = [*shown, *added]
@@ -123,6 +123,7 @@ def cells_of(runs: pd.DataFrame, shown: list[str], axes: list[str]) -> list[Cell
 def _hidden_changes(runs: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
     """What commands set besides the shown settings. A value that was the default anyway is no change."""
     changed = changes(runs).replace("", "null")
+    # The runs of one series have equal settings, so the command with the fewest overrides stands for them all.
     shortest_commands = changed.count(axis=1).groupby([runs["series"], runs["method_file"]]).transform("idxmin")
     changed = changed.loc[shortest_commands].set_axis(runs.index)
     if "method" in shown:  # a method's label names its parts
@@ -131,11 +132,12 @@ def _hidden_changes(runs: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
 
 
 def _separating(values: pd.DataFrame, fixed: list[str], candidates: list[str]) -> list[str]:
-    """Those of the candidates that still vary where the fixed settings, and the earlier of them, are equal."""
+    """The candidates that still vary among runs with equal `fixed` settings. Each one found then counts as fixed."""
     separating: list[str] = []
-    for key in sorted(candidates, key=lambda key: key not in ("dataset", "method")):
+    for key in sorted(candidates, key=lambda key: key not in ("dataset", "method")):  # those two first
         known = [*fixed, *separating]
-        if len(values.drop_duplicates([*known, key])) > (len(values.drop_duplicates(known)) if known else 1):
+        num_groups = len(values.drop_duplicates(known)) if known else 1
+        if len(values.drop_duplicates([*known, key])) > num_groups:
             separating.append(key)
     return separating
 
@@ -144,4 +146,5 @@ def _differing_content(runs: pd.DataFrame, problems: pd.DataFrame) -> pd.Series:
     """A few digits of the graph's fingerprint, where a file changed between the runs of one problem."""
     known = runs["fingerprint"].mask(runs["fingerprint"] == "")
     alike = [*(problems[key] for key in problems), setting(runs, "dataset.normalize")]
-    return runs["fingerprint"].str[:6].where(known.groupby(alike).transform("nunique") > 1, "")
+    differs = known.groupby(alike).transform("nunique") > 1
+    return runs["fingerprint"].str[:6].where(differs, "")

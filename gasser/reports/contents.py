@@ -43,7 +43,7 @@ def contents(stored: StoredResults, searches: Sequence[Item] = ()) -> list[Item]
 
 
 def _add(items: list[Item], new: Sequence[Item], origin: str) -> None:
-    """A name stays with its first owner, and a later one's files start with its origin."""
+    """Appends the new items. One whose name is taken gets `origin` in front of it."""
     for item in new:
         taken = {"report", "runs", *(other.name.lower() for other in items)}
         item.name = _file_name(item.name)

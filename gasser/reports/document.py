@@ -55,11 +55,11 @@ def wrapped_panels(
 
 
 def shared_legend(drawing: matplotlib.figure.Figure) -> None:
-    """Below the panels. An artist's label is its `gid`, since matplotlib would hide a label that starts with _."""
+    """One legend below all panels. Labels come from each artist's `gid`: matplotlib hides a `label` like `_name`."""
     artists = [artist for axes in drawing.axes for artist in axes.get_children()]
     handles = {str(artist.get_gid()): artist for artist in artists if artist.get_gid()}
-    characters_across = int(drawing.get_figwidth() * 11)
-    characters_per_entry = max(map(len, handles), default=0) + 8
+    characters_across = int(drawing.get_figwidth() * 11)  # about so many fit an inch
+    characters_per_entry = max(map(len, handles), default=0) + 8  # with room for the marker
     columns = max(1, min(len(handles), characters_across // characters_per_entry))
     if handles:
         drawing.legend(handles.values(), list(handles), loc="outside lower center", ncols=columns, frameon=False)

@@ -15,14 +15,14 @@ from gasser.support.text import counted
 
 
 def declared_items(block: ReportBlock, runs: pd.DataFrame) -> tuple[list[Item], pd.DataFrame]:
-    """Also returns the runs that none of them shows."""
+    """Returns the block's tables and figures, and the runs that none of them shows."""
     items: list[Item] = []
     unused = _without_replaced(runs)
     for name, declared in block.declarations.items():
         chosen = _of_one_version(name, runs_for(declared, block, runs))
         unused = unused.drop(chosen.index, errors="ignore")
         if chosen.empty:
-            wanted = [*(f"{key}={text_of(values)}" for key, values in declared.where.items()), *declared.shown]
+            wanted = [f"{key}={text_of(values)}" for key, values in declared.where.items()] + declared.shown
             print(f"{name} has no runs yet: it needs some that set {', '.join(wanted)}.", file=sys.stderr)
         elif isinstance(declared, Table):
             items += tables(name, declared, Grid(chosen, declared, block.order))
@@ -42,18 +42,18 @@ def runs_for(declared: Declaration, block: ReportBlock, runs: pd.DataFrame) -> p
 
 
 def _of_one_version(name: str, runs: pd.DataFrame) -> pd.DataFrame:
-    """Runs from before an edit of the user's files never stand beside runs from after it."""
+    """Drops the runs from before an edit of the user's files, if there are runs from after it."""
     if not (runs["own_files"] == CURRENT).any():
         return runs
-    awaited = (_without_replaced(runs)["own_files"] == EDITED).sum()
-    if awaited:
-        message = f"{name} leaves out {counted(awaited, 'run')} from before an edit: run the whole sweep again."
+    not_rerun = (_without_replaced(runs)["own_files"] == EDITED).sum()
+    if not_rerun:
+        message = f"{name} leaves out {counted(not_rerun, 'run')} from before an edit: run the whole sweep again."
         print(message, file=sys.stderr)
     return runs[runs["own_files"] != EDITED]
 
 
 def _without_replaced(runs: pd.DataFrame) -> pd.DataFrame:
-    """Without the runs from before an edit whose commands were run again."""
+    """Drops the runs from before an edit whose commands were run again after it."""
     again = runs.loc[runs["own_files"] != EDITED, "overrides"]
     return runs[(runs["own_files"] != EDITED) | ~runs["overrides"].isin(again)]
 
@@ -64,15 +64,17 @@ def _sets_any(runs: pd.DataFrame, keys: list[str]) -> pd.Series:
 
 
 def _without_others_sweeps(declared: Declaration, block: ReportBlock, runs: pd.DataFrame) -> pd.DataFrame:
-    """A run that sets what only another table or figure shows is meant for that one, unless its method has no other."""
+    """Drops the runs that set a key which only another table or figure shows, if their method has other runs here."""
     own = [key for key in declared.shown if key != "method"]
     elsewhere = {key for other in block.declarations.values() for key in other.shown}
     for key in sorted(elsewhere - {"method", "dataset", *declared.shown, *declared.where}):
         methods = setting(runs, "method")
-        is_others = _sets_any(runs, [key])
-        is_own = _sets_any(runs, own)
-        suits = is_own | ~is_own.groupby(methods).transform("any")
-        runs = runs[~(is_others & (suits & ~is_others).groupby(methods).transform("any"))]
+        sets_key = _sets_any(runs, [key])
+        sets_own = _sets_any(runs, own)
+        # A run belongs here if it sets one of the keys shown here, or if no run of its method does.
+        belongs = sets_own | ~sets_own.groupby(methods).transform("any")
+        has_other_runs = (belongs & ~sets_key).groupby(methods).transform("any")
+        runs = runs[~(sets_key & has_other_runs)]
     return runs
 
 
@@ -88,13 +90,15 @@ def _along_axes(plot: Plot, runs: pd.DataFrame) -> pd.DataFrame:
         return runs
     if plot.y:  # a tuned setting would add a row and a column of its own
         return runs[swept]
-    return runs[swept.groupby([setting(runs, "method"), runs["graph"]]).transform("any").to_numpy()]
+    on_a_curve = swept.groupby([setting(runs, "method"), runs["graph"]]).transform("any")
+    return runs[on_a_curve.to_numpy()]
 
 
 def _with_clean_starts(runs: pd.DataFrame) -> pd.DataFrame:
     """Each attack's curves start from the runs with no attack, at a budget of 0."""
     is_clean = runs["attack"] == "none"
-    clean, attacked = runs[is_clean].assign(**{"attack.budget": 0}), runs[~is_clean]
+    clean = runs[is_clean].assign(**{"attack.budget": 0})
+    attacked = runs[~is_clean]
     if attacked.empty:
         return clean
     parts = []

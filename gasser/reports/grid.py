@@ -14,7 +14,11 @@ from gasser.reports.settings import is_number, is_problem, text_of
 
 
 class Grid:
-    """`keys` are the settings that the declaration shows, and those `added` because its runs differ in them too."""
+    """The cells of one table or figure.
+
+    `keys` are the settings that the declaration shows, and those `added` because its runs differ in them too.
+    `problem_keys` among them say what is solved, and `method_keys` say how.
+    """
 
     def __init__(self, runs: pd.DataFrame, declared: Declaration, order: dict[str, list[str]]) -> None:
         self.declared = declared
@@ -22,13 +26,13 @@ class Grid:
         self.keys = list(self.cells[0].values)
         self.added = [key for key in self.keys if key not in declared.shown]
         self.problem_keys = [key for key in self.keys if is_problem(key)]
-        self.rival_keys = [key for key in self.keys if not is_problem(key)]
+        self.method_keys = [key for key in self.keys if not is_problem(key)]
         self._orders = {key: self._ordered(key, order.get(key, [])) for key in self.keys}
         self._methods = METHODS | _method_titles(self.cells)
         self.cells.sort(key=lambda cell: self._position(self.keys, cell.at(self.keys)))
 
     def _ordered(self, key: str, swept: list[str]) -> list[str]:
-        """As `where` or the experiment lists them; then graphs as in the paper, numbers rising, others as they ran."""
+        """A key's values as `where` or the experiment lists them; then graphs as in the paper, and numbers rising."""
         present = list(dict.fromkeys(cell.values[key] for cell in self.cells))
         if key == "dataset":
             present = in_paper_order(present)
@@ -77,13 +81,14 @@ class Grid:
 
 
 def main_score(declared: Declaration) -> str:
-    """The one that is reported: the first on test, if there is one."""
+    """The declaration's first test score, or else its first score."""
     return next((score for score in declared.score if score.startswith("test")), declared.score[0])
 
 
 def _method_titles(cells: list[Cell]) -> dict[str, str]:
     titles = {}
-    for run in (cell.run for cell in cells):
+    for cell in cells:
+        run = cell.run
         parts = [value_title(group, run[group]) for group in ("framework", "augmentation") if run[group] != "none"]
         titles[run["method_key"]] = run["method"] or " + ".join(parts)
     # A method that inherits from another may have inherited its name too.

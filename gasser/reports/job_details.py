@@ -52,7 +52,7 @@ def _panel_title(result: Result, common: set[str]) -> str:
 
 
 def job_tables(jobs: dict[Path, Result]) -> list[Item]:
-    """For the latest jobs that saved their predictions."""
+    """Confusion matrices and importances, for the latest jobs that saved their predictions."""
     tables: list[Item] = []
     for key, table_of in (("confusion", _class_table), ("importance", _importance_table)):
         saved = [folder for folder, result in jobs.items() if result.get(key) and (folder / WEIGHTS).exists()]

@@ -50,9 +50,11 @@ def report(source: Path, folder: Path, **limits: list[str]) -> None:
     from gasser.reports.writing import write_report
 
     whole = not any(limits.values())
-    stored = read_stored(source) if whole else selected(read_stored(source), **limits)
+    stored = read_stored(source)
+    if not whole:
+        stored = selected(stored, **limits)
     unlisted = migration.unlisted_report(folder)
-    owned = OwnedFolder(folder, "--to", [source], lambda name: unlisted)
+    owned = OwnedFolder(folder, "--to", inputs=[source], unlisted=lambda name: unlisted)
     owned.check(["report.html", "report.md", "report.tex", "runs.csv"])
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -13,6 +13,7 @@ _LATEX = {
     **{"[": "{[}", "]": "{]}", "*": "{*}"},
     **{"±": r"$\pm$", "†": r"$^\dagger$", "‡": r"$^\ddagger$", "–": "--", "²": r"$^2$"},
 }
+_ROWS_PER_PAGE = 45
 
 
 def one_line(text: str) -> str:
@@ -31,7 +32,7 @@ def as_text(table: ReportTable, most_rows: int) -> str:
 
 
 def _markdown(text: str) -> str:
-    # Brackets make a link only with what follows them, and an underscore inside a word is plain.
+    """Escapes Markdown's marks, a `(`, `[` or `:` after `]` (a link), and an underscore that is not inside a word."""
     return re.sub(r"[\\`*<>|&~$!#]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
 
 
@@ -70,7 +71,7 @@ def _latex_character(character: str) -> str:
 
 
 def as_latex(item: Item) -> str:
-    """Needs the packages booktabs, graphicx and, for a table of over 45 rows, longtable."""
+    """Needs the packages booktabs, graphicx and, for a table of several pages, longtable."""
     label = ("fig:" if isinstance(item, Figure) else "tab:") + item.name.replace("_", "-")
     caption = f"\\caption{{{_latex(item.title.rstrip('.'))}.}}\\label{{{label}}}"
     notes = [r"\par\smallskip{\footnotesize\raggedright", *(_latex(note) + r"\par" for note in item.notes), "}"]
@@ -78,9 +79,10 @@ def as_latex(item: Item) -> str:
         picture = f"\\includegraphics[width=\\linewidth,height=0.7\\textheight,keepaspectratio]{{{item.name}.pdf}}"
         return "\n".join([r"\begin{figure}[ht]", r"\centering", picture, caption, *notes, r"\end{figure}", ""])
     columns = "l" * item.labels + "r" * (len(item.header) - item.labels)
-    header, *rows = (" & ".join(row) + r" \\" for row in _cells(item, _latex, r"\textbf{%s}"))
+    cells = _cells(item, _latex, bold=r"\textbf{%s}")
+    header, *rows = [" & ".join(row) + r" \\" for row in cells]
     body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-    if len(rows) > 45:
+    if len(rows) > _ROWS_PER_PAGE:
         start = f"{{\\tiny\\begin{{longtable}}{{{columns}}}"
         return "\n".join([start, caption + r" \\", *body, r"\end{longtable}}", *notes, ""])
     fitted = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"

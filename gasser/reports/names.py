@@ -51,9 +51,10 @@ DATASETS = {
 
 
 def graph_name(option: str, paths: str, name: str, target: str) -> str:
-    """From the option of `dataset` and its `NAMING_KEYS`. A file named `edges` goes by its folder."""
+    """A graph's name, from its `dataset` option and `NAMING_KEYS`. A file named `edges` goes by its folder."""
     if option == "file" and paths:
-        files = list(map(PurePath, paths[1:-1].split(",") if paths[0] + paths[-1] == "[]" else [paths]))
+        is_list = paths.startswith("[") and paths.endswith("]")
+        files = [PurePath(path) for path in paths[1:-1].split(",")] if is_list else [PurePath(paths)]
         stems = [re.sub(r"(\.\w+)?(\.(gz|bz2|xz|zip|zst))?$", "", file.name, count=1) for file in files]
         return (files[0].parent.name or "edges") if stems == ["edges"] else "+".join(stems)
     if option in ("pyg", "tu"):

@@ -25,7 +25,7 @@ def score_title(grid: Grid, score: str) -> str:
 
 
 def notes_on(grid: Grid) -> list[str]:
-    by_seeds = _by(grid, lambda cell: counted(len(cell.runs), "seed"))
+    by_seeds = _cells_by(grid, lambda cell: counted(len(cell.runs), "seed"))
     usual = max(by_seeds, key=lambda seeds: len(by_seeds[seeds]))
     first, *others = (score_title(grid, score) for score in grid.declared.score)
     scores = listed([first, *(title[0].lower() + title[1:] for title in others)], "and")
@@ -36,8 +36,9 @@ def notes_on(grid: Grid) -> list[str]:
         notes.append(SHORT_NOTE)
     if grid.declared.note:
         notes.append(grid.declared.note)
+    # Each of these says one thing about a cell, or nothing. Cells of which it says the same share a note.
     for describe in (partial(_tuning, grid=grid), _head, _changes, _replacing, _edited):
-        notes += [f"{text}: {_named(grid, cells)}." for text, cells in _by(grid, describe).items() if text]
+        notes += [f"{text}: {_named(grid, cells)}." for text, cells in _cells_by(grid, describe).items() if text]
     return notes
 
 
@@ -45,7 +46,7 @@ def split_notes(grid: Grid) -> list[str]:
     return protocol_notes(pd.DataFrame([cell.run for cell in grid.cells]))
 
 
-def _by(grid: Grid, describe: Callable[[Cell], str]) -> dict[str, list[Cell]]:
+def _cells_by(grid: Grid, describe: Callable[[Cell], str]) -> dict[str, list[Cell]]:
     groups: dict[str, list[Cell]] = {}
     for cell in grid.cells:
         groups.setdefault(describe(cell), []).append(cell)
@@ -86,15 +87,16 @@ def _edited(cell: Cell) -> str:
 
 
 def _named(grid: Grid, chosen: list[Cell]) -> str:
-    """Such as `MLP, GCN on Cora, Photo; CCA-SSG on every graph`."""
+    """Names the chosen cells briefly, such as `MLP, GCN on Cora, Photo; CCA-SSG on every graph`."""
     if len(chosen) == len(grid.cells):
         return "all"
     graphs = list(dict.fromkeys(cell.run["graph"] for cell in grid.cells))
-    partly_chosen = {(cell.run["method_key"], cell.run["graph"]) for cell in grid.cells if cell not in chosen}
+    # Where a method has other cells on the same graph, its name alone would not say which are meant.
+    ambiguous = {(cell.run["method_key"], cell.run["graph"]) for cell in grid.cells if cell not in chosen}
     graphs_by_label: dict[str, set[str]] = {}
     for cell in chosen:
         label = _without_comma(grid.title("method", cell.run["method_key"]))
-        if (cell.run["method_key"], cell.run["graph"]) in partly_chosen:
+        if (cell.run["method_key"], cell.run["graph"]) in ambiguous:
             details = grid.label([key for key in grid.keys if key not in ("method", "dataset")], cell)
             label += f" ({details or 'as it is'})"
         graphs_by_label.setdefault(label, set()).add(cell.run["graph"])
@@ -107,6 +109,6 @@ def _named(grid: Grid, chosen: list[Cell]) -> str:
 
 
 def _without_comma(name: str) -> str:
-    """So that `Chameleon, filtered` is one entry of a list."""
+    """Turns `Chameleon, filtered` into `Chameleon (filtered)`, so that it reads as one entry of a list."""
     head, comma, rest = name.partition(", ")
     return f"{head} ({rest})" if comma else name

@@ -11,11 +11,11 @@ from gasser.reports.names import METHODS
 from gasser.reports.notes import SHORT_NOTE, score_title
 from gasser.reports.settings import is_problem, text_of
 
-_HOW_MANY = {0: "neither", 1: "only one", 2: "both"}
+_HOW_MANY = {0: "neither", 1: "only one", 2: "both"}  # of a pair's cells were tuned
 
 
 def _pairs(table: Table, grid: Grid) -> list[tuple[Cell, Cell]]:
-    """Each cell with the one that `against` names, or else with its method's control, or else with the first."""
+    """Pairs each cell with the one that `against` names, or else with its method's control, or else the first."""
     if table.against:
         return _against(grid, {key: text_of(value) for key, value in table.against.items()})
     pairs = []
@@ -28,22 +28,22 @@ def _pairs(table: Table, grid: Grid) -> list[tuple[Cell, Cell]]:
                 pairs += _against(grid, {"method": methods[control]}, [cell])
     if "augmentation" in grid.keys:
         pairs += _against(grid, {"augmentation": "random"})
-    if not pairs and grid.rival_keys:
-        key = grid.rival_keys[0]
-        (first,), *_ = grid.groups([key])
+    if not pairs and grid.method_keys:
+        key = grid.method_keys[0]
+        (first,) = next(iter(grid.groups([key])))
         pairs = _against(grid, {key: first})
     return pairs
 
 
 def _against(grid: Grid, reference: dict[str, str], cells: list[Cell] | None = None) -> list[tuple[Cell, Cell]]:
-    """A cell's partner equals it in every other setting, apart from those that the partner lacks."""
+    """Pairs each cell with a partner that has the `reference` values, and equals it in the other settings it has."""
     partners = [cell for cell in grid.cells if reference.items() <= cell.values.items()]
     pairs = []
     for cell in cells or grid.cells:
         wanted = cell.values | reference
         alike = [partner for partner in partners if _fits(partner, wanted, reference)]
         if alike and cell not in partners:
-            partner = max(alike, key=lambda partner: partner.values == wanted)
+            partner = max(alike, key=lambda partner: partner.values == wanted)  # an exact match, if there is one
             if cell.scores("val").keys() & partner.scores("val").keys():
                 pairs.append((cell, partner))
     return pairs
@@ -61,26 +61,27 @@ def paired_table(name: str, title: str, table: Table, grid: Grid) -> list[Item]:
     if not pairs:
         return []
     score = main_score(table)
-    places = [key for key in grid.problem_keys if all(first.at([key]) == second.at([key]) for first, second in pairs)]
-    sides = [key for key in grid.keys if key not in places]
-    positions = list(grid.groups(places))
+    # The problem's keys in which every pair agrees get a column each. The other keys go into the two labels.
+    shared = [key for key in grid.problem_keys if all(one.values[key] == other.values[key] for one, other in pairs)]
+    label_keys = [key for key in grid.keys if key not in shared]
+    order = list(grid.groups(shared))
     rows, records = [], []
-    for pair in sorted(pairs, key=lambda pair: positions.index(pair[0].at(places))):
+    for pair in sorted(pairs, key=lambda pair: order.index(pair[0].at(shared))):
         first, second = pair
         gaps = (pd.Series(first.scores(score)) - pd.Series(second.scores(score))).dropna()
         margin = stdtrit(len(gaps) - 1, 0.975) * gaps.sem()  # the quantile of Student's t
-        mean, low, high = gaps.mean(), gaps.mean() - margin, gaps.mean() + margin
+        mean = gaps.mean()
+        low, high = mean - margin, mean + margin
         interval = f"{low:+z.2f} to {high:+z.2f}" if len(gaps) > 1 else "needs two seeds"
-        labels = {"method": grid.label(sides, first), "control": grid.label(sides, second)}
-        labels["tuned"] = _HOW_MANY[first.tuned + second.tuned]
-        titles = map(grid.title, places, first.at(places))
+        labels = {"method": grid.label(label_keys, first), "control": grid.label(label_keys, second)}
+        labels["tuned"] = _HOW_MANY[[first.tuned, second.tuned].count(True)]
+        titles = [grid.title(key, first.values[key]) for key in shared]
         rows.append([*titles, *labels.values(), marked(f"{mean:+z.2f}", pair), interval, str(len(gaps))])
-        record = {key: first.values[key] for key in places} | labels | {"metric": first.metric(score)}
-        records.append(
-            record | {"mean": mean, "low": low, "high": high, "seeds": len(gaps), "schedule": schedule_of(pair)}
-        )
-    header = [*map(grid.heading, places), "Method", "Control", "Tuned", "Difference", "95% interval", "Seeds"]
+        record = {key: first.values[key] for key in shared} | labels | {"metric": first.metric(score)}
+        figures = {"mean": mean, "low": low, "high": high, "seeds": len(gaps), "schedule": schedule_of(pair)}
+        records.append(record | figures)
+    header = [*map(grid.heading, shared), "Method", "Control", "Tuned", "Difference", "95% interval", "Seeds"]
     notes = [f"{score_title(grid, score)}, paired by seed, with Student's interval over the seeds alone."]
     if any(record["schedule"] == "short" for record in records):
         notes.append(SHORT_NOTE)
-    return [ReportTable(name, title, header, rows, pd.DataFrame(records), notes, len(places) + 3)]
+    return [ReportTable(name, title, header, rows, pd.DataFrame(records), notes, labels=len(shared) + len(labels))]

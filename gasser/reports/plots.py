@@ -17,7 +17,7 @@ from gasser.reports.notes import notes_on, score_title, split_notes
 from gasser.reports.settings import is_number, is_problem
 
 _MARKERS = "os^Dv<>PX"  # one more than the colours, so that no pair repeats soon
-_PANELS_A_ROW = 4
+_PANELS_PER_ROW = 4
 _MOST_TICKS = 6
 _LOG_RATIO = 50  # positive values that span more than this get a logarithmic axis
 
@@ -25,31 +25,31 @@ _LOG_RATIO = 50  # positive values that span more than this get a logarithmic ax
 def figure(name: str, plot: Plot, grid: Grid) -> Figure:
     (score,) = plot.score
     # A setting that the grid added gets panels if it changes the problem, and else lines.
-    panel_keys = [*(key for key in grid.added if plot.y or is_problem(key)), *plot.panels]
-    panel_keys.sort(key=lambda key: key == "dataset")  # a graph keeps its column
+    panel_keys = [key for key in grid.added if plot.y or is_problem(key)] + plot.panels
+    panel_keys.sort(key=lambda key: key == "dataset")  # last, so that a graph's panels are in one column
+    title_keys = panel_keys[::-1]  # but first in a title
     line_keys = [key for key in (*plot.lines, *grid.added) if key not in panel_keys]
-    panels = {grid.label(panel_keys[::-1], cells[0]): cells for cells in grid.groups(panel_keys).values()}
+    panels = {grid.label(title_keys, cells[0]): cells for cells in grid.groups(panel_keys).values()}
     data = pd.DataFrame(map(grid.record, grid.cells))
     if plot.x in MEASUREMENTS:
         data[plot.x] = [cell.mean(plot.x) for cell in grid.cells]
 
     if plot.y:
-        drawing, all_axes = wrapped_panels(len(panels), 3, 3.8, 3.1)
+        drawing, all_axes = wrapped_panels(len(panels), per_row=3, width=3.8, height=3.1)
         for axes, (title, cells) in zip(all_axes.flat, panels.items(), strict=False):
             _heat_map(axes, plot, grid, cells)
             axes.set_title(title)
     else:
-        lines = {
-            place: marked(grid.label(line_keys, cells[0]), cells) for place, cells in grid.groups(line_keys).items()
-        }
+        by_line = grid.groups(line_keys)
+        lines = {place: marked(grid.label(line_keys, cells[0]), cells) for place, cells in by_line.items()}
         points = pd.DataFrame({"x": data[plot.x], "mean": data["mean"], "deviation": data["deviation"]})
-        points["panel"] = pd.Categorical([grid.label(panel_keys[::-1], cell) for cell in grid.cells], list(panels))
+        points["panel"] = pd.Categorical([grid.label(title_keys, cell) for cell in grid.cells], list(panels))
         points["line"] = pd.Categorical([lines[cell.at(line_keys)] for cell in grid.cells], list(lines.values()))
         if plot.x not in MEASUREMENTS:
             points["x"] = _along_x(plot.x, grid)
         drawing = curves(points, grid.heading(plot.x), score_title(grid, score))
 
-    headings = (plot.labels.get(key) or grid.heading(key).lower() for key in filter(None, [plot.x, plot.y]))
+    headings = [plot.labels.get(key) or grid.heading(key).lower() for key in (plot.x, plot.y) if key]
     title = plot.title or f"{score_title(grid, score)} by {listed(headings, 'and')}"
     return Figure(name, title, drawing, notes_on(grid) + split_notes(grid), data)
 
@@ -66,8 +66,9 @@ def curves(points: pd.DataFrame, x_label: str, y_label: str) -> matplotlib.figur
     """`points` has the columns panel, line, x, mean and deviation. Where x is a category, no line joins them."""
     lines = list(points.groupby("line", observed=True).groups)
     panels = points.groupby("panel", observed=True)
-    per_row = _PANELS_A_ROW if len(panels) % _PANELS_A_ROW != 1 else _PANELS_A_ROW + 1
-    drawing, grid = wrapped_panels(len(panels), per_row, 2.8, 2.5)
+    leaves_one_over = len(panels) % _PANELS_PER_ROW == 1
+    per_row = _PANELS_PER_ROW + 1 if leaves_one_over else _PANELS_PER_ROW
+    drawing, grid = wrapped_panels(len(panels), per_row, width=2.8, height=2.5)
     for axes, (title, panel) in zip(grid.flat, panels, strict=False):
         for line, along in panel.sort_values("x").groupby("line", observed=True):
             index = lines.index(line)
@@ -75,7 +76,7 @@ def curves(points: pd.DataFrame, x_label: str, y_label: str) -> matplotlib.figur
             style: dict[str, Any] = {"color": colour, "marker": _MARKERS[index % len(_MARKERS)], "markersize": 5}
             x = along["x"]
             if x.dtype == "category":
-                x = x.cat.codes + 0.4 * ((index + 0.5) / len(lines) - 0.5)
+                x = x.cat.codes + 0.4 * ((index + 0.5) / len(lines) - 0.5)  # side by side around each tick
                 style["linestyle"] = ""
             bars = axes.errorbar(x, along["mean"], along["deviation"].fillna(0), capsize=2, **style)
             bars[0].set_gid(line)
@@ -104,7 +105,8 @@ def _set_ticks(axes: Axes, x: pd.Series) -> None:
 
 def _heat_map(axes: Axes, plot: Plot, grid: Grid, cells: list[Cell]) -> None:
     (score,) = plot.score
-    columns, rows = ([value for (value,) in grid.groups([key], cells)] for key in (plot.x, plot.y))
+    columns = [value for (value,) in grid.groups([plot.x], cells)]
+    rows = [value for (value,) in grid.groups([plot.y], cells)]
     places = {cell: (rows.index(cell.values[plot.y]), columns.index(cell.values[plot.x])) for cell in cells}
     means = np.full((len(rows), len(columns)), np.nan)
     for cell, place in places.items():

@@ -24,9 +24,8 @@ def _draw(axes: Axes, graph: dict[str, Any], points: Any, filled: np.ndarray, ti
     colours = np.array(COLOURS)[graph["labels"]]
     segments = list(points[np.array(graph["edges"], int).reshape(-1, 2)])
     axes.add_collection(LineCollection(segments, colors="0.8", linewidths=0.5, zorder=1))
-    axes.scatter(
-        points[:, 0], points[:, 1], s=22, edgecolors=colours, facecolors=np.where(filled, colours, "white"), zorder=2
-    )
+    faces = np.where(filled, colours, "white")
+    axes.scatter(points[:, 0], points[:, 1], s=22, edgecolors=colours, facecolors=faces, zorder=2)
     # Every panel of a row has the limits of the graph as given, so that shrinking shows.
     reach = 1.1 * np.abs(graph["points"]).max()
     axes.set(title=title, xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xticks=[], yticks=[])
@@ -39,12 +38,13 @@ def _draw(axes: Axes, graph: dict[str, Any], points: Any, filled: np.ndarray, ti
 
 def clean_graphs_figure(analyses: list[Result]) -> list[Item]:
     graphs = analyses[-1]["data"]["graphs"]
-    drawing, grid = panels(len(graphs), 3, 2.8, 2.7)
+    drawing, grid = panels(len(graphs), 3, width=2.8, height=2.7)
     for row, (name, graph) in zip(grid, graphs.items(), strict=True):
         train = np.isin(np.arange(len(graph["labels"])), graph["train"])
         _draw(row[0], graph, graph["points"], train, "As given")
         _draw(row[1], graph, graph["convolved"], train, "After one convolution")
-        _draw(row[2], graph, graph["points"], train | (np.array(graph["walked_labels"]) >= 0), "After MCGL's labelling")
+        reached = np.array(graph["walked_labels"]) >= 0
+        _draw(row[2], graph, graph["points"], train | reached, "After MCGL's labelling")
         row[0].set_ylabel(name)
     notes = [
         "Filled nodes have a label: a train node's own, or one that a two-step walk brought. Dashed: the true boundary."
@@ -54,7 +54,7 @@ def clean_graphs_figure(analyses: list[Result]) -> list[Item]:
 
 def smoothing_figure(analyses: list[Result]) -> list[Item]:
     graphs = analyses[-1]["data"]["graphs"]
-    drawing, grid = panels(len(graphs), len(graphs["clean"]["smoothed"]), 2.6, 2.5)
+    drawing, grid = panels(len(graphs), len(graphs["clean"]["smoothed"]), width=2.6, height=2.5)
     for row, (name, graph) in zip(grid, graphs.items(), strict=True):
         for axes, (depth, points) in zip(row, graph["smoothed"].items(), strict=True):
             _draw(axes, graph, points, np.ones(len(points), bool), f"K = {depth}")
@@ -65,7 +65,7 @@ def smoothing_figure(analyses: list[Result]) -> list[Item]:
 
 
 def embedding_figures(folders: list[Path]) -> list[Item]:
-    """For the latest few jobs that saved their embeddings."""
+    """A t-SNE plot for each of the latest few jobs that saved their embeddings."""
     saved = [folder for folder in dict.fromkeys(reversed(folders)) if (folder / EMBEDDINGS).exists()]
     return [_embedding_figure(folder) for folder in saved[:_PICTURED_JOBS]]
 
@@ -75,7 +75,7 @@ def _in_the_plane(embeddings: np.ndarray) -> np.ndarray:
 
     num_nodes, width = embeddings.shape
     if width <= 2 or num_nodes <= 4 or not np.ptp(embeddings, axis=0).any():
-        return np.pad(embeddings, ((0, 0), (0, 1)))[:, :2]
+        return np.pad(embeddings, ((0, 0), (0, 1)))[:, :2]  # the first two columns, the second 0 if there is none
     return TSNE(perplexity=min(30, (num_nodes - 1) / 3), max_iter=500, random_state=0).fit_transform(embeddings)
 
 
@@ -112,4 +112,5 @@ def _embedding_figure(folder: Path) -> Figure:
     axes.set_axis_off()
     shared_legend(drawing)
     notes = [f"t-SNE of {len(nodes):,} of the {len(embeddings):,} embeddings, coloured by their {coloured_by}s."]
-    return Figure(f"embeddings-{folder.name[-16:]}", f"Embeddings of {folder.name}", drawing, notes)
+    job_id = folder.name[-16:]
+    return Figure(f"embeddings-{job_id}", f"Embeddings of {folder.name}", drawing, notes)

@@ -40,13 +40,13 @@ def of_result(result: Result) -> str:
 
 def protocol_notes(runs: pd.DataFrame) -> list[str]:
     graphs_by_split: dict[str, list[str]] = {}
-    held_out_shares: dict[str, None] = {}
+    held_out_shares = []
     order = in_paper_order(runs["graph"])
     different = runs[["graph", "dataset", "task", "overrides", "protocol"]].drop_duplicates().itertuples(index=False)
-    for graph, dataset, task, overrides, protocol in sorted(different, key=lambda run: order.index(run[0])):
+    for graph, dataset, task, overrides, protocol in sorted(different, key=lambda run: order.index(run.graph)):
         settings = {key: value for key, value in typed(protocol or overrides).items() if value}
         if task == "links":
-            held_out_shares[_held_out_edges(settings)] = None
+            held_out_shares.append(_held_out_edges(settings))
             continue
         split = _split(dataset, settings)
         if "dataset.train_per_class" in settings and task != "cluster":
@@ -58,8 +58,8 @@ def protocol_notes(runs: pd.DataFrame) -> list[str]:
     notes = [f"Splits. {'; '.join(parts)}."] if parts else []
     if held_out_shares:
         notes.append(
-            f"For links, {', or '.join(held_out_shares)} of the edges are held out, each with as many non-edges. "
-            f"MRR ranks an edge among {MRR_NON_EDGES} non-edges."
+            f"For links, {', or '.join(dict.fromkeys(held_out_shares))} of the edges are held out, each with as many "
+            f"non-edges. MRR ranks an edge among {MRR_NON_EDGES} non-edges."
         )
     if parts and {"chameleon", "squirrel"} & set(order):
         notes.append(LEAK_NOTE)
@@ -87,8 +87,8 @@ def _split(dataset: str, settings: dict[str, str]) -> str:
     train = 100 * float(settings.get("dataset.train_share", 0.1))
     val = 100 * float(settings.get("dataset.val_share", 0.1))
     drawn = f"a stratified {train:g}:{val:g}:{100 - train - val:g} split drawn from the seed"
-    known = "own_splits" in settings or dataset in ("computers", "photo")
-    return drawn if known else "its own split, or a stratified one drawn from the seed"
+    known_to_be_drawn = "own_splits" in settings or dataset in ("computers", "photo")
+    return drawn if known_to_be_drawn else "its own split, or a stratified one drawn from the seed"
 
 
 def _some_of(splits: str, settings: dict[str, str]) -> str:

@@ -33,17 +33,8 @@ _FURTHER = [
     *("tuned_trials", "tuned_seeds", "inherits", "search", "own_files", "ignored", "protocol", "head"),
 ]
 SCORES = [f"{part}_{metric}" for metric in TITLES for part in ("val", "test")]
-_NUMERIC = [
-    "seed",
-    "seconds",
-    "budget",
-    "noise_rate",
-    "val_score",
-    "test_score",
-    "tuned_trials",
-    "tuned_seeds",
-    *SCORES,
-]
+_NUMERIC = ["seed", "seconds", "budget", "noise_rate", "val_score", "test_score", "tuned_trials", "tuned_seeds"]
+_NUMERIC += SCORES
 _COLUMNS = list(dict.fromkeys([*_FIRST, *_FURTHER, *SCORES]))
 
 # These do not change what a run computes.
@@ -64,7 +55,7 @@ class StoredResults:
 
 
 def read_stored(source: Path) -> StoredResults:
-    """From an output root, or from the runs.csv of an earlier report."""
+    """Reads an output root, or the runs.csv of an earlier report."""
     if source.is_file():
         return StoredResults(_read_csv(source))
     if not source.is_dir():
@@ -121,8 +112,9 @@ def _readable(path: Path) -> Result | None:
 
 
 def _frame(uses: list[tuple[Result, Receipt, Any]]) -> pd.DataFrame:
+    """A row for each time that a launch ran or skipped a job."""
     names = METHODS | {receipt.method: receipt.name for _, receipt, _ in uses if receipt.method}
-    runs = pd.DataFrame([_row(*use) for use in uses])
+    runs = pd.DataFrame([_row(result, receipt, launch) for result, receipt, launch in uses])
     runs["own_files"] = _states_of_own_files([receipt for _, receipt, _ in uses])
     runs = runs.reindex(columns=[*_COLUMNS, *sorted(runs.columns.difference(_COLUMNS))])
     runs["control"] = runs["control"].map(lambda method: names.get(method, method))
@@ -180,7 +172,7 @@ def _row(result: Result, receipt: Receipt, launch: Path | None) -> dict[str, Any
 
 
 def _overrides(result: Result, receipt: Receipt) -> tuple[str, str]:
-    """Those that are part of the job's id, and those among them that had no effect."""
+    """The overrides that are part of the job's id, and those among them that had no effect."""
     config = result["config"]
     groups = [group for group in COMPONENTS if group in config]
     dropped = [f"{group}.{name}" for group in groups for name in config[group].get("_ignored_", [])]
@@ -199,9 +191,8 @@ def _read_csv(path: Path) -> pd.DataFrame:
         runs = migration.runs(pd.read_csv(path, dtype=str, keep_default_na=False).map(_unescaped))
         runs = runs[_FIRST].join(runs.drop(columns=_FIRST))
         # The file has no column for a setting that all its runs share, but their overrides may name it.
-        stated = pd.DataFrame(list(map(typed, runs["overrides"])), dtype=object).rename(
-            columns={"method": "method_file"}
-        )
+        stated = pd.DataFrame(list(map(typed, runs["overrides"])), dtype=object)
+        stated = stated.rename(columns={"method": "method_file"})
         stated = stated[[key for key in stated if key in _FURTHER or "." in key]]
         runs = runs.mask(runs == "").astype(object).combine_first(stated)
         settings = sorted(key for key in runs if "." in key)
@@ -215,7 +206,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
 
 
 def _unescaped(text: str) -> str:
-    """Without the apostrophe that kept a spreadsheet from running it, as opposed to one that opens a quotation."""
+    """Removes the apostrophe that kept a spreadsheet from running the text. One that opens a quotation stays."""
     if text.startswith(("'=", "'+", "'-", "'@")):
         try:
             shlex.split(text)
@@ -229,34 +220,35 @@ def _parsed(text: str) -> Any:
 
 
 def _completed(runs: pd.DataFrame) -> pd.DataFrame:
+    """Fills the gaps in text columns with "", settles `tuned`, and names each run's graph."""
     texts = [name for name in _COLUMNS if name not in (*_NUMERIC, "tuned")]
-    runs = runs.astype(dict.fromkeys(texts, object)).fillna(dict.fromkeys(texts, "")).astype(dict.fromkeys(texts, str))
+    runs = runs.assign(**{name: runs[name].astype(object).fillna("").astype(str) for name in texts})
     # With no record of what a search varied, any change to the method undoes its tuning.
     changed = runs["overrides"].str.contains(r"(?:^|[ '+])(?:framework|encoder|augmentation)\.\S*=")
     tuned = runs["tuned"].astype(bool) & (runs["tuned_trials"].notna() | ~changed)
-    runs = runs.copy()  # joins the columns' blocks, of which pandas would warn
+    runs = runs.copy()  # or else pandas warns that the frame is fragmented
     return runs.assign(tuned=tuned, graph=_graph_names(runs))
 
 
 def _graph_names(runs: pd.DataFrame) -> pd.Series:
     """A graph goes by its option or its file. Different files of one name go by their whole paths."""
     stated = runs.reindex(columns=[f"dataset.{key}" for key in NAMING_KEYS]).map(text_of)
-    names = pd.Series(list(map(graph_name, runs["dataset"], *(stated[key] for key in stated))), runs.index, str)
-    files = pd.DataFrame(
-        {"path": stated["dataset.path"], "content": runs["fingerprint"].mask(runs["fingerprint"] == "")}
-    )
+    paths = stated["dataset.path"]
+    named = map(graph_name, runs["dataset"], paths, stated["dataset.name"], stated["dataset._target_"])
+    names = pd.Series(list(named), index=runs.index, dtype=str)
+    files = pd.DataFrame({"path": paths, "content": runs["fingerprint"].mask(runs["fingerprint"] == "")})
     clashing = (files.groupby(names).transform("nunique") > 1).all(axis=1)
-    return names.mask(clashing, files["path"])
+    return names.mask(clashing, paths)
 
 
 def distinct(runs: pd.DataFrame) -> pd.DataFrame:
-    """Each run once, though a sweep that was run again has a second receipt for it, and no metric that none has."""
+    """Drops the repeated rows that running a sweep again leaves, and the columns of metrics that no run has."""
     runs = runs.drop_duplicates(["experiment", "method", "overrides", "series", "seed"], keep="last")
     absent = [name for name in SCORES if name not in _FIRST and runs[name].isna().all()]
     return runs.drop(columns=absent).reset_index(drop=True)
 
 
 def csv_columns(runs: pd.DataFrame) -> pd.DataFrame:
-    """What runs.csv holds: of the settings, those that vary."""
+    """What runs.csv holds: each run once, without the settings that all runs share."""
     constant = [key for key in runs if "." in key and runs[key].map(text_of).nunique() <= 1]
     return distinct(runs).drop(columns=constant)

@@ -8,7 +8,9 @@ import pandas as pd
 from gasser.config.overrides import written
 from gasser.evaluation import names
 from gasser.jobs.search.study import Study, Trial
+from gasser.reports.cells import SHORT
 from gasser.reports.document import COLOURS, Figure, Item, ReportTable, shared_legend, wrapped_panels
+from gasser.reports.notes import SHORT_NOTE
 
 _FEWEST_FOR_IMPORTANCE = 8  # trials
 _PANELS_PER_ROW = 3
@@ -24,7 +26,7 @@ def search_items(output_root: Path) -> list[Item]:
 
 
 def _latest_searches(output_root: Path) -> Searches:
-    """Of several with one label, the one that ran last."""
+    """The searches that have a score, each with its ended trials. Of several with one label, the latest counts."""
     paths = sorted(output_root.glob("searches/*/search.json"), key=lambda path: path.stat().st_mtime_ns)
     latest = {}
     for path in paths:
@@ -52,22 +54,20 @@ def _table(searches: Searches) -> ReportTable:
             "failed": states.count("failed"),
             "seeds": len(study.seeds),
         }
-        shown = names.shown(metric, score, 2) + ("†" if study.shortened else "")
+        shown = names.shown(metric, score, 2) + (SHORT if study.shortened else "")
         rows.append([study.label, settings, names.title(metric), shown, *map(str, counts.values())])
         schedule = "short" if study.shortened else "paper"
-        records.append(
-            {"search": study.label, "settings": settings, "metric": metric, "val_score": score, "schedule": schedule}
-            | counts
-        )
+        record = {"search": study.label, "settings": settings, "metric": metric, "val_score": score}
+        records.append(record | {"schedule": schedule} | counts)
     header = ["Search", "Best settings", "Metric", "Validation", "Trials", "Stopped early", "Failed", "Seeds"]
     notes = ["The best of many validation scores is too high as an estimate: score the winner on other seeds."]
     if any(study.shortened for study, _ in searches):
-        notes.append("† A shortened schedule (schedule=short).")
+        notes.append(SHORT_NOTE)
     return ReportTable("searches", "Searches", header, rows, pd.DataFrame(records), notes, labels=3)
 
 
 def _progress_figure(searches: Searches) -> Figure:
-    drawing, grid = wrapped_panels(len(searches), _PANELS_PER_ROW, 3.2, 2.4)
+    drawing, grid = wrapped_panels(len(searches), _PANELS_PER_ROW, width=3.2, height=2.4)
     for axes, (study, trials) in zip(grid.flat, searches, strict=False):
         finished = [trial for trial in trials if trial.score is not None]
         numbers = [trial.number + 1 for trial in finished]
@@ -78,10 +78,9 @@ def _progress_figure(searches: Searches) -> Figure:
         axes.step([*numbers, last], [*best, best[-1]], where="post", color=COLOURS[0], gid="Best so far")
         axes.plot(numbers, scores, "o", markersize=3, color=COLOURS[1], gid="Finished")
         stopped = [trial.number + 1 for trial in trials if trial.score is None]
+        heights = [0.03] * len(stopped)  # of the panel: just above the axis
         along_axis = axes.get_xaxis_transform()
-        axes.plot(
-            stopped, [0.03] * len(stopped), "|", color="grey", transform=along_axis, gid="Stopped early or failed"
-        )
+        axes.plot(stopped, heights, "|", color="grey", transform=along_axis, gid="Stopped early or failed")
         axes.margins(y=0.15)
         axes.xaxis.get_major_locator().set_params(integer=True)
         axes.set(title=_title(study), xlabel="Trial", ylabel=f"Validation {names.title(str(study.metric))}")
@@ -97,7 +96,7 @@ def _importance_items(searches: Searches) -> list[Item]:
         return []
     from gasser.jobs.search.sampling import importances  # imports Optuna
 
-    drawing, grid = wrapped_panels(len(enough), _PANELS_PER_ROW, 3.8, 2.4)
+    drawing, grid = wrapped_panels(len(enough), _PANELS_PER_ROW, width=3.8, height=2.4)
     for axes, (study, trials) in zip(grid.flat, enough, strict=False):
         shares = importances(study.dimensions, trials)
         axes.barh(list(shares), list(shares.values()), color=COLOURS[0])

@@ -14,7 +14,7 @@ from gasser.reports.runs import SCORES, StoredResults
 def selected(
     stored: StoredResults, datasets: Sequence[str] = (), methods: Sequence[str] = (), metrics: Sequence[str] = ()
 ) -> StoredResults:
-    """Empty means all. Names are those of the command line or of the tables, in any letter case."""
+    """An empty list keeps all. A name may be spelt as on the command line or as in the tables, in any letter case."""
     runs = stored.runs
     if datasets:
         runs = _matching("--datasets", datasets, runs, runs[["graph", "dataset"]], runs["graph"].map(dataset_title))
@@ -24,7 +24,8 @@ def selected(
         runs = _matching("--methods", methods, runs, runs[["method_file", "method"]], unnamed)
     if metrics:
         runs = _scored(runs, metrics)
-    series, options = set(runs["series"]), set(runs["dataset"]) if datasets else set()
+    series = set(runs["series"])
+    options = set(runs["dataset"]) if datasets else set()  # analyses stay only for datasets that were named
     jobs = {folder: result for folder, result in stored.jobs.items() if result["series"] in series}
     analyses = [analysis for analysis in stored.analyses if analysis["choices"]["dataset"] in options]
     return replace(stored, runs=runs, analyses=analyses, jobs=jobs)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of, value_of
 
-# What the column `own_files` says of the user's files that a run was made from.
+# The column `own_files` says whether the user's modules and config files have been edited since a run.
 CURRENT, EDITED = "current", "edited"
 
 # A report shows these in its own way: as the spread, by a mark, or in a graph's name.
@@ -26,7 +26,7 @@ def is_problem(key: str) -> bool:
 
 
 def text_of(value: Any) -> str:
-    """As on the command line. It is empty for a setting that a run lacks."""
+    """A value as the command line writes it, or "" for a setting that a run lacks."""
     if isinstance(value, dict):
         return "{" + ",".join(f"{key}:{text_of(inner)}" for key, inner in value.items()) + "}"
     if isinstance(value, list):
@@ -45,6 +45,7 @@ def is_number(text: str) -> bool:
 
 @lru_cache(maxsize=100_000)
 def typed(overrides: str) -> dict[str, str]:
+    """Parses the column `overrides` into keys and their values."""
     return {key_of(line): text_of(value_of(line)) for line in shlex.split(overrides)}
 
 

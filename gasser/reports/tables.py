@@ -22,10 +22,11 @@ def tables(name: str, table: Table, grid: Grid) -> list[Item]:
 
 
 def _axes(table: Table, grid: Grid) -> tuple[list[str], list[str]]:
-    """The rows' and the columns' settings. One that the grid added goes to the columns if they have one of its kind."""
+    """The row keys and the column keys. An added key joins the columns if they have its kind: problem or method."""
     kinds = set(map(is_problem, table.columns))
     to_columns = [key for key in grid.added if is_problem(key) in kinds]
-    return [*table.rows, *(key for key in grid.added if key not in to_columns)], [*table.columns, *to_columns]
+    to_rows = [key for key in grid.added if key not in to_columns]
+    return table.rows + to_rows, table.columns + to_columns
 
 
 def _title(table: Table, grid: Grid) -> str:
@@ -34,16 +35,17 @@ def _title(table: Table, grid: Grid) -> str:
 
 
 def _ranks(grid: Grid, score: str) -> tuple[dict[Cell, float], set[Cell]]:
-    """Each cell's rank in its problem, where that has every rival; and each problem's best."""
+    """Returns each cell's rank in its problem, if every method ran on that problem, and each problem's best cells."""
     ranks: dict[Cell, float] = {}
     best = set()
-    num_rivals = len(grid.groups(grid.rival_keys))
+    num_methods = len(grid.groups(grid.method_keys))
     for cells in grid.groups(grid.problem_keys).values():
-        standings = pd.Series([cell.standing(score) for cell in cells])
-        if len(cells) > 1:
-            best |= {cell for cell, standing in zip(cells, standings, strict=True) if standing == standings.max()}
-        if len(cells) == num_rivals > 1:
-            ranks |= dict(zip(cells, standings.rank(ascending=False), strict=True))
+        if len(cells) == 1:
+            continue
+        means = pd.Series([cell.signed_mean(score) for cell in cells])
+        best |= {cell for cell, mean in zip(cells, means, strict=True) if mean == means.max()}
+        if len(cells) == num_methods:
+            ranks |= dict(zip(cells, means.rank(ascending=False), strict=True))
     return ranks, best
 
 
@@ -60,8 +62,10 @@ def scores_table(name: str, table: Table, grid: Grid) -> ReportTable:
     for cells in by_column.values():
         label = grid.label(column_keys, cells[0])
         for score in table.score:
-            is_plain = label and len(table.score) == 1
-            header.append(label if is_plain else f"{label}: {score_title(grid, score)}".removeprefix(": "))
+            if not label:
+                header.append(score_title(grid, score))
+            else:
+                header.append(label if len(table.score) == 1 else f"{label}: {score_title(grid, score)}")
 
     rows: list[list[str]] = []
     bold = set()
@@ -75,7 +79,8 @@ def scores_table(name: str, table: Table, grid: Grid) -> ReportTable:
         rows.append(texts)
 
     notes = notes_on(grid)
-    if table.ranks and len(grid.groups(grid.problem_keys, ranks)) > 1:
+    ranked_problems = grid.groups(grid.problem_keys, cells=ranks.keys())
+    if table.ranks and len(ranked_problems) > 1:
         if column_keys and all(map(is_problem, column_keys)):
             header.append("Rank")
             for texts, cells in zip(rows, by_row.values(), strict=True):
@@ -100,7 +105,7 @@ def _published(table: Table, cell: Cell) -> dict[str, float]:
 
 
 def published_table(name: str, table: Table, grid: Grid) -> ReportTable:
-    """The figures of the rows and columns that were run."""
+    """The paper's own figures, for the rows and columns that were run."""
     known = [cell for cell in grid.cells if _published(table, cell)]
     by_column = grid.groups(table.columns, known)
     header = [*map(grid.heading, table.rows), *(grid.label(table.columns, cells[0]) for cells in by_column.values())]

@@ -20,7 +20,7 @@ def sweep_names(runs: pd.DataFrame) -> pd.Series:
 
 
 def _swept_keys(runs: pd.DataFrame) -> list[str]:
-    """Those that took several values in one launch, apart from the seed, the graph and the task."""
+    """The keys that took several values in one launch, apart from the seed, the graph and the task."""
     sweeps = runs[runs["launch"] != ""]
     counts = changes(sweeps).groupby(sweeps["launch"]).nunique()
     return [key for key in counts if counts[key].max() > 1 and key != "task"]
@@ -31,30 +31,34 @@ def undeclared_items(name: str, runs: pd.DataFrame, order: dict[str, list[str]])
     by_task = runs.groupby("task", sort=False)
     for task, of_task in by_task:
         stem = name if len(by_task) == 1 else f"{name}_{task}"
+        # The problem's keys come before the method's, and a group before its arguments.
         keys = sorted(_swept_keys(of_task), key=lambda key: (not is_problem(key), "." in key))
-        items += declared_items(ReportBlock({stem: _table(keys, of_task)}, {}, order), of_task)[0]
+        blocks = [ReportBlock(tables={stem: _table(keys, of_task)}, order=order)]
         plot = _plot(keys, of_task)
         if plot:
-            items += declared_items(ReportBlock({}, {f"{stem}_plot": plot}, order), of_task)[0]
+            blocks.append(ReportBlock(figures={f"{stem}_plot": plot}, order=order))
+        for block in blocks:
+            made, _ = declared_items(block, of_task)
+            items += made
     return items
 
 
 def _table(keys: list[str], runs: pd.DataFrame) -> Table:
-    """Among a method's settings, validation picks the best. Methods are compared on test."""
-    rivals = [key for key in keys if not is_problem(key)]
-    rows = keys if rivals else ["method", *keys]
-    among_methods = bool(rivals) and not any("." in key for key in rivals)
-    paired = any("." not in key for key in rivals)
+    """A sweep of methods is ranked by test scores. A sweep of a method's settings is ranked by validation scores."""
+    method_keys = [key for key in keys if not is_problem(key)]
+    groups = [key for key in method_keys if "." not in key]  # such as encoder, and not encoder.hidden
+    rows = keys if method_keys else ["method", *keys]
+    among_methods = bool(groups) and groups == method_keys
     if runs["graph"].nunique() > 1:
         if among_methods:
             return Table(rows=rows, columns=["dataset"])
         rows = ["dataset", *rows]
     scores = ["test", "val"] if among_methods else ["val", "test"]
-    return Table(rows=rows, score=scores + _further_scores(runs), paired=paired)
+    return Table(rows=rows, score=scores + _further_scores(runs), paired=bool(groups))
 
 
 def _further_scores(runs: pd.DataFrame) -> list[str]:
-    """With one class a node, accuracy is the field's only figure."""
+    """The runs' other test metrics. None are added to accuracy over single classes, which papers report alone."""
     main = set(runs["metric"])
     if main == {"accuracy"} and runs["test_macro_f1"].notna().any():
         return []
@@ -67,4 +71,4 @@ def _plot(keys: list[str], runs: pd.DataFrame) -> Plot | None:
         return None
     if is_problem(numbers[0]):
         return Plot(x=numbers[0], panels=["dataset"])
-    return Plot(x=numbers[0], y=numbers[1] if numbers[1:] else "", panels=["dataset"], score=["val"])
+    return Plot(x=numbers[0], y=numbers[1] if len(numbers) > 1 else "", panels=["dataset"], score=["val"])

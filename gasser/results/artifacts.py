@@ -40,9 +40,8 @@ def save_embeddings(folder: Path, embeddings: Tensor, graph: Graph) -> None:
     rows = embeddings.numpy()
     with atomic(folder / EMBEDDINGS) as scratch, scratch.open("wb") as file:
         # Not np.save, whose error on a full disk does not say so.
-        np.lib.format.write_array_header_1_0(
-            file, {"descr": rows.dtype.str, "fortran_order": False, "shape": rows.shape}
-        )
+        header = {"descr": rows.dtype.str, "fortran_order": False, "shape": rows.shape}
+        np.lib.format.write_array_header_1_0(file, header)
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             file.write(rows[start : start + _ROWS_AT_ONCE].tobytes())
     columns = {"id": graph.ids} | {f"z{place}": column for place, column in enumerate(rows.T)}
@@ -50,7 +49,7 @@ def save_embeddings(folder: Path, embeddings: Tensor, graph: Graph) -> None:
 
 
 def save_changes(folder: Path, outcome: Outcome) -> None:
-    """The pairs that the attack added and removed."""
+    """Writes the edges that the attack added and removed to attack.csv."""
     ids = outcome.graph.node_ids
     columns: dict[str, list[str]] = {"source": [], "target": [], "change": []}
     for change, pairs in outcome.changes.items():
@@ -62,8 +61,8 @@ def save_changes(folder: Path, outcome: Outcome) -> None:
 
 
 def write_table(stem: Path, columns: Columns, as_csv: bool = True) -> None:
-    """As Parquet, and as CSV, a block of rows at a time."""
-    # Both files read a long column of text, which is slow to convert.
+    """Writes a Parquet file and a CSV file, a block of rows at a time."""
+    # A long column of text is slow to convert, so that is done once for both files.
     columns = {name: pyarrow.array(column) if _is_long_text(column) else column for name, column in columns.items()}
     schema = next(_blocks(columns)).schema
     with (
@@ -85,7 +84,7 @@ def _blocks(columns: Columns) -> Iterator[pyarrow.Table]:
 
 
 def _arrow(column: Any) -> pyarrow.Array:
-    """From its bytes where that is plain: `pyarrow.array` imports pandas, which a short job would wait for."""
+    """Builds the array from raw bytes where it can: `pyarrow.array` imports pandas, which would slow a short job."""
     if isinstance(column, _ARROW):
         return column
     if isinstance(column, np.ndarray) and column.dtype.kind in "fiu":
@@ -99,18 +98,21 @@ def _arrow(column: Any) -> pyarrow.Array:
 
 
 def _write_csv(path: Path, columns: Columns) -> None:
-    texts, plain = {}, True
+    escaped = {}  # the columns with a cell that a spreadsheet would run as a formula
+    needs_quotes = False  # Arrow quotes every text or none
     for name, column in columns.items():
         cells = _distinct_texts(column)  # each once, since a table of links repeats its ids
         if any(spreadsheet_text(cell) != cell for cell in cells):
-            texts[name] = list(map(spreadsheet_text, column.to_pylist() if isinstance(column, _ARROW) else column))
-        plain = plain and not _NEEDS_QUOTES.search("".join(cells))  # Arrow quotes every text or none
-    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none" if plain else "needed")
+            texts = column.to_pylist() if isinstance(column, _ARROW) else column
+            escaped[name] = [spreadsheet_text(text) for text in texts]
+        if _NEEDS_QUOTES.search("".join(cells)):
+            needs_quotes = True
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(columns)
     with atomic(path) as scratch, scratch.open("wb") as file:
         file.write(header.getvalue().encode())
-        for block in _blocks(columns | texts):
+        for block in _blocks(columns | escaped):
             pyarrow.csv.write_csv(block, file, options)
 
 

@@ -1,4 +1,4 @@
-"""What it takes to repeat a result exactly."""
+"""The versions and the hardware that a job ran with, which it takes to repeat its result exactly."""
 
 import platform
 import subprocess
@@ -36,7 +36,7 @@ def _versions() -> dict[str, str]:
 
 @cache
 def _commit() -> str | None:
-    """Of gasser's own checkout; an installed copy has none."""
+    """The git commit of gasser's own checkout, or None for an installed copy."""
     checkout = Path(gasser.__file__).parent.parent
     if not (checkout / ".git").exists():
         return None

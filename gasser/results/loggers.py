@@ -25,7 +25,7 @@ class NoLogger:
 
 @dataclass(kw_only=True)
 class WandbLogger:
-    """Never prompts, and never fails a job. A setting left at None comes from W&B's environment variable."""
+    """Logs to W&B. It never prompts or fails a job. A setting left at None comes from W&B's environment variable."""
 
     project: str | None = None
     entity: str | None = None

@@ -48,6 +48,7 @@ def receipt_lines(path: Path) -> list[bytes]:
 
 
 def receipt(stored: Record) -> Record:
+    """Format 1 called a receipt's problem `task`, and stored neither its method's name nor its control."""
     if "task" not in stored:
         return stored
     report = _shipped_reports().get(stored["method"], {})
@@ -84,8 +85,9 @@ def model(tensors: Record, notes: Record) -> tuple[Record, Record]:
     if "predictor" in notes:
         if notes["predictor"]["kind"] != "links":
             del notes["predictor"]["top"]
-        weight, bias, centre = (tensors.pop(f"head/{name}") for name in ("weight", "bias", "centre"))
-        moved = {"head/weight": weight, "head/bias": bias, "scorer/centre": centre}
+        bias = tensors.pop("head/bias")
+        moved = {"head/weight": tensors.pop("head/weight"), "head/bias": bias}
+        moved |= {"scorer/centre": tensors.pop("head/centre")}
         moved |= {"scorer/gain": bias.new_ones(1), "scorer/shift": bias.new_zeros(1)}
         notes |= {"head": {"_target_": "gasser.heads.linear.Linear"}, "normalisation": notes["form"]}
     state, notes["features"] = _blocks(notes["framework"]["_target_"], tensors)
@@ -128,13 +130,13 @@ def _exact_blocks(weights: Record, prefix: str = "") -> Record:
 
 def _auto_blocks(weights: Record) -> tuple[Record, Record]:
     directed, smooth, choice = weights["flags"]
-    blocks = _CHANNELS if directed else _CHANNELS[:5]
+    blocks = _CHANNELS if directed else _CHANNELS[: _CHANNELS.index("outgoing")]
     tensors = _exact_blocks(weights, "exact.")
     tensors |= {"profile/quantiles": weights["profile.quantiles"], "profile/directed": directed.bool()}
     tensors |= {"frequencies": weights["frequencies"]}
     for name, length in zip(blocks, weights["lengths"], strict=False):
         tensors[f"lengths/{name}"] = length
-    for name in blocks[3:]:
+    for name in blocks[blocks.index("one_step") :]:
         tensors[f"{name}/width"] = choice.new_tensor(len(weights["frequencies"]) // 2).long()
     name, mixed = list(_MIXTURES.items())[int(choice)]
     curved = name.startswith("curved")

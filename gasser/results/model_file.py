@@ -88,20 +88,21 @@ def load_model(path: Path) -> StoredModel:
         _rebuild(notes["encoder"], Encoder),
         _rebuild(notes["augmentation"], Augmentation),
     )
-    sizes = notes["num_features"], notes["num_classes"]
+    num_features, num_classes = notes["num_features"], notes["num_classes"]
     widths = notes["features"].get("widths")  # of each path's graph
     if widths is None:
-        features = method.build(*sizes, seed=0)
+        features = method.build(num_features, num_classes, seed=0)
     else:
-        features = method.joined([method.build(width, notes["num_classes"], seed=0) for width in widths], widths)
+        features = method.joined([method.build(width, num_classes, seed=0) for width in widths], widths)
     features.load_state(Bundle(below("features", stored.tensors), notes["features"]))
-    trained = Trained(method, features, *sizes, Scaling(**notes["scaling"]), notes["schema"], notes["summary"])
+    scaling = Scaling(**notes["scaling"])
+    trained = Trained(method, features, num_features, num_classes, scaling, notes["schema"], notes["summary"])
     predictor = _predictor(stored) if "predictor" in notes else None
     return StoredModel(trained, predictor, notes.get("no_head", NO_LABELS))
 
 
 def _read(path: Path) -> Bundle:
-    """In today's format."""
+    """Reads a weights file, and migrates it to the current format."""
     if not path.is_file():
         raise GasserError(f"{path} does not exist. A job stores its weights only with save=true.")
     try:
@@ -111,7 +112,8 @@ def _read(path: Path) -> Bundle:
         raise GasserError(f"{path} is not a model that gasser saved: give a job's folder.") from error
     if version > FORMAT:
         raise GasserError(f"{path} has format {version}, from a later release: upgrade gasser to read it.")
-    return Bundle(*migration.model(dict(stored.tensors), stored.notes))
+    tensors, notes = migration.model(dict(stored.tensors), stored.notes)
+    return Bundle(tensors, notes)
 
 
 def _predictor_bundle(predictor: BasePredictor) -> Bundle:
@@ -142,6 +144,7 @@ def _predictor_bundle(predictor: BasePredictor) -> Bundle:
 
 
 def _tensors(prefix: str, holder: object) -> dict[str, Tensor]:
+    """The attributes of `holder` that are tensors, named below the prefix."""
     fields = {} if holder is None else vars(holder)
     return prefixed(prefix, {name: value for name, value in fields.items() if isinstance(value, Tensor)})
 
@@ -152,12 +155,12 @@ def _scorer_bundle(scorer: Scorer) -> Bundle:
         _check_restorable(scorer.to(CPU).head, len(normalisation.centre))
     tensors = prefixed("head", scorer.head.state())
     tensors |= prefixed("scorer", {"centre": normalisation.centre, "gain": scorer.gain, "shift": scorer.shift})
-    form = {"length": normalisation.length, "start": normalisation.start}
-    return Bundle(tensors, {"normalisation": form, "head": _describe(scorer.head)})
+    settings = {"length": normalisation.length, "start": normalisation.start}
+    return Bundle(tensors, {"normalisation": settings, "head": _describe(scorer.head)})
 
 
 def _check_restorable(head: Head, width: int) -> None:
-    """A head that learnt something outside its tensors would load, and then predict something else."""
+    """Refuses a head that keeps some of what it learnt outside its tensors: once loaded, it would predict wrongly."""
     arguments = _describe(head)
     name = arguments.pop("_target_")
     if "_lost_" in arguments:
@@ -210,7 +213,7 @@ def is_model(path: Path) -> bool:
 
 
 def _describe(component: object) -> dict[str, Any]:
-    """Settings that JSON cannot hold are listed under `_lost_`, so that loading never takes a default for them."""
+    """Its class and arguments. Those that JSON cannot hold are listed under `_lost_`, so that loading can refuse."""
     kind = type(component)
     described: dict[str, Any] = {"_target_": f"{kind.__module__}.{kind.__name__}"}
     for name in inspect.signature(kind).parameters:

@@ -13,4 +13,4 @@ class RunInfo:
     folder: Path
     output_root: Path
     launch: Path | None = None  # a folder that the jobs of one command share
-    part: str | None = None  # tells this run from the others of its command; None if it stands for the whole
+    part: str | None = None  # a short id among its command's runs; None for the only run, or for their mean

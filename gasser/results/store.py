@@ -13,7 +13,7 @@ from gasser.results import migration
 from gasser.support.files import read_json, write_json
 
 FORMAT = 3
-# Raised when a change outside the configured components and what they import alters results.
+# Part of every job's id. Raise it when results change through code that no configured component imports.
 REVISION = 1
 
 RESULT = "result.json"
@@ -26,7 +26,7 @@ Result = dict[str, Any]
 
 @dataclass(frozen=True)
 class JobFolder:
-    """Its record is written last and atomically, so a folder that has one is whole."""
+    """A job's folder. Its record (result.json) is written last and atomically, so a folder that has one is complete."""
 
     path: Path
     record: str = RESULT

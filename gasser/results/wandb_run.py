@@ -18,7 +18,7 @@ from gasser.support.imports import uncollected
 
 log = logging.getLogger(__name__)
 
-# Each gives way to the user's own variable.
+# The user's own environment variables win over these.
 _DEFAULTS = {
     "WANDB_INIT_TIMEOUT": "10",
     "WANDB_FINISH_TIMEOUT": "30",
@@ -28,7 +28,7 @@ _DEFAULTS = {
     "WANDB_CONSOLE": "off",
     "WANDB_DISABLE_GIT": "true",
 }
-# W&B would apply these to every run of the process, or keep a run that failed to start in an agent's service.
+# Hidden from W&B, which would apply them to every run of the process, or keep a failed run in an agent's service.
 _HIDDEN = ("WANDB_RUN_ID", "WANDB_SWEEP_ID", "WANDB_SWEEP_PARAM_PATH", "WANDB_SERVICE")
 
 
@@ -143,9 +143,8 @@ class WandbRun:
             run_id = self._user_variables["WANDB_RUN_ID"]
             if resume != "allow":
                 resume = None
-            arguments["config"] = _with_parameters(
-                self._info.config, self._user_variables.get("WANDB_SWEEP_PARAM_PATH")
-            )
+            parameters_path = self._user_variables.get("WANDB_SWEEP_PARAM_PATH")
+            arguments["config"] = _with_parameters(self._info.config, parameters_path)
         elif settings.resume and self._info.part is None:
             run_id = self._user_variables.get("WANDB_RUN_ID", run_id)
             resume = None  # so that the user's WANDB_RESUME holds
@@ -160,7 +159,7 @@ class WandbRun:
         return settings
 
     def _online(self, arguments: dict[str, Any]) -> Any:
-        """None if the run has to be offline."""
+        """Starts an online run. Returns None if the run has to be offline."""
         import wandb
 
         try:
@@ -204,7 +203,7 @@ class WandbRun:
             log.warning("W&B could not finish (%s). To upload the rest: %s", _cause(error), self._sync_command())
 
     def _drop_earlier_tries(self) -> None:
-        """This try logs their epochs again, and uploading one of them later would undo the finished run."""
+        """Deletes this run's earlier offline folders. It logs their epochs again, and uploading one would undo it."""
         folder = Path(self._run.dir).parent
         for earlier in set(folder.parent.glob(f"offline-run-*-{self._run.id}")) - {folder}:
             shutil.rmtree(earlier, ignore_errors=True)
@@ -214,7 +213,7 @@ class WandbRun:
             self._ids.remember(self._run.id, finished)
 
     def _note_outage(self, cause: str) -> None:
-        """Spares the wait to the other jobs of this command, in whichever process they run."""
+        """Leaves a file that sends the command's other jobs offline at once, so that they do not wait too."""
         if self._outage is not None:
             with suppress(OSError):
                 self._outage.write_text(cause, encoding="utf-8")
@@ -225,7 +224,7 @@ class WandbRun:
 
 
 def _with_parameters(config: dict[str, Any], path: str | None) -> dict[str, Any]:
-    """The sweep needs its parameters at the top, so a group that one of them chooses moves below `settings`."""
+    """Adds the sweep's parameters at the config's top level. A group of the same name moves below `settings`."""
     stored = yaml.safe_load(Path(path).read_bytes()) if path else {}
     parameters = {name: entry["value"] for name, entry in stored.items() if name != "wandb_version"}
     moved = {name: config[name] for name in parameters if isinstance(config.get(name), dict)}
