@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _WEIGHT_NAMES = r".*weight.*|w|wt"
 _AMOUNT_NAMES = r"value|amount|count|strength|score|rating|similarity|freq(uency)?"
-NO_END = re.compile(f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{LIKE_A_TIME.pattern}")
+NO_END = re.compile(f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{LIKE_A_TIME.pattern}")  # names of columns that hold no nodes
 _DATE_OR_YEAR = r"^$|^(19|20)\d\d($|[-/.])|^\d\d?[-/.]\d\d?[-/.]\d{2,4}($| )"
 
 
@@ -48,7 +48,8 @@ class Edges:
         for places in self.ends:
             used = np.zeros(len(self.ids), bool)
             used[places] = True
-            renumbered = (used.cumsum(dtype=np.int32) - 1)[places][None]
+            new_places = used.cumsum(dtype=np.int32) - 1
+            renumbered = new_places[places].reshape(1, -1)
             sides.append(replace(self, ids=self.ids.filter(used), ends=renumbered, kinds=(ONE_KIND, ONE_KIND)))
         return sides
 
@@ -84,7 +85,8 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
     wanted = Wanted.edges(keys)
     matrix = headerless.as_matrix(table, keys) if len(table) else None
     if matrix is not None:
-        return edges_of_matrix(table.name, matrix[0], keys, matrix[1])
+        values, ids = matrix
+        return edges_of_matrix(table.name, values, keys, ids)
     names, by_place = _end_columns(table, wanted)
     _check_one_graph(table, names, keys)
     ids, ends = _coded(table, names)
@@ -127,12 +129,12 @@ def _coded(table: Table, names: list[str]) -> tuple[pa.Array, np.ndarray]:
 
 
 def _end_columns(table: Table, wanted: Wanted) -> tuple[list[str], bool]:
-    """Those of the sources and the targets, and whether they are merely the first two."""
+    """The columns of the sources and the targets, and whether they were taken only for being the first two of more."""
     names = list(table.columns)
     found = [table.find(key) for key in wanted.required]
     if None in found and wanted.default_ends:
         usual = wanted.usual_ends(names)
-        # "from" and "to" may also be when an edge held.
+        # Beside two other columns, "from" and "to" may be the dates between which an edge held.
         if usual and (len(names) < 4 or not matches(as_text(table.columns[usual[0]][:100]), _DATE_OR_YEAR).all()):
             log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(usual))
             return usual, False
@@ -149,10 +151,10 @@ def _end_columns(table: Table, wanted: Wanted) -> tuple[list[str], bool]:
 
 
 def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.ndarray | None, list[str]]:
-    """Also returns the table's further columns. `schema` is that of a trained model."""
+    """The weights, if any, and the names of the table's further columns. `schema` is that of a trained model."""
     table = edges.table
     if table is None:
-        return None if keys.weight is None else edges.values, []
+        return (None if keys.weight is None else edges.values), []
     asked_for = table.named(keys.time, *keys.keep, *keys.categories, *keys.dates)
     others = [name for name in table.filled() if name not in edges.end_columns]
     # Nothing tells what a column without a name holds.
@@ -161,10 +163,11 @@ def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.nd
     if weight is None:
         further = [name for name in further if folded(name) != "weight" or name in asked_for]
         if keys.weight is not None and schema is None:  # a later file is read as the first one was
-            _check_no_weight(table, [name for name in further if name not in (*asked_for, *table.named(*keys.ignore))])
+            settled = asked_for + table.named(*keys.ignore)
+            _check_no_weight(table, [name for name in further if name not in settled])
         return edges.values, further
     fix = "Give weights from 0 up, or leave them out with dataset.weight=null."
-    if weight not in others:
+    if weight not in others:  # it is empty
         fix += " A formula has no value until a spreadsheet program has saved it."
     further = [name for name in further if name != weight]
     weights = Cells(table, weight).checked_numbers(fix, allow_gaps=False)
@@ -188,6 +191,7 @@ def _weight_column(edges: Edges, table: Table, keys: Keys) -> str | None:
 
 
 def _check_no_weight(table: Table, names: list[str]) -> None:
+    """Stops at a column of numbers that is named like a weight, such as edge_weight, and was not taken for one."""
     for name in names:
         if re.fullmatch(_WEIGHT_NAMES, folded(name)) and not np.isnan(Cells(table, name).numbers).all():
             raise GasserError(

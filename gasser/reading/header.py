@@ -1,4 +1,4 @@
-"""The columns that make a table one of edges or one of nodes, and the row that names them."""
+"""Finds a table's header: the row that names the columns of the ends, or of the nodes' ids."""
 
 import re
 from collections.abc import Sequence
@@ -10,17 +10,19 @@ from gasser.reading import limits
 from gasser.reading.keys import Column, Keys, folded
 
 NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
-HEADER_WITHIN = 100  # rows
+HEADER_WITHIN = 100  # the first rows, in which it is looked for
 MATRIX_ADVICE = "A matrix needs the same ids in its first row and its first column, or in neither."
-_TITLE_ROWS = 5
+_TITLE_ROWS = 5  # of several cells, that may stand above a header such as from,to
+_FRACTION = re.compile(r"-?\d*[.,]\d+")
 
-# What other programs call an edge's ends, without any signs: Neptune writes ~from, and Neo4j :START_ID.
+# What other programs call an edge's ends, once the decoration of Neptune's ~from or Neo4j's :START_ID(User) is gone.
+_DECORATION = re.compile(r"^\w*:|\(.*\)$|[\W_]")
 _ENDS = {"source": "target", "sourceid": "targetid", "sourcenodeid": "targetnodeid", "startid": "endid"}
 _ENDS |= {"fromnodeid": "tonodeid", "src": "dst", "node1": "node2", "from": "to", "fromid": "toid"}
 _ENDS |= {"head": "tail", "subject": "object"}
 END_NAMES = (*_ENDS, *_ENDS.values())
 
-Rows = Sequence[list[str]]  # a table's first, without the empty ones
+Rows = Sequence[list[str]]  # a table's first rows, without the empty ones
 
 
 class Header(NamedTuple):
@@ -31,20 +33,22 @@ class Header(NamedTuple):
 
 @dataclass(frozen=True)
 class Wanted:
-    required: tuple[Column, ...]
-    textual: tuple[Column | None, ...]  # never read as numbers
-    header: bool | None
+    """What a reader looks for in a table."""
+
+    required: tuple[Column, ...]  # the two ends' columns, or that of the ids
+    textual: tuple[Column | None, ...]  # columns that are never read as numbers
+    header: bool | None  # whether the table has one, if the user has said
     of_nodes: bool
 
     @classmethod
     def edges(cls, keys: Keys) -> "Wanted":
         ends = (keys.source, keys.target)
-        return cls(ends, ends, keys.header, of_nodes=False)
+        return cls(required=ends, textual=ends, header=keys.header, of_nodes=False)
 
     @classmethod
     def nodes(cls, keys: Keys) -> "Wanted":
         textual = (keys.id, *keys.label_columns, keys.split, *keys.ignore, *keys.categories)
-        return cls((keys.id,), textual, keys.nodes_header, of_nodes=True)
+        return cls(required=(keys.id,), textual=textual, header=keys.nodes_header, of_nodes=True)
 
     @property
     def names(self) -> set[str]:
@@ -60,21 +64,25 @@ class Wanted:
 
     @property
     def needs_names(self) -> bool:
-        """Otherwise the columns can be taken by their positions."""
-        return self.header is not False and bool(self.names if self.of_nodes else self.names - {"source", "target"})
+        """Whether a header must name the columns. Without one, `source` and `target` are the first two."""
+        names = self.names if self.of_nodes else self.names - {"source", "target"}
+        return bool(names) and self.header is not False
 
     def is_named_by(self, cells: Sequence[str]) -> bool:
         return bool(self.names) and self.names <= set(map(folded, cells))
 
     def usual_ends(self, cells: Sequence[str]) -> list[str]:
         """The two cells that name an edge's ends in another program's way, or none."""
-        spellings = {re.sub(r"^\w*:|\(.*\)$|[\W_]", "", folded(cell)): cell for cell in cells if self.default_ends}
+        if not self.default_ends:
+            return []
+        spellings = {_DECORATION.sub("", folded(cell)): cell for cell in cells}
         for source, target in _ENDS.items():
             if source in spellings and target in spellings:
                 return [spellings[source], spellings[target]]
         return []
 
     def text_places(self, names: Sequence[str]) -> set[int]:
+        """The positions of the `textual` columns in a header with these names."""
         wanted = {folded(key) for key in self.textual if key is not None}
         places = {place for place, name in enumerate(names) if folded(name) in wanted}
         positions = [key for key in self.textual if isinstance(key, int) and str(key) not in names]
@@ -88,11 +96,11 @@ class Wanted:
         limits.check_cells(rows, len(names))
 
     def not_found(self, name: str, rows: Sequence[Sequence[str]]) -> GasserError:
+        """The error for a table that starts with these rows, and lacks the required columns."""
         if self.of_nodes:
             advice = "Name the column of node ids with dataset.id=NAME. If there is none, add one named id."
             first_cells = [row[0] for row in rows if row]
-            fractions = any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in first_cells)
-            if len(set(first_cells)) == len(first_cells) and not fractions:
+            if len(set(first_cells)) == len(first_cells) and not any(map(_FRACTION.fullmatch, first_cells)):
                 advice += " If it is the first, set dataset.id=0."
         elif "smiles" in map(folded, rows[0]):
             advice = "If its rows are molecules, set dataset.smiles=smiles."
@@ -108,49 +116,53 @@ class Wanted:
 
 
 def named_header(rows: Rows, wanted: Wanted) -> Header | None:
-    """The first row that has the wanted names, which may be below a title."""
+    """The first row that has the wanted names, or else usual ones such as from,to. It may be below a title."""
     if wanted.header is False:
         return None
     for place, row in enumerate(rows):
         if wanted.is_named_by(row):
-            return Header(row, place + 1)
-    wide_rows = 0  # of more than one cell, above this one
-    for place, (row, below) in enumerate(zip(rows, [*rows[1:], rows[-1]], strict=True)):
-        # Words such as "from" and "to" may also stand in a title, or be nodes, which other rows then name too.
+            return Header(row, skipped=place + 1)
+    wide_rows_above = 0
+    for place, row in enumerate(rows):
+        below = rows[min(place + 1, len(rows) - 1)]
         ends = wanted.usual_ends(row)
-        if ends and len(row) <= len(below) and not _gives_a_period(row, ends):
-            naming_rows = sum(bool({*ends} & {*other}) for other in rows)
-            if not wide_rows or naming_rows == 1:
-                return Header(row, place + 1)
-        wide_rows += len(row) - row.count("") > 1
-        if wide_rows == _TITLE_ROWS:
+        # Words such as "from" and "to" may also stand in a title, or be nodes, which other rows then name too.
+        if ends and len(row) <= len(below) and not _is_date_range(row, ends):
+            rows_naming_them = [other for other in rows if set(ends) & set(other)]
+            if wide_rows_above == 0 or len(rows_naming_them) == 1:
+                return Header(row, skipped=place + 1)
+        if len(row) - row.count("") > 1:
+            wide_rows_above += 1
+        if wide_rows_above == _TITLE_ROWS:
             break
     return None
 
 
-def _gives_a_period(row: list[str], ends: list[str]) -> bool:
-    """As "From, 2024-01-01, To, 2024-01-31" does above a report."""
+def _is_date_range(row: list[str], ends: list[str]) -> bool:
+    """Whether the row is like the "From, 2024-01-01, To, 2024-01-31" above a report."""
     between = row[row.index(ends[0]) + 1 : row.index(ends[1])]
     return any(re.search(r"\b\d", cell) for cell in between)
 
 
 def other_header(name: str, rows: Rows, wanted: Wanted) -> Header:
-    """Of a table without the wanted names."""
+    """The header of a table in which `named_header` finds none: its first row below any title, or made-up names."""
     titles = 0
-    while titles < len(rows) - 1 and _is_title(rows[titles], rows[-1]):
+    while titles < len(rows) - 1 and _is_title(rows[titles], data=rows[-1]):
         titles += 1
     first, *below = rows[titles : titles + 10]
     if wanted.needs_names:
         raise wanted.not_found(name, [first, *below])
-    if wanted.header and below and wanted.names and all(map(NUMBER.fullmatch, first)):  # counts, or pandas' 0 and 1
-        return Header(_numbered(below[0], wanted), titles + 1, in_file=False)
-    if wanted.header or (wanted.header is None and not wanted.default_ends and _is_header(name, first, below, wanted)):
-        return Header(first, titles + 1)
-    return Header(_numbered(first, wanted), titles, in_file=False)
+    if wanted.header and below and wanted.names and all(map(NUMBER.fullmatch, first)):
+        # The first row counts the nodes and edges, or is the 0,1 that pandas writes. It names no column.
+        return Header(_numbered_names(below[0], wanted), skipped=titles + 1, in_file=False)
+    must_guess = wanted.header is None and not wanted.default_ends
+    if wanted.header or (must_guess and _is_header(name, first, below, wanted)):
+        return Header(first, skipped=titles + 1)
+    return Header(_numbered_names(first, wanted), skipped=titles, in_file=False)
 
 
 def _is_title(row: list[str], data: list[str]) -> bool:
-    """A lone phrase, or words above numbers that fill other columns than the data do."""
+    """Whether the row is a lone phrase, or words that are wider than the numbers in a row of `data`."""
     first, *others = filter(None, row)
     if NUMBER.fullmatch(first) or len(data) < 2:
         return False
@@ -160,11 +172,12 @@ def _is_title(row: list[str], data: list[str]) -> bool:
     return above_numbers or len(row) == 1 or first.count(" ") > data[0].count(" ")
 
 
-def _numbered(row: list[str], wanted: Wanted) -> list[str]:
+def _numbered_names(row: list[str], wanted: Wanted) -> list[str]:
     return [f"column {place}" for place in range(max(len(row), len(wanted.required)))]
 
 
 def _is_header(name: str, first: list[str], below: Rows, wanted: Wanted) -> bool:
+    """Whether the first row starts with an empty cell, names a wanted column, or has a word above numbers."""
     if len(first) > 2 and first == [str(place) for place in range(len(first))]:
         key = wanted.header_key
         raise GasserError(f"{name}: is the first row the header that pandas writes? Set {key}=true or {key}=false.")
@@ -174,5 +187,7 @@ def _is_header(name: str, first: list[str], below: Rows, wanted: Wanted) -> bool
 
 def heads_numbers(row: list[str], below: Rows) -> bool:
     """Whether a word of this row stands above a column of numbers."""
-    columns = [(cell, column) for cell, *column in zip(row, *below, strict=False) if cell and column]
-    return any(not NUMBER.fullmatch(cell) and all(map(NUMBER.fullmatch, column)) for cell, column in columns)
+    for cell, column in zip(row, zip(*below, strict=False), strict=False):
+        if cell and not NUMBER.fullmatch(cell) and all(map(NUMBER.fullmatch, column)):
+            return True
+    return False

@@ -13,29 +13,29 @@ import pyarrow.compute as pc
 from gasser.errors import GasserError
 from gasser.reading.keys import Column, folded, listed
 
-_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # an empty heading, or what pandas puts in its place
 _MOST_CELLS = 100  # of a row, that are looked at
 
 
 @dataclass(frozen=True)
 class Table:
-    """Columns go by the names that the file gives them, in its order. Each holds numbers, truths or text."""
+    """Columns go by the names that the file gives them, in its order. Each holds numbers, booleans or text."""
 
     name: str
     columns: dict[str, pa.ChunkedArray]
     lines: np.ndarray  # each row's place in the file
-    unit: str = "line"
+    unit: str = "line"  # what a message calls a row
     has_header: bool = True
     from_spreadsheet: bool = False  # and so likely to have a header
-    unnamed: frozenset[str] = frozenset()
+    unnamed: frozenset[str] = frozenset()  # the columns with no heading, which are called "column 0" and so on
     decimal: str | None = None  # the mark that numbers written as text use, if that is known
     short_lines: Sequence[int] = ()  # those with too few cells, which only a note or a row of totals may be
 
     @classmethod
     def of(cls, name: str, header: Sequence[str], columns: Sequence[Any], lines: np.ndarray, **rest: Any) -> "Table":
-        """Without its empty rows."""
+        """Builds a table without its empty rows. Of two first columns both called `paper`, one becomes `paper_2`."""
         names = [f"column {place}" if _UNNAMED.fullmatch(cell) else cell for place, cell in enumerate(header)]
-        if len(names) > 1 and folded(names[0]) == folded(names[1]) != "id":  # the two ends are of one kind
+        if len(names) > 1 and folded(names[0]) == folded(names[1]) != "id":
             header = [header[0], f"{names[1]}_2", *header[2:]]
             names[1] = header[1]
         last_places = {folded(column): place for place, column in enumerate(names)}
@@ -44,10 +44,11 @@ class Table:
             raise GasserError(f"{name} has two columns named {listed(repeated)}: rename or remove one.")
         unnamed = frozenset(names) - set(header)
         table = cls(name, dict(zip(names, columns, strict=True)), lines, unnamed=unnamed, **rest)
-        empty = np.arange(len(table))
+        empty = np.arange(len(table))  # the rows that are blank in all the columns so far
         for column in columns:
             if len(empty):
-                empty = empty[blank(column if len(empty) == len(table) else column.take(empty))]
+                cells = column if len(empty) == len(table) else column.take(empty)
+                empty = empty[blank(cells)]
         return table.without(empty)
 
     def __len__(self) -> int:
@@ -55,7 +56,7 @@ class Table:
 
     @property
     def may_start_with_header(self) -> bool:
-        """A DataFrame's first row is data."""
+        """Whether the first row may be a header that was not recognised. A DataFrame's is always data."""
         return not self.has_header and (self.unit == "line" or self.from_spreadsheet)
 
     @cached_property
@@ -71,7 +72,7 @@ class Table:
         return None
 
     def matching(self, key: Column | None) -> list[str]:
-        """The column, or those that a vector was spread over."""
+        """The column that `find` gives, or those that a vector was spread over: x[0], x[1] and so on for x."""
         name = self.find(key)
         if name is not None:
             return [name]
@@ -82,7 +83,7 @@ class Table:
         return [name for key in keys for name in self.matching(key)]
 
     def asked(self, setting: str, *keys: Column | None) -> list[str]:
-        """The columns that a setting names. Only one that has the setting's own name may be absent."""
+        """The columns that a setting names. Stops at an absent one, unless it is the default, as in label=label."""
         names = []
         for key in keys:
             found = self.matching(key)
@@ -108,6 +109,7 @@ class Table:
                 raise self.fault(rows, f"column {name!r} is empty. Fill it in, or remove the row.")
 
     def filled(self) -> list[str]:
+        """The names of the columns that are not empty. The first cell mostly tells, which saves time."""
         return [name for name, column in self.columns.items() if not (blank(column[:1]).all() and blank(column).all())]
 
     def cell(self, name: str, row: Any) -> str:
@@ -124,8 +126,8 @@ class Table:
         return replace(self, columns=columns, lines=self.lines[rows])
 
 
-def mask(truths: Any) -> np.ndarray:
-    return np.asarray(truths.fill_null(False).to_numpy(zero_copy_only=False), bool)
+def mask(booleans: Any) -> np.ndarray:
+    return np.asarray(booleans.fill_null(False).to_numpy(zero_copy_only=False), bool)
 
 
 def matches(cells: Any, pattern: str) -> np.ndarray:
@@ -143,7 +145,7 @@ def blank(column: Any) -> np.ndarray:
 
 
 def as_text(column: Any) -> Any:
-    """With no spaces around a cell, and "" for a gap."""
+    """The cells as text, with no spaces around them, and "" for a gap."""
     if pa.types.is_floating(column.type):
         # Whole numbers, such as ids in a column with gaps, must not get an exponent.
         whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
@@ -154,9 +156,9 @@ def as_text(column: Any) -> Any:
 
 
 def distinct(column: Any) -> tuple[pa.Array, np.ndarray]:
-    """A column's different cells as text, and each row's place among them. Only the former are ever cleaned."""
+    """A column's different cells as text, and each row's place among them."""
     cells, codes = _encoded(column)
-    texts = as_text(cells)
+    texts = as_text(cells)  # much quicker than for every row
     if texts.equals(cells):
         return cells, codes
     texts, merged = _encoded(texts)

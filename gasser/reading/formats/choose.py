@@ -37,7 +37,7 @@ _BY_SUFFIX = {
     "JSON": ".json .jsonl .ndjson .cyjs",
     "unread": ".pkl .pickle .gpickle .joblib .tar .tgz .7z .rar .rds .rdata .dta .sav .pdf .docx .html .gdf",
 }
-# These suffixes say little: .mtx, .mat and .net are often plain edge lists.
+# Other formats are known by a file's first bytes, since .mtx, .mat and .net are often plain edge lists.
 _BY_START = {
     "Matrix Market": rb"\W*%MatrixMarket",
     "MATLAB": rb"MATLAB \d",
@@ -56,11 +56,11 @@ _BY_START = {
 def read(given: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
     """`given` holds the edges or a whole graph, and `nodes` is a node table or None. Each is a path or an object."""
     node_table = node_table_of(nodes, keys)
-    paths = path_of(given), path_of(nodes)
-    name = str(paths[0] or "The graph")
+    path = path_of(given)
+    name = str(path or "The graph")
     given = loaded(given, Wanted.edges(keys), keys)
     if keys.sheet:
-        excel.check_sheets([path for path in paths if path and _format(path) == "Excel"], keys)
+        excel.check_sheets([file for file in (path, path_of(nodes)) if file and _format(file) == "Excel"], keys)
     if isinstance(given, np.ndarray):
         given = tensors.matrix_or_edges(given, name)
     if isinstance(given, Table):
@@ -68,22 +68,23 @@ def read(given: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
     elif scipy.sparse.issparse(given):
         given = edges_of_matrix(name, given, keys)
     if isinstance(given, Edges):
-        return Tables({title_of(paths[0], given): given}, node_table, keys)
+        return Tables({title_of(path, given): given}, node_table, keys)
     if "networkx" in sys.modules and isinstance(given, sys.modules["networkx"].Graph):
         from gasser.reading.formats.networks import tables_of
 
         edges, attributes = tables_of(given, name, keys)
-        return Tables({title_of(paths[0], edges): edges}, attributes if node_table is None else node_table, keys)
+        return Tables({title_of(path, edges): edges}, attributes if node_table is None else node_table, keys)
     if node_table is not None:
         raise GasserError(f"dataset.nodes goes with edges alone, and {name} holds its own nodes: leave it out.")
     arrays = arrays_of(given, keys, name, verbose=True)
     if not arrays.node_attributes():
         return arrays
+    # A `Data` with named attributes in place of `x` is read as tables are.
     ends, weights, n = arrays.edges()
     node_table = columnar.read_attributes(pd.DataFrame(arrays.node_attributes()), arrays.node_ids(n), name, keys)
     columns = arrays.edge_attributes() | ({} if weights is None else {"weight": weights.numpy()})
     edges = Edges(name, node_ids(node_table, keys), ends.numpy(), table=table_of_attributes(name, columns))
-    return Tables({title_of(paths[0], edges): edges}, node_table, keys, arrays.splits(n))
+    return Tables({title_of(path, edges): edges}, node_table, keys, arrays.splits(n))
 
 
 def node_table_of(given: Any, keys: Keys) -> Table | None:
@@ -94,21 +95,21 @@ def node_table_of(given: Any, keys: Keys) -> Table | None:
 
 
 def title_of(given: Any, edges: Edges) -> str:
-    """The name of their relation: their file's, or else their columns'."""
+    """The name of the edges' relation: that of their file, or else those of their two columns."""
     path = path_of(given)
     return "_".join(edges.sides) if path is None else path.name.partition(".")[0]
 
 
 def loaded(given: Any, wanted: Wanted, keys: Keys) -> Any:
-    """A table, edges, a matrix, a networkx graph or arrays by their names."""
+    """Opens a file or a DataFrame as a table, edges, a matrix, a networkx graph or named arrays. Others stay."""
     if isinstance(given, pd.DataFrame):
         return columnar.read_frame(given, f"The DataFrame of {'nodes' if wanted.of_nodes else 'edges'}", wanted, keys)
     path = path_of(given)
     if path is None:
         return given
-    form = _format(path)
-    with _readable_errors(path, form):
-        match form:
+    file_format = _format(path)
+    with _readable_errors(path, file_format):
+        match file_format:
             case "Excel":
                 return excel.read_excel(path, wanted, keys)
             case "Parquet":
@@ -122,19 +123,19 @@ def loaded(given: Any, wanted: Wanted, keys: Keys) -> Any:
             case "Matrix Market":
                 return adjacency.read_matrix_market(path, keys)
             case "text" | "an adjacency list":
-                return _read_text(path, form, wanted, keys)
+                return _read_text(path, file_format, wanted, keys)
         from gasser.reading.formats.networks import read_network  # networkx is slow to import
 
-        return read_network(path, form, keys)
+        return read_network(path, file_format, keys)
 
 
-def _read_text(path: Path, form: str, wanted: Wanted, keys: Keys) -> Table | Edges:
+def _read_text(path: Path, file_format: str, wanted: Wanted, keys: Keys) -> Table | Edges:
     text = Text.of(str(path), read_string(path, keys.encoding))
     if not wanted.of_nodes and keys.layout in ("auto", "adjacency_list"):
         edges = adjacency.read_metis(text)
         if edges is not None:
             return edges
-        if form == "an adjacency list" or keys.layout == "adjacency_list":
+        if file_format == "an adjacency list" or keys.layout == "adjacency_list":
             return adjacency.read_adjacency_list(text, keys)
     return delimited.read_delimited(text, wanted, keys, from_spreadsheet=inner_suffix(path) in (".csv", ".tsv"))
 
@@ -146,28 +147,29 @@ def _format(path: Path) -> str:
         raise GasserError(f"{path} holds {len(names)} files or folders: unpack it, and name one file.")
     with _readable_errors(path, f"a {path.suffix} file"), unpacked(path) as stream:
         start = stream.read(2000)
-    forms = [form for form, suffixes in _BY_SUFFIX.items() if inner_suffix(path) in suffixes.split()]
-    forms += [form for form, pattern in _BY_START.items() if re.match(pattern, start)]
-    form = forms[0] if forms else "text"
-    if form == "misnamed":
+    fitting = [name for name, suffixes in _BY_SUFFIX.items() if inner_suffix(path) in suffixes.split()]
+    fitting += [name for name, pattern in _BY_START.items() if re.match(pattern, start)]
+    file_format = fitting[0] if fitting else "text"
+    if file_format == "misnamed":
         raise GasserError(f"{path} is packed or a workbook: unpack it, or give it its suffix, such as .gz or .xlsx.")
-    if form == "unread":
+    if file_format == "unread":
         raise GasserError(
             f"{path} is in a format that gasser does not read. Unpack it or export it as CSV, or load it with pandas "
             "or networkx and give the result to gasser.read. A pickle can run any code: load only one that you trust."
         )
-    if form in ("Excel", "Parquet", "NumPy", "PyTorch", "MATLAB") and inner_suffix(path) != path.suffix.lower():
-        raise GasserError(f"{path} is {form}, packed: unpack it first.")
-    return form
+    is_packed = inner_suffix(path) != path.suffix.lower()
+    if is_packed and file_format in ("Excel", "Parquet", "NumPy", "PyTorch", "MATLAB"):
+        raise GasserError(f"{path} is {file_format}, packed: unpack it first.")
+    return file_format
 
 
 @contextmanager
-def _readable_errors(path: Path, form: str) -> Iterator[None]:
-    """Each library fails on a damaged file in ways of its own, and calamine's panics are no Exception."""
+def _readable_errors(path: Path, file_format: str) -> Iterator[None]:
+    """Turns whatever a library raises at a damaged file into a GasserError. calamine's panics are no Exception."""
     try:
         yield
     except (GasserError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:
         cause = f"{type(error).__name__}: {error}"[:200]
-        raise GasserError(f"{path} cannot be read as {form} ({cause}). Save it again, or as CSV.") from error
+        raise GasserError(f"{path} cannot be read as {file_format} ({cause}). Save it again, or as CSV.") from error

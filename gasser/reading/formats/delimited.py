@@ -1,4 +1,4 @@
-"""Text tables: their header, their comments and their rows."""
+"""Reads a text table, such as a CSV file: its header, its comments and its rows."""
 
 import re
 
@@ -14,8 +14,8 @@ from gasser.reading.keys import Keys
 from gasser.reading.table import Table, blank, matches
 from gasser.support.progress import estimated
 
-_DOUBTFUL_COMMENT = r"^\s*[#%][^\s#%]"
-_EMPTY_ROW = r'[\s,;|"]*|"?sep=."?'
+_DOUBTFUL_COMMENT = r"^\s*[#%][^\s#%]"  # no space follows the mark, so "#red" may be a node
+_EMPTY_ROW = r'[\s,;|"]*|"?sep=."?'  # only separators, or Excel's line that names the separator
 _RULER = r"^[-=+|:,;\s]*(---|===)[-=+|:,;\s]*$"  # as Markdown and databases draw below a header
 _STRAY_QUOTE = "a quotation mark joins a row to the next ones. Remove it, or quote the whole cell and double it."
 
@@ -32,15 +32,10 @@ def read_delimited(text: Text, wanted: Wanted, keys: Keys, from_spreadsheet: boo
     wanted.check_size(len(body.lines), header.names)
     width = len(header.names)
     with estimated("Reading", body.lines.nbytes / 1e8):
-        columns, counts = split(body.lines, separator, width)
+        columns, cell_counts = split(body.lines, separator, width)
 
-    tall = matches(body.lines, "\n")
-    their_lines = pc.split_pattern(body.lines.filter(tall), "\n").flatten()
-    # In prose, such as an address, a space follows the comma.
-    marks, in_prose = (pc.count_substring(their_lines, mark).to_numpy() for mark in (separator, f"{separator} "))
-    if tall.any() and (marks - in_prose == width - 1).all():
-        raise body.fault(tall.argmax(), _STRAY_QUOTE)
-    if len(columns[0]) != len(counts):
+    _check_no_joined_rows(body, separator, width)
+    if len(columns[0]) != len(cell_counts):
         raise GasserError(f"{text.name}: {_STRAY_QUOTE}")
     for column in columns[width:]:
         if not blank(column).all():
@@ -60,21 +55,33 @@ def read_delimited(text: Text, wanted: Wanted, keys: Keys, from_spreadsheet: boo
         has_header=header.in_file,
         from_spreadsheet=from_spreadsheet or separator in ",;|",
         decimal=table_decimal(values, keys.decimal, commas_are_usual=separator == ";"),
-        short_lines=body.numbers[counts < named_width].tolist(),
+        short_lines=body.numbers[cell_counts < named_width].tolist(),
     )
 
 
+def _check_no_joined_rows(body: Text, separator: str, width: int) -> None:
+    """Stops where quoted cells run over several lines, and each of those lines would be a whole row by itself."""
+    is_multiline = matches(body.lines, "\n")
+    lines = pc.split_pattern(body.lines.filter(is_multiline), "\n").flatten()
+    separators = pc.count_substring(lines, separator).to_numpy()
+    in_prose = pc.count_substring(lines, f"{separator} ").to_numpy()  # in an address, a space follows the comma
+    if is_multiline.any() and (separators - in_prose == width - 1).all():
+        raise body.fault(is_multiline.argmax(), _STRAY_QUOTE)
+
+
 def _find_header(text: Text, wanted: Wanted, keys: Keys) -> tuple[Header, str]:
-    """And the separator. The header counts the lines that it skips."""
-    comments = text.comments(any_mark=keys.comments is not False)
-    places = np.flatnonzero(~comments)[:HEADER_WITHIN].tolist()
+    """The header and the separator. The header's `skipped` counts the text's lines, with comments and empty rows."""
+    is_comment = text.comments(any_mark=keys.comments is not False)
+    places = np.flatnonzero(~is_comment)[:HEADER_WITHIN].tolist()
     places = [place for place in places if not re.fullmatch(_EMPTY_ROW, text.lines[place].as_py())]
     if not places:
-        hint = " Rows that start with # or % are comments, unless dataset.comments=false." if comments.any() else ""
+        hint = " Rows that start with # or % are comments, unless dataset.comments=false." if is_comment.any() else ""
         raise GasserError(f"{text.name} has no {'rows' if wanted.of_nodes else 'edges'}: give a row for each.{hint}")
     lines = text.lines.take(places).tolist()
-    lines = lines[: 10 + 100_000 // len(lines[-1])]  # wide ones are slow to split
+    lines = lines[: 10 + 100_000 // len(lines[-1])]  # fewer of long lines, which are slow to split
     commonest = separator_of(lines[:10])
+
+    # A separator is right if it shows a row with the wanted names.
     for separator in (*MARKS, " "):
         rows = [cells_of(line, separator) for line in lines]
         header = named_header(rows, wanted)
@@ -83,45 +90,48 @@ def _find_header(text: Text, wanted: Wanted, keys: Keys) -> tuple[Header, str]:
                 break  # a title such as "Nodes by id" splits on spaces too
             return header._replace(skipped=places[header.skipped - 1] + 1), separator
 
-    separator = commonest
-    rows = [cells_of(line, separator) for line in lines[:10]]
+    # No row has them, so the header is the comment above the first row, has other names, or is absent.
+    rows = [cells_of(line, commonest) for line in lines[:10]]
     start = places[0]
-    if start and comments[start - 1] and wanted.header is not False:
-        names = _names_in_comment(text.lines[start - 1].as_py(), separator, rows, wanted)
+    if start > 0 and is_comment[start - 1] and wanted.header is not False:
+        names = _names_in_comment(text.lines[start - 1].as_py(), commonest, rows, wanted)
         if names:
-            return Header(names, start), separator
+            return Header(names, skipped=start), commonest
     header = other_header(text.name, rows, wanted)
     if header.skipped:
         start = places[header.skipped - 1] + 1
-    elif comments[:start].any():
-        start = int(comments.argmax())  # the comments above stay, since one of them may be a row
-    return header._replace(skipped=start), separator
+    elif is_comment[:start].any():
+        start = int(is_comment.argmax())  # the comments above stay, since one of them may be a row
+    return header._replace(skipped=start), commonest
 
 
 def _has_row_names(body: Text, header: Header, separator: str, wanted: Wanted) -> bool:
-    """R's write.table gives them no heading. They are quoted numbers, or the ids of nodes."""
+    """Whether the rows start with a name that has no heading, as R's write.table writes: "1", or a node's id."""
     if not (header.in_file and len(body.lines)):
         return False
     line = body.lines[0].as_py()
-    like_a_name = re.match(r'"|.*\t' if wanted.of_nodes else r'"\d+"', line)
     cells = cells_of(line, separator)
-    return bool(like_a_name and cells[-1] and len(cells) == len(header.names) + 1)
+    if len(cells) != len(header.names) + 1 or not cells[-1]:
+        return False
+    if wanted.of_nodes:
+        return line.startswith('"') or "\t" in line.partition("\n")[0]
+    return bool(re.match(r'"\d+"', line))
 
 
 def _names_in_comment(line: str, separator: str, rows: Rows, wanted: Wanted) -> list[str]:
-    """Of a header that is written as a comment, as STRING's and NumPy's are. Empty for any other comment."""
+    """The names of a header that is written as a comment, as STRING's and NumPy's are. Empty for other comments."""
     names = cells_of(line.lstrip("#% "), separator)
     above_numbers = heads_numbers(names[2:], [row[2:] for row in rows])
     names_the_ends = bool(wanted.usual_ends(names))
     if re.match(_DOUBTFUL_COMMENT, line):
         is_header = bool(wanted.header) or names_the_ends or above_numbers
-    else:  # three columns mean the same without their names
+    else:  # up to three columns need no names: they are the ends and the weight
         is_header = len(names) > 3 and (names_the_ends or (above_numbers and separator != " "))
     return names if len(names) == len(rows[0]) and (is_header or wanted.is_named_by(names)) else []
 
 
 def _without_comments(body: Text, header: Header, separator: str, wanted: Wanted, keys: Keys) -> Text:
-    """Below a header, only "# " starts a comment. One that has all its cells may be a row too."""
+    """Removes the comments, and stops at one that may be a row. Below a header, a space must follow the # or %."""
     comments = body.comments(any_mark=not header.in_file and keys.comments is not False)
     for place in np.flatnonzero(comments):
         line = body.lines[place].as_py()

@@ -22,15 +22,19 @@ log = logging.getLogger(__name__)
 
 Sheet = dict[int, list[Any]]  # the filled rows, by their numbers
 
+# In a sheet's XML, such as <c r="B7" t="n">. A cell that is only formatted is closed at once, as in <c r="B7"/>.
+_FILLED_CELL = re.compile(rb'<c r="(?P<column>[A-Z]{1,3})(?P<row>\d{1,9})"[^>/]*>')
+
 
 def read_excel(path: Path, wanted: Wanted, keys: Keys) -> Table:
-    """Of several sheets, the one that has the wanted columns."""
+    """Reads one sheet of a workbook: the one that has the wanted columns."""
     sheets = _sheets(path, keys)
     name = _chosen(sheets, wanted, keys)
     sheet = sheets[name]
     if len(sheets) > 1:
         log.info("Read %s, of %d sheets.", name, len(sheets))
-    header = named_header(_first_rows(sheet), wanted) or other_header(name, _first_rows(sheet)[:10], wanted)
+    first_rows = _first_rows(sheet)
+    header = named_header(first_rows, wanted) or other_header(name, first_rows[:10], wanted)
     lines = np.array(list(sheet)[header.skipped :], int)
     wanted.check_size(len(lines), header.names)
     textual = wanted.text_places(header.names)
@@ -39,12 +43,20 @@ def read_excel(path: Path, wanted: Wanted, keys: Keys) -> Table:
     texts = [_texts(column) for place, column in enumerate(cells) if place not in textual]
     decimal = table_decimal(texts, keys.decimal)
     columns = [_column(column, ("",) if place in textual else GAPS, decimal) for place, column in enumerate(cells)]
-    about = {"unit": "row", "has_header": header.in_file, "from_spreadsheet": True, "decimal": decimal}
-    return Table.of(name, header.names, columns, lines, **about)
+    return Table.of(
+        name,
+        header.names,
+        columns,
+        lines,
+        unit="row",
+        has_header=header.in_file,
+        from_spreadsheet=True,
+        decimal=decimal,
+    )
 
 
 def _chosen(sheets: dict[str, Sheet], wanted: Wanted, keys: Keys) -> str:
-    """A sheet of edges may have a column `id` too, which makes it no sheet of nodes."""
+    """The name of the wanted sheet. One of edges may have a column `id` too, which makes it no sheet of nodes."""
     of_edges = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), Wanted.edges(keys))]
     with_ids = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), Wanted.nodes(keys))]
     of_nodes = [name for name in with_ids if name not in of_edges]
@@ -59,7 +71,7 @@ def _chosen(sheets: dict[str, Sheet], wanted: Wanted, keys: Keys) -> str:
 
 
 def check_sheets(paths: list[Path], keys: Keys) -> None:
-    """A name may be that of a sheet in either workbook."""
+    """Stops at a name in `dataset.sheet` that none of these workbooks has."""
     names = [name for path in dict.fromkeys(paths) for name in _book(path).sheet_names]
     unknown = [name for name in keys.sheet if folded(name) not in map(folded, names)]
     if paths and unknown:
@@ -72,7 +84,7 @@ def _book(path: Path) -> CalamineWorkbook:
 
 
 def _sheets(path: Path, keys: Keys) -> dict[str, Sheet]:
-    """Those that `keys` names, or else the visible ones."""
+    """The sheets that `dataset.sheet` names, or else the visible ones, without any that is empty."""
     _check_size(path)
     book = _book(path)
     several = len(book.sheet_names) > 1
@@ -91,7 +103,7 @@ def _sheets(path: Path, keys: Keys) -> dict[str, Sheet]:
 
 
 def _filled_rows(stored: CalamineSheet) -> Sheet:
-    """A cell that is merged over several rows counts for each of them."""
+    """The rows that are not empty. A cell that is merged over several rows counts for each of them."""
     first_row, first_column = stored.start or (0, 0)
     rows = enumerate(stored.to_python(), first_row + 1)
     sheet = {number: row for number, row in rows if any(map(_text, row))}
@@ -105,18 +117,22 @@ def _filled_rows(stored: CalamineSheet) -> Sheet:
 
 
 def _check_size(path: Path) -> None:
-    """Before calamine, which holds the empty cells between the filled ones too."""
+    """Refuses a sheet that spans too many cells, before calamine makes room for all the empty ones among them."""
     limits.check_file(path, document=True)
     for member in limits.members(path):
         if re.fullmatch(r"xl/worksheets/[^/]*\.xml", member.filename):
-            # Cells that are only formatted, and so closed at once, take no room.
             content = zipfile.Path(path, member.filename).read_bytes()
-            letters, rows = b"", 0
-            for cell in re.finditer(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>', content):
-                letters = max(letters, cell[1].rjust(3, b"@"))
-                rows = max(rows, int(cell[2]))
-            width = sum((letter - ord("@")) * 26**power for power, letter in enumerate(reversed(letters)))
-            limits.check(path, width * rows, "cells", limits.MAX_SHEET_CELLS, "clear stray ones, or save it as CSV")
+            columns, height = set(), 0
+            for cell in _FILLED_CELL.finditer(content):
+                columns.add(cell["column"])
+                height = max(height, int(cell["row"]))
+            width = max(map(_column_number, columns), default=0)
+            limits.check(path, width * height, "cells", limits.MAX_SHEET_CELLS, "clear stray ones, or save it as CSV")
+
+
+def _column_number(letters: bytes) -> int:
+    """1 for A, and 27 for AA."""
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
 def _first_rows(sheet: Sheet) -> list[list[str]]:
@@ -139,7 +155,7 @@ def _column(cells: list[Any], gaps: Sequence[str], decimal: str | None) -> pa.Ch
 
 
 def _text(cell: Any) -> str:
-    """Excel stores the id 7 as 7.0."""
+    """The cell as one line of text. Excel stores the id 7 as 7.0, and that becomes "7"."""
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e18:
         cell = int(cell)
     return " ".join(str(cell).splitlines()).strip()

@@ -1,4 +1,4 @@
-"""Several tables of edges, or a node table for each kind."""
+"""Reads several tables of edges, or a node table for each kind."""
 
 import os
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from gasser.reading.tables import Tables
 
 
 def lists_tables(given: Any) -> bool:
-    """As `dataset.path` may: in a list, or by their relations' names."""
+    """Whether `dataset.path` gives several tables: in a list, or by their relations' names."""
     if not isinstance(given, Mapping | list | tuple) or not given:
         return False
     return all(isinstance(source, str | os.PathLike | pd.DataFrame) for source in sources_in(given))
@@ -35,10 +35,12 @@ def read_several(given: Any, nodes: Any, keys: Keys) -> Tables:
     if not lists_tables(given):
         given = [given]
     edges: dict[str, Edges] = {}
-    for place, source in given.items() if isinstance(given, Mapping) else enumerate(given):
+    for place, source in enumerate(sources_in(given)):
         table = _edge_table(source, kinds, keys, alone=len(given) == 1)
-        name = str(place) if isinstance(given, Mapping) else title_of(source, table)
-        edges[f"{name}_{len(edges) + 1}" if name in edges else name] = table
+        name = str(list(given)[place]) if isinstance(given, Mapping) else title_of(source, table)
+        if name in edges:
+            name = f"{name}_{len(edges) + 1}"
+        edges[name] = table
     return Tables(edges, node_tables, keys)
 
 
@@ -53,26 +55,29 @@ def _node_table(kind: str, source: Any, keys: Keys) -> Table:
 
 
 def _edge_table(source: Any, kinds: list[str], keys: Keys, alone: bool) -> Edges:
-    """Its header names its kinds, so it is taken to have one, unless the first row is plainly an edge."""
-    usual = keys if alone else replace(keys, source=Keys.source, target=Keys.target)
-    headed = replace(usual, header=keys.header is not False)
-    table = loaded(source, Wanted.edges(headed), headed)
+    """Reads a table as one with a header, which names its kinds, unless the first row is plainly an edge."""
+    end_keys = keys if alone else replace(keys, source=Keys.source, target=Keys.target)
+    with_header = replace(end_keys, header=keys.header is not False)
+    table = loaded(source, Wanted.edges(with_header), with_header)
     if not isinstance(table, Table):
         raise GasserError("With several kinds, dataset.path takes tables of edges: save them as CSV.")
-    own = keys if alone else edge_keys(table, keys)
+    own_keys = keys if alone else edge_keys(table, keys)
     if keys.header is None and not _has_header(table):
-        return edges_of_table(loaded(source, Wanted.edges(own), own), own, None)
-    return edges_of_table(table, replace(own, header=keys.header is not False, **_end_keys(table, kinds, own)), None)
+        return edges_of_table(loaded(source, Wanted.edges(own_keys), own_keys), own_keys, None)
+    return edges_of_table(
+        table, replace(own_keys, header=keys.header is not False, **_end_keys(table, kinds, own_keys)), None
+    )
 
 
 def _has_header(table: Table) -> bool:
+    """Whether the first two headings are no ids, which would come again in their columns."""
     names = pa.array(list(table.columns)[:2])
     cells = [as_text(table.columns[name]).slice(0, 100_000) for name in names.tolist()]
     return table.has_header and not any(among(names, column.combine_chunks()).any() for column in cells)
 
 
 def _end_keys(table: Table, kinds: list[str], keys: Keys) -> dict[str, Any]:
-    """The first two columns with no other job, such as a date's, unless the keys or the usual names say otherwise."""
+    """`source` and `target`, for a table without usual names for them: the first two columns with no other job."""
     wanted = Wanted.edges(keys)
     if not wanted.default_ends or wanted.usual_ends(list(table.columns)):
         return {}
@@ -80,7 +85,9 @@ def _end_keys(table: Table, kinds: list[str], keys: Keys) -> dict[str, Any]:
     columns = [name for name in table.columns if name not in (*taken, *table.unnamed) and folded(name) != "id"]
     of_kinds = [name for name in columns if kind_in(name, kinds) in kinds]
     of_ids = [name for name in columns if name in of_kinds or not _is_measure(table, name)]
-    ends = of_kinds if len(of_kinds) == 2 else (of_ids if len(of_ids) > 1 else columns)[:2]
+    ends = of_ids[:2] if len(of_ids) > 1 else columns[:2]
+    if len(of_kinds) == 2:
+        ends = of_kinds
     if len(ends) < 2 or set(of_kinds) - set(ends):
         raise GasserError(
             f"{table.name} has the columns {listed(list(table.columns))}, and an edge has two ends. Put their columns "
@@ -90,7 +97,8 @@ def _end_keys(table: Table, kinds: list[str], keys: Keys) -> dict[str, Any]:
 
 
 def _is_measure(table: Table, name: str) -> bool:
-    """By its name, or since it holds fractions."""
+    """Whether the column is named like a weight or a time, or holds numbers with fractions."""
     cells = as_text(table.columns[name].slice(0, 1000))
-    has_fractions = matches(cells, r"^(-?\d+[.,]?\d*)?$").all() and matches(cells, r"[.,]\d*[1-9]").any()
-    return bool(NO_END.fullmatch(folded(name)) or has_fractions)
+    are_numbers = matches(cells, r"^(-?\d+[.,]?\d*)?$").all()
+    has_fractions = matches(cells, r"[.,]\d*[1-9]").any()
+    return bool(NO_END.fullmatch(folded(name)) or (are_numbers and has_fractions))

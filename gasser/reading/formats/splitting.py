@@ -16,15 +16,18 @@ from gasser.reading.table import matches
 
 MARKS = ("\t", ",", ";", "|")  # the separators other than a space
 _BLOCK = 1 << 24  # bytes
+_QUOTED_CELL = r'^ *"|^[^#%].*[,;\t|] *"'  # a quotation mark at the start of a cell, in a line that is no comment
 
 
 def separator_of(lines: Sequence[str]) -> str:
     """The mark that most of the lines have, or else a space."""
     counts = {mark: sum(mark in line.strip() for line in lines) for mark in MARKS}
     separator = max(MARKS, key=counts.__getitem__)
-    if 2 * counts[separator] < len(lines):
+    if counts[separator] < len(lines) / 2:
         return " "
-    for other in ";| " if separator == "," else "":
+    if separator != ",":
+        return separator
+    for other in (";", "|", " "):
         # In 1;2;0,5 the comma is a decimal one.
         rows = [cells_of(line, other) for line in lines[len(lines) // 2 :]]
         if all(len(row) > 2 and "," not in row[0] + row[1] and NUMBER.fullmatch(row[2]) for row in rows):
@@ -33,20 +36,22 @@ def separator_of(lines: Sequence[str]) -> str:
 
 
 def whole_rows(text: Text) -> Text:
-    """Joins the lines over which a quoted cell runs."""
+    """Joins the lines over which a quoted cell runs: from one with an odd number of quotation marks to the next."""
     quoting = np.flatnonzero(matches(text.lines, '"'))
-    odd = quoting[pc.count_substring(text.lines.take(quoting), '"').to_numpy() % 2 == 1]
-    opens = matches(text.lines.take(odd), r'^ *"|^[^#%].*[,;\t|] *"')
-    starts = np.ones(len(text.lines), bool)
-    for index in np.flatnonzero(opens):
-        if starts[odd[index]] and index + 1 == len(odd):
-            raise text.fault(odd[index], "a quotation mark is never closed. Close it, or double it.")
-        if starts[odd[index]]:
-            starts[odd[index] + 1 : odd[index + 1] + 1] = False
-    if starts.all():
+    unbalanced = quoting[pc.count_substring(text.lines.take(quoting), '"').to_numpy() % 2 == 1]
+    starts_a_row = np.ones(len(text.lines), bool)
+    for index in np.flatnonzero(matches(text.lines.take(unbalanced), _QUOTED_CELL)):
+        opening = unbalanced[index]
+        if not starts_a_row[opening]:  # it closes a cell
+            continue
+        if index + 1 == len(unbalanced):
+            raise text.fault(opening, "a quotation mark is never closed. Close it, or double it.")
+        closing = unbalanced[index + 1]
+        starts_a_row[opening + 1 : closing + 1] = False
+    if starts_a_row.all():
         return text
-    rows = pa.LargeListArray.from_arrays([*np.flatnonzero(starts), len(starts)], text.lines)
-    return replace(text, lines=pc.binary_join(rows, _large("\n")), numbers=text.numbers[starts])
+    rows = pa.LargeListArray.from_arrays([*np.flatnonzero(starts_a_row), len(text.lines)], text.lines)
+    return replace(text, lines=pc.binary_join(rows, _large("\n")), numbers=text.numbers[starts_a_row])
 
 
 def cells_of(line: str, separator: str) -> list[str]:
@@ -58,24 +63,25 @@ def cells_of(line: str, separator: str) -> list[str]:
 
 
 def split(rows: pa.Array, separator: str, width: int = 1) -> tuple[list[pa.ChunkedArray], np.ndarray]:
-    """At least `width` columns, as many as the longest row fills, and the number of cells in each row."""
-    spaces = f"(^|[{separator}]) +"  # Arrow takes a quotation mark only at the very start of a cell
+    """The columns, which are `width` or as many as the longest row fills, and the number of cells in each row."""
+    leading_spaces = f"(^|[{separator}]) +"
     if separator == " ":
         rows = pc.binary_join(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(rows)), _large(" "))
-    elif matches(rows.filter(matches(rows, " ")), spaces).any():
-        rows = pc.replace_substring_regex(rows, f'("[^"]*")|{spaces}', r"\1\2")
+    elif matches(rows.filter(matches(rows, " ")), leading_spaces).any():
+        # Arrow takes a quotation mark only at the very start of a cell. Quoted text is matched only to be kept.
+        rows = pc.replace_substring_regex(rows, f'("[^"]*")|{leading_spaces}', r"\1\2")
     counts = np.full(len(rows), width, np.int32)
 
-    def count(row: Any) -> str:
+    def record_count(row: Any) -> str:
         counts[min(row.number, len(rows)) - 1] = row.actual_columns
         return "skip"
 
-    columns = _parsed(rows, separator, width, count)
-    if (counts != width).any():
+    columns = _parsed(rows, separator, width, on_other_width=record_count)
+    if (counts != width).any():  # Arrow skipped those rows, so parse again with all padded to one width
         width = max(width, int(counts.max()))
         limits.check_cells(len(rows), width)
         padded = pc.binary_join_element_wise(rows, pc.binary_repeat(_large(separator), width - counts), _large(""))
-        columns = _parsed(padded, separator, width, lambda row: "skip")
+        columns = _parsed(padded, separator, width, on_other_width=lambda row: "skip")
     return columns, counts
 
 

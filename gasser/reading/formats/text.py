@@ -26,7 +26,7 @@ _GARBLED = re.compile(r"\b[À-ÿ]{2,}\b|[^\x00-\x7f]{4}|[ÂÃÄÅ][^\x00-\x7fÀ-
 
 
 def inner_suffix(path: Path) -> str:
-    """.csv, of edges.csv.gz too."""
+    """The suffix without that of the packing: .csv for both edges.csv and edges.csv.gz."""
     inner = path.with_suffix("") if path.suffix.lower() in _PACKED else path
     return inner.suffix.lower()
 
@@ -36,7 +36,7 @@ def unpacked(path: Path) -> IO[bytes]:
 
 
 def read_bytes(path: Path, *, document: bool = False) -> bytes:
-    """In blocks, so that a file that unpacks past a limit is refused before it fills the memory."""
+    """Unpacks the file in blocks, so that one that grows past a limit is refused before it fills the memory."""
     blocks: list[bytes] = []
     with unpacked(path) as stream:
         for block in iter(lambda: stream.read(_BLOCK), b""):
@@ -50,11 +50,12 @@ def read_bytes(path: Path, *, document: bool = False) -> bytes:
 def read_string(path: Path, encoding: str | None, *, document: bool = False) -> str:
     encodings = [encoding] if encoding else ["utf-8", "windows-1252"]
     decoded = UnicodeDammit(read_bytes(path, document=document), user_encodings=encodings)
-    text, used = decoded.unicode_markup or "", codecs.lookup(decoded.original_encoding or "ascii").name
+    text = decoded.unicode_markup or ""
+    used = codecs.lookup(decoded.original_encoding or "ascii").name
     if not used.startswith("utf-8"):
         log.info("%s is read as %s; dataset.encoding names another.", path, used)
-    expected = codecs.lookup(encodings[-1]).name
-    garbled = not used.startswith("utf") and (used != expected or (not encoding and _GARBLED.search(text)))
+    is_unexpected = used != codecs.lookup(encodings[-1]).name
+    garbled = not used.startswith("utf") and (is_unexpected or (not encoding and _GARBLED.search(text)))
     if garbled or decoded.contains_replacement_characters or "\0" in text:
         example = "cp1251"
         if "\0" in text:  # UTF-16 has a zero byte beside each comma and digit
@@ -68,7 +69,7 @@ def read_string(path: Path, encoding: str | None, *, document: bool = False) -> 
 
 @dataclass(frozen=True)
 class Text:
-    """The lines that are not blank."""
+    """A file's lines, without the blank ones."""
 
     name: str
     lines: pa.Array
@@ -89,7 +90,7 @@ class Text:
         return replace(self, lines=self.lines[count:], numbers=self.numbers[count:])
 
     def comments(self, any_mark: bool) -> np.ndarray:
-        """Without `any_mark`, a space must follow the # or %."""
+        """Marks the lines that start with # or %. Without `any_mark`, a space must follow that."""
         return matches(self.lines, r"^[ \t]*[#%]" if any_mark else r"^[#%] ")
 
     def fault(self, place: int | np.integer, problem: str) -> GasserError:
