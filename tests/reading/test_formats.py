@@ -291,3 +291,9 @@ def test_weights_and_edges_under_pygs_other_names(caplog):
     assert as_graph(data).weights.tolist() == [1, 1]
     with pytest.raises(GasserError, match="edge_index"):
         as_graph([1, 2])
+
+
+@pytest.mark.parametrize("comment", ["# a line of the licence\r\n", "# see #1 and #2\n"])
+def test_many_comments_above_the_edges_do_not_hang_the_choice_of_format(tmp_path, comment):
+    for rows in ("a b\nb c\n", "a b {}\nb c {}\n"):
+        assert pairs(read(tmp_path, 60 * comment + rows, name="edges.txt")) == {frozenset("ab"), frozenset("bc")}

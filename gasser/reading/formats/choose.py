@@ -45,7 +45,7 @@ _BY_START = {
     "GraphML": rb"\W*<(\?xml|!--|graphml)(?s:.*)graphml",
     "GEXF": rb"\W*<(\?xml|gexf)(?s:.*)gexf",
     "GML": rb"\W*(Creator .*\s+)?(Version .*\s+)?graph\s*\[",
-    "a networkx edge list": rb"(#.*\s+)*\S+ \S+ \{('.*)?\}\s",
+    "a networkx edge list": rb"(#.*\n\s*)*\S+ \S+ \{('.*)?\}\s",
     "JSON": rb'[^\w"]*(\{\s*"[^"]*"\s*:|\[\s*\[)',
     "misnamed": rb"\x1f\x8b|PK\x03\x04|BZh\d1AY|\xfd7zXZ|\xd0\xcf\x11\xe0",  # gzip, zip, bzip2, xz, old Excel
     "unread": rb"\W*<\?xml|\W*nodedef>|\W*(?i:\*(vertices|network) )|\W*(strict )?(di)?graph\b[^,;\n]*\{"
