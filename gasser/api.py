@@ -156,11 +156,11 @@ def evaluate(
 
     >>> gasser.evaluate(embeddings, data, task="cluster")["val_nmi"]
     """
-    _, chosen, _ = _by_name(None, task, probe)
+    _, chosen, _ = _by_name(method=None, task=task, probe=probe)
     if chosen.inductive:
         raise GasserError("These embeddings may have seen the test nodes: for task.inductive, use gasser.fit.")
     with as_guest(CPU):
-        dataset = _in_memory(as_graph(data), "none")
+        dataset = _in_memory(as_graph(data), normalize="none")
         graph, held_out = chosen.hold_out(dataset.graph, dataset.scored_splits, seed)
         if chosen.ranking_metric(held_out) is None:
             raise GasserError("The graph has no labels to score the embeddings on: give it some.")
@@ -174,7 +174,7 @@ def evaluate(
         encoding = Encoding(_rows(embeddings, graph), graph=graph.without_labels(), trainer=Trainer(Runtime(), seed))
         splits = [part.supervision for part in held_out]
         fits = chosen.thresholded(chosen.fit(encoding, splits), splits)
-        return mean_metrics(list(map(chosen.score, fits, held_out)))
+        return mean_metrics([chosen.score(fit, part) for fit, part in zip(fits, held_out, strict=True)])
 
 
 def _rows(embeddings: Any, graph: Graph) -> torch.Tensor:
@@ -218,7 +218,7 @@ def _holds_ids(column: Any, ids: list[str]) -> bool:
 
 
 def _by_name(method: str | None, task: Any, probe: Any) -> tuple[Method | None, Task, int | None]:
-    """What the config files make of the choices that are names. Also returns the method's number of folds."""
+    """The named method if any, the task with its probe, and the method's number of folds. Names go through Hydra."""
     choices = {"method": method, "task": task, "probe": probe}
     names = {group: choice for group, choice in choices.items() if isinstance(choice, str)}
     named, folds = None, None
@@ -232,11 +232,13 @@ def _by_name(method: str | None, task: Any, probe: Any) -> tuple[Method | None, 
     if probe is not None:
         chosen = replace(chosen, probe=configured.probe if "probe" in names else as_probe(probe))
         checks.kind("probe", chosen.probe, Probe, 'Adam(steps=500), from gasser.probes.adam, or a name such as "adam"')
-    return named if method else None, chosen, folds
+    if not method:
+        named = None
+    return named, chosen, folds
 
 
 def _method(named: Method | None, framework: Any, augmentation: Any, encoder: Any) -> Method:
-    """The components that were given, then those of the named method, then the defaults."""
+    """Each component is the one that was given, or else the named method's, or else the default."""
     if named is not None:
         framework = framework or named.framework
         augmentation = augmentation or named.augmentation
@@ -273,12 +275,13 @@ class _InMemory(Dataset):
 
 
 def _in_memory(graph: Graph, normalize: str, folds: int | None = None, splits: list[int] | None = None) -> _InMemory:
-    """A dataset that scales and splits the graph. The keys that `read` was given come before these defaults."""
+    """A dataset that scales and splits the graph. The keys that `read` was given override these defaults."""
     settings: dict[str, Any] = {"splits": splits, "folds": folds, "normalize": "auto"}
     if isinstance(graph, _NamedGraph):
         settings = {field.name: getattr(graph.dataset, field.name) for field in fields(Dataset)}
         settings["splits"] = graph.dataset.splits or splits
-    if graph.members is not None and not (isinstance(graph, _NamedGraph) and graph.dataset.folds):
+    has_own_folds = isinstance(graph, _NamedGraph) and graph.dataset.folds
+    if graph.members is not None and not has_own_folds:
         settings["folds"] = SET_FOLDS
     if isinstance(graph, FileGraph):
         split_keys = sorted(graph.stated_keys & {"train_share", "val_share", "folds"})

@@ -1,5 +1,6 @@
 """A trained model, as Python and `gasser-apply` use it."""
 
+import math
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,7 +31,7 @@ _ANOTHER_SET = "This set's features were made for itself. Give it as gasser.read
 class Embedder:
     """A trained model. `fit` and `load` make one.
 
-    Its methods take a graph in any form that `fit` takes, with the same features, unscaled, as the one trained on.
+    Its methods take a graph in any form that `fit` takes, with the features that it was trained on, unscaled.
     After `fit`, `metrics` holds the validation and test scores.
     """
 
@@ -85,8 +86,8 @@ class Embedder:
     def explain(self, data: Any) -> "DataFrame":
         """Each `input` with its `importance`: how much the loss rises when that input is shuffled among the nodes.
 
-        A model that blends blocks tells what it measured on its validation nodes. Any other is measured now, on this
-        graph's validation nodes, or else on its labelled ones.
+        A model that blends blocks returns what was measured on validation when it was trained. Any other is measured
+        now, on this graph's validation nodes, or else on its labelled ones.
 
         >>> model.explain(graph).head()
         """
@@ -97,7 +98,7 @@ class Embedder:
         return _frame({"input": list(importance), "importance": list(importance.values())})
 
     def similar(self, data: Any, node: Any, k: int = 10) -> "DataFrame":
-        """The `k` nodes, or graphs of a set, most like `node`, as `id` and `similarity`: the centred rows' cosine.
+        """The `k` nodes, or graphs of a set, most like `node`, as `id` and `similarity` (cosine, after centring).
 
         >>> model.similar(graph, "alice", k=5)
         """
@@ -110,7 +111,7 @@ class Embedder:
             rows = normalize(later.embeddings - later.embeddings.mean(0))
             place = ids.index(str(node))
             cosines = (rows @ rows[place]).clamp_(-1, 1).cpu()
-        cosines[place] = -2
+        cosines[place] = -math.inf  # leaves out the node itself
         best = cosines.topk(min(k, len(ids) - 1))
         return _frame({"id": [ids[other] for other in best.indices.tolist()], "similarity": best.values.numpy()})
 
@@ -130,6 +131,7 @@ class Embedder:
             return later_scores(self._require_head(), later)
 
     def read(self, data: Any, allow_shift: bool = True, labelled: bool = False) -> LaterGraph:
+        """Reads `data` as the model's own graph was read, and refuses a graph that the model does not suit."""
         with as_guest(self._device):
             graph = as_graph(data, labelled=labelled, schema=self.trained.schema or None)
             relation = self.trained.schema.get("relation")
@@ -151,8 +153,8 @@ class Embedder:
             raise GasserError(_ANOTHER_SET if "set" in schema else NO_SET)
         paths = [] if "relation" in schema else [path["name"] for path in schema.get("paths", ())]
         if paths != [path.name for path in graph.paths]:
-            then = f"along the paths {', '.join(paths)}" if paths else "on one kind of node and edge"
-            raise GasserError(f"The model was trained {then}: give a graph with the same kinds and relations.")
+            how = f"along the paths {', '.join(paths)}" if paths else "on one kind of node and edge"
+            raise GasserError(f"The model was trained {how}: give a graph with the same kinds and relations.")
         num_features = trained.num_features - len(trained.scaling.activity_names)
         if graph.num_features != num_features:
             raise GasserError(

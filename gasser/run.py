@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Outcome:
-    """The model, the embeddings and the head are the first split's, where those differ by split."""
+    """What a job made. Where the model, the embeddings or the head differ by split, these are the first split's."""
 
     trained: Trained
     embeddings: Tensor  # from a framework that trains on labels, its outputs
@@ -55,7 +55,7 @@ class Outcome:
 
 @dataclass
 class TrainedJob:
-    """A job up to its trained models: one, or one for each split where the framework trains on labels."""
+    """A job after training. It has one model, or one for each split where the framework trains on labels."""
 
     graph: Graph  # without what the task holds out
     held_out: list[HeldOut]
@@ -84,7 +84,9 @@ def run(
         fits = _fits(job, task, trainer)
     with trainer.clock("evaluate"):
         summary = _scores(task, fits, job, method.supervised)
-        trained = (fits[0].encoding.trained if fits else None) or job.models[0]
+        trained = job.models[0]
+        if fits and fits[0].encoding.trained is not None:
+            trained = fits[0].encoding.trained  # a probe may have fine-tuned it
         if fits and not task.inductive:
             embeddings = fits[0].encoding.embeddings
         else:
@@ -104,11 +106,11 @@ def hold_out(
         raise GasserError("An attack rewires one graph, and this is a set of graphs: use attack=none.")
     with trainer.clock("prepare"):
         graph, held_out = task.hold_out(graph, splitter, trainer.seed)
-    if graph.paths and (task.inductive or not isinstance(attack, NoAttack)):
-        setting, fix = (
-            ("task.inductive=true", "set it to false") if task.inductive else ("An attack", "use attack=none")
-        )
-        raise GasserError(f"{setting} needs one kind of node and edge, and this graph has paths over several: {fix}.")
+    needs_one_kind = "needs one kind of node and edge, and this graph has paths over several"
+    if graph.paths and task.inductive:
+        raise GasserError(f"task.inductive=true {needs_one_kind}: set it to false.")
+    if graph.paths and not isinstance(attack, NoAttack):
+        raise GasserError(f"An attack {needs_one_kind}: use attack=none.")
     if task.inductive:
         check_inductive(held_out, attack, trainer)
     return graph, held_out
@@ -147,7 +149,7 @@ def train(
 def _fits(job: TrainedJob, task: Task, trainer: Trainer) -> Sequence[Fitted]:
     """A fit for each split, or none where the task needs labels and the graph has none."""
     if job.plan["batches"] != "full":
-        return_freed_memory()  # the parts' small tensors, whose gaps the whole graph's could not use
+        return_freed_memory()  # the batches leave gaps in the heap that are too small for the whole graph's tensors
     splits = [split.supervision.to(job.seen.device) for split in job.held_out]
     with trainer.clock("evaluate"):
         return task.thresholded(_heads(job, task, trainer, splits), splits)
@@ -157,7 +159,7 @@ def _heads(job: TrainedJob, task: Task, trainer: Trainer, splits: list[Supervisi
     trained = job.models[0]
     if trained.method.supervised:
         encodings = [Encoding.of(model, job.seen, trainer) for model in job.models]
-        return list(map(Fit.of_outputs, encodings, splits))
+        return [Fit.of_outputs(encoding, split) for encoding, split in zip(encodings, splits, strict=True)]
     if task.learns and not splits:
         return []
     return task.fit(Encoding.of(trained, job.seen, trainer), splits)
@@ -172,8 +174,9 @@ def _inductive(
     attack: Attack,
     trainer: Trainer,
 ) -> tuple[TrainedJob, Sequence[Fitted]]:
-    """A whole job on the graph without each set of test nodes. The attack changes only the graph that is tested."""
-    first, histories = None, []
+    """For each set of test nodes, trains and fits on the graph without them. An attack changes only the test graph."""
+    first = None
+    histories = []
     fits: list[Fitted] = []
     for known in Known.by_test_nodes(graph, held_out):
         index = known.held_out[0].index
@@ -191,8 +194,9 @@ def _inductive(
             fits += known.extended(own_fits, seen, trainer)
         histories += job.histories
         if first is None:
-            known_by = replace(graph, members=whole.members)  # a set's graphs, by this model's own features
-            first = replace(job, graph=known_by, held_out=held_out, attacked=attacked, seen=seen)
+            # A stored model recognises a set's graphs by their digests, which depend on this split's features.
+            stored = replace(graph, members=whole.members)
+            first = replace(job, graph=stored, held_out=held_out, attacked=attacked, seen=seen)
     assert first is not None
     return replace(first, histories=histories), fits
 
@@ -213,8 +217,8 @@ def check_pairing(method: Method, task: Task) -> None:
 
 
 def _suited(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -> Method:
-    """Refuses labels that do not suit, before any training."""
-    task.ranking_metric(held_out)
+    """The method, adapted to the task and the graph. Refuses labels that do not suit, before any training."""
+    task.ranking_metric(held_out)  # refuses a metric that does not suit
     framework = task.adapted(method.framework).suited_to(graph)
     if isinstance(framework, Supervised):
         if not held_out:
