@@ -24,7 +24,7 @@ from gasser.tasks.predictor import BasePredictor, Columns, Predictor
 log = logging.getLogger(__name__)
 
 RANKING_METRICS = ("roc_auc", "average_precision")
-_HANDFUL = 30
+_FEW_EXAMPLES = 30
 
 
 class Splitter(Protocol):
@@ -52,11 +52,11 @@ class HeldOut:
 
 @dataclass(kw_only=True)
 class Task(Component, ABC):
-    """Owns its held-out truth, its metrics and the table that it stores.
+    """Decides what is held out, how it is scored, and which table a job stores.
 
     Args:
         probe: How labels are learnt from the encoder.
-        metric: What choices are made by. By default the probe decides.
+        metric: The metric by which validation chooses. By default the probe decides.
 
     >>> gasser.fit(data, task=Classify(probe=Adam(), metric="macro_f1")).metrics
     """
@@ -65,7 +65,7 @@ class Task(Component, ABC):
     metric: str | None = None
 
     on_labels: ClassVar[bool] = False  # whether a framework that trains on labels can serve it
-    learns: ClassVar[bool] = True  # whether labels may steer it, and not only score it
+    learns: ClassVar[bool] = True  # whether it learns from labels; clustering is only scored by them
     inductive = False  # a setting of the tasks that have test nodes
 
     @abstractmethod
@@ -73,19 +73,19 @@ class Task(Component, ABC):
         """The graph that the job may see, and the splits to score. Refuses a graph that does not suit."""
 
     def adapted(self, framework: Framework) -> Framework:
-        """To this task's examples."""
+        """The framework, adapted to this task's examples."""
         return framework
 
     @abstractmethod
     def metrics(self, supervision: Supervision) -> Sequence[str]:
-        """Their names. Sweeps rank by the first, unless the user names another."""
+        """The metrics' names. Sweeps rank by the first, unless the user names another."""
 
     def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> Sequence[Fitted]:
         """A fit for each split."""
         return self.probe.apply(encoding, splits, self.metric)
 
     def thresholded(self, fits: Sequence[Fitted], splits: Sequence[Supervision]) -> Sequence[Fitted]:
-        """With the thresholds that are best on validation, where the metric that ranks the job has one."""
+        """The fits with the decision thresholds that are best on validation, if the job's metric depends on them."""
         if not splits or not self.on_labels:
             return fits
         metric = self.metric or splits[0].usual_metric
@@ -101,18 +101,18 @@ class Task(Component, ABC):
         """The first split's head, as a stored model keeps it."""
 
     def stored_predictor(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
-        """`predictor`, with anything that the other splits add to it."""
+        """What a job stores: `predictor` of the first split. A subclass may add the other splits' held-out scores."""
         assert isinstance(fits[0], Fit)
         return self.predictor(fits[0], graph, held_out[0] if held_out else None)
 
     def table(
         self, predictor: BasePredictor, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]
     ) -> Columns:
-        """What `save` stores for the graph trained on."""
+        """The table of predictions that a job stores for its own graph."""
         return predictor.columns(predictor.own_scores(fits[0], graph), graph)
 
     def validation_score(self, fit: Fitted, supervision: Supervision) -> float:
-        """By the metric that the task is ranked by, signed so that more is better."""
+        """The job's metric on validation, signed so that more is better."""
         metric = self.metric or self.metrics(supervision)[0]
         scores = fit.decisive_scores(supervision.val_nodes)
         return float(signed_score(metric, scores, supervision.val_labels.cpu(), supervision.positive))
@@ -122,10 +122,11 @@ class Task(Component, ABC):
         return {}
 
     def ranking_metric(self, held_out: Sequence[HeldOut]) -> str | None:
+        """The metric by which jobs are ranked, or None without labels. Refuses one that does not suit the labels."""
         if not held_out:
             return None
         names = self.metrics(held_out[0].supervision)
-        if self.metric not in (None, *names):
+        if self.metric is not None and self.metric not in names:
             hint = f" ({self.metric} needs two classes)" if self.metric in RANKING_METRICS and self.on_labels else ""
             raise GasserError(
                 f"metric={self.metric} is not valid for this task and these labels{hint}: give one of "
@@ -149,7 +150,7 @@ class Task(Component, ABC):
 
 
 def renumbered(supervision: Supervision, nodes: Tensor) -> Supervision:
-    """With its nodes named by their places in `nodes`, which are sorted."""
+    """The supervision with its nodes numbered as in the subgraph of `nodes`, which are sorted."""
     nodes = nodes.to(supervision.train_nodes.device)
     train = torch.searchsorted(nodes, supervision.train_nodes.contiguous())
     val = torch.searchsorted(nodes, supervision.val_nodes.contiguous())
@@ -157,13 +158,13 @@ def renumbered(supervision: Supervision, nodes: Tensor) -> Supervision:
 
 
 def warn_if_rough(val: int, test: int, examples: str, fix: str) -> None:
-    if min(val, test) < _HANDFUL:
+    if min(val, test) < _FEW_EXAMPLES:
         message = "The scores rest on only %d validation and %d test %s, so they are rough. %s"
         log.warning(message, val, test, examples, fix)
 
 
 def mean_metrics(rows: Sequence[dict[str, Any]]) -> dict[str, float]:
-    """Of the metrics that every split has."""
+    """The mean over the splits of each metric that all of them have."""
     means = {}
     for name in rows[0] if rows else ():
         if name.startswith(("val_", "test_")) and all(name in row for row in rows):

@@ -31,15 +31,15 @@ from gasser.tasks.seen import Seen
 
 log = logging.getLogger(__name__)
 
-_TOLD = 5  # candidates, or inputs, in the log
-_MOST_OUTPUTS = 100  # for the blocks that use labels, which have some columns for each
-_SHUFFLED_EXAMPLES = 3_000
-_SHUFFLED_WORK = 2e7  # inputs times nodes and edges: each input takes another pass over the graph
+_MOST_LOGGED = 5  # candidates, or inputs
+_MOST_OUTPUTS = 100  # beyond this, the blocks that use labels are left out: they grow with the number of outputs
+_SHUFFLED_EXAMPLES = 3_000  # the most on which importance is measured
+_SHUFFLED_WORK = 2e7  # the most columns times (nodes + edges): each column's importance takes a pass over the graph
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BlendedFit(Fitted):
-    """Its heads read blocks, and not the embeddings."""
+    """One split's blend. Its heads read the blocks' columns, and not the embeddings."""
 
     blend: Blend
     columns: Columns  # of the graph that is scored
@@ -59,7 +59,8 @@ class BlendedFit(Fitted):
         assert encoding.graph is not None and encoding.trained is not None
         graph = encoding.graph
         labels = train_labels(self.supervision, len(known_nodes))
-        known = labels.new_full((graph.num_examples, labels.shape[1]), torch.nan).index_copy_(0, known_nodes, labels)
+        known = labels.new_full((graph.num_examples, labels.shape[1]), torch.nan)
+        known.index_copy_(0, known_nodes, labels)
         inputs = Inputs(encoding.trained.inference_views(graph, Cache()), self.mixtures.blocks).knowing(known)
         columns = {
             name: inputs.columns(name).index_copy(0, known_nodes, self.columns[name]) for name in self.blend.blocks
@@ -67,9 +68,10 @@ class BlendedFit(Fitted):
         return replace(self, encoding=encoding, columns=columns)
 
     def predictor(self, folds: Folds, refit: bool, inductive: bool) -> BlendedPredictor:
-        """Of the first split's fit. An inductive model keeps nothing of its test nodes, not even their scores."""
+        """What a stored model keeps of the first split's fit. An inductive one keeps nothing of its test nodes."""
         graph, supervision = folds.graph, self.supervision
-        portable, columns = self._portable_blends(), self.columns
+        portable = self._portable_blends()
+        columns = self.columns
         if refit:
             labels = all_labels(supervision, None if inductive else folds.held_out[0])
             columns = {**self.blender.columns, **_label_columns(self.inputs, labels)}
@@ -87,7 +89,8 @@ class BlendedFit(Fitted):
         if inductive:
             return predictor
 
-        examples, scores = torch.arange(graph.num_examples), folds.with_held_out()
+        scores = folds.with_held_out()
+        examples = torch.arange(graph.num_examples)
         unlabelled = examples[~torch.isin(examples, folds.scored)]
         if len(unlabelled):
             own_blend = refitted(self.blend) if refit else self.blend
@@ -95,31 +98,33 @@ class BlendedFit(Fitted):
         blocks = self.mixtures.portable(with_labels=False)
         signature = self.mixtures.signature({name: self.columns[name] for name in blocks}).cpu()
         checksums = label_checksums(later_labels(graph, predictor.kind, predictor.names))
-        return replace(predictor, own=Seen.of(graph, examples, signature, *scores), own_checksums=checksums)
+        own = Seen.with_scores(graph, examples, signature, scores.calibrated, scores.offsets)
+        return replace(predictor, own=own, own_checksums=checksums)
 
     def _portable_blends(self) -> list[Portable]:
-        """For other graphs: one for those with enough labels, if labels helped, and one for any."""
-        share = len(self.supervision.train_nodes) / self.inputs.graph.num_examples
-        best = self._portable(self.mixtures.portable(with_labels=True), share / 2)
+        """The blends for other graphs: one that uses their labels, if labels helped, and one that needs none."""
+        train_share = len(self.supervision.train_nodes) / self.inputs.graph.num_examples
+        best = self._portable(self.mixtures.portable(with_labels=True), least_share=train_share / 2)
         if not any(self.mixtures.blocks[name].uses_labels for name in best.blend.blocks):
             return [replace(best, least_share=0)]
-        return [best, self._portable(self.mixtures.portable(with_labels=False), 0)]
+        return [best, self._portable(self.mixtures.portable(with_labels=False), least_share=0)]
 
     def _portable(self, blocks: Sequence[str], least_share: float) -> Portable:
+        """This fit's blend if it needs only `blocks`, and otherwise a new blend of those."""
         if set(self.blend.blocks) <= set(blocks):
-            return Portable(self.blend, self.offsets, least_share, "")
+            return Portable(self.blend, self.offsets, least_share, note="")
         blend = self.blender.blend([name for name in blocks if name in self.blender.columns])
         validation = self.blender.supervision
         scores = blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
         metric = self.blender.metric or self.supervision.usual_metric
         offsets = best_offsets(scores, validation, metric)
-        usual = self.blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
+        full_scores = self.blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
         dropped = [self._title(name) for name in self.blend.blocks if name not in blocks]
         lacking = "" if least_share else " that has few labels"
         note = (
             f"On another graph{lacking}, the model predicts without {', '.join(dropped)}. Validation "
             f"{names.title(metric)} was {_shown(metric, scores, offsets, validation)} that way, against "
-            f"{_shown(metric, usual, self.offsets, validation)}."
+            f"{_shown(metric, full_scores, self.offsets, validation)}."
         )
         log.info("%s", note)
         return Portable(blend, offsets, least_share, note)
@@ -130,7 +135,9 @@ class BlendedFit(Fitted):
     @cached_property
     def importance(self) -> dict[str, float]:
         validation = self.supervision.thinned(len(self.supervision.train_nodes), _SHUFFLED_EXAMPLES)
-        graph, blocks, examples = self.inputs.graph, self.mixtures.blocks, validation.val_nodes
+        examples = validation.val_nodes
+        graph = self.inputs.graph
+        blocks = self.mixtures.blocks
         rows = rows_of(self.blender.columns, self.blend.blocks, examples)
 
         def loss(rows: Mapping[str, Tensor]) -> float:
@@ -144,11 +151,11 @@ class BlendedFit(Fitted):
         by_block = block_importance(rows, loss)
         importance = {f"{self._title(name)} (block)": value for name, value in by_block.items()}
         spans = column_spans(graph)
-        named = spans.keys() - {"features", "structure"}
-        if named and len(spans) * (graph.num_nodes + graph.num_edges) <= _SHUFFLED_WORK:
+        has_named_columns = bool(spans.keys() - {"features", "structure"})
+        if has_named_columns and len(spans) * (graph.num_nodes + graph.num_edges) <= _SHUFFLED_WORK:
             importance |= column_importance(graph, loss_on)
         importance = ranked(importance)
-        log.info("What mattered most on validation: %s.", ", ".join(list(importance)[:_TOLD]))
+        log.info("What mattered most on validation: %s.", ", ".join(list(importance)[:_MOST_LOGGED]))
         return importance
 
 
@@ -159,8 +166,8 @@ def blended_fits(task: Task, encoding: Encoding, splits: Sequence[Supervision]) 
     mixtures = trained.features
     assert isinstance(mixtures, Mixtures)
     inputs = Inputs(trained.inference_views(graph, trainer.cache), mixtures.blocks)
-    unlabelled = [name for name, block in mixtures.blocks.items() if not block.uses_labels]
-    offered = mixtures.portable(with_labels=False) if task.inductive else unlabelled
+    label_free = [name for name, block in mixtures.blocks.items() if not block.uses_labels]
+    offered = mixtures.portable(with_labels=False) if task.inductive else label_free
     shared = {name: _checked_columns(inputs, name) for name in offered}
     fits = []
     for split in splits:
@@ -178,13 +185,14 @@ def blended_fits(task: Task, encoding: Encoding, splits: Sequence[Supervision]) 
             supervision=split,
         )
         fits.append(fit)
-    _tell(fits, task.metric or splits[0].usual_metric)
+    _log_choices(fits, task.metric or splits[0].usual_metric)
     return fits
 
 
 def _checked_columns(inputs: Inputs, name: str) -> Tensor:
-    """Heads would take a set's first nodes for its graphs, and a stored model knows its graph by these numbers."""
-    columns, graph = inputs.columns(name), inputs.graph
+    """Unchecked, a set's node rows would pass for its graphs' rows, and a NaN would spoil the stored signature."""
+    columns = inputs.columns(name)
+    graph = inputs.graph
     if columns.dim() != 2 or len(columns) != graph.num_examples or not columns.sum().isfinite():
         raise GasserError(f"The block {name!r} must give a row of finite numbers for each {graph.noun}.")
     return columns
@@ -197,25 +205,25 @@ def _label_columns(inputs: Inputs, supervision: Supervision) -> dict[str, Tensor
     return {name: knowing.columns(name) for name, block in inputs.blocks.items() if block.uses_labels}
 
 
-def _tell(fits: Sequence[BlendedFit], metric: str) -> None:
+def _log_choices(fits: Sequence[BlendedFit], metric: str) -> None:
     shares: dict[str, float] = defaultdict(float)
     meanings = {}
     for fit in fits:
         for member in fit.blend.members:
             shares[member.candidate.name] += member.share / len(fits)
             meanings[member.candidate.name] = member.candidate.meaning
-    for name, share in list(ranked(shares).items())[:_TOLD]:
+    for name, share in list(ranked(shares).items())[:_MOST_LOGGED]:
         log.info("Validation chose %r for %.0f%% of the blend: %s.", name, 100 * share, meanings[name])
-    alone = []
+    baselines = []
     for fit in fits:
         validation = fit.blender.supervision
         for candidate in fit.mixtures.offered(fit.columns):
             if candidate.name == "own":
                 _, scores = fit.blender.fitted(candidate, quickly=True)
-                alone.append(float(measure(metric, scores, validation.val_labels, validation.positive)))
-    if alone:
+                baselines.append(float(measure(metric, scores, validation.val_labels, validation.positive)))
+    if baselines:
         message = "From the features alone, under a quick linear probe, validation %s is %s."
-        log.info(message, names.title(metric), names.shown(metric, fmean(alone)))
+        log.info(message, names.title(metric), names.shown(metric, fmean(baselines)))
 
 
 def _shown(metric: str, scores: Tensor, offsets: Tensor | None, validation: Supervision) -> str:

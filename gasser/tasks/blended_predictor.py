@@ -23,48 +23,51 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Portable:
-    """A blend that serves any graph."""
+    """A blend that can be applied to graphs other than the one that it was trained on."""
 
     blend: Blend
     offsets: Tensor | None  # see `Fitted`
-    least_share: float  # of the examples, whose labels it needs
-    note: str  # what it goes without, and what validation scored that way
+    least_share: float  # it needs the labels of at least this share of a graph's examples
+    note: str  # for the log: the blocks that it lacks, and its validation score without them
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BlendedPredictor(BasePredictor):
-    """It knows the scores of the graph that it was trained on. Other graphs get a portable blend.
+    """Holds the scores of the graph that it was trained on, and scores any other graph with a portable blend.
 
-    So do its own graph's unlabelled examples, once a label there is new or has changed.
+    Once a label of its own graph is new or has changed, a portable blend scores the unlabelled examples there too.
     """
 
-    portable: Sequence[Portable]  # the first that has its labels is used
-    own: Seen | None = None  # of all the examples
+    portable: Sequence[Portable]  # the first for which a graph has enough labels is used
+    own: Seen | None = None  # all the examples of the graph that it was trained on
     own_checksums: Tensor | None = None  # of their labels
 
     reads_labels = True
 
     def scores(self, later: LaterGraph) -> Scores:
-        graph, device, mixtures = later.graph, later.device, later.trained.features
+        graph, device = later.graph, later.device
+        mixtures = later.trained.features
         assert isinstance(mixtures, Mixtures)
         inputs = Inputs(later.trained.inference_views(later.scaled, Cache()), mixtures.blocks)
         columns = {name: inputs.columns(name) for name in mixtures.portable(with_labels=False)}
         known = later_labels(graph, self.kind, self.names)
-        for split in graph.splits[:1]:  # a user who scores these would otherwise score the labels on themselves
-            known = known.index_fill(0, split.test, torch.nan)
+        if graph.splits:  # test labels must not feed their own predictions
+            known = known.index_fill(0, graph.splits[0].test, torch.nan)
         labelled = ~known.isnan().all(1)
 
         places = self._own_places(graph, mixtures.signature(columns).cpu())
         if places is None:
             scores = Scores.of(torch.zeros_like(known), None)
-            # A labelled example may be scored, so it is told only the labels of those that the model was trained on.
+            # The user may score the labelled examples, so their predictions use only the labels seen in training.
             assert self.seen is not None
             trained_on = known.masked_fill(~self.seen.among(graph)[:, None], torch.nan)
             self._predict(scores, labelled, mixtures, inputs.knowing(trained_on.to(device)), columns)
         else:
             assert self.own is not None and self.own_checksums is not None
-            scores = Scores(*(values[places] for values in self.own.held_out))
-            if (label_checksums(known) == self.own_checksums[places])[labelled].all():
+            calibrated, offsets = self.own.held_out
+            scores = Scores(calibrated[places], offsets[places])
+            unchanged = label_checksums(known) == self.own_checksums[places]
+            if unchanged[labelled].all():
                 return scores
         self._predict(scores, ~labelled, mixtures, inputs.knowing(known.to(device)), columns)
         return scores
@@ -95,4 +98,5 @@ class BlendedPredictor(BasePredictor):
     def own_scores(self, fit: Fitted, graph: Graph) -> Scores:
         if self.own is None:
             return Scores.of(fit.scores_of(torch.arange(graph.num_examples)).cpu(), fit.offsets)
-        return Scores(*self.own.held_out)
+        calibrated, offsets = self.own.held_out
+        return Scores(calibrated, offsets)

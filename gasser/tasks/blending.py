@@ -17,10 +17,10 @@ from gasser.tasks.quick import quick_probe
 
 Columns = Mapping[str, Tensor]  # of each block, with a row for each example
 
-# Enough to rank the candidates.
+# A quick probe with these settings is enough to rank the candidates.
 _QUICK_DECAYS = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 _QUICK_TRAIN = 15_000
-_LEADING = 3 / 8  # a linear member with this share of the blend is worth the job's own, slower probe
+_LEADING = 3 / 8  # a linear member with this share of the blend is fitted again, by the job's own, slower probe
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Blend:
 
 
 class Blender:
-    """It keeps the heads that it has fitted, since the blends of a stored model share most of them."""
+    """Makes one split's blends. It caches the fitted heads, since a stored model's blends share most of them."""
 
     def __init__(
         self, mixtures: Mixtures, columns: Columns, supervision: Supervision, probe: Probe, metric: str | None
@@ -69,7 +69,7 @@ class Blender:
         self._fitted: dict[str, tuple[Member, Tensor]] = {}
 
     def blend(self, blocks: Collection[str]) -> Blend:
-        """Of the candidates, without any but these blocks."""
+        """Blends the candidates, each restricted to `blocks`: first with quick fits, then with the leaders refitted."""
         supervision = self.supervision
         labels_per_output = len(supervision.train_nodes) / supervision.num_classes
         offered = self.mixtures.offered(blocks)
@@ -86,17 +86,20 @@ class Blender:
         blend = Blend([replace(members[name], share=share) for name, share in shares.items()])
         if supervision.kind == "numbers":
             return blend
-        gain, _ = supervision.calibration(torch.stack([share * scores[name] for name, share in shares.items()]).sum(0))
+        blended = torch.stack([share * scores[name] for name, share in shares.items()]).sum(0)
+        gain, _ = supervision.calibration(blended)
         return replace(blend, gain=float(gain))
 
     def fitted(self, candidate: Candidate, quickly: bool) -> tuple[Member, Tensor]:
-        """With its scores of the validation examples."""
+        """The fitted candidate, and its scores of the validation examples."""
         supervision, probe = self.supervision, self._probe
         if quickly:
-            supervision, probe = supervision.thinned(_QUICK_TRAIN, MOST_VAL), quick_probe(supervision, _QUICK_DECAYS)
+            supervision = supervision.thinned(_QUICK_TRAIN, MOST_VAL)
+            probe = quick_probe(supervision, _QUICK_DECAYS)
         if candidate.head is not None:
             probe = Frozen(head=candidate.head)
-        key = repr([replace(candidate, name="", meaning="", least_labels=0), probe, len(supervision.train_nodes)])
+        anonymous = replace(candidate, name="", meaning="", least_labels=0)  # two names may share one fit
+        key = repr([anonymous, probe, len(supervision.train_nodes)])
         if key not in self._fitted:
             rows, supervision = _split_rows(self.mixtures, candidate, self.columns, supervision)
             (fit,) = probe.apply(Encoding(rows), [supervision], self.metric)
@@ -104,13 +107,14 @@ class Blender:
         return self._fitted[key]
 
     def refitter(self, columns: Columns, supervision: Supervision) -> Callable[[Blend], Blend]:
-        """Fits blends to other train labels, with all that validation chose."""
+        """A function that refits a blend to other train labels. It keeps the shares, settings and calibration."""
         scorers: dict[Scorer, Scorer] = {}
 
         def refitted(member: Member) -> Member:
             if member.scorer not in scorers:
                 assert member.refit is not None
-                scorer = member.refit(*_split_rows(self.mixtures, member.candidate, columns, supervision))
+                rows, labels = _split_rows(self.mixtures, member.candidate, columns, supervision)
+                scorer = member.refit(rows, labels)
                 scorers[member.scorer] = scorer.calibrated(member.scorer.gain, member.scorer.shift)
             return replace(member, scorer=scorers[member.scorer], refit=None)
 
@@ -124,7 +128,7 @@ def rows_of(columns: Columns, blocks: Collection[str], examples: Tensor) -> dict
 def _split_rows(
     mixtures: Mixtures, candidate: Candidate, columns: Columns, supervision: Supervision
 ) -> tuple[Tensor, Supervision]:
-    """The train and validation examples' rows alone, so that a large graph costs no more, and their labels."""
+    """Only the train and validation rows, which keeps a large graph cheap, and the supervision renumbered to match."""
     supervision = supervision.thinned(MOST_TRAIN, MOST_VAL)
     examples = torch.cat([supervision.train_nodes, supervision.val_nodes])
     rows = mixtures.mixed(candidate, rows_of(columns, candidate.weights, examples))

@@ -16,7 +16,7 @@ from gasser.tasks.nodes import NodeTask, check_classes, has_several_labels, spli
 
 log = logging.getLogger(__name__)
 
-_CONFUSION_CLASSES = 50
+_CONFUSION_CLASSES = 50  # with more, no confusion matrix is stored
 
 
 class Classify(NodeTask):
@@ -28,7 +28,7 @@ class Classify(NodeTask):
         classes = replace(graph, targets=None)
         held_out = split_nodes(classes, splitter(classes, seed), Supervision)
         if held_out:
-            _tell_commonest(graph, held_out[0].supervision)
+            _log_majority_baseline(graph, held_out[0].supervision)
         one_class = any(len(split.supervision.val_labels.unique()) < 2 for split in held_out)
         if self.metric in RANKING_METRICS and one_class:
             raise GasserError(
@@ -38,13 +38,17 @@ class Classify(NodeTask):
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
         if isinstance(supervision, SeveralLabels):
-            return list(dict.fromkeys([supervision.usual_metric, "micro_f1", "macro_f1", "roc_auc"]))
-        names = ["accuracy", "macro_f1", *RANKING_METRICS] if supervision.num_classes == 2 else ["accuracy", "macro_f1"]
+            names = ["micro_f1", "macro_f1", "roc_auc"]
+        elif supervision.num_classes == 2:
+            names = ["accuracy", "macro_f1", *RANKING_METRICS]
+        else:
+            names = ["accuracy", "macro_f1"]
         return list(dict.fromkeys([supervision.usual_metric, *names]))
 
     def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
-        """How many test nodes of each class, a row, were put in each class, over all the splits."""
-        details, count = super().details(fits, graph, held_out), graph.num_classes
+        """Adds the confusion matrix of all the splits' test examples, with a row for each true class."""
+        details = super().details(fits, graph, held_out)
+        count = graph.num_classes
         if graph.labels is None or count > _CONFUSION_CLASSES:
             return details
         cells = []
@@ -63,7 +67,7 @@ def _has_gaps(graph: Graph) -> bool:
     return bool((gaps.any(1) & ~gaps.all(1)).any())
 
 
-def _tell_commonest(graph: Graph, supervision: Supervision) -> None:
+def _log_majority_baseline(graph: Graph, supervision: Supervision) -> None:
     counts = supervision.val_labels.bincount()
     commonest = int(counts.argmax())
     name = graph.class_names[commonest] if graph.class_names else str(commonest)

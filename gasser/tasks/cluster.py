@@ -23,6 +23,10 @@ from gasser.tasks.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
+# The NMI of random clusters, in percent.
+_NEGLIGIBLE_CHANCE = 3
+_MISLEADING_CHANCE = 25
+
 
 @dataclass(kw_only=True)
 class Cluster(Task):
@@ -52,26 +56,29 @@ class Cluster(Task):
         held_out = split_nodes(classes, splitter(classes, seed, cross_validate=False), Supervision)
         held_out = list(map(_with_enough_test_nodes, held_out))
         if held_out:
-            val = _chance(held_out[0].sizes["val"], graph.num_classes)
-            test = _chance(held_out[0].sizes["test"], graph.num_classes)
+            val = _chance_nmi(held_out[0].sizes["val"], graph.num_classes)
+            test = _chance_nmi(held_out[0].sizes["test"], graph.num_classes)
             log.info("By chance, NMI is about %.0f on a validation part of this size, and %.0f on the test.", val, test)
         return graph, held_out
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
-        """ARI is 0 by chance, however few the nodes."""
-        return ("nmi", "ari") if _chance(len(supervision.val_nodes), supervision.num_classes) < 25 else ("ari", "nmi")
+        """With few nodes, random clusters get a high NMI. Then ARI leads, which is always 0 by chance."""
+        chance = _chance_nmi(len(supervision.val_nodes), supervision.num_classes)
+        return ("nmi", "ari") if chance < _MISLEADING_CHANCE else ("ari", "nmi")
 
     def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
-        """On centred rows of length 1. The nearest centre c is the one of largest z·c - ‖c‖²/2, which is a head."""
+        """k-means on centred rows of length 1. The nearest centre c maximises z·c - ‖c‖²/2: a linear head."""
         from sklearn.cluster import KMeans  # a second to import
 
-        embeddings, rng = encoding.embeddings, numpy_stream(encoding.seed, "clusters")
+        embeddings = encoding.embeddings
+        rng = numpy_stream(encoding.seed, "clusters")
         count = self.clusters or splits[0].num_classes
         normalisation = Normalisation.centred(embeddings, unit_rows=True)
         sample = torch.from_numpy(rng.permutation(len(embeddings))[:MOST_TRAIN]).sort().values
         rows = normalisation(embeddings, sample.to(embeddings.device)).cpu().numpy()
         kmeans = KMeans(count, n_init=self.starts, random_state=int(rng.integers(2**32)))
-        with threadpool_limits(torch.get_num_threads()), estimated("k-means", self.starts * rows.size * count / 1e9):
+        seconds = self.starts * rows.size * count / 1e9
+        with threadpool_limits(torch.get_num_threads()), estimated("k-means", seconds):
             kmeans.fit(rows)
         centres = embeddings.new_tensor(kmeans.cluster_centers_)
         nearest_centre = Linear.of(centres, -centres.square().sum(1) / 2)
@@ -82,15 +89,15 @@ class Cluster(Task):
         return Predictor("clusters", fit.scorer)
 
 
-def _chance(nodes: int, classes: int) -> float:
+def _chance_nmi(nodes: int, classes: int) -> float:
     """About the NMI of random clusters: 2n times their mutual information is χ² with (k - 1)² degrees of freedom."""
     return min(100.0, 100 * (classes - 1) ** 2 / (2 * nodes * math.log(max(classes, 2))))
 
 
 def _with_enough_test_nodes(split: HeldOut) -> HeldOut:
-    """No label is learnt, so the train nodes can join a test part on which NMI would flatter."""
+    """A small test part inflates NMI. No label is learnt, so the train nodes can join it."""
     supervision = split.supervision
-    if _chance(len(split.test_nodes), supervision.num_classes) < 3:
+    if _chance_nmi(len(split.test_nodes), supervision.num_classes) < _NEGLIGIBLE_CHANCE:
         return split
     nodes = torch.cat([split.test_nodes, supervision.train_nodes])
     labels = torch.cat([split.test_labels, supervision.train_labels])

@@ -16,7 +16,7 @@ from gasser.tasks.predictor import Scores
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """The stored model is the first split's."""
+    """The stored model is the first split's, and the others supply their test examples' held-out scores."""
 
     graph: Graph
     fits: Sequence[Fitted]
@@ -24,7 +24,7 @@ class Folds:
 
     @cached_property
     def tested(self) -> Sequence[HeldOut]:
-        """All the splits if no two test the same example, and else the first."""
+        """All the splits if their test parts are disjoint, as in cross-validation. Otherwise only the first."""
         examples = torch.cat([split.test_nodes for split in self.held_out])
         return self.held_out if len(examples.unique()) == len(examples) else self.held_out[:1]
 
@@ -36,6 +36,7 @@ class Folds:
 
     @property
     def scored(self) -> Tensor:
+        """The `labelled` examples and the tested ones."""
         return torch.cat([self.labelled, *(fold.test_nodes for fold in self.tested)]).unique()
 
     @property

@@ -1,8 +1,9 @@
-"""Which edges `task=links` holds out, and the non-edges that they are told from."""
+"""Which edges `task=links` holds out, and the non-edges that serve as their negative examples."""
 
 import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -23,13 +24,17 @@ from gasser.tasks.past import before, cut_time, first_times, have_undated_rows, 
 
 log = logging.getLogger(__name__)
 
-Labelled = tuple[Tensor, Tensor]  # pairs (k, 2), and a 1 for each that is an edge
-
-_NEARLY_ALL = 0.95  # of the nodes
-_GIVEAWAY = 0.03  # of the ends: about what they alone could add to the ROC-AUC
+_NEARLY_ALL = 0.95  # when this share of the nodes have an edge, non-edges are drawn among all nodes
+# By how much isolated nodes may be commoner among the held-out edges' ends than among all nodes.
+_GIVEAWAY = 0.03  # about what they alone could add to the ROC-AUC
 _GIVEAWAY_WITH_FEATURES = 0.2  # above the citation graphs', whose published figures count such nodes
-_FEW_ENDS = 10  # which may be lone by chance
+_FEW_ENDS = 10  # so many more may be isolated by chance
 _TRAIN_EDGES = 5_000  # that a probe learns from, beside as many non-edges
+
+
+class Labelled(NamedTuple):
+    pairs: Tensor  # (k, 2)
+    labels: Tensor  # 1 for an edge, 0 for a non-edge
 
 
 class Pairs(Supervision):
@@ -43,14 +48,14 @@ class Pairs(Supervision):
 
 @dataclass(frozen=True, eq=False)
 class HeldEdges(HeldOut):
-    """With time, the job's graph may lack the latest nodes, so `whole` can have other numbers than the pairs."""
+    """A split of edges. A split by time may drop the latest nodes, so `whole` may number the nodes differently."""
 
     loaded: Graph
     scaling: Scaling  # of the graph that the job sees
 
     @cached_property
     def whole(self) -> Graph:
-        """With all its nodes and edges, and scaled as the graph that the job sees. Nothing scored may come from it."""
+        """The graph with all its nodes and edges, scaled as the job's graph is. No metric may be computed from it."""
         graph, scaling = self.loaded, self.scaling
         features = scaling(fastest_form(structural_features(graph))) if graph.is_featureless else graph.own_features
         weights = graph.weights * (graph.scaling.weight_unit / scaling.weight_unit)
@@ -65,7 +70,7 @@ def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int)
         rest, supervision, test = _at_random(graph, val_share, test_share, seed)
     else:
         rest, supervision, test = _latest(graph, times, val_share, test_share, seed)
-    return rest, HeldEdges(0, supervision, *test, graph, rest.scaling)
+    return rest, HeldEdges(0, supervision, test.pairs, test.labels, loaded=graph, scaling=rest.scaling)
 
 
 def _at_random(graph: Graph, val_share: float, test_share: float, seed: int) -> tuple[Graph, Pairs, Labelled]:
@@ -75,32 +80,34 @@ def _at_random(graph: Graph, val_share: float, test_share: float, seed: int) -> 
     num_val, num_test = share_of(val_share, len(edges)), share_of(test_share, len(edges))
     held_edges, train_edges = edges[: num_val + num_test], edges[num_val + num_test :]
     rest = without_edges(graph, held_edges, kinds)
-    asked, nodes = graph.edges[:, held_edges], eligible_nodes(graph, kinds)
-    if _lone_ends_give_away(asked, nodes, rest):
+    scored = graph.edges[:, held_edges]
+    nodes = eligible_nodes(graph, kinds)
+    if _isolated_ends_give_away(scored, nodes, rest):
         is_linked = rest.degrees > 0
-        is_fair = is_linked[asked].all(0)
+        is_fair = is_linked[scored].all(0)
         log.info("%s held-out edges have a node with no other edge, and are not scored.", f"{int((~is_fair).sum()):,}")
-        asked, num_val = asked[:, is_fair], int(is_fair[:num_val].sum())
+        scored = scored[:, is_fair]
+        num_val = int(is_fair[:num_val].sum())
         nodes = nodes[is_linked.numpy()[nodes]]
     non_edges = NonEdges(graph, nodes, kinds)
-    if not 0 < num_val < asked.shape[1] <= non_edges.size:
+    if not 0 < num_val < scored.shape[1] <= non_edges.size:
         raise GasserError(
             f"task=links cannot hold out {val_share:.0%} and {test_share:.0%} of {len(edges):,} edges: that leaves "
-            f"{asked.shape[1]:,} to score, beside {non_edges.size:,} non-edges. Change task.val_share and "
+            f"{scored.shape[1]:,} to score, beside {non_edges.size:,} non-edges. Change task.val_share and "
             "task.test_share, or give more edges. If each node has just one, predict that as its label."
         )
-    val, test = _val_and_test(asked, num_val, non_edges, rng)
+    val, test = _val_and_test(scored, num_val, non_edges, rng)
     train = _train_pairs(graph.edges[:, train_edges], NonEdges(rest, nodes, kinds), rng)
-    return rest, Pairs(*train, *val, num_classes=2), test
+    return rest, Pairs(train.pairs, train.labels, val.pairs, val.labels, num_classes=2), test
 
 
-def _lone_ends_give_away(held_edges: Tensor, nodes: Integers, rest: Graph) -> bool:
-    """A node that has no edge in `rest` is known only for a held-out one, so its pairs are mostly edges.
+def _isolated_ends_give_away(held_edges: Tensor, nodes: Integers, rest: Graph) -> bool:
+    """A node that is isolated in `rest` exists only because of a held-out edge, so its pairs are mostly edges.
 
     In a sparse graph, whatever a scorer happened to make of such nodes would move its score far from chance.
     """
-    is_lone = (rest.degrees == 0).float()
-    excess = float(is_lone[held_edges].mean() - is_lone[nodes].mean())
+    is_isolated = (rest.degrees == 0).float()
+    excess = float(is_isolated[held_edges].mean() - is_isolated[nodes].mean())
     may_lack_features = rest.is_featureless or "relation" in rest.schema
     most = _GIVEAWAY if may_lack_features else _GIVEAWAY_WITH_FEATURES
     return excess > most and excess * held_edges.numel() > _FEW_ENDS
@@ -109,16 +116,16 @@ def _lone_ends_give_away(held_edges: Tensor, nodes: Integers, rest: Graph) -> bo
 def _latest(
     graph: Graph, times: np.ndarray, val_share: float, test_share: float, seed: int
 ) -> tuple[Graph, Pairs, Labelled]:
-    """Asks for the new pairs among the nodes that have an edge before the cut. The earlier of them validate."""
+    """Holds out the latest edges, and scores those between nodes with an earlier edge. The older of them validate."""
     cut = cut_time(times, val_share + test_share)
     is_seen = graph.edges[:, torch.from_numpy(times < cut)].flatten().bincount(minlength=graph.num_nodes) > 0
     is_new = torch.from_numpy((times >= cut) & ~have_undated_rows(graph))
-    is_asked = is_new & is_seen[graph.edges].all(0)
+    is_scored = is_new & is_seen[graph.edges].all(0)
     message = "The %s latest edges are held out. %s of them have a node with no earlier edge, and are not scored."
-    log.info(message, f"{int(is_new.sum()):,}", f"{int((is_new & ~is_asked).sum()):,}")
+    log.info(message, f"{int(is_new.sum()):,}", f"{int((is_new & ~is_scored).sum()):,}")
     rest = before(graph, cut)
     if graph.is_featureless:  # only its later edges tell that another node exists
-        is_asked = is_asked[is_seen[graph.edges].all(0)]
+        is_scored = is_scored[is_seen[graph.edges].all(0)]
         seen = is_seen.nonzero().squeeze(1)
         rest = replace(rest, node_ids=tuple(graph.ids)).subgraph(seen)
         graph = graph.subgraph(seen)
@@ -130,7 +137,7 @@ def _latest(
     rng = numpy_stream(seed, "links")
     train = _train_pairs(rest.edges[:, hiding_order(rest, kinds, rng)], NonEdges(rest, nodes, kinds), rng)
     edges = hiding_order(graph, kinds, rng).flip(0)
-    edges = edges[is_asked[edges]]
+    edges = edges[is_scored[edges]]
     non_edges = NonEdges(graph, nodes, kinds)
     num_val = round(len(edges) * val_share / (val_share + test_share))
     if not 0 < num_val < len(edges) <= non_edges.size:
@@ -139,7 +146,7 @@ def _latest(
             "non-edges: change task.val_share and task.test_share, or set dataset.time=null to hold out at random."
         )
     val, test = _val_and_test(graph.edges[:, edges], num_val, non_edges, rng)
-    return rest, Pairs(*train, *val, num_classes=2), test
+    return rest, Pairs(train.pairs, train.labels, val.pairs, val.labels, num_classes=2), test
 
 
 def _val_and_test(
@@ -153,14 +160,14 @@ def _val_and_test(
     return val, labelled_pairs(edges[:, num_val:], absent[:, num_val:])
 
 
-def _train_pairs(edges: Tensor, unknown: "NonEdges", rng: np.random.Generator) -> Labelled:
+def _train_pairs(edges: Tensor, non_edges: "NonEdges", rng: np.random.Generator) -> Labelled:
     """The non-edges are those of the graph that the job sees, so that the held-out edges do not shape them."""
-    edges = edges[:, : min(_TRAIN_EDGES, unknown.size)]
-    return labelled_pairs(edges, unknown.sample(edges.shape[1], rng))
+    edges = edges[:, : min(_TRAIN_EDGES, non_edges.size)]
+    return labelled_pairs(edges, non_edges.sample(edges.shape[1], rng))
 
 
 def hiding_order(graph: Graph, kinds: Tensor | None, rng: np.random.Generator) -> Tensor:
-    """The numbers of the edges that are asked for. The first are the first to be hidden: with time, the latest."""
+    """The indexes of the edges that may be hidden, in the order of hiding: random, or with times the latest first."""
     edges = torch.arange(graph.num_edges) if kinds is None else crossing(kinds, graph.edges).nonzero().squeeze(1)
     edges = edges[rng.permutation(len(edges))]
     times = first_times(graph)
@@ -168,7 +175,7 @@ def hiding_order(graph: Graph, kinds: Tensor | None, rng: np.random.Generator) -
 
 
 def eligible_nodes(graph: Graph, kinds: Tensor | None) -> Integers:
-    """Those that non-edges join, by kind. Pairs of many nodes with no edge would be too easy to tell from edges."""
+    """The nodes that non-edges may join, sorted by kind. Isolated nodes, if many, are left out as too easy."""
     linked = graph.neighbour_counts.numpy() > 0
     eligible = linked if linked.mean() < _NEARLY_ALL else np.ones_like(linked)
     if kinds is None:
@@ -177,7 +184,7 @@ def eligible_nodes(graph: Graph, kinds: Tensor | None) -> Integers:
 
 
 def without_edges(graph: Graph, edges: Tensor, kinds: Tensor | None) -> Graph:
-    """With the kinds of the whole graph, and with all that is made from edges made anew from those that are left."""
+    """The graph without `edges`, with all that derives from edges computed again. It keeps the whole graph's kinds."""
     rest = graph.edited(removed=edges, added=graph.edges[:, :0])
     rest = replace(rest, kinds=torch.zeros(graph.num_nodes, dtype=torch.long) if kinds is None else kinds)
     rows = graph.edge_rows
@@ -211,13 +218,10 @@ class NonEdges:
 
 
 def _kinds(graph: Graph) -> Tensor | None:
+    """Calls `two_kinds`, and logs what it found."""
     kinds = two_kinds(graph)
-    if kinds is not None:
-        _tell_of(kinds)
-    return kinds
-
-
-def _tell_of(kinds: Tensor) -> None:
+    if kinds is None:
+        return None
     unknown, first, second = (kinds - UNKNOWN_KIND).bincount().tolist()
     message = "Only links between %s nodes of one kind and %s of another count. dataset.bipartite=false counts all."
     log.info(message, f"{first:,}", f"{second:,}")
@@ -227,8 +231,10 @@ def _tell_of(kinds: Tensor) -> None:
             "once, from the first kind to the second, or set dataset.bipartite=true with ids such as user:7.",
             f"{unknown:,}",
         )
+    return kinds
 
 
 def labelled_pairs(edges: Tensor, non_edges: Integers) -> Labelled:
     pairs = torch.cat([edges, torch.from_numpy(non_edges)], 1).T.contiguous()
-    return pairs, (torch.arange(len(pairs), device=pairs.device) < edges.shape[1]).long()
+    is_edge = torch.arange(len(pairs), device=pairs.device) < edges.shape[1]
+    return Labelled(pairs, is_edge.long())

@@ -14,7 +14,7 @@ from gasser.probes.base import Encoding, Fitted
 from gasser.tasks.base import HeldOut, renumbered
 from gasser.training.trainer import Trainer
 
-# From the known nodes to their graph and the whole one: see `Dataset.load_inductive`.
+# Given the known nodes, returns their subgraph and the whole graph: see `Dataset.load_inductive`.
 InductiveLoader = Callable[[Tensor], tuple[Graph, Graph]]
 
 
@@ -42,7 +42,7 @@ class Known:
 
     @classmethod
     def by_test_nodes(cls, graph: Graph, held_out: Sequence[HeldOut]) -> Iterator["Known"]:
-        """Splits in a row that test the same nodes share their pretraining."""
+        """Groups consecutive splits that test the same nodes, so that they share their pretraining."""
 
         def hidden(split: HeldOut) -> set[int]:
             nodes = set(split.test_nodes.tolist())
@@ -57,7 +57,7 @@ class Known:
 
     @property
     def own_splits(self) -> list[HeldOut]:
-        """Numbered as in the graph of the known nodes, and so with nothing to test."""
+        """The splits, numbered as in the subgraph of the known nodes. Their test parts are empty."""
         return [
             HeldOut(split.index, renumbered(split.supervision, self.nodes), split.test_nodes[:0], split.test_labels[:0])
             for split in self.held_out

@@ -1,4 +1,4 @@
-"""Labels as the blocks that use them want them: a row for each example, with NaN where it is not known."""
+"""Labels as a matrix, for the blocks that use them: a row for each example, with NaN where it is not known."""
 
 from collections.abc import Sequence
 
@@ -27,14 +27,14 @@ def later_labels(graph: Graph, kind: str, names: Sequence[str]) -> Tensor:
     if kind == "numbers":
         numbers = graph.numbers
         return numbers if numbers is not None and numbers.shape == known.shape else known
-    given = label_names(graph)
-    if not given or (kind == "classes" and graph.labels is None):
+    graph_names = label_names(graph)
+    if not graph_names or (kind == "classes" and graph.labels is None):
         return known
-    marks = label_marks(graph, len(given))
-    known[~marks.isnan().all(1)] = 0
+    indicators = label_indicators(graph, len(graph_names))
+    known[~indicators.isnan().all(1)] = 0
     for place, name in enumerate(map(folded, names)):
-        if name in given:
-            known[:, place] = marks[:, given.index(name)]
+        if name in graph_names:
+            known[:, place] = indicators[:, graph_names.index(name)]
     if kind == "classes":
         known[known.sum(1) == 0] = torch.nan
     return known
@@ -54,14 +54,15 @@ def label_names(graph: Graph) -> list[str]:
     return [folded(str(name)) for name in graph.class_names or range(graph.num_classes)]
 
 
-def label_marks(graph: Graph, count: int) -> Tensor:
-    """A 0 or 1 for each label, also where every node happens to have just one."""
+def label_indicators(graph: Graph, count: int) -> Tensor:
+    """(n, count), with a 0 or 1 for each label, whether the graph holds classes or several labels."""
     if graph.labels is None:
         assert graph.targets is not None
         return graph.targets
-    marks = one_hot(graph.labels.clamp_min(0), count).float()
-    return marks.masked_fill((graph.labels == UNLABELLED)[:, None], torch.nan)
+    indicators = one_hot(graph.labels.clamp_min(0), count).float()
+    return indicators.masked_fill((graph.labels == UNLABELLED)[:, None], torch.nan)
 
 
 def folded(name: str) -> str:
+    """A label's name as it is matched between files: `Yes` is `yes`, and `1.0` is `1`. One letter keeps its case."""
     return name.casefold().removesuffix(".0") if len(name) > 1 else name

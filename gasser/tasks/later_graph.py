@@ -17,7 +17,7 @@ from gasser.support.runtime import as_guest
 
 @dataclass(frozen=True, eq=False)
 class LaterGraph:
-    """It is embedded only if a head asks for that."""
+    """A graph with the model that is applied to it. The embeddings are computed only if a head asks for them."""
 
     graph: Graph  # with the model's features, unscaled, and any labels
     trained: Trained
@@ -25,7 +25,7 @@ class LaterGraph:
 
     @cached_property
     def scaled(self) -> Graph:
-        """Without labels, and on the device."""
+        """The graph as the model takes it: scaled, without labels, and on the device."""
         return self.graph.without_labels().scaled(self.trained.scaling).to(self.device)
 
     @property

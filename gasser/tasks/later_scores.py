@@ -12,7 +12,7 @@ from gasser.evaluation.supervision import Numbers, SeveralLabels, Supervision
 from gasser.graph import UNLABELLED, Graph
 from gasser.probes.importance import column_importance, ranked
 from gasser.reading.labels import LIKE_NO_LABEL
-from gasser.tasks.known import folded, label_marks, label_names, later_labels
+from gasser.tasks.known import folded, label_indicators, label_names, later_labels
 from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.predictor import BasePredictor, Predictor
 
@@ -28,7 +28,7 @@ _METRICS = {
 
 
 def later_scores(predictor: BasePredictor, later: LaterGraph) -> dict[str, dict[str, float]]:
-    """`nodes` and the metrics, for each group of labelled nodes that the graph has.
+    """The metrics and the number of `nodes`, for each group of labelled nodes that the graph has.
 
     `new` nodes are a fair test, and those `seen` in training are not. A model that cannot tell has `all`.
     """
@@ -39,9 +39,7 @@ def later_scores(predictor: BasePredictor, later: LaterGraph) -> dict[str, dict[
     if matched is None:
         return {}
     scores, labels = matched
-    labelled = labels != UNLABELLED if labels.dim() == 1 else ~labels.isnan().any(1)
-    if predictor.kind == "labels":  # some may be gaps
-        labelled = ~labels.isnan().all(1)
+    labelled = _is_labelled(labels, predictor.kind)
     groups = {"new" if predictor.kind == "clusters" else "all": labelled}
     if predictor.seen is not None:
         seen = predictor.seen.among(graph)
@@ -57,14 +55,14 @@ def later_scores(predictor: BasePredictor, later: LaterGraph) -> dict[str, dict[
 
 
 def later_importance(predictor: BasePredictor, later: LaterGraph) -> dict[str, float]:
-    """Of each of the graph's columns, on its validation nodes if it has a split, and else on all its labelled ones."""
+    """Each column's importance: on the graph's validation nodes if it has a split, and else on all labelled ones."""
     if predictor.kind not in _SUPERVISIONS or not isinstance(predictor, Predictor):
         raise GasserError("This model cannot be explained: use task=classify or regress, or for links method=auto.")
-    graph, scorer = later.graph, predictor.scorer.to(later.device)
+    graph = later.graph
+    scorer = predictor.scorer.to(later.device)
     labels = later_labels(graph, predictor.kind, predictor.names)
     examples = graph.splits[0].val if graph.splits and len(graph.splits[0].val) else torch.arange(len(labels))
-    gaps = labels[examples].isnan()
-    examples = examples[~(gaps.all(1) if predictor.kind == "labels" else gaps.any(1))]
+    examples = examples[_is_labelled(labels[examples], predictor.kind)]
     if not len(examples):
         raise GasserError("The graph has no labels of the kind that this model predicts: give it some.")
     labels = labels[examples].argmax(1) if predictor.kind == "classes" else labels[examples]
@@ -77,8 +75,16 @@ def later_importance(predictor: BasePredictor, later: LaterGraph) -> dict[str, f
     return ranked(column_importance(later.scaled, loss))
 
 
+def _is_labelled(labels: Tensor, kind: str) -> Tensor:
+    """With several labels, one known is enough. With several numbers, all must be known."""
+    if labels.dim() == 1:
+        return labels != UNLABELLED
+    known = ~labels.isnan()
+    return known.any(1) if kind == "labels" else known.all(1)
+
+
 def _matched(predictor: BasePredictor, scores: Tensor, graph: Graph) -> tuple[Tensor, Tensor] | None:
-    """The scores and the labels in one numbering. A class that the model does not know is never predicted."""
+    """The scores and the graph's labels, with classes matched by name. An unknown class is never predicted."""
     if predictor.kind == "numbers":
         targets = graph.numbers
         return (scores, targets) if targets is not None and targets.shape == scores.shape else None
@@ -105,6 +111,6 @@ def _matched(predictor: BasePredictor, scores: Tensor, graph: Graph) -> tuple[Te
     if predictor.kind == "classes":
         assert graph.labels is not None
         return scores, order[graph.labels].masked_fill(graph.labels == UNLABELLED, UNLABELLED)
-    marks = label_marks(graph, len(names))
-    unlabelled = marks.isnan().all(1, keepdim=True)
-    return scores, torch.zeros_like(scores).index_copy(1, order, marks).masked_fill(unlabelled, torch.nan)
+    indicators = label_indicators(graph, len(names))
+    unlabelled = indicators.isnan().all(1, keepdim=True)
+    return scores, torch.zeros_like(scores).index_copy(1, order, indicators).masked_fill(unlabelled, torch.nan)

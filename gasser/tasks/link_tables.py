@@ -22,7 +22,8 @@ class LinkPredictor(Predictor):
     two_kinds: bool = False  # whether links join only nodes of different kinds
 
     def table(self, later: LaterGraph) -> Columns:
-        return missing_links(*self._ranker_and_graph(later), self.top)
+        ranker, graph = self._ranker_and_graph(later)
+        return missing_links(ranker, graph, self.top)
 
     def pairs_table(self, later: LaterGraph, pairs: Any) -> Columns:
         from gasser.reading.pairs import read_pairs  # imports pandas
@@ -30,7 +31,8 @@ class LinkPredictor(Predictor):
         schema = later.trained.schema
         kinds = schema["relations"][schema["relation"]]["kinds"] if "relation" in schema else ()
         asked = read_pairs(pairs, later.graph.ids, Keys().after(schema), kinds)
-        return _scored_pairs(*self._ranker_and_graph(later), asked)
+        ranker, graph = self._ranker_and_graph(later)
+        return _scored_pairs(ranker, graph, asked)
 
     def _ranker_and_graph(self, later: LaterGraph) -> tuple[Ranker, Graph]:
         graph = with_kinds(later.scaled, self.two_kinds)
@@ -38,7 +40,7 @@ class LinkPredictor(Predictor):
 
 
 def with_kinds(graph: Graph, has_two: bool) -> Graph:
-    """With as many kinds of node as the model was trained on."""
+    """The graph with as many kinds of node as the model was trained on."""
     kinds = two_kinds(graph, known_to_have=True) if has_two else torch.zeros(graph.num_nodes, dtype=torch.long)
     if kinds is None:
         raise GasserError(
@@ -54,7 +56,8 @@ def missing_links(ranker: Ranker, graph: Graph, top: int) -> Columns:
     known = known_pairs(graph)
     for nodes, targets in sides(graph):
         values, best = ranker.best(nodes, targets, top, known)
-        margins[nodes.cpu()], others[nodes.cpu()] = values.cpu(), best.cpu()
+        margins[nodes.cpu()] = values.cpu()
+        others[nodes.cpu()] = best.cpu()
     nodes, ranks = margins.isfinite().nonzero(as_tuple=True)
     return {
         "id": graph.ids_of(nodes),
@@ -65,7 +68,7 @@ def missing_links(ranker: Ranker, graph: Graph, top: int) -> Columns:
 
 
 def _scored_pairs(ranker: Ranker, graph: Graph, pairs: Tensor) -> Columns:
-    """For pairs (k, 2), in their order. One that is an edge already gets no score, since it would vouch for itself."""
+    """A row for each of `pairs` (k, 2). An existing edge gets no score, since the edge itself would raise it."""
     kinds = two_kinds(graph)
     _refuse(graph, pairs[pairs[:, 0] == pairs[:, 1]], "one node twice")
     if kinds is not None:

@@ -13,7 +13,6 @@ from gasser.evaluation.metrics import measured
 from gasser.evaluation.supervision import Supervision
 from gasser.frameworks.base import Framework
 from gasser.graph import Graph
-from gasser.heads.linear import Linear
 from gasser.heads.scorer import Normalisation, Scorer
 from gasser.probes.base import Encoding, Fit, Fitted
 from gasser.support.seeds import numpy_stream
@@ -25,7 +24,7 @@ from gasser.tasks.link_tables import LinkPredictor, missing_links, with_kinds
 from gasser.tasks.one_relation import in_one_relation
 from gasser.tasks.pair_heads import described_fits, without_giveaways
 from gasser.tasks.predictor import BasePredictor, Columns, Predictor
-from gasser.tasks.rankers import ByProduct, Ranked, pair_block, ranker_for
+from gasser.tasks.rankers import ByProduct, Ranked, dot_product_head, pair_block, ranker_for
 from gasser.tasks.recommendations import popularity, recommendation_scores
 
 log = logging.getLogger(__name__)
@@ -96,13 +95,12 @@ class Links(Task):
         return [max(fits, key=lambda fit: self.validation_score(fit, supervision))]
 
     def _product_fits(self, encoding: Encoding, supervision: Supervision) -> list[Ranked]:
-        """The cosine, the dot product, and the probe on the product of a pair's rows."""
+        """Three scorers of a pair: the cosine, the dot product, and the probe on the elementwise product."""
         embeddings = encoding.embeddings
-        sums = embeddings.new_tensor([[0.0], [1.0]]).expand(2, embeddings.shape[1]).contiguous()
         fits = []
         for name in ("cosine", "dot"):
             normalisation = Normalisation.centred(embeddings, unit_rows=name == "cosine")
-            scorer = Scorer(normalisation, Linear.of(sums, sums.new_zeros(2)))
+            scorer = Scorer(normalisation, dot_product_head(embeddings))
             fits.append(_by_product(encoding, scorer, {"pairs": name}))
         (probed,) = self.probe.apply(encoding, [supervision], self.metric if self.metric in _METRICS else "roc_auc")
         return [*fits, _by_product(probed.encoding, probed.scorer, {"pairs": "probe"} | probed.settings)]
@@ -150,8 +148,9 @@ class Links(Task):
     def table(
         self, predictor: BasePredictor, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]
     ) -> Columns:
-        """From all the edges that the user knows, as the stored model gives it."""
-        (split,), encoding = held_out, fits[0].encoding
+        """The likeliest missing links, found with the held-out edges put back, as the stored model finds them."""
+        (split,) = held_out
+        encoding = fits[0].encoding
         assert isinstance(predictor, LinkPredictor) and isinstance(split, HeldEdges)
         assert encoding.trained is not None and encoding.trainer is not None
         whole = with_kinds(split.whole.without_labels(), predictor.two_kinds).to(encoding.embeddings.device)

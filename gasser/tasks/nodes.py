@@ -1,4 +1,4 @@
-"""What the tasks share that predict a label for each node, or for each graph of a set."""
+"""The base of the tasks that predict a label for each node, or for each graph of a set."""
 
 import logging
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ _FEW_CLASSES = 10
 
 
 def split_nodes(graph: Graph, splits: dict[int, Split], kind: type[Supervision]) -> list[HeldOut]:
-    """`graph` has classes or targets, not both."""
+    """Pairs each split with its labels. `graph` must have `labels` or `targets`, not both."""
     labels = graph.labels if graph.targets is None else graph.targets
     if labels is None:
         return []
@@ -46,43 +46,43 @@ def split_nodes(graph: Graph, splits: dict[int, Split], kind: type[Supervision])
 
 
 def check_classes(graph: Graph) -> None:
-    """Refuses labels that are names or amounts."""
+    """Refuses labels that look like unique names or amounts, and not like classes."""
     fix = "Predict amounts with task=regress, name another column with dataset.label=NAME, or set dataset.label=null."
     if graph.labels is None:
         if graph.targets is not None and not has_several_labels(graph):
             raise GasserError(f"The labels are numbers, not classes. {fix}")
         return
     sizes = graph.labels[graph.labels != UNLABELLED].bincount()
-    lonely = (sizes == 1).nonzero().flatten().tolist()
-    if 2 * len(lonely) > sizes.sum():
+    singletons = (sizes == 1).nonzero().flatten().tolist()
+    if 2 * len(singletons) > sizes.sum():
         raise GasserError(f"Most labels belong to one {graph.noun} alone, as names or amounts do. {fix}")
     if graph.targets is not None and _like_amounts(graph.targets[graph.targets.isfinite()]):
         raise GasserError(
             f"The labels are {len(sizes):,} different numbers. {fix} If they are classes, name their column in "
             "dataset.categories, or number an array's from 0."
         )
-    if lonely and graph.class_names:
-        log.warning("Some labels belong to one %s alone, such as %r.", graph.noun, graph.class_names[lonely[0]])
+    if singletons and graph.class_names:
+        log.warning("Some labels belong to one %s alone, such as %r.", graph.noun, graph.class_names[singletons[0]])
 
 
 def has_several_labels(graph: Graph) -> bool:
-    marks = graph.targets
-    if graph.labels is not None or marks is None or marks.shape[1] == 1:
+    targets = graph.targets
+    if graph.labels is not None or targets is None or targets.shape[1] == 1:
         return False
-    return bool(((marks == 0) | (marks == 1) | marks.isnan()).all())
+    return bool(((targets == 0) | (targets == 1) | targets.isnan()).all())
 
 
 def _like_amounts(values: Tensor) -> bool:
-    """Many classes are numbered from about 0, with few numbers unused and with sizes in no order."""
+    """Class numbers are whole, start near 0, leave few numbers unused, and say nothing about their classes' sizes."""
     numbers, sizes = values.unique(return_counts=True)
     if len(numbers) <= _FEW_CLASSES:
         return False
     fractions = (numbers % 1 != 0).any()
     far_from_zero = numbers[0].abs() > 0.1 * len(numbers)
     many_unused = numbers[-1] > 2 * len(numbers)
-    # Counts are about as common as their neighbours, and rare at an end.
-    neighbours = torch.stack([sizes[:-1], sizes[1:]]).double().corrcoef()[0, 1]
-    like_counts = neighbours > 0.7 and sizes.max() > 4 * sizes.min()
+    # A count's histogram is smooth, and has a thin tail.
+    smoothness = torch.stack([sizes[:-1], sizes[1:]]).double().corrcoef()[0, 1]
+    like_counts = smoothness > 0.7 and sizes.max() > 4 * sizes.min()
     return bool(fractions or far_from_zero or many_unused or like_counts)
 
 
@@ -114,13 +114,15 @@ class NodeTask(Task):
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         assert held_out is not None
-        scorer, supervision = self._final_scorer(fit, held_out), held_out.supervision
+        scorer = self._final_scorer(fit, held_out)
+        supervision = held_out.supervision
         names = Folds(graph, [fit], [held_out]).output_names
         return Predictor(supervision.kind, scorer, fit.offsets, names=names, positive=supervision.positive)
 
     def stored_predictor(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
         """On the graph trained on, a scored node keeps the scores of the head that held it out."""
-        first, folds = fits[0], Folds(graph, fits, held_out)
+        first = fits[0]
+        folds = Folds(graph, fits, held_out)
         if isinstance(first, BlendedFit):
             return first.predictor(folds, self.refit, self.inductive)
         assert isinstance(first, Fit)
@@ -129,7 +131,8 @@ class NodeTask(Task):
         if held_out_every_test_node or self.inductive:  # an inductive model keeps nothing of its test nodes
             return replace(predictor, seen=Seen.of(graph, folds.labelled))
         signature = predictor.scorer(first.encoding.embeddings).cpu()[:, 0]
-        return replace(predictor, seen=Seen.of(graph, folds.scored, signature, *folds.with_held_out()))
+        scores, offsets = folds.with_held_out()
+        return replace(predictor, seen=Seen.with_scores(graph, folds.scored, signature, scores, offsets))
 
     def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         return {"importance": fits[0].importance} if fits and fits[0].importance else {}
@@ -137,7 +140,8 @@ class NodeTask(Task):
     def table(
         self, predictor: BasePredictor, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]
     ) -> Columns:
-        folds, scores = Folds(graph, fits, held_out), predictor.own_scores(fits[0], graph)
+        folds = Folds(graph, fits, held_out)
+        scores = predictor.own_scores(fits[0], graph)
         if self.inductive:
             scores = folds.with_held_out(scores)
         labels = graph.labels if predictor.kind == "classes" else graph.targets
@@ -154,7 +158,7 @@ class NodeTask(Task):
         columns |= predictor.formatted("label", labels) | {"split": parts.tolist()}
         if len(folds.tested) > 1:
             columns["fold"] = fold_numbers.tolist()
-        return columns | predicted
+        return columns | predicted  # the probabilities come last
 
     def _final_scorer(self, fit: Fit, held_out: HeldOut) -> Scorer:
         if not self.refit:

@@ -1,4 +1,4 @@
-"""Learns to score pairs from their description, on edges that are hidden from it."""
+"""Trains heads on pairs' descriptions (path counts and cosines). A training edge is hidden while it is described."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -27,16 +27,17 @@ from gasser.tasks.rankers import ByDescription, Ranked, describe, joined, pair_r
 _Fold = tuple[Graph, Tensor, Integers]  # what is left, the hidden edges' numbers, and the nodes that non-edges join
 
 _FOLDS = 10
-_FEW_EDGES = 100
+_FEW_EDGES = 100  # with fewer of the latest edges to learn from, random folds are hidden instead
 _MOST_VAL = 10_000  # pairs
-_ENOUGH_EDGES, _MOST_EDGES = 2_500, 8_000  # to learn from: more folds are hidden until there are enough
+_ENOUGH_EDGES = 2_500  # more folds are hidden until there are this many to learn from
+_MOST_EDGES = 8_000  # from one fold
 _NON_EDGES = 8  # for each edge, since the top of a ranking is decided by the few that look most like edges
 
 
 def hidden_pairs(graph: Graph, seed: int) -> Iterator[tuple[Graph, Tensor, Tensor]]:
-    """The graph without a tenth of its edges; those edges among non-edges (k, 2); and a 1 for each edge.
+    """For each fold of edges, yields the graph without them, those edges and some non-edges (k, 2), and their labels.
 
-    `graph` is all that this knows, so a validation or test edge may be drawn as a non-edge.
+    `graph` lacks the validation and test edges, so those may be drawn as non-edges.
     """
     rng = numpy_stream(seed, "hidden pairs")
     kinds = two_kinds(graph)
@@ -46,16 +47,18 @@ def hidden_pairs(graph: Graph, seed: int) -> Iterator[tuple[Graph, Tensor, Tenso
         non_edges = NonEdges(graph, nodes, kinds)
         edges = graph.edges[:, hidden[:: math.ceil(len(hidden) / _MOST_EDGES)]]
         absent = non_edges.sample(min(_NON_EDGES * edges.shape[1], non_edges.size), rng)
-        yield rest, *without_giveaways(*labelled_pairs(edges, absent), rest, rng)
+        pairs, labels = labelled_pairs(edges, absent)
+        pairs, labels = without_giveaways(pairs, labels, rest, rng)
+        yield rest, pairs, labels
         taken += edges.shape[1]
         if taken >= _ENOUGH_EDGES:
             return
 
 
 def without_giveaways(pairs: Tensor, labels: Tensor, rest: Graph, rng: np.random.Generator) -> Labelled:
-    """Thins the edges, until a pair is no likelier an edge for an end of degree 0 in `rest` than for one of degree 1.
+    """Subsamples the edges, so that an end of degree 0 in `rest` makes an edge no likelier than one of degree 1 does.
 
-    Such a node is in the graph only because of a hidden edge. A scorer that learnt this would find links in noise.
+    An isolated node exists only because of a hidden edge. A scorer that learnt this would find links in noise.
     """
     degrees = rest.neighbour_counts.cpu().numpy()[pairs.cpu().numpy()]
     is_edge = labels.cpu().numpy() == 1
@@ -64,7 +67,7 @@ def without_giveaways(pairs: Tensor, labels: Tensor, rest: Graph, rng: np.random
     kept = ~is_edge | (rng.random(len(chances)) < chances)
     kept[is_edge.argmax()] = True  # so that there is an edge
     places = torch.from_numpy(np.flatnonzero(kept)).to(pairs.device)
-    return pairs[places], labels[places]
+    return Labelled(pairs[places], labels[places])
 
 
 def _folds(graph: Graph, order: Tensor, kinds: Tensor | None) -> Iterator[_Fold]:
@@ -74,40 +77,43 @@ def _folds(graph: Graph, order: Tensor, kinds: Tensor | None) -> Iterator[_Fold]
 
 
 def _latest(graph: Graph, order: Tensor, kinds: Tensor | None) -> list[_Fold]:
-    """Where edges have times, one fold that asks as the job does: from the past, for new pairs of its nodes."""
+    """If edges have times, one fold that mirrors the job's split: the latest edges, predicted from the earlier ones."""
     times = first_times(graph)
     if times is None or np.nanmin(times) == np.nanmax(times):
         return []
     cut = cut_time(times, 1 / _FOLDS)
     past = without_edges(before(graph, cut), order[:0], kinds)
-    is_asked = torch.from_numpy(times >= cut) & (past.degrees > 0)[graph.edges].all(0)
-    hidden = order[is_asked[order]]
+    is_scored = torch.from_numpy(times >= cut) & (past.degrees > 0)[graph.edges].all(0)
+    hidden = order[is_scored[order]]
+    if len(hidden) < _FEW_EDGES:
+        return []
     nodes = eligible_nodes(past, kinds)
-    return [(past, hidden, nodes[past.degrees.numpy()[nodes] > 0])] if len(hidden) >= _FEW_EDGES else []
+    return [(past, hidden, nodes[past.degrees.numpy()[nodes] > 0])]
 
 
 def described_fits(encoding: Encoding, supervision: Supervision, probe: Probe) -> list[Ranked]:
-    """The job's probe, and boosted trees unless the graph is large. A margin of 0 says nothing either way."""
+    """Fits the job's probe, and boosted trees unless the graph is large. A margin of 0 means even odds."""
     trained, graph = encoding.trained, encoding.graph
     assert trained is not None and graph is not None
     rows, labels = _training_rows(trained, graph, encoding.seed)
     description = describe(trained, graph)
-    supervision = supervision.thinned(1, _MOST_VAL)
+    supervision = supervision.thinned(train=1, val=_MOST_VAL)  # its train pairs are not used
     val_groups = description.groups(supervision.val_nodes)
     rows = torch.cat([rows, joined(val_groups)])
 
     # The validation non-edges are repeated, so that stopping and calibration see the classes as training does.
     odds = max(1.0, float((labels == 0).sum() / labels.sum()))
-    val = torch.repeat_interleave(torch.where(supervision.val_labels == 1, 1, round(odds)))
+    repeats = torch.where(supervision.val_labels == 1, 1, round(odds))
+    val = torch.repeat_interleave(repeats)
     train = torch.arange(len(labels), device=graph.device)
-    of_rows = Supervision(train, labels, len(labels) + val, supervision.val_labels[val], num_classes=2)
+    row_labels = Supervision(train, labels, len(labels) + val, supervision.val_labels[val], num_classes=2)
 
     probes = {"probe": probe}
     if graph.num_nodes <= LARGE:
         probes["trees"] = Frozen(head=Trees(rounds=200, column_share=0.5, seed=encoding.seed % 2**31))
     fits = []
     for name, learner in probes.items():
-        (fit,) = learner.apply(Encoding(rows), [of_rows], None)
+        (fit,) = learner.apply(Encoding(rows), [row_labels], None)
         scorer = fit.scorer.calibrated(fit.scorer.gain, torch.tensor([0, math.log(odds)]))
         settings = {"pairs": f"description under {name}"} | fit.settings
         importance = _importance(scorer, val_groups, supervision)
@@ -124,7 +130,7 @@ def _importance(scorer: Scorer, val_groups: Mapping[str, Tensor], supervision: S
 
 
 def _training_rows(trained: Trained, graph: Graph, seed: int) -> tuple[Tensor, Tensor]:
-    """Rows and labels. Each pair is described by a graph that lacks it."""
+    """The heads' train rows and their labels. Each pair is described in a graph that lacks it."""
     rows, labels = [], []
     for rest, pairs, is_edge in hidden_pairs(graph.to(CPU), seed):
         rest = rest.with_activity(graph.scaling.activity)  # in the columns that the blocks know

@@ -23,17 +23,18 @@ def first_times(graph: Graph) -> np.ndarray | None:
 
 
 def _of_each_edge(graph: Graph, values: np.ndarray, choose: np.ufunc) -> np.ndarray:
-    """One of its rows' values. An attack may have removed a row's edge, or added one, which gets NaN."""
+    """Reduces the rows' `values` to one for each edge, by `choose`. An edge that an attack added gets NaN."""
     assert graph.edge_rows is not None
-    keys, row_keys = graph.edge_keys.cpu().numpy(), graph.edge_rows.pair_keys(graph.num_nodes)
-    is_edge = np.isin(row_keys, keys)
+    keys = graph.edge_keys.cpu().numpy()
+    row_keys = graph.edge_rows.pair_keys(graph.num_nodes)
+    is_edge = np.isin(row_keys, keys)  # an attack may have removed a row's edge
     chosen = np.full(graph.num_edges, np.nan, values.dtype)
     choose.at(chosen, np.searchsorted(keys, row_keys[is_edge]), values[is_edge])
     return chosen
 
 
 def with_rows(graph: Graph, rows: EdgeRows) -> Graph:
-    """With these rows alone, from which the weights and their unit are taken anew."""
+    """The graph with only these rows. The edge weights and their unit are computed again from them."""
     graph = replace(graph, edge_rows=rows)
     weights = torch.from_numpy(_of_each_edge(graph, rows.weights, np.fmax)).to(graph.device)
     unit = typical_weight(weights[~weights.isnan()])
@@ -41,7 +42,7 @@ def with_rows(graph: Graph, rows: EdgeRows) -> Graph:
 
 
 def cut_time(times: np.ndarray, share: float) -> float:
-    """The time from which on about this share of the edges are new. Those of one time stay on one side."""
+    """The time at which the latest `share` of the edges begins, roughly: edges of one time stay on one side."""
     values, counts = np.unique(times[~np.isnan(times)], return_counts=True)
     if len(values) < 2:
         raise GasserError(
@@ -53,7 +54,7 @@ def cut_time(times: np.ndarray, share: float) -> float:
 
 
 def before(graph: Graph, cut: float) -> Graph:
-    """With the edges, weights and directions of the earlier rows alone. A row with no time may be a later one."""
+    """The graph as the rows before `cut` give it. A row with no time is left out, since it may be a later one."""
     assert graph.edge_rows is not None and graph.edge_rows.times is not None
     rows = graph.edge_rows.where(graph.edge_rows.times < cut)
     undated = np.count_nonzero(np.isnan(graph.edge_rows.times))
@@ -66,7 +67,7 @@ def before(graph: Graph, cut: float) -> Graph:
 
 
 def have_undated_rows(graph: Graph) -> np.ndarray:
-    """(m,): such an edge may be older than its first time says."""
+    """(m,): whether an edge has a row with no time, and so may be older than its first time says."""
     rows = graph.edge_rows
     assert rows is not None and rows.times is not None
     return _of_each_edge(graph, np.isnan(rows.times).astype(float), np.fmax) == 1

@@ -16,7 +16,7 @@ _WORST = -1e30  # for a score that is not defined; JSON has no infinity
 
 
 def quick_probe(supervision: Supervision, weight_decays: Sequence[float]) -> Logistic:
-    form = "raw" if supervision.kind == "numbers" else "normalized"  # an amount needs the rows' length
+    form = "raw" if supervision.kind == "numbers" else "normalized"  # regression needs the rows' lengths
     return Logistic(forms=[form], weight_decays=weight_decays, steps=20)
 
 

@@ -1,4 +1,4 @@
-"""What scores the pairs of one graph, and finds each node's likeliest missing edges."""
+"""Rankers, which score a graph's pairs and find each node's likeliest missing edges."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +11,7 @@ from torch import Tensor
 from gasser.features.base import Inputs
 from gasser.features.pairs import Description, PairBlock
 from gasser.graph import Graph
+from gasser.heads.linear import Linear
 from gasser.heads.scorer import Scorer
 from gasser.method import Trained
 from gasser.probes.base import Fit
@@ -22,17 +23,17 @@ from gasser.view import View
 
 _PAIRS_AT_ONCE = 1 << 18
 _PAIRS_DESCRIBED_AT_ONCE = 1 << 14
-_CANDIDATES = 1 << 20  # from each search: above this many in all, a node gets no more than are asked for
+_CANDIDATES = 1 << 20  # from each search, for all nodes together: a large graph gets fewer spare ones
 
 
 class Ranker(ABC):
     @abstractmethod
     def scores(self, pairs: Tensor) -> Tensor:
-        """(k, 2), for pairs (k, 2): as a non-edge, and as an edge."""
+        """For pairs (k, 2), the logits (k, 2) of being a non-edge and of being an edge."""
 
     @abstractmethod
     def best(self, nodes: Tensor, targets: Tensor, count: int, known: SparseMatrix) -> tuple[Tensor, Tensor]:
-        """As `best_others`: the margins and the numbers of each node's best targets that are not `known` to it."""
+        """As `best_others`: the margins and the indexes of each node's best targets, except the `known` pairs."""
 
     def margins(self, pairs: Tensor) -> Tensor:
         scores = self.scores(pairs)
@@ -56,7 +57,7 @@ class ByProduct(Ranker):
 
 @dataclass(frozen=True, eq=False)
 class ByDescription(Ranker):
-    """A head on a pair's path counts and cosines. It ranks only candidates: nodes that are near by any of them."""
+    """A head on a pair's path counts and cosines. It ranks only the candidates that walks or cosines find."""
 
     scorer: Scorer
     description: Description
@@ -80,7 +81,7 @@ class ByDescription(Ranker):
         return torch.cat(margins), torch.cat(best)
 
     def _margins(self, nodes: Tensor, candidates: Tensor) -> Tensor:
-        """Each row of `candidates` is sorted. A -1, or a repeat, gets minus infinity."""
+        """Each row of `candidates` must be sorted. Padding (-1) and repeats get minus infinity."""
         before = candidates.new_full((len(nodes), 1), -1)
         rows, places = (candidates.diff(dim=1, prepend=before) > 0).nonzero(as_tuple=True)
         margins = torch.full(candidates.shape, -torch.inf, device=candidates.device)
@@ -122,7 +123,7 @@ def describe(trained: Trained, graph: Graph) -> Description:
 
 
 def pair_rows(description: Description, pairs: Tensor) -> Tensor:
-    """A head's rows. A few pairs at a time, whose ends' rows fit in the cache."""
+    """A head's row for each pair. They are made a few at a time, so that the nodes' rows fit in the CPU's cache."""
     return torch.cat([joined(description.groups(part)) for part in pairs.split(_PAIRS_DESCRIBED_AT_ONCE)])
 
 
@@ -130,21 +131,27 @@ def joined(groups: Mapping[str, Tensor]) -> Tensor:
     return torch.cat(list(groups.values()), 1)
 
 
+def dot_product_head(embeddings: Tensor) -> Linear:
+    """Its edge logit is the sum of a pair's elementwise product, and its non-edge logit is 0."""
+    weight = embeddings.new_tensor([[0.0], [1.0]]).repeat(1, embeddings.shape[1])
+    return Linear.of(weight, weight.new_zeros(2))
+
+
 def ranker_for(scorer: Scorer, trained: Trained, graph: Graph, embed: Callable[[], Tensor]) -> Ranker:
-    """Of a trained model, for any graph that is scaled and on its device."""
+    """A trained model's ranker for `graph`, which must be scaled and on the model's device."""
     if pair_block(trained) is None:
         return ByProduct(scorer, embed())
     return ByDescription(scorer, describe(trained, graph))
 
 
 def known_pairs(graph: Graph) -> SparseMatrix:
-    """What is never a missing edge: the edges both ways, and each node with itself."""
+    """The pairs that cannot be missing edges: the edges both ways, and each node with itself."""
     layout, _ = graph.layout
     return SparseMatrix(layout, graph.weights.new_ones(()).expand(len(layout.rows)))
 
 
 def sides(graph: Graph) -> Iterator[tuple[Tensor, Tensor]]:
-    """Nodes, and those that they could be linked to."""
+    """Yields nodes and their possible targets: all with all, or each of two kinds with the other."""
     kinds = two_kinds(graph)
     if kinds is None:
         nodes = torch.arange(graph.num_nodes, device=graph.device)

@@ -21,8 +21,8 @@ class Regress(NodeTask):
             _check_class_numbers(graph)
             graph = replace(graph, targets=graph.numbers)
         assert graph.targets is not None
-        whole_rows = graph.targets.masked_fill(graph.targets.isnan().any(1, keepdim=True), torch.nan)
-        numbers = replace(graph, labels=None, targets=whole_rows)
+        incomplete = graph.targets.isnan().any(1, keepdim=True)  # such an example counts as unlabelled
+        numbers = replace(graph, labels=None, targets=graph.targets.masked_fill(incomplete, torch.nan))
         held_out = split_nodes(numbers, splitter(numbers, seed), Numbers)
         for split in held_out:
             values = split.supervision.val_labels

@@ -9,20 +9,24 @@ from torch import Tensor
 from gasser.graph import Graph
 from gasser.support.ids import id_digests
 
-_COPY_BITS = 18  # the lowest of a graph's digest, which count the copies before it
+_COPY_BITS = 18  # the lowest bits of a graph's digest number the identical graphs of a set
 
 
 @dataclass(frozen=True, eq=False)
 class Seen:
-    digests: Tensor  # (k,): of what they are known by
+    digests: Tensor  # (k,): see `_digests`
     signature: Tensor | None = None  # (k,): a number for each, by which the model knows its own graph
     scores: Tensor | None = None  # (k, outputs): from the heads that held them out
     offsets: Tensor | None = None  # (k, outputs): those heads' thresholds
 
     @classmethod
-    def of(cls, graph: Graph, examples: Tensor, *known: Tensor) -> "Seen":
-        """`known` are the signature, the scores and the offsets of all the graph's examples, if any."""
-        return cls(*(values[examples] for values in (_digests(graph), *known)))
+    def of(cls, graph: Graph, examples: Tensor) -> "Seen":
+        return cls(_digests(graph)[examples])
+
+    @classmethod
+    def with_scores(cls, graph: Graph, examples: Tensor, signature: Tensor, scores: Tensor, offsets: Tensor) -> "Seen":
+        """`signature`, `scores` and `offsets` have a row for each of the graph's examples."""
+        return cls(_digests(graph)[examples], signature[examples], scores[examples], offsets[examples])
 
     @property
     def held_out(self) -> tuple[Tensor, Tensor]:
@@ -30,12 +34,12 @@ class Seen:
         return self.scores, self.offsets
 
     def among(self, graph: Graph) -> Tensor:
-        """In a set, every copy of a seen graph counts."""
+        """Whether each of the graph's examples was seen. In a set, every copy of a seen graph counts."""
         ignored_bits = 0 if graph.members is None else _COPY_BITS
         return torch.isin(_digests(graph) >> ignored_bits, self.digests >> ignored_bits)
 
     def found_in(self, graph: Graph, signature: Tensor) -> Tensor | None:
-        """Its examples' places, if this is the graph that it was trained on, in any order of rows."""
+        """The seen examples' indexes in `graph`, or None unless that is the graph trained on, in any order of rows."""
         if self.signature is None:
             return None
         digests, order = _digests(graph).sort()
@@ -43,8 +47,9 @@ class Seen:
         if not torch.equal(digests[places], self.digests):
             return None
         examples = order[places]
-        rounding = 1e-2 * float(self.signature.std(correction=0)) + 1e-5 * float(self.signature.abs().max())
-        return None if float((signature[examples] - self.signature).abs().max()) > rounding else examples
+        tolerance = 1e-2 * float(self.signature.std(correction=0)) + 1e-5 * float(self.signature.abs().max())
+        difference = float((signature[examples] - self.signature).abs().max())
+        return None if difference > tolerance else examples
 
 
 def _digests(graph: Graph) -> Tensor:
