@@ -33,7 +33,8 @@ from gasser.support.sparse import Matrix, SparseMatrix, take_rows
 
 log = logging.getLogger(__name__)
 
-_COMPARED_CELLS, _COMPARED_CLASSES = 10_000_000, 100
+_COMPARED_CELLS = 10_000_000
+_COMPARED_CLASSES = 100
 _NO_EDGE_ATTRIBUTE = re.compile(r".*_(mask|idx|index)|.*edge_label.*|e_id|x|y")
 _NO_NODE_ATTRIBUTE = re.compile(r"(_|edge_).*|.*_(mask|idx|index)|weight|adj(_t)?|node_ids|class_names|batch|n_id|pos")
 
@@ -58,7 +59,7 @@ class Arrays:
         return graph
 
     def nodes(self, n: int) -> tuple[Nodes, int]:
-        """And how many there are: `n`, unless the features tell."""
+        """The nodes and their number, which is `n` unless the features have another number of rows."""
         features = self._features()
         if features is not None:
             n = features.shape[0]
@@ -102,7 +103,7 @@ class Arrays:
         if edge_index.is_floating_point() and edge_index.numel():
             raise GasserError("edge_index holds fractions: give whole node numbers.")
         n = 0
-        if self._get("x") is None or not np.prod(np.shape(self._get("x"))):
+        if self._get("x") is None or 0 in np.shape(self._get("x")):
             n = self._get("num_nodes") or (int(edge_index.max()) + 1 if edge_index.numel() else 0)
         weight = self._weight_name(edge_index.numel() // 2, schema) if weighted else None
         weights = None if weight is None else self._tensor(weight)
@@ -111,6 +112,7 @@ class Arrays:
         return edge_index, None if weights is None else weights.flatten(), max(int(n), 0)
 
     def _weight_name(self, count: int, schema: Schema | None) -> str | None:
+        """The name of the attribute that holds the weights of the `count` edges, if one does."""
         for name in ("edge_weight", "weight", "edge_attr"):
             if name != "edge_weight" and getattr(self._get(name), "shape", None) not in ((count,), (count, 1)):
                 continue
@@ -123,14 +125,14 @@ class Arrays:
         return None
 
     def edge_attributes(self, schema: Schema | None = None) -> dict[str, np.ndarray]:
-        """What has an entry for each stored edge, beside its ends and its weight."""
+        """The attributes that have an entry for each stored edge, other than its ends and its weight."""
         edge_index = self._tensor("edge_index")
         if edge_index is None or not edge_index.numel():
             return {}
         count = edge_index.shape[-1]
         is_data = hasattr(type(self.stored), "is_edge_attr")
         names = self.stored.edge_attrs() if is_data else ["edge_attr", "edge_type", "edge_time", "edge_weight"]
-        with hushed(logging.WARNING):  # `edges` tells of the weights
+        with hushed(logging.WARNING):  # `edges` has logged what the weights are
             unread = {"edge_weight", "weight"} if self.keys.weight is None else {self._weight_name(count, schema)}
         attributes = {}
         for name in sorted({*names, str(self.keys.time)} - unread):
@@ -160,12 +162,13 @@ class Arrays:
             return None
         features = features if features.dim() > 1 else features.reshape(-1, 1)
         if features.dim() == 2 and features.dtype in (torch.float64, torch.int64):
-            for column in (features.amin(0).abs() > 1000).nonzero().flatten().tolist():
+            has_offset = features.amin(0).abs() > 1000
+            for column in has_offset.nonzero().flatten().tolist():
                 check_digits(features[:, column], f"x[{column}]")
         return features
 
     def node_attributes(self) -> dict[str, list[Any]]:
-        """Of a `Data` with no `x`: what has an entry for each node, if that is more than `y`."""
+        """The attributes with an entry for each node, of a `Data` that has no `x` and has more than `y`."""
         if not hasattr(type(self.stored), "is_node_attr") or self._get("x") is not None:
             return {}
         names = [name for name in self.stored.to_dict() if not _NO_NODE_ATTRIBUTE.fullmatch(name)]
@@ -186,7 +189,8 @@ class Arrays:
         name = str(self.keys.label)
         if self._get(name) is None or (name == "label" and self._get("y") is not None):
             name = "y"
-        stored, names = self._get(name), self._get("class_names")
+        stored = self._get(name)
+        names = self._get("class_names")
         names = names if isinstance(names, tuple) else None
         if isinstance(stored, list | np.ndarray) and np.asarray(stored).dtype.kind in "US":
             words = np.asarray(stored).astype(str)
@@ -208,7 +212,7 @@ class Arrays:
         return labels
 
     def splits(self, n: int) -> tuple[Split, ...]:
-        """A part may be given once or for each split, as masks or as indexes. One that is not given is empty."""
+        """Train, val and test may each be given once or for every split, as masks or indexes, or not at all."""
         parts = [self._part("train", n), self._part("val", n) or self._part("valid", n), self._part("test", n)]
         if not any(len(nodes) for part in parts for nodes in part):
             return ()
@@ -216,9 +220,11 @@ class Arrays:
         count = max(map(len, parts))
         if any(len(part) not in (1, count) for part in parts):
             raise GasserError("The train, val and test masks hold different numbers of splits: give one or all.")
-        return tuple(Split(*(part[index % len(part)] for part in parts)) for index in range(count))
+        trains, vals, tests = (part if len(part) == count else part * count for part in parts)
+        return tuple(map(Split, trains, vals, tests))
 
     def _part(self, name: str, n: int) -> list[Tensor]:
+        """The nodes of train, val or test, in each split that is stored."""
         masks = self._tensor(f"{name}_mask")
         if masks is not None:
             masks = masks.T if masks.dim() == 2 and len(masks) != n else masks
@@ -235,17 +241,20 @@ class Arrays:
 
 
 def check_no_copy(features: Matrix, labels: Labels) -> None:
-    """Stops at a column of an array that only repeats the label. Nobody makes a whole array of that by mistake."""
+    """Stops at a column of an array that only repeats the label, unless all do: nobody does that by mistake."""
     known = labels.labels != UNLABELLED if labels.targets is None else ~labels.targets.isnan().any(1)
     nodes = torch.as_tensor(known).nonzero().squeeze(1)
-    nodes = nodes[:: 1 + len(nodes) * (features.shape[1] + _COMPARED_CLASSES) // _COMPARED_CELLS]
-    rows, labels = take_rows(features, nodes).to_dense().float(), labels.only(nodes.numpy())
+    cells = len(nodes) * (features.shape[1] + _COMPARED_CLASSES)
+    nodes = nodes[:: 1 + cells // _COMPARED_CELLS]
+    rows = take_rows(features, nodes).to_dense().float()
+    labels = labels.only(nodes.numpy())
     answers = [] if labels.targets is None else [labels.targets]
     if labels.labels is not None:
         answers.append(one_hot(labels.labels.clamp(0, _COMPARED_CLASSES), _COMPARED_CLASSES + 1).float())
     # One product finds the few columns that follow the labels closely. Those are then judged as a table's are.
     columns, truths = (normalize(values - values.mean(0), dim=0) for values in (rows, torch.cat(answers, 1)))
-    suspects = ((columns.T @ truths).square().sum(1) > 0.5).nonzero().flatten().tolist()
+    squared_correlations = (columns.T @ truths).square().sum(1)
+    suspects = (squared_correlations > 0.5).nonzero().flatten().tolist()
     if not suspects:
         return
     from gasser.reading.columns.leaks import copies_among  # imports pandas
@@ -253,7 +262,8 @@ def check_no_copy(features: Matrix, labels: Labels) -> None:
 
     table = table_of_attributes("x", {f"x[{place}]": rows[:, place].numpy() for place in suspects})
     copies = [] if table is None else copies_among(table, list(table.columns), labels)
-    if 0 < len(copies) < (rows != rows[0]).any(0).sum():
+    varying_columns = (rows != rows[0]).any(0).sum()
+    if 0 < len(copies) < varying_columns:
         raise GasserError(
             f"{listed(copies)} only repeats the label, so any score is perfect. Remove it, or if it is a true "
             "feature, set 'dataset.keep=[x]', or keep=\"x\" in gasser.read."
@@ -261,7 +271,7 @@ def check_no_copy(features: Matrix, labels: Labels) -> None:
 
 
 def _plain_array(values: Any) -> np.ndarray | None:
-    """None unless they are numbers, truths or text, and as many in each row."""
+    """The values as a NumPy array. None unless they are numbers, booleans or text, and as many in each row."""
     if isinstance(values, Tensor) and values.layout == torch.strided:
         values = values.detach().cpu()
         values = (values.float() if values.dtype in (torch.float16, torch.bfloat16) else values).numpy()

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 Schema = dict[str, Any]  # how a user's columns became the features, as JSON values
 
-_SIGNED_SHARE = 0.01  # of the weights
+_SIGNED_SHARE = 0.01  # of the weights: with so many negative ones, they are ratings
 _NO_WEIGHTS = "or leave the weights out with dataset.weight=null"
 
 
@@ -84,7 +84,9 @@ def build_graph(
         schema = {"features": "structural", "structure": structure_digest(graph, by_id)}
         graph = replace(graph, features=fastest_form(structural_features(graph, by_id)))
         log.info("The graph has no features, so %d structural ones were built from its edges.", graph.num_features)
-    schema = trained if trained is not None and "columns" in trained else schema | {"keys": keys.stored()}
+    schema = schema | {"keys": keys.stored()}
+    if trained is not None and "columns" in trained:
+        schema = trained
     kinds = torch.zeros(n, dtype=torch.long) if keys.bipartite is False else None
     return replace(graph, schema=schema, summary=nodes.summary, kinds=kinds)
 
@@ -92,10 +94,11 @@ def build_graph(
 def with_edge_rows(
     graph: Graph, edge_index: Tensor, weights: Tensor | None, read: EdgeColumns, keys: Keys, trained: Schema | None
 ) -> Graph:
-    """A plain list, with no further columns and hardly a repeat, leaves the graph as it is."""
+    """Adds the stored edges' rows, unless they are a plain list with no further columns and hardly a repeat."""
     kept = _kept_rows(edge_index, weights)
     if trained is None:
-        may_repeat = int(kept.sum()) - int(graph.directions.sum()) > REPEATED_SHARE * len(kept)  # needs no sorting
+        merged = int(kept.sum()) - int(graph.directions.sum())
+        may_repeat = merged > REPEATED_SHARE * len(kept)  # a quick test, since `has_repeats` has to sort
         says_more = bool(read.columns) or (may_repeat and has_repeats(edge_index[:, kept].long().numpy()))
         as_features = keys.edge_features and says_more
     else:
@@ -116,7 +119,7 @@ def _kept_rows(edge_index: Tensor, weights: Tensor | None) -> Tensor:
 
 
 def is_signed(name: str, weights: np.ndarray, trained: Schema | None) -> bool:
-    """Whether they are ratings, and so a column like any other. A rare negative one is likelier a fault."""
+    """Whether the weights are ratings, and so a column like any other. A rare negative one is likelier a fault."""
     if trained is not None:
         return folded(name) in [folded(column["name"]) for column in trained.get("edge_columns", ())]
     if not len(weights) or np.mean(weights < 0) < _SIGNED_SHARE:
@@ -141,7 +144,8 @@ def is_constant(features: Matrix) -> bool:
 
 def log_graph(graph: Graph, edge_index: Tensor, weights: Tensor | None, is_first: bool) -> None:
     """Says what was merged or left out."""
-    stored, kept = edge_index.shape[1], int(_kept_rows(edge_index, weights).sum())
+    stored = edge_index.shape[1]
+    kept = int(_kept_rows(edge_index, weights).sum())
     message = "Of %d stored edges, %d merged as repeats or reverses, and %d self-loops or of weight 0 are left out."
     log.info(message, stored, kept - graph.num_edges, stored - kept)
     isolated = int((graph.neighbour_counts == 0).sum())

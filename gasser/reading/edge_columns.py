@@ -26,7 +26,7 @@ _LIKE_A_CODE = re.compile(r"(.*[_ ])?(id|type|code)")
 
 
 def table_of_attributes(name: str, attributes: Mapping[str, np.ndarray]) -> Table | None:
-    """Of arrays with a row for each edge. A vector gets a column for each entry."""
+    """Makes a table of arrays that have a row for each edge. A vector gets a column for each entry."""
     columns = {}
     for key, values in attributes.items():
         vectors = values.reshape(len(values), -1).T
@@ -38,9 +38,9 @@ def table_of_attributes(name: str, attributes: Mapping[str, np.ndarray]) -> Tabl
 def read_edge_columns(
     table: Table | None, names: Sequence[str], ends: np.ndarray, labels: Labels, keys: Keys, trained: Schema | None
 ) -> EdgeColumns:
-    """`names` are the columns that hold neither an end nor the weight, and `ends` the nodes of the table's rows.
+    """Reads the columns `names`, which hold neither an end nor the weight. `ends` are the nodes of the table's rows.
 
-    A later file gives those that the `trained` model's graph had.
+    Of a later file, it reads the columns that the `trained` model's graph had.
     """
     if trained is not None:
         return _columns_like(table, trained, keys)
@@ -63,7 +63,7 @@ def read_edge_columns(
             schema.append(learned)
     columns = tuple(read[name] for name in names if name in read)
     leaks.check_edges(table, [column.name for column in columns], ends, labels, keys)
-    _tell_of(table, columns, names, keys)
+    _log_columns(table, columns, names, keys)
     schema = [learned for learned in schema if learned["name"] in names]
     return EdgeColumns(columns, schema, None if time is None else read[time].values)
 
@@ -92,7 +92,7 @@ def _learn(cells: Cells, keys: Keys, is_time: bool) -> kinds.Learned | None:
         return _learn_category(cells)
     if dates.iso_days(cells.column) is not None:
         return {"name": name, "kind": "date", "day_first": None}
-    measure = kinds.learn_measure(cells, is_kept or is_time, keys.day_first, Labels())
+    measure = kinds.learn_measure(cells, keep_constant=is_kept or is_time, day_first=keys.day_first, labels=Labels())
     if is_time and (measure is None or measure["kind"] not in ("number", "date")):
         raise GasserError(f"{cells.where} holds neither dates nor numbers: fix it, or name another in dataset.time.")
     if is_time and matches(cells.texts, _YEAR_LAST).all():
@@ -111,6 +111,7 @@ def _learn(cells: Cells, keys: Keys, is_time: bool) -> kinds.Learned | None:
 
 
 def _learn_category(cells: Cells) -> kinds.Learned | None:
+    """None for a column in which all the rows are alike, or no value is common."""
     commonest = np.bincount(cells.codes).max()
     return {"name": cells.name, "kind": "category"} if LEAST_ROWS <= commonest < len(cells.codes) else None
 
@@ -141,7 +142,7 @@ def _category(cells: Cells, name: str) -> EdgeColumn:
     return EdgeColumn(name, "category", places.astype(np.float32)[cells.codes], tuple(categories))
 
 
-def _tell_of(table: Table, columns: Sequence[EdgeColumn], names: Sequence[str], keys: Keys) -> None:
+def _log_columns(table: Table, columns: Sequence[EdgeColumn], names: Sequence[str], keys: Keys) -> None:
     for kind in ("number", "category", "date", "time"):
         alike = [column.name for column in columns if column.kind == kind]
         if alike:

@@ -39,7 +39,8 @@ class Stores(Arrays):
             raise GasserError("The model was trained on one kind of node, and this graph has several: train on it.")
         triples = _by_name([key for key in self._stores if isinstance(key, tuple)], schema)
         stored = {name: self._edges(name, triple, schema) for name, triple in triples.items()}
-        sizes = dict.fromkeys(schema["kinds"] if schema else [key for key in self._stores if isinstance(key, str)], 0)
+        kinds = schema["kinds"] if schema else [key for key in self._stores if isinstance(key, str)]
+        sizes = dict.fromkeys(kinds, 0)
         for edges in stored.values():
             for kind, ends in zip(edges.kinds, edges.ends, strict=True):
                 sizes[kind] = max(sizes.get(kind, 0), int(ends.max(initial=-1)) + 1)
@@ -50,26 +51,29 @@ class Stores(Arrays):
         nodes = {kind: self._kind(kind, size, kind == predicted) for kind, size in sizes.items()}
         for name, edges in stored.items():
             store = self._stores[triples[name]]
-            arrays = Arrays(store, self.keys if self.keys.time in store else replace(self.keys, time=None), name)
+            keys = self.keys if self.keys.time in store else replace(self.keys, time=None)
             ends, known = assembly.labelled_ends(nodes, edges.kinds, edges.ends)
-            columns = arrays.edge_columns(torch.from_numpy(ends), known, schema and schema["relations"][name])
+            trained = schema["relations"][name] if schema else None
+            columns = Arrays(store, keys, name).edge_columns(torch.from_numpy(ends), known, trained)
             stored[name] = replace(edges, columns=columns)
         return assembly.graph_of_kinds(nodes, stored, predicted, self.keys, schema)
 
     def _edges(self, name: str, triple: Triple, schema: Schema | None) -> Stored:
+        trained = schema["relations"][name] if schema else None
         with named_errors(f"The relation {name!r}"):
-            edge_index, weights, _ = Arrays(self._stores[triple], self.keys).edges(schema and schema["relations"][name])
+            edge_index, weights, _ = Arrays(self._stores[triple], self.keys).edges(trained)
             check_edges(edge_index.long(), weights)
         values = None if weights is None else weights.float().numpy()
         kinds = triple[0], triple[2]
         return Stored(kinds, edge_index.long().numpy(), values, schema={"columns": kinds, "in_column": False})
 
     def _kind(self, kind: str, named: int, predicted: bool) -> Nodes:
-        """`named` is how many nodes the edges take it to have."""
+        """The nodes of one kind. `named` is how many there must be for the edges."""
         store = self._stores.get(kind, {})
         arrays = Arrays(store, self.keys if predicted else self.keys.without_labels())
         with named_errors(f"The kind {kind!r}"):
-            nodes, n = arrays.nodes(int(store.get("num_nodes") or len(store.get("y", range(named)))))
+            count = len(store["y"]) if "y" in store else named
+            nodes, n = arrays.nodes(int(store.get("num_nodes") or count))
             if named > n:
                 raise GasserError(f"An edge names node {named - 1}, but the nodes are 0 to {n - 1}: fix it.")
             features = None if nodes.features is None else checked_features(nodes.features)
@@ -77,15 +81,16 @@ class Stores(Arrays):
 
 
 def _by_name(triples: Sequence[Triple], trained: Schema | None) -> Mapping[str, Triple]:
-    """By the relation's own name, where no other has it. A later graph's are the model's."""
+    """Each triple by its relation's name, or by all three where two share that. A later graph has the model's."""
     if trained is None:
         counts = Counter(triple[1] for triple in triples)
         return {triple[1] if counts[triple[1]] == 1 else "_".join(triple): triple for triple in triples}
     relations = {}
-    for name, then in trained["relations"].items():
-        alike = [triple for triple in triples if triple[::2] == tuple(then["kinds"])]
+    for name, relation in trained["relations"].items():
+        kinds = list(relation["kinds"])
+        alike = [triple for triple in triples if [triple[0], triple[2]] == kinds]
         found = [triple for triple in alike if name in (triple[1], "_".join(triple))]
         if not found:
-            raise GasserError(f"The model was trained with the relation {name!r} of {listed(then['kinds'])}: add it.")
+            raise GasserError(f"The model was trained with the relation {name!r} of {listed(kinds)}: add it.")
         relations[name] = found[0]
     return relations

@@ -18,7 +18,10 @@ _LIKE_AN_ITEM = re.compile(
     r"item|product|movie|film|book|song|track|artist|article|paper|merchant|store|shop|business|tag|group|event|sku",
     re.IGNORECASE,
 )
-_NUMPYS_WHOLE = r"^\d(\.\d+)?(?-i:e)\+(0\d|1[0-4])$"
+_NUMPYS_WHOLE = r"^\d(\.\d+)?(?-i:e)\+(0\d|1[0-4])$"  # 7.000e+00, as numpy.savetxt writes 7
+_WHOLE = rf"^[+-]?\d+(\.0*)?$|{_NUMPYS_WHOLE}"
+_WITH_THOUSANDS = r"^\d{1,3}(,\d{3})+$"
+_DAMAGED = r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|[-?]+)$|[\t\n]"  # rounded to 1.2E+15, a gap, or two cells in one
 
 
 def as_numbers(ids: pa.Array) -> pa.Array:
@@ -29,7 +32,7 @@ def as_numbers(ids: pa.Array) -> pa.Array:
 
 
 def renumbered(edges: Edges, keys: Keys) -> Edges:
-    """Applies `numeric_ids`."""
+    """With `numeric_ids`, merges the ids that spell one number."""
     if not keys.numeric_ids:
         return edges
     ids, merged = distinct(as_numbers(edges.ids))
@@ -37,14 +40,14 @@ def renumbered(edges: Edges, keys: Keys) -> Edges:
 
 
 def without_points(edges: Edges, keys: Keys) -> Edges:
-    """pandas writes 7.0 for 7 all down a column that has had a gap, and a model would not know those nodes."""
+    """Makes 7 of 7.0 where all the ids are so, as pandas writes a column that has had a gap."""
     if keys.exact_ids or not matches(edges.ids, r"^\d+\.0$").all():
         return edges
     return replace(edges, ids=pc.utf8_slice_codeunits(edges.ids, 0, -2))
 
 
 def with_kinds(relations: list[Edges], node_ids: pa.Array | None) -> list[Edges]:
-    """With ids such as user:7, unless a node table has them as they are, and no two kinds share one."""
+    """Puts each id's kind before it, as in user:7, unless a node table has plain ids and no two kinds share one."""
     named = list(map(_prefixed, relations))
     if node_ids is None or mask(pc.starts_with(node_ids, f"{relations[0].kinds[0]}:")).any():
         return named
@@ -54,9 +57,11 @@ def with_kinds(relations: list[Edges], node_ids: pa.Array | None) -> list[Edges]
 
 
 def _prefixed(edges: Edges) -> Edges:
-    ends = edges.each_end()
-    ids = [pc.binary_join_element_wise(kind, end.ids, ":") for kind, end in zip(edges.kinds, ends, strict=True)]
-    return replace(edges, ids=pa.concat_arrays(ids), ends=np.concatenate([ends[0].ends, ends[1].ends + len(ids[0])]))
+    sources, targets = edges.each_end()
+    source_ids = pc.binary_join_element_wise(edges.kinds[0], sources.ids, ":")
+    target_ids = pc.binary_join_element_wise(edges.kinds[1], targets.ids, ":")
+    ends = np.concatenate([sources.ends, targets.ends + len(source_ids)])
+    return replace(edges, ids=pa.concat_arrays([source_ids, target_ids]), ends=ends)
 
 
 def sorted_places(ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -69,7 +74,7 @@ def sorted_places(ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
 
 
 def places_in(ids: pa.Array, node_ids: pa.Array) -> np.ndarray:
-    """-1 for an id that is not there, however its accents are stored."""
+    """Each id's place among the `node_ids`, however its accents are stored, or -1."""
     places = pc.index_in(ids, node_ids)
     if places.null_count:
         places = pc.coalesce(places, pc.index_in(pc.utf8_normalize(ids, "NFD"), pc.utf8_normalize(node_ids, "NFD")))
@@ -106,7 +111,7 @@ def check_known(edges: Edges, places: np.ndarray, nodes: Table, node_ids: pa.Arr
 
 
 def check_edge_ids(ids: pa.Array, name: str, keys: Keys) -> None:
-    """For a graph without a node table, where any new spelling is a new node."""
+    """Stops at ids that may be misspelt. Without a node table, any new spelling would be a new node."""
     if keys.exact_ids:
         return
     as_written = "If every spelling is a node of its own, set dataset.exact_ids=true."
@@ -124,29 +129,30 @@ def check_edge_ids(ids: pa.Array, name: str, keys: Keys) -> None:
 
 
 def _lists(ids: pa.Array) -> list[str]:
-    """Such as bob;cy. A name may have those marks too, so many cells must, or their parts must be ids."""
-    cells = ids.filter(matches(ids, "[,;|]") & ~matches(ids, r"^\d{1,3}(,\d{3})+$"))
+    """The ids such as bob;cy. A name may have those marks too, so many ids must, or most of their parts must be ids."""
+    cells = ids.filter(matches(ids, "[,;|]") & ~matches(ids, _WITH_THOUSANDS))
     parts = pc.split_pattern_regex(cells, "[,;|] ?").flatten()
     are_many = len(ids) / 10 < matches(cells, r";|^\[").sum() < len(ids)  # a grid's ids are all pairs
     return cells.tolist() if are_many or among(parts, ids).sum() > len(parts) / 2 else []
 
 
 def _strays(ids: pa.Array) -> list[str]:
-    """A few words among numbers, or what looks like a gap, a rounded id or two cells in one."""
-    words = ids.filter(~matches(ids, rf"^[+-]?\d+(\.0*)?$|{_NUMPYS_WHOLE}"))
+    """The ids that are unlike the others: a few words among numbers, or damaged ones. Among names, Nan is a name."""
+    words = ids.filter(~matches(ids, _WHOLE))
     if len(words) <= 3 and len(ids) > 10 * len(words):
         return words.tolist()
-    is_odd = matches(words, r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|[-?]+)$|[\t\n]")
-    strays = words.filter(is_odd | among(words, pa.array(GAPS))).tolist()
+    strays = words.filter(matches(words, _DAMAGED) | among(words, pa.array(GAPS))).tolist()
     among_names = matches(ids, r"\d").sum() < 0.9 * (len(ids) - len(strays))
     return [] if among_names and set(strays) <= {"NA", "Na", "Nan"} else strays
 
 
 def _check_twins(ids: pa.Array, plain: pa.Array, name: str, advice: str) -> None:
+    """Stops at two ids whose `plain` spellings are equal."""
     first = pc.index_in(plain, plain).to_numpy()
     later = np.flatnonzero(first != np.arange(len(ids)))
     if len(later):
-        raise GasserError(f"{name}: are {listed(ids.take([first[later[0]], later[0]]).tolist())} one node? {advice}")
+        twins = ids.take([first[later[0]], later[0]]).tolist()
+        raise GasserError(f"{name}: are {listed(twins)} one node? {advice}")
 
 
 def check_one_kind(edges: Edges, keys: Keys) -> None:
@@ -158,19 +164,20 @@ def check_one_kind(edges: Edges, keys: Keys) -> None:
 
 
 def _like_two_kinds(edges: Edges) -> bool:
-    """By the columns' names, or because each counts from the start to an end of its own."""
-    named = sum(bool(_LIKE_AN_ITEM.search(side)) for side in edges.sides) == 1
-    if not named and not (mask(pc.ascii_is_decimal(edges.ids)).all() and len(edges.ids) >= 10):
+    """Whether the sources and the targets share ids, and yet seem to be two kinds: by their columns' names or ids."""
+    item_columns = [side for side in edges.sides if _LIKE_AN_ITEM.search(side)]
+    if len(item_columns) == 1:
+        sources, targets = edges.each_end()
+        return bool(among(sources.ids, targets.ids).any())
+    if len(edges.ids) < 10 or not mask(pc.ascii_is_decimal(edges.ids)).all():
         return False
-    sources, targets = (end.ids for end in edges.each_end())
-    if named:
-        return bool(among(sources, targets).any())
-    sides = [side.cast("float64").to_numpy() for side in (sources, targets)]
+    # Two kinds each count from 0 or 1, with few holes, and one counts clearly further.
+    sides = [end.ids.cast("float64").to_numpy() for end in edges.each_end()]
     fewer, more = sorted(side.max() for side in sides)
-    counted = all(side.min() <= 1 and len(side) >= 0.8 * side.max() for side in sides)
-    if not counted or more < 1.2 * fewer:
+    both_count = all(side.min() <= 1 and len(side) >= 0.8 * side.max() for side in sides)
+    if not both_count or more < 1.2 * fewer:
         return False
-    # A graph that stores each pair once, or grows by attachment, keeps to one order.
+    # So may one kind, if each pair is stored once or the graph grows by attachment. One end is then always the lower.
     numbers = edges.ids.cast("float64").to_numpy()
-    order = np.sign(np.diff(numbers[edges.ends[:, :1_000_000]], axis=0))
-    return bool(order.min() < 0 < order.max() or (order == 0).any())
+    source_numbers, target_numbers = numbers[edges.ends[:, :1_000_000]]
+    return not ((source_numbers < target_numbers).all() or (source_numbers > target_numbers).all())

@@ -15,9 +15,8 @@ Column = str | int  # a name in any letter case, or a position from 0; -1 is the
 
 COLUMN_LISTS = ("ignore", "categories", "dates", "keep")  # which may name columns of either table
 _REQUIRED = ("source", "target", "id")
-# Those that may differ from one month's files to the next.
-_NOT_STORED = ("decimal", "sheet")
-_UNQUOTED = re.compile(r"[\w./:+-]+( [\w./:+-]+)*", re.ASCII)
+_NOT_STORED = ("decimal", "sheet")  # in a model, since they may differ from one month's files to the next
+_UNQUOTED = re.compile(r"[\w./:+-]+( [\w./:+-]+)*", re.ASCII)  # a value that needs no quotes on the command line
 
 
 @dataclass(kw_only=True)
@@ -61,7 +60,8 @@ class Keys:
     def __post_init__(self) -> None:
         for name in COLUMN_LISTS:
             setattr(self, name, self.columns(name))
-        self.missing, self.sheet, self.paths = map(_words, (self.missing, self.sheet, self.paths))
+        for name in ("missing", "sheet", "paths"):
+            setattr(self, name, _words(getattr(self, name)))
         if self.ends is not None:
             if not isinstance(self.ends, Mapping) or any(len(_as_tuple(kinds)) != 2 for kinds in self.ends.values()):
                 raise checks.refuse("ends", self.ends, "two kinds for each relation, as in {cites: [paper,paper]}")
@@ -97,32 +97,32 @@ class Keys:
         return _as_tuple(getattr(self, setting))
 
     def without_labels(self) -> Self:
-        """For a kind that is not predicted. Its labels and its split must not become features."""
+        """The keys for a kind that is not predicted, whose labels and split must not become features."""
         return replace(self, label=None, split=None, ignore=[*self.ignore, *self.label_columns, *self.columns("split")])
 
     def for_edges(self) -> Self:
-        """Beside a node table, whose columns the positions in these lists mean."""
+        """The keys for an edge table beside a node table: without positions in the lists, which mean nodes' columns."""
         names: dict[str, Any] = {}
         for setting in COLUMN_LISTS:
             names[setting] = [key for key in self.columns(setting) if isinstance(key, str)]
         return replace(self, **names)
 
     def changed(self) -> dict[str, Any]:
-        """Those that differ from their defaults."""
+        """The keys that differ from their defaults."""
         return {key.name: getattr(self, key.name) for key in fields(Keys) if getattr(self, key.name) != key.default}
 
     def after(self, schema: dict[str, Any]) -> Self:
-        """For a later file: the keys that the first one was read with, but for those that are changed here."""
+        """The keys for a later file: those that the first one was read with, unless they are changed here."""
         return replace(self, **schema.get("keys", {}) | self.changed())
 
     def stored(self) -> dict[str, Any]:
-        """Those that a later file is read with, as JSON values."""
+        """The keys that a model keeps for later files, as JSON values."""
         kept = {name: value for name, value in self.changed().items() if name not in _NOT_STORED}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in kept.items()}
 
 
 def path_of(given: Any) -> Path | None:
-    """None for an object in memory. The command line makes a number of a name such as 2024."""
+    """The file's path, or None for an object in memory. The command line makes a number of a name such as 2024."""
     return Path(str(given)).expanduser() if isinstance(given, str | os.PathLike | int | float) else None
 
 
@@ -136,6 +136,7 @@ def sources_in(given: Any) -> list[Any]:
 
 
 def folded(name: object) -> str:
+    """A name in the form in which names are compared: whatever its letter case and the spaces around it."""
     return unicodedata.normalize("NFC", str(name).strip().casefold())
 
 
@@ -145,7 +146,7 @@ def listed(names: Sequence[object], most: int = 8) -> str:
 
 
 def as_values(*values: object) -> str:
-    """As the command line takes them, within single quotes."""
+    """The values as the command line takes them between single quotes, for advice such as 'dataset.keep=[a,b]'."""
     return ",".join(text if _UNQUOTED.fullmatch(text) else f'"{text}"' for text in map(str, values))
 
 
@@ -156,5 +157,5 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
 
 
 def _words(value: Any) -> tuple[str, ...]:
-    """The command line makes None of the word null, and numbers of digits."""
+    """The values as text, since the command line makes None of the word null, and numbers of digits."""
     return tuple("null" if word is None else str(word) for word in _as_tuple(value))

@@ -52,7 +52,7 @@ class Labels:
 
 
 def combinations(marks: Any) -> np.ndarray:
-    """Numbers the different rows of a matrix of truths, dense or sparse."""
+    """Numbers the different rows of a matrix of booleans, dense or sparse, by a random hash of each."""
     draws = np.random.default_rng(0).integers(1 << 40, size=marks.shape[1])
     return np.unique(marks @ draws, return_inverse=True)[1]
 
@@ -61,6 +61,7 @@ def check_all_real(names: Sequence[str], where: str, suspects: Collection[str] =
     """Stops at a class that may mean no label, and at the further `suspects`."""
     words = [name for name in names if folded(name) in LIKE_NO_LABEL or name in suspects]
     negative = [name for name in names if re.match(r"-\d", name)]
+    # The one negative class may be a code for a gap, such as -1, -100 or -999.
     if len(names) > 2 and len(negative) == 1 and re.fullmatch(r"-(1|100|9+)([.,]0*)?", negative[0]):
         words += negative
     if words:
@@ -71,7 +72,7 @@ def check_all_real(names: Sequence[str], where: str, suspects: Collection[str] =
 
 
 def from_numbers(y: Tensor, num_nodes: int, names: tuple[str, ...] | None = None, all_real: bool = False) -> Labels:
-    """Whole numbers are classes too. NaN means no label, and unless `all_real` so does -1 beside classes from 0 up."""
+    """Reads `y`. Whole numbers are classes too. NaN means no label, and unless `all_real` so does -1 below 0, 1, 2."""
     if y.numel() != num_nodes:
         return _from_columns(y, num_nodes, names)
     y = y.flatten().double()
@@ -88,7 +89,8 @@ def from_numbers(y: Tensor, num_nodes: int, names: tuple[str, ...] | None = None
     if names and values[0] >= 0 and values[-1] < len(names):
         return Labels(labels, tuple(str(names[int(value)]) for value in values.tolist()))
     classes = Labels(labels, tuple(f"{value:.0f}" for value in values.tolist()))
-    return classes if values[0] == 0 and values[-1] == len(values) - 1 else with_values(classes, y, "y")
+    count_from_zero = values[0] == 0 and values[-1] == len(values) - 1
+    return classes if count_from_zero else with_values(classes, y, "y")
 
 
 def _from_columns(y: Tensor, num_nodes: int, names: tuple[str, ...] | None) -> Labels:
@@ -106,10 +108,11 @@ def _from_columns(y: Tensor, num_nodes: int, names: tuple[str, ...] | None) -> L
 
 
 def several(targets: Tensor, names: tuple[str, ...]) -> Labels:
-    """Columns that give each labelled node a single 1 among zeros are one class a node."""
+    """Labels from several columns. Where each labelled node has a single 1 among zeros, they are one-hot classes."""
     unknown = targets.isnan().any(1)
     rows = targets[~unknown]
-    if len(rows) and len(names) > 1 and bool(((rows == 0) | (rows == 1)).all()) and bool((rows.sum(1) == 1).all()):
+    is_one_hot = bool(((rows == 0) | (rows == 1)).all() and (rows.sum(1) == 1).all())
+    if is_one_hot and len(rows) and len(names) > 1:
         used = rows.any(0)
         labels = targets[:, used].nan_to_num().argmax(1).masked_fill(unknown, UNLABELLED)
         return Labels(labels, tuple(name for name, present in zip(names, used.tolist(), strict=True) if present))
@@ -117,7 +120,7 @@ def several(targets: Tensor, names: tuple[str, ...]) -> Labels:
 
 
 def with_values(classes: Labels, values: Tensor, column: str) -> Labels:
-    """The labels as numbers too, for a task to choose."""
+    """Adds the labels as numbers to the `classes`, so that a task may take either."""
     check_digits(values, column)
     return replace(classes, targets=_finite(values[:, None]), target_names=(column,))
 

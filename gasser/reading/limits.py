@@ -12,7 +12,9 @@ MAX_EDGES = 150_000_000  # as stored
 MAX_FEATURES = 100_000
 MAX_CELLS = 1_000_000_000  # of a dense matrix
 MAX_SHEET_CELLS = 50_000_000
-_BOMB_BYTES, _BOMB_RATIO = 1_000_000_000, 100  # no real table shrinks so much
+# A file that unpacks past both of these is a zip bomb, since no real table shrinks so much.
+_BOMB_BYTES = 1_000_000_000
+_BOMB_RATIO = 100
 
 
 def check(subject: object, count: int, unit: str, limit: int, fix: str = "use a subgraph") -> None:
@@ -21,7 +23,7 @@ def check(subject: object, count: int, unit: str, limit: int, fix: str = "use a 
 
 
 def check_file(path: Path, *, document: bool = False) -> None:
-    """A zip file counts by the unpacked sizes that it declares, past which its readers do not read."""
+    """Stops at a file that is absent or too large. A zip file counts by the unpacked sizes that it declares."""
     if not path.is_file():
         problem = "is a folder" if path.is_dir() else "does not exist"
         raise GasserError(f"{path} {problem}: give a file's path, relative to {Path.cwd()} or absolute.")
@@ -29,7 +31,7 @@ def check_file(path: Path, *, document: bool = False) -> None:
 
 
 def members(path: Path) -> list[zipfile.ZipInfo]:
-    """Of a zip file. Any other has none, and a damaged one is left for its reader to refuse."""
+    """The files in a zip file. Any other file has none, and a damaged one is left for its reader to refuse."""
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.infolist()

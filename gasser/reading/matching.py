@@ -19,7 +19,7 @@ from gasser.reading.table import Table, distinct
 def matched_nodes(
     edges: Sequence[Edges], table: Table | None, keys: Keys, schema: Schema | None, known: np.ndarray | None = None
 ) -> tuple[Nodes, list[np.ndarray]]:
-    """The nodes, and the `ends` of each of the `edges` as their numbers."""
+    """The nodes, and for each of the `edges` its `ends` as those nodes' numbers."""
     named = pa.chunked_array([part.ids for part in edges], pa.string()).combine_chunks()
     if table is None:
         names, places = _nodes_of_edges(edges, named, keys, schema)
@@ -27,7 +27,8 @@ def matched_nodes(
         table, names, places = _rows_of(named, table, keys)
     ends = []
     for part in edges:
-        own, places = np.split(places, [len(part.ids)])
+        own = places[: len(part.ids)]
+        places = places[len(part.ids) :]
         if table is not None:
             ids.check_known(part, own, table, names)
         ends.append(own.take(part.ends))
@@ -40,7 +41,7 @@ def matched_nodes(
 def _nodes_of_edges(
     edges: Sequence[Edges], named: pa.Array, keys: Keys, schema: Schema | None
 ) -> tuple[pa.Array, np.ndarray]:
-    """The nodes' ids, and the node of each of the `named` ones."""
+    """Without a node table: the nodes' ids, and the node of each of the `named` ids."""
     if schema is not None and schema["features"] == "columns":
         needed = listed([column["name"] for column in schema["columns"]], 100)
         raise GasserError(f"The model was trained on a node table with the columns {needed}: give one with the edges.")
@@ -48,7 +49,8 @@ def _nodes_of_edges(
     limits.check_shape(len(names))
     where = " and ".join(dict.fromkeys(part.name for part in edges))
     kinds = sorted({kind for part in edges for kind in part.kinds})
-    for prefix in [f"{kind}:" for kind in kinds] if len(kinds) > 1 else [""]:
+    prefixes = [f"{kind}:" for kind in kinds] if len(kinds) > 1 else [""]
+    for prefix in prefixes:
         own = names.filter(pc.starts_with(names, prefix))
         ids.check_edge_ids(pc.utf8_slice_codeunits(own, len(prefix)), where, keys)
     if all(part.nodes_in_order for part in edges):
@@ -58,8 +60,9 @@ def _nodes_of_edges(
 
 
 def _rows_of(named: pa.Array, table: Table, keys: Keys) -> tuple[Table, pa.Array, np.ndarray]:
-    """The rows that are nodes, their ids, and the row of each of the `named` ones, or -1."""
-    column, names = id_column(table, keys), node_ids(table, keys)
+    """The table without its notes and totals, its ids, and the row of each of the `named` ids, or -1."""
+    column = id_column(table, keys)
+    names = node_ids(table, keys)
     places = ids.places_in(named, names)
     unlinked = np.setdiff1d(np.arange(len(table)), places)
     left_out = asides.of_nodes(table, column, unlinked, keys)

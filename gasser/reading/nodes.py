@@ -39,7 +39,7 @@ def node_ids(table: Table, keys: Keys) -> pa.Array:
 
 
 def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nodes:
-    """Of a first file, whose columns decide the schema: all their rows, or those `known`."""
+    """Reads a first file, whose columns decide the schema: by all their rows, or by those `known`."""
     labels = read_labels(table, keys)
     names = _feature_columns(table, keys)
     _check_no_other_ids(table, names, keys)
@@ -61,21 +61,23 @@ def _feature_columns(table: Table, keys: Keys) -> list[str]:
     if table.unnamed == set(list(table.columns)[1:]) and len(table.filled()) > 1:
         raise GasserError(f"{table.name}: only the first column has a name. Give all the names in that one row.")
     # A label or a split that is switched off must not come back as a feature.
-    labels, split = keys.label_columns or ["label"], "split" if keys.split is None else keys.split
+    labels = keys.label_columns or ["label"]
+    split = "split" if keys.split is None else keys.split
     others = table.named(id_column(table, keys), *labels, split, *keys.ignore, *sorted(table.unnamed))
     log.info("%s: the ids, any labels and split, and ignored or unnamed columns: %s.", table.name, listed(others))
     return [name for name in table.columns if name not in others]
 
 
 def _check_no_other_ids(table: Table, names: list[str], keys: Keys) -> None:
-    """Ids that only count the rows, as a DataFrame's index does, fit the edges even where those mean another column."""
+    """Stops where the ids only count the rows, as a DataFrame's index does, and another column may be the ids."""
     counting = np.arange(len(table))
     for name in names:
         if not folded(name).endswith(("id", "node")) or name in table.named(*keys.keep, *keys.categories):
             continue
-        own, others = (Cells(table, column).numbers for column in (id_column(table, keys), name))
-        are_ids = any(np.array_equal(np.sort(others), counting + first) for first in (0, 1))
-        if are_ids and np.array_equal(own, counting) and not np.array_equal(others, counting):
+        values = Cells(table, name).numbers
+        may_be_ids = any(np.array_equal(np.sort(values), counting + first) for first in (0, 1))
+        ids_count_rows = np.array_equal(Cells(table, id_column(table, keys)).numbers, counting)
+        if may_be_ids and ids_count_rows and not np.array_equal(values, counting):
             raise GasserError(
                 f"{table.name}: do the edges name the nodes by {name!r}? If so, set 'dataset.id={as_values(name)}'; "
                 f"if by their rows from 0, 'dataset.ignore=[{as_values(*keys.ignore, name)}]'."
@@ -83,7 +85,7 @@ def _check_no_other_ids(table: Table, names: list[str], keys: Keys) -> None:
 
 
 def read_nodes_like(table: Table, keys: Keys, schema: Schema) -> Nodes:
-    """Of a later file, with the features of the graph that had this schema."""
+    """Reads a later file, into the features of the graph that had this schema."""
     trained = {table.find(column["name"]) for column in schema.get("columns", ())}
     # A position may have come to mean a feature, in a file without labels.
     labels = Labels() if trained.intersection(table.named(*keys.label_columns)) else later_labels(table, keys)

@@ -28,7 +28,7 @@ _FORMS = "Give a table whose first two columns hold the nodes' ids, or a list su
 
 
 def read_pairs(given: Any, ids: Sequence[str], keys: Keys, kinds: Sequence[str] = ()) -> Tensor:
-    """(k, 2): places among the `ids`, in the order of the rows.
+    """The pairs as (k, 2) places among the `ids`, in the order of the rows.
 
     `keys` are those that the edges were read with, and `kinds` those of their ends, where the graph has several.
     """
@@ -42,11 +42,12 @@ def read_pairs(given: Any, ids: Sequence[str], keys: Keys, kinds: Sequence[str] 
         table = _table(given, keys, header=True)
         log.info("%s: took its first row for a header: %s.", table.name, listed(list(table.columns)))
     node_ids = pa.array(ids)
-    return torch.from_numpy(np.stack([_places(table, name, node_ids, keys, kinds) for name in _ends(table, keys)], 1))
+    ends = [_places(table, name, node_ids, keys, kinds) for name in _ends(table, keys)]
+    return torch.from_numpy(np.stack(ends, 1))
 
 
 def _table(given: Any, keys: Keys, header: bool | None) -> Table:
-    wanted = Wanted((0, 1), (0, 1, keys.source, keys.target), header, of_nodes=False)
+    wanted = Wanted(required=(0, 1), textual=(0, 1, keys.source, keys.target), header=header, of_nodes=False)
     table = loaded(given, wanted, replace(keys, layout="edges", header=header))
     if not isinstance(table, Table) or len(table.columns) < 2 or not len(table):
         raise GasserError(f"There are no pairs to score. {_FORMS}")
@@ -54,7 +55,7 @@ def _table(given: Any, keys: Keys, header: bool | None) -> Table:
 
 
 def _is_header(row: Sequence[str], ids: Sequence[str]) -> bool:
-    """Not where a cell is an id but for its digits: a pair of unknown nodes must be named, and not be skipped."""
+    """Whether no cell looks like an id, as u99 looks like u7. A pair of unknown nodes is an error, and no header."""
     shapes = {_DIGITS.sub("0", node_id) for node_id in ids}
     return not all(map(NUMBER.fullmatch, row[:2])) and not any(_DIGITS.sub("0", cell) in shapes for cell in row)
 
@@ -71,14 +72,15 @@ def _ends(table: Table, keys: Keys) -> list[str]:
 
 
 def _places(table: Table, name: str, node_ids: pa.Array, keys: Keys, kinds: Sequence[str]) -> np.ndarray:
-    """A node of some kind may be written as 7 under the heading `user`, or as user:7."""
+    """The node in each row of a column. One of some kind may be written as user:7, or as 7 under the heading `user`."""
     cells = as_text(table.columns[name]).combine_chunks()
     if keys.numeric_ids:
         cells = as_numbers(cells)
     places = places_in(cells, node_ids)
     kind = kinds[0] if len(set(kinds)) == 1 else kind_in(name, kinds)
     for prefix in filter(None, (name, kind)):
-        places = np.where(places < 0, places_in(pc.binary_join_element_wise(prefix, cells, ":"), node_ids), places)
+        prefixed = pc.binary_join_element_wise(prefix, cells, ":")
+        places = np.where(places < 0, places_in(prefixed, node_ids), places)
     rows = np.flatnonzero(places < 0)
     if len(rows):
         unknown = listed(cells.take(rows).unique().tolist(), 4)

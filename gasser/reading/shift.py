@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 Summary = dict[str, Any]  # JSON values
 
 _MOST_COLUMNS = 1000  # of an array; a wider one is summarised as a whole
-_SAMPLED, _KEPT = 20_000, 101  # values of a column that are sorted, and that its summary keeps
+_SAMPLED = 20_000  # values of a column
+_KEPT = 101  # percentiles, from 0 to 100
 _ANOTHER_UNIT = 1.75  # times the typical size
 _ENOUGH = 20  # values, for their median to tell
 _STAND_INS = (-9999, -999, -99, -1, 999, 9999, 99999)  # what people type for a gap
@@ -35,13 +36,13 @@ def number_summary(values: np.ndarray) -> Summary | None:
 
 
 def _percentiles(ordered: np.ndarray) -> list[float]:
-    """From the least to the most. Few values are all kept."""
+    """The percentiles of sorted values, or all the values if they are few."""
     places = np.arange(_KEPT) * (len(ordered) - 1) // (_KEPT - 1)
     return (ordered if len(ordered) <= _KEPT else ordered[places]).tolist()
 
 
 def summarise(graph: Graph, scaling: Scaling) -> Summary:
-    """Of a graph before `scaling`. A reader of tables has summarised their columns already."""
+    """Summarises a graph before its `scaling`. A reader of tables has summarised their columns already."""
     columns = graph.summary.get("columns", {})
     if graph.schema.get("features", "array") == "array":
         columns = {} if scaling.kind in ("rows", "lengths") else _array_columns(graph)
@@ -51,7 +52,7 @@ def summarise(graph: Graph, scaling: Scaling) -> Summary:
 
 
 def _edge_columns(graph: Graph, scaling: Scaling) -> dict[str, Summary]:
-    """Those that the model uses. Times are left out, since a later file's are later."""
+    """Summarises the edges' columns that the model uses. Only the gaps of times count, as a later file's are later."""
     relations = (scaling.activity or {}).get("relations", {})
     summaries = {}
     for relation, rows in graph.activity_sources.rows.items():
@@ -119,6 +120,7 @@ def _warn_of_shares(name: str, then: Summary, now: Summary) -> None:
 
 
 def _difference(trained: Summary, later: Summary, are_weights: bool = False) -> str | None:
+    """Says how a column has changed beyond what the model can take, or None if it has not."""
     if trained.get("currency") and later.get("currency") and trained["currency"] != later["currency"]:
         return f"is in {later['currency']}, and was in {trained['currency']} in training"
     if not trained.get("numbers") or not later.get("numbers"):
@@ -140,17 +142,19 @@ def _extent(percentiles: np.ndarray) -> str:
 
 
 def _is_stand_in(value: float, count: int, then: np.ndarray, now: np.ndarray) -> bool:
-    """For a gap: a usual one outside the trained values, or any value that has become far more common."""
+    """Whether the value stands for a gap: a usual code outside the trained range, or one that is now far commoner."""
     low, high = then[0], then[-1]
-    if value in _STAND_INS and (value < 0 <= low or value < low - (high - low) or value > high + (high - low) / 4):
-        return True
-    return count >= 5 and count / len(now) > 10 * max(np.mean(then == value), 1 / len(then))
+    span = high - low
+    is_outside = value < 0 <= low or value < low - span or value > high + span / 4
+    trained_share = max(np.mean(then == value), 1 / len(then))
+    is_far_commoner = count >= 5 and count / len(now) > 10 * trained_share
+    return (value in _STAND_INS and is_outside) or is_far_commoner
 
 
 def _beyond_the_range(then: np.ndarray, now: np.ndarray) -> bool:
-    """The fewer the rows, the further they may lie, as a long tail's do."""
+    """Whether the values lie far outside the trained ones. A few may lie further than many, as in a long tail."""
     span = np.ptp(then) or then[-1] or 1
-    outside = np.maximum(then[0] - now, now - then[-1]) / span
+    outside = np.maximum(then[0] - now, now - then[-1]) / span  # in trained ranges
     if outside.max() > 50 or np.median(outside) > 3 or (len(now) == _KEPT and np.sum(outside > 4) > 2):
         return True
     low, high = np.quantile(then, [0.02, 0.98])

@@ -42,7 +42,7 @@ class Cells:
 
     @cached_property
     def stored_numbers(self) -> np.ndarray | None:
-        """The column, if it needs no parsing of ours."""
+        """The column as numbers, if it is stored so or Arrow can cast it. None if it has to be parsed."""
         if self.missing:
             return None
         if pa.types.is_string(self.column.type):
@@ -57,9 +57,9 @@ class Cells:
         if not (parsed.doubtful and self._usual_size):
             return parsed
         # The two readings are a thousand times apart, so at most one is near what the model was trained on.
-        readings = [parse_numbers(self.texts, mark) for mark in ("point", "comma")]
-        differing = np.abs(readings[0].values - readings[1].values) > 0
-        for reading in readings:
+        with_point, with_comma = (parse_numbers(self.texts, mark) for mark in ("point", "comma"))
+        differing = np.abs(with_point.values - with_comma.values) > 0
+        for reading in (with_point, with_comma):
             if differing.any() and 0.05 < np.median(np.abs(reading.values[differing])) / self._usual_size < 20:
                 return reading
         return parsed
@@ -73,7 +73,7 @@ class Cells:
 
     @cached_property
     def gaps(self) -> np.ndarray:
-        """The rows that hold no number and no date, and claim none."""
+        """Marks the rows that are empty, or hold a word for a gap such as NA."""
         if self.stored_numbers is not None:
             return np.isnan(self.stored_numbers)
         return _among_words(self.texts, GAPS)[self.codes]
@@ -85,7 +85,7 @@ class Cells:
         return np.where(np.abs(values) <= _LARGEST, values, np.nan)
 
     def check(self, values: np.ndarray, wanted: str, fix: str, allow_gaps: bool = True) -> None:
-        """Stops at a row that gave no value. In `fix`, {missing} stands for the gaps' words with this cell."""
+        """Stops at a row whose value is NaN. In `fix`, {missing} becomes `dataset.missing` with that row's cell."""
         faulty = np.isnan(values)
         rows = np.flatnonzero(faulty & ~self.gaps if allow_gaps else faulty)
         if len(rows):

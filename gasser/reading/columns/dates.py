@@ -18,17 +18,17 @@ from gasser.reading.table import matches
 log = logging.getLogger(__name__)
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_YEAR_FIRST = r"^\d{4}(-\d\d$|[-/.]\d\d?[-/.]\d\d?($|[ T]))|^\d{8}T\d"
-_YEAR_LAST = r"^(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<last>\d\d|\d{4})(?:$|,? )"
+_YEAR_FIRST = r"^\d{4}(-\d\d$|[-/.]\d\d?[-/.]\d\d?($|[ T]))|^\d{8}T\d"  # 2024-01, 2024/1/31 or 20240131T14
+_YEAR_LAST = r"^(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<last>\d\d|\d{4})(?:$|,? )"  # 31/1/24 or 01.31.2024
 _DAY_AND_MONTH = rf"\d\d?(st|nd|rd|th|\.)?[ -]?{_MONTH}|{_MONTH} \d\d?(st|nd|rd|th)?"
 _WITH_A_YEAR = rf"({_DAY_AND_MONTH}),?[ -]?\d{{2,4}}|{_MONTH}(,?[ -]?| +\d\d? [\d:]+ (\S+ )?)\d{{4}}"
-_SPELLED = rf"^([a-z]+,? )?({_WITH_A_YEAR})($|,? )"
+_SPELLED = rf"^([a-z]+,? )?({_WITH_A_YEAR})($|,? )"  # Wed, 31 Jan 2024, or Jan 31st, 2024, or January 2024
 _CENTURY = 36525  # days, between two dates from 1901 to 2099
 _ORDER_ADVICE = "set dataset.day_first=true or dataset.day_first=false"
 
 
 def iso_days(column: pa.ChunkedArray) -> np.ndarray | None:
-    """The fast way to the days since 1970, for a column with nothing but dates such as 2024-01-31 14:00."""
+    """The days since 1970, of a column with nothing but dates such as 2024-01-31 14:00, which is fast. Or None."""
     if not pa.types.is_string(column.type):
         return None
     for zone in (None, "UTC"):
@@ -51,7 +51,7 @@ def _respelled(texts: pa.Array) -> pa.Array:
 
 
 def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None) -> bool | None:
-    """By the key and the column's own evidence, or else as in training. None where no cell needs it."""
+    """Whether the day comes before the month: by the key and the dates, or else as in training. None if moot."""
     texts = _respelled(cells.texts)
     texts = texts.filter(matches(texts, _YEAR_LAST))
     if not len(texts):
@@ -63,7 +63,7 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
         raise GasserError(f"{example} could have the year first. If so, give it four digits; if not, {_ORDER_ADVICE}.")
     with_day_first = texts.filter((first > 12) & (second <= 12))[:1].tolist()
     with_month_first = texts.filter((second > 12) & (first <= 12))[:1].tolist()
-    telling = with_day_first + with_month_first
+    telling = with_day_first + with_month_first  # an example of each order that some date must have
     if len(telling) > 1:
         raise GasserError(f"{cells.where}: {listed(telling)} have the day and the month in two orders. Use one.")
     if telling and stated not in (None, bool(with_day_first)):
@@ -89,7 +89,8 @@ def parse_days(texts: pa.Array, day_first: bool | None) -> np.ndarray:
     texts = _respelled(texts)
     year_last = matches(texts, _YEAR_LAST)
     days = np.full(len(texts), np.nan)
-    for places, order in ((year_last, bool(day_first)), (like_dates(texts) & ~year_last, False)):
+    others = like_dates(texts) & ~year_last
+    for places, order in ((year_last, bool(day_first)), (others, False)):
         # One format for all is fast. The cells that differ from the first are then parsed one by one.
         for form in (None, "mixed"):
             left = places & np.isnan(days)
@@ -112,7 +113,7 @@ def in_century(texts: pa.Array, days: np.ndarray, near: float | None = None) -> 
 
 
 def _middle(days: np.ndarray) -> float:
-    """Of the shortest stretch of years that holds them all, in the century that ends twenty years from now."""
+    """The middle of the shortest stretch that holds all these days, in the century that ends in twenty years."""
     years = np.unique(days % _CENTURY)
     gaps = np.diff(years, append=years[0] + _CENTURY)
     middle = years[gaps.argmax()] + gaps.max() / 2 + _CENTURY / 2

@@ -34,7 +34,7 @@ class Encoded(NamedTuple):
 
 
 def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Labels) -> Nodes:
-    """No features, if no column gives one."""
+    """Learns how to encode these columns, and encodes them. The nodes have no features if no column gives one."""
     categories = set(table.named(*keys.categories))
     kept = set(table.named(*keys.keep))
 
@@ -43,7 +43,8 @@ def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Label
         learned = {"name": name} | kinds.learn(cells, name in categories, name in kept, keys.day_first, labels)
         if learned["kind"] == "left out":
             return Encoded(learned)
-        ignore, codes = as_values(*keys.ignore, name), as_values(*keys.categories, name)
+        ignore = as_values(*keys.ignore, name)
+        codes = as_values(*keys.categories, name)
         fix = f"{GAP_ADVICE} Or set 'dataset.ignore=[{ignore}]' or 'dataset.categories=[{codes}]'."
         return _encoded(cells, learned, fix)
 
@@ -81,7 +82,7 @@ def features_like(table: Table, schema: Schema, keys: Keys) -> Nodes:
 
 
 def _for_each_column(encode: Callable[[str], Encoded], names: Sequence[str]) -> list[Encoded]:
-    """One error names all the faulty columns, so that a file need not be fixed one run at a time."""
+    """Encodes each column. One error names all the faulty ones, so that a file need not be fixed a run at a time."""
     columns, faults = [], []
     for name in progress(names, "columns"):
         try:
@@ -101,7 +102,8 @@ def _encoded(cells: Cells, learned: kinds.Learned, fix: str) -> Encoded:
         summary["numbers"] = number_summary(cells.numbers)
         summary["currency"] = next(iter(cells.currencies), None)
     elif learned["kind"] in ("category", "text"):
-        summary["unknown"] = float(np.mean((np.diff(block.indptr) == 0) & ~cells.gaps))
+        has_no_entry = np.diff(block.indptr) == 0
+        summary["unknown"] = float(np.mean(has_no_entry & ~cells.gaps))
     return Encoded(learned, block, summary)
 
 
@@ -111,10 +113,11 @@ def _nodes(columns: list[Encoded], schema: Schema) -> Nodes:
 
 
 def _joined(blocks: list[Any]) -> Matrix:
-    rows, width = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
+    rows = blocks[0].shape[0]
+    width = sum(block.shape[1] for block in blocks)
     limits.check_shape(rows, width)
     filled = sum(block.size for block in blocks)  # a sparse block counts its entries
-    if 4 * filled < rows * width:
+    if filled < rows * width / 4:
         return SparseMatrix.from_scipy(scipy.sparse.hstack([scipy.sparse.csr_array(block) for block in blocks], "csr"))
     limits.check_cells(rows, width)
     dense = [block.toarray() if scipy.sparse.issparse(block) else block for block in blocks]
@@ -122,8 +125,9 @@ def _joined(blocks: list[Any]) -> Matrix:
 
 
 def _places(columns: list[Encoded]) -> Schema:
-    """Of the features that have a unit of their own, unlike 0 or 1, and of the words of each text."""
-    measures, texts, start = [], [], 0
+    """Which features are measures with a unit of their own, unlike 0 or 1, and where each text's words lie."""
+    measures, texts = [], []
+    start = 0
     for learned, block, _ in columns:
         if learned["kind"] in ("number", "date") and not np.isin(block[:, 0], (0, 1)).all():
             measures.append(start)

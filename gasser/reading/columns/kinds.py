@@ -22,33 +22,34 @@ from gasser.reading.table import matches
 
 Learned = dict[str, Any]
 
-_MOST_CATEGORIES, _MOST_WORDS = 100, 20_000
+_MOST_CATEGORIES = 100
+_MOST_WORDS = 20_000
 _FEW = 30  # so few different cells are categories, even in a table of as few rows
 _FITTED_TEXTS = 100_000
-_TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
-_TRUTHS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)
-_UNIT_AFTER = r"^[+-]?\d[\d.,]*( ?[a-z°µ/²]{1,3}| [a-z]+| \pL{1,3}\.?| ?[元円원])$"
+_BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
+_BOOLEANS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)
+_UNIT_AFTER = r"^[+-]?\d[\d.,]*( ?[a-z°µ/²]{1,3}| [a-z]+| \pL{1,3}\.?| ?[元円원])$"  # 12kg, 3 years
 _CURRENCY_BEFORE = r"^(\pL{1,3}\p{Sc} ?[+-]?\d[\d.,]*|\pL{1,3}\.? [+-]?\d[\d.,]*[.,]\d\d)$"  # R$ 12, SEK 12.50
 _VECTOR = r"^[\[({]? *-?\d+\.[\de-]*([,;]? +|[,;])-?\d+\.[-\de.,;\s]*[\])}]?$"  # as pandas saves one: [0.5, 1.25]
 _WITH_A_UNIT = f"{_UNIT_AFTER}|{_CURRENCY_BEFORE}"
 
 
 def learn(cells: Cells, is_category: bool, keep_constant: bool, day_first: bool | None, labels: Labels) -> Learned:
-    """The kind "left out" comes with its reason."""
+    """Decides what kind of column this is. The kind "left out" comes with its reason."""
     if is_category and not cells.gaps.all():
         return _category(cells)
     return learn_measure(cells, keep_constant, day_first, labels) or _learn_words(cells)
 
 
 def learn_measure(cells: Cells, keep_constant: bool, day_first: bool | None, labels: Labels) -> Learned | None:
-    """Of numbers, truths or dates. None for a column of words."""
+    """Learns a column of numbers, booleans or dates. None for one of words."""
     filled = np.count_nonzero(~cells.gaps)
     if not filled:
         return _left_out("it is empty")
     if cells.stored_numbers is not None:
         return _measure("boolean" if pa.types.is_boolean(cells.column.type) else "number", cells.numbers, keep_constant)
-    if len(cells.texts) < _FEW and np.count_nonzero(~np.isnan(_truths(cells))) == filled:
-        return _measure("boolean", _truths(cells), keep_constant)
+    if len(cells.texts) < _FEW and np.count_nonzero(~np.isnan(_booleans(cells))) == filled:
+        return _measure("boolean", _booleans(cells), keep_constant)
     if _mostly(cells, ~np.isnan(cells.numbers)):
         return _measure("number", cells.numbers, keep_constant)
     if _mostly(cells, dates.like_dates(cells.texts)[cells.codes]):
@@ -66,18 +67,19 @@ def learn_measure(cells: Cells, keep_constant: bool, day_first: bool | None, lab
 
 
 def _learn_words(cells: Cells) -> Learned:
-    different, filled = len(cells.texts), np.count_nonzero(~cells.gaps)
-    words = pc.count_substring_regex(cells.texts, r"[\pL\pN]+").to_numpy().mean()
-    mostly_different = different > _FEW and 2 * different > filled
+    """Learns a column as text if its cells have several words, and else as categories."""
+    different = len(cells.texts)
+    mostly_different = different > _FEW and different > np.count_nonzero(~cells.gaps) / 2
+    mean_words = pc.count_substring_regex(cells.texts, r"[\pL\pN]+").to_numpy().mean()
     least_words = 1.5 if mostly_different or different > _MOST_CATEGORIES else 4
-    text = _text(cells) if words >= least_words else None
+    text = _text(cells) if mean_words >= least_words else None
     if text is not None:
         return text
     return _left_out("nearly every row differs") if mostly_different else _category(cells)
 
 
 def encode(cells: Cells, learned: Learned, fix: str) -> Any:
-    """(rows, width), sparse for categories and text. A row's features depend on its own cell alone.
+    """The features as (rows, width), sparse for categories and text. A row's depend on its own cell alone.
 
     `fix` is the advice for a cell that does not fit.
     """
@@ -96,10 +98,10 @@ def encode(cells: Cells, learned: Learned, fix: str) -> Any:
 
 
 def measured(cells: Cells, kind: str, fix: str) -> np.ndarray:
-    """A column of numbers or truths, with NaN for a gap."""
+    """A column of numbers or booleans, with NaN for a gap."""
     if kind == "number":
         return cells.checked_numbers(fix)
-    values = _truths(cells)
+    values = _booleans(cells)
     cells.check(values, "yes or no", fix)
     return values
 
@@ -118,7 +120,7 @@ def _left_out(reason: str) -> Learned:
 
 
 def _mostly(cells: Cells, fitting: np.ndarray) -> bool:
-    """Whether the rest are stray words, and not so many kinds of word that the column is one of codes."""
+    """Whether most rows are `fitting`, so that the rest are stray words and do not make the column one of codes."""
     strays = cells.codes[~fitting & ~cells.gaps]
     if len(np.unique(strays)) <= 3:
         # One word such as "unknown" may fill most of a column of measurements.
@@ -127,7 +129,7 @@ def _mostly(cells: Cells, fitting: np.ndarray) -> bool:
 
 
 def _measure(kind: str, values: np.ndarray, keep_constant: bool = False) -> Learned:
-    """A gap gets the mean, and a column of its own that marks it."""
+    """Learns a column's mean, which fills its gaps. A further feature then marks those."""
     known = values[~np.isnan(values)]
     has_gaps = len(known) < len(values)
     if not has_gaps and not keep_constant and known.min() == known.max():
@@ -142,12 +144,12 @@ def _measure(kind: str, values: np.ndarray, keep_constant: bool = False) -> Lear
     return learned
 
 
-def _truths(cells: Cells) -> np.ndarray:
-    return np.array([_TRUTHS.get(text.lower(), np.nan) for text in cells.texts.tolist()])[cells.codes]
+def _booleans(cells: Cells) -> np.ndarray:
+    return np.array([_BOOLEANS.get(text.lower(), np.nan) for text in cells.texts.tolist()])[cells.codes]
 
 
 def folded_texts(cells: Cells) -> np.ndarray:
-    """Letter case, spacing, a full stop and the spelling of a whole number make no other category."""
+    """The different cells as categories, for which letter case, spacing, a full stop and 007 or 7.0 for 7 are alike."""
     folded = []
     for text in cells.texts.tolist():
         words = unicodedata.normalize("NFKC", text).casefold().split()

@@ -44,12 +44,13 @@ def read_labels(table: Table, keys: Keys) -> Labels:
         return Labels()
     values, doubtful, _ = parse_numbers(pa.array(texts), cells.decimal)
     unknown = np.array([folded(text) in _LIKE_NO_LABEL for text in texts])
-    numeric = bool((np.abs(values[~unknown]) < 3e38).all() and not unknown.all())
+    numeric = bool((np.abs(values[~unknown]) < 3e38).all() and not unknown.all())  # all are numbers that fit float32
     if numeric and len(texts) > _FEW and keys.unlabelled is None:  # among amounts, a word can only be a gap
         texts = ["" if gap else text for text, gap in zip(texts, unknown, strict=True)]
     labels = _in_order(set(texts) - {""})
     separator = _separator(labels, numeric, cells.where, keys)
     words = {text for text, value in zip(texts, values, strict=True) if text and np.isnan(value)}
+    # A few words among many numbers may mean no label.
     are_strays = separator is None and len(labels) > _FEW and len(words) <= 3
     if keys.unlabelled is None:
         check_all_real(labels, cells.where, words if are_strays else GAPS)
@@ -63,14 +64,15 @@ def read_labels(table: Table, keys: Keys) -> Labels:
     numbered = torch.from_numpy(np.array([numbers.get(text, UNLABELLED) for text in texts])[cells.codes])
     classes = Labels(numbered, tuple(labels))
     amounts = torch.from_numpy(values[cells.codes]).masked_fill(numbered == UNLABELLED, torch.nan)
-    are_codes = len(labels) <= _FEW and bool((amounts.nan_to_num(UNLABELLED) == numbered).all())  # more may be counts
+    # A few labels 0, 1, 2... only number the classes. More of them may be counts.
+    are_codes = len(labels) <= _FEW and bool((amounts.nan_to_num(UNLABELLED) == numbered).all())
     if not numeric or are_codes or cells.name in map(table.find, keys.categories):
         return classes
     return with_values(classes, amounts, cells.name)
 
 
 def later_labels(table: Table, keys: Keys) -> Labels:
-    """A later file needs none, and faulty ones do not keep its predictions back."""
+    """A later file's labels, if it has sound ones. Absent or faulty ones do not keep its predictions back."""
     if not all(map(table.matching, keys.label_columns)):
         return Labels()
     try:
@@ -81,7 +83,7 @@ def later_labels(table: Table, keys: Keys) -> Labels:
 
 
 def read_split(table: Table, keys: Keys) -> tuple[Split, ...]:
-    """One, or none if the column is absent or empty."""
+    """The one split that its column holds, or none if that is absent or empty."""
     names = table.asked("split", keys.split)
     if not names:
         return ()
@@ -98,16 +100,17 @@ def read_split(table: Table, keys: Keys) -> tuple[Split, ...]:
 
 
 def _in_order(labels: Iterable[str]) -> list[str]:
-    """Shorter first, which puts whole numbers in their own order."""
+    """Sorts the shorter labels first, which puts whole numbers in their own order."""
     return sorted(labels, key=lambda label: (len(label), label))
 
 
 def _whole(text: str) -> str:
+    """Makes 7 of 7.0 and of 7,00."""
     return re.sub(r"^([+-]?\d+)(\.0*|,00?)$", r"\1", text)
 
 
 def _spellings(cells: Cells, keys: Keys) -> list[str]:
-    """One for each of the cells' texts. Spellings of one label get the commonest, and what means none gets ""."""
+    """The label for each of `cells.texts`: one spelling for each, the shortest and commonest, and "" for none."""
     texts = [unicodedata.normalize("NFC", text) for text in cells.texts.tolist()]
     counts = dict(zip(texts, np.bincount(cells.codes).tolist(), strict=True))
     preferred = sorted(texts, key=lambda text: (len(text), -counts[text], text))
@@ -117,20 +120,20 @@ def _spellings(cells: Cells, keys: Keys) -> list[str]:
 
 
 def _plain(label: str) -> str:
-    """1 and 1.0 are one label, and so are gold, Gold and gold. with its full stop. The letters a and A may be two."""
+    """A label as it is compared: 1 and 1.0 are one, and so are "gold", "Gold" and "gold.". But a and A may be two."""
     label = _whole(" ".join(unicodedata.normalize("NFKC", label).split()))
     return label.casefold().removesuffix(".") if len(label) > 1 else label
 
 
 def _parts(text: str, separator: str) -> set[str]:
-    """Also of a list as Python or PostgreSQL prints it."""
+    """The labels in one cell, which may also be a list as Python or PostgreSQL prints it: ['a', 'b'] or {a,b}."""
     if _LIST.fullmatch(text):
         text = re.sub("['\"]", "", text[1:-1])
     return {part.strip() for part in text.split(separator)} - {""}
 
 
 def _separator(labels: list[str], numeric: bool, where: str, keys: Keys) -> str | None:
-    """Cells hold several labels if a part of one is in others too. With a comma or a slash that is only doubtful."""
+    """The mark between a cell's several labels, if a part of one cell is in others too. Stops where in doubt."""
     if keys.label_separator is not None:
         return None if keys.label_separator == "none" else keys.label_separator
     if all(map(_LIST.fullmatch, labels)):

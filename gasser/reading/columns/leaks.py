@@ -22,23 +22,31 @@ log = logging.getLogger(__name__)
 _ENOUGH = 20  # rows, for a match to be no coincidence
 _ROW_NUMBER = re.compile(r"index|idx|(level_|unnamed: |\.\.\.)[\d.]+|row.?(id|no|num|number)?|(new|node|old).?id|#")
 _MASK = re.compile(r"(is_|in_)?(train|training|val|valid|validation|test)([ _.]?(mask|idx|set|split)s?)?")
-_FRACTION = re.compile(r"^-?0[.,]\d*[1-9]|[.,](\d?|\d{3,})[1-9]$")  # 1,234 may be none
-_PROBED_ROWS, _COMPARED_ROWS, _COMPARED_EDGES = 50, 1000, 100_000
+_FRACTION = re.compile(r"^-?0[.,]\d*[1-9]|[.,](\d?|\d{3,})[1-9]$")  # but not 1,234, which may be a whole number
+_PROBED_ROWS = 50  # for a quick look, which rules out most columns
+_COMPARED_ROWS = 1000
+_COMPARED_EDGES = 100_000
 
 
 def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]:
-    """A table is often sorted by class, and a row's number then tells its label."""
+    """Leaves out the columns that number the rows, since in a table sorted by class they tell the label."""
     kept = set(map(table.find, (*keys.keep, *keys.categories)))
     numbering = [name for name in names if name not in kept and numbers_rows(table, name)]
     for name in numbering:
-        if not _ROW_NUMBER.fullmatch(folded(name)) and np.ptp(np.sign(np.diff(Cells(table, name).numbers))):
+        if not _ROW_NUMBER.fullmatch(folded(name)) and not _is_in_order(Cells(table, name).numbers):
             as_ids = f"If the edges name them by it, set 'dataset.id={as_values(name)}'."
             raise GasserError(f"{table.name}: {name!r} may only number the nodes. {as_ids} {_fixes([name], keys)}")
         log.info("%s: column %r numbers the rows, and is left out unless dataset.keep names it.", table.name, name)
     return [name for name in names if name not in numbering]
 
 
+def _is_in_order(numbers: np.ndarray) -> bool:
+    steps = np.diff(numbers)
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
 def numbers_rows(table: Table, name: str) -> bool:
+    """Whether the column has another whole number in each row, and is named like an index or has few holes."""
     named = bool(_ROW_NUMBER.fullmatch(folded(name)))
     first = table.columns[name][:_PROBED_ROWS].to_numpy()
     too_few = len(table) < (2 if named else 2 * _ENOUGH)
@@ -82,6 +90,7 @@ def check_edges(table: Table, names: list[str], ends: np.ndarray, labels: Labels
         if classes.max() == 1:
             copies += [name for name in names if _marks_a_class(Cells(table, name), ends, classes)]
     _refuse_copies(table, list(dict.fromkeys(copies)), keys)
+    # A flag with the label's own name, as is_fraud may be in both tables.
     namesakes = table.named(*(key for key in keys.label_columns if isinstance(key, str)))
     flags = [name for name in names if name in namesakes and len(Cells(sample, name).texts) <= 2]
     if flags:
@@ -94,7 +103,8 @@ def _marks_a_class(cells: Cells, ends: np.ndarray, classes: np.ndarray) -> bool:
     """Whether one class is just the nodes with a flagged edge, as when a payment's fraud makes its account's."""
     if len(cells.column[:_COMPARED_ROWS].unique()) > 2 or len(cells.texts) != 2:
         return False
-    flagged = ends[:, cells.codes == np.bincount(cells.codes).argmin()]
+    rarer_value = np.bincount(cells.codes).argmin()
+    flagged = ends[:, cells.codes == rarer_value]
     labelled = np.flatnonzero(classes != UNLABELLED)
     for nodes in (flagged[0], flagged[1], flagged):
         is_marked = np.isin(labelled, nodes)
@@ -143,39 +153,42 @@ def _renaming(table: Table, names: list[str], classes: np.ndarray) -> list[str]:
     """The columns that have one value for each class, if together they tell all the classes apart."""
     labelled = np.flatnonzero(classes != UNLABELLED)
     present = np.unique(classes[labelled])
-    count, classes = len(present), np.searchsorted(present, classes)
+    count = len(present)
+    classes = np.searchsorted(present, classes)
     if count < 2 or len(labelled) < max(2 * count, count + _ENOUGH):
         return []
     probed = pa.array(labelled[:: 1 + len(labelled) // (_PROBED_ROWS * count)])
     by_class = {}
     for name in names:
-        # A few rows rule out nearly every column.
         if len(table.columns[name].take(probed).unique()) <= 2 * count + 1:
             values = _value_of_each_class(Cells(table, name), classes, labelled)
             if values is not None:
                 by_class[name] = values
-    if len(set(zip(*by_class.values(), strict=True))) < count:
+    combinations = set(zip(*by_class.values(), strict=True))
+    if len(combinations) < count:
         return []
     return [name for name, values in by_class.items() if len(np.unique(values)) == count] or list(by_class)
 
 
 def _value_of_each_class(cells: Cells, classes: np.ndarray, labelled: np.ndarray) -> np.ndarray | None:
-    """With a wrong cell in a hundred, and in one of ten of any class."""
+    """The one value that each class has in the column, but for 1% of the rows and 10% of any class's. Or None."""
     _, spellings = np.unique(pc.utf8_lower(cells.texts).tolist(), return_inverse=True)
     filled = labelled[~cells.gaps[labelled]]
     for rows in (labelled, filled):  # a gap may stand for a class, or be just a gap
-        if 2 * len(rows) <= len(labelled):
+        if len(rows) <= len(labelled) / 2:
             continue
         pairs = classes[rows], spellings[cells.codes[rows]]
-        counts = coo_array((np.ones(len(rows)), pairs), (classes[labelled].max() + 1, spellings.max() + 1)).tocsr()
-        values, agreeing = counts.argmax(1).ravel(), counts.max(1).toarray().ravel()
+        shape = classes[labelled].max() + 1, spellings.max() + 1
+        counts = coo_array((np.ones(len(rows)), pairs), shape).tocsr()
+        values = counts.argmax(1).ravel()
+        agreeing = counts.max(1).toarray().ravel()
         if np.ptp(values) and agreeing.sum() >= 0.99 * len(rows) and (agreeing >= 0.9 * counts.sum(1)).all():
             return values
     return None
 
 
 def _rescales(values: np.ndarray, target: np.ndarray) -> bool:
-    """Whether it only ever rises with the label, or falls, as another unit, a rounding or a logarithm would."""
+    """Whether the values only rise with the label, or only fall, as another unit, a rounding or a logarithm would."""
     values, target = values[~np.isnan(values)], target[~np.isnan(values)]
     if len(values) < _ENOUGH or min(len(np.unique(values)), len(np.unique(target))) < _ENOUGH / 4:
         return False

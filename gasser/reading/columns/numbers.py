@@ -16,10 +16,11 @@ _NULLS = ("null", "NULL", "\\N", "(null)", "(NULL)", "<null>", "[NULL]")
 _EXCELS_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?")
 GAPS = ("", "?", "-", "--", ".", "–", "—", *_GAP_WORDS, *_NULLS, *_EXCELS_ERRORS)
 
-_SPACES = r" \x{a0}\x{202f}\x{2009}'’"
+_SPACES = r" \x{a0}\x{202f}\x{2009}'’"  # and apostrophes, which may all part thousands
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # of decimals, and of thousands
 _CURRENCY = r"\p{Sc}|USD|EUR|GBP|CHF"
-_SAMPLED_CELLS, _PARSED_CELLS = 50_000, 5000
+_SAMPLED_CELLS = 50_000
+_PARSED_CELLS = 5000  # of the sampled ones that have a mark
 
 
 class Parsed(NamedTuple):
@@ -29,14 +30,15 @@ class Parsed(NamedTuple):
 
 
 def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, commas_are_usual: bool = False) -> str | None:
-    """The mark that most cells show beyond doubt, as 0,5 and 1,234,567 do. None if it cannot be told."""
+    """A table's decimal mark: the one that most cells show beyond doubt, as 0,5 does. None if it cannot be told."""
     if stated != "auto":
         return stated
     texts = [column for column in columns if pa.types.is_string(column.type)]
     rows = max(5, _SAMPLED_CELLS // max(len(texts), 1))
     cells = pa.chunked_array([chunk for column in texts for chunk in column[:rows].chunks], pa.string())
     cells = cells.combine_chunks().filter(matches(cells, "[.,]"))
-    mark = _shown(_fits(_bare(cells[:: 1 + len(cells) // _PARSED_CELLS])))
+    sample = cells[:: 1 + len(cells) // _PARSED_CELLS]
+    mark = _likelier_mark(_fits(_bare(sample)))
     if mark is not None or commas_are_usual or matches(cells, r"\d,\d{3}").any():
         return mark
     if matches(cells, r"\d\.\d{3}").any() and any(_points_like_thousands(column[:rows]) for column in texts):
@@ -45,7 +47,7 @@ def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, commas_are_us
 
 
 def _points_like_thousands(column: pa.ChunkedArray) -> bool:
-    """Three decimals, as in 1.254, are unusual for money, and beside whole numbers such as 850."""
+    """Whether 1.254 may mean 1254: three decimals are unusual for money, and beside whole numbers such as 850."""
     bare = _bare(column)
     pointed = matches(bare, r"^-?[1-9]\d{0,2}\.\d{3}$")
     if not pointed.any():
@@ -56,7 +58,7 @@ def _points_like_thousands(column: pa.ChunkedArray) -> bool:
 
 
 def with_one_mark(cells: list[Any], decimal: str | None) -> list[Any]:
-    """Of a column with both text and typed numbers: writes the fractions so that they are read back as they were."""
+    """In a column of both text and floats, writes the floats with the text's decimal mark, so that all parse alike."""
     fractions = [isinstance(cell, float) and not cell.is_integer() for cell in cells]
     if not any(fractions):
         return cells
@@ -68,13 +70,15 @@ def with_one_mark(cells: list[Any], decimal: str | None) -> list[Any]:
 
 
 def plain_numbers(column: pa.ChunkedArray, decimal: str | None) -> np.ndarray | None:
-    """The fast way, for a column with nothing but bare numbers and gaps."""
+    """Casts a column that has nothing but bare numbers and gaps, which is fast. None for any other."""
     if decimal != "point" and pc.any(pc.match_substring(column, ".")).as_py():
         return None
     if decimal == "comma":
         column = pc.replace_substring(column, ",", ".")
     numbers = _cast(column)
-    return _cast(pc.if_else(pc.is_in(column, pa.array(GAPS)), None, column)) if numbers is None else numbers
+    if numbers is not None:
+        return numbers
+    return _cast(pc.if_else(pc.is_in(column, pa.array(GAPS)), None, column))
 
 
 def _cast(column: pa.ChunkedArray) -> np.ndarray | None:
@@ -86,14 +90,15 @@ def _cast(column: pa.ChunkedArray) -> np.ndarray | None:
 
 
 def parse_numbers(cells: pa.Array, decimal: str | None) -> Parsed:
-    """A column's own evidence comes first. `decimal`, the file's mark, settles the rest."""
+    """Parses the cells with the decimal mark that they show, or else with the file's, `decimal`."""
     bare = _bare(cells)
     fits = _fits(bare)
     either = np.flatnonzero(fits["point"] & fits["comma"] & matches(bare, "[.,]"))
-    decimal = _shown(fits) or decimal
+    decimal = _likelier_mark(fits) or decimal
     doubtful = cells[either[0]].as_py() if decimal is None and len(either) else None
     decimal = decimal or "point"
-    digits = pc.replace_substring_regex(bare, f"[+{_SPACES}{_MARKS[decimal][1]}]", "")
+    _, thousands = _MARKS[decimal]
+    digits = pc.replace_substring_regex(bare, f"[+{_SPACES}{thousands}]", "")
     digits = pc.if_else(pa.array(fits[decimal]), pc.replace_substring(digits, ",", "."), None)
     values = digits.cast("float64").to_numpy(zero_copy_only=False) / np.where(matches(cells, "%$"), 100, 1)
     values[matches(cells, "^true$")] = 1
@@ -109,7 +114,7 @@ def doubtful_mark(cell: str) -> str:
 
 
 def _bare(cells: pa.Array) -> pa.Array:
-    """Without a currency or a percent sign, and with an accountant's minus as a plain one."""
+    """The cells without a currency or a percent sign, and with an accountant's (5) or 5- as -5."""
     bare = pc.replace_substring_regex(cells, rf"[{_SPACES}]*({_CURRENCY}|%$)[{_SPACES}]*|^'", "")
     bare = pc.utf8_trim_whitespace(bare)
     return pc.replace_substring_regex(bare, r"^\((.*)\)$|^(.*\d)-$|^[−–](.*)$", r"-\1\2\3")
@@ -126,7 +131,8 @@ def _fits(bare: pa.Array) -> dict[str, np.ndarray]:
     return fits
 
 
-def _shown(fits: dict[str, np.ndarray]) -> str | None:
+def _likelier_mark(fits: dict[str, np.ndarray]) -> str | None:
+    """The mark that more cells need to be numbers. None if no cell needs either."""
     points = np.count_nonzero(fits["point"] & ~fits["comma"])
     commas = np.count_nonzero(fits["comma"] & ~fits["point"])
     if commas > points:

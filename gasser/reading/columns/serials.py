@@ -12,7 +12,7 @@ import pyarrow as pa
 from gasser.errors import GasserError
 from gasser.reading.columns.cells import Cells
 from gasser.reading.keys import Keys, as_values, folded, listed
-from gasser.reading.table import Table
+from gasser.reading.table import Table, as_text
 
 log = logging.getLogger(__name__)
 
@@ -24,16 +24,17 @@ _ENOUGH = 10  # different values, for their range to tell
 
 
 def with_dates(table: Table, names: Sequence[str], keys: Keys) -> Table:
-    """Of a first file, whose columns `names` become features. Stops where their numbers may or may not be dates."""
+    """Spells out the dates among a first file's columns `names`. Stops where numbers may or may not be dates."""
     dated = table.named(*keys.dates)
     settled = table.named(*keys.dates, *keys.keep, *keys.categories)
     for name in names:
-        if name in settled or not any(re.match(r"\d{5}\b", table.cell(name, row)) for row in range(len(table))[:5]):
+        if name in settled or not any(re.match(r"\d{5}\b", cell) for cell in _first_cells(table, name)):
             continue
         cells = Cells(table, name, keys.missing)
         numbers = cells.numbers[~cells.gaps]
-        is_named = name == table.find(keys.time) or _LIKE_A_DATE.fullmatch(folded(name))
-        if is_named and _within(numbers, _RECENT if name == table.find(keys.time) else _PLAUSIBLE):
+        is_time = name == table.find(keys.time)
+        is_named = is_time or _LIKE_A_DATE.fullmatch(folded(name))
+        if is_named and _within(numbers, _RECENT if is_time else _PLAUSIBLE):
             dated.append(name)
         elif _within(numbers, _RECENT) and len(np.unique(numbers)) >= _ENOUGH:
             raise GasserError(
@@ -48,15 +49,15 @@ def with_dates(table: Table, names: Sequence[str], keys: Keys) -> Table:
 
 
 def as_trained(table: Table, trained: Sequence[dict[str, Any]], keys: Keys) -> Table:
-    """Of a later file, by the schema's columns."""
+    """Spells out the dates in those of a later file's columns that held dates in training."""
     return _spelled_out(table, [column["name"] for column in trained if column["kind"] == "date"], keys)
 
 
 def _spelled_out(table: Table, names: Sequence[str], keys: Keys) -> Table:
-    """With the numbers in these columns of dates written year first. Any other cell stays."""
+    """Writes the numbers in these columns as dates with the year first. Any other cell stays."""
     columns = dict(table.columns)
     for name in table.named(*names):
-        if not any(re.fullmatch(r"[\d.,]*", table.cell(name, row)) for row in range(len(table))[:5]):
+        if not any(re.fullmatch(r"[\d.,]*", cell) for cell in _first_cells(table, name)):
             continue
         cells = Cells(table, name, keys.missing)
         is_serial = (cells.numbers >= 1) & (cells.numbers <= _PLAUSIBLE[1])
@@ -65,6 +66,10 @@ def _spelled_out(table: Table, names: Sequence[str], keys: Keys) -> Table:
         texts[is_serial] = np.datetime_as_string(seconds)
         columns[name] = pa.chunked_array([texts], pa.string())
     return replace(table, columns=columns)
+
+
+def _first_cells(table: Table, name: str) -> list[str]:
+    return as_text(table.columns[name][:5]).to_pylist()
 
 
 def _within(numbers: np.ndarray, bounds: tuple[int, int]) -> bool:

@@ -29,7 +29,7 @@ def learn(days: np.ndarray, labels: Labels) -> dict[str, Any]:
 
 
 def _tells_labels(days: np.ndarray, labels: Labels) -> bool:
-    """Whether they rise or fall with the date beyond chance. Only later dates depend on it, so no score does."""
+    """Whether the labels rise or fall with the date beyond chance. Only a later file uses it, so no score does."""
     if labels.targets is not None:
         targets = pd.DataFrame(labels.targets.numpy())
     else:
@@ -62,7 +62,7 @@ def encode(cells: Cells, learned: dict[str, Any], fix: str) -> np.ndarray:
 
 
 def _trend_and_season(days: np.ndarray, learned: dict[str, Any], where: str) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Nothing extrapolates. A date outside the trained ones counts as the nearest of them, or else as their mean."""
+    """Never extrapolates: a date outside the trained ones counts as the nearest of them, or else as their mean."""
     first, last = learned["range"] or (-np.inf, np.inf)
     nearest = days.clip(first, last)
     outside = ~np.isclose(days, nearest, rtol=0, atol=1e-6)  # the mean of equal dates may be rounded past them
@@ -83,5 +83,5 @@ def _trend_and_season(days: np.ndarray, learned: dict[str, Any], where: str) -> 
 
 
 def _cycle(days: np.ndarray, period: float) -> list[np.ndarray]:
-    """Halved, so that a date's cycles together weigh less than its place in time."""
+    """A sine and a cosine. They are halved, so that a date's cycles together weigh less than its place in time."""
     return [wave(2 * np.pi * days / period) / 2 for wave in (np.sin, np.cos)]

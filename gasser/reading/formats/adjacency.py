@@ -21,21 +21,28 @@ from gasser.reading.keys import Keys
 from gasser.reading.table import matches
 from gasser.support.progress import progress
 
-# The nodes, the edges, three flags for what a line holds, and the number of a node's own weights.
-_METIS_COUNTS = re.compile(r"\s*(\d{1,9})\s+(\d{1,12})(?:\s+([01]{1,3})(?:\s+(\d{1,3}))?)?\s*")
+# A METIS file's first line: the nodes, the edges, three flags for what a line holds, and how many weights a node has.
+_METIS_COUNTS = re.compile(
+    r"\s*(?P<nodes>\d{1,9})\s+\d{1,12}(\s+(?P<flags>[01]{1,3})(\s+(?P<node_weights>\d{1,3}))?)?\s*"
+)
+_WHOLE_NUMBERS = r"^\s*(\d{1,18}(\s+|$))*$"
 
 
 def read_adjacency_list(text: Text, keys: Keys) -> Edges:
-    """A node and then its neighbours, on each line. networkx's reader would hold a dictionary for every edge."""
-    text = text.where(~text.comments(any_mark=keys.comments is not False)).after(1 if keys.header else 0)
+    """Reads a node and then its neighbours from each line. networkx would hold a dictionary for every edge."""
+    text = text.where(~text.comments(any_mark=keys.comments is not False))
+    if keys.header:
+        text = text.after(1)
     places: dict[str, int] = {}
-    ends, separator = array("i"), None
+    ends = array("i")
+    separator = None
     for line in progress(map(str, text.lines), "lines", len(text.lines)):
-        with_colon = re.fullmatch(r"\s*(\S+?) ?:(?:\s+|$)(.*)", line)
+        with_colon = re.fullmatch(r"\s*(\S+?) ?:(?:\s+|$)(.*)", line)  # as in "ann: bob cy"
         node, neighbours = with_colon.groups() if with_colon else ("", line)
         if separator is None and re.search(r"\S[\s,;|]+\S", neighbours):
             separator = separator_of([neighbours])
-        row = [places.setdefault(name, len(places)) for name in [node, *cells_of(neighbours, separator or " ")] if name]
+        names = [node, *cells_of(neighbours, separator or " ")]
+        row = [places.setdefault(name, len(places)) for name in names if name]
         for neighbour in row[1:]:
             ends.extend((row[0], neighbour))
         limits.check_shape(len(places), edges=len(ends) // 2)
@@ -56,22 +63,27 @@ def read_matrix_market(path: Path, keys: Keys) -> Edges:
 
 def read_metis(text: Text) -> Edges | None:
     """None unless the counts fit and each edge is listed from both ends, which no other list does by chance."""
-    counts = _METIS_COUNTS.fullmatch(next((line for line in map(str, text.lines) if not line.startswith("%")), ""))
-    if counts is None or int(counts[1]) > limits.MAX_NODES:
+    first_line = next((line for line in map(str, text.lines) if not line.startswith("%")), "")
+    counts = _METIS_COUNTS.fullmatch(first_line)
+    if counts is None or int(counts["nodes"]) > limits.MAX_NODES:
         return None
-    n, flags = int(counts[1]), (counts[3] or "").zfill(3)
+    n = int(counts["nodes"])
+    has_size, has_node_weights, has_edge_weights = (flag == "1" for flag in (counts["flags"] or "").zfill(3))
     comments = text.comments(any_mark=True)
     lines = text.where(~comments).lines[1:]
-    if not 0 < len(lines) <= n or not matches(lines, r"^\s*(\d{1,18}(\s+|$))*$").all():
+    if not 0 < len(lines) <= n or not matches(lines, _WHOLE_NUMBERS).all():
         return None
-    skipped = int(flags[0]) + int(flags[1]) * int(counts[4] or 1)  # a node's size and weights
+    skipped = 1 if has_size else 0  # the cells before a node's neighbours
+    if has_node_weights:
+        skipped += int(counts["node_weights"] or 1)
     cells = pc.list_slice(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), skipped)
-    numbers, step = cells.flatten().cast("int64").to_numpy(), 1 + int(flags[2])
+    numbers = cells.flatten().cast("int64").to_numpy()
     # A line's place is its node, and a blank line is a node with no edge.
     places = (text.numbers - comments.cumsum())[~comments]
     sources = (places[1:] - places[0])[pc.list_parent_indices(cells).to_numpy()]
+    step = 2 if has_edge_weights else 1
     ends = np.stack([sources[::step], numbers[::step]]) - 1
     mirrored = np.array_equal(np.sort(ends[0] * n + ends[1]), np.sort(ends[1] * n + ends[0]))
     if not (mirrored and ends.size and ends.min() >= 0 and ends.max() < n and (ends[0] != ends[1]).all()):
         return None
-    return Edges(text.name, numbered_ids(n, first=1), ends, numbers[1::2] if step == 2 else None)
+    return Edges(text.name, numbered_ids(n, first=1), ends, numbers[1::2] if has_edge_weights else None)

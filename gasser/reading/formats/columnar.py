@@ -38,7 +38,7 @@ def read_parquet(path: Path, wanted: Wanted, keys: Keys) -> Table:
 
 
 def read_attributes(frame: pd.DataFrame, ids: Sequence[str] | None, name: str, keys: Keys) -> Table:
-    """Of the nodes of a networkx graph or a `Data`. An attribute holds their ids only if the key `id` names it."""
+    """Reads the node attributes of a networkx graph or a `Data`. One holds the ids only if the key `id` names it."""
     spellings = {folded(column): column for column in frame.columns}
     in_a_drawing = "x" in frame and not isinstance(frame["x"].iloc[0], list)
     if keys.label in ("label", None) and "label" not in spellings and not in_a_drawing:
@@ -53,16 +53,18 @@ def read_attributes(frame: pd.DataFrame, ids: Sequence[str] | None, name: str, k
 
 
 def read_frame(frame: pd.DataFrame, name: str, wanted: Wanted, keys: Keys, index_holds_ids: bool = True) -> Table:
-    """The index is a column if it has a name. With `index_holds_ids`, it serves nodes that have no others."""
+    """Reads a DataFrame, whose index is a column if it has a name. With `index_holds_ids`, it may be the ids too."""
     names = [" ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in frame.columns]
     wanted.check_size(len(frame), names)
     decimal = None if keys.decimal == "auto" else keys.decimal
     columns = [_arrow(series, decimal) for _, series in frame.items()]
     numbered = isinstance(frame.columns, pd.RangeIndex)  # the columns were never named
     if not wanted.of_nodes and not numbered and len(frame) > 2 and frame.index.equals(frame.columns):  # a matrix
-        names, columns = ["", *names], [_arrow(frame.index), *columns]
+        names.insert(0, "")
+        columns.insert(0, _arrow(frame.index))
     elif index_holds_ids and wanted.required == ("id",) and not wanted.is_named_by([*names, *frame.index.names]):
-        names, columns = [*names, "id"], [*columns, _arrow(frame.index.to_flat_index())]
+        names.append("id")
+        columns.append(_arrow(frame.index.to_flat_index()))
     else:
         for level, key in enumerate(frame.index.names):
             if key is not None and folded(key) not in map(folded, names):
@@ -92,7 +94,7 @@ def _printed(values: list[Any]) -> pa.ChunkedArray:
 
 
 def _plain(name: str, column: pa.ChunkedArray, spread: bool = True) -> Iterator[tuple[str, pa.ChunkedArray]]:
-    """Columns of numbers, truths or text. With `spread`, a vector gets a column for each entry."""
+    """The column as columns of numbers, booleans or text. With `spread`, a vector gets one for each entry."""
     kind = column.type
     if kind in _PLAIN or pa.types.is_integer(kind):
         yield name, column
@@ -115,7 +117,7 @@ def _plain(name: str, column: pa.ChunkedArray, spread: bool = True) -> Iterator[
 
 
 def _vector_size(column: pa.ChunkedArray) -> int:
-    """0 unless the column holds lists of numbers that all have one length."""
+    """The length of the column's lists, if they all have one length and hold no text. Otherwise 0."""
     kind = column.type
     if not isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         return 0

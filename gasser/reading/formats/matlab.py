@@ -29,7 +29,9 @@ def read_matlab(path: Path, keys: Keys) -> dict[str, Any]:
     _check_unpacked_size(path)
     stored = {name: matrix for name, matrix in _matrices(path).items() if folded(name) not in map(folded, keys.ignore)}
     names = {"x": _named(stored, (*keys.keep, *_FEATURES)), "y": _named(stored, (keys.label, *_LABELS))}
-    square = {name: matrix for name, matrix in stored.items() if matrix.shape == (max(matrix.shape[0], 2),) * 2}
+    square = {
+        name: matrix for name, matrix in stored.items() if matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1] > 1
+    }
     others = [name for name in square if name not in names.values()]
     names["adj"] = _named(square, _ADJACENCY) or (others[0] if len(others) == 1 else None)
     if names["adj"] is None:
@@ -68,10 +70,11 @@ def _matrices(path: Path) -> dict[str, Any]:
 
 
 def _check_unpacked_size(path: Path) -> None:
-    """Each compressed variable starts with its own unpacked size."""
+    """Adds up the variables' sizes without unpacking them, since each compressed one starts with its own."""
     with path.open("rb") as file:
-        header, size = file.read(128), 0
-        tag = struct.Struct("<II" if header[126:] == b"IM" else ">II")
+        header = file.read(128)
+        tag = struct.Struct("<II" if header[126:] == b"IM" else ">II")  # a type and a length, in the file's byte order
+        size = 0
         while header.startswith(b"MATLAB 5") and file.tell() + tag.size <= path.stat().st_size:
             kind, length = tag.unpack(file.read(tag.size))
             end = file.tell() + length

@@ -25,14 +25,14 @@ from gasser.reading.table import Table
 log = logging.getLogger(__name__)
 
 
-def read_network(path: Path, form: str, keys: Keys) -> nx.Graph:
-    if form in ("GraphML", "GEXF"):  # XML names its own encoding
+def read_network(path: Path, file_format: str, keys: Keys) -> nx.Graph:
+    if file_format in ("GraphML", "GEXF"):  # XML names its own encoding
         content = read_bytes(path, document=True)
-        return _graphml(path, content) if form == "GraphML" else _gexf(path, content)
+        return _graphml(path, content) if file_format == "GraphML" else _gexf(path, content)
     text = read_string(path, keys.encoding, document=True)
-    if form == "GML":
+    if file_format == "GML":
         return _gml(text)
-    if form == "JSON":
+    if file_format == "JSON":
         return _node_link(path, text)
     # networkx would cut a line at any #, as in the node C#.
     lines = [line for line in text.splitlines() if not line.startswith("#") or line.rstrip().endswith("}")]
@@ -72,7 +72,7 @@ def _gml(text: str) -> nx.Graph:
 
 
 def _node_link(path: Path, text: str) -> nx.Graph:
-    """As d3 and networkx write it."""
+    """Reads node-link JSON, as d3 and networkx write it."""
     stored, _ = json.JSONDecoder().raw_decode(text.strip())  # the first, if each line has a record
     if not (isinstance(stored, dict) and "nodes" in stored and stored.keys() & {"links", "edges"}):
         raise GasserError(
@@ -89,7 +89,7 @@ def _node_link(path: Path, text: str) -> nx.Graph:
 
 
 def _labels_are_names(graph: nx.Graph) -> bool:
-    """In GML and GEXF, `label` is what a drawing shows beside a node."""
+    """Whether each node has a `label` of its own. In GML and GEXF, that is the name that a drawing shows."""
     labels = {str(attributes["label"]) for attributes in graph.nodes.values() if "label" in attributes}
     return len(labels) == len(graph)
 
@@ -116,7 +116,7 @@ def tables_of(graph: nx.Graph, name: str, keys: Keys) -> tuple[Edges, Table]:
 
 
 def frame_of(records: list[dict[Any, Any]], defaults: dict[Any, Any]) -> pd.DataFrame:
-    """Nested attributes, such as Gephi's colours and places, describe a drawing and are left out."""
+    """A row for each record. Nested attributes, such as Gephi's colours, describe a drawing and are left out."""
     rows = []
     for attributes in records:
         flat = {str(key): value for key, value in (defaults | attributes).items() if not isinstance(value, dict)}

@@ -58,14 +58,14 @@ def matrix_or_edges(array: np.ndarray, name: str) -> Any:
 
 
 def _checked(matrix: Any) -> Any:
-    """SciPy would crash on a damaged one."""
+    """Checks a sparse matrix's indices, since SciPy would crash on damaged ones."""
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
     return matrix
 
 
 def _heterophilous_graphs(stored: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    """This layout stores each undirected edge once."""
+    """Reads the layout of heterophilous-graphs, which stores each undirected edge once."""
     edges = stored["edges"].T if stored["edges"].shape[-1] == 2 else stored["edges"]
     labels = stored.get("node_labels")
     arrays = {"x": stored.get("node_features"), "y": labels, "num_nodes": None if labels is None else len(labels)}

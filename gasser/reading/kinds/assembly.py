@@ -41,17 +41,18 @@ class Stored:
 def graph_of_kinds(
     nodes: Mapping[str, Nodes], stored: Mapping[str, Stored], kind: str | None, keys: Keys, trained: Schema | None
 ) -> Graph:
-    """`nodes` have their ids, and `kind` is predicted. A later graph has the `trained` model's kinds and relations."""
-    kinds = list(trained["kinds"]) if trained else sorted(nodes, key=lambda name: name != kind)
+    """The graph of the predicted `kind`, or of all. A later graph has the `trained` model's kinds and relations."""
+    kinds = list(trained["kinds"]) if trained else sorted(nodes, key=lambda name: name != kind)  # `kind` comes first
     nodes = {name: _used(name, nodes[name], trained) for name in kinds}
     sizes = [len(own.ids or ()) for own in nodes.values()]
     limits.check_shape(sum(sizes))
     starts = dict(zip(kinds, np.cumsum([0, *sizes]), strict=False))
     relations = {}
     for name, edges in stored.items():
-        relations[name] = replace(edges, ends=edges.ends + np.array([[starts[end]] for end in edges.kinds]))
+        offsets = np.array([[starts[end]] for end in edges.kinds])
+        relations[name] = replace(edges, ends=edges.ends + offsets)
     ids = tuple(f"{name}:{node}" for name, own in nodes.items() for node in own.ids or ())
-    hetero = Hetero(tuple(kinds), np.arange(len(kinds)).repeat(sizes), ids, {})
+    hetero = Hetero(tuple(kinds), kind_of=np.arange(len(kinds)).repeat(sizes), ids=ids, relations={})
     hetero, schema = _completed(hetero, nodes, relations, kind, keys, trained)
     if kind is not None and trained is None and not keys.paths:
         _check_no_relation_of_labels(hetero, nodes[kind].labels)
@@ -67,9 +68,9 @@ def graph_of_kinds(
 def with_relations(
     graph: Graph, kinds: Sequence[str], stored: Mapping[str, Stored], keys: Keys, trained: Schema | None
 ) -> Graph:
-    """Of a graph whose one node table serves all its kinds. With a single kind, each relation is a path."""
+    """Adds the relations to a graph whose one node table serves all its kinds. With one kind, each is a path."""
     kind_of = np.zeros(graph.num_nodes, np.int64) if graph.kinds is None else graph.kinds.numpy()
-    hetero = Hetero(tuple(kinds), kind_of, tuple(graph.ids), {})
+    hetero = Hetero(tuple(kinds), kind_of, tuple(graph.ids), relations={})
     nodes = dict.fromkeys(kinds, Nodes(schema={"features": "structural"}))
     if not graph.is_featureless:
         for kind in kinds:
@@ -81,7 +82,7 @@ def with_relations(
 
 
 def merged(stored: Sequence[Stored]) -> tuple[Tensor, Tensor | None]:
-    """One `edge_index`, and its weights. Several relations each get a typical weight of 1."""
+    """All the relations as one `edge_index`, and its weights. Several are each scaled to a typical weight of 1."""
     ends = [torch.from_numpy(edges.ends) for edges in stored]
     if len(stored) == 1:
         return ends[0], None if stored[0].weights is None else torch.from_numpy(_weights(stored[0]))
@@ -94,7 +95,7 @@ def _weights(edges: Stored) -> np.ndarray:
 
 
 def kinds_of_nodes(ids: Sequence[str], kinds: Sequence[str], stored: Sequence[Stored]) -> Tensor:
-    """A node with no edge has a kind only if its id starts with it."""
+    """Each node's kind, by its edges. A node with no edge has a kind only if its id starts with it."""
     found = np.full(len(ids), UNKNOWN_KIND)
     for edges in stored:
         for kind, nodes in zip(edges.kinds, edges.ends, strict=True):
@@ -122,7 +123,7 @@ def predicted_kind(has_labels: Mapping[str, bool], keys: Keys, trained: Schema |
 
 
 def labelled_ends(nodes: Mapping[str, Nodes], kinds: Sequence[str], ends: np.ndarray) -> tuple[np.ndarray, Labels]:
-    """For the check that an edge's column does not give the labels away: those of the ends that have some."""
+    """The ends to check a relation's columns against for leaks, and their labels. One labelled end stands for both."""
     sides = [side for side, kind in enumerate(kinds) if nodes[kind].labels]
     if not sides:
         return ends, Labels()
@@ -133,7 +134,7 @@ def labelled_ends(nodes: Mapping[str, Nodes], kinds: Sequence[str], ends: np.nda
 
 
 def _used(kind: str, nodes: Nodes, trained: Schema | None) -> Nodes:
-    """With no features where they tell nothing, or where the model had none."""
+    """A kind's nodes, without their features where those are constant or the model had none."""
     width = 0 if nodes.features is None else nodes.features.shape[1]
     if trained is None:
         is_used = nodes.features is not None and not is_constant(nodes.features)
@@ -155,7 +156,7 @@ def _completed(
     keys: Keys,
     trained: Schema | None,
 ) -> tuple[Hetero, Schema]:
-    """With its relations, features and paths. Also returns what a model must keep of those."""
+    """Gives `hetero` its relations, features and paths. Also returns what a model must keep of those."""
     relations = {name: _relation(name, edges, keys) for name, edges in stored.items()}
     features = {name: fastest_form(own.features) for name, own in nodes.items() if own.features is not None}
     if trained is not None:
@@ -163,7 +164,7 @@ def _completed(
         paths = tuple(Path(path["name"], tuple(path["kinds"]), tuple(path["relations"])) for path in trained["paths"])
         return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths), trained
     relations = _without_reverses(relations)
-    _tell_of(hetero, relations, kind)
+    _log_sizes(hetero, relations, kind)
     if keys.time is not None and all(relation.rows.times is None for relation in relations.values()):
         raise GasserError(f"No relation has a column {keys.time!r}: set dataset.time to another, or to null.")
     if kind is None and keys.paths:
@@ -181,16 +182,17 @@ def _completed(
 
 
 def _relation(name: str, edges: Stored, keys: Keys) -> Relation:
-    """Without self-loops and weights of 0."""
-    ends, weights, columns = edges.ends.astype(np.int64), _weights(edges), edges.columns
+    """The relation of these edges, without self-loops and weights of 0."""
+    ends = edges.ends.astype(np.int64)
+    weights = _weights(edges)
     with named_errors(name):
         check_edges(torch.from_numpy(ends), torch.from_numpy(weights))
-    rows = EdgeRows(ends, weights, columns.columns, columns.times, keys.edge_features)
+    rows = EdgeRows(ends, weights, edges.columns.columns, edges.columns.times, keys.edge_features)
     return Relation(edges.kinds, rows.where((ends[0] != ends[1]) & (weights > 0)))
 
 
 def _without_reverses(relations: Mapping[str, Relation]) -> dict[str, Relation]:
-    """PyG's `ToUndirected` stores each relation a second time. Of two such, the one with more columns stays."""
+    """Leaves out a relation that reverses another, as PyG's `ToUndirected` adds. The one with more columns stays."""
     kept: dict[str, Relation] = {}
     for name, relation in sorted(relations.items(), key=lambda named: -len(named[1].rows.columns)):
         twin = next((other for other in kept if _is_reverse(relation, kept[other])), None)
@@ -233,7 +235,7 @@ def _check_no_relation_of_labels(hetero: Hetero, labels: Labels) -> None:
             )
 
 
-def _tell_of(hetero: Hetero, relations: Mapping[str, Relation], kind: str | None) -> None:
+def _log_sizes(hetero: Hetero, relations: Mapping[str, Relation], kind: str | None) -> None:
     log.info("Nodes: %s.", ", ".join(f"{len(hetero.nodes_of(name)):,} of {name!r}" for name in hetero.kinds))
     for name, relation in relations.items():
         log.info("%r: %s edges from %r to %r.", name, f"{len(relation.rows):,}", *relation.kinds)
@@ -242,7 +244,7 @@ def _tell_of(hetero: Hetero, relations: Mapping[str, Relation], kind: str | None
 
 
 def _of_one_kind(hetero: Hetero, nodes: Nodes, keys: Keys, trained: Schema | None) -> Graph:
-    """Its edges are those of all the paths' graphs."""
+    """The graph of the predicted kind, whose edges are those of all the paths' graphs."""
     edge_index, weights = _joined([path_edges(hetero, path) for path in hetero.paths])
     if nodes.features is None:
         nodes = replace(nodes, features=surroundings(hetero), schema={"features": "paths"})

@@ -29,7 +29,7 @@ _ROLE = re.compile(
 
 
 def kind_in(column: str, known: Collection[str] = ()) -> str | None:
-    """`paper` for paper, PaperID, cited_paper and paper_2, spelt as a `known` one is. None for source or cited."""
+    """The kind that a column's name gives, spelt as a `known` one is: `paper` for PaperID or cited_paper. Or None."""
     spellings = {folded(kind).removesuffix("s") + ending: kind for kind in known for ending in ("", "s", "id")}
     spellings |= {folded(kind): kind for kind in known}
     name = "_".join(word for word in _words(column) if not _ROLE.fullmatch(word))
@@ -37,13 +37,14 @@ def kind_in(column: str, known: Collection[str] = ()) -> str | None:
 
 
 def _words(name: str) -> list[str]:
+    """Splits a name at its signs, its capitals and a last digit: citedPaper2 gives cited, paper and 2."""
     return [folded(word) for word in re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d$)", name) if word]
 
 
 def named_relations(
     tables: Mapping[str, Edges], ids_by_kind: Mapping[str, pa.Array] | None, keys: Keys, trained: Schema | None
 ) -> dict[str, Edges]:
-    """Each with its `kinds`. `ids_by_kind` are those of the node tables, where each kind may have its own."""
+    """The tables' relations, each with its `kinds`. `ids_by_kind` are the ids in each kind's node table."""
     relations: dict[str, Edges] = {}
     for title, edges in tables.items():
         for name, part in _by_relation(title, edges, keys, alone=len(tables) == 1).items():
@@ -67,6 +68,7 @@ def named_relations(
 
 
 def _by_relation(title: str, edges: Edges, keys: Keys, alone: bool) -> dict[str, Edges]:
+    """Splits a table by its column `dataset.relation`. Without that, it is one relation, which has the `title`."""
     table = edges.table
     column = None if table is None else table.find(keys.relation)
     if table is None or column is None:
@@ -89,11 +91,13 @@ def _by_relation(title: str, edges: Edges, keys: Keys, alone: bool) -> dict[str,
     parts = {}
     for alike in spellings.values():
         rows = np.flatnonzero(np.isin(codes, alike))
-        parts[names[alike[0]].as_py()] = replace(edges, ends=edges.ends[:, rows], table=emptied.only(rows))
+        name = names[alike[0]].as_py()
+        parts[name] = replace(edges, ends=edges.ends[:, rows], table=emptied.only(rows))
     return dict(sorted(parts.items()))
 
 
 def _with_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], keys: Keys) -> Edges:
+    """Finds the kinds of a relation's ends: by `dataset.ends`, by their columns' names, or by their ids."""
     if keys.ends and name in keys.ends:
         source, target = (kind_in(kind, ids_by_kind) or kind for kind in keys.ends[name])
         return replace(edges, kinds=(source, target))
@@ -115,7 +119,7 @@ def _with_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], ke
 
 
 def _kind_by_ids(names: pa.Array, ids_by_kind: Mapping[str, pa.Array], otherwise: str, share: float = 0) -> str | None:
-    """The one kind with over that `share` of them. Mere numbers tell nothing, since each kind may count from 0."""
+    """The one kind that has over that `share` of these ids. None for numbers, since each kind may count from 0."""
     if not ids_by_kind or matches(names, r"^[\d.]+$").all():
         return None
     holders = [kind for kind, known in ids_by_kind.items() if among(names, known).mean() > share]
@@ -130,8 +134,9 @@ def _check_no_row_ids(relations: Mapping[str, Edges], stated: Sequence[str | Non
     for name, edges in relations.items():
         if name in (keys.ends or ()) or edges.table is None or len(edges.table.filled()) < 3:
             continue
-        rows, column = len(edges.table), edges.sides[0]
-        if kinds.count(edges.kinds[0]) == 1 and len(np.unique(edges.ends[0])) == rows >= _ENOUGH_ROWS:
+        column = edges.sides[0]
+        is_in_no_other_table = kinds.count(edges.kinds[0]) == 1
+        if is_in_no_other_table and len(np.unique(edges.ends[0])) == len(edges.table) >= _ENOUGH_ROWS:
             raise GasserError(
                 f"{edges.name}: {column!r} differs in every row, and is in no other table. If it only names the rows, "
                 f"set 'dataset.ignore=[{as_values(*keys.ignore, column)}]'. If it holds nodes, set "
@@ -140,24 +145,24 @@ def _check_no_row_ids(relations: Mapping[str, Edges], stated: Sequence[str | Non
 
 
 def _like(given: dict[str, Edges], trained: Mapping[str, Schema], keys: Keys) -> dict[str, Edges]:
-    """A model's relations. A table with a new name stands for the one that had its columns."""
+    """The `given` relations as the model had them. A table with a new name stands for the one that had its columns."""
     relations, absent = {}, []
-    for name, then in trained.items():
-        found = name if name in given else _renamed(name, then, given, trained)
+    for name, learned in trained.items():
+        found = name if name in given else _renamed(name, learned, given, trained)
         if found is not None:
             edges = given.pop(found)
-        elif then["in_column"]:
+        elif learned["in_column"]:
             absent.append(name)
             edges = Edges.none(name)
         else:
             raise GasserError(
-                f"The model was trained with the table {name!r}, of {listed(then['columns'])}: give one such too."
+                f"The model was trained with the table {name!r}, of {listed(learned['columns'])}: give one such too."
             )
         swapped = edges.sides[::-1]
-        has_swapped_kinds = [kind_in(side, then["kinds"]) for side in swapped] == list(then["kinds"])
-        if list(map(folded, swapped)) == then["columns"] or (has_swapped_kinds and len(set(then["kinds"])) == 2):
+        has_swapped_kinds = [kind_in(side, learned["kinds"]) for side in swapped] == list(learned["kinds"])
+        if list(map(folded, swapped)) == learned["columns"] or (has_swapped_kinds and len(set(learned["kinds"])) == 2):
             edges = replace(edges, ends=edges.ends[::-1], end_columns=edges.end_columns[::-1])
-        relations[name] = replace(edges, kinds=tuple(then["kinds"]))
+        relations[name] = replace(edges, kinds=tuple(learned["kinds"]))
     if absent and given:
         raise GasserError(
             f"No edge has the model's relation {listed(absent)}, and the model does not know {listed(list(given))}. "
@@ -170,12 +175,12 @@ def _like(given: dict[str, Edges], trained: Mapping[str, Schema], keys: Keys) ->
     return relations
 
 
-def _renamed(name: str, then: Schema, given: Mapping[str, Edges], trained: Collection[str]) -> str | None:
-    """The new name of a model's relation. Of several tables with its columns, that which shares most words with it."""
+def _renamed(name: str, learned: Schema, given: Mapping[str, Edges], trained: Collection[str]) -> str | None:
+    """The new name of a model's relation: that of the table with its columns, and the most words of its name."""
     shared_words = {}
     for other, edges in given.items():
-        has_its_columns = not then["in_column"] and sorted(map(folded, edges.sides)) == sorted(then["columns"])
-        shared = {*_words(name)} & {*_words(other)}
+        has_its_columns = not learned["in_column"] and sorted(map(folded, edges.sides)) == sorted(learned["columns"])
+        shared = set(_words(name)) & set(_words(other))
         is_its_empty_table = shared and not edges.ends.size
         if other not in trained and (has_its_columns or is_its_empty_table or folded(other) == folded(name)):
             shared_words[other] = len(shared)
@@ -186,24 +191,24 @@ def _renamed(name: str, then: Schema, given: Mapping[str, Edges], trained: Colle
 
 
 def described(edges: Edges, keys: Keys) -> Schema:
-    """What it takes to know the relation among a later graph's."""
+    """What a model keeps of a relation, to recognise it among a later graph's."""
     in_column = edges.table is not None and edges.table.find(keys.relation) is not None
     return {"columns": [folded(side) for side in edges.sides], "in_column": in_column}
 
 
 def edge_keys(table: Table, keys: Keys) -> Keys:
-    """For one of several tables: without those whose columns it lacks."""
+    """The keys for one of several edge tables: those whose columns it lacks go back to their defaults."""
     lacking = {}
     for name in ("weight", "time", "relation"):
         if keys.columns(name) and not table.named(*keys.columns(name)):
-            lacking[name] = getattr(Keys, name)  # its default
+            lacking[name] = getattr(Keys, name)
     if not (table.find(keys.source) and table.find(keys.target)):
         lacking |= {"source": Keys.source, "target": Keys.target}
     return replace(keys, **lacking)
 
 
 def node_keys(kind: str, table: Table, keys: Keys) -> Keys:
-    """Likewise. The column of ids may also be named after the kind."""
+    """The keys for one kind's node table, without the columns that it lacks. Its ids may be named after the kind."""
     named_alike = [column for column in table.columns if kind_in(column, [kind]) == kind]
     column = keys.id if table.find(keys.id) else next(iter(named_alike), Keys.id)
     lists: dict[str, Any] = {name: list(filter(table.matching, keys.columns(name))) for name in COLUMN_LISTS}

@@ -9,13 +9,14 @@ from gasser.reading.keys import as_values, folded, listed
 
 log = logging.getLogger(__name__)
 
-_STEPS, _STEPS_TO_A_NEW_RELATION = 2, 3
+_STEPS = 2  # of a short path
+_STEPS_TO_A_NEW_RELATION = 3  # of a path to a relation that no short one follows
 
 Relations = Mapping[str, Relation]
 
 
 def chosen_paths(kinds: Sequence[str], relations: Relations, named: Sequence[str]) -> tuple[Path, ...]:
-    """`kinds` starts with the predicted one."""
+    """The `named` paths, or else the short ones. They start from the first of the `kinds`, which is predicted."""
     start = kinds[0]
     paths = [_parsed(name, start, relations) for name in named] if named else _found(start, relations)
     paths = list(dict.fromkeys(paths))
@@ -38,7 +39,7 @@ def chosen_paths(kinds: Sequence[str], relations: Relations, named: Sequence[str
 
 
 def _found(start: str, relations: Relations) -> list[Path]:
-    """The shortest first. Those that are the first to follow a relation are the last to be left out."""
+    """The shortest path to each relation, and then the other short paths, up to `MOST_PATHS`."""
     frontier = [Path(start, (start,), ())]
     first_to_follow: dict[str, Path] = {}
     short = []
@@ -52,7 +53,7 @@ def _found(start: str, relations: Relations) -> list[Path]:
 
 
 def _extensions(path: Path, relations: Relations) -> list[Path]:
-    """By the relations with most edges first. A path ends once it is back, and follows no relation twice."""
+    """The paths one step longer, largest relations first. A path ends once it is back, and repeats no relation."""
     if path.relations and path.kinds[-1] == path.kinds[0]:
         return []
     onward = [name for name in _leaving(path, relations) if name not in path.relations]
@@ -65,7 +66,7 @@ def _leaving(path: Path, relations: Relations) -> list[str]:
 
 
 def _extended(path: Path, name: str, relations: Relations) -> Path:
-    """A step is called by the kind that it leads to, where that tells which relation it follows."""
+    """The path with a further step, which is named after the kind that it leads to, or if unclear its relation."""
     here = path.kinds[-1]
     there = relations[name].other(here)
     alike = [other for other in _leaving(path, relations) if relations[other].other(here) == there]
@@ -74,7 +75,7 @@ def _extended(path: Path, name: str, relations: Relations) -> Path:
 
 
 def _parsed(text: str, start: str, relations: Relations) -> Path:
-    """Each step is a relation's name, or the kind that it leads to. A name may have dashes of its own."""
+    """Reads a path such as paper-author. A step is a relation or the kind that it leads to, and may have dashes."""
     path = Path(start, (start,), ())
     rest = f"{folded(text).removeprefix(folded(start) + '-')}-"
     while rest:
@@ -85,5 +86,6 @@ def _parsed(text: str, start: str, relations: Relations) -> Path:
             choices = listed([step.name for step in steps.values()])
             raise GasserError(f"dataset.paths: {text!r} cannot be followed from {path.name!r}. Go on as in {choices}.")
         word = max(words, key=len)
-        path, rest = by_word[word], rest.removeprefix(f"{folded(word)}-")
+        path = by_word[word]
+        rest = rest.removeprefix(f"{folded(word)}-")
     return path

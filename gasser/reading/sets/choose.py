@@ -12,7 +12,7 @@ from gasser.reading.sets.union import GraphSet
 
 
 def read_set(given: Any, nodes: Any, graphs: Any, keys: Keys, expected: bool = False) -> GraphSet | None:
-    """None for one graph. Where a set is `expected`, as by a model of sets, one graph in memory is a set of one."""
+    """Reads a set, and gives None for one graph. Where a set is `expected`, one graph in memory is a set of one."""
     path = path_of(given)
     suffix = path.suffix.lower() if path else ""
     if suffix == ".smi" and keys.smiles is None:
@@ -66,7 +66,8 @@ def graphs_in(given: Any, expected: bool) -> Any:
     is_listed = isinstance(given, list | tuple) or _is_a(given, "torch.utils.data", "Dataset")
     if not (is_listed and len(given) and _is_graph(given[0])):
         return None
-    return given if expected or len(given) > 1 or isinstance(given, list | tuple) else None
+    is_dataset_of_one = len(given) == 1 and not isinstance(given, list | tuple)  # such as Cora
+    return given if expected or not is_dataset_of_one else None
 
 
 def _is_graph(thing: Any) -> bool:
@@ -74,5 +75,5 @@ def _is_graph(thing: Any) -> bool:
 
 
 def _is_a(thing: Any, module: str, name: str) -> bool:
-    """Without importing its library."""
+    """Like `isinstance`, without importing the class's library."""
     return module in sys.modules and isinstance(thing, getattr(sys.modules[module], name))

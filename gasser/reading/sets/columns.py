@@ -15,7 +15,9 @@ from gasser.reading.shift import Summary, number_summary
 
 log = logging.getLogger(__name__)
 
-_MOST_CODED, _MOST_CODES = 32, 200  # columns of whole numbers, and values in one, that count as categories
+# Whole numbers are categories in an array of up to so many columns, in a column of up to so many values.
+_MOST_CODED = 32
+_MOST_CODES = 200
 _MOST_SUMMARISED = 1000
 
 
@@ -33,7 +35,7 @@ class Columns(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ArrayColumns:
-    """The amounts come first, as they are, and then a 0 or 1 for each value of each column of codes."""
+    """An array's columns. In the features, the amounts come first as they are, and then the `coded` ones, one-hot."""
 
     name: str
     values: Any  # (rows, d): a NumPy array or a CSR one
@@ -42,7 +44,7 @@ class ArrayColumns:
 
     @classmethod
     def typed(cls, name: str, values: Any) -> "ArrayColumns":
-        """PyTorch Geometric and OGB keep categories, such as an atom's element, as whole numbers."""
+        """Takes whole numbers for categories, since PyTorch Geometric and OGB keep an atom's element so."""
         if scipy.sparse.issparse(values) or values.dtype.kind not in "iu" or values.shape[1] > _MOST_CODED:
             return cls(name, values)
         coded = [place for place, column in enumerate(values.T) if len(np.unique(column)) <= _MOST_CODES]
@@ -61,7 +63,7 @@ class ArrayColumns:
     def encode(self, learned: Schema) -> "scipy.sparse.csr_array":
         stored = self.values.shape[1]
         # One-hot already, as PyG's TUDataset is. Such columns have no names.
-        if stored == learned["width"] != learned.get("stored") and self.names is None:
+        if stored == learned["width"] and stored != learned.get("stored") and self.names is None:
             return scipy.sparse.csr_array(self.values, dtype=np.float32)
         if stored != learned.get("stored"):
             raise GasserError(

@@ -22,6 +22,8 @@ _FEW_EDGELESS = 5  # or a tenth of the graphs; more are the sign of a table that
 
 @dataclass(frozen=True, eq=False)
 class _NodeColumn:
+    """A column that names nodes: the sources, the targets or a node table's ids."""
+
     table: Table
     name: str
     graphs: np.ndarray  # of each row
@@ -33,17 +35,17 @@ class _NodeColumn:
 
 
 def read_table(given: Any, setting: str, keys: Keys, header: bool | None, named_by: Column | None) -> Table:
-    """Where a column goes by its name, the table has a header unless `header` says otherwise."""
+    """Reads the table of a `setting`. If `named_by` is a column's name, it has a header unless `header` denies it."""
     textual = (keys.id, keys.graph, keys.smiles, *keys.label_columns, keys.split, *keys.categories)
     header = True if header is None and isinstance(named_by, str) else header
-    table = loaded(given, Wanted((), textual, header, of_nodes=True), keys)
+    table = loaded(given, Wanted(required=(), textual=textual, header=header, of_nodes=True), keys)
     if not isinstance(table, Table):
         raise GasserError(f"dataset.{setting}, {path_of(given) or type(given).__name__}, is no table: save it as CSV.")
     return table if path_of(given) else replace(table, name=f"The DataFrame for dataset.{setting}")
 
 
 def column_of(table: Table, setting: str, *keys: Column | None) -> str:
-    """The first of these that the table has."""
+    """The first of these columns that the table has. Stops if it has none."""
     names = [name for name in map(table.find, keys) if name is not None]
     if not names:
         known = listed(list(table.columns))
@@ -62,16 +64,17 @@ def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) ->
     source = column_of(edges, "source", keys.source, *usual[:1])
     target = column_of(edges, "target", keys.target, *usual[1:])
     edges.check_complete([source])
-    lone = blank(edges.columns[target])
+    has_no_target = blank(edges.columns[target])
 
     if graphs is None:
         graphs = _first_rows(edges if nodes is None else nodes, keys)
-    ids = ids_in(graphs, column_of(graphs, "graph", keys.graph if isinstance(keys.graph, str) else None, keys.id, 0))
+    graph_name = keys.graph if isinstance(keys.graph, str) else None  # a position is one in the other tables
+    ids = ids_in(graphs, column_of(graphs, "graph", graph_name, keys.id, 0))
     edge_graphs = _graphs_of(edges, ids, graphs.name, keys)
     others = [source, target, *_of_the_graph(edges, keys)]
     sources = _NodeColumn(edges, source, edge_graphs)
-    edges = edges.only(np.flatnonzero(~lone))
-    targets = _NodeColumn(edges, target, edge_graphs[~lone])
+    edges = edges.only(np.flatnonzero(~has_no_target))
+    targets = _NodeColumn(edges, target, edge_graphs[~has_no_target])
 
     node_columns = None
     if nodes is None:
@@ -105,7 +108,7 @@ def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) ->
         name=edges.name,
         keys=keys,
         sizes=np.bincount(known // stride, minlength=len(ids)),
-        ends=np.searchsorted(known, np.stack([source_numbers[~lone], target_numbers])),
+        ends=np.searchsorted(known, np.stack([source_numbers[~has_no_target], target_numbers])),
         weights=weights,
         node_columns=node_columns,
         edge_columns=TableColumns.of(edges, [*others, *weight_names], keys) if keys.edge_features else None,
@@ -117,7 +120,8 @@ def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) ->
 def _of_the_graph(table: Table, keys: Keys) -> list[str]:
     """The column that names a row's graph, and those of labels or splits that hold one value in each graph."""
     graph = column_of(table, "graph", keys.graph)
-    _, first_rows, graphs = np.unique(distinct(table.columns[graph])[1], return_index=True, return_inverse=True)
+    _, graph_codes = distinct(table.columns[graph])
+    _, first_rows, graphs = np.unique(graph_codes, return_index=True, return_inverse=True)
     names = [graph]
     for name in dict.fromkeys(table.named(*keys.label_columns, keys.split, "label", "split")):
         _, codes = distinct(table.columns[name])
@@ -127,12 +131,13 @@ def _of_the_graph(table: Table, keys: Keys) -> list[str]:
 
 
 def _first_rows(table: Table, keys: Keys) -> Table:
-    """In place of a table of graphs."""
+    """Each graph's first row, with its id, label and split, in place of a table of graphs."""
     names = _of_the_graph(table, keys)
     varying = [name for name in table.named(*keys.label_columns) if name not in names]
     if varying and keys.label != "label":
         raise GasserError(f"{table.name}: {varying[0]!r} varies within a graph. Give each graph one label.")
-    _, rows = np.unique(distinct(table.columns[names[0]])[1], return_index=True)
+    _, graph_codes = distinct(table.columns[names[0]])
+    _, rows = np.unique(graph_codes, return_index=True)
     return replace(table, columns={name: table.columns[name] for name in names}).only(np.sort(rows))
 
 
@@ -148,7 +153,7 @@ def _graphs_of(table: Table, ids: tuple[str, ...], where: str, keys: Keys) -> np
 
 
 def _node_numbers(columns: list[_NodeColumn], keys: Keys) -> tuple[list[np.ndarray], int]:
-    """For each column, numbers that sort its nodes by graph: the graph's times a stride, plus the id's."""
+    """For each column, numbers that sort its nodes by graph, as graph * stride + id. Also returns the stride."""
     cells = pa.concat_arrays([as_text(column.table.columns[column.name]).combine_chunks() for column in columns])
     names, codes = distinct(as_numbers(cells) if keys.numeric_ids else cells)
     if len(columns) == 2:  # no table of nodes vouches for the spellings

@@ -32,7 +32,7 @@ def read_molecules(given: Any, keys: Keys) -> TableSet:
     from rdkit import Chem, rdBase
 
     if isinstance(given, list | tuple | pd.Series | np.ndarray):
-        given = pd.DataFrame({"smiles": list(given), "": range(len(given))})  # so that an empty one keeps its row
+        given = pd.DataFrame({"smiles": list(given), "": range(len(given))})  # so that no row is empty, and dropped
         keys = replace(keys, smiles="smiles", id="id")
     table = read_table(given, "path", keys, keys.header, keys.smiles)
     column = column_of(table, "smiles", keys.smiles)
@@ -46,12 +46,13 @@ def read_molecules(given: Any, keys: Keys) -> TableSet:
                 parsed.append(row)
                 atoms.append(_atoms(molecule))
                 bonds.append(_bonds(molecule))
-    _tell_unparsed(table, column, parsed)
+    _report_unparsed(table, column, parsed)
 
     sizes = np.array([len(rows) for rows in atoms])
-    firsts = (sizes.cumsum() - sizes).repeat([len(rows) for rows in bonds])
+    first_atoms = (sizes.cumsum() - sizes).repeat([len(rows) for rows in bonds])
     all_bonds = np.concatenate(bonds)
-    graphs, texts = table.only(np.array(parsed)), [texts[row] for row in parsed]
+    graphs = table.only(np.array(parsed))
+    texts = [texts[row] for row in parsed]
     read = {*table.named(column, keys.id, keys.split, *keys.label_columns), *table.unnamed}
     unread = [name for name in table.columns if name not in read]
     if unread:
@@ -60,7 +61,7 @@ def read_molecules(given: Any, keys: Keys) -> TableSet:
         name=table.name,
         keys=keys,
         sizes=sizes,
-        ends=all_bonds[:, :2].T + firsts,
+        ends=all_bonds[:, :2].T + first_atoms,
         node_columns=ArrayColumns("The atoms' data", np.concatenate(atoms), range(len(_ATOM_COLUMNS)), _ATOM_COLUMNS),
         edge_columns=ArrayColumns("The bonds' data", all_bonds[:, 2:], [0], ["bond"]) if keys.edge_features else None,
         ids=ids_in(graphs, keys.id) or _numbered_repeats(texts),
@@ -71,7 +72,9 @@ def read_molecules(given: Any, keys: Keys) -> TableSet:
 
 
 def _atoms(molecule: Any) -> np.ndarray:
-    rings, rows = molecule.GetRingInfo(), []
+    """A row of `_ATOM_COLUMNS` for each atom."""
+    rings = molecule.GetRingInfo()
+    rows = []
     for place in range(molecule.GetNumAtoms()):
         atom = molecule.GetAtomWithIdx(place)
         counts = atom.GetAtomicNum(), atom.GetDegree(), atom.GetTotalNumHs(), atom.GetFormalCharge()
@@ -80,14 +83,14 @@ def _atoms(molecule: Any) -> np.ndarray:
 
 
 def _bonds(molecule: Any) -> np.ndarray:
-    """Each one's ends and type, in both directions."""
+    """A row of two atoms and a type for each bond, in both directions."""
     bonds = map(molecule.GetBondWithIdx, range(molecule.GetNumBonds()))
     rows = [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), bond.GetBondType()) for bond in bonds]
     rows += [(second, first, kind) for first, second, kind in rows]
     return np.array(rows, np.int32).reshape(-1, 3)
 
 
-def _tell_unparsed(table: Table, column: str, parsed: list[int]) -> None:
+def _report_unparsed(table: Table, column: str, parsed: list[int]) -> None:
     rows = np.delete(np.arange(len(table)), parsed)
     if not len(table):
         raise GasserError(f"{table.name} has no rows: give one for each molecule.")
@@ -102,5 +105,6 @@ def _tell_unparsed(table: Table, column: str, parsed: list[int]) -> None:
 
 
 def _numbered_repeats(texts: list[str]) -> tuple[str, ...]:
+    """The texts as unique ids: the second CCO becomes "CCO (2)"."""
     earlier = pd.Series(texts).groupby(texts).cumcount()
     return tuple(f"{text} ({count + 1})" if count else text for text, count in zip(texts, earlier, strict=True))

@@ -52,5 +52,5 @@ def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
 def table_of_records(records: list[dict[Any, Any]], unit: str, keys: Keys) -> Table:
     frame = frame_of(records, {}).dropna(axis=1, how="all")
     frame[_PLACE] = range(len(records))
-    table = read_frame(frame, f"The set's {unit}s", Wanted((), (), True, of_nodes=True), keys)
+    table = read_frame(frame, f"The set's {unit}s", Wanted(required=(), textual=(), header=True, of_nodes=True), keys)
     return replace(table, unit=unit, columns={name: cells for name, cells in table.columns.items() if name != _PLACE})

@@ -27,6 +27,7 @@ def read_data(dataset: Iterable[Any], keys: Keys, name: str = "The set") -> Tabl
     ends = [_ends(data, place) for place, data in enumerate(graphs)]
     sizes = [_size(data, ends[place], place) for place, data in enumerate(graphs)]
     counts = [pairs.shape[1] for pairs in ends]
+    first_nodes = np.cumsum(sizes) - sizes
 
     # In the largest graph, an attribute's length tells best whether it is the nodes', the edges' or the graph's own.
     largest = graphs[np.argmax(np.add(sizes, counts))]
@@ -42,7 +43,7 @@ def read_data(dataset: Iterable[Any], keys: Keys, name: str = "The set") -> Tabl
         name=name,
         keys=keys,
         sizes=np.array(sizes),
-        ends=np.hstack(ends, dtype=np.int64, casting="unsafe") + (np.cumsum(sizes) - sizes).repeat(counts),
+        ends=np.hstack(ends, dtype=np.int64, casting="unsafe") + first_nodes.repeat(counts),
         weights=None if weights is None else weights.ravel().astype(np.float32),
         node_columns=_columns(graphs, "x", of_nodes, sizes, keys),
         edge_columns=_columns(graphs, "edge_attr", of_edges, counts, keys) if keys.edge_features else None,
@@ -58,7 +59,7 @@ def _each(graphs: list[Any], key: Any) -> list[Any]:
 
 
 def _array(values: Any) -> Any:
-    """None where there is nothing. A sparse tensor stays sparse."""
+    """The values as a NumPy array, or as a SciPy one if they are sparse. None if there are none."""
     if isinstance(values, Tensor):
         values = values.detach().cpu()
         values = values.float() if values.dtype in (torch.float16, torch.bfloat16) else values
@@ -94,7 +95,7 @@ def _size(data: Any, ends: np.ndarray, place: int) -> int:
 
 
 def _graph_table(graphs: list[Any], largest: Any, keys: Keys) -> Table:
-    """Their ids and splits, if they hold any, and y, which a wrong `label` is answered with."""
+    """A table of the graphs' ids and splits, if they have any. It has y too, so that an error can suggest it."""
     held = [key for key in (keys.id, keys.split, "y") if key in largest]
     names = [str(key) for key in held if np.size(_array(largest[key])) == 1]
     records: list[dict[str, Any]] = [{} for _ in graphs]
@@ -105,7 +106,7 @@ def _graph_table(graphs: list[Any], largest: Any, keys: Keys) -> Table:
 
 
 def _columns(graphs: list[Any], key: str, others: list[str], counts: list[int], keys: Keys) -> Columns | None:
-    """Those of `key`, which is x or edge_attr. Without it, the other attributes are a table's columns."""
+    """The columns of `key`, which is x or edge_attr. Without it, the `others` are read as a table's columns."""
     values = _stacked(graphs, key, counts)
     if values is not None:
         return ArrayColumns.typed(key, values)
@@ -116,7 +117,7 @@ def _columns(graphs: list[Any], key: str, others: list[str], counts: list[int], 
 
 
 def _stacked(graphs: list[Any], key: str, counts: list[int], kinds: str = "biuf") -> Any:
-    """A row for each node, or for each edge. None if no graph has any. `kinds` are NumPy's."""
+    """The graphs' attribute `key`, with a row for each node or edge. None if none has it. `kinds` are NumPy's."""
     arrays = _each(graphs, key)
     if all(rows is None for rows in arrays):
         return None
@@ -135,7 +136,7 @@ def _stacked(graphs: list[Any], key: str, counts: list[int], kinds: str = "biuf"
 
 
 def _label_rows(labels: list[Any], sizes: list[int]) -> np.ndarray | None:
-    """A graph without one gets a gap."""
+    """A word or a row of labels for each graph. One that has none gets a gap."""
     given = [(label, size) for label, size in zip(labels, sizes, strict=True) if label is not None]
     if not given:
         return None

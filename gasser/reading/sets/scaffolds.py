@@ -14,7 +14,7 @@ _TRAIN_SHARE, _VAL_SHARE = 0.8, 0.1
 
 
 def scaffold_split(smiles: Sequence[str], graph: Graph) -> Split:
-    """MoleculeNet's (Wu et al. 2018): the commonest scaffolds train, and none is in two parts.
+    """MoleculeNet's split (Wu et al. 2018): the commonest scaffolds train, and none is in two parts.
 
     It breaks ties by the rows' order. Where that leaves a part one class, as in a sorted file, they are shuffled.
     """

@@ -64,7 +64,7 @@ class TableColumns:
         return features_like(self.table, learned, self.keys).summary["columns"]
 
     def _as_numbers(self, learned: Schema) -> scipy.sparse.csr_array:
-        """For a model of arrays, which has no names to match, so that the columns count in their order."""
+        """Encodes the columns in their order, for a model that was trained on arrays and so has no names to match."""
         if not self.names:
             raise GasserError("The model was trained on graphs with labels or attributes: give them here.")
         fix = "The model was trained on arrays: give its columns as numbers, in their order."
@@ -113,7 +113,7 @@ class TableSet(GraphSet):
 
 
 def weights_of(edges: Table, keys: Keys) -> tuple[np.ndarray | None, list[str]]:
-    """Also returns their column, which is no feature even where they are switched off."""
+    """The weights, if any, and a list with their column, which is no feature even where they are switched off."""
     names = edges.asked("weight", "weight" if keys.weight is None else keys.weight) if len(edges) else []
     if keys.weight is None or not names:
         return None, [name for name in names if name not in edges.named(*keys.keep)]
@@ -124,7 +124,7 @@ def weights_of(edges: Table, keys: Keys) -> tuple[np.ndarray | None, list[str]]:
 
 
 def ids_in(graphs: Table, column: Column) -> tuple[str, ...]:
-    """Empty where the table has none."""
+    """The graphs' ids, or none if the table has no such column."""
     names = graphs.asked("id", column)
     if not names:
         return ()

@@ -17,7 +17,7 @@ PARTS += ["node_labels", "node_attributes", "edge_labels", "edge_attributes"]
 
 
 def tu_files(folder: Path) -> dict[str, Path]:
-    """By part, in this folder or its `raw`. Empty unless it holds one such set."""
+    """The files of the set in this folder or its `raw`, by their parts. Empty unless it holds exactly one set."""
     indicators = [*folder.glob("*_graph_indicator.txt")] or [*folder.glob("raw/*_graph_indicator.txt")]
     if len(indicators) != 1:
         return {}

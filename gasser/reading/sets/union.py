@@ -65,6 +65,7 @@ class GraphSet:
         limits.check_shape(int(self.sizes.sum()), edges=self.ends.shape[1])
 
     def _learned(self, known: np.ndarray | None) -> Schema:
+        """The schema, as the `known` graphs or all of them decide. Nodes that are all alike get their degrees."""
         nodes = self.node_columns
         edges = self.edge_columns if self.ends.size else None
         if known is not None:
@@ -76,13 +77,14 @@ class GraphSet:
         return {"features": "set", "set": learned | {"degrees": alike}, "keys": self.keys.stored()}
 
     def _features(self, bare: Graph, learned: Schema) -> "tuple[scipy.sparse.csr_array, list[int]]":
-        """The nodes' columns, the sums of their edges' columns, and degrees. Also those that hold more than 0 and 1."""
+        """The nodes' columns, the sums of their edges' columns and degrees. Also those with more than 0 and 1."""
         n = bare.num_nodes
         blocks = [_encoded(self.node_columns, learned["nodes"], n, "nodes")]
         blocks.append(_encoded(self.edge_columns, learned["edges"], self.ends.shape[1], "edges"))
         if learned["degrees"]:
             blocks.append(_degree_columns(bare.edges.flatten().bincount(minlength=n).numpy()))
-        measures, start = [], 0
+        measures = []
+        start = 0
         for block in blocks:
             measures += (start + np.unique(block.indices[block.data != 1])).tolist()
             start += block.shape[1]
@@ -95,20 +97,21 @@ class GraphSet:
         return features.sorted_indices(), measures
 
     def _incidence(self, n: int) -> "scipy.sparse.csr_array":
-        """(n, e). An edge counts once at each end, however often it is stored, and a self-loop does not count."""
+        """The (n, e) matrix that sums edges at their ends. A repeated edge counts once, and a self-loop never."""
         lower, higher = np.sort(self.ends, axis=0)
         _, edge, repeats = np.unique(lower * n + higher, return_inverse=True, return_counts=True)
         shares = np.tile((lower != higher) / repeats[edge], 2)
         return scipy.sparse.csr_array((shares, (self.ends.ravel(), np.tile(np.arange(len(edge)), 2))), (n, len(edge)))
 
     def _summary(self, learned: Schema) -> Schema:
-        """Of one node from each graph, since a graph's nodes are too alike to count as evidence one by one."""
+        """Summarises one random node from each graph, since a graph's nodes are too alike to count one by one."""
         if self.node_columns is None or not learned["nodes"]["width"]:
             return {}
         nodes = self.sizes.cumsum() - 1 - np.random.default_rng(0).integers(self.sizes)
         return self.node_columns.only(nodes).summary(learned["nodes"])
 
     def _digests(self, bare: Graph, features: "scipy.sparse.csr_array") -> torch.Tensor:
+        """A hash of each graph, whatever the order of its nodes, from three rounds of Weisfeiler-Lehman colouring."""
         adjacency = colours.adjacency_of(bare.edges, bare.num_nodes)
         node_colours = colours.row_colours(features)
         for _ in range(3):
@@ -129,7 +132,7 @@ def _is_constant(rows: "scipy.sparse.csr_array") -> bool:
 
 
 def _degree_columns(degrees: np.ndarray) -> "scipy.sparse.csr_array":
-    """A 0 or 1 for each bin, and the logarithm."""
+    """The degree's bin, one-hot, and its logarithm."""
     n = len(degrees)
     bins = np.searchsorted(_DEGREE_BINS, degrees, side="right") - 1
     one_hot = scipy.sparse.csr_array((np.ones(n), bins, np.arange(n + 1)), (n, len(_DEGREE_BINS)))
