@@ -131,9 +131,11 @@ def check_edge_ids(ids: pa.Array, name: str, keys: Keys) -> None:
 def _lists(ids: pa.Array) -> list[str]:
     """The ids such as bob;cy. A name may have those marks too, so many ids must, or most of their parts must be ids."""
     cells = ids.filter(matches(ids, "[,;|]") & ~matches(ids, _WITH_THOUSANDS))
-    parts = pc.split_pattern_regex(cells, "[,;|] ?").flatten()
     are_many = len(ids) / 10 < matches(cells, r";|^\[").sum() < len(ids)  # a grid's ids are all pairs
-    return cells.tolist() if are_many or among(parts, ids).sum() > len(parts) / 2 else []
+    parts = pc.split_pattern_regex(cells, "[,;|] ?")
+    first_parts = pc.list_element(parts, 0)  # in "Austin, Texas", only the last part tends to be a node
+    are_ids = all(among(names, ids).sum() > len(names) / 2 for names in (parts.flatten(), first_parts))
+    return cells.tolist() if are_many or are_ids else []
 
 
 def _strays(ids: pa.Array) -> list[str]:

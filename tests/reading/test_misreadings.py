@@ -442,3 +442,9 @@ def test_rs_row_names_may_be_the_ids_but_an_unnamed_weight_is_none(tmp_path):
     graph = read(tmp_path, PATH, "size\tlabel\na\t4\tx\nb\t9\ty\nc\t5\tx\n", id=0)
     assert (graph.node_ids, graph.features.flatten().tolist()) == (tuple("abc"), [4, 9, 5])
     assert "line 2" in refusal(read, tmp_path, '"source","target"\n"a","b",3\n"b","c",4\n')
+
+
+def test_a_city_with_its_state_is_no_list_of_nodes(tmp_path):
+    cities = ["Austin, Texas", "Dallas, Texas", "Albany, New York", "New York, New York", "Reno, Nevada"]
+    edges = pd.DataFrame({"source": cities, "target": [city.split(", ")[1] for city in cities]})
+    assert read(tmp_path, edges.to_csv(index=False)).num_nodes == 8
