@@ -448,3 +448,18 @@ def test_a_city_with_its_state_is_no_list_of_nodes(tmp_path):
     cities = ["Austin, Texas", "Dallas, Texas", "Albany, New York", "New York, New York", "Reno, Nevada"]
     edges = pd.DataFrame({"source": cities, "target": [city.split(", ")[1] for city in cities]})
     assert read(tmp_path, edges.to_csv(index=False)).num_nodes == 8
+
+
+@pytest.mark.parametrize("form", ['="{}"', '"=""{}"""'])
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_cells_that_are_guarded_against_excel_are_read_as_plain_ones(tmp_path, form, separator):
+    edges = [["", "", ""], ["source", "target", "weight"], ["007", "008", "1.5"], ["008", "009", "2"]]
+    nodes = [["id", "size", "label"], ["007", "1.5", "01"], ["008", "", "02"], ["009", "4", "01"]]
+
+    def written(rows, form):
+        return "".join(separator.join(map(form.format, row)) + "\n" for row in rows)
+
+    plain = read(tmp_path, written(edges, "{}"), written(nodes, "{}"))
+    guarded = read(tmp_path, written(edges, form), written(nodes, form))
+    assert guarded.node_ids == ("007", "008", "009")
+    assert (guarded.fingerprint, guarded.named_fingerprint) == (plain.fingerprint, plain.named_fingerprint)

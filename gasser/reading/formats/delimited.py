@@ -15,7 +15,7 @@ from gasser.reading.table import Table, blank, matches
 from gasser.support.progress import estimated
 
 _DOUBTFUL_COMMENT = r"^\s*[#%][^\s#%]"  # no space follows the mark, so "#red" may be a node
-_EMPTY_ROW = r'[\s,;|"]*|"?sep=."?'  # only separators, or Excel's line that names the separator
+_EMPTY_ROW = r'[\s,;|"=]*|"?sep=."?'  # only separators, or Excel's line that names the separator
 _RULER = r"^[-=+|:,;\s]*(---|===)[-=+|:,;\s]*$"  # as Markdown and databases draw below a header
 _STRAY_QUOTE = "a quotation mark joins a row to the next ones. Remove it, or quote the whole cell and double it."
 

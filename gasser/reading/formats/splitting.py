@@ -17,6 +17,7 @@ from gasser.reading.table import matches
 MARKS = ("\t", ",", ";", "|")  # the separators other than a space
 _BLOCK = 1 << 24  # bytes
 _QUOTED_CELL = r'^ *"|^[^#%].*[,;\t|] *"'  # a quotation mark at the start of a cell, in a line that is no comment
+_TEXT_FORMULA = r'^\s*="([^"]*)"\s*$'  # some programs write ="007", so that Excel does not make it 7
 
 
 def separator_of(lines: Sequence[str]) -> str:
@@ -82,6 +83,8 @@ def split(rows: pa.Array, separator: str, width: int = 1) -> tuple[list[pa.Chunk
         limits.check_cells(len(rows), width)
         padded = pc.binary_join_element_wise(rows, pc.binary_repeat(_large(separator), width - counts), _large(""))
         columns = _parsed(padded, separator, width, on_other_width=lambda row: "skip")
+    if pc.any(pc.match_substring(rows, '="')).as_py():
+        columns = [pc.replace_substring_regex(column, _TEXT_FORMULA, r"\1") for column in columns]
     return columns, counts
 
 
