@@ -56,10 +56,12 @@ def read_edge_columns(
     read: dict[str, EdgeColumn] = {}
     schema = []
     for name in dict.fromkeys([*names, *table.named(keys.time)]):  # the time may be no feature
+        ignore = f"dataset.ignore=[{as_values(*keys.ignore, name)}]"
+        table.check_computed(name, "dataset.time=null" if name == time else ignore)
         cells = Cells(table, name, keys.missing)
         learned = _learn(cells, keys, is_time=name == time)
         if learned is not None:
-            read[name] = _encoded(cells, learned, keys, f"Or set 'dataset.ignore=[{as_values(*keys.ignore, name)}]'.")
+            read[name] = _encoded(cells, learned, keys, f"Or set '{ignore}'.")
             schema.append(learned)
     columns = tuple(read[name] for name in names if name in read)
     leaks.check_edges(table, [column.name for column in columns], ends, labels, keys)
@@ -79,6 +81,7 @@ def _columns_like(table: Table | None, schema: Schema, keys: Keys) -> EdgeColumn
     columns = []
     for learned in trained:
         cells = Cells(table, table.matching(learned["name"])[0], keys.missing, usual_size=learned.get("size"))
+        table.check_computed(cells.name)
         columns.append(_encoded(cells, learned, keys))
     return EdgeColumns(tuple(columns))
 

@@ -167,8 +167,7 @@ def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.nd
             _check_no_weight(table, [name for name in further if name not in settled])
         return edges.values, further
     fix = "Give weights from 0 up, or leave them out with dataset.weight=null."
-    if weight not in others:  # it is empty
-        fix += " A formula has no value until a spreadsheet program has saved it."
+    table.check_computed(weight, "dataset.weight=null")
     further = [name for name in further if name != weight]
     weights = Cells(table, weight).checked_numbers(fix, allow_gaps=False)
     if weight in table.named(*keys.keep) or is_signed(weight, weights, schema):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,7 @@ class Table:
     unnamed: frozenset[str] = frozenset()  # the columns with no heading, which are called "column 0" and so on
     decimal: str | None = None  # the mark that numbers written as text use, if that is known
     short_lines: Sequence[int] = ()  # those with too few cells, which only a note or a row of totals may be
+    uncomputed: dict[str, np.ndarray] = field(default_factory=dict)  # each column's lines whose formula has no value
 
     @classmethod
     def of(cls, name: str, header: Sequence[str], columns: Sequence[Any], lines: np.ndarray, **rest: Any) -> "Table":
@@ -104,13 +105,28 @@ class Table:
         if len(rows):
             raise self.fault(rows, f"the row is cut short. Give it all its cells, the empty ones too.{advice}")
         for name in names:
+            self.check_computed(name)
             rows = np.flatnonzero(blank(self.columns[name]))
             if len(rows):
                 raise self.fault(rows, f"column {name!r} is empty. Fill it in, or remove the row.")
 
+    def has_uncomputed(self, name: str) -> np.ndarray:
+        """Marks the rows in which this column has a formula that was never computed."""
+        return np.isin(self.lines, self.uncomputed[name]) if name in self.uncomputed else np.zeros(len(self), bool)
+
+    def check_computed(self, name: str, without_it: str = "") -> None:
+        """Stops at a formula that has no value, and would pass for a gap. `without_it` is the setting to go on so."""
+        rows = np.flatnonzero(self.has_uncomputed(name))
+        if len(rows):
+            fix = "Open the workbook in a spreadsheet program and save it"
+            if without_it:
+                fix += f", or set '{without_it}'"
+            raise self.fault(rows, f"column {name!r} has a formula that was never computed. {fix}.")
+
     def filled(self) -> list[str]:
         """The names of the columns that are not empty. The first cell mostly tells, which saves time."""
-        return [name for name, column in self.columns.items() if not (blank(column[:1]).all() and blank(column).all())]
+        empty = {name for name, column in self.columns.items() if blank(column[:1]).all() and blank(column).all()}
+        return [name for name in self.columns if name not in empty or self.has_uncomputed(name).any()]
 
     def cell(self, name: str, row: Any) -> str:
         return as_text(self.columns[name].slice(int(row), 1))[0].as_py()

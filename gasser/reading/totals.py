@@ -77,7 +77,8 @@ def _holds_totals(table: Table, row: int, id_columns: list[str], total_rows: lis
     columns = list(_number_columns(table, row, id_columns[:1]))
     if not columns:  # formulas that were never computed leave the row empty
         is_empty = not any(re.search(r"\w", cell) for cell in _filled_cells(table, row) if cell != name)
-        return is_empty and (len(table.columns) > 2 or len(id_columns) == 2)
+        has_formulas = any(table.lines[row] in lines for lines in table.uncomputed.values())
+        return is_empty and (has_formulas or len(table.columns) > 2 or len(id_columns) == 2)
     section_start = max((other + 1 for other in total_rows if other < row), default=0)
     may_be_average = bool(re.match(_AVERAGES, name, re.IGNORECASE)) or len(columns) > 1
     fitting = 0

@@ -1,5 +1,8 @@
 """A workbook's cells keep their types, and each table comes from its own sheet."""
 
+import re
+import zipfile
+
 import openpyxl
 import pandas as pd
 import pytest
@@ -75,3 +78,50 @@ def test_weights_that_were_never_computed_stop(tmp_path):
     path = workbook(tmp_path / "book.xlsx", Edges=[["source", "target", "weight"], ["a", "b", "=1+1"]])
     assert advised(refusal(gasser.read, path)) == [("weight", None)]
     assert gasser.read(path, weight=None).num_edges == 1
+
+
+def with_stored_values(path, value, attributes=""):
+    """Gives each formula this value, where openpyxl gives it none."""
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name).decode() for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, re.sub(r"(><f>[^<]*</f>)<v ?/?>(</v>)?", rf"{attributes}\1<v>{value}</v>", content))
+    return path
+
+
+@pytest.mark.parametrize("stored", ["", "0"], ids=["openpyxl", "XlsxWriter"])
+@pytest.mark.parametrize(
+    ("sheet", "column", "fix"),
+    [
+        ("Nodes", "twice", ("ignore", ["twice"])),
+        ("Nodes", "label", ("label", None)),
+        ("Nodes", "split", ("split", None)),
+        ("Edges", "paid", ("ignore", ["paid"])),
+        ("Edges", "weight", ("weight", None)),
+    ],
+)
+def test_a_column_of_formulas_that_were_never_computed_is_not_dropped(tmp_path, stored, sheet, column, fix):
+    sheets = {"Edges": EDGES, "Nodes": [["id", "size"], ["a", 1], ["b", 2], ["c", 4]]}
+    header, *rows = sheets[sheet]
+    sheets[sheet] = [[], [None, *header, column], *([None, *row, "=1+1"] for row in rows)]
+    path = with_stored_values(workbook(tmp_path / "book.xlsx", **sheets), stored)
+    message = refusal(gasser.read, path, nodes=path)
+    assert repr(column) in message and advised(message) == [fix]
+    assert gasser.read(path, nodes=path, **dict([fix])).features.flatten().tolist() == [1, 2, 4]
+
+
+@pytest.mark.parametrize("stored", ["", "0"], ids=["openpyxl", "XlsxWriter"])
+def test_totals_that_were_never_computed_are_left_out(tmp_path, stored):
+    edges = [["source", "target", "weight"], ["a", "b", 2], ["b", "c", 3], ["Total", None, "=SUM(C2:C3)"]]
+    nodes = [["id", "size"], ["a", 1], ["b", 2], ["c", 4], ["Total", "=SUM(B2:B4)"]]
+    path = with_stored_values(workbook(tmp_path / "book.xlsx", Edges=edges, Nodes=nodes), stored)
+    graph = gasser.read(path, nodes=path)
+    assert (graph.node_ids, graph.weights.tolist()) == (("a", "b", "c"), [2, 3])
+
+
+@pytest.mark.parametrize(("value", "attributes", "size"), [("7", "", 7), ("", ' t="str"', 2)])
+def test_a_computed_formula_is_its_value_and_may_be_a_gap(tmp_path, value, attributes, size):
+    path = workbook(tmp_path / "book.xlsx", Edges=EDGES, Nodes=[["id", "size"], ["a", 1], ["b", "=X1"], ["c", 3]])
+    with_stored_values(path, value, attributes)
+    assert gasser.read(path, nodes=path).features[:, 0].tolist() == [1, size, 3]

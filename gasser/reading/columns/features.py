@@ -39,11 +39,12 @@ def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Label
     kept = set(table.named(*keys.keep))
 
     def learn(name: str) -> Encoded:
+        ignore = as_values(*keys.ignore, name)
+        table.check_computed(name, f"dataset.ignore=[{ignore}]")
         cells = Cells(table, name, keys.missing)
         learned = {"name": name} | kinds.learn(cells, name in categories, name in kept, keys.day_first, labels)
         if learned["kind"] == "left out":
             return Encoded(learned)
-        ignore = as_values(*keys.ignore, name)
         codes = as_values(*keys.categories, name)
         fix = f"{GAP_ADVICE} Or set 'dataset.ignore=[{ignore}]' or 'dataset.categories=[{codes}]'."
         return _encoded(cells, learned, fix)
@@ -74,6 +75,7 @@ def features_like(table: Table, schema: Schema, keys: Keys) -> Nodes:
     def encode(name: str) -> Encoded:
         learned = trained[name]
         cells = Cells(table, table.matching(name)[0], keys.missing, usual_size=learned.get("size"))
+        table.check_computed(cells.name)
         if learned["kind"] == "date":
             learned = learned | {"day_first": dates.is_day_first(cells, keys.day_first, learned["day_first"])}
         return _encoded(cells, learned, GAP_ADVICE)

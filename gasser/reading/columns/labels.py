@@ -35,6 +35,8 @@ def read_labels(table: Table, keys: Keys) -> Labels:
         if keys.label is not None:
             log.info("%s has no labels; dataset.label=NAME names their column.", table.name)
         return Labels()
+    for name in names:
+        table.check_computed(name, "dataset.label=null")
     if len(names) > 1:
         return _label_columns(table, names, keys)
     cells = Cells(table, names[0])
@@ -87,6 +89,7 @@ def read_split(table: Table, keys: Keys) -> tuple[Split, ...]:
     names = table.asked("split", keys.split)
     if not names:
         return ()
+    table.check_computed(names[0], "dataset.split=null")
     cells = Cells(table, names[0])
     words = [folded(text) for text in cells.texts.tolist()]
     masks = [np.isin(words, spellings)[cells.codes] for spellings in SPLIT_WORDS]

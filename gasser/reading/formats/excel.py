@@ -1,9 +1,8 @@
 """Workbooks, through calamine."""
 
 import logging
-import re
-import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +11,15 @@ import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from gasser.errors import GasserError
-from gasser.reading import limits
 from gasser.reading.columns.numbers import GAPS, table_decimal, with_one_mark
+from gasser.reading.formats import sheet_xml
 from gasser.reading.header import HEADER_WITHIN, Wanted, named_header, other_header
 from gasser.reading.keys import Keys, folded, listed
 from gasser.reading.table import Table
 
 log = logging.getLogger(__name__)
 
-Sheet = dict[int, list[Any]]  # the filled rows, by their numbers
-
-# In a sheet's XML, such as <c r="B7" t="n">. A cell that is only formatted is closed at once, as in <c r="B7"/>.
-_FILLED_CELL = re.compile(rb'<c r="(?P<column>[A-Z]{1,3})(?P<row>\d{1,9})"[^>/]*>')
+Sheet = dict[int, list[Any]]  # the filled rows, by their numbers. None is a formula that was never computed.
 
 
 def read_excel(path: Path, wanted: Wanted, keys: Keys) -> Table:
@@ -43,7 +39,7 @@ def read_excel(path: Path, wanted: Wanted, keys: Keys) -> Table:
     texts = [_texts(column) for place, column in enumerate(cells) if place not in textual]
     decimal = table_decimal(texts, keys.decimal)
     columns = [_column(column, ("",) if place in textual else GAPS, decimal) for place, column in enumerate(cells)]
-    return Table.of(
+    table = Table.of(
         name,
         header.names,
         columns,
@@ -53,6 +49,11 @@ def read_excel(path: Path, wanted: Wanted, keys: Keys) -> Table:
         from_spreadsheet=True,
         decimal=decimal,
     )
+    uncomputed = {}
+    for heading, column in zip(table.columns, cells, strict=True):
+        if None in column:
+            uncomputed[heading] = lines[[cell is None for cell in column]]
+    return replace(table, uncomputed=uncomputed)
 
 
 def _chosen(sheets: dict[str, Sheet], wanted: Wanted, keys: Keys) -> str:
@@ -85,7 +86,7 @@ def _book(path: Path) -> CalamineWorkbook:
 
 def _sheets(path: Path, keys: Keys) -> dict[str, Sheet]:
     """The sheets that `dataset.sheet` names, or else the visible ones, without any that is empty."""
-    _check_size(path)
+    sheet_xml.check_size(path)
     book = _book(path)
     several = len(book.sheet_names) > 1
     names = [name for name in book.sheet_names if folded(name) in map(folded, keys.sheet)]
@@ -94,7 +95,8 @@ def _sheets(path: Path, keys: Keys) -> dict[str, Sheet]:
     visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     sheets = {}
     for name in names or visible:
-        sheet = _filled_rows(book.get_sheet_by_name(name))
+        uncomputed = sheet_xml.uncomputed_cells(path, name)
+        sheet = _filled_rows(book.get_sheet_by_name(name), uncomputed)
         if sheet:
             sheets[f"{path} [{name}]" if several else str(path)] = sheet
     if not sheets:
@@ -102,11 +104,14 @@ def _sheets(path: Path, keys: Keys) -> dict[str, Sheet]:
     return sheets
 
 
-def _filled_rows(stored: CalamineSheet) -> Sheet:
+def _filled_rows(stored: CalamineSheet, uncomputed: list[tuple[int, int]]) -> Sheet:
     """The rows that are not empty. A cell that is merged over several rows counts for each of them."""
     first_row, first_column = stored.start or (0, 0)
-    rows = enumerate(stored.to_python(), first_row + 1)
-    sheet = {number: row for number, row in rows if any(map(_text, row))}
+    sheet: Sheet = dict(enumerate(stored.to_python(), first_row + 1))
+    for number, column in uncomputed:
+        if number in sheet and first_column < column <= first_column + stored.width:
+            sheet[number][column - first_column - 1] = None
+    sheet = {number: row for number, row in sheet.items() if any(map(_text, row))}
     for (top, left), (bottom, _) in stored.merged_cell_ranges or ():
         merged = [sheet[number] for number in range(top + 1, bottom + 2) if number in sheet]
         column = left - first_column
@@ -114,25 +119,6 @@ def _filled_rows(stored: CalamineSheet) -> Sheet:
             for row in merged[1:]:
                 row[column] = merged[0][column]
     return sheet
-
-
-def _check_size(path: Path) -> None:
-    """Refuses a sheet that spans too many cells, before calamine makes room for all the empty ones among them."""
-    limits.check_file(path, document=True)
-    for member in limits.members(path):
-        if re.fullmatch(r"xl/worksheets/[^/]*\.xml", member.filename):
-            content = zipfile.Path(path, member.filename).read_bytes()
-            columns, height = set(), 0
-            for cell in _FILLED_CELL.finditer(content):
-                columns.add(cell["column"])
-                height = max(height, int(cell["row"]))
-            width = max(map(_column_number, columns), default=0)
-            limits.check(path, width * height, "cells", limits.MAX_SHEET_CELLS, "clear stray ones, or save it as CSV")
-
-
-def _column_number(letters: bytes) -> int:
-    """1 for A, and 27 for AA."""
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
 def _first_rows(sheet: Sheet) -> list[list[str]]:
@@ -156,6 +142,8 @@ def _column(cells: list[Any], gaps: Sequence[str], decimal: str | None) -> pa.Ch
 
 def _text(cell: Any) -> str:
     """The cell as one line of text. Excel stores the id 7 as 7.0, and that becomes "7"."""
+    if cell is None:
+        return ""
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e18:
         cell = int(cell)
     return " ".join(str(cell).splitlines()).strip()
