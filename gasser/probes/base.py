@@ -85,6 +85,7 @@ class Fit(Fitted):
     """One scorer of the embeddings."""
 
     scorer: Scorer
+    _: KW_ONLY
     validation: tuple[float, float] = (0.0, 0.0)  # see `validation_scores`
     refit: Refit | None = None
 
@@ -103,7 +104,7 @@ class Fit(Fitted):
         outputs = scorer(encoding.embeddings, supervision.val_nodes)
         gain, shift = supervision.calibration(outputs)
         validation = tuple(validation_scores(outputs, supervision, metric).tolist())
-        return cls(encoding, scorer.calibrated(gain, shift), validation, refit, settings=settings)
+        return cls(encoding, scorer.calibrated(gain, shift), settings=settings, validation=validation, refit=refit)
 
     @classmethod
     def of_outputs(cls, encoding: Encoding, supervision: Supervision) -> "Fit":

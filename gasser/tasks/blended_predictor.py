@@ -93,7 +93,7 @@ class BlendedPredictor(BasePredictor):
             log.info("%s", portable.note)
         columns = columns | {name: inputs.columns(name) for name in portable.blend.blocks if name not in columns}
         calibrated = portable.blend.to(inputs.graph.device).scores(mixtures, columns, examples)
-        scores.calibrated[examples], scores.offsets[examples] = Scores.of(calibrated.cpu(), portable.offsets)
+        scores.put(examples, Scores.of(calibrated.cpu(), portable.offsets))
 
     def own_scores(self, fit: Fitted, graph: Graph) -> Scores:
         if self.own is None:

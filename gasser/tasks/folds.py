@@ -56,8 +56,7 @@ class Folds:
         parts = [(self.fits[0], self.labelled)]
         parts += [(fit, fold.test_nodes) for fit, fold in zip(self.fits, self.tested, strict=False)]
         for fit, examples in parts:
-            own = Scores.of(fit.scores_of(examples).cpu(), fit.offsets)
-            scores.calibrated[examples], scores.offsets[examples] = own
+            scores.put(examples, Scores.of(fit.scores_of(examples).cpu(), fit.offsets))
         return scores
 
 

@@ -117,7 +117,7 @@ class NodeTask(Task):
         scorer = self._final_scorer(fit, held_out)
         supervision = held_out.supervision
         names = Folds(graph, [fit], [held_out]).output_names
-        return Predictor(supervision.kind, scorer, fit.offsets, names=names, positive=supervision.positive)
+        return Predictor(supervision.kind, scorer, offsets=fit.offsets, names=names, positive=supervision.positive)
 
     def stored_predictor(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
         """On the graph trained on, a scored node keeps the scores of the head that held it out."""

@@ -33,10 +33,14 @@ class Scores(NamedTuple):
     def decisive(self) -> Tensor:
         return self.calibrated + self.offsets
 
+    def put(self, examples: Tensor, rows: "Scores") -> None:
+        self.calibrated[examples] = rows.calibrated
+        self.offsets[examples] = rows.offsets
+
 
 @dataclass(frozen=True, eq=False)
 class BasePredictor(ABC):
-    """What a stored model has after its blocks."""
+    """The part of a stored model that turns its blocks' outputs into predictions."""
 
     kind: str  # classes, labels, numbers, clusters or links
     _: KW_ONLY
@@ -45,7 +49,7 @@ class BasePredictor(ABC):
     importance: dict[str, float] = field(default_factory=dict)  # see `Fitted`
     positive: int = 1  # see `Supervision`
 
-    reads_labels: ClassVar[bool] = False  # those of a later graph, to predict its other nodes
+    reads_labels: ClassVar[bool] = False  # whether it uses a later graph's labels to predict that graph's other nodes
 
     @property
     def table_name(self) -> str:
@@ -56,7 +60,7 @@ class BasePredictor(ABC):
 
     @abstractmethod
     def own_scores(self, fit: Fitted, graph: Graph) -> Scores:
-        """Of the job's own graph, which the first split's `fit` has met already."""
+        """The scores of the job's own graph. They reuse what the first split's `fit` has computed."""
 
     def table(self, later: LaterGraph) -> Columns:
         return self.columns(self.scores(later), later.graph)
@@ -72,18 +76,20 @@ class BasePredictor(ABC):
         if self.kind == "numbers":
             return columns | self.formatted("predicted", scores.calibrated)
         if self.kind == "classes":
-            probabilities, predicted = scores.calibrated.softmax(1), scores.decisive.argmax(1)
+            probabilities = scores.calibrated.softmax(1)
+            predicted = scores.decisive.argmax(1)
             probability = probabilities.gather(1, predicted[:, None]).squeeze(1)
         else:
-            probabilities, predicted = scores.calibrated.sigmoid(), scores.decisive > 0
-            probability = probabilities.where(predicted, 1 - probabilities).prod(1)  # of just that set
+            probabilities = scores.calibrated.sigmoid()
+            predicted = scores.decisive > 0
+            probability = probabilities.where(predicted, 1 - probabilities).prod(1)  # that all its labels are right
         columns |= self.formatted("predicted", predicted) | {"probability": probability.numpy()}
         for name, column in zip(self.names, probabilities.T.numpy(), strict=True):
             columns[f"probability_{name}"] = column
         return columns
 
     def formatted(self, title: str, labels: Tensor) -> Columns:
-        """As the user wrote them. A missing label is empty."""
+        """Columns of `labels` under the user's own names. A missing label is empty."""
         if self.kind == "numbers":
             titles = [title] if len(self.names) == 1 else [f"{title}_{name}" for name in self.names]
             return dict(zip(titles, labels.T.numpy(), strict=True))
@@ -98,6 +104,7 @@ class Predictor(BasePredictor):
     """One scorer of the embeddings."""
 
     scorer: Scorer
+    _: KW_ONLY
     offsets: Tensor | None = None  # see `Fitted`
 
     def scores(self, later: LaterGraph) -> Scores:
@@ -113,5 +120,5 @@ class Predictor(BasePredictor):
             return scores
         examples = self.seen.found_in(graph, scores.calibrated[:, 0])
         if examples is not None:
-            scores.calibrated[examples], scores.offsets[examples] = self.seen.held_out
+            scores.put(examples, Scores(*self.seen.held_out))
         return scores
