@@ -1,1 +1,1 @@
-"""A small module for each format that graphs come in. `choose` picks one, and only then is its library imported."""
+"""One module for each file format. `choose.py` detects a file's format and calls its reader."""

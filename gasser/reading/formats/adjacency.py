@@ -1,4 +1,4 @@
-"""Text that is no table: an adjacency list, a METIS file or a Matrix Market file."""
+"""Reads text formats that are not tables: adjacency lists, METIS files and Matrix Market files."""
 
 import io
 import re
@@ -14,76 +14,83 @@ import scipy
 from gasser.errors import GasserError
 from gasser.reading import limits
 from gasser.reading.edges import Edges, edges_of_matrix, numbered_ids
-from gasser.reading.formats.splitting import cells_of, separator_of
+from gasser.reading.formats.splitting import cells_of, guess_separator
 from gasser.reading.formats.text import Text, read_string
 from gasser.reading.ids import sorted_places
 from gasser.reading.keys import Keys
 from gasser.reading.table import matches
 from gasser.support.progress import progress
 
-# A METIS file's first line: the nodes, the edges, three flags for what a line holds, and how many weights a node has.
-_METIS_COUNTS = re.compile(
+# A METIS header has the numbers of nodes and edges, then optional format flags and the number of weights per node.
+_METIS_HEADER = re.compile(
     r"\s*(?P<nodes>\d{1,9})\s+\d{1,12}(\s+(?P<flags>[01]{1,3})(\s+(?P<node_weights>\d{1,3}))?)?\s*"
 )
-_WHOLE_NUMBERS = r"^\s*(\d{1,18}(\s+|$))*$"
+_LINE_OF_INTEGERS = r"^\s*(\d{1,18}(\s+|$))*$"
 
 
 def read_adjacency_list(text: Text, keys: Keys) -> Edges:
-    """Reads a node and then its neighbours from each line. networkx would hold a dictionary for every edge."""
-    text = text.where(~text.comments(any_mark=keys.comments is not False))
+    """Each line has a node and then its neighbours. networkx is avoided, as it allocates a dict per edge."""
+    text = text.where(~text.comment_mask(needs_space=keys.comments is False))
     if keys.header:
         text = text.after(1)
-    places: dict[str, int] = {}
-    ends = array("i")
+    index_of: dict[str, int] = {}
+    flat_pairs = array("i")  # source, target, source, target, ...
     separator = None
     for line in progress(map(str, text.lines), "lines", len(text.lines)):
-        with_colon = re.fullmatch(r"\s*(\S+?) ?:(?:\s+|$)(.*)", line)  # as in "ann: bob cy"
-        node, neighbours = with_colon.groups() if with_colon else ("", line)
+        colon_match = re.fullmatch(r"\s*(\S+?) ?:(?:\s+|$)(.*)", line)  # as in "ann: bob cy"
+        node, neighbours = colon_match.groups() if colon_match else ("", line)
         if separator is None and re.search(r"\S[\s,;|]+\S", neighbours):
-            separator = separator_of([neighbours])
+            separator = guess_separator([neighbours])
         names = [node, *cells_of(neighbours, separator or " ")]
-        row = [places.setdefault(name, len(places)) for name in names if name]
-        for neighbour in row[1:]:
-            ends.extend((row[0], neighbour))
-        limits.check_shape(len(places), edges=len(ends) // 2)
-    ids, moved = sorted_places(pa.array(list(places), pa.string()))
-    return Edges(text.name, ids, moved[np.asarray(ends).reshape(-1, 2).T])
+        indices = [index_of.setdefault(name, len(index_of)) for name in names if name]
+        for neighbour in indices[1:]:
+            flat_pairs.extend((indices[0], neighbour))
+        limits.check_shape(len(index_of), edges=len(flat_pairs) // 2)
+    ids, sorted_index = sorted_places(pa.array(list(index_of), pa.string()))
+    edge_index = np.asarray(flat_pairs).reshape(-1, 2).T
+    return Edges(text.name, ids, sorted_index[edge_index])
 
 
 def read_matrix_market(path: Path, keys: Keys) -> Edges:
-    # Network Repository's files start with a single %, and SciPy's parser crashes on a line that does not end.
+    # SciPy needs the banner to start with %% (Network Repository writes one %), and crashes without a final newline.
     content = f"%%{read_string(path, keys.encoding).strip().lstrip('%')}\n".encode()
     rows, columns, entries, *_ = scipy.io.mminfo(io.BytesIO(content))
-    if entries > 3 * len(content):  # SciPy would make room for them all
+    if entries > 3 * len(content):  # SciPy would allocate memory for all the declared entries.
         raise GasserError(f"{path} declares {entries:,} entries, and holds fewer: fetch or save it again.")
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of a return type; either will do
+    # SciPy warns that mmread will return a sparse array in place of a sparse matrix. Both work here.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         matrix = scipy.io.mmread(io.BytesIO(content))
     return edges_of_matrix(str(path), matrix, keys, numbered_ids(max(rows, columns), first=1))
 
 
 def read_metis(text: Text) -> Edges | None:
-    """None unless the counts fit and each edge is listed from both ends, which no other list does by chance."""
+    """Reads a METIS file, in which line i after the header lists the neighbours of node i, counted from 1.
+
+    Returns None for any other text. The test is that the header's node count fits and the edges are symmetric.
+    """
     first_line = next((line for line in map(str, text.lines) if not line.startswith("%")), "")
-    counts = _METIS_COUNTS.fullmatch(first_line)
-    if counts is None or int(counts["nodes"]) > limits.MAX_NODES:
+    header = _METIS_HEADER.fullmatch(first_line)
+    if header is None or int(header["nodes"]) > limits.MAX_NODES:
         return None
-    n = int(counts["nodes"])
-    has_size, has_node_weights, has_edge_weights = (flag == "1" for flag in (counts["flags"] or "").zfill(3))
-    comments = text.comments(any_mark=True)
-    lines = text.where(~comments).lines[1:]
-    if not 0 < len(lines) <= n or not matches(lines, _WHOLE_NUMBERS).all():
+    n = int(header["nodes"])
+    has_size, has_node_weights, has_edge_weights = (flag == "1" for flag in (header["flags"] or "").zfill(3))
+    is_comment = text.comment_mask(needs_space=False)
+    lines = text.where(~is_comment).lines[1:]
+    if not 0 < len(lines) <= n or not matches(lines, _LINE_OF_INTEGERS).all():
         return None
-    skipped = 1 if has_size else 0  # the cells before a node's neighbours
+    cells_before_neighbours = 1 if has_size else 0
     if has_node_weights:
-        skipped += int(counts["node_weights"] or 1)
-    cells = pc.list_slice(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), skipped)
-    numbers = cells.flatten().cast("int64").to_numpy()
-    # A line's place is its node, and a blank line is a node with no edge.
-    places = (text.numbers - comments.cumsum())[~comments]
-    sources = (places[1:] - places[0])[pc.list_parent_indices(cells).to_numpy()]
-    step = 2 if has_edge_weights else 1
-    ends = np.stack([sources[::step], numbers[::step]]) - 1
-    mirrored = np.array_equal(np.sort(ends[0] * n + ends[1]), np.sort(ends[1] * n + ends[0]))
-    if not (mirrored and ends.size and ends.min() >= 0 and ends.max() < n and (ends[0] != ends[1]).all()):
+        cells_before_neighbours += int(header["node_weights"] or 1)
+    cells = pc.list_slice(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), cells_before_neighbours)
+    values = cells.flatten().cast("int64").to_numpy()
+    # A blank line is an isolated node. `text` omits blank lines, so nodes are numbered by the file's line numbers.
+    line_numbers = (text.line_numbers - is_comment.cumsum())[~is_comment]
+    node_of_line = line_numbers[1:] - line_numbers[0]
+    sources = node_of_line[pc.list_parent_indices(cells).to_numpy()]
+    step = 2 if has_edge_weights else 1  # With weights, the values alternate between neighbour and weight.
+    ends = np.stack([sources[::step], values[::step]]) - 1
+    is_symmetric = np.array_equal(np.sort(ends[0] * n + ends[1]), np.sort(ends[1] * n + ends[0]))
+    has_self_loops = (ends[0] == ends[1]).any()
+    if not ends.size or not is_symmetric or has_self_loops or ends.min() < 0 or ends.max() >= n:
         return None
-    return Edges(text.name, numbered_ids(n, first=1), ends, numbers[1::2] if has_edge_weights else None)
+    return Edges(text.name, numbered_ids(n, first=1), ends, values[1::2] if has_edge_weights else None)

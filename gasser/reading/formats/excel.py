@@ -1,4 +1,4 @@
-"""Workbooks, through calamine."""
+"""Reads a table from a spreadsheet workbook, with calamine."""
 
 import logging
 from collections.abc import Sequence
@@ -19,128 +19,137 @@ from gasser.reading.table import Table
 
 log = logging.getLogger(__name__)
 
-Sheet = dict[int, list[Any]]  # the filled rows, by their numbers. None is a formula that was never computed.
+# Maps a row's number, from 1, to its cells. Empty rows are omitted. None stands for a formula that was never computed.
+Sheet = dict[int, list[Any]]
 
 
 def read_excel(path: Path, wanted: Wanted, keys: Keys) -> Table:
     """Reads one sheet of a workbook: the one that has the wanted columns."""
-    sheets = _sheets(path, keys)
-    name = _chosen(sheets, wanted, keys)
+    sheets = _read_sheets(path, keys)
+    name = _choose_sheet(sheets, wanted, keys)
     sheet = sheets[name]
     if len(sheets) > 1:
         log.info("Read %s, of %d sheets.", name, len(sheets))
     first_rows = _first_rows(sheet)
     header = named_header(first_rows, wanted) or other_header(name, first_rows[:10], wanted)
-    lines = np.array(list(sheet)[header.skipped :], int)
-    wanted.check_size(len(lines), header.names)
-    textual = wanted.text_places(header.names)
-    rows = [[*sheet[line], ""] for line in lines.tolist()]  # a lone column of edges lacks its targets
-    cells = [[row[place] for row in rows] for place in range(len(header.names))]
-    texts = [_texts(column) for place, column in enumerate(cells) if place not in textual]
-    decimal = table_decimal(texts, keys.decimal)
-    columns = [_column(column, ("",) if place in textual else GAPS, decimal) for place, column in enumerate(cells)]
+    row_numbers = np.array(list(sheet)[header.skipped :], int)
+    wanted.check_size(len(row_numbers), header.names)
+    text_columns = wanted.text_places(header.names)
+    # Pad each row by one cell, because an edge sheet with a single column still gets a target column.
+    rows = [[*sheet[number], ""] for number in row_numbers.tolist()]
+    cell_columns = [[row[index] for row in rows] for index in range(len(header.names))]
+    strings = [_string_cells(cells) for index, cells in enumerate(cell_columns) if index not in text_columns]
+    decimal = table_decimal(strings, keys.decimal)
+    columns = []
+    for index, cells in enumerate(cell_columns):
+        missing_values = ("",) if index in text_columns else GAPS
+        columns.append(_to_arrow(cells, missing_values, decimal))
     table = Table.of(
         name,
         header.names,
         columns,
-        lines,
+        row_numbers,
         unit="row",
         has_header=header.in_file,
         from_spreadsheet=True,
         decimal=decimal,
     )
     uncomputed = {}
-    for heading, column in zip(table.columns, cells, strict=True):
-        if None in column:
-            uncomputed[heading] = lines[[cell is None for cell in column]]
+    for heading, cells in zip(table.columns, cell_columns, strict=True):
+        if None in cells:
+            uncomputed[heading] = row_numbers[[cell is None for cell in cells]]
     return replace(table, uncomputed=uncomputed)
 
 
-def _chosen(sheets: dict[str, Sheet], wanted: Wanted, keys: Keys) -> str:
-    """The name of the wanted sheet. One of edges may have a column `id` too, which makes it no sheet of nodes."""
-    of_edges = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), Wanted.edges(keys))]
+def _choose_sheet(sheets: dict[str, Sheet], wanted: Wanted, keys: Keys) -> str:
+    """The name of the edge sheet or node sheet. A sheet with both edge columns and `id` is an edge sheet."""
+    edge_sheets = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), Wanted.edges(keys))]
     with_ids = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), Wanted.nodes(keys))]
-    of_nodes = [name for name in with_ids if name not in of_edges]
-    own, other = (of_nodes, of_edges) if wanted.of_nodes else (of_edges, of_nodes)
-    fitting = own or [name for name in sheets if name not in other] or list(sheets)
-    if len(fitting) > 1:
+    node_sheets = [name for name in with_ids if name not in edge_sheets]
+    matching, excluded = (node_sheets, edge_sheets) if wanted.of_nodes else (edge_sheets, node_sheets)
+    options = matching or [name for name in sheets if name not in excluded] or list(sheets)
+    if len(options) > 1:
         raise GasserError(
-            f"The {'nodes' if wanted.of_nodes else 'edges'} could be in any of {listed(fitting)}, and sheets are not "
+            f"The {'nodes' if wanted.of_nodes else 'edges'} could be in any of {listed(options)}, and sheets are not "
             "joined: name one for each table with 'dataset.sheet=[NAME]'. If you have, name their columns too."
         )
-    return fitting[0]
+    return options[0]
 
 
 def check_sheets(paths: list[Path], keys: Keys) -> None:
-    """Stops at a name in `dataset.sheet` that none of these workbooks has."""
-    names = [name for path in dict.fromkeys(paths) for name in _book(path).sheet_names]
+    """Raises if `dataset.sheet` names a sheet that none of these workbooks has."""
+    names = [name for path in dict.fromkeys(paths) for name in _open_workbook(path).sheet_names]
     unknown = [name for name in keys.sheet if folded(name) not in map(folded, names)]
     if paths and unknown:
         raise GasserError(f"There is no sheet {listed(unknown)}: set dataset.sheet to some of {listed(names)}.")
 
 
-def _book(path: Path) -> CalamineWorkbook:
+def _open_workbook(path: Path) -> CalamineWorkbook:
     with path.open("rb") as file:
         return CalamineWorkbook.from_filelike(file)
 
 
-def _sheets(path: Path, keys: Keys) -> dict[str, Sheet]:
-    """The sheets that `dataset.sheet` names, or else the visible ones, without any that is empty."""
+def _read_sheets(path: Path, keys: Keys) -> dict[str, Sheet]:
+    """The non-empty sheets that `dataset.sheet` names, or else the visible ones, keyed by a name for messages."""
     sheet_xml.check_size(path)
-    book = _book(path)
-    several = len(book.sheet_names) > 1
+    book = _open_workbook(path)
+    has_several = len(book.sheet_names) > 1
     names = [name for name in book.sheet_names if folded(name) in map(folded, keys.sheet)]
-    if keys.sheet and several and not names:
+    if keys.sheet and has_several and not names:
         raise GasserError(f"{path} has no sheet {listed(keys.sheet)}: set dataset.sheet to {listed(book.sheet_names)}.")
     visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     sheets = {}
     for name in names or visible:
         uncomputed = sheet_xml.uncomputed_cells(path, name)
-        sheet = _filled_rows(book.get_sheet_by_name(name), uncomputed)
+        sheet = _non_empty_rows(book.get_sheet_by_name(name), uncomputed)
         if sheet:
-            sheets[f"{path} [{name}]" if several else str(path)] = sheet
+            sheets[f"{path} [{name}]" if has_several else str(path)] = sheet
     if not sheets:
         raise GasserError(f"{path} has no rows: fill in a sheet, or name a hidden one with 'dataset.sheet=[NAME]'.")
     return sheets
 
 
-def _filled_rows(stored: CalamineSheet, uncomputed: list[tuple[int, int]]) -> Sheet:
-    """The rows that are not empty. A cell that is merged over several rows counts for each of them."""
-    first_row, first_column = stored.start or (0, 0)
-    sheet: Sheet = dict(enumerate(stored.to_python(), first_row + 1))
-    for number, column in uncomputed:
-        if number in sheet and first_column < column <= first_column + stored.width:
-            sheet[number][column - first_column - 1] = None
-    sheet = {number: row for number, row in sheet.items() if any(map(_text, row))}
-    for (top, left), (bottom, _) in stored.merged_cell_ranges or ():
-        merged = [sheet[number] for number in range(top + 1, bottom + 2) if number in sheet]
+def _non_empty_rows(raw_sheet: CalamineSheet, uncomputed: list[tuple[int, int]]) -> Sheet:
+    """Converts a sheet, and repeats a vertically merged cell's value in each of its rows.
+
+    calamine's positions count from 0, while the result's rows and the (row, column) in `uncomputed` count from 1.
+    """
+    first_row, first_column = raw_sheet.start or (0, 0)
+    sheet: Sheet = dict(enumerate(raw_sheet.to_python(), first_row + 1))
+    for row_number, column_number in uncomputed:
+        column = column_number - 1 - first_column
+        if row_number in sheet and 0 <= column < raw_sheet.width:
+            sheet[row_number][column] = None
+    sheet = {number: row for number, row in sheet.items() if any(map(_cell_text, row))}
+    for (top, left), (bottom, _) in raw_sheet.merged_cell_ranges or ():
+        merged_rows = [sheet[number] for number in range(top + 1, bottom + 2) if number in sheet]
         column = left - first_column
-        if 0 <= column < stored.width:
-            for row in merged[1:]:
-                row[column] = merged[0][column]
+        if 0 <= column < raw_sheet.width:
+            for row in merged_rows[1:]:
+                row[column] = merged_rows[0][column]
     return sheet
 
 
 def _first_rows(sheet: Sheet) -> list[list[str]]:
-    return [list(map(_text, row)) for row in list(sheet.values())[:HEADER_WITHIN]]
+    return [list(map(_cell_text, row)) for row in list(sheet.values())[:HEADER_WITHIN]]
 
 
-def _texts(cells: list[Any]) -> pa.ChunkedArray:
+def _string_cells(cells: list[Any]) -> pa.ChunkedArray:
     return pa.chunked_array([[cell for cell in cells if isinstance(cell, str)]], pa.string())
 
 
-def _column(cells: list[Any], gaps: Sequence[str], decimal: str | None) -> pa.ChunkedArray:
-    """Numbers and truths keep their type. A date is written year first, which has only one reading."""
-    values = [None if isinstance(cell, str) and cell.strip() in gaps else cell for cell in cells]
+def _to_arrow(cells: list[Any], missing_values: Sequence[str], decimal: str | None) -> pa.ChunkedArray:
+    """A column of only booleans or only numbers keeps its type. Any other becomes text, with ISO dates."""
+    values = [None if isinstance(cell, str) and cell.strip() in missing_values else cell for cell in cells]
     types = {type(value) for value in values if value is not None}
     if types == {bool}:
         return pa.chunked_array([values], pa.bool_())
     if types and types <= {int, float}:
         return pa.chunked_array([np.array(values, float)])
-    return pa.chunked_array([list(map(_text, with_one_mark(cells, decimal)))], pa.string())
+    return pa.chunked_array([list(map(_cell_text, with_one_mark(cells, decimal)))], pa.string())
 
 
-def _text(cell: Any) -> str:
+def _cell_text(cell: Any) -> str:
     """The cell as one line of text. Excel stores the id 7 as 7.0, and that becomes "7"."""
     if cell is None:
         return ""

@@ -1,4 +1,4 @@
-"""MATLAB's MAT-files, through SciPy."""
+"""Reads a graph from a MATLAB MAT-file, with SciPy."""
 
 import logging
 import struct
@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,34 +19,38 @@ from gasser.reading.keys import Keys, as_values, folded, listed
 
 log = logging.getLogger(__name__)
 
-_ADJACENCY = ("network", "a", "adj", "adjacency", "w", "net", "graph", "homo")
-_FEATURES = ("attributes", "features", "x", "attrb", "feature", "fea", "feat")
-_LABELS = ("label", "labels", "y", "group", "gnd", "class")
-_COMPRESSED = 15  # the type of an element in a MAT-file
+# The variable names that published files use, in order of preference.
+_ADJACENCY_NAMES = ("network", "a", "adj", "adjacency", "w", "net", "graph", "homo")
+_FEATURE_NAMES = ("attributes", "features", "x", "attrb", "feature", "fea", "feat")
+_LABEL_NAMES = ("label", "labels", "y", "group", "gnd", "class")
+_MI_COMPRESSED = 15  # the MAT-file format's type code for a compressed variable
 
 
 def read_matlab(path: Path, keys: Keys) -> dict[str, Any]:
-    """Arrays under the names that a `Data` has, found by `keep` and `label`, or by those that published files use."""
+    """Returns the arrays `adj`, `x` and `y`. `dataset.keep` and `dataset.label` can name the last two's variables."""
     _check_unpacked_size(path)
-    stored = {name: matrix for name, matrix in _matrices(path).items() if folded(name) not in map(folded, keys.ignore)}
-    names = {"x": _named(stored, (*keys.keep, *_FEATURES)), "y": _named(stored, (keys.label, *_LABELS))}
-    square = {
-        name: matrix for name, matrix in stored.items() if matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1] > 1
+    ignored = set(map(folded, keys.ignore))
+    variables = {name: matrix for name, matrix in _load_variables(path).items() if folded(name) not in ignored}
+    chosen = {
+        "x": _find_variable(variables, (*keys.keep, *_FEATURE_NAMES)),
+        "y": _find_variable(variables, (keys.label, *_LABEL_NAMES)),
     }
-    others = [name for name in square if name not in names.values()]
-    names["adj"] = _named(square, _ADJACENCY) or (others[0] if len(others) == 1 else None)
-    if names["adj"] is None:
-        raise GasserError(f"{path} holds {listed(list(stored)) or 'nothing'}: save one square matrix as A.")
-    n = stored[names["adj"]].shape[0]
+    square = [name for name, matrix in variables.items() if matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1] > 1]
+    unchosen_square = [name for name in square if name not in chosen.values()]
+    only_square = unchosen_square[0] if len(unchosen_square) == 1 else None
+    chosen["adj"] = _find_variable(square, _ADJACENCY_NAMES) or only_square
+    if chosen["adj"] is None:
+        raise GasserError(f"{path} holds {listed(list(variables)) or 'nothing'}: save one square matrix as A.")
+    n = variables[chosen["adj"]].shape[0]
     limits.check_shape(n)
-    unused = [name for name in stored if name not in names.values() and n in stored[name].shape]
-    if unused and (names["x"] is None or (names["y"] is None and keys.label is not None)):
+    unused = [name for name in variables if name not in chosen.values() and n in variables[name].shape]
+    if unused and (chosen["x"] is None or (chosen["y"] is None and keys.label is not None)):
         raise GasserError(
             f"{path} also holds {listed(unused)}. Name the features as in 'dataset.keep=[{unused[0]}]' and the labels "
             f"as in dataset.label=NAME, or set 'dataset.ignore=[{as_values(*keys.ignore, *unused)}]'."
         )
-    log.info("%s: read the variables %s.", path, listed([name for name in names.values() if name]))
-    arrays = {key: stored[name] for key, name in names.items() if name is not None}
+    log.info("%s: read the variables %s.", path, listed([name for name in chosen.values() if name]))
+    arrays = {key: variables[name] for key, name in chosen.items() if name is not None}
     arrays = {key: matrix if matrix.shape[0] == n else matrix.T for key, matrix in arrays.items()}
     if scipy.sparse.issparse(arrays.get("y")):
         limits.check_cells(*arrays["y"].shape)
@@ -53,33 +58,37 @@ def read_matlab(path: Path, keys: Keys) -> dict[str, Any]:
     return arrays
 
 
-def _named(stored: dict[str, Any], usual: tuple[object, ...]) -> str | None:
-    spellings = {folded(name): name for name in stored}
-    return next((spellings[name] for name in map(folded, usual) if name in spellings), None)
+def _find_variable(names: Iterable[str], candidates: tuple[object, ...]) -> str | None:
+    """The first candidate that is among `names`, ignoring case."""
+    spellings = {folded(name): name for name in names}
+    return next((spellings[name] for name in map(folded, candidates) if name in spellings), None)
 
 
-def _matrices(path: Path) -> dict[str, Any]:
+def _load_variables(path: Path) -> dict[str, Any]:
+    """Loads a copy that a subprocess has validated, because a damaged file can crash the interpreter."""
     with tempfile.TemporaryDirectory() as folder:
-        copy = str(Path(folder, "copy.mat"))
-        command = [sys.executable, "-P", matlab_copy.__file__, str(path), copy]
-        finished = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if finished.returncode:
-            cause = finished.stderr.strip().rpartition("\n")[2][:200] or "it is damaged"
+        copy_path = str(Path(folder, "copy.mat"))
+        command = [sys.executable, "-P", matlab_copy.__file__, str(path), copy_path]
+        process = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if process.returncode:
+            cause = process.stderr.strip().rpartition("\n")[2][:200] or "it is damaged"
             raise GasserError(f"{path} cannot be read as MATLAB ({cause}). Save it again, with -v7.")
-        return {name: matrix for name, matrix in scipy.io.loadmat(copy).items() if not name.startswith("_")}
+        return {name: matrix for name, matrix in scipy.io.loadmat(copy_path).items() if not name.startswith("_")}
 
 
 def _check_unpacked_size(path: Path) -> None:
-    """Adds up the variables' sizes without unpacking them, since each compressed one starts with its own."""
+    """Refuses a file whose variables are too large once decompressed, by reading only their tags."""
     with path.open("rb") as file:
         header = file.read(128)
-        tag = struct.Struct("<II" if header[126:] == b"IM" else ">II")  # a type and a length, in the file's byte order
-        size = 0
+        is_little_endian = header[126:] == b"IM"
+        tag = struct.Struct("<II" if is_little_endian else ">II")  # Each variable starts with (type, length in bytes).
+        total_bytes = 0
         while header.startswith(b"MATLAB 5") and file.tell() + tag.size <= path.stat().st_size:
-            kind, length = tag.unpack(file.read(tag.size))
+            type_code, length = tag.unpack(file.read(tag.size))
             end = file.tell() + length
-            if kind == _COMPRESSED:
-                _, length = tag.unpack(zlib.decompressobj().decompress(file.read(min(length, 4096)), 8))
-            size += length
-            limits.check_bytes(path, size)
+            if type_code == _MI_COMPRESSED:  # The decompressed bytes start with a tag that has the full length.
+                inner_tag = zlib.decompressobj().decompress(file.read(min(length, 4096)), tag.size)
+                _, length = tag.unpack(inner_tag)
+            total_bytes += length
+            limits.check_bytes(path, total_bytes)
             file.seek(end)

@@ -1,4 +1,4 @@
-"""Copies a MAT-file's matrices to a new one. It runs as a process of its own, as SciPy crashes on damaged files."""
+"""Copies a MAT-file's matrices to a new file. It runs in a subprocess, because SciPy crashes on damaged files."""
 
 import sys
 
@@ -6,12 +6,14 @@ import scipy
 
 
 def copy(source: str, target: str) -> None:
-    stored = {name: matrix for name, matrix in scipy.io.loadmat(source).items() if not name.startswith("_")}
-    if "Problem" in stored:  # the SuiteSparse collection's
-        stored = {"A": stored["Problem"]["A"][0, 0]}
-    for matrix in filter(scipy.sparse.issparse, stored.values()):
+    """Validates the sparse matrices, and writes a non-numeric variable as an empty one."""
+    variables = {name: matrix for name, matrix in scipy.io.loadmat(source).items() if not name.startswith("_")}
+    if "Problem" in variables:  # The SuiteSparse collection stores its matrix in this struct.
+        variables = {"A": variables["Problem"]["A"][0, 0]}
+    for matrix in filter(scipy.sparse.issparse, variables.values()):
         matrix.tocsc().check_format(full_check=True)
-    scipy.io.savemat(target, {name: matrix if matrix.dtype.kind in "biufc" else [] for name, matrix in stored.items()})
+    variables = {name: matrix if matrix.dtype.kind in "biufc" else [] for name, matrix in variables.items()}
+    scipy.io.savemat(target, variables)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Reads several tables of edges, or a node table for each kind."""
+"""Reads a graph from several edge tables, or from one node table for each kind (type) of node."""
 
 import os
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gasser.errors import GasserError
 from gasser.reading.edges import NO_END, Edges, edges_of_table
-from gasser.reading.formats.choose import loaded, node_table_of, title_of
+from gasser.reading.formats.choose import loaded, read_node_table, relation_name
 from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys, folded, listed, sources_in
 from gasser.reading.kinds.naming import edge_keys, kind_in, node_keys
@@ -18,87 +18,93 @@ from gasser.reading.table import Table, among, as_text, matches
 from gasser.reading.tables import Tables
 
 
-def lists_tables(given: Any) -> bool:
-    """Whether `dataset.path` gives several tables: in a list, or by their relations' names."""
-    if not isinstance(given, Mapping | list | tuple) or not given:
+def lists_tables(sources: Any) -> bool:
+    """Whether `dataset.path` is a list of tables, or a mapping from relation names to tables."""
+    if not isinstance(sources, Mapping | list | tuple) or not sources:
         return False
-    return all(isinstance(source, str | os.PathLike | pd.DataFrame) for source in sources_in(given))
+    return all(isinstance(source, str | os.PathLike | pd.DataFrame) for source in sources_in(sources))
 
 
-def read_several(given: Any, nodes: Any, keys: Keys) -> Tables:
+def read_several(sources: Any, nodes: Any, keys: Keys) -> Tables:
+    """`sources` and `nodes` are the values of `dataset.path` and `dataset.nodes`. `keys` are the user's settings."""
     node_tables: Table | dict[str, Table] | None
     if isinstance(nodes, Mapping):
-        node_tables = {str(kind): _node_table(str(kind), source, keys) for kind, source in nodes.items()}
+        node_tables = {str(kind): _read_nodes_of_kind(str(kind), source, keys) for kind, source in nodes.items()}
     else:
-        node_tables = node_table_of(nodes, keys)
+        node_tables = read_node_table(nodes, keys)
     kinds = list(node_tables) if isinstance(node_tables, dict) else []
-    if not lists_tables(given):
-        given = [given]
-    edges: dict[str, Edges] = {}
-    for place, source in enumerate(sources_in(given)):
-        table = _edge_table(source, kinds, keys, alone=len(given) == 1)
-        name = str(list(given)[place]) if isinstance(given, Mapping) else title_of(source, table)
-        if name in edges:
-            name = f"{name}_{len(edges) + 1}"
-        edges[name] = table
-    return Tables(edges, node_tables, keys)
+    if not lists_tables(sources):
+        sources = [sources]
+    relations: dict[str, Edges] = {}
+    for index, source in enumerate(sources_in(sources)):
+        edges = _read_edges(source, kinds, keys, is_only_table=len(sources) == 1)
+        name = str(list(sources)[index]) if isinstance(sources, Mapping) else relation_name(source, edges)
+        if name in relations:
+            name = f"{name}_{len(relations) + 1}"
+        relations[name] = edges
+    return Tables(relations, node_tables, keys)
 
 
-def _node_table(kind: str, source: Any, keys: Keys) -> Table:
+def _read_nodes_of_kind(kind: str, source: Any, keys: Keys) -> Table:
+    # The id column may be named after the kind, so first read the table with column 0 as a placeholder for it.
     has_header = keys.nodes_header is not False
-    table = node_table_of(source, replace(keys, id=0, nodes_header=has_header))
+    table = read_node_table(source, replace(keys, id=0, nodes_header=has_header))
     if table is not None and table.find(node_keys(kind, table, keys).id) is None:
-        table = node_table_of(source, replace(keys, id=Keys.id))  # which takes a DataFrame's index, or tells why not
+        # It has no id column. With the default key, the reader uses a DataFrame's index, or raises a helpful error.
+        table = read_node_table(source, replace(keys, id=Keys.id))
     if table is None:
         raise GasserError(f"dataset.nodes gives {kind!r} no table: give one, or leave the kind out.")
     return replace(table, name=f"The DataFrame of {kind!r}") if isinstance(source, pd.DataFrame) else table
 
 
-def _edge_table(source: Any, kinds: list[str], keys: Keys, alone: bool) -> Edges:
-    """Reads a table as one with a header, which names its kinds, unless the first row is plainly an edge."""
-    end_keys = keys if alone else replace(keys, source=Keys.source, target=Keys.target)
-    with_header = replace(end_keys, header=keys.header is not False)
-    table = loaded(source, Wanted.edges(with_header), with_header)
+def _read_edges(source: Any, kinds: list[str], keys: Keys, is_only_table: bool) -> Edges:
+    """Reads one edge table. Its first row is taken for a header that names the kinds, unless it is clearly an edge."""
+    # Among several tables, `dataset.source` and `dataset.target` may name columns that this one lacks.
+    trial_keys = keys if is_only_table else replace(keys, source=Keys.source, target=Keys.target)
+    trial_keys = replace(trial_keys, header=keys.header is not False)
+    table = loaded(source, Wanted.edges(trial_keys), trial_keys)
     if not isinstance(table, Table):
         raise GasserError("With several kinds, dataset.path takes tables of edges: save them as CSV.")
-    own_keys = keys if alone else edge_keys(table, keys)
+    table_keys = keys if is_only_table else edge_keys(table, keys)
     if keys.header is None and not _has_header(table):
-        return edges_of_table(loaded(source, Wanted.edges(own_keys), own_keys), own_keys, None)
-    return edges_of_table(
-        table, replace(own_keys, header=keys.header is not False, **_end_keys(table, kinds, own_keys)), None
-    )
+        return edges_of_table(loaded(source, Wanted.edges(table_keys), table_keys), table_keys, None)
+    endpoint_columns = _guess_endpoint_columns(table, kinds, table_keys)
+    return edges_of_table(table, replace(table_keys, header=keys.header is not False, **endpoint_columns), None)
 
 
 def _has_header(table: Table) -> bool:
-    """Whether the first two headings are no ids, which would come again in their columns."""
-    names = pa.array(list(table.columns)[:2])
-    cells = [as_text(table.columns[name]).slice(0, 100_000) for name in names.tolist()]
-    return table.has_header and not any(among(names, column.combine_chunks()).any() for column in cells)
+    """Whether the first row is really a header. If it were an edge, its ids would probably recur in later rows."""
+    headings = pa.array(list(table.columns)[:2])
+    samples = [as_text(table.columns[name]).slice(0, 100_000) for name in headings.tolist()]
+    return table.has_header and not any(among(headings, column.combine_chunks()).any() for column in samples)
 
 
-def _end_keys(table: Table, kinds: list[str], keys: Keys) -> dict[str, Any]:
-    """`source` and `target`, for a table without usual names for them: the first two columns with no other job."""
+def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[str, Any]:
+    """Values for the keys `source` and `target`, or {} if the user set them or the names are standard.
+
+    It prefers two columns that are named after kinds, and otherwise takes the first two that can hold ids.
+    """
     wanted = Wanted.edges(keys)
     if not wanted.default_ends or wanted.usual_ends(list(table.columns)):
         return {}
-    taken = table.named(keys.weight, keys.time, keys.relation, *keys.for_edges().ignore)
-    columns = [name for name in table.columns if name not in (*taken, *table.unnamed) and folded(name) != "id"]
-    of_kinds = [name for name in columns if kind_in(name, kinds) in kinds]
-    of_ids = [name for name in columns if name in of_kinds or not _is_measure(table, name)]
-    ends = of_ids[:2] if len(of_ids) > 1 else columns[:2]
-    if len(of_kinds) == 2:
-        ends = of_kinds
-    if len(ends) < 2 or set(of_kinds) - set(ends):
+    reserved = table.named(keys.weight, keys.time, keys.relation, *keys.for_edges().ignore)
+    candidates = [name for name in table.columns if name not in (*reserved, *table.unnamed) and folded(name) != "id"]
+    kind_columns = [name for name in candidates if kind_in(name, kinds) in kinds]
+    id_columns = [name for name in candidates if name in kind_columns or not _looks_like_quantity(table, name)]
+    endpoints = id_columns[:2] if len(id_columns) > 1 else candidates[:2]
+    if len(kind_columns) == 2:
+        endpoints = kind_columns
+    if len(endpoints) < 2 or set(kind_columns) - set(endpoints):
         raise GasserError(
             f"{table.name} has the columns {listed(list(table.columns))}, and an edge has two ends. Put their columns "
             "first, and name any other column of ids in dataset.ignore. If those are a title, remove it."
         )
-    return {"source": ends[0], "target": ends[1]}
+    return {"source": endpoints[0], "target": endpoints[1]}
 
 
-def _is_measure(table: Table, name: str) -> bool:
-    """Whether the column is named like a weight or a time, or holds numbers with fractions."""
+def _looks_like_quantity(table: Table, name: str) -> bool:
+    """Whether the column is named like a weight or a time, or holds non-integer numbers."""
     cells = as_text(table.columns[name].slice(0, 1000))
-    are_numbers = matches(cells, r"^(-?\d+[.,]?\d*)?$").all()
+    is_numeric = matches(cells, r"^(-?\d+[.,]?\d*)?$").all()
     has_fractions = matches(cells, r"[.,]\d*[1-9]").any()
-    return bool(NO_END.fullmatch(folded(name)) or (are_numbers and has_fractions))
+    return bool(NO_END.fullmatch(folded(name)) or (is_numeric and has_fractions))

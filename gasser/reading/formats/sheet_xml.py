@@ -1,4 +1,4 @@
-"""What calamine does not tell of an .xlsx file: how far a sheet reaches, and which formulas have no value yet."""
+"""Reads from an .xlsx file's XML what calamine does not expose: a sheet's extent, and its uncomputed formulas."""
 
 import re
 import zipfile
@@ -7,13 +7,14 @@ from xml.etree import ElementTree
 
 from gasser.reading import limits
 
-# Such as <c r="B7" t="n">. A cell that is only formatted is closed at once, as in <c r="B7"/>.
+# Matches an opening tag such as <c r="B7" t="n">, but not <c r="B7"/>, which is an empty cell with formatting.
 _FILLED_CELL = re.compile(rb'<c r="(?P<column>[A-Z]{1,3})(?P<row>\d{1,9})"(?P<attributes>[^>/]*)>')
+# Matches such a tag, then a formula <f>...</f>, then the formula's cached value <v>...</v>, if there is one.
 _FORMULA_CELL = re.compile(_FILLED_CELL.pattern + rb"\s*<f\b[^<]*(</f>\s*)?(<v>(?P<value>[^<]*))?")
 
 
 def check_size(path: Path) -> None:
-    """Refuses a sheet that spans too many cells, before calamine makes room for all the empty ones among them."""
+    """Refuses a sheet that spans too many cells, because calamine allocates the empty ones too."""
     limits.check_file(path, document=True)
     for member in limits.members(path):
         if re.fullmatch(r"xl/worksheets/[^/]*\.xml", member.filename):
@@ -28,30 +29,34 @@ def check_size(path: Path) -> None:
 def uncomputed_cells(path: Path, sheet: str) -> list[tuple[int, int]]:
     """The row and column, from 1, of each formula that a program wrote without computing it.
 
-    openpyxl stores no value for those. XlsxWriter stores 0 for all, and asks that they be computed on opening.
+    openpyxl stores no value for those. XlsxWriter stores 0 and sets `fullCalcOnLoad`, so zeros count as uncomputed
+    if that flag is set and no formula has another value.
     """
     if "xl/workbook.xml" not in [member.filename for member in limits.members(path)]:
         return []
     with zipfile.ZipFile(path) as archive:
         book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
         content = _sheet_content(archive, book, sheet)
-    zeros_are_stand_ins = any(part.get("fullCalcOnLoad") in ("1", "true") for part in book.iterfind("{*}calcPr"))
-    empty, zeros = [], []
+    zeros_are_placeholders = any(tag.get("fullCalcOnLoad") in ("1", "true") for tag in book.iterfind("{*}calcPr"))
+    empty_cells, zero_cells = [], []
     for cell in _FORMULA_CELL.finditer(content):
-        place = int(cell["row"]), _column_number(cell["column"])
-        if not cell["value"] and b't="str"' not in cell["attributes"]:  # a formula may have given the text ""
-            empty.append(place)
+        position = int(cell["row"]), _column_number(cell["column"])
+        if not cell["value"] and b't="str"' not in cell["attributes"]:  # With t="str", the result is the text "".
+            empty_cells.append(position)
         elif cell["value"] != b"0":
-            zeros_are_stand_ins = False
-        elif zeros_are_stand_ins:
-            zeros.append(place)
-    return empty + zeros if zeros_are_stand_ins else empty
+            zeros_are_placeholders = False
+        elif zeros_are_placeholders:
+            zero_cells.append(position)
+    return empty_cells + zero_cells if zeros_are_placeholders else empty_cells
 
 
 def _sheet_content(archive: zipfile.ZipFile, book: ElementTree.Element, name: str) -> bytes:
-    """The workbook gives each sheet an id, and its list of relationships gives each id a file."""
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    files = {link.get("Id"): "xl/" + link.get("Target", "").removeprefix("/").removeprefix("xl/") for link in links}
+    """The XML of the named sheet. workbook.xml maps its name to an id, and the .rels file maps that to a file."""
+    relationships = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    files = {}
+    for relationship in relationships:
+        target = relationship.get("Target", "")  # either absolute, or relative to xl/
+        files[relationship.get("Id")] = "xl/" + target.removeprefix("/").removeprefix("xl/")
     for sheet in book.iterfind("{*}sheets/{*}sheet"):
         file = next((files.get(value) for key, value in sheet.items() if key.endswith("}id")), None)
         if sheet.get("name") == name and file and file in archive.namelist():

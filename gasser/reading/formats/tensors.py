@@ -1,4 +1,4 @@
-"""A graph from an .npz or a .pt file. No code in either is ever run."""
+"""Reads a graph from an .npz or a .pt file, without running any code that the file contains."""
 
 import logging
 import pickle
@@ -23,31 +23,33 @@ _DATA_KEYS = re.compile(
 
 
 def read_npz(path: Path) -> Any:
-    """Arrays under the names that a `Data` has, or the one matrix or array that the file holds."""
+    """Returns a dict of arrays with the keys of a PyG `Data`, or the file's only sparse matrix or array."""
     if not zipfile.is_zipfile(path):
-        return np.array(np.load(path, mmap_mode="r", allow_pickle=False))  # mapped: its header may claim any size
-    with np.load(path, allow_pickle=False) as stored:
-        if "edges" in stored:
-            return _heterophilous_graphs(stored)
-        if "adj_indptr" in stored or "adj_matrix.indptr" in stored:  # the layout of gnn-benchmark
-            features = stored["attr_matrix"] if "attr_matrix" in stored else _csr(stored, "attr")
-            names = {"node_ids": _names(stored, "node_names"), "class_names": _names(stored, "class_names")}
-            return {"adj": _csr(stored, "adj"), "x": features, "y": stored.get("labels")} | names
-        if "edge_index" in stored:
-            names = {key: _names(stored, key) for key in ("node_ids", "class_names")}
-            return {key: stored[key] for key in stored if _DATA_KEYS.fullmatch(key)} | names
-        if "format" in stored and "shape" in stored:
-            return _checked(scipy.sparse.load_npz(path))
-        found = ", ".join(list(stored)[:8])
+        # This is an .npy file. Memory-mapping fails before any allocation if its header overstates the size.
+        return np.array(np.load(path, mmap_mode="r", allow_pickle=False))
+    with np.load(path, allow_pickle=False) as archive:
+        if "edges" in archive:
+            return _read_heterophilous(archive)
+        if "adj_indptr" in archive or "adj_matrix.indptr" in archive:  # the layout of gnn-benchmark
+            features = archive["attr_matrix"] if "attr_matrix" in archive else _read_csr(archive, "attr")
+            names = {"node_ids": _read_names(archive, "node_names"), "class_names": _read_names(archive, "class_names")}
+            return {"adj": _read_csr(archive, "adj"), "x": features, "y": archive.get("labels"), **names}
+        if "edge_index" in archive:
+            names = {key: _read_names(archive, key) for key in ("node_ids", "class_names")}
+            return {key: archive[key] for key in archive if _DATA_KEYS.fullmatch(key)} | names
+        if "format" in archive and "shape" in archive:
+            return _check_sparse(scipy.sparse.load_npz(path))
+        array_names = ", ".join(list(archive)[:8])
     raise GasserError(
-        f"{path} holds {found or 'nothing'}. Save it with scipy.sparse.save_npz, or as numpy.savez(path, "
+        f"{path} holds {array_names or 'nothing'}. Save it with scipy.sparse.save_npz, or as numpy.savez(path, "
         "edge_index=..., x=..., y=...), or in the layout of gnn-benchmark or of heterophilous-graphs."
     )
 
 
 def matrix_or_edges(array: np.ndarray, name: str) -> Any:
-    """A square array is an adjacency matrix, and one with two rows or two columns holds edges."""
-    if array.ndim == 2 and array.dtype.kind in "biuf":
+    """Interprets a square array as an adjacency matrix, and a (2, m) or (m, 2) array as an `edge_index`."""
+    is_numeric = array.dtype.kind in "biuf"  # bool, int, unsigned or float
+    if array.ndim == 2 and is_numeric:
         if array.shape[0] == array.shape[1] != 2:
             return scipy.sparse.coo_array(array.astype(np.float32))
         if 2 in array.shape:
@@ -57,49 +59,51 @@ def matrix_or_edges(array: np.ndarray, name: str) -> Any:
     )
 
 
-def _checked(matrix: Any) -> Any:
-    """Checks a sparse matrix's indices, since SciPy would crash on damaged ones."""
+def _check_sparse(matrix: Any) -> Any:
+    """Validates a sparse matrix's indices and returns it. SciPy would crash on damaged ones."""
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
     return matrix
 
 
-def _heterophilous_graphs(stored: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def _read_heterophilous(archive: Mapping[str, np.ndarray]) -> dict[str, Any]:
     """Reads the layout of heterophilous-graphs, which stores each undirected edge once."""
-    edges = stored["edges"].T if stored["edges"].shape[-1] == 2 else stored["edges"]
-    labels = stored.get("node_labels")
-    arrays = {"x": stored.get("node_features"), "y": labels, "num_nodes": None if labels is None else len(labels)}
-    arrays |= {key.removesuffix("s"): stored[key].T for key in stored if key.endswith("_masks")}
+    edges = archive["edges"].T if archive["edges"].shape[-1] == 2 else archive["edges"]
+    labels = archive.get("node_labels")
+    arrays = {"x": archive.get("node_features"), "y": labels, "num_nodes": None if labels is None else len(labels)}
+    # The file's `train_masks`, (splits, n), becomes `train_mask`, (n, splits). The same goes for val and test.
+    arrays |= {key.removesuffix("s"): archive[key].T for key in archive if key.endswith("_masks")}
     return arrays | {"edge_index": np.concatenate([edges, edges[::-1]], axis=1)}
 
 
-def _csr(stored: Mapping[str, np.ndarray], name: str) -> Any:
+def _read_csr(archive: Mapping[str, np.ndarray], name: str) -> Any:
+    """Rebuilds a CSR matrix from arrays such as `adj_indptr` or `adj_matrix.indptr`. None if they are absent."""
     for prefix in (f"{name}_", f"{name}_matrix."):
-        if f"{prefix}indptr" in stored:
-            arrays = tuple(stored[prefix + part] for part in ("data", "indices", "indptr"))
-            return _checked(scipy.sparse.csr_array(arrays, shape=tuple(stored[f"{prefix}shape"])))
+        if f"{prefix}indptr" in archive:
+            arrays = tuple(archive[prefix + suffix] for suffix in ("data", "indices", "indptr"))
+            return _check_sparse(scipy.sparse.csr_array(arrays, shape=tuple(archive[f"{prefix}shape"])))
     return None
 
 
-def _names(stored: Mapping[str, np.ndarray], key: str) -> tuple[str, ...] | None:
+def _read_names(archive: Mapping[str, np.ndarray], key: str) -> tuple[str, ...] | None:
     try:
-        return tuple(stored[key].astype(str).tolist()) if key in stored else None
+        return tuple(archive[key].astype(str).tolist()) if key in archive else None
     except ValueError:
         log.info("Left out %s, which is stored as a pickle.", key)
         return None
 
 
 def data_is_safe() -> AbstractContextManager[None]:
-    """Lets torch's restricted loader open a `Data` or a `HeteroData`, beside tensors."""
+    """A context in which `torch.load(weights_only=True)` also accepts PyG's `Data` and `HeteroData`."""
     from torch_geometric.data import Data, HeteroData
     from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
     from torch_geometric.data.storage import BaseStorage, EdgeStorage, GlobalStorage, NodeStorage
 
-    # Leaving the context forbids these again, so it must not get those that were allowed before.
-    allowed = torch.serialization.get_safe_globals()
+    # On exit, `safe_globals` disallows every class that it was given, so pass none that is already allowed.
+    already_allowed = torch.serialization.get_safe_globals()
     classes: list[Any] = [Data, DataEdgeAttr, DataTensorAttr, GlobalStorage]
     classes += [HeteroData, BaseStorage, NodeStorage, EdgeStorage]
-    return torch.serialization.safe_globals([kind for kind in classes if kind not in allowed])
+    return torch.serialization.safe_globals([cls for cls in classes if cls not in already_allowed])
 
 
 def read_pt(path: Path) -> Any:
@@ -111,7 +115,7 @@ def read_pt(path: Path) -> Any:
             f"{path} is damaged, or holds more than tensors and a Data, which is all that is safe to load. "
             "Save it as torch.save({'edge_index': ..., 'x': ..., 'y': ...}, path)."
         ) from error
-    # A list of one graph, or the (data, slices, ...) that a PyTorch Geometric dataset stores for one.
+    # Unwrap a list of one graph, or the tuple (data, slices=None, ...) that a PyG dataset of one graph stores.
     if isinstance(stored, list | tuple) and stored and (len(stored) == 1 or stored[1] is None):
         stored = stored[0]
     return {"edge_index": stored} if isinstance(stored, torch.Tensor) else stored
