@@ -125,3 +125,9 @@ def test_a_computed_formula_is_its_value_and_may_be_a_gap(tmp_path, value, attri
     path = workbook(tmp_path / "book.xlsx", Edges=EDGES, Nodes=[["id", "size"], ["a", 1], ["b", "=X1"], ["c", 3]])
     with_stored_values(path, value, attributes)
     assert gasser.read(path, nodes=path).features[:, 0].tolist() == [1, size, 3]
+
+
+def test_formulas_that_are_all_false_were_computed(tmp_path):
+    nodes = [["id", "size", "late"], ["a", 1, "=B2>9"], ["b", 2, "=B3>9"], ["c", 4, "=B4>9"]]
+    path = with_stored_values(workbook(tmp_path / "book.xlsx", Edges=EDGES, Nodes=nodes), "0", ' t="b"')
+    assert gasser.read(path, nodes=path).features.flatten().tolist() == [1, 2, 4]

@@ -41,10 +41,12 @@ def uncomputed_cells(path: Path, sheet: str) -> list[tuple[int, int]]:
     empty_cells, zero_cells = [], []
     for cell in _FORMULA_CELL.finditer(content):
         position = int(cell["row"]), _column_number(cell["column"])
-        if not cell["value"] and b't="str"' not in cell["attributes"]:  # With t="str", the result is the text "".
-            empty_cells.append(position)
-        elif cell["value"] != b"0":
+        # A result that is text, a boolean or an error has a type, such as t="str", and may be "" or 0.
+        has_other_type = b' t="' in cell["attributes"] and b' t="n"' not in cell["attributes"]
+        if has_other_type or cell["value"] not in (None, b"", b"0"):
             zeros_are_placeholders = False
+        elif not cell["value"]:
+            empty_cells.append(position)
         elif zeros_are_placeholders:
             zero_cells.append(position)
     return empty_cells + zero_cells if zeros_are_placeholders else empty_cells
