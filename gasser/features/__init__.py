@@ -1,1 +1,1 @@
-"""Blocks of columns for each node, and the embeddings that they make together."""
+"""Blocks, which compute feature columns for each example, and the classes that combine them into embeddings."""

@@ -1,4 +1,7 @@
-"""Blocks for one metapath of a graph with several kinds of node. They multiply along it one step at a time."""
+"""Blocks for one metapath of a heterogeneous graph.
+
+B (n, end nodes) is the metapath's transition matrix: the probability that a walk from a node arrives at an end node.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,14 +21,15 @@ from gasser.support.principal import principal_axes
 from gasser.support.sparse import Matrix, SparseMatrix, reciprocal
 from gasser.view import View
 
-_MOST_KNOWN = 20_000  # nodes at a path's end that a model knows by their ids
+_MAX_END_IDS = 20_000  # how many end nodes' ids a model stores
+_SKETCH_WIDTH = 32  # of the random projection that estimates row norms
 _ROUND_TRIPS = 4
 _RESTART = 0.1
 
 
 @dataclass(frozen=True)
 class Chain:
-    """A product of sparse matrices that is never formed."""
+    """A lazy product of sparse matrices. It is applied one factor at a time, since the product could be dense."""
 
     factors: list[SparseMatrix]
 
@@ -42,75 +46,76 @@ class Chain:
             columns = factor @ columns
         return columns
 
-    def scaled(self, rows: Tensor) -> "Chain":
-        return Chain([self.factors[0].scaled(rows), *self.factors[1:]])
+    def scaled(self, row_scales: Tensor) -> "Chain":
+        return Chain([self.factors[0].scaled(row_scales), *self.factors[1:]])
 
 
 class PathBlock(Block):
-    share = 1.0  # its weight in the embeddings, beside the path's other blocks
+    share = 1.0  # its weight in the embeddings, relative to the metapath's other blocks
 
-    def __init__(self, number: int) -> None:
-        self.number = number  # among `graph.paths`
+    def __init__(self, path_index: int) -> None:
+        self.path_index = path_index  # into `graph.paths`
 
     def _path(self, graph: Graph) -> tuple[Hetero, Path]:
         assert graph.hetero is not None
-        return graph.hetero, graph.paths[self.number]
+        return graph.hetero, graph.paths[self.path_index]
 
-    def _chain(self, graph: Graph) -> Chain:
-        """B: the chance that a walk along the path leads from each node to each at its end."""
+    def _transitions(self, graph: Graph) -> Chain:
+        """The matrix B."""
         hetero, path = self._path(graph)
         return Chain([SparseMatrix.from_scipy(step).to(graph.device) for step in hetero.steps(path)])
 
 
 class Reached(PathBlock):
-    """Treats the ids that a node reaches along the path as its words, and takes their TF-IDF's leading components."""
+    """Latent semantic analysis of B: each node is a document, and the end nodes that it reaches are its words."""
 
     reads_features = False
-    share = 0.5  # rare ids are mostly noise
+    share = 0.5  # lower, since rarely visited end nodes are mostly noise
 
-    known: Tensor  # (k,): the digests of the ids that are reached most, sorted
-    axes: Tensor  # (k, width)
+    known: Tensor  # (k,): the id digests of the most visited end nodes, sorted
+    axes: Tensor  # (k, width): the principal axes, times the IDF weights
 
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
-        chain = self._chain(graph)
-        digests = self._digests(graph)
-        visits = (chain.T @ graph.weights.new_ones(graph.num_nodes, 1)).squeeze(1)
-        commonest = visits.argsort(descending=True, stable=True)[:_MOST_KNOWN]
+        transitions = self._transitions(graph)
+        digests = self._end_digests(graph)
+        visits = (transitions.T @ graph.weights.new_ones(graph.num_nodes, 1)).squeeze(1)  # B's column sums
+        commonest = visits.argsort(descending=True, stable=True)[:_MAX_END_IDS]
         kept = commonest[digests[commonest].argsort()]
         self.known = digests[kept]
-        rarity = (graph.num_nodes * reciprocal(visits[kept])).log1p().sqrt()
+        idf = (graph.num_nodes * reciprocal(visits[kept])).log1p().sqrt()
         if len(kept) <= 2 * narrow_width(graph):
-            self.axes = torch.diag(rarity)
+            self.axes = torch.diag(idf)
         else:
-            self.axes = self._axes(chain, kept, rarity, graph)
+            self.axes = self._weighted_axes(transitions, kept, idf, graph)
 
-    def _axes(self, chain: Chain, kept: Tensor, rarity: Tensor, graph: Graph) -> Tensor:
-        places = torch.arange(len(kept), device=graph.device)
-        selection = SparseMatrix.from_entries(kept, places, rarity, (chain.shape[1], len(kept)))
-        weighted = Chain([*chain.factors, selection])
-        # The rows are never formed, so a random projection estimates their lengths.
-        directions = torch.from_numpy(id_draws(np.arange(len(kept)), 32)).to(graph.device) - 0.5
-        rows = weighted.scaled(reciprocal((weighted @ directions).norm(dim=1)))
-        mean = (rows.T @ rarity.new_ones(graph.num_nodes, 1)).squeeze(1) / graph.num_nodes
+    def _weighted_axes(self, transitions: Chain, kept: Tensor, idf: Tensor, graph: Graph) -> Tensor:
+        indices = torch.arange(len(kept), device=graph.device)
+        selection = SparseMatrix.from_entries(kept, indices, idf, (transitions.shape[1], len(kept)))
+        weighted = Chain([*transitions.factors, selection])
+        # PCA runs on L2-normalised rows. They are never formed, so a random projection estimates their norms.
+        directions = torch.from_numpy(id_draws(np.arange(len(kept)), _SKETCH_WIDTH)).to(graph.device) - 0.5
+        row_norms = (weighted @ directions).norm(dim=1)
+        rows = weighted.scaled(reciprocal(row_norms))
+        mean = (rows.T @ idf.new_ones(graph.num_nodes, 1)).squeeze(1) / graph.num_nodes
         axes, _ = principal_axes(cast(Matrix, rows), mean, narrow_width(graph))
-        return axes * rarity[:, None]
+        return axes * idf[:, None]
 
     def transform(self, inputs: Inputs) -> Tensor:
-        """An id that is new to the model counts for nothing."""
-        digests = self._digests(inputs.graph)
-        places = torch.searchsorted(self.known, digests).clamp_max(len(self.known) - 1)
-        is_new = self.known[places] != digests
-        axes = self.axes[places].masked_fill(is_new[:, None], 0)
-        return normalize(self._chain(inputs.graph) @ axes)
+        """End nodes whose ids the model has not stored are ignored."""
+        digests = self._end_digests(inputs.graph)
+        indices = torch.searchsorted(self.known, digests).clamp_max(len(self.known) - 1)
+        is_new = self.known[indices] != digests
+        axes = self.axes[indices].masked_fill(is_new[:, None], 0)
+        return normalize(self._transitions(inputs.graph) @ axes)
 
-    def _digests(self, graph: Graph) -> Tensor:
+    def _end_digests(self, graph: Graph) -> Tensor:
         hetero, path = self._path(graph)
         return torch.from_numpy(hetero.digests[hetero.nodes_of(path.kinds[-1])]).to(graph.device)
 
 
 class TheirColumns(PathBlock, Own):
-    """The mean of the features of the nodes that the path leads to, cut to their principal components."""
+    """B times the principal components of the end nodes' features, which `Own` computes."""
 
     reads_features = False
 
@@ -120,16 +125,17 @@ class TheirColumns(PathBlock, Own):
 
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
-        schema = graph.schema["kinds"][graph.paths[self.number].kinds[-1]]
-        ends_alone = Graph.build(self._features(graph), graph.edges[:, :0], schema=schema)
-        own = Own(narrow_width(graph))
-        own.fit(Inputs(lambda index: View(ends_alone), {}))
-        self.load_state(own.state())
+        schema = graph.schema["kinds"][graph.paths[self.path_index].kinds[-1]]
+        no_edges = graph.edges[:, :0]
+        end_nodes = Graph.build(self._end_features(graph), no_edges, schema=schema)
+        pca = Own(narrow_width(graph))
+        pca.fit(Inputs(lambda index: View(end_nodes), {}))
+        self.load_state(pca.state())
 
     def transform(self, inputs: Inputs) -> Tensor:
-        return self._chain(inputs.graph) @ self.project(self._features(inputs.graph))
+        return self._transitions(inputs.graph) @ self.project(self._end_features(inputs.graph))
 
-    def _features(self, graph: Graph) -> Matrix:
+    def _end_features(self, graph: Graph) -> Matrix:
         hetero, path = self._path(graph)
         features = hetero.scaled_features(path.kinds[-1])
         assert features is not None
@@ -137,32 +143,32 @@ class TheirColumns(PathBlock, Own):
 
 
 class Sharing(PathBlock):
-    """The block `own`, smoothed among nodes that reach the same ends along the path: over B Bᵀ, normalised."""
+    """The block `own`, smoothed by personalised PageRank over the normalised B Bᵀ: among nodes that share end nodes."""
 
     reads = ("own",)
 
-    width: Tensor
+    width: Tensor  # how many leading columns of `own` are used
 
     def fit(self, inputs: Inputs) -> None:
         self.width = torch.tensor(narrow_width(inputs.graph))
 
     def transform(self, inputs: Inputs) -> Tensor:
-        chain = self._chain(inputs.graph)
+        transitions = self._transitions(inputs.graph)
         own = inputs.columns("own")[:, : int(self.width)].contiguous()
-        visits = (chain.T @ own.new_ones(len(own), 1)).squeeze(1)
-        back = chain.T.scaled(reciprocal(visits))
+        visits = (transitions.T @ own.new_ones(len(own), 1)).squeeze(1)
+        reverse_transitions = transitions.T.scaled(reciprocal(visits))
         hidden = own
         for _ in range(_ROUND_TRIPS):
-            hidden = (chain @ (back @ hidden)).lerp_(own, _RESTART)
+            hidden = (transitions @ (reverse_transitions @ hidden)).lerp_(own, _RESTART)
         return hidden
 
 
 def path_blocks(paths: Sequence[str]) -> dict[str, PathBlock]:
     """Three blocks for each path. Their names are shown to the user."""
     blocks: dict[str, PathBlock] = {}
-    for number, path in enumerate(paths):
-        name = path.replace("/", "|")  # a stored model's keys are parted by slashes
-        blocks[f"{name}: which ones"] = Reached(number)
-        blocks[f"{name}: their columns"] = TheirColumns(number)
-        blocks[f"{name}: others with the same"] = Sharing(number)
+    for path_index, path in enumerate(paths):
+        name = path.replace("/", "|")  # a stored model's keys are separated by slashes
+        blocks[f"{name}: which ones"] = Reached(path_index)
+        blocks[f"{name}: their columns"] = TheirColumns(path_index)
+        blocks[f"{name}: others with the same"] = Sharing(path_index)
     return blocks

@@ -1,4 +1,4 @@
-"""What every block provides."""
+"""The interface of a block, which computes feature columns for each example, and its inputs."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -12,11 +12,11 @@ from gasser.graph import Graph
 from gasser.support.state import Stateful
 from gasser.view import View
 
-# Gives, for a view's index, what an encoder that was trained on that view sees of a graph.
+# Maps the index of a training view to the view of the graph that its encoder takes at inference.
 InferenceViews = Callable[[int], View]
-DrawViews = Callable[[], Sequence[View]]
+DrawViews = Callable[[], Sequence[View]]  # samples augmented views
 
-LARGE = 250_000  # nodes
+LARGE = 250_000  # on a graph with more nodes than this, blocks use cheaper settings
 
 
 class Inputs:
@@ -27,9 +27,9 @@ class Inputs:
     ) -> None:
         self.views = cache(views)
         self.blocks = blocks
-        self.draw_views = draw_views  # while they are fitted, in a job with an augmentation
+        self.draw_views = draw_views  # set only during `fit`, in a job with an augmentation
         self.known: Tensor | None = None  # the labels that `knowing` adds
-        self._shared: dict[str, Tensor] = {}
+        self._cached_columns: dict[str, Tensor] = {}
 
     @property
     def view(self) -> View:
@@ -47,33 +47,33 @@ class Inputs:
 
     def columns(self, name: str) -> Tensor:
         """Computes the named block's columns. They are cached only if another block reads them."""
-        if name in self._shared:
-            return self._shared[name]
+        if name in self._cached_columns:
+            return self._cached_columns[name]
         columns = self.blocks[name].transform(self)
         if any(name in block.reads for block in self.blocks.values()):
-            self._shared[name] = columns
+            self._cached_columns[name] = columns
         return columns
 
 
 class Block(Stateful, ABC):
-    """Gives each node some columns. It keeps what it learns in attributes that are tensors, which a stored model holds.
+    """Computes feature columns for each node. `fit` sets tensor attributes, which a model stores under their names.
 
     >>> class Degree(Block):
     ...     def transform(self, inputs):
     ...         return inputs.graph.degrees[:, None]
     """
 
-    reads: Sequence[str] = ()  # the earlier blocks whose columns it takes
-    learns = True  # False where there is nothing to learn, which spares a job its cache
+    reads: Sequence[str] = ()  # the names of the earlier blocks whose columns it takes
+    learns = True  # False if `fit` does nothing, so that a job need not cache the result
     reads_features = True
-    uses_labels = False  # whether it reads `inputs.known`. If so, it serves heads only, and never the embeddings.
+    uses_labels = False  # whether it reads `inputs.known`. Such a block feeds heads, but never the embeddings.
 
     def applies_to(self, graph: Graph) -> bool:
-        """If not, the block is left out, and a mixture also leaves out the blocks that read it."""
+        """Whether the block suits the graph. If not, it is left out, and `Mixtures` also drops those that read it."""
         return True
 
     def is_local(self, inputs: Inputs) -> bool:
-        """Whether its columns mean nothing on another graph."""
+        """Whether its columns are specific to this graph, as a spectral embedding is, and do not transfer."""
         if self.reads:
             return any(inputs.blocks[name].is_local(inputs) for name in self.reads)
         return self.reads_features and inputs.graph.is_featureless
@@ -90,7 +90,7 @@ class Block(Stateful, ABC):
         """(n, width), for any graph with the same features."""
 
     def typical_length(self, inputs: Inputs, name: str) -> Tensor:
-        """The length of a typical centred row, on the graph that it was fitted to. Mixtures divide by it."""
+        """The root-mean-square norm of its centred rows on the training graph. `Mixtures` divides them by it."""
         return inputs.columns(name).var(0, correction=0).sum().sqrt()
 
     def tunable(self) -> nn.Module | None:
@@ -99,10 +99,10 @@ class Block(Stateful, ABC):
 
 
 def narrow_width(graph: Graph) -> int:
-    """How many of each block's columns a mixture of many takes."""
+    """How many leading columns of each block are used where many blocks are concatenated."""
     return 32 if graph.num_nodes > LARGE else 128
 
 
 def quantile_ranks(size: int, count: int, device: torch.device) -> Tensor:
-    """`count` evenly spaced places among `size` sorted values, from the first to the last."""
+    """`count` evenly spaced indices into `size` sorted values, from the first to the last."""
     return torch.linspace(0, size - 1, count, device=device).long().clamp_max(size - 1)  # float32 may round up

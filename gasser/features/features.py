@@ -14,9 +14,9 @@ from gasser.view import View
 
 
 class Features:
-    """The embeddings are the readout of the last block's columns. A block may read those before it."""
+    """A sequence of named blocks, each of which may read earlier ones. The last one's readout is the embeddings."""
 
-    follows_paths = False  # whether it has blocks for the paths itself. If not, each path gets a copy.
+    follows_paths = False  # whether its blocks handle metapaths. If not, a copy is trained on each metapath's graph.
 
     def __init__(self, blocks: Mapping[str, Block]) -> None:
         self.blocks = dict(blocks)
@@ -29,9 +29,9 @@ class Features:
         self.blocks = {name: block for name, block in self.blocks.items() if block.applies_to(graph)}
         inputs = Inputs(lambda index: View(graph), self.blocks, draw_views)
         for block in self.blocks.values():
-            settings = dict(vars(block))
+            attributes_before_fit = dict(vars(block))
             block.fit(inputs)
-            _check_learnt_only_tensors(block, settings)
+            _check_learnt_only_tensors(block, attributes_before_fit)
 
     def embed(self, views: InferenceViews) -> Tensor:
         *_, last = self.blocks
@@ -61,8 +61,8 @@ class Features:
             block.move_to(device)
 
 
-def _check_learnt_only_tensors(block: Block, settings: Mapping[str, object]) -> None:
-    """Only tensors reach a stored model, or a job that shares the fitted blocks."""
+def _check_learnt_only_tensors(block: Block, attributes_before_fit: Mapping[str, object]) -> None:
+    """Raises if `fit` has set an attribute that is not a tensor, since only tensors are stored and cached."""
     for name, value in vars(block).items():
-        if not isinstance(value, Tensor) and value is not settings.get(name):
+        if not isinstance(value, Tensor) and value is not attributes_before_fit.get(name):
             raise GasserError(f"{type(block).__name__}.fit sets {name}, which cannot be stored: make it a tensor.")

@@ -1,4 +1,4 @@
-"""Learns a graph's activity, and decides for each relation whether incoming and outgoing edges count apart."""
+"""Fits a graph's activity features, which aggregate each node's edge attributes: see `gasser.activity`."""
 
 from dataclasses import replace
 from functools import partial
@@ -10,18 +10,21 @@ from gasser.graph import Graph
 
 
 def activity_of(graph: Graph) -> Activity | None:
-    return learn_activity(graph.activity_sources, partial(_tells_in_from_out, graph))
+    return learn_activity(graph.activity_sources, partial(_is_directed, graph))
 
 
-def _tells_in_from_out(graph: Graph, relation: str) -> bool:
-    sources = graph.activity_sources
-    rows, hetero = sources.rows[relation], sources.hetero
+def _is_directed(graph: Graph, relation: str) -> bool:
+    """Whether the relation's incoming and outgoing edges are aggregated separately."""
+    rows = graph.activity_sources.rows[relation]
+    hetero = graph.activity_sources.hetero
     users_directed = graph.users_directed
     if hetero is not None:
-        if len(set(hetero.relations[relation].kinds)) == 2:
+        source_kind, target_kind = hetero.relations[relation].kinds
+        if source_kind != target_kind:
             return True
+        # The test below needs a graph of this relation alone.
         graph = Graph.build(torch.ones(len(hetero.ids), 1), torch.from_numpy(rows.ends), node_ids=hetero.ids)
         graph = replace(graph, stated_directed=users_directed)
-    # Even where every pair is stored both ways, each way may have values of its own, as payments do.
-    flows = bool(graph.directions.all()) and users_directed is not False and not rows.mirrored
-    return graph.directed or flows
+    # Even if every pair is stored in both directions, the two may have different attributes, as payments do.
+    has_asymmetric_attributes = bool(graph.directions.all()) and users_directed is not False and not rows.mirrored
+    return graph.directed or has_asymmetric_attributes

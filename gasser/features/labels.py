@@ -1,4 +1,4 @@
-"""The known labels around a node. No node sees its own."""
+"""Features from the known labels of a node's neighbourhood. Cross-fitting keeps a node's own label out of them."""
 
 from collections.abc import Callable
 
@@ -13,13 +13,16 @@ from gasser.features.structural import node_ranks
 from gasser.graph import Graph
 from gasser.support.sparse import reciprocal
 
+# Maps (n, k) columns to a list of linear aggregates of them over each node's neighbourhood, each (n, k).
+Propagate = Callable[[Tensor], list[Tensor]]
+
 _FOLDS = 10
-_LARGE_FOLDS = 3
-_SHRINKAGE = 0.1  # the weight of the overall mean in a node's own, as a share of the labels that a typical node sees
+_LARGE_GRAPH_FOLDS = 3
+_SHRINKAGE = 0.1  # a pseudo-count that shrinks a node's mean to the global mean, relative to the mean label count
 
 
 class Labels(Block):
-    """The mean known label one step away, two steps away and smoothed over many, each less the mean of all."""
+    """The mean of the centred known labels over one hop, over two hops, and under personalised PageRank."""
 
     uses_labels = True
     reads_features = False
@@ -28,46 +31,47 @@ class Labels(Block):
         return graph.members is None and graph.num_edges > 0
 
     def transform(self, inputs: Inputs) -> Tensor:
-        mean = neighbour_mean(inputs.view)
+        averaging = neighbour_mean(inputs.view)
         steps = 3 if inputs.graph.num_nodes > LARGE else 10
 
-        def spread(columns: Tensor) -> list[Tensor]:
-            near = mean @ columns
-            return [near, mean @ near, smoothed(inputs.view, near, steps, restart=0.1)]
+        def propagate(columns: Tensor) -> list[Tensor]:
+            one_hop = averaging @ columns
+            return [one_hop, averaging @ one_hop, smoothed(inputs.view, one_hop, steps, restart=0.1)]
 
-        return cross_fitted(inputs, spread)
+        return cross_fitted(inputs, propagate)
 
     def typical_length(self, inputs: Inputs, name: str) -> Tensor:
         return inputs.graph.weights.new_ones(())
 
 
-def cross_fitted(inputs: Inputs, spread: Callable[[Tensor], list[Tensor]]) -> Tensor:
-    """The known labels' mean under each of `spread`'s linear maps, side by side.
+def cross_fitted(inputs: Inputs, propagate: Propagate) -> Tensor:
+    """The mean known label under each of the aggregates, concatenated.
 
-    A labelled node sees the labels outside its own fold, and any other node sees them all.
+    A labelled node's row uses only the labels outside its fold. An unlabelled node's row uses all of them.
     """
-    known, graph = inputs.known, inputs.graph
-    assert known is not None
-    labelled = ~known.isnan().all(1)
-    count = _LARGE_FOLDS if graph.num_nodes > LARGE else _FOLDS
-    drawn = torch.from_numpy(np.random.default_rng(0).integers(count, size=graph.num_nodes))
-    folds = drawn.to(known.device)[node_ranks(graph)]
-    columns = torch.cat(_means(known, labelled, spread), 1)
-    for fold in range(count):
-        hidden = labelled & (folds == fold)
-        means = _means(known, labelled & ~hidden, spread)
-        columns[hidden] = torch.cat([part[hidden] for part in means], 1)
+    labels, graph = inputs.known, inputs.graph
+    assert labels is not None
+    is_labelled = ~labels.isnan().all(1)
+    num_folds = _LARGE_GRAPH_FOLDS if graph.num_nodes > LARGE else _FOLDS
+    folds = torch.from_numpy(np.random.default_rng(0).integers(num_folds, size=graph.num_nodes))
+    folds = folds.to(labels.device)[node_ranks(graph)]  # independent of the nodes' order
+    columns = torch.cat(_label_means(labels, is_labelled, propagate), 1)
+    for fold in range(num_folds):
+        is_hidden = is_labelled & (folds == fold)
+        means = _label_means(labels, is_labelled & ~is_hidden, propagate)
+        columns[is_hidden] = torch.cat([mean[is_hidden] for mean in means], 1)
     return columns
 
 
-def _means(known: Tensor, visible: Tensor, spread: Callable[[Tensor], list[Tensor]]) -> list[Tensor]:
-    """The centred mean of the `visible` nodes' labels under each map. A gap counts as that label's mean."""
-    labels = known.masked_fill(~visible[:, None], torch.nan)
+def _label_means(labels: Tensor, is_visible: Tensor, propagate: Propagate) -> list[Tensor]:
+    """The mean of the visible nodes' centred labels under each aggregate. A missing value is imputed by the mean."""
+    labels = labels.masked_fill(~is_visible[:, None], torch.nan)
     centred = (labels - labels.nanmean(0)).nan_to_num_()
-    if not ((labels == 0) | (labels == 1) | labels.isnan()).all():  # numbers, whose unit must not matter
-        centred *= reciprocal(centred.square().sum(0) / visible.sum(), 0.5)
+    is_binary = ((labels == 0) | (labels == 1) | labels.isnan()).all()
+    if not is_binary:  # regression targets are standardised, so that their unit does not matter
+        centred *= reciprocal(centred.square().sum(0) / is_visible.sum(), 0.5)
     means = []
-    for sums in spread(torch.cat([centred, visible[:, None].float()], 1)):  # the last column counts the labels
+    for sums in propagate(torch.cat([centred, is_visible[:, None].float()], 1)):  # the last column counts the labels
         counts = sums[:, -1:]
         means.append(sums[:, :-1] / (counts + _SHRINKAGE * counts.mean()).clamp_min(1e-20))
     return means

@@ -1,4 +1,4 @@
-"""Many blocks, and the mixtures of them that heads learn from. One mixture is the embeddings."""
+"""The features of `method=auto`. A mixture is a weighted concatenation of blocks, and each candidate defines one."""
 
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -20,33 +20,36 @@ from gasser.view import View
 
 log = logging.getLogger(__name__)
 
-# Names, for a graph, the candidate that counts as the simplest, and the one that gives the embeddings.
+# Returns two candidates' names for a graph: the simplest, which others must beat, and the one for the embeddings.
 Preference = Callable[[Graph], tuple[str, str]]
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """Some blocks and a head, for validation to choose or pass over."""
+    """A mixture of blocks and a head. Candidates are selected and blended by their validation scores."""
 
     name: str
-    meaning: str  # in plain words, for the log
-    weights: Mapping[str, float] = field(default_factory=dict)  # of blocks whose typical row has length 1
-    narrow: bool = False  # takes only each block's first columns
-    curved: bool = False  # adds random Fourier features, with which a linear head can draw curved boundaries
-    head: Head | None = None  # None: the job's probe
-    widths: Mapping[str, int] = field(default_factory=dict)  # takes only so many of these blocks' first columns
-    least_labels: int = 0  # it is not tried with fewer train examples than this for each output
+    meaning: str  # a description for the log
+    weights: Mapping[str, float] = field(default_factory=dict)  # each block's weight, after scaling to a typical norm 1
+    narrow: bool = False  # whether only the first `narrow_width` columns of each block are used
+    curved: bool = False  # whether random Fourier features are appended, which make a linear head non-linear
+    head: Head | None = None  # None uses the job's probe
+    widths: Mapping[str, int] = field(default_factory=dict)  # the maximum number of columns, for some blocks
+    least_labels: int = 0  # the candidate is skipped if there are fewer train examples than this per output
 
     def notes(self) -> dict[str, Any]:
         """Its settings as JSON values. A stored model holds the fitted head separately."""
         return asdict(replace(self, head=None))
 
     def among(self, blocks: Collection[str]) -> "Candidate":
+        """A copy that uses only these blocks."""
         return replace(self, weights={name: weight for name, weight in self.weights.items() if name in blocks})
 
 
 class Mixtures(Features):
-    choice: Candidate  # the mixture that `embed` gives
+    """Fits all blocks once, and builds any candidate's mixture from their columns."""
+
+    choice: Candidate  # the candidate whose mixture `embed` returns
 
     follows_paths = True
 
@@ -55,19 +58,19 @@ class Mixtures(Features):
         self._candidates = {candidate.name: candidate for candidate in candidates}
         self._preference = preference
         self._simplest = ""
-        self.local: list[str] = []  # the blocks that describe one graph only
+        self.local: list[str] = []  # the blocks that do not transfer to another graph
         self._lengths: dict[str, Tensor] = {}  # each block's `typical_length`
-        self._frequencies = torch.zeros(0, 0)  # of the Fourier features: a square of twice the narrow width
+        self._frequencies = torch.zeros(0, 0)  # of the Fourier features: (2 * narrow_width, 2 * narrow_width)
 
     def fit(self, graph: Graph, draw_views: DrawViews | None = None) -> None:
-        self._simplest, embedded = self._preference(graph)
-        self.choice = self._candidates[embedded]
+        self._simplest, embedding_candidate = self._preference(graph)
+        self.choice = self._candidates[embedding_candidate]
         log.info("The embeddings are %s.", self.choice.meaning)
-        applying: dict[str, Block] = {}
+        applicable: dict[str, Block] = {}
         for name, block in self.blocks.items():
-            if block.applies_to(graph) and all(read in applying for read in block.reads):
-                applying[name] = block
-        self.blocks = applying
+            if block.applies_to(graph) and all(source in applicable for source in block.reads):
+                applicable[name] = block
+        self.blocks = applicable
         super().fit(graph, draw_views)
         inputs = Inputs(lambda index: View(graph), self.blocks)
         for name, block in self.blocks.items():
@@ -81,44 +84,47 @@ class Mixtures(Features):
         inputs = Inputs(views, self.blocks)
         columns = {name: inputs.columns(name) for name in self.choice.weights if name in self.blocks}
 
-        def rows(start: int, end: int) -> Tensor:
+        def mix_rows(start: int, end: int) -> Tensor:
             return self.mixed(self.choice, {name: block[start:end] for name, block in columns.items()})
 
-        return by_blocks(inputs.graph.num_examples, rows)
+        return by_blocks(inputs.graph.num_examples, mix_rows)
 
     def portable(self, with_labels: bool) -> list[str]:
-        """The blocks that serve any graph."""
+        """The names of the blocks that transfer to another graph."""
         names = [name for name in self.blocks if name not in self.local]
         return [name for name in names if with_labels or not self.blocks[name].uses_labels]
 
     def signature(self, columns: Mapping[str, Tensor]) -> Tensor:
-        """A number for each example that changes with its features and its surroundings."""
+        """A checksum of each example's columns, which changes if its features or its neighbourhood change."""
         sums = [block.sum(1) / self._lengths[name].clamp_min(1e-3) for name, block in columns.items()]
         return torch.stack(sums).sum(0)
 
     def offered(self, blocks: Collection[str]) -> list[Candidate]:
-        """The candidates that have any of these blocks, without their others, the simplest first."""
+        """The candidates restricted to these blocks, with the simplest first. Those left with no block are dropped."""
         names = dict.fromkeys([self._simplest, *self._candidates])
         candidates = [self._candidates[name].among(blocks) for name in names]
         return [candidate for candidate in candidates if candidate.weights]
 
     def mixed(self, candidate: Candidate, columns: Mapping[str, Tensor]) -> Tensor:
-        """The rows that the candidate's head takes: its blocks' columns, scaled and side by side."""
-        width = len(self._frequencies) // 2 if candidate.narrow else None
-        parts, factors = [], []
+        """The input of the candidate's head: its blocks' columns, scaled and concatenated."""
+        fourier_width = len(self._frequencies)
+        default_width = fourier_width // 2 if candidate.narrow else None  # `narrow_width` of the training graph
+        blocks, column_scales = [], []
         for name, weight in candidate.weights.items():
             if name in columns:
-                parts.append(columns[name][:, : candidate.widths.get(name, width)])
-                factors.append((weight / self._lengths[name]).expand(parts[-1].shape[1]))
-        rows = torch.cat(parts, 1).mul_(torch.cat(factors))
+                block = columns[name][:, : candidate.widths.get(name, default_width)]
+                blocks.append(block)
+                column_scales.append((weight / self._lengths[name]).expand(block.shape[1]))
+        rows = torch.cat(blocks, 1).mul_(torch.cat(column_scales))
         if not candidate.curved:
             return rows
-        phases = rows[:, : len(self._frequencies)] @ self._frequencies[: rows.shape[1]]
-        scale = phases.shape[1] ** -0.5
+        # Random Fourier features (Rahimi and Recht 2007) of at most `fourier_width` leading columns.
+        phases = rows[:, :fourier_width] @ self._frequencies[: rows.shape[1]]
+        scale = fourier_width**-0.5
         return torch.cat([rows / 2, phases.cos() * scale, phases.sin() * scale], 1)
 
     def state(self) -> Bundle:
-        """The chosen candidate is stored whole, so that a later change to the list of candidates cannot alter it."""
+        """Includes the chosen candidate's settings, so that a later change to the candidates cannot alter a model."""
         state = super().state()
         tensors = {**state.tensors, **prefixed("lengths", self._lengths), "frequencies": self._frequencies}
         notes = {"choice": self.choice.notes(), "simplest": self._simplest, "local": self.local}

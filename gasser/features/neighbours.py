@@ -1,4 +1,4 @@
-"""What a node's neighbours have, with no weights to learn."""
+"""Blocks that aggregate features over a node's neighbours, with no weights to learn."""
 
 import torch
 from torch import Tensor
@@ -11,9 +11,9 @@ from gasser.view import View
 
 
 class Neighbours(Block):
-    """The first columns of the block `of`, averaged over a node's edges, or over its `outgoing` or `incoming` ones."""
+    """D^-1/2 A D^-1/2 times the block `of`. With a `direction`, its mean over the `outgoing` or `incoming` edges."""
 
-    width: Tensor
+    width: Tensor  # how many leading columns of that block are used
 
     def __init__(self, of: str, direction: str | None = None) -> None:
         self.reads = [of]
@@ -33,7 +33,7 @@ class Neighbours(Block):
 
 
 class Propagation(Block):
-    """Â^steps X."""
+    """SGC's propagation, Â^steps X, where Â is the normalised adjacency with self-loops."""
 
     learns = False
 
@@ -45,6 +45,6 @@ class Propagation(Block):
 
 
 def neighbour_mean(view: View) -> SparseMatrix:
-    """D⁻¹ A, (n, n)."""
-    edges = view.matrix(self_loops=False)
-    return edges.scaled(reciprocal(edges.row_sums()))
+    """The matrix D⁻¹ A, (n, n), which averages over each node's neighbours."""
+    adjacency = view.matrix(self_loops=False)
+    return adjacency.scaled(reciprocal(adjacency.row_sums()))

@@ -1,4 +1,4 @@
-"""Each node's own features, scaled by their kind and cut to their principal components."""
+"""The block `own`: the principal components of the nodes' features, computed without the edges."""
 
 import torch
 from torch import Tensor
@@ -19,16 +19,16 @@ from gasser.support.sparse import (
 )
 from gasser.support.words import like_words
 
-_WORDS_DENSITY = 0.2
+_MAX_WORDS_DENSITY = 0.2
 
 
 class Own(Block):
-    """Words get the root of their inverse document frequency and rows of length 1. Other columns are standardised."""
+    """PCA of scaled features. A bag of words gets √IDF weights and L2-normalised rows. Others are standardised."""
 
     weights: Tensor  # (d,): a factor for each column
-    words: Tensor  # whether rows get length 1
-    mean: Tensor  # (d,): after the scaling
-    axes: Tensor  # (d, k)
+    words: Tensor  # bool: whether the features are a bag of words
+    mean: Tensor  # (d,): of the scaled features
+    axes: Tensor  # (d, k): the principal axes
     squares: Tensor  # (k,): the sum of squares along each axis
 
     def __init__(self, components: int) -> None:
@@ -36,14 +36,16 @@ class Own(Block):
 
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
-        texts = graph.schema.get("texts", ())
-        words = None if texts else as_words(graph.own_features)
+        text_ranges = graph.schema.get("texts", ())  # the features that were encoded from a table's text columns
+        words = None if text_ranges else as_words(graph.own_features)
         self.words = torch.tensor(words is not None, device=graph.device)
         self.weights = _standardising_weights(graph) if words is None else _word_weights(words)
-        if len(self.weights) < graph.num_features:  # activity follows the words, and is scaled to rows of length 1/2
-            activity = _standardising_weights(graph)[len(self.weights) :]
-            self.weights = torch.cat([self.weights, activity / (2 * len(activity) ** 0.5)])
-        for start, end in texts:  # TF-IDF already; standardised, its rare words would drown the other columns
+        if len(self.weights) < graph.num_features:
+            # Activity features follow the words. They are standardised, and then scaled to a row norm of about 1/2.
+            activity_weights = _standardising_weights(graph)[len(self.weights) :]
+            self.weights = torch.cat([self.weights, activity_weights / (2 * len(activity_weights) ** 0.5)])
+        # Text is TF-IDF already. If it were standardised, its rare words would outweigh the other columns.
+        for start, end in text_ranges:
             self.weights[start:end] = 1
         scaled = self._scaled(graph.features)
         if isinstance(scaled, Tensor):
@@ -56,7 +58,7 @@ class Own(Block):
         return self.project(inputs.graph.features)
 
     def project(self, features: Matrix, mask: Tensor | None = None, rotation: Tensor | None = None) -> Tensor:
-        """The centred features along the axes, (n, k), or along `axes @ rotation`. A masked column is at its mean."""
+        """Projects the centred features on `axes`, or on `axes @ rotation`. A masked column is replaced by its mean."""
         axes = self.axes if rotation is None else self.axes @ rotation
         if mask is not None:
             axes = axes * mask[:, None]
@@ -73,7 +75,7 @@ class Own(Block):
 
 
 def _standardising_weights(graph: Graph) -> Tensor:
-    """1 / deviation for each column, or 0 for one that is constant but for rounding."""
+    """1 / standard deviation for each column, or 0 for a column that is constant up to rounding error."""
     if isinstance(graph.features, Tensor):
         deviation, mean = torch.std_mean(graph.features, 0, correction=0)
     else:
@@ -82,24 +84,28 @@ def _standardising_weights(graph: Graph) -> Tensor:
 
 
 def _word_weights(words: SparseMatrix) -> Tensor:
+    """√IDF for each column, or 1 if the values are not counts and so are weighted already."""
     n, d = words.shape
-    if not _are_counts(words):  # they are weighted already
+    if not _are_counts(words):
         return words.values.new_ones(d)
-    documents = words.layout.columns.bincount(minlength=d)
-    return (n / (1 + documents)).log().clamp_min(0.01).sqrt()
+    document_frequencies = words.layout.columns.bincount(minlength=d)
+    return (n / (1 + document_frequencies)).log().clamp_min(0.01).sqrt()
 
 
 def as_words(features: Matrix) -> SparseMatrix | None:
+    """The features as a sparse matrix if they look like a bag of words, and otherwise None."""
     n, d = features.shape
-    if int(stored_values(features).count_nonzero()) > _WORDS_DENSITY * n * d:
+    if int(stored_values(features).count_nonzero()) > _MAX_WORDS_DENSITY * n * d:
         return None
     sparse = as_sparse(features)
     return sparse if like_words(sparse) else None
 
 
 def _are_counts(words: SparseMatrix) -> bool:
-    """Whether they are whole multiples of their row's least value: `dataset.normalize` may have scaled the rows."""
+    """Whether most values are integer multiples of their row's minimum. This holds for row-normalised counts too."""
     rows = words.layout.rows
-    least = words.values.new_ones(words.shape[0]).scatter_reduce_(0, rows, words.values, "amin", include_self=False)
-    multiples = words.values / least[rows]
-    return bool(((multiples - multiples.round()).abs() < 1e-3).float().mean() > 0.9)
+    row_minima = words.values.new_ones(words.shape[0])
+    row_minima.scatter_reduce_(0, rows, words.values, "amin", include_self=False)
+    multiples = words.values / row_minima[rows]
+    is_integer = (multiples - multiples.round()).abs() < 1e-3
+    return bool(is_integer.float().mean() > 0.9)

@@ -1,4 +1,4 @@
-"""Where in the graph a node lies."""
+"""A spectral positional encoding of the nodes."""
 
 import numpy as np
 import torch
@@ -13,13 +13,14 @@ from gasser.support.products import gram, product
 from gasser.support.sparse import reciprocal
 from gasser.view import View
 
-_ITERATIONS = 4
+_POWER_ITERATIONS = 4
 
 
 class Place(Block):
-    """The top singular vectors of the normalised adjacency, times their values, in rows of length 1.
+    """The normalised adjacency's top singular vectors times their singular values, with L2-normalised rows.
 
-    Each degree is raised by the mean degree (Qin and Rohe 2013), or the small components would take every vector.
+    The mean degree is added to each degree (Qin and Rohe 2013). Otherwise all the top vectors would be localised on
+    small connected components.
     """
 
     reads_features = False
@@ -33,22 +34,26 @@ class Place(Block):
     def transform(self, inputs: Inputs) -> Tensor:
         graph = inputs.graph
         width = min(narrow_width(graph), graph.num_nodes)
-        _, rows = leading_subspace(inputs.view, width, _ITERATIONS)
-        axes, _ = top_eigenpairs(gram(rows), width)
-        return normalize(product(rows, axes))
+        _, projected = leading_subspace(inputs.view, width, _POWER_ITERATIONS)
+        rotation, _ = top_eigenpairs(gram(projected), width)
+        return normalize(product(projected, rotation))
 
     def typical_length(self, inputs: Inputs, name: str) -> Tensor:
         return inputs.graph.weights.new_ones(())
 
 
 def leading_subspace(view: View, width: int, iterations: int) -> tuple[Tensor, Tensor]:
-    """A basis (n, width) for roughly the normalised adjacency's top singular vectors, and the adjacency times it."""
-    graph, edges = view.graph, view.matrix(self_loops=False)
-    degrees = edges.row_sums()
+    """Approximates the span of the normalised adjacency's top singular vectors, by randomised subspace iteration.
+
+    Returns an orthonormal basis (n, width), and `adjacency @ basis`.
+    """
+    graph = view.graph
+    unnormalised = view.matrix(self_loops=False)
+    degrees = unnormalised.row_sums()
     scale = reciprocal(degrees + degrees.mean(), 0.5)
-    adjacency = edges.scaled(scale, scale)
+    adjacency = unnormalised.scaled(scale, scale)
     start = np.random.default_rng(0).standard_normal((graph.num_nodes, width), np.float32)
-    basis = torch.from_numpy(start).to(graph.device)[node_ranks(graph)]
+    basis = torch.from_numpy(start).to(graph.device)[node_ranks(graph)]  # independent of the nodes' order
     for _ in range(iterations):
         basis = orthonormal(adjacency @ (adjacency @ basis))
     return basis, adjacency @ basis

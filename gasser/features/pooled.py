@@ -12,15 +12,16 @@ from gasser.features.subtrees import categorical_columns
 from gasser.graph import Graph
 from gasser.support import colours
 
-_MOST_COUNTED = 512  # features that are summed over a graph
-_MOST_MEASURES = 32  # features whose spread is described too
+_MAX_SUMMED = 512  # how many features are summed over a graph
+_MAX_CONTINUOUS = 32  # how many continuous features also get `_pooled_statistics`
+_CLIP = 8  # standard deviations
 
 
 class _Pooled(Block):
-    """Standardised statistics of each graph. They are summed in float64, so that the nodes' order leaves no trace."""
+    """Standardised statistics of each graph. Sums use float64, so that the nodes' order does not affect them."""
 
     means: Tensor
-    factors: Tensor  # 1 / deviation, or 0 for a constant column
+    factors: Tensor  # 1 / standard deviation, or 0 for a constant column
 
     def statistics(self, graph: Graph) -> np.ndarray:
         raise NotImplementedError
@@ -32,14 +33,15 @@ class _Pooled(Block):
 
     def transform(self, inputs: Inputs) -> Tensor:
         rows = torch.from_numpy(self.statistics(inputs.graph)).float()
-        return rows.sub_(self.means.cpu()).mul_(self.factors.cpu()).clamp_(-8, 8).to(inputs.graph.device)
+        rows.sub_(self.means.cpu()).mul_(self.factors.cpu())
+        return rows.clamp_(-_CLIP, _CLIP).to(inputs.graph.device)
 
     def typical_length(self, inputs: Inputs, name: str) -> Tensor:
         return self.factors.count_nonzero().clamp_min(1).sqrt().to(inputs.graph.device)
 
 
 class Shape(_Pooled):
-    """A graph's size, components and cycles, and how its nodes' degrees and clustering are spread."""
+    """A graph's numbers of nodes, edges, components and cycles, and statistics of its degrees and clustering."""
 
     reads_features = False
 
@@ -52,56 +54,61 @@ class Shape(_Pooled):
         adjacency = colours.adjacency_of(graph.edges, graph.num_nodes).astype(np.float64)
         degrees = adjacency.sum(1)
         _, components = connected_components(adjacency, directed=False)
-        component_sizes = np.bincount(components)[components]
-        edges = np.add.reduceat(degrees, starts) / 2
+        component_sizes = np.bincount(components)[components]  # for each node, the size of its component
+        num_edges = np.add.reduceat(degrees, starts) / 2
         num_components = np.add.reduceat(1 / component_sizes, starts).round()
-        cycles = edges - sizes + num_components
-        counts = np.log1p([sizes, edges, num_components, cycles])
-        shares = [np.maximum.reduceat(component_sizes, starts) / sizes, edges / sizes, edges / sizes**2]
-        shares += [np.add.reduceat(degrees == degree, starts) / sizes for degree in range(5)]
-        measures = [np.log1p(degrees), clustering(graph).cpu().double().numpy()]
+        num_independent_cycles = num_edges - sizes + num_components
+        log_counts = np.log1p([sizes, num_edges, num_components, num_independent_cycles])
+        largest_component_share = np.maximum.reduceat(component_sizes, starts) / sizes
+        ratios = [largest_component_share, num_edges / sizes, num_edges / sizes**2]
+        degree_histogram = [np.add.reduceat(degrees == degree, starts) / sizes for degree in range(5)]
+        node_values = [np.log1p(degrees), clustering(graph).cpu().double().numpy()]
         if self.weighted:
-            measures.append(graph.degrees.cpu().double().log1p().numpy())
-        return np.column_stack([*counts, *shares, *_spreads(measures, graph)])
+            node_values.append(graph.degrees.cpu().double().log1p().numpy())
+        return np.column_stack([*log_counts, *ratios, *degree_histogram, *_pooled_statistics(node_values, graph)])
 
 
 class Composition(_Pooled):
-    """The mean and the sum of each feature over a graph's nodes, and how its measurements are spread."""
+    """The mean and the sum of each feature over a graph's nodes, and more statistics of the continuous ones."""
+
+    counted: Tensor  # the indices of the features that are summed
+    measures: Tensor  # the indices of the continuous features
 
     def fit(self, inputs: Inputs) -> None:
         features = colours.as_csr(inputs.graph.features)
         nonzeros = np.bincount(features.indices, minlength=features.shape[1])
-        fullest = np.argsort(-nonzeros, kind="stable")
-        is_measure = ~categorical_columns(features)
-        self.counted = torch.from_numpy(np.sort(fullest[:_MOST_COUNTED]))
-        self.measures = torch.from_numpy(fullest[is_measure[fullest]][:_MOST_MEASURES])
+        densest_first = np.argsort(-nonzeros, kind="stable")
+        is_continuous = ~categorical_columns(features)
+        self.counted = torch.from_numpy(np.sort(densest_first[:_MAX_SUMMED]))
+        self.measures = torch.from_numpy(densest_first[is_continuous[densest_first]][:_MAX_CONTINUOUS])
         super().fit(inputs)
 
     def statistics(self, graph: Graph) -> np.ndarray:
         sizes, starts = _sizes_and_starts(graph)
         features, n = colours.as_csr(graph.features), graph.num_nodes
-        summing = csr_array((np.ones(n), np.arange(n), np.append(starts, n)))
-        sums = (summing @ features)[:, self.counted.cpu().numpy()].toarray()
-        measures = features[:, self.measures.cpu().numpy()].toarray().T
-        return np.column_stack([sums / sizes[:, None], np.arcsinh(sums), *_spreads(list(measures), graph)])
+        sum_pooling = csr_array((np.ones(n), np.arange(n), np.append(starts, n)))  # (graphs, n)
+        sums = (sum_pooling @ features)[:, self.counted.cpu().numpy()].toarray()
+        continuous = features[:, self.measures.cpu().numpy()].toarray().T
+        return np.column_stack([sums / sizes[:, None], np.arcsinh(sums), *_pooled_statistics(list(continuous), graph)])
 
 
 def _sizes_and_starts(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
-    """Each graph's size, and its first node in the union."""
+    """Each graph's number of nodes, and the index of its first node. `ufunc.reduceat(x, starts)` pools x by graph."""
     assert graph.members is not None
     return graph.members.sizes.cpu().numpy(), graph.members.pointers[:-1].cpu().numpy()
 
 
-def _spreads(measures: list[np.ndarray], graph: Graph) -> list[np.ndarray]:
-    """Each graph's mean, deviation, maximum and minimum: of each measure, and of its means one and two steps away."""
+def _pooled_statistics(node_values: list[np.ndarray], graph: Graph) -> list[np.ndarray]:
+    """Each graph's mean, standard deviation, maximum and minimum of each (n,) array and its one- and two-hop means."""
     sizes, starts = _sizes_and_starts(graph)
     adjacency = colours.adjacency_of(graph.edges, graph.num_nodes).astype(np.float64)
     degrees = adjacency.sum(1).clip(1)
     columns = []
-    for measure in measures:
-        own = measure.astype(np.float64)
-        near = adjacency @ own / degrees
-        for values in (own, near, adjacency @ near / degrees):
+    for array in node_values:
+        zero_hop = array.astype(np.float64)
+        one_hop = adjacency @ zero_hop / degrees
+        two_hop = adjacency @ one_hop / degrees
+        for values in (zero_hop, one_hop, two_hop):
             means = np.add.reduceat(values, starts) / sizes
             deviations = np.sqrt(np.add.reduceat((values - means.repeat(sizes)) ** 2, starts) / sizes)
             columns += [means, deviations, np.maximum.reduceat(values, starts), np.minimum.reduceat(values, starts)]

@@ -1,4 +1,7 @@
-"""The graph of one relation, as `task=links` needs it. The other relations become its nodes' features."""
+"""Extracts one relation of a heterogeneous graph for link prediction. The other relations become node features.
+
+A node's signature is a dense vector that represents it: its features, a random projection of them, or a random vector.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,14 +17,14 @@ from gasser.support.sparse import Matrix, SparseMatrix, as_sparse, fastest_form,
 
 
 def relation_graph(graph: Graph, name: str) -> Graph:
-    """The named relation's edges, among the nodes of its kinds. Its features are scaled already."""
+    """The graph of the named relation's edges, on the nodes of its kinds. The returned features are scaled."""
     hetero = graph.hetero
     assert hetero is not None
     relation = hetero.relations[name]
     nodes = relation_nodes(hetero, name)
-    places = np.full(len(hetero.kind_of), -1)
-    places[nodes] = np.arange(len(nodes))
-    rows = relation.rows.renumbered(places)
+    new_indices = np.full(len(hetero.kind_of), -1)
+    new_indices[nodes] = np.arange(len(nodes))
+    rows = relation.rows.renumbered(new_indices)
     schema = {key: value for key, value in graph.schema.items() if key not in ("structure", "texts")}
     built = Graph.build(
         relation_features(hetero, name),
@@ -46,31 +49,33 @@ def relation_features(hetero: Hetero, name: str) -> Matrix:
 
 
 def joint_features(hetero: Hetero, kinds: Sequence[str], relations: Mapping[str, Relation]) -> Matrix:
-    """One matrix for the nodes of these kinds, in turn. Each kind's signatures have columns of their own.
+    """One feature matrix for the nodes of these kinds, with a block of rows and a block of columns for each kind.
 
-    A node also gets the mean signature of its neighbours along each of the `relations`, in their kind's columns.
+    A node's signature goes in its own kind's columns. For each of the `relations`, the mean signature of its
+    neighbours is added to the columns of their kind.
     """
     sizes = {kind: len(hetero.nodes_of(kind)) for kind in kinds}
     starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))  # each kind's first row
-    blocks: dict[str, Tensor] = {}
+    column_blocks: dict[str, Tensor] = {}
 
     def add(row_kind: str, column_kind: str, values: Tensor) -> None:
-        block = blocks.setdefault(column_kind, torch.zeros(sum(sizes.values()), values.shape[1]))
+        block = column_blocks.setdefault(column_kind, torch.zeros(sum(sizes.values()), values.shape[1]))
         block[starts[row_kind] : starts[row_kind] + sizes[row_kind]] += values
 
     for kind in sizes:
         add(kind, kind, signatures(hetero, kind))
         for name, relation in relations.items():
             if kind in relation.kinds:
-                other = relation.other(kind)
-                add(kind, other, SparseMatrix.from_scipy(hetero.step(name, kind)) @ signatures(hetero, other))
-    dense = torch.cat(list(blocks.values()), 1)
-    wide = _wide_features(hetero, starts, len(dense))
-    return fastest_form(dense) if wide is None else side_by_side(wide, dense)
+                neighbour_kind = relation.other(kind)
+                transitions = SparseMatrix.from_scipy(hetero.step(name, kind))
+                add(kind, neighbour_kind, transitions @ signatures(hetero, neighbour_kind))
+    dense = torch.cat(list(column_blocks.values()), 1)
+    wide_features = _wide_features(hetero, starts, len(dense))
+    return fastest_form(dense) if wide_features is None else side_by_side(wide_features, dense)
 
 
 def _wide_features(hetero: Hetero, starts: Mapping[str, int], num_nodes: int) -> SparseMatrix | None:
-    """The features that are too many for a signature to hold whole, such as words, in a block for each kind."""
+    """The unprojected features of the kinds whose signatures are random projections, as a block-diagonal matrix."""
     rows, columns, values = [], [], []
     width = 0
     for kind, start in starts.items():

@@ -1,4 +1,4 @@
-"""A node's structural role, whatever its place in the graph."""
+"""Features of a node's structural role, which do not depend on its position in the graph."""
 
 from itertools import pairwise
 
@@ -18,7 +18,7 @@ _PATHS_AT_ONCE = 1 << 24
 
 
 class Role(Block):
-    """Log degree, clustering coefficient and log PageRank, with their means one and two steps away."""
+    """Log degree, clustering coefficient and log PageRank, with their means over one and two hops."""
 
     reads_features = False
 
@@ -26,46 +26,50 @@ class Role(Block):
         return graph.members is None
 
     def transform(self, inputs: Inputs) -> Tensor:
-        graph, mean = inputs.graph, neighbour_mean(inputs.view)
-        # Times 4, the clustering coefficient varies about as much as the logarithms do.
-        own = torch.stack([graph.degrees.log1p(), 4 * clustering(graph), _page_rank(inputs.view).log()], 1)
-        near = mean @ own
-        return torch.cat([own, near, mean @ near], 1)
+        graph = inputs.graph
+        averaging = neighbour_mean(inputs.view)
+        # The factor 4 gives the clustering coefficient about the same variance as the logarithms.
+        statistics = torch.stack([graph.degrees.log1p(), 4 * clustering(graph), _page_rank(inputs.view).log()], 1)
+        one_hop = averaging @ statistics
+        return torch.cat([statistics, one_hop, averaging @ one_hop], 1)
 
     def typical_length(self, inputs: Inputs, name: str) -> Tensor:
         return inputs.graph.weights.new_tensor(2.0)
 
 
 def clustering(graph: Graph) -> Tensor:
-    """The share of each node's pairs of neighbours that are linked."""
+    """Each node's local clustering coefficient: the share of its pairs of neighbours that are linked."""
     from scipy.sparse import csr_array
 
     n, edges = graph.num_nodes, graph.edges.cpu().numpy()
     degrees = graph.neighbour_counts.cpu().numpy()
-    # Each edge points to its end of higher degree, so that no product passes through a hub.
-    sources, targets = np.where(degrees[edges[0]] <= degrees[edges[1]], edges, edges[::-1]).astype(np.int32)
+    # Orient each edge towards its end of higher degree, so that no product passes through a hub. Each triangle then
+    # has a low, a middle and a high corner, with the edges low→middle, middle→high and low→high.
+    is_ascending = degrees[edges[0]] <= degrees[edges[1]]
+    sources, targets = np.where(is_ascending, edges, edges[::-1]).astype(np.int32)
     upward = csr_array((np.ones(len(sources), np.float32), (sources, targets)), (n, n))
     downward = upward.T.tocsr()
-    fan_out = np.diff(upward.indptr)
-    # Rows are multiplied in runs that hold a bounded number of two-step paths.
-    paths = np.cumsum(upward @ fan_out + downward @ fan_out)
-    cuts = np.searchsorted(paths, np.arange(_PATHS_AT_ONCE, paths[-1], _PATHS_AT_ONCE))
+    out_degrees = np.diff(upward.indptr)
+    # To bound the memory, rows are multiplied in batches with about `_PATHS_AT_ONCE` two-step paths.
+    cumulative_paths = np.cumsum(upward @ out_degrees + downward @ out_degrees)
+    boundaries = np.searchsorted(cumulative_paths, np.arange(_PATHS_AT_ONCE, cumulative_paths[-1], _PATHS_AT_ONCE))
     triangles = np.zeros(n)
-    for start, end in pairwise([0, *np.unique(cuts), n]):
+    for start, end in pairwise([0, *np.unique(boundaries), n]):
         rows = upward[start:end]
-        lowest_to_highest = (rows @ upward) * rows  # how many triangles have this edge between those corners
-        middle_to_highest = (downward[start:end] @ upward) * rows
-        triangles[start:end] += lowest_to_highest.sum(1) + middle_to_highest.sum(1)
-        triangles += lowest_to_highest.sum(0)
-    pairs = degrees * (degrees - 1) / 2
-    return torch.from_numpy(triangles / pairs.clip(1)).float().to(graph.device)
+        # Entry (i, j) counts the triangles with i as the low (or middle) corner and j as the high corner.
+        low_to_high = (rows @ upward) * rows
+        middle_to_high = (downward[start:end] @ upward) * rows
+        triangles[start:end] += low_to_high.sum(1) + middle_to_high.sum(1)
+        triangles += low_to_high.sum(0)
+    neighbour_pairs = degrees * (degrees - 1) / 2
+    return torch.from_numpy(triangles / neighbour_pairs.clip(1)).float().to(graph.device)
 
 
 def _page_rank(view: View) -> Tensor:
-    """PageRank times the number of nodes, so that it means the same in a graph of any size."""
-    edges = view.matrix(self_loops=False)
-    shares = reciprocal(edges.row_sums())[:, None]
-    ranks = torch.ones_like(shares)
+    """PageRank times the number of nodes, so that its scale does not depend on the graph's size."""
+    adjacency = view.matrix(self_loops=False)
+    inverse_degrees = reciprocal(adjacency.row_sums())[:, None]
+    ranks = torch.ones_like(inverse_degrees)
     for _ in range(_PAGE_RANK_STEPS):
-        ranks = _DAMPING * (edges @ (ranks * shares)) + 1 - _DAMPING
+        ranks = _DAMPING * (adjacency @ (ranks * inverse_degrees)) + 1 - _DAMPING
     return ranks.squeeze(1)

@@ -1,11 +1,11 @@
 """The features smoothed over the edges, by CCA-SSG's objective for a linear encoder, solved exactly.
 
-The encoder is Z = P X W, where X (n, k) is the block `own` and P smooths it over the edges. With H = P X on each of two
-views, CCA-SSG asks that the views agree while the columns of Z stay uncorrelated:
+The encoder is Z = P X W, where X (n, k) is the block `own`, the features' principal components, and P is
+personalised PageRank. With H = P X on each of two views, CCA-SSG makes the views agree and decorrelates Z's columns:
 
     minimise tr(Wᵀ N W)  subject to  Wᵀ S W = I,    N = (H₁ - H₂)ᵀ(H₁ - H₂),   S = (H₁ᵀH₂ + H₂ᵀH₁) / 2.
 
-So W holds the generalised eigenvectors S w = λ N w of largest λ: the most signal for the least noise.
+So W holds the generalised eigenvectors S w = λ N w of largest λ: λ is the ratio of signal S to noise N.
 """
 
 from weakref import WeakKeyDictionary
@@ -23,10 +23,10 @@ from gasser.view import View
 
 
 class Smooth(Block):
-    """`CcaExact` describes the settings."""
+    """The linear encoder Z = P X W. The settings are documented in `frameworks.cca_exact.CcaExact`."""
 
     weight: Tensor  # W (k, width)
-    length: Tensor  # of a typical embedding
+    length: Tensor  # the typical norm of an embedding
 
     def __init__(self, width: int, steps: int, restart: float, ridge: float, pairs: int) -> None:
         self.width = width
@@ -34,53 +34,53 @@ class Smooth(Block):
         self.restart = restart
         self.ridge = ridge
         self.pairs = pairs
-        # `fit` leaves a large graph's embeddings here, since smoothing again would double the work.
-        self._solved: WeakKeyDictionary[Graph, Tensor] = WeakKeyDictionary()
+        # `fit` caches a large graph's embeddings here, since smoothing again would double the work.
+        self._cached_embeddings: WeakKeyDictionary[Graph, Tensor] = WeakKeyDictionary()
 
     def fit(self, inputs: Inputs) -> None:
-        own, graph = _own(inputs), inputs.graph
+        own, graph = _own_block(inputs), inputs.graph
         if inputs.draw_views is not None:
-            signal, noise = self._drawn_moments(own, inputs.draw_views)
+            signal, noise = self._sampled_moments(own, inputs.draw_views)
             self._solve(signal, noise, graph)
             return
-        # The analytic form: as if each view added noise with the features' own covariance.
+        # With no augmentation, S = HᵀH and N = XᵀX, as if each view added noise with the features' covariance.
         centred = self._smoothed(own, inputs.view)
         mean = centred.mean(0)
         centred -= mean
         self._solve(gram(centred), torch.diag(own.squares), graph)
         if graph.num_nodes > LARGE:
-            self._solved[graph] = product(centred.add_(mean), self.weight)
+            self._cached_embeddings[graph] = product(centred.add_(mean), self.weight)
 
     def transform(self, inputs: Inputs) -> Tensor:
-        if inputs.graph in self._solved:
-            return self._solved[inputs.graph]
-        return self._smoothed(_own(inputs), inputs.view, self.weight)
+        if inputs.graph in self._cached_embeddings:
+            return self._cached_embeddings[inputs.graph]
+        return self._smoothed(_own_block(inputs), inputs.view, self.weight)
 
     def typical_length(self, inputs: Inputs, name: str) -> Tensor:
         return self.length
 
     def tunable(self) -> nn.Module:
-        self._solved.clear()
+        self._cached_embeddings.clear()
         self.weight = nn.Parameter(self.weight)
         return nn.ParameterList([self.weight])
 
     def _solve(self, signal: Tensor, noise: Tensor, graph: Graph) -> None:
         noise.diagonal().add_(self.ridge * noise.diagonal().mean() + 1e-20)
         directions, ratios = generalised_eigenpairs(signal, noise, self.width)
-        # Whitening would give a direction that is mostly noise as much room as the best one.
+        # Directions are weighted by their signal-to-noise ratios. Whitening would give noisy ones equal variance.
         self.weight = directions * (ratios / ratios[0]).sqrt()
         self.length = (ratios.square().sum() / ratios[0] / graph.num_nodes).sqrt()
 
-    def _drawn_moments(self, own: Own, draw_views: DrawViews) -> tuple[Tensor, Tensor]:
-        """S and N over pairs of views. As 4 S = (H₁ + H₂)ᵀ(H₁ + H₂) - N, each takes one symmetric product."""
-        sums = differences = own.mean.new_zeros(())
+    def _sampled_moments(self, own: Own, draw_views: DrawViews) -> tuple[Tensor, Tensor]:
+        """S and N, averaged over sampled pairs of views. It uses 4 S = (H₁ + H₂)ᵀ(H₁ + H₂) - N."""
+        gram_of_sums = gram_of_differences = own.mean.new_zeros(())
         for _ in range(self.pairs):
             first, second = (self._smoothed(own, view) for view in draw_views())
             first -= first.mean(0)
             second -= second.mean(0)
-            sums = sums + gram(first + second)
-            differences = differences + gram(first.sub_(second))
-        return (sums - differences) / (4 * self.pairs), differences / self.pairs
+            gram_of_sums = gram_of_sums + gram(first + second)
+            gram_of_differences = gram_of_differences + gram(first.sub_(second))
+        return (gram_of_sums - gram_of_differences) / (4 * self.pairs), gram_of_differences / self.pairs
 
     def _smoothed(self, own: Own, view: View, rotation: Tensor | None = None) -> Tensor:
         """H = P X, or H times `rotation`."""
@@ -88,7 +88,7 @@ class Smooth(Block):
         return smoothed(view, components, self.steps, self.restart)
 
 
-def _own(inputs: Inputs) -> Own:
+def _own_block(inputs: Inputs) -> Own:
     block = inputs.blocks["own"]
     assert isinstance(block, Own)
     return block
@@ -104,7 +104,7 @@ def smoothed(view: View, columns: Tensor, steps: int, restart: float) -> Tensor:
 
 
 def generalised_eigenpairs(signal: Tensor, noise: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """With N = L Lᵀ, S w = λ N w is the ordinary problem of L⁻¹ S L⁻ᵀ, and w = L⁻ᵀ v."""
+    """The top solutions (w, λ) of S w = λ N w. With N = L Lᵀ, w = L⁻ᵀ v for the eigenvectors v of L⁻¹ S L⁻ᵀ."""
     identity = torch.eye(len(noise), device=noise.device)
     whitening = torch.linalg.solve_triangular(torch.linalg.cholesky(noise), identity, upper=False)
     vectors, ratios = top_eigenpairs(whitening @ signal @ whitening.T, count)

@@ -1,4 +1,4 @@
-"""Features for a graph that has none."""
+"""Node features computed from the edges, for a graph that has no features."""
 
 from dataclasses import replace
 
@@ -13,22 +13,24 @@ from gasser.support.scaling import typical_weight
 from gasser.support.sparse import reciprocal
 from gasser.view import View
 
-_SIGNALS = 64
-_HOPS = (2, 6)  # the signals are taken after these many steps of smoothing
+_NUM_SIGNALS = 64
+_HOPS = (2, 6)  # the random signals become features after each of these numbers of propagation steps
 
 
 def structural_features(graph: Graph, by_id: bool = True) -> Tensor:
-    """A node's role (its log degree, and its neighbours' mean) and its place (smoothed random signals).
+    """Each node's log degree, its neighbours' mean log degree, and a positional encoding of propagated random signals.
 
-    With `by_id`, they depend neither on the order of the rows nor on the unit of the weights.
+    With `by_id`, they depend neither on the order of the nodes nor on the unit of the weights.
     """
-    signals = torch.from_numpy(np.random.default_rng(0).standard_normal((graph.num_nodes, _SIGNALS), np.float32))
+    rng = np.random.default_rng(0)
+    signals = torch.from_numpy(rng.standard_normal((graph.num_nodes, _NUM_SIGNALS), np.float32))
     if by_id:
         signals = signals[node_ranks(graph)]
         graph = replace(graph, weights=graph.weights / typical_weight(graph.weights))
     view = View(graph)
-    degrees = graph.degrees.log1p()[:, None]
-    columns = [degrees, (view.matrix(self_loops=False) @ degrees) * reciprocal(graph.degrees)[:, None]]
+    log_degrees = graph.degrees.log1p()[:, None]
+    neighbour_sums = view.matrix(self_loops=False) @ log_degrees
+    columns = [log_degrees, neighbour_sums * reciprocal(graph.degrees)[:, None]]
     for hop in range(1, max(_HOPS) + 1):
         signals = view.adjacency(self_loops=True) @ signals
         if hop in _HOPS:
@@ -37,7 +39,7 @@ def structural_features(graph: Graph, by_id: bool = True) -> Tensor:
 
 
 def structure_digest(graph: Graph, by_id: bool = True) -> str:
-    """Equal for graphs whose linked nodes get the same structural features."""
+    """A digest that is equal for two graphs if their non-isolated nodes get the same structural features."""
     if not by_id:
         return graph.structure_fingerprint
     lower, higher = node_ranks(graph)[graph.edges].sort(0).values
@@ -46,9 +48,9 @@ def structure_digest(graph: Graph, by_id: bool = True) -> str:
 
 
 def node_ranks(graph: Graph) -> Tensor:
-    """Each node's place in the order of the ids. Nodes with no edge come last, so that a new one moves no other."""
+    """Each node's rank when sorted by id. Isolated nodes come last, so adding one does not shift the other nodes."""
     ranks = torch.arange(graph.num_nodes) if graph.node_ids is None else torch.from_numpy(id_ranks(graph.node_ids))
     ranks = ranks.to(graph.device)
-    isolated = graph.neighbour_counts == 0
-    order = torch.where(isolated, ranks + graph.num_nodes, ranks).argsort()
-    return order.argsort()  # the inverse of an order is each node's place in it
+    is_isolated = graph.neighbour_counts == 0
+    order = torch.where(is_isolated, ranks + graph.num_nodes, ranks).argsort()
+    return order.argsort()  # the inverse permutation

@@ -12,20 +12,28 @@ from gasser.graph import Graph
 from gasser.support import colours
 from gasser.support.principal import top_eigenpairs
 
-_FEW_VALUES = 16  # a column with at most this many different values counts as a category
+_MAX_CATEGORIES = 16  # a column with at most this many different values counts as a category
 _GRAPHS_AT_ONCE = 2048
+_POWER_ITERATIONS = 2
 
 
 def categorical_columns(features: csr_array) -> np.ndarray:
-    """A mask of the columns with few values. It has none if together they tell most nodes apart, as words do."""
-    pairs = np.unique(features.indices.astype(np.int64) << 32 | features.data.view(np.uint32))  # column, then value
-    few = np.bincount(pairs >> 32, minlength=features.shape[1]) <= _FEW_VALUES
-    different = len(np.unique(colours.row_colours(features, few)))
-    return few & (different <= max(100, features.shape[0] / 2))
+    """A mask of the columns with few distinct values.
+
+    It is all False if those columns together identify most nodes, as bags of words do, since no subtree would repeat.
+    """
+    # Pack each entry's (column, value) into one int64, to find the distinct ones.
+    distinct_entries = np.unique((features.indices.astype(np.int64) << 32) | features.data.view(np.uint32))
+    values_per_column = np.bincount(distinct_entries >> 32, minlength=features.shape[1])
+    has_few_values = values_per_column <= _MAX_CATEGORIES
+    num_colours = len(np.unique(colours.row_colours(features, has_few_values)))
+    return has_few_values & (num_colours <= max(100, features.shape[0] / 2))
 
 
 class _Coloured(Block):
-    """A node starts with the colour of its categories. A colour of depth k stands for the subtree of that depth."""
+    """Colour refinement from the categorical features. After k rounds, a colour is a hash of the depth-k subtree."""
+
+    categorical: Tensor  # (d,), bool: the features that make the initial colours
 
     def __init__(self, depth: int) -> None:
         self.depth = depth
@@ -43,7 +51,9 @@ class _Coloured(Block):
 
 
 class SubtreeCounts(_Coloured):
-    """The logarithm of how often a graph holds each of the subtrees that the most graphs hold."""
+    """A graph's log count of each of the `width` subtrees that occur in the most training graphs."""
+
+    common: Tensor  # the colours of those subtrees, sorted
 
     def __init__(self, depth: int = 3, width: int = 512) -> None:
         super().__init__(depth)
@@ -54,25 +64,32 @@ class SubtreeCounts(_Coloured):
 
     def fit(self, inputs: Inputs) -> None:
         super().fit(inputs)
-        parts = _parts(inputs.graph, self.subtrees(inputs.graph))
-        held = [_bags(subtrees, owners)[0] for subtrees, owners in parts]  # a subtree once for each graph that has it
-        subtrees, num_graphs = np.unique(np.concatenate(held), return_counts=True)
+        occurrences = []  # each subtree, once for each graph that contains it
+        for subtrees, graph_of in _batches(inputs.graph, self.subtrees(inputs.graph)):
+            distinct_subtrees, _, _ = _count_pairs(subtrees, graph_of)
+            occurrences.append(distinct_subtrees)
+        subtrees, num_graphs = np.unique(np.concatenate(occurrences), return_counts=True)
         commonest = np.argsort(-num_graphs, kind="stable")[: self.width]
         self.common = torch.from_numpy(np.sort(subtrees[commonest]))
 
     def transform(self, inputs: Inputs) -> Tensor:
         graph, common = inputs.graph, self.common.cpu().numpy()
-        parts = _parts(graph, self.subtrees(graph))
-        counts = [_counts(subtrees, owners, common).toarray() for subtrees, owners in parts]
+        batches = _batches(graph, self.subtrees(graph))
+        counts = [_count_matrix(subtrees, graph_of, common).toarray() for subtrees, graph_of in batches]
         return torch.from_numpy(np.concatenate(counts)).log1p_().to(graph.device)
 
 
 class SubtreeKernel(_Coloured):
-    """Principal components of the share of their subtrees that two graphs have in common.
+    """Kernel principal components, where the kernel is the Tanimoto similarity of two graphs' multisets of subtrees.
 
-    The number in common is the optimal assignment kernel of Kriege et al. 2016, and the share its Tanimoto form.
-    A graph is compared with some of those that were fitted to, the landmarks, as in Nyström's method.
+    The size of the multisets' intersection is the optimal assignment kernel of Kriege et al. 2016. As in Nyström's
+    method, a graph is compared only with a sample of the training graphs, the landmarks.
     """
+
+    vocabulary: Tensor  # the landmarks' distinct tokens, sorted: see `_tokens`
+    places: Tensor  # the tokens of one landmark after another, as indices into `vocabulary`
+    totals: Tensor  # (landmarks,): each landmark's number of tokens
+    projection: Tensor  # (landmarks, width): maps a row of the kernel to its components
 
     def __init__(self, depth: int = 4, landmarks: int = 4096, width: int = 512) -> None:
         super().__init__(depth)
@@ -85,17 +102,17 @@ class SubtreeKernel(_Coloured):
     def fit(self, inputs: Inputs) -> None:
         super().fit(inputs)
         graph = inputs.graph
-        # A large set takes fewer, since every graph is compared with each.
+        # A large set uses half as many landmarks, since the cost is graphs times landmarks.
         count = self.landmarks if graph.num_examples <= 2 * self.landmarks else self.landmarks // 2
         chosen = np.sort(np.random.default_rng(0).permutation(graph.num_examples)[:count])
         landmarks = graph.subgraph(torch.from_numpy(chosen).to(graph.device))
         assert landmarks.members is not None
-        owners = landmarks.members.graph_of.cpu().numpy().repeat(self.depth + 1)
-        tokens, owners = _tokens(self.subtrees(landmarks).ravel(), owners)
-        vocabulary, places = np.unique(tokens, return_inverse=True)
+        graph_of = landmarks.members.graph_of.cpu().numpy().repeat(self.depth + 1)
+        tokens, graph_of = _tokens(self.subtrees(landmarks).ravel(), graph_of)
+        vocabulary, token_indices = np.unique(tokens, return_inverse=True)
         self.vocabulary = torch.from_numpy(vocabulary)
-        self.places = torch.from_numpy(places).int()  # each landmark's tokens in turn, as places in the vocabulary
-        self.totals = torch.from_numpy(np.bincount(owners))  # how many tokens each landmark has
+        self.places = torch.from_numpy(token_indices).int()
+        self.totals = torch.from_numpy(np.bincount(graph_of))
         kernel = torch.cat(list(self._similarities(landmarks)))
         vectors, values = _kernel_eigenpairs(kernel, self.width)
         self.projection = vectors * values.rsqrt()
@@ -108,60 +125,70 @@ class SubtreeKernel(_Coloured):
         return inputs.graph.weights.new_tensor(0.7)
 
     def _similarities(self, graph: Graph) -> Iterator[Tensor]:
-        """Yields the kernel between some graphs at a time and the landmarks, (graphs, landmarks)."""
-        vocabulary, places, totals = (tensor.cpu().numpy() for tensor in (self.vocabulary, self.places, self.totals))
-        pointers = np.append(0, totals.cumsum())
-        held = csr_array((np.ones(len(places), np.float32), places, pointers)).T.tocsr()  # (vocabulary, landmarks)
-        # A dense product is the faster one for the tokens that many landmarks hold.
-        is_common = np.diff(held.indptr) > len(totals) / 50
-        common = torch.from_numpy(held[is_common].toarray())
-        rare = held[~is_common]
-        for subtrees, owners in _parts(graph, self.subtrees(graph)):
-            tokens = _counts(*_tokens(subtrees, owners), vocabulary)
-            shared = torch.from_numpy(tokens[:, is_common].toarray()) @ common
-            shared += torch.from_numpy((tokens[:, ~is_common] @ rare).toarray())
-            both = torch.from_numpy(np.add.outer(np.bincount(owners), totals, dtype=np.float32))
-            yield shared / (both - shared)
+        """Yields the kernel between each batch of graphs and the landmarks, (graphs, landmarks)."""
+        vocabulary = self.vocabulary.cpu().numpy()
+        token_indices = self.places.cpu().numpy()
+        landmark_sizes = self.totals.cpu().numpy()
+        pointers = np.append(0, landmark_sizes.cumsum())
+        ones = np.ones(len(token_indices), np.float32)
+        incidence = csr_array((ones, token_indices, pointers)).T.tocsr()  # (vocabulary, landmarks)
+        # A dense product is faster for the tokens that occur in over 2% of the landmarks.
+        is_common = np.diff(incidence.indptr) > len(landmark_sizes) / 50
+        common = torch.from_numpy(incidence[is_common].toarray())
+        rare = incidence[~is_common]
+        for subtrees, graph_of in _batches(graph, self.subtrees(graph)):
+            tokens = _count_matrix(*_tokens(subtrees, graph_of), vocabulary)  # (graphs, vocabulary)
+            intersections = torch.from_numpy(tokens[:, is_common].toarray()) @ common
+            intersections += torch.from_numpy((tokens[:, ~is_common] @ rare).toarray())
+            size_sums = torch.from_numpy(np.add.outer(np.bincount(graph_of), landmark_sizes, dtype=np.float32))
+            yield intersections / (size_sums - intersections)
 
 
-def _parts(graph: Graph, subtrees: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yields the subtrees of some graphs at a time, and their owners: each one's graph, from 0 in each part."""
+def _batches(graph: Graph, subtrees: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each batch of graphs, yields the flattened subtrees and the index of each one's graph within the batch."""
     assert graph.members is not None
     start = 0
     for sizes in graph.members.sizes.cpu().split(_GRAPHS_AT_ONCE):
         end = start + int(sizes.sum())
-        yield subtrees[start:end].ravel(), np.arange(len(sizes)).repeat(sizes.numpy() * subtrees.shape[1])
+        graph_of = np.arange(len(sizes)).repeat(sizes.numpy() * subtrees.shape[1])
+        yield subtrees[start:end].ravel(), graph_of
         start = end
 
 
-def _bags(subtrees: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct pairs of a subtree and its owner, as three arrays: the subtrees, the owners and the counts."""
-    different, codes = np.unique(subtrees, return_inverse=True)
-    pairs, counts = np.unique(owners * len(different) + codes, return_counts=True)
-    return different[pairs % len(different)], pairs // len(different), counts
+def _count_pairs(subtrees: np.ndarray, graph_of: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct (subtree, graph) pairs, as three arrays: the subtrees, the graphs and the counts."""
+    distinct, codes = np.unique(subtrees, return_inverse=True)
+    pair_keys, counts = np.unique(graph_of * len(distinct) + codes, return_counts=True)
+    pair_graphs, pair_codes = np.divmod(pair_keys, len(distinct))
+    return distinct[pair_codes], pair_graphs, counts
 
 
-def _tokens(subtrees: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Gives each copy of a subtree in a graph a token of its own. A dot product then counts the shared copies."""
-    subtrees, owners, counts = _bags(subtrees, owners)
-    copies = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
-    return subtrees.repeat(counts) + copies, owners.repeat(counts)
+def _tokens(subtrees: np.ndarray, graph_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Turns the i-th copy of a subtree in a graph into the token `colour + i`. Returns the tokens and their graphs.
+
+    Two graphs then share min(count₁, count₂) tokens of a subtree, so a dot product gives the multisets' intersection.
+    """
+    subtrees, graph_of, counts = _count_pairs(subtrees, graph_of)
+    starts = counts.cumsum() - counts
+    copy_numbers = np.arange(counts.sum()) - starts.repeat(counts)
+    return subtrees.repeat(counts) + copy_numbers, graph_of.repeat(counts)
 
 
-def _counts(tokens: np.ndarray, owners: np.ndarray, vocabulary: np.ndarray) -> csr_array:
-    """How often each graph holds each token of the sorted `vocabulary`, (graphs, vocabulary)."""
-    places = np.searchsorted(vocabulary, tokens).clip(max=len(vocabulary) - 1)
-    known = vocabulary[places] == tokens
-    entries = np.ones(known.sum(), np.float32), (owners[known], places[known])
-    return csr_array(entries, (owners[-1] + 1, len(vocabulary)))
+def _count_matrix(tokens: np.ndarray, graph_of: np.ndarray, vocabulary: np.ndarray) -> csr_array:
+    """How often each token of the sorted `vocabulary` occurs in each graph, (graphs, vocabulary)."""
+    indices = np.searchsorted(vocabulary, tokens).clip(max=len(vocabulary) - 1)
+    is_in_vocabulary = vocabulary[indices] == tokens
+    rows, columns = graph_of[is_in_vocabulary], indices[is_in_vocabulary]
+    num_graphs = graph_of[-1] + 1
+    return csr_array((np.ones(len(rows), np.float32), (rows, columns)), (num_graphs, len(vocabulary)))
 
 
 def _kernel_eigenpairs(kernel: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The kernel's top eigenvectors and values. A large one's are approximated by randomised subspace iteration."""
+    """The kernel's top eigenvectors and eigenvalues. For a large kernel, by randomised subspace iteration."""
     if len(kernel) <= 2 * count:
         return top_eigenpairs(kernel, count)
     basis = torch.from_numpy(np.random.default_rng(0).standard_normal((len(kernel), count), np.float32))
-    for _ in range(2):
+    for _ in range(_POWER_ITERATIONS):
         basis, _ = torch.linalg.qr(kernel @ basis)
     vectors, values = top_eigenpairs(basis.T @ kernel @ basis, count)
     return basis @ vectors, values

@@ -1,4 +1,4 @@
-"""A narrow table's columns, each kept apart, and what a node's neighbours have in them."""
+"""Blocks for tabular features: a quantile transform of each column, and aggregates of it over the neighbours."""
 
 import torch
 from torch import Tensor
@@ -12,83 +12,86 @@ from gasser.graph import Graph
 from gasser.support.scaling import dense_columns
 from gasser.support.sparse import Layout
 
-_QUANTILES = 1000
+_NUM_QUANTILES = 1000
 _CLIP = 2.5  # standard deviations
 
 
 class Columns(Block):
     """Maps each column to a normal distribution by its quantiles, so that neither skew nor outliers matter."""
 
-    places: Tensor  # (k,): which features it takes
+    places: Tensor  # (k,): the indices of the features that it transforms
     quantiles: Tensor  # (k, 1000)
 
     def applies_to(self, graph: Graph) -> bool:
-        return bool(_narrow_table(graph))
+        return bool(_tabular_columns(graph))
 
     def is_local(self, inputs: Inputs) -> bool:
-        """It never takes structural features, which are too many for a narrow table."""
+        """Always False: a featureless graph's structural features are too wide for `_tabular_columns` to select."""
         return False
 
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
-        self.places = torch.tensor(_narrow_table(graph), device=graph.device)
-        ranks = quantile_ranks(graph.num_nodes, _QUANTILES, graph.device)
-        self.quantiles = dense_columns(graph.features, self.places).T.sort().values[:, ranks].contiguous()
+        self.places = torch.tensor(_tabular_columns(graph), device=graph.device)
+        ranks = quantile_ranks(graph.num_nodes, _NUM_QUANTILES, graph.device)
+        sorted_values = dense_columns(graph.features, self.places).T.sort().values  # (k, n)
+        self.quantiles = sorted_values[:, ranks].contiguous()
 
     def transform(self, inputs: Inputs) -> Tensor:
         values = dense_columns(inputs.graph.features, self.places).T.contiguous()
-        below = torch.searchsorted(self.quantiles, values, out_int32=True)
-        up_to = torch.searchsorted(self.quantiles, values, out_int32=True, right=True)
-        shares = (below + up_to).T / (2 * _QUANTILES)  # equal values share their middle rank
-        return torch.special.ndtri(shares).clamp_(-_CLIP, _CLIP).contiguous()
+        num_below = torch.searchsorted(self.quantiles, values, out_int32=True)
+        num_at_most = torch.searchsorted(self.quantiles, values, out_int32=True, right=True)
+        cdf = (num_below + num_at_most).T / (2 * _NUM_QUANTILES)  # tied values get their mid-rank
+        return torch.special.ndtri(cdf).clamp_(-_CLIP, _CLIP).contiguous()
 
 
 class Around(Block):
-    """The block `of`: its mean one step away, its mean two steps away, and smoothed over ten."""
+    """The block `of`, averaged over one hop, averaged over two hops, and smoothed by personalised PageRank."""
 
     def __init__(self, of: str) -> None:
         self.reads = [of]
 
     def transform(self, inputs: Inputs) -> Tensor:
         columns = inputs.columns(self.reads[0])
-        mean = neighbour_mean(inputs.view)
-        near = mean @ columns
-        return torch.cat([near, mean @ near, smoothed(inputs.view, columns, steps=10, restart=0.1)], 1)
+        averaging = neighbour_mean(inputs.view)
+        one_hop = averaging @ columns
+        return torch.cat([one_hop, averaging @ one_hop, smoothed(inputs.view, columns, steps=10, restart=0.1)], 1)
 
 
 class Spread(Block):
-    """The neighbours' maximum, minimum and sum, in the block `of`. A node with no edge has zeros."""
+    """The maximum, minimum and arcsinh of the sum of the block `of`, over the neighbours. Isolated nodes get zeros."""
 
     def __init__(self, of: str) -> None:
         self.reads = [of]
 
     def transform(self, inputs: Inputs) -> Tensor:
         columns = inputs.columns(self.reads[0])
-        edges = inputs.view.matrix(self_loops=False)
-        is_edge = edges.values > 0
-        layout = Layout(edges.layout.rows[is_edge], edges.layout.columns[is_edge], edges.shape)
+        adjacency = inputs.view.matrix(self_loops=False)
+        is_edge = adjacency.values > 0
+        layout = Layout(adjacency.layout.rows[is_edge], adjacency.layout.columns[is_edge], adjacency.shape)
+        # `embedding_bag` takes the maximum over each row's neighbours, and min(x) = -max(-x).
         both_signs = torch.cat([columns, -columns], 1)
         maxima = embedding_bag(layout.columns, both_signs, layout.pointers, mode="max", include_last_offset=True)
         highest, negated_lowest = maxima.chunk(2, 1)
-        return torch.cat([highest, -negated_lowest, (edges @ columns).asinh()], 1)
+        return torch.cat([highest, -negated_lowest, (adjacency @ columns).asinh()], 1)
 
 
-def _narrow_table(graph: Graph) -> list[int]:
-    """Which features `Columns` takes: all that are not words, or only the measurements if those are too many.
+def _tabular_columns(graph: Graph) -> list[int]:
+    """The indices of the features that `Columns` transforms, at most `narrow_width` of them.
 
-    The nodes' activity follows them, as far as there is room.
+    They are all features that are not words or, if those are too many, only the numeric columns of the user's table.
+    Activity features, which aggregate the edges' attributes, fill any remaining width.
     """
     if graph.members is not None:
         return []
-    own = graph.own_features
-    room = narrow_width(graph)
-    texts = graph.schema.get("texts", ())
-    places: list[int] = []
-    if texts or as_words(own) is None:
-        words = {place for start, end in texts for place in range(start, end)}
-        places = [place for place in range(own.shape[1]) if place not in words]
-    if len(places) > room:
-        measures = graph.schema.get("measures", [])
-        places = measures if len(measures) <= room else []
-    activity = range(own.shape[1], graph.num_features)
-    return [*places, *activity][:room]
+    features = graph.own_features
+    max_width = narrow_width(graph)
+    text_ranges = graph.schema.get("texts", ())
+    indices: list[int] = []
+    if text_ranges or as_words(features) is None:
+        word_indices = {index for start, end in text_ranges for index in range(start, end)}
+        indices = [index for index in range(features.shape[1]) if index not in word_indices]
+    if len(indices) > max_width:
+        numeric_indices = graph.schema.get("measures", [])
+        indices = numeric_indices if len(numeric_indices) <= max_width else []
+    activity_indices = range(features.shape[1], graph.num_features)
+    return [*indices, *activity_indices][:max_width]

@@ -1,7 +1,7 @@
-"""The paths of two and three steps between pairs of nodes, in time that no hub can make quadratic.
+"""Counts walks of two and three steps between pairs of nodes, as features for link prediction.
 
-N = D^-1/2 A D^-1/2, without the edges' weights. A walk leaves a node by its `reach` heaviest entries of N, which lead
-to its neighbours of least degree. In a small graph, that is all of them.
+N = D^-1/2 A D^-1/2, without the edges' weights. So that hubs do not make the cost quadratic, each row of N is pruned to
+its `reach` largest entries, which are the neighbours of lowest degree. In a small graph, nothing is pruned.
 """
 
 from functools import cached_property
@@ -15,17 +15,18 @@ from gasser.graph import Graph
 from gasser.support.sparse import Layout, SparseMatrix
 
 _REACHES = (1024, 512, 256, 128, 64, 32, 16, 8)
-_WALKS = 1 << 25  # the most walks of two steps in the whole graph
-_MOST_NEIGHBOURS = 1024  # of a node, when two nodes' neighbours are compared
-_MOST_ENDS = 128  # that are kept of a node's two-step walks
+_MAX_WALKS = 1 << 25  # of two steps, in the whole graph
+_MAX_NEIGHBOURS = 1024  # per node, when common neighbours are counted
+_MAX_TWO_STEP_ENTRIES = 128  # per row of N²
 _WALKS_AT_ONCE = 1 << 22
 _NODES_AT_ONCE = 1 << 10
 
 
 def affordable_reach(graph: Graph) -> int:
+    """The largest reach that gives at most `_MAX_WALKS` walks of two steps, or else the smallest reach."""
     degrees = graph.neighbour_counts.cpu().numpy()
     for reach in _REACHES:
-        if np.minimum(degrees, reach) @ degrees <= _WALKS:
+        if np.minimum(degrees, reach) @ degrees <= _MAX_WALKS:
             break
     return reach
 
@@ -35,85 +36,97 @@ class Walks:
 
     def __init__(self, graph: Graph, reach: int) -> None:
         layout, _ = graph.layout
-        edges = _as_csr(layout, (layout.rows != layout.columns).cpu().numpy().astype(np.float32))
-        edges.eliminate_zeros()  # the diagonal
-        lengths = np.diff(edges.indptr)
-        self.degrees = lengths.astype(np.float32)
-        edges.data /= np.sqrt(self.degrees.repeat(lengths) * self.degrees[edges.indices])
-        self._neighbours = _heaviest(edges, min(8 * reach, _MOST_NEIGHBOURS))
-        self._steps = _heaviest(self._neighbours, reach)
+        is_off_diagonal = (layout.rows != layout.columns).cpu().numpy()
+        adjacency = _as_csr(layout, is_off_diagonal.astype(np.float32))
+        adjacency.eliminate_zeros()
+        row_lengths = np.diff(adjacency.indptr)
+        self.degrees = row_lengths.astype(np.float32)
+        adjacency.data /= np.sqrt(self.degrees.repeat(row_lengths) * self.degrees[adjacency.indices])
+        self._neighbours = _top_k_per_row(adjacency, min(8 * reach, _MAX_NEIGHBOURS))  # N, lightly pruned
+        self._steps = _top_k_per_row(self._neighbours, reach)  # N, pruned to `reach`
         self._reach = reach
 
     @cached_property
     def _two_steps(self) -> csr_array:
-        """The heaviest entries of N², less its diagonal."""
-        parts = []
-        for nodes in _batches(self._steps):
-            ends = self._steps[nodes] @ self._steps
-            ends.data[ends.indices == nodes[_rows(ends)]] = 0
-            ends.eliminate_zeros()
-            parts.append(_heaviest(ends, min(4 * self._reach, _MOST_ENDS)).sorted_indices())
-        return vstack(parts, format="csr")
+        """The largest entries in each row of N², without its diagonal."""
+        entries_per_row = min(4 * self._reach, _MAX_TWO_STEP_ENTRIES)
+        batches = []
+        for nodes in _row_batches(self._steps):
+            squared = self._steps[nodes] @ self._steps
+            is_diagonal = squared.indices == nodes[_row_indices(squared)]
+            squared.data[is_diagonal] = 0
+            squared.eliminate_zeros()
+            batches.append(_top_k_per_row(squared, entries_per_row).sorted_indices())
+        return vstack(batches, format="csr")
 
     def shared_neighbours(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """(pairs, 3): their number, Adamic-Adar's index and resource allocation (Zhou et al. 2009)."""
+        """(pairs, 3): the common neighbour count, the Adamic-Adar index and resource allocation (Zhou et al. 2009)."""
         shared = self._neighbours[first] * self._neighbours[second]
-        pairs, degrees = _rows(shared), self.degrees[shared.indices]
-        counts = np.bincount(pairs, minlength=len(first))
-        adamic_adar = np.bincount(pairs, 1 / np.log(degrees.clip(2)), len(first))
-        resource_allocation = np.bincount(pairs, 1 / degrees, len(first))
+        pair_indices = _row_indices(shared)  # one for each common neighbour
+        degrees = self.degrees[shared.indices]
+        counts = np.bincount(pair_indices, minlength=len(first))
+        adamic_adar = np.bincount(pair_indices, weights=1 / np.log(degrees.clip(2)), minlength=len(first))
+        resource_allocation = np.bincount(pair_indices, weights=1 / degrees, minlength=len(first))
         return np.stack([counts, adamic_adar, resource_allocation], 1).astype(np.float32)
 
     def three_steps(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """(pairs,): their entries of N³, which is GF-CF's linear filter (Shen et al. 2021)."""
+        """(pairs,): each pair's entry of N³, which is GF-CF's linear filter (Shen et al. 2021)."""
         return (self._two_steps[first] * self._neighbours[second]).sum(1)
 
     def best_ends(self, nodes: Tensor, targets: Tensor, count: int, known: SparseMatrix) -> Tensor:
-        """(nodes, count): the `targets` that most walks end at, and that are not `known`; -1 where there are too few.
+        """(nodes, count): each node's `targets` with the highest walk scores, without `known` pairs, padded with -1.
 
-        Two steps lead to a node's own kind, and three to the other.
+        Walks have two steps, or three if `nodes` and `targets` are disjoint, as the sides of a bipartite graph are.
         """
         excluded = _as_csr(known.layout, np.ones(len(known.values), bool))
-        sources, wanted = nodes.cpu().numpy(), targets.cpu().numpy()
-        factors = np.zeros_like(self.degrees)
-        factors[wanted] = np.sqrt(self.degrees[wanted])  # N divides by it, and a popular end is a likelier one
-        other_kind = not np.isin(sources, wanted).any()
+        sources, target_nodes = nodes.cpu().numpy(), targets.cpu().numpy()
+        # This undoes N's division by √degree, since a target of high degree is likelier. Other nodes get 0.
+        target_weights = np.zeros_like(self.degrees)
+        target_weights[target_nodes] = np.sqrt(self.degrees[target_nodes])
+        is_bipartite = not np.isin(sources, target_nodes).any()
         best = np.full((len(sources), count), -1, np.int32)
         for start in range(0, len(sources), _NODES_AT_ONCE):
-            part = slice(start, start + _NODES_AT_ONCE)
-            ends = self._two_steps[sources[part]]
-            if other_kind:
-                ends = ends @ self._neighbours  # by `_steps`, no walk would end at a popular node
-            ends.data *= factors[ends.indices]
-            ends = _heaviest(ends - ends * excluded[sources[part]], count)  # the difference keeps no zeros
-            filled = np.arange(count) < np.diff(ends.indptr)[:, None]
-            best[part][filled] = ends.indices
+            batch = slice(start, start + _NODES_AT_ONCE)
+            scores = self._two_steps[sources[batch]]
+            if is_bipartite:
+                scores = scores @ self._neighbours  # not `_steps`, whose pruning removes the targets of high degree
+            scores.data *= target_weights[scores.indices]
+            scores = scores - scores * excluded[sources[batch]]  # SciPy's subtraction also drops the zero entries
+            scores = _top_k_per_row(scores, count)
+            is_filled = np.arange(count) < np.diff(scores.indptr)[:, None]
+            best[batch][is_filled] = scores.indices
         return torch.from_numpy(best).to(nodes.device)
 
 
 def _as_csr(layout: Layout, values: np.ndarray) -> csr_array:
-    return csr_array((values, layout.columns.int().cpu().numpy(), layout.pointers.int().cpu().numpy()), layout.shape)
+    columns = layout.columns.int().cpu().numpy()
+    pointers = layout.pointers.int().cpu().numpy()
+    return csr_array((values, columns, pointers), layout.shape)
 
 
-def _heaviest(matrix: csr_array, count: int) -> csr_array:
+def _top_k_per_row(matrix: csr_array, count: int) -> csr_array:
     """Keeps the `count` largest entries of each row. All entries must be above 0."""
     lengths = np.diff(matrix.indptr)
     if lengths.max(initial=0) <= count:
         return matrix
-    rows = _rows(matrix)
-    order = np.argsort(rows - matrix.data / (2 * float(matrix.data.max())))  # by row, and in it from the heaviest
+    rows = _row_indices(matrix)
+    # Scaled into (0, 1/2], the values only break ties, so this sorts by row and then by descending value.
+    order = np.argsort(rows - matrix.data / (2 * float(matrix.data.max())))
     kept = np.zeros(matrix.nnz, bool)
-    kept[order] = np.arange(matrix.nnz) - matrix.indptr[rows] < count
+    kept[order] = np.arange(matrix.nnz) - matrix.indptr[rows] < count  # the rank within the row is below `count`
     pointers = np.concatenate([[0], np.cumsum(lengths.clip(max=count))]).astype(matrix.indptr.dtype)
     return csr_array((matrix.data[kept], matrix.indices[kept], pointers), matrix.shape)
 
 
-def _rows(matrix: csr_array) -> np.ndarray:
+def _row_indices(matrix: csr_array) -> np.ndarray:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
-def _batches(steps: csr_array) -> list[np.ndarray]:
-    """Divides the rows into runs, each of which starts about `_WALKS_AT_ONCE` walks of two steps."""
-    walks = np.cumsum(np.diff(steps.indptr)[steps.indices])
-    firsts = np.searchsorted(walks, np.arange(_WALKS_AT_ONCE, walks.max(initial=0), _WALKS_AT_ONCE))
-    return np.split(np.arange(steps.shape[0]), np.unique(np.searchsorted(steps.indptr, firsts)))
+def _row_batches(steps: csr_array) -> list[np.ndarray]:
+    """Splits the row indices into consecutive batches, each of which starts about `_WALKS_AT_ONCE` two-step walks."""
+    out_degrees = np.diff(steps.indptr)
+    cumulative_walks = np.cumsum(out_degrees[steps.indices])  # by entry
+    thresholds = np.arange(_WALKS_AT_ONCE, cumulative_walks.max(initial=0), _WALKS_AT_ONCE)
+    first_entries = np.searchsorted(cumulative_walks, thresholds)
+    first_rows = np.unique(np.searchsorted(steps.indptr, first_entries))
+    return np.split(np.arange(steps.shape[0]), first_rows)
