@@ -1,4 +1,4 @@
-"""Experiments in learning on graphs. The names here load torch only when they are first used."""
+"""Experiments in learning on graphs. Public names are imported lazily, so `import gasser` does not load torch."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,6 +1,7 @@
-"""A node's activity: the counts, sums and means of its edges' columns, as features.
+"""Activity features: node features that aggregate the edge table, such as each account's sum of payments.
 
-`learn_activity` decides which there are and how they are scaled, as JSON values. A stored model keeps those.
+`learn_activity` selects the features and fits their scales on the training graph. Its result, an `Activity`, is plain
+JSON that a model stores. `activity_features` computes those features for any graph.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,64 +16,67 @@ from gasser.edge_rows import EdgeColumn, EdgeRows
 from gasser.errors import GasserError
 from gasser.hetero import Hetero
 
-Activity = dict[str, Any]
-Named = Iterator[tuple[str, np.ndarray]]  # features by their names, each (n,), NaN where a node has no value
+Activity = dict[str, Any]  # {"relations": what to aggregate in each relation, "scales": `_scaled`'s arguments by name}
+NamedFeatures = Iterator[tuple[str, np.ndarray]]  # a name and (n,) values, which are NaN where missing
 
-LEAST_ROWS = 3  # a value in fewer rows is no category: an edge's id is in two where both directions are stored
-REPEATED_SHARE = 0.01  # repeats count as features once more than this share of the rows are repeats
-_MOST_CATEGORIES = 20  # that are kept of one column
+LEAST_ROWS = 3  # that a category needs. An edge id appears in two rows if both directions are stored.
+REPEATED_SHARE = 0.01  # repeated edges give features if they are more than this share of the rows
+_MAX_CATEGORIES = 20  # per column
 _PERIODS = {"day": 1, "week": 7}  # in days
 
 
 class Sources(NamedTuple):
-    """The edge rows of each relation. With `hetero`, their ends are among all its nodes, the graph's own first."""
+    """The edge table of each relation. With `hetero`, node indices run over all kinds, the predicted kind first."""
 
-    rows: Mapping[str, EdgeRows]  # a lone relation is named ""
+    rows: Mapping[str, EdgeRows]  # a homogeneous graph has one relation, named ""
     num_nodes: int
     hetero: Hetero | None = None
 
 
 def learn_activity(sources: Sources, is_directed: Callable[[str], bool]) -> Activity | None:
-    """Chooses the features and their scales. Returns None where the rows say no more than the graph's edges do."""
+    """Chooses the features and their scales. Returns None if no edges have attributes or repeats that vary."""
     relations = {}
     for name, rows in sources.rows.items():
         columns = [_learn_column(column) for column in rows.columns if _varies(column.values)]
         if rows.as_features and (columns or has_repeats(rows.ends)):
             relations[name] = {"directed": is_directed(name), "weighted": _varies(rows.weights), "columns": columns}
     scales = {}
-    for name, values in _of_all_relations(sources, relations):
-        known = values[~np.isnan(values)]
-        if len(known) and np.ptp(known) > 1e-6 * np.abs(known).max():  # it varies by more than rounding
-            scales[name] = _learn_scale(known)
+    for name, values in _all_features(sources, relations):
+        present = values[~np.isnan(values)]
+        if len(present) and np.ptp(present) > 1e-6 * np.abs(present).max():  # it varies by more than rounding error
+            scales[name] = _learn_scale(present)
     return {"relations": relations, "scales": scales} if scales else None
 
 
 def activity_features(sources: Sources, activity: Activity) -> Tensor:
-    """(n, k), in the order of `activity["scales"]`."""
+    """The scaled features, (n, k), in the order of `activity["scales"]`."""
     scales = activity["scales"]
-    named = _of_all_relations(sources, activity["relations"])
-    columns = {name: _scaled(values, **scales[name]) for name, values in named if name in scales}
+    features = _all_features(sources, activity["relations"])
+    columns = {name: _scaled(values, **scales[name]) for name, values in features if name in scales}
     return torch.from_numpy(np.stack([columns[name] for name in scales], 1))
 
 
 def _varies(values: np.ndarray) -> bool:
-    known = values[~np.isnan(values)]
-    return len(known) > 0 and (len(known) < len(values) or bool(known.min() < known.max()))
+    """Whether the values are not all equal. A missing value counts as a value of its own."""
+    present = values[~np.isnan(values)]
+    return len(present) > 0 and (len(present) < len(values) or bool(present.min() < present.max()))
 
 
 def has_repeats(ends: np.ndarray) -> bool:
-    """Counts only a pair's third row and later. A second may be an accident, as when a two-way list is mirrored."""
+    """Whether many edges are repeated. A pair's second row is ignored, since symmetrising a list can duplicate it."""
     sources, targets = ends
-    _, counts = np.unique(sources * (targets.max(initial=0) + 1) + targets, return_counts=True)
-    return bool((counts - 2).clip(0).sum() > REPEATED_SHARE * len(sources))
+    pair_keys = sources * (targets.max(initial=0) + 1) + targets
+    _, counts = np.unique(pair_keys, return_counts=True)
+    num_repeats = (counts - 2).clip(0).sum()
+    return bool(num_repeats > REPEATED_SHARE * len(sources))
 
 
 def _learn_column(column: EdgeColumn) -> dict[str, Any]:
     learned: dict[str, Any] = {"name": column.name, "kind": column.kind}
     if column.kind == "category":
         counts = np.bincount(column.values[~np.isnan(column.values)].astype(int))
-        commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
-        learned["categories"] = [column.categories[place] for place in commonest if counts[place] >= LEAST_ROWS]
+        commonest = np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES]
+        learned["categories"] = [column.categories[index] for index in commonest if counts[index] >= LEAST_ROWS]
     return learned
 
 
@@ -84,35 +88,37 @@ def _learn_scale(values: np.ndarray) -> dict[str, float]:
 
 
 def _scaled(values: np.ndarray, unit: float, least: float, most: float, mean: float, deviation: float) -> np.ndarray:
-    """Clips to the range seen in training, and standardises arcsinh: linear up to `unit`, logarithmic beyond."""
+    """Clips to the training range, applies arcsinh(x / unit) to compress heavy tails, and standardises."""
     compressed = np.arcsinh(values.clip(least, most) / unit)
     return np.nan_to_num((compressed - mean) / deviation).astype(np.float32)
 
 
-def _of_all_relations(sources: Sources, relations: Mapping[str, dict[str, Any]]) -> Named:
-    """Yields every feature. A relation that skips the predicted kind is averaged along the paths that lead to it."""
+def _all_features(sources: Sources, relations: Mapping[str, dict[str, Any]]) -> NamedFeatures:
+    """Yields every feature. Those of a relation between other kinds are averaged along the metapaths to it."""
     hetero = sources.hetero
     for relation, learned in relations.items():
-        rows = _checked(sources.rows.get(relation), learned)
+        rows = _require_columns(sources.rows.get(relation), learned)
         if hetero is None:
-            yield from _of_one_relation(rows, sources.num_nodes, learned)
+            yield from _relation_features(rows, sources.num_nodes, learned)
             continue
         kinds = hetero.relations[relation].kinds
-        is_far = bool(hetero.paths) and hetero.kinds[0] not in kinds
-        paths = [path for path in hetero.paths if is_far and path.kinds[-1] in kinds and relation not in path.relations]
-        steps = [hetero.steps(path) for path in paths]
-        for name, values in _of_one_relation(rows, len(hetero.kind_of), learned):
+        paths = []
+        if hetero.kinds[0] not in kinds:  # the predicted kind is at neither end
+            paths = [path for path in hetero.paths if path.kinds[-1] in kinds and relation not in path.relations]
+        steps_by_path = [hetero.steps(path) for path in paths]
+        for name, values in _relation_features(rows, len(hetero.kind_of), learned):
             yield f"{relation}: {name}", values[: sources.num_nodes]
-            for path, own_steps in zip(paths, steps, strict=True):
-                yield f"{path.name}: {relation}: {name}", _mean_over(own_steps, values[hetero.nodes_of(path.kinds[-1])])
+            for path, steps in zip(paths, steps_by_path, strict=True):
+                end_values = values[hetero.nodes_of(path.kinds[-1])]
+                yield f"{path.name}: {relation}: {name}", _mean_along_path(steps, end_values)
 
 
-def _checked(rows: EdgeRows | None, learned: dict[str, Any]) -> EdgeRows:
-    if rows is not None and not len(rows):  # a later graph may have no edge of a relation
+def _require_columns(rows: EdgeRows | None, learned: dict[str, Any]) -> EdgeRows:
+    if rows is not None and not len(rows):  # new data may have no edges in this relation
         empty = (EdgeColumn(column["name"], column["kind"], np.zeros(0)) for column in learned["columns"])
         return replace(rows, columns=tuple(empty))
-    given = set() if rows is None else {column.name for column in rows.columns}
-    absent = [column["name"] for column in learned["columns"] if column["name"] not in given]
+    column_names = set() if rows is None else {column.name for column in rows.columns}
+    absent = [column["name"] for column in learned["columns"] if column["name"] not in column_names]
     if rows is None or absent:
         raise GasserError(
             f"The model was trained on the edges' {', '.join(absent) or 'repeats'}, which this graph lacks: give the "
@@ -121,38 +127,40 @@ def _checked(rows: EdgeRows | None, learned: dict[str, Any]) -> EdgeRows:
     return rows
 
 
-def _mean_over(steps: Sequence[Any], values: np.ndarray) -> np.ndarray:
-    """Each node's mean of the known `values` at the end of a path with these steps."""
-    sums_and_shares = np.stack([np.nan_to_num(values), ~np.isnan(values)], 1)
+def _mean_along_path(steps: Sequence[Any], values: np.ndarray) -> np.ndarray:
+    """Each node's mean of the `values` that are not missing at a metapath's end. `steps` are transition matrices."""
+    sums_and_weights = np.stack([np.nan_to_num(values), ~np.isnan(values)], 1)
     for step in reversed(steps):
-        sums_and_shares = step @ sums_and_shares
-    sums, shares = sums_and_shares.T
-    return _ratio(sums, shares)
+        sums_and_weights = step @ sums_and_weights
+    sums, weights = sums_and_weights.T
+    return _ratio(sums, weights)
 
 
-def _of_one_relation(rows: EdgeRows, num_nodes: int, relation: dict[str, Any]) -> Named:
+def _relation_features(rows: EdgeRows, num_nodes: int, relation: dict[str, Any]) -> NamedFeatures:
     columns = {column.name: column for column in rows.columns}
-    for side, ends in _sides(rows, relation["directed"]).items():
-        nodes = _Nodes(ends, num_nodes)
-        yield f"edges{side}", nodes.counts
-        yield f"partners{side}", nodes.partners(rows.ends.sum(0) - ends)  # each row's other end
+    for suffix, ends in _ends_by_suffix(rows, relation["directed"]).items():
+        aggregator = _Aggregator(ends, num_nodes)
+        opposite_ends = rows.ends.sum(0) - ends
+        yield f"edges{suffix}", aggregator.counts
+        yield f"partners{suffix}", aggregator.count_distinct(opposite_ends)
         if relation["weighted"]:
-            yield f"weights: sum{side}", nodes.sums(rows.weights)
-            yield f"weights: mean{side}", nodes.means(rows.weights)
+            yield f"weights: sum{suffix}", aggregator.sums(rows.weights)
+            yield f"weights: mean{suffix}", aggregator.means(rows.weights)
         for learned in relation["columns"]:
-            for name, values in _summaries(columns[learned["name"]], learned, nodes):
-                yield f"{learned['name']}: {name}{side}", values
+            for name, values in _column_features(columns[learned["name"]], learned, aggregator):
+                yield f"{learned['name']}: {name}{suffix}", values
 
 
-def _sides(rows: EdgeRows, directed: bool) -> dict[str, np.ndarray]:
-    """The nodes that each row counts for, (1, e) or (2, e), by their features' suffix. Undirected, both ends count."""
+def _ends_by_suffix(rows: EdgeRows, directed: bool) -> dict[str, np.ndarray]:
+    """Maps the suffix of a feature's name to the nodes that each row is aggregated at, (1, e) or (2, e)."""
     if directed:
         return {" out": rows.ends[:1], " in": rows.ends[1:]}
+    # An undirected edge counts at both ends. If it is stored in both directions, each row counts at its source.
     return {"": rows.ends[:1] if rows.mirrored else rows.ends}
 
 
-class _Nodes:
-    """Sums up values, one for each row, at the nodes that the rows count for. A gap counts for nothing."""
+class _Aggregator:
+    """Aggregates a value per edge row, (e,), at the nodes in `ends`, to give (n,). Missing values are ignored."""
 
     def __init__(self, ends: np.ndarray, num_nodes: int) -> None:
         self._ends = ends
@@ -161,48 +169,50 @@ class _Nodes:
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         filled = np.nan_to_num(values)
-        return np.sum([np.bincount(nodes, filled, self._num_nodes) for nodes in self._ends], 0, float)
+        sums_by_end = [np.bincount(nodes, weights=filled, minlength=self._num_nodes) for nodes in self._ends]
+        return np.sum(sums_by_end, axis=0, dtype=float)
 
-    def partners(self, others: np.ndarray) -> np.ndarray:
-        """How many different nodes are at the `others` ends."""
-        size = others.max(initial=0) + 1
-        pairs = np.sort(self._ends * size + others, axis=None)
-        is_first = np.diff(pairs, prepend=-1) > 0
-        return np.bincount(pairs[is_first] // size, minlength=self._num_nodes).astype(float)
+    def count_distinct(self, neighbours: np.ndarray) -> np.ndarray:
+        """Each node's number of distinct `neighbours`, which has the shape of `ends`."""
+        stride = neighbours.max(initial=0) + 1
+        pair_keys = np.sort(self._ends * stride + neighbours, axis=None)
+        is_first = np.diff(pair_keys, prepend=-1) > 0
+        return np.bincount(pair_keys[is_first] // stride, minlength=self._num_nodes).astype(float)
 
     def means(self, values: np.ndarray) -> np.ndarray:
         return _ratio(self.sums(values), self.sums(~np.isnan(values)))
 
-    def extremes(self, values: np.ndarray, choose: np.ufunc) -> np.ndarray:
-        chosen = np.full(self._num_nodes, np.nan)
+    def extremes(self, values: np.ndarray, reduction: np.ufunc) -> np.ndarray:
+        extremes = np.full(self._num_nodes, np.nan)
         for nodes in self._ends:
-            choose.at(chosen, nodes, values)
-        return chosen
+            reduction.at(extremes, nodes, values)
+        return extremes
 
 
-def _summaries(column: EdgeColumn, learned: dict[str, Any], nodes: _Nodes) -> Named:
+def _column_features(column: EdgeColumn, learned: dict[str, Any], aggregator: _Aggregator) -> NamedFeatures:
     values = column.values
     if column.kind == "number":
-        yield "sum", nodes.sums(values)
-        yield "mean", nodes.means(values)
+        yield "sum", aggregator.sums(values)
+        yield "mean", aggregator.means(values)
     elif column.kind == "category":
         for category in learned["categories"]:
-            place = column.categories.index(category) if category in column.categories else -1
-            counts = nodes.sums(values == place)
+            index = column.categories.index(category) if category in column.categories else -1
+            counts = aggregator.sums(values == index)
             yield f"count of {category}", counts
-            yield f"share of {category}", _ratio(counts, nodes.counts)
+            yield f"share of {category}", _ratio(counts, aggregator.counts)
     else:
-        # Counted back from the latest, so that next month's times look like this month's.
-        ages = np.fmax.reduce(values, initial=-np.inf) - values
-        yield "mean age", nodes.means(ages)
-        yield "least age", nodes.extremes(ages, np.fmin)
-        yield "greatest age", nodes.extremes(ages, np.fmax)
+        # Dates and times become ages before the latest one, so that the features keep their range in newer data.
+        latest = np.fmax.reduce(values, initial=-np.inf)
+        ages = latest - values
+        yield "mean age", aggregator.means(ages)
+        yield "least age", aggregator.extremes(ages, np.fmin)
+        yield "greatest age", aggregator.extremes(ages, np.fmax)
     if column.kind == "date":
         for name, days in _PERIODS.items():
             angles = 2 * np.pi * (values % days) / days
-            yield f"sine of the {name}", nodes.means(np.sin(angles))
-            yield f"cosine of the {name}", nodes.means(np.cos(angles))
+            yield f"sine of the {name}", aggregator.means(np.sin(angles))
+            yield f"cosine of the {name}", aggregator.means(np.cos(angles))
 
 
-def _ratio(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:
-    return parts / np.where(wholes > 0, wholes, np.nan)
+def _ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
+    return numerators / np.where(denominators > 0, denominators, np.nan)

@@ -97,7 +97,7 @@ def fit(
         data: What `read` returned, a PyTorch Geometric `Data`, a networkx graph, a SciPy matrix, or edges in a
             DataFrame. A PyTorch Geometric dataset or a list of graphs is a set, and gets a row for each graph.
         method: A name of the group `method`, such as `"auto"`.
-        framework, augmentation, encoder: Components, which take the place of the method's.
+        framework, augmentation, encoder: Components, which override the method's.
         task: A name of the group `task`, or a `Task`. By default it classifies, where there are labels.
         probe: A name of the group `probe`, a `Probe` or a `Head`.
         batches: Such as `Clusters(size=10_000)`. By default the whole graph, where that fits.
@@ -109,17 +109,17 @@ def fit(
     >>> embeddings = model.embed(data)
     """
     checks.whole("seed", seed, 0)
-    named_method, chosen_task, folds = _by_name(method, task, probe)
-    chosen_method = _method(named_method, framework, augmentation, encoder)
+    named_method, chosen_task, folds = _resolve_names(method, task, probe)
+    chosen_method = _build_method(named_method, framework, augmentation, encoder)
     if batches is None:
         batches = Automatic()
     checks.kind("batches", batches, Batches, "Clusters(), from gasser.batches.clusters")
     runtime = Runtime.choose(str(device), precision, cuda_graphs)
     cache = Cache(None if cache_dir is None else Path(cache_dir))
     trainer = Trainer(runtime, seed, cache=cache, batches=batches)
-    splits = [0] if method is None and task is None else None  # the plain call only embeds, so one split is enough
+    splits = [0] if method is None and task is None else None  # by default it only embeds, so one split is enough
     with as_guest(runtime.device):
-        dataset = _in_memory(as_graph(data), normalize, folds, splits)
+        dataset = _as_dataset(as_graph(data), normalize, folds, splits)
         graph = dataset.load(Path())
         load_inductive = partial(dataset.load_inductive, Path())
         outcome = run(graph, dataset.scored_splits, chosen_method, chosen_task, NoAttack(), trainer, load_inductive)
@@ -139,14 +139,14 @@ def load(path: PathLike, device: str = "auto") -> Embedder:
     """
     runtime = Runtime.choose(str(device))
     with as_guest(runtime.device):
-        trained, predictor, no_head = load_model(Path(path))
-    return Embedder(trained, runtime, predictor, no_head)
+        trained, predictor, no_head_reason = load_model(Path(path))
+    return Embedder(trained, runtime, predictor, no_head_reason)
 
 
 def evaluate(
     embeddings: Any, data: Any, task: str | Task = "classify", *, probe: str | Probe | Head | None = None, seed: int = 0
 ) -> dict[str, float]:
-    """Anyone's embeddings under gasser's protocol, as a job's `metrics`.
+    """Scores embeddings from any source under gasser's protocol, and returns the `metrics` that a job would.
 
     Args:
         embeddings: An array with a row for each node, or each graph of a set, or a DataFrame indexed by their ids.
@@ -156,13 +156,13 @@ def evaluate(
 
     >>> gasser.evaluate(embeddings, data, task="cluster")["val_nmi"]
     """
-    _, chosen, _ = _by_name(method=None, task=task, probe=probe)
-    if chosen.inductive:
+    _, chosen_task, _ = _resolve_names(method=None, task=task, probe=probe)
+    if chosen_task.inductive:
         raise GasserError("These embeddings may have seen the test nodes: for task.inductive, use gasser.fit.")
     with as_guest(CPU):
-        dataset = _in_memory(as_graph(data), normalize="none")
-        graph, held_out = chosen.hold_out(dataset.graph, dataset.scored_splits, seed)
-        if chosen.ranking_metric(held_out) is None:
+        dataset = _as_dataset(as_graph(data), normalize="none")
+        graph, held_out = chosen_task.hold_out(dataset.graph, dataset.scored_splits, seed)
+        if chosen_task.ranking_metric(held_out) is None:
             raise GasserError("The graph has no labels to score the embeddings on: give it some.")
         if callable(embeddings):
             embeddings = embeddings(View(graph.without_labels()).to_data())
@@ -171,15 +171,17 @@ def evaluate(
                 "These embeddings may have seen the edges that task=links holds out. Give a function from a Data to "
                 'its embeddings, as in gasser.evaluate(my_method, graph, task="links").'
             )
-        encoding = Encoding(_rows(embeddings, graph), graph=graph.without_labels(), trainer=Trainer(Runtime(), seed))
-        splits = [part.supervision for part in held_out]
-        fits = chosen.thresholded(chosen.fit(encoding, splits), splits)
-        return mean_metrics([chosen.score(fit, part) for fit, part in zip(fits, held_out, strict=True)])
+        matrix = _embedding_matrix(embeddings, graph)
+        encoding = Encoding(matrix, graph=graph.without_labels(), trainer=Trainer(Runtime(), seed))
+        supervisions = [split.supervision for split in held_out]
+        fits = chosen_task.fit(encoding, supervisions)
+        fits = chosen_task.thresholded(fits, supervisions)
+        return mean_metrics([chosen_task.score(fit, split) for fit, split in zip(fits, held_out, strict=True)])
 
 
-def _rows(embeddings: Any, graph: Graph) -> torch.Tensor:
-    if hasattr(embeddings, "reindex"):
-        embeddings = _by_id(embeddings, graph.ids)
+def _embedding_matrix(embeddings: Any, graph: Graph) -> torch.Tensor:
+    if hasattr(embeddings, "reindex"):  # detects a DataFrame without importing pandas
+        embeddings = _align_by_id(embeddings, graph.ids)
     rows = torch.as_tensor(embeddings).detach().to(CPU, torch.float32).contiguous()
     if rows.dim() != 2 or len(rows) != graph.num_examples or not bool(rows.isfinite().all()):
         examples = f"{graph.num_examples:,} {graph.noun}s"
@@ -187,26 +189,26 @@ def _rows(embeddings: Any, graph: Graph) -> torch.Tensor:
     return rows
 
 
-def _by_id(table: Any, ids: list[str]) -> Any:
-    """A DataFrame's numbers in the graph's order, by its column `id` or its index."""
+def _align_by_id(table: Any, ids: list[str]) -> Any:
+    """A DataFrame's values with the rows in the order of `ids`, matched by its id column or else by its index."""
     id_columns = [name for name in table.columns if str(name).casefold() == "id" or _holds_ids(table[name], ids)]
     if id_columns:
         table = table.set_index(id_columns[0])
-    names = [str(name) for name in table.index]
-    default_index = table.index.name is None and type(table.index).__name__ == "RangeIndex"
-    if default_index and len(names) == len(ids):
-        if names != ids and set(names) == set(ids):
+    row_ids = [str(row_id) for row_id in table.index]
+    has_default_index = table.index.name is None and type(table.index).__name__ == "RangeIndex"
+    if has_default_index and len(row_ids) == len(ids):
+        if row_ids != ids and set(row_ids) == set(ids):
             raise GasserError(
                 "The embeddings' index, 0, 1, 2 and so on, could be the nodes' ids or just their places. Give a column "
                 "named id, or an array in the graph's order."
             )
     else:
-        if len(set(names)) < len(names):
+        if len(set(row_ids)) < len(row_ids):
             raise GasserError("The embeddings have two rows with one id: keep one row for each node.")
-        absent = set(ids) - set(names)
+        absent = set(ids) - set(row_ids)
         if absent:
             raise GasserError(f"The embeddings have no row with the id {min(absent)!r}: give one for each node.")
-        table = table.set_axis(names).loc[ids]
+        table = table.set_axis(row_ids).loc[ids]
     try:
         return table.to_numpy("float32", copy=True)
     except (TypeError, ValueError) as error:
@@ -217,27 +219,31 @@ def _holds_ids(column: Any, ids: list[str]) -> bool:
     return column.dtype.kind != "f" and set(map(str, column)) >= set(ids)
 
 
-def _by_name(method: str | None, task: Any, probe: Any) -> tuple[Method | None, Task, int | None]:
-    """The named method if any, the task with its probe, and the method's number of folds. Names go through Hydra."""
+def _resolve_names(method: str | None, task: Any, probe: Any) -> tuple[Method | None, Task, int | None]:
+    """Builds the arguments that are names with Hydra.
+
+    Returns the method (None if none is named), the task with its probe set, and the method's number of folds.
+    """
     choices = {"method": method, "task": task, "probe": probe}
     names = {group: choice for group, choice in choices.items() if isinstance(choice, str)}
-    named, folds = None, None
-    configured: Task = Classify()
+    named_method, folds = None, None
+    configured_task: Task = Classify()
     if names:
         from gasser.config.components import by_name
 
-        named, configured, folds = by_name(names)
-    chosen: Task = configured if task is None or "task" in names else task
-    checks.kind("task", chosen, Task, 'Links(top=5), from gasser.tasks.links, or a name such as "links"')
+        named_method, configured_task, folds = by_name(names)
+    if task is None or "task" in names:
+        task = configured_task
+    checks.kind("task", task, Task, 'Links(top=5), from gasser.tasks.links, or a name such as "links"')
     if probe is not None:
-        chosen = replace(chosen, probe=configured.probe if "probe" in names else as_probe(probe))
-        checks.kind("probe", chosen.probe, Probe, 'Adam(steps=500), from gasser.probes.adam, or a name such as "adam"')
+        task = replace(task, probe=configured_task.probe if "probe" in names else as_probe(probe))
+        checks.kind("probe", task.probe, Probe, 'Adam(steps=500), from gasser.probes.adam, or a name such as "adam"')
     if not method:
-        named = None
-    return named, chosen, folds
+        named_method = None  # Hydra has built its default method, which `fit` does not use
+    return named_method, task, folds
 
 
-def _method(named: Method | None, framework: Any, augmentation: Any, encoder: Any) -> Method:
+def _build_method(named: Method | None, framework: Any, augmentation: Any, encoder: Any) -> Method:
     """Each component is the one that was given, or else the named method's, or else the default."""
     if named is not None:
         framework = framework or named.framework
@@ -256,13 +262,15 @@ def _method(named: Method | None, framework: Any, augmentation: Any, encoder: An
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _NamedGraph(Graph):
-    """What `dataset` returns: a graph, with the dataset that says how to scale and split it."""
+    """What `dataset` returns: a graph, with the dataset whose settings scale and split it."""
 
     dataset: Dataset
 
 
 @dataclass(kw_only=True)
 class _InMemory(Dataset):
+    """A dataset for a graph that is loaded already."""
+
     graph: Graph
 
     def read(self, root: Path) -> Graph:
@@ -274,14 +282,14 @@ class _InMemory(Dataset):
         return super().draw_split(labels, rng)
 
 
-def _in_memory(graph: Graph, normalize: str, folds: int | None = None, splits: list[int] | None = None) -> _InMemory:
-    """A dataset that scales and splits the graph. The keys that `read` was given override these defaults."""
+def _as_dataset(graph: Graph, normalize: str, folds: int | None = None, splits: list[int] | None = None) -> _InMemory:
+    """A dataset that scales and splits the graph. Settings passed to `read` or `dataset` override the defaults."""
     settings: dict[str, Any] = {"splits": splits, "folds": folds, "normalize": "auto"}
     if isinstance(graph, _NamedGraph):
         settings = {field.name: getattr(graph.dataset, field.name) for field in fields(Dataset)}
         settings["splits"] = graph.dataset.splits or splits
-    has_own_folds = isinstance(graph, _NamedGraph) and graph.dataset.folds
-    if graph.members is not None and not has_own_folds:
+    has_dataset_folds = isinstance(graph, _NamedGraph) and graph.dataset.folds
+    if graph.members is not None and not has_dataset_folds:
         settings["folds"] = SET_FOLDS
     if isinstance(graph, FileGraph):
         split_keys = sorted(graph.stated_keys & {"train_share", "val_share", "folds"})
@@ -289,8 +297,8 @@ def _in_memory(graph: Graph, normalize: str, folds: int | None = None, splits: l
             raise GasserError(f"{split_keys[0]} cannot take effect: {graph.dataset.fixed_split(graph)}. Leave it out.")
         if split_keys:
             settings["folds"] = None
-        stated = graph.stated_keys & {field.name for field in fields(Dataset)}
-        settings |= {name: getattr(graph.dataset, name) for name in stated}
+        user_keys = graph.stated_keys & {field.name for field in fields(Dataset)}
+        settings |= {name: getattr(graph.dataset, name) for name in user_keys}
     if normalize != "auto":
         settings["normalize"] = normalize
     return _InMemory(graph=graph, **settings)

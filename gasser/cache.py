@@ -17,23 +17,23 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Cache:
-    """With no folder it keeps nothing. Past `limit_gb`, the least recently used entries are deleted."""
+    """Caching is off if `folder` is None. Past `limit_gb`, the least recently used entries are deleted."""
 
     folder: Path | None = None
     limit_gb: float = 8.0
 
     def get(self, key: str, compute: Callable[[], Bundle]) -> Bundle:
-        """Loads the entry to the CPU, or else computes and stores it, and returns it wherever `compute` left it."""
+        """Loads the entry, or computes and stores it. A loaded one is on the CPU, and a computed one is not moved."""
         if self.folder is None or self.limit_gb == 0:
             return compute()
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / f"{key}.safetensors"
         with FileLock(self.folder / f".{key}.lock"):
             with suppress(FileNotFoundError, SafetensorError):
-                os.utime(path)
+                os.utime(path)  # marks it as recently used
                 return Bundle.load(path)
-            for left_by_a_kill in self.folder.glob(f".{path.name}.*.part"):
-                left_by_a_kill.unlink()
+            for partial_file in self.folder.glob(f".{path.name}.*.part"):  # left by a process that was killed
+                partial_file.unlink()
             bundle = compute()
             try:
                 bundle.save(path)
@@ -44,10 +44,11 @@ class Cache:
 
     def _trim(self, folder: Path) -> None:
         with FileLock(folder / ".trim.lock"):
-            entries = [(path.stat(), path) for path in folder.glob("*.safetensors")]
-            kept = 0
-            for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
-                if kept + status.st_size > self.limit_gb * 1e9:
+            stats = {path: path.stat() for path in folder.glob("*.safetensors")}
+            newest_first = sorted(stats, key=lambda path: -stats[path].st_mtime_ns)
+            kept_bytes = 0
+            for path in newest_first:
+                if kept_bytes + stats[path].st_size > self.limit_gb * 1e9:
                     path.unlink()
                 else:
-                    kept += status.st_size
+                    kept_bytes += stats[path].st_size

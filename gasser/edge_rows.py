@@ -1,4 +1,4 @@
-"""The edges as they were stored: a row for each, with its repeats and its own columns."""
+"""The edge table as the user stored it, with its repeated edges and attribute columns, before `Graph` merges it."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +10,7 @@ import numpy as np
 class EdgeColumn:
     name: str
     kind: str  # number, category, date (in days) or time (in any unit)
-    values: np.ndarray  # (e,), NaN for a gap. For a category, indexes into `categories`.
+    values: np.ndarray  # (e,), NaN where missing. For a category, indexes into `categories`.
     categories: tuple[str, ...] = ()
 
 
@@ -18,19 +18,20 @@ class EdgeColumn:
 class EdgeRows:
     """e rows, none of which is a self-loop or has weight 0. They stay on the CPU."""
 
-    ends: np.ndarray  # (2, e): the source's number and the target's
+    ends: np.ndarray  # (2, e): the indices of the source and target nodes
     weights: np.ndarray  # (e,), in the file's unit
     columns: tuple[EdgeColumn, ...] = ()
-    times: np.ndarray | None = None  # (e,): those of `dataset.time`, NaN for a gap
-    as_features: bool = True  # otherwise they only date the edges
+    times: np.ndarray | None = None  # (e,): the column `dataset.time`, NaN where missing
+    as_features: bool = True  # whether the rows are aggregated into node features. If not, only `times` is used.
 
     def __len__(self) -> int:
         return len(self.weights)
 
     @property
     def arrays(self) -> list[np.ndarray]:
-        dated = [] if self.times is None else [self.times]
-        return [self.ends, self.weights, *dated, *(column.values for column in self.columns)]
+        """All its data, for a fingerprint."""
+        times = [] if self.times is None else [self.times]
+        return [self.ends, self.weights, *times, *(column.values for column in self.columns)]
 
     def where(self, kept: np.ndarray) -> "EdgeRows":
         if kept.all():
@@ -39,9 +40,9 @@ class EdgeRows:
         times = None if self.times is None else self.times[kept]
         return replace(self, ends=self.ends[:, kept], weights=self.weights[kept], columns=columns, times=times)
 
-    def renumbered(self, places: np.ndarray) -> "EdgeRows":
-        """`places` has each node's new number, or -1 for one that is left out with its rows."""
-        ends = places[self.ends]
+    def renumbered(self, new_indices: np.ndarray) -> "EdgeRows":
+        """`new_indices` has each node's new index, or -1 to drop the node's rows."""
+        ends = new_indices[self.ends]
         return replace(self, ends=ends).where((ends >= 0).all(0))
 
     def pair_keys(self, num_nodes: int) -> np.ndarray:
@@ -50,13 +51,14 @@ class EdgeRows:
 
     @cached_property
     def mirrored(self) -> bool:
-        """Whether each row is there again with its ends swapped, as PyG and networkx give an undirected edge."""
+        """Whether every row also appears with its ends swapped, as PyG and networkx store an undirected edge."""
         sources, targets = self.ends
         if not np.array_equal(np.bincount(sources), np.bincount(targets)):
             return False
-        cells = [self.weights, *(column.values for column in self.columns)]
-        forwards = np.lexsort([*cells, targets, sources])
-        backwards = np.lexsort([*cells, sources, targets])
+        attributes = [self.weights, *(column.values for column in self.columns)]
+        # The table is mirrored if sorting it by (source, target) and by (target, source) gives the same rows.
+        forwards = np.lexsort([*attributes, targets, sources])
+        backwards = np.lexsort([*attributes, sources, targets])
         if not np.array_equal(targets[forwards], sources[backwards]):
             return False
-        return all(np.array_equal(values[forwards], values[backwards], equal_nan=True) for values in cells)
+        return all(np.array_equal(values[forwards], values[backwards], equal_nan=True) for values in attributes)

@@ -38,6 +38,7 @@ class Embedder:
     def __init__(
         self, trained: Trained, runtime: Runtime, predictor: BasePredictor | None = None, no_head: str = NO_LABELS
     ) -> None:
+        """`no_head` is the reason why `predictor` is None, for the error that `predict` then raises."""
         self.trained = trained
         self._device = runtime.device
         self.why_no_head = (
@@ -53,24 +54,24 @@ class Embedder:
 
         >>> embeddings = model.embed(data)
         """
-        later = self.read(data)
-        if later.graph.summary.get("left_out") and not isinstance(data, Graph):
+        prepared = self.read(data)
+        if prepared.graph.summary.get("left_out") and not isinstance(data, Graph):
             raise GasserError(
                 "Some SMILES cannot be read, so the rows would not match yours. Remove those that the warning names, "
                 "or embed graphs = gasser.read(...), whose rows are graphs.ids."
             )
-        return later.embeddings.cpu()
+        return prepared.embeddings.cpu()
 
     def predict(self, data: Any, allow_shift: bool = False, *, pairs: Any = None) -> "DataFrame":
         """The task's table, keyed by `id`: predictions with their probabilities, clusters or missing links.
 
-        It stops at a column far outside what the model was trained on, unless `allow_shift`. A model of links
-        scores your own `pairs` instead: a DataFrame, a file, or a list of two ids each.
+        It raises an error if a column lies far outside its training range, unless `allow_shift`. A link prediction
+        model can instead score your `pairs`: a DataFrame, a file, or a list of pairs of ids.
 
         >>> model.predict(gasser.read("later_edges.csv", nodes="later_nodes.csv"))
         """
-        later = self.read(data, allow_shift, labelled=self._require_head().reads_labels)
-        return _frame(self.table(later, pairs))
+        prepared = self.read(data, allow_shift, labelled=self._require_head().reads_labels)
+        return _data_frame(self.table(prepared, pairs))
 
     def score(self, data: Any, allow_shift: bool = False) -> dict[str, dict[str, float]]:
         """The metrics on the graph's labels: under `new`, and under `seen` for nodes that the model was trained on.
@@ -86,16 +87,16 @@ class Embedder:
     def explain(self, data: Any) -> "DataFrame":
         """Each `input` with its `importance`: how much the loss rises when that input is shuffled among the nodes.
 
-        A model that blends blocks returns what was measured on validation when it was trained. Any other is measured
-        now, on this graph's validation nodes, or else on its labelled ones.
+        A blended model, such as `auto`'s, returns the importances that were measured on validation during training.
+        For any other, they are measured on this graph's validation nodes or, with no split, on its labelled nodes.
 
         >>> model.explain(graph).head()
         """
         predictor = self._require_head()
-        later = self.read(data, labelled=not predictor.importance)
+        prepared = self.read(data, labelled=not predictor.importance)
         with as_guest(self._device):
-            importance = predictor.importance or later_importance(predictor, later)
-        return _frame({"input": list(importance), "importance": list(importance.values())})
+            importance = predictor.importance or later_importance(predictor, prepared)
+        return _data_frame({"input": list(importance), "importance": list(importance.values())})
 
     def similar(self, data: Any, node: Any, k: int = 10) -> "DataFrame":
         """The `k` nodes, or graphs of a set, most like `node`, as `id` and `similarity` (cosine, after centring).
@@ -103,17 +104,18 @@ class Embedder:
         >>> model.similar(graph, "alice", k=5)
         """
         checks.whole("k", k)
-        later = self.read(data)
-        ids = later.graph.ids
+        prepared = self.read(data)
+        ids = prepared.graph.ids
         if str(node) not in ids:
-            raise GasserError(f"There is no {later.graph.noun} {node!r}: give one of the ids, such as {ids[0]!r}.")
+            raise GasserError(f"There is no {prepared.graph.noun} {node!r}: give one of the ids, such as {ids[0]!r}.")
         with as_guest(self._device):
-            rows = normalize(later.embeddings - later.embeddings.mean(0))
-            place = ids.index(str(node))
-            cosines = (rows @ rows[place]).clamp_(-1, 1).cpu()
-        cosines[place] = -math.inf  # leaves out the node itself
-        best = cosines.topk(min(k, len(ids) - 1))
-        return _frame({"id": [ids[other] for other in best.indices.tolist()], "similarity": best.values.numpy()})
+            rows = normalize(prepared.embeddings - prepared.embeddings.mean(0))
+            index = ids.index(str(node))
+            cosines = (rows @ rows[index]).clamp_(-1, 1).cpu()
+        cosines[index] = -math.inf  # leaves out the node itself
+        nearest = cosines.topk(min(k, len(ids) - 1))
+        nearest_ids = [ids[other] for other in nearest.indices.tolist()]
+        return _data_frame({"id": nearest_ids, "similarity": nearest.values.numpy()})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one safetensors file, which `gasser.load` and `gasser-apply` read."""
@@ -121,23 +123,25 @@ class Embedder:
             raise GasserError(f"{path} exists, and is no model of gasser's: give another path, or delete it.")
         save_model(self.trained, Path(path), self.predictor)
 
-    def table(self, later: LaterGraph, pairs: Any = None) -> Columns:
+    def table(self, prepared: LaterGraph, pairs: Any = None) -> Columns:
+        """As `predict`, for a graph that `read` has prepared."""
         predictor = self._require_head()
         with as_guest(self._device):
-            return predictor.table(later) if pairs is None else predictor.pairs_table(later, pairs)
+            return predictor.table(prepared) if pairs is None else predictor.pairs_table(prepared, pairs)
 
-    def scores(self, later: LaterGraph) -> dict[str, dict[str, float]]:
+    def scores(self, prepared: LaterGraph) -> dict[str, dict[str, float]]:
+        """As `score`, for a graph that `read` has prepared."""
         with as_guest(self._device):
-            return later_scores(self._require_head(), later)
+            return later_scores(self._require_head(), prepared)
 
     def read(self, data: Any, allow_shift: bool = True, labelled: bool = False) -> LaterGraph:
-        """Reads `data` as the model's own graph was read, and refuses a graph that the model does not suit."""
+        """Reads `data` with the training graph's encoding. Raises an error if it is incompatible with the model."""
         with as_guest(self._device):
             graph = as_graph(data, labelled=labelled, schema=self.trained.schema or None)
-            relation = self.trained.schema.get("relation")
+            relation = self.trained.schema.get("relation")  # set if the model predicts the links of one relation
             if graph.hetero is not None and relation in graph.hetero.relations:
                 graph = relation_graph(graph, relation)
-            self._check(graph, allow_shift)
+            self._check_compatible(graph, allow_shift)
         return LaterGraph(graph, self.trained, self._device)
 
     def _require_head(self) -> BasePredictor:
@@ -145,16 +149,17 @@ class Embedder:
             raise GasserError(self.why_no_head)
         return self.predictor
 
-    def _check(self, graph: Graph, allow_shift: bool) -> None:
+    def _check_compatible(self, graph: Graph, allow_shift: bool) -> None:
         trained, schema = self.trained, self.trained.schema
         if "set" in schema and graph.members is None:
             raise GasserError("The model was trained on a set of graphs, and this is one graph: give a list of them.")
         if graph.schema and graph.schema.get("set") != schema.get("set"):
             raise GasserError(_ANOTHER_SET if "set" in schema else NO_SET)
-        paths = [] if "relation" in schema else [path["name"] for path in schema.get("paths", ())]
-        if paths != [path.name for path in graph.paths]:
-            how = f"along the paths {', '.join(paths)}" if paths else "on one kind of node and edge"
+        trained_paths = [] if "relation" in schema else [path["name"] for path in schema.get("paths", ())]
+        if trained_paths != [path.name for path in graph.paths]:
+            how = f"along the paths {', '.join(trained_paths)}" if trained_paths else "on one kind of node and edge"
             raise GasserError(f"The model was trained {how}: give a graph with the same kinds and relations.")
+        # The activity features are not in `graph` yet: they are appended when it is scaled.
         num_features = trained.num_features - len(trained.scaling.activity_names)
         if graph.num_features != num_features:
             raise GasserError(
@@ -165,7 +170,7 @@ class Embedder:
             check_shift(trained.summary, summarise(graph, trained.scaling), allow_shift)
 
 
-def _frame(columns: Columns) -> "DataFrame":
+def _data_frame(columns: Columns) -> "DataFrame":
     import pandas
 
     return pandas.DataFrame(columns)

@@ -6,8 +6,8 @@ class GasserError(ValueError):
 
 
 class SettingError(GasserError):
-    """Its message starts with a constructor's argument, so that the config group can go in front."""
+    """An invalid setting. Its message starts with the argument's name, so that `lr=` can become `framework.lr=`."""
 
 
 class PrunedError(Exception):
-    """A search has no use for the rest of this job."""
+    """Raised to stop a search's trial early, when the pruner finds it unpromising."""

@@ -1,4 +1,4 @@
-"""The one graph type."""
+"""`Graph`, the data type that every component takes: features, edges, labels and splits."""
 
 import hashlib
 from dataclasses import dataclass, field, replace
@@ -36,7 +36,7 @@ UNKNOWN_KIND = -1
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The indexes of the examples in each part."""
+    """The indexes of the train, validation and test examples."""
 
     train: Tensor
     val: Tensor
@@ -63,20 +63,20 @@ class Graph:
     splits: tuple[Split, ...] = ()  # those that came with the data
     node_ids: tuple[str, ...] | None = None
     class_names: tuple[str, ...] | None = None
-    scaling: Scaling = field(default_factory=Scaling)  # what was done to the features
+    scaling: Scaling = field(default_factory=Scaling)  # the scaling that has been applied to the features
     # (n, k), float32, NaN where unknown: labels as numbers, or a 0 or 1 for each of a node's several labels.
     # Labels that can be read as classes too, such as ratings, are in both `labels` and `targets`.
     targets: Tensor | None = None
     target_names: tuple[str, ...] | None = None
     schema: dict[str, Any] = field(default_factory=dict)  # how a user's columns became the features, as JSON values
-    summary: dict[str, Any] = field(default_factory=dict)  # of the data as it was read, to compare a later graph with
-    kinds: Tensor | None = None  # (n,): from 0, or UNKNOWN_KIND, where the user has said how many kinds there are
-    stated_directed: bool | None = None  # None leaves `directed` to guess. Loading then writes its guess here.
-    users_directed: bool | None = None  # `dataset.directed` as the user set it, without that guess
-    batch_nodes: Tensor | None = None  # (n,): in a batch, each node's number in the whole graph
-    members: Members | None = None  # in a set of graphs
-    edge_rows: EdgeRows | None = None  # the edges as stored, where they have repeats, columns or times
-    hetero: Hetero | None = None  # with several relations, or a node table for each kind
+    summary: dict[str, Any] = field(default_factory=dict)  # statistics of the raw data, to detect a shift in new data
+    kinds: Tensor | None = None  # (n,): each node's type from 0, or UNKNOWN_KIND, if the user has declared types
+    stated_directed: bool | None = None  # if None, `directed` infers it. Loading a dataset stores the result here.
+    users_directed: bool | None = None  # `dataset.directed` as the user set it, which is never inferred
+    batch_nodes: Tensor | None = None  # (n,): in a mini-batch, each node's index in the full graph
+    members: Members | None = None  # in a set of graphs, which nodes belong to each
+    edge_rows: EdgeRows | None = None  # the edge table before merging, if it has repeats, attributes or times
+    hetero: Hetero | None = None  # in a heterogeneous graph, all its node types and relations
 
     @classmethod
     def build(
@@ -119,14 +119,15 @@ class Graph:
         with estimated("Merging edges", len(weights) / 5e6):
             # In place, since the largest graphs have no room for copies.
             keys = source.minimum(target).mul_(n).add_(source.maximum(target))
-            keys, edge = keys.unique(return_inverse=True)
+            keys, merged_index = keys.unique(return_inverse=True)
         directions = kept.new_zeros(2, len(keys))
-        flat_places = (source > target).long().mul_(len(keys)).add_(edge)  # row 1 is higher→lower
-        directions.view(-1)[flat_places] = kept.new_ones(())
-        del flat_places
-        merged = weights.new_zeros(len(keys)).scatter_reduce_(0, edge, weights, "amax")
+        # Sets directions[source > target, merged_index], through a flat index.
+        flat_indices = (source > target).long().mul_(len(keys)).add_(merged_index)
+        directions.view(-1)[flat_indices] = kept.new_ones(())
+        del flat_indices
+        max_weights = weights.new_zeros(len(keys)).scatter_reduce_(0, merged_index, weights, "amax")
         edges = torch.stack([keys // n, keys % n])
-        graph = cls(fastest_form(features), edges, merged, directions, labels, splits, node_ids, class_names)
+        graph = cls(fastest_form(features), edges, max_weights, directions, labels, splits, node_ids, class_names)
         targets = None if targets is None else targets.float().reshape(len(targets), -1)
         return replace(graph, targets=targets, target_names=target_names, schema=schema or {})
 
@@ -140,7 +141,7 @@ class Graph:
 
     @property
     def noun(self) -> str:
-        """What an example is called."""
+        """The word for an example in messages."""
         return "node" if self.members is None else "graph"
 
     @property
@@ -153,7 +154,7 @@ class Graph:
 
     @property
     def paths(self) -> tuple[Path, ...]:
-        """The metapaths. If there are any, the nodes are of one kind, and the edges stand for these paths."""
+        """The metapaths. If there are any, the nodes are of the predicted kind, and the edges follow these paths."""
         return () if self.hetero is None else self.hetero.paths
 
     @property
@@ -178,7 +179,7 @@ class Graph:
 
     @property
     def numbers(self) -> Tensor | None:
-        """The labels as (n, k) numbers, if they can be read so. A reader keeps no targets for 0, 1, 2 and so on."""
+        """The labels as regression targets, (n, k): `targets`, or class labels named 0, 1, 2 and so on, or None."""
         if self.targets is not None or self.labels is None:
             return self.targets
         if any(name != str(number) for number, name in enumerate(self.class_names or ())):
@@ -187,9 +188,9 @@ class Graph:
 
     @property
     def ids(self) -> list[str]:
-        """The examples' ids, or their numbers from 0 where they have none."""
-        given = self.node_ids if self.members is None else self.members.ids
-        return list(given or map(str, range(self.num_examples)))
+        """The examples' ids, or their indices where they have none."""
+        ids = self.node_ids if self.members is None else self.members.ids
+        return list(ids or map(str, range(self.num_examples)))
 
     def ids_of(self, examples: Tensor) -> list[str]:
         return np.array(self.ids, object)[examples.numpy()].tolist()
@@ -200,10 +201,10 @@ class Graph:
 
     @cached_property
     def directed(self) -> bool:
-        """Whether the order of an edge's ends means anything."""
+        """Whether the edges' stored directions are meaningful. If the user has not said, it is inferred."""
         if self.stated_directed is False or bool(self.directions.all()):
             return False
-        if self.members is not None:  # a guess would make each graph depend on the others
+        if self.members is not None:  # inferring it would make a graph's features depend on the other graphs
             return bool(self.stated_directed)
         return self.stated_directed or looks_directed(self.edges, self.directions, self.num_nodes, self.node_ids)
 
@@ -214,14 +215,15 @@ class Graph:
 
     @cached_property
     def layout(self) -> tuple[Layout, Tensor]:
+        """The adjacency matrix's sparsity pattern and the index of each entry's weight: see `adjacency_layout`."""
         return adjacency_layout(self.edges, self.num_nodes)
 
     @cached_property
     def degrees(self) -> Tensor:
         """Each node's summed edge weights."""
-        layout, sources = self.layout
+        layout, weight_indices = self.layout
         weights = torch.cat([self.weights, self.weights.new_zeros(self.num_nodes)])
-        return SparseMatrix(layout, weights.index_select(0, sources)).row_sums()
+        return SparseMatrix(layout, weights.index_select(0, weight_indices)).row_sums()
 
     @property
     def neighbour_counts(self) -> Tensor:
@@ -240,19 +242,19 @@ class Graph:
         features = fastest_form(self.features.to(torch.device("cpu")))
         if isinstance(features, Tensor):
             features = features + 0.0  # so that -0.0 counts as 0.0
-        parts = list(matrix_tensors(features).values())
-        parts += [self.edges.new_tensor(features.shape), self.edges, self.weights, self.directions]
-        parts += [tensor for tensor in (self.labels, self.targets, self.kinds) if tensor is not None]
+        tensors = list(matrix_tensors(features).values())
+        tensors += [self.edges.new_tensor(features.shape), self.edges, self.weights, self.directions]
+        tensors += [tensor for tensor in (self.labels, self.targets, self.kinds) if tensor is not None]
         if self.members is not None:
-            parts.append(self.members.sizes)
+            tensors.append(self.members.sizes)
         if self.edge_rows is not None:
-            parts += map(torch.tensor, self.edge_rows.arrays)
+            tensors += map(torch.tensor, self.edge_rows.arrays)
         if self.hetero is not None:
-            parts += self.hetero.tensors
+            tensors += self.hetero.tensors
         if self.stated_directed is not None:
-            parts.append(self.edges.new_tensor(int(self.stated_directed)))
-        parts += [nodes for split in self.splits for nodes in (split.train, split.val, split.test)]
-        return tensor_digest(*parts)
+            tensors.append(self.edges.new_tensor(int(self.stated_directed)))
+        tensors += [nodes for split in self.splits for nodes in (split.train, split.val, split.test)]
+        return tensor_digest(*tensors)
 
     @cached_property
     def named_fingerprint(self) -> str:
@@ -285,9 +287,9 @@ class Graph:
     def subgraph(self, examples: Tensor) -> "Graph":
         """The subgraph that these sorted examples induce, without labels."""
         nodes = examples if self.members is None else self.members.nodes_of(examples)
-        places = self.edges.new_full((self.num_nodes,), -1)
-        places[nodes] = torch.arange(len(nodes), device=self.device)
-        ends = places[self.edges]
+        new_indices = self.edges.new_full((self.num_nodes,), -1)
+        new_indices[nodes] = torch.arange(len(nodes), device=self.device)
+        ends = new_indices[self.edges]
         kept = (ends >= 0).all(0)
         return replace(
             self.without_labels(),
@@ -299,11 +301,14 @@ class Graph:
             kinds=None if self.kinds is None else self.kinds[nodes],
             members=None if self.members is None else self.members.only(examples),
             hetero=None,
-            edge_rows=None if self.edge_rows is None else self.edge_rows.renumbered(places.cpu().numpy()),
+            edge_rows=None if self.edge_rows is None else self.edge_rows.renumbered(new_indices.cpu().numpy()),
         )
 
     def learnt_from(self, nodes: Tensor) -> "Graph":
-        """The graph with its features encoded from these nodes' rows alone. An array of features needs no change."""
+        """For inductive learning, the graph with its feature encoding fitted on these nodes only.
+
+        A plain feature matrix has no encoding to fit. A graph that was read from a table overrides this.
+        """
         if self.is_featureless:
             raise GasserError(
                 "The graph has no features, and those built from its edges describe no new node: give the nodes "
@@ -324,30 +329,32 @@ class Graph:
 
     @property
     def activity_sources(self) -> Sources:
+        """The edge tables that the activity features aggregate."""
         if self.edge_rows is not None:
             return Sources({"": self.edge_rows}, self.num_nodes)
         relations = {} if self.hetero is None else self.hetero.relations
         return Sources({name: relation.rows for name, relation in relations.items()}, self.num_nodes, self.hetero)
 
     def with_activity(self, learned: Activity | None) -> "Graph":
-        """Appends activity columns to a scaled graph's features, in place of any that it has."""
+        """Appends activity features (see `gasser.activity`) to a scaled graph's, replacing any that it has."""
         features = self.own_features
         if learned is not None:
             columns = activity_features(self.activity_sources, learned).to(self.device)
-            if self.scaling.kind in ("rows", "lengths"):  # those rows have about length 1, so these get about 1/2
+            if self.scaling.kind in ("rows", "lengths"):
+                # The features have a row norm of about 1, so scale the activity to a row norm of about 1/2.
                 columns *= 0.5 / columns.shape[1] ** 0.5
             features = side_by_side(features, columns)
         return replace(self, features=features, scaling=replace(self.scaling, activity=learned))
 
     def edited(self, removed: Tensor, added: Tensor) -> "Graph":
-        """Removes the edges numbered `removed`, and adds the (2, k) non-edges `added` in both directions.
+        """Removes the edges with the indices `removed`, and adds the (2, k) non-edges `added` in both directions.
 
         An added edge has the median weight.
         """
         kept = self.directions.new_ones(self.num_edges).index_fill_(0, removed, False)
         edges = torch.cat([self.edges[:, kept], added.sort(0).values], 1)
-        typical = self.weights.median() if self.num_edges else self.weights.new_ones(())
-        weights = torch.cat([self.weights[kept], typical.expand(added.shape[1])])
+        median_weight = self.weights.median() if self.num_edges else self.weights.new_ones(())
+        weights = torch.cat([self.weights[kept], median_weight.expand(added.shape[1])])
         directions = torch.cat([self.directions[:, kept], kept.new_ones(added.shape)], 1)
         order = (edges[0] * self.num_nodes + edges[1]).argsort()
         return replace(self, edges=edges[:, order], weights=weights[order], directions=directions[:, order])
@@ -356,7 +363,7 @@ class Graph:
 def adjacency_layout(edges: Tensor, num_nodes: int) -> tuple[Layout, Tensor]:
     """The adjacency matrix's layout, with both directions of each edge, and the diagonal.
 
-    Also returns each entry's place in a vector of the m edges' weights followed by the n loops'.
+    Also returns each entry's index into a vector of the m edge weights followed by the n self-loop weights.
     """
     m = edges.shape[1]
     nodes = torch.arange(num_nodes, dtype=torch.int32, device=edges.device)
@@ -365,6 +372,7 @@ def adjacency_layout(edges: Tensor, num_nodes: int) -> tuple[Layout, Tensor]:
         layout, order = Layout.sorting(
             torch.cat([higher, nodes, lower]), torch.cat([lower, nodes, higher]), (num_nodes, num_nodes)
         )
+    # The entries were [m edges, n loops, the m edges reversed], so the remainder maps both directions to one weight.
     return layout, order.remainder_(m + num_nodes).int()
 
 
@@ -377,7 +385,7 @@ def tensor_digest(*tensors: Tensor) -> str:
 
 
 def checked_features(features: Matrix) -> Matrix:
-    """Returns them in float32, unless they are empty or not finite."""
+    """Returns the features in float32. Raises an error if they are empty or not finite."""
     if len(features.shape) != 2 or 0 in features.shape:
         raise GasserError(f"The features have shape {tuple(features.shape)}: give a row for each node.")
     features = features.float() if isinstance(features, Tensor) else features
@@ -389,9 +397,9 @@ def checked_features(features: Matrix) -> Matrix:
 def check_edges(edge_index: Tensor, weights: Tensor | None, n: int = 2**31) -> None:
     if edge_index.dim() != 2 or len(edge_index) != 2:
         raise GasserError(f"edge_index has shape {tuple(edge_index.shape)}: give it two rows.")
-    unknown = edge_index[(edge_index < 0) | (edge_index >= n)]
-    if len(unknown):
-        raise GasserError(f"An edge names node {int(unknown[0])}, but the nodes are 0 to {n - 1}: fix it.")
+    out_of_range = edge_index[(edge_index < 0) | (edge_index >= n)]
+    if len(out_of_range):
+        raise GasserError(f"An edge names node {int(out_of_range[0])}, but the nodes are 0 to {n - 1}: fix it.")
     if weights is None:
         return
     if weights.shape != edge_index[0].shape or not bool((weights.isfinite() & (weights >= 0)).all()):

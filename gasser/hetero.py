@@ -1,4 +1,4 @@
-"""Several kinds of node, the relations between them, and paths along those. All of it stays on the CPU."""
+"""A heterogeneous graph: its node types, called kinds, its relations and its metapaths. It stays on the CPU."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,16 +13,17 @@ from gasser.support.ids import id_digests
 from gasser.support.scaling import Scaling
 from gasser.support.sparse import Matrix, matrix_tensors
 
-MOST_PATHS = 12
-ONE_KIND = "node"  # the name of a kind that has no other beside it
+MOST_PATHS = 12  # the maximum number of metapaths
+ONE_KIND = "node"  # the kind's name in a graph with several relations but only one kind of node
 
 
 @dataclass(frozen=True, eq=False)
 class Relation:
     kinds: tuple[str, str]  # of its sources and of its targets
-    rows: EdgeRows  # whose ends are numbered among the nodes of all kinds
+    rows: EdgeRows  # its node indices run over all kinds
 
     def other(self, kind: str) -> str:
+        """The kind at the relation's opposite end."""
         return self.kinds[1] if kind == self.kinds[0] else self.kinds[0]
 
 
@@ -37,13 +38,13 @@ class Path:
 
 @dataclass(frozen=True, eq=False)
 class Hetero:
-    """N nodes. Where there are paths, the nodes of the predicted kind come first, and are those of the `Graph`."""
+    """N nodes of all kinds. With metapaths, the predicted kind is `kinds[0]`. Its nodes come first, as in `Graph`."""
 
     kinds: tuple[str, ...]
     kind_of: np.ndarray  # (N,): indexes into `kinds`
     ids: tuple[str, ...]  # (N,), such as paper:7
     relations: dict[str, Relation]
-    features: dict[str, Matrix] = field(default_factory=dict)  # of the kinds with columns of their own
+    features: dict[str, Matrix] = field(default_factory=dict)  # by kind, for those that have features
     scalings: dict[str, Scaling] = field(default_factory=dict)  # of those features
     paths: tuple[Path, ...] = ()
 
@@ -55,7 +56,7 @@ class Hetero:
 
     @cached_property
     def digests(self) -> np.ndarray:
-        """(N,): a number for each id, which is the same in next month's graph."""
+        """(N,): a hash of each id, which identifies the node in other graphs too."""
         return id_digests(self.ids)
 
     def step(self, name: str, start: str) -> "scipy.sparse.csr_array":
@@ -63,17 +64,18 @@ class Hetero:
         relation = self.relations[name]
         sources, targets = relation.rows.ends
         weights = relation.rows.weights
-        if relation.kinds[0] == relation.kinds[1]:  # a step may go either way
+        if relation.kinds[0] == relation.kinds[1]:  # within one kind, the relation is treated as undirected
             sources, targets, weights = np.r_[sources, targets], np.r_[targets, sources], np.r_[weights, weights]
         elif start == relation.kinds[1]:
             sources, targets = targets, sources
         rows, columns = self.nodes_of(start), self.nodes_of(relation.other(start))
-        places = np.empty(len(self.kind_of), np.int64)  # each node's number within its kind
-        places[rows] = np.arange(len(rows))
-        places[columns] = np.arange(len(columns))
-        totals = np.bincount(sources, weights, len(places))
-        chances = (weights / totals[sources]).astype(np.float32)
-        return scipy.sparse.csr_array((chances, (places[sources], places[targets])), (len(rows), len(columns)))
+        index_in_kind = np.empty(len(self.kind_of), np.int64)
+        index_in_kind[rows] = np.arange(len(rows))
+        index_in_kind[columns] = np.arange(len(columns))
+        out_degrees = np.bincount(sources, weights, minlength=len(self.kind_of))
+        probabilities = (weights / out_degrees[sources]).astype(np.float32)
+        entries = index_in_kind[sources], index_in_kind[targets]
+        return scipy.sparse.csr_array((probabilities, entries), (len(rows), len(columns)))
 
     def steps(self, path: Path) -> "list[scipy.sparse.csr_array]":
         """The path's transition matrices. Their product is never formed, since a hub would make it dense."""

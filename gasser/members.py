@@ -1,4 +1,4 @@
-"""The graphs of a set, which is kept as one disjoint union."""
+"""Which nodes belong to which graph, in a set of graphs that is stored as one disjoint union."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,11 +11,11 @@ from gasser.support.sparse import Layout, SparseMatrix
 
 @dataclass(frozen=True, eq=False)
 class Members:
-    """g graphs, each of which is a run of the union's n nodes."""
+    """g graphs, each of which is a contiguous range of the union's n nodes."""
 
     sizes: Tensor  # (g,): how many nodes each has, at least 1
     ids: tuple[str, ...] | None = None
-    digests: Tensor | None = None  # (g,), on the CPU: hashes of their contents, so a model knows those it has seen
+    digests: Tensor | None = None  # (g,), on the CPU: content hashes, to recognise the training graphs in new data
 
     @property
     def count(self) -> int:
@@ -23,7 +23,7 @@ class Members:
 
     @cached_property
     def pointers(self) -> Tensor:
-        """(g + 1,): each graph's first node, and then n."""
+        """(g + 1,): the index of each graph's first node, followed by n. PyTorch Geometric calls it `ptr`."""
         return torch.cat([self.sizes.new_zeros(1), self.sizes.cumsum(0)])
 
     @cached_property
@@ -32,23 +32,25 @@ class Members:
         return torch.repeat_interleave(self.sizes)
 
     @cached_property
-    def _summing(self) -> SparseMatrix:
+    def _sum_pooling(self) -> SparseMatrix:
         n = len(self.graph_of)
         layout = Layout(self.graph_of, torch.arange(n, device=self.sizes.device), (self.count, n))
         return SparseMatrix(layout, torch.ones(n, device=self.sizes.device))
 
     def sum(self, rows: Tensor) -> Tensor:
         """Sums the nodes' rows within each graph, (g, width)."""
-        return self._summing @ rows
+        return self._sum_pooling @ rows
 
     def mean(self, rows: Tensor) -> Tensor:
         return self.sum(rows) / self.sizes[:, None]
 
     def nodes_of(self, graphs: Tensor) -> Tensor:
+        """The indices of these graphs' nodes, concatenated."""
         sizes = self.sizes[graphs]
-        shifts = self.pointers[graphs] - sizes.cumsum(0) + sizes  # from each graph's new start to its old one
-        shifts = shifts[torch.repeat_interleave(sizes)]
-        return torch.arange(len(shifts), device=sizes.device) + shifts
+        new_starts = sizes.cumsum(0) - sizes
+        graph_offsets = self.pointers[graphs] - new_starts
+        node_offsets = graph_offsets[torch.repeat_interleave(sizes)]
+        return torch.arange(len(node_offsets), device=sizes.device) + node_offsets
 
     def only(self, graphs: Tensor) -> "Members":
         ids = None if self.ids is None else tuple(self.ids[graph] for graph in graphs.tolist())

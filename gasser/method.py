@@ -26,6 +26,8 @@ from gasser.support.sparse import count_entries, stays_sparse
 from gasser.view import View
 
 _PROCESS_BYTES = 5e8  # about what Python and torch take before any data
+_FLOATS_PER_SPARSE_ENTRY = 12  # an estimate, which includes the indices and working copies
+_DENSE_FEATURE_COPIES = 2
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,13 @@ class Method:
 
     @property
     def uncapturable(self) -> list[str]:
-        """The components that keep an epoch from being replayed as a CUDA graph."""
-        parts = [
+        """The names of the components that prevent an epoch from being replayed as a CUDA graph."""
+        components = [
             (self.framework, self.framework.capturable),
             (self.encoder, self.encoder.capturable),
             (self.augmentation, self.augmentation.stateless),
         ]
-        return [type(part).__name__ for part, capturable in parts if not capturable]
+        return [type(component).__name__ for component, is_capturable in components if not is_capturable]
 
     def draw_views(self, generator: torch.Generator) -> list[View]:
         """Draws the views that the framework takes. The augmentation must have been prepared."""
@@ -57,16 +59,16 @@ class Method:
         with CPU, global_stream(seed, f"weights {stage}", CPU):
             return self.framework.features(self.encoder, num_features, num_outputs)
 
-    def joined(self, parts: Sequence[Features], widths: Sequence[int]) -> Joined:
-        """Joins the blocks of each path. `widths` holds the number of features in each path's graph."""
-        return Joined(parts, widths, partial(self.augmentation.inference_view, cache=Cache()), self.supervised)
+    def joined(self, models: Sequence[Features], widths: Sequence[int]) -> Joined:
+        """Combines a model for each metapath. `widths` holds the number of features in each metapath's graph."""
+        return Joined(models, widths, partial(self.augmentation.inference_view, cache=Cache()), self.supervised)
 
     def estimated_bytes(self, graph: Graph, batch: int | None = None, device: torch.device = CPU) -> float:
-        """The process's peak, training on the whole graph or on `batch` nodes at a time."""
+        """The process's peak memory when training on the full graph, or on `batch` nodes at a time."""
         if stays_sparse(graph.features, device):
-            feature_floats = 12 * count_entries(graph.features)
+            feature_floats = _FLOATS_PER_SPARSE_ENTRY * count_entries(graph.features)
         else:
-            feature_floats = 2 * graph.num_nodes * graph.num_features
+            feature_floats = _DENSE_FEATURE_COPIES * graph.num_nodes * graph.num_features
         floats = feature_floats + self.framework.peak_floats(self.encoder, graph, batch)
         return floats * torch.float32.itemsize + _PROCESS_BYTES
 
@@ -75,23 +77,23 @@ class Method:
         memory.require(self.estimated_bytes(graph, batch, device), device, work, self.memory_advice(device, batch))
 
     def memory_advice(self, device: torch.device, batch: int | None = None) -> str:
-        fixes = self.framework.memory_fixes(batch)
+        advice = self.framework.memory_fixes(batch)
         if device.type == "cuda":
-            fixes.append("use device=cpu")
-        return ", or ".join(fixes).capitalize()
+            advice.append("use device=cpu")
+        return ", or ".join(advice).capitalize()
 
 
 @dataclass
 class Trained:
-    """A method's fitted blocks, with what it takes to embed any graph that has the same features."""
+    """A method's fitted blocks, with the preprocessing that is needed to embed any graph that has the same features."""
 
     method: Method
     features: Features
     num_features: int
     num_classes: int = 0
     scaling: Scaling = field(default_factory=Scaling)
-    schema: dict[str, Any] = field(default_factory=dict)  # that of the graph trained on
-    summary: dict[str, Any] = field(default_factory=dict)  # likewise
+    schema: dict[str, Any] = field(default_factory=dict)  # the training graph's `Graph.schema`
+    summary: dict[str, Any] = field(default_factory=dict)  # the training graph's `Graph.summary`
 
     def inference_views(self, graph: Graph, cache: Cache) -> InferenceViews:
         return lambda index: self.method.augmentation.inference_view(graph, index, cache)
@@ -100,6 +102,7 @@ class Trained:
         """(n, width) in float32, whatever the precision of training. The features must be scaled already."""
         with torch.no_grad():
             embeddings = self.features.embed(self.inference_views(graph, cache))
-        if not all(map(math.isfinite, embeddings.aminmax())):  # unlike `isfinite`, this needs no copy
+        # Checking the minimum and maximum avoids the (n, width) mask that `isfinite` would allocate.
+        if not all(map(math.isfinite, embeddings.aminmax())):
             raise GasserError("Training diverged, and the embeddings are not finite. Lower framework.lr.")
         return embeddings

@@ -1,4 +1,4 @@
-"""One job, from a loaded graph to its scores. The command line and `gasser.fit` both come here."""
+"""One job, from a loaded graph to its scores. The command line and `gasser.fit` both call `run`."""
 
 import copy
 import logging
@@ -31,14 +31,14 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Outcome:
-    """What a job made. Where the model, the embeddings or the head differ by split, these are the first split's."""
+    """A job's results. Where the model, the embeddings or the head differ by split, these are the first split's."""
 
     trained: Trained
-    embeddings: Tensor  # from a framework that trains on labels, its outputs
+    embeddings: Tensor  # for a supervised framework, its class scores
     changes: dict[str, Tensor]  # the pairs that the attack added and removed
     summary: dict[str, Any]  # its part of result.json
     task: Task
-    fits: Sequence[Fitted]  # none where there are no labels to fit
+    fits: Sequence[Fitted]  # empty if the task needs labels and the graph has none
     graph: Graph  # without what the task holds out
     held_out: list[HeldOut]
 
@@ -55,12 +55,12 @@ class Outcome:
 
 @dataclass
 class TrainedJob:
-    """A job after training. It has one model, or one for each split where the framework trains on labels."""
+    """A job after training. It has one model, or one for each split if the framework is supervised."""
 
     graph: Graph  # without what the task holds out
     held_out: list[HeldOut]
     attacked: Graph
-    seen: Graph  # the attacked one without labels, on the device
+    model_input: Graph  # the attacked graph without labels, on the device
     models: list[Trained]
     histories: list[History]
     plan: dict[str, Any]  # the batches used, and the memory that they were expected to take
@@ -75,22 +75,23 @@ def run(
     trainer: Trainer,
     load_inductive: InductiveLoader | None = None,  # needed only by an inductive task
 ) -> Outcome:
+    """Holds out the test data, attacks the graph, trains, fits the task's heads and scores them."""
     graph, held_out = hold_out(graph, splitter, method, task, attack, trainer)
     if task.inductive:
         assert load_inductive is not None
-        job, fits = _inductive(graph, held_out, load_inductive, method, task, attack, trainer)
+        job, fits = _run_inductive(graph, held_out, load_inductive, method, task, attack, trainer)
     else:
         job = train(graph, held_out, method, task, attack, trainer)
-        fits = _fits(job, task, trainer)
+        fits = _fit_task(job, task, trainer)
     with trainer.clock("evaluate"):
-        summary = _scores(task, fits, job, method.supervised)
+        summary = _summarise_scores(task, fits, job, method.supervised)
         trained = job.models[0]
         if fits and fits[0].encoding.trained is not None:
             trained = fits[0].encoding.trained  # a probe may have fine-tuned it
         if fits and not task.inductive:
             embeddings = fits[0].encoding.embeddings
         else:
-            embeddings = trained.embed_graph(job.seen, trainer.cache)
+            embeddings = trained.embed_graph(job.model_input, trainer.cache)
     changes = changed_pairs(job.graph, job.attacked)
     summary |= summed(job.histories, trainer.clock.seconds)
     summary |= {"attack": attack_report(job.attacked, changes), **job.plan}
@@ -122,50 +123,52 @@ def train(
     """Attacks and trains. Under torchrun, every process takes part in this."""
     device = trainer.runtime.device
     with trainer.clock("prepare"):
-        method = _suited(method, task, graph, held_out)
+        method = _adapt_method(method, task, graph, held_out)
         batches = trainer.batches.suited_to(method, graph, device, trainer.runtime.ranks)
         trainer = replace(trainer, batches=batches)
-        attacked = _attacked(attack, graph, held_out, trainer)
-        seen = attacked.without_labels().to(device)
+        attacked = _apply_attack(attack, graph, held_out, trainer)
+        model_input = attacked.without_labels().to(device)
 
     if held_out:
-        trainer = replace(trainer, quick_score=partial(quick_score, task, seen, held_out[0].supervision, trainer))
+        validation_score = partial(quick_score, task, model_input, held_out[0].supervision, trainer)
+        trainer = replace(trainer, quick_score=validation_score)
     trainings = []
     if method.supervised:
         for split in held_out:
-            trainings.append(trainer.supervise(method, seen, split.supervision.to(device), f"split-{split.index}"))
+            supervision = split.supervision.to(device)
+            trainings.append(trainer.supervise(method, model_input, supervision, f"split-{split.index}"))
     elif attack.stage == "pretrain" or attacked is graph:
-        trainings.append(trainer.pretrain(method, seen))
-    else:
+        trainings.append(trainer.pretrain(method, model_input))
+    else:  # the attack comes after pretraining, which sees the clean graph
         trainings.append(trainer.pretrain(method, graph.without_labels().to(device)))
     models = [model for model, _ in trainings]
     histories = [history for _, history in trainings]
 
     estimate = method.estimated_bytes(graph, batches.nodes_in_a_batch(graph), device)
     plan = {"batches": type(batches).__name__.lower(), "estimated_gb": round(estimate / 1e9, 2)}
-    return TrainedJob(graph, held_out, attacked, seen, models, histories, plan)
+    return TrainedJob(graph, held_out, attacked, model_input, models, histories, plan)
 
 
-def _fits(job: TrainedJob, task: Task, trainer: Trainer) -> Sequence[Fitted]:
+def _fit_task(job: TrainedJob, task: Task, trainer: Trainer) -> Sequence[Fitted]:
     """A fit for each split, or none where the task needs labels and the graph has none."""
     if job.plan["batches"] != "full":
-        return_freed_memory()  # the batches leave gaps in the heap that are too small for the whole graph's tensors
-    splits = [split.supervision.to(job.seen.device) for split in job.held_out]
+        return_freed_memory()  # mini-batches fragment the heap, and the full graph's tensors cannot reuse that memory
+    splits = [split.supervision.to(job.model_input.device) for split in job.held_out]
     with trainer.clock("evaluate"):
-        return task.thresholded(_heads(job, task, trainer, splits), splits)
+        return task.thresholded(_fit_heads(job, task, trainer, splits), splits)
 
 
-def _heads(job: TrainedJob, task: Task, trainer: Trainer, splits: list[Supervision]) -> Sequence[Fitted]:
+def _fit_heads(job: TrainedJob, task: Task, trainer: Trainer, splits: list[Supervision]) -> Sequence[Fitted]:
     trained = job.models[0]
     if trained.method.supervised:
-        encodings = [Encoding.of(model, job.seen, trainer) for model in job.models]
+        encodings = [Encoding.of(model, job.model_input, trainer) for model in job.models]
         return [Fit.of_outputs(encoding, split) for encoding, split in zip(encodings, splits, strict=True)]
     if task.learns and not splits:
         return []
-    return task.fit(Encoding.of(trained, job.seen, trainer), splits)
+    return task.fit(Encoding.of(trained, job.model_input, trainer), splits)
 
 
-def _inductive(
+def _run_inductive(
     graph: Graph,
     held_out: list[HeldOut],
     load: InductiveLoader,
@@ -175,33 +178,34 @@ def _inductive(
     trainer: Trainer,
 ) -> tuple[TrainedJob, Sequence[Fitted]]:
     """For each set of test nodes, trains and fits on the graph without them. An attack changes only the test graph."""
-    first = None
+    first_job = None
     histories = []
     fits: list[Fitted] = []
     for known in Known.by_test_nodes(graph, held_out):
         index = known.held_out[0].index
         with trainer.clock("prepare"):
-            part, whole = load(known.nodes)
-            attacked = _attacked(attack, whole, known.held_out, trainer)
-        log.info("Split %d trains on the %s %ss that it does not test.", index, f"{part.num_examples:,}", part.noun)
-        # An augmentation keeps what it has learnt of a graph, and one split's known nodes are another's test nodes.
-        own_method = replace(method, augmentation=copy.deepcopy(method.augmentation))
-        own_trainer = replace(trainer, checkpoints=trainer.checkpoints.within(f"inductive-{index}"))
-        job = train(part, known.own_splits, own_method, task, NoAttack(), own_trainer)
-        own_fits = _fits(job, task, own_trainer)
+            train_graph, full_graph = load(known.nodes)
+            attacked = _apply_attack(attack, full_graph, known.held_out, trainer)
+        num_examples = f"{train_graph.num_examples:,}"
+        log.info("Split %d trains on the %s %ss that it does not test.", index, num_examples, train_graph.noun)
+        # The augmentation is copied, since its state would leak one split's train nodes to a split that tests them.
+        split_method = replace(method, augmentation=copy.deepcopy(method.augmentation))
+        split_trainer = replace(trainer, checkpoints=trainer.checkpoints.within(f"inductive-{index}"))
+        job = train(train_graph, known.own_splits, split_method, task, NoAttack(), split_trainer)
+        subgraph_fits = _fit_task(job, task, split_trainer)
         with trainer.clock("evaluate"):
-            seen = attacked.without_labels().to(trainer.runtime.device)
-            fits += known.extended(own_fits, seen, trainer)
+            model_input = attacked.without_labels().to(trainer.runtime.device)
+            fits += known.extended(subgraph_fits, model_input, trainer)
         histories += job.histories
-        if first is None:
+        if first_job is None:
             # A stored model recognises a set's graphs by their digests, which depend on this split's features.
-            stored = replace(graph, members=whole.members)
-            first = replace(job, graph=stored, held_out=held_out, attacked=attacked, seen=seen)
-    assert first is not None
-    return replace(first, histories=histories), fits
+            with_digests = replace(graph, members=full_graph.members)
+            first_job = replace(job, graph=with_digests, held_out=held_out, attacked=attacked, model_input=model_input)
+    assert first_job is not None
+    return replace(first_job, histories=histories), fits
 
 
-def _attacked(attack: Attack, graph: Graph, held_out: list[HeldOut], trainer: Trainer) -> Graph:
+def _apply_attack(attack: Attack, graph: Graph, held_out: list[HeldOut], trainer: Trainer) -> Graph:
     rng = numpy_stream(trainer.seed, "attack")
     if isinstance(attack, InformedAttack) and held_out:
         return attack(graph, rng, held_out[0].supervision, trainer.cache)
@@ -209,6 +213,7 @@ def _attacked(attack: Attack, graph: Graph, held_out: list[HeldOut], trainer: Tr
 
 
 def check_pairing(method: Method, task: Task) -> None:
+    """Raises an error if a supervised method is paired with a task that does not predict labels."""
     if method.supervised and not task.on_labels:
         raise GasserError(
             f"{type(method.framework).__name__} trains on the nodes' labels, so it cannot serve "
@@ -216,9 +221,9 @@ def check_pairing(method: Method, task: Task) -> None:
         )
 
 
-def _suited(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -> Method:
-    """The method, adapted to the task and the graph. Refuses labels that do not suit, before any training."""
-    task.ranking_metric(held_out)  # refuses a metric that does not suit
+def _adapt_method(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -> Method:
+    """The method, adapted to the task and the graph. Raises an error before training if the labels are unsuitable."""
+    task.ranking_metric(held_out)  # raises an error if the metric does not suit the labels
     framework = task.adapted(method.framework).suited_to(graph)
     if isinstance(framework, Supervised):
         if not held_out:
@@ -234,14 +239,14 @@ def _suited(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -
     return replace(method, framework=framework, encoder=encoder)
 
 
-def _scores(task: Task, fits: Sequence[Fitted], job: TrainedJob, supervised: bool) -> dict[str, Any]:
+def _summarise_scores(task: Task, fits: Sequence[Fitted], job: TrainedJob, is_supervised: bool) -> dict[str, Any]:
     rows = []
-    for place, split in enumerate(job.held_out):
-        row = task.score(fits[place], split)
-        if supervised:
-            row["epochs"] = len(job.histories[place].curve)
+    for position, split in enumerate(job.held_out):
+        row = task.score(fits[position], split)
+        if is_supervised:
+            row["epochs"] = len(job.histories[position].curve)
         else:
-            row["probe"] = fits[place].settings
+            row["probe"] = fits[position].settings
         rows.append(row)
     scores = {"metric": task.ranking_metric(job.held_out), "metrics": mean_metrics(rows), "splits": rows}
     return scores | task.details(fits, job.graph, job.held_out)

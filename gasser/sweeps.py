@@ -29,9 +29,9 @@ def sweep(*arguments: str) -> pd.DataFrame:
     if not succeeded:
         receipts = [receipt for launch in launches for receipt in read_receipts(launch.folder)]
         errors = dict.fromkeys(receipt.error for receipt in receipts if receipt.error)
-        kept = f"Some jobs did not finish. gasser.read_results({str(launches[0].output_root)!r}) has any that did."
-        raise GasserError(" ".join([*errors, kept]))
-    return _for_users(runs_of([launch.folder for launch in launches]))
+        advice = f"Some jobs did not finish. gasser.read_results({str(launches[0].output_root)!r}) has any that did."
+        raise GasserError(" ".join([*errors, advice]))
+    return _public_table(runs_of([launch.folder for launch in launches]))
 
 
 def read_results(source: str | os.PathLike[str] = "outputs") -> pd.DataFrame:
@@ -43,11 +43,12 @@ def read_results(source: str | os.PathLike[str] = "outputs") -> pd.DataFrame:
     >>> runs = gasser.read_results("outputs")
     >>> runs[["dataset", "method", "framework.lr", "val_accuracy"]]
     """
-    return _for_users(read_stored(Path(source).expanduser()).runs)
+    return _public_table(read_stored(Path(source).expanduser()).runs)
 
 
-def _for_users(runs: pd.DataFrame) -> pd.DataFrame:
-    """Keeps one run for each job. `method` becomes the option, as in other groups' columns, and `name` its title."""
+def _public_table(runs: pd.DataFrame) -> pd.DataFrame:
+    """Keeps one run for each job, and renames two columns: `method` is the config name, and `name` the display name."""
     runs = distinct(runs).drop_duplicates(["method_file", "series", "seed"], keep="last", ignore_index=True)
+    # Swapping the values, rather than only the names, keeps `method` at its position among the columns.
     swapped = runs.assign(method=runs["method_file"], method_file=runs["method"])
     return swapped.rename(columns={"method_file": "name"})

@@ -22,13 +22,13 @@ class GASSER(BaseTransform):
     """Returns a new view at each call: a `Data` with a symmetric `edge_index`, `edge_weight` and masked `x`.
 
     It takes the settings of `augmentation=gasser`, but masks no features unless asked to. The spectrum is
-    solved once for each graph, and kept in `cache_dir` if one is given. Draws follow `torch.manual_seed`,
-    or their own stream with `seed`. `edge_attr` is left out, since added edges would have none.
+    solved once for each graph, and kept in `cache_dir` if one is given. Sampling follows `torch.manual_seed`,
+    unless `seed` is given. `edge_attr` is left out, since added edges would have none.
 
     Args:
         band: `low`, `middle`, `high`, `uniform`, `auto`, or a list of eigenpairs' indexes.
         drop, add, mask: The shares of edges dropped, edges added and feature columns masked.
-        seed: Gives the views a stream of their own, which leaves torch's global one alone.
+        seed: Seeds a separate random generator for the views, so that torch's global one is not used.
         cache_dir: Keeps spectra between processes.
         settings: `size`, `skip`, `pivot` and the augmentation's other keys.
 
@@ -47,12 +47,13 @@ class GASSER(BaseTransform):
         cache_dir: str | os.PathLike[str] | None = None,
         **settings: Any,
     ) -> None:
-        self._settings = Gasser(band=band, drop=drop, add=add, mask=mask, **settings)
+        self._unprepared = Gasser(band=band, drop=drop, add=add, mask=mask, **settings)
         self._cache = Cache(None if cache_dir is None else Path(cache_dir))
-        self._seeds = None if seed is None else torch.Generator().manual_seed(seed)
-        self._prepared = self._settings
-        self._prepared_for: tuple[str, int, torch.device] | None = None  # the last graph
-        self._calls = 0
+        self._seed_generator = None if seed is None else torch.Generator().manual_seed(seed)
+        # The augmentation with the last graph's spectrum, and that graph's (fingerprint, feature count, device).
+        self._prepared = self._unprepared
+        self._prepared_for: tuple[str, int, torch.device] | None = None
+        self._num_calls = 0
 
     def forward(self, data: Data) -> Data:
         if getattr(data, "edge_index", None) is None:
@@ -68,30 +69,33 @@ class GASSER(BaseTransform):
         return data
 
     def _draw(self, augmentation: Gasser) -> View:
-        seed = int(torch.randint(2**62, (), generator=self._seeds, device="cpu"))
+        seed = int(torch.randint(2**62, (), generator=self._seed_generator, device="cpu"))
         generator = torch.Generator(augmentation.graph.device).manual_seed(seed)
-        # With a rate for each view, calls take the two in turn.
+        # If a rate is a pair, with a value for each view, successive calls alternate between the two views.
         rates = (augmentation.drop, augmentation.add, augmentation.mask)
-        index = self._calls % 2 if any(isinstance(rate, Sequence) for rate in rates) else 0
-        self._calls += 1
+        has_rate_per_view = any(isinstance(rate, Sequence) for rate in rates)
+        index = self._num_calls % 2 if has_rate_per_view else 0
+        self._num_calls += 1
         return augmentation.view(index, generator)
 
     def _prepare(self, data: Data) -> Gasser:
+        """The augmentation, prepared for this graph. It is reused while the graph stays the same."""
         width = max(1, data.num_node_features)
-        # Apart from the choice of a band, only the number of features matters to a view.
-        reads_features = self._settings.band == "auto" and data.x is not None
-        ones = data.edge_index.new_ones((), dtype=torch.float32).expand(data.num_nodes, 1)
-        features = data.x.reshape(data.num_nodes, -1) if reads_features else ones
+        # Only band="auto" reads the features' values. Otherwise a placeholder of the same width is enough.
+        reads_features = self._unprepared.band == "auto" and data.x is not None
+        placeholder = data.edge_index.new_ones((), dtype=torch.float32).expand(data.num_nodes, 1)
+        features = data.x.reshape(data.num_nodes, -1) if reads_features else placeholder
         graph = Graph.build(features, data.edge_index, data.edge_weight)
-        key = (graph.fingerprint if reads_features else graph.structure_fingerprint, width, graph.device)
+        fingerprint = graph.fingerprint if reads_features else graph.structure_fingerprint
+        key = (fingerprint, width, graph.device)
         if key != self._prepared_for:
-            augmentation = replace(self._settings)
+            augmentation = replace(self._unprepared)
             if not reads_features:
-                graph = replace(graph, features=ones.expand(-1, width))
+                graph = replace(graph, features=placeholder.expand(-1, width))
             augmentation.prepare(graph, self._cache)
             self._prepared = augmentation
             self._prepared_for = key
         return self._prepared
 
     def __repr__(self) -> str:
-        return "GASSER" + repr(self._settings).removeprefix("Gasser")
+        return "GASSER" + repr(self._unprepared).removeprefix("Gasser")

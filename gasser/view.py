@@ -1,4 +1,4 @@
-"""What an encoder sees of a graph."""
+"""`View`, an augmented version of a graph, which is an encoder's input."""
 
 import copy
 from dataclasses import replace
@@ -42,16 +42,16 @@ class View:
     ) -> None:
         self.graph = graph
         self.edges = graph.edges
-        self.weights = _vector("weights", weights, graph.weights)
+        self.weights = _vector_or_default("weights", weights, graph.weights)
         if added is not None and added.shape[1]:
             ones = graph.weights.new_ones(added.shape[1])
             self.edges = torch.cat([self.edges, added], 1)
-            self.weights = torch.cat([self.weights, _vector("added_weights", added_weights, ones)])
-        self.loops = _vector("loops", loops, graph.weights.new_ones(graph.num_nodes))
+            self.weights = torch.cat([self.weights, _vector_or_default("added_weights", added_weights, ones)])
+        self.loops = _vector_or_default("loops", loops, graph.weights.new_ones(graph.num_nodes))
         self.feature_mask = self._checked_mask(feature_mask)
         self.kept_nodes = None
         if kept_nodes is not None:
-            self.kept_nodes = _vector("kept_nodes", kept_nodes, self.loops.bool())
+            self.kept_nodes = _vector_or_default("kept_nodes", kept_nodes, self.loops.bool())
             self.weights = self.weights * self.kept_nodes[self.edges].all(0)
         self._adjacencies: dict[bool | str, SparseMatrix] = {}
 
@@ -68,7 +68,7 @@ class View:
         """
         view = self.masked(None)
         view.graph = replace(self.graph, features=features)
-        vars(view.graph)["layout"] = self.graph.layout  # which is costly to sort again
+        vars(view.graph)["layout"] = self.graph.layout  # shares the cached property, which is costly to compute
         return view
 
     def readout(self, rows: Tensor) -> Tensor:
@@ -90,12 +90,12 @@ class View:
         return edge_index[:, order], self.weights[kept].repeat(2)[order]
 
     def to_data(self) -> "Data":
-        """PyTorch Geometric's `Data`: a dense `x` of its own, and `edge_index` and `edge_weight` of the kept edges.
+        """PyTorch Geometric's `Data`: a dense copy of the features, and the kept edges with their weights.
 
         >>> data = view.to_data()
         >>> hidden = conv(data.x, data.edge_index)
         """
-        from torch_geometric.data import Data  # seconds to import
+        from torch_geometric.data import Data  # imported late, since it takes seconds
 
         edge_index, edge_weight = self.kept_edges()
         features = self.dense_features()
@@ -105,13 +105,13 @@ class View:
 
     def matrix(self, self_loops: bool) -> SparseMatrix:
         """The adjacency matrix without normalisation, (n, n)."""
-        layout, sources = self._layout()
+        layout, weight_indices = self._layout()
         loops = self.loops if self_loops else torch.zeros_like(self.loops)
-        weights = torch.cat([self.weights, loops]).index_select(0, sources)
+        weights = torch.cat([self.weights, loops]).index_select(0, weight_indices)
         return SparseMatrix(layout, weights, symmetric=True).without_zeros()
 
     def adjacency(self, self_loops: bool) -> SparseMatrix:
-        """D^-1/2 A D^-1/2, (n, n)."""
+        """The normalised adjacency matrix D^-1/2 A D^-1/2, (n, n)."""
         if self_loops not in self._adjacencies:
             matrix = self.matrix(self_loops)
             scale = reciprocal(matrix.row_sums(), 0.5)
@@ -119,32 +119,36 @@ class View:
         return self._adjacencies[self_loops]
 
     def directed_mean(self, outgoing: bool) -> SparseMatrix:
-        """Averages over the nodes that a node points to, or that point to it, (n, n). Added edges run both ways."""
+        """The (n, n) matrix that averages over each node's out- or in-neighbours. Added edges run both ways."""
         key = "out" if outgoing else "in"
         if key not in self._adjacencies:
-            layout, sources = self._layout()
-            # Whether each edge counts in the row of its lower end, and in that of its higher end.
-            upwards, downwards = self.graph.directions if outgoing else self.graph.directions.flip(0)
-            both_ways = upwards.new_ones(len(self.weights) - len(upwards) + len(self.loops))  # added edges and loops
-            upwards = torch.cat([upwards, both_ways])
-            downwards = torch.cat([downwards, both_ways])
-            stored = torch.where(layout.rows < layout.columns, upwards[sources], downwards[sources])
-            weights = torch.cat([self.weights, torch.zeros_like(self.loops)])[sources] * stored
+            layout, weight_indices = self._layout()
+            # For each edge, whether it is included in the row of its lower end, and in the row of its higher end.
+            in_lower_row, in_higher_row = self.graph.directions if outgoing else self.graph.directions.flip(0)
+            num_added = len(self.weights) - self.graph.num_edges
+            both_ways = in_lower_row.new_ones(num_added + len(self.loops))
+            in_lower_row = torch.cat([in_lower_row, both_ways])
+            in_higher_row = torch.cat([in_higher_row, both_ways])
+            is_included = torch.where(
+                layout.rows < layout.columns, in_lower_row[weight_indices], in_higher_row[weight_indices]
+            )
+            weights = torch.cat([self.weights, torch.zeros_like(self.loops)])[weight_indices] * is_included
             matrix = SparseMatrix(layout, weights).without_zeros()
             self._adjacencies[key] = matrix.scaled(reciprocal(matrix.row_sums()))
         return self._adjacencies[key]
 
     def _layout(self) -> tuple[Layout, Tensor]:
+        """The sparsity pattern, and each entry's index into the edge weights followed by the self-loop weights."""
         graph = self.graph
         return graph.layout if self.edges is graph.edges else adjacency_layout(self.edges, graph.num_nodes)
 
     def _checked_mask(self, mask: Tensor | None) -> Tensor | None:
         if mask is None:
             return None
-        return _vector("feature_mask", mask, self.weights.new_empty(self.graph.num_features))
+        return _vector_or_default("feature_mask", mask, self.weights.new_empty(self.graph.num_features))
 
 
-def _vector(name: str, values: Tensor | None, default: Tensor) -> Tensor:
+def _vector_or_default(name: str, values: Tensor | None, default: Tensor) -> Tensor:
     if values is None:
         return default
     if values.shape != default.shape:
