@@ -136,7 +136,7 @@ def _ours_and_papers(
     block = report_block.shipped(name)
     table = replace(block.tables[name], ranks=False, note="", where={"method": methods} if methods else {})
     grid = Grid(runs_for(table, block, runs[runs["experiment"] == name]), table, block.order)
-    ours = replace(scores_table(name, table, grid), notes=notes_on(grid), best=set())
+    ours = replace(scores_table(name, table, grid), notes=notes_on(grid), bold_cells=set())
     return ours, published_table(name, table, grid)
 
 

@@ -1,4 +1,4 @@
-"""The measurements that train nothing: the GASSER paper's Table 1, and the spectra of its Section 3."""
+"""Tables and figures of the analyses, which train nothing: the GASSER paper's Table 1 and its Section 3's spectra."""
 
 from typing import Any
 
@@ -17,6 +17,7 @@ _STATISTICS = {
     "features": "Features",
     "homophily": "Homophily",
 }
+# The paper's values, in the order of `_STATISTICS`.
 _PUBLISHED = {
     "cora": (2708, 5429, 7, 1433, 0.81),
     "citeseer": (3327, 4732, 6, 3703, 0.74),
@@ -30,7 +31,7 @@ _PUBLISHED = {
 
 
 def _latest_series(analyses: list[Result]) -> dict[str, list[Any]]:
-    """For each graph, the data of the seeds that share the settings of its last analysis."""
+    """Maps each graph to a list with each seed's data, for the settings of that graph's latest analysis."""
     series = {_graph_of(analysis): analysis["series"] for analysis in analyses}
     return {
         graph: [analysis["data"] for analysis in analyses if analysis["series"] == series[graph]]
@@ -45,12 +46,12 @@ def _graph_of(analysis: Result) -> str:
 
 
 def statistics_tables(analyses: list[Result]) -> list[Item]:
-    latest = {graph: seeds[-1] for graph, seeds in _latest_series(analyses).items()}
+    latest = {graph: seed_data[-1] for graph, seed_data in _latest_series(analyses).items()}
     rows = []
     for graph, data in latest.items():
-        rows.append([dataset_title(graph), *(_number(data[key]) for key in (*_STATISTICS, "directed_edges"))])
+        rows.append([dataset_title(graph), *(_format_number(data[key]) for key in (*_STATISTICS, "directed_edges"))])
         if graph in _PUBLISHED:
-            rows.append([f"{dataset_title(graph)}, in the paper", *map(_number, _PUBLISHED[graph]), MISSING])
+            rows.append([f"{dataset_title(graph)}, in the paper", *map(_format_number, _PUBLISHED[graph]), MISSING])
     notes = [
         "Our edges are undirected, without repeats or self-loops; the paper counts the lines of a file or both "
         "directions. Homophily is the share of edges within a class."
@@ -60,7 +61,7 @@ def statistics_tables(analyses: list[Result]) -> list[Item]:
     return [ReportTable("table1", "Table 1: the graphs", header, rows, records, notes)]
 
 
-def _number(value: float | None) -> str:
+def _format_number(value: float | None) -> str:
     if value is None:
         return MISSING
     return f"{value:.2f}" if isinstance(value, float) else f"{value:,}"
@@ -68,27 +69,27 @@ def _number(value: float | None) -> str:
 
 def distance_figure(analyses: list[Result]) -> list[Item]:
     lines = []
-    for graph, seeds in _latest_series(analyses).items():
-        lines += [(graph, view, values) for seed in seeds for view, values in seed["distances"].items()]
+    for graph, seed_data in _latest_series(analyses).items():
+        lines += [(graph, view, values) for data in seed_data for view, values in data["distances"].items()]
     note = (
         f"Each view changes {analyses[-1]['settings']['analysis']['rate']:.0%} of the edges; mean ± deviation over "
         "seeds. Where a repeated eigenvalue spans two bands, how its eigenvectors fall into them is arbitrary."
     )
     title = "Figure 1: how far a view moves each band of the spectrum"
-    return [_by_band("figure1", title, lines, "Normalised distance", note)]
+    return [_band_figure("figure1", title, lines, "Normalised distance", note)]
 
 
 def energy_figure(analyses: list[Result]) -> list[Item]:
     lines = []
-    for graph, seeds in _latest_series(analyses).items():
-        shares = [100 * share for share in seeds[0]["energy"]]
+    for graph, seed_data in _latest_series(analyses).items():
+        shares = [100 * share for share in seed_data[0]["energy"]]
         lines += [(graph, "The labels", shares), (graph, "An even spread", [100 / len(shares)] * len(shares))]
     note = "Centred class indicators, on the normalised Laplacian's equal bands; estimated with polynomial filters."
-    return [_by_band("label_energy", "Where the labels' energy lies in the spectrum", lines, "Share (%)", note)]
+    return [_band_figure("label_energy", "Where the labels' energy lies in the spectrum", lines, "Share (%)", note)]
 
 
-def _by_band(name: str, title: str, lines: list[tuple[str, str, list[float]]], y_label: str, note: str) -> Figure:
-    """`lines` holds a graph, a line's label and a value for each band, once for each seed."""
+def _band_figure(name: str, title: str, lines: list[tuple[str, str, list[float]]], y_label: str, note: str) -> Figure:
+    """Plots the mean over seeds. `lines` has an entry (graph, line label, value in each band) for each seed."""
     rows = []
     for graph, line, bands in lines:
         rows += [(dataset_title(graph), line, band, value) for band, value in enumerate(bands, 1)]

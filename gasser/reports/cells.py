@@ -1,4 +1,8 @@
-"""Sorts runs into the cells of a table or the points of a figure. Only seeds are ever averaged."""
+"""Groups runs into the cells of a table or the points of a figure. A cell averages over seeds and nothing else.
+
+A problem key, such as `dataset` or `attack.budget`, defines what is solved. All other keys define the method.
+A `score` argument is `test` or `val` (each run's own metric), a name such as `val_macro_f1`, or `seconds`.
+"""
 
 import math
 from collections.abc import Iterable
@@ -10,16 +14,16 @@ import numpy as np
 import pandas as pd
 
 from gasser.evaluation import names as metrics
-from gasser.reports.settings import changes, is_problem, setting
+from gasser.reports.settings import is_problem_key, override_table, setting_values
 
-SHORT = "†"
-# These set problems apart even where no command named them.
+SHORT = "†"  # follows a score that was trained with schedule=short
+# Runs are always compared on these problem keys, even if no command overrode them.
 _PROBLEM_KEYS = (
     *("dataset", "task", "metric", "attack", "attack.budget", "attack.stage", "attack.noise_rate"),
     *("task.inductive", "task.val_share", "task.test_share", "task.clusters"),
     *("dataset.train_per_class", "dataset.train_share", "dataset.val_share", "dataset.splits"),
 )
-_CONTENT = "dataset.content"
+_CONTENT_KEY = "dataset.content"  # not a real setting: it separates runs on different versions of one data file
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,28 +31,29 @@ class Cell:
     """Runs with the same settings, data and code, one for each seed."""
 
     runs: list[dict[str, Any]]
-    values: dict[str, str]  # of the settings that decide its row and column
-    changes: dict[str, str]  # the other settings that its command gave
-    replaces_others: bool  # whether the same command also has earlier runs, which are left out
+    settings: dict[str, str]  # the settings that decide its row and column
+    other_overrides: dict[str, str]  # its command's overrides of any other settings
+    has_superseded_runs: bool  # the same command also ran earlier with other presets, data or code
 
     @property
     def run(self) -> dict[str, Any]:
+        """The last run, from which to read anything that does not depend on the seed."""
         return self.runs[-1]
 
     @property
-    def short(self) -> bool:
+    def is_short(self) -> bool:
         return any(run["schedule"] == "short" for run in self.runs)
 
     @property
-    def tuned(self) -> bool:
+    def is_tuned(self) -> bool:
         return all(run["tuned"] for run in self.runs)
 
-    def at(self, keys: Iterable[str]) -> tuple[str, ...]:
-        return tuple(self.values[key] for key in keys)
+    def values_of(self, keys: Iterable[str]) -> tuple[str, ...]:
+        return tuple(self.settings[key] for key in keys)
 
     def scores(self, score: str) -> dict[int, float]:
-        """Each seed's score. `score` is named as in a `report:` block, such as `test` or `val_macro_f1`."""
-        scores = {run["seed"]: run[column_of(score)] for run in self.runs}
+        """Maps each seed to its score, leaving out missing values."""
+        scores = {run["seed"]: run[score_column(score)] for run in self.runs}
         return {seed: value for seed, value in scores.items() if pd.notna(value)}
 
     def mean(self, score: str) -> float:
@@ -59,92 +64,110 @@ class Cell:
         return float(np.std(values, ddof=1)) if len(values) > 1 else math.nan
 
     def metric(self, score: str) -> str:
+        """The name of the metric behind a score, such as `macro_f1` for `val_macro_f1`."""
         return self.run["metric"] if score in ("val", "test") else score.split("_", 1)[-1]
 
     def signed_mean(self, score: str) -> float:
-        """The mean, signed so that more is better, and rounded so that equal scores tie."""
+        """The mean for ranking: negated if lower is better, and rounded so that equal scores tie."""
         mean = round(self.mean(score), 6)
         return -mean if score == "seconds" else metrics.signed(self.metric(score), mean)
 
     def text(self, score: str) -> str:
-        figures = [figure for figure in (self.mean(score), self.deviation(score)) if not math.isnan(figure)]
-        return marked(" ± ".join(metrics.shown(self.metric(score), figure) for figure in figures), [self])
+        """Formats the score as `mean ± deviation`, or as the mean alone if there is one seed."""
+        numbers = [number for number in (self.mean(score), self.deviation(score)) if not math.isnan(number)]
+        formatted = " ± ".join(metrics.shown(self.metric(score), number) for number in numbers)
+        return with_short_mark(formatted, [self])
 
 
-def column_of(score: str) -> str:
+def score_column(score: str) -> str:
     return f"{score}_score" if score in ("val", "test") else score
 
 
 def schedule_of(cells: Iterable[Cell]) -> str:
-    return "short" if any(cell.short for cell in cells) else "paper"
+    return "short" if any(cell.is_short for cell in cells) else "paper"
 
 
-def marked(text: str, cells: Iterable[Cell]) -> str:
-    """Adds the mark of a short schedule to the text, if any of the cells had one."""
-    return text + SHORT if any(cell.short for cell in cells) else text
+def with_short_mark(text: str, cells: Iterable[Cell]) -> str:
+    """Appends † to the text if any of the cells was trained with a short schedule."""
+    return text + SHORT if any(cell.is_short for cell in cells) else text
 
 
-def cells_of(runs: pd.DataFrame, shown: list[str], axes: list[str]) -> list[Cell]:
-    """Groups the runs by the shown settings, and by any other setting in which a cell's runs would differ.
+def cells_of(runs: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) -> list[Cell]:
+    """Groups the runs by `shown_keys`, and by any further key that is needed to keep different settings apart.
 
-    `axes` are the settings along a figure's axes. No other setting may change along a curve either.
+    `shown_keys` are the settings that the table or figure declares, and `axis_keys` those of them on a figure's axes.
     """
-    runs = runs.assign(method_key=setting(runs, "method")).reset_index(drop=True)
-    changed = _hidden_changes(runs, shown)
-    problem_keys = [key for key in dict.fromkeys([*_PROBLEM_KEYS, *shown, *changed]) if is_problem(key)]
-    values = changed.fillna("").assign(**{key: setting(runs, key) for key in (*shown, *problem_keys)})
-    values["task.inductive"] = values["task.inductive"].replace("", "false")
+    runs = runs.assign(method_key=setting_values(runs, "method")).reset_index(drop=True)
+    overrides = _unshown_overrides(runs, shown_keys)
+    unique_keys = dict.fromkeys([*_PROBLEM_KEYS, *shown_keys, *overrides.columns])
+    problem_keys = [key for key in unique_keys if is_problem_key(key)]
+    # `settings` has a row for each run, and a text column for each key in which runs may differ.
+    settings = overrides.fillna("").assign(**{key: setting_values(runs, key) for key in (*shown_keys, *problem_keys)})
+    settings["task.inductive"] = settings["task.inductive"].replace("", "false")
 
-    # Equal commands give several series if presets, data or code changed. The last one counts, whatever it scored.
-    commands = values.groupby(list(values)).ngroup()
-    is_latest = runs["series"] == runs["series"].groupby(commands).transform("last")
-    replaces_others = commands.isin(commands[~is_latest])
-    values = values[is_latest]
-    values = values.assign(**{_CONTENT: _differing_content(runs[is_latest], values[problem_keys])})
+    # A series is a set of runs that differ only in their seed. One command has several series if its presets, data or
+    # code changed between launches. Only the latest series is kept, whatever it scored.
+    command_ids = settings.groupby(list(settings.columns)).ngroup()
+    is_latest = runs["series"] == runs["series"].groupby(command_ids).transform("last")
+    has_superseded_runs = command_ids.isin(command_ids[~is_latest])
+    settings = settings[is_latest]
+    settings = settings.assign(**{_CONTENT_KEY: _data_versions(runs[is_latest], settings[problem_keys])})
 
-    # The problem's settings must be equal for all methods that are compared. A method's need only be so within a cell.
-    fixed = [key for key in shown if key not in axes]
-    hidden = [key for key in values if key not in shown]
-    added = _separating(values, [key for key in fixed if is_problem(key)], [key for key in hidden if is_problem(key)])
-    added += _separating(values, [*fixed, *added], [key for key in hidden if not is_problem(key)])
-
-    keys = [*shown, *added]
+    cell_keys = [*shown_keys, *_extra_keys(settings, shown_keys, axis_keys)]
     records = runs.to_dict("records")
-    other_changes = changed.drop(columns=keys, errors="ignore").T.to_dict()
+    overrides_by_run = overrides.drop(columns=cell_keys, errors="ignore").T.to_dict()
     cells = []
-    for place, group in values.groupby(keys, sort=False):
-        last = group.index[-1]
-        by_seed = {records[index]["seed"]: records[index] for index in group.index}
-        others = {key: value for key, value in other_changes[last].items() if pd.notna(value)}
-        cells.append(Cell(list(by_seed.values()), dict(zip(keys, place, strict=True)), others, replaces_others[last]))
+    for values, group in settings.groupby(cell_keys, sort=False):
+        last_index = group.index[-1]
+        run_by_seed = {records[index]["seed"]: records[index] for index in group.index}
+        cell_settings = dict(zip(cell_keys, values, strict=True))
+        cell_overrides = {key: value for key, value in overrides_by_run[last_index].items() if pd.notna(value)}
+        cells.append(Cell(list(run_by_seed.values()), cell_settings, cell_overrides, has_superseded_runs[last_index]))
     return cells
 
 
-def _hidden_changes(runs: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
-    """What commands set besides the shown settings. A value that was the default anyway is no change."""
-    changed = changes(runs).replace("", "null")
-    # The runs of one series have equal settings, so the command with the fewest overrides stands for them all.
-    shortest_commands = changed.count(axis=1).groupby([runs["series"], runs["method_file"]]).transform("idxmin")
-    changed = changed.loc[shortest_commands].set_axis(runs.index)
-    if "method" in shown:  # a method's label names its parts
-        shown = [*shown, "framework", "augmentation"]
-    return changed.drop(columns=shown, errors="ignore")
+def _unshown_overrides(runs: pd.DataFrame, shown_keys: list[str]) -> pd.DataFrame:
+    """A column for each overridden key that is not shown. It is NaN for the runs that did not override the key."""
+    overrides = override_table(runs).replace("", "null")
+    # The runs of a series have equal settings, so each takes the overrides of the series' shortest command.
+    # This drops an override that only repeats a default, if the series was also run without it.
+    num_overrides = overrides.count(axis=1)
+    shortest_indices = num_overrides.groupby([runs["series"], runs["method_file"]]).transform("idxmin")
+    overrides = overrides.loc[shortest_indices].set_axis(runs.index)
+    if "method" in shown_keys:  # a method's label already identifies its framework and augmentation
+        shown_keys = [*shown_keys, "framework", "augmentation"]
+    return overrides.drop(columns=shown_keys, errors="ignore")
 
 
-def _separating(values: pd.DataFrame, fixed: list[str], candidates: list[str]) -> list[str]:
-    """The candidates that still vary among runs with equal `fixed` settings. Each one found then counts as fixed."""
-    separating: list[str] = []
-    for key in sorted(candidates, key=lambda key: key not in ("dataset", "method")):  # those two first
-        known = [*fixed, *separating]
-        num_groups = len(values.drop_duplicates(known)) if known else 1
-        if len(values.drop_duplicates([*known, key])) > num_groups:
-            separating.append(key)
-    return separating
+def _extra_keys(settings: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) -> list[str]:
+    """The unshown keys that must be shown too, or else runs with different settings would be averaged or compared."""
+    # Axis keys do not count as fixed, so that a setting which changes along a curve splits that curve.
+    fixed_keys = [key for key in shown_keys if key not in axis_keys]
+    unshown_keys = [key for key in settings.columns if key not in shown_keys]
+    # A problem key must be equal across all the methods that are compared, so method keys are not fixed here.
+    fixed_problem_keys = [key for key in fixed_keys if is_problem_key(key)]
+    problem_keys = _varying_keys(settings, fixed_problem_keys, [key for key in unshown_keys if is_problem_key(key)])
+    # A method key only has to be equal within one cell or curve.
+    unshown_method_keys = [key for key in unshown_keys if not is_problem_key(key)]
+    return problem_keys + _varying_keys(settings, fixed_keys + problem_keys, unshown_method_keys)
 
 
-def _differing_content(runs: pd.DataFrame, problems: pd.DataFrame) -> pd.Series:
-    """A few digits of the graph's fingerprint, where a file changed between the runs of one problem."""
-    known = runs["fingerprint"].mask(runs["fingerprint"] == "")
-    alike = [*(problems[key] for key in problems), setting(runs, "dataset.normalize")]
-    differs = known.groupby(alike).transform("nunique") > 1
-    return runs["fingerprint"].str[:6].where(differs, "")
+def _varying_keys(settings: pd.DataFrame, fixed_keys: list[str], candidates: list[str]) -> list[str]:
+    """The candidates that vary among runs with equal `fixed_keys`. Each one that is found then counts as fixed."""
+    varying_keys: list[str] = []
+    # `dataset` and `method` are tried first, so that the settings which follow from them are not added as well.
+    for key in sorted(candidates, key=lambda key: key not in ("dataset", "method")):
+        group_keys = [*fixed_keys, *varying_keys]
+        num_groups = len(settings.drop_duplicates(group_keys)) if group_keys else 1
+        if len(settings.drop_duplicates([*group_keys, key])) > num_groups:
+            varying_keys.append(key)
+    return varying_keys
+
+
+def _data_versions(runs: pd.DataFrame, problem_settings: pd.DataFrame) -> pd.Series:
+    """For each run, the start of its graph's fingerprint if its problem was run on different data, and else ""."""
+    fingerprints = runs["fingerprint"].mask(runs["fingerprint"] == "")
+    group_columns = [problem_settings[key] for key in problem_settings.columns]
+    group_columns.append(setting_values(runs, "dataset.normalize"))  # scaling the features changes the fingerprint too
+    has_several_versions = fingerprints.groupby(group_columns).transform("nunique") > 1
+    return runs["fingerprint"].str[:6].where(has_several_versions, "")

@@ -21,30 +21,31 @@ _ANALYSES: dict[str, Callable[[list[Result]], list[Item]]] = {
 
 
 def contents(stored: StoredResults, searches: Sequence[Item] = ()) -> list[Item]:
-    runs = stored.runs[stored.runs["search"] == ""]  # a search's trials are for choosing, so no table has their tests
+    # A search's trials are left out, so that nobody can choose among them by test score.
+    runs = stored.runs[stored.runs["search"] == ""]
     items: list[Item] = []
-    for experiment, own in runs[runs["experiment"] != ""].groupby("experiment", sort=False):
+    for experiment, group in runs[runs["experiment"] != ""].groupby("experiment", sort=False):
         block = stored.blocks.get(experiment) or report_block.shipped(experiment)
-        declared, unused = declared_items(block, own)
+        declared, unused_runs = declared_items(block, group)
         _add(items, declared, experiment)
-        rest = f"{experiment}_others" if declared else experiment
-        _add(items, undeclared_items(rest, unused, block.order), experiment)
-    others = runs[runs["experiment"] == ""]
-    for name, own in others.groupby(sweep_names(others), sort=False):
-        _add(items, undeclared_items(name, own, {}), "sweep")
+        unused_name = f"{experiment}_others" if declared else experiment
+        _add(items, undeclared_items(unused_name, unused_runs, block.order), experiment)
+    runs_without_experiment = runs[runs["experiment"] == ""]
+    for name, group in runs_without_experiment.groupby(sweep_names(runs_without_experiment), sort=False):
+        _add(items, undeclared_items(name, group, {}), "sweep")
     _add(items, searches, "search")
-    for name, present in _ANALYSES.items():
+    for name, make_items in _ANALYSES.items():
         results = [analysis for analysis in stored.analyses if analysis["choices"]["analysis"] == name]
         if results:
-            _add(items, present(results), name)
+            _add(items, make_items(results), name)
     details = [*job_details.job_tables(stored.jobs), *job_details.loss_figure(stored.jobs)]
     _add(items, details + point_figures.embedding_figures(list(stored.jobs)), "jobs")
     return items
 
 
-def _add(items: list[Item], new: Sequence[Item], origin: str) -> None:
-    """Appends the new items. One whose name is taken gets `origin` in front of it."""
-    for item in new:
+def _add(items: list[Item], new_items: Sequence[Item], origin: str) -> None:
+    """Appends the new items. If an item's file name is already taken, it is prefixed with `origin`."""
+    for item in new_items:
         taken = {"report", "runs", *(other.name.lower() for other in items)}
         item.name = _file_name(item.name)
         while item.name.lower() in taken:

@@ -1,4 +1,4 @@
-"""What a report is made of. All its strings are plain text: each writer escapes them."""
+"""A report's items, which are tables and figures. Their strings are plain text: each output format escapes them."""
 
 import math
 from dataclasses import dataclass, field
@@ -18,10 +18,10 @@ class ReportTable:
     title: str
     header: list[str]
     rows: list[list[str]]
-    data: pd.DataFrame  # the same figures as numbers, for the CSV file
+    data: pd.DataFrame  # the same values as numbers, for the CSV file
     notes: list[str] = field(default_factory=list)
-    labels: int = 1  # how many columns, from the left, hold text
-    best: set[tuple[int, int]] = field(default_factory=set)  # the row and column of each cell to set in bold
+    num_label_columns: int = 1  # the leading columns that hold text, not numbers
+    bold_cells: set[tuple[int, int]] = field(default_factory=set)  # (row, column) indices
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Figure:
     title: str
     drawing: matplotlib.figure.Figure
     notes: list[str] = field(default_factory=list)
-    data: pd.DataFrame | None = None  # what it draws, for the CSV file
+    data: pd.DataFrame | None = None  # the plotted values, for the CSV file
 
 
 Item = ReportTable | Figure
@@ -39,7 +39,7 @@ Item = ReportTable | Figure
 def panels(
     rows: int, columns: int, width: float = 3.2, height: float = 2.8
 ) -> tuple[matplotlib.figure.Figure, np.ndarray]:
-    """A figure that needs no screen, and its (rows, columns) axes."""
+    """Creates a figure without pyplot, so that no display is needed. Returns it with its (rows, columns) axes."""
     drawing = matplotlib.figure.Figure((max(6.4, width * columns), height * rows + 0.6), layout="constrained")
     return drawing, drawing.subplots(rows, columns, squeeze=False)
 
@@ -47,7 +47,7 @@ def panels(
 def wrapped_panels(
     count: int, per_row: int, width: float, height: float
 ) -> tuple[matplotlib.figure.Figure, np.ndarray]:
-    """As many rows as `count` panels need, with the spare ones hidden."""
+    """Lays out `count` panels in rows of `per_row`, and hides the unused axes of the last row."""
     drawing, grid = panels(math.ceil(count / per_row), min(count, per_row), width, height)
     for axes in grid.flat[count:]:
         axes.set_visible(False)
@@ -55,10 +55,10 @@ def wrapped_panels(
 
 
 def shared_legend(drawing: matplotlib.figure.Figure) -> None:
-    """One legend below all panels. Labels come from each artist's `gid`: matplotlib hides a `label` like `_name`."""
+    """Adds one legend below all panels. It uses each artist's `gid`, since matplotlib hides a `label` like `_name`."""
     artists = [artist for axes in drawing.axes for artist in axes.get_children()]
     handles = {str(artist.get_gid()): artist for artist in artists if artist.get_gid()}
-    characters_across = int(drawing.get_figwidth() * 11)  # about so many fit an inch
+    characters_across = int(drawing.get_figwidth() * 11)  # about 11 characters fit in an inch
     characters_per_entry = max(map(len, handles), default=0) + 8  # with room for the marker
     columns = max(1, min(len(handles), characters_across // characters_per_entry))
     if handles:

@@ -1,15 +1,15 @@
-"""Gives each of an experiment's tables and figures the runs that are meant for it."""
+"""Selects the runs for each table and figure that an experiment's `report:` block declares."""
 
 import sys
 
 import pandas as pd
 
 from gasser.config.report_block import MEASUREMENTS, Declaration, Plot, ReportBlock, Table
-from gasser.reports.cells import column_of
+from gasser.reports.cells import score_column
 from gasser.reports.document import Item
 from gasser.reports.grid import Grid
 from gasser.reports.plots import figure
-from gasser.reports.settings import CURRENT, EDITED, changes, having, setting, text_of
+from gasser.reports.settings import CURRENT, EDITED, has_setting, override_table, setting_values, text_of
 from gasser.reports.tables import tables
 from gasser.support.text import counted
 
@@ -17,13 +17,13 @@ from gasser.support.text import counted
 def declared_items(block: ReportBlock, runs: pd.DataFrame) -> tuple[list[Item], pd.DataFrame]:
     """Returns the block's tables and figures, and the runs that none of them shows."""
     items: list[Item] = []
-    unused = _without_replaced(runs)
+    unused = _without_superseded(runs)
     for name, declared in block.declarations.items():
-        chosen = _of_one_version(name, runs_for(declared, block, runs))
+        chosen = _without_outdated(name, runs_for(declared, block, runs))
         unused = unused.drop(chosen.index, errors="ignore")
         if chosen.empty:
-            wanted = [f"{key}={text_of(values)}" for key, values in declared.where.items()] + declared.shown
-            print(f"{name} has no runs yet: it needs some that set {', '.join(wanted)}.", file=sys.stderr)
+            required = [f"{key}={text_of(values)}" for key, values in declared.where.items()] + declared.shown
+            print(f"{name} has no runs yet: it needs some that set {', '.join(required)}.", file=sys.stderr)
         elif isinstance(declared, Table):
             items += tables(name, declared, Grid(chosen, declared, block.order))
         elif isinstance(declared, Plot):
@@ -32,78 +32,80 @@ def declared_items(block: ReportBlock, runs: pd.DataFrame) -> tuple[list[Item], 
 
 
 def runs_for(declared: Declaration, block: ReportBlock, runs: pd.DataFrame) -> pd.DataFrame:
-    runs = runs[runs[column_of(declared.score[0])].notna()]
+    runs = runs[runs[score_column(declared.score[0])].notna()]
     for key, values in declared.where.items():
-        runs = runs[having(runs, key, values)]
+        runs = runs[has_setting(runs, key, values)]
     if runs.empty:
         return runs
-    runs = _without_others_sweeps(declared, block, runs)
-    return _along_axes(declared, runs) if isinstance(declared, Plot) else runs
+    runs = _without_unrelated_sweeps(declared, block, runs)
+    return _plottable_runs(declared, runs) if isinstance(declared, Plot) else runs
 
 
-def _of_one_version(name: str, runs: pd.DataFrame) -> pd.DataFrame:
+def _without_outdated(name: str, runs: pd.DataFrame) -> pd.DataFrame:
     """Drops the runs from before an edit of the user's files, if there are runs from after it."""
     if not (runs["own_files"] == CURRENT).any():
         return runs
-    not_rerun = (_without_replaced(runs)["own_files"] == EDITED).sum()
-    if not_rerun:
-        message = f"{name} leaves out {counted(not_rerun, 'run')} from before an edit: run the whole sweep again."
+    num_not_rerun = (_without_superseded(runs)["own_files"] == EDITED).sum()
+    if num_not_rerun:
+        message = f"{name} leaves out {counted(num_not_rerun, 'run')} from before an edit: run the whole sweep again."
         print(message, file=sys.stderr)
     return runs[runs["own_files"] != EDITED]
 
 
-def _without_replaced(runs: pd.DataFrame) -> pd.DataFrame:
+def _without_superseded(runs: pd.DataFrame) -> pd.DataFrame:
     """Drops the runs from before an edit whose commands were run again after it."""
-    again = runs.loc[runs["own_files"] != EDITED, "overrides"]
-    return runs[(runs["own_files"] != EDITED) | ~runs["overrides"].isin(again)]
+    current_commands = runs.loc[runs["own_files"] != EDITED, "overrides"]
+    return runs[(runs["own_files"] != EDITED) | ~runs["overrides"].isin(current_commands)]
 
 
 def _sets_any(runs: pd.DataFrame, keys: list[str]) -> pd.Series:
     """Whether each run's command or sweep set one of the keys."""
-    return changes(runs).reindex(columns=keys).notna().any(axis=1)
+    return override_table(runs).reindex(columns=keys).notna().any(axis=1)
 
 
-def _without_others_sweeps(declared: Declaration, block: ReportBlock, runs: pd.DataFrame) -> pd.DataFrame:
+def _without_unrelated_sweeps(declared: Declaration, block: ReportBlock, runs: pd.DataFrame) -> pd.DataFrame:
     """Drops the runs that set a key which only another table or figure shows, if their method has other runs here."""
-    own = [key for key in declared.shown if key != "method"]
-    elsewhere = {key for other in block.declarations.values() for key in other.shown}
-    for key in sorted(elsewhere - {"method", "dataset", *declared.shown, *declared.where}):
-        methods = setting(runs, "method")
+    shown_keys = [key for key in declared.shown if key != "method"]
+    all_shown_keys = {key for other in block.declarations.values() for key in other.shown}
+    for key in sorted(all_shown_keys - {"method", "dataset", *declared.shown, *declared.where}):
+        methods = setting_values(runs, "method")
         sets_key = _sets_any(runs, [key])
-        sets_own = _sets_any(runs, own)
+        sets_shown_key = _sets_any(runs, shown_keys)
         # A run belongs here if it sets one of the keys shown here, or if no run of its method does.
-        belongs = sets_own | ~sets_own.groupby(methods).transform("any")
-        has_other_runs = (belongs & ~sets_key).groupby(methods).transform("any")
+        belongs_here = sets_shown_key | ~sets_shown_key.groupby(methods).transform("any")
+        has_other_runs = (belongs_here & ~sets_key).groupby(methods).transform("any")
         runs = runs[~(sets_key & has_other_runs)]
     return runs
 
 
-def _along_axes(plot: Plot, runs: pd.DataFrame) -> pd.DataFrame:
-    """The runs that have a place on the axes. Where some were swept along them, only those methods and graphs."""
+def _plottable_runs(plot: Plot, runs: pd.DataFrame) -> pd.DataFrame:
+    """Keeps the runs with a value for each axis. If any run sets an axis key, keeps only such methods and graphs."""
     if plot.x == "attack.budget":
-        runs = _with_clean_starts(runs)
+        runs = _with_clean_baselines(runs)
     if plot.x not in MEASUREMENTS:
         for key in plot.axes:
-            runs = runs[setting(runs, key) != ""]
-    swept = _sets_any(runs, plot.axes)
-    if not swept.any():
+            runs = runs[setting_values(runs, key) != ""]
+    is_swept = _sets_any(runs, plot.axes)
+    if not is_swept.any():
         return runs
-    if plot.y:  # a tuned setting would add a row and a column of its own
-        return runs[swept]
-    on_a_curve = swept.groupby([setting(runs, "method"), runs["graph"]]).transform("any")
-    return runs[on_a_curve.to_numpy()]
+    if plot.y:  # in a heat map, an unswept run's tuned values would add a nearly empty row and column
+        return runs[is_swept]
+    is_on_a_curve = is_swept.groupby([setting_values(runs, "method"), runs["graph"]]).transform("any")
+    return runs[is_on_a_curve.to_numpy()]
 
 
-def _with_clean_starts(runs: pd.DataFrame) -> pd.DataFrame:
-    """Each attack's curves start from the runs with no attack, at a budget of 0."""
+def _with_clean_baselines(runs: pd.DataFrame) -> pd.DataFrame:
+    """Copies the runs with no attack into each attack's curves, as their points at a budget of 0."""
     is_clean = runs["attack"] == "none"
     clean = runs[is_clean].assign(**{"attack.budget": 0})
     attacked = runs[~is_clean]
     if attacked.empty:
         return clean
-    parts = []
-    for (attack, stage, graph), curve in attacked.groupby(["attack", setting(attacked, "attack.stage"), "graph"]):
-        if "0" not in set(setting(curve, "attack.budget")):
-            starts = clean[(clean["graph"] == graph) & setting(clean, "method").isin(setting(curve, "method"))]
-            parts.append(starts.assign(**{"attack": attack, "attack.stage": stage}))
-    return pd.concat([*parts, attacked])
+    baselines = []
+    stages = setting_values(attacked, "attack.stage")
+    for (attack, stage, graph), curve in attacked.groupby(["attack", stages, "graph"]):
+        if "0" not in set(setting_values(curve, "attack.budget")):
+            has_same_method = setting_values(clean, "method").isin(setting_values(curve, "method"))
+            matching = clean[(clean["graph"] == graph) & has_same_method]
+            baselines.append(matching.assign(**{"attack": attack, "attack.stage": stage}))
+    return pd.concat([*baselines, attacked])

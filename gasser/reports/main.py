@@ -25,19 +25,19 @@ def main() -> None:
     arguments = parser.parse_args()
     source = arguments.source
     folder = source.parent if source.is_file() else source
-    limits = {flag: _split_names(getattr(arguments, flag)) for flag in ("datasets", "methods", "metrics")}
+    filters = {flag: _split_names(getattr(arguments, flag)) for flag in ("datasets", "methods", "metrics")}
     try:
-        report(source, arguments.to or folder / "report", **limits)
+        report(source, arguments.to or folder / "report", **filters)
     except (GasserError, OSError) as error:
         sys.exit(f"Error: {describe(error, '--to')}")
 
 
 def _split_names(words: list[str]) -> list[str]:
-    """Commas separate names too, unless a space follows, as in `Chameleon, filtered`."""
+    """Splits the arguments at commas, except where a space follows, as in `Chameleon, filtered`."""
     return [name for word in words for name in re.split(r",(?! )", word)]
 
 
-def report(source: Path, folder: Path, **limits: list[str]) -> None:
+def report(source: Path, folder: Path, **filters: list[str]) -> None:
     # These take seconds to import, which --help should not wait for.
     import matplotlib
 
@@ -49,22 +49,22 @@ def report(source: Path, folder: Path, **limits: list[str]) -> None:
     from gasser.reports.selection import selected
     from gasser.reports.writing import write_report
 
-    whole = not any(limits.values())
+    is_unfiltered = not any(filters.values())
     stored = read_stored(source)
-    if not whole:
-        stored = selected(stored, **limits)
-    unlisted = migration.unlisted_report(folder)
-    owned = OwnedFolder(folder, "--to", inputs=[source], unlisted=lambda name: unlisted)
-    owned.check(["report.html", "report.md", "report.tex", "runs.csv"])
+    if not is_unfiltered:
+        stored = selected(stored, **filters)
+    unlisted = migration.unlisted_report(folder)  # older releases wrote reports without a list of their files
+    output_folder = OwnedFolder(folder, "--to", inputs=[source], unlisted=lambda name: unlisted)
+    output_folder.check(["report.html", "report.md", "report.tex", "runs.csv"])
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        items = contents(stored, search_items(source) if whole else [])
+        items = contents(stored, search_items(source) if is_unfiltered else [])
         for item in items:
             if isinstance(item, ReportTable):
                 print(as_text(item, _ROWS_PRINTED))
-        # Another source's tables stay, and so do those that a limit leaves out.
-        this_source = digest(str(source.resolve()))
-        with owned.writing(this_source, stale=lambda origin: whole and origin == this_source) as scratch:
+        # Earlier files are deleted only by an unfiltered report of the same source.
+        source_id = digest(str(source.resolve()))
+        with output_folder.writing(source_id, stale=lambda origin: is_unfiltered and origin == source_id) as scratch:
             write_report(scratch, items, stored.runs)
     print(f"Wrote {folder / 'report.html'}, and beside it Markdown, CSV, LaTeX and any figures.")
 

@@ -1,4 +1,4 @@
-"""How the papers spell methods and graphs."""
+"""The display names of methods, graphs and settings, as the papers write them."""
 
 import re
 from collections.abc import Iterable
@@ -13,9 +13,9 @@ from gasser.support.paths import CONF
 METHODS: dict[str, str] = {
     path.stem: yaml.safe_load(path.read_bytes())["report"]["name"] for path in CONF.glob("method/*.yaml")
 }
-_OPTIONS = METHODS | {"random": "Random", "span": "SPAN", "sage": "GraphSAGE", "pyg": "PyG"}
-_OPTIONS |= {option: option.upper() for option in ("gat", "gin", "dice", "prbcd")}
-NAMING_KEYS = ("path", "name", "_target_")
+_OPTION_TITLES = METHODS | {"random": "Random", "span": "SPAN", "sage": "GraphSAGE", "pyg": "PyG"}
+_OPTION_TITLES |= {option: option.upper() for option in ("gat", "gin", "dice", "prbcd")}
+NAMING_KEYS = ("path", "name", "_target_")  # the dataset settings that `graph_name` takes
 DATASETS = {
     "cora": "Cora",
     "citeseer": "CiteSeer",
@@ -51,7 +51,7 @@ DATASETS = {
 
 
 def graph_name(option: str, paths: str, name: str, target: str) -> str:
-    """A graph's name, from its `dataset` option and `NAMING_KEYS`. A file named `edges` goes by its folder."""
+    """A graph's name, from its `dataset` option and `NAMING_KEYS`. A file named `edges` takes its folder's name."""
     if option == "file" and paths:
         is_list = paths.startswith("[") and paths.endswith("]")
         files = [PurePath(path) for path in paths[1:-1].split(",")] if is_list else [PurePath(paths)]
@@ -67,7 +67,7 @@ def dataset_title(name: str) -> str:
 
 
 def key_title(key: str) -> str:
-    """Such as `Augmentation band` for augmentation.band."""
+    """A key as a heading, such as `Augmentation band` for augmentation.band."""
     return "Graph" if key == "dataset" else capitalised(key.replace(".", " ").replace("_", " "))
 
 
@@ -77,7 +77,7 @@ def value_title(key: str, value: str) -> str:
     if key == "metric":
         return metrics.title(value)
     if key in GROUPS:
-        return _OPTIONS.get(value) or capitalised(value.replace("_", " "))
+        return _OPTION_TITLES.get(value) or capitalised(value.replace("_", " "))
     return value
 
 
@@ -86,8 +86,8 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def listed(words: Iterable[str], conjunction: str) -> str:
-    """Such as `a, b or c`, with each word once."""
+def join_words(words: Iterable[str], conjunction: str) -> str:
+    """Joins the distinct words into a phrase such as `a, b or c`."""
     *others, last = dict.fromkeys(words)
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 

@@ -1,4 +1,4 @@
-"""The lines below a table or a figure, which say what ran."""
+"""The notes below a table or a figure: seeds, schedule, tuning, overrides and splits."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,37 +8,39 @@ import pandas as pd
 from gasser.evaluation import names as metrics
 from gasser.reports.cells import SHORT, Cell
 from gasser.reports.grid import Grid
-from gasser.reports.names import dataset_title, listed
+from gasser.reports.names import dataset_title, join_words
 from gasser.reports.protocols import protocol_notes
-from gasser.reports.settings import EDITED, typed
+from gasser.reports.settings import EDITED, parse_overrides
 from gasser.support.text import counted
 
 SHORT_NOTE = f"{SHORT} A shortened schedule (schedule=short)."
 
 
 def score_title(grid: Grid, score: str) -> str:
-    """Such as `Test accuracy`."""
+    """A score as a heading, such as `Test accuracy`."""
     if score == "seconds":
         return "Seconds"
     part = "Test" if score.startswith("test") else "Validation"
-    return f"{part} {listed((metrics.title(cell.metric(score)) for cell in grid.cells), 'or')}"
+    return f"{part} {join_words((metrics.title(cell.metric(score)) for cell in grid.cells), 'or')}"
 
 
 def notes_on(grid: Grid) -> list[str]:
     by_seeds = _cells_by(grid, lambda cell: counted(len(cell.runs), "seed"))
-    usual = max(by_seeds, key=lambda seeds: len(by_seeds[seeds]))
-    first, *others = (score_title(grid, score) for score in grid.declared.score)
-    scores = listed([first, *(title[0].lower() + title[1:] for title in others)], "and")
-    summary = "one seed" if list(by_seeds) == ["1 seed"] else f"mean ± deviation over {usual}"
+    commonest_seeds = max(by_seeds, key=lambda seeds: len(by_seeds[seeds]))
+    first_title, *other_titles = (score_title(grid, score) for score in grid.declared.score)
+    scores = join_words([first_title, *(title[0].lower() + title[1:] for title in other_titles)], "and")
+    summary = "one seed" if list(by_seeds) == ["1 seed"] else f"mean ± deviation over {commonest_seeds}"
     notes = [f"{scores}: {summary}."]
-    notes += [f"Over {seeds}: {_named(grid, cells)}." for seeds, cells in by_seeds.items() if seeds != usual]
-    if any(cell.short for cell in grid.cells):
+    for seeds, cells in by_seeds.items():
+        if seeds != commonest_seeds:
+            notes.append(f"Over {seeds}: {_cell_names(grid, cells)}.")
+    if any(cell.is_short for cell in grid.cells):
         notes.append(SHORT_NOTE)
     if grid.declared.note:
         notes.append(grid.declared.note)
-    # Each of these says one thing about a cell, or nothing. Cells of which it says the same share a note.
-    for describe in (partial(_tuning, grid=grid), _head, _changes, _replacing, _edited):
-        notes += [f"{text}: {_named(grid, cells)}." for text, cells in _cells_by(grid, describe).items() if text]
+    # Each function returns a sentence about a cell, or "". Cells with the same sentence share one note.
+    for describe in (partial(_tuning_note, grid=grid), _head_note, _overrides_note, _superseded_note, _edited_note):
+        notes += [f"{text}: {_cell_names(grid, cells)}." for text, cells in _cells_by(grid, describe).items() if text]
     return notes
 
 
@@ -53,45 +55,45 @@ def _cells_by(grid: Grid, describe: Callable[[Cell], str]) -> dict[str, list[Cel
     return groups
 
 
-def _tuning(cell: Cell, grid: Grid) -> str:
+def _tuning_note(cell: Cell, grid: Grid) -> str:
     run = cell.run
     budget = ""
     if pd.notna(run["tuned_trials"]):
         budget = f" ({counted(int(run['tuned_trials']), 'trial')}"
         budget += f" of {counted(int(run['tuned_seeds']), 'seed')})" if pd.notna(run["tuned_seeds"]) else ")"
-    if cell.tuned:
+    if cell.is_tuned:
         return f"Tuned on validation{budget}"
     if run["inherits"]:
         return f"Not tuned itself, but with the settings tuned for {grid.title('method', run['inherits'])}{budget}"
     return "Not tuned on validation"
 
 
-def _head(cell: Cell) -> str:
+def _head_note(cell: Cell) -> str:
     if cell.run["head"] != "blend":
         return ""
     return "Not a linear evaluation, since it blends non-linear heads and may use known labels as inputs"
 
 
-def _changes(cell: Cell) -> str:
-    without_effect = typed(cell.run["ignored"])
-    lines = [f"{key}={value}" for key, value in sorted(cell.changes.items()) if key not in without_effect]
+def _overrides_note(cell: Cell) -> str:
+    without_effect = parse_overrides(cell.run["ignored"])
+    lines = [f"{key}={value}" for key, value in sorted(cell.other_overrides.items()) if key not in without_effect]
     return f"Run with {' '.join(lines)}" if lines else ""
 
 
-def _replacing(cell: Cell) -> str:
-    return "Earlier runs with other presets, data or code are left out" if cell.replaces_others else ""
+def _superseded_note(cell: Cell) -> str:
+    return "Earlier runs with other presets, data or code are left out" if cell.has_superseded_runs else ""
 
 
-def _edited(cell: Cell) -> str:
+def _edited_note(cell: Cell) -> str:
     return "Out of date, since their code or settings were edited later" if cell.run["own_files"] == EDITED else ""
 
 
-def _named(grid: Grid, chosen: list[Cell]) -> str:
+def _cell_names(grid: Grid, chosen: list[Cell]) -> str:
     """Names the chosen cells briefly, such as `MLP, GCN on Cora, Photo; CCA-SSG on every graph`."""
     if len(chosen) == len(grid.cells):
         return "all"
     graphs = list(dict.fromkeys(cell.run["graph"] for cell in grid.cells))
-    # Where a method has other cells on the same graph, its name alone would not say which are meant.
+    # If a method also has unchosen cells on the same graph, its label must give the chosen cell's other settings.
     ambiguous = {(cell.run["method_key"], cell.run["graph"]) for cell in grid.cells if cell not in chosen}
     graphs_by_label: dict[str, set[str]] = {}
     for cell in chosen:
@@ -100,15 +102,15 @@ def _named(grid: Grid, chosen: list[Cell]) -> str:
             details = grid.label([key for key in grid.keys if key not in ("method", "dataset")], cell)
             label += f" ({details or 'as it is'})"
         graphs_by_label.setdefault(label, set()).add(cell.run["graph"])
-    labels_by_place: dict[str, list[str]] = {}
-    for label, own in graphs_by_label.items():
-        titles = [_without_comma(dataset_title(graph)) for graph in graphs if graph in own]
-        place = " on every graph" if len(own) == len(graphs) else f" on {', '.join(titles)}"
-        labels_by_place.setdefault(place if len(graphs) > 1 else "", []).append(label)
-    return "; ".join(", ".join(labels) + place for place, labels in labels_by_place.items())
+    labels_by_suffix: dict[str, list[str]] = {}
+    for label, label_graphs in graphs_by_label.items():
+        titles = [_without_comma(dataset_title(graph)) for graph in graphs if graph in label_graphs]
+        suffix = " on every graph" if len(label_graphs) == len(graphs) else f" on {', '.join(titles)}"
+        labels_by_suffix.setdefault(suffix if len(graphs) > 1 else "", []).append(label)
+    return "; ".join(", ".join(labels) + suffix for suffix, labels in labels_by_suffix.items())
 
 
 def _without_comma(name: str) -> str:
     """Turns `Chameleon, filtered` into `Chameleon (filtered)`, so that it reads as one entry of a list."""
-    head, comma, rest = name.partition(", ")
-    return f"{head} ({rest})" if comma else name
+    head, comma, qualifier = name.partition(", ")
+    return f"{head} ({qualifier})" if comma else name

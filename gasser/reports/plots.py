@@ -1,4 +1,4 @@
-"""A declared figure: curves with their spread, or a heat map."""
+"""Draws a figure that a `report:` block declares: curves with error bars, or a heat map if it has a `y` key."""
 
 from typing import Any
 
@@ -9,26 +9,26 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from gasser.config.report_block import MEASUREMENTS, Plot
-from gasser.reports.cells import Cell, marked
+from gasser.reports.cells import Cell, with_short_mark
 from gasser.reports.document import COLOURS, Figure, shared_legend, wrapped_panels
 from gasser.reports.grid import Grid
-from gasser.reports.names import listed
+from gasser.reports.names import join_words
 from gasser.reports.notes import notes_on, score_title, split_notes
-from gasser.reports.settings import is_number, is_problem
+from gasser.reports.settings import is_number, is_problem_key
 
-_MARKERS = "os^Dv<>PX"  # one more than the colours, so that no pair repeats soon
+_MARKERS = "os^Dv<>PX"  # 9 markers and 8 colours give 72 different combinations
 _PANELS_PER_ROW = 4
-_MOST_TICKS = 6
-_LOG_RATIO = 50  # positive values that span more than this get a logarithmic axis
+_MAX_TICKS = 6
+_LOG_RATIO = 50  # positive values get a logarithmic axis if max / min exceeds this
 
 
 def figure(name: str, plot: Plot, grid: Grid) -> Figure:
     (score,) = plot.score
-    # A setting that the grid added gets panels if it changes the problem, and else lines.
-    panel_keys = [key for key in grid.added if plot.y or is_problem(key)] + plot.panels
-    panel_keys.sort(key=lambda key: key == "dataset")  # last, so that a graph's panels are in one column
-    title_keys = panel_keys[::-1]  # but first in a title
-    line_keys = [key for key in (*plot.lines, *grid.added) if key not in panel_keys]
+    # An undeclared setting that varies gets its own panels if it is a problem key or this is a heat map, else lines.
+    panel_keys = [key for key in grid.extra_keys if plot.y or is_problem_key(key)] + plot.panels
+    panel_keys.sort(key=lambda key: key == "dataset")  # the dataset varies fastest, so each graph gets a column
+    title_keys = panel_keys[::-1]  # the dataset comes first in a title
+    line_keys = [key for key in (*plot.lines, *grid.extra_keys) if key not in panel_keys]
     panels = {grid.label(title_keys, cells[0]): cells for cells in grid.groups(panel_keys).values()}
     data = pd.DataFrame(map(grid.record, grid.cells))
     if plot.x in MEASUREMENTS:
@@ -41,21 +41,23 @@ def figure(name: str, plot: Plot, grid: Grid) -> Figure:
             axes.set_title(title)
     else:
         by_line = grid.groups(line_keys)
-        lines = {place: marked(grid.label(line_keys, cells[0]), cells) for place, cells in by_line.items()}
+        labels = {values: with_short_mark(grid.label(line_keys, cells[0]), cells) for values, cells in by_line.items()}
         points = pd.DataFrame({"x": data[plot.x], "mean": data["mean"], "deviation": data["deviation"]})
         points["panel"] = pd.Categorical([grid.label(title_keys, cell) for cell in grid.cells], list(panels))
-        points["line"] = pd.Categorical([lines[cell.at(line_keys)] for cell in grid.cells], list(lines.values()))
+        cell_labels = [labels[cell.values_of(line_keys)] for cell in grid.cells]
+        points["line"] = pd.Categorical(cell_labels, list(labels.values()))
         if plot.x not in MEASUREMENTS:
-            points["x"] = _along_x(plot.x, grid)
+            points["x"] = _x_values(plot.x, grid)
         drawing = curves(points, grid.heading(plot.x), score_title(grid, score))
 
     headings = [plot.labels.get(key) or grid.heading(key).lower() for key in (plot.x, plot.y) if key]
-    title = plot.title or f"{score_title(grid, score)} by {listed(headings, 'and')}"
+    title = plot.title or f"{score_title(grid, score)} by {join_words(headings, 'and')}"
     return Figure(name, title, drawing, notes_on(grid) + split_notes(grid), data)
 
 
-def _along_x(key: str, grid: Grid) -> Any:
-    values = [cell.values[key] for cell in grid.cells]
+def _x_values(key: str, grid: Grid) -> Any:
+    """Each cell's value of the key: floats if all are numbers, and else ordered categories."""
+    values = [cell.settings[key] for cell in grid.cells]
     if all(map(is_number, values)):
         return list(map(float, values))
     titles = [grid.title(key, value) for (value,) in grid.groups([key])]
@@ -63,23 +65,24 @@ def _along_x(key: str, grid: Grid) -> Any:
 
 
 def curves(points: pd.DataFrame, x_label: str, y_label: str) -> matplotlib.figure.Figure:
-    """`points` has the columns panel, line, x, mean and deviation. Where x is a category, no line joins them."""
+    """Plots `points`, with the columns panel, line, x, mean and deviation. A categorical x gets markers only."""
     lines = list(points.groupby("line", observed=True).groups)
     panels = points.groupby("panel", observed=True)
-    leaves_one_over = len(panels) % _PANELS_PER_ROW == 1
-    per_row = _PANELS_PER_ROW + 1 if leaves_one_over else _PANELS_PER_ROW
+    has_lone_last_panel = len(panels) % _PANELS_PER_ROW == 1
+    per_row = _PANELS_PER_ROW + 1 if has_lone_last_panel else _PANELS_PER_ROW
     drawing, grid = wrapped_panels(len(panels), per_row, width=2.8, height=2.5)
     for axes, (title, panel) in zip(grid.flat, panels, strict=False):
-        for line, along in panel.sort_values("x").groupby("line", observed=True):
+        for line, line_points in panel.sort_values("x").groupby("line", observed=True):
             index = lines.index(line)
             colour = COLOURS[index % len(COLOURS)]
             style: dict[str, Any] = {"color": colour, "marker": _MARKERS[index % len(_MARKERS)], "markersize": 5}
-            x = along["x"]
+            x = line_points["x"]
             if x.dtype == "category":
-                x = x.cat.codes + 0.4 * ((index + 0.5) / len(lines) - 0.5)  # side by side around each tick
+                offset = 0.4 * ((index + 0.5) / len(lines) - 0.5)  # spreads the markers around each tick
+                x = x.cat.codes + offset
                 style["linestyle"] = ""
-            bars = axes.errorbar(x, along["mean"], along["deviation"].fillna(0), capsize=2, **style)
-            bars[0].set_gid(line)
+            bars = axes.errorbar(x, line_points["mean"], line_points["deviation"].fillna(0), capsize=2, **style)
+            bars[0].set_gid(line)  # the label that `shared_legend` reads
         axes.set(title=title, xlabel=x_label)
         _set_ticks(axes, points["x"])
     for axes in grid[:, 0]:
@@ -96,23 +99,23 @@ def _set_ticks(axes: Axes, x: pd.Series) -> None:
     if x.min() > 0 and x.max() > _LOG_RATIO * x.min():
         axes.set(xscale="log", xlim=(x.min() / 2, x.max() * 2))
         axes.minorticks_off()
-    elif x.nunique() <= _MOST_TICKS:
+    elif x.nunique() <= _MAX_TICKS:
         axes.set_xticks(x.unique())
     elif (x % 1 == 0).all():
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    axes.xaxis.set_major_formatter("{x:.4g}")  # the usual one needs formulas, which are off
+    axes.xaxis.set_major_formatter("{x:.4g}")  # the default formatter needs mathtext, which reports turn off
 
 
 def _heat_map(axes: Axes, plot: Plot, grid: Grid, cells: list[Cell]) -> None:
     (score,) = plot.score
     columns = [value for (value,) in grid.groups([plot.x], cells)]
     rows = [value for (value,) in grid.groups([plot.y], cells)]
-    places = {cell: (rows.index(cell.values[plot.y]), columns.index(cell.values[plot.x])) for cell in cells}
+    positions = {cell: (rows.index(cell.settings[plot.y]), columns.index(cell.settings[plot.x])) for cell in cells}
     means = np.full((len(rows), len(columns)), np.nan)
-    for cell, place in places.items():
-        means[place] = cell.mean(score)
+    for cell, position in positions.items():
+        means[position] = cell.mean(score)
     image = axes.imshow(means, cmap="viridis", origin="lower", aspect="auto")
-    for cell, (row, column) in places.items():
+    for cell, (row, column) in positions.items():
         colour = "black" if means[row, column] > np.mean(image.get_clim()) else "white"
         text = cell.text(score).replace(" ± ", "\n± ")
         axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=min(8, 45 / max(means.shape)))

@@ -1,4 +1,4 @@
-"""Figures that draw nodes in the plane."""
+"""Scatter plots of nodes: the MCGL paper's toy graphs, and t-SNE plots of embeddings."""
 
 from pathlib import Path
 from typing import Any
@@ -14,23 +14,23 @@ from pyarrow.parquet import read_schema
 from gasser.reports.document import COLOURS, Figure, Item, panels, shared_legend
 from gasser.results.store import EMBEDDINGS, Result
 
-_PICTURED_JOBS = 4
-_PICTURED_NODES = 2000
-_NAMED_CLASSES = 19
+_MAX_JOBS = 4
+_MAX_NODES = 2000
+_MAX_LEGEND_CLASSES = 19
 
 
-def _draw(axes: Axes, graph: dict[str, Any], points: Any, filled: np.ndarray, title: str) -> None:
+def _draw_graph(axes: Axes, graph: dict[str, Any], points: Any, is_filled: np.ndarray, title: str) -> None:
     points = np.array(points)
     colours = np.array(COLOURS)[graph["labels"]]
     segments = list(points[np.array(graph["edges"], int).reshape(-1, 2)])
     axes.add_collection(LineCollection(segments, colors="0.8", linewidths=0.5, zorder=1))
-    faces = np.where(filled, colours, "white")
-    axes.scatter(points[:, 0], points[:, 1], s=22, edgecolors=colours, facecolors=faces, zorder=2)
-    # Every panel of a row has the limits of the graph as given, so that shrinking shows.
-    reach = 1.1 * np.abs(graph["points"]).max()
-    axes.set(title=title, xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xticks=[], yticks=[])
+    face_colours = np.where(is_filled, colours, "white")
+    axes.scatter(points[:, 0], points[:, 1], s=22, edgecolors=colours, facecolors=face_colours, zorder=2)
+    # All panels of a row use the limits of the original points, so that contraction by smoothing is visible.
+    limit = 1.1 * np.abs(graph["points"]).max()
+    axes.set(title=title, xlim=(-limit, limit), ylim=(-limit, limit), aspect="equal", xticks=[], yticks=[])
     axes.spines[:].set_visible(True)
-    if graph.get("radius"):
+    if graph.get("radius"):  # the true class boundary is a circle, or else the line y = -x
         axes.add_patch(Circle((0, 0), graph["radius"], fill=False, linestyle="--", color="0.3"))
     else:
         axes.axline((0, 0), slope=-1, linestyle="--", color="0.3", linewidth=1)
@@ -40,11 +40,11 @@ def clean_graphs_figure(analyses: list[Result]) -> list[Item]:
     graphs = analyses[-1]["data"]["graphs"]
     drawing, grid = panels(len(graphs), 3, width=2.8, height=2.7)
     for row, (name, graph) in zip(grid, graphs.items(), strict=True):
-        train = np.isin(np.arange(len(graph["labels"])), graph["train"])
-        _draw(row[0], graph, graph["points"], train, "As given")
-        _draw(row[1], graph, graph["convolved"], train, "After one convolution")
-        reached = np.array(graph["walked_labels"]) >= 0
-        _draw(row[2], graph, graph["points"], train | reached, "After MCGL's labelling")
+        is_train = np.isin(np.arange(len(graph["labels"])), graph["train"])
+        _draw_graph(row[0], graph, graph["points"], is_train, "As given")
+        _draw_graph(row[1], graph, graph["convolved"], is_train, "After one convolution")
+        is_reached = np.array(graph["walked_labels"]) >= 0
+        _draw_graph(row[2], graph, graph["points"], is_train | is_reached, "After MCGL's labelling")
         row[0].set_ylabel(name)
     notes = [
         "Filled nodes have a label: a train node's own, or one that a two-step walk brought. Dashed: the true boundary."
@@ -57,7 +57,7 @@ def smoothing_figure(analyses: list[Result]) -> list[Item]:
     drawing, grid = panels(len(graphs), len(graphs["clean"]["smoothed"]), width=2.6, height=2.5)
     for row, (name, graph) in zip(grid, graphs.items(), strict=True):
         for axes, (depth, points) in zip(row, graph["smoothed"].items(), strict=True):
-            _draw(axes, graph, points, np.ones(len(points), bool), f"K = {depth}")
+            _draw_graph(axes, graph, points, np.ones(len(points), bool), f"K = {depth}")
         row[0].set_ylabel(name)
     rate = analyses[-1]["settings"]["analysis"]["noise_rate"]
     notes = [f"In the noisy graph {rate:.0%} of the edges join the two classes."]
@@ -67,11 +67,11 @@ def smoothing_figure(analyses: list[Result]) -> list[Item]:
 def embedding_figures(folders: list[Path]) -> list[Item]:
     """A t-SNE plot for each of the latest few jobs that saved their embeddings."""
     saved = [folder for folder in dict.fromkeys(reversed(folders)) if (folder / EMBEDDINGS).exists()]
-    return [_embedding_figure(folder) for folder in saved[:_PICTURED_JOBS]]
+    return [_embedding_figure(folder) for folder in saved[:_MAX_JOBS]]
 
 
-def _in_the_plane(embeddings: np.ndarray) -> np.ndarray:
-    from sklearn.manifold import TSNE  # a second to import
+def _project_to_2d(embeddings: np.ndarray) -> np.ndarray:
+    from sklearn.manifold import TSNE  # imported late, since it takes a second
 
     num_nodes, width = embeddings.shape
     if width <= 2 or num_nodes <= 4 or not np.ptp(embeddings, axis=0).any():
@@ -79,38 +79,38 @@ def _in_the_plane(embeddings: np.ndarray) -> np.ndarray:
     return TSNE(perplexity=min(30, (num_nodes - 1) / 3), max_iter=500, random_state=0).fit_transform(embeddings)
 
 
-def _colouring(folder: Path, nodes: np.ndarray) -> tuple[pd.Series, str]:
-    """The cluster or the label of each of these nodes, and which of the two it is."""
+def _node_classes(folder: Path, nodes: np.ndarray) -> tuple[pd.Series, str]:
+    """Returns each node's cluster, or else its label, and the word `cluster` or `label`."""
     for table, column in (("clusters", "cluster"), ("predictions", "label")):
         path = folder / f"{table}.parquet"
         if not path.exists():
             continue
         schema = read_schema(path)
-        if column in schema.names and schema.field(column).type != "float":  # amounts have no classes to colour
+        if column in schema.names and schema.field(column).type != "float":  # regression targets are not classes
             return pd.read_parquet(path, columns=[column])[column].iloc[nodes].astype(str), column
     return pd.Series([""] * len(nodes)), "label"
 
 
 def _embedding_figure(folder: Path) -> Figure:
     embeddings = np.load(folder / EMBEDDINGS, mmap_mode="r")
-    nodes = np.sort(np.random.default_rng(0).permutation(len(embeddings))[:_PICTURED_NODES])
-    points = _in_the_plane(np.array(embeddings[nodes]))
-    labels, coloured_by = _colouring(folder, nodes)
+    nodes = np.sort(np.random.default_rng(0).permutation(len(embeddings))[:_MAX_NODES])
+    points = _project_to_2d(np.array(embeddings[nodes]))
+    labels, coloured_by = _node_classes(folder, nodes)
 
     drawing, grid = panels(1, 1, height=4.8)
     axes = grid[0, 0]
-    commonest = labels[labels != ""].value_counts().index[:_NAMED_CLASSES]
+    commonest = labels[labels != ""].value_counts().index[:_MAX_LEGEND_CLASSES]
     classes = sorted(commonest, key=lambda name: (len(name), name))
-    palette = COLOURS if len(classes) <= len(COLOURS) else [colormaps["tab20"](place) for place in range(20)]
-    size = float(np.clip(8000 / len(nodes), 6, 40))
-    rest = ~labels.isin(classes).to_numpy()
-    if rest.any():
-        legend = "(no label)" if (labels[rest] == "").all() else "(others)"
-        axes.scatter(*points[rest].T, s=size, color="0.75", gid=legend)
+    palette = COLOURS if len(classes) <= len(COLOURS) else [colormaps["tab20"](index) for index in range(20)]
+    marker_size = float(np.clip(8000 / len(nodes), 6, 40))
+    is_other = ~labels.isin(classes).to_numpy()
+    if is_other.any():
+        legend = "(no label)" if (labels[is_other] == "").all() else "(others)"
+        axes.scatter(*points[is_other].T, s=marker_size, color="0.75", gid=legend)
     for name, colour in zip(classes, palette, strict=False):
-        axes.scatter(*points[(labels == name).to_numpy()].T, s=size, color=colour, gid=name[:60])
+        axes.scatter(*points[(labels == name).to_numpy()].T, s=marker_size, color=colour, gid=name[:60])
     axes.set_axis_off()
     shared_legend(drawing)
     notes = [f"t-SNE of {len(nodes):,} of the {len(embeddings):,} embeddings, coloured by their {coloured_by}s."]
-    job_id = folder.name[-16:]
+    job_id = folder.name[-16:]  # a job's folder name ends with its id of 16 hex digits
     return Figure(f"embeddings-{job_id}", f"Embeddings of {folder.name}", drawing, notes)

@@ -1,4 +1,4 @@
-"""How each search went: its best score against the trials, and which settings mattered. All on validation."""
+"""Reports hyperparameter searches: the best trial, the progress and each setting's importance, all on validation."""
 
 from itertools import accumulate
 from pathlib import Path
@@ -12,7 +12,7 @@ from gasser.reports.cells import SHORT
 from gasser.reports.document import COLOURS, Figure, Item, ReportTable, shared_legend, wrapped_panels
 from gasser.reports.notes import SHORT_NOTE
 
-_FEWEST_FOR_IMPORTANCE = 8  # trials
+_MIN_TRIALS_FOR_IMPORTANCE = 8
 _PANELS_PER_ROW = 3
 
 Searches = list[tuple[Study, list[Trial]]]
@@ -26,7 +26,7 @@ def search_items(output_root: Path) -> list[Item]:
 
 
 def _latest_searches(output_root: Path) -> Searches:
-    """The searches that have a score, each with its ended trials. Of several with one label, the latest counts."""
+    """The searches that have a score, each with the trials that have ended. Only the latest of a label is kept."""
     paths = sorted(output_root.glob("searches/*/search.json"), key=lambda path: path.stat().st_mtime_ns)
     latest = {}
     for path in paths:
@@ -37,7 +37,8 @@ def _latest_searches(output_root: Path) -> Searches:
     return [latest[label] for label in sorted(latest)]
 
 
-def _unsigned(study: Study, score: float | None) -> float:
+def _metric_value(study: Study, score: float | None) -> float:
+    """Undoes the sign of a trial's score, which is stored negated if lower is better."""
     return float("nan") if score is None else names.signed(str(study.metric), score)
 
 
@@ -46,7 +47,7 @@ def _table(searches: Searches) -> ReportTable:
     for study, trials in searches:
         best = max(trials, key=lambda trial: trial.sort_key)
         settings = " ".join(f"{key}={written(value)}" for key, value in best.settings.items()) or "untuned"
-        metric, score = str(study.metric), _unsigned(study, best.score)
+        metric, score = str(study.metric), _metric_value(study, best.score)
         states = [trial.state for trial in trials]
         counts = {
             "trials": len(trials),
@@ -54,8 +55,8 @@ def _table(searches: Searches) -> ReportTable:
             "failed": states.count("failed"),
             "seeds": len(study.seeds),
         }
-        shown = names.shown(metric, score, 2) + (SHORT if study.shortened else "")
-        rows.append([study.label, settings, names.title(metric), shown, *map(str, counts.values())])
+        score_text = names.shown(metric, score, 2) + (SHORT if study.shortened else "")
+        rows.append([study.label, settings, names.title(metric), score_text, *map(str, counts.values())])
         schedule = "short" if study.shortened else "paper"
         record = {"search": study.label, "settings": settings, "metric": metric, "val_score": score}
         records.append(record | {"schedule": schedule} | counts)
@@ -63,24 +64,25 @@ def _table(searches: Searches) -> ReportTable:
     notes = ["The best of many validation scores is too high as an estimate: score the winner on other seeds."]
     if any(study.shortened for study, _ in searches):
         notes.append(SHORT_NOTE)
-    return ReportTable("searches", "Searches", header, rows, pd.DataFrame(records), notes, labels=3)
+    return ReportTable("searches", "Searches", header, rows, pd.DataFrame(records), notes, num_label_columns=3)
 
 
 def _progress_figure(searches: Searches) -> Figure:
     drawing, grid = wrapped_panels(len(searches), _PANELS_PER_ROW, width=3.2, height=2.4)
     for axes, (study, trials) in zip(grid.flat, searches, strict=False):
         finished = [trial for trial in trials if trial.score is not None]
-        numbers = [trial.number + 1 for trial in finished]
-        scores = [_unsigned(study, trial.score) for trial in finished]
+        trial_numbers = [trial.number + 1 for trial in finished]
+        scores = [_metric_value(study, trial.score) for trial in finished]
         signed_scores = [trial.score for trial in trials if trial.score is not None]
-        best = [_unsigned(study, score) for score in accumulate(signed_scores, max)]
-        last = trials[-1].number + 1
-        axes.step([*numbers, last], [*best, best[-1]], where="post", color=COLOURS[0], gid="Best so far")
-        axes.plot(numbers, scores, "o", markersize=3, color=COLOURS[1], gid="Finished")
-        stopped = [trial.number + 1 for trial in trials if trial.score is None]
-        heights = [0.03] * len(stopped)  # of the panel: just above the axis
-        along_axis = axes.get_xaxis_transform()
-        axes.plot(stopped, heights, "|", color="grey", transform=along_axis, gid="Stopped early or failed")
+        best_so_far = [_metric_value(study, score) for score in accumulate(signed_scores, max)]
+        last_number = trials[-1].number + 1
+        steps = [*trial_numbers, last_number], [*best_so_far, best_so_far[-1]]  # extended to the last trial
+        axes.step(*steps, where="post", color=COLOURS[0], gid="Best so far")
+        axes.plot(trial_numbers, scores, "o", markersize=3, color=COLOURS[1], gid="Finished")
+        stopped_numbers = [trial.number + 1 for trial in trials if trial.score is None]
+        heights = [0.03] * len(stopped_numbers)  # as a fraction of the panel's height: just above the x axis
+        transform = axes.get_xaxis_transform()
+        axes.plot(stopped_numbers, heights, "|", color="grey", transform=transform, gid="Stopped early or failed")
         axes.margins(y=0.15)
         axes.xaxis.get_major_locator().set_params(integer=True)
         axes.set(title=_title(study), xlabel="Trial", ylabel=f"Validation {names.title(str(study.metric))}")
@@ -89,15 +91,15 @@ def _progress_figure(searches: Searches) -> Figure:
 
 
 def _importance_items(searches: Searches) -> list[Item]:
-    enough = [
-        (study, trials) for study, trials in searches if study.dimensions and len(trials) >= _FEWEST_FOR_IMPORTANCE
+    eligible = [
+        (study, trials) for study, trials in searches if study.dimensions and len(trials) >= _MIN_TRIALS_FOR_IMPORTANCE
     ]
-    if not enough:
+    if not eligible:
         return []
     from gasser.jobs.search.sampling import importances  # imports Optuna
 
-    drawing, grid = wrapped_panels(len(enough), _PANELS_PER_ROW, width=3.8, height=2.4)
-    for axes, (study, trials) in zip(grid.flat, enough, strict=False):
+    drawing, grid = wrapped_panels(len(eligible), _PANELS_PER_ROW, width=3.8, height=2.4)
+    for axes, (study, trials) in zip(grid.flat, eligible, strict=False):
         shares = importances(study.dimensions, trials)
         axes.barh(list(shares), list(shares.values()), color=COLOURS[0])
         axes.invert_yaxis()

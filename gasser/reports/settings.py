@@ -9,19 +9,20 @@ import pandas as pd
 
 from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of, value_of
 
-# The column `own_files` says whether the user's modules and config files have been edited since a run.
+# The values of the column `own_files`, which says whether the user's modules or config files changed after a run.
 CURRENT, EDITED = "current", "edited"
 
-# A report shows these in its own way: as the spread, by a mark, or in a graph's name.
-_NOT_CHANGES = {
+# Overrides of these keys are never listed. The seed is shown as the deviation, the schedule as †, and the dataset
+# keys as the graph's name. The others only say where and how a job was launched.
+_UNLISTED_KEYS = {
     *("seed", "device", "threads", "cuda_graphs", "experiment", "schedule"),
     *("dataset", "dataset.path", "dataset.name", "dataset._target_"),
 }
 _NUMBER = re.compile(r"-?\d*\.?\d+(e[+-]?\d+)?")
 
 
-def is_problem(key: str) -> bool:
-    """Whether the key says what is to be solved. Scores compete only where all such keys are equal."""
+def is_problem_key(key: str) -> bool:
+    """Whether the key defines the problem, not the method. Scores are ranked only among runs of the same problem."""
     return group_of(key) in PROBLEM_GROUPS
 
 
@@ -44,19 +45,19 @@ def is_number(text: str) -> bool:
 
 
 @lru_cache(maxsize=100_000)
-def typed(overrides: str) -> dict[str, str]:
-    """Parses the column `overrides` into keys and their values."""
+def parse_overrides(overrides: str) -> dict[str, str]:
+    """Parses a run's overrides, such as `seed=0 framework.lr=1e-3`, into keys and their values as text."""
     return {key_of(line): text_of(value_of(line)) for line in shlex.split(overrides)}
 
 
-def changes(runs: pd.DataFrame) -> pd.DataFrame:
-    """A column for each key that a command or a sweep set. It is NaN for the runs that left the key alone."""
-    settings = pd.DataFrame(list(map(typed, runs["overrides"])), index=runs.index, dtype=object)
-    return settings.drop(columns=list(_NOT_CHANGES), errors="ignore")
+def override_table(runs: pd.DataFrame) -> pd.DataFrame:
+    """A column for each key that a command or a sweep set. It is NaN for the runs that did not set the key."""
+    settings = pd.DataFrame(list(map(parse_overrides, runs["overrides"])), index=runs.index, dtype=object)
+    return settings.drop(columns=list(_UNLISTED_KEYS), errors="ignore")
 
 
-def setting(runs: pd.DataFrame, key: str) -> pd.Series:
-    """The value that each run had, however it was set."""
+def setting_values(runs: pd.DataFrame, key: str) -> pd.Series:
+    """Each run's value of the key as text, whether it came from an override, a preset or a default."""
     if key == "dataset":
         return runs["graph"]
     if key == "method":
@@ -66,7 +67,8 @@ def setting(runs: pd.DataFrame, key: str) -> pd.Series:
     return runs[key].map(text_of).astype(str)
 
 
-def having(runs: pd.DataFrame, key: str, values: list[Any]) -> pd.Series:
-    wanted = list(map(text_of, values))
-    matches = setting(runs, key).isin(wanted)
-    return matches | runs["dataset"].isin(wanted) if key == "dataset" else matches
+def has_setting(runs: pd.DataFrame, key: str, values: list[Any]) -> pd.Series:
+    """Whether each run has one of these values for the key. A dataset matches by its graph's name or its option."""
+    texts = list(map(text_of, values))
+    matches = setting_values(runs, key).isin(texts)
+    return matches | runs["dataset"].isin(texts) if key == "dataset" else matches

@@ -1,4 +1,4 @@
-"""A declared table, with its ranks and the published figures."""
+"""Builds a table that a `report:` block declares, with its ranks and the paper's published scores."""
 
 import math
 
@@ -8,58 +8,61 @@ from gasser.config.report_block import Table
 from gasser.reports.cells import Cell
 from gasser.reports.document import MISSING, Item, ReportTable
 from gasser.reports.grid import Grid, main_score
-from gasser.reports.names import listed
+from gasser.reports.names import join_words
 from gasser.reports.notes import notes_on, score_title, split_notes
 from gasser.reports.paired import paired_table
-from gasser.reports.settings import is_problem, text_of
+from gasser.reports.settings import is_problem_key, text_of
 
 
 def tables(name: str, table: Table, grid: Grid) -> list[Item]:
     items: list[Item] = [scores_table(name, table, grid)]
-    if any(_published(table, cell) for cell in grid.cells):
+    if any(_published_score(table, cell) for cell in grid.cells):
         items.append(published_table(f"{name}_published", table, grid))
     return items + paired_table(f"{name}_paired", f"{_title(table, grid)}: paired differences", table, grid)
 
 
-def _axes(table: Table, grid: Grid) -> tuple[list[str], list[str]]:
-    """The row keys and the column keys. An added key joins the columns if they have its kind: problem or method."""
-    kinds = set(map(is_problem, table.columns))
-    to_columns = [key for key in grid.added if is_problem(key) in kinds]
-    to_rows = [key for key in grid.added if key not in to_columns]
+def _row_and_column_keys(table: Table, grid: Grid) -> tuple[list[str], list[str]]:
+    """Returns the row keys and the column keys.
+
+    An extra problem key goes to the columns if they already have a problem key, and likewise an extra method key.
+    """
+    column_kinds = set(map(is_problem_key, table.columns))
+    to_columns = [key for key in grid.extra_keys if is_problem_key(key) in column_kinds]
+    to_rows = [key for key in grid.extra_keys if key not in to_columns]
     return table.rows + to_rows, table.columns + to_columns
 
 
 def _title(table: Table, grid: Grid) -> str:
     headings = (grid.heading(key) if key in table.labels else grid.heading(key).lower() for key in table.shown)
-    return table.title or f"{score_title(grid, main_score(table))} by {listed(headings, 'and')}"
+    return table.title or f"{score_title(grid, main_score(table))} by {join_words(headings, 'and')}"
 
 
 def _ranks(grid: Grid, score: str) -> tuple[dict[Cell, float], set[Cell]]:
     """Returns each cell's rank in its problem, if every method ran on that problem, and each problem's best cells."""
     ranks: dict[Cell, float] = {}
-    best = set()
+    best_cells = set()
     num_methods = len(grid.groups(grid.method_keys))
     for cells in grid.groups(grid.problem_keys).values():
         if len(cells) == 1:
             continue
         means = pd.Series([cell.signed_mean(score) for cell in cells])
-        best |= {cell for cell, mean in zip(cells, means, strict=True) if mean == means.max()}
+        best_cells |= {cell for cell, mean in zip(cells, means, strict=True) if mean == means.max()}
         if len(cells) == num_methods:
             ranks |= dict(zip(cells, means.rank(ascending=False), strict=True))
-    return ranks, best
+    return ranks, best_cells
 
 
 def _mean_rank(cells: list[Cell], ranks: dict[Cell, float]) -> str:
-    own = [ranks[cell] for cell in cells if cell in ranks]
-    return f"{sum(own) / len(own):.2f}" if own else MISSING
+    cell_ranks = [ranks[cell] for cell in cells if cell in ranks]
+    return f"{sum(cell_ranks) / len(cell_ranks):.2f}" if cell_ranks else MISSING
 
 
 def scores_table(name: str, table: Table, grid: Grid) -> ReportTable:
-    row_keys, column_keys = _axes(table, grid)
-    by_row, by_column = grid.groups(row_keys), grid.groups(column_keys)
-    ranks, best = _ranks(grid, table.score[0])
+    row_keys, column_keys = _row_and_column_keys(table, grid)
+    cells_by_row, cells_by_column = grid.groups(row_keys), grid.groups(column_keys)
+    ranks, best_cells = _ranks(grid, table.score[0])
     header = list(map(grid.heading, row_keys))
-    for cells in by_column.values():
+    for cells in cells_by_column.values():
         label = grid.label(column_keys, cells[0])
         for score in table.score:
             if not label:
@@ -68,50 +71,53 @@ def scores_table(name: str, table: Table, grid: Grid) -> ReportTable:
                 header.append(label if len(table.score) == 1 else f"{label}: {score_title(grid, score)}")
 
     rows: list[list[str]] = []
-    bold = set()
-    for place, cells in by_row.items():
-        texts = list(map(grid.title, row_keys, place))
-        at = {cell.at(column_keys): cell for cell in cells}
-        for column in by_column:
-            if at.get(column) in best:
-                bold.add((len(rows), len(texts)))
-            texts += [at[column].text(score) if column in at else MISSING for score in table.score]
+    bold_cells = set()
+    for row_values, cells in cells_by_row.items():
+        texts = list(map(grid.title, row_keys, row_values))
+        cell_by_column = {cell.values_of(column_keys): cell for cell in cells}
+        for column in cells_by_column:
+            cell = cell_by_column.get(column)
+            if cell in best_cells:
+                bold_cells.add((len(rows), len(texts)))
+            texts += [cell.text(score) if cell else MISSING for score in table.score]
         rows.append(texts)
 
     notes = notes_on(grid)
     ranked_problems = grid.groups(grid.problem_keys, cells=ranks.keys())
+    # Mean ranks get a column if the columns are problems, or else a row if the rows are problems.
     if table.ranks and len(ranked_problems) > 1:
-        if column_keys and all(map(is_problem, column_keys)):
+        if column_keys and all(map(is_problem_key, column_keys)):
             header.append("Rank")
-            for texts, cells in zip(rows, by_row.values(), strict=True):
+            for texts, cells in zip(rows, cells_by_row.values(), strict=True):
                 texts.append(_mean_rank(cells, ranks))
             notes.append("The rank is the mean over the columns that have no gap.")
-        elif all(map(is_problem, row_keys)) and len(table.score) == 1:
+        elif all(map(is_problem_key, row_keys)) and len(table.score) == 1:
             padding = [""] * (len(row_keys) - 1)
-            rows.append(["Rank", *padding, *(_mean_rank(cells, ranks) for cells in by_column.values())])
+            rows.append(["Rank", *padding, *(_mean_rank(cells, ranks) for cells in cells_by_column.values())])
             notes.append("The rank is the mean over the rows that have no gap.")
 
-    data = pd.DataFrame([grid.record(cell) | _published(table, cell) for cell in grid.cells])
+    data = pd.DataFrame([grid.record(cell) | _published_score(table, cell) for cell in grid.cells])
     if table.ranks:
         data["rank"] = [ranks.get(cell, math.nan) for cell in grid.cells]
-    return ReportTable(name, _title(table, grid), header, rows, data, notes + split_notes(grid), len(row_keys), bold)
+    notes += split_notes(grid)
+    return ReportTable(name, _title(table, grid), header, rows, data, notes, len(row_keys), bold_cells)
 
 
-def _published(table: Table, cell: Cell) -> dict[str, float]:
-    for figure in table.published:
-        if tuple(text_of(figure[key]) for key in table.shown) == cell.at(table.shown):
-            return {"published": float(figure["mean"]), "published_deviation": float(figure["deviation"])}
+def _published_score(table: Table, cell: Cell) -> dict[str, float]:
+    for entry in table.published:
+        if tuple(text_of(entry[key]) for key in table.shown) == cell.values_of(table.shown):
+            return {"published": float(entry["mean"]), "published_deviation": float(entry["deviation"])}
     return {}
 
 
 def published_table(name: str, table: Table, grid: Grid) -> ReportTable:
-    """The paper's own figures, for the rows and columns that were run."""
-    known = [cell for cell in grid.cells if _published(table, cell)]
-    by_column = grid.groups(table.columns, known)
+    """The scores that the paper published, for the rows and columns that were run."""
+    published_cells = [cell for cell in grid.cells if _published_score(table, cell)]
+    by_column = grid.groups(table.columns, published_cells)
     header = [*map(grid.heading, table.rows), *(grid.label(table.columns, cells[0]) for cells in by_column.values())]
     rows = []
-    for place, cells in grid.groups(table.rows, known).items():
-        texts = {cell.at(table.columns): f"{_published(table, cell)['published']:.1f}" for cell in cells}
-        rows.append([*map(grid.title, table.rows, place), *(texts.get(column, MISSING) for column in by_column)])
+    for row_values, cells in grid.groups(table.rows, published_cells).items():
+        texts = {cell.values_of(table.columns): f"{_published_score(table, cell)['published']:.1f}" for cell in cells}
+        rows.append([*map(grid.title, table.rows, row_values), *(texts.get(column, MISSING) for column in by_column)])
     title = f"{_title(table, grid)}, as published"
-    return ReportTable(name, title, header, rows, pd.DataFrame(rows, columns=header), labels=len(table.rows))
+    return ReportTable(name, title, header, rows, pd.DataFrame(rows, columns=header), num_label_columns=len(table.rows))

@@ -160,7 +160,7 @@ def test_graphs_from_files_go_by_their_own_names(items):
 def test_among_settings_the_bold_row_is_the_best_on_validation(items):
     best_on_validation = [row | {"val_score": 60} for row in run("dgi", "framework.lr=0.1", (10, 10, 10))]
     made = items("{}", run("dgi", "framework.lr=0.01"), best_on_validation)
-    assert made["mine"].best == {(1, 1)} and made["mine_plot"].data["mean"].tolist() == [50, 60]
+    assert made["mine"].bold_cells == {(1, 1)} and made["mine_plot"].data["mean"].tolist() == [50, 60]
 
 
 def test_runs_that_no_declaration_shows_get_a_table_of_their_own(items):
