@@ -1,1 +1,1 @@
-"""From a file or a user's object to typed tables, and from those to a `Graph`. It knows no job and no config."""
+"""Reads a user's files or objects into typed tables, and builds a `Graph` from them. It imports no job or config."""

@@ -1,4 +1,4 @@
-"""A graph as arrays under PyTorch Geometric's names, in each of the types that they come in."""
+"""Reads a graph from arrays with PyTorch Geometric's names, given as tensors, NumPy arrays or sparse matrices."""
 
 import logging
 import re
@@ -27,7 +27,7 @@ from gasser.reading.build import (
     with_edge_rows,
 )
 from gasser.reading.keys import Keys, listed
-from gasser.reading.labels import Labels, check_all_real, check_digits, from_numbers
+from gasser.reading.labels import Labels, check_float32_precision, check_no_missing_label_codes, from_numbers
 from gasser.support.logs import hushed
 from gasser.support.sparse import Matrix, SparseMatrix, take_rows
 
@@ -35,8 +35,9 @@ log = logging.getLogger(__name__)
 
 _COMPARED_CELLS = 10_000_000
 _COMPARED_CLASSES = 100
-_NO_EDGE_ATTRIBUTE = re.compile(r".*_(mask|idx|index)|.*edge_label.*|e_id|x|y")
-_NO_NODE_ATTRIBUTE = re.compile(r"(_|edge_).*|.*_(mask|idx|index)|weight|adj(_t)?|node_ids|class_names|batch|n_id|pos")
+# Attributes with these names are never read as feature columns.
+_NON_EDGE_FEATURE = re.compile(r".*_(mask|idx|index)|.*edge_label.*|e_id|x|y")
+_NON_NODE_FEATURE = re.compile(r"(_|edge_).*|.*_(mask|idx|index)|weight|adj(_t)?|node_ids|class_names|batch|n_id|pos")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,27 +48,27 @@ class Arrays:
     verbose: bool = False  # logs what was merged or left out
 
     def graph(self, schema: Schema | None = None) -> Graph:
-        """`schema` is that of a trained model that the graph is for."""
+        """Builds the graph. `schema` is the trained model's when reading new data, and None in training."""
         with named_errors(self.name):
-            edge_index, weights, n = self.edges(schema)
-            nodes, n = self.nodes(n)
-            graph = build_graph(nodes, n, edge_index, weights, self.keys, schema)
+            edge_index, weights, num_nodes = self.edges(schema)
+            nodes, num_nodes = self.nodes(num_nodes)
+            graph = build_graph(nodes, num_nodes, edge_index, weights, self.keys, schema)
         columns = self.edge_columns(edge_index, nodes.labels, schema)
         graph = with_edge_rows(graph, edge_index, weights, columns, self.keys, schema)
         if self.verbose:
-            log_graph(graph, edge_index, weights, is_first=schema is None)
+            log_graph(graph, edge_index, weights, is_training=schema is None)
         return graph
 
-    def nodes(self, n: int) -> tuple[Nodes, int]:
-        """The nodes and their number, which is `n` unless the features have another number of rows."""
+    def nodes(self, num_nodes: int) -> tuple[Nodes, int]:
+        """Returns the nodes and their number: the features' row count, or `num_nodes` if there are no features."""
         features = self._features()
         if features is not None:
-            n = features.shape[0]
-        limits.check_shape(n)
-        labels = Labels() if self.keys.label is None else self.labels(n)
+            num_nodes = features.shape[0]
+        limits.check_shape(num_nodes)
+        labels = Labels() if self.keys.label is None else self.labels(num_nodes)
         if labels and features is not None and len(features.shape) == 2 and not self.keys.keep:
             check_no_copy(features, labels)
-        return Nodes(features, labels, self.splits(n) if labels else (), self.node_ids(n)), n
+        return Nodes(features, labels, self.splits(num_nodes) if labels else (), self.node_ids(num_nodes)), num_nodes
 
     def _get(self, name: str) -> Any:
         return self.stored.get(name) if isinstance(self.stored, Mapping) else getattr(self.stored, name, None)
@@ -87,8 +88,8 @@ class Arrays:
         return tensor.long() if tensor.dtype in (torch.uint16, torch.uint32, torch.uint64) else tensor
 
     def edges(self, schema: Schema | None = None) -> tuple[Tensor, Tensor | None, int]:
-        """The edges, their weights, and the number of nodes if the features do not tell it."""
-        weighted = self.keys.weight is not None
+        """Returns `edge_index`, the weights or None, and the number of nodes, which is 0 where `x` determines it."""
+        is_weighted = self.keys.weight is not None
         edge_index = self._tensor("edge_index")
         if edge_index is None:
             name = "adj" if self._get("adj_t") is None else "adj_t"
@@ -97,29 +98,30 @@ class Arrays:
                     f"This {type(self.stored).__name__} has no edge_index or adj_t: give one graph as PyG data, a "
                     "networkx graph, a SciPy matrix or a DataFrame of edges."
                 )
-            rows, columns, values, shape = _entries(self._get(name), name)
+            rows, columns, values, shape = _coo_entries(self._get(name), name)
             edge_index = torch.stack([columns, rows] if name == "adj_t" else [rows, columns])
-            return edge_index, values if weighted else None, max(shape)
+            return edge_index, values if is_weighted else None, max(shape)
         if edge_index.is_floating_point() and edge_index.numel():
             raise GasserError("edge_index holds fractions: give whole node numbers.")
-        n = 0
+        num_nodes = 0
         if self._get("x") is None or 0 in np.shape(self._get("x")):
-            n = self._get("num_nodes") or (int(edge_index.max()) + 1 if edge_index.numel() else 0)
-        weight = self._weight_name(edge_index.numel() // 2, schema) if weighted else None
-        weights = None if weight is None else self._tensor(weight)
+            num_nodes = self._get("num_nodes") or (int(edge_index.max()) + 1 if edge_index.numel() else 0)
+        weight_name = self._weight_name(edge_index.numel() // 2, schema) if is_weighted else None
+        weights = None if weight_name is None else self._tensor(weight_name)
         if weights is not None:
-            log.info("The data's %s is read as the edges' weights.", weight)
-        return edge_index, None if weights is None else weights.flatten(), max(int(n), 0)
+            log.info("The data's %s is read as the edges' weights.", weight_name)
+        return edge_index, None if weights is None else weights.flatten(), max(int(num_nodes), 0)
 
-    def _weight_name(self, count: int, schema: Schema | None) -> str | None:
-        """The name of the attribute that holds the weights of the `count` edges, if one does."""
+    def _weight_name(self, num_edges: int, schema: Schema | None) -> str | None:
+        """Returns the name of the attribute that holds the edge weights, or None."""
         for name in ("edge_weight", "weight", "edge_attr"):
-            if name != "edge_weight" and getattr(self._get(name), "shape", None) not in ((count,), (count, 1)):
+            is_scalar_per_edge = getattr(self._get(name), "shape", None) in ((num_edges,), (num_edges, 1))
+            if name != "edge_weight" and not is_scalar_per_edge:
                 continue
             weights = self._tensor(name)
             if weights is None or is_signed(name, weights.float().numpy(), schema):
                 continue
-            # An edge_attr with zeros is likelier a type than a weight, and those edges would be lost.
+            # An edge_attr with zeros is probably an edge type. Read as weights, it would drop those edges.
             if name != "edge_attr" or (weights.isfinite() & (weights > 0)).all():
                 return name
         return None
@@ -129,21 +131,25 @@ class Arrays:
         edge_index = self._tensor("edge_index")
         if edge_index is None or not edge_index.numel():
             return {}
-        count = edge_index.shape[-1]
-        is_data = hasattr(type(self.stored), "is_edge_attr")
-        names = self.stored.edge_attrs() if is_data else ["edge_attr", "edge_type", "edge_time", "edge_weight"]
-        with hushed(logging.WARNING):  # `edges` has logged what the weights are
-            unread = {"edge_weight", "weight"} if self.keys.weight is None else {self._weight_name(count, schema)}
+        num_edges = edge_index.shape[-1]
+        is_pyg_data = hasattr(type(self.stored), "is_edge_attr")
+        names = self.stored.edge_attrs() if is_pyg_data else ["edge_attr", "edge_type", "edge_time", "edge_weight"]
+        with hushed(logging.WARNING):  # `edges` has already logged which attribute holds the weights
+            weight_names = (
+                {"edge_weight", "weight"} if self.keys.weight is None else {self._weight_name(num_edges, schema)}
+            )
         attributes = {}
-        for name in sorted({*names, str(self.keys.time)} - unread):
-            values = None if _NO_EDGE_ATTRIBUTE.fullmatch(name) else _plain_array(self._get(name))
-            if values is not None and values.shape[:1] == (count,):
+        for name in sorted({*names, str(self.keys.time)} - weight_names):
+            values = None if _NON_EDGE_FEATURE.fullmatch(name) else _plain_array(self._get(name))
+            if values is not None and values.shape[:1] == (num_edges,):
                 attributes[name] = values
         return attributes
 
     def edge_columns(self, edge_index: Tensor, labels: Labels, schema: Schema | None) -> EdgeColumns:
+        """Reads the edge attributes as the columns of an edge table are read."""
         attributes = self.edge_attributes(schema) if self.keys.edge_features or self.keys.time is not None else {}
-        if not attributes and self.keys.time is None and not (schema or {}).get("edge_columns"):
+        model_needs_columns = schema is not None and schema.get("edge_columns")
+        if not attributes and self.keys.time is None and not model_needs_columns:
             return EdgeColumns()
         from gasser.reading.edge_columns import read_edge_columns, table_of_attributes  # imports pandas
 
@@ -156,22 +162,22 @@ class Arrays:
         if isinstance(stored, SparseMatrix):
             return stored
         if scipy.sparse.issparse(stored) or (isinstance(stored, Tensor) and stored.layout != torch.strided):
-            return SparseMatrix.from_entries(*_entries(stored, "x"))
+            return SparseMatrix.from_entries(*_coo_entries(stored, "x"))
         features = self._tensor("x")
         if features is None or not features.numel():
             return None
         features = features if features.dim() > 1 else features.reshape(-1, 1)
         if features.dim() == 2 and features.dtype in (torch.float64, torch.int64):
-            has_offset = features.amin(0).abs() > 1000
+            has_offset = features.amin(0).abs() > 1000  # only such columns can lose their variation in float32
             for column in has_offset.nonzero().flatten().tolist():
-                check_digits(features[:, column], f"x[{column}]")
+                check_float32_precision(features[:, column], f"x[{column}]")
         return features
 
     def node_attributes(self) -> dict[str, list[Any]]:
-        """The attributes with an entry for each node, of a `Data` that has no `x` and has more than `y`."""
+        """Returns the per-node attributes of a `Data` that has no `x`, or {} if it has none other than `y`."""
         if not hasattr(type(self.stored), "is_node_attr") or self._get("x") is not None:
             return {}
-        names = [name for name in self.stored.to_dict() if not _NO_NODE_ATTRIBUTE.fullmatch(name)]
+        names = [name for name in self.stored.to_dict() if not _NON_NODE_FEATURE.fullmatch(name)]
         attributes = {}
         for name in sorted(names):
             values = self._get(name)
@@ -179,91 +185,98 @@ class Arrays:
                 attributes[name] = values if isinstance(values, list) else values.tolist()
         return attributes if attributes.keys() - {"y"} else {}
 
-    def node_ids(self, n: int) -> tuple[str, ...] | None:
+    def node_ids(self, num_nodes: int) -> tuple[str, ...] | None:
         ids = self._get("node_ids")
-        if not isinstance(ids, tuple | list | np.ndarray | Tensor) or len(ids) != n:
+        if not isinstance(ids, tuple | list | np.ndarray | Tensor) or len(ids) != num_nodes:
             return None
         return tuple(map(str, ids if isinstance(ids, tuple | list) else ids.tolist()))
 
-    def labels(self, n: int) -> Labels:
+    def labels(self, num_nodes: int) -> Labels:
         name = str(self.keys.label)
         if self._get(name) is None or (name == "label" and self._get("y") is not None):
             name = "y"
         stored = self._get(name)
-        names = self._get("class_names")
-        names = names if isinstance(names, tuple) else None
-        if isinstance(stored, list | np.ndarray) and np.asarray(stored).dtype.kind in "US":
+        class_names = self._get("class_names")
+        class_names = class_names if isinstance(class_names, tuple) else None
+        is_text = isinstance(stored, list | np.ndarray) and np.asarray(stored).dtype.kind in "US"
+        if is_text:
             words = np.asarray(stored).astype(str)
-            different, codes = np.unique(words, return_inverse=True)
+            distinct_words, codes = np.unique(words, return_inverse=True)
             y: Tensor | None = torch.from_numpy(np.where(words == "", -1, codes))
-            names = tuple(different.tolist())
+            class_names = tuple(distinct_words.tolist())
         else:
             y = self._tensor(name)
         if y is None:
             return Labels()
         unlabelled = self.keys.unlabelled
         for word in unlabelled or ():
-            with suppress(ValueError):  # a word that is neither a class nor a number
-                value = names.index(word) if names and word in names else float(word)
+            with suppress(ValueError):  # skips a word that is neither a class name nor a number
+                value = class_names.index(word) if class_names and word in class_names else float(word)
                 y = y.double().masked_fill(y == value, torch.nan)
-        labels = from_numbers(y, n, names, all_real=unlabelled == ())
-        if names and unlabelled is None:
-            check_all_real(labels.class_names or (), name)
+        labels = from_numbers(y, num_nodes, class_names, keep_negative=unlabelled == ())
+        if class_names and unlabelled is None:
+            check_no_missing_label_codes(labels.class_names or (), name)
         return labels
 
-    def splits(self, n: int) -> tuple[Split, ...]:
-        """Train, val and test may each be given once or for every split, as masks or indexes, or not at all."""
-        parts = [self._part("train", n), self._part("val", n) or self._part("valid", n), self._part("test", n)]
-        if not any(len(nodes) for part in parts for nodes in part):
+    def splits(self, num_nodes: int) -> tuple[Split, ...]:
+        """Reads the splits. Each of train, val and test may be absent, shared by all splits, or given per split."""
+        train = self._split_nodes("train", num_nodes)
+        val = self._split_nodes("val", num_nodes) or self._split_nodes("valid", num_nodes)
+        test = self._split_nodes("test", num_nodes)
+        if not any(len(nodes) for nodes in train + val + test):
             return ()
-        parts = [part or [torch.zeros(0, dtype=torch.long)] for part in parts]
-        count = max(map(len, parts))
-        if any(len(part) not in (1, count) for part in parts):
+        no_nodes = torch.zeros(0, dtype=torch.long)
+        subsets = [subset or [no_nodes] for subset in (train, val, test)]
+        num_splits = max(map(len, subsets))
+        if any(len(subset) not in (1, num_splits) for subset in subsets):
             raise GasserError("The train, val and test masks hold different numbers of splits: give one or all.")
-        trains, vals, tests = (part if len(part) == count else part * count for part in parts)
-        return tuple(map(Split, trains, vals, tests))
+        train, val, test = (subset if len(subset) == num_splits else subset * num_splits for subset in subsets)
+        return tuple(map(Split, train, val, test))
 
-    def _part(self, name: str, n: int) -> list[Tensor]:
-        """The nodes of train, val or test, in each split that is stored."""
+    def _split_nodes(self, name: str, num_nodes: int) -> list[Tensor]:
+        """Returns the node indices of the subset `name`, such as "train", in each stored split."""
         masks = self._tensor(f"{name}_mask")
         if masks is not None:
-            masks = masks.T if masks.dim() == 2 and len(masks) != n else masks
-            if masks.dim() not in (1, 2) or len(masks) != n:
-                raise GasserError(f"{name}_mask has shape {tuple(masks.shape)}: give a row for each of the {n} nodes.")
-            return [mask.nonzero().squeeze(1) for mask in masks.reshape(n, -1).T]
+            masks = masks.T if masks.dim() == 2 and len(masks) != num_nodes else masks
+            if masks.dim() not in (1, 2) or len(masks) != num_nodes:
+                shape = tuple(masks.shape)
+                raise GasserError(f"{name}_mask has shape {shape}: give a row for each of the {num_nodes} nodes.")
+            return [mask.nonzero().squeeze(1) for mask in masks.reshape(num_nodes, -1).T]
         for key in (f"{name}_idx", f"{name}_index"):
             nodes = self._tensor(key)
             if nodes is not None:
-                if ((nodes < 0) | (nodes >= n)).any():
-                    raise GasserError(f"{key} names a node that does not exist: the nodes are 0 to {n - 1}.")
+                if ((nodes < 0) | (nodes >= num_nodes)).any():
+                    raise GasserError(f"{key} names a node that does not exist: the nodes are 0 to {num_nodes - 1}.")
                 return [nodes.long().unique()]
         return []
 
 
 def check_no_copy(features: Matrix, labels: Labels) -> None:
-    """Stops at a column of an array that only repeats the label, unless all do: nobody does that by mistake."""
-    known = labels.labels != UNLABELLED if labels.targets is None else ~labels.targets.isnan().any(1)
-    nodes = torch.as_tensor(known).nonzero().squeeze(1)
-    cells = len(nodes) * (features.shape[1] + _COMPARED_CLASSES)
-    nodes = nodes[:: 1 + cells // _COMPARED_CELLS]
+    """Raises if some feature columns copy the label. If all do, that is taken to be deliberate."""
+    is_labelled = labels.labels != UNLABELLED if labels.targets is None else ~labels.targets.isnan().any(1)
+    nodes = torch.as_tensor(is_labelled).nonzero().squeeze(1)
+    num_cells = len(nodes) * (features.shape[1] + _COMPARED_CLASSES)
+    nodes = nodes[:: 1 + num_cells // _COMPARED_CELLS]
     rows = take_rows(features, nodes).to_dense().float()
     labels = labels.only(nodes.numpy())
-    answers = [] if labels.targets is None else [labels.targets]
+    label_columns = [] if labels.targets is None else [labels.targets]
     if labels.labels is not None:
-        answers.append(one_hot(labels.labels.clamp(0, _COMPARED_CLASSES), _COMPARED_CLASSES + 1).float())
-    # One product finds the few columns that follow the labels closely. Those are then judged as a table's are.
-    columns, truths = (normalize(values - values.mean(0), dim=0) for values in (rows, torch.cat(answers, 1)))
-    squared_correlations = (columns.T @ truths).square().sum(1)
+        label_columns.append(one_hot(labels.labels.clamp(0, _COMPARED_CLASSES), _COMPARED_CLASSES + 1).float())
+    # One matrix product finds the few columns that correlate strongly with the labels. Only those get the exact test.
+    label_matrix = torch.cat(label_columns, 1)
+    unit_features = normalize(rows - rows.mean(0), dim=0)
+    unit_labels = normalize(label_matrix - label_matrix.mean(0), dim=0)
+    squared_correlations = (unit_features.T @ unit_labels).square().sum(1)  # (num_features,)
     suspects = (squared_correlations > 0.5).nonzero().flatten().tolist()
     if not suspects:
         return
-    from gasser.reading.columns.leaks import copies_among  # imports pandas
+    from gasser.reading.columns.leaks import find_label_copies  # imports pandas
     from gasser.reading.edge_columns import table_of_attributes
 
-    table = table_of_attributes("x", {f"x[{place}]": rows[:, place].numpy() for place in suspects})
-    copies = [] if table is None else copies_among(table, list(table.columns), labels)
-    varying_columns = (rows != rows[0]).any(0).sum()
-    if 0 < len(copies) < varying_columns:
+    table = table_of_attributes("x", {f"x[{index}]": rows[:, index].numpy() for index in suspects})
+    copies = [] if table is None else find_label_copies(table, list(table.columns), labels)
+    num_varying = (rows != rows[0]).any(0).sum()
+    if 0 < len(copies) < num_varying:
         raise GasserError(
             f"{listed(copies)} only repeats the label, so any score is perfect. Remove it, or if it is a true "
             "feature, set 'dataset.keep=[x]', or keep=\"x\" in gasser.read."
@@ -271,7 +284,7 @@ def check_no_copy(features: Matrix, labels: Labels) -> None:
 
 
 def _plain_array(values: Any) -> np.ndarray | None:
-    """The values as a NumPy array. None unless they are numbers, booleans or text, and as many in each row."""
+    """Returns the values as a NumPy array, or None unless they are a rectangular array of numbers, booleans or text."""
     if isinstance(values, Tensor) and values.layout == torch.strided:
         values = values.detach().cpu()
         values = (values.float() if values.dtype in (torch.float16, torch.bfloat16) else values).numpy()
@@ -284,8 +297,8 @@ def _plain_array(values: Any) -> np.ndarray | None:
     return array if array.dtype.kind in "biufU" and array.size else None
 
 
-def _entries(matrix: Any, name: str) -> tuple[Tensor, Tensor, Tensor, tuple[int, int]]:
-    """The rows, columns, values and shape of a matrix from torch, torch_sparse, SciPy or NumPy."""
+def _coo_entries(matrix: Any, name: str) -> tuple[Tensor, Tensor, Tensor, tuple[int, int]]:
+    """Returns the row indices, column indices, values and shape of a torch, torch_sparse, SciPy or NumPy matrix."""
     try:
         if hasattr(matrix, "to_torch_sparse_coo_tensor"):
             matrix = matrix.to_torch_sparse_coo_tensor()

@@ -1,4 +1,8 @@
-"""Finds the rows of a table that are not data: a repeated header, totals and notes."""
+"""Finds the rows of a table that are not data: repeated headers, totals and notes.
+
+For an edge table, `ids` are its distinct node ids, and `ends` is (2, rows): the index in `ids` of each row's source
+and target. A row is "unlinked" if its ids take no part in the rest of the graph.
+"""
 
 import logging
 
@@ -8,7 +12,7 @@ import pyarrow.compute as pc
 
 from gasser.reading import totals
 from gasser.reading.header import END_NAMES, NUMBER
-from gasser.reading.headerless import LIKE_A_HEADING
+from gasser.reading.headerless import COMMON_HEADING
 from gasser.reading.keys import Keys, folded, listed
 from gasser.reading.table import Table, among, as_text, blank, matches
 
@@ -16,47 +20,49 @@ log = logging.getLogger(__name__)
 
 _LETTER = r"\pL"
 _CAPITALISED = r"^(?-i:\p{Lu})"
-# An id is odd if it has one of these traits and no other id has, or the reverse.
-_TRAITS = (r"\d", _LETTER, " ", ":", _CAPITALISED, totals.STATISTIC)
-_STARTS_WITH_HASH = r"^#[^!?/]*$"  # but is none of Excel's errors, such as #REF!
-_NEAR = 5  # titles and notes are looked for within so many rows of a file's start or end
-_SAMPLED = 1000  # rows, that a suspect is compared with
-_FEW_WORDS = 10
-_IF_DATA = "If it is data, set dataset.comments=false"
+# An id is odd if it is the only one that matches one of these patterns, or the only one that does not.
+_ID_PATTERNS = (r"\d", _LETTER, " ", ":", _CAPITALISED, totals.STATISTIC)
+_STARTS_WITH_HASH = r"^#[^!?/]*$"  # excludes Excel's errors, such as #REF!
+_BOUNDARY_ROWS = 5  # titles and notes are searched for within this many rows of a file's start or end
+_SAMPLE_SIZE = 1000  # rows that a suspect row is compared with
+_FEW_WORDS = 10  # among ids with digits, up to this many ids without digits may be headings
+_IF_DATA_ADVICE = "If it is data, set dataset.comments=false"
 
 
-def of_edges(
+def non_data_edge_rows(
     table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndarray, keys: Keys, node_ids: pa.Array | None
 ) -> list[int]:
-    """The rows to leave out of an edge table. `ends` is (2, rows), and holds each end's place among the `ids`."""
-    is_heading = _are_headings(ids, [*table.columns, *END_NAMES])
-    headers = [row for row in _rows_of_marked_ids(is_heading, ends).tolist() if row > 0 or table.has_header]
-    doubtful = _commented_edges(ids, ends, node_ids)
-    doubtful += _other_headers(table, _rows_of_marked_ids(_like_headings(ids), ends))
-    doubtful += totals.subtotals(ids, ends)
-    return _left_out(table, end_columns, _unlinked_edges(ids, ends), headers, doubtful, keys)
+    """Returns the rows to drop from an edge table. `node_ids` are the node table's ids, if there is one."""
+    is_heading = _is_column_name(ids, [*table.columns, *END_NAMES])
+    header_rows = _rows_of_two_headings(is_heading, ends).tolist()
+    if not table.has_header:  # `headerless.check_first_row` decides about row 0
+        header_rows = [row for row in header_rows if row > 0]
+    possible_notes = _commented_edges(ids, ends, node_ids)
+    possible_notes += _foreign_headers(table, _rows_of_two_headings(_looks_like_heading(ids), ends))
+    possible_notes += totals.subtotals(ids, ends)
+    return _rows_to_drop(table, end_columns, _unlinked_edges(ids, ends), header_rows, possible_notes, keys)
 
 
-def of_nodes(table: Table, id_column: str, unlinked: np.ndarray, keys: Keys) -> list[int]:
-    """The rows to leave out of a node table. Only the `unlinked` ones, which no edge names, are suspected."""
+def non_data_node_rows(table: Table, id_column: str, unlinked: np.ndarray, keys: Keys) -> list[int]:
+    """Returns the rows to drop from a node table. Only the `unlinked` rows, which no edge names, are candidates."""
     if 0 in unlinked[:1] and table.may_start_with_header and keys.nodes_header is None:
-        others = table.only(np.arange(1, min(len(table), _SAMPLED)))
+        others = table.only(np.arange(1, min(len(table), _SAMPLE_SIZE)))
         has_digits = matches(pa.array(table.row(0)), r"\d").any()
         if not _shares_a_word(table, 0, others) and (not has_digits or _has_odd_id(table, 0, [id_column], others)):
             advice = "If so, set dataset.nodes_header=true; if it is a node, dataset.nodes_header=false."
-            raise table.fault(unlinked[:1], f"is {_shown(table, 0)!r} the header? {advice}")
+            raise table.fault(unlinked[:1], f"is {_format_row(table, 0)!r} the header? {advice}")
     ids = as_text(table.columns[id_column])
-    suspects = unlinked[_are_headings(ids.take(unlinked), list(table.columns))]
-    headers = [row for row in suspects.tolist() if folded(id_column) in map(folded, table.row(row))]
-    doubtful = []
+    suspects = unlinked[_is_column_name(ids.take(unlinked), list(table.columns))]
+    header_rows = [row for row in suspects.tolist() if folded(id_column) in map(folded, table.row(row))]
+    possible_notes = []
     if len(unlinked):
-        doubtful += _other_headers(table, unlinked[_like_headings(ids)[unlinked]])
-        doubtful += _notes_among_nodes(table, id_column, ids, unlinked)
-    return _left_out(table, [id_column], unlinked, headers, doubtful, keys)
+        possible_notes += _foreign_headers(table, unlinked[_looks_like_heading(ids)[unlinked]])
+        possible_notes += _notes_among_nodes(table, id_column, ids, unlinked)
+    return _rows_to_drop(table, [id_column], unlinked, header_rows, possible_notes, keys)
 
 
 def _unlinked_edges(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
-    """The rows that lack an end, or whose ends have only words that are in no other row, as `Exported by,Ann` has."""
+    """Returns the rows that lack an end, or whose words occur in no other row, as in `Exported by,Ann`."""
     sources, targets = ends
     row_counts = np.bincount(sources, minlength=len(ids))
     row_counts += np.bincount(targets[sources != targets], minlength=len(ids))
@@ -68,7 +74,10 @@ def _unlinked_edges(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
 
 
 def _commented_edges(ids: pa.Array, ends: np.ndarray, node_ids: pa.Array | None) -> list[int]:
-    """The rows that start with #, unless those are hashtags: known as nodes or targets, or in half the rows."""
+    """Returns the rows that start with #.
+
+    Returns [] if the #s seem to be hashtags: they occur in the node table, as targets, or in half of the rows.
+    """
     sources, targets = ends
     has_hash = matches(ids, _STARTS_WITH_HASH)
     rows = np.flatnonzero(has_hash[sources])
@@ -77,106 +86,121 @@ def _commented_edges(ids: pa.Array, ends: np.ndarray, node_ids: pa.Array | None)
     return [] if are_hashtags else rows.tolist()
 
 
-def _rows_of_marked_ids(is_marked: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """The rows whose two ids are marked, and never stand beside an unmarked one: that would make "from" a node."""
-    has_one_marked_end = is_marked[ends].sum(0) == 1
-    is_apart = is_marked.copy()
-    is_apart[ends[:, has_one_marked_end]] = False
-    return np.flatnonzero(is_apart[ends].all(0))
+def _rows_of_two_headings(is_heading: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Returns the rows in which both ids are headings. An id that has an edge to a non-heading is a node instead."""
+    has_one_heading = is_heading[ends].sum(0) == 1
+    is_only_a_heading = is_heading.copy()
+    is_only_a_heading[ends[:, has_one_heading]] = False
+    return np.flatnonzero(is_only_a_heading[ends].all(0))
 
 
-def _like_headings(ids: pa.Array) -> np.ndarray:
-    """Marks the ids that may be headings: usual ones such as user_id, and a few words among ids with digits."""
+def _looks_like_heading(ids: pa.Array) -> np.ndarray:
+    """True for common column names such as user_id, and for a few ids without digits among many with digits."""
     are_words = ~matches(ids, r"\d")
     are_few = are_words.sum() <= min(_FEW_WORDS, len(ids) / 3)
-    return matches(ids, LIKE_A_HEADING) | (are_words & are_few)
+    return matches(ids, COMMON_HEADING) | (are_words & are_few)
 
 
-def _other_headers(table: Table, rows: np.ndarray) -> list[int]:
-    """Those of the `rows` that may be another table's header: they hold only words, which no other row has."""
+def _foreign_headers(table: Table, rows: np.ndarray) -> list[int]:
+    """Returns those `rows` that may be another table's header: they have no number, and no word of another row."""
     others = _sample(table, without=rows)
-    all_words = [row for row in rows[:_SAMPLED].tolist() if not any(map(NUMBER.fullmatch, table.row(row)))]
-    return [row for row in all_words if table.has_header and not _shares_a_word(table, row, others)]
+    without_numbers = [row for row in rows[:_SAMPLE_SIZE].tolist() if not any(map(NUMBER.fullmatch, table.row(row)))]
+    return [row for row in without_numbers if table.has_header and not _shares_a_word(table, row, others)]
 
 
 def _notes_among_nodes(table: Table, id_column: str, ids: pa.Array, unlinked: np.ndarray) -> list[int]:
-    """The rows that start with #, if no linked node does, and the last row if it alone has nothing but a word."""
+    """Returns the rows that start with #, unless a linked node's id does too.
+
+    Adds the last row if its id is a word, and it is the only row whose other cells are all empty.
+    """
     has_hash = matches(ids, _STARTS_WITH_HASH)
     rows = [] if np.delete(has_hash, unlinked).any() else np.flatnonzero(has_hash).tolist()
     last = len(table) - 1
     ends_with_a_word = not any(map(str.isdigit, table.cell(id_column, last)))
     if unlinked[-1] == last and ends_with_a_word and len(table.columns) > 2:
-        has_only_an_id = np.all([blank(column) for name, column in table.columns.items() if name != id_column], 0)
+        other_columns = [column for name, column in table.columns.items() if name != id_column]
+        has_only_an_id = np.all([blank(column) for column in other_columns], axis=0)
         if has_only_an_id[last] and has_only_an_id.sum() == 1:
             rows.append(last)
     return rows
 
 
-def _are_headings(ids: pa.Array, names: list[str]) -> np.ndarray:
+def _is_column_name(ids: pa.Array, names: list[str]) -> np.ndarray:
     words = [name.lower() for name in names if not NUMBER.fullmatch(name)]
     return among(pc.utf8_lower(ids), pa.array(words, pa.string()))
 
 
-def _left_out(
-    table: Table, id_columns: list[str], unlinked: np.ndarray, headers: list[int], doubtful: list[int], keys: Keys
+def _rows_to_drop(
+    table: Table,
+    id_columns: list[str],
+    unlinked: np.ndarray,
+    header_rows: list[int],
+    possible_notes: list[int],
+    keys: Keys,
 ) -> list[int]:
-    """Decides which suspects to leave out, and stops where `dataset.comments` has to decide.
+    """Decides which suspect rows to drop, and raises where the user must decide with `dataset.comments`.
 
-    `unlinked` rows share no id with others, `headers` hold columns' names, and `doubtful` ones look like notes.
+    `header_rows` have column names as their ids, and `possible_notes` are rows that look like notes.
     """
-    rows = [row for row in headers if _repeats_the_header(table, row)]
-    differing = np.setdiff1d(headers, rows)
-    if len(differing) and keys.comments is not False:
-        problem = f"the header {_shown(table, differing[0])!r} differs from the first."
-        raise table.fault(differing, f"{problem} Give joined files the same columns in the same order. {_IF_DATA}.")
-    # Titles and notes stand where a file starts or ends, and so on both sides of a second header.
-    boundaries = [-1, *rows, len(table)]
-    unlinked = np.setdiff1d(unlinked, headers)
-    near_a_boundary = np.intersect1d(unlinked, np.add.outer(boundaries, np.arange(-_NEAR, _NEAR + 1)))
-    rows += totals.totals_and_notes(table, id_columns, unlinked, near_a_boundary)
+    dropped = [row for row in header_rows if _repeats_the_header(table, row)]
+    differing_headers = np.setdiff1d(header_rows, dropped)
+    if len(differing_headers) and keys.comments is not False:
+        problem = f"the header {_format_row(table, differing_headers[0])!r} differs from the first."
+        raise table.fault(
+            differing_headers, f"{problem} Give joined files the same columns in the same order. {_IF_DATA_ADVICE}."
+        )
+    # Titles and notes occur at the start or end of a file. A repeated header shows where two files were concatenated.
+    boundaries = [-1, *dropped, len(table)]
+    unlinked = np.setdiff1d(unlinked, header_rows)
+    offsets = np.arange(-_BOUNDARY_ROWS, _BOUNDARY_ROWS + 1)
+    near_a_boundary = np.intersect1d(unlinked, np.add.outer(boundaries, offsets))
+    dropped += totals.totals_and_notes(table, id_columns, unlinked, near_a_boundary)
     if keys.comments is not False and table.unit != "node":  # a networkx graph or a `Data` has no notes
-        odd = _odd_rows(table, id_columns, np.setdiff1d(near_a_boundary, rows), left_out=rows)
-        odd = sorted(set(odd + doubtful) - set(rows))
+        odd = _odd_rows(table, id_columns, np.setdiff1d(near_a_boundary, dropped), dropped=dropped)
+        odd = sorted(set(odd + possible_notes) - set(dropped))
         if odd and keys.comments is None:
-            problem = f"{_shown(table, odd[0])!r} is unlike the other rows."
-            raise table.fault(np.array(odd), f"{problem} {_IF_DATA}; if it is a note, dataset.comments=true.")
-        rows += odd
-    if rows:
-        shown = listed([f"{table.unit} {table.lines[row]}: {_shown(table, row)}" for row in rows], 3)
+            problem = f"{_format_row(table, odd[0])!r} is unlike the other rows."
+            raise table.fault(np.array(odd), f"{problem} {_IF_DATA_ADVICE}; if it is a note, dataset.comments=true.")
+        dropped += odd
+    if dropped:
+        shown = listed([f"{table.unit} {table.lines[row]}: {_format_row(table, row)}" for row in dropped], 3)
         log.warning("%s: left out totals, a note or a second header: %s.", table.name, shown)
-    return rows
+    return dropped
 
 
 def _repeats_the_header(table: Table, row: int) -> bool:
     return all(folded(table.cell(name, row)) == folded(name) for name in table.columns if name not in table.unnamed)
 
 
-def _odd_rows(table: Table, id_columns: list[str], suspects: np.ndarray, left_out: list[int]) -> list[int]:
-    """The suspects that are unlike the other rows, with no data between them and a file's start or end."""
-    others = _sample(table, without=np.union1d(suspects, left_out))
+def _odd_rows(table: Table, id_columns: list[str], suspects: np.ndarray, dropped: list[int]) -> list[int]:
+    """Returns the suspects that are unlike the other rows, and have no data row between them and a boundary."""
+    others = _sample(table, without=np.union1d(suspects, dropped))
     odd = {row for row in suspects.tolist() if _has_odd_id(table, row, id_columns, others)}
     odd = {row for row in odd if not _shares_a_word(table, row, others)}
-    not_data = {*left_out, len(table)}
+    # Grow the set of non-data rows from the boundaries, one row a step. -1 and len(table) are the table's two ends.
+    not_data = {*dropped, len(table)}
     if table.has_header:
         not_data.add(-1)
-    for _ in range(_NEAR):
+    for _ in range(_BOUNDARY_ROWS):
         not_data |= {row for row in odd if row - 1 in not_data or row + 1 in not_data}
     return sorted(odd & not_data)
 
 
 def _sample(table: Table, without: np.ndarray) -> Table:
-    rows = np.arange(0, len(table), 1 + len(table) // _SAMPLED)
+    rows = np.arange(0, len(table), 1 + len(table) // _SAMPLE_SIZE)
     return table.only(np.setdiff1d(rows, without))
 
 
 def _has_odd_id(table: Table, row: int, id_columns: list[str], others: Table) -> bool:
-    """Whether the row starts with a word, and one of its ids differs from all the others' in one of the `_TRAITS`."""
+    """Whether the row's first id has a letter, and one of its ids is odd among the `others`. See `_ID_PATTERNS`."""
     if len(others) < 2 or not matches(pa.array([table.cell(id_columns[0], row)]), _LETTER).all():
         return False
     for name in id_columns:
-        own = as_text(table.columns[name].slice(row, 1))
-        usual = as_text(others.columns[name])
-        if not blank(own).all() and any((matches(usual, trait) != matches(own, trait)).all() for trait in _TRAITS):
+        row_id = as_text(table.columns[name].slice(row, 1))
+        if blank(row_id).all():
+            continue
+        other_ids = as_text(others.columns[name])
+        if any((matches(other_ids, pattern) != matches(row_id, pattern)).all() for pattern in _ID_PATTERNS):
             return True
     return False
 
@@ -189,5 +213,5 @@ def _shares_a_word(table: Table, row: int, others: Table) -> bool:
     return False
 
 
-def _shown(table: Table, row: int) -> str:
+def _format_row(table: Table, row: int) -> str:
     return ", ".join(filter(None, table.row(row)))[:40]

@@ -1,4 +1,7 @@
-"""The last step of every reading: nodes and stored edges become a `Graph`."""
+"""The last step of every reader: builds a `Graph` from the nodes and the edges as they were stored.
+
+`trained` is the trained model's schema when reading new data, and None in training.
+"""
 
 import logging
 from collections.abc import Iterator
@@ -25,13 +28,14 @@ log = logging.getLogger(__name__)
 
 Schema = dict[str, Any]  # how a user's columns became the features, as JSON values
 
-_SIGNED_SHARE = 0.01  # of the weights: with so many negative ones, they are ratings
-_NO_WEIGHTS = "or leave the weights out with dataset.weight=null"
+_MIN_NEGATIVE_SHARE = 0.01  # weights of which this share is negative are treated as signed ratings
+_MAX_WEIGHT_RATIO = 1e15  # to the typical weight, so that products of degrees fit in float32
+_NO_WEIGHTS_ADVICE = "or leave the weights out with dataset.weight=null"
 
 
 @dataclass(frozen=True)
 class Nodes:
-    """All that is known of the nodes."""
+    """Everything that was read about the nodes. `summary` holds column statistics for detecting distribution shift."""
 
     features: Matrix | None = None
     labels: Labels = field(default_factory=Labels)
@@ -43,7 +47,7 @@ class Nodes:
 
 @dataclass(frozen=True)
 class EdgeColumns:
-    """What is known of the stored edges beside their ends and weights."""
+    """The attribute columns and the times of the stored edges."""
 
     columns: tuple[EdgeColumn, ...] = ()
     schema: list[dict[str, Any]] = field(default_factory=list)
@@ -51,11 +55,11 @@ class EdgeColumns:
 
 
 def build_graph(
-    nodes: Nodes, n: int, edge_index: Tensor, weights: Tensor | None, keys: Keys, trained: Schema | None
+    nodes: Nodes, num_nodes: int, edge_index: Tensor, weights: Tensor | None, keys: Keys, trained: Schema | None
 ) -> Graph:
-    """`trained` is the schema of the model that the graph is for, if it is a later one."""
+    """Builds and validates the graph. Without usable node features, it computes structural ones from the edges."""
     features, labels = nodes.features, nodes.labels
-    limits.check_shape(n, 0 if features is None else features.shape[1], edge_index.numel() // 2)
+    limits.check_shape(num_nodes, 0 if features is None else features.shape[1], edge_index.numel() // 2)
     if trained is None:
         if features is not None and is_constant(features):
             log.info("Every node has the same features, so they are left out.")
@@ -65,7 +69,7 @@ def build_graph(
     elif trained["features"] == "structural":
         features = None
     graph = Graph.build(
-        torch.ones(n, 1) if features is None else features,
+        torch.ones(num_nodes, 1) if features is None else features,
         edge_index,
         weights,
         splits=nodes.splits if labels else (),
@@ -73,11 +77,12 @@ def build_graph(
         **vars(labels),
     )
     if trained is None and edge_index.numel() and not graph.num_edges:
-        raise GasserError(f"Every edge is a self-loop or has weight 0: check dataset.target, {_NO_WEIGHTS}.")
-    # Degrees, and their products, must fit in float32 once the typical weight is 1.
+        raise GasserError(f"Every edge is a self-loop or has weight 0: check dataset.target, {_NO_WEIGHTS_ADVICE}.")
     largest = float(graph.weights.max()) if graph.num_edges else 0
-    if largest > 1e15 * typical_weight(graph.weights):
-        raise GasserError(f"The weight {largest:g} is too many times the typical one: take logarithms, {_NO_WEIGHTS}.")
+    if largest > _MAX_WEIGHT_RATIO * typical_weight(graph.weights):
+        raise GasserError(
+            f"The weight {largest:g} is too many times the typical one: take logarithms, {_NO_WEIGHTS_ADVICE}."
+        )
     schema = nodes.schema
     if features is None:
         by_id = (trained or {}).get("by_id", True)
@@ -87,42 +92,52 @@ def build_graph(
     schema = schema | {"keys": keys.stored()}
     if trained is not None and "columns" in trained:
         schema = trained
-    kinds = torch.zeros(n, dtype=torch.long) if keys.bipartite is False else None
+    # With bipartite=false, the user has stated that all nodes are of one kind. None leaves that unknown.
+    kinds = torch.zeros(num_nodes, dtype=torch.long) if keys.bipartite is False else None
     return replace(graph, schema=schema, summary=nodes.summary, kinds=kinds)
 
 
 def with_edge_rows(
-    graph: Graph, edge_index: Tensor, weights: Tensor | None, read: EdgeColumns, keys: Keys, trained: Schema | None
+    graph: Graph,
+    edge_index: Tensor,
+    weights: Tensor | None,
+    attributes: EdgeColumns,
+    keys: Keys,
+    trained: Schema | None,
 ) -> Graph:
-    """Adds the stored edges' rows, unless they are a plain list with no further columns and hardly a repeat."""
-    kept = _kept_rows(edge_index, weights)
+    """Attaches the edges as they were stored, before merging, if they have attributes, times or many repeats."""
+    is_kept = _is_kept_edge(edge_index, weights)
     if trained is None:
-        merged = int(kept.sum()) - int(graph.directions.sum())
-        may_repeat = merged > REPEATED_SHARE * len(kept)  # a quick test, since `has_repeats` has to sort
-        says_more = bool(read.columns) or (may_repeat and has_repeats(edge_index[:, kept].long().numpy()))
-        as_features = keys.edge_features and says_more
+        num_repeats = int(is_kept.sum()) - int(graph.directions.sum())
+        may_repeat = num_repeats > REPEATED_SHARE * len(is_kept)  # a cheap test before `has_repeats`, which sorts
+        is_informative = bool(attributes.columns) or (may_repeat and has_repeats(edge_index[:, is_kept].long().numpy()))
+        as_features = keys.edge_features and is_informative
     else:
         as_features = "edge_columns" in trained
-    if not as_features and read.times is None:
+    if not as_features and attributes.times is None:
         return graph
-    weights = torch.ones(len(kept)) if weights is None else weights.float()
-    rows = EdgeRows(edge_index.long().numpy(), weights.numpy(), read.columns, read.times, as_features)
-    graph = replace(graph, edge_rows=rows.where(kept.numpy()))
+    weights = torch.ones(len(is_kept)) if weights is None else weights.float()
+    rows = EdgeRows(edge_index.long().numpy(), weights.numpy(), attributes.columns, attributes.times, as_features)
+    graph = replace(graph, edge_rows=rows.where(is_kept.numpy()))
     if trained is None and as_features:
-        return replace(graph, schema=graph.schema | {"edge_columns": read.schema})
+        return replace(graph, schema=graph.schema | {"edge_columns": attributes.schema})
     return graph
 
 
-def _kept_rows(edge_index: Tensor, weights: Tensor | None) -> Tensor:
-    no_loops = edge_index[0] != edge_index[1]
-    return no_loops if weights is None else no_loops & (weights != 0)
+def _is_kept_edge(edge_index: Tensor, weights: Tensor | None) -> Tensor:
+    """False for self-loops and for edges of weight 0."""
+    is_not_loop = edge_index[0] != edge_index[1]
+    return is_not_loop if weights is None else is_not_loop & (weights != 0)
 
 
 def is_signed(name: str, weights: np.ndarray, trained: Schema | None) -> bool:
-    """Whether the weights are ratings, and so a column like any other. A rare negative one is likelier a fault."""
+    """Whether these values are signed ratings, to be read as an attribute and not as weights.
+
+    A rare negative value is more likely an error, and does not count.
+    """
     if trained is not None:
         return folded(name) in [folded(column["name"]) for column in trained.get("edge_columns", ())]
-    if not len(weights) or np.mean(weights < 0) < _SIGNED_SHARE:
+    if not len(weights) or np.mean(weights < 0) < _MIN_NEGATIVE_SHARE:
         return False
     log.info("The edges' %s has both signs, so it is summed up at each node, and every edge has weight 1.", name)
     return True
@@ -130,6 +145,7 @@ def is_signed(name: str, weights: np.ndarray, trained: Schema | None) -> bool:
 
 @contextmanager
 def named_errors(name: str) -> Iterator[None]:
+    """Prefixes the message of any `GasserError` with `name`."""
     try:
         yield
     except GasserError as error:
@@ -138,21 +154,22 @@ def named_errors(name: str) -> Iterator[None]:
 
 def is_constant(features: Matrix) -> bool:
     if isinstance(features, SparseMatrix):
-        return not bool(column_moments(features)[0].any())
+        deviations, _ = column_moments(features)
+        return not bool(deviations.any())
     return len(features) > 1 and torch.equal(features.amin(0), features.amax(0))
 
 
-def log_graph(graph: Graph, edge_index: Tensor, weights: Tensor | None, is_first: bool) -> None:
-    """Says what was merged or left out."""
-    stored = edge_index.shape[1]
-    kept = int(_kept_rows(edge_index, weights).sum())
+def log_graph(graph: Graph, edge_index: Tensor, weights: Tensor | None, is_training: bool) -> None:
+    """Logs what was merged or left out. `is_training` is true in training, and false for new data."""
+    num_stored = edge_index.shape[1]
+    num_kept = int(_is_kept_edge(edge_index, weights).sum())
     message = "Of %d stored edges, %d merged as repeats or reverses, and %d self-loops or of weight 0 are left out."
-    log.info(message, stored, kept - graph.num_edges, stored - kept)
-    isolated = int((graph.neighbour_counts == 0).sum())
-    if isolated:
-        log.info("Nodes without an edge: %d.", isolated)
-    unlabelled = 0 if graph.labels is None else int((graph.labels == UNLABELLED).sum())
-    if unlabelled:
-        log.info("Nodes without a label, which are embedded but not scored: %d.", unlabelled)
-    if is_first and graph.labels is not None and not graph.splits:
+    log.info(message, num_stored, num_kept - graph.num_edges, num_stored - num_kept)
+    num_isolated = int((graph.neighbour_counts == 0).sum())
+    if num_isolated:
+        log.info("Nodes without an edge: %d.", num_isolated)
+    num_unlabelled = 0 if graph.labels is None else int((graph.labels == UNLABELLED).sum())
+    if num_unlabelled:
+        log.info("Nodes without a label, which are embedded but not scored: %d.", num_unlabelled)
+    if is_training and graph.labels is not None and not graph.splits:
         log.info("The data has no split, so a stratified one is drawn from the seed.")

@@ -1,4 +1,4 @@
-"""From an edge table or a matrix to edges between named nodes."""
+"""Reads an edge table or an adjacency matrix as `Edges`, and finds the edges' weights."""
 
 import logging
 import re
@@ -14,7 +14,7 @@ from gasser.hetero import ONE_KIND
 from gasser.reading import asides, headerless, limits
 from gasser.reading.build import Schema, is_signed
 from gasser.reading.columns.cells import Cells
-from gasser.reading.edge_columns import LIKE_A_TIME
+from gasser.reading.edge_columns import TIME_COLUMN_NAME
 from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.table import Table, as_text, blank, distinct, matches
@@ -23,19 +23,23 @@ log = logging.getLogger(__name__)
 
 _WEIGHT_NAMES = r".*weight.*|w|wt"
 _AMOUNT_NAMES = r"value|amount|count|strength|score|rating|similarity|freq(uency)?"
-NO_END = re.compile(f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{LIKE_A_TIME.pattern}")  # names of columns that hold no nodes
+NO_END = re.compile(
+    f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{TIME_COLUMN_NAME.pattern}"
+)  # names of columns that cannot be an end
 _DATE_OR_YEAR = r"^$|^(19|20)\d\d($|[-/.])|^\d\d?[-/.]\d\d?[-/.]\d{2,4}($| )"
 
 
 @dataclass(frozen=True)
 class Edges:
-    name: str
-    ids: pa.Array  # different from each other
-    ends: np.ndarray  # (2, m): places among the ids
-    values: np.ndarray | None = None  # (m,): a matrix's entries
-    table: Table | None = None  # a row for each edge, with all its columns
+    """The m edges of one file, between ids that are not yet matched with a node table."""
+
+    name: str  # of the file, for messages
+    ids: pa.Array  # the distinct node ids, as text
+    ends: np.ndarray  # (2, m): the index in `ids` of each edge's source and target
+    values: np.ndarray | None = None  # (m,): the entries, if the file is a matrix
+    table: Table | None = None  # a row for each edge, if the file is a table
     end_columns: tuple[str, str] = ("source", "target")
-    nodes_in_order: bool = True  # otherwise the ids came in the order of the rows that name them
+    nodes_in_order: bool = True  # whether `ids` has the file's own node order, and not the order of first appearance
     kinds: tuple[str, str] = (ONE_KIND, ONE_KIND)  # of the sources and of the targets
 
     @classmethod
@@ -43,19 +47,19 @@ class Edges:
         return cls(name, numbered_ids(0), np.zeros((2, 0), np.int64))
 
     def each_end(self) -> list["Edges"]:
-        """The sources alone and the targets alone: each with only its own ids, and with `ends` of (1, m)."""
+        """Returns [sources, targets]. Each has only the ids that occur on that side, and `ends` of shape (1, m)."""
         sides = []
-        for places in self.ends:
-            used = np.zeros(len(self.ids), bool)
-            used[places] = True
-            new_places = used.cumsum(dtype=np.int32) - 1
-            renumbered = new_places[places].reshape(1, -1)
-            sides.append(replace(self, ids=self.ids.filter(used), ends=renumbered, kinds=(ONE_KIND, ONE_KIND)))
+        for indices in self.ends:
+            is_used = np.zeros(len(self.ids), bool)
+            is_used[indices] = True
+            new_indices = is_used.cumsum(dtype=np.int32) - 1
+            ends = new_indices[indices].reshape(1, -1)
+            sides.append(replace(self, ids=self.ids.filter(is_used), ends=ends, kinds=(ONE_KIND, ONE_KIND)))
         return sides
 
     @property
     def sides(self) -> tuple[str, str]:
-        """What the sources and the targets are called."""
+        """The headings of the source and target columns, or ("source", "target") without a header."""
         return self.end_columns if self.table is not None and self.table.has_header else ("source", "target")
 
 
@@ -65,7 +69,7 @@ def numbered_ids(count: int, first: int = 0) -> pa.Array:
 
 
 def edges_of_matrix(name: str, matrix: Any, keys: Keys, ids: pa.Array | None = None) -> Edges:
-    """`ids` name the rows, and the columns too. By default they count from 0."""
+    """Returns an edge for each non-zero entry. `ids` name both the rows and the columns, and default to 0, 1, 2..."""
     rows, columns = matrix.shape
     if rows != columns and not keys.bipartite:
         raise GasserError(
@@ -76,51 +80,56 @@ def edges_of_matrix(name: str, matrix: Any, keys: Keys, ids: pa.Array | None = N
     if entries.dtype.kind == "c" and keys.weight is not None:
         raise GasserError(f"{name} has complex entries: give real weights, or set dataset.weight=null.")
     limits.check_shape(max(rows, columns), edges=entries.nnz)
-    kept = entries.data != 0
-    ends = np.stack([entries.row[kept], entries.col[kept]])
-    return Edges(name, numbered_ids(max(rows, columns)) if ids is None else ids, ends, entries.data[kept])
+    is_nonzero = entries.data != 0
+    ends = np.stack([entries.row[is_nonzero], entries.col[is_nonzero]])
+    return Edges(name, numbered_ids(max(rows, columns)) if ids is None else ids, ends, entries.data[is_nonzero])
 
 
 def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges:
+    """Reads a table as an adjacency matrix or as an edge a row. `node_ids` are the node table's ids, if any."""
     wanted = Wanted.edges(keys)
     matrix = headerless.as_matrix(table, keys) if len(table) else None
     if matrix is not None:
         values, ids = matrix
         return edges_of_matrix(table.name, values, keys, ids)
-    names, by_place = _end_columns(table, wanted)
-    _check_one_graph(table, names, keys)
-    ids, ends = _coded(table, names)
-    left_out = asides.of_edges(table, names, ids, ends, keys, node_ids)
-    if left_out:
-        table = table.without(left_out)
-        ids, ends = _coded(table, names)
+    end_columns, is_guess_by_position = _end_columns(table, wanted)
+    _check_one_graph(table, end_columns, keys)
+    ids, ends = _encode_ends(table, end_columns)
+    dropped_rows = asides.non_data_edge_rows(table, end_columns, ids, ends, keys, node_ids)
+    if dropped_rows:
+        table = table.without(dropped_rows)
+        ids, ends = _encode_ends(table, end_columns)
     if not len(table):
         return Edges.none(table.name)
     if not table.has_header and blank(ids)[ends[1]].all():
         raise GasserError(f"{table.name} has one column: part the ends with a comma, a semicolon, a tab or a space.")
     if table.may_start_with_header and keys.header is None:
         headerless.check_first_row(table, ids, ends, node_ids, wanted)
-    if by_place and keys.layout == "auto":
-        headerless.check_other_columns(table, names, ids, ends)
-    table.check_complete(names, "" if table.has_header else f" {headerless.NEIGHBOURS_ADVICE}")
-    # The ends are the largest columns, and as codes they take no further room.
-    coded = {name: pa.DictionaryArray.from_arrays(end, ids) for name, end in zip(names, ends, strict=True)}
-    table = replace(table, columns=table.columns | {name: pa.chunked_array([end]) for name, end in coded.items()})
-    return Edges(table.name, ids, ends, table=table, end_columns=(names[0], names[1]), nodes_in_order=False)
+    if is_guess_by_position and keys.layout == "auto":
+        headerless.check_other_columns(table, end_columns, ids, ends)
+    table.check_complete(end_columns, "" if table.has_header else f" {headerless.NEIGHBOURS_ADVICE}")
+    # To save memory, the two text columns are replaced by dictionary-encoded views of `ends`.
+    columns = dict(table.columns)
+    for name, indices in zip(end_columns, ends, strict=True):
+        columns[name] = pa.chunked_array([pa.DictionaryArray.from_arrays(indices, ids)])
+    table = replace(table, columns=columns)
+    source, target = end_columns
+    return Edges(table.name, ids, ends, table=table, end_columns=(source, target), nodes_in_order=False)
 
 
-def _check_one_graph(table: Table, ends: list[str], keys: Keys) -> None:
-    settled = table.named(*ends, *keys.ignore, *keys.keep, *keys.categories, keys.relation, keys.time)
+def _check_one_graph(table: Table, end_columns: list[str], keys: Keys) -> None:
+    """Raises if a column named `graph` or `graph_id` suggests that the table holds a set of graphs."""
+    configured = table.named(*end_columns, *keys.ignore, *keys.keep, *keys.categories, keys.relation, keys.time)
     for name in table.named("graph", "graph_id"):
-        if name not in settled:
+        if name not in configured:
             raise GasserError(
                 f"{table.name} has a column {name!r}. If it divides the rows into a set of graphs, set "
                 f"dataset.graph={name}; if they are one graph, 'dataset.ignore=[{name}]'."
             )
 
 
-def _coded(table: Table, names: list[str]) -> tuple[pa.Array, np.ndarray]:
-    """The different ids in these two columns, and each end's place among them."""
+def _encode_ends(table: Table, names: list[str]) -> tuple[pa.Array, np.ndarray]:
+    """Returns the distinct ids in the two columns, and as (2, rows) each source's and target's index in those ids."""
     sources, targets = (table.columns[name] for name in names)
     if sources.type != targets.type:
         sources, targets = as_text(sources), as_text(targets)
@@ -129,55 +138,62 @@ def _coded(table: Table, names: list[str]) -> tuple[pa.Array, np.ndarray]:
 
 
 def _end_columns(table: Table, wanted: Wanted) -> tuple[list[str], bool]:
-    """The columns of the sources and the targets, and whether they were taken only for being the first two of more."""
+    """Returns the source and target columns, and whether they are only the first two of several candidates."""
     names = list(table.columns)
-    found = [table.find(key) for key in wanted.required]
-    if None in found and wanted.default_ends:
-        usual = wanted.usual_ends(names)
-        # Beside two other columns, "from" and "to" may be the dates between which an edge held.
-        if usual and (len(names) < 4 or not matches(as_text(table.columns[usual[0]][:100]), _DATE_OR_YEAR).all()):
-            log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(usual))
-            return usual, False
-        others = [name for name in names if name not in table.unnamed and not NO_END.fullmatch(folded(name))]
-        by_place = len(others) == 2 or (len(others) > 2 and (wanted.header or not table.has_header))
-        if by_place and table.find("smiles") is None:
-            return others[:2], len(others) > 2
-    elif None in found and not wanted.needs_names:
-        found = [name or table.find(place) for place, name in enumerate(found)]
-    ends = [name for name in found if name is not None]
-    if len(set(ends)) < 2:
+    required = [table.find(key) for key in wanted.required]  # None where the table lacks that column
+    if None in required and wanted.default_ends:
+        aliases = wanted.usual_ends(names)
+        if aliases and not _is_date_range(table, aliases[0]):
+            log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(aliases))
+            return aliases, False
+        candidates = [name for name in names if name not in table.unnamed and not NO_END.fullmatch(folded(name))]
+        may_take_first_two = len(candidates) == 2 or (len(candidates) > 2 and (wanted.header or not table.has_header))
+        if may_take_first_two and table.find("smiles") is None:
+            return candidates[:2], len(candidates) > 2
+    elif None in required and not wanted.needs_names:
+        required = [name or table.find(position) for position, name in enumerate(required)]
+    end_columns = [name for name in required if name is not None]
+    if len(set(end_columns)) < 2:
         raise wanted.not_found(table.name, [names])
-    return ends, False
+    return end_columns, False
+
+
+def _is_date_range(table: Table, from_column: str) -> bool:
+    """Whether "from" and "to" hold the dates between which an edge existed, beside two other columns for its ends."""
+    return len(table.columns) >= 4 and bool(matches(as_text(table.columns[from_column][:100]), _DATE_OR_YEAR).all())
 
 
 def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.ndarray | None, list[str]]:
-    """The weights, if any, and the names of the table's further columns. `schema` is that of a trained model."""
+    """Returns the weights or None, and the names of the attribute columns: those that are neither end nor weight.
+
+    `schema` is the trained model's when reading new data, and None in training.
+    """
     table = edges.table
     if table is None:
         return (None if keys.weight is None else edges.values), []
-    asked_for = table.named(keys.time, *keys.keep, *keys.categories, *keys.dates)
+    requested = table.named(keys.time, *keys.keep, *keys.categories, *keys.dates)
     others = [name for name in table.filled() if name not in edges.end_columns]
-    # Nothing tells what a column without a name holds.
-    further = [name for name in others if name in asked_for or (table.has_header and name not in table.unnamed)]
-    weight = _weight_column(edges, table, keys)
-    if weight is None:
-        further = [name for name in further if folded(name) != "weight" or name in asked_for]
-        if keys.weight is not None and schema is None:  # a later file is read as the first one was
-            settled = asked_for + table.named(*keys.ignore)
-            _check_no_weight(table, [name for name in further if name not in settled])
-        return edges.values, further
-    fix = "Give weights from 0 up, or leave them out with dataset.weight=null."
-    table.check_computed(weight, "dataset.weight=null")
-    further = [name for name in further if name != weight]
-    weights = Cells(table, weight).checked_numbers(fix, allow_gaps=False)
-    if weight in table.named(*keys.keep) or is_signed(weight, weights, schema):
-        return None, [weight, *further]
-    negative = np.flatnonzero(weights < 0)
-    if len(negative):
+    # A column without a heading is used only if the user asks for it.
+    attributes = [name for name in others if name in requested or (table.has_header and name not in table.unnamed)]
+    weight_column = _weight_column(edges, table, keys)
+    if weight_column is None:
+        attributes = [name for name in attributes if folded(name) != "weight" or name in requested]
+        if keys.weight is not None and schema is None:  # for new data, training has settled this
+            configured = requested + table.named(*keys.ignore)
+            _check_no_weight(table, [name for name in attributes if name not in configured])
+        return edges.values, attributes
+    advice = "Give weights from 0 up, or leave them out with dataset.weight=null."
+    table.check_computed(weight_column, "dataset.weight=null")
+    attributes = [name for name in attributes if name != weight_column]
+    weights = Cells(table, weight_column).checked_numbers(advice, allow_gaps=False)
+    if weight_column in table.named(*keys.keep) or is_signed(weight_column, weights, schema):
+        return None, [weight_column, *attributes]
+    negative_rows = np.flatnonzero(weights < 0)
+    if len(negative_rows):
         if schema is None:
-            fix += f" If they are ratings, set 'dataset.keep=[{as_values(*keys.keep, weight)}]'."
-        raise table.fault(negative, f"the weight {weights[negative[0]]:g} is negative. {fix}")
-    return weights, further
+            advice += f" If they are ratings, set 'dataset.keep=[{as_values(*keys.keep, weight_column)}]'."
+        raise table.fault(negative_rows, f"the weight {weights[negative_rows[0]]:g} is negative. {advice}")
+    return weights, attributes
 
 
 def _weight_column(edges: Edges, table: Table, keys: Keys) -> str | None:
@@ -185,12 +201,12 @@ def _weight_column(edges: Edges, table: Table, keys: Keys) -> str | None:
         return None
     if table.has_header or isinstance(keys.weight, int):
         return next(iter(table.asked("weight", keys.weight)), None)
-    untimed = {name: column for name, column in table.columns.items() if name != table.find(keys.time)}
-    return headerless.weight_column(replace(table, columns=untimed), edges.end_columns)
+    without_time = {name: column for name, column in table.columns.items() if name != table.find(keys.time)}
+    return headerless.weight_column(replace(table, columns=without_time), edges.end_columns)
 
 
 def _check_no_weight(table: Table, names: list[str]) -> None:
-    """Stops at a column of numbers that is named like a weight, such as edge_weight, and was not taken for one."""
+    """Raises at a numeric column that is named like a weight, such as edge_weight, but is not used as one."""
     for name in names:
         if re.fullmatch(_WEIGHT_NAMES, folded(name)) and not np.isnan(Cells(table, name).numbers).all():
             raise GasserError(

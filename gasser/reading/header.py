@@ -1,4 +1,4 @@
-"""Finds a table's header: the row that names the columns of the ends, or of the nodes' ids."""
+"""Finds a table's header: the row that names the source and target columns, or the node id column."""
 
 import re
 from collections.abc import Sequence
@@ -10,17 +10,17 @@ from gasser.reading import limits
 from gasser.reading.keys import Column, Keys, folded
 
 NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
-HEADER_WITHIN = 100  # the first rows, in which it is looked for
+HEADER_WITHIN = 100  # the header is searched for in this many first rows
 MATRIX_ADVICE = "A matrix needs the same ids in its first row and its first column, or in neither."
-_TITLE_ROWS = 5  # of several cells, that may stand above a header such as from,to
+_MAX_TITLE_ROWS = 5  # the search for a header such as from,to ends after this many rows with several cells
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
 
-# What other programs call an edge's ends, once the decoration of Neptune's ~from or Neo4j's :START_ID(User) is gone.
-_DECORATION = re.compile(r"^\w*:|\(.*\)$|[\W_]")
-_ENDS = {"source": "target", "sourceid": "targetid", "sourcenodeid": "targetnodeid", "startid": "endid"}
-_ENDS |= {"fromnodeid": "tonodeid", "src": "dst", "node1": "node2", "from": "to", "fromid": "toid"}
-_ENDS |= {"head": "tail", "subject": "object"}
-END_NAMES = (*_ENDS, *_ENDS.values())
+_DECORATION = re.compile(r"^\w*:|\(.*\)$|[\W_]")  # stripped from names such as ~from or Neo4j's :START_ID(User)
+# Maps other programs' names for the source column to their names for the target column.
+_END_ALIASES = {"source": "target", "sourceid": "targetid", "sourcenodeid": "targetnodeid", "startid": "endid"}
+_END_ALIASES |= {"fromnodeid": "tonodeid", "src": "dst", "node1": "node2", "from": "to", "fromid": "toid"}
+_END_ALIASES |= {"head": "tail", "subject": "object"}
+END_NAMES = (*_END_ALIASES, *_END_ALIASES.values())
 
 Rows = Sequence[list[str]]  # a table's first rows, without the empty ones
 
@@ -28,17 +28,17 @@ Rows = Sequence[list[str]]  # a table's first rows, without the empty ones
 class Header(NamedTuple):
     names: list[str]
     skipped: int  # rows above the data
-    in_file: bool = True  # otherwise the names only number the columns
+    in_file: bool = True  # if false, the names are generated: "column 0", "column 1" and so on
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """What a reader looks for in a table."""
+    """What a reader expects of an edge table or a node table."""
 
-    required: tuple[Column, ...]  # the two ends' columns, or that of the ids
+    required: tuple[Column, ...]  # the source and target columns, or the id column
     textual: tuple[Column | None, ...]  # columns that are never read as numbers
     header: bool | None  # whether the table has one, if the user has said
-    of_nodes: bool
+    of_nodes: bool  # true for a node table, and false for an edge table
 
     @classmethod
     def edges(cls, keys: Keys) -> "Wanted":
@@ -52,6 +52,7 @@ class Wanted:
 
     @property
     def names(self) -> set[str]:
+        """The required columns that are given by name rather than position, in normalised form."""
         return {folded(key) for key in self.required if isinstance(key, str)}
 
     @property
@@ -64,29 +65,31 @@ class Wanted:
 
     @property
     def needs_names(self) -> bool:
-        """Whether a header must name the columns. Without one, `source` and `target` are the first two."""
+        """Whether the table needs a header to find the required columns. `source` and `target` default to 0 and 1."""
         names = self.names if self.of_nodes else self.names - {"source", "target"}
         return bool(names) and self.header is not False
 
     def is_named_by(self, cells: Sequence[str]) -> bool:
+        """Whether this row contains every required column name."""
         return bool(self.names) and self.names <= set(map(folded, cells))
 
     def usual_ends(self, cells: Sequence[str]) -> list[str]:
-        """The two cells that name an edge's ends in another program's way, or none."""
+        """Returns the source and target cells of a header that uses aliases such as from and to, or else []."""
         if not self.default_ends:
             return []
-        spellings = {_DECORATION.sub("", folded(cell)): cell for cell in cells}
-        for source, target in _ENDS.items():
-            if source in spellings and target in spellings:
-                return [spellings[source], spellings[target]]
+        cells_by_name = {_DECORATION.sub("", folded(cell)): cell for cell in cells}
+        for source, target in _END_ALIASES.items():
+            if source in cells_by_name and target in cells_by_name:
+                return [cells_by_name[source], cells_by_name[target]]
         return []
 
     def text_places(self, names: Sequence[str]) -> set[int]:
-        """The positions of the `textual` columns in a header with these names."""
-        wanted = {folded(key) for key in self.textual if key is not None}
-        places = {place for place, name in enumerate(names) if folded(name) in wanted}
-        positions = [key for key in self.textual if isinstance(key, int) and str(key) not in names]
-        return places | {key % len(names) for key in positions if names}
+        """Returns the positions of the `textual` columns in a header with these names."""
+        text_names = {folded(key) for key in self.textual if key is not None}
+        by_name = {position for position, name in enumerate(names) if folded(name) in text_names}
+        integer_keys = [key for key in self.textual if isinstance(key, int) and str(key) not in names]
+        by_position = {key % len(names) for key in integer_keys if names}  # -1 is the last column
+        return by_name | by_position
 
     def check_size(self, rows: int, names: Sequence[str]) -> None:
         if self.of_nodes:
@@ -100,7 +103,8 @@ class Wanted:
         if self.of_nodes:
             advice = "Name the column of node ids with dataset.id=NAME. If there is none, add one named id."
             first_cells = [row[0] for row in rows if row]
-            if len(set(first_cells)) == len(first_cells) and not any(map(_FRACTION.fullmatch, first_cells)):
+            are_unique = len(set(first_cells)) == len(first_cells)
+            if are_unique and not any(map(_FRACTION.fullmatch, first_cells)):
                 advice += " If it is the first, set dataset.id=0."
         elif "smiles" in map(folded, rows[0]):
             advice = "If its rows are molecules, set dataset.smiles=smiles."
@@ -116,24 +120,24 @@ class Wanted:
 
 
 def named_header(rows: Rows, wanted: Wanted) -> Header | None:
-    """The first row that has the wanted names, or else usual ones such as from,to. It may be below a title."""
+    """Returns the first row that has the required names, or else aliases such as from,to. A title may precede it."""
     if wanted.header is False:
         return None
-    for place, row in enumerate(rows):
+    for position, row in enumerate(rows):
         if wanted.is_named_by(row):
-            return Header(row, skipped=place + 1)
+            return Header(row, skipped=position + 1)
     wide_rows_above = 0
-    for place, row in enumerate(rows):
-        below = rows[min(place + 1, len(rows) - 1)]
+    for position, row in enumerate(rows):
+        next_row = rows[min(position + 1, len(rows) - 1)]
         ends = wanted.usual_ends(row)
-        # Words such as "from" and "to" may also stand in a title, or be nodes, which other rows then name too.
-        if ends and len(row) <= len(below) and not _is_date_range(row, ends):
+        # "from" and "to" may also be words in a title, or node ids. Node ids would occur in other rows too.
+        if ends and len(row) <= len(next_row) and not _is_date_range(row, ends):
             rows_naming_them = [other for other in rows if set(ends) & set(other)]
             if wide_rows_above == 0 or len(rows_naming_them) == 1:
-                return Header(row, skipped=place + 1)
+                return Header(row, skipped=position + 1)
         if len(row) - row.count("") > 1:
             wide_rows_above += 1
-        if wide_rows_above == _TITLE_ROWS:
+        if wide_rows_above == _MAX_TITLE_ROWS:
             break
     return None
 
@@ -145,40 +149,40 @@ def _is_date_range(row: list[str], ends: list[str]) -> bool:
 
 
 def other_header(name: str, rows: Rows, wanted: Wanted) -> Header:
-    """The header of a table in which `named_header` finds none: its first row below any title, or made-up names."""
-    titles = 0
-    while titles < len(rows) - 1 and _is_title(rows[titles], data=rows[-1]):
-        titles += 1
-    first, *below = rows[titles : titles + 10]
+    """The fallback for `named_header`: the first row below any title if that is a header, or else generated names."""
+    num_titles = 0
+    while num_titles < len(rows) - 1 and _is_title(rows[num_titles], data=rows[-1]):
+        num_titles += 1
+    first, *below = rows[num_titles : num_titles + 10]
     if wanted.needs_names:
         raise wanted.not_found(name, [first, *below])
     if wanted.header and below and wanted.names and all(map(NUMBER.fullmatch, first)):
         # The first row counts the nodes and edges, or is the 0,1 that pandas writes. It names no column.
-        return Header(_numbered_names(below[0], wanted), skipped=titles + 1, in_file=False)
+        return Header(_numbered_names(below[0], wanted), skipped=num_titles + 1, in_file=False)
     must_guess = wanted.header is None and not wanted.default_ends
     if wanted.header or (must_guess and _is_header(name, first, below, wanted)):
-        return Header(first, skipped=titles + 1)
-    return Header(_numbered_names(first, wanted), skipped=titles, in_file=False)
+        return Header(first, skipped=num_titles + 1)
+    return Header(_numbered_names(first, wanted), skipped=num_titles, in_file=False)
 
 
 def _is_title(row: list[str], data: list[str]) -> bool:
-    """Whether the row is a lone phrase, or words that are wider than the numbers in a row of `data`."""
+    """Whether the row is a single phrase, or has more cells than a row of `data` that starts with a number."""
     first, *others = filter(None, row)
     if NUMBER.fullmatch(first) or len(data) < 2:
         return False
-    above_numbers = bool(NUMBER.fullmatch(data[0]))
+    is_above_numbers = bool(NUMBER.fullmatch(data[0]))
     if others:
-        return above_numbers and len(row) > len(data)
-    return above_numbers or len(row) == 1 or first.count(" ") > data[0].count(" ")
+        return is_above_numbers and len(row) > len(data)
+    return is_above_numbers or len(row) == 1 or first.count(" ") > data[0].count(" ")
 
 
 def _numbered_names(row: list[str], wanted: Wanted) -> list[str]:
-    return [f"column {place}" for place in range(max(len(row), len(wanted.required)))]
+    return [f"column {position}" for position in range(max(len(row), len(wanted.required)))]
 
 
 def _is_header(name: str, first: list[str], below: Rows, wanted: Wanted) -> bool:
     """Whether the first row starts with an empty cell, names a wanted column, or has a word above numbers."""
-    if len(first) > 2 and first == [str(place) for place in range(len(first))]:
+    if len(first) > 2 and first == [str(position) for position in range(len(first))]:
         key = wanted.header_key
         raise GasserError(f"{name}: is the first row the header that pandas writes? Set {key}=true or {key}=false.")
     names = {folded(key) for key in wanted.textual if isinstance(key, str)}

@@ -1,4 +1,8 @@
-"""A table without the usual header may not list edges with their ends first. This finds what else it may be."""
+"""Checks how to read a table that lacks the usual `source` and `target` header.
+
+It may be an adjacency matrix, start with an unrecognised header, or have its ends in columns other than the first two.
+`ids` are the table's distinct node ids, and `ends` is (2, rows): the index in `ids` of each row's source and target.
+"""
 
 import logging
 import re
@@ -18,47 +22,48 @@ log = logging.getLogger(__name__)
 
 NEIGHBOURS_ADVICE = "If a row lists a node's neighbours, set dataset.layout=adjacency_list."
 
-LIKE_A_HEADING = (
+COMMON_HEADING = (
     r"^(.*[ _.]id|id|name|(id|node)[ _]?[12ab]?|(user|item)[12]?|friend|follow(er|ee)|sender|receiver|calle[re])$"
 )
 _NUMBER = f"^{NUMBER.pattern}$"
 _SERIAL = r"[\da-fA-F-]{8,}|\d+"  # the part of an id that is a hash or a number
-_HAND_TYPED_ROWS = 10  # so few rows were not written by a program
+_HAND_TYPED_ROWS = 10  # a table with at most this many rows is assumed to be typed by hand, and not exported
 _FRACTION = r"^\d*[.,]\d*[1-9]"
 _ISO_TIME = r"^\d{4}-\d\d-\d\dT"
 
 
 def as_matrix(table: Table, keys: Keys) -> tuple[np.ndarray, pa.Array | None] | None:
-    """The table as an adjacency matrix, and the ids if its first row and column hold them. None if it is no matrix."""
+    """Returns the table as an adjacency matrix, with the ids in its first row and column if any, or else None."""
     names = list(table.columns)
     height = len(table) + 1 if table.has_header else len(table)
     may_be_matrix = height == len(names) >= 3 and keys.layout == "auto" and Wanted.edges(keys).default_ends
-    is_certain = keys.layout == "matrix"
-    if not is_certain and not may_be_matrix:
+    is_surely_matrix = keys.layout == "matrix"
+    if not is_surely_matrix and not may_be_matrix:
         return None
-    left = as_text(table.columns[names[0]]).to_pylist()
+    row_ids = as_text(table.columns[names[0]]).to_pylist()
     if table.has_header:
-        top = names[1:]
-        has_ids = top == left
+        column_ids = names[1:]
+        has_ids = column_ids == row_ids
     else:
-        top = [table.cell(name, 0) for name in names[1:]]
-        has_ids = top == left[1:] and not NUMBER.fullmatch(left[0])
+        column_ids = [table.cell(name, 0) for name in names[1:]]
+        has_ids = column_ids == row_ids[1:] and not NUMBER.fullmatch(row_ids[0])
     ids = None
-    if has_ids and (is_certain or len(top) > 2):
-        is_certain = True
-        ids = pa.array(top)
+    if has_ids and (is_surely_matrix or len(column_ids) > 2):
+        is_surely_matrix = True
+        ids = pa.array(column_ids)
         names = names[1:]
         table = table if table.has_header else table.without([0])
     columns = [Cells(table, name) for name in names]
-    if is_certain:
+    if is_surely_matrix:
         for cells in columns:
             cells.checked_numbers("A matrix holds only numbers. dataset.layout=edges reads an edge a row.")
-    values = np.stack([np.where(cells.gaps, 0, cells.numbers) for cells in columns], 1)
-    if not is_certain and (table.has_header or np.isnan(values).any() or not _like_a_matrix(table.name, values)):
+    values = np.stack([np.where(cells.is_missing, 0, cells.numbers) for cells in columns], 1)
+    is_all_numbers = not table.has_header and not np.isnan(values).any()
+    if not (is_surely_matrix or (is_all_numbers and _looks_like_matrix(table.name, values))):
         return None
     log.info("%s is read as an adjacency matrix; dataset.layout=edges reads an edge a row.", table.name)
-    if ids is not None and _ends_with_totals(values, top[-1]):
-        log.warning("%s: left out the row and the column %r, which hold totals.", table.name, top[-1])
+    if ids is not None and _ends_with_totals(values, column_ids[-1]):
+        log.warning("%s: left out the row and the column %r, which hold totals.", table.name, column_ids[-1])
         return values[:-1, :-1], ids[:-1]
     return values, ids
 
@@ -68,23 +73,26 @@ def _ends_with_totals(values: np.ndarray, last_id: str) -> bool:
     may_be_totals = values[-1, -1] != 0 or re.match(TOTAL, last_id, re.IGNORECASE)
     if values.shape[0] != values.shape[1] or not may_be_totals:
         return False
-    return all(np.allclose(side[:-1, :-1].sum(0), side[-1, :-1], rtol=1e-2) for side in (values, values.T))
+    body = values[:-1, :-1]
+    ends_with_column_sums = np.allclose(body.sum(0), values[-1, :-1], rtol=1e-2)
+    return ends_with_column_sums and np.allclose(body.sum(1), values[:-1, -1], rtol=1e-2)
 
 
-def _like_a_matrix(name: str, values: np.ndarray) -> bool:
-    """Whether a square table of numbers is a matrix, and no list of edges. Stops where it could be either."""
+def _looks_like_matrix(name: str, values: np.ndarray) -> bool:
+    """Whether a square table of numbers is a matrix rather than an edge list. Raises if it could be either."""
     n = len(values)
-    no_loops = not values.diagonal().any()
-    sparse_or_symmetric = np.count_nonzero(values) < values.size / 2 or (values == values.T).all()
-    if np.isin(values, (0, 1)).all() or (n > 3 and no_loops) or (n > 4 and sparse_or_symmetric):
+    has_zero_diagonal = not values.diagonal().any()
+    is_sparse_or_symmetric = np.count_nonzero(values) < values.size / 2 or (values == values.T).all()
+    # An edge list has few columns, so the smaller the table, the more evidence of a matrix it needs.
+    if np.isin(values, (0, 1)).all() or (n > 3 and has_zero_diagonal) or (n > 4 and is_sparse_or_symmetric):
         return True
-    if n > 4 or no_loops:
+    if n > 4 or has_zero_diagonal:
         raise GasserError(f"{name} is square. Say what it is: dataset.layout=matrix or dataset.layout=edges.")
     return False
 
 
 def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.Array | None, wanted: Wanted) -> None:
-    """Stops at a first row that may be no edge, but a header or the counts of nodes and edges."""
+    """Raises if the first row may not be an edge, but a header or the numbers of nodes and edges."""
     row = [table.cell(name, 0) for name in table.columns]
     first_ids = ids.take(ends[:, 0])
     names_an_end = any(cell.casefold() in END_NAMES for cell in first_ids.tolist())
@@ -92,17 +100,20 @@ def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.
         raise wanted.not_found(table.name, [row])
     are_nodes = node_ids is not None and among(first_ids, node_ids).all()
     is_pandas_header = not are_nodes and _is_pandas_header(table, row, ends)
-    if matches(first_ids, _NUMBER).all() and (is_pandas_header or _are_counts(row, len(table) - 1, len(ids))):
+    is_counts_row = _is_counts_row(row, num_edges=len(table) - 1, num_ids=len(ids))
+    if matches(first_ids, _NUMBER).all() and (is_pandas_header or is_counts_row):
         raise GasserError(
             f"{table.name} starts with {' '.join(row)!r}. If that counts the nodes and edges, or numbers the columns "
             "as pandas does, set dataset.header=true; if it is an edge, dataset.header=false."
         )
-    other_edges = ends[:, (ends != ends[:, :1]).any(0)]  # without its copies, since each joined file has the header
-    if not (are_nodes or np.isin(other_edges, ends[:, 0]).any() or _starts_like_an_edge(table, row, ids, ends)):
+    # Copies of the first row are ignored, since concatenated files repeat their header.
+    differs_from_first = (ends != ends[:, :1]).any(0)
+    ids_recur = np.isin(ends[:, differs_from_first], ends[:, 0]).any()
+    if not (are_nodes or ids_recur or _first_row_looks_like_edge(table, row, ids, ends)):
         raise wanted.not_found(table.name, [row])
 
 
-def _starts_like_an_edge(table: Table, row: list[str], ids: pa.Array, ends: np.ndarray) -> bool:
+def _first_row_looks_like_edge(table: Table, row: list[str], ids: pa.Array, ends: np.ndarray) -> bool:
     """Whether the first `row` looks like the other edges, although none of them has its ids."""
     first_ids = ids.take(ends[:, 0])
     other_is_number = np.delete(matches(ids, _NUMBER), ends[:, 0])
@@ -110,88 +121,96 @@ def _starts_like_an_edge(table: Table, row: list[str], ids: pa.Array, ends: np.n
     if matches(first_ids, _NUMBER).all():
         is_above_words = has_others and not other_is_number.any()
         return not (first_ids.tolist() == ["0", "1"] and is_above_words)
-    if matches(first_ids, LIKE_A_HEADING).any() or (has_others and other_is_number.all()):
+    if matches(first_ids, COMMON_HEADING).any() or (has_others and other_is_number.all()):
         return False
     is_alone = len(table) == 1 and not table.from_spreadsheet
     has_weight = any(map(NUMBER.fullmatch, row[2:]))
-    return is_alone or has_weight or _numbered_alike(ids, ends)
+    return is_alone or has_weight or _first_ids_share_a_stem(ids, ends)
 
 
-def _numbered_alike(ids: pa.Array, ends: np.ndarray) -> bool:
-    """Whether the first row's ids differ from others only in a number, as u7 from u12. P1,P2 may still be a header."""
-    first = ids.take(ends[:, 0])
-    others = ids.take(np.delete(np.arange(len(ids)), ends[:, 0]))
-    if matches(first[:1], r"\D1$").all() and matches(first[1:], r"\D2$").all():
-        is_padded = matches(others, r"\D0\d").any()  # as in P01
+def _first_ids_share_a_stem(ids: pa.Array, ends: np.ndarray) -> bool:
+    """Whether the first row's ids differ from other ids only in a number, as u7 does from u12."""
+    first_ids = ids.take(ends[:, 0])
+    other_ids = ids.take(np.delete(np.arange(len(ids)), ends[:, 0]))
+    # A first row such as P1,P2 is taken for a header if the table is long or its ids are zero-padded.
+    if matches(first_ids[:1], r"\D1$").all() and matches(first_ids[1:], r"\D2$").all():
+        is_padded = matches(other_ids, r"\D0\d").any()  # as in P01
         if is_padded or ends.shape[1] > _HAND_TYPED_ROWS:
             return False
-    first_stems, other_stems = (pc.replace_substring_regex(names, _SERIAL, "0") for names in (first, others))
+    first_stems = pc.replace_substring_regex(first_ids, _SERIAL, "0")
+    other_stems = pc.replace_substring_regex(other_ids, _SERIAL, "0")
     return bool(among(other_stems, first_stems).any())
 
 
-def _are_counts(row: list[str], edges: int, ids: int) -> bool:
-    """Whether the row counts the nodes, and then the edges, which may be stored once or in both directions."""
+def _is_counts_row(row: list[str], num_edges: int, num_ids: int) -> bool:
+    """Whether the row holds the number of nodes and then of edges, with each edge counted once or twice."""
     counts = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 20]
-    least_nodes = max(ids - 2, 3)  # the two counts may have been taken for ids
-    return len(counts) > 1 and counts[0] >= least_nodes and edges in (counts[-1], 2 * counts[-1], counts[-1] / 2)
+    min_nodes = max(num_ids - 2, 3)  # the two counts may have been taken for ids
+    return len(counts) > 1 and counts[0] >= min_nodes and num_edges in (counts[-1], 2 * counts[-1], counts[-1] / 2)
 
 
 def _is_pandas_header(table: Table, row: list[str], ends: np.ndarray) -> bool:
     """Whether the first row is the 0,1,2 that pandas writes for unnamed columns, above rows that have no node 0."""
-    counts_up = row == [str(place) for place in range(len(row))]
+    is_0_1_2 = row == [str(position) for position in range(len(row))]
     may_be_exported = table.from_spreadsheet and len(table) > _HAND_TYPED_ROWS
-    return counts_up and may_be_exported and np.sum(ends == ends[0, 0]) == 1
+    return is_0_1_2 and may_be_exported and np.sum(ends == ends[0, 0]) == 1
 
 
 def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndarray) -> None:
-    """Stops where the first two columns were taken for the ends, and other columns could be the ends too."""
+    """Raises if the first two columns were assumed to be the ends, but other columns could be the ends instead."""
     others = [name for name in table.filled() if name not in (*end_columns, *table.unnamed)]
     if not others:
         return
     if len(others) > 3 and abs(len(table) - len(table.columns)) <= 1:
         raise GasserError(f"{table.name} is about square. {MATRIX_ADVICE} If it lists edges, set dataset.layout=edges.")
-    third = as_text(table.columns[others[0]])
-    third_is_id = among(third, ids)
-    one_row_each = len(table) > 1 and np.bincount(ends[0]).max() == 1  # no source comes twice
-    is_index = one_row_each and _counts_up(Cells(table, end_columns[0]).numbers) and not matches(third, _FRACTION).any()
-    are_neighbours = one_row_each and (third_is_id | blank(third)).mean() > 0.5
-    share_ids = np.isin(ends[0, :10_000], ends[1]).any()
-    # As in "1 cites 2": the second column has few values, and the third has those of the first.
-    are_triples = not share_ids and third_is_id.mean() > 0.5 and len(np.unique(ends[1])) < len(third.unique())
-    has_words = not (table.has_header and share_ids) and any(_holds_words(table, name) for name in others)
-    if is_index or are_neighbours or are_triples or has_words:
+    third_column = as_text(table.columns[others[0]])
+    third_is_id = among(third_column, ids)
+    has_unique_sources = len(table) > 1 and np.bincount(ends[0]).max() == 1
+    first_is_index = has_unique_sources and _is_row_index(Cells(table, end_columns[0]).numbers)
+    starts_with_index = first_is_index and not matches(third_column, _FRACTION).any()  # fractions would be weights
+    is_adjacency_list = has_unique_sources and (third_is_id | blank(third_column)).mean() > 0.5
+    ends_share_ids = np.isin(ends[0, :10_000], ends[1]).any()
+    # In triples such as "1 cites 2", the second column has few values, and the third holds ids like the first.
+    third_holds_ids = not ends_share_ids and third_is_id.mean() > 0.5
+    are_triples = third_holds_ids and len(np.unique(ends[1])) < len(third_column.unique())
+    has_words = not (table.has_header and ends_share_ids) and any(_holds_words(table, name) for name in others)
+    if starts_with_index or is_adjacency_list or are_triples or has_words:
         row = [table.cell(name, 0) for name in table.columns]
-        hint = f" {NEIGHBOURS_ADVICE}" if one_row_each and (len(row) > 3 or not has_words) else ""
+        hint = f" {NEIGHBOURS_ADVICE}" if has_unique_sources and (len(row) > 3 or not has_words) else ""
+        source = 1 if starts_with_index else 0
         raise GasserError(
             f"{table.name}: which two of {row[:10]} are an edge's ends? Give their positions from 0, as in "
-            f"dataset.source={1 if is_index else 0} dataset.target=2. If the first two, set dataset.layout=edges.{hint}"
+            f"dataset.source={source} dataset.target=2. If the first two, set dataset.layout=edges.{hint}"
         )
 
 
-def _counts_up(numbers: np.ndarray) -> bool:
+def _is_row_index(numbers: np.ndarray) -> bool:
     return numbers[0] in (0, 1) and bool((np.diff(numbers) > 0).all())
 
 
-def weight_column(table: Table, ends: tuple[str, str]) -> str | None:
-    """The column of numbers right after the ends, if any. One more may follow it, as a time does in KONECT's files."""
+def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:
+    """Returns the numeric column directly after the ends, or None. Raises if it may hold times instead.
+
+    One more column may follow it, as the time does in KONECT's files.
+    """
     names = list(table.columns)
-    place = max(map(names.index, ends)) + 1
-    following = [name for name in table.filled() if name in names[place:]]
-    if not following or following[0] != names[place] or _holds_words(table, names[place]):
+    position = max(map(names.index, end_columns)) + 1
+    following = [name for name in table.filled() if name in names[position:]]
+    if not following or following[0] != names[position] or _holds_words(table, names[position]):
         return None
-    if place > 2 and len(following) > 1:
+    if position > 2 and len(following) > 1:
         return None
-    values = Cells(table, names[place]).numbers
-    least, most = values.min(), values.max()
-    are_unix_times = least >= 1e8
-    are_dates = least >= 1900_01_01 and most <= 2100_01_01
-    are_years = least >= 1900 and most <= 2100
+    values = Cells(table, names[position]).numbers
+    smallest, largest = values.min(), values.max()
+    are_unix_times = smallest >= 1e8
+    are_dates = smallest >= 1900_01_01 and largest <= 2100_01_01  # as YYYYMMDD
+    are_years = smallest >= 1900 and largest <= 2100
     if are_unix_times or are_dates or are_years or len(following) > 2:
         raise GasserError(
             f"{table.name} has no header, and the numbers after the ends may be times or the like. Give the weights' "
-            f"position from 0, as in dataset.weight={place}, or set dataset.weight=null."
+            f"position from 0, as in dataset.weight={position}, or set dataset.weight=null."
         )
-    return names[place]
+    return names[position]
 
 
 def _holds_words(table: Table, name: str) -> bool:

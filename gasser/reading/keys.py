@@ -1,4 +1,4 @@
-"""The settings that say how a user's files are read."""
+"""The `dataset.*` settings that control how a user's files are read, and helpers for names in messages."""
 
 import io
 import os
@@ -13,15 +13,15 @@ from gasser import checks
 
 Column = str | int  # a name in any letter case, or a position from 0; -1 is the last
 
-COLUMN_LISTS = ("ignore", "categories", "dates", "keep")  # which may name columns of either table
+COLUMN_LISTS = ("ignore", "categories", "dates", "keep")  # these may name columns of the edge or the node table
 _REQUIRED = ("source", "target", "id")
-_NOT_STORED = ("decimal", "sheet")  # in a model, since they may differ from one month's files to the next
+_NOT_STORED = ("decimal", "sheet")  # a model does not store these, since they may differ in new data
 _UNQUOTED = re.compile(r"[\w./:+-]+( [\w./:+-]+)*", re.ASCII)  # a value that needs no quotes on the command line
 
 
 @dataclass(kw_only=True)
 class Keys:
-    """docs/files.md describes each. None means "find out", except that it leaves an optional column unread."""
+    """docs/files.md describes each. None means "infer it", but for an optional column it means "do not read it"."""
 
     source: Column = "source"
     target: Column = "target"
@@ -61,13 +61,13 @@ class Keys:
         for name in COLUMN_LISTS:
             setattr(self, name, self.columns(name))
         for name in ("missing", "sheet", "paths"):
-            setattr(self, name, _words(getattr(self, name)))
+            setattr(self, name, _as_strings(getattr(self, name)))
         if self.ends is not None:
             if not isinstance(self.ends, Mapping) or any(len(_as_tuple(kinds)) != 2 for kinds in self.ends.values()):
                 raise checks.refuse("ends", self.ends, "two kinds for each relation, as in {cites: [paper,paper]}")
-            self.ends = {str(name): list(_words(kinds)) for name, kinds in self.ends.items()}
+            self.ends = {str(name): list(_as_strings(kinds)) for name, kinds in self.ends.items()}
         if self.unlabelled is not None:
-            self.unlabelled = _words(self.unlabelled)
+            self.unlabelled = _as_strings(self.unlabelled)
         if checks.is_list(self.label):
             labels = _as_tuple(self.label)
             self.label = labels if len(labels) > 1 else next(iter(labels), None)
@@ -75,9 +75,10 @@ class Keys:
             column = getattr(self, name)
             if checks.is_list(column) or (column is None and name in _REQUIRED):
                 raise checks.refuse(name, column, "one column's name or position")
-        for key in fields(Keys):
-            if key.type is bool or (key.type == bool | None and getattr(self, key.name) is not None):
-                checks.flag(key.name, getattr(self, key.name))
+        for field in fields(Keys):
+            value = getattr(self, field.name)
+            if field.type is bool or (field.type == bool | None and value is not None):
+                checks.flag(field.name, value)
         checks.choice("layout", self.layout, ("auto", "edges", "adjacency_list", "matrix"))
         checks.choice("decimal", self.decimal, ("auto", "point", "comma"))
         if self.label_separator is not None and not (isinstance(self.label_separator, str) and self.label_separator):
@@ -85,7 +86,7 @@ class Keys:
         if self.encoding is not None:
             self.encoding = str(self.encoding)
             try:
-                io.TextIOWrapper(io.BytesIO(), self.encoding)
+                io.TextIOWrapper(io.BytesIO(), self.encoding)  # raises unless this is a text encoding
             except (LookupError, ValueError) as error:
                 raise checks.refuse("encoding", self.encoding, "one that Python knows, such as shift_jis") from error
 
@@ -97,11 +98,11 @@ class Keys:
         return _as_tuple(getattr(self, setting))
 
     def without_labels(self) -> Self:
-        """The keys for a kind that is not predicted, whose labels and split must not become features."""
+        """Returns the keys for a kind of node that is not predicted. Its label and split columns are ignored."""
         return replace(self, label=None, split=None, ignore=[*self.ignore, *self.label_columns, *self.columns("split")])
 
     def for_edges(self) -> Self:
-        """The keys for an edge table beside a node table: without positions in the lists, which mean nodes' columns."""
+        """Returns the keys for the edge table, without listed positions, since those refer to the node table."""
         names: dict[str, Any] = {}
         for setting in COLUMN_LISTS:
             names[setting] = [key for key in self.columns(setting) if isinstance(key, str)]
@@ -112,41 +113,43 @@ class Keys:
         return {key.name: getattr(self, key.name) for key in fields(Keys) if getattr(self, key.name) != key.default}
 
     def after(self, schema: dict[str, Any]) -> Self:
-        """The keys for a later file: those that the first one was read with, unless they are changed here."""
-        return replace(self, **schema.get("keys", {}) | self.changed())
+        """Returns the keys for new data: those stored in a trained model's `schema`, overridden by any changed here."""
+        settings = schema.get("keys", {}) | self.changed()
+        return replace(self, **settings)
 
     def stored(self) -> dict[str, Any]:
-        """The keys that a model keeps for later files, as JSON values."""
+        """Returns the keys that a model stores for reading new data, as JSON values."""
         kept = {name: value for name, value in self.changed().items() if name not in _NOT_STORED}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in kept.items()}
 
 
-def path_of(given: Any) -> Path | None:
-    """The file's path, or None for an object in memory. The command line makes a number of a name such as 2024."""
-    return Path(str(given)).expanduser() if isinstance(given, str | os.PathLike | int | float) else None
+def path_of(source: Any) -> Path | None:
+    """Returns the file's path, or None for an object in memory. A file name such as 2024 arrives as a number."""
+    return Path(str(source)).expanduser() if isinstance(source, str | os.PathLike | int | float) else None
 
 
-def sources_in(given: Any) -> list[Any]:
-    """What a key such as `path` holds: nothing, one file or object, or several in a list or by their names."""
-    if isinstance(given, Mapping):
-        return list(given.values())
-    if isinstance(given, list | tuple):
-        return list(given)
-    return [] if given is None else [given]
+def sources_in(source: Any) -> list[Any]:
+    """Returns a setting such as `path` as a list. It may be None, one file or object, a list, or a mapping of them."""
+    if isinstance(source, Mapping):
+        return list(source.values())
+    if isinstance(source, list | tuple):
+        return list(source)
+    return [] if source is None else [source]
 
 
 def folded(name: object) -> str:
-    """A name in the form in which names are compared: whatever its letter case and the spaces around it."""
+    """Returns the name trimmed, case-folded and Unicode-normalised, for comparing names."""
     return unicodedata.normalize("NFC", str(name).strip().casefold())
 
 
-def listed(names: Sequence[object], most: int = 8) -> str:
-    shown = ", ".join(map(repr, names[:most]))
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+def listed(names: Sequence[object], limit: int = 8) -> str:
+    """Formats the names for a message, as in "'a', 'b' and 3 more"."""
+    shown = ", ".join(map(repr, names[:limit]))
+    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
 
 
 def as_values(*values: object) -> str:
-    """The values as the command line takes them between single quotes, for advice such as 'dataset.keep=[a,b]'."""
+    """Joins the values for a command-line override such as 'dataset.keep=[a,b]', quoting those that need it."""
     return ",".join(text if _UNQUOTED.fullmatch(text) else f'"{text}"' for text in map(str, values))
 
 
@@ -156,6 +159,6 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
     return tuple(value) if checks.is_list(value) else (value,)
 
 
-def _words(value: Any) -> tuple[str, ...]:
-    """The values as text, since the command line makes None of the word null, and numbers of digits."""
+def _as_strings(value: Any) -> tuple[str, ...]:
+    """Returns the values as text. The command line has turned "null" into None, and digits into numbers."""
     return tuple("null" if word is None else str(word) for word in _as_tuple(value))

@@ -1,4 +1,4 @@
-"""From the ids that edges name to nodes: a node table's rows, or else those ids themselves."""
+"""Matches the ids in the edges with nodes: the rows of a node table or, without one, the distinct ids."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,60 +16,69 @@ from gasser.reading.nodes import id_column, node_ids, read_nodes, read_nodes_lik
 from gasser.reading.table import Table, distinct
 
 
-def matched_nodes(
-    edges: Sequence[Edges], table: Table | None, keys: Keys, schema: Schema | None, known: np.ndarray | None = None
+def match_nodes(
+    relations: Sequence[Edges], table: Table | None, keys: Keys, schema: Schema | None, known: np.ndarray | None = None
 ) -> tuple[Nodes, list[np.ndarray]]:
-    """The nodes, and for each of the `edges` its `ends` as those nodes' numbers."""
-    named = pa.chunked_array([part.ids for part in edges], pa.string()).combine_chunks()
+    """Returns the nodes, and each relation's `ends` as node indices.
+
+    `table` is the node table. `schema` is the trained model's when reading new data, and None in training.
+    `known` restricts the rows that the feature encoding is fitted on.
+    """
+    edge_ids = pa.chunked_array([edges.ids for edges in relations], pa.string()).combine_chunks()
     if table is None:
-        names, places = _nodes_of_edges(edges, named, keys, schema)
+        all_ids, node_indices = _match_without_table(relations, edge_ids, keys, schema)
     else:
-        table, names, places = _rows_of(named, table, keys)
+        table, all_ids, node_indices = _match_with_table(edge_ids, table, keys)
     ends = []
-    for part in edges:
-        own = places[: len(part.ids)]
-        places = places[len(part.ids) :]
+    start = 0
+    for edges in relations:
+        relation_indices = node_indices[start : start + len(edges.ids)]
+        start += len(edges.ids)
         if table is not None:
-            ids.check_known(part, own, table, names)
-        ends.append(own.take(part.ends))
+            ids.check_known(edges, relation_indices, table, all_ids)
+        ends.append(relation_indices.take(edges.ends))
     nodes = Nodes()
     if table is not None:
         nodes = read_nodes(table, keys, known) if schema is None else read_nodes_like(table, keys, schema)
-    return replace(nodes, ids=tuple(names.to_numpy(zero_copy_only=False))), ends
+    return replace(nodes, ids=tuple(all_ids.to_numpy(zero_copy_only=False))), ends
 
 
-def _nodes_of_edges(
-    edges: Sequence[Edges], named: pa.Array, keys: Keys, schema: Schema | None
+def _match_without_table(
+    relations: Sequence[Edges], edge_ids: pa.Array, keys: Keys, schema: Schema | None
 ) -> tuple[pa.Array, np.ndarray]:
-    """Without a node table: the nodes' ids, and the node of each of the `named` ids."""
+    """Returns the ids of all nodes, and the node index of each of the `edge_ids`."""
     if schema is not None and schema["features"] == "columns":
         needed = listed([column["name"] for column in schema["columns"]], 100)
         raise GasserError(f"The model was trained on a node table with the columns {needed}: give one with the edges.")
-    names, places = (named, np.arange(len(named))) if len(edges) == 1 else distinct(named)
-    limits.check_shape(len(names))
-    where = " and ".join(dict.fromkeys(part.name for part in edges))
-    kinds = sorted({kind for part in edges for kind in part.kinds})
+    if len(relations) == 1:  # its ids are already distinct
+        all_ids, node_indices = edge_ids, np.arange(len(edge_ids))
+    else:
+        all_ids, node_indices = distinct(edge_ids)
+    limits.check_shape(len(all_ids))
+    file_names = " and ".join(dict.fromkeys(edges.name for edges in relations))
+    kinds = sorted({kind for edges in relations for kind in edges.kinds})
     prefixes = [f"{kind}:" for kind in kinds] if len(kinds) > 1 else [""]
     for prefix in prefixes:
-        own = names.filter(pc.starts_with(names, prefix))
-        ids.check_edge_ids(pc.utf8_slice_codeunits(own, len(prefix)), where, keys)
-    if all(part.nodes_in_order for part in edges):
-        return names, places
-    names, sorted_places = ids.sorted_places(names)
-    return names, sorted_places[places]
+        ids_of_kind = all_ids.filter(pc.starts_with(all_ids, prefix))
+        unprefixed = pc.utf8_slice_codeunits(ids_of_kind, len(prefix))
+        ids.check_edge_ids(unprefixed, file_names, keys)
+    if all(edges.nodes_in_order for edges in relations):
+        return all_ids, node_indices
+    all_ids, new_indices = ids.sorted_places(all_ids)
+    return all_ids, new_indices[node_indices]
 
 
-def _rows_of(named: pa.Array, table: Table, keys: Keys) -> tuple[Table, pa.Array, np.ndarray]:
-    """The table without its notes and totals, its ids, and the row of each of the `named` ids, or -1."""
+def _match_with_table(edge_ids: pa.Array, table: Table, keys: Keys) -> tuple[Table, pa.Array, np.ndarray]:
+    """Returns the table without its notes and totals, its ids, and the row of each of the `edge_ids`, or -1."""
     column = id_column(table, keys)
-    names = node_ids(table, keys)
-    places = ids.places_in(named, names)
-    unlinked = np.setdiff1d(np.arange(len(table)), places)
-    left_out = asides.of_nodes(table, column, unlinked, keys)
-    if left_out:
-        table = table.without(left_out)
-        names = node_ids(table, keys)
-        places = ids.places_in(named, names)
+    all_ids = node_ids(table, keys)
+    node_indices = ids.places_in(edge_ids, all_ids)
+    unlinked = np.setdiff1d(np.arange(len(table)), node_indices)
+    dropped_rows = asides.non_data_node_rows(table, column, unlinked, keys)
+    if dropped_rows:
+        table = table.without(dropped_rows)
+        all_ids = node_ids(table, keys)
+        node_indices = ids.places_in(edge_ids, all_ids)
     table.check_complete([column])
-    ids.check_unique(table, names)
-    return table, names, places
+    ids.check_unique(table, all_ids)
+    return table, all_ids, node_indices

@@ -1,4 +1,4 @@
-"""What each column of a node table is for: the ids, the labels, the split or a feature."""
+"""Reads a node table: decides which columns are the ids, the labels, the split and the features."""
 
 import logging
 from dataclasses import replace
@@ -39,17 +39,20 @@ def node_ids(table: Table, keys: Keys) -> pa.Array:
 
 
 def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nodes:
-    """Reads a first file, whose columns decide the schema: by all their rows, or by those `known`."""
+    """Reads the node table for training, and fits the schema that encodes its columns.
+
+    With the row indices `known`, the schema is fitted on those rows only, and no labels or splits are returned.
+    """
     labels = read_labels(table, keys)
     names = _feature_columns(table, keys)
     _check_no_other_ids(table, names, keys)
-    table = serials.with_dates(table, names, keys)
+    table = serials.convert_serial_dates(table, names, keys)
     names = leaks.without_row_numbers(table, names, keys)
-    if known is not None:  # the other rows get their features as a later file's do
-        learnt = learn_features(table.only(known), names, keys, labels.only(known))
-        if learnt.features is None:
-            return learnt
-        return replace(learnt, features=features_like(table, learnt.schema, keys).features)
+    if known is not None:
+        fitted = learn_features(table.only(known), names, keys, labels.only(known))
+        if fitted.features is None:
+            return fitted
+        return replace(fitted, features=features_like(table, fitted.schema, keys).features)
     nodes = learn_features(table, names, keys, labels)
     splits = read_split(table, keys)
     leaks.check(table, nodes.schema.get("columns", []), labels, keys)
@@ -57,27 +60,27 @@ def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nod
 
 
 def _feature_columns(table: Table, keys: Keys) -> list[str]:
-    # pandas writes the names of aggregates in rows above the ids' own, and those pass for a title.
+    # The last row of a pandas multi-level header holds only the index's name, and gets mistaken for the header.
     if table.unnamed == set(list(table.columns)[1:]) and len(table.filled()) > 1:
         raise GasserError(f"{table.name}: only the first column has a name. Give all the names in that one row.")
-    # A label or a split that is switched off must not come back as a feature.
-    labels = keys.label_columns or ["label"]
-    split = "split" if keys.split is None else keys.split
-    others = table.named(id_column(table, keys), *labels, split, *keys.ignore, *sorted(table.unnamed))
-    log.info("%s: the ids, any labels and split, and ignored or unnamed columns: %s.", table.name, listed(others))
-    return [name for name in table.columns if name not in others]
+    # With label=null or split=null, the columns "label" and "split" must still not become features.
+    label_keys = keys.label_columns or ["label"]
+    split_key = "split" if keys.split is None else keys.split
+    non_features = table.named(id_column(table, keys), *label_keys, split_key, *keys.ignore, *sorted(table.unnamed))
+    log.info("%s: the ids, any labels and split, and ignored or unnamed columns: %s.", table.name, listed(non_features))
+    return [name for name in table.columns if name not in non_features]
 
 
 def _check_no_other_ids(table: Table, names: list[str], keys: Keys) -> None:
-    """Stops where the ids only count the rows, as a DataFrame's index does, and another column may be the ids."""
-    counting = np.arange(len(table))
+    """Raises if the id column is just 0, 1, 2..., like a DataFrame's index, and another column may be the real ids."""
+    row_numbers = np.arange(len(table))
     for name in names:
         if not folded(name).endswith(("id", "node")) or name in table.named(*keys.keep, *keys.categories):
             continue
         values = Cells(table, name).numbers
-        may_be_ids = any(np.array_equal(np.sort(values), counting + first) for first in (0, 1))
-        ids_count_rows = np.array_equal(Cells(table, id_column(table, keys)).numbers, counting)
-        if may_be_ids and ids_count_rows and not np.array_equal(values, counting):
+        may_be_ids = any(np.array_equal(np.sort(values), row_numbers + first) for first in (0, 1))
+        ids_are_row_numbers = np.array_equal(Cells(table, id_column(table, keys)).numbers, row_numbers)
+        if may_be_ids and ids_are_row_numbers and not np.array_equal(values, row_numbers):
             raise GasserError(
                 f"{table.name}: do the edges name the nodes by {name!r}? If so, set 'dataset.id={as_values(name)}'; "
                 f"if by their rows from 0, 'dataset.ignore=[{as_values(*keys.ignore, name)}]'."
@@ -85,17 +88,19 @@ def _check_no_other_ids(table: Table, names: list[str], keys: Keys) -> None:
 
 
 def read_nodes_like(table: Table, keys: Keys, schema: Schema) -> Nodes:
-    """Reads a later file, into the features of the graph that had this schema."""
-    trained = {table.find(column["name"]) for column in schema.get("columns", ())}
-    # A position may have come to mean a feature, in a file without labels.
-    labels = Labels() if trained.intersection(table.named(*keys.label_columns)) else later_labels(table, keys)
+    """Reads the node table of new data with a trained model's `schema`, to give the same features as in training."""
+    trained_columns = {table.find(column["name"]) for column in schema.get("columns", ())}
+    # If the label is given by position and this file has no labels, that position may now hold a feature.
+    label_is_a_feature = bool(trained_columns.intersection(table.named(*keys.label_columns)))
+    labels = Labels() if label_is_a_feature else later_labels(table, keys)
     names = _feature_columns(table, keys)
-    if schema["features"] == "array":  # no names to match, so the columns count in their order
-        return Nodes(learn_features(table, names, replace(keys, keep=names), Labels()).features, labels)
-    extra = [name for name in names if name not in trained]
+    if schema["features"] == "array":  # the model has no column names, so all columns are kept in file order
+        nodes = learn_features(table, names, replace(keys, keep=names), Labels())
+        return Nodes(nodes.features, labels)
+    extra = [name for name in names if name not in trained_columns]
     if extra:
         log.info("%s: left out the columns %s, which are not the model's features.", table.name, listed(extra))
     if schema["features"] == "structural":
         return Nodes(labels=labels)
-    table = serials.as_trained(table, schema["columns"], keys)
+    table = serials.convert_as_trained(table, schema["columns"], keys)
     return replace(features_like(table, schema, keys), labels=labels)

@@ -1,4 +1,4 @@
-"""One table in memory, which knows where each of its rows came from."""
+"""An in-memory table of Arrow columns that remembers each row's line in its file, and helpers for such columns."""
 
 import re
 from collections.abc import Sequence
@@ -14,43 +14,43 @@ from gasser.errors import GasserError
 from gasser.reading.keys import Column, folded, listed
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # an empty heading, or what pandas puts in its place
-_MOST_CELLS = 100  # of a row, that are looked at
+_MAX_ROW_CELLS = 100  # `Table.row` returns at most this many cells
 
 
 @dataclass(frozen=True)
 class Table:
-    """Columns go by the names that the file gives them, in its order. Each holds numbers, booleans or text."""
+    """The columns keep the file's names and order. Each holds numbers, booleans or text."""
 
     name: str
     columns: dict[str, pa.ChunkedArray]
-    lines: np.ndarray  # each row's place in the file
+    lines: np.ndarray  # each row's line number in the file
     unit: str = "line"  # what a message calls a row
     has_header: bool = True
-    from_spreadsheet: bool = False  # and so likely to have a header
+    from_spreadsheet: bool = False  # if so, it probably has a header
     unnamed: frozenset[str] = frozenset()  # the columns with no heading, which are called "column 0" and so on
-    decimal: str | None = None  # the mark that numbers written as text use, if that is known
-    short_lines: Sequence[int] = ()  # those with too few cells, which only a note or a row of totals may be
-    uncomputed: dict[str, np.ndarray] = field(default_factory=dict)  # each column's lines whose formula has no value
+    decimal: str | None = None  # the decimal separator of numbers stored as text: "point", "comma" or unknown
+    short_lines: Sequence[int] = ()  # lines with too few cells, which are an error unless they are notes or totals
+    uncomputed: dict[str, np.ndarray] = field(default_factory=dict)  # by column, the lines of unevaluated formulas
 
     @classmethod
-    def of(cls, name: str, header: Sequence[str], columns: Sequence[Any], lines: np.ndarray, **rest: Any) -> "Table":
-        """Builds a table without its empty rows. Of two first columns both called `paper`, one becomes `paper_2`."""
-        names = [f"column {place}" if _UNNAMED.fullmatch(cell) else cell for place, cell in enumerate(header)]
+    def of(cls, name: str, header: Sequence[str], columns: Sequence[Any], lines: np.ndarray, **options: Any) -> "Table":
+        """Builds a table without its empty rows. If the first two columns are both `paper`, the second is `paper_2`."""
+        names = [f"column {position}" if _UNNAMED.fullmatch(cell) else cell for position, cell in enumerate(header)]
         if len(names) > 1 and folded(names[0]) == folded(names[1]) != "id":
             header = [header[0], f"{names[1]}_2", *header[2:]]
             names[1] = header[1]
-        last_places = {folded(column): place for place, column in enumerate(names)}
-        repeated = [column for place, column in enumerate(names) if last_places[folded(column)] != place]
+        last_positions = {folded(column): position for position, column in enumerate(names)}
+        repeated = [column for position, column in enumerate(names) if last_positions[folded(column)] != position]
         if repeated:
             raise GasserError(f"{name} has two columns named {listed(repeated)}: rename or remove one.")
         unnamed = frozenset(names) - set(header)
-        table = cls(name, dict(zip(names, columns, strict=True)), lines, unnamed=unnamed, **rest)
-        empty = np.arange(len(table))  # the rows that are blank in all the columns so far
+        table = cls(name, dict(zip(names, columns, strict=True)), lines, unnamed=unnamed, **options)
+        empty_rows = np.arange(len(table))  # the rows that are blank in all the columns so far
         for column in columns:
-            if len(empty):
-                cells = column if len(empty) == len(table) else column.take(empty)
-                empty = empty[blank(cells)]
-        return table.without(empty)
+            if len(empty_rows):
+                cells = column if len(empty_rows) == len(table) else column.take(empty_rows)
+                empty_rows = empty_rows[blank(cells)]
+        return table.without(empty_rows)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -61,46 +61,47 @@ class Table:
         return not self.has_header and (self.unit == "line" or self.from_spreadsheet)
 
     @cached_property
-    def _spellings(self) -> dict[str, str]:
+    def _names_by_folded(self) -> dict[str, str]:
         return {folded(name): name for name in self.columns}
 
     def find(self, key: Column | None) -> str | None:
-        """The column with that name in any letter case, or else at that position."""
-        if key is not None and folded(key) in self._spellings:
-            return self._spellings[folded(key)]
+        """Returns the name of the column with this name in any letter case, or else at this position, or None."""
+        if key is not None and folded(key) in self._names_by_folded:
+            return self._names_by_folded[folded(key)]
         if isinstance(key, int) and -len(self.columns) <= key < len(self.columns):
             return list(self.columns)[key]
         return None
 
     def matching(self, key: Column | None) -> list[str]:
-        """The column that `find` gives, or those that a vector was spread over: x[0], x[1] and so on for x."""
+        """Returns [the column that `find` gives], or the columns x[0], x[1]... of a vector x, or [] if absent."""
         name = self.find(key)
         if name is not None:
             return [name]
-        start = f"{folded(key)}["
-        return [name for spelling, name in self._spellings.items() if spelling.startswith(start)]
+        prefix = f"{folded(key)}["
+        return [name for folded_name, name in self._names_by_folded.items() if folded_name.startswith(prefix)]
 
     def named(self, *keys: Column | None) -> list[str]:
+        """Returns the names of the columns that match any of the `keys`. Absent ones are skipped."""
         return [name for key in keys for name in self.matching(key)]
 
     def asked(self, setting: str, *keys: Column | None) -> list[str]:
-        """The columns that a setting names. Stops at an absent one, unless it is the default, as in label=label."""
+        """Like `named`, but raises at an absent column, unless the key is the default, as in label=label."""
         names = []
         for key in keys:
-            found = self.matching(key)
-            if not found and key is not None and folded(key) != setting:
-                known = listed(list(self.columns))
-                raise GasserError(f"{self.name} has no column {key!r}: set dataset.{setting} to one of {known}.")
-            names += found
+            matched = self.matching(key)
+            if not matched and key is not None and folded(key) != setting:
+                available = listed(list(self.columns))
+                raise GasserError(f"{self.name} has no column {key!r}: set dataset.{setting} to one of {available}.")
+            names += matched
         return names
 
     def fault(self, rows: np.ndarray, problem: str) -> GasserError:
-        """An error that names the first of these rows."""
+        """Returns an error that gives the line of the first of these rows, and their number."""
         more = f" Rows like it: {len(rows):,}." if len(rows) > 1 else ""
         return GasserError(f"{self.name}, {self.unit} {self.lines[rows[0]]}: {problem}{more}")
 
     def check_complete(self, names: Sequence[str], advice: str = "") -> None:
-        """Stops at a row that is cut short, or empty in one of these columns."""
+        """Raises at a row that has too few cells, or is empty in one of the columns `names`."""
         rows = np.flatnonzero(np.isin(self.lines, self.short_lines))
         if len(rows):
             raise self.fault(rows, f"the row is cut short. Give it all its cells, the empty ones too.{advice}")
@@ -111,20 +112,23 @@ class Table:
                 raise self.fault(rows, f"column {name!r} is empty. Fill it in, or remove the row.")
 
     def has_uncomputed(self, name: str) -> np.ndarray:
-        """Marks the rows in which this column has a formula that was never computed."""
+        """True for each row in which this column has a spreadsheet formula that was never computed."""
         return np.isin(self.lines, self.uncomputed[name]) if name in self.uncomputed else np.zeros(len(self), bool)
 
-    def check_computed(self, name: str, without_it: str = "") -> None:
-        """Stops at a formula that has no value, and would pass for a gap. `without_it` is the setting to go on so."""
+    def check_computed(self, name: str, skip_setting: str = "") -> None:
+        """Raises at a formula without a computed value, which would otherwise be read as a missing value.
+
+        `skip_setting` is a setting that makes the reader skip this column, for the error to suggest.
+        """
         rows = np.flatnonzero(self.has_uncomputed(name))
         if len(rows):
-            fix = "Open the workbook in a spreadsheet program and save it"
-            if without_it:
-                fix += f", or set '{without_it}'"
-            raise self.fault(rows, f"column {name!r} has a formula that was never computed. {fix}.")
+            advice = "Open the workbook in a spreadsheet program and save it"
+            if skip_setting:
+                advice += f", or set '{skip_setting}'"
+            raise self.fault(rows, f"column {name!r} has a formula that was never computed. {advice}.")
 
     def filled(self) -> list[str]:
-        """The names of the columns that are not empty. The first cell mostly tells, which saves time."""
+        """Returns the names of the columns that are not empty. Testing the first cell first saves time."""
         empty = {name for name, column in self.columns.items() if blank(column[:1]).all() and blank(column).all()}
         return [name for name in self.columns if name not in empty or self.has_uncomputed(name).any()]
 
@@ -132,7 +136,7 @@ class Table:
         return as_text(self.columns[name].slice(int(row), 1))[0].as_py()
 
     def row(self, row: Any) -> list[str]:
-        return [self.cell(name, row) for name in list(self.columns)[:_MOST_CELLS]]
+        return [self.cell(name, row) for name in list(self.columns)[:_MAX_ROW_CELLS]]
 
     def without(self, rows: Any) -> "Table":
         return self.only(np.delete(np.arange(len(self)), rows)) if len(rows) else self
@@ -143,10 +147,12 @@ class Table:
 
 
 def mask(booleans: Any) -> np.ndarray:
+    """Converts Arrow booleans to a NumPy array, with False for null."""
     return np.asarray(booleans.fill_null(False).to_numpy(zero_copy_only=False), bool)
 
 
 def matches(cells: Any, pattern: str) -> np.ndarray:
+    """True for each cell that contains the regular expression, ignoring letter case."""
     return mask(pc.match_substring_regex(cells, pattern, ignore_case=True))
 
 
@@ -155,33 +161,34 @@ def among(cells: Any, values: Any) -> np.ndarray:
 
 
 def blank(column: Any) -> np.ndarray:
+    """True for each cell that is null, NaN, empty or only whitespace."""
     if column.type not in (pa.string(), pa.large_string()):
         return mask(pc.is_null(column, nan_is_null=True))
     return ~mask(pc.and_not(pc.not_equal(column, ""), pc.utf8_is_space(column)))
 
 
 def as_text(column: Any) -> Any:
-    """The cells as text, with no spaces around them, and "" for a gap."""
+    """Returns the cells as text without surrounding whitespace, with "" for a missing value."""
     if pa.types.is_floating(column.type):
-        # Whole numbers, such as ids in a column with gaps, must not get an exponent.
-        whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
-        digits = pc.if_else(whole, column, 0).cast("int64", safe=False).cast("string")
+        # Integer ids are stored as floats if some are missing. They must not be written with an exponent.
+        is_integer = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
+        digits = pc.if_else(is_integer, column, 0).cast("int64", safe=False).cast("string")
         fractions = pc.if_else(pc.is_nan(column), "", column.cast("string"))
-        column = pc.if_else(whole, digits, fractions)
+        column = pc.if_else(is_integer, digits, fractions)
     return pc.utf8_trim_whitespace(column.cast("string").fill_null(""))
 
 
 def distinct(column: Any) -> tuple[pa.Array, np.ndarray]:
-    """A column's different cells as text, and each row's place among them."""
-    cells, codes = _encoded(column)
-    texts = as_text(cells)  # much quicker than for every row
+    """Returns a column's distinct cells as text, and each row's index into them."""
+    cells, codes = _dictionary_encode(column)
+    texts = as_text(cells)  # converting only the distinct cells is much faster
     if texts.equals(cells):
         return cells, codes
-    texts, merged = _encoded(texts)
-    return texts, merged[codes]
+    texts, new_codes = _dictionary_encode(texts)  # trimming may have made some cells equal
+    return texts, new_codes[codes]
 
 
-def _encoded(column: Any) -> tuple[pa.Array, np.ndarray]:
+def _dictionary_encode(column: Any) -> tuple[pa.Array, np.ndarray]:
     encoded = pc.dictionary_encode(column, null_encoding="encode")
     encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
     return encoded.dictionary, encoded.indices.to_numpy(zero_copy_only=False, writable=True)

@@ -1,4 +1,4 @@
-"""A user's edge tables and node tables, and the graph that they make."""
+"""Builds a `Graph` from a user's edge tables and node tables."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,75 +16,79 @@ from gasser.reading.keys import COLUMN_LISTS, Keys
 from gasser.reading.kinds import assembly, naming
 from gasser.reading.kinds.assembly import Stored
 from gasser.reading.labels import Labels
-from gasser.reading.matching import matched_nodes
+from gasser.reading.matching import match_nodes
 from gasser.reading.nodes import node_ids
 from gasser.reading.table import Table
 
-_EDGE_COLUMNS = ("source", "target", "weight", "time", "relation")
-_NODE_COLUMNS = ("id", "label", "split", "ignore", "categories", "keep")
+# The settings in `Keys` that name columns of an edge table, and of a node table.
+_EDGE_SETTINGS = ("source", "target", "weight", "time", "relation")
+_NODE_SETTINGS = ("id", "label", "split", "ignore", "categories", "keep")
 
 _Side = tuple[str, int]  # a relation's name, and 0 for its sources or 1 for its targets
 
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """The tables keep every column, so that they can give any model its own features."""
+    """The tables as they were read. All columns are kept, so that features can be built for any model's schema."""
 
-    edges: dict[str, Edges]  # by the names of their relations, unless a column has those
-    nodes: Table | dict[str, Table] | None  # one for all the nodes, or one for each of some kinds
+    edges: dict[str, Edges]  # keyed by relation name; a relation column may split an entry further
+    nodes: Table | dict[str, Table] | None  # one table for all nodes, or tables keyed by kind of node
     keys: Keys
-    splits: tuple[Split, ...] = ()  # that came beside the tables, as a `Data`'s masks do
+    splits: tuple[Split, ...] = ()  # splits from outside the tables, such as a `Data`'s masks
 
     def graph(self, schema: Schema | None = None, known: np.ndarray | None = None) -> Graph:
-        """With the `schema` of a trained model, the columns become that model's features.
+        """Builds the graph. With a trained model's `schema`, the columns are encoded as they were in training.
 
-        With `known`, they are encoded as those nodes' rows alone decide, and the graph has no labels.
+        With the node indices `known`, the encoding is fitted on those nodes only, and the graph has no labels.
         """
         for edges in self.edges.values():
-            if not edges.ends.size and (self.nodes is None or (schema is None and not len(edges.ids))):
+            # With a node table, there may be no edges in new data, or in a file that still lists its nodes.
+            may_be_empty = self.nodes is not None and (schema is not None or len(edges.ids) > 0)
+            if not edges.ends.size and not may_be_empty:
                 raise GasserError(f"{edges.name} has no edges: give a row for each.")
         if schema is None:
             self._check_named_columns()
-        tables = {name: ids.renumbered(edges, self.keys) for name, edges in self.edges.items()}
+        edge_tables = {name: ids.merge_numeric_ids(edges, self.keys) for name, edges in self.edges.items()}
         asks_for_kinds = isinstance(self.nodes, dict) or self.keys.kind is not None
-        by_kind = asks_for_kinds if schema is None else "by_kind" in schema
-        if by_kind:
-            return self._by_kind(tables, schema)
+        has_ids_per_kind = asks_for_kinds if schema is None else "by_kind" in schema
+        if has_ids_per_kind:
+            return self._graph_with_ids_per_kind(edge_tables, schema)
         if isinstance(self.nodes, dict):
             raise GasserError(
                 "The model was trained without a node table for each kind: give the files as it had them."
             )
-        return self._of_all_nodes(naming.named_relations(tables, None, self.keys, schema), self.nodes, schema, known)
+        relations = naming.named_relations(edge_tables, None, self.keys, schema)
+        return self._graph_with_shared_ids(relations, self.nodes, schema, known)
 
-    def _of_all_nodes(
+    def _graph_with_shared_ids(
         self, relations: dict[str, Edges], table: Table | None, schema: Schema | None, known: np.ndarray | None
     ) -> Graph:
-        """The graph whose nodes are all in one `table`, or in none."""
+        """Builds a graph whose nodes share one set of ids, and at most one node `table`."""
         keys = self.keys
-        parts = list(relations.values())
-        kinds = list(dict.fromkeys(kind for edges in parts for kind in edges.kinds))
+        edge_lists = list(relations.values())
+        kinds = list(dict.fromkeys(kind for edges in edge_lists for kind in edges.kinds))
         if len(kinds) > 1:
-            parts = ids.with_kinds(parts, None if table is None else node_ids(table, keys))
-        nodes, all_ends = matched_nodes(parts, table, keys, schema, known)
+            edge_lists = ids.prefix_with_kinds(edge_lists, None if table is None else node_ids(table, keys))
+        nodes, all_ends = match_nodes(edge_lists, table, keys, schema, known)
         nodes = replace(nodes, splits=nodes.splits or self.splits)
-        stored = {}
+        matched_relations = {}
         for (name, edges), ends in zip(relations.items(), all_ends, strict=True):
-            stored[name] = self._stored(name, edges, ends, ends, nodes.labels, schema)
-        edge_index, weights = assembly.merged(list(stored.values()))
-        pa.default_memory_pool().release_unused()  # merging the edges needs the room
-        with named_errors(parts[0].name):
+            matched_relations[name] = self._read_relation(name, edges, ends, ends, nodes.labels, schema)
+        edge_index, weights = assembly.merged(list(matched_relations.values()))
+        pa.default_memory_pool().release_unused()  # frees memory for `build_graph`, which merges repeated edges
+        with named_errors(edge_lists[0].name):
             graph = build_graph(nodes, len(nodes.ids or ()), edge_index, weights, self._keys_by_name(), schema)
-        log_graph(graph, edge_index, weights, is_first=schema is None)
+        log_graph(graph, edge_index, weights, is_training=schema is None)
         if len(kinds) > 1:
-            graph = replace(graph, kinds=assembly.kinds_of_nodes(graph.ids, kinds, list(stored.values())))
-        has_relations = len(stored) > 1 if schema is None else "relations" in schema
+            graph = replace(graph, kinds=assembly.kinds_of_nodes(graph.ids, kinds, list(matched_relations.values())))
+        has_relations = len(matched_relations) > 1 if schema is None else "relations" in schema
         if has_relations:
-            return assembly.with_relations(graph, kinds, stored, keys, schema)
-        (only,) = stored.values()
-        return with_edge_rows(graph, edge_index, weights, only.columns, keys, schema)
+            return assembly.with_relations(graph, kinds, matched_relations, keys, schema)
+        (relation,) = matched_relations.values()
+        return with_edge_rows(graph, edge_index, weights, relation.columns, keys, schema)
 
-    def _by_kind(self, tables: dict[str, Edges], schema: Schema | None) -> Graph:
-        """The graph in which each kind of node has its own ids, and may have its own table."""
+    def _graph_with_ids_per_kind(self, edge_tables: dict[str, Edges], schema: Schema | None) -> Graph:
+        """Builds a graph in which each kind of node has its own ids, and may have its own node table."""
         if isinstance(self.nodes, Table):
             raise GasserError(
                 f"Which kind of node does {self.nodes.name} hold? Give it as '{{KIND: FILE}}', in dataset.nodes or to "
@@ -93,37 +97,39 @@ class Tables:
         node_tables = self.nodes or {}
         if schema is not None:
             node_tables = {naming.kind_in(kind, schema["kinds"]) or kind: table for kind, table in node_tables.items()}
-        keys = {kind: naming.node_keys(kind, table, self.keys) for kind, table in node_tables.items()}
-        listed_ids = {kind: node_ids(table, keys[kind]) for kind, table in node_tables.items()}
-        relations = naming.named_relations(tables, listed_ids, self.keys, schema)
+        keys_by_kind = {kind: naming.node_keys(kind, table, self.keys) for kind, table in node_tables.items()}
+        ids_by_kind = {kind: node_ids(table, keys_by_kind[kind]) for kind, table in node_tables.items()}
+        relations = naming.named_relations(edge_tables, ids_by_kind, self.keys, schema)
         # Each kind's nodes are matched with all the relations' sources and targets that are of that kind.
-        sides: dict[str, dict[_Side, Edges]] = {kind: {} for kind in (schema["kinds"] if schema else node_tables)}
+        listed_kinds = schema["kinds"] if schema else node_tables
+        sides_by_kind: dict[str, dict[_Side, Edges]] = {kind: {} for kind in listed_kinds}
         for name, edges in relations.items():
-            for side, (kind, end) in enumerate(zip(edges.kinds, edges.each_end(), strict=True)):
-                own = end if kind in node_tables else ids.without_points(end, self.keys)
-                sides.setdefault(kind, {})[name, side] = own
-        kinds = list(sides)
-        has_labels = {kind: kind in keys and bool(node_tables[kind].named(*self.keys.label_columns)) for kind in kinds}
-        predicted = assembly.predicted_kind(has_labels, self.keys, schema)
+            for position, (kind, side) in enumerate(zip(edges.kinds, edges.each_end(), strict=True)):
+                sides = sides_by_kind.setdefault(kind, {})
+                sides[name, position] = side if kind in node_tables else ids.strip_zero_decimals(side, self.keys)
+        has_labels = dict.fromkeys(sides_by_kind, False)
+        for kind in node_tables.keys() & sides_by_kind.keys():
+            has_labels[kind] = bool(node_tables[kind].named(*self.keys.label_columns))
+        predicted_kind = assembly.predicted_kind(has_labels, self.keys, schema)
 
         nodes: dict[str, Nodes] = {}
-        numbers: dict[_Side, np.ndarray] = {}
-        for kind, own_sides in sides.items():
-            own_keys = keys.get(kind, self.keys)
-            if kind != predicted:
-                own_keys = own_keys.without_labels()
+        node_indices: dict[_Side, np.ndarray] = {}
+        for kind, sides in sides_by_kind.items():
+            keys = keys_by_kind.get(kind, self.keys)
+            if kind != predicted_kind:
+                keys = keys.without_labels()
             trained = schema["kinds"][kind] if schema else None
             with named_errors(f"The kind {kind!r}"):
-                nodes[kind], found = matched_nodes(list(own_sides.values()), node_tables.get(kind), own_keys, trained)
-            numbers.update(zip(own_sides, found, strict=True))
-        stored = {}
+                nodes[kind], side_indices = match_nodes(list(sides.values()), node_tables.get(kind), keys, trained)
+            node_indices.update(zip(sides, side_indices, strict=True))
+        matched_relations = {}
         for name, edges in relations.items():
-            ends = np.concatenate([numbers[name, 0], numbers[name, 1]])
+            ends = np.concatenate([node_indices[name, 0], node_indices[name, 1]])
             labelled_ends, labels = assembly.labelled_ends(nodes, edges.kinds, ends)
-            stored[name] = self._stored(name, edges, ends, labelled_ends, labels, schema)
-        return assembly.graph_of_kinds(nodes, stored, predicted, self.keys, schema)
+            matched_relations[name] = self._read_relation(name, edges, ends, labelled_ends, labels, schema)
+        return assembly.graph_of_kinds(nodes, matched_relations, predicted_kind, self.keys, schema)
 
-    def _stored(
+    def _read_relation(
         self,
         name: str,
         edges: Edges,
@@ -132,7 +138,10 @@ class Tables:
         labels: Labels,
         schema: Schema | None,
     ) -> Stored:
-        """A relation with its weights and columns. No column may repeat the `labels` of the `labelled_ends`."""
+        """Reads a relation's weights and attribute columns. `ends` is (2, m), as node indices.
+
+        Raises if a column copies the `labels` of the nodes in `labelled_ends`.
+        """
         keys = self.keys if self.nodes is None else self.keys.for_edges()
         if len(self.edges) > 1 and edges.table is not None:
             keys = naming.edge_keys(edges.table, keys)
@@ -140,43 +149,44 @@ class Tables:
             schema = schema["relations"][name]
             if not ends.size:
                 return Stored(edges.kinds, ends, None)
-        weights, further = edge_weights(edges, keys, schema)
-        columns = read_edge_columns(edges.table, further, labelled_ends, labels, keys, schema)
+        weights, attributes = edge_weights(edges, keys, schema)
+        columns = read_edge_columns(edges.table, attributes, labelled_ends, labels, keys, schema)
         return Stored(edges.kinds, ends, weights, columns, naming.described(edges, keys))
 
     def _check_named_columns(self) -> None:
-        """Stops at a key whose column no table has. Among several tables, a key applies to those that have it."""
+        """Raises if a setting names a column that no table has. With several tables, one having it is enough."""
         node_tables = list(self.nodes.values()) if isinstance(self.nodes, dict) else [self.nodes]
         edge_tables = [edges.table for edges in self.edges.values()]
-        for setting in dict.fromkeys([*COLUMN_LISTS, *_NODE_COLUMNS, *_EDGE_COLUMNS]):
-            tables = edge_tables if setting in _EDGE_COLUMNS else node_tables
+        for setting in dict.fromkeys([*COLUMN_LISTS, *_NODE_SETTINGS, *_EDGE_SETTINGS]):
+            tables = edge_tables if setting in _EDGE_SETTINGS else node_tables
             if setting in COLUMN_LISTS:
                 tables = [*node_tables, *edge_tables]
             elif len(self.edges) == 1 and not isinstance(self.nodes, dict):
                 continue  # there is one such table, and its reader checks the key
-            given = [table for table in tables if table is not None]
+            present_tables = [table for table in tables if table is not None]
             for key in self.keys.columns(setting):
-                is_found = isinstance(key, str) and any(table.matching(key) for table in given)
-                if given and not is_found:
-                    given[0].asked(setting, key)
+                is_found = isinstance(key, str) and any(table.matching(key) for table in present_tables)
+                if present_tables and not is_found:
+                    present_tables[0].asked(setting, key)  # raises, unless the key is a default or a valid position
 
     def _keys_by_name(self) -> Keys:
-        """The keys for a model to keep, with names for positions, as a later file's columns may be in another order."""
-        keys = self.keys.changed()
-        edges, *others = self.edges.values()
-        if self.keys.header and edges.table is not None and edges.table.has_header and not others:
+        """Returns the keys to store with a model. Positions become names, since new data may reorder its columns."""
+        changed = self.keys.changed()
+        edges, *other_edges = self.edges.values()
+        # With header=true, the ends may have been taken by position. The loop below then turns those into names.
+        if self.keys.header and edges.table is not None and edges.table.has_header and not other_edges:
             names = list(edges.table.columns)
-            keys["source"], keys["target"] = (names.index(name) for name in edges.end_columns)
-        settings = _NODE_COLUMNS if others else _NODE_COLUMNS + _EDGE_COLUMNS
-        for key in keys.keys() & settings:
-            table = edges.table if key in _EDGE_COLUMNS else self.nodes
+            changed["source"], changed["target"] = (names.index(name) for name in edges.end_columns)
+        settings = _NODE_SETTINGS if other_edges else _NODE_SETTINGS + _EDGE_SETTINGS
+        for setting in changed.keys() & settings:
+            table = edges.table if setting in _EDGE_SETTINGS else self.nodes
             if isinstance(table, Table) and table.has_header:
-                keys[key] = _by_name(table, keys[key])
-        return Keys(**keys)
+                changed[setting] = _position_to_name(table, changed[setting])
+        return Keys(**changed)
 
 
-def _by_name(table: Table, key: Any) -> Any:
+def _position_to_name(table: Table, key: Any) -> Any:
     if isinstance(key, tuple):
-        return tuple(_by_name(table, column) for column in key)
+        return tuple(_position_to_name(table, column) for column in key)
     name = table.find(key) if isinstance(key, int) else None
     return key if name is None or name in table.unnamed else name

@@ -1,4 +1,4 @@
-"""Finds the rows that hold the totals of the others, or a closing note."""
+"""Finds the rows of a table that hold totals of the other rows, or a closing note."""
 
 import re
 from collections.abc import Iterator
@@ -11,37 +11,49 @@ from gasser.reading.table import Table, as_text, blank, matches
 
 _AVERAGES = "average|avg|mean|median"
 _SUMS = "totals?|sum|count|summe|gesamt|gesamtergebnis|totale|totaal|合計|合计|итого"
-_WORDS = rf"(grand |sub[ -]?)?({_SUMS}|{_AVERAGES})"
-TOTAL = rf"^{_WORDS}( \(.*\))?:?$|^.* (sub)?total:?$|^total \w+:?$"  # "Sum (EUR):", "North total" or "Total sales"
-STATISTIC = rf"^({_WORDS}|min(imum)?|max(imum)?|st(andard|d)?\.? ?dev\w*|std)\b"
+_TOTAL_WORDS = rf"(grand |sub[ -]?)?({_SUMS}|{_AVERAGES})"
+TOTAL = (
+    rf"^{_TOTAL_WORDS}( \(.*\))?:?$|^.* (sub)?total:?$|^total \w+:?$"  # "Sum (EUR):", "North total" or "Total sales"
+)
+STATISTIC = rf"^({_TOTAL_WORDS}|min(imum)?|max(imum)?|st(andard|d)?\.? ?dev\w*|std)\b"
 _CLOSING_LINE = r"[-=_*`]{3}|\(\d+ rows?\)"  # "---", or the "(12 rows)" that a database prints
-_LAST_ROWS = 5  # in which a closing note, or totals without a name, may stand
-_MOST_SUSPECTS = 1000
+_LAST_ROWS = 5  # closing notes and unnamed totals are searched for in this many final rows
+_MAX_SUSPECTS = 1000
 
 
-def totals_and_notes(table: Table, id_columns: list[str], unlinked: np.ndarray, near_an_end: np.ndarray) -> list[int]:
-    """Those of the `unlinked` rows that hold totals or a note. `near_an_end` are those near a file's start or end."""
+def totals_and_notes(
+    table: Table, id_columns: list[str], unlinked: np.ndarray, near_a_boundary: np.ndarray
+) -> list[int]:
+    """Returns the rows that hold totals or a note.
+
+    Only `unlinked` rows, whose ids take no part in the rest of the graph, are tested. `near_a_boundary` is the subset
+    of those near the start or end of a file.
+    """
     first_ids = as_text(table.columns[id_columns[0]].take(unlinked))
     last_ids = as_text(table.columns[id_columns[-1]].take(unlinked))
-    like_totals = unlinked[matches(first_ids, f"^$|{TOTAL}") | blank(last_ids)]
-    suspects = np.union1d(like_totals, near_an_end)[-_MOST_SUSPECTS:].tolist()
-    found, named_total = [], []
+    possible_totals = unlinked[matches(first_ids, f"^$|{TOTAL}") | blank(last_ids)]
+    suspects = np.union1d(possible_totals, near_a_boundary)[-_MAX_SUSPECTS:].tolist()
+    dropped, rows_named_total = [], []
     for row in suspects:
         ids = [table.cell(name, row) for name in id_columns]
-        if "" in ids and re.match(rf"{TOTAL}|{_WORDS} ", _filled_cells(table, row)[0], re.IGNORECASE):
-            found.append(row)
+        if "" in ids and re.match(rf"{TOTAL}|{_TOTAL_WORDS} ", _filled_cells(table, row)[0], re.IGNORECASE):
+            dropped.append(row)
         elif re.match(TOTAL, ids[0], re.IGNORECASE):
-            named_total.append(row)  # which may also be a node's name
-    found += [row for row in named_total if _holds_totals(table, row, id_columns, named_total + found)]
+            rows_named_total.append(row)  # "Total" may also be a node's name, so the numbers must confirm it
+    total_rows = rows_named_total + dropped
+    dropped += [row for row in rows_named_total if _holds_totals(table, row, id_columns, total_rows)]
     for row in suspects:
-        is_closing = row >= max(len(table) - _LAST_ROWS, 1) and row not in found
-        if is_closing and (_is_note(table, row, id_columns[0]) or _sums_all_above(table, row, id_columns)):
-            found.append(row)
-    return found
+        is_near_the_end = row >= max(len(table) - _LAST_ROWS, 1) and row not in dropped
+        if is_near_the_end and (_is_note(table, row, id_columns[0]) or _sums_all_above(table, row, id_columns)):
+            dropped.append(row)
+    return dropped
 
 
 def subtotals(ids: pa.Array, ends: np.ndarray) -> list[int]:
-    """The rows such as a pivot table's `ann,Total,3`, if most sources have one."""
+    """Returns the rows such as a pivot table's `ann,Total,3`, if most sources have one.
+
+    `ends` is (2, rows): the index in `ids` of each row's source and target.
+    """
     sources, targets = ends
     rows = np.flatnonzero(matches(ids, rf"^(sub[ -]?)?({_SUMS}):?$")[targets])
     return rows.tolist() if len(rows) > 1 and len(rows) > len(np.unique(sources)) / 2 else []
@@ -52,9 +64,10 @@ def _filled_cells(table: Table, row: int) -> list[str]:
 
 
 def _is_note(table: Table, row: int, id_column: str) -> bool:
-    """Whether the row is a closing line such as ---, or a lone phrase that is long or stands below ids of one word."""
+    """Whether the row is a closing line such as ---, or a single phrase that is long or follows one-word ids."""
     note, *others = _filled_cells(table, row)
-    if len(table.columns) < 2 or (others and not note.startswith("(")):  # a space as separator splits "(12 rows)"
+    # A note fills one cell, except that a space-separated file splits "(12 rows)" into two.
+    if len(table.columns) < 2 or (others and not note.startswith("(")):
         return False
     if others or " " not in note:
         return bool(re.match(_CLOSING_LINE, " ".join([note, *others])))
@@ -63,7 +76,7 @@ def _is_note(table: Table, row: int, id_column: str) -> bool:
 
 
 def _number_columns(table: Table, row: int, id_columns: list[str]) -> Iterator[np.ndarray]:
-    """The values of each named column in which this row has a number, other than the `id_columns`."""
+    """Yields the values of each named column, other than the `id_columns`, in which this row has a number."""
     for name, cell in zip(table.columns, table.row(row), strict=False):
         if name not in (*id_columns, *table.unnamed) and re.search(r"\d", cell):
             values = Cells(table, name).numbers
@@ -72,7 +85,7 @@ def _number_columns(table: Table, row: int, id_columns: list[str]) -> Iterator[n
 
 
 def _holds_totals(table: Table, row: int, id_columns: list[str], total_rows: list[int]) -> bool:
-    """Whether most of the row's numbers sum up their columns: all the rows, or those since the last of `total_rows`."""
+    """Whether most of the row's numbers aggregate their columns, over all rows or since the previous total row."""
     name = table.cell(id_columns[0], row)
     columns = list(_number_columns(table, row, id_columns[:1]))
     if not columns:  # formulas that were never computed leave the row empty
@@ -81,33 +94,35 @@ def _holds_totals(table: Table, row: int, id_columns: list[str], total_rows: lis
         return is_empty and (has_formulas or len(table.columns) > 2 or len(id_columns) == 2)
     section_start = max((other + 1 for other in total_rows if other < row), default=0)
     may_be_average = bool(re.match(_AVERAGES, name, re.IGNORECASE)) or len(columns) > 1
-    fitting = 0
+    num_aggregates = 0
     for values in columns:
-        whole = np.delete(values, total_rows)
-        section = values[section_start:row]
-        if _sums_up(values[row], whole, may_be_average) or _sums_up(values[row], section, may_be_average):
-            fitting += 1
-    return fitting > len(columns) / 2
+        all_values = np.delete(values, total_rows)
+        section_values = values[section_start:row]
+        if _is_aggregate(values[row], all_values, may_be_average) or _is_aggregate(
+            values[row], section_values, may_be_average
+        ):
+            num_aggregates += 1
+    return num_aggregates > len(columns) / 2
 
 
-def _sums_up(number: float, values: np.ndarray, may_be_average: bool) -> bool:
+def _is_aggregate(number: float, values: np.ndarray, may_be_average: bool) -> bool:
     """Whether the number is the values' count or sum, or with `may_be_average` their mean or median."""
-    known = values[~np.isnan(values)]
-    is_count = number > 2 and number in (len(values), len(known))
-    if is_count or not len(known):
+    observed = values[~np.isnan(values)]
+    is_count = number > 2 and number in (len(values), len(observed))
+    if is_count or not len(observed):
         return is_count
-    if np.isclose(known.sum(), number, rtol=1e-3):
+    if np.isclose(observed.sum(), number, rtol=1e-3):
         return True
-    return may_be_average and bool(np.isclose([known.mean(), np.median(known)], number, rtol=0.01).any())
+    return may_be_average and bool(np.isclose([observed.mean(), np.median(observed)], number, rtol=0.01).any())
 
 
 def _sums_all_above(table: Table, row: int, id_columns: list[str]) -> bool:
-    """Whether each of the row's numbers is the sum of those above, and one is too large for a coincidence."""
-    is_no_coincidence = False
+    """Whether each of the row's numbers is the sum of those above it, and one is too large to be a coincidence."""
+    has_clear_sum = False
     for values in _number_columns(table, row, id_columns):
         above = np.nan_to_num(values[:row])
         if not np.isclose(above.sum(dtype=np.float64), values[row], rtol=1e-3):
             return False
         if np.count_nonzero(above) > 2 and abs(values[row]) > 2 * np.abs(above).max():
-            is_no_coincidence = True
-    return is_no_coincidence
+            has_clear_sum = True
+    return has_clear_sum

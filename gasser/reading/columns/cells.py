@@ -1,4 +1,4 @@
-"""One column of a table, in each of the ways that it can be read."""
+"""One column of a table, parsed on demand as text or as numbers."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,23 +8,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gasser.errors import GasserError
-from gasser.reading.columns.numbers import GAPS, Parsed, doubtful_mark, parse_numbers, plain_numbers
+from gasser.reading.columns.numbers import GAPS, Parsed, ambiguous_separator_message, parse_numbers, plain_numbers
 from gasser.reading.keys import as_values
 from gasser.reading.table import Table, among, distinct
 
-_LARGEST = float(np.finfo(np.float32).max)
-_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£"}
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+_MAX_MAGNITUDE_RATIO = 20  # between parsed numbers and the training ones, for a decimal separator to be plausible
+_CURRENCY_SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£"}
 
 
 class Cells:
-    """`missing` are the user's own words for a gap. `usual_size` is that of the column's numbers in training."""
+    """The column `name` of `table`.
 
-    def __init__(self, table: Table, name: str, missing: Sequence[str] = (), usual_size: float | None = None) -> None:
-        self.table, self.name, self.missing = table, name, missing
+    `missing_words` are the user's extra spellings of a missing value. For new data, `trained_magnitude` is the column's
+    mean absolute value in training, which decides whether "1,250" is 1250 or 1.25.
+    """
+
+    def __init__(
+        self, table: Table, name: str, missing_words: Sequence[str] = (), trained_magnitude: float | None = None
+    ) -> None:
+        self.table, self.name, self.missing_words = table, name, missing_words
         self.column = table.columns[name]
         self.where = f"{table.name}, column {name!r}"
         self.decimal = table.decimal if pa.types.is_string(self.column.type) else "point"
-        self._usual_size = usual_size
+        self._trained_magnitude = trained_magnitude
 
     @cached_property
     def _distinct(self) -> tuple[pa.Array, np.ndarray]:
@@ -32,18 +39,19 @@ class Cells:
 
     @cached_property
     def texts(self) -> pa.Array:
-        """The different cells. `texts[codes]` is the column."""
+        """The distinct cells as text, with "" for the `missing_words`. `texts[codes]` is the full column."""
         texts = self._distinct[0]
-        return pc.if_else(_among_words(texts, self.missing), "", texts) if self.missing else texts
+        return pc.if_else(_among_words(texts, self.missing_words), "", texts) if self.missing_words else texts
 
     @property
     def codes(self) -> np.ndarray:
+        """Each row's index into `texts`."""
         return self._distinct[1]
 
     @cached_property
     def stored_numbers(self) -> np.ndarray | None:
         """The column as numbers, if it is stored so or Arrow can cast it. None if it has to be parsed."""
-        if self.missing:
+        if self.missing_words:
             return None
         if pa.types.is_string(self.column.type):
             return plain_numbers(self.column, self.decimal)
@@ -54,14 +62,17 @@ class Cells:
     @cached_property
     def _parsed(self) -> Parsed:
         parsed = parse_numbers(self.texts, self.decimal)
-        if not (parsed.doubtful and self._usual_size):
+        if not (parsed.ambiguous_cell and self._trained_magnitude):
             return parsed
-        # The two readings are a thousand times apart, so at most one is near what the model was trained on.
-        with_point, with_comma = (parse_numbers(self.texts, mark) for mark in ("point", "comma"))
-        differing = np.abs(with_point.values - with_comma.values) > 0
-        for reading in (with_point, with_comma):
-            if differing.any() and 0.05 < np.median(np.abs(reading.values[differing])) / self._usual_size < 20:
-                return reading
+        # The two decimal separators give values a factor of 1000 apart, so at most one matches the training magnitude.
+        with_point = parse_numbers(self.texts, "point")
+        with_comma = parse_numbers(self.texts, "comma")
+        differs = np.abs(with_point.values - with_comma.values) > 0
+        if differs.any():
+            for candidate in (with_point, with_comma):
+                ratio = np.median(np.abs(candidate.values[differs])) / self._trained_magnitude
+                if 1 / _MAX_MAGNITUDE_RATIO < ratio < _MAX_MAGNITUDE_RATIO:
+                    return candidate
         return parsed
 
     @cached_property
@@ -69,35 +80,41 @@ class Cells:
         if self.stored_numbers is not None:
             return []
         signs = pc.extract_regex(self.texts, r"(?P<sign>\p{Sc}|USD|EUR|GBP|CHF)").drop_null().field(0)
-        return sorted({_SIGNS.get(sign, sign) for sign in signs.tolist()})
+        return sorted({_CURRENCY_SYMBOLS.get(sign, sign) for sign in signs.tolist()})
 
     @cached_property
-    def gaps(self) -> np.ndarray:
-        """Marks the rows that are empty, or hold a word for a gap such as NA."""
+    def is_missing(self) -> np.ndarray:
+        """True for each row that is empty or spells a missing value, such as NA."""
         if self.stored_numbers is not None:
             return np.isnan(self.stored_numbers)
         return _among_words(self.texts, GAPS)[self.codes]
 
     @cached_property
     def numbers(self) -> np.ndarray:
-        """NaN for a gap, for text, and for what float32 cannot hold."""
+        """Each row's number. NaN for a missing value, for text, and for a value too large for float32."""
         values = self._parsed.values[self.codes] if self.stored_numbers is None else self.stored_numbers
-        return np.where(np.abs(values) <= _LARGEST, values, np.nan)
+        return np.where(np.abs(values) <= _FLOAT32_MAX, values, np.nan)
 
-    def check(self, values: np.ndarray, wanted: str, fix: str, allow_gaps: bool = True) -> None:
-        """Stops at a row whose value is NaN. In `fix`, {missing} becomes `dataset.missing` with that row's cell."""
-        faulty = np.isnan(values)
-        rows = np.flatnonzero(faulty & ~self.gaps if allow_gaps else faulty)
+    def check(self, values: np.ndarray, expected: str, advice: str, allow_gaps: bool = True) -> None:
+        """Raises at the first row whose parsed value is NaN, unless its cell is missing and `allow_gaps` is set.
+
+        `expected` describes a valid cell. In `advice`, "{missing}" is replaced by the `missing_words` and that cell.
+        """
+        is_invalid = np.isnan(values)
+        if allow_gaps:
+            is_invalid &= ~self.is_missing
+        rows = np.flatnonzero(is_invalid)
         if len(rows):
             cell = self.table.cell(self.name, rows[0])[:40]
-            found = f"holds {cell!r}, which is not {wanted}" if cell else "has no value"
-            fix = fix.replace("{missing}", as_values(*self.missing, cell))
-            raise self.table.fault(rows, f"column {self.name!r} {found}. {fix}")
+            problem = f"holds {cell!r}, which is not {expected}" if cell else "has no value"
+            advice = advice.replace("{missing}", as_values(*self.missing_words, cell))
+            raise self.table.fault(rows, f"column {self.name!r} {problem}. {advice}")
 
-    def checked_numbers(self, fix: str, allow_gaps: bool = True) -> np.ndarray:
-        self.check(self.numbers, "a finite number", fix, allow_gaps)
-        if self.stored_numbers is None and self._parsed.doubtful:
-            raise GasserError(f"{self.where}: {doubtful_mark(self._parsed.doubtful)}")
+    def checked_numbers(self, advice: str, allow_gaps: bool = True) -> np.ndarray:
+        """Returns `numbers`. Raises at a non-numeric cell, an ambiguous decimal separator or mixed currencies."""
+        self.check(self.numbers, "a finite number", advice, allow_gaps)
+        if self.stored_numbers is None and self._parsed.ambiguous_cell:
+            raise GasserError(f"{self.where}: {ambiguous_separator_message(self._parsed.ambiguous_cell)}")
         if len(self.currencies) > 1:
             raise GasserError(f"{self.where} mixes {' and '.join(self.currencies)}: convert them to one.")
         return self.numbers

@@ -1,4 +1,4 @@
-"""A node table's columns as one matrix of features, and the schema that tells how."""
+"""Encodes a node table's columns as one feature matrix, and records the encoding in a schema for new data."""
 
 import logging
 from collections import defaultdict
@@ -23,117 +23,120 @@ from gasser.support.sparse import Matrix, SparseMatrix
 
 log = logging.getLogger(__name__)
 
-_NAMED_FAULTS = 20
-GAP_ADVICE = "Fix the cell, or call it a gap with 'dataset.missing=[{missing}]'."
+_MAX_REPORTED_ERRORS = 20
+MISSING_VALUE_ADVICE = "Fix the cell, or declare it a missing value with 'dataset.missing=[{missing}]'."
 
 
-class Encoded(NamedTuple):
-    learned: kinds.Learned  # the column's entry in the schema
-    block: Any = None  # (rows, width): a NumPy array, or a CSR one
+class EncodedColumn(NamedTuple):
+    entry: kinds.SchemaEntry  # how the column is encoded
+    block: Any = None  # (rows, width): a NumPy or CSR array, or None if the column is left out
     summary: Summary | None = None
 
 
 def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Labels) -> Nodes:
-    """Learns how to encode these columns, and encodes them. The nodes have no features if no column gives one."""
+    """Fits an encoding of the columns `names` and applies it. The features are None if every column is left out."""
     categories = set(table.named(*keys.categories))
     kept = set(table.named(*keys.keep))
 
-    def learn(name: str) -> Encoded:
+    def learn(name: str) -> EncodedColumn:
         ignore = as_values(*keys.ignore, name)
         table.check_computed(name, f"dataset.ignore=[{ignore}]")
         cells = Cells(table, name, keys.missing)
-        learned = {"name": name} | kinds.learn(cells, name in categories, name in kept, keys.day_first, labels)
-        if learned["kind"] == "left out":
-            return Encoded(learned)
-        codes = as_values(*keys.categories, name)
-        fix = f"{GAP_ADVICE} Or set 'dataset.ignore=[{ignore}]' or 'dataset.categories=[{codes}]'."
-        return _encoded(cells, learned, fix)
+        entry = {"name": name} | kinds.learn(cells, name in categories, name in kept, keys.day_first, labels)
+        if entry["kind"] == "left out":
+            return EncodedColumn(entry)
+        with_category = as_values(*keys.categories, name)
+        advice = f"{MISSING_VALUE_ADVICE} Or set 'dataset.ignore=[{ignore}]' or 'dataset.categories=[{with_category}]'."
+        return _encode_column(cells, entry, advice)
 
     columns = _for_each_column(learn, names)
     names_by_kind = defaultdict(list)
     for column in columns:
-        names_by_kind[kinds.described(column.learned)].append(column.learned["name"])
-    for kind, alike in names_by_kind.items():
-        log.info("%s: %s: %s.", table.name, kind, listed(alike, 60))
+        names_by_kind[kinds.describe(column.entry)].append(column.entry["name"])
+    for kind, kind_names in names_by_kind.items():
+        log.info("%s: %s: %s.", table.name, kind, listed(kind_names, 60))
     columns = [column for column in columns if column.block is not None]
     if not columns:
         return Nodes()
-    schema: Schema = {"features": "columns", "columns": [column.learned for column in columns]}
+    schema: Schema = {"features": "columns", "columns": [column.entry for column in columns]}
     schema["widths"] = [column.block.shape[1] for column in columns]
-    if any(column.learned["kind"] in ("category", "text", "date") for column in columns):
-        schema |= _places(columns)
-    return _nodes(columns, schema)
+    if any(column.entry["kind"] in ("category", "text", "date") for column in columns):
+        schema |= _feature_indices(columns)
+    return _assemble_nodes(columns, schema)
 
 
 def features_like(table: Table, schema: Schema, keys: Keys) -> Nodes:
-    """The features that the schema's graph had."""
-    trained = {learned["name"]: learned for learned in schema["columns"]}
+    """Encodes new data with a trained model's `schema`, so that the features match those in training."""
+    trained = {entry["name"]: entry for entry in schema["columns"]}
     absent = [name for name in trained if table.find(name) is None]
     if absent:
         raise GasserError(f"{table.name} lacks columns that the model was trained on: {listed(absent, 100)}. Add them.")
 
-    def encode(name: str) -> Encoded:
-        learned = trained[name]
-        cells = Cells(table, table.matching(name)[0], keys.missing, usual_size=learned.get("size"))
+    def encode(name: str) -> EncodedColumn:
+        entry = trained[name]
+        cells = Cells(table, table.matching(name)[0], keys.missing, trained_magnitude=entry.get("size"))
         table.check_computed(cells.name)
-        if learned["kind"] == "date":
-            learned = learned | {"day_first": dates.is_day_first(cells, keys.day_first, learned["day_first"])}
-        return _encoded(cells, learned, GAP_ADVICE)
+        if entry["kind"] == "date":
+            entry = entry | {"day_first": dates.is_day_first(cells, keys.day_first, entry["day_first"])}
+        return _encode_column(cells, entry, MISSING_VALUE_ADVICE)
 
-    return _nodes(_for_each_column(encode, list(trained)), schema)
+    return _assemble_nodes(_for_each_column(encode, list(trained)), schema)
 
 
-def _for_each_column(encode: Callable[[str], Encoded], names: Sequence[str]) -> list[Encoded]:
-    """Encodes each column. One error names all the faulty ones, so that a file need not be fixed a run at a time."""
-    columns, faults = [], []
+def _for_each_column(encode: Callable[[str], EncodedColumn], names: Sequence[str]) -> list[EncodedColumn]:
+    """Calls `encode` on each column, and raises one error that lists the problems of all the columns."""
+    columns, errors = [], []
     for name in progress(names, "columns"):
         try:
             columns.append(encode(name))
         except GasserError as error:
-            faults.append(str(error))
-    if faults:
-        heading = [f"The data has {len(faults):,} problems:"] if len(faults) > 1 else []
-        raise GasserError("\n- ".join([*heading, *faults[:_NAMED_FAULTS]]))
+            errors.append(str(error))
+    if errors:
+        heading = [f"The data has {len(errors):,} problems:"] if len(errors) > 1 else []
+        raise GasserError("\n- ".join([*heading, *errors[:_MAX_REPORTED_ERRORS]]))
     return columns
 
 
-def _encoded(cells: Cells, learned: kinds.Learned, fix: str) -> Encoded:
-    block = kinds.encode(cells, learned, fix)
-    summary: Summary = {"gaps": float(cells.gaps.mean())}
-    if learned["kind"] == "number":
+def _encode_column(cells: Cells, entry: kinds.SchemaEntry, advice: str) -> EncodedColumn:
+    """Encodes the column, and summarises it so that new data can be checked for distribution shift."""
+    block = kinds.encode(cells, entry, advice)
+    summary: Summary = {"gaps": float(cells.is_missing.mean())}
+    if entry["kind"] == "number":
         summary["numbers"] = number_summary(cells.numbers)
         summary["currency"] = next(iter(cells.currencies), None)
-    elif learned["kind"] in ("category", "text"):
-        has_no_entry = np.diff(block.indptr) == 0
-        summary["unknown"] = float(np.mean(has_no_entry & ~cells.gaps))
-    return Encoded(learned, block, summary)
+    elif entry["kind"] in ("category", "text"):
+        is_zero_row = np.diff(block.indptr) == 0
+        summary["unknown"] = float(np.mean(is_zero_row & ~cells.is_missing))
+    return EncodedColumn(entry, block, summary)
 
 
-def _nodes(columns: list[Encoded], schema: Schema) -> Nodes:
-    summaries = {column.learned["name"]: column.summary for column in columns}
-    return Nodes(_joined([column.block for column in columns]), schema=schema, summary={"columns": summaries})
+def _assemble_nodes(columns: list[EncodedColumn], schema: Schema) -> Nodes:
+    summaries = {column.entry["name"]: column.summary for column in columns}
+    return Nodes(_concatenate([column.block for column in columns]), schema=schema, summary={"columns": summaries})
 
 
-def _joined(blocks: list[Any]) -> Matrix:
-    rows = blocks[0].shape[0]
+def _concatenate(blocks: list[Any]) -> Matrix:
+    """Concatenates the blocks side by side. The result is sparse if under a quarter of its entries are stored."""
+    num_rows = blocks[0].shape[0]
     width = sum(block.shape[1] for block in blocks)
-    limits.check_shape(rows, width)
-    filled = sum(block.size for block in blocks)  # a sparse block counts its entries
-    if filled < rows * width / 4:
-        return SparseMatrix.from_scipy(scipy.sparse.hstack([scipy.sparse.csr_array(block) for block in blocks], "csr"))
-    limits.check_cells(rows, width)
+    limits.check_shape(num_rows, width)
+    num_stored = sum(block.size for block in blocks)  # a sparse block's size is its number of stored entries
+    if num_stored < num_rows * width / 4:
+        sparse = [scipy.sparse.csr_array(block) for block in blocks]
+        return SparseMatrix.from_scipy(scipy.sparse.hstack(sparse, "csr"))
+    limits.check_cells(num_rows, width)
     dense = [block.toarray() if scipy.sparse.issparse(block) else block for block in blocks]
     return torch.cat([torch.from_numpy(block) for block in dense], 1)
 
 
-def _places(columns: list[Encoded]) -> Schema:
-    """Which features are measures with a unit of their own, unlike 0 or 1, and where each text's words lie."""
+def _feature_indices(columns: list[EncodedColumn]) -> Schema:
+    """Returns the indices of continuous features ("measures"), and each text column's [start, stop) ("texts")."""
     measures, texts = [], []
     start = 0
-    for learned, block, _ in columns:
-        if learned["kind"] in ("number", "date") and not np.isin(block[:, 0], (0, 1)).all():
+    for entry, block, _ in columns:
+        if entry["kind"] in ("number", "date") and not np.isin(block[:, 0], (0, 1)).all():
             measures.append(start)
-        if learned["kind"] == "text":
+        if entry["kind"] == "text":
             texts.append([start, start + block.shape[1]])
         start += block.shape[1]
     return {"measures": measures, "texts": texts}

@@ -1,6 +1,6 @@
-"""What a column is taken for, and how it becomes features.
+"""Infers a column's kind (number, boolean, date, category or text), and encodes the column as features.
 
-`learn` gives a column's entry in the schema, made of JSON values, and `encode` needs nothing else.
+`learn` returns the column's schema entry, a JSON-compatible dict that holds all the state that `encode` needs.
 """
 
 import re
@@ -20,12 +20,12 @@ from gasser.reading.keys import as_values
 from gasser.reading.labels import Labels
 from gasser.reading.table import matches
 
-Learned = dict[str, Any]
+SchemaEntry = dict[str, Any]
 
-_MOST_CATEGORIES = 100
-_MOST_WORDS = 20_000
-_FEW = 30  # so few different cells are categories, even in a table of as few rows
-_FITTED_TEXTS = 100_000
+_MAX_CATEGORIES = 100
+_MAX_VOCABULARY = 20_000
+_FEW_DISTINCT = 30  # a column with at most this many distinct cells is never treated as all-unique
+_MAX_FITTED_TEXTS = 100_000
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
 _BOOLEANS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)
 _UNIT_AFTER = r"^[+-]?\d[\d.,]*( ?[a-z°µ/²]{1,3}| [a-z]+| \pL{1,3}\.?| ?[元円원])$"  # 12kg, 3 years
@@ -34,30 +34,34 @@ _VECTOR = r"^[\[({]? *-?\d+\.[\de-]*([,;]? +|[,;])-?\d+\.[-\de.,;\s]*[\])}]?$"  
 _WITH_A_UNIT = f"{_UNIT_AFTER}|{_CURRENCY_BEFORE}"
 
 
-def learn(cells: Cells, is_category: bool, keep_constant: bool, day_first: bool | None, labels: Labels) -> Learned:
-    """Decides what kind of column this is. The kind "left out" comes with its reason."""
-    if is_category and not cells.gaps.all():
-        return _category(cells)
-    return learn_measure(cells, keep_constant, day_first, labels) or _learn_words(cells)
+def learn(cells: Cells, is_category: bool, keep_constant: bool, day_first: bool | None, labels: Labels) -> SchemaEntry:
+    """Returns the column's schema entry. A column that gives no features gets the kind "left out" and a reason."""
+    if is_category and not cells.is_missing.all():
+        return _category_entry(cells)
+    return learn_numeric(cells, keep_constant, day_first, labels) or _learn_text_or_category(cells)
 
 
-def learn_measure(cells: Cells, keep_constant: bool, day_first: bool | None, labels: Labels) -> Learned | None:
-    """Learns a column of numbers, booleans or dates. None for one of words."""
-    filled = np.count_nonzero(~cells.gaps)
-    if not filled:
+def learn_numeric(cells: Cells, keep_constant: bool, day_first: bool | None, labels: Labels) -> SchemaEntry | None:
+    """Returns the schema entry of an empty, number, boolean or date column, or None for text and categories."""
+    num_present = np.count_nonzero(~cells.is_missing)
+    if not num_present:
         return _left_out("it is empty")
     if cells.stored_numbers is not None:
-        return _measure("boolean" if pa.types.is_boolean(cells.column.type) else "number", cells.numbers, keep_constant)
-    if len(cells.texts) < _FEW and np.count_nonzero(~np.isnan(_booleans(cells))) == filled:
-        return _measure("boolean", _booleans(cells), keep_constant)
-    if _mostly(cells, ~np.isnan(cells.numbers)):
-        return _measure("number", cells.numbers, keep_constant)
-    if _mostly(cells, dates.like_dates(cells.texts)[cells.codes]):
+        kind = "boolean" if pa.types.is_boolean(cells.column.type) else "number"
+        return _numeric_entry(kind, cells.numbers, keep_constant)
+    if len(cells.texts) < _FEW_DISTINCT and np.count_nonzero(~np.isnan(_parse_booleans(cells))) == num_present:
+        return _numeric_entry("boolean", _parse_booleans(cells), keep_constant)
+    if _most_rows_match(cells, ~np.isnan(cells.numbers)):
+        return _numeric_entry("number", cells.numbers, keep_constant)
+    if _most_rows_match(cells, dates.looks_like_date(cells.texts)[cells.codes]):
         day_first = dates.is_day_first(cells, day_first)
-        days = dates.in_century(cells.texts, dates.parse_days(cells.texts, day_first))[cells.codes]
-        if _mostly(cells, ~np.isnan(days)):
-            return _measure("date", days) | {"day_first": day_first} | times.learn(days, labels)
-    if len(cells.texts) > _FEW and _mostly(cells, matches(cells.texts, f"{_WITH_A_UNIT}|{_VECTOR}")[cells.codes]):
+        days = dates.parse_days(cells.texts, day_first)
+        days = dates.resolve_century(cells.texts, days)[cells.codes]
+        if _most_rows_match(cells, ~np.isnan(days)):
+            return _numeric_entry("date", days) | {"day_first": day_first} | times.learn(days, labels)
+    if len(cells.texts) <= _FEW_DISTINCT:
+        return None
+    if _most_rows_match(cells, matches(cells.texts, f"{_WITH_A_UNIT}|{_VECTOR}")[cells.codes]):
         name = as_values(cells.name)
         raise GasserError(
             f"{cells.where} looks like numbers with a unit, or several in a cell. Give each cell one bare number, or "
@@ -66,102 +70,110 @@ def learn_measure(cells: Cells, keep_constant: bool, day_first: bool | None, lab
     return None
 
 
-def _learn_words(cells: Cells) -> Learned:
-    """Learns a column as text if its cells have several words, and else as categories."""
-    different = len(cells.texts)
-    mostly_different = different > _FEW and different > np.count_nonzero(~cells.gaps) / 2
+def _learn_text_or_category(cells: Cells) -> SchemaEntry:
+    """Treats the column as text if its cells have enough words on average, and otherwise as categories."""
+    num_distinct = len(cells.texts)
+    is_mostly_unique = num_distinct > _FEW_DISTINCT and num_distinct > np.count_nonzero(~cells.is_missing) / 2
     mean_words = pc.count_substring_regex(cells.texts, r"[\pL\pN]+").to_numpy().mean()
-    least_words = 1.5 if mostly_different or different > _MOST_CATEGORIES else 4
-    text = _text(cells) if mean_words >= least_words else None
-    if text is not None:
-        return text
-    return _left_out("nearly every row differs") if mostly_different else _category(cells)
+    min_words = 1.5 if is_mostly_unique or num_distinct > _MAX_CATEGORIES else 4
+    text_entry = _text_entry(cells) if mean_words >= min_words else None
+    if text_entry is not None:
+        return text_entry
+    return _left_out("nearly every row differs") if is_mostly_unique else _category_entry(cells)
 
 
-def encode(cells: Cells, learned: Learned, fix: str) -> Any:
-    """The features as (rows, width), sparse for categories and text. A row's depend on its own cell alone.
+def encode(cells: Cells, entry: SchemaEntry, advice: str) -> Any:
+    """Returns (rows, width) features: one-hot for categories, TF-IDF for text (both sparse), and otherwise dense.
 
-    `fix` is the advice for a cell that does not fit.
+    Each row's features depend only on its own cell. `advice` is added to the error for an invalid cell.
     """
-    if learned["kind"] == "category":
-        return _one_hot(cells, learned["values"])
-    if learned["kind"] == "text":
-        vectorizer = _vectorizer(vocabulary=learned["values"])
-        vectorizer.idf_ = np.array(learned["idf"])
-        return scipy.sparse.csr_array(vectorizer.transform(folded_texts(cells)).astype(np.float32))[cells.codes]
-    if learned["kind"] == "date":
-        return times.encode(cells, learned, fix)
-    values = measured(cells, learned["kind"], fix)
-    gaps = np.isnan(values)
-    values = np.where(gaps, learned["mean"], values) - learned.get("offset", 0)
-    return np.array([values, gaps] if learned["gaps"] else [values], np.float32).T
+    if entry["kind"] == "category":
+        return _one_hot(cells, entry["values"])
+    if entry["kind"] == "text":
+        vectorizer = _vectorizer(vocabulary=entry["values"])
+        vectorizer.idf_ = np.array(entry["idf"])
+        tfidf = vectorizer.transform(normalised_texts(cells)).astype(np.float32)
+        return scipy.sparse.csr_array(tfidf)[cells.codes]
+    if entry["kind"] == "date":
+        return times.encode(cells, entry, advice)
+    values = numeric_values(cells, entry["kind"], advice)
+    is_missing = np.isnan(values)
+    values = np.where(is_missing, entry["mean"], values) - entry.get("offset", 0)
+    columns = [values, is_missing] if entry["gaps"] else [values]  # "gaps": whether training had missing values
+    return np.array(columns, np.float32).T
 
 
-def measured(cells: Cells, kind: str, fix: str) -> np.ndarray:
-    """A column of numbers or booleans, with NaN for a gap."""
+def numeric_values(cells: Cells, kind: str, advice: str) -> np.ndarray:
+    """Returns a number or boolean column as floats, with NaN for a missing value. Raises at an invalid cell."""
     if kind == "number":
-        return cells.checked_numbers(fix)
-    values = _booleans(cells)
-    cells.check(values, "yes or no", fix)
+        return cells.checked_numbers(advice)
+    values = _parse_booleans(cells)
+    cells.check(values, "yes or no", advice)
     return values
 
 
-def described(learned: Learned) -> str:
-    if learned["kind"] == "left out":
-        return f"left out, as {learned['reason']}"
-    if "values" in learned:
-        rarer = f", not the {learned['rarer']:,} rarer ones" if learned.get("rarer") else ""
-        return f"{learned['kind']} of {len(learned['values']):,} values{rarer}"
-    return f"{learned['kind']}s, whose gaps get the mean and a mark" if learned["gaps"] else f"{learned['kind']}s"
+def describe(entry: SchemaEntry) -> str:
+    if entry["kind"] == "left out":
+        return f"left out, as {entry['reason']}"
+    if "values" in entry:
+        rarer = f", not the {entry['rarer']:,} rarer ones" if entry.get("rarer") else ""
+        return f"{entry['kind']} of {len(entry['values']):,} values{rarer}"
+    imputation = ", whose missing values get the mean and an indicator" if entry["gaps"] else ""
+    return f"{entry['kind']}s{imputation}"
 
 
-def _left_out(reason: str) -> Learned:
+def _left_out(reason: str) -> SchemaEntry:
     return {"kind": "left out", "reason": reason}
 
 
-def _mostly(cells: Cells, fitting: np.ndarray) -> bool:
-    """Whether most rows are `fitting`, so that the rest are stray words and do not make the column one of codes."""
-    strays = cells.codes[~fitting & ~cells.gaps]
-    if len(np.unique(strays)) <= 3:
-        # One word such as "unknown" may fill most of a column of measurements.
-        return len(strays) <= fitting.sum() or len(np.unique(cells.codes[fitting])) > _FEW
-    return bool(9 * len(strays) <= fitting.sum())
+def _most_rows_match(cells: Cells, is_match: np.ndarray) -> bool:
+    """Whether enough rows match for the others to count as invalid cells, rather than as a sign of categories."""
+    mismatched_codes = cells.codes[~is_match & ~cells.is_missing]
+    if len(np.unique(mismatched_codes)) <= 3:
+        # A placeholder such as "unknown" may fill most of a numeric column, so many distinct matches also suffice.
+        return len(mismatched_codes) <= is_match.sum() or len(np.unique(cells.codes[is_match])) > _FEW_DISTINCT
+    return bool(9 * len(mismatched_codes) <= is_match.sum())  # at least 90% match
 
 
-def _measure(kind: str, values: np.ndarray, keep_constant: bool = False) -> Learned:
-    """Learns a column's mean, which fills its gaps. A further feature then marks those."""
-    known = values[~np.isnan(values)]
-    has_gaps = len(known) < len(values)
-    if not has_gaps and not keep_constant and known.min() == known.max():
+def _numeric_entry(kind: str, values: np.ndarray, keep_constant: bool = False) -> SchemaEntry:
+    """Returns the schema entry of a number, boolean or date column.
+
+    "mean" imputes missing values, and "gaps" says whether there were any, which adds an indicator feature.
+    "size" is the mean magnitude of the non-zero values, and "offset" is subtracted from every value.
+    """
+    observed = values[~np.isnan(values)]
+    has_missing = len(observed) < len(values)
+    if not has_missing and not keep_constant and observed.min() == observed.max():
         return _left_out("every row is the same")
-    mean = float(known.sum(dtype=np.float64)) / max(len(known), 1)
-    learned = {"kind": kind, "mean": mean, "gaps": has_gaps}
+    mean = float(observed.sum(dtype=np.float64)) / max(len(observed), 1)
+    entry = {"kind": kind, "mean": mean, "gaps": has_missing}
     if kind == "number":
-        learned["size"] = float(np.abs(known).sum(dtype=np.float64)) / max(int(np.count_nonzero(known)), 1)
-        # Features are float32, whose seven digits a large offset would use up.
-        if abs(mean) > 1000 and not keep_constant and 0 < known.std(dtype=np.float64) < 1e-4 * abs(mean):
-            learned["offset"] = mean
-    return learned
+        entry["size"] = float(np.abs(observed).sum(dtype=np.float64)) / max(int(np.count_nonzero(observed)), 1)
+        # Values that vary little around a large mean are centred, since float32 would round their differences away.
+        if abs(mean) > 1000 and not keep_constant and 0 < observed.std(dtype=np.float64) < 1e-4 * abs(mean):
+            entry["offset"] = mean
+    return entry
 
 
-def _booleans(cells: Cells) -> np.ndarray:
+def _parse_booleans(cells: Cells) -> np.ndarray:
     return np.array([_BOOLEANS.get(text.lower(), np.nan) for text in cells.texts.tolist()])[cells.codes]
 
 
-def folded_texts(cells: Cells) -> np.ndarray:
-    """The different cells as categories, for which letter case, spacing, a full stop and 007 or 7.0 for 7 are alike."""
-    folded = []
+def normalised_texts(cells: Cells) -> np.ndarray:
+    """Returns `cells.texts` with letter case, spacing and a final full stop normalised, and 007 or 7.0 written as 7."""
+    normalised = []
     for text in cells.texts.tolist():
         words = unicodedata.normalize("NFKC", text).casefold().split()
-        folded.append(re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", " ".join(words).removesuffix(".")))
-    return np.array(folded, object)
+        phrase = " ".join(words).removesuffix(".")
+        normalised.append(re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", phrase))
+    return np.array(normalised, object)
 
 
-def _category(cells: Cells) -> Learned:
-    counts = pd.Series(np.bincount(cells.codes)).groupby(folded_texts(cells)).sum()
+def _category_entry(cells: Cells) -> SchemaEntry:
+    counts = pd.Series(np.bincount(cells.codes)).groupby(normalised_texts(cells)).sum()
     if len(counts) == 1:
         return _left_out("every row is the same")
-    commonest = counts.nlargest(_MOST_CATEGORIES).index
+    commonest = counts.nlargest(_MAX_CATEGORIES).index
     return {"kind": "category", "values": sorted(commonest), "rarer": len(counts) - len(commonest)}
 
 
@@ -169,7 +181,7 @@ def _one_hot(cells: Cells, categories: list[str]) -> Any:
     from sklearn.preprocessing import OneHotEncoder
 
     encoder = OneHotEncoder(categories=[categories], handle_unknown="ignore", dtype=np.float32)
-    return scipy.sparse.csr_array(encoder.fit_transform(folded_texts(cells)[:, None]))[cells.codes]
+    return scipy.sparse.csr_array(encoder.fit_transform(normalised_texts(cells)[:, None]))[cells.codes]
 
 
 def _vectorizer(**settings: Any) -> Any:
@@ -178,11 +190,11 @@ def _vectorizer(**settings: Any) -> Any:
     return TfidfVectorizer(token_pattern=r"\w+", strip_accents="unicode", sublinear_tf=True, **settings)
 
 
-def _text(cells: Cells) -> Learned | None:
-    vectorizer = _vectorizer(min_df=2, max_df=0.95, max_features=_MOST_WORDS)
-    sampled = cells.codes[:: 1 + len(cells.codes) // _FITTED_TEXTS]
+def _text_entry(cells: Cells) -> SchemaEntry | None:
+    vectorizer = _vectorizer(min_df=2, max_df=0.95, max_features=_MAX_VOCABULARY)
+    step = 1 + len(cells.codes) // _MAX_FITTED_TEXTS
     try:
-        vectorizer.fit(folded_texts(cells)[sampled])
-    except ValueError:  # no word is in some rows and not in others
+        vectorizer.fit(normalised_texts(cells)[cells.codes[::step]])
+    except ValueError:  # min_df and max_df left no word in the vocabulary
         return None
     return {"kind": "text", "values": vectorizer.get_feature_names_out().tolist(), "idf": vectorizer.idf_.tolist()}

@@ -1,4 +1,4 @@
-"""A node table's labels and its split."""
+"""Reads the label columns and the split column of a node table."""
 
 import logging
 import re
@@ -15,21 +15,30 @@ from gasser.errors import GasserError
 from gasser.graph import UNLABELLED, Split
 from gasser.reading import limits
 from gasser.reading.columns.cells import Cells
-from gasser.reading.columns.numbers import GAPS, doubtful_mark, parse_numbers
+from gasser.reading.columns.numbers import GAPS, ambiguous_separator_message, parse_numbers
 from gasser.reading.keys import Keys, folded
-from gasser.reading.labels import LIKE_NO_LABEL, Labels, check_all_real, check_digits, several, with_values
+from gasser.reading.labels import (
+    LIKE_NO_LABEL,
+    Labels,
+    check_float32_precision,
+    check_no_missing_label_codes,
+    from_target_columns,
+    with_regression_target,
+)
 from gasser.reading.table import Table
 
 log = logging.getLogger(__name__)
 
 SPLIT_WORDS = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
-_LIKE_NO_LABEL = {*map(folded, GAPS), *LIKE_NO_LABEL}
-_FEW = 10  # different labels
+_MISSING_LABELS = {*map(folded, GAPS), *LIKE_NO_LABEL}
+_FEW_LABELS = 10  # with more distinct labels than this, a numeric column is assumed to hold amounts
+_FLOAT32_LIMIT = 3e38
 _LIST = re.compile(r"\[.*\]|\{.*\}")
 _YES_OR_NO = {"yes": "1", "y": "1", "no": "0", "n": "0"}
 
 
 def read_labels(table: Table, keys: Keys) -> Labels:
+    """Reads the labels as classes, and also as regression targets if they are numbers other than class ids."""
     names = table.asked("label", *keys.label_columns)
     if not names:
         if keys.label is not None:
@@ -38,43 +47,45 @@ def read_labels(table: Table, keys: Keys) -> Labels:
     for name in names:
         table.check_computed(name, "dataset.label=null")
     if len(names) > 1:
-        return _label_columns(table, names, keys)
+        return _read_label_columns(table, names, keys)
     cells = Cells(table, names[0])
-    texts = _spellings(cells, keys)
+    texts = _canonical_labels(cells, keys)
     if not any(texts):
         log.warning("%s holds no label.", cells.where)
         return Labels()
-    values, doubtful, _ = parse_numbers(pa.array(texts), cells.decimal)
-    unknown = np.array([folded(text) in _LIKE_NO_LABEL for text in texts])
-    numeric = bool((np.abs(values[~unknown]) < 3e38).all() and not unknown.all())  # all are numbers that fit float32
-    if numeric and len(texts) > _FEW and keys.unlabelled is None:  # among amounts, a word can only be a gap
-        texts = ["" if gap else text for text, gap in zip(texts, unknown, strict=True)]
-    labels = _in_order(set(texts) - {""})
-    separator = _separator(labels, numeric, cells.where, keys)
+    values, ambiguous_cell, _ = parse_numbers(pa.array(texts), cells.decimal)
+    is_missing = np.array([folded(text) in _MISSING_LABELS for text in texts])
+    is_numeric = bool((np.abs(values[~is_missing]) < _FLOAT32_LIMIT).all() and not is_missing.all())
+    if is_numeric and len(texts) > _FEW_LABELS and keys.unlabelled is None:
+        # Among amounts, a word such as "unknown" cannot be a class, so it is a missing value.
+        texts = ["" if missing else text for text, missing in zip(texts, is_missing, strict=True)]
+    labels = _sort_labels(set(texts) - {""})
+    separator = _detect_separator(labels, is_numeric, cells.where, keys)
     words = {text for text, value in zip(texts, values, strict=True) if text and np.isnan(value)}
-    # A few words among many numbers may mean no label.
-    are_strays = separator is None and len(labels) > _FEW and len(words) <= 3
+    has_stray_words = separator is None and len(labels) > _FEW_LABELS and len(words) <= 3
     if keys.unlabelled is None:
-        check_all_real(labels, cells.where, words if are_strays else GAPS)
+        # A few words among many numbers may be placeholders for a missing label.
+        check_no_missing_label_codes(labels, cells.where, suspects=words if has_stray_words else GAPS)
     if separator is not None:
-        return _several(texts, cells.codes, separator, cells.where)
+        return _read_multilabel_column(texts, cells.codes, separator, cells.where)
     if len({label.casefold() for label in labels}) < len(labels):
         raise GasserError(f"{cells.where}: some labels are one letter in two cases. Spell them alike, or longer.")
-    if numeric and doubtful:
-        raise GasserError(f"{cells.where}: {doubtful_mark(doubtful)}")
-    numbers = {label: number for number, label in enumerate(labels)}
-    numbered = torch.from_numpy(np.array([numbers.get(text, UNLABELLED) for text in texts])[cells.codes])
-    classes = Labels(numbered, tuple(labels))
-    amounts = torch.from_numpy(values[cells.codes]).masked_fill(numbered == UNLABELLED, torch.nan)
-    # A few labels 0, 1, 2... only number the classes. More of them may be counts.
-    are_codes = len(labels) <= _FEW and bool((amounts.nan_to_num(UNLABELLED) == numbered).all())
-    if not numeric or are_codes or cells.name in map(table.find, keys.categories):
+    if is_numeric and ambiguous_cell:
+        raise GasserError(f"{cells.where}: {ambiguous_separator_message(ambiguous_cell)}")
+    class_ids = {label: class_id for class_id, label in enumerate(labels)}
+    class_of_text = np.array([class_ids.get(text, UNLABELLED) for text in texts])
+    node_classes = torch.from_numpy(class_of_text[cells.codes])
+    classes = Labels(node_classes, tuple(labels))
+    amounts = torch.from_numpy(values[cells.codes]).masked_fill(node_classes == UNLABELLED, torch.nan)
+    # A few labels 0, 1, 2... are class ids. A longer run of integers may be counts, and so a regression target.
+    are_class_ids = len(labels) <= _FEW_LABELS and bool((amounts.nan_to_num(UNLABELLED) == node_classes).all())
+    if not is_numeric or are_class_ids or cells.name in map(table.find, keys.categories):
         return classes
-    return with_values(classes, amounts, cells.name)
+    return with_regression_target(classes, amounts, cells.name)
 
 
 def later_labels(table: Table, keys: Keys) -> Labels:
-    """A later file's labels, if it has sound ones. Absent or faulty ones do not keep its predictions back."""
+    """Reads the labels of new data. Absent or invalid labels give an empty result, so that prediction goes on."""
     if not all(map(table.matching, keys.label_columns)):
         return Labels()
     try:
@@ -85,7 +96,7 @@ def later_labels(table: Table, keys: Keys) -> Labels:
 
 
 def read_split(table: Table, keys: Keys) -> tuple[Split, ...]:
-    """The one split that its column holds, or none if that is absent or empty."""
+    """Returns a tuple of the one split in the split column, or () if that column is absent or empty."""
     names = table.asked("split", keys.split)
     if not names:
         return ()
@@ -93,50 +104,57 @@ def read_split(table: Table, keys: Keys) -> tuple[Split, ...]:
     cells = Cells(table, names[0])
     words = [folded(text) for text in cells.texts.tolist()]
     masks = [np.isin(words, spellings)[cells.codes] for spellings in SPLIT_WORDS]
-    placed = np.any(masks, axis=0)
-    rows = np.flatnonzero(~placed & ~cells.gaps)
+    is_assigned = np.any(masks, axis=0)
+    rows = np.flatnonzero(~is_assigned & ~cells.is_missing)
     if len(rows):
         problem = f"the split {table.cell(cells.name, rows[0])!r} is not train, val, test or empty."
         raise table.fault(rows, f"{problem} Fix it, or set dataset.split=null.")
     split = Split(*(torch.from_numpy(np.flatnonzero(mask)) for mask in masks))
-    return (split,) if placed.any() else ()
+    return (split,) if is_assigned.any() else ()
 
 
-def _in_order(labels: Iterable[str]) -> list[str]:
-    """Sorts the shorter labels first, which puts whole numbers in their own order."""
+def _sort_labels(labels: Iterable[str]) -> list[str]:
+    """Sorts by length and then alphabetically, which puts integers in numeric order."""
     return sorted(labels, key=lambda label: (len(label), label))
 
 
-def _whole(text: str) -> str:
-    """Makes 7 of 7.0 and of 7,00."""
+def _strip_zero_decimals(text: str) -> str:
+    """Rewrites 7.0 and 7,00 as 7."""
     return re.sub(r"^([+-]?\d+)(\.0*|,00?)$", r"\1", text)
 
 
-def _spellings(cells: Cells, keys: Keys) -> list[str]:
-    """The label for each of `cells.texts`: one spelling for each, the shortest and commonest, and "" for none."""
+def _canonical_labels(cells: Cells, keys: Keys) -> list[str]:
+    """Returns the label for each of `cells.texts`, or "" if it is unlabelled.
+
+    All variants of one label map to the shortest variant, with ties broken by frequency.
+    """
     texts = [unicodedata.normalize("NFC", text) for text in cells.texts.tolist()]
     counts = dict(zip(texts, np.bincount(cells.codes).tolist(), strict=True))
     preferred = sorted(texts, key=lambda text: (len(text), -counts[text], text))
-    spelling = {_plain(text): text for text in reversed(preferred)}
-    unlabelled = {_whole(folded(word)) for word in keys.unlabelled or ()}
-    return ["" if _whole(text.casefold()) in unlabelled else spelling[_plain(text)] for text in texts]
+    canonical = {_comparison_key(text): text for text in reversed(preferred)}  # the most preferred is written last
+    unlabelled = {_strip_zero_decimals(folded(word)) for word in keys.unlabelled or ()}
+    labels = []
+    for text in texts:
+        is_unlabelled = _strip_zero_decimals(text.casefold()) in unlabelled
+        labels.append("" if is_unlabelled else canonical[_comparison_key(text)])
+    return labels
 
 
-def _plain(label: str) -> str:
-    """A label as it is compared: 1 and 1.0 are one, and so are "gold", "Gold" and "gold.". But a and A may be two."""
-    label = _whole(" ".join(unicodedata.normalize("NFKC", label).split()))
+def _comparison_key(label: str) -> str:
+    """Gives 1 and 1.0 the same key, and likewise "gold", "Gold" and "gold.". Single letters keep their case."""
+    label = _strip_zero_decimals(" ".join(unicodedata.normalize("NFKC", label).split()))
     return label.casefold().removesuffix(".") if len(label) > 1 else label
 
 
-def _parts(text: str, separator: str) -> set[str]:
+def _split_cell(text: str, separator: str) -> set[str]:
     """The labels in one cell, which may also be a list as Python or PostgreSQL prints it: ['a', 'b'] or {a,b}."""
     if _LIST.fullmatch(text):
         text = re.sub("['\"]", "", text[1:-1])
     return {part.strip() for part in text.split(separator)} - {""}
 
 
-def _separator(labels: list[str], numeric: bool, where: str, keys: Keys) -> str | None:
-    """The mark between a cell's several labels, if a part of one cell is in others too. Stops where in doubt."""
+def _detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Keys) -> str | None:
+    """Returns the separator of a multi-label column, or None if each cell is one label. Raises if that is ambiguous."""
     if keys.label_separator is not None:
         return None if keys.label_separator == "none" else keys.label_separator
     if all(map(_LIST.fullmatch, labels)):
@@ -145,11 +163,13 @@ def _separator(labels: list[str], numeric: bool, where: str, keys: Keys) -> str 
         examples = [label for label in labels if separator in label and folded(label) != "n/a"]
         if not examples:
             continue
-        counts = Counter(part for label in labels for part in _parts(label, separator))
-        shared = any(count > 1 for count in counts.values())
-        if shared and separator in ";|":
+        counts = Counter(part for label in labels for part in _split_cell(label, separator))
+        cells_share_a_part = any(count > 1 for count in counts.values())
+        is_usual_separator = separator in ";|"
+        if cells_share_a_part and is_usual_separator:
             return separator
-        if separator in ";|" or (shared and not (numeric and len(counts) > 20)):
+        are_formatted_numbers = is_numeric and len(counts) > 2 * _FEW_LABELS  # such as 1,5 and 2,5
+        if is_usual_separator or (cells_share_a_part and not are_formatted_numbers):
             raise GasserError(
                 f"{where}: {examples[0]!r} may be several labels. If so, set "
                 f"\"dataset.label_separator='{separator}'\"; if not, dataset.label_separator=none."
@@ -157,30 +177,33 @@ def _separator(labels: list[str], numeric: bool, where: str, keys: Keys) -> str 
     return None
 
 
-def _several(texts: list[str], codes: np.ndarray, separator: str, where: str) -> Labels:
+def _read_multilabel_column(texts: list[str], codes: np.ndarray, separator: str, where: str) -> Labels:
+    """Reads cells such as "a;b" as a 0/1 target for each label. `texts[codes]` is the column."""
     from sklearn.preprocessing import MultiLabelBinarizer
 
-    parts = [_parts(text, separator) for text in texts]
-    names = _in_order(set().union(*parts))
+    label_sets = [_split_cell(text, separator) for text in texts]
+    names = _sort_labels(set().union(*label_sets))
     limits.check_cells(len(codes), len(names))
-    marks = MultiLabelBinarizer(classes=names, sparse_output=True).fit_transform(parts).astype(np.float32).toarray()
-    marks[[not text for text in texts]] = np.nan
+    binarizer = MultiLabelBinarizer(classes=names, sparse_output=True)
+    indicators = binarizer.fit_transform(label_sets).astype(np.float32).toarray()
+    is_unlabelled = [not text for text in texts]
+    indicators[is_unlabelled] = np.nan
     message = "%s holds several of %d labels a node, parted by %r. dataset.label_separator=none keeps cells whole."
     log.info(message, where, len(names), separator)
-    return several(torch.from_numpy(marks[codes]), tuple(names)) if names else Labels()
+    return from_target_columns(torch.from_numpy(indicators[codes]), tuple(names)) if names else Labels()
 
 
-def _label_columns(table: Table, names: list[str], keys: Keys) -> Labels:
-    fix = "Several label columns must hold numbers, or yes and no. Name a word for a gap in dataset.unlabelled."
+def _read_label_columns(table: Table, names: list[str], keys: Keys) -> Labels:
+    advice = "Several label columns must hold numbers, or yes and no. List missing values in dataset.unlabelled."
     columns = []
     for name in names:
         cells = Cells(table, name)
-        texts = [_YES_OR_NO.get(text.lower(), text) for text in _spellings(cells, keys)]
+        texts = [_YES_OR_NO.get(text.lower(), text) for text in _canonical_labels(cells, keys)]
         if keys.unlabelled is None:
-            check_all_real([text for text in texts if text not in GAPS], cells.where)
+            check_no_missing_label_codes([text for text in texts if text not in GAPS], cells.where)
         column = pa.chunked_array([pa.array(texts, pa.string()).take(cells.codes)])
-        respelled = replace(table, columns={name: column}, decimal=cells.decimal)
-        values = torch.from_numpy(Cells(respelled, name).checked_numbers(fix))
-        check_digits(values, name)
+        normalised_table = replace(table, columns={name: column}, decimal=cells.decimal)
+        values = torch.from_numpy(Cells(normalised_table, name).checked_numbers(advice))
+        check_float32_precision(values, name)
         columns.append(values)
-    return several(torch.stack(columns, 1), tuple(names))
+    return from_target_columns(torch.stack(columns, 1), tuple(names))

@@ -1,4 +1,4 @@
-"""Dates that a spreadsheet saved as its own count of days, such as 45322."""
+"""Converts Excel's serial dates, which count days from 1900 (45322 is 2024-01-31), to ISO dates."""
 
 import logging
 import re
@@ -16,54 +16,59 @@ from gasser.reading.table import Table, as_text
 
 log = logging.getLogger(__name__)
 
-_LIKE_A_DATE = re.compile(r"(.*[_ ])?(date|datum|dob|born|joined|opened|created|since)|date[_ ]of.*|.*_(at|on)")
-_DAY_OF_1970 = 25569
-_PLAUSIBLE = (1000, 60_000)  # from 1902 to 2064
-_RECENT = (36526, 49309)  # from 2000 to 2034
-_ENOUGH = 10  # different values, for their range to tell
+_DATE_COLUMN_NAME = re.compile(r"(.*[_ ])?(date|datum|dob|born|joined|opened|created|since)|date[_ ]of.*|.*_(at|on)")
+_SERIAL_OF_1970 = 25569
+_PLAUSIBLE_RANGE = (1000, 60_000)  # from 1902 to 2064
+_RECENT_RANGE = (36526, 49309)  # from 2000 to 2034
+_MIN_DISTINCT_VALUES = 10  # fewer may all fall in the recent range by chance
+_SECONDS_PER_DAY = 86400
 
 
-def with_dates(table: Table, names: Sequence[str], keys: Keys) -> Table:
-    """Spells out the dates among a first file's columns `names`. Stops where numbers may or may not be dates."""
-    dated = table.named(*keys.dates)
-    settled = table.named(*keys.dates, *keys.keep, *keys.categories)
+def convert_serial_dates(table: Table, names: Sequence[str], keys: Keys) -> Table:
+    """Detects and converts serial dates among the training file's columns `names`. Raises for an ambiguous column."""
+    date_columns = table.named(*keys.dates)
+    configured = table.named(*keys.dates, *keys.keep, *keys.categories)
     for name in names:
-        if name in settled or not any(re.match(r"\d{5}\b", cell) for cell in _first_cells(table, name)):
+        has_five_digits = any(re.match(r"\d{5}\b", cell) for cell in _first_cells(table, name))
+        if name in configured or not has_five_digits:
             continue
         cells = Cells(table, name, keys.missing)
-        numbers = cells.numbers[~cells.gaps]
+        numbers = cells.numbers[~cells.is_missing]
         is_time = name == table.find(keys.time)
-        is_named = is_time or _LIKE_A_DATE.fullmatch(folded(name))
-        if is_named and _within(numbers, _RECENT if is_time else _PLAUSIBLE):
-            dated.append(name)
-        elif _within(numbers, _RECENT) and len(np.unique(numbers)) >= _ENOUGH:
+        has_date_name = is_time or _DATE_COLUMN_NAME.fullmatch(folded(name))
+        if has_date_name and _all_within(numbers, _RECENT_RANGE if is_time else _PLAUSIBLE_RANGE):
+            date_columns.append(name)
+        elif _all_within(numbers, _RECENT_RANGE) and len(np.unique(numbers)) >= _MIN_DISTINCT_VALUES:
             raise GasserError(
                 f"{cells.where}: is {numbers[0]:g} a date, as Excel counts them? If so, set "
                 f"'dataset.dates=[{as_values(*keys.dates, name)}]'; if it is an amount, "
                 f"'dataset.keep=[{as_values(*keys.keep, name)}]'; if a code, "
                 f"'dataset.categories=[{as_values(*keys.categories, name)}]'."
             )
-    if dated:
-        log.info("%s: numbers in %s are Excel's dates, unless dataset.keep names them.", table.name, listed(dated))
-    return _spelled_out(table, dated, keys)
+    if date_columns:
+        log.info(
+            "%s: numbers in %s are Excel's dates, unless dataset.keep names them.", table.name, listed(date_columns)
+        )
+    return _serials_to_iso(table, date_columns, keys)
 
 
-def as_trained(table: Table, trained: Sequence[dict[str, Any]], keys: Keys) -> Table:
-    """Spells out the dates in those of a later file's columns that held dates in training."""
-    return _spelled_out(table, [column["name"] for column in trained if column["kind"] == "date"], keys)
+def convert_as_trained(table: Table, trained_columns: Sequence[dict[str, Any]], keys: Keys) -> Table:
+    """Converts serial dates in those columns of new data that held dates in training."""
+    return _serials_to_iso(table, [column["name"] for column in trained_columns if column["kind"] == "date"], keys)
 
 
-def _spelled_out(table: Table, names: Sequence[str], keys: Keys) -> Table:
-    """Writes the numbers in these columns as dates with the year first. Any other cell stays."""
+def _serials_to_iso(table: Table, names: Sequence[str], keys: Keys) -> Table:
+    """Replaces the serial numbers in these columns with ISO dates. Other cells are unchanged."""
     columns = dict(table.columns)
     for name in table.named(*names):
-        if not any(re.fullmatch(r"[\d.,]*", cell) for cell in _first_cells(table, name)):
+        may_hold_numbers = any(re.fullmatch(r"[\d.,]*", cell) for cell in _first_cells(table, name))
+        if not may_hold_numbers:
             continue
         cells = Cells(table, name, keys.missing)
-        is_serial = (cells.numbers >= 1) & (cells.numbers <= _PLAUSIBLE[1])
-        seconds = np.round((cells.numbers[is_serial].astype(float) - _DAY_OF_1970) * 86400).astype("datetime64[s]")
+        is_serial = (cells.numbers >= 1) & (cells.numbers <= _PLAUSIBLE_RANGE[1])
+        seconds = np.round((cells.numbers[is_serial].astype(float) - _SERIAL_OF_1970) * _SECONDS_PER_DAY)
         texts = cells.texts.to_numpy(zero_copy_only=False)[cells.codes]
-        texts[is_serial] = np.datetime_as_string(seconds)
+        texts[is_serial] = np.datetime_as_string(seconds.astype("datetime64[s]"))
         columns[name] = pa.chunked_array([texts], pa.string())
     return replace(table, columns=columns)
 
@@ -72,5 +77,5 @@ def _first_cells(table: Table, name: str) -> list[str]:
     return as_text(table.columns[name][:5]).to_pylist()
 
 
-def _within(numbers: np.ndarray, bounds: tuple[int, int]) -> bool:
+def _all_within(numbers: np.ndarray, bounds: tuple[int, int]) -> bool:
     return bool(((numbers >= bounds[0]) & (numbers <= bounds[1])).all())

@@ -1,4 +1,7 @@
-"""How a column of dates becomes features: its place in time, and in the year, the week and the day."""
+"""Encodes a date column as a linear trend, plus a sine and cosine for the year, the week and the time of day.
+
+Dates are given as days since 1970, with NaN for a missing value.
+"""
 
 import logging
 import warnings
@@ -9,79 +12,96 @@ import pandas as pd
 
 from gasser.graph import UNLABELLED
 from gasser.reading.columns.cells import Cells
-from gasser.reading.columns.dates import in_century, parse_days
+from gasser.reading.columns.dates import parse_days, resolve_century
 from gasser.reading.labels import Labels
 
 log = logging.getLogger(__name__)
 
 _YEAR = 365.2425  # days
-_MOST_CLASSES = 50  # that are compared with the date one by one
+_MAX_CLASS_ID = 50  # class ids from this one up are merged for the correlation test
+_MIN_Z_SCORE = 4
 
 
 def learn(days: np.ndarray, labels: Labels) -> dict[str, Any]:
-    known = days[~np.isnan(days)]
+    """Returns the date-specific fields of the column's schema entry, which `encode` reads."""
+    observed = days[~np.isnan(days)]
+    has_time_of_day = (observed % 1 > 0).any()
     return {
-        "periods": [_YEAR, 7, 1] if (known % 1 > 0).any() else [_YEAR, 7],
-        "range": [float(known.min()), float(known.max())],
-        "mean_season": [float(wave.mean()) for wave in _cycle(known, _YEAR)],
-        "tells_labels": bool(labels) and _tells_labels(days, labels),
+        "periods": [_YEAR, 7, 1] if has_time_of_day else [_YEAR, 7],
+        "range": [float(observed.min()), float(observed.max())],
+        "mean_season": [float(values.mean()) for values in _sine_and_cosine(observed, _YEAR)],
+        "tells_labels": bool(labels) and _correlates_with_labels(days, labels),
     }
 
 
-def _tells_labels(days: np.ndarray, labels: Labels) -> bool:
-    """Whether the labels rise or fall with the date beyond chance. Only a later file uses it, so no score does."""
+def _correlates_with_labels(days: np.ndarray, labels: Labels) -> bool:
+    """Whether any target or class is significantly correlated with the date.
+
+    Used only for new data outside the training range, so it cannot leak labels into scores.
+    """
     if labels.targets is not None:
         targets = pd.DataFrame(labels.targets.numpy())
     else:
         classes = pd.Series(np.asarray(labels.labels))
         labelled = classes[classes != UNLABELLED]
-        targets = pd.get_dummies(labelled.clip(upper=_MOST_CLASSES))
+        targets = pd.get_dummies(labelled.clip(upper=_MAX_CLASS_ID))
     dates = pd.Series(days).dropna()
-    with warnings.catch_warnings(action="ignore"):  # of a column that does not vary
+    with warnings.catch_warnings(action="ignore"):  # pandas warns about constant columns
         correlations = targets.corrwith(dates)
     complete_rows = targets.dropna().index.intersection(dates.index)
-    standard_errors = correlations.abs().max() * np.sqrt(len(complete_rows))
-    return bool(standard_errors > 4)
+    z_score = correlations.abs().max() * np.sqrt(len(complete_rows))
+    return bool(z_score > _MIN_Z_SCORE)
 
 
-def encode(cells: Cells, learned: dict[str, Any], fix: str) -> np.ndarray:
-    """The days from the mean, a mark for gaps if training had any, and two waves for each period."""
-    days = parse_days(cells.texts, learned["day_first"])
-    if learned["range"]:
-        days = in_century(cells.texts, days, near=np.mean(learned["range"]))
+def encode(cells: Cells, entry: dict[str, Any], advice: str) -> np.ndarray:
+    """Returns (rows, width) features, or raises with `advice` at a cell that is not a date.
+
+    The features are the days from the training mean, a missing-value indicator if training had missing values, and a
+    sine and cosine for each period.
+    """
+    days = parse_days(cells.texts, entry["day_first"])
+    if entry["range"]:
+        days = resolve_century(cells.texts, days, near=np.mean(entry["range"]))
     days = days[cells.codes]
-    cells.check(days, "a date", fix)
-    gaps = np.isnan(days)
-    days = np.where(gaps, learned["mean"], days)
-    trend, season = _trend_and_season(days, learned, cells.where)
-    columns = [trend, gaps] if learned["gaps"] else [trend]
-    for period in learned["periods"]:
-        waves = season if period == _YEAR else _cycle(days, period)
-        columns += [wave * ~gaps for wave in waves]
+    cells.check(days, "a date", advice)
+    is_missing = np.isnan(days)
+    days = np.where(is_missing, entry["mean"], days)
+    trend, season = _trend_and_season(days, entry, cells.where)
+    columns = [trend, is_missing] if entry["gaps"] else [trend]
+    for period in entry["periods"]:
+        sine, cosine = season if period == _YEAR else _sine_and_cosine(days, period)
+        columns += [sine * ~is_missing, cosine * ~is_missing]
     return np.array(columns, np.float32).T
 
 
-def _trend_and_season(days: np.ndarray, learned: dict[str, Any], where: str) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Never extrapolates: a date outside the trained ones counts as the nearest of them, or else as their mean."""
-    first, last = learned["range"] or (-np.inf, np.inf)
-    nearest = days.clip(first, last)
-    outside = ~np.isclose(days, nearest, rtol=0, atol=1e-6)  # the mean of equal dates may be rounded past them
-    # In under two years, the season cannot be told from the trend, and so stops where the trend does.
-    is_short = last - first < 2 * _YEAR
-    trend = nearest - learned["mean"]
-    season = _cycle(nearest if is_short else days, _YEAR)
-    if not outside.any():
+def _trend_and_season(days: np.ndarray, entry: dict[str, Any], where: str) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Returns the days from the training mean, and the yearly sine and cosine, without extrapolating.
+
+    A date outside the training range is clipped to it if the date correlated with the labels in training.
+    Otherwise it is replaced by the training mean.
+    """
+    first, last = entry["range"] or (-np.inf, np.inf)
+    clipped = days.clip(first, last)
+    is_outside = ~np.isclose(days, clipped, rtol=0, atol=1e-6)  # the tolerance covers rounding in the mean
+    # With under two years of training dates, season and trend are confounded, so the season is not extrapolated either.
+    is_short_range = last - first < 2 * _YEAR
+    trend = clipped - entry["mean"]
+    season = _sine_and_cosine(clipped if is_short_range else days, _YEAR)
+    if not is_outside.any():
         return trend, season
-    taken_as = "the nearest of those" if learned["tells_labels"] else "their mean"
+    correlates_with_labels = entry["tells_labels"]
+    taken_as = "the nearest of those" if correlates_with_labels else "their mean"
     message = "%s lies outside the trained dates in %.0f%% of the rows, which count as %s."
-    log.warning(message, where, 100 * outside.mean(), taken_as)
-    if not learned["tells_labels"]:
-        trend[outside] = 0
-        if is_short:
-            season = [np.where(outside, mean, wave) for mean, wave in zip(learned["mean_season"], season, strict=True)]
+    log.warning(message, where, 100 * is_outside.mean(), taken_as)
+    if not correlates_with_labels:
+        trend[is_outside] = 0
+        if is_short_range:
+            for values, mean in zip(season, entry["mean_season"], strict=True):
+                values[is_outside] = mean
     return trend, season
 
 
-def _cycle(days: np.ndarray, period: float) -> list[np.ndarray]:
-    """A sine and a cosine. They are halved, so that a date's cycles together weigh less than its place in time."""
-    return [wave(2 * np.pi * days / period) / 2 for wave in (np.sin, np.cos)]
+def _sine_and_cosine(days: np.ndarray, period: float) -> list[np.ndarray]:
+    """Both are halved, so that a date's periodic features together weigh less than its trend."""
+    angles = 2 * np.pi * days / period
+    return [np.sin(angles) / 2, np.cos(angles) / 2]
