@@ -22,7 +22,7 @@ dataset:
   dates: []  # columns whose numbers are Excel's dates
   keep: []  # columns that are features, whatever they look like
   edge_features: true  # false: the edges' repeats and further columns are unread
-  missing: []  # further words for a gap in a feature
+  missing: []  # further spellings of a missing value in a feature
   # Each of these settles a doubt, and an error says when. null: find out.
   unlabelled: null  # labels that mean none, such as [-1,NA]
   label_separator: null  # between a node's several labels, or none. null finds ';' and '|'
@@ -37,7 +37,7 @@ dataset:
   nodes_header: null  # the same, for the node table
   comments: null  # true: rows such as #red,u2, and first or last rows unlike the others, are notes; false: data
   sheet: []  # of a workbook
-  decimal: auto  # auto, point or comma: what the mark in 1,250 or 3.953 is
+  decimal: auto  # auto, point or comma: the decimal separator, where 1,250 or 3.953 is ambiguous
   day_first: null  # true: 01/02/2024 is in February
   encoding: null  # any of Python's codecs; null: UTF-8, UTF-16 or Windows-1252
   normalize: auto  # auto, none, rows, lengths or columns
