@@ -45,12 +45,8 @@ def non_data_edge_rows(
 
 def non_data_node_rows(table: Table, id_column: str, unlinked: np.ndarray, keys: Keys) -> list[int]:
     """Returns the rows to drop from a node table. Only the `unlinked` rows, which no edge names, are candidates."""
-    if 0 in unlinked[:1] and table.may_start_with_header and keys.nodes_header is None:
-        others = table.only(np.arange(1, min(len(table), _SAMPLE_SIZE)))
-        has_digits = matches(pa.array(table.row(0)), r"\d").any()
-        if not _shares_a_word(table, 0, others) and (not has_digits or _has_odd_id(table, 0, [id_column], others)):
-            advice = "If so, set dataset.nodes_header=true; if it is a node, dataset.nodes_header=false."
-            raise table.fault(unlinked[:1], f"is {_format_row(table, 0)!r} the header? {advice}")
+    if 0 in unlinked and table.may_start_with_header and keys.nodes_header is None:
+        _check_first_row_is_a_node(table, id_column)
     ids = as_text(table.columns[id_column])
     suspects = unlinked[_is_column_name(ids.take(unlinked), list(table.columns))]
     header_rows = [row for row in suspects.tolist() if folded(id_column) in map(folded, table.row(row))]
@@ -61,6 +57,15 @@ def non_data_node_rows(table: Table, id_column: str, unlinked: np.ndarray, keys:
     return _rows_to_drop(table, [id_column], unlinked, header_rows, possible_notes, keys)
 
 
+def _check_first_row_is_a_node(table: Table, id_column: str) -> None:
+    """Raises if the first row looks like a header: no other row shares its words, and it has no digit or an odd id."""
+    others = table.only(np.arange(1, min(len(table), _SAMPLE_SIZE)))
+    has_digits = matches(pa.array(table.row(0)), r"\d").any()
+    if not _shares_a_word(table, 0, others) and (not has_digits or _has_odd_id(table, 0, [id_column], others)):
+        advice = "If so, set dataset.nodes_header=true; if it is a node, dataset.nodes_header=false."
+        raise table.fault(np.array([0]), f"is {_format_row(table, 0)!r} the header? {advice}")
+
+
 def _unlinked_edges(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
     """Returns the rows that lack an end, or whose words occur in no other row, as in `Exported by,Ann`."""
     sources, targets = ends
@@ -68,7 +73,9 @@ def _unlinked_edges(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
     row_counts += np.bincount(targets[sources != targets], minlength=len(ids))
     is_in_one_row = row_counts == 1
     is_word = matches(ids, rf"{_LETTER}|^\(")
-    is_unlinked = (is_in_one_row & is_word)[sources] & (is_in_one_row | ~is_word)[targets]
+    source_is_unique_word = (is_word & is_in_one_row)[sources]
+    target_is_recurring_word = (is_word & ~is_in_one_row)[targets]
+    is_unlinked = source_is_unique_word & ~target_is_recurring_word
     lacks_an_end = blank(ids)[ends].any(0)
     return np.flatnonzero(is_unlinked | lacks_an_end)
 
@@ -146,9 +153,8 @@ def _rows_to_drop(
     differing_headers = np.setdiff1d(header_rows, dropped)
     if len(differing_headers) and keys.comments is not False:
         problem = f"the header {_format_row(table, differing_headers[0])!r} differs from the first."
-        raise table.fault(
-            differing_headers, f"{problem} Give joined files the same columns in the same order. {_IF_DATA_ADVICE}."
-        )
+        advice = f"Give joined files the same columns in the same order. {_IF_DATA_ADVICE}."
+        raise table.fault(differing_headers, f"{problem} {advice}")
     # Titles and notes occur at the start or end of a file. A repeated header shows where two files were concatenated.
     boundaries = [-1, *dropped, len(table)]
     unlinked = np.setdiff1d(unlinked, header_rows)
@@ -156,7 +162,7 @@ def _rows_to_drop(
     near_a_boundary = np.intersect1d(unlinked, np.add.outer(boundaries, offsets))
     dropped += totals.totals_and_notes(table, id_columns, unlinked, near_a_boundary)
     if keys.comments is not False and table.unit != "node":  # a networkx graph or a `Data` has no notes
-        odd = _odd_rows(table, id_columns, np.setdiff1d(near_a_boundary, dropped), dropped=dropped)
+        odd = _odd_rows(table, id_columns, np.setdiff1d(near_a_boundary, dropped), dropped)
         odd = sorted(set(odd + possible_notes) - set(dropped))
         if odd and keys.comments is None:
             problem = f"{_format_row(table, odd[0])!r} is unlike the other rows."

@@ -26,13 +26,15 @@ _CODE_COLUMN_NAME = re.compile(r"(.*[_ ])?(id|type|code)")
 
 
 def table_of_attributes(name: str, attributes: Mapping[str, np.ndarray]) -> Table | None:
-    """Makes a table of arrays that have a row for each edge. A vector gets a column for each entry."""
+    """Builds a table from arrays of equal length. A 2-D array `x` gives the columns x[0], x[1] and so on."""
     columns = {}
     for key, values in attributes.items():
-        vectors = values.reshape(len(values), -1).T
-        for index, column in enumerate(vectors):
-            columns[f"{key}[{index}]" if len(vectors) > 1 else key] = pa.chunked_array([column])
-    return Table(name, columns, np.arange(len(column)), unit="edge") if columns else None
+        num_rows = len(values)
+        matrix = values.reshape(num_rows, -1)
+        for index, column in enumerate(matrix.T):
+            column_name = f"{key}[{index}]" if matrix.shape[1] > 1 else key
+            columns[column_name] = pa.chunked_array([column])
+    return Table(name, columns, np.arange(num_rows), unit="edge") if columns else None
 
 
 def read_edge_columns(
@@ -51,7 +53,7 @@ def read_edge_columns(
     if table is None:
         return EdgeColumns()
     ignored = table.named(*keys.ignore)
-    names = [name for name in names if name not in ignored and keys.edge_features]
+    names = [name for name in names if name not in ignored] if keys.edge_features else []
     table = serials.convert_serial_dates(table, names, keys)
     encoded: dict[str, EdgeColumn] = {}
     schema = []
@@ -135,7 +137,8 @@ def _parse_days(cells: Cells, entry: kinds.SchemaEntry, keys: Keys, advice: str)
     days = dates.iso_days(cells.column)
     if days is None:
         day_first = dates.is_day_first(cells, keys.day_first, entry["day_first"])
-        days = dates.resolve_century(cells.texts, dates.parse_days(cells.texts, day_first))[cells.codes]
+        days = dates.parse_days(cells.texts, day_first)
+        days = dates.resolve_century(cells.texts, days)[cells.codes]
         cells.check(days, "a date", advice)
     return days
 

@@ -36,7 +36,8 @@ def as_matrix(table: Table, keys: Keys) -> tuple[np.ndarray, pa.Array | None] | 
     """Returns the table as an adjacency matrix, with the ids in its first row and column if any, or else None."""
     names = list(table.columns)
     height = len(table) + 1 if table.has_header else len(table)
-    may_be_matrix = height == len(names) >= 3 and keys.layout == "auto" and Wanted.edges(keys).default_ends
+    is_square = height == len(names)
+    may_be_matrix = is_square and height >= 3 and keys.layout == "auto" and Wanted.edges(keys).default_ends
     is_surely_matrix = keys.layout == "matrix"
     if not is_surely_matrix and not may_be_matrix:
         return None
@@ -58,8 +59,8 @@ def as_matrix(table: Table, keys: Keys) -> tuple[np.ndarray, pa.Array | None] | 
         for cells in columns:
             cells.checked_numbers("A matrix holds only numbers. dataset.layout=edges reads an edge a row.")
     values = np.stack([np.where(cells.is_missing, 0, cells.numbers) for cells in columns], 1)
-    is_all_numbers = not table.has_header and not np.isnan(values).any()
-    if not (is_surely_matrix or (is_all_numbers and _looks_like_matrix(table.name, values))):
+    is_bare_numbers = not table.has_header and not np.isnan(values).any()
+    if not (is_surely_matrix or (is_bare_numbers and _looks_like_matrix(table.name, values))):
         return None
     log.info("%s is read as an adjacency matrix; dataset.layout=edges reads an edge a row.", table.name)
     if ids is not None and _ends_with_totals(values, column_ids[-1]):
@@ -106,10 +107,12 @@ def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.
             f"{table.name} starts with {' '.join(row)!r}. If that counts the nodes and edges, or numbers the columns "
             "as pandas does, set dataset.header=true; if it is an edge, dataset.header=false."
         )
+    if are_nodes:
+        return
     # Copies of the first row are ignored, since concatenated files repeat their header.
     differs_from_first = (ends != ends[:, :1]).any(0)
     ids_recur = np.isin(ends[:, differs_from_first], ends[:, 0]).any()
-    if not (are_nodes or ids_recur or _first_row_looks_like_edge(table, row, ids, ends)):
+    if not ids_recur and not _first_row_looks_like_edge(table, row, ids, ends):
         raise wanted.not_found(table.name, [row])
 
 
@@ -120,12 +123,12 @@ def _first_row_looks_like_edge(table: Table, row: list[str], ids: pa.Array, ends
     has_others = len(other_is_number) > 0
     if matches(first_ids, _NUMBER).all():
         is_above_words = has_others and not other_is_number.any()
-        return not (first_ids.tolist() == ["0", "1"] and is_above_words)
+        return not (first_ids.tolist() == ["0", "1"] and is_above_words)  # that would be pandas's default header
     if matches(first_ids, COMMON_HEADING).any() or (has_others and other_is_number.all()):
         return False
-    is_alone = len(table) == 1 and not table.from_spreadsheet
+    is_only_row = len(table) == 1 and not table.from_spreadsheet
     has_weight = any(map(NUMBER.fullmatch, row[2:]))
-    return is_alone or has_weight or _first_ids_share_a_stem(ids, ends)
+    return is_only_row or has_weight or _first_ids_share_a_stem(ids, ends)
 
 
 def _first_ids_share_a_stem(ids: pa.Array, ends: np.ndarray) -> bool:
@@ -146,7 +149,9 @@ def _is_counts_row(row: list[str], num_edges: int, num_ids: int) -> bool:
     """Whether the row holds the number of nodes and then of edges, with each edge counted once or twice."""
     counts = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 20]
     min_nodes = max(num_ids - 2, 3)  # the two counts may have been taken for ids
-    return len(counts) > 1 and counts[0] >= min_nodes and num_edges in (counts[-1], 2 * counts[-1], counts[-1] / 2)
+    if len(counts) < 2 or counts[0] < min_nodes:
+        return False
+    return counts[-1] in (num_edges, num_edges / 2, 2 * num_edges)
 
 
 def _is_pandas_header(table: Table, row: list[str], ends: np.ndarray) -> bool:
@@ -198,7 +203,7 @@ def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:
     following = [name for name in table.filled() if name in names[position:]]
     if not following or following[0] != names[position] or _holds_words(table, names[position]):
         return None
-    if position > 2 and len(following) > 1:
+    if position > 2 and len(following) > 1:  # an unusual layout, in which any of several columns could be the weight
         return None
     values = Cells(table, names[position]).numbers
     smallest, largest = values.min(), values.max()

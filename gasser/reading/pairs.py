@@ -55,9 +55,11 @@ def _load_table(source: Any, keys: Keys, header: bool | None) -> Table:
 
 
 def _is_header(row: Sequence[str], ids: Sequence[str]) -> bool:
-    """Whether no cell has the pattern of an id, as u99 has that of u7. A pair of unknown ids is thus not a header."""
+    """Whether the row is a header. It is not if a cell differs from an id only in its digits, as u99 from u7."""
     id_patterns = {_DIGITS.sub("0", node_id) for node_id in ids}
-    return not all(map(NUMBER.fullmatch, row[:2])) and not any(_DIGITS.sub("0", cell) in id_patterns for cell in row)
+    has_id_like_cell = any(_DIGITS.sub("0", cell) in id_patterns for cell in row)
+    starts_with_numbers = all(map(NUMBER.fullmatch, row[:2]))
+    return not has_id_like_cell and not starts_with_numbers
 
 
 def _end_columns(table: Table, keys: Keys) -> list[str]:

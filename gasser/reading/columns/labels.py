@@ -47,9 +47,13 @@ def read_labels(table: Table, keys: Keys) -> Labels:
     for name in names:
         table.check_computed(name, "dataset.label=null")
     if len(names) > 1:
-        return _read_label_columns(table, names, keys)
-    cells = Cells(table, names[0])
-    texts = _canonical_labels(cells, keys)
+        return _read_target_columns(table, names, keys)
+    return _read_single_column(table, names[0], keys)
+
+
+def _read_single_column(table: Table, name: str, keys: Keys) -> Labels:
+    cells = Cells(table, name)
+    texts = _canonical_labels(cells, keys)  # one for each distinct cell; `texts[cells.codes]` would be the column
     if not any(texts):
         log.warning("%s holds no label.", cells.where)
         return Labels()
@@ -168,7 +172,7 @@ def _detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Key
         is_usual_separator = separator in ";|"
         if cells_share_a_part and is_usual_separator:
             return separator
-        are_formatted_numbers = is_numeric and len(counts) > 2 * _FEW_LABELS  # such as 1,5 and 2,5
+        are_formatted_numbers = is_numeric and len(counts) > 20  # decimals such as 1,5 have many distinct parts
         if is_usual_separator or (cells_share_a_part and not are_formatted_numbers):
             raise GasserError(
                 f"{where}: {examples[0]!r} may be several labels. If so, set "
@@ -188,12 +192,12 @@ def _read_multilabel_column(texts: list[str], codes: np.ndarray, separator: str,
     indicators = binarizer.fit_transform(label_sets).astype(np.float32).toarray()
     is_unlabelled = [not text for text in texts]
     indicators[is_unlabelled] = np.nan
-    message = "%s holds several of %d labels a node, parted by %r. dataset.label_separator=none keeps cells whole."
+    message = "%s holds several of %d labels a node, separated by %r. dataset.label_separator=none keeps cells whole."
     log.info(message, where, len(names), separator)
     return from_target_columns(torch.from_numpy(indicators[codes]), tuple(names)) if names else Labels()
 
 
-def _read_label_columns(table: Table, names: list[str], keys: Keys) -> Labels:
+def _read_target_columns(table: Table, names: list[str], keys: Keys) -> Labels:
     advice = "Several label columns must hold numbers, or yes and no. List missing values in dataset.unlabelled."
     columns = []
     for name in names:
