@@ -26,7 +26,9 @@ from gasser.support.sparse import Matrix, SparseMatrix, column_moments, fastest_
 
 log = logging.getLogger(__name__)
 
-Schema = dict[str, Any]  # how a user's columns became the features, as JSON values
+# How the features were built, as JSON values. Its "features" is "columns" (encoded from a table), "array" (given as
+# a matrix), "structural" (computed from the edges) or "set" (of a set of graphs).
+Schema = dict[str, Any]
 
 _MIN_NEGATIVE_SHARE = 0.01  # weights of which this share is negative are treated as signed ratings
 _MAX_WEIGHT_RATIO = 1e15  # to the typical weight, so that products of degrees fit in float32
@@ -80,12 +82,11 @@ def build_graph(
         raise GasserError(f"Every edge is a self-loop or has weight 0: check dataset.target, {_NO_WEIGHTS_ADVICE}.")
     largest = float(graph.weights.max()) if graph.num_edges else 0
     if largest > _MAX_WEIGHT_RATIO * typical_weight(graph.weights):
-        raise GasserError(
-            f"The weight {largest:g} is too many times the typical one: take logarithms, {_NO_WEIGHTS_ADVICE}."
-        )
+        advice = f"take logarithms, {_NO_WEIGHTS_ADVICE}"
+        raise GasserError(f"The weight {largest:g} is too many times the typical one: {advice}.")
     schema = nodes.schema
     if features is None:
-        by_id = (trained or {}).get("by_id", True)
+        by_id = (trained or {}).get("by_id", True)  # false only for a model of an older stored format
         schema = {"features": "structural", "structure": structure_digest(graph, by_id)}
         graph = replace(graph, features=fastest_form(structural_features(graph, by_id)))
         log.info("The graph has no features, so %d structural ones were built from its edges.", graph.num_features)
@@ -111,7 +112,7 @@ def with_edge_rows(
         num_repeats = int(is_kept.sum()) - int(graph.directions.sum())
         may_repeat = num_repeats > REPEATED_SHARE * len(is_kept)  # a cheap test before `has_repeats`, which sorts
         is_informative = bool(attributes.columns) or (may_repeat and has_repeats(edge_index[:, is_kept].long().numpy()))
-        as_features = keys.edge_features and is_informative
+        as_features = keys.edge_features and is_informative  # the rows will be aggregated into node features
     else:
         as_features = "edge_columns" in trained
     if not as_features and attributes.times is None:
@@ -160,7 +161,7 @@ def is_constant(features: Matrix) -> bool:
 
 
 def log_graph(graph: Graph, edge_index: Tensor, weights: Tensor | None, is_training: bool) -> None:
-    """Logs what was merged or left out. `is_training` is true in training, and false for new data."""
+    """Logs what was merged or left out."""
     num_stored = edge_index.shape[1]
     num_kept = int(_is_kept_edge(edge_index, weights).sum())
     message = "Of %d stored edges, %d merged as repeats or reverses, and %d self-loops or of weight 0 are left out."

@@ -150,9 +150,9 @@ def _encode_category(cells: Cells, name: str) -> EdgeColumn:
 
 def _log_columns(table: Table, columns: Sequence[EdgeColumn], names: Sequence[str], keys: Keys) -> None:
     for kind in ("number", "category", "date", "time"):
-        kind_names = [column.name for column in columns if column.kind == kind]
-        if kind_names:
-            log.info("%s: summed up at each node, as a %s: %s.", table.name, kind, listed(kind_names))
+        column_names = [column.name for column in columns if column.kind == kind]
+        if column_names:
+            log.info("%s: summed up at each node, as a %s: %s.", table.name, kind, listed(column_names))
     used = {column.name for column in columns}
     unused = [name for name in names if name not in used]
     if unused:

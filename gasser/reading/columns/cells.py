@@ -49,8 +49,8 @@ class Cells:
         return self._distinct[1]
 
     @cached_property
-    def stored_numbers(self) -> np.ndarray | None:
-        """The column as numbers, if it is stored so or Arrow can cast it. None if it has to be parsed."""
+    def cast_numbers(self) -> np.ndarray | None:
+        """The fast path: the column as floats, if Arrow can cast it. None if it has to be parsed."""
         if self.missing_words:
             return None
         if pa.types.is_string(self.column.type):
@@ -77,7 +77,7 @@ class Cells:
 
     @cached_property
     def currencies(self) -> list[str]:
-        if self.stored_numbers is not None:
+        if self.cast_numbers is not None:
             return []
         signs = pc.extract_regex(self.texts, r"(?P<sign>\p{Sc}|USD|EUR|GBP|CHF)").drop_null().field(0)
         return sorted({_CURRENCY_SYMBOLS.get(sign, sign) for sign in signs.tolist()})
@@ -85,14 +85,14 @@ class Cells:
     @cached_property
     def is_missing(self) -> np.ndarray:
         """True for each row that is empty or spells a missing value, such as NA."""
-        if self.stored_numbers is not None:
-            return np.isnan(self.stored_numbers)
+        if self.cast_numbers is not None:
+            return np.isnan(self.cast_numbers)
         return _among_words(self.texts, GAPS)[self.codes]
 
     @cached_property
     def numbers(self) -> np.ndarray:
         """Each row's number. NaN for a missing value, for text, and for a value too large for float32."""
-        values = self._parsed.values[self.codes] if self.stored_numbers is None else self.stored_numbers
+        values = self._parsed.values[self.codes] if self.cast_numbers is None else self.cast_numbers
         return np.where(np.abs(values) <= _FLOAT32_MAX, values, np.nan)
 
     def check(self, values: np.ndarray, expected: str, advice: str, allow_gaps: bool = True) -> None:
@@ -113,7 +113,7 @@ class Cells:
     def checked_numbers(self, advice: str, allow_gaps: bool = True) -> np.ndarray:
         """Returns `numbers`. Raises at a non-numeric cell, an ambiguous decimal separator or mixed currencies."""
         self.check(self.numbers, "a finite number", advice, allow_gaps)
-        if self.stored_numbers is None and self._parsed.ambiguous_cell:
+        if self.cast_numbers is None and self._parsed.ambiguous_cell:
             raise GasserError(f"{self.where}: {ambiguous_separator_message(self._parsed.ambiguous_cell)}")
         if len(self.currencies) > 1:
             raise GasserError(f"{self.where} mixes {' and '.join(self.currencies)}: convert them to one.")

@@ -53,8 +53,8 @@ def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Label
     names_by_kind = defaultdict(list)
     for column in columns:
         names_by_kind[kinds.describe(column.entry)].append(column.entry["name"])
-    for kind, kind_names in names_by_kind.items():
-        log.info("%s: %s: %s.", table.name, kind, listed(kind_names, 60))
+    for kind, column_names in names_by_kind.items():
+        log.info("%s: %s: %s.", table.name, kind, listed(column_names, 60))
     columns = [column for column in columns if column.block is not None]
     if not columns:
         return Nodes()

@@ -24,7 +24,7 @@ SchemaEntry = dict[str, Any]
 
 _MAX_CATEGORIES = 100
 _MAX_VOCABULARY = 20_000
-_FEW_DISTINCT = 30  # a column with at most this many distinct cells is never treated as all-unique
+_FEW_DISTINCT = 30  # a column with at most this many distinct cells may be categories, however few rows it has
 _MAX_FITTED_TEXTS = 100_000
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
 _BOOLEANS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)
@@ -46,7 +46,7 @@ def learn_numeric(cells: Cells, keep_constant: bool, day_first: bool | None, lab
     num_present = np.count_nonzero(~cells.is_missing)
     if not num_present:
         return _left_out("it is empty")
-    if cells.stored_numbers is not None:
+    if cells.cast_numbers is not None:
         kind = "boolean" if pa.types.is_boolean(cells.column.type) else "number"
         return _numeric_entry(kind, cells.numbers, keep_constant)
     if len(cells.texts) < _FEW_DISTINCT and np.count_nonzero(~np.isnan(_parse_booleans(cells))) == num_present:
@@ -75,6 +75,7 @@ def _learn_text_or_category(cells: Cells) -> SchemaEntry:
     num_distinct = len(cells.texts)
     is_mostly_unique = num_distinct > _FEW_DISTINCT and num_distinct > np.count_nonzero(~cells.is_missing) / 2
     mean_words = pc.count_substring_regex(cells.texts, r"[\pL\pN]+").to_numpy().mean()
+    # A column that is unsuitable as categories needs fewer words to count as text.
     min_words = 1.5 if is_mostly_unique or num_distinct > _MAX_CATEGORIES else 4
     text_entry = _text_entry(cells) if mean_words >= min_words else None
     if text_entry is not None:
@@ -148,7 +149,8 @@ def _numeric_entry(kind: str, values: np.ndarray, keep_constant: bool = False) -
     mean = float(observed.sum(dtype=np.float64)) / max(len(observed), 1)
     entry = {"kind": kind, "mean": mean, "gaps": has_missing}
     if kind == "number":
-        entry["size"] = float(np.abs(observed).sum(dtype=np.float64)) / max(int(np.count_nonzero(observed)), 1)
+        num_nonzero = max(int(np.count_nonzero(observed)), 1)
+        entry["size"] = float(np.abs(observed).sum(dtype=np.float64)) / num_nonzero
         # Values that vary little around a large mean are centred, since float32 would round their differences away.
         if abs(mean) > 1000 and not keep_constant and 0 < observed.std(dtype=np.float64) < 1e-4 * abs(mean):
             entry["offset"] = mean
@@ -181,7 +183,8 @@ def _one_hot(cells: Cells, categories: list[str]) -> Any:
     from sklearn.preprocessing import OneHotEncoder
 
     encoder = OneHotEncoder(categories=[categories], handle_unknown="ignore", dtype=np.float32)
-    return scipy.sparse.csr_array(encoder.fit_transform(normalised_texts(cells)[:, None]))[cells.codes]
+    one_hot = encoder.fit_transform(normalised_texts(cells)[:, None])
+    return scipy.sparse.csr_array(one_hot)[cells.codes]
 
 
 def _vectorizer(**settings: Any) -> Any:
