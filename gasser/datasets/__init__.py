@@ -1,1 +1,1 @@
-"""Sources of graphs."""
+"""Datasets: published benchmarks, generated graphs and users' files."""

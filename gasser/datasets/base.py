@@ -1,4 +1,4 @@
-"""What every dataset provides."""
+"""The base class of datasets, which loads a graph, scales its features and chooses its splits."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -10,7 +10,14 @@ import numpy as np
 from torch import Tensor
 
 from gasser import checks
-from gasser.datasets.splits import completed, folded_splits, strata, stratified_split, usable, with_few_labels
+from gasser.datasets.splits import (
+    fill_missing_parts,
+    k_fold_splits,
+    strata,
+    stratified_split,
+    subsample_train,
+    validate_split,
+)
 from gasser.errors import GasserError
 from gasser.features.in_and_out import activity_of
 from gasser.graph import Graph, Split
@@ -28,12 +35,12 @@ class Dataset(Component, ABC):
     """A subclass implements `read`. `root` is the folder for downloads and caches.
 
     Args:
-        splits: The indexes of the splits to score; all by default.
+        splits: The indices of the splits to score; all by default.
         normalize: How to scale the features: `auto`, `none`, `rows`, `lengths` or `columns`.
-        train_share, val_share: Of a drawn split.
+        train_share, val_share: The fractions of each class for training and validation in a random split.
         train_per_class: Keeps this many of each class's train nodes.
-        folds: Cross-validates a graph that has no split of its own.
-        directed: Whether the order of an edge's ends means anything. By default, where there is a directed cycle.
+        folds: The number of cross-validation folds, for a graph that has no split of its own.
+        directed: Whether the edges are directed. By default, they are if they form a directed cycle.
 
     >>> class Path3(Dataset):
     ...     def read(self, root):
@@ -78,39 +85,41 @@ class Dataset(Component, ABC):
         return self._prepared(self.read(root))
 
     def load_inductive(self, root: Path, known: Tensor) -> tuple[Graph, Graph]:
-        """The graph of the `known` nodes, as if there were no others, and the whole graph treated in the same way."""
-        with hushed(logging.ERROR):  # `load` has logged the same notes already
-            whole = self.read_knowing(root, known)
-            part = self._prepared(whole.subgraph(known))
-        return part, replace(whole, stated_directed=part.directed).scaled(part.scaling)
+        """Returns the subgraph of the `known` nodes and the full graph, both preprocessed from that subgraph alone."""
+        with hushed(logging.ERROR):  # `load` has already logged the same messages.
+            full_graph = self.read_inductive(root, known)
+            subgraph = self._prepared(full_graph.subgraph(known))
+        return subgraph, replace(full_graph, stated_directed=subgraph.directed).scaled(subgraph.scaling)
 
-    def read_knowing(self, root: Path, known: Tensor) -> Graph:
-        """As `read`, with the encoding of any table's columns learnt from the `known` nodes alone."""
+    def read_inductive(self, root: Path, known: Tensor) -> Graph:
+        """Like `read`, but fits the encoding of any table's columns on the `known` nodes only."""
         return self.read(root).learnt_from(known)
 
     def _prepared(self, graph: Graph) -> Graph:
-        """Settles whether the edges have directions, and scales the features and the weights."""
+        """Decides whether the graph is directed, scales its features and weights, and adds features from its edges."""
         if self.directed is not None:
             graph = replace(graph, stated_directed=self.directed)
-        graph = replace(graph, users_directed=graph.stated_directed)
-        if not graph.directions.all():
-            graph = replace(graph, stated_directed=graph.directed)  # so that no later edit of the edges changes it
+        graph = replace(graph, users_directed=graph.stated_directed)  # Record the user's setting before any guess.
+        if not graph.directions.all():  # Some edge is stored in one direction only.
+            graph = replace(graph, stated_directed=graph.directed)  # Freeze the guess against later edits of the edges.
             meaning = "a direction" if graph.directed else "nothing"
             log.info("The order of an edge's ends counts as %s; dataset.directed sets that.", meaning)
-        fitted = scaling.Scaling.fit(self.normalize, graph.features, graph.schema)
+        fitted_scaling = scaling.Scaling.fit(self.normalize, graph.features, graph.schema)
         if self.normalize == "auto":
-            log.info("The features are scaled by %s; dataset.normalize sets that.", fitted.kind)
-        fitted = replace(fitted, weight_unit=scaling.typical_weight(graph.weights), activity=activity_of(graph))
-        if fitted.activity is not None:
+            log.info("The features are scaled by %s; dataset.normalize sets that.", fitted_scaling.kind)
+        fitted_scaling = replace(
+            fitted_scaling, weight_unit=scaling.typical_weight(graph.weights), activity=activity_of(graph)
+        )
+        if fitted_scaling.activity is not None:
             message = "The edges' repeats and columns give each node %d features; dataset.edge_features sets that."
-            log.info(message, len(fitted.activity_names))
-        return replace(graph, summary=graph.summary | summarise(graph, fitted)).scaled(fitted)
+            log.info(message, len(fitted_scaling.activity_names))
+        return replace(graph, summary=graph.summary | summarise(graph, fitted_scaling)).scaled(fitted_scaling)
 
     def draw_split(self, labels: np.ndarray, rng: np.random.Generator) -> Split:
         return stratified_split(labels, self.train_share, self.val_share, rng)
 
     def fixed_split(self, graph: Graph) -> str | None:
-        """Why `train_share` and `val_share` do not decide this graph's split, if they do not."""
+        """The reason why `train_share` and `val_share` have no effect on this graph, or None if they apply."""
         if graph.summary.get("split") == "scaffold":
             return "the molecules are split by scaffold, unless dataset.scaffolds=false"
         if graph.splits:
@@ -118,28 +127,28 @@ class Dataset(Component, ABC):
         return f"dataset.folds divides the {graph.noun}s" if self.folds else None
 
     def scored_splits(self, graph: Graph, seed: int, cross_validate: bool = True) -> dict[int, Split]:
-        """The splits to score, by index: the graph's own, or else drawn from the seed. Without labels, none."""
+        """Maps each split's index to the split: the graph's own, or else random from `seed`. Empty without labels."""
         labels = strata(graph)
         if labels is None:
             return {}
         splits = graph.splits
         rng = numpy_stream(seed, "split")
         if not splits and self.folds and cross_validate:
-            splits = folded_splits(labels.numpy(), self.folds, rng)
+            splits = k_fold_splits(labels.numpy(), self.folds, rng)
         elif not splits:
             splits = (self.draw_split(labels.numpy(), rng),)
-        chosen = range(len(splits)) if self.splits is None else self.splits
-        if max(chosen) >= len(splits):
+        indices = range(len(splits)) if self.splits is None else self.splits
+        if max(indices) >= len(splits):
             raise GasserError(
-                f"dataset.splits={list(chosen)} is out of range: this graph's last split is {len(splits) - 1}."
+                f"dataset.splits={list(indices)} is out of range: this graph's last split is {len(splits) - 1}."
             )
         scored = {}
-        for index in chosen:
+        for index in indices:
             split = splits[index]
             if graph.splits:
-                split = completed(split, labels.numpy(), numpy_stream(seed, f"missing parts {index}"))
-            scored[index] = usable(split, graph, index)
+                split = fill_missing_parts(split, labels.numpy(), numpy_stream(seed, f"missing parts {index}"))
+            scored[index] = validate_split(split, graph, index)
         if self.train_per_class is not None:
             for index, split in scored.items():
-                scored[index] = with_few_labels(split, graph, self.train_per_class, numpy_stream(seed, f"few {index}"))
+                scored[index] = subsample_train(split, graph, self.train_per_class, numpy_stream(seed, f"few {index}"))
         return scored

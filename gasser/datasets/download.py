@@ -1,4 +1,4 @@
-"""Fetching raw files: over verified TLS, each whole or not at all."""
+"""Downloads raw files. Each is written atomically, so an interrupted download leaves no partial file."""
 
 import logging
 from collections.abc import Mapping
@@ -16,25 +16,25 @@ TIMEOUT_SECONDS = 20
 
 
 def fetch_missing(folder: Path, urls: Mapping[str, str]) -> None:
-    """Makes sure that `folder` holds a file for each name in `urls`."""
+    """Downloads the files that `folder` lacks. `urls` maps each file's name to its URL."""
 
-    def missing() -> list[str]:
+    def missing_names() -> list[str]:
         return [name for name in urls if not (folder / name).is_file()]
 
-    if not missing():
+    if not missing_names():
         return
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.parent / ".download.lock"):
-        for name in missing():
+        for name in missing_names():
             log.info("Downloading %s", urls[name])
             try:
                 with urlopen(urls[name], timeout=TIMEOUT_SECONDS) as response:
                     content = response.read()
             except (OSError, HTTPException) as error:
-                wanted = "".join(f"\n  {urls[name]}" for name in missing())
+                url_list = "".join(f"\n  {urls[name]}" for name in missing_names())
                 raise GasserError(
                     f"Could not download {name} ({error}). Put these files in {folder}, or point "
-                    f"data_root at a folder that has them:{wanted}"
+                    f"data_root at a folder that has them:{url_list}"
                 ) from error
             with atomic(folder / name) as scratch:
                 scratch.write_bytes(content)

@@ -1,4 +1,4 @@
-"""A user's graph, from files or from objects in memory."""
+"""A dataset that reads a user's graph from files, or from objects in memory."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 class File(Dataset, Keys):
     """`path` holds the edges or a whole graph, and `nodes` a node table. Each is a file or a DataFrame.
 
-    `path` may also be a networkx graph or a SciPy matrix. docs/files.md lists the formats and the other arguments,
-    docs/kinds.md the lists of tables, and docs/whole-graphs.md the forms of a set of graphs, whose table is `graphs`.
+    `path` may also be a networkx graph or a SciPy matrix. For a set of graphs, `graphs` is a table with a row for each.
+    The other arguments come from `Keys`. See docs/files.md, docs/kinds.md and docs/whole-graphs.md.
     """
 
     path: Any
@@ -42,27 +42,27 @@ class File(Dataset, Keys):
 
     @classmethod
     def with_keys(cls, path: Any, keys: dict[str, Any]) -> "File":
-        known = sorted(field.name for field in fields(cls))
-        unknown = set(keys) - set(known)
+        valid = sorted(field.name for field in fields(cls))
+        unknown = set(keys) - set(valid)
         if unknown:
-            raise GasserError(f"There is no key {min(unknown)} for files: choose from {', '.join(known)}.")
+            raise GasserError(f"There is no key {min(unknown)} for files: choose from {', '.join(valid)}.")
         return cls(**(keys | {"path": path}))
 
     def files(self, root: Path) -> list[Path] | None:
-        given = [path_of(source) for key in (self.path, self.nodes, self.graphs) for source in sources_in(key)]
-        paths = [path for path in given if path is not None]
+        sources = [*sources_in(self.path), *sources_in(self.nodes), *sources_in(self.graphs)]
+        paths = [path for path in map(path_of, sources) if path is not None]
         if paths and tu_files(paths[0]):
             return list(tu_files(paths[0]).values())
         for path in paths:
             limits.check_file(path)
-        return None if None in given else paths  # an object in memory has no file
+        return paths if len(paths) == len(sources) else None  # Otherwise, some source is an object in memory.
 
     def contents(self, schema: Schema | None = None) -> "Tables | Arrays | GraphSet":
-        """Reads the files. Give `schema` where they are for a trained model."""
-        graphs = read_set(self.path, self.nodes, self.graphs, self, expected="set" in (schema or {}))
-        if graphs is not None:
-            return graphs
-        from gasser.reading.formats.choose import read  # imports pandas
+        """Parses the input, without encoding its columns yet. Pass `schema` when the data is for a trained model."""
+        graph_set = read_set(self.path, self.nodes, self.graphs, keys=self, expects_set="set" in (schema or {}))
+        if graph_set is not None:
+            return graph_set
+        from gasser.reading.formats.choose import read  # Imported late, because it loads pandas.
         from gasser.reading.formats.several import lists_tables, read_several
 
         if lists_tables(self.path) or isinstance(self.nodes, Mapping):
@@ -72,12 +72,13 @@ class File(Dataset, Keys):
     def read(self, root: Path) -> Graph:
         return replace(self.contents().graph(), stated_directed=self.directed)
 
-    def read_knowing(self, root: Path, known: Tensor) -> Graph:
+    def read_inductive(self, root: Path, known: Tensor) -> Graph:
         return FileGraph.of(self).learnt_from(known)
 
     def read_like(self, schema: Schema) -> Graph:
-        """Reads the graph with the features of the one that had this schema, and its keys where none is set here."""
-        return replace(self.after(schema).contents(schema).graph(schema), stated_directed=self.directed)
+        """Reads new data with a trained model's `schema`: its feature encoding, and its settings unless set here."""
+        contents = self.after(schema).contents(schema)
+        return replace(contents.graph(schema), stated_directed=self.directed)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -86,7 +87,7 @@ class FileGraph(Graph):
 
     dataset: File
     contents: "Tables | Arrays | GraphSet"
-    stated_keys: frozenset[str]  # those that the caller gave, which a method's defaults must not replace
+    stated_keys: frozenset[str]  # the settings that the caller passed, which a method's defaults must not override
 
     @classmethod
     def read(cls, path: Any, keys: dict[str, Any]) -> "FileGraph":
@@ -96,50 +97,52 @@ class FileGraph(Graph):
     def of(cls, dataset: File, stated_keys: frozenset[str] = frozenset()) -> "FileGraph":
         contents = dataset.contents()
         graph = replace(contents.graph(), stated_directed=dataset.directed)
-        parts = {field.name: getattr(graph, field.name) for field in fields(Graph)}
-        return cls(**parts, dataset=dataset, contents=contents, stated_keys=stated_keys)
+        graph_fields = {field.name: getattr(graph, field.name) for field in fields(Graph)}
+        return cls(**graph_fields, dataset=dataset, contents=contents, stated_keys=stated_keys)
 
     def learnt_from(self, nodes: Tensor) -> Graph:
+        """Refits the encoding of the columns on these nodes only, for an inductive task."""
         if isinstance(self.contents, Arrays) or self.schema.get("features") not in ("columns", "set"):
             return super().learnt_from(nodes)
-        learnt = self.contents.graph(known=nodes.numpy())
-        if learnt.is_featureless:  # no column varies among these nodes
-            return learnt.learnt_from(nodes)
+        refitted = self.contents.graph(known=nodes.numpy())
+        if refitted.is_featureless:  # No column varies among these nodes, so `Graph.learnt_from` raises its error.
+            return refitted.learnt_from(nodes)
         return replace(
-            self, features=learnt.features, schema=learnt.schema, summary=learnt.summary, members=learnt.members
+            self, features=refitted.features, schema=refitted.schema, summary=refitted.summary, members=refitted.members
         )
 
     def like(self, schema: Schema) -> Graph:
-        """This graph with its columns encoded as in the one that had this schema. It keeps its own labels."""
+        """This graph with its columns re-encoded by a trained model's `schema`. It keeps its own labels and splits."""
         if schema == self.schema:
             return self
-        if ("set" in schema) != isinstance(self.contents, GraphSet):  # the model will refuse it
+        if ("set" in schema) != isinstance(self.contents, GraphSet):  # The model raises an error for this mismatch.
             return self
-        is_array = schema["features"] != "structural" and self.schema.get("features") == "array"
-        if is_array and not schema.keys() & {"edge_columns", "relations"}:
+        uses_feature_array = schema["features"] != "structural" and self.schema.get("features") == "array"
+        uses_edge_tables = "edge_columns" in schema or "relations" in schema
+        if uses_feature_array and not uses_edge_tables:  # There are no columns to encode.
             return self
-        keys = replace(self.dataset.after(schema), id=self.dataset.id)  # its own ids have been found already
+        keys = replace(self.dataset.after(schema), id=self.dataset.id)  # Keep this graph's id column, not the model's.
         graph = replace(self.contents, keys=keys).graph(schema)
-        kept = ["stated_directed"]
+        kept_fields = ["stated_directed"]
         if graph.node_ids == self.node_ids:
-            kept += ["labels", "class_names", "targets", "target_names", "splits"]
-        return replace(graph, **{name: getattr(self, name) for name in kept})
+            kept_fields += ["labels", "class_names", "targets", "target_names", "splits"]
+        return replace(graph, **{name: getattr(self, name) for name in kept_fields})
 
 
-def as_graph(thing: Any, *, labelled: bool = True, schema: Schema | None = None) -> Graph:
-    """Takes a `Graph`, PyG data, a networkx graph, a SciPy matrix, a DataFrame of edges, a file's path or a set.
+def as_graph(data: Any, *, labelled: bool = True, schema: Schema | None = None) -> Graph:
+    """Converts a `Graph`, PyG data, a networkx graph, a SciPy matrix, a DataFrame of edges, a path or a set of graphs.
 
-    With a model's `schema`, named columns become that model's features. A `Graph` keeps its labels.
+    With a trained model's `schema`, named columns are encoded as that model's features. A `Graph` keeps its labels.
     """
-    if isinstance(thing, FileGraph) and schema is not None:
-        return thing.like(schema)
-    if isinstance(thing, Graph):
-        return thing
-    file = File(path=thing, label="label" if labelled else None)
-    if graphs_in(thing, expected="set" in (schema or {})) is not None:
+    if isinstance(data, FileGraph) and schema is not None:
+        return data.like(schema)
+    if isinstance(data, Graph):
+        return data
+    file = File(path=data, label="label" if labelled else None)
+    if graphs_in(data, expects_set="set" in (schema or {})) is not None:
         return FileGraph.of(file) if schema is None else file.read_like(schema)
-    if type(thing).__module__.startswith("torch_geometric") or hasattr(thing, "edge_index"):
-        arrays = arrays_of(thing, file)
+    if type(data).__module__.startswith("torch_geometric") or hasattr(data, "edge_index"):
+        arrays = arrays_of(data, file)
         if not arrays.node_attributes():
             return arrays.graph(schema)
     return file.read(Path()) if schema is None else file.read_like(schema)

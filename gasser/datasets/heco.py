@@ -1,4 +1,4 @@
-"""The four graphs of HeCo (Wang et al. 2021), which have several kinds of node."""
+"""The four heterogeneous graphs of HeCo (Wang et al. 2021)."""
 
 import zipfile
 from collections.abc import Sequence
@@ -18,12 +18,12 @@ from gasser.reading.hetero_data import Stores
 from gasser.reading.keys import Keys
 
 _PARTS = ("train", "val", "test")
-_LABELS_PER_CLASS = (20, 40, 60)
+_LABELS_PER_CLASS = (20, 40, 60)  # The authors publish one split for each of these train sizes.
 
 
 @dataclass(kw_only=True)
 class Heco(Dataset):
-    """The authors' files, which are named by the kinds' first letters. `train_per_class` chooses among their splits.
+    """Reads the authors' files, whose names abbreviate each kind (node type) to its first letter.
 
     Args:
         kinds: The kinds of node, with the labelled one first.
@@ -54,6 +54,7 @@ class Heco(Dataset):
         return [root / self.name / "raw" / name for name in names]
 
     def _split_files(self) -> dict[str, str]:
+        """The files of the smallest published split that has at least `train_per_class` train nodes per class."""
         size = next(size for size in _LABELS_PER_CLASS if size >= (self.train_per_class or 0))
         return {part: f"{part}_{size}.npy" for part in _PARTS}
 
@@ -61,7 +62,7 @@ class Heco(Dataset):
         folder = root / self.name / "raw"
         fetch_missing(folder, {path.name: f"{self.url}/{path.name}" for path in self.files(root)})
         try:
-            stores = self._stores(folder)
+            stores = self._load_stores(folder)
         except (ValueError, EOFError, KeyError, zipfile.BadZipFile) as error:
             raise GasserError(
                 f"The files in {folder} are not the published {self.name} ({error}). Move them away to download them "
@@ -69,20 +70,20 @@ class Heco(Dataset):
             ) from error
         return Stores(stores, Keys(paths=self.paths), self.name).graph()
 
-    def _stores(self, folder: Path) -> dict[Any, dict[str, Any]]:
+    def _load_stores(self, folder: Path) -> dict[Any, dict[str, Any]]:
         """The arrays of each kind and each relation, keyed as in a `HeteroData`."""
         labels = np.load(folder / "labels.npy")
         if labels.shape != (self.labelled,):
             raise ValueError(f"they have {labels.size:,} labels, and not dataset.labelled={self.labelled}")
         stores: dict[Any, dict[str, Any]] = {kind: {} for kind in self.kinds}
-        stores[self.kinds[0]] = {f"{part}_idx": np.load(folder / name) for part, name in self._split_files().items()}
-        stores[self.kinds[0]]["y"] = labels
+        split = {f"{part}_idx": np.load(folder / name) for part, name in self._split_files().items()}
+        stores[self.kinds[0]] = split | {"y": labels}
         for kind in self.featured:
             path = folder / f"{kind[0]}_feat.npz"
             stores[kind]["x"] = scipy.sparse.load_npz(path) if zipfile.is_zipfile(path) else np.load(path)
-        by_letter = {kind[0]: kind for kind in self.kinds}
+        kind_by_letter = {kind[0]: kind for kind in self.kinds}
         for pair in self.relations:
-            source, target = by_letter[pair[0]], by_letter[pair[1]]
-            ends = np.loadtxt(folder / f"{pair}.txt", np.int64, ndmin=2)
-            stores[source, f"{source}_{target}", target] = {"edge_index": ends.T}
+            source, target = kind_by_letter[pair[0]], kind_by_letter[pair[1]]
+            edge_index = np.loadtxt(folder / f"{pair}.txt", np.int64, ndmin=2).T
+            stores[source, f"{source}_{target}", target] = {"edge_index": edge_index}
         return stores

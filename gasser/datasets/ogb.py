@@ -1,4 +1,4 @@
-"""Makes the dataset classes of the Open Graph Benchmark load in an unattended job."""
+"""Lets the Open Graph Benchmark's dataset classes load without prompts, version checks or unsafe pickles."""
 
 import logging
 import os
@@ -14,41 +14,43 @@ from gasser.reading.formats.tensors import data_is_safe
 
 log = logging.getLogger(__name__)
 
-# PyG itself passes weights_only=False for the small files beside the processed graph.
-_TENSORS_ONLY = {"TORCH_FORCE_WEIGHTS_ONLY_LOAD": "1", "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "0"}
+# These environment variables force `torch.load(weights_only=True)`, even where PyG passes False.
+_WEIGHTS_ONLY_ENV = {"TORCH_FORCE_WEIGHTS_ONLY_LOAD": "1", "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "0"}
 
 
 def require(target: str) -> None:
-    """Imports ogb, if this dotted name needs it."""
+    """Imports ogb, if `target`, the dotted path of a dataset class, is in that package."""
     if target.partition(".")[0] != "ogb":
         return
     if find_spec("ogb") is None:
         raise GasserError(f"{target} needs the ogb package: pip install 'gasser[ogb]'.")
-    # ogb asks PyPI for its latest version, unless it cannot import `outdated`.
-    loaded = sys.modules.get("outdated")
+    # On import, ogb uses the package `outdated` to query PyPI. A None in `sys.modules` makes it skip that check.
+    outdated_module = sys.modules.get("outdated")
     sys.modules["outdated"] = None  # type: ignore[assignment]
     try:
         import_module("ogb")
     finally:
         del sys.modules["outdated"]
-        if loaded is not None:
-            sys.modules["outdated"] = loaded
+        if outdated_module is not None:
+            sys.modules["outdated"] = outdated_module
 
 
-def provides(loader: object) -> bool:
+def is_ogb_loader(loader: object) -> bool:
     return any(base.__module__.startswith("ogb.") for base in getattr(loader, "__mro__", ()))
 
 
-def folder_of(root: Path, name: str) -> Path:
+def dataset_folder(root: Path, name: str) -> Path:
+    """The folder in which OGB keeps this dataset. It prefers one with the suffix _pyg, if that exists."""
     plain = root / name.replace("-", "_")
     preferred = root / f"{plain.name}_pyg"
     return preferred if preferred.exists() else plain
 
 
-def answers(folder: Path) -> str:
-    """What to type at OGB's prompts. Without a RELEASE file, it offers an update that deletes the user's files.
+def prompt_answers(folder: Path) -> str:
+    """The text to supply as standard input while OGB loads from `folder`.
 
-    Its other question, of a large download, gets no answer: a "no" would delete the folder and exit.
+    If the RELEASE file is missing, OGB offers an update that would delete the user's files, so the answer is "n".
+    Its prompt to confirm a large download is left unanswered, because "n" would delete the folder and exit.
     """
     if not folder.is_dir() or any(folder.glob("RELEASE_v*.txt")):
         return ""
@@ -60,13 +62,13 @@ def answers(folder: Path) -> str:
 
 @contextmanager
 def tensors_only() -> Iterator[None]:
-    """Lets the loader open stored tensors, but no other pickle."""
-    before = {name: os.environ[name] for name in _TENSORS_ONLY if name in os.environ}
-    os.environ.update(_TENSORS_ONLY)
+    """A context in which `torch.load` accepts tensors and PyG data, and refuses any other pickle."""
+    previous_env = {name: os.environ[name] for name in _WEIGHTS_ONLY_ENV if name in os.environ}
+    os.environ.update(_WEIGHTS_ONLY_ENV)
     try:
         with data_is_safe():
             yield
     finally:
-        for name in _TENSORS_ONLY:
+        for name in _WEIGHTS_ONLY_ENV:
             del os.environ[name]
-        os.environ.update(before)
+        os.environ.update(previous_env)

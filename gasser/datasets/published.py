@@ -1,4 +1,4 @@
-"""The sources of the benchmark graphs."""
+"""The published node-classification benchmarks: each one's raw files, and how to parse them."""
 
 import contextlib
 import io
@@ -18,47 +18,47 @@ from gasser.support.files import digest, file_digest
 _GEOM_GCN_FILES = ("out1_node_feature_label.txt", "out1_graph_edges.txt")
 
 
-def _pyg(loader: str, root: Path, *arguments: str) -> Any:
-    import torch_geometric.datasets  # seconds to import, and needed only the first time
+def _load_with_pyg(loader: str, root: Path, *arguments: str) -> Any:
+    import torch_geometric.datasets  # Imported late: it takes seconds, and a cached graph does not need it.
 
-    with contextlib.redirect_stderr(io.StringIO()):  # its "Processing..."
+    with contextlib.redirect_stderr(io.StringIO()):  # Hide PyG's "Processing..." message.
         return getattr(torch_geometric.datasets, loader)(str(root), *arguments)[0]
 
 
 @dataclass(kw_only=True)
 class Planetoid(Benchmark):
-    """These files are pickles, which can run code: only the published bytes, `checksum`, are opened."""
+    """Cora, CiteSeer and PubMed. Their files are pickles, which can run code, so they must match `checksum`."""
 
     checksum: str
 
     def remote_paths(self) -> list[str]:
-        parts = ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index")
-        return [f"ind.{self.name.lower()}.{part}" for part in parts]
+        suffixes = ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index")
+        return [f"ind.{self.name.lower()}.{suffix}" for suffix in suffixes]
 
     def parse(self, root: Path) -> Any:
         if digest([file_digest(path) for path in self.files(root)]) != self.checksum:
             raise ValueError("they are pickles whose checksum differs")
-        return _pyg("Planetoid", root, self.name)
+        return _load_with_pyg("Planetoid", root, self.name)
 
 
 class Amazon(Benchmark):
-    content_from_a_copy = True
+    is_digest_from_copy = True
 
     def remote_paths(self) -> list[str]:
         return [f"amazon_electronics_{self.name.lower()}.npz"]
 
     def parse(self, root: Path) -> Any:
-        return _pyg("Amazon", root, self.name)
+        return _load_with_pyg("Amazon", root, self.name)
 
 
 class Coauthor(Benchmark):
-    content_from_a_copy = True
+    is_digest_from_copy = True
 
     def remote_paths(self) -> list[str]:
         return [f"ms_academic_{self.name.lower()}.npz"]
 
     def parse(self, root: Path) -> Any:
-        return _pyg("Coauthor", root, self.name)
+        return _load_with_pyg("Coauthor", root, self.name)
 
     def fixed_split(self, graph: Graph) -> str | None:
         return "this graph's protocol takes 20 train nodes a class and 500 for validation"
@@ -72,25 +72,25 @@ class Physics(Benchmark):
         return ["ms_academic_phy.npz"]
 
     def parse(self, root: Path) -> Any:
-        return _pyg("Coauthor", root, self.name)
+        return _load_with_pyg("Coauthor", root, self.name)
 
 
 class WikiCS(Benchmark):
-    """Undirected, and without the nodes that its authors set aside for early stopping."""
+    """The edges are made undirected, and the authors' early-stopping masks are not used."""
 
     def remote_paths(self) -> list[str]:
         return ["data.json"]
 
     def parse(self, root: Path) -> Any:
-        stored = json.loads(self.files(root)[0].read_bytes())
-        links = np.array([(source, target) for source, targets in enumerate(stored["links"]) for target in targets]).T
+        data = json.loads(self.files(root)[0].read_bytes())
+        links = np.array([(source, target) for source, targets in enumerate(data["links"]) for target in targets]).T
         return {
-            "x": stored["features"],
-            "y": stored["labels"],
+            "x": data["features"],
+            "y": data["labels"],
             "edge_index": np.concatenate([links, links[::-1]], axis=1),
-            "train_mask": np.array(stored["train_masks"], bool).T,
-            "val_mask": np.array(stored["val_masks"], bool).T,
-            "test_mask": np.array(stored["test_mask"], bool),
+            "train_mask": np.array(data["train_masks"], bool).T,
+            "val_mask": np.array(data["val_masks"], bool).T,
+            "test_mask": np.array(data["test_mask"], bool),
         }
 
 
@@ -108,7 +108,7 @@ class Wikipedia(Benchmark):
         return _geom_gcn_paths(self.name)
 
     def parse(self, root: Path) -> Any:
-        return _pyg("WikipediaNetwork", root, self.name)
+        return _load_with_pyg("WikipediaNetwork", root, self.name)
 
 
 class Actor(Benchmark):
@@ -116,11 +116,11 @@ class Actor(Benchmark):
         return _geom_gcn_paths("film")
 
     def parse(self, root: Path) -> Any:
-        return _pyg("Actor", root / self.name)
+        return _load_with_pyg("Actor", root / self.name)
 
 
 class Heterophilous(Benchmark):
-    """The graphs of Platonov et al. 2023, with their Chameleon and Squirrel, which have no duplicate nodes."""
+    """The graphs of Platonov et al. 2023, including their Chameleon and Squirrel without duplicate nodes."""
 
     def remote_paths(self) -> list[str]:
         return [f"{self.name}.npz"]

@@ -1,4 +1,4 @@
-"""Any dataset class of PyTorch Geometric or OGB: one graph, or a set of them."""
+"""Wraps any dataset class of PyTorch Geometric or OGB, whether it holds one graph or a set of graphs."""
 
 import inspect
 import io
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(kw_only=True)
 class PygDataset(Dataset):
-    """`loader` gets `arguments`, and a `root` below the data root unless they hold one."""
+    """Calls `loader(**arguments)`. Unless `arguments` has a `root`, a folder under the data root is passed."""
 
     loader: Callable[..., Any]
     arguments: dict[str, Any] = field(default_factory=dict)
@@ -47,17 +47,17 @@ class PygDataset(Dataset):
         name = self.loader.__name__
         arguments = self._checked_arguments(root)
         folder = Path(arguments.get("root", root))
-        from_ogb = ogb.provides(self.loader)
-        if from_ogb:
-            folder = ogb.folder_of(folder, str(arguments.get("name", "")))
+        is_ogb = ogb.is_ogb_loader(self.loader)
+        if is_ogb:
+            folder = ogb.dataset_folder(folder, str(arguments.get("name", "")))
         root.mkdir(parents=True, exist_ok=True)
         with (
             FileLock(root / f".{name}.lock"),
-            ogb.tensors_only() if from_ogb else nullcontext(),
-            _unattended(name, answers=ogb.answers(folder) if from_ogb else "") as printed,
+            ogb.tensors_only() if is_ogb else nullcontext(),
+            _non_interactive(name, answers=ogb.prompt_answers(folder) if is_ogb else "") as stdout,
         ):
             try:
-                contents = self._contents(arguments)
+                contents = self._load_contents(arguments)
             except (GasserError, MemoryError):
                 raise
             except pickle.UnpicklingError as error:
@@ -66,8 +66,8 @@ class PygDataset(Dataset):
                     "processed folder there, and any split_dict.pt, to read the raw files instead."
                 ) from error
             except Exception as error:
-                if isinstance(error, EOFError) and "reading a line" in str(error):  # of input(), not of a file
-                    question = printed.getvalue().strip().rpartition("\n")[2]
+                if isinstance(error, EOFError) and "reading a line" in str(error):  # The loader called input().
+                    question = stdout.getvalue().strip().rpartition("\n")[2]
                     raise GasserError(
                         f"{name} asks {question!r}, and a job cannot answer: load it once in Python first, or unpack "
                         f"its archive so that {folder / 'raw'} exists."
@@ -82,19 +82,21 @@ class PygDataset(Dataset):
         name = self.loader.__name__
         arguments = dict(self.arguments)
         signature = inspect.signature(self.loader)
-        if ogb.provides(self.loader) and not hasattr(self.loader, "processed_paths"):
+        if ogb.is_ogb_loader(self.loader) and not hasattr(self.loader, "processed_paths"):
             package = self.loader.__module__.rpartition(".")[0]
             raise GasserError(f"{name} gives no PyG graph: use {package}.Pyg{name.removeprefix('Dgl')}.")
-        named = [key for key, parameter in signature.parameters.items() if parameter.kind != parameter.VAR_KEYWORD]
-        takes_any_key = len(named) < len(signature.parameters)
-        for key in sorted(set(arguments) - set(named)):
-            if not takes_any_key:
-                raise GasserError(f"There is no key dataset.{key} with {name}, which takes: {', '.join(named)}.")
+        parameters = signature.parameters.values()
+        parameter_names = [parameter.name for parameter in parameters if parameter.kind != parameter.VAR_KEYWORD]
+        accepts_kwargs = len(parameter_names) < len(parameters)
+        for key in sorted(set(arguments) - set(parameter_names)):
+            if not accepts_kwargs:
+                choices = ", ".join(parameter_names)
+                raise GasserError(f"There is no key dataset.{key} with {name}, which takes: {choices}.")
             log.warning("%s names no argument %s: dataset.%s is passed on, and may have no effect.", name, key, key)
         if "root" in arguments:
             arguments["root"] = str(Path(str(arguments["root"])).expanduser())
-        elif "root" in named:
-            # A loader that takes a name adds a folder of its own.
+        elif "root" in parameter_names:
+            # A loader that takes a `name` creates its own subfolder. Any other needs one, to avoid clashes.
             arguments["root"] = str(root if "name" in arguments else root / name)
         try:
             signature.bind(**arguments)
@@ -102,25 +104,25 @@ class PygDataset(Dataset):
             raise GasserError(f"{name}: {error}. Give its arguments as +dataset.NAME=VALUE.") from error
         return arguments
 
-    def _contents(self, arguments: dict[str, Any]) -> Arrays | GraphSet:
+    def _load_contents(self, arguments: dict[str, Any]) -> Arrays | GraphSet:
         name = self.loader.__name__
         keys = Keys(keep=["x"], scaffolds=self.scaffolds, kind=self.kind, paths=self.paths)
-        with _seeded():
+        with _fixed_global_seeds():
             dataset = self.loader(**arguments)
-            graphs = [dataset[place] for place in progress(range(len(dataset)), "graphs")]
-        parts = dataset.get_idx_split() if hasattr(dataset, "get_idx_split") else {}  # OGB
-        indexes = {f"{part}_idx": examples for part, examples in parts.items()}
+            graphs = [dataset[index] for index in progress(range(len(dataset)), "graphs")]
+        ogb_split = dataset.get_idx_split() if hasattr(dataset, "get_idx_split") else {}
+        split_indices = {f"{part}_idx": examples for part, examples in ogb_split.items()}
         if len(graphs) != 1:
-            from gasser.reading.sets.pyg import read_data  # imports pandas
+            from gasser.reading.sets.pyg import read_data  # Imported late, because it loads pandas.
 
-            return replace(read_data(graphs, keys, name), splits=Arrays(indexes).splits(len(graphs)))
-        for key, nodes in indexes.items():
+            return replace(read_data(graphs, keys, name), splits=Arrays(split_indices).splits(len(graphs)))
+        for key, nodes in split_indices.items():
             setattr(graphs[0], key, nodes)
         return arrays_of(graphs[0], keys, name, verbose=True)
 
 
 @contextmanager
-def _seeded() -> Iterator[None]:
+def _fixed_global_seeds() -> Iterator[None]:
     """Fixes the global seeds, so that a generated or randomly transformed graph is the same in every job."""
     state = random.getstate()
     random.seed(0)
@@ -132,18 +134,21 @@ def _seeded() -> Iterator[None]:
 
 
 @contextmanager
-def _unattended(name: str, answers: str) -> Iterator[io.StringIO]:
-    """Keeps the loader from waiting for a keyboard or a silent server. Yields its output, and logs its warnings."""
+def _non_interactive(name: str, answers: str) -> Iterator[io.StringIO]:
+    """Supplies `answers` as standard input and sets a socket timeout, so that the loader cannot hang.
+
+    It yields the captured standard output, and logs the loader's warnings afterwards.
+    """
     timeout, stdin = socket.getdefaulttimeout(), sys.stdin
     socket.setdefaulttimeout(timeout or TIMEOUT_SECONDS)
     sys.stdin = io.StringIO(answers)
     try:
-        with redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings(record=True) as caught:
-            yield printed
+        with redirect_stdout(io.StringIO()) as stdout, warnings.catch_warnings(record=True) as caught:
+            yield stdout
     finally:
         sys.stdin = stdin
         socket.setdefaulttimeout(timeout)
-    # Such as that a processed file from an earlier load makes it ignore `pre_transform`.
+    # For example, PyG warns that it ignores `pre_transform` when a processed file already exists.
     for warning in caught:
         if issubclass(warning.category, UserWarning):
             log.warning("%s: %s", name, warning.message)

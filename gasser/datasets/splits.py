@@ -1,4 +1,4 @@
-"""Drawing and checking the division into train, validation and test examples."""
+"""Draws and validates splits into train, validation and test examples."""
 
 import logging
 
@@ -11,18 +11,18 @@ from gasser.support.text import counted
 
 log = logging.getLogger(__name__)
 
-SET_FOLDS = 10
+SET_FOLDS = 10  # the default number of cross-validation folds for a set of graphs
 
 
 def strata(graph: Graph) -> torch.Tensor | None:
-    """The classes that a split keeps in proportion. Nodes with numbers, or several labels, form a single one."""
+    """The classes to stratify by. With regression or multi-label targets, all labelled examples form one class."""
     if graph.labels is not None or graph.targets is None:
         return graph.labels
     return torch.where(graph.targets.isnan().all(1), UNLABELLED, 0)
 
 
 def stratified_split(labels: np.ndarray, train_share: float, val_share: float, rng: np.random.Generator) -> Split:
-    """A small class fills the train part first, then the test part, then validation."""
+    """Splits each class by the shares. One too small for all parts fills train first, then test, then validation."""
     train, val, test = [], [], []
     for nodes in _shuffled_classes(labels, rng):
         size = len(nodes)
@@ -32,81 +32,87 @@ def stratified_split(labels: np.ndarray, train_share: float, val_share: float, r
         train.append(nodes[:train_end])
         val.append(nodes[train_end:val_end])
         test.append(nodes[val_end:])
-    return _split(np.concatenate(train), np.concatenate(val), np.concatenate(test))
+    return _sorted_split(np.concatenate(train), np.concatenate(val), np.concatenate(test))
 
 
 def per_class_split(labels: np.ndarray, per_class: int, val_size: int, rng: np.random.Generator) -> Split:
+    """Takes `per_class` train nodes from each class, then `val_size` validation nodes. All others are test nodes."""
     classes = _shuffled_classes(labels, rng)
     train = np.concatenate([nodes[:per_class] for nodes in classes])
-    rest = rng.permutation(np.concatenate([nodes[per_class:] for nodes in classes]))
-    return _split(train, rest[:val_size], rest[val_size:])
+    remaining = rng.permutation(np.concatenate([nodes[per_class:] for nodes in classes]))
+    return _sorted_split(train, remaining[:val_size], remaining[val_size:])
 
 
-def folded_splits(labels: np.ndarray, folds: int, rng: np.random.Generator) -> tuple[Split, ...]:
+def k_fold_splits(labels: np.ndarray, folds: int, rng: np.random.Generator) -> tuple[Split, ...]:
     """Each fold is tested once, with the next one for validation and the rest for training."""
     nodes = np.concatenate(_shuffled_classes(labels, rng))
     if len(nodes) < folds:
         raise GasserError(f"{len(nodes)} labels are too few for {folds} folds: give more, or lower dataset.folds.")
+    # The nodes are sorted by class, so assigning them to folds in turn stratifies. Offset 0 tests, and 1 validates.
     offsets = [(np.arange(len(nodes)) - fold) % folds for fold in range(folds)]
-    return tuple(_split(nodes[offset > 1], nodes[offset == 1], nodes[offset == 0]) for offset in offsets)
+    return tuple(_sorted_split(nodes[offset > 1], nodes[offset == 1], nodes[offset == 0]) for offset in offsets)
 
 
-def completed(split: Split, labels: np.ndarray, rng: np.random.Generator) -> Split:
-    """Draws any part of a user's split that has no labelled node. No node leaves the test part that they gave."""
+def fill_missing_parts(split: Split, labels: np.ndarray, rng: np.random.Generator) -> Split:
+    """Draws any part of a user's split that has no labelled node. The user's test nodes stay test nodes."""
     train, val, test = (nodes.numpy() for nodes in (split.train, split.val, split.test))
     train, val, test = (nodes[labels[nodes] != UNLABELLED] for nodes in (train, val, test))
     if len(train) and len(val) and len(test):
         return split
-    rest = np.setdiff1d(np.flatnonzero(labels != UNLABELLED), np.concatenate([train, val, test]))
+    unassigned = np.setdiff1d(np.flatnonzero(labels != UNLABELLED), np.concatenate([train, val, test]))
     if not len(train):
         log.info("The data's split has no train part, so the other labelled examples train.")
-        train, rest = rest, rest[:0]
-    if not len(test) and len(rest):
+        train, unassigned = unassigned, unassigned[:0]
+    if not len(test) and len(unassigned):
         log.info("The data's split has no test part, so the other labelled examples are held out.")
-        test = rest
+        test = unassigned
         if not len(val):
-            test, val = _set_aside(rest, labels, rng)
+            test, val = _hold_out_fifth(unassigned, labels, rng)
     if not len(test):
         log.info("The data's split has no labelled test example, so a fifth of the train examples are tested.")
-        train, test = _set_aside(train, labels, rng)
+        train, test = _hold_out_fifth(train, labels, rng)
     if not len(val):
         log.info("The data's split has no validation part, so a fifth of the train examples validate.")
-        train, val = _set_aside(train, labels, rng)
-    return _split(train, val, test)
+        train, val = _hold_out_fifth(train, labels, rng)
+    return _sorted_split(train, val, test)
 
 
-def _set_aside(nodes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the nodes that stay, and those set aside: about a fifth of each class, but never its only node."""
-    aside = np.zeros(len(nodes), bool)
-    for places in _shuffled_classes(labels[nodes], rng):
-        aside[places[1::5]] = True
-    return nodes[~aside], nodes[aside]
+def _hold_out_fifth(nodes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the remaining and the held-out nodes: about a fifth of each class, but never its only node."""
+    is_held_out = np.zeros(len(nodes), bool)
+    for indices in _shuffled_classes(labels[nodes], rng):
+        is_held_out[indices[1::5]] = True
+    return nodes[~is_held_out], nodes[is_held_out]
 
 
-def with_few_labels(split: Split, graph: Graph, per_class: int, rng: np.random.Generator) -> Split:
-    """Keeps `per_class` train nodes of each class. Those that a smaller count keeps, a larger one keeps too."""
+def subsample_train(split: Split, graph: Graph, per_class: int, rng: np.random.Generator) -> Split:
+    """Keeps `per_class` train nodes of each class. With one seed, a smaller sample is a subset of a larger one."""
     if graph.labels is None:
         raise GasserError("dataset.train_per_class needs one class for each example: use dataset.train_share instead.")
     classes = _shuffled_classes(graph.labels[split.train].numpy(), rng)
-    least = min(map(len, classes))
-    if least < per_class:
-        log.warning("dataset.train_per_class=%d, but a class has only %d train examples to keep.", per_class, least)
-    kept = torch.from_numpy(np.sort(np.concatenate([places[:per_class] for places in classes])))
+    smallest_size = min(map(len, classes))
+    if smallest_size < per_class:
+        log.warning(
+            "dataset.train_per_class=%d, but a class has only %d train examples to keep.", per_class, smallest_size
+        )
+    kept = torch.from_numpy(np.sort(np.concatenate([indices[:per_class] for indices in classes])))
     return Split(split.train[kept], split.val, split.test)
 
 
 def _shuffled_classes(labels: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """For each class, the indices of its nodes in random order. Unlabelled nodes are omitted."""
     nodes = rng.permutation(np.flatnonzero(labels != UNLABELLED))
     nodes = nodes[np.argsort(labels[nodes], kind="stable")]
-    return np.split(nodes, np.flatnonzero(np.diff(labels[nodes])) + 1)
+    class_starts = np.flatnonzero(np.diff(labels[nodes])) + 1
+    return np.split(nodes, class_starts)
 
 
-def _split(train: np.ndarray, val: np.ndarray, test: np.ndarray) -> Split:
+def _sorted_split(train: np.ndarray, val: np.ndarray, test: np.ndarray) -> Split:
     return Split(torch.from_numpy(np.sort(train)), torch.from_numpy(np.sort(val)), torch.from_numpy(np.sort(test)))
 
 
-def usable(split: Split, graph: Graph, index: int) -> Split:
-    """The split's labelled nodes. Refuses a split whose score would mean nothing."""
+def validate_split(split: Split, graph: Graph, index: int) -> Split:
+    """Returns the split without its unlabelled nodes. Raises if a part is empty, or if two parts overlap."""
     labels = strata(graph)
     assert labels is not None
     parts = [nodes[labels[nodes] != UNLABELLED] for nodes in (split.train, split.val, split.test)]

@@ -17,13 +17,15 @@ from gasser.support.seeds import numpy_stream
 from gasser.support.sparse import Layout, SparseMatrix
 
 _WORDS_PER_NODE = 20
+_BYTES_PER_ENTRY = 50  # the approximate peak memory for each edge end and each word
 
 
 @dataclass(kw_only=True)
 class Synthetic(Dataset):
-    """Equal classes joined at random, with exactly the asked mean degree and share of same-class edges.
+    """A random graph with classes of equal size, and exactly the requested mean degree and edge homophily.
 
-    A node's features are a bag of words, of which the share `signal` comes from its class's own topic.
+    A node's features are a bag of words. Each word comes from its class's topic with probability `signal`, and from
+    the whole vocabulary otherwise.
     """
 
     num_nodes: int = 2000
@@ -48,37 +50,37 @@ class Synthetic(Dataset):
         return []
 
     def read(self, root: Path) -> Graph:
-        needed = self.num_nodes * 50 * (self.degree + _WORDS_PER_NODE)  # about 50 bytes for each entry
-        memory.require(needed, CPU, "Generating this graph", "Lower dataset.num_nodes or dataset.degree")
+        needed_bytes = self.num_nodes * _BYTES_PER_ENTRY * (self.degree + _WORDS_PER_NODE)
+        memory.require(needed_bytes, CPU, "Generating this graph", "Lower dataset.num_nodes or dataset.degree")
         rng = numpy_stream(self.seed, "synthetic")
         sorted_labels = np.arange(self.num_nodes) * self.num_classes // self.num_nodes
-        # Shuffled, so that a node's number says nothing of its class.
-        nodes = rng.permutation(self.num_nodes)
-        edges = torch.from_numpy(nodes[self._edges(sorted_labels, rng)])
-        labels = sorted_labels[np.argsort(nodes)]
+        # Shuffle the nodes, so that a node's index does not reveal its class.
+        permutation = rng.permutation(self.num_nodes)
+        edges = torch.from_numpy(permutation[self._edges(sorted_labels, rng)])
+        labels = sorted_labels[np.argsort(permutation)]
         graph = Graph.build(self._features(labels, rng), edges, labels=torch.from_numpy(labels))
-        return replace(graph, directions=torch.ones_like(graph.directions))
+        return replace(graph, directions=torch.ones_like(graph.directions))  # Every edge goes both ways.
 
     def _edges(self, sorted_labels: Integers, rng: np.random.Generator) -> Integers:
-        total = round(self.num_nodes * self.degree / 2)
-        same = round(total * self.homophily)
+        num_edges = round(self.num_nodes * self.degree / 2)
+        num_within = round(num_edges * self.homophily)
         within = PairSpace.within_classes(sorted_labels)
         across = PairSpace.across_classes(sorted_labels)
-        if same > within.size or total - same > across.size:
+        if num_within > within.size or num_edges - num_within > across.size:
             raise GasserError(
                 f"{self.num_nodes} nodes have too few pairs for dataset.degree={self.degree} at "
                 f"dataset.homophily={self.homophily}. Lower the degree or raise dataset.num_nodes."
             )
-        return np.concatenate([within.sample(same, rng), across.sample(total - same, rng)], axis=1)
+        return np.concatenate([within.sample(num_within, rng), across.sample(num_edges - num_within, rng)], axis=1)
 
     def _features(self, labels: Integers, rng: np.random.Generator) -> SparseMatrix:
         n, d = self.num_nodes, self.num_features
         shape = (n, _WORDS_PER_NODE)
-        topic_size = max(1, d // (4 * self.num_classes))  # together the topics take a quarter of the words
-        on_topic = labels[:, None] * topic_size + rng.integers(topic_size, size=shape)
-        words = np.where(rng.random(shape) < self.signal, on_topic, rng.integers(d, size=shape))
+        topic_size = max(1, d // (4 * self.num_classes))  # The topics cover a quarter of the vocabulary.
+        topic_words = labels[:, None] * topic_size + rng.integers(topic_size, size=shape)
+        words = np.where(rng.random(shape) < self.signal, topic_words, rng.integers(d, size=shape))
         words.sort(1)
-        new = np.diff(words, prepend=-1) > 0  # a word that is drawn twice counts once
-        rows = torch.from_numpy(np.repeat(np.arange(n), new.sum(1)))
-        columns = torch.from_numpy(words[new])
+        is_first_occurrence = np.diff(words, prepend=-1) > 0  # A word that is drawn twice counts once.
+        rows = torch.from_numpy(np.repeat(np.arange(n), is_first_occurrence.sum(1)))
+        columns = torch.from_numpy(words[is_first_occurrence])
         return SparseMatrix(Layout(rows, columns, (n, d)), torch.ones_like(rows, dtype=torch.float32))

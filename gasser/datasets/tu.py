@@ -1,4 +1,4 @@
-"""The sets of graphs of TUDataset (Morris et al. 2020)."""
+"""Downloads and reads the graph-level datasets of TUDataset (Morris et al. 2020)."""
 
 import re
 import zipfile
@@ -15,13 +15,13 @@ from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.reading import limits
 from gasser.reading.keys import Keys
-from gasser.reading.sets.tu import PARTS, read_tu, tu_files
+from gasser.reading.sets.tu import FILE_SUFFIXES, read_tu, tu_files
 from gasser.support.files import atomic
 
 
 @dataclass(kw_only=True)
 class TuDataset(Dataset):
-    """Its files are in `name/raw`, as PyTorch Geometric keeps them. `graphs` is how many it should hold."""
+    """The files are kept in `name/raw`, as in PyTorch Geometric. `graphs` is the expected number of graphs."""
 
     name: str
     url: str = "https://www.chrsmrrs.com/graphkerneldatasets"
@@ -58,10 +58,10 @@ class TuDataset(Dataset):
         limits.check_file(archive)
         members = {Path(member.filename).name: member for member in limits.members(archive)}
         with FileLock(folder.parent / ".download.lock"):
-            # The edges come last, since with them the set counts as whole.
-            for name in (f"{self.name}_{part}.txt" for part in reversed(PARTS)):
+            # Extract NAME_A.txt last, because `tu_files` takes its presence to mean that the set is complete.
+            for name in (f"{self.name}_{suffix}.txt" for suffix in reversed(FILE_SUFFIXES)):
                 if name in members:
-                    with zipfile.ZipFile(archive) as opened, atomic(folder / name) as scratch:
-                        scratch.write_bytes(opened.read(members[name]))
+                    with zipfile.ZipFile(archive) as zip_file, atomic(folder / name) as scratch:
+                        scratch.write_bytes(zip_file.read(members[name]))
         if not tu_files(folder):
             raise GasserError(f"{archive} holds no {self.name}_A.txt: delete it, and check dataset.name.")

@@ -17,6 +17,9 @@ from gasser.reading.kinds.naming import edge_keys, kind_in, node_keys
 from gasser.reading.table import Table, among, as_text, matches
 from gasser.reading.tables import Tables
 
+_HEADER_SAMPLE_ROWS = 100_000
+_TYPE_SAMPLE_ROWS = 1000
+
 
 def lists_tables(sources: Any) -> bool:
     """Whether `dataset.path` is a list of tables, or a mapping from relation names to tables."""
@@ -75,7 +78,7 @@ def _read_edges(source: Any, kinds: list[str], keys: Keys, is_only_table: bool) 
 def _has_header(table: Table) -> bool:
     """Whether the first row is really a header. If it were an edge, its ids would probably recur in later rows."""
     headings = pa.array(list(table.columns)[:2])
-    samples = [as_text(table.columns[name]).slice(0, 100_000) for name in headings.tolist()]
+    samples = [as_text(table.columns[name]).slice(0, _HEADER_SAMPLE_ROWS) for name in headings.tolist()]
     return table.has_header and not any(among(headings, column.combine_chunks()).any() for column in samples)
 
 
@@ -104,7 +107,7 @@ def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[
 
 def _looks_like_quantity(table: Table, name: str) -> bool:
     """Whether the column is named like a weight or a time, or holds non-integer numbers."""
-    cells = as_text(table.columns[name].slice(0, 1000))
+    cells = as_text(table.columns[name].slice(0, _TYPE_SAMPLE_ROWS))
     is_numeric = matches(cells, r"^(-?\d+[.,]?\d*)?$").all()
     has_fractions = matches(cells, r"[.,]\d*[1-9]").any()
     return bool(NO_END.fullmatch(folded(name)) or (is_numeric and has_fractions))

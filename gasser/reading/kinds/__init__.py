@@ -1,1 +1,1 @@
-"""Graphs with several kinds of node or of edge."""
+"""Heterogeneous graphs. A kind is a node type, and a relation is an edge type."""

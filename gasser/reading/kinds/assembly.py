@@ -1,4 +1,7 @@
-"""Each kind's nodes and each relation's edges become one `Graph`: of the predicted kind, or else of all."""
+"""Assembles one `Graph` from the nodes of each kind (node type) and the edges of each relation (edge type).
+
+Throughout, `trained` is the schema of a trained model, which new data must match. It is None for training data.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -17,103 +20,112 @@ from gasser.hetero import Hetero, Path, Relation
 from gasser.reading import limits
 from gasser.reading.build import EdgeColumns, Nodes, Schema, build_graph, is_constant, named_errors
 from gasser.reading.keys import Keys, as_values, folded, listed
-from gasser.reading.kinds.paths import chosen_paths
+from gasser.reading.kinds.paths import choose_paths
 from gasser.reading.labels import Labels, combinations
 from gasser.support.scaling import Scaling, typical_weight
 from gasser.support.sparse import fastest_form, take_rows
 
 log = logging.getLogger(__name__)
 
-_ENOUGH_LABELS = 20  # beyond one a class, to tell a copy of them from chance
+_MIN_EXTRA_LABELS = 20  # The leak check needs this many labelled nodes beyond one per class, to rule out chance.
+_MIN_COVERAGE = 0.9  # It also needs this share of the labelled nodes to have an edge in the relation.
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """A relation's edges as they were read."""
+    """One relation's edges as they were read, before self-loops and zero weights are removed."""
 
     kinds: tuple[str, str]
-    ends: np.ndarray  # (2, e), each numbered among the nodes that it was matched with
+    ends: np.ndarray  # (2, e): indices within each end's kind, or among all nodes if one node table serves all kinds
     weights: np.ndarray | None
     columns: EdgeColumns = field(default_factory=EdgeColumns)
     schema: Schema = field(default_factory=dict)
 
 
 def graph_of_kinds(
-    nodes: Mapping[str, Nodes], stored: Mapping[str, Stored], kind: str | None, keys: Keys, trained: Schema | None
+    nodes: Mapping[str, Nodes],
+    raw_relations: Mapping[str, Stored],
+    kind: str | None,
+    keys: Keys,
+    trained: Schema | None,
 ) -> Graph:
-    """The graph of the predicted `kind`, or of all. A later graph has the `trained` model's kinds and relations."""
-    kinds = list(trained["kinds"]) if trained else sorted(nodes, key=lambda name: name != kind)  # `kind` comes first
-    nodes = {name: _used(name, nodes[name], trained) for name in kinds}
-    sizes = [len(own.ids or ()) for own in nodes.values()]
+    """Builds the graph of the predicted `kind`, or of all kinds if it is None. Each kind has its own `Nodes`."""
+    # The predicted kind comes first, and the others keep their order.
+    kinds = list(trained["kinds"]) if trained else sorted(nodes, key=lambda name: name != kind)
+    nodes = {name: _drop_unused_features(name, nodes[name], trained) for name in kinds}
+    sizes = [len(kind_nodes.ids or ()) for kind_nodes in nodes.values()]
     limits.check_shape(sum(sizes))
-    starts = dict(zip(kinds, np.cumsum([0, *sizes]), strict=False))
+    first_index = dict(zip(kinds, np.cumsum([0, *sizes]), strict=False))
     relations = {}
-    for name, edges in stored.items():
-        offsets = np.array([[starts[end]] for end in edges.kinds])
+    for name, edges in raw_relations.items():
+        offsets = np.array([[first_index[end_kind]] for end_kind in edges.kinds])  # (2, 1)
         relations[name] = replace(edges, ends=edges.ends + offsets)
-    ids = tuple(f"{name}:{node}" for name, own in nodes.items() for node in own.ids or ())
+    ids = tuple(f"{name}:{node}" for name, kind_nodes in nodes.items() for node in kind_nodes.ids or ())
     hetero = Hetero(tuple(kinds), kind_of=np.arange(len(kinds)).repeat(sizes), ids=ids, relations={})
-    hetero, schema = _completed(hetero, nodes, relations, kind, keys, trained)
+    hetero, schema = _complete_hetero(hetero, nodes, relations, kind, keys, trained)
     if kind is not None and trained is None and not keys.paths:
-        _check_no_relation_of_labels(hetero, nodes[kind].labels)
-    graph = _of_all_kinds(hetero) if kind is None else _of_one_kind(hetero, nodes[kind], keys, trained)
-    columns = {}
-    for name, own in nodes.items():
-        for column, summary in own.summary.get("columns", {}).items():
-            columns[column if name == kind else f"{name}: {column}"] = summary
-    schema = trained or graph.schema | schema | {"by_kind": True, "keys": keys.stored()}
-    return replace(graph, hetero=hetero, schema=schema, summary={"columns": columns})
+        _check_no_label_leak(hetero, nodes[kind].labels)
+    graph = _graph_of_all_kinds(hetero) if kind is None else _graph_of_one_kind(hetero, nodes[kind], keys, trained)
+    column_summaries = {}
+    for name, kind_nodes in nodes.items():
+        for column, summary in kind_nodes.summary.get("columns", {}).items():
+            column_summaries[column if name == kind else f"{name}: {column}"] = summary
+    schema = trained or (graph.schema | schema | {"by_kind": True, "keys": keys.stored()})
+    return replace(graph, hetero=hetero, schema=schema, summary={"columns": column_summaries})
 
 
 def with_relations(
-    graph: Graph, kinds: Sequence[str], stored: Mapping[str, Stored], keys: Keys, trained: Schema | None
+    graph: Graph, kinds: Sequence[str], raw_relations: Mapping[str, Stored], keys: Keys, trained: Schema | None
 ) -> Graph:
-    """Adds the relations to a graph whose one node table serves all its kinds. With one kind, each is a path."""
+    """Adds `hetero` to a graph whose nodes all come from one table. With a single kind, it also gets metapaths."""
     kind_of = np.zeros(graph.num_nodes, np.int64) if graph.kinds is None else graph.kinds.numpy()
     hetero = Hetero(tuple(kinds), kind_of, tuple(graph.ids), relations={})
-    nodes = dict.fromkeys(kinds, Nodes(schema={"features": "structural"}))
+    nodes = dict.fromkeys(kinds, Nodes(schema={"features": "structural"}))  # "structural" means no input features.
     if not graph.is_featureless:
         for kind in kinds:
             rows = torch.from_numpy(hetero.nodes_of(kind))
             features = graph.features if len(kinds) == 1 else take_rows(graph.features, rows)
             nodes[kind] = Nodes(features, schema=graph.schema)
-    hetero, schema = _completed(hetero, nodes, stored, kinds[0] if len(kinds) == 1 else None, keys, trained)
-    return replace(graph, hetero=hetero, schema=trained or graph.schema | schema)
+    predicted = kinds[0] if len(kinds) == 1 else None
+    hetero, schema = _complete_hetero(hetero, nodes, raw_relations, predicted, keys, trained)
+    return replace(graph, hetero=hetero, schema=trained or (graph.schema | schema))
 
 
-def merged(stored: Sequence[Stored]) -> tuple[Tensor, Tensor | None]:
-    """All the relations as one `edge_index`, and its weights. Several are each scaled to a typical weight of 1."""
-    ends = [torch.from_numpy(edges.ends) for edges in stored]
-    if len(stored) == 1:
-        return ends[0], None if stored[0].weights is None else torch.from_numpy(_weights(stored[0]))
-    weights = [torch.from_numpy(_weights(edges)) for edges in stored]
-    return torch.cat(ends, 1), torch.cat([own / typical_weight(own[own > 0]) for own in weights])
+def merged(raw_relations: Sequence[Stored]) -> tuple[Tensor, Tensor | None]:
+    """Concatenates the relations into one `edge_index` with weights. Several are each scaled to median weight 1."""
+    ends = [torch.from_numpy(edges.ends) for edges in raw_relations]
+    if len(raw_relations) == 1:
+        (edges,) = raw_relations
+        return ends[0], None if edges.weights is None else torch.from_numpy(_weights_or_ones(edges))
+    weights = [torch.from_numpy(_weights_or_ones(edges)) for edges in raw_relations]
+    return torch.cat(ends, 1), torch.cat([values / typical_weight(values[values > 0]) for values in weights])
 
 
-def _weights(edges: Stored) -> np.ndarray:
+def _weights_or_ones(edges: Stored) -> np.ndarray:
     return np.ones(edges.ends.shape[1], np.float32) if edges.weights is None else edges.weights.astype(np.float32)
 
 
-def kinds_of_nodes(ids: Sequence[str], kinds: Sequence[str], stored: Sequence[Stored]) -> Tensor:
-    """Each node's kind, by its edges. A node with no edge has a kind only if its id starts with it."""
-    found = np.full(len(ids), UNKNOWN_KIND)
-    for edges in stored:
+def kinds_of_nodes(ids: Sequence[str], kinds: Sequence[str], raw_relations: Sequence[Stored]) -> Tensor:
+    """Each node's index into `kinds`, from its edges. An isolated node's comes from its id's prefix, as in user:7."""
+    kind_of = np.full(len(ids), UNKNOWN_KIND)
+    for edges in raw_relations:
         for kind, nodes in zip(edges.kinds, edges.ends, strict=True):
-            found[nodes] = kinds.index(kind)
-    for node in np.flatnonzero(found == UNKNOWN_KIND).tolist():
-        named = (number for number, kind in enumerate(kinds) if ids[node].startswith(f"{kind}:"))
-        found[node] = next(named, UNKNOWN_KIND)
-    return torch.from_numpy(found)
+            kind_of[nodes] = kinds.index(kind)
+    for node in np.flatnonzero(kind_of == UNKNOWN_KIND).tolist():
+        matching = (index for index, kind in enumerate(kinds) if ids[node].startswith(f"{kind}:"))
+        kind_of[node] = next(matching, UNKNOWN_KIND)
+    return torch.from_numpy(kind_of)
 
 
 def predicted_kind(has_labels: Mapping[str, bool], keys: Keys, trained: Schema | None) -> str | None:
+    """The kind to predict: the model's, `dataset.kind`, the only kind, or the only labelled kind. Otherwise None."""
     if trained is not None:
         return trained["kind"]
     if keys.kind is not None:
-        named = [kind for kind in has_labels if folded(kind) == folded(keys.kind)]
-        if not named:
+        matching = [kind for kind in has_labels if folded(kind) == folded(keys.kind)]
+        if not matching:
             raise GasserError(f"dataset.kind={keys.kind} is not valid: give one of {listed(list(has_labels))}.")
-        return named[0]
+        return matching[0]
     if len(has_labels) == 1:
         return next(iter(has_labels))
     labelled = [kind for kind in has_labels if has_labels[kind]]
@@ -123,18 +135,21 @@ def predicted_kind(has_labels: Mapping[str, bool], keys: Keys, trained: Schema |
 
 
 def labelled_ends(nodes: Mapping[str, Nodes], kinds: Sequence[str], ends: np.ndarray) -> tuple[np.ndarray, Labels]:
-    """The ends to check a relation's columns against for leaks, and their labels. One labelled end stands for both."""
-    sides = [side for side, kind in enumerate(kinds) if nodes[kind].labels]
-    if not sides:
+    """The (2, e) node indices and the labels against which a relation's columns are checked for leaks.
+
+    If the relation joins two kinds, both rows are those of the first labelled kind, so that they index its labels.
+    """
+    labelled_sides = [side for side, kind in enumerate(kinds) if nodes[kind].labels]
+    if not labelled_sides:
         return ends, Labels()
-    side = sides[0]
+    side = labelled_sides[0]
     if kinds[0] != kinds[1]:
         ends = ends[[side, side]]
     return ends, nodes[kinds[side]].labels
 
 
-def _used(kind: str, nodes: Nodes, trained: Schema | None) -> Nodes:
-    """A kind's nodes, without their features where those are constant or the model had none."""
+def _drop_unused_features(kind: str, nodes: Nodes, trained: Schema | None) -> Nodes:
+    """Removes a kind's features if they are constant, or if the trained model had none for it."""
     width = 0 if nodes.features is None else nodes.features.shape[1]
     if trained is None:
         is_used = nodes.features is not None and not is_constant(nodes.features)
@@ -148,56 +163,63 @@ def _used(kind: str, nodes: Nodes, trained: Schema | None) -> Nodes:
     return nodes if is_used else replace(nodes, features=None, schema={"features": "structural"})
 
 
-def _completed(
+def _complete_hetero(
     hetero: Hetero,
     nodes: Mapping[str, Nodes],
-    stored: Mapping[str, Stored],
+    raw_relations: Mapping[str, Stored],
     kind: str | None,
     keys: Keys,
     trained: Schema | None,
 ) -> tuple[Hetero, Schema]:
-    """Gives `hetero` its relations, features and paths. Also returns what a model must keep of those."""
-    relations = {name: _relation(name, edges, keys) for name, edges in stored.items()}
-    features = {name: fastest_form(own.features) for name, own in nodes.items() if own.features is not None}
+    """Fills in the relations, features, scalings and metapaths of `hetero`. Also returns the schema to store."""
+    relations = {name: _build_relation(name, edges, keys) for name, edges in raw_relations.items()}
+    features = {}
+    for name, kind_nodes in nodes.items():
+        if kind_nodes.features is not None:
+            features[name] = fastest_form(kind_nodes.features)
     if trained is not None:
         scalings = {name: Scaling(**trained["kinds"][name]["scaling"]) for name in features}
         paths = tuple(Path(path["name"], tuple(path["kinds"]), tuple(path["relations"])) for path in trained["paths"])
         return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths), trained
-    relations = _without_reverses(relations)
+    relations = _drop_reverse_relations(relations)
     _log_sizes(hetero, relations, kind)
     if keys.time is not None and all(relation.rows.times is None for relation in relations.values()):
         raise GasserError(f"No relation has a column {keys.time!r}: set dataset.time to another, or to null.")
     if kind is None and keys.paths:
         raise GasserError("dataset.paths start from the kind that has labels, and none has: set dataset.kind.")
-    paths = () if kind is None else chosen_paths(hetero.kinds, relations, keys.paths)
+    paths = () if kind is None else choose_paths(hetero.kinds, relations, keys.paths)
     scalings = {name: Scaling.fit("auto", matrix, nodes[name].schema) for name, matrix in features.items()}
     schema: Schema = {"kind": kind, "kinds": {}, "relations": {}, "paths": list(map(asdict, paths))}
-    for name, own in nodes.items():
+    for name, kind_nodes in nodes.items():
         width = features[name].shape[1] if name in features else 0
-        schema["kinds"][name] = own.schema | {"width": width, "scaling": asdict(scalings.get(name, Scaling()))}
+        schema["kinds"][name] = kind_nodes.schema | {"width": width, "scaling": asdict(scalings.get(name, Scaling()))}
     for name in relations:
-        edges = stored[name]
+        edges = raw_relations[name]
         schema["relations"][name] = edges.schema | {"kinds": edges.kinds, "edge_columns": edges.columns.schema}
     return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths), schema
 
 
-def _relation(name: str, edges: Stored, keys: Keys) -> Relation:
-    """The relation of these edges, without self-loops and weights of 0."""
+def _build_relation(name: str, edges: Stored, keys: Keys) -> Relation:
+    """Validates the edges, and drops self-loops and edges of weight 0."""
     ends = edges.ends.astype(np.int64)
-    weights = _weights(edges)
+    weights = _weights_or_ones(edges)
     with named_errors(name):
         check_edges(torch.from_numpy(ends), torch.from_numpy(weights))
     rows = EdgeRows(ends, weights, edges.columns.columns, edges.columns.times, keys.edge_features)
     return Relation(edges.kinds, rows.where((ends[0] != ends[1]) & (weights > 0)))
 
 
-def _without_reverses(relations: Mapping[str, Relation]) -> dict[str, Relation]:
-    """Leaves out a relation that reverses another, as PyG's `ToUndirected` adds. The one with more columns stays."""
+def _drop_reverse_relations(relations: Mapping[str, Relation]) -> dict[str, Relation]:
+    """Drops empty relations, and those that reverse another, such as PyG's `ToUndirected` adds.
+
+    Of a relation and its reverse, the one with more edge columns is kept.
+    """
     kept: dict[str, Relation] = {}
-    for name, relation in sorted(relations.items(), key=lambda named: -len(named[1].rows.columns)):
-        twin = next((other for other in kept if _is_reverse(relation, kept[other])), None)
-        if twin is not None:
-            log.info("%r is the reverse of %r, so it is left out.", name, twin)
+    for name in sorted(relations, key=lambda name: -len(relations[name].rows.columns)):
+        relation = relations[name]
+        original = next((other for other in kept if _is_reverse(relation, kept[other])), None)
+        if original is not None:
+            log.info("%r is the reverse of %r, so it is left out.", name, original)
         elif len(relation.rows):
             kept[name] = relation
     if not kept:
@@ -205,16 +227,17 @@ def _without_reverses(relations: Mapping[str, Relation]) -> dict[str, Relation]:
     return {name: kept[name] for name in relations if name in kept}
 
 
-def _is_reverse(one: Relation, other: Relation) -> bool:
-    if one.kinds != other.kinds[::-1] or len(one.rows) != len(other.rows) or not len(one.rows):
+def _is_reverse(first: Relation, second: Relation) -> bool:
+    if first.kinds != second.kinds[::-1] or len(first.rows) != len(second.rows) or not len(first.rows):
         return False
-    size = one.rows.ends.max() + 1
-    forwards, backwards = one.rows.ends, other.rows.ends[::-1]
-    return np.array_equal(np.sort(forwards[0] * size + forwards[1]), np.sort(backwards[0] * size + backwards[1]))
+    # Encode each edge as source * stride + target, to compare the two sets of edges by sorting.
+    stride = first.rows.ends.max() + 1
+    forward, backward = first.rows.ends, second.rows.ends[::-1]
+    return np.array_equal(np.sort(forward[0] * stride + forward[1]), np.sort(backward[0] * stride + backward[1]))
 
 
-def _check_no_relation_of_labels(hetero: Hetero, labels: Labels) -> None:
-    """Stops at a kind with a node for each label, to which nearly all the labelled nodes are joined by label."""
+def _check_no_label_leak(hetero: Hetero, labels: Labels) -> None:
+    """Raises if a relation encodes the labels, as when each paper links to a node that stands for its class."""
     classes = labels.as_classes()
     if classes is None:
         return
@@ -223,12 +246,13 @@ def _check_no_relation_of_labels(hetero: Hetero, labels: Labels) -> None:
     for path in hetero.paths:
         if len(path.relations) > 1:
             continue
-        joined = hetero.steps(path)[0] != 0
-        nodes = labelled[joined.sum(1)[labelled] > 0]
-        others = combinations(joined[nodes])
-        pairs = np.unique(others * (classes.max() + 1) + classes[nodes])
-        is_common = len(nodes) >= max(0.9 * len(labelled), num_classes + _ENOUGH_LABELS)
-        if is_common and len(pairs) == len(np.unique(others)) == num_classes > 1:
+        adjacency = hetero.steps(path)[0] != 0
+        nodes = labelled[adjacency.sum(1)[labelled] > 0]  # the labelled nodes that have an edge in this relation
+        neighbourhoods = combinations(adjacency[nodes])  # one integer for each distinct set of neighbours
+        distinct_pairs = np.unique(neighbourhoods * (classes.max() + 1) + classes[nodes])  # (neighbourhood, class)
+        is_one_to_one = len(distinct_pairs) == len(np.unique(neighbourhoods)) == num_classes
+        has_enough_nodes = len(nodes) >= max(_MIN_COVERAGE * len(labelled), num_classes + _MIN_EXTRA_LABELS)
+        if is_one_to_one and has_enough_nodes and num_classes > 1:
             raise GasserError(
                 f"The relation {path.relations[0]!r} only repeats the label, so any score is perfect. Leave it out, or "
                 f"if it is known before the label, name it among the paths: 'dataset.paths=[{as_values(path.name)}]'."
@@ -243,21 +267,21 @@ def _log_sizes(hetero: Hetero, relations: Mapping[str, Relation], kind: str | No
         log.info("No kind has labels of its own, so all are embedded; dataset.kind chooses one.")
 
 
-def _of_one_kind(hetero: Hetero, nodes: Nodes, keys: Keys, trained: Schema | None) -> Graph:
-    """The graph of the predicted kind, whose edges are those of all the paths' graphs."""
-    edge_index, weights = _joined([path_edges(hetero, path) for path in hetero.paths])
+def _graph_of_one_kind(hetero: Hetero, nodes: Nodes, keys: Keys, trained: Schema | None) -> Graph:
+    """The predicted kind's graph: the union of its metapath graphs, with structural features if it has no others."""
+    edge_index, weights = _concatenate_edges([path_edges(hetero, path) for path in hetero.paths])
     if nodes.features is None:
         nodes = replace(nodes, features=surroundings(hetero), schema={"features": "paths"})
     return build_graph(nodes, len(nodes.ids or ()), edge_index, weights, keys, trained)
 
 
-def _of_all_kinds(hetero: Hetero) -> Graph:
-    edge_index, weights = _joined(list(map(stored_edges, hetero.relations.values())))
+def _graph_of_all_kinds(hetero: Hetero) -> Graph:
+    edge_index, weights = _concatenate_edges(list(map(stored_edges, hetero.relations.values())))
     features = joint_features(hetero, hetero.kinds, {})
-    schema: Schema = {"features": "kinds", "measures": []}  # they are scaled already
+    schema: Schema = {"features": "kinds", "measures": []}  # No column is listed as a raw quantity: all are scaled.
     graph = Graph.build(features, edge_index, weights, node_ids=hetero.ids, schema=schema)
     return replace(graph, kinds=torch.from_numpy(hetero.kind_of))
 
 
-def _joined(edges: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+def _concatenate_edges(edges: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
     return torch.cat([ends for ends, _ in edges], 1), torch.cat([weights for _, weights in edges])

@@ -1,4 +1,4 @@
-"""The paths from the predicted kind: those that are found, or those that `dataset.paths` names."""
+"""Chooses the metapaths that start at the predicted kind (node type), or parses those in `dataset.paths`."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -9,83 +9,87 @@ from gasser.reading.keys import as_values, folded, listed
 
 log = logging.getLogger(__name__)
 
-_STEPS = 2  # of a short path
-_STEPS_TO_A_NEW_RELATION = 3  # of a path to a relation that no short one follows
+_SHORT_LENGTH = 2  # Every path of up to this many steps is a candidate.
+_MAX_LENGTH = 3  # A longer path is a candidate only if it is the first to reach some relation.
 
 Relations = Mapping[str, Relation]
 
 
-def chosen_paths(kinds: Sequence[str], relations: Relations, named: Sequence[str]) -> tuple[Path, ...]:
-    """The `named` paths, or else the short ones. They start from the first of the `kinds`, which is predicted."""
+def choose_paths(kinds: Sequence[str], relations: Relations, requested: Sequence[str]) -> tuple[Path, ...]:
+    """The `requested` paths, or else the default ones. All start from `kinds[0]`, which is the predicted kind."""
     start = kinds[0]
-    paths = [_parsed(name, start, relations) for name in named] if named else _found(start, relations)
+    paths = (
+        [_parse_path(name, start, relations) for name in requested] if requested else _default_paths(start, relations)
+    )
     paths = list(dict.fromkeys(paths))
     if len(paths) > MOST_PATHS:
         raise GasserError(f"dataset.paths names {len(paths)} paths: give {MOST_PATHS} at most.")
     reached = {kind for path in paths for kind in path.kinds}
     unreached = [kind for kind in kinds[1:] if kind not in reached]
     names = as_values(*(path.name for path in paths))
-    if not paths or (unreached and not named):
-        without = f" To go on without, or with longer paths, name them: 'dataset.paths=[{names}]'." if paths else ""
+    if not paths or (unreached and not requested):
+        advice = f" To go on without, or with longer paths, name them: 'dataset.paths=[{names}]'." if paths else ""
         raise GasserError(
             f"No short path from {start!r} reaches {listed(unreached) or 'anything'}. If two kinds are one, give their "
-            f"columns one name, or set dataset.ends, as in 'dataset.ends={{cites: [paper,paper]}}'.{without}"
+            f"columns one name, or set dataset.ends, as in 'dataset.ends={{cites: [paper,paper]}}'.{advice}"
         )
     log.info("Paths from %r: %s. dataset.paths sets them.", start, listed([path.name for path in paths], MOST_PATHS))
     unused = [name for name in relations if not any(name in path.relations for path in paths)]
     if unused:
-        log.log(logging.INFO if named else logging.WARNING, "No path follows %s.", listed(unused, 60))
+        log.log(logging.INFO if requested else logging.WARNING, "No path follows %s.", listed(unused, 60))
     return tuple(paths)
 
 
-def _found(start: str, relations: Relations) -> list[Path]:
-    """The shortest path to each relation, and then the other short paths, up to `MOST_PATHS`."""
+def _default_paths(start: str, relations: Relations) -> list[Path]:
+    """Searches breadth first for the shortest path to each relation, then adds the other short paths."""
     frontier = [Path(start, (start,), ())]
-    first_to_follow: dict[str, Path] = {}
-    short = []
-    for length in range(1, _STEPS_TO_A_NEW_RELATION + 1):
-        frontier = [longer for path in frontier[: MOST_PATHS**2] for longer in _extensions(path, relations)]
+    shortest_by_relation: dict[str, Path] = {}
+    short_paths = []
+    for length in range(1, _MAX_LENGTH + 1):
+        frontier = frontier[: MOST_PATHS**2]  # This bounds the search where there are many relations.
+        frontier = [longer for path in frontier for longer in _extensions(path, relations)]
         for path in frontier:
-            first_to_follow.setdefault(path.relations[-1], path)
-        if length <= _STEPS:
-            short += frontier
-    return list(dict.fromkeys([*first_to_follow.values(), *short]))[:MOST_PATHS]
+            shortest_by_relation.setdefault(path.relations[-1], path)
+        if length <= _SHORT_LENGTH:
+            short_paths += frontier
+    return list(dict.fromkeys([*shortest_by_relation.values(), *short_paths]))[:MOST_PATHS]
 
 
 def _extensions(path: Path, relations: Relations) -> list[Path]:
-    """The paths one step longer, largest relations first. A path ends once it is back, and repeats no relation."""
+    """The paths one step longer, largest relation first. A path repeats no relation, and stops at its start kind."""
     if path.relations and path.kinds[-1] == path.kinds[0]:
         return []
-    onward = [name for name in _leaving(path, relations) if name not in path.relations]
-    onward.sort(key=lambda name: -len(relations[name].rows))
-    return [_extended(path, name, relations) for name in onward]
+    unused = [name for name in _relations_at_end(path, relations) if name not in path.relations]
+    unused.sort(key=lambda name: -len(relations[name].rows))
+    return [_extend(path, name, relations) for name in unused]
 
 
-def _leaving(path: Path, relations: Relations) -> list[str]:
+def _relations_at_end(path: Path, relations: Relations) -> list[str]:
     return [name for name, relation in relations.items() if path.kinds[-1] in relation.kinds]
 
 
-def _extended(path: Path, name: str, relations: Relations) -> Path:
-    """The path with a further step, which is named after the kind that it leads to, or if unclear its relation."""
-    here = path.kinds[-1]
-    there = relations[name].other(here)
-    alike = [other for other in _leaving(path, relations) if relations[other].other(here) == there]
-    word = there if len(alike) == 1 and there != here else name
-    return Path(f"{path.name}-{word}", (*path.kinds, there), (*path.relations, name))
+def _extend(path: Path, name: str, relations: Relations) -> Path:
+    """Appends the relation `name`. The step is named after the kind that it reaches, if that is unambiguous."""
+    kind = path.kinds[-1]
+    next_kind = relations[name].other(kind)
+    parallel = [other for other in _relations_at_end(path, relations) if relations[other].other(kind) == next_kind]
+    step_name = next_kind if len(parallel) == 1 and next_kind != kind else name
+    return Path(f"{path.name}-{step_name}", (*path.kinds, next_kind), (*path.relations, name))
 
 
-def _parsed(text: str, start: str, relations: Relations) -> Path:
-    """Reads a path such as paper-author. A step is a relation or the kind that it leads to, and may have dashes."""
+def _parse_path(text: str, start: str, relations: Relations) -> Path:
+    """Parses a path such as paper-author, in which each step names a relation or the kind that it reaches."""
     path = Path(start, (start,), ())
-    rest = f"{folded(text).removeprefix(folded(start) + '-')}-"
-    while rest:
-        steps = {name: _extended(path, name, relations) for name in _leaving(path, relations)}
-        by_word = {step.name.removeprefix(f"{path.name}-"): step for step in steps.values()} | steps
-        words = [word for word in by_word if rest.startswith(f"{folded(word)}-")]
-        if not words:
-            choices = listed([step.name for step in steps.values()])
+    remaining = folded(text).removeprefix(f"{folded(start)}-") + "-"
+    while remaining:
+        by_relation = {name: _extend(path, name, relations) for name in _relations_at_end(path, relations)}
+        by_step_name = {longer.name.removeprefix(f"{path.name}-"): longer for longer in by_relation.values()}
+        extensions = by_step_name | by_relation
+        matching = [step for step in extensions if remaining.startswith(f"{folded(step)}-")]
+        if not matching:
+            choices = listed([longer.name for longer in by_relation.values()])
             raise GasserError(f"dataset.paths: {text!r} cannot be followed from {path.name!r}. Go on as in {choices}.")
-        word = max(words, key=len)
-        path = by_word[word]
-        rest = rest.removeprefix(f"{folded(word)}-")
+        step = max(matching, key=len)  # A name may itself contain dashes, so take the longest match.
+        path = extensions[step]
+        remaining = remaining.removeprefix(f"{folded(step)}-")
     return path

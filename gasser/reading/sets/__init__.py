@@ -1,1 +1,1 @@
-"""Sets of graphs: each form of input becomes a `GraphSet`, and that becomes one `Graph`."""
+"""Readers of sets of graphs. Each returns a `GraphSet`, whose disjoint union is the job's one `Graph`."""

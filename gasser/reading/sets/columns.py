@@ -1,4 +1,4 @@
-"""What the nodes or the edges of a set carry, and how that becomes features."""
+"""The attributes of a set's nodes or edges, and their encoding as features."""
 
 import logging
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
-import scipy  # its parts load when first used
+import scipy  # SciPy imports its submodules lazily.
 
 from gasser.errors import GasserError
 from gasser.reading.build import Schema
@@ -15,84 +15,93 @@ from gasser.reading.shift import Summary, number_summary
 
 log = logging.getLogger(__name__)
 
-# Whole numbers are categories in an array of up to so many columns, in a column of up to so many values.
-_MOST_CODED = 32
-_MOST_CODES = 200
-_MOST_SUMMARISED = 1000
+# An integer column is categorical if the array has at most this many columns, and the column this many distinct values.
+_MAX_CATEGORICAL_COLUMNS = 32
+_MAX_CATEGORIES = 200
+_MAX_SUMMARISED_COLUMNS = 1000
 
 
 class Columns(Protocol):
-    """`learn` gives JSON values, among them the `width` of what `encode` makes with them."""
+    """Attributes with one row per node or edge. `fit` returns a JSON schema, which `encode` applies to any rows.
+
+    The schema's "width" is the number of features. `only` selects rows, and `summary` gives the column statistics
+    that detect a distribution shift in later data.
+    """
 
     def only(self, rows: np.ndarray) -> "Columns": ...
 
-    def learn(self) -> Schema: ...
+    def fit(self) -> Schema: ...
 
-    def encode(self, learned: Schema) -> "scipy.sparse.csr_array": ...
+    def encode(self, schema: Schema) -> "scipy.sparse.csr_array": ...
 
-    def summary(self, learned: Schema) -> dict[str, Summary]: ...
+    def summary(self, schema: Schema) -> dict[str, Summary]: ...
 
 
 @dataclass(frozen=True, eq=False)
 class ArrayColumns:
-    """An array's columns. In the features, the amounts come first as they are, and then the `coded` ones, one-hot."""
+    """`Columns` in an array. The features are the numeric columns unchanged, then the categorical ones, one-hot.
+
+    In the schema, "stored" is the number of input columns, "coded" lists the categorical ones, and "codes" lists
+    the categories of each of those.
+    """
 
     name: str
     values: Any  # (rows, d): a NumPy array or a CSR one
-    coded: Sequence[int] = ()
+    categorical: Sequence[int] = ()  # column indices
     names: Sequence[str] | None = None
 
     @classmethod
-    def typed(cls, name: str, values: Any) -> "ArrayColumns":
-        """Takes whole numbers for categories, since PyTorch Geometric and OGB keep an atom's element so."""
-        if scipy.sparse.issparse(values) or values.dtype.kind not in "iu" or values.shape[1] > _MOST_CODED:
+    def with_inferred_types(cls, name: str, values: Any) -> "ArrayColumns":
+        """Treats integer columns as categorical, since PyG and OGB store atom and bond types as integers."""
+        if scipy.sparse.issparse(values) or values.dtype.kind not in "iu" or values.shape[1] > _MAX_CATEGORICAL_COLUMNS:
             return cls(name, values)
-        coded = [place for place, column in enumerate(values.T) if len(np.unique(column)) <= _MOST_CODES]
+        categorical = [index for index, column in enumerate(values.T) if len(np.unique(column)) <= _MAX_CATEGORIES]
         log.info("The data's %s holds whole numbers, which are read as categories: give floats for amounts.", name)
-        return cls(name, values, coded)
+        return cls(name, values, categorical)
 
     def only(self, rows: np.ndarray) -> "ArrayColumns":
         return replace(self, values=self.values[rows])
 
-    def learn(self) -> Schema:
-        codes = [np.unique(self.values[:, place]).tolist() for place in self.coded]
-        stored = self.values.shape[1]
-        width = stored - len(codes) + sum(map(len, codes))
-        return {"stored": stored, "coded": list(self.coded), "codes": codes, "width": width}
+    def fit(self) -> Schema:
+        categories = [np.unique(self.values[:, index]).tolist() for index in self.categorical]
+        num_columns = self.values.shape[1]
+        width = num_columns - len(categories) + sum(map(len, categories))
+        return {"stored": num_columns, "coded": list(self.categorical), "codes": categories, "width": width}
 
-    def encode(self, learned: Schema) -> "scipy.sparse.csr_array":
-        stored = self.values.shape[1]
-        # One-hot already, as PyG's TUDataset is. Such columns have no names.
-        if stored == learned["width"] and stored != learned.get("stored") and self.names is None:
+    def encode(self, schema: Schema) -> "scipy.sparse.csr_array":
+        num_columns = self.values.shape[1]
+        # An unnamed array that has the encoded width is taken to be one-hot already, as PyG's TUDataset is.
+        if num_columns == schema["width"] and num_columns != schema.get("stored") and self.names is None:
             return scipy.sparse.csr_array(self.values, dtype=np.float32)
-        if stored != learned.get("stored"):
-            raise GasserError(
-                f"{self.name} has {stored} columns, unlike what the model was trained on: give the graphs in that form."
-            )
-        amounts = self.values[:, self._amounts(learned)] if learned["coded"] else self.values
-        blocks = [scipy.sparse.csr_array(amounts, dtype=np.float32)]
-        blocks += map(self._one_hot, learned["coded"], learned["codes"])
+        if num_columns != schema.get("stored"):
+            advice = "give the graphs in that form"
+            raise GasserError(f"{self.name} has {num_columns} columns, unlike what the model was trained on: {advice}.")
+        numeric = self.values[:, self._numeric_indices(schema)] if schema["coded"] else self.values
+        blocks = [scipy.sparse.csr_array(numeric, dtype=np.float32)]
+        blocks += map(self._one_hot, schema["coded"], schema["codes"])
         return scipy.sparse.hstack(blocks, "csr")
 
-    def summary(self, learned: Schema) -> dict[str, Summary]:
-        if scipy.sparse.issparse(self.values) or self.values.shape[1] != learned.get("stored"):
+    def summary(self, schema: Schema) -> dict[str, Summary]:
+        if scipy.sparse.issparse(self.values) or self.values.shape[1] != schema.get("stored"):
             return {}
-        columns = {self._name(place): self.values[:, place] for place in self._amounts(learned)[:_MOST_SUMMARISED]}
-        measures = {name: column for name, column in columns.items() if not np.isin(column, (0, 1)).all()}
-        return {name: {"numbers": number_summary(column.astype(np.float32))} for name, column in measures.items()}
+        indices = self._numeric_indices(schema)[:_MAX_SUMMARISED_COLUMNS]
+        columns = {self._column_name(index): self.values[:, index] for index in indices}
+        non_binary = {name: column for name, column in columns.items() if not np.isin(column, (0, 1)).all()}
+        return {name: {"numbers": number_summary(column.astype(np.float32))} for name, column in non_binary.items()}
 
-    def _amounts(self, learned: Schema) -> list[int]:
-        return [place for place in range(learned["stored"]) if place not in learned["coded"]]
+    def _numeric_indices(self, schema: Schema) -> list[int]:
+        return [index for index in range(schema["stored"]) if index not in schema["coded"]]
 
-    def _name(self, place: int) -> str:
-        return self.names[place] if self.names else f"{self.name}[{place}]"
+    def _column_name(self, index: int) -> str:
+        return self.names[index] if self.names else f"{self.name}[{index}]"
 
-    def _one_hot(self, place: int, codes: list[int]) -> "scipy.sparse.csr_array":
-        column = self.values[:, [place]]
+    def _one_hot(self, index: int, categories: list[int]) -> "scipy.sparse.csr_array":
+        column = self.values[:, [index]]
         column = (column.toarray() if scipy.sparse.issparse(column) else column).ravel()
-        known = np.isin(column, codes)
-        if not known.all():
-            unknown = listed(np.unique(column[~known]).tolist())
-            log.warning("Column %r holds %s, which the model has never seen.", self._name(place), unknown)
-        places = np.flatnonzero(known), np.searchsorted(codes, column[known])
-        return scipy.sparse.csr_array((np.ones(known.sum(), np.float32), places), (len(column), len(codes)))
+        is_seen = np.isin(column, categories)
+        if not is_seen.all():
+            unseen = listed(np.unique(column[~is_seen]).tolist())
+            log.warning("Column %r holds %s, which the model has never seen.", self._column_name(index), unseen)
+        rows = np.flatnonzero(is_seen)  # An unseen category gets a row of zeros.
+        codes = np.searchsorted(categories, column[is_seen])
+        return scipy.sparse.csr_array((np.ones(len(rows), np.float32), (rows, codes)), (len(column), len(categories)))

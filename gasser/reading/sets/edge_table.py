@@ -1,4 +1,4 @@
-"""A set as an edge table with a column for the graph, beside optional tables of nodes and of graphs."""
+"""Reads a set of graphs from an edge table with a column of graph ids, and optional tables of nodes and of graphs."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -12,127 +12,138 @@ from gasser.reading.formats.choose import loaded
 from gasser.reading.header import Wanted
 from gasser.reading.ids import as_numbers, check_edge_ids, places_in
 from gasser.reading.keys import Column, Keys, listed, path_of
-from gasser.reading.sets.tables import TableColumns, TableSet, ids_in, weights_of
+from gasser.reading.sets.tables import TableColumns, TableSet, read_graph_ids, read_weights
 from gasser.reading.table import Table, as_text, blank, distinct
 
 log = logging.getLogger(__name__)
 
-_FEW_EDGELESS = 5  # or a tenth of the graphs; more are the sign of a table that was cut short
+# If more graphs than this, and more than a tenth of all, have no row of edges, the table is probably truncated.
+_MAX_EDGELESS_GRAPHS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class _NodeColumn:
-    """A column that names nodes: the sources, the targets or a node table's ids."""
+    """A column of node ids: an edge table's sources or targets, or a node table's ids."""
 
     table: Table
     name: str
-    graphs: np.ndarray  # of each row
+    graph_of_row: np.ndarray
 
-    def check(self, is_sound: np.ndarray, problem: str) -> None:
-        rows = np.flatnonzero(~is_sound)
+    def check(self, is_valid: np.ndarray, problem: str) -> None:
+        rows = np.flatnonzero(~is_valid)
         if len(rows):
             raise self.table.fault(rows, f"the node {self.table.cell(self.name, rows[0])!r} {problem}")
 
 
-def read_table(given: Any, setting: str, keys: Keys, header: bool | None, named_by: Column | None) -> Table:
-    """Reads the table of a `setting`. If `named_by` is a column's name, it has a header unless `header` denies it."""
+def read_table(source: Any, setting: str, keys: Keys, header: bool | None, key_column: Column | None) -> Table:
+    """Reads the table that `dataset.<setting>` gives. If `key_column` is a name, a header is assumed by default."""
     textual = (keys.id, keys.graph, keys.smiles, *keys.label_columns, keys.split, *keys.categories)
-    header = True if header is None and isinstance(named_by, str) else header
-    table = loaded(given, Wanted(required=(), textual=textual, header=header, of_nodes=True), keys)
+    header = True if header is None and isinstance(key_column, str) else header
+    table = loaded(source, Wanted(required=(), textual=textual, header=header, of_nodes=True), keys)
     if not isinstance(table, Table):
-        raise GasserError(f"dataset.{setting}, {path_of(given) or type(given).__name__}, is no table: save it as CSV.")
-    return table if path_of(given) else replace(table, name=f"The DataFrame for dataset.{setting}")
+        raise GasserError(
+            f"dataset.{setting}, {path_of(source) or type(source).__name__}, is no table: save it as CSV."
+        )
+    return table if path_of(source) else replace(table, name=f"The DataFrame for dataset.{setting}")
 
 
-def column_of(table: Table, setting: str, *keys: Column | None) -> str:
-    """The first of these columns that the table has. Stops if it has none."""
+def require_column(table: Table, setting: str, *keys: Column | None) -> str:
+    """The name of the first of these columns that the table has. Raises if it has none."""
     names = [name for name in map(table.find, keys) if name is not None]
     if not names:
-        known = listed(list(table.columns))
+        choices = listed(list(table.columns))
         raise GasserError(
-            f"{table.name} has no column {keys[0]!r}: add it, or set dataset.{setting} to one of {known}."
+            f"{table.name} has no column {keys[0]!r}: add it, or set dataset.{setting} to one of {choices}."
         )
     return names[0]
 
 
 def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) -> TableSet:
-    """A node's id need only differ from the others in its graph. A row with no target names a node without edges."""
+    """Node ids need only be unique within their graph. A row with no target declares an isolated node."""
     edges = read_table(path, "path", keys, keys.header, keys.graph)
     nodes = None if node_table is None else read_table(node_table, "nodes", keys, keys.nodes_header, keys.graph)
     graphs = None if graph_table is None else read_table(graph_table, "graphs", keys, True, keys.graph)
-    usual = Wanted.edges(keys).usual_ends(list(edges.columns))
-    source = column_of(edges, "source", keys.source, *usual[:1])
-    target = column_of(edges, "target", keys.target, *usual[1:])
+    standard_names = Wanted.edges(keys).usual_ends(list(edges.columns))  # such as ["from", "to"], or []
+    source = require_column(edges, "source", keys.source, *standard_names[:1])
+    target = require_column(edges, "target", keys.target, *standard_names[1:])
     edges.check_complete([source])
-    has_no_target = blank(edges.columns[target])
+    has_target = ~blank(edges.columns[target])
 
     if graphs is None:
-        graphs = _first_rows(edges if nodes is None else nodes, keys)
-    graph_name = keys.graph if isinstance(keys.graph, str) else None  # a position is one in the other tables
-    ids = ids_in(graphs, column_of(graphs, "graph", graph_name, keys.id, 0))
-    edge_graphs = _graphs_of(edges, ids, graphs.name, keys)
-    others = [source, target, *_of_the_graph(edges, keys)]
-    sources = _NodeColumn(edges, source, edge_graphs)
-    edges = edges.only(np.flatnonzero(~has_no_target))
-    targets = _NodeColumn(edges, target, edge_graphs[~has_no_target])
+        graphs = _derive_graph_table(edges if nodes is None else nodes, keys)
+    # If `dataset.graph` is a column position, it applies to the edge and node tables only.
+    graph_column = keys.graph if isinstance(keys.graph, str) else None
+    graph_ids = read_graph_ids(graphs, require_column(graphs, "graph", graph_column, keys.id, 0))
+    graph_of_edge = _graph_indices(edges, graph_ids, graphs.name, keys)
+    non_features = [source, target, *_graph_level_columns(edges, keys)]
+    sources = _NodeColumn(edges, source, graph_of_edge)
+    edges = edges.only(np.flatnonzero(has_target))
+    targets = _NodeColumn(edges, target, graph_of_edge[has_target])
 
+    # A node's code is graph * stride + id. Its index in the union is its position in the sorted `node_codes`.
     node_columns = None
     if nodes is None:
-        (source_numbers, target_numbers), stride = _node_numbers([sources, targets], keys)
-        edgeless = np.setdiff1d(np.arange(len(ids)), edge_graphs)
-        if len(edgeless):
-            names = listed([ids[graph] for graph in edgeless])
-            if len(edgeless) > max(_FEW_EDGELESS, len(ids) // 10):
-                raise GasserError(
-                    f"{edges.name} has no row for {len(edgeless):,} of the {len(ids):,} graphs, such as {names}. Add "
-                    "their edges, or a row with no target for each node. Or list the nodes in dataset.nodes."
-                )
-            log.warning("Graphs with no row of edges count as one node: %s.", names)
-        known = np.unique(np.concatenate([source_numbers, target_numbers, edgeless * stride]))
+        (source_codes, target_codes), stride = _node_codes([sources, targets], keys)
+        edgeless = np.setdiff1d(np.arange(len(graph_ids)), graph_of_edge)
+        _report_edgeless(edgeless, graph_ids, edges.name)
+        node_codes = np.unique(np.concatenate([source_codes, target_codes, edgeless * stride]))
     else:
-        own = _NodeColumn(nodes, column_of(nodes, "id", keys.id), _graphs_of(nodes, ids, graphs.name, keys))
-        nodes.check_complete([own.name])
-        (source_numbers, target_numbers, node_numbers), stride = _node_numbers([sources, targets, own], keys)
-        known, first_rows = np.unique(node_numbers, return_index=True)
-        unknown = f"is not in {nodes.name} for this graph. Add it, or if 7.0 means 7, set dataset.numeric_ids=true."
-        own.check(np.isin(np.arange(len(nodes)), first_rows), "repeats in its graph. Keep one row.")
-        sources.check(np.isin(source_numbers, known), unknown)
-        targets.check(np.isin(target_numbers, known), unknown)
-        empty = np.setdiff1d(np.arange(len(graphs)), own.graphs)
-        if len(empty):
-            raise graphs.fault(empty, f"{nodes.name} has no node of this graph. Add one, or remove the row.")
-        node_columns = TableColumns.of(nodes, [own.name, *_of_the_graph(nodes, keys)], keys).only(first_rows)
+        id_column = require_column(nodes, "id", keys.id)
+        node_ids = _NodeColumn(nodes, id_column, _graph_indices(nodes, graph_ids, graphs.name, keys))
+        nodes.check_complete([id_column])
+        (source_codes, target_codes, row_codes), stride = _node_codes([sources, targets, node_ids], keys)
+        node_codes, first_rows = np.unique(row_codes, return_index=True)
+        node_ids.check(np.isin(np.arange(len(nodes)), first_rows), "repeats in its graph. Keep one row.")
+        problem = f"is not in {nodes.name} for this graph. Add it, or if 7.0 means 7, set dataset.numeric_ids=true."
+        sources.check(np.isin(source_codes, node_codes), problem)
+        targets.check(np.isin(target_codes, node_codes), problem)
+        empty_graphs = np.setdiff1d(np.arange(len(graphs)), node_ids.graph_of_row)
+        if len(empty_graphs):
+            raise graphs.fault(empty_graphs, f"{nodes.name} has no node of this graph. Add one, or remove the row.")
+        node_columns = TableColumns.of(nodes, [id_column, *_graph_level_columns(nodes, keys)], keys).only(first_rows)
 
-    weights, weight_names = weights_of(edges, keys)
+    weights, weight_names = read_weights(edges, keys)
     return TableSet(
         name=edges.name,
         keys=keys,
-        sizes=np.bincount(known // stride, minlength=len(ids)),
-        ends=np.searchsorted(known, np.stack([source_numbers[~has_no_target], target_numbers])),
+        sizes=np.bincount(node_codes // stride, minlength=len(graph_ids)),
+        ends=np.searchsorted(node_codes, np.stack([source_codes[has_target], target_codes])),
         weights=weights,
         node_columns=node_columns,
-        edge_columns=TableColumns.of(edges, [*others, *weight_names], keys) if keys.edge_features else None,
-        ids=ids,
+        edge_columns=TableColumns.of(edges, [*non_features, *weight_names], keys) if keys.edge_features else None,
+        ids=graph_ids,
         graphs=graphs,
     )
 
 
-def _of_the_graph(table: Table, keys: Keys) -> list[str]:
-    """The column that names a row's graph, and those of labels or splits that hold one value in each graph."""
-    graph = column_of(table, "graph", keys.graph)
-    _, graph_codes = distinct(table.columns[graph])
-    _, first_rows, graphs = np.unique(graph_codes, return_index=True, return_inverse=True)
-    names = [graph]
+def _report_edgeless(edgeless: np.ndarray, graph_ids: tuple[str, ...], table_name: str) -> None:
+    if not len(edgeless):
+        return
+    names = listed([graph_ids[graph] for graph in edgeless])
+    if len(edgeless) > max(_MAX_EDGELESS_GRAPHS, len(graph_ids) // 10):
+        raise GasserError(
+            f"{table_name} has no row for {len(edgeless):,} of the {len(graph_ids):,} graphs, such as {names}. Add "
+            "their edges, or a row with no target for each node. Or list the nodes in dataset.nodes."
+        )
+    log.warning("Graphs with no row of edges count as one node: %s.", names)
+
+
+def _graph_level_columns(table: Table, keys: Keys) -> list[str]:
+    """The column of graph ids, and then the label and split columns that are constant within each graph."""
+    graph_column = require_column(table, "graph", keys.graph)
+    _, graph_codes = distinct(table.columns[graph_column])
+    _, first_rows, graph_of_row = np.unique(graph_codes, return_index=True, return_inverse=True)
+    names = [graph_column]
     for name in dict.fromkeys(table.named(*keys.label_columns, keys.split, "label", "split")):
         _, codes = distinct(table.columns[name])
-        if np.array_equal(codes, codes[first_rows][graphs]):
+        if np.array_equal(codes, codes[first_rows][graph_of_row]):
             names.append(name)
     return names
 
 
-def _first_rows(table: Table, keys: Keys) -> Table:
-    """Each graph's first row, with its id, label and split, in place of a table of graphs."""
-    names = _of_the_graph(table, keys)
+def _derive_graph_table(table: Table, keys: Keys) -> Table:
+    """Builds a table of graphs, with their ids, labels and split, from each graph's first row in `table`."""
+    names = _graph_level_columns(table, keys)
     varying = [name for name in table.named(*keys.label_columns) if name not in names]
     if varying and keys.label != "label":
         raise GasserError(f"{table.name}: {varying[0]!r} varies within a graph. Give each graph one label.")
@@ -141,23 +152,26 @@ def _first_rows(table: Table, keys: Keys) -> Table:
     return replace(table, columns={name: table.columns[name] for name in names}).only(np.sort(rows))
 
 
-def _graphs_of(table: Table, ids: tuple[str, ...], where: str, keys: Keys) -> np.ndarray:
-    column = column_of(table, "graph", keys.graph)
+def _graph_indices(table: Table, graph_ids: tuple[str, ...], graph_table_name: str, keys: Keys) -> np.ndarray:
+    """For each row, the index of its graph in `graph_ids`."""
+    column = require_column(table, "graph", keys.graph)
     table.check_complete([column])
     names, codes = distinct(table.columns[column])
-    graphs = places_in(names, pa.array(ids, pa.string()))[codes].astype(np.int64)
-    unknown = np.flatnonzero(graphs < 0)
-    if len(unknown):
-        raise table.fault(unknown, f"the graph {table.cell(column, unknown[0])!r} is not in {where}. Add it there.")
-    return graphs
+    indices = places_in(names, pa.array(graph_ids, pa.string()))[codes].astype(np.int64)
+    unknown_rows = np.flatnonzero(indices < 0)
+    if len(unknown_rows):
+        graph_id = table.cell(column, unknown_rows[0])
+        raise table.fault(unknown_rows, f"the graph {graph_id!r} is not in {graph_table_name}. Add it there.")
+    return indices
 
 
-def _node_numbers(columns: list[_NodeColumn], keys: Keys) -> tuple[list[np.ndarray], int]:
-    """For each column, numbers that sort its nodes by graph, as graph * stride + id. Also returns the stride."""
+def _node_codes(columns: list[_NodeColumn], keys: Keys) -> tuple[list[np.ndarray], int]:
+    """Encodes each column's nodes as graph index * stride + id index, which sorts by graph. Returns the stride too."""
     cells = pa.concat_arrays([as_text(column.table.columns[column.name]).combine_chunks() for column in columns])
-    names, codes = distinct(as_numbers(cells) if keys.numeric_ids else cells)
-    if len(columns) == 2:  # no table of nodes vouches for the spellings
-        check_edge_ids(names, columns[0].table.name, keys)
-    stride = max(1, len(names))
-    numbers = np.concatenate([column.graphs for column in columns]) * stride + codes
-    return np.split(numbers, np.cumsum([len(column.table) for column in columns])[:-1]), stride
+    distinct_ids, id_indices = distinct(as_numbers(cells) if keys.numeric_ids else cells)
+    if len(columns) == 2:  # With no node table, a misspelt id would silently become a new node.
+        check_edge_ids(distinct_ids, columns[0].table.name, keys)
+    stride = max(1, len(distinct_ids))
+    codes = np.concatenate([column.graph_of_row for column in columns]) * stride + id_indices
+    column_ends = np.cumsum([len(column.table) for column in columns])
+    return np.split(codes, column_ends[:-1]), stride

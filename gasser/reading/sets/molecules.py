@@ -1,4 +1,4 @@
-"""A table of SMILES, through RDKit: atoms are nodes, and bonds are edges."""
+"""Reads a table of SMILES as a set of graphs, with RDKit. Atoms are nodes, and bonds are edges."""
 
 import logging
 import re
@@ -12,99 +12,108 @@ import pandas as pd
 from gasser.errors import GasserError
 from gasser.reading.keys import Keys, listed, path_of
 from gasser.reading.sets.columns import ArrayColumns
-from gasser.reading.sets.edge_table import column_of, read_table
-from gasser.reading.sets.tables import TableSet, ids_in
+from gasser.reading.sets.edge_table import read_table, require_column
+from gasser.reading.sets.tables import TableSet, read_graph_ids
 from gasser.reading.table import Table, as_text
 from gasser.support.progress import progress
 
 log = logging.getLogger(__name__)
 
 _ATOM_COLUMNS = ("element", "degree", "hydrogens", "charge", "hybridisation", "aromatic", "smallest ring")
-# RDKit stops at a space or at any character that is not ASCII, and so would read half a molecule.
-_WHOLE_SMILES = re.compile(r"[!-~]+( \|.*)?")
-_MOST_NAMED = 1000  # rows, in a warning
+# RDKit silently stops parsing at a space or a non-ASCII character. So accept only printable ASCII with no space,
+# optionally followed by a CXSMILES extension, which starts with " |".
+_SAFE_SMILES = re.compile(r"[!-~]+( \|.*)?")
+_MAX_ROWS_IN_WARNING = 1000
+_MAX_RING_SIZE = 9  # Larger rings share this category.
+_TOLERATED_FAILURES = 10  # More unparsable rows than this are an error, if they are also the majority.
 
 
-def read_molecules(given: Any, keys: Keys) -> TableSet:
-    """A row whose SMILES does not parse is left out whole, with its label."""
+def read_molecules(source: Any, keys: Keys) -> TableSet:
+    """`source` is a file, a DataFrame or a list of SMILES. Rows whose SMILES does not parse are dropped."""
     if find_spec("rdkit") is None:
         raise GasserError("Reading SMILES needs RDKit: pip install 'gasser[molecules]'.")
     from rdkit import Chem, rdBase
 
-    if isinstance(given, list | tuple | pd.Series | np.ndarray):
-        given = pd.DataFrame({"smiles": list(given), "": range(len(given))})  # so that no row is empty, and dropped
+    if isinstance(source, list | tuple | pd.Series | np.ndarray):
+        # The reader drops empty rows. A dummy column keeps blank SMILES, so that they are reported.
+        source = pd.DataFrame({"smiles": list(source), "": range(len(source))})
         keys = replace(keys, smiles="smiles", id="id")
-    table = read_table(given, "path", keys, keys.header, keys.smiles)
-    column = column_of(table, "smiles", keys.smiles)
-    table.check_complete([])
-    texts = as_text(table.columns[column]).to_pylist()
-    parsed, atoms, bonds = [], [], []
+    table = read_table(source, "path", keys, keys.header, keys.smiles)
+    column = require_column(table, "smiles", keys.smiles)
+    table.check_complete([])  # With no column names, this checks only that no row has too few cells.
+    all_smiles = as_text(table.columns[column]).to_pylist()
+    parsed_rows, atoms, bonds = [], [], []
     with rdBase.BlockLogs():
-        for row, smiles in enumerate(progress(texts, "molecules")):
-            molecule = Chem.MolFromSmiles(smiles) if _WHOLE_SMILES.fullmatch(smiles) else None
+        for row, smiles in enumerate(progress(all_smiles, "molecules")):
+            molecule = Chem.MolFromSmiles(smiles) if _SAFE_SMILES.fullmatch(smiles) else None
             if molecule is not None and molecule.GetNumAtoms():
-                parsed.append(row)
-                atoms.append(_atoms(molecule))
-                bonds.append(_bonds(molecule))
-    _report_unparsed(table, column, parsed)
+                parsed_rows.append(row)
+                atoms.append(_atom_features(molecule))
+                bonds.append(_bond_rows(molecule))
+    _report_unparsed(table, column, parsed_rows)
 
     sizes = np.array([len(rows) for rows in atoms])
-    first_atoms = (sizes.cumsum() - sizes).repeat([len(rows) for rows in bonds])
-    all_bonds = np.concatenate(bonds)
-    graphs = table.only(np.array(parsed))
-    texts = [texts[row] for row in parsed]
-    read = {*table.named(column, keys.id, keys.split, *keys.label_columns), *table.unnamed}
-    unread = [name for name in table.columns if name not in read]
-    if unread:
-        log.info("%s: only the molecules give features, and not %s.", table.name, listed(unread))
+    atom_offsets = sizes.cumsum() - sizes
+    bond_counts = [len(rows) for rows in bonds]
+    all_bonds = np.concatenate(bonds)  # (e, 3)
+    parsed_table = table.only(np.array(parsed_rows))
+    parsed_smiles = [all_smiles[row] for row in parsed_rows]
+    used_columns = {*table.named(column, keys.id, keys.split, *keys.label_columns), *table.unnamed}
+    unused_columns = [name for name in table.columns if name not in used_columns]
+    if unused_columns:
+        log.info("%s: only the molecules give features, and not %s.", table.name, listed(unused_columns))
+    num_rows = len(table) if path_of(source) else len(source)  # A DataFrame's empty rows count as left out.
     return TableSet(
         name=table.name,
         keys=keys,
         sizes=sizes,
-        ends=all_bonds[:, :2].T + first_atoms,
+        ends=all_bonds[:, :2].T + atom_offsets.repeat(bond_counts),
         node_columns=ArrayColumns("The atoms' data", np.concatenate(atoms), range(len(_ATOM_COLUMNS)), _ATOM_COLUMNS),
         edge_columns=ArrayColumns("The bonds' data", all_bonds[:, 2:], [0], ["bond"]) if keys.edge_features else None,
-        ids=ids_in(graphs, keys.id) or _numbered_repeats(texts),
-        notes={"left_out": len(table if path_of(given) else given) - len(parsed)},
-        graphs=graphs,
-        smiles=texts,
+        ids=read_graph_ids(parsed_table, keys.id) or _unique_ids(parsed_smiles),
+        notes={"left_out": num_rows - len(parsed_rows)},
+        graphs=parsed_table,
+        smiles=parsed_smiles,
     )
 
 
-def _atoms(molecule: Any) -> np.ndarray:
+def _atom_features(molecule: Any) -> np.ndarray:
     """A row of `_ATOM_COLUMNS` for each atom."""
     rings = molecule.GetRingInfo()
     rows = []
-    for place in range(molecule.GetNumAtoms()):
-        atom = molecule.GetAtomWithIdx(place)
-        counts = atom.GetAtomicNum(), atom.GetDegree(), atom.GetTotalNumHs(), atom.GetFormalCharge()
-        rows.append((*counts, atom.GetHybridization(), atom.GetIsAromatic(), min(rings.MinAtomRingSize(place), 9)))
+    for index in range(molecule.GetNumAtoms()):
+        atom = molecule.GetAtomWithIdx(index)
+        properties = atom.GetAtomicNum(), atom.GetDegree(), atom.GetTotalNumHs(), atom.GetFormalCharge()
+        smallest_ring = min(rings.MinAtomRingSize(index), _MAX_RING_SIZE)  # 0 outside any ring
+        rows.append((*properties, atom.GetHybridization(), atom.GetIsAromatic(), smallest_ring))
     return np.array(rows, np.int16)
 
 
-def _bonds(molecule: Any) -> np.ndarray:
-    """A row of two atoms and a type for each bond, in both directions."""
+def _bond_rows(molecule: Any) -> np.ndarray:
+    """A row (source atom, target atom, bond type) for each direction of each bond."""
     bonds = map(molecule.GetBondWithIdx, range(molecule.GetNumBonds()))
     rows = [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), bond.GetBondType()) for bond in bonds]
-    rows += [(second, first, kind) for first, second, kind in rows]
+    rows += [(target, source, bond_type) for source, target, bond_type in rows]
     return np.array(rows, np.int32).reshape(-1, 3)
 
 
-def _report_unparsed(table: Table, column: str, parsed: list[int]) -> None:
-    rows = np.delete(np.arange(len(table)), parsed)
+def _report_unparsed(table: Table, column: str, parsed_rows: list[int]) -> None:
+    """Warns about the rows that RDKit could not parse, and raises if there are too many."""
+    failed_rows = np.delete(np.arange(len(table)), parsed_rows)
     if not len(table):
         raise GasserError(f"{table.name} has no rows: give one for each molecule.")
-    if not len(rows):
+    if not len(failed_rows):
         return
-    first = table.cell(column, rows[0])[:80]
-    if not parsed or len(rows) > max(10, len(parsed)):
-        raise table.fault(rows, f"RDKit cannot read {first!r}. Fix it, or name another column with dataset.smiles.")
-    unit = f"{table.unit}s" if len(rows) > 1 else table.unit
-    places = listed(table.lines[rows].tolist(), _MOST_NAMED)
-    log.warning("%s: left out %s %s, where RDKit cannot read the SMILES, such as %r.", table.name, unit, places, first)
+    example = table.cell(column, failed_rows[0])[:80]
+    if not parsed_rows or len(failed_rows) > max(_TOLERATED_FAILURES, len(parsed_rows)):
+        advice = "Fix it, or name another column with dataset.smiles."
+        raise table.fault(failed_rows, f"RDKit cannot read {example!r}. {advice}")
+    unit = f"{table.unit}s" if len(failed_rows) > 1 else table.unit
+    lines = listed(table.lines[failed_rows].tolist(), _MAX_ROWS_IN_WARNING)
+    log.warning("%s: left out %s %s, where RDKit cannot read the SMILES, such as %r.", table.name, unit, lines, example)
 
 
-def _numbered_repeats(texts: list[str]) -> tuple[str, ...]:
-    """The texts as unique ids: the second CCO becomes "CCO (2)"."""
-    earlier = pd.Series(texts).groupby(texts).cumcount()
-    return tuple(f"{text} ({count + 1})" if count else text for text, count in zip(texts, earlier, strict=True))
+def _unique_ids(texts: list[str]) -> tuple[str, ...]:
+    """Makes ids of the SMILES by numbering the duplicates: the second CCO becomes "CCO (2)"."""
+    earlier_copies = pd.Series(texts).groupby(texts).cumcount()
+    return tuple(f"{text} ({count + 1})" if count else text for text, count in zip(texts, earlier_copies, strict=True))

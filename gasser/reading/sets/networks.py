@@ -1,4 +1,4 @@
-"""A set as a list of networkx graphs. A graph's own attributes hold its label, its split and its id."""
+"""Reads a list of networkx graphs as a set. Each one's `graph.graph` dict holds its label, split and id."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,45 +12,48 @@ from gasser.reading.formats.columnar import read_frame
 from gasser.reading.formats.networks import frame_of
 from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys
-from gasser.reading.sets.tables import TableColumns, TableSet, ids_in, weights_of
+from gasser.reading.sets.tables import TableColumns, TableSet, read_graph_ids, read_weights
 from gasser.reading.table import Table
 
-_PLACE = "(place)"  # a column that is never empty, so that no row is dropped
+_DUMMY_COLUMN = "(place)"
 
 
 def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
-    nodes: list[dict[Any, Any]] = []
-    edges, ends = [], []
-    for place, graph in enumerate(graphs):
+    node_records: list[dict[Any, Any]] = []
+    edge_records, ends = [], []
+    for index, graph in enumerate(graphs):
         if not isinstance(graph, nx.Graph) or not len(graph):
-            raise GasserError(f"Graph {place} is no networkx graph with nodes, unlike the first: leave it out.")
-        numbers = {node: len(nodes) + number for number, node in enumerate(graph)}
-        nodes += graph.nodes.values()
+            raise GasserError(f"Graph {index} is no networkx graph with nodes, unlike the first: leave it out.")
+        index_of = {node: len(node_records) + position for position, node in enumerate(graph)}
+        node_records += graph.nodes.values()
         for source, target, attributes in graph.edges(data=True):
             pairs = [(source, target)] if graph.is_directed() else [(source, target), (target, source)]
-            ends += [(numbers[first], numbers[second]) for first, second in pairs]
-            edges += [attributes] * len(pairs)
-    if any(keys.weight in attributes for attributes in edges):
-        edges = [{keys.weight: 1} | attributes for attributes in edges]  # as networkx takes them
-    described = [{"label": graph.graph.get("y")} | graph.graph for graph in graphs]
+            ends += [(index_of[first], index_of[second]) for first, second in pairs]
+            edge_records += [attributes] * len(pairs)
+    if any(keys.weight in attributes for attributes in edge_records):  # networkx treats a missing weight as 1.
+        edge_records = [{keys.weight: 1} | attributes for attributes in edge_records]
+    graph_records = [{"label": graph.graph.get("y")} | graph.graph for graph in graphs]
 
-    edge_table, graph_table = table_of_records(edges, "edge", keys), table_of_records(described, "graph", keys)
-    weights, weight_names = weights_of(edge_table, keys)
+    edge_table = table_of_records(edge_records, "edge", keys)
+    graph_table = table_of_records(graph_records, "graph", keys)
+    weights, weight_names = read_weights(edge_table, keys)
     return TableSet(
         name="The set",
         keys=keys,
         sizes=np.array([len(graph) for graph in graphs]),
         ends=np.array(ends, np.int64).reshape(-1, 2).T,
         weights=weights,
-        node_columns=TableColumns.of(table_of_records(nodes, "node", keys), [], keys),
+        node_columns=TableColumns.of(table_of_records(node_records, "node", keys), [], keys),
         edge_columns=TableColumns.of(edge_table, weight_names, keys) if keys.edge_features else None,
-        ids=ids_in(graph_table, keys.id) or None,
+        ids=read_graph_ids(graph_table, keys.id) or None,
         graphs=graph_table,
     )
 
 
 def table_of_records(records: list[dict[Any, Any]], unit: str, keys: Keys) -> Table:
+    """A table with one row per attribute dict. `unit` is "node", "edge" or "graph", for messages."""
     frame = frame_of(records, {}).dropna(axis=1, how="all")
-    frame[_PLACE] = range(len(records))
+    frame[_DUMMY_COLUMN] = range(len(records))  # The reader drops empty rows. This keeps records with no attributes.
     table = read_frame(frame, f"The set's {unit}s", Wanted(required=(), textual=(), header=True, of_nodes=True), keys)
-    return replace(table, unit=unit, columns={name: cells for name, cells in table.columns.items() if name != _PLACE})
+    columns = {name: cells for name, cells in table.columns.items() if name != _DUMMY_COLUMN}
+    return replace(table, unit=unit, columns=columns)
