@@ -187,7 +187,7 @@ class Case:
             pairs[:] = end_eigenpairs(operator, _EIGENPAIRS, top=True, skip_trivial=False, tolerance=_RESIDUAL)
 
         seconds = self.timed(solve, least=1)
-        return {"seconds": seconds, "residual": float(residuals(Operator.of(graph).single(), *pairs).max())}
+        return {"seconds": seconds, "residual": float(residuals(Operator.of(graph).to_float32(), *pairs).max())}
 
     def plain_spectrum(self) -> dict[str, float]:
         from benchmarks import baseline

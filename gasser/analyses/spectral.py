@@ -23,7 +23,11 @@ from gasser.view import View
 
 @dataclass(kw_only=True)
 class BandDistance:
-    """Figure 1: how far a view moves each band of the normalised Laplacian, from the lowest frequency up."""
+    """Figure 1: how much a view changes each band of the normalised Laplacian, lowest frequency first.
+
+    The spectrum is cut into `bands` equal parts. Views add or drop the share `rate` of the edges, at random or by
+    GASSER, which perturbs `band`.
+    """
 
     bands: int = 10
     rate: float = 0.2
@@ -62,25 +66,29 @@ def laplacian_eigenpairs(view: View) -> tuple[Tensor, Tensor]:
 
 
 def band_distances(first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor], bands: int) -> list[float]:
-    """Section 3.2's F_norm, from inner products of eigenvectors instead of nodes-by-nodes sums."""
+    """Section 3.2's F_norm for each band: the Frobenius distance ‖U diag(a) Uᵀ - V diag(b) Vᵀ‖.
+
+    U and V are the band's eigenvectors in the two graphs, and a and b its eigenvalues divided by their largest.
+    The squared distance is expanded, so that no (n, n) matrix is formed.
+    """
     first_values, first_vectors = first
     second_values, second_vectors = second
     distances = []
-    for places in torch.arange(len(first_values), device=first_values.device).tensor_split(bands):
-        # A band that lies wholly at eigenvalue 0 is the zero matrix, not scaled-up rounding error.
-        a = first_values[places] / first_values[places].max().clamp_min(1e-2)
-        b = second_values[places] / second_values[places].max().clamp_min(1e-2)
-        overlaps = (first_vectors[:, places].T @ second_vectors[:, places]).square()
-        squared_distance = a @ a + b @ b - 2 * a @ overlaps @ b
+    for band in torch.arange(len(first_values), device=first_values.device).tensor_split(bands):
+        # If a band's eigenvalues are all 0, the clamp keeps their rounding errors from being scaled up to 1.
+        a = first_values[band] / first_values[band].max().clamp_min(1e-2)
+        b = second_values[band] / second_values[band].max().clamp_min(1e-2)
+        squared_cosines = (first_vectors[:, band].T @ second_vectors[:, band]).square()
+        squared_distance = a @ a + b @ b - 2 * a @ squared_cosines @ b
         distances.append(float(squared_distance.clamp_min(0).sqrt()))
     return distances
 
 
 @dataclass(kw_only=True)
 class LabelEnergy:
-    """Section 3.1: the share of the centred class indicators' energy in each band, lowest frequency first.
+    """Section 3.1: the share of the centred one-hot labels' squared norm in each band, lowest frequency first.
 
-    It is estimated with polynomial filters, so a graph of any size will do.
+    It is estimated with polynomial filters, so it works on a graph of any size.
     """
 
     bands: int = 10
@@ -93,9 +101,9 @@ class LabelEnergy:
             raise GasserError("This analysis needs labels and edges: choose a dataset that has both.")
         operator = Operator.of(graph)
         labels = graph.labels.to(graph.device)[operator.nodes]
-        indicators = (labels[:, None] == torch.arange(graph.num_classes, device=graph.device)).float()
-        known = labels != UNLABELLED
-        indicators[known] -= indicators[known].mean(0)
-        borders = quantile_angles(operator, np.linspace(0, 1, self.bands + 1), skip_trivial=False)
-        cumulative = np.interp(borders, ANGLES, energy_shares(operator, indicators))
-        return {"energy": np.diff(cumulative).tolist()}
+        one_hot = (labels[:, None] == torch.arange(graph.num_classes, device=graph.device)).float()
+        is_labelled = labels != UNLABELLED
+        one_hot[is_labelled] -= one_hot[is_labelled].mean(0)
+        band_boundaries = quantile_angles(operator, np.linspace(0, 1, self.bands + 1), skip_trivial=False)
+        cumulative_energy = np.interp(band_boundaries, ANGLES, energy_shares(operator, one_hot))
+        return {"energy": np.diff(cumulative_energy).tolist()}

@@ -1,4 +1,4 @@
-"""GASSER's Table 1."""
+"""A dataset's statistics, as in Table 1 of the GASSER paper."""
 
 from typing import Any
 

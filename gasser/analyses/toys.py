@@ -1,4 +1,4 @@
-"""The MCGL paper's 60-node graphs: two classes in the plane."""
+"""The MCGL paper's toy graphs, as data for figures. Each has 60 nodes in two classes, and 2-D points as features."""
 
 import math
 from collections.abc import Sequence
@@ -19,15 +19,15 @@ from gasser.view import View
 
 _CLASS_SIZE = 30
 _LABELS = np.repeat([0, 1], _CLASS_SIZE)
-_CENTRES = np.array([[-1.0, -1.0], [1.0, 1.0]])[_LABELS]
-_WIDE_DEVIATION = 1.85  # of the Gaussians that overlap
+_CENTRES = np.array([[-1.0, -1.0], [1.0, 1.0]])[_LABELS]  # (60, 2): the mean of each node's class
+_WIDE_DEVIATION = 1.85  # a standard deviation at which the two classes overlap
 _CLEAN_EDGES = 120
-_WALKS = 200  # from each train node
+_WALKS_PER_TRAIN_NODE = 200
 
 
 @dataclass(kw_only=True)
 class CleanGraphs:
-    """Three graphs whose edges all stay within a class: as given, convolved once, and labelled by walks."""
+    """Three graphs with no edge between classes, to compare one graph convolution with labelling by random walks."""
 
     seed: int = 0
 
@@ -36,35 +36,35 @@ class CleanGraphs:
         radii = np.sqrt(1 + _LABELS + rng.random(len(_LABELS)))
         angles = rng.uniform(0, math.tau, len(_LABELS))
         rings = radii[:, None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
-        spread = rng.normal(_CENTRES, _WIDE_DEVIATION)
+        overlapping = rng.normal(_CENTRES, _WIDE_DEVIATION)
         graphs = {
-            "rings": self._described(rings, _one_edge_each(rng), _train_nodes(0.15, rng), radius=math.sqrt(2)),
-            "large variance": self._described(spread, _one_edge_each(rng), _train_nodes(0.15, rng)),
-            "communities": self._described(*_communities(rng)),
+            "rings": self._figure_data(rings, _one_edge_each(rng), _train_nodes(0.15, rng), radius=math.sqrt(2)),
+            "large variance": self._figure_data(overlapping, _one_edge_each(rng), _train_nodes(0.15, rng)),
+            "communities": self._figure_data(*_communities(rng)),
         }
         return {"graphs": graphs}
 
-    def _described(
+    def _figure_data(
         self, points: np.ndarray, edges: np.ndarray, train: np.ndarray, radius: float | None = None
     ) -> dict[str, Any]:
-        """The true boundary is a circle of `radius`, or else the line y = -x."""
+        """One graph's data for the figure. The true class boundary is a circle of `radius`, or y = -x if it is None."""
         graph = _graph(points, edges)
-        roots = torch.from_numpy(train).repeat_interleave(_WALKS)
+        starts = torch.from_numpy(train).repeat_interleave(_WALKS_PER_TRAIN_NODE)
         with global_stream(self.seed, "walks", CPU):
-            ends = Walker(View(graph)).walk(roots, steps=2).numpy()
-        walked = np.full(len(_LABELS), -1)
-        walked[ends] = _LABELS[roots.numpy()]
-        return _drawable(graph) | {
+            ends = Walker(View(graph)).walk(starts, steps=2).numpy()
+        walked_labels = np.full(len(_LABELS), -1)  # -1 where no walk ends
+        walked_labels[ends] = _LABELS[starts.numpy()]
+        return _graph_data(graph) | {
             "train": train.tolist(),
             "convolved": _smoothed(graph, 1),
-            "walked_labels": walked.tolist(),
+            "walked_labels": walked_labels.tolist(),
             "radius": radius,
         }
 
 
 @dataclass(kw_only=True)
 class Smoothing:
-    """Figure 6: repeated convolution on a clean graph, and with the share `noise_rate` of edges between classes."""
+    """Figure 6: repeated convolution on a clean graph, and on one where `noise_rate` of the edges join the classes."""
 
     noise_rate: float = 0.3
     depths: Sequence[int] = (0, 1, 2, 10)
@@ -77,22 +77,22 @@ class Smoothing:
     def __call__(self) -> dict[str, Any]:
         rng = numpy_stream(self.seed, "toys")
         points = rng.normal(_CENTRES, _WIDE_DEVIATION)
-        noisy_edges = round(_CLEAN_EDGES * self.noise_rate / (1 - self.noise_rate))
-        within = PairSpace.within_classes(_LABELS).sample(_CLEAN_EDGES, rng)
-        between = PairSpace.across_classes(_LABELS).sample(noisy_edges, rng)
-        clean = _graph(points, within)
-        noisy = _graph(points, np.concatenate([within, between], axis=1))
-        return {"graphs": {"clean": self._described(clean), "noisy": self._described(noisy)}}
+        num_noisy_edges = round(_CLEAN_EDGES * self.noise_rate / (1 - self.noise_rate))
+        intra_class_edges = PairSpace.within_classes(_LABELS).sample(_CLEAN_EDGES, rng)
+        inter_class_edges = PairSpace.across_classes(_LABELS).sample(num_noisy_edges, rng)
+        clean = _graph(points, intra_class_edges)
+        noisy = _graph(points, np.concatenate([intra_class_edges, inter_class_edges], axis=1))
+        return {"graphs": {"clean": self._figure_data(clean), "noisy": self._figure_data(noisy)}}
 
-    def _described(self, graph: Graph) -> dict[str, Any]:
-        return _drawable(graph) | {"smoothed": {str(depth): _smoothed(graph, depth) for depth in self.depths}}
+    def _figure_data(self, graph: Graph) -> dict[str, Any]:
+        return _graph_data(graph) | {"smoothed": {str(depth): _smoothed(graph, depth) for depth in self.depths}}
 
 
 def _graph(points: np.ndarray, edges: np.ndarray) -> Graph:
     return Graph.build(torch.from_numpy(points), torch.from_numpy(edges))
 
 
-def _drawable(graph: Graph) -> dict[str, Any]:
+def _graph_data(graph: Graph) -> dict[str, Any]:
     return {"points": _smoothed(graph, 0), "labels": _LABELS.tolist(), "edges": graph.edges.T.tolist()}
 
 
@@ -103,24 +103,26 @@ def _smoothed(graph: Graph, depth: int) -> list[list[float]]:
 def _one_edge_each(rng: np.random.Generator) -> np.ndarray:
     """Joins each node to a random other node of its class."""
     nodes = np.arange(len(_LABELS))
-    others = (nodes + rng.integers(1, _CLASS_SIZE, len(nodes))) % _CLASS_SIZE
-    return np.stack([nodes, _LABELS * _CLASS_SIZE + others])
+    offsets_in_class = (nodes + rng.integers(1, _CLASS_SIZE, len(nodes))) % _CLASS_SIZE
+    return np.stack([nodes, _LABELS * _CLASS_SIZE + offsets_in_class])
 
 
 def _train_nodes(share: float, rng: np.random.Generator, weights: np.ndarray | float = 1) -> np.ndarray:
-    """A sample of the nodes, half of it from each class."""
+    """Samples the share `share` of the nodes without replacement, by `weights`, and half from each class."""
     count = round(share * len(_LABELS))
-    keys = rng.exponential(size=len(_LABELS)) / weights  # the smallest are a weighted sample
-    first, second = keys.reshape(2, -1).argsort(1)
-    return np.concatenate([first[: count // 2], _CLASS_SIZE + second[: count - count // 2]])
+    keys = rng.exponential(size=len(_LABELS)) / weights  # the nodes with the smallest keys are a weighted sample
+    class_0_order, class_1_order = keys.reshape(2, -1).argsort(1)
+    return np.concatenate([class_0_order[: count // 2], _CLASS_SIZE + class_1_order[: count - count // 2]])
 
 
 def _communities(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Points, edges and train nodes. Each class has five communities: a core and four outer quadrants."""
     offsets = rng.standard_normal(_CENTRES.shape)
-    core = np.linalg.norm(offsets, axis=1) < 0.7
+    is_core = np.linalg.norm(offsets, axis=1) < 0.7
     quadrant = np.where(offsets[:, 0] > 0, 1, 0) + np.where(offsets[:, 1] > 0, 2, 0)
-    community = 5 * _LABELS + np.where(core, 4, quadrant)
-    joined = (community[:, None] == community) & (rng.random((len(core), len(core))) < 0.3)
-    edges = np.argwhere(np.triu(joined, 1)).T
-    return _CENTRES + offsets, edges, _train_nodes(0.2, rng, weights=np.where(core, 12, 1))  # mostly in the core
+    community = 5 * _LABELS + np.where(is_core, 4, quadrant)
+    is_same_community = community[:, None] == community
+    adjacency = is_same_community & (rng.random(is_same_community.shape) < 0.3)
+    edges = np.argwhere(np.triu(adjacency, 1)).T
+    train_nodes = _train_nodes(0.2, rng, weights=np.where(is_core, 12, 1))  # most train nodes are in a core
+    return _CENTRES + offsets, edges, train_nodes

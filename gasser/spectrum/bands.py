@@ -1,4 +1,7 @@
-"""Which eigenpairs a band holds (Section 4.1 of the GASSER paper)."""
+"""Chooses the band: the eigenpairs of the normalised adjacency that GASSER perturbs (Section 4.1 of its paper).
+
+Eigenpairs are indexed from the largest eigenvalue, which is the lowest frequency. A `low` band starts at index `skip`.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -11,7 +14,7 @@ from torch import Tensor
 
 from gasser.errors import GasserError
 from gasser.spectrum.solver import Eigenpairs, Spectrum
-from gasser.spectrum.subspace import EQUAL_WITHIN
+from gasser.spectrum.subspace import EIGENVALUE_TOLERANCE
 from gasser.support.sampling import uniform
 
 log = logging.getLogger(__name__)
@@ -20,7 +23,8 @@ NAMES = ("low", "middle", "high", "uniform", "auto")
 DEFAULT_SIZE = 200
 DEFAULT_SKIP = 50
 MAX_SIZE = 4_000
-SMOOTH_FROM = 0.1  # the homophilic benchmarks measure 0.3 or more, and the heterophilic ones 0.08 or less
+# Features count as smooth from this `feature_smoothness` up. Homophilic benchmarks have ≥ 0.3, and heterophilic ≤ 0.08.
+SMOOTH_FROM = 0.1
 
 
 class FlatBandError(GasserError):
@@ -29,7 +33,7 @@ class FlatBandError(GasserError):
 
 @dataclass(frozen=True, eq=False)
 class Band:
-    """`size` of the pairs in `pool`: all of them, or a fresh sample for each view."""
+    """Each view uses `size` eigenpairs: all of `pool`, or a new random sample of it if the pool is larger."""
 
     name: str
     pool: Eigenpairs
@@ -37,7 +41,7 @@ class Band:
     skip: int
 
     def draw(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        """ω (size,), descending, and Φᵀ (size, n)."""
+        """One view's eigenvalues (size,), descending, and eigenvectors (size, n)."""
         pool = self.pool
         if self.size == len(pool.values):
             return pool.values, pool.vectors
@@ -57,12 +61,13 @@ class Band:
 
 
 def choose_band(spectrum: Spectrum, band: str | Sequence[int], size: int | None, skip: int | None) -> Band:
+    """`band` is a name or a list of eigenpair indexes. A `size` or `skip` of None takes the default."""
     total = spectrum.size
     if total < 2:
         raise GasserError("This graph has too few edges to have a band to perturb: use augmentation=random.")
     if isinstance(band, str):
         size, skip = _size_and_skip(total, size, skip if band == "low" else 0)
-        indexes = _indexes(spectrum, band, size, skip)
+        indexes = _pool_indexes(spectrum, band, size, skip)
     else:
         indexes = np.sort(band)
         size, skip = len(band), 0
@@ -75,7 +80,7 @@ def choose_band(spectrum: Spectrum, band: str | Sequence[int], size: int | None,
         value = round(float(pool.values.mean()), 3) + 0  # adding 0 turns -0 into 0
         raise FlatBandError(
             f"The band's eigenvalues all equal {value:g}, so perturbing it "
-            f"would change nothing. Use {_working_band(spectrum, band, size)}."
+            f"would change nothing. Use {_flat_band_advice(spectrum, band, size)}."
         )
     if pool.approximate:
         log.info("The band is approximate on a graph this large (residual %.2g).", pool.residual)
@@ -83,7 +88,7 @@ def choose_band(spectrum: Spectrum, band: str | Sequence[int], size: int | None,
 
 
 def automatic_band(spectrum: Spectrum, smoothness: float, size: int | None, skip: int | None) -> Band:
-    """`low` where the features are smooth over the edges, as labels are on a homophilic graph; else `uniform`."""
+    """Chooses `low` if the features are smooth over the edges, which suggests homophily, and otherwise `uniform`."""
     evidence = f"the features' mean eigenvalue is {smoothness:.3f}"
     if smoothness < SMOOTH_FROM:
         log.info("band=auto chooses uniform: %s, under %g.", evidence, SMOOTH_FROM)
@@ -98,12 +103,14 @@ def automatic_band(spectrum: Spectrum, smoothness: float, size: int | None, skip
 
 
 def _size_and_skip(total: int, size: int | None, skip: int | None) -> tuple[int, int]:
-    """Defaults shrink to fit a small graph; values that were asked for do not."""
-    asked = (size or DEFAULT_SIZE, DEFAULT_SKIP if skip is None else skip)
-    if sum(asked) <= total:
-        return asked
+    """Fills in the defaults, and shrinks them to fit `total` eigenpairs. Values that the user set never shrink."""
+    full_size = size or DEFAULT_SIZE
+    full_skip = DEFAULT_SKIP if skip is None else skip
+    if full_size + full_skip <= total:
+        return full_size, full_skip
     if skip is None:
-        skip = max(0, min(DEFAULT_SKIP, total // 5, total - (size or 2)))
+        min_size = size or 2
+        skip = max(0, min(DEFAULT_SKIP, total // 5, total - min_size))
     size = size or max(2, min(DEFAULT_SIZE, total - skip))
     if size + skip > total:
         raise GasserError(
@@ -114,26 +121,28 @@ def _size_and_skip(total: int, size: int | None, skip: int | None) -> tuple[int,
     return size, skip
 
 
-def _indexes(spectrum: Spectrum, band: str, size: int, skip: int) -> np.ndarray:
+def _pool_indexes(spectrum: Spectrum, band: str, size: int, skip: int) -> np.ndarray:
+    """The indexes of the eigenpairs to solve. For `uniform`, these are more than `size`, and each view samples them."""
     total = spectrum.size
+    pool_size = size
     if band == "uniform":
-        size = total if spectrum.fits_dense else min(total, 2 * size)  # the pool from which each view samples
-    return band_indexes(band, total, size, skip)
+        pool_size = total if spectrum.fits_dense else min(total, 2 * size)
+    return band_indexes(band, total, pool_size, skip)
 
 
 def band_indexes(band: str, total: int, size: int, skip: int) -> np.ndarray:
-    """Where `size` eigenpairs lie in a spectrum of `total`."""
+    """The indexes of the named band's `size` eigenpairs, in a spectrum of `total`."""
     if band == "uniform":
-        return (2 * np.arange(size) + 1) * total // (2 * size)  # the middle of each of `size` equal stretches
+        return (2 * np.arange(size) + 1) * total // (2 * size)  # the midpoints of `size` equal intervals
     first = {"low": skip, "middle": (total - size) // 2, "high": total - size}[band]
     return np.arange(first, first + size)
 
 
-def _working_band(spectrum: Spectrum, failed: object, size: int) -> str:
-    """The settings to advise when the band `failed` is flat."""
-    values = spectrum.select(_indexes(spectrum, "uniform", size, 0)).values
-    if float(values[0] - values[-1]) <= EQUAL_WITHIN:
+def _flat_band_advice(spectrum: Spectrum, flat_band: object, size: int) -> str:
+    """The settings to suggest when all the eigenvalues of `flat_band` are equal."""
+    values = spectrum.select(_pool_indexes(spectrum, "uniform", size, 0)).values
+    if float(values[0] - values[-1]) <= EIGENVALUE_TOLERANCE:
         return "augmentation=random: no band of this graph would work"
-    if spectrum.fits_dense and float(values[0] - values[size - 1]) > EQUAL_WITHIN:
+    if spectrum.fits_dense and float(values[0] - values[size - 1]) > EIGENVALUE_TOLERANCE:
         return "augmentation.band=low augmentation.skip=0, or augmentation.band=uniform"
-    return "augmentation=random" if failed == "uniform" else "augmentation.band=uniform"
+    return "augmentation=random" if flat_band == "uniform" else "augmentation.band=uniform"

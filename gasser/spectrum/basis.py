@@ -1,4 +1,4 @@
-"""Bases of subspaces."""
+"""Linear algebra for the eigensolvers: orthonormal bases, Ritz pairs and residuals. Vectors are columns, (n, k)."""
 
 from itertools import pairwise
 
@@ -12,22 +12,24 @@ from gasser.support.sparse import SparseMatrix
 _ROWS_AT_ONCE = 16_384
 
 
-def fix_basis(operator: Operator, values: Tensor, vectors: Tensor, tolerance: float) -> None:
-    """Gives each eigenspace, in place, a basis that does not depend on how it was solved.
+def canonicalise_basis(operator: Operator, values: Tensor, vectors: Tensor, tolerance: float) -> None:
+    """Replaces the basis of each eigenspace, in place, with one that does not depend on the solver.
 
-    A sign or a rotation within an eigenspace would change GASSER's views. The basis is the QR
-    factorisation of fixed random vectors projected onto the space.
+    A solver's signs and rotations within an eigenspace are arbitrary, and would change GASSER's views. The new basis
+    is fixed random vectors, projected onto the eigenspace and orthonormalised. `values` must be sorted.
     """
-    jumps = (values.diff().abs() > tolerance).nonzero().squeeze(1) + 1
-    bounds = [0, *jumps.tolist(), len(values)]
-    spaces = [(start, end) for start, end in pairwise(bounds) if end - start > 1]  # of the repeated eigenvalues
-    widest = max((end - start for start, end in spaces), default=1)
-    anchors = operator.fixed_random_vectors(widest, first=1_000_000).to(vectors.dtype)
-    vectors *= torch.where(anchors[:, 0] @ vectors < 0, -1, 1)  # a simple eigenvalue needs only a sign
-    for start, end in spaces:
-        space = vectors[:, start:end]
-        rotation, triangle = torch.linalg.qr((space.T @ anchors[:, : end - start]).double())
-        space.copy_(space @ (rotation * triangle.diagonal().sign()).to(space.dtype))
+    new_value_indices = (values.diff().abs() > tolerance).nonzero().squeeze(1) + 1
+    bounds = [0, *new_value_indices.tolist(), len(values)]
+    repeated_ranges = [(start, end) for start, end in pairwise(bounds) if end - start > 1]
+    max_multiplicity = max((end - start for start, end in repeated_ranges), default=1)
+    random_vectors = operator.fixed_random_vectors(max_multiplicity, first_seed=1_000_000).to(vectors.dtype)
+    vectors *= torch.where(random_vectors[:, 0] @ vectors < 0, -1, 1)  # enough for an eigenvalue that is not repeated
+    for start, end in repeated_ranges:
+        eigenspace = vectors[:, start:end]
+        projections = eigenspace.T @ random_vectors[:, : end - start]
+        q, r = torch.linalg.qr(projections.double())
+        rotation = q * r.diagonal().sign()  # QR is unique once R's diagonal is positive
+        eigenspace.copy_(eigenspace @ rotation.to(eigenspace.dtype))
 
 
 def precise_gram(vectors: Tensor) -> Tensor:
@@ -40,22 +42,23 @@ def precise_gram(vectors: Tensor) -> Tensor:
 
 def orthonormal(vectors: Tensor) -> Tensor:
     """A basis of the columns' span by Cholesky QR, orthonormal to about 1e-7 times their condition number."""
-    overlaps = precise_gram(vectors)
-    scale = overlaps.diagonal().clamp_min(1e-300).rsqrt()
-    overlaps *= scale[:, None] * scale
-    overlaps.diagonal().add_(1e-12)
-    triangle = torch.linalg.cholesky(overlaps, upper=True)
-    mix = torch.linalg.solve_triangular(triangle, torch.diag(scale), upper=True, left=False)
-    return product(vectors, mix.float())
+    gram_matrix = precise_gram(vectors)
+    inverse_norms = gram_matrix.diagonal().clamp_min(1e-300).rsqrt()
+    gram_matrix *= inverse_norms[:, None] * inverse_norms  # as if the columns had length 1
+    gram_matrix.diagonal().add_(1e-12)  # keeps it positive definite if columns are dependent
+    r = torch.linalg.cholesky(gram_matrix, upper=True)
+    transform = torch.linalg.solve_triangular(r, torch.diag(inverse_norms), upper=True, left=False)  # diag(…) R⁻¹
+    return product(vectors, transform.float())
 
 
 def ritz_pairs(matrix: SparseMatrix, basis: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Values (descending), vectors and residuals of the best eigenpairs in a nearly orthonormal basis."""
-    images = matrix @ basis
-    # With BᵀB = L Lᵀ for the basis B, the small problem to solve is that of L⁻¹ (BᵀAB) L⁻ᵀ.
+    """Rayleigh-Ritz: the best eigenvalues (descending) and eigenvectors in the basis's span, and their residuals."""
+    matrix_times_basis = matrix @ basis
+    # The basis B is only nearly orthonormal. With BᵀB = L Lᵀ, the (k, k) matrix to solve is L⁻¹ (BᵀAB) L⁻ᵀ.
     lower = torch.linalg.cholesky(gram(basis).double())
-    half = torch.linalg.solve_triangular(lower, product(basis.T, images).double(), upper=False)
-    projected = torch.linalg.solve_triangular(lower, half.T, upper=False)
+    projected = product(basis.T, matrix_times_basis).double()  # BᵀAB
+    projected = torch.linalg.solve_triangular(lower, projected, upper=False)
+    projected = torch.linalg.solve_triangular(lower, projected.T, upper=False)
     values, rotation = torch.linalg.eigh(projected)
     rotation = torch.linalg.solve_triangular(lower.T, rotation.flip(1), upper=True).float()
     values = values.flip(0).float()
@@ -64,5 +67,5 @@ def ritz_pairs(matrix: SparseMatrix, basis: Tensor) -> tuple[Tensor, Tensor, Ten
 
 
 def residuals(matrix: SparseMatrix, values: Tensor, vectors: Tensor) -> Tensor:
-    """‖Aφ - ωφ‖ for each eigenpair."""
+    """‖matrix @ vector - value * vector‖ for each eigenpair."""
     return (matrix @ vectors).addcmul_(vectors, values, value=-1).square_().sum(0).sqrt()

@@ -1,4 +1,7 @@
-"""Approximate eigenpairs anywhere in the spectrum of a large graph."""
+"""Approximate eigenpairs anywhere in the spectrum of a large graph, by Chebyshev filters of the normalised adjacency A.
+
+An eigenvalue is written as cos θ, so that the angle θ runs from 0 at the top of the spectrum to π at the bottom.
+"""
 
 import math
 from collections.abc import Iterator
@@ -12,64 +15,71 @@ from gasser.spectrum.operator import Operator
 from gasser.support.progress import progress
 
 _DEGREE = 100  # of the Chebyshev filters
-_DENSITY_PROBES = 16
+_DENSITY_PROBES = 16  # the number of random vectors that estimate the density of eigenvalues
 _COLUMNS_AT_ONCE = 64
-# A mixture of the eigenvectors that one filter passes has a residual near π / _DEGREE.
-# A far smaller one shows that the filter found a single eigenspace.
+# A filtered vector usually mixes nearby eigenvalues, which gives it a residual near π / _DEGREE.
+# A residual below this threshold means that it lies in a single eigenspace.
 SINGLE_EIGENSPACE_RESIDUAL = math.pi / _DEGREE / 8
 
-ANGLES = np.linspace(0, math.pi, 4001)
+ANGLES = np.linspace(0, math.pi, 4001)  # the grid of θ on which energies are evaluated
 _ORDERS = np.arange(_DEGREE + 1)
-# Jackson's damping of each order's coefficient, which keeps a truncated series from ringing.
+# The Jackson kernel: a factor for each order's coefficient, which removes a truncated series' Gibbs oscillations.
 _STEP = math.pi / (_DEGREE + 2)
 _JACKSON = (1 - _ORDERS / (_DEGREE + 2)) * np.cos(_ORDERS * _STEP)
 _JACKSON += np.sin(_ORDERS * _STEP) / ((_DEGREE + 2) * math.tan(_STEP))
 
 
 def energy_shares(operator: Operator, signals: Tensor) -> np.ndarray:
-    """For each of ANGLES, the share of the signals' energy at eigenvalues above its cosine.
+    """For each θ in ANGLES, the share of the energy (squared norm) of `signals` (n, k) at eigenvalues above cos θ.
 
-    This is the kernel polynomial method, smoothed over about π / 100.
+    It uses the kernel polynomial method, whose resolution in θ is about π / _DEGREE.
     """
-    moments = torch.stack([(term * signals).sum() for term in _chebyshev(operator, signals)]).cpu().numpy()
-    weights = (_JACKSON * moments / moments[0])[1:] / _ORDERS[1:]
-    shares = (ANGLES + 2 * np.sin(np.outer(ANGLES, _ORDERS[1:])) @ weights) / math.pi
-    return np.maximum.accumulate(shares)  # rounding must not make them fall
+    moments = torch.stack([(term * signals).sum() for term in _chebyshev_terms(operator, signals)]).cpu().numpy()
+    damped_moments = _JACKSON * moments / moments[0]
+    # The density is (1 + 2 Σ μⱼ cos jθ) / π for the moments μ, so its integral is (θ + 2 Σ μⱼ sin(jθ) / j) / π.
+    sine_weights = damped_moments[1:] / _ORDERS[1:]
+    shares = (ANGLES + 2 * np.sin(np.outer(ANGLES, _ORDERS[1:])) @ sine_weights) / math.pi
+    return np.maximum.accumulate(shares)  # keeps the shares non-decreasing despite rounding
 
 
 def quantile_angles(operator: Operator, quantiles: np.ndarray, skip_trivial: bool) -> np.ndarray:
-    """The arccosine of the eigenvalue at each quantile, where 0 is the top."""
-    probes = _random_vectors(operator, _DENSITY_PROBES, first=2_000_000, skip_trivial=skip_trivial)
+    """The estimated θ of the eigenvalue at each quantile of the spectrum. Quantile 0 is the largest eigenvalue."""
+    probes = _random_vectors(operator, _DENSITY_PROBES, first_seed=2_000_000, skip_trivial=skip_trivial)
     return np.interp(quantiles, energy_shares(operator, probes), ANGLES)
 
 
-def _random_vectors(operator: Operator, count: int, first: int, skip_trivial: bool) -> Tensor:
-    vectors = operator.fixed_random_vectors(count, first)
+def _random_vectors(operator: Operator, count: int, first_seed: int, skip_trivial: bool) -> Tensor:
+    vectors = operator.fixed_random_vectors(count, first_seed)
     return operator.without_trivial(vectors) if skip_trivial else vectors
 
 
 def interior_eigenpairs(operator: Operator, quantiles: np.ndarray, skip_trivial: bool) -> tuple[Tensor, Tensor]:
-    """Ritz pairs of random vectors, each filtered to pass the eigenvalues near one quantile."""
-    centres = quantile_angles(operator, quantiles, skip_trivial)
-    # Each column holds the Chebyshev coefficients of a narrow peak at one centre.
-    peaks = np.cos(np.outer(_ORDERS, centres)) * (_JACKSON * np.where(_ORDERS == 0, 1, 2))[:, None]
-    block = _random_vectors(operator, len(quantiles), first=0, skip_trivial=skip_trivial)
+    """Approximate eigenvalues (k,) and eigenvectors (n, k) near k quantiles of the spectrum.
+
+    One random vector is band-pass filtered for each quantile. The result is the Ritz pairs of those vectors' span.
+    """
+    centre_angles = quantile_angles(operator, quantiles, skip_trivial)
+    # Column j holds the Chebyshev coefficients of a narrow peak at centre_angles[j].
+    order_weights = _JACKSON * np.where(_ORDERS == 0, 1, 2)
+    peaks = np.cos(np.outer(_ORDERS, centre_angles)) * order_weights[:, None]
+    block = _random_vectors(operator, len(quantiles), first_seed=0, skip_trivial=skip_trivial)
     filters = torch.from_numpy(peaks).to(block).split(_COLUMNS_AT_ONCE, 1)
-    blocks = progress(block.split(_COLUMNS_AT_ONCE, 1), "blocks", stage="Spectrum")
-    for columns, coefficients in zip(blocks, filters, strict=True):
-        total = torch.zeros_like(columns, memory_format=torch.contiguous_format)
-        for term, coefficient in zip(_chebyshev(operator, columns.contiguous()), coefficients, strict=True):
-            total.addcmul_(term, coefficient)
-        columns.copy_(total)
+    chunks = progress(block.split(_COLUMNS_AT_ONCE, 1), "blocks", stage="Spectrum")
+    for columns, coefficients in zip(chunks, filters, strict=True):
+        filtered = torch.zeros_like(columns, memory_format=torch.contiguous_format)
+        for term, coefficient in zip(_chebyshev_terms(operator, columns.contiguous()), coefficients, strict=True):
+            filtered.addcmul_(term, coefficient)
+        columns.copy_(filtered)  # `columns` is a view, so this updates `block`
+    # Orthonormalise twice, since one pass is inaccurate for nearly dependent columns.
     block = orthonormal(block)
     block = orthonormal(operator.without_trivial(block) if skip_trivial else block)
-    values, vectors, _ = ritz_pairs(operator.single(), block)
+    values, vectors, _ = ritz_pairs(operator.to_float32(), block)
     return values, vectors
 
 
-def _chebyshev(operator: Operator, vectors: Tensor) -> Iterator[Tensor]:
-    """T_0(A) X, T_1(A) X and so on, for the vectors X."""
-    doubled = operator.single(2)
+def _chebyshev_terms(operator: Operator, vectors: Tensor) -> Iterator[Tensor]:
+    """Yields T_j(A) @ vectors for j from 0 to _DEGREE, where T_j is the Chebyshev polynomial of order j."""
+    doubled = operator.to_float32(2)
     previous, current = vectors, (doubled @ vectors) / 2
     yield previous
     for _ in range(_DEGREE):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # its parts load when first used
+import scipy  # SciPy imports its submodules on first use
 import torch
 from torch import Tensor
 
@@ -13,12 +13,12 @@ from gasser.support.sparse import Layout, SparseMatrix, reciprocal
 
 @dataclass(frozen=True, eq=False)
 class Operator:
-    """D^-1/2 A D^-1/2 without self-loops, in float64, on the nodes that have an edge."""
+    """The normalised adjacency D^-1/2 A D^-1/2 in float64, without self-loops and without isolated nodes."""
 
     matrix: SparseMatrix
-    nodes: Tensor  # the graph's number for each row
-    components: Tensor  # each row's component
-    trivial: SparseMatrix  # a row for each component: its eigenvector of eigenvalue 1
+    nodes: Tensor  # (size,): each row's node index in the graph
+    components: Tensor  # (size,): each row's connected component
+    trivial: SparseMatrix  # (components, size): each component's trivial eigenvector, whose eigenvalue is 1
 
     @classmethod
     def of(cls, graph: Graph) -> "Operator":
@@ -26,18 +26,19 @@ class Operator:
         n = len(nodes)
         rows, columns = torch.cat([edges.flip(0), edges], 1)
         layout, order = Layout.sorting(rows, columns, (n, n))
-        weights = SparseMatrix(layout, graph.weights.double().repeat(2)[order], symmetric=True)
-        degrees = weights.row_sums()
-        scale = reciprocal(degrees, 0.5)
+        adjacency = SparseMatrix(layout, graph.weights.double().repeat(2)[order], symmetric=True)
+        degrees = adjacency.row_sums()
+        inverse_sqrt_degrees = reciprocal(degrees, 0.5)
 
         pattern = scipy.sparse.coo_array((np.ones(graph.num_edges), tuple(edges.cpu().numpy())), (n, n))
-        count, labels = scipy.sparse.csgraph.connected_components(pattern, directed=False)
-        components = torch.from_numpy(labels).long().to(graph.device)
-        # A component's trivial eigenvector holds the square root of each node's share of its summed degrees.
-        volumes = SparseMatrix.from_entries(components, torch.arange(n, device=graph.device), degrees, (count, n))
-        shares = volumes.scaled(reciprocal(volumes.row_sums()))
-        trivial = shares.with_values(shares.values.sqrt())
-        return cls(weights.scaled(scale, scale), nodes, components, trivial)
+        num_components, component_ids = scipy.sparse.csgraph.connected_components(pattern, directed=False)
+        components = torch.from_numpy(component_ids).long().to(graph.device)
+        # A component's trivial eigenvector is √(degree / the component's total degree) on its nodes, and 0 elsewhere.
+        row_indices = torch.arange(n, device=graph.device)
+        component_degrees = SparseMatrix.from_entries(components, row_indices, degrees, (num_components, n))
+        degree_shares = component_degrees.scaled(reciprocal(component_degrees.row_sums()))
+        trivial = degree_shares.with_values(degree_shares.values.sqrt())
+        return cls(adjacency.scaled(inverse_sqrt_degrees, inverse_sqrt_degrees), nodes, components, trivial)
 
     @property
     def size(self) -> int:
@@ -46,17 +47,22 @@ class Operator:
     def count_eigenpairs(self, skip_trivial: bool) -> int:
         return self.size - self.trivial.shape[0] if skip_trivial else self.size
 
-    def single(self, factor: float = 1.0) -> SparseMatrix:
-        """The matrix times `factor`, in single precision."""
+    def first_row_of_components(self) -> Tensor:
+        layout = self.trivial.layout
+        return layout.columns[layout.pointers[:-1]]
+
+    def to_float32(self, factor: float = 1.0) -> SparseMatrix:
+        """`factor * matrix`, in float32."""
         return SparseMatrix(self.matrix.layout, (factor * self.matrix.values).float(), symmetric=True)
 
     def without_trivial(self, vectors: Tensor) -> Tensor:
+        """Projects the trivial eigenvectors out of `vectors` (size, k)."""
         trivial = self.trivial.with_values(self.trivial.values.to(vectors.dtype))
         return vectors - trivial.T @ (trivial @ vectors)
 
-    def fixed_random_vectors(self, count: int, first: int = 0) -> Tensor:
-        """(size, count). Vector number i is the same whatever the count, the device and the job's seed."""
+    def fixed_random_vectors(self, count: int, first_seed: int = 0) -> Tensor:
+        """Gaussian vectors (size, count). Column i depends only on the seed `first_seed + i`, not on the job's seed."""
         rows = np.empty((count, self.size), np.float32)
-        for number, row in enumerate(rows, first):
-            np.random.default_rng(number).standard_normal(dtype=np.float32, out=row)
+        for seed, row in enumerate(rows, first_seed):
+            np.random.default_rng(seed).standard_normal(dtype=np.float32, out=row)
         return torch.from_numpy(rows).to(self.nodes.device).T.contiguous()

@@ -1,4 +1,4 @@
-"""How the features' energy spreads over the spectrum: the evidence on which `band=auto` chooses."""
+"""Measures how smooth the features are over the edges. `band=auto` and `method=auto` use it in place of homophily."""
 
 import math
 
@@ -18,25 +18,27 @@ _SAMPLED_ROWS = 100_000
 
 
 def feature_smoothness(graph: Graph) -> float:
-    """The mean eigenvalue, weighted by the energy that the features' main components have there.
+    """The mean Rayleigh quotient xᵀAx of the features' top principal components, for the normalised adjacency A.
 
-    It is 1 where neighbours agree, about 0 where edges ignore the features, and negative where neighbours differ.
-    Only the main components count, since noise spreads evenly and would hide the rest.
+    It is 1 if neighbours have equal features, about 0 if edges are independent of features, and negative if
+    neighbours differ. The other principal components are left out, since their noise would pull the mean to 0.
     """
     with tf32(False):
         signals = _principal_components(graph)
-        centre = graph.degrees @ signals / graph.degrees.sum()
-        signals = (signals - centre) * graph.degrees.sqrt()[:, None]
-        axes, singular_values, _ = torch.linalg.svd(signals, full_matrices=False)
-        axes = axes[:, singular_values > 1e-3 * graph.degrees.sum().sqrt()]  # the rest is rounding error
-        if not axes.numel():
+        # Centring and scaling by degree makes the signals orthogonal to A's trivial eigenvector, √degrees.
+        weighted_mean = graph.degrees @ signals / graph.degrees.sum()
+        signals = (signals - weighted_mean) * graph.degrees.sqrt()[:, None]
+        basis, singular_values, _ = torch.linalg.svd(signals, full_matrices=False)
+        rounding_threshold = 1e-3 * graph.degrees.sum().sqrt()
+        basis = basis[:, singular_values > rounding_threshold]
+        if not basis.numel():
             return 0.0
-        energies = (axes * (View(graph).adjacency(self_loops=False) @ axes)).sum(0)
-        return float(energies.mean())
+        rayleigh_quotients = (basis * (View(graph).adjacency(self_loops=False) @ basis)).sum(0)
+        return float(rayleigh_quotients.mean())
 
 
 def _principal_components(graph: Graph) -> Tensor:
-    """The first few of the features, with rows scaled to length 1. Subspace iteration keeps sparse ones sparse."""
+    """PCA scores (n, _COMPONENTS) of the L2-normalised features, by subspace iteration, which suits sparse features."""
     features = graph.features
     if isinstance(features, Tensor):
         features = normalize(features)
@@ -48,12 +50,12 @@ def _principal_components(graph: Graph) -> Tensor:
     stride = math.ceil(graph.num_nodes / _SAMPLED_ROWS)
     sample = take_rows(features, torch.arange(0, graph.num_nodes, stride, device=graph.device))
 
-    def centred(rows: Matrix, axes: Tensor) -> Tensor:
+    def centred_scores(rows: Matrix, axes: Tensor) -> Tensor:
         scores = rows @ axes
         return scores - scores.mean(0)
 
-    start = np.random.default_rng(0).standard_normal((graph.num_features, _COMPONENTS), np.float32)
-    axes = torch.from_numpy(start).to(graph.device)
+    initial_axes = np.random.default_rng(0).standard_normal((graph.num_features, _COMPONENTS), np.float32)
+    axes = torch.from_numpy(initial_axes).to(graph.device)
     for _ in range(_POWER_STEPS):
-        axes = torch.linalg.qr(sample.T @ centred(sample, axes)).Q
-    return centred(features, axes)
+        axes = torch.linalg.qr(sample.T @ centred_scores(sample, axes)).Q
+    return centred_scores(features, axes)

@@ -11,11 +11,11 @@ from torch import Tensor
 
 from gasser.cache import Cache
 from gasser.graph import Graph
-from gasser.spectrum.basis import fix_basis, residuals
+from gasser.spectrum.basis import canonicalise_basis, residuals
 from gasser.spectrum.dense import all_eigenpairs
 from gasser.spectrum.interior import SINGLE_EIGENSPACE_RESIDUAL, interior_eigenpairs
 from gasser.spectrum.operator import Operator
-from gasser.spectrum.subspace import EQUAL_WITHIN, end_eigenpairs
+from gasser.spectrum.subspace import EIGENVALUE_TOLERANCE, end_eigenpairs
 from gasser.support import memory
 from gasser.support.files import digest
 from gasser.support.runtime import tf32
@@ -24,36 +24,39 @@ from gasser.support.tensor_files import Bundle
 
 log = logging.getLogger(__name__)
 
-ALWAYS_DENSE = 4_000  # up to so many nodes with an edge, the dense solver finds every band
-DENSE_LIMIT = 8_000  # above so many, no nodes-by-nodes matrix is ever made
-_END_LIMIT = 2_000  # the iterative solver reaches at most so many eigenpairs in from an end
+ALWAYS_DENSE = 4_000  # graphs with at most this many non-isolated nodes use the dense solver by default
+DENSE_LIMIT = 8_000  # graphs with more non-isolated nodes never use it
+_MAX_END_COUNT = 2_000  # the most eigenpairs that the iterative solver computes at one end of the spectrum
 
 
 @dataclass(frozen=True, eq=False)
 class Eigenpairs:
+    """k eigenvalues ω and eigenvectors φ of the normalised adjacency A of n nodes."""
+
     values: Tensor  # (k,), descending
-    vectors: Tensor  # (k, n): a row each, zero at isolated nodes
-    residual: float  # the largest |Aφ - ωφ|
+    vectors: Tensor  # (k, n): one eigenvector in each row, with zeros at isolated nodes
+    residual: float  # the largest ‖Aφ - ωφ‖
     approximate: bool
 
-    def take(self, places: Tensor) -> "Eigenpairs":
-        places = places.to(self.values.device)
-        return replace(self, values=self.values[places], vectors=self.vectors[places])
+    def take(self, positions: Tensor) -> "Eigenpairs":
+        positions = positions.to(self.values.device)
+        return replace(self, values=self.values[positions], vectors=self.vectors[positions])
 
     def to(self, device: torch.device) -> "Eigenpairs":
         return replace(self, values=self.values.to(device), vectors=self.vectors.to(device))
 
     @property
     def all_equal(self) -> bool:
+        """Whether all the eigenvalues are equal, within the solver's accuracy."""
         spread = float(self.values[0] - self.values[-1])
-        one_space = self.approximate and max(self.residual, spread) < SINGLE_EIGENSPACE_RESIDUAL
-        return spread <= EQUAL_WITHIN or one_space
+        is_approximately_equal = self.approximate and max(self.residual, spread) < SINGLE_EIGENSPACE_RESIDUAL
+        return spread <= EIGENVALUE_TOLERANCE or is_approximately_equal
 
 
 class Spectrum:
     """A graph's eigenpairs, numbered from the largest eigenvalue.
 
-    With `skip_trivial` the numbering starts after eigenvalue 1, which comes once for each component.
+    Each connected component has one trivial eigenpair, with eigenvalue 1. `skip_trivial` leaves those out.
     """
 
     def __init__(self, graph: Graph, cache: Cache | None = None, skip_trivial: bool = True) -> None:
@@ -68,66 +71,74 @@ class Spectrum:
         return self._operator.size <= DENSE_LIMIT
 
     def select(self, indexes: np.ndarray, iterate: bool = False) -> Eigenpairs:
-        """The pairs at these ascending indexes, approximate only in the interior of a large graph.
+        """The eigenpairs at these ascending indexes. They are approximate only in the interior of a large spectrum.
 
-        With `iterate`, those near an end come from the iterative solver in a small graph too.
+        With `iterate`, eigenpairs near an end of the spectrum come from the iterative solver even in a small graph.
         """
-        places = torch.from_numpy(indexes)
-        from_top = int(indexes[-1]) + 1
-        from_bottom = self.size - int(indexes[0])
-        depth = min(from_top, from_bottom)
-        iterate = iterate or self._operator.size > ALWAYS_DENSE
-        near_an_end = iterate and depth <= min(_END_LIMIT, self.size // 4)
-        if near_an_end and from_top <= from_bottom:
-            pairs = self._end(depth, top=True).take(places)
-        elif near_an_end:
-            pairs = self._end(depth, top=False).take(places - int(indexes[0]))
+        positions = torch.from_numpy(indexes)
+        # The iterative solver must compute every eigenpair from an end of the spectrum to the farthest index.
+        count_from_top = int(indexes[-1]) + 1
+        count_from_bottom = self.size - int(indexes[0])
+        count = min(count_from_top, count_from_bottom)
+        prefers_iterative = iterate or self._operator.size > ALWAYS_DENSE
+        is_iterative = prefers_iterative and count <= min(_MAX_END_COUNT, self.size // 4)
+        if is_iterative and count_from_top <= count_from_bottom:
+            pairs = self._solve_end(count, top=True).take(positions)
+        elif is_iterative:
+            pairs = self._solve_end(count, top=False).take(positions - int(indexes[0]))
         elif self.fits_dense:
-            pairs = self.whole().take(places)
+            pairs = self.solve_all().take(positions)
         else:
             quantiles = (indexes + 0.5) / self.size
             solve = partial(interior_eigenpairs, self._operator, quantiles, self._skip_trivial)
-            pairs = self._solved(["interior", indexes.tolist()], 8 * len(indexes), solve)
+            pairs = self._solve_cached(["interior", indexes.tolist()], solve, floats_per_node=8 * len(indexes))
         return pairs.to(self._graph.device)
 
-    def whole(self) -> Eigenpairs:
+    def solve_all(self) -> Eigenpairs:
         def solve() -> tuple[Tensor, Tensor]:
             values, vectors = all_eigenpairs(self._operator, self._skip_trivial)
-            fix_basis(self._operator, values, vectors, tolerance=1e-8)
+            canonicalise_basis(self._operator, values, vectors, tolerance=1e-8)
             return values.float(), vectors.float()
 
-        return self._solved(["dense"], 10 * self._operator.size, solve)
+        return self._solve_cached(["dense"], solve, floats_per_node=10 * self._operator.size)
 
-    def _end(self, count: int, top: bool) -> Eigenpairs:
+    def _solve_end(self, count: int, top: bool) -> Eigenpairs:
+        """The `count` largest eigenpairs if `top`, and otherwise the `count` smallest, in descending order."""
+
         def solve() -> tuple[Tensor, Tensor]:
             values, vectors = end_eigenpairs(self._operator, count, top=top, skip_trivial=self._skip_trivial)
             if not top:
                 values, vectors = values.flip(0), vectors.flip(1)
-            fix_basis(self._operator, values, vectors, EQUAL_WITHIN)
-            kept = slice(count) if top else slice(-count, None)
+            canonicalise_basis(self._operator, values, vectors, EIGENVALUE_TOLERANCE)
+            kept = slice(count) if top else slice(-count, None)  # the solver may return more than `count`
             return values[kept], vectors[:, kept]
 
-        return self._solved(["top" if top else "bottom", count], 10 * count, solve)
+        return self._solve_cached(["top" if top else "bottom", count], solve, floats_per_node=10 * count)
 
-    def _solved(
-        self, request: list[object], floats_per_node: int, solve: Callable[[], tuple[Tensor, Tensor]]
+    def _solve_cached(
+        self, request: list[object], solve: Callable[[], tuple[Tensor, Tensor]], floats_per_node: int
     ) -> Eigenpairs:
-        """The cached answer to `request`, whose first item names the solver. `floats_per_node` is its memory."""
+        """Calls `solve`, unless its result is in the cache.
+
+        `request` holds the solver's name and arguments, for the cache key. `floats_per_node` estimates its memory.
+        """
+        solver_name = request[0]
         graph = self._graph
         operator = self._operator
 
         def compute() -> Bundle:
-            needed = 4 * floats_per_node * operator.size
-            memory.require(needed, graph.device, "The spectrum", "Lower augmentation.size or augmentation.skip")
-            log.info("Solving the spectrum (%s) of %s nodes.", request[0], f"{operator.size:,}")
+            num_bytes = 4 * floats_per_node * operator.size
+            memory.require(num_bytes, graph.device, "The spectrum", "Lower augmentation.size or augmentation.skip")
+            log.info("Solving the spectrum (%s) of %s nodes.", solver_name, f"{operator.size:,}")
             with tf32(False):
                 values, vectors = solve()
-                residual = float(residuals(operator.single(), values, vectors).max())
-            rows = vectors.new_zeros(len(values), graph.num_nodes).index_copy_(1, operator.nodes, vectors.T)
+                residual = float(residuals(operator.to_float32(), values, vectors).max())
+            rows = vectors.new_zeros(len(values), graph.num_nodes)
+            rows.index_copy_(1, operator.nodes, vectors.T)  # the operator leaves out the isolated nodes
             memory.return_freed_memory()
             return Bundle({"values": values, "vectors": rows}, {"residual": residual})
 
-        # The device is in the key so that a cache hit never changes a draw.
+        # Devices round differently, so the key includes the device: a cache hit must not change the results.
         settings = [request, self._skip_trivial, graph.device.type, source_digest(__name__)]
         stored = self._cache.get("spectrum-" + digest(graph.structure_fingerprint, settings), compute)
-        return Eigenpairs(**stored.tensors, residual=stored.notes["residual"], approximate=request[0] == "interior")
+        return Eigenpairs(**stored.tensors, residual=stored.notes["residual"], approximate=solver_name == "interior")

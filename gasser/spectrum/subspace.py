@@ -1,6 +1,7 @@
 """Eigenpairs at one end of the spectrum, by Chebyshev-filtered subspace iteration.
 
-A block of vectors finds repeated eigenvalues, which Lanczos solvers such as SciPy's `eigsh` miss in silence.
+Iterating on a block of vectors finds repeated eigenvalues, which Lanczos solvers such as SciPy's `eigsh` silently miss.
+A converged eigenpair is "locked": it leaves the block, and its direction is projected out of the block from then on.
 """
 
 import math
@@ -16,115 +17,129 @@ from gasser.support.products import product
 from gasser.support.progress import progress
 from gasser.support.sparse import SparseMatrix
 
-EQUAL_WITHIN = 1e-5
-_SPARE_VECTORS = 24  # beyond those wanted, which converge faster in a wider block
+EIGENVALUE_TOLERANCE = 1e-5  # eigenvalues that differ by at most this belong to one eigenspace
+_SPARE_VECTORS = 24  # the block is wider than requested, which speeds up convergence
+_MIN_SPARE_VECTORS = 8  # the block grows when it has fewer
 _MAX_ROUNDS = 60
 _MAX_DEGREE = 400
-# float32 keeps a direction only while no other outgrows it by much more than this (as a logarithm).
-_MAX_GROWTH = math.log(3e4)
-_CPU_CACHE_VALUES = 1_500_000
+_MAX_LOG_GAIN = math.log(3e4)  # if a filter amplifies one direction much more than this, float32 loses the others
+_CPU_CACHE_VALUES = 1_500_000  # about how many floats fit in the CPU's cache
 
 
 def end_eigenpairs(
     operator: Operator, count: int, *, top: bool, skip_trivial: bool, tolerance: float = 1e-5
 ) -> tuple[Tensor, Tensor]:
-    """At least `count` pairs, from the chosen end inwards: more where that completes the last eigenspace."""
-    sign = 1.0 if top else -1.0
-    matrix = operator.single(sign)
+    """Eigenvalues (k,) and eigenvectors (n, k), ordered from the top or the bottom of the spectrum inwards.
+
+    k exceeds `count` if the last eigenvalue is repeated, so that its eigenspace is complete.
+    """
+    sign = 1.0 if top else -1.0  # the bottom of A's spectrum is the top of -A's
+    matrix = operator.to_float32(sign)
     dimension = operator.count_eigenpairs(skip_trivial)
-    most = min(dimension, 2 * count + 500)  # pairs to return, however large the last eigenspace is
-    max_width = min(dimension, most + _SPARE_VECTORS)
-    found_values = matrix.values.new_zeros(0)
-    found = matrix.values.new_zeros(operator.size, 0)
+    max_count = min(dimension, 2 * count + 500)  # limits k if the last eigenspace is huge
+    max_width = min(dimension, max_count + _SPARE_VECTORS)
+    locked_values = matrix.values.new_zeros(0)
+    locked = matrix.values.new_zeros(operator.size, 0)
 
     def deflate(vectors: Tensor) -> Tensor:
-        """Removes the directions that are already known."""
+        """Projects out the locked eigenvectors, and the trivial ones if they are skipped."""
         if skip_trivial:
             vectors = operator.without_trivial(vectors)
-        return vectors.sub_(product(found, product(found.T, vectors))) if found.shape[1] else vectors
+        return vectors.sub_(product(locked, product(locked.T, vectors))) if locked.shape[1] else vectors
 
-    width = min(dimension, count + max(_SPARE_VECTORS, count // 4))  # of the found vectors and the block together
+    width = min(dimension, count + max(_SPARE_VECTORS, count // 4))  # locked columns plus block columns
     block = operator.fixed_random_vectors(width)
     for _ in range(_MAX_ROUNDS):
-        values, block, errors = ritz_pairs(matrix, deflate(orthonormal(deflate(block))))
-        spectrum = torch.cat([found_values, values])
-        wanted = min(most, int((spectrum >= spectrum[count - 1] - EQUAL_WITHIN).sum()))  # `count`, and any ties
-        converged = int((errors <= tolerance).cumprod(0).sum())  # the block's pairs before its first unconverged one
-        found_all = len(found_values) + converged >= wanted
-        if found_all and (wanted == most or _next_lies_apart(spectrum, errors, wanted, tolerance)):
-            ordered, order = spectrum[:wanted].sort(descending=True, stable=True)
-            return sign * ordered, torch.cat([found, block], 1)[:, order]
+        # Estimate the eigenpairs in the block's span, and return if all that are needed have converged.
+        values, block, residuals = ritz_pairs(matrix, deflate(orthonormal(deflate(block))))
+        all_values = torch.cat([locked_values, values])
+        count_with_ties = int((all_values >= all_values[count - 1] - EIGENVALUE_TOLERANCE).sum())
+        num_needed = min(max_count, count_with_ties)
+        num_converged = int((residuals <= tolerance).cumprod(0).sum())  # counts up to the first unconverged pair
+        has_converged = len(locked_values) + num_converged >= num_needed
+        is_capped = num_needed == max_count
+        if has_converged and (is_capped or _is_eigenspace_complete(all_values, residuals, num_needed, tolerance)):
+            sorted_values, order = all_values[:num_needed].sort(descending=True, stable=True)
+            return sign * sorted_values, torch.cat([locked, block], 1)[:, order]
 
-        # Converged pairs leave the block.
-        locked = min(converged, len(values) - 1)
-        found_values = spectrum[: len(found_values) + locked]
-        found = torch.cat([found, block[:, :locked]], 1)
-        values, block, errors = values[locked:], block[:, locked:], errors[locked:]
+        # Lock the converged pairs, but leave at least one vector in the block.
+        num_to_lock = min(num_converged, len(values) - 1)
+        locked_values = all_values[: len(locked_values) + num_to_lock]
+        locked = torch.cat([locked, block[:, :num_to_lock]], 1)
+        values, block, residuals = values[num_to_lock:], block[:, num_to_lock:], residuals[num_to_lock:]
 
-        # The block grows where it ends too near the last wanted pair.
-        last = max(0, wanted - len(found_values) - 1)  # that pair's place in the block
-        slowest = float(values[last])
-        stalled = slowest - float(values[-1]) < EQUAL_WITHIN and float(errors[last]) < 1e-2
-        if (stalled or wanted + 8 > width) and width < max_width:
-            more = min(max_width, width * 3 // 2) - width
-            block = torch.cat([block, operator.fixed_random_vectors(more, width)], 1)
-            width += more
+        # Widen the block if it has few spare vectors, or if they all share the last needed eigenvalue.
+        last_index = max(0, num_needed - len(locked_values) - 1)  # the block's column for the last needed pair
+        last_value = float(values[last_index])
+        is_stalled = last_value - float(values[-1]) < EIGENVALUE_TOLERANCE and float(residuals[last_index]) < 1e-2
+        if (is_stalled or num_needed + _MIN_SPARE_VECTORS > width) and width < max_width:
+            num_new = min(max_width, width * 3 // 2) - width
+            block = torch.cat([block, operator.fixed_random_vectors(num_new, first_seed=width)], 1)
+            width += num_new
 
-        # The filter damps [-1, cutoff]; it must stay below the pairs that are wanted.
-        margin = 1e-2 if stalled and wanted == most else 0
-        cutoff = max(min(float(values[-1]), slowest - margin), -0.999)
-        # An unconverged block may hide eigenvalues far above its best Ritz value.
-        highest = 1.0 if float(errors[0]) > 0.05 else min(1.0, float(values[0] + errors[0]))
-        watched = last + 2 if found_all else last + 1  # once all are found, the next pair has to converge too
-        degree = _degree(float(errors[:watched].max()) / tolerance, slowest, highest, cutoff)
-        block = _filtered(matrix, block, cutoff, degree, deflate)
+        # Filter the block to damp the eigenvalues in [-1, cutoff], which must lie below the needed ones.
+        margin = 1e-2 if is_stalled and is_capped else 0
+        cutoff = max(min(float(values[-1]), last_value - margin), -0.999)
+        # While the first residual is large, the top eigenvalue may be far above its estimate, so assume 1.
+        upper_bound = 1.0 if float(residuals[0]) > 0.05 else min(1.0, float(values[0] + residuals[0]))
+        # After the needed pairs, the next one must converge too, to show that the last eigenspace is complete.
+        num_to_refine = last_index + 2 if has_converged else last_index + 1
+        reduction = float(residuals[:num_to_refine].max()) / tolerance
+        degree = _filter_degree(reduction, last_value, upper_bound, cutoff)
+        block = _apply_filter(matrix, block, cutoff, degree, deflate)
     raise GasserError(
         f"The eigensolver did not converge on {count} eigenpairs, as on a very long chain. "
         "Use augmentation.band=uniform, which is approximate on large graphs, or augmentation=random."
     )
 
 
-def _next_lies_apart(spectrum: Tensor, errors: Tensor, wanted: int, tolerance: float) -> bool:
-    """Whether the next pair is too well converged to be one more member of the last eigenspace."""
-    if wanted == len(spectrum):
+def _is_eigenspace_complete(all_values: Tensor, residuals: Tensor, num_needed: int, tolerance: float) -> bool:
+    """Whether the next eigenvalue is accurate enough to be sure that it differs from the last needed one."""
+    if num_needed == len(all_values):
         return False
-    gap = float(spectrum[wanted - 1] - spectrum[wanted])
-    found = len(spectrum) - len(errors)  # these have left the block, and have no errors
-    return float(errors[max(0, wanted - found)]) <= max(tolerance, gap / 2)
+    eigengap = float(all_values[num_needed - 1] - all_values[num_needed])
+    num_locked = len(all_values) - len(residuals)  # `residuals` covers the block only
+    next_residual = float(residuals[max(0, num_needed - num_locked)])
+    return next_residual <= max(tolerance, eigengap / 2)
 
 
-def _degree(reduction: float, slowest: float, highest: float, cutoff: float) -> int:
-    """A degree that divides the error at `slowest` by `reduction`, or a lower one if `highest` would grow too much."""
-    needed = math.log(max(reduction, 1) * 3) / _rate(slowest, cutoff)
-    return max(2, int(min(needed + 1, _MAX_GROWTH / _rate(highest, cutoff), _MAX_DEGREE)))
+def _filter_degree(reduction: float, last_value: float, upper_bound: float, cutoff: float) -> int:
+    """The degree that divides the residual at `last_value` by `reduction`, as far as float32 allows."""
+    needed_degree = math.log(max(reduction, 1) * 3) / _log_gain(last_value, cutoff)  # 3 is a safety factor
+    max_stable_degree = _MAX_LOG_GAIN / _log_gain(upper_bound, cutoff)
+    return max(2, int(min(needed_degree + 1, max_stable_degree, _MAX_DEGREE)))
 
 
-def _rate(value: float, cutoff: float) -> float:
-    """The logarithm of the filter's gain at `value`, for each degree."""
+def _log_gain(value: float, cutoff: float) -> float:
+    """The logarithm of the factor by which each degree of the filter amplifies the eigenvalue `value`."""
     return max(1e-6, math.acosh(max(1.0, (2 * value + 1 - cutoff) / (cutoff + 1))))
 
 
-def _filtered(
+def _apply_filter(
     matrix: SparseMatrix, block: Tensor, cutoff: float, degree: int, deflate: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    """T(M) times the block, for the Chebyshev polynomial T of `degree`. M is the matrix, [-1, cutoff] mapped to ±1."""
+    """T(M) @ block, for the Chebyshev polynomial T of `degree`.
+
+    M = (2 * matrix + (1 - cutoff) * I) / (1 + cutoff) maps the eigenvalues in [-1, cutoff] to [-1, 1], where |T| ≤ 1.
+    """
     n = matrix.shape[0]
     nodes = torch.arange(n, device=matrix.device)
-    entries = torch.cat([matrix.values, matrix.values.new_full((n,), (1 - cutoff) / 2)]) * (4 / (cutoff + 1))
+    diagonal = matrix.values.new_full((n,), (1 - cutoff) / 2)
+    entries = torch.cat([matrix.values, diagonal]) * (4 / (cutoff + 1))
     rows = torch.cat([matrix.layout.rows, nodes])
     columns = torch.cat([matrix.layout.columns, nodes])
     doubled = SparseMatrix.from_entries(rows, columns, entries, matrix.shape)  # 2M
-    # Known directions come back as rounding errors and grow fastest, so they are removed every `period` steps.
-    period = max(1, int(1.3 * _MAX_GROWTH / _rate(1.0, cutoff)))
-    # A few columns at a time stay in the processor's cache through all the steps.
-    part_width = max(32, _CPU_CACHE_VALUES // n // 32 * 32) if block.is_cpu else block.shape[1]
-    results = []
-    for part in progress(block.split(part_width, 1), "blocks", stage="Spectrum, one round"):
-        previous = part.contiguous()
+    # Rounding errors reintroduce the deflated directions, which grow fastest, so deflate every `period` steps.
+    period = max(1, int(1.3 * _MAX_LOG_GAIN / _log_gain(1.0, cutoff)))
+    # On the CPU, filter a multiple of 32 columns at a time, few enough to stay in the cache.
+    chunk_width = max(32, _CPU_CACHE_VALUES // n // 32 * 32) if block.is_cpu else block.shape[1]
+    filtered_chunks = []
+    for chunk in progress(block.split(chunk_width, 1), "blocks", stage="Spectrum, one round"):
+        previous = chunk.contiguous()
         current = (doubled @ previous).mul_(0.5)
-        for done in range(1, degree):
-            if done % period == 0:
+        for step in range(1, degree):
+            if step % period == 0:
                 previous, current = deflate(previous), deflate(current)
             previous, current = current, (doubled @ current).sub_(previous)
-        results.append(current)
-    return torch.cat(results, 1)
+        filtered_chunks.append(current)
+    return torch.cat(filtered_chunks, 1)

@@ -29,7 +29,7 @@ def change(seed=0, **settings):
 def test_the_sparse_reconstruction_is_the_dense_equation_3(pivot):
     rng = generator()
     mixing, signs = perturb(20, pivot, rng), torch.where(torch.rand(20, generator=rng) < 0.5, -1, 1)
-    pairs = Spectrum(GRAPH, skip_trivial=False).whole()
+    pairs = Spectrum(GRAPH, skip_trivial=False).solve_all()
     values, vectors = pairs.values.double(), pairs.vectors.T.double()
     vectors[:, 5:25] = gram_schmidt((vectors[:, 5:25] * signs) @ mixing.T)  # Eq. 2
     torch.testing.assert_close(A + change(pivot=pivot), (vectors * values) @ vectors.T, atol=1e-5, rtol=0)

@@ -71,7 +71,7 @@ def test_the_iterative_solver_agrees_on_random_graphs(nodes, degree, homophily, 
 @pytest.mark.parametrize("name", GRAPHS)
 def test_the_dense_solver_agrees_with_eigh(name, skip_trivial):
     graph = GRAPHS[name]()
-    pairs, active = Spectrum(graph, skip_trivial=skip_trivial).whole(), graph.degrees > 0
+    pairs, active = Spectrum(graph, skip_trivial=skip_trivial).solve_all(), graph.degrees > 0
     assert_eigenpairs(*plain(graph, skip_trivial), pairs.values, pairs.vectors[:, active].T)
     assert not pairs.vectors[:, ~active].any()
 
@@ -99,20 +99,20 @@ def test_interior_pairs_are_orthonormal_and_lie_where_asked():
 
 def test_the_cache_goes_by_content_and_settings_and_survives_damage(tmp_path):
     cache, graph = Cache(tmp_path), small_graph()
-    first = Spectrum(graph, cache).whole()
-    Spectrum(small_graph(signal=0.9), cache).whole()  # other features, the same edges
+    first = Spectrum(graph, cache).solve_all()
+    Spectrum(small_graph(signal=0.9), cache).solve_all()  # other features, the same edges
     (entry,) = tmp_path.glob("*.safetensors")
     entry.write_bytes(entry.read_bytes()[:100])
-    assert torch.equal(Spectrum(graph, cache).whole().vectors, first.vectors)
-    Spectrum(graph, cache, skip_trivial=False).whole()
-    Spectrum(small_graph(seed=1), cache).whole()
+    assert torch.equal(Spectrum(graph, cache).solve_all().vectors, first.vectors)
+    Spectrum(graph, cache, skip_trivial=False).solve_all()
+    Spectrum(small_graph(seed=1), cache).solve_all()
     assert len(list(tmp_path.glob("*.safetensors"))) == 3
 
 
 @pytest.mark.parametrize(("band", "first"), [("low", 5), ("middle", 54), ("high", 109), (list(range(7, 17)), 7)])
 def test_each_band_lies_where_it_says(band, first):
     spectrum = Spectrum(small_graph(degree=12))
-    assert torch.equal(choose_band(spectrum, band, 10, 5).pool.values, spectrum.whole().values[first : first + 10])
+    assert torch.equal(choose_band(spectrum, band, 10, 5).pool.values, spectrum.solve_all().values[first : first + 10])
 
 
 def test_the_uniform_band_is_drawn_anew_from_the_whole_spectrum():
