@@ -1,4 +1,4 @@
-"""What every attack provides."""
+"""The attack interface, and the functions that attacks share."""
 
 import math
 from abc import ABC, abstractmethod
@@ -38,7 +38,7 @@ class Attack(Component, ABC):
 
 
 class InformedAttack(Attack):
-    """An attack that also gets the first split's train and validation examples, if any, and the job's cache."""
+    """An attack that also receives the job's cache, and the first split's train and validation labels if it has any."""
 
     @abstractmethod
     def __call__(
@@ -48,7 +48,7 @@ class InformedAttack(Attack):
 
 @dataclass(kw_only=True)
 class BudgetedAttack(Attack):
-    """Changes floor(budget * m) pairs, each once."""
+    """Flips floor(`budget` * num_edges) distinct node pairs: a flip removes an edge or adds one."""
 
     budget: float = 0.1
 
@@ -57,35 +57,37 @@ class BudgetedAttack(Attack):
         checks.number("budget", self.budget)
 
     def changes(self, graph: Graph, possible: int) -> int:
-        """How many pairs the budget changes. Refuses more than `possible`."""
+        """The number of pairs to flip. Raises an error if it exceeds `possible`, the number that can be flipped."""
         count = share_of(self.budget, graph.num_edges)
         if count > possible:
-            largest = math.floor(possible / graph.num_edges * 1e4) / 1e4
+            max_budget = math.floor(possible / graph.num_edges * 1e4) / 1e4  # rounded down to four decimals
             raise GasserError(
                 f"attack.budget={self.budget} asks for {count:,} changes, and only {possible:,} pairs can be "
-                f"changed. The largest budget that can be met is {largest}."
+                f"changed. The largest budget that can be met is {max_budget}."
             )
         return count
 
 
 def edited(graph: Graph, removed: Integers, added: Integers | None = None) -> Graph:
+    """The graph without the edges at the indices `removed`, and with the node pairs `added` (2, k)."""
     pairs = graph.edges[:, :0] if added is None else torch.from_numpy(added)
     return graph.edited(torch.from_numpy(removed), pairs)
 
 
-def edges_by_kind(graph: Graph) -> tuple[Integers, Integers]:
-    """The numbers of the edges within a class, and between classes. Unlabelled nodes' edges are in neither."""
+def intra_and_inter_class_edges(graph: Graph) -> tuple[Integers, Integers]:
+    """The indices of the intra-class and of the inter-class edges. An edge with an unlabelled end is in neither."""
     if graph.labels is None:
         raise GasserError("This attack reads labels, and the graph has none: use attack=random.")
-    lower, higher = graph.labels[graph.edges].numpy()
-    known = (lower != UNLABELLED) & (higher != UNLABELLED)
-    return np.flatnonzero(known & (lower == higher)), np.flatnonzero(known & (lower != higher))
+    source_labels, target_labels = graph.labels[graph.edges].numpy()
+    is_labelled = (source_labels != UNLABELLED) & (target_labels != UNLABELLED)
+    is_same_class = source_labels == target_labels
+    return np.flatnonzero(is_labelled & is_same_class), np.flatnonzero(is_labelled & ~is_same_class)
 
 
 def noise_rate(graph: Graph) -> float:
-    """The share of edges that join different labels."""
-    within, between = edges_by_kind(graph)
-    return len(between) / max(1, len(within) + len(between))
+    """The share of inter-class edges among the edges with two labelled ends: 1 minus the edge homophily."""
+    intra_class, inter_class = intra_and_inter_class_edges(graph)
+    return len(inter_class) / max(1, len(intra_class) + len(inter_class))
 
 
 def attack_report(attacked: Graph, changes: dict[str, Tensor]) -> dict[str, float]:
@@ -96,6 +98,7 @@ def attack_report(attacked: Graph, changes: dict[str, Tensor]) -> dict[str, floa
 
 
 def changed_pairs(clean: Graph, attacked: Graph) -> dict[str, Tensor]:
+    """The edges that the attack added and removed, each (2, k)."""
     if attacked is clean:
         return dict.fromkeys(["added", "removed"], clean.edges[:, :0])
     return {

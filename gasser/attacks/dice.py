@@ -1,25 +1,29 @@
-"""DICE (Waniek et al. 2018): disconnect internally, connect externally. It reads all labels."""
+"""DICE (Waniek et al. 2018): disconnect internally, connect externally. It reads all labels, including test labels."""
 
 import numpy as np
 
-from gasser.attacks.base import BudgetedAttack, edges_by_kind, edited
+from gasser.attacks.base import BudgetedAttack, edited, intra_and_inter_class_edges
 from gasser.graph import UNLABELLED, Graph
 from gasser.support.sampling import PairSpace
 
 
 class Dice(BudgetedAttack):
-    """For each change, a coin toss either removes an edge within a class or adds one between classes."""
+    """Each change removes an intra-class edge or adds an inter-class edge, with equal probability."""
 
     def __call__(self, graph: Graph, rng: np.random.Generator) -> Graph:
-        within, between = edges_by_kind(graph)
+        intra_class, inter_class = intra_and_inter_class_edges(graph)
         labels = np.asarray(graph.labels)
-        unlabelled = np.count_nonzero(labels == UNLABELLED)
-        nodes = np.argsort(labels, kind="stable")[unlabelled:]  # the labelled ones, class by class
-        places = np.zeros_like(labels)  # each node's place in `nodes`
-        places[nodes] = np.arange(len(nodes))
-        addable = PairSpace.across_classes(labels[nodes], excluded=places[graph.edges.numpy()[:, between]])
+        # `PairSpace` needs the nodes sorted by class, so it works with positions in `sorted_nodes`.
+        num_unlabelled = np.count_nonzero(labels == UNLABELLED)
+        sorted_nodes = np.argsort(labels, kind="stable")[num_unlabelled:]  # UNLABELLED sorts first
+        positions = np.zeros_like(labels)
+        positions[sorted_nodes] = np.arange(len(sorted_nodes))
+        existing_pairs = positions[graph.edges.numpy()[:, inter_class]]
+        addable = PairSpace.across_classes(labels[sorted_nodes], excluded=existing_pairs)
 
-        count = self.changes(graph, len(within) + addable.size)
-        removals = int(np.clip(rng.binomial(count, 0.5), count - addable.size, len(within)))  # as far as there is room
-        removed = rng.choice(within, removals, replace=False)
-        return edited(graph, removed, nodes[addable.sample(count - removals, rng)])
+        num_changes = self.changes(graph, len(intra_class) + addable.size)
+        # The clip ensures that there are enough edges to remove and enough pairs to add.
+        num_removed = int(np.clip(rng.binomial(num_changes, 0.5), num_changes - addable.size, len(intra_class)))
+        removed = rng.choice(intra_class, num_removed, replace=False)
+        added = sorted_nodes[addable.sample(num_changes - num_removed, rng)]
+        return edited(graph, removed, added)

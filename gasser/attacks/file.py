@@ -1,4 +1,4 @@
-"""An attack that someone else made: an edge table in place of the graph's edges."""
+"""A precomputed attack: the edges in a file replace the graph's edges."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from gasser.support.logs import hushed
 
 @dataclass(kw_only=True)
 class FromFile(InformedAttack):
-    """`path` names its nodes by the graph's ids, or by their numbers from 0 where it has none."""
+    """The edge table at `path` must use the graph's node ids, or node indices from 0 if the graph has no ids."""
 
     path: str
 
@@ -28,17 +28,20 @@ class FromFile(InformedAttack):
             raise GasserError("attack=file would bring back the edges that task=links holds out: use attack=random.")
         with hushed():
             attacked = File(path=self.path, label=None, bipartite=False, exact_ids=True).read(Path())
-        places = {name: place for place, name in enumerate(graph.ids)}
-        unknown = [name for name in attacked.ids if name not in places]
+        index_of_id = {node_id: index for index, node_id in enumerate(graph.ids)}
+        unknown = [node_id for node_id in attacked.ids if node_id not in index_of_id]
         if unknown:
             raise GasserError(
                 f"{self.path} names the node {unknown[0]!r}, which the graph lacks: use the graph's own ids."
             )
-        numbers = graph.edges.new_tensor([places[name] for name in attacked.ids])
-        both_ways = torch.cat([attacked.edges, attacked.edges.flip(0)], 1)
-        in_file = attacked.directions.flatten()
-        weighted = bool((attacked.weights != 1).any())
-        weights = attacked.weights / graph.scaling.weight_unit if weighted else attacked.weights
-        built = Graph.build(graph.features, numbers[both_ways[:, in_file]], weights.repeat(2)[in_file])
-        directions = built.directions if graph.directed else torch.ones_like(built.directions)
-        return replace(graph, edges=built.edges, weights=built.weights, directions=directions)
+        # Renumber the file's nodes as the graph's, and keep the directions in which the file lists each edge.
+        node_indices = graph.edges.new_tensor([index_of_id[node_id] for node_id in attacked.ids])
+        both_directions = torch.cat([attacked.edges, attacked.edges.flip(0)], 1)
+        is_in_file = attacked.directions.flatten()
+        edge_index = node_indices[both_directions[:, is_in_file]]
+        # The graph's weights were divided by `weight_unit` when it was loaded, so the file's are too.
+        is_weighted = bool((attacked.weights != 1).any())
+        weights = attacked.weights / graph.scaling.weight_unit if is_weighted else attacked.weights
+        renumbered = Graph.build(graph.features, edge_index, weights.repeat(2)[is_in_file])
+        directions = renumbered.directions if graph.directed else torch.ones_like(renumbered.directions)
+        return replace(graph, edges=renumbered.edges, weights=renumbered.weights, directions=directions)

@@ -1,4 +1,4 @@
-"""The graph as it is."""
+"""`attack=none`, which leaves the graph unchanged."""
 
 import numpy as np
 

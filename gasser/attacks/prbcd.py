@@ -27,9 +27,9 @@ _SURROGATE_EPOCHS = 200
 
 @dataclass(kw_only=True)
 class Prbcd(BudgetedAttack, InformedAttack):
-    """Sees the first split's train labels only. For all other nodes it takes the surrogate's own predictions.
+    """Uses only the first split's train labels. The surrogate's predictions serve as labels for all other nodes.
 
-    It changes at most floor(budget * m) pairs, and scores `block` candidate pairs at a time for `steps` steps.
+    It flips at most floor(`budget` * num_edges) pairs. Each of its `steps` steps scores `block` candidate pairs.
     """
 
     block: int = 250_000
@@ -56,7 +56,7 @@ class Prbcd(BudgetedAttack, InformedAttack):
             with global_stream(seed, "prbcd", CPU), CPU:
                 return Bundle({"edge_index": _attacked_edges(graph, supervision, budget, block, self.steps)})
 
-        # A sweep meets the same attack once for each method, and it takes longer than most of them.
+        # The result is cached, since a sweep repeats the attack for each method, and it is slower than most methods.
         labels = [tensor_digest(supervision.train_nodes, supervision.train_labels), supervision.num_classes]
         settings = [budget, block, self.steps, seed, torch.get_num_threads(), source_digest(__name__)]
         key = "prbcd-" + digest(graph.fingerprint, labels, settings)
@@ -65,43 +65,45 @@ class Prbcd(BudgetedAttack, InformedAttack):
 
 
 def _attacked_edges(graph: Graph, supervision: Supervision, budget: int, block: int, steps: int) -> Tensor:
-    with warnings.catch_warnings(action="ignore"):  # that the package is experimental
+    with warnings.catch_warnings(action="ignore"):  # the import warns that `contrib` is experimental
         from torch_geometric.contrib.nn import PRBCDAttack
 
     edge_index, _ = View(graph).kept_edges()
-    surrogate, hidden = _fit_surrogate(graph, edge_index, supervision)
-    labels = surrogate(hidden, edge_index).argmax(1)
+    surrogate, projected = _fit_surrogate(graph, edge_index, supervision)
+    labels = surrogate(projected, edge_index).argmax(1)
     labels[supervision.train_nodes] = supervision.train_labels
     nodes = torch.arange(graph.num_nodes)
-    targets = nodes[~torch.isin(nodes, supervision.train_nodes)]
-    attack = PRBCDAttack(surrogate, block, epochs=steps, epochs_resampling=steps * 4 // 5, lr=2000, log=False)
-    attacked, _ = attack.attack(hidden, edge_index, labels, budget, targets)
+    target_nodes = nodes[~torch.isin(nodes, supervision.train_nodes)]
+    resampling_steps = steps * 4 // 5  # the remaining steps keep one block of candidates
+    attack = PRBCDAttack(surrogate, block, epochs=steps, epochs_resampling=resampling_steps, lr=2000, log=False)
+    attacked, _ = attack.attack(projected, edge_index, labels, budget, target_nodes)
     return attacked
 
 
 def _with_edges(graph: Graph, edge_index: Tensor) -> Graph:
-    """The graph with these pairs as its edges. Those that it had keep their weights and directions."""
-    lower, higher = edge_index[:, edge_index[0] != edge_index[1]].sort(0).values
+    """The graph with `edge_index` as its edges. Edges that it already had keep their weights and directions."""
+    is_loop = edge_index[0] == edge_index[1]
+    lower, higher = edge_index[:, ~is_loop].sort(0).values
     n = graph.num_nodes
-    keys = (lower * n + higher).unique()
-    added = keys[~torch.isin(keys, graph.edge_keys)]
-    removed = (~torch.isin(graph.edge_keys, keys)).nonzero().squeeze(1)
-    return graph.edited(removed, torch.stack([added // n, added % n]))
+    keys = (lower * n + higher).unique()  # one integer for each undirected edge, as in `graph.edge_keys`
+    added_keys = keys[~torch.isin(keys, graph.edge_keys)]
+    removed_indices = (~torch.isin(graph.edge_keys, keys)).nonzero().squeeze(1)
+    return graph.edited(removed_indices, torch.stack([added_keys // n, added_keys % n]))
 
 
 class _Surrogate(nn.Module):
-    """A GCN after its first product with the features, which no edge changes."""
+    """A two-layer GCN whose input is X W, the features times the first weight, since no edge flip changes that."""
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, num_classes: int) -> None:
         from torch_geometric.nn import GCNConv
 
         super().__init__()
         self.first = GCNConv(_HIDDEN, _HIDDEN)
-        self.second = GCNConv(_HIDDEN, classes)
+        self.second = GCNConv(_HIDDEN, num_classes)
         self.first.lin = nn.Identity()
 
-    def forward(self, hidden: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        return self.second(self.first(hidden, edge_index, edge_weight).relu(), edge_index, edge_weight)
+    def forward(self, projected: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        return self.second(self.first(projected, edge_index, edge_weight).relu(), edge_index, edge_weight)
 
 
 def _fit_surrogate(graph: Graph, edge_index: Tensor, supervision: Supervision) -> tuple[nn.Module, Tensor]:

@@ -1,4 +1,4 @@
-"""Flips of uniformly chosen pairs."""
+"""An attack that flips node pairs chosen uniformly at random."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from gasser.support.sampling import PairSpace
 
 @dataclass(kw_only=True)
 class RandomFlips(BudgetedAttack):
-    """The `mode` is `add`, `remove`, or `flip` for both, which on a sparse graph nearly always adds."""
+    """`mode` is `add`, `remove` or `flip`. `flip` samples from all pairs, so on a sparse graph it mostly adds."""
 
     mode: str = "flip"
 
@@ -22,9 +22,9 @@ class RandomFlips(BudgetedAttack):
 
     def __call__(self, graph: Graph, rng: np.random.Generator) -> Graph:
         non_edges = PairSpace.all_pairs(graph.num_nodes, graph.edges.numpy())
-        removable = 0 if self.mode == "add" else graph.num_edges
-        addable = 0 if self.mode == "remove" else non_edges.size
-        possible = removable + addable
-        chosen = rng.choice(possible, self.changes(graph, possible), replace=False)
-        removed = chosen[chosen < removable]  # the edges are numbered first
+        num_removable = 0 if self.mode == "add" else graph.num_edges
+        num_addable = 0 if self.mode == "remove" else non_edges.size
+        num_candidates = num_removable + num_addable
+        chosen = rng.choice(num_candidates, self.changes(graph, num_candidates), replace=False)
+        removed = chosen[chosen < num_removable]  # indices below `num_removable` are edges, and the others non-edges
         return edited(graph, removed, non_edges.sample(len(chosen) - len(removed), rng))

@@ -1,1 +1,1 @@
-"""Ways to draw views of a graph."""
+"""Augmentations, which sample views of a graph."""

@@ -1,4 +1,4 @@
-"""What every augmentation provides."""
+"""The augmentation interface, and the base class of the built-in augmentations."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -18,12 +18,12 @@ from gasser.view import View
 
 
 def members_of(graph: Graph) -> Members:
-    """One graph counts as a set of one."""
+    """Which nodes belong to which graph of a set. A single graph is treated as a set with one member."""
     return graph.members or Members(graph.edges.new_tensor([graph.num_nodes]))
 
 
 class Augmentation(Component, ABC):
-    """Draws views of a graph. It is first prepared on that graph, which holds no labels.
+    """Samples views of the graph that was passed to `prepare`. That graph has no labels.
 
     >>> class Halving(Augmentation):
     ...     def view(self, index, generator):
@@ -34,7 +34,7 @@ class Augmentation(Component, ABC):
     graph: Graph
 
     def prepare(self, graph: Graph, cache: Cache) -> None:
-        """Does the work that all draws share. `cache` keeps costly results between jobs."""
+        """Precomputes what all views share. `cache` stores expensive results between jobs."""
         self.graph = graph
 
     @abstractmethod
@@ -42,54 +42,55 @@ class Augmentation(Component, ABC):
         """View 0 or 1. All randomness must come from `generator`, which is on the graph's device."""
 
     def inference_view(self, graph: Graph, index: int, cache: Cache) -> View:
-        """What the encoder trained on view `index` sees of the graph under evaluation."""
+        """The input at evaluation for the encoder that was trained on view `index`. By default, the plain graph."""
         return View(graph)
 
     def report(self) -> dict[str, Any]:
-        """Facts about the prepared augmentation, for the result."""
+        """Details of the prepared augmentation, to store in `result.json`."""
         return {}
 
     @property
     def stateless(self) -> bool:
-        """Whether a draw depends on the generator alone, has fixed shapes and never waits for the host.
+        """Whether sampling a view depends only on the generator, has fixed shapes and never synchronises the GPU.
 
-        Such draws can be part of a CUDA graph, and need not be repeated when a job resumes.
+        If so, it can be captured in a CUDA graph, and a resumed job need not repeat the earlier epochs' samples.
         """
         return self.capturable
 
 
 @dataclass(kw_only=True)
 class Masking(Augmentation):
-    """The shipped augmentations: each draws edges its own way, and masks a share of the feature columns.
+    """Masks the share `mask` of the feature columns, on top of the edges that a subclass samples in `draw_edges`.
 
-    `refresh` redraws the edges every so many epochs, and 0 never. Masks are drawn every epoch.
+    `mask` is one rate, or one for each view. The mask is resampled every epoch, and the edges every `refresh` epochs.
+    With `refresh=0`, the edges are sampled only once.
     """
 
     mask: Rate = 0.1
     refresh: int = 1
 
     def __post_init__(self) -> None:
-        self._mask = checks.rates("mask", self.mask)
+        self._mask_rates = checks.rates("mask", self.mask)
         checks.whole("refresh", self.refresh, 0)
 
     def prepare(self, graph: Graph, cache: Cache) -> None:
         super().prepare(graph, cache)
-        self._drawn: dict[int, View] = {}
-        self._draws = [0, 0]  # how often each view has been asked for
+        self._edge_views: dict[int, View] = {}
+        self._call_counts = [0, 0]  # for views 0 and 1
 
     @abstractmethod
     def draw_edges(self, index: int, generator: torch.Generator) -> View: ...
 
     def draw_mask(self, index: int, generator: torch.Generator) -> Tensor:
-        return random_mask(self.graph.num_features, self._mask[index], generator)
+        return random_mask(self.graph.num_features, self._mask_rates[index], generator)
 
     def view(self, index: int, generator: torch.Generator) -> View:
-        due = self.refresh > 0 and self._draws[index] % self.refresh == 0
-        if due or index not in self._drawn:
-            self._drawn[index] = self.draw_edges(index, generator)
-        self._draws[index] += 1
-        mask = self.draw_mask(index, generator) if self._mask[index] else None
-        return self._drawn[index].masked(mask)
+        is_refresh_due = self.refresh > 0 and self._call_counts[index] % self.refresh == 0
+        if is_refresh_due or index not in self._edge_views:
+            self._edge_views[index] = self.draw_edges(index, generator)
+        self._call_counts[index] += 1
+        mask = self.draw_mask(index, generator) if self._mask_rates[index] else None
+        return self._edge_views[index].masked(mask)
 
     @property
     def stateless(self) -> bool:

@@ -22,13 +22,16 @@ from gasser.view import View
 
 log = logging.getLogger(__name__)
 
-MAX_NODES = 100_000  # the work grows with nodes times edges
-_PRECISION = 1e-4
+MAX_NODES = 100_000  # the time is proportional to nodes times edges
+_PRECISION = 1e-4  # of the PageRank scores
 
 
 @dataclass(kw_only=True)
 class Diffusion(Masking):
-    """View 1 is α (I - (1 - α) Â)⁻¹, cut to each node's `top` largest entries and made symmetric."""
+    """View 0 is the graph. View 1 is α (I - (1 - α) Â)⁻¹, for the normalised adjacency Â with self-loops.
+
+    View 1 keeps each node's `top` largest entries, and is then made symmetric.
+    """
 
     alpha: float = 0.2
     top: int = 64
@@ -51,18 +54,18 @@ class Diffusion(Masking):
     def inference_view(self, graph: Graph, index: int, cache: Cache) -> View:
         if index == 0:
             return View(graph)
-        largest = int(members_of(graph).sizes.max())
-        if largest > MAX_NODES:
+        num_nodes = int(members_of(graph).sizes.max())
+        if num_nodes > MAX_NODES:
             raise GasserError(
                 f"augmentation=diffusion takes at most {MAX_NODES:,} nodes, and this graph has "
-                f"{largest:,}. Use augmentation=gasser or augmentation=random."
+                f"{num_nodes:,}. Use augmentation=gasser or augmentation=random."
             )
         settings = [self.alpha, self.top, graph.device.type, source_digest(__name__)]
         key = "diffusion-" + digest(graph.structure_fingerprint, settings)
         stored = cache.get(key, lambda: self._diffuse(graph)).tensors
         edges, weights, loops = (stored[name].to(graph.device) for name in ("edges", "weights", "loops"))
-        both_ways = torch.ones_like(edges, dtype=torch.bool)
-        return View(replace(graph, edges=edges, weights=weights, directions=both_ways), loops=loops)
+        directions = torch.ones_like(edges, dtype=torch.bool)
+        return View(replace(graph, edges=edges, weights=weights, directions=directions), loops=loops)
 
     def _diffuse(self, graph: Graph) -> Bundle:
         log.info("Diffusing %s nodes.", f"{graph.num_nodes:,}")
@@ -71,47 +74,54 @@ class Diffusion(Masking):
         nodes = torch.arange(graph.num_nodes, device=graph.device)
         pairs, weights, loops = [], [], []
         for sources in progress(nodes.split(64 if nodes.is_cpu else 1024), "blocks", stage="Diffusion"):
-            # Nothing diffuses beyond the graphs that hold these sources.
+            # In a set, only the nodes from `start` to `end` are in the same graphs as these sources.
             start = int(members.pointers[members.graph_of[sources[0]]])
             end = int(members.pointers[members.graph_of[sources[-1]] + 1])
-            scores = self._pagerank(_diagonal_block(adjacency, start, end), sources - start)
-            self_loops = scores.diagonal(offset=start - int(sources[0]))  # each source's score from itself
+            scores = self._pagerank(_diagonal_block(adjacency, start, end), sources - start)  # a column per source
+            self_loops = scores.diagonal(offset=start - int(sources[0]))  # a view of each source's own score
             loops.append(self_loops.clone())
             self_loops.zero_()
-            best, neighbours = self._largest(scores.T.contiguous(), drops_ties=graph.members is not None)
-            pairs.append(torch.stack([sources.repeat_interleave(best.shape[1]), start + neighbours.flatten()]))
-            weights.append(best.flatten().clamp_min(0))
-        diffused = Graph.build(graph.weights.new_ones(graph.num_nodes, 1), torch.cat(pairs, 1), torch.cat(weights))
+            top_scores, neighbours = self._top_entries(scores.T.contiguous(), drop_ties=graph.members is not None)
+            pairs.append(torch.stack([sources.repeat_interleave(top_scores.shape[1]), start + neighbours.flatten()]))
+            weights.append(top_scores.flatten().clamp_min(0))
+        # `Graph.build` merges the two directions of each pair.
+        dummy_features = graph.weights.new_ones(graph.num_nodes, 1)
+        diffused = Graph.build(dummy_features, torch.cat(pairs, 1), torch.cat(weights))
         return Bundle({"edges": diffused.edges, "weights": diffused.weights, "loops": torch.cat(loops)})
 
-    def _largest(self, scores: Tensor, drops_ties: bool) -> tuple[Tensor, Tensor]:
-        """Each row's `top` entries. `drops_ties` zeroes a tie for last place, which the nodes' order would decide."""
-        best, places = scores.topk(min(self.top, scores.shape[1]), dim=1)
-        if drops_ties and scores.shape[1] > self.top:
-            runner_up = scores.topk(self.top + 1, dim=1).values[:, -1:]
-            best = best.where(best > runner_up * (1 + _PRECISION), 0)
-        return best, places
+    def _top_entries(self, scores: Tensor, drop_ties: bool) -> tuple[Tensor, Tensor]:
+        """Each row's `top` largest scores, and their columns.
+
+        `drop_ties` zeroes the scores that tie with an excluded one, so that the nodes' order does not affect the view.
+        """
+        top_scores, columns = scores.topk(min(self.top, scores.shape[1]), dim=1)
+        if drop_ties and scores.shape[1] > self.top:
+            best_excluded = scores.topk(self.top + 1, dim=1).values[:, -1:]
+            top_scores = top_scores.where(top_scores > best_excluded * (1 + _PRECISION), 0)
+        return top_scores, columns
 
     def _pagerank(self, adjacency: SparseMatrix, sources: Tensor) -> Tensor:
-        """The diffusion's column for each source, by the Chebyshev series of 1 / (1 - βx).
+        """The columns of α (I - βÂ)⁻¹ at the consecutive nodes `sources`, where β = 1 - α.
 
-        That series needs a third as many terms as the power series.
+        It sums the Chebyshev series 1 / (1 - βx) = (1 + 2 Σ ratio^j T_j(x)) / √(1 - β²), which needs a third as many
+        terms as the power series.
         """
         beta = 1 - self.alpha
         root = math.sqrt(1 - beta**2)
-        ratio = (1 - root) / beta  # of each coefficient to the one before
-        previous = adjacency.values.new_zeros(adjacency.shape[0], len(sources))
+        ratio = (1 - root) / beta
+        degree = math.ceil(math.log(_PRECISION) / math.log(ratio))
+        previous = adjacency.values.new_zeros(adjacency.shape[0], len(sources))  # T_0: a one-hot column per source
         previous[sources, sources - sources[0]] = previous.new_ones(())
         total = previous.clone()
         current = adjacency @ previous
-        for order in range(1, math.ceil(math.log(_PRECISION) / math.log(ratio)) + 1):
+        for order in range(1, degree + 1):
             total.add_(current, alpha=2 * ratio**order)
             previous, current = current, (adjacency @ current).mul_(2).sub_(previous)
         return total.mul_(self.alpha / root)
 
 
 def _diagonal_block(matrix: SparseMatrix, start: int, end: int) -> SparseMatrix:
-    """matrix[start:end, start:end], where those rows have no entry in any other column."""
+    """matrix[start:end, start:end]. Those rows must have no entry in any other column."""
     size = end - start
     if size == matrix.shape[0]:
         return matrix

@@ -1,4 +1,4 @@
-"""Picks the edges to drop and the non-edges to add: a share of one graph's edges, or of each graph's in a set."""
+"""Selects the edges to drop and the non-edges to add, by their scores. In a set, rates apply to each graph."""
 
 import numpy as np
 import torch
@@ -15,7 +15,10 @@ def flips_in(graph: Graph) -> "Flips":
 
 
 class Flips:
-    """Flips in one graph, with fixed shapes and no wait for the host. A count is an array, with a number per graph."""
+    """Selects flips in a single graph, with fixed shapes and no GPU synchronisation.
+
+    Counts are arrays with one entry for each graph, here of length 1, so that `FlipsInEachGraph` has the same methods.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -23,76 +26,79 @@ class Flips:
         self.num_edges = np.array([graph.num_edges])
 
     def counts(self, rate: float) -> Integers:
-        """floor(rate * m), safe from products such as 0.29 * 100 = 28.999…"""
+        """floor(rate * num_edges). The epsilon corrects rounding errors, such as 0.29 * 100 = 28.999…"""
         return (rate * self.num_edges + 1e-7).astype(np.int64)
 
-    def without_largest(self, scores: Tensor, rate: float) -> Tensor:
-        """(m,) ones, with zeros at the share `rate` of the edges whose scores are largest."""
+    def keep_mask(self, scores: Tensor, rate: float) -> Tensor:
+        """For each edge, 0 if its score is among the largest share `rate`, and otherwise 1."""
         return without_largest(scores, int(self.counts(rate)[0]))
 
     def draw_non_edges(self, counts: Integers, generator: torch.Generator) -> tuple[Layout, Tensor]:
-        """Random pairs, and which of them are valid: no loop, no edge and no repeat.
+        """Samples `counts` node pairs, and a mask that is false for self-loops, existing edges and duplicates.
 
-        Invalid pairs stay in place, since removing them would make a GPU wait for the host.
+        Invalid pairs are masked and not removed, since removing them would synchronise the GPU.
         """
         graph = self.graph
         n = graph.num_nodes
         first, second = self._draw_pairs(counts, generator)
-        keys = (first.minimum(second) * n + first.maximum(second)).sort().values  # as in `graph.edge_keys`
-        nearest_edge = torch.searchsorted(graph.edge_keys, keys).clamp_max_(graph.num_edges - 1)
+        keys = first.minimum(second) * n + first.maximum(second)  # one integer for each pair, as in `graph.edge_keys`
+        keys = keys.sort().values
         pairs = Layout(keys // n, keys % n, (n, n))
-        valid = (pairs.rows != pairs.columns) & (graph.edge_keys[nearest_edge] != keys)
-        valid[1:] &= keys[1:] != keys[:-1]
-        return pairs, valid
+        edge_positions = torch.searchsorted(graph.edge_keys, keys).clamp_max_(graph.num_edges - 1)
+        is_edge = graph.edge_keys[edge_positions] == keys
+        is_valid = (pairs.rows != pairs.columns) & ~is_edge
+        is_valid[1:] &= keys[1:] != keys[:-1]  # duplicates are adjacent after the sort
+        return pairs, is_valid
 
     def best_pairs(self, pairs: Layout, scores: Tensor, counts: Integers) -> tuple[Tensor, Tensor]:
-        """The (2, k) pairs with the largest scores, and those scores, with 0 for any that is not positive."""
-        places = self._best_places(pairs, scores, counts)
-        return torch.stack([pairs.rows[places], pairs.columns[places]]), scores[places].clamp_min(0)
+        """The `counts` pairs with the largest scores, (2, k), and their scores, clamped at 0."""
+        selected = self._select_best(pairs, scores, counts)
+        return torch.stack([pairs.rows[selected], pairs.columns[selected]]), scores[selected].clamp_min(0)
 
-    def largest(self, values: Tensor, pairs: Tensor) -> Tensor:
-        """For each of the (2, k) pairs, the largest value in its graph. No value is negative."""
+    def graph_max(self, values: Tensor, pairs: Tensor) -> Tensor:
+        """For each of the (2, k) pairs, the maximum of the non-negative `values` in its graph. Here it is a scalar."""
         return values.max() if len(values) else values
 
-    def mean(self, values: Tensor) -> Tensor:
-        """For each edge, the mean value in its graph."""
+    def graph_mean(self, values: Tensor) -> Tensor:
+        """For each edge, the mean of `values` in its graph. Here it is a scalar."""
         return values.mean()
 
     def _draw_pairs(self, counts: Integers, generator: torch.Generator) -> Tensor:
         return torch.randint(self.graph.num_nodes, (2, int(counts[0])), generator=generator, device=generator.device)
 
-    def _best_places(self, pairs: Layout, scores: Tensor, counts: Integers) -> Tensor:
+    def _select_best(self, pairs: Layout, scores: Tensor, counts: Integers) -> Tensor:
         return scores.topk(min(int(counts[0]), len(scores)), sorted=False).indices
 
 
 class FlipsInEachGraph(Flips):
-    """Each graph of a set gives its own share, and no pair joins two graphs."""
+    """Selects flips in each graph of a set separately. No pair joins two graphs."""
 
     def __init__(self, graph: Graph, members: Members) -> None:
         self.graph = graph
         self._members = members
         edge_counts = members.graph_of[graph.edges[0]].bincount(minlength=members.count)
-        self._edges = Members(edge_counts)  # groups the edges by graph, as `members` does the nodes
+        self._edge_groups = Members(edge_counts)  # groups the edges by graph, as `members` does the nodes
         self.num_nodes = members.sizes.cpu().numpy()
-        self.num_edges = self._edges.sizes.cpu().numpy()
+        self.num_edges = self._edge_groups.sizes.cpu().numpy()
 
-    def without_largest(self, scores: Tensor, rate: float) -> Tensor:
-        dropped = largest_in_each(scores, self._edges.graph_of, self._on_device(self.counts(rate)))
-        return (~dropped).float()
+    def keep_mask(self, scores: Tensor, rate: float) -> Tensor:
+        is_dropped = largest_in_each(scores, self._edge_groups.graph_of, self._on_device(self.counts(rate)))
+        return (~is_dropped).float()
 
-    def largest(self, values: Tensor, pairs: Tensor) -> Tensor:
+    def graph_max(self, values: Tensor, pairs: Tensor) -> Tensor:
         graphs = self._members.graph_of[pairs[0]]
         return values.new_zeros(self._members.count).scatter_reduce_(0, graphs, values, "amax")[graphs]
 
-    def mean(self, values: Tensor) -> Tensor:
-        return self._edges.mean(values[:, None])[self._edges.graph_of, 0]
+    def graph_mean(self, values: Tensor) -> Tensor:
+        return self._edge_groups.mean(values[:, None])[self._edge_groups.graph_of, 0]
 
     def _draw_pairs(self, counts: Integers, generator: torch.Generator) -> Tensor:
-        graphs = torch.repeat_interleave(self._on_device(counts))
+        graphs = torch.repeat_interleave(self._on_device(counts))  # each pair's graph
         draws = uniform(2 * len(graphs), generator).double().view(2, -1)
-        return self._members.pointers[graphs] + (draws * self._members.sizes[graphs]).long()
+        local_nodes = (draws * self._members.sizes[graphs]).long()
+        return self._members.pointers[graphs] + local_nodes
 
-    def _best_places(self, pairs: Layout, scores: Tensor, counts: Integers) -> Tensor:
+    def _select_best(self, pairs: Layout, scores: Tensor, counts: Integers) -> Tensor:
         return largest_in_each(scores, self._members.graph_of[pairs.rows], self._on_device(counts))
 
     def _on_device(self, counts: Integers) -> Tensor:

@@ -7,7 +7,7 @@ A is the normalised adjacency of n nodes and m edges. The band has k eigenvalues
 2. `reconstruct` gives the change Ã - A that the mixed eigenvectors make (Eq. 3 to 6).
 3. `Gasser.flip` drops and adds the edges that change most (Section 4.3).
 
-In a set, each graph has its own band, and takes those steps by itself.
+In a set of graphs, each graph has its own band, and those steps are applied to each graph separately.
 """
 
 from collections.abc import Sequence
@@ -36,9 +36,9 @@ from gasser.support.sparse import Layout
 from gasser.view import View
 
 
-def perturb(size: int, pivot: float, generator: torch.Generator, stack: Sequence[int] = ()) -> Tensor:
-    """Eq. 2: Γ (*stack, k, k), with the pivot weight on its diagonal and rows that sum to 1."""
-    mixing = 1 - torch.rand(*stack, size, size, generator=generator, device=generator.device).double()  # never 0
+def perturb(size: int, pivot: float, generator: torch.Generator, batch_shape: Sequence[int] = ()) -> Tensor:
+    """Eq. 2: the random mixing matrix Γ (*batch_shape, k, k), with `pivot` on its diagonal and rows that sum to 1."""
+    mixing = 1 - torch.rand(*batch_shape, size, size, generator=generator, device=generator.device).double()  # never 0
     diagonal = mixing.diagonal(dim1=-2, dim2=-1)
     diagonal.zero_()
     mixing *= (1 - pivot) / mixing.sum(-1, keepdim=True)
@@ -47,16 +47,17 @@ def perturb(size: int, pivot: float, generator: torch.Generator, stack: Sequence
 
 
 def reconstruct(values: Tensor, mixing: Tensor, reconstruction: str) -> Tensor:
-    """C (..., k, k), such that Ã - A = Φ C Φᵀ: Eq. 4 (`exact`), or Eq. 5 as printed (`diagonal`)."""
+    """C (..., k, k) such that Ã - A = Φ C Φᵀ, from ω and Γ, by Eq. 4 (`exact`) or by Eq. 5 as printed (`diagonal`)."""
     values = values.double()
     if reconstruction == "diagonal":
         return torch.diag_embed((values[..., None] * mixing.square()).sum(-2) - values)
-    # Gram-Schmidt from the lowest frequency is Γᵀ = QR. Cholesky finds R without waiting for the host.
-    overlaps = mixing @ mixing.mT
-    overlaps.diagonal(dim1=-2, dim2=-1).add_(1e-14)  # a small Γ can be singular, as with k = 2 and a pivot of 0.5
-    lower = torch.linalg.cholesky_ex(overlaps).L  # Rᵀ
+    # Gram-Schmidt on the mixed eigenvectors is the factorisation Γᵀ = QR. Cholesky finds R with no GPU synchronisation.
+    gram = mixing @ mixing.mT
+    gram.diagonal(dim1=-2, dim2=-1).add_(1e-14)  # a small Γ can be singular, as with k = 2 and a pivot of 0.5
+    lower = torch.linalg.cholesky_ex(gram).L  # Rᵀ
     rotation = torch.linalg.solve_triangular(lower, mixing, upper=False).mT  # Q
-    # C = Q diag(ω) Qᵀ - diag(ω) is the same for any shift of ω. This one zeroes out Q's least accurate column.
+    # C = Q diag(ω) Qᵀ - diag(ω) is unchanged by adding a constant to ω. Making the last ω zero removes the effect
+    # of Q's last column, which is its least accurate.
     values = values - values[..., -1:]
     return (rotation * values[..., None, :]) @ rotation.mT - torch.diag_embed(values)
 
@@ -67,14 +68,15 @@ class Gasser(Masking):
 
     Args:
         band: `low`, `middle`, `high`, `uniform`, `auto`, or a list of eigenpairs' indexes.
-        size, skip: How many eigenpairs the band has (200), and how many `low` passes over first (50).
-        share: In a set, `size` (64) and `skip` (16) shrink until the band is at most this share of a graph's spectrum.
+        size: The number of eigenpairs in the band: 200 by default, or 64 in a set of graphs.
+        skip: The number of eigenpairs before a `low` band: 50 by default, or a quarter of `size` in a set.
+        share: In a set, `size` and `skip` shrink until the band is at most this share of a graph's spectrum.
         pivot: The weight that each eigenvector keeps in its mixture.
-        drop, add: Shares of the edges, each one number or one for each view.
+        drop, add: The shares of the edges to drop and to add. Each is one number, or one for each view.
         pool: How many random non-edges are scored for each edge that is added.
         reconstruction: `exact` (Eq. 4) or `diagonal` (Eq. 5).
         weights: A view's edge weights: `relative` (scaled by Ã / A, at most 1) or `paper` (the entries of Ã).
-        skip_trivial: Counts eigenpairs from after eigenvalue 1.
+        skip_trivial: Whether to leave out the eigenpairs with eigenvalue 1, one for each connected component.
 
     >>> gasser.fit(data, augmentation=Gasser(band="uniform", drop=0.2, add=0.1))
     """
@@ -106,8 +108,8 @@ class Gasser(Masking):
             checks.whole("skip", self.skip, 0)
         checks.number("share", self.share, 0.01, 1)
         checks.number("pivot", self.pivot, 0.01, 0.99)
-        self._drop = checks.rates("drop", self.drop)
-        self._add = checks.rates("add", self.add)
+        self._drop_rates = checks.rates("drop", self.drop)
+        self._add_rates = checks.rates("add", self.add)
         checks.number("pool", self.pool, 1, 100)
         checks.choice("reconstruction", self.reconstruction, ("exact", "diagonal"))
         checks.choice("weights", self.weights, ("relative", "paper"))
@@ -119,35 +121,37 @@ class Gasser(Masking):
             reasons["augmentation.skip"] = "only band=low skips eigenpairs"
         if checks.is_list(self.band):
             reasons["augmentation.size"] = "the band's indexes give its size"
-        if not any(self._add):
+        if not any(self._add_rates):
             reasons["augmentation.pool"] = "no edges are added"
         return reasons
 
     def prepare(self, graph: Graph, cache: Cache) -> None:
         """Section 4.1: chooses the band, and solves its eigenpairs."""
         super().prepare(graph, cache)
-        self._evidence: dict[str, float] = {}
+        self._evidence: dict[str, float] = {}  # the measurement behind `band=auto`, for `report`
         if self.band == "auto":
             self._evidence["smoothness"] = feature_smoothness(graph) if graph.num_edges else 0.0
-        self._band = self._one_band(cache) if graph.members is None else self._each_band(graph.members, cache)
+        self._band = (
+            self._choose_band(cache) if graph.members is None else self._choose_bands_in_set(graph.members, cache)
+        )
         self._flips = flips_in(graph)
-        self._edges = Layout(graph.edges[0], graph.edges[1], (graph.num_nodes, graph.num_nodes))
+        self._edge_layout = Layout(graph.edges[0], graph.edges[1], (graph.num_nodes, graph.num_nodes))
         self._root_degrees = graph.degrees.sqrt()
-        self._entries = graph.weights / self._root_degrees[graph.edges].prod(0)  # A at the edges, (m,)
+        self._edge_entries = graph.weights / self._root_degrees[graph.edges].prod(0)  # (m,): each edge's entry in A
 
-    def _one_band(self, cache: Cache) -> bands.Band:
+    def _choose_band(self, cache: Cache) -> bands.Band:
         spectrum = Spectrum(self.graph, cache, self.skip_trivial)
         if self.band == "auto":
             band = bands.automatic_band(spectrum, self._evidence["smoothness"], self.size, self.skip)
         else:
             band = bands.choose_band(spectrum, self.band, self.size, self.skip)
         if band.size == len(band.pool.values):
-            # Every draw takes the whole pool, so Φ is made contiguous once.
+            # Every view uses the whole pool, so store it such that Φ (n, k) is contiguous and no view has to copy it.
             vectors = band.pool.vectors.T.contiguous()
             band = replace(band, pool=replace(band.pool, vectors=vectors.T))
         return band
 
-    def _each_band(self, members: Members, cache: Cache) -> each_graph.EachBand:
+    def _choose_bands_in_set(self, members: Members, cache: Cache) -> each_graph.EachBand:
         name = self.band
         if not isinstance(name, str):
             raise GasserError("A set's graphs differ in size, so no indexes suit them all: use augmentation.band=low.")
@@ -161,64 +165,65 @@ class Gasser(Masking):
         return each_graph.EachBand(self.graph, members, band, cache)
 
     def draw_edges(self, index: int, generator: torch.Generator) -> View:
-        changed, vectors = self.draw_change(generator)
-        return self.flip(changed, vectors, index, generator)
+        mixed_vectors, vectors = self.draw_change(generator)
+        return self.flip(mixed_vectors, vectors, index, generator)
 
     def draw_change(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        """ΦC and Φ, each (n, k): entry (p, q) of Ã - A is the dot of their rows p and q (Eq. 6)."""
+        """Samples ΦC and Φ, each (n, k). Entry (p, q) of Ã - A is row p of ΦC times row q of Φ (Eq. 6)."""
         if isinstance(self._band, each_graph.EachBand):
-            return self._band.draw_change(self._draw_matrix, generator)
-        values, rows = self._band.draw(generator)
-        vectors = rows.T.contiguous()
+            return self._band.draw_change(self._draw_change_matrix, generator)
+        values, transposed_vectors = self._band.draw(generator)
+        vectors = transposed_vectors.T.contiguous()
         with tf32(False):
-            return product(vectors, self._draw_matrix(values, generator)), vectors
+            return product(vectors, self._draw_change_matrix(values, generator)), vectors
 
-    def _draw_matrix(self, values: Tensor, generator: torch.Generator) -> Tensor:
+    def _draw_change_matrix(self, values: Tensor, generator: torch.Generator) -> Tensor:
         """Draws C (..., k, k) for the eigenvalues ω (..., k)."""
         mixing = perturb(values.shape[-1], self.pivot, generator, values.shape[:-1])
         change = reconstruct(values, mixing, self.reconstruction)
-        # An eigenvector's sign is arbitrary, so it is drawn too. Flipping it flips its row and column of C.
+        # An eigenvector's sign is arbitrary, so it is sampled too. Negating one negates its row and column of C.
         signs = torch.where(uniform(values.numel(), generator) < 0.5, -1.0, 1.0).view(values.shape)
         return change.float() * signs[..., None, :] * signs[..., None]
 
-    def flip(self, changed: Tensor, vectors: Tensor, index: int, generator: torch.Generator) -> View:
-        """Section 4.3: drops the edges of largest Ψ⁺, and adds the pool's non-edges of largest Ψ⁻."""
-        ratios = self._drop_edges(changed, vectors, self._drop[index], generator)
-        added, psi_minus = self._add_edges(changed, vectors, self._add[index], generator)
+    def flip(self, mixed_vectors: Tensor, vectors: Tensor, index: int, generator: torch.Generator) -> View:
+        """Section 4.3: drops the edges of largest Ψ⁺, and adds the non-edges of largest Ψ⁻, given ΦC and Φ."""
+        ratios = self._drop_edges(mixed_vectors, vectors, self._drop_rates[index], generator)
+        added, psi_minus = self._add_edges(mixed_vectors, vectors, self._add_rates[index], generator)
         graph = self.graph
         if self.weights == "relative":
-            added_weights = self._over_largest(psi_minus, added) * graph.weights.mean()
+            added_weights = self._divide_by_max(psi_minus, added) * graph.weights.mean()
             return View(graph, graph.weights * ratios.clamp_max(1), added=added, added_weights=added_weights)
-        # The paper's weights are the entries of Ã, over the largest.
+        # The paper's weights are the entries of Ã, divided by the largest entry.
         added_entries = psi_minus / self._root_degrees[added].prod(0).clamp_min(1e-12)
-        entries = torch.cat([ratios * self._entries, added_entries])
-        weights = self._over_largest(entries, torch.cat([graph.edges, added], 1))
+        entries = torch.cat([ratios * self._edge_entries, added_entries])
+        weights = self._divide_by_max(entries, torch.cat([graph.edges, added], 1))
         return View(graph, weights[: graph.num_edges], added=added, added_weights=weights[graph.num_edges :])
 
-    def _drop_edges(self, changed: Tensor, vectors: Tensor, rate: float, generator: torch.Generator) -> Tensor:
-        """Ã / A at each edge, (m,), and 0 at those of largest Ψ⁺ = |Ã - A| / A."""
-        relative = self._edges.dots(changed, vectors) / self._entries  # (Ã - A) / A
-        psi_plus = relative.abs()
-        # Edges that the band does not reach differ only by rounding; they are ordered at random instead.
-        tie_breaks = uniform(len(psi_plus), generator) * (1e-4 * self._flips.mean(psi_plus) + 1e-12)
-        kept = self._flips.without_largest(psi_plus + tie_breaks, rate)
-        return kept * (1 + relative).clamp_min(0)
+    def _drop_edges(self, mixed_vectors: Tensor, vectors: Tensor, rate: float, generator: torch.Generator) -> Tensor:
+        """Ã / A at each edge, (m,), with 0 for the dropped edges: those of largest Ψ⁺ = |Ã - A| / A."""
+        relative_change = self._edge_layout.dots(mixed_vectors, vectors) / self._edge_entries  # (Ã - A) / A
+        psi_plus = relative_change.abs()
+        # Where the band's eigenvectors are zero, Ψ⁺ is only rounding error. A little noise ranks those edges at random.
+        noise = uniform(len(psi_plus), generator) * (1e-4 * self._flips.graph_mean(psi_plus) + 1e-12)
+        keep_mask = self._flips.keep_mask(psi_plus + noise, rate)
+        return keep_mask * (1 + relative_change).clamp_min(0)
 
     def _add_edges(
-        self, changed: Tensor, vectors: Tensor, rate: float, generator: torch.Generator
+        self, mixed_vectors: Tensor, vectors: Tensor, rate: float, generator: torch.Generator
     ) -> tuple[Tensor, Tensor]:
         """The (2, count) non-edges (p, q) of largest Ψ⁻ = Ã √(d_p d_q) in a random pool, and their Ψ⁻."""
         counts = self._flips.counts(rate)
         if not counts.any():
-            return self.graph.edges[:, :0], self._entries[:0]
-        pool, valid = self._flips.draw_non_edges(np.ceil(self.pool * counts).astype(np.int64), generator)
+            return self.graph.edges[:, :0], self._edge_entries[:0]
+        pool_sizes = np.ceil(self.pool * counts).astype(np.int64)
+        pool, is_valid = self._flips.draw_non_edges(pool_sizes, generator)
         root_degrees = self._root_degrees[pool.rows] * self._root_degrees[pool.columns]
-        psi_minus = pool.dots(changed, vectors) * root_degrees * valid
+        psi_minus = pool.dots(mixed_vectors, vectors) * root_degrees * is_valid
         return self._flips.best_pairs(pool, psi_minus, counts)
 
-    def _over_largest(self, values: Tensor, pairs: Tensor) -> Tensor:
+    def _divide_by_max(self, values: Tensor, pairs: Tensor) -> Tensor:
         """Divides each pair's value by the largest in its graph."""
-        return values / self._flips.largest(values, pairs).clamp_min(1e-30)
+        return values / self._flips.graph_max(values, pairs).clamp_min(1e-30)
 
     def report(self) -> dict[str, Any]:
         return self._evidence | self._band.report()

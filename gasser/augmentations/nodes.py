@@ -1,9 +1,9 @@
-"""GraphCL's views (You et al. 2020): each graph loses some nodes, at random or from around a connected piece."""
+"""GraphCL's views (You et al. 2020): random node dropping, and sampling a connected subgraph."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # its parts load when first used
+import scipy  # SciPy imports its submodules on first use
 import torch
 from torch import Tensor
 
@@ -20,7 +20,7 @@ from gasser.view import View
 class NodeDropping(Masking):
     """Drops floor(`drop` * n) of each graph's n nodes, but never all.
 
-    With the probability `subgraph`, the nodes that stay are a connected piece, grown from a random node.
+    With the probability `subgraph`, the kept nodes are a connected subgraph that is grown from a random node.
     """
 
     drop: Rate = 0.2
@@ -29,7 +29,7 @@ class NodeDropping(Masking):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._drop = checks.rates("drop", self.drop)
+        self._drop_rates = checks.rates("drop", self.drop)
         checks.number("subgraph", self.subgraph, 0, 1)
 
     def prepare(self, graph: Graph, cache: Cache) -> None:
@@ -41,29 +41,32 @@ class NodeDropping(Masking):
             self._pointers = layout.pointers.int().cpu().numpy()
 
     def draw_edges(self, index: int, generator: torch.Generator) -> View:
-        scores = uniform(self.graph.num_nodes, generator).double()  # the largest are dropped
+        scores = uniform(self.graph.num_nodes, generator).double()  # the nodes with the largest scores are dropped
         if self.subgraph:
-            # The nodes that a piece reaches score below all others, and the earliest lowest.
+            # Reached nodes get negative scores that rise with their arrival time, so the earliest are kept.
             times = self._arrival_times(generator)
             scores = torch.where(times.isfinite(), -1 / (1 + times), scores)
         sizes = self._members.sizes
-        counts = (self._drop[index] * sizes.double() + 1e-7).long()  # rounds down, as `share_of` does
-        dropped = largest_in_each(scores, self._members.graph_of, counts.minimum(sizes - 1))
-        return View(self.graph, kept_nodes=~dropped)
+        drop_counts = (
+            self._drop_rates[index] * sizes.double() + 1e-7
+        ).long()  # the epsilon corrects 0.29 * 100 = 28.999…
+        is_dropped = largest_in_each(scores, self._members.graph_of, drop_counts.minimum(sizes - 1))
+        return View(self.graph, kept_nodes=~is_dropped)
 
     def _arrival_times(self, generator: torch.Generator) -> Tensor:
-        """When its graph's piece reaches each node, or infinity.
+        """The time at which the growing subgraph reaches each node, or infinity if it never does.
 
-        The authors add one random neighbour of the piece at a time. Shortest paths on which each node waits an
-        exponential time reach the nodes in an order of the same distribution, and one search serves all the graphs.
+        The authors grow a subgraph by adding one random neighbour at a time. Here, entering a node takes an exponential
+        random time. Dijkstra's algorithm then gives the same distribution of orders, for all graphs in one search.
         """
         members = self._members
         n = self.graph.num_nodes
-        starts = members.pointers[:-1] + (uniform(members.count, generator).double() * members.sizes).long()
-        starts = starts[uniform(members.count, generator) < self.subgraph]
-        waits = 1e-9 - np.log1p(-uniform(n, generator).double().cpu().numpy())
-        paths = scipy.sparse.csr_array((waits[self._neighbours], self._neighbours, self._pointers), (n, n))
-        times = scipy.sparse.csgraph.dijkstra(paths, indices=starts.cpu().numpy(), min_only=True)
+        local_roots = (uniform(members.count, generator).double() * members.sizes).long()
+        roots = members.pointers[:-1] + local_roots  # one random node of each graph
+        uses_subgraph = uniform(members.count, generator) < self.subgraph
+        delays = 1e-9 - np.log1p(-uniform(n, generator).double().cpu().numpy())  # exponential, and never 0
+        edge_costs = scipy.sparse.csr_array((delays[self._neighbours], self._neighbours, self._pointers), (n, n))
+        times = scipy.sparse.csgraph.dijkstra(edge_costs, indices=roots[uses_subgraph].cpu().numpy(), min_only=True)
         return torch.from_numpy(times).to(self.graph.device)
 
 

@@ -1,4 +1,4 @@
-"""The graph as it is."""
+"""`augmentation=none`, whose views are the unchanged graph."""
 
 import torch
 

@@ -17,7 +17,7 @@ from gasser.view import View
 
 @dataclass(kw_only=True)
 class RandomEdges(Masking):
-    """Drops floor(drop * m) of each graph's m edges, and adds floor(add * m), or as many as there is room for."""
+    """Drops floor(`drop` * m) of each graph's m edges, and adds floor(`add` * m) if it has that many non-edges."""
 
     drop: Rate = 0.3
     add: Rate = 0.0
@@ -26,8 +26,8 @@ class RandomEdges(Masking):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._drop = checks.rates("drop", self.drop)
-        self._add = checks.rates("add", self.add)
+        self._drop_rates = checks.rates("drop", self.drop)
+        self._add_rates = checks.rates("add", self.add)
 
     def prepare(self, graph: Graph, cache: Cache) -> None:
         super().prepare(graph, cache)
@@ -35,20 +35,23 @@ class RandomEdges(Masking):
 
     def draw_edges(self, index: int, generator: torch.Generator) -> View:
         graph = self.graph
-        weights = graph.weights * self._flips.without_largest(uniform(graph.num_edges, generator), self._drop[index])
-        counts = self._flips.counts(self._add[index])
+        keep_mask = self._flips.keep_mask(uniform(graph.num_edges, generator), self._drop_rates[index])
+        weights = graph.weights * keep_mask
+        counts = self._flips.counts(self._add_rates[index])
         if not counts.any():
             return View(graph, weights)
-        pairs, valid = self._flips.draw_non_edges(self._draws_needed(counts), generator)
-        scores = torch.where(valid, 1 + uniform(len(valid), generator), 0)
+        pairs, is_valid = self._flips.draw_non_edges(self._draws_needed(counts), generator)
+        # Valid pairs get a random positive score. An invalid pair scores 0, and gets weight 0 if it is selected.
+        scores = torch.where(is_valid, 1 + uniform(len(is_valid), generator), 0)
         added, scores = self._flips.best_pairs(pairs, scores, counts)
         return View(graph, weights, added=added, added_weights=(scores > 0) * graph.weights.mean())
 
     def _draws_needed(self, counts: Integers) -> Integers:
-        """How many random pairs each graph needs, to be almost sure of `counts` different non-edges among them."""
+        """How many pairs to sample in each graph, so that they almost surely include `counts` distinct non-edges."""
         n = self._flips.num_nodes
-        non_edges = n * (n - 1) // 2 - self._flips.num_edges
-        share = (counts + 6 * np.sqrt(counts) + 10) / non_edges.clip(1)  # with a margin of six deviations
-        # t draws for each pair find the share 1 - exp(-t) of them, and 20 find them all.
-        draws_per_pair = np.where(share < 0.999, -np.log1p(-share.clip(0, 0.999)), 20)
+        num_non_edges = n * (n - 1) // 2 - self._flips.num_edges
+        counts_with_margin = counts + 6 * np.sqrt(counts) + 10  # six standard deviations
+        needed_share = counts_with_margin / num_non_edges.clip(1)
+        # With t samples per possible pair, the share 1 - exp(-t) of the pairs is hit. t = 20 hits practically all.
+        draws_per_pair = np.where(needed_share < 0.999, -np.log1p(-needed_share.clip(0, 0.999)), 20)
         return np.where(counts > 0, np.ceil(n * n / 2 * draws_per_pair), 0).astype(np.int64)

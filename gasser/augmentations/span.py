@@ -1,4 +1,4 @@
-"""GCL-SPAN's views (Lin et al. 2023): flips that raise the spectrum's norm, and flips that lower it."""
+"""GCL-SPAN's views (Lin et al. 2023). View 0 flips edges to raise the spectrum's norm, and view 1 to lower it."""
 
 import math
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from gasser.support.sampling import PairSpace, uniform
 from gasser.support.sparse import SparseMatrix
 from gasser.view import View
 
-_LEAST_POOL = 500_000  # every pair of a graph of 1,000 nodes
+_MIN_POOL_SIZE = 500_000  # enough for every pair in a graph of 1,000 nodes
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,14 @@ class _Additions:
     """The non-edges that one view may add."""
 
     pairs: Tensor  # (2, k)
-    most: int  # that a draw adds; it always holds so many, some with weight 0, so that its shapes are fixed
+    max_count: int  # each view holds exactly this many pairs, the unsampled ones with weight 0, so its shapes are fixed
 
 
 @dataclass(kw_only=True)
 class Span(Masking):
-    """Learns a flip probability for each edge and for a pool of `pool` * m non-edges.
+    """Learns a flip probability for each of the m edges, and for a random pool of at least `pool` * m non-edges.
 
-    The probabilities sum to at most `budget` * m.
+    The probabilities sum to at most `budget` * m, and are optimised for `steps` steps.
     """
 
     budget: float = 0.3
@@ -52,44 +52,49 @@ class Span(Masking):
         super().prepare(graph, cache)
         m = graph.num_edges
         members = members_of(graph)
-        ends = members.pointers[members.graph_of + 1].cpu().numpy()  # so that no pair joins two graphs of a set
-        space = PairSpace(np.arange(1, graph.num_nodes + 1), ends, graph.edges.cpu().numpy())
-        count = min(space.size, max(_LEAST_POOL, int(self.pool * m)))
-        pool = torch.from_numpy(space.sample(count, np.random.default_rng(0))).to(graph.device)
+        # Node i may pair with the nodes from i + 1 to the end of its own graph.
+        graph_ends = members.pointers[members.graph_of + 1].cpu().numpy()
+        non_edges = PairSpace(np.arange(1, graph.num_nodes + 1), graph_ends, excluded=graph.edges.cpu().numpy())
+        pool_size = min(non_edges.size, max(_MIN_POOL_SIZE, int(self.pool * m)))
+        pool = torch.from_numpy(non_edges.sample(pool_size, np.random.default_rng(0))).to(graph.device)
         norm = SpectrumNorm(torch.cat([graph.edges, pool], 1), graph.num_nodes)
         self._added_weight = graph.weights.mean() if m else graph.weights.new_ones(())
         # These vectors hold the m edges, followed by the pool.
-        start = torch.cat([graph.weights, graph.weights.new_zeros(count)])
-        flip = torch.cat([-graph.weights, self._added_weight.expand(count)])
+        weights = torch.cat([graph.weights, graph.weights.new_zeros(pool_size)])
+        flip_deltas = torch.cat([-graph.weights, self._added_weight.expand(pool_size)])
 
         self.drop_probabilities, self.add_probabilities = [], []
         self._additions = []
         for direction in (1, -1):  # view 0 raises the norm, and view 1 lowers it
-            probabilities = self._optimised(norm, start, flip, direction)
-            possible = probabilities[m:] > 0
+            probabilities = self._optimise(norm, weights, flip_deltas, direction)
+            is_addable = probabilities[m:] > 0
             self.drop_probabilities.append(probabilities[:m])
-            self.add_probabilities.append(probabilities[m:][possible])
-            expected = float(probabilities[m:].sum())
-            most = math.ceil(expected + 6 * math.sqrt(expected) + 6)  # six deviations above the mean
-            self._additions.append(_Additions(pool[:, possible], min(int(possible.sum()), most)))
+            self.add_probabilities.append(probabilities[m:][is_addable])
+            expected_count = float(probabilities[m:].sum())
+            upper_bound = math.ceil(expected_count + 6 * math.sqrt(expected_count) + 6)  # six standard deviations
+            self._additions.append(_Additions(pool[:, is_addable], min(int(is_addable.sum()), upper_bound)))
 
-    def _optimised(self, norm: "SpectrumNorm", start: Tensor, flip: Tensor, direction: int) -> Tensor:
-        """Projected gradient ascent (1) or descent (-1). A flip adds `flip` to a pair's weight in `start`."""
-        probabilities = torch.zeros_like(start)
+    def _optimise(self, norm: "SpectrumNorm", weights: Tensor, flip_deltas: Tensor, direction: int) -> Tensor:
+        """Flip probabilities that raise (`direction` 1) or lower (-1) the norm, by projected gradient steps.
+
+        A pair's expected weight is `weights + flip_deltas * probabilities`.
+        """
+        probabilities = torch.zeros_like(weights)
         for step in progress(range(self.steps), "steps", stage="Flip probabilities"):
-            ascent = direction * flip * norm.gradient(start + flip * probabilities)
-            scale = ascent.abs().max().clamp_min(1e-30) * math.sqrt(step + 1)
-            probabilities = project(probabilities + ascent / scale, self.budget * self.graph.num_edges)
+            gradient = direction * flip_deltas * norm.gradient(weights + flip_deltas * probabilities)
+            scale = gradient.abs().max().clamp_min(1e-30) * math.sqrt(step + 1)
+            probabilities = project(probabilities + gradient / scale, self.budget * self.graph.num_edges)
         return probabilities
 
     def draw_edges(self, index: int, generator: torch.Generator) -> View:
         graph = self.graph
-        kept = uniform(graph.num_edges, generator) >= self.drop_probabilities[index]
+        keep_mask = uniform(graph.num_edges, generator) >= self.drop_probabilities[index]
         additions = self._additions[index]
+        # A pair is sampled if its margin is positive.
         margins = self.add_probabilities[index] - uniform(additions.pairs.shape[1], generator)
-        margins, places = margins.topk(additions.most, sorted=False)
+        margins, selected = margins.topk(additions.max_count, sorted=False)
         added_weights = (margins > 0) * self._added_weight
-        return View(graph, graph.weights * kept, added=additions.pairs[:, places], added_weights=added_weights)
+        return View(graph, graph.weights * keep_mask, added=additions.pairs[:, selected], added_weights=added_weights)
 
 
 class SpectrumNorm:
@@ -98,26 +103,29 @@ class SpectrumNorm:
     def __init__(self, pairs: Tensor, num_nodes: int) -> None:
         self._pairs = pairs
         self._num_nodes = num_nodes
-        self._layout, self._sources = adjacency_layout(pairs, num_nodes)
+        # For each entry of A + I, `_weight_indices` is its position in the pairs' weights followed by the self-loops'.
+        self._layout, self._weight_indices = adjacency_layout(pairs, num_nodes)
 
     def gradient(self, weights: Tensor) -> Tensor:
-        """The gradient of Σ a² / (d_i d_j) with respect to each pair's weight a, which also changes two degrees."""
-        entries = torch.cat([weights, weights.new_ones(self._num_nodes)]).index_select(0, self._sources)
-        inverse = 1 / SparseMatrix(self._layout, entries).row_sums()  # 1 / d
-        through_degree = (SparseMatrix(self._layout, entries.square()) @ inverse[:, None]).squeeze(1) * inverse**2
+        """The gradient of Σ a_ij² / (d_i d_j) with respect to each pair's weight a_ij, on which degrees d depend."""
+        entries = torch.cat([weights, weights.new_ones(self._num_nodes)]).index_select(0, self._weight_indices)
+        inverse_degrees = 1 / SparseMatrix(self._layout, entries).row_sums()
+        # The derivative with respect to d_i is -2 * degree_terms[i], where degree_terms[i] = Σ_j a_ij² / (d_i² d_j).
+        degree_terms = (SparseMatrix(self._layout, entries.square()) @ inverse_degrees[:, None]).squeeze(1)
+        degree_terms = degree_terms * inverse_degrees**2
         i, j = self._pairs
-        direct = 4 * weights * inverse.index_select(0, i) * inverse.index_select(0, j)
-        return direct - 2 * (through_degree.index_select(0, i) + through_degree.index_select(0, j))
+        weight_terms = 4 * weights * inverse_degrees.index_select(0, i) * inverse_degrees.index_select(0, j)
+        return weight_terms - 2 * (degree_terms.index_select(0, i) + degree_terms.index_select(0, j))
 
 
 def project(values: Tensor, budget: float) -> Tensor:
-    """The nearest vector within [0, 1] whose sum is at most `budget`, by bisection on a shift."""
+    """Projects onto the vectors in [0, 1] whose sum is at most `budget`, by bisecting for the constant to subtract."""
     if float(values.clamp(0, 1).sum()) <= budget:
         return values.clamp(0, 1)
     low, high = values.new_zeros(()), values.max()
     for _ in range(24):  # one for each bit of float32's precision
         middle = (low + high) / 2
-        over = (values - middle).clamp_(0, 1).sum() > budget
-        low = torch.where(over, middle, low)
-        high = torch.where(over, high, middle)
+        is_over_budget = (values - middle).clamp_(0, 1).sum() > budget
+        low = torch.where(is_over_budget, middle, low)
+        high = torch.where(is_over_budget, high, middle)
     return (values - high).clamp_(0, 1)

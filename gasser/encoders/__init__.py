@@ -1,1 +1,1 @@
-"""Networks that turn a view into a row for each node."""
+"""Networks that map a view of a graph to node embeddings or class scores."""

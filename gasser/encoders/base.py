@@ -1,4 +1,4 @@
-"""What every encoder provides."""
+"""The encoder interface. An `Encoder` holds settings, and builds a `Network`, which holds the weights."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gasser import checks
-from gasser.encoders.layers import ACTIVATIONS, NORMS, Dense, after_layer
+from gasser.encoders.layers import ACTIVATIONS, NORMS, Dense, norm_and_activation
 from gasser.errors import SettingError
 from gasser.graph import Graph
 from gasser.support.component import Component
@@ -19,17 +19,17 @@ from gasser.view import View
 ROWS_AT_ONCE = 1 << 15
 
 
-def by_blocks(nodes: int, rows: Callable[[int, int], Tensor], size: int | None = None) -> Tensor:
-    """Fills one matrix with `rows(start, end)` for each block of nodes, in half the memory of `torch.cat`."""
+def by_blocks(num_nodes: int, compute_rows: Callable[[int, int], Tensor], size: int | None = None) -> Tensor:
+    """Concatenates `compute_rows(start, end)` over blocks of `size` nodes, in half the memory of `torch.cat`."""
     size = min(size or ROWS_AT_ONCE, ROWS_AT_ONCE)
-    out = None
-    for start in progress(range(0, nodes, size), "blocks", stage="Embedding"):
-        block = rows(start, min(start + size, nodes))
-        if out is None:
-            out = block.new_empty(nodes, block.shape[1])
-        out[start : start + size] = block
-    assert out is not None
-    return out
+    output = None
+    for start in progress(range(0, num_nodes, size), "blocks", stage="Embedding"):
+        block = compute_rows(start, min(start + size, num_nodes))
+        if output is None:
+            output = block.new_empty(num_nodes, block.shape[1])
+        output[start : start + size] = block
+    assert output is not None
+    return output
 
 
 class Network(nn.Module, ABC):
@@ -39,11 +39,11 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def project(self, view: View) -> Tensor:
-        """The part that looks at each node's features alone."""
+        """The first step, which transforms each node's features without using the edges."""
 
     @abstractmethod
     def propagate(self, view: View, projected: Tensor) -> Tensor:
-        """The message passing that follows. It must leave `projected` unchanged."""
+        """The second step, message passing. It must not modify `projected` in place."""
 
     def forward(self, view: View) -> Tensor:
         if view.graph.num_nodes > ROWS_AT_ONCE and not (self.training or torch.is_grad_enabled()):
@@ -51,11 +51,11 @@ class Network(nn.Module, ABC):
         return self.propagate(view, self.project(view))
 
     def by_layers(self, view: View) -> Tensor:
-        """Inference on a large graph. A network may override it to give the same numbers in less memory."""
+        """Inference on a large graph. Override it to compute the same output layer by layer, in less memory."""
         return self.propagate(view, self.project(view))
 
     def channels(self, view: View) -> list[Tensor]:
-        """The output, split into parts. CCA-SSG gives each part a loss of its own."""
+        """The output, split by columns into one tensor for each channel. CCA-SSG applies its loss to each."""
         return [self(view)]
 
 
@@ -70,9 +70,9 @@ class Encoder(Component, ABC):
         activate_last: Whether the norm and the activation also follow the last layer.
         norm: `none`, `batch` or `layer`.
         dropout: The dropout rate of each layer's inputs.
-        input_dropout: That of the features, the first layer's inputs, if it is not `dropout`.
-        residual: Whether each layer adds a linear map of a node's own input, before the norm (Luo et al. 2024).
-        self_loops: Whether a node is one of its own neighbours.
+        input_dropout: The dropout rate of the features, if it differs from `dropout`.
+        residual: Whether each layer adds a linear map of its input, before the norm (Luo et al. 2024).
+        self_loops: Whether to add self-loops to the adjacency.
 
     >>> gasser.fit(data, encoder=GCN(hidden=[256, 128], norm="batch"))
     """
@@ -131,54 +131,54 @@ class Encoder(Component, ABC):
         return [hidden] * (self.layers or default_layers)
 
     def _output_widths(self, num_classes: int | None) -> list[int]:
-        """A classifier has two layers by default, and its last gives the class scores."""
+        """Each layer's output width. A classifier has two layers by default, and its last is `num_classes` wide."""
         if num_classes is None:
             return self.widths
         return [*self._widths(default_layers=2)[:-1], num_classes]
 
     def _dropouts(self, layers: int) -> list[float]:
-        first = self.dropout if self.input_dropout is None else self.input_dropout
-        return [first] + [self.dropout] * (layers - 1)
+        input_rate = self.dropout if self.input_dropout is None else self.input_dropout
+        return [input_rate] + [self.dropout] * (layers - 1)
 
     @property
     def channel_names(self) -> list[str]:
-        """A name for each part of the output. The parts are equally wide."""
+        """The output is the concatenation of these channels, which are equally wide. Most encoders have one."""
         return ["all"]
 
     @property
     def floats_per_node(self) -> int:
-        """What one view's forward pass keeps for the backward pass."""
+        """An estimate of the activations that one forward pass saves for the backward pass, in floats per node."""
         copies = 1
         if self.norm != "none":
             copies += 1
-        if self.activation != "relu":  # which works in place
+        if self.activation != "relu":  # ReLU runs in place
             copies += 1
         if self.dropout:
             copies += 2
         return copies * sum(self.widths) * len(self.channel_names)
 
     def floats_per_edge(self, num_features: int) -> int:
-        """What it keeps for each edge, if the network makes a message for each."""
+        """The same estimate per edge, for networks that store a message for each edge."""
         return 0
 
     @abstractmethod
     def build(self, num_features: int, num_classes: int | None = None) -> Network:
-        """With `num_classes`, the last layer gives class scores."""
+        """Builds a network with new weights. With `num_classes`, its last layer gives class scores."""
 
-    def stack(
+    def build_layers(
         self, num_features: int, num_classes: int | None, residual: bool = False
     ) -> tuple[nn.ModuleList, nn.ModuleList]:
-        """A `Dense` for each layer, and the norm and activation that follow it."""
-        classifier = num_classes is not None
+        """Two lists with an item for each layer: its linear map, and the norm and activation that follow it."""
+        is_classifier = num_classes is not None
         widths = self._output_widths(num_classes)
-        inputs = [num_features, *widths]
-        dense = nn.ModuleList()
+        input_widths = [num_features, *widths]
+        linears = nn.ModuleList()
         for depth, dropout in enumerate(self._dropouts(len(widths))):
-            dense.append(Dense(inputs[depth], widths[depth], dropout, classifier, residual))
-        return dense, self._after_layers(widths, classifier)
+            linears.append(Dense(input_widths[depth], widths[depth], dropout, is_classifier, residual))
+        return linears, self._post_layers(widths, is_classifier)
 
-    def _after_layers(self, widths: list[int], classifier: bool) -> nn.ModuleList:
-        after = [after_layer(width, self.norm, self.activation) for width in widths]
-        if classifier or not self.activate_last:
-            after[-1] = nn.Identity()
-        return nn.ModuleList(after)
+    def _post_layers(self, widths: list[int], is_classifier: bool) -> nn.ModuleList:
+        post_layers = [norm_and_activation(width, self.norm, self.activation) for width in widths]
+        if is_classifier or not self.activate_last:
+            post_layers[-1] = nn.Identity()
+        return nn.ModuleList(post_layers)

@@ -1,8 +1,8 @@
-"""An encoder that keeps a node's own features, each hop and each direction of the edges apart."""
+"""An encoder with a separate channel for a node's own features, for each hop and for each direction of the edges."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,14 +13,25 @@ from gasser.graph import Graph
 from gasser.support.sparse import Matrix
 from gasser.view import View
 
-Route = tuple[str, int]  # the edges to follow (hop, out, in or smooth), and how many steps
+
+class Route(NamedTuple):
+    """How one channel aggregates: it multiplies `hops` times by the matrix that `operator` names.
+
+    `hop` is the undirected normalised adjacency, and `smooth` is the same with self-loops, as in a GCN.
+    `out` and `in` average over a node's out-neighbours and in-neighbours.
+    """
+
+    operator: str
+    hops: int
 
 
 @dataclass(kw_only=True)
 class Channels(Encoder):
-    """Each channel has its own weights and is `hidden` wide. `directed=None` follows the graph trained on.
+    """Each channel has its own weights and is `hidden` wide.
 
-    One more channel, `smooth`, does mix the hops as a GCN does: with few labels, the probe cannot learn that mix.
+    There is a channel for each distance from 0 to `hops`, and a `smooth` channel that mixes those distances as a GCN
+    does, since a probe with few labels cannot learn that mixture. `directed` adds channels for each direction of the
+    edges. By default it is true if the training graph is directed.
     """
 
     hidden: int | Sequence[int] = 256
@@ -44,73 +55,79 @@ class Channels(Encoder):
 
     @property
     def routes(self) -> list[Route]:
-        own = ("hop", 0)
-        ways = ("hop", "out", "in") if self.directed else ("hop",)
-        separate = [(way, steps) for way in ways for steps in range(1, self.hops + 1)]
-        return [own, *separate, ("smooth", self.hops)] if self.hops else [own]
+        own_features = Route("hop", 0)
+        operators = ("hop", "out", "in") if self.directed else ("hop",)
+        neighbours = [Route(operator, hops) for operator in operators for hops in range(1, self.hops + 1)]
+        return [own_features, *neighbours, Route("smooth", self.hops)] if self.hops else [own_features]
 
     @property
     def channel_names(self) -> list[str]:
-        return [f"{way}{steps}" if steps else "own" for way, steps in self.routes]
+        return [f"{operator}{hops}" if hops else "own" for operator, hops in self.routes]
 
     def build(self, num_features: int, num_classes: int | None = None) -> Network:
         return ChannelNetwork(self, num_features, num_classes)
 
 
 class Channel(nn.Module):
-    """P^k X W + b, for the route's matrix P, and then any further layers on each node alone."""
+    """P^hops X W + b for the route's matrix P, followed by the remaining layers as an MLP."""
 
     def __init__(self, encoder: Encoder, route: Route, num_features: int, num_classes: int | None) -> None:
         super().__init__()
+        # Each layer's linear map, and its norm and activation. Stored models use these names as keys.
         self.dense: Any
-        self.dense, self.after = encoder.stack(num_features, num_classes)
-        self.way, self.steps = route
-        self.self_loops = encoder.self_loops or self.way == "smooth"
+        self.dense, self.after = encoder.build_layers(num_features, num_classes)
+        self.route = route
+        self.self_loops = encoder.self_loops or route.operator == "smooth"
 
     def project(self, view: View) -> Tensor:
         return self.dense[0](view.graph.features, view.feature_mask)
 
-    def forward(self, view: View, hidden: Tensor) -> Tensor:
-        for _ in range(self.steps):
-            hidden = self._step(view) @ hidden
-        for depth, (dense, after) in enumerate(zip(self.dense, self.after, strict=True)):
+    def forward(self, view: View, projected: Tensor) -> Tensor:
+        """`projected` is X W, from `project`."""
+        hidden = projected
+        for _ in range(self.route.hops):
+            hidden = self._propagation_matrix(view) @ hidden
+        for depth, (linear, post_layer) in enumerate(zip(self.dense, self.after, strict=True)):
             if depth > 0:  # `project` has applied the first weight
-                hidden = dense(hidden)
-            hidden = after(hidden + dense.bias)
+                hidden = linear(hidden)
+            hidden = post_layer(hidden + linear.bias)
         return hidden
 
-    def _step(self, view: View) -> Matrix:
-        if self.way in ("out", "in"):
-            return view.directed_mean(outgoing=self.way == "out")
+    def _propagation_matrix(self, view: View) -> Matrix:
+        if self.route.operator in ("out", "in"):
+            return view.directed_mean(outgoing=self.route.operator == "out")
         return view.adjacency(self.self_loops)
 
 
 class ChannelNetwork(Network):
-    """The channels side by side, or the sum of their class scores."""
+    """Concatenates the channels' embeddings. A classifier sums their class scores instead."""
 
     def __init__(self, encoder: Channels, num_features: int, num_classes: int | None) -> None:
         super().__init__()
-        self.parts: Any = nn.ModuleList(Channel(encoder, route, num_features, num_classes) for route in encoder.routes)
-        self.classifier = num_classes is not None
+        channels = [Channel(encoder, route, num_features, num_classes) for route in encoder.routes]
+        self.parts: Any = nn.ModuleList(channels)  # stored models use this name as a key
+        self.is_classifier = num_classes is not None
         self.width = num_classes or len(self.parts) * encoder.widths[-1]
 
     def project(self, view: View) -> Tensor:
-        return torch.cat([part.project(view) for part in self.parts], 1)
+        return torch.cat([channel.project(view) for channel in self.parts], 1)
 
     def propagate(self, view: View, projected: Tensor) -> Tensor:
-        blocks = projected.chunk(len(self.parts), 1)
-        return self._joined([part(view, block.contiguous()) for part, block in zip(self.parts, blocks, strict=True)])
+        chunks = projected.chunk(len(self.parts), 1)
+        outputs = [channel(view, chunk.contiguous()) for channel, chunk in zip(self.parts, chunks, strict=True)]
+        return self._combine(outputs)
 
     def channels(self, view: View) -> list[Tensor]:
-        return [part(view, part.project(view)) for part in self.parts]
+        return [channel(view, channel.project(view)) for channel in self.parts]
 
     def forward(self, view: View) -> Tensor:
-        if self.classifier or torch.is_grad_enabled():
-            return self._joined(self.channels(view))
-        joined = view.weights.new_empty(view.graph.num_nodes, self.width)  # a channel at a time, to save memory
-        for part, block in zip(self.parts, joined.chunk(len(self.parts), 1), strict=True):
-            block.copy_(part(view, part.project(view)))
-        return joined
+        if self.is_classifier or torch.is_grad_enabled():
+            return self._combine(self.channels(view))
+        # Without gradients, write one channel at a time into the output, to save memory.
+        output = view.weights.new_empty(view.graph.num_nodes, self.width)
+        for channel, columns in zip(self.parts, output.chunk(len(self.parts), 1), strict=True):
+            columns.copy_(channel(view, channel.project(view)))
+        return output
 
-    def _joined(self, channels: list[Tensor]) -> Tensor:
-        return torch.stack(channels).sum(0) if self.classifier else torch.cat(channels, 1)
+    def _combine(self, outputs: list[Tensor]) -> Tensor:
+        return torch.stack(outputs).sum(0) if self.is_classifier else torch.cat(outputs, 1)

@@ -19,12 +19,13 @@ class GCN(Encoder):
 
 
 class GCNNetwork(Network):
-    """Each layer is Â H W + b, or with `residual` Â H W + H R + b."""
+    """Each layer is Â H W + b for the normalised adjacency Â, or with `residual` Â H W + H R + b."""
 
     def __init__(self, encoder: Encoder, num_features: int, num_classes: int | None) -> None:
         super().__init__()
+        # Each layer's linear map, and its norm and activation. Stored models use these names as keys.
         self.dense: Any
-        self.dense, self.after = encoder.stack(num_features, num_classes, encoder.residual)
+        self.dense, self.after = encoder.build_layers(num_features, num_classes, encoder.residual)
         self.residual = encoder.residual
         self.self_loops = encoder.self_loops
         self.width = num_classes or encoder.widths[-1]
@@ -35,14 +36,14 @@ class GCNNetwork(Network):
     def propagate(self, view: View, projected: Tensor) -> Tensor:
         adjacency = view.adjacency(self.self_loops)
         hidden = projected
-        for depth, (dense, after) in enumerate(zip(self.dense, self.after, strict=True)):
+        for depth, (linear, post_layer) in enumerate(zip(self.dense, self.after, strict=True)):
             if depth > 0:  # `project` has applied the first weight
-                hidden = dense(hidden)
-            messages, own = self._parts(hidden)
+                hidden = linear(hidden)
+            messages, skip = self._split_skip(hidden)
             hidden = adjacency @ messages
-            if own is not None:
-                hidden = hidden.add_(own)
-            hidden = after(hidden.add_(dense.bias))
+            if skip is not None:
+                hidden = hidden.add_(skip)
+            hidden = post_layer(hidden.add_(linear.bias))
         return hidden
 
     def by_layers(self, view: View) -> Tensor:
@@ -50,23 +51,22 @@ class GCNNetwork(Network):
         adjacency = view.adjacency(self.self_loops)
         hidden = self.project(view)
         for depth in range(len(self.dense)):
-            hidden = by_blocks(len(hidden), partial(self._rows, depth, adjacency, self._parts(hidden)))
+            hidden = by_blocks(len(hidden), partial(self._layer_rows, depth, adjacency, *self._split_skip(hidden)))
         return hidden
 
-    def _parts(self, product: Tensor) -> tuple[Tensor, Tensor | None]:
-        """H W, and H R if there is one."""
+    def _split_skip(self, projected: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The messages H W and the skip connection H R. With `residual`, a linear map gives both, concatenated."""
         if not self.residual:
-            return product, None
-        messages, own = product.chunk(2, 1)
-        return messages.contiguous(), own
+            return projected, None
+        messages, skip = projected.chunk(2, 1)
+        return messages.contiguous(), skip
 
-    def _rows(
-        self, depth: int, adjacency: SparseMatrix, parts: tuple[Tensor, Tensor | None], start: int, end: int
+    def _layer_rows(
+        self, depth: int, adjacency: SparseMatrix, messages: Tensor, skip: Tensor | None, start: int, end: int
     ) -> Tensor:
-        """A layer's output for these nodes, already multiplied by the next layer's weight."""
-        messages, own = parts
+        """One layer's output for the nodes from `start` to `end`, times the next layer's weight if there is one."""
         rows = adjacency.row_range(start, end) @ messages
-        if own is not None:
-            rows.add_(own[start:end])
+        if skip is not None:
+            rows.add_(skip[start:end])
         rows = self.after[depth](rows.add_(self.dense[depth].bias))
         return self.dense[depth + 1](rows) if depth + 1 < len(self.dense) else rows

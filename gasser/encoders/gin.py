@@ -8,15 +8,15 @@ import torch
 from torch import Tensor, nn
 
 from gasser.encoders.base import Encoder, Network
-from gasser.encoders.layers import Dense, after_layer
+from gasser.encoders.layers import Dense, norm_and_activation
 from gasser.view import View
 
 
 @dataclass(kw_only=True)
 class GIN(Encoder):
-    """A layer sums each node's neighbours by their edges' weights, and passes that through a perceptron.
+    """Each layer applies a two-layer MLP to the weighted sum of a node's neighbours.
 
-    The output is that of all the layers, side by side.
+    The output is the concatenation of all the layers' outputs.
     """
 
     hidden: int | Sequence[int] = 32
@@ -35,35 +35,38 @@ class GIN(Encoder):
 
 
 class GINLayer(nn.Module):
-    """The authors' norm follows the activation, so that a sum over a graph's nodes does not grow with its size."""
+    """One layer's MLP: linear (`first`), activation (`between`), linear (`second`), activation and norm (`after`).
 
-    def __init__(self, encoder: GIN, inputs: int, width: int, dropout: float, activate: bool) -> None:
+    As in the authors' code the norm comes last, so that a sum over a graph's nodes does not grow with its size.
+    """
+
+    def __init__(self, encoder: GIN, in_channels: int, width: int, dropout: float, activate: bool) -> None:
         super().__init__()
-        self.first = Dense(inputs, width, dropout)
-        self.between = after_layer(width, "none", encoder.activation)
+        self.first = Dense(in_channels, width, dropout)
+        self.between = norm_and_activation(width, "none", encoder.activation)
         self.second = Dense(width, width, 0)
         self.after = nn.Sequential()
         if activate:
-            self.after.append(after_layer(width, "none", encoder.activation))
-            self.after.append(after_layer(width, encoder.norm, "none"))
+            self.after.append(norm_and_activation(width, "none", encoder.activation))
+            self.after.append(norm_and_activation(width, encoder.norm, "none"))
 
-    def forward(self, summed: Tensor) -> Tensor:
-        """`summed` is A H W: the caller has applied the first weight, and summed over the neighbours."""
-        hidden = self.between(summed.add_(self.first.bias))
+    def forward(self, aggregated: Tensor) -> Tensor:
+        """`aggregated` is A H W: the caller has applied the weight of `first`, and summed over the neighbours."""
+        hidden = self.between(aggregated.add_(self.first.bias))
         return self.after(self.second(hidden).float().add_(self.second.bias))
 
 
 class GINNetwork(Network):
-    """A classifier ends in a linear map of all the layers' outputs."""
+    """Concatenates the layers' outputs. In a classifier, the linear layer `scorer` maps them to class scores."""
 
     def __init__(self, encoder: GIN, num_features: int, num_classes: int | None, dropouts: list[float]) -> None:
         super().__init__()
         widths = encoder.widths
-        inputs = [num_features, *widths]
+        input_widths = [num_features, *widths]
         self.layers: Any = nn.ModuleList()
         for depth, dropout in enumerate(dropouts):
             activate = encoder.activate_last or depth + 1 < len(widths)
-            self.layers.append(GINLayer(encoder, inputs[depth], widths[depth], dropout, activate))
+            self.layers.append(GINLayer(encoder, input_widths[depth], widths[depth], dropout, activate))
         self.scorer = None if num_classes is None else Dense(sum(widths), num_classes, encoder.dropout)
         self.self_loops = encoder.self_loops
         self.width = num_classes or sum(widths)
@@ -76,5 +79,5 @@ class GINNetwork(Network):
         outputs = [self.layers[0](adjacency @ projected)]
         for layer in self.layers[1:]:
             outputs.append(layer(adjacency @ layer.first(outputs[-1])))
-        joined = torch.cat(outputs, 1)
-        return joined if self.scorer is None else self.scorer(joined).float() + self.scorer.bias
+        concatenated = torch.cat(outputs, 1)
+        return concatenated if self.scorer is None else self.scorer(concatenated).float() + self.scorer.bias

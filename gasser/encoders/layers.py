@@ -1,4 +1,4 @@
-"""The pieces that encoders are made of."""
+"""The layers that the encoders share: dropout, PReLU, a linear map, and norms with activations."""
 
 from typing import Any
 
@@ -15,18 +15,18 @@ _DRAWS_AT_ONCE = 1 << 16
 
 
 def dropout(inputs: Tensor, rate: float) -> Tensor:
-    """torch's dropout. On the CPU its Bernoulli kernel takes three times as long as these uniform draws."""
+    """Equivalent to torch's dropout. On the CPU, thresholding uniform draws is three times as fast as its kernel."""
     if rate == 0 or not inputs.is_cpu:
         return nn.functional.dropout(inputs, rate)
-    kept = inputs.new_empty(inputs.numel())
-    for part in kept.split(_DRAWS_AT_ONCE):
-        torch.lt(torch.rand_like(part, dtype=torch.float64), 1 - rate, out=part)
-        part.div_(1 - rate)
-    return inputs * kept.view(inputs.shape)
+    scaled_mask = inputs.new_empty(inputs.numel())
+    for chunk in scaled_mask.split(_DRAWS_AT_ONCE):
+        torch.lt(torch.rand_like(chunk, dtype=torch.float64), 1 - rate, out=chunk)
+        chunk.div_(1 - rate)
+    return inputs * scaled_mask.view(inputs.shape)
 
 
 class PReLU(nn.PReLU):
-    """torch's PReLU with one slope. On the CPU, torch's own backward pass is not vectorised, and is far slower."""
+    """torch's PReLU with one slope, and a faster backward pass on the CPU, where torch's is not vectorised."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         return _LeakyReLU.apply(inputs, self.weight) if inputs.is_cpu else super().forward(inputs)
@@ -47,36 +47,36 @@ class _LeakyReLU(torch.autograd.Function):
 
 
 class Dense(nn.Module):
-    """Dropout, then `inputs @ weight`, for dense or CSR inputs. The caller adds `bias` where it belongs.
+    """Dropout, then `inputs @ weight`, for dense or sparse inputs. The caller adds `bias`, after any aggregation.
 
-    Weights start as Xavier's, or for a `classifier` uniform within 1/sqrt(outputs), as in MCGL's code.
-    With `residual` the weight is two matrices side by side, so that both products share one dropout.
+    Weights use Xavier initialisation. A classifier's are uniform within ±1/sqrt(out_channels), as in MCGL's code.
+    With `residual`, the output is twice as wide: its second half is the skip connection, from the same dropout mask.
     """
 
     def __init__(
-        self, inputs: int, outputs: int, dropout: float, classifier: bool = False, residual: bool = False
+        self, in_channels: int, out_channels: int, dropout: float, is_classifier: bool = False, residual: bool = False
     ) -> None:
         super().__init__()
-        bound = outputs**-0.5 if classifier else (6 / (inputs + outputs)) ** 0.5
-        columns = 2 * outputs if residual else outputs
-        self.weight = nn.Parameter(torch.empty(inputs, columns).uniform_(-bound, bound))
-        self.bias = nn.Parameter(torch.zeros(outputs))
+        bound = out_channels**-0.5 if is_classifier else (6 / (in_channels + out_channels)) ** 0.5
+        num_columns = 2 * out_channels if residual else out_channels
+        self.weight = nn.Parameter(torch.empty(in_channels, num_columns).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(out_channels))
         self.dropout = dropout
 
-    def forward(self, inputs: Matrix, mask: Tensor | None = None) -> Tensor:
+    def forward(self, inputs: Matrix, feature_mask: Tensor | None = None) -> Tensor:
         if self.training and self.dropout:
             if isinstance(inputs, SparseMatrix):
                 inputs = inputs.with_values(dropout(inputs.values, self.dropout))
             else:
                 inputs = dropout(inputs, self.dropout)
         # Masking the weight's rows equals masking the inputs' columns, and copies far less.
-        return product(inputs, self.weight if mask is None else self.weight * mask[:, None])
+        return product(inputs, self.weight if feature_mask is None else self.weight * feature_mask[:, None])
 
 
-def after_layer(width: int, norm: str, activation: str) -> nn.Module:
-    steps: list[nn.Module] = []
+def norm_and_activation(width: int, norm: str, activation: str) -> nn.Module:
+    layers: list[nn.Module] = []
     if norm != "none":
-        steps.append(nn.BatchNorm1d(width) if norm == "batch" else nn.LayerNorm(width))
+        layers.append(nn.BatchNorm1d(width) if norm == "batch" else nn.LayerNorm(width))
     if activation != "none":
-        steps.append({"relu": nn.ReLU(inplace=True), "prelu": PReLU(), "elu": nn.ELU()}[activation])
-    return nn.Sequential(*steps)
+        layers.append({"relu": nn.ReLU(inplace=True), "prelu": PReLU(), "elu": nn.ELU()}[activation])
+    return nn.Sequential(*layers)

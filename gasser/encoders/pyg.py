@@ -19,18 +19,19 @@ from gasser.view import View
 
 log = logging.getLogger(__name__)
 
-_TARGETS_AT_ONCE = 4096  # each makes a message for each of its edges
+_TARGETS_AT_ONCE = 4096  # target nodes per block in inference; memory grows with their edges
+# Maps `encoder.norm` to PyTorch Geometric's arguments `norm` and `norm_kwargs`.
 _NORMS = {"none": (None, None), "batch": ("batch_norm", None), "layer": ("layer_norm", {"mode": "node"})}
 
 
 @dataclass(kw_only=True)
 class Pyg(Encoder):
-    """A whole model, such as `GraphSAGE`, gets the widths and layers. A layer, such as `ChebConv`, is stacked.
+    """Builds a whole model, such as `GraphSAGE`, or stacks copies of one layer, such as `ChebConv`.
 
     Args:
         model: A class, its name in `torch_geometric.nn`, or its dotted path. It takes `in_channels` and
             `out_channels`, and is called with `x` and `edge_index`.
-        arguments: More arguments for it.
+        arguments: Further keyword arguments for its constructor.
 
     >>> gasser.fit(data, encoder=Pyg(model="GAT", arguments={"heads": 4}, hidden=256))
     """
@@ -53,12 +54,12 @@ class Pyg(Encoder):
             raise checks.refuse(
                 "model", self.model, "a class of torch_geometric.nn, such as GraphSAGE, or a dotted path"
             )
-        # A class is kept by its name, which a stored model can hold.
+        # Replace a class by its dotted path, which a stored model can hold as JSON.
         if not isinstance(self.model, str):
             self.model = f"{model_class.__module__}.{model_class.__name__}"
         self._class = model_class
-        self._is_whole_model = self._takes("hidden_channels")
-        if self.residual and self._is_whole_model and not _has_plain_layers(model_class):
+        self._is_whole_model = self._accepts("hidden_channels")
+        if self.residual and self._is_whole_model and not _is_basic_gnn(model_class):
             raise SettingError(
                 f"residual=true cannot reach the layers inside {self.model}: set encoder.residual=false, or give "
                 "a layer as encoder.model."
@@ -70,58 +71,65 @@ class Pyg(Encoder):
     def build(self, num_features: int, num_classes: int | None = None) -> Network:
         widths = self._output_widths(num_classes)
         if self._is_whole_model:
-            blocks = [self._whole_model(num_features, widths)]
+            blocks = [self._build_model(num_features, widths)]
             widths = widths[-1:]
         else:
-            blocks = [self._layer(inputs, outputs) for inputs, outputs in pairwise([num_features, *widths])]
-        after = self._after_layers(widths, classifier=num_classes is not None)
-        network = PygNetwork(blocks, after, widths[-1], self._dropouts(len(blocks)))
+            blocks = [
+                self._build_layer(in_channels, out_channels)
+                for in_channels, out_channels in pairwise([num_features, *widths])
+            ]
+        post_layers = self._post_layers(widths, is_classifier=num_classes is not None)
+        network = PygNetwork(blocks, post_layers, widths[-1], self._dropouts(len(blocks)))
         if not self.self_loops:
-            looped = [layer for layer in network.modules() if hasattr(layer, "add_self_loops")]
-            for layer in looped:
+            layers_with_loops = [layer for layer in network.modules() if hasattr(layer, "add_self_loops")]
+            for layer in layers_with_loops:
                 vars(layer)["add_self_loops"] = False
-            if not looped:
+            if not layers_with_loops:
                 log.info("encoder.self_loops has no effect on %s.", self.model)
         return network
 
-    def _takes(self, argument: str) -> bool:
+    def _accepts(self, argument: str) -> bool:
         return argument in inspect.signature(self._class).parameters
 
-    def _whole_model(self, num_features: int, widths: list[int]) -> nn.Module:
+    def _build_model(self, num_features: int, widths: list[int]) -> nn.Module:
         if len(set(widths[:-1])) > 1:
             raise GasserError(
                 f"{self.model} has one width for its inner layers, not {widths[:-1]}: change encoder.hidden."
             )
         norm, norm_kwargs = _NORMS[self.norm]
-        offered = {
+        candidate_arguments = {
             "num_layers": len(widths),
             "dropout": self.dropout,
             "act": None if self.activation == "none" else self.activation,
             "norm": norm,
             "norm_kwargs": norm_kwargs,
         }
-        taken = {name: value for name, value in offered.items() if self._takes(name)}
-        model: Any = self._made(in_channels=num_features, hidden_channels=widths[0], out_channels=widths[-1], **taken)
+        accepted = {name: value for name, value in candidate_arguments.items() if self._accepts(name)}
+        model: Any = self._instantiate(
+            in_channels=num_features, hidden_channels=widths[0], out_channels=widths[-1], **accepted
+        )
         if self.residual:
-            inner = [model.hidden_channels] * (len(model.convs) - 1)
-            last = model.out_channels if model.jk_mode is None else model.hidden_channels
-            for depth, (inputs, outputs) in enumerate(pairwise([num_features, *inner, last])):
-                model.convs[depth] = Residual(model.convs[depth], inputs, outputs)
+            hidden_widths = [model.hidden_channels] * (len(model.convs) - 1)
+            # With jumping knowledge, the last convolution is followed by a linear layer to `out_channels`.
+            last_width = model.out_channels if model.jk_mode is None else model.hidden_channels
+            for depth, (in_channels, out_channels) in enumerate(pairwise([num_features, *hidden_widths, last_width])):
+                model.convs[depth] = Residual(model.convs[depth], in_channels, out_channels)
         return model
 
-    def _layer(self, inputs: int, outputs: int) -> nn.Module:
-        layer = self._convolution(inputs, outputs)
-        return Residual(layer, inputs, outputs) if self.residual else layer
+    def _build_layer(self, in_channels: int, out_channels: int) -> nn.Module:
+        layer = self._build_convolution(in_channels, out_channels)
+        return Residual(layer, in_channels, out_channels) if self.residual else layer
 
-    def _convolution(self, inputs: int, outputs: int) -> nn.Module:
-        """Attention heads are concatenated where they divide the width, and averaged where they do not."""
+    def _build_convolution(self, in_channels: int, out_channels: int) -> nn.Module:
+        """Attention heads are concatenated if their number divides `out_channels`, and otherwise averaged."""
         heads = self.arguments.get("heads", 1)
-        if heads == 1 or not self._takes("concat"):
-            return self._made(in_channels=inputs, out_channels=outputs)
-        concat = outputs % heads == 0 and self.arguments.get("concat", True)
-        return self._made(in_channels=inputs, out_channels=outputs // heads if concat else outputs, concat=concat)
+        if heads == 1 or not self._accepts("concat"):
+            return self._instantiate(in_channels=in_channels, out_channels=out_channels)
+        concat = out_channels % heads == 0 and self.arguments.get("concat", True)
+        head_width = out_channels // heads if concat else out_channels
+        return self._instantiate(in_channels=in_channels, out_channels=head_width, concat=concat)
 
-    def _made(self, **defaults: Any) -> nn.Module:
+    def _instantiate(self, **defaults: Any) -> nn.Module:
         try:
             return self._class(**(defaults | self.arguments))
         except (TypeError, ValueError, AssertionError) as error:
@@ -130,79 +138,83 @@ class Pyg(Encoder):
             ) from error
 
 
-def _has_plain_layers(model: type) -> bool:
+def _is_basic_gnn(model: type) -> bool:
     from torch_geometric.nn.models.basic_gnn import BasicGNN
 
     return issubclass(model, BasicGNN)
 
 
 class Residual(nn.Module):
-    """A layer's output, plus a linear map of each node's own input."""
+    """A layer's output plus a linear skip connection from its input."""
 
-    def __init__(self, layer: nn.Module, inputs: int, outputs: int) -> None:
+    def __init__(self, layer: nn.Module, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.layer = layer
-        self.own = nn.Linear(inputs, outputs)
+        self.own = nn.Linear(in_channels, out_channels)  # the skip connection; stored models use this name as a key
 
     def forward(self, features: Tensor, edge_index: Tensor, **edge_values: Tensor | None) -> Tensor:
         return self.layer(features, edge_index, **edge_values) + self.own(features)
 
 
 class PygNetwork(Network):
-    def __init__(self, blocks: list[nn.Module], after: nn.ModuleList, width: int, dropouts: list[float]) -> None:
+    """Applies dropout, a block, and its norm and activation, for each block. A block is one layer or a whole model."""
+
+    def __init__(self, blocks: list[nn.Module], post_layers: nn.ModuleList, width: int, dropouts: list[float]) -> None:
         super().__init__()
         self.blocks = nn.ModuleList(blocks)
-        self.after = after
+        self.after = post_layers  # stored models use this name as a key
         self.width = width
         self.dropouts = dropouts
         layer = blocks[0].layer if isinstance(blocks[0], Residual) else blocks[0]
         parameters = inspect.signature(layer.forward).parameters
-        self.weighted = getattr(layer, "supports_edge_weight", "edge_weight" in parameters)
-        self._takes_batch = "batch" in parameters
+        self._accepts_weights = getattr(layer, "supports_edge_weight", "edge_weight" in parameters)
+        self._accepts_batch = "batch" in parameters
         self._layer_name = type(layer).__name__
-        self._warned = False
+        self._has_warned = False
 
     def project(self, view: View) -> Tensor:
         return view.dense_features()
 
     def propagate(self, view: View, projected: Tensor) -> Tensor:
         edge_index, weights = self._edges(view)
-        extras = {"edge_weight": weights} if self.weighted else {}
-        if view.graph.members is not None and self._takes_batch:
-            extras["batch"] = view.graph.members.graph_of  # so that its pooling and its norms keep to each graph
+        kwargs = {"edge_weight": weights} if self._accepts_weights else {}
+        if view.graph.members is not None and self._accepts_batch:
+            kwargs["batch"] = view.graph.members.graph_of  # makes pooling and norms act on each graph separately
         hidden = projected
-        for block, after, rate in zip(self.blocks, self.after, self.dropouts, strict=True):
+        for block, post_layer, dropout_rate in zip(self.blocks, self.after, self.dropouts, strict=True):
             if self.training:
-                hidden = dropout(hidden, rate)
+                hidden = dropout(hidden, dropout_rate)
             # Under autocast a layer gives bfloat16, and the losses take float32.
-            hidden = after(block(hidden, edge_index, **extras).float())
+            hidden = post_layer(block(hidden, edge_index, **kwargs).float())
         return hidden
 
     def by_layers(self, view: View) -> Tensor:
-        """Goes block by block where a layer needs only a node's own edges, and not its neighbours' degrees too."""
+        """Computes a few nodes at a time, for the models whose layers do not depend on the neighbours' degrees."""
         from torch_geometric.nn import GAT, GIN, GraphSAGE
 
         model: Any = self.blocks[0]
         if type(model) not in (GraphSAGE, GAT, GIN) or model.jk_mode is not None:
             return super().by_layers(view)
-        targets, sources = self._edges(view)[0]  # which are symmetric, and sorted by their first row
+        edge_index, _ = self._edges(view)
+        targets, sources = edge_index  # the edges are symmetric, so the sorted first row can serve as the targets
         hidden = self.project(view)
 
-        def rows(layer: int, inputs: Tensor, start: int, end: int) -> Tensor:
-            """Runs a layer on a subgraph whose nodes are those of the block, followed by their neighbours."""
-            first, last = torch.searchsorted(targets, targets.new_tensor([start, end])).tolist()
-            neighbours, places = sources[first:last].unique(return_inverse=True)
-            edges = torch.stack([places + end - start, targets[first:last] - start])
-            features = torch.cat([inputs[start:end], inputs[neighbours]])
-            return model.inference_per_layer(layer, features, edges, end - start)
+        def layer_rows(layer: int, layer_input: Tensor, start: int, end: int) -> Tensor:
+            """Runs a layer on a subgraph: the target nodes from `start` to `end`, followed by their neighbours."""
+            num_targets = end - start
+            edge_start, edge_end = torch.searchsorted(targets, targets.new_tensor([start, end])).tolist()
+            neighbours, neighbour_indices = sources[edge_start:edge_end].unique(return_inverse=True)
+            local_edges = torch.stack([num_targets + neighbour_indices, targets[edge_start:edge_end] - start])
+            features = torch.cat([layer_input[start:end], layer_input[neighbours]])
+            return model.inference_per_layer(layer, features, local_edges, num_targets)
 
         for layer in range(model.num_layers):
-            hidden = by_blocks(len(hidden), partial(rows, layer, hidden), size=_TARGETS_AT_ONCE)
+            hidden = by_blocks(len(hidden), partial(layer_rows, layer, hidden), size=_TARGETS_AT_ONCE)
         return self.after[0](hidden)
 
     def _edges(self, view: View) -> tuple[Tensor, Tensor]:
         edge_index, weights = view.kept_edges()
-        if not (self.weighted or self._warned) and bool((weights != weights[:1]).any()):
-            self._warned = True
+        if not (self._accepts_weights or self._has_warned) and bool((weights != weights[:1]).any()):
+            self._has_warned = True
             log.warning("%s takes no edge weights, so it sees only which edges a view keeps.", self._layer_name)
         return edge_index, weights

@@ -54,42 +54,43 @@ class AfGclModel(Model):
         self.head = nn.Sequential(Linear(width, width), nn.ReLU(), Linear(width, width))
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        # The authors' dropout follows each layer, so the features get none (`eval`) and the output gets one.
+        # The authors apply dropout after each layer, so it is disabled on the features and applied to the output.
         self.network.eval()
         projected = self.network.project(views[0])
         self.network.train(self.training)
         embeddings = self.network.propagate(views[0], projected)
-        pool = embeddings.index_select(0, self.draw_pool(views[0]))
+        pool_embeddings = embeddings.index_select(0, self.draw_pool(views[0]))
         if self.training:
-            pool = dropout(pool, self.dropout)
-        pool = normalize(self.head(pool.relu()).float())
-        return af_gcl_loss(pool, self.settings.positives, self.settings.negatives)
+            pool_embeddings = dropout(pool_embeddings, self.dropout)
+        pool_embeddings = normalize(self.head(pool_embeddings.relu()).float())
+        return af_gcl_loss(pool_embeddings, self.settings.positives, self.settings.negatives)
 
     def draw_pool(self, view: View) -> Tensor:
-        """Where the neighbourhoods hold too few nodes, random ones fill the pool."""
-        seeds = _largest(_draws(view), self.settings.seeds)
+        """The indices of random nodes near the seed nodes. If there are too few, other random nodes fill the pool."""
+        seeds = _top_indices(_random_keys(view), self.settings.seeds)
         reached = view.weights.new_zeros(view.graph.num_nodes, 1).index_fill_(0, seeds, 1)
         for _ in range(self.settings.hops):
             reached = (view.adjacency(self_loops=True) @ reached).sign()
-        return _largest(reached.squeeze(1) + _draws(view), self.settings.pool)  # the reached nodes rank first
+        # `reached` is 0 or 1 and the random keys are below 1, so the reached nodes rank first.
+        return _top_indices(reached.squeeze(1) + _random_keys(view), self.settings.pool)
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.network(views(ONLY_VIEW))
 
 
-def af_gcl_loss(pool: Tensor, positives: int, negatives: int) -> Tensor:
-    """For rows of length 1: -2 x the mean positive similarity, plus the sum of the squared negative ones.
+def af_gcl_loss(embeddings: Tensor, num_positives: int, num_negatives: int) -> Tensor:
+    """-2 * the mean positive similarity + the sum of the squared negative similarities, for L2-normalised embeddings.
 
-    The authors draw a node's negatives from the pool. This is the expectation of those draws.
+    The authors sample each node's negatives from the pool. This loss is the expectation over those samples.
     """
-    similarities = product(pool, pool.T).float()
-    closest = similarities.topk(min(positives, len(pool)), dim=1).values
-    return -2 * closest.mean() + negatives * similarities.square().mean()
+    similarities = product(embeddings, embeddings.T).float()
+    positive_similarities = similarities.topk(min(num_positives, len(embeddings)), dim=1).values
+    return -2 * positive_similarities.mean() + num_negatives * similarities.square().mean()
 
 
-def _draws(view: View) -> Tensor:
+def _random_keys(view: View) -> Tensor:
     return torch.rand(view.graph.num_nodes, device=view.graph.device)
 
 
-def _largest(scores: Tensor, count: int) -> Tensor:
+def _top_indices(scores: Tensor, count: int) -> Tensor:
     return scores.topk(min(count, len(scores))).indices

@@ -1,4 +1,7 @@
-"""`method=auto`: blocks that need no epochs, and a list of candidates for validation to blend."""
+"""`method=auto`: feature blocks that need no gradient training, and the candidate models that validation blends.
+
+A block computes some columns for each node. A candidate is a weighted concatenation of blocks, with a head.
+"""
 
 import copy
 import logging
@@ -28,27 +31,29 @@ from gasser.spectrum.smoothness import feature_smoothness
 
 log = logging.getLogger(__name__)
 
-# `CcaExact` adds the blocks `own` and `smooth`. Stored models know a block by its name.
+# `CcaExact` adds `own` (the features' principal components) and `smooth` (those, smoothed over the edges).
+# Stored models use these names as keys.
 BLOCKS: dict[str, Block] = {
-    "profile": Profile(),
+    "profile": Profile(),  # degrees and counts of non-zero features
     "one_step": Neighbours(of="own"),
     "two_steps": Neighbours(of="one_step"),
     "outgoing": Neighbours(of="own", direction="outgoing"),
     "incoming": Neighbours(of="own", direction="incoming"),
-    "columns": Columns(),
-    "around": Around(of="columns"),
-    "spread": Spread(of="columns"),
-    "role": Role(),
-    "place": Place(),
-    "labels": Labels(),
+    "columns": Columns(),  # the quantile-normalised columns of a narrow table
+    "around": Around(of="columns"),  # neighbourhood means
+    "spread": Spread(of="columns"),  # the neighbours' maximum, minimum and sum
+    "role": Role(),  # degree, clustering coefficient and PageRank
+    "place": Place(),  # a spectral positional encoding
+    "labels": Labels(),  # propagated train labels
 }
 
-# These blocks' columns come in order of importance, so trees take only the first few.
-_COMPONENTS = ["own", "smooth", "one_step", "outgoing", "incoming", "place"]
+# These blocks' columns are sorted by importance, so boosted trees use only the first `_TREE_COLUMNS` of each.
+_SORTED_BLOCKS = ["own", "smooth", "one_step", "outgoing", "incoming", "place"]
 _TREE_COLUMNS = 32
-_EVERY_BLOCK = dict.fromkeys([*_COMPONENTS, "columns", "around", "spread", "role", "labels"], 1.0)
+_EVERY_BLOCK = dict.fromkeys([*_SORTED_BLOCKS, "columns", "around", "spread", "role", "labels"], 1.0)
 
-# The simplest come first: a later one has to win by more than noise.
+# Each has a name, a description and its blocks' weights. The simplest come first: a later one is preferred only if it
+# is significantly better on validation. `narrow` keeps each block's first columns, and `curved` adds Fourier features.
 CANDIDATES = [
     Candidate("own", "each node's own features, without the edges", {"own": 1}),
     Candidate("smooth", "the features, smoothed over the edges", {"smooth": 1}),
@@ -76,14 +81,14 @@ CANDIDATES = [
         "every block under boosted trees",
         _EVERY_BLOCK,
         head=Trees(),
-        widths=dict.fromkeys(_COMPONENTS, _TREE_COLUMNS),
+        widths=dict.fromkeys(_SORTED_BLOCKS, _TREE_COLUMNS),
         least_labels=25,
     ),
 ]
 
 
 class Auto(CcaExact):
-    """Takes the settings of `CcaExact`.
+    """Has the same settings as `CcaExact`.
 
     >>> model = gasser.fit(graph, method="auto")
     """
@@ -100,33 +105,36 @@ class Auto(CcaExact):
         return {field.name: getattr(self, field.name) for field in fields(CcaExact)}
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
-        return Mixtures(self.blocks() | copy.deepcopy(BLOCKS), CANDIDATES, _preference)
+        return Mixtures(self.blocks() | copy.deepcopy(BLOCKS), CANDIDATES, _default_candidates)
 
 
 @dataclass(kw_only=True)
 class AutoOnKinds(Auto):
-    """Adds blocks for the `paths`. Each is a candidate by itself, and joins the candidates that take every block."""
+    """`auto` on a heterogeneous graph. It adds blocks for each metapath in `paths`."""
 
     paths: Sequence[str] = ()
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
-        blocks = path_blocks(self.paths)
+        metapath_blocks = path_blocks(self.paths)
+        # The candidates that use every block also use the new blocks.
         candidates = []
         for candidate in CANDIDATES:
             if all(name in candidate.weights for name in _EVERY_BLOCK):
-                widths = dict.fromkeys(blocks, _TREE_COLUMNS) if candidate.widths else {}
-                weights = {**candidate.weights, **dict.fromkeys(blocks, 1.0)}
+                widths = dict.fromkeys(metapath_blocks, _TREE_COLUMNS) if candidate.widths else {}
+                weights = {**candidate.weights, **dict.fromkeys(metapath_blocks, 1.0)}
                 candidate = replace(candidate, weights=weights, widths={**candidate.widths, **widths})
             candidates.append(candidate)
-        candidates += [Candidate(name, "what this path alone tells", {name: 1}) for name in blocks]
-        shares = {name: block.share / len(self.paths) ** 0.5 for name, block in blocks.items()}
-        weights = {"own": 0.5, "smooth": 1} | shares
+        # Each new block is also a candidate by itself.
+        candidates += [Candidate(name, "what this path alone tells", {name: 1}) for name in metapath_blocks]
+        # The last candidate gives the embeddings. Dividing by √paths keeps the metapaths' total norm constant.
+        metapath_weights = {name: block.share / len(self.paths) ** 0.5 for name, block in metapath_blocks.items()}
+        weights = {"own": 0.5, "smooth": 1} | metapath_weights
         candidates.append(Candidate("paths", "the features beside what every path tells", weights, narrow=True))
-        return Mixtures(self.blocks() | copy.deepcopy(BLOCKS) | blocks, candidates, _preference)
+        return Mixtures(self.blocks() | copy.deepcopy(BLOCKS) | metapath_blocks, candidates, _default_candidates)
 
 
-def _preference(graph: Graph) -> tuple[str, str]:
-    """The candidate that counts as the simplest, and the one that gives the embeddings."""
+def _default_candidates(graph: Graph) -> tuple[str, str]:
+    """The names of two candidates: the one that validation treats as the simplest, and the one for the embeddings."""
     smoothness = feature_smoothness(graph) if graph.num_edges else 0.0
     message = "The features' smoothness over the edges is %.2f; from %g up, neighbours count as alike."
     log.info(message, smoothness, SMOOTH_FROM)

@@ -1,4 +1,4 @@
-"""What `method=auto` becomes for `task=links`."""
+"""`method=auto` for link prediction."""
 
 from gasser.features.base import Block
 from gasser.features.pairs import PairBlock
@@ -6,7 +6,7 @@ from gasser.frameworks.cca_exact import CcaExact
 
 
 class AutoPairs(CcaExact):
-    """The embeddings of `CcaExact`, and a block over pairs."""
+    """The blocks of `CcaExact`, and a block that computes features of node pairs."""
 
     def blocks(self) -> dict[str, Block]:
         return {"pairs": PairBlock()} | super().blocks()

@@ -1,4 +1,4 @@
-"""What `method=auto` becomes on a set of graphs."""
+"""`method=auto` on a set of graphs: blocks of graph-level features, and the candidate models that validation blends."""
 
 import copy
 from dataclasses import dataclass
@@ -14,11 +14,13 @@ from gasser.graph import Graph
 from gasser.heads.forest import Forest
 from gasser.heads.trees import Trees
 
-# `AutoOnSets` adds the block `subtrees`, whose width is a setting.
+# Counts of Weisfeiler-Lehman subtrees, structural statistics, and pooled node features.
+# `AutoOnSets` adds the block `subtrees`, the subtree kernel's principal components, since its width is a setting.
 BLOCKS: dict[str, Block] = {"counts": SubtreeCounts(), "shape": Shape(), "composition": Composition()}
 
 _STATISTICS = {"counts": 1.0, "shape": 1.0, "composition": 1.0}
 
+# Each has a name, a description and its blocks' weights.
 CANDIDATES = [
     Candidate(
         "kernel",
@@ -51,6 +53,7 @@ class AutoOnSets(Framework):
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         blocks = {"subtrees": SubtreeKernel(width=self.components), **copy.deepcopy(BLOCKS)}
+        # "kernel" is both the candidate that validation treats as the simplest, and the one for the embeddings.
         return Mixtures(blocks, CANDIDATES, preference=lambda graph: ("kernel", "kernel"))
 
     def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:

@@ -1,4 +1,7 @@
-"""What every framework provides."""
+"""The framework interface. A `Framework` holds a method's settings, and builds its blocks.
+
+A `NetworkFramework` builds a `Model`, which is a network with its loss. It is either `SelfSupervised` or `Supervised`.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -22,25 +25,25 @@ from gasser.graph import Graph
 from gasser.support.component import Component
 from gasser.view import View
 
-# A framework with one view takes the second, which is the one that every augmentation changes.
+# The view index that single-view frameworks use. It is 1 because some augmentations leave view 0 unchanged.
 ONLY_VIEW = 1
 
 
 class Framework(Component, ABC):
-    """The settings from which a method's blocks are made."""
+    """Builds a method's blocks, each of which computes some columns of the embeddings."""
 
-    view_indexes: ClassVar[tuple[int, ...]] = (0, 1)
-    augmented: ClassVar[bool] = True  # whether it gets GASSER's views by default, if it takes two
-    in_batches: ClassVar[bool] = False  # whether it can train on a piece of the graph
+    view_indexes: ClassVar[tuple[int, ...]] = (0, 1)  # the augmentation's views that each training step receives
+    augmented: ClassVar[bool] = True  # whether its default augmentation is GASSER, if it uses two views
+    in_batches: ClassVar[bool] = False  # whether it supports mini-batch training
     encoder_class: ClassVar[type[Encoder]] = GCN  # the encoder that its authors use
-    encoder_defaults: ClassVar[Mapping[str, Any]] = {}  # where their settings differ from that class's
+    encoder_defaults: ClassVar[Mapping[str, Any]] = {}  # the authors' settings that differ from that class's defaults
 
     def suited_to(self, graph: Graph) -> "Framework":
-        """Fills in the settings that depend on the graph. Refuses a graph that it cannot learn from."""
+        """Fills in the settings that depend on the graph. Raises an error if it cannot train on this graph."""
         return self
 
     def for_pairs(self) -> "Framework":
-        """The framework to use where the examples are pairs of nodes."""
+        """The framework to use for link prediction."""
         return self
 
     @property
@@ -50,16 +53,16 @@ class Framework(Component, ABC):
 
     @property
     def takes_steps(self) -> bool:
-        """Whether it trains in steps, which batches and processes could share."""
+        """Whether it trains by gradient steps. Only then do mini-batches and distributed training apply."""
         return False
 
     @abstractmethod
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
-        """Its blocks, not yet fitted."""
+        """Builds its blocks, which are not yet fitted."""
 
     @abstractmethod
     def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
-        """An estimate of its peak memory in floats, beside the graph's features. `batch` is a batch's nodes."""
+        """Its estimated peak memory in floats, without the features. `batch` is the nodes per mini-batch, or None."""
 
     @abstractmethod
     def memory_fixes(self, batch: int | None) -> list[str]:
@@ -67,28 +70,28 @@ class Framework(Component, ABC):
 
 
 class Objective(nn.Module, ABC):
-    """What the training loop minimises. It holds the weights, and whatever labels they are trained on."""
+    """The module whose loss the training loop minimises. It holds the weights, and any labels that they train on."""
 
-    validates = False  # whether `stopping_loss` is that of the validation nodes
+    validates = False  # whether `stopping_loss` is a validation loss
 
     def forward(self, views: Sequence[View]) -> Tensor:
         """The loss on one step's views."""
         raise GasserError(f"{type(self).__name__} needs a forward(views) that returns the loss.")
 
     def stopping_loss(self, loss: Tensor) -> Tensor:
-        """What early stopping watches."""
+        """The loss that early stopping monitors. By default it is the training loss."""
         return loss
 
     def after_step(self, epoch: Tensor) -> None:
-        """Is called after each optimiser step, without gradients."""
+        """A hook that runs after each optimiser step, with gradients disabled."""
 
 
 class Model(Objective):
-    """A network with its loss. It draws from torch's global generator, which the job seeds."""
+    """A network with its loss. It may use torch's global random generator, which the job seeds."""
 
     @abstractmethod
     def embed(self, views: InferenceViews) -> Tensor:
-        """A row for each node: its embedding, or its class scores."""
+        """Each node's embedding or class scores. `views(index)` gives the evaluation input for view `index`."""
 
 
 @dataclass(kw_only=True)
@@ -96,9 +99,9 @@ class NetworkFramework(Framework):
     """The settings of a network's training.
 
     Args:
-        epochs: The most epochs to train for.
+        epochs: The maximum number of epochs.
         lr, weight_decay: Adam's learning rate and weight decay.
-        patience: Stops after so many epochs without a better loss, and restores the best weights.
+        patience: Stops after this many epochs without a better loss, and restores the best weights.
 
     >>> gasser.fit(data, framework=CcaSsg(epochs=100, lr=5e-4))
     """
@@ -130,32 +133,37 @@ class NetworkFramework(Framework):
         return Features({"encoder": NetworkBlock(model, learns=self.takes_steps)})
 
     def lr_factor(self, epoch: Tensor) -> Tensor | None:
-        """The schedule: what multiplies `lr` in this epoch, or None for a constant rate."""
+        """The learning rate schedule: the factor on `lr` in this epoch, or None for a constant rate."""
         return None
 
     def floats_per_node(self, encoder: Encoder) -> float:
-        """An estimate of a training step's peak memory, for each node."""
-        return len(self.view_indexes) * encoder.floats_per_node + 5 * max(encoder.widths) * len(encoder.channel_names)
+        """The estimated peak memory of a training step, in floats per node."""
+        saved_activations = len(self.view_indexes) * encoder.floats_per_node
+        temporaries = 5 * max(encoder.widths) * len(encoder.channel_names)
+        return saved_activations + temporaries
 
     def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
+        """The constants are rough counts of floats for each weight, edge or node."""
         n, m, d = graph.num_nodes, graph.num_edges, graph.num_features
         widths = encoder.widths
-        channels = len(encoder.channel_names)
-        weights = channels * sum(inputs * outputs for inputs, outputs in pairwise([d, *widths, widths[-1]]))
-        step = n * self.floats_per_node(encoder) + m * (100 + encoder.floats_per_edge(d))
+        num_channels = len(encoder.channel_names)
+        num_weights = num_channels * sum(inputs * outputs for inputs, outputs in pairwise([d, *widths, widths[-1]]))
+        weight_floats = 8 * num_weights  # includes their gradients and the optimiser's state
+        full_batch_floats = n * self.floats_per_node(encoder) + m * (100 + encoder.floats_per_edge(d))
         if batch is None:
-            return 8 * weights + step
-        # A batch counts twice: batches differ in size, so they leave gaps in the heap.
-        share = min(1, 2 / math.ceil(n / batch))
-        training = step * share + 300 * n  # the second term is the parts' eigenvectors
-        inference = n * max(widths) * (1 + channels)  # two layers of the whole graph
-        return 8 * weights + 28 * m + max(training, inference)
+            return weight_floats + full_batch_floats
+        # Count two batches, since batches of different sizes fragment the heap.
+        batch_share = min(1, 2 / math.ceil(n / batch))
+        eigenvector_floats = 300 * n  # GASSER stores a band for each cluster
+        training_floats = full_batch_floats * batch_share + eigenvector_floats
+        inference_floats = n * max(widths) * (1 + num_channels)  # one layer's input and output, for all nodes
+        return weight_floats + 28 * m + max(training_floats, inference_floats)
 
     def memory_fixes(self, batch: int | None) -> list[str]:
         if not (self.takes_steps and self.in_batches):
             return ["lower encoder.hidden"]
-        smaller = "lower batches.size (for a set, batches.graphs)" if batch else "use batches=clusters"
-        return ["lower encoder.hidden", smaller]
+        batch_advice = "lower batches.size (for a set, batches.graphs)" if batch else "use batches=clusters"
+        return ["lower encoder.hidden", batch_advice]
 
 
 class NetworkBlock(Block):
@@ -182,7 +190,7 @@ class NetworkBlock(Block):
 
 
 def network_of(features: Features) -> Model:
-    """The model in the blocks that a `NetworkFramework` made."""
+    """The `Model` inside the `Features` that a `NetworkFramework` built."""
     block = features.blocks["encoder"]
     assert isinstance(block, NetworkBlock)
     return block.model
@@ -200,7 +208,7 @@ class SelfSupervised(NetworkFramework, ABC):
 
 @dataclass(kw_only=True)
 class WholeGraphs(SelfSupervised, ABC):
-    """A framework for sets of graphs only, whose loss tells the graphs of a batch apart."""
+    """A framework for sets of graphs only, whose loss contrasts the graphs of a batch with each other."""
 
     epochs: int = 20
 
@@ -220,6 +228,8 @@ class WholeGraphs(SelfSupervised, ABC):
 
 
 class Classifier(Model):
+    """A model that is trained on labels. Its class scores also serve as its embeddings."""
+
     @abstractmethod
     def scores(self, view: View) -> Tensor:
         """Each node's class scores, (n, classes)."""
@@ -228,11 +238,11 @@ class Classifier(Model):
         return self.scores(views(ONLY_VIEW))
 
     def objective(self, supervision: Supervision, validation_view: View) -> Objective:
-        return Supervising(self, supervision, validation_view)
+        return SupervisedObjective(self, supervision, validation_view)
 
 
-class Supervising(Objective):
-    """A classifier's loss on the train examples. Early stopping watches its validation loss on the plain graph."""
+class SupervisedObjective(Objective):
+    """A classifier's loss on the train examples. Early stopping monitors its validation loss on `validation_view`."""
 
     validates = True
 
@@ -246,8 +256,8 @@ class Supervising(Objective):
         return self.supervision.loss(scores.float(), labels)
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        examples = views[0].graph.batch_nodes
-        supervision = self.supervision if examples is None else self.supervision.within(examples)
+        batch_nodes = views[0].graph.batch_nodes  # None in full-batch training
+        supervision = self.supervision if batch_nodes is None else self.supervision.within(batch_nodes)
         scores = self._scores(views[0], supervision.train_nodes)
         if not len(scores):  # a batch with no train node has a loss of 0
             return scores.sum()
@@ -268,7 +278,7 @@ class Supervising(Objective):
 
 @dataclass(kw_only=True)
 class Supervised(NetworkFramework, ABC):
-    """Trains once for each split, and needs no probe."""
+    """A framework that trains end to end on labels, once for each split, and so needs no probe."""
 
     epochs: int = 3000
     lr: float = 0.005
@@ -278,7 +288,7 @@ class Supervised(NetworkFramework, ABC):
     view_indexes = (ONLY_VIEW,)
     encoder_defaults: ClassVar[Mapping[str, Any]] = {"hidden": 64, "dropout": 0.5}
     in_batches = False
-    learns: ClassVar[tuple[str, ...]] = ("classes",)  # the kinds of `Supervision` that its loss serves
+    learns: ClassVar[tuple[str, ...]] = ("classes",)  # the values of `Supervision.kind` that its loss supports
 
     def unused(self) -> dict[str, str]:
         return dict.fromkeys(["probe", "attack.stage"], "the framework trains on labels")

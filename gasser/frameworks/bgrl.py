@@ -1,4 +1,4 @@
-"""BGRL (Thakoor et al. 2022): an encoder predicts a moving average of itself."""
+"""BGRL (Thakoor et al. 2022): an online encoder predicts the output of a target encoder, its moving average."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class Bgrl(SelfSupervised):
     weight_decay: float = 1e-5
     momentum: float = 0.99
     warmup: float = 0.1
-    predictor: int = 512  # its inner width
+    predictor: int = 512  # the hidden width of the predictor MLP
 
     decoupled_decay = True
     capturable = True
@@ -41,7 +41,7 @@ class Bgrl(SelfSupervised):
 
     def lr_factor(self, epoch: Tensor) -> Tensor:
         warmup_epochs = int(self.warmup * self.epochs)
-        cosine = _falling_cosine((epoch - warmup_epochs) / (self.epochs - warmup_epochs))
+        cosine = _cosine_decay((epoch - warmup_epochs) / (self.epochs - warmup_epochs))
         return torch.where(epoch < warmup_epochs, (epoch + 1) / max(warmup_epochs, 1), cosine)
 
     def floats_per_node(self, encoder: Encoder) -> float:
@@ -54,11 +54,11 @@ class BgrlModel(Model):
         self.online = online
         self.target = target.requires_grad_(False)
         self.settings = settings
-        inner = settings.predictor
-        self.predictor = nn.Sequential(Linear(online.width, inner), PReLU(), Linear(inner, online.width))
-        for norm in self.modules():
-            if isinstance(norm, nn.BatchNorm1d):
-                norm.momentum = 0.99  # as in the authors' code: inference uses mostly the last step's statistics
+        hidden_width = settings.predictor
+        self.predictor = nn.Sequential(Linear(online.width, hidden_width), PReLU(), Linear(hidden_width, online.width))
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm1d):
+                module.momentum = 0.99  # as in the authors' code: inference uses mostly the last step's statistics
 
     def forward(self, views: Sequence[View]) -> Tensor:
         predictions = [self.predictor(self.online(view)).float() for view in views]
@@ -67,18 +67,18 @@ class BgrlModel(Model):
         return 2 - _mean_cosine(predictions[0], targets[1]) - _mean_cosine(predictions[1], targets[0])
 
     def after_step(self, epoch: Tensor) -> None:
-        step = (1 - self.settings.momentum) * _falling_cosine(epoch / self.settings.epochs)
+        update_rate = (1 - self.settings.momentum) * _cosine_decay(epoch / self.settings.epochs)
         for target, online in zip(self.target.parameters(), self.online.parameters(), strict=True):
-            target.lerp_(online, step)
+            target.lerp_(online, update_rate)
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.online(views(0))
 
 
-def _falling_cosine(progress: Tensor) -> Tensor:
+def _cosine_decay(progress: Tensor) -> Tensor:
     return (1 + torch.cos(math.pi * progress)) / 2
 
 
 def _mean_cosine(first: Tensor, second: Tensor) -> Tensor:
-    lengths = torch.linalg.vector_norm(first, dim=1) * torch.linalg.vector_norm(second, dim=1)
-    return ((first * second).sum(1) / lengths.clamp_min(1e-8)).mean()
+    norm_products = torch.linalg.vector_norm(first, dim=1) * torch.linalg.vector_norm(second, dim=1)
+    return ((first * second).sum(1) / norm_products.clamp_min(1e-8)).mean()

@@ -14,14 +14,14 @@ from gasser.graph import Graph
 
 @dataclass(kw_only=True)
 class CcaExact(Framework):
-    """Solves for the embeddings in one step.
+    """Computes the embeddings in closed form, with no gradient training.
 
     Args:
-        components: How many of the features' principal components are kept, k.
-        width: The embeddings' largest width.
-        steps, restart: The smoothing P repeats H = (1 - restart) Â H + restart X, `steps` times.
-        ridge: Is added to the noise, as a multiple of its mean diagonal.
-        pairs: How many pairs of views to draw. With no augmentation, the noise is that of the features themselves.
+        components: The number of principal components of the features, X, that are kept.
+        width: The maximum width of the embeddings.
+        steps, restart: X is smoothed by repeating H = (1 - restart) Â H + restart X, `steps` times, as in APPNP.
+        ridge: Regularises the covariance of the two views' difference, as a multiple of its mean diagonal entry.
+        pairs: The number of pairs of views to sample. With no augmentation, noise in the features replaces the views.
 
     >>> embeddings = gasser.fit(data, framework=CcaExact(width=128)).embed(data)
     """

@@ -16,7 +16,7 @@ from gasser.view import View
 
 @dataclass(kw_only=True)
 class CcaSsg(SelfSupervised):
-    """`decorrelation` is the authors' λ. The loss is half of Eq. 7, whose α is 2λ."""
+    """`decorrelation` is CCA-SSG's λ. The loss is half of the GASSER paper's Eq. 7, whose α is 2λ."""
 
     decorrelation: float = 1e-3
 
@@ -37,8 +37,9 @@ class CcaSsgModel(Model):
         self.decorrelation = decorrelation
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        first, second = (self._centred_channels(view) for view in views)
-        losses = [cca_loss(one, other, self.decorrelation) for one, other in zip(first, second, strict=True)]
+        first_channels, second_channels = (self._centred_channels(view) for view in views)
+        channel_pairs = zip(first_channels, second_channels, strict=True)
+        losses = [cca_loss(first, second, self.decorrelation) for first, second in channel_pairs]
         return sum(losses[1:], start=losses[0])
 
     def _centred_channels(self, view: View) -> list[Tensor]:
@@ -51,21 +52,23 @@ class CcaSsgModel(Model):
 def cca_loss(first: Tensor, second: Tensor, decorrelation: float) -> Tensor:
     """½‖Z̃₁ - Z̃₂‖² + λ Σ‖Z̃ᵀZ̃ - I‖² for centred (n, h) embeddings, where Z̃ has columns of length 1.
 
-    The columns are scaled in the (h, h) moments, so that nothing of size n is copied.
+    The normalisation is applied to the (h, h) Gram matrices, which avoids copying the (n, h) embeddings.
     """
-    first_gram, second_gram, cross = _Moments.apply(first, second)
-    first_scale = (first_gram.diagonal() + 1e-20).rsqrt()
-    second_scale = (second_gram.diagonal() + 1e-20).rsqrt()
-    identity = torch.eye(len(cross), device=cross.device)
-    first_correlation = first_gram * first_scale * first_scale[:, None]
-    second_correlation = second_gram * second_scale * second_scale[:, None]
-    invariance = len(cross) - (cross * first_scale * second_scale).sum()
+    first_gram, second_gram, cross_diagonal = _Moments.apply(first, second)
+    first_inverse_norms = (first_gram.diagonal() + 1e-20).rsqrt()
+    second_inverse_norms = (second_gram.diagonal() + 1e-20).rsqrt()
+    identity = torch.eye(len(cross_diagonal), device=cross_diagonal.device)
+    first_correlation = first_gram * first_inverse_norms * first_inverse_norms[:, None]
+    second_correlation = second_gram * second_inverse_norms * second_inverse_norms[:, None]
+    invariance = (
+        len(cross_diagonal) - (cross_diagonal * first_inverse_norms * second_inverse_norms).sum()
+    )  # ½‖Z̃₁ - Z̃₂‖² = h - tr(Z̃₁ᵀZ̃₂)
     redundancy = (first_correlation - identity).square().sum() + (second_correlation - identity).square().sum()
     return invariance + decorrelation * redundancy
 
 
 class _Centred(torch.autograd.Function):
-    """Centres each column. Backward skips the centring, which is right only for `cca_loss`: its gradient is centred."""
+    """Centres each column. Backward is the identity, which is valid only because `cca_loss` has a centred gradient."""
 
     @staticmethod
     def forward(ctx: Any, embeddings: Tensor) -> Tensor:
@@ -77,30 +80,30 @@ class _Centred(torch.autograd.Function):
 
 
 class _Moments(torch.autograd.Function):
-    """Z₁ᵀZ₁, Z₂ᵀZ₂ and the diagonal of Z₁ᵀZ₂. Backward takes one product a view, where autograd takes two."""
+    """Z₁ᵀZ₁, Z₂ᵀZ₂ and the diagonal of Z₁ᵀZ₂. Backward needs one matrix product per view, where autograd needs two."""
 
     @staticmethod
     def forward(ctx: Any, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         ctx.dtype = first.dtype
-        cross = _column_dots(first, second)
+        cross_diagonal = _column_dots(first, second)
         if torch.is_autocast_enabled(first.device.type):
             dtype = torch.get_autocast_dtype(first.device.type)
             first, second = first.to(dtype), second.to(dtype)
         ctx.save_for_backward(first, second)
-        return gram(first).to(ctx.dtype), gram(second).to(ctx.dtype), cross
+        return gram(first).to(ctx.dtype), gram(second).to(ctx.dtype), cross_diagonal
 
     @staticmethod
     def backward(ctx: Any, grad_first: Tensor, grad_second: Tensor, grad_cross: Tensor) -> tuple[Tensor, Tensor]:
         def gradient(embeddings: Tensor, other: Tensor, grad_gram: Tensor) -> Tensor:
-            through_gram = product(embeddings, (grad_gram + grad_gram.T).to(embeddings.dtype))
-            return through_gram.to(ctx.dtype).addcmul_(other, grad_cross)
+            gram_term = product(embeddings, (grad_gram + grad_gram.T).to(embeddings.dtype))
+            return gram_term.to(ctx.dtype).addcmul_(other, grad_cross)
 
         first, second = ctx.saved_tensors
         return gradient(first, second, grad_first), gradient(second, first, grad_second)
 
 
 def _column_dots(first: Tensor, second: Tensor) -> Tensor:
-    """(first * second).sum(0). The CPU takes a few rows at a time, so that their products stay in its cache."""
-    rows = 1024 if first.is_cpu else len(first)
-    chunks = zip(first.split(rows), second.split(rows), strict=True)
+    """(first * second).sum(0). On the CPU it runs in chunks of rows, which fit in the cache."""
+    chunk_size = 1024 if first.is_cpu else len(first)
+    chunks = zip(first.split(chunk_size), second.split(chunk_size), strict=True)
     return torch.stack([(a * b).sum(0) for a, b in chunks]).sum(0)

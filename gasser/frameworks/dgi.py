@@ -43,7 +43,7 @@ class DgiModel(Model):
 
 
 class Discriminator(nn.Module):
-    """Tells real nodes from shuffled ones by a bilinear score against a graph's summary."""
+    """Classifies node embeddings as real or shuffled, by a bilinear score with the graph's summary vector."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -53,10 +53,10 @@ class Discriminator(nn.Module):
         self.bias = nn.Parameter(torch.zeros(1))
 
     def loss(self, real: Tensor, shuffled: Tensor, summarised: Tensor) -> Tensor:
-        """Binary cross-entropy. The summary is the sigmoid of the mean row of `summarised`."""
-        query = self.weight @ summarised.mean(0).sigmoid()
-        real_loss = softplus(-(real @ query + self.bias)).mean()
-        shuffled_loss = softplus(shuffled @ query + self.bias).mean()
+        """Binary cross-entropy. The summary vector is the sigmoid of the mean of `summarised` (n, width)."""
+        weighted_summary = self.weight @ summarised.mean(0).sigmoid()
+        real_loss = softplus(-(real @ weighted_summary + self.bias)).mean()
+        shuffled_loss = softplus(shuffled @ weighted_summary + self.bias).mean()
         return (real_loss + shuffled_loss) / 2
 
 
@@ -66,6 +66,9 @@ def shuffle(view: View) -> Tensor:
 
 
 def real_and_shuffled(network: Network, view: View, order: Tensor) -> tuple[Tensor, Tensor]:
-    """Shuffling the projected rows equals shuffling the features, and saves projecting twice."""
+    """The embeddings of the view, and of the view with its feature rows permuted by `order`.
+
+    Permuting the projected rows is equivalent to permuting the features, and needs only one projection.
+    """
     projected = network.project(view)
     return network.propagate(view, projected), network.propagate(view, projected.index_select(0, order))

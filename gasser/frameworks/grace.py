@@ -1,4 +1,4 @@
-"""GRACE (Zhu et al. 2020)."""
+"""GRACE (Zhu et al. 2020): the InfoNCE loss between each node's embeddings in two views."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,13 +15,14 @@ from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
 from gasser.support.products import Linear, product
 from gasser.view import View
 
-TILE = {"cpu": 1024, "cuda": 8192}  # the similarity matrix is computed in square tiles of so many rows
-_KEPT_ROWS = 8192  # up to so many rows, the tiles (150 MB) are kept for the backward pass
+TILE = {"cpu": 1024, "cuda": 8192}  # the side of the square tiles in which the similarity matrix is computed
+_KEPT_ROWS = 8192  # with at most this many rows, the tiles (150 MB) are cached for the backward pass
+_MAX_EXPONENT = 87  # sums of powers up to 2^87 do not overflow float32
 
 
 @dataclass(kw_only=True)
 class Grace(SelfSupervised):
-    """`head` is the projection head's inner width. With `batch`, the loss is taken on so many random nodes."""
+    """`tau` is the temperature, and `head` the projection head's hidden width. `batch` samples nodes for the loss."""
 
     epochs: int = 200
     lr: float = 5e-4
@@ -53,8 +54,8 @@ class GraceModel(Model):
         super().__init__()
         self.network = network
         self.settings = settings
-        inner = settings.head or network.width
-        self.head = nn.Sequential(Linear(network.width, inner), nn.ELU(), Linear(inner, network.width))
+        hidden_width = settings.head or network.width
+        self.head = nn.Sequential(Linear(network.width, hidden_width), nn.ELU(), Linear(hidden_width, network.width))
 
     def forward(self, views: Sequence[View]) -> Tensor:
         first, second = (self.network(view) for view in views)
@@ -74,7 +75,7 @@ def info_nce(first: Tensor, second: Tensor, tau: float) -> Tensor:
     scale = 1 / (tau * math.log(2))
     first = normalize(first) * scale**0.5
     second = normalize(second) * scale**0.5
-    shift = max(0.0, scale - 87)  # keeps each power under 2^87, so that a small τ does not overflow float32
+    shift = max(0.0, scale - _MAX_EXPONENT)  # subtracted from each exponent, as in log-sum-exp
     denominators = _SummedSimilarities.apply(torch.cat([first, second]), shift)
     log_denominator = denominators.log2().mean() + shift
     log_numerator = (first * second).sum(1).mean()
@@ -82,51 +83,53 @@ def info_nce(first: Tensor, second: Tensor, tau: float) -> Tensor:
 
 
 class _SummedSimilarities(torch.autograd.Function):
-    """For each row i, Σ 2^(zᵢ·zⱼ - shift) over j ≠ i.
+    """For each row zᵢ of the embeddings, Σ 2^(zᵢ·zⱼ - shift) over j ≠ i.
 
-    The matrix is symmetric, so only half its tiles are computed. Backward computes them again, unless they are few.
+    The similarity matrix is symmetric, so only its upper tiles are computed. Backward recomputes them unless cached.
     """
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, shift: float) -> Tensor:
-        device = rows.device.type
-        cast_rows = rows.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else rows
-        ctx.save_for_backward(cast_rows)
+    def forward(ctx: Any, embeddings: Tensor, shift: float) -> Tensor:
+        device = embeddings.device.type
+        cast_embeddings = (
+            embeddings.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else embeddings
+        )
+        ctx.save_for_backward(cast_embeddings)
         ctx.shift = shift
-        tiles = _tiles(cast_rows, shift, rows.dtype)
-        ctx.kept = list(tiles) if len(rows) <= _KEPT_ROWS else None
-        sums = rows.new_zeros(len(rows))
-        for these, those, tile in ctx.kept or tiles:
-            sums[these] += tile.sum(1)
-            if these != those:
-                sums[those] += tile.sum(0)
+        tiles = _tiles(cast_embeddings, shift, embeddings.dtype)
+        ctx.cached_tiles = list(tiles) if len(embeddings) <= _KEPT_ROWS else None
+        sums = embeddings.new_zeros(len(embeddings))
+        for rows, columns, tile in ctx.cached_tiles or tiles:
+            sums[rows] += tile.sum(1)
+            if rows != columns:
+                sums[columns] += tile.sum(0)
         return sums
 
     @staticmethod
     def backward(ctx: Any, grad_sums: Tensor) -> tuple[Tensor, None]:
-        (rows,) = ctx.saved_tensors
-        gradient = grad_sums.new_zeros(rows.shape)
+        (embeddings,) = ctx.saved_tensors
+        gradient = grad_sums.new_zeros(embeddings.shape)
         grad_sums = grad_sums * math.log(2)
-        tiles = ctx.kept or _tiles(rows, ctx.shift, grad_sums.dtype)
-        ctx.kept = None  # they are overwritten below
-        for these, those, tile in tiles:
-            weights = tile.mul_(grad_sums[these, None] + grad_sums[those]).to(rows.dtype)
-            gradient[these] += product(weights, rows[those])
-            if these != those:
-                gradient[those] += product(weights.T, rows[these])
+        tiles = ctx.cached_tiles or _tiles(embeddings, ctx.shift, grad_sums.dtype)
+        ctx.cached_tiles = None  # the loop below modifies the tiles in place, so they cannot be used again
+        for rows, columns, tile in tiles:
+            weights = tile.mul_(grad_sums[rows, None] + grad_sums[columns]).to(embeddings.dtype)
+            gradient[rows] += product(weights, embeddings[columns])
+            if rows != columns:
+                gradient[columns] += product(weights.T, embeddings[rows])
         return gradient, None
 
 
-def _tiles(rows: Tensor, shift: float, dtype: torch.dtype) -> Iterator[tuple[slice, slice, Tensor]]:
-    """Each tile of 2^(zᵢ·zⱼ - shift) on or above the diagonal, after its rows i and its columns j."""
-    size = TILE[rows.device.type]
-    parts = [slice(start, start + size) for start in range(0, len(rows), size)]
-    for place, these in enumerate(parts):
-        for those in parts[place:]:
-            tile = product(rows[these], rows[those].T).to(dtype)
+def _tiles(embeddings: Tensor, shift: float, dtype: torch.dtype) -> Iterator[tuple[slice, slice, Tensor]]:
+    """Yields (row slice, column slice, tile) for each tile of 2^(zᵢ·zⱼ - shift) on or above the diagonal."""
+    size = TILE[embeddings.device.type]
+    slices = [slice(start, start + size) for start in range(0, len(embeddings), size)]
+    for index, rows in enumerate(slices):
+        for columns in slices[index:]:
+            tile = product(embeddings[rows], embeddings[columns].T).to(dtype)
             if shift:
                 tile.sub_(shift)
             tile.exp2_()
-            if these == those:
+            if rows == columns:
                 tile.diagonal().zero_()
-            yield these, those, tile
+            yield rows, columns, tile

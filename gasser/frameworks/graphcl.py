@@ -1,4 +1,4 @@
-"""GraphCL (You et al. 2020): two views of a graph agree, and differ from the other graphs of their batch."""
+"""GraphCL (You et al. 2020): contrasts two views of each graph with the other graphs in the batch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from gasser.view import View
 @dataclass(kw_only=True)
 class GraphCL(WholeGraphs):
     lr: float = 0.01
-    tau: float = 0.2
+    tau: float = 0.2  # the temperature
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -35,10 +35,10 @@ class GraphCLModel(Model):
         self.head = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        first, second = (self._projected_graphs(view) for view in views)
+        first, second = (self._project_graphs(view) for view in views)
         return nt_xent(first, second, self.tau)
 
-    def _projected_graphs(self, view: View) -> Tensor:
+    def _project_graphs(self, view: View) -> Tensor:
         return self.head(view.readout(self.network(view))).float()
 
     def embed(self, views: InferenceViews) -> Tensor:
@@ -46,8 +46,8 @@ class GraphCLModel(Model):
 
 
 def nt_xent(first: Tensor, second: Tensor, tau: float) -> Tensor:
-    """Eq. 3, for two views' (g, width) rows. The denominator holds the other graphs only."""
+    """The paper's Eq. 3, for two views' graph embeddings (graphs, width). The denominator omits the positive pair."""
     similarities = (normalize(first) @ normalize(second).T).float() / tau
-    same = torch.eye(len(first), dtype=torch.bool, device=first.device)
-    negatives = similarities.masked_fill(same, -torch.inf)
+    is_positive = torch.eye(len(first), dtype=torch.bool, device=first.device)
+    negatives = similarities.masked_fill(is_positive, -torch.inf)
     return (negatives.logsumexp(1) - similarities.diagonal()).mean()

@@ -1,4 +1,4 @@
-"""GraphMAE (Hou et al. 2022): reconstructs the features of masked nodes. It uses the public interface alone."""
+"""GraphMAE (Hou et al. 2022): a masked autoencoder that reconstructs the features of masked nodes."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from gasser.support.products import Linear
 class GraphMae(SelfSupervised):
     """Masks the share `mask` of the nodes. The loss is the scaled cosine error, (1 - cos)^`gamma`.
 
-    The share `replace` of those get a random node's features, and the rest get a learned token.
+    The share `replace` of the masked nodes get a random node's features, and the others get a learned mask token.
     With `standardise`, it reconstructs each feature's z-score in place of its value.
     """
 
@@ -51,10 +51,11 @@ class GraphMaeModel(Model):
         super().__init__()
         self.network = network
         self.settings = settings
-        # The token stands in for a node's projected features, so that sparse features stay sparse.
+        # The mask token replaces a node's projected features, not its raw ones, so that sparse features stay sparse.
+        # Projecting a one-node graph gives the token's width.
         one_node = View(Graph.build(torch.zeros(1, num_features), torch.zeros(2, 0)))
         self.token = nn.Parameter(torch.zeros(network.project(one_node).shape[1]))
-        self.bridge = Linear(network.width, network.width, bias=False)
+        self.bridge = Linear(network.width, network.width, bias=False)  # maps the encoder's output to the decoder
         self.decoder = Linear(network.width, num_features)
 
     def forward(self, views: Sequence[View]) -> Tensor:
@@ -62,20 +63,20 @@ class GraphMaeModel(Model):
         n = view.graph.num_nodes
         num_masked = math.ceil(self.settings.mask * n)
         num_replaced = int(self.settings.replace * num_masked)
-        masked = torch.randperm(n, device=view.graph.device)[:num_masked]
+        masked_nodes = torch.randperm(n, device=view.graph.device)[:num_masked]
         projected = self.network.project(view).float()
-        others = projected[torch.randint(n, (num_replaced,), device=view.graph.device)]
+        replacements = projected[torch.randint(n, (num_replaced,), device=view.graph.device)]
         tokens = self.token.expand(num_masked - num_replaced, -1)
-        inputs = projected.index_copy(0, masked, torch.cat([others, tokens]))
+        inputs = projected.index_copy(0, masked_nodes, torch.cat([replacements, tokens]))
 
-        codes = self.bridge(self.network.propagate(view, inputs)).float()
-        codes = codes.index_fill(0, masked, 0)  # the paper's re-masking
-        decoded = self.decoder((view.adjacency(self_loops=True) @ codes)[masked]).float()  # one GCN layer
-        truth = view.graph.features[masked].to_dense()
+        latents = self.bridge(self.network.propagate(view, inputs)).float()
+        latents = latents.index_fill(0, masked_nodes, 0)  # the paper's re-masking
+        decoded = self.decoder((view.adjacency(self_loops=True) @ latents)[masked_nodes]).float()  # one GCN layer
+        targets = view.graph.features[masked_nodes].to_dense()
         if self.settings.standardise:
-            deviation, mean = torch.std_mean(truth, 0, correction=0)
-            truth = (truth - mean) / deviation.where(deviation > 0, 1)
-        errors = 1 - cosine_similarity(decoded, truth)
+            std, mean = torch.std_mean(targets, 0, correction=0)
+            targets = (targets - mean) / std.where(std > 0, 1)
+        errors = 1 - cosine_similarity(decoded, targets)
         return errors.clamp_min(0).pow(self.settings.gamma).mean()
 
     def embed(self, views: InferenceViews) -> Tensor:

@@ -1,4 +1,4 @@
-"""InfoGraph (Sun et al. 2020): a graph's embedding tells its own nodes from those of the other graphs."""
+"""InfoGraph (Sun et al. 2020): maximises the mutual information between a graph's embedding and its nodes'."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from gasser.encoders.base import Encoder, Network
-from gasser.encoders.layers import after_layer
+from gasser.encoders.layers import norm_and_activation
 from gasser.frameworks.base import ONLY_VIEW, InferenceViews, Model, WholeGraphs
 from gasser.support.products import Linear, product
 from gasser.view import View
@@ -34,36 +34,36 @@ class InfoGraphModel(Model):
 
     def forward(self, views: Sequence[View]) -> Tensor:
         (view,) = views
-        nodes = self.network(view)
-        return jensen_shannon(self.node_head(nodes), self.graph_head(view.readout(nodes)), view)
+        node_embeddings = self.network(view)
+        return jensen_shannon(self.node_head(node_embeddings), self.graph_head(view.readout(node_embeddings)), view)
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.network(views(ONLY_VIEW))
 
 
 class Projection(nn.Module):
-    """Three layers, and a linear shortcut past them."""
+    """A three-layer MLP with a linear skip connection."""
 
     def __init__(self, width: int, activation: str) -> None:
         super().__init__()
         self.layers = nn.Sequential()
         for _ in range(3):
-            self.layers.extend([Linear(width, width), after_layer(width, "none", activation)])
+            self.layers.extend([Linear(width, width), norm_and_activation(width, "none", activation)])
         self.shortcut = Linear(width, width)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.layers(inputs) + self.shortcut(inputs)
 
 
-def jensen_shannon(nodes: Tensor, graphs: Tensor, view: View) -> Tensor:
-    """Eq. 5, for the (n, width) rows of a view's nodes and the (g, width) rows of its graphs.
+def jensen_shannon(node_embeddings: Tensor, graph_embeddings: Tensor, view: View) -> Tensor:
+    """The paper's Eq. 5, for a view's node embeddings (n, width) and graph embeddings (graphs, width).
 
     A node and its own graph are a positive pair, and that node with any other graph a negative one.
     """
     assert view.graph.members is not None
-    own_graph = view.graph.members.graph_of[:, None]
-    num_negatives = len(nodes) * (len(graphs) - 1)
-    scores = product(nodes, graphs.T).float()
-    positive = softplus(-scores.gather(1, own_graph)).mean()
-    negative = softplus(scores.scatter(1, own_graph, -torch.inf)).sum() / num_negatives
-    return positive + negative
+    graph_index = view.graph.members.graph_of[:, None]
+    num_negatives = len(node_embeddings) * (len(graph_embeddings) - 1)
+    scores = product(node_embeddings, graph_embeddings.T).float()
+    positive_loss = softplus(-scores.gather(1, graph_index)).mean()
+    negative_loss = softplus(scores.scatter(1, graph_index, -torch.inf)).sum() / num_negatives
+    return positive_loss + negative_loss

@@ -13,7 +13,7 @@ from gasser.encoders.base import Encoder
 from gasser.encoders.mlp import MLP
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
-from gasser.frameworks.base import Classifier, Objective, Supervised, Supervising
+from gasser.frameworks.base import Classifier, Objective, Supervised, SupervisedObjective
 from gasser.graph import Graph
 from gasser.support.sparse import SparseMatrix, reciprocal
 from gasser.view import View
@@ -21,7 +21,11 @@ from gasser.view import View
 
 @dataclass(kw_only=True)
 class Mcgl(Supervised):
-    """An epoch is one batch of walks of `depth` (K) steps. Inference averages `inference_depth` (K') times."""
+    """Trains the `base` classifier on the end nodes of random walks from the train nodes.
+
+    An epoch is `batch` walks of `depth` steps (the paper's K). At inference, the scores are averaged over each node's
+    neighbours `inference_depth` times (K').
+    """
 
     epochs: int = 10_000
     weight_decay: float = 1e-3
@@ -52,12 +56,12 @@ class Mcgl(Supervised):
         return reasons
 
     def build(self, encoder: Encoder, num_features: int, num_classes: int) -> Classifier:
-        layers = encoder if self.base == "mlp" else replace(encoder, hidden=num_classes, layers=1)
-        return McglModel(MLP(layers, num_features, num_classes), self)
+        base_encoder = encoder if self.base == "mlp" else replace(encoder, hidden=num_classes, layers=1)
+        return McglModel(MLP(base_encoder, num_features, num_classes), self)
 
 
 class Walker:
-    """Steps along a view's edges and self-loops, by their weights."""
+    """Samples random walks over a view's edges and self-loops, with probabilities proportional to their weights."""
 
     def __init__(self, view: View) -> None:
         self.view = view
@@ -65,18 +69,23 @@ class Walker:
         self.transitions: SparseMatrix = matrix.scaled(reciprocal(matrix.row_sums()))
 
     @cached_property
-    def _intervals(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Lays all transition probabilities end to end: where each ends, and each node's start and total length."""
-        # As whole numbers, which sum exactly, and so alike on every run and device.
-        ends = (self.transitions.values * 2**30).long().cumsum(0)
-        bounds = torch.cat([ends.new_zeros(1), ends])[self.transitions.layout.pointers]
-        return ends, bounds[:-1], bounds.diff().double()
+    def _cumulative_table(self) -> tuple[Tensor, Tensor, Tensor]:
+        """For inverse transform sampling: the running sum of all transition probabilities, in CSR order.
+
+        Also gives that sum at the start of each node's row, and each row's total.
+        """
+        # The probabilities are scaled to integers, whose sums are exact and so identical on every device.
+        cumulative = (self.transitions.values * 2**30).long().cumsum(0)
+        row_bounds = torch.cat([cumulative.new_zeros(1), cumulative])[self.transitions.layout.pointers]
+        return cumulative, row_bounds[:-1], row_bounds.diff().double()
 
     def walk(self, nodes: Tensor, steps: int) -> Tensor:
-        ends, starts, totals = self._intervals
+        """The end node of one walk from each of `nodes`."""
+        cumulative, row_starts, row_totals = self._cumulative_table
         for draws in torch.rand(steps, len(nodes), device=nodes.device):
-            points = starts[nodes] + (draws * totals[nodes]).long()
-            nodes = self.transitions.layout.columns[torch.searchsorted(ends, points, right=True)]
+            thresholds = row_starts[nodes] + (draws * row_totals[nodes]).long()
+            entry_indices = torch.searchsorted(cumulative, thresholds, right=True)
+            nodes = self.transitions.layout.columns[entry_indices]
         return nodes
 
 
@@ -85,7 +94,7 @@ class McglModel(Classifier):
         super().__init__()
         self.base = base
         self.settings = settings
-        self._walkers: dict[bool, Walker] = {}  # by `self.training`
+        self._walkers: dict[bool, Walker] = {}  # the key is `self.training`
 
     def scores(self, view: View) -> Tensor:
         """Log-probabilities, or the SVM's margins, averaged over neighbours."""
@@ -97,18 +106,18 @@ class McglModel(Classifier):
         return scores
 
     def objective(self, supervision: Supervision, validation_view: View) -> Objective:
-        return Walking(self, supervision, validation_view)
+        return WalkObjective(self, supervision, validation_view)
 
     def walker(self, view: View) -> Walker:
-        """One for training and one for validation, each kept while its view's edges stay the same."""
+        """The view's walker. One is cached for training and one for evaluation, until the view's edges change."""
         walker = self._walkers.get(self.training)
         if walker is None or walker.view.weights is not view.weights:
             self._walkers[self.training] = Walker(view)
         return self._walkers[self.training]
 
 
-class Walking(Supervising):
-    """Trains on the ends of walks from the train nodes, each with the label of its start."""
+class WalkObjective(SupervisedObjective):
+    """The loss on the walks' end nodes, each of which takes the label of its walk's start node."""
 
     classifier: McglModel
 
@@ -120,10 +129,10 @@ class Walking(Supervising):
     def forward(self, views: Sequence[View]) -> Tensor:
         view = views[0]
         supervision = self.supervision
-        starts = torch.randint(len(supervision.train_nodes), (self.settings.batch,), device=view.graph.device)
-        ends = self.classifier.walker(view).walk(supervision.train_nodes[starts], self.settings.depth)
-        scores = self.classifier.base(view.graph.features[ends], view.feature_mask)
-        return self.criterion(scores, supervision.train_labels[starts])
+        train_indices = torch.randint(len(supervision.train_nodes), (self.settings.batch,), device=view.graph.device)
+        end_nodes = self.classifier.walker(view).walk(supervision.train_nodes[train_indices], self.settings.depth)
+        scores = self.classifier.base(view.graph.features[end_nodes], view.feature_mask)
+        return self.criterion(scores, supervision.train_labels[train_indices])
 
     def criterion(self, scores: Tensor, labels: Tensor) -> Tensor:
         if self.settings.base == "svm":
@@ -131,7 +140,7 @@ class Walking(Supervising):
         return super().criterion(scores, labels)
 
     def stopping_loss(self, loss: Tensor) -> Tensor:
-        """Averaging is linear, so it is applied once to the labels, and not to the scores of every step."""
+        """The validation loss. Averaging over neighbours is linear, so it is precomputed in `_label_weights`."""
         if self.settings.base == "svm":
             return super().stopping_loss(loss)
         self._set_training(False)
@@ -142,16 +151,19 @@ class Walking(Supervising):
 
     @cached_property
     def _label_weights(self) -> Tensor:
-        """What each log-probability, (classes, n) flattened, adds to the validation loss."""
+        """Weights (classes * n,) whose dot product with the base classifier's log-probabilities is the validation loss.
+
+        They are the negated one-hot validation labels, propagated by the transposed transition matrix.
+        """
         supervision = self.supervision
-        backwards = Walker(self.validation_view).transitions.T
-        weights = backwards.values.new_zeros(backwards.shape[0], supervision.num_classes)
+        transposed = Walker(self.validation_view).transitions.T
+        weights = transposed.values.new_zeros(transposed.shape[0], supervision.num_classes)
         weights[supervision.val_nodes, supervision.val_labels] = -1 / len(supervision.val_nodes)
         for _ in range(self.settings.inference_depth):
-            weights = backwards @ weights
+            weights = transposed @ weights
         return weights.T.flatten()
 
     def _set_training(self, training: bool) -> None:
-        # `Module.train` would take a tenth of each step.
+        # This sets the flag directly, since `Module.train` would take a tenth of each step's time.
         for layer in self._layers:
             vars(layer)["training"] = training

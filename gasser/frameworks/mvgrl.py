@@ -1,4 +1,4 @@
-"""MVGRL (Hassani and Khasahmadi 2020): a DGI encoder for each view, scored against the other's summary."""
+"""MVGRL (Hassani and Khasahmadi 2020): two encoders, whose nodes are contrasted with the other view's summary."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,10 @@ from gasser.view import View
 
 @dataclass(kw_only=True)
 class Mvgrl(SelfSupervised):
-    """`combine` says how the two encoders' embeddings are joined. On a set, `whole_graphs` is true by default."""
+    """`combine` is how the two encoders' embeddings are joined: `sum` or `concatenate`.
+
+    `whole_graphs` selects InfoGraph's graph-level loss in place of DGI's. It is true by default on a set of graphs.
+    """
 
     epochs: int = 3000
     patience: int | None = 20
@@ -46,8 +49,8 @@ class Mvgrl(SelfSupervised):
         return not self.whole_graphs
 
     def build(self, encoder: Encoder, num_features: int) -> Model:
-        model = GraphLevel if self.whole_graphs else NodeLevel
-        return model(encoder.build(num_features), encoder.build(num_features), self.combine)
+        model_class = GraphLevel if self.whole_graphs else NodeLevel
+        return model_class(encoder.build(num_features), encoder.build(num_features), self.combine)
 
     def floats_per_node(self, encoder: Encoder) -> float:
         return super().floats_per_node(encoder) + 2 * encoder.floats_per_node
@@ -66,6 +69,8 @@ class MvgrlModel(Model):
 
 
 class NodeLevel(MvgrlModel):
+    """DGI's loss, between each view's nodes and the other view's summary vector."""
+
     def __init__(self, first: Network, second: Network, combine: str) -> None:
         super().__init__(first, second, combine)
         self.scorer = Discriminator(first.width)
@@ -89,9 +94,9 @@ class GraphLevel(MvgrlModel):
 
     def forward(self, views: Sequence[View]) -> Tensor:
         first, second = self.first(views[0]), self.second(views[1])
-        first_loss = jensen_shannon(self.node_head(first), self._graphs(views[1], second), views[0])
-        second_loss = jensen_shannon(self.node_head(second), self._graphs(views[0], first), views[1])
+        first_loss = jensen_shannon(self.node_head(first), self._project_graphs(views[1], second), views[0])
+        second_loss = jensen_shannon(self.node_head(second), self._project_graphs(views[0], first), views[1])
         return first_loss + second_loss
 
-    def _graphs(self, view: View, nodes: Tensor) -> Tensor:
-        return self.graph_head(view.readout(nodes))
+    def _project_graphs(self, view: View, node_embeddings: Tensor) -> Tensor:
+        return self.graph_head(view.readout(node_embeddings))

@@ -1,4 +1,4 @@
-"""The features after a few steps over the edges, with no weights at all: a control that pretraining has to beat."""
+"""A baseline with no weights: the features, propagated over the edges."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from gasser.graph import Graph
 
 @dataclass(kw_only=True)
 class Propagated(Framework):
-    """Â^steps X, as in SGC (Wu et al. 2019)."""
+    """Â^steps X for the normalised adjacency Â and the features X, as in SGC (Wu et al. 2019)."""
 
     steps: int = 2
 

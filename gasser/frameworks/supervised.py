@@ -15,10 +15,10 @@ from gasser.view import View
 
 @dataclass(kw_only=True)
 class EndToEnd(Supervised):
-    """The configured encoder, with class scores or numbers as its last layer."""
+    """Trains the configured encoder on labels. Its last layer gives class scores or regression outputs."""
 
     lr: float = 0.01
-    whole_graphs: bool = False  # set by `suited_to`
+    whole_graphs: bool = False  # whether the examples are a set's graphs; `suited_to` sets it
 
     in_batches = True
     learns = ("classes", "labels", "numbers")
@@ -37,7 +37,7 @@ class EndToEnd(Supervised):
 
 @dataclass(kw_only=True)
 class GcnStar(EndToEnd):
-    """softmax(Â^K MLP(X)), with K = `depth`, from the MCGL paper."""
+    """The MCGL paper's GCN*: softmax(Â^depth MLP(X)), for the normalised adjacency Â and the features X."""
 
     depth: int = 2
 
@@ -75,7 +75,10 @@ class EncoderClassifier(Classifier):
 
 
 class WithIntercept(Classifier):
-    """Adds one bias to each graph's scores. The nodes' own biases cannot serve: their sum grows with the graph."""
+    """Adds a bias to each graph's scores, which are the sums of its nodes' scores.
+
+    A bias per node would grow with the graph's size, so each node gets the intercept divided by that size.
+    """
 
     def __init__(self, classifier: Classifier, num_outputs: int) -> None:
         super().__init__()

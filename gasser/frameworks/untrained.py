@@ -1,4 +1,4 @@
-"""The encoder with its initial weights: the floor that pretraining has to beat."""
+"""A baseline for pretraining: the encoder with its random initial weights."""
 
 from dataclasses import dataclass, field
 
@@ -43,14 +43,14 @@ class UntrainedBlock(NetworkBlock):
 
     @torch.no_grad()
     def fit(self, inputs: Inputs) -> None:
-        """Gives each batch norm the graph's statistics, so that what they gain is not credited to pretraining."""
+        """Sets each batch norm's running statistics from the graph, as pretraining would, for a fair comparison."""
         norms = [layer for layer in self.model.modules() if isinstance(layer, nn.BatchNorm1d)]
-        momenta = [norm.momentum for norm in norms]
+        original_momenta = [norm.momentum for norm in norms]
         for norm in norms:
             norm.train()
             norm.momentum = 1.0  # one pass then replaces the running statistics
         network = self.model.network
         network.propagate(inputs.view, network.project(inputs.view))
-        for norm, momentum in zip(norms, momenta, strict=True):
+        for norm, momentum in zip(norms, original_momenta, strict=True):
             norm.eval()
             norm.momentum = momentum
