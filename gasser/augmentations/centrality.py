@@ -24,7 +24,7 @@ class Centrality(Masking):
     drop: Rate = 0.3
     measure: str = "degree"
 
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -37,7 +37,7 @@ class Diffusion(Masking):
     top: int = 64
     mask: Rate = 0.0
 
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     def __post_init__(self) -> None:
         super().__post_init__()

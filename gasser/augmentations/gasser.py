@@ -93,7 +93,7 @@ class Gasser(Masking):
     weights: str = "relative"
     skip_trivial: bool = True
 
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -131,9 +131,11 @@ class Gasser(Masking):
         self._evidence: dict[str, float] = {}  # the measurement behind `band=auto`, for `report`
         if self.band == "auto":
             self._evidence["smoothness"] = feature_smoothness(graph) if graph.num_edges else 0.0
-        self._band = (
-            self._choose_band(cache) if graph.members is None else self._choose_bands_in_set(graph.members, cache)
-        )
+        self._band: bands.Band | each_graph.EachBand
+        if graph.members is None:
+            self._band = self._choose_band(cache)
+        else:
+            self._band = self._choose_bands_in_set(graph.members, cache)
         self._flips = flips_in(graph)
         self._edge_layout = Layout(graph.edges[0], graph.edges[1], (graph.num_nodes, graph.num_nodes))
         self._root_degrees = graph.degrees.sqrt()

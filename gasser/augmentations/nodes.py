@@ -47,9 +47,8 @@ class NodeDropping(Masking):
             times = self._arrival_times(generator)
             scores = torch.where(times.isfinite(), -1 / (1 + times), scores)
         sizes = self._members.sizes
-        drop_counts = (
-            self._drop_rates[index] * sizes.double() + 1e-7
-        ).long()  # the epsilon corrects 0.29 * 100 = 28.999…
+        # The epsilon corrects rounding errors, such as 0.29 * 100 = 28.999…
+        drop_counts = (self._drop_rates[index] * sizes.double() + 1e-7).long()
         is_dropped = largest_in_each(scores, self._members.graph_of, drop_counts.minimum(sizes - 1))
         return View(self.graph, kept_nodes=~is_dropped)
 

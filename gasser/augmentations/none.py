@@ -9,7 +9,7 @@ from gasser.view import View
 
 
 class NoAugmentation(Augmentation):
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     def prepare(self, graph: Graph, cache: Cache) -> None:
         super().prepare(graph, cache)

@@ -22,7 +22,7 @@ class RandomEdges(Masking):
     drop: Rate = 0.3
     add: Rate = 0.0
 
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     def __post_init__(self) -> None:
         super().__post_init__()

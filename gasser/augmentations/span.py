@@ -40,7 +40,7 @@ class Span(Masking):
     pool: float = 5
     mask: Rate = 0.4
 
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -42,7 +42,7 @@ class Channels(Encoder):
     directed: bool | None = None
 
     default_layers = 1
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     def __post_init__(self) -> None:
         super().__post_init__()

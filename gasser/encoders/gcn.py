@@ -11,7 +11,7 @@ from gasser.view import View
 
 
 class GCN(Encoder):
-    capturable = True
+    capturable = True  # supports CUDA graphs
     supports_residual = True
 
     def build(self, num_features: int, num_classes: int | None = None) -> Network:

@@ -24,11 +24,11 @@ class GIN(Encoder):
     norm: str = "batch"
 
     default_layers = 3
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     @property
     def floats_per_node(self) -> int:
-        return super().floats_per_node + 3 * sum(self.widths)
+        return super().floats_per_node + 3 * sum(self.widths)  # memory for each layer's MLP
 
     def build(self, num_features: int, num_classes: int | None = None) -> Network:
         return GINNetwork(self, num_features, num_classes, self._dropouts(len(self.widths)))

@@ -74,10 +74,8 @@ class Pyg(Encoder):
             blocks = [self._build_model(num_features, widths)]
             widths = widths[-1:]
         else:
-            blocks = [
-                self._build_layer(in_channels, out_channels)
-                for in_channels, out_channels in pairwise([num_features, *widths])
-            ]
+            layer_shapes = pairwise([num_features, *widths])
+            blocks = [self._build_layer(in_channels, out_channels) for in_channels, out_channels in layer_shapes]
         post_layers = self._post_layers(widths, is_classifier=num_classes is not None)
         network = PygNetwork(blocks, post_layers, widths[-1], self._dropouts(len(blocks)))
         if not self.self_loops:

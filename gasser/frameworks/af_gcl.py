@@ -32,7 +32,7 @@ class AfGcl(SelfSupervised):
 
     view_indexes = (ONLY_VIEW,)
     decoupled_decay = True
-    capturable = True
+    capturable = True  # supports CUDA graphs
     encoder_defaults = {"hidden": 1024, "activation": "prelu", "activate_last": True, "dropout": 0.3}
 
     def __post_init__(self) -> None:

@@ -27,7 +27,7 @@ class Bgrl(SelfSupervised):
     predictor: int = 512  # the hidden width of the predictor MLP
 
     decoupled_decay = True
-    capturable = True
+    capturable = True  # supports CUDA graphs
     encoder_defaults = {"hidden": [256, 128], "activation": "prelu", "activate_last": True, "norm": "batch"}
 
     def __post_init__(self) -> None:
@@ -45,6 +45,7 @@ class Bgrl(SelfSupervised):
         return torch.where(epoch < warmup_epochs, (epoch + 1) / max(warmup_epochs, 1), cosine)
 
     def floats_per_node(self, encoder: Encoder) -> float:
+        """Adds the memory for the predictor and the targets."""
         return super().floats_per_node(encoder) + 6 * self.predictor + 4 * encoder.widths[-1]
 
 

@@ -20,7 +20,7 @@ class CcaSsg(SelfSupervised):
 
     decorrelation: float = 1e-3
 
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -60,9 +60,8 @@ def cca_loss(first: Tensor, second: Tensor, decorrelation: float) -> Tensor:
     identity = torch.eye(len(cross_diagonal), device=cross_diagonal.device)
     first_correlation = first_gram * first_inverse_norms * first_inverse_norms[:, None]
     second_correlation = second_gram * second_inverse_norms * second_inverse_norms[:, None]
-    invariance = (
-        len(cross_diagonal) - (cross_diagonal * first_inverse_norms * second_inverse_norms).sum()
-    )  # ½‖Z̃₁ - Z̃₂‖² = h - tr(Z̃₁ᵀZ̃₂)
+    correlations = cross_diagonal * first_inverse_norms * second_inverse_norms  # the diagonal of Z̃₁ᵀZ̃₂
+    invariance = len(correlations) - correlations.sum()  # equals ½‖Z̃₁ - Z̃₂‖²
     redundancy = (first_correlation - identity).square().sum() + (second_correlation - identity).square().sum()
     return invariance + decorrelation * redundancy
 

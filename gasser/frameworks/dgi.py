@@ -18,14 +18,14 @@ class Dgi(SelfSupervised):
     patience: int | None = 20
 
     view_indexes = (ONLY_VIEW,)
-    capturable = True
+    capturable = True  # supports CUDA graphs
     encoder_defaults = {"layers": 1, "activation": "prelu", "activate_last": True}
 
     def build(self, encoder: Encoder, num_features: int) -> Model:
         return DgiModel(encoder.build(num_features))
 
     def floats_per_node(self, encoder: Encoder) -> float:
-        return super().floats_per_node(encoder) + encoder.floats_per_node
+        return super().floats_per_node(encoder) + encoder.floats_per_node  # memory for the shuffled pass
 
 
 class DgiModel(Model):

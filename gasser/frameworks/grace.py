@@ -31,7 +31,7 @@ class Grace(SelfSupervised):
     head: int | None = None
     batch: int | None = None
 
-    capturable = True
+    capturable = True  # supports CUDA graphs
     encoder_defaults = {"hidden": [256, 128], "activate_last": True}
 
     def __post_init__(self) -> None:
@@ -46,7 +46,7 @@ class Grace(SelfSupervised):
         return GraceModel(encoder.build(num_features), self)
 
     def floats_per_node(self, encoder: Encoder) -> float:
-        return super().floats_per_node(encoder) + 12 * encoder.widths[-1]
+        return super().floats_per_node(encoder) + 12 * encoder.widths[-1]  # memory for the head and the loss
 
 
 class GraceModel(Model):
@@ -91,9 +91,9 @@ class _SummedSimilarities(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, embeddings: Tensor, shift: float) -> Tensor:
         device = embeddings.device.type
-        cast_embeddings = (
-            embeddings.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else embeddings
-        )
+        cast_embeddings = embeddings
+        if torch.is_autocast_enabled(device):
+            cast_embeddings = embeddings.to(torch.get_autocast_dtype(device))
         ctx.save_for_backward(cast_embeddings)
         ctx.shift = shift
         tiles = _tiles(cast_embeddings, shift, embeddings.dtype)

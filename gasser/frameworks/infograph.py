@@ -22,7 +22,7 @@ class InfoGraph(WholeGraphs):
         return InfoGraphModel(encoder.build(num_features))
 
     def floats_per_node(self, encoder: Encoder) -> float:
-        return super().floats_per_node(encoder) + 8 * sum(encoder.widths)
+        return super().floats_per_node(encoder) + 8 * sum(encoder.widths)  # memory for the projection heads
 
 
 class InfoGraphModel(Model):

@@ -34,7 +34,7 @@ class Mcgl(Supervised):
     depth: int = 2
     inference_depth: int = 2
 
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -28,7 +28,7 @@ class Mvgrl(SelfSupervised):
     combine: str = "sum"
     whole_graphs: bool | None = None
 
-    capturable = True
+    capturable = True  # supports CUDA graphs
     encoder_defaults = {"layers": 1, "activation": "prelu", "activate_last": True}
 
     def __post_init__(self) -> None:
@@ -53,7 +53,7 @@ class Mvgrl(SelfSupervised):
         return model_class(encoder.build(num_features), encoder.build(num_features), self.combine)
 
     def floats_per_node(self, encoder: Encoder) -> float:
-        return super().floats_per_node(encoder) + 2 * encoder.floats_per_node
+        return super().floats_per_node(encoder) + 2 * encoder.floats_per_node  # memory for the two shuffled passes
 
 
 class MvgrlModel(Model):

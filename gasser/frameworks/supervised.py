@@ -22,7 +22,7 @@ class EndToEnd(Supervised):
 
     in_batches = True
     learns = ("classes", "labels", "numbers")
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     def suited_to(self, graph: Graph) -> "EndToEnd":
         return replace(self, whole_graphs=graph.members is not None)
@@ -41,7 +41,7 @@ class GcnStar(EndToEnd):
 
     depth: int = 2
 
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,7 +55,7 @@ class GcnStar(EndToEnd):
 
 
 class Mlp(EndToEnd):
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     def unused(self) -> dict[str, str]:
         keys = ["encoder.self_loops", "augmentation.drop", "augmentation.add"]
