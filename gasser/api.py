@@ -252,7 +252,7 @@ def _build_method(named: Method | None, framework: Any, augmentation: Any, encod
     framework = framework or CcaSsg()
     checks.kind("framework", framework, Framework, "CcaSsg(epochs=100), from gasser.frameworks.cca_ssg")
     if augmentation is None:
-        contrasts_views = framework.augmented and len(framework.view_indexes) == 2
+        contrasts_views = framework.defaults_to_gasser and len(framework.view_indexes) == 2
         augmentation = Gasser(band="auto") if contrasts_views else NoAugmentation()
     checks.kind("augmentation", augmentation, Augmentation, "Gasser(drop=0.2), from gasser.augmentations.gasser")
     encoder = encoder or framework.encoder_class(**framework.encoder_defaults)

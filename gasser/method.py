@@ -77,7 +77,7 @@ class Method:
         memory.require(self.estimated_bytes(graph, batch, device), device, work, self.memory_advice(device, batch))
 
     def memory_advice(self, device: torch.device, batch: int | None = None) -> str:
-        advice = self.framework.memory_fixes(batch)
+        advice = self.framework.memory_advice(batch)
         if device.type == "cuda":
             advice.append("use device=cpu")
         return ", or ".join(advice).capitalize()

@@ -45,7 +45,7 @@ class AutoOnSets(Framework):
 
     components: int = 512
 
-    augmented = False
+    defaults_to_gasser = False
 
     def unused(self) -> dict[str, str]:
         settings = [f"framework.{name}" for name in ("width", "steps", "restart", "ridge", "pairs")]
@@ -59,5 +59,5 @@ class AutoOnSets(Framework):
     def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
         return 20 * graph.num_edges + 80 * graph.num_nodes + 6 * graph.num_examples * self.components
 
-    def memory_fixes(self, batch: int | None) -> list[str]:
+    def memory_advice(self, batch: int | None) -> list[str]:
         return ["lower framework.components"]

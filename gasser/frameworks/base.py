@@ -33,7 +33,7 @@ class Framework(Component, ABC):
     """Builds a method's blocks, each of which computes some columns of the embeddings."""
 
     view_indexes: ClassVar[tuple[int, ...]] = (0, 1)  # the augmentation's views that each training step receives
-    augmented: ClassVar[bool] = True  # whether its default augmentation is GASSER, if it uses two views
+    defaults_to_gasser: ClassVar[bool] = True  # as its augmentation, provided that it uses two views
     in_batches: ClassVar[bool] = False  # whether it supports mini-batch training
     encoder_class: ClassVar[type[Encoder]] = GCN  # the encoder that its authors use
     encoder_defaults: ClassVar[Mapping[str, Any]] = {}  # the authors' settings that differ from that class's defaults
@@ -65,7 +65,7 @@ class Framework(Component, ABC):
         """Its estimated peak memory in floats, without the features. `batch` is the nodes per mini-batch, or None."""
 
     @abstractmethod
-    def memory_fixes(self, batch: int | None) -> list[str]:
+    def memory_advice(self, batch: int | None) -> list[str]:
         """Advice on how to lower its peak memory."""
 
 
@@ -159,7 +159,7 @@ class NetworkFramework(Framework):
         inference_floats = n * max(widths) * (1 + num_channels)  # one layer's input and output, for all nodes
         return weight_floats + 28 * m + max(training_floats, inference_floats)
 
-    def memory_fixes(self, batch: int | None) -> list[str]:
+    def memory_advice(self, batch: int | None) -> list[str]:
         if not (self.takes_steps and self.in_batches):
             return ["lower encoder.hidden"]
         batch_advice = "lower batches.size (for a set, batches.graphs)" if batch else "use batches=clusters"

@@ -33,7 +33,7 @@ class CcaExact(Framework):
     ridge: float = 2.0
     pairs: int = 2
 
-    augmented = False
+    defaults_to_gasser = False
 
     def __post_init__(self) -> None:
         checks.whole("components", self.components, 1, 8192)
@@ -56,5 +56,5 @@ class CcaExact(Framework):
     def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
         return 20 * graph.num_edges + 4 * graph.num_nodes * min(self.components, graph.num_features)
 
-    def memory_fixes(self, batch: int | None) -> list[str]:
+    def memory_advice(self, batch: int | None) -> list[str]:
         return ["lower framework.components"]

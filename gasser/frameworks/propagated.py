@@ -30,5 +30,5 @@ class Propagated(Framework):
     def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
         return 20 * graph.num_edges + 4 * graph.num_nodes * graph.num_features
 
-    def memory_fixes(self, batch: int | None) -> list[str]:
+    def memory_advice(self, batch: int | None) -> list[str]:
         return ["use method=auto, which compresses the features"]
