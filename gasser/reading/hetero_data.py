@@ -13,7 +13,7 @@ from gasser.reading.arrays import Arrays
 from gasser.reading.build import Nodes, Schema, named_errors
 from gasser.reading.keys import Keys, listed
 from gasser.reading.kinds import assembly
-from gasser.reading.kinds.assembly import Stored
+from gasser.reading.kinds.assembly import RawRelation
 
 
 class Triple(NamedTuple):
@@ -65,14 +65,14 @@ class Stores(Arrays):
             relations[name] = replace(edges, columns=columns)
         return assembly.graph_of_kinds(nodes, relations, predicted_kind, self.keys, schema)
 
-    def _read_relation(self, name: str, triple: Triple, schema: Schema | None) -> Stored:
+    def _read_relation(self, name: str, triple: Triple, schema: Schema | None) -> RawRelation:
         trained = schema["relations"][name] if schema else None
         with named_errors(f"The relation {name!r}"):
             edge_index, weights, _ = Arrays(self._stores[triple], self.keys).edges(trained)
             check_edges(edge_index.long(), weights)
         values = None if weights is None else weights.float().numpy()
         kinds = triple.source, triple.target
-        return Stored(kinds, edge_index.long().numpy(), values, schema={"columns": kinds, "in_column": False})
+        return RawRelation(kinds, edge_index.long().numpy(), values, schema={"columns": kinds, "in_column": False})
 
     def _read_nodes(self, kind: str, min_size: int, is_predicted: bool) -> Nodes:
         """Reads the nodes of one kind, of which the edges imply at least `min_size`."""

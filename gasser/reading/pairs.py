@@ -14,11 +14,11 @@ import torch
 from torch import Tensor
 
 from gasser.errors import GasserError
-from gasser.reading.formats.choose import loaded
+from gasser.reading.formats.choose import load_source
 from gasser.reading.header import NUMBER, Wanted
 from gasser.reading.ids import as_numbers, places_in
 from gasser.reading.keys import Keys, listed
-from gasser.reading.kinds.naming import kind_in
+from gasser.reading.kinds.naming import kind_from_name
 from gasser.reading.table import Table, as_text
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ def read_pairs(source: Any, ids: Sequence[str], keys: Keys, kinds: Sequence[str]
 
 def _load_table(source: Any, keys: Keys, header: bool | None) -> Table:
     wanted = Wanted(required=(0, 1), textual=(0, 1, keys.source, keys.target), header=header, of_nodes=False)
-    table = loaded(source, wanted, replace(keys, layout="edges", header=header))
+    table = load_source(source, wanted, replace(keys, layout="edges", header=header))
     if not isinstance(table, Table) or len(table.columns) < 2 or not len(table):
         raise GasserError(f"There are no pairs to score. {_FORMAT_ADVICE}")
     return replace(table, name="The pairs") if isinstance(source, pd.DataFrame) else table
@@ -79,7 +79,7 @@ def _node_indices(table: Table, name: str, node_ids: pa.Array, keys: Keys, kinds
     if keys.numeric_ids:
         cells = as_numbers(cells)
     indices = places_in(cells, node_ids)
-    kind = kinds[0] if len(set(kinds)) == 1 else kind_in(name, kinds)
+    kind = kinds[0] if len(set(kinds)) == 1 else kind_from_name(name, kinds)
     for prefix in filter(None, (name, kind)):
         prefixed = pc.binary_join_element_wise(prefix, cells, ":")
         indices = np.where(indices < 0, places_in(prefixed, node_ids), indices)

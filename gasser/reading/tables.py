@@ -14,7 +14,7 @@ from gasser.reading.edge_columns import read_edge_columns
 from gasser.reading.edges import Edges, edge_weights
 from gasser.reading.keys import COLUMN_LISTS, Keys
 from gasser.reading.kinds import assembly, naming
-from gasser.reading.kinds.assembly import Stored
+from gasser.reading.kinds.assembly import RawRelation
 from gasser.reading.labels import Labels
 from gasser.reading.matching import match_nodes
 from gasser.reading.nodes import node_ids
@@ -57,7 +57,7 @@ class Tables:
             raise GasserError(
                 "The model was trained without a node table for each kind: give the files as it had them."
             )
-        relations = naming.named_relations(edge_tables, None, self.keys, schema)
+        relations = naming.find_relations(edge_tables, None, self.keys, schema)
         return self._graph_with_shared_ids(relations, self.nodes, schema, known)
 
     def _graph_with_shared_ids(
@@ -74,7 +74,7 @@ class Tables:
         matched_relations = {}
         for (name, edges), ends in zip(relations.items(), all_ends, strict=True):
             matched_relations[name] = self._read_relation(name, edges, ends, ends, nodes.labels, schema)
-        edge_index, weights = assembly.merged(list(matched_relations.values()))
+        edge_index, weights = assembly.merge_relations(list(matched_relations.values()))
         pa.default_memory_pool().release_unused()  # frees memory for `build_graph`, which merges repeated edges
         with named_errors(edge_lists[0].name):
             graph = build_graph(nodes, len(nodes.ids or ()), edge_index, weights, self._keys_by_name(), schema)
@@ -83,7 +83,7 @@ class Tables:
             graph = replace(graph, kinds=assembly.kinds_of_nodes(graph.ids, kinds, list(matched_relations.values())))
         has_relations = len(matched_relations) > 1 if schema is None else "relations" in schema
         if has_relations:
-            return assembly.with_relations(graph, kinds, matched_relations, keys, schema)
+            return assembly.attach_relations(graph, kinds, matched_relations, keys, schema)
         (relation,) = matched_relations.values()
         return with_edge_rows(graph, edge_index, weights, relation.columns, keys, schema)
 
@@ -96,10 +96,12 @@ class Tables:
             )
         node_tables = self.nodes or {}
         if schema is not None:
-            node_tables = {naming.kind_in(kind, schema["kinds"]) or kind: table for kind, table in node_tables.items()}
+            node_tables = {
+                naming.kind_from_name(kind, schema["kinds"]) or kind: table for kind, table in node_tables.items()
+            }
         keys_by_kind = {kind: naming.node_keys(kind, table, self.keys) for kind, table in node_tables.items()}
         ids_by_kind = {kind: node_ids(table, keys_by_kind[kind]) for kind, table in node_tables.items()}
-        relations = naming.named_relations(edge_tables, ids_by_kind, self.keys, schema)
+        relations = naming.find_relations(edge_tables, ids_by_kind, self.keys, schema)
         # Each kind's nodes are matched with all the relations' sources and targets that are of that kind.
         listed_kinds = schema["kinds"] if schema else node_tables
         sides_by_kind: dict[str, dict[_Side, Edges]] = {kind: {} for kind in listed_kinds}
@@ -137,7 +139,7 @@ class Tables:
         labelled_ends: np.ndarray,
         labels: Labels,
         schema: Schema | None,
-    ) -> Stored:
+    ) -> RawRelation:
         """Reads a relation's weights and attribute columns. `ends` is (2, m), as node indices.
 
         Raises if a column copies the `labels` of the nodes in `labelled_ends`.
@@ -148,10 +150,10 @@ class Tables:
         if schema is not None and "relations" in schema:
             schema = schema["relations"][name]
             if not ends.size:
-                return Stored(edges.kinds, ends, None)
+                return RawRelation(edges.kinds, ends, None)
         weights, attributes = edge_weights(edges, keys, schema)
         columns = read_edge_columns(edges.table, attributes, labelled_ends, labels, keys, schema)
-        return Stored(edges.kinds, ends, weights, columns, naming.described(edges, keys))
+        return RawRelation(edges.kinds, ends, weights, columns, naming.relation_schema(edges, keys))
 
     def _check_named_columns(self) -> None:
         """Raises if a setting names a column that no table has. With several tables, one having it is enough."""

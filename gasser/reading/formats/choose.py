@@ -58,7 +58,7 @@ def read(source: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
     node_table = read_node_table(nodes, keys)
     path = path_of(source)
     name = str(path or "The graph")
-    data = loaded(source, Wanted.edges(keys), keys)
+    data = load_source(source, Wanted.edges(keys), keys)
     if keys.sheet:
         workbooks = [file for file in (path, path_of(nodes)) if file and _detect_format(file) == "Excel"]
         excel.check_sheets(workbooks, keys)
@@ -89,7 +89,7 @@ def read(source: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
 
 
 def read_node_table(source: Any, keys: Keys) -> Table | None:
-    table = loaded(source, Wanted.nodes(keys), keys)
+    table = load_source(source, Wanted.nodes(keys), keys)
     if not isinstance(table, Table | None):
         raise GasserError(f"dataset.nodes, {path_of(source) or type(source).__name__}, is no table: save it as CSV.")
     return table
@@ -101,7 +101,7 @@ def relation_name(source: Any, edges: Edges) -> str:
     return "_".join(edges.sides) if path is None else path.name.partition(".")[0]
 
 
-def loaded(source: Any, wanted: Wanted, keys: Keys) -> Any:
+def load_source(source: Any, wanted: Wanted, keys: Keys) -> Any:
     """Loads a file or a DataFrame as a `Table`, `Edges`, a matrix, a networkx graph or a dict of arrays.
 
     Any other object is returned unchanged. `wanted` describes the columns to look for in a table.

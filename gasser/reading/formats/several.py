@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from gasser.errors import GasserError
 from gasser.reading.edges import NO_END, Edges, edges_of_table
-from gasser.reading.formats.choose import loaded, read_node_table, relation_name
+from gasser.reading.formats.choose import load_source, read_node_table, relation_name
 from gasser.reading.header import Wanted
 from gasser.reading.keys import Keys, folded, listed, sources_in
-from gasser.reading.kinds.naming import edge_keys, kind_in, node_keys
+from gasser.reading.kinds.naming import edge_keys, kind_from_name, node_keys
 from gasser.reading.table import Table, among, as_text, matches
 from gasser.reading.tables import Tables
 
@@ -65,12 +65,12 @@ def _read_edges(source: Any, kinds: list[str], keys: Keys, is_only_table: bool) 
     # Among several tables, `dataset.source` and `dataset.target` may name columns that this one lacks.
     trial_keys = keys if is_only_table else replace(keys, source=Keys.source, target=Keys.target)
     trial_keys = replace(trial_keys, header=keys.header is not False)
-    table = loaded(source, Wanted.edges(trial_keys), trial_keys)
+    table = load_source(source, Wanted.edges(trial_keys), trial_keys)
     if not isinstance(table, Table):
         raise GasserError("With several kinds, dataset.path takes tables of edges: save them as CSV.")
     table_keys = keys if is_only_table else edge_keys(table, keys)
     if keys.header is None and not _has_header(table):
-        return edges_of_table(loaded(source, Wanted.edges(table_keys), table_keys), table_keys, None)
+        return edges_of_table(load_source(source, Wanted.edges(table_keys), table_keys), table_keys, None)
     endpoint_columns = _guess_endpoint_columns(table, kinds, table_keys)
     return edges_of_table(table, replace(table_keys, header=keys.header is not False, **endpoint_columns), None)
 
@@ -92,7 +92,7 @@ def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[
         return {}
     reserved = table.named(keys.weight, keys.time, keys.relation, *keys.for_edges().ignore)
     candidates = [name for name in table.columns if name not in (*reserved, *table.unnamed) and folded(name) != "id"]
-    kind_columns = [name for name in candidates if kind_in(name, kinds) in kinds]
+    kind_columns = [name for name in candidates if kind_from_name(name, kinds) in kinds]
     id_columns = [name for name in candidates if name in kind_columns or not _looks_like_quantity(table, name)]
     endpoints = id_columns[:2] if len(id_columns) > 1 else candidates[:2]
     if len(kind_columns) == 2:

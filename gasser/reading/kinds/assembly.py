@@ -32,7 +32,7 @@ _MIN_COVERAGE = 0.9  # It also needs this share of the labelled nodes to have an
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
+class RawRelation:
     """One relation's edges as they were read, before self-loops and zero weights are removed."""
 
     kinds: tuple[str, str]
@@ -44,7 +44,7 @@ class Stored:
 
 def graph_of_kinds(
     nodes: Mapping[str, Nodes],
-    raw_relations: Mapping[str, Stored],
+    raw_relations: Mapping[str, RawRelation],
     kind: str | None,
     keys: Keys,
     trained: Schema | None,
@@ -74,8 +74,8 @@ def graph_of_kinds(
     return replace(graph, hetero=hetero, schema=schema, summary={"columns": column_summaries})
 
 
-def with_relations(
-    graph: Graph, kinds: Sequence[str], raw_relations: Mapping[str, Stored], keys: Keys, trained: Schema | None
+def attach_relations(
+    graph: Graph, kinds: Sequence[str], raw_relations: Mapping[str, RawRelation], keys: Keys, trained: Schema | None
 ) -> Graph:
     """Adds `hetero` to a graph whose nodes all come from one table. With a single kind, it also gets metapaths."""
     kind_of = np.zeros(graph.num_nodes, np.int64) if graph.kinds is None else graph.kinds.numpy()
@@ -91,7 +91,7 @@ def with_relations(
     return replace(graph, hetero=hetero, schema=trained or (graph.schema | schema))
 
 
-def merged(raw_relations: Sequence[Stored]) -> tuple[Tensor, Tensor | None]:
+def merge_relations(raw_relations: Sequence[RawRelation]) -> tuple[Tensor, Tensor | None]:
     """Concatenates the relations into one `edge_index` with weights. Several are each scaled to median weight 1."""
     ends = [torch.from_numpy(edges.ends) for edges in raw_relations]
     if len(raw_relations) == 1:
@@ -101,11 +101,11 @@ def merged(raw_relations: Sequence[Stored]) -> tuple[Tensor, Tensor | None]:
     return torch.cat(ends, 1), torch.cat([values / typical_weight(values[values > 0]) for values in weights])
 
 
-def _weights_or_ones(edges: Stored) -> np.ndarray:
+def _weights_or_ones(edges: RawRelation) -> np.ndarray:
     return np.ones(edges.ends.shape[1], np.float32) if edges.weights is None else edges.weights.astype(np.float32)
 
 
-def kinds_of_nodes(ids: Sequence[str], kinds: Sequence[str], raw_relations: Sequence[Stored]) -> Tensor:
+def kinds_of_nodes(ids: Sequence[str], kinds: Sequence[str], raw_relations: Sequence[RawRelation]) -> Tensor:
     """Each node's index into `kinds`, from its edges. An isolated node's comes from its id's prefix, as in user:7."""
     kind_of = np.full(len(ids), UNKNOWN_KIND)
     for edges in raw_relations:
@@ -166,7 +166,7 @@ def _drop_unused_features(kind: str, nodes: Nodes, trained: Schema | None) -> No
 def _complete_hetero(
     hetero: Hetero,
     nodes: Mapping[str, Nodes],
-    raw_relations: Mapping[str, Stored],
+    raw_relations: Mapping[str, RawRelation],
     kind: str | None,
     keys: Keys,
     trained: Schema | None,
@@ -199,7 +199,7 @@ def _complete_hetero(
     return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths), schema
 
 
-def _build_relation(name: str, edges: Stored, keys: Keys) -> Relation:
+def _build_relation(name: str, edges: RawRelation, keys: Keys) -> Relation:
     """Validates the edges, and drops self-loops and edges of weight 0."""
     ends = edges.ends.astype(np.int64)
     weights = _weights_or_ones(edges)

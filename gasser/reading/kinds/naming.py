@@ -28,7 +28,7 @@ _ROLE_WORD = re.compile(
 )
 
 
-def kind_in(column: str, known_kinds: Collection[str] = ()) -> str | None:
+def kind_from_name(column: str, known_kinds: Collection[str] = ()) -> str | None:
     """The kind that a column's name implies, such as `paper` for PaperID or cited_paper. None if it implies none.
 
     If the name matches one of the `known_kinds`, ignoring case and a final "s" or "id", that spelling is returned.
@@ -44,7 +44,7 @@ def _words(name: str) -> list[str]:
     return [folded(word) for word in re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d$)", name) if word]
 
 
-def named_relations(
+def find_relations(
     tables: Mapping[str, Edges], ids_by_kind: Mapping[str, pa.Array] | None, keys: Keys, trained: Schema | None
 ) -> dict[str, Edges]:
     """Splits the edge tables into named relations, and sets the `kinds` of each.
@@ -61,7 +61,7 @@ def named_relations(
     unknown = [name for name in keys.ends or () if name not in relations]
     if unknown:
         raise GasserError(f"dataset.ends names {listed(unknown)}, and the relations are {listed(list(relations))}.")
-    has_kind_in_header = any(kind_in(column) for edges in tables.values() for column in edges.sides)
+    has_kind_in_header = any(kind_from_name(column) for edges in tables.values() for column in edges.sides)
     use_headers = has_kind_in_header and len(tables) > 1 and keys.bipartite is None
     if ids_by_kind is not None or keys.ends or use_headers:
         relations = {name: _assign_kinds(name, edges, ids_by_kind or {}, keys) for name, edges in relations.items()}
@@ -108,17 +108,17 @@ def _split_by_relation(table_name: str, edges: Edges, keys: Keys, is_only_table:
 def _assign_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], keys: Keys) -> Edges:
     """Sets the source and target kinds from `dataset.ends`, or else from the columns' names or their ids."""
     if keys.ends and name in keys.ends:
-        source, target = (kind_in(kind, ids_by_kind) or kind for kind in keys.ends[name])
+        source, target = (kind_from_name(kind, ids_by_kind) or kind for kind in keys.ends[name])
         return replace(edges, kinds=(source, target))
     kinds = []
     for column, endpoint in zip(edges.sides, edges.each_end(), strict=True):
-        kind = kind_in(column, ids_by_kind)
+        kind = kind_from_name(column, ids_by_kind)
         if kind is None:
             kind = _kind_by_ids(endpoint.ids, ids_by_kind, fallback=f"{name}_{column}")
         elif kind not in ids_by_kind:  # For example, the column is `writer` and the node table is `author`.
             kind = _kind_by_ids(endpoint.ids, ids_by_kind, fallback=kind, min_share=0.5) or kind
         if kind is None:
-            suggestion = [kind_in(side, ids_by_kind) or "KIND" for side in edges.sides]
+            suggestion = [kind_from_name(side, ids_by_kind) or "KIND" for side in edges.sides]
             raise GasserError(
                 f"{edges.name}: which kind of node does {column!r} hold? Name the column after it, or set "
                 f"'dataset.ends={{{name}: [{as_values(*suggestion)}]}}'."
@@ -177,7 +177,7 @@ def _match_trained_relations(unmatched: dict[str, Edges], trained: Mapping[str, 
         kinds = list(schema["kinds"])
         swapped = edges.sides[::-1]
         has_swapped_columns = list(map(folded, swapped)) == schema["columns"]
-        has_swapped_kinds = kinds[0] != kinds[1] and [kind_in(column, kinds) for column in swapped] == kinds
+        has_swapped_kinds = kinds[0] != kinds[1] and [kind_from_name(column, kinds) for column in swapped] == kinds
         if has_swapped_columns or has_swapped_kinds:
             edges = replace(edges, ends=edges.ends[::-1], end_columns=edges.end_columns[::-1])
         relations[name] = replace(edges, kinds=tuple(kinds))
@@ -213,7 +213,7 @@ def _find_renamed_table(name: str, schema: Schema, tables: Mapping[str, Edges], 
     return next(iter(closest), None)
 
 
-def described(edges: Edges, keys: Keys) -> Schema:
+def relation_schema(edges: Edges, keys: Keys) -> Schema:
     """What a model stores to recognise a relation in new data. "in_column" means that `dataset.relation` named it."""
     in_column = edges.table is not None and edges.table.find(keys.relation) is not None
     return {"columns": [folded(side) for side in edges.sides], "in_column": in_column}
@@ -232,7 +232,7 @@ def edge_keys(table: Table, keys: Keys) -> Keys:
 
 def node_keys(kind: str, table: Table, keys: Keys) -> Keys:
     """The settings for one kind's node table, without columns that it lacks. The id column may be the kind's name."""
-    kind_columns = [column for column in table.columns if kind_in(column, [kind]) == kind]
+    kind_columns = [column for column in table.columns if kind_from_name(column, [kind]) == kind]
     id_column = keys.id if table.find(keys.id) else next(iter(kind_columns), Keys.id)
     column_lists: dict[str, Any] = {name: list(filter(table.matching, keys.columns(name))) for name in COLUMN_LISTS}
     return replace(keys, id=id_column, **column_lists)

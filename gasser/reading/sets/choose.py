@@ -24,9 +24,9 @@ def read_set(source: Any, nodes: Any, graphs: Any, keys: Keys, expects_set: bool
     if suffix == ".smi" and keys.smiles is None:
         keys = replace(keys, smiles=0)  # An .smi file has the SMILES in its first column.
     if suffix in (".pt", ".pth"):  # torch.save may have stored a list of graphs
-        from gasser.reading.formats.choose import loaded
+        from gasser.reading.formats.choose import load_source
 
-        source = loaded(path, Wanted.edges(keys), keys)
+        source = load_source(path, Wanted.edges(keys), keys)
     graph_list = graphs_in(source, expects_set)
     tu_paths = tu_files(path) if path else {}
     is_set = graph_list is not None or bool(tu_paths) or keys.smiles is not None

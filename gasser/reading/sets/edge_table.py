@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gasser.errors import GasserError
-from gasser.reading.formats.choose import loaded
+from gasser.reading.formats.choose import load_source
 from gasser.reading.header import Wanted
 from gasser.reading.ids import as_numbers, check_edge_ids, places_in
 from gasser.reading.keys import Column, Keys, listed, path_of
@@ -39,7 +39,7 @@ def read_table(source: Any, setting: str, keys: Keys, header: bool | None, key_c
     """Reads the table that `dataset.<setting>` gives. If `key_column` is a name, a header is assumed by default."""
     textual = (keys.id, keys.graph, keys.smiles, *keys.label_columns, keys.split, *keys.categories)
     header = True if header is None and isinstance(key_column, str) else header
-    table = loaded(source, Wanted(required=(), textual=textual, header=header, of_nodes=True), keys)
+    table = load_source(source, Wanted(required=(), textual=textual, header=header, of_nodes=True), keys)
     if not isinstance(table, Table):
         raise GasserError(
             f"dataset.{setting}, {path_of(source) or type(source).__name__}, is no table: save it as CSV."
