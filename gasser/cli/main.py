@@ -23,7 +23,7 @@ from yaml import YAMLError
 
 import gasser
 from gasser.config import composing
-from gasser.config.tuning import with_tuned
+from gasser.config.tuning import with_tuned_overrides
 from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
 from gasser.jobs.launchers import run_on_launcher
@@ -169,11 +169,11 @@ def _stopped_by_torchrun(*_: object) -> NoReturn:
 def _display(launch: Launch, arguments: argparse.Namespace, overrides: list[str]) -> None:
     """Has Hydra show what --cfg or --info asks for. Not by `hydra.main`, whose parser fails on Python 3.14."""
     if arguments.cfg:
-        overrides = with_tuned(overrides, launch.composer)
+        overrides = with_tuned_overrides(overrides, launch.composer)
     overrides = [] if arguments.hydra_help else [*overrides, *composing.search_path(launch.composer.user_folders)]
     unused = {"config_name": None, "config_path": None, "config_dir": None, "run": False, "shell_completion": False}
     flags = vars(arguments) | unused | {"multirun": False, "overrides": overrides}
-    with composing.our_hydra(), env_override({"HYDRA_FULL_ERROR": "1"}):  # or else it prints its errors and exits
+    with composing.isolated_hydra(), env_override({"HYDRA_FULL_ERROR": "1"}):  # or else it prints its errors and exits
         _run_hydra(argparse.Namespace(**flags), _Arguments(), lambda config: None, str(composing.CONF), "config")
 
 

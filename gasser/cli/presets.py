@@ -9,7 +9,7 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from gasser.config.keys import TUNABLE_GROUPS, key_of, value_of
-from gasser.config.tuning import PARTS, SEARCHED
+from gasser.config.tuning import METHOD_GROUPS, SEARCHED
 from gasser.errors import GasserError
 from gasser.jobs.receipts import Receipt, Setting, ranked, read_receipts
 from gasser.results.store import RESULT, Result, read_result
@@ -52,7 +52,7 @@ def main() -> None:
 
 
 def _with_parts(path: Path, preset: dict[str, Any]) -> Path:
-    parts = "/".join(preset["searched"]["choices"][part] for part in PARTS)
+    parts = "/".join(preset["searched"]["choices"][part] for part in METHOD_GROUPS)
     return path.with_suffix("") / f"{parts}.yaml"
 
 
@@ -93,12 +93,12 @@ def best_presets(launches: list[Path], group: str) -> dict[str, dict[str, Any]]:
 def _name(receipt: Receipt, result: Result, group: str) -> str:
     """The preset's path: a user's is named after its method; a shipped one, or one with no method, after its parts."""
     choices = result["choices"]
-    parts = [choices[part] for part in PARTS]
+    parts = [choices[part] for part in METHOD_GROUPS]
     typed = {key_of(line): value_of(line) for line in receipt.overrides}
     method = receipt.method or typed.get("method", "null")
     if method == "null" or group != "my_presets":
         return "/".join([choices["dataset"], *parts])
-    swapped = parts if typed.keys() & PARTS else []
+    swapped = parts if typed.keys() & METHOD_GROUPS else []
     return "/".join([choices["dataset"], method, *swapped])
 
 

@@ -1,4 +1,7 @@
-"""Lets Hydra find the presets of `conf/borrowed_presets.yaml` as if each had a file."""
+"""Lets Hydra find the presets of `conf/borrowed_presets.yaml` as if each had a file.
+
+A borrowed preset has no settings of its own: it reuses those of other presets, such as a similar dataset's.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,9 +23,9 @@ def borrowed_presets() -> dict[str, dict[str, Any]]:
     presets = {}
     for folder, sources in table.items():
         group = folder.partition("/")[0]
-        for source, borrowers in sources.items():
-            for name, lenders in borrowers.items():
-                defaults = [f"/{folder}/{lender}" for lender in lenders]
+        for source, parents_by_name in sources.items():
+            for name, parents in parents_by_name.items():
+                defaults = [f"/{folder}/{parent}" for parent in parents]
                 presets[f"{folder}/{name}.yaml"] = {"defaults": [*defaults, "_self_"], "presets": {group: source}}
     return presets
 
@@ -31,12 +34,12 @@ def borrowed_presets() -> dict[str, dict[str, Any]]:
 def visible_to_hydra() -> Iterator[None]:
     """Adds the presets to Hydra's ConfigStore, and restores it afterwards: a user's own application may share it."""
     store = ConfigStore.instance()
-    before = store.repo
-    store.repo = before | _as_config_tree()
+    original_repo = store.repo
+    store.repo = original_repo | _as_config_tree()
     try:
         yield
     finally:
-        store.repo = before
+        store.repo = original_repo
 
 
 @cache
@@ -46,13 +49,13 @@ def _as_config_tree() -> dict[str, Any]:
     for path in borrowed_presets():
         *folders, name = path.split("/")
         folder = tree
-        for part in folders:
-            folder = folder.setdefault(part, {})
-        folder[name] = _Preset(path)
+        for folder_name in folders:
+            folder = folder.setdefault(folder_name, {})
+        folder[name] = _LazyPreset(path)
     return tree
 
 
-class _Preset(ConfigNode):
+class _LazyPreset(ConfigNode):
     """Its config is built only when Hydra reads it, since a command needs just one or two presets."""
 
     def __init__(self, path: str) -> None:

@@ -31,15 +31,15 @@ from gasser.support.ranks import Ranks
 from gasser.support.runtime import Runtime
 from gasser.tasks.base import Task
 
-# A worker runs many jobs, and `threads` must not carry over from one to the next.
+# Read once, so that one job's `threads` does not carry over to the next job in the same process.
 _DEFAULT_THREADS = torch.get_num_threads()
 _PYG_KEYS = ("scaffolds", "kind", "paths")  # keys of dataset=pyg that gasser reads and PyG's class does not
-# Presets and frameworks set these for every option of a group; a user's class may do without.
-_SHARED = {"augmentation": ("drop", "add", "mask"), "dataset": ("train_per_class", "directed", *_PYG_KEYS)}
+# Presets and frameworks set these keys for every option of a group. They are dropped if a user's class lacks them.
+_OPTIONAL_KEYS = {"augmentation": ("drop", "add", "mask"), "dataset": ("train_per_class", "directed", *_PYG_KEYS)}
 
 
-def build(job: Job, group: str, *bases: type, **supplied: Any) -> Any:
-    """The group's component, which must be one of `bases`. `supplied` holds arguments from outside the group."""
+def build(job: Job, group: str, *bases: type, **extra_arguments: Any) -> Any:
+    """Builds the group's component, which must be an instance of one of `bases`, if any are listed."""
     arguments = job.component(group)
     target = arguments.pop("_target_")
     constructor = _constructor(job, group)
@@ -47,10 +47,10 @@ def build(job: Job, group: str, *bases: type, **supplied: Any) -> Any:
         arguments = _pyg_dataset_arguments(constructor, arguments)
         constructor = PygDataset
 
-    arguments = _accepted_arguments(job, group, inspect.signature(constructor), arguments, set(supplied))
+    arguments = _accepted_arguments(job, group, inspect.signature(constructor), arguments, set(extra_arguments))
     try:
         arguments = {name: _instantiated(value) for name, value in arguments.items()}
-        component = constructor(**arguments, **supplied)
+        component = constructor(**arguments, **extra_arguments)
     except SettingError as error:
         raise GasserError(f"{group}.{error}") from error
     if bases and not isinstance(component, bases):
@@ -71,36 +71,36 @@ def _constructor(job: Job, group: str) -> Any:
         return resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:
         raise GasserError(
-            f"{_choice(job, group)} names {target}, which cannot be imported ({error}). Fix its _target_, or put the "
+            f"{_choice_text(job, group)} names {target}, which cannot be imported ({error}). Fix its _target_, or put the "
             "module in the folder that you give to -cd."
         ) from error
 
 
-def _choice(job: Job, group: str) -> str:
+def _choice_text(job: Job, group: str) -> str:
     option = job.choices.get(group)
     return f"{group}={option}" if option else group
 
 
 def _accepted_arguments(
-    job: Job, group: str, signature: inspect.Signature, arguments: dict[str, Any], supplied: set[str]
+    job: Job, group: str, signature: inspect.Signature, arguments: dict[str, Any], extra_arguments: set[str]
 ) -> dict[str, Any]:
-    """Drops the shared keys that the class does without, and refuses any other unknown or missing key."""
-    clashing = set(arguments) & supplied
+    """Drops the `_OPTIONAL_KEYS` that the class does not take, and refuses any other unknown or missing key."""
+    clashing = set(arguments) & extra_arguments
     if clashing:
         raise GasserError(f"There is no key {group}.{min(clashing)}: write {min(clashing)}=VALUE.")
     parameters = signature.parameters
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    has_kwargs = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     accepted = {}
     for name, value in arguments.items():
-        if takes_any or name in parameters:
+        if has_kwargs or name in parameters:
             accepted[name] = value
-        elif name not in _SHARED.get(group, ()) or job.overrides_key(f"{group}.{name}"):
-            hint = suggestion(name, set(parameters) - supplied)
-            raise GasserError(f"There is no key {group}.{name} with {_choice(job, group)}. {hint}")
+        elif name not in _OPTIONAL_KEYS.get(group, ()) or job.overrides_key(f"{group}.{name}"):
+            hint = suggestion(name, set(parameters) - extra_arguments)
+            raise GasserError(f"There is no key {group}.{name} with {_choice_text(job, group)}. {hint}")
     try:
         signature.bind(**accepted)
     except TypeError as error:
-        raise GasserError(f"{_choice(job, group)} is {error}: add it to the YAML file.") from error
+        raise GasserError(f"{_choice_text(job, group)} is {error}: add it to the YAML file.") from error
     return accepted
 
 
@@ -120,20 +120,21 @@ def runtime_of(job: Job, workers: int = 1) -> Runtime:
     """Chooses the device and the precision, and sets this process's threads, allocator and share of a GPU."""
     config = job.config
     ranks = Ranks.from_environment()
-    # The number that ends a parallel worker's name, such as LokyProcess-3.
-    number = multiprocessing.current_process().name.rpartition("-")[2]
-    worker = int(number) if number.isdigit() else ranks.local
+    # A joblib worker's name ends with its number, as in LokyProcess-3.
+    worker_suffix = multiprocessing.current_process().name.rpartition("-")[2]
+    worker = int(worker_suffix) if worker_suffix.isdigit() else ranks.local
     runtime = Runtime.choose(config["device"], config["precision"], config["cuda_graphs"], worker)
     if runtime.device.type == "cuda" and workers > 1:
-        gpus = 1 if ":" in config["device"] else torch.cuda.device_count()
-        share_gpu(runtime.device, math.ceil(workers / gpus))
+        names_one_gpu = ":" in config["device"]  # as in cuda:1
+        num_gpus = 1 if names_one_gpu else torch.cuda.device_count()
+        share_gpu(runtime.device, math.ceil(workers / num_gpus))
     torch.set_num_threads(config["threads"] or _DEFAULT_THREADS)
     keep_freed_memory(large_blocks=False)
     return dataclasses.replace(runtime.shared_by(ranks, config["device"]), returns_large_blocks=True)
 
 
 def by_name(choices: dict[str, str]) -> tuple[Method, Task, int | None]:
-    """The method, the task and the folds that `dataset=file` would have with these options."""
+    """Builds the method and the task from option names, as for `dataset=file`. Also returns the number of folds."""
     overrides = [_checked_choice(group, name) for group, name in choices.items()]
     job = Job.composed(["dataset=file", "dataset.path=none", *overrides])
     return build_method(job), build_task(job), job.config["dataset"].get("folds")
@@ -148,18 +149,18 @@ def dataset_by_name(name: str, keys: dict[str, Any]) -> tuple[Dataset, Path]:
 
 
 def _checked_choice(group: str, name: str) -> str:
-    known = options(group)
-    if name not in known:
-        raise GasserError(f"There is no {group}={name}. {suggestion(str(name), known)}")
+    available = options(group)
+    if name not in available:
+        raise GasserError(f"There is no {group}={name}. {suggestion(str(name), available)}")
     return f"{group}={name}"
 
 
 def _pyg_dataset_arguments(loader: object, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Separates gasser's dataset keys from those of another library's class."""
-    gassers_keys = {field.name for field in dataclasses.fields(Dataset)} | set(_PYG_KEYS)
+    """Arguments for a `PygDataset` that wraps `loader`, another library's class. Keys unknown to gasser go to it."""
+    gasser_keys = {field.name for field in dataclasses.fields(Dataset)} | set(_PYG_KEYS)
     for_gasser, for_loader = {}, {}
     for name, value in arguments.items():
-        if name in gassers_keys:
+        if name in gasser_keys:
             for_gasser[name] = value
         elif value is not None or name not in ("name", "root"):
             for_loader[name] = _instantiated(value)

@@ -1,6 +1,7 @@
 """Composes configs as Hydra does, in a fraction of a millisecond each.
 
-Hydra says which files a choice of groups takes, and in what order. Each is read once, and the rest is done on dicts.
+Hydra resolves the defaults list: which files to merge, and in what order. Each file is then read once, and merged and
+overridden as plain dicts.
 """
 
 import copy
@@ -24,14 +25,14 @@ from gasser.config.nested import Config
 from gasser.errors import GasserError
 from gasser.support.paths import CONF
 
-Choices = dict[str, str | None]
+Choices = dict[str, str | None]  # each config group's option, as in {"encoder": "gcn"}
 
 
 @dataclass(frozen=True)
 class Composed:
     config: Config  # its interpolations are not resolved yet
     choices: Choices
-    hydra: Config  # what the files and the overrides say to Hydra itself
+    hydra: Config  # the `hydra.*` keys that the files and the overrides set
 
     @cached_property
     def dict_config(self) -> DictConfig:
@@ -57,10 +58,11 @@ class Composer:
         for folder in user_folders:
             search_path.append("user", f"file://{folder.resolve()}")
         self._repository = _Repository(search_path)
+        # `lineage("method/grace")` lists that file and then those that it inherits from.
         self.lineage = cache(partial(files.lineage, user_folders=user_folders))
-        self._merged = cache(self._merge)
-        self._content = cache(self._read)
-        self._resolved: dict[str, Any] = {}
+        self._cached_merge = cache(self._merge)
+        self._cached_read = cache(self._read)
+        self._resolved_cache: dict[str, Any] = {}
         setup_globals()  # Hydra's resolvers, such as `now`
 
     def __reduce__(self) -> tuple[type, tuple[Sequence[Path]]]:
@@ -68,11 +70,12 @@ class Composer:
         return Composer, (self.user_folders,)
 
     def is_shipped(self, group: str, option: str | None) -> bool:
+        """Whether the option's file comes with gasser, and is not the user's."""
         lineage = self.lineage(f"{group}/{option}")
         return bool(lineage) and lineage[0].shipped
 
     def compose(self, lines: Sequence[str]) -> Composed:
-        """The config with these overrides. Sweeps among them are passed over, so a swept key keeps its default."""
+        """Composes the config with these overrides. Sweep overrides are skipped, so a swept key keeps its default."""
         group_lines, value_overrides = [], []
         for line in lines:
             override = overrides.parse(line)
@@ -82,7 +85,7 @@ class Composer:
                 group_lines.append(line)
             else:
                 value_overrides.append(override)
-        merged, choices = self._merged(tuple(group_lines))
+        merged, choices = self._cached_merge(tuple(group_lines))
         config = nested.copied(merged)
         for override in value_overrides:
             if override.is_hydra_override():
@@ -93,47 +96,47 @@ class Composer:
         return Composed(config, dict(choices), hydra)
 
     def resolve(self, config: Config, lines: Sequence[str]) -> None:
-        """Replaces each interpolation by its value. For speed, OmegaConf gets only those and the keys they mention."""
+        """Resolves interpolations in place. For speed, OmegaConf gets only those and the groups that they mention."""
         interpolations = _interpolations(config)
         text = str(list(nested.flattened(interpolations).values()))
         mentioned = set(re.findall(r"[\w-]+", text))
         if "${." in text:  # a relative interpolation does not name its group
             mentioned.update(config)
-        needed = {name: nested.copied(value) for name, value in config.items() if name in mentioned}
-        nested.merge(needed, interpolations)
+        partial_config = {name: nested.copied(value) for name, value in config.items() if name in mentioned}
+        nested.merge(partial_config, interpolations)
 
         lines_for_hydra = lines if "${hydra:" in text else None
-        cache_key = repr([needed, lines_for_hydra])
-        if cache_key not in self._resolved:
-            self._resolved[cache_key] = self._resolve_by_omegaconf(needed, lines_for_hydra)
-        nested.merge(config, self._resolved[cache_key])
+        cache_key = repr([partial_config, lines_for_hydra])
+        if cache_key not in self._resolved_cache:
+            self._resolved_cache[cache_key] = self._resolve_by_omegaconf(partial_config, lines_for_hydra)
+        nested.merge(config, self._resolved_cache[cache_key])
 
-    def _resolve_by_omegaconf(self, needed: Config, lines: Sequence[str] | None) -> Any:
-        """With `lines`, Hydra's own config is there for `${hydra:...}` to read."""
+    def _resolve_by_omegaconf(self, partial_config: Config, lines: Sequence[str] | None) -> Any:
+        """If `lines` is not None, Hydra's own config is composed from them first, so that `${hydra:...}` resolves."""
         hydra = HydraConfig.instance()
-        before = hydra.cfg
+        original_cfg = hydra.cfg
         try:
             if lines is not None:
                 hydra.set_config(composing.composed(lines, self.user_folders))
-            return OmegaConf.to_container(OmegaConf.create(needed), resolve=True)
+            return OmegaConf.to_container(OmegaConf.create(partial_config), resolve=True)
         finally:
-            hydra.cfg = before
+            hydra.cfg = original_cfg
 
     def _merge(self, group_lines: tuple[str, ...]) -> tuple[Config, Choices]:
         """Merges the files in Hydra's defaults list for these choices."""
         parsed = [copy.copy(overrides.parse(line)) for line in group_lines]
         config: Config = {}
-        with composing.our_hydra():
-            listed = create_defaults_list(self._repository, "config", parsed, prepend_hydra=True, skip_missing=False)
-            for default in listed.defaults:
+        with composing.isolated_hydra():
+            defaults_list = create_defaults_list(self._repository, "config", parsed, prepend_hydra=True, skip_missing=False)
+            for default in defaults_list.defaults:
                 if str(default.config_path).startswith("hydra/"):
                     continue
-                content = self._content(default.config_path)
+                content = self._cached_read(default.config_path)
                 if default.package:
                     nested.update(config, default.package, content)
                 else:
                     nested.merge(config, content)
-        choices = listed.overrides.known_choices
+        choices = defaults_list.overrides.known_choices
         for group in ("method", "experiment"):
             for file in self.lineage(f"{group}/{choices.get(group)}"):
                 if not file.shipped:
@@ -141,28 +144,29 @@ class Composer:
         return config, choices
 
     def _check_top_level(self, file: files.ConfigFile, config: Config) -> None:
-        """Refuses a top-level key that nothing reads, which Hydra would accept in silence."""
+        """Refuses a top-level key that nothing reads, which Hydra would silently accept."""
         if file.in_group and file.settings:
             raise GasserError(f"{file.path} must start with the line: # @package _global_")
-        known = {*self._content("config"), *composing.GROUPS, "defaults", "search", "hydra"}
+        valid_keys = {*self._cached_read("config"), *composing.GROUPS, "defaults", "search", "hydra"}
         for key, value in file.content.items():
             if key in composing.GROUPS and not isinstance(value, dict):
                 raise GasserError(f"{file.path}: to choose {key}, write defaults: [override /{key}: {value}]")
-            if key not in known and "${" + str(key) not in str(config):
-                raise GasserError(f"{file.path}: there is no key {key}. {overrides.suggestion(str(key), known)}")
+            is_interpolated = "${" + str(key) in str(config)
+            if key not in valid_keys and not is_interpolated:
+                raise GasserError(f"{file.path}: there is no key {key}. {overrides.suggestion(str(key), valid_keys)}")
 
     def _read(self, name: str) -> Config:
         loaded = self._repository.load_config(name)
         assert loaded is not None
-        content = files.mapping(loaded.config, f"{name}.yaml")
+        content = files.as_dict(loaded.config, f"{name}.yaml")
         content.pop("defaults", None)
         return content
 
 
 def _interpolations(config: Config) -> Config:
     """The config with only the values that hold a `${...}`."""
-    found = {}
+    interpolations = {}
     for name, value in config.items():
         if "${" in str(value):
-            found[name] = _interpolations(value) if isinstance(value, dict) else value
-    return found
+            interpolations[name] = _interpolations(value) if isinstance(value, dict) else value
+    return interpolations

@@ -1,4 +1,4 @@
-"""Finding and composing the config files."""
+"""The config groups and their folders, and composition by Hydra itself."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,37 +24,37 @@ def options(group: str, user_folders: Sequence[Path] = ()) -> list[str]:
 
 
 def check_user_folders(folders: Sequence[Path]) -> None:
-    """Refuses two files with one name, of which Hydra would ignore the later in silence."""
-    searched = [CONF]
+    """Refuses two config files with the same name, since Hydra would silently ignore the later one."""
+    earlier_folders = [CONF]
     for folder in folders:
         if not folder.is_dir():
             raise GasserError(f"-cd {folder} is not a folder: give the one that holds your augmentation/ and so on.")
-        if folder.resolve() in searched:
+        if folder.resolve() in earlier_folders:
             continue
         for group in (*GROUPS, *PRESET_GROUPS):
             for path in folder.glob(f"{group}/**/*.yaml"):
-                _check_unique(path, path.relative_to(folder), searched)
-        searched.append(folder.resolve())
+                _check_unique(path, path.relative_to(folder), earlier_folders)
+        earlier_folders.append(folder.resolve())
 
 
-def _check_unique(path: Path, name: Path, searched: list[Path]) -> None:
+def _check_unique(path: Path, name: Path, earlier_folders: list[Path]) -> None:
     if (CONF / name).exists() or name.as_posix() in borrowed.borrowed_presets():
-        fix = "put it under my_presets/" if name.parts[0] in PRESET_GROUPS else "give it another name"
-        raise GasserError(f"{path} is named like a file that gasser ships, which would win: {fix}.")
-    for folder in searched:
+        advice = "put it under my_presets/" if name.parts[0] in PRESET_GROUPS else "give it another name"
+        raise GasserError(f"{path} is named like a file that gasser ships, which would win: {advice}.")
+    for folder in earlier_folders:
         if (folder / name).exists():
             raise GasserError(f"{path} is named like {folder / name}, which would win: keep one of them.")
 
 
 def search_path(user_folders: Sequence[Path]) -> list[str]:
     """The override that adds these folders to Hydra's search path, since its own -cd takes just one."""
-    addresses = [QuotedString(f"file://{folder.resolve()}", Quote.double).with_quotes() for folder in user_folders]
-    return [f"hydra.searchpath=[{','.join(addresses)}]"] if addresses else []
+    urls = [QuotedString(f"file://{folder.resolve()}", Quote.double).with_quotes() for folder in user_folders]
+    return [f"hydra.searchpath=[{','.join(urls)}]"] if urls else []
 
 
 @contextmanager
-def our_hydra() -> Iterator[None]:
-    """Puts Hydra's global state back afterwards: a user's own Hydra application may have called us."""
+def isolated_hydra() -> Iterator[None]:
+    """Clears Hydra's global state and restores it afterwards, since the caller may be a Hydra application too."""
     callers_hydra = GlobalHydra.instance().hydra
     callers_version = version.getbase()
     GlobalHydra.instance().clear()
@@ -68,12 +68,12 @@ def our_hydra() -> Iterator[None]:
 
 
 @contextmanager
-def hydras_loader() -> Iterator[ConfigLoader]:
-    with our_hydra(), initialize_config_dir(str(CONF), job_name="gasser", version_base="1.3"):
+def hydra_loader() -> Iterator[ConfigLoader]:
+    with isolated_hydra(), initialize_config_dir(str(CONF), job_name="gasser", version_base="1.3"):
         yield GlobalHydra.instance().config_loader()
 
 
 def composed(overrides: Sequence[str], user_folders: Sequence[Path] = ()) -> DictConfig:
     """The config as Hydra itself composes it, with the `hydra` node. Where that is not needed, `Composer` is faster."""
-    with hydras_loader():
+    with hydra_loader():
         return compose("config", [*overrides, *search_path(user_folders)], return_hydra_config=True)

@@ -1,4 +1,4 @@
-"""What a config file itself says, read without Hydra."""
+"""Reads config files without Hydra, to find out which file sets which key."""
 
 import re
 from collections.abc import Sequence
@@ -28,11 +28,12 @@ class ConfigFile:
 
     @cached_property
     def shipped(self) -> bool:
+        """Whether it comes with gasser, and is not the user's."""
         return self.path.is_relative_to(CONF)
 
     @cached_property
     def in_group(self) -> bool:
-        """Whether Hydra puts its keys below the name of its group."""
+        """Whether Hydra nests its keys under its group's name, as it does without `# @package _global_`."""
         return not re.search(r"^#\s*@package\s+_global_", self.path.read_text(encoding="utf-8"), re.MULTILINE)
 
     @cached_property
@@ -43,12 +44,12 @@ class ConfigFile:
     @cached_property
     def digest(self) -> str:
         """A digest of the file's settings that can change a job's result."""
-        passive = {"search", "report", "presets", "searched"}
-        settings = {key: value for key, value in self.settings.items() if not passive & set(key.split("."))}
+        ignored_blocks = {"search", "report", "presets", "searched"}
+        settings = {key: value for key, value in self.settings.items() if not ignored_blocks & set(key.split("."))}
         return digest(str(self.content.get("defaults")), str(sorted(settings.items())))
 
 
-def mapping(loaded: object, file: str) -> Config:
+def as_dict(loaded: object, file: str) -> Config:
     content: Any = OmegaConf.to_container(loaded)
     if not isinstance(content, dict):
         raise GasserError(f"{file} must hold keys and their values, as in `framework: {{lr: 0.01}}`.")
@@ -59,13 +60,13 @@ def find(name: str, user_folders: Sequence[Path]) -> ConfigFile | None:
     for folder in (CONF, *user_folders):
         path = folder / f"{name}.yaml"
         if path.is_file():
-            return ConfigFile(name, path, mapping(OmegaConf.load(path), str(path)))
+            return ConfigFile(name, path, as_dict(OmegaConf.load(path), str(path)))
     borrowed = borrowed_presets().get(f"{name}.yaml")
     return None if borrowed is None else ConfigFile(name, CONF / "borrowed_presets.yaml", borrowed)
 
 
 def lineage(name: str, user_folders: Sequence[Path], visited: Sequence[str] = ()) -> list[ConfigFile]:
-    """The file and those that its `defaults` list builds on. The earlier one wins. Empty if there is no such file."""
+    """The file, then those that its `defaults` list inherits from, by falling priority. Empty if it does not exist."""
     file = find(name, user_folders)
     if file is None:
         return []
@@ -83,7 +84,7 @@ def lineage(name: str, user_folders: Sequence[Path], visited: Sequence[str] = ()
     return files
 
 
-def combined(lineage: Sequence[ConfigFile]) -> Config:
+def merged_settings(lineage: Sequence[ConfigFile]) -> Config:
     """The files' merged settings, by the dotted keys that they have in a job's config."""
     settings: Config = {}
     for file in reversed(lineage):
@@ -93,5 +94,5 @@ def combined(lineage: Sequence[ConfigFile]) -> Config:
 
 
 def variant_settings(lineage: Sequence[ConfigFile]) -> Config:
-    """What a variant sets. A variant is a user's file that builds on another option, as an ablation does."""
-    return combined([file for file in lineage[:-1] if not file.shipped])
+    """The settings of a variant: a user's file that inherits from another option, as for an ablation."""
+    return merged_settings([file for file in lineage[:-1] if not file.shipped])

@@ -15,29 +15,30 @@ from gasser.config.composer import Choices, Composer
 from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of
 from gasser.config.nested import Config
 from gasser.config.overrides import written
-from gasser.config.tuning import Tuning, tune
+from gasser.config.tuning import Tuning, apply_presets
 from gasser.errors import GasserError
 
 
 @dataclass(frozen=True)
 class Job:
-    config: dict[str, Any]
-    choices: dict[str, str | None]
-    overrides: list[str]  # those that would run this job by itself
+    config: dict[str, Any]  # fully resolved
+    choices: dict[str, str | None]  # each config group's option, as in {"encoder": "gcn"}
+    overrides: list[str]  # the command line that would run this job by itself
     shortened: bool = False  # whether schedule=short has capped its epochs
     tuning: Tuning = field(default_factory=Tuning)
     spaces: dict[str, Any] = field(default_factory=dict)  # each component's `search:` block, by its group
-    search: dict[str, Any] | None = None  # the keys of experiment=search
-    sources: dict[str, str] = field(default_factory=dict)  # digests of the user's files that make it up, by path
+    search: dict[str, Any] | None = None  # the top-level `search:` block, if the job is a trial of a search
+    sources: dict[str, str] = field(default_factory=dict)  # digests of the user's config files and modules, by path
 
     @classmethod
     def composed(cls, overrides: list[str], composer: Composer | None = None) -> "Job":
+        """Composes the config, applies the presets, resolves the interpolations and checks the top-level keys."""
         composer = composer or Composer()
         composed = composer.compose(overrides)
         config = composed.config
         choices = {name: option for name, option in composed.choices.items() if not name.startswith("hydra/")}
         _drop_inherited_name(config, choices, overrides, composer)
-        tuning = tune(config, choices, overrides, composer)
+        tuning = apply_presets(config, choices, overrides, composer)
         _resolve(config, choices, overrides, composer)
         for key, value in nested.flattened(config).items():
             if value == nested.MISSING:
@@ -50,21 +51,21 @@ class Job:
         if composer.is_shipped("experiment", choices.get("experiment")):
             overrides = _without_experiment(overrides, choices, in_search=search is not None)
         choices |= tuning.presets
-        sources = _users_files(choices, composer)
+        sources = _user_file_digests(choices, composer)
         job = cls(config, choices, overrides, tuning=tuning, spaces=spaces, search=search, sources=sources)
         job._check()
         job._drop_conflicting_defaults()
-        return job._capped()
+        return job._with_schedule_caps()
 
     def _drop_conflicting_defaults(self) -> None:
-        """Shares on the command line replace a method's folds, and a list of widths replaces a preset's depth."""
+        """Split shares on the command line replace a method's folds, and a list of widths replaces a preset's depth."""
         dataset, encoder = self.config["dataset"], self.config["encoder"]
         sets_shares = self.overrides_key("dataset.train_share", "dataset.val_share")
-        only_shares = sets_shares and not self.overrides_key("dataset.folds")
-        if only_shares and self.config["default_folds"] and "folds" in dataset:
+        sets_only_shares = sets_shares and not self.overrides_key("dataset.folds")
+        if sets_only_shares and self.config["default_folds"] and "folds" in dataset:
             dataset["folds"] = None
-        only_widths = self.overrides_key("encoder.hidden") and not self.overrides_key("encoder.layers")
-        if only_widths and isinstance(encoder.get("hidden"), list) and "layers" in encoder:
+        sets_only_widths = self.overrides_key("encoder.hidden") and not self.overrides_key("encoder.layers")
+        if sets_only_widths and isinstance(encoder.get("hidden"), list) and "layers" in encoder:
             encoder["layers"] = None
 
     def _check(self) -> None:
@@ -85,8 +86,8 @@ class Job:
         if not config["train"] and "analysis" not in config:
             raise GasserError("train=false leaves nothing to do: add an analysis, such as analysis=statistics.")
 
-    def _capped(self) -> "Job":
-        """The job under its schedule's caps. Keys that the command line sets are not capped."""
+    def _with_schedule_caps(self) -> "Job":
+        """Caps the epochs, as `schedule=short` asks. Keys that the command line sets are not capped."""
         caps = self.config["schedule"]["caps"].get(self.choices["framework"])
         epochs = self.config["framework"].get("epochs", 0)
         if not caps or self.overrides_key("framework.epochs") or epochs <= caps["epochs"]:
@@ -114,8 +115,8 @@ class Job:
         settings = self.config[group]
         if not isinstance(settings, dict) or not isinstance(settings.get("_target_"), str):
             raise GasserError(f"{group}={self.choices.get(group)} names no class: add a _target_ to its YAML file.")
-        left_out = {"_ignored_", "_needs_graph_", *settings.get("_ignored_", ())}
-        return {name: value for name, value in settings.items() if name not in left_out}
+        excluded = {"_ignored_", "_needs_graph_", *settings.get("_ignored_", ())}
+        return {name: value for name, value in settings.items() if name not in excluded}
 
     @property
     def ignored(self) -> list[str]:
@@ -125,30 +126,30 @@ class Job:
 
     @property
     def problem(self) -> list[str]:
-        """The overrides, from the command line and the method's file, of the dataset, attack, task and metric."""
-        by_method = [key for key, setter in self.tuning.pinned.items() if setter.startswith("method/")]
-        lines = self.overrides + [f"{key}={written(nested.select(self.config, key))}" for key in by_method]
+        """The overrides that set the dataset, attack, task and metric, from the command line and the method's file."""
+        method_keys = [key for key, set_by in self.tuning.pinned.items() if set_by.startswith("method/")]
+        lines = self.overrides + [f"{key}={written(nested.select(self.config, key))}" for key in method_keys]
         ignored = self.ignored
         return [line for line in lines if group_of(line) in PROBLEM_GROUPS and key_of(line) not in ignored]
 
     @property
     def method(self) -> str | None:
-        """The method's file, or None once the command line has swapped one of its parts."""
+        """The method's name, or None if the command line has swapped its framework or its augmentation."""
         return None if self.overrides_key("framework", "augmentation") else self.choices.get("method")
 
-    def reported(self, key: str) -> str | None:
-        """The `name` or the `control` that the method's file gives for reports."""
+    def report_value(self, key: str) -> str | None:
+        """`report.name` or `report.control`, as the method's file sets it."""
         value = self.config["report"][key]
         return str(value) if self.method and value else None
 
     def runs_as_searched(self, fingerprint: str) -> bool:
         """Whether a search chose these settings, with this code, on this graph."""
-        searched = self.tuning.searched
+        conditions = self.tuning.conditions
         return (
-            searched is not None
-            and all(nested.select(self.config, key) == value for key, value in searched.settings.items())
-            and set(searched.code) <= set(self.sources.values())
-            and searched.graph in (None, fingerprint)
+            conditions is not None
+            and all(nested.select(self.config, key) == value for key, value in conditions.settings.items())
+            and set(conditions.code_digests) <= set(self.sources.values())
+            and conditions.graph_fingerprint in (None, fingerprint)
         )
 
     @cached_property
@@ -157,16 +158,16 @@ class Job:
 
     @property
     def presets(self) -> dict[str, str]:
-        """Each preset that applied, by its file, with where it came from."""
+        """Maps the name of each preset that applied to the description of its source."""
         return {f"{group}/{self.choices.get(group)}": source for group, source in self.config["presets"].items()}
 
 
 def _without_experiment(overrides: list[str], choices: Choices, in_search: bool) -> list[str]:
-    """A shipped experiment only sweeps, so the job's own command does without it."""
+    """Removes a shipped experiment from the overrides. It only defines a sweep, which a single job does not need."""
     overrides = [line for line in overrides if group_of(line) not in ("experiment", "search")]
-    typed = set(map(key_of, overrides))
+    command_keys = set(map(key_of, overrides))
     chosen_by_search = [group for group in ("method", "tuning") if in_search and choices.get(group)]
-    return overrides + [f"{group}={choices[group]}" for group in chosen_by_search if group not in typed]
+    return overrides + [f"{group}={choices[group]}" for group in chosen_by_search if group not in command_keys]
 
 
 def _resolve(config: Config, choices: Choices, overrides: list[str], composer: Composer) -> None:
@@ -177,20 +178,20 @@ def _resolve(config: Config, choices: Choices, overrides: list[str], composer: C
         key = str(error.full_key).partition("[")[0]
         for group, option in choices.items():
             for file in composer.lineage(f"{group}/{option}"):
-                if not file.shipped and key in files.combined([file]):
+                if not file.shipped and key in files.merged_settings([file]):
                     raise GasserError(f"{file.path}: {key}: {str(error).splitlines()[0]}") from error
         raise
 
 
-def _users_files(choices: Choices, composer: Composer) -> dict[str, str]:
-    """The digests of the user's config files, by path. The experiment's is left out, so that it can grow."""
+def _user_file_digests(choices: Choices, composer: Composer) -> dict[str, str]:
+    """Digests of the user's config files, by path. The experiment's is left out, so that extending it outdates no job."""
     names = [f"{group}/{option}" for group, option in choices.items() if group != "experiment"]
-    own = [file for name in names for file in composer.lineage(name) if not file.shipped]
-    return {str(file.path.resolve()): file.digest for file in own}
+    user_files = [file for name in names for file in composer.lineage(name) if not file.shipped]
+    return {str(file.path.resolve()): file.digest for file in user_files}
 
 
 def _drop_inherited_name(config: Config, choices: Choices, overrides: list[str], composer: Composer) -> None:
-    """A method that inherits from another does not take its name in reports, and by default is compared with it."""
+    """A method does not inherit its parent's display name, and by default its control in reports is that parent."""
     methods = composer.lineage(f"method/{choices.get('method')}")
     if len(methods) < 2:
         return

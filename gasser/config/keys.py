@@ -1,8 +1,8 @@
-"""The keys of overrides such as `+augmentation.drop=0.2`. Imports nothing heavy."""
+"""Splits an override `line`, such as `+augmentation.drop=0.2`, into its key and value. Imports nothing heavy."""
 
-# These say what is to be solved, so scores are ranked only among runs that share them.
+# These groups define the problem. Scores are ranked only among runs that share them.
 PROBLEM_GROUPS = ("dataset", "attack", "task", "metric")
-# These make up a method, so a search may vary their keys.
+# These groups define the method. A search may vary their keys.
 TUNABLE_GROUPS = ("framework", "encoder", "augmentation", "probe")
 
 

@@ -7,7 +7,7 @@ from hydra.core.override_parser.types import Override
 
 from gasser.errors import GasserError
 
-MISSING = "???"
+MISSING = "???"  # OmegaConf's placeholder for a required value
 
 Config = dict[str, Any]
 
@@ -24,6 +24,7 @@ def flattened(config: Mapping[str, Any], prefix: str = "") -> Config:
 
 
 def copied(value: Any) -> Any:
+    """A deep copy of dicts and lists, faster than `copy.deepcopy`."""
     if isinstance(value, dict):
         return {name: copied(inner) for name, inner in value.items()}
     if isinstance(value, list):
@@ -32,6 +33,7 @@ def copied(value: Any) -> Any:
 
 
 def select(config: Config, key: str, default: Any = None) -> Any:
+    """The value at a dotted key."""
     value: Any = config
     for name in key.split("."):
         if not isinstance(value, dict) or name not in value:
@@ -46,7 +48,7 @@ def has(config: Config, key: str) -> bool:
 
 
 def merge(config: Config, other: Config) -> None:
-    """Dicts merge, and any other value replaces the old one."""
+    """Merges `other` into `config` in place. Dicts merge, and any other value but MISSING replaces the old one."""
     for name, value in other.items():
         if isinstance(value, dict) and isinstance(config.get(name), dict):
             merge(config[name], value)
@@ -55,6 +57,7 @@ def merge(config: Config, other: Config) -> None:
 
 
 def update(config: Config, key: str, value: Any) -> None:
+    """Merges the value into `config` at a dotted key."""
     for name in reversed(key.split(".")):
         value = {name: value}
     merge(config, value)
@@ -65,10 +68,10 @@ def apply(config: Config, override: Override) -> None:
     key, value, line = override.key_or_group, override.value(), override.input_line
     if override.package is not None:
         raise GasserError(f"{line} chooses from a group, and there is no group {key}.")
-    old = select(config, key, MISSING)
-    is_set = old not in (None, MISSING)
+    current = select(config, key, MISSING)
+    is_set = current not in (None, MISSING)
     if override.is_delete():
-        if not is_set or value not in (None, old):
+        if not is_set or value not in (None, current):
             raise GasserError(f"{line} cannot delete {key}, which has no such value.")
         parent, _, name = key.rpartition(".")
         node = select(config, parent) if parent else config
@@ -78,12 +81,12 @@ def apply(config: Config, override: Override) -> None:
         if is_set and not isinstance(value, dict | list):
             raise GasserError(f"{line} cannot add {key}, which is there already: leave out the +.")
     elif not override.is_force_add():
-        merging = isinstance(value, dict) and isinstance(old, dict)
-        changed_keys = list(flattened({key: value})) if merging else [key]
-        for changed in changed_keys:
-            if not has(config, changed):
+        is_merge = isinstance(value, dict) and isinstance(current, dict)
+        changed_keys = list(flattened({key: value})) if is_merge else [key]
+        for changed_key in changed_keys:
+            if not has(config, changed_key):
                 raise GasserError(
-                    f"Some job of this command has no key {changed}. Sweep only the options that have it, or leave "
+                    f"Some job of this command has no key {changed_key}. Sweep only the options that have it, or leave "
                     "it out."
                 )
     update(config, key, value)

@@ -1,4 +1,4 @@
-"""Reading overrides, and saying what is wrong with one."""
+"""Parses and formats Hydra's overrides, and suggests a correction for a misspelt name."""
 
 import difflib
 import json
@@ -34,7 +34,7 @@ def parse(line: str) -> Override:
 
 
 def size(override: Override) -> int:
-    """How many values it sweeps, without listing a range."""
+    """The number of values that the override sweeps. A range is counted without being expanded."""
     if not override.is_sweep_override():
         return 1
     sweep: Any = override.value()
@@ -47,11 +47,12 @@ def size(override: Override) -> int:
 
 
 def values(override: Override, limit: int | None = 100_000) -> list[str]:
+    """The values that the override sweeps, or its single value, as strings."""
     if not override.is_sweep_override():
         return [override.get_value_element_as_str()]
     sweep = override.value()
     if isinstance(sweep, RangeSweep) and any(isinstance(number, float) for number in (sweep.start, sweep.step)):
-        # Hydra's sums drift, so that range(0.1,0.4,0.1) would hold 0.30000000000000004 and also 0.4.
+        # Hydra accumulates rounding errors: its range(0.1,0.4,0.1) can hold 0.30000000000000004 and also 0.4.
         rounded = [float(f"{number:.12g}") for number in islice(override.sweep_iterator(), limit)]
         return [str(number) for number in rounded if number != sweep.stop]
     return list(islice(override.sweep_string_iterator(), limit))
@@ -68,8 +69,8 @@ def written(value: Any) -> str:
     return QuotedString(value, Quote.double).with_quotes()
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
-    names = sorted(known)
+def suggestion(word: str, valid_names: Iterable[str]) -> str:
+    names = sorted(valid_names)
     close = difflib.get_close_matches(word.lower(), names, n=1)
     if close:
         return f"Did you mean {close[0]}?"

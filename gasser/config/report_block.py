@@ -19,14 +19,14 @@ from gasser.evaluation.names import TITLES
 from gasser.support.files import read_json, write_json
 from gasser.support.paths import CONF
 
-# Measured values that a figure's x may be. Each lists the settings whose values get a point each.
+# Measurements that a figure's x axis may show in place of a setting. Each maps to the settings that separate its points.
 MEASUREMENTS = {"seconds": [], "noise_rate": ["attack.noise_rate"]}
 
-_STORED = "report.json"
-_PLAIN_SETTINGS = {*composing.COMPONENTS, "method", "tuning", "schedule", "seed", "metric", "precision"}
+_STORED_FILE = "report.json"
+_TOP_LEVEL_SETTINGS = {*composing.COMPONENTS, "method", "tuning", "schedule", "seed", "metric", "precision"}
 _SCORES = ["test", "val", "seconds", *(f"{part}_{metric}" for metric in TITLES for part in ("test", "val"))]
 _FILE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
-_TAKEN_NAMES = ("report", "runs")
+_RESERVED_NAMES = ("report", "runs")
 
 
 @dataclass(kw_only=True)
@@ -41,7 +41,7 @@ class Declaration:
 
     @property
     def shown(self) -> list[str]:
-        """The settings by which it arranges the runs."""
+        """The settings that form its rows and columns, or its panels, lines and axes."""
         raise NotImplementedError
 
 
@@ -89,19 +89,19 @@ class ReportBlock:
 
     def write(self, launch: Path) -> None:
         if self.declarations:
-            write_json(launch / _STORED, asdict(self))
+            write_json(launch / _STORED_FILE, asdict(self))
 
     @classmethod
     def read(cls, launch: Path) -> "ReportBlock | None":
-        if not (launch / _STORED).exists():
+        if not (launch / _STORED_FILE).exists():
             return None
         try:
-            stored = read_json(launch / _STORED)
+            stored = read_json(launch / _STORED_FILE)
             tables = {_checked_name(name): Table(**table) for name, table in stored["tables"].items()}
             figures = {_checked_name(name): Plot(**plot) for name, plot in stored["figures"].items()}
             return cls(tables, figures, stored["order"])
         except (ValueError, TypeError, KeyError, AttributeError) as error:
-            raise GasserError(f"{launch / _STORED} is damaged. Delete it, and run its command again.") from error
+            raise GasserError(f"{launch / _STORED_FILE} is damaged. Delete it, and run its command again.") from error
 
 
 def checked(
@@ -116,17 +116,17 @@ def checked(
     for method in methods:
         file = files.find(f"method/{method}", user_folders)
         if file and not file.shipped:
-            with _blaming(f"{file.path}: "):
+            with _error_prefix(f"{file.path}: "):
                 _check_method(file.content.get("report", {}), user_folders)
 
     file = files.find(f"experiment/{choices.get('experiment')}", user_folders)
     if file is None:
         return ReportBlock()
     order = {key: overrides.values(axis) for key, axis in swept.items() if key in composing.GROUPS}
-    launch_keys = [*axes, *_dotted_keys(OmegaConf.to_container(config))]
-    with _blaming(f"{file.path}: "):
+    launch_keys = [*axes, *_component_keys(OmegaConf.to_container(config))]
+    with _error_prefix(f"{file.path}: "):
         block = OmegaConf.to_container(config.report, resolve=True) if OmegaConf.is_config(config.report) else None
-        return _Reader(file.path, user_folders, launch_keys).block(block, order)
+        return _BlockParser(file.path, user_folders, launch_keys).parse(block, order)
 
 
 def shipped(experiment: str) -> ReportBlock:
@@ -141,45 +141,45 @@ def shipped(experiment: str) -> ReportBlock:
 
 
 @contextmanager
-def _blaming(place: str) -> Iterator[None]:
-    """Puts the file, or the outer keys, in front of an error's message."""
+def _error_prefix(prefix: str) -> Iterator[None]:
+    """Prepends a file's path, or the enclosing keys, to the message of any error raised inside."""
     try:
         yield
     except GasserError as error:
-        raise GasserError(f"{place}{error}") from error
+        raise GasserError(f"{prefix}{error}") from error
     except InterpolationResolutionError as error:
-        raise GasserError(f"{place}{error.full_key}: {str(error).splitlines()[0]}") from error
+        raise GasserError(f"{prefix}{error.full_key}: {str(error).splitlines()[0]}") from error
 
 
-def _check_keys(name: str, value: Any, known: Sequence[str] | None = None) -> None:
+def _check_keys(name: str, value: Any, valid_keys: Sequence[str] | None = None) -> None:
     if not isinstance(value, dict):
         raise checks.refuse(name, value, "keys with their values")
     for key in value:
-        if known is not None and key not in known:
-            raise GasserError(f"{name}.{key} is not a key. {overrides.suggestion(str(key), known)}")
+        if valid_keys is not None and key not in valid_keys:
+            raise GasserError(f"{name}.{key} is not a key. {overrides.suggestion(str(key), valid_keys)}")
 
 
 def _check_method(block: Any, user_folders: Sequence[Path]) -> None:
     _check_keys("report", block, ["name", "control"])
     if block.get("name") is not None:
-        _text("report.name", block["name"])
+        _checked_text("report.name", block["name"])
     if block.get("control") is not None:
         _check_option("report.control", "method", block["control"], user_folders)
 
 
 def _check_option(name: str, group: str, option: Any, user_folders: Sequence[Path]) -> None:
-    known = composing.options(group, user_folders)
-    if option not in known:
-        raise GasserError(f"{name}: there is no {group}={option}. {overrides.suggestion(str(option), known)}")
+    options = composing.options(group, user_folders)
+    if option not in options:
+        raise GasserError(f"{name}: there is no {group}={option}. {overrides.suggestion(str(option), options)}")
 
 
 def _checked_name(name: Any) -> str:
-    if not isinstance(name, str) or not _FILE_NAME.fullmatch(name) or name.lower() in _TAKEN_NAMES:
+    if not isinstance(name, str) or not _FILE_NAME.fullmatch(name) or name.lower() in _RESERVED_NAMES:
         raise GasserError(f"{name} cannot name a file: use letters, digits, - and _, and neither report nor runs.")
     return name
 
 
-def _text(name: str, value: Any) -> str:
+def _checked_text(name: str, value: Any) -> str:
     if value is None or isinstance(value, dict | list):
         raise checks.refuse(name, value, "a text")
     return str(value)
@@ -189,41 +189,41 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _dotted_keys(config: Any) -> list[str]:
+def _component_keys(config: Any) -> list[str]:
     groups = [group for group in composing.COMPONENTS if isinstance(config.get(group), dict)]
     return [f"{group}.{name}" for group in groups for name in config[group]]
 
 
 @dataclass
-class _Reader:
-    """Turns a block into declarations, and refuses what no report could follow."""
+class _BlockParser:
+    """Validates an experiment's `report:` block, and builds its tables and figures."""
 
-    path: Path
+    path: Path  # of the experiment's file
     user_folders: Sequence[Path]
-    launch_keys: list[str]
+    launch_keys: list[str]  # the dotted keys that the launch's config and overrides have
 
-    def block(self, block: Any, order: dict[str, list[str]]) -> ReportBlock:
+    def parse(self, block: Any, order: dict[str, list[str]]) -> ReportBlock:
         _check_keys("report", block, ["name", "control", "tables", "figures"])
-        found: dict[str, dict[str, Any]] = {"tables": {}, "figures": {}}
+        declarations: dict[str, dict[str, Any]] = {"tables": {}, "figures": {}}
         file_names = set()
         for section, kind in (("tables", Table), ("figures", Plot)):
             _check_keys(f"report.{section}", block.get(section, {}))
-            for name, keys in block.get(section, {}).items():
-                with _blaming(f"report.{section}."):
+            for name, entry in block.get(section, {}).items():
+                with _error_prefix(f"report.{section}."):
                     if _checked_name(name).lower() in file_names:
                         raise GasserError(f"{name} is the name of another table or figure: rename one.")
                     file_names.add(name.lower())
-                    _check_keys(name, keys, [attribute.name for attribute in fields(kind)])
-                with _blaming(f"report.{section}.{name}."):
-                    arguments = {key: self._value(key, value) for key, value in keys.items()}
-                    found[section][name] = self._table(arguments) if kind is Table else self._plot(arguments)
-        return ReportBlock(found["tables"], found["figures"], order)
+                    _check_keys(name, entry, [attribute.name for attribute in fields(kind)])
+                with _error_prefix(f"report.{section}.{name}."):
+                    arguments = {key: self._parse_value(key, value) for key, value in entry.items()}
+                    declarations[section][name] = self._parse_table(arguments) if kind is Table else self._parse_plot(arguments)
+        return ReportBlock(declarations["tables"], declarations["figures"], order)
 
-    def _value(self, key: str, value: Any) -> Any:
+    def _parse_value(self, key: str, value: Any) -> Any:
         if key in ("rows", "columns", "lines", "panels"):
-            return [self._setting(key, setting) for setting in _as_list(value)]
+            return [self._checked_setting(key, setting) for setting in _as_list(value)]
         if key in ("x", "y"):
-            return value if key == "x" and value in list(MEASUREMENTS) else self._setting(key, value)
+            return value if key == "x" and value in list(MEASUREMENTS) else self._checked_setting(key, value)
         if key == "score":
             for score in _as_list(value) or [value]:  # an empty list is refused too
                 checks.choice(key, score, _SCORES)
@@ -234,39 +234,39 @@ class _Reader:
         if key == "labels":
             _check_keys(key, value)
             for setting in value.keys() - MEASUREMENTS.keys():
-                self._setting(key, setting)
-            return {setting: _text(key, label) for setting, label in value.items()}
+                self._checked_setting(key, setting)
+            return {setting: _checked_text(key, label) for setting, label in value.items()}
         if key == "where":
-            return self._conditions(key, value)
+            return self._parse_conditions(key, value)
         if key == "against":
-            conditions = self._conditions(key, value)
+            conditions = self._parse_conditions(key, value)
             if any(len(values) != 1 for values in conditions.values()):
                 raise checks.refuse(key, value, "one value for each setting, such as {method: gasser}")
             return {setting: values[0] for setting, values in conditions.items()}
-        return _text(key, value)
+        return _checked_text(key, value)
 
-    def _conditions(self, key: str, conditions: Any) -> dict[str, list[Any]]:
+    def _parse_conditions(self, key: str, conditions: Any) -> dict[str, list[Any]]:
         if not isinstance(conditions, dict):
             raise checks.refuse(key, conditions, "settings with their values, such as {method: gasser}")
         for setting, values in conditions.items():
-            self._setting(key, setting)
-            # A graph from a file goes by the file's name, which is no option.
+            self._checked_setting(key, setting)
+            # Datasets are not checked, since a graph from a file is named after that file and not after an option.
             if setting in composing.GROUPS and setting != "dataset":
                 for option in _as_list(values):
                     _check_option(key, setting, option, self.user_folders)
         return {setting: _as_list(values) for setting, values in conditions.items()}
 
-    def _setting(self, key: str, setting: Any) -> str:
+    def _checked_setting(self, key: str, setting: Any) -> str:
         if not isinstance(setting, str):
             raise checks.refuse(key, setting, "a setting, such as method or framework.lr")
         group, _, argument = setting.partition(".")
-        known = set(_PLAIN_SETTINGS)
+        valid_settings = set(_TOP_LEVEL_SETTINGS)
         if group in composing.COMPONENTS and argument:
-            known = {name for name in self.launch_keys if name.startswith(f"{group}.")}
-            if setting not in known:
-                known |= self._keys_in_files(group)
-        if setting not in known:
-            advice = overrides.suggestion(setting, {name for name in known if "._" not in name})
+            valid_settings = {name for name in self.launch_keys if name.startswith(f"{group}.")}
+            if setting not in valid_settings:
+                valid_settings |= self._keys_in_files(group)
+        if setting not in valid_settings:
+            advice = overrides.suggestion(setting, {name for name in valid_settings if "._" not in name})
             raise GasserError(f"{key}={setting} is no group, and no key in a component's YAML file. {advice}")
         return setting
 
@@ -276,11 +276,11 @@ class _Reader:
         for folder in (CONF, *self.user_folders):
             for path in [*folder.glob(f"{group}/*.yaml"), *folder.glob("method/*.yaml")]:
                 content = OmegaConf.to_container(OmegaConf.load(path))
-                at_top_level = "@package _global_" in path.read_text(encoding="utf-8")
-                keys.update(_dotted_keys(content if at_top_level else {path.parent.name: content}))
+                is_global = "@package _global_" in path.read_text(encoding="utf-8")
+                keys.update(_component_keys(content if is_global else {path.parent.name: content}))
         return {key for key in keys if key.startswith(f"{group}.")}
 
-    def _table(self, arguments: dict[str, Any]) -> Table:
+    def _parse_table(self, arguments: dict[str, Any]) -> Table:
         published = arguments.pop("published", None)
         table = Table(**arguments)
         if not table.rows:
@@ -290,10 +290,10 @@ class _Reader:
             if setting not in table.shown:
                 raise GasserError(f"against names {setting}, which is not among the rows or the columns.")
         if published is not None:
-            table.published = _published(self.path.parent / published, table.shown)
+            table.published = _read_published_scores(self.path.parent / published, table.shown)
         return table
 
-    def _plot(self, arguments: dict[str, Any]) -> Plot:
+    def _parse_plot(self, arguments: dict[str, Any]) -> Plot:
         if "x" not in arguments:
             raise GasserError("x is missing: give the setting along the horizontal axis, such as attack.budget.")
         plot = Plot(**arguments)
@@ -311,16 +311,16 @@ def _check_distinct(keys: str, declaration: Declaration) -> None:
             raise GasserError(f"{keys} name {setting} twice: keep one.")
 
 
-def _published(path: Path, settings: list[str]) -> list[dict[str, str]]:
+def _read_published_scores(path: Path, settings: list[str]) -> list[dict[str, str]]:
     columns = [*settings, "mean"]
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file))
-        figures = [{name: row[name].strip() for name in columns} for row in rows]
-        for figure, row in zip(figures, rows, strict=True):
-            figure["mean"] = str(float(row["mean"]))
-            figure["deviation"] = str(float(row.get("deviation") or "nan"))
+        scores = [{name: row[name].strip() for name in columns} for row in rows]
+        for score, row in zip(scores, rows, strict=True):
+            score["mean"] = str(float(row["mean"]))
+            score["deviation"] = str(float(row.get("deviation") or "nan"))
     except (OSError, ValueError, KeyError, AttributeError, csv.Error) as error:
-        wanted = f"a CSV file beside the experiment's, with the columns {', '.join(columns)} and numbers as means"
-        raise checks.refuse("published", path.name, wanted) from error
-    return figures
+        expected = f"a CSV file beside the experiment's, with the columns {', '.join(columns)} and numbers as means"
+        raise checks.refuse("published", path.name, expected) from error
+    return scores

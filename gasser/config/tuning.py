@@ -1,4 +1,14 @@
-"""Finds a job's tuned settings, lays them over its config, and says whether it runs as it was searched."""
+"""Applies tuned presets to a job's config, and records what the job must match to be reported as tuned.
+
+A preset is a YAML file of hyperparameters for one dataset. Up to three apply, and a later one overrides an earlier one:
+
+1. `tuned/TUNING/DATASET/FRAMEWORK/AUGMENTATION/ENCODER`, which gasser ships;
+2. `my_presets/DATASET/FRAMEWORK/AUGMENTATION/ENCODER`, the user's, for every method with those components;
+3. `my_presets/DATASET/METHOD`, the user's, for one method and those that inherit from it.
+
+Throughout, `choices` maps each config group to its option, as in {"encoder": "gcn"}. `methods` holds the job's method
+file and then those that it inherits from, so its last entry is the base method.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,49 +17,48 @@ from typing import Any
 
 from gasser.config import files, nested
 from gasser.config.composer import Choices, Composer
+from gasser.config.files import ConfigFile
 from gasser.config.keys import TUNABLE_GROUPS, group_of, key_of
 from gasser.config.nested import Config
 from gasser.config.overrides import written
 
-# A preset states its source under `presets:`. If it came from tuning, the source starts with these words.
+# A preset describes its source under `presets:`. If it came from a search, that text starts with these words.
 SEARCHED = "a validation search"
-# A method's parts. A preset that is shared between methods is named after the dataset and these.
-PARTS = ("framework", "augmentation", "encoder")
-# The settings that a search is assumed to have run with, where its preset does not say.
-_USUAL_PROTOCOL = {"dataset.train_per_class": None, "task.inductive": False}
-_USUAL_CHOICES = {"task": "classify", "probe": "logistic"}
-_NOT_SETTINGS = ("choices", "code", "graph")
+METHOD_GROUPS = ("framework", "augmentation", "encoder")
+# A search is assumed to have used these values where its preset records none.
+_DEFAULT_PROTOCOL = {"dataset.train_per_class": None, "task.inductive": False}
+_DEFAULT_CHOICES = {"task": "classify", "probe": "logistic"}
 
 
 @dataclass(frozen=True)
-class Searched:
-    """What a job must share with a search to be called tuned."""
+class SearchConditions:
+    """What a job must share with a search to be reported as tuned."""
 
     settings: dict[str, Any]  # by dotted key
-    code: list[str]  # digests of the user's modules
-    graph: str | None  # its fingerprint
+    code_digests: list[str]  # of the user's modules
+    graph_fingerprint: str | None
 
 
 @dataclass(frozen=True)
 class Tuning:
     """Which presets a job got, and what they changed."""
 
-    presets: dict[str, str] = field(default_factory=dict)  # the names of those that applied, by their folder
-    applied: dict[str, Any] = field(default_factory=dict)  # what they set, by dotted key
-    pinned: dict[str, str] = field(default_factory=dict)  # the keys that win over presets, with what sets each
-    searched: Searched | None = None  # None where its choices or its keys already differ from the search's
+    presets: dict[str, str] = field(default_factory=dict)  # their names, by folder: `tuned` or `my_presets`
+    applied: dict[str, Any] = field(default_factory=dict)  # the values that they set, by dotted key
+    pinned: dict[str, str] = field(default_factory=dict)  # keys that presets may not change, each with what sets it
+    conditions: SearchConditions | None = None  # None if the job is already known to differ from the search
     trials: int | None = None  # the search's budget
     seeds: int | None = None
-    inherits: str | None = None  # the method whose tuned settings these are, if not the job's own
-    passed_over: str | None = None  # a tuned preset for the same framework, which belongs to another method
+    inherits: str | None = None  # the method that the settings were tuned for, if it is not the job's
+    unused_preset: str | None = None  # another method's tuned preset, which an untuned job warns about
 
 
 @dataclass(frozen=True)
 class _Preset:
-    name: str
-    settings: dict[str, Any]
-    searched: dict[str, Any]  # the choices, the other settings, the code and the graph that it was found with
-    complete: bool  # `gasser-preset` wrote it, so it includes what its search took from other tuned presets
+    name: str  # its path without .yaml, such as my_presets/cora/grace
+    settings: dict[str, Any]  # by dotted key
+    searched: dict[str, Any]  # its `searched:` block by dotted key: the choices, settings, code and graph of its search
+    is_generated: bool  # by `gasser-preset`, and not written by hand
 
     @classmethod
     def read(cls, name: str, composer: Composer) -> "_Preset | None":
@@ -61,7 +70,7 @@ class _Preset:
         for file in reversed(lineage):
             settings |= {key: value for key, value in file.settings.items() if group_of(key) != "searched"}
             searched |= nested.flattened(file.content.get("searched") or {})
-        return cls(name, settings, searched, complete=bool(searched))
+        return cls(name, settings, searched, is_generated=bool(searched))
 
     @property
     def folder(self) -> str:
@@ -69,66 +78,74 @@ class _Preset:
 
     @property
     def source(self) -> str:
+        """Such as "a validation search of 12 settings (80.60 over 2 seeds)"."""
         return str(self.settings.get(f"presets.{self.folder}", ""))
 
     @property
-    def from_search(self) -> bool:
+    def is_from_search(self) -> bool:
         return self.source.startswith(SEARCHED)
 
-    def count(self, noun: str) -> int | None:
-        """How many of `setting` or `seed` the search tried, as the source states it."""
-        found = re.search(rf"(\d[\d,]*) {noun}", self.source)
-        return int(found[1].replace(",", "")) if found and self.from_search else None
+    def count_in_source(self, noun: str) -> int | None:
+        """The number before "setting" or "seed" in `source`."""
+        match = re.search(rf"(\d[\d,]*) {noun}", self.source)
+        return int(match[1].replace(",", "")) if match else None
+
+    def matches_choice(self, group: str, choices: Choices) -> bool:
+        """Whether the search used the job's option for this group. True if the preset does not record the option."""
+        option = choices.get(group)
+        return self.searched.get(f"choices.{group}", option) == option
 
 
-def tune(config: Config, choices: Choices, overrides: Sequence[str], composer: Composer) -> Tuning:
-    """Lays the job's presets over `config`, but not over keys that its method, experiment or command line sets."""
+def apply_presets(config: Config, choices: Choices, overrides: Sequence[str], composer: Composer) -> Tuning:
+    """Changes `config` in place. Keys that the method's file, the experiment or the command line sets are kept."""
     methods = composer.lineage(f"method/{choices.get('method')}")
-    pinned = _pinned([*methods, *composer.lineage(f"experiment/{choices.get('experiment')}")], overrides)
-    # `tuning=none` turns off all tuned presets. If only the method's file says so, the user's presets still apply.
-    by_method = any({"override /tuning": "none"} in file.content.get("defaults", []) for file in methods)
-    only_by_method = by_method and "search" not in config and "tuning" not in pinned
-    untuned = choices["tuning"] == "none" and not only_by_method
+    experiments = composer.lineage(f"experiment/{choices.get('experiment')}")
+    pinned = _pinned_keys([*methods, *experiments], overrides)
+    # `tuning=none` skips every preset from a search. If only the method's file sets it, the user's presets still apply.
+    set_by_method = any({"override /tuning": "none"} in file.content.get("defaults", []) for file in methods)
+    set_only_by_method = set_by_method and "search" not in config and "tuning" not in pinned
+    is_tuning_off = choices["tuning"] == "none" and not set_only_by_method
 
-    shared, base_method = _shared_presets(methods, choices, composer)
-    own, owner = _methods_preset(methods, choices, composer)
-    presets = _in_force([*shared, own], untuned)
+    component_presets, base_method = _component_presets(methods, choices, composer)
+    method_preset, preset_owner = _method_preset(methods, choices, composer)
+    presets = _active_presets([*component_presets, method_preset], is_tuning_off)
 
-    _restore_variants(config, choices, pinned, composer)
+    _restore_variant_settings(config, choices, pinned, composer)
     applied = {}
     for preset in presets:
-        kept = _variants_keys(preset, choices, composer)
+        ablated = _ablated_keys(preset, choices, composer)
         for key, value in preset.settings.items():
-            if _fits(key, preset, config, choices) and key not in kept and not _is_pinned(key, pinned):
+            if _is_applicable(key, preset, config, choices) and key not in ablated and not _is_pinned(key, pinned):
                 applied[key] = value
     for key, value in applied.items():
         nested.update(config, key, value)
 
     names = {preset.folder: preset.name.partition("/")[2] for preset in presets}
-    searched = [preset for preset in presets if preset.from_search]
-    if not searched:
-        passed_over = None if untuned else _passed_over(methods, choices, composer)
-        return Tuning(names, applied, pinned, passed_over=passed_over)
-    winner = searched[-1]
-    tuned_for = owner if winner is own else base_method
-    same_parts = all(winner.searched.get(f"choices.{group}", choices[group]) == choices[group] for group in PARTS)
-    inherits = None if same_parts and tuned_for == choices.get("method") else tuned_for
-    as_searched = None if inherits else _as_searched(winner, choices, [*applied, *pinned])
-    trials, seeds = winner.count("setting"), winner.count("seed")
-    return Tuning(names, applied, pinned, as_searched, trials, seeds, inherits)
+    search_presets = [preset for preset in presets if preset.is_from_search]
+    if not search_presets:
+        unused_preset = None if is_tuning_off else _unused_preset(methods, choices, composer)
+        return Tuning(names, applied, pinned, unused_preset=unused_preset)
+    last_preset = search_presets[-1]
+    tuned_for = preset_owner if last_preset is method_preset else base_method
+    has_same_components = all(last_preset.matches_choice(group, choices) for group in METHOD_GROUPS)
+    inherits = None if has_same_components and tuned_for == choices.get("method") else tuned_for
+    conditions = None if inherits else _search_conditions(last_preset, choices, [*applied, *pinned])
+    trials = last_preset.count_in_source("setting")
+    seeds = last_preset.count_in_source("seed")
+    return Tuning(names, applied, pinned, conditions, trials, seeds, inherits)
 
 
-def with_tuned(overrides: list[str], composer: Composer) -> list[str]:
-    """Adds an override for each tuned setting, so that Hydra's own display of the config shows them."""
+def with_tuned_overrides(overrides: list[str], composer: Composer) -> list[str]:
+    """Adds an override for each tuned setting, so that Hydra's `--cfg` shows them."""
     composed = composer.compose(overrides)
-    tuning = tune(composed.config, composed.choices, overrides, composer)
+    tuning = apply_presets(composed.config, composed.choices, overrides, composer)
     return [*overrides, *(f"++{key}={written(value)}" for key, value in tuning.applied.items())]
 
 
-def _pinned(setters: list[files.ConfigFile], overrides: Sequence[str]) -> dict[str, str]:
-    """The keys that presets may not change, each with the file or the command line that sets it."""
+def _pinned_keys(config_files: list[ConfigFile], overrides: Sequence[str]) -> dict[str, str]:
+    """Maps each key that presets may not change to the name of the file that sets it, or to "the command line"."""
     pinned = {}
-    for file in setters:
+    for file in config_files:
         for key in file.settings:
             if "search" not in key.split("."):
                 pinned[key] = f"{file.name}.yaml"
@@ -137,116 +154,129 @@ def _pinned(setters: list[files.ConfigFile], overrides: Sequence[str]) -> dict[s
 
 def _is_pinned(key: str, pinned: Mapping[str, str]) -> bool:
     """`encoder.arguments={K:3}` pins `encoder.arguments.K`, but the choice `encoder=sage` pins nothing."""
-    return key in pinned or any("." in other and key.startswith(f"{other}.") for other in pinned)
+    return key in pinned or any("." in parent and key.startswith(f"{parent}.") for parent in pinned)
 
 
-def _shared_presets(
-    methods: list[files.ConfigFile], choices: Choices, composer: Composer
-) -> tuple[list[_Preset | None], str | None]:
-    """The presets named after the base method's parts, and that method. The base is the one that inherits from none."""
-    root = methods[-1] if methods else None
-    parts = choices
-    if root is not None and len(methods) > 1:
-        parts = composer.compose([f"method={root.option}"]).choices
-    name = "/".join([str(choices["dataset"]), *(str(parts[group]) for group in PARTS)])
-    names = [f"my_presets/{name}"]
-    if root is None or root.shipped:
-        names.insert(0, f"tuned/{choices['tuning']}/{name}")
-    presets = [_Preset.read(name, composer) for name in names]
-    for preset in filter(None, presets):
-        for group in PARTS:
-            preset.searched.setdefault(f"choices.{group}", parts[group])
+def _component_presets(
+    methods: list[ConfigFile], choices: Choices, composer: Composer
+) -> tuple[list[_Preset], str | None]:
+    """Returns the presets that are named after the base method's components (1 and 2 above), and that method's name."""
+    base = methods[-1] if methods else None
+    base_choices = choices
+    if base is not None and len(methods) > 1:
+        base_choices = composer.compose([f"method={base.option}"]).choices
+    components = "/".join(str(base_choices[group]) for group in METHOD_GROUPS)
+    names = [f"my_presets/{choices['dataset']}/{components}"]
+    if base is None or base.shipped:
+        names.insert(0, f"tuned/{choices['tuning']}/{choices['dataset']}/{components}")
+    presets = []
+    for name in names:
+        preset = _Preset.read(name, composer)
+        if preset is None:
+            continue
+        # Fill in the choices that the preset does not record.
+        for group in METHOD_GROUPS:
+            preset.searched.setdefault(f"choices.{group}", base_choices[group])
         if preset.folder == "tuned":
-            for group, option in _USUAL_CHOICES.items():
+            for group, option in _DEFAULT_CHOICES.items():
                 preset.searched.setdefault(f"choices.{group}", option)
-    return presets, root.option if root else None
+        presets.append(preset)
+    return presets, base.option if base else None
 
 
-def _methods_preset(
-    methods: list[files.ConfigFile], choices: Choices, composer: Composer
+def _method_preset(
+    methods: list[ConfigFile], choices: Choices, composer: Composer
 ) -> tuple[_Preset | None, str | None]:
-    """The user's preset for this method or else its nearest ancestor, and the method that it belongs to."""
-    parts = "/".join(str(choices[group]) for group in PARTS)
+    """Returns the user's preset for this method or else its nearest ancestor (3 above), and that method's name."""
+    components = "/".join(str(choices[group]) for group in METHOD_GROUPS)
     for method in methods:
         name = f"my_presets/{choices['dataset']}/{method.option}"
-        # The longer name is for a search whose command swapped one of the method's parts.
-        preset = _Preset.read(f"{name}/{parts}", composer) or _Preset.read(name, composer)
+        # A search whose command line swapped one of the method's components is saved under the longer name.
+        preset = _Preset.read(f"{name}/{components}", composer) or _Preset.read(name, composer)
         if preset is not None:
             return preset, method.option
     return None, None
 
 
-def _in_force(found: list[_Preset | None], untuned: bool) -> list[_Preset]:
-    """The presets that apply. A complete one replaces earlier tuned presets, and one written by hand adds to them."""
+def _active_presets(candidates: list[_Preset | None], is_tuning_off: bool) -> list[_Preset]:
+    """The presets that apply. A generated one holds all its search's settings, so it replaces earlier tuned ones."""
     presets: list[_Preset] = []
-    for preset in filter(None, found):
-        if untuned and preset.from_search:
+    for preset in candidates:
+        if preset is None or (is_tuning_off and preset.is_from_search):
             continue
-        if preset.complete:
-            presets = [earlier for earlier in presets if earlier.folder != "tuned" and not earlier.from_search]
+        if preset.is_generated:
+            presets = [earlier for earlier in presets if earlier.folder != "tuned" and not earlier.is_from_search]
         presets.append(preset)
     return presets
 
 
-def _fits(key: str, preset: _Preset, config: Config, choices: Choices) -> bool:
-    """Whether the preset's key applies. If the job has swapped the component, the new one must have that key too."""
+def _is_applicable(key: str, preset: _Preset, config: Config, choices: Choices) -> bool:
+    """If the job has swapped the key's component, the key applies only if the new component uses it too."""
     group, _, name = key.partition(".")
-    if preset.searched.get(f"choices.{group}", choices.get(group)) == choices.get(group):
+    if preset.matches_choice(group, choices):
         return True
     return name in config[group] and name not in config[group].get("_ignored_", ())
 
 
-def _variants_keys(preset: _Preset, choices: Choices, composer: Composer) -> set[str]:
-    """The keys in which the job's components differ from the searched ones. To tune them would undo an ablation."""
+def _ablated_keys(preset: _Preset, choices: Choices, composer: Composer) -> set[str]:
+    """The keys in which the job's components differ from the searched ones. Setting them would undo an ablation."""
     keys: set[str] = set()
     for group in TUNABLE_GROUPS:
-        searched = preset.searched.get(f"choices.{group}", choices[group])
-        if searched == choices[group]:
+        if preset.matches_choice(group, choices):
             continue
-        lineage = composer.lineage(f"{group}/{choices[group]}")
-        keys.update(files.variant_settings(lineage))
-        old = files.combined(composer.lineage(f"{group}/{searched}"))
-        new = files.combined(lineage)
-        if old.get(f"{group}._target_") == new.get(f"{group}._target_"):
-            keys.update(key for key in new if new[key] != old.get(key))
+        job_lineage = composer.lineage(f"{group}/{choices[group]}")
+        keys.update(files.variant_settings(job_lineage))
+        job_settings = files.merged_settings(job_lineage)
+        searched_option = preset.searched[f"choices.{group}"]
+        searched_settings = files.merged_settings(composer.lineage(f"{group}/{searched_option}"))
+        is_same_class = searched_settings.get(f"{group}._target_") == job_settings.get(f"{group}._target_")
+        if is_same_class:
+            keys.update(key for key, value in job_settings.items() if value != searched_settings.get(key))
     return keys
 
 
-def _restore_variants(config: Config, choices: Choices, pinned: Mapping[str, str], composer: Composer) -> None:
-    """Puts back what a user's variant of a component sets, since Hydra merges shipped presets over it."""
-    later = [file for group in ("pairing", "preset") for file in composer.lineage(f"{group}/{choices.get(group)}")]
-    later += composer.lineage(f"framework/{choices['framework']}")
-    users_later_settings = files.combined([file for file in later if not file.shipped])
+def _restore_variant_settings(config: Config, choices: Choices, pinned: Mapping[str, str], composer: Composer) -> None:
+    """Restores what a user's variant of a component sets: a file that inherits from another option and changes it.
+
+    Hydra merges the pairing, preset and framework files later, and only the user's own may override the variant.
+    """
+    later_files = []
+    for group in ("pairing", "preset", "framework"):
+        later_files += composer.lineage(f"{group}/{choices.get(group)}")
+    set_later_by_user = files.merged_settings([file for file in later_files if not file.shipped])
     for group in ("augmentation", "encoder", "probe"):
-        for key, value in files.variant_settings(composer.lineage(f"{group}/{choices[group]}")).items():
-            if key not in users_later_settings and not _is_pinned(key, pinned):
+        lineage = composer.lineage(f"{group}/{choices[group]}")
+        for key, value in files.variant_settings(lineage).items():
+            if key not in set_later_by_user and not _is_pinned(key, pinned):
                 nested.update(config, key, value)
 
 
-def _as_searched(preset: _Preset, choices: Choices, keys: list[str]) -> Searched | None:
-    """What the job must match to be called tuned. None if its choices differ, or it sets a key the search did not."""
-    if any(preset.searched.get(f"choices.{group}", option) != option for group, option in choices.items()):
+def _search_conditions(preset: _Preset, choices: Choices, job_keys: list[str]) -> SearchConditions | None:
+    """None if the job's choices differ from the search's, or if it sets a hyperparameter that the search did not."""
+    if not all(preset.matches_choice(group, choices) for group in choices):
         return None
-    settings = {key: value for key, value in preset.searched.items() if group_of(key) not in _NOT_SETTINGS}
-    for key in keys:
-        if key in _USUAL_PROTOCOL:
-            settings.setdefault(key, _USUAL_PROTOCOL[key])
+    not_settings = ("choices", "code", "graph")
+    settings = {key: value for key, value in preset.searched.items() if group_of(key) not in not_settings}
+    for key in job_keys:
+        if key in _DEFAULT_PROTOCOL:
+            settings.setdefault(key, _DEFAULT_PROTOCOL[key])
         if group_of(key) in TUNABLE_GROUPS and "." in key:
-            if key not in preset.settings and key not in settings:
+            if key in preset.settings:
+                settings[key] = preset.settings[key]
+            elif key not in settings:
                 return None
-            settings[key] = preset.settings.get(key, settings.get(key))
-    return Searched(settings, preset.searched.get("code", []), preset.searched.get("graph"))
+    return SearchConditions(settings, preset.searched.get("code", []), preset.searched.get("graph"))
 
 
-def _passed_over(methods: list[files.ConfigFile], choices: Choices, composer: Composer) -> str | None:
-    """Another method's tuned preset that the user may have expected this untuned job to take, for a warning."""
+def _unused_preset(methods: list[ConfigFile], choices: Choices, composer: Composer) -> str | None:
+    """The name of another method's tuned preset for the same framework, which the user may have expected to apply."""
     if methods and methods[-1].shipped:
         return None
     dataset = choices["dataset"]
     paths = sorted(path for folder in composer.user_folders for path in folder.glob(f"my_presets/{dataset}/*.yaml"))
     for path in paths:
         preset = _Preset.read(f"my_presets/{dataset}/{path.stem}", composer)
-        if preset and preset.from_search and preset.searched.get("choices.framework") == choices["framework"]:
+        if preset and preset.is_from_search and preset.searched.get("choices.framework") == choices["framework"]:
             return preset.name
-    shipped = "/".join(str(choices[group]) for group in ("tuning", "dataset", *PARTS))
-    return f"tuned/{shipped}" if methods and composer.lineage(f"tuned/{shipped}") else None
+    shipped_name = "tuned/" + "/".join(str(choices[group]) for group in ("tuning", "dataset", *METHOD_GROUPS))
+    return shipped_name if methods and composer.lineage(shipped_name) else None

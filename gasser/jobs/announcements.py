@@ -35,11 +35,11 @@ def announce_settings(job: Job, runtime: Runtime) -> None:
         log.info("No preset applies: using the defaults.")
     if job.tuning.inherits:
         log.info("It inherits the tuned settings of method=%s.", job.tuning.inherits)
-    if job.tuning.passed_over:
+    if job.tuning.unused_preset:
         log.warning(
             "This job runs untuned: %s.yaml belongs to another method. To take its settings, run that method, or name "
             "it first in the defaults of your method's file.",
-            job.tuning.passed_over,
+            job.tuning.unused_preset,
         )
     for key in job.ignored:
         log.info("%s has no effect with %s=%s.", key, group_of(key), job.choices[group_of(key)])

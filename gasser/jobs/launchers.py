@@ -32,7 +32,7 @@ def run_on_launcher(launch: Launch, lines: list[str]) -> None:
     for_hydra = [line for line in lines if group_of(line) == "hydra"]
     # Hydra composes a config for each task, of which only its own node is used.
     first = launch.overrides_of(0)
-    with composing.hydras_loader() as loader:
+    with composing.hydra_loader() as loader:
         config = loader.load_configuration("config", [*own, *for_hydra, *first], RunMode.MULTIRUN)
         with env_override(config.hydra.job.env_set):
             pending = skip_stored(launch)

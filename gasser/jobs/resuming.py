@@ -97,8 +97,8 @@ class Attempt:
             search=self._in_search.search if self._in_search else None,
             trial=self._in_search.trial if self._in_search else None,
             method=job.method,
-            name=job.reported("name") or job.method,
-            control=job.reported("control"),
+            name=job.report_value("name") or job.method,
+            control=job.report_value("control"),
         )
 
     def _with_receipt(self, kind: str, step: Callable[[Receipt, JobLog], None]) -> Receipt:
