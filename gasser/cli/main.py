@@ -38,7 +38,7 @@ from gasser.support.ranks import RANK_DIED, Ranks
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130  # exit codes
 _DISPLAY_FLAGS = {"cfg", "info", "hydra_help"}  # each shows something in place of a run
 _DISPLAY_OPTIONS = {"package", "resolve"}
-_INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
+_INFO_CHOICES = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 _HELP = """\
 Trains on a graph, evaluates, and stores the result.
@@ -67,7 +67,7 @@ Flags:
 def main() -> None:
     script = Path(sys.argv[0])
     program = ["python", sys.argv[0]] if script.suffix == ".py" else [script.name]
-    atexit.register(gc.freeze)  # or else Python's last collections take a quarter of a second
+    atexit.register(gc.freeze)  # skips garbage collection at exit, which takes a quarter of a second
     try:
         _, succeeded = run(sys.argv[1:], program)
         sys.exit(0 if succeeded else _FAILED)
@@ -79,19 +79,19 @@ def main() -> None:
         sys.exit(_REFUSED)
 
 
-def run(words: Sequence[str], program: list[str]) -> tuple[list[Launch], bool]:
-    """Does what the command's words ask. Returns the launches that ran here, and whether all their jobs ended well."""
-    arguments = _Arguments().parse_intermixed_args(words)
+def run(argv: Sequence[str], program: list[str]) -> tuple[list[Launch], bool]:
+    """Runs a command line. Returns the launches that ran in this process, and whether all their jobs succeeded."""
+    arguments = _Arguments().parse_intermixed_args(argv)
     with _readable_errors(), importable(arguments.config_dir):
-        commands = _for_each_experiment(arguments.overrides)
-        for lines in commands[1:]:  # so that nothing runs if a later one would be refused
+        commands = _split_by_experiment(arguments.overrides)
+        for lines in commands[1:]:  # checked first, so that nothing runs if a later one is invalid
             plan(lines, arguments.multirun, arguments.config_dir, program)
         outcomes = [_run_command(lines, arguments, program) for lines in commands]
     return [launch for launch, _ in outcomes if launch], all(succeeded for _, succeeded in outcomes)
 
 
-def _for_each_experiment(lines: list[str]) -> list[list[str]]:
-    """`experiment=a,b` is one launch after the other, since each experiment has a sweep of its own."""
+def _split_by_experiment(lines: list[str]) -> list[list[str]]:
+    """Splits `experiment=a,b` into one command for each experiment, since each defines its own sweep."""
     for line in lines:
         if re.fullmatch(r"\+*experiment=[\w-]+(,[\w-]+)+", line):
             others = [other for other in lines if other != line]
@@ -100,7 +100,7 @@ def _for_each_experiment(lines: list[str]) -> list[list[str]]:
 
 
 def _run_command(lines: list[str], arguments: argparse.Namespace, program: list[str]) -> tuple[Launch | None, bool]:
-    """Returns the launch, if this process ran one, and whether all its jobs ended well."""
+    """Returns the launch, if this process ran one, and whether all its jobs succeeded."""
     if arguments.help:
         print(_help(arguments.config_dir))
         return None, True
@@ -108,7 +108,7 @@ def _run_command(lines: list[str], arguments: argparse.Namespace, program: list[
     if arguments.version:
         print(f"gasser {gasser.__version__}, with Hydra {hydra.__version__}")
         return None, True
-    if _only_displays(arguments):
+    if _is_display_request(arguments):
         _display(launch, arguments, overrides)
         return None, True
     ranks = Ranks.from_environment()
@@ -119,13 +119,13 @@ def _run_command(lines: list[str], arguments: argparse.Namespace, program: list[
         if ranks.rank > 0:
             from gasser.jobs.execution import Execution  # imports torch
 
-            logging.disable(logging.WARNING)  # the first rank says it all
+            logging.disable(logging.WARNING)  # only rank 0 logs
             Execution(launch.job(launch.overrides_of(0)), launch).follow()
             return None, True
     return launch, _run_launch(launch, overrides)
 
 
-def _only_displays(arguments: argparse.Namespace) -> bool:
+def _is_display_request(arguments: argparse.Namespace) -> bool:
     """Whether a flag such as --cfg asks to see the config. Refuses flags that do not go together."""
     flags = {name for name in _DISPLAY_FLAGS | _DISPLAY_OPTIONS if getattr(arguments, name)}
     displays = flags & _DISPLAY_FLAGS
@@ -145,7 +145,7 @@ def _run_launch(launch: Launch, overrides: list[str]) -> bool:
         summarise_run(launch)
         return True
 
-    print(launch.searches or f"This sweep has {launch.size}.", flush=True)
+    print(launch.search_description or f"This sweep has {launch.size_description}.", flush=True)
     try:
         _run_jobs(launch, overrides)
     except BaseException:
@@ -159,7 +159,7 @@ def _run_jobs(launch: Launch, overrides: list[str]) -> None:
     if launch.max_tasks:
         run_on_launcher(launch, overrides)
     else:
-        run_settings(launch, range(launch.jobs))
+        run_settings(launch, range(launch.num_settings))
 
 
 def _stopped_by_torchrun(*_: object) -> NoReturn:
@@ -167,13 +167,14 @@ def _stopped_by_torchrun(*_: object) -> NoReturn:
 
 
 def _display(launch: Launch, arguments: argparse.Namespace, overrides: list[str]) -> None:
-    """Has Hydra show what --cfg or --info asks for. Not by `hydra.main`, whose parser fails on Python 3.14."""
+    """Lets Hydra print what --cfg or --info asks for. Avoids `hydra.main`, whose parser fails on Python 3.14."""
     if arguments.cfg:
         overrides = with_tuned_overrides(overrides, launch.composer)
     overrides = [] if arguments.hydra_help else [*overrides, *composing.search_path(launch.composer.user_folders)]
-    unused = {"config_name": None, "config_path": None, "config_dir": None, "run": False, "shell_completion": False}
-    flags = vars(arguments) | unused | {"multirun": False, "overrides": overrides}
-    with composing.isolated_hydra(), env_override({"HYDRA_FULL_ERROR": "1"}):  # or else it prints its errors and exits
+    unset = {"config_name": None, "config_path": None, "config_dir": None, "run": False, "shell_completion": False}
+    flags = vars(arguments) | unset | {"multirun": False, "overrides": overrides}
+    # Without HYDRA_FULL_ERROR, Hydra prints an error and exits instead of raising it.
+    with composing.isolated_hydra(), env_override({"HYDRA_FULL_ERROR": "1"}):
         _run_hydra(argparse.Namespace(**flags), _Arguments(), lambda config: None, str(composing.CONF), "config")
 
 
@@ -186,7 +187,7 @@ class _Arguments(argparse.ArgumentParser):
             self.add_argument(*names, action="store_true")
         self.add_argument("-c", "--cfg", choices=["job", "hydra", "all"])
         self.add_argument("-p", "--package")
-        self.add_argument("-i", "--info", nargs="?", const="all", choices=_INFO)
+        self.add_argument("-i", "--info", nargs="?", const="all", choices=_INFO_CHOICES)
 
     def error(self, message: str) -> NoReturn:
         raise GasserError(f"{message}. Settings are written key=value, as in seed=1; --help lists the flags.")
@@ -207,7 +208,8 @@ def _readable_errors() -> Iterator[None]:
     except OSError as error:
         raise GasserError(describe(error)) from error
     except Exception as error:
-        if not isinstance(error, BrokenExecutor) and not type(error).__module__.startswith("submitit"):
+        is_worker_error = isinstance(error, BrokenExecutor) or type(error).__module__.startswith("submitit")
+        if not is_worker_error:
             raise
         raise GasserError(
             f"A worker was killed or could not start, perhaps for lack of memory or time: "

@@ -16,9 +16,9 @@ from gasser.results.store import RESULT, Result, read_result
 from gasser.support.files import write_text
 from gasser.support.text import counted
 
-# A later job may differ from the search in these keys and still be called tuned. A search on a few splits serves them
-# all, and the graph's files and a user's class are compared by their digests instead.
-_FREE_KEYS = ("_target_", "splits", "folds", "refit", "path", "nodes", "url", "content", "checksum")
+# A later job may differ from the search in these keys and still be reported as tuned. Settings that were tuned on a few
+# splits count for all splits, and the graph's files and a user's class are compared by their digests instead.
+_UNRECORDED_KEYS = ("_target_", "splits", "folds", "refit", "path", "nodes", "url", "content", "checksum")
 
 
 def main() -> None:
@@ -33,11 +33,11 @@ def main() -> None:
     parser.add_argument("--force", action="store_true", help="replace a preset that exists")
     arguments = parser.parse_args()
     try:
-        launches = [_launch(path) for path in arguments.sweeps]
+        launches = [_find_launch(path) for path in arguments.sweeps]
         presets = best_presets(launches, arguments.group.partition("/")[0])
         paths = {name: arguments.to / arguments.group / f"{name}.yaml" for name in presets}
-        # An earlier search that named the method's own parts left a preset that would win over the new one.
-        shadowing = [_with_parts(paths[name], preset) for name, preset in presets.items()]
+        # An earlier search may have left METHOD/FRAMEWORK/AUGMENTATION/ENCODER.yaml, which would override METHOD.yaml.
+        shadowing = [_path_with_components(paths[name], preset) for name, preset in presets.items()]
         for path in [*paths.values(), *shadowing]:
             if path.exists() and not arguments.force:
                 raise GasserError(f"{path} exists: add --force to replace it.")
@@ -51,12 +51,12 @@ def main() -> None:
     print(f"A preset applies to the dataset and the method that name it, when you add: -cd {arguments.to}")
 
 
-def _with_parts(path: Path, preset: dict[str, Any]) -> Path:
-    parts = "/".join(preset["searched"]["choices"][part] for part in METHOD_GROUPS)
-    return path.with_suffix("") / f"{parts}.yaml"
+def _path_with_components(path: Path, preset: dict[str, Any]) -> Path:
+    components = "/".join(preset["searched"]["choices"][component] for component in METHOD_GROUPS)
+    return path.with_suffix("") / f"{components}.yaml"
 
 
-def _launch(path: Path) -> Path:
+def _find_launch(path: Path) -> Path:
     """The launch at that path, or an output root's latest sweep that has scores."""
     if (path / "receipts").is_dir():
         return path.resolve()
@@ -66,40 +66,41 @@ def _launch(path: Path) -> Path:
     raise GasserError(f"{path} holds no sweep with validation scores: run one with -m or experiment=search.")
 
 
-def best_presets(launches: list[Path], group: str) -> dict[str, dict[str, Any]]:
-    """A preset for each dataset and method that the launches ran, by its path below the group's folder."""
+def best_presets(launches: list[Path], folder: str) -> dict[str, dict[str, Any]]:
+    """A preset for each dataset and method that the launches ran, by its path below `folder`, such as my_presets."""
     receipts = [(launch, receipt) for launch in launches for receipt in read_receipts(launch)]
-    scored: dict[str, list[Receipt]] = defaultdict(list)
+    jobs_by_preset: dict[str, list[Receipt]] = defaultdict(list)
     results: dict[str | None, Result] = {}
     for launch, receipt in receipts:
         if receipt.validation is not None:
             result = read_result(launch.parent.parent / str(receipt.folder) / RESULT)
             results[receipt.folder] = result
-            scored[_name(receipt, result, group)].append(receipt)
-    if not scored:
+            jobs_by_preset[_preset_name(receipt, result, folder)].append(receipt)
+    if not jobs_by_preset:
         raise GasserError("Those launches have no validation scores to choose by.")
 
     presets = {}
-    for name, jobs in scored.items():
+    for name, jobs in jobs_by_preset.items():
         best = _best_setting(name, jobs)
         searches = {job.search for job in jobs if job.search}
         trials = {(receipt.search, receipt.trial) for _, receipt in receipts if receipt.search in searches}
-        swept = {job.series for job in jobs if not job.search}
-        tried = len(trials) + len(swept)  # pruned and failed trials count too
-        presets[name] = _preset(best, tried, jobs, results[best.receipt.folder], group)
+        swept_settings = {job.series for job in jobs if not job.search}
+        num_tried = len(trials) + len(swept_settings)  # pruned and failed trials count too
+        presets[name] = _build_preset(best, num_tried, jobs, results[best.receipt.folder], folder)
     return presets
 
 
-def _name(receipt: Receipt, result: Result, group: str) -> str:
-    """The preset's path: a user's is named after its method; a shipped one, or one with no method, after its parts."""
+def _preset_name(receipt: Receipt, result: Result, folder: str) -> str:
+    """DATASET/METHOD for a user's preset. DATASET/FRAMEWORK/AUGMENTATION/ENCODER if it is shipped or has no method."""
     choices = result["choices"]
-    parts = [choices[part] for part in METHOD_GROUPS]
-    typed = {key_of(line): value_of(line) for line in receipt.overrides}
-    method = receipt.method or typed.get("method", "null")
-    if method == "null" or group != "my_presets":
-        return "/".join([choices["dataset"], *parts])
-    swapped = parts if typed.keys() & METHOD_GROUPS else []
-    return "/".join([choices["dataset"], method, *swapped])
+    components = [choices[group] for group in METHOD_GROUPS]
+    command_values = {key_of(line): value_of(line) for line in receipt.overrides}
+    method = receipt.method or command_values.get("method", "null")
+    if method == "null" or folder != "my_presets":
+        return "/".join([choices["dataset"], *components])
+    has_swapped_component = any(group in command_values for group in METHOD_GROUPS)
+    suffix = components if has_swapped_component else []
+    return "/".join([choices["dataset"], method, *suffix])
 
 
 def _best_setting(name: str, jobs: list[Receipt]) -> Setting:
@@ -115,25 +116,27 @@ def _best_setting(name: str, jobs: list[Receipt]) -> Setting:
     return settings[0]
 
 
-def _preset(best: Setting, tried: int, jobs: list[Receipt], result: Result, group: str) -> dict[str, Any]:
-    origin = f"{SEARCHED} of {counted(tried, 'setting')}" if tried > 1 else "a sweep of one setting"
+def _build_preset(best: Setting, num_tried: int, jobs: list[Receipt], result: Result, folder: str) -> dict[str, Any]:
+    origin = f"{SEARCHED} of {counted(num_tried, 'setting')}" if num_tried > 1 else "a sweep of one setting"
     schedule = ", short schedule" if best.receipt.shortened else ""
     source = f"{origin} ({best.mean:.2f} over {counted(len(best.scores), 'seed')}{schedule})"
     config = result["config"]
     # The preset holds every key that any job set, so that no other preset can change the winner's settings.
     keys = {key for job in jobs for key in [*job.settled, *map(key_of, job.overrides)]}
-    chosen: dict[str, Any] = {}
+    hyperparameters: dict[str, Any] = {}
     for key in sorted(keys):
         component, _, path = key.partition(".")
         argument = path.partition(".")[0]
         if component in TUNABLE_GROUPS and argument in result["settings"].get(component, ()):
-            chosen.setdefault(component, {})[argument] = config[component][argument]
-    searched = _circumstances(best.receipt, result, chosen, shipped=group != "my_presets")
-    return {"presets": {group: source}, **chosen, "searched": searched}
+            hyperparameters.setdefault(component, {})[argument] = config[component][argument]
+    searched = _search_conditions(best.receipt, result, hyperparameters, shipped=folder != "my_presets")
+    return {"presets": {folder: source}, **hyperparameters, "searched": searched}
 
 
-def _circumstances(receipt: Receipt, result: Result, chosen: dict[str, Any], shipped: bool) -> dict[str, Any]:
-    """All else that the winner ran with. A later job is called tuned only if it shares this."""
+def _search_conditions(
+    receipt: Receipt, result: Result, hyperparameters: dict[str, Any], shipped: bool
+) -> dict[str, Any]:
+    """The preset's `searched:` block: the best job's other settings, which a job must share to be reported as tuned."""
     config = result["config"]
     recorded = result["choices"].keys() & result["settings"].keys()  # a migrated result may lack some groups
     groups = [group for group in (*TUNABLE_GROUPS, "task") if group in recorded]
@@ -141,11 +144,11 @@ def _circumstances(receipt: Receipt, result: Result, chosen: dict[str, Any], shi
     if receipt.shortened:
         choices["schedule"] = "short"
     searched: dict[str, Any] = {"choices": choices, "metric": config.get("metric")}
-    if shipped:  # the rest changes only with a release
+    if shipped:  # gasser's own defaults, code and graphs change only with a release
         return searched
     for group in ("dataset", *groups):
-        left_out = [*chosen.get(group, ()), *_FREE_KEYS]
-        keys = [key for key in result["settings"][group] if key not in left_out]
+        excluded = [*hyperparameters.get(group, ()), *_UNRECORDED_KEYS]
+        keys = [key for key in result["settings"][group] if key not in excluded]
         searched[group] = {key: config[group][key] for key in keys}
     code = sorted(digest for path, digest in receipt.sources.items() if path.endswith(".py"))
     return searched | {"code": code, "graph": result["graph"]["fingerprint"]}

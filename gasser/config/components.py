@@ -71,8 +71,8 @@ def _constructor(job: Job, group: str) -> Any:
         return resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:
         raise GasserError(
-            f"{_choice_text(job, group)} names {target}, which cannot be imported ({error}). Fix its _target_, or put the "
-            "module in the folder that you give to -cd."
+            f"{_choice_text(job, group)} names {target}, which cannot be imported ({error}). Fix its _target_, or put "
+            "the module in the folder that you give to -cd."
         ) from error
 
 

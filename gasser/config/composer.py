@@ -127,7 +127,9 @@ class Composer:
         parsed = [copy.copy(overrides.parse(line)) for line in group_lines]
         config: Config = {}
         with composing.isolated_hydra():
-            defaults_list = create_defaults_list(self._repository, "config", parsed, prepend_hydra=True, skip_missing=False)
+            defaults_list = create_defaults_list(
+                self._repository, "config", parsed, prepend_hydra=True, skip_missing=False
+            )
             for default in defaults_list.defaults:
                 if str(default.config_path).startswith("hydra/"):
                     continue

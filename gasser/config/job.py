@@ -184,7 +184,7 @@ def _resolve(config: Config, choices: Choices, overrides: list[str], composer: C
 
 
 def _user_file_digests(choices: Choices, composer: Composer) -> dict[str, str]:
-    """Digests of the user's config files, by path. The experiment's is left out, so that extending it outdates no job."""
+    """Digests of the user's config files, by path. The experiment's is left out, so that editing it outdates no job."""
     names = [f"{group}/{option}" for group, option in choices.items() if group != "experiment"]
     user_files = [file for name in names for file in composer.lineage(name) if not file.shipped]
     return {str(file.path.resolve()): file.digest for file in user_files}

@@ -19,7 +19,7 @@ from gasser.evaluation.names import TITLES
 from gasser.support.files import read_json, write_json
 from gasser.support.paths import CONF
 
-# Measurements that a figure's x axis may show in place of a setting. Each maps to the settings that separate its points.
+# Measurements that a figure's x axis may show in place of a setting, each with the settings that separate its points.
 MEASUREMENTS = {"seconds": [], "noise_rate": ["attack.noise_rate"]}
 
 _STORED_FILE = "report.json"
@@ -216,7 +216,9 @@ class _BlockParser:
                     _check_keys(name, entry, [attribute.name for attribute in fields(kind)])
                 with _error_prefix(f"report.{section}.{name}."):
                     arguments = {key: self._parse_value(key, value) for key, value in entry.items()}
-                    declarations[section][name] = self._parse_table(arguments) if kind is Table else self._parse_plot(arguments)
+                    declarations[section][name] = (
+                        self._parse_table(arguments) if kind is Table else self._parse_plot(arguments)
+                    )
         return ReportBlock(declarations["tables"], declarations["figures"], order)
 
     def _parse_value(self, key: str, value: Any) -> Any:

@@ -55,7 +55,7 @@ def announce_settings(job: Job, runtime: Runtime) -> None:
 
 
 def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, graph: Graph) -> None:
-    """Warns of overrides that have no effect. Refuses those about the split where the split is fixed."""
+    """Warns about overrides that have no effect. Refuses a split setting if the dataset's split is fixed."""
     reasons: dict[str, str] = {}  # why a key has no effect
     if graph.labels is None and graph.targets is None and job.choices["task"] != "links":
         keys = [f"dataset.{name}" for name in ("splits", "folds", "train_per_class", "train_share", "val_share")]
@@ -74,15 +74,15 @@ def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, g
         if reason:
             log.warning("%s", f"{key}{NO_EFFECT}{reason}.")
         elif key in ("dataset.train_share", "dataset.val_share"):
-            fixed = dataset.fixed_split(graph)
-            if fixed:
-                raise GasserError(f"{key} cannot take effect: {fixed}. For fewer labels, use dataset.train_per_class.")
+            cause = dataset.fixed_split(graph)
+            if cause:
+                raise GasserError(f"{key} cannot take effect: {cause}. For fewer labels, use dataset.train_per_class.")
         elif key == "dataset.folds" and graph.splits:
             raise GasserError(f"dataset.folds cannot take effect: {dataset.fixed_split(graph)}. Leave it out.")
 
 
 def _reason_for(key: str, reasons: dict[str, str]) -> str | None:
-    """In `reasons`, `encoder=` stands for the choice of an encoder, and `encoder` for all keys of that group."""
+    """Why the key has no effect, if so. In `reasons`, "encoder=" means the choice, and "encoder" the whole group."""
     argument = ".".join(key.split(".")[:2])  # encoder.arguments, for encoder.arguments.K
     for name in (key, f"{key}=", key.partition(".")[0], argument):
         if name in reasons:
@@ -91,7 +91,7 @@ def _reason_for(key: str, reasons: dict[str, str]) -> str | None:
 
 
 def log_scores(summary: dict[str, Any]) -> None:
-    """Writes them to the log file only, since the launch prints its own summary."""
+    """Logs the scores at debug level, which reaches only the log file. The launch prints its own summary."""
     for split in summary["splits"]:
         sizes = ", ".join(f"{size:,} {part}" for part, size in split["sizes"].items())
         log.debug("Split %d: %s.", split["index"], sizes)

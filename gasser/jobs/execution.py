@@ -38,7 +38,7 @@ from gasser.training.checkpoints import Checkpoints
 from gasser.training.pruning import Pruner
 from gasser.training.trainer import Trainer
 
-_LARGE_GRAPH = 300_000  # nodes
+_LARGE_GRAPH_NODES = 300_000  # from this size, large freed blocks of memory are returned to the operating system
 
 
 class Execution:
@@ -73,8 +73,8 @@ class Execution:
         dataset, job = self._dataset, self._job
         if job.overrides_key("dataset.folds", "dataset.train_share", "dataset.val_share"):
             return True
-        usual_shares = (dataset.train_share, dataset.val_share) == (Dataset.train_share, Dataset.val_share)
-        return not usual_shares or dataset.folds not in (None, job.config["default_folds"])
+        has_default_shares = (dataset.train_share, dataset.val_share) == (Dataset.train_share, Dataset.val_share)
+        return not has_default_shares or dataset.folds not in (None, job.config["default_folds"])
 
     def analyse(self, identity: Identity) -> Result:
         assert self._analysis is not None
@@ -85,10 +85,10 @@ class Execution:
             raise GasserError("An analysis measures one kind of edge, and this graph has several: leave out analysis.")
         with as_guest(self._runtime.device):
             data = self._analysis(graph.to(self._runtime.device), self._cache) if graph else self._analysis()
-        return self._record(identity, graph) | {"data": data}
+        return self._common_fields(identity, graph) | {"data": data}
 
     def train(self, identity: Identity, save: bool, is_weak: Callable[[str, float], bool] | None = None) -> Result:
-        """Runs the job and writes its files. `is_weak` lets a search stop it early."""
+        """Runs the job and writes its files. In a search, `is_weak(stage, score)` says whether to prune it."""
         job, method, graph = self._job, self._method, self.graph
         folder = identity.folder.path
         framework = method.framework.suited_to(graph)
@@ -97,42 +97,42 @@ class Execution:
         announcements.announce_settings(job, self._runtime)
         write_text(folder / "config.yaml", OmegaConf.to_yaml(job.config))
 
-        large = graph.num_nodes >= _LARGE_GRAPH
-        keep_freed_memory(large_blocks=not large)
-        self._runtime = replace(self._runtime, returns_large_blocks=large)
+        is_large = graph.num_nodes >= _LARGE_GRAPH_NODES
+        keep_freed_memory(large_blocks=not is_large)
+        self._runtime = replace(self._runtime, returns_large_blocks=is_large)
         device = self._runtime.device
         advice = f"{method.memory_advice(device)}, or run fewer jobs at once"
         with as_guest(device), readable_errors(device, advice), ExitStack() as stack:
 
             @cache
-            def tracked() -> Run:
-                """The tracker's run. It is opened on first use, so that a job that is refused leaves none."""
+            def tracker_run() -> Run:
+                """The experiment tracker's run. It is opened on first use, so that a refused job creates none."""
                 return stack.enter_context(self._logger.run(run_info(job, self._launch, identity)))
 
             trainer = self._trainer(identity)
             stack.enter_context(trainer.checkpoints.kept_on_interrupt())
-            trainer.log_epoch = lambda row: tracked().log_epoch(row)
-            splits = self._dataset.scored_splits
+            trainer.log_epoch = lambda row: tracker_run().log_epoch(row)
+            splitter = self._dataset.scored_splits
             load_inductive = partial(self._dataset.load_inductive, job.data_root)
             trainer.pruner = Pruner(is_weak) if is_weak else None
             try:
-                outcome = run(graph, splits, method, self._task, self._attack, trainer, load_inductive)
+                outcome = run(graph, splitter, method, self._task, self._attack, trainer, load_inductive)
             except PrunedError:
-                tracked().log_summary({"pruned": True})
-                stack.close()  # or else the tracker would show a crash
+                tracker_run().log_summary({"pruned": True})
+                stack.close()  # closed before the exception passes through, so that the tracker shows no crash
                 shutil.rmtree(folder / "checkpoint", ignore_errors=True)
                 raise
             summary = outcome.summary
             summary["seconds"]["prepare"] += self._clock.seconds["load"]
-            tracked().log_summary(logged_summary(summary))
+            tracker_run().log_summary(logged_summary(summary))
             save_changes(folder, outcome)
             if save:
                 save_artifacts(folder, outcome)
         announcements.log_scores(summary)
-        return self._record(identity, graph) | {"schedule": "short" if job.shortened else "paper"} | summary
+        return self._common_fields(identity, graph) | {"schedule": "short" if job.shortened else "paper"} | summary
 
     def follow(self) -> None:
-        """What every rank but the first does under torchrun: it trains, and stores no result."""
+        """Trains without storing a result. Under torchrun, every rank except 0 calls this in place of `train`."""
         config = self._job.config
         if not (config["train"] and self._method.framework.takes_steps):
             return
@@ -145,28 +145,29 @@ class Execution:
     def _trainer(self, identity: Identity) -> Trainer:
         config, runtime, launch = self._job.config, self._runtime, self._launch
         checkpoints = Checkpoints(identity.folder.path / "checkpoint", config["checkpoint_seconds"])
-        in_a_worker = multiprocessing.parent_process() is not None
+        is_worker = multiprocessing.parent_process() is not None
         trainer = Trainer(
-            runtime, config["seed"], checkpoints, progress=not in_a_worker, cache=self._cache, batches=self._batches
+            runtime, config["seed"], checkpoints, progress=not is_worker, cache=self._cache, batches=self._batches
         )
         if launch.sweep:
+            # The jobs of a sweep share pretrained encoders through this cache.
             trainer.encoders = Cache(launch.output_root / "encoders", config["encoder_cache_gb"])
-            arithmetic = [runtime.device.type, runtime.precision, runtime.cuda_graphs, torch.get_num_threads()]
-            # With `force`, an encoder from an earlier launch does not count.
-            forced_by = launch.folder.name if config["force"] else False
-            trainer.encoder_key = digest(identity.encoder, arithmetic, forced_by)
+            numeric_settings = [runtime.device.type, runtime.precision, runtime.cuda_graphs, torch.get_num_threads()]
+            # With `force`, the launch's name is part of the key, so that no earlier launch's encoder is reused.
+            forcing_launch = launch.folder.name if config["force"] else False
+            trainer.encoder_key = digest(identity.encoder_key, numeric_settings, forcing_launch)
         return trainer
 
-    def _record(self, identity: Identity, graph: Graph | None) -> Result:
+    def _common_fields(self, identity: Identity, graph: Graph | None) -> Result:
         """The fields that the stored results of jobs and of analyses share."""
         job = self._job
-        described: dict[str, Any] | None = None
+        graph_info: dict[str, Any] | None = None
         if graph is not None:
-            described = {"nodes": graph.num_nodes, "edges": graph.num_edges, "fingerprint": graph.fingerprint}
-            described["own_splits"] = len(graph.splits)
+            graph_info = {"nodes": graph.num_nodes, "edges": graph.num_edges, "fingerprint": graph.fingerprint}
+            graph_info["own_splits"] = len(graph.splits)
             if graph.members is not None:
-                described |= {"graphs": graph.members.count, "folds": self._dataset.folds}
-                described["split"] = graph.summary.get("split")
+                graph_info |= {"graphs": graph.members.count, "folds": self._dataset.folds}
+                graph_info["split"] = graph.summary.get("split")
         return {
             "id": identity.id,
             "revision": REVISION,
@@ -177,6 +178,6 @@ class Execution:
             "presets": list(job.presets),
             "settings": identity.settings,
             "config": job.config,
-            "graph": described,
+            "graph": graph_info,
             "environment": environment(self._runtime),
         }

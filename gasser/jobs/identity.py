@@ -16,7 +16,7 @@ from gasser.support.ranks import Ranks
 from gasser.support.sources import source_digest, sources_of
 
 # The name of a job's folder leaves out these default choices.
-_USUAL = {"encoder": "gcn", "attack": "none", "task": "classify", "probe": "logistic", "batches": "auto"}
+_DEFAULT_CHOICES = {"encoder": "gcn", "attack": "none", "task": "classify", "probe": "logistic", "batches": "auto"}
 
 
 @dataclass(frozen=True)
@@ -24,18 +24,18 @@ class Identity:
     id: str
     folder: JobFolder
     settings: dict[str, Any]  # those that decide the result, apart from the seed
-    code: str
-    series: str  # the same for jobs that differ only in their seed
-    encoder: str = ""  # the same for jobs that pretrain the same encoder
+    code: str  # a digest of the source files that the job runs
+    series: str  # a digest that is the same for jobs that differ only in their seed
+    encoder_key: str = ""  # a digest that is the same for jobs that pretrain the same encoder
 
 
 class Identities:
-    """Finds the ids of a launch's jobs. It reads each source file and each graph's files once."""
+    """Computes the ids of a launch's jobs. It reads each source file and each graph's files only once."""
 
     def __init__(self, output_root: Path) -> None:
         self._output_root = output_root
         self._source_digest = cache(source_digest)
-        self._users_modules = cache(_fresh_modules)
+        self._user_module_digests = cache(_user_module_digests)
         self._fingerprints: dict[Path, str] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
@@ -43,6 +43,7 @@ class Identities:
         return Identities, (self._output_root,)
 
     def of_job(self, job: Job, fingerprint: str) -> Identity:
+        """`fingerprint` is the digest of the job's graph."""
         config = job.config
         choices = {group: job.choices[group] for group in COMPONENTS}
         settings = {group: _canonical(job.component(group)) for group in COMPONENTS}
@@ -51,60 +52,63 @@ class Identities:
         attack_file = Path(str(settings["attack"].get("path"))).expanduser()
         if attack_file.is_file():
             settings["attack"]["content"] = file_digest(attack_file)
-        ranks = Ranks.from_environment().size
-        if ranks > 1:
-            settings["ranks"] = ranks  # each rank adds a batch to every step, which changes the result
+        num_ranks = Ranks.from_environment().size
+        if num_ranks > 1:
+            settings["ranks"] = num_ranks  # each rank adds a batch to every step, which changes the result
         series = digest(choices, settings, fingerprint, code, REVISION)
         job_id = digest(series, config["seed"])
 
-        # The trainer adds the graph that it pretrains on, which covers the dataset, the task and the attack.
+        # This key omits the dataset, the task and the attack: the trainer adds a digest of the graph that they yield.
         method = {group: settings[group] for group in ("augmentation", "framework", "encoder")}
-        encoder = digest(method, self._source_digest("gasser.run", *_targets(method)), REVISION, config["seed"])
+        encoder_key = digest(method, self._source_digest("gasser.run", *_targets(method)), REVISION, config["seed"])
 
-        words = [choices["dataset"], choices["framework"], choices["augmentation"]]
-        words += [choices[group] for group, usual in _USUAL.items() if choices[group] != usual]
-        folder = JobFolder.named(self._output_root, [*map(str, words), f"seed{config['seed']}"], job_id)
-        return Identity(job_id, folder, settings, code, series, encoder)
+        name_parts = [choices["dataset"], choices["framework"], choices["augmentation"]]
+        name_parts += [choices[group] for group, default in _DEFAULT_CHOICES.items() if choices[group] != default]
+        folder = JobFolder.named(self._output_root, [*map(str, name_parts), f"seed{config['seed']}"], job_id)
+        return Identity(job_id, folder, settings, code, series, encoder_key)
 
     def of_analysis(self, job: Job, fingerprint: str) -> Identity:
         needs_graph = job.config["analysis"].get("_needs_graph_", True)
         groups = ["analysis", "dataset"] if needs_graph else ["analysis"]
         settings = {group: _canonical(job.component(group)) for group in groups}
-        words = [str(job.choices[group]) for group in groups]
+        name_parts = [str(job.choices[group]) for group in groups]
         seed = settings["analysis"].pop("seed", None)
         code = self._source_digest(*(component["_target_"] for component in settings.values()))
-        series = digest(words, settings, fingerprint if needs_graph else None, code, REVISION)
+        series = digest(name_parts, settings, fingerprint if needs_graph else None, code, REVISION)
         job_id = digest(series, seed)
-        return Identity(job_id, JobFolder.named(self._output_root, words, job_id, ANALYSIS), settings, code, series)
+        return Identity(
+            job_id, JobFolder.named(self._output_root, name_parts, job_id, ANALYSIS), settings, code, series
+        )
 
-    def users_modules(self, job: Job) -> dict[str, str]:
-        """The digests of the user's modules that the job runs, by path. An edited module will be imported again."""
-        return self._users_modules(*_targets(job.config))
+    def user_module_digests(self, job: Job) -> dict[str, str]:
+        """The digests of the user's modules that the job runs, by path."""
+        return self._user_module_digests(*_targets(job.config))
 
-    def graph_record(self, job: Job) -> Path:
+    def graph_record_path(self, job: Job) -> Path:
         """The file that holds a graph's fingerprint and its files' digests, so that a skipped job need not load it."""
         dataset = job.component("dataset")
         key = digest(dataset, self._source_digest(dataset["_target_"]), str(job.data_root), str(Path.cwd()))
         return self._output_root / ".graphs" / f"{key}.json"
 
-    def known_fingerprint(self, job: Job) -> str | None:
-        """None unless the graph was loaded before, from files that are unchanged."""
-        record = self.graph_record(job)
-        if record not in self._fingerprints:
+    def cached_fingerprint(self, job: Job) -> str | None:
+        """The graph's fingerprint, or None unless the graph was loaded before and its files are unchanged."""
+        record_path = self.graph_record_path(job)
+        if record_path not in self._fingerprints:
             with suppress(OSError, ValueError):
-                known = read_json(record)
-                if all(file_digest(Path(path)) == content for path, content in known["files"].items()):
-                    self._fingerprints[record] = known["fingerprint"]
-        return self._fingerprints.get(record)
+                stored = read_json(record_path)
+                if all(file_digest(Path(path)) == stored_digest for path, stored_digest in stored["files"].items()):
+                    self._fingerprints[record_path] = stored["fingerprint"]
+        return self._fingerprints.get(record_path)
 
-    def remember_graph(self, job: Job, fingerprint: str, digests: dict[str, str]) -> None:
-        record = self.graph_record(job)
-        if self._fingerprints.get(record) != fingerprint:
-            write_json(record, {"fingerprint": fingerprint, "files": digests})
-            self._fingerprints[record] = fingerprint
+    def cache_fingerprint(self, job: Job, fingerprint: str, digests: dict[str, str]) -> None:
+        record_path = self.graph_record_path(job)
+        if self._fingerprints.get(record_path) != fingerprint:
+            write_json(record_path, {"fingerprint": fingerprint, "files": digests})
+            self._fingerprints[record_path] = fingerprint
 
 
-def _fresh_modules(*targets: str) -> dict[str, str]:
+def _user_module_digests(*targets: str) -> dict[str, str]:
+    """Digests the user's modules behind these classes, and unloads edited ones so that they are imported again."""
     for target in targets:
         if target.startswith("__main__."):
             raise GasserError(

@@ -1,7 +1,8 @@
-"""Hands a launch to one of Hydra's launchers. Each of its tasks is a share of the settings that are not stored yet."""
+"""Runs a launch on one of Hydra's launchers, such as joblib. Each task runs a slice of the unfinished settings."""
 
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.core_plugins.basic_launcher import BasicLauncherConf
@@ -18,7 +19,7 @@ from gasser.jobs.running import run_settings, skip_stored
 from gasser.support.files import read_json, write_json
 from gasser.support.imports import importable
 
-_TASKS = "tasks.json"
+_TASKS_FILE = "tasks.json"
 # Enough that workers end at about the same time, and few enough that Hydra's overhead for each stays small.
 _TASKS_PER_WORKER = 16
 
@@ -27,37 +28,38 @@ def run_on_launcher(launch: Launch, lines: list[str]) -> None:
     """`lines` are the command's overrides."""
     assert launch.max_tasks is not None
     folder = overrides.written(str(launch.folder.resolve()))
-    own = [f"hydra.sweep.dir={folder}", "hydra.sweep.subdir=.", "hydra.output_subdir=null"]
-    own += composing.search_path(launch.composer.user_folders)
-    for_hydra = [line for line in lines if group_of(line) == "hydra"]
-    # Hydra composes a config for each task, of which only its own node is used.
-    first = launch.overrides_of(0)
+    hydra_overrides = [f"hydra.sweep.dir={folder}", "hydra.sweep.subdir=.", "hydra.output_subdir=null"]
+    hydra_overrides += composing.search_path(launch.composer.user_folders)
+    hydra_overrides += [line for line in lines if group_of(line) == "hydra"]
+    # Hydra composes a config for each task, but only its `hydra` node is used, so any setting's overrides will do.
+    first_setting = launch.overrides_of(0)
     with composing.hydra_loader() as loader:
-        config = loader.load_configuration("config", [*own, *for_hydra, *first], RunMode.MULTIRUN)
+        config = loader.load_configuration("config", [*hydra_overrides, *first_setting], RunMode.MULTIRUN)
         with env_override(config.hydra.job.env_set):
             pending = skip_stored(launch)
         if not pending:
             return
         workers = _local_workers(config)
-        tasks = min(len(pending), launch.max_tasks)
+        num_tasks = min(len(pending), launch.max_tasks)
         if workers:
-            tasks = min(tasks, workers * _TASKS_PER_WORKER)
-        write_json(launch.folder / _TASKS, shares(pending, tasks))
+            num_tasks = min(num_tasks, workers * _TASKS_PER_WORKER)
+        write_json(launch.folder / _TASKS_FILE, split_evenly(pending, num_tasks))
 
-        task = partial(_run_share, replace(launch, workers=min(workers or 1, tasks)))
+        task_function = partial(_run_task, replace(launch, workers=min(workers or 1, num_tasks)))
         callbacks = Callbacks(config)
         if not launch.sweep:
-            config.hydra.launcher = OmegaConf.structured(BasicLauncherConf)  # a single job runs here
-        launcher = Plugins.instance().instantiate_launcher(HydraContext(loader, callbacks), task, config)
+            config.hydra.launcher = OmegaConf.structured(BasicLauncherConf)  # a single job runs in this process
+        launcher = Plugins.instance().instantiate_launcher(HydraContext(loader, callbacks), task_function, config)
         callbacks.on_multirun_start(config=config, config_name="config")
-        for ended in launcher.launch([first] * tasks, initial_job_idx=0):
-            _ = ended.return_value  # raises what the task raised
+        for task_result in launcher.launch([first_setting] * num_tasks, initial_job_idx=0):
+            _ = task_result.return_value  # raises what the task raised
         callbacks.on_multirun_end(config=config, config_name="config")
 
 
-def shares(numbers: list[int], tasks: int) -> list[list[int]]:
-    """Consecutive slices, since adjacent settings share a graph and often an encoder, and trials need their order."""
-    return [numbers[len(numbers) * task // tasks : len(numbers) * (task + 1) // tasks] for task in range(tasks)]
+def split_evenly(numbers: list[int], num_tasks: int) -> list[list[int]]:
+    """Splits into consecutive slices. Adjacent settings share a graph and often an encoder, and trials run in order."""
+    bounds = [len(numbers) * task // num_tasks for task in range(num_tasks + 1)]
+    return [numbers[start:end] for start, end in pairwise(bounds)]
 
 
 def _local_workers(config: DictConfig) -> int | None:
@@ -69,6 +71,7 @@ def _local_workers(config: DictConfig) -> int | None:
     return effective_n_jobs(config.hydra.launcher.n_jobs)
 
 
-def _run_share(launch: Launch, _: DictConfig) -> None:
+def _run_task(launch: Launch, _: DictConfig) -> None:
     with importable(launch.composer.user_folders):
-        run_settings(launch, read_json(launch.folder / _TASKS)[HydraConfig.get().job.num])
+        numbers_by_task = read_json(launch.folder / _TASKS_FILE)
+        run_settings(launch, numbers_by_task[HydraConfig.get().job.num])

@@ -21,45 +21,48 @@ from gasser.support.tensor_files import Bundle
 
 log = logging.getLogger(__name__)
 
-_SLOW_SECONDS = 30
-_TENSORS = ("edges", "weights", "directions", "labels", "targets", "kinds")
-_NOTES = ("schema", "summary", "stated_directed")
-_NAMES = ("node_ids", "class_names", "target_names")
+_SLOW_SECONDS = 30  # a graph that takes longer to load is cached
+# The fields of `Graph`, by how a `Bundle` stores them: as tensors, or in its JSON `notes`.
+_TENSOR_FIELDS = ("edges", "weights", "directions", "labels", "targets", "kinds")
+_JSON_FIELDS = ("schema", "summary", "stated_directed")
+_TUPLE_FIELDS = ("node_ids", "class_names", "target_names")
 
 
 def load_graph(dataset: Dataset, job: Job, identities: Identities) -> Graph:
-    # The digests come first, so that a file edited during the load is never remembered as the graph that was read.
+    # The files are digested before loading, so that an edit during the load invalidates the cache.
     files = dataset.files(job.data_root)
     digests = {str(path): file_digest(path) for path in files or () if path.is_file()}
     if files is None or len(digests) < len(files):
         return dataset.load(job.data_root)
-    record = identities.graph_record(job)
+    record_path = identities.graph_record_path(job)
     started = time.perf_counter()
-    cached = record.with_name(f"{record.stem}-{digest(digests)}.safetensors")
+    cache_path = record_path.with_name(f"{record_path.stem}-{digest(digests)}.safetensors")
     with suppress(FileNotFoundError, SafetensorError):
-        stored = Bundle.load(cached)
+        stored = Bundle.load(cache_path)
         log.info("Using the graph that an earlier job read from the same files.")
         for warning in stored.notes["warnings"]:
             log.warning("%s", warning)
-        return _graph(stored)
+        return _from_bundle(stored)
     with collected_warnings() as warnings:
         graph = dataset.load(job.data_root)
-    fits_a_bundle = graph.edge_rows is None and graph.hetero is None
-    if files and fits_a_bundle and time.perf_counter() - started > _SLOW_SECONDS:
-        with suppress(OSError):  # the cache only saves time
-            for outdated in cached.parent.glob(f"{record.stem}-*.safetensors"):
+    is_cacheable = graph.edge_rows is None and graph.hetero is None
+    if files and is_cacheable and time.perf_counter() - started > _SLOW_SECONDS:
+        with suppress(OSError):  # the job can go on without the cache
+            for outdated in cache_path.parent.glob(f"{record_path.stem}-*.safetensors"):
                 outdated.unlink()
-            _bundle(graph, warnings).save(cached)
-    identities.remember_graph(job, graph.named_fingerprint, digests)
+            _to_bundle(graph, warnings).save(cache_path)
+    identities.cache_fingerprint(job, graph.named_fingerprint, digests)
     return graph
 
 
-def _bundle(graph: Graph, warnings: list[str]) -> Bundle:
-    tensors = {name: getattr(graph, name) for name in _TENSORS if getattr(graph, name) is not None}
+def _to_bundle(graph: Graph, warnings: list[str]) -> Bundle:
+    tensors = {name: getattr(graph, name) for name in _TENSOR_FIELDS if getattr(graph, name) is not None}
     tensors |= matrix_tensors(graph.features)
     for index, split in enumerate(graph.splits):
         tensors |= {f"{part}{index}": nodes for part, nodes in vars(split).items()}
-    notes = {name: getattr(graph, name) for name in (*_NAMES, *_NOTES)} | {"scaling": dataclasses.asdict(graph.scaling)}
+    notes = {name: getattr(graph, name) for name in (*_TUPLE_FIELDS, *_JSON_FIELDS)} | {
+        "scaling": dataclasses.asdict(graph.scaling)
+    }
     if graph.members is not None:
         tensors["sizes"] = graph.members.sizes
         notes["graph_ids"] = graph.members.ids
@@ -68,16 +71,16 @@ def _bundle(graph: Graph, warnings: list[str]) -> Bundle:
     return Bundle(tensors, notes | {"shape": graph.features.shape, "splits": len(graph.splits), "warnings": warnings})
 
 
-def _graph(stored: Bundle) -> Graph:
+def _from_bundle(stored: Bundle) -> Graph:
     tensors, notes = stored.tensors, stored.notes
-    parts: dict[str, Any] = {name: tensors.get(name) for name in _TENSORS}
-    parts["features"] = matrix_of(tensors, notes["shape"])
-    parts |= {name: None if notes[name] is None else tuple(notes[name]) for name in _NAMES}
-    parts |= {name: notes[name] for name in _NOTES}
+    fields: dict[str, Any] = {name: tensors.get(name) for name in _TENSOR_FIELDS}
+    fields["features"] = matrix_of(tensors, notes["shape"])
+    fields |= {name: None if notes[name] is None else tuple(notes[name]) for name in _TUPLE_FIELDS}
+    fields |= {name: notes[name] for name in _JSON_FIELDS}
     if "sizes" in tensors:
         ids = None if notes["graph_ids"] is None else tuple(notes["graph_ids"])
-        parts["members"] = Members(tensors["sizes"], ids, tensors.get("digests"))
+        fields["members"] = Members(tensors["sizes"], ids, tensors.get("digests"))
     splits = []
     for index in range(notes["splits"]):
         splits.append(Split(tensors[f"train{index}"], tensors[f"val{index}"], tensors[f"test{index}"]))
-    return Graph(**parts, splits=tuple(splits), scaling=Scaling(**notes["scaling"]))
+    return Graph(**fields, splits=tuple(splits), scaling=Scaling(**notes["scaling"]))

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 class JobLog(logging.Handler):
-    """Holds its lines until the job knows its folder, and keeps each warning once."""
+    """Writes a job's log file, with each warning once. It buffers the lines until `write_to` names the file."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -49,20 +49,22 @@ class _Console(logging.StreamHandler):
     def __init__(self, launch: Launch) -> None:
         super().__init__(sys.stderr)
         self.setLevel(logging.WARNING if launch.sweep else logging.INFO)
-        self._printed = launch.folder / ".warned"
+        self._printed_folder = launch.folder / ".warned"
 
     def format(self, record: logging.LogRecord) -> str:
         prefix = "Warning: " if record.levelno == logging.WARNING else ""
         return prefix + record.getMessage()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno < logging.WARNING or (record.levelno == logging.WARNING and self._is_new(record)):
+        if record.levelno < logging.WARNING or (
+            record.levelno == logging.WARNING and self._is_first_occurrence(record)
+        ):
             super().emit(record)
 
-    def _is_new(self, record: logging.LogRecord) -> bool:
-        """Marks the warning as printed. The mark is on disk, since the jobs may run in other processes."""
+    def _is_first_occurrence(self, record: logging.LogRecord) -> bool:
+        """Also records the warning as printed, by creating a folder for it, since jobs may run in other processes."""
         try:
-            (self._printed / digest(record.getMessage())).mkdir(parents=True)
+            (self._printed_folder / digest(record.getMessage())).mkdir(parents=True)
         except OSError as error:
             return not isinstance(error, FileExistsError)
         return True
@@ -73,7 +75,7 @@ def job_log(launch: Launch) -> Iterator[JobLog]:
     """Sends gasser's messages, and the warnings of libraries and plug-ins, to the console and the job's log file."""
     gasser_logger = logging.getLogger("gasser")
     level_before = gasser_logger.level
-    gasser_logger.setLevel(logging.DEBUG)  # for the file alone
+    gasser_logger.setLevel(logging.DEBUG)  # the console has a higher level, so only the file gets these
     log_file = JobLog()
     handlers = [_Console(launch), log_file]
     for handler in handlers:

@@ -1,4 +1,7 @@
-"""Checks a command line before any work, and turns it into a launch."""
+"""Checks a command line before any work, and turns it into a launch.
+
+A `line` is one override as text, such as `seed=0,1`. An `axis` is a parsed override, which may sweep several values.
+"""
 
 import itertools
 import math
@@ -23,9 +26,9 @@ from gasser.jobs.launch import Launch
 from gasser.jobs.search import planning
 
 _GROUPS_WITH_CLASS = (*composing.COMPONENTS, "logger", "analysis")
-_OPTIONAL = ("method", "analysis", "experiment", "pairing", "preset", "hydra/")
-# `+` cannot add a key to these, since no constructor would catch a wrong one.
-_CLOSED = ("presets", "report", "schedule", "search")
+_OPTIONAL_GROUPS = ("method", "analysis", "experiment", "pairing", "preset", "hydra/")
+# `+key=value` may not add a key to these blocks, since no constructor would catch a misspelt one.
+_CLOSED_BLOCKS = ("presets", "report", "schedule", "search")
 _HYDRA_ERROR_LINES = 12
 
 
@@ -37,12 +40,13 @@ def plan(
     composer = Composer(user_folders)
     lines = _checked_groups(lines, user_folders)
 
+    # `base` has the command's choices of groups, but none of its values.
     base = composer.compose([line for line in lines if _is_group(key_of(line))])
-    searching = planning.is_search(base.config)
-    if searching:
+    is_search = planning.is_search(base.config)
+    if is_search:
         lines = planning.search_lines(lines)
     experiment_lines = _experiment_lines(base, user_folders)
-    _check_methods_stay(experiment_lines, lines)
+    _check_methods_not_overridden(experiment_lines, lines)
     axes = _by_key([*experiment_lines, *lines])
     lines = [_checked_key(line, base, axes, composer) for line in lines]
 
@@ -52,11 +56,12 @@ def plan(
     axes = _by_key([*experiment_lines, *lines])
     composed = composer.compose([str(axis.input_line) for axis in axes.values()])
     config = composed.dict_config
-    if searching:
+    if is_search:
         planning.check_budget(config)
     elif "seed" in map(key_of, lines) and config.seeds is not None:
         raise GasserError("seed has no effect beside seeds, which lists the seeds to run: give one of the two.")
-    sweep = multirun or str(composed.hydra.get("mode")).upper().endswith("MULTIRUN")
+    is_multirun_mode = str(composed.hydra.get("mode")).upper().endswith("MULTIRUN")
+    sweep = multirun or is_multirun_mode
     swept = tuple(key for key, axis in axes.items() if axis.is_sweep_override())
     if swept and not sweep:
         line = axes[swept[0]].input_line
@@ -73,7 +78,7 @@ def plan(
         program=tuple(program),
         composer=composer,
         identities=Identities(output_root),
-        axes=_alternatives(axes, sweep),
+        axes=_expand_axes(axes, sweep),
         sweep=sweep,
         seeds=_num_seeds(config),
         swept=swept,
@@ -81,8 +86,8 @@ def plan(
         max_tasks=config.max_tasks if _needs_launcher(composed, lines) else None,
     )
     _check_choices(launch, swept_by_command=set(swept) & set(map(key_of, lines)))
-    if searching:
-        launch = replace(launch, searches=planning.describe_searches(launch))
+    if is_search:
+        launch = replace(launch, search_description=planning.describe_searches(launch))
     return launch, lines
 
 
@@ -106,30 +111,31 @@ def _experiment_lines(composed: Composed, user_folders: Sequence[Path]) -> list[
         raise GasserError(f"experiment/{composed.choices['experiment']}.yaml, in params: {error}") from error
     if not planning.is_search(composed.config):
         return lines
-    trials = [line for line in lines if key_of(line) == planning.TRIAL]
-    return trials + planning.search_lines([line for line in lines if line not in trials])
+    trial_lines = [line for line in lines if key_of(line) == planning.TRIAL]
+    return trial_lines + planning.search_lines([line for line in lines if line not in trial_lines])
 
 
 def _checked_groups(lines: list[str], user_folders: Sequence[Path]) -> list[str]:
-    lines = [_plain_group(line, user_folders) for line in lines]
+    lines = [_normalised_group_override(line, user_folders) for line in lines]
     _check_groups(_by_key(lines), user_folders)
     return lines
 
 
-def _check_methods_stay(experiment_lines: list[str], lines: list[str]) -> None:
-    typed = set(map(key_of, lines))
-    rewriting = {"framework", "augmentation"} & typed
+def _check_methods_not_overridden(experiment_lines: list[str], lines: list[str]) -> None:
+    """Refuses `framework=` or `augmentation=` with an experiment that sweeps methods, since all would get it."""
+    command_keys = set(map(key_of, lines))
+    method_groups = {"framework", "augmentation"} & command_keys
     for line in experiment_lines:
-        if key_of(line) == "method" and rewriting and "method" not in typed:
+        if key_of(line) == "method" and method_groups and "method" not in command_keys:
             raise GasserError(
-                f"{min(rewriting)}= would rewrite every row of this experiment. Pick rows with method=, "
+                f"{min(method_groups)}= would rewrite every row of this experiment. Pick rows with method=, "
                 f"from: {value_of(line)}."
             )
 
 
-def _alternatives(axes: dict[str, Override], sweep: bool) -> list[list[str]]:
-    """For each key, an override for each of its values. A sweep formats them as Hydra does, so that launches agree."""
-    alternatives = []
+def _expand_axes(axes: dict[str, Override], sweep: bool) -> list[list[str]]:
+    """For each key, an override for each of its values. In a sweep, values are formatted as Hydra formats them."""
+    expanded = []
     for key, axis in axes.items():
         if axis.is_sweep_override() and (group_of(key) == "hydra" or not axis.is_discrete_sweep()):
             raise GasserError(f"{axis.input_line} cannot be swept. experiment=search draws settings from an interval.")
@@ -137,21 +143,21 @@ def _alternatives(axes: dict[str, Override], sweep: bool) -> list[list[str]]:
             continue
         if sweep and not axis.is_delete():
             values = overrides.values(axis, limit=None)
-            alternatives.append([f"{axis.get_key_element()}={value}" for value in values])
+            expanded.append([f"{axis.get_key_element()}={value}" for value in values])
         else:
-            alternatives.append([str(axis.input_line)])
-    return alternatives
+            expanded.append([str(axis.input_line)])
+    return expanded
 
 
 def _needs_launcher(composed: Composed, lines: list[str]) -> bool:
-    """Whether the command says more to Hydra than what to sweep."""
+    """Whether the command or its files configure Hydra beyond the sweep's parameters, such as by a launcher."""
     if composed.choices["hydra/sweeper"] != "basic":
         raise GasserError("hydra/sweeper cannot be changed: experiment=search runs Optuna under any launcher.")
     if "searchpath" in composed.hydra:
         raise GasserError("hydra.searchpath is not read: give each folder with a -cd of its own.")
     settings = [key for key in nested.flattened(composed.hydra) if not key.startswith(("mode", "sweeper.params"))]
-    chosen = [line for line in lines if key_of(line).startswith("hydra/")]
-    return bool(settings or chosen or composed.choices["hydra/launcher"] != "basic")
+    hydra_choices = [line for line in lines if key_of(line).startswith("hydra/")]
+    return bool(settings or hydra_choices or composed.choices["hydra/launcher"] != "basic")
 
 
 def _check_choices(launch: Launch, swept_by_command: set[str]) -> None:
@@ -164,7 +170,9 @@ def _check_choices(launch: Launch, swept_by_command: set[str]) -> None:
     for lines in itertools.product(*axes):
         config = launch.composer.compose(lines).config
         for key in swept_by_command:
-            if key.partition(".")[2] not in nested.select(config, f"{group_of(key)}._ignored_", ()):
+            ignored_names = nested.select(config, f"{group_of(key)}._ignored_", ())
+            name = key.partition(".")[2]
+            if name not in ignored_names:
                 always_ignored.discard(key)
     if always_ignored:
         key = min(always_ignored)
@@ -179,8 +187,8 @@ def _is_group(key: str) -> bool:
     return key in composing.GROUPS or key in ("pairing", "preset") or key.startswith("hydra/")
 
 
-def _plain_group(line: str, user_folders: Sequence[Path]) -> str:
-    """Accepts Hydra's idiom `+experiment=x` and a name in quotes, and spells out `glob(*)`."""
+def _normalised_group_override(line: str, user_folders: Sequence[Path]) -> str:
+    """Turns `+experiment=x` into `experiment=x`, expands `glob(*)`, and removes the quotes around an option."""
     key = key_of(line)
     if key not in composing.GROUPS or line.startswith("~"):
         return line
@@ -191,42 +199,44 @@ def _plain_group(line: str, user_folders: Sequence[Path]) -> str:
     return re.sub(r"""(['"])([\w-]+)\1""", r"\2", line)
 
 
-def _check_groups(typed: dict[str, Override], user_folders: Sequence[Path]) -> None:
-    for group in set(composing.GROUPS) & set(typed):
-        known = composing.options(group, user_folders)
-        for name in overrides.values(typed[group]):
-            if name not in known and not (group in _OPTIONAL and name == "null"):
-                raise GasserError(f"There is no {group}={name}. {overrides.suggestion(name, known)}")
-    for key, override in typed.items():
+def _check_groups(by_key: dict[str, Override], user_folders: Sequence[Path]) -> None:
+    for group in set(composing.GROUPS) & set(by_key):
+        options = composing.options(group, user_folders)
+        for name in overrides.values(by_key[group]):
+            if name not in options and not (group in _OPTIONAL_GROUPS and name == "null"):
+                raise GasserError(f"There is no {group}={name}. {overrides.suggestion(name, options)}")
+    for key, override in by_key.items():
         if override.is_sweep_override() and key in ("experiment", "output_root"):
             raise GasserError(f"{key} cannot be swept: run the command once for each.")
         if override.is_sweep_override() and key == "seeds":
             raise GasserError("seeds cannot be swept: write seed=0,1 for a job each, or seeds=[0,1] for their mean.")
-        if override.is_delete() and "." not in key and not key.startswith(_OPTIONAL):
+        if override.is_delete() and "." not in key and not key.startswith(_OPTIONAL_GROUPS):
             raise GasserError(f"Every job needs {key}: give it a value in place of ~{key}.")
 
 
 def _checked_key(line: str, base: Composed, axes: dict[str, Override], composer: Composer) -> str:
-    """Refuses a key that some job lacks. A key that only Hydra's defaults lack gets `++`."""
+    """Refuses a key that some job lacks. If the jobs have the key but `base` does not, returns the line with `++`."""
     key = key_of(line)
     group = key.partition(".")[0]
     if _is_group(key) or group == "hydra" or nested.has(base.config, key):
         return line
-    closed = group in _CLOSED and not f"{key}.".startswith((f"{group}.caps.", f"{group}.space."))
-    if line.startswith("+") and "." in key and group in (*base.config, "analysis") and not closed:
-        return line  # the component's constructor decides
+    takes_any_key = f"{key}.".startswith((f"{group}.caps.", f"{group}.space."))  # schedule.caps and search.space
+    is_closed = group in _CLOSED_BLOCKS and not takes_any_key
+    if line.startswith("+") and "." in key and group in (*base.config, "analysis") and not is_closed:
+        return line  # the component's constructor checks the key
     # Which keys a job has depends on its choices in these groups, so each combination of them is tried.
-    deciding = [name for name in dict.fromkeys(["method", "framework", group]) if name in axes and _is_group(name)]
-    fixed = [f"{name}={overrides.values(axis)[0]}" for name, axis in axes.items() if name in composing.GROUPS]
-    for values in itertools.product(*(overrides.values(axes[name]) for name in deciding)):
-        chosen = [f"{name}={value}" for name, value in zip(deciding, values, strict=True)]
-        composed = composer.compose([*fixed, *chosen]) if deciding else base
-        if not nested.has(composed.config, key) and not _may_take(composed, key, composer):
-            raise _unknown_key(key, composed)
+    candidates = dict.fromkeys(["method", "framework", group])
+    deciding_groups = [name for name in candidates if name in axes and _is_group(name)]
+    first_choices = [f"{name}={overrides.values(axis)[0]}" for name, axis in axes.items() if name in composing.GROUPS]
+    for values in itertools.product(*(overrides.values(axes[name]) for name in deciding_groups)):
+        combination = [f"{name}={value}" for name, value in zip(deciding_groups, values, strict=True)]
+        composed = composer.compose([*first_choices, *combination]) if deciding_groups else base
+        if not nested.has(composed.config, key) and not _is_checked_by_constructor(composed, key, composer):
+            raise _unknown_key_error(key, composed)
     return "++" + line.lstrip("+")
 
 
-def _may_take(composed: Composed, key: str, composer: Composer) -> bool:
+def _is_checked_by_constructor(composed: Composed, key: str, composer: Composer) -> bool:
     """Whether the key is left for a constructor to check: a user's YAML file need not list every argument."""
     group = key.partition(".")[0]
     if group not in _GROUPS_WITH_CLASS or group not in composed.config or key.count(".") != 1:
@@ -234,22 +244,23 @@ def _may_take(composed: Composed, key: str, composer: Composer) -> bool:
     return not composer.is_shipped(group, composed.choices[group])
 
 
-def _unknown_key(key: str, composed: Composed) -> GasserError:
+def _unknown_key_error(key: str, composed: Composed) -> GasserError:
     parent, _, name = key.rpartition(".")
     node = nested.select(composed.config, parent)
     if not isinstance(node, dict):
         parent = ""
         name = key.partition(".")[0]
         node = composed.config
-    known = {str(sibling) for sibling in node if not str(sibling).startswith("_")}
+    valid_keys = {str(sibling) for sibling in node if not str(sibling).startswith("_")}
     if not parent:
-        known.update(composing.GROUPS)
+        valid_keys.update(composing.GROUPS)
     choice = composed.choices.get(parent)
     where = f" with {parent}={choice}" if choice else ""
-    return GasserError(f"There is no key {key}{where}. {overrides.suggestion(name, known)}")
+    return GasserError(f"There is no key {key}{where}. {overrides.suggestion(name, valid_keys)}")
 
 
 def _check_size(jobs: int, config: DictConfig) -> None:
+    """Refuses a sweep with more jobs than `max_jobs`."""
     checks.whole("max_jobs", config.max_jobs)
     checks.whole("max_tasks", config.max_tasks)
     if config.seeds is not None:
@@ -264,7 +275,7 @@ def _check_size(jobs: int, config: DictConfig) -> None:
 
 
 def from_hydra(error: Exception) -> GasserError:
-    """Hydra's message, without its list of folders."""
+    """Turns Hydra's error into ours, without its listing of the search path."""
     message = str(error).partition("Config search path")[0]
     lines = [line.strip() for line in message.splitlines() if line.strip()]
     return GasserError(" ".join(lines[:_HYDRA_ERROR_LINES]))

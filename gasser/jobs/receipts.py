@@ -1,4 +1,4 @@
-"""What a launch asked for, and how each of its jobs ended. Imports nothing heavy."""
+"""A receipt records how a job was launched and how it ended. Imports nothing heavy."""
 
 import json
 import os
@@ -13,16 +13,16 @@ from gasser.evaluation.names import signed
 from gasser.results import migration
 from gasser.support.files import digest
 
-# What follows the key in the warning that a job made no use of it. Reports look for it.
+# The warning about an unused key reads KEY + NO_EFFECT + REASON. Reports find such warnings by this text.
 NO_EFFECT = " has no effect: "
 
 
 @dataclass
 class Receipt:
-    """How one job was launched and how it ended. This is not in its result, which several experiments can share."""
+    """One job of one launch. It is kept apart from the job's result, which several launches can share."""
 
     overrides: list[str]
-    number: int = 0
+    number: int = 0  # of its setting in the launch
     sweep: bool = True
     status: str = "failed"  # done, skipped, failed, or pruned by its search
     kind: str = "job"  # job or analysis
@@ -37,20 +37,20 @@ class Receipt:
     metric: str = "accuracy"
     validation: float | None = None
     shortened: bool = False
-    tuned: bool | None = None  # whether it ran as a search chose; None where only the result can tell
+    tuned: bool | None = None  # whether it ran with a search's best settings; if None, reports infer it from the result
     tuned_trials: int | None = None  # that search's budget
     tuned_seeds: int | None = None
     inherits: str | None = None  # the method whose tuned settings it took, if not its own
-    settled: list[str] = field(default_factory=list)  # the keys that a tuned preset, a file or the command line set
+    settled: list[str] = field(default_factory=list)  # hyperparameters set by a preset, a file or the command line
     sources: dict[str, str] = field(default_factory=dict)  # digests of the user's modules and config files, by path
     search: str | None = None  # the folder of the search that it is a trial of, below searches/
-    trial: str | None = None  # as the console names it
+    trial: str | None = None  # the trial's label on the console
     error: str | None = None
     warnings: list[str] = field(default_factory=list)
 
     @property
     def score(self) -> float | None:
-        """The validation score, signed so that more is better."""
+        """The validation score, negated if lower is better."""
         return None if self.validation is None else signed(self.metric, self.validation)
 
     def write(self, launch: Path) -> None:
@@ -58,18 +58,18 @@ class Receipt:
         path = launch / "receipts" / f"{digest(platform.node(), os.getpid())}.jsonl"
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a", encoding="utf-8") as file:
-            file.write("\n" + json.dumps(vars(self)))  # the newline first ends any line that a full disk cut short
+            file.write("\n" + json.dumps(vars(self)))  # the leading newline ends any line that a full disk cut short
 
 
 def read_receipts(launch: Path) -> list[Receipt]:
     """A launch's receipts, in the order of their jobs."""
-    known = {attribute.name for attribute in fields(Receipt)}
+    field_names = {attribute.name for attribute in fields(Receipt)}
     receipts = []
     for path in sorted(launch.glob("receipts/*.json*")):
         for line in filter(None, migration.receipt_lines(path)):
             try:
                 stored = migration.receipt(json.loads(line))
-                receipts.append(Receipt(**{name: value for name, value in stored.items() if name in known}))
+                receipts.append(Receipt(**{name: value for name, value in stored.items() if name in field_names}))
             except (ValueError, TypeError, KeyError, AttributeError):
                 print(f"Left out: a receipt in {path} is damaged. Run its command again.", file=sys.stderr)
     return sorted(receipts, key=lambda receipt: receipt.number)
@@ -79,7 +79,7 @@ def read_receipts(launch: Path) -> list[Receipt]:
 class Setting:
     """Jobs that differ only in their seed."""
 
-    receipt: Receipt
+    receipt: Receipt  # of the first of them
     scores: dict[int | None, float] = field(default_factory=dict)  # on validation, by seed
 
     @property

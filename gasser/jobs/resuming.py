@@ -1,4 +1,4 @@
-"""Skips a job or does it, and leaves a receipt either way."""
+"""Runs a job, or skips it if its result is stored, and writes a receipt either way."""
 
 import logging
 from collections.abc import Callable
@@ -26,46 +26,46 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class InSearch:
-    """What a job knows of the search that it serves."""
+class TrialContext:
+    """The search and the trial that a job belongs to."""
 
-    search: str
-    trial: str
-    is_weak: Callable[[str, float], bool] | None  # whether to stop, given a point in training and the score there
+    search: str  # the name of the search's folder
+    label: str  # the trial's, for the console
+    is_weak: Callable[[str, float], bool] | None  # whether to prune, from a stage of training and the score there
 
 
 class Attempt:
     """One job of a launch, with its analysis if it has one."""
 
-    def __init__(self, job: Job, launch: Launch, number: int, in_search: InSearch | None = None) -> None:
+    def __init__(self, job: Job, launch: Launch, number: int, trial: TrialContext | None = None) -> None:
         self._job = job
         self._launch = launch
         self._number = number
-        self._in_search = in_search
+        self._trial = trial
         self._may_skip = launch.sweep and not job.config["force"]
         self._save = not launch.sweep if job.config["save"] is None else job.config["save"]
 
     def run(self) -> Receipt:
-        """Returns the receipt of its training, or else of its analysis."""
+        """Returns the receipt of the training, or of the analysis if `train=false`."""
         if not self._job.config["train"]:
-            return self._with_receipt("analysis", self._analyse)
+            return self._run_with_receipt("analysis", self._analyse)
         if "analysis" in self._job.config:
-            self._with_receipt("analysis", self._analyse)
-        return self._with_receipt("job", self._train)
+            self._run_with_receipt("analysis", self._analyse)
+        return self._run_with_receipt("job", self._train)
 
     def is_stored(self) -> bool:
-        """Whether `run` would only skip, and load nothing."""
+        """Whether all its results are stored, so that `run` would skip it without loading the graph."""
         job, identities = self._job, self._launch.identities
-        fingerprint = identities.known_fingerprint(job)
+        fingerprint = identities.cached_fingerprint(job)
         if fingerprint is None:
             return False
-        if "analysis" in job.config and not self._stored(identities.of_analysis(job, fingerprint)):
+        if "analysis" in job.config and not self._reusable_result(identities.of_analysis(job, fingerprint)):
             return False
-        return not job.config["train"] or bool(self._stored(identities.of_job(job, fingerprint)))
+        return not job.config["train"] or bool(self._reusable_result(identities.of_job(job, fingerprint)))
 
-    def pruned(self) -> Receipt:
-        """Leaves the receipt of a job that its search stopped in an earlier launch."""
-        receipt = self._receipt("job")
+    def record_pruned(self) -> Receipt:
+        """Writes the receipt of a job that its search pruned in an earlier launch."""
+        receipt = self._new_receipt("job")
         receipt.status = "pruned"
         receipt.write(self._launch.folder)
         return receipt
@@ -77,7 +77,7 @@ class Attempt:
 
         return Execution(self._job, self._launch)
 
-    def _receipt(self, kind: str) -> Receipt:
+    def _new_receipt(self, kind: str) -> Receipt:
         job, launch, tuning = self._job, self._launch, self._job.tuning
         settled = [key for key in tuning.applied | tuning.pinned if group_of(key) in TUNABLE_GROUPS and "." in key]
         return Receipt(
@@ -94,17 +94,17 @@ class Attempt:
             tuned_seeds=tuning.seeds,
             inherits=tuning.inherits,
             settled=settled,
-            search=self._in_search.search if self._in_search else None,
-            trial=self._in_search.trial if self._in_search else None,
+            search=self._trial.search if self._trial else None,
+            trial=self._trial.label if self._trial else None,
             method=job.method,
             name=job.report_value("name") or job.method,
             control=job.report_value("control"),
         )
 
-    def _with_receipt(self, kind: str, step: Callable[[Receipt, JobLog], None]) -> Receipt:
+    def _run_with_receipt(self, kind: str, step: Callable[[Receipt, JobLog], None]) -> Receipt:
         """Runs the step, and records how it ended. In a sweep an error is not raised, so that other jobs go on."""
         launch = self._launch
-        receipt = self._receipt(kind)
+        receipt = self._new_receipt(kind)
         with job_log(launch) as log_file:
             try:
                 step(receipt, log_file)
@@ -112,10 +112,10 @@ class Attempt:
                 receipt.status = "pruned"
                 receipt.folder = None
             except Exception as error:
-                fixable = isinstance(error, GasserError | OSError)
+                is_user_error = isinstance(error, GasserError | OSError)
                 receipt.status = "failed"
                 receipt.error = describe(error)
-                log.error("%s", receipt.error, exc_info=not fixable)
+                log.error("%s", receipt.error, exc_info=not is_user_error)
                 if not launch.sweep:
                     raise
         with suppress(OSError):  # on a full disk, the summary counts this job as unfinished
@@ -126,15 +126,16 @@ class Attempt:
 
     def _train(self, receipt: Receipt, log_file: JobLog) -> None:
         job = self._job
-        is_weak = self._in_search.is_weak if self._in_search else None
-        identity, result = self._stored_or_done(
+        is_weak = self._trial.is_weak if self._trial else None
+        identity, result = self._reuse_or_run(
             self._launch.identities.of_job,
             lambda identity: self._execution.train(identity, self._save, is_weak),
             receipt,
             log_file,
         )
         folds = folds_used(result)
-        if folds and not job.overrides_key("dataset.folds"):  # a method's own choice of split sets its scores apart
+        # If the method chose the folds, its scores must not be ranked with those on the default split.
+        if folds and not job.overrides_key("dataset.folds"):
             receipt.problem = f"{receipt.problem} dataset.folds={folds}".strip()
         receipt.tuned = job.runs_as_searched(result["graph"]["fingerprint"])
         receipt.series = identity.series
@@ -143,18 +144,18 @@ class Attempt:
 
     def _analyse(self, receipt: Receipt, log_file: JobLog) -> None:
         identify = self._launch.identities.of_analysis
-        self._stored_or_done(identify, lambda identity: self._execution.analyse(identity), receipt, log_file)
+        self._reuse_or_run(identify, lambda identity: self._execution.analyse(identity), receipt, log_file)
 
-    def _stored_or_done(
+    def _reuse_or_run(
         self,
         identify: Callable[[Job, str], Identity],
         work: Callable[[Identity], Result],
         receipt: Receipt,
         log_file: JobLog,
     ) -> tuple[Identity, Result]:
-        """Does the work under the folder's lock, unless a sweep finds it stored."""
+        """Reuses the stored result if a sweep finds one. Otherwise calls `work` under the folder's lock."""
         # A graph whose files are unchanged need not be loaded to find the job's folder.
-        fingerprint = self._launch.identities.known_fingerprint(self._job) if self._may_skip else None
+        fingerprint = self._launch.identities.cached_fingerprint(self._job) if self._may_skip else None
         if fingerprint:
             identity = identify(self._job, fingerprint)
             result = self._reuse(identity, receipt)
@@ -173,14 +174,15 @@ class Attempt:
                 receipt.warnings = log_file.warnings
         return identity, result
 
-    def _stored(self, identity: Identity) -> Result | None:
+    def _reusable_result(self, identity: Identity) -> Result | None:
         """The stored result, or None if the job has to run."""
         folder = identity.folder
         lacks_model = self._save and folder.record == RESULT and not (folder.path / WEIGHTS).exists()
         return folder.stored() if self._may_skip and not lacks_model else None
 
     def _reuse(self, identity: Identity, receipt: Receipt) -> Result | None:
-        result = self._stored(identity)
+        """As `_reusable_result`, and marks the receipt as skipped if there is one."""
+        result = self._reusable_result(identity)
         if result is not None:
             receipt.status = "skipped"
             receipt.folder = self._relative_folder(identity)

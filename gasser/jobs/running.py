@@ -8,7 +8,7 @@ from gasser.jobs.launch import Launch
 from gasser.jobs.receipts import Receipt
 from gasser.jobs.resuming import Attempt
 from gasser.jobs.search.running import run_search_trial
-from gasser.jobs.tracking import mean_for_agent
+from gasser.jobs.tracking import log_mean_for_agent
 
 
 def run_settings(launch: Launch, numbers: Iterable[int]) -> None:
@@ -27,16 +27,16 @@ def _run(job: Job, launch: Launch, number: int) -> None:
     if job.search:
         run_search_trial(job, launch, number)
         return
-    jobs = job.per_seed()
-    with mean_for_agent(jobs, launch):
-        for seed_job in jobs:
+    num_settings = job.per_seed()
+    with log_mean_for_agent(num_settings, launch):
+        for seed_job in num_settings:
             Attempt(seed_job, launch, number).run()
 
 
 def skip_stored(launch: Launch) -> list[int]:
-    """Skips the stored settings here, so that no worker starts only to skip. Returns the numbers of the rest."""
+    """Writes receipts for the stored settings, so that they need no worker. Returns the other settings' numbers."""
     pending = []
-    for number in range(launch.jobs):
+    for number in range(launch.num_settings):
         if _is_stored(launch, number):
             run_settings(launch, [number])
         else:
@@ -49,4 +49,4 @@ def _is_stored(launch: Launch, number: int) -> bool:
         job = launch.job(launch.overrides_of(number))
         return not job.search and all(Attempt(seed_job, launch, number).is_stored() for seed_job in job.per_seed())
     except GasserError:
-        return False  # its worker reports it
+        return False  # the worker that runs this setting reports the error

@@ -9,24 +9,24 @@ from gasser.jobs.receipts import Receipt, ranked, read_receipts
 from gasser.results.store import RESULT, Result, read_result
 from gasser.support.text import counted
 
-_BEST_SHOWN = 5
-_FAILURES_SHOWN = 50
+_MAX_BEST_SHOWN = 5
+_MAX_FAILURES_SHOWN = 50
 _STATUSES = ("failed", "pruned", "skipped", "done")  # from worst to best
 
 
 def progress_line(receipt: Receipt, launch: Launch) -> str:
     if receipt.error:
-        ending = f"failed: {receipt.error.splitlines()[0]}"
+        outcome = f"failed: {receipt.error.splitlines()[0]}"
     elif receipt.validation is not None:
-        ending = f"validation {names.shown(receipt.metric, receipt.validation)}"
+        outcome = f"validation {names.shown(receipt.metric, receipt.validation)}"
     elif receipt.status == "pruned":
-        ending = "stopped early"
+        outcome = "stopped early"
     else:
-        ending = receipt.status
+        outcome = receipt.status
     label = _label(receipt, (*launch.swept, "seed"))
     if receipt.kind == "analysis":
         label += " (analysis)"
-    return f"[{receipt.number + 1}/{launch.jobs}] {label}: {ending}{_mark(receipt)}"
+    return f"[{receipt.number + 1}/{launch.num_settings}] {label}: {outcome}{_schedule_note(receipt)}"
 
 
 def summarise_run(launch: Launch) -> None:
@@ -39,8 +39,9 @@ def summarise_run(launch: Launch) -> None:
 
 def _print_result(result: Result, receipt: Receipt) -> None:
     seconds = result["seconds"]
-    trained = counted(result["epochs"], "epoch") if result["epochs"] or not seconds["train"] else "Solved"
-    print(f"{trained} in {seconds['train']:.1f} s; {sum(seconds.values()):.1f} s in all{_mark(receipt)}")
+    is_closed_form = not result["epochs"] and seconds["train"] > 0
+    training = "Solved" if is_closed_form else counted(result["epochs"], "epoch")
+    print(f"{training} in {seconds['train']:.1f} s; {sum(seconds.values()):.1f} s in all{_schedule_note(receipt)}")
     if not result["metrics"]:
         print("The graph has no labels, so nothing was scored.")
         return
@@ -50,28 +51,28 @@ def _print_result(result: Result, receipt: Receipt) -> None:
 
 
 def summarise_sweep(launch: Launch) -> bool:
-    """Returns whether every job ended well."""
+    """Prints the counts, the best settings and the failures. Returns whether no job failed or was left unfinished."""
     receipts = read_receipts(launch.folder)
     jobs = [receipt for receipt in receipts if receipt.kind == "job"] or receipts
     # If a cluster requeued a task, some jobs have two receipts. The better one counts.
-    best_last = sorted(jobs, key=lambda job: _STATUSES.index(job.status))
-    statuses = {(job.number, job.seed): job.status for job in best_last}
+    worst_first = sorted(jobs, key=lambda job: _STATUSES.index(job.status))
+    statuses = {(job.number, job.seed): job.status for job in worst_first}
     counts = Counter(statuses.values())
-    unfinished = launch.jobs - len({job.number for job in jobs})
-    tally = f"\n{counts['done']:,} done, {counts['skipped']:,} skipped (stored already), {counts['failed']:,} failed"
+    unfinished = launch.num_settings - len({job.number for job in jobs})
+    message = f"\n{counts['done']:,} done, {counts['skipped']:,} skipped (stored already), {counts['failed']:,} failed"
     if counts["pruned"]:
-        tally += f", {counts['pruned']:,} stopped early"
-    print(tally + (f", {unfinished:,} not finished. Run the same command again to go on." if unfinished else "."))
+        message += f", {counts['pruned']:,} stopped early"
+    print(message + (f", {unfinished:,} not finished. Run the same command again to go on." if unfinished else "."))
     for search in dict.fromkeys(receipt.search for receipt in receipts):
         _print_best([receipt for receipt in receipts if receipt.search == search], launch)
     _print_warning_counts(receipts)
     failures = [receipt for receipt in receipts if receipt.status == "failed"]
     if failures:
         print("\nFailed, each with the command that repeats it:")
-        for receipt in failures[:_FAILURES_SHOWN]:
+        for receipt in failures[:_MAX_FAILURES_SHOWN]:
             print(f"  {receipt.error}\n    {launch.command(receipt.overrides)}")
-        if len(failures) > _FAILURES_SHOWN:
-            print(f"  and {len(failures) - _FAILURES_SHOWN:,} more, in {launch.folder / 'receipts'}")
+        if len(failures) > _MAX_FAILURES_SHOWN:
+            print(f"  and {len(failures) - _MAX_FAILURES_SHOWN:,} more, in {launch.folder / 'receipts'}")
     if counts["done"] + counts["skipped"]:
         print(f"\nStored in {launch.output_root}, from which gasser-report makes the tables.")
     if any(receipt.search and receipt.validation is not None for receipt in receipts):
@@ -84,10 +85,10 @@ def _print_best(receipts: list[Receipt], launch: Launch) -> None:
     for problem, settings in ranked(receipts).items():
         metric = settings[0].receipt.metric
         print(f"\nBest by validation {names.title(metric)}" + (f", for {problem}:" if problem else ":"))
-        for setting in settings[:_BEST_SHOWN]:
+        for setting in settings[:_MAX_BEST_SHOWN]:
             mean = names.shown(metric, setting.mean, 2)
             spread = "" if setting.deviation is None else f" ± {names.shown(metric, setting.deviation, 2)}"
-            label = _label(setting.receipt, keys) + _mark(setting.receipt)
+            label = _label(setting.receipt, keys) + _schedule_note(setting.receipt)
             print(f"  {mean}{spread}  ({counted(len(setting.scores), 'seed')})  {label}".rstrip())
 
 
@@ -102,7 +103,7 @@ def _print_warning_counts(receipts: list[Receipt]) -> None:
 
 
 def _label(receipt: Receipt, keys: tuple[str, ...]) -> str:
-    """The job's overrides of those keys. A trial goes by its own name and its seed."""
+    """The job's overrides of those keys. For a search's trial, its label and its seed."""
     words = []
     if receipt.trial:
         words.append(receipt.trial)
@@ -111,5 +112,5 @@ def _label(receipt: Receipt, keys: tuple[str, ...]) -> str:
     return " ".join(words)
 
 
-def _mark(receipt: Receipt) -> str:
+def _schedule_note(receipt: Receipt) -> str:
     return " (short schedule)" if receipt.shortened else ""

@@ -23,9 +23,9 @@ from gasser.support.text import spreadsheet_text
 from gasser.tasks.predictor import Columns
 
 # Above this many numbers the embeddings' table is Parquet only: as text it would take minutes and gigabytes.
-_CSV_LIMIT = 2_000_000
-_ROWS_AT_ONCE = 1 << 16
-_ARROW = (pyarrow.Array, pyarrow.ChunkedArray)
+_MAX_CSV_VALUES = 2_000_000
+_BLOCK_ROWS = 1 << 16
+_ARROW_TYPES = (pyarrow.Array, pyarrow.ChunkedArray)
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
@@ -38,14 +38,14 @@ def save_artifacts(folder: Path, outcome: Outcome) -> None:
 
 def save_embeddings(folder: Path, embeddings: Tensor, graph: Graph) -> None:
     rows = embeddings.numpy()
-    with atomic(folder / EMBEDDINGS) as scratch, scratch.open("wb") as file:
-        # Not np.save, whose error on a full disk does not say so.
+    with atomic(folder / EMBEDDINGS) as temporary, temporary.open("wb") as file:
+        # Written by hand, since np.save's error on a full disk does not name the cause.
         header = {"descr": rows.dtype.str, "fortran_order": False, "shape": rows.shape}
         np.lib.format.write_array_header_1_0(file, header)
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            file.write(rows[start : start + _ROWS_AT_ONCE].tobytes())
-    columns = {"id": graph.ids} | {f"z{place}": column for place, column in enumerate(rows.T)}
-    write_table(folder / "embeddings", columns, as_csv=rows.size <= _CSV_LIMIT)
+        for start in range(0, len(rows), _BLOCK_ROWS):
+            file.write(rows[start : start + _BLOCK_ROWS].tobytes())
+    columns = {"id": graph.ids} | {f"z{index}": column for index, column in enumerate(rows.T)}
+    write_table(folder / "embeddings", columns, as_csv=rows.size <= _MAX_CSV_VALUES)
 
 
 def save_changes(folder: Path, outcome: Outcome) -> None:
@@ -62,12 +62,12 @@ def save_changes(folder: Path, outcome: Outcome) -> None:
 
 def write_table(stem: Path, columns: Columns, as_csv: bool = True) -> None:
     """Writes a Parquet file and a CSV file, a block of rows at a time."""
-    # A long column of text is slow to convert, so that is done once for both files.
+    # A long text column is slow to convert to Arrow, so it is converted once for both files.
     columns = {name: pyarrow.array(column) if _is_long_text(column) else column for name, column in columns.items()}
     schema = next(_blocks(columns)).schema
     with (
-        atomic(stem.with_suffix(".parquet")) as scratch,
-        pyarrow.parquet.ParquetWriter(scratch, schema, use_dictionary=False) as writer,
+        atomic(stem.with_suffix(".parquet")) as temporary,
+        pyarrow.parquet.ParquetWriter(temporary, schema, use_dictionary=False) as writer,
     ):
         for block in _blocks(columns):
             writer.write_table(block)
@@ -77,20 +77,21 @@ def write_table(stem: Path, columns: Columns, as_csv: bool = True) -> None:
 
 def _blocks(columns: Columns) -> Iterator[pyarrow.Table]:
     num_rows = len(next(iter(columns.values())))
-    starts = range(0, max(num_rows, 1), _ROWS_AT_ONCE)  # an empty table still needs a block, for its schema
+    starts = range(0, max(num_rows, 1), _BLOCK_ROWS)  # an empty table still needs a block, for its schema
     for start in progress(starts, "blocks", stage="Writing"):
-        parts = {name: column[start : start + _ROWS_AT_ONCE] for name, column in columns.items()}
-        yield pyarrow.table({name: _arrow(part) for name, part in parts.items()})
+        block = {name: column[start : start + _BLOCK_ROWS] for name, column in columns.items()}
+        yield pyarrow.table({name: _to_arrow(column) for name, column in block.items()})
 
 
-def _arrow(column: Any) -> pyarrow.Array:
+def _to_arrow(column: Any) -> pyarrow.Array:
     """Builds the array from raw bytes where it can: `pyarrow.array` imports pandas, which would slow a short job."""
-    if isinstance(column, _ARROW):
+    if isinstance(column, _ARROW_TYPES):
         return column
     if isinstance(column, np.ndarray) and column.dtype.kind in "fiu":
         numbers = pyarrow.py_buffer(np.ascontiguousarray(column))
         return pyarrow.Array.from_buffers(pyarrow.from_numpy_dtype(column.dtype), len(column), [None, numbers])
-    if len(column) == _ROWS_AT_ONCE or not _is_text(column):
+    # A full block means a large table, for which the import costs less than encoding each cell in Python.
+    if len(column) == _BLOCK_ROWS or not _is_text(column):
         return pyarrow.array(column)
     cells = [cell.encode() for cell in column]
     offsets = np.cumsum([0, *map(len, cells)], dtype=np.int32)
@@ -99,31 +100,31 @@ def _arrow(column: Any) -> pyarrow.Array:
 
 def _write_csv(path: Path, columns: Columns) -> None:
     escaped = {}  # the columns with a cell that a spreadsheet would run as a formula
-    needs_quotes = False  # Arrow quotes every text or none
+    needs_quotes = False  # Arrow can only quote all strings or none
     for name, column in columns.items():
-        cells = _distinct_texts(column)  # each once, since a table of links repeats its ids
+        cells = _distinct_texts(column)  # distinct values only, since a table of links repeats its ids
         if any(spreadsheet_text(cell) != cell for cell in cells):
-            texts = column.to_pylist() if isinstance(column, _ARROW) else column
+            texts = column.to_pylist() if isinstance(column, _ARROW_TYPES) else column
             escaped[name] = [spreadsheet_text(text) for text in texts]
         if _NEEDS_QUOTES.search("".join(cells)):
             needs_quotes = True
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(columns)
-    with atomic(path) as scratch, scratch.open("wb") as file:
+    with atomic(path) as temporary, temporary.open("wb") as file:
         file.write(header.getvalue().encode())
         for block in _blocks(columns | escaped):
             pyarrow.csv.write_csv(block, file, options)
 
 
 def _distinct_texts(column: Any) -> list[str]:
-    if isinstance(column, _ARROW):
+    if isinstance(column, _ARROW_TYPES):
         return column.unique().to_pylist()
     return list(set(column)) if _is_text(column[:1]) else []
 
 
 def _is_long_text(column: Any) -> bool:
-    return len(column) > _ROWS_AT_ONCE and _is_text(column[:1])
+    return len(column) > _BLOCK_ROWS and _is_text(column[:1])
 
 
 def _is_text(column: Any) -> bool:

@@ -1,4 +1,4 @@
-"""The versions and the hardware that a job ran with, which it takes to repeat its result exactly."""
+"""The package versions and the hardware that a job ran with, which are needed to reproduce its result exactly."""
 
 import platform
 import subprocess

@@ -1,4 +1,4 @@
-"""Where a job's config, curves and summary go, beside its folder."""
+"""The options of the `logger` group: experiment trackers that get a job's config, curves and summary."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +13,8 @@ from gasser.results.wandb_run import WandbRun
 
 @dataclass(frozen=True)
 class Run:
+    """The callbacks of an open tracker run. By default they do nothing."""
+
     log_epoch: Callable[[dict[str, float]], None] = lambda row: None
     log_summary: Callable[[dict[str, Any]], None] = lambda summary: None
 

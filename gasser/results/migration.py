@@ -1,4 +1,4 @@
-"""Brings what an earlier release stored into today's form. Nothing else knows of an older format."""
+"""Converts files of formats 1 and 2, from earlier releases, to the current format. No other module knows of them."""
 
 import csv
 import io
@@ -16,10 +16,10 @@ Record = dict[str, Any]
 
 _MOVED_CLASSES = {"gasser.frameworks.supervised.Gcn": "gasser.frameworks.supervised.EndToEnd"}
 _AUTO = "gasser.frameworks.auto.Auto"
-_EXACT = "gasser.frameworks.cca_exact.CcaExact"
+_CCA_EXACT = "gasser.frameworks.cca_exact.CcaExact"
 _PROPAGATED = "gasser.frameworks.propagated.Propagated"
-_COMPRESSION = ("weights", "words", "mean", "axes", "squares")
-# Format 2's `auto` named its channels and its choice by their places in these.
+_COMPRESSION_TENSORS = ("weights", "words", "mean", "axes", "squares")
+# Format 2's `auto` stored its channels and its chosen mixture as indices into these two. The names are stored keys.
 _CHANNELS = ["own", "smooth", "profile", "one_step", "two_steps", "outgoing", "incoming"]
 _MIXTURES = {
     "own": {"own": 1},
@@ -30,19 +30,20 @@ _MIXTURES = {
     "curved own": {"own": 1},
     "curved smooth": {"own": 0.5, "smooth": 1},
 }
+# How the second column's name starts, in each table that `gasser-apply` wrote.
 _SECOND_COLUMNS = {"embeddings": "z0", "predictions": "predicted", "clusters": "cluster", "links": "other"}
 _RUNS_HEADER = b"experiment,method,dataset,seed,"
 
 
 def result(stored: Record) -> Record:
-    """A job's result.json."""
+    """Converts a job's result.json. Format 1 had only node classification, and stored no task."""
     if stored["format"] > 1 or "metrics" not in stored:
         return stored
     return stored | {"metric": stored["settings"]["metric"], "choices": stored["choices"] | {"task": "classify"}}
 
 
 def receipt_lines(path: Path) -> list[bytes]:
-    """Formats 1 and 2 have a file for each receipt."""
+    """The JSON text of each receipt in a file. Formats 1 and 2 have one .json file per receipt, not one line."""
     content = path.read_bytes()
     return [content] if path.suffix == ".json" else content.splitlines()
 
@@ -60,7 +61,7 @@ def receipt(stored: Record) -> Record:
 
 
 def runs(stored: "DataFrame") -> "DataFrame":
-    """A runs.csv, read as text."""
+    """Converts a runs.csv that was read as text. Format 1 had no `task` or `control` column."""
     if "task" in stored:
         return stored
     reports = _shipped_reports()
@@ -71,7 +72,7 @@ def runs(stored: "DataFrame") -> "DataFrame":
 
 
 def model(tensors: Record, notes: Record) -> tuple[Record, Record]:
-    """A weights file. The model treats a graph as its own release did, so that it gives the numbers that it gave."""
+    """Converts a weights file. The model keeps its release's preprocessing, so that its outputs do not change."""
     if notes["format"] > 2:
         return tensors, notes
     notes = notes | {
@@ -81,28 +82,32 @@ def model(tensors: Record, notes: Record) -> tuple[Record, Record]:
     }
     if notes["format"] == 1:
         notes["no_head"] = "format 1 stored the encoder alone"
-    moved = {}
+    head_tensors = {}
     if "predictor" in notes:
         if notes["predictor"]["kind"] != "links":
             del notes["predictor"]["top"]
         bias = tensors.pop("head/bias")
-        moved = {"head/weight": tensors.pop("head/weight"), "head/bias": bias}
-        moved |= {"scorer/centre": tensors.pop("head/centre")}
-        moved |= {"scorer/gain": bias.new_ones(1), "scorer/shift": bias.new_zeros(1)}
+        head_tensors = {
+            "head/weight": tensors.pop("head/weight"),
+            "head/bias": bias,
+            "scorer/centre": tensors.pop("head/centre"),
+            "scorer/gain": bias.new_ones(1),
+            "scorer/shift": bias.new_zeros(1),
+        }
         notes |= {"head": {"_target_": "gasser.heads.linear.Linear"}, "normalisation": notes["form"]}
     state, notes["features"] = _blocks(notes["framework"]["_target_"], tensors)
-    return moved | {f"features/{name}": tensor for name, tensor in state.items()}, notes
+    return head_tensors | {f"features/{name}": tensor for name, tensor in state.items()}, notes
 
 
-def _framework(described: Record) -> Record:
-    target = described["_target_"]
-    if target in (_AUTO, _EXACT, _PROPAGATED):  # these took a network's settings, and ignored them
-        return {name: value for name, value in described.items() if name not in ("lr", "weight_decay", "patience")}
-    return described | {"_target_": _MOVED_CLASSES.get(target, target)}
+def _framework(description: Record) -> Record:
+    target = description["_target_"]
+    if target in (_AUTO, _CCA_EXACT, _PROPAGATED):  # these accepted optimiser settings, and ignored them
+        return {name: value for name, value in description.items() if name not in ("lr", "weight_decay", "patience")}
+    return description | {"_target_": _MOVED_CLASSES.get(target, target)}
 
 
 def _schema(stored: Record | None) -> Record:
-    # Structural features followed the order of the rows, and took the weights in their own unit.
+    # `by_id=False` keeps the old structural features, which depended on row order and on the edge weights' unit.
     schema: Record = (stored or {"features": "array"}) | {"by_id": False}
     for column in schema.get("columns", ()):
         if column["kind"] == "date":
@@ -113,10 +118,10 @@ def _schema(stored: Record | None) -> Record:
 
 
 def _blocks(framework: str, weights: Record) -> tuple[Record, Record]:
-    """The blocks' tensors and notes, from the weights of what was one network."""
+    """Splits the old single state dict into feature blocks. Returns their tensors and their notes."""
     if framework == _AUTO:
         return _auto_blocks(weights)
-    if framework == _EXACT:
+    if framework == _CCA_EXACT:
         return _exact_blocks(weights), {"blocks": ["own", "smooth"]}
     if framework == _PROPAGATED:
         return {}, {"blocks": ["propagated"]}
@@ -124,37 +129,40 @@ def _blocks(framework: str, weights: Record) -> tuple[Record, Record]:
 
 
 def _exact_blocks(weights: Record, prefix: str = "") -> Record:
-    own = {f"own/{name}": weights[f"{prefix}compression.{name}"] for name in _COMPRESSION}
-    return own | {"smooth/weight": weights[f"{prefix}weight"], "smooth/length": weights[f"{prefix}length"]}
+    compression = {f"own/{name}": weights[f"{prefix}compression.{name}"] for name in _COMPRESSION_TENSORS}
+    return compression | {"smooth/weight": weights[f"{prefix}weight"], "smooth/length": weights[f"{prefix}length"]}
 
 
 def _auto_blocks(weights: Record) -> tuple[Record, Record]:
-    directed, smooth, choice = weights["flags"]
-    blocks = _CHANNELS if directed else _CHANNELS[: _CHANNELS.index("outgoing")]
+    is_directed, is_smooth_simplest, mixture_index = weights["flags"]
+    blocks = _CHANNELS if is_directed else _CHANNELS[: _CHANNELS.index("outgoing")]
     tensors = _exact_blocks(weights, "exact.")
-    tensors |= {"profile/quantiles": weights["profile.quantiles"], "profile/directed": directed.bool()}
+    tensors |= {"profile/quantiles": weights["profile.quantiles"], "profile/directed": is_directed.bool()}
     tensors |= {"frequencies": weights["frequencies"]}
     for name, length in zip(blocks, weights["lengths"], strict=False):
         tensors[f"lengths/{name}"] = length
+    width = len(weights["frequencies"]) // 2
     for name in blocks[blocks.index("one_step") :]:
-        tensors[f"{name}/width"] = choice.new_tensor(len(weights["frequencies"]) // 2).long()
-    name, mixed = list(_MIXTURES.items())[int(choice)]
-    curved = name.startswith("curved")
-    chosen = {"name": name, "meaning": name, "weights": mixed, "narrow": curved or name == "all", "curved": curved}
-    return tensors, {"blocks": blocks, "choice": chosen, "simplest": "smooth" if smooth else "own", "local": []}
+        tensors[f"{name}/width"] = mixture_index.new_tensor(width).long()
+    name, mixture_weights = list(_MIXTURES.items())[int(mixture_index)]
+    is_curved = name.startswith("curved")
+    is_narrow = is_curved or name == "all"
+    choice = {"name": name, "meaning": name, "weights": mixture_weights, "narrow": is_narrow, "curved": is_curved}
+    simplest = "smooth" if is_smooth_simplest else "own"
+    return tensors, {"blocks": blocks, "choice": choice, "simplest": simplest, "local": []}
 
 
 def unlisted_report(folder: Path) -> bool:
-    """Whether `gasser-report` filled this folder before it kept a list of its files."""
-    if not _starts_with(folder / "runs.csv", _RUNS_HEADER):
+    """Whether an earlier release's `gasser-report`, which kept no manifest of its files, wrote this folder."""
+    if not _file_starts_with(folder / "runs.csv", _RUNS_HEADER):
         return False
-    return folder.name == "report" or _starts_with(folder / "report.md", b"# gasser report")
+    return folder.name == "report" or _file_starts_with(folder / "report.md", b"# gasser report")
 
 
 def unlisted_predictions(folder: Path) -> list[str]:
-    """The files that `gasser-apply` wrote here before it kept a list, known by their columns and their line ends."""
+    """The files that an earlier `gasser-apply`, which kept no manifest, wrote: recognised by columns and CRLF."""
     embeddings = _parquet_columns(folder / "embeddings.parquet")
-    if len(embeddings) < 2 or embeddings != ["id", *(f"z{place}" for place in range(len(embeddings) - 1))]:
+    if len(embeddings) < 2 or embeddings != ["id", *(f"z{index}" for index in range(len(embeddings) - 1))]:
         return []
     names = ["embeddings.npy", "embeddings.parquet"]
     for table, second_column in _SECOND_COLUMNS.items():
@@ -163,13 +171,13 @@ def unlisted_predictions(folder: Path) -> list[str]:
             continue
         header = io.StringIO()
         csv.writer(header).writerow(columns)
-        if _starts_with(folder / f"{table}.csv", header.getvalue().encode()):
+        if _file_starts_with(folder / f"{table}.csv", header.getvalue().encode()):
             names += [f"{table}.parquet", f"{table}.csv"]
     return names
 
 
 def _parquet_columns(path: Path) -> list[str]:
-    """No columns for a file that is absent, damaged or written by pandas."""
+    """The file's column names. Empty if it is missing, damaged or written by pandas, which adds metadata."""
     import pyarrow.parquet
 
     try:
@@ -179,7 +187,7 @@ def _parquet_columns(path: Path) -> list[str]:
     return [] if schema.metadata else schema.names
 
 
-def _starts_with(path: Path, start: bytes) -> bool:
+def _file_starts_with(path: Path, start: bytes) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -187,4 +195,5 @@ def _starts_with(path: Path, start: bytes) -> bool:
 
 
 def _shipped_reports() -> dict[str, Record]:
+    """The `report:` block of each shipped method, by the method's name."""
     return {path.stem: yaml.safe_load(path.read_bytes())["report"] for path in CONF.glob("method/*.yaml")}

@@ -1,4 +1,4 @@
-"""Trained models on disk: weights in safetensors, and the settings that rebuild them as JSON."""
+"""Saves and loads trained models. A file is a `Bundle`: named tensors in safetensors, and JSON `notes` for all else."""
 
 import dataclasses
 import inspect
@@ -39,7 +39,7 @@ from gasser.tasks.seen import Seen
 
 log = logging.getLogger(__name__)
 
-_IMPORTABLE = (
+_IMPORTABLE_PREFIXES = (
     "gasser.frameworks.",
     "gasser.encoders.",
     "gasser.augmentations.",
@@ -57,14 +57,14 @@ class StoredModel(NamedTuple):
 
 def save_model(trained: Trained, path: Path, predictor: BasePredictor | None = None) -> None:
     method, state = trained.method, trained.features.state()
-    # An augmentation matters after training only if it changes what the encoder sees at inference.
-    matters = type(method.augmentation).inference_view is not Augmentation.inference_view
+    # The augmentation is stored only if it changes what the encoder sees at inference.
+    affects_inference = type(method.augmentation).inference_view is not Augmentation.inference_view
     tensors = prefixed("features", state.tensors)
     notes: dict[str, Any] = {
         "format": FORMAT,
         "framework": _describe(method.framework),
         "encoder": _describe(method.encoder),
-        "augmentation": _describe(method.augmentation if matters else NoAugmentation()),
+        "augmentation": _describe(method.augmentation if affects_inference else NoAugmentation()),
         "num_features": trained.num_features,
         "num_classes": trained.num_classes,
         "scaling": dataclasses.asdict(trained.scaling),
@@ -89,7 +89,7 @@ def load_model(path: Path) -> StoredModel:
         _rebuild(notes["augmentation"], Augmentation),
     )
     num_features, num_classes = notes["num_features"], notes["num_classes"]
-    widths = notes["features"].get("widths")  # of each path's graph
+    widths = notes["features"].get("widths")  # with metapaths, the number of features of each one's graph
     if widths is None:
         features = method.build(num_features, num_classes, seed=0)
     else:
@@ -97,7 +97,7 @@ def load_model(path: Path) -> StoredModel:
     features.load_state(Bundle(below("features", stored.tensors), notes["features"]))
     scaling = Scaling(**notes["scaling"])
     trained = Trained(method, features, num_features, num_classes, scaling, notes["schema"], notes["summary"])
-    predictor = _predictor(stored) if "predictor" in notes else None
+    predictor = _load_predictor(stored) if "predictor" in notes else None
     return StoredModel(trained, predictor, notes.get("no_head", NO_LABELS))
 
 
@@ -119,19 +119,19 @@ def _read(path: Path) -> Bundle:
 def _predictor_bundle(predictor: BasePredictor) -> Bundle:
     names = ("kind", "names", "top", "two_kinds", "importance", "positive")
     notes = {"predictor": {name: getattr(predictor, name) for name in names if hasattr(predictor, name)}}
-    tensors = _tensors("seen", predictor.seen) | _tensors("predictor", predictor)
+    tensors = _tensor_attributes("seen", predictor.seen) | _tensor_attributes("predictor", predictor)
     if isinstance(predictor, Predictor):
         scorer = _scorer_bundle(predictor.scorer)
         return Bundle({**tensors, **scorer.tensors}, notes | scorer.notes)
     assert isinstance(predictor, BlendedPredictor)
     blends = []
-    for place, portable in enumerate(predictor.portable):
+    for blend_index, portable in enumerate(predictor.portable):
         members = []
-        for number, member in enumerate(portable.blend.members):
+        for member_index, member in enumerate(portable.blend.members):
             scorer = _scorer_bundle(member.scorer)
-            tensors |= prefixed(f"blend {place}/member {number}", scorer.tensors)
+            tensors |= prefixed(f"blend {blend_index}/member {member_index}", scorer.tensors)
             members.append({"candidate": member.candidate.notes(), "share": member.share, **scorer.notes})
-        tensors |= _tensors(f"offsets {place}", portable)
+        tensors |= _tensor_attributes(f"offsets {blend_index}", portable)
         blends.append(
             {
                 "members": members,
@@ -140,12 +140,12 @@ def _predictor_bundle(predictor: BasePredictor) -> Bundle:
                 "note": portable.note,
             }
         )
-    return Bundle(tensors | _tensors("own", predictor.own), notes | {"blends": blends})
+    return Bundle(tensors | _tensor_attributes("own", predictor.own), notes | {"blends": blends})
 
 
-def _tensors(prefix: str, holder: object) -> dict[str, Tensor]:
-    """The attributes of `holder` that are tensors, named below the prefix."""
-    fields = {} if holder is None else vars(holder)
+def _tensor_attributes(prefix: str, owner: object) -> dict[str, Tensor]:
+    """The tensor attributes of `owner`, with keys such as PREFIX/NAME."""
+    fields = {} if owner is None else vars(owner)
     return prefixed(prefix, {name: value for name, value in fields.items() if isinstance(value, Tensor)})
 
 
@@ -160,11 +160,11 @@ def _scorer_bundle(scorer: Scorer) -> Bundle:
 
 
 def _check_restorable(head: Head, width: int) -> None:
-    """Refuses a head that keeps some of what it learnt outside its tensors: once loaded, it would predict wrongly."""
+    """Refuses a user's head that keeps learnt state outside its tensors, since it would predict wrongly once loaded."""
     arguments = _describe(head)
     name = arguments.pop("_target_")
     if "_lost_" in arguments:
-        return  # loading refuses it
+        return  # `_rebuild` refuses this head at loading
     refusal = GasserError(
         f"{name} cannot be stored, since not all that it learns is in attributes that are tensors. Put it there, or "
         "score it with save=false."
@@ -173,31 +173,33 @@ def _check_restorable(head: Head, width: int) -> None:
     try:
         restored = type(head)(**arguments)
         restored.load_state(head.state())
-        same = torch.allclose(restored.scores(rows), head.scores(rows), equal_nan=True)
+        has_same_scores = torch.allclose(restored.scores(rows), head.scores(rows), equal_nan=True)
     except Exception as error:
         raise refusal from error
-    if not same:
+    if not has_same_scores:
         raise refusal
 
 
-def _predictor(stored: Bundle) -> BasePredictor:
-    seen, own = below("seen", stored.tensors), below("own", stored.tensors)
-    fields = stored.notes["predictor"] | below("predictor", stored.tensors) | {"seen": Seen(**seen) if seen else None}
+def _load_predictor(stored: Bundle) -> BasePredictor:
+    seen = below("seen", stored.tensors)
+    fields = stored.notes["predictor"] | below("predictor", stored.tensors)
+    fields["seen"] = Seen(**seen) if seen else None
     if "blends" not in stored.notes:
-        kind = LinkPredictor if fields["kind"] == "links" else Predictor
-        return kind(scorer=_scorer(stored), **fields)
+        cls = LinkPredictor if fields["kind"] == "links" else Predictor
+        return cls(scorer=_load_scorer(stored), **fields)
     portable = []
-    for place, blend in enumerate(stored.notes["blends"]):
+    for blend_index, blend in enumerate(stored.notes["blends"]):
         members = []
-        for number, member in enumerate(blend["members"]):
-            scorer = _scorer(Bundle(below(f"blend {place}/member {number}", stored.tensors), member))
+        for member_index, member in enumerate(blend["members"]):
+            scorer = _load_scorer(Bundle(below(f"blend {blend_index}/member {member_index}", stored.tensors), member))
             members.append(Member(Candidate(**member["candidate"]), scorer, member["share"]))
-        offsets = stored.tensors.get(f"offsets {place}/offsets")
+        offsets = stored.tensors.get(f"offsets {blend_index}/offsets")
         portable.append(Portable(Blend(members, blend["gain"]), offsets, blend["least_share"], blend["note"]))
+    own = below("own", stored.tensors)  # the examples of the graph that it was trained on
     return BlendedPredictor(portable=portable, own=Seen(**own) if own else None, **fields)
 
 
-def _scorer(stored: Bundle) -> Scorer:
+def _load_scorer(stored: Bundle) -> Scorer:
     head = _rebuild(stored.notes["head"], Head)
     head.load_state(below("head", stored.tensors))
     tensors = below("scorer", stored.tensors)
@@ -213,43 +215,42 @@ def is_model(path: Path) -> bool:
 
 
 def _describe(component: object) -> dict[str, Any]:
-    """Its class and arguments. Those that JSON cannot hold are listed under `_lost_`, so that loading can refuse."""
-    kind = type(component)
-    described: dict[str, Any] = {"_target_": f"{kind.__module__}.{kind.__name__}"}
-    for name in inspect.signature(kind).parameters:
+    """The component's class and constructor arguments. Any that JSON cannot hold are named under `_lost_`."""
+    cls = type(component)
+    description: dict[str, Any] = {"_target_": f"{cls.__module__}.{cls.__name__}"}
+    for name in inspect.signature(cls).parameters:
         if not hasattr(component, name):
             continue
         try:
-            described[name] = json.loads(json.dumps(getattr(component, name), default=_plain))
+            description[name] = json.loads(json.dumps(getattr(component, name), default=_to_json_value))
         except TypeError:
-            described.setdefault("_lost_", []).append(name)
-            log.warning("%s's %s is no plain value, so gasser.load cannot rebuild this model.", kind.__name__, name)
-    return described
+            description.setdefault("_lost_", []).append(name)
+            log.warning("%s's %s is no plain value, so gasser.load cannot rebuild this model.", cls.__name__, name)
+    return description
 
 
-def _plain(value: Any) -> Any:
+def _to_json_value(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else os.fspath(value)
 
 
 def _rebuild(description: dict[str, Any], base: type) -> Any:
+    """Builds the component that `_describe` described. It must be a subclass of `base`."""
     arguments = dict(description)
-    kind = _known_class(arguments.pop("_target_"), base)
+    cls = _trusted_class(arguments.pop("_target_"), base)
     lost = arguments.pop("_lost_", None)
     if lost:
-        raise GasserError(
-            f"{kind.__name__}'s {lost[0]} could not be stored: make it text or a number, and train again."
-        )
-    if issubclass(kind, Pyg) and "." in arguments["model"]:
-        _known_class(arguments["model"], nn.Module)
-    return kind(**arguments)
+        raise GasserError(f"{cls.__name__}'s {lost[0]} could not be stored: make it text or a number, and train again.")
+    if issubclass(cls, Pyg) and "." in arguments["model"]:
+        _trusted_class(arguments["model"], nn.Module)
+    return cls(**arguments)
 
 
-def _known_class(path: str, base: type) -> type:
-    """A file may name gasser's or PyG's own classes, or a user's that is imported already: it can run nothing else."""
+def _trusted_class(path: str, base: type) -> type:
+    """Looks up a class. Only gasser's and PyG's modules are imported, so that a model file cannot run other code."""
     module, _, name = path.rpartition(".")
-    if f"{module}.".startswith(_IMPORTABLE):
+    if f"{module}.".startswith(_IMPORTABLE_PREFIXES):
         import_module(module)
-    kind = getattr(sys.modules.get(module), name, None)
-    if not (isinstance(kind, type) and issubclass(kind, base)):
+    cls = getattr(sys.modules.get(module), name, None)
+    if not (isinstance(cls, type) and issubclass(cls, base)):
         raise GasserError(f"This model was trained with {path}. In Python, import {module} before gasser.load.")
-    return kind
+    return cls

@@ -9,8 +9,9 @@ from pathlib import Path
 from gasser.errors import GasserError
 from gasser.support.files import file_digest, read_json, write_json
 
-_LIST = ".gasser-files.json"  # for each file that gasser wrote: its digest, and its origin (what it was written for)
-NO_ORIGIN = ""  # of a file that is not on the list
+# Maps each file that gasser wrote to its digest and its origin, which labels the command or source that it came from.
+_MANIFEST = ".gasser-files.json"
+NO_ORIGIN = ""  # the origin of a file that is not in the manifest
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,10 @@ class OwnedFolder:
     path: Path
     flag: str  # the command line's flag for this folder, for messages
     inputs: Iterable[Path] = ()  # the command's input files, which are never replaced
-    unlisted: Callable[[str], bool] = lambda name: False  # whether a file is ours, in a folder that has no list
+    unlisted: Callable[[str], bool] = lambda name: False  # whether gasser wrote a file, if the folder has no manifest
 
     def check(self, names: Iterable[str]) -> None:
+        """Raises if writing these files would replace one that gasser did not write."""
         for name in names:
             if (self.path / name).exists() and not self._is_ours(name):
                 raise GasserError(
@@ -30,35 +32,36 @@ class OwnedFolder:
 
     @contextmanager
     def writing(self, origin: str, stale: Callable[[str], bool]) -> Iterator[Path]:
-        """Yields a scratch folder, whose files then move in. Our older files are deleted if their origin is `stale`."""
+        """Yields a temporary folder, then moves its files in. Deletes gasser's older files whose origin is `stale`."""
         self.path.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".gasser-", dir=self.path) as scratch:
             yield Path(scratch)
             written = {path.name: [file_digest(path), origin] for path in Path(scratch).iterdir()}
             self.check(written)
-            listed = self._listed() or {}
+            manifest = self._read_manifest() or {}
             for path in self.path.iterdir():
-                _, older_origin = listed.get(path.name, ["", NO_ORIGIN])
+                _, older_origin = manifest.get(path.name, ["", NO_ORIGIN])
                 if path.name not in written and stale(older_origin) and self._is_ours(path.name):
                     path.unlink()
             for name in written:
                 Path(scratch, name).replace(self.path / name)
-            remaining = {name: entry for name, entry in listed.items() if (self.path / name).exists()}
-            write_json(self.path / _LIST, remaining | written)
+            remaining = {name: entry for name, entry in manifest.items() if (self.path / name).exists()}
+            write_json(self.path / _MANIFEST, remaining | written)
 
-    def _listed(self) -> dict[str, list[str]] | None:
-        """Each file's digest and origin."""
+    def _read_manifest(self) -> dict[str, list[str]] | None:
+        """Each file's digest and origin, or None if there is no readable manifest."""
         try:
-            return dict(read_json(self.path / _LIST))
+            return dict(read_json(self.path / _MANIFEST))
         except (FileNotFoundError, ValueError, TypeError):
             return None
 
     def _is_ours(self, name: str) -> bool:
+        """Whether gasser wrote the file, it is unchanged since, and it is not an input."""
         path = self.path / name
         if not path.is_file() or any(source.exists() and path.samefile(source) for source in self.inputs):
             return False
-        listed = self._listed()
-        if listed is None:
+        manifest = self._read_manifest()
+        if manifest is None:
             return self.unlisted(name)
-        listed_digest, _ = listed.get(name, ["", NO_ORIGIN])
-        return listed_digest == file_digest(path)
+        recorded_digest, _ = manifest.get(name, ["", NO_ORIGIN])
+        return recorded_digest == file_digest(path)

@@ -1,4 +1,4 @@
-"""What a logger is told about a job."""
+"""Describes a job to an experiment tracker."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,5 +12,5 @@ class RunInfo:
     config: dict[str, Any]
     folder: Path
     output_root: Path
-    launch: Path | None = None  # a folder that the jobs of one command share
-    part: str | None = None  # a short id among its command's runs; None for the only run, or for their mean
+    launch_folder: Path | None = None  # shared by the jobs of one command
+    job_id: str | None = None  # a short id if the command has several runs; None for an only run, or for their mean

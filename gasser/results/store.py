@@ -12,7 +12,7 @@ from gasser.errors import GasserError
 from gasser.results import migration
 from gasser.support.files import read_json, write_json
 
-FORMAT = 3
+FORMAT = 3  # the version of the stored files' layout
 # Part of every job's id. Raise it when results change through code that no configured component imports.
 REVISION = 1
 
@@ -32,8 +32,8 @@ class JobFolder:
     record: str = RESULT
 
     @classmethod
-    def named(cls, root: Path, words: list[str], job_id: str, record: str = RESULT) -> "JobFolder":
-        name = re.sub(r"[^\w.-]", "_", "-".join(words))[:120]
+    def named(cls, root: Path, name_parts: list[str], job_id: str, record: str = RESULT) -> "JobFolder":
+        name = re.sub(r"[^\w.-]", "_", "-".join(name_parts))[:120]
         parent = "jobs" if record == RESULT else "analyses"
         return cls(root / parent / f"{name}-{job_id}", record)
 
@@ -42,6 +42,7 @@ class JobFolder:
         return FileLock(self.path / ".lock")
 
     def stored(self) -> Result | None:
+        """The folder's result, or None if it is missing or unreadable."""
         try:
             return read_result(self.path / self.record)
         except (FileNotFoundError, GasserError):
@@ -50,8 +51,8 @@ class JobFolder:
     def store(self, result: Result) -> None:
         write_json(self.path / self.record, {"format": FORMAT, **result})
         shutil.rmtree(self.path / "checkpoint", ignore_errors=True)
-        for left_by_a_kill in self.path.glob(".*.part"):
-            left_by_a_kill.unlink()
+        for partial_file in self.path.glob(".*.part"):  # left by a write that was killed
+            partial_file.unlink()
 
 
 def read_result(path: Path) -> Result:
@@ -66,6 +67,7 @@ def read_result(path: Path) -> Result:
 
 
 def folds_used(result: Result) -> int | None:
-    """`dataset.folds`, if a job on one graph was scored on that many. A set's folds never depend on the method."""
+    """`dataset.folds`, if the job was scored on that many folds. None for a set of graphs, whose folds are fixed."""
     folds = result["settings"]["dataset"].get("folds")
-    return folds if "graphs" not in result["graph"] and folds == len(result["splits"]) else None
+    is_graph_set = "graphs" in result["graph"]
+    return folds if not is_graph_set and folds == len(result["splits"]) else None

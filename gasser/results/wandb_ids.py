@@ -1,4 +1,4 @@
-"""Which W&B run a job continues, so that an interrupted job stays one run and a finished run is left alone."""
+"""Chooses a job's W&B run id, so that an interrupted job resumes its run and a finished run is never reused."""
 
 import uuid
 from contextlib import suppress
@@ -9,7 +9,7 @@ from gasser.support.files import read_json, write_json
 
 
 class RunIds:
-    """Remembers, in a job's folder, its last run: one for each id that was requested, and one without an id."""
+    """Records a job's last run in its folder, separately for each WANDB_RUN_ID that the user requested, or for none."""
 
     def __init__(self, folder: Path, requested_id: str | None) -> None:
         self._path = folder / "wandb-runs.json"
@@ -19,15 +19,15 @@ class RunIds:
             self._runs = dict(read_json(self._path))
 
     def choose(self) -> tuple[str, str | None]:
-        """An id, and W&B's `resume` setting for it."""
+        """Returns the run id, and the `resume` argument of `wandb.init` for it."""
         last = self._runs.get(self._requested_id)
         if last and not last["finished"]:
             return last["id"], "allow"
         if self._requested_id and not last:
             return self._requested_id, "never"
-        return self.new(), None
+        return self.new_id(), None
 
-    def new(self) -> str:
+    def new_id(self) -> str:
         random_id = uuid.uuid4().hex[:12]
         return f"{self._requested_id}-{random_id}" if self._requested_id else random_id
 

@@ -1,4 +1,4 @@
-"""One W&B run, from start to finish. Whatever goes wrong in it is a warning."""
+"""One W&B run, from start to finish. An error in W&B becomes a warning, and never fails the job."""
 
 import itertools
 import logging
@@ -19,7 +19,7 @@ from gasser.support.imports import uncollected
 log = logging.getLogger(__name__)
 
 # The user's own environment variables win over these.
-_DEFAULTS = {
+_DEFAULT_VARIABLES = {
     "WANDB_INIT_TIMEOUT": "10",
     "WANDB_FINISH_TIMEOUT": "30",
     "WANDB_FINISH_TIMEOUT_RAISES": "true",
@@ -28,32 +28,32 @@ _DEFAULTS = {
     "WANDB_CONSOLE": "off",
     "WANDB_DISABLE_GIT": "true",
 }
-# Hidden from W&B, which would apply them to every run of the process, or keep a failed run in an agent's service.
-_HIDDEN = ("WANDB_RUN_ID", "WANDB_SWEEP_ID", "WANDB_SWEEP_PARAM_PATH", "WANDB_SERVICE")
+# Unset while W&B runs. It would apply them to every run of the process, or keep a failed run in an agent's service.
+_HIDDEN_VARIABLES = ("WANDB_RUN_ID", "WANDB_SWEEP_ID", "WANDB_SWEEP_PARAM_PATH", "WANDB_SERVICE")
 
 
-def agent_run() -> str | None:
+def agent_run_id() -> str | None:
     """The id of the run that W&B's sweep agent started this command for."""
     return os.environ.get("WANDB_RUN_ID") if os.environ.get("WANDB_SWEEP_ID") else None
 
 
 class WandbRun:
-    """`user_arguments` holds the arguments of `wandb.init` that the user set as `logger.*` keys."""
+    """Logs one job to W&B. `user_arguments` holds the arguments of `wandb.init` that were set as `logger.*` keys."""
 
     def __init__(self, info: RunInfo, mode: str | None, user_arguments: dict[str, Any]) -> None:
         self._info = info
         self._mode = mode
         self._user_arguments = user_arguments
         self._user_variables = {name: value for name, value in _wandb_environment().items() if value}
-        self._for_agent = agent_run() is not None and info.part is None
+        self._is_agent_run = agent_run_id() is not None and info.job_id is None
         requested_id = self._user_variables.get("WANDB_RUN_ID")
-        if requested_id and info.part:
-            requested_id = f"{requested_id}-{info.part}"
+        if requested_id and info.job_id:
+            requested_id = f"{requested_id}-{info.job_id}"
         self._ids = RunIds(info.folder, requested_id)
-        self._outage = info.launch / "wandb-offline" if info.launch else None
+        self._outage_file = info.launch_folder / "wandb-offline" if info.launch_folder else None
         self._run: Any = None
         self._steps = itertools.count()
-        self._logging = False
+        self._is_logging = False
 
     @contextmanager
     def opened(self) -> Iterator[Self]:
@@ -79,27 +79,29 @@ class WandbRun:
 
     def _send(self, call: Callable[[], None]) -> None:
         try:
-            if self._logging:
+            if self._is_logging:
                 call()
         except Exception as error:
-            self._logging = False
+            self._is_logging = False
             log.warning("W&B stopped logging (%s), so its run of this job is incomplete.", _cause(error))
 
     @contextmanager
     def _session(self) -> Iterator[None]:
-        """W&B reads its variables once a session, so each run gets a session of its own."""
+        """Sets the WANDB_* variables for one run. W&B reads them once per session, so the session ends with the run."""
         # W&B's service would otherwise write its own logs to the user's home.
         folders = {"WANDB_DIR": self._info.folder, "WANDB_CACHE_DIR": self._info.output_root / ".wandb"}
-        variables = _DEFAULTS | {name: str(path.resolve()) for name, path in folders.items()} | self._user_variables
+        variables = (
+            _DEFAULT_VARIABLES | {name: str(path.resolve()) for name, path in folders.items()} | self._user_variables
+        )
         if self._mode:
             variables["WANDB_MODE"] = self._mode
-        before = _wandb_environment()
-        _set_wandb_environment({name: value for name, value in variables.items() if name not in _HIDDEN})
+        original_variables = _wandb_environment()
+        _set_wandb_environment({name: value for name, value in variables.items() if name not in _HIDDEN_VARIABLES})
         try:
             yield
         finally:
             _end_session()
-            _set_wandb_environment(before)
+            _set_wandb_environment(original_variables)
 
     def _start(self) -> None:
         with uncollected():
@@ -108,23 +110,23 @@ class WandbRun:
         settings = wandb.setup().settings
         if settings.mode == "disabled":
             return
-        arguments = self._arguments(settings)
-        continued = arguments["resume"] == "allow"
+        arguments = self._init_arguments(settings)
+        is_resumed = arguments["resume"] == "allow"
         if settings.mode not in ("offline", "dryrun"):
-            self._run = self._online(arguments)
+            self._run = self._try_online(arguments)
         if self._run is None:
             arguments |= {"mode": "offline", "resume": None}
             self._run = wandb.init(**arguments, settings=self._settings(offline=True))
-        self._logging = True
+        self._is_logging = True
         self._remember(finished=False)
-        if continued:
-            self._drop_earlier_tries()
+        if is_resumed:
+            self._delete_earlier_attempts()
         if self._run.offline:
             log.info("W&B is offline. To upload this run: %s", self._sync_command())
         else:
             log.info("W&B: %s", self._run.url)
 
-    def _arguments(self, settings: Any) -> dict[str, Any]:
+    def _init_arguments(self, settings: Any) -> dict[str, Any]:
         arguments = {
             "project": settings.project or "gasser",
             "name": settings.run_name or self._info.name,
@@ -133,7 +135,7 @@ class WandbRun:
         }
         user_arguments = dict(self._user_arguments)
         run_id, resume = self._ids.choose()
-        if self._for_agent:
+        if self._is_agent_run:
             # The agent has created this run already, in its sweep's project.
             ignored = [f"logger.{name}" for name in ("project", "entity") if name in user_arguments]
             if ignored:
@@ -144,21 +146,21 @@ class WandbRun:
             if resume != "allow":
                 resume = None
             parameters_path = self._user_variables.get("WANDB_SWEEP_PARAM_PATH")
-            arguments["config"] = _with_parameters(self._info.config, parameters_path)
-        elif settings.resume and self._info.part is None:
+            arguments["config"] = _with_sweep_parameters(self._info.config, parameters_path)
+        elif settings.resume and self._info.job_id is None:
             run_id = self._user_variables.get("WANDB_RUN_ID", run_id)
-            resume = None  # so that the user's WANDB_RESUME holds
+            resume = None  # so that the user's WANDB_RESUME applies
         return arguments | user_arguments | {"id": run_id, "resume": resume}
 
     def _settings(self, offline: bool) -> dict[str, Any]:
         settings: dict[str, Any] = {}
-        if self._for_agent:
+        if self._is_agent_run:
             settings["sweep_id"] = self._user_variables["WANDB_SWEEP_ID"]
         if offline:
             settings["x_disable_meta"] = True
         return settings
 
-    def _online(self, arguments: dict[str, Any]) -> Any:
+    def _try_online(self, arguments: dict[str, Any]) -> Any:
         """Starts an online run. Returns None if the run has to be offline."""
         import wandb
 
@@ -167,12 +169,12 @@ class WandbRun:
                 if self._mode:
                     log.warning("W&B has no key, so this run stays offline. Run `wandb login` to go online.")
                 return None
-            if self._outage is None or not self._outage.exists():
+            if self._outage_file is None or not self._outage_file.exists():
                 return self._init_online(arguments)
-            cause = self._outage.read_text(encoding="utf-8")
+            cause = self._outage_file.read_text(encoding="utf-8")
         except Exception as error:
             cause = _cause(error)
-            self._note_outage(cause)
+            self._record_outage(cause)
             _end_session()  # its service still holds the run's id
         log.warning(
             "W&B's server failed (%s), so this run stays offline; its log has the command that uploads it. "
@@ -190,7 +192,7 @@ class WandbRun:
             if arguments["resume"] != "never":
                 raise
         log.warning("W&B has that WANDB_RUN_ID already, so this job gets a new run. WANDB_RESUME=allow continues it.")
-        arguments |= {"id": self._ids.new(), "resume": None}
+        arguments |= {"id": self._ids.new_id(), "resume": None}
         return self._init_online(arguments)
 
     def _finish(self, finished: bool) -> None:
@@ -199,11 +201,11 @@ class WandbRun:
             self._run.finish(exit_code=0 if finished else 1)
         except Exception as error:
             if isinstance(error, TimeoutError):
-                self._note_outage(_cause(error))
+                self._record_outage(_cause(error))
             log.warning("W&B could not finish (%s). To upload the rest: %s", _cause(error), self._sync_command())
 
-    def _drop_earlier_tries(self) -> None:
-        """Deletes this run's earlier offline folders. It logs their epochs again, and uploading one would undo it."""
+    def _delete_earlier_attempts(self) -> None:
+        """Deletes this run's earlier offline folders. Their epochs are logged again, and syncing one would undo it."""
         folder = Path(self._run.dir).parent
         for earlier in set(folder.parent.glob(f"offline-run-*-{self._run.id}")) - {folder}:
             shutil.rmtree(earlier, ignore_errors=True)
@@ -212,18 +214,18 @@ class WandbRun:
         with suppress(OSError):  # on a full disk, the job's own writes report the cause
             self._ids.remember(self._run.id, finished)
 
-    def _note_outage(self, cause: str) -> None:
-        """Leaves a file that sends the command's other jobs offline at once, so that they do not wait too."""
-        if self._outage is not None:
+    def _record_outage(self, cause: str) -> None:
+        """Writes a file that makes the command's other jobs start offline, without waiting for the server."""
+        if self._outage_file is not None:
             with suppress(OSError):
-                self._outage.write_text(cause, encoding="utf-8")
+                self._outage_file.write_text(cause, encoding="utf-8")
 
     def _sync_command(self) -> str:
         online = [] if self._run.offline else ["--include-online"]
         return shlex.join(["wandb", "sync", *online, str(Path(self._run.dir).parent)])
 
 
-def _with_parameters(config: dict[str, Any], path: str | None) -> dict[str, Any]:
+def _with_sweep_parameters(config: dict[str, Any], path: str | None) -> dict[str, Any]:
     """Adds the sweep's parameters at the config's top level. A group of the same name moves below `settings`."""
     stored = yaml.safe_load(Path(path).read_bytes()) if path else {}
     parameters = {name: entry["value"] for name, entry in stored.items() if name != "wandb_version"}
@@ -244,7 +246,7 @@ def _set_wandb_environment(variables: dict[str, str]) -> None:
 
 
 def _end_session() -> None:
-    with suppress(Exception, SystemExit):  # W&B exits if its service did
+    with suppress(Exception, SystemExit):  # W&B raises SystemExit if its service has died
         import wandb
 
         wandb.run = None  # a run whose service died would stay the current one

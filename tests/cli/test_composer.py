@@ -11,7 +11,7 @@ from gasser.config import composing, overrides
 from gasser.config.composer import Composer
 from gasser.config.job import Job
 from gasser.errors import GasserError
-from gasser.jobs.launchers import shares
+from gasser.jobs.launchers import split_evenly
 from gasser.jobs.plan import plan
 
 COMPOSER = Composer()
@@ -99,18 +99,18 @@ def test_a_sweep_has_hydras_jobs_in_hydras_order():
     lines = ["dataset=cora,actor", "framework.lr=1e-3,1e-2", "seed=range(3)", "encoder.hidden=[4,2],8", "metric='a b'"]
     launch, _ = plan(lines, True, [], ["gasser"])
     (expected,) = BasicSweeper.split_arguments([overrides.parse(line) for line in lines], None)
-    assert [launch.overrides_of(number) for number in range(launch.jobs)] == expected
+    assert [launch.overrides_of(number) for number in range(launch.num_settings)] == expected
 
 
 def test_the_papers_whole_grid_is_planned():
     rates = [f"augmentation.{key}=0,0.1,0.2,0.3,0.4" for key in ("drop", "add", "mask")]
     shapes = ["encoder.hidden=128,256,512", "encoder.layers=1,2", "encoder.dropout=0,0.3,0.6"]
     launch, _ = plan(["experiment=grid", "dataset=cora", *rates, *shapes], False, [], ["gasser"])
-    assert len({tuple(launch.overrides_of(number)) for number in range(launch.jobs)}) == 60_750
+    assert len({tuple(launch.overrides_of(number)) for number in range(launch.num_settings)}) == 60_750
 
 
 @given(st.lists(st.integers(), min_size=1), st.integers(1, 50))
 def test_tasks_share_the_jobs_evenly_and_in_order(numbers, tasks):
-    parts = shares(numbers, min(tasks, len(numbers)))
+    parts = split_evenly(numbers, min(tasks, len(numbers)))
     assert [number for part in parts for number in part] == numbers
     assert 0 < min(map(len, parts)) >= max(map(len, parts)) - 1

@@ -58,7 +58,7 @@ def test_a_mistake_stops_the_launch(train, tmp_path, text, named):
 def test_its_settings_count_as_if_they_were_typed(tmp_path, text, settings):
     write(tmp_path, "experiment/mine", text)
     launch, _ = plan(["experiment=mine"], False, [tmp_path], ["gasser"])
-    assert [" ".join(launch.overrides_of(number)[:-1]) for number in range(launch.jobs)] == settings
+    assert [" ".join(launch.overrides_of(number)[:-1]) for number in range(launch.num_settings)] == settings
 
 
 def test_a_methods_own_split_is_not_ranked_with_the_others(train, tmp_path):

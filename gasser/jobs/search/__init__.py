@@ -1,1 +1,1 @@
-"""A search is a sweep whose jobs are trials: each draws its settings when it starts, from what the others found."""
+"""A hyperparameter search is a sweep of trials. Each samples its settings when it starts, from the earlier results."""

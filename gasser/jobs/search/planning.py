@@ -1,4 +1,4 @@
-"""Checks a search's command line and its spaces before any work, and says what will vary."""
+"""Checks a search's command line and its search spaces before any work, and describes what will vary."""
 
 import itertools
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from gasser.config.nested import Config
 from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
 from gasser.jobs.search.running import label_of
-from gasser.jobs.search.space import Declaration, Space, is_given, plug_in_keys, space_of
+from gasser.jobs.search.space import Declaration, Space, is_in_search_space, plug_in_keys, space_of
 from gasser.support.text import counted
 
 TRIAL = "search.trial"
@@ -27,7 +27,7 @@ def is_search(config: Config) -> bool:
 
 
 def search_lines(lines: list[str]) -> list[str]:
-    """Several seeds become a list to average over, and several values of a method's key become part of the space."""
+    """Rewrites `seed=0,1` as `seeds=[0,1]`, and a swept hyperparameter as an entry of `search.space`."""
     rewritten = []
     for line in lines:
         key, override = key_of(line), overrides.parse(line)
@@ -54,36 +54,38 @@ def check_budget(config: DictConfig) -> None:
 
 
 def describe_searches(launch: Launch) -> str:
-    """Says what each search varies, and refuses a space that cannot be searched."""
-    labels: dict[str, list[str]] = {}  # by the description of their space
-    given: dict[str, Declaration] = {}
-    used = set()
+    """Describes what each search varies, and refuses a space that cannot be searched."""
+    labels_by_space: dict[str, list[str]] = {}  # the searches' labels, by the description of their space
+    explicit: dict[str, Declaration] = {}  # the keys in `search.space`
+    used_keys = set()
     for job in _untuned_jobs(launch):
-        _check_placement(job, launch.composer)
+        _check_search_block_placement(job, launch.composer)
         space = space_of(job, launch.composer)
         _check_values(job, space)
-        labels.setdefault(_described(job, space), []).append(label_of(job, launch))
-        given |= {key: declaration for key, declaration in space.declarations.items() if is_given(key, job)}
-        used |= space.dimensions.keys() | space.removed
-    for key, declaration in given.items():
-        if key not in used and not declaration.shipped:
+        labels_by_space.setdefault(_describe_space(job, space), []).append(label_of(job, launch))
+        for key, declaration in space.declarations.items():
+            if is_in_search_space(key, job):
+                explicit[key] = declaration
+        used_keys |= space.dimensions.keys() | space.removed
+    for key, declaration in explicit.items():
+        if key not in used_keys and not declaration.shipped:
             raise declaration.refuse(f"cannot take effect: no job of this search leaves {key} open to it.")
 
-    searches = sum(map(len, labels.values()))
-    budget = f"{counted(launch.jobs // searches, 'trial')} with {counted(launch.seeds, 'seed')}"
-    paragraphs = [f"{counted(searches, 'search', 'searches')}, each of {budget}."]
-    paragraphs += ["\n".join([*names, description]) for description, names in labels.items()]
+    num_searches = sum(map(len, labels_by_space.values()))
+    budget = f"{counted(launch.num_settings // num_searches, 'trial')} with {counted(launch.seeds, 'seed')}"
+    paragraphs = [f"{counted(num_searches, 'search', 'searches')}, each of {budget}."]
+    paragraphs += ["\n".join([*labels, description]) for description, labels in labels_by_space.items()]
     return "\n\n".join(paragraphs) + "\n"
 
 
 def _untuned_jobs(launch: Launch) -> Iterator[Job]:
-    """For each search, its job before any setting is drawn."""
+    """For each search, its job before any hyperparameter is sampled."""
     axes = [axis for axis in launch.axes if key_of(axis[0]) != TRIAL]
     for lines in itertools.product(*axes):
         yield launch.job(list(lines))
 
 
-def _check_placement(job: Job, composer: Composer) -> None:
+def _check_search_block_placement(job: Job, composer: Composer) -> None:
     """Refuses `search:` at the top of a global file, where Hydra would merge it into the search's own keys."""
     for group in ("method", *composing.COMPONENTS):
         for file in composer.lineage(f"{group}/{job.choices.get(group)}"):
@@ -115,23 +117,24 @@ def _check_values(job: Job, space: Space) -> None:
 
 
 def _reconcile_depth(settings: dict[str, object], key: str, space: Space) -> None:
-    """A list in `encoder.hidden` gives the depth. When it or `encoder.layers` is drawn, the other gives way."""
+    """A list in `encoder.hidden` sets the depth, as `encoder.layers` does. Makes the other one agree with `key`."""
     if key == "encoder.hidden" and "layers" in settings:
         settings["layers"] = None
     if key == "encoder.layers" and "encoder.hidden" in space.dimensions:
         settings["hidden"] = space.dimensions["encoder.hidden"].extremes[0]
 
 
-def _described(job: Job, space: Space) -> str:
+def _describe_space(job: Job, space: Space) -> str:
     width = max(map(len, space.dimensions), default=0)
     lines = [f"  varies {key:<{width}}  {dimension}" for key, dimension in space.dimensions.items()]
     if not lines:
         lines.append("  varies nothing: give a component's YAML file a search: block")
-    for key, setter in space.pinned.items():
-        lines.append(f"  keeps {key}, which {setter} sets")
+    for key, set_by in space.pinned.items():
+        lines.append(f"  keeps {key}, which {set_by} sets")
     for group in TUNABLE_GROUPS:
         keys = [f"{group}.{name}" for name in plug_in_keys(job, group)]
-        kept = [key for key in keys if key not in space.dimensions and key not in space.pinned]
-        if kept:
-            lines.append(f"  keeps {', '.join(kept)}: not in the search: block of {group}/{job.choices[group]}.yaml")
+        fixed_keys = [key for key in keys if key not in space.dimensions and key not in space.pinned]
+        if fixed_keys:
+            file_name = f"{group}/{job.choices[group]}.yaml"
+            lines.append(f"  keeps {', '.join(fixed_keys)}: not in the search: block of {file_name}")
     return "\n".join(lines)

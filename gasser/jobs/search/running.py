@@ -1,4 +1,4 @@
-"""Runs one trial of a search, or takes up one that was begun."""
+"""Runs one trial of a search, or resumes an interrupted one."""
 
 from dataclasses import asdict
 from functools import partial
@@ -11,8 +11,8 @@ from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
 from gasser.jobs.logs import job_log
 from gasser.jobs.receipts import Receipt
-from gasser.jobs.resuming import Attempt, InSearch
-from gasser.jobs.search.space import is_given, space_of
+from gasser.jobs.resuming import Attempt, TrialContext
+from gasser.jobs.search.space import is_in_search_space, space_of
 from gasser.jobs.search.study import Study, Trial
 from gasser.support.files import digest
 
@@ -23,24 +23,24 @@ def run_search_trial(job: Job, launch: Launch, number: int) -> None:
     study = _study(job, launch)
     # Two commands may run the same search at once.
     with study.lock(f"trial-{job.search['trial']}"):
-        trial = _stored_or_drawn(study, job)
-        drawn = [f"{key}={overrides.written(value)}" for key, value in trial.settings.items()]
+        trial = _load_or_sample_trial(study, job)
+        sampled = [f"{key}={overrides.written(value)}" for key, value in trial.settings.items()]
         is_weak = partial(_is_weak, study, trial) if job.search["prune"] else None
-        name = " ".join([f"{label_of(job, launch)}, trial {trial.number + 1},", *(drawn or ["untuned"])])
+        name = " ".join([f"{label_of(job, launch)}, trial {trial.number + 1},", *(sampled or ["untuned"])])
         receipts = []
-        for seed_job in _trial_job(job, drawn, launch).per_seed():
-            attempt = Attempt(seed_job, launch, number, InSearch(study.folder.name, name, is_weak))
-            receipt = attempt.pruned() if trial.state == "pruned" else attempt.run()
+        for seed_job in _trial_job(job, sampled, launch).per_seed():
+            attempt = Attempt(seed_job, launch, number, TrialContext(study.folder.name, name, is_weak))
+            receipt = attempt.record_pruned() if trial.state == "pruned" else attempt.run()
             receipts.append(receipt)
             if receipt.score is None:
                 break
-            is_weak = None  # a trial that got through its first seed runs them all
+            is_weak = None  # only a trial's first seed can be pruned
         _finish(study, trial, receipts)
 
 
-def _trial_job(job: Job, drawn: list[str], launch: Launch) -> Job:
+def _trial_job(job: Job, sampled: list[str], launch: Launch) -> Job:
     lines = [line for line in job.overrides if group_of(line) != "search"]
-    for line in drawn:
+    for line in sampled:
         group, _, name = key_of(line).partition(".")
         lines.append(line if name in job.config[group] else f"++{line}")
     if not job.overrides_key("experiment"):
@@ -49,6 +49,7 @@ def _trial_job(job: Job, drawn: list[str], launch: Launch) -> Job:
 
 
 def label_of(job: Job, launch: Launch) -> str:
+    """The overrides that identify the job's search, such as "dataset=cora method=grace"."""
     keys = ["dataset", "method"] if job.method else ["dataset", "framework", "augmentation"]
     words = {key: f"{key}={job.choices[key]}" for key in keys}
     for line in job.overrides:
@@ -58,30 +59,30 @@ def label_of(job: Job, launch: Launch) -> str:
 
 
 def _study(job: Job, launch: Launch) -> Study:
-    """A study's id covers all that decides a trial's score, but not the number of trials, so that it can grow."""
+    """The job's study. Its id covers all that decides a score, but not the number of trials, so more can be added."""
     assert job.search is not None
     dimensions = space_of(job, launch.composer).dimensions
     seeds = [seed_job.config["seed"] for seed_job in job.per_seed()]
     series = launch.identities.of_job(job, _fingerprint(job, launch)).series
     space = {key: asdict(dimension) for key, dimension in dimensions.items()}
-    forced_by = launch.folder.name if job.config["force"] else False
-    study_id = digest(series, job.method, space, seeds, job.search["seed"], job.search["prune"], forced_by)
+    forcing_launch = launch.folder.name if job.config["force"] else False
+    study_id = digest(series, job.method, space, seeds, job.search["seed"], job.search["prune"], forcing_launch)
     name = f"{job.choices['dataset']}-{job.method or job.choices['framework']}-{study_id}"
     label = " ".join(dict.fromkeys([*label_of(job, launch).split(" "), *job.problem]))
     return Study(launch.output_root / "searches" / name, label, dimensions, seeds, job.shortened)
 
 
 def _fingerprint(job: Job, launch: Launch) -> str:
-    known = launch.identities.known_fingerprint(job)
-    if known:
-        return known
+    cached = launch.identities.cached_fingerprint(job)
+    if cached:
+        return cached
     from gasser.jobs.execution import Execution  # imports torch
 
     with job_log(launch):
         return Execution(job, launch).graph.named_fingerprint
 
 
-def _stored_or_drawn(study: Study, job: Job) -> Trial:
+def _load_or_sample_trial(study: Study, job: Job) -> Trial:
     assert job.search is not None
     number = job.search["trial"]
     with study.lock("drawing"):
@@ -93,28 +94,29 @@ def _stored_or_drawn(study: Study, job: Job) -> Trial:
 
         settings = draw(study.dimensions, trials, [job.search["seed"], number])
         if number == 0:
-            settings = _first_settings(settings, job)
+            settings = _first_trial_settings(settings, job)
         trial = Trial(number, settings)
         study.store(trial)
     return trial
 
 
-def _first_settings(drawn: dict[str, object], job: Job) -> dict[str, object]:
+def _first_trial_settings(sampled: dict[str, object], job: Job) -> dict[str, object]:
     """The first trial keeps the untuned settings, apart from those that `search.space` gives values for."""
-    kept = {key for key in drawn if is_given(key, job)}
-    if "encoder.layers" in kept:
-        kept.add("encoder.hidden")  # an untuned list of widths would contradict that depth
-    return {key: value for key, value in drawn.items() if key in kept}
+    kept_keys = {key for key in sampled if is_in_search_space(key, job)}
+    if "encoder.layers" in kept_keys:
+        kept_keys.add("encoder.hidden")  # an untuned list of widths would contradict that depth
+    return {key: value for key, value in sampled.items() if key in kept_keys}
 
 
-def _is_weak(study: Study, trial: Trial, point: str, score: float) -> bool:
-    trial.probes.setdefault(point, score)  # the first score stays: a resumed job may be past that point
+def _is_weak(study: Study, trial: Trial, stage: str, score: float) -> bool:
+    """Records the trial's intermediate score, and returns whether to prune it."""
+    trial.probes.setdefault(stage, score)  # the first score is kept, since a resumed job may be past that stage
     study.store(trial)
-    return study.is_weak(trial, point)
+    return study.is_weak(trial, stage)
 
 
 def _finish(study: Study, trial: Trial, receipts: list[Receipt]) -> None:
-    """Stores how the trial ended. A failed one keeps its settings, and runs again when the command does."""
+    """Stores how the trial ended. A failed one keeps its settings, and is retried when the command is run again."""
     scores = [receipt.score for receipt in receipts if receipt.score is not None]
     if receipts[-1].status in ("done", "skipped") and receipts[-1].score is None:
         raise GasserError("A search needs validation scores, and this graph has no labels: try task=links.")

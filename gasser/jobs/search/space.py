@@ -15,8 +15,8 @@ from gasser.config.keys import TUNABLE_GROUPS, group_of
 from gasser.errors import GasserError
 
 COMMAND_LINE = "The command line"
-_FORMS = "a list such as [1e-3, 5e-3], interval(0, 0.5), int(interval(1, 4)) or tag(log, interval(1e-4, 1e-1))"
-_MOST_CHOICES = 1000
+_ACCEPTED_FORMS = "a list such as [1e-3, 5e-3], interval(0, 0.5), int(interval(1, 4)) or tag(log, interval(1e-4, 1e-1))"
+_MAX_CHOICES = 1000
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,11 @@ class Dimension:
     low: float = 0
     high: float = 0
     log: bool = False
-    whole: bool = False
+    whole: bool = False  # whether the interval holds only integers
 
     @property
     def extremes(self) -> list[Any]:
+        """Every choice, or both ends of the interval."""
         return self.choices or [self.low, self.high]
 
     def __str__(self) -> str:
@@ -43,11 +44,11 @@ class Dimension:
 
 @dataclass(frozen=True)
 class Declaration:
-    """Where a key's values were given."""
+    """Where a key's search values are declared, for error messages."""
 
     origin: str  # a file's path, or the command line
     key: str  # as it is written there
-    shipped: bool
+    shipped: bool  # whether that file comes with gasser
 
     def refuse(self, reason: str) -> GasserError:
         return GasserError(f"{self.origin}: {self.key} {reason}")
@@ -55,7 +56,7 @@ class Declaration:
 
 @dataclass
 class Space:
-    """What one search varies. Each field goes by dotted key, such as `framework.lr`."""
+    """What one search varies. Each field is indexed by dotted key, such as `framework.lr`."""
 
     dimensions: dict[str, Dimension] = field(default_factory=dict)
     declarations: dict[str, Declaration] = field(default_factory=dict)  # also of keys that do not vary
@@ -66,34 +67,37 @@ class Space:
 def space_of(job: Job, composer: Composer) -> Space:
     """The job's search space, without the keys that the job does not use."""
     space = Space()
-    sources = _sources(job, composer)
-    for key, values in _declared(job, sources).items():
-        declaration = _declaration(key, job, sources)
+    config_files = _config_files(job, composer)
+    for key, values in _declared_values(job, config_files).items():
+        group, _, name = key.partition(".")
+        written_key = f"search.space.{key}" if is_in_search_space(key, job) else f"{group}.search.{name}"
+        declaration = _find_declaration(written_key, job, config_files)
         space.declarations[key] = declaration
         if values is None or values == []:
             space.removed.add(key)
             continue
-        dimension = _dimension(values, declaration)
+        dimension = _parse_dimension(values, declaration)
         if key in job.tuning.pinned:
             space.pinned[key] = job.tuning.pinned[key]
-        elif _may_use(job, key, declaration):
+        elif _is_used(job, key, declaration):
             space.dimensions[key] = dimension
     if "encoder.hidden" not in space.dimensions and isinstance(job.config["encoder"].get("hidden"), list):
         space.dimensions.pop("encoder.layers", None)  # the list of widths gives the depth
     return space
 
 
-def _sources(job: Job, composer: Composer) -> list[files.ConfigFile]:
+def _config_files(job: Job, composer: Composer) -> list[files.ConfigFile]:
     """The files that may hold a `search:` block. The earlier one wins."""
     groups = dict.fromkeys(["experiment", "method", "framework", *COMPONENTS])
     return [file for group in groups for file in composer.lineage(f"{group}/{job.choices.get(group)}")]
 
 
-def _declared(job: Job, sources: list[files.ConfigFile]) -> dict[str, Any]:
+def _declared_values(job: Job, config_files: list[files.ConfigFile]) -> dict[str, Any]:
     """Each key's values as they were written. `search.space` wins over a component's block."""
     assert job.search is not None
     if not isinstance(job.search["space"], dict):
-        raise _origin("search.space", job, sources).refuse("must be like {framework: {lr: [1e-3, 5e-3]}}.")
+        declaration = _find_declaration("search.space", job, config_files)
+        raise declaration.refuse("must be like {framework: {lr: [1e-3, 5e-3]}}.")
     blocks = [(group, block, f"{group}.search") for group, block in job.spaces.items()]
     blocks += [(group, block, f"search.space.{group}") for group, block in job.search["space"].items()]
     declared: dict[str, Any] = {}
@@ -101,52 +105,49 @@ def _declared(job: Job, sources: list[files.ConfigFile]) -> dict[str, Any]:
         if not block:
             continue
         if group not in TUNABLE_GROUPS:
-            raise _origin(key, job, sources).refuse(
+            raise _find_declaration(key, job, config_files).refuse(
                 f"cannot take effect: a search varies only {', '.join(TUNABLE_GROUPS)}. Sweep other keys, as in "
                 "attack.budget=0.05,0.1, for a search with each value."
             )
         if not isinstance(block, dict):
-            raise _origin(key, job, sources).refuse("must give each key its values, as in {lr: [1e-3, 5e-3]}.")
+            declaration = _find_declaration(key, job, config_files)
+            raise declaration.refuse("must give each key its values, as in {lr: [1e-3, 5e-3]}.")
         declared |= {f"{group}.{name}": values for name, values in block.items()}
     return dict(sorted(declared.items(), key=lambda entry: TUNABLE_GROUPS.index(group_of(entry[0]))))
 
 
-def _declaration(key: str, job: Job, sources: list[files.ConfigFile]) -> Declaration:
-    group, _, name = key.partition(".")
-    written = f"search.space.{key}" if is_given(key, job) else f"{group}.search.{name}"
-    return _origin(written, job, sources)
-
-
-def is_given(key: str, job: Job) -> bool:
-    """Whether `search.space` has the key, and not only its component's block."""
+def is_in_search_space(key: str, job: Job) -> bool:
+    """Whether the key is declared in `search.space`, and not only in its component's `search:` block."""
     assert job.search is not None
     group, _, name = key.partition(".")
     return name in (job.search["space"].get(group) or {})
 
 
-def _origin(key: str, job: Job, sources: list[files.ConfigFile]) -> Declaration:
+def _find_declaration(key: str, job: Job, config_files: list[files.ConfigFile]) -> Declaration:
+    """Finds the first file that sets the key. If none does, it comes from the command line."""
     if key not in job.tuning.pinned:
-        for file in sources:
+        for file in config_files:
             # Without `# @package _global_`, a file's keys lack the name of its group.
-            written = key.removeprefix(file.name.partition("/")[0] + ".") if file.in_group else key
-            if any(f"{setting}.".startswith(f"{written}.") for setting in file.settings):
-                return Declaration(str(file.path), written, file.shipped)
+            written_key = key.removeprefix(file.name.partition("/")[0] + ".") if file.in_group else key
+            if any(f"{setting}.".startswith(f"{written_key}.") for setting in file.settings):
+                return Declaration(str(file.path), written_key, file.shipped)
     return Declaration(COMMAND_LINE, key, shipped=False)
 
 
-def _may_use(job: Job, key: str, declaration: Declaration) -> bool:
+def _is_used(job: Job, key: str, declaration: Declaration) -> bool:
+    """Whether the job's component uses the key, so that it is worth varying."""
     group, _, name = key.partition(".")
     settings = job.config[group]
     if name in settings.get("_ignored_", ()):
         return False
     if key == "augmentation.skip" and settings.get("band", "low") != "low":
-        return False
+        return False  # only the low band uses `skip`
     if name in settings:
         return True
     if declaration.shipped:
         return False
     # A user's YAML file need not list every argument of its class. A wrong key in its block is refused at the start.
-    return not is_given(key, job) or name in plug_in_keys(job, group)
+    return not is_in_search_space(key, job) or name in plug_in_keys(job, group)
 
 
 def plug_in_keys(job: Job, group: str) -> list[str]:
@@ -158,8 +159,8 @@ def plug_in_keys(job: Job, group: str) -> list[str]:
     return argument_names(job, group)
 
 
-def _dimension(values: Any, declaration: Declaration) -> Dimension:
-    refusal = declaration.refuse(f"is {values!r}, but must be {_FORMS}.")
+def _parse_dimension(values: Any, declaration: Declaration) -> Dimension:
+    refusal = declaration.refuse(f"is {values!r}, but must be {_ACCEPTED_FORMS}.")
     if isinstance(values, str):
         try:
             override = overrides.parse(f"key={values}")
@@ -167,8 +168,8 @@ def _dimension(values: Any, declaration: Declaration) -> Dimension:
             raise refusal from error
         sweep = override.value()
         if isinstance(sweep, IntervalSweep):
-            return _interval(sweep, declaration)
-        if not override.is_discrete_sweep() or not 0 < overrides.size(override) <= _MOST_CHOICES:
+            return _parse_interval(sweep, declaration)
+        if not override.is_discrete_sweep() or not 0 < overrides.size(override) <= _MAX_CHOICES:
             raise refusal
         values = [value.text if isinstance(value, QuotedString) else value for value in override.sweep_iterator()]
     if not isinstance(values, list) or any(isinstance(value, dict) for value in values):
@@ -176,7 +177,7 @@ def _dimension(values: Any, declaration: Declaration) -> Dimension:
     return Dimension(choices=values)
 
 
-def _interval(sweep: IntervalSweep, declaration: Declaration) -> Dimension:
+def _parse_interval(sweep: IntervalSweep, declaration: Declaration) -> Dimension:
     low, high = sweep.start or 0, sweep.end or 0
     if sweep.tags - {"log"}:
         raise declaration.refuse(f"has the tag {min(sweep.tags - {'log'})}, but the only one is log.")

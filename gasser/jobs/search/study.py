@@ -1,4 +1,4 @@
-"""One search's trials, as files below the output root. Each is written whole, so a kill damages none."""
+"""Stores one search's trials as files below the output root. Writes are atomic, so a killed job damages none."""
 
 import math
 from dataclasses import asdict, dataclass, field
@@ -12,21 +12,22 @@ from gasser.errors import GasserError
 from gasser.jobs.search.space import Dimension
 from gasser.support.files import read_json, write_json
 
-# A trial is stopped only where this many others have been probed at the same point.
-_FEWEST_RIVALS = 3
+# A trial can be pruned only if this many earlier trials have a score at the same stage of training.
+_MIN_EARLIER_TRIALS = 3
 
 
 @dataclass
 class Trial:
     number: int
-    settings: dict[str, Any]  # those drawn, by dotted key
+    settings: dict[str, Any]  # the sampled hyperparameters, by dotted key
     state: str = "running"  # or finished, pruned or failed; a trial that was killed stays running
-    probes: dict[str, float] = field(default_factory=dict)  # quick validation scores, by the point in training
-    score: float | None = None  # the mean over the seeds, on validation; all scores are signed so that more is better
+    # Both are validation scores, negated if lower is better.
+    probes: dict[str, float] = field(default_factory=dict)  # intermediate scores, by stage of training
+    score: float | None = None  # the final score, averaged over the seeds
 
     @property
     def sort_key(self) -> tuple[float, float]:
-        """Higher is better. Finished trials go by their score; below them, others by how far they came."""
+        """Higher is better. Finished trials rank first, by score; others by stages reached, then by last score."""
         if self.score is not None:
             return math.inf, self.score
         last_score = next(reversed(self.probes.values()), -math.inf)
@@ -36,10 +37,10 @@ class Trial:
 @dataclass
 class Study:
     folder: Path
-    label: str  # the overrides that set it apart, such as dataset=cora method=grace
+    label: str  # the overrides that identify it, such as dataset=cora method=grace
     dimensions: dict[str, Dimension]
     seeds: list[int]
-    shortened: bool = False
+    shortened: bool = False  # whether schedule=short has capped its epochs
     metric: str | None = None  # known once a trial has finished
 
     @classmethod
@@ -64,13 +65,14 @@ class Study:
     def store(self, trial: Trial) -> None:
         write_json(self.folder / "trials" / f"{trial.number:04d}.json", asdict(trial))
 
-    def is_weak(self, trial: Trial, point: str) -> bool:
-        """Whether it is outside the best third of the earlier trials at that point in training."""
+    def is_weak(self, trial: Trial, stage: str) -> bool:
+        """Whether to prune the trial: its score is outside the best third of the earlier trials' at that stage."""
         earlier = [other for other in self.trials() if other.number < trial.number]
-        rivals = [other.probes[point] for other in earlier if point in other.probes]
-        if len(rivals) < _FEWEST_RIVALS:
+        earlier_scores = [other.probes[stage] for other in earlier if stage in other.probes]
+        if len(earlier_scores) < _MIN_EARLIER_TRIALS:
             return False
-        return trial.probes[point] < quantiles(rivals, n=3, method="inclusive")[-1]
+        _, upper_tertile = quantiles(earlier_scores, n=3, method="inclusive")
+        return trial.probes[stage] < upper_tertile
 
 
 def _read(path: Path) -> dict[str, Any]:
