@@ -138,8 +138,7 @@ def _search_conditions(
 ) -> dict[str, Any]:
     """The preset's `searched:` block: the best job's other settings, which a job must share to be reported as tuned."""
     config = result["config"]
-    recorded = result["choices"].keys() & result["settings"].keys()  # a migrated result may lack some groups
-    groups = [group for group in (*TUNABLE_GROUPS, "task") if group in recorded]
+    groups = (*TUNABLE_GROUPS, "task")
     choices = {group: result["choices"][group] for group in groups}
     if receipt.shortened:
         choices["schedule"] = "short"

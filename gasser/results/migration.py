@@ -36,10 +36,14 @@ _RUNS_HEADER = b"experiment,method,dataset,seed,"
 
 
 def result(stored: Record) -> Record:
-    """Converts a job's result.json. Format 1 had only node classification, and stored no task."""
+    """Converts a job's result.json. Format 1 had one task and one probe, so it recorded neither as a choice."""
     if stored["format"] > 1 or "metrics" not in stored:
         return stored
-    return stored | {"metric": stored["settings"]["metric"], "choices": stored["choices"] | {"task": "classify"}}
+    return stored | {
+        "metric": stored["settings"]["metric"],
+        "choices": stored["choices"] | {"task": "classify", "probe": "logistic"},
+        "settings": stored["settings"] | {"task": {}},
+    }
 
 
 def receipt_lines(path: Path) -> list[bytes]:

@@ -96,7 +96,8 @@ def test_stored_results_give_the_same_report(train, tmp_path, release, source):
 @each_release
 def test_a_stored_sweep_becomes_a_preset(train, tmp_path, release):
     assert train.main(presets.main, release / "outputs", "--to", tmp_path).code == 0
-    assert "over 2 seeds" in (tmp_path / "my_presets/file/gasser.yaml").read_text()
+    preset = (tmp_path / "my_presets/file/gasser.yaml").read_text()
+    assert "over 2 seeds" in preset and "task: classify" in preset and "probe: logistic" in preset
 
 
 def test_the_releases_commands_and_plugins_store_the_same_keys_beside_their_old_outputs(train, tmp_path, monkeypatch):
