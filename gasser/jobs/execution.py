@@ -119,7 +119,7 @@ class Execution:
                 outcome = run(graph, splitter, method, self._task, self._attack, trainer, load_inductive)
             except PrunedError:
                 tracker_run().log_summary({"pruned": True})
-                stack.close()  # closed before the exception passes through, so that the tracker shows no crash
+                stack.close()  # ends the tracker's run normally, so that pruning does not show as a crash
                 shutil.rmtree(folder / "checkpoint", ignore_errors=True)
                 raise
             summary = outcome.summary

@@ -76,9 +76,8 @@ class Identities:
         code = self._source_digest(*(component["_target_"] for component in settings.values()))
         series = digest(name_parts, settings, fingerprint if needs_graph else None, code, REVISION)
         job_id = digest(series, seed)
-        return Identity(
-            job_id, JobFolder.named(self._output_root, name_parts, job_id, ANALYSIS), settings, code, series
-        )
+        folder = JobFolder.named(self._output_root, name_parts, job_id, ANALYSIS)
+        return Identity(job_id, folder, settings, code, series)
 
     def user_module_digests(self, job: Job) -> dict[str, str]:
         """The digests of the user's modules that the job runs, by path."""
@@ -100,7 +99,7 @@ class Identities:
                     self._fingerprints[record_path] = stored["fingerprint"]
         return self._fingerprints.get(record_path)
 
-    def cache_fingerprint(self, job: Job, fingerprint: str, digests: dict[str, str]) -> None:
+    def store_fingerprint(self, job: Job, fingerprint: str, digests: dict[str, str]) -> None:
         record_path = self.graph_record_path(job)
         if self._fingerprints.get(record_path) != fingerprint:
             write_json(record_path, {"fingerprint": fingerprint, "files": digests})

@@ -51,7 +51,7 @@ def load_graph(dataset: Dataset, job: Job, identities: Identities) -> Graph:
             for outdated in cache_path.parent.glob(f"{record_path.stem}-*.safetensors"):
                 outdated.unlink()
             _to_bundle(graph, warnings).save(cache_path)
-    identities.cache_fingerprint(job, graph.named_fingerprint, digests)
+    identities.store_fingerprint(job, graph.named_fingerprint, digests)
     return graph
 
 

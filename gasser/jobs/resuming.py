@@ -43,7 +43,8 @@ class Attempt:
         self._number = number
         self._trial = trial
         self._may_skip = launch.sweep and not job.config["force"]
-        self._save = not launch.sweep if job.config["save"] is None else job.config["save"]
+        save = job.config["save"]
+        self._save = not launch.sweep if save is None else save  # by default, only a single run saves its model
 
     def run(self) -> Receipt:
         """Returns the receipt of the training, or of the analysis if `train=false`."""

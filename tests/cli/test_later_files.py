@@ -212,7 +212,7 @@ def test_the_users_edge_file_is_not_replaced_by_links(train, tmp_path):
 def test_its_own_files_are_replaced_and_none_stays_stale_unless_the_user_changed_it(applied, tmp_path, monkeypatch):
     assert applied(*month(1)).code == 0
     (tmp_path / "out/notes.txt").write_text("mine")
-    monkeypatch.setattr(artifacts, "_CSV_LIMIT", 10)
+    monkeypatch.setattr(artifacts, "_MAX_CSV_VALUES", 10)
     assert applied(*month(2)).code == 0
     assert not (tmp_path / "out/embeddings.csv").exists() and (tmp_path / "out/notes.txt").exists()
     (tmp_path / "out/predictions.csv").write_text("id,checked\n")

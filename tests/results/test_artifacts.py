@@ -9,7 +9,7 @@ from gasser.results import artifacts
 def test_a_table_of_several_blocks_is_written_as_one_of_a_single_block(tmp_path, monkeypatch, odd):
     columns = {"id": ["007", "é", "007", "x", odd], "score": np.arange(5, dtype=np.float32)}
     artifacts.write_table(tmp_path / "short", columns)
-    monkeypatch.setattr(artifacts, "_ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(artifacts, "_BLOCK_ROWS", 2)
     artifacts.write_table(tmp_path / "long", columns)
     assert (tmp_path / "long.csv").read_bytes() == (tmp_path / "short.csv").read_bytes()
     assert pd.read_parquet(tmp_path / "long.parquet")["id"].tolist() == columns["id"]
