@@ -67,8 +67,9 @@ class Arrays:
         limits.check_shape(num_nodes)
         labels = Labels() if self.keys.label is None else self.labels(num_nodes)
         if labels and features is not None and len(features.shape) == 2 and not self.keys.keep:
-            check_no_copy(features, labels)
-        return Nodes(features, labels, self.splits(num_nodes) if labels else (), self.node_ids(num_nodes)), num_nodes
+            check_no_label_copy(features, labels)
+        splits = self.splits(num_nodes) if labels else ()
+        return Nodes(features, labels, splits, self.node_ids(num_nodes)), num_nodes
 
     def _get(self, name: str) -> Any:
         return self.stored.get(name) if isinstance(self.stored, Mapping) else getattr(self.stored, name, None)
@@ -104,13 +105,15 @@ class Arrays:
         if edge_index.is_floating_point() and edge_index.numel():
             raise GasserError("edge_index holds fractions: give whole node numbers.")
         num_nodes = 0
-        if self._get("x") is None or 0 in np.shape(self._get("x")):
+        has_features = self._get("x") is not None and 0 not in np.shape(self._get("x"))
+        if not has_features:
             num_nodes = self._get("num_nodes") or (int(edge_index.max()) + 1 if edge_index.numel() else 0)
         weight_name = self._weight_name(edge_index.numel() // 2, schema) if is_weighted else None
         weights = None if weight_name is None else self._tensor(weight_name)
         if weights is not None:
             log.info("The data's %s is read as the edges' weights.", weight_name)
-        return edge_index, None if weights is None else weights.flatten(), max(int(num_nodes), 0)
+            weights = weights.flatten()
+        return edge_index, weights, max(int(num_nodes), 0)
 
     def _weight_name(self, num_edges: int, schema: Schema | None) -> str | None:
         """Returns the name of the attribute that holds the edge weights, or None."""
@@ -134,10 +137,10 @@ class Arrays:
         num_edges = edge_index.shape[-1]
         is_pyg_data = hasattr(type(self.stored), "is_edge_attr")
         names = self.stored.edge_attrs() if is_pyg_data else ["edge_attr", "edge_type", "edge_time", "edge_weight"]
-        with hushed(logging.WARNING):  # `edges` has already logged which attribute holds the weights
-            weight_names = (
-                {"edge_weight", "weight"} if self.keys.weight is None else {self._weight_name(num_edges, schema)}
-            )
+        weight_names: set[str | None] = {"edge_weight", "weight"}
+        if self.keys.weight is not None:
+            with hushed(logging.WARNING):  # `edges` has already logged which attribute holds the weights
+                weight_names = {self._weight_name(num_edges, schema)}
         attributes = {}
         for name in sorted({*names, str(self.keys.time)} - weight_names):
             values = None if _NON_EDGE_FEATURE.fullmatch(name) else _plain_array(self._get(name))
@@ -194,7 +197,7 @@ class Arrays:
     def labels(self, num_nodes: int) -> Labels:
         name = str(self.keys.label)
         if self._get(name) is None or (name == "label" and self._get("y") is not None):
-            name = "y"
+            name = "y"  # PyTorch Geometric's name takes precedence over the default, "label"
         stored = self._get(name)
         class_names = self._get("class_names")
         class_names = class_names if isinstance(class_names, tuple) else None
@@ -251,17 +254,18 @@ class Arrays:
         return []
 
 
-def check_no_copy(features: Matrix, labels: Labels) -> None:
+def check_no_label_copy(features: Matrix, labels: Labels) -> None:
     """Raises if some feature columns copy the label. If all do, that is taken to be deliberate."""
     is_labelled = labels.labels != UNLABELLED if labels.targets is None else ~labels.targets.isnan().any(1)
     nodes = torch.as_tensor(is_labelled).nonzero().squeeze(1)
     num_cells = len(nodes) * (features.shape[1] + _COMPARED_CLASSES)
-    nodes = nodes[:: 1 + num_cells // _COMPARED_CELLS]
+    nodes = nodes[:: 1 + num_cells // _COMPARED_CELLS]  # a sample, to bound the memory
     rows = take_rows(features, nodes).to_dense().float()
     labels = labels.only(nodes.numpy())
     label_columns = [] if labels.targets is None else [labels.targets]
     if labels.labels is not None:
-        label_columns.append(one_hot(labels.labels.clamp(0, _COMPARED_CLASSES), _COMPARED_CLASSES + 1).float())
+        classes = labels.labels.clamp(0, _COMPARED_CLASSES)  # larger class ids are merged
+        label_columns.append(one_hot(classes, _COMPARED_CLASSES + 1).float())
     # One matrix product finds the few columns that correlate strongly with the labels. Only those get the exact test.
     label_matrix = torch.cat(label_columns, 1)
     unit_features = normalize(rows - rows.mean(0), dim=0)
@@ -287,7 +291,9 @@ def _plain_array(values: Any) -> np.ndarray | None:
     """Returns the values as a NumPy array, or None unless they are a rectangular array of numbers, booleans or text."""
     if isinstance(values, Tensor) and values.layout == torch.strided:
         values = values.detach().cpu()
-        values = (values.float() if values.dtype in (torch.float16, torch.bfloat16) else values).numpy()
+        if values.dtype in (torch.float16, torch.bfloat16):
+            values = values.float()
+        values = values.numpy()
     if not isinstance(values, list | np.ndarray):
         return None
     try:

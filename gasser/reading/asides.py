@@ -63,7 +63,7 @@ def _check_first_row_is_a_node(table: Table, id_column: str) -> None:
     has_digits = matches(pa.array(table.row(0)), r"\d").any()
     if not _shares_a_word(table, 0, others) and (not has_digits or _has_odd_id(table, 0, [id_column], others)):
         advice = "If so, set dataset.nodes_header=true; if it is a node, dataset.nodes_header=false."
-        raise table.fault(np.array([0]), f"is {_format_row(table, 0)!r} the header? {advice}")
+        raise table.error_at(np.array([0]), f"is {_format_row(table, 0)!r} the header? {advice}")
 
 
 def _unlinked_edges(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
@@ -154,7 +154,7 @@ def _rows_to_drop(
     if len(differing_headers) and keys.comments is not False:
         problem = f"the header {_format_row(table, differing_headers[0])!r} differs from the first."
         advice = f"Give joined files the same columns in the same order. {_IF_DATA_ADVICE}."
-        raise table.fault(differing_headers, f"{problem} {advice}")
+        raise table.error_at(differing_headers, f"{problem} {advice}")
     # Titles and notes occur at the start or end of a file. A repeated header shows where two files were concatenated.
     boundaries = [-1, *dropped, len(table)]
     unlinked = np.setdiff1d(unlinked, header_rows)
@@ -166,7 +166,7 @@ def _rows_to_drop(
         odd = sorted(set(odd + possible_notes) - set(dropped))
         if odd and keys.comments is None:
             problem = f"{_format_row(table, odd[0])!r} is unlike the other rows."
-            raise table.fault(np.array(odd), f"{problem} {_IF_DATA_ADVICE}; if it is a note, dataset.comments=true.")
+            raise table.error_at(np.array(odd), f"{problem} {_IF_DATA_ADVICE}; if it is a note, dataset.comments=true.")
         dropped += odd
     if dropped:
         shown = listed([f"{table.unit} {table.lines[row]}: {_format_row(table, row)}" for row in dropped], 3)

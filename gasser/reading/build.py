@@ -26,8 +26,8 @@ from gasser.support.sparse import Matrix, SparseMatrix, column_moments, fastest_
 
 log = logging.getLogger(__name__)
 
-# How the features were built, as JSON values. Its "features" is "columns" (encoded from a table), "array" (given as
-# a matrix), "structural" (computed from the edges) or "set" (of a set of graphs).
+# How the features were built, as JSON values. Its key "features" names their origin, such as "columns" (encoded from a
+# table), "array" (given as a matrix) or "structural" (computed from the edges).
 Schema = dict[str, Any]
 
 _MIN_NEGATIVE_SHARE = 0.01  # weights of which this share is negative are treated as signed ratings

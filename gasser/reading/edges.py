@@ -15,7 +15,7 @@ from gasser.reading import asides, headerless, limits
 from gasser.reading.build import Schema, is_signed
 from gasser.reading.columns.cells import Cells
 from gasser.reading.edge_columns import TIME_COLUMN_NAME
-from gasser.reading.header import Wanted
+from gasser.reading.header import TableSpec
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.table import Table, as_text, blank, distinct, matches
 
@@ -23,9 +23,7 @@ log = logging.getLogger(__name__)
 
 _WEIGHT_NAMES = r".*weight.*|w|wt"
 _AMOUNT_NAMES = r"value|amount|count|strength|score|rating|similarity|freq(uency)?"
-NO_END = re.compile(
-    f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{TIME_COLUMN_NAME.pattern}"
-)  # names of columns that cannot be an end
+ATTRIBUTE_NAME = re.compile(f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{TIME_COLUMN_NAME.pattern}")  # never an end's column
 _DATE_OR_YEAR = r"^$|^(19|20)\d\d($|[-/.])|^\d\d?[-/.]\d\d?[-/.]\d{2,4}($| )"
 
 
@@ -46,7 +44,7 @@ class Edges:
     def none(cls, name: str) -> "Edges":
         return cls(name, numbered_ids(0), np.zeros((2, 0), np.int64))
 
-    def each_end(self) -> list["Edges"]:
+    def split_by_side(self) -> list["Edges"]:
         """Returns [sources, targets]. Each has only the ids that occur on that side, and `ends` of shape (1, m)."""
         sides = []
         for indices in self.ends:
@@ -58,7 +56,7 @@ class Edges:
         return sides
 
     @property
-    def sides(self) -> tuple[str, str]:
+    def side_names(self) -> tuple[str, str]:
         """The headings of the source and target columns, or ("source", "target") without a header."""
         return self.end_columns if self.table is not None and self.table.has_header else ("source", "target")
 
@@ -87,12 +85,12 @@ def edges_of_matrix(name: str, matrix: Any, keys: Keys, ids: pa.Array | None = N
 
 def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges:
     """Reads a table as an adjacency matrix or as an edge a row. `node_ids` are the node table's ids, if any."""
-    wanted = Wanted.edges(keys)
+    spec = TableSpec.edges(keys)
     matrix = headerless.as_matrix(table, keys) if len(table) else None
     if matrix is not None:
         values, ids = matrix
         return edges_of_matrix(table.name, values, keys, ids)
-    end_columns, is_guess_by_position = _end_columns(table, wanted)
+    end_columns, is_guess_by_position = _end_columns(table, spec)
     _check_one_graph(table, end_columns, keys)
     ids, ends = _encode_ends(table, end_columns)
     dropped_rows = asides.non_data_edge_rows(table, end_columns, ids, ends, keys, node_ids)
@@ -104,7 +102,7 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
     if not table.has_header and blank(ids)[ends[1]].all():
         raise GasserError(f"{table.name} has one column: part the ends with a comma, a semicolon, a tab or a space.")
     if table.may_start_with_header and keys.header is None:
-        headerless.check_first_row(table, ids, ends, node_ids, wanted)
+        headerless.check_first_row(table, ids, ends, node_ids, spec)
     if is_guess_by_position and keys.layout == "auto":
         headerless.check_other_columns(table, end_columns, ids, ends)
     table.check_complete(end_columns, "" if table.has_header else f" {headerless.NEIGHBOURS_ADVICE}")
@@ -137,24 +135,26 @@ def _encode_ends(table: Table, names: list[str]) -> tuple[pa.Array, np.ndarray]:
     return ids, codes.reshape(2, -1)
 
 
-def _end_columns(table: Table, wanted: Wanted) -> tuple[list[str], bool]:
+def _end_columns(table: Table, spec: TableSpec) -> tuple[list[str], bool]:
     """Returns the source and target columns, and whether they are only the first two of several candidates."""
     names = list(table.columns)
-    required = [table.find(key) for key in wanted.required]  # None where the table lacks that column
-    if None in required and wanted.default_ends:
-        aliases = wanted.usual_ends(names)
+    required = [table.find(key) for key in spec.required]  # None where the table lacks that column
+    if None in required and spec.has_default_ends:
+        aliases = spec.find_end_aliases(names)
         if aliases and not _is_date_range(table, aliases[0]):
             log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(aliases))
             return aliases, False
-        candidates = [name for name in names if name not in table.unnamed and not NO_END.fullmatch(folded(name))]
-        may_take_first_two = len(candidates) == 2 or (len(candidates) > 2 and (wanted.header or not table.has_header))
+        candidates = [
+            name for name in names if name not in table.unnamed and not ATTRIBUTE_NAME.fullmatch(folded(name))
+        ]
+        may_take_first_two = len(candidates) == 2 or (len(candidates) > 2 and (spec.header or not table.has_header))
         if may_take_first_two and table.find("smiles") is None:
             return candidates[:2], len(candidates) > 2
-    elif None in required and not wanted.needs_names:
+    elif None in required and not spec.needs_names:
         required = [name or table.find(position) for position, name in enumerate(required)]
     end_columns = [name for name in required if name is not None]
     if len(set(end_columns)) < 2:
-        raise wanted.not_found(table.name, [names])
+        raise spec.not_found(table.name, [names])
     return end_columns, False
 
 
@@ -172,7 +172,7 @@ def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.nd
     if table is None:
         return (None if keys.weight is None else edges.values), []
     requested = table.named(keys.time, *keys.keep, *keys.categories, *keys.dates)
-    others = [name for name in table.filled() if name not in edges.end_columns]
+    others = [name for name in table.nonempty_columns() if name not in edges.end_columns]
     # A column without a heading is used only if the user asks for it.
     attributes = [name for name in others if name in requested or (table.has_header and name not in table.unnamed)]
     weight_column = _weight_column(edges, table, keys)
@@ -185,14 +185,14 @@ def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.nd
     advice = "Give weights from 0 up, or leave them out with dataset.weight=null."
     table.check_computed(weight_column, "dataset.weight=null")
     attributes = [name for name in attributes if name != weight_column]
-    weights = Cells(table, weight_column).checked_numbers(advice, allow_gaps=False)
+    weights = Cells(table, weight_column).checked_numbers(advice, allow_missing=False)
     if weight_column in table.named(*keys.keep) or is_signed(weight_column, weights, schema):
         return None, [weight_column, *attributes]
     negative_rows = np.flatnonzero(weights < 0)
     if len(negative_rows):
         if schema is None:
             advice += f" If they are ratings, set 'dataset.keep=[{as_values(*keys.keep, weight_column)}]'."
-        raise table.fault(negative_rows, f"the weight {weights[negative_rows[0]]:g} is negative. {advice}")
+        raise table.error_at(negative_rows, f"the weight {weights[negative_rows[0]]:g} is negative. {advice}")
     return weights, attributes
 
 
@@ -200,7 +200,7 @@ def _weight_column(edges: Edges, table: Table, keys: Keys) -> str | None:
     if keys.weight is None:
         return None
     if table.has_header or isinstance(keys.weight, int):
-        return next(iter(table.asked("weight", keys.weight)), None)
+        return next(iter(table.require("weight", keys.weight)), None)
     without_time = {name: column for name, column in table.columns.items() if name != table.find(keys.time)}
     return headerless.weight_column(replace(table, columns=without_time), edges.end_columns)
 

@@ -32,23 +32,23 @@ class Header(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Wanted:
+class TableSpec:
     """What a reader expects of an edge table or a node table."""
 
     required: tuple[Column, ...]  # the source and target columns, or the id column
     textual: tuple[Column | None, ...]  # columns that are never read as numbers
     header: bool | None  # whether the table has one, if the user has said
-    of_nodes: bool  # true for a node table, and false for an edge table
+    is_node_table: bool
 
     @classmethod
-    def edges(cls, keys: Keys) -> "Wanted":
+    def edges(cls, keys: Keys) -> "TableSpec":
         ends = (keys.source, keys.target)
-        return cls(required=ends, textual=ends, header=keys.header, of_nodes=False)
+        return cls(required=ends, textual=ends, header=keys.header, is_node_table=False)
 
     @classmethod
-    def nodes(cls, keys: Keys) -> "Wanted":
+    def nodes(cls, keys: Keys) -> "TableSpec":
         textual = (keys.id, *keys.label_columns, keys.split, *keys.ignore, *keys.categories)
-        return cls(required=(keys.id,), textual=textual, header=keys.nodes_header, of_nodes=True)
+        return cls(required=(keys.id,), textual=textual, header=keys.nodes_header, is_node_table=True)
 
     @property
     def names(self) -> set[str]:
@@ -57,25 +57,25 @@ class Wanted:
 
     @property
     def header_key(self) -> str:
-        return "dataset.nodes_header" if self.of_nodes else "dataset.header"
+        return "dataset.nodes_header" if self.is_node_table else "dataset.header"
 
     @property
-    def default_ends(self) -> bool:
+    def has_default_ends(self) -> bool:
         return self.required == ("source", "target")
 
     @property
     def needs_names(self) -> bool:
         """Whether the table needs a header to find the required columns. `source` and `target` default to 0 and 1."""
-        names = self.names if self.of_nodes else self.names - {"source", "target"}
+        names = self.names if self.is_node_table else self.names - {"source", "target"}
         return bool(names) and self.header is not False
 
     def is_named_by(self, cells: Sequence[str]) -> bool:
         """Whether this row contains every required column name."""
         return bool(self.names) and self.names <= set(map(folded, cells))
 
-    def usual_ends(self, cells: Sequence[str]) -> list[str]:
+    def find_end_aliases(self, cells: Sequence[str]) -> list[str]:
         """Returns the source and target cells of a header that uses aliases such as from and to, or else []."""
-        if not self.default_ends:
+        if not self.has_default_ends:
             return []
         cells_by_name = {_DECORATION.sub("", folded(cell)): cell for cell in cells}
         for source, target in _END_ALIASES.items():
@@ -83,7 +83,7 @@ class Wanted:
                 return [cells_by_name[source], cells_by_name[target]]
         return []
 
-    def text_places(self, names: Sequence[str]) -> set[int]:
+    def text_positions(self, names: Sequence[str]) -> set[int]:
         """Returns the positions of the `textual` columns in a header with these names."""
         text_names = {folded(key) for key in self.textual if key is not None}
         by_name = {position for position, name in enumerate(names) if folded(name) in text_names}
@@ -92,15 +92,15 @@ class Wanted:
         return by_name | by_position
 
     def check_size(self, rows: int, names: Sequence[str]) -> None:
-        if self.of_nodes:
-            limits.check_shape(rows, len(names) - len(self.text_places(names)))
+        if self.is_node_table:
+            limits.check_shape(rows, len(names) - len(self.text_positions(names)))
         else:
             limits.check_shape(0, len(names), edges=rows)
         limits.check_cells(rows, len(names))
 
     def not_found(self, name: str, rows: Sequence[Sequence[str]]) -> GasserError:
         """The error for a table that starts with these rows, and lacks the required columns."""
-        if self.of_nodes:
+        if self.is_node_table:
             advice = "Name the column of node ids with dataset.id=NAME. If there is none, add one named id."
             first_cells = [row[0] for row in rows if row]
             are_unique = len(set(first_cells)) == len(first_cells)
@@ -119,25 +119,25 @@ class Wanted:
         return GasserError(f"{name} has no column {columns}; it starts with {', '.join(rows[0])[:80]!r}. {advice}")
 
 
-def named_header(rows: Rows, wanted: Wanted) -> Header | None:
+def named_header(rows: Rows, spec: TableSpec) -> Header | None:
     """Returns the first row that has the required names, or else aliases such as from,to. A title may precede it."""
-    if wanted.header is False:
+    if spec.header is False:
         return None
     for position, row in enumerate(rows):
-        if wanted.is_named_by(row):
+        if spec.is_named_by(row):
             return Header(row, skipped=position + 1)
-    wide_rows_above = 0
+    multi_cell_rows_above = 0
     for position, row in enumerate(rows):
         next_row = rows[min(position + 1, len(rows) - 1)]
-        ends = wanted.usual_ends(row)
+        ends = spec.find_end_aliases(row)
         # "from" and "to" may also be words in a title, or node ids. Node ids would occur in other rows too.
         if ends and len(row) <= len(next_row) and not _is_date_range(row, ends):
             rows_naming_them = [other for other in rows if set(ends) & set(other)]
-            if wide_rows_above == 0 or len(rows_naming_them) == 1:
+            if multi_cell_rows_above == 0 or len(rows_naming_them) == 1:
                 return Header(row, skipped=position + 1)
         if len(row) - row.count("") > 1:
-            wide_rows_above += 1
-        if wide_rows_above == _MAX_TITLE_ROWS:
+            multi_cell_rows_above += 1
+        if multi_cell_rows_above == _MAX_TITLE_ROWS:
             break
     return None
 
@@ -148,21 +148,21 @@ def _is_date_range(row: list[str], ends: list[str]) -> bool:
     return any(re.search(r"\b\d", cell) for cell in between)
 
 
-def other_header(name: str, rows: Rows, wanted: Wanted) -> Header:
+def fallback_header(name: str, rows: Rows, spec: TableSpec) -> Header:
     """The fallback for `named_header`: the first row below any title if that is a header, or else generated names."""
     num_titles = 0
     while num_titles < len(rows) - 1 and _is_title(rows[num_titles], data=rows[-1]):
         num_titles += 1
     first, *below = rows[num_titles : num_titles + 10]
-    if wanted.needs_names:
-        raise wanted.not_found(name, [first, *below])
-    if wanted.header and below and wanted.names and all(map(NUMBER.fullmatch, first)):
+    if spec.needs_names:
+        raise spec.not_found(name, [first, *below])
+    if spec.header and below and spec.names and all(map(NUMBER.fullmatch, first)):
         # The first row counts the nodes and edges, or is the 0,1 that pandas writes. It names no column.
-        return Header(_numbered_names(below[0], wanted), skipped=num_titles + 1, in_file=False)
-    must_guess = wanted.header is None and not wanted.default_ends
-    if wanted.header or (must_guess and _is_header(name, first, below, wanted)):
+        return Header(_numbered_names(below[0], spec), skipped=num_titles + 1, in_file=False)
+    must_guess = spec.header is None and not spec.has_default_ends
+    if spec.header or (must_guess and _is_header(name, first, below, spec)):
         return Header(first, skipped=num_titles + 1)
-    return Header(_numbered_names(first, wanted), skipped=num_titles, in_file=False)
+    return Header(_numbered_names(first, spec), skipped=num_titles, in_file=False)
 
 
 def _is_title(row: list[str], data: list[str]) -> bool:
@@ -176,21 +176,22 @@ def _is_title(row: list[str], data: list[str]) -> bool:
     return is_above_numbers or len(row) == 1 or first.count(" ") > data[0].count(" ")
 
 
-def _numbered_names(row: list[str], wanted: Wanted) -> list[str]:
-    return [f"column {position}" for position in range(max(len(row), len(wanted.required)))]
+def _numbered_names(row: list[str], spec: TableSpec) -> list[str]:
+    return [f"column {position}" for position in range(max(len(row), len(spec.required)))]
 
 
-def _is_header(name: str, first: list[str], below: Rows, wanted: Wanted) -> bool:
-    """Whether the first row starts with an empty cell, names a wanted column, or has a word above numbers."""
+def _is_header(name: str, first: list[str], below: Rows, spec: TableSpec) -> bool:
+    """Whether the first row starts with an empty cell, names an expected column, or has a word above numbers."""
     if len(first) > 2 and first == [str(position) for position in range(len(first))]:
-        key = wanted.header_key
+        key = spec.header_key
         raise GasserError(f"{name}: is the first row the header that pandas writes? Set {key}=true or {key}=false.")
-    names = {folded(key) for key in wanted.textual if isinstance(key, str)}
-    return first[0] == "" or bool(names & set(map(folded, first))) or heads_numbers(first, below)
+    names = {folded(key) for key in spec.textual if isinstance(key, str)}
+    names_a_column = bool(names & set(map(folded, first)))
+    return first[0] == "" or names_a_column or has_word_above_numbers(first, below)
 
 
-def heads_numbers(row: list[str], below: Rows) -> bool:
-    """Whether a word of this row stands above a column of numbers."""
+def has_word_above_numbers(row: list[str], below: Rows) -> bool:
+    """Whether a non-numeric cell of this row is above a column of numbers."""
     for cell, column in zip(row, zip(*below, strict=False), strict=False):
         if cell and not NUMBER.fullmatch(cell) and all(map(NUMBER.fullmatch, column)):
             return True

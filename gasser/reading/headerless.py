@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.reading.columns.cells import Cells
-from gasser.reading.header import END_NAMES, MATRIX_ADVICE, NUMBER, Wanted
+from gasser.reading.header import END_NAMES, MATRIX_ADVICE, NUMBER, TableSpec
 from gasser.reading.keys import Keys
 from gasser.reading.table import Table, among, as_text, blank, matches
 from gasser.reading.totals import TOTAL
@@ -37,7 +37,7 @@ def as_matrix(table: Table, keys: Keys) -> tuple[np.ndarray, pa.Array | None] | 
     names = list(table.columns)
     height = len(table) + 1 if table.has_header else len(table)
     is_square = height == len(names)
-    may_be_matrix = is_square and height >= 3 and keys.layout == "auto" and Wanted.edges(keys).default_ends
+    may_be_matrix = is_square and height >= 3 and keys.layout == "auto" and TableSpec.edges(keys).has_default_ends
     is_surely_matrix = keys.layout == "matrix"
     if not is_surely_matrix and not may_be_matrix:
         return None
@@ -92,13 +92,13 @@ def _looks_like_matrix(name: str, values: np.ndarray) -> bool:
     return False
 
 
-def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.Array | None, wanted: Wanted) -> None:
+def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.Array | None, spec: TableSpec) -> None:
     """Raises if the first row may not be an edge, but a header or the numbers of nodes and edges."""
     row = [table.cell(name, 0) for name in table.columns]
     first_ids = ids.take(ends[:, 0])
     names_an_end = any(cell.casefold() in END_NAMES for cell in first_ids.tolist())
     if names_an_end or (row[0] == "" and len(row) > 2):
-        raise wanted.not_found(table.name, [row])
+        raise spec.not_found(table.name, [row])
     are_nodes = node_ids is not None and among(first_ids, node_ids).all()
     is_pandas_header = not are_nodes and _is_pandas_header(table, row, ends)
     is_counts_row = _is_counts_row(row, num_edges=len(table) - 1, num_ids=len(ids))
@@ -113,7 +113,7 @@ def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.
     differs_from_first = (ends != ends[:, :1]).any(0)
     ids_recur = np.isin(ends[:, differs_from_first], ends[:, 0]).any()
     if not ids_recur and not _first_row_looks_like_edge(table, row, ids, ends):
-        raise wanted.not_found(table.name, [row])
+        raise spec.not_found(table.name, [row])
 
 
 def _first_row_looks_like_edge(table: Table, row: list[str], ids: pa.Array, ends: np.ndarray) -> bool:
@@ -163,7 +163,7 @@ def _is_pandas_header(table: Table, row: list[str], ends: np.ndarray) -> bool:
 
 def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndarray) -> None:
     """Raises if the first two columns were assumed to be the ends, but other columns could be the ends instead."""
-    others = [name for name in table.filled() if name not in (*end_columns, *table.unnamed)]
+    others = [name for name in table.nonempty_columns() if name not in (*end_columns, *table.unnamed)]
     if not others:
         return
     if len(others) > 3 and abs(len(table) - len(table.columns)) <= 1:
@@ -200,7 +200,7 @@ def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:
     """
     names = list(table.columns)
     position = max(map(names.index, end_columns)) + 1
-    following = [name for name in table.filled() if name in names[position:]]
+    following = [name for name in table.nonempty_columns() if name in names[position:]]
     if not following or following[0] != names[position] or _holds_words(table, names[position]):
         return None
     if position > 2 and len(following) > 1:  # an unusual layout, in which any of several columns could be the weight

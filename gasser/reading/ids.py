@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.hetero import ONE_KIND
-from gasser.reading.columns.numbers import GAPS
+from gasser.reading.columns.numbers import MISSING_VALUE_WORDS
 from gasser.reading.edges import Edges
 from gasser.reading.keys import Keys, listed
 from gasser.reading.table import Table, among, as_text, distinct, mask, matches
@@ -26,7 +26,7 @@ _DAMAGED = r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|[-?]+)$|[\t\n]"
 _MAX_COMPARED_EDGES = 1_000_000
 
 
-def as_numbers(ids: pa.Array) -> pa.Array:
+def normalise_numeric_ids(ids: pa.Array) -> pa.Array:
     """Rewrites 007, 7.0 and NumPy's 7.0e+00 as 7. Excel's 1.23E+15 has lost digits, so it is left unchanged."""
     has_exponent = matches(ids, _NUMPY_INTEGER)
     numbers = pc.if_else(has_exponent, ids, None).cast("float64")
@@ -38,7 +38,7 @@ def merge_numeric_ids(edges: Edges, keys: Keys) -> Edges:
     """If `keys.numeric_ids` is set, merges ids that are the same number, such as 007 and 7."""
     if not keys.numeric_ids:
         return edges
-    ids, new_indices = distinct(as_numbers(edges.ids))
+    ids, new_indices = distinct(normalise_numeric_ids(edges.ids))
     return replace(edges, ids=ids, ends=new_indices[edges.ends])
 
 
@@ -58,21 +58,21 @@ def prefix_with_kinds(relations: list[Edges], node_ids: pa.Array | None) -> list
     source_kind = relations[0].kinds[0]
     if node_ids is None or mask(pc.starts_with(node_ids, f"{source_kind}:")).any():
         return prefixed
-    plain_ids = pa.concat_arrays([side.ids for edges in relations for side in edges.each_end()])
+    plain_ids = pa.concat_arrays([side.ids for edges in relations for side in edges.split_by_side()])
     prefixed_ids = pa.concat_arrays([edges.ids for edges in prefixed])
     kinds_share_an_id = len(plain_ids.unique()) != len(prefixed_ids.unique())
     return prefixed if kinds_share_an_id else relations
 
 
 def _prefix_ids(edges: Edges) -> Edges:
-    sources, targets = edges.each_end()
+    sources, targets = edges.split_by_side()
     source_ids = pc.binary_join_element_wise(edges.kinds[0], sources.ids, ":")
     target_ids = pc.binary_join_element_wise(edges.kinds[1], targets.ids, ":")
     ends = np.concatenate([sources.ends, targets.ends + len(source_ids)])
     return replace(edges, ids=pa.concat_arrays([source_ids, target_ids]), ends=ends)
 
 
-def sorted_places(ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
+def sort_ids(ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """Returns the ids sorted by length and then text, which puts integers in order, and each id's new index."""
     sort_keys = pa.table({"length": pc.utf8_length(ids), "id": ids})
     order = pc.sort_indices(sort_keys, [("length", "ascending"), ("id", "ascending")]).to_numpy()
@@ -81,7 +81,7 @@ def sorted_places(ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return ids.take(order), new_indices
 
 
-def places_in(ids: pa.Array, node_ids: pa.Array) -> np.ndarray:
+def indices_in(ids: pa.Array, node_ids: pa.Array) -> np.ndarray:
     """Returns each id's index in `node_ids`, or -1. Accents match whichever Unicode normal form they are in."""
     indices = pc.index_in(ids, node_ids)
     if indices.null_count:
@@ -96,7 +96,7 @@ def check_unique(table: Table, ids: pa.Array) -> None:
     if len(rows):
         earlier_line = table.lines[first_occurrence[rows[0]]]
         problem = f"the id {ids[rows[0]].as_py()!r} is on {table.unit} {earlier_line} too."
-        raise table.fault(rows, f"{problem} Keep one row for each id. If these are no ids, add a column named id.")
+        raise table.error_at(rows, f"{problem} Keep one row for each id. If these are no ids, add a column named id.")
 
 
 def check_known(edges: Edges, node_indices: np.ndarray, nodes: Table, node_ids: pa.Array) -> None:
@@ -111,14 +111,14 @@ def check_known(edges: Edges, node_indices: np.ndarray, nodes: Table, node_ids: 
         hint = (
             f" One table for all kinds has ids such as {kind}:7. For one kind's, set 'dataset.nodes={{{kind}: FILE}}'."
         )
-    elif among(as_numbers(unknown_ids), as_numbers(node_ids)).any():
+    elif among(normalise_numeric_ids(unknown_ids), normalise_numeric_ids(node_ids)).any():
         hint = " Ids are text, so 007 and 7.0 are not 7, unless dataset.numeric_ids=true."
     elif among(pc.utf8_lower(unknown_ids), pc.utf8_lower(node_ids)).any():
         hint = " Letter case counts."
     problem = f"the edges name {listed(unknown_ids.tolist(), 4)}, which {nodes.name} lacks. Add them there.{hint}"
     rows = np.flatnonzero(is_unknown[edges.ends].any(0))
     if edges.table and len(rows):
-        raise edges.table.fault(rows, problem)
+        raise edges.table.error_at(rows, problem)
     raise GasserError(f"{edges.name}: {problem}")
 
 
@@ -136,7 +136,8 @@ def check_edge_ids(ids: pa.Array, name: str, keys: Keys) -> None:
     if suspicious:
         raise GasserError(f"{name}: {listed(suspicious)} is unlike the other ids: fix those rows. {exact_advice}")
     if keys.numeric_ids is None and matches(ids, r"^0\d|^\d+[.e]").any():
-        _check_no_variants(ids, as_numbers(ids), name, f"If so, set dataset.numeric_ids=true. {exact_advice}")
+        advice = f"If so, set dataset.numeric_ids=true. {exact_advice}"
+        _check_no_variants(ids, normalise_numeric_ids(ids), name, advice)
     normalised = ids if mask(pc.string_is_ascii(ids)).all() else pc.utf8_normalize(ids, "NFKD")
     normalised = pc.utf8_rtrim(pc.utf8_lower(normalised), ".")
     normalised = pc.replace_substring(normalised, "  ", " ")
@@ -162,7 +163,7 @@ def _suspicious_ids(ids: pa.Array) -> list[str]:
     words = ids.filter(~matches(ids, _INTEGER))
     if len(words) <= 3 and len(ids) > 10 * len(words):
         return words.tolist()
-    suspicious = words.filter(matches(words, _DAMAGED) | among(words, pa.array(GAPS))).tolist()
+    suspicious = words.filter(matches(words, _DAMAGED) | among(words, pa.array(MISSING_VALUE_WORDS))).tolist()
     ids_are_names = matches(ids, r"\d").sum() < 0.9 * (len(ids) - len(suspicious))
     if ids_are_names and set(suspicious) <= {"NA", "Na", "Nan"}:  # these are also real names and country codes
         return []
@@ -181,22 +182,23 @@ def _check_no_variants(ids: pa.Array, normalised: pa.Array, name: str, advice: s
 def check_one_kind(edges: Edges, keys: Keys) -> None:
     """Raises if equal ids may denote two kinds of node, such as user 7 and item 7, and the user has not said."""
     if keys.bipartite is None and not edges.nodes_in_order and _looks_bipartite(edges):
+        source, target = edges.side_names
         raise GasserError(
-            f"{edges.name}: some ids stand under both {edges.sides[0]!r} and {edges.sides[1]!r}. If those are two "
+            f"{edges.name}: some ids stand under both {source!r} and {target!r}. If those are two "
             "kinds of node, set dataset.bipartite=true; if equal ids are one node, dataset.bipartite=false."
         )
 
 
 def _looks_bipartite(edges: Edges) -> bool:
     """Whether sources and targets share ids, although their column names or id ranges suggest two kinds of node."""
-    item_columns = [side for side in edges.sides if _ITEM_COLUMN_NAME.search(side)]
+    item_columns = [side for side in edges.side_names if _ITEM_COLUMN_NAME.search(side)]
     if len(item_columns) == 1:
-        sources, targets = edges.each_end()
+        sources, targets = edges.split_by_side()
         return bool(among(sources.ids, targets.ids).any())
     if len(edges.ids) < 10 or not mask(pc.ascii_is_decimal(edges.ids)).all():
         return False
     # With two kinds, each side is numbered almost consecutively from 0 or 1, and the two ranges clearly differ.
-    ids_by_side = [side.ids.cast("float64").to_numpy() for side in edges.each_end()]
+    ids_by_side = [side.ids.cast("float64").to_numpy() for side in edges.split_by_side()]
     smaller_max, larger_max = sorted(ids.max() for ids in ids_by_side)
     are_consecutive = all(ids.min() <= 1 and len(ids) >= 0.8 * ids.max() for ids in ids_by_side)
     if not are_consecutive or larger_max < 1.2 * smaller_max:

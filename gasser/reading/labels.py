@@ -83,14 +83,15 @@ def from_numbers(
     if y.numel() != num_nodes:
         return _from_matrix(y, num_nodes, names)
     y = y.flatten().double()
-    values = y[~y.isnan()].unique()
+    values = y[~y.isnan()].unique()  # sorted
     if bool((values % 1 != 0).any()):
         return with_regression_target(Labels(), y, "y")
     has_missing_code = len(values) > 0 and float(values[0]) in _MISSING_LABEL_CODES and bool((values[1:] >= 0).all())
     code_may_be_a_class = keep_negative or len(values) == 2  # as with the binary labels -1 and 1
     if has_missing_code and (names or not code_may_be_a_class):
         log.info("y = %d means no label; dataset.unlabelled=[] makes it one.", values[0])
-        y, values = y.masked_fill(y == values[0], torch.nan), values[1:]
+        y = y.masked_fill(y == values[0], torch.nan)
+        values = values[1:]
     if not len(values):
         return Labels()
     labels = torch.searchsorted(values, y).masked_fill(y.isnan(), UNLABELLED)

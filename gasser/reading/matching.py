@@ -12,7 +12,7 @@ from gasser.reading import asides, ids, limits
 from gasser.reading.build import Nodes, Schema
 from gasser.reading.edges import Edges
 from gasser.reading.keys import Keys, listed
-from gasser.reading.nodes import id_column, node_ids, read_nodes, read_nodes_like
+from gasser.reading.nodes import id_column, node_ids, read_nodes, read_nodes_as_trained
 from gasser.reading.table import Table, distinct
 
 
@@ -39,7 +39,7 @@ def match_nodes(
         ends.append(relation_indices.take(edges.ends))
     nodes = Nodes()
     if table is not None:
-        nodes = read_nodes(table, keys, known) if schema is None else read_nodes_like(table, keys, schema)
+        nodes = read_nodes(table, keys, known) if schema is None else read_nodes_as_trained(table, keys, schema)
     return replace(nodes, ids=tuple(all_ids.to_numpy(zero_copy_only=False))), ends
 
 
@@ -64,7 +64,7 @@ def _match_without_table(
         ids.check_edge_ids(unprefixed, file_names, keys)
     if all(edges.nodes_in_order for edges in relations):
         return all_ids, node_indices
-    all_ids, new_indices = ids.sorted_places(all_ids)
+    all_ids, new_indices = ids.sort_ids(all_ids)
     return all_ids, new_indices[node_indices]
 
 
@@ -72,13 +72,13 @@ def _match_with_table(edge_ids: pa.Array, table: Table, keys: Keys) -> tuple[Tab
     """Returns the table without its notes and totals, its ids, and the row of each of the `edge_ids`, or -1."""
     column = id_column(table, keys)
     all_ids = node_ids(table, keys)
-    node_indices = ids.places_in(edge_ids, all_ids)
+    node_indices = ids.indices_in(edge_ids, all_ids)
     unlinked = np.setdiff1d(np.arange(len(table)), node_indices)
     dropped_rows = asides.non_data_node_rows(table, column, unlinked, keys)
     if dropped_rows:
         table = table.without(dropped_rows)
         all_ids = node_ids(table, keys)
-        node_indices = ids.places_in(edge_ids, all_ids)
+        node_indices = ids.indices_in(edge_ids, all_ids)
     table.check_complete([column])
     ids.check_unique(table, all_ids)
     return table, all_ids, node_indices

@@ -11,9 +11,9 @@ from gasser.reading import ids
 from gasser.reading.build import Nodes, Schema
 from gasser.reading.columns import leaks, serials
 from gasser.reading.columns.cells import Cells
-from gasser.reading.columns.features import features_like, learn_features
-from gasser.reading.columns.labels import later_labels, read_labels, read_split
-from gasser.reading.header import Wanted
+from gasser.reading.columns.features import encode_features, learn_features
+from gasser.reading.columns.labels import read_labels, read_optional_labels, read_split
+from gasser.reading.header import TableSpec
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.labels import Labels
 from gasser.reading.table import Table, as_text
@@ -27,7 +27,7 @@ def id_column(table: Table, keys: Keys) -> str:
         name = table.find(0)
     if name is None:
         first_cells = [as_text(column[:10]).tolist() for column in table.columns.values()]
-        raise Wanted.nodes(keys).not_found(table.name, [list(table.columns), *zip(*first_cells, strict=True)])
+        raise TableSpec.nodes(keys).not_found(table.name, [list(table.columns), *zip(*first_cells, strict=True)])
     return name
 
 
@@ -35,7 +35,7 @@ def node_ids(table: Table, keys: Keys) -> pa.Array:
     if not len(table):
         raise GasserError(f"{table.name} has no rows: give one for each node.")
     texts = as_text(table.columns[id_column(table, keys)]).combine_chunks()
-    return ids.as_numbers(texts) if keys.numeric_ids else texts
+    return ids.normalise_numeric_ids(texts) if keys.numeric_ids else texts
 
 
 def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nodes:
@@ -52,7 +52,7 @@ def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nod
         fitted = learn_features(table.only(known), names, keys, labels.only(known))
         if fitted.features is None:
             return fitted
-        return replace(fitted, features=features_like(table, fitted.schema, keys).features)
+        return replace(fitted, features=encode_features(table, fitted.schema, keys).features)
     nodes = learn_features(table, names, keys, labels)
     splits = read_split(table, keys)
     leaks.check(table, nodes.schema.get("columns", []), labels, keys)
@@ -61,7 +61,7 @@ def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nod
 
 def _feature_columns(table: Table, keys: Keys) -> list[str]:
     # The last row of a pandas multi-level header holds only the index's name, and gets mistaken for the header.
-    if table.unnamed == set(list(table.columns)[1:]) and len(table.filled()) > 1:
+    if table.unnamed == set(list(table.columns)[1:]) and len(table.nonempty_columns()) > 1:
         raise GasserError(f"{table.name}: only the first column has a name. Give all the names in that one row.")
     # With label=null or split=null, the columns "label" and "split" must still not become features.
     label_keys = keys.label_columns or ["label"]
@@ -87,12 +87,12 @@ def _check_no_other_ids(table: Table, names: list[str], keys: Keys) -> None:
             )
 
 
-def read_nodes_like(table: Table, keys: Keys, schema: Schema) -> Nodes:
+def read_nodes_as_trained(table: Table, keys: Keys, schema: Schema) -> Nodes:
     """Reads the node table of new data with a trained model's `schema`, to give the same features as in training."""
     trained_columns = {table.find(column["name"]) for column in schema.get("columns", ())}
     # If the label is given by position and this file has no labels, that position may now hold a feature.
     label_is_a_feature = bool(trained_columns.intersection(table.named(*keys.label_columns)))
-    labels = Labels() if label_is_a_feature else later_labels(table, keys)
+    labels = Labels() if label_is_a_feature else read_optional_labels(table, keys)
     names = _feature_columns(table, keys)
     if schema["features"] == "array":  # the model has no column names, so all columns are kept in file order
         nodes = learn_features(table, names, replace(keys, keep=names), Labels())
@@ -103,4 +103,4 @@ def read_nodes_like(table: Table, keys: Keys, schema: Schema) -> Nodes:
     if schema["features"] == "structural":
         return Nodes(labels=labels)
     table = serials.convert_as_trained(table, schema["columns"], keys)
-    return replace(features_like(table, schema, keys), labels=labels)
+    return replace(encode_features(table, schema, keys), labels=labels)

@@ -15,8 +15,8 @@ from torch import Tensor
 
 from gasser.errors import GasserError
 from gasser.reading.formats.choose import load_source
-from gasser.reading.header import NUMBER, Wanted
-from gasser.reading.ids import as_numbers, places_in
+from gasser.reading.header import NUMBER, TableSpec
+from gasser.reading.ids import indices_in, normalise_numeric_ids
 from gasser.reading.keys import Keys, listed
 from gasser.reading.kinds.naming import kind_from_name
 from gasser.reading.table import Table, as_text
@@ -47,8 +47,8 @@ def read_pairs(source: Any, ids: Sequence[str], keys: Keys, kinds: Sequence[str]
 
 
 def _load_table(source: Any, keys: Keys, header: bool | None) -> Table:
-    wanted = Wanted(required=(0, 1), textual=(0, 1, keys.source, keys.target), header=header, of_nodes=False)
-    table = load_source(source, wanted, replace(keys, layout="edges", header=header))
+    spec = TableSpec(required=(0, 1), textual=(0, 1, keys.source, keys.target), header=header, is_node_table=False)
+    table = load_source(source, spec, replace(keys, layout="edges", header=header))
     if not isinstance(table, Table) or len(table.columns) < 2 or not len(table):
         raise GasserError(f"There are no pairs to score. {_FORMAT_ADVICE}")
     return replace(table, name="The pairs") if isinstance(source, pd.DataFrame) else table
@@ -65,7 +65,7 @@ def _is_header(row: Sequence[str], ids: Sequence[str]) -> bool:
 def _end_columns(table: Table, keys: Keys) -> list[str]:
     """Returns the columns named like the edge table's ends, or else like from and to, or else the first two."""
     columns = list(table.columns)
-    for ends in ([keys.source, keys.target], Wanted.edges(Keys()).usual_ends(columns)):
+    for ends in ([keys.source, keys.target], TableSpec.edges(Keys()).find_end_aliases(columns)):
         end_columns = table.named(*(end for end in ends if isinstance(end, str)))
         if len(end_columns) == 2:
             return end_columns
@@ -77,15 +77,15 @@ def _node_indices(table: Table, name: str, node_ids: pa.Array, keys: Keys, kinds
     """Returns each row's node index in the column `name`. A node may be written user:7, or 7 in a column `user`."""
     cells = as_text(table.columns[name]).combine_chunks()
     if keys.numeric_ids:
-        cells = as_numbers(cells)
-    indices = places_in(cells, node_ids)
+        cells = normalise_numeric_ids(cells)
+    indices = indices_in(cells, node_ids)
     kind = kinds[0] if len(set(kinds)) == 1 else kind_from_name(name, kinds)
     for prefix in filter(None, (name, kind)):
         prefixed = pc.binary_join_element_wise(prefix, cells, ":")
-        indices = np.where(indices < 0, places_in(prefixed, node_ids), indices)
+        indices = np.where(indices < 0, indices_in(prefixed, node_ids), indices)
     rows = np.flatnonzero(indices < 0)
     if len(rows):
         unknown = listed(cells.take(rows).unique().tolist(), 4)
         advice = f"Its ids are written as in {node_ids[0].as_py()!r}; a new node needs a row in the node table."
-        raise table.fault(rows, f"the pairs name {unknown}, which the graph lacks. {advice}")
+        raise table.error_at(rows, f"the pairs name {unknown}, which the graph lacks. {advice}")
     return indices

@@ -84,7 +84,7 @@ class Table:
         """Returns the names of the columns that match any of the `keys`. Absent ones are skipped."""
         return [name for key in keys for name in self.matching(key)]
 
-    def asked(self, setting: str, *keys: Column | None) -> list[str]:
+    def require(self, setting: str, *keys: Column | None) -> list[str]:
         """Like `named`, but raises at an absent column, unless the key is the default, as in label=label."""
         names = []
         for key in keys:
@@ -95,7 +95,7 @@ class Table:
             names += matched
         return names
 
-    def fault(self, rows: np.ndarray, problem: str) -> GasserError:
+    def error_at(self, rows: np.ndarray, problem: str) -> GasserError:
         """Returns an error that gives the line of the first of these rows, and their number."""
         more = f" Rows like it: {len(rows):,}." if len(rows) > 1 else ""
         return GasserError(f"{self.name}, {self.unit} {self.lines[rows[0]]}: {problem}{more}")
@@ -104,12 +104,12 @@ class Table:
         """Raises at a row that has too few cells, or is empty in one of the columns `names`."""
         rows = np.flatnonzero(np.isin(self.lines, self.short_lines))
         if len(rows):
-            raise self.fault(rows, f"the row is cut short. Give it all its cells, the empty ones too.{advice}")
+            raise self.error_at(rows, f"the row is cut short. Give it all its cells, the empty ones too.{advice}")
         for name in names:
             self.check_computed(name)
             rows = np.flatnonzero(blank(self.columns[name]))
             if len(rows):
-                raise self.fault(rows, f"column {name!r} is empty. Fill it in, or remove the row.")
+                raise self.error_at(rows, f"column {name!r} is empty. Fill it in, or remove the row.")
 
     def has_uncomputed(self, name: str) -> np.ndarray:
         """True for each row in which this column has a spreadsheet formula that was never computed."""
@@ -125,9 +125,9 @@ class Table:
             advice = "Open the workbook in a spreadsheet program and save it"
             if skip_setting:
                 advice += f", or set '{skip_setting}'"
-            raise self.fault(rows, f"column {name!r} has a formula that was never computed. {advice}.")
+            raise self.error_at(rows, f"column {name!r} has a formula that was never computed. {advice}.")
 
-    def filled(self) -> list[str]:
+    def nonempty_columns(self) -> list[str]:
         """Returns the names of the columns that are not empty. Testing the first cell first saves time."""
         empty = {name for name, column in self.columns.items() if blank(column[:1]).all() and blank(column).all()}
         return [name for name in self.columns if name not in empty or self.has_uncomputed(name).any()]

@@ -106,7 +106,7 @@ class Tables:
         listed_kinds = schema["kinds"] if schema else node_tables
         sides_by_kind: dict[str, dict[_Side, Edges]] = {kind: {} for kind in listed_kinds}
         for name, edges in relations.items():
-            for position, (kind, side) in enumerate(zip(edges.kinds, edges.each_end(), strict=True)):
+            for position, (kind, side) in enumerate(zip(edges.kinds, edges.split_by_side(), strict=True)):
                 sides = sides_by_kind.setdefault(kind, {})
                 sides[name, position] = side if kind in node_tables else ids.strip_zero_decimals(side, self.keys)
         has_labels = dict.fromkeys(sides_by_kind, False)
@@ -169,7 +169,7 @@ class Tables:
             for key in self.keys.columns(setting):
                 is_found = isinstance(key, str) and any(table.matching(key) for table in present_tables)
                 if present_tables and not is_found:
-                    present_tables[0].asked(setting, key)  # raises, unless the key is a default or a valid position
+                    present_tables[0].require(setting, key)  # raises, unless the key is a default or a valid position
 
     def _keys_by_name(self) -> Keys:
         """Returns the keys to store with a model. Positions become names, since new data may reorder its columns."""

@@ -96,11 +96,8 @@ def _holds_totals(table: Table, row: int, id_columns: list[str], total_rows: lis
     may_be_average = bool(re.match(_AVERAGES, name, re.IGNORECASE)) or len(columns) > 1
     num_aggregates = 0
     for values in columns:
-        all_values = np.delete(values, total_rows)
-        section_values = values[section_start:row]
-        if _is_aggregate(values[row], all_values, may_be_average) or _is_aggregate(
-            values[row], section_values, may_be_average
-        ):
+        is_grand_total = _is_aggregate(values[row], np.delete(values, total_rows), may_be_average)
+        if is_grand_total or _is_aggregate(values[row], values[section_start:row], may_be_average):
             num_aggregates += 1
     return num_aggregates > len(columns) / 2
 
@@ -108,7 +105,7 @@ def _holds_totals(table: Table, row: int, id_columns: list[str], total_rows: lis
 def _is_aggregate(number: float, values: np.ndarray, may_be_average: bool) -> bool:
     """Whether the number is the values' count or sum, or with `may_be_average` their mean or median."""
     observed = values[~np.isnan(values)]
-    is_count = number > 2 and number in (len(values), len(observed))
+    is_count = number > 2 and number in (len(values), len(observed))  # 1 or 2 would match too often by chance
     if is_count or not len(observed):
         return is_count
     if np.isclose(observed.sum(), number, rtol=1e-3):

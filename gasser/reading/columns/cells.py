@@ -8,7 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gasser.errors import GasserError
-from gasser.reading.columns.numbers import GAPS, Parsed, ambiguous_separator_message, parse_numbers, plain_numbers
+from gasser.reading.columns.numbers import (
+    MISSING_VALUE_WORDS,
+    Parsed,
+    ambiguous_separator_message,
+    parse_numbers,
+    plain_numbers,
+)
 from gasser.reading.keys import as_values
 from gasser.reading.table import Table, among, distinct
 
@@ -87,7 +93,7 @@ class Cells:
         """True for each row that is empty or spells a missing value, such as NA."""
         if self.cast_numbers is not None:
             return np.isnan(self.cast_numbers)
-        return _among_words(self.texts, GAPS)[self.codes]
+        return _among_words(self.texts, MISSING_VALUE_WORDS)[self.codes]
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -95,24 +101,24 @@ class Cells:
         values = self._parsed.values[self.codes] if self.cast_numbers is None else self.cast_numbers
         return np.where(np.abs(values) <= _FLOAT32_MAX, values, np.nan)
 
-    def check(self, values: np.ndarray, expected: str, advice: str, allow_gaps: bool = True) -> None:
-        """Raises at the first row whose parsed value is NaN, unless its cell is missing and `allow_gaps` is set.
+    def check(self, values: np.ndarray, expected: str, advice: str, allow_missing: bool = True) -> None:
+        """Raises at the first row whose parsed value is NaN, unless its cell is missing and `allow_missing` is set.
 
         `expected` describes a valid cell. In `advice`, "{missing}" is replaced by the `missing_words` and that cell.
         """
         is_invalid = np.isnan(values)
-        if allow_gaps:
+        if allow_missing:
             is_invalid &= ~self.is_missing
         rows = np.flatnonzero(is_invalid)
         if len(rows):
             cell = self.table.cell(self.name, rows[0])[:40]
             problem = f"holds {cell!r}, which is not {expected}" if cell else "has no value"
             advice = advice.replace("{missing}", as_values(*self.missing_words, cell))
-            raise self.table.fault(rows, f"column {self.name!r} {problem}. {advice}")
+            raise self.table.error_at(rows, f"column {self.name!r} {problem}. {advice}")
 
-    def checked_numbers(self, advice: str, allow_gaps: bool = True) -> np.ndarray:
+    def checked_numbers(self, advice: str, allow_missing: bool = True) -> np.ndarray:
         """Returns `numbers`. Raises at a non-numeric cell, an ambiguous decimal separator or mixed currencies."""
-        self.check(self.numbers, "a finite number", advice, allow_gaps)
+        self.check(self.numbers, "a finite number", advice, allow_missing)
         if self.cast_numbers is None and self._parsed.ambiguous_cell:
             raise GasserError(f"{self.where}: {ambiguous_separator_message(self._parsed.ambiguous_cell)}")
         if len(self.currencies) > 1:

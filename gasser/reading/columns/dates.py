@@ -75,9 +75,8 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
         raise GasserError(f"{cells.where}: {listed(unambiguous)} have the day and the month in two orders. Use one.")
     if unambiguous and stated not in (None, bool(with_day_first)):
         opposite = "false" if stated else "true"
-        raise GasserError(
-            f"{cells.where}: {listed(unambiguous)} has the other order. Fix it, or set dataset.day_first={opposite}."
-        )
+        advice = f"Fix it, or set dataset.day_first={opposite}."
+        raise GasserError(f"{cells.where}: {listed(unambiguous)} has the other order. {advice}")
     if unambiguous:
         return bool(with_day_first)
     if stated is not None or (first == second).all():

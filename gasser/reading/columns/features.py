@@ -65,7 +65,7 @@ def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Label
     return _assemble_nodes(columns, schema)
 
 
-def features_like(table: Table, schema: Schema, keys: Keys) -> Nodes:
+def encode_features(table: Table, schema: Schema, keys: Keys) -> Nodes:
     """Encodes new data with a trained model's `schema`, so that the features match those in training."""
     trained = {entry["name"]: entry for entry in schema["columns"]}
     absent = [name for name in trained if table.find(name) is None]

@@ -15,7 +15,7 @@ from gasser.errors import GasserError
 from gasser.graph import UNLABELLED, Split
 from gasser.reading import limits
 from gasser.reading.columns.cells import Cells
-from gasser.reading.columns.numbers import GAPS, ambiguous_separator_message, parse_numbers
+from gasser.reading.columns.numbers import MISSING_VALUE_WORDS, ambiguous_separator_message, parse_numbers
 from gasser.reading.keys import Keys, folded
 from gasser.reading.labels import (
     LIKE_NO_LABEL,
@@ -30,7 +30,7 @@ from gasser.reading.table import Table
 log = logging.getLogger(__name__)
 
 SPLIT_WORDS = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
-_MISSING_LABELS = {*map(folded, GAPS), *LIKE_NO_LABEL}
+_MISSING_LABELS = {*map(folded, MISSING_VALUE_WORDS), *LIKE_NO_LABEL}
 _FEW_LABELS = 10  # with more distinct labels than this, a numeric column is assumed to hold amounts
 _FLOAT32_LIMIT = 3e38
 _LIST = re.compile(r"\[.*\]|\{.*\}")
@@ -39,7 +39,7 @@ _YES_OR_NO = {"yes": "1", "y": "1", "no": "0", "n": "0"}
 
 def read_labels(table: Table, keys: Keys) -> Labels:
     """Reads the labels as classes, and also as regression targets if they are numbers other than class ids."""
-    names = table.asked("label", *keys.label_columns)
+    names = table.require("label", *keys.label_columns)
     if not names:
         if keys.label is not None:
             log.info("%s has no labels; dataset.label=NAME names their column.", table.name)
@@ -69,7 +69,7 @@ def _read_single_column(table: Table, name: str, keys: Keys) -> Labels:
     has_stray_words = separator is None and len(labels) > _FEW_LABELS and len(words) <= 3
     if keys.unlabelled is None:
         # A few words among many numbers may be placeholders for a missing label.
-        check_no_missing_label_codes(labels, cells.where, suspects=words if has_stray_words else GAPS)
+        check_no_missing_label_codes(labels, cells.where, suspects=words if has_stray_words else MISSING_VALUE_WORDS)
     if separator is not None:
         return _read_multilabel_column(texts, cells.codes, separator, cells.where)
     if len({label.casefold() for label in labels}) < len(labels):
@@ -88,7 +88,7 @@ def _read_single_column(table: Table, name: str, keys: Keys) -> Labels:
     return with_regression_target(classes, amounts, cells.name)
 
 
-def later_labels(table: Table, keys: Keys) -> Labels:
+def read_optional_labels(table: Table, keys: Keys) -> Labels:
     """Reads the labels of new data. Absent or invalid labels give an empty result, so that prediction goes on."""
     if not all(map(table.matching, keys.label_columns)):
         return Labels()
@@ -101,7 +101,7 @@ def later_labels(table: Table, keys: Keys) -> Labels:
 
 def read_split(table: Table, keys: Keys) -> tuple[Split, ...]:
     """Returns a tuple of the one split in the split column, or () if that column is absent or empty."""
-    names = table.asked("split", keys.split)
+    names = table.require("split", keys.split)
     if not names:
         return ()
     table.check_computed(names[0], "dataset.split=null")
@@ -112,7 +112,7 @@ def read_split(table: Table, keys: Keys) -> tuple[Split, ...]:
     rows = np.flatnonzero(~is_assigned & ~cells.is_missing)
     if len(rows):
         problem = f"the split {table.cell(cells.name, rows[0])!r} is not train, val, test or empty."
-        raise table.fault(rows, f"{problem} Fix it, or set dataset.split=null.")
+        raise table.error_at(rows, f"{problem} Fix it, or set dataset.split=null.")
     split = Split(*(torch.from_numpy(np.flatnonzero(mask)) for mask in masks))
     return (split,) if is_assigned.any() else ()
 
@@ -204,7 +204,7 @@ def _read_target_columns(table: Table, names: list[str], keys: Keys) -> Labels:
         cells = Cells(table, name)
         texts = [_YES_OR_NO.get(text.lower(), text) for text in _canonical_labels(cells, keys)]
         if keys.unlabelled is None:
-            check_no_missing_label_codes([text for text in texts if text not in GAPS], cells.where)
+            check_no_missing_label_codes([text for text in texts if text not in MISSING_VALUE_WORDS], cells.where)
         column = pa.chunked_array([pa.array(texts, pa.string()).take(cells.codes)])
         normalised_table = replace(table, columns={name: column}, decimal=cells.decimal)
         values = torch.from_numpy(Cells(normalised_table, name).checked_numbers(advice))

@@ -17,7 +17,7 @@ from gasser.reading.table import matches
 _NA_WORDS = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "None", "(blank)")
 _NULLS = ("null", "NULL", "\\N", "(null)", "(NULL)", "<null>", "[NULL]")
 _EXCEL_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?")
-GAPS = ("", "?", "-", "--", ".", "–", "—", *_NA_WORDS, *_NULLS, *_EXCEL_ERRORS)
+MISSING_VALUE_WORDS = ("", "?", "-", "--", ".", "–", "—", *_NA_WORDS, *_NULLS, *_EXCEL_ERRORS)
 
 _SPACES = r" \x{a0}\x{202f}\x{2009}'’"  # spaces and apostrophes, which may separate thousands
 _SEPARATORS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # (decimal, thousands)
@@ -65,7 +65,7 @@ def _points_may_separate_thousands(column: pa.ChunkedArray) -> bool:
     return bool(has_currency or has_small_integers)
 
 
-def with_one_mark(cells: list[Any], decimal: str | None) -> list[Any]:
+def unify_decimal_separator(cells: list[Any], decimal: str | None) -> list[Any]:
     """In a column that mixes text and floats, rewrites the floats as text with the same decimal separator."""
     if not any(map(_is_fractional, cells)):
         return cells
@@ -90,7 +90,7 @@ def plain_numbers(column: pa.ChunkedArray, decimal: str | None) -> np.ndarray | 
     numbers = _try_cast(column)
     if numbers is not None:
         return numbers
-    is_missing = pc.is_in(column, pa.array(GAPS))
+    is_missing = pc.is_in(column, pa.array(MISSING_VALUE_WORDS))
     return _try_cast(pc.if_else(is_missing, None, column))
 
 

@@ -46,9 +46,8 @@ def convert_serial_dates(table: Table, names: Sequence[str], keys: Keys) -> Tabl
                 f"'dataset.categories=[{as_values(*keys.categories, name)}]'."
             )
     if date_columns:
-        log.info(
-            "%s: numbers in %s are Excel's dates, unless dataset.keep names them.", table.name, listed(date_columns)
-        )
+        message = "%s: numbers in %s are Excel's dates, unless dataset.keep names them."
+        log.info(message, table.name, listed(date_columns))
     return _serials_to_iso(table, date_columns, keys)
 
 

@@ -16,7 +16,7 @@ from gasser.reading import limits
 from gasser.reading.edges import Edges, edges_of_matrix, numbered_ids
 from gasser.reading.formats.splitting import cells_of, guess_separator
 from gasser.reading.formats.text import Text, read_string
-from gasser.reading.ids import sorted_places
+from gasser.reading.ids import sort_ids
 from gasser.reading.keys import Keys
 from gasser.reading.table import matches
 from gasser.support.progress import progress
@@ -46,7 +46,7 @@ def read_adjacency_list(text: Text, keys: Keys) -> Edges:
         for neighbour in indices[1:]:
             flat_pairs.extend((indices[0], neighbour))
         limits.check_shape(len(index_of), edges=len(flat_pairs) // 2)
-    ids, sorted_index = sorted_places(pa.array(list(index_of), pa.string()))
+    ids, sorted_index = sort_ids(pa.array(list(index_of), pa.string()))
     edge_index = np.asarray(flat_pairs).reshape(-1, 2).T
     return Edges(text.name, ids, sorted_index[edge_index])
 

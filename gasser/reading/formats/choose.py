@@ -18,7 +18,7 @@ from gasser.reading.edge_columns import table_of_attributes
 from gasser.reading.edges import Edges, edges_of_matrix, edges_of_table
 from gasser.reading.formats import adjacency, columnar, delimited, excel, matlab, tensors
 from gasser.reading.formats.text import Text, inner_suffix, open_decompressed, read_string
-from gasser.reading.header import Wanted
+from gasser.reading.header import TableSpec
 from gasser.reading.hetero_data import arrays_of
 from gasser.reading.keys import Keys, path_of
 from gasser.reading.nodes import node_ids
@@ -58,7 +58,7 @@ def read(source: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
     node_table = read_node_table(nodes, keys)
     path = path_of(source)
     name = str(path or "The graph")
-    data = load_source(source, Wanted.edges(keys), keys)
+    data = load_source(source, TableSpec.edges(keys), keys)
     if keys.sheet:
         workbooks = [file for file in (path, path_of(nodes)) if file and _detect_format(file) == "Excel"]
         excel.check_sheets(workbooks, keys)
@@ -89,7 +89,7 @@ def read(source: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
 
 
 def read_node_table(source: Any, keys: Keys) -> Table | None:
-    table = load_source(source, Wanted.nodes(keys), keys)
+    table = load_source(source, TableSpec.nodes(keys), keys)
     if not isinstance(table, Table | None):
         raise GasserError(f"dataset.nodes, {path_of(source) or type(source).__name__}, is no table: save it as CSV.")
     return table
@@ -98,16 +98,16 @@ def read_node_table(source: Any, keys: Keys) -> Table | None:
 def relation_name(source: Any, edges: Edges) -> str:
     """Names a relation after its file, or for an object in memory, after its source and target columns."""
     path = path_of(source)
-    return "_".join(edges.sides) if path is None else path.name.partition(".")[0]
+    return "_".join(edges.side_names) if path is None else path.name.partition(".")[0]
 
 
-def load_source(source: Any, wanted: Wanted, keys: Keys) -> Any:
+def load_source(source: Any, spec: TableSpec, keys: Keys) -> Any:
     """Loads a file or a DataFrame as a `Table`, `Edges`, a matrix, a networkx graph or a dict of arrays.
 
-    Any other object is returned unchanged. `wanted` describes the columns to look for in a table.
+    Any other object is returned unchanged. `spec` describes the columns to look for in a table.
     """
     if isinstance(source, pd.DataFrame):
-        return columnar.read_frame(source, f"The DataFrame of {'nodes' if wanted.of_nodes else 'edges'}", wanted, keys)
+        return columnar.read_frame(source, f"The DataFrame of {'nodes' if spec.is_node_table else 'edges'}", spec, keys)
     path = path_of(source)
     if path is None:
         return source
@@ -115,9 +115,9 @@ def load_source(source: Any, wanted: Wanted, keys: Keys) -> Any:
     with _wrap_errors(path, file_format):
         match file_format:
             case "Excel":
-                return excel.read_excel(path, wanted, keys)
+                return excel.read_excel(path, spec, keys)
             case "Parquet":
-                return columnar.read_parquet(path, wanted, keys)
+                return columnar.read_parquet(path, spec, keys)
             case "NumPy":
                 return tensors.read_npz(path)
             case "PyTorch":
@@ -127,21 +127,21 @@ def load_source(source: Any, wanted: Wanted, keys: Keys) -> Any:
             case "Matrix Market":
                 return adjacency.read_matrix_market(path, keys)
             case "text" | "an adjacency list":
-                return _read_text(path, file_format, wanted, keys)
+                return _read_text(path, file_format, spec, keys)
         from gasser.reading.formats.networks import read_network  # networkx is slow to import
 
         return read_network(path, file_format, keys)
 
 
-def _read_text(path: Path, file_format: str, wanted: Wanted, keys: Keys) -> Table | Edges:
+def _read_text(path: Path, file_format: str, spec: TableSpec, keys: Keys) -> Table | Edges:
     text = Text.of(str(path), read_string(path, keys.encoding))
-    if not wanted.of_nodes and keys.layout in ("auto", "adjacency_list"):
+    if not spec.is_node_table and keys.layout in ("auto", "adjacency_list"):
         edges = adjacency.read_metis(text)
         if edges is not None:
             return edges
         if file_format == "an adjacency list" or keys.layout == "adjacency_list":
             return adjacency.read_adjacency_list(text, keys)
-    return delimited.read_delimited(text, wanted, keys, from_spreadsheet=inner_suffix(path) in (".csv", ".tsv"))
+    return delimited.read_delimited(text, spec, keys, from_spreadsheet=inner_suffix(path) in (".csv", ".tsv"))
 
 
 def _detect_format(path: Path) -> str:

@@ -13,8 +13,8 @@ import pyarrow.parquet
 
 from gasser.errors import GasserError
 from gasser.reading import limits
-from gasser.reading.columns.numbers import with_one_mark
-from gasser.reading.header import Wanted
+from gasser.reading.columns.numbers import unify_decimal_separator
+from gasser.reading.header import TableSpec
 from gasser.reading.keys import Keys, folded
 from gasser.reading.table import Table, as_text
 from gasser.support.progress import progress
@@ -23,10 +23,10 @@ _SCALAR_TYPES = (pa.float32(), pa.float64(), pa.string(), pa.bool_())
 _BATCH_ROWS = 1 << 16
 
 
-def read_parquet(path: Path, wanted: Wanted, keys: Keys) -> Table:
+def read_parquet(path: Path, spec: TableSpec, keys: Keys) -> Table:
     with pyarrow.parquet.ParquetFile(path) as file:
         num_rows = file.metadata.num_rows
-        wanted.check_size(num_rows, file.schema_arrow.names)
+        spec.check_size(num_rows, file.schema_arrow.names)
         batches, total_bytes = [], 0
         for batch in progress(file.iter_batches(_BATCH_ROWS), "blocks", 1 + num_rows // _BATCH_ROWS):
             total_bytes += batch.nbytes  # Dictionary-encoded strings can decode to many times the file's size.
@@ -34,7 +34,7 @@ def read_parquet(path: Path, wanted: Wanted, keys: Keys) -> Table:
             batches.append(batch)
     # Convert through pandas, which restores a DataFrame's index from the file's metadata.
     frame = pa.Table.from_batches(batches, file.schema_arrow).to_pandas(types_mapper=pd.ArrowDtype)
-    table = read_frame(frame, str(path), wanted, keys, index_holds_ids=False)
+    table = read_frame(frame, str(path), spec, keys, index_holds_ids=False)
     return replace(table, lines=table.lines + 1)  # Messages count a file's rows from 1.
 
 
@@ -50,27 +50,27 @@ def read_attributes(frame: pd.DataFrame, ids: Sequence[str] | None, name: str, k
     if keys.id == "id" or folded(keys.id) not in spellings:
         frame = frame.drop(columns=spellings.get(folded(keys.id), []))
         frame.insert(0, str(keys.id), pd.Series(ids or frame.index, dtype=object))
-    table = read_frame(frame, name, Wanted.nodes(keys), keys)
+    table = read_frame(frame, name, TableSpec.nodes(keys), keys)
     if len(table) < len(frame):
         raise GasserError(f"{name} has a node with an empty name: give it one.")
     return replace(table, unit="node")
 
 
-def read_frame(frame: pd.DataFrame, name: str, wanted: Wanted, keys: Keys, index_holds_ids: bool = True) -> Table:
+def read_frame(frame: pd.DataFrame, name: str, spec: TableSpec, keys: Keys, index_holds_ids: bool = True) -> Table:
     """Converts a DataFrame to a `Table`. Named index levels become columns.
 
     With `index_holds_ids`, a node table that has no id column takes its ids from the index.
     """
     names = [" ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in frame.columns]
-    wanted.check_size(len(frame), names)
+    spec.check_size(len(frame), names)
     decimal = None if keys.decimal == "auto" else keys.decimal
     columns = [_to_arrow(series, decimal) for _, series in frame.items()]
     has_default_names = isinstance(frame.columns, pd.RangeIndex)
     is_square_with_names = not has_default_names and len(frame) > 2 and frame.index.equals(frame.columns)
-    if not wanted.of_nodes and is_square_with_names:  # It is an adjacency matrix, so the index becomes column 0.
+    if not spec.is_node_table and is_square_with_names:  # It is an adjacency matrix, so the index becomes column 0.
         names.insert(0, "")
         columns.insert(0, _to_arrow(frame.index))
-    elif index_holds_ids and wanted.required == ("id",) and not wanted.is_named_by([*names, *frame.index.names]):
+    elif index_holds_ids and spec.required == ("id",) and not spec.is_named_by([*names, *frame.index.names]):
         names.append("id")
         columns.append(_to_arrow(frame.index.to_flat_index()))
     else:
@@ -80,10 +80,10 @@ def read_frame(frame: pd.DataFrame, name: str, wanted: Wanted, keys: Keys, index
                 columns.append(_to_arrow(frame.index.get_level_values(level)))
     flat_columns: list[tuple[str, pa.ChunkedArray]] = []
     for key, column in zip(names, columns, strict=True):
-        is_id_column = folded(key) in wanted.names  # A node's id may be a tuple, which must stay in one column.
+        is_id_column = folded(key) in spec.names  # A node's id may be a tuple, which must stay in one column.
         flat_columns += _flatten(key.strip(), column, expand_vectors=not is_id_column)
     header = [key for key, _ in flat_columns]
-    wanted.check_size(len(frame), header)
+    spec.check_size(len(frame), header)
     row_numbers = np.arange(len(frame), dtype=np.int32)  # Messages count from 0, as `iloc` does.
     columns = [column for _, column in flat_columns]
     return Table.of(name, header, columns, row_numbers, unit="row", has_header=not has_default_names, decimal=decimal)
@@ -94,7 +94,7 @@ def _to_arrow(values: Any, decimal: str | None = None) -> pa.ChunkedArray:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, TypeError, ValueError, OverflowError):  # The column mixes types.
         cells = [None if pd.api.types.is_scalar(value) and pd.isna(value) else value for value in values]
-        return _to_strings(with_one_mark(cells, decimal))
+        return _to_strings(unify_decimal_separator(cells, decimal))
     return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
 
 

@@ -9,7 +9,15 @@ from gasser.errors import GasserError
 from gasser.reading.columns.numbers import table_decimal
 from gasser.reading.formats.splitting import SEPARATORS, cells_of, guess_separator, join_multiline_rows, split_rows
 from gasser.reading.formats.text import Text
-from gasser.reading.header import HEADER_WITHIN, Header, Rows, Wanted, heads_numbers, named_header, other_header
+from gasser.reading.header import (
+    HEADER_WITHIN,
+    Header,
+    Rows,
+    TableSpec,
+    fallback_header,
+    has_word_above_numbers,
+    named_header,
+)
 from gasser.reading.keys import Keys
 from gasser.reading.table import Table, blank, matches
 from gasser.support.progress import estimated
@@ -23,19 +31,19 @@ _SAMPLE_CHARACTERS = 100_000  # Further rows are searched for the header up to a
 _BYTES_PER_SECOND = 1e8  # for the progress estimate
 
 
-def read_delimited(text: Text, wanted: Wanted, keys: Keys, from_spreadsheet: bool) -> Table:
-    """`wanted` describes the expected columns, of an edge table or a node table. `keys` are the user's settings."""
+def read_delimited(text: Text, spec: TableSpec, keys: Keys, from_spreadsheet: bool) -> Table:
+    """`spec` describes the expected columns, of an edge table or a node table. `keys` are the user's settings."""
     if (
         keys.bipartite is None and matches(text.lines[:1], "^% bip ").any()
     ):  # the first line of KONECT's bipartite files
         raise GasserError(f"{text.name} calls itself bipartite: set dataset.bipartite=true to keep its kinds apart.")
     text = join_multiline_rows(text)
     text = text.where(~matches(text.lines, _HORIZONTAL_RULE))
-    header, separator = _find_header(text, wanted, keys)
-    if _has_row_names(text.after(header.skipped), header, separator, wanted):
+    header, separator = _find_header(text, spec, keys)
+    if _has_row_names(text.after(header.skipped), header, separator, spec):
         header = header._replace(names=["", *header.names])
-    body = _drop_comments(text.after(header.skipped), header, separator, wanted, keys)
-    wanted.check_size(len(body.lines), header.names)
+    body = _drop_comments(text.after(header.skipped), header, separator, spec, keys)
+    spec.check_size(len(body.lines), header.names)
     width = len(header.names)
     with estimated("Reading", body.lines.nbytes / _BYTES_PER_SECOND):
         columns, cell_counts = split_rows(body.lines, separator, width)
@@ -53,7 +61,7 @@ def read_delimited(text: Text, wanted: Wanted, keys: Keys, from_spreadsheet: boo
             raise body.error_at(first_long_row, f"more than the {width} columns that the file starts with. {advice}")
     # A row is too short if it ends before the last column that has a name.
     named_width = max((index + 1 for index, name in enumerate(header.names) if name), default=0)
-    text_columns = wanted.text_places(header.names)
+    text_columns = spec.text_positions(header.names)
     value_columns = [column for index, column in enumerate(columns) if index not in text_columns]
     return Table.of(
         text.name,
@@ -78,14 +86,14 @@ def _check_no_joined_rows(body: Text, separator: str, width: int) -> None:
         raise body.error_at(is_multiline.argmax(), _STRAY_QUOTE_ERROR)
 
 
-def _find_header(text: Text, wanted: Wanted, keys: Keys) -> tuple[Header, str]:
+def _find_header(text: Text, spec: TableSpec, keys: Keys) -> tuple[Header, str]:
     """Returns the header and the separator. `header.skipped` counts lines of `text`, including comments."""
     is_comment = text.comment_mask(needs_space=keys.comments is False)
     line_indices = np.flatnonzero(~is_comment)[:HEADER_WITHIN].tolist()
     line_indices = [index for index in line_indices if not re.fullmatch(_EMPTY_ROW, text.lines[index].as_py())]
     if not line_indices:
         hint = " Rows that start with # or % are comments, unless dataset.comments=false." if is_comment.any() else ""
-        raise GasserError(f"{text.name} has no {'rows' if wanted.of_nodes else 'edges'}: give a row for each.{hint}")
+        raise GasserError(f"{text.name} has no {'rows' if spec.is_node_table else 'edges'}: give a row for each.{hint}")
     lines = text.lines.take(line_indices).tolist()
     lines = lines[: _SAMPLE_ROWS + _SAMPLE_CHARACTERS // len(lines[-1])]
     likeliest_separator = guess_separator(lines[:_SAMPLE_ROWS])
@@ -93,7 +101,7 @@ def _find_header(text: Text, wanted: Wanted, keys: Keys) -> tuple[Header, str]:
     # Accept the first separator that splits some row into the expected column names.
     for separator in (*SEPARATORS, " "):
         rows = [cells_of(line, separator) for line in lines]
-        header = named_header(rows, wanted)
+        header = named_header(rows, spec)
         if header is not None:
             if separator == " " and likeliest_separator != " " and len(header.names) != len(rows[-1]):
                 break  # The match was a title, such as "Nodes by id", and not a header.
@@ -102,11 +110,11 @@ def _find_header(text: Text, wanted: Wanted, keys: Keys) -> tuple[Header, str]:
     # No row has those names, so the header is the comment above the first row, has other names, or is absent.
     rows = [cells_of(line, likeliest_separator) for line in lines[:_SAMPLE_ROWS]]
     start = line_indices[0]
-    if start > 0 and is_comment[start - 1] and wanted.header is not False:
-        names = _names_in_comment(text.lines[start - 1].as_py(), likeliest_separator, rows, wanted)
+    if start > 0 and is_comment[start - 1] and spec.header is not False:
+        names = _names_in_comment(text.lines[start - 1].as_py(), likeliest_separator, rows, spec)
         if names:
             return Header(names, skipped=start), likeliest_separator
-    header = other_header(text.name, rows, wanted)
+    header = fallback_header(text.name, rows, spec)
     if header.skipped:
         start = line_indices[header.skipped - 1] + 1
     elif is_comment[:start].any():
@@ -114,7 +122,7 @@ def _find_header(text: Text, wanted: Wanted, keys: Keys) -> tuple[Header, str]:
     return header._replace(skipped=start), likeliest_separator
 
 
-def _has_row_names(body: Text, header: Header, separator: str, wanted: Wanted) -> bool:
+def _has_row_names(body: Text, header: Header, separator: str, spec: TableSpec) -> bool:
     """Whether the rows have an extra first column that the header lacks, as R's write.table produces."""
     if not (header.in_file and len(body.lines)):
         return False
@@ -123,24 +131,24 @@ def _has_row_names(body: Text, header: Header, separator: str, wanted: Wanted) -
     if len(cells) != len(header.names) + 1 or not cells[-1]:
         return False
     # A node table's row names may be any ids. An edge table's must be quoted row numbers, such as "1".
-    if wanted.of_nodes:
+    if spec.is_node_table:
         return line.startswith('"') or "\t" in line.partition("\n")[0]
     return bool(re.match(r'"\d+"', line))
 
 
-def _names_in_comment(line: str, separator: str, rows: Rows, wanted: Wanted) -> list[str]:
+def _names_in_comment(line: str, separator: str, rows: Rows, spec: TableSpec) -> list[str]:
     """The column names in a commented-out header, as STRING and NumPy write it. Empty for any other comment."""
     names = cells_of(line.lstrip("#% "), separator)
-    is_above_numbers = heads_numbers(names[2:], [row[2:] for row in rows])  # The first two columns hold node ids.
-    has_endpoint_names = bool(wanted.usual_ends(names))
+    is_above_numbers = has_word_above_numbers(names[2:], [row[2:] for row in rows])  # Columns 0 and 1 hold node ids.
+    has_endpoint_names = bool(spec.find_end_aliases(names))
     if re.match(_AMBIGUOUS_COMMENT, line):
-        is_header = bool(wanted.header) or has_endpoint_names or is_above_numbers
+        is_header = bool(spec.header) or has_endpoint_names or is_above_numbers
     else:  # Up to three columns need no header, because they are read as source, target and weight.
         is_header = len(names) > 3 and (has_endpoint_names or (is_above_numbers and separator != " "))
-    return names if len(names) == len(rows[0]) and (is_header or wanted.is_named_by(names)) else []
+    return names if len(names) == len(rows[0]) and (is_header or spec.is_named_by(names)) else []
 
 
-def _drop_comments(body: Text, header: Header, separator: str, wanted: Wanted, keys: Keys) -> Text:
+def _drop_comments(body: Text, header: Header, separator: str, spec: TableSpec, keys: Keys) -> Text:
     """Removes the comment lines. Raises at one that could be a data row, unless `dataset.comments` decides."""
     is_comment = body.comment_mask(needs_space=header.in_file or keys.comments is False)
     for index in np.flatnonzero(is_comment):
@@ -154,7 +162,7 @@ def _drop_comments(body: Text, header: Header, separator: str, wanted: Wanted, k
         if may_be_data and keys.comments is False:
             is_comment[index] = False
         elif may_be_data and keys.comments is None:
-            hint = f" If it is the header, set {wanted.header_key}=true." if index == 0 and not header.in_file else ""
+            hint = f" If it is the header, set {spec.header_key}=true." if index == 0 and not header.in_file else ""
             advice = f"If it is data, set dataset.comments=false; if it is a comment, dataset.comments=true.{hint}"
             raise body.error_at(index, f"what is {line[:40]!r}? {advice}")
     return body.where(~is_comment)

@@ -11,9 +11,9 @@ import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from gasser.errors import GasserError
-from gasser.reading.columns.numbers import GAPS, table_decimal, with_one_mark
+from gasser.reading.columns.numbers import MISSING_VALUE_WORDS, table_decimal, unify_decimal_separator
 from gasser.reading.formats import sheet_xml
-from gasser.reading.header import HEADER_WITHIN, Wanted, named_header, other_header
+from gasser.reading.header import HEADER_WITHIN, TableSpec, fallback_header, named_header
 from gasser.reading.keys import Keys, folded, listed
 from gasser.reading.table import Table
 
@@ -23,18 +23,18 @@ log = logging.getLogger(__name__)
 Sheet = dict[int, list[Any]]
 
 
-def read_excel(path: Path, wanted: Wanted, keys: Keys) -> Table:
-    """Reads one sheet of a workbook: the one that has the wanted columns."""
+def read_excel(path: Path, spec: TableSpec, keys: Keys) -> Table:
+    """Reads one sheet of a workbook: the one that has the expected columns."""
     sheets = _read_sheets(path, keys)
-    name = _choose_sheet(sheets, wanted, keys)
+    name = _choose_sheet(sheets, spec, keys)
     sheet = sheets[name]
     if len(sheets) > 1:
         log.info("Read %s, of %d sheets.", name, len(sheets))
     first_rows = _first_rows(sheet)
-    header = named_header(first_rows, wanted) or other_header(name, first_rows[:10], wanted)
+    header = named_header(first_rows, spec) or fallback_header(name, first_rows[:10], spec)
     row_numbers = np.array(list(sheet)[header.skipped :], int)
-    wanted.check_size(len(row_numbers), header.names)
-    text_columns = wanted.text_places(header.names)
+    spec.check_size(len(row_numbers), header.names)
+    text_columns = spec.text_positions(header.names)
     # Pad each row by one cell, because an edge sheet with a single column still gets a target column.
     rows = [[*sheet[number], ""] for number in row_numbers.tolist()]
     cell_columns = [[row[index] for row in rows] for index in range(len(header.names))]
@@ -42,7 +42,7 @@ def read_excel(path: Path, wanted: Wanted, keys: Keys) -> Table:
     decimal = table_decimal(strings, keys.decimal)
     columns = []
     for index, cells in enumerate(cell_columns):
-        missing_values = ("",) if index in text_columns else GAPS
+        missing_values = ("",) if index in text_columns else MISSING_VALUE_WORDS
         columns.append(_to_arrow(cells, missing_values, decimal))
     table = Table.of(
         name,
@@ -61,16 +61,17 @@ def read_excel(path: Path, wanted: Wanted, keys: Keys) -> Table:
     return replace(table, uncomputed=uncomputed)
 
 
-def _choose_sheet(sheets: dict[str, Sheet], wanted: Wanted, keys: Keys) -> str:
+def _choose_sheet(sheets: dict[str, Sheet], spec: TableSpec, keys: Keys) -> str:
     """The name of the edge sheet or node sheet. A sheet with both edge columns and `id` is an edge sheet."""
-    edge_sheets = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), Wanted.edges(keys))]
-    with_ids = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), Wanted.nodes(keys))]
+    edge_sheets = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), TableSpec.edges(keys))]
+    with_ids = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), TableSpec.nodes(keys))]
     node_sheets = [name for name in with_ids if name not in edge_sheets]
-    matching, excluded = (node_sheets, edge_sheets) if wanted.of_nodes else (edge_sheets, node_sheets)
+    matching, excluded = (node_sheets, edge_sheets) if spec.is_node_table else (edge_sheets, node_sheets)
     options = matching or [name for name in sheets if name not in excluded] or list(sheets)
     if len(options) > 1:
+        contents = "nodes" if spec.is_node_table else "edges"
         raise GasserError(
-            f"The {'nodes' if wanted.of_nodes else 'edges'} could be in any of {listed(options)}, and sheets are not "
+            f"The {contents} could be in any of {listed(options)}, and sheets are not "
             "joined: name one for each table with 'dataset.sheet=[NAME]'. If you have, name their columns too."
         )
     return options[0]
@@ -146,7 +147,7 @@ def _to_arrow(cells: list[Any], missing_values: Sequence[str], decimal: str | No
         return pa.chunked_array([values], pa.bool_())
     if types and types <= {int, float}:
         return pa.chunked_array([np.array(values, float)])
-    return pa.chunked_array([list(map(_cell_text, with_one_mark(cells, decimal)))], pa.string())
+    return pa.chunked_array([list(map(_cell_text, unify_decimal_separator(cells, decimal)))], pa.string())
 
 
 def _cell_text(cell: Any) -> str:

@@ -17,7 +17,7 @@ from gasser.reading import limits
 from gasser.reading.edges import Edges
 from gasser.reading.formats.columnar import read_attributes, read_frame
 from gasser.reading.formats.text import read_bytes, read_string
-from gasser.reading.header import Wanted
+from gasser.reading.header import TableSpec
 from gasser.reading.keys import Keys, folded
 from gasser.reading.nodes import node_ids
 from gasser.reading.table import Table
@@ -113,7 +113,7 @@ def networkx_to_tables(graph: nx.Graph, name: str, keys: Keys) -> tuple[Edges, T
     # networkx takes an edge without a weight to have weight 1.
     edge_frame = edge_frame.fillna({column: 1 for column in edge_frame if folded(column) == folded(keys.weight)})
     edge_frame = edge_frame.assign(source=ends[0], target=ends[1])
-    edge_table = replace(read_frame(edge_frame, name, Wanted.edges(keys), keys), unit="edge")
+    edge_table = replace(read_frame(edge_frame, name, TableSpec.edges(keys), keys), unit="edge")
     return Edges(name, node_ids(node_table, keys), ends, table=edge_table), node_table
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from gasser.errors import GasserError
-from gasser.reading.edges import NO_END, Edges, edges_of_table
+from gasser.reading.edges import ATTRIBUTE_NAME, Edges, edges_of_table
 from gasser.reading.formats.choose import load_source, read_node_table, relation_name
-from gasser.reading.header import Wanted
+from gasser.reading.header import TableSpec
 from gasser.reading.keys import Keys, folded, listed, sources_in
 from gasser.reading.kinds.naming import edge_keys, kind_from_name, node_keys
 from gasser.reading.table import Table, among, as_text, matches
@@ -65,12 +65,12 @@ def _read_edges(source: Any, kinds: list[str], keys: Keys, is_only_table: bool) 
     # Among several tables, `dataset.source` and `dataset.target` may name columns that this one lacks.
     trial_keys = keys if is_only_table else replace(keys, source=Keys.source, target=Keys.target)
     trial_keys = replace(trial_keys, header=keys.header is not False)
-    table = load_source(source, Wanted.edges(trial_keys), trial_keys)
+    table = load_source(source, TableSpec.edges(trial_keys), trial_keys)
     if not isinstance(table, Table):
         raise GasserError("With several kinds, dataset.path takes tables of edges: save them as CSV.")
     table_keys = keys if is_only_table else edge_keys(table, keys)
     if keys.header is None and not _has_header(table):
-        return edges_of_table(load_source(source, Wanted.edges(table_keys), table_keys), table_keys, None)
+        return edges_of_table(load_source(source, TableSpec.edges(table_keys), table_keys), table_keys, None)
     endpoint_columns = _guess_endpoint_columns(table, kinds, table_keys)
     return edges_of_table(table, replace(table_keys, header=keys.header is not False, **endpoint_columns), None)
 
@@ -87,8 +87,8 @@ def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[
 
     It prefers two columns that are named after kinds, and otherwise takes the first two that can hold ids.
     """
-    wanted = Wanted.edges(keys)
-    if not wanted.default_ends or wanted.usual_ends(list(table.columns)):
+    spec = TableSpec.edges(keys)
+    if not spec.has_default_ends or spec.find_end_aliases(list(table.columns)):
         return {}
     reserved = table.named(keys.weight, keys.time, keys.relation, *keys.for_edges().ignore)
     candidates = [name for name in table.columns if name not in (*reserved, *table.unnamed) and folded(name) != "id"]
@@ -110,4 +110,4 @@ def _looks_like_quantity(table: Table, name: str) -> bool:
     cells = as_text(table.columns[name].slice(0, _TYPE_SAMPLE_ROWS))
     is_numeric = matches(cells, r"^(-?\d+[.,]?\d*)?$").all()
     has_fractions = matches(cells, r"[.,]\d*[1-9]").any()
-    return bool(NO_END.fullmatch(folded(name)) or (is_numeric and has_fractions))
+    return bool(ATTRIBUTE_NAME.fullmatch(folded(name)) or (is_numeric and has_fractions))

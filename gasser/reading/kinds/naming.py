@@ -61,14 +61,14 @@ def find_relations(
     unknown = [name for name in keys.ends or () if name not in relations]
     if unknown:
         raise GasserError(f"dataset.ends names {listed(unknown)}, and the relations are {listed(list(relations))}.")
-    has_kind_in_header = any(kind_from_name(column) for edges in tables.values() for column in edges.sides)
+    has_kind_in_header = any(kind_from_name(column) for edges in tables.values() for column in edges.side_names)
     use_headers = has_kind_in_header and len(tables) > 1 and keys.bipartite is None
     if ids_by_kind is not None or keys.ends or use_headers:
         relations = {name: _assign_kinds(name, edges, ids_by_kind or {}, keys) for name, edges in relations.items()}
         _check_no_row_ids(relations, [*(ids_by_kind or ()), keys.kind], keys)
         return relations
     if keys.bipartite:
-        return {name: replace(edges, kinds=edges.sides) for name, edges in relations.items()}
+        return {name: replace(edges, kinds=edges.side_names) for name, edges in relations.items()}
     for edges in tables.values():
         ids.check_one_kind(edges, keys)
     return relations
@@ -111,14 +111,14 @@ def _assign_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], 
         source, target = (kind_from_name(kind, ids_by_kind) or kind for kind in keys.ends[name])
         return replace(edges, kinds=(source, target))
     kinds = []
-    for column, endpoint in zip(edges.sides, edges.each_end(), strict=True):
+    for column, endpoint in zip(edges.side_names, edges.split_by_side(), strict=True):
         kind = kind_from_name(column, ids_by_kind)
         if kind is None:
             kind = _kind_by_ids(endpoint.ids, ids_by_kind, fallback=f"{name}_{column}")
         elif kind not in ids_by_kind:  # For example, the column is `writer` and the node table is `author`.
             kind = _kind_by_ids(endpoint.ids, ids_by_kind, fallback=kind, min_share=0.5) or kind
         if kind is None:
-            suggestion = [kind_from_name(side, ids_by_kind) or "KIND" for side in edges.sides]
+            suggestion = [kind_from_name(side, ids_by_kind) or "KIND" for side in edges.side_names]
             raise GasserError(
                 f"{edges.name}: which kind of node does {column!r} hold? Name the column after it, or set "
                 f"'dataset.ends={{{name}: [{as_values(*suggestion)}]}}'."
@@ -147,9 +147,9 @@ def _check_no_row_ids(relations: Mapping[str, Edges], declared_kinds: Sequence[s
     kinds = [*declared_kinds, *(kind for edges in relations.values() for kind in edges.kinds)]
     for name, edges in relations.items():
         # With only two columns, both must hold nodes.
-        if name in (keys.ends or ()) or edges.table is None or len(edges.table.filled()) <= 2:
+        if name in (keys.ends or ()) or edges.table is None or len(edges.table.nonempty_columns()) <= 2:
             continue
-        column = edges.sides[0]
+        column = edges.side_names[0]
         is_in_no_other_table = kinds.count(edges.kinds[0]) == 1
         num_rows = len(edges.table)
         if is_in_no_other_table and num_rows >= _MIN_ROWS_FOR_ROW_IDS and len(np.unique(edges.ends[0])) == num_rows:
@@ -175,7 +175,7 @@ def _match_trained_relations(unmatched: dict[str, Edges], trained: Mapping[str, 
                 f"The model was trained with the table {name!r}, of {listed(schema['columns'])}: give one such too."
             )
         kinds = list(schema["kinds"])
-        swapped = edges.sides[::-1]
+        swapped = edges.side_names[::-1]
         has_swapped_columns = list(map(folded, swapped)) == schema["columns"]
         has_swapped_kinds = kinds[0] != kinds[1] and [kind_from_name(column, kinds) for column in swapped] == kinds
         if has_swapped_columns or has_swapped_kinds:
@@ -201,7 +201,8 @@ def _find_renamed_table(name: str, schema: Schema, tables: Mapping[str, Edges], 
     """
     shared_word_counts = {}
     for candidate, edges in tables.items():
-        has_same_columns = not schema["in_column"] and sorted(map(folded, edges.sides)) == sorted(schema["columns"])
+        side_names = sorted(map(folded, edges.side_names))
+        has_same_columns = not schema["in_column"] and side_names == sorted(schema["columns"])
         shared_words = set(_words(name)) & set(_words(candidate))
         is_empty_with_similar_name = shared_words and not edges.ends.size
         is_match = has_same_columns or is_empty_with_similar_name or folded(candidate) == folded(name)
@@ -216,7 +217,7 @@ def _find_renamed_table(name: str, schema: Schema, tables: Mapping[str, Edges], 
 def relation_schema(edges: Edges, keys: Keys) -> Schema:
     """What a model stores to recognise a relation in new data. "in_column" means that `dataset.relation` named it."""
     in_column = edges.table is not None and edges.table.find(keys.relation) is not None
-    return {"columns": [folded(side) for side in edges.sides], "in_column": in_column}
+    return {"columns": [folded(side) for side in edges.side_names], "in_column": in_column}
 
 
 def edge_keys(table: Table, keys: Keys) -> Keys:

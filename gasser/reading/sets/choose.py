@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from gasser.errors import GasserError
-from gasser.reading.header import Wanted
+from gasser.reading.header import TableSpec
 from gasser.reading.keys import Keys, path_of
 from gasser.reading.sets.tu import read_tu, tu_files
 from gasser.reading.sets.union import GraphSet
@@ -26,7 +26,7 @@ def read_set(source: Any, nodes: Any, graphs: Any, keys: Keys, expects_set: bool
     if suffix in (".pt", ".pth"):  # torch.save may have stored a list of graphs
         from gasser.reading.formats.choose import load_source
 
-        source = load_source(path, Wanted.edges(keys), keys)
+        source = load_source(path, TableSpec.edges(keys), keys)
     graph_list = graphs_in(source, expects_set)
     tu_paths = tu_files(path) if path else {}
     is_set = graph_list is not None or bool(tu_paths) or keys.smiles is not None

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from gasser.errors import GasserError
 from gasser.reading.formats.choose import load_source
-from gasser.reading.header import Wanted
-from gasser.reading.ids import as_numbers, check_edge_ids, places_in
+from gasser.reading.header import TableSpec
+from gasser.reading.ids import check_edge_ids, indices_in, normalise_numeric_ids
 from gasser.reading.keys import Column, Keys, listed, path_of
 from gasser.reading.sets.tables import TableColumns, TableSet, read_graph_ids, read_weights
 from gasser.reading.table import Table, as_text, blank, distinct
@@ -32,14 +32,14 @@ class _NodeColumn:
     def check(self, is_valid: np.ndarray, problem: str) -> None:
         rows = np.flatnonzero(~is_valid)
         if len(rows):
-            raise self.table.fault(rows, f"the node {self.table.cell(self.name, rows[0])!r} {problem}")
+            raise self.table.error_at(rows, f"the node {self.table.cell(self.name, rows[0])!r} {problem}")
 
 
 def read_table(source: Any, setting: str, keys: Keys, header: bool | None, key_column: Column | None) -> Table:
     """Reads the table that `dataset.<setting>` gives. If `key_column` is a name, a header is assumed by default."""
     textual = (keys.id, keys.graph, keys.smiles, *keys.label_columns, keys.split, *keys.categories)
     header = True if header is None and isinstance(key_column, str) else header
-    table = load_source(source, Wanted(required=(), textual=textual, header=header, of_nodes=True), keys)
+    table = load_source(source, TableSpec(required=(), textual=textual, header=header, is_node_table=True), keys)
     if not isinstance(table, Table):
         raise GasserError(
             f"dataset.{setting}, {path_of(source) or type(source).__name__}, is no table: save it as CSV."
@@ -63,7 +63,7 @@ def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) ->
     edges = read_table(path, "path", keys, keys.header, keys.graph)
     nodes = None if node_table is None else read_table(node_table, "nodes", keys, keys.nodes_header, keys.graph)
     graphs = None if graph_table is None else read_table(graph_table, "graphs", keys, True, keys.graph)
-    standard_names = Wanted.edges(keys).usual_ends(list(edges.columns))  # such as ["from", "to"], or []
+    standard_names = TableSpec.edges(keys).find_end_aliases(list(edges.columns))  # such as ["from", "to"], or []
     source = require_column(edges, "source", keys.source, *standard_names[:1])
     target = require_column(edges, "target", keys.target, *standard_names[1:])
     edges.check_complete([source])
@@ -99,7 +99,7 @@ def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) ->
         targets.check(np.isin(target_codes, node_codes), problem)
         empty_graphs = np.setdiff1d(np.arange(len(graphs)), node_ids.graph_of_row)
         if len(empty_graphs):
-            raise graphs.fault(empty_graphs, f"{nodes.name} has no node of this graph. Add one, or remove the row.")
+            raise graphs.error_at(empty_graphs, f"{nodes.name} has no node of this graph. Add one, or remove the row.")
         node_columns = TableColumns.of(nodes, [id_column, *_graph_level_columns(nodes, keys)], keys).only(first_rows)
 
     weights, weight_names = read_weights(edges, keys)
@@ -157,18 +157,18 @@ def _graph_indices(table: Table, graph_ids: tuple[str, ...], graph_table_name: s
     column = require_column(table, "graph", keys.graph)
     table.check_complete([column])
     names, codes = distinct(table.columns[column])
-    indices = places_in(names, pa.array(graph_ids, pa.string()))[codes].astype(np.int64)
+    indices = indices_in(names, pa.array(graph_ids, pa.string()))[codes].astype(np.int64)
     unknown_rows = np.flatnonzero(indices < 0)
     if len(unknown_rows):
         graph_id = table.cell(column, unknown_rows[0])
-        raise table.fault(unknown_rows, f"the graph {graph_id!r} is not in {graph_table_name}. Add it there.")
+        raise table.error_at(unknown_rows, f"the graph {graph_id!r} is not in {graph_table_name}. Add it there.")
     return indices
 
 
 def _node_codes(columns: list[_NodeColumn], keys: Keys) -> tuple[list[np.ndarray], int]:
     """Encodes each column's nodes as graph index * stride + id index, which sorts by graph. Returns the stride too."""
     cells = pa.concat_arrays([as_text(column.table.columns[column.name]).combine_chunks() for column in columns])
-    distinct_ids, id_indices = distinct(as_numbers(cells) if keys.numeric_ids else cells)
+    distinct_ids, id_indices = distinct(normalise_numeric_ids(cells) if keys.numeric_ids else cells)
     if len(columns) == 2:  # With no node table, a misspelt id would silently become a new node.
         check_edge_ids(distinct_ids, columns[0].table.name, keys)
     stride = max(1, len(distinct_ids))

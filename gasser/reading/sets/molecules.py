@@ -107,7 +107,7 @@ def _report_unparsed(table: Table, column: str, parsed_rows: list[int]) -> None:
     example = table.cell(column, failed_rows[0])[:80]
     if not parsed_rows or len(failed_rows) > max(_TOLERATED_FAILURES, len(parsed_rows)):
         advice = "Fix it, or name another column with dataset.smiles."
-        raise table.fault(failed_rows, f"RDKit cannot read {example!r}. {advice}")
+        raise table.error_at(failed_rows, f"RDKit cannot read {example!r}. {advice}")
     unit = f"{table.unit}s" if len(failed_rows) > 1 else table.unit
     lines = listed(table.lines[failed_rows].tolist(), _MAX_ROWS_IN_WARNING)
     log.warning("%s: left out %s %s, where RDKit cannot read the SMILES, such as %r.", table.name, unit, lines, example)

@@ -10,7 +10,7 @@ import numpy as np
 from gasser.errors import GasserError
 from gasser.reading.formats.columnar import read_frame
 from gasser.reading.formats.networks import frame_of
-from gasser.reading.header import Wanted
+from gasser.reading.header import TableSpec
 from gasser.reading.keys import Keys
 from gasser.reading.sets.tables import TableColumns, TableSet, read_graph_ids, read_weights
 from gasser.reading.table import Table
@@ -54,6 +54,7 @@ def table_of_records(records: list[dict[Any, Any]], unit: str, keys: Keys) -> Ta
     """A table with one row per attribute dict. `unit` is "node", "edge" or "graph", for messages."""
     frame = frame_of(records, {}).dropna(axis=1, how="all")
     frame[_DUMMY_COLUMN] = range(len(records))  # The reader drops empty rows. This keeps records with no attributes.
-    table = read_frame(frame, f"The set's {unit}s", Wanted(required=(), textual=(), header=True, of_nodes=True), keys)
+    spec = TableSpec(required=(), textual=(), header=True, is_node_table=True)
+    table = read_frame(frame, f"The set's {unit}s", spec, keys)
     columns = {name: cells for name, cells in table.columns.items() if name != _DUMMY_COLUMN}
     return replace(table, unit=unit, columns=columns)

@@ -9,12 +9,12 @@ import scipy.sparse
 
 from gasser.errors import GasserError
 from gasser.graph import Graph
-from gasser.reading.arrays import check_no_copy
+from gasser.reading.arrays import check_no_label_copy
 from gasser.reading.build import Schema
 from gasser.reading.columns import leaks
 from gasser.reading.columns.cells import Cells
-from gasser.reading.columns.features import features_like, learn_features
-from gasser.reading.columns.labels import later_labels, read_labels, read_split
+from gasser.reading.columns.features import encode_features, learn_features
+from gasser.reading.columns.labels import read_labels, read_optional_labels, read_split
 from gasser.reading.ids import check_unique
 from gasser.reading.keys import COLUMN_LISTS, Column, Keys, listed
 from gasser.reading.labels import Labels
@@ -56,21 +56,21 @@ class TableColumns:
     def encode(self, schema: Schema) -> scipy.sparse.csr_array:
         if "columns" not in schema:  # The model was trained on arrays.
             return self._encode_by_position(schema)
-        features = features_like(self.table, schema, self.keys).features
+        features = encode_features(self.table, schema, self.keys).features
         assert features is not None
         return as_csr(features)
 
     def summary(self, schema: Schema) -> dict[str, Summary]:
         if "columns" not in schema:
             return {}
-        return features_like(self.table, schema, self.keys).summary["columns"]
+        return encode_features(self.table, schema, self.keys).summary["columns"]
 
     def _encode_by_position(self, schema: Schema) -> scipy.sparse.csr_array:
         """Encodes the columns in their order, for a model that was trained on arrays and has no column names."""
         if not self.names:
             raise GasserError("The model was trained on graphs with labels or attributes: give them here.")
         advice = "The model was trained on arrays: give its columns as numbers, in their order."
-        columns = [Cells(self.table, name).checked_numbers(advice, allow_gaps=False) for name in self.names]
+        columns = [Cells(self.table, name).checked_numbers(advice, allow_missing=False) for name in self.names]
         return ArrayColumns(self.table.name, np.column_stack(columns)).encode(schema)
 
 
@@ -83,7 +83,7 @@ class TableSet(GraphSet):
 
     def graph(self, schema: Schema | None = None, known: np.ndarray | None = None) -> Graph:
         if schema is not None:
-            labels = self.labels or later_labels(self.graphs, self.keys)
+            labels = self.labels or read_optional_labels(self.graphs, self.keys)
             return GraphSet.graph(replace(self, labels=labels), schema)
         self._check_named_columns()
         labels = self.labels or read_labels(self.graphs, self.keys)
@@ -119,7 +119,8 @@ class TableSet(GraphSet):
                 leaks.check(columns.table, set_schema[unit]["columns"], labels.only(graph_of_row), self.keys)
         nodes = self.node_columns
         if labels and isinstance(nodes, ArrayColumns) and nodes.name == "x" and not self.keys.keep:
-            check_no_copy(SparseMatrix.from_scipy(scipy.sparse.csr_array(nodes.values)), labels.only(graph_of_node))
+            node_features = SparseMatrix.from_scipy(scipy.sparse.csr_array(nodes.values))
+            check_no_label_copy(node_features, labels.only(graph_of_node))
 
 
 def read_weights(edges: Table, keys: Keys) -> tuple[np.ndarray | None, list[str]]:
@@ -127,19 +128,19 @@ def read_weights(edges: Table, keys: Keys) -> tuple[np.ndarray | None, list[str]
 
     With `dataset.weight=null`, a column called `weight` is still excluded, unless `dataset.keep` names it.
     """
-    names = edges.asked("weight", "weight" if keys.weight is None else keys.weight) if len(edges) else []
+    names = edges.require("weight", "weight" if keys.weight is None else keys.weight) if len(edges) else []
     if keys.weight is None or not names:
         return None, [name for name in names if name not in edges.named(*keys.keep)]
     advice = "Give weights from 0 up, or set dataset.weight=null, and name a column to keep in dataset.keep."
     cells = Cells(edges, names[0])
     non_negative = np.where(cells.numbers < 0, np.nan, cells.numbers)  # `check` refuses a NaN.
-    cells.check(non_negative, "a weight", advice, allow_gaps=False)
+    cells.check(non_negative, "a weight", advice, allow_missing=False)
     return cells.checked_numbers(advice).astype(np.float32), names
 
 
 def read_graph_ids(graphs: Table, column: Column) -> tuple[str, ...]:
     """The graphs' ids, or an empty tuple if the table has no such column."""
-    names = graphs.asked("id", column)
+    names = graphs.require("id", column)
     if not names:
         return ()
     graphs.check_complete(names)
