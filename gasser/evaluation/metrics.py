@@ -1,4 +1,4 @@
-"""Scores of predictions: in percent, apart from `rmse`, which is in the labels' unit."""
+"""Evaluation metrics. All are in percent, except `rmse`, which is in the labels' unit."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -10,24 +10,26 @@ from gasser.evaluation.names import HITS, LOWER_IS_BETTER, MRR_NON_EDGES
 
 
 def measure(name: str, scores: Tensor, labels: Tensor, positive: int = 1) -> Tensor:
-    """One value for each leading index of `scores` (..., examples, outputs). NaN where it is not defined.
+    """Computes a metric for `scores` (..., examples, outputs). The result has shape (...), and is NaN if undefined.
 
-    `positive` is the class whose average precision counts.
+    `labels` is (examples,) for classes, and (examples, outputs) for multi-label targets and regression.
+    `positive` is the positive class for average precision.
     """
     if name == "average_precision" and positive == 0:
         scores, labels = scores.flip(-1), 1 - labels
-    value = _MEASURES[name](scores, labels)
+    value = _METRIC_FUNCTIONS[name](scores, labels)
     return value if name == "rmse" else (100 * value).round(decimals=10)  # so that 0.56 gives 56 exactly
 
 
 def signed_score(name: str, scores: Tensor, labels: Tensor, positive: int = 1) -> Tensor:
-    """`measure`, signed so that more is better."""
+    """As `measure`, but higher is always better, and an undefined value is minus infinity."""
     value = measure(name, scores, labels, positive)
     signed = -value if name in LOWER_IS_BETTER else value
     return signed.nan_to_num(-torch.inf)
 
 
 def measured(names: Iterable[str], scores: Tensor, labels: Tensor, positive: int = 1) -> dict[str, float]:
+    """Computes the named metrics, and leaves out those that are undefined."""
     values = {name: measure(name, scores, labels, positive) for name in names}
     return {name: float(value) for name, value in values.items() if value.isfinite()}
 
@@ -38,94 +40,102 @@ def _accuracy(scores: Tensor, labels: Tensor) -> Tensor:
 
 def _f1_counts(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """For each class: the true positives TP, and F1's denominator 2 TP + FP + FN."""
-    if labels.dim() == 2:
+    if labels.dim() == 2:  # multi-label, with NaN for a missing label
         predicted = (scores > 0) & ~labels.isnan()
         truth = labels > 0
         return (predicted & truth).sum(-2), predicted.sum(-2) + truth.sum(0)
     predicted = scores.argmax(-1)
     truth = labels.expand_as(predicted)
     zeros = predicted.new_zeros(*predicted.shape[:-1], scores.shape[-1])
-    hits = zeros.scatter_add(-1, predicted, (predicted == truth).long())
+    true_positives = zeros.scatter_add(-1, predicted, (predicted == truth).long())
+    # The denominator is the number of times that a class is predicted, plus the number of times that it is true.
     both = torch.cat([predicted, truth], -1)
-    return hits, zeros.scatter_add(-1, both, torch.ones_like(both))
+    denominators = zeros.scatter_add(-1, both, torch.ones_like(both))
+    return true_positives, denominators
 
 
 def _macro_f1(scores: Tensor, labels: Tensor) -> Tensor:
     """A class that is neither present nor predicted is left out of the mean."""
-    hits, denominators = _f1_counts(scores, labels)
-    return (2 * hits.double() / denominators).nanmean(-1)
+    true_positives, denominators = _f1_counts(scores, labels)
+    return (2 * true_positives.double() / denominators).nanmean(-1)
 
 
 def _micro_f1(scores: Tensor, labels: Tensor) -> Tensor:
-    hits, denominators = _f1_counts(scores, labels)
-    return 2 * hits.sum(-1).double() / denominators.sum(-1)
+    true_positives, denominators = _f1_counts(scores, labels)
+    return 2 * true_positives.sum(-1).double() / denominators.sum(-1)
 
 
 def _margins(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """Logit 1 minus logit 0, for the negative examples and for the positive ones, each sorted."""
+    """Returns the sorted margins (logit 1 minus logit 0) of the negative examples, and those of the positive ones."""
     margins = scores[..., 1] - scores[..., 0]
     negatives = margins[..., labels == 0].sort().values.contiguous()
     positives = margins[..., labels == 1].sort().values.contiguous()
     return negatives, positives
 
 
-def outranked(scores: Tensor, labels: Tensor) -> Tensor:
-    """For each positive example, the share of the negative ones below it, with ties counted as half."""
+def _outranked_fraction(scores: Tensor, labels: Tensor) -> Tensor:
+    """For each positive example, the fraction of the negative ones that score lower. A tie counts as half."""
     negatives, positives = _margins(scores, labels)
-    below = torch.searchsorted(negatives, positives) + torch.searchsorted(negatives, positives, right=True)
-    return below.double() / (2 * negatives.shape[-1])
+    num_lower = torch.searchsorted(negatives, positives)
+    num_lower_or_tied = torch.searchsorted(negatives, positives, right=True)
+    return (num_lower + num_lower_or_tied).double() / (2 * negatives.shape[-1])
 
 
 def _roc_auc(scores: Tensor, labels: Tensor) -> Tensor:
-    """With several labels, it is the mean over those that have both a 0 and a 1."""
+    """For multi-label targets, this is the mean over the labels that have both a 0 and a 1."""
     if labels.dim() == 1:
-        return outranked(scores, labels).mean(-1)
+        return _outranked_fraction(scores, labels).mean(-1)
     areas = []
     for margins, column in zip(scores.unbind(-1), labels.T, strict=True):
-        areas.append(_roc_auc(torch.stack([torch.zeros_like(margins), margins], -1), column))
+        two_class_scores = torch.stack([torch.zeros_like(margins), margins], -1)
+        areas.append(_roc_auc(two_class_scores, column))
     return torch.stack(areas).nanmean(0)
 
 
 def _average_precision(scores: Tensor, labels: Tensor) -> Tensor:
     negatives, positives = _margins(scores, labels)
-    # Each positive example's margin is a threshold.
+    # Averages the precision over thresholds, with one threshold at each positive example's margin.
     false_positives = negatives.shape[-1] - torch.searchsorted(negatives, positives)
     true_positives = positives.shape[-1] - torch.searchsorted(positives, positives)
     return (true_positives.double() / (true_positives + false_positives)).mean(-1)
 
 
 def _mrr(scores: Tensor, labels: Tensor) -> Tensor:
-    """The mean over every draw of K negatives. With a share q below, E[1 / rank] = (1 + q + ... + q^K) / (K + 1)."""
-    below = outranked(scores, labels)
-    count = MRR_NON_EDGES + 1
-    return torch.where(below < 1, (1 - below**count) / (count * (1 - below)), below).mean(-1)
+    """The expected reciprocal rank of a positive example among K random negative ones, in closed form.
+
+    If it outranks a fraction q of all the negatives, E[1 / rank] = (1 + q + ... + q^K) / (K + 1).
+    """
+    q = _outranked_fraction(scores, labels)
+    num_ranked = MRR_NON_EDGES + 1
+    reciprocal_ranks = (1 - q**num_ranked) / (num_ranked * (1 - q))
+    return torch.where(q < 1, reciprocal_ranks, q).mean(-1)
 
 
 def _hits_at_k(scores: Tensor, labels: Tensor) -> Tensor:
-    """As OGB has it (Hu et al. 2020), but not defined with too few negatives, where every example would be a hit."""
+    """OGB's Hits@K (Hu et al. 2020). It is NaN with fewer than K negatives, where every positive would be a hit."""
     negatives, positives = _margins(scores, labels)
     if negatives.shape[-1] < HITS:
         return positives.new_full(positives.shape[:-1], torch.nan, dtype=torch.float64)
     return (positives > negatives[..., -HITS, None]).double().mean(-1)
 
 
-def _squared_errors(scores: Tensor, labels: Tensor) -> Tensor:
+def _mean_squared_errors(scores: Tensor, labels: Tensor) -> Tensor:
     return (scores.double() - labels).square().mean(-2)
 
 
 def _r2(scores: Tensor, labels: Tensor) -> Tensor:
     variances = labels.double().var(0, correction=0)
-    return (1 - _squared_errors(scores, labels) / variances).mean(-1)
+    return (1 - _mean_squared_errors(scores, labels) / variances).mean(-1)
 
 
-def _of_clusters(name: str, scores: Tensor, labels: Tensor) -> Tensor:
-    from sklearn import metrics  # a second to import
+def _clustering_metric(name: str, scores: Tensor, labels: Tensor) -> Tensor:
+    from sklearn import metrics  # imported late, since it takes a second
 
     value = getattr(metrics, name)(labels.cpu(), scores.argmax(-1).cpu())
     return scores.new_tensor(value, dtype=torch.float64)
 
 
-_MEASURES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+_METRIC_FUNCTIONS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "accuracy": _accuracy,
     "macro_f1": _macro_f1,
     "micro_f1": _micro_f1,
@@ -134,7 +144,7 @@ _MEASURES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "mrr": _mrr,
     "hits_at_100": _hits_at_k,
     "r2": _r2,
-    "rmse": lambda scores, labels: _squared_errors(scores, labels).mean(-1).sqrt(),
-    "nmi": partial(_of_clusters, "normalized_mutual_info_score"),
-    "ari": partial(_of_clusters, "adjusted_rand_score"),
+    "rmse": lambda scores, labels: _mean_squared_errors(scores, labels).mean(-1).sqrt(),
+    "nmi": partial(_clustering_metric, "normalized_mutual_info_score"),
+    "ari": partial(_clustering_metric, "adjusted_rand_score"),
 }

@@ -1,4 +1,4 @@
-"""The metrics' names. Imports nothing heavy."""
+"""The metrics' names, and how their values are formatted. This module must not import torch."""
 
 from collections.abc import Mapping
 
@@ -20,9 +20,9 @@ TITLES = {
     "ari": "ARI",
 }
 LOWER_IS_BETTER = ("rmse",)
-MRR_NON_EDGES = 100  # among which each held-out edge is ranked
-HITS = 100  # an edge is a hit if fewer than so many of the held-out non-edges score as high
-RECOMMENDED = 10  # for each node, where recommendations are scored
+MRR_NON_EDGES = 100  # MRR ranks each held-out edge among this many non-edges
+HITS = 100  # an edge is a hit if fewer than this many held-out non-edges score as high
+RECOMMENDED = 10  # recall and NDCG are computed on this many recommendations for each user
 
 
 def title(metric: str) -> str:
@@ -30,16 +30,16 @@ def title(metric: str) -> str:
 
 
 def signed(metric: str, value: float) -> float:
-    """The value, signed so that more is better."""
+    """Negates the value if lower is better, so that higher is always better."""
     return -value if metric in LOWER_IS_BETTER else value
 
 
 def shown(metric: str, value: float, decimals: int = 1) -> str:
-    """`rmse` has the labels' unit, so it gets significant digits."""
+    """Formats a value. `rmse` gets four significant digits, since its scale depends on the labels."""
     return f"{value:.4g}" if metric == "rmse" else f"{value:.{decimals}f}"
 
 
 def listed(metrics: Mapping[str, float], part: str) -> str:
-    """Such as `accuracy 81.2, macro-F1 80.0`, for the part `val` or `test`."""
+    """Formats the metrics of one `part`, "val" or "test", as in "accuracy 81.2, macro-F1 80.0"."""
     values = {key.removeprefix(f"{part}_"): value for key, value in metrics.items() if key.startswith(f"{part}_")}
     return ", ".join(f"{title(name)} {shown(name, value)}" for name, value in values.items())

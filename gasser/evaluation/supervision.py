@@ -1,4 +1,4 @@
-"""What may be learned from: train and validation labels, of each kind, with the loss that goes with it."""
+"""Train and validation labels, with their loss and calibration: for classes, multi-label targets and regression."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,44 +9,45 @@ import torch
 from torch import Tensor
 from torch.nn.functional import nll_loss, softplus
 
-_LARGEST_LOG_GAIN = 8.0
+_MAX_LOG_GAIN = 8.0  # calibration searches for the log gain between minus and plus this value
 _BISECTIONS = 14
-# A class with this share of the labels is dominant. It is not round, so that a 70% class is below it for every seed.
-_DOMINANT = 0.72
+# If one class has this share of the labels, the default metric is not accuracy. The value is above 0.7, so that
+# sampling noise does not switch the metric between seeds for a 70/30 dataset.
+_MAJORITY_SHARE = 0.72
 
 
 @dataclass(frozen=True, eq=False)
 class Supervision:
-    """The labels that training and selection may see, so no test labels. This base class has one class an example."""
+    """The train and validation labels, never the test labels. In this base class, each example has one class."""
 
     train_nodes: Tensor
     train_labels: Tensor
     val_nodes: Tensor
     val_labels: Tensor
-    num_classes: int  # a model's number of outputs, also where they are labels or numbers
+    num_classes: int  # the model's number of outputs, also for multi-label targets and regression
 
     kind: ClassVar[str] = "classes"
-    examples: ClassVar[str] = "nodes"  # or pairs, where `train_nodes` and `val_nodes` are (k, 2)
+    examples: ClassVar[str] = "nodes"  # "pairs" for link prediction, where `train_nodes` and `val_nodes` are (k, 2)
 
     @property
     def usual_metric(self) -> str:
-        """Accuracy, unless always guessing the commonest class would score well on it."""
+        """Accuracy, or for imbalanced classes ROC-AUC (two classes) or macro-F1 (more)."""
         counts = self.val_labels.cpu().bincount(minlength=self.num_classes)
-        if counts.max() < _DOMINANT * counts.sum():
+        if counts.max() < _MAJORITY_SHARE * counts.sum():
             return "accuracy"
         return "roc_auc" if self.num_classes == 2 and counts.min() > 0 else "macro_f1"
 
     @cached_property
     def positive(self) -> int:
-        """The positive one of two classes: the rarer, whatever its name."""
+        """The index of the positive class. In binary classification it is the rarer class, and otherwise 1."""
         if self.kind != "classes" or self.num_classes != 2:
             return 1
-        first, second = torch.cat([self.train_labels, self.val_labels]).cpu().bincount(minlength=2)
-        return 0 if first < second else 1
+        counts = torch.cat([self.train_labels, self.val_labels]).cpu().bincount(minlength=2)
+        return 0 if counts[0] < counts[1] else 1
 
     @property
     def train_targets(self) -> Tensor:
-        """The train labels as a model learns them."""
+        """The targets that a head is fitted to: the train labels, which `Numbers` standardises."""
         return self.train_labels
 
     def to(self, device: torch.device) -> Self:
@@ -59,7 +60,7 @@ class Supervision:
         )
 
     def thinned(self, train: int, val: int) -> Self:
-        """A subsample of at most `train` and `val` examples, taken at even steps."""
+        """Keeps at most `train` train examples and `val` validation examples, evenly spaced."""
         train_step = max(1, math.ceil(len(self.train_nodes) / train))  # clustering may have no train examples
         val_step = math.ceil(len(self.val_nodes) / val)
         return replace(
@@ -71,11 +72,11 @@ class Supervision:
         )
 
     def within(self, nodes: Tensor) -> Self:
-        """The supervision of a batch of `nodes`: the train nodes among them, numbered as in the batch."""
-        places = torch.isin(nodes, self.train_nodes).nonzero().squeeze(1)
-        ordered, order = self.train_nodes.sort()
-        labels = self.train_labels[order[torch.searchsorted(ordered, nodes[places])]]
-        return replace(self, train_nodes=places, train_labels=labels)
+        """Keeps the train nodes that are in the batch `nodes`, and numbers them by their position in the batch."""
+        batch_positions = torch.isin(nodes, self.train_nodes).nonzero().squeeze(1)
+        sorted_nodes, order = self.train_nodes.sort()
+        train_positions = order[torch.searchsorted(sorted_nodes, nodes[batch_positions])]
+        return replace(self, train_nodes=batch_positions, train_labels=self.train_labels[train_positions])
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         """The mean loss that training minimises, for uncalibrated outputs (k, outputs)."""
@@ -83,34 +84,37 @@ class Supervision:
 
     def losses(self, scores: Tensor, labels: Tensor) -> Tensor:
         """Each example's loss, for calibrated scores (..., k, outputs)."""
-        return -scores.log_softmax(-1).gather(-1, labels.expand(scores.shape[:-1])[..., None]).squeeze(-1)
+        label_index = labels.expand(scores.shape[:-1]).unsqueeze(-1)
+        return -scores.log_softmax(-1).gather(-1, label_index).squeeze(-1)
 
     def probabilities(self, scores: Tensor) -> Tensor:
         return scores.softmax(-1)
 
     def calibration(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
-        """The gain and the shift that turn a model's outputs (..., validation examples, outputs) into scores.
+        """Returns (gain, shift), such that `outputs * gain + shift` is calibrated on the validation examples.
 
-        The gain is the inverse temperature of least validation loss (Guo et al. 2017), found by bisection.
-        The labels are softened as in Platt's scaling, so that a few examples that are all right give a finite one.
+        `outputs` is (..., validation examples, outputs). This is temperature scaling (Guo et al. 2017): the gain is
+        the inverse temperature, found by bisection, and the shift is 0. The labels are smoothed as in Platt scaling,
+        so that the gain stays finite when every example is classified correctly.
         """
         smoothing = 1 / (len(self.val_labels) + 2)
         uniform = self.probabilities(torch.zeros_like(outputs))
-        soft_labels = (1 - smoothing) * self._indicators(outputs) + smoothing * uniform
-        # The loss's slope in the gain is `expected - observed`.
+        soft_labels = (1 - smoothing) * self._one_hot_val_labels(outputs) + smoothing * uniform
+        # The derivative of the loss with respect to the gain is `expected - observed`.
         observed = (soft_labels * outputs).sum((-2, -1), keepdim=True)
         log_gain = outputs.new_zeros(())
         for halvings in range(1, _BISECTIONS + 1):
             expected = (self.probabilities(outputs * log_gain.exp()) * outputs).sum((-2, -1), keepdim=True)
-            log_gain = log_gain + (observed - expected).sign() * _LARGEST_LOG_GAIN / 2**halvings
+            step = _MAX_LOG_GAIN / 2**halvings
+            log_gain = log_gain + (observed - expected).sign() * step
         return log_gain.exp(), outputs.new_zeros(1)
 
-    def _indicators(self, outputs: Tensor) -> Tensor:
+    def _one_hot_val_labels(self, outputs: Tensor) -> Tensor:
         return outputs.new_zeros(outputs.shape[-2:]).scatter_(1, self.val_labels[:, None], 1)
 
 
 class SeveralLabels(Supervision):
-    """Each example has a 0 or 1 for each label, or NaN for a gap, which is neither learnt nor scored."""
+    """Multi-label targets: a 0 or 1 for each label. A missing label is NaN, and is left out of losses and metrics."""
 
     kind = "labels"
 
@@ -129,27 +133,31 @@ class SeveralLabels(Supervision):
         return scores.sigmoid()
 
     def calibration(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
-        # An output of 0 has no effect on the gain, so this leaves out the gaps.
+        # An output of 0 has no effect on the gain, so this leaves out the missing labels.
         return super().calibration(outputs.masked_fill(self.val_labels.isnan(), 0))
 
-    def _indicators(self, outputs: Tensor) -> Tensor:
+    def _one_hot_val_labels(self, outputs: Tensor) -> Tensor:
         return self.val_labels.nan_to_num()
 
 
 class LabelsWithGaps(SeveralLabels):
-    """Several labels of which some are missing, as in assays. The metric does not depend on which part has the gaps."""
+    """Multi-label targets of which some are missing, as in molecular assays. The default metric is ROC-AUC.
+
+    The class is chosen for the whole dataset, so that the metric is the same whichever split has the missing labels.
+    """
 
     @property
     def usual_metric(self) -> str:
-        can_rank = ((self.val_labels == 0).any(0) & (self.val_labels == 1).any(0)).any()
-        return "roc_auc" if can_rank else "micro_f1"
+        has_both_values = (self.val_labels == 0).any(0) & (self.val_labels == 1).any(0)
+        return "roc_auc" if has_both_values.any() else "micro_f1"
 
 
 @dataclass(frozen=True, eq=False)
 class Numbers(Supervision):
-    """Each example has one number or more. Models learn them standardised, so that their unit does not matter."""
+    """Regression targets, one or more for each example. Models are trained on the standardised targets."""
 
-    unit: Tensor | None = None  # the train labels' deviation and mean, which every subset keeps
+    # (2, outputs): the train labels' standard deviation and mean. It is a field so that a subsample inherits it.
+    statistics: Tensor | None = None
 
     kind = "numbers"
 
@@ -158,35 +166,36 @@ class Numbers(Supervision):
         return "r2"
 
     def __post_init__(self) -> None:
-        if self.unit is None:
-            deviation, mean = torch.std_mean(self.train_labels, 0, correction=0)
-            object.__setattr__(self, "unit", torch.stack([deviation.where(deviation > 0, 1), mean]))
+        if self.statistics is None:
+            std, mean = torch.std_mean(self.train_labels, 0, correction=0)
+            std = std.where(std > 0, 1)
+            object.__setattr__(self, "statistics", torch.stack([std, mean]))
 
     @cached_property
-    def _unit(self) -> tuple[Tensor, Tensor]:
-        assert self.unit is not None
-        deviation, mean = self.unit.to(self.train_labels.device)
-        return deviation, mean
+    def _std_and_mean(self) -> tuple[Tensor, Tensor]:
+        assert self.statistics is not None
+        std, mean = self.statistics.to(self.train_labels.device)
+        return std, mean
 
     @property
     def train_targets(self) -> Tensor:
         return self.standardised(self.train_labels)
 
     def standardised(self, labels: Tensor) -> Tensor:
-        deviation, mean = self._unit
-        return (labels - mean) / deviation
+        std, mean = self._std_and_mean
+        return (labels - mean) / std
 
     def unstandardised(self, outputs: Tensor) -> Tensor:
-        deviation, mean = self._unit
-        return outputs * deviation + mean
+        std, mean = self._std_and_mean
+        return outputs * std + mean
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         return (outputs - self.standardised(labels)).square().mean()
 
     def losses(self, scores: Tensor, labels: Tensor) -> Tensor:
-        deviation, _ = self._unit
-        return ((scores - labels) / deviation).square().mean(-1)
+        std, _ = self._std_and_mean
+        return ((scores - labels) / std).square().mean(-1)
 
     def calibration(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
         """The gain and the shift that undo the standardisation."""
-        return self._unit
+        return self._std_and_mean

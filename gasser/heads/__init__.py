@@ -1,1 +1,1 @@
-"""From a matrix to scores."""
+"""Heads: classifiers and regressors that map rows of features to scores."""

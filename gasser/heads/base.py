@@ -1,4 +1,4 @@
-"""What every head provides."""
+"""The base class of heads."""
 
 from abc import ABC, abstractmethod
 
@@ -10,21 +10,24 @@ from gasser.support.state import Stateful
 
 
 class Head(Stateful, ABC):
-    """Maps rows to scores. Keep what it learns in tensor attributes, since a stored model holds only those."""
+    """Maps rows of features to scores. Keep learned state in tensor attributes: a stored model holds only those."""
 
     @abstractmethod
     def fit(self, rows: Tensor, supervision: Supervision) -> None:
         """Learns `supervision.train_targets` from the train examples' rows, (k, width)."""
 
     def tune(self, rows: Tensor, val_rows: Tensor, supervision: Supervision) -> None:
-        """As `fit`, and may choose its settings on the validation examples. A later `fit` reuses them."""
+        """As `fit`, but may choose hyperparameters on the validation examples. A later `fit` reuses them."""
         self.fit(rows, supervision)
 
     @abstractmethod
     def scores(self, rows: Tensor) -> Tensor:
-        """(k, outputs): logits, or standardised numbers."""
+        """Returns (k, outputs): logits for classification, and standardised values for regression."""
 
     def pair_margins(self, queries: Tensor, rows: Tensor) -> Tensor:
-        """(queries, rows): the edge logit minus the non-edge logit, for the elementwise product of each two."""
-        scores = (self.scores(query * rows) for query in queries)
-        return torch.stack([pair[:, 1] - pair[:, 0] for pair in scores])
+        """Scores every (query, row) pair as a link, from the elementwise product of the two embeddings.
+
+        Returns (len(queries), len(rows)): the edge logit minus the non-edge logit.
+        """
+        logits_per_query = (self.scores(query * rows) for query in queries)
+        return torch.stack([logits[:, 1] - logits[:, 0] for logits in logits_per_query])

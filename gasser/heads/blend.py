@@ -1,41 +1,42 @@
-"""Which of several heads to average, and in what shares, by their losses on validation."""
+"""Ensemble selection: chooses which heads to average, and their weights, by validation loss."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
 
 from torch import Tensor
 
-_PICKS = 8  # a head's share of the blend is the fraction of these that pick it
+_NUM_PICKS = 8  # a head's weight is the fraction of the picks that chose it
 
-Losses = Callable[[Tensor], Tensor]  # from the validation examples' scores to each one's loss
+LossFunction = Callable[[Tensor], Tensor]  # maps validation scores (k, outputs) to each example's loss (k,)
 
 
-def blend_shares(scores: Mapping[str, Tensor], losses: Losses) -> dict[str, float]:
-    """Greedy ensemble selection with replacement (Caruana et al. 2004). `scores` lists the simplest head first.
+def blend_shares(scores: Mapping[str, Tensor], loss_function: LossFunction) -> dict[str, float]:
+    """Returns each chosen head's weight, by greedy ensemble selection with replacement (Caruana et al. 2004).
 
-    The blend has to beat the simplest good head by more than noise.
+    `scores` holds each head's validation scores, with the simplest head first. The head that `simplest_good` chooses
+    is used alone, unless the ensemble beats it by more than one standard error.
     """
-    alone = {name: losses(outputs) for name, outputs in scores.items()}
-    single = simplest_good(alone)
-    chosen = [single]
-    for _ in range(_PICKS - 1):
-        total = sum(scores[name] for name in chosen)
-        trials = {name: losses((total + outputs) / (len(chosen) + 1)) for name, outputs in scores.items()}
-        chosen.append(min(trials, key=lambda name: float(trials[name].mean())))
-    blend_losses = trials[chosen[-1]]
-    if not _is_worse(alone[single], blend_losses):
-        return {single: 1.0}
-    return {name: count / _PICKS for name, count in Counter(chosen).most_common()}
+    head_losses = {name: loss_function(outputs) for name, outputs in scores.items()}
+    first_pick = simplest_good(head_losses)
+    picks = [first_pick]
+    for _ in range(_NUM_PICKS - 1):
+        total = sum(scores[name] for name in picks)
+        trial_losses = {name: loss_function((total + outputs) / (len(picks) + 1)) for name, outputs in scores.items()}
+        picks.append(min(trial_losses, key=lambda name: float(trial_losses[name].mean())))
+    ensemble_losses = trial_losses[picks[-1]]
+    if not _is_worse(head_losses[first_pick], ensemble_losses):
+        return {first_pick: 1.0}
+    return {name: count / _NUM_PICKS for name, count in Counter(picks).most_common()}
 
 
 def simplest_good(losses: Mapping[str, Tensor]) -> str:
-    """The name of the first head whose loss is within one standard error of the best's."""
+    """The one-standard-error rule: returns the first head whose mean loss is within one standard error of the best."""
     best = min(losses.values(), key=lambda loss: float(loss.mean()))
     return next(name for name in losses if not _is_worse(losses[name], best))
 
 
-def _is_worse(losses: Tensor, others: Tensor) -> bool:
-    """Whether the mean of `losses` is higher by more than one standard error of the paired differences."""
-    differences = losses - others
+def _is_worse(losses: Tensor, reference_losses: Tensor) -> bool:
+    """Whether `losses` exceed `reference_losses` on average by more than one standard error of the paired differences."""
+    differences = losses - reference_losses
     standard_error = differences.std(correction=0) / len(differences) ** 0.5
     return bool(differences.mean() > standard_error)

@@ -1,4 +1,4 @@
-"""The linear head: logistic regression, or ridge regression for numbers."""
+"""The linear head: logistic regression for classification, and ridge regression for numeric targets."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,7 @@ class Linear(Head):
         return torch.addmm(self.bias, rows, self.weight.T)
 
     def pair_margins(self, queries: Tensor, rows: Tensor) -> Tensor:
-        """One matrix product, as the head is linear in the product of two rows."""
+        """Scores all pairs with one matrix product, since w·(q * r) = (w * q)·r."""
         weighted = queries * (self.weight[1] - self.weight[0])
         return (weighted @ rows.T).add_(self.bias[1] - self.bias[0])
 
@@ -42,7 +42,11 @@ class Linear(Head):
 
 
 def fit_many(inputs: Tensor, supervision: Supervision, decays: Sequence[float], steps: int) -> tuple[Tensor, Tensor]:
-    """Fits a linear head for each form (normalisation) of the inputs and each weight decay. See `fit_logistic`."""
+    """Fits a linear head for each combination of input normalisation and weight decay.
+
+    `inputs` is (normalisations, train examples, width). Returns the weights (normalisations, decays, outputs, width)
+    and the biases (normalisations, decays, outputs).
+    """
     penalties = inputs.new_tensor(list(decays))
     if supervision.kind == "numbers":
         return fit_ridge(inputs, supervision.train_targets, penalties)

@@ -15,11 +15,11 @@ ROWS_AT_ONCE = 1 << 15
 
 @dataclass(frozen=True, eq=False)
 class Normalisation:
-    """Turns embeddings into a head's rows: takes a range of columns, subtracts `centre` and divides by `length`."""
+    """Prepares embeddings for a head: selects a range of columns, subtracts `centre` and divides by `length`."""
 
     centre: Tensor  # (width,)
     length: float | None = 1.0  # None scales each row to length 1
-    start: int = 0  # the first column
+    start: int = 0  # the first selected column; `centre` gives their number
 
     @classmethod
     def unchanged(cls, embeddings: Tensor) -> "Normalisation":
@@ -27,22 +27,29 @@ class Normalisation:
 
     @classmethod
     def centred(cls, embeddings: Tensor, unit_rows: bool, start: int = 0, end: int | None = None) -> "Normalisation":
-        """Scales each row to length 1, or all rows to an RMS length of 1, so that one list of weight decays serves."""
+        """Centres the columns `start:end`, and scales each row to length 1 (`unit_rows`) or all to RMS length 1.
+
+        The fixed scale lets the same weight decays suit any embeddings.
+        """
         columns = embeddings[:, start:end]
         centre = columns.mean(0)
         if unit_rows:
             return cls(centre, None, start)
-        squares = torch.cat([(rows - centre).square().sum(1) for rows in columns.split(ROWS_AT_ONCE)])
-        length = float(squares.mean().sqrt())
+        squared_norms = torch.cat([(rows - centre).square().sum(1) for rows in columns.split(ROWS_AT_ONCE)])
+        length = float(squared_norms.mean().sqrt())
         return cls(centre, max(length, 1e-30), start)
 
     def __call__(self, embeddings: Tensor, examples: Tensor | None = None) -> Tensor:
-        """A row for each of `examples`, by default all nodes. A pair's row is the product of its two nodes' rows."""
+        """Normalises the rows of `examples`: nodes (k,), by default all of them, or node pairs (k, 2).
+
+        A pair's row is the elementwise product of its two nodes' normalised rows.
+        """
         columns = embeddings[:, self.start : self.start + len(self.centre)]
         if examples is None:
             return self._normalised(columns)
-        ends = examples.reshape(len(examples), -1).T
-        return reduce(torch.mul, [self._normalised(columns.index_select(0, nodes)) for nodes in ends])
+        node_lists = examples.reshape(len(examples), -1).T  # (1, k) for nodes, (2, k) for pairs
+        rows = [self._normalised(columns.index_select(0, nodes)) for nodes in node_lists]
+        return reduce(torch.mul, rows)
 
     def _normalised(self, rows: Tensor) -> Tensor:
         rows = rows - self.centre
@@ -51,19 +58,21 @@ class Normalisation:
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
+    """Computes `head.scores(normalisation(embeddings)) * gain + shift`."""
+
     normalisation: Normalisation
     head: Head
-    # Calibration is scores * gain + shift. It applies a temperature to logits, or puts numbers in the labels' unit.
+    # For classification, `gain` is the inverse temperature. For regression, the two undo the standardisation.
     gain: Tensor = field(default_factory=lambda: torch.ones(1))
     shift: Tensor = field(default_factory=lambda: torch.zeros(1))
 
     def __call__(self, embeddings: Tensor, examples: Tensor | None = None) -> Tensor:
-        """(examples, outputs), for every node by default."""
+        """Returns the scores (examples, outputs), by default of every node."""
         device = embeddings.device
         if examples is None:
             examples = torch.arange(len(embeddings), device=device)
-        parts = examples.to(device).split(ROWS_AT_ONCE)
-        scores = torch.cat([self.head.scores(self.normalisation(embeddings, part)) for part in parts])
+        chunks = examples.to(device).split(ROWS_AT_ONCE)
+        scores = torch.cat([self.head.scores(self.normalisation(embeddings, chunk)) for chunk in chunks])
         return scores * self.gain.to(device) + self.shift.to(device)
 
     def pair_margins(self, queries: Tensor, rows: Tensor) -> Tensor:

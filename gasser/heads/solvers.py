@@ -1,4 +1,4 @@
-"""Logistic and ridge regression for many weight decays at once."""
+"""Batched logistic and ridge regression: one fit for each form (normalisation) of the inputs and each weight decay."""
 
 from dataclasses import dataclass
 
@@ -9,9 +9,10 @@ from torch.nn.functional import softplus
 from gasser.support.products import gram, product
 from gasser.support.progress import progress
 
-_GRADIENT_TOLERANCE = 1e-7  # on the squared, preconditioned gradient: about the loss still to be gained
-_CURVATURE = 0.05  # a typical p(1 - p) near the optimum, for the preconditioner
-_SHORTEST_STEP = 1e-3  # as a share of a Newton step: a fit that needs shorter ones has stalled
+_GRADIENT_TOLERANCE = 1e-7  # on the squared preconditioned gradient norm, which estimates the remaining loss decrease
+_TYPICAL_CURVATURE = 0.05  # a typical p(1 - p) near the optimum, used in the preconditioner
+_MIN_STEP_SCALE = 1e-3  # a fit has stalled once its step is below this fraction of a Newton step
+_CHECK_EVERY = 5  # steps between convergence checks, each of which synchronises with the GPU
 
 
 def fit_logistic(inputs: Tensor, labels: Tensor, classes: int, decays: Tensor, steps: int) -> tuple[Tensor, Tensor]:
@@ -25,76 +26,82 @@ def fit_logistic(inputs: Tensor, labels: Tensor, classes: int, decays: Tensor, s
     forms, n, _ = inputs.shape
     means = inputs.mean(1, keepdim=True)
     axes, variances = _principal_axes(inputs - means)
+    # The bias is the last weight. Its input is a column of ones, and it has no decay.
     ones = inputs.new_ones(forms, n, 1)
-    design = torch.cat([product(inputs - means, axes), ones], 2)  # the bias is the last weight, and has no decay
-    penalty = decays[:, None, None] * torch.cat([torch.ones_like(variances[0]), variances.new_zeros(1)])
-    curvature = _CURVATURE * torch.cat([variances, ones[:, 0]], 1)[:, None, None]
-    # The floor keeps a fit with no decay from stretching the axes along which the inputs hardly vary.
+    design = torch.cat([product(inputs - means, axes), ones], 2)
+    decay_mask = torch.cat([torch.ones_like(variances[0]), variances.new_zeros(1)])
+    penalty = decays[:, None, None] * decay_mask
+    curvature = _TYPICAL_CURVATURE * torch.cat([variances, ones[:, 0]], 1)[:, None, None]
+    # The 1e-7 prevents huge weights along near-constant axes when the decay is 0.
     preconditioner = 1 / (curvature + penalty + 1e-7)
-    multilabel = labels.dim() == 2
-    targets = labels.T if multilabel else inputs.new_zeros(classes, n).scatter_(0, labels[None], 1)
+    is_multilabel = labels.dim() == 2
+    targets = labels.T if is_multilabel else inputs.new_zeros(classes, n).scatter_(0, labels[None], 1)
 
-    solved = _ConjugateGradients(design, targets, multilabel, penalty, preconditioner).solve(steps)
-    along_axes, biases = solved[..., :-1], solved[..., -1]
-    coefficients = (along_axes.flatten(1, 2) @ axes.mT).unflatten(1, (len(decays), classes))
+    solution = _ConjugateGradients(design, targets, is_multilabel, penalty, preconditioner).solve(steps)
+    # Undo the rotation and the centring.
+    rotated_weights, biases = solution[..., :-1], solution[..., -1]
+    coefficients = (rotated_weights.flatten(1, 2) @ axes.mT).unflatten(1, (len(decays), classes))
     return coefficients, biases - (coefficients * means[:, None]).sum(3)
 
 
 @dataclass
 class _ConjugateGradients:
-    """Runs many fits side by side. Each tensor of their state is (forms, decays, ...), for the unconverged decays."""
+    """Runs many fits as one batch. State tensors are (forms, decays, ...), and hold only the unconverged decays."""
 
     design: Tensor  # (forms, nodes, width)
     targets: Tensor  # (classes, nodes)
-    multilabel: bool
+    is_multilabel: bool
     penalty: Tensor  # (decays, 1, width)
     preconditioner: Tensor  # (forms, decays, 1, width)
 
     def __post_init__(self) -> None:
         forms, self.num_nodes, width = self.design.shape
-        self.known = ~self.targets.isnan()
+        self.is_observed = ~self.targets.isnan()
         self.targets = self.targets.nan_to_num()
         shape = (forms, len(self.penalty), len(self.targets))
         self.weights = self.design.new_zeros(*shape, width)
-        # A label with gaps starts from its rate, since a fit with hardly any decay leaves a gap's logit where it was.
-        rates = (self.targets.sum(1) + 1) / (self.known.sum(1) + 2)
-        self.weights[..., -1] = torch.where(self.known.all(1), 0, rates.logit())
+        # The bias of a label with missing values starts at the logit of its positive rate. With little decay, the
+        # logits of the examples that lack the label would otherwise stay near 0.
+        positive_rates = (self.targets.sum(1) + 1) / (self.is_observed.sum(1) + 2)
+        self.weights[..., -1] = torch.where(self.is_observed.all(1), 0, positive_rates.logit())
         self.logits = self.weights[..., -1:].repeat(1, 1, 1, self.num_nodes)
         self.loss, self.probabilities = self._objective(self.logits, self.weights)
         self.direction = torch.zeros_like(self.weights)
         self.last_preconditioned = torch.zeros_like(self.weights)
-        self.last_size = torch.ones_like(self.loss)
-        self.trust = torch.ones_like(self.loss)  # the share of a Newton step that is tried next
+        self.last_squared_norm = torch.ones_like(self.loss)
+        self.step_scale = torch.ones_like(self.loss)  # the next step's size, as a fraction of a Newton step
 
     def solve(self, steps: int) -> Tensor:
-        """The weights, (forms, decays, classes, width)."""
-        solved = torch.zeros_like(self.weights)
-        active = torch.arange(len(self.penalty), device=solved.device)
+        """Returns the weights (forms, decays, classes, width)."""
+        solution = torch.zeros_like(self.weights)
+        active = torch.arange(len(self.penalty), device=solution.device)
         for step in progress(range(steps), "steps", steps, "Probe"):
             gradient = self._gradient()
             preconditioned = gradient * self.preconditioner
-            size = _dot(gradient, preconditioned)
-            if step % 5 == 0:  # reading the result makes a GPU wait
-                done = ((size < _GRADIENT_TOLERANCE) | (self.trust < _SHORTEST_STEP)).all(0).flatten()
+            squared_norm = _dot(gradient, preconditioned)
+            if step % _CHECK_EVERY == 0:
+                has_stopped = (squared_norm < _GRADIENT_TOLERANCE) | (self.step_scale < _MIN_STEP_SCALE)
+                done = has_stopped.all(0).flatten()  # (decays,)
                 if done.any():
                     # The large decays converge in a few steps, and are then dropped from the batch.
-                    solved[:, active] = self.weights
+                    solution[:, active] = self.weights
                     active = active[~done]
                     if not len(active):
-                        return solved
-                    self._keep(~done)
-                    gradient, preconditioned, size = gradient[:, ~done], preconditioned[:, ~done], size[:, ~done]
-            self._turn(gradient, preconditioned, size)
-            self._advance(gradient)
-        solved[:, active] = self.weights
-        return solved
+                        return solution
+                    self._keep_decays(~done)
+                    gradient, preconditioned = gradient[:, ~done], preconditioned[:, ~done]
+                    squared_norm = squared_norm[:, ~done]
+            self._update_direction(gradient, preconditioned, squared_norm)
+            self._take_step(gradient)
+        solution[:, active] = self.weights
+        return solution
 
     def _objective(self, logits: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """The loss, and the probabilities. At a gap they are 0, which leaves it no gradient and no curvature."""
+        """Returns the loss and the probabilities. A missing label gets probability 0, so it adds no gradient."""
         decay = _dot(self.penalty * weights, weights) / 2
-        if self.multilabel:
-            cross_entropy = _dot(softplus(logits) - logits * self.targets, self.known)
-            return decay + cross_entropy / self.num_nodes, logits.sigmoid() * self.known
+        if self.is_multilabel:
+            cross_entropy = _dot(softplus(logits) - logits * self.targets, self.is_observed)
+            return decay + cross_entropy / self.num_nodes, logits.sigmoid() * self.is_observed
         log_probabilities = logits.log_softmax(2)
         return decay - _dot(log_probabilities, self.targets) / self.num_nodes, log_probabilities.exp_()
 
@@ -103,66 +110,74 @@ class _ConjugateGradients:
         gradient = product(errors, self.design).view_as(self.weights)
         return gradient.div_(self.num_nodes).addcmul_(self.penalty, self.weights)
 
-    def _keep(self, decays: Tensor) -> None:
-        self.penalty = self.penalty[decays]
-        self.preconditioner = self.preconditioner[:, decays]
-        self.weights = self.weights[:, decays]
-        self.logits = self.logits[:, decays]
-        self.loss = self.loss[:, decays]
-        self.probabilities = self.probabilities[:, decays]
-        self.direction = self.direction[:, decays]
-        self.last_preconditioned = self.last_preconditioned[:, decays]
-        self.last_size = self.last_size[:, decays]
-        self.trust = self.trust[:, decays]
+    def _keep_decays(self, mask: Tensor) -> None:
+        self.penalty = self.penalty[mask]
+        self.preconditioner = self.preconditioner[:, mask]
+        self.weights = self.weights[:, mask]
+        self.logits = self.logits[:, mask]
+        self.loss = self.loss[:, mask]
+        self.probabilities = self.probabilities[:, mask]
+        self.direction = self.direction[:, mask]
+        self.last_preconditioned = self.last_preconditioned[:, mask]
+        self.last_squared_norm = self.last_squared_norm[:, mask]
+        self.step_scale = self.step_scale[:, mask]
 
-    def _turn(self, gradient: Tensor, preconditioned: Tensor, size: Tensor) -> None:
-        """The next direction, by Polak and Ribière's rule."""
-        beta = (size - _dot(gradient, self.last_preconditioned)) / self.last_size.clamp_min(1e-30)
+    def _update_direction(self, gradient: Tensor, preconditioned: Tensor, squared_norm: Tensor) -> None:
+        """Updates the search direction by the Polak-Ribière rule."""
+        beta = (squared_norm - _dot(gradient, self.last_preconditioned)) / self.last_squared_norm.clamp_min(1e-30)
         self.direction.mul_(beta.clamp_min(0)).sub_(preconditioned)
         self.last_preconditioned = preconditioned
-        self.last_size = size
+        self.last_squared_norm = squared_norm
 
-    def _advance(self, gradient: Tensor) -> None:
-        """One Newton step along the direction. Where the loss would rise, it is not taken and the next is shorter."""
-        change = product(self.direction.flatten(1, 2), self.design.mT).view_as(self.logits)
-        weighted = self.probabilities * change
-        shared = weighted if self.multilabel else weighted.sum(2, keepdim=True)
-        curvature = (_dot(weighted, change) - _dot(shared, shared)) / self.num_nodes
+    def _take_step(self, gradient: Tensor) -> None:
+        """Takes one Newton step along the direction. A fit whose loss would rise stays put, and shrinks its step."""
+        logit_direction = product(self.direction.flatten(1, 2), self.design.mT).view_as(self.logits)
+        # The cross-entropy's second derivative along the direction is the variance of `logit_direction` under the
+        # predicted probabilities.
+        weighted = self.probabilities * logit_direction
+        mean = weighted if self.is_multilabel else weighted.sum(2, keepdim=True)
+        curvature = (_dot(weighted, logit_direction) - _dot(mean, mean)) / self.num_nodes
         curvature = curvature + _dot(self.penalty * self.direction, self.direction)
-        length = -self.trust * _dot(gradient, self.direction) / curvature.clamp_min(1e-30)
+        step_size = -self.step_scale * _dot(gradient, self.direction) / curvature.clamp_min(1e-30)
 
-        logits = self.logits.addcmul(change, length)
-        weights = self.weights.addcmul(self.direction, length)
+        logits = self.logits.addcmul(logit_direction, step_size)
+        weights = self.weights.addcmul(self.direction, step_size)
         loss, probabilities = self._objective(logits, weights)
-        better = loss <= self.loss
-        self.logits = logits.where(better, self.logits)
-        self.weights = weights.where(better, self.weights)
-        self.loss = loss.where(better, self.loss)
-        self.probabilities = probabilities.where(better, self.probabilities)
-        self.trust = torch.where(better, (2 * self.trust).clamp_max(1), self.trust / 4)
+        is_better = loss <= self.loss
+        self.logits = logits.where(is_better, self.logits)
+        self.weights = weights.where(is_better, self.weights)
+        self.loss = loss.where(is_better, self.loss)
+        self.probabilities = probabilities.where(is_better, self.probabilities)
+        self.step_scale = torch.where(is_better, (2 * self.step_scale).clamp_max(1), self.step_scale / 4)
 
 
 def _dot(first: Tensor, second: Tensor) -> Tensor:
+    """One inner product for each fit, with shape (forms, decays, 1, 1)."""
     return (first * second).sum((2, 3), keepdim=True)
 
 
 def fit_ridge(inputs: Tensor, targets: Tensor, decays: Tensor) -> tuple[Tensor, Tensor]:
-    """Minimises half the mean squared error + decay/2 ‖W‖², for `targets` (nodes, outputs). Shapes are as above."""
+    """Minimises half the mean squared error + decay/2 ‖W‖², in closed form.
+
+    `targets` is (nodes, outputs). The other shapes are those of `fit_logistic`.
+    """
     means = inputs.mean(1, keepdim=True)
     axes, variances = _principal_axes(inputs - means)
     covariances = (targets - targets.mean(0)).T @ (inputs - means) @ axes / len(targets)
-    # The floor keeps a fit with no decay from stretching the axes along which the inputs hardly vary.
-    along_axes = covariances[:, None] / (variances[:, None, None] + decays[:, None, None] + 1e-8)
-    coefficients = along_axes @ axes.mT[:, None]
+    # The 1e-8 prevents huge weights along near-constant axes when the decay is 0.
+    rotated_weights = covariances[:, None] / (variances[:, None, None] + decays[:, None, None] + 1e-8)
+    coefficients = rotated_weights @ axes.mT[:, None]
     return coefficients, targets.mean(0) - (coefficients * means[:, None]).sum(3)
 
 
 def _principal_axes(centred: Tensor) -> tuple[Tensor, Tensor]:
-    """Axes (forms, width, r) and the variance along each, from the smaller of the two Gram matrices."""
+    """Returns the principal axes (forms, width, r) and the variances (forms, r), where r = min(nodes, width)."""
     _, n, width = centred.shape
     if n >= width:
-        variances, axes = torch.linalg.eigh(torch.stack([gram(form) for form in centred]).double() / n)
+        covariances = torch.stack([gram(form) for form in centred]).double() / n
+        variances, axes = torch.linalg.eigh(covariances)
         return axes.float(), variances.float().clamp_min(0)
+    # With fewer rows than columns, X Xᵀ is the smaller matrix. Each of its eigenvectors u gives an axis Xᵀu / ‖Xᵀu‖.
     precise = centred.double()
     variances, vectors = torch.linalg.eigh(precise @ precise.mT / n)
     scale = torch.where(variances > 1e-12, (n * variances).rsqrt(), 0)

@@ -15,21 +15,22 @@ from gasser.evaluation.supervision import Numbers, Supervision
 from gasser.heads.base import Head
 from gasser.support.imports import uncollected
 
-_SEPARATOR = "\0"  # between the models' texts
-_SOLVED = 0.005  # boosting stops when the loss falls to this share of the first round's
+_SEPARATOR = "\0"  # separates the serialised models in `Trees.models`
+_SOLVED_LOSS_RATIO = 0.005  # boosting stops when the validation loss falls to this fraction of the first round's
 
 
 @dataclass(kw_only=True)
 class Trees(Head):
-    """One model for all classes, or one for each label or number. It is stored in LightGBM's text format.
+    """Fits one LightGBM model for classes, or one for each column of multi-label or regression targets.
 
     Args:
-        rounds: The most boosting rounds. With many classes there are fewer, as each round grows a tree for every class.
+        rounds: The maximum number of boosting rounds. Tuning uses fewer with over three classes, since each round
+            grows one tree per class.
         patience: Stops after this many rounds without a lower validation loss.
         rate: The learning rate.
-        leaves: The most leaves in a tree.
-        column_share: The share of the columns that each tree sees.
-        seed: Draws the columns.
+        leaves: The maximum number of leaves in a tree.
+        column_share: The fraction of the columns that is sampled for each tree.
+        seed: The seed for sampling the columns.
 
     >>> gasser.fit(data, method="exact", probe=Trees(leaves=31)).metrics
     """
@@ -48,38 +49,39 @@ class Trees(Head):
         checks.whole("leaves", self.leaves, 2, 4096)
         checks.number("column_share", self.column_share, 0.001, 1)
         checks.whole("seed", self.seed, 0, 2**31 - 1)
-        self._stopped_at: list[int] = []  # each model's best round in `tune`
+        self._best_rounds: list[int] = []  # each model's best round in `tune`
 
     def tune(self, rows: Tensor, val_rows: Tensor, supervision: Supervision) -> None:
-        lightgbm = _library()
-        targets = supervision.val_labels
+        lightgbm = _import_lightgbm()
+        val_targets = supervision.val_labels
         if isinstance(supervision, Numbers):
-            targets = supervision.standardised(targets)
+            val_targets = supervision.standardised(val_targets)
         settings = self._settings(rows, supervision)
-        most_trees = 3 * self.rounds
-        rounds = max(1, min(self.rounds, most_trees // settings["num_class"]))
-        trains = _datasets(rows, supervision.train_targets)
+        max_trees = 3 * self.rounds
+        rounds = max(1, min(self.rounds, max_trees // settings["num_class"]))
+        train_sets = _datasets(rows, supervision.train_targets)
+        val_sets = _datasets(val_rows, val_targets)
         models = []
-        for train, val in zip(trains, _datasets(val_rows, targets), strict=True):
-            stops = [lightgbm.early_stopping(self.patience, verbose=False, min_delta=1e-5)]
+        for train, val in zip(train_sets, val_sets, strict=True):
+            callbacks = [lightgbm.early_stopping(self.patience, verbose=False, min_delta=1e-5)]
             if supervision.kind != "numbers":
-                stops.append(_StopWhenSolved())
-            models.append(lightgbm.train(settings, train, rounds, valid_sets=[val], callbacks=stops))
-        self._stopped_at = [max(1, model.best_iteration) for model in models]
-        self._keep(models, supervision)
+                callbacks.append(_StopWhenSolved())
+            models.append(lightgbm.train(settings, train, rounds, valid_sets=[val], callbacks=callbacks))
+        self._best_rounds = [max(1, model.best_iteration) for model in models]
+        self._store_models(models, supervision)
 
     def fit(self, rows: Tensor, supervision: Supervision) -> None:
-        lightgbm = _library()
+        lightgbm = _import_lightgbm()
         settings = self._settings(rows, supervision)
         models = []
-        for place, train in enumerate(_datasets(rows, supervision.train_targets)):
-            rounds = self._stopped_at[place] if self._stopped_at else self.rounds
+        for index, train in enumerate(_datasets(rows, supervision.train_targets)):
+            rounds = self._best_rounds[index] if self._best_rounds else self.rounds
             models.append(lightgbm.train(settings, train, rounds))
-        self._keep(models, supervision)
+        self._store_models(models, supervision)
 
     def scores(self, rows: Tensor) -> Tensor:
-        lightgbm = _library()
-        table = _table(rows)
+        lightgbm = _import_lightgbm()
+        table = _to_numpy(rows)
         columns = []
         for text in self.models.cpu().numpy().tobytes().decode().split(_SEPARATOR):
             model = lightgbm.Booster(model_str=text)
@@ -90,14 +92,15 @@ class Trees(Head):
         return scores
 
     def _settings(self, rows: Tensor, supervision: Supervision) -> dict[str, Any]:
-        many_classes = supervision.kind == "classes" and supervision.num_classes > 2
+        is_multiclass = supervision.kind == "classes" and supervision.num_classes > 2
         objective = "regression" if supervision.kind == "numbers" else "binary"
+        min_column_share = min(1, 4 / rows.shape[1])  # each tree gets at least four columns
         return {
-            "objective": "multiclass" if many_classes else objective,
-            "num_class": supervision.num_classes if many_classes else 1,
+            "objective": "multiclass" if is_multiclass else objective,
+            "num_class": supervision.num_classes if is_multiclass else 1,
             "learning_rate": self.rate,
             "num_leaves": self.leaves,
-            "feature_fraction": max(self.column_share, min(1, 4 / rows.shape[1])),  # a narrow table needs them all
+            "feature_fraction": max(self.column_share, min_column_share),
             "min_data_in_leaf": min(20, max(2, len(rows) // 20)),
             "lambda_l2": 1.0,
             "max_bin": 63,
@@ -108,28 +111,29 @@ class Trees(Head):
             "verbosity": -1,
         }
 
-    def _keep(self, models: list[Any], supervision: Supervision) -> None:
+    def _store_models(self, models: list[Any], supervision: Supervision) -> None:
+        """Serialises the models in LightGBM's text format, into a byte tensor that a stored model can hold."""
         text = _SEPARATOR.join(model.model_to_string() for model in models)
         self.models = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
         self.two_classes = torch.tensor(supervision.kind == "classes" and supervision.num_classes == 2)
 
 
 class _StopWhenSolved:
-    """A callback. Where classes separate, the loss would go on falling for hundreds of rounds that change nothing."""
+    """A LightGBM callback that stops once the loss is tiny. On separable classes, early stopping would not trigger."""
 
     def __call__(self, state: Any) -> None:
         _, _, loss, *_ = state.evaluation_result_list[0]
         if state.iteration == 0:
             self.first_loss = loss
-        if loss < _SOLVED * self.first_loss:
-            raise _library().callback.EarlyStopException(state.iteration, state.evaluation_result_list)
+        if loss < _SOLVED_LOSS_RATIO * self.first_loss:
+            raise _import_lightgbm().callback.EarlyStopException(state.iteration, state.evaluation_result_list)
 
 
 @cache
-def _library() -> Any:
+def _import_lightgbm() -> Any:
     try:
         with uncollected():
-            import lightgbm  # a second to import
+            import lightgbm  # imported late, since it takes a second
     except OSError as error:
         raise GasserError(
             "LightGBM cannot load, as it needs OpenMP: run `brew install libomp` on macOS, or install libgomp1."
@@ -139,14 +143,14 @@ def _library() -> Any:
 
 def _datasets(rows: Tensor, targets: Tensor) -> Iterator[Any]:
     """A LightGBM dataset for each column of the targets. A missing label gets a weight of 0."""
-    lightgbm = _library()
-    table = _table(rows)
+    lightgbm = _import_lightgbm()
+    table = _to_numpy(rows)
     for column in targets.reshape(len(targets), -1).T.float().cpu().numpy():
-        known = ~np.isnan(column)
-        # A label that is missing everywhere counts as 0.
-        weights = known if known.any() and not known.all() else None
+        is_observed = ~np.isnan(column)
+        # If the label is missing in every row, the rows are left unweighted and it is learnt as 0.
+        weights = is_observed if is_observed.any() and not is_observed.all() else None
         yield lightgbm.Dataset(table, np.nan_to_num(column), weight=weights)
 
 
-def _table(rows: Tensor) -> np.ndarray:
+def _to_numpy(rows: Tensor) -> np.ndarray:
     return rows.detach().float().cpu().contiguous().numpy()

@@ -1,1 +1,1 @@
-"""Ways to learn labels from a pretrained encoder."""
+"""Probes: they fit a head to a pretrained encoder's embeddings, and choose its hyperparameters on validation."""

@@ -23,7 +23,7 @@ from gasser.support.seeds import torch_stream
 
 @dataclass(kw_only=True)
 class Adam(Probe):
-    """Keeps the weights of the step that is best on validation, by `metric` or the task's usual one."""
+    """Keeps the weights of the step with the best validation `metric`, or else the task's default metric."""
 
     lr: float = 0.01
     weight_decay: float = 1e-4
@@ -38,31 +38,31 @@ class Adam(Probe):
         return [self._fit(encoding, split.thinned(MOST_TRAIN, MOST_VAL), metric) for split in splits]
 
     def _fit(self, encoding: Encoding, supervision: Supervision, metric: str | None) -> Fit:
-        unchanged = Normalisation.unchanged(encoding.embeddings)
-        rows = unchanged(encoding.embeddings, supervision.val_nodes)
-        chosen_by = metric or supervision.usual_metric
-        heads = islice(self._heads(encoding.embeddings, supervision, encoding.seed), self.steps)
+        identity = Normalisation.unchanged(encoding.embeddings)
+        val_rows = identity(encoding.embeddings, supervision.val_nodes)
+        selection_metric = metric or supervision.usual_metric
+        heads = islice(self._training_steps(encoding.embeddings, supervision, encoding.seed), self.steps)
         best_score, best_step, best_head = -math.inf, 0, None
         for step, head in enumerate(progress(heads, "steps", self.steps, "Probe"), 1):
-            outputs = head.scores(rows)
+            outputs = head.scores(val_rows)
             if isinstance(supervision, Numbers):
                 outputs = supervision.unstandardised(outputs)
-            score = float(signed_score(chosen_by, outputs, supervision.val_labels, supervision.positive))
+            score = float(signed_score(selection_metric, outputs, supervision.val_labels, supervision.positive))
             if best_head is None or score > best_score:
                 best_score, best_step, best_head = score, step, head
         assert best_head is not None
         refit = partial(self._refit, best_step, encoding.seed)
-        return Fit.calibrated(encoding, Scorer(unchanged, best_head), supervision, metric, {"step": best_step}, refit)
+        return Fit.calibrated(encoding, Scorer(identity, best_head), supervision, metric, {"step": best_step}, refit)
 
     def _refit(self, steps: int, seed: int, embeddings: Tensor, supervision: Supervision) -> Scorer:
-        heads = self._heads(embeddings, supervision.thinned(MOST_TRAIN, MOST_VAL), seed)
-        head = next(islice(heads, steps - 1, None))
+        heads = self._training_steps(embeddings, supervision.thinned(MOST_TRAIN, MOST_VAL), seed)
+        head = next(islice(heads, steps - 1, None))  # the head after `steps` steps
         return Scorer(Normalisation.unchanged(embeddings), head)
 
-    def _heads(self, embeddings: Tensor, supervision: Supervision, seed: int) -> Iterator[Linear]:
+    def _training_steps(self, embeddings: Tensor, supervision: Supervision, seed: int) -> Iterator[Linear]:
         """Yields the head after each step, starting from Xavier initialisation."""
-        unchanged = Normalisation.unchanged(embeddings)
-        rows = unchanged(embeddings, supervision.train_nodes)
+        identity = Normalisation.unchanged(embeddings)
+        rows = identity(embeddings, supervision.train_nodes)
         weight: Tensor = torch.empty(supervision.num_classes, rows.shape[1], device=CPU)
         torch.nn.init.xavier_uniform_(weight, generator=torch_stream(seed, "probe", CPU))
         weight = weight.to(rows.device).requires_grad_()

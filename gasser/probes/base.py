@@ -1,4 +1,4 @@
-"""What every probe provides."""
+"""The base class of probes, their input (`Encoding`) and their output (`Fit`)."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -17,16 +17,16 @@ from gasser.method import Trained
 from gasser.support.component import Component
 from gasser.training.trainer import Trainer
 
-# More examples than these would cost memory, and hardly move a linear head or the choice among a few.
+# Probes subsample larger splits to these sizes. More examples would cost memory and barely change the result.
 MOST_TRAIN, MOST_VAL = 100_000, 20_000
 
-# Fits an uncalibrated scorer to embeddings and other train labels, with the settings that validation chose.
+# Fits a new, uncalibrated scorer to (embeddings, supervision), with the hyperparameters that were already chosen.
 Refit = Callable[[Tensor, Supervision], Scorer]
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """A graph's embeddings, and what fine-tuning needs. Embeddings from outside gasser have no `trained`."""
+    """A graph's embeddings, and the model, graph and trainer that made them. Those are None for a user's own array."""
 
     embeddings: Tensor  # (n, width)
     trained: Trained | None = None
@@ -43,27 +43,27 @@ class Encoding:
 
     @property
     def channels(self) -> Sequence[str]:
-        """The names of the equally wide groups of columns that a probe may take alone."""
+        """The names of the encoder's channels: equally wide column groups, each of which a probe may try alone."""
         if self.trained is None:
             return ()
         encoder = self.trained.method.encoder
-        # A framework that joins several encoders' outputs has no channels to tell apart.
-        one_encoder = self.embeddings.shape[1] == len(encoder.channel_names) * encoder.widths[-1]
-        return encoder.channel_names if one_encoder else ()
+        # If the framework concatenates several encoders' outputs, the columns do not correspond to channels.
+        is_one_encoder = self.embeddings.shape[1] == len(encoder.channel_names) * encoder.widths[-1]
+        return encoder.channel_names if is_one_encoder else ()
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted(ABC):
-    """What was learnt from one split's labels. It can score any of the graph's examples."""
+    """Any model that was fitted to one split's labels: a single head (`Fit`), or a blend of several."""
 
     encoding: Encoding
     _: KW_ONLY
-    settings: dict[str, Any] = field(default_factory=dict)  # what was chosen, for the result
-    offsets: Tensor | None = None  # (outputs,), on the CPU: added to the scores before a class is decided
+    settings: dict[str, Any] = field(default_factory=dict)  # the chosen hyperparameters, for result.json
+    offsets: Tensor | None = None  # (outputs,), on the CPU: decision thresholds, as amounts added to the scores
 
     @abstractmethod
     def scores_of(self, examples: Tensor) -> Tensor:
-        """(examples, outputs)"""
+        """Returns the calibrated scores (examples, outputs)."""
 
     def decisive_scores(self, examples: Tensor) -> Tensor:
         """The scores plus `offsets`, on the CPU. Predictions and metrics are made from these."""
@@ -71,7 +71,7 @@ class Fitted(ABC):
         return scores if self.offsets is None else scores + self.offsets
 
     def extended(self, encoding: Encoding, known_nodes: Tensor) -> Self:
-        """The same fit on a larger graph, in which the nodes that it learnt from are `known_nodes`."""
+        """Moves the fit to a larger graph's `encoding`. `known_nodes` are the training graph's nodes in that graph."""
         return replace(self, encoding=encoding)
 
     @property
@@ -82,11 +82,11 @@ class Fitted(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Fit(Fitted):
-    """One scorer of the embeddings."""
+    """A single head that was fitted to the embeddings."""
 
     scorer: Scorer
     _: KW_ONLY
-    validation: tuple[float, float] = (0.0, 0.0)  # see `validation_scores`
+    validation: tuple[float, float] = (0.0, 0.0)  # (score, tie-break), from `validation_scores`
     refit: Refit | None = None
 
     @classmethod
@@ -108,7 +108,7 @@ class Fit(Fitted):
 
     @classmethod
     def of_outputs(cls, encoding: Encoding, supervision: Supervision) -> "Fit":
-        """For a model that trained on the labels, whose embeddings are its outputs."""
+        """Wraps a supervised model, whose "embeddings" are already its predictions, in an identity head."""
         outputs = encoding.embeddings
         width = outputs.shape[1]
         identity = Linear.of(torch.eye(width, device=outputs.device), outputs.new_zeros(width))
@@ -120,9 +120,10 @@ class Fit(Fitted):
 
 
 def validation_scores(outputs: Tensor, supervision: Supervision, metric: str | None) -> Tensor:
-    """A score and a tie-break for each candidate's validation outputs (..., k, outputs). More is better.
+    """Returns (..., 2), a score and a tie-break, for validation outputs (..., k, outputs). Higher is better.
 
-    With no metric named, both are minus the loss after calibration, which varies less than an accuracy does.
+    The score is `metric`, and the tie-break is the negative loss, which for classification is taken before calibration.
+    If `metric` is None, both are the negative loss after calibration, which is less noisy than accuracy.
     """
     labels = supervision.val_labels
     gain, shift = supervision.calibration(outputs)
@@ -137,10 +138,10 @@ def validation_scores(outputs: Tensor, supervision: Supervision, metric: str | N
 
 @dataclass(kw_only=True)
 class Probe(Component, ABC):
-    """Learns labels from embeddings and chooses its settings. It is given train and validation labels only."""
+    """Fits a head to embeddings and chooses its hyperparameters. It receives train and validation labels only."""
 
     trains_encoder: ClassVar[bool] = False
 
     @abstractmethod
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
-        """A fit for each split. `metric` is the one that the user named for choosing, if any."""
+        """Returns a fit for each split. `metric` is the user's metric for model selection, or None."""

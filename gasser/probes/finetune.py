@@ -26,9 +26,9 @@ from gasser.view import View
 
 @dataclass(kw_only=True)
 class Finetune(Probe):
-    """The head starts as the logistic probe's, which protects the pretrained features (Kumar et al. 2022).
+    """Initialises the head from a linear probe, which limits the distortion of the features (Kumar et al. 2022).
 
-    Training stops on the validation loss, and restores its best weights.
+    Training stops early on the validation loss, and restores the best weights.
     """
 
     epochs: int = 100
@@ -40,47 +40,54 @@ class Finetune(Probe):
 
     def __post_init__(self) -> None:
         checks.whole("epochs", self.epochs)
-        self._settings = NetworkFramework(
+        self._training_settings = NetworkFramework(
             epochs=self.epochs, lr=self.lr, weight_decay=self.weight_decay, patience=self.patience
         )
 
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
-        starts = Logistic().apply(encoding, splits, metric)
-        return [self._tuned(starts[index], split, metric, f"finetune-{index}") for index, split in enumerate(splits)]
+        linear_fits = Logistic().apply(encoding, splits, metric)
+        return [
+            self._finetune(linear_fits[index], split, metric, stage=f"finetune-{index}")
+            for index, split in enumerate(splits)
+        ]
 
-    def _tuned(self, start: Fit, supervision: Supervision, metric: str | None, stage: str) -> Fit:
-        pretrained, graph, trainer = start.encoding.trained, start.encoding.graph, start.encoding.trainer
+    def _finetune(self, linear_fit: Fit, supervision: Supervision, metric: str | None, stage: str) -> Fit:
+        pretrained, graph, trainer = linear_fit.encoding.trained, linear_fit.encoding.graph, linear_fit.encoding.trainer
         if pretrained is None or graph is None or trainer is None:
             raise GasserError("probe=finetune needs an encoder to train: for embeddings alone, use probe=logistic.")
         trained = replace(pretrained, features=copy.deepcopy(pretrained.features))
         views = cache(trained.inference_views(graph, trainer.cache))
-        objective = _Tuning(trained.features, views, start.scorer, supervision)
+        objective = _FinetuningObjective(trained.features, views, linear_fit.scorer, supervision)
 
-        # Fine-tuning uses the views of inference, and keeps its epochs out of the pretraining's log.
-        method = replace(trained.method, framework=self._settings, augmentation=NoAugmentation())
+        # Fine-tuning runs full-batch in one process, without augmentation. Its epochs are not logged.
+        method = replace(trained.method, framework=self._training_settings, augmentation=NoAugmentation())
         method.require_memory(graph, graph.device)
         one_process = Runtime(trainer.runtime.device, trainer.runtime.precision)
         tuner = replace(trainer, log_epoch=lambda row: None, runtime=one_process, batches=Full())
         history = tuner.train(objective, method, graph, stage)
 
         encoding = Encoding.of(trained, graph, trainer)
-        scorer = Scorer(start.scorer.normalisation, Linear.of(objective.weight.detach(), objective.bias.detach()))
-        return Fit.calibrated(encoding, scorer, supervision, metric, start.settings | {"epochs": len(history.curve)})
+        scorer = Scorer(linear_fit.scorer.normalisation, Linear.of(objective.weight.detach(), objective.bias.detach()))
+        return Fit.calibrated(
+            encoding, scorer, supervision, metric, linear_fit.settings | {"epochs": len(history.curve)}
+        )
 
 
-class _Tuning(Objective):
+class _FinetuningObjective(Objective):
+    """The supervised loss of the encoder and a linear head."""
+
     validates = True
 
-    def __init__(self, features: Features, views: InferenceViews, start: Scorer, supervision: Supervision) -> None:
+    def __init__(self, features: Features, views: InferenceViews, scorer: Scorer, supervision: Supervision) -> None:
         super().__init__()
         self.features, self.views, self.supervision = features, views, supervision
-        self.tuned = features.tunable()
-        self.normalisation = start.normalisation
-        assert isinstance(start.head, Linear)
-        head = start.head.scaled(start.gain, start.shift)
-        if isinstance(supervision, Numbers):  # training predicts standardised numbers
-            deviation, mean = supervision.calibration(head.bias)
-            head = head.scaled(1 / deviation, -mean / deviation)
+        self.tuned = features.tunable()  # assigning the module registers its parameters with this one
+        self.normalisation = scorer.normalisation
+        assert isinstance(scorer.head, Linear)
+        head = scorer.head.scaled(scorer.gain, scorer.shift)  # folds the calibration into the weights
+        if isinstance(supervision, Numbers):  # the regression loss expects standardised outputs
+            std, mean = supervision.calibration(head.bias)  # for regression, the argument is ignored
+            head = head.scaled(1 / std, -mean / std)
         self.weight = nn.Parameter(head.weight.clone())
         self.bias = nn.Parameter(head.bias.clone())
 

@@ -1,4 +1,4 @@
-"""Any head as a probe."""
+"""A probe that fits any `Head` to frozen embeddings."""
 
 import copy
 from collections.abc import Sequence
@@ -27,7 +27,8 @@ class Frozen(Probe):
     def _fit(self, encoding: Encoding, normalisation: Normalisation, split: Supervision, metric: str | None) -> Fit:
         head = copy.deepcopy(self.head)
         rows = normalisation(encoding.embeddings, split.train_nodes)
-        head.tune(rows, normalisation(encoding.embeddings, split.val_nodes), split)
+        val_rows = normalisation(encoding.embeddings, split.val_nodes)
+        head.tune(rows, val_rows, split)
         if head.scores(rows[:1]).shape != (1, split.num_classes):
             raise GasserError(
                 f"{type(head).__name__}.scores must give {split.num_classes} columns: one for each class, even of "
@@ -38,6 +39,7 @@ class Frozen(Probe):
 
 
 def fitted_scorer(head: Head, normalisation: Normalisation, embeddings: Tensor, supervision: Supervision) -> Scorer:
+    """Fits a copy of `head` without tuning it again, and returns it uncalibrated."""
     supervision = supervision.thinned(MOST_TRAIN, MOST_VAL)
     head = copy.deepcopy(head)
     head.fit(normalisation(embeddings, supervision.train_nodes), supervision)

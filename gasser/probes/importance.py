@@ -1,4 +1,4 @@
-"""Which inputs a fitted model relies on: how much its loss rises when one is shuffled among the examples."""
+"""Permutation importance: how much a fitted model's loss rises when one input is shuffled among the examples."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -10,10 +10,11 @@ from torch import Tensor
 from gasser.graph import Graph
 from gasser.support.sparse import Matrix, SparseMatrix
 
-_MOST_NUMBERED = 32  # unnamed features are shuffled one by one up to this many, and all together beyond it
+_MAX_UNNAMED_FEATURES = 32  # up to this many unnamed features are shuffled one by one; more are shuffled as one group
 
 
 def block_importance(columns: Mapping[str, Tensor], loss: Callable[[Mapping[str, Tensor]], float]) -> dict[str, float]:
+    """The importance of each named block of columns. `loss` takes a mapping like `columns`."""
     baseline = loss(columns)
     importance = {}
     for name, block in columns.items():
@@ -27,40 +28,45 @@ def column_importance(graph: Graph, loss: Callable[[Graph], float]) -> dict[str,
     baseline = loss(graph)
     importance = {}
     for name, (start, end) in column_spans(graph).items():
-        shuffled = replace(graph, features=_shuffled(graph.features, start, end))
+        shuffled = replace(graph, features=_shuffle_span(graph.features, start, end))
         vars(shuffled)["layout"] = graph.layout  # shares the cached layout, which is costly to sort again
         importance[name] = loss(shuffled) - baseline
     return importance
 
 
 def column_spans(graph: Graph) -> dict[str, tuple[int, int]]:
-    """For each of the user's columns, the start and the end of the features that it became."""
+    """Maps each of the user's columns to its range (start, end) in the feature matrix, e.g. its one-hot columns."""
     schema = graph.schema
-    num_own = graph.num_features - len(graph.scaling.activity_names)
-    if "widths" in schema:
+    activity_names = graph.scaling.activity_names  # the last features, which summarise each node's edges
+    num_node_features = graph.num_features - len(activity_names)
+    if "widths" in schema:  # the features came from a table
         widths = [(column["name"], width) for column, width in zip(schema["columns"], schema["widths"], strict=True)]
-    elif num_own <= _MOST_NUMBERED and graph.members is None:  # a set's nodes are not its examples
-        widths = [(f"feature {place}", 1) for place in range(num_own)]
+    elif num_node_features <= _MAX_UNNAMED_FEATURES and graph.members is None:  # a set of graphs always gets one group
+        widths = [(f"feature {index}", 1) for index in range(num_node_features)]
     else:
-        widths = [("structure" if graph.is_featureless else "features", num_own)]
+        widths = [("structure" if graph.is_featureless else "features", num_node_features)]
     spans, start = {}, 0
     for name, width in widths:
         spans[name] = start, start + width
         start += width
-    return spans | {name: (place, place + 1) for place, name in enumerate(graph.scaling.activity_names, num_own)}
+    for index, name in enumerate(activity_names, start=num_node_features):
+        spans[name] = index, index + 1
+    return spans
 
 
 def ranked(importance: Mapping[str, float]) -> dict[str, float]:
     return dict(sorted(importance.items(), key=lambda item: -item[1]))
 
 
-def _shuffled(features: Matrix, start: int, end: int) -> Matrix:
+def _shuffle_span(features: Matrix, start: int, end: int) -> Matrix:
+    """Permutes the rows of the columns `start:end`, and leaves the other columns as they are."""
     order = _permutation(features.shape[0], features.device)
     if isinstance(features, Tensor):
         return torch.cat([features[:, :start], features[order, start:end], features[:, end:]], 1)
     rows, columns = features.layout.rows, features.layout.columns
-    moved = torch.where((columns >= start) & (columns < end), order[rows], rows)
-    return SparseMatrix.from_entries(moved, columns, features.values, features.shape)
+    is_in_span = (columns >= start) & (columns < end)
+    shuffled_rows = torch.where(is_in_span, order[rows], rows)
+    return SparseMatrix.from_entries(shuffled_rows, columns, features.values, features.shape)
 
 
 def _permutation(count: int, device: torch.device) -> Tensor:

@@ -21,7 +21,10 @@ FORMS = ("raw", "normalized")
 
 @dataclass(kw_only=True)
 class Logistic(Probe):
-    """Tries every weight decay on every form: `raw`, or `normalized` (centred, with rows of length 1)."""
+    """A grid search over `weight_decays` and `forms`, which are ways to normalise the centred embeddings.
+
+    `raw` divides all rows by one constant, and `normalized` scales each row to length 1.
+    """
 
     weight_decays: Sequence[float] = (0, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
     forms: Sequence[str] = FORMS
@@ -40,30 +43,34 @@ class Logistic(Probe):
         self.weight_decays, self.forms = tuple(self.weight_decays), tuple(self.forms)
 
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
-        """The best fit on validation for each split. It may use all the encoder's channels, or one alone."""
-        channels = self._channels(encoding)
+        """Returns each split's best fit. An encoder's channels (column groups) are tried together and one by one."""
+        channels = self._channel_choices(encoding)
         fits = []
         for split in progress(splits, "splits", stage="Probe"):
             supervision = split.thinned(MOST_TRAIN, MOST_VAL)
-            tried = [self._best(encoding, supervision, metric, settings, forms) for settings, forms in channels]
-            fits.append(max(tried, key=lambda fit: fit.validation))
+            channel_fits = [
+                self._grid_search(encoding, supervision, metric, settings, normalisations)
+                for settings, normalisations in channels
+            ]
+            fits.append(max(channel_fits, key=lambda fit: fit.validation))
         return fits
 
-    def _channels(self, encoding: Encoding) -> list[tuple[dict[str, Any], list[Normalisation]]]:
+    def _channel_choices(self, encoding: Encoding) -> list[tuple[dict[str, Any], list[Normalisation]]]:
         """For each choice of channels: its entry in the result's settings, and a normalisation for each form."""
         embeddings, names = encoding.embeddings, encoding.channels
         if len(names) < 2:
             return [({}, self._normalisations(embeddings))]
         width = embeddings.shape[1] // len(names)
         channels = [({"channel": "all"}, self._normalisations(embeddings))]
-        for place, name in enumerate(names):
-            channels.append(({"channel": name}, self._normalisations(embeddings, place * width, (place + 1) * width)))
+        for index, name in enumerate(names):
+            normalisations = self._normalisations(embeddings, start=index * width, end=(index + 1) * width)
+            channels.append(({"channel": name}, normalisations))
         return channels
 
     def _normalisations(self, embeddings: Tensor, start: int = 0, end: int | None = None) -> list[Normalisation]:
         return [Normalisation.centred(embeddings, form == "normalized", start, end) for form in self.forms]
 
-    def _best(
+    def _grid_search(
         self,
         encoding: Encoding,
         supervision: Supervision,
@@ -75,15 +82,17 @@ class Logistic(Probe):
         inputs = torch.stack([normalise(embeddings, supervision.train_nodes) for normalise in normalisations])
         weights, biases = fit_many(inputs, supervision, decays, self.steps)
 
-        scores = []  # form by form, and decay by decay within a form
+        scores = []  # the (form, decay) grid, flattened
         for form, normalisation in enumerate(normalisations):
-            all_decays = Linear.of(weights[form].flatten(0, 1), biases[form].flatten())  # one wide head scores them all
-            outputs = Scorer(normalisation, all_decays)(embeddings, supervision.val_nodes)
-            outputs = outputs.unflatten(1, (len(decays), -1)).transpose(0, 1)
+            # The heads of all decays are stacked into one, so that a single pass scores them all.
+            stacked_head = Linear.of(weights[form].flatten(0, 1), biases[form].flatten())
+            outputs = Scorer(normalisation, stacked_head)(embeddings, supervision.val_nodes)
+            outputs = outputs.unflatten(1, (len(decays), -1)).transpose(0, 1)  # (decays, examples, outputs)
             scores += validation_scores(outputs, supervision, metric).tolist()
-        form, decay = divmod(scores.index(max(scores)), len(decays))
+        best_form, best_decay = divmod(scores.index(max(scores)), len(decays))
 
-        scorer = Scorer(normalisations[form], Linear.of(weights[form, decay], biases[form, decay]))
-        settings = settings | {"form": self.forms[form], "weight_decay": decays[decay]}
-        refit = partial(fitted_scorer, Linear(decays[decay], self.steps), normalisations[form])
+        normalisation, weight_decay = normalisations[best_form], decays[best_decay]
+        scorer = Scorer(normalisation, Linear.of(weights[best_form, best_decay], biases[best_form, best_decay]))
+        settings = settings | {"form": self.forms[best_form], "weight_decay": weight_decay}
+        refit = partial(fitted_scorer, Linear(weight_decay, self.steps), normalisation)
         return Fit.calibrated(encoding, scorer, supervision, metric, settings, refit)
