@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from gasser.evaluation.names import HITS, LOWER_IS_BETTER, MRR_NON_EDGES
+from gasser.evaluation.names import HITS_K, LOWER_IS_BETTER, MRR_NON_EDGES
 
 
 def measure(name: str, scores: Tensor, labels: Tensor, positive: int = 1) -> Tensor:
@@ -114,9 +114,9 @@ def _mrr(scores: Tensor, labels: Tensor) -> Tensor:
 def _hits_at_k(scores: Tensor, labels: Tensor) -> Tensor:
     """OGB's Hits@K (Hu et al. 2020). It is NaN with fewer than K negatives, where every positive would be a hit."""
     negatives, positives = _margins(scores, labels)
-    if negatives.shape[-1] < HITS:
+    if negatives.shape[-1] < HITS_K:
         return positives.new_full(positives.shape[:-1], torch.nan, dtype=torch.float64)
-    return (positives > negatives[..., -HITS, None]).double().mean(-1)
+    return (positives > negatives[..., -HITS_K, None]).double().mean(-1)
 
 
 def _mean_squared_errors(scores: Tensor, labels: Tensor) -> Tensor:

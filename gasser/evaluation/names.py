@@ -21,8 +21,8 @@ TITLES = {
 }
 LOWER_IS_BETTER = ("rmse",)
 MRR_NON_EDGES = 100  # MRR ranks each held-out edge among this many non-edges
-HITS = 100  # an edge is a hit if fewer than this many held-out non-edges score as high
-RECOMMENDED = 10  # recall and NDCG are computed on this many recommendations for each user
+HITS_K = 100  # an edge is a hit if fewer than this many held-out non-edges score as high
+NUM_RECOMMENDATIONS = 10  # recall and NDCG are computed on this many recommendations for each user
 
 
 def title(metric: str) -> str:

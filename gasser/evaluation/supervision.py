@@ -30,7 +30,7 @@ class Supervision:
     examples: ClassVar[str] = "nodes"  # "pairs" for link prediction, where `train_nodes` and `val_nodes` are (k, 2)
 
     @property
-    def usual_metric(self) -> str:
+    def default_metric(self) -> str:
         """Accuracy, or for imbalanced classes ROC-AUC (two classes) or macro-F1 (more)."""
         counts = self.val_labels.cpu().bincount(minlength=self.num_classes)
         if counts.max() < _MAJORITY_SHARE * counts.sum():
@@ -59,7 +59,7 @@ class Supervision:
             val_labels=self.val_labels.to(device),
         )
 
-    def thinned(self, train: int, val: int) -> Self:
+    def subsampled(self, train: int, val: int) -> Self:
         """Keeps at most `train` train examples and `val` validation examples, evenly spaced."""
         train_step = max(1, math.ceil(len(self.train_nodes) / train))  # clustering may have no train examples
         val_step = math.ceil(len(self.val_nodes) / val)
@@ -119,7 +119,7 @@ class SeveralLabels(Supervision):
     kind = "labels"
 
     @property
-    def usual_metric(self) -> str:
+    def default_metric(self) -> str:
         return "micro_f1"
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
@@ -140,14 +140,14 @@ class SeveralLabels(Supervision):
         return self.val_labels.nan_to_num()
 
 
-class LabelsWithGaps(SeveralLabels):
+class PartlyMissingLabels(SeveralLabels):
     """Multi-label targets of which some are missing, as in molecular assays. The default metric is ROC-AUC.
 
     The class is chosen for the whole dataset, so that the metric is the same whichever split has the missing labels.
     """
 
     @property
-    def usual_metric(self) -> str:
+    def default_metric(self) -> str:
         has_both_values = (self.val_labels == 0).any(0) & (self.val_labels == 1).any(0)
         return "roc_auc" if has_both_values.any() else "micro_f1"
 
@@ -162,7 +162,7 @@ class Numbers(Supervision):
     kind = "numbers"
 
     @property
-    def usual_metric(self) -> str:
+    def default_metric(self) -> str:
         return "r2"
 
     def __post_init__(self) -> None:

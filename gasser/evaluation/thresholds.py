@@ -7,7 +7,7 @@ from gasser.evaluation.metrics import signed_score
 from gasser.evaluation.supervision import Supervision
 
 # Maps a job's metric to the one that the thresholds maximise. Average precision ignores thresholds, so it uses F1.
-THRESHOLDED = {"macro_f1": "macro_f1", "micro_f1": "micro_f1", "average_precision": "macro_f1"}
+THRESHOLD_METRICS = {"macro_f1": "macro_f1", "micro_f1": "micro_f1", "average_precision": "macro_f1"}
 # From -0.5 to 1.5 in steps of 0.05. They are sorted by magnitude, so that the smallest adjustment wins a tie.
 _STRENGTHS = sorted((step / 20 for step in range(-10, 31)), key=abs)
 
@@ -18,11 +18,13 @@ def best_offsets(scores: Tensor, supervision: Supervision, metric: str | None) -
     This is logit adjustment (Menon et al. 2021): offsets = -strength * prior logits, and only the strength is tuned.
     Returns None for a metric that needs no thresholds.
     """
-    if metric not in THRESHOLDED:
+    if metric not in THRESHOLD_METRICS:
         return None
     rarity = _rarity(supervision)
     labels = supervision.val_labels.cpu()
-    values = [signed_score(THRESHOLDED[metric], scores.cpu() + strength * rarity, labels) for strength in _STRENGTHS]
+    values = [
+        signed_score(THRESHOLD_METRICS[metric], scores.cpu() + strength * rarity, labels) for strength in _STRENGTHS
+    ]
     best_strength = _STRENGTHS[int(torch.stack(values).argmax())]
     return best_strength * rarity
 

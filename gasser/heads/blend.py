@@ -35,8 +35,8 @@ def simplest_good(losses: Mapping[str, Tensor]) -> str:
     return next(name for name in losses if not _is_worse(losses[name], best))
 
 
-def _is_worse(losses: Tensor, reference_losses: Tensor) -> bool:
-    """Whether `losses` exceed `reference_losses` on average by more than one standard error of the paired differences."""
-    differences = losses - reference_losses
+def _is_worse(losses: Tensor, reference: Tensor) -> bool:
+    """Whether `losses` exceed `reference` on average by more than one standard error of the paired differences."""
+    differences = losses - reference
     standard_error = differences.std(correction=0) / len(differences) ** 0.5
     return bool(differences.mean() > standard_error)

@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 
 from gasser.heads.base import Head
 
-ROWS_AT_ONCE = 1 << 15
+CHUNK_ROWS = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Normalisation:
         centre = columns.mean(0)
         if unit_rows:
             return cls(centre, None, start)
-        squared_norms = torch.cat([(rows - centre).square().sum(1) for rows in columns.split(ROWS_AT_ONCE)])
+        squared_norms = torch.cat([(rows - centre).square().sum(1) for rows in columns.split(CHUNK_ROWS)])
         length = float(squared_norms.mean().sqrt())
         return cls(centre, max(length, 1e-30), start)
 
@@ -71,7 +71,7 @@ class Scorer:
         device = embeddings.device
         if examples is None:
             examples = torch.arange(len(embeddings), device=device)
-        chunks = examples.to(device).split(ROWS_AT_ONCE)
+        chunks = examples.to(device).split(CHUNK_ROWS)
         scores = torch.cat([self.head.scores(self.normalisation(embeddings, chunk)) for chunk in chunks])
         return scores * self.gain.to(device) + self.shift.to(device)
 

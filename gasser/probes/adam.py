@@ -14,7 +14,7 @@ from gasser.evaluation.metrics import signed_score
 from gasser.evaluation.supervision import Numbers, Supervision
 from gasser.heads.linear import Linear
 from gasser.heads.scorer import Normalisation, Scorer
-from gasser.probes.base import MOST_TRAIN, MOST_VAL, Encoding, Fit, Probe
+from gasser.probes.base import MAX_TRAIN, MAX_VAL, Encoding, Fit, Probe
 from gasser.support import adam
 from gasser.support.progress import progress
 from gasser.support.runtime import CPU
@@ -35,12 +35,12 @@ class Adam(Probe):
         checks.whole("steps", self.steps)
 
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
-        return [self._fit(encoding, split.thinned(MOST_TRAIN, MOST_VAL), metric) for split in splits]
+        return [self._fit(encoding, split.subsampled(MAX_TRAIN, MAX_VAL), metric) for split in splits]
 
     def _fit(self, encoding: Encoding, supervision: Supervision, metric: str | None) -> Fit:
         identity = Normalisation.unchanged(encoding.embeddings)
         val_rows = identity(encoding.embeddings, supervision.val_nodes)
-        selection_metric = metric or supervision.usual_metric
+        selection_metric = metric or supervision.default_metric
         heads = islice(self._training_steps(encoding.embeddings, supervision, encoding.seed), self.steps)
         best_score, best_step, best_head = -math.inf, 0, None
         for step, head in enumerate(progress(heads, "steps", self.steps, "Probe"), 1):
@@ -55,7 +55,7 @@ class Adam(Probe):
         return Fit.calibrated(encoding, Scorer(identity, best_head), supervision, metric, {"step": best_step}, refit)
 
     def _refit(self, steps: int, seed: int, embeddings: Tensor, supervision: Supervision) -> Scorer:
-        heads = self._training_steps(embeddings, supervision.thinned(MOST_TRAIN, MOST_VAL), seed)
+        heads = self._training_steps(embeddings, supervision.subsampled(MAX_TRAIN, MAX_VAL), seed)
         head = next(islice(heads, steps - 1, None))  # the head after `steps` steps
         return Scorer(Normalisation.unchanged(embeddings), head)
 

@@ -18,7 +18,7 @@ from gasser.support.component import Component
 from gasser.training.trainer import Trainer
 
 # Probes subsample larger splits to these sizes. More examples would cost memory and barely change the result.
-MOST_TRAIN, MOST_VAL = 100_000, 20_000
+MAX_TRAIN, MAX_VAL = 100_000, 20_000
 
 # Fits a new, uncalibrated scorer to (embeddings, supervision), with the hyperparameters that were already chosen.
 Refit = Callable[[Tensor, Supervision], Scorer]
@@ -65,7 +65,7 @@ class Fitted(ABC):
     def scores_of(self, examples: Tensor) -> Tensor:
         """Returns the calibrated scores (examples, outputs)."""
 
-    def decisive_scores(self, examples: Tensor) -> Tensor:
+    def decision_scores(self, examples: Tensor) -> Tensor:
         """The scores plus `offsets`, on the CPU. Predictions and metrics are made from these."""
         scores = self.scores_of(examples).cpu()
         return scores if self.offsets is None else scores + self.offsets
@@ -100,7 +100,7 @@ class Fit(Fitted):
         refit: Refit | None = None,
     ) -> "Fit":
         """Calibrates `scorer` on validation, so that it gives calibrated logits or numbers in the labels' unit."""
-        supervision = supervision.thinned(MOST_TRAIN, MOST_VAL)
+        supervision = supervision.subsampled(MAX_TRAIN, MAX_VAL)
         outputs = scorer(encoding.embeddings, supervision.val_nodes)
         gain, shift = supervision.calibration(outputs)
         validation = tuple(validation_scores(outputs, supervision, metric).tolist())

@@ -68,9 +68,8 @@ class Finetune(Probe):
 
         encoding = Encoding.of(trained, graph, trainer)
         scorer = Scorer(linear_fit.scorer.normalisation, Linear.of(objective.weight.detach(), objective.bias.detach()))
-        return Fit.calibrated(
-            encoding, scorer, supervision, metric, linear_fit.settings | {"epochs": len(history.curve)}
-        )
+        settings = linear_fit.settings | {"epochs": len(history.curve)}
+        return Fit.calibrated(encoding, scorer, supervision, metric, settings)
 
 
 class _FinetuningObjective(Objective):

@@ -11,7 +11,7 @@ from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.heads.base import Head
 from gasser.heads.scorer import Normalisation, Scorer
-from gasser.probes.base import MOST_TRAIN, MOST_VAL, Encoding, Fit, Probe
+from gasser.probes.base import MAX_TRAIN, MAX_VAL, Encoding, Fit, Probe
 
 
 @dataclass(kw_only=True)
@@ -22,7 +22,7 @@ class Frozen(Probe):
 
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
         normalisation = Normalisation.centred(encoding.embeddings, unit_rows=False)
-        return [self._fit(encoding, normalisation, split.thinned(MOST_TRAIN, MOST_VAL), metric) for split in splits]
+        return [self._fit(encoding, normalisation, split.subsampled(MAX_TRAIN, MAX_VAL), metric) for split in splits]
 
     def _fit(self, encoding: Encoding, normalisation: Normalisation, split: Supervision, metric: str | None) -> Fit:
         head = copy.deepcopy(self.head)
@@ -34,13 +34,13 @@ class Frozen(Probe):
                 f"{type(head).__name__}.scores must give {split.num_classes} columns: one for each class, even of "
                 "two, or for each label column."
             )
-        refit = partial(fitted_scorer, head, normalisation)
+        refit = partial(refit_scorer, head, normalisation)
         return Fit.calibrated(encoding, Scorer(normalisation, head), split, metric, settings={}, refit=refit)
 
 
-def fitted_scorer(head: Head, normalisation: Normalisation, embeddings: Tensor, supervision: Supervision) -> Scorer:
+def refit_scorer(head: Head, normalisation: Normalisation, embeddings: Tensor, supervision: Supervision) -> Scorer:
     """Fits a copy of `head` without tuning it again, and returns it uncalibrated."""
-    supervision = supervision.thinned(MOST_TRAIN, MOST_VAL)
+    supervision = supervision.subsampled(MAX_TRAIN, MAX_VAL)
     head = copy.deepcopy(head)
     head.fit(normalisation(embeddings, supervision.train_nodes), supervision)
     return Scorer(normalisation, head)

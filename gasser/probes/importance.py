@@ -54,7 +54,7 @@ def column_spans(graph: Graph) -> dict[str, tuple[int, int]]:
     return spans
 
 
-def ranked(importance: Mapping[str, float]) -> dict[str, float]:
+def sorted_descending(importance: Mapping[str, float]) -> dict[str, float]:
     return dict(sorted(importance.items(), key=lambda item: -item[1]))
 
 

@@ -12,8 +12,8 @@ from gasser import checks
 from gasser.evaluation.supervision import Supervision
 from gasser.heads.linear import Linear, fit_many
 from gasser.heads.scorer import Normalisation, Scorer
-from gasser.probes.base import MOST_TRAIN, MOST_VAL, Encoding, Fit, Probe, validation_scores
-from gasser.probes.frozen import fitted_scorer
+from gasser.probes.base import MAX_TRAIN, MAX_VAL, Encoding, Fit, Probe, validation_scores
+from gasser.probes.frozen import refit_scorer
 from gasser.support.progress import progress
 
 FORMS = ("raw", "normalized")
@@ -47,7 +47,7 @@ class Logistic(Probe):
         channels = self._channel_choices(encoding)
         fits = []
         for split in progress(splits, "splits", stage="Probe"):
-            supervision = split.thinned(MOST_TRAIN, MOST_VAL)
+            supervision = split.subsampled(MAX_TRAIN, MAX_VAL)
             channel_fits = [
                 self._grid_search(encoding, supervision, metric, settings, normalisations)
                 for settings, normalisations in channels
@@ -94,5 +94,5 @@ class Logistic(Probe):
         normalisation, weight_decay = normalisations[best_form], decays[best_decay]
         scorer = Scorer(normalisation, Linear.of(weights[best_form, best_decay], biases[best_form, best_decay]))
         settings = settings | {"form": self.forms[best_form], "weight_decay": weight_decay}
-        refit = partial(fitted_scorer, Linear(weight_decay, self.steps), normalisation)
+        refit = partial(refit_scorer, Linear(weight_decay, self.steps), normalisation)
         return Fit.calibrated(encoding, scorer, supervision, metric, settings, refit)

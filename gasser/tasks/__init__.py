@@ -1,1 +1,1 @@
-"""The questions on which embeddings are evaluated."""
+"""Downstream tasks: classification, regression, clustering and link prediction."""

@@ -1,4 +1,4 @@
-"""What every task provides."""
+"""The base class of tasks, and the type of a split."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ from torch import Tensor
 from gasser.errors import GasserError
 from gasser.evaluation.metrics import measured, signed_score
 from gasser.evaluation.supervision import Supervision
-from gasser.evaluation.thresholds import THRESHOLDED, best_offsets
+from gasser.evaluation.thresholds import THRESHOLD_METRICS, best_offsets
 from gasser.frameworks.base import Framework
 from gasser.graph import Graph, Split
 from gasser.probes.base import Encoding, Fit, Fitted, Probe
@@ -23,8 +23,8 @@ from gasser.tasks.predictor import BasePredictor, Columns, Predictor
 
 log = logging.getLogger(__name__)
 
-RANKING_METRICS = ("roc_auc", "average_precision")
-_FEW_EXAMPLES = 30
+BINARY_METRICS = ("roc_auc", "average_precision")
+_FEW_EXAMPLES = 30  # with fewer validation or test examples, a warning says that the scores are noisy
 
 
 class Splitter(Protocol):
@@ -34,7 +34,7 @@ class Splitter(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """One split. Only `supervision` is handed to what learns or chooses."""
+    """One split. Training and model selection receive only `supervision`, so they cannot see the test labels."""
 
     index: int
     supervision: Supervision
@@ -64,13 +64,13 @@ class Task(Component, ABC):
     probe: Probe = field(default_factory=Logistic)
     metric: str | None = None
 
-    on_labels: ClassVar[bool] = False  # whether a framework that trains on labels can serve it
-    learns: ClassVar[bool] = True  # whether it learns from labels; clustering is only scored by them
-    inductive = False  # a setting of the tasks that have test nodes
+    on_labels: ClassVar[bool] = False  # whether it predicts the graph's labels, as supervised frameworks require
+    learns: ClassVar[bool] = True  # whether `fit` needs a split; clustering uses labels only for its metrics
+    inductive = False  # `NodeTask` makes this a setting
 
     @abstractmethod
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
-        """The graph that the job may see, and the splits to score. Refuses a graph that does not suit."""
+        """Returns the graph to train on, and the splits to score. Raises if the graph does not suit the task."""
 
     def adapted(self, framework: Framework) -> Framework:
         """The framework, adapted to this task's examples."""
@@ -85,23 +85,24 @@ class Task(Component, ABC):
         return self.probe.apply(encoding, splits, self.metric)
 
     def thresholded(self, fits: Sequence[Fitted], splits: Sequence[Supervision]) -> Sequence[Fitted]:
-        """The fits with the decision thresholds that are best on validation, if the job's metric depends on them."""
+        """Adds decision thresholds to the fits, tuned on validation, if the job's metric depends on them."""
         if not splits or not self.on_labels:
             return fits
-        metric = self.metric or splits[0].usual_metric
-        if metric not in THRESHOLDED:
+        metric = self.metric or splits[0].default_metric
+        if metric not in THRESHOLD_METRICS:
             return fits
-        thresholded = []
+        thresholded_fits = []
         for fit, split in zip(fits, splits, strict=True):
-            thresholded.append(replace(fit, offsets=best_offsets(fit.scores_of(split.val_nodes), split, metric)))
-        return thresholded
+            offsets = best_offsets(fit.scores_of(split.val_nodes), split, metric)
+            thresholded_fits.append(replace(fit, offsets=offsets))
+        return thresholded_fits
 
     @abstractmethod
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
-        """The first split's head, as a stored model keeps it."""
+        """Wraps one split's fit in a `Predictor`, which can be stored and applied to new graphs."""
 
     def stored_predictor(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
-        """What a job stores: `predictor` of the first split. A subclass may add the other splits' held-out scores."""
+        """The predictor that the job stores: by default, that of the first split."""
         assert isinstance(fits[0], Fit)
         return self.predictor(fits[0], graph, held_out[0] if held_out else None)
 
@@ -109,25 +110,25 @@ class Task(Component, ABC):
         self, predictor: BasePredictor, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]
     ) -> Columns:
         """The table of predictions that a job stores for its own graph."""
-        return predictor.columns(predictor.own_scores(fits[0], graph), graph)
+        return predictor.columns(predictor.training_graph_scores(fits[0], graph), graph)
 
     def validation_score(self, fit: Fitted, supervision: Supervision) -> float:
-        """The job's metric on validation, signed so that more is better."""
+        """The job's metric on validation, negated if lower is better."""
         metric = self.metric or self.metrics(supervision)[0]
-        scores = fit.decisive_scores(supervision.val_nodes)
+        scores = fit.decision_scores(supervision.val_nodes)
         return float(signed_score(metric, scores, supervision.val_labels.cpu(), supervision.positive))
 
     def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
-        """More entries for the result."""
+        """Task-specific entries for result.json."""
         return {}
 
     def ranking_metric(self, held_out: Sequence[HeldOut]) -> str | None:
-        """The metric by which jobs are ranked, or None without labels. Refuses one that does not suit the labels."""
+        """The metric by which jobs are ranked, or None without labels. Raises if it does not suit the labels."""
         if not held_out:
             return None
         names = self.metrics(held_out[0].supervision)
         if self.metric is not None and self.metric not in names:
-            hint = f" ({self.metric} needs two classes)" if self.metric in RANKING_METRICS and self.on_labels else ""
+            hint = f" ({self.metric} needs two classes)" if self.metric in BINARY_METRICS and self.on_labels else ""
             raise GasserError(
                 f"metric={self.metric} is not valid for this task and these labels{hint}: give one of "
                 f"{', '.join(names)}."
@@ -135,7 +136,7 @@ class Task(Component, ABC):
         return self.metric or names[0]
 
     def score(self, fit: Fitted, held_out: HeldOut) -> dict[str, Any]:
-        """A split's row of the result. This is where test labels are scored."""
+        """Computes one split's validation and test metrics, for result.json."""
         supervision = held_out.supervision
         names = self.metrics(supervision)
         row: dict[str, Any] = {}
@@ -144,29 +145,31 @@ class Task(Component, ABC):
             "test": (held_out.test_nodes, held_out.test_labels),
         }
         for part, (examples, labels) in parts.items():
-            values = measured(names, fit.decisive_scores(examples), labels.cpu(), supervision.positive)
+            values = measured(names, fit.decision_scores(examples), labels.cpu(), supervision.positive)
             row |= {f"{part}_{name}": value for name, value in values.items()}
         return row | {"sizes": held_out.sizes, "index": held_out.index}
 
 
 def renumbered(supervision: Supervision, nodes: Tensor) -> Supervision:
-    """The supervision with its nodes numbered as in the subgraph of `nodes`, which are sorted."""
+    """Replaces each node by its position in the sorted `nodes`, which is its index in their subgraph."""
     nodes = nodes.to(supervision.train_nodes.device)
     train = torch.searchsorted(nodes, supervision.train_nodes.contiguous())
     val = torch.searchsorted(nodes, supervision.val_nodes.contiguous())
     return replace(supervision, train_nodes=train, val_nodes=val)
 
 
-def warn_if_rough(val: int, test: int, examples: str, fix: str) -> None:
-    if min(val, test) < _FEW_EXAMPLES:
+def warn_if_few_examples(num_val: int, num_test: int, noun: str, advice: str) -> None:
+    if min(num_val, num_test) < _FEW_EXAMPLES:
         message = "The scores rest on only %d validation and %d test %s, so they are rough. %s"
-        log.warning(message, val, test, examples, fix)
+        log.warning(message, num_val, num_test, noun, advice)
 
 
 def mean_metrics(rows: Sequence[dict[str, Any]]) -> dict[str, float]:
     """The mean over the splits of each metric that all of them have."""
+    if not rows:
+        return {}
     means = {}
-    for name in rows[0] if rows else ():
+    for name in rows[0]:
         if name.startswith(("val_", "test_")) and all(name in row for row in rows):
             means[name] = fmean(row[name] for row in rows)
     return means

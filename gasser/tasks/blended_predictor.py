@@ -1,4 +1,4 @@
-"""What a stored model keeps of a blend."""
+"""The stored form of a blend (an ensemble of heads), and how it predicts on a graph."""
 
 import logging
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from gasser.features.mixtures import Mixtures
 from gasser.graph import Graph
 from gasser.probes.base import Fitted
 from gasser.tasks.blending import Blend
-from gasser.tasks.known import label_checksums, later_labels
+from gasser.tasks.label_matrix import graph_label_matrix, label_checksums
 from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.predictor import BasePredictor, Scores
 from gasser.tasks.seen import Seen
@@ -26,21 +26,21 @@ class Portable:
     """A blend that can be applied to graphs other than the one that it was trained on."""
 
     blend: Blend
-    offsets: Tensor | None  # see `Fitted`
-    least_share: float  # it needs the labels of at least this share of a graph's examples
+    offsets: Tensor | None  # decision thresholds, as amounts added to the scores
+    least_share: float  # the minimum fraction of a graph's examples that must be labelled for this blend to be used
     note: str  # for the log: the blocks that it lacks, and its validation score without them
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BlendedPredictor(BasePredictor):
-    """Holds the scores of the graph that it was trained on, and scores any other graph with a portable blend.
+    """Returns stored scores for the training graph, and scores any other graph with a portable blend.
 
-    Once a label of its own graph is new or has changed, a portable blend scores the unlabelled examples there too.
+    If a label of the training graph was added or changed since, its unlabelled examples are scored again too.
     """
 
-    portable: Sequence[Portable]  # the first for which a graph has enough labels is used
-    own: Seen | None = None  # all the examples of the graph that it was trained on
-    own_checksums: Tensor | None = None  # of their labels
+    portable: Sequence[Portable]  # in order of preference
+    own: Seen | None = None  # every example of the training graph, with its scores; None for an inductive model
+    own_checksums: Tensor | None = None  # a checksum of each of those examples' labels
 
     reads_labels = True
 
@@ -50,44 +50,45 @@ class BlendedPredictor(BasePredictor):
         assert isinstance(mixtures, Mixtures)
         inputs = Inputs(later.trained.inference_views(later.scaled, Cache()), mixtures.blocks)
         columns = {name: inputs.columns(name) for name in mixtures.portable(with_labels=False)}
-        known = later_labels(graph, self.kind, self.names)
-        if graph.splits:  # test labels must not feed their own predictions
-            known = known.index_fill(0, graph.splits[0].test, torch.nan)
-        labelled = ~known.isnan().all(1)
+        labels = graph_label_matrix(graph, self.kind, self.names)
+        if graph.splits:  # hides the test labels, so that they cannot leak into predictions
+            labels = labels.index_fill(0, graph.splits[0].test, torch.nan)
+        is_labelled = ~labels.isnan().all(1)
 
-        places = self._own_places(graph, mixtures.signature(columns).cpu())
-        if places is None:
-            scores = Scores.of(torch.zeros_like(known), None)
-            # The user may score the labelled examples, so their predictions use only the labels seen in training.
+        stored_rows = self._stored_rows(graph, mixtures.signature(columns).cpu())
+        if stored_rows is None:  # a new graph
+            scores = Scores.of(torch.zeros_like(labels), None)
+            # The user may evaluate on the labelled examples, so these are predicted from training-time labels only.
             assert self.seen is not None
-            trained_on = known.masked_fill(~self.seen.among(graph)[:, None], torch.nan)
-            self._predict(scores, labelled, mixtures, inputs.knowing(trained_on.to(device)), columns)
-        else:
+            training_labels = labels.masked_fill(~self.seen.mask(graph)[:, None], torch.nan)
+            self._fill_scores(scores, is_labelled, mixtures, inputs.knowing(training_labels.to(device)), columns)
+        else:  # the training graph
             assert self.own is not None and self.own_checksums is not None
-            calibrated, offsets = self.own.held_out
-            scores = Scores(calibrated[places], offsets[places])
-            unchanged = label_checksums(known) == self.own_checksums[places]
-            if unchanged[labelled].all():
+            calibrated, offsets = self.own.scores_and_offsets
+            scores = Scores(calibrated[stored_rows], offsets[stored_rows])
+            is_unchanged = label_checksums(labels) == self.own_checksums[stored_rows]
+            if is_unchanged[is_labelled].all():
                 return scores
-        self._predict(scores, ~labelled, mixtures, inputs.knowing(known.to(device)), columns)
+        self._fill_scores(scores, ~is_labelled, mixtures, inputs.knowing(labels.to(device)), columns)
         return scores
 
-    def _own_places(self, graph: Graph, signature: Tensor) -> Tensor | None:
-        """Each example's place in `own`, if this is the graph that it was trained on."""
+    def _stored_rows(self, graph: Graph, signature: Tensor) -> Tensor | None:
+        """Each example's row in `self.own`, or None if `graph` is not the training graph."""
         if self.own is None or len(self.own.digests) != graph.num_examples:
             return None
-        examples = self.own.found_in(graph, signature)
+        examples = self.own.indices_in(graph, signature)
         return None if examples is None else examples.argsort()
 
-    def _predict(
-        self, scores: Scores, wanted: Tensor, mixtures: Mixtures, inputs: Inputs, columns: dict[str, Tensor]
+    def _fill_scores(
+        self, scores: Scores, mask: Tensor, mixtures: Mixtures, inputs: Inputs, columns: dict[str, Tensor]
     ) -> None:
-        """Fills in the scores of the `wanted` examples, by the first portable blend that has enough labels."""
-        examples = wanted.nonzero().squeeze(1)
+        """Writes into `scores` where `mask` is true, using the first portable blend for which enough labels exist."""
+        examples = mask.nonzero().squeeze(1)
         assert inputs.known is not None
         if not len(examples):
             return
-        labelled_share = float((~inputs.known.isnan().all(1)).float().mean())
+        is_labelled = ~inputs.known.isnan().all(1)
+        labelled_share = float(is_labelled.float().mean())
         portable = next(option for option in self.portable if labelled_share >= option.least_share)
         if portable.note:
             log.info("%s", portable.note)
@@ -95,8 +96,8 @@ class BlendedPredictor(BasePredictor):
         calibrated = portable.blend.to(inputs.graph.device).scores(mixtures, columns, examples)
         scores.put(examples, Scores.of(calibrated.cpu(), portable.offsets))
 
-    def own_scores(self, fit: Fitted, graph: Graph) -> Scores:
+    def training_graph_scores(self, fit: Fitted, graph: Graph) -> Scores:
         if self.own is None:
             return Scores.of(fit.scores_of(torch.arange(graph.num_examples)).cpu(), fit.offsets)
-        calibrated, offsets = self.own.held_out
+        calibrated, offsets = self.own.scores_and_offsets
         return Scores(calibrated, offsets)

@@ -1,4 +1,4 @@
-"""k-means on the embeddings. Labels only score it."""
+"""Clustering, by k-means on the embeddings. Labels are used only to evaluate the clusters."""
 
 import logging
 import math
@@ -14,7 +14,7 @@ from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph
 from gasser.heads.linear import Linear
 from gasser.heads.scorer import Normalisation, Scorer
-from gasser.probes.base import MOST_TRAIN, Encoding, Fit
+from gasser.probes.base import MAX_TRAIN, Encoding, Fit
 from gasser.support.progress import estimated
 from gasser.support.seeds import numpy_stream
 from gasser.tasks.base import HeldOut, Splitter, Task
@@ -23,14 +23,14 @@ from gasser.tasks.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
-# The NMI of random clusters, in percent.
-_NEGLIGIBLE_CHANCE = 3
-_MISLEADING_CHANCE = 25
+# Thresholds on the NMI that random clusters would get, in percent.
+_NEGLIGIBLE_CHANCE_NMI = 3  # from here up, the test set is enlarged
+_MISLEADING_CHANCE_NMI = 25  # from here up, ARI replaces NMI as the main metric
 
 
 @dataclass(kw_only=True)
 class Cluster(Task):
-    """`clusters` is the number of classes by default. The best of `starts` runs is the one with the least inertia."""
+    """Runs k-means `starts` times and keeps the lowest inertia. `clusters` defaults to the number of classes."""
 
     clusters: int | None = None
     starts: int = 10
@@ -52,8 +52,8 @@ class Cluster(Task):
         if (self.clusters or 0) > graph.num_examples:
             examples = f"{graph.num_examples:,} {graph.noun}s"
             raise GasserError(f"task.clusters={self.clusters} is more than the {examples}: lower it.")
-        classes = replace(graph, targets=None)
-        held_out = split_nodes(classes, splitter(classes, seed, cross_validate=False), Supervision)
+        class_graph = replace(graph, targets=None)
+        held_out = split_nodes(class_graph, splitter(class_graph, seed, cross_validate=False), Supervision)
         held_out = list(map(_with_enough_test_nodes, held_out))
         if held_out:
             val = _chance_nmi(held_out[0].sizes["val"], graph.num_classes)
@@ -62,43 +62,47 @@ class Cluster(Task):
         return graph, held_out
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
-        """With few nodes, random clusters get a high NMI. Then ARI leads, which is always 0 by chance."""
+        """NMI comes first, unless there are so few nodes that random clusters get a high NMI. ARI is 0 by chance."""
         chance = _chance_nmi(len(supervision.val_nodes), supervision.num_classes)
-        return ("nmi", "ari") if chance < _MISLEADING_CHANCE else ("ari", "nmi")
+        return ("nmi", "ari") if chance < _MISLEADING_CHANCE_NMI else ("ari", "nmi")
 
     def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
         """k-means on centred rows of length 1. The nearest centre c maximises z·c - ‖c‖²/2: a linear head."""
-        from sklearn.cluster import KMeans  # a second to import
+        from sklearn.cluster import KMeans  # imported late, since it takes a second
 
         embeddings = encoding.embeddings
         rng = numpy_stream(encoding.seed, "clusters")
-        count = self.clusters or splits[0].num_classes
+        num_clusters = self.clusters or splits[0].num_classes
         normalisation = Normalisation.centred(embeddings, unit_rows=True)
-        sample = torch.from_numpy(rng.permutation(len(embeddings))[:MOST_TRAIN]).sort().values
+        sample = torch.from_numpy(rng.permutation(len(embeddings))[:MAX_TRAIN]).sort().values
         rows = normalisation(embeddings, sample.to(embeddings.device)).cpu().numpy()
-        kmeans = KMeans(count, n_init=self.starts, random_state=int(rng.integers(2**32)))
-        seconds = self.starts * rows.size * count / 1e9
-        with threadpool_limits(torch.get_num_threads()), estimated("k-means", seconds):
+        kmeans = KMeans(num_clusters, n_init=self.starts, random_state=int(rng.integers(2**32)))
+        expected_seconds = self.starts * rows.size * num_clusters / 1e9
+        with threadpool_limits(torch.get_num_threads()), estimated("k-means", expected_seconds):
             kmeans.fit(rows)
         centres = embeddings.new_tensor(kmeans.cluster_centers_)
         nearest_centre = Linear.of(centres, -centres.square().sum(1) / 2)
-        fit = Fit(encoding, Scorer(normalisation, nearest_centre), settings={"clusters": count})
+        fit = Fit(encoding, Scorer(normalisation, nearest_centre), settings={"clusters": num_clusters})
         return [fit] * max(1, len(splits))
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         return Predictor("clusters", fit.scorer)
 
 
-def _chance_nmi(nodes: int, classes: int) -> float:
-    """About the NMI of random clusters: 2n times their mutual information is χ² with (k - 1)² degrees of freedom."""
-    return min(100.0, 100 * (classes - 1) ** 2 / (2 * nodes * math.log(max(classes, 2))))
+def _chance_nmi(num_nodes: int, num_classes: int) -> float:
+    """The approximate NMI of k random clusters of n nodes, in percent.
+
+    Under independence, 2n times the mutual information is χ² with (k - 1)² degrees of freedom. The entropy is log k.
+    """
+    return min(100.0, 100 * (num_classes - 1) ** 2 / (2 * num_nodes * math.log(max(num_classes, 2))))
 
 
 def _with_enough_test_nodes(split: HeldOut) -> HeldOut:
-    """A small test part inflates NMI. No label is learnt, so the train nodes can join it."""
+    """Moves the train nodes, which k-means does not need, into the test set if it is small enough to inflate NMI."""
     supervision = split.supervision
-    if _chance_nmi(len(split.test_nodes), supervision.num_classes) < _NEGLIGIBLE_CHANCE:
+    if _chance_nmi(len(split.test_nodes), supervision.num_classes) < _NEGLIGIBLE_CHANCE_NMI:
         return split
     nodes = torch.cat([split.test_nodes, supervision.train_nodes])
     labels = torch.cat([split.test_labels, supervision.train_labels])
-    return HeldOut(split.index, replace(supervision, train_nodes=nodes[:0], train_labels=labels[:0]), nodes, labels)
+    without_train = replace(supervision, train_nodes=nodes[:0], train_labels=labels[:0])
+    return HeldOut(split.index, without_train, nodes, labels)

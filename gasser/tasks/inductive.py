@@ -1,4 +1,4 @@
-"""The inductive protocol: a job learns from the graph without its test nodes, and then meets them as new ones."""
+"""The inductive protocol: train on the graph without its test nodes, and evaluate on the full graph."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from gasser.probes.base import Encoding, Fitted
 from gasser.tasks.base import HeldOut, renumbered
 from gasser.training.trainer import Trainer
 
-# Given the known nodes, returns their subgraph and the whole graph: see `Dataset.load_inductive`.
+# Takes the nodes that training may see, and returns their subgraph and the full graph: see `Dataset.load_inductive`.
 InductiveLoader = Callable[[Tensor], tuple[Graph, Graph]]
 
 
@@ -35,7 +35,7 @@ def check_inductive(held_out: Sequence[HeldOut], attack: Attack, trainer: Traine
 
 @dataclass(frozen=True, eq=False)
 class Known:
-    """The nodes that training may see, and the splits that test the others."""
+    """The nodes that training may see, and the splits whose test nodes are all the other nodes."""
 
     nodes: Tensor  # sorted
     held_out: list[HeldOut]
@@ -44,13 +44,13 @@ class Known:
     def by_test_nodes(cls, graph: Graph, held_out: Sequence[HeldOut]) -> Iterator["Known"]:
         """Groups consecutive splits that test the same nodes, so that they share their pretraining."""
 
-        def hidden(split: HeldOut) -> set[int]:
+        def hidden_nodes(split: HeldOut) -> set[int]:
             nodes = set(split.test_nodes.tolist())
-            if graph.splits:  # their test part may also have nodes without a label, which are not scored
+            if graph.splits:  # a dataset's own test set may also hold unlabelled nodes, which must be hidden too
                 nodes.update(graph.splits[split.index].test.tolist())
             return nodes
 
-        for test_nodes, splits in groupby(held_out, hidden):
+        for test_nodes, splits in groupby(held_out, hidden_nodes):
             is_known = torch.ones(graph.num_examples, dtype=torch.bool)
             is_known[list(test_nodes)] = False
             yield cls(is_known.nonzero().squeeze(1), list(splits))
@@ -63,12 +63,12 @@ class Known:
             for split in self.held_out
         ]
 
-    def extended(self, fits: Sequence[Fitted], whole: Graph, trainer: Trainer) -> list[Fitted]:
-        """The fits, with a row for each node of `whole`. A known node keeps the row that validation saw."""
+    def extended(self, fits: Sequence[Fitted], full_graph: Graph, trainer: Trainer) -> list[Fitted]:
+        """Moves the fits to `full_graph`. The known nodes keep the embeddings that they had in the subgraph."""
         encodings = {}
         for encoding in dict.fromkeys(fit.encoding for fit in fits):
             assert encoding.trained is not None
-            embeddings = encoding.trained.embed_graph(whole, trainer.cache)
-            embeddings = embeddings.index_copy(0, self.nodes.to(whole.device), encoding.embeddings)
-            encodings[encoding] = Encoding(embeddings, encoding.trained, whole)
-        return [fit.extended(encodings[fit.encoding], self.nodes.to(whole.device)) for fit in fits]
+            embeddings = encoding.trained.embed_graph(full_graph, trainer.cache)
+            embeddings = embeddings.index_copy(0, self.nodes.to(full_graph.device), encoding.embeddings)
+            encodings[encoding] = Encoding(embeddings, encoding.trained, full_graph)
+        return [fit.extended(encodings[fit.encoding], self.nodes.to(full_graph.device)) for fit in fits]

@@ -1,4 +1,4 @@
-"""A graph that a trained model is applied to."""
+"""A "later" graph is one that a model is applied to after training. It may be new, or the training graph again."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,9 +17,9 @@ from gasser.support.runtime import as_guest
 
 @dataclass(frozen=True, eq=False)
 class LaterGraph:
-    """A graph with the model that is applied to it. The embeddings are computed only if a head asks for them."""
+    """A graph and the trained model that is applied to it. The embeddings are computed on first use."""
 
-    graph: Graph  # with the model's features, unscaled, and any labels
+    graph: Graph  # has the same feature columns as the training graph, unscaled, and may have labels
     trained: Trained
     device: torch.device
 
@@ -30,6 +30,7 @@ class LaterGraph:
 
     @property
     def can_embed(self) -> bool:
+        """False if the model's features were computed from the training graph's edges, and this graph differs."""
         schema = self.trained.schema
         if "structure" not in schema:
             return True
@@ -42,6 +43,6 @@ class LaterGraph:
                 "This model's graph had no features, so they were built from its edges, and describe that graph only. "
                 "Train again on the new graph, or give the nodes features."
             )
-        fix = "Use a machine with more memory" if self.device.type == "cpu" else "Embed it with device=cpu"
-        with as_guest(self.device), memory.readable_errors(self.device, fix):
+        advice = "Use a machine with more memory" if self.device.type == "cpu" else "Embed it with device=cpu"
+        with as_guest(self.device), memory.readable_errors(self.device, advice):
             return self.trained.embed_graph(self.scaled, Cache())

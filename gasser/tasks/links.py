@@ -1,4 +1,4 @@
-"""Link prediction: telling held-out edges from non-edges."""
+"""Link prediction: distinguishing held-out edges from non-edges."""
 
 import logging
 from collections.abc import Sequence
@@ -18,13 +18,13 @@ from gasser.probes.base import Encoding, Fit, Fitted
 from gasser.support.seeds import numpy_stream
 from gasser.tasks import recommendations
 from gasser.tasks.base import HeldOut, Splitter, Task
+from gasser.tasks.bipartite import two_kinds
 from gasser.tasks.held_edges import HeldEdges, Pairs, hold_out_edges
-from gasser.tasks.kinds import two_kinds
 from gasser.tasks.link_tables import LinkPredictor, missing_links, with_kinds
 from gasser.tasks.one_relation import in_one_relation
-from gasser.tasks.pair_heads import described_fits, without_giveaways
+from gasser.tasks.pair_heads import debias_isolated_nodes, pair_feature_fits
 from gasser.tasks.predictor import BasePredictor, Columns, Predictor
-from gasser.tasks.rankers import ByProduct, Ranked, dot_product_head, pair_block, ranker_for
+from gasser.tasks.rankers import LinkFit, ProductRanker, dot_product_head, pair_block, ranker_for
 from gasser.tasks.recommendations import popularity, recommendation_scores
 
 log = logging.getLogger(__name__)
@@ -33,14 +33,17 @@ _METRICS = ("roc_auc", "average_precision", "mrr", "hits_at_100")
 
 
 class Recommendations(Pairs):
-    """Pairs of two kinds of node."""
+    """Supervision for a bipartite graph. Its type tells `Links` to compute the recommendation metrics too."""
 
 
 @dataclass(kw_only=True)
 class Links(Task):
-    """Holds out shares of the edges, each with as many non-edges. `top` is the length of each node's stored list.
+    """Holds out edges, with as many non-edges as negative examples.
 
-    `relation` names the one to predict, in a graph that has several.
+    Args:
+        val_share, test_share: The fractions of the edges that are held out.
+        top: How many missing edges the stored table lists for each node.
+        relation: The relation to predict, in a heterogeneous graph.
     """
 
     val_share: float = 0.05
@@ -67,70 +70,74 @@ class Links(Task):
                 "cluster."
             )
         hold_out = partial(hold_out_edges, val_share=self.val_share, test_share=self.test_share, seed=seed)
-        rest, held_out = in_one_relation(graph, self.relation, hold_out)
-        non_edges = min(held_out.sizes["val"], held_out.sizes["test"]) // 2
-        if self.metric == "hits_at_100" and non_edges < names.HITS:
+        train_graph, held_out = in_one_relation(graph, self.relation, hold_out)
+        num_non_edges = min(held_out.sizes["val"], held_out.sizes["test"]) // 2
+        if self.metric == "hits_at_100" and num_non_edges < names.HITS_K:
             raise GasserError(
-                f"metric={self.metric} needs {names.HITS} held-out edges in each part: raise task.val_share and "
+                f"metric={self.metric} needs {names.HITS_K} held-out edges in each part: raise task.val_share and "
                 "task.test_share, or use metric=mrr."
             )
-        if two_kinds(rest) is not None:
+        if two_kinds(train_graph) is not None:
             held_out = replace(held_out, supervision=Recommendations(**vars(held_out.supervision)))
-        return rest, [held_out]
+        return train_graph, [held_out]
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
         return _METRICS + recommendations.METRICS if isinstance(supervision, Recommendations) else _METRICS
 
     def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
-        """The scorer of pairs that is best on validation."""
+        """Fits several scorers of pairs, and returns the one that is best on validation."""
         (supervision,) = splits
+        # A method with a `PairBlock` scores hand-made pair features, such as common neighbours, and not embeddings.
         if pair_block(encoding.trained) is None:
             fits = self._product_fits(encoding, supervision)
         else:
             assert encoding.graph is not None
             rng = numpy_stream(encoding.seed, "giveaways")
-            pairs, labels = without_giveaways(supervision.val_nodes, supervision.val_labels, encoding.graph, rng)
+            pairs, labels = debias_isolated_nodes(supervision.val_nodes, supervision.val_labels, encoding.graph, rng)
             supervision = replace(supervision, val_nodes=pairs, val_labels=labels)
-            fits = described_fits(encoding, supervision, self.probe)
+            fits = pair_feature_fits(encoding, supervision, self.probe)
         return [max(fits, key=lambda fit: self.validation_score(fit, supervision))]
 
-    def _product_fits(self, encoding: Encoding, supervision: Supervision) -> list[Ranked]:
+    def _product_fits(self, encoding: Encoding, supervision: Supervision) -> list[LinkFit]:
         """Three scorers of a pair: the cosine, the dot product, and the probe on the elementwise product."""
         embeddings = encoding.embeddings
         fits = []
         for name in ("cosine", "dot"):
             normalisation = Normalisation.centred(embeddings, unit_rows=name == "cosine")
             scorer = Scorer(normalisation, dot_product_head(embeddings))
-            fits.append(_by_product(encoding, scorer, {"pairs": name}))
-        (probed,) = self.probe.apply(encoding, [supervision], self.metric if self.metric in _METRICS else "roc_auc")
-        return [*fits, _by_product(probed.encoding, probed.scorer, {"pairs": "probe"} | probed.settings)]
+            fits.append(_product_fit(encoding, scorer, {"pairs": name}))
+        probe_metric = self.metric if self.metric in _METRICS else "roc_auc"
+        (probe_fit,) = self.probe.apply(encoding, [supervision], probe_metric)
+        fits.append(_product_fit(probe_fit.encoding, probe_fit.scorer, {"pairs": "probe"} | probe_fit.settings))
+        return fits
 
     def validation_score(self, fit: Fitted, supervision: Supervision) -> float:
         if self.metric not in recommendations.METRICS:
             return super().validation_score(fit, supervision)
-        assert isinstance(fit, Ranked)
+        assert isinstance(fit, LinkFit)
         edges = supervision.val_nodes[supervision.val_labels == 1]
         return recommendation_scores(fit.ranker, fit.graph, edges)[self.metric]
 
     def score(self, fit: Fitted, held_out: HeldOut) -> dict[str, Any]:
-        """The test's recommendations leave out the validation edges too, which are known by then."""
-        assert isinstance(fit, Ranked)
+        """Recommendations exclude the training edges, and for the test they also exclude the validation edges."""
+        assert isinstance(fit, LinkFit)
         supervision = held_out.supervision
         parts = {
             "val": (supervision.val_nodes, supervision.val_labels),
             "test": (held_out.test_nodes, held_out.test_labels),
         }
         row: dict[str, Any] = {}
-        known = fit.graph
+        known_graph = fit.graph
         for part, (pairs, labels) in parts.items():
             values = measured(_METRICS, fit.scores_of(pairs).cpu(), labels.cpu())
             if isinstance(supervision, Recommendations):
                 edges = pairs[labels == 1]
-                values |= recommendation_scores(fit.ranker, known, edges)
-                baseline = recommendation_scores(popularity(fit.graph), known, edges)
+                values |= recommendation_scores(fit.ranker, known_graph, edges)
+                baseline = recommendation_scores(popularity(fit.graph), known_graph, edges)
                 values |= {f"popularity_{name}": value for name, value in baseline.items()}
                 if part == "val":
-                    known = known.edited(removed=known.edges.new_zeros(0), added=edges.T.to(known.device))
+                    no_edges = known_graph.edges.new_zeros(0)
+                    known_graph = known_graph.edited(removed=no_edges, added=edges.T.to(known_graph.device))
             row |= {f"{part}_{name}": value for name, value in values.items()}
         return row | {"sizes": held_out.sizes, "index": held_out.index}
 
@@ -142,22 +149,23 @@ class Links(Task):
         return {"mrr_non_edges": names.MRR_NON_EDGES, "importance": importance}
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
-        has_two = two_kinds(graph) is not None
-        return LinkPredictor("links", fit.scorer, top=self.top, two_kinds=has_two, importance=fit.importance)
+        is_bipartite = two_kinds(graph) is not None
+        return LinkPredictor("links", fit.scorer, top=self.top, two_kinds=is_bipartite, importance=fit.importance)
 
     def table(
         self, predictor: BasePredictor, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]
     ) -> Columns:
-        """The likeliest missing links, found with the held-out edges put back, as the stored model finds them."""
+        """Lists the likeliest missing edges of the full graph, with the held-out edges put back."""
         (split,) = held_out
         encoding = fits[0].encoding
         assert isinstance(predictor, LinkPredictor) and isinstance(split, HeldEdges)
         assert encoding.trained is not None and encoding.trainer is not None
-        whole = with_kinds(split.whole.without_labels(), predictor.two_kinds).to(encoding.embeddings.device)
-        embed = partial(encoding.trained.embed_graph, whole, encoding.trainer.cache)
-        ranker = ranker_for(predictor.scorer, encoding.trained, whole, embed)
-        return missing_links(ranker, whole, self.top)
+        full_graph = with_kinds(split.full_graph.without_labels(), predictor.two_kinds)
+        full_graph = full_graph.to(encoding.embeddings.device)
+        embed = partial(encoding.trained.embed_graph, full_graph, encoding.trainer.cache)
+        ranker = ranker_for(predictor.scorer, encoding.trained, full_graph, embed)
+        return missing_links(ranker, full_graph, self.top)
 
 
-def _by_product(encoding: Encoding, scorer: Scorer, settings: dict[str, Any]) -> Ranked:
-    return Ranked(encoding, scorer, settings=settings, ranker=ByProduct(scorer, encoding.embeddings))
+def _product_fit(encoding: Encoding, scorer: Scorer, settings: dict[str, Any]) -> LinkFit:
+    return LinkFit(encoding, scorer, settings=settings, ranker=ProductRanker(scorer, encoding.embeddings))

@@ -16,74 +16,79 @@ from gasser.features.mixtures import Mixtures
 from gasser.graph import UNLABELLED, Graph, Split
 from gasser.heads.scorer import Scorer
 from gasser.probes.base import Encoding, Fit, Fitted
-from gasser.tasks.base import HeldOut, Task, warn_if_rough
+from gasser.tasks.base import HeldOut, Task, warn_if_few_examples
 from gasser.tasks.blended import BlendedFit, blended_fits
-from gasser.tasks.folds import Folds, all_labels
+from gasser.tasks.folds import Folds, merged_for_refit
 from gasser.tasks.predictor import BasePredictor, Columns, Predictor
 from gasser.tasks.seen import Seen
 
 log = logging.getLogger(__name__)
 
-_FEW_CLASSES = 10
+_FEW_CLASSES = 10  # numeric labels with at most this many values are always accepted as classes
 
 
-def split_nodes(graph: Graph, splits: dict[int, Split], kind: type[Supervision]) -> list[HeldOut]:
+def split_nodes(graph: Graph, splits: dict[int, Split], supervision_type: type[Supervision]) -> list[HeldOut]:
     """Pairs each split with its labels. `graph` must have `labels` or `targets`, not both."""
     labels = graph.labels if graph.targets is None else graph.targets
     if labels is None:
         return []
-    outputs = graph.num_classes if labels.dim() == 1 else labels.shape[1]
+    num_outputs = graph.num_classes if labels.dim() == 1 else labels.shape[1]
     held_out = []
     for index, split in splits.items():
-        supervision = kind(split.train, labels[split.train], split.val, labels[split.val], outputs)
+        supervision = supervision_type(split.train, labels[split.train], split.val, labels[split.val], num_outputs)
         held_out.append(HeldOut(index, supervision, split.test, labels[split.test]))
     sizes = held_out[0].sizes
-    log.info("The split has %s %ss.", ", ".join(f"{size:,} {part}" for part, size in sizes.items()), graph.noun)
-    val = sum(split.sizes["val"] for split in held_out)
-    test = sum(split.sizes["test"] for split in held_out)
-    warn_if_rough(val, test, f"{graph.noun}s", f"Label more {graph.noun}s, or hold out more of them.")
+    size_list = ", ".join(f"{size:,} {part}" for part, size in sizes.items())
+    log.info("The split has %s %ss.", size_list, graph.noun)
+    num_val = sum(split.sizes["val"] for split in held_out)
+    num_test = sum(split.sizes["test"] for split in held_out)
+    warn_if_few_examples(num_val, num_test, f"{graph.noun}s", f"Label more {graph.noun}s, or hold out more of them.")
     return held_out
 
 
 def check_classes(graph: Graph) -> None:
-    """Refuses labels that look like unique names or amounts, and not like classes."""
-    fix = "Predict amounts with task=regress, name another column with dataset.label=NAME, or set dataset.label=null."
+    """Raises if the labels look like unique ids or regression targets, and not like classes."""
+    advice = (
+        "Predict amounts with task=regress, name another column with dataset.label=NAME, or set dataset.label=null."
+    )
     if graph.labels is None:
-        if graph.targets is not None and not has_several_labels(graph):
-            raise GasserError(f"The labels are numbers, not classes. {fix}")
+        if graph.targets is not None and not is_multilabel(graph):
+            raise GasserError(f"The labels are numbers, not classes. {advice}")
         return
-    sizes = graph.labels[graph.labels != UNLABELLED].bincount()
-    singletons = (sizes == 1).nonzero().flatten().tolist()
-    if 2 * len(singletons) > sizes.sum():
-        raise GasserError(f"Most labels belong to one {graph.noun} alone, as names or amounts do. {fix}")
-    if graph.targets is not None and _like_amounts(graph.targets[graph.targets.isfinite()]):
+    class_sizes = graph.labels[graph.labels != UNLABELLED].bincount()
+    singletons = (class_sizes == 1).nonzero().flatten().tolist()
+    if 2 * len(singletons) > class_sizes.sum():
+        raise GasserError(f"Most labels belong to one {graph.noun} alone, as names or amounts do. {advice}")
+    if graph.targets is not None and _looks_like_amounts(graph.targets[graph.targets.isfinite()]):
         raise GasserError(
-            f"The labels are {len(sizes):,} different numbers. {fix} If they are classes, name their column in "
-            "dataset.categories, or number an array's from 0."
+            f"The labels are {len(class_sizes):,} different numbers. {advice} If they are classes, name their column "
+            "in dataset.categories, or number an array's from 0."
         )
     if singletons and graph.class_names:
         log.warning("Some labels belong to one %s alone, such as %r.", graph.noun, graph.class_names[singletons[0]])
 
 
-def has_several_labels(graph: Graph) -> bool:
+def is_multilabel(graph: Graph) -> bool:
+    """Whether the graph is multi-label: it has several target columns that hold only 0, 1 and NaN."""
     targets = graph.targets
     if graph.labels is not None or targets is None or targets.shape[1] == 1:
         return False
-    return bool(((targets == 0) | (targets == 1) | targets.isnan()).all())
+    is_binary_or_missing = (targets == 0) | (targets == 1) | targets.isnan()
+    return bool(is_binary_or_missing.all())
 
 
-def _like_amounts(values: Tensor) -> bool:
-    """Class numbers are whole, start near 0, leave few numbers unused, and say nothing about their classes' sizes."""
+def _looks_like_amounts(values: Tensor) -> bool:
+    """Whether numeric labels look like quantities. Class ids are integers that start near 0 and skip few values."""
     numbers, sizes = values.unique(return_counts=True)
     if len(numbers) <= _FEW_CLASSES:
         return False
-    fractions = (numbers % 1 != 0).any()
-    far_from_zero = numbers[0].abs() > 0.1 * len(numbers)
-    many_unused = numbers[-1] > 2 * len(numbers)
-    # A count's histogram is smooth, and has a thin tail.
-    smoothness = torch.stack([sizes[:-1], sizes[1:]]).double().corrcoef()[0, 1]
-    like_counts = smoothness > 0.7 and sizes.max() > 4 * sizes.min()
-    return bool(fractions or far_from_zero or many_unused or like_counts)
+    has_fractions = (numbers % 1 != 0).any()
+    starts_far_from_zero = numbers[0].abs() > 0.1 * len(numbers)
+    skips_many_values = numbers[-1] > 2 * len(numbers)
+    # In count data, adjacent values are about equally frequent, and the tail is much rarer than the mode.
+    autocorrelation = torch.stack([sizes[:-1], sizes[1:]]).double().corrcoef()[0, 1]
+    looks_like_counts = autocorrelation > 0.7 and sizes.max() > 4 * sizes.min()
+    return bool(has_fractions or starts_far_from_zero or skips_many_values or looks_like_counts)
 
 
 @dataclass(kw_only=True)
@@ -91,7 +96,7 @@ class NodeTask(Task):
     """A task whose examples are nodes, or the graphs of a set.
 
     Args:
-        refit: After the scoring, fits the stored head again on all the labels (if `inductive`, not the test's).
+        refit: After evaluation, fits the stored head again on all labels, except the test labels if `inductive`.
         inductive: Keeps the test nodes and their edges from all training and validation.
 
     >>> gasser.fit(data, task=Classify(inductive=True)).metrics
@@ -120,18 +125,19 @@ class NodeTask(Task):
         return Predictor(supervision.kind, scorer, offsets=fit.offsets, names=names, positive=supervision.positive)
 
     def stored_predictor(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
-        """On the graph trained on, a scored node keeps the scores of the head that held it out."""
-        first = fits[0]
+        """After a refit or a cross-validation, the predictor also stores each test example's out-of-fold scores."""
+        first_fit = fits[0]
         folds = Folds(graph, fits, held_out)
-        if isinstance(first, BlendedFit):
-            return first.predictor(folds, self.refit, self.inductive)
-        assert isinstance(first, Fit)
-        predictor = self.predictor(first, graph, held_out[0])
-        held_out_every_test_node = predictor.scorer is first.scorer and len(folds.tested) == 1
-        if held_out_every_test_node or self.inductive:  # an inductive model keeps nothing of its test nodes
-            return replace(predictor, seen=Seen.of(graph, folds.labelled))
-        signature = predictor.scorer(first.encoding.embeddings).cpu()[:, 0]
-        scores, offsets = folds.with_held_out()
+        if isinstance(first_fit, BlendedFit):
+            return first_fit.predictor(folds, self.refit, self.inductive)
+        assert isinstance(first_fit, Fit)
+        predictor = self.predictor(first_fit, graph, held_out[0])
+        # With one test set and no refit, the stored head has seen no test label, so its own scores are out-of-fold.
+        is_out_of_fold = predictor.scorer is first_fit.scorer and len(folds.tested) == 1
+        if is_out_of_fold or self.inductive:  # an inductive model stores nothing about its test nodes
+            return replace(predictor, seen=Seen.of(graph, folds.train_and_val))
+        signature = predictor.scorer(first_fit.encoding.embeddings).cpu()[:, 0]  # used to recognise the training graph
+        scores, offsets = folds.out_of_fold_scores()
         return replace(predictor, seen=Seen.with_scores(graph, folds.scored, signature, scores, offsets))
 
     def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
@@ -141,21 +147,21 @@ class NodeTask(Task):
         self, predictor: BasePredictor, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]
     ) -> Columns:
         folds = Folds(graph, fits, held_out)
-        scores = predictor.own_scores(fits[0], graph)
+        scores = predictor.training_graph_scores(fits[0], graph)
         if self.inductive:
-            scores = folds.with_held_out(scores)
+            scores = folds.out_of_fold_scores(scores)
         labels = graph.labels if predictor.kind == "classes" else graph.targets
         assert labels is not None
-        parts = np.full(graph.num_examples, "", object)
-        fold_numbers = parts.copy()
-        parts[held_out[0].supervision.train_nodes.numpy()] = "train"
-        parts[held_out[0].supervision.val_nodes.numpy()] = "val"
+        split_names = np.full(graph.num_examples, "", object)
+        fold_numbers = split_names.copy()
+        split_names[held_out[0].supervision.train_nodes.numpy()] = "train"
+        split_names[held_out[0].supervision.val_nodes.numpy()] = "val"
         for fold in folds.tested:
-            parts[fold.test_nodes.numpy()] = "test"
+            split_names[fold.test_nodes.numpy()] = "test"
             fold_numbers[fold.test_nodes.numpy()] = str(fold.index)
         predicted = predictor.columns(scores, graph)
         columns = {name: column for name, column in predicted.items() if not name.startswith("probability")}
-        columns |= predictor.formatted("label", labels) | {"split": parts.tolist()}
+        columns |= predictor.formatted("label", labels) | {"split": split_names.tolist()}
         if len(folds.tested) > 1:
             columns["fold"] = fold_numbers.tolist()
         return columns | predicted  # the probabilities come last
@@ -167,5 +173,5 @@ class NodeTask(Task):
             log.warning("task.refit has no effect where the encoder trains on labels.")
             return fit.scorer
         embeddings = fit.encoding.embeddings
-        labels = all_labels(held_out.supervision.to(embeddings.device), None if self.inductive else held_out)
-        return fit.refit(embeddings, labels).calibrated(fit.scorer.gain, fit.scorer.shift)
+        supervision = merged_for_refit(held_out.supervision.to(embeddings.device), None if self.inductive else held_out)
+        return fit.refit(embeddings, supervision).calibrated(fit.scorer.gain, fit.scorer.shift)

@@ -1,4 +1,4 @@
-"""A fitted head with the names of its outputs, and the table that it makes for any graph."""
+"""Predictors: a fitted head with the names of its outputs, which makes a table of predictions for any graph."""
 
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass, field
@@ -15,14 +15,14 @@ from gasser.probes.base import Fitted
 from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.seen import Seen
 
-Columns = dict[str, Any]  # of a table: lists of text, or arrays of numbers
+Columns = dict[str, Any]  # a table: it maps each column's name to a list of strings or an array of numbers
 
 
 class Scores(NamedTuple):
-    """Each is (n, outputs), on the CPU."""
+    """Calibrated scores and their decision thresholds. Both are (examples, outputs), on the CPU."""
 
     calibrated: Tensor
-    offsets: Tensor  # see `Fitted`
+    offsets: Tensor  # added to the scores before the class is chosen; they vary by row under cross-validation
 
     @classmethod
     def of(cls, calibrated: Tensor, offsets: Tensor | None) -> "Scores":
@@ -30,7 +30,7 @@ class Scores(NamedTuple):
         return cls(calibrated, zeros if offsets is None else zeros + offsets)
 
     @property
-    def decisive(self) -> Tensor:
+    def decision_scores(self) -> Tensor:
         return self.calibrated + self.offsets
 
     def put(self, examples: Tensor, rows: "Scores") -> None:
@@ -40,33 +40,34 @@ class Scores(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class BasePredictor(ABC):
-    """The part of a stored model that turns its blocks' outputs into predictions."""
+    """The part of a stored model that turns embeddings or feature blocks into predictions."""
 
     kind: str  # classes, labels, numbers, clusters or links
     _: KW_ONLY
-    names: tuple[str, ...] = ()
-    seen: Seen | None = None
-    importance: dict[str, float] = field(default_factory=dict)  # see `Fitted`
-    positive: int = 1  # see `Supervision`
+    names: tuple[str, ...] = ()  # of the classes or target columns
+    seen: Seen | None = None  # the examples whose labels were used to fit it
+    importance: dict[str, float] = field(default_factory=dict)  # each input's permutation importance
+    positive: int = 1  # the positive class, in binary classification
 
-    reads_labels: ClassVar[bool] = False  # whether it uses a later graph's labels to predict that graph's other nodes
+    reads_labels: ClassVar[bool] = False  # whether it uses a graph's known labels to predict the missing ones
 
     @property
     def table_name(self) -> str:
         return self.kind if self.kind in ("clusters", "links") else "predictions"
 
     @abstractmethod
-    def scores(self, later: LaterGraph) -> Scores: ...
+    def scores(self, later: LaterGraph) -> Scores:
+        """The scores of a graph that is given after training."""
 
     @abstractmethod
-    def own_scores(self, fit: Fitted, graph: Graph) -> Scores:
-        """The scores of the job's own graph. They reuse what the first split's `fit` has computed."""
+    def training_graph_scores(self, fit: Fitted, graph: Graph) -> Scores:
+        """The scores of the training graph. They reuse what the first split's `fit` has computed."""
 
     def table(self, later: LaterGraph) -> Columns:
         return self.columns(self.scores(later), later.graph)
 
     def pairs_table(self, later: LaterGraph, pairs: Any) -> Columns:
-        """`pairs` are the user's: a DataFrame, a file or a list."""
+        """Scores the user's node pairs, given as a DataFrame, a file or a list. Only link predictors can."""
         raise GasserError("This model scores no pairs: train one with task=links, or leave the pairs out.")
 
     def columns(self, scores: Scores, graph: Graph) -> Columns:
@@ -77,40 +78,41 @@ class BasePredictor(ABC):
             return columns | self.formatted("predicted", scores.calibrated)
         if self.kind == "classes":
             probabilities = scores.calibrated.softmax(1)
-            predicted = scores.decisive.argmax(1)
+            predicted = scores.decision_scores.argmax(1)
             probability = probabilities.gather(1, predicted[:, None]).squeeze(1)
         else:
             probabilities = scores.calibrated.sigmoid()
-            predicted = scores.decisive > 0
-            probability = probabilities.where(predicted, 1 - probabilities).prod(1)  # that all its labels are right
+            predicted = scores.decision_scores > 0
+            # The probability that all of the example's predicted labels are right, if they are independent.
+            probability = probabilities.where(predicted, 1 - probabilities).prod(1)
         columns |= self.formatted("predicted", predicted) | {"probability": probability.numpy()}
         for name, column in zip(self.names, probabilities.T.numpy(), strict=True):
             columns[f"probability_{name}"] = column
         return columns
 
     def formatted(self, title: str, labels: Tensor) -> Columns:
-        """Columns of `labels` under the user's own names. A missing label is empty."""
+        """Formats labels or predictions as table columns, with the user's names. A missing class is left empty."""
         if self.kind == "numbers":
             titles = [title] if len(self.names) == 1 else [f"{title}_{name}" for name in self.names]
             return dict(zip(titles, labels.T.numpy(), strict=True))
         names = np.array([*self.names, ""], dtype=object)
         if self.kind == "classes":
-            return {title: names[labels.numpy()].tolist()}  # UNLABELLED is the last index
+            return {title: names[labels.numpy()].tolist()}  # UNLABELLED is -1, which selects the empty name
         return {title: [";".join(names[:-1][row]) for row in (labels == 1).numpy()]}
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor(BasePredictor):
-    """One scorer of the embeddings."""
+    """A predictor with a single head on the embeddings."""
 
     scorer: Scorer
     _: KW_ONLY
-    offsets: Tensor | None = None  # see `Fitted`
+    offsets: Tensor | None = None  # decision thresholds, as amounts added to the scores
 
     def scores(self, later: LaterGraph) -> Scores:
         return self._scores(later.embeddings, later.graph)
 
-    def own_scores(self, fit: Fitted, graph: Graph) -> Scores:
+    def training_graph_scores(self, fit: Fitted, graph: Graph) -> Scores:
         return self._scores(fit.encoding.embeddings, graph)
 
     def _scores(self, embeddings: Tensor, graph: Graph) -> Scores:
@@ -118,7 +120,8 @@ class Predictor(BasePredictor):
         scores = Scores.of(scorer(embeddings).cpu(), self.offsets)
         if self.seen is None:
             return scores
-        examples = self.seen.found_in(graph, scores.calibrated[:, 0])
+        # On the training graph, examples whose labels the head has seen get their stored out-of-fold scores.
+        examples = self.seen.indices_in(graph, signature=scores.calibrated[:, 0])
         if examples is not None:
-            scores.put(examples, Scores(*self.seen.held_out))
+            scores.put(examples, Scores(*self.seen.scores_and_offsets))
         return scores

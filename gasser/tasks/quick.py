@@ -1,4 +1,4 @@
-"""Quick validation scores: to rank a method's candidates, and for a search to stop a weak trial in mid-training."""
+"""Cheap validation scores, used to rank a method's candidate heads and to prune a search's trials during training."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,18 +11,19 @@ from gasser.probes.logistic import Logistic
 from gasser.tasks.base import Task
 from gasser.training.trainer import Trainer
 
-QUICK_TRAIN, QUICK_VAL = 5_000, 10_000  # examples
-_WORST = -1e30  # for a score that is not defined; JSON has no infinity
+QUICK_TRAIN, QUICK_VAL = 5_000, 10_000  # the maximum numbers of examples
+_WORST_SCORE = -1e30  # replaces minus infinity, which JSON cannot hold
 
 
 def quick_probe(supervision: Supervision, weight_decays: Sequence[float]) -> Logistic:
-    form = "raw" if supervision.kind == "numbers" else "normalized"  # regression needs the rows' lengths
+    # Regression skips the scaling of each row to length 1, since a row's length can carry the target's magnitude.
+    form = "raw" if supervision.kind == "numbers" else "normalized"
     return Logistic(forms=[form], weight_decays=weight_decays, steps=20)
 
 
 def quick_score(task: Task, graph: Graph, supervision: Supervision, trainer: Trainer, trained: Trained) -> float:
-    """`Task.validation_score`, under a quick probe."""
-    supervision = supervision.thinned(QUICK_TRAIN, QUICK_VAL).to(graph.device)
+    """The task's validation score for a model, with a cheap probe on a subsample. Higher is better."""
+    supervision = supervision.subsampled(QUICK_TRAIN, QUICK_VAL).to(graph.device)
     encoding = Encoding.of(trained, graph, trainer)
     fit: Fitted
     if trained.method.supervised:
@@ -30,4 +31,4 @@ def quick_score(task: Task, graph: Graph, supervision: Supervision, trainer: Tra
     else:
         probe = quick_probe(supervision, [1e-4, 1e-3, 1e-2])
         (fit,) = replace(task, probe=probe).fit(encoding, [supervision])
-    return max(task.validation_score(fit, supervision), _WORST)
+    return max(task.validation_score(fit, supervision), _WORST_SCORE)

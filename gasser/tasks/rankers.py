@@ -18,12 +18,13 @@ from gasser.probes.base import Fit
 from gasser.support.neighbours import best_others
 from gasser.support.progress import progress
 from gasser.support.sparse import SparseMatrix
-from gasser.tasks.kinds import two_kinds
+from gasser.tasks.bipartite import two_kinds
 from gasser.view import View
 
-_PAIRS_AT_ONCE = 1 << 18
-_PAIRS_DESCRIBED_AT_ONCE = 1 << 14
-_CANDIDATES = 1 << 20  # from each search, for all nodes together: a large graph gets fewer spare ones
+_SCORING_CHUNK = 1 << 18  # pairs
+_FEATURE_CHUNK = 1 << 14  # pairs: few enough for their nodes' rows to fit in the CPU's cache
+_CANDIDATE_BUDGET = 1 << 20  # the candidates that one retrieval method may return, summed over all nodes
+_NO_CANDIDATE = -1
 
 
 class Ranker(ABC):
@@ -32,17 +33,21 @@ class Ranker(ABC):
         """For pairs (k, 2), the logits (k, 2) of being a non-edge and of being an edge."""
 
     @abstractmethod
-    def best(self, nodes: Tensor, targets: Tensor, count: int, known: SparseMatrix) -> tuple[Tensor, Tensor]:
-        """As `best_others`: the margins and the indexes of each node's best targets, except the `known` pairs."""
+    def best(self, nodes: Tensor, targets: Tensor, count: int, excluded: SparseMatrix) -> tuple[Tensor, Tensor]:
+        """Returns the margins and the indices of each node's `count` best `targets`, both (len(nodes), count).
+
+        Pairs that are entries of `excluded` are skipped. If too few targets remain, the margins are padded with -inf.
+        """
 
     def margins(self, pairs: Tensor) -> Tensor:
+        """The edge logit minus the non-edge logit, for each pair."""
         scores = self.scores(pairs)
         return scores[:, 1] - scores[:, 0]
 
 
 @dataclass(frozen=True, eq=False)
-class ByProduct(Ranker):
-    """A head on the product of a pair's embeddings."""
+class ProductRanker(Ranker):
+    """Applies a head to the elementwise product of a pair's embeddings."""
 
     scorer: Scorer
     embeddings: Tensor
@@ -50,49 +55,55 @@ class ByProduct(Ranker):
     def scores(self, pairs: Tensor) -> Tensor:
         return self.scorer(self.embeddings, pairs)
 
-    def best(self, nodes: Tensor, targets: Tensor, count: int, known: SparseMatrix) -> tuple[Tensor, Tensor]:
+    def best(self, nodes: Tensor, targets: Tensor, count: int, excluded: SparseMatrix) -> tuple[Tensor, Tensor]:
         rows = self.scorer.normalisation(self.embeddings)
-        return best_others(self.scorer.pair_margins, rows, nodes, targets, count, known)
+        return best_others(self.scorer.pair_margins, rows, nodes, targets, count, excluded)
 
 
 @dataclass(frozen=True, eq=False)
-class ByDescription(Ranker):
-    """A head on a pair's path counts and cosines. It ranks only the candidates that walks or cosines find."""
+class PairFeatureRanker(Ranker):
+    """Applies a head to hand-made pair features, such as path counts and cosines."""
 
     scorer: Scorer
-    description: Description
+    description: Description  # computes those features for any pairs of one graph
 
     def scores(self, pairs: Tensor) -> Tensor:
-        return torch.cat([self.scorer(pair_rows(self.description, part)) for part in pairs.split(_PAIRS_AT_ONCE)])
+        return torch.cat([self.scorer(pair_rows(self.description, chunk)) for chunk in pairs.split(_SCORING_CHUNK)])
 
-    def best(self, nodes: Tensor, targets: Tensor, count: int, known: SparseMatrix) -> tuple[Tensor, Tensor]:
-        width = max(count, min(3 * count, _CANDIDATES // known.shape[0]))
-        found = [self.description.walks.best_ends(nodes, targets, width, known)]
-        for rows, weights in self.description.searches():
-            values, others = best_others(partial(_products, weights), rows, nodes, targets, width, known)
-            found.append(others.masked_fill_(values.isinf(), -1).int())
-        margins, best = [], []
-        step = max(1, _PAIRS_AT_ONCE // (width * len(found)))
-        for start in progress(range(0, max(len(nodes), 1), step), "blocks", stage="Links"):
-            candidates = torch.cat([others[start : start + step] for others in found], 1).long().sort(1).values
-            top = self._margins(nodes[start : start + step], candidates).topk(count, dim=1)
-            margins.append(top.values)
-            best.append(candidates.gather(1, top.indices))
-        return torch.cat(margins), torch.cat(best)
+    def best(self, nodes: Tensor, targets: Tensor, count: int, excluded: SparseMatrix) -> tuple[Tensor, Tensor]:
+        """Retrieves candidates by short walks and by similar embeddings, and then ranks only those with the head."""
+        num_candidates = max(count, min(3 * count, _CANDIDATE_BUDGET // excluded.shape[0]))  # per node and method
+        retrieved = [self.description.walks.best_ends(nodes, targets, num_candidates, excluded)]
+        for embeddings, weights in self.description.searches():
+            similarity = partial(_weighted_dot_products, weights)
+            similarities, neighbours = best_others(similarity, embeddings, nodes, targets, num_candidates, excluded)
+            retrieved.append(neighbours.masked_fill_(similarities.isinf(), _NO_CANDIDATE).int())
 
-    def _margins(self, nodes: Tensor, candidates: Tensor) -> Tensor:
-        """Each row of `candidates` must be sorted. Padding (-1) and repeats get minus infinity."""
-        before = candidates.new_full((len(nodes), 1), -1)
-        rows, places = (candidates.diff(dim=1, prepend=before) > 0).nonzero(as_tuple=True)
+        best_margins, best_targets = [], []
+        chunk_size = max(1, _SCORING_CHUNK // (num_candidates * len(retrieved)))
+        for start in progress(range(0, max(len(nodes), 1), chunk_size), "blocks", stage="Links"):
+            chunk = slice(start, start + chunk_size)
+            candidates = torch.cat([indices[chunk] for indices in retrieved], 1).long().sort(1).values
+            top = self._candidate_margins(nodes[chunk], candidates).topk(count, dim=1)
+            best_margins.append(top.values)
+            best_targets.append(candidates.gather(1, top.indices))
+        return torch.cat(best_margins), torch.cat(best_targets)
+
+    def _candidate_margins(self, nodes: Tensor, candidates: Tensor) -> Tensor:
+        """Scores each node with its sorted row of `candidates`. Padding and duplicates get minus infinity."""
+        padding = candidates.new_full((len(nodes), 1), _NO_CANDIDATE)
+        is_distinct = candidates.diff(dim=1, prepend=padding) > 0
+        rows, columns = is_distinct.nonzero(as_tuple=True)
         margins = torch.full(candidates.shape, -torch.inf, device=candidates.device)
         if len(rows):
-            margins[rows, places] = self.margins(torch.stack([nodes[rows], candidates[rows, places]], 1))
+            pairs = torch.stack([nodes[rows], candidates[rows, columns]], 1)
+            margins[rows, columns] = self.margins(pairs)
         return margins
 
 
 @dataclass(frozen=True, eq=False)
-class Ranked(Fit):
-    """A fit whose examples are pairs."""
+class LinkFit(Fit):
+    """A fit for link prediction, which scores node pairs with its `ranker`."""
 
     ranker: Ranker = field(kw_only=True)
     measured_importance: dict[str, float] = field(default_factory=dict)
@@ -111,11 +122,13 @@ class Ranked(Fit):
 
 
 def pair_block(trained: Trained | None) -> PairBlock | None:
+    """The method's block that computes pair features, or None if the method only embeds nodes."""
     blocks = () if trained is None else trained.features.blocks.values()
     return next((block for block in blocks if isinstance(block, PairBlock)), None)
 
 
 def describe(trained: Trained, graph: Graph) -> Description:
+    """Prepares to compute the features of any pairs of `graph`."""
     block = pair_block(trained)
     assert block is not None
     with torch.no_grad():
@@ -123,16 +136,16 @@ def describe(trained: Trained, graph: Graph) -> Description:
 
 
 def pair_rows(description: Description, pairs: Tensor) -> Tensor:
-    """A head's row for each pair. They are made a few at a time, so that the nodes' rows fit in the CPU's cache."""
-    return torch.cat([joined(description.groups(part)) for part in pairs.split(_PAIRS_DESCRIBED_AT_ONCE)])
+    """The features of each pair, (k, width)."""
+    return torch.cat([concat_groups(description.groups(chunk)) for chunk in pairs.split(_FEATURE_CHUNK)])
 
 
-def joined(groups: Mapping[str, Tensor]) -> Tensor:
+def concat_groups(groups: Mapping[str, Tensor]) -> Tensor:
     return torch.cat(list(groups.values()), 1)
 
 
 def dot_product_head(embeddings: Tensor) -> Linear:
-    """Its edge logit is the sum of a pair's elementwise product, and its non-edge logit is 0."""
+    """A head whose edge logit is the dot product of a pair's embeddings, and whose non-edge logit is 0."""
     weight = embeddings.new_tensor([[0.0], [1.0]]).repeat(1, embeddings.shape[1])
     return Linear.of(weight, weight.new_zeros(2))
 
@@ -140,18 +153,18 @@ def dot_product_head(embeddings: Tensor) -> Linear:
 def ranker_for(scorer: Scorer, trained: Trained, graph: Graph, embed: Callable[[], Tensor]) -> Ranker:
     """A trained model's ranker for `graph`, which must be scaled and on the model's device."""
     if pair_block(trained) is None:
-        return ByProduct(scorer, embed())
-    return ByDescription(scorer, describe(trained, graph))
+        return ProductRanker(scorer, embed())
+    return PairFeatureRanker(scorer, describe(trained, graph))
 
 
 def known_pairs(graph: Graph) -> SparseMatrix:
-    """The pairs that cannot be missing edges: the edges both ways, and each node with itself."""
+    """The adjacency matrix with self-loops. Its entries are the pairs that must not be proposed as missing edges."""
     layout, _ = graph.layout
     return SparseMatrix(layout, graph.weights.new_ones(()).expand(len(layout.rows)))
 
 
-def sides(graph: Graph) -> Iterator[tuple[Tensor, Tensor]]:
-    """Yields nodes and their possible targets: all with all, or each of two kinds with the other."""
+def queries_and_targets(graph: Graph) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yields (nodes, their possible targets): all nodes twice, or in a bipartite graph each side with the other."""
     kinds = two_kinds(graph)
     if kinds is None:
         nodes = torch.arange(graph.num_nodes, device=graph.device)
@@ -162,5 +175,5 @@ def sides(graph: Graph) -> Iterator[tuple[Tensor, Tensor]]:
     yield second, first
 
 
-def _products(weights: Tensor, queries: Tensor, rows: Tensor) -> Tensor:
+def _weighted_dot_products(weights: Tensor, queries: Tensor, rows: Tensor) -> Tensor:
     return (queries * weights) @ rows.T

@@ -1,4 +1,4 @@
-"""Predicting one number, or several, for each example."""
+"""Regression, with one target or several for each example."""
 
 import logging
 from collections.abc import Sequence
@@ -18,12 +18,12 @@ log = logging.getLogger(__name__)
 class Regress(NodeTask):
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
         if graph.targets is None:
-            _check_class_numbers(graph)
+            _check_labels_are_numbers(graph)
             graph = replace(graph, targets=graph.numbers)
         assert graph.targets is not None
-        incomplete = graph.targets.isnan().any(1, keepdim=True)  # such an example counts as unlabelled
-        numbers = replace(graph, labels=None, targets=graph.targets.masked_fill(incomplete, torch.nan))
-        held_out = split_nodes(numbers, splitter(numbers, seed), Numbers)
+        is_incomplete = graph.targets.isnan().any(1, keepdim=True)  # an example that lacks any target is unlabelled
+        regression_graph = replace(graph, labels=None, targets=graph.targets.masked_fill(is_incomplete, torch.nan))
+        held_out = split_nodes(regression_graph, splitter(regression_graph, seed), Numbers)
         for split in held_out:
             values = split.supervision.val_labels
             if (values.amin(0) == values.amax(0)).any():
@@ -34,7 +34,8 @@ class Regress(NodeTask):
         return ("r2", "rmse")
 
 
-def _check_class_numbers(graph: Graph) -> None:
+def _check_labels_are_numbers(graph: Graph) -> None:
+    """For labels that were read as classes: raises unless they are numbers, and warns if they are."""
     if graph.labels is None:
         raise GasserError("task=regress needs labels, and the graph has none: name their column with dataset.label.")
     if graph.numbers is None:
