@@ -55,13 +55,13 @@ class Pairs(Supervision):
 class HeldEdges(HeldOut):
     """A split of edges. A split by time may drop nodes, so its pairs may be numbered differently from `full_graph`."""
 
-    original: Graph  # the graph before the split
+    loaded: Graph  # the graph as it was loaded, before the split
     scaling: Scaling  # the feature and weight scaling of the training graph
 
     @cached_property
     def full_graph(self) -> Graph:
         """The graph before the split, scaled like the training graph. It holds the test edges, so never score on it."""
-        graph, scaling = self.original, self.scaling
+        graph, scaling = self.loaded, self.scaling
         features = scaling(fastest_form(structural_features(graph))) if graph.is_featureless else graph.own_features
         weights = graph.weights * (graph.scaling.weight_unit / scaling.weight_unit)
         rescaled = replace(graph, features=features, weights=weights, scaling=replace(scaling, activity=None))
@@ -75,7 +75,7 @@ def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int)
         train_graph, supervision, test = _split_at_random(graph, val_share, test_share, seed)
     else:
         train_graph, supervision, test = _split_by_time(graph, times, val_share, test_share, seed)
-    return train_graph, HeldEdges(0, supervision, test.pairs, test.labels, original=graph, scaling=train_graph.scaling)
+    return train_graph, HeldEdges(0, supervision, test.pairs, test.labels, loaded=graph, scaling=train_graph.scaling)
 
 
 def _split_at_random(

@@ -54,7 +54,7 @@ def test_the_trees_stop_once_the_classes_are_apart(classes):
     head = Trees()
     head.tune(rows[TRAIN], rows[VAL], supervision)
     assert torch.equal(head.scores(rows[TEST]).argmax(1), labels[TEST])
-    assert head._stopped_at[0] < 100
+    assert head._best_rounds[0] < 100
 
 
 def test_the_probe_repeats_and_is_stored(tmp_path):
