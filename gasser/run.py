@@ -23,7 +23,7 @@ from gasser.tasks.base import HeldOut, Splitter, Task, mean_metrics
 from gasser.tasks.inductive import InductiveLoader, Known, check_inductive
 from gasser.tasks.predictor import BasePredictor, Columns
 from gasser.tasks.quick import quick_score
-from gasser.training.loop import History, summed
+from gasser.training.loop import History, summarise_training
 from gasser.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -93,7 +93,7 @@ def run(
         else:
             embeddings = trained.embed_graph(job.model_input, trainer.cache)
     changes = changed_pairs(job.graph, job.attacked)
-    summary |= summed(job.histories, trainer.clock.seconds)
+    summary |= summarise_training(job.histories, trainer.clock.seconds)
     summary |= {"attack": attack_report(job.attacked, changes), **job.plan}
     return Outcome(trained, embeddings.cpu(), changes, summary, task, fits, job.graph, job.held_out)
 

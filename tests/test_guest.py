@@ -100,7 +100,7 @@ def test_a_library_is_not_the_users_code_wherever_it_lives(tmp_path, monkeypatch
     def digest_with(library_code, helper_code):
         (library / "__init__.py").write_text(library_code)
         (tmp_path / "near_helper.py").write_text(helper_code)
-        sources._read.cache_clear()
+        sources._cached_digest_and_imports.cache_clear()
         return sources.source_digest("near_plugin")
 
     too_deep = "x = " + " + ".join(["1"] * 600)
@@ -111,7 +111,7 @@ def test_the_digest_reads_only_gassers_files_in_an_environment_that_holds_no_tor
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     code = (
         f"import sys; sys.path += {[str(ROOT), *sys.path]!r}; from gasser.support import sources; "
-        "sources.source_digest('gasser.run'); print(sources._read.cache_info().currsize)"
+        "sources.source_digest('gasser.run'); print(sources._cached_digest_and_imports.cache_info().currsize)"
     )
     read = int(subprocess.check_output([tmp_path / "env/bin/python", "-c", code]))
     assert 10 < read < len(list(ROOT.glob("gasser/**/*.py")))

@@ -26,7 +26,7 @@ def test_a_product_in_strips_has_the_same_bits(monkeypatch):
     other = torch.randn(25, 150, generator=generator(1), requires_grad=True)
     whole = matrix @ other
     monkeypatch.setattr("gasser.support.sparse._CACHED_VALUES", 2000)
-    with patch.object(SparseMatrix, "_times", autospec=True, side_effect=SparseMatrix._times) as times:
+    with patch.object(SparseMatrix, "_multiply", autospec=True, side_effect=SparseMatrix._multiply) as times:
         assert torch.equal(matrix @ other, whole) and times.call_count == 3
     assert_same_with_gradients(matrix @ other, matrix.to_dense() @ other, [other], atol=1e-4, rtol=1e-4)
 

@@ -1,1 +1,1 @@
-"""What one epoch trains on: the whole graph, or pieces of it."""
+"""Batching: an epoch trains on the whole graph, on clusters of its nodes, or on batches of a set's graphs."""

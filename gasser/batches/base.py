@@ -1,4 +1,4 @@
-"""What every way of batching provides."""
+"""The interfaces of batching. `Batches` is the configured strategy, and it creates a `Feed` for each training."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -17,27 +17,27 @@ from gasser.view import View
 
 
 class Feed(ABC):
-    """Gives one process's batches, epoch by epoch."""
+    """Yields one process's batches for each epoch, as a data loader does."""
 
-    stateless: bool  # whether an epoch's batches are the same without drawing the earlier ones
-    steps: int = 1  # in an epoch
-    shares_lr = True  # whether the learning rate is divided by `steps`
+    stateless: bool  # whether an epoch's batches can be drawn without first drawing those of the earlier epochs
+    steps: int = 1  # optimiser steps per epoch
+    divides_lr = True  # whether the learning rate is divided by `steps`
 
     @abstractmethod
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
-        """The views of each batch."""
+        """Yields each batch as a list of its augmented views."""
 
     @abstractmethod
     def report(self) -> dict[str, Any]:
         """The augmentation's report."""
 
 
-class Prepared(Feed, ABC):
+class PreparedFeed(Feed, ABC):
     """A feed whose views come from one augmentation, prepared on the whole graph."""
 
     def __init__(self, method: Method, graph: Graph, cache: Cache) -> None:
         is_prepared = getattr(method.augmentation, "graph", None) is graph
-        # An augmentation with state starts afresh, so that a split does not depend on those before it.
+        # A stateful augmentation is always reset, so that one split's training does not depend on earlier splits.
         if not (is_prepared and method.augmentation.stateless):
             method.augmentation.prepare(graph, cache)
         self.method = method
@@ -54,9 +54,9 @@ class Batches(Component, ABC):
         return None
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> "Batches":
-        """The batching that the job will use. Refuses a job that would not fit in memory."""
+        """Returns the batching to use for this job, which may be another. Raises if the job would not fit in memory."""
         return self
 
     @abstractmethod
     def feed(self, method: Method, graph: Graph, cache: Cache, ranks: Ranks, stream: tuple[int, str]) -> Feed:
-        """Prepares the augmentation. `stream` is the seed and the stage."""
+        """Prepares the augmentation and creates the feed. `stream` is (seed, stage), which seeds its random draws."""

@@ -26,14 +26,14 @@ from gasser.support.text import counted
 
 log = logging.getLogger(__name__)
 
-_LEAST_PART = 250  # nodes; a smaller part has hardly a spectrum
+_MIN_PART_NODES = 250  # a smaller part has too few eigenvectors for spectral augmentation
 
 
 @dataclass(kw_only=True)
 class Clusters(Batches):
     """A batch has about `size` nodes, in up to `parts` parts that are drawn anew each epoch.
 
-    A part holds few classes, so a batch of few parts is no fair sample for a loss on its statistics.
+    A part contains few classes, so a batch needs several parts for its statistics to resemble the whole graph's.
     """
 
     size: int = 80_000
@@ -58,40 +58,43 @@ class Clusters(Batches):
         return Clusters(size=self.size, parts=self.parts)
 
     def feed(self, method: Method, graph: Graph, cache: Cache, ranks: Ranks, stream: tuple[int, str]) -> Feed:
-        # Every rank takes as many steps as the others.
-        count = math.ceil(graph.num_nodes / self.size / ranks.size) * ranks.size
-        parts_per_batch = min(self.parts, max(2, graph.num_nodes // count // _LEAST_PART))
-        parts = Parts(graph, partition(graph, count * parts_per_batch, cache))
-        if parts.count < count:
-            raise GasserError(f"{graph.num_nodes:,} nodes are too few for {count:,} batches: raise batches.size.")
+        # The number of batches is a multiple of the number of ranks, so that all ranks take equally many steps.
+        num_batches = math.ceil(graph.num_nodes / self.size / ranks.size) * ranks.size
+        parts_per_batch = min(self.parts, max(2, graph.num_nodes // num_batches // _MIN_PART_NODES))
+        parts = Parts(graph, partition(graph, num_batches * parts_per_batch, cache))
+        if parts.count < num_batches:
+            raise GasserError(f"{graph.num_nodes:,} nodes are too few for {num_batches:,} batches: raise batches.size.")
         log.info(
             "Training on %s, made of %d parts. Each part is augmented as a graph of its own.",
-            counted(count, "batch", "batches"),
+            counted(num_batches, "batch", "batches"),
             parts.count,
         )
-        prepared = _prepared(method.augmentation, parts, cache, ranks)
+        augmentations = _prepare_for_each_part(method.augmentation, parts, cache, ranks)
         seed, stage = stream
-        return Unions(method, parts, prepared, count, ranks, seed, stage)
+        return Unions(method, parts, augmentations, num_batches, ranks, seed, stage)
 
 
 @dataclass(kw_only=True)
 class Automatic(Clusters):
-    """`full` while that fits in memory and there is one process. A set trains on `graphs` of its graphs at a time."""
+    """Uses `full` if the graph fits in memory and there is one process, and else `clusters`.
+
+    A set of graphs is trained in batches of at most `graphs` graphs.
+    """
 
     graphs: int = 128
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._for_sets = Graphs(graphs=self.graphs)
+        self._graph_batches = Graphs(graphs=self.graphs)
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
         needed = method.estimated_bytes(graph, device=device)
         available = memory.available_bytes(device)
         fits = needed <= available or graph.num_nodes <= self.size
-        divisible = method.framework.takes_steps and method.framework.in_batches
-        if divisible and graph.members is not None:
-            return self._for_sets.suited_to(method, graph, device, ranks)
-        if not divisible or (fits and ranks.size == 1):
+        supports_batches = method.framework.takes_steps and method.framework.in_batches
+        if supports_batches and graph.members is not None:
+            return self._graph_batches.suited_to(method, graph, device, ranks)
+        if not supports_batches or (fits and ranks.size == 1):
             return Full().suited_to(method, graph, device, ranks)
         if ranks.size == 1:
             log.warning(
@@ -102,12 +105,12 @@ class Automatic(Clusters):
         return super().suited_to(method, graph, device, ranks)
 
 
-def _prepared(augmentation: Augmentation, parts: Parts, cache: Cache, ranks: Ranks) -> list[Augmentation]:
-    """A prepared copy for each part. Each rank starts at a different part, and finds the rest in the cache."""
+def _prepare_for_each_part(augmentation: Augmentation, parts: Parts, cache: Cache, ranks: Ranks) -> list[Augmentation]:
+    """Prepares a copy for each part. Ranks start at different parts, so they share the work through the cache."""
     prepared = {}
-    first = ranks.rank * parts.count // ranks.size
-    for step in progress(range(parts.count), "parts", stage="Preparing"):
-        part = (first + step) % parts.count
+    first_part = ranks.rank * parts.count // ranks.size
+    for offset in progress(range(parts.count), "parts", stage="Preparing"):
+        part = (first_part + offset) % parts.count
         prepared[part] = copy.deepcopy(augmentation)
         try:
             with hushed():

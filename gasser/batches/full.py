@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from gasser.batches.base import Batches, Feed, Prepared
+from gasser.batches.base import Batches, Feed, PreparedFeed
 from gasser.batches.graphs import Graphs
 from gasser.cache import Cache
 from gasser.errors import GasserError
@@ -20,10 +20,10 @@ class Full(Batches):
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
         if ranks.size > 1 and method.framework.takes_steps:
-            fix = "batches=clusters" if graph.members is None else "batches=auto"
-            raise GasserError(f"batches=full has one batch, which several processes cannot share: use {fix}.")
+            advice = "batches=clusters" if graph.members is None else "batches=auto"
+            raise GasserError(f"batches=full has one batch, which several processes cannot share: use {advice}.")
         if graph.members is not None and method.framework.takes_steps and method.framework.in_batches:
-            # As one batch of graphs, which leaves out the nodes that a view drops.
+            # A set of graphs uses `Graphs` with a single batch, since only that removes the nodes that a view drops.
             return Graphs(graphs=max(3, graph.num_examples)).suited_to(method, graph, device, ranks)
         method.require_memory(graph, device)
         return self
@@ -32,6 +32,6 @@ class Full(Batches):
         return WholeGraph(method, graph, cache)
 
 
-class WholeGraph(Prepared):
+class WholeGraph(PreparedFeed):
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
         yield self.method.draw_views(generator)

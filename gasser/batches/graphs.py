@@ -1,4 +1,4 @@
-"""Batches of whole graphs. An epoch draws its views for the whole set at once, and then cuts them."""
+"""Mini-batches of a set of graphs. Each epoch augments the whole set at once, then splits the views into batches."""
 
 import math
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gasser import checks
-from gasser.batches.base import Batches, Feed, Prepared
+from gasser.batches.base import Batches, Feed, PreparedFeed
 from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.graph import Graph
@@ -41,56 +41,61 @@ class Graphs(Batches):
         return self
 
     def feed(self, method: Method, graph: Graph, cache: Cache, ranks: Ranks, stream: tuple[int, str]) -> Feed:
-        # Every rank takes as many steps as the others.
-        count = math.ceil(graph.num_examples / self.graphs / ranks.size) * ranks.size
-        if graph.num_examples < 2 * count:
+        # The number of batches is a multiple of the number of ranks, so that all ranks take equally many steps.
+        num_batches = math.ceil(graph.num_examples / self.graphs / ranks.size) * ranks.size
+        if graph.num_examples < 2 * num_batches:
             raise GasserError(
-                f"Training needs two graphs for each of {count:,} batches, and this set has {graph.num_examples:,}: "
-                "give more graphs, or raise batches.graphs."
+                f"Training needs two graphs for each of {num_batches:,} batches, and this set has "
+                f"{graph.num_examples:,}: give more graphs, or raise batches.graphs."
             )
-        return Shuffled(method, graph, cache, count, ranks, stream)
+        return Shuffled(method, graph, cache, num_batches, ranks, stream)
 
 
-class Shuffled(Prepared):
-    """Every rank draws the same views, and takes its own batches of them."""
+class Shuffled(PreparedFeed):
+    """Every rank draws the same views of the whole set, and trains on its own share of the batches."""
 
-    shares_lr = False
+    divides_lr = False
 
     def __init__(
-        self, method: Method, graph: Graph, cache: Cache, count: int, ranks: Ranks, stream: tuple[int, str]
+        self, method: Method, graph: Graph, cache: Cache, num_batches: int, ranks: Ranks, stream: tuple[int, str]
     ) -> None:
         super().__init__(method, graph, cache)
         self._num_graphs = graph.num_examples
-        self._count = count
+        self._num_batches = num_batches
         self._ranks = ranks
         self._seed, self._stage = stream
-        self.steps = count // ranks.size
+        self.steps = num_batches // ranks.size
 
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
-        # A seed for each epoch and rank, so that a resumed job draws what an unbroken one would.
+        # A seed for each epoch and rank, so that a resumed job draws the same numbers as an uninterrupted one.
         purpose = f"training {self._stage} {int(epoch)} {self._ranks.rank}"
         global_generator(generator.device).manual_seed(stream_seed(self._seed, purpose))
 
-        batch_of = uniform(self._num_graphs, generator).argsort(stable=True) % self._count
-        keeps_rows = self.method.framework.pairs_nodes
-        cuts = [Cut(view, batch_of, self._count, keeps_rows) for view in self.method.draw_views(generator)]
-        for number in progress(range(self._ranks.rank, self._count, self._ranks.size), "batches", stage="Epoch"):
-            yield [cut.batch(number) for cut in cuts]
+        permutation = uniform(self._num_graphs, generator).argsort(stable=True)
+        batch_of = permutation % self._num_batches  # each graph's batch
+        keep_dropped_nodes = self.method.framework.pairs_nodes
+        views = [
+            BatchedView(view, batch_of, self._num_batches, keep_dropped_nodes)
+            for view in self.method.draw_views(generator)
+        ]
+        for index in progress(range(self._ranks.rank, self._num_batches, self._ranks.size), "batches", stage="Epoch"):
+            yield [view.batch(index) for view in views]
 
 
-class Cut:
-    """A view of a set, sorted into `count` batches by each graph's `batch_of`.
+class BatchedView:
+    """A view of a set of graphs, split into batches. Graph g goes into batch `batch_of[g]`.
 
-    The nodes that the view drops are left out, unless `keeps_rows`. With dense features, no batch stalls a GPU.
+    The nodes that the view drops are removed, unless `keep_dropped_nodes`. All indices are computed in the
+    constructor, so that with dense features `batch` needs no host synchronisation.
     """
 
-    def __init__(self, view: View, batch_of: Tensor, count: int, keeps_rows: bool) -> None:
+    def __init__(self, view: View, batch_of: Tensor, num_batches: int, keep_dropped_nodes: bool) -> None:
         assert view.graph.members is not None
         self._view = view
         self._graph_of = view.graph.members.graph_of
         self._sizes = view.graph.members.sizes
-        m = view.graph.num_edges
-        added = view.edges[:, m:]
+        num_edges = view.graph.num_edges
+        added = view.edges[:, num_edges:]  # a view lists its graph's edges first, and then those that it added
         if not torch.equal(self._graph_of[added[0]], self._graph_of[added[1]]):
             raise GasserError(
                 "The augmentation added an edge between two graphs of the set. Draw both its ends from one graph, "
@@ -98,48 +103,48 @@ class Cut:
             )
 
         node_batches = batch_of[self._graph_of]
-        if view.kept_nodes is not None and not keeps_rows:
-            node_batches = node_batches.where(view.kept_nodes, count)  # a batch that is never taken
+        if view.kept_nodes is not None and not keep_dropped_nodes:
+            node_batches = node_batches.where(view.kept_nodes, num_batches)  # dropped nodes go into an unused batch
             self._sizes = self._graph_of[view.kept_nodes].bincount(minlength=len(batch_of))
-        edge_batches = node_batches[view.edges].amax(0)  # so a dropped node's edges go with it
-        self._graphs, self._graph_places = _grouped(batch_of, count)
-        self._nodes, node_places = _grouped(node_batches, count)
-        self._edges, _ = _grouped(edge_batches[:m], count)
-        self._added, _ = _grouped(edge_batches[m:], count)
-        self._ends = node_places[view.edges]
+        edge_batches = node_batches[view.edges].amax(0)  # the maximum puts their edges there too
+        self._batch_graphs, self._graph_positions = _group_by_batch(batch_of, num_batches)
+        self._batch_nodes, node_positions = _group_by_batch(node_batches, num_batches)
+        self._batch_edges, _ = _group_by_batch(edge_batches[:num_edges], num_batches)
+        self._batch_added_edges, _ = _group_by_batch(edge_batches[num_edges:], num_batches)
+        self._local_edge_index = node_positions[view.edges]  # (2, m), with nodes numbered within their batch
 
-    def batch(self, number: int) -> View:
+    def batch(self, index: int) -> View:
         view = self._view
-        whole = view.graph
-        graphs = self._graphs[number]
-        nodes = self._nodes[number]
-        edges = self._edges[number]
-        added = self._added[number] + whole.num_edges
+        union = view.graph
+        graphs = self._batch_graphs[index]
+        nodes = self._batch_nodes[index]
+        edges = self._batch_edges[index]
+        added = self._batch_added_edges[index] + union.num_edges
         members = Members(self._sizes[graphs])
-        # Fills in the cached property, since computing it from the sizes would stall a GPU.
-        vars(members)["graph_of"] = self._graph_places[self._graph_of[nodes]]
+        # Fills in the cached property, since computing it from the sizes would synchronise with the host.
+        vars(members)["graph_of"] = self._graph_positions[self._graph_of[nodes]]
         graph = Graph(
-            take_rows(whole.features, nodes),
-            self._ends[:, edges],
-            whole.weights[edges],
-            whole.directions[:, edges],
+            take_rows(union.features, nodes),
+            self._local_edge_index[:, edges],
+            union.weights[edges],
+            union.directions[:, edges],
             batch_nodes=graphs,
             members=members,
         )
         return View(
             graph,
             view.weights[edges],
-            added=self._ends[:, added],
+            added=self._local_edge_index[:, added],
             added_weights=view.weights[added],
             loops=view.loops[nodes],
             feature_mask=view.feature_mask,
         )
 
 
-def _grouped(batches: Tensor, count: int) -> tuple[list[Tensor], Tensor]:
-    """The items of each batch, in their order, and each item's place in its batch."""
-    ordered, order = batches.int().sort(stable=True)
-    starts = torch.searchsorted(ordered, torch.arange(count + 1, dtype=torch.int32, device=order.device))
-    places = torch.empty_like(order)
-    places[order] = torch.arange(len(order), device=order.device) - starts[ordered]
-    return list(order.tensor_split(starts[1:].tolist())), places
+def _group_by_batch(batch_of: Tensor, num_batches: int) -> tuple[list[Tensor], Tensor]:
+    """Returns the indices of each batch's items, ascending, and each item's position within its batch."""
+    sorted_batches, order = batch_of.int().sort(stable=True)
+    starts = torch.searchsorted(sorted_batches, torch.arange(num_batches + 1, dtype=torch.int32, device=order.device))
+    positions = torch.empty_like(order)
+    positions[order] = torch.arange(len(order), device=order.device) - starts[sorted_batches]
+    return list(order.tensor_split(starts[1:].tolist())), positions

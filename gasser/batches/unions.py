@@ -1,4 +1,4 @@
-"""Joins the views of a few parts into one batch."""
+"""Builds Cluster-GCN's batches: each part of the graph is augmented alone, and a few parts' views are then joined."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -22,73 +22,75 @@ from gasser.view import View
 
 @dataclass
 class Unions(Feed):
-    """A batch's randomness follows from the epoch and its number, so that any process can draw any batch."""
+    """Each batch is seeded from the epoch and its own index, so that any process can draw any batch."""
 
     method: Method
     parts: Parts
-    prepared: list[Augmentation]  # one for each part
-    count: int  # of an epoch's batches, over all the ranks
+    augmentations: list[Augmentation]  # a prepared one for each part
+    num_batches: int  # in an epoch, over all the ranks
     ranks: Ranks
     seed: int
     stage: str
 
     def __post_init__(self) -> None:
         self.stateless = self.method.augmentation.stateless
-        self.steps = self.count // self.ranks.size
+        self.steps = self.num_batches // self.ranks.size
 
     def report(self) -> dict[str, Any]:
-        return self.prepared[0].report()
+        return self.augmentations[0].report()
 
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
         purpose = f"{self.stage} {int(epoch)}"
-        order = numpy_stream(self.seed, f"batches {purpose}").permutation(self.parts.count).tolist()
-        for number in progress(range(self.ranks.rank, self.count, self.ranks.size), "batches", stage="Epoch"):
-            generator.manual_seed(stream_seed(self.seed, f"views {purpose} {number}"))
-            global_generator(generator.device).manual_seed(stream_seed(self.seed, f"training {purpose} {number}"))
-            yield self._union(sorted(order[number :: self.count]), generator)
+        shuffled_parts = numpy_stream(self.seed, f"batches {purpose}").permutation(self.parts.count).tolist()
+        for index in progress(range(self.ranks.rank, self.num_batches, self.ranks.size), "batches", stage="Epoch"):
+            generator.manual_seed(stream_seed(self.seed, f"views {purpose} {index}"))
+            global_generator(generator.device).manual_seed(stream_seed(self.seed, f"training {purpose} {index}"))
+            yield self._union(sorted(shuffled_parts[index :: self.num_batches]), generator)
 
-    def _union(self, chosen: list[int], generator: torch.Generator) -> list[View]:
-        part_nodes = [self.parts.nodes[part] for part in chosen]
+    def _union(self, batch_parts: list[int], generator: torch.Generator) -> list[View]:
+        part_nodes = [self.parts.nodes[part] for part in batch_parts]
         nodes = torch.cat(part_nodes)
-        starts = list(accumulate(map(len, part_nodes[:-1]), initial=0))  # each part's first number in the batch
-        between = self._between(dict(zip(chosen, starts, strict=True)), nodes)
+        offsets = list(accumulate(map(len, part_nodes[:-1]), initial=0))  # of each part's nodes in the batch
+        cut_graph = self._cut_graph(dict(zip(batch_parts, offsets, strict=True)), nodes)
         views = []
         for index in self.method.framework.view_indexes:
-            part_views = [self.prepared[part].view(index, generator) for part in chosen]
-            views.append(joined(part_views, starts, between, generator))
+            part_views = [self.augmentations[part].view(index, generator) for part in batch_parts]
+            views.append(_join_views(part_views, offsets, cut_graph, generator))
         return views
 
-    def _between(self, starts: dict[int, int], nodes: Tensor) -> Graph:
-        """The batch's nodes, with only the edges that join two of its parts."""
-        numbers = [nodes[:0]]
-        ends = [self.parts.graph.edges[:, :0]]
-        for first, second in permutations(starts, 2):
-            edges, places = self.parts.between(first, second)
-            numbers.append(edges)
-            ends.append(places + places.new_tensor([[starts[first]], [starts[second]]]))
-        return self.parts.excerpt(nodes, torch.cat(numbers), torch.cat(ends, 1))
+    def _cut_graph(self, offsets: dict[int, int], nodes: Tensor) -> Graph:
+        """The batch's nodes, with only the cut edges, which join two of its parts. `offsets` is keyed by part."""
+        # Both lists start with an empty tensor, since a batch of one part has no cut edges.
+        cut_edges = [nodes[:0]]
+        edge_indices = [self.parts.graph.edges[:, :0]]
+        for part_a, part_b in permutations(offsets, 2):
+            edges, local_edge_index = self.parts.edges_between(part_a, part_b)
+            cut_edges.append(edges)
+            edge_indices.append(local_edge_index + local_edge_index.new_tensor([[offsets[part_a]], [offsets[part_b]]]))
+        return self.parts.extract(nodes, torch.cat(cut_edges), torch.cat(edge_indices, 1))
 
 
-def joined(views: list[View], starts: list[int], between: Graph, generator: torch.Generator) -> View:
-    """The parts' views side by side, under the first one's feature mask.
+def _join_views(views: list[View], offsets: list[int], cut_graph: Graph, generator: torch.Generator) -> View:
+    """The union of the parts' views and the cut edges. It uses the first view's feature mask.
 
-    No part's augmentation knows the edges between parts, so these are dropped at random, as often as the others were.
+    No part's augmentation sees the cut edges, so they are dropped at random, at the same rate as the parts' edges.
     """
-    graphs = [view.graph for view in views] + [between]
-    inside = torch.cat([view.weights[: view.graph.num_edges] for view in views])
-    drop_rate = (inside == 0).sum() / max(1, len(inside))
-    kept = uniform(between.num_edges, generator) >= drop_rate
-    edges = torch.cat([graph.edges + start for graph, start in zip(graphs, [*starts, 0], strict=True)], 1)
+    graphs = [view.graph for view in views] + [cut_graph]
+    # A view lists its graph's edges first, with weight 0 if they are dropped, and then the edges that it added.
+    inner_weights = torch.cat([view.weights[: view.graph.num_edges] for view in views])
+    drop_rate = (inner_weights == 0).sum() / max(1, len(inner_weights))
+    is_kept = uniform(cut_graph.num_edges, generator) >= drop_rate
+    edges = torch.cat([graph.edges + offset for graph, offset in zip(graphs, [*offsets, 0], strict=True)], 1)
     directions = torch.cat([graph.directions for graph in graphs], 1)
     weights = torch.cat([graph.weights for graph in graphs])
-    # A graph keeps each edge with its lower end first, and the edges sorted.
+    # `Graph` requires sorted edges, each with its lower node first.
     directions = directions.where(edges[0] < edges[1], directions.flip(0))
     edges = edges.sort(0).values
-    order = (edges[0] * between.num_nodes + edges[1]).argsort()
-    added = [view.edges[:, view.graph.num_edges :] + start for view, start in zip(views, starts, strict=True)]
+    order = (edges[0] * cut_graph.num_nodes + edges[1]).argsort()
+    added = [view.edges[:, view.graph.num_edges :] + offset for view, offset in zip(views, offsets, strict=True)]
     return View(
-        replace(between, edges=edges[:, order], weights=weights[order], directions=directions[:, order]),
-        torch.cat([inside, between.weights * kept])[order],
+        replace(cut_graph, edges=edges[:, order], weights=weights[order], directions=directions[:, order]),
+        torch.cat([inner_weights, cut_graph.weights * is_kept])[order],
         added=torch.cat(added, 1),
         added_weights=torch.cat([view.weights[view.graph.num_edges :] for view in views]),
         loops=torch.cat([view.loops for view in views]),

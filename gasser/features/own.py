@@ -17,7 +17,7 @@ from gasser.support.sparse import (
     reciprocal,
     stored_values,
 )
-from gasser.support.words import like_words
+from gasser.support.words import looks_like_words
 
 _MAX_WORDS_DENSITY = 0.2
 
@@ -98,7 +98,7 @@ def as_words(features: Matrix) -> SparseMatrix | None:
     if int(stored_values(features).count_nonzero()) > _MAX_WORDS_DENSITY * n * d:
         return None
     sparse = as_sparse(features)
-    return sparse if like_words(sparse) else None
+    return sparse if looks_like_words(sparse) else None
 
 
 def _are_counts(words: SparseMatrix) -> bool:

@@ -1,1 +1,1 @@
-"""Plumbing that every part uses: files, seeds, memory, devices and sparse products."""
+"""Utilities for the whole package: files, seeds, memory, devices and sparse products."""

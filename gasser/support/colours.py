@@ -1,7 +1,7 @@
 """Weisfeiler-Lehman colours as 64-bit hashes, so that a colour means the same in every graph and every process."""
 
 import numpy as np
-import scipy  # its parts load when first used
+import scipy  # scipy.sparse is loaded lazily, on first use
 from torch import Tensor
 
 from gasser.support.ids import scrambled
@@ -11,21 +11,23 @@ from gasser.support.sparse import Matrix
 def as_csr(matrix: Matrix) -> "scipy.sparse.csr_array":
     if isinstance(matrix, Tensor):
         return scipy.sparse.csr_array(matrix.cpu().numpy())
-    parts = (matrix.values, matrix.layout.columns, matrix.layout.pointers)
-    return scipy.sparse.csr_array(tuple(part.cpu().numpy() for part in parts), matrix.shape)
+    csr_tensors = (matrix.values, matrix.layout.columns, matrix.layout.pointers)
+    return scipy.sparse.csr_array(tuple(tensor.cpu().numpy() for tensor in csr_tensors), matrix.shape)
 
 
-def row_colours(rows: "scipy.sparse.csr_array", columns: np.ndarray | None = None) -> np.ndarray:
-    """Equal rows of float32 get one colour. `columns` is a mask of those that count."""
-    entries = rows.indices.astype(np.uint64) << np.uint64(32) | rows.data.view(np.uint32)  # column, then value
-    counted = rows.data != 0
-    if columns is not None:
-        counted &= columns[rows.indices]
-    return run_sums(scrambled(entries) * counted, rows.indptr)
+def row_colours(rows: "scipy.sparse.csr_array", column_mask: np.ndarray | None = None) -> np.ndarray:
+    """Hashes each float32 row, so that equal rows get the same colour. `column_mask` selects the columns to use."""
+    # Pack each (column, value) into one uint64: the column in the high 32 bits, and the value in the low 32.
+    entries = rows.indices.astype(np.uint64) << np.uint64(32)
+    entries |= rows.data.view(np.uint32)
+    is_used = rows.data != 0
+    if column_mask is not None:
+        is_used &= column_mask[rows.indices]
+    return run_sums(scrambled(entries) * is_used, rows.indptr)
 
 
 def run_sums(colours: np.ndarray, pointers: np.ndarray) -> np.ndarray:
-    """Sums the colours between each two pointers. The sums wrap around, so the order of the terms does not matter."""
+    """Sums each `colours[pointers[i]:pointers[i + 1]]` modulo 2**64, which hashes that segment as a multiset."""
     totals = np.zeros(len(colours) + 1, np.uint64)
     np.cumsum(colours, out=totals[1:])
     return np.diff(totals[pointers])
@@ -34,8 +36,8 @@ def run_sums(colours: np.ndarray, pointers: np.ndarray) -> np.ndarray:
 def adjacency_of(edges: Tensor, num_nodes: int) -> "scipy.sparse.csr_array":
     """The symmetric adjacency matrix of undirected edges, without their weights."""
     lower, higher = edges.cpu().int().numpy()
-    ends = np.concatenate([lower, higher]), np.concatenate([higher, lower])
-    return scipy.sparse.csr_array((np.ones(len(ends[0]), np.uint64), ends), (num_nodes, num_nodes))
+    rows, columns = np.concatenate([lower, higher]), np.concatenate([higher, lower])
+    return scipy.sparse.csr_array((np.ones(len(rows), np.uint64), (rows, columns)), (num_nodes, num_nodes))
 
 
 def refined(colours: np.ndarray, adjacency: "scipy.sparse.csr_array") -> np.ndarray:

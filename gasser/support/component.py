@@ -1,10 +1,10 @@
-"""What the parts of a job may say about themselves."""
+"""The base class of a job's configurable components, such as frameworks, encoders and augmentations."""
 
 from typing import ClassVar
 
 
 class Component:
-    # Whether its work can be replayed as a CUDA graph: fixed shapes, no state in Python, no wait for the host.
+    # Whether its work can be replayed as a CUDA graph: fixed shapes, no Python state and no host synchronisation.
     capturable: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
@@ -13,5 +13,5 @@ class Component:
         cls.capturable = vars(cls).get("capturable", False)
 
     def unused(self) -> dict[str, str]:
-        """The config keys, or whole groups, that have no effect beside this component, each with the reason."""
+        """Returns {config key or group: reason} for the settings that have no effect with this component."""
         return {}

@@ -1,6 +1,6 @@
-"""Tells real directions from the order in which an undirected edge's ends happen to be written.
+"""Decides whether edges are really directed, or are undirected and merely stored in one order.
 
-That order often follows the nodes' ids, which often follow their classes. Taken for a direction, it leaks the labels.
+That order often follows the node ids, which often follow the classes. Treating it as a direction would leak labels.
 """
 
 from collections.abc import Sequence
@@ -10,35 +10,40 @@ from torch import Tensor
 
 from gasser.support.ids import id_ranks
 
-_MUTUAL = 0.05  # with a smaller share of edges that run both ways, the data may just list each pair once
+_MIN_MUTUAL_SHARE = 0.05  # if fewer edges are stored in both directions, the data may just list each pair once
 
 
 def looks_directed(edges: Tensor, directions: Tensor, num_nodes: int, node_ids: Sequence[str] | None) -> bool:
-    """Whether the edges that are stored one way only form cycles, and follow neither the rows nor the ids."""
-    upwards, downwards = directions.cpu().numpy()
-    one_way = upwards != downwards
-    ends = edges.cpu().numpy()[:, one_way]
-    sources, targets = np.where(upwards[one_way], ends, ends[::-1])
-    if 1 - one_way.mean() >= _MUTUAL:
-        sorted_share, stray_share = 0.95, 0.0
-    else:  # rows that were added to a sorted list of pairs may run either way, so ask for more evidence
-        sorted_share, stray_share = 0.75, 0.01
+    """Whether the one-way edges form cycles, and follow neither the order of the rows nor that of the ids.
+
+    `edges` (2, m) has the lower node first. `directions` (2, m) says if lower→higher and higher→lower were stored.
+    """
+    has_forward, has_backward = directions.cpu().numpy()
+    is_one_way = has_forward != has_backward
+    one_way_edges = edges.cpu().numpy()[:, is_one_way]
+    sources, targets = np.where(has_forward[is_one_way], one_way_edges, one_way_edges[::-1])
+    mutual_share = 1 - is_one_way.mean()
+    if mutual_share >= _MIN_MUTUAL_SHARE:
+        max_sorted_share, outlier_share = 0.95, 0.0
+    else:  # a sorted list of pairs may have had unsorted rows appended, so require stronger evidence
+        max_sorted_share, outlier_share = 0.75, 0.01
     orders = [np.arange(num_nodes)] if node_ids is None else [np.arange(num_nodes), id_ranks(node_ids)]
     for ranks in orders:
-        rising = float(np.mean(ranks[sources] < ranks[targets]))
-        if max(rising, 1 - rising) >= sorted_share:
+        ascending_share = float(np.mean(ranks[sources] < ranks[targets]))
+        if max(ascending_share, 1 - ascending_share) >= max_sorted_share:
             return False
-    return _share_in_cycles(sources, targets, num_nodes, int(stray_share * len(sources))) > 5 * stray_share
+    num_outliers = int(outlier_share * len(sources))
+    return _share_in_cycles(sources, targets, num_nodes, num_outliers) > 5 * outlier_share
 
 
-def _share_in_cycles(sources: np.ndarray, targets: np.ndarray, num_nodes: int, stray: int) -> float:
-    """The share of edges that lie on a cycle, once the `stray` ones that run most against the flow are removed."""
+def _share_in_cycles(sources: np.ndarray, targets: np.ndarray, num_nodes: int, num_outliers: int) -> float:
+    """The share of edges that lie on a cycle, after dropping the `num_outliers` whose `depth` falls the most."""
     from scipy.sparse import coo_array, csgraph
 
-    incoming, outgoing = np.bincount(targets, minlength=num_nodes), np.bincount(sources, minlength=num_nodes)
-    depth = (incoming + 0.5) / (incoming + outgoing + 1)  # near 0 at a source, and near 1 at a sink
-    kept = np.argpartition(depth[targets] - depth[sources], stray)[stray:]
+    in_degrees, out_degrees = np.bincount(targets, minlength=num_nodes), np.bincount(sources, minlength=num_nodes)
+    depth = (in_degrees + 0.5) / (in_degrees + out_degrees + 1)  # near 0 at a source, and near 1 at a sink
+    kept = np.argpartition(depth[targets] - depth[sources], num_outliers)[num_outliers:]
     sources, targets = sources[kept], targets[kept]
-    matrix = coo_array((np.ones(len(sources), bool), (sources, targets)), (num_nodes, num_nodes))
-    _, components = csgraph.connected_components(matrix, connection="strong")
+    adjacency = coo_array((np.ones(len(sources), bool), (sources, targets)), (num_nodes, num_nodes))
+    _, components = csgraph.connected_components(adjacency, connection="strong")
     return float(np.mean(components[sources] == components[targets]))

@@ -40,9 +40,9 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def digest(*parts: Any) -> str:
-    """Sixteen hex digits that stand for JSON-like values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+def digest(*values: Any) -> str:
+    """A hash of JSON-serialisable values, as 16 hex digits."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def file_digest(path: Path) -> str:
@@ -56,7 +56,7 @@ def describe(error: Exception, folders: str = "output_root and data_root") -> st
         return str(error)
     if not isinstance(error, OSError):
         return f"{type(error).__name__}: {error}"
-    place = f" ({error.filename})" if error.filename else ""
+    location = f" ({error.filename})" if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"The disk is full{place}. Free some space or change {folders}, then run the same command again."
-    return f"{error.strerror or error}{place}. Check that you can write to {folders}."
+        return f"The disk is full{location}. Free some space or change {folders}, then run the same command again."
+    return f"{error.strerror or error}{location}. Check that you can write to {folders}."

@@ -1,4 +1,4 @@
-"""Imports large libraries faster, and finds the latest version of a user's modules."""
+"""Speeds up the import of large libraries, and makes sure that a user's edited modules are imported again."""
 
 import gc
 import importlib
@@ -15,13 +15,13 @@ from gasser.support.sources import Source
 
 @contextmanager
 def uncollected() -> Iterator[None]:
-    """Pauses the garbage collector, which would walk an import's many objects again and again, and free none."""
+    """Pauses the garbage collector, which would repeatedly scan the objects that an import creates and free none."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        # Together these two make every object old, so that the next collection does not walk them either.
+        # Freezing and unfreezing moves all objects to the oldest generation, which the next collection skips.
         gc.freeze()
         gc.unfreeze()
         if was_enabled:
@@ -30,7 +30,7 @@ def uncollected() -> Iterator[None]:
 
 @contextmanager
 def importable(folders: Sequence[Path]) -> Iterator[None]:
-    """Puts the folders on `sys.path` for a while only: a later call may name another with the same modules."""
+    """Adds the folders to `sys.path` temporarily, since a later call may give other folders with the same modules."""
     added = [str(folder.resolve()) for folder in folders if str(folder.resolve()) not in sys.path]
     sys.path += added
     importlib.invalidate_caches()
@@ -61,6 +61,6 @@ def _may_be_outdated(source: Source) -> bool:
         return False
     if getattr(sys.modules[source.module], "__file__", None) != str(source.path):
         return True
-    written = source.path.stat()
-    # The margin is for the two clocks, which differ by up to a second.
-    return max(written.st_mtime, written.st_ctime) > psutil.Process().create_time() - 2
+    stat = source.path.stat()
+    # True if the file changed after this process started. The 2 seconds allow for differences between the clocks.
+    return max(stat.st_mtime, stat.st_ctime) > psutil.Process().create_time() - 2

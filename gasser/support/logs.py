@@ -1,4 +1,4 @@
-"""Collecting or hushing what a stretch of work logs."""
+"""Context managers that collect or suppress log messages."""
 
 import logging
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ class _Collector(logging.Handler):
 
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
-    """Each warning that is logged inside, once. Use it only where logging has a handler that prints."""
+    """Collects the distinct warnings logged in the block. They are printed only if logging has another handler."""
     collector = _Collector()
     logging.root.addHandler(collector)
     try:
@@ -27,12 +27,12 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 @contextmanager
-def hushed(least: int = logging.WARNING) -> Iterator[None]:
-    """Drops gasser's messages below the level `least`, so that repeated work does not repeat them."""
+def hushed(min_level: int = logging.WARNING) -> Iterator[None]:
+    """Suppresses gasser's messages below `min_level`, so that repeated work does not repeat them."""
     logger = logging.getLogger("gasser")
-    level = logger.level
-    logger.setLevel(least)
+    previous_level = logger.level
+    logger.setLevel(min_level)
     try:
         yield
     finally:
-        logger.setLevel(level)
+        logger.setLevel(previous_level)

@@ -1,4 +1,4 @@
-"""The memory that a job can have, and what becomes of the memory that it frees."""
+"""Measures and limits the memory that is available to a job, and tunes glibc's allocator."""
 
 import ctypes
 import platform
@@ -15,37 +15,38 @@ from gasser.errors import GasserError
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 _M_MMAP_MAX = -4
-_CUDA_CONTEXT_BYTES = 6e8  # about what a process holds on a GPU before its first tensor
+_DEFAULT_MMAP_MAX = 65536
+_CUDA_CONTEXT_BYTES = 6e8  # the GPU memory that a process uses before its first tensor, roughly
 
 
 def available_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         free, total = torch.cuda.mem_get_info(device)
         if torch.cuda.get_per_process_memory_fraction(device) < 1:
-            # What the card's other jobs hold at this moment must not decide how this one trains.
+            # The GPU is shared (see `share_gpu`). Other jobs' current usage must not change how this job trains.
             return total
         reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return free + reusable
-    # Memory that this process holds from an earlier job is its own to use again.
+    # This process's resident memory counts as available, since what an earlier job left can be reused.
     on_machine = psutil.virtual_memory().available + psutil.Process().memory_info().rss
     return min([on_machine, *cgroup_limits()])
 
 
 def share_gpu(device: torch.device, processes: int) -> None:
-    """Holds this process to an equal part of the card, so that a job that needs more fails alone."""
+    """Limits this process to an equal share of GPU memory, so that a job that needs more cannot crash the others."""
     if processes == 1:
         return
     _, total = torch.cuda.mem_get_info(device)
-    part = total / processes - _CUDA_CONTEXT_BYTES
-    if part <= 0:
+    share_bytes = total / processes - _CUDA_CONTEXT_BYTES
+    if share_bytes <= 0:
         raise GasserError(
             f"{processes} jobs do not fit in the {total / 1e9:,.0f} GB of {device}: lower hydra.launcher.n_jobs."
         )
-    torch.cuda.set_per_process_memory_fraction(part / total, device)
+    torch.cuda.set_per_process_memory_fraction(share_bytes / total, device)
 
 
 def cgroup_limits(root: Path = Path("/")) -> list[int]:
-    """What a container or a Slurm job allows, under either version of cgroups. psutil sees only the machine."""
+    """The memory limits in bytes of a container or a Slurm job, from cgroups v1 or v2. psutil does not see them."""
     membership = root / "proc/self/cgroup"
     if not membership.exists():
         return []
@@ -54,7 +55,7 @@ def cgroup_limits(root: Path = Path("/")) -> list[int]:
         _, controllers, name = line.split(":", 2)
         group = Path(name.lstrip("/"))
         levels = [group, *group.parents]
-        if not controllers:
+        if not controllers:  # cgroups v2
             files += [root / "sys/fs/cgroup" / level / "memory.max" for level in levels]
         elif "memory" in controllers.split(","):
             files += [root / "sys/fs/cgroup/memory" / level / "memory.limit_in_bytes" for level in levels]
@@ -62,43 +63,44 @@ def cgroup_limits(root: Path = Path("/")) -> list[int]:
     return [int(limit) for limit in limits if limit.isdigit()]
 
 
-def require(needed: float, device: torch.device, work: str, fix: str) -> None:
+def require(needed_bytes: float, device: torch.device, work: str, advice: str) -> None:
+    """Raises a GasserError that ends with `advice` if the work would not fit in memory."""
     available = available_bytes(device)
-    if needed > available:
-        raise GasserError(
-            f"{work} needs about {needed / 1e9:,.1f} GB on {device}, and {available / 1e9:,.1f} GB is available. {fix}."
-        )
+    if needed_bytes > available:
+        needs = f"{work} needs about {needed_bytes / 1e9:,.1f} GB on {device}"
+        raise GasserError(f"{needs}, and {available / 1e9:,.1f} GB is available. {advice}.")
 
 
 @contextmanager
-def readable_errors(device: torch.device, fix: str) -> Iterator[None]:
+def readable_errors(device: torch.device, advice: str) -> Iterator[None]:
+    """Turns an out-of-memory error into a GasserError that ends with `advice`."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
         if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
             raise
-        raise GasserError(f"The work ran out of memory on {device}. {fix}.") from error
+        raise GasserError(f"The work ran out of memory on {device}. {advice}.") from error
 
 
 def keep_freed_memory(large_blocks: bool = True) -> None:
     """Stops glibc from handing freed tensors back to the system, for the rest of the process.
 
-    Otherwise every epoch faults its activations in again, which costs more than its sparse products.
-    On a very large graph the gaps between kept blocks would raise the peak, so there `large_blocks` do go back.
+    Otherwise every epoch page-faults on its activations again, which costs more than its sparse products.
+    With `large_blocks=False`, blocks over 48 MB are still returned: on a very large graph they would fragment the heap.
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0 if large_blocks else 65536)  # glibc's default
+        libc.mallopt(_M_MMAP_MAX, 0 if large_blocks else _DEFAULT_MMAP_MAX)
         if not libc.mallopt(_M_MMAP_THRESHOLD, 48 << 20):
-            libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that an older glibc takes
+            libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the maximum that an older glibc accepts
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
 @contextmanager
 def reusing_large_blocks(enabled: bool) -> Iterator[None]:
-    """Keeps freed blocks while a large graph trains in batches, whose small tensors come again at every step.
+    """Keeps large freed blocks during mini-batch training, where every step allocates similar tensors.
 
-    Large blocks go back again afterwards, so enable it only where `Runtime.returns_large_blocks` holds.
+    On exit it sets `large_blocks=False`, so enable it only if `Runtime.returns_large_blocks` is true.
     """
     if not enabled:
         yield
@@ -111,6 +113,6 @@ def reusing_large_blocks(enabled: bool) -> Iterator[None]:
 
 
 def return_freed_memory() -> None:
-    """Hands freed memory back to the system. Call it after a stage that leaves gaps which training cannot reuse."""
+    """Returns freed memory to the system. Call it after a stage that fragments the heap."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

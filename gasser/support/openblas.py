@@ -1,7 +1,7 @@
 """NumPy's matrix product, run on torch's threads.
 
-OpenBLAS's own threads and torch's each spin while they wait for work, so taking turns halves the speed of both.
-Here each of torch's OpenMP threads multiplies a part, and OpenBLAS starts none.
+OpenBLAS's threads and torch's both busy-wait when idle, so alternating between the libraries halves their speed.
+Here each of torch's OpenMP threads multiplies one block, and OpenBLAS is limited to a single thread.
 """
 
 import ctypes
@@ -15,28 +15,29 @@ from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 WORK_PER_THREAD = 1 << 25  # multiplications; less is not worth a call from Python
-_MOST_THREADS = 32  # OpenBLAS has a fixed number of buffers
+_MAX_THREADS = 32  # OpenBLAS has a fixed number of buffers
 
 
 def available() -> bool:
-    return sys.platform == "linux" and hasattr(_process(), "GOMP_parallel") and len(_libraries()) > 0
+    return sys.platform == "linux" and hasattr(_loaded_symbols(), "GOMP_parallel") and len(_openblas_pools()) > 0
 
 
 def multiply(left: Tensor, right: Tensor) -> Tensor:
-    """Divides the longest of the three dimensions among the threads."""
+    """`left @ right`, with the longest of the three dimensions divided among the threads."""
     rows, inner = left.shape
     columns = right.shape[1]
-    parts = min(torch.get_num_threads(), _MOST_THREADS, max(1, rows * inner * columns // WORK_PER_THREAD))
+    worthwhile_threads = max(1, rows * inner * columns // WORK_PER_THREAD)
+    num_blocks = min(torch.get_num_threads(), _MAX_THREADS, worthwhile_threads)
     left, right = _with_unit_stride(left), _with_unit_stride(right)
     if inner > max(rows, columns):
-        terms = left.new_empty(parts, rows, columns)
-        _multiply_each(left.tensor_split(parts, 1), right.tensor_split(parts), terms.unbind())
-        return terms.sum(0)
+        partial_products = left.new_empty(num_blocks, rows, columns)
+        _multiply_each(left.tensor_split(num_blocks, 1), right.tensor_split(num_blocks), partial_products.unbind())
+        return partial_products.sum(0)
     result = left.new_empty(rows, columns)
     if rows >= columns:
-        _multiply_each(left.tensor_split(parts), (right,) * parts, result.tensor_split(parts))
+        _multiply_each(left.tensor_split(num_blocks), (right,) * num_blocks, result.tensor_split(num_blocks))
     else:
-        _multiply_each((left,) * parts, right.tensor_split(parts, 1), result.tensor_split(parts, 1))
+        _multiply_each((left,) * num_blocks, right.tensor_split(num_blocks, 1), result.tensor_split(num_blocks, 1))
     return result
 
 
@@ -50,16 +51,17 @@ def _multiply_each(lefts: tuple[Tensor, ...], rights: tuple[Tensor, ...], result
     tasks = []
     for left, right, result in zip(lefts, rights, results, strict=True):
         tasks.append(partial(_multiply_into, left.numpy(), right.numpy(), result.numpy()))
-    with _libraries().limit(limits=1):
+    with _openblas_pools().limit(limits=1):
         _on_torch_threads(tasks)
 
 
 def _multiply_into(left: np.ndarray, right: np.ndarray, result: np.ndarray) -> None:
-    with np.errstate(all="ignore"):  # torch too passes on infinities in silence
+    with np.errstate(all="ignore"):  # like torch, do not warn about overflow or NaN
         np.matmul(left, right, out=result)
 
 
 def _on_torch_threads(tasks: list[partial[None]]) -> None:
+    """Starts an OpenMP parallel region in which each thread takes tasks from a shared iterator."""
     waiting = iter(tasks)
     finished: list[Callable[[], None]] = []
     errors: list[BaseException] = []
@@ -73,7 +75,7 @@ def _on_torch_threads(tasks: list[partial[None]]) -> None:
             errors.append(error)
 
     callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(work)
-    _process().GOMP_parallel(callback, None, torch.get_num_threads(), 0)
+    _loaded_symbols().GOMP_parallel(callback, None, torch.get_num_threads(), 0)
     if errors:
         raise errors[0]
     if len(finished) < len(tasks):  # Ctrl-C came before `work` could catch it
@@ -81,11 +83,11 @@ def _on_torch_threads(tasks: list[partial[None]]) -> None:
 
 
 @cache
-def _process() -> ctypes.CDLL:
-    """The functions of all that is loaded globally, as torch's OpenMP is."""
+def _loaded_symbols() -> ctypes.CDLL:
+    """The symbols of all globally loaded libraries, which include torch's OpenMP runtime."""
     return ctypes.CDLL(None)
 
 
 @cache
-def _libraries() -> ThreadpoolController:
+def _openblas_pools() -> ThreadpoolController:
     return ThreadpoolController().select(internal_api="openblas")

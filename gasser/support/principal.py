@@ -1,4 +1,4 @@
-"""Principal components of features that may be sparse, or too many to copy."""
+"""Principal components of features that may be sparse, or too large to copy."""
 
 from collections.abc import Iterator
 
@@ -17,36 +17,39 @@ _ITERATIONS = 2
 def principal_axes(features: Matrix, mean: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Axes (d, k) and the centred features' sum of squares along each, descending, with k ≤ `count`.
 
-    Few columns are decomposed exactly. Many are first cut down to a subspace by randomised iteration.
+    Up to `2 * count` columns are decomposed exactly. More use randomised subspace iteration (Halko et al. 2011).
     """
     n, d = features.shape
     if d <= 2 * count:
-        return top_eigenpairs(sum(gram(rows - mean) for rows in row_blocks(features)), count)  # type: ignore[arg-type]
+        scatter = sum(gram(rows - mean) for rows in row_blocks(features))  # (d, d)
+        return top_eigenpairs(scatter, count)  # type: ignore[arg-type]
     start = np.random.default_rng(0).standard_normal((n, min(count + _OVERSAMPLING, n)), np.float32)
     scores = torch.from_numpy(start).to(mean.device)
+    # The features are centred implicitly, so that sparse ones stay sparse. Below, p = count + _OVERSAMPLING.
     for _ in range(_ITERATIONS + 1):
-        basis = orthonormal(product(features.T, scores.sub_(scores.mean(0))))
-        scores = product(features, basis).sub_(mean @ basis)
-    axes, squares = top_eigenpairs(gram(scores), count)
-    return product(basis, axes), squares
+        scores.sub_(scores.mean(0))
+        basis = orthonormal(product(features.T, scores))  # (d, p)
+        scores = product(features, basis).sub_(mean @ basis)  # (n, p)
+    axes, sums_of_squares = top_eigenpairs(gram(scores), count)
+    return product(basis, axes), sums_of_squares
 
 
 def top_eigenpairs(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The top eigenvectors and their values: at least one, and else none whose value is only rounding error."""
+    """The top `count` eigenvectors and eigenvalues. Eigenvalues near 0 are dropped, but one is always kept."""
     values, vectors = torch.linalg.eigh(matrix)
     values = values.flip(0)[:count]
-    kept = max(1, int((values > 1e-6 * values[0]).sum()))
-    vectors = vectors.flip(1)[:, :kept]
+    num_kept = max(1, int((values > 1e-6 * values[0]).sum()))
+    vectors = vectors.flip(1)[:, :num_kept]
     # Each vector's largest entry is made positive, so that every solver and device gives the same sign.
     signs = vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()
-    return (vectors * signs).contiguous(), values[:kept].clamp_min(1e-30)
+    return (vectors * signs).contiguous(), values[:num_kept].clamp_min(1e-30)
 
 
 def orthonormal(vectors: Tensor) -> Tensor:
-    """Orthonormalises the columns by Cholesky QR, which is fast. A small ridge lets dependent ones fade to zero."""
-    products = gram(vectors.double())  # in float32, the rounding of equal columns can outweigh the ridge
-    products.diagonal().mul_(1 + 1e-5).add_(1e-30)
-    lower = torch.linalg.cholesky(products)
+    """Orthonormalises the columns by Cholesky QR, which is fast. A small ridge shrinks dependent columns to zero."""
+    gram_matrix = gram(vectors.double())  # in float32, rounding errors could exceed the ridge
+    gram_matrix.diagonal().mul_(1 + 1e-5).add_(1e-30)
+    lower = torch.linalg.cholesky(gram_matrix)
     inverse = torch.linalg.solve_triangular(lower, torch.eye(len(lower)).to(lower), upper=False)
     return product(vectors, inverse.T.float())
 

@@ -1,7 +1,7 @@
 """Dense products through the library that is fastest on this machine.
 
 That is torch's own, except on AMD's CPUs: there its MKL stops at AVX2, where NumPy's OpenBLAS uses AVX-512.
-The choice rests on the hardware and the shapes, never on a timing, so a seed gives the same numbers every time.
+The choice depends on the hardware and the shapes, never on a timing, so a seed gives the same numbers every time.
 """
 
 from functools import cache
@@ -21,7 +21,7 @@ _WORTH_PADDING = 1 << 15  # padding to `_FAST_COLUMNS` pays once the left matrix
 
 
 def product(left: Matrix, right: Tensor) -> Tensor:
-    """`left @ right`, with its gradients. Both may be stacks of matrices."""
+    """`left @ right`, with its gradients. Both may be batches of matrices."""
     if isinstance(left, Tensor):
         if _suits_openblas(left, right):
             return _Product.apply(left, right)
@@ -36,7 +36,7 @@ def product(left: Matrix, right: Tensor) -> Tensor:
 def gram(matrix: Tensor) -> Tensor:
     """matrixᵀ matrix, without gradients. On the CPU only the part on and above the diagonal is multiplied."""
     matrix = matrix.detach()
-    if not matrix.is_cpu or _suits_openblas(matrix.T, matrix):  # NumPy sees the symmetry by itself
+    if not matrix.is_cpu or _suits_openblas(matrix.T, matrix):  # NumPy exploits the symmetry by itself
         return product(matrix.T, matrix)
     width = matrix.shape[1]
     upper = matrix.new_empty(width, width)
@@ -60,8 +60,8 @@ def _suits_openblas(left: Tensor, right: Tensor) -> bool:
         return False
     if left.numel() * right.shape[1] < 2 * openblas.WORK_PER_THREAD or left.shape[1] != len(right):
         return False
-    full_precision = left.dtype == right.dtype and left.dtype in (torch.float32, torch.float64)
-    return full_precision and not torch.is_autocast_enabled("cpu") and openblas_is_faster()
+    is_full_precision = left.dtype == right.dtype and left.dtype in (torch.float32, torch.float64)
+    return is_full_precision and not torch.is_autocast_enabled("cpu") and openblas_is_faster()
 
 
 def _suits_padding(left: Tensor, right: Tensor) -> bool:
@@ -84,6 +84,6 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
         left, right = ctx.saved_tensors
-        by_left = product(gradient, right.T) if ctx.needs_input_grad[0] else None
-        by_right = product(left.T, gradient) if ctx.needs_input_grad[1] else None
-        return by_left, by_right
+        left_gradient = product(gradient, right.T) if ctx.needs_input_grad[0] else None
+        right_gradient = product(left.T, gradient) if ctx.needs_input_grad[1] else None
+        return left_gradient, right_gradient

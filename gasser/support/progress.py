@@ -17,10 +17,11 @@ def progress(items: Iterable[Any] | None, unit: str, total: int | None = None, s
 
 @contextmanager
 def estimated(stage: str, seconds: float) -> Iterator[None]:
-    """Shows a bar that follows the clock, for one long call that reports no progress."""
+    """Shows the elapsed time against an estimate of `seconds`, for a long call that reports no progress."""
     done = threading.Event()
-    layout = "{desc}: {bar} {elapsed} of about " + tqdm.format_interval(seconds)
-    with tqdm(desc=stage, total=int(seconds) + 1, bar_format=layout, leave=False, disable=None, delay=_DELAY) as bar:
+    bar_format = "{desc}: {bar} {elapsed} of about " + tqdm.format_interval(seconds)
+    total = int(seconds) + 1
+    with tqdm(desc=stage, total=total, bar_format=bar_format, leave=False, disable=None, delay=_DELAY) as bar:
 
         def tick() -> None:
             while not done.wait(1):

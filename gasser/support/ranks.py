@@ -1,4 +1,4 @@
-"""The processes that torchrun started. Imports torch only where there are several."""
+"""Distributed training under torchrun. It imports torch only if there are several processes."""
 
 import atexit
 import os
@@ -23,12 +23,12 @@ RANK_DIED = (
 
 @dataclass(frozen=True)
 class Ranks:
-    """Rank 0 leads: it alone scores, stores and logs."""
+    """This process's rank among `size` processes. Only rank 0 evaluates, stores results and logs."""
 
     rank: int = 0
     size: int = 1
     local: int = 0  # the rank on this machine
-    local_size: int = 1
+    local_size: int = 1  # the number of processes on this machine
 
     @classmethod
     def from_environment(cls) -> "Ranks":
@@ -48,7 +48,7 @@ class Ranks:
 
         try:
             if not distributed.is_initialized():
-                # A rank may wait long for one that partitions a large graph. One that dies is noticed at once.
+                # The timeout is long since a rank may be partitioning a large graph. A crash is still noticed at once.
                 backend = "nccl" if device.type == "cuda" else "gloo"
                 distributed.init_process_group(backend, timeout=timedelta(hours=12))
                 atexit.register(distributed.destroy_process_group)
@@ -74,7 +74,7 @@ class Ranks:
         if self.size > 1:
             from torch import distributed
 
-            box = [value]
-            distributed.broadcast_object_list(box)
-            return box[0]
+            objects = [value]
+            distributed.broadcast_object_list(objects)
+            return objects[0]
         return value

@@ -1,4 +1,4 @@
-"""The device, the precision and the threads."""
+"""Chooses the device and the precision, and isolates gasser from a caller's global torch settings."""
 
 import logging
 import platform
@@ -27,14 +27,14 @@ class Runtime:
     precision: str = "float32"
     cuda_graphs: bool = False
     ranks: Ranks = Ranks()  # noqa: RUF009
-    # Whether gasser has set the allocator to hand large freed blocks back. It never does so in a caller's process.
+    # Whether `keep_freed_memory(large_blocks=False)` is in effect. gasser never sets that in a caller's process.
     returns_large_blocks: bool = False
 
     @classmethod
     def choose(
         cls, device: str = "auto", precision: str = "auto", cuda_graphs: bool = False, worker: int = 0
     ) -> "Runtime":
-        """With no GPU named, parallel workers take the GPUs in turn."""
+        """Checks the settings. If `device` has no index, parallel workers are assigned to the GPUs round-robin."""
         checks.choice("precision", precision, PRECISIONS)
         checks.flag("cuda_graphs", cuda_graphs)
         chosen = _device(device, worker)
@@ -44,13 +44,13 @@ class Runtime:
             raise GasserError("precision=tf32 needs CUDA: use precision=float32 on the CPU.")
         return cls(chosen, precision, cuda_graphs)
 
-    def shared_by(self, ranks: Ranks, named: str) -> "Runtime":
-        """`named` is the `device` setting. NCCL cannot put two ranks on one GPU."""
-        gpus = 1 if ":" in named else torch.cuda.device_count()
-        if self.device.type == "cuda" and ranks.local_size > gpus:
+    def shared_by(self, ranks: Ranks, device_setting: str) -> "Runtime":
+        """Returns a copy with `ranks`, after checking that each rank gets its own GPU, as NCCL requires."""
+        num_gpus = 1 if ":" in device_setting else torch.cuda.device_count()
+        if self.device.type == "cuda" and ranks.local_size > num_gpus:
             raise GasserError(
-                f"torchrun started {ranks.local_size} processes on this machine, and device={named} gives them "
-                f"{counted(gpus, 'GPU')}. Start one for each GPU with --nproc-per-node, or use device=cpu."
+                f"torchrun started {ranks.local_size} processes on this machine, and device={device_setting} gives "
+                f"them {counted(num_gpus, 'GPU')}. Start one for each GPU with --nproc-per-node, or use device=cpu."
             )
         return replace(self, ranks=ranks)
 
@@ -71,17 +71,17 @@ class Runtime:
 def _device(name: str, worker: int) -> torch.device:
     if not isinstance(name, str) or not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
         raise checks.refuse("device", name, "auto, cpu, cuda or a GPU such as cuda:1")
-    count = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
-    if not count and name in ("cpu", "auto"):
+    num_gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
+    if not num_gpus and name in ("cpu", "auto"):
         return CPU
-    if not count:
+    if not num_gpus:
         raise GasserError(
             f"device={name}, but torch {torch.__version__} finds no CUDA device. "
             "Use device=cpu, or install a torch built for your CUDA."
         )
-    index = int(name.removeprefix("cuda:")) if ":" in name else worker % count
-    if index >= count:
-        raise GasserError(f"device={name} does not exist: the last GPU here is cuda:{count - 1}.")
+    index = int(name.removeprefix("cuda:")) if ":" in name else worker % num_gpus
+    if index >= num_gpus:
+        raise GasserError(f"device={name} does not exist: the last GPU here is cuda:{num_gpus - 1}.")
     if _has_kernels(index):
         return torch.device("cuda", index)
     cause = f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(index)}"
@@ -92,15 +92,18 @@ def _device(name: str, worker: int) -> torch.device:
 
 
 def _has_kernels(index: int) -> bool:
-    """Whether torch was built for this GPU. `sm` serves later GPUs of its generation, and `compute` all later."""
+    """Whether torch was built for this GPU.
+
+    An `sm_XY` build runs on capability X.Y and later minor versions, and a `compute_XY` build on all later versions.
+    """
     capability = torch.cuda.get_device_capability(index)
-    fitting = []
+    matches = []
     for name in torch.cuda.get_arch_list():
         match = re.fullmatch(r"(sm|compute)_(\d+)(\d)[a-z]?", name)
         if match:
             kind, major, minor = match[1], int(match[2]), int(match[3])
-            fitting.append((major, minor) <= capability and (kind == "compute" or major == capability[0]))
-    return any(fitting) or not fitting
+            matches.append((major, minor) <= capability and (kind == "compute" or major == capability[0]))
+    return any(matches) or not matches  # a build that lists no architecture is assumed to work
 
 
 def _has_bfloat16_kernels() -> bool:
@@ -108,46 +111,47 @@ def _has_bfloat16_kernels() -> bool:
 
 
 def cpu_name() -> str:
-    # Older versions of torch do not tell.
-    known = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    return str(known.get("cpu_name") or platform.machine())
+    # Older versions of torch have no `get_capabilities`.
+    capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return str(capabilities.get("cpu_name") or platform.machine())
 
 
 @contextmanager
 def tf32(allowed: bool) -> Iterator[None]:
-    """Float32 products at full precision, or in TF32 on CUDA, whatever the caller has set.
+    """Runs float32 products in TF32 on CUDA if `allowed`, and else at full precision. Restores the caller's settings.
 
-    From 2.9 torch has a setting for each backend beside its overall one, and refuses to read a mix of the two.
+    Since 2.9, torch has per-backend settings as well as a global one, which it refuses to read while they disagree.
     """
     backends: list[Any] = [torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", None)]
-    before = [(backend, backend.fp32_precision) for backend in backends if hasattr(backend, "fp32_precision")]
-    for backend, _ in before:
+    backends = [backend for backend in backends if hasattr(backend, "fp32_precision")]
+    backend_precisions = [(backend, backend.fp32_precision) for backend in backends]
+    for backend in backends:
         backend.fp32_precision = "ieee"
-    overall = torch.get_float32_matmul_precision()
+    global_precision = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("highest")
     torch.backends.cuda.matmul.allow_tf32 = allowed
     try:
         yield
     finally:
-        torch.set_float32_matmul_precision(overall)
-        for backend, precision in before:
-            backend.fp32_precision = "none"  # a setting that was inherited stays so
+        torch.set_float32_matmul_precision(global_precision)
+        for backend, precision in backend_precisions:
+            backend.fp32_precision = "none"  # inherit again, unless that gives another value than before
             if backend.fp32_precision != precision:
                 backend.fp32_precision = precision
 
 
 @contextmanager
 def as_guest(device: torch.device) -> Iterator[None]:
-    """Gives gasser torch's default settings with `device` current, and the caller's back afterwards."""
+    """Runs the block with torch's default settings and `device` as the current GPU, then restores the caller's."""
     with ExitStack() as stack:
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(torch.float32)
-        settings: list[Any] = [tf32(False), torch.inference_mode(False), torch.enable_grad()]
-        settings += [torch.autocast(kind, enabled=False) for kind in {"cpu", device.type}]
+        contexts: list[Any] = [tf32(False), torch.inference_mode(False), torch.enable_grad()]
+        contexts += [torch.autocast(kind, enabled=False) for kind in {"cpu", device.type}]
         if torch.get_default_device() != CPU:
-            settings.append(CPU)
+            contexts.append(CPU)  # as a context manager, a device makes itself the default
         if device.type == "cuda":
-            settings.append(torch.cuda.device(device))
-        for setting in settings:
-            stack.enter_context(setting)
+            contexts.append(torch.cuda.device(device))
+        for context in contexts:
+            stack.enter_context(context)
         yield

@@ -1,4 +1,4 @@
-"""Exact draws without replacement."""
+"""Sampling without replacement, with exact counts."""
 
 import numpy as np
 import torch
@@ -24,34 +24,35 @@ def without_largest(scores: Tensor, count: int) -> Tensor:
 
 def largest_in_each(scores: Tensor, groups: Tensor, counts: Tensor) -> Tensor:
     """Whether each score is among the `counts[g]` largest of its group g. `groups` is sorted."""
+    # Sort by group, and within a group by descending score. Then each group's first `counts[g]` are its largest.
     order = scores.argsort(descending=True, stable=True)
     order = order[groups.int()[order].argsort(stable=True)]
-    starts = torch.searchsorted(groups, torch.arange(len(counts), device=groups.device))
-    chosen = torch.empty_like(scores, dtype=torch.bool)
-    chosen[order] = torch.arange(len(scores), device=groups.device) < (starts + counts)[groups]
-    return chosen
+    group_starts = torch.searchsorted(groups, torch.arange(len(counts), device=groups.device))
+    is_chosen = torch.empty_like(scores, dtype=torch.bool)
+    is_chosen[order] = torch.arange(len(scores), device=groups.device) < (group_starts + counts)[groups]
+    return is_chosen
 
 
 def random_mask(size: int, rate: float, generator: torch.Generator) -> Tensor:
-    """Ones, with exactly floor(rate * size) zeros at random places."""
+    """Ones, with exactly floor(rate * size) zeros at random positions."""
     return without_largest(uniform(size, generator), share_of(rate, size))
 
 
 class PairSpace:
-    """The pairs (i, j) with first[i] <= j < end[i], except the `excluded` ones (2, k).
+    """The node pairs (i, j) with first[i] <= j < end[i], except the `excluded` ones (2, k).
 
     They are numbered row by row, so that they can be sampled without ever being listed.
     """
 
     def __init__(self, first: Integers, end: Integers, excluded: Integers | None = None) -> None:
         self._first = first
-        self._starts = np.concatenate([[0], np.cumsum(end - first)])  # the number of each row's first pair
+        self._row_offsets = np.concatenate([[0], np.cumsum(end - first)])  # the number of each row's first pair
         pairs = np.zeros((2, 0), np.int64) if excluded is None else excluded
         i, j = pairs.min(0), pairs.max(0)
-        inside = (first[i] <= j) & (j < end[i])
-        numbers = np.sort((self._starts[i] + j - first[i])[inside])
-        self._free_below = numbers - np.arange(len(numbers))  # how many allowed pairs precede each excluded one
-        self.size = int(self._starts[-1]) - len(numbers)
+        is_inside = (first[i] <= j) & (j < end[i])
+        excluded_numbers = np.sort((self._row_offsets[i] + j - first[i])[is_inside])
+        self._num_allowed_before = excluded_numbers - np.arange(len(excluded_numbers))  # for each excluded pair
+        self.size = int(self._row_offsets[-1]) - len(excluded_numbers)
 
     @classmethod
     def all_pairs(cls, num_nodes: int, excluded: Integers | None = None) -> "PairSpace":
@@ -69,7 +70,7 @@ class PairSpace:
 
     def sample(self, count: int, rng: np.random.Generator) -> Integers:
         """Draws (2, count) different pairs uniformly, and returns them sorted."""
-        ranks = np.sort(rng.choice(self.size, count, replace=False, shuffle=False))
-        numbers = ranks + np.searchsorted(self._free_below, ranks, side="right")  # skips the excluded pairs
-        i = np.searchsorted(self._starts, numbers, side="right") - 1
-        return np.stack([i, self._first[i] + numbers - self._starts[i]])
+        ranks = np.sort(rng.choice(self.size, count, replace=False, shuffle=False))  # among the allowed pairs
+        numbers = ranks + np.searchsorted(self._num_allowed_before, ranks, side="right")  # skips the excluded pairs
+        i = np.searchsorted(self._row_offsets, numbers, side="right") - 1
+        return np.stack([i, self._first[i] + numbers - self._row_offsets[i]])

@@ -1,4 +1,4 @@
-"""How features and edge weights are scaled. A trained model keeps this, to treat other graphs alike."""
+"""The scaling of features and edge weights. A trained model stores it, and applies it to new graphs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,25 +8,26 @@ import torch
 from torch import Tensor
 
 from gasser.support.sparse import Matrix, SparseMatrix, column_moments, reciprocal
-from gasser.support.words import like_words
+from gasser.support.words import looks_like_words
 
 KINDS = ("auto", "none", "rows", "lengths", "columns")
 _VALUES_AT_ONCE = 1 << 25
-_MOST_CENTRED = 250_000_000  # a sparse matrix with more cells is not centred, which would make it dense
+_MAX_CENTRED_CELLS = 250_000_000  # a sparse matrix with more cells is not centred, which would make it dense
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """`rows` makes each row's magnitudes sum to 1, and `lengths` gives it the same length as every other.
+    """A fitted scaling of one `kind`.
 
-    `columns` gives each column mean 0 and deviation 1.
+    `rows` is L1 normalisation of each row, and `lengths` is L2 normalisation to a common length. `columns`
+    standardises each column with `means` and `deviations`.
     """
 
     kind: str = "none"
     means: tuple[float, ...] = ()
     deviations: tuple[float, ...] = ()
-    weight_unit: float = 1.0  # the edge weight that counts as 1, as a self-loop does
-    activity: dict[str, Any] | None = None  # how the edges' rows become further features: see `gasser.activity`
+    weight_unit: float = 1.0  # edge weights are divided by this, so that they compare with a self-loop's 1
+    activity: dict[str, Any] | None = None  # how edge columns are aggregated into node features: see `gasser.activity`
 
     @property
     def activity_names(self) -> list[str]:
@@ -34,28 +35,28 @@ class Scaling:
 
     @classmethod
     def fit(cls, kind: str, features: Matrix, schema: Mapping[str, Any] | None = None) -> "Scaling":
-        """`auto` takes `lengths` for words, and `columns` for anything else.
+        """`auto` chooses `lengths` for a bag of words, and `columns` for anything else.
 
-        Where `schema` tells of a table with categories, dates or text, `auto` standardises only the measurements.
-        A rare category or word would otherwise outweigh them all.
+        For a table with categories, dates or text, `auto` standardises only the numeric columns, which
+        `schema["measures"]` lists. A standardised rare category or word would outweigh them all.
         """
         if kind not in ("auto", "columns"):
             return cls(kind)
         n, d = features.shape
         schema = schema or {}
-        measures = schema.get("measures") if kind == "auto" else None
-        if kind == "auto" and measures is None and isinstance(features, SparseMatrix):
-            if like_words(features, named="columns" in schema):
+        numeric_columns = schema.get("measures") if kind == "auto" else None
+        if kind == "auto" and numeric_columns is None and isinstance(features, SparseMatrix):
+            if looks_like_words(features, from_table="columns" in schema):
                 return cls("lengths")
-            if n * d > _MOST_CENTRED:
+            if n * d > _MAX_CENTRED_CELLS:
                 deviations, _ = column_moments(features)
                 return cls("columns", means=(0.0,) * d, deviations=tuple(deviations.tolist()))
         means = torch.zeros(d, dtype=torch.float64)
         deviations = torch.ones(d, dtype=torch.float64)
-        places = torch.arange(d) if measures is None else torch.tensor(measures, dtype=torch.long)
-        step = max(1, _VALUES_AT_ONCE // n)
-        for start in range(0, len(places), step):
-            columns = places[start : start + step]
+        scaled_columns = torch.arange(d) if numeric_columns is None else torch.tensor(numeric_columns, dtype=torch.long)
+        columns_at_once = max(1, _VALUES_AT_ONCE // n)
+        for start in range(0, len(scaled_columns), columns_at_once):
+            columns = scaled_columns[start : start + columns_at_once]
             values = dense_columns(features, columns.to(features.device)).double().cpu()
             means[columns] = values.mean(0)
             deviations[columns] = values.std(0, correction=0)
@@ -66,13 +67,14 @@ class Scaling:
             return features
         if self.kind == "columns":
             return self._standardised(features)
-        power = 2 if self.kind == "lengths" else 1  # of the norm
+        power = 2 if self.kind == "lengths" else 1  # the p of the Lp norm
         length = 1.0
         if self.kind == "lengths":
-            # Each of many words is rare, and at length 1 weight decay erases its weights faster than they are learnt.
+            # Rows are longer for a large vocabulary. At length 1, weight decay would erase a rare word's weights.
             length = max(1.0, features.shape[1] / 1000) ** 0.5
         if isinstance(features, Tensor):
-            return features * (length * reciprocal(features.abs().pow(power).sum(1, keepdim=True), 1 / power))
+            sums = features.abs().pow(power).sum(1, keepdim=True)
+            return features * (length * reciprocal(sums, 1 / power))
         sums = features.with_values(features.values.abs().pow(power)).row_sums()
         return features.scaled(length * reciprocal(sums, 1 / power))
 
@@ -80,14 +82,15 @@ class Scaling:
         """A sparse matrix stays sparse if at most a quarter of its columns are centred."""
         means = torch.tensor(self.means, dtype=torch.float32, device=features.device)
         factors = reciprocal(means.new_tensor(self.deviations))
-        centred = means.nonzero().squeeze(1)
-        if isinstance(features, Tensor) or 4 * len(centred) > len(means):
+        centred_columns = means.nonzero().squeeze(1)
+        if isinstance(features, Tensor) or 4 * len(centred_columns) > len(means):
             return (features.to_dense() - means).mul_(factors)
-        moved = SparseMatrix.from_dense(dense_columns(features, centred) - means[centred])
-        kept = means[features.layout.columns] == 0
-        rows = torch.cat([features.layout.rows[kept], moved.layout.rows])
-        columns = torch.cat([features.layout.columns[kept], centred[moved.layout.columns]])
-        values = torch.cat([features.values[kept], moved.values]) * factors[columns]
+        # Only the columns with a nonzero mean are made dense. Their entries are then merged with the other columns'.
+        centred = SparseMatrix.from_dense(dense_columns(features, centred_columns) - means[centred_columns])
+        is_unchanged = means[features.layout.columns] == 0
+        rows = torch.cat([features.layout.rows[is_unchanged], centred.layout.rows])
+        columns = torch.cat([features.layout.columns[is_unchanged], centred_columns[centred.layout.columns]])
+        values = torch.cat([features.values[is_unchanged], centred.values]) * factors[columns]
         return SparseMatrix.from_entries(rows, columns, values, features.shape)
 
 
@@ -98,8 +101,9 @@ def typical_weight(weights: Tensor) -> float:
 def dense_columns(features: Matrix, columns: Tensor) -> Tensor:
     if isinstance(features, Tensor):
         return features[:, columns]
-    places = columns.new_full((features.shape[1],), -1)
-    places[columns] = torch.arange(len(columns), device=columns.device)
-    wanted = places[features.layout.columns] >= 0
-    entries = features.layout.rows[wanted], places[features.layout.columns[wanted]]
-    return features.values.new_zeros(features.shape[0], len(columns)).index_put_(entries, features.values[wanted])
+    new_columns = columns.new_full((features.shape[1],), -1)  # -1 for a column that is not selected
+    new_columns[columns] = torch.arange(len(columns), device=columns.device)
+    is_selected = new_columns[features.layout.columns] >= 0
+    indices = features.layout.rows[is_selected], new_columns[features.layout.columns[is_selected]]
+    dense = features.values.new_zeros(features.shape[0], len(columns))
+    return dense.index_put_(indices, features.values[is_selected])

@@ -1,4 +1,4 @@
-"""One random stream for each purpose, so that no draw shifts another."""
+"""One random stream for each purpose, so that drawing from one never changes another."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from gasser.support.files import digest
 
 
 def stream_seed(seed: int, purpose: str) -> int:
-    return int(digest(int(seed), purpose), 16) >> 1
+    return int(digest(int(seed), purpose), 16) >> 1  # 63 bits, which fit in an int64
 
 
 def numpy_stream(seed: int, purpose: str) -> np.random.Generator:
@@ -30,11 +30,11 @@ def global_generator(device: torch.device) -> torch.Generator:
 
 @contextmanager
 def global_stream(seed: int, purpose: str, device: torch.device) -> Iterator[None]:
-    """Seeds the generator that layers and dropout use, and gives the caller's state back afterwards."""
+    """Seeds the generator that layers and dropout use, and restores its previous state afterwards."""
     generator = global_generator(device)
-    before = generator.get_state()
+    previous_state = generator.get_state()
     generator.manual_seed(stream_seed(seed, purpose))
     try:
         yield
     finally:
-        generator.set_state(before)
+        generator.set_state(previous_state)

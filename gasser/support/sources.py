@@ -1,4 +1,4 @@
-"""Digests of source code, so that nothing stored outlives the code that made it. Imports nothing heavy."""
+"""Digests of source code, which invalidate stored results and caches when their code changes. Imports nothing heavy."""
 
 import ast
 import re
@@ -30,54 +30,54 @@ def source_digest(*targets: str) -> str:
 
 
 def sources_of(*targets: str) -> list[Source]:
-    """The modules that hold these dotted names, and what they import from gasser or a user's code."""
-    seen: dict[str, Source] = {}
-    waiting = list(targets)
+    """The modules that define these dotted names, and all that they transitively import from gasser or user code."""
+    sources: dict[str, Source] = {}
+    pending = list(targets)
     looked_up = set()
-    while waiting:
-        name = waiting.pop()
+    while pending:
+        name = pending.pop()
         if name in looked_up:
             continue
         looked_up.add(name)
-        found = None if name.partition(".")[0] in _LIBRARIES else _module_of(name)
-        if found is None:
+        location = None if name.partition(".")[0] in _LIBRARIES else _find_module(name)
+        if location is None:
             continue
-        module, path = found
-        ours = module.partition(".")[0] == "gasser"
-        library = not ours and _installed(module, path)
-        if module in seen or (library and name not in targets):
+        module, path = location
+        is_gasser = module.partition(".")[0] == "gasser"
+        is_library = not is_gasser and _is_installed(module, path)
+        if module in sources or (is_library and name not in targets):
             continue
         package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-        code, imported = _read(path, path.stat().st_mtime_ns, package)
-        seen[module] = Source(module, path, code, is_users=not ours and not library)
-        if library or module == "gasser":  # the package's own front page only re-exports
+        code_digest, imported = _cached_digest_and_imports(path, path.stat().st_mtime_ns, package)
+        sources[module] = Source(module, path, code_digest, is_users=not is_gasser and not is_library)
+        if is_library or module == "gasser":  # gasser/__init__.py only re-exports
             continue
-        if module.startswith("gasser."):  # whatever else gasser imports is a library, wherever it lives
+        if module.startswith("gasser."):  # gasser's other imports are libraries, wherever they are installed
             imported = [other for other in imported if other.startswith("gasser.")]
-        waiting += imported
-    return list(seen.values())
+        pending += imported
+    return list(sources.values())
 
 
-def _installed(module: str, path: Path) -> bool:
-    """Whether an installer put it there: in any environment's folder of packages, or with `pip install --target`."""
+def _is_installed(module: str, path: Path) -> bool:
+    """Whether the module is in a site-packages folder, or was installed with `pip install --target`."""
     path = path.resolve()
     depth = module.count(".") + 1 if path.name == "__init__.py" else module.count(".")
     top = [path, *path.parents][min(depth, len(path.parents))]  # the top package's folder, or a lone module's file
-    return bool({"site-packages", "dist-packages"} & set(path.parts)) or top.name in _recorded(top.parent)
+    return bool({"site-packages", "dist-packages"} & set(path.parts)) or top.name in _pip_installed_names(top.parent)
 
 
 @cache
-def _recorded(folder: Path) -> set[str]:
+def _pip_installed_names(folder: Path) -> set[str]:
     """The top-level names that pip has installed in this folder."""
     records = (path.read_text(encoding="utf-8", errors="replace") for path in folder.glob("*.dist-info/RECORD"))
     return {name for record in records for name in re.findall(r"^[^/,\n]+", record, re.MULTILINE)}
 
 
-def _module_of(name: str) -> tuple[str, Path] | None:
-    """The longest start of a dotted name that is a source file, found without importing it."""
+def _find_module(name: str) -> tuple[str, Path] | None:
+    """The longest prefix of a dotted name that is a module, and its source file. Nothing is imported."""
     module, *parts = name.split(".")
     try:
-        # `find_spec` answers with a module that is loaded, though the path may by now lead to another.
+        # `PathFinder` comes first: `find_spec` returns an already loaded module, even if `sys.path` has changed.
         spec = None if module == "gasser" else PathFinder.find_spec(module)
         spec = spec or find_spec(module)
     except (ImportError, ValueError):
@@ -85,33 +85,33 @@ def _module_of(name: str) -> tuple[str, Path] | None:
     for part in parts:
         if spec is None or not spec.submodule_search_locations:
             break
-        inner = PathFinder.find_spec(part, list(spec.submodule_search_locations))
-        if inner is None:
+        submodule_spec = PathFinder.find_spec(part, list(spec.submodule_search_locations))
+        if submodule_spec is None:
             break
         module = f"{module}.{part}"
-        spec = inner
+        spec = submodule_spec
     if spec is None or not spec.origin or not spec.origin.endswith(".py"):
         return None
     return module, Path(spec.origin)
 
 
 @cache
-def _read(path: Path, modified: int, package: str) -> tuple[str, list[str]]:
-    """A module's digest and its imports. They are kept beside its bytecode, since a short job would wait for them."""
-    kept = Path(cache_from_source(path)).with_suffix(".json")
+def _cached_digest_and_imports(path: Path, mtime_ns: int, package: str) -> tuple[str, list[str]]:
+    """Caches `_digest_and_imports` in __pycache__, since parsing is slow. `mtime_ns` only invalidates `@cache`."""
+    cache_path = Path(cache_from_source(path)).with_suffix(".json")
     version = [file_digest(path), package]
     with suppress(OSError, ValueError):
-        kept_version, code, imported = read_json(kept)
-        if kept_version == version:
-            return code, imported
-    code, imported = _parsed(path, package)
+        cached_version, code_digest, imported = read_json(cache_path)
+        if cached_version == version:
+            return code_digest, imported
+    code_digest, imported = _digest_and_imports(path, package)
     if not sys.dont_write_bytecode:
         with suppress(OSError):  # an installed package may be read-only
-            write_json(kept, [version, code, imported])
-    return code, imported
+            write_json(cache_path, [version, code_digest, imported])
+    return code_digest, imported
 
 
-def _parsed(path: Path, package: str) -> tuple[str, list[str]]:
+def _digest_and_imports(path: Path, package: str) -> tuple[str, list[str]]:
     try:
         tree = ast.parse(path.read_bytes())
     except (SyntaxError, RecursionError):
@@ -124,7 +124,7 @@ def _parsed(path: Path, package: str) -> tuple[str, list[str]]:
             origin = resolve_name("." * node.level + (node.module or ""), package)
             imported += [f"{origin}.{alias.name}" for alias in node.names]
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
-            node.body = node.body[1:]
+            node.body = node.body[1:]  # drops the docstring
     try:
         return digest(ast.unparse(tree)), imported
     except RecursionError:  # a very long expression, as generated code has
@@ -135,5 +135,5 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
     """Yields the statements at any depth. It skips expressions, which are most of a tree and hold no import."""
     yield node
     for name in ("body", "orelse", "finalbody", "handlers", "cases"):
-        for inner in getattr(node, name, ()):
-            yield from _statements(inner)
+        for child in getattr(node, name, ()):
+            yield from _statements(child)

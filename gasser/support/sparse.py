@@ -1,4 +1,4 @@
-"""CSR matrices whose products are fast, repeatable and never wait for the host."""
+"""CSR matrices whose products are fast, deterministic and need no host synchronisation."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -10,15 +10,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-_GATHERED_VALUES = 1 << 25  # the most that `dots` copies at once on a GPU
-_SCATTERED_VALUES = 1 << 16  # up to this many, a gradient is scattered and not multiplied by the transpose
-_CACHED_VALUES = 1 << 22  # about how many fit in the CPU's cache
-_STRIP = 64  # the columns that are multiplied at once, where all of them would not fit there
+_GATHERED_VALUES = 1 << 25  # the most values that `Layout.dots` gathers at once on a GPU
+_SCATTERED_VALUES = 1 << 16  # up to this many terms, the backward pass uses `index_add_`, not the transpose
+_CACHED_VALUES = 1 << 22  # about how many values fit in the CPU's cache
+_STRIP_WIDTH = 64  # a dense matrix that exceeds the cache is multiplied in strips of this many columns
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Where a matrix's entries lie, sorted by row. Matrices that differ only in their values share one."""
+    """A sparsity pattern: each entry's row and column, sorted by row. Matrices with the same pattern share one."""
 
     rows: Tensor
     columns: Tensor
@@ -26,12 +26,13 @@ class Layout:
 
     @classmethod
     def sorting(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> tuple["Layout", Tensor]:
-        """The layout of entries given in any order, and the order that it puts them in."""
+        """Sorts entries by row. Returns their layout, and the permutation to apply to their values."""
         order = rows.int().argsort(stable=True)
         return cls(rows.index_select(0, order).long(), columns.index_select(0, order).long(), shape), order
 
     @cached_property
     def pointers(self) -> Tensor:
+        """The CSR row pointers: row i has the entries from `pointers[i]` up to `pointers[i + 1]`."""
         return torch.searchsorted(self.rows, torch.arange(self.shape[0] + 1, device=self.rows.device))
 
     @cached_property
@@ -43,16 +44,16 @@ class Layout:
         return int(self.pointers.diff().max())
 
     def dots(self, left: Tensor, right: Tensor) -> Tensor:
-        """The entries of `left @ right.T` at this layout's places, without forming the rest."""
+        """The entries of `left @ right.T` at this layout's positions, without computing the full product."""
         if left.is_cpu:
             with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors a beta feature
                 zeros = left.new_zeros(len(self.rows))
-                places = torch.sparse_csr_tensor(
+                pattern = torch.sparse_csr_tensor(
                     self.pointers, self.columns, zeros, self.shape, device=left.device, check_invariants=False
                 )
-                return torch.sparse.sampled_addmm(places, left, right.T, beta=0).values()
-        step = max(1, _GATHERED_VALUES // left.shape[1])
-        chunks = zip(self.rows.split(step), self.columns.split(step), strict=True)
+                return torch.sparse.sampled_addmm(pattern, left, right.T, beta=0).values()
+        chunk_size = max(1, _GATHERED_VALUES // left.shape[1])
+        chunks = zip(self.rows.split(chunk_size), self.columns.split(chunk_size), strict=True)
         return torch.cat([(left[rows] * right[columns]).sum(1) for rows, columns in chunks])
 
 
@@ -101,17 +102,17 @@ class SparseMatrix:
         if dense.requires_grad and torch.is_grad_enabled():
             return _Product.apply(self, dense)
         dense = dense.detach()
-        rows_are_reread = len(self.values) > 20 * len(dense)
-        only_a_strip_fits = len(dense) * _STRIP <= _CACHED_VALUES < dense.numel()
-        if not (dense.is_cpu and rows_are_reread and only_a_strip_fits):
-            return self._times(dense)
+        reuses_dense_rows = len(self.values) > 20 * len(dense)
+        only_strip_fits_cache = len(dense) * _STRIP_WIDTH <= _CACHED_VALUES < dense.numel()
+        if not (dense.is_cpu and reuses_dense_rows and only_strip_fits_cache):
+            return self._multiply(dense)
         product = self.values.new_empty(self.shape[0], dense.shape[1])
-        for part, strip in zip(product.split(_STRIP, 1), dense.split(_STRIP, 1), strict=True):
-            part.copy_(self._times(strip))
+        for product_strip, strip in zip(product.split(_STRIP_WIDTH, 1), dense.split(_STRIP_WIDTH, 1), strict=True):
+            product_strip.copy_(self._multiply(strip))
         return product
 
-    def _times(self, dense: Tensor) -> Tensor:
-        # A weighted bag of rows is a CSR product. This kernel is two to three times as fast as
+    def _multiply(self, dense: Tensor) -> Tensor:
+        # `embedding_bag` with weights computes a CSR product. It is two to three times as fast as
         # torch.sparse.mm on the CPU, and sums in a fixed order on CUDA.
         return embedding_bag(
             self.layout.columns,
@@ -138,7 +139,7 @@ class SparseMatrix:
         return SparseMatrix(self.layout, factors.mul_(self.values), self.symmetric and rows is columns)
 
     def without_zeros(self) -> "SparseMatrix":
-        """On CUDA the zeros stay, since counting them would wait for the host."""
+        """Drops stored zeros. On CUDA they are kept, since counting them would synchronise with the host."""
         if not self.values.is_cpu:
             return self
         if self.values.count_nonzero() >= 0.9 * len(self.values):  # a few zeros cost less than a second layout
@@ -148,15 +149,15 @@ class SparseMatrix:
         return SparseMatrix(layout, self.values.index_select(0, kept), self.symmetric)
 
     def __getitem__(self, rows: Tensor) -> "SparseMatrix":
-        """Some rows, each padded with zeros to the longest, so that the size is known in advance."""
+        """Selects rows, each padded with stored zeros to the matrix's longest row, so that the size is fixed."""
         pointers = self.layout.pointers
         width = self.layout.longest_row
-        places = pointers[rows, None] + torch.arange(width, device=self.device)
-        inside = places < pointers[rows + 1, None]
-        places = (places * inside).flatten()
-        owners = torch.arange(len(rows), device=self.device)[:, None].expand(-1, width).flatten()
-        layout = Layout(owners, self.layout.columns[places], (len(rows), self.shape[1]))
-        return SparseMatrix(layout, self.values[places] * inside.flatten())
+        entry_indices = pointers[rows, None] + torch.arange(width, device=self.device)
+        is_in_row = entry_indices < pointers[rows + 1, None]
+        entry_indices = (entry_indices * is_in_row).flatten()  # padding reads entry 0, and gets the value 0 below
+        new_rows = torch.arange(len(rows), device=self.device)[:, None].expand(-1, width).flatten()
+        layout = Layout(new_rows, self.layout.columns[entry_indices], (len(rows), self.shape[1]))
+        return SparseMatrix(layout, self.values[entry_indices] * is_in_row.flatten())
 
     def row_range(self, start: int, end: int) -> "SparseMatrix":
         entries = slice(int(self.layout.pointers[start]), int(self.layout.pointers[end]))
@@ -168,8 +169,8 @@ class SparseMatrix:
         return SparseMatrix(layout, self.values.to(device), self.symmetric)
 
     def to_dense(self) -> Tensor:
-        places = (self.layout.rows, self.layout.columns)
-        return self.values.new_zeros(self.shape).index_put_(places, self.values, accumulate=True)
+        indices = (self.layout.rows, self.layout.columns)
+        return self.values.new_zeros(self.shape).index_put_(indices, self.values, accumulate=True)
 
 
 class _Product(torch.autograd.Function):
@@ -223,7 +224,7 @@ def count_entries(matrix: Matrix) -> int:
 
 
 def stays_sparse(matrix: Matrix, device: torch.device) -> bool:
-    """Whether few enough entries are set for the CSR product to beat the dense one on that device."""
+    """Whether the matrix is sparse enough for the CSR product to be faster than the dense one on that device."""
     density_limit = 0.25 if device.type == "cpu" else 0.02
     return 0 < count_entries(matrix) <= density_limit * matrix.shape[0] * matrix.shape[1]
 
@@ -235,16 +236,16 @@ def fastest_form(matrix: Matrix) -> Matrix:
 
 
 def take_rows(matrix: Matrix, rows: Tensor) -> Matrix:
-    """These rows, without the padding that `matrix[rows]` adds to a sparse matrix."""
+    """Selects rows, without the padding that `matrix[rows]` adds to a sparse matrix."""
     if isinstance(matrix, Tensor):
         return matrix[rows]
     pointers = matrix.layout.pointers
     lengths = pointers[rows + 1] - pointers[rows]
-    owners = torch.repeat_interleave(lengths)
+    new_rows = torch.repeat_interleave(lengths)
     shifts = pointers[rows] - lengths.cumsum(0) + lengths  # from each row's new start to its old one
-    places = torch.arange(len(owners), device=rows.device) + shifts[owners]
-    layout = Layout(owners, matrix.layout.columns[places], (len(rows), matrix.shape[1]))
-    return SparseMatrix(layout, matrix.values[places])
+    entry_indices = torch.arange(len(new_rows), device=rows.device) + shifts[new_rows]
+    layout = Layout(new_rows, matrix.layout.columns[entry_indices], (len(rows), matrix.shape[1]))
+    return SparseMatrix(layout, matrix.values[entry_indices])
 
 
 def column_range(matrix: Matrix, start: int, end: int) -> Matrix:
@@ -253,9 +254,9 @@ def column_range(matrix: Matrix, start: int, end: int) -> Matrix:
     if isinstance(matrix, Tensor):
         return fastest_form(matrix[:, start:end])
     rows, columns = matrix.layout.rows, matrix.layout.columns
-    kept = (columns >= start) & (columns < end)
-    layout = Layout(rows[kept], columns[kept] - start, (matrix.shape[0], end - start))
-    return fastest_form(SparseMatrix(layout, matrix.values[kept]))
+    is_kept = (columns >= start) & (columns < end)
+    layout = Layout(rows[is_kept], columns[is_kept] - start, (matrix.shape[0], end - start))
+    return fastest_form(SparseMatrix(layout, matrix.values[is_kept]))
 
 
 def side_by_side(left: Matrix, right: Tensor) -> Matrix:
@@ -274,13 +275,13 @@ def reciprocal(values: Tensor, power: float = 1.0) -> Tensor:
 
 
 def column_sums(matrix: SparseMatrix, values: Tensor) -> Tensor:
-    """Sums `values`, one for each entry, by column: in float64, and on the CPU, where their order is fixed."""
+    """Sums `values`, one for each entry, by column. It uses float64 on the CPU, so that the result is deterministic."""
     return matrix.layout.columns.cpu().bincount(values.cpu().double(), matrix.shape[1]).to(values.device)
 
 
 def column_moments(matrix: SparseMatrix) -> tuple[Tensor, Tensor]:
-    """Each column's deviation and mean."""
+    """Each column's standard deviation and mean."""
     values = matrix.values.double()
     mean = column_sums(matrix, values) / matrix.shape[0]
-    squares = column_sums(matrix, values.square()) / matrix.shape[0]
-    return (squares - mean.square()).clamp_min(0).sqrt().float(), mean.float()
+    mean_square = column_sums(matrix, values.square()) / matrix.shape[0]
+    return (mean_square - mean.square()).clamp_min(0).sqrt().float(), mean.float()

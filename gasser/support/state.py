@@ -1,4 +1,4 @@
-"""What a fitted object has learnt, as plain arrays."""
+"""Saves and restores the learnt state of a fitted object, as named tensors."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 class Stateful:
-    """Keeps what it learns in attributes that are tensors. Its settings are its constructor's arguments."""
+    """A base class whose state is all its tensor attributes. Its settings are its constructor's arguments."""
 
     def state(self) -> dict[str, Tensor]:
         return {name: value.detach() for name, value in vars(self).items() if isinstance(value, Tensor)}
@@ -24,6 +24,6 @@ def prefixed(prefix: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def below(prefix: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Undoes `prefixed`, and leaves out the other tensors."""
+    """The tensors whose names start with `prefix/`, with that prefix removed. It is the inverse of `prefixed`."""
     start = f"{prefix}/"
     return {name.removeprefix(start): tensor for name, tensor in state.items() if name.startswith(start)}

@@ -1,4 +1,4 @@
-"""Seconds by stage."""
+"""Adds up the wall time of each stage of a job: `with stopwatch("prepare"): ...`."""
 
 import time
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Named tensors with JSON notes, in safetensors files: nothing here is pickled."""
+"""Stores named tensors and JSON metadata (`notes`) in safetensors files. Nothing is pickled."""
 
 import json
 from collections.abc import Mapping
@@ -31,6 +31,6 @@ class Bundle:
     @classmethod
     def load(cls, path: Path) -> "Bundle":
         with safetensors.safe_open(path, "pt") as stored:
-            # Copied out of the file's map: BLAS rounds differently on unaligned memory.
+            # The tensors are copied out of the memory map, since BLAS rounds differently on unaligned memory.
             tensors = {name: stored.get_tensor(name).clone() for name in stored.keys()}  # noqa: SIM118
             return cls(tensors, json.loads((stored.metadata() or {}).get("notes", "{}")))

@@ -1,37 +1,37 @@
-"""Tells a bag of words, whose rows' lengths say little, from sparse amounts, whose lengths are the point."""
+"""Detects bag-of-words features. Their rows can be normalised, unlike rows whose magnitude is informative."""
 
 from torch import Tensor
 
 from gasser.support.sparse import SparseMatrix
 
-_LEAST_COLUMNS = 50
-_VOCABULARY = 200
-_LARGE_VOCABULARY = 500
-_LARGEST_WEIGHT = 20  # a typical word's TF-IDF is no larger
-_DOCUMENT = 10  # a typical document has at least this many different words
+_MIN_COLUMNS = 50
+_MIN_COLUMNS_FOR_COUNTS = 200
+_MIN_COLUMNS_FOR_TFIDF = 500
+_MAX_MEDIAN_TFIDF = 20
+_MIN_MEDIAN_WORDS = 10  # different words in a document
 
 
-def like_words(features: SparseMatrix, named: bool = False) -> bool:
-    """`named` says that they are a table's columns. Fractions there are amounts; in an array they may be TF-IDF."""
+def looks_like_words(features: SparseMatrix, from_table: bool = False) -> bool:
+    """Whether the features look like word counts or TF-IDF. Columns `from_table` are never taken for TF-IDF."""
     values, width = features.values, features.shape[1]
-    if width < _LEAST_COLUMNS or not len(values) or bool(values.min() < 0) or _has_a_measurement(features):
+    if width < _MIN_COLUMNS or not len(values) or bool(values.min() < 0) or _has_dense_large_column(features):
         return False
-    if _nearly_equal(features.row_sums()) or _nearly_equal(features.with_values(values.square()).row_sums()):
+    if _are_nearly_equal(features.row_sums()) or _are_nearly_equal(features.with_values(values.square()).row_sums()):
         return True  # the rows have been scaled already, so scaling them loses nothing
-    if width >= _VOCABULARY and float((values == values.min()).float().mean()) > 0.5:
-        return True  # most words occur once
-    if named or width < _LARGE_VOCABULARY or float(values.median()) > _LARGEST_WEIGHT:
+    if width >= _MIN_COLUMNS_FOR_COUNTS and float((values == values.min()).float().mean()) > 0.5:
+        return True  # most entries equal the smallest, as when most words occur once in a document
+    if from_table or width < _MIN_COLUMNS_FOR_TFIDF or float(values.median()) > _MAX_MEDIAN_TFIDF:
         return False
-    return int(features.layout.pointers.diff().median()) >= _DOCUMENT
+    return int(features.layout.pointers.diff().median()) >= _MIN_MEDIAN_WORDS
 
 
-def _nearly_equal(lengths: Tensor) -> bool:
+def _are_nearly_equal(lengths: Tensor) -> bool:
     lengths = lengths[lengths > 0]
     return bool(len(lengths)) and bool(lengths.max() < 1.02 * lengths.min())
 
 
-def _has_a_measurement(features: SparseMatrix) -> bool:
-    """Whether a column is like an age or a price: nearly every node has it, and it would swamp its row."""
+def _has_dense_large_column(features: SparseMatrix) -> bool:
+    """Whether a column is like an age or a price: nonzero for nearly every node, and far larger than the others."""
     n, d = features.shape
     columns, values = features.layout.columns.cpu(), features.values.cpu()
     counts = columns.bincount(minlength=d)

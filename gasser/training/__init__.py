@@ -1,1 +1,1 @@
-"""The one training loop and its parts."""
+"""The training loop that all frameworks share, with early stopping, checkpoints and CUDA graphs."""

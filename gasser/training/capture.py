@@ -1,4 +1,4 @@
-"""Replays an epoch as one CUDA graph, once the replay has given the plain epoch's numbers."""
+"""Runs each epoch as one CUDA graph, after checking that its replay gives the same numbers as eager execution."""
 
 import logging
 from collections.abc import Callable
@@ -10,16 +10,16 @@ from gasser.training.epoch import Epoch
 
 log = logging.getLogger(__name__)
 
-_WARM_UPS = 2
-_CHECKED = 2  # epochs that are compared; only the second shows a value or a draw that was frozen at capture
+_WARM_UP_EPOCHS = 2
+_CHECKED_EPOCHS = 2  # a value or a random draw that was frozen at capture shows only in the second epoch
 
 
 class Captured:
-    """Stands in for an `Epoch`. Where capture fails or changes a number, it warns and runs the plain epoch."""
+    """Wraps an `Epoch`, and is called like one. If capture fails or changes a number, it warns and runs eagerly."""
 
     def __init__(self, epoch: Epoch) -> None:
         self._epoch = epoch
-        self._calls = 0
+        self._num_calls = 0
         self._run: Callable[[], None] = epoch
 
     @property
@@ -27,38 +27,39 @@ class Captured:
         return self._run is not self._epoch
 
     def __call__(self) -> None:
-        self._calls += 1
-        if self._calls <= _WARM_UPS:
+        self._num_calls += 1
+        if self._num_calls <= _WARM_UP_EPOCHS:
             return warm_up(self._epoch)
-        if self._calls == _WARM_UPS + 1:
+        if self._num_calls == _WARM_UP_EPOCHS + 1:
             epochs_left = len(self._epoch.losses) - int(self._epoch.number)
-            if epochs_left >= _CHECKED:
+            if epochs_left >= _CHECKED_EPOCHS:
                 self._run = self._checked_replay() or self._epoch
         return self._run()
 
     def _checked_replay(self) -> Callable[[], None] | None:
+        """Returns the replay function, or None if it fails the check. The epoch's state is left unchanged."""
         epoch = self._epoch
-        start = epoch.snapshot()
+        initial_state = epoch.snapshot()
 
         def state_after(run: Callable[[], None]) -> dict[str, torch.Tensor]:
-            epoch.restore(start)
-            for _ in range(_CHECKED):
+            epoch.restore(initial_state)
+            for _ in range(_CHECKED_EPOCHS):
                 run()
             return epoch.snapshot()
 
-        plain = state_after(epoch)
+        eager = state_after(epoch)
         try:
-            epoch.restore(start)
+            epoch.restore(initial_state)
             replay = record(epoch)
             replayed = state_after(replay)
-            if all(torch.equal(plain[name], replayed[name]) for name in plain):
+            if all(torch.equal(eager[name], replayed[name]) for name in eager):
                 return replay
             cause = "a replayed epoch differs from a plain one"
         except RuntimeError as error:
             first_line = str(error).strip().partition("\n")[0]
             cause = f"capture failed ({first_line})"
         finally:
-            epoch.restore(start)
+            epoch.restore(initial_state)
         log.warning("Training without CUDA graphs, since %s. cuda_graphs=false skips the attempt.", cause)
         return None
 
@@ -66,34 +67,35 @@ class Captured:
 def warm_up(epoch: Epoch) -> None:
     """Runs an epoch on the capture's stream: CUDA libraries cannot set up a new stream during a capture."""
     device = epoch.step.runtime.device
-    main = torch.cuda.current_stream(device)
-    side = _side_stream(device)
-    side.wait_stream(main)
-    with torch.cuda.stream(side):
+    main_stream = torch.cuda.current_stream(device)
+    capture_stream = _capture_stream(device)
+    capture_stream.wait_stream(main_stream)
+    with torch.cuda.stream(capture_stream):
         epoch()
-    main.wait_stream(side)
+    main_stream.wait_stream(capture_stream)
 
 
 def record(epoch: Epoch) -> Callable[[], None]:
+    """Captures one epoch as a CUDA graph, and returns the function that replays it."""
     runtime = epoch.step.runtime
     graph = torch.cuda.CUDAGraph()
-    spares = {generator: generator.clone_state() for generator in epoch.generators.values()}
+    saved_states = {generator: generator.clone_state() for generator in epoch.generators.values()}
     graph.register_generator_state(epoch.generators["views"])
-    side = _side_stream(runtime.device)
+    capture_stream = _capture_stream(runtime.device)
     try:
-        # The outer context gives the stream back, which a failed capture does not.
-        with torch.cuda.stream(side), torch.cuda.graph(graph, stream=side):
+        # The outer context restores the current stream, which `torch.cuda.graph` does not do after a failure.
+        with torch.cuda.stream(capture_stream), torch.cuda.graph(graph, stream=capture_stream):
             epoch()
     except RuntimeError:
-        for generator, spare in spares.items():
-            generator.graphsafe_set_state(spare)  # the old state still counts as being captured
+        for generator, saved_state in saved_states.items():
+            generator.graphsafe_set_state(saved_state)  # the current state is stuck in capture mode
         raise
-    # The capture leaves work on the side stream, which on a busy GPU would race with the first replay.
+    # The capture leaves work on its stream, which on a busy GPU would race with the first replay.
     runtime.wait()
     return graph.replay
 
 
 @cache
-def _side_stream(device: torch.device) -> torch.cuda.Stream:
-    """One for each device: cuBLAS keeps a workspace for every stream that it has met, until the process ends."""
+def _capture_stream(device: torch.device) -> torch.cuda.Stream:
+    """One stream for each device, since cuBLAS keeps a workspace for every stream until the process ends."""
     return torch.cuda.Stream(device)

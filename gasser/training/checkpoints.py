@@ -1,4 +1,4 @@
-"""Lets a long job go on after a kill."""
+"""Periodic checkpoints, from which an interrupted job resumes."""
 
 import copy
 import logging
@@ -15,24 +15,24 @@ log = logging.getLogger(__name__)
 
 
 class Checkpoints:
-    """A file for each stage: pretraining, or one split's training. With no folder it keeps nothing."""
+    """Keeps one file for each stage (pretraining, or one split's training). If `folder` is None, nothing is saved."""
 
     def __init__(self, folder: Path | None = None, every_seconds: float = 120) -> None:
         self._folder = folder
-        self._every = every_seconds
-        self._last = time.monotonic()
-        self._unwritten: dict[str, Bundle] = {}
+        self._every_seconds = every_seconds
+        self._last_write_time = time.monotonic()
+        self._pending: dict[str, Bundle] = {}
         self._prefix = ""
 
     def within(self, name: str) -> "Checkpoints":
-        """The checkpoints of one part of a job. `name` keeps its stages apart from another part's."""
-        part = copy.copy(self)  # which shares the unwritten stages
+        """Returns checkpoints for one part of a job, whose stage names are prefixed with `name`."""
+        part = copy.copy(self)  # a shallow copy, so `_pending` is shared
         part._prefix = f"{self._prefix}{name}-"
         return part
 
     @property
-    def due(self) -> bool:
-        return self._folder is not None and time.monotonic() - self._last >= self._every
+    def is_due(self) -> bool:
+        return self._folder is not None and time.monotonic() - self._last_write_time >= self._every_seconds
 
     def load(self, stage: str) -> Bundle | None:
         if self._folder is None:
@@ -45,16 +45,16 @@ class Checkpoints:
             return None
 
     def offer(self, stage: str, state: Bundle) -> None:
-        """Keeps a stage's state, and writes it once a checkpoint is due. So a short job writes none."""
+        """Holds a stage's state in memory, and writes it only if a checkpoint is due. A short job writes none."""
         if self._folder is None:
             return
-        self._unwritten[self._prefix + stage] = state
-        if self.due:
+        self._pending[self._prefix + stage] = state
+        if self.is_due:
             self.write()
 
     @contextmanager
     def kept_on_interrupt(self) -> Iterator[None]:
-        """Writes on Ctrl-C, so that no finished stage is lost."""
+        """Writes the pending checkpoints on Ctrl-C, so that no finished stage is lost."""
         try:
             yield
         except KeyboardInterrupt:
@@ -63,7 +63,7 @@ class Checkpoints:
 
     def write(self) -> None:
         if self._folder is not None:
-            for name, bundle in self._unwritten.items():
+            for name, bundle in self._pending.items():
                 bundle.save(self._folder / f"{name}.safetensors")
-        self._unwritten.clear()
-        self._last = time.monotonic()
+        self._pending.clear()
+        self._last_write_time = time.monotonic()

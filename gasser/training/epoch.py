@@ -8,9 +8,11 @@ from gasser.support.seeds import global_generator
 from gasser.training.step import Step
 from gasser.training.stopping import EarlyStopping
 
+_NUMBER_KEY = "epoch/0"  # the key of `Epoch.number` in a snapshot, as the first tensor in `Epoch._state`
+
 
 class Epoch:
-    """Each call takes a step for each batch and notes the loss. With one batch, it copies nothing to the host."""
+    """Each call trains for one epoch and records its losses. With one batch, it copies nothing to the host."""
 
     def __init__(self, step: Step, feed: Feed, generator: torch.Generator) -> None:
         self.step = step
@@ -20,27 +22,29 @@ class Epoch:
         self.generators = {"views": generator, "global": global_generator(device)}
         weights = list(step.objective.state_dict().values())
         self.stopping = EarlyStopping(weights, framework.patience) if framework.patience else None
-        self.number = torch.zeros((), dtype=torch.long, device=device)
-        # For each epoch: the training loss, and the loss that early stopping watches.
+        self.number = torch.zeros((), dtype=torch.long, device=device)  # the number of finished epochs
+        # A row for each epoch: the training loss, and the loss that early stopping monitors.
         self.losses = torch.zeros(framework.epochs, 2, device=device)
 
     def __call__(self) -> None:
-        losses = [self.step(views, self.number) for views in self.feed.batches(self.number, self.generators["views"])]
-        loss = losses[0] if len(losses) == 1 else torch.stack(losses).mean()
+        batches = self.feed.batches(self.number, self.generators["views"])
+        batch_losses = [self.step(views, self.number) for views in batches]
+        loss = batch_losses[0] if len(batch_losses) == 1 else torch.stack(batch_losses).mean()
         with torch.no_grad():
-            # The mean over the ranks, so that they all stop together.
-            row = torch.stack([loss, self.step.objective.stopping_loss(loss)])
-            row = self.step.runtime.ranks.mean(row)
+            local_losses = torch.stack([loss, self.step.objective.stopping_loss(loss)])
+            # The losses are averaged over the ranks, so that all ranks stop at the same epoch.
+            mean_losses = self.step.runtime.ranks.mean(local_losses)
             if self.stopping:
-                self.stopping.update(row[1])
-            self.losses.index_copy_(0, self.number.view(1), row[None])
+                _, stopping_loss = mean_losses
+                self.stopping.update(stopping_loss)
+            self.losses.index_copy_(0, self.number.view(1), mean_losses[None])
             self.number += 1
 
     def _state(self) -> dict[str, Tensor]:
         tensors = [self.number, self.losses]
         if self.stopping:
             tensors += self.stopping.state
-        return self.step.state() | {f"epoch/{place}": tensor for place, tensor in enumerate(tensors)}
+        return self.step.state() | {f"epoch/{index}": tensor for index, tensor in enumerate(tensors)}
 
     def snapshot(self) -> dict[str, Tensor]:
         tensors = {name: tensor.to("cpu", copy=True) for name, tensor in self._state().items()}
@@ -56,9 +60,9 @@ class Epoch:
     def resume(self, snapshot: dict[str, Tensor]) -> None:
         """Restores the checkpoint of an earlier process."""
         if not self.feed.stateless:
-            # Drawing the same views again is the one way to restore any augmentation, a user's included.
-            done = int(snapshot["epoch/0"])  # `self.number`
-            for number in torch.arange(done, device=self.number.device):
+            # A user's augmentation may hold any state, so it is restored by drawing all the earlier views again.
+            num_finished = int(snapshot[_NUMBER_KEY])
+            for number in torch.arange(num_finished, device=self.number.device):
                 for _ in self.feed.batches(number, self.generators["views"]):
                     pass
         self.restore(snapshot)

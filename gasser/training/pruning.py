@@ -1,4 +1,4 @@
-"""Lets a search look at a model in mid-training, and stop it."""
+"""Lets a hyperparameter search score a model during training, and prune a weak trial."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,42 +11,42 @@ from gasser.method import Trained
 from gasser.support.seeds import global_stream
 from gasser.training.loop import Watch
 
-# With `patience`, `epochs` is only a limit, so shares of it say nothing.
-_EPOCHS_WITH_PATIENCE = (40, 120)
-_SHARES = {"a fifth": 0.2, "half": 0.5}
+_SHARES = {"a fifth": 0.2, "half": 0.5}  # a model is scored after these fractions of its epochs
+_EPOCHS_WITH_PATIENCE = (40, 120)  # used instead with early stopping, where `epochs` is only an upper limit
 
 Score = Callable[[Trained], float]
 
 
 @dataclass
 class Pruner:
-    """Stops a job whose score is weak. Where each split has its own training, it watches only the first."""
+    """Stops a job whose validation score is weak. If each split is trained separately, only the first is checked."""
 
-    is_weak: Callable[[str, float], bool]  # takes the name of a point in training, and the score there
-    watched: bool = False
+    is_weak: Callable[[str, float], bool]  # takes a milestone's name, such as "half", and the score there
+    has_watched: bool = False
 
     def watch(self, trained: Trained, score: Score, device: torch.device) -> Watch | None:
-        if self.watched:
+        """Returns a callback that raises PrunedError at a weak score, or None if this is not the first training."""
+        if self.has_watched:
             return None
-        self.watched = True
+        self.has_watched = True
         framework = trained.method.framework
         assert isinstance(framework, NetworkFramework)
-        points = _points(framework)
+        milestones = _milestones(framework)
 
-        def check(done: int, finished: bool) -> None:
-            due = [name for name, epoch in points.items() if epoch <= done]
-            for name in due:
-                del points[name]
-            if finished:
-                due.append("the end")
-            if due and self.is_weak(due[-1], _score_in_passing(trained, score, device)):
+        def check(epochs_done: int, is_finished: bool) -> None:
+            reached = [name for name, epoch in milestones.items() if epoch <= epochs_done]
+            for name in reached:
+                del milestones[name]
+            if is_finished:
+                reached.append("the end")
+            if reached and self.is_weak(reached[-1], _score_without_side_effects(trained, score, device)):
                 raise PrunedError
 
         return check
 
 
-def _score_in_passing(trained: Trained, score: Score, device: torch.device) -> float:
-    """Leaves the modules' modes and the random stream as they were, so that training goes on unchanged."""
+def _score_without_side_effects(trained: Trained, score: Score, device: torch.device) -> float:
+    """Restores the modules' train/eval modes and the random state, so that training continues unchanged."""
     model = trained.features.tunable()
     modes = {module: module.training for module in model.modules()}
     model.eval()
@@ -57,7 +57,7 @@ def _score_in_passing(trained: Trained, score: Score, device: torch.device) -> f
     return value
 
 
-def _points(framework: NetworkFramework) -> dict[str, int]:
+def _milestones(framework: NetworkFramework) -> dict[str, int]:
     """The epochs at which the model is scored, by name."""
     if framework.patience:
         return {f"epoch {epoch}": epoch for epoch in _EPOCHS_WITH_PATIENCE}

@@ -1,4 +1,4 @@
-"""One plain training step: forward, backward, update."""
+"""One training step: forward, backward, update."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -15,7 +15,7 @@ from gasser.view import View
 
 class Step:
     def __init__(self, objective: Objective, framework: NetworkFramework, runtime: Runtime, steps: int = 1) -> None:
-        """An epoch's `steps` share the learning rate, so that a preset's epochs go as far as on the whole graph."""
+        """The learning rate is divided by `steps` per epoch, so that an epoch moves as far as one full-batch step."""
         self.objective = objective
         self.framework = framework
         self.runtime = runtime
@@ -27,7 +27,7 @@ class Step:
         self.optimizer = Adam(objective.parameters(), framework.weight_decay, framework.decoupled_decay)
 
     def __call__(self, views: list[View], epoch: Tensor) -> Tensor:
-        """Returns the loss."""
+        """Updates the weights on one batch's views, and returns the detached loss."""
         with tf32(True) if self.runtime.precision == "tf32" else nullcontext():
             with self.runtime.autocast():
                 loss = self._loss(views).float()
@@ -39,6 +39,6 @@ class Step:
         return loss.detach()
 
     def state(self) -> dict[str, Tensor]:
-        """The live tensors of the model and the optimiser."""
-        tensors = {f"adam/{place}": tensor for place, tensor in enumerate(self.optimizer.state)}
+        """The tensors of the model and the optimiser themselves, not copies."""
+        tensors = {f"adam/{index}": tensor for index, tensor in enumerate(self.optimizer.state)}
         return tensors | {f"model/{name}": weight for name, weight in self.objective.state_dict().items()}

@@ -1,4 +1,4 @@
-"""Early stopping that stays on the device."""
+"""Early stopping in tensor operations, so that it needs no host synchronisation."""
 
 import math
 from collections.abc import Sequence
@@ -8,34 +8,34 @@ from torch import Tensor
 
 
 class EarlyStopping:
-    """Keeps the best weights. Once patience has run out its state is frozen, so the host may read it late."""
+    """Keeps the best weights. Once patience runs out, updates do nothing, so the loop may stop a few epochs late."""
 
     def __init__(self, weights: Sequence[Tensor], patience: int) -> None:
         self._weights = weights
         self._patience = patience
         self._best_weights = [weight.clone() for weight in weights]
         self._best_loss = weights[0].new_full((), math.inf)
-        self._waited = weights[0].new_zeros((), dtype=torch.long)
-        self._epochs = torch.zeros_like(self._waited)
+        self._bad_epochs = weights[0].new_zeros((), dtype=torch.long)  # since the last improvement
+        self._epochs = torch.zeros_like(self._bad_epochs)
 
     @property
     def state(self) -> list[Tensor]:
-        return [*self._best_weights, self._best_loss, self._waited, self._epochs]
+        return [*self._best_weights, self._best_loss, self._bad_epochs, self._epochs]
 
     def update(self, loss: Tensor) -> None:
-        running = self._waited < self._patience
-        better = running & (loss < self._best_loss)
-        if not better.is_cpu or better:  # on a GPU, reading `better` would wait for the host
+        is_active = self._bad_epochs < self._patience
+        is_better = is_active & (loss < self._best_loss)
+        if not is_better.is_cpu or is_better:  # on a GPU, reading `is_better` would synchronise with the host
             for best, current in zip(self._best_weights, self._weights, strict=True):
-                torch.where(better, current, best, out=best)
-        self._best_loss.copy_(torch.where(better, loss, self._best_loss))
-        self._waited.add_(running)
-        self._waited.masked_fill_(better, 0)
-        self._epochs.add_(running)
+                torch.where(is_better, current, best, out=best)
+        self._best_loss.copy_(torch.where(is_better, loss, self._best_loss))
+        self._bad_epochs.add_(is_active)
+        self._bad_epochs.masked_fill_(is_better, 0)
+        self._epochs.add_(is_active)
 
     def stopped_after(self) -> int | None:
-        """The number of epochs after which patience ran out, or None while it lasts."""
-        return int(self._epochs) if int(self._waited) >= self._patience else None
+        """The number of epochs after which patience ran out, or None if it has not run out."""
+        return int(self._epochs) if int(self._bad_epochs) >= self._patience else None
 
     def restore_best(self) -> None:
         for best, current in zip(self._best_weights, self._weights, strict=True):

@@ -1,4 +1,4 @@
-"""From a method and a graph to a trained model."""
+"""Trains a method on a graph: self-supervised pretraining, or supervised training on one split."""
 
 import logging
 import time
@@ -36,7 +36,7 @@ Training = tuple[Trained, History]
 
 @dataclass
 class Trainer:
-    """`encoders` shares pretrained weights between jobs with the same `encoder_key` and the same graph."""
+    """Holds what all the trainings of one job share."""
 
     runtime: Runtime
     seed: int
@@ -44,29 +44,29 @@ class Trainer:
     log_epoch: Callable[[Row], None] = lambda row: None
     progress: bool = True  # shown only on a terminal
     cache: Cache = field(default_factory=Cache)
-    encoders: Cache = field(default_factory=Cache)
+    encoders: Cache = field(default_factory=Cache)  # pretrained weights, shared by jobs with the same key and graph
     encoder_key: str = ""
     batches: Batches = field(default_factory=Full)
-    pruner: Pruner | None = None  # in a search
-    quick_score: Score | None = None  # the score that the pruner judges
-    clock: Stopwatch = field(default_factory=Stopwatch)  # times all but the epochs, which `History` times
+    pruner: Pruner | None = None  # set only in a search
+    quick_score: Score | None = None  # the cheap validation score that the pruner uses
+    clock: Stopwatch = field(default_factory=Stopwatch)  # the epochs are timed in `History` instead
 
     def pretrain(self, method: Method, graph: Graph) -> Training:
-        """`graph` has no labels, and is on the device."""
-        trained = self._untrained(method, graph, 0, "pretraining")
+        """Trains without labels. `graph` must already be on the device."""
+        trained = self._build_untrained(method, graph, num_outputs=0, stage="pretraining")
         if graph.paths and not trained.features.follows_paths:
             return self._on_each_path(method, graph, Trainer.pretrain)
         if not trained.features.learns:
             return trained, History()
         if self.encoders.folder is None:
             return trained, self._fit(trained, graph)
-        return trained, self._fit_once(trained, graph)
+        return trained, self._fit_or_reuse(trained, graph)
 
     def supervise(self, method: Method, graph: Graph, supervision: Supervision, stage: str) -> Training:
         """Trains a framework that takes labels, on one split."""
         if graph.paths:
             return self._on_each_path(method, graph, partial(Trainer.supervise, supervision=supervision, stage=stage))
-        trained = self._untrained(method, graph, supervision.num_classes, stage)
+        trained = self._build_untrained(method, graph, supervision.num_classes, stage)
         classifier = network_of(trained.features)
         assert isinstance(classifier, Classifier)
         objective = classifier.objective(supervision, method.augmentation.inference_view(graph, ONLY_VIEW, self.cache))
@@ -75,7 +75,7 @@ class Trainer:
     def train(
         self, objective: Objective, method: Method, graph: Graph, stage: str, watch: Watch | None = None
     ) -> History:
-        """`stage` names the checkpoint and the random streams."""
+        """Minimises `objective` for the framework's epochs. `stage` names the checkpoint and the random streams."""
         framework = method.framework
         runtime = self.runtime
         assert isinstance(framework, NetworkFramework)
@@ -90,7 +90,7 @@ class Trainer:
             global_stream(self.seed, f"training {stage}", runtime.device),
             reusing_large_blocks(feed.steps > 1 and runtime.returns_large_blocks),
         ):
-            step = Step(objective.train(), framework, runtime, feed.steps if feed.shares_lr else 1)
+            step = Step(objective.train(), framework, runtime, feed.steps if feed.divides_lr else 1)
             epoch = Epoch(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))
             capture = self._captures(method)
             history = train(epoch, stage, self.checkpoints, self.log_epoch, capture, self.progress, watch)
@@ -98,22 +98,22 @@ class Trainer:
         return replace(history, augmentation=feed.report())
 
     def _on_each_path(self, method: Method, graph: Graph, fit: Callable[..., Training]) -> Training:
-        """Calls `fit(trainer, method, graph)` on each path's graph, and joins the models. It keeps the first curve."""
+        """Calls `fit(trainer, method, graph)` for each meta-path, and joins the models. Keeps the first loss curve."""
         trainings = []
         for number, path in enumerate(graph.paths):
             with self.clock("prepare"):
-                part = path_graph(graph, path)
-            log.info("The graph of the path %s has %s edges.", path.name, f"{part.num_edges:,}")
-            # One path's score says too little for a search to stop a trial by it.
+                subgraph = path_graph(graph, path)
+            log.info("The graph of the path %s has %s edges.", path.name, f"{subgraph.num_edges:,}")
+            # There is no pruning, since one path's score is a poor estimate of the joined model's.
             trainer = replace(self, checkpoints=self.checkpoints.within(f"path-{number}"), pruner=None)
-            # A path with hardly an edge has nothing to augment, but it still brings its features.
-            path_method = method if part.num_edges > 1 else replace(method, augmentation=NoAugmentation())
-            trainings.append(fit(trainer, path_method, part))
+            # A graph with at most one edge cannot be augmented, but its features are still used.
+            path_method = method if subgraph.num_edges > 1 else replace(method, augmentation=NoAugmentation())
+            trainings.append(fit(trainer, path_method, subgraph))
         models, histories = zip(*trainings, strict=True)
         features = method.joined([model.features for model in models], [model.num_features for model in models])
         features.balance(graph)
-        outputs = models[0].num_classes
-        trained = Trained(method, features, graph.num_features, outputs, graph.scaling, graph.schema, graph.summary)
+        num_outputs = models[0].num_classes
+        trained = Trained(method, features, graph.num_features, num_outputs, graph.scaling, graph.schema, graph.summary)
         reports = {path.name: history.augmentation for path, history in zip(graph.paths, histories, strict=True)}
         seconds = sum(history.seconds for history in histories)
         return trained, replace(histories[0], seconds=seconds, augmentation={"paths": reports})
@@ -123,22 +123,22 @@ class Trainer:
             return None
         return self.pruner.watch(trained, self.quick_score, self.runtime.device)
 
-    def _fit_once(self, trained: Trained, graph: Graph) -> History:
-        """Fits the blocks, or takes what another job fitted, with its warnings and its curve."""
-        own_history = None
+    def _fit_or_reuse(self, trained: Trained, graph: Graph) -> History:
+        """Fits the blocks, or loads them from the encoder cache and logs that job's warnings and loss curve again."""
+        new_history = None
 
         def fit() -> Bundle:
-            nonlocal own_history
+            nonlocal new_history
             with collected_warnings() as warnings:
-                own_history = self._fit(trained, graph)
-            return _with_notes(trained.features.state(), history=asdict(own_history), warnings=warnings)
+                new_history = self._fit(trained, graph)
+            return _with_notes(trained.features.state(), history=asdict(new_history), warnings=warnings)
 
-        stored = self.encoders.get(digest(self.encoder_key, repr(self.batches), graph.fingerprint), fit)
-        if own_history is not None:
-            return own_history
+        cached = self.encoders.get(digest(self.encoder_key, repr(self.batches), graph.fingerprint), fit)
+        if new_history is not None:  # a cache miss, so `fit` ran
+            return new_history
         log.info("Using the encoder that an earlier job pretrained.")
-        history = self._restored(trained.features, stored)
-        for warning in stored.notes["warnings"]:
+        history = self._restore(trained.features, cached)
+        for warning in cached.notes["warnings"]:
             log.warning("%s", warning)
         for row in history.curve:
             self.log_epoch(row)
@@ -146,14 +146,14 @@ class Trainer:
 
     def _fit(self, trained: Trained, graph: Graph) -> History:
         if not trained.method.framework.takes_steps:
-            return self._solve(trained.method, trained.features, graph)
+            return self._fit_closed_form(trained.method, trained.features, graph)
         return self.train(network_of(trained.features), trained.method, graph, "pretraining", self._watch(trained))
 
-    def _solve(self, method: Method, features: Features, graph: Graph) -> History:
+    def _fit_closed_form(self, method: Method, features: Features, graph: Graph) -> History:
         """Fits blocks that need no epochs."""
         stored = self.checkpoints.load("solution")
         if stored is not None:
-            return self._restored(features, stored)
+            return self._restore(features, stored)
         with self.clock("prepare"):
             method.augmentation.prepare(graph, self.cache)
         draw_views = partial(method.draw_views, torch_stream(self.seed, "views pretraining", self.runtime.device))
@@ -164,28 +164,29 @@ class Trainer:
         self.checkpoints.offer("solution", _with_notes(features.state(), history=asdict(history)))
         return history
 
-    def _restored(self, features: Features, stored: Bundle) -> History:
+    def _restore(self, features: Features, stored: Bundle) -> History:
         features.load_state(stored)
         features.move_to(self.runtime.device)
         return History(**stored.notes["history"])
 
     def _captures(self, method: Method) -> bool:
+        """Whether to train with CUDA graphs. It warns if they were requested but cannot be used."""
         if not self.runtime.cuda_graphs:
             return False
         if self.runtime.device.type != "cuda":
             log.warning("cuda_graphs=true has no effect on the CPU.")
             return False
-        obstacles = method.uncapturable
+        uncapturable = method.uncapturable
         if not self.batches.capturable:
-            obstacles.append(type(self.batches).__name__)
-        if obstacles:
-            log.warning("Training without CUDA graphs, since %s cannot be captured.", " and ".join(obstacles))
-        return not obstacles
+            uncapturable.append(type(self.batches).__name__)
+        if uncapturable:
+            log.warning("Training without CUDA graphs, since %s cannot be captured.", " and ".join(uncapturable))
+        return not uncapturable
 
-    def _untrained(self, method: Method, graph: Graph, outputs: int, stage: str) -> Trained:
-        features = method.build(graph.num_features, outputs, self.seed, stage)
+    def _build_untrained(self, method: Method, graph: Graph, num_outputs: int, stage: str) -> Trained:
+        features = method.build(graph.num_features, num_outputs, self.seed, stage)
         features.move_to(graph.device)
-        return Trained(method, features, graph.num_features, outputs, graph.scaling, graph.schema, graph.summary)
+        return Trained(method, features, graph.num_features, num_outputs, graph.scaling, graph.schema, graph.summary)
 
 
 def _with_notes(state: Bundle, **notes: object) -> Bundle:

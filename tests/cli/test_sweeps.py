@@ -75,7 +75,7 @@ def test_a_digest_that_is_kept_with_the_bytecode_follows_its_source(tmp_path, mo
     digests = []
     for source in ("rate = 1", "rate = 1", "rate  =  1", "rate = 2"):
         (tmp_path / "digested.py").write_text(source)
-        sources._read.cache_clear()  # as in a new process
+        sources._cached_digest_and_imports.cache_clear()  # as in a new process
         digests.append(sources.source_digest("digested"))
     assert digests[0] == digests[1] == digests[2] != digests[3]
     assert list(tmp_path.glob("__pycache__/digested.*.json"))

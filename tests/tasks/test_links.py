@@ -205,8 +205,8 @@ def test_the_candidates_hold_nearly_all_of_the_best_pairs(model):
 
 
 def test_a_search_in_cells_finds_rows_that_are_alike_and_never_a_known_one(monkeypatch):
-    monkeypatch.setattr(neighbours, "_PAIRS", 0)
-    monkeypatch.setattr(neighbours, "_LEAST_CELL", 100)
+    monkeypatch.setattr(neighbours, "_MAX_PAIRS", 0)
+    monkeypatch.setattr(neighbours, "_MIN_CELL_SIZE", 100)
     groups, nodes = torch.arange(1000) % 50, torch.arange(1000)
     rows = torch.randn(50, 16, generator=generator())[groups] + 0.05 * torch.randn(1000, 16, generator=generator(1))
     rows = torch.nn.functional.normalize(rows)

@@ -9,7 +9,7 @@ from torch_geometric.nn import GINConv
 import gasser
 from gasser.batches.clusters import Automatic, Clusters
 from gasser.batches.full import Full
-from gasser.batches.graphs import Cut, Graphs
+from gasser.batches.graphs import BatchedView, Graphs
 from gasser.cache import Cache
 from gasser.encoders.channels import Channels
 from gasser.encoders.gcn import GCN
@@ -93,7 +93,7 @@ def test_a_batch_is_the_view_of_its_graphs_nodes(keeps_rows):
     kept = torch.rand(SET.num_nodes, generator=generator()) > 0.2
     view = View(SET, drawn.weights[:m], added=drawn.edges[:, m:], added_weights=drawn.weights[m:], kept_nodes=kept)
     batch_of = torch.randint(3, (SET.num_examples,), generator=generator())
-    cut = Cut(view, batch_of, 3, keeps_rows)
+    cut = BatchedView(view, batch_of, 3, keeps_rows)
     for number in range(3):
         batch = cut.batch(number)
         nodes = (batch_of[GRAPH_OF] == number) & (kept | keeps_rows)
@@ -121,7 +121,7 @@ def test_an_epoch_takes_each_graph_once_in_equal_batches_that_the_ranks_share():
 def test_an_edge_between_two_graphs_is_refused():
     view = View(SET, added=torch.tensor([[0], [1]]))
     with pytest.raises(GasserError, match="graph_of"):
-        Cut(view, torch.zeros(SET.num_examples, dtype=torch.long), 1, True)
+        BatchedView(view, torch.zeros(SET.num_examples, dtype=torch.long), 1, True)
 
 
 def reordered(graph, graphs):
