@@ -23,10 +23,10 @@ def row_colours(rows: "scipy.sparse.csr_array", column_mask: np.ndarray | None =
     is_used = rows.data != 0
     if column_mask is not None:
         is_used &= column_mask[rows.indices]
-    return run_sums(scrambled(entries) * is_used, rows.indptr)
+    return segment_sums(scrambled(entries) * is_used, rows.indptr)
 
 
-def run_sums(colours: np.ndarray, pointers: np.ndarray) -> np.ndarray:
+def segment_sums(colours: np.ndarray, pointers: np.ndarray) -> np.ndarray:
     """Sums each `colours[pointers[i]:pointers[i + 1]]` modulo 2**64, which hashes that segment as a multiset."""
     totals = np.zeros(len(colours) + 1, np.uint64)
     np.cumsum(colours, out=totals[1:])

@@ -132,7 +132,7 @@ class GraphSet:
         for _ in range(_WL_ROUNDS):
             node_colours = colours.refined(node_colours, adjacency)
         graph_pointers = np.append(0, self.sizes.cumsum())
-        return torch.from_numpy(colours.run_sums(node_colours, graph_pointers).view(np.int64))
+        return torch.from_numpy(colours.segment_sums(node_colours, graph_pointers).view(np.int64))
 
 
 def _encode(columns: Columns | None, schema: Schema, num_rows: int, unit: str) -> "scipy.sparse.csr_array":
