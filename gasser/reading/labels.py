@@ -17,7 +17,7 @@ from gasser.reading.keys import as_values, folded, listed
 log = logging.getLogger(__name__)
 
 # Class names that may stand for a missing label.
-LIKE_NO_LABEL = {
+MISSING_LABEL_WORDS = {
     *("na", "n/a", "n.a.", "n.a", "nan", "null", "none", "?", "blank", "(blank)", "empty", "(empty)", "missing"),
     *("unknown", "undefined", "unlabelled", "unlabeled", "unclassified", "unassigned", "unspecified"),
     *("not available", "not known", "not set", "(not set)", "no label", "no data", "tbd"),
@@ -61,7 +61,7 @@ def combinations(indicators: Any) -> np.ndarray:
 
 def check_no_missing_label_codes(names: Sequence[str], where: str, suspects: Collection[str] = ()) -> None:
     """Raises if a class name may stand for a missing label, such as "unknown", or is one of the `suspects`."""
-    ambiguous = [name for name in names if folded(name) in LIKE_NO_LABEL or name in suspects]
+    ambiguous = [name for name in names if folded(name) in MISSING_LABEL_WORDS or name in suspects]
     negative = [name for name in names if re.match(r"-\d", name)]
     # A single negative class may be a code for a missing label, such as -1, -100 or -999.
     if len(names) > 2 and len(negative) == 1 and re.fullmatch(r"-(1|100|9+)([.,]0*)?", negative[0]):

@@ -90,11 +90,11 @@ def scores_table(name: str, table: Table, grid: Grid) -> ReportTable:
             header.append("Rank")
             for texts, cells in zip(rows, cells_by_row.values(), strict=True):
                 texts.append(_mean_rank(cells, ranks))
-            notes.append("The rank is the mean over the columns that have no gap.")
+            notes.append("The rank is the mean over the columns that have no missing value.")
         elif all(map(is_problem_key, row_keys)) and len(table.score) == 1:
             padding = [""] * (len(row_keys) - 1)
             rows.append(["Rank", *padding, *(_mean_rank(cells, ranks) for cells in cells_by_column.values())])
-            notes.append("The rank is the mean over the rows that have no gap.")
+            notes.append("The rank is the mean over the rows that have no missing value.")
 
     data = pd.DataFrame([grid.record(cell) | _published_score(table, cell) for cell in grid.cells])
     if table.ranks:

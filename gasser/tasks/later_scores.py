@@ -11,7 +11,7 @@ from gasser.evaluation.metrics import measured
 from gasser.evaluation.supervision import Numbers, SeveralLabels, Supervision
 from gasser.graph import UNLABELLED, Graph
 from gasser.probes.importance import column_importance, sorted_descending
-from gasser.reading.labels import LIKE_NO_LABEL
+from gasser.reading.labels import MISSING_LABEL_WORDS
 from gasser.tasks.label_matrix import graph_label_matrix, label_indicators, label_names, normalised_name
 from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.predictor import BasePredictor, Predictor
@@ -110,7 +110,7 @@ def _align_with_labels(predictor: BasePredictor, scores: Tensor, graph: Graph) -
         log.warning("The labels are not scored: they count from 0, and the model's are %s.", ", ".join(predictor.names))
         return None
     # Words such as "unknown" mean a missing label, unless the model has a class of that name.
-    missing_words = LIKE_NO_LABEL - column_of.keys() if predictor.kind == "classes" else set()
+    missing_words = MISSING_LABEL_WORDS - column_of.keys() if predictor.kind == "classes" else set()
     for name in names:
         if name not in missing_words:
             column_of.setdefault(name, len(column_of))

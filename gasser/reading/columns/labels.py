@@ -18,7 +18,7 @@ from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.numbers import MISSING_VALUE_WORDS, ambiguous_separator_message, parse_numbers
 from gasser.reading.keys import Keys, folded
 from gasser.reading.labels import (
-    LIKE_NO_LABEL,
+    MISSING_LABEL_WORDS,
     Labels,
     check_float32_precision,
     check_no_missing_label_codes,
@@ -30,7 +30,7 @@ from gasser.reading.table import Table
 log = logging.getLogger(__name__)
 
 SPLIT_WORDS = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
-_MISSING_LABELS = {*map(folded, MISSING_VALUE_WORDS), *LIKE_NO_LABEL}
+_MISSING_LABELS = {*map(folded, MISSING_VALUE_WORDS), *MISSING_LABEL_WORDS}
 _FEW_LABELS = 10  # with more distinct labels than this, a numeric column is assumed to hold amounts
 _FLOAT32_LIMIT = 3e38
 _LIST = re.compile(r"\[.*\]|\{.*\}")
