@@ -116,11 +116,14 @@ def apply(arguments: argparse.Namespace) -> None:
     if not new_data.can_embed and model.predictor is not None:
         tables.remove("embeddings")
     scores = {} if model.predictor is None else model.scores(new_data)
+    # All that can fail comes before the folder is made.
+    embeddings = new_data.embeddings.cpu() if "embeddings" in tables else None
+    predictions = model.table(new_data, arguments.pairs) if prediction_table else {}
     with folder.writing("apply", stale=lambda origin: origin in ("apply", NO_ORIGIN)) as scratch:
-        if "embeddings" in tables:
-            save_embeddings(scratch, new_data.embeddings.cpu(), graph)
+        if embeddings is not None:
+            save_embeddings(scratch, embeddings, graph)
         if prediction_table:
-            write_table(scratch / prediction_table, model.table(new_data, arguments.pairs))
+            write_table(scratch / prediction_table, predictions)
         if scores:
             write_json(scratch / "scores.json", scores)
     print(f"Wrote the {' and the '.join(tables)} of {graph.num_examples:,} {graph.noun}s in {out}")

@@ -196,6 +196,12 @@ def test_a_featureless_graph_is_predicted_in_any_order_and_with_new_isolated_nod
     pd.testing.assert_frame_equal(later.loc[linked], first.loc[linked], atol=1e-4)
 
 
+def test_a_refusal_while_predicting_leaves_no_folder(applied, tmp_path):
+    (tmp_path / "pairs.csv").write_text("source,target\n1,2\n")
+    assert "task=links" in applied(*month(1), "--pairs", tmp_path / "pairs.csv").err
+    assert not (tmp_path / "out").exists()
+
+
 def test_the_users_edge_file_is_not_replaced_by_links(train, tmp_path):
     edges, nodes = month(0)
     gasser.fit(gasser.read(edges, nodes=nodes), method="exact", task="links").save(tmp_path / "model.safetensors")
