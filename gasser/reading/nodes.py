@@ -45,7 +45,8 @@ def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nod
     """
     labels = read_labels(table, keys)
     names = _feature_columns(table, keys)
-    _check_no_other_ids(table, names, keys)
+    if table.ids_from_index:
+        _check_no_other_ids(table, names, keys)
     table = serials.convert_serial_dates(table, names, keys)
     names = leaks.without_row_numbers(table, names, keys)
     if known is not None:
@@ -72,7 +73,7 @@ def _feature_columns(table: Table, keys: Keys) -> list[str]:
 
 
 def _check_no_other_ids(table: Table, names: list[str], keys: Keys) -> None:
-    """Raises if the id column is just 0, 1, 2..., like a DataFrame's index, and another column may be the real ids."""
+    """Raises if a DataFrame's index is just 0, 1, 2..., and one of its columns may be the real ids."""
     row_numbers = np.arange(len(table))
     for name in names:
         if not folded(name).endswith(("id", "node")) or name in table.named(*keys.keep, *keys.categories):

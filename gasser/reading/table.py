@@ -27,6 +27,7 @@ class Table:
     unit: str = "line"  # what a message calls a row
     has_header: bool = True
     from_spreadsheet: bool = False  # if so, it probably has a header
+    ids_from_index: bool = False  # whether the column `id` is a DataFrame's index, for lack of such a column
     unnamed: frozenset[str] = frozenset()  # the columns with no heading, which are called "column 0" and so on
     decimal: str | None = None  # the decimal separator of numbers stored as text: "point", "comma" or unknown
     short_lines: Sequence[int] = ()  # lines with too few cells, which are an error unless they are notes or totals

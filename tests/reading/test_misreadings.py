@@ -438,6 +438,14 @@ def test_a_vector_that_was_saved_as_text_is_not_taken_for_words(tmp_path, form):
     assert "dataset.ignore=[place]" in refusal(with_columns, tmp_path, {"place": cells})
 
 
+@pytest.mark.parametrize("other", [{"customer_id": [1, 2, 3]}, {"old_id": [2, 0, 1]}])
+def test_a_column_named_id_is_trusted_beside_other_ids(tmp_path, other):
+    edges = pd.DataFrame({"source": [0, 1], "target": [1, 2]})
+    nodes = pd.DataFrame({"id": range(3), "size": [0.5, 4, 2]} | other)
+    assert gasser.read(edges, nodes=nodes).node_ids == ("0", "1", "2")
+    assert read(tmp_path, edges.to_csv(index=False), nodes.to_csv(index=False)).node_ids == ("0", "1", "2")
+
+
 def test_rs_row_names_may_be_the_ids_but_an_unnamed_weight_is_none(tmp_path):
     graph = read(tmp_path, PATH, "size\tlabel\na\t4\tx\nb\t9\ty\nc\t5\tx\n", id=0)
     assert (graph.node_ids, graph.features.flatten().tolist()) == (tuple("abc"), [4, 9, 5])

@@ -67,10 +67,11 @@ def read_frame(frame: pd.DataFrame, name: str, spec: TableSpec, keys: Keys, inde
     columns = [_to_arrow(series, decimal) for _, series in frame.items()]
     has_default_names = isinstance(frame.columns, pd.RangeIndex)
     is_square_with_names = not has_default_names and len(frame) > 2 and frame.index.equals(frame.columns)
+    ids_from_index = index_holds_ids and spec.required == ("id",) and not spec.is_named_by([*names, *frame.index.names])
     if not spec.is_node_table and is_square_with_names:  # It is an adjacency matrix, so the index becomes column 0.
         names.insert(0, "")
         columns.insert(0, _to_arrow(frame.index))
-    elif index_holds_ids and spec.required == ("id",) and not spec.is_named_by([*names, *frame.index.names]):
+    elif ids_from_index:
         names.append("id")
         columns.append(_to_arrow(frame.index.to_flat_index()))
     else:
@@ -86,7 +87,8 @@ def read_frame(frame: pd.DataFrame, name: str, spec: TableSpec, keys: Keys, inde
     spec.check_size(len(frame), header)
     row_numbers = np.arange(len(frame), dtype=np.int32)  # Messages count from 0, as `iloc` does.
     columns = [column for _, column in flat_columns]
-    return Table.of(name, header, columns, row_numbers, unit="row", has_header=not has_default_names, decimal=decimal)
+    table = Table.of(name, header, columns, row_numbers, unit="row", has_header=not has_default_names, decimal=decimal)
+    return replace(table, ids_from_index=ids_from_index)
 
 
 def _to_arrow(values: Any, decimal: str | None = None) -> pa.ChunkedArray:
