@@ -10,6 +10,7 @@ from gasser.errors import GasserError
 from gasser.graph import Graph, Split
 from gasser.reading import ids
 from gasser.reading.build import Nodes, Schema, build_graph, log_graph, named_errors, with_edge_rows
+from gasser.reading.columns import leaks
 from gasser.reading.edge_columns import read_edge_columns
 from gasser.reading.edges import Edges, edge_weights
 from gasser.reading.keys import COLUMN_LISTS, Keys
@@ -142,7 +143,7 @@ class Tables:
     ) -> RawRelation:
         """Reads a relation's weights and attribute columns. `ends` is (2, m), as node indices.
 
-        Raises if a column copies the `labels` of the nodes in `labelled_ends`.
+        Raises if the weights or a column copy the `labels` of the nodes in `labelled_ends`.
         """
         keys = self.keys if self.nodes is None else self.keys.for_edges()
         if len(self.edges) > 1 and edges.table is not None:
@@ -152,6 +153,8 @@ class Tables:
             if not ends.size:
                 return RawRelation(edges.kinds, ends, None)
         weights, attributes = edge_weights(edges, keys, schema)
+        if schema is None and edges.table is not None and weights is not None:
+            leaks.check_weights(edges.name, weights, labelled_ends, labels)
         columns = read_edge_columns(edges.table, attributes, labelled_ends, labels, keys, schema)
         return RawRelation(edges.kinds, ends, weights, columns, naming.relation_schema(edges, keys))
 

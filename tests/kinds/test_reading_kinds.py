@@ -8,7 +8,7 @@ import gasser
 from gasser.features.path_graphs import WALKS, path_graph
 from gasser.hetero import MOST_PATHS
 from tests.kinds.helpers import hetero_data, library, read
-from tests.reading.helpers import refusal
+from tests.reading.helpers import advised, refusal
 
 
 def path_names(graph):
@@ -105,7 +105,21 @@ def test_a_relation_that_repeats_the_label_stops_the_job():
     edges["about"] = pd.DataFrame({"paper": nodes["paper"]["id"], "topic": 2 - nodes["paper"]["label"]})
     assert "'about'" in refusal(read, edges, nodes)
     assert "'about'" in refusal(gasser.read, hetero_data(edges, nodes))
+    assert "'about'" in refusal(read, edges | {"about": edges["about"][::3]}, nodes)
     assert path_names(read(edges, nodes, paths=["topic"])) == ["paper-topic"]
+
+
+@pytest.mark.parametrize("by_kind", [True, False])
+def test_relations_that_are_named_after_the_classes_stop_the_job(by_kind):
+    papers = library()[1]["paper"]
+    nodes = {"paper": papers} if by_kind else papers
+    rng = np.random.default_rng(0)
+    cites = pd.DataFrame(rng.integers(len(papers), size=(900, 2)), columns=["source", "target"])
+    keys = {"relation": "type", "ends": {name: ["paper", "paper"] for name in "abc"}}
+    assert len(read(cites.assign(type=rng.choice(list("abc"), 900)), nodes, **keys).paths) == 3
+    cites["type"] = np.array(list("abc"))[papers["label"][cites["source"]]]
+    ((key, paths),) = advised(refusal(read, cites, nodes, **keys))
+    assert len(read(cites, nodes, **keys, **{key: paths}).paths) == 3
 
 
 def test_a_relation_or_a_column_that_repeats_several_labels_stops_the_job():

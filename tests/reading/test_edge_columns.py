@@ -94,6 +94,19 @@ def test_a_column_that_holds_the_labels_stops_the_job(leak):
     assert activity(loaded(edges, nodes, **dict([keeping]))).filter(like="extra").size
 
 
+@pytest.mark.parametrize("leak", ["source", "target", "flag"])
+def test_weights_that_hold_the_labels_stop_the_job(leak):
+    edges, nodes = payments()
+    edges = edges[["source", "target"]]
+    source, target = nodes["label"].to_numpy()[edges.to_numpy().T]
+    assert loaded(edges.assign(weight=1 + (source == target)), nodes).weights.unique().numel() == 2
+    edges = edges.assign(weight={"source": source, "target": 1 + target, "flag": 1 + (edges.index % 41 == 0)}[leak])
+    if leak == "flag":
+        nodes["label"] = nodes["id"].isin(edges[edges["weight"] == 2]["source"])
+    assert advised(refusal(loaded, edges, nodes)) == [("weight", None)]
+    assert loaded(edges, nodes, weight=None).num_edges == loaded(edges, nodes, keep=["weight"]).num_edges
+
+
 def test_a_flag_with_the_labels_name_and_a_stray_word_name_keys_that_work():
     edges, nodes = payments()
     flagged = edges.assign(Label=(edges.index < 50) & (nodes["label"].to_numpy()[edges["source"]] == 1))

@@ -89,11 +89,9 @@ def check_edges(table: Table, names: list[str], ends: np.ndarray, labels: Labels
     names = [name for name in names if name not in table.named(*keys.keep)]
     if not labels or not names:
         return
-    rows = np.arange(0, len(table), 1 + len(table) // _COMPARED_EDGES)
+    rows = _sampled_edges(table)
     sample = table.only(rows)
-    copies = []
-    for nodes in ends[:, rows]:
-        copies += find_label_copies(sample, names, labels.only(nodes))
+    copies = _copies_of_one_end(table, names, ends, labels)
     if labels.labels is not None:
         classes = labels.labels.numpy()
         sources, targets = classes[ends[:, rows]]
@@ -101,8 +99,6 @@ def check_edges(table: Table, names: list[str], ends: np.ndarray, labels: Labels
         # A column may also be a function of both ends' classes: whether they agree, or the larger or smaller one.
         for edge_classes in (sources == targets, np.maximum(sources, targets), np.minimum(sources, targets)):
             copies += _copies_of_classes(sample, names, np.where(is_labelled, edge_classes, UNLABELLED))
-        if classes.max() == 1:
-            copies += [name for name in names if _flag_determines_class(Cells(table, name), ends, classes)]
     _raise_for_copies(table, list(dict.fromkeys(copies)), keys)
     # A binary edge column with the label's name, such as is_fraud in both tables, is suspect too.
     label_names = table.named(*(key for key in keys.label_columns if isinstance(key, str)))
@@ -110,6 +106,36 @@ def check_edges(table: Table, names: list[str], ends: np.ndarray, labels: Labels
     if flags:
         advice = _ignore_or_keep_advice(flags, keys)
         raise GasserError(f"{table.name}: {listed(flags)} may be what the nodes' labels came from. {advice}")
+
+
+def check_weights(name: str, weights: np.ndarray, ends: np.ndarray, labels: Labels) -> None:
+    """Raises if the weights copy an end node's label, as the third column of a file with no header may.
+
+    Weights that only say whether the ends share a class pass, since generated graphs have those by design.
+    """
+    table = Table(name, {"weight": pa.chunked_array([weights])}, np.arange(len(weights)))
+    if labels and _copies_of_one_end(table, ["weight"], ends, labels):
+        raise GasserError(
+            f"{name}: the weights only repeat the label, which would inflate any score. Leave them out with "
+            "dataset.weight=null, or if they are a true feature, name their column in dataset.keep."
+        )
+
+
+def _sampled_edges(table: Table) -> np.ndarray:
+    return np.arange(0, len(table), 1 + len(table) // _COMPARED_EDGES)
+
+
+def _copies_of_one_end(table: Table, names: list[str], ends: np.ndarray, labels: Labels) -> list[str]:
+    """Returns the edge columns that copy the source's or the target's label, or that flag the nodes of one class."""
+    rows = _sampled_edges(table)
+    sample = table.only(rows)
+    copies = []
+    for nodes in ends[:, rows]:
+        copies += find_label_copies(sample, names, labels.only(nodes))
+    if labels.labels is not None and labels.labels.max() == 1:
+        classes = labels.labels.numpy()
+        copies += [name for name in names if _flag_determines_class(Cells(table, name), ends, classes)]
+    return copies
 
 
 def _flag_determines_class(cells: Cells, ends: np.ndarray, classes: np.ndarray) -> bool:

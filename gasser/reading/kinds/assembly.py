@@ -15,20 +15,18 @@ from gasser.edge_rows import EdgeRows
 from gasser.errors import GasserError
 from gasser.features.path_graphs import path_edges, stored_edges, surroundings
 from gasser.features.relations import joint_features
-from gasser.graph import UNKNOWN_KIND, UNLABELLED, Graph, check_edges
+from gasser.graph import UNKNOWN_KIND, Graph, check_edges
 from gasser.hetero import Hetero, Path, Relation
 from gasser.reading import limits
 from gasser.reading.build import EdgeColumns, Nodes, Schema, build_graph, is_constant, named_errors
 from gasser.reading.keys import Keys, as_values, folded, listed
+from gasser.reading.kinds.leaks import check_relations
 from gasser.reading.kinds.paths import choose_paths
-from gasser.reading.labels import Labels, combinations
+from gasser.reading.labels import Labels
 from gasser.support.scaling import Scaling, typical_weight
 from gasser.support.sparse import fastest_form, take_rows
 
 log = logging.getLogger(__name__)
-
-_MIN_EXTRA_LABELS = 20  # The leak check needs this many labelled nodes beyond one per class, to rule out chance.
-_MIN_COVERAGE = 0.9  # It also needs this share of the labelled nodes to have an edge in the relation.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +62,7 @@ def graph_of_kinds(
     hetero = Hetero(tuple(kinds), kind_of=np.arange(len(kinds)).repeat(sizes), ids=ids, relations={})
     hetero, schema = _complete_hetero(hetero, nodes, relations, kind, keys, trained)
     if kind is not None and trained is None and not keys.paths:
-        _check_no_label_leak(hetero, nodes[kind].labels)
+        check_relations(hetero, nodes[kind].labels)
     graph = _graph_of_all_kinds(hetero) if kind is None else _graph_of_one_kind(hetero, nodes[kind], keys, trained)
     column_summaries = {}
     for name, kind_nodes in nodes.items():
@@ -88,6 +86,8 @@ def attach_relations(
             nodes[kind] = Nodes(features, schema=graph.schema)
     predicted = kinds[0] if len(kinds) == 1 else None
     hetero, schema = _complete_hetero(hetero, nodes, raw_relations, predicted, keys, trained)
+    if trained is None and not keys.paths:
+        check_relations(hetero, Labels(labels=graph.labels, targets=graph.targets))
     return replace(graph, hetero=hetero, schema=trained or (graph.schema | schema))
 
 
@@ -234,29 +234,6 @@ def _is_reverse(first: Relation, second: Relation) -> bool:
     stride = first.rows.ends.max() + 1
     forward, backward = first.rows.ends, second.rows.ends[::-1]
     return np.array_equal(np.sort(forward[0] * stride + forward[1]), np.sort(backward[0] * stride + backward[1]))
-
-
-def _check_no_label_leak(hetero: Hetero, labels: Labels) -> None:
-    """Raises if a relation encodes the labels, as when each paper links to a node that stands for its class."""
-    classes = labels.as_classes()
-    if classes is None:
-        return
-    labelled = np.flatnonzero(classes != UNLABELLED)
-    num_classes = len(np.unique(classes[labelled]))
-    for path in hetero.paths:
-        if len(path.relations) > 1:
-            continue
-        adjacency = hetero.steps(path)[0] != 0
-        nodes = labelled[adjacency.sum(1)[labelled] > 0]  # the labelled nodes that have an edge in this relation
-        neighbourhoods = combinations(adjacency[nodes])  # one integer for each distinct set of neighbours
-        distinct_pairs = np.unique(neighbourhoods * (classes.max() + 1) + classes[nodes])  # (neighbourhood, class)
-        is_one_to_one = len(distinct_pairs) == len(np.unique(neighbourhoods)) == num_classes
-        has_enough_nodes = len(nodes) >= max(_MIN_COVERAGE * len(labelled), num_classes + _MIN_EXTRA_LABELS)
-        if is_one_to_one and has_enough_nodes and num_classes > 1:
-            raise GasserError(
-                f"The relation {path.relations[0]!r} only repeats the label, so any score is perfect. Leave it out, or "
-                f"if it is known before the label, name it among the paths: 'dataset.paths=[{as_values(path.name)}]'."
-            )
 
 
 def _log_sizes(hetero: Hetero, relations: Mapping[str, Relation], kind: str | None) -> None:
