@@ -19,7 +19,7 @@ class Grid:
     Attributes:
         keys: The settings that identify a cell: those that the declaration shows, then `extra_keys`.
         extra_keys: The settings that are not declared, but in which the runs differ.
-        problem_keys, method_keys: `keys`, divided into those that define the problem and all the others.
+        problem_keys, method_keys: `keys`, divided into those of the dataset, task, attack or metric, and all others.
     """
 
     def __init__(self, runs: pd.DataFrame, declared: Declaration, order: dict[str, list[str]]) -> None:
@@ -40,6 +40,7 @@ class Grid:
             present = in_paper_order(present)
         elif all(is_number(value) for value in present if value):
             present.sort(key=lambda value: float(value or "-inf"))
+        # The list may repeat a value. Only its first position counts, and "" (unset) sorts first.
         return ["", *map(text_of, self.declared.where.get(key, [])), *sweep_order, *present]
 
     def _sort_key(self, keys: Sequence[str], values: tuple[str, ...]) -> list[int]:
@@ -75,8 +76,9 @@ class Grid:
         record: dict[str, Any] = dict(cell.settings)
         if "method" in record:
             record["method"] = self.title("method", record["method"])
-        main = main_score(self.declared)
-        record |= {"metric": cell.metric(main), "mean": cell.mean(main), "deviation": cell.deviation(main)}
+        score_name = main_score(self.declared)
+        record["metric"] = cell.metric(score_name)
+        record |= {"mean": cell.mean(score_name), "deviation": cell.deviation(score_name)}
         record |= {"val_mean": cell.mean("val"), "val_deviation": cell.deviation("val"), "runs": len(cell.runs)}
         record |= {"schedule": schedule_of([cell]), "tuned": cell.is_tuned}
         return record | {score: cell.mean(score) for score in ("seconds", *SCORES) if pd.notna(cell.run[score])}

@@ -31,7 +31,7 @@ def loss_figure(jobs: dict[Path, Result]) -> list[Item]:
     for axes, results in zip(grid.flat, latest, strict=False):
         for result in results:
             curve = pd.DataFrame(result["curve"]).set_index("epoch")
-            for colour, name in zip(COLOURS, curve, strict=False):
+            for colour, name in zip(COLOURS, curve.columns, strict=False):  # loss, then val_loss if there is one
                 axes.plot(curve[name], color=colour, linewidth=1, marker="." if len(curve) < 10 else "")
         axes.set(xlabel="Epoch", ylabel="Loss")
         axes.set_title(_panel_title(results[0], common_overrides), fontsize=8)
@@ -48,7 +48,7 @@ def _panel_title(result: Result, common_overrides: set[str]) -> str:
     for override in result["overrides"]:
         is_worth_showing = "." in key_of(override) or override.startswith(("task", "probe", "attack"))
         if is_worth_showing and override not in common_overrides:
-            settings.append(override.partition(".")[2] or override)
+            settings.append(override.partition(".")[2] or override)  # `framework.lr=1` becomes `lr=1`
     return f"{choices}\n{shorten(' '.join(settings), 50)}".strip()
 
 

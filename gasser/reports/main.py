@@ -53,8 +53,9 @@ def report(source: Path, folder: Path, **filters: list[str]) -> None:
     stored = read_stored(source)
     if not is_unfiltered:
         stored = selected(stored, **filters)
-    unlisted = migration.unlisted_report(folder)  # older releases wrote reports without a list of their files
-    output_folder = OwnedFolder(folder, "--to", inputs=[source], unlisted=lambda name: unlisted)
+    is_old_report = migration.unlisted_report(folder)  # older releases wrote no list of a report's files
+    # An `OwnedFolder` refuses to overwrite files that gasser did not write.
+    output_folder = OwnedFolder(folder, "--to", inputs=[source], unlisted=lambda name: is_old_report)
     output_folder.check(["report.html", "report.md", "report.tex", "runs.csv"])
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -25,15 +25,15 @@ def score_title(grid: Grid, score: str) -> str:
 
 
 def notes_on(grid: Grid) -> list[str]:
-    by_seeds = _cells_by(grid, lambda cell: counted(len(cell.runs), "seed"))
-    commonest_seeds = max(by_seeds, key=lambda seeds: len(by_seeds[seeds]))
+    cells_by_count = _cells_by(grid, lambda cell: counted(len(cell.runs), "seed"))
+    commonest_count = max(cells_by_count, key=lambda count: len(cells_by_count[count]))
     first_title, *other_titles = (score_title(grid, score) for score in grid.declared.score)
     scores = join_words([first_title, *(title[0].lower() + title[1:] for title in other_titles)], "and")
-    summary = "one seed" if list(by_seeds) == ["1 seed"] else f"mean ± deviation over {commonest_seeds}"
+    summary = "one seed" if list(cells_by_count) == ["1 seed"] else f"mean ± deviation over {commonest_count}"
     notes = [f"{scores}: {summary}."]
-    for seeds, cells in by_seeds.items():
-        if seeds != commonest_seeds:
-            notes.append(f"Over {seeds}: {_cell_names(grid, cells)}.")
+    for count, cells in cells_by_count.items():
+        if count != commonest_count:
+            notes.append(f"Over {count}: {_cell_names(grid, cells)}.")
     if any(cell.is_short for cell in grid.cells):
         notes.append(SHORT_NOTE)
     if grid.declared.note:
@@ -59,8 +59,9 @@ def _tuning_note(cell: Cell, grid: Grid) -> str:
     run = cell.run
     budget = ""
     if pd.notna(run["tuned_trials"]):
-        budget = f" ({counted(int(run['tuned_trials']), 'trial')}"
-        budget += f" of {counted(int(run['tuned_seeds']), 'seed')})" if pd.notna(run["tuned_seeds"]) else ")"
+        trials = counted(int(run["tuned_trials"]), "trial")
+        seeds = f" of {counted(int(run['tuned_seeds']), 'seed')}" if pd.notna(run["tuned_seeds"]) else ""
+        budget = f" ({trials}{seeds})"
     if cell.is_tuned:
         return f"Tuned on validation{budget}"
     if run["inherits"]:
@@ -76,8 +77,8 @@ def _head_note(cell: Cell) -> str:
 
 def _overrides_note(cell: Cell) -> str:
     without_effect = parse_overrides(cell.run["ignored"])
-    lines = [f"{key}={value}" for key, value in sorted(cell.other_overrides.items()) if key not in without_effect]
-    return f"Run with {' '.join(lines)}" if lines else ""
+    overrides = [f"{key}={value}" for key, value in sorted(cell.other_overrides.items()) if key not in without_effect]
+    return f"Run with {' '.join(overrides)}" if overrides else ""
 
 
 def _superseded_note(cell: Cell) -> str:

@@ -70,7 +70,7 @@ def paired_table(name: str, title: str, table: Table, grid: Grid) -> list[Item]:
     if not pairs:
         return []
     score = main_score(table)
-    # The problem's keys in which every pair agrees get a column each. The other keys go into the two labels.
+    # A problem key, such as the dataset, gets a column if every pair agrees on it. Other keys go into the two labels.
     unequal_keys = {key for cell, control in pairs for key in grid.keys if cell.settings[key] != control.settings[key]}
     shared_keys = [key for key in grid.problem_keys if key not in unequal_keys]
     label_keys = [key for key in grid.keys if key not in shared_keys]

@@ -1,6 +1,7 @@
 """Reads the results that are stored below an output root into a DataFrame with one row for each run.
 
-A run is one use of a job by a launch. A launch that skips a finished job still gets a row, from its own receipt.
+A run is one use of a job by a launch, so a finished job that a later launch skips gets a second row. The job's result
+holds its scores and settings. The launch's receipt holds its command, experiment and method name.
 """
 
 import shlex
@@ -202,7 +203,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
         runs = runs.mask(runs == "").astype(object).combine_first(from_overrides)
         setting_columns = sorted(key for key in runs if "." in key)
         runs = runs.reindex(columns=[*_COLUMNS, *setting_columns])
-        runs["method_file"] = runs["method_file"].where(runs["method"].notna())
+        runs["method_file"] = runs["method_file"].where(runs["method"].notna())  # missing if the method has no name
         runs[_NUMERIC_COLUMNS] = runs[_NUMERIC_COLUMNS].apply(pd.to_numeric)
         runs[setting_columns] = runs[setting_columns].map(_parse_value, na_action="ignore")
         return _finalised(runs.assign(tuned=runs["tuned"] == "True"))
@@ -225,7 +226,7 @@ def _parse_value(text: str) -> Any:
 
 
 def _finalised(runs: pd.DataFrame) -> pd.DataFrame:
-    """Fills missing values in text columns with "", corrects the column `is_tuned`, and adds each run's graph name."""
+    """Fills missing values in text columns with "", corrects the column `tuned`, and adds each run's graph name."""
     text_columns = [name for name in _COLUMNS if name not in (*_NUMERIC_COLUMNS, "tuned")]
     runs = runs.assign(**{name: runs[name].astype(object).fillna("").astype(str) for name in text_columns})
     # If the search was not recorded (no `tuned_trials`), a run that overrides any method setting counts as untuned.
@@ -242,6 +243,7 @@ def _graph_names(runs: pd.DataFrame) -> pd.Series:
     short_names = map(graph_name, runs["dataset"], paths, settings["dataset.name"], settings["dataset._target_"])
     names = pd.Series(list(short_names), index=runs.index, dtype=str)
     files = pd.DataFrame({"path": paths, "content": runs["fingerprint"].mask(runs["fingerprint"] == "")})
+    # A name is ambiguous if its runs differ in both the path and the content.
     is_ambiguous = (files.groupby(names).transform("nunique") > 1).all(axis=1)
     return names.mask(is_ambiguous, paths)
 

@@ -1,4 +1,7 @@
-"""Builds a table that a `report:` block declares, with its ranks and the paper's published scores."""
+"""Builds a table that a `report:` block declares, with its ranks and the paper's published scores.
+
+Methods are ranked within each problem, which is one combination of dataset, task, attack and metric.
+"""
 
 import math
 
@@ -24,7 +27,7 @@ def tables(name: str, table: Table, grid: Grid) -> list[Item]:
 def _row_and_column_keys(table: Table, grid: Grid) -> tuple[list[str], list[str]]:
     """Returns the row keys and the column keys.
 
-    An extra problem key goes to the columns if they already have a problem key, and likewise an extra method key.
+    An undeclared problem key goes to the columns if they already have a problem key, and likewise a method key.
     """
     column_kinds = set(map(is_problem_key, table.columns))
     to_columns = [key for key in grid.extra_keys if is_problem_key(key) in column_kinds]

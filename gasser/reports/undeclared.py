@@ -21,7 +21,7 @@ def sweep_names(runs: pd.DataFrame) -> pd.Series:
 
 def _swept_keys(runs: pd.DataFrame) -> list[str]:
     """The keys that took several values in one launch, apart from the seed, the graph and the task."""
-    sweeps = runs[runs["launch"] != ""]
+    sweeps = runs[runs["launch"] != ""]  # `launch` is empty for a single run
     counts = override_table(sweeps).groupby(sweeps["launch"]).nunique()
     return [key for key in counts if counts[key].max() > 1 and key != "task"]
 
@@ -31,7 +31,7 @@ def undeclared_items(name: str, runs: pd.DataFrame, order: dict[str, list[str]])
     by_task = runs.groupby("task", sort=False)
     for task, task_runs in by_task:
         stem = name if len(by_task) == 1 else f"{name}_{task}"
-        # Problem keys come before method keys, and a group such as `encoder` before its `encoder.hidden`.
+        # Problem keys (dataset, attack) come before method keys, and `encoder` before `encoder.hidden`.
         keys = sorted(_swept_keys(task_runs), key=lambda key: (not is_problem_key(key), "." in key))
         blocks = [ReportBlock(tables={stem: _table(keys, task_runs)}, order=order)]
         plot = _plot(keys, task_runs)
