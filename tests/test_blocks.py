@@ -70,10 +70,10 @@ def test_a_label_reaches_the_neighbours_and_never_its_own_node(numbers):
     inputs = inputs_of(Graph.build(graph.features, graph.edges), labels=Labels())
     known = torch.randn(120, 1, generator=generator()) if numbers else one_hot(graph.labels).float()
     known[60:] = torch.nan
-    before = inputs.knowing(known).columns("labels")
+    before = inputs.with_labels(known).columns("labels")
     for node in range(0, 60, 7):
         changed = known.clone()
         changed[node] = known[node] + 5 if numbers else known[node].roll(1)
-        after = inputs.knowing(changed).columns("labels")
+        after = inputs.with_labels(changed).columns("labels")
         assert torch.equal(before[node], after[node])
         assert (before - after)[dense_adjacency(graph)[node] > 0].abs().max() > 0.1

@@ -23,7 +23,7 @@ from gasser.view import View
 
 _MAX_END_IDS = 20_000  # how many end nodes' ids a model stores
 _SKETCH_WIDTH = 32  # of the random projection that estimates row norms
-_ROUND_TRIPS = 4
+_ROUND_TRIPS = 4  # personalised PageRank iterations, each along the metapath and back
 _RESTART = 0.1
 
 
@@ -85,7 +85,7 @@ class Reached(PathBlock):
         self.known = digests[kept]
         idf = (graph.num_nodes * reciprocal(visits[kept])).log1p().sqrt()
         if len(kept) <= 2 * narrow_width(graph):
-            self.axes = torch.diag(idf)
+            self.axes = torch.diag(idf)  # there are few enough columns to keep them all
         else:
             self.axes = self._weighted_axes(transitions, kept, idf, graph)
 

@@ -28,7 +28,7 @@ class Inputs:
         self.views = cache(views)
         self.blocks = blocks
         self.draw_views = draw_views  # set only during `fit`, in a job with an augmentation
-        self.known: Tensor | None = None  # the labels that `knowing` adds
+        self.labels: Tensor | None = None  # the labels that `with_labels` adds
         self._cached_columns: dict[str, Tensor] = {}
 
     @property
@@ -39,10 +39,10 @@ class Inputs:
     def graph(self) -> Graph:
         return self.view.graph
 
-    def knowing(self, labels: Tensor) -> "Inputs":
+    def with_labels(self, labels: Tensor) -> "Inputs":
         """A copy for the blocks that use labels. `labels` is (n, outputs), with classes one-hot and NaN for unknown."""
         inputs = copy.copy(self)
-        inputs.known = labels
+        inputs.labels = labels
         return inputs
 
     def columns(self, name: str) -> Tensor:
@@ -66,7 +66,7 @@ class Block(Stateful, ABC):
     reads: Sequence[str] = ()  # the names of the earlier blocks whose columns it takes
     learns = True  # False if `fit` does nothing, so that a job need not cache the result
     reads_features = True
-    uses_labels = False  # whether it reads `inputs.known`. Such a block feeds heads, but never the embeddings.
+    uses_labels = False  # whether it reads `inputs.labels`. Such a block feeds heads, but never the embeddings.
 
     def applies_to(self, graph: Graph) -> bool:
         """Whether the block suits the graph. If not, it is left out, and `Mixtures` also drops those that read it."""
@@ -90,7 +90,10 @@ class Block(Stateful, ABC):
         """(n, width), for any graph with the same features."""
 
     def typical_length(self, inputs: Inputs, name: str) -> Tensor:
-        """The root-mean-square norm of its centred rows on the training graph. `Mixtures` divides them by it."""
+        """The root-mean-square norm of its centred rows on the training graph. `Mixtures` divides them by it.
+
+        A block may return a constant estimate instead.
+        """
         return inputs.columns(name).var(0, correction=0).sum().sqrt()
 
     def tunable(self) -> nn.Module | None:

@@ -49,7 +49,7 @@ def cross_fitted(inputs: Inputs, propagate: Propagate) -> Tensor:
 
     A labelled node's row uses only the labels outside its fold. An unlabelled node's row uses all of them.
     """
-    labels, graph = inputs.known, inputs.graph
+    labels, graph = inputs.labels, inputs.graph
     assert labels is not None
     is_labelled = ~labels.isnan().all(1)
     num_folds = _LARGE_GRAPH_FOLDS if graph.num_nodes > LARGE else _FOLDS

@@ -154,6 +154,7 @@ class Description:
 
 def _feature_groups(first: _NodeFeatures, second: _NodeFeatures) -> dict[str, Tensor]:
     squared_distance = (first.components - second.components).square_().sum(1, keepdim=True)
+    # The dot product follows from the distance by the law of cosines.
     dot = (first.component_norms.square() + second.component_norms.square() - squared_distance) / 2
     cosine = (dot / (first.component_norms * second.component_norms)).clamp_(-1, 1)
     log_distance = (squared_distance + 1e-6).log() / 2

@@ -68,7 +68,7 @@ class BlendedFit(Fitted):
         labels = known_labels.new_full((graph.num_examples, known_labels.shape[1]), torch.nan)
         labels.index_copy_(0, known_nodes, known_labels)
         views = encoding.trained.inference_views(graph, Cache())
-        inputs = Inputs(views, self.mixtures.blocks).knowing(labels)
+        inputs = Inputs(views, self.mixtures.blocks).with_labels(labels)
         columns = {
             name: inputs.columns(name).index_copy(0, known_nodes, self.columns[name]) for name in self.blend.blocks
         }
@@ -215,7 +215,7 @@ def _label_columns(inputs: Inputs, supervision: Supervision) -> dict[str, Tensor
     """Computes the blocks that use labels, from the train labels of `supervision`."""
     if supervision.num_classes > _MAX_OUTPUTS_FOR_LABEL_BLOCKS:
         return {}
-    labelled_inputs = inputs.knowing(train_label_matrix(supervision, inputs.graph.num_examples))
+    labelled_inputs = inputs.with_labels(train_label_matrix(supervision, inputs.graph.num_examples))
     return {name: labelled_inputs.columns(name) for name, block in inputs.blocks.items() if block.uses_labels}
 
 

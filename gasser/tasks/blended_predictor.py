@@ -61,7 +61,7 @@ class BlendedPredictor(BasePredictor):
             # The user may evaluate on the labelled examples, so these are predicted from training-time labels only.
             assert self.seen is not None
             training_labels = labels.masked_fill(~self.seen.mask(graph)[:, None], torch.nan)
-            self._fill_scores(scores, is_labelled, mixtures, inputs.knowing(training_labels.to(device)), columns)
+            self._fill_scores(scores, is_labelled, mixtures, inputs.with_labels(training_labels.to(device)), columns)
         else:  # the training graph
             assert self.own is not None and self.own_checksums is not None
             calibrated, offsets = self.own.scores_and_offsets
@@ -69,7 +69,7 @@ class BlendedPredictor(BasePredictor):
             is_unchanged = label_checksums(labels) == self.own_checksums[stored_rows]
             if is_unchanged[is_labelled].all():
                 return scores
-        self._fill_scores(scores, ~is_labelled, mixtures, inputs.knowing(labels.to(device)), columns)
+        self._fill_scores(scores, ~is_labelled, mixtures, inputs.with_labels(labels.to(device)), columns)
         return scores
 
     def _stored_rows(self, graph: Graph, signature: Tensor) -> Tensor | None:
@@ -84,10 +84,10 @@ class BlendedPredictor(BasePredictor):
     ) -> None:
         """Writes into `scores` where `mask` is true, using the first portable blend for which enough labels exist."""
         examples = mask.nonzero().squeeze(1)
-        assert inputs.known is not None
+        assert inputs.labels is not None
         if not len(examples):
             return
-        is_labelled = ~inputs.known.isnan().all(1)
+        is_labelled = ~inputs.labels.isnan().all(1)
         labelled_share = float(is_labelled.float().mean())
         portable = next(option for option in self.portable if labelled_share >= option.least_share)
         if portable.note:
