@@ -228,7 +228,7 @@ def _adapt_method(method: Method, task: Task, graph: Graph, held_out: list[HeldO
     if isinstance(framework, Supervised):
         if not held_out:
             raise GasserError("This framework trains on labels, and the graph has none: use framework=cca_ssg.")
-        if held_out[0].supervision.kind not in framework.learns:
+        if held_out[0].supervision.kind not in framework.supervision_kinds:
             raise GasserError(
                 f"{type(framework).__name__} learns one class for each node: for task=regress or several labels a "
                 "node, use framework=gcn, framework=mlp or a self-supervised one."

@@ -49,7 +49,7 @@ class Clusters(Batches):
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
         if not method.framework.takes_steps:
             return Full().suited_to(method, graph, device, ranks)
-        if not method.framework.in_batches:
+        if not method.framework.supports_batches:
             name = type(method.framework).__name__
             raise GasserError(f"{name} trains on the whole graph only: use batches=full, or framework=gcn.")
         if graph.members is not None:
@@ -91,7 +91,7 @@ class Automatic(Clusters):
         needed = method.estimated_bytes(graph, device=device)
         available = memory.available_bytes(device)
         fits = needed <= available or graph.num_nodes <= self.size
-        supports_batches = method.framework.takes_steps and method.framework.in_batches
+        supports_batches = method.framework.takes_steps and method.framework.supports_batches
         if supports_batches and graph.members is not None:
             return self._graph_batches.suited_to(method, graph, device, ranks)
         if not supports_batches or (fits and ranks.size == 1):

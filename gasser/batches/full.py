@@ -22,7 +22,7 @@ class Full(Batches):
         if ranks.size > 1 and method.framework.takes_steps:
             advice = "batches=clusters" if graph.members is None else "batches=auto"
             raise GasserError(f"batches=full has one batch, which several processes cannot share: use {advice}.")
-        if graph.members is not None and method.framework.takes_steps and method.framework.in_batches:
+        if graph.members is not None and method.framework.takes_steps and method.framework.supports_batches:
             # A set of graphs uses `Graphs` with a single batch, since only that removes the nodes that a view drops.
             return Graphs(graphs=max(3, graph.num_examples)).suited_to(method, graph, device, ranks)
         method.require_memory(graph, device)

@@ -73,7 +73,7 @@ class Shuffled(PreparedFeed):
 
         permutation = uniform(self._num_graphs, generator).argsort(stable=True)
         batch_of = permutation % self._num_batches  # each graph's batch
-        keep_dropped_nodes = self.method.framework.pairs_nodes
+        keep_dropped_nodes = self.method.framework.needs_aligned_nodes
         views = [
             BatchedView(view, batch_of, self._num_batches, keep_dropped_nodes)
             for view in self.method.draw_views(generator)

@@ -34,7 +34,7 @@ class Framework(Component, ABC):
 
     view_indexes: ClassVar[tuple[int, ...]] = (0, 1)  # the augmentation's views that each training step receives
     defaults_to_gasser: ClassVar[bool] = True  # as its augmentation, provided that it uses two views
-    in_batches: ClassVar[bool] = False  # whether it supports mini-batch training
+    supports_batches: ClassVar[bool] = False
     encoder_class: ClassVar[type[Encoder]] = GCN  # the encoder that its authors use
     encoder_defaults: ClassVar[Mapping[str, Any]] = {}  # the authors' settings that differ from that class's defaults
 
@@ -47,7 +47,7 @@ class Framework(Component, ABC):
         return self
 
     @property
-    def pairs_nodes(self) -> bool:
+    def needs_aligned_nodes(self) -> bool:
         """Whether its loss compares a node with itself in the other view, so that both views must keep every node."""
         return len(self.view_indexes) > 1
 
@@ -72,7 +72,7 @@ class Framework(Component, ABC):
 class Objective(nn.Module, ABC):
     """The module whose loss the training loop minimises. It holds the weights, and any labels that they train on."""
 
-    validates = False  # whether `stopping_loss` is a validation loss
+    has_validation_loss = False  # whether `stopping_loss` is a validation loss
 
     def forward(self, views: Sequence[View]) -> Tensor:
         """The loss on one step's views."""
@@ -112,7 +112,7 @@ class NetworkFramework(Framework):
     patience: int | None = None
 
     decoupled_decay: ClassVar[bool] = False  # AdamW in place of Adam
-    in_batches = True
+    supports_batches = True
 
     def __post_init__(self) -> None:
         checks.whole("epochs", self.epochs, 0, 10_000_000)
@@ -160,7 +160,7 @@ class NetworkFramework(Framework):
         return weight_floats + 28 * m + max(training_floats, inference_floats)
 
     def memory_advice(self, batch: int | None) -> list[str]:
-        if not (self.takes_steps and self.in_batches):
+        if not (self.takes_steps and self.supports_batches):
             return ["lower encoder.hidden"]
         batch_advice = "lower batches.size (for a set, batches.graphs)" if batch else "use batches=clusters"
         return ["lower encoder.hidden", batch_advice]
@@ -223,7 +223,7 @@ class WholeGraphs(SelfSupervised, ABC):
         return self
 
     @property
-    def pairs_nodes(self) -> bool:
+    def needs_aligned_nodes(self) -> bool:
         return False
 
 
@@ -244,7 +244,7 @@ class Classifier(Model):
 class SupervisedObjective(Objective):
     """A classifier's loss on the train examples. Early stopping monitors its validation loss on `validation_view`."""
 
-    validates = True
+    has_validation_loss = True
 
     def __init__(self, classifier: Classifier, supervision: Supervision, validation_view: View) -> None:
         super().__init__()
@@ -287,8 +287,8 @@ class Supervised(NetworkFramework, ABC):
 
     view_indexes = (ONLY_VIEW,)
     encoder_defaults: ClassVar[Mapping[str, Any]] = {"hidden": 64, "dropout": 0.5}
-    in_batches = False
-    learns: ClassVar[tuple[str, ...]] = ("classes",)  # the values of `Supervision.kind` that its loss supports
+    supports_batches = False
+    supervision_kinds: ClassVar[tuple[str, ...]] = ("classes",)  # the values of `Supervision.kind` that it supports
 
     def unused(self) -> dict[str, str]:
         return dict.fromkeys(["probe", "attack.stage"], "the framework trains on labels")

@@ -45,7 +45,7 @@ class Mvgrl(SelfSupervised):
         return self
 
     @property
-    def pairs_nodes(self) -> bool:
+    def needs_aligned_nodes(self) -> bool:
         return not self.whole_graphs
 
     def build(self, encoder: Encoder, num_features: int) -> Model:

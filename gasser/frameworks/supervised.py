@@ -20,8 +20,8 @@ class EndToEnd(Supervised):
     lr: float = 0.01
     whole_graphs: bool = False  # whether the examples are a set's graphs; `suited_to` sets it
 
-    in_batches = True
-    learns = ("classes", "labels", "numbers")
+    supports_batches = True
+    supervision_kinds = ("classes", "labels", "numbers")
     capturable = True  # supports CUDA graphs
 
     def suited_to(self, graph: Graph) -> "EndToEnd":

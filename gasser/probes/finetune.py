@@ -75,7 +75,7 @@ class Finetune(Probe):
 class _FinetuningObjective(Objective):
     """The supervised loss of the encoder and a linear head."""
 
-    validates = True
+    has_validation_loss = True
 
     def __init__(self, features: Features, views: InferenceViews, scorer: Scorer, supervision: Supervision) -> None:
         super().__init__()

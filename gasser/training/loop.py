@@ -120,5 +120,6 @@ def _loss_rows(epoch: Epoch, start: int, end: int) -> list[Row]:
                 f"The loss is not finite at epoch {number}. Lower framework.lr, or scale the features "
                 "with dataset.normalize."
             )
-        rows.append({"loss": loss, "val_loss": stopping_loss} if epoch.step.objective.validates else {"loss": loss})
+        has_validation_loss = epoch.step.objective.has_validation_loss
+        rows.append({"loss": loss, "val_loss": stopping_loss} if has_validation_loss else {"loss": loss})
     return rows
