@@ -32,7 +32,7 @@ from gasser.probes.base import Encoding, Probe
 from gasser.probes.frozen import as_probe
 from gasser.results.model_file import load_model
 from gasser.run import run
-from gasser.support.runtime import CPU, Runtime, as_guest
+from gasser.support.runtime import CPU, Runtime, torch_defaults
 from gasser.tasks.base import Task, mean_metrics
 from gasser.tasks.classify import Classify
 from gasser.training.trainer import Trainer
@@ -50,7 +50,7 @@ def read(path: Any, **keys: Any) -> Graph:
 
     >>> graph = gasser.read("edges.csv", nodes="nodes.csv", label="segment")
     """
-    with as_guest(CPU):
+    with torch_defaults(CPU):
         return FileGraph.read(path, keys)
 
 
@@ -69,7 +69,7 @@ def dataset(name: str, data_root: PathLike | None = None, **keys: Any) -> Graph:
     if name == "file":
         raise GasserError('gasser.dataset gives the named graphs. For your files, use gasser.read("edges.csv").')
     source, default_root = dataset_by_name(name, keys)
-    with as_guest(CPU):
+    with torch_defaults(CPU):
         graph = source.read(default_root if data_root is None else Path(data_root).expanduser())
     return _NamedGraph(**{field.name: getattr(graph, field.name) for field in fields(Graph)}, dataset=source)
 
@@ -118,7 +118,7 @@ def fit(
     cache = Cache(None if cache_dir is None else Path(cache_dir))
     trainer = Trainer(runtime, seed, cache=cache, batches=batches)
     splits = [0] if method is None and task is None else None  # by default it only embeds, so one split is enough
-    with as_guest(runtime.device):
+    with torch_defaults(runtime.device):
         dataset = _as_dataset(as_graph(data), normalize, folds, splits)
         graph = dataset.load(Path())
         load_inductive = partial(dataset.load_inductive, Path())
@@ -138,7 +138,7 @@ def load(path: PathLike, device: str = "auto") -> Embedder:
     >>> embeddings = gasser.load("model.safetensors").embed(data)
     """
     runtime = Runtime.choose(str(device))
-    with as_guest(runtime.device):
+    with torch_defaults(runtime.device):
         trained, predictor, no_head_reason = load_model(Path(path))
     return Embedder(trained, runtime, predictor, no_head_reason)
 
@@ -159,7 +159,7 @@ def evaluate(
     _, chosen_task, _ = _resolve_names(method=None, task=task, probe=probe)
     if chosen_task.inductive:
         raise GasserError("These embeddings may have seen the test nodes: for task.inductive, use gasser.fit.")
-    with as_guest(CPU):
+    with torch_defaults(CPU):
         dataset = _as_dataset(as_graph(data), normalize="none")
         graph, held_out = chosen_task.hold_out(dataset.graph, dataset.scored_splits, seed)
         if chosen_task.ranking_metric(held_out) is None:

@@ -17,7 +17,7 @@ from gasser.method import Trained
 from gasser.reading.sets.union import NO_SET
 from gasser.reading.shift import check_shift, summarise
 from gasser.results.model_file import NO_LABELS, is_model, save_model
-from gasser.support.runtime import Runtime, as_guest
+from gasser.support.runtime import Runtime, torch_defaults
 from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.later_scores import later_importance, later_scores
 from gasser.tasks.predictor import BasePredictor, Columns
@@ -94,7 +94,7 @@ class Embedder:
         """
         predictor = self._require_head()
         prepared = self.read(data, labelled=not predictor.importance)
-        with as_guest(self._device):
+        with torch_defaults(self._device):
             importance = predictor.importance or later_importance(predictor, prepared)
         return _data_frame({"input": list(importance), "importance": list(importance.values())})
 
@@ -108,7 +108,7 @@ class Embedder:
         ids = prepared.graph.ids
         if str(node) not in ids:
             raise GasserError(f"There is no {prepared.graph.noun} {node!r}: give one of the ids, such as {ids[0]!r}.")
-        with as_guest(self._device):
+        with torch_defaults(self._device):
             rows = normalize(prepared.embeddings - prepared.embeddings.mean(0))
             index = ids.index(str(node))
             cosines = (rows @ rows[index]).clamp_(-1, 1).cpu()
@@ -126,17 +126,17 @@ class Embedder:
     def table(self, prepared: LaterGraph, pairs: Any = None) -> Columns:
         """As `predict`, for a graph that `read` has prepared."""
         predictor = self._require_head()
-        with as_guest(self._device):
+        with torch_defaults(self._device):
             return predictor.table(prepared) if pairs is None else predictor.pairs_table(prepared, pairs)
 
     def scores(self, prepared: LaterGraph) -> dict[str, dict[str, float]]:
         """As `score`, for a graph that `read` has prepared."""
-        with as_guest(self._device):
+        with torch_defaults(self._device):
             return later_scores(self._require_head(), prepared)
 
     def read(self, data: Any, allow_shift: bool = True, labelled: bool = False) -> LaterGraph:
         """Reads `data` with the training graph's encoding. Raises an error if it is incompatible with the model."""
-        with as_guest(self._device):
+        with torch_defaults(self._device):
             graph = as_graph(data, labelled=labelled, schema=self.trained.schema or None)
             relation = self.trained.schema.get("relation")  # set if the model predicts the links of one relation
             if graph.hetero is not None and relation in graph.hetero.relations:

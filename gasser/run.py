@@ -20,7 +20,7 @@ from gasser.probes.base import Encoding, Fit, Fitted
 from gasser.support.memory import return_freed_memory
 from gasser.support.seeds import numpy_stream
 from gasser.tasks.base import HeldOut, Splitter, Task, mean_metrics
-from gasser.tasks.inductive import InductiveLoader, Known, check_inductive
+from gasser.tasks.inductive import InductiveLoader, InductiveSplits, check_inductive
 from gasser.tasks.predictor import BasePredictor, Columns
 from gasser.tasks.quick import quick_score
 from gasser.training.loop import History, summarise_training
@@ -181,21 +181,21 @@ def _run_inductive(
     first_job = None
     histories = []
     fits: list[Fitted] = []
-    for known in Known.by_test_nodes(graph, held_out):
-        index = known.held_out[0].index
+    for group in InductiveSplits.by_test_nodes(graph, held_out):
+        index = group.held_out[0].index
         with trainer.clock("prepare"):
-            train_graph, full_graph = load(known.nodes)
-            attacked = _apply_attack(attack, full_graph, known.held_out, trainer)
+            train_graph, full_graph = load(group.nodes)
+            attacked = _apply_attack(attack, full_graph, group.held_out, trainer)
         num_examples = f"{train_graph.num_examples:,}"
         log.info("Split %d trains on the %s %ss that it does not test.", index, num_examples, train_graph.noun)
         # The augmentation is copied, since its state would leak one split's train nodes to a split that tests them.
         split_method = replace(method, augmentation=copy.deepcopy(method.augmentation))
         split_trainer = replace(trainer, checkpoints=trainer.checkpoints.within(f"inductive-{index}"))
-        job = train(train_graph, known.own_splits, split_method, task, NoAttack(), split_trainer)
+        job = train(train_graph, group.subgraph_splits, split_method, task, NoAttack(), split_trainer)
         subgraph_fits = _fit_task(job, task, split_trainer)
         with trainer.clock("evaluate"):
             model_input = attacked.without_labels().to(trainer.runtime.device)
-            fits += known.extended(subgraph_fits, model_input, trainer)
+            fits += group.extended(subgraph_fits, model_input, trainer)
         histories += job.histories
         if first_job is None:
             # A stored model recognises a set's graphs by their digests, which depend on this split's features.
@@ -214,7 +214,7 @@ def _apply_attack(attack: Attack, graph: Graph, held_out: list[HeldOut], trainer
 
 def check_pairing(method: Method, task: Task) -> None:
     """Raises an error if a supervised method is paired with a task that does not predict labels."""
-    if method.supervised and not task.on_labels:
+    if method.supervised and not task.predicts_labels:
         raise GasserError(
             f"{type(method.framework).__name__} trains on the nodes' labels, so it cannot serve "
             f"task={type(task).__name__.lower()}: use a self-supervised framework, such as framework=cca_ssg."

@@ -14,7 +14,7 @@ from gasser.augmentations.gasser import Gasser
 from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.graph import Graph
-from gasser.support.runtime import as_guest
+from gasser.support.runtime import torch_defaults
 from gasser.view import View
 
 
@@ -58,7 +58,7 @@ class GASSER(BaseTransform):
     def forward(self, data: Data) -> Data:
         if getattr(data, "edge_index", None) is None:
             raise GasserError("GASSER needs a Data with an edge_index.")
-        with as_guest(data.edge_index.device):
+        with torch_defaults(data.edge_index.device):
             view = self._draw(self._prepare(data))
         if data.x is None:
             data.num_nodes = view.graph.num_nodes

@@ -8,8 +8,8 @@ from torch.nn.functional import normalize, one_hot
 from gasser.features import role
 from gasser.features.base import Inputs, quantile_ranks
 from gasser.features.labels import Labels
-from gasser.features.place import Place
-from gasser.features.table import Columns, Spread
+from gasser.features.place import SpectralEncoding
+from gasser.features.table import Columns, NeighbourMaxMinSum
 from gasser.graph import Graph
 from gasser.view import View
 from tests.helpers import dense_adjacency, generator, graph_of, small_graph
@@ -39,7 +39,7 @@ def test_quantiles_stay_within_more_nodes_than_float32_can_count():
 
 def test_the_spread_is_over_the_neighbours_alone():
     graph = graph_of([[0, 1], [0, 2]], features=torch.tensor([[9.0], [1.0], [2.0], [5.0]]))
-    inputs = inputs_of(graph, columns=Columns(), spread=Spread(of="columns"))
+    inputs = inputs_of(graph, columns=Columns(), spread=NeighbourMaxMinSum(of="columns"))
     hub, low, high, _ = inputs.columns("columns").flatten()
     wanted = [[high, low, (low + high).asinh()], [hub, hub, hub.asinh()], [hub, hub, hub.asinh()], [0, 0, 0]]
     torch.testing.assert_close(inputs.columns("spread"), torch.tensor(wanted))
@@ -60,7 +60,7 @@ def test_the_place_has_the_cosines_of_the_svd():
     adjacency = dense_adjacency(graph)
     scale = (adjacency.sum(1) + adjacency.sum(1).mean()).rsqrt()
     vectors, values, _ = torch.linalg.svd(adjacency * scale * scale[:, None])
-    plain, ours = normalize(vectors * values).float(), inputs_of(graph, place=Place()).columns("place")
+    plain, ours = normalize(vectors * values).float(), inputs_of(graph, place=SpectralEncoding()).columns("place")
     torch.testing.assert_close(ours @ ours.T, plain @ plain.T, atol=0.05, rtol=0)
 
 

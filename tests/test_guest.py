@@ -13,7 +13,7 @@ import gasser
 from gasser.config import composing
 from gasser.encoders.gcn import GCN
 from gasser.support import sources
-from gasser.support.runtime import as_guest
+from gasser.support.runtime import torch_defaults
 from gasser.view import View
 from tests.helpers import ROOT, framework, small_graph
 
@@ -127,6 +127,6 @@ def test_the_jobs_device_is_current_only_while_it_works(monkeypatch):
         current.pop()
 
     monkeypatch.setattr(torch.cuda, "device", device)
-    with as_guest(torch.device("cuda", 1)):
+    with torch_defaults(torch.device("cuda", 1)):
         assert current[-1] == 1
     assert current == [0]

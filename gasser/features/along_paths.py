@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from gasser.features.base import Block, Inputs, narrow_width
-from gasser.features.own import Own
+from gasser.features.own import FeaturePCA
 from gasser.graph import Graph
 from gasser.hetero import Hetero, Path
 from gasser.support.ids import id_draws
@@ -66,7 +66,7 @@ class PathBlock(Block):
         return Chain([SparseMatrix.from_scipy(step).to(graph.device) for step in hetero.steps(path)])
 
 
-class Reached(PathBlock):
+class MetapathLSA(PathBlock):
     """Latent semantic analysis of B: each node is a document, and the end nodes that it reaches are its words."""
 
     reads_features = False
@@ -114,8 +114,8 @@ class Reached(PathBlock):
         return torch.from_numpy(hetero.digests[hetero.nodes_of(path.kinds[-1])]).to(graph.device)
 
 
-class TheirColumns(PathBlock, Own):
-    """B times the principal components of the end nodes' features, which `Own` computes."""
+class EndNodeFeatures(PathBlock, FeaturePCA):
+    """B times the principal components of the end nodes' features, which `FeaturePCA` computes."""
 
     reads_features = False
 
@@ -128,7 +128,7 @@ class TheirColumns(PathBlock, Own):
         schema = graph.schema["kinds"][graph.paths[self.path_index].kinds[-1]]
         no_edges = graph.edges[:, :0]
         end_nodes = Graph.build(self._end_features(graph), no_edges, schema=schema)
-        pca = Own(narrow_width(graph))
+        pca = FeaturePCA(narrow_width(graph))
         pca.fit(Inputs(lambda index: View(end_nodes), {}))
         self.load_state(pca.state())
 
@@ -142,7 +142,7 @@ class TheirColumns(PathBlock, Own):
         return features.to(graph.device)
 
 
-class Sharing(PathBlock):
+class MetapathPageRank(PathBlock):
     """The block `own`, smoothed by personalised PageRank over the normalised B Bᵀ: among nodes that share end nodes."""
 
     reads = ("own",)
@@ -168,7 +168,7 @@ def path_blocks(paths: Sequence[str]) -> dict[str, PathBlock]:
     blocks: dict[str, PathBlock] = {}
     for path_index, path in enumerate(paths):
         name = path.replace("/", "|")  # a stored model's keys are separated by slashes
-        blocks[f"{name}: which ones"] = Reached(path_index)
-        blocks[f"{name}: their columns"] = TheirColumns(path_index)
-        blocks[f"{name}: others with the same"] = Sharing(path_index)
+        blocks[f"{name}: which ones"] = MetapathLSA(path_index)
+        blocks[f"{name}: their columns"] = EndNodeFeatures(path_index)
+        blocks[f"{name}: others with the same"] = MetapathPageRank(path_index)
     return blocks

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from gasser.errors import GasserError
 from gasser.features.base import Block, DrawViews, InferenceViews, Inputs
 from gasser.graph import Graph
-from gasser.support.state import below, prefixed
+from gasser.support.state import prefixed, unprefixed
 from gasser.support.tensor_files import Bundle
 from gasser.view import View
 
@@ -54,7 +54,7 @@ class Features:
                 raise GasserError(f"This model has a block named {name}: open it with the code that trained it.")
         self.blocks = {name: self.blocks[name] for name in state.notes["blocks"]}
         for name, block in self.blocks.items():
-            block.load_state(below(name, state.tensors))
+            block.load_state(unprefixed(name, state.tensors))
 
     def move_to(self, device: torch.device) -> None:
         for block in self.blocks.values():

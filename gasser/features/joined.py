@@ -11,7 +11,7 @@ from gasser.features.base import InferenceViews
 from gasser.features.features import Features
 from gasser.features.path_graphs import path_graph
 from gasser.graph import Graph
-from gasser.support.state import below, prefixed
+from gasser.support.state import prefixed, unprefixed
 from gasser.support.tensor_files import Bundle
 from gasser.view import View
 
@@ -72,7 +72,7 @@ class Joined(Features):
     def load_state(self, state: Bundle) -> None:
         self._lengths = state.tensors["lengths"]
         for index, model in enumerate(self._models):
-            model.load_state(Bundle(below(str(index), state.tensors), state.notes["parts"][index]))
+            model.load_state(Bundle(unprefixed(str(index), state.tensors), state.notes["parts"][index]))
 
     def move_to(self, device: torch.device) -> None:
         self._lengths = self._lengths.to(device)

@@ -14,7 +14,7 @@ from gasser.features.base import Block, DrawViews, InferenceViews, Inputs, narro
 from gasser.features.features import Features
 from gasser.graph import Graph
 from gasser.heads.base import Head
-from gasser.support.state import below, prefixed
+from gasser.support.state import prefixed, unprefixed
 from gasser.support.tensor_files import Bundle
 from gasser.view import View
 
@@ -99,7 +99,7 @@ class Mixtures(Features):
         sums = [block.sum(1) / self._lengths[name].clamp_min(1e-3) for name, block in columns.items()]
         return torch.stack(sums).sum(0)
 
-    def offered(self, blocks: Collection[str]) -> list[Candidate]:
+    def candidates_for(self, blocks: Collection[str]) -> list[Candidate]:
         """The candidates restricted to these blocks, with the simplest first. Those left with no block are dropped."""
         names = dict.fromkeys([self._simplest, *self._candidates])
         candidates = [self._candidates[name].among(blocks) for name in names]
@@ -135,7 +135,7 @@ class Mixtures(Features):
         self.choice = Candidate(**state.notes["choice"])
         self._simplest = state.notes["simplest"]
         self.local = state.notes["local"]
-        self._lengths = below("lengths", state.tensors)
+        self._lengths = unprefixed("lengths", state.tensors)
         self._frequencies = state.tensors["frequencies"]
 
     def move_to(self, device: torch.device) -> None:

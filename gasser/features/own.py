@@ -22,7 +22,7 @@ from gasser.support.words import looks_like_words
 _MAX_WORDS_DENSITY = 0.2
 
 
-class Own(Block):
+class FeaturePCA(Block):
     """PCA of scaled features. A bag of words gets √IDF weights and L2-normalised rows. Others are standardised."""
 
     weights: Tensor  # (d,): a factor for each column

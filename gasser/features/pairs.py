@@ -30,7 +30,7 @@ _REDUCED_BUDGET = _Budget(eigenvectors=32, power_iterations=2, smoothing_steps=3
 
 
 class PairBlock(Block):
-    """If a method has this block, `task=links` trains a head on the pair features that `describe` provides."""
+    """If a method has this block, `task=links` trains a head on its `pair_features`."""
 
     reach: Tensor  # how many neighbours a walk may step to from each node
     large: Tensor  # bool: whether the training graph had more than `LARGE` nodes
@@ -52,8 +52,8 @@ class PairBlock(Block):
         width = _LARGE_GRAPH_COMPONENTS if self.large else None
         return inputs.columns("own")[:, :width].contiguous()
 
-    def describe(self, inputs: Inputs, kinds: Tensor | None) -> "Description":
-        return Description(inputs.graph, self.transform(inputs), kinds, int(self.reach), bool(self.large))
+    def pair_features(self, inputs: Inputs, kinds: Tensor | None) -> "PairFeatures":
+        return PairFeatures(inputs.graph, self.transform(inputs), kinds, int(self.reach), bool(self.large))
 
 
 class _NodeFeatures(NamedTuple):
@@ -68,7 +68,7 @@ class _NodeFeatures(NamedTuple):
     smoothed: Tensor  # the smoothed components, L2-normalised
 
 
-class Description:
+class PairFeatures:
     """Computes pair features in one graph. The pairs must not be its edges, or their features would leak the label.
 
     `kinds` has each node's side if the graph is bipartite, and is otherwise None.
@@ -120,7 +120,7 @@ class Description:
             groups |= _feature_groups(first, second)
         return groups
 
-    def searches(self) -> list[tuple[Tensor, Tensor]]:
+    def retrieval_embeddings(self) -> list[tuple[Tensor, Tensor]]:
         """The (node embeddings, column weights) whose weighted dot products retrieve candidate edges."""
         nodes = self._split_table(self._table)
         by_spectrum = nodes.spectral, self._signs

@@ -89,7 +89,7 @@ def _mean_end_signatures(hetero: Hetero, path: Path) -> Tensor:
     return normalize(means) if means.shape[1] == SIGNATURE else means
 
 
-def surroundings(hetero: Hetero) -> Tensor:
+def metapath_features(hetero: Hetero) -> Tensor:
     """Features for a predicted kind without any: the log degree per relation, and the mean signature per metapath."""
     kind = hetero.kinds[0]
     relations = [name for name, relation in hetero.relations.items() if kind in relation.kinds]

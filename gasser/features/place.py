@@ -16,7 +16,7 @@ from gasser.view import View
 _POWER_ITERATIONS = 4
 
 
-class Place(Block):
+class SpectralEncoding(Block):
     """The normalised adjacency's top singular vectors times their singular values, with L2-normalised rows.
 
     The mean degree is added to each degree (Qin and Rohe 2013). Otherwise all the top vectors would be localised on

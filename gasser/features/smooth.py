@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from gasser.features.base import LARGE, Block, DrawViews, Inputs
-from gasser.features.own import Own
+from gasser.features.own import FeaturePCA
 from gasser.graph import Graph
 from gasser.support.principal import top_eigenpairs
 from gasser.support.products import gram, product
@@ -71,7 +71,7 @@ class Smooth(Block):
         self.weight = directions * (ratios / ratios[0]).sqrt()
         self.length = (ratios.square().sum() / ratios[0] / graph.num_nodes).sqrt()
 
-    def _sampled_moments(self, own: Own, draw_views: DrawViews) -> tuple[Tensor, Tensor]:
+    def _sampled_moments(self, own: FeaturePCA, draw_views: DrawViews) -> tuple[Tensor, Tensor]:
         """S and N, averaged over sampled pairs of views. It uses 4 S = (H₁ + H₂)ᵀ(H₁ + H₂) - N."""
         gram_of_sums = gram_of_differences = own.mean.new_zeros(())
         for _ in range(self.pairs):
@@ -82,15 +82,15 @@ class Smooth(Block):
             gram_of_differences = gram_of_differences + gram(first.sub_(second))
         return (gram_of_sums - gram_of_differences) / (4 * self.pairs), gram_of_differences / self.pairs
 
-    def _smoothed(self, own: Own, view: View, rotation: Tensor | None = None) -> Tensor:
+    def _smoothed(self, own: FeaturePCA, view: View, rotation: Tensor | None = None) -> Tensor:
         """H = P X, or H times `rotation`."""
         components = own.project(view.graph.features, view.feature_mask, rotation)
         return smoothed(view, components, self.steps, self.restart)
 
 
-def _own_block(inputs: Inputs) -> Own:
+def _own_block(inputs: Inputs) -> FeaturePCA:
     block = inputs.blocks["own"]
-    assert isinstance(block, Own)
+    assert isinstance(block, FeaturePCA)
     return block
 
 

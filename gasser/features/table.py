@@ -44,7 +44,7 @@ class Columns(Block):
         return torch.special.ndtri(cdf).clamp_(-_CLIP, _CLIP).contiguous()
 
 
-class Around(Block):
+class NeighbourhoodMeans(Block):
     """The block `of`, averaged over one hop, averaged over two hops, and smoothed by personalised PageRank."""
 
     def __init__(self, of: str) -> None:
@@ -57,7 +57,7 @@ class Around(Block):
         return torch.cat([one_hop, averaging @ one_hop, smoothed(inputs.view, columns, steps=10, restart=0.1)], 1)
 
 
-class Spread(Block):
+class NeighbourMaxMinSum(Block):
     """The maximum, minimum and arcsinh of the sum of the block `of`, over the neighbours. Isolated nodes get zeros."""
 
     def __init__(self, of: str) -> None:

@@ -73,7 +73,7 @@ class Walks:
         """(pairs,): each pair's entry of N³, which is GF-CF's linear filter (Shen et al. 2021)."""
         return (self._two_steps[first] * self._neighbours[second]).sum(1)
 
-    def best_ends(self, nodes: Tensor, targets: Tensor, count: int, known: SparseMatrix) -> Tensor:
+    def top_k_targets(self, nodes: Tensor, targets: Tensor, count: int, known: SparseMatrix) -> Tensor:
         """(nodes, count): each node's `targets` with the highest walk scores, without `known` pairs, padded with -1.
 
         Walks have two steps, or three if `nodes` and `targets` are disjoint, as the sides of a bipartite graph are.

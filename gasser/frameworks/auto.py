@@ -16,10 +16,10 @@ from gasser.features.features import Features
 from gasser.features.labels import Labels
 from gasser.features.mixtures import Candidate, Mixtures
 from gasser.features.neighbours import Neighbours
-from gasser.features.place import Place
+from gasser.features.place import SpectralEncoding
 from gasser.features.profile import Profile
 from gasser.features.role import Role
-from gasser.features.table import Around, Columns, Spread
+from gasser.features.table import Columns, NeighbourhoodMeans, NeighbourMaxMinSum
 from gasser.frameworks.auto_pairs import AutoPairs
 from gasser.frameworks.auto_sets import AutoOnSets
 from gasser.frameworks.base import Framework
@@ -40,10 +40,10 @@ BLOCKS: dict[str, Block] = {
     "outgoing": Neighbours(of="own", direction="outgoing"),
     "incoming": Neighbours(of="own", direction="incoming"),
     "columns": Columns(),  # the quantile-normalised columns of a narrow table
-    "around": Around(of="columns"),  # neighbourhood means
-    "spread": Spread(of="columns"),  # the neighbours' maximum, minimum and sum
+    "around": NeighbourhoodMeans(of="columns"),
+    "spread": NeighbourMaxMinSum(of="columns"),
     "role": Role(),  # degree, clustering coefficient and PageRank
-    "place": Place(),  # a spectral positional encoding
+    "place": SpectralEncoding(),
     "labels": Labels(),  # propagated train labels
 }
 

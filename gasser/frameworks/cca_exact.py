@@ -6,7 +6,7 @@ from gasser import checks
 from gasser.encoders.base import Encoder
 from gasser.features.base import Block
 from gasser.features.features import Features
-from gasser.features.own import Own
+from gasser.features.own import FeaturePCA
 from gasser.features.smooth import Smooth
 from gasser.frameworks.base import Framework
 from gasser.graph import Graph
@@ -48,7 +48,7 @@ class CcaExact(Framework):
 
     def blocks(self) -> dict[str, Block]:
         smooth = Smooth(self.width, self.steps, self.restart, self.ridge, self.pairs)
-        return {"own": Own(self.components), "smooth": smooth}
+        return {"own": FeaturePCA(self.components), "smooth": smooth}
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         return Features(self.blocks())

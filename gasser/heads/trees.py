@@ -13,7 +13,7 @@ from gasser import checks
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Numbers, Supervision
 from gasser.heads.base import Head
-from gasser.support.imports import uncollected
+from gasser.support.imports import pause_gc
 
 _SEPARATOR = "\0"  # separates the serialised models in `Trees.models`
 _SOLVED_LOSS_RATIO = 0.005  # boosting stops when the validation loss falls to this fraction of the first round's
@@ -132,7 +132,7 @@ class _StopWhenSolved:
 @cache
 def _import_lightgbm() -> Any:
     try:
-        with uncollected():
+        with pause_gc():
             import lightgbm  # imported late, since it takes a second
     except OSError as error:
         raise GasserError(

@@ -32,7 +32,7 @@ from gasser.results.store import REVISION, Result
 from gasser.run import check_pairing, hold_out, run, train
 from gasser.support.files import digest, write_text
 from gasser.support.memory import keep_freed_memory, readable_errors
-from gasser.support.runtime import as_guest
+from gasser.support.runtime import torch_defaults
 from gasser.support.stopwatch import Stopwatch
 from gasser.training.checkpoints import Checkpoints
 from gasser.training.pruning import Pruner
@@ -83,7 +83,7 @@ class Execution:
             raise GasserError("An analysis measures one graph, and this is a set of graphs: leave out analysis.")
         if graph is not None and graph.paths:
             raise GasserError("An analysis measures one kind of edge, and this graph has several: leave out analysis.")
-        with as_guest(self._runtime.device):
+        with torch_defaults(self._runtime.device):
             data = self._analysis(graph.to(self._runtime.device), self._cache) if graph else self._analysis()
         return self._common_fields(identity, graph) | {"data": data}
 
@@ -102,7 +102,7 @@ class Execution:
         self._runtime = replace(self._runtime, returns_large_blocks=is_large)
         device = self._runtime.device
         advice = f"{method.memory_advice(device)}, or run fewer jobs at once"
-        with as_guest(device), readable_errors(device, advice), ExitStack() as stack:
+        with torch_defaults(device), readable_errors(device, advice), ExitStack() as stack:
 
             @cache
             def tracker_run() -> Run:
@@ -138,7 +138,7 @@ class Execution:
             return
         trainer = Trainer(self._runtime, config["seed"], progress=False, cache=self._cache, batches=self._batches)
         splitter = self._dataset.scored_splits
-        with as_guest(self._runtime.device):
+        with torch_defaults(self._runtime.device):
             graph, held_out = hold_out(self.graph, splitter, self._method, self._task, self._attack, trainer)
             train(graph, held_out, self._method, self._task, self._attack, trainer)
 

@@ -17,7 +17,7 @@ from gasser.jobs.receipts import Receipt
 from gasser.jobs.summary import progress_line
 from gasser.results.store import RESULT, WEIGHTS, Result, folds_used
 from gasser.support.files import describe
-from gasser.support.imports import uncollected
+from gasser.support.imports import pause_gc
 
 if TYPE_CHECKING:
     from gasser.jobs.execution import Execution
@@ -73,7 +73,7 @@ class Attempt:
 
     @cached_property
     def _execution(self) -> "Execution":
-        with uncollected():
+        with pause_gc():
             from gasser.jobs.execution import Execution  # imports torch
 
         return Execution(self._job, self._launch)

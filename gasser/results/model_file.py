@@ -29,13 +29,13 @@ from gasser.results import migration
 from gasser.results.store import FORMAT, WEIGHTS
 from gasser.support.runtime import CPU
 from gasser.support.scaling import Scaling
-from gasser.support.state import below, prefixed
+from gasser.support.state import prefixed, unprefixed
 from gasser.support.tensor_files import Bundle
-from gasser.tasks.blended_predictor import BlendedPredictor, Portable
+from gasser.tasks.blended_predictor import BlendedPredictor, PortableBlend
 from gasser.tasks.blending import Blend, Member
 from gasser.tasks.link_tables import LinkPredictor
 from gasser.tasks.predictor import BasePredictor, Predictor
-from gasser.tasks.seen import Seen
+from gasser.tasks.seen import StoredExamples
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ def load_model(path: Path) -> StoredModel:
         features = method.build(num_features, num_classes, seed=0)
     else:
         features = method.joined([method.build(width, num_classes, seed=0) for width in widths], widths)
-    features.load_state(Bundle(below("features", stored.tensors), notes["features"]))
+    features.load_state(Bundle(unprefixed("features", stored.tensors), notes["features"]))
     scaling = Scaling(**notes["scaling"])
     trained = Trained(method, features, num_features, num_classes, scaling, notes["schema"], notes["summary"])
     predictor = _load_predictor(stored) if "predictor" in notes else None
@@ -181,9 +181,9 @@ def _check_restorable(head: Head, width: int) -> None:
 
 
 def _load_predictor(stored: Bundle) -> BasePredictor:
-    seen = below("seen", stored.tensors)
-    fields = stored.notes["predictor"] | below("predictor", stored.tensors)
-    fields["seen"] = Seen(**seen) if seen else None
+    seen = unprefixed("seen", stored.tensors)
+    fields = stored.notes["predictor"] | unprefixed("predictor", stored.tensors)
+    fields["seen"] = StoredExamples(**seen) if seen else None
     if "blends" not in stored.notes:
         cls = LinkPredictor if fields["kind"] == "links" else Predictor
         return cls(scorer=_load_scorer(stored), **fields)
@@ -191,18 +191,19 @@ def _load_predictor(stored: Bundle) -> BasePredictor:
     for blend_index, blend in enumerate(stored.notes["blends"]):
         members = []
         for member_index, member in enumerate(blend["members"]):
-            scorer = _load_scorer(Bundle(below(f"blend {blend_index}/member {member_index}", stored.tensors), member))
+            tensors = unprefixed(f"blend {blend_index}/member {member_index}", stored.tensors)
+            scorer = _load_scorer(Bundle(tensors, member))
             members.append(Member(Candidate(**member["candidate"]), scorer, member["share"]))
         offsets = stored.tensors.get(f"offsets {blend_index}/offsets")
-        portable.append(Portable(Blend(members, blend["gain"]), offsets, blend["least_share"], blend["note"]))
-    own = below("own", stored.tensors)  # the examples of the graph that it was trained on
-    return BlendedPredictor(portable=portable, own=Seen(**own) if own else None, **fields)
+        portable.append(PortableBlend(Blend(members, blend["gain"]), offsets, blend["least_share"], blend["note"]))
+    own = unprefixed("own", stored.tensors)  # the examples of the graph that it was trained on
+    return BlendedPredictor(portable=portable, own=StoredExamples(**own) if own else None, **fields)
 
 
 def _load_scorer(stored: Bundle) -> Scorer:
     head = _rebuild(stored.notes["head"], Head)
-    head.load_state(below("head", stored.tensors))
-    tensors = below("scorer", stored.tensors)
+    head.load_state(unprefixed("head", stored.tensors))
+    tensors = unprefixed("scorer", stored.tensors)
     normalisation = Normalisation(tensors["centre"], **stored.notes["normalisation"])
     return Scorer(normalisation, head, tensors["gain"], tensors["shift"])
 

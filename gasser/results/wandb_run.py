@@ -14,7 +14,7 @@ import yaml
 
 from gasser.results.run_info import RunInfo
 from gasser.results.wandb_ids import RunIds
-from gasser.support.imports import uncollected
+from gasser.support.imports import pause_gc
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +104,7 @@ class WandbRun:
             _set_wandb_environment(original_variables)
 
     def _start(self) -> None:
-        with uncollected():
+        with pause_gc():
             import wandb
 
         settings = wandb.setup().settings

@@ -14,7 +14,7 @@ from gasser.support.sources import Source
 
 
 @contextmanager
-def uncollected() -> Iterator[None]:
+def pause_gc() -> Iterator[None]:
     """Pauses the garbage collector, which would repeatedly scan the objects that an import creates and free none."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -141,7 +141,7 @@ def tf32(allowed: bool) -> Iterator[None]:
 
 
 @contextmanager
-def as_guest(device: torch.device) -> Iterator[None]:
+def torch_defaults(device: torch.device) -> Iterator[None]:
     """Runs the block with torch's default settings and `device` as the current GPU, then restores the caller's."""
     with ExitStack() as stack:
         stack.callback(torch.set_default_dtype, torch.get_default_dtype())

@@ -64,7 +64,7 @@ class Task(Component, ABC):
     probe: Probe = field(default_factory=Logistic)
     metric: str | None = None
 
-    on_labels: ClassVar[bool] = False  # whether it predicts the graph's labels, as supervised frameworks require
+    predicts_labels: ClassVar[bool] = False  # whether it predicts the graph's labels, as supervised frameworks require
     learns: ClassVar[bool] = True  # whether `fit` needs a split; clustering uses labels only for its metrics
     inductive = False  # `NodeTask` makes this a setting
 
@@ -86,7 +86,7 @@ class Task(Component, ABC):
 
     def thresholded(self, fits: Sequence[Fitted], splits: Sequence[Supervision]) -> Sequence[Fitted]:
         """Adds decision thresholds to the fits, tuned on validation, if the job's metric depends on them."""
-        if not splits or not self.on_labels:
+        if not splits or not self.predicts_labels:
             return fits
         metric = self.metric or splits[0].default_metric
         if metric not in THRESHOLD_METRICS:
@@ -128,7 +128,8 @@ class Task(Component, ABC):
             return None
         names = self.metrics(held_out[0].supervision)
         if self.metric is not None and self.metric not in names:
-            hint = f" ({self.metric} needs two classes)" if self.metric in BINARY_METRICS and self.on_labels else ""
+            needs_two_classes = self.metric in BINARY_METRICS and self.predicts_labels
+            hint = f" ({self.metric} needs two classes)" if needs_two_classes else ""
             raise GasserError(
                 f"metric={self.metric} is not valid for this task and these labels{hint}: give one of "
                 f"{', '.join(names)}."

@@ -14,14 +14,14 @@ _MIN_MEAN_DEGREE = 4  # any sparser graph has a partition that nearly all edges 
 _POWER_STEPS = 50
 
 
-def two_kinds(graph: Graph, is_bipartite: bool = False) -> Tensor | None:
+def bipartite_kinds(graph: Graph, expected: bool = False) -> Tensor | None:
     """Returns each node's kind (0, 1 or UNKNOWN_KIND) on the CPU, or None if the graph is not bipartite.
 
-    With `is_bipartite`, the caller expects two kinds, so even a tiny or tree-like graph is accepted.
+    If two kinds are `expected`, even a tiny or tree-like graph is accepted.
     """
     if graph.kinds is not None:
         return graph.kinds if bool((graph.kinds == 1).any()) else None
-    min_evidence = 0 if is_bipartite else _MIN_EVIDENCE
+    min_evidence = 0 if expected else _MIN_EVIDENCE
     edges = graph.edges.cpu().numpy()
     kinds = _kinds_by_direction(edges, graph.directions.cpu().numpy(), graph.num_nodes, min_evidence)
     if kinds is None:

@@ -27,11 +27,11 @@ from gasser.graph import Graph
 from gasser.probes.base import Encoding, Fitted
 from gasser.probes.importance import block_importance, column_importance, column_spans, sorted_descending
 from gasser.tasks.base import Task
-from gasser.tasks.blended_predictor import BlendedPredictor, Portable
+from gasser.tasks.blended_predictor import BlendedPredictor, PortableBlend
 from gasser.tasks.blending import Blend, Blender, BlockColumns, select_rows
 from gasser.tasks.folds import Folds, merged_for_refit
 from gasser.tasks.label_matrix import graph_label_matrix, label_checksums, train_label_matrix
-from gasser.tasks.seen import Seen
+from gasser.tasks.seen import StoredExamples
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ class BlendedFit(Fitted):
         predictor = BlendedPredictor(
             supervision.kind,
             names=folds.output_names,
-            seen=Seen.of(graph, folds.scored if uses_test_labels else folds.train_and_val),
+            seen=StoredExamples.of(graph, folds.scored if uses_test_labels else folds.train_and_val),
             importance=self.importance,
             positive=supervision.positive,
             portable=portable,
@@ -107,10 +107,10 @@ class BlendedFit(Fitted):
         blocks = self.mixtures.portable(with_labels=False)
         signature = self.mixtures.signature({name: self.columns[name] for name in blocks}).cpu()
         checksums = label_checksums(graph_label_matrix(graph, predictor.kind, predictor.names))
-        all_examples = Seen.with_scores(graph, examples, signature, scores.calibrated, scores.offsets)
+        all_examples = StoredExamples.with_scores(graph, examples, signature, scores.calibrated, scores.offsets)
         return replace(predictor, own=all_examples, own_checksums=checksums)
 
-    def _portable_blends(self) -> list[Portable]:
+    def _portable_blends(self) -> list[PortableBlend]:
         """The blends for other graphs: one that uses their labels, if labels helped, and one that needs none."""
         train_share = len(self.supervision.train_nodes) / self.inputs.graph.num_examples
         # A blend that uses labels needs at least half as large a labelled fraction as it had in training.
@@ -119,10 +119,10 @@ class BlendedFit(Fitted):
             return [replace(best, least_share=0)]
         return [best, self._portable(self.mixtures.portable(with_labels=False), least_share=0)]
 
-    def _portable(self, blocks: Sequence[str], least_share: float) -> Portable:
+    def _portable(self, blocks: Sequence[str], least_share: float) -> PortableBlend:
         """This fit's blend if it needs only `blocks`, and otherwise a new blend of those."""
         if set(self.blend.blocks) <= set(blocks):
-            return Portable(self.blend, self.offsets, least_share, note="")
+            return PortableBlend(self.blend, self.offsets, least_share, note="")
         blend = self.blender.blend([name for name in blocks if name in self.blender.columns])
         validation = self.blender.supervision
         scores = blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
@@ -137,7 +137,7 @@ class BlendedFit(Fitted):
             f"{_format_metric(metric, full_scores, self.offsets, validation)}."
         )
         log.info("%s", note)
-        return Portable(blend, offsets, least_share, note)
+        return PortableBlend(blend, offsets, least_share, note)
 
     def _title(self, block: str) -> str:
         return self.mixtures.blocks[block].title(self.inputs.graph, block)
@@ -232,7 +232,7 @@ def _log_choices(fits: Sequence[BlendedFit], metric: str) -> None:
     baselines = []
     for fit in fits:
         validation = fit.blender.supervision
-        for candidate in fit.mixtures.offered(fit.columns):
+        for candidate in fit.mixtures.candidates_for(fit.columns):
             if candidate.name == "own":  # the candidate that uses no edges
                 _, scores = fit.blender.fitted(candidate, quickly=True)
                 baselines.append(float(measure(metric, scores, validation.val_labels, validation.positive)))

@@ -16,13 +16,13 @@ from gasser.tasks.blending import Blend
 from gasser.tasks.label_matrix import graph_label_matrix, label_checksums
 from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.predictor import BasePredictor, Scores
-from gasser.tasks.seen import Seen
+from gasser.tasks.seen import StoredExamples
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Portable:
+class PortableBlend:
     """A blend that can be applied to graphs other than the one that it was trained on."""
 
     blend: Blend
@@ -38,8 +38,8 @@ class BlendedPredictor(BasePredictor):
     If a label of the training graph was added or changed since, its unlabelled examples are scored again too.
     """
 
-    portable: Sequence[Portable]  # in order of preference
-    own: Seen | None = None  # every example of the training graph, with its scores; None for an inductive model
+    portable: Sequence[PortableBlend]  # in order of preference
+    own: StoredExamples | None = None  # every example of the training graph, with its scores; None if inductive
     own_checksums: Tensor | None = None  # a checksum of each of those examples' labels
 
     reads_labels = True

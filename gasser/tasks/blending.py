@@ -77,8 +77,8 @@ class Blender:
         """
         supervision = self.supervision
         labels_per_output = len(supervision.train_nodes) / supervision.num_classes
-        offered = self.mixtures.offered(blocks)
-        candidates = [candidate for candidate in offered if candidate.least_labels <= labels_per_output]
+        applicable = self.mixtures.candidates_for(blocks)
+        candidates = [candidate for candidate in applicable if candidate.least_labels <= labels_per_output]
         members, scores = {}, {}
         for candidate in candidates:
             members[candidate.name], scores[candidate.name] = self.fitted(candidate, quickly=True)

@@ -22,7 +22,7 @@ from gasser.support.scaling import Scaling
 from gasser.support.seeds import numpy_stream
 from gasser.support.sparse import fastest_form
 from gasser.tasks.base import HeldOut, warn_if_few_examples
-from gasser.tasks.bipartite import crossing_mask, two_kinds
+from gasser.tasks.bipartite import bipartite_kinds, crossing_mask
 from gasser.tasks.edge_times import cut_time, first_times, graph_before, undated_edge_mask, with_rows
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class LabelledPairs(NamedTuple):
     labels: Tensor  # 1 for an edge, 0 for a non-edge
 
 
-class Pairs(Supervision):
+class PairSupervision(Supervision):
     """Supervision whose examples are node pairs: class 1 is an edge, and class 0 a non-edge."""
 
     examples = "pairs"
@@ -80,7 +80,7 @@ def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int)
 
 def _split_at_random(
     graph: Graph, val_share: float, test_share: float, seed: int
-) -> tuple[Graph, Pairs, LabelledPairs]:
+) -> tuple[Graph, PairSupervision, LabelledPairs]:
     rng = numpy_stream(seed, "links")
     kinds = _detect_kinds(graph)
     edges = hold_out_order(graph, kinds, rng)
@@ -106,7 +106,7 @@ def _split_at_random(
         )
     val, test = _val_and_test(scored_edges, num_val, non_edges, rng)
     train = _train_pairs(graph.edges[:, train_edges], NonEdges(train_graph, nodes, kinds), rng)
-    return train_graph, Pairs(train.pairs, train.labels, val.pairs, val.labels, num_classes=2), test
+    return train_graph, PairSupervision(train.pairs, train.labels, val.pairs, val.labels, num_classes=2), test
 
 
 def _isolated_nodes_leak(held_edges: Tensor, nodes: Integers, train_graph: Graph) -> bool:
@@ -125,7 +125,7 @@ def _isolated_nodes_leak(held_edges: Tensor, nodes: Integers, train_graph: Graph
 
 def _split_by_time(
     graph: Graph, times: np.ndarray, val_share: float, test_share: float, seed: int
-) -> tuple[Graph, Pairs, LabelledPairs]:
+) -> tuple[Graph, PairSupervision, LabelledPairs]:
     """Holds out the latest edges: the older ones for validation, and the newer ones for the test.
 
     An edge is scored only if both of its nodes have an earlier edge.
@@ -162,7 +162,7 @@ def _split_by_time(
             "non-edges: change task.val_share and task.test_share, or set dataset.time=null to hold out at random."
         )
     val, test = _val_and_test(graph.edges[:, edges], num_val, non_edges, rng)
-    return train_graph, Pairs(train.pairs, train.labels, val.pairs, val.labels, num_classes=2), test
+    return train_graph, PairSupervision(train.pairs, train.labels, val.pairs, val.labels, num_classes=2), test
 
 
 def _val_and_test(
@@ -236,7 +236,7 @@ class NonEdges:
 
 def _detect_kinds(graph: Graph) -> Tensor | None:
     """Returns the nodes' kinds if the graph is bipartite, and logs how many there are of each."""
-    kinds = two_kinds(graph)
+    kinds = bipartite_kinds(graph)
     if kinds is None:
         return None
     num_unknown, num_first, num_second = (kinds - UNKNOWN_KIND).bincount().tolist()  # UNKNOWN_KIND is -1

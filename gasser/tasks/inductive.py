@@ -34,14 +34,14 @@ def check_inductive(held_out: Sequence[HeldOut], attack: Attack, trainer: Traine
 
 
 @dataclass(frozen=True, eq=False)
-class Known:
+class InductiveSplits:
     """The nodes that training may see, and the splits whose test nodes are all the other nodes."""
 
     nodes: Tensor  # sorted
     held_out: list[HeldOut]
 
     @classmethod
-    def by_test_nodes(cls, graph: Graph, held_out: Sequence[HeldOut]) -> Iterator["Known"]:
+    def by_test_nodes(cls, graph: Graph, held_out: Sequence[HeldOut]) -> Iterator["InductiveSplits"]:
         """Groups consecutive splits that test the same nodes, so that they share their pretraining."""
 
         def hidden_nodes(split: HeldOut) -> set[int]:
@@ -56,7 +56,7 @@ class Known:
             yield cls(is_known.nonzero().squeeze(1), list(splits))
 
     @property
-    def own_splits(self) -> list[HeldOut]:
+    def subgraph_splits(self) -> list[HeldOut]:
         """The splits, numbered as in the subgraph of the known nodes. Their test parts are empty."""
         return [
             HeldOut(split.index, renumbered(split.supervision, self.nodes), split.test_nodes[:0], split.test_labels[:0])

@@ -12,7 +12,7 @@ from gasser.features.structural import structure_digest
 from gasser.graph import Graph
 from gasser.method import Trained
 from gasser.support import memory
-from gasser.support.runtime import as_guest
+from gasser.support.runtime import torch_defaults
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,5 +44,5 @@ class LaterGraph:
                 "Train again on the new graph, or give the nodes features."
             )
         advice = "Use a machine with more memory" if self.device.type == "cpu" else "Embed it with device=cpu"
-        with as_guest(self.device), memory.readable_errors(self.device, advice):
+        with torch_defaults(self.device), memory.readable_errors(self.device, advice):
             return self.trained.embed_graph(self.scaled, Cache())

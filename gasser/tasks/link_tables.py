@@ -10,7 +10,7 @@ from torch import Tensor
 from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.reading.keys import Keys
-from gasser.tasks.bipartite import crossing_mask, two_kinds
+from gasser.tasks.bipartite import bipartite_kinds, crossing_mask
 from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.predictor import Columns, Predictor
 from gasser.tasks.rankers import Ranker, known_pairs, queries_and_targets, ranker_for
@@ -43,7 +43,7 @@ class LinkPredictor(Predictor):
 
 def with_kinds(graph: Graph, is_bipartite: bool) -> Graph:
     """Sets `graph.kinds` to each node's side if the model is for bipartite graphs, and otherwise to zeros."""
-    kinds = two_kinds(graph, is_bipartite=True) if is_bipartite else torch.zeros(graph.num_nodes, dtype=torch.long)
+    kinds = bipartite_kinds(graph, expected=True) if is_bipartite else torch.zeros(graph.num_nodes, dtype=torch.long)
     if kinds is None:
         raise GasserError(
             "The model was trained on two kinds of node, and this graph has edges within a kind: set "
@@ -72,7 +72,7 @@ def missing_links(ranker: Ranker, graph: Graph, top: int) -> Columns:
 
 def _scored_pairs(ranker: Ranker, graph: Graph, pairs: Tensor) -> Columns:
     """A table of the scores of `pairs` (k, 2). An existing edge gets NaN, since it would inflate its own score."""
-    kinds = two_kinds(graph)
+    kinds = bipartite_kinds(graph)
     _raise_if_any(graph, pairs[pairs[:, 0] == pairs[:, 1]], "one node twice")
     if kinds is not None:
         _raise_if_any(graph, pairs[~crossing_mask(kinds, pairs.T)], "not a node of each of the model's two kinds")

@@ -18,8 +18,8 @@ from gasser.probes.base import Encoding, Fit, Fitted
 from gasser.support.seeds import numpy_stream
 from gasser.tasks import recommendations
 from gasser.tasks.base import HeldOut, Splitter, Task
-from gasser.tasks.bipartite import two_kinds
-from gasser.tasks.held_edges import HeldEdges, Pairs, hold_out_edges
+from gasser.tasks.bipartite import bipartite_kinds
+from gasser.tasks.held_edges import HeldEdges, PairSupervision, hold_out_edges
 from gasser.tasks.link_tables import LinkPredictor, missing_links, with_kinds
 from gasser.tasks.one_relation import in_one_relation
 from gasser.tasks.pair_heads import debias_isolated_nodes, pair_feature_fits
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 _METRICS = ("roc_auc", "average_precision", "mrr", "hits_at_100")
 
 
-class Recommendations(Pairs):
+class BipartiteSupervision(PairSupervision):
     """Supervision for a bipartite graph. Its type tells `Links` to compute the recommendation metrics too."""
 
 
@@ -77,12 +77,12 @@ class Links(Task):
                 f"metric={self.metric} needs {names.HITS_K} held-out edges in each part: raise task.val_share and "
                 "task.test_share, or use metric=mrr."
             )
-        if two_kinds(train_graph) is not None:
-            held_out = replace(held_out, supervision=Recommendations(**vars(held_out.supervision)))
+        if bipartite_kinds(train_graph) is not None:
+            held_out = replace(held_out, supervision=BipartiteSupervision(**vars(held_out.supervision)))
         return train_graph, [held_out]
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
-        return _METRICS + recommendations.METRICS if isinstance(supervision, Recommendations) else _METRICS
+        return _METRICS + recommendations.METRICS if isinstance(supervision, BipartiteSupervision) else _METRICS
 
     def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
         """Fits several scorers of pairs, and returns the one that is best on validation."""
@@ -130,7 +130,7 @@ class Links(Task):
         known_graph = fit.graph
         for part, (pairs, labels) in parts.items():
             values = measured(_METRICS, fit.scores_of(pairs).cpu(), labels.cpu())
-            if isinstance(supervision, Recommendations):
+            if isinstance(supervision, BipartiteSupervision):
                 edges = pairs[labels == 1]
                 values |= recommendation_scores(fit.ranker, known_graph, edges)
                 baseline = recommendation_scores(popularity(fit.graph), known_graph, edges)
@@ -149,7 +149,7 @@ class Links(Task):
         return {"mrr_non_edges": names.MRR_NON_EDGES, "importance": importance}
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
-        is_bipartite = two_kinds(graph) is not None
+        is_bipartite = bipartite_kinds(graph) is not None
         return LinkPredictor("links", fit.scorer, top=self.top, two_kinds=is_bipartite, importance=fit.importance)
 
     def table(

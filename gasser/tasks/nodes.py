@@ -20,7 +20,7 @@ from gasser.tasks.base import HeldOut, Task, warn_if_few_examples
 from gasser.tasks.blended import BlendedFit, blended_fits
 from gasser.tasks.folds import Folds, merged_for_refit
 from gasser.tasks.predictor import BasePredictor, Columns, Predictor
-from gasser.tasks.seen import Seen
+from gasser.tasks.seen import StoredExamples
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +105,7 @@ class NodeTask(Task):
     refit: bool = False
     inductive: bool = False
 
-    on_labels = True
+    predicts_labels = True
 
     def __post_init__(self) -> None:
         checks.flag("refit", self.refit)
@@ -135,10 +135,10 @@ class NodeTask(Task):
         # With one test set and no refit, the stored head has seen no test label, so its own scores are out-of-fold.
         is_out_of_fold = predictor.scorer is first_fit.scorer and len(folds.tested) == 1
         if is_out_of_fold or self.inductive:  # an inductive model stores nothing about its test nodes
-            return replace(predictor, seen=Seen.of(graph, folds.train_and_val))
+            return replace(predictor, seen=StoredExamples.of(graph, folds.train_and_val))
         signature = predictor.scorer(first_fit.encoding.embeddings).cpu()[:, 0]  # used to recognise the training graph
         scores, offsets = folds.out_of_fold_scores()
-        return replace(predictor, seen=Seen.with_scores(graph, folds.scored, signature, scores, offsets))
+        return replace(predictor, seen=StoredExamples.with_scores(graph, folds.scored, signature, scores, offsets))
 
     def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         return {"importance": fits[0].importance} if fits and fits[0].importance else {}

@@ -24,7 +24,7 @@ from gasser.probes.importance import block_importance, sorted_descending
 from gasser.support.runtime import CPU
 from gasser.support.sampling import Integers
 from gasser.support.seeds import numpy_stream
-from gasser.tasks.bipartite import two_kinds
+from gasser.tasks.bipartite import bipartite_kinds
 from gasser.tasks.edge_times import cut_time, first_times, graph_before
 from gasser.tasks.held_edges import (
     LabelledPairs,
@@ -34,7 +34,7 @@ from gasser.tasks.held_edges import (
     labelled_pairs,
     without_edges,
 )
-from gasser.tasks.rankers import LinkFit, PairFeatureRanker, concat_groups, describe, pair_rows
+from gasser.tasks.rankers import LinkFit, PairFeatureRanker, concat_groups, pair_features_of, pair_rows
 
 _NUM_FOLDS = 10
 _MIN_LATEST_EDGES = 100  # if the fold of latest edges would be smaller, random folds are used instead
@@ -56,7 +56,7 @@ def hidden_pairs(graph: Graph, seed: int) -> Iterator[tuple[Graph, Tensor, Tenso
     `graph` lacks the validation and test edges, so those may be drawn as non-edges.
     """
     rng = numpy_stream(seed, "hidden pairs")
-    kinds = two_kinds(graph)
+    kinds = bipartite_kinds(graph)
     order = hold_out_order(graph, kinds, rng)
     num_edges_taken = 0
     folds = _latest_fold(graph, order, kinds) or _random_folds(graph, order, kinds)
@@ -120,7 +120,7 @@ def pair_feature_fits(encoding: Encoding, supervision: Supervision, probe: Probe
     trained, graph = encoding.trained, encoding.graph
     assert trained is not None and graph is not None
     rows, labels = _training_rows(trained, graph, encoding.seed)
-    pair_features = describe(trained, graph)
+    pair_features = pair_features_of(trained, graph)
     supervision = supervision.subsampled(train=1, val=_MAX_VAL_PAIRS)  # its train pairs are not used
     val_groups = pair_features.groups(supervision.val_nodes)
     rows = torch.cat([rows, concat_groups(val_groups)])
@@ -162,6 +162,6 @@ def _training_rows(trained: Trained, graph: Graph, seed: int) -> tuple[Tensor, T
     for visible_graph, pairs, is_edge in hidden_pairs(graph.to(CPU), seed):
         # Recomputes the features that summarise each node's edges, with the training graph's columns and scaling.
         visible_graph = visible_graph.with_activity(graph.scaling.activity)
-        rows.append(pair_rows(describe(trained, visible_graph.to(graph.device)), pairs))
+        rows.append(pair_rows(pair_features_of(trained, visible_graph.to(graph.device)), pairs))
         labels.append(is_edge.to(graph.device))
     return torch.cat(rows), torch.cat(labels)

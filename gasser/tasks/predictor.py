@@ -13,7 +13,7 @@ from gasser.graph import Graph
 from gasser.heads.scorer import Scorer
 from gasser.probes.base import Fitted
 from gasser.tasks.later_graph import LaterGraph
-from gasser.tasks.seen import Seen
+from gasser.tasks.seen import StoredExamples
 
 Columns = dict[str, Any]  # a table: it maps each column's name to a list of strings or an array of numbers
 
@@ -45,7 +45,7 @@ class BasePredictor(ABC):
     kind: str  # classes, labels, numbers, clusters or links
     _: KW_ONLY
     names: tuple[str, ...] = ()  # of the classes or target columns
-    seen: Seen | None = None  # the examples whose labels were used to fit it
+    seen: StoredExamples | None = None  # the examples whose labels were used to fit it
     importance: dict[str, float] = field(default_factory=dict)  # each input's permutation importance
     positive: int = 1  # the positive class, in binary classification
 

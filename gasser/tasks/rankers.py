@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gasser.features.base import Inputs
-from gasser.features.pairs import Description, PairBlock
+from gasser.features.pairs import PairBlock, PairFeatures
 from gasser.graph import Graph
 from gasser.heads.linear import Linear
 from gasser.heads.scorer import Scorer
@@ -18,7 +18,7 @@ from gasser.probes.base import Fit
 from gasser.support.neighbours import best_others
 from gasser.support.progress import progress
 from gasser.support.sparse import SparseMatrix
-from gasser.tasks.bipartite import two_kinds
+from gasser.tasks.bipartite import bipartite_kinds
 from gasser.view import View
 
 _SCORING_CHUNK = 1 << 18  # pairs
@@ -65,16 +65,16 @@ class PairFeatureRanker(Ranker):
     """Applies a head to hand-made pair features, such as path counts and cosines."""
 
     scorer: Scorer
-    description: Description  # computes those features for any pairs of one graph
+    pair_features: PairFeatures
 
     def scores(self, pairs: Tensor) -> Tensor:
-        return torch.cat([self.scorer(pair_rows(self.description, chunk)) for chunk in pairs.split(_SCORING_CHUNK)])
+        return torch.cat([self.scorer(pair_rows(self.pair_features, chunk)) for chunk in pairs.split(_SCORING_CHUNK)])
 
     def best(self, nodes: Tensor, targets: Tensor, count: int, excluded: SparseMatrix) -> tuple[Tensor, Tensor]:
         """Retrieves candidates by short walks and by similar embeddings, and then ranks only those with the head."""
         num_candidates = max(count, min(3 * count, _CANDIDATE_BUDGET // excluded.shape[0]))  # per node and method
-        retrieved = [self.description.walks.best_ends(nodes, targets, num_candidates, excluded)]
-        for embeddings, weights in self.description.searches():
+        retrieved = [self.pair_features.walks.top_k_targets(nodes, targets, num_candidates, excluded)]
+        for embeddings, weights in self.pair_features.retrieval_embeddings():
             similarity = partial(_weighted_dot_products, weights)
             similarities, neighbours = best_others(similarity, embeddings, nodes, targets, num_candidates, excluded)
             retrieved.append(neighbours.masked_fill_(similarities.isinf(), _NO_CANDIDATE).int())
@@ -127,17 +127,17 @@ def pair_block(trained: Trained | None) -> PairBlock | None:
     return next((block for block in blocks if isinstance(block, PairBlock)), None)
 
 
-def describe(trained: Trained, graph: Graph) -> Description:
+def pair_features_of(trained: Trained, graph: Graph) -> PairFeatures:
     """Prepares to compute the features of any pairs of `graph`."""
     block = pair_block(trained)
     assert block is not None
     with torch.no_grad():
-        return block.describe(Inputs(lambda index: View(graph), trained.features.blocks), two_kinds(graph))
+        return block.pair_features(Inputs(lambda index: View(graph), trained.features.blocks), bipartite_kinds(graph))
 
 
-def pair_rows(description: Description, pairs: Tensor) -> Tensor:
+def pair_rows(pair_features: PairFeatures, pairs: Tensor) -> Tensor:
     """The features of each pair, (k, width)."""
-    return torch.cat([concat_groups(description.groups(chunk)) for chunk in pairs.split(_FEATURE_CHUNK)])
+    return torch.cat([concat_groups(pair_features.groups(chunk)) for chunk in pairs.split(_FEATURE_CHUNK)])
 
 
 def concat_groups(groups: Mapping[str, Tensor]) -> Tensor:
@@ -154,7 +154,7 @@ def ranker_for(scorer: Scorer, trained: Trained, graph: Graph, embed: Callable[[
     """A trained model's ranker for `graph`, which must be scaled and on the model's device."""
     if pair_block(trained) is None:
         return ProductRanker(scorer, embed())
-    return PairFeatureRanker(scorer, describe(trained, graph))
+    return PairFeatureRanker(scorer, pair_features_of(trained, graph))
 
 
 def known_pairs(graph: Graph) -> SparseMatrix:
@@ -165,7 +165,7 @@ def known_pairs(graph: Graph) -> SparseMatrix:
 
 def queries_and_targets(graph: Graph) -> Iterator[tuple[Tensor, Tensor]]:
     """Yields (nodes, their possible targets): all nodes twice, or in a bipartite graph each side with the other."""
-    kinds = two_kinds(graph)
+    kinds = bipartite_kinds(graph)
     if kinds is None:
         nodes = torch.arange(graph.num_nodes, device=graph.device)
         yield nodes, nodes

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -13,18 +14,18 @@ _COPY_BITS = 18  # in a set of graphs, this many low bits of a digest count the 
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
+class StoredExamples:
     digests: Tensor  # (k,): a hash that identifies each example
     signature: Tensor | None = None  # (k,): a model output for each example, which changes if the graph does
     scores: Tensor | None = None  # (k, outputs): their stored scores, which are out-of-fold for test examples
     offsets: Tensor | None = None  # (k, outputs): the decision thresholds that go with those scores
 
     @classmethod
-    def of(cls, graph: Graph, examples: Tensor) -> "Seen":
+    def of(cls, graph: Graph, examples: Tensor) -> Self:
         return cls(_digests(graph)[examples])
 
     @classmethod
-    def with_scores(cls, graph: Graph, examples: Tensor, signature: Tensor, scores: Tensor, offsets: Tensor) -> "Seen":
+    def with_scores(cls, graph: Graph, examples: Tensor, signature: Tensor, scores: Tensor, offsets: Tensor) -> Self:
         """`signature`, `scores` and `offsets` have a row for each of the graph's examples."""
         return cls(_digests(graph)[examples], signature[examples], scores[examples], offsets[examples])
 

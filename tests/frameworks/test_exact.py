@@ -11,7 +11,7 @@ from sklearn.datasets import make_circles
 import gasser
 from gasser.features import smooth
 from gasser.features.features import Features
-from gasser.features.own import Own
+from gasser.features.own import FeaturePCA
 from gasser.frameworks import auto
 from gasser.frameworks.cca_exact import CcaExact
 from gasser.graph import Graph
@@ -110,7 +110,7 @@ def test_word_counts_are_compressed_alike_however_they_come():
     counts = small_graph().features
     lengths = []
     for features in (counts, counts.to_dense(), counts.scaled(1 / counts.row_sums())):
-        graph, own = replace(small_graph(), features=features), Features({"own": Own(200)})
+        graph, own = replace(small_graph(), features=features), Features({"own": FeaturePCA(200)})
         own.fit(graph)
         lengths.append(own.embed(lambda index, graph=graph: View(graph)).square().sum(1))
     dense = counts.to_dense()

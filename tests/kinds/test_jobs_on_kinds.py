@@ -10,9 +10,9 @@ import gasser
 from gasser.augmentations.gasser import Gasser
 from gasser.cli import apply
 from gasser.encoders.gcn import GCN
-from gasser.features.along_paths import Sharing
+from gasser.features.along_paths import MetapathPageRank
 from gasser.features.base import Inputs
-from gasser.features.own import Own
+from gasser.features.own import FeaturePCA
 from gasser.frameworks.auto import Auto
 from gasser.probes.finetune import Finetune
 from gasser.probes.logistic import Logistic
@@ -75,7 +75,7 @@ def test_a_path_that_joins_no_two_nodes(name):
 
 def test_sharing_is_smoothing_over_the_dense_product():
     graph = read(*library(papers=60))
-    blocks = {"own": Own(8), "sharing": Sharing(0)}
+    blocks = {"own": FeaturePCA(8), "sharing": MetapathPageRank(0)}
     inputs = Inputs(lambda index: View(graph), blocks)
     for block in blocks.values():
         block.fit(inputs)

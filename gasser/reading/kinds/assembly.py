@@ -13,7 +13,7 @@ from torch import Tensor
 
 from gasser.edge_rows import EdgeRows
 from gasser.errors import GasserError
-from gasser.features.path_graphs import path_edges, stored_edges, surroundings
+from gasser.features.path_graphs import metapath_features, path_edges, stored_edges
 from gasser.features.relations import joint_features
 from gasser.graph import UNKNOWN_KIND, Graph, check_edges
 from gasser.hetero import Hetero, Path, Relation
@@ -248,7 +248,7 @@ def _graph_of_one_kind(hetero: Hetero, nodes: Nodes, keys: Keys, trained: Schema
     """The predicted kind's graph: the union of its metapath graphs, with structural features if it has no others."""
     edge_index, weights = _concatenate_edges([path_edges(hetero, path) for path in hetero.paths])
     if nodes.features is None:
-        nodes = replace(nodes, features=surroundings(hetero), schema={"features": "paths"})
+        nodes = replace(nodes, features=metapath_features(hetero), schema={"features": "paths"})
     return build_graph(nodes, len(nodes.ids or ()), edge_index, weights, keys, trained)
 
 
