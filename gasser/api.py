@@ -71,7 +71,7 @@ def dataset(name: str, data_root: PathLike | None = None, **keys: Any) -> Graph:
     source, default_root = dataset_by_name(name, keys)
     with torch_defaults(CPU):
         graph = source.read(default_root if data_root is None else Path(data_root).expanduser())
-    return _NamedGraph(**{field.name: getattr(graph, field.name) for field in fields(Graph)}, dataset=source)
+    return _BuiltinGraph(**{field.name: getattr(graph, field.name) for field in fields(Graph)}, dataset=source)
 
 
 def fit(
@@ -109,7 +109,8 @@ def fit(
     >>> embeddings = model.embed(data)
     """
     checks.whole("seed", seed, 0)
-    named_method, chosen_task, folds = _resolve_names(method, task, probe)
+    named_method, named_task, folds = _build_by_name(method=method, task=task, probe=probe)
+    chosen_task = _build_task(named_task, task, probe)
     chosen_method = _build_method(named_method, framework, augmentation, encoder)
     if batches is None:
         batches = Automatic()
@@ -156,7 +157,8 @@ def evaluate(
 
     >>> gasser.evaluate(embeddings, data, task="cluster")["val_nmi"]
     """
-    _, chosen_task, _ = _resolve_names(method=None, task=task, probe=probe)
+    _, named_task, _ = _build_by_name(task=task, probe=probe)
+    chosen_task = _build_task(named_task, task, probe)
     if chosen_task.inductive:
         raise GasserError("These embeddings may have seen the test nodes: for task.inductive, use gasser.fit.")
     with torch_defaults(CPU):
@@ -199,7 +201,7 @@ def _align_by_id(table: Any, ids: list[str]) -> Any:
     if has_default_index and len(row_ids) == len(ids):
         if row_ids != ids and set(row_ids) == set(ids):
             raise GasserError(
-                "The embeddings' index, 0, 1, 2 and so on, could be the nodes' ids or just their places. Give a column "
+                "The embeddings' index, 0, 1, 2 and so on, could be the nodes' ids or their positions. Give a column "
                 "named id, or an array in the graph's order."
             )
     else:
@@ -219,28 +221,26 @@ def _holds_ids(column: Any, ids: list[str]) -> bool:
     return column.dtype.kind != "f" and set(map(str, column)) >= set(ids)
 
 
-def _resolve_names(method: str | None, task: Any, probe: Any) -> tuple[Method | None, Task, int | None]:
-    """Builds the arguments that are names with Hydra.
-
-    Returns the method (None if none is named), the task with its probe set, and the method's number of folds.
-    """
-    choices = {"method": method, "task": task, "probe": probe}
+def _build_by_name(**choices: Any) -> tuple[Method | None, Task, int | None]:
+    """Builds the choices that are names, with Hydra. Returns the method if one is named, the task, and the folds."""
     names = {group: choice for group, choice in choices.items() if isinstance(choice, str)}
-    named_method, folds = None, None
-    configured_task: Task = Classify()
-    if names:
-        from gasser.config.components import by_name
+    if not names:
+        return None, Classify(), None
+    from gasser.config.components import by_name
 
-        named_method, configured_task, folds = by_name(names)
-    if task is None or "task" in names:
-        task = configured_task
+    method, task, folds = by_name(names)
+    return method if "method" in names else None, task, folds
+
+
+def _build_task(named: Task, task: Any, probe: Any) -> Task:
+    """`named` is from `_build_by_name`, and supplies the task or the probe where its argument is a name."""
+    if task is None or isinstance(task, str):
+        task = named
     checks.kind("task", task, Task, 'Links(top=5), from gasser.tasks.links, or a name such as "links"')
     if probe is not None:
-        task = replace(task, probe=configured_task.probe if "probe" in names else as_probe(probe))
+        task = replace(task, probe=named.probe if isinstance(probe, str) else as_probe(probe))
         checks.kind("probe", task.probe, Probe, 'Adam(steps=500), from gasser.probes.adam, or a name such as "adam"')
-    if not method:
-        named_method = None  # Hydra has built its default method, which `fit` does not use
-    return named_method, task, folds
+    return task
 
 
 def _build_method(named: Method | None, framework: Any, augmentation: Any, encoder: Any) -> Method:
@@ -261,7 +261,7 @@ def _build_method(named: Method | None, framework: Any, augmentation: Any, encod
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _NamedGraph(Graph):
+class _BuiltinGraph(Graph):
     """What `dataset` returns: a graph, with the dataset whose settings scale and split it."""
 
     dataset: Dataset
@@ -269,36 +269,38 @@ class _NamedGraph(Graph):
 
 @dataclass(kw_only=True)
 class _InMemory(Dataset):
-    """A dataset for a graph that is loaded already."""
-
     graph: Graph
 
     def read(self, root: Path) -> Graph:
         return self.graph
 
     def draw_split(self, labels: np.ndarray, rng: np.random.Generator) -> Split:
-        if isinstance(self.graph, _NamedGraph):
+        if isinstance(self.graph, _BuiltinGraph):
             return self.graph.dataset.draw_split(labels, rng)
         return super().draw_split(labels, rng)
 
 
 def _as_dataset(graph: Graph, normalize: str, folds: int | None = None, splits: list[int] | None = None) -> _InMemory:
     """A dataset that scales and splits the graph. Settings passed to `read` or `dataset` override the defaults."""
-    settings: dict[str, Any] = {"splits": splits, "folds": folds, "normalize": "auto"}
-    if isinstance(graph, _NamedGraph):
+    is_set = graph.members is not None
+    settings: dict[str, Any] = {"splits": splits, "folds": SET_FOLDS if is_set else folds, "normalize": "auto"}
+    if isinstance(graph, _BuiltinGraph):
         settings = {field.name: getattr(graph.dataset, field.name) for field in fields(Dataset)}
         settings["splits"] = graph.dataset.splits or splits
-    has_dataset_folds = isinstance(graph, _NamedGraph) and graph.dataset.folds
-    if graph.members is not None and not has_dataset_folds:
-        settings["folds"] = SET_FOLDS
-    if isinstance(graph, FileGraph):
-        split_keys = sorted(graph.stated_keys & {"train_share", "val_share", "folds"})
-        if split_keys and graph.splits:
-            raise GasserError(f"{split_keys[0]} cannot take effect: {graph.dataset.fixed_split(graph)}. Leave it out.")
-        if split_keys:
-            settings["folds"] = None
-        user_keys = graph.stated_keys & {field.name for field in fields(Dataset)}
-        settings |= {name: getattr(graph.dataset, name) for name in user_keys}
+        if is_set:
+            settings["folds"] = graph.dataset.folds or SET_FOLDS
+    elif isinstance(graph, FileGraph):
+        settings |= _stated_settings(graph)
     if normalize != "auto":
         settings["normalize"] = normalize
     return _InMemory(graph=graph, **settings)
+
+
+def _stated_settings(graph: FileGraph) -> dict[str, Any]:
+    """The dataset settings that were passed to `read`. Stating a share turns the default cross-validation off."""
+    split_keys = sorted(graph.stated_keys & {"train_share", "val_share", "folds"})
+    if split_keys and graph.splits:
+        raise GasserError(f"{split_keys[0]} cannot take effect: {graph.dataset.fixed_split(graph)}. Leave it out.")
+    keys = graph.stated_keys & {field.name for field in fields(Dataset)}
+    settings = {name: getattr(graph.dataset, name) for name in keys}
+    return {"folds": None, **settings} if split_keys else settings

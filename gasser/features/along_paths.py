@@ -19,7 +19,6 @@ from gasser.hetero import Hetero, Path
 from gasser.support.ids import id_draws
 from gasser.support.principal import principal_axes
 from gasser.support.sparse import Matrix, SparseMatrix, reciprocal
-from gasser.view import View
 
 _MAX_END_IDS = 20_000  # how many end nodes' ids a model stores
 _SKETCH_WIDTH = 32  # of the random projection that estimates row norms
@@ -49,9 +48,12 @@ class Chain:
     def scaled(self, row_scales: Tensor) -> "Chain":
         return Chain([self.factors[0].scaled(row_scales), *self.factors[1:]])
 
+    def column_sums(self) -> Tensor:
+        return (self.T @ self.factors[0].values.new_ones(self.shape[0], 1)).squeeze(1)
+
 
 class PathBlock(Block):
-    share = 1.0  # its weight in the embeddings, relative to the metapath's other blocks
+    embedding_weight = 1.0  # relative to the metapath's other blocks
 
     def __init__(self, path_index: int) -> None:
         self.path_index = path_index  # into `graph.paths`
@@ -60,8 +62,7 @@ class PathBlock(Block):
         assert graph.hetero is not None
         return graph.hetero, graph.paths[self.path_index]
 
-    def _transitions(self, graph: Graph) -> Chain:
-        """The matrix B."""
+    def _transition_matrix(self, graph: Graph) -> Chain:
         hetero, path = self._path(graph)
         return Chain([SparseMatrix.from_scipy(step).to(graph.device) for step in hetero.steps(path)])
 
@@ -70,19 +71,19 @@ class MetapathLSA(PathBlock):
     """Latent semantic analysis of B: each node is a document, and the end nodes that it reaches are its words."""
 
     reads_features = False
-    share = 0.5  # lower, since rarely visited end nodes are mostly noise
+    embedding_weight = 0.5  # lower, since rarely visited end nodes are mostly noise
 
-    known: Tensor  # (k,): the id digests of the most visited end nodes, sorted
+    end_ids: Tensor  # (k,): the id digests of the most visited end nodes, sorted
     axes: Tensor  # (k, width): the principal axes, times the IDF weights
 
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
-        transitions = self._transitions(graph)
+        transitions = self._transition_matrix(graph)
         digests = self._end_digests(graph)
-        visits = (transitions.T @ graph.weights.new_ones(graph.num_nodes, 1)).squeeze(1)  # B's column sums
+        visits = transitions.column_sums()
         commonest = visits.argsort(descending=True, stable=True)[:_MAX_END_IDS]
         kept = commonest[digests[commonest].argsort()]
-        self.known = digests[kept]
+        self.end_ids = digests[kept]
         idf = (graph.num_nodes * reciprocal(visits[kept])).log1p().sqrt()
         if len(kept) <= 2 * narrow_width(graph):
             self.axes = torch.diag(idf)  # there are few enough columns to keep them all
@@ -97,17 +98,16 @@ class MetapathLSA(PathBlock):
         directions = torch.from_numpy(id_draws(np.arange(len(kept)), _SKETCH_WIDTH)).to(graph.device) - 0.5
         row_norms = (weighted @ directions).norm(dim=1)
         rows = weighted.scaled(reciprocal(row_norms))
-        mean = (rows.T @ idf.new_ones(graph.num_nodes, 1)).squeeze(1) / graph.num_nodes
-        axes, _ = principal_axes(cast(Matrix, rows), mean, narrow_width(graph))
+        axes, _ = principal_axes(cast(Matrix, rows), rows.column_sums() / graph.num_nodes, narrow_width(graph))
         return axes * idf[:, None]
 
     def transform(self, inputs: Inputs) -> Tensor:
         """End nodes whose ids the model has not stored are ignored."""
         digests = self._end_digests(inputs.graph)
-        indices = torch.searchsorted(self.known, digests).clamp_max(len(self.known) - 1)
-        is_new = self.known[indices] != digests
+        indices = torch.searchsorted(self.end_ids, digests).clamp_max(len(self.end_ids) - 1)
+        is_new = self.end_ids[indices] != digests
         axes = self.axes[indices].masked_fill(is_new[:, None], 0)
-        return normalize(self._transitions(inputs.graph) @ axes)
+        return normalize(self._transition_matrix(inputs.graph) @ axes)
 
     def _end_digests(self, graph: Graph) -> Tensor:
         hetero, path = self._path(graph)
@@ -115,7 +115,7 @@ class MetapathLSA(PathBlock):
 
 
 class EndNodeFeatures(PathBlock, FeaturePCA):
-    """B times the principal components of the end nodes' features, which `FeaturePCA` computes."""
+    """B times the principal components of the end nodes' features: their mean over the ends of a node's walks."""
 
     reads_features = False
 
@@ -128,12 +128,10 @@ class EndNodeFeatures(PathBlock, FeaturePCA):
         schema = graph.schema["kinds"][graph.paths[self.path_index].kinds[-1]]
         no_edges = graph.edges[:, :0]
         end_nodes = Graph.build(self._end_features(graph), no_edges, schema=schema)
-        pca = FeaturePCA(narrow_width(graph))
-        pca.fit(Inputs(lambda index: View(end_nodes), {}))
-        self.load_state(pca.state())
+        self.fit_features(end_nodes, narrow_width(graph))
 
     def transform(self, inputs: Inputs) -> Tensor:
-        return self._transitions(inputs.graph) @ self.project(self._end_features(inputs.graph))
+        return self._transition_matrix(inputs.graph) @ self.project(self._end_features(inputs.graph))
 
     def _end_features(self, graph: Graph) -> Matrix:
         hetero, path = self._path(graph)
@@ -143,32 +141,31 @@ class EndNodeFeatures(PathBlock, FeaturePCA):
 
 
 class MetapathPageRank(PathBlock):
-    """The block `own`, smoothed by personalised PageRank over the normalised B Bᵀ: among nodes that share end nodes."""
+    """Smooths the features by personalised PageRank over the normalised B Bᵀ, which links nodes that share ends."""
 
-    reads = ("own",)
+    reads = ("own",)  # the name of the block with the principal components of the nodes' own features
 
-    width: Tensor  # how many leading columns of `own` are used
+    width: Tensor  # how many of those components are used
 
     def fit(self, inputs: Inputs) -> None:
         self.width = torch.tensor(narrow_width(inputs.graph))
 
     def transform(self, inputs: Inputs) -> Tensor:
-        transitions = self._transitions(inputs.graph)
-        own = inputs.columns("own")[:, : int(self.width)].contiguous()
-        visits = (transitions.T @ own.new_ones(len(own), 1)).squeeze(1)
-        reverse_transitions = transitions.T.scaled(reciprocal(visits))
-        hidden = own
+        transitions = self._transition_matrix(inputs.graph)
+        components = inputs.columns("own")[:, : int(self.width)].contiguous()
+        reverse_transitions = transitions.T.scaled(reciprocal(transitions.column_sums()))
+        smoothed = components
         for _ in range(_ROUND_TRIPS):
-            hidden = (transitions @ (reverse_transitions @ hidden)).lerp_(own, _RESTART)
-        return hidden
+            smoothed = (transitions @ (reverse_transitions @ smoothed)).lerp_(components, _RESTART)
+        return smoothed
 
 
 def path_blocks(paths: Sequence[str]) -> dict[str, PathBlock]:
-    """Three blocks for each path. Their names are shown to the user."""
+    """The blocks' names are shown to the user."""
     blocks: dict[str, PathBlock] = {}
     for path_index, path in enumerate(paths):
         name = path.replace("/", "|")  # a stored model's keys are separated by slashes
-        blocks[f"{name}: which ones"] = MetapathLSA(path_index)
-        blocks[f"{name}: their columns"] = EndNodeFeatures(path_index)
-        blocks[f"{name}: others with the same"] = MetapathPageRank(path_index)
+        blocks[f"{name}: end nodes reached"] = MetapathLSA(path_index)
+        blocks[f"{name}: end-node features"] = EndNodeFeatures(path_index)
+        blocks[f"{name}: features smoothed over shared end nodes"] = MetapathPageRank(path_index)
     return blocks

@@ -35,7 +35,9 @@ class FeaturePCA(Block):
         self.components = components
 
     def fit(self, inputs: Inputs) -> None:
-        graph = inputs.graph
+        self.fit_features(inputs.graph, self.components)
+
+    def fit_features(self, graph: Graph, components: int) -> None:
         text_ranges = graph.schema.get("texts", ())  # the features that were encoded from a table's text columns
         words = None if text_ranges else as_words(graph.own_features)
         self.words = torch.tensor(words is not None, device=graph.device)
@@ -52,7 +54,7 @@ class FeaturePCA(Block):
             self.mean = scaled.mean(0)
         else:
             self.mean = column_sums(scaled, scaled.values).float() / graph.num_nodes
-        self.axes, self.squares = principal_axes(scaled, self.mean, self.components)
+        self.axes, self.squares = principal_axes(scaled, self.mean, components)
 
     def transform(self, inputs: Inputs) -> Tensor:
         return self.project(inputs.graph.features)

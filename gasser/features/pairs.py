@@ -32,14 +32,14 @@ _REDUCED_BUDGET = _Budget(eigenvectors=32, power_iterations=2, smoothing_steps=3
 class PairBlock(Block):
     """If a method has this block, `task=links` trains a head on its `pair_features`."""
 
-    reach: Tensor  # how many neighbours a walk may step to from each node
-    large: Tensor  # bool: whether the training graph had more than `LARGE` nodes
+    fanout: Tensor  # how many neighbours a walk may step to from each node
+    is_large: Tensor  # bool: whether the training graph had more than `LARGE` nodes
 
     def fit(self, inputs: Inputs) -> None:
-        from gasser.features.walks import affordable_reach  # imports SciPy
+        from gasser.features.walks import affordable_fanout  # imports SciPy
 
-        self.reach = torch.tensor(affordable_reach(inputs.graph))
-        self.large = torch.tensor(inputs.graph.num_nodes > LARGE)
+        self.fanout = torch.tensor(affordable_fanout(inputs.graph))
+        self.is_large = torch.tensor(inputs.graph.num_nodes > LARGE)
 
     def transform(self, inputs: Inputs) -> Tensor:
         """The features' principal components or, with no features, the aggregates of the edges' attributes.
@@ -49,16 +49,14 @@ class PairBlock(Block):
         graph = inputs.graph
         if graph.is_featureless:
             return graph.activity
-        width = _LARGE_GRAPH_COMPONENTS if self.large else None
+        width = _LARGE_GRAPH_COMPONENTS if self.is_large else None
         return inputs.columns("own")[:, :width].contiguous()
 
     def pair_features(self, inputs: Inputs, kinds: Tensor | None) -> "PairFeatures":
-        return PairFeatures(inputs.graph, self.transform(inputs), kinds, int(self.reach), bool(self.large))
+        return PairFeatures(inputs.graph, self.transform(inputs), kinds, int(self.fanout), bool(self.is_large))
 
 
 class _NodeFeatures(NamedTuple):
-    """The per-node inputs of the pair features. Each tensor has a row for each node."""
-
     degrees: Tensor  # see `_degree_columns`
     spectral: Tensor  # the spectral embedding
     spectral_norms: Tensor  # its norm under each of the four `_filters`
@@ -74,16 +72,15 @@ class PairFeatures:
     `kinds` has each node's side if the graph is bipartite, and is otherwise None.
     """
 
-    def __init__(self, graph: Graph, components: Tensor, kinds: Tensor | None, reach: int, large: bool) -> None:
+    def __init__(self, graph: Graph, components: Tensor, kinds: Tensor | None, fanout: int, is_large: bool) -> None:
         from gasser.features.walks import Walks
 
         # A bipartite graph needs all the eigenvectors and the three-step paths, however large it is.
-        self._is_reduced = large and kinds is None
+        self._is_reduced = is_large and kinds is None
         budget = _REDUCED_BUDGET if self._is_reduced else _FULL_BUDGET
         view = View(graph, torch.ones_like(graph.weights))
-        self.walks = Walks(graph, reach)
+        self.walks = Walks(graph, fanout)
         self._degrees = torch.from_numpy(self.walks.degrees).to(graph.device)
-        # A pair's two ends are sorted by side in a bipartite graph, and otherwise by degree.
         self._sort_keys = self._degrees if kinds is None else kinds.to(graph.device)
         spectral, eigenvalues = _spectral_embedding(view, budget)
         self._signs = eigenvalues.sign()
@@ -106,11 +103,7 @@ class PairFeatures:
 
     def groups(self, pairs: Tensor) -> dict[str, Tensor]:
         """The features of `pairs` (k, 2), in groups (k, width) whose names are shown to the user."""
-        one, other = pairs.to(self._degrees.device).T
-        lower, higher = one.minimum(other), one.maximum(other)
-        is_swapped = self._sort_keys[lower] > self._sort_keys[higher]
-        first_nodes = torch.where(is_swapped, higher, lower)
-        second_nodes = torch.where(is_swapped, lower, higher)
+        first_nodes, second_nodes = self._sorted_ends(pairs.to(self._degrees.device))
         first = self._split_table(self._table.index_select(0, first_nodes))
         second = self._split_table(self._table.index_select(0, second_nodes))
         groups = {"degrees": torch.cat([first.degrees, second.degrees], 1)}
@@ -128,6 +121,12 @@ class PairFeatures:
         if not nodes.smoothed.shape[1]:
             return [by_spectrum]
         return [by_features] if self._is_reduced else [by_spectrum, by_features]
+
+    def _sorted_ends(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
+        """Sorts each pair's two nodes by side in a bipartite graph, and otherwise by degree. Ties go by index."""
+        lower, higher = torch.minimum(*pairs.T), torch.maximum(*pairs.T)
+        is_swapped = self._sort_keys[lower] > self._sort_keys[higher]
+        return torch.where(is_swapped, higher, lower), torch.where(is_swapped, lower, higher)
 
     def _split_table(self, rows: Tensor) -> _NodeFeatures:
         return _NodeFeatures(*rows.split(self._widths, 1))

@@ -15,6 +15,8 @@ from gasser.support.principal import top_eigenpairs
 _MAX_CATEGORIES = 16  # a column with at most this many different values counts as a category
 _GRAPHS_AT_ONCE = 2048
 _POWER_ITERATIONS = 2
+_MAX_LANDMARKS = 4096
+_NUM_COMMON_SUBTREES = 512
 
 
 def categorical_columns(features: csr_array) -> np.ndarray:
@@ -30,7 +32,7 @@ def categorical_columns(features: csr_array) -> np.ndarray:
     return has_few_values & (num_colours <= max(100, features.shape[0] / 2))
 
 
-class _Coloured(Block):
+class _ColourRefinement(Block):
     """Colour refinement from the categorical features. After k rounds, a colour is a hash of the depth-k subtree."""
 
     categorical: Tensor  # (d,), bool: the features that make the initial colours
@@ -50,14 +52,10 @@ class _Coloured(Block):
         return np.stack(rounds, 1).view(np.int64)
 
 
-class SubtreeCounts(_Coloured):
-    """A graph's log count of each of the `width` subtrees that occur in the most training graphs."""
+class SubtreeCounts(_ColourRefinement):
+    """A graph's log count of each of the subtrees that occur in the most training graphs."""
 
     common: Tensor  # the colours of those subtrees, sorted
-
-    def __init__(self, depth: int = 3, width: int = 512) -> None:
-        super().__init__(depth)
-        self.width = width
 
     def title(self, graph: Graph, name: str) -> str:
         return "common subtrees"
@@ -69,7 +67,7 @@ class SubtreeCounts(_Coloured):
             distinct_subtrees, _, _ = _count_pairs(subtrees, graph_of)
             occurrences.append(distinct_subtrees)
         subtrees, num_graphs = np.unique(np.concatenate(occurrences), return_counts=True)
-        commonest = np.argsort(-num_graphs, kind="stable")[: self.width]
+        commonest = np.argsort(-num_graphs, kind="stable")[:_NUM_COMMON_SUBTREES]
         self.common = torch.from_numpy(np.sort(subtrees[commonest]))
 
     def transform(self, inputs: Inputs) -> Tensor:
@@ -79,7 +77,7 @@ class SubtreeCounts(_Coloured):
         return torch.from_numpy(np.concatenate(counts)).log1p_().to(graph.device)
 
 
-class SubtreeKernel(_Coloured):
+class SubtreeKernel(_ColourRefinement):
     """Kernel principal components, where the kernel is the Tanimoto similarity of two graphs' multisets of subtrees.
 
     The size of the multisets' intersection is the optimal assignment kernel of Kriege et al. 2016. As in Nyström's
@@ -87,13 +85,12 @@ class SubtreeKernel(_Coloured):
     """
 
     vocabulary: Tensor  # the landmarks' distinct tokens, sorted: see `_tokens`
-    places: Tensor  # the tokens of one landmark after another, as indices into `vocabulary`
-    totals: Tensor  # (landmarks,): each landmark's number of tokens
+    token_indices: Tensor  # the tokens of one landmark after another, as indices into `vocabulary`
+    landmark_sizes: Tensor  # (landmarks,): each landmark's number of tokens
     projection: Tensor  # (landmarks, width): maps a row of the kernel to its components
 
-    def __init__(self, depth: int = 4, landmarks: int = 4096, width: int = 512) -> None:
+    def __init__(self, depth: int = 4, width: int = 512) -> None:
         super().__init__(depth)
-        self.landmarks = landmarks
         self.width = width
 
     def title(self, graph: Graph, name: str) -> str:
@@ -101,18 +98,14 @@ class SubtreeKernel(_Coloured):
 
     def fit(self, inputs: Inputs) -> None:
         super().fit(inputs)
-        graph = inputs.graph
-        # A large set uses half as many landmarks, since the cost is graphs times landmarks.
-        count = self.landmarks if graph.num_examples <= 2 * self.landmarks else self.landmarks // 2
-        chosen = np.sort(np.random.default_rng(0).permutation(graph.num_examples)[:count])
-        landmarks = graph.subgraph(torch.from_numpy(chosen).to(graph.device))
+        landmarks = _sample_landmarks(inputs.graph)
         assert landmarks.members is not None
         graph_of = landmarks.members.graph_of.cpu().numpy().repeat(self.depth + 1)
         tokens, graph_of = _tokens(self.subtrees(landmarks).ravel(), graph_of)
         vocabulary, token_indices = np.unique(tokens, return_inverse=True)
         self.vocabulary = torch.from_numpy(vocabulary)
-        self.places = torch.from_numpy(token_indices).int()
-        self.totals = torch.from_numpy(np.bincount(graph_of))
+        self.token_indices = torch.from_numpy(token_indices).int()
+        self.landmark_sizes = torch.from_numpy(np.bincount(graph_of))
         kernel = torch.cat(list(self._similarities(landmarks)))
         vectors, values = _kernel_eigenpairs(kernel, self.width)
         self.projection = vectors * values.rsqrt()
@@ -122,16 +115,15 @@ class SubtreeKernel(_Coloured):
         return torch.cat([rows @ projection for rows in self._similarities(inputs.graph)]).to(inputs.graph.device)
 
     def typical_length(self, inputs: Inputs, name: str) -> Tensor:
-        return inputs.graph.weights.new_tensor(0.7)
+        return inputs.graph.weights.new_tensor(0.7)  # a constant estimate, since the kernel is costly to compute
 
     def _similarities(self, graph: Graph) -> Iterator[Tensor]:
         """Yields the kernel between each batch of graphs and the landmarks, (graphs, landmarks)."""
         vocabulary = self.vocabulary.cpu().numpy()
-        token_indices = self.places.cpu().numpy()
-        landmark_sizes = self.totals.cpu().numpy()
+        landmark_sizes = self.landmark_sizes.cpu().numpy()
+        ones = np.ones(len(self.token_indices), np.float32)
         pointers = np.append(0, landmark_sizes.cumsum())
-        ones = np.ones(len(token_indices), np.float32)
-        incidence = csr_array((ones, token_indices, pointers)).T.tocsr()  # (vocabulary, landmarks)
+        incidence = csr_array((ones, self.token_indices.cpu().numpy(), pointers)).T.tocsr()  # (vocabulary, landmarks)
         # A dense product is faster for the tokens that occur in over 2% of the landmarks.
         is_common = np.diff(incidence.indptr) > len(landmark_sizes) / 50
         common = torch.from_numpy(incidence[is_common].toarray())
@@ -142,6 +134,13 @@ class SubtreeKernel(_Coloured):
             intersections += torch.from_numpy((tokens[:, ~is_common] @ rare).toarray())
             size_sums = torch.from_numpy(np.add.outer(np.bincount(graph_of), landmark_sizes, dtype=np.float32))
             yield intersections / (size_sums - intersections)
+
+
+def _sample_landmarks(graph: Graph) -> Graph:
+    # A large set uses half as many landmarks, since the cost is graphs times landmarks.
+    count = _MAX_LANDMARKS if graph.num_examples <= 2 * _MAX_LANDMARKS else _MAX_LANDMARKS // 2
+    chosen = np.sort(np.random.default_rng(0).permutation(graph.num_examples)[:count])
+    return graph.subgraph(torch.from_numpy(chosen).to(graph.device))
 
 
 def _batches(graph: Graph, subtrees: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

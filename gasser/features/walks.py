@@ -1,7 +1,7 @@
-"""Counts walks of two and three steps between pairs of nodes, as features for link prediction.
+"""Counts walks of two and three steps between pairs of nodes, on the CPU, as features for link prediction.
 
 N = D^-1/2 A D^-1/2, without the edges' weights. So that hubs do not make the cost quadratic, each row of N is pruned to
-its `reach` largest entries, which are the neighbours of lowest degree. In a small graph, nothing is pruned.
+its `fanout` largest entries, which are the neighbours of lowest degree. In a small graph, nothing is pruned.
 """
 
 from functools import cached_property
@@ -14,7 +14,7 @@ from torch import Tensor
 from gasser.graph import Graph
 from gasser.support.sparse import Layout, SparseMatrix
 
-_REACHES = (1024, 512, 256, 128, 64, 32, 16, 8)
+_FANOUTS = (1024, 512, 256, 128, 64, 32, 16, 8)
 _MAX_WALKS = 1 << 25  # of two steps, in the whole graph
 _MAX_NEIGHBOURS = 1024  # per node, when common neighbours are counted
 _MAX_TWO_STEP_ENTRIES = 128  # per row of N²
@@ -22,19 +22,15 @@ _WALKS_AT_ONCE = 1 << 22
 _NODES_AT_ONCE = 1 << 10
 
 
-def affordable_reach(graph: Graph) -> int:
-    """The largest reach that gives at most `_MAX_WALKS` walks of two steps, or else the smallest reach."""
+def affordable_fanout(graph: Graph) -> int:
+    """The largest fanout that gives at most `_MAX_WALKS` walks of two steps, or else the smallest fanout."""
     degrees = graph.neighbour_counts.cpu().numpy()
-    for reach in _REACHES:
-        if np.minimum(degrees, reach) @ degrees <= _MAX_WALKS:
-            break
-    return reach
+    affordable = [fanout for fanout in _FANOUTS if np.minimum(degrees, fanout) @ degrees <= _MAX_WALKS]
+    return max(affordable, default=min(_FANOUTS))
 
 
 class Walks:
-    """Counts the short paths between one graph's nodes, on the CPU."""
-
-    def __init__(self, graph: Graph, reach: int) -> None:
+    def __init__(self, graph: Graph, fanout: int) -> None:
         layout, _ = graph.layout
         is_off_diagonal = (layout.rows != layout.columns).cpu().numpy()
         adjacency = _as_csr(layout, is_off_diagonal.astype(np.float32))
@@ -42,17 +38,17 @@ class Walks:
         row_lengths = np.diff(adjacency.indptr)
         self.degrees = row_lengths.astype(np.float32)
         adjacency.data /= np.sqrt(self.degrees.repeat(row_lengths) * self.degrees[adjacency.indices])
-        self._neighbours = _top_k_per_row(adjacency, min(8 * reach, _MAX_NEIGHBOURS))  # N, lightly pruned
-        self._steps = _top_k_per_row(self._neighbours, reach)  # N, pruned to `reach`
-        self._reach = reach
+        self._adjacency = _top_k_per_row(adjacency, min(8 * fanout, _MAX_NEIGHBOURS))  # N, lightly pruned
+        self._pruned = _top_k_per_row(self._adjacency, fanout)  # N, pruned to `fanout`
+        self._fanout = fanout
 
     @cached_property
     def _two_steps(self) -> csr_array:
         """The largest entries in each row of N², without its diagonal."""
-        entries_per_row = min(4 * self._reach, _MAX_TWO_STEP_ENTRIES)
+        entries_per_row = min(4 * self._fanout, _MAX_TWO_STEP_ENTRIES)
         batches = []
-        for nodes in _row_batches(self._steps):
-            squared = self._steps[nodes] @ self._steps
+        for nodes in _row_batches(self._pruned):
+            squared = self._pruned[nodes] @ self._pruned
             is_diagonal = squared.indices == nodes[_row_indices(squared)]
             squared.data[is_diagonal] = 0
             squared.eliminate_zeros()
@@ -61,7 +57,7 @@ class Walks:
 
     def shared_neighbours(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """(pairs, 3): the common neighbour count, the Adamic-Adar index and resource allocation (Zhou et al. 2009)."""
-        shared = self._neighbours[first] * self._neighbours[second]
+        shared = self._adjacency[first] * self._adjacency[second]
         pair_indices = _row_indices(shared)  # one for each common neighbour
         degrees = self.degrees[shared.indices]
         counts = np.bincount(pair_indices, minlength=len(first))
@@ -71,14 +67,14 @@ class Walks:
 
     def three_steps(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """(pairs,): each pair's entry of N³, which is GF-CF's linear filter (Shen et al. 2021)."""
-        return (self._two_steps[first] * self._neighbours[second]).sum(1)
+        return (self._two_steps[first] * self._adjacency[second]).sum(1)
 
-    def top_k_targets(self, nodes: Tensor, targets: Tensor, count: int, known: SparseMatrix) -> Tensor:
-        """(nodes, count): each node's `targets` with the highest walk scores, without `known` pairs, padded with -1.
+    def top_k_targets(self, nodes: Tensor, targets: Tensor, count: int, excluded: SparseMatrix) -> Tensor:
+        """(nodes, count): each node's `targets` with the highest walk scores, without `excluded` pairs, padded with -1.
 
         Walks have two steps, or three if `nodes` and `targets` are disjoint, as the sides of a bipartite graph are.
         """
-        excluded = _as_csr(known.layout, np.ones(len(known.values), bool))
+        is_excluded = _as_csr(excluded.layout, np.ones(len(excluded.values), bool))
         sources, target_nodes = nodes.cpu().numpy(), targets.cpu().numpy()
         # This undoes N's division by √degree, since a target of high degree is likelier. Other nodes get 0.
         target_weights = np.zeros_like(self.degrees)
@@ -89,9 +85,9 @@ class Walks:
             batch = slice(start, start + _NODES_AT_ONCE)
             scores = self._two_steps[sources[batch]]
             if is_bipartite:
-                scores = scores @ self._neighbours  # not `_steps`, whose pruning removes the targets of high degree
+                scores = scores @ self._adjacency  # not `_pruned`, whose pruning removes the targets of high degree
             scores.data *= target_weights[scores.indices]
-            scores = scores - scores * excluded[sources[batch]]  # SciPy's subtraction also drops the zero entries
+            scores = scores - scores * is_excluded[sources[batch]]  # SciPy's subtraction also drops the zero entries
             scores = _top_k_per_row(scores, count)
             is_filled = np.arange(count) < np.diff(scores.indptr)[:, None]
             best[batch][is_filled] = scores.indices
@@ -110,7 +106,7 @@ def _top_k_per_row(matrix: csr_array, count: int) -> csr_array:
     if lengths.max(initial=0) <= count:
         return matrix
     rows = _row_indices(matrix)
-    # Scaled into (0, 1/2], the values only break ties, so this sorts by row and then by descending value.
+    # One key sorts by row and then by descending value, since the values are scaled into (0, 1/2].
     order = np.argsort(rows - matrix.data / (2 * float(matrix.data.max())))
     kept = np.zeros(matrix.nnz, bool)
     kept[order] = np.arange(matrix.nnz) - matrix.indptr[rows] < count  # the rank within the row is below `count`

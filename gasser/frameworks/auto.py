@@ -127,7 +127,8 @@ class AutoOnKinds(Auto):
         # Each new block is also a candidate by itself.
         candidates += [Candidate(name, "what this path alone tells", {name: 1}) for name in metapath_blocks]
         # The last candidate gives the embeddings. Dividing by √paths keeps the metapaths' total norm constant.
-        metapath_weights = {name: block.share / len(self.paths) ** 0.5 for name, block in metapath_blocks.items()}
+        divisor = len(self.paths) ** 0.5
+        metapath_weights = {name: block.embedding_weight / divisor for name, block in metapath_blocks.items()}
         weights = {"own": 0.5, "smooth": 1} | metapath_weights
         candidates.append(Candidate("paths", "the features beside what every path tells", weights, narrow=True))
         return Mixtures(self.blocks() | copy.deepcopy(BLOCKS) | metapath_blocks, candidates, _default_candidates)

@@ -16,7 +16,7 @@ from gasser.heads.trees import Trees
 
 # Counts of Weisfeiler-Lehman subtrees, structural statistics, and pooled node features.
 # `AutoOnSets` adds the block `subtrees`, the subtree kernel's principal components, since its width is a setting.
-BLOCKS: dict[str, Block] = {"counts": SubtreeCounts(), "shape": Shape(), "composition": Composition()}
+BLOCKS: dict[str, Block] = {"counts": SubtreeCounts(depth=3), "shape": Shape(), "composition": Composition()}
 
 _STATISTICS = {"counts": 1.0, "shape": 1.0, "composition": 1.0}
 

@@ -136,11 +136,11 @@ def _predictor_bundle(predictor: BasePredictor) -> Bundle:
             {
                 "members": members,
                 "gain": portable.blend.gain,
-                "least_share": portable.least_share,
+                "min_labelled_share": portable.min_labelled_share,
                 "note": portable.note,
             }
         )
-    return Bundle(tensors | _tensor_attributes("own", predictor.own), notes | {"blends": blends})
+    return Bundle(tensors | _tensor_attributes("training", predictor.training_examples), notes | {"blends": blends})
 
 
 def _tensor_attributes(prefix: str, owner: object) -> dict[str, Tensor]:
@@ -195,9 +195,11 @@ def _load_predictor(stored: Bundle) -> BasePredictor:
             scorer = _load_scorer(Bundle(tensors, member))
             members.append(Member(Candidate(**member["candidate"]), scorer, member["share"]))
         offsets = stored.tensors.get(f"offsets {blend_index}/offsets")
-        portable.append(PortableBlend(Blend(members, blend["gain"]), offsets, blend["least_share"], blend["note"]))
-    own = unprefixed("own", stored.tensors)  # the examples of the graph that it was trained on
-    return BlendedPredictor(portable=portable, own=StoredExamples(**own) if own else None, **fields)
+        ensemble = Blend(members, blend["gain"])
+        portable.append(PortableBlend(ensemble, offsets, blend["min_labelled_share"], blend["note"]))
+    training = unprefixed("training", stored.tensors)
+    fields["training_examples"] = StoredExamples(**training) if training else None
+    return BlendedPredictor(portable=portable, **fields)
 
 
 def _load_scorer(stored: Bundle) -> Scorer:

@@ -5,7 +5,7 @@ other than the training graph.
 """
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -30,7 +30,7 @@ from gasser.tasks.base import Task
 from gasser.tasks.blended_predictor import BlendedPredictor, PortableBlend
 from gasser.tasks.blending import Blend, Blender, BlockColumns, select_rows
 from gasser.tasks.folds import Folds, merged_for_refit
-from gasser.tasks.label_matrix import graph_label_matrix, label_checksums, train_label_matrix
+from gasser.tasks.label_matrix import train_label_matrix
 from gasser.tasks.seen import StoredExamples
 
 log = logging.getLogger(__name__)
@@ -76,68 +76,64 @@ class BlendedFit(Fitted):
 
     def predictor(self, folds: Folds, refit: bool, inductive: bool) -> BlendedPredictor:
         """Builds the predictor to store, from this fit of the first split. If `inductive`, it uses no test labels."""
-        graph, supervision = folds.graph, self.supervision
         portable = self._portable_blends()
-        columns = self.columns
+        columns, refit_blend = self.columns, None
         if refit:
-            labels = merged_for_refit(supervision, None if inductive else folds.held_out[0])
-            columns = {**self.blender.columns, **_label_columns(self.inputs, labels)}
-            refit_blend = self.blender.refitter(columns, labels)
+            supervision = merged_for_refit(self.supervision, None if inductive else folds.held_out[0])
+            columns = {**self.blender.columns, **_label_columns(self.inputs, supervision)}
+            refit_blend = self.blender.refitter(columns, supervision)
             portable = [replace(option, blend=refit_blend(option.blend)) for option in portable]
         # Test labels are used by a refit, and by the other folds of a cross-validation.
         uses_test_labels = not inductive and (refit or len(folds.tested) > 1)
         predictor = BlendedPredictor(
-            supervision.kind,
+            self.supervision.kind,
             names=folds.output_names,
-            seen=StoredExamples.of(graph, folds.scored if uses_test_labels else folds.train_and_val),
+            seen=StoredExamples.of(folds.graph, folds.scored if uses_test_labels else folds.train_and_val),
             importance=self.importance,
-            positive=supervision.positive,
+            positive=self.supervision.positive,
             portable=portable,
         )
         if inductive:
             return predictor
-
-        # Store every example's scores, since the portable blends alone cannot reproduce them.
         scores = folds.out_of_fold_scores()
-        examples = torch.arange(graph.num_examples)
+        examples = torch.arange(folds.graph.num_examples)
         unlabelled = examples[~torch.isin(examples, folds.scored)]
         if len(unlabelled):
-            final_blend = refit_blend(self.blend) if refit else self.blend
-            scores.calibrated[unlabelled] = final_blend.scores(self.mixtures, columns, unlabelled).cpu()
+            blend = self.blend if refit_blend is None else refit_blend(self.blend)
+            scores.calibrated[unlabelled] = blend.scores(self.mixtures, columns, unlabelled).cpu()
         blocks = self.mixtures.portable(with_labels=False)
         signature = self.mixtures.signature({name: self.columns[name] for name in blocks}).cpu()
-        checksums = label_checksums(graph_label_matrix(graph, predictor.kind, predictor.names))
-        all_examples = StoredExamples.with_scores(graph, examples, signature, scores.calibrated, scores.offsets)
-        return replace(predictor, own=all_examples, own_checksums=checksums)
+        return predictor.with_training_scores(folds.graph, signature, scores)
 
     def _portable_blends(self) -> list[PortableBlend]:
         """The blends for other graphs: one that uses their labels, if labels helped, and one that needs none."""
-        train_share = len(self.supervision.train_nodes) / self.inputs.graph.num_examples
-        # A blend that uses labels needs at least half as large a labelled fraction as it had in training.
-        best = self._portable(self.mixtures.portable(with_labels=True), least_share=train_share / 2)
+        best = self._portable_blend(with_labels=True)
         if not any(self.mixtures.blocks[name].uses_labels for name in best.blend.blocks):
-            return [replace(best, least_share=0)]
-        return [best, self._portable(self.mixtures.portable(with_labels=False), least_share=0)]
+            return [best]
+        # A blend that uses labels needs at least half as large a labelled fraction as it had in training.
+        train_share = len(self.supervision.train_nodes) / self.inputs.graph.num_examples
+        return [replace(best, min_labelled_share=train_share / 2), self._portable_blend(with_labels=False)]
 
-    def _portable(self, blocks: Sequence[str], least_share: float) -> PortableBlend:
-        """This fit's blend if it needs only `blocks`, and otherwise a new blend of those."""
-        if set(self.blend.blocks) <= set(blocks):
-            return PortableBlend(self.blend, self.offsets, least_share, note="")
+    def _portable_blend(self, with_labels: bool) -> PortableBlend:
+        """This fit's blend if all its blocks are portable, and otherwise a new blend of the portable blocks."""
+        blocks = self.mixtures.portable(with_labels)
+        dropped = [self._title(name) for name in self.blend.blocks if name not in blocks]
+        if not dropped:
+            return PortableBlend(self.blend, self.offsets)
         blend = self.blender.blend([name for name in blocks if name in self.blender.columns])
         validation = self.blender.supervision
         scores = blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
         metric = self.blender.metric or self.supervision.default_metric
         offsets = best_offsets(scores, validation, metric)
         full_scores = self.blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
-        dropped = [self._title(name) for name in self.blend.blocks if name not in blocks]
-        which_graph = "another graph" if least_share else "another graph that has few labels"
+        which_graph = "another graph" if with_labels else "another graph that has few labels"
         note = (
             f"On {which_graph}, the model predicts without {', '.join(dropped)}. Validation "
             f"{names.title(metric)} was {_format_metric(metric, scores, offsets, validation)} that way, against "
             f"{_format_metric(metric, full_scores, self.offsets, validation)}."
         )
         log.info("%s", note)
-        return PortableBlend(blend, offsets, least_share, note)
+        return PortableBlend(blend, offsets, note=note)
 
     def _title(self, block: str) -> str:
         return self.mixtures.blocks[block].title(self.inputs.graph, block)
@@ -198,42 +194,40 @@ def blended_fits(task: Task, encoding: Encoding, splits: Sequence[Supervision]) 
             supervision=split,
         )
         fits.append(fit)
-    _log_choices(fits, task.metric or splits[0].default_metric)
+    _log_blend(fits)
+    _log_baseline(fits, task.metric or splits[0].default_metric)
     return fits
 
 
 def _checked_columns(inputs: Inputs, name: str) -> Tensor:
-    """Computes a block's columns, and checks that they are finite and have one row per example."""
     columns = inputs.columns(name)
-    graph = inputs.graph
-    if columns.dim() != 2 or len(columns) != graph.num_examples or not columns.sum().isfinite():
-        raise GasserError(f"The block {name!r} must give a row of finite numbers for each {graph.noun}.")
+    if columns.dim() != 2 or len(columns) != inputs.graph.num_examples or not columns.sum().isfinite():
+        raise GasserError(f"The block {name!r} must give a row of finite numbers for each {inputs.graph.noun}.")
     return columns
 
 
 def _label_columns(inputs: Inputs, supervision: Supervision) -> dict[str, Tensor]:
-    """Computes the blocks that use labels, from the train labels of `supervision`."""
     if supervision.num_classes > _MAX_OUTPUTS_FOR_LABEL_BLOCKS:
         return {}
     labelled_inputs = inputs.with_labels(train_label_matrix(supervision, inputs.graph.num_examples))
     return {name: labelled_inputs.columns(name) for name, block in inputs.blocks.items() if block.uses_labels}
 
 
-def _log_choices(fits: Sequence[BlendedFit], metric: str) -> None:
-    """Logs the candidates with the largest mean weight, and a baseline that uses the node features only."""
-    shares: dict[str, float] = defaultdict(float)
-    descriptions = {}
+def _log_blend(fits: Sequence[BlendedFit]) -> None:
+    shares: dict[tuple[str, str], float] = defaultdict(float)
     for fit in fits:
         for member in fit.blend.members:
-            shares[member.candidate.name] += member.share / len(fits)
-            descriptions[member.candidate.name] = member.candidate.meaning
-    for name, share in list(sorted_descending(shares).items())[:_MAX_LOGGED]:
-        log.info("Validation chose %r for %.0f%% of the blend: %s.", name, 100 * share, descriptions[name])
+            shares[member.candidate.name, member.candidate.meaning] += member.share / len(fits)
+    for (name, meaning), share in Counter(shares).most_common(_MAX_LOGGED):
+        log.info("Validation chose %r for %.0f%% of the blend: %s.", name, 100 * share, meaning)
+
+
+def _log_baseline(fits: Sequence[BlendedFit], metric: str) -> None:
     baselines = []
     for fit in fits:
         validation = fit.blender.supervision
         for candidate in fit.mixtures.candidates_for(fit.columns):
-            if candidate.name == "own":  # the candidate that uses no edges
+            if candidate.name == "own":  # the candidate that uses the node features and no edges
                 _, scores = fit.blender.fitted(candidate, quickly=True)
                 baselines.append(float(measure(metric, scores, validation.val_labels, validation.positive)))
     if baselines:

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -12,7 +13,7 @@ from gasser.features.base import Inputs
 from gasser.features.mixtures import Mixtures
 from gasser.graph import Graph
 from gasser.probes.base import Fitted
-from gasser.tasks.blending import Blend
+from gasser.tasks.blending import Blend, BlockColumns
 from gasser.tasks.label_matrix import graph_label_matrix, label_checksums
 from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.predictor import BasePredictor, Scores
@@ -27,8 +28,8 @@ class PortableBlend:
 
     blend: Blend
     offsets: Tensor | None  # decision thresholds, as amounts added to the scores
-    least_share: float  # the minimum fraction of a graph's examples that must be labelled for this blend to be used
-    note: str  # for the log: the blocks that it lacks, and its validation score without them
+    min_labelled_share: float = 0  # it is used only if at least this fraction of a graph's examples is labelled
+    note: str = ""  # for the log: the blocks that it lacks, and its validation score without them
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,10 +40,17 @@ class BlendedPredictor(BasePredictor):
     """
 
     portable: Sequence[PortableBlend]  # in order of preference
-    own: StoredExamples | None = None  # every example of the training graph, with its scores; None if inductive
-    own_checksums: Tensor | None = None  # a checksum of each of those examples' labels
+    training_examples: StoredExamples | None = None  # all of the training graph's, with scores; None if inductive
+    training_checksums: Tensor | None = None  # a checksum of each of those examples' labels
 
     reads_labels = True
+
+    def with_training_scores(self, graph: Graph, signature: Tensor, scores: Scores) -> Self:
+        """Stores every example's scores, since the portable blends alone cannot reproduce them."""
+        examples = torch.arange(graph.num_examples)
+        stored = StoredExamples.with_scores(graph, examples, signature, scores.calibrated, scores.offsets)
+        checksums = label_checksums(graph_label_matrix(graph, self.kind, self.names))
+        return replace(self, training_examples=stored, training_checksums=checksums)
 
     def scores(self, later: LaterGraph) -> Scores:
         graph, device = later.graph, later.device
@@ -61,27 +69,25 @@ class BlendedPredictor(BasePredictor):
             # The user may evaluate on the labelled examples, so these are predicted from training-time labels only.
             assert self.seen is not None
             training_labels = labels.masked_fill(~self.seen.mask(graph)[:, None], torch.nan)
-            self._fill_scores(scores, is_labelled, mixtures, inputs.with_labels(training_labels.to(device)), columns)
+            self._fill(scores, is_labelled, mixtures, inputs.with_labels(training_labels.to(device)), columns)
         else:  # the training graph
-            assert self.own is not None and self.own_checksums is not None
-            calibrated, offsets = self.own.scores_and_offsets
+            assert self.training_examples is not None and self.training_checksums is not None
+            calibrated, offsets = self.training_examples.scores_and_offsets
             scores = Scores(calibrated[stored_rows], offsets[stored_rows])
-            is_unchanged = label_checksums(labels) == self.own_checksums[stored_rows]
+            is_unchanged = label_checksums(labels) == self.training_checksums[stored_rows]
             if is_unchanged[is_labelled].all():
                 return scores
-        self._fill_scores(scores, ~is_labelled, mixtures, inputs.with_labels(labels.to(device)), columns)
+        self._fill(scores, ~is_labelled, mixtures, inputs.with_labels(labels.to(device)), columns)
         return scores
 
     def _stored_rows(self, graph: Graph, signature: Tensor) -> Tensor | None:
-        """Each example's row in `self.own`, or None if `graph` is not the training graph."""
-        if self.own is None or len(self.own.digests) != graph.num_examples:
+        """Each example's row in `self.training_examples`, or None if `graph` is not the training graph."""
+        if self.training_examples is None or len(self.training_examples.digests) != graph.num_examples:
             return None
-        examples = self.own.indices_in(graph, signature)
-        return None if examples is None else examples.argsort()
+        examples = self.training_examples.indices_in(graph, signature)
+        return None if examples is None else examples.argsort()  # the inverse permutation
 
-    def _fill_scores(
-        self, scores: Scores, mask: Tensor, mixtures: Mixtures, inputs: Inputs, columns: dict[str, Tensor]
-    ) -> None:
+    def _fill(self, scores: Scores, mask: Tensor, mixtures: Mixtures, inputs: Inputs, columns: BlockColumns) -> None:
         """Writes into `scores` where `mask` is true, using the first portable blend for which enough labels exist."""
         examples = mask.nonzero().squeeze(1)
         assert inputs.labels is not None
@@ -89,15 +95,14 @@ class BlendedPredictor(BasePredictor):
             return
         is_labelled = ~inputs.labels.isnan().all(1)
         labelled_share = float(is_labelled.float().mean())
-        portable = next(option for option in self.portable if labelled_share >= option.least_share)
+        portable = next(option for option in self.portable if labelled_share >= option.min_labelled_share)
         if portable.note:
             log.info("%s", portable.note)
-        columns = columns | {name: inputs.columns(name) for name in portable.blend.blocks if name not in columns}
+        columns = {name: columns[name] if name in columns else inputs.columns(name) for name in portable.blend.blocks}
         calibrated = portable.blend.to(inputs.graph.device).scores(mixtures, columns, examples)
         scores.put(examples, Scores.of(calibrated.cpu(), portable.offsets))
 
     def training_graph_scores(self, fit: Fitted, graph: Graph) -> Scores:
-        if self.own is None:
+        if self.training_examples is None:
             return Scores.of(fit.scores_of(torch.arange(graph.num_examples)).cpu(), fit.offsets)
-        calibrated, offsets = self.own.scores_and_offsets
-        return Scores(calibrated, offsets)
+        return Scores(*self.training_examples.scores_and_offsets)

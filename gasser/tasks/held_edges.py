@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
 
 from gasser.errors import GasserError
@@ -39,9 +40,19 @@ class LabelledPairs(NamedTuple):
     pairs: Tensor  # (k, 2)
     labels: Tensor  # 1 for an edge, 0 for a non-edge
 
+    @property
+    def edges(self) -> Tensor:
+        return self.pairs[self.labels == 1]
 
+
+_EdgeSplit = tuple[Graph, LabelledPairs, LabelledPairs, LabelledPairs]  # the training graph, train, val and test
+
+
+@dataclass(frozen=True, eq=False)
 class PairSupervision(Supervision):
-    """Supervision whose examples are node pairs: class 1 is an edge, and class 0 a non-edge."""
+    """Its `train_nodes` and `val_nodes` hold node pairs, (k, 2). Class 1 is an edge, and class 0 a non-edge."""
+
+    is_bipartite: bool = False
 
     examples = "pairs"
     positive = 1  # edges are the positive class, even if they are not the rarer one
@@ -70,43 +81,45 @@ class HeldEdges(HeldOut):
 
 def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int) -> tuple[Graph, HeldEdges]:
     """Returns the training graph, and the validation and test edges with as many non-edges."""
+    rng = numpy_stream(seed, "links")
     times = first_times(graph)
     if times is None:
-        train_graph, supervision, test = _split_at_random(graph, val_share, test_share, seed)
+        train_graph, train, val, test = _split_at_random(graph, val_share, test_share, rng)
     else:
-        train_graph, supervision, test = _split_by_time(graph, times, val_share, test_share, seed)
+        train_graph, train, val, test = _split_by_time(graph, times, val_share, test_share, rng)
+    is_bipartite = bipartite_kinds(train_graph) is not None
+    supervision = PairSupervision(*train, *val, num_classes=2, is_bipartite=is_bipartite)
     return train_graph, HeldEdges(0, supervision, test.pairs, test.labels, loaded=graph, scaling=train_graph.scaling)
 
 
-def _split_at_random(
-    graph: Graph, val_share: float, test_share: float, seed: int
-) -> tuple[Graph, PairSupervision, LabelledPairs]:
-    rng = numpy_stream(seed, "links")
+def _split_at_random(graph: Graph, val_share: float, test_share: float, rng: Generator) -> _EdgeSplit:
     kinds = _detect_kinds(graph)
-    edges = hold_out_order(graph, kinds, rng)
-    num_val, num_test = share_of(val_share, len(edges)), share_of(test_share, len(edges))
-    held_edges, train_edges = edges[: num_val + num_test], edges[num_val + num_test :]
-    train_graph = without_edges(graph, held_edges, kinds)
-    scored_edges = graph.edges[:, held_edges]
+    order = hold_out_order(graph, kinds, rng)
+    num_val = share_of(val_share, len(order))
+    num_held = num_val + share_of(test_share, len(order))
+    train_graph = without_edges(graph, order[:num_held], kinds)
+    scored_edges = graph.edges[:, order[:num_held]]  # the first `num_val` are for validation
     nodes = eligible_nodes(graph, kinds)
     if _isolated_nodes_leak(scored_edges, nodes, train_graph):
-        is_linked = train_graph.degrees > 0
-        is_scored = is_linked[scored_edges].all(0)
-        num_dropped = int((~is_scored).sum())
-        log.info("%s held-out edges have a node with no other edge, and are not scored.", f"{num_dropped:,}")
-        scored_edges = scored_edges[:, is_scored]
-        num_val = int(is_scored[:num_val].sum())
-        nodes = nodes[is_linked.numpy()[nodes]]
+        scored_edges, num_val = _drop_edges_of_isolated_nodes(scored_edges, num_val, train_graph)
+        nodes = nodes[train_graph.degrees.numpy()[nodes] > 0]
     non_edges = NonEdges(graph, nodes, kinds)
     if not 0 < num_val < scored_edges.shape[1] <= non_edges.size:
         raise GasserError(
-            f"task=links cannot hold out {val_share:.0%} and {test_share:.0%} of {len(edges):,} edges: that leaves "
+            f"task=links cannot hold out {val_share:.0%} and {test_share:.0%} of {len(order):,} edges: that leaves "
             f"{scored_edges.shape[1]:,} to score, beside {non_edges.size:,} non-edges. Change task.val_share and "
             "task.test_share, or give more edges. If each node has just one, predict that as its label."
         )
     val, test = _val_and_test(scored_edges, num_val, non_edges, rng)
-    train = _train_pairs(graph.edges[:, train_edges], NonEdges(train_graph, nodes, kinds), rng)
-    return train_graph, PairSupervision(train.pairs, train.labels, val.pairs, val.labels, num_classes=2), test
+    train = _train_pairs(graph.edges[:, order[num_held:]], NonEdges(train_graph, nodes, kinds), rng)
+    return train_graph, train, val, test
+
+
+def _drop_edges_of_isolated_nodes(edges: Tensor, num_val: int, train_graph: Graph) -> tuple[Tensor, int]:
+    """Returns the remaining edges, and how many of the first `num_val` remain."""
+    is_kept = (train_graph.degrees > 0)[edges].all(0)
+    log.info("%s held-out edges have a node with no other edge, and are not scored.", f"{int((~is_kept).sum()):,}")
+    return edges[:, is_kept], int(is_kept[:num_val].sum())
 
 
 def _isolated_nodes_leak(held_edges: Tensor, nodes: Integers, train_graph: Graph) -> bool:
@@ -123,33 +136,13 @@ def _isolated_nodes_leak(held_edges: Tensor, nodes: Integers, train_graph: Graph
     return excess > max_excess and excess * held_edges.numel() > _MAX_EXCESS_COUNT
 
 
-def _split_by_time(
-    graph: Graph, times: np.ndarray, val_share: float, test_share: float, seed: int
-) -> tuple[Graph, PairSupervision, LabelledPairs]:
-    """Holds out the latest edges: the older ones for validation, and the newer ones for the test.
-
-    An edge is scored only if both of its nodes have an earlier edge.
-    """
-    cut = cut_time(times, val_share + test_share)
-    earlier_edges = graph.edges[:, torch.from_numpy(times < cut)]
-    has_earlier_edge = earlier_edges.flatten().bincount(minlength=graph.num_nodes) > 0
-    is_new = torch.from_numpy((times >= cut) & ~undated_edge_mask(graph))
-    is_scored = is_new & has_earlier_edge[graph.edges].all(0)
-    message = "The %s latest edges are held out. %s of them have a node with no earlier edge, and are not scored."
-    log.info(message, f"{int(is_new.sum()):,}", f"{int((is_new & ~is_scored).sum()):,}")
-    train_graph = graph_before(graph, cut)
-    if graph.is_featureless:  # drops the nodes that only later edges mention, since their presence would leak
-        is_scored = is_scored[has_earlier_edge[graph.edges].all(0)]
-        earlier_nodes = has_earlier_edge.nonzero().squeeze(1)
-        train_graph = replace(train_graph, node_ids=tuple(graph.ids)).subgraph(earlier_nodes)
-        graph = graph.subgraph(earlier_nodes)
+def _split_by_time(graph: Graph, times: np.ndarray, val_share: float, test_share: float, rng: Generator) -> _EdgeSplit:
+    """Holds out the latest edges: the older ones for validation, and the newer ones for the test."""
+    train_graph, graph, is_scored = _cut_graph(graph, times, cut_time(times, val_share + test_share))
     kinds = _detect_kinds(train_graph)
-    no_edges = graph.edges.new_zeros(0)
-    train_graph = without_edges(train_graph, no_edges, kinds)  # only records the kinds and recomputes the features
+    train_graph = with_kinds_and_features(train_graph, kinds)
     nodes = eligible_nodes(train_graph, kinds)
     nodes = nodes[train_graph.degrees.numpy()[nodes] > 0]
-
-    rng = numpy_stream(seed, "links")
     train_edges = train_graph.edges[:, hold_out_order(train_graph, kinds, rng)]
     train = _train_pairs(train_edges, NonEdges(train_graph, nodes, kinds), rng)
     edges = hold_out_order(graph, kinds, rng).flip(0)  # oldest first
@@ -162,28 +155,43 @@ def _split_by_time(
             "non-edges: change task.val_share and task.test_share, or set dataset.time=null to hold out at random."
         )
     val, test = _val_and_test(graph.edges[:, edges], num_val, non_edges, rng)
-    return train_graph, PairSupervision(train.pairs, train.labels, val.pairs, val.labels, num_classes=2), test
+    return train_graph, train, val, test
 
 
-def _val_and_test(
-    edges: Tensor, num_val: int, non_edges: "NonEdges", rng: np.random.Generator
-) -> tuple[LabelledPairs, LabelledPairs]:
+def _cut_graph(graph: Graph, times: np.ndarray, cut: float) -> tuple[Graph, Graph, Tensor]:
+    """Returns the graph before the time `cut`, the full graph on the same nodes, and a mask of its edges to score."""
+    earlier_edges = graph.edges[:, torch.from_numpy(times < cut)]
+    has_earlier_edge = earlier_edges.flatten().bincount(minlength=graph.num_nodes) > 0
+    joins_earlier_nodes = has_earlier_edge[graph.edges].all(0)
+    is_new = torch.from_numpy((times >= cut) & ~undated_edge_mask(graph))
+    is_scored = is_new & joins_earlier_nodes
+    message = "The %s latest edges are held out. %s of them have a node with no earlier edge, and are not scored."
+    log.info(message, f"{int(is_new.sum()):,}", f"{int((is_new & ~is_scored).sum()):,}")
+    train_graph = graph_before(graph, cut)
+    if not graph.is_featureless:
+        return train_graph, graph, is_scored
+    # The nodes that only later edges mention are dropped, since their presence would leak.
+    earlier_nodes = has_earlier_edge.nonzero().squeeze(1)
+    train_graph = replace(train_graph, node_ids=tuple(graph.ids)).subgraph(earlier_nodes)
+    return train_graph, graph.subgraph(earlier_nodes), is_scored[joins_earlier_nodes]
+
+
+def _val_and_test(edges: Tensor, num_val: int, non_edges: "NonEdges", rng: Generator) -> list[LabelledPairs]:
     num_test = edges.shape[1] - num_val
     log.info("Held out %s edges for validation and %s for the test.", f"{num_val:,}", f"{num_test:,}")
     warn_if_few_examples(num_val, num_test, "edges", "Raise task.val_share and task.test_share, or give more edges.")
     negatives = rng.permutation(non_edges.sample(edges.shape[1], rng), axis=1)
-    val = labelled_pairs(edges[:, :num_val], negatives[:, :num_val])
-    test = labelled_pairs(edges[:, num_val:], negatives[:, num_val:])
-    return val, test
+    val, test = slice(num_val), slice(num_val, None)
+    return [labelled_pairs(edges[:, part], negatives[:, part]) for part in (val, test)]
 
 
-def _train_pairs(edges: Tensor, non_edges: "NonEdges", rng: np.random.Generator) -> LabelledPairs:
+def _train_pairs(edges: Tensor, non_edges: "NonEdges", rng: Generator) -> LabelledPairs:
     """`non_edges` must come from the training graph. Excluding the held-out edges from them would leak those edges."""
     edges = edges[:, : min(_MAX_TRAIN_EDGES, non_edges.size)]
     return labelled_pairs(edges, non_edges.sample(edges.shape[1], rng))
 
 
-def hold_out_order(graph: Graph, kinds: Tensor | None, rng: np.random.Generator) -> Tensor:
+def hold_out_order(graph: Graph, kinds: Tensor | None, rng: Generator) -> Tensor:
     """The indices of the edges that may be held out: shuffled, or latest first if they have times."""
     edges = torch.arange(graph.num_edges) if kinds is None else crossing_mask(kinds, graph.edges).nonzero().squeeze(1)
     edges = edges[rng.permutation(len(edges))]
@@ -200,19 +208,23 @@ def eligible_nodes(graph: Graph, kinds: Tensor | None) -> Integers:
     return np.concatenate([np.flatnonzero(is_eligible & (kinds.numpy() == kind)) for kind in (0, 1)])
 
 
-def without_edges(graph: Graph, edges: Tensor, kinds: Tensor | None) -> Graph:
-    """Removes the edges with the indices `edges`, records `kinds`, and recomputes the features that come from edges."""
-    reduced = graph.edited(removed=edges, added=graph.edges[:, :0])
-    reduced = replace(reduced, kinds=torch.zeros(graph.num_nodes, dtype=torch.long) if kinds is None else kinds)
+def without_edges(graph: Graph, edge_indices: Tensor, kinds: Tensor | None) -> Graph:
+    reduced = graph.edited(removed=edge_indices, added=graph.edges[:, :0])
     rows = graph.edge_rows
     if rows is not None:
-        is_hidden = np.isin(rows.pair_keys(graph.num_nodes), graph.edge_keys[edges].cpu().numpy())
+        is_hidden = np.isin(rows.pair_keys(graph.num_nodes), graph.edge_keys[edge_indices].cpu().numpy())
         reduced = with_rows(reduced, rows.where(~is_hidden))
+    return with_kinds_and_features(reduced, kinds)
+
+
+def with_kinds_and_features(graph: Graph, kinds: Tensor | None) -> Graph:
+    """Records `kinds`, and recomputes the features that come from the edges."""
+    graph = replace(graph, kinds=torch.zeros(graph.num_nodes, dtype=torch.long) if kinds is None else kinds)
     if graph.is_featureless:
-        features = fastest_form(structural_features(reduced))
-        scaling = replace(Scaling.fit(graph.scaling.kind, features), weight_unit=reduced.scaling.weight_unit)
-        reduced = replace(reduced, features=scaling(features), scaling=scaling)
-    return reduced.with_activity(activity_of(reduced))
+        features = fastest_form(structural_features(graph))
+        scaling = replace(Scaling.fit(graph.scaling.kind, features), weight_unit=graph.scaling.weight_unit)
+        graph = replace(graph, features=scaling(features), scaling=scaling)
+    return graph.with_activity(activity_of(graph))
 
 
 class NonEdges:
@@ -230,16 +242,15 @@ class NonEdges:
         self._nodes = nodes
         self.size = self._space.size
 
-    def sample(self, count: int, rng: np.random.Generator) -> Integers:
+    def sample(self, count: int, rng: Generator) -> Integers:
         return np.sort(self._nodes[self._space.sample(count, rng)], axis=0)
 
 
 def _detect_kinds(graph: Graph) -> Tensor | None:
-    """Returns the nodes' kinds if the graph is bipartite, and logs how many there are of each."""
     kinds = bipartite_kinds(graph)
     if kinds is None:
         return None
-    num_unknown, num_first, num_second = (kinds - UNKNOWN_KIND).bincount().tolist()  # UNKNOWN_KIND is -1
+    num_first, num_second, num_unknown = (int((kinds == kind).sum()) for kind in (0, 1, UNKNOWN_KIND))
     message = "Only links between %s nodes of one kind and %s of another count. dataset.bipartite=false counts all."
     log.info(message, f"{num_first:,}", f"{num_second:,}")
     if num_unknown:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from torch import Tensor
+
 from gasser import checks
 from gasser.errors import GasserError
 from gasser.evaluation import names
@@ -19,7 +21,7 @@ from gasser.support.seeds import numpy_stream
 from gasser.tasks import recommendations
 from gasser.tasks.base import HeldOut, Splitter, Task
 from gasser.tasks.bipartite import bipartite_kinds
-from gasser.tasks.held_edges import HeldEdges, PairSupervision, hold_out_edges
+from gasser.tasks.held_edges import HeldEdges, LabelledPairs, PairSupervision, hold_out_edges
 from gasser.tasks.link_tables import LinkPredictor, missing_links, with_kinds
 from gasser.tasks.one_relation import in_one_relation
 from gasser.tasks.pair_heads import debias_isolated_nodes, pair_feature_fits
@@ -30,10 +32,6 @@ from gasser.tasks.recommendations import popularity, recommendation_scores
 log = logging.getLogger(__name__)
 
 _METRICS = ("roc_auc", "average_precision", "mrr", "hits_at_100")
-
-
-class BipartiteSupervision(PairSupervision):
-    """Supervision for a bipartite graph. Its type tells `Links` to compute the recommendation metrics too."""
 
 
 @dataclass(kw_only=True)
@@ -77,12 +75,11 @@ class Links(Task):
                 f"metric={self.metric} needs {names.HITS_K} held-out edges in each part: raise task.val_share and "
                 "task.test_share, or use metric=mrr."
             )
-        if bipartite_kinds(train_graph) is not None:
-            held_out = replace(held_out, supervision=BipartiteSupervision(**vars(held_out.supervision)))
         return train_graph, [held_out]
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
-        return _METRICS + recommendations.METRICS if isinstance(supervision, BipartiteSupervision) else _METRICS
+        assert isinstance(supervision, PairSupervision)
+        return _METRICS + recommendations.METRICS if supervision.is_bipartite else _METRICS
 
     def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
         """Fits several scorers of pairs, and returns the one that is best on validation."""
@@ -92,7 +89,8 @@ class Links(Task):
             fits = self._product_fits(encoding, supervision)
         else:
             assert encoding.graph is not None
-            rng = numpy_stream(encoding.seed, "giveaways")
+            # Pair features show which nodes are isolated, so biased validation pairs would reward that shortcut.
+            rng = numpy_stream(encoding.seed, "giveaways")  # an arbitrary name, but part of the seed
             pairs, labels = debias_isolated_nodes(supervision.val_nodes, supervision.val_labels, encoding.graph, rng)
             supervision = replace(supervision, val_nodes=pairs, val_labels=labels)
             fits = pair_feature_fits(encoding, supervision, self.probe)
@@ -115,30 +113,23 @@ class Links(Task):
         if self.metric not in recommendations.METRICS:
             return super().validation_score(fit, supervision)
         assert isinstance(fit, LinkFit)
-        edges = supervision.val_nodes[supervision.val_labels == 1]
-        return recommendation_scores(fit.ranker, fit.graph, edges)[self.metric]
+        val = LabelledPairs(supervision.val_nodes, supervision.val_labels)
+        return recommendation_scores(fit.ranker, fit.graph, val.edges)[self.metric]
 
     def score(self, fit: Fitted, held_out: HeldOut) -> dict[str, Any]:
         """Recommendations exclude the training edges, and for the test they also exclude the validation edges."""
-        assert isinstance(fit, LinkFit)
-        supervision = held_out.supervision
-        parts = {
-            "val": (supervision.val_nodes, supervision.val_labels),
-            "test": (held_out.test_nodes, held_out.test_labels),
-        }
-        row: dict[str, Any] = {}
-        known_graph = fit.graph
-        for part, (pairs, labels) in parts.items():
-            values = measured(_METRICS, fit.scores_of(pairs).cpu(), labels.cpu())
-            if isinstance(supervision, BipartiteSupervision):
-                edges = pairs[labels == 1]
-                values |= recommendation_scores(fit.ranker, known_graph, edges)
-                baseline = recommendation_scores(popularity(fit.graph), known_graph, edges)
-                values |= {f"popularity_{name}": value for name, value in baseline.items()}
-                if part == "val":
-                    no_edges = known_graph.edges.new_zeros(0)
-                    known_graph = known_graph.edited(removed=no_edges, added=edges.T.to(known_graph.device))
-            row |= {f"{part}_{name}": value for name, value in values.items()}
+        assert isinstance(fit, LinkFit) and isinstance(held_out.supervision, PairSupervision)
+        val = LabelledPairs(held_out.supervision.val_nodes, held_out.supervision.val_labels)
+        test = LabelledPairs(held_out.test_nodes, held_out.test_labels)
+        val_metrics = measured(_METRICS, fit.scores_of(val.pairs).cpu(), val.labels.cpu())
+        test_metrics = measured(_METRICS, fit.scores_of(test.pairs).cpu(), test.labels.cpu())
+        if held_out.supervision.is_bipartite:
+            val_metrics |= _recommendation_metrics(fit, val.edges, excluded=fit.graph)
+            no_edges = fit.graph.edges.new_zeros(0)
+            with_val_edges = fit.graph.edited(removed=no_edges, added=val.edges.T.to(fit.graph.device))
+            test_metrics |= _recommendation_metrics(fit, test.edges, excluded=with_val_edges)
+        row = {f"val_{name}": value for name, value in val_metrics.items()}
+        row |= {f"test_{name}": value for name, value in test_metrics.items()}
         return row | {"sizes": held_out.sizes, "index": held_out.index}
 
     def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
@@ -165,6 +156,12 @@ class Links(Task):
         embed = partial(encoding.trained.embed_graph, full_graph, encoding.trainer.cache)
         ranker = ranker_for(predictor.scorer, encoding.trained, full_graph, embed)
         return missing_links(ranker, full_graph, self.top)
+
+
+def _recommendation_metrics(fit: LinkFit, edges: Tensor, excluded: Graph) -> dict[str, float]:
+    metrics = recommendation_scores(fit.ranker, excluded, edges)
+    baseline = recommendation_scores(popularity(fit.graph), excluded, edges)
+    return metrics | {f"popularity_{name}": value for name, value in baseline.items()}
 
 
 def _product_fit(encoding: Encoding, scorer: Scorer, settings: dict[str, Any]) -> LinkFit:

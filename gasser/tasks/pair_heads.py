@@ -32,6 +32,7 @@ from gasser.tasks.held_edges import (
     eligible_nodes,
     hold_out_order,
     labelled_pairs,
+    with_kinds_and_features,
     without_edges,
 )
 from gasser.tasks.rankers import LinkFit, PairFeatureRanker, concat_groups, pair_features_of, pair_rows
@@ -103,9 +104,7 @@ def _latest_fold(graph: Graph, order: Tensor, kinds: Tensor | None) -> list[_Fol
     if times is None or np.nanmin(times) == np.nanmax(times):
         return []
     cut = cut_time(times, 1 / _NUM_FOLDS)
-    past = graph_before(graph, cut)
-    no_edges = order[:0]
-    past = without_edges(past, no_edges, kinds)  # only records the kinds and recomputes the features
+    past = with_kinds_and_features(graph_before(graph, cut), kinds)
     has_earlier_edge = past.degrees > 0
     is_scored = torch.from_numpy(times >= cut) & has_earlier_edge[graph.edges].all(0)
     hidden_edges = order[is_scored[order]]

@@ -73,9 +73,9 @@ def test_a_path_that_joins_no_two_nodes(name):
     assert fitted(read(edges, nodes), name).metrics["test_accuracy"] > 80
 
 
-def test_sharing_is_smoothing_over_the_dense_product():
+def test_metapath_pagerank_is_smoothing_over_the_dense_product():
     graph = read(*library(papers=60))
-    blocks = {"own": FeaturePCA(8), "sharing": MetapathPageRank(0)}
+    blocks = {"own": FeaturePCA(8), "pagerank": MetapathPageRank(0)}
     inputs = Inputs(lambda index: View(graph), blocks)
     for block in blocks.values():
         block.fit(inputs)
@@ -85,7 +85,7 @@ def test_sharing_is_smoothing_over_the_dense_product():
     own = expected = inputs.columns("own")
     for _ in range(4):
         expected = 0.9 * there_and_back @ expected + 0.1 * own
-    torch.testing.assert_close(inputs.columns("sharing"), expected)
+    torch.testing.assert_close(inputs.columns("pagerank"), expected)
 
 
 @pytest.mark.parametrize("method", ["auto", "gasser"])

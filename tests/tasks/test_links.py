@@ -63,7 +63,7 @@ def test_path_counts_follow_their_formulas():
     graph = small_graph(num_nodes=60)
     first, second = torch.combinations(torch.arange(60)).T
     edges = dense_adjacency(graph)
-    degrees, walks = edges.sum(1).clamp_min(2), Walks(graph, reach=64)
+    degrees, walks = edges.sum(1).clamp_min(2), Walks(graph, fanout=64)
     shared = [(edges * weights) @ edges for weights in (1, 1 / degrees.log(), 1 / degrees)]
     np.testing.assert_allclose(
         walks.shared_neighbours(first.numpy(), second.numpy()), torch.stack(shared, 2)[first, second], rtol=1e-5
@@ -76,7 +76,7 @@ def test_path_counts_follow_their_formulas():
 def test_a_hub_leads_to_no_more_ends_than_the_reach():
     star = graph_of([(0, leaf) for leaf in range(1, 500)], features=torch.ones(500, 1))
     nodes = torch.arange(500)
-    ends = Walks(star, reach=8).top_k_targets(nodes, nodes, 100, known_pairs(star))
+    ends = Walks(star, fanout=8).top_k_targets(nodes, nodes, 100, known_pairs(star))
     assert (ends >= 0).sum(1).max() == 8
 
 
@@ -84,7 +84,7 @@ def test_a_short_reach_still_leads_to_a_popular_item():
     # User 0 shares item 20 with user 1, who also has the rare items 21 to 25, and item 26, which many have.
     edges = [(0, 20), *((1, item) for item in range(20, 27)), *((user, 26) for user in range(2, 20))]
     graph = graph_of(edges, features=torch.ones(27, 1))
-    ends = Walks(graph, reach=2).top_k_targets(torch.arange(20), torch.arange(20, 27), 10, known_pairs(graph))
+    ends = Walks(graph, fanout=2).top_k_targets(torch.arange(20), torch.arange(20, 27), 10, known_pairs(graph))
     assert 26 in ends[0]
 
 
