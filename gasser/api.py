@@ -109,6 +109,8 @@ def fit(
     >>> embeddings = model.embed(data)
     """
     checks.whole("seed", seed, 0)
+    if not isinstance(method, str | None):
+        raise checks.refuse("method", method, 'a name such as "auto", or pass the object as framework=')
     named_method, named_task, folds = _build_by_name(method=method, task=task, probe=probe)
     chosen_task = _build_task(named_task, task, probe)
     chosen_method = _build_method(named_method, framework, augmentation, encoder)

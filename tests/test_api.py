@@ -56,6 +56,11 @@ def test_it_loads_what_a_command_line_job_stored(train, choice):
     assert np.array_equal(embeddings.numpy(), np.load(train.folder() / "embeddings.npy"))
 
 
+def test_a_method_that_is_no_name_is_refused():
+    with pytest.raises(GasserError, match="framework="):
+        gasser.fit(data(), method=CcaSsg(epochs=1))
+
+
 def test_a_file_that_is_no_model_is_refused(tmp_path):
     torch.save({"weights": torch.ones(3)}, tmp_path / "model.pt")
     with pytest.raises(GasserError, match=r"model\.pt"):
