@@ -13,6 +13,7 @@ import gasser
 from gasser import GASSER, GasserError
 from gasser.augmentations.random import RandomEdges
 from gasser.encoders.gcn import GCN
+from gasser.frameworks.cca_ssg import CcaSsg
 from tests.helpers import ROOT, framework, small_graph
 
 
