@@ -87,7 +87,7 @@ class PygDataset(Dataset):
             raise GasserError(f"{name} gives no PyG graph: use {package}.Pyg{name.removeprefix('Dgl')}.")
         parameters = signature.parameters.values()
         parameter_names = [parameter.name for parameter in parameters if parameter.kind != parameter.VAR_KEYWORD]
-        accepts_kwargs = len(parameter_names) < len(parameters)
+        accepts_kwargs = any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters)
         for key in sorted(set(arguments) - set(parameter_names)):
             if not accepts_kwargs:
                 choices = ", ".join(parameter_names)
@@ -115,7 +115,9 @@ class PygDataset(Dataset):
         if len(graphs) != 1:
             from gasser.reading.sets.pyg import read_data  # Imported late, because it loads pandas.
 
-            return replace(read_data(graphs, keys, name), splits=Arrays(split_indices).splits(len(graphs)))
+            graph_set = read_data(graphs, keys, name)
+            splits = Arrays(split_indices).splits(len(graphs))  # In a set, OGB's indices refer to graphs, not nodes.
+            return replace(graph_set, splits=splits)
         for key, nodes in split_indices.items():
             setattr(graphs[0], key, nodes)
         return arrays_of(graphs[0], keys, name, verbose=True)

@@ -59,7 +59,7 @@ def read_edge_columns(
     schema = []
     for name in dict.fromkeys([*names, *table.named(keys.time)]):  # the time is read even if it is not a feature
         ignore = f"dataset.ignore=[{as_values(*keys.ignore, name)}]"
-        table.check_computed(name, "dataset.time=null" if name == time_column else ignore)
+        table.check_no_uncomputed_formulas(name, "dataset.time=null" if name == time_column else ignore)
         cells = Cells(table, name, keys.missing)
         entry = _learn(cells, keys, is_time=name == time_column)
         if entry is not None:
@@ -83,7 +83,7 @@ def _read_as_trained(table: Table | None, schema: Schema, keys: Keys) -> EdgeCol
     columns = []
     for entry in entries:
         cells = Cells(table, table.matching(entry["name"])[0], keys.missing, trained_magnitude=entry.get("size"))
-        table.check_computed(cells.name)
+        table.check_no_uncomputed_formulas(cells.name)
         columns.append(_encode_column(cells, entry, keys))
     return EdgeColumns(tuple(columns))
 

@@ -11,7 +11,7 @@ import scipy.sparse
 
 from gasser.errors import GasserError
 from gasser.hetero import ONE_KIND
-from gasser.reading import asides, headerless, limits
+from gasser.reading import headerless, limits, non_data_rows
 from gasser.reading.build import Schema, is_signed
 from gasser.reading.columns.cells import Cells
 from gasser.reading.edge_columns import TIME_COLUMN_NAME
@@ -93,7 +93,7 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
     end_columns, is_guess_by_position = _end_columns(table, spec)
     _check_one_graph(table, end_columns, keys)
     ids, ends = _encode_ends(table, end_columns)
-    dropped_rows = asides.non_data_edge_rows(table, end_columns, ids, ends, keys, node_ids)
+    dropped_rows = non_data_rows.find_in_edge_table(table, end_columns, ids, ends, keys, node_ids)
     if dropped_rows:
         table = table.without(dropped_rows)
         ids, ends = _encode_ends(table, end_columns)
@@ -183,7 +183,7 @@ def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.nd
             _check_no_weight(table, [name for name in attributes if name not in configured])
         return edges.values, attributes
     advice = "Give weights from 0 up, or leave them out with dataset.weight=null."
-    table.check_computed(weight_column, "dataset.weight=null")
+    table.check_no_uncomputed_formulas(weight_column, "dataset.weight=null")
     attributes = [name for name in attributes if name != weight_column]
     weights = Cells(table, weight_column).checked_numbers(advice, allow_missing=False)
     if weight_column in table.named(*keys.keep) or is_signed(weight_column, weights, schema):

@@ -34,27 +34,17 @@ _ISO_TIME = r"^\d{4}-\d\d-\d\dT"
 
 def as_matrix(table: Table, keys: Keys) -> tuple[np.ndarray, pa.Array | None] | None:
     """Returns the table as an adjacency matrix, with the ids in its first row and column if any, or else None."""
-    names = list(table.columns)
     height = len(table) + 1 if table.has_header else len(table)
-    is_square = height == len(names)
+    is_square = height == len(table.columns)
     may_be_matrix = is_square and height >= 3 and keys.layout == "auto" and TableSpec.edges(keys).has_default_ends
-    is_surely_matrix = keys.layout == "matrix"
-    if not is_surely_matrix and not may_be_matrix:
+    if keys.layout != "matrix" and not may_be_matrix:
         return None
-    row_ids = as_text(table.columns[names[0]]).to_pylist()
-    if table.has_header:
-        column_ids = names[1:]
-        has_ids = column_ids == row_ids
-    else:
-        column_ids = [table.cell(name, 0) for name in names[1:]]
-        has_ids = column_ids == row_ids[1:] and not NUMBER.fullmatch(row_ids[0])
-    ids = None
-    if has_ids and (is_surely_matrix or len(column_ids) > 2):
-        is_surely_matrix = True
-        ids = pa.array(column_ids)
-        names = names[1:]
+    ids = _matrix_ids(table, min_ids=0 if keys.layout == "matrix" else 3)
+    if ids is not None:
         table = table if table.has_header else table.without([0])
-    columns = [Cells(table, name) for name in names]
+    value_names = list(table.columns) if ids is None else list(table.columns)[1:]
+    columns = [Cells(table, name) for name in value_names]
+    is_surely_matrix = keys.layout == "matrix" or ids is not None
     if is_surely_matrix:
         for cells in columns:
             cells.checked_numbers("A matrix holds only numbers. dataset.layout=edges reads an edge a row.")
@@ -63,14 +53,26 @@ def as_matrix(table: Table, keys: Keys) -> tuple[np.ndarray, pa.Array | None] | 
     if not (is_surely_matrix or (is_bare_numbers and _looks_like_matrix(table.name, values))):
         return None
     log.info("%s is read as an adjacency matrix; dataset.layout=edges reads an edge a row.", table.name)
-    if ids is not None and _ends_with_totals(values, column_ids[-1]):
-        log.warning("%s: left out the row and the column %r, which hold totals.", table.name, column_ids[-1])
+    if ids is not None and _ends_with_totals(values, ids[-1].as_py()):
+        log.warning("%s: left out the row and the column %r, which hold totals.", table.name, ids[-1].as_py())
         return values[:-1, :-1], ids[:-1]
     return values, ids
 
 
+def _matrix_ids(table: Table, min_ids: int) -> pa.Array | None:
+    """Returns the node ids, if the first row and the first column list the same ones after their corner cell."""
+    first_name, *other_names = table.columns
+    row_ids = as_text(table.columns[first_name]).to_pylist()
+    if table.has_header:
+        column_ids = other_names
+        has_ids = column_ids == row_ids
+    else:
+        column_ids = [table.cell(name, 0) for name in other_names]
+        has_ids = column_ids == row_ids[1:] and not NUMBER.fullmatch(row_ids[0])
+    return pa.array(column_ids) if has_ids and len(column_ids) >= min_ids else None
+
+
 def _ends_with_totals(values: np.ndarray, last_id: str) -> bool:
-    """Whether a matrix's last row and last column hold the sums of the others."""
     may_be_totals = values[-1, -1] != 0 or re.match(TOTAL, last_id, re.IGNORECASE)
     if values.shape[0] != values.shape[1] or not may_be_totals:
         return False
@@ -107,20 +109,22 @@ def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.
             f"{table.name} starts with {' '.join(row)!r}. If that counts the nodes and edges, or numbers the columns "
             "as pandas does, set dataset.header=true; if it is an edge, dataset.header=false."
         )
-    if are_nodes:
+    if are_nodes or _first_ids_recur(ends):
         return
-    # Copies of the first row are ignored, since concatenated files repeat their header.
-    differs_from_first = (ends != ends[:, :1]).any(0)
-    ids_recur = np.isin(ends[:, differs_from_first], ends[:, 0]).any()
-    if not ids_recur and not _first_row_looks_like_edge(table, row, ids, ends):
+    other_ids = ids.take(np.delete(np.arange(len(ids)), ends[:, 0]))
+    if not _first_row_looks_like_edge(table, row, first_ids, other_ids):
         raise spec.not_found(table.name, [row])
 
 
-def _first_row_looks_like_edge(table: Table, row: list[str], ids: pa.Array, ends: np.ndarray) -> bool:
-    """Whether the first `row` looks like the other edges, although none of them has its ids."""
-    first_ids = ids.take(ends[:, 0])
-    other_is_number = np.delete(matches(ids, _NUMBER), ends[:, 0])
-    has_others = len(other_is_number) > 0
+def _first_ids_recur(ends: np.ndarray) -> bool:
+    # Copies of the first row are ignored, since concatenated files repeat their header.
+    differs_from_first = (ends != ends[:, :1]).any(0)
+    return bool(np.isin(ends[:, differs_from_first], ends[:, 0]).any())
+
+
+def _first_row_looks_like_edge(table: Table, row: list[str], first_ids: pa.Array, other_ids: pa.Array) -> bool:
+    other_is_number = matches(other_ids, _NUMBER)
+    has_others = len(other_ids) > 0
     if matches(first_ids, _NUMBER).all():
         is_above_words = has_others and not other_is_number.any()
         return not (first_ids.tolist() == ["0", "1"] and is_above_words)  # that would be pandas's default header
@@ -128,17 +132,15 @@ def _first_row_looks_like_edge(table: Table, row: list[str], ids: pa.Array, ends
         return False
     is_only_row = len(table) == 1 and not table.from_spreadsheet
     has_weight = any(map(NUMBER.fullmatch, row[2:]))
-    return is_only_row or has_weight or _first_ids_share_a_stem(ids, ends)
+    return is_only_row or has_weight or _share_a_stem(first_ids, other_ids, len(table))
 
 
-def _first_ids_share_a_stem(ids: pa.Array, ends: np.ndarray) -> bool:
+def _share_a_stem(first_ids: pa.Array, other_ids: pa.Array, num_rows: int) -> bool:
     """Whether the first row's ids differ from other ids only in a number, as u7 does from u12."""
-    first_ids = ids.take(ends[:, 0])
-    other_ids = ids.take(np.delete(np.arange(len(ids)), ends[:, 0]))
     # A first row such as P1,P2 is taken for a header if the table is long or its ids are zero-padded.
     if matches(first_ids[:1], r"\D1$").all() and matches(first_ids[1:], r"\D2$").all():
         is_padded = matches(other_ids, r"\D0\d").any()  # as in P01
-        if is_padded or ends.shape[1] > _HAND_TYPED_ROWS:
+        if is_padded or num_rows > _HAND_TYPED_ROWS:
             return False
     first_stems = pc.replace_substring_regex(first_ids, _SERIAL, "0")
     other_stems = pc.replace_substring_regex(other_ids, _SERIAL, "0")

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gasser.errors import GasserError
-from gasser.reading import asides, ids, limits
+from gasser.reading import ids, limits, non_data_rows
 from gasser.reading.build import Nodes, Schema
 from gasser.reading.edges import Edges
 from gasser.reading.keys import Keys, listed
@@ -74,7 +74,7 @@ def _match_with_table(edge_ids: pa.Array, table: Table, keys: Keys) -> tuple[Tab
     all_ids = node_ids(table, keys)
     node_indices = ids.indices_in(edge_ids, all_ids)
     unlinked = np.setdiff1d(np.arange(len(table)), node_indices)
-    dropped_rows = asides.non_data_node_rows(table, column, unlinked, keys)
+    dropped_rows = non_data_rows.find_in_node_table(table, column, unlinked, keys)
     if dropped_rows:
         table = table.without(dropped_rows)
         all_ids = node_ids(table, keys)

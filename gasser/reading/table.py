@@ -107,7 +107,7 @@ class Table:
         if len(rows):
             raise self.error_at(rows, f"the row is cut short. Give it all its cells, the empty ones too.{advice}")
         for name in names:
-            self.check_computed(name)
+            self.check_no_uncomputed_formulas(name)
             rows = np.flatnonzero(blank(self.columns[name]))
             if len(rows):
                 raise self.error_at(rows, f"column {name!r} is empty. Fill it in, or remove the row.")
@@ -116,7 +116,7 @@ class Table:
         """True for each row in which this column has a spreadsheet formula that was never computed."""
         return np.isin(self.lines, self.uncomputed[name]) if name in self.uncomputed else np.zeros(len(self), bool)
 
-    def check_computed(self, name: str, skip_setting: str = "") -> None:
+    def check_no_uncomputed_formulas(self, name: str, skip_setting: str = "") -> None:
         """Raises at a formula without a computed value, which would otherwise be read as a missing value.
 
         `skip_setting` is a setting that makes the reader skip this column, for the error to suggest.

@@ -64,13 +64,11 @@ class Tables:
     def _graph_with_shared_ids(
         self, relations: dict[str, Edges], table: Table | None, schema: Schema | None, known: np.ndarray | None
     ) -> Graph:
-        """Builds a graph whose nodes share one set of ids, and at most one node `table`."""
-        keys = self.keys
         edge_lists = list(relations.values())
         kinds = list(dict.fromkeys(kind for edges in edge_lists for kind in edges.kinds))
         if len(kinds) > 1:
-            edge_lists = ids.prefix_with_kinds(edge_lists, None if table is None else node_ids(table, keys))
-        nodes, all_ends = match_nodes(edge_lists, table, keys, schema, known)
+            edge_lists = ids.prefix_with_kinds(edge_lists, None if table is None else node_ids(table, self.keys))
+        nodes, all_ends = match_nodes(edge_lists, table, self.keys, schema, known)
         nodes = replace(nodes, splits=nodes.splits or self.splits)
         matched_relations = {}
         for (name, edges), ends in zip(relations.items(), all_ends, strict=True):
@@ -84,66 +82,56 @@ class Tables:
             graph = replace(graph, kinds=assembly.kinds_of_nodes(graph.ids, kinds, list(matched_relations.values())))
         has_relations = len(matched_relations) > 1 if schema is None else "relations" in schema
         if has_relations:
-            return assembly.attach_relations(graph, kinds, matched_relations, keys, schema)
+            return assembly.attach_relations(graph, kinds, matched_relations, self.keys, schema)
         (relation,) = matched_relations.values()
-        return with_edge_rows(graph, edge_index, weights, relation.columns, keys, schema)
+        return with_edge_rows(graph, edge_index, weights, relation.columns, self.keys, schema)
 
     def _graph_with_ids_per_kind(self, edge_tables: dict[str, Edges], schema: Schema | None) -> Graph:
-        """Builds a graph in which each kind of node has its own ids, and may have its own node table."""
-        if isinstance(self.nodes, Table):
-            raise GasserError(
-                f"Which kind of node does {self.nodes.name} hold? Give it as '{{KIND: FILE}}', in dataset.nodes or to "
-                "gasser-apply."
-            )
-        node_tables = self.nodes or {}
-        if schema is not None:
-            node_tables = {
-                naming.kind_from_name(kind, schema["kinds"]) or kind: table for kind, table in node_tables.items()
-            }
+        node_tables = self._node_tables_by_kind(schema)
         keys_by_kind = {kind: naming.node_keys(kind, table, self.keys) for kind, table in node_tables.items()}
         ids_by_kind = {kind: node_ids(table, keys_by_kind[kind]) for kind, table in node_tables.items()}
         relations = naming.find_relations(edge_tables, ids_by_kind, self.keys, schema)
-        # Each kind's nodes are matched with all the relations' sources and targets that are of that kind.
+        sides_by_kind = self._sides_by_kind(relations, node_tables, schema)
+        labelled_kinds = [kind for kind, table in node_tables.items() if table.named(*self.keys.label_columns)]
+        predicted_kind = assembly.predicted_kind(list(sides_by_kind), labelled_kinds, self.keys, schema)
+        for kind in sides_by_kind:
+            keys = keys_by_kind.get(kind, self.keys)
+            keys_by_kind[kind] = keys if kind == predicted_kind else keys.without_labels()
+        nodes, node_indices = _match_each_kind(sides_by_kind, node_tables, keys_by_kind, schema)
+        matched_relations = {}
+        for name, edges in relations.items():
+            ends = np.concatenate([node_indices[name, 0], node_indices[name, 1]])
+            label_rows, labels = assembly.labelled_ends(nodes, edges.kinds, ends)
+            matched_relations[name] = self._read_relation(name, edges, ends, label_rows, labels, schema)
+        return assembly.graph_of_kinds(nodes, matched_relations, predicted_kind, self.keys, schema)
+
+    def _node_tables_by_kind(self, schema: Schema | None) -> dict[str, Table]:
+        if isinstance(self.nodes, Table):
+            advice = "Give it as '{KIND: FILE}', in dataset.nodes or to gasser-apply."
+            raise GasserError(f"Which kind of node does {self.nodes.name} hold? {advice}")
+        tables = self.nodes or {}
+        if schema is None:
+            return tables
+        return {naming.kind_from_name(kind, schema["kinds"]) or kind: table for kind, table in tables.items()}
+
+    def _sides_by_kind(
+        self, relations: dict[str, Edges], node_tables: dict[str, Table], schema: Schema | None
+    ) -> dict[str, dict[_Side, Edges]]:
+        """Splits each relation into its sources and its targets, and groups those by their kind of node."""
         listed_kinds = schema["kinds"] if schema else node_tables
         sides_by_kind: dict[str, dict[_Side, Edges]] = {kind: {} for kind in listed_kinds}
         for name, edges in relations.items():
             for position, (kind, side) in enumerate(zip(edges.kinds, edges.split_by_side(), strict=True)):
                 sides = sides_by_kind.setdefault(kind, {})
                 sides[name, position] = side if kind in node_tables else ids.strip_zero_decimals(side, self.keys)
-        has_labels = dict.fromkeys(sides_by_kind, False)
-        for kind in node_tables.keys() & sides_by_kind.keys():
-            has_labels[kind] = bool(node_tables[kind].named(*self.keys.label_columns))
-        predicted_kind = assembly.predicted_kind(has_labels, self.keys, schema)
-
-        nodes: dict[str, Nodes] = {}
-        node_indices: dict[_Side, np.ndarray] = {}
-        for kind, sides in sides_by_kind.items():
-            keys = keys_by_kind.get(kind, self.keys)
-            if kind != predicted_kind:
-                keys = keys.without_labels()
-            trained = schema["kinds"][kind] if schema else None
-            with named_errors(f"The kind {kind!r}"):
-                nodes[kind], side_indices = match_nodes(list(sides.values()), node_tables.get(kind), keys, trained)
-            node_indices.update(zip(sides, side_indices, strict=True))
-        matched_relations = {}
-        for name, edges in relations.items():
-            ends = np.concatenate([node_indices[name, 0], node_indices[name, 1]])
-            labelled_ends, labels = assembly.labelled_ends(nodes, edges.kinds, ends)
-            matched_relations[name] = self._read_relation(name, edges, ends, labelled_ends, labels, schema)
-        return assembly.graph_of_kinds(nodes, matched_relations, predicted_kind, self.keys, schema)
+        return sides_by_kind
 
     def _read_relation(
-        self,
-        name: str,
-        edges: Edges,
-        ends: np.ndarray,
-        labelled_ends: np.ndarray,
-        labels: Labels,
-        schema: Schema | None,
+        self, name: str, edges: Edges, ends: np.ndarray, label_rows: np.ndarray, labels: Labels, schema: Schema | None
     ) -> RawRelation:
-        """Reads a relation's weights and attribute columns. `ends` is (2, m), as node indices.
+        """Reads a relation's weights and attribute columns, and raises if one of them copies the `labels`.
 
-        Raises if the weights or a column copy the `labels` of the nodes in `labelled_ends`.
+        `ends` and `label_rows` are (2, m): each edge's two nodes, and their rows in `labels`.
         """
         keys = self.keys if self.nodes is None else self.keys.for_edges()
         if len(self.edges) > 1 and edges.table is not None:
@@ -154,8 +142,8 @@ class Tables:
                 return RawRelation(edges.kinds, ends, None)
         weights, attributes = edge_weights(edges, keys, schema)
         if schema is None and edges.table is not None and weights is not None:
-            leaks.check_weights(edges.name, weights, labelled_ends, labels)
-        columns = read_edge_columns(edges.table, attributes, labelled_ends, labels, keys, schema)
+            leaks.check_weights(edges.name, weights, label_rows, labels)
+        columns = read_edge_columns(edges.table, attributes, label_rows, labels, keys, schema)
         return RawRelation(edges.kinds, ends, weights, columns, naming.relation_schema(edges, keys))
 
     def _check_named_columns(self) -> None:
@@ -188,6 +176,20 @@ class Tables:
             if isinstance(table, Table) and table.has_header:
                 changed[setting] = _position_to_name(table, changed[setting])
         return Keys(**changed)
+
+
+def _match_each_kind(
+    sides_by_kind: dict[str, dict[_Side, Edges]], tables: dict[str, Table], keys: dict[str, Keys], schema: Schema | None
+) -> tuple[dict[str, Nodes], dict[_Side, np.ndarray]]:
+    """Returns each kind's nodes, and each side's (1, m) indices among the nodes of its kind."""
+    nodes: dict[str, Nodes] = {}
+    node_indices: dict[_Side, np.ndarray] = {}
+    for kind, sides in sides_by_kind.items():
+        trained = schema["kinds"][kind] if schema else None
+        with named_errors(f"The kind {kind!r}"):
+            nodes[kind], side_indices = match_nodes(list(sides.values()), tables.get(kind), keys[kind], trained)
+        node_indices.update(zip(sides, side_indices, strict=True))
+    return nodes, node_indices
 
 
 def _position_to_name(table: Table, key: Any) -> Any:

@@ -33,20 +33,21 @@ def totals_and_notes(
     last_ids = as_text(table.columns[id_columns[-1]].take(unlinked))
     possible_totals = unlinked[matches(first_ids, f"^$|{TOTAL}") | blank(last_ids)]
     suspects = np.union1d(possible_totals, near_a_boundary)[-_MAX_SUSPECTS:].tolist()
-    dropped, rows_named_total = [], []
+    total_rows = _named_totals(table, suspects, id_columns)
+    last_rows = [row for row in suspects if row >= max(len(table) - _LAST_ROWS, 1) and row not in total_rows]
+    closing_rows = [row for row in last_rows if _is_note(table, row, id_columns[0]) or _is_sum(table, row, id_columns)]
+    return total_rows + closing_rows
+
+
+def _named_totals(table: Table, suspects: list[int], id_columns: list[str]) -> list[int]:
+    certain, uncertain = [], []
     for row in suspects:
         ids = [table.cell(name, row) for name in id_columns]
         if "" in ids and re.match(rf"{TOTAL}|{_TOTAL_WORDS} ", _filled_cells(table, row)[0], re.IGNORECASE):
-            dropped.append(row)
+            certain.append(row)
         elif re.match(TOTAL, ids[0], re.IGNORECASE):
-            rows_named_total.append(row)  # "Total" may also be a node's name, so the numbers must confirm it
-    total_rows = rows_named_total + dropped
-    dropped += [row for row in rows_named_total if _holds_totals(table, row, id_columns, total_rows)]
-    for row in suspects:
-        is_near_the_end = row >= max(len(table) - _LAST_ROWS, 1) and row not in dropped
-        if is_near_the_end and (_is_note(table, row, id_columns[0]) or _sums_all_above(table, row, id_columns)):
-            dropped.append(row)
-    return dropped
+            uncertain.append(row)  # "Total" may also be a node's name, so the numbers must confirm it
+    return certain + [row for row in uncertain if _holds_totals(table, row, id_columns, certain + uncertain)]
 
 
 def subtotals(ids: pa.Array, ends: np.ndarray) -> list[int]:
@@ -94,12 +95,11 @@ def _holds_totals(table: Table, row: int, id_columns: list[str], total_rows: lis
         return is_empty and (has_formulas or len(table.columns) > 2 or len(id_columns) == 2)
     section_start = max((other + 1 for other in total_rows if other < row), default=0)
     may_be_average = bool(re.match(_AVERAGES, name, re.IGNORECASE)) or len(columns) > 1
-    num_aggregates = 0
+    is_aggregate = []
     for values in columns:
         is_grand_total = _is_aggregate(values[row], np.delete(values, total_rows), may_be_average)
-        if is_grand_total or _is_aggregate(values[row], values[section_start:row], may_be_average):
-            num_aggregates += 1
-    return num_aggregates > len(columns) / 2
+        is_aggregate.append(is_grand_total or _is_aggregate(values[row], values[section_start:row], may_be_average))
+    return sum(is_aggregate) > len(columns) / 2
 
 
 def _is_aggregate(number: float, values: np.ndarray, may_be_average: bool) -> bool:
@@ -113,7 +113,7 @@ def _is_aggregate(number: float, values: np.ndarray, may_be_average: bool) -> bo
     return may_be_average and bool(np.isclose([observed.mean(), np.median(observed)], number, rtol=0.01).any())
 
 
-def _sums_all_above(table: Table, row: int, id_columns: list[str]) -> bool:
+def _is_sum(table: Table, row: int, id_columns: list[str]) -> bool:
     """Whether each of the row's numbers is the sum of those above it, and one is too large to be a coincidence."""
     has_clear_sum = False
     for values in _number_columns(table, row, id_columns):

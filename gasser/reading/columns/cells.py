@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from gasser.errors import GasserError
 from gasser.reading.columns.numbers import (
     MISSING_VALUE_WORDS,
-    Parsed,
+    ParsedNumbers,
     ambiguous_separator_message,
     parse_numbers,
     plain_numbers,
@@ -66,7 +66,7 @@ class Cells:
         return self.column.cast("float64", safe=False).to_numpy()
 
     @cached_property
-    def _parsed(self) -> Parsed:
+    def _parsed(self) -> ParsedNumbers:
         parsed = parse_numbers(self.texts, self.decimal)
         if not (parsed.ambiguous_cell and self._trained_magnitude):
             return parsed

@@ -68,17 +68,11 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
     # In 23-03-15 and 23-04-02, the first number varies less than the last, as a year would.
     if stated is None and second.max() <= 12 and last.max() <= 31 and len(set(first)) < len(set(last)):
         raise GasserError(f"{example} could have the year first. If so, give it four digits; if not, {_ORDER_ADVICE}.")
-    with_day_first = texts.filter((first > 12) & (second <= 12))[:1].tolist()
-    with_month_first = texts.filter((second > 12) & (first <= 12))[:1].tolist()
-    unambiguous = with_day_first + with_month_first  # at most one example of each order
-    if len(unambiguous) > 1:
-        raise GasserError(f"{cells.where}: {listed(unambiguous)} have the day and the month in two orders. Use one.")
-    if unambiguous and stated not in (None, bool(with_day_first)):
-        opposite = "false" if stated else "true"
-        advice = f"Fix it, or set dataset.day_first={opposite}."
-        raise GasserError(f"{cells.where}: {listed(unambiguous)} has the other order. {advice}")
-    if unambiguous:
-        return bool(with_day_first)
+    day_first_dates = texts.filter((first > 12) & (second <= 12))[:1].tolist()
+    month_first_dates = texts.filter((second > 12) & (first <= 12))[:1].tolist()
+    if day_first_dates or month_first_dates:
+        _check_one_order(day_first_dates, month_first_dates, stated, cells.where)
+        return bool(day_first_dates)
     if stated is not None or (first == second).all():
         return stated
     if trained is not None:
@@ -90,12 +84,21 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
     raise GasserError(f"{example} could have the day or the month first: {_ORDER_ADVICE}.")
 
 
+def _check_one_order(day_first: list[str], month_first: list[str], stated: bool | None, where: str) -> None:
+    dates = listed(day_first + month_first)
+    if day_first and month_first:
+        raise GasserError(f"{where}: {dates} have the day and the month in two orders. Use one.")
+    if stated is not None and stated != bool(day_first):
+        opposite = "false" if stated else "true"
+        raise GasserError(f"{where}: {dates} has the other order. Fix it, or set dataset.day_first={opposite}.")
+
+
 def parse_days(texts: pa.Array, day_first: bool | None) -> np.ndarray:
     """Returns days since 1970, with NaN where a cell is not a date. `resolve_century` then fixes two-digit years."""
     texts = _normalise_formats(texts)
     is_year_last = matches(texts, _YEAR_LAST)
-    days = np.full(len(texts), np.nan)
     is_other_date = looks_like_date(texts) & ~is_year_last
+    days = np.full(len(texts), np.nan)
     for is_selected, dayfirst in ((is_year_last, bool(day_first)), (is_other_date, False)):
         # None applies the first cell's format to all cells, which is fast. "mixed" then parses the others one by one.
         for date_format in (None, "mixed"):

@@ -40,7 +40,7 @@ def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Label
 
     def learn(name: str) -> EncodedColumn:
         ignore = as_values(*keys.ignore, name)
-        table.check_computed(name, f"dataset.ignore=[{ignore}]")
+        table.check_no_uncomputed_formulas(name, f"dataset.ignore=[{ignore}]")
         cells = Cells(table, name, keys.missing)
         entry = {"name": name} | kinds.learn(cells, name in categories, name in kept, keys.day_first, labels)
         if entry["kind"] == "left out":
@@ -75,7 +75,7 @@ def encode_features(table: Table, schema: Schema, keys: Keys) -> Nodes:
     def encode(name: str) -> EncodedColumn:
         entry = trained[name]
         cells = Cells(table, table.matching(name)[0], keys.missing, trained_magnitude=entry.get("size"))
-        table.check_computed(cells.name)
+        table.check_no_uncomputed_formulas(cells.name)
         if entry["kind"] == "date":
             entry = entry | {"day_first": dates.is_day_first(cells, keys.day_first, entry["day_first"])}
         return _encode_column(cells, entry, MISSING_VALUE_ADVICE)

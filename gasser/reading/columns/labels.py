@@ -4,7 +4,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from gasser.graph import UNLABELLED, Split
 from gasser.reading import limits
 from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.numbers import MISSING_VALUE_WORDS, ambiguous_separator_message, parse_numbers
-from gasser.reading.keys import Keys, folded
+from gasser.reading.keys import Keys, folded, listed
 from gasser.reading.labels import (
     MISSING_LABEL_WORDS,
     Labels,
@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 SPLIT_WORDS = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
 _MISSING_LABELS = {*map(folded, MISSING_VALUE_WORDS), *MISSING_LABEL_WORDS}
 _FEW_LABELS = 10  # with more distinct labels than this, a numeric column is assumed to hold amounts
+_MAX_PLACEHOLDERS = 3  # up to this many distinct words among amounts may stand for a missing label
 _FLOAT32_LIMIT = 3e38
 _LIST = re.compile(r"\[.*\]|\{.*\}")
 _YES_OR_NO = {"yes": "1", "y": "1", "no": "0", "n": "0"}
@@ -45,7 +46,7 @@ def read_labels(table: Table, keys: Keys) -> Labels:
             log.info("%s has no labels; dataset.label=NAME names their column.", table.name)
         return Labels()
     for name in names:
-        table.check_computed(name, "dataset.label=null")
+        table.check_no_uncomputed_formulas(name, "dataset.label=null")
     if len(names) > 1:
         return _read_target_columns(table, names, keys)
     return _read_single_column(table, names[0], keys)
@@ -57,35 +58,49 @@ def _read_single_column(table: Table, name: str, keys: Keys) -> Labels:
     if not any(texts):
         log.warning("%s holds no label.", cells.where)
         return Labels()
-    values, ambiguous_cell, _ = parse_numbers(pa.array(texts), cells.decimal)
-    is_missing = np.array([folded(text) in _MISSING_LABELS for text in texts])
-    is_numeric = bool((np.abs(values[~is_missing]) < _FLOAT32_LIMIT).all() and not is_missing.all())
+    parsed = parse_numbers(pa.array(texts), cells.decimal)
+    number_of = dict(zip(texts, parsed.values, strict=True))  # NaN for a word
+    missing_words = {text for text in texts if folded(text) in _MISSING_LABELS}
+    is_numeric = _are_float32_numbers([number_of[text] for text in texts if text not in missing_words])
     if is_numeric and len(texts) > _FEW_LABELS and keys.unlabelled is None:
         # Among amounts, a word such as "unknown" cannot be a class, so it is a missing value.
-        texts = ["" if missing else text for text, missing in zip(texts, is_missing, strict=True)]
+        texts = ["" if text in missing_words else text for text in texts]
     labels = _sort_labels(set(texts) - {""})
     separator = _detect_separator(labels, is_numeric, cells.where, keys)
-    words = {text for text, value in zip(texts, values, strict=True) if text and np.isnan(value)}
-    has_stray_words = separator is None and len(labels) > _FEW_LABELS and len(words) <= 3
     if keys.unlabelled is None:
-        # A few words among many numbers may be placeholders for a missing label.
-        check_no_missing_label_codes(labels, cells.where, suspects=words if has_stray_words else MISSING_VALUE_WORDS)
+        suspects = _possible_placeholders(labels, number_of) if separator is None else MISSING_VALUE_WORDS
+        check_no_missing_label_codes(labels, cells.where, suspects)
     if separator is not None:
-        return _read_multilabel_column(texts, cells.codes, separator, cells.where)
-    if len({label.casefold() for label in labels}) < len(labels):
-        raise GasserError(f"{cells.where}: some labels are one letter in two cases. Spell them alike, or longer.")
-    if is_numeric and ambiguous_cell:
-        raise GasserError(f"{cells.where}: {ambiguous_separator_message(ambiguous_cell)}")
+        return _read_multilabel_column(texts, cells, separator)
+    classes = _read_class_column(texts, cells, labels)
+    if is_numeric and parsed.ambiguous_cell:
+        raise GasserError(f"{cells.where}: {ambiguous_separator_message(parsed.ambiguous_cell)}")
+    # A few labels 0, 1, 2... are class ids. A longer run of integers may be counts, and so a regression target.
+    are_class_ids = len(labels) <= _FEW_LABELS and [number_of[label] for label in labels] == list(range(len(labels)))
+    is_declared_categorical = name in map(table.find, keys.categories)
+    if not is_numeric or are_class_ids or is_declared_categorical:
+        return classes
+    return with_regression_target(classes, torch.from_numpy(parsed.values[cells.codes]), name)
+
+
+def _are_float32_numbers(values: list[float]) -> bool:
+    return len(values) > 0 and not np.isnan(values).any() and np.abs(values).max() < _FLOAT32_LIMIT
+
+
+def _possible_placeholders(labels: list[str], number_of: dict[str, float]) -> Sequence[str]:
+    words = [label for label in labels if np.isnan(number_of[label])]
+    are_few_among_amounts = len(labels) > _FEW_LABELS and len(words) <= _MAX_PLACEHOLDERS
+    return words if are_few_among_amounts else MISSING_VALUE_WORDS
+
+
+def _read_class_column(texts: list[str], cells: Cells, labels: list[str]) -> Labels:
+    counts = Counter(label.casefold() for label in labels)
+    clashing = [label for label in labels if counts[label.casefold()] > 1]
+    if clashing:
+        raise GasserError(f"{cells.where}: {listed(clashing)} differ only in case. Spell them alike, or rename one.")
     class_ids = {label: class_id for class_id, label in enumerate(labels)}
     class_of_text = np.array([class_ids.get(text, UNLABELLED) for text in texts])
-    node_classes = torch.from_numpy(class_of_text[cells.codes])
-    classes = Labels(node_classes, tuple(labels))
-    amounts = torch.from_numpy(values[cells.codes]).masked_fill(node_classes == UNLABELLED, torch.nan)
-    # A few labels 0, 1, 2... are class ids. A longer run of integers may be counts, and so a regression target.
-    are_class_ids = len(labels) <= _FEW_LABELS and bool((amounts.nan_to_num(UNLABELLED) == node_classes).all())
-    if not is_numeric or are_class_ids or cells.name in map(table.find, keys.categories):
-        return classes
-    return with_regression_target(classes, amounts, cells.name)
+    return Labels(torch.from_numpy(class_of_text[cells.codes]), tuple(labels))
 
 
 def read_optional_labels(table: Table, keys: Keys) -> Labels:
@@ -104,7 +119,7 @@ def read_split(table: Table, keys: Keys) -> tuple[Split, ...]:
     names = table.require("split", keys.split)
     if not names:
         return ()
-    table.check_computed(names[0], "dataset.split=null")
+    table.check_no_uncomputed_formulas(names[0], "dataset.split=null")
     cells = Cells(table, names[0])
     words = [folded(text) for text in cells.texts.tolist()]
     masks = [np.isin(words, spellings)[cells.codes] for spellings in SPLIT_WORDS]
@@ -137,11 +152,8 @@ def _canonical_labels(cells: Cells, keys: Keys) -> list[str]:
     preferred = sorted(texts, key=lambda text: (len(text), -counts[text], text))
     canonical = {_comparison_key(text): text for text in reversed(preferred)}  # the most preferred is written last
     unlabelled = {_strip_zero_decimals(folded(word)) for word in keys.unlabelled or ()}
-    labels = []
-    for text in texts:
-        is_unlabelled = _strip_zero_decimals(text.casefold()) in unlabelled
-        labels.append("" if is_unlabelled else canonical[_comparison_key(text)])
-    return labels
+    labelled = {text for text in texts if _strip_zero_decimals(text.casefold()) not in unlabelled}
+    return [canonical[_comparison_key(text)] if text in labelled else "" for text in texts]
 
 
 def _comparison_key(label: str) -> str:
@@ -181,20 +193,20 @@ def _detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Key
     return None
 
 
-def _read_multilabel_column(texts: list[str], codes: np.ndarray, separator: str, where: str) -> Labels:
-    """Reads cells such as "a;b" as a 0/1 target for each label. `texts[codes]` is the column."""
+def _read_multilabel_column(texts: list[str], cells: Cells, separator: str) -> Labels:
+    """Reads cells such as "a;b" as a 0/1 target for each label."""
     from sklearn.preprocessing import MultiLabelBinarizer
 
     label_sets = [_split_cell(text, separator) for text in texts]
     names = _sort_labels(set().union(*label_sets))
-    limits.check_cells(len(codes), len(names))
+    limits.check_cells(len(cells.codes), len(names))
     binarizer = MultiLabelBinarizer(classes=names, sparse_output=True)
     indicators = binarizer.fit_transform(label_sets).astype(np.float32).toarray()
     is_unlabelled = [not text for text in texts]
     indicators[is_unlabelled] = np.nan
     message = "%s holds several of %d labels a node, separated by %r. dataset.label_separator=none keeps cells whole."
-    log.info(message, where, len(names), separator)
-    return from_target_columns(torch.from_numpy(indicators[codes]), tuple(names)) if names else Labels()
+    log.info(message, cells.where, len(names), separator)
+    return from_target_columns(torch.from_numpy(indicators[cells.codes]), tuple(names)) if names else Labels()
 
 
 def _read_target_columns(table: Table, names: list[str], keys: Keys) -> Labels:

@@ -26,7 +26,7 @@ _SAMPLED_CELLS = 50_000
 _PARSED_CELLS = 5000  # of the sampled cells that contain a point or a comma
 
 
-class Parsed(NamedTuple):
+class ParsedNumbers(NamedTuple):
     values: np.ndarray  # float64, NaN where a cell is not a number
     ambiguous_cell: str | None  # a cell such as 1,250, if the decimal separator could not be inferred
     decimal: str  # the decimal separator that was used
@@ -42,8 +42,8 @@ def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, commas_are_us
     text_columns = [column for column in columns if pa.types.is_string(column.type)]
     num_rows = max(5, _SAMPLED_CELLS // max(len(text_columns), 1))
     chunks = [chunk for column in text_columns for chunk in column[:num_rows].chunks]
-    cells = pa.chunked_array(chunks, pa.string())
-    cells = cells.combine_chunks().filter(matches(cells, "[.,]"))
+    cells = pa.chunked_array(chunks, pa.string()).combine_chunks()
+    cells = cells.filter(matches(cells, "[.,]"))
     sample = cells[:: 1 + len(cells) // _PARSED_CELLS]
     separator = _likelier_separator(_valid_by_separator(_strip_symbols(sample)))
     if separator is not None or commas_are_usual or matches(cells, r"\d,\d{3}").any():
@@ -102,14 +102,14 @@ def _try_cast(column: pa.ChunkedArray) -> np.ndarray | None:
         return None
 
 
-def parse_numbers(cells: pa.Array, decimal: str | None) -> Parsed:
-    """Parses the cells with the decimal separator that they imply, falling back on the file's, `decimal`."""
+def parse_numbers(cells: pa.Array, file_decimal: str | None) -> ParsedNumbers:
+    """Parses the cells with the decimal separator that they imply, or else with the file's."""
     stripped = _strip_symbols(cells)
     is_valid = _valid_by_separator(stripped)
     ambiguous_rows = np.flatnonzero(is_valid["point"] & is_valid["comma"] & matches(stripped, "[.,]"))
-    decimal = _likelier_separator(is_valid) or decimal
-    ambiguous_cell = cells[ambiguous_rows[0]].as_py() if decimal is None and len(ambiguous_rows) else None
-    decimal = decimal or "point"
+    known_decimal = _likelier_separator(is_valid) or file_decimal
+    ambiguous_cell = cells[ambiguous_rows[0]].as_py() if known_decimal is None and len(ambiguous_rows) else None
+    decimal = known_decimal or "point"
     _, thousands = _SEPARATORS[decimal]
     digits = pc.replace_substring_regex(stripped, f"[+{_SPACES}{thousands}]", "")
     digits = pc.if_else(pa.array(is_valid[decimal]), pc.replace_substring(digits, ",", "."), None)
@@ -117,7 +117,7 @@ def parse_numbers(cells: pa.Array, decimal: str | None) -> Parsed:
     values = values / np.where(matches(cells, "%$"), 100, 1)
     values[matches(cells, "^true$")] = 1
     values[matches(cells, "^false$")] = 0
-    return Parsed(values, ambiguous_cell, decimal)
+    return ParsedNumbers(values, ambiguous_cell, decimal)
 
 
 def ambiguous_separator_message(cell: str) -> str:

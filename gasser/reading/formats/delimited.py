@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from gasser.errors import GasserError
@@ -18,6 +19,7 @@ from gasser.reading.header import (
     has_word_above_numbers,
     named_header,
 )
+from gasser.reading.headerless import NEIGHBOURS_ADVICE
 from gasser.reading.keys import Keys
 from gasser.reading.table import Table, blank, matches
 from gasser.support.progress import estimated
@@ -33,9 +35,8 @@ _BYTES_PER_SECOND = 1e8  # for the progress estimate
 
 def read_delimited(text: Text, spec: TableSpec, keys: Keys, from_spreadsheet: bool) -> Table:
     """`spec` describes the expected columns, of an edge table or a node table. `keys` are the user's settings."""
-    if (
-        keys.bipartite is None and matches(text.lines[:1], "^% bip ").any()
-    ):  # the first line of KONECT's bipartite files
+    has_konect_bipartite_line = matches(text.lines[:1], "^% bip ").any()
+    if keys.bipartite is None and has_konect_bipartite_line:
         raise GasserError(f"{text.name} calls itself bipartite: set dataset.bipartite=true to keep its kinds apart.")
     text = join_multiline_rows(text)
     text = text.where(~matches(text.lines, _HORIZONTAL_RULE))
@@ -47,18 +48,10 @@ def read_delimited(text: Text, spec: TableSpec, keys: Keys, from_spreadsheet: bo
     width = len(header.names)
     with estimated("Reading", body.lines.nbytes / _BYTES_PER_SECOND):
         columns, cell_counts = split_rows(body.lines, separator, width)
-
     _check_no_joined_rows(body, separator, width)
     if len(columns[0]) != len(cell_counts):
         raise GasserError(f"{text.name}: {_STRAY_QUOTE_ERROR}")
-    for column in columns[width:]:
-        if not blank(column).all():
-            advice = "Quote a value that holds the separator."
-            if not header.in_file:
-                advice += " Remove a title, or skip a line of counts with dataset.header=true."
-                advice += " If a row lists a node's neighbours, set dataset.layout=adjacency_list."
-            first_long_row = blank(column).argmin()
-            raise body.error_at(first_long_row, f"more than the {width} columns that the file starts with. {advice}")
+    _check_no_extra_cells(body, header, extra_columns=columns[width:])
     # A row is too short if it ends before the last column that has a name.
     named_width = max((index + 1 for index, name in enumerate(header.names) if name), default=0)
     text_columns = spec.text_positions(header.names)
@@ -73,6 +66,16 @@ def read_delimited(text: Text, spec: TableSpec, keys: Keys, from_spreadsheet: bo
         decimal=table_decimal(value_columns, keys.decimal, commas_are_usual=separator == ";"),
         short_lines=body.line_numbers[cell_counts < named_width].tolist(),
     )
+
+
+def _check_no_extra_cells(body: Text, header: Header, extra_columns: list[pa.ChunkedArray]) -> None:
+    advice = "Quote a value that holds the separator."
+    if not header.in_file:
+        advice += f" Remove a title, or skip a line of counts with dataset.header=true. {NEIGHBOURS_ADVICE}"
+    for is_blank in map(blank, extra_columns):
+        if not is_blank.all():
+            problem = f"more than the {len(header.names)} columns that the file starts with."
+            raise body.error_at(is_blank.argmin(), f"{problem} {advice}")
 
 
 def _check_no_joined_rows(body: Text, separator: str, width: int) -> None:

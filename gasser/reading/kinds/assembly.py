@@ -40,27 +40,18 @@ class RawRelation:
     schema: Schema = field(default_factory=dict)
 
 
+RawRelations = Mapping[str, RawRelation]  # by relation name
+
+
 def graph_of_kinds(
-    nodes: Mapping[str, Nodes],
-    raw_relations: Mapping[str, RawRelation],
-    kind: str | None,
-    keys: Keys,
-    trained: Schema | None,
+    nodes: Mapping[str, Nodes], raw_relations: RawRelations, kind: str | None, keys: Keys, trained: Schema | None
 ) -> Graph:
     """Builds the graph of the predicted `kind`, or of all kinds if it is None. Each kind has its own `Nodes`."""
     # The predicted kind comes first, and the others keep their order.
     kinds = list(trained["kinds"]) if trained else sorted(nodes, key=lambda name: name != kind)
     nodes = {name: _drop_unused_features(name, nodes[name], trained) for name in kinds}
-    sizes = [len(kind_nodes.ids or ()) for kind_nodes in nodes.values()]
-    limits.check_shape(sum(sizes))
-    first_index = dict(zip(kinds, np.cumsum([0, *sizes]), strict=False))
-    relations = {}
-    for name, edges in raw_relations.items():
-        offsets = np.array([[first_index[end_kind]] for end_kind in edges.kinds])  # (2, 1)
-        relations[name] = replace(edges, ends=edges.ends + offsets)
-    ids = tuple(f"{name}:{node}" for name, kind_nodes in nodes.items() for node in kind_nodes.ids or ())
-    hetero = Hetero(tuple(kinds), kind_of=np.arange(len(kinds)).repeat(sizes), ids=ids, relations={})
-    hetero, schema = _complete_hetero(hetero, nodes, relations, kind, keys, trained)
+    hetero, raw_relations = _number_all_nodes(nodes, raw_relations)
+    hetero = _complete_hetero(hetero, nodes, raw_relations, kind, keys, trained)
     if kind is not None and trained is None and not keys.paths:
         check_relations(hetero, nodes[kind].labels)
     graph = _graph_of_all_kinds(hetero) if kind is None else _graph_of_one_kind(hetero, nodes[kind], keys, trained)
@@ -68,12 +59,26 @@ def graph_of_kinds(
     for name, kind_nodes in nodes.items():
         for column, summary in kind_nodes.summary.get("columns", {}).items():
             column_summaries[column if name == kind else f"{name}: {column}"] = summary
-    schema = trained or (graph.schema | schema | {"by_kind": True, "keys": keys.stored()})
+    how_read = {"by_kind": True, "keys": keys.stored()}
+    schema = trained or (graph.schema | _hetero_schema(hetero, nodes, raw_relations, kind) | how_read)
     return replace(graph, hetero=hetero, schema=schema, summary={"columns": column_summaries})
 
 
+def _number_all_nodes(nodes: Mapping[str, Nodes], relations: RawRelations) -> tuple[Hetero, RawRelations]:
+    """Numbers the nodes one kind after another. Returns a `Hetero` of only nodes, and the renumbered relations."""
+    sizes = [len(kind_nodes.ids or ()) for kind_nodes in nodes.values()]
+    limits.check_shape(sum(sizes))
+    first_index = dict(zip(nodes, np.cumsum([0, *sizes]), strict=False))
+    renumbered = {}
+    for name, edges in relations.items():
+        offsets = np.array([[first_index[end_kind]] for end_kind in edges.kinds])  # (2, 1)
+        renumbered[name] = replace(edges, ends=edges.ends + offsets)
+    ids = tuple(f"{name}:{node}" for name, kind_nodes in nodes.items() for node in kind_nodes.ids or ())
+    return Hetero(tuple(nodes), kind_of=np.arange(len(nodes)).repeat(sizes), ids=ids, relations={}), renumbered
+
+
 def attach_relations(
-    graph: Graph, kinds: Sequence[str], raw_relations: Mapping[str, RawRelation], keys: Keys, trained: Schema | None
+    graph: Graph, kinds: Sequence[str], raw_relations: RawRelations, keys: Keys, trained: Schema | None
 ) -> Graph:
     """Adds `hetero` to a graph whose nodes all come from one table. With a single kind, it also gets metapaths."""
     kind_of = np.zeros(graph.num_nodes, np.int64) if graph.kinds is None else graph.kinds.numpy()
@@ -85,10 +90,11 @@ def attach_relations(
             features = graph.features if len(kinds) == 1 else take_rows(graph.features, rows)
             nodes[kind] = Nodes(features, schema=graph.schema)
     predicted = kinds[0] if len(kinds) == 1 else None
-    hetero, schema = _complete_hetero(hetero, nodes, raw_relations, predicted, keys, trained)
+    hetero = _complete_hetero(hetero, nodes, raw_relations, predicted, keys, trained)
     if trained is None and not keys.paths:
         check_relations(hetero, Labels(labels=graph.labels, targets=graph.targets))
-    return replace(graph, hetero=hetero, schema=trained or (graph.schema | schema))
+    schema = trained or (graph.schema | _hetero_schema(hetero, nodes, raw_relations, predicted))
+    return replace(graph, hetero=hetero, schema=schema)
 
 
 def merge_relations(raw_relations: Sequence[RawRelation]) -> tuple[Tensor, Tensor | None]:
@@ -117,18 +123,17 @@ def kinds_of_nodes(ids: Sequence[str], kinds: Sequence[str], raw_relations: Sequ
     return torch.from_numpy(kind_of)
 
 
-def predicted_kind(has_labels: Mapping[str, bool], keys: Keys, trained: Schema | None) -> str | None:
+def predicted_kind(kinds: list[str], labelled: list[str], keys: Keys, trained: Schema | None) -> str | None:
     """The kind to predict: the model's, `dataset.kind`, the only kind, or the only labelled kind. Otherwise None."""
     if trained is not None:
         return trained["kind"]
     if keys.kind is not None:
-        matching = [kind for kind in has_labels if folded(kind) == folded(keys.kind)]
+        matching = [kind for kind in kinds if folded(kind) == folded(keys.kind)]
         if not matching:
-            raise GasserError(f"dataset.kind={keys.kind} is not valid: give one of {listed(list(has_labels))}.")
+            raise GasserError(f"dataset.kind={keys.kind} is not valid: give one of {listed(kinds)}.")
         return matching[0]
-    if len(has_labels) == 1:
-        return next(iter(has_labels))
-    labelled = [kind for kind in has_labels if has_labels[kind]]
+    if len(kinds) == 1:
+        return kinds[0]
     if len(labelled) > 1:
         raise GasserError(f"{listed(labelled)} have labels: choose, as in 'dataset.kind={as_values(labelled[0])}'.")
     return labelled[0] if labelled else None
@@ -150,29 +155,23 @@ def labelled_ends(nodes: Mapping[str, Nodes], kinds: Sequence[str], ends: np.nda
 
 def _drop_unused_features(kind: str, nodes: Nodes, trained: Schema | None) -> Nodes:
     """Removes a kind's features if they are constant, or if the trained model had none for it."""
-    width = 0 if nodes.features is None else nodes.features.shape[1]
     if trained is None:
         is_used = nodes.features is not None and not is_constant(nodes.features)
     else:
-        is_used = trained["kinds"][kind]["width"] > 0
-        if is_used and width != trained["kinds"][kind]["width"]:
-            raise GasserError(
-                f"The kind {kind!r} has {width} features, and the model was trained on "
-                f"{trained['kinds'][kind]['width']}: give the same columns in the same order."
-            )
+        width = 0 if nodes.features is None else nodes.features.shape[1]
+        trained_width = trained["kinds"][kind]["width"]
+        is_used = trained_width > 0
+        if is_used and width != trained_width:
+            problem = f"The kind {kind!r} has {width} features, and the model was trained on {trained_width}"
+            raise GasserError(f"{problem}: give the same columns in the same order.")
     return nodes if is_used else replace(nodes, features=None, schema={"features": "structural"})
 
 
 def _complete_hetero(
-    hetero: Hetero,
-    nodes: Mapping[str, Nodes],
-    raw_relations: Mapping[str, RawRelation],
-    kind: str | None,
-    keys: Keys,
-    trained: Schema | None,
-) -> tuple[Hetero, Schema]:
-    """Fills in the relations, features, scalings and metapaths of `hetero`. Also returns the schema to store."""
-    relations = {name: _build_relation(name, edges, keys) for name, edges in raw_relations.items()}
+    hetero: Hetero, nodes: Mapping[str, Nodes], raw: RawRelations, kind: str | None, keys: Keys, trained: Schema | None
+) -> Hetero:
+    """Fills in the relations, features, scalings and metapaths of `hetero`."""
+    relations = {name: _build_relation(name, edges, keys) for name, edges in raw.items()}
     features = {}
     for name, kind_nodes in nodes.items():
         if kind_nodes.features is not None:
@@ -180,7 +179,7 @@ def _complete_hetero(
     if trained is not None:
         scalings = {name: Scaling(**trained["kinds"][name]["scaling"]) for name in features}
         paths = tuple(Path(path["name"], tuple(path["kinds"]), tuple(path["relations"])) for path in trained["paths"])
-        return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths), trained
+        return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths)
     relations = _drop_reverse_relations(relations)
     _log_sizes(hetero, relations, kind)
     if keys.time is not None and all(relation.rows.times is None for relation in relations.values()):
@@ -189,14 +188,19 @@ def _complete_hetero(
         raise GasserError("dataset.paths start from the kind that has labels, and none has: set dataset.kind.")
     paths = () if kind is None else choose_paths(hetero.kinds, relations, keys.paths)
     scalings = {name: Scaling.fit("auto", matrix, nodes[name].schema) for name, matrix in features.items()}
-    schema: Schema = {"kind": kind, "kinds": {}, "relations": {}, "paths": list(map(asdict, paths))}
+    return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths)
+
+
+def _hetero_schema(hetero: Hetero, nodes: Mapping[str, Nodes], raw_relations: RawRelations, kind: str | None) -> Schema:
+    schema: Schema = {"kind": kind, "kinds": {}, "relations": {}, "paths": list(map(asdict, hetero.paths))}
     for name, kind_nodes in nodes.items():
-        width = features[name].shape[1] if name in features else 0
-        schema["kinds"][name] = kind_nodes.schema | {"width": width, "scaling": asdict(scalings.get(name, Scaling()))}
-    for name in relations:
+        width = hetero.features[name].shape[1] if name in hetero.features else 0
+        scaling = hetero.scalings.get(name, Scaling())
+        schema["kinds"][name] = kind_nodes.schema | {"width": width, "scaling": asdict(scaling)}
+    for name in hetero.relations:
         edges = raw_relations[name]
         schema["relations"][name] = edges.schema | {"kinds": edges.kinds, "edge_columns": edges.columns.schema}
-    return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths), schema
+    return schema
 
 
 def _build_relation(name: str, edges: RawRelation, keys: Keys) -> Relation:

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -35,26 +35,33 @@ class _NodeColumn:
             raise self.table.error_at(rows, f"the node {self.table.cell(self.name, rows[0])!r} {problem}")
 
 
+class _Nodes(NamedTuple):
+    """A node's code is graph index * `stride` + id index, so sorting the codes groups the nodes by graph."""
+
+    codes: np.ndarray  # (n,), sorted: a node's position here is its index in the union of the graphs
+    source_codes: np.ndarray
+    target_codes: np.ndarray
+    stride: int
+    columns: TableColumns | None = None
+
+
 def read_table(source: Any, setting: str, keys: Keys, header: bool | None, key_column: Column | None) -> Table:
     """Reads the table that `dataset.<setting>` gives. If `key_column` is a name, a header is assumed by default."""
     textual = (keys.id, keys.graph, keys.smiles, *keys.label_columns, keys.split, *keys.categories)
     header = True if header is None and isinstance(key_column, str) else header
     table = load_source(source, TableSpec(required=(), textual=textual, header=header, is_node_table=True), keys)
+    path = path_of(source)
     if not isinstance(table, Table):
-        raise GasserError(
-            f"dataset.{setting}, {path_of(source) or type(source).__name__}, is no table: save it as CSV."
-        )
-    return table if path_of(source) else replace(table, name=f"The DataFrame for dataset.{setting}")
+        raise GasserError(f"dataset.{setting}, {path or type(source).__name__}, is no table: save it as CSV.")
+    return table if path else replace(table, name=f"The DataFrame for dataset.{setting}")
 
 
 def require_column(table: Table, setting: str, *keys: Column | None) -> str:
     """The name of the first of these columns that the table has. Raises if it has none."""
     names = [name for name in map(table.find, keys) if name is not None]
     if not names:
-        choices = listed(list(table.columns))
-        raise GasserError(
-            f"{table.name} has no column {keys[0]!r}: add it, or set dataset.{setting} to one of {choices}."
-        )
+        advice = f"add it, or set dataset.{setting} to one of {listed(list(table.columns))}"
+        raise GasserError(f"{table.name} has no column {keys[0]!r}: {advice}.")
     return names[0]
 
 
@@ -63,69 +70,71 @@ def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) ->
     edges = read_table(path, "path", keys, keys.header, keys.graph)
     nodes = None if node_table is None else read_table(node_table, "nodes", keys, keys.nodes_header, keys.graph)
     graphs = None if graph_table is None else read_table(graph_table, "graphs", keys, True, keys.graph)
-    standard_names = TableSpec.edges(keys).find_end_aliases(list(edges.columns))  # such as ["from", "to"], or []
-    source = require_column(edges, "source", keys.source, *standard_names[:1])
-    target = require_column(edges, "target", keys.target, *standard_names[1:])
+    aliases = TableSpec.edges(keys).find_end_aliases(list(edges.columns))  # such as ["from", "to"], or []
+    source = require_column(edges, "source", keys.source, *aliases[:1])
+    target = require_column(edges, "target", keys.target, *aliases[1:])
     edges.check_complete([source])
-    has_target = ~blank(edges.columns[target])
-
     if graphs is None:
         graphs = _derive_graph_table(edges if nodes is None else nodes, keys)
     # If `dataset.graph` is a column position, it applies to the edge and node tables only.
     graph_column = keys.graph if isinstance(keys.graph, str) else None
     graph_ids = read_graph_ids(graphs, require_column(graphs, "graph", graph_column, keys.id, 0))
-    graph_of_edge = _graph_indices(edges, graph_ids, graphs.name, keys)
+    sources = _NodeColumn(edges, source, _graph_of_each_row(edges, graph_ids, graphs.name, keys))
     non_features = [source, target, *_graph_level_columns(edges, keys)]
-    sources = _NodeColumn(edges, source, graph_of_edge)
+    has_target = ~blank(edges.columns[target])
     edges = edges.only(np.flatnonzero(has_target))
-    targets = _NodeColumn(edges, target, graph_of_edge[has_target])
-
-    # A node's code is graph * stride + id. Its index in the union is its position in the sorted `node_codes`.
-    node_columns = None
+    targets = _NodeColumn(edges, target, sources.graph_of_row[has_target])
     if nodes is None:
-        (source_codes, target_codes), stride = _node_codes([sources, targets], keys)
-        edgeless = np.setdiff1d(np.arange(len(graph_ids)), graph_of_edge)
-        _report_edgeless(edgeless, graph_ids, edges.name)
-        node_codes = np.unique(np.concatenate([source_codes, target_codes, edgeless * stride]))
+        union = _nodes_from_edges(sources, targets, graph_ids, keys)
     else:
-        id_column = require_column(nodes, "id", keys.id)
-        node_ids = _NodeColumn(nodes, id_column, _graph_indices(nodes, graph_ids, graphs.name, keys))
-        nodes.check_complete([id_column])
-        (source_codes, target_codes, row_codes), stride = _node_codes([sources, targets, node_ids], keys)
-        node_codes, first_rows = np.unique(row_codes, return_index=True)
-        node_ids.check(np.isin(np.arange(len(nodes)), first_rows), "repeats in its graph. Keep one row.")
-        problem = f"is not in {nodes.name} for this graph. Add it, or if 7.0 means 7, set dataset.numeric_ids=true."
-        sources.check(np.isin(source_codes, node_codes), problem)
-        targets.check(np.isin(target_codes, node_codes), problem)
-        empty_graphs = np.setdiff1d(np.arange(len(graphs)), node_ids.graph_of_row)
-        if len(empty_graphs):
-            raise graphs.error_at(empty_graphs, f"{nodes.name} has no node of this graph. Add one, or remove the row.")
-        node_columns = TableColumns.of(nodes, [id_column, *_graph_level_columns(nodes, keys)], keys).only(first_rows)
-
+        union = _nodes_from_table(sources, targets, nodes, graphs, graph_ids, keys)
     weights, weight_names = read_weights(edges, keys)
     return TableSet(
         name=edges.name,
         keys=keys,
-        sizes=np.bincount(node_codes // stride, minlength=len(graph_ids)),
-        ends=np.searchsorted(node_codes, np.stack([source_codes[has_target], target_codes])),
+        sizes=np.bincount(union.codes // union.stride, minlength=len(graph_ids)),
+        ends=np.searchsorted(union.codes, np.stack([union.source_codes[has_target], union.target_codes])),
         weights=weights,
-        node_columns=node_columns,
+        node_columns=union.columns,
         edge_columns=TableColumns.of(edges, [*non_features, *weight_names], keys) if keys.edge_features else None,
         ids=graph_ids,
         graphs=graphs,
     )
 
 
-def _report_edgeless(edgeless: np.ndarray, graph_ids: tuple[str, ...], table_name: str) -> None:
-    if not len(edgeless):
-        return
+def _nodes_from_edges(sources: _NodeColumn, targets: _NodeColumn, graph_ids: tuple[str, ...], keys: Keys) -> _Nodes:
+    (source_codes, target_codes), stride, ids = _node_codes([sources, targets], keys)
+    check_edge_ids(ids, sources.table.name, keys)  # With no node table, a misspelt id would become a new node.
+    edgeless = np.setdiff1d(np.arange(len(graph_ids)), sources.graph_of_row)
     names = listed([graph_ids[graph] for graph in edgeless])
     if len(edgeless) > max(_MAX_EDGELESS_GRAPHS, len(graph_ids) // 10):
         raise GasserError(
-            f"{table_name} has no row for {len(edgeless):,} of the {len(graph_ids):,} graphs, such as {names}. Add "
-            "their edges, or a row with no target for each node. Or list the nodes in dataset.nodes."
+            f"{sources.table.name} has no row for {len(edgeless):,} of the {len(graph_ids):,} graphs, such as {names}. "
+            "Add their edges, or a row with no target for each node. Or list the nodes in dataset.nodes."
         )
-    log.warning("Graphs with no row of edges count as one node: %s.", names)
+    if len(edgeless):
+        log.warning("Graphs with no row of edges count as one node: %s.", names)
+    codes = np.unique(np.concatenate([source_codes, target_codes, edgeless * stride]))
+    return _Nodes(codes, source_codes, target_codes, stride)
+
+
+def _nodes_from_table(
+    sources: _NodeColumn, targets: _NodeColumn, nodes: Table, graphs: Table, graph_ids: tuple[str, ...], keys: Keys
+) -> _Nodes:
+    id_column = require_column(nodes, "id", keys.id)
+    node_ids = _NodeColumn(nodes, id_column, _graph_of_each_row(nodes, graph_ids, graphs.name, keys))
+    nodes.check_complete([id_column])
+    (source_codes, target_codes, row_codes), stride, _ = _node_codes([sources, targets, node_ids], keys)
+    codes, first_rows = np.unique(row_codes, return_index=True)
+    node_ids.check(np.isin(np.arange(len(nodes)), first_rows), "repeats in its graph. Keep one row.")
+    problem = f"is not in {nodes.name} for this graph. Add it, or if 7.0 means 7, set dataset.numeric_ids=true."
+    sources.check(np.isin(source_codes, codes), problem)
+    targets.check(np.isin(target_codes, codes), problem)
+    empty_graphs = np.setdiff1d(np.arange(len(graphs)), node_ids.graph_of_row)
+    if len(empty_graphs):
+        raise graphs.error_at(empty_graphs, f"{nodes.name} has no node of this graph. Add one, or remove the row.")
+    columns = TableColumns.of(nodes, [id_column, *_graph_level_columns(nodes, keys)], keys).only(first_rows)
+    return _Nodes(codes, source_codes, target_codes, stride, columns)
 
 
 def _graph_level_columns(table: Table, keys: Keys) -> list[str]:
@@ -152,8 +161,7 @@ def _derive_graph_table(table: Table, keys: Keys) -> Table:
     return replace(table, columns={name: table.columns[name] for name in names}).only(np.sort(rows))
 
 
-def _graph_indices(table: Table, graph_ids: tuple[str, ...], graph_table_name: str, keys: Keys) -> np.ndarray:
-    """For each row, the index of its graph in `graph_ids`."""
+def _graph_of_each_row(table: Table, graph_ids: tuple[str, ...], graph_table_name: str, keys: Keys) -> np.ndarray:
     column = require_column(table, "graph", keys.graph)
     table.check_complete([column])
     names, codes = distinct(table.columns[column])
@@ -165,13 +173,11 @@ def _graph_indices(table: Table, graph_ids: tuple[str, ...], graph_table_name: s
     return indices
 
 
-def _node_codes(columns: list[_NodeColumn], keys: Keys) -> tuple[list[np.ndarray], int]:
-    """Encodes each column's nodes as graph index * stride + id index, which sorts by graph. Returns the stride too."""
+def _node_codes(columns: list[_NodeColumn], keys: Keys) -> tuple[list[np.ndarray], int, pa.Array]:
+    """Returns the codes of each column's nodes, their stride, and the distinct ids."""
     cells = pa.concat_arrays([as_text(column.table.columns[column.name]).combine_chunks() for column in columns])
     distinct_ids, id_indices = distinct(normalise_numeric_ids(cells) if keys.numeric_ids else cells)
-    if len(columns) == 2:  # With no node table, a misspelt id would silently become a new node.
-        check_edge_ids(distinct_ids, columns[0].table.name, keys)
     stride = max(1, len(distinct_ids))
     codes = np.concatenate([column.graph_of_row for column in columns]) * stride + id_indices
     column_ends = np.cumsum([len(column.table) for column in columns])
-    return np.split(codes, column_ends[:-1]), stride
+    return np.split(codes, column_ends[:-1]), stride, distinct_ids

@@ -29,7 +29,7 @@ _FEW_WORDS = 10  # among ids with digits, up to this many ids without digits may
 _IF_DATA_ADVICE = "If it is data, set dataset.comments=false"
 
 
-def non_data_edge_rows(
+def find_in_edge_table(
     table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndarray, keys: Keys, node_ids: pa.Array | None
 ) -> list[int]:
     """Returns the rows to drop from an edge table. `node_ids` are the node table's ids, if there is one."""
@@ -37,24 +37,24 @@ def non_data_edge_rows(
     header_rows = _rows_of_two_headings(is_heading, ends).tolist()
     if not table.has_header:  # `headerless.check_first_row` decides about row 0
         header_rows = [row for row in header_rows if row > 0]
-    possible_notes = _commented_edges(ids, ends, node_ids)
-    possible_notes += _foreign_headers(table, _rows_of_two_headings(_looks_like_heading(ids), ends))
-    possible_notes += totals.subtotals(ids, ends)
-    return _rows_to_drop(table, end_columns, _unlinked_edges(ids, ends), header_rows, possible_notes, keys)
+    note_rows = _commented_edges(ids, ends, node_ids)
+    note_rows += _foreign_headers(table, _rows_of_two_headings(_looks_like_heading(ids), ends))
+    note_rows += totals.subtotals(ids, ends)
+    return _rows_to_drop(table, end_columns, _unlinked_edges(ids, ends), header_rows, note_rows, keys)
 
 
-def non_data_node_rows(table: Table, id_column: str, unlinked: np.ndarray, keys: Keys) -> list[int]:
+def find_in_node_table(table: Table, id_column: str, unlinked: np.ndarray, keys: Keys) -> list[int]:
     """Returns the rows to drop from a node table. Only the `unlinked` rows, which no edge names, are candidates."""
     if 0 in unlinked and table.may_start_with_header and keys.nodes_header is None:
         _check_first_row_is_a_node(table, id_column)
     ids = as_text(table.columns[id_column])
     suspects = unlinked[_is_column_name(ids.take(unlinked), list(table.columns))]
     header_rows = [row for row in suspects.tolist() if folded(id_column) in map(folded, table.row(row))]
-    possible_notes = []
+    note_rows = []
     if len(unlinked):
-        possible_notes += _foreign_headers(table, unlinked[_looks_like_heading(ids)[unlinked]])
-        possible_notes += _notes_among_nodes(table, id_column, ids, unlinked)
-    return _rows_to_drop(table, [id_column], unlinked, header_rows, possible_notes, keys)
+        note_rows += _foreign_headers(table, unlinked[_looks_like_heading(ids)[unlinked]])
+        note_rows += _notes_among_nodes(table, id_column, ids, unlinked)
+    return _rows_to_drop(table, [id_column], unlinked, header_rows, note_rows, keys)
 
 
 def _check_first_row_is_a_node(table: Table, id_column: str) -> None:
@@ -138,23 +138,13 @@ def _is_column_name(ids: pa.Array, names: list[str]) -> np.ndarray:
 
 
 def _rows_to_drop(
-    table: Table,
-    id_columns: list[str],
-    unlinked: np.ndarray,
-    header_rows: list[int],
-    possible_notes: list[int],
-    keys: Keys,
+    table: Table, id_columns: list[str], unlinked: np.ndarray, header_rows: list[int], note_rows: list[int], keys: Keys
 ) -> list[int]:
     """Decides which suspect rows to drop, and raises where the user must decide with `dataset.comments`.
 
-    `header_rows` have column names as their ids, and `possible_notes` are rows that look like notes.
+    `header_rows` have column names as their ids, and `note_rows` look like notes. Either may turn out to be data.
     """
-    dropped = [row for row in header_rows if _repeats_the_header(table, row)]
-    differing_headers = np.setdiff1d(header_rows, dropped)
-    if len(differing_headers) and keys.comments is not False:
-        problem = f"the header {_format_row(table, differing_headers[0])!r} differs from the first."
-        advice = f"Give joined files the same columns in the same order. {_IF_DATA_ADVICE}."
-        raise table.error_at(differing_headers, f"{problem} {advice}")
+    dropped = _repeated_headers(table, header_rows, keys)
     # Titles and notes occur at the start or end of a file. A repeated header shows where two files were concatenated.
     boundaries = [-1, *dropped, len(table)]
     unlinked = np.setdiff1d(unlinked, header_rows)
@@ -163,7 +153,7 @@ def _rows_to_drop(
     dropped += totals.totals_and_notes(table, id_columns, unlinked, near_a_boundary)
     if keys.comments is not False and table.unit != "node":  # a networkx graph or a `Data` has no notes
         odd = _odd_rows(table, id_columns, np.setdiff1d(near_a_boundary, dropped), dropped)
-        odd = sorted(set(odd + possible_notes) - set(dropped))
+        odd = sorted(set(odd + note_rows) - set(dropped))
         if odd and keys.comments is None:
             problem = f"{_format_row(table, odd[0])!r} is unlike the other rows."
             raise table.error_at(np.array(odd), f"{problem} {_IF_DATA_ADVICE}; if it is a note, dataset.comments=true.")
@@ -174,8 +164,16 @@ def _rows_to_drop(
     return dropped
 
 
-def _repeats_the_header(table: Table, row: int) -> bool:
-    return all(folded(table.cell(name, row)) == folded(name) for name in table.columns if name not in table.unnamed)
+def _repeated_headers(table: Table, header_rows: list[int], keys: Keys) -> list[int]:
+    """Returns those `header_rows` that equal the table's header. Raises at any other, unless it is declared data."""
+    names = [name for name in table.columns if name not in table.unnamed]
+    repeated = [row for row in header_rows if all(folded(table.cell(name, row)) == folded(name) for name in names)]
+    differing = np.setdiff1d(header_rows, repeated)
+    if len(differing) and keys.comments is not False:
+        problem = f"the header {_format_row(table, differing[0])!r} differs from the first."
+        advice = f"Give joined files the same columns in the same order. {_IF_DATA_ADVICE}."
+        raise table.error_at(differing, f"{problem} {advice}")
+    return repeated
 
 
 def _odd_rows(table: Table, id_columns: list[str], suspects: np.ndarray, dropped: list[int]) -> list[int]:
