@@ -68,14 +68,10 @@ class PygDataset(Dataset):
             except Exception as error:
                 if isinstance(error, EOFError) and "reading a line" in str(error):  # The loader called input().
                     question = stdout.getvalue().strip().rpartition("\n")[2]
-                    raise GasserError(
-                        f"{name} asks {question!r}, and a job cannot answer: load it once in Python first, or unpack "
-                        f"its archive so that {folder / 'raw'} exists."
-                    ) from error
-                raise GasserError(
-                    f"{name} could not be loaded ({type(error).__name__}: {error}). Check its arguments; with no "
-                    f"network, put its raw files below {folder}."
-                ) from error
+                    advice = f"load it once in Python first, or unpack its archive so that {folder / 'raw'} exists."
+                    raise GasserError(f"{name} asks {question!r}, and a job cannot answer: {advice}") from error
+                advice = f"Check its arguments; with no network, put its raw files below {folder}."
+                raise GasserError(f"{name} could not be loaded ({type(error).__name__}: {error}). {advice}") from error
         return contents.graph()
 
     def _checked_arguments(self, root: Path) -> dict[str, Any]:

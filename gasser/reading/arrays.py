@@ -116,7 +116,6 @@ class Arrays:
         return edge_index, weights, max(int(num_nodes), 0)
 
     def _weight_name(self, num_edges: int, schema: Schema | None) -> str | None:
-        """Returns the name of the attribute that holds the edge weights, or None."""
         for name in ("edge_weight", "weight", "edge_attr"):
             is_scalar_per_edge = getattr(self._get(name), "shape", None) in ((num_edges,), (num_edges, 1))
             if name != "edge_weight" and not is_scalar_per_edge:
@@ -266,12 +265,7 @@ def check_no_label_copy(features: Matrix, labels: Labels) -> None:
     if labels.labels is not None:
         classes = labels.labels.clamp(0, _COMPARED_CLASSES)  # larger class ids are merged
         label_columns.append(one_hot(classes, _COMPARED_CLASSES + 1).float())
-    # One matrix product finds the few columns that correlate strongly with the labels. Only those get the exact test.
-    label_matrix = torch.cat(label_columns, 1)
-    unit_features = normalize(rows - rows.mean(0), dim=0)
-    unit_labels = normalize(label_matrix - label_matrix.mean(0), dim=0)
-    squared_correlations = (unit_features.T @ unit_labels).square().sum(1)  # (num_features,)
-    suspects = (squared_correlations > 0.5).nonzero().flatten().tolist()
+    suspects = _correlated_columns(rows, torch.cat(label_columns, 1))  # only these few get the exact test
     if not suspects:
         return
     from gasser.reading.columns.leaks import find_label_copies  # imports pandas
@@ -281,10 +275,15 @@ def check_no_label_copy(features: Matrix, labels: Labels) -> None:
     copies = [] if table is None else find_label_copies(table, list(table.columns), labels)
     num_varying = (rows != rows[0]).any(0).sum()
     if 0 < len(copies) < num_varying:
-        raise GasserError(
-            f"{listed(copies)} only repeats the label, so any score is perfect. Remove it, or if it is a true "
-            "feature, set 'dataset.keep=[x]', or keep=\"x\" in gasser.read."
-        )
+        advice = "Remove it, or if it is a true feature, set 'dataset.keep=[x]', or keep=\"x\" in gasser.read."
+        raise GasserError(f"{listed(copies)} only repeats the label, so any score is perfect. {advice}")
+
+
+def _correlated_columns(features: Tensor, label_matrix: Tensor) -> list[int]:
+    unit_features = normalize(features - features.mean(0), dim=0)
+    unit_labels = normalize(label_matrix - label_matrix.mean(0), dim=0)
+    squared_correlations = (unit_features.T @ unit_labels).square().sum(1)  # (num_features,)
+    return (squared_correlations > 0.5).nonzero().flatten().tolist()
 
 
 def _plain_array(values: Any) -> np.ndarray | None:

@@ -70,10 +70,8 @@ def edges_of_matrix(name: str, matrix: Any, keys: Keys, ids: pa.Array | None = N
     """Returns an edge for each non-zero entry. `ids` name both the rows and the columns, and default to 0, 1, 2..."""
     rows, columns = matrix.shape
     if rows != columns and not keys.bipartite:
-        raise GasserError(
-            f"{name} has {rows:,} rows and {columns:,} columns, so it is no adjacency matrix. "
-            "If they are two kinds of node, set dataset.bipartite=true."
-        )
+        advice = "If they are two kinds of node, set dataset.bipartite=true."
+        raise GasserError(f"{name} has {rows:,} rows and {columns:,} columns, so it is no adjacency matrix. {advice}")
     entries = scipy.sparse.coo_array(matrix)
     if entries.dtype.kind == "c" and keys.weight is not None:
         raise GasserError(f"{name} has complex entries: give real weights, or set dataset.weight=null.")
@@ -209,7 +207,5 @@ def _check_no_weight(table: Table, names: list[str]) -> None:
     """Raises at a numeric column that is named like a weight, such as edge_weight, but is not used as one."""
     for name in names:
         if re.fullmatch(_WEIGHT_NAMES, folded(name)) and not np.isnan(Cells(table, name).numbers).all():
-            raise GasserError(
-                f"{table.name}: is {name!r} the edges' weight? If so, set 'dataset.weight={as_values(name)}'; "
-                "if not, dataset.weight=null."
-            )
+            advice = f"If so, set 'dataset.weight={as_values(name)}'; if not, dataset.weight=null."
+            raise GasserError(f"{table.name}: is {name!r} the edges' weight? {advice}")

@@ -84,7 +84,6 @@ class TableSpec:
         return []
 
     def text_positions(self, names: Sequence[str]) -> set[int]:
-        """Returns the positions of the `textual` columns in a header with these names."""
         text_names = {folded(key) for key in self.textual if key is not None}
         by_name = {position for position, name in enumerate(names) if folded(name) in text_names}
         integer_keys = [key for key in self.textual if isinstance(key, int) and str(key) not in names]

@@ -105,10 +105,8 @@ def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.
     is_pandas_header = not are_nodes and _is_pandas_header(table, row, ends)
     is_counts_row = _is_counts_row(row, num_edges=len(table) - 1, num_ids=len(ids))
     if matches(first_ids, _NUMBER).all() and (is_pandas_header or is_counts_row):
-        raise GasserError(
-            f"{table.name} starts with {' '.join(row)!r}. If that counts the nodes and edges, or numbers the columns "
-            "as pandas does, set dataset.header=true; if it is an edge, dataset.header=false."
-        )
+        advice = "If that counts the nodes and edges, or numbers the columns as pandas does, set dataset.header=true"
+        raise GasserError(f"{table.name} starts with {' '.join(row)!r}. {advice}; if an edge, dataset.header=false.")
     if are_nodes or _first_ids_recur(ends):
         return
     other_ids = ids.take(np.delete(np.arange(len(ids)), ends[:, 0]))
@@ -183,12 +181,11 @@ def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, end
     has_words = not (table.has_header and ends_share_ids) and any(_holds_words(table, name) for name in others)
     if starts_with_index or is_adjacency_list or are_triples or has_words:
         row = [table.cell(name, 0) for name in table.columns]
-        hint = f" {NEIGHBOURS_ADVICE}" if has_unique_sources and (len(row) > 3 or not has_words) else ""
-        source = 1 if starts_with_index else 0
-        raise GasserError(
-            f"{table.name}: which two of {row[:10]} are an edge's ends? Give their positions from 0, as in "
-            f"dataset.source={source} dataset.target=2. If the first two, set dataset.layout=edges.{hint}"
-        )
+        advice = f"Give their positions from 0, as in dataset.source={1 if starts_with_index else 0} dataset.target=2."
+        advice += " If the first two, set dataset.layout=edges."
+        if has_unique_sources and (len(row) > 3 or not has_words):
+            advice += f" {NEIGHBOURS_ADVICE}"
+        raise GasserError(f"{table.name}: which two of {row[:10]} are an edge's ends? {advice}")
 
 
 def _is_row_index(numbers: np.ndarray) -> bool:
@@ -213,10 +210,8 @@ def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:
     are_dates = smallest >= 1900_01_01 and largest <= 2100_01_01  # as YYYYMMDD
     are_years = smallest >= 1900 and largest <= 2100
     if are_unix_times or are_dates or are_years or len(following) > 2:
-        raise GasserError(
-            f"{table.name} has no header, and the numbers after the ends may be times or the like. Give the weights' "
-            f"position from 0, as in dataset.weight={position}, or set dataset.weight=null."
-        )
+        advice = f"Give the weights' position from 0, as in dataset.weight={position}, or set dataset.weight=null."
+        raise GasserError(f"{table.name} has no header, and the numbers after the ends may not be weights. {advice}")
     return names[position]
 
 

@@ -1,7 +1,7 @@
 """Reads PyTorch Geometric's `HeteroData`, by applying `Arrays` to each node store and each edge store."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -47,7 +47,11 @@ class Stores(Arrays):
         triples = _triples_by_name([Triple(*key) for key in self._stores if isinstance(key, tuple)], schema)
         relations = {name: self._read_relation(name, triple, schema) for name, triple in triples.items()}
         kinds = schema["kinds"] if schema else [key for key in self._stores if isinstance(key, str)]
-        min_sizes = _sizes_implied_by_edges(kinds, relations.values())
+        min_sizes = dict.fromkeys(kinds, 0)  # how many nodes of each kind the edges imply
+        for edges in relations.values():
+            for kind, ends in zip(edges.kinds, edges.ends, strict=True):
+                min_sizes[kind] = max(min_sizes.get(kind, 0), int(ends.max(initial=-1)) + 1)
+
         label_names = () if self.keys.label is None else ("y", str(self.keys.label))
         labelled = [kind for kind in min_sizes if any(name in self._stores.get(kind, {}) for name in label_names)]
         predicted_kind = assembly.predicted_kind(list(min_sizes), labelled, self.keys, schema)
@@ -81,14 +85,6 @@ class Stores(Arrays):
                 raise GasserError(f"An edge names node {min_size - 1}, but the nodes are 0 to {num_nodes - 1}: fix it.")
             features = None if nodes.features is None else checked_features(nodes.features)
         return replace(nodes, features=features, ids=nodes.ids or tuple(map(str, range(num_nodes))))
-
-
-def _sizes_implied_by_edges(kinds: Iterable[str], relations: Iterable[RawRelation]) -> dict[str, int]:
-    sizes = dict.fromkeys(kinds, 0)
-    for edges in relations:
-        for kind, ends in zip(edges.kinds, edges.ends, strict=True):
-            sizes[kind] = max(sizes.get(kind, 0), int(ends.max(initial=-1)) + 1)
-    return sizes
 
 
 def _triples_by_name(triples: Sequence[Triple], trained: Schema | None) -> Mapping[str, Triple]:

@@ -45,15 +45,15 @@ def find_in_edge_table(
 
 def find_in_node_table(table: Table, id_column: str, unlinked: np.ndarray, keys: Keys) -> list[int]:
     """Returns the rows to drop from a node table. Only the `unlinked` rows, which no edge names, are candidates."""
+    if not len(unlinked):
+        return []
     if 0 in unlinked and table.may_start_with_header and keys.nodes_header is None:
         _check_first_row_is_a_node(table, id_column)
     ids = as_text(table.columns[id_column])
     suspects = unlinked[_is_column_name(ids.take(unlinked), list(table.columns))]
     header_rows = [row for row in suspects.tolist() if folded(id_column) in map(folded, table.row(row))]
-    note_rows = []
-    if len(unlinked):
-        note_rows += _foreign_headers(table, unlinked[_looks_like_heading(ids)[unlinked]])
-        note_rows += _notes_among_nodes(table, id_column, ids, unlinked)
+    note_rows = _foreign_headers(table, unlinked[_looks_like_heading(ids)[unlinked]])
+    note_rows += _notes_among_nodes(table, id_column, ids, unlinked)
     return _rows_to_drop(table, [id_column], unlinked, header_rows, note_rows, keys)
 
 
@@ -199,10 +199,9 @@ def _has_odd_id(table: Table, row: int, id_columns: list[str], others: Table) ->
     """Whether the row's first id has a letter, and one of its ids is odd among the `others`. See `_ID_PATTERNS`."""
     if len(others) < 2 or not matches(pa.array([table.cell(id_columns[0], row)]), _LETTER).all():
         return False
-    for name in id_columns:
-        row_id = as_text(table.columns[name].slice(row, 1))
-        if blank(row_id).all():
-            continue
+    filled_columns = [name for name in id_columns if table.cell(name, row)]
+    for name in filled_columns:
+        row_id = pa.array([table.cell(name, row)])
         other_ids = as_text(others.columns[name])
         if any((matches(other_ids, pattern) != matches(row_id, pattern)).all() for pattern in _ID_PATTERNS):
             return True
@@ -211,10 +210,9 @@ def _has_odd_id(table: Table, row: int, id_columns: list[str], others: Table) ->
 
 def _shares_a_word(table: Table, row: int, others: Table) -> bool:
     """Whether another row has one of this row's words in the same column, as nodes share a class or a city."""
-    for name, cell in zip(table.columns, table.row(row), strict=False):
-        if any(map(str.isalpha, cell)) and cell in as_text(others.columns[name]).to_pylist():
-            return True
-    return False
+    cells = dict(zip(table.columns, table.row(row), strict=False))
+    word_columns = [name for name, cell in cells.items() if any(map(str.isalpha, cell))]
+    return any(cells[name] in as_text(others.columns[name]).to_pylist() for name in word_columns)
 
 
 def _format_row(table: Table, row: int) -> str:

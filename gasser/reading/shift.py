@@ -57,7 +57,6 @@ def summarise(graph: Graph, scaling: Scaling) -> Summary:
 
 
 def _summarise_edge_columns(graph: Graph, scaling: Scaling) -> dict[str, Summary]:
-    """Summarises the edge columns that the model uses."""
     relations = (scaling.activity or {}).get("relations", {})
     summaries = {}
     for relation, rows in graph.activity_sources.rows.items():

@@ -55,9 +55,7 @@ class Tables:
         if has_ids_per_kind:
             return self._graph_with_ids_per_kind(edge_tables, schema)
         if isinstance(self.nodes, dict):
-            raise GasserError(
-                "The model was trained without a node table for each kind: give the files as it had them."
-            )
+            raise GasserError("The model was trained without a node table for each kind: give files as in training.")
         relations = naming.find_relations(edge_tables, None, self.keys, schema)
         return self._graph_with_shared_ids(relations, self.nodes, schema, known)
 
@@ -148,19 +146,18 @@ class Tables:
 
     def _check_named_columns(self) -> None:
         """Raises if a setting names a column that no table has. With several tables, one having it is enough."""
-        node_tables = list(self.nodes.values()) if isinstance(self.nodes, dict) else [self.nodes]
+        node_tables: list[Table | None] = list(self.nodes.values()) if isinstance(self.nodes, dict) else [self.nodes]
         edge_tables = [edges.table for edges in self.edges.values()]
-        for setting in dict.fromkeys([*COLUMN_LISTS, *_NODE_SETTINGS, *_EDGE_SETTINGS]):
-            tables = edge_tables if setting in _EDGE_SETTINGS else node_tables
-            if setting in COLUMN_LISTS:
-                tables = [*node_tables, *edge_tables]
-            elif len(self.edges) == 1 and not isinstance(self.nodes, dict):
-                continue  # there is one such table, and its reader checks the key
-            present_tables = [table for table in tables if table is not None]
+        tables_by_setting = dict.fromkeys(COLUMN_LISTS, node_tables + edge_tables)
+        if len(self.edges) > 1 or isinstance(self.nodes, dict):  # a single table's reader checks the other settings
+            tables_by_setting |= {setting: node_tables for setting in _NODE_SETTINGS if setting not in COLUMN_LISTS}
+            tables_by_setting |= dict.fromkeys(_EDGE_SETTINGS, edge_tables)
+        for setting, optional_tables in tables_by_setting.items():
+            tables = [table for table in optional_tables if table is not None]
             for key in self.keys.columns(setting):
-                is_found = isinstance(key, str) and any(table.matching(key) for table in present_tables)
-                if present_tables and not is_found:
-                    present_tables[0].require(setting, key)  # raises, unless the key is a default or a valid position
+                is_found = isinstance(key, str) and any(table.matching(key) for table in tables)
+                if tables and not is_found:
+                    tables[0].require(setting, key)  # raises, unless the key is a default or a valid position
 
     def _keys_by_name(self) -> Keys:
         """Returns the keys to store with a model. Positions become names, since new data may reorder its columns."""

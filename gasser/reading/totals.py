@@ -33,10 +33,12 @@ def totals_and_notes(
     last_ids = as_text(table.columns[id_columns[-1]].take(unlinked))
     possible_totals = unlinked[matches(first_ids, f"^$|{TOTAL}") | blank(last_ids)]
     suspects = np.union1d(possible_totals, near_a_boundary)[-_MAX_SUSPECTS:].tolist()
-    total_rows = _named_totals(table, suspects, id_columns)
-    last_rows = [row for row in suspects if row >= max(len(table) - _LAST_ROWS, 1) and row not in total_rows]
-    closing_rows = [row for row in last_rows if _is_note(table, row, id_columns[0]) or _is_sum(table, row, id_columns)]
-    return total_rows + closing_rows
+    dropped = _named_totals(table, suspects, id_columns)
+    last_rows = [row for row in suspects if row >= max(len(table) - _LAST_ROWS, 1) and row not in dropped]
+    for row in last_rows:
+        if _is_note(table, row, id_columns[0]) or _sums_all_above(table, row, id_columns):
+            dropped.append(row)
+    return dropped
 
 
 def _named_totals(table: Table, suspects: list[int], id_columns: list[str]) -> list[int]:
@@ -113,7 +115,7 @@ def _is_aggregate(number: float, values: np.ndarray, may_be_average: bool) -> bo
     return may_be_average and bool(np.isclose([observed.mean(), np.median(observed)], number, rtol=0.01).any())
 
 
-def _is_sum(table: Table, row: int, id_columns: list[str]) -> bool:
+def _sums_all_above(table: Table, row: int, id_columns: list[str]) -> bool:
     """Whether each of the row's numbers is the sum of those above it, and one is too large to be a coincidence."""
     has_clear_sum = False
     for values in _number_columns(table, row, id_columns):

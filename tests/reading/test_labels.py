@@ -62,6 +62,11 @@ def test_a_word_for_no_label_is_named_until_the_key_settles_it(tmp_path, caplog,
     assert labelled(tmp_path, ["0", "1", word], unlabelled=[]).num_classes == 3 and warnings_of(caplog) == ""
 
 
+def test_letters_that_differ_only_in_case_are_both_named(tmp_path):
+    message = refusal(labelled, tmp_path, ["a", "A", "b"])
+    assert "'a'" in message and "'A'" in message and "'b'" not in message
+
+
 def test_one_number_in_two_spellings_is_one_class(tmp_path):
     graph = labelled(tmp_path, ["1", "1.0", "2.00"])
     assert (graph.labels.tolist(), graph.class_names) == ([0, 0, 1], ("1", "2.00"))

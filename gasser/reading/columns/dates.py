@@ -70,8 +70,13 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
         raise GasserError(f"{example} could have the year first. If so, give it four digits; if not, {_ORDER_ADVICE}.")
     day_first_dates = texts.filter((first > 12) & (second <= 12))[:1].tolist()
     month_first_dates = texts.filter((second > 12) & (first <= 12))[:1].tolist()
+    evidence = f"{cells.where}: {listed(day_first_dates + month_first_dates)}"
+    if day_first_dates and month_first_dates:
+        raise GasserError(f"{evidence} have the day and the month in two orders. Use one.")
+    if (stated is True and month_first_dates) or (stated is False and day_first_dates):
+        opposite = "false" if stated else "true"
+        raise GasserError(f"{evidence} has the other order. Fix it, or set dataset.day_first={opposite}.")
     if day_first_dates or month_first_dates:
-        _check_one_order(day_first_dates, month_first_dates, stated, cells.where)
         return bool(day_first_dates)
     if stated is not None or (first == second).all():
         return stated
@@ -82,15 +87,6 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
     if matches(texts, r"^\d+\.").any():
         return True  # no country writes the month first with points
     raise GasserError(f"{example} could have the day or the month first: {_ORDER_ADVICE}.")
-
-
-def _check_one_order(day_first: list[str], month_first: list[str], stated: bool | None, where: str) -> None:
-    dates = listed(day_first + month_first)
-    if day_first and month_first:
-        raise GasserError(f"{where}: {dates} have the day and the month in two orders. Use one.")
-    if stated is not None and stated != bool(day_first):
-        opposite = "false" if stated else "true"
-        raise GasserError(f"{where}: {dates} has the other order. Fix it, or set dataset.day_first={opposite}.")
 
 
 def parse_days(texts: pa.Array, day_first: bool | None) -> np.ndarray:

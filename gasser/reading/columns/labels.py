@@ -186,10 +186,8 @@ def _detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Key
             return separator
         are_formatted_numbers = is_numeric and len(counts) > 20  # decimals such as 1,5 have many distinct parts
         if is_usual_separator or (cells_share_a_part and not are_formatted_numbers):
-            raise GasserError(
-                f"{where}: {examples[0]!r} may be several labels. If so, set "
-                f"\"dataset.label_separator='{separator}'\"; if not, dataset.label_separator=none."
-            )
+            advice = f"If so, set \"dataset.label_separator='{separator}'\"; if not, dataset.label_separator=none."
+            raise GasserError(f"{where}: {examples[0]!r} may be several labels. {advice}")
     return None
 
 

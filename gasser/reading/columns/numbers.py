@@ -121,10 +121,8 @@ def parse_numbers(cells: pa.Array, file_decimal: str | None) -> ParsedNumbers:
 
 
 def ambiguous_separator_message(cell: str) -> str:
-    return (
-        f"the separator in {cell!r} could be for decimals or thousands. Set the file's decimal separator: "
-        "dataset.decimal=point or dataset.decimal=comma."
-    )
+    advice = "Set the file's decimal separator: dataset.decimal=point or dataset.decimal=comma."
+    return f"the separator in {cell!r} could be for decimals or thousands. {advice}"
 
 
 def _strip_symbols(cells: pa.Array) -> pa.Array:

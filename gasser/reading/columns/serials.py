@@ -57,7 +57,6 @@ def convert_as_trained(table: Table, trained_columns: Sequence[dict[str, Any]], 
 
 
 def _serials_to_iso(table: Table, names: Sequence[str], keys: Keys) -> Table:
-    """Replaces the serial numbers in these columns with ISO dates. Other cells are unchanged."""
     columns = dict(table.columns)
     for name in table.named(*names):
         may_hold_numbers = any(re.fullmatch(r"[\d.,]*", cell) for cell in _first_cells(table, name))

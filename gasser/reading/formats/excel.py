@@ -34,16 +34,10 @@ def read_excel(path: Path, spec: TableSpec, keys: Keys) -> Table:
     header = named_header(first_rows, spec) or fallback_header(name, first_rows[:10], spec)
     row_numbers = np.array(list(sheet)[header.skipped :], int)
     spec.check_size(len(row_numbers), header.names)
-    text_columns = spec.text_positions(header.names)
     # Pad each row by one cell, because an edge sheet with a single column still gets a target column.
     rows = [[*sheet[number], ""] for number in row_numbers.tolist()]
     cell_columns = [[row[index] for row in rows] for index in range(len(header.names))]
-    strings = [_string_cells(cells) for index, cells in enumerate(cell_columns) if index not in text_columns]
-    decimal = table_decimal(strings, keys.decimal)
-    columns = []
-    for index, cells in enumerate(cell_columns):
-        missing_values = ("",) if index in text_columns else MISSING_VALUE_WORDS
-        columns.append(_to_arrow(cells, missing_values, decimal))
+    columns, decimal = _convert_columns(cell_columns, spec.text_positions(header.names), keys)
     table = Table.of(
         name,
         header.names,
@@ -70,15 +64,12 @@ def _choose_sheet(sheets: dict[str, Sheet], spec: TableSpec, keys: Keys) -> str:
     options = matching or [name for name in sheets if name not in excluded] or list(sheets)
     if len(options) > 1:
         contents = "nodes" if spec.is_node_table else "edges"
-        raise GasserError(
-            f"The {contents} could be in any of {listed(options)}, and sheets are not "
-            "joined: name one for each table with 'dataset.sheet=[NAME]'. If you have, name their columns too."
-        )
+        advice = "name one for each table with 'dataset.sheet=[NAME]'. If you have, name their columns too."
+        raise GasserError(f"The {contents} could be in any of {listed(options)}, and sheets are not joined: {advice}")
     return options[0]
 
 
 def check_sheets(paths: list[Path], keys: Keys) -> None:
-    """Raises if `dataset.sheet` names a sheet that none of these workbooks has."""
     names = [name for path in dict.fromkeys(paths) for name in _open_workbook(path).sheet_names]
     unknown = [name for name in keys.sheet if folded(name) not in map(folded, names)]
     if paths and unknown:
@@ -135,8 +126,16 @@ def _first_rows(sheet: Sheet) -> list[list[str]]:
     return [list(map(_cell_text, row)) for row in list(sheet.values())[:HEADER_WITHIN]]
 
 
-def _string_cells(cells: list[Any]) -> pa.ChunkedArray:
-    return pa.chunked_array([[cell for cell in cells if isinstance(cell, str)]], pa.string())
+def _convert_columns(columns: list[list[Any]], text_positions: set[int], keys: Keys) -> tuple[list[Any], str | None]:
+    """Returns Arrow columns, and the decimal separator of the numbers that the sheet stores as text."""
+    value_columns = [cells for position, cells in enumerate(columns) if position not in text_positions]
+    strings = [[cell for cell in cells if isinstance(cell, str)] for cells in value_columns]
+    decimal = table_decimal([pa.chunked_array([cells], pa.string()) for cells in strings], keys.decimal)
+    converted = []
+    for position, cells in enumerate(columns):
+        missing_values = ("",) if position in text_positions else MISSING_VALUE_WORDS
+        converted.append(_to_arrow(cells, missing_values, decimal))
+    return converted, decimal
 
 
 def _to_arrow(cells: list[Any], missing_values: Sequence[str], decimal: str | None) -> pa.ChunkedArray:

@@ -59,8 +59,8 @@ def graph_of_kinds(
     for name, kind_nodes in nodes.items():
         for column, summary in kind_nodes.summary.get("columns", {}).items():
             column_summaries[column if name == kind else f"{name}: {column}"] = summary
-    how_read = {"by_kind": True, "keys": keys.stored()}
-    schema = trained or (graph.schema | _hetero_schema(hetero, nodes, raw_relations, kind) | how_read)
+    reader_schema = {"by_kind": True, "keys": keys.stored()}
+    schema = trained or (graph.schema | _hetero_schema(hetero, nodes, raw_relations, kind) | reader_schema)
     return replace(graph, hetero=hetero, schema=schema, summary={"columns": column_summaries})
 
 
@@ -154,7 +154,6 @@ def labelled_ends(nodes: Mapping[str, Nodes], kinds: Sequence[str], ends: np.nda
 
 
 def _drop_unused_features(kind: str, nodes: Nodes, trained: Schema | None) -> Nodes:
-    """Removes a kind's features if they are constant, or if the trained model had none for it."""
     if trained is None:
         is_used = nodes.features is not None and not is_constant(nodes.features)
     else:
@@ -172,10 +171,8 @@ def _complete_hetero(
 ) -> Hetero:
     """Fills in the relations, features, scalings and metapaths of `hetero`."""
     relations = {name: _build_relation(name, edges, keys) for name, edges in raw.items()}
-    features = {}
-    for name, kind_nodes in nodes.items():
-        if kind_nodes.features is not None:
-            features[name] = fastest_form(kind_nodes.features)
+    matrices = {name: kind_nodes.features for name, kind_nodes in nodes.items()}
+    features = {name: fastest_form(matrix) for name, matrix in matrices.items() if matrix is not None}
     if trained is not None:
         scalings = {name: Scaling(**trained["kinds"][name]["scaling"]) for name in features}
         paths = tuple(Path(path["name"], tuple(path["kinds"]), tuple(path["relations"])) for path in trained["paths"])

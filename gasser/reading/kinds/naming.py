@@ -86,10 +86,8 @@ def _split_by_relation(table_name: str, edges: Edges, keys: Keys, is_only_table:
     table.check_complete([column])
     names, codes = distinct(table.columns[column])
     if len(names) > _MAX_RELATIONS:
-        raise GasserError(
-            f"{table.name}: {column!r} has {len(names):,} values, and a graph has {_MAX_RELATIONS} relations at most. "
-            "Set dataset.relation to another column, or to null."
-        )
+        problem = f"{column!r} has {len(names):,} values, and a graph has {_MAX_RELATIONS} relations at most."
+        raise GasserError(f"{table.name}: {problem} Set dataset.relation to another column, or to null.")
     # Clear the column so that it does not become a feature. Removing it would shift settings that are positions.
     nulls = pa.chunked_array([pa.nulls(len(table), pa.string())])
     cleared_table = replace(table, columns=table.columns | {column: nulls})

@@ -56,12 +56,11 @@ def read_table(source: Any, setting: str, keys: Keys, header: bool | None, key_c
     return table if path else replace(table, name=f"The DataFrame for dataset.{setting}")
 
 
-def require_column(table: Table, setting: str, *keys: Column | None) -> str:
-    """The name of the first of these columns that the table has. Raises if it has none."""
-    names = [name for name in map(table.find, keys) if name is not None]
+def require_column(table: Table, setting: str, *alternatives: Column | None) -> str:
+    names = [name for name in map(table.find, alternatives) if name is not None]
     if not names:
         advice = f"add it, or set dataset.{setting} to one of {listed(list(table.columns))}"
-        raise GasserError(f"{table.name} has no column {keys[0]!r}: {advice}.")
+        raise GasserError(f"{table.name} has no column {alternatives[0]!r}: {advice}.")
     return names[0]
 
 
@@ -108,10 +107,9 @@ def _nodes_from_edges(sources: _NodeColumn, targets: _NodeColumn, graph_ids: tup
     edgeless = np.setdiff1d(np.arange(len(graph_ids)), sources.graph_of_row)
     names = listed([graph_ids[graph] for graph in edgeless])
     if len(edgeless) > max(_MAX_EDGELESS_GRAPHS, len(graph_ids) // 10):
-        raise GasserError(
-            f"{sources.table.name} has no row for {len(edgeless):,} of the {len(graph_ids):,} graphs, such as {names}. "
-            "Add their edges, or a row with no target for each node. Or list the nodes in dataset.nodes."
-        )
+        problem = f"has no row for {len(edgeless):,} of the {len(graph_ids):,} graphs, such as {names}."
+        advice = "Add their edges, or a row with no target for each node. Or list the nodes in dataset.nodes."
+        raise GasserError(f"{sources.table.name} {problem} {advice}")
     if len(edgeless):
         log.warning("Graphs with no row of edges count as one node: %s.", names)
     codes = np.unique(np.concatenate([source_codes, target_codes, edgeless * stride]))

@@ -32,8 +32,6 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
     """`source` is a file, a DataFrame or a list of SMILES. Rows whose SMILES does not parse are dropped."""
     if find_spec("rdkit") is None:
         raise GasserError("Reading SMILES needs RDKit: pip install 'gasser[molecules]'.")
-    from rdkit import Chem, rdBase
-
     if isinstance(source, list | tuple | pd.Series | np.ndarray):
         # The reader drops empty rows. A dummy column keeps blank SMILES, so that they are reported.
         source = pd.DataFrame({"smiles": list(source), "": range(len(source))})
@@ -42,15 +40,12 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
     column = require_column(table, "smiles", keys.smiles)
     table.check_complete([])  # With no column names, this checks only that no row has too few cells.
     all_smiles = as_text(table.columns[column]).to_pylist()
-    parsed_rows, atoms, bonds = [], [], []
-    with rdBase.BlockLogs():
-        for row, smiles in enumerate(progress(all_smiles, "molecules")):
-            molecule = Chem.MolFromSmiles(smiles) if _SAFE_SMILES.fullmatch(smiles) else None
-            if molecule is not None and molecule.GetNumAtoms():
-                parsed_rows.append(row)
-                atoms.append(_atom_features(molecule))
-                bonds.append(_bond_rows(molecule))
+    parsed_rows, atoms, bonds = _parse_smiles(all_smiles)
     _report_unparsed(table, column, parsed_rows)
+    used_columns = {*table.named(column, keys.id, keys.split, *keys.label_columns), *table.unnamed}
+    unused_columns = [name for name in table.columns if name not in used_columns]
+    if unused_columns:
+        log.info("%s: only the molecules give features, and not %s.", table.name, listed(unused_columns))
 
     sizes = np.array([len(rows) for rows in atoms])
     atom_offsets = sizes.cumsum() - sizes
@@ -58,10 +53,6 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
     all_bonds = np.concatenate(bonds)  # (e, 3)
     parsed_table = table.only(np.array(parsed_rows))
     parsed_smiles = [all_smiles[row] for row in parsed_rows]
-    used_columns = {*table.named(column, keys.id, keys.split, *keys.label_columns), *table.unnamed}
-    unused_columns = [name for name in table.columns if name not in used_columns]
-    if unused_columns:
-        log.info("%s: only the molecules give features, and not %s.", table.name, listed(unused_columns))
     num_rows = len(table) if path_of(source) else len(source)  # A DataFrame's empty rows count as left out.
     return TableSet(
         name=table.name,
@@ -75,6 +66,20 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
         graphs=parsed_table,
         smiles=parsed_smiles,
     )
+
+
+def _parse_smiles(all_smiles: list[str]) -> tuple[list[int], list[np.ndarray], list[np.ndarray]]:
+    from rdkit import Chem, rdBase
+
+    parsed_rows, atoms, bonds = [], [], []
+    with rdBase.BlockLogs():
+        for row, smiles in enumerate(progress(all_smiles, "molecules")):
+            molecule = Chem.MolFromSmiles(smiles) if _SAFE_SMILES.fullmatch(smiles) else None
+            if molecule is not None and molecule.GetNumAtoms():
+                parsed_rows.append(row)
+                atoms.append(_atom_features(molecule))
+                bonds.append(_bond_rows(molecule))
+    return parsed_rows, atoms, bonds
 
 
 def _atom_features(molecule: Any) -> np.ndarray:
@@ -98,7 +103,6 @@ def _bond_rows(molecule: Any) -> np.ndarray:
 
 
 def _report_unparsed(table: Table, column: str, parsed_rows: list[int]) -> None:
-    """Warns about the rows that RDKit could not parse, and raises if there are too many."""
     failed_rows = np.delete(np.arange(len(table)), parsed_rows)
     if not len(table):
         raise GasserError(f"{table.name} has no rows: give one for each molecule.")

@@ -110,7 +110,6 @@ class TableSet(GraphSet):
                     raise GasserError(f"No table has a column {key!r}: set dataset.{setting} to some of {choices}.")
 
     def _check_leaks(self, labels: Labels, set_schema: Schema) -> None:
-        """Raises if a node or edge attribute reveals the label of its graph."""
         graph_of_node = np.arange(len(self.sizes)).repeat(self.sizes)
         graph_of_edge = graph_of_node[self.ends[0]]
         attributes = [(self.node_columns, "nodes", graph_of_node), (self.edge_columns, "edges", graph_of_edge)]
