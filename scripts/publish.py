@@ -18,7 +18,7 @@ from gasser.config.keys import key_of
 from gasser.reports.cells import SHORT
 from gasser.reports.contents import contents
 from gasser.reports.document import Figure, Item, ReportTable
-from gasser.reports.experiments import runs_for
+from gasser.reports.experiments import select_runs
 from gasser.reports.grid import Grid
 from gasser.reports.main import STYLE
 from gasser.reports.markup import markdown_body
@@ -135,7 +135,7 @@ def _ours_and_papers(
     """The experiment's own table, with no ranks, no bold, and none of the notes that the pages' text gives."""
     block = report_block.shipped(name)
     table = replace(block.tables[name], ranks=False, note="", where={"method": methods} if methods else {})
-    grid = Grid(runs_for(table, block, runs[runs["experiment"] == name]), table, block.order)
+    grid = Grid(select_runs(table, block, runs[runs["experiment"] == name]), table, block.order)
     ours = replace(scores_table(name, table, grid), notes=notes_on(grid), bold_cells=set())
     return ours, published_table(name, table, grid)
 

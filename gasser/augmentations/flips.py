@@ -6,7 +6,7 @@ from torch import Tensor
 
 from gasser.graph import Graph
 from gasser.members import Members
-from gasser.support.sampling import Integers, largest_in_each, uniform, without_largest
+from gasser.support.sampling import Integers, is_topk_in_group, mask_out_topk, uniform
 from gasser.support.sparse import Layout
 
 
@@ -31,7 +31,7 @@ class Flips:
 
     def keep_mask(self, scores: Tensor, rate: float) -> Tensor:
         """For each edge, 0 if its score is among the largest share `rate`, and otherwise 1."""
-        return without_largest(scores, int(self.counts(rate)[0]))
+        return mask_out_topk(scores, int(self.counts(rate)[0]))
 
     def draw_non_edges(self, counts: Integers, generator: torch.Generator) -> tuple[Layout, Tensor]:
         """Samples `counts` node pairs, and a mask that is false for self-loops, existing edges and duplicates.
@@ -82,7 +82,7 @@ class FlipsInEachGraph(Flips):
         self.num_edges = self._edge_groups.sizes.cpu().numpy()
 
     def keep_mask(self, scores: Tensor, rate: float) -> Tensor:
-        is_dropped = largest_in_each(scores, self._edge_groups.graph_of, self._on_device(self.counts(rate)))
+        is_dropped = is_topk_in_group(scores, self._edge_groups.graph_of, self._on_device(self.counts(rate)))
         return (~is_dropped).float()
 
     def graph_max(self, values: Tensor, pairs: Tensor) -> Tensor:
@@ -99,7 +99,7 @@ class FlipsInEachGraph(Flips):
         return self._members.pointers[graphs] + local_nodes
 
     def _select_best(self, pairs: Layout, scores: Tensor, counts: Integers) -> Tensor:
-        return largest_in_each(scores, self._members.graph_of[pairs.rows], self._on_device(counts))
+        return is_topk_in_group(scores, self._members.graph_of[pairs.rows], self._on_device(counts))
 
     def _on_device(self, counts: Integers) -> Tensor:
         return torch.from_numpy(counts).to(self.graph.device)

@@ -12,7 +12,7 @@ from gasser.augmentations.base import Masking, members_of
 from gasser.cache import Cache
 from gasser.checks import Rate
 from gasser.graph import Graph
-from gasser.support.sampling import largest_in_each, uniform
+from gasser.support.sampling import is_topk_in_group, uniform
 from gasser.view import View
 
 
@@ -49,7 +49,7 @@ class NodeDropping(Masking):
         sizes = self._members.sizes
         # The epsilon corrects rounding errors, such as 0.29 * 100 = 28.999…
         drop_counts = (self._drop_rates[index] * sizes.double() + 1e-7).long()
-        is_dropped = largest_in_each(scores, self._members.graph_of, drop_counts.minimum(sizes - 1))
+        is_dropped = is_topk_in_group(scores, self._members.graph_of, drop_counts.minimum(sizes - 1))
         return View(self.graph, kept_nodes=~is_dropped)
 
     def _arrival_times(self, generator: torch.Generator) -> Tensor:

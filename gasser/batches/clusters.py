@@ -13,7 +13,7 @@ from gasser.batches.base import Batches, Feed
 from gasser.batches.full import Full
 from gasser.batches.graphs import Graphs
 from gasser.batches.partition import Parts, partition
-from gasser.batches.unions import Unions
+from gasser.batches.unions import ClusterFeed
 from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.graph import Graph
@@ -71,7 +71,7 @@ class Clusters(Batches):
         )
         augmentations = _prepare_for_each_part(method.augmentation, parts, cache, ranks)
         seed, stage = stream
-        return Unions(method, parts, augmentations, num_batches, ranks, seed, stage)
+        return ClusterFeed(method, parts, augmentations, num_batches, ranks, seed, stage)
 
 
 @dataclass(kw_only=True)

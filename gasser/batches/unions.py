@@ -21,7 +21,7 @@ from gasser.view import View
 
 
 @dataclass
-class Unions(Feed):
+class ClusterFeed(Feed):
     """Each batch is seeded from the epoch and its own index, so that any process can draw any batch."""
 
     method: Method
@@ -40,34 +40,34 @@ class Unions(Feed):
         return self.augmentations[0].report()
 
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
-        purpose = f"{self.stage} {int(epoch)}"
-        shuffled_parts = numpy_stream(self.seed, f"batches {purpose}").permutation(self.parts.count).tolist()
+        epoch_name = f"{self.stage} {int(epoch)}"
+        shuffled_parts = numpy_stream(self.seed, f"batches {epoch_name}").permutation(self.parts.count).tolist()
         for index in progress(range(self.ranks.rank, self.num_batches, self.ranks.size), "batches", stage="Epoch"):
-            generator.manual_seed(stream_seed(self.seed, f"views {purpose} {index}"))
-            global_generator(generator.device).manual_seed(stream_seed(self.seed, f"training {purpose} {index}"))
-            yield self._union(sorted(shuffled_parts[index :: self.num_batches]), generator)
+            generator.manual_seed(stream_seed(self.seed, f"views {epoch_name} {index}"))
+            global_generator(generator.device).manual_seed(stream_seed(self.seed, f"training {epoch_name} {index}"))
+            yield self._batch_views(sorted(shuffled_parts[index :: self.num_batches]), generator)
 
-    def _union(self, batch_parts: list[int], generator: torch.Generator) -> list[View]:
-        part_nodes = [self.parts.nodes[part] for part in batch_parts]
-        nodes = torch.cat(part_nodes)
-        offsets = list(accumulate(map(len, part_nodes[:-1]), initial=0))  # of each part's nodes in the batch
-        cut_graph = self._cut_graph(dict(zip(batch_parts, offsets, strict=True)), nodes)
+    def _batch_views(self, batch_parts: list[int], generator: torch.Generator) -> list[View]:
+        part_sizes = [len(self.parts.nodes[part]) for part in batch_parts]
+        offsets = list(accumulate(part_sizes[:-1], initial=0))  # where each part's nodes start in the batch
+        cut_graph = self._cut_graph(dict(zip(batch_parts, offsets, strict=True)))
         views = []
         for index in self.method.framework.view_indexes:
             part_views = [self.augmentations[part].view(index, generator) for part in batch_parts]
             views.append(_join_views(part_views, offsets, cut_graph, generator))
         return views
 
-    def _cut_graph(self, offsets: dict[int, int], nodes: Tensor) -> Graph:
-        """The batch's nodes, with only the cut edges, which join two of its parts. `offsets` is keyed by part."""
+    def _cut_graph(self, offset_by_part: dict[int, int]) -> Graph:
+        """The batch's nodes, with only the cut edges, which join two of its parts."""
+        nodes = torch.cat([self.parts.nodes[part] for part in offset_by_part])
         # Both lists start with an empty tensor, since a batch of one part has no cut edges.
-        cut_edges = [nodes[:0]]
-        edge_indices = [self.parts.graph.edges[:, :0]]
-        for part_a, part_b in permutations(offsets, 2):
-            edges, local_edge_index = self.parts.edges_between(part_a, part_b)
-            cut_edges.append(edges)
-            edge_indices.append(local_edge_index + local_edge_index.new_tensor([[offsets[part_a]], [offsets[part_b]]]))
-        return self.parts.extract(nodes, torch.cat(cut_edges), torch.cat(edge_indices, 1))
+        edge_ids = [nodes.new_zeros(0)]
+        endpoints = [nodes.new_zeros(2, 0)]
+        for part_a, part_b in permutations(offset_by_part, 2):
+            ids, endpoints_in_parts = self.parts.edges_between(part_a, part_b)
+            edge_ids.append(ids)
+            endpoints.append(endpoints_in_parts + ids.new_tensor([[offset_by_part[part_a]], [offset_by_part[part_b]]]))
+        return self.parts.extract(nodes, torch.cat(edge_ids), torch.cat(endpoints, 1))
 
 
 def _join_views(views: list[View], offsets: list[int], cut_graph: Graph, generator: torch.Generator) -> View:
@@ -75,11 +75,25 @@ def _join_views(views: list[View], offsets: list[int], cut_graph: Graph, generat
 
     No part's augmentation sees the cut edges, so they are dropped at random, at the same rate as the parts' edges.
     """
-    graphs = [view.graph for view in views] + [cut_graph]
+    graph, edge_order = _join_graphs([view.graph for view in views], offsets, cut_graph)
     # A view lists its graph's edges first, with weight 0 if they are dropped, and then the edges that it added.
     inner_weights = torch.cat([view.weights[: view.graph.num_edges] for view in views])
     drop_rate = (inner_weights == 0).sum() / max(1, len(inner_weights))
     is_kept = uniform(cut_graph.num_edges, generator) >= drop_rate
+    added = [view.edges[:, view.graph.num_edges :] + offset for view, offset in zip(views, offsets, strict=True)]
+    return View(
+        graph,
+        torch.cat([inner_weights, cut_graph.weights * is_kept])[edge_order],
+        added=torch.cat(added, 1),
+        added_weights=torch.cat([view.weights[view.graph.num_edges :] for view in views]),
+        loops=torch.cat([view.loops for view in views]),
+        feature_mask=views[0].feature_mask,
+    )
+
+
+def _join_graphs(part_graphs: list[Graph], offsets: list[int], cut_graph: Graph) -> tuple[Graph, Tensor]:
+    """The batch's graph, and the permutation that sorts the parts' edges, followed by the cut edges, into its own."""
+    graphs = [*part_graphs, cut_graph]
     edges = torch.cat([graph.edges + offset for graph, offset in zip(graphs, [*offsets, 0], strict=True)], 1)
     directions = torch.cat([graph.directions for graph in graphs], 1)
     weights = torch.cat([graph.weights for graph in graphs])
@@ -87,12 +101,4 @@ def _join_views(views: list[View], offsets: list[int], cut_graph: Graph, generat
     directions = directions.where(edges[0] < edges[1], directions.flip(0))
     edges = edges.sort(0).values
     order = (edges[0] * cut_graph.num_nodes + edges[1]).argsort()
-    added = [view.edges[:, view.graph.num_edges :] + offset for view, offset in zip(views, offsets, strict=True)]
-    return View(
-        replace(cut_graph, edges=edges[:, order], weights=weights[order], directions=directions[:, order]),
-        torch.cat([inner_weights, cut_graph.weights * is_kept])[order],
-        added=torch.cat(added, 1),
-        added_weights=torch.cat([view.weights[view.graph.num_edges :] for view in views]),
-        loops=torch.cat([view.loops for view in views]),
-        feature_mask=views[0].feature_mask,
-    )
+    return replace(cut_graph, edges=edges[:, order], weights=weights[order], directions=directions[:, order]), order

@@ -9,9 +9,9 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from gasser.config.keys import TUNABLE_GROUPS, key_of, value_of
-from gasser.config.tuning import METHOD_GROUPS, SEARCHED
+from gasser.config.tuning import METHOD_GROUPS, VALIDATION_SEARCH
 from gasser.errors import GasserError
-from gasser.jobs.receipts import Receipt, Setting, ranked, read_receipts
+from gasser.jobs.receipts import Receipt, Setting, rank_settings, read_receipts
 from gasser.results.store import RESULT, Result, read_result
 from gasser.support.files import write_text
 from gasser.support.text import counted
@@ -28,13 +28,13 @@ def main() -> None:
     )
     parser.add_argument("--to", type=Path, default=Path("my_conf"), help="the folder to give to -cd (default: my_conf)")
     parser.add_argument(
-        "--group", default="my_presets", help="tuned/searched, with --to conf, changes the shipped presets"
+        "--group", default="my_presets", help="the folder below --to (default: my_presets; gasser's is tuned/searched)"
     )
     parser.add_argument("--force", action="store_true", help="replace a preset that exists")
     arguments = parser.parse_args()
     try:
         launches = [_find_launch(path) for path in arguments.sweeps]
-        presets = best_presets(launches, arguments.group.partition("/")[0])
+        presets = best_presets(launches, top_folder=arguments.group.partition("/")[0])
         paths = {name: arguments.to / arguments.group / f"{name}.yaml" for name in presets}
         # An earlier search may have left METHOD/FRAMEWORK/AUGMENTATION/ENCODER.yaml, which would override METHOD.yaml.
         shadowing = [_path_with_components(paths[name], preset) for name, preset in presets.items()]
@@ -66,37 +66,38 @@ def _find_launch(path: Path) -> Path:
     raise GasserError(f"{path} holds no sweep with validation scores: run one with -m or experiment=search.")
 
 
-def best_presets(launches: list[Path], folder: str) -> dict[str, dict[str, Any]]:
-    """A preset for each dataset and method that the launches ran, by its path below `folder`, such as my_presets."""
-    receipts = [(launch, receipt) for launch in launches for receipt in read_receipts(launch)]
-    jobs_by_preset: dict[str, list[Receipt]] = defaultdict(list)
+def best_presets(launches: list[Path], top_folder: str) -> dict[str, dict[str, Any]]:
+    """A preset for each dataset and method that the launches ran, by name. `top_folder` is my_presets or tuned."""
+    is_shipped = top_folder != "my_presets"
+    receipts = []
     results: dict[str | None, Result] = {}
-    for launch, receipt in receipts:
-        if receipt.validation is not None:
-            result = read_result(launch.parent.parent / str(receipt.folder) / RESULT)
-            results[receipt.folder] = result
-            jobs_by_preset[_preset_name(receipt, result, folder)].append(receipt)
+    jobs_by_preset: dict[str, list[Receipt]] = defaultdict(list)
+    for launch in launches:
+        for receipt in read_receipts(launch):
+            receipts.append(receipt)
+            if receipt.validation is not None:
+                results[receipt.folder] = read_result(launch.parent.parent / str(receipt.folder) / RESULT)
+                jobs_by_preset[_preset_name(receipt, results[receipt.folder], is_shipped)].append(receipt)
     if not jobs_by_preset:
         raise GasserError("Those launches have no validation scores to choose by.")
 
     presets = {}
     for name, jobs in jobs_by_preset.items():
         best = _best_setting(name, jobs)
-        searches = {job.search for job in jobs if job.search}
-        trials = {(receipt.search, receipt.trial) for _, receipt in receipts if receipt.search in searches}
-        swept_settings = {job.series for job in jobs if not job.search}
-        num_tried = len(trials) + len(swept_settings)  # pruned and failed trials count too
-        presets[name] = _build_preset(best, num_tried, jobs, results[best.receipt.folder], folder)
+        source = _describe_source(best, _count_settings_tried(jobs, receipts))
+        hyperparameters = _hyperparameters(jobs, results[best.receipt.folder])
+        searched = _search_conditions(best.receipt, results[best.receipt.folder], hyperparameters, is_shipped)
+        presets[name] = {"presets": {top_folder: source}, **hyperparameters, "searched": searched}
     return presets
 
 
-def _preset_name(receipt: Receipt, result: Result, folder: str) -> str:
+def _preset_name(receipt: Receipt, result: Result, is_shipped: bool) -> str:
     """DATASET/METHOD for a user's preset. DATASET/FRAMEWORK/AUGMENTATION/ENCODER if it is shipped or has no method."""
     choices = result["choices"]
     components = [choices[group] for group in METHOD_GROUPS]
     command_values = {key_of(line): value_of(line) for line in receipt.overrides}
     method = receipt.method or command_values.get("method", "null")
-    if method == "null" or folder != "my_presets":
+    if method == "null" or is_shipped:
         return "/".join([choices["dataset"], *components])
     has_swapped_component = any(group in command_values for group in METHOD_GROUPS)
     suffix = components if has_swapped_component else []
@@ -107,34 +108,42 @@ def _best_setting(name: str, jobs: list[Receipt]) -> Setting:
     methods = sorted({job.method for job in jobs if job.method})
     if len(methods) > 1:
         raise GasserError(f"{name} would be the preset of {' and of '.join(methods)}: give the launch of just one.")
-    problems = ranked(jobs)
-    if len(problems) > 1:
-        raise GasserError(
-            f"{name} ran under several graphs, attacks or tasks ({'; '.join(problems)}): sweep one of them."
-        )
-    (settings,) = problems.values()
+    settings_by_problem = rank_settings(jobs)  # a problem is a graph with an attack and a task
+    if len(settings_by_problem) > 1:
+        problems = "; ".join(settings_by_problem)
+        raise GasserError(f"{name} ran under several graphs, attacks or tasks ({problems}): sweep one of them.")
+    (settings,) = settings_by_problem.values()
     return settings[0]
 
 
-def _build_preset(best: Setting, num_tried: int, jobs: list[Receipt], result: Result, folder: str) -> dict[str, Any]:
-    origin = f"{SEARCHED} of {counted(num_tried, 'setting')}" if num_tried > 1 else "a sweep of one setting"
+def _count_settings_tried(scored_jobs: list[Receipt], all_jobs: list[Receipt]) -> int:
+    """The trials of the scored jobs' searches, pruned and failed ones too, plus the settings of plain sweeps."""
+    searches = {job.search for job in scored_jobs if job.search}
+    trials = {(job.search, job.trial) for job in all_jobs if job.search in searches}
+    swept_settings = {job.series for job in scored_jobs if not job.search}
+    return len(trials) + len(swept_settings)
+
+
+def _describe_source(best: Setting, num_tried: int) -> str:
+    origin = f"{VALIDATION_SEARCH} of {counted(num_tried, 'setting')}" if num_tried > 1 else "a sweep of one setting"
     schedule = ", short schedule" if best.receipt.shortened else ""
-    source = f"{origin} ({best.mean:.2f} over {counted(len(best.scores), 'seed')}{schedule})"
-    config = result["config"]
-    # The preset holds every key that any job set, so that no other preset can change the winner's settings.
+    return f"{origin} ({best.mean:.2f} over {counted(len(best.scores), 'seed')}{schedule})"
+
+
+def _hyperparameters(jobs: list[Receipt], best_result: Result) -> dict[str, Any]:
+    """The best job's value of every key that any job set, so that no other preset can change the winner's settings."""
     keys = {key for job in jobs for key in [*job.settled, *map(key_of, job.overrides)]}
     hyperparameters: dict[str, Any] = {}
     for key in sorted(keys):
         component, _, path = key.partition(".")
         argument = path.partition(".")[0]
-        if component in TUNABLE_GROUPS and argument in result["settings"].get(component, ()):
-            hyperparameters.setdefault(component, {})[argument] = config[component][argument]
-    searched = _search_conditions(best.receipt, result, hyperparameters, shipped=folder != "my_presets")
-    return {"presets": {folder: source}, **hyperparameters, "searched": searched}
+        if component in TUNABLE_GROUPS and argument in best_result["settings"].get(component, ()):
+            hyperparameters.setdefault(component, {})[argument] = best_result["config"][component][argument]
+    return hyperparameters
 
 
 def _search_conditions(
-    receipt: Receipt, result: Result, hyperparameters: dict[str, Any], shipped: bool
+    receipt: Receipt, result: Result, hyperparameters: dict[str, Any], is_shipped: bool
 ) -> dict[str, Any]:
     """The preset's `searched:` block: the best job's other settings, which a job must share to be reported as tuned."""
     config = result["config"]
@@ -143,7 +152,7 @@ def _search_conditions(
     if receipt.shortened:
         choices["schedule"] = "short"
     searched: dict[str, Any] = {"choices": choices, "metric": config.get("metric")}
-    if shipped:  # gasser's own defaults, code and graphs change only with a release
+    if is_shipped:  # gasser's own defaults, code and graphs change only with a release
         return searched
     for group in ("dataset", *groups):
         excluded = [*hyperparameters.get(group, ()), *_UNRECORDED_KEYS]

@@ -12,7 +12,7 @@ file and then those that it inherits from, so its last entry is the base method.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gasser.config import files, nested
@@ -23,7 +23,7 @@ from gasser.config.nested import Config
 from gasser.config.overrides import written
 
 # A preset describes its source under `presets:`. If it came from a search, that text starts with these words.
-SEARCHED = "a validation search"
+VALIDATION_SEARCH = "a validation search"
 METHOD_GROUPS = ("framework", "augmentation", "encoder")
 # A search is assumed to have used these values where its preset records none.
 _DEFAULT_PROTOCOL = {"dataset.train_per_class": None, "task.inductive": False}
@@ -41,8 +41,6 @@ class SearchConditions:
 
 @dataclass(frozen=True)
 class Tuning:
-    """Which presets a job got, and what they changed."""
-
     presets: dict[str, str] = field(default_factory=dict)  # their names, by folder: `tuned` or `my_presets`
     applied: dict[str, Any] = field(default_factory=dict)  # the values that they set, by dotted key
     pinned: dict[str, str] = field(default_factory=dict)  # keys that presets may not change, each with what sets it
@@ -59,9 +57,11 @@ class _Preset:
     settings: dict[str, Any]  # by dotted key
     searched: dict[str, Any]  # its `searched:` block by dotted key: the choices, settings, code and graph of its search
     is_generated: bool  # by `gasser-preset`, and not written by hand
+    method: str | None  # the method that it was tuned for
 
     @classmethod
-    def read(cls, name: str, composer: Composer) -> "_Preset | None":
+    def read(cls, name: str, composer: Composer, method: str | None, default_choices: Choices) -> "_Preset | None":
+        """None if there is no such file. `default_choices` stand in for the choices that it does not record."""
         lineage = composer.lineage(name)
         if not lineage:
             return None
@@ -70,7 +70,8 @@ class _Preset:
         for file in reversed(lineage):
             settings |= {key: value for key, value in file.settings.items() if group_of(key) != "searched"}
             searched |= nested.flattened(file.content.get("searched") or {})
-        return cls(name, settings, searched, is_generated=bool(searched))
+        defaults = {f"choices.{group}": option for group, option in default_choices.items()}
+        return cls(name, settings, defaults | searched, is_generated=bool(searched), method=method)
 
     @property
     def folder(self) -> str:
@@ -83,7 +84,7 @@ class _Preset:
 
     @property
     def is_from_search(self) -> bool:
-        return self.source.startswith(SEARCHED)
+        return self.source.startswith(VALIDATION_SEARCH)
 
     def count_in_source(self, noun: str) -> int | None:
         """The number before "setting" or "seed" in `source`."""
@@ -101,38 +102,23 @@ def apply_presets(config: Config, choices: Choices, overrides: Sequence[str], co
     methods = composer.lineage(f"method/{choices.get('method')}")
     experiments = composer.lineage(f"experiment/{choices.get('experiment')}")
     pinned = _pinned_keys([*methods, *experiments], overrides)
-    # `tuning=none` skips every preset from a search. If only the method's file sets it, the user's presets still apply.
-    set_by_method = any({"override /tuning": "none"} in file.content.get("defaults", []) for file in methods)
-    set_only_by_method = set_by_method and "search" not in config and "tuning" not in pinned
-    is_tuning_off = choices["tuning"] == "none" and not set_only_by_method
-
-    component_presets, base_method = _component_presets(methods, choices, composer)
-    method_preset, preset_owner = _method_preset(methods, choices, composer)
-    presets = _active_presets([*component_presets, method_preset], is_tuning_off)
+    is_tuning_off = _is_tuning_off(config, choices, methods, pinned)
+    candidates = [*_component_presets(methods, choices, composer), _method_preset(methods, choices, composer)]
+    presets = _active_presets(candidates, is_tuning_off)
 
     _restore_variant_settings(config, choices, pinned, composer)
-    applied = {}
+    applied: dict[str, Any] = {}
     for preset in presets:
-        ablated = _ablated_keys(preset, choices, composer)
-        for key, value in preset.settings.items():
-            if _is_applicable(key, preset, config, choices) and key not in ablated and not _is_pinned(key, pinned):
-                applied[key] = value
+        applied |= _applicable_settings(preset, config, choices, pinned, composer)
     for key, value in applied.items():
         nested.update(config, key, value)
 
     names = {preset.folder: preset.name.partition("/")[2] for preset in presets}
     search_presets = [preset for preset in presets if preset.is_from_search]
-    if not search_presets:
-        unused_preset = None if is_tuning_off else _unused_preset(methods, choices, composer)
-        return Tuning(names, applied, pinned, unused_preset=unused_preset)
-    last_preset = search_presets[-1]
-    tuned_for = preset_owner if last_preset is method_preset else base_method
-    has_same_components = all(last_preset.matches_choice(group, choices) for group in METHOD_GROUPS)
-    inherits = None if has_same_components and tuned_for == choices.get("method") else tuned_for
-    conditions = None if inherits else _search_conditions(last_preset, choices, [*applied, *pinned])
-    trials = last_preset.count_in_source("setting")
-    seeds = last_preset.count_in_source("seed")
-    return Tuning(names, applied, pinned, conditions, trials, seeds, inherits)
+    if search_presets:
+        return _with_search_record(Tuning(names, applied, pinned), search_presets[-1], choices)
+    unused_preset = None if is_tuning_off else _unused_preset(methods, choices, composer)
+    return Tuning(names, applied, pinned, unused_preset=unused_preset)
 
 
 def with_tuned_overrides(overrides: list[str], composer: Composer) -> list[str]:
@@ -157,45 +143,36 @@ def _is_pinned(key: str, pinned: Mapping[str, str]) -> bool:
     return key in pinned or any("." in parent and key.startswith(f"{parent}.") for parent in pinned)
 
 
-def _component_presets(
-    methods: list[ConfigFile], choices: Choices, composer: Composer
-) -> tuple[list[_Preset], str | None]:
-    """Returns the presets that are named after the base method's components (1 and 2 above), and that method's name."""
-    base = methods[-1] if methods else None
-    base_choices = choices
-    if base is not None and len(methods) > 1:
-        base_choices = composer.compose([f"method={base.option}"]).choices
-    components = "/".join(str(base_choices[group]) for group in METHOD_GROUPS)
-    names = [f"my_presets/{choices['dataset']}/{components}"]
-    if base is None or base.shipped:
-        names.insert(0, f"tuned/{choices['tuning']}/{choices['dataset']}/{components}")
-    presets = []
-    for name in names:
-        preset = _Preset.read(name, composer)
-        if preset is None:
-            continue
-        # Fill in the choices that the preset does not record.
-        for group in METHOD_GROUPS:
-            preset.searched.setdefault(f"choices.{group}", base_choices[group])
-        if preset.folder == "tuned":
-            for group, option in _DEFAULT_CHOICES.items():
-                preset.searched.setdefault(f"choices.{group}", option)
-        presets.append(preset)
-    return presets, base.option if base else None
+def _is_tuning_off(config: Config, choices: Choices, methods: list[ConfigFile], pinned: Mapping[str, str]) -> bool:
+    """`tuning=none` skips every preset from a search. If only the method's file sets it, the user's still apply."""
+    is_set_by_method = any({"override /tuning": "none"} in file.content.get("defaults", []) for file in methods)
+    is_set_only_by_method = is_set_by_method and "search" not in config and "tuning" not in pinned
+    return choices["tuning"] == "none" and not is_set_only_by_method
 
 
-def _method_preset(
-    methods: list[ConfigFile], choices: Choices, composer: Composer
-) -> tuple[_Preset | None, str | None]:
-    """Returns the user's preset for this method or else its nearest ancestor (3 above), and that method's name."""
+def _component_presets(methods: list[ConfigFile], choices: Choices, composer: Composer) -> list[_Preset | None]:
+    """The presets that are named after the base method's components (1 and 2 above)."""
+    base_method = methods[-1].option if methods else None
+    base_choices = composer.compose([f"method={base_method}"]).choices if len(methods) > 1 else choices
+    components = {group: base_choices[group] for group in METHOD_GROUPS}
+    path = "/".join(map(str, [choices["dataset"], *components.values()]))
+    user_preset = _Preset.read(f"my_presets/{path}", composer, base_method, components)
+    if methods and not methods[-1].shipped:
+        return [user_preset]
+    shipped_name = f"tuned/{choices['tuning']}/{path}"
+    return [_Preset.read(shipped_name, composer, base_method, components | _DEFAULT_CHOICES), user_preset]
+
+
+def _method_preset(methods: list[ConfigFile], choices: Choices, composer: Composer) -> _Preset | None:
+    """The user's preset for this method, or else for its nearest ancestor (3 above)."""
     components = "/".join(str(choices[group]) for group in METHOD_GROUPS)
     for method in methods:
-        name = f"my_presets/{choices['dataset']}/{method.option}"
         # A search whose command line swapped one of the method's components is saved under the longer name.
-        preset = _Preset.read(f"{name}/{components}", composer) or _Preset.read(name, composer)
-        if preset is not None:
-            return preset, method.option
-    return None, None
+        for path in (f"{method.option}/{components}", method.option):
+            preset = _Preset.read(f"my_presets/{choices['dataset']}/{path}", composer, method.option, {})
+            if preset is not None:
+                return preset
+    return None
 
 
 def _active_presets(candidates: list[_Preset | None], is_tuning_off: bool) -> list[_Preset]:
@@ -210,12 +187,19 @@ def _active_presets(candidates: list[_Preset | None], is_tuning_off: bool) -> li
     return presets
 
 
-def _is_applicable(key: str, preset: _Preset, config: Config, choices: Choices) -> bool:
-    """If the job has swapped the key's component, the key applies only if the new component uses it too."""
-    group, _, name = key.partition(".")
-    if preset.matches_choice(group, choices):
-        return True
-    return name in config[group] and name not in config[group].get("_ignored_", ())
+def _applicable_settings(
+    preset: _Preset, config: Config, choices: Choices, pinned: Mapping[str, str], composer: Composer
+) -> dict[str, Any]:
+    ablated_keys = _ablated_keys(preset, choices, composer)
+    settings = {}
+    for key, value in preset.settings.items():
+        group, _, name = key.partition(".")
+        is_swapped = not preset.matches_choice(group, choices)
+        if is_swapped and (name not in config[group] or name in config[group].get("_ignored_", ())):
+            continue  # the job's component does not use this key
+        if key not in ablated_keys and not _is_pinned(key, pinned):
+            settings[key] = value
+    return settings
 
 
 def _ablated_keys(preset: _Preset, choices: Choices, composer: Composer) -> set[str]:
@@ -251,6 +235,15 @@ def _restore_variant_settings(config: Config, choices: Choices, pinned: Mapping[
                 nested.update(config, key, value)
 
 
+def _with_search_record(tuning: Tuning, preset: _Preset, choices: Choices) -> Tuning:
+    """Adds the search's budget, and either the other method that it tuned or the conditions to count as tuned."""
+    tuning = replace(tuning, trials=preset.count_in_source("setting"), seeds=preset.count_in_source("seed"))
+    has_same_components = all(preset.matches_choice(group, choices) for group in METHOD_GROUPS)
+    if preset.method and (preset.method != choices.get("method") or not has_same_components):
+        return replace(tuning, inherits=preset.method)
+    return replace(tuning, conditions=_search_conditions(preset, choices, [*tuning.applied, *tuning.pinned]))
+
+
 def _search_conditions(preset: _Preset, choices: Choices, job_keys: list[str]) -> SearchConditions | None:
     """None if the job's choices differ from the search's, or if it sets a hyperparameter that the search did not."""
     if not all(preset.matches_choice(group, choices) for group in choices):
@@ -275,7 +268,7 @@ def _unused_preset(methods: list[ConfigFile], choices: Choices, composer: Compos
     dataset = choices["dataset"]
     paths = sorted(path for folder in composer.user_folders for path in folder.glob(f"my_presets/{dataset}/*.yaml"))
     for path in paths:
-        preset = _Preset.read(f"my_presets/{dataset}/{path.stem}", composer)
+        preset = _Preset.read(f"my_presets/{dataset}/{path.stem}", composer, path.stem, {})
         if preset and preset.is_from_search and preset.searched.get("choices.framework") == choices["framework"]:
             return preset.name
     shipped_name = "tuned/" + "/".join(str(choices[group]) for group in ("tuning", "dataset", *METHOD_GROUPS))

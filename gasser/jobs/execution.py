@@ -31,7 +31,7 @@ from gasser.results.loggers import Run
 from gasser.results.store import REVISION, Result
 from gasser.run import check_pairing, hold_out, run, train
 from gasser.support.files import digest, write_text
-from gasser.support.memory import keep_freed_memory, readable_errors
+from gasser.support.memory import explain_out_of_memory, keep_freed_memory
 from gasser.support.runtime import torch_defaults
 from gasser.support.stopwatch import Stopwatch
 from gasser.training.checkpoints import Checkpoints
@@ -102,7 +102,7 @@ class Execution:
         self._runtime = replace(self._runtime, returns_large_blocks=is_large)
         device = self._runtime.device
         advice = f"{method.memory_advice(device)}, or run fewer jobs at once"
-        with torch_defaults(device), readable_errors(device, advice), ExitStack() as stack:
+        with torch_defaults(device), explain_out_of_memory(device, advice), ExitStack() as stack:
 
             @cache
             def tracker_run() -> Run:

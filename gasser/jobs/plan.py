@@ -45,28 +45,20 @@ def plan(
     is_search = planning.is_search(base.config)
     if is_search:
         lines = planning.search_lines(lines)
-    experiment_lines = _experiment_lines(base, user_folders)
-    _check_methods_not_overridden(experiment_lines, lines)
-    axes = _by_key([*experiment_lines, *lines])
-    lines = [_checked_key(line, base, axes, composer) for line in lines]
-
-    # The experiment is read again, since its interpolations may refer to keys that the command line sets.
-    experiment_lines = _experiment_lines(composer.compose(lines), user_folders)
-    experiment_lines = [_checked_key(line, base, axes, composer) for line in experiment_lines]
-    axes = _by_key([*experiment_lines, *lines])
+    experiment_lines, lines = _checked_lines(lines, base, composer, user_folders)
+    axes = _parse_axes([*experiment_lines, *lines])
     composed = composer.compose([str(axis.input_line) for axis in axes.values()])
     config = composed.dict_config
     if is_search:
         planning.check_budget(config)
     elif "seed" in map(key_of, lines) and config.seeds is not None:
         raise GasserError("seed has no effect beside seeds, which lists the seeds to run: give one of the two.")
-    is_multirun_mode = str(composed.hydra.get("mode")).upper().endswith("MULTIRUN")
-    sweep = multirun or is_multirun_mode
-    swept = tuple(key for key, axis in axes.items() if axis.is_sweep_override())
-    if swept and not sweep:
-        line = axes[swept[0]].input_line
+    is_sweep = multirun or str(composed.hydra.get("mode")).upper().endswith("MULTIRUN")
+    swept_keys = tuple(key for key, axis in axes.items() if axis.is_sweep_override())
+    if swept_keys and not is_sweep:
+        line = axes[swept_keys[0]].input_line
         raise GasserError(f"{line} has several values. Add -m to sweep them, or write [a,b] for a list.")
-    _check_size(math.prod(map(overrides.size, axes.values())), config)
+    _check_max_jobs(math.prod(map(overrides.size, axes.values())), config)
 
     output_root = Path(str(config.output_root)).expanduser()
     started = f"{datetime.now():%Y-%m-%d_%H-%M-%S.%f}"[:-3]  # to the millisecond
@@ -78,21 +70,34 @@ def plan(
         program=tuple(program),
         composer=composer,
         identities=Identities(output_root),
-        axes=_expand_axes(axes, sweep),
-        sweep=sweep,
+        axes=_expand_axes(axes, is_sweep),
+        sweep=is_sweep,
         seeds=_num_seeds(config),
-        swept=swept,
+        swept=swept_keys,
         report=report_block.checked(config, experiment_lines, lines, user_folders),
         max_tasks=config.max_tasks if _needs_launcher(composed, lines) else None,
     )
-    _check_choices(launch, swept_by_command=set(swept) & set(map(key_of, lines)))
+    _check_choices(launch, swept_by_command=set(swept_keys) & set(map(key_of, lines)))
     if is_search:
         launch = replace(launch, search_description=planning.describe_searches(launch))
     return launch, lines
 
 
-def _by_key(lines: list[str]) -> dict[str, Override]:
-    """Parses overrides. If a key comes twice, it keeps its first position and its last value."""
+def _checked_lines(
+    lines: list[str], base: Composed, composer: Composer, user_folders: Sequence[Path]
+) -> tuple[list[str], list[str]]:
+    """The experiment's overrides and the command's, once every job is known to have each of their keys."""
+    experiment_lines = _experiment_lines(base, user_folders)
+    _check_methods_not_overridden(experiment_lines, lines)
+    axes = _parse_axes([*experiment_lines, *lines])
+    lines = [_checked_key(line, base, axes, composer) for line in lines]
+    # The experiment is read again, since its interpolations may refer to keys that the command line sets.
+    experiment_lines = _experiment_lines(composer.compose(lines), user_folders)
+    return [_checked_key(line, base, axes, composer) for line in experiment_lines], lines
+
+
+def _parse_axes(lines: list[str]) -> dict[str, Override]:
+    """If a key comes twice, it keeps its first position and its last value."""
     return {key_of(line): overrides.parse(line) for line in lines}
 
 
@@ -115,12 +120,6 @@ def _experiment_lines(composed: Composed, user_folders: Sequence[Path]) -> list[
     return trial_lines + planning.search_lines([line for line in lines if line not in trial_lines])
 
 
-def _checked_groups(lines: list[str], user_folders: Sequence[Path]) -> list[str]:
-    lines = [_normalised_group_override(line, user_folders) for line in lines]
-    _check_groups(_by_key(lines), user_folders)
-    return lines
-
-
 def _check_methods_not_overridden(experiment_lines: list[str], lines: list[str]) -> None:
     """Refuses `framework=` or `augmentation=` with an experiment that sweeps methods, since all would get it."""
     command_keys = set(map(key_of, lines))
@@ -133,7 +132,7 @@ def _check_methods_not_overridden(experiment_lines: list[str], lines: list[str])
             )
 
 
-def _expand_axes(axes: dict[str, Override], sweep: bool) -> list[list[str]]:
+def _expand_axes(axes: dict[str, Override], is_sweep: bool) -> list[list[str]]:
     """For each key, an override for each of its values. In a sweep, values are formatted as Hydra formats them."""
     expanded = []
     for key, axis in axes.items():
@@ -141,7 +140,7 @@ def _expand_axes(axes: dict[str, Override], sweep: bool) -> list[list[str]]:
             raise GasserError(f"{axis.input_line} cannot be swept. experiment=search draws settings from an interval.")
         if group_of(key) == "hydra":
             continue
-        if sweep and not axis.is_delete():
+        if is_sweep and not axis.is_delete():
             values = overrides.values(axis, limit=None)
             expanded.append([f"{axis.get_key_element()}={value}" for value in values])
         else:
@@ -165,9 +164,10 @@ def _check_choices(launch: Launch, swept_by_command: set[str]) -> None:
 
     A swept key that every combination ignores is refused too.
     """
-    axes = [axis if _is_group(key_of(axis[0])) else axis[:1] for axis in launch.axes]
+    # Each group takes all its options, and any other key only its first value.
+    lines_by_axis = [lines if _is_group(key_of(lines[0])) else lines[:1] for lines in launch.axes]
     always_ignored = set(swept_by_command)
-    for lines in itertools.product(*axes):
+    for lines in itertools.product(*lines_by_axis):
         config = launch.composer.compose(lines).config
         for key in swept_by_command:
             ignored_names = nested.select(config, f"{group_of(key)}._ignored_", ())
@@ -199,19 +199,22 @@ def _normalised_group_override(line: str, user_folders: Sequence[Path]) -> str:
     return re.sub(r"""(['"])([\w-]+)\1""", r"\2", line)
 
 
-def _check_groups(by_key: dict[str, Override], user_folders: Sequence[Path]) -> None:
-    for group in set(composing.GROUPS) & set(by_key):
+def _checked_groups(lines: list[str], user_folders: Sequence[Path]) -> list[str]:
+    lines = [_normalised_group_override(line, user_folders) for line in lines]
+    axes = _parse_axes(lines)
+    for group in set(composing.GROUPS) & set(axes):
         options = composing.options(group, user_folders)
-        for name in overrides.values(by_key[group]):
+        for name in overrides.values(axes[group]):
             if name not in options and not (group in _OPTIONAL_GROUPS and name == "null"):
                 raise GasserError(f"There is no {group}={name}. {overrides.suggestion(name, options)}")
-    for key, override in by_key.items():
-        if override.is_sweep_override() and key in ("experiment", "output_root"):
+    for key, axis in axes.items():
+        if axis.is_sweep_override() and key in ("experiment", "output_root"):
             raise GasserError(f"{key} cannot be swept: run the command once for each.")
-        if override.is_sweep_override() and key == "seeds":
+        if axis.is_sweep_override() and key == "seeds":
             raise GasserError("seeds cannot be swept: write seed=0,1 for a job each, or seeds=[0,1] for their mean.")
-        if override.is_delete() and "." not in key and not key.startswith(_OPTIONAL_GROUPS):
+        if axis.is_delete() and "." not in key and not key.startswith(_OPTIONAL_GROUPS):
             raise GasserError(f"Every job needs {key}: give it a value in place of ~{key}.")
+    return lines
 
 
 def _checked_key(line: str, base: Composed, axes: dict[str, Override], composer: Composer) -> str:
@@ -220,8 +223,8 @@ def _checked_key(line: str, base: Composed, axes: dict[str, Override], composer:
     group = key.partition(".")[0]
     if _is_group(key) or group == "hydra" or nested.has(base.config, key):
         return line
-    takes_any_key = f"{key}.".startswith((f"{group}.caps.", f"{group}.space."))  # schedule.caps and search.space
-    is_closed = group in _CLOSED_BLOCKS and not takes_any_key
+    is_free_mapping = f"{key}.".startswith((f"{group}.caps.", f"{group}.space."))  # schedule.caps and search.space
+    is_closed = group in _CLOSED_BLOCKS and not is_free_mapping
     if line.startswith("+") and "." in key and group in (*base.config, "analysis") and not is_closed:
         return line  # the component's constructor checks the key
     # Which keys a job has depends on its choices in these groups, so each combination of them is tried.
@@ -239,9 +242,10 @@ def _checked_key(line: str, base: Composed, axes: dict[str, Override], composer:
 def _is_checked_by_constructor(composed: Composed, key: str, composer: Composer) -> bool:
     """Whether the key is left for a constructor to check: a user's YAML file need not list every argument."""
     group = key.partition(".")[0]
-    if group not in _GROUPS_WITH_CLASS or group not in composed.config or key.count(".") != 1:
-        return key.startswith("encoder.arguments.")
-    return not composer.is_shipped(group, composed.choices[group])
+    if key.startswith("encoder.arguments."):
+        return True
+    is_argument = group in _GROUPS_WITH_CLASS and group in composed.config and key.count(".") == 1
+    return is_argument and not composer.is_shipped(group, composed.choices[group])
 
 
 def _unknown_key_error(key: str, composed: Composed) -> GasserError:
@@ -259,14 +263,13 @@ def _unknown_key_error(key: str, composed: Composed) -> GasserError:
     return GasserError(f"There is no key {key}{where}. {overrides.suggestion(name, valid_keys)}")
 
 
-def _check_size(jobs: int, config: DictConfig) -> None:
-    """Refuses a sweep with more jobs than `max_jobs`."""
+def _check_max_jobs(num_settings: int, config: DictConfig) -> None:
     checks.whole("max_jobs", config.max_jobs)
     checks.whole("max_tasks", config.max_tasks)
     if config.seeds is not None:
         checks.indexes("seeds", config.seeds)
-    checks.whole("The sweep's number of jobs", jobs)
-    total = jobs * _num_seeds(config)
+    checks.whole("The sweep's number of jobs", num_settings)
+    total = num_settings * _num_seeds(config)
     if total > config.max_jobs:
         raise GasserError(
             f"This sweep has {total:,} jobs, over the limit of {config.max_jobs:,}. Narrow it, sample the "

@@ -91,7 +91,7 @@ class Setting:
         return stdev(self.scores.values()) if len(self.scores) > 1 else None
 
 
-def ranked(receipts: list[Receipt]) -> dict[str, list[Setting]]:
+def rank_settings(receipts: list[Receipt]) -> dict[str, list[Setting]]:
     """For each problem, its settings from the best mean validation score down.
 
     A setting that lacks some of the seeds comes after those that have them all.

@@ -5,7 +5,7 @@ from collections import Counter
 from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of
 from gasser.evaluation import names
 from gasser.jobs.launch import Launch
-from gasser.jobs.receipts import Receipt, ranked, read_receipts
+from gasser.jobs.receipts import Receipt, rank_settings, read_receipts
 from gasser.results.store import RESULT, Result, read_result
 from gasser.support.text import counted
 
@@ -82,7 +82,7 @@ def summarise_sweep(launch: Launch) -> bool:
 
 def _print_best(receipts: list[Receipt], launch: Launch) -> None:
     keys = tuple(key for key in launch.swept if key != "seed" and group_of(key) not in PROBLEM_GROUPS)
-    for problem, settings in ranked(receipts).items():
+    for problem, settings in rank_settings(receipts).items():
         metric = settings[0].receipt.metric
         print(f"\nBest by validation {names.title(metric)}" + (f", for {problem}:" if problem else ":"))
         for setting in settings[:_MAX_BEST_SHOWN]:

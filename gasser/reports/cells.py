@@ -23,7 +23,7 @@ _PROBLEM_KEYS = (
     *("task.inductive", "task.val_share", "task.test_share", "task.clusters"),
     *("dataset.train_per_class", "dataset.train_share", "dataset.val_share", "dataset.splits"),
 )
-_CONTENT_KEY = "dataset.content"  # not a real setting: it separates runs on different versions of one data file
+_DATA_VERSION_KEY = "dataset.content"  # not a real setting: it separates runs on different versions of a file
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +88,7 @@ def schedule_of(cells: Iterable[Cell]) -> str:
 
 
 def with_short_mark(text: str, cells: Iterable[Cell]) -> str:
-    """Appends † to the text if any of the cells was trained with a short schedule."""
-    return text + SHORT if any(cell.is_short for cell in cells) else text
+    return text + SHORT if schedule_of(cells) == "short" else text
 
 
 def cells_of(runs: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) -> list[Cell]:
@@ -99,11 +98,7 @@ def cells_of(runs: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) ->
     """
     runs = runs.assign(method_key=setting_values(runs, "method")).reset_index(drop=True)
     overrides = _unshown_overrides(runs, shown_keys)
-    unique_keys = dict.fromkeys([*_PROBLEM_KEYS, *shown_keys, *overrides.columns])
-    problem_keys = [key for key in unique_keys if is_problem_key(key)]
-    # `settings` has a row for each run, and a text column for each key in which runs may differ.
-    settings = overrides.fillna("").assign(**{key: setting_values(runs, key) for key in (*shown_keys, *problem_keys)})
-    settings["task.inductive"] = settings["task.inductive"].replace("", "false")
+    settings = _settings_table(runs, overrides, shown_keys)
 
     # A series is a set of runs that differ only in their seed. One command has several series if its presets, data or
     # code changed between launches. Only the latest series is kept, whatever it scored.
@@ -111,19 +106,27 @@ def cells_of(runs: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) ->
     is_latest = runs["series"] == runs["series"].groupby(command_ids).transform("last")
     has_superseded_runs = command_ids.isin(command_ids[~is_latest])
     settings = settings[is_latest]
-    settings = settings.assign(**{_CONTENT_KEY: _data_versions(runs[is_latest], settings[problem_keys])})
+    settings = settings.assign(**{_DATA_VERSION_KEY: _data_versions(runs[is_latest], settings)})
 
     cell_keys = [*shown_keys, *_extra_keys(settings, shown_keys, axis_keys)]
     records = runs.to_dict("records")
-    overrides_by_run = overrides.drop(columns=cell_keys, errors="ignore").T.to_dict()
+    other_overrides = overrides.drop(columns=cell_keys, errors="ignore").T.to_dict()
     cells = []
     for values, group in settings.groupby(cell_keys, sort=False):
         last_index = group.index[-1]
         run_by_seed = {records[index]["seed"]: records[index] for index in group.index}
         cell_settings = dict(zip(cell_keys, values, strict=True))
-        cell_overrides = {key: value for key, value in overrides_by_run[last_index].items() if pd.notna(value)}
+        cell_overrides = {key: value for key, value in other_overrides[last_index].items() if pd.notna(value)}
         cells.append(Cell(list(run_by_seed.values()), cell_settings, cell_overrides, has_superseded_runs[last_index]))
     return cells
+
+
+def _settings_table(runs: pd.DataFrame, overrides: pd.DataFrame, shown_keys: list[str]) -> pd.DataFrame:
+    """A row for each run, and a text column for each key in which runs may differ."""
+    problem_keys = filter(is_problem_key, [*_PROBLEM_KEYS, *overrides.columns])
+    settings = overrides.fillna("").assign(**{key: setting_values(runs, key) for key in (*shown_keys, *problem_keys)})
+    settings["task.inductive"] = settings["task.inductive"].replace("", "false")
+    return settings
 
 
 def _unshown_overrides(runs: pd.DataFrame, shown_keys: list[str]) -> pd.DataFrame:
@@ -164,10 +167,10 @@ def _varying_keys(settings: pd.DataFrame, fixed_keys: list[str], candidates: lis
     return varying_keys
 
 
-def _data_versions(runs: pd.DataFrame, problem_settings: pd.DataFrame) -> pd.Series:
+def _data_versions(runs: pd.DataFrame, settings: pd.DataFrame) -> pd.Series:
     """For each run, the start of its graph's fingerprint if its problem was run on different data, and else ""."""
     fingerprints = runs["fingerprint"].mask(runs["fingerprint"] == "")
-    group_columns = [problem_settings[key] for key in problem_settings.columns]
+    group_columns = [settings[key] for key in settings.columns if is_problem_key(key)]
     group_columns.append(setting_values(runs, "dataset.normalize"))  # scaling the features changes the fingerprint too
     has_several_versions = fingerprints.groupby(group_columns).transform("nunique") > 1
     return runs["fingerprint"].str[:6].where(has_several_versions, "")

@@ -1,4 +1,7 @@
-"""Selects the runs for each table and figure that an experiment's `report:` block declares."""
+"""Selects the runs for each table and figure that an experiment's `report:` block declares.
+
+A run's `own_files` is EDITED if the user's modules or config files changed after it ran, and else CURRENT.
+"""
 
 import sys
 
@@ -17,21 +20,21 @@ from gasser.support.text import counted
 def declared_items(block: ReportBlock, runs: pd.DataFrame) -> tuple[list[Item], pd.DataFrame]:
     """Returns the block's tables and figures, and the runs that none of them shows."""
     items: list[Item] = []
-    unused = _without_superseded(runs)
+    unused = _without_repeated_since_edit(runs)
     for name, declared in block.declarations.items():
-        chosen = _without_outdated(name, runs_for(declared, block, runs))
-        unused = unused.drop(chosen.index, errors="ignore")
-        if chosen.empty:
+        selected = _without_runs_before_edit(name, select_runs(declared, block, runs))
+        unused = unused.drop(selected.index, errors="ignore")
+        if selected.empty:
             required = [f"{key}={text_of(values)}" for key, values in declared.where.items()] + declared.shown
             print(f"{name} has no runs yet: it needs some that set {', '.join(required)}.", file=sys.stderr)
         elif isinstance(declared, Table):
-            items += tables(name, declared, Grid(chosen, declared, block.order))
+            items += tables(name, declared, Grid(selected, declared, block.order))
         elif isinstance(declared, Plot):
-            items.append(figure(name, declared, Grid(chosen, declared, block.order)))
+            items.append(figure(name, declared, Grid(selected, declared, block.order)))
     return items, unused
 
 
-def runs_for(declared: Declaration, block: ReportBlock, runs: pd.DataFrame) -> pd.DataFrame:
+def select_runs(declared: Declaration, block: ReportBlock, runs: pd.DataFrame) -> pd.DataFrame:
     runs = runs[runs[score_column(declared.score[0])].notna()]
     for key, values in declared.where.items():
         runs = runs[has_setting(runs, key, values)]
@@ -41,25 +44,24 @@ def runs_for(declared: Declaration, block: ReportBlock, runs: pd.DataFrame) -> p
     return _plottable_runs(declared, runs) if isinstance(declared, Plot) else runs
 
 
-def _without_outdated(name: str, runs: pd.DataFrame) -> pd.DataFrame:
-    """Drops the runs from before an edit of the user's files, if there are runs from after it."""
-    if not (runs["own_files"] == CURRENT).any():
+def _without_runs_before_edit(name: str, runs: pd.DataFrame) -> pd.DataFrame:
+    if not (runs["own_files"] == CURRENT).any():  # outdated runs are better than none
         return runs
-    num_not_rerun = (_without_superseded(runs)["own_files"] == EDITED).sum()
+    num_not_rerun = (_without_repeated_since_edit(runs)["own_files"] == EDITED).sum()
     if num_not_rerun:
         message = f"{name} leaves out {counted(num_not_rerun, 'run')} from before an edit: run the whole sweep again."
         print(message, file=sys.stderr)
     return runs[runs["own_files"] != EDITED]
 
 
-def _without_superseded(runs: pd.DataFrame) -> pd.DataFrame:
+def _without_repeated_since_edit(runs: pd.DataFrame) -> pd.DataFrame:
     """Drops the runs from before an edit whose commands were run again after it."""
-    current_commands = runs.loc[runs["own_files"] != EDITED, "overrides"]
-    return runs[(runs["own_files"] != EDITED) | ~runs["overrides"].isin(current_commands)]
+    is_edited = runs["own_files"] == EDITED
+    is_repeated = runs["overrides"].isin(runs.loc[~is_edited, "overrides"])
+    return runs[~(is_edited & is_repeated)]
 
 
-def _sets_any(runs: pd.DataFrame, keys: list[str]) -> pd.Series:
-    """Whether each run's command or sweep set one of the keys."""
+def _overrides_any(runs: pd.DataFrame, keys: list[str]) -> pd.Series:
     return override_table(runs).reindex(columns=keys).notna().any(axis=1)
 
 
@@ -67,14 +69,14 @@ def _without_unrelated_sweeps(declared: Declaration, block: ReportBlock, runs: p
     """Drops the runs that set a key which only another table or figure shows, if their method has other runs here."""
     shown_keys = [key for key in declared.shown if key != "method"]
     all_shown_keys = {key for other in block.declarations.values() for key in other.shown}
-    for key in sorted(all_shown_keys - {"method", "dataset", *declared.shown, *declared.where}):
+    for unrelated_key in sorted(all_shown_keys - {"method", "dataset", *declared.shown, *declared.where}):
         methods = setting_values(runs, "method")
-        sets_key = _sets_any(runs, [key])
-        sets_shown_key = _sets_any(runs, shown_keys)
+        sets_unrelated_key = _overrides_any(runs, [unrelated_key])
+        sets_shown_key = _overrides_any(runs, shown_keys)
         # A run belongs here if it sets one of the keys shown here, or if no run of its method does.
         belongs_here = sets_shown_key | ~sets_shown_key.groupby(methods).transform("any")
-        has_other_runs = (belongs_here & ~sets_key).groupby(methods).transform("any")
-        runs = runs[~(sets_key & has_other_runs)]
+        has_other_runs = (belongs_here & ~sets_unrelated_key).groupby(methods).transform("any")
+        runs = runs[~(sets_unrelated_key & has_other_runs)]
     return runs
 
 
@@ -85,10 +87,10 @@ def _plottable_runs(plot: Plot, runs: pd.DataFrame) -> pd.DataFrame:
     if plot.x not in MEASUREMENTS:
         for key in plot.axes:
             runs = runs[setting_values(runs, key) != ""]
-    is_swept = _sets_any(runs, plot.axes)
+    is_swept = _overrides_any(runs, plot.axes)
     if not is_swept.any():
         return runs
-    if plot.y:  # in a heat map, an unswept run's tuned values would add a nearly empty row and column
+    if plot.y:  # a heat map, in which an unswept run's tuned values would add a near-empty row and column
         return runs[is_swept]
     is_on_a_curve = is_swept.groupby([setting_values(runs, "method"), runs["graph"]]).transform("any")
     return runs[is_on_a_curve.to_numpy()]

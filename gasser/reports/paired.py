@@ -65,6 +65,14 @@ def _is_comparable(control: Cell, expected: dict[str, str], reference: dict[str,
     return all(value == expected[key] or (not value and may_be_unset(key)) for key, value in control.settings.items())
 
 
+def _mean_difference(cell: Cell, control: Cell, score: str) -> tuple[float, float, float, int]:
+    """The mean over their shared seeds, the ends of its 95% interval by Student's t, and the number of those seeds."""
+    differences = (pd.Series(cell.scores(score)) - pd.Series(control.scores(score))).dropna()
+    mean = differences.mean()
+    margin = stdtrit(len(differences) - 1, 0.975) * differences.sem()
+    return mean, mean - margin, mean + margin, len(differences)
+
+
 def paired_table(name: str, title: str, table: Table, grid: Grid) -> list[Item]:
     pairs = _pairs(table, grid) if table.paired else []
     if not pairs:
@@ -76,22 +84,17 @@ def paired_table(name: str, title: str, table: Table, grid: Grid) -> list[Item]:
     label_keys = [key for key in grid.keys if key not in shared_keys]
     order = list(grid.groups(shared_keys))
     rows, records = [], []
-    for pair in sorted(pairs, key=lambda pair: order.index(pair[0].values_of(shared_keys))):
-        cell, control = pair
-        differences = (pd.Series(cell.scores(score)) - pd.Series(control.scores(score))).dropna()
-        t_quantile = stdtrit(len(differences) - 1, 0.975)  # of Student's t distribution
-        margin = t_quantile * differences.sem()
-        mean = differences.mean()
-        low, high = mean - margin, mean + margin
-        interval = f"{low:+z.2f} to {high:+z.2f}" if len(differences) > 1 else "needs two seeds"
+    for cell, control in sorted(pairs, key=lambda pair: order.index(pair[0].values_of(shared_keys))):
+        mean, low, high, num_seeds = _mean_difference(cell, control, score)
+        interval = f"{low:+z.2f} to {high:+z.2f}" if num_seeds > 1 else "needs two seeds"
         labels = {"method": grid.label(label_keys, cell), "control": grid.label(label_keys, control)}
         labels["tuned"] = _NUM_TUNED_LABELS[[cell.is_tuned, control.is_tuned].count(True)]
         titles = [grid.title(key, cell.settings[key]) for key in shared_keys]
-        mean_text = with_short_mark(f"{mean:+z.2f}", pair)
-        rows.append([*titles, *labels.values(), mean_text, interval, str(len(differences))])
+        mean_text = with_short_mark(f"{mean:+z.2f}", [cell, control])
+        rows.append([*titles, *labels.values(), mean_text, interval, str(num_seeds)])
         record = {key: cell.settings[key] for key in shared_keys} | labels | {"metric": cell.metric(score)}
-        statistics = {"mean": mean, "low": low, "high": high, "seeds": len(differences), "schedule": schedule_of(pair)}
-        records.append(record | statistics)
+        statistics = {"mean": mean, "low": low, "high": high, "seeds": num_seeds}
+        records.append(record | statistics | {"schedule": schedule_of([cell, control])})
     header = [*map(grid.heading, shared_keys), "Method", "Control", "Tuned", "Difference", "95% interval", "Seeds"]
     notes = [f"{score_title(grid, score)}, paired by seed, with Student's interval over the seeds alone."]
     if any(record["schedule"] == "short" for record in records):

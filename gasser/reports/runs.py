@@ -16,7 +16,7 @@ import pandas as pd
 from gasser.config.composing import COMPONENTS
 from gasser.config.keys import group_of, key_of
 from gasser.config.report_block import ReportBlock
-from gasser.config.tuning import SEARCHED
+from gasser.config.tuning import VALIDATION_SEARCH
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
 from gasser.jobs.receipts import NO_EFFECT, Receipt, read_receipts
@@ -141,7 +141,7 @@ def _states_of_own_files(receipts: list[Receipt]) -> list[str]:
 def _row(result: Result, receipt: Receipt, launch: Path | None) -> dict[str, Any]:
     metrics, metric = result["metrics"], result["metric"]
     overrides, ignored = _overrides(result, receipt)
-    has_tuned_preset = any(source.startswith(SEARCHED) for source in result["config"]["presets"].values())
+    has_tuned_preset = any(source.startswith(VALIDATION_SEARCH) for source in result["config"]["presets"].values())
     row = {group: result["choices"].get(group) for group in (*COMPONENTS, "tuning")}
     for group in COMPONENTS:
         for name, value in result["settings"].get(group, {}).items():

@@ -60,18 +60,20 @@ def _mean_rank(cells: list[Cell], ranks: dict[Cell, float]) -> str:
     return f"{sum(cell_ranks) / len(cell_ranks):.2f}" if cell_ranks else MISSING
 
 
+def _column_headings(label: str, table: Table, grid: Grid) -> list[str]:
+    score_titles = [score_title(grid, score) for score in table.score]
+    if not label:
+        return score_titles
+    return [label] if len(score_titles) == 1 else [f"{label}: {title}" for title in score_titles]
+
+
 def scores_table(name: str, table: Table, grid: Grid) -> ReportTable:
     row_keys, column_keys = _row_and_column_keys(table, grid)
     cells_by_row, cells_by_column = grid.groups(row_keys), grid.groups(column_keys)
     ranks, best_cells = _ranks(grid, table.score[0])
     header = list(map(grid.heading, row_keys))
     for cells in cells_by_column.values():
-        label = grid.label(column_keys, cells[0])
-        for score in table.score:
-            if not label:
-                header.append(score_title(grid, score))
-            else:
-                header.append(label if len(table.score) == 1 else f"{label}: {score_title(grid, score)}")
+        header += _column_headings(grid.label(column_keys, cells[0]), table, grid)
 
     rows: list[list[str]] = []
     bold_cells = set()
@@ -114,7 +116,6 @@ def _published_score(table: Table, cell: Cell) -> dict[str, float]:
 
 
 def published_table(name: str, table: Table, grid: Grid) -> ReportTable:
-    """The scores that the paper published, for the rows and columns that were run."""
     published_cells = [cell for cell in grid.cells if _published_score(table, cell)]
     by_column = grid.groups(table.columns, published_cells)
     header = [*map(grid.heading, table.rows), *(grid.label(table.columns, cells[0]) for cells in by_column.values())]

@@ -24,9 +24,9 @@ SINGLE_EIGENSPACE_RESIDUAL = math.pi / _DEGREE / 8
 ANGLES = np.linspace(0, math.pi, 4001)  # the grid of θ on which energies are evaluated
 _ORDERS = np.arange(_DEGREE + 1)
 # The Jackson kernel: a factor for each order's coefficient, which removes a truncated series' Gibbs oscillations.
-_STEP = math.pi / (_DEGREE + 2)
-_JACKSON = (1 - _ORDERS / (_DEGREE + 2)) * np.cos(_ORDERS * _STEP)
-_JACKSON += np.sin(_ORDERS * _STEP) / ((_DEGREE + 2) * math.tan(_STEP))
+_JACKSON_ANGLE = math.pi / (_DEGREE + 2)
+_JACKSON = (1 - _ORDERS / (_DEGREE + 2)) * np.cos(_ORDERS * _JACKSON_ANGLE)
+_JACKSON += np.sin(_ORDERS * _JACKSON_ANGLE) / ((_DEGREE + 2) * math.tan(_JACKSON_ANGLE))
 
 
 def energy_shares(operator: Operator, signals: Tensor) -> np.ndarray:
@@ -59,22 +59,26 @@ def interior_eigenpairs(operator: Operator, quantiles: np.ndarray, skip_trivial:
     One random vector is band-pass filtered for each quantile. The result is the Ritz pairs of those vectors' span.
     """
     centre_angles = quantile_angles(operator, quantiles, skip_trivial)
-    # Column j holds the Chebyshev coefficients of a narrow peak at centre_angles[j].
-    order_weights = _JACKSON * np.where(_ORDERS == 0, 1, 2)
-    peaks = np.cos(np.outer(_ORDERS, centre_angles)) * order_weights[:, None]
     block = _random_vectors(operator, len(quantiles), first_seed=0, skip_trivial=skip_trivial)
-    filters = torch.from_numpy(peaks).to(block).split(_COLUMNS_AT_ONCE, 1)
-    chunks = progress(block.split(_COLUMNS_AT_ONCE, 1), "blocks", stage="Spectrum")
-    for columns, coefficients in zip(chunks, filters, strict=True):
-        filtered = torch.zeros_like(columns, memory_format=torch.contiguous_format)
-        for term, coefficient in zip(_chebyshev_terms(operator, columns.contiguous()), coefficients, strict=True):
-            filtered.addcmul_(term, coefficient)
-        columns.copy_(filtered)  # `columns` is a view, so this updates `block`
+    _band_pass_in_place(operator, block, centre_angles)
     # Orthonormalise twice, since one pass is inaccurate for nearly dependent columns.
     block = orthonormal(block)
     block = orthonormal(operator.without_trivial(block) if skip_trivial else block)
     values, vectors, _ = ritz_pairs(operator.to_float32(), block)
     return values, vectors
+
+
+def _band_pass_in_place(operator: Operator, block: Tensor, centre_angles: np.ndarray) -> None:
+    """Filters column j of `block` (n, k) by the Chebyshev series of a narrow peak at `centre_angles[j]`."""
+    order_weights = _JACKSON * np.where(_ORDERS == 0, 1, 2)
+    peaks = np.cos(np.outer(_ORDERS, centre_angles)) * order_weights[:, None]  # the coefficients, (_DEGREE + 1, k)
+    peak_chunks = torch.from_numpy(peaks).to(block).split(_COLUMNS_AT_ONCE, 1)
+    column_chunks = progress(block.split(_COLUMNS_AT_ONCE, 1), "blocks", stage="Spectrum")
+    for columns, coefficients in zip(column_chunks, peak_chunks, strict=True):
+        filtered = torch.zeros_like(columns, memory_format=torch.contiguous_format)
+        for term, coefficient in zip(_chebyshev_terms(operator, columns.contiguous()), coefficients, strict=True):
+            filtered.addcmul_(term, coefficient)
+        columns.copy_(filtered)
 
 
 def _chebyshev_terms(operator: Operator, vectors: Tensor) -> Iterator[Tensor]:

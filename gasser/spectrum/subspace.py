@@ -34,73 +34,104 @@ def end_eigenpairs(
     k exceeds `count` if the last eigenvalue is repeated, so that its eigenspace is complete.
     """
     sign = 1.0 if top else -1.0  # the bottom of A's spectrum is the top of -A's
-    matrix = operator.to_float32(sign)
-    dimension = operator.count_eigenpairs(skip_trivial)
-    max_count = min(dimension, 2 * count + 500)  # limits k if the last eigenspace is huge
-    max_width = min(dimension, max_count + _SPARE_VECTORS)
-    locked_values = matrix.values.new_zeros(0)
-    locked = matrix.values.new_zeros(operator.size, 0)
-
-    def deflate(vectors: Tensor) -> Tensor:
-        """Projects out the locked eigenvectors, and the trivial ones if they are skipped."""
-        if skip_trivial:
-            vectors = operator.without_trivial(vectors)
-        return vectors.sub_(product(locked, product(locked.T, vectors))) if locked.shape[1] else vectors
-
-    width = min(dimension, count + max(_SPARE_VECTORS, count // 4))  # locked columns plus block columns
-    block = operator.fixed_random_vectors(width)
+    subspace = _Subspace(operator, sign, count, skip_trivial, tolerance)
     for _ in range(_MAX_ROUNDS):
-        # Estimate the eigenpairs in the block's span, and return if all that are needed have converged.
-        values, block, residuals = ritz_pairs(matrix, deflate(orthonormal(deflate(block))))
-        all_values = torch.cat([locked_values, values])
-        count_with_ties = int((all_values >= all_values[count - 1] - EIGENVALUE_TOLERANCE).sum())
-        num_needed = min(max_count, count_with_ties)
-        num_converged = int((residuals <= tolerance).cumprod(0).sum())  # counts up to the first unconverged pair
-        has_converged = len(locked_values) + num_converged >= num_needed
-        is_capped = num_needed == max_count
-        if has_converged and (is_capped or _is_eigenspace_complete(all_values, residuals, num_needed, tolerance)):
-            sorted_values, order = all_values[:num_needed].sort(descending=True, stable=True)
-            return sign * sorted_values, torch.cat([locked, block], 1)[:, order]
-
-        # Lock the converged pairs, but leave at least one vector in the block.
-        num_to_lock = min(num_converged, len(values) - 1)
-        locked_values = all_values[: len(locked_values) + num_to_lock]
-        locked = torch.cat([locked, block[:, :num_to_lock]], 1)
-        values, block, residuals = values[num_to_lock:], block[:, num_to_lock:], residuals[num_to_lock:]
-
-        # Widen the block if it has few spare vectors, or if they all share the last needed eigenvalue.
-        last_index = max(0, num_needed - len(locked_values) - 1)  # the block's column for the last needed pair
-        last_value = float(values[last_index])
-        is_stalled = last_value - float(values[-1]) < EIGENVALUE_TOLERANCE and float(residuals[last_index]) < 1e-2
-        if (is_stalled or num_needed + _MIN_SPARE_VECTORS > width) and width < max_width:
-            num_new = min(max_width, width * 3 // 2) - width
-            block = torch.cat([block, operator.fixed_random_vectors(num_new, first_seed=width)], 1)
-            width += num_new
-
-        # Filter the block to damp the eigenvalues in [-1, cutoff], which must lie below the needed ones.
-        margin = 1e-2 if is_stalled and is_capped else 0
-        cutoff = max(min(float(values[-1]), last_value - margin), -0.999)
-        # While the first residual is large, the top eigenvalue may be far above its estimate, so assume 1.
-        upper_bound = 1.0 if float(residuals[0]) > 0.05 else min(1.0, float(values[0] + residuals[0]))
-        # After the needed pairs, the next one must converge too, to show that the last eigenspace is complete.
-        num_to_refine = last_index + 2 if has_converged else last_index + 1
-        reduction = float(residuals[:num_to_refine].max()) / tolerance
-        degree = _filter_degree(reduction, last_value, upper_bound, cutoff)
-        block = _apply_filter(matrix, block, cutoff, degree, deflate)
+        subspace.estimate_pairs()
+        if subspace.is_solved():
+            values, order = subspace.values[: subspace.num_needed].sort(descending=True, stable=True)
+            return sign * values, torch.cat([subspace.locked, subspace.block], 1)[:, order]
+        subspace.lock_converged()
+        subspace.widen_if_needed()
+        subspace.filter_block()
     raise GasserError(
         f"The eigensolver did not converge on {count} eigenpairs, as on a very long chain. "
         "Use augmentation.band=uniform, which is approximate on large graphs, or augmentation=random."
     )
 
 
-def _is_eigenspace_complete(all_values: Tensor, residuals: Tensor, num_needed: int, tolerance: float) -> bool:
-    """Whether the next eigenvalue is accurate enough to be sure that it differs from the last needed one."""
-    if num_needed == len(all_values):
-        return False
-    eigengap = float(all_values[num_needed - 1] - all_values[num_needed])
-    num_locked = len(all_values) - len(residuals)  # `residuals` covers the block only
-    next_residual = float(residuals[max(0, num_needed - num_locked)])
-    return next_residual <= max(tolerance, eigengap / 2)
+class _Subspace:
+    """Estimates of the top eigenpairs of `sign * A`: the vectors `locked` (n, l) and then `block` (n, b).
+
+    `values` (l + b,) covers both, and `residuals` (b,) the block. `num_needed` is `count` plus the last value's ties.
+    """
+
+    def __init__(self, operator: Operator, sign: float, count: int, skip_trivial: bool, tolerance: float) -> None:
+        self.operator = operator
+        self.count = count
+        self.skip_trivial = skip_trivial
+        self.tolerance = tolerance
+        self.matrix = operator.to_float32(sign)
+        dimension = operator.count_eigenpairs(skip_trivial)
+        self.max_count = min(dimension, 2 * count + 500)  # limits k if the last eigenspace is huge
+        self.max_width = min(dimension, self.max_count + _SPARE_VECTORS)
+        self.block = operator.fixed_random_vectors(min(dimension, count + max(_SPARE_VECTORS, count // 4)))
+        self.locked = self.block.new_zeros(operator.size, 0)
+        self.num_locked = 0
+        self.values = self.block.new_zeros(0)
+
+    def estimate_pairs(self) -> None:
+        basis = self._deflate(orthonormal(self._deflate(self.block)))
+        block_values, self.block, self.residuals = ritz_pairs(self.matrix, basis)
+        self.values = torch.cat([self.values[: self.num_locked], block_values])
+        count_with_ties = int((self.values >= self.values[self.count - 1] - EIGENVALUE_TOLERANCE).sum())
+        self.num_needed = min(self.max_count, count_with_ties)
+        # The count of converged pairs ends at the first unconverged one.
+        self.num_converged = self.num_locked + int((self.residuals <= self.tolerance).cumprod(0).sum())
+
+    def is_solved(self) -> bool:
+        if self.num_converged < self.num_needed:
+            return False
+        if self.num_needed == self.max_count:
+            return True
+        if self.num_needed == len(self.values):
+            return False
+        # The next eigenvalue must be accurate enough to be sure that it differs from the last needed one.
+        eigengap = float(self.values[self.num_needed - 1] - self.values[self.num_needed])
+        next_residual = float(self.residuals[max(0, self.num_needed - self.num_locked)])
+        return next_residual <= max(self.tolerance, eigengap / 2)
+
+    def lock_converged(self) -> None:
+        num_to_lock = min(self.num_converged - self.num_locked, self.block.shape[1] - 1)  # the block keeps a vector
+        self.locked = torch.cat([self.locked, self.block[:, :num_to_lock]], 1)
+        self.num_locked += num_to_lock
+        self.block = self.block[:, num_to_lock:]
+        self.residuals = self.residuals[num_to_lock:]
+
+    def widen_if_needed(self) -> None:
+        width = len(self.values)
+        if (self._is_stalled() or self.num_needed + _MIN_SPARE_VECTORS > width) and width < self.max_width:
+            num_new = min(self.max_width, width * 3 // 2) - width
+            self.block = torch.cat([self.block, self.operator.fixed_random_vectors(num_new, first_seed=width)], 1)
+
+    def filter_block(self) -> None:
+        """Damps the eigenvalues in [-1, cutoff], which must lie below the needed ones."""
+        values, residuals = self.values[self.num_locked :], self.residuals
+        last_column = self._last_needed_column()
+        last_value = float(values[last_column])
+        margin = 1e-2 if self._is_stalled() and self.num_needed == self.max_count else 0
+        cutoff = max(min(float(values[-1]), last_value - margin), -0.999)
+        # While the first residual is large, the top eigenvalue may be far above its estimate, so assume 1.
+        upper_bound = 1.0 if float(residuals[0]) > 0.05 else min(1.0, float(values[0] + residuals[0]))
+        # After the needed pairs, the next one must converge too, to show that the last eigenspace is complete.
+        num_to_refine = last_column + 2 if self.num_converged >= self.num_needed else last_column + 1
+        reduction = float(residuals[:num_to_refine].max()) / self.tolerance
+        degree = _filter_degree(reduction, last_value, upper_bound, cutoff)
+        self.block = _apply_filter(self.matrix, self.block, cutoff, degree, self._deflate)
+
+    def _last_needed_column(self) -> int:
+        return max(0, self.num_needed - self.num_locked - 1)
+
+    def _is_stalled(self) -> bool:
+        """Whether all the spare vectors share the last needed eigenvalue, so that no filter can separate them."""
+        column = self._last_needed_column()
+        spread = float(self.values[self.num_locked + column]) - float(self.values[-1])
+        return spread < EIGENVALUE_TOLERANCE and float(self.residuals[column]) < 1e-2
+
+    def _deflate(self, vectors: Tensor) -> Tensor:
+        """Projects out the locked eigenvectors, and the trivial ones if they are skipped."""
+        if self.skip_trivial:
+            vectors = self.operator.without_trivial(vectors)
+        return vectors.sub_(product(self.locked, product(self.locked.T, vectors))) if self.num_locked else vectors
 
 
 def _filter_degree(reduction: float, last_value: float, upper_bound: float, cutoff: float) -> int:

@@ -22,27 +22,32 @@ def looks_directed(edges: Tensor, directions: Tensor, num_nodes: int, node_ids: 
     is_one_way = has_forward != has_backward
     one_way_edges = edges.cpu().numpy()[:, is_one_way]
     sources, targets = np.where(has_forward[is_one_way], one_way_edges, one_way_edges[::-1])
-    mutual_share = 1 - is_one_way.mean()
-    if mutual_share >= _MIN_MUTUAL_SHARE:
-        max_sorted_share, outlier_share = 0.95, 0.0
-    else:  # a sorted list of pairs may have had unsorted rows appended, so require stronger evidence
-        max_sorted_share, outlier_share = 0.75, 0.01
-    orders = [np.arange(num_nodes)] if node_ids is None else [np.arange(num_nodes), id_ranks(node_ids)]
-    for ranks in orders:
-        ascending_share = float(np.mean(ranks[sources] < ranks[targets]))
-        if max(ascending_share, 1 - ascending_share) >= max_sorted_share:
+    has_mutual_edges = 1 - is_one_way.mean() >= _MIN_MUTUAL_SHARE
+    # Without mutual edges, this may be a sorted list of pairs with a few unsorted rows, so more evidence is required.
+    max_sorted_share = 0.95 if has_mutual_edges else 0.75
+    if _sorted_share(sources, targets) >= max_sorted_share:
+        return False
+    if node_ids is not None:
+        ranks = id_ranks(node_ids)
+        if _sorted_share(ranks[sources], ranks[targets]) >= max_sorted_share:
             return False
-    num_outliers = int(outlier_share * len(sources))
-    return _share_in_cycles(sources, targets, num_nodes, num_outliers) > 5 * outlier_share
+    if has_mutual_edges:
+        return _share_in_cycles(sources, targets, num_nodes, num_outliers=0) > 0
+    return _share_in_cycles(sources, targets, num_nodes, num_outliers=int(0.01 * len(sources))) > 0.05
+
+
+def _sorted_share(sources: np.ndarray, targets: np.ndarray) -> float:
+    ascending_share = float(np.mean(sources < targets))
+    return max(ascending_share, 1 - ascending_share)
 
 
 def _share_in_cycles(sources: np.ndarray, targets: np.ndarray, num_nodes: int, num_outliers: int) -> float:
-    """The share of edges that lie on a cycle, after dropping the `num_outliers` whose `depth` falls the most."""
+    """The share of edges that lie on a cycle, without the `num_outliers` that lead most from a sink to a source."""
     from scipy.sparse import coo_array, csgraph
 
     in_degrees, out_degrees = np.bincount(targets, minlength=num_nodes), np.bincount(sources, minlength=num_nodes)
-    depth = (in_degrees + 0.5) / (in_degrees + out_degrees + 1)  # near 0 at a source, and near 1 at a sink
-    kept = np.argpartition(depth[targets] - depth[sources], num_outliers)[num_outliers:]
+    in_share = (in_degrees + 0.5) / (in_degrees + out_degrees + 1)  # near 0 at a source, and near 1 at a sink
+    kept = np.argpartition(in_share[targets] - in_share[sources], num_outliers)[num_outliers:]
     sources, targets = sources[kept], targets[kept]
     adjacency = coo_array((np.ones(len(sources), bool), (sources, targets)), (num_nodes, num_nodes))
     _, components = csgraph.connected_components(adjacency, connection="strong")

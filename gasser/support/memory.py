@@ -22,12 +22,11 @@ _CUDA_CONTEXT_BYTES = 6e8  # the GPU memory that a process uses before its first
 def available_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         free, total = torch.cuda.mem_get_info(device)
-        if torch.cuda.get_per_process_memory_fraction(device) < 1:
-            # The GPU is shared (see `share_gpu`). Other jobs' current usage must not change how this job trains.
-            return total
+        if torch.cuda.get_per_process_memory_fraction(device) < 1:  # `share_gpu` has divided it among jobs
+            return total  # `free` varies with the other jobs, and would make the batch size and the scores vary too
         reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return free + reusable
-    # This process's resident memory counts as available, since what an earlier job left can be reused.
+    # What earlier jobs freed stays resident in this process (see `keep_freed_memory`), and this job can reuse it.
     on_machine = psutil.virtual_memory().available + psutil.Process().memory_info().rss
     return min([on_machine, *cgroup_limits()])
 
@@ -72,8 +71,7 @@ def require(needed_bytes: float, device: torch.device, work: str, advice: str) -
 
 
 @contextmanager
-def readable_errors(device: torch.device, advice: str) -> Iterator[None]:
-    """Turns an out-of-memory error into a GasserError that ends with `advice`."""
+def explain_out_of_memory(device: torch.device, advice: str) -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
@@ -90,21 +88,18 @@ def keep_freed_memory(large_blocks: bool = True) -> None:
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0 if large_blocks else _DEFAULT_MMAP_MAX)
-        if not libc.mallopt(_M_MMAP_THRESHOLD, 48 << 20):
-            libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the maximum that an older glibc accepts
-        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+        libc.mallopt(_M_MMAP_MAX, 0 if large_blocks else _DEFAULT_MMAP_MAX)  # a block from mmap is always returned
+        if not libc.mallopt(_M_MMAP_THRESHOLD, 48 * 2**20):
+            libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # the maximum that an older glibc accepts
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)  # never shrink the heap
 
 
 @contextmanager
-def reusing_large_blocks(enabled: bool) -> Iterator[None]:
-    """Keeps large freed blocks during mini-batch training, where every step allocates similar tensors.
+def reusing_large_blocks() -> Iterator[None]:
+    """Suspends `large_blocks=False` for mini-batch training, where each step reuses the blocks of the step before.
 
-    On exit it sets `large_blocks=False`, so enable it only if `Runtime.returns_large_blocks` is true.
+    glibc cannot report its settings, so the exit always sets `large_blocks=False`: use it only where that was set.
     """
-    if not enabled:
-        yield
-        return
     keep_freed_memory()
     try:
         yield

@@ -17,12 +17,12 @@ def uniform(size: int, generator: torch.Generator) -> Tensor:
     return torch.rand(size, generator=generator, device=generator.device)
 
 
-def without_largest(scores: Tensor, count: int) -> Tensor:
+def mask_out_topk(scores: Tensor, count: int) -> Tensor:
     """Ones, with zeros at the `count` largest scores."""
     return torch.ones_like(scores).index_fill_(0, scores.topk(count, sorted=False).indices, 0)
 
 
-def largest_in_each(scores: Tensor, groups: Tensor, counts: Tensor) -> Tensor:
+def is_topk_in_group(scores: Tensor, groups: Tensor, counts: Tensor) -> Tensor:
     """Whether each score is among the `counts[g]` largest of its group g. `groups` is sorted."""
     # Sort by group, and within a group by descending score. Then each group's first `counts[g]` are its largest.
     order = scores.argsort(descending=True, stable=True)
@@ -35,24 +35,24 @@ def largest_in_each(scores: Tensor, groups: Tensor, counts: Tensor) -> Tensor:
 
 def random_mask(size: int, rate: float, generator: torch.Generator) -> Tensor:
     """Ones, with exactly floor(rate * size) zeros at random positions."""
-    return without_largest(uniform(size, generator), share_of(rate, size))
+    return mask_out_topk(uniform(size, generator), share_of(rate, size))
 
 
 class PairSpace:
-    """The node pairs (i, j) with first[i] <= j < end[i], except the `excluded` ones (2, k).
+    """The node pairs (i, j) with start[i] <= j < stop[i], except the `excluded` ones (2, k).
 
-    They are numbered row by row, so that they can be sampled without ever being listed.
+    Each pair has an id, counted row by row, so that pairs can be sampled without ever being listed.
     """
 
-    def __init__(self, first: Integers, end: Integers, excluded: Integers | None = None) -> None:
-        self._first = first
-        self._row_offsets = np.concatenate([[0], np.cumsum(end - first)])  # the number of each row's first pair
+    def __init__(self, start: Integers, stop: Integers, excluded: Integers | None = None) -> None:
+        self._start = start
+        self._row_offsets = np.concatenate([[0], np.cumsum(stop - start)])  # the id of each row's first pair
         pairs = np.zeros((2, 0), np.int64) if excluded is None else excluded
         i, j = pairs.min(0), pairs.max(0)
-        is_inside = (first[i] <= j) & (j < end[i])
-        excluded_numbers = np.sort((self._row_offsets[i] + j - first[i])[is_inside])
-        self._num_allowed_before = excluded_numbers - np.arange(len(excluded_numbers))  # for each excluded pair
-        self.size = int(self._row_offsets[-1]) - len(excluded_numbers)
+        is_inside = (start[i] <= j) & (j < stop[i])
+        excluded_ids = np.sort((self._row_offsets[i] + j - start[i])[is_inside])
+        self._num_allowed_before = excluded_ids - np.arange(len(excluded_ids))  # for each excluded pair
+        self.size = int(self._row_offsets[-1]) - len(excluded_ids)
 
     @classmethod
     def all_pairs(cls, num_nodes: int, excluded: Integers | None = None) -> "PairSpace":
@@ -71,6 +71,6 @@ class PairSpace:
     def sample(self, count: int, rng: np.random.Generator) -> Integers:
         """Draws (2, count) different pairs uniformly, and returns them sorted."""
         ranks = np.sort(rng.choice(self.size, count, replace=False, shuffle=False))  # among the allowed pairs
-        numbers = ranks + np.searchsorted(self._num_allowed_before, ranks, side="right")  # skips the excluded pairs
-        i = np.searchsorted(self._row_offsets, numbers, side="right") - 1
-        return np.stack([i, self._first[i] + numbers - self._row_offsets[i]])
+        ids = ranks + np.searchsorted(self._num_allowed_before, ranks, side="right")  # skips the excluded pairs
+        i = np.searchsorted(self._row_offsets, ids, side="right") - 1
+        return np.stack([i, self._start[i] + ids - self._row_offsets[i]])

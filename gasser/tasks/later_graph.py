@@ -44,5 +44,5 @@ class LaterGraph:
                 "Train again on the new graph, or give the nodes features."
             )
         advice = "Use a machine with more memory" if self.device.type == "cpu" else "Embed it with device=cpu"
-        with torch_defaults(self.device), memory.readable_errors(self.device, advice):
+        with torch_defaults(self.device), memory.explain_out_of_memory(self.device, advice):
             return self.trained.embed_graph(self.scaled, Cache())

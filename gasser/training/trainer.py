@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
@@ -88,7 +89,7 @@ class Trainer:
         with (
             runtime.ranks.together(runtime.device),
             global_stream(self.seed, f"training {stage}", runtime.device),
-            reusing_large_blocks(feed.steps > 1 and runtime.returns_large_blocks),
+            reusing_large_blocks() if feed.steps > 1 and runtime.returns_large_blocks else nullcontext(),
         ):
             step = Step(objective.train(), framework, runtime, feed.steps if feed.divides_lr else 1)
             epoch = Epoch(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))

@@ -11,7 +11,7 @@ from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.spectrum import each_graph
 from gasser.spectrum.each_graph import ScaledBand
-from gasser.support.sampling import largest_in_each
+from gasser.support.sampling import is_topk_in_group
 from tests.helpers import dense_adjacency, generator, normalised
 from tests.whole_graphs.helpers import AUGMENTATIONS, AWKWARD, RANDOM, augmentation, set_of, small_set
 
@@ -37,7 +37,7 @@ def changes(graph=SET, **settings):
 def test_the_largest_in_each_group_are_those_of_topk():
     sizes, counts = torch.tensor([5, 0, 1, 9, 3]), torch.tensor([2, 1, 0, 4, 7])
     scores = torch.randn(18, generator=generator())
-    chosen = largest_in_each(scores, torch.repeat_interleave(sizes), counts)
+    chosen = is_topk_in_group(scores, torch.repeat_interleave(sizes), counts)
     for own, picked, count in zip(scores.split(sizes.tolist()), chosen.split(sizes.tolist()), counts, strict=True):
         assert sorted(own[picked]) == sorted(own.topk(min(count, len(own))).values)
 
