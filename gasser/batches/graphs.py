@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gasser import checks
-from gasser.batches.base import Batches, Feed, PreparedFeed
+from gasser.batches.base import Batches, Feed, PreparedFeed, group_items
 from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.graph import Graph
@@ -107,10 +107,10 @@ class BatchedView:
             node_batches = node_batches.where(view.kept_nodes, num_batches)  # dropped nodes go into an unused batch
             self._sizes = self._graph_of[view.kept_nodes].bincount(minlength=len(batch_of))
         edge_batches = node_batches[view.edges].amax(0)  # the maximum puts their edges there too
-        self._batch_graphs, self._graph_positions = _group_by_batch(batch_of, num_batches)
-        self._batch_nodes, node_positions = _group_by_batch(node_batches, num_batches)
-        self._batch_edges, _ = _group_by_batch(edge_batches[:num_edges], num_batches)
-        self._batch_added_edges, _ = _group_by_batch(edge_batches[num_edges:], num_batches)
+        self._batch_graphs, self._graph_positions = group_items(batch_of, num_batches)
+        self._batch_nodes, node_positions = group_items(node_batches, num_batches)
+        self._batch_edges, _ = group_items(edge_batches[:num_edges], num_batches)
+        self._batch_added_edges, _ = group_items(edge_batches[num_edges:], num_batches)
         self._local_edge_index = node_positions[view.edges]  # (2, m), with nodes numbered within their batch
 
     def batch(self, index: int) -> View:
@@ -139,12 +139,3 @@ class BatchedView:
             loops=view.loops[nodes],
             feature_mask=view.feature_mask,
         )
-
-
-def _group_by_batch(batch_of: Tensor, num_batches: int) -> tuple[list[Tensor], Tensor]:
-    """Returns the indices of each batch's items, ascending, and each item's position within its batch."""
-    sorted_batches, order = batch_of.int().sort(stable=True)
-    starts = torch.searchsorted(sorted_batches, torch.arange(num_batches + 1, dtype=torch.int32, device=order.device))
-    positions = torch.empty_like(order)
-    positions[order] = torch.arange(len(order), device=order.device) - starts[sorted_batches]
-    return list(order.tensor_split(starts[1:].tolist())), positions

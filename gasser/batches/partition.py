@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gasser.batches.base import group_items
 from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.graph import Graph
@@ -48,18 +49,12 @@ def _run_metis(graph: Graph, num_parts: int) -> Bundle:
 
 
 class Parts:
-    """The parts as graphs of their own, and the edges between any two of them."""
-
     def __init__(self, graph: Graph, part_of: Tensor) -> None:
         self.graph = graph
         # The parts are renumbered, since METIS may leave one empty.
-        _, part_of, sizes = part_of.unique(return_inverse=True, return_counts=True)
-        self.count = len(sizes)
-        order = part_of.argsort(stable=True)
-        self.nodes = order.split(sizes.tolist())
-        starts = sizes.cumsum(0) - sizes
-        self._position_in_part = torch.empty_like(order)
-        self._position_in_part[order] = torch.arange(len(order), device=graph.device) - starts[part_of[order]]
+        nonempty_parts, part_of = part_of.unique(return_inverse=True)
+        self.count = len(nonempty_parts)
+        self.nodes, self._position_in_part = group_items(part_of, self.count)
         pair_keys = part_of[graph.edges[0]] * self.count + part_of[graph.edges[1]]  # each edge's pair of parts
         self._sorted_pair_keys, self._edge_order = pair_keys.sort(stable=True)
 

@@ -27,7 +27,7 @@ from gasser.config.tuning import with_tuned_overrides
 from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
 from gasser.jobs.launchers import run_on_launcher
-from gasser.jobs.plan import from_hydra, plan
+from gasser.jobs.plan import plan
 from gasser.jobs.receipts import read_receipts
 from gasser.jobs.running import run_settings
 from gasser.jobs.summary import summarise_run, summarise_sweep
@@ -36,6 +36,7 @@ from gasser.support.imports import importable
 from gasser.support.ranks import RANK_DIED, Ranks
 
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130  # exit codes
+_HYDRA_ERROR_LINES = 12
 _DISPLAY_FLAGS = {"cfg", "info", "hydra_help"}  # each shows something in place of a run
 _DISPLAY_OPTIONS = {"package", "resolve"}
 _INFO_CHOICES = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
@@ -204,7 +205,9 @@ def _readable_errors() -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        raise from_hydra(error) from error
+        message = str(error).partition("Config search path")[0]  # Hydra appends a long listing of that path
+        lines = [line.strip() for line in message.splitlines() if line.strip()]
+        raise GasserError(" ".join(lines[:_HYDRA_ERROR_LINES])) from error
     except OSError as error:
         raise GasserError(describe(error)) from error
     except Exception as error:

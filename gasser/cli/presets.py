@@ -27,9 +27,7 @@ def main() -> None:
         "sweeps", nargs="+", type=Path, help="an output root, for its latest sweep, or folders of launches/"
     )
     parser.add_argument("--to", type=Path, default=Path("my_conf"), help="the folder to give to -cd (default: my_conf)")
-    parser.add_argument(
-        "--group", default="my_presets", help="the folder below --to (default: my_presets; gasser's is tuned/searched)"
-    )
+    parser.add_argument("--group", default="my_presets", help="the folder below --to; gasser's own is tuned/searched")
     parser.add_argument("--force", action="store_true", help="replace a preset that exists")
     arguments = parser.parse_args()
     try:

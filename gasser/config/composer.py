@@ -70,7 +70,6 @@ class Composer:
         return Composer, (self.user_folders,)
 
     def is_shipped(self, group: str, option: str | None) -> bool:
-        """Whether the option's file comes with gasser, and is not the user's."""
         lineage = self.lineage(f"{group}/{option}")
         return bool(lineage) and lineage[0].shipped
 

@@ -28,7 +28,6 @@ class ConfigFile:
 
     @cached_property
     def shipped(self) -> bool:
-        """Whether it comes with gasser, and is not the user's."""
         return self.path.is_relative_to(CONF)
 
     @cached_property

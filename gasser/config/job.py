@@ -97,11 +97,9 @@ class Job:
         return replace(self, config=config, shortened=True)
 
     def overrides_key(self, *keys: str) -> bool:
-        """Whether the command line sets any of these keys."""
         return any(key_of(line) in keys for line in self.overrides)
 
     def per_seed(self) -> list["Job"]:
-        """A job for each of `seeds`, or just this one."""
         if self.config["seeds"] is None:
             return [self]
         overrides = [line for line in self.overrides if key_of(line) not in ("seed", "seeds")]

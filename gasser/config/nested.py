@@ -33,7 +33,6 @@ def copied(value: Any) -> Any:
 
 
 def select(config: Config, key: str, default: Any = None) -> Any:
-    """The value at a dotted key."""
     value: Any = config
     for name in key.split("."):
         if not isinstance(value, dict) or name not in value:

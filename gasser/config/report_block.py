@@ -68,7 +68,6 @@ class Plot(Declaration):
 
     @property
     def axes(self) -> list[str]:
-        """The settings along its axes."""
         along_x = MEASUREMENTS.get(self.x, [self.x])
         return [*along_x, self.y] if self.y else along_x
 
@@ -196,8 +195,6 @@ def _component_keys(config: Any) -> list[str]:
 
 @dataclass
 class _BlockParser:
-    """Validates an experiment's `report:` block, and builds its tables and figures."""
-
     path: Path  # of the experiment's file
     user_folders: Sequence[Path]
     launch_keys: list[str]  # the dotted keys that the launch's config and overrides have

@@ -32,8 +32,6 @@ _DEFAULT_CHOICES = {"task": "classify", "probe": "logistic"}
 
 @dataclass(frozen=True)
 class SearchConditions:
-    """What a job must share with a search to be reported as tuned."""
-
     settings: dict[str, Any]  # by dotted key
     code_digests: list[str]  # of the user's modules
     graph_fingerprint: str | None
@@ -44,7 +42,7 @@ class Tuning:
     presets: dict[str, str] = field(default_factory=dict)  # their names, by folder: `tuned` or `my_presets`
     applied: dict[str, Any] = field(default_factory=dict)  # the values that they set, by dotted key
     pinned: dict[str, str] = field(default_factory=dict)  # keys that presets may not change, each with what sets it
-    conditions: SearchConditions | None = None  # None if the job is already known to differ from the search
+    conditions: SearchConditions | None = None  # what the job must match to count as tuned; None if it cannot
     trials: int | None = None  # the search's budget
     seeds: int | None = None
     inherits: str | None = None  # the method that the settings were tuned for, if it is not the job's

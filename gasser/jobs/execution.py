@@ -159,7 +159,6 @@ class Execution:
         return trainer
 
     def _common_fields(self, identity: Identity, graph: Graph | None) -> Result:
-        """The fields that the stored results of jobs and of analyses share."""
         job = self._job
         graph_info: dict[str, Any] | None = None
         if graph is not None:

@@ -42,8 +42,7 @@ class Identities:
         """Pickles without the caches, so that a worker digests the code that it will itself run."""
         return Identities, (self._output_root,)
 
-    def of_job(self, job: Job, fingerprint: str) -> Identity:
-        """`fingerprint` is the digest of the job's graph."""
+    def of_job(self, job: Job, graph_fingerprint: str) -> Identity:
         config = job.config
         choices = {group: job.choices[group] for group in COMPONENTS}
         settings = {group: _canonical(job.component(group)) for group in COMPONENTS}
@@ -55,7 +54,7 @@ class Identities:
         num_ranks = Ranks.from_environment().size
         if num_ranks > 1:
             settings["ranks"] = num_ranks  # each rank adds a batch to every step, which changes the result
-        series = digest(choices, settings, fingerprint, code, REVISION)
+        series = digest(choices, settings, graph_fingerprint, code, REVISION)
         job_id = digest(series, config["seed"])
 
         # This key omits the dataset, the task and the attack: the trainer adds a digest of the graph that they yield.
@@ -67,20 +66,19 @@ class Identities:
         folder = JobFolder.named(self._output_root, [*map(str, name_parts), f"seed{config['seed']}"], job_id)
         return Identity(job_id, folder, settings, code, series, encoder_key)
 
-    def of_analysis(self, job: Job, fingerprint: str) -> Identity:
+    def of_analysis(self, job: Job, graph_fingerprint: str) -> Identity:
         needs_graph = job.config["analysis"].get("_needs_graph_", True)
         groups = ["analysis", "dataset"] if needs_graph else ["analysis"]
         settings = {group: _canonical(job.component(group)) for group in groups}
         name_parts = [str(job.choices[group]) for group in groups]
         seed = settings["analysis"].pop("seed", None)
         code = self._source_digest(*(component["_target_"] for component in settings.values()))
-        series = digest(name_parts, settings, fingerprint if needs_graph else None, code, REVISION)
+        series = digest(name_parts, settings, graph_fingerprint if needs_graph else None, code, REVISION)
         job_id = digest(series, seed)
         folder = JobFolder.named(self._output_root, name_parts, job_id, ANALYSIS)
         return Identity(job_id, folder, settings, code, series)
 
     def user_module_digests(self, job: Job) -> dict[str, str]:
-        """The digests of the user's modules that the job runs, by path."""
         return self._user_module_digests(*_targets(job.config))
 
     def graph_record_path(self, job: Job) -> Path:

@@ -24,13 +24,12 @@ _TASKS_FILE = "tasks.json"
 _TASKS_PER_WORKER = 16
 
 
-def run_on_launcher(launch: Launch, lines: list[str]) -> None:
-    """`lines` are the command's overrides."""
+def run_on_launcher(launch: Launch, command_overrides: list[str]) -> None:
     assert launch.max_tasks is not None
     folder = overrides.written(str(launch.folder.resolve()))
     hydra_overrides = [f"hydra.sweep.dir={folder}", "hydra.sweep.subdir=.", "hydra.output_subdir=null"]
     hydra_overrides += composing.search_path(launch.composer.user_folders)
-    hydra_overrides += [line for line in lines if group_of(line) == "hydra"]
+    hydra_overrides += [line for line in command_overrides if group_of(line) == "hydra"]
     # Hydra composes a config for each task, but only its `hydra` node is used, so any setting's overrides will do.
     first_setting = launch.overrides_of(0)
     with composing.hydra_loader() as loader:

@@ -60,9 +60,8 @@ def _to_bundle(graph: Graph, warnings: list[str]) -> Bundle:
     tensors |= matrix_tensors(graph.features)
     for index, split in enumerate(graph.splits):
         tensors |= {f"{part}{index}": nodes for part, nodes in vars(split).items()}
-    notes = {name: getattr(graph, name) for name in (*_TUPLE_FIELDS, *_JSON_FIELDS)} | {
-        "scaling": dataclasses.asdict(graph.scaling)
-    }
+    notes = {name: getattr(graph, name) for name in (*_TUPLE_FIELDS, *_JSON_FIELDS)}
+    notes["scaling"] = dataclasses.asdict(graph.scaling)
     if graph.members is not None:
         tensors["sizes"] = graph.members.sizes
         notes["graph_ids"] = graph.members.ids

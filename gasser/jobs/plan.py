@@ -29,7 +29,6 @@ _GROUPS_WITH_CLASS = (*composing.COMPONENTS, "logger", "analysis")
 _OPTIONAL_GROUPS = ("method", "analysis", "experiment", "pairing", "preset", "hydra/")
 # `+key=value` may not add a key to these blocks, since no constructor would catch a misspelt one.
 _CLOSED_BLOCKS = ("presets", "report", "schedule", "search")
-_HYDRA_ERROR_LINES = 12
 
 
 def plan(
@@ -275,10 +274,3 @@ def _check_max_jobs(num_settings: int, config: DictConfig) -> None:
             f"This sweep has {total:,} jobs, over the limit of {config.max_jobs:,}. Narrow it, sample the "
             f"space with experiment=search, or lift the limit with max_jobs={total}."
         )
-
-
-def from_hydra(error: Exception) -> GasserError:
-    """Turns Hydra's error into ours, without its listing of the search path."""
-    message = str(error).partition("Config search path")[0]
-    lines = [line.strip() for line in message.splitlines() if line.strip()]
-    return GasserError(" ".join(lines[:_HYDRA_ERROR_LINES]))

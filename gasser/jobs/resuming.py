@@ -27,8 +27,6 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class TrialContext:
-    """The search and the trial that a job belongs to."""
-
     search: str  # the name of the search's folder
     label: str  # the trial's, for the console
     is_weak: Callable[[str, float], bool] | None  # whether to prune, from a stage of training and the score there
@@ -176,7 +174,6 @@ class Attempt:
         return identity, result
 
     def _reusable_result(self, identity: Identity) -> Result | None:
-        """The stored result, or None if the job has to run."""
         folder = identity.folder
         lacks_model = self._save and folder.record == RESULT and not (folder.path / WEIGHTS).exists()
         return folder.stored() if self._may_skip and not lacks_model else None

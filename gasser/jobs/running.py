@@ -27,9 +27,9 @@ def _run(job: Job, launch: Launch, number: int) -> None:
     if job.search:
         run_search_trial(job, launch, number)
         return
-    num_settings = job.per_seed()
-    with log_mean_for_agent(num_settings, launch):
-        for seed_job in num_settings:
+    seed_jobs = job.per_seed()
+    with log_mean_for_agent(seed_jobs, launch):
+        for seed_job in seed_jobs:
             Attempt(seed_job, launch, number).run()
 
 

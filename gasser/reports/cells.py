@@ -52,7 +52,6 @@ class Cell:
         return tuple(self.settings[key] for key in keys)
 
     def scores(self, score: str) -> dict[int, float]:
-        """Maps each seed to its score, leaving out missing values."""
         scores = {run["seed"]: run[score_column(score)] for run in self.runs}
         return {seed: value for seed, value in scores.items() if pd.notna(value)}
 

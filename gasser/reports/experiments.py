@@ -1,7 +1,4 @@
-"""Selects the runs for each table and figure that an experiment's `report:` block declares.
-
-A run's `own_files` is EDITED if the user's modules or config files changed after it ran, and else CURRENT.
-"""
+"""Selects the runs for each table and figure that an experiment's `report:` block declares."""
 
 import sys
 
@@ -45,7 +42,8 @@ def select_runs(declared: Declaration, block: ReportBlock, runs: pd.DataFrame) -
 
 
 def _without_runs_before_edit(name: str, runs: pd.DataFrame) -> pd.DataFrame:
-    if not (runs["own_files"] == CURRENT).any():  # outdated runs are better than none
+    """Drops the runs after which the user's modules or config files were edited, unless no run is more recent."""
+    if not (runs["own_files"] == CURRENT).any():
         return runs
     num_not_rerun = (_without_repeated_since_edit(runs)["own_files"] == EDITED).sum()
     if num_not_rerun:

@@ -85,7 +85,6 @@ class Grid:
 
 
 def main_score(declared: Declaration) -> str:
-    """The declaration's first test score, or else its first score."""
     return next((score for score in declared.score if score.startswith("test")), declared.score[0])
 
 

@@ -17,7 +17,6 @@ SHORT_NOTE = f"{SHORT} A shortened schedule (schedule=short)."
 
 
 def score_title(grid: Grid, score: str) -> str:
-    """A score as a heading, such as `Test accuracy`."""
     if score == "seconds":
         return "Seconds"
     part = "Test" if score.startswith("test") else "Validation"

@@ -65,7 +65,6 @@ def smoothing_figure(analyses: list[Result]) -> list[Item]:
 
 
 def embedding_figures(folders: list[Path]) -> list[Item]:
-    """A t-SNE plot for each of the latest few jobs that saved their embeddings."""
     saved = [folder for folder in dict.fromkeys(reversed(folders)) if (folder / EMBEDDINGS).exists()]
     return [_embedding_figure(folder) for folder in saved[:_MAX_JOBS]]
 

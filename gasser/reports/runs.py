@@ -117,7 +117,6 @@ def _try_read_result(path: Path) -> Result | None:
 
 
 def _runs_table(run_sources: list[tuple[Result, Receipt, Any]]) -> pd.DataFrame:
-    """Makes a row from each (result, receipt, launch)."""
     method_titles = METHODS | {receipt.method: receipt.name for _, receipt, _ in run_sources if receipt.method}
     runs = pd.DataFrame([_row(result, receipt, launch) for result, receipt, launch in run_sources])
     runs["own_files"] = _states_of_own_files([receipt for _, receipt, _ in run_sources])
@@ -256,6 +255,5 @@ def distinct(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def csv_columns(runs: pd.DataFrame) -> pd.DataFrame:
-    """What runs.csv holds: each run once, without the settings that all runs share."""
     constant_columns = [key for key in runs if "." in key and runs[key].map(text_of).nunique() <= 1]
     return distinct(runs).drop(columns=constant_columns)

@@ -131,7 +131,6 @@ def _pool_indexes(spectrum: Spectrum, band: str, size: int, skip: int) -> np.nda
 
 
 def band_indexes(band: str, total: int, size: int, skip: int) -> np.ndarray:
-    """The indexes of the named band's `size` eigenpairs, in a spectrum of `total`."""
     if band == "uniform":
         return (2 * np.arange(size) + 1) * total // (2 * size)  # the midpoints of `size` equal intervals
     first = {"low": skip, "middle": (total - size) // 2, "high": total - size}[band]
@@ -139,7 +138,6 @@ def band_indexes(band: str, total: int, size: int, skip: int) -> np.ndarray:
 
 
 def _flat_band_advice(spectrum: Spectrum, flat_band: object, size: int) -> str:
-    """The settings to suggest when all the eigenvalues of `flat_band` are equal."""
     values = spectrum.select(_pool_indexes(spectrum, "uniform", size, 0)).values
     if float(values[0] - values[-1]) <= EIGENVALUE_TOLERANCE:
         return "augmentation=random: no band of this graph would work"

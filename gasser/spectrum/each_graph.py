@@ -137,7 +137,6 @@ class EachBand:
 
 
 def _has_distinct_values(values: Tensor) -> Tensor:
-    """For each row of descending eigenvalues, whether they are not all equal."""
     return values[:, 0] - values[:, -1] > EIGENVALUE_TOLERANCE
 
 

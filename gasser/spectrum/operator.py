@@ -52,11 +52,9 @@ class Operator:
         return layout.columns[layout.pointers[:-1]]
 
     def to_float32(self, factor: float = 1.0) -> SparseMatrix:
-        """`factor * matrix`, in float32."""
         return SparseMatrix(self.matrix.layout, (factor * self.matrix.values).float(), symmetric=True)
 
     def without_trivial(self, vectors: Tensor) -> Tensor:
-        """Projects the trivial eigenvectors out of `vectors` (size, k)."""
         trivial = self.trivial.with_values(self.trivial.values.to(vectors.dtype))
         return vectors - trivial.T @ (trivial @ vectors)
 

@@ -47,7 +47,6 @@ class Eigenpairs:
 
     @property
     def all_equal(self) -> bool:
-        """Whether all the eigenvalues are equal, within the solver's accuracy."""
         spread = float(self.values[0] - self.values[-1])
         is_approximately_equal = self.approximate and max(self.residual, spread) < SINGLE_EIGENSPACE_RESIDUAL
         return spread <= EIGENVALUE_TOLERANCE or is_approximately_equal

@@ -96,6 +96,7 @@ class _Subspace:
         self.num_locked += num_to_lock
         self.block = self.block[:, num_to_lock:]
         self.residuals = self.residuals[num_to_lock:]
+        self.last_column = max(0, self.num_needed - self.num_locked - 1)  # the block's column for the last needed pair
 
     def widen_if_needed(self) -> None:
         width = len(self.values)
@@ -106,26 +107,21 @@ class _Subspace:
     def filter_block(self) -> None:
         """Damps the eigenvalues in [-1, cutoff], which must lie below the needed ones."""
         values, residuals = self.values[self.num_locked :], self.residuals
-        last_column = self._last_needed_column()
-        last_value = float(values[last_column])
+        last_value = float(values[self.last_column])
         margin = 1e-2 if self._is_stalled() and self.num_needed == self.max_count else 0
         cutoff = max(min(float(values[-1]), last_value - margin), -0.999)
         # While the first residual is large, the top eigenvalue may be far above its estimate, so assume 1.
         upper_bound = 1.0 if float(residuals[0]) > 0.05 else min(1.0, float(values[0] + residuals[0]))
         # After the needed pairs, the next one must converge too, to show that the last eigenspace is complete.
-        num_to_refine = last_column + 2 if self.num_converged >= self.num_needed else last_column + 1
+        num_to_refine = self.last_column + 2 if self.num_converged >= self.num_needed else self.last_column + 1
         reduction = float(residuals[:num_to_refine].max()) / self.tolerance
         degree = _filter_degree(reduction, last_value, upper_bound, cutoff)
         self.block = _apply_filter(self.matrix, self.block, cutoff, degree, self._deflate)
 
-    def _last_needed_column(self) -> int:
-        return max(0, self.num_needed - self.num_locked - 1)
-
     def _is_stalled(self) -> bool:
         """Whether all the spare vectors share the last needed eigenvalue, so that no filter can separate them."""
-        column = self._last_needed_column()
-        spread = float(self.values[self.num_locked + column]) - float(self.values[-1])
-        return spread < EIGENVALUE_TOLERANCE and float(self.residuals[column]) < 1e-2
+        spread = float(self.values[self.num_locked + self.last_column]) - float(self.values[-1])
+        return spread < EIGENVALUE_TOLERANCE and float(self.residuals[self.last_column]) < 1e-2
 
     def _deflate(self, vectors: Tensor) -> Tensor:
         """Projects out the locked eigenvectors, and the trivial ones if they are skipped."""

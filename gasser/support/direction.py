@@ -25,12 +25,9 @@ def looks_directed(edges: Tensor, directions: Tensor, num_nodes: int, node_ids: 
     has_mutual_edges = 1 - is_one_way.mean() >= _MIN_MUTUAL_SHARE
     # Without mutual edges, this may be a sorted list of pairs with a few unsorted rows, so more evidence is required.
     max_sorted_share = 0.95 if has_mutual_edges else 0.75
-    if _sorted_share(sources, targets) >= max_sorted_share:
+    node_orders = [np.arange(num_nodes)] if node_ids is None else [np.arange(num_nodes), id_ranks(node_ids)]
+    if any(_sorted_share(ranks[sources], ranks[targets]) >= max_sorted_share for ranks in node_orders):
         return False
-    if node_ids is not None:
-        ranks = id_ranks(node_ids)
-        if _sorted_share(ranks[sources], ranks[targets]) >= max_sorted_share:
-            return False
     if has_mutual_edges:
         return _share_in_cycles(sources, targets, num_nodes, num_outliers=0) > 0
     return _share_in_cycles(sources, targets, num_nodes, num_outliers=int(0.01 * len(sources))) > 0.05

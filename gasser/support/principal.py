@@ -55,7 +55,6 @@ def orthonormal(vectors: Tensor) -> Tensor:
 
 
 def row_blocks(features: Matrix) -> Iterator[Tensor]:
-    """Yields the features as dense blocks of rows."""
     for start in range(0, features.shape[0], _ROWS_AT_ONCE):
         end = min(start + _ROWS_AT_ONCE, features.shape[0])
         yield features.row_range(start, end).to_dense() if isinstance(features, SparseMatrix) else features[start:end]

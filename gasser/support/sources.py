@@ -68,7 +68,6 @@ def _is_installed(module: str, path: Path) -> bool:
 
 @cache
 def _pip_installed_names(folder: Path) -> set[str]:
-    """The top-level names that pip has installed in this folder."""
     records = (path.read_text(encoding="utf-8", errors="replace") for path in folder.glob("*.dist-info/RECORD"))
     return {name for record in records for name in re.findall(r"^[^/,\n]+", record, re.MULTILINE)}
 

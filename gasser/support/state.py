@@ -24,6 +24,5 @@ def prefixed(prefix: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def unprefixed(prefix: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The tensors whose names start with `prefix/`, with that prefix removed. It is the inverse of `prefixed`."""
     start = f"{prefix}/"
     return {name.removeprefix(start): tensor for name, tensor in state.items() if name.startswith(start)}

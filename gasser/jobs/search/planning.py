@@ -79,7 +79,6 @@ def describe_searches(launch: Launch) -> str:
 
 
 def _untuned_jobs(launch: Launch) -> Iterator[Job]:
-    """For each search, its job before any hyperparameter is sampled."""
     axes = [axis for axis in launch.axes if key_of(axis[0]) != TRIAL]
     for lines in itertools.product(*axes):
         yield launch.job(list(lines))

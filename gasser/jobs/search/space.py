@@ -135,7 +135,6 @@ def _find_declaration(key: str, job: Job, config_files: list[files.ConfigFile]) 
 
 
 def _is_used(job: Job, key: str, declaration: Declaration) -> bool:
-    """Whether the job's component uses the key, so that it is worth varying."""
     group, _, name = key.partition(".")
     settings = job.config[group]
     if name in settings.get("_ignored_", ()):
