@@ -12,7 +12,7 @@ from gasser.datasets.file import File
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.graph import Graph
-from gasser.support.logs import hushed
+from gasser.support.logs import suppress_logs
 
 
 @dataclass(kw_only=True)
@@ -26,7 +26,7 @@ class FromFile(InformedAttack):
     ) -> Graph:
         if supervision is not None and supervision.examples != "nodes":
             raise GasserError("attack=file would bring back the edges that task=links holds out: use attack=random.")
-        with hushed():
+        with suppress_logs():
             attacked = File(path=self.path, label=None, bipartite=False, exact_ids=True).read(Path())
         index_of_id = {node_id: index for index, node_id in enumerate(graph.ids)}
         unknown = [node_id for node_id in attacked.ids if node_id not in index_of_id]

@@ -19,7 +19,7 @@ from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.method import Method
 from gasser.support import memory
-from gasser.support.logs import hushed
+from gasser.support.logs import suppress_logs
 from gasser.support.progress import progress
 from gasser.support.ranks import Ranks
 from gasser.support.text import counted
@@ -113,7 +113,7 @@ def _prepare_for_each_part(augmentation: Augmentation, parts: Parts, cache: Cach
         part = (first_part + offset) % parts.count
         prepared[part] = copy.deepcopy(augmentation)
         try:
-            with hushed():
+            with suppress_logs():
                 prepared[part].prepare(parts.subgraph(part), cache)
         except GasserError as error:
             size = counted(len(parts.nodes[part]), "node")

@@ -24,7 +24,7 @@ from gasser.graph import Graph, Split
 from gasser.reading.shift import summarise
 from gasser.support import scaling
 from gasser.support.component import Component
-from gasser.support.logs import hushed
+from gasser.support.logs import suppress_logs
 from gasser.support.seeds import numpy_stream
 
 log = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ class Dataset(Component, ABC):
 
     def load_inductive(self, root: Path, known: Tensor) -> tuple[Graph, Graph]:
         """Returns the subgraph of the `known` nodes and the full graph, both preprocessed from that subgraph alone."""
-        with hushed(logging.ERROR):  # `load` has already logged the same messages.
+        with suppress_logs(logging.ERROR):  # `load` has already logged the same messages.
             full_graph = self.read_inductive(root, known)
             subgraph = self._prepared(full_graph.subgraph(known))
         return subgraph, replace(full_graph, stated_directed=subgraph.directed).scaled(subgraph.scaling)

@@ -28,7 +28,7 @@ from gasser.reading.build import (
 )
 from gasser.reading.keys import Keys, listed
 from gasser.reading.labels import Labels, check_float32_precision, check_no_missing_label_codes, from_numbers
-from gasser.support.logs import hushed
+from gasser.support.logs import suppress_logs
 from gasser.support.sparse import Matrix, SparseMatrix, take_rows
 
 log = logging.getLogger(__name__)
@@ -138,7 +138,7 @@ class Arrays:
         names = self.stored.edge_attrs() if is_pyg_data else ["edge_attr", "edge_type", "edge_time", "edge_weight"]
         weight_names: set[str | None] = {"edge_weight", "weight"}
         if self.keys.weight is not None:
-            with hushed(logging.WARNING):  # `edges` has already logged which attribute holds the weights
+            with suppress_logs(logging.WARNING):  # `edges` has already logged which attribute holds the weights
                 weight_names = {self._weight_name(num_edges, schema)}
         attributes = {}
         for name in sorted({*names, str(self.keys.time)} - weight_names):

@@ -25,7 +25,7 @@ from gasser.spectrum.operator import Operator
 from gasser.spectrum.subspace import EIGENVALUE_TOLERANCE
 from gasser.support import memory
 from gasser.support.files import digest
-from gasser.support.logs import hushed
+from gasser.support.logs import suppress_logs
 from gasser.support.progress import progress
 from gasser.support.runtime import CPU
 from gasser.support.sampling import share_of, uniform
@@ -194,7 +194,7 @@ def _solve(graph: Graph, members: Members, band: ScaledBand) -> Bundle:
 
 def _solve_large_graph(graph: Graph, indexes: np.ndarray, skip_trivial: bool) -> solver.Eigenpairs:
     spectrum = solver.Spectrum(graph, skip_trivial=skip_trivial)
-    with hushed():
+    with suppress_logs():
         try:
             return spectrum.select(indexes, iterate=True)
         except GasserError:  # the iterative solver did not converge, as happens on a long chain

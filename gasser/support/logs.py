@@ -27,7 +27,7 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 @contextmanager
-def hushed(min_level: int = logging.WARNING) -> Iterator[None]:
+def suppress_logs(min_level: int = logging.WARNING) -> Iterator[None]:
     """Suppresses gasser's messages below `min_level`, so that repeated work does not repeat them."""
     logger = logging.getLogger("gasser")
     previous_level = logger.level

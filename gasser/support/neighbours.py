@@ -19,7 +19,7 @@ _SAMPLE_SIZE = 512  # how many rows estimate a cell's mean and its first princip
 _POWER_STEPS = 8
 
 
-def best_others(
+def top_k_targets(
     pair_scores: PairScores, rows: Tensor, queries: Tensor, targets: Tensor, count: int, excluded: SparseMatrix
 ) -> tuple[Tensor, Tensor]:
     """Returns the scores and the node indices of each query node's top `count` targets, both (queries, count).

@@ -15,7 +15,7 @@ from gasser.heads.linear import Linear
 from gasser.heads.scorer import Scorer
 from gasser.method import Trained
 from gasser.probes.base import Fit
-from gasser.support.neighbours import best_others
+from gasser.support.neighbours import top_k_targets
 from gasser.support.progress import progress
 from gasser.support.sparse import SparseMatrix
 from gasser.tasks.bipartite import bipartite_kinds
@@ -57,7 +57,7 @@ class ProductRanker(Ranker):
 
     def best(self, nodes: Tensor, targets: Tensor, count: int, excluded: SparseMatrix) -> tuple[Tensor, Tensor]:
         rows = self.scorer.normalisation(self.embeddings)
-        return best_others(self.scorer.pair_margins, rows, nodes, targets, count, excluded)
+        return top_k_targets(self.scorer.pair_margins, rows, nodes, targets, count, excluded)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class PairFeatureRanker(Ranker):
         retrieved = [self.pair_features.walks.top_k_targets(nodes, targets, num_candidates, excluded)]
         for embeddings, weights in self.pair_features.retrieval_embeddings():
             similarity = partial(_weighted_dot_products, weights)
-            similarities, neighbours = best_others(similarity, embeddings, nodes, targets, num_candidates, excluded)
+            similarities, neighbours = top_k_targets(similarity, embeddings, nodes, targets, num_candidates, excluded)
             retrieved.append(neighbours.masked_fill_(similarities.isinf(), _NO_CANDIDATE).int())
 
         best_margins, best_targets = [], []

@@ -217,7 +217,7 @@ def test_a_search_in_cells_finds_rows_that_are_alike_and_never_a_known_one(monke
         compared.append(len(queries) * len(targets))
         return queries @ targets.T
 
-    values, others = neighbours.best_others(products, rows, nodes, nodes, 3, known_pairs(graph))
+    values, others = neighbours.top_k_targets(products, rows, nodes, nodes, 3, known_pairs(graph))
     torch.testing.assert_close(values, (rows[:, None] * rows[others]).sum(2))
     assert not torch.isin((others - nodes[:, None]).abs(), torch.tensor([0, 50])).any()
     assert (groups[others] == groups[:, None]).float().mean() > 0.75 and sum(compared) < 100_000
