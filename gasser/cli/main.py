@@ -121,7 +121,8 @@ def _run_command(lines: list[str], arguments: argparse.Namespace, program: list[
             from gasser.jobs.execution import Execution  # imports torch
 
             logging.disable(logging.WARNING)  # only rank 0 logs
-            Execution(launch.job(launch.overrides_of(0)), launch).follow()
+            job = launch.job(launch.overrides_of(0))
+            Execution(job, launch).run_as_follower()
             return None, True
     return launch, _run_launch(launch, overrides)
 
@@ -157,7 +158,7 @@ def _run_launch(launch: Launch, overrides: list[str]) -> bool:
 
 
 def _run_jobs(launch: Launch, overrides: list[str]) -> None:
-    if launch.max_tasks:
+    if launch.max_tasks is not None:  # the command names a launcher, or one of its settings
         run_on_launcher(launch, overrides)
     else:
         run_settings(launch, range(launch.num_settings))

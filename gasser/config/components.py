@@ -94,7 +94,7 @@ def _accepted_arguments(
     for name, value in arguments.items():
         if has_kwargs or name in parameters:
             accepted[name] = value
-        elif name not in _OPTIONAL_KEYS.get(group, ()) or job.overrides_key(f"{group}.{name}"):
+        elif name not in _OPTIONAL_KEYS.get(group, ()) or job.has_override(f"{group}.{name}"):
             hint = suggestion(name, set(parameters) - extra_arguments)
             raise GasserError(f"There is no key {group}.{name} with {_choice_text(job, group)}. {hint}")
     try:

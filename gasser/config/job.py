@@ -14,7 +14,7 @@ from gasser.config import composing, files, nested
 from gasser.config.composer import Choices, Composer
 from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of
 from gasser.config.nested import Config
-from gasser.config.overrides import written
+from gasser.config.overrides import format_value
 from gasser.config.tuning import Tuning, apply_presets
 from gasser.errors import GasserError
 
@@ -60,11 +60,11 @@ class Job:
     def _drop_conflicting_defaults(self) -> None:
         """Split shares on the command line replace a method's folds, and a list of widths replaces a preset's depth."""
         dataset, encoder = self.config["dataset"], self.config["encoder"]
-        sets_shares = self.overrides_key("dataset.train_share", "dataset.val_share")
-        sets_only_shares = sets_shares and not self.overrides_key("dataset.folds")
+        sets_shares = self.has_override("dataset.train_share", "dataset.val_share")
+        sets_only_shares = sets_shares and not self.has_override("dataset.folds")
         if sets_only_shares and self.config["default_folds"] and "folds" in dataset:
             dataset["folds"] = None
-        sets_only_widths = self.overrides_key("encoder.hidden") and not self.overrides_key("encoder.layers")
+        sets_only_widths = self.has_override("encoder.hidden") and not self.has_override("encoder.layers")
         if sets_only_widths and isinstance(encoder.get("hidden"), list) and "layers" in encoder:
             encoder["layers"] = None
 
@@ -90,13 +90,13 @@ class Job:
         """Caps the epochs, as `schedule=short` asks. Keys that the command line sets are not capped."""
         caps = self.config["schedule"]["caps"].get(self.choices["framework"])
         epochs = self.config["framework"].get("epochs", 0)
-        if not caps or self.overrides_key("framework.epochs") or epochs <= caps["epochs"]:
+        if not caps or self.has_override("framework.epochs") or epochs <= caps["epochs"]:
             return self
         config = copy.deepcopy(self.config)
-        config["framework"] |= {name: cap for name, cap in caps.items() if not self.overrides_key(f"framework.{name}")}
+        config["framework"] |= {name: cap for name, cap in caps.items() if not self.has_override(f"framework.{name}")}
         return replace(self, config=config, shortened=True)
 
-    def overrides_key(self, *keys: str) -> bool:
+    def has_override(self, *keys: str) -> bool:
         return any(key_of(line) in keys for line in self.overrides)
 
     def per_seed(self) -> list["Job"]:
@@ -120,20 +120,20 @@ class Job:
     def ignored(self) -> list[str]:
         """The command line's keys that a component accepts but ignores, so that one sweep can mix components."""
         keys = [f"{group}.{name}" for group in composing.COMPONENTS for name in self.config[group].get("_ignored_", ())]
-        return [key for key in keys if self.overrides_key(key)]
+        return [key for key in keys if self.has_override(key)]
 
     @property
     def problem(self) -> list[str]:
         """The overrides that set the dataset, attack, task and metric, from the command line and the method's file."""
         method_keys = [key for key, set_by in self.tuning.pinned.items() if set_by.startswith("method/")]
-        lines = self.overrides + [f"{key}={written(nested.select(self.config, key))}" for key in method_keys]
+        lines = self.overrides + [f"{key}={format_value(nested.select(self.config, key))}" for key in method_keys]
         ignored = self.ignored
         return [line for line in lines if group_of(line) in PROBLEM_GROUPS and key_of(line) not in ignored]
 
     @property
     def method(self) -> str | None:
         """The method's name, or None if the command line has swapped its framework or its augmentation."""
-        return None if self.overrides_key("framework", "augmentation") else self.choices.get("method")
+        return None if self.has_override("framework", "augmentation") else self.choices.get("method")
 
     def report_value(self, key: str) -> str | None:
         """`report.name` or `report.control`, as the method's file sets it."""

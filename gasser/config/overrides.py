@@ -58,10 +58,10 @@ def values(override: Override, limit: int | None = 100_000) -> list[str]:
     return list(islice(override.sweep_string_iterator(), limit))
 
 
-def written(value: Any) -> str:
+def format_value(value: Any) -> str:
     """The value as it is written in an override, with quotes where Hydra needs them."""
     if isinstance(value, list):
-        return f"[{','.join(map(written, value))}]"
+        return f"[{','.join(map(format_value, value))}]"
     if not isinstance(value, str):
         return json.dumps(value)
     if value.isascii() and value.isidentifier() and parse(f"key={value}").value() == value:

@@ -20,7 +20,7 @@ from gasser.config.composer import Choices, Composer
 from gasser.config.files import ConfigFile
 from gasser.config.keys import TUNABLE_GROUPS, group_of, key_of
 from gasser.config.nested import Config
-from gasser.config.overrides import written
+from gasser.config.overrides import format_value
 
 # A preset describes its source under `presets:`. If it came from a search, that text starts with these words.
 VALIDATION_SEARCH = "a validation search"
@@ -123,7 +123,7 @@ def with_tuned_overrides(overrides: list[str], composer: Composer) -> list[str]:
     """Adds an override for each tuned setting, so that Hydra's `--cfg` shows them."""
     composed = composer.compose(overrides)
     tuning = apply_presets(composed.config, composed.choices, overrides, composer)
-    return [*overrides, *(f"++{key}={written(value)}" for key, value in tuning.applied.items())]
+    return [*overrides, *(f"++{key}={format_value(value)}" for key, value in tuning.applied.items())]
 
 
 def _pinned_keys(config_files: list[ConfigFile], overrides: Sequence[str]) -> dict[str, str]:

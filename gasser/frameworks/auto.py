@@ -98,7 +98,7 @@ class Auto(CcaExact):
             return AutoOnKinds(**self._settings(), paths=[path.name for path in graph.paths])
         return self if graph.members is None else AutoOnSets(components=self.components)
 
-    def for_pairs(self) -> CcaExact:
+    def for_link_prediction(self) -> CcaExact:
         return AutoPairs(**self._settings())
 
     def _settings(self) -> dict[str, Any]:

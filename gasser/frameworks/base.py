@@ -33,7 +33,7 @@ class Framework(Component, ABC):
     """Builds a method's blocks, each of which computes some columns of the embeddings."""
 
     view_indexes: ClassVar[tuple[int, ...]] = (0, 1)  # the augmentation's views that each training step receives
-    defaults_to_gasser: ClassVar[bool] = True  # as its augmentation, provided that it uses two views
+    defaults_to_gasser: ClassVar[bool] = True  # whether GASSER is the default augmentation, given two views
     supports_batches: ClassVar[bool] = False
     encoder_class: ClassVar[type[Encoder]] = GCN  # the encoder that its authors use
     encoder_defaults: ClassVar[Mapping[str, Any]] = {}  # the authors' settings that differ from that class's defaults
@@ -42,7 +42,7 @@ class Framework(Component, ABC):
         """Fills in the settings that depend on the graph. Raises an error if it cannot train on this graph."""
         return self
 
-    def for_pairs(self) -> "Framework":
+    def for_link_prediction(self) -> "Framework":
         """The framework to use for link prediction."""
         return self
 

@@ -71,7 +71,7 @@ class Execution:
     def _user_chose_split(self) -> bool:
         """Whether the user chose the folds or the shares, on the command line or in a file."""
         dataset, job = self._dataset, self._job
-        if job.overrides_key("dataset.folds", "dataset.train_share", "dataset.val_share"):
+        if job.has_override("dataset.folds", "dataset.train_share", "dataset.val_share"):
             return True
         has_default_shares = (dataset.train_share, dataset.val_share) == (Dataset.train_share, Dataset.val_share)
         return not has_default_shares or dataset.folds not in (None, job.config["default_folds"])
@@ -87,8 +87,8 @@ class Execution:
             data = self._analysis(graph.to(self._runtime.device), self._cache) if graph else self._analysis()
         return self._common_fields(identity, graph) | {"data": data}
 
-    def train(self, identity: Identity, save: bool, is_weak: Callable[[str, float], bool] | None = None) -> Result:
-        """Runs the job and writes its files. In a search, `is_weak(stage, score)` says whether to prune it."""
+    def train(self, identity: Identity, save: bool, should_prune: Callable[[str, float], bool] | None = None) -> Result:
+        """Runs the job and writes its files. In a search, `should_prune(stage, score)` says whether to prune it."""
         job, method, graph = self._job, self._method, self.graph
         folder = identity.folder.path
         framework = method.framework.suited_to(graph)
@@ -114,7 +114,7 @@ class Execution:
             trainer.log_epoch = lambda row: tracker_run().log_epoch(row)
             splitter = self._dataset.scored_splits
             load_inductive = partial(self._dataset.load_inductive, job.data_root)
-            trainer.pruner = Pruner(is_weak) if is_weak else None
+            trainer.pruner = Pruner(should_prune) if should_prune else None
             try:
                 outcome = run(graph, splitter, method, self._task, self._attack, trainer, load_inductive)
             except PrunedError:
@@ -131,7 +131,7 @@ class Execution:
         announcements.log_scores(summary)
         return self._common_fields(identity, graph) | {"schedule": "short" if job.shortened else "paper"} | summary
 
-    def follow(self) -> None:
+    def run_as_follower(self) -> None:
         """Trains without storing a result. Under torchrun, every rank except 0 calls this in place of `train`."""
         config = self._job.config
         if not (config["train"] and self._method.framework.takes_steps):

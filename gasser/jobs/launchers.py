@@ -26,7 +26,7 @@ _TASKS_PER_WORKER = 16
 
 def run_on_launcher(launch: Launch, command_overrides: list[str]) -> None:
     assert launch.max_tasks is not None
-    folder = overrides.written(str(launch.folder.resolve()))
+    folder = overrides.format_value(str(launch.folder.resolve()))
     hydra_overrides = [f"hydra.sweep.dir={folder}", "hydra.sweep.subdir=.", "hydra.output_subdir=null"]
     hydra_overrides += composing.search_path(launch.composer.user_folders)
     hydra_overrides += [line for line in command_overrides if group_of(line) == "hydra"]

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 class TrialContext:
     search: str  # the name of the search's folder
     label: str  # the trial's, for the console
-    is_weak: Callable[[str, float], bool] | None  # whether to prune, from a stage of training and the score there
+    should_prune: Callable[[str, float], bool] | None  # whether to prune, from a stage of training and the score there
 
 
 class Attempt:
@@ -125,16 +125,16 @@ class Attempt:
 
     def _train(self, receipt: Receipt, log_file: JobLog) -> None:
         job = self._job
-        is_weak = self._trial.is_weak if self._trial else None
+        should_prune = self._trial.should_prune if self._trial else None
         identity, result = self._reuse_or_run(
             self._launch.identities.of_job,
-            lambda identity: self._execution.train(identity, self._save, is_weak),
+            lambda identity: self._execution.train(identity, self._save, should_prune),
             receipt,
             log_file,
         )
         folds = folds_used(result)
         # If the method chose the folds, its scores must not be ranked with those on the default split.
-        if folds and not job.overrides_key("dataset.folds"):
+        if folds and not job.has_override("dataset.folds"):
             receipt.problem = f"{receipt.problem} dataset.folds={folds}".strip()
         receipt.tuned = job.runs_as_searched(result["graph"]["fingerprint"])
         receipt.series = identity.series

@@ -46,9 +46,7 @@ def clean_graphs_figure(analyses: list[Result]) -> list[Item]:
         is_reached = np.array(graph["walked_labels"]) >= 0
         _draw_graph(row[2], graph, graph["points"], is_train | is_reached, "After MCGL's labelling")
         row[0].set_ylabel(name)
-    notes = [
-        "Filled nodes have a label: a train node's own, or one that a two-step walk brought. Dashed: the true boundary."
-    ]
+    notes = ["Filled nodes are train nodes, or were labelled by a two-step walk. Dashed: the true boundary."]
     return [Figure("mcgl_clean", "The MCGL paper's clean graphs", drawing, notes)]
 
 
@@ -73,7 +71,8 @@ def _project_to_2d(embeddings: np.ndarray) -> np.ndarray:
     from sklearn.manifold import TSNE  # imported late, since it takes a second
 
     num_nodes, width = embeddings.shape
-    if width <= 2 or num_nodes <= 4 or not np.ptp(embeddings, axis=0).any():
+    all_identical = not np.ptp(embeddings, axis=0).any()
+    if width <= 2 or num_nodes <= 4 or all_identical:
         return np.pad(embeddings, ((0, 0), (0, 1)))[:, :2]  # the first two columns, the second 0 if there is none
     return TSNE(perplexity=min(30, (num_nodes - 1) / 3), max_iter=500, random_state=0).fit_transform(embeddings)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gasser.config.overrides import written
+from gasser.config.overrides import format_value
 from gasser.evaluation import names
 from gasser.jobs.search.study import Study, Trial
 from gasser.reports.cells import SHORT
@@ -46,7 +46,7 @@ def _table(searches: Searches) -> ReportTable:
     rows, records = [], []
     for study, trials in searches:
         best = max(trials, key=lambda trial: trial.sort_key)
-        settings = " ".join(f"{key}={written(value)}" for key, value in best.settings.items()) or "untuned"
+        settings = " ".join(f"{key}={format_value(value)}" for key, value in best.settings.items()) or "untuned"
         metric, score = str(study.metric), _metric_value(study, best.score)
         states = [trial.state for trial in trials]
         counts = {

@@ -59,7 +59,7 @@ class Links(Task):
         return dict.fromkeys(keys, "task=links splits the edges, by task.val_share and task.test_share")
 
     def adapted(self, framework: Framework) -> Framework:
-        return framework.for_pairs()
+        return framework.for_link_prediction()
 
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
         if graph.members is not None:

@@ -21,7 +21,7 @@ Score = Callable[[Trained], float]
 class Pruner:
     """Stops a job whose validation score is weak. If each split is trained separately, only the first is checked."""
 
-    is_weak: Callable[[str, float], bool]  # takes a milestone's name, such as "half", and the score there
+    should_prune: Callable[[str, float], bool]  # takes a milestone's name, such as "half", and the score there
     has_watched: bool = False
 
     def watch(self, trained: Trained, score: Score, device: torch.device) -> Watch | None:
@@ -39,7 +39,7 @@ class Pruner:
                 del milestones[name]
             if is_finished:
                 reached.append("the end")
-            if reached and self.is_weak(reached[-1], _score_without_side_effects(trained, score, device)):
+            if reached and self.should_prune(reached[-1], _score_without_side_effects(trained, score, device)):
                 raise PrunedError
 
         return check

@@ -112,7 +112,7 @@ def _check_values(job: Job, space: Space) -> None:
             try:
                 build(changed, group)
             except (GasserError, TypeError, ValueError) as error:
-                raise declaration.refuse(f"cannot be {overrides.written(value)}. {error}") from error
+                raise declaration.refuse(f"cannot be {overrides.format_value(value)}. {error}") from error
 
 
 def _reconcile_depth(settings: dict[str, object], key: str, space: Space) -> None:

@@ -17,24 +17,25 @@ from gasser.jobs.search.study import Study, Trial
 from gasser.support.files import digest
 
 
-def run_search_trial(job: Job, launch: Launch, number: int) -> None:
-    """`job` has the untuned settings, and the trial's number in its `search`."""
+def run_search_trial(job: Job, launch: Launch, setting_index: int) -> None:
+    """Runs one trial on each seed. `job` holds the untuned settings, and `job.search` the trial's number."""
     assert job.search is not None
     study = _study(job, launch)
     # Two commands may run the same search at once.
     with study.lock(f"trial-{job.search['trial']}"):
         trial = _load_or_sample_trial(study, job)
-        sampled = [f"{key}={overrides.written(value)}" for key, value in trial.settings.items()]
-        is_weak = partial(_is_weak, study, trial) if job.search["prune"] else None
-        name = " ".join([f"{label_of(job, launch)}, trial {trial.number + 1},", *(sampled or ["untuned"])])
+        sampled = [f"{key}={overrides.format_value(value)}" for key, value in trial.settings.items()]
+        should_prune = partial(_record_and_check_pruning, study, trial) if job.search["prune"] else None
+        settings_text = " ".join(sampled) if sampled else "untuned"
+        name = f"{label_of(job, launch)}, trial {trial.number + 1}, {settings_text}"
         receipts = []
         for seed_job in _trial_job(job, sampled, launch).per_seed():
-            attempt = Attempt(seed_job, launch, number, TrialContext(study.folder.name, name, is_weak))
+            attempt = Attempt(seed_job, launch, setting_index, TrialContext(study.folder.name, name, should_prune))
             receipt = attempt.record_pruned() if trial.state == "pruned" else attempt.run()
             receipts.append(receipt)
             if receipt.score is None:
                 break
-            is_weak = None  # only a trial's first seed can be pruned
+            should_prune = None  # only a trial's first seed can be pruned
         _finish(study, trial, receipts)
 
 
@@ -42,8 +43,8 @@ def _trial_job(job: Job, sampled: list[str], launch: Launch) -> Job:
     lines = [line for line in job.overrides if group_of(line) != "search"]
     for line in sampled:
         group, _, name = key_of(line).partition(".")
-        lines.append(line if name in job.config[group] else f"++{line}")
-    if not job.overrides_key("experiment"):
+        lines.append(line if name in job.config[group] else f"++{line}")  # ++ adds a key that the config lacks
+    if not job.has_override("experiment"):
         lines.append(f"experiment={job.choices['experiment']}")
     return launch.job(lines)
 
@@ -65,10 +66,11 @@ def _study(job: Job, launch: Launch) -> Study:
     seeds = [seed_job.config["seed"] for seed_job in job.per_seed()]
     series = launch.identities.of_job(job, _fingerprint(job, launch)).series
     space = {key: asdict(dimension) for key, dimension in dimensions.items()}
-    forcing_launch = launch.folder.name if job.config["force"] else False
-    study_id = digest(series, job.method, space, seeds, job.search["seed"], job.search["prune"], forcing_launch)
+    rerun_id = launch.folder.name if job.config["force"] else False  # force=true starts a new study
+    study_id = digest(series, job.method, space, seeds, job.search["seed"], job.search["prune"], rerun_id)
     name = f"{job.choices['dataset']}-{job.method or job.choices['framework']}-{study_id}"
-    label = " ".join(dict.fromkeys([*label_of(job, launch).split(" "), *job.problem]))
+    label_words = label_of(job, launch).split(" ") + job.problem
+    label = " ".join(dict.fromkeys(label_words))
     return Study(launch.output_root / "searches" / name, label, dimensions, seeds, job.shortened)
 
 
@@ -108,11 +110,11 @@ def _first_trial_settings(sampled: dict[str, object], job: Job) -> dict[str, obj
     return {key: value for key, value in sampled.items() if key in kept_keys}
 
 
-def _is_weak(study: Study, trial: Trial, stage: str, score: float) -> bool:
+def _record_and_check_pruning(study: Study, trial: Trial, stage: str, score: float) -> bool:
     """Records the trial's intermediate score, and returns whether to prune it."""
     trial.probes.setdefault(stage, score)  # the first score is kept, since a resumed job may be past that stage
     study.store(trial)
-    return study.is_weak(trial, stage)
+    return study.should_prune(trial, stage)
 
 
 def _finish(study: Study, trial: Trial, receipts: list[Receipt]) -> None:

@@ -36,7 +36,7 @@ class Dimension:
 
     def __str__(self) -> str:
         if self.choices:
-            return ", ".join(map(overrides.written, self.choices))
+            return ", ".join(map(overrides.format_value, self.choices))
         whole = ", whole numbers" if self.whole else ""
         scale = ", on a log scale" if self.log else ""
         return f"{self.low:g} to {self.high:g}{whole}{scale}"

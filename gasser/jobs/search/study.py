@@ -65,7 +65,7 @@ class Study:
     def store(self, trial: Trial) -> None:
         write_json(self.folder / "trials" / f"{trial.number:04d}.json", asdict(trial))
 
-    def is_weak(self, trial: Trial, stage: str) -> bool:
+    def should_prune(self, trial: Trial, stage: str) -> bool:
         """Whether to prune the trial: its score is outside the best third of the earlier trials' at that stage."""
         earlier = [other for other in self.trials() if other.number < trial.number]
         earlier_scores = [other.probes[stage] for other in earlier if stage in other.probes]

@@ -29,17 +29,20 @@ def read_set(source: Any, nodes: Any, graphs: Any, keys: Keys, expects_set: bool
         source = load_source(path, TableSpec.edges(keys), keys)
     graph_list = graphs_in(source, expects_set)
     tu_paths = tu_files(path) if path else {}
-    is_set = graph_list is not None or bool(tu_paths) or keys.smiles is not None
+    is_collection = graph_list is not None or bool(tu_paths) or keys.smiles is not None
+    is_edge_table = keys.graph is not None and not is_collection
     single_graph_keys = [name for name in _SINGLE_GRAPH_KEYS if getattr(keys, name)]
-    if (is_set or keys.graph is not None) and single_graph_keys:
+    if (is_collection or is_edge_table) and single_graph_keys:
         raise GasserError(f"dataset.{single_graph_keys[0]} describes one graph, and this is a set: leave it out.")
-    if keys.graph is not None and not is_set:
+    if is_edge_table:
         from gasser.reading.sets.edge_table import read_edge_table
 
         return read_edge_table(source, nodes, graphs, keys)
-    if graphs is not None or (is_set and nodes is not None):
-        key = "nodes" if graphs is None else "graphs"
-        raise GasserError(f"dataset.{key} goes with an edge table: name its column of graphs with dataset.graph.")
+    advice = "goes with an edge table: set dataset.graph to the column that holds each edge's graph."
+    if graphs is not None:
+        raise GasserError(f"dataset.graphs {advice}")
+    if is_collection and nodes is not None:
+        raise GasserError(f"dataset.nodes {advice}")
     if tu_paths:
         return read_tu(tu_paths, keys)
     if graph_list is not None and _is_instance(graph_list[0], "networkx", "Graph"):
@@ -73,7 +76,7 @@ def graphs_in(source: Any, expects_set: bool) -> Any:
     if not (is_sequence and len(source) and _is_graph(source[0])):
         return None
     is_dataset_of_one = len(source) == 1 and not isinstance(source, list | tuple)  # such as Cora
-    return source if expects_set or not is_dataset_of_one else None
+    return None if is_dataset_of_one and not expects_set else source
 
 
 def _is_graph(value: Any) -> bool:
