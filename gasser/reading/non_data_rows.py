@@ -39,8 +39,11 @@ def find_in_edge_table(
         header_rows = [row for row in header_rows if row > 0]
     note_rows = _commented_edges(ids, ends, node_ids)
     note_rows += _foreign_headers(table, _rows_of_two_headings(_looks_like_heading(ids), ends))
-    note_rows += totals.subtotals(ids, ends)
-    return _rows_to_drop(table, end_columns, _unlinked_edges(ids, ends), header_rows, note_rows, keys)
+    subtotals, doubtful_subtotals = totals.subtotals(table, end_columns, ids, ends)
+    if subtotals:
+        log.warning("%s: left out subtotals, such as %r.", table.name, _format_row(table, subtotals[0]))
+    unlinked = np.setdiff1d(_unlinked_edges(ids, ends), subtotals)
+    return subtotals + _rows_to_drop(table, end_columns, unlinked, header_rows, note_rows + doubtful_subtotals, keys)
 
 
 def find_in_node_table(table: Table, id_column: str, unlinked: np.ndarray, keys: Keys) -> list[int]:

@@ -52,14 +52,24 @@ def _named_totals(table: Table, suspects: list[int], id_columns: list[str]) -> l
     return certain + [row for row in uncertain if _holds_totals(table, row, id_columns, certain + uncertain)]
 
 
-def subtotals(ids: pa.Array, ends: np.ndarray) -> list[int]:
-    """Returns the rows such as a pivot table's `ann,Total,3`, if most sources have one.
+def subtotals(table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndarray) -> tuple[list[int], list[int]]:
+    """Finds a pivot table's rows such as `ann,Total,3`. `ends` is (2, rows), with indices into `ids`.
 
-    `ends` is (2, rows): the index in `ids` of each row's source and target.
+    Returns the certain ones, which each sum their source's other rows, and the doubtful ones, which do not although
+    most sources have one. Otherwise "Total" is a node.
     """
     sources, targets = ends
-    rows = np.flatnonzero(matches(ids, rf"^(sub[ -]?)?({_SUMS}):?$")[targets])
-    return rows.tolist() if len(rows) > 1 and len(rows) > len(np.unique(sources)) / 2 else []
+    is_total = matches(ids, rf"^(sub[ -]?)?({_SUMS}):?$")[targets]
+    rows = np.flatnonzero(is_total)
+    if not len(rows):
+        return [], []
+    for values in _number_columns(table, int(rows[0]), end_columns):
+        sums = np.bincount(sources[~is_total], np.nan_to_num(values[~is_total]), minlength=len(ids))
+        is_constant = np.all(values == values[0])  # a source's only edge would then equal its sum by chance
+        if not is_constant and np.allclose(sums[sources[rows]], values[rows], rtol=1e-3):
+            return rows.tolist(), []
+    most_sources_have_one = len(rows) > max(1, len(np.unique(sources)) / 2)
+    return [], rows.tolist() if most_sources_have_one else []
 
 
 def _filled_cells(table: Table, row: int) -> list[str]:

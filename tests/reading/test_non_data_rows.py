@@ -155,11 +155,14 @@ def test_no_key_is_advised_where_none_helps(tmp_path, content):
     assert advised(refusal(read, tmp_path, content)) == []
 
 
-def test_a_pivot_tables_subtotals_are_settled_by_the_key(tmp_path):
+def test_a_pivot_tables_subtotals_are_left_out_if_they_add_up_and_else_settled_by_the_key(tmp_path):
     table = "source,target,weight\nann,bob,1\nann,cy,2\n{}bob,cy,4\nbob,dee,1\n{}"
-    pivot = table.format("ann,Total,3\n", "bob,Total,5\n")
+    clean = read(tmp_path, table.format("", ""))
+    assert same(read(tmp_path, table.format("ann,Total,3\n", "bob,Total,5\n")), clean)
+    assert same(read(tmp_path, table.format("ann,Total,3\n", "")), clean)
+    pivot = table.format("ann,Total,7\n", "bob,Total,2\n")
     assert ("comments", True) in advised(refusal(read, tmp_path, pivot))
-    assert same(read(tmp_path, pivot, comments=True), read(tmp_path, table.format("", "")))
+    assert same(read(tmp_path, pivot, comments=True), clean)
     assert "Total" in read(tmp_path, pivot, comments=False).node_ids
     assert "Total" in read(tmp_path, table.format("ann,Total,7\n", "")).node_ids
 
