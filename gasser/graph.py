@@ -1,6 +1,5 @@
 """`Graph`, the data type that every component takes: features, edges, labels and splits."""
 
-import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -29,6 +28,7 @@ from gasser.support.sparse import (
     stored_values,
     take_rows,
 )
+from gasser.support.tensor_files import tensor_digest
 
 UNLABELLED = -1
 UNKNOWN_KIND = -1
@@ -374,14 +374,6 @@ def adjacency_layout(edges: Tensor, num_nodes: int) -> tuple[Layout, Tensor]:
         )
     # The entries were [m edges, n loops, the m edges reversed], so the remainder maps both directions to one weight.
     return layout, order.remainder_(m + num_nodes).int()
-
-
-def tensor_digest(*tensors: Tensor) -> str:
-    content = hashlib.sha256()
-    for tensor in tensors:
-        content.update(f"{tuple(tensor.shape)}".encode())
-        content.update(tensor.cpu().contiguous().numpy().reshape(-1).data)
-    return content.hexdigest()[:16]
 
 
 def checked_features(features: Matrix) -> Matrix:

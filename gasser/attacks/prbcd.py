@@ -13,12 +13,12 @@ from gasser.attacks.base import BudgetedAttack, InformedAttack
 from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
-from gasser.graph import Graph, tensor_digest
+from gasser.graph import Graph
 from gasser.support.files import digest
 from gasser.support.runtime import CPU
 from gasser.support.seeds import global_stream
 from gasser.support.sources import source_digest
-from gasser.support.tensor_files import Bundle
+from gasser.support.tensor_files import Bundle, tensor_digest
 from gasser.view import View
 
 _HIDDEN = 16

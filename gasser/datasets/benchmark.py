@@ -13,13 +13,13 @@ from gasser.cache import Cache
 from gasser.datasets.base import Dataset
 from gasser.datasets.download import fetch_missing
 from gasser.errors import GasserError
-from gasser.graph import Graph, tensor_digest
+from gasser.graph import Graph
 from gasser.reading.arrays import Arrays
 from gasser.reading.keys import Keys
 from gasser.support.files import digest, file_digest
 from gasser.support.sources import source_digest
 from gasser.support.sparse import entries_per_row, fastest_form, matrix_of, matrix_tensors
-from gasser.support.tensor_files import Bundle
+from gasser.support.tensor_files import Bundle, tensor_digest
 
 
 @dataclass(kw_only=True)

@@ -138,7 +138,8 @@ class Encoder(Component, ABC):
 
     def _dropouts(self, layers: int) -> list[float]:
         input_rate = self.dropout if self.input_dropout is None else self.input_dropout
-        return [input_rate] + [self.dropout] * (layers - 1)
+        hidden_rates = [self.dropout] * (layers - 1)
+        return [input_rate, *hidden_rates]
 
     @property
     def channel_names(self) -> list[str]:

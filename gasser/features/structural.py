@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from gasser.graph import Graph, tensor_digest
+from gasser.graph import Graph
 from gasser.support.ids import id_ranks
 from gasser.support.scaling import typical_weight
 from gasser.support.sparse import reciprocal
+from gasser.support.tensor_files import tensor_digest
 from gasser.view import View
 
 _NUM_SIGNALS = 64

@@ -104,7 +104,9 @@ def _holds_totals(table: Table, row: int, id_columns: list[str], total_rows: lis
     if not columns:  # formulas that were never computed leave the row empty
         is_empty = not any(re.search(r"\w", cell) for cell in _filled_cells(table, row) if cell != name)
         has_formulas = any(table.lines[row] in lines for lines in table.uncomputed.values())
-        return is_empty and (has_formulas or len(table.columns) > 2 or len(id_columns) == 2)
+        # In a node table of one or two columns, an empty row may well be a node named "Total".
+        is_narrow_node_table = len(id_columns) == 1 and len(table.columns) <= 2
+        return is_empty and (has_formulas or not is_narrow_node_table)
     section_start = max((other + 1 for other in total_rows if other < row), default=0)
     may_be_average = bool(re.match(_AVERAGES, name, re.IGNORECASE)) or len(columns) > 1
     is_aggregate = []

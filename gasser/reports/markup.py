@@ -78,7 +78,8 @@ def as_latex(item: Item) -> str:
     if isinstance(item, Figure):
         picture = f"\\includegraphics[width=\\linewidth,height=0.7\\textheight,keepaspectratio]{{{item.name}.pdf}}"
         return "\n".join([r"\begin{figure}[ht]", r"\centering", picture, caption, *notes, r"\end{figure}", ""])
-    alignments = "l" * item.num_label_columns + "r" * (len(item.header) - item.num_label_columns)
+    num_value_columns = len(item.header) - item.num_label_columns
+    alignments = "l" * item.num_label_columns + "r" * num_value_columns
     cells = _escaped_rows(item, _escape_latex, bold_format=r"\textbf{%s}")
     header, *rows = [" & ".join(row) + r" \\" for row in cells]
     body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]

@@ -1,5 +1,6 @@
-"""Stores named tensors and JSON metadata (`notes`) in safetensors files. Nothing is pickled."""
+"""Stores named tensors and JSON metadata (`notes`) in safetensors files, and digests tensors. Nothing is pickled."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -34,3 +35,11 @@ class Bundle:
             # The tensors are copied out of the memory map, since BLAS rounds differently on unaligned memory.
             tensors = {name: stored.get_tensor(name).clone() for name in stored.keys()}  # noqa: SIM118
             return cls(tensors, json.loads((stored.metadata() or {}).get("notes", "{}")))
+
+
+def tensor_digest(*tensors: Tensor) -> str:
+    content = hashlib.sha256()
+    for tensor in tensors:
+        content.update(f"{tuple(tensor.shape)}".encode())
+        content.update(tensor.cpu().contiguous().numpy().reshape(-1).data)
+    return content.hexdigest()[:16]
