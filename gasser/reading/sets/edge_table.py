@@ -1,6 +1,5 @@
 """Reads a set of graphs from an edge table with a column of graph ids, and optional tables of nodes and of graphs."""
 
-import logging
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -14,11 +13,6 @@ from gasser.reading.ids import check_edge_ids, indices_in, normalise_numeric_ids
 from gasser.reading.keys import Column, Keys, listed, path_of
 from gasser.reading.sets.tables import TableColumns, TableSet, read_graph_ids, read_weights
 from gasser.reading.table import Table, as_text, blank, distinct
-
-log = logging.getLogger(__name__)
-
-# If more graphs than this, and more than a tenth of all, have no row of edges, the table is probably truncated.
-_MAX_EDGELESS_GRAPHS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,14 +99,12 @@ def _nodes_from_edges(sources: _NodeColumn, targets: _NodeColumn, graph_ids: tup
     (source_codes, target_codes), stride, ids = _node_codes([sources, targets], keys)
     check_edge_ids(ids, sources.table.name, keys)  # With no node table, a misspelt id would become a new node.
     edgeless = np.setdiff1d(np.arange(len(graph_ids)), sources.graph_of_row)
-    names = listed([graph_ids[graph] for graph in edgeless])
-    if len(edgeless) > max(_MAX_EDGELESS_GRAPHS, len(graph_ids) // 10):
-        problem = f"has no row for {len(edgeless):,} of the {len(graph_ids):,} graphs, such as {names}."
+    if len(edgeless):
+        names = listed([graph_ids[graph] for graph in edgeless])
+        problem = f"has no row for {len(edgeless):,} of the {len(graph_ids):,} graphs: {names}."
         advice = "Add their edges, or a row with no target for each node. Or list the nodes in dataset.nodes."
         raise GasserError(f"{sources.table.name} {problem} {advice}")
-    if len(edgeless):
-        log.warning("Graphs with no row of edges count as one node: %s.", names)
-    codes = np.unique(np.concatenate([source_codes, target_codes, edgeless * stride]))
+    codes = np.unique(np.concatenate([source_codes, target_codes]))
     return _Nodes(codes, source_codes, target_codes, stride)
 
 
