@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from torch_geometric.data import Data
 
 import gasser
 from gasser.features.base import Block
 from gasser.features.mixtures import Candidate
-from gasser.frameworks import auto, auto_sets
+from gasser.frameworks import auto, auto_pairs, auto_sets
 from gasser.frameworks.cca_exact import CcaExact
 from gasser.heads.base import Head
 from gasser.heads.linear import Linear
@@ -140,6 +141,34 @@ def test_a_new_block_serves_a_set_of_graphs(tmp_path, monkeypatch):
 def test_a_block_must_give_a_finite_row_for_each_example(monkeypatch, finish):
     with pytest.raises(gasser.GasserError, match=r"'hubs'.*each graph"):
         gasser.fit(with_hubs(monkeypatch, finish), method="auto")
+
+
+class Parity(Block):
+    def transform(self, inputs):
+        return (torch.arange(inputs.graph.num_nodes)[:, None] % 2).float()
+
+
+def random_edges(num_nodes, count):
+    return torch.randint(num_nodes, (2, count), generator=generator())
+
+
+def test_a_new_block_serves_links(tmp_path, monkeypatch):
+    edges = random_edges(3000, 6000)
+    # Edges join only nodes of equal parity, which a graph this sparse hardly shows.
+    data = Data(edge_index=edges[:, edges[0] % 2 == edges[1] % 2], x=torch.randn(3000, 4, generator=generator(1)))
+    without_block = gasser.fit(data, method="auto", task="links")
+    monkeypatch.setitem(auto_pairs.BLOCKS, "parity", Parity())
+    model = gasser.fit(data, method="auto", task="links")
+    assert next(iter(model.predictor.importance)) == "parity"
+    assert model.metrics["val_roc_auc"] > without_block.metrics["val_roc_auc"] + 5
+    model.save(tmp_path / "model.safetensors")
+    pd.testing.assert_frame_equal(gasser.load(tmp_path / "model.safetensors").predict(data), model.predict(data))
+
+
+def test_a_new_block_sees_no_edge_that_is_to_be_predicted(monkeypatch):
+    monkeypatch.setitem(auto_pairs.BLOCKS, "triangles", Triangles())
+    data = Data(edge_index=random_edges(600, 4000), x=torch.randn(600, 4, generator=generator(1)))
+    assert abs(gasser.fit(data, method="auto", task="links").metrics["test_roc_auc"] - 50) < 6
 
 
 class InPython(Triangles):

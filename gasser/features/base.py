@@ -8,6 +8,7 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
+from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.support.state import Stateful
 from gasser.view import View
@@ -52,6 +53,13 @@ class Inputs:
         columns = self.blocks[name].transform(self)
         if any(name in block.reads for block in self.blocks.values()):
             self._cached_columns[name] = columns
+        return columns
+
+    def checked_columns(self, name: str) -> Tensor:
+        """Like `columns`, but raises unless there is one row of finite numbers for each example."""
+        columns = self.columns(name)
+        if columns.dim() != 2 or len(columns) != self.graph.num_examples or not columns.sum().isfinite():
+            raise GasserError(f"The block {name!r} must give a row of finite numbers for each {self.graph.noun}.")
         return columns
 
 

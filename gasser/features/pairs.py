@@ -1,5 +1,6 @@
 """Features of node pairs for link prediction: degrees, path counts and cosines. They transfer between graphs."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -29,11 +30,32 @@ _FULL_BUDGET = _Budget(eigenvectors=128, power_iterations=3, smoothing_steps=10)
 _REDUCED_BUDGET = _Budget(eigenvectors=32, power_iterations=2, smoothing_steps=3)
 
 
+class LogDegrees(Block):
+    """Each node's log degree, its mean over the neighbours, and the log of the node's summed edge weights."""
+
+    learns = False
+    reads_features = False
+
+    def transform(self, inputs: Inputs) -> Tensor:
+        graph = inputs.graph
+        degrees = graph.neighbour_counts.float()[:, None]
+        log_degrees = degrees.log1p()
+        adjacency = _unweighted(graph).matrix(self_loops=False)
+        neighbour_means = (adjacency @ log_degrees) * reciprocal(degrees)
+        return torch.cat([log_degrees, neighbour_means, graph.degrees.log1p()[:, None]], 1)
+
+
 class PairBlock(Block):
-    """If a method has this block, `task=links` trains a head on its `pair_features`."""
+    """If a method has this block, `task=links` trains a head on its `pair_features`.
+
+    `node_blocks` names the method's other blocks whose columns are included for both nodes of a pair.
+    """
 
     fanout: Tensor  # how many neighbours a walk may step to from each node
     is_large: Tensor  # bool: whether the training graph had more than `LARGE` nodes
+
+    def __init__(self, node_blocks: Sequence[str]) -> None:
+        self.node_blocks = node_blocks
 
     def fit(self, inputs: Inputs) -> None:
         from gasser.features.walks import affordable_fanout  # imports SciPy
@@ -44,7 +66,7 @@ class PairBlock(Block):
     def transform(self, inputs: Inputs) -> Tensor:
         """The features' principal components or, with no features, the aggregates of the edges' attributes.
 
-        The other blocks are not used, since they were computed with the edges that are to be predicted.
+        `smooth` is not used, since it was fitted with the edges that are to be predicted.
         """
         graph = inputs.graph
         if graph.is_featureless:
@@ -53,11 +75,13 @@ class PairBlock(Block):
         return inputs.columns("own")[:, :width].contiguous()
 
     def pair_features(self, inputs: Inputs, kinds: Tensor | None) -> "PairFeatures":
-        return PairFeatures(inputs.graph, self.transform(inputs), kinds, int(self.fanout), bool(self.is_large))
+        node_columns = {name: inputs.checked_columns(name) for name in self.node_blocks if name in inputs.blocks}
+        components = self.transform(inputs)
+        return PairFeatures(inputs.graph, node_columns, components, kinds, int(self.fanout), bool(self.is_large))
 
 
 class _NodeFeatures(NamedTuple):
-    degrees: Tensor  # see `_degree_columns`
+    blocks: Tensor  # the node blocks' columns, concatenated
     spectral: Tensor  # the spectral embedding
     spectral_norms: Tensor  # its norm under each of the four `_filters`
     components: Tensor  # the features' principal components
@@ -72,13 +96,21 @@ class PairFeatures:
     `kinds` has each node's side if the graph is bipartite, and is otherwise None.
     """
 
-    def __init__(self, graph: Graph, components: Tensor, kinds: Tensor | None, fanout: int, is_large: bool) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        node_columns: Mapping[str, Tensor],
+        components: Tensor,
+        kinds: Tensor | None,
+        fanout: int,
+        is_large: bool,
+    ) -> None:
         from gasser.features.walks import Walks
 
         # A bipartite graph needs all the eigenvectors and the three-step paths, however large it is.
         self._is_reduced = is_large and kinds is None
         budget = _REDUCED_BUDGET if self._is_reduced else _FULL_BUDGET
-        view = View(graph, torch.ones_like(graph.weights))
+        view = _unweighted(graph)
         self.walks = Walks(graph, fanout)
         self._degrees = torch.from_numpy(self.walks.degrees).to(graph.device)
         self._sort_keys = self._degrees if kinds is None else kinds.to(graph.device)
@@ -89,7 +121,7 @@ class PairFeatures:
         if components.shape[1]:
             smoothed_components = normalize(smoothed(view, components, budget.smoothing_steps, _RESTART))
         nodes = _NodeFeatures(
-            degrees=_degree_columns(view, self._degrees),
+            blocks=torch.cat(list(node_columns.values()), 1),
             spectral=spectral,
             spectral_norms=(spectral.square() @ self._filters.abs()).sqrt().clamp_min(1e-20),
             components=components,
@@ -100,13 +132,14 @@ class PairFeatures:
         # One table needs only one gather per node, and gathering takes most of the time on a large graph.
         self._table = torch.cat(nodes, 1)
         self._widths = [columns.shape[1] for columns in nodes]
+        self._block_widths = {name: columns.shape[1] for name, columns in node_columns.items()}
 
     def groups(self, pairs: Tensor) -> dict[str, Tensor]:
         """The features of `pairs` (k, 2), in groups (k, width) whose names are shown to the user."""
         first_nodes, second_nodes = self._sorted_ends(pairs.to(self._degrees.device))
         first = self._split_table(self._table.index_select(0, first_nodes))
         second = self._split_table(self._table.index_select(0, second_nodes))
-        groups = {"degrees": torch.cat([first.degrees, second.degrees], 1)}
+        groups = self._block_groups(first, second)
         groups |= self._path_groups(first_nodes, second_nodes)
         groups |= self._spectral_groups(first, second)
         if first.components.shape[1]:
@@ -130,6 +163,15 @@ class PairFeatures:
 
     def _split_table(self, rows: Tensor) -> _NodeFeatures:
         return _NodeFeatures(*rows.split(self._widths, 1))
+
+    def _block_groups(self, first: _NodeFeatures, second: _NodeFeatures) -> dict[str, Tensor]:
+        groups = {}
+        start = 0
+        for name, width in self._block_widths.items():
+            columns = slice(start, start + width)
+            groups[name] = torch.cat([first.blocks[:, columns], second.blocks[:, columns]], 1)
+            start += width
+        return groups
 
     def _path_groups(self, first: Tensor, second: Tensor) -> dict[str, Tensor]:
         ends = first.cpu().numpy(), second.cpu().numpy()
@@ -163,11 +205,8 @@ def _feature_groups(first: _NodeFeatures, second: _NodeFeatures) -> dict[str, Te
     }
 
 
-def _degree_columns(view: View, degrees: Tensor) -> Tensor:
-    """Log degree, its mean over the neighbours, and the log of the summed weights."""
-    log_degrees = degrees.log1p()[:, None]
-    neighbour_means = (view.matrix(self_loops=False) @ log_degrees) * reciprocal(degrees)[:, None]
-    return torch.cat([log_degrees, neighbour_means, view.graph.degrees.log1p()[:, None]], 1)
+def _unweighted(graph: Graph) -> View:
+    return View(graph, torch.ones_like(graph.weights))
 
 
 def _spectral_embedding(view: View, budget: _Budget) -> tuple[Tensor, Tensor]:

@@ -1,12 +1,19 @@
 """`method=auto` for link prediction."""
 
+import copy
+
 from gasser.features.base import Block
-from gasser.features.pairs import PairBlock
+from gasser.features.pairs import LogDegrees, PairBlock
 from gasser.frameworks.cca_exact import CcaExact
+
+# A pair's features include these blocks' columns for both of its nodes. Stored models use the names as keys.
+BLOCKS: dict[str, Block] = {"degrees": LogDegrees()}
 
 
 class AutoPairs(CcaExact):
-    """The blocks of `CcaExact`, and a block that computes features of node pairs."""
+    """The blocks of `CcaExact`, and those that give the features of node pairs."""
 
     def blocks(self) -> dict[str, Block]:
-        return {"pairs": PairBlock()} | super().blocks()
+        blocks = super().blocks()
+        embedding_block = blocks.pop("smooth")  # it must stay last, since the last block gives the embeddings
+        return blocks | copy.deepcopy(BLOCKS) | {"pairs": PairBlock(list(BLOCKS)), "smooth": embedding_block}

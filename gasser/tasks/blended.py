@@ -16,7 +16,6 @@ import torch
 from torch import Tensor
 
 from gasser.cache import Cache
-from gasser.errors import GasserError
 from gasser.evaluation import names
 from gasser.evaluation.metrics import measure
 from gasser.evaluation.supervision import Supervision
@@ -177,7 +176,7 @@ def blended_fits(task: Task, encoding: Encoding, splits: Sequence[Supervision]) 
     inputs = Inputs(trained.inference_views(graph, trainer.cache), mixtures.blocks)
     label_free = [name for name, block in mixtures.blocks.items() if not block.uses_labels]
     shared_blocks = mixtures.portable(with_labels=False) if task.inductive else label_free
-    shared_columns = {name: _checked_columns(inputs, name) for name in shared_blocks}
+    shared_columns = {name: inputs.checked_columns(name) for name in shared_blocks}
     fits = []
     for split in splits:
         columns = shared_columns | _label_columns(inputs, split)
@@ -197,13 +196,6 @@ def blended_fits(task: Task, encoding: Encoding, splits: Sequence[Supervision]) 
     _log_blend(fits)
     _log_baseline(fits, task.metric or splits[0].default_metric)
     return fits
-
-
-def _checked_columns(inputs: Inputs, name: str) -> Tensor:
-    columns = inputs.columns(name)
-    if columns.dim() != 2 or len(columns) != inputs.graph.num_examples or not columns.sum().isfinite():
-        raise GasserError(f"The block {name!r} must give a row of finite numbers for each {inputs.graph.noun}.")
-    return columns
 
 
 def _label_columns(inputs: Inputs, supervision: Supervision) -> dict[str, Tensor]:
