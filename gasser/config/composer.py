@@ -26,6 +26,7 @@ from gasser.errors import GasserError
 from gasser.support.paths import CONF
 
 Choices = dict[str, str | None]  # each config group's option, as in {"encoder": "gcn"}
+_REFERENCED_KEY = re.compile(r"\$\{([\w-]+)")  # finds `encoder` in `${encoder.hidden}`
 
 
 @dataclass(frozen=True)
@@ -149,11 +150,11 @@ class Composer:
         if file.in_group and file.settings:
             raise GasserError(f"{file.path} must start with the line: # @package _global_")
         valid_keys = {*self._cached_read("config"), *composing.GROUPS, "defaults", "search", "hydra"}
+        referenced_keys = _REFERENCED_KEY.findall(str(config))
         for key, value in file.content.items():
             if key in composing.GROUPS and not isinstance(value, dict):
                 raise GasserError(f"{file.path}: to choose {key}, write defaults: [override /{key}: {value}]")
-            is_interpolated = "${" + str(key) in str(config)
-            if key not in valid_keys and not is_interpolated:
+            if key not in valid_keys and str(key) not in referenced_keys:
                 raise GasserError(f"{file.path}: there is no key {key}. {overrides.suggestion(str(key), valid_keys)}")
 
     def _read(self, name: str) -> Config:

@@ -28,6 +28,7 @@ def write(folder, name, text):
         (sweeping("{method: 'dgi,grase'}"), "grace"),
         (sweeping("{framework.lrr: '1,2'}"), "framework.lrr"),
         (sweeping("{method: dgi}").removeprefix(GLOBAL), "@package _global_"),
+        (GLOBAL + "see: 1\nencoder: {hidden: '${seed}'}", "no key see."),
         (GLOBAL + "method: dgi", "override /method"),
         (GLOBAL + "encoder: sage", "override /encoder"),
         (GLOBAL + "reprot: {}", "report"),
