@@ -48,9 +48,10 @@ class Identities:
         settings = {group: _canonical(job.component(group)) for group in COMPONENTS}
         code = self._source_digest("gasser.run", "gasser.datasets.base", *_targets(settings))
         settings |= {name: config[name] for name in ("metric", "precision", "cuda_graphs")}
-        attack_file = Path(str(settings["attack"].get("path"))).expanduser()
-        if attack_file.is_file():
-            settings["attack"]["content"] = file_digest(attack_file)
+        if settings["attack"].get("path") is not None:
+            attack_file = Path(str(settings["attack"]["path"])).expanduser()
+            if attack_file.is_file():
+                settings["attack"]["content"] = file_digest(attack_file)
         num_ranks = Ranks.from_environment().size
         if num_ranks > 1:
             settings["ranks"] = num_ranks  # each rank adds a batch to every step, which changes the result

@@ -24,6 +24,10 @@ EMBEDDINGS = "embeddings.npy"
 Result = dict[str, Any]
 
 
+class _DamagedResultError(GasserError):
+    pass
+
+
 @dataclass(frozen=True)
 class JobFolder:
     """A job's folder. Its record (result.json) is written last and atomically, so a folder that has one is complete."""
@@ -42,10 +46,10 @@ class JobFolder:
         return FileLock(self.path / ".lock")
 
     def stored(self) -> Result | None:
-        """The folder's result, or None if it is missing or unreadable."""
+        """The folder's result, or None if it is missing or damaged. A later release's result raises an error."""
         try:
             return read_result(self.path / self.record)
-        except (FileNotFoundError, GasserError):
+        except (FileNotFoundError, _DamagedResultError):
             return None
 
     def store(self, result: Result) -> None:
@@ -60,7 +64,8 @@ def read_result(path: Path) -> Result:
         result = read_json(path)
         version = int(result["format"])
     except (ValueError, KeyError, TypeError) as error:
-        raise GasserError(f"{path} is not a result that gasser wrote: delete it, or run its job again.") from error
+        message = f"{path} is not a result that gasser wrote: delete it, or run its job again."
+        raise _DamagedResultError(message) from error
     if version > FORMAT:
         raise GasserError(f"{path} has format {version}, from a later release: upgrade gasser to read it.")
     return migration.result(result)

@@ -39,6 +39,23 @@ def test_a_second_launch_skips_what_is_stored(train):
     assert "1 done, 0 skipped" in train("-m", "seed=0", "save=true").out
 
 
+def test_a_file_called_none_changes_no_id(train, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    train("-m", "seed=0")
+    (tmp_path / "None").write_text("unrelated")
+    assert "1 skipped" in train("-m", "seed=0").out
+
+
+def test_a_sweep_replaces_a_damaged_result_but_not_a_later_releases(train):
+    train("-m", "seed=0")
+    path = train.folder() / "result.json"
+    path.write_text("{")
+    assert "1 done" in train("-m", "seed=0").out
+    path.write_text('{"format": 99}')
+    assert "format 99" in train("-m", "seed=0", ok=False).out
+    assert path.read_text() == '{"format": 99}'
+
+
 def test_a_skipped_job_loads_no_torch(train):
     train("-m", "seed=0")
     again = train.process("-m", "seed=0", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
