@@ -14,7 +14,7 @@ from gasser.support.files import digest
 
 _RANDOM_TRIALS = 10  # TPE starts after this many
 _MAX_DRAWS = 50  # attempts to find settings that no trial has had
-_TPE_DRAWS = 10  # later attempts sample at random
+_TPE_DRAWS = 11  # the attempts after these sample at random
 
 
 def draw(dimensions: dict[str, Dimension], trials: Sequence[Trial], seed: Sequence[int]) -> dict[str, Any]:
@@ -25,14 +25,13 @@ def draw(dimensions: dict[str, Dimension], trials: Sequence[Trial], seed: Sequen
     with _quiet():
         sampler = optuna.samplers.TPESampler(seed=sampler_seed, n_startup_trials=_RANDOM_TRIALS, constant_liar=True)
         study = _optuna_study(dimensions, trials, sampler)
-        random_sampler = optuna.samplers.RandomSampler(seed=sampler_seed)
         for attempt in range(_MAX_DRAWS):
+            if attempt == _TPE_DRAWS:
+                study.sampler = optuna.samplers.RandomSampler(seed=sampler_seed)
             params = study.ask(distributions).params
             settings = {key: _from_optuna(dimensions[key], value) for key, value in params.items()}
             if settings not in tried:
                 break
-            if attempt >= _TPE_DRAWS:
-                study.sampler = random_sampler
     return settings
 
 
@@ -52,7 +51,7 @@ def _optuna_study(
     worst_first = sorted(trial.sort_key for trial in trials)
     for trial in trials:
         if trial.settings.keys() != dimensions.keys():
-            continue  # the first trial keeps the untuned settings, which may lie outside the space
+            continue  # the first trial runs untuned, so it lacks sampled values
         params = {key: _to_optuna(dimensions[key], value) for key, value in trial.settings.items()}
         is_running = trial.state == "running"
         state = TrialState.RUNNING if is_running else TrialState.COMPLETE
