@@ -80,6 +80,18 @@ def test_other_models_train_on_labels_and_load_again(tmp_path, model, arguments)
     assert loaded.shape == (120, 3) and torch.equal(loaded, fitted.embed(data))
 
 
+@pytest.mark.parametrize("model", ["GATConv", "TransformerConv", "GAT"])
+@pytest.mark.parametrize("concat", [True, False])
+def test_a_classifier_has_a_score_for_each_class_whatever_its_attention_heads(model, concat):
+    network = Pyg(model=model, arguments={"heads": 2, "concat": concat}, hidden=8).build(200, num_classes=3)
+    assert network(View(small_graph())).shape == (120, 3)
+
+
+def test_arguments_cannot_change_the_output_width():
+    with pytest.raises(gasser.GasserError, match=r"encoder\.hidden"):
+        Pyg(model="GCN", arguments={"out_channels": 5})
+
+
 def test_self_loops_can_be_turned_off():
     pair = View(Graph.build(torch.eye(2), torch.tensor([[0], [1]])))
     looped, bare = (Pyg(model="GAT", hidden=4, layers=1, self_loops=each).build(2) for each in (True, False))

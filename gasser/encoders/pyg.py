@@ -44,6 +44,8 @@ class Pyg(Encoder):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.kind("arguments", self.arguments, dict, "{heads: 4}")
+        if "out_channels" in self.arguments:
+            raise SettingError("arguments cannot set out_channels: set the output's width with encoder.hidden.")
         model_class: Any = self.model
         if isinstance(self.model, str):
             try:
@@ -103,9 +105,8 @@ class Pyg(Encoder):
             "norm_kwargs": norm_kwargs,
         }
         accepted = {name: value for name, value in candidate_arguments.items() if self._accepts(name)}
-        model: Any = self._instantiate(
-            in_channels=num_features, hidden_channels=widths[0], out_channels=widths[-1], **accepted
-        )
+        channels = {"in_channels": num_features, "hidden_channels": widths[0], "out_channels": widths[-1]}
+        model: Any = self._instantiate(channels | accepted | self.arguments)
         if self.residual:
             hidden_widths = [model.hidden_channels] * (len(model.convs) - 1)
             # With jumping knowledge, the last convolution is followed by a linear layer to `out_channels`.
@@ -120,16 +121,16 @@ class Pyg(Encoder):
 
     def _build_convolution(self, in_channels: int, out_channels: int) -> nn.Module:
         """Attention heads are concatenated if their number divides `out_channels`, and otherwise averaged."""
-        heads = self.arguments.get("heads", 1)
-        if heads == 1 or not self._accepts("concat"):
-            return self._instantiate(in_channels=in_channels, out_channels=out_channels)
-        concat = out_channels % heads == 0 and self.arguments.get("concat", True)
-        head_width = out_channels // heads if concat else out_channels
-        return self._instantiate(in_channels=in_channels, out_channels=head_width, concat=concat)
+        arguments = {"in_channels": in_channels, "out_channels": out_channels} | self.arguments
+        heads = arguments.get("heads", 1)
+        if heads != 1 and self._accepts("concat"):
+            concat = out_channels % heads == 0 and arguments.get("concat", True)
+            arguments |= {"concat": concat, "out_channels": out_channels // heads if concat else out_channels}
+        return self._instantiate(arguments)
 
-    def _instantiate(self, **defaults: Any) -> nn.Module:
+    def _instantiate(self, arguments: dict[str, Any]) -> nn.Module:
         try:
-            return self._class(**(defaults | self.arguments))
+            return self._class(**arguments)
         except (TypeError, ValueError, AssertionError) as error:
             raise GasserError(
                 f"{self.model} could not be built ({error}). Give its arguments as +encoder.arguments.NAME=VALUE."
