@@ -92,7 +92,7 @@ def train(
             is_finished = stopped_after is not None or epochs_done == num_epochs
             if is_finished or checkpoints.is_due:
                 notes = {"setting": setup, "epochs": epochs_done, "seconds": history.seconds}
-                checkpoints.offer(stage, Bundle(epoch.snapshot(), notes))
+                checkpoints.save_if_due(stage, Bundle(epoch.snapshot(), notes))
             if is_finished:
                 break
             if watch:

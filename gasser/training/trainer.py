@@ -162,7 +162,7 @@ class Trainer:
         features.fit(graph, None if type(method.augmentation) is NoAugmentation else draw_views)
         self.runtime.wait()
         history = History(seconds=time.perf_counter() - started, augmentation=method.augmentation.report())
-        self.checkpoints.offer("solution", _with_notes(features.state(), history=asdict(history)))
+        self.checkpoints.save_if_due("solution", _with_notes(features.state(), history=asdict(history)))
         return history
 
     def _restore(self, features: Features, stored: Bundle) -> History:

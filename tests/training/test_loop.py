@@ -8,6 +8,7 @@ from gasser.errors import GasserError
 from gasser.frameworks.base import Model, network_of
 from gasser.method import Method
 from gasser.support.runtime import Runtime
+from gasser.support.tensor_files import Bundle
 from gasser.training.checkpoints import Checkpoints
 from gasser.training.stopping import EarlyStopping
 from gasser.training.trainer import Trainer
@@ -88,6 +89,15 @@ def test_a_short_job_writes_no_checkpoint_and_leaves_the_global_generator_alone(
     before = torch.get_rng_state()
     run_job(framework("gcn"), augmentation("none"), trainer=Trainer(Runtime(), 0, Checkpoints(tmp_path, 600)))
     assert not list(tmp_path.iterdir()) and torch.equal(torch.get_rng_state(), before)
+
+
+def test_the_parts_of_a_job_share_one_checkpoint_timer(tmp_path, monkeypatch):
+    monkeypatch.setattr("time.monotonic", lambda: 0)
+    checkpoints = Checkpoints(tmp_path, 600)
+    monkeypatch.setattr("time.monotonic", lambda: 700)
+    for part in ("first", "second"):
+        checkpoints.within(part).save_if_due("stage", Bundle({}))
+    assert [path.name for path in tmp_path.iterdir()] == ["first-stage.safetensors"]
 
 
 def test_training_stops_after_its_patience():
