@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 
 from gasser.errors import GasserError
 from gasser.support import memory
+from gasser.support.files import describe
 from gasser.support.principal import principal_axes
 from gasser.support.ranks import Ranks
 from gasser.support.runtime import CPU, Runtime
@@ -91,3 +92,8 @@ def test_the_command_line_never_builds_hydras_parser_which_python_3_14_refuses(t
 
     monkeypatch.setitem(hydra.main.__globals__, "get_args_parser", refuse)
     assert "Stored in" in train().out
+
+
+def test_a_file_error_is_not_assumed_to_come_from_writing():
+    message = describe(PermissionError(13, "Permission denied", "edges.csv"), "--out")
+    assert "edges.csv" in message and "read" in message and "--out" in message

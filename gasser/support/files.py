@@ -1,4 +1,4 @@
-"""Atomic writes, and digests of content."""
+"""Atomic writes, digests of content, and messages for file errors."""
 
 import errno
 import hashlib
@@ -59,4 +59,4 @@ def describe(error: Exception, folders: str = "output_root and data_root") -> st
     location = f" ({error.filename})" if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"The disk is full{location}. Free some space or change {folders}, then run the same command again."
-    return f"{error.strerror or error}{location}. Check that you can write to {folders}."
+    return f"{error.strerror or error}{location}. Check that you can read the input files, and write to {folders}."
