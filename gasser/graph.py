@@ -32,6 +32,7 @@ from gasser.support.tensor_files import tensor_digest
 
 UNLABELLED = -1
 UNKNOWN_KIND = -1
+_MIN_WEIGHT = torch.finfo(torch.float32).tiny  # a smaller weight has no finite reciprocal in float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +127,7 @@ class Graph:
         directions.view(-1)[flat_indices] = kept.new_ones(())
         del flat_indices
         max_weights = weights.new_zeros(len(keys)).scatter_reduce_(0, merged_index, weights, "amax")
+        max_weights.clamp_min_(_MIN_WEIGHT)
         edges = torch.stack([keys // n, keys % n])
         graph = cls(fastest_form(features), edges, max_weights, directions, labels, splits, node_ids, class_names)
         targets = None if targets is None else targets.float().reshape(len(targets), -1)
@@ -323,7 +325,8 @@ class Graph:
 
     def scaled(self, scaling: Scaling) -> "Graph":
         """Scales the features and the edge weights, and appends the nodes' activity."""
-        scaled = replace(self, features=scaling(self.features), weights=self.weights / scaling.weight_unit)
+        weights = (self.weights / scaling.weight_unit).clamp_min_(_MIN_WEIGHT)
+        scaled = replace(self, features=scaling(self.features), weights=weights)
         scaled = replace(scaled, scaling=replace(scaling, activity=None))  # it has no activity columns yet
         return scaled.with_activity(scaling.activity)
 

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gasser.augmentations.centrality import pagerank
 from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.support.sampling import PairSpace, share_of
@@ -73,3 +74,10 @@ def test_auto_scaling_tells_word_counts_from_measurements():
     torch.testing.assert_close(Scaling.fit("auto", words)(words).to_dense(), torch.eye(60))
     scaled = Scaling.fit("auto", with_prices)(with_prices)
     torch.testing.assert_close(scaled.std(0, correction=0), torch.ones(41))
+
+
+@pytest.mark.parametrize("weight, unit", [(1e-44, 1000), (1e-36, 1000), (1e-40, 1)])
+def test_a_tiny_weight_keeps_a_finite_logarithm_and_reciprocal(weight, unit):
+    built = graph_of([(0, 1), (1, 2), (2, 3)], weights=torch.tensor([unit, unit, weight]))
+    for graph in (built, built.scaled(Scaling(weight_unit=unit))):
+        assert graph.degrees.log().isfinite().all() and pagerank(graph).isfinite().all()
