@@ -19,15 +19,15 @@ from gasser.view import View
 ROWS_AT_ONCE = 1 << 15
 
 
-def by_blocks(num_nodes: int, compute_rows: Callable[[int, int], Tensor], size: int | None = None) -> Tensor:
-    """Concatenates `compute_rows(start, end)` over blocks of `size` nodes, in half the memory of `torch.cat`."""
+def compute_in_chunks(num_nodes: int, compute_rows: Callable[[int, int], Tensor], size: int | None = None) -> Tensor:
+    """Concatenates `compute_rows(start, end)` over chunks of `size` nodes, in half the memory of `torch.cat`."""
     size = min(size or ROWS_AT_ONCE, ROWS_AT_ONCE)
     output = None
     for start in progress(range(0, num_nodes, size), "blocks", stage="Embedding"):
-        block = compute_rows(start, min(start + size, num_nodes))
+        rows = compute_rows(start, min(start + size, num_nodes))
         if output is None:
-            output = block.new_empty(num_nodes, block.shape[1])
-        output[start : start + size] = block
+            output = rows.new_empty(num_nodes, rows.shape[1])
+        output[start : start + size] = rows
     assert output is not None
     return output
 
@@ -47,10 +47,10 @@ class Network(nn.Module, ABC):
 
     def forward(self, view: View) -> Tensor:
         if view.graph.num_nodes > ROWS_AT_ONCE and not (self.training or torch.is_grad_enabled()):
-            return self.by_layers(view)
+            return self.forward_layerwise(view)
         return self.propagate(view, self.project(view))
 
-    def by_layers(self, view: View) -> Tensor:
+    def forward_layerwise(self, view: View) -> Tensor:
         """Inference on a large graph. Override it to compute the same output layer by layer, in less memory."""
         return self.propagate(view, self.project(view))
 
@@ -97,7 +97,7 @@ class Encoder(Component, ABC):
             raise checks.refuse("hidden", self.hidden, "a whole number of at least 1")
         for width in self.widths:
             checks.whole("hidden", width)
-        if self.layers not in (None, len(self.widths)):
+        if self.layers is not None and self.layers != len(self.widths):
             raise SettingError(
                 f"hidden={self.widths} does not have a width for each of {self.layers} layers: "
                 f"give one number, or set encoder.layers={len(self.widths)}."
@@ -154,7 +154,7 @@ class Encoder(Component, ABC):
             copies += 1
         if self.activation != "relu":  # ReLU runs in place
             copies += 1
-        if self.dropout:
+        if self.dropout:  # its mask and its output
             copies += 2
         return copies * sum(self.widths) * len(self.channel_names)
 

@@ -56,9 +56,11 @@ class Channels(Encoder):
     @property
     def routes(self) -> list[Route]:
         own_features = Route("hop", 0)
+        if self.hops == 0:
+            return [own_features]
         operators = ("hop", "out", "in") if self.directed else ("hop",)
         neighbours = [Route(operator, hops) for operator in operators for hops in range(1, self.hops + 1)]
-        return [own_features, *neighbours, Route("smooth", self.hops)] if self.hops else [own_features]
+        return [own_features, *neighbours, Route("smooth", self.hops)]
 
     @property
     def channel_names(self) -> list[str]:
@@ -80,7 +82,7 @@ class Channel(nn.Module):
         self.self_loops = encoder.self_loops or route.operator == "smooth"
 
     def project(self, view: View) -> Tensor:
-        return self.dense[0](view.graph.features, view.feature_mask)
+        return self.dense[0].without_bias(view.graph.features, view.feature_mask)
 
     def forward(self, view: View, projected: Tensor) -> Tensor:
         """`projected` is X W, from `project`."""
@@ -89,7 +91,7 @@ class Channel(nn.Module):
             hidden = self._propagation_matrix(view) @ hidden
         for depth, (linear, post_layer) in enumerate(zip(self.dense, self.after, strict=True)):
             if depth > 0:  # `project` has applied the first weight
-                hidden = linear(hidden)
+                hidden = linear.without_bias(hidden)
             hidden = post_layer(hidden + linear.bias)
         return hidden
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from gasser.encoders.base import Encoder, Network, by_blocks
+from gasser.encoders.base import Encoder, Network, compute_in_chunks
 from gasser.support.sparse import SparseMatrix
 from gasser.view import View
 
@@ -31,14 +31,14 @@ class GCNNetwork(Network):
         self.width = num_classes or encoder.widths[-1]
 
     def project(self, view: View) -> Tensor:
-        return self.dense[0](view.graph.features, view.feature_mask)
+        return self.dense[0].without_bias(view.graph.features, view.feature_mask)
 
     def propagate(self, view: View, projected: Tensor) -> Tensor:
         adjacency = view.adjacency(self.self_loops)
         hidden = projected
         for depth, (linear, post_layer) in enumerate(zip(self.dense, self.after, strict=True)):
             if depth > 0:  # `project` has applied the first weight
-                hidden = linear(hidden)
+                hidden = linear.without_bias(hidden)
             messages, skip = self._split_skip(hidden)
             hidden = adjacency @ messages
             if skip is not None:
@@ -46,12 +46,13 @@ class GCNNetwork(Network):
             hidden = post_layer(hidden.add_(linear.bias))
         return hidden
 
-    def by_layers(self, view: View) -> Tensor:
-        """Computes each layer a block of nodes at a time, so that only its inputs and outputs are in memory."""
+    def forward_layerwise(self, view: View) -> Tensor:
+        """Computes each layer a chunk of nodes at a time, so that only its inputs and outputs are in memory."""
         adjacency = view.adjacency(self.self_loops)
         hidden = self.project(view)
         for depth in range(len(self.dense)):
-            hidden = by_blocks(len(hidden), partial(self._layer_rows, depth, adjacency, *self._split_skip(hidden)))
+            messages, skip = self._split_skip(hidden)
+            hidden = compute_in_chunks(len(hidden), partial(self._layer_rows, depth, adjacency, messages, skip))
         return hidden
 
     def _split_skip(self, projected: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -69,4 +70,4 @@ class GCNNetwork(Network):
         if skip is not None:
             rows.add_(skip[start:end])
         rows = self.after[depth](rows.add_(self.dense[depth].bias))
-        return self.dense[depth + 1](rows) if depth + 1 < len(self.dense) else rows
+        return self.dense[depth + 1].without_bias(rows) if depth + 1 < len(self.dense) else rows

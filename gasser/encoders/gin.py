@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from gasser.encoders.base import Encoder, Network
 from gasser.encoders.layers import Dense, norm_and_activation
+from gasser.support.sparse import Matrix
 from gasser.view import View
 
 
@@ -35,7 +36,7 @@ class GIN(Encoder):
 
 
 class GINLayer(nn.Module):
-    """One layer's MLP: linear (`first`), activation (`between`), linear (`second`), activation and norm (`after`).
+    """One layer's MLP: linear, activation, linear, activation and norm. Its attributes' names are stored keys.
 
     As in the authors' code the norm comes last, so that a sum over a graph's nodes does not grow with its size.
     """
@@ -43,17 +44,23 @@ class GINLayer(nn.Module):
     def __init__(self, encoder: GIN, in_channels: int, width: int, dropout: float, activate: bool) -> None:
         super().__init__()
         self.first = Dense(in_channels, width, dropout)
-        self.between = norm_and_activation(width, "none", encoder.activation)
-        self.second = Dense(width, width, 0)
+        self.between = norm_and_activation(width, activation=encoder.activation)
+        self.second = Dense(width, width, dropout=0)
         self.after = nn.Sequential()
         if activate:
-            self.after.append(norm_and_activation(width, "none", encoder.activation))
-            self.after.append(norm_and_activation(width, encoder.norm, "none"))
+            self.after.append(norm_and_activation(width, activation=encoder.activation))
+            self.after.append(norm_and_activation(width, norm=encoder.norm))
 
-    def forward(self, aggregated: Tensor) -> Tensor:
-        """`aggregated` is A H W: the caller has applied the weight of `first`, and summed over the neighbours."""
-        hidden = self.between(aggregated.add_(self.first.bias))
-        return self.after(self.second(hidden).float().add_(self.second.bias))
+    def project(self, inputs: Matrix, feature_mask: Tensor | None = None) -> Tensor:
+        """H W, for the first linear map's weight W. It can come before the aggregation, since (A H) W = A (H W)."""
+        return self.first.without_bias(inputs, feature_mask)
+
+    def forward(self, adjacency: Matrix, projected: Tensor) -> Tensor:
+        """Sums the result of `project` over each node's neighbours, and applies the rest of the MLP."""
+        hidden = adjacency @ projected
+        hidden = self.between(hidden.add_(self.first.bias))
+        hidden = _apply_with_float32_output(self.second, hidden)
+        return self.after(hidden)
 
 
 class GINNetwork(Network):
@@ -72,12 +79,17 @@ class GINNetwork(Network):
         self.width = num_classes or sum(widths)
 
     def project(self, view: View) -> Tensor:
-        return self.layers[0].first(view.graph.features, view.feature_mask)
+        return self.layers[0].project(view.graph.features, view.feature_mask)
 
     def propagate(self, view: View, projected: Tensor) -> Tensor:
         adjacency = view.matrix(self.self_loops)
-        outputs = [self.layers[0](adjacency @ projected)]
+        outputs = [self.layers[0](adjacency, projected)]
         for layer in self.layers[1:]:
-            outputs.append(layer(adjacency @ layer.first(outputs[-1])))
+            outputs.append(layer(adjacency, layer.project(outputs[-1])))
         concatenated = torch.cat(outputs, 1)
-        return concatenated if self.scorer is None else self.scorer(concatenated).float() + self.scorer.bias
+        return concatenated if self.scorer is None else _apply_with_float32_output(self.scorer, concatenated)
+
+
+def _apply_with_float32_output(linear: Dense, inputs: Tensor) -> Tensor:
+    """`linear(inputs)`. Under autocast the matrix product is bfloat16, so it is cast back before the bias is added."""
+    return linear.without_bias(inputs).float().add_(linear.bias)

@@ -15,12 +15,13 @@ _DRAWS_AT_ONCE = 1 << 16
 
 
 def dropout(inputs: Tensor, rate: float) -> Tensor:
-    """Equivalent to torch's dropout. On the CPU, thresholding uniform draws is three times as fast as its kernel."""
+    """torch's dropout, for a `rate` below 1. On the CPU, thresholding uniform draws is three times as fast."""
     if rate == 0 or not inputs.is_cpu:
         return nn.functional.dropout(inputs, rate)
     scaled_mask = inputs.new_empty(inputs.numel())
     for chunk in scaled_mask.split(_DRAWS_AT_ONCE):
-        torch.lt(torch.rand_like(chunk, dtype=torch.float64), 1 - rate, out=chunk)
+        draws = torch.rand_like(chunk, dtype=torch.float64)  # the type that torch's own kernel draws
+        torch.lt(draws, 1 - rate, out=chunk)  # chunk = draws < 1 - rate, without a copy
         chunk.div_(1 - rate)
     return inputs * scaled_mask.view(inputs.shape)
 
@@ -47,7 +48,7 @@ class _LeakyReLU(torch.autograd.Function):
 
 
 class Dense(nn.Module):
-    """Dropout, then `inputs @ weight`, for dense or sparse inputs. The caller adds `bias`, after any aggregation.
+    """Dropout, then `inputs @ weight + bias`, for dense or sparse inputs.
 
     Weights use Xavier initialisation. A classifier's are uniform within ±1/sqrt(out_channels), as in MCGL's code.
     With `residual`, the output is twice as wide: its second half is the skip connection, from the same dropout mask.
@@ -64,6 +65,10 @@ class Dense(nn.Module):
         self.dropout = dropout
 
     def forward(self, inputs: Matrix, feature_mask: Tensor | None = None) -> Tensor:
+        return self.without_bias(inputs, feature_mask).add_(self.bias)
+
+    def without_bias(self, inputs: Matrix, feature_mask: Tensor | None = None) -> Tensor:
+        """For a graph convolution, which adds the bias only after it has aggregated the neighbours."""
         if self.training and self.dropout:
             if isinstance(inputs, SparseMatrix):
                 inputs = inputs.with_values(dropout(inputs.values, self.dropout))
@@ -73,7 +78,7 @@ class Dense(nn.Module):
         return product(inputs, self.weight if feature_mask is None else self.weight * feature_mask[:, None])
 
 
-def norm_and_activation(width: int, norm: str, activation: str) -> nn.Module:
+def norm_and_activation(width: int, norm: str = "none", activation: str = "none") -> nn.Module:
     layers: list[nn.Module] = []
     if norm != "none":
         layers.append(nn.BatchNorm1d(width) if norm == "batch" else nn.LayerNorm(width))

@@ -12,14 +12,15 @@ import torch
 from torch import Tensor, nn
 
 from gasser import checks
-from gasser.encoders.base import Encoder, Network, by_blocks
+from gasser.encoders.base import Encoder, Network, compute_in_chunks
 from gasser.encoders.layers import dropout
 from gasser.errors import GasserError, SettingError
 from gasser.view import View
 
 log = logging.getLogger(__name__)
 
-_TARGETS_AT_ONCE = 4096  # target nodes per block in inference; memory grows with their edges
+_TARGETS_AT_ONCE = 4096  # target nodes per chunk in layer-wise inference; memory grows with their edges
+_FLOATS_PER_MESSAGE_ENTRY = 4  # an estimate, which includes temporaries and gradients
 # Maps `encoder.norm` to PyTorch Geometric's arguments `norm` and `norm_kwargs`.
 _NORMS = {"none": (None, None), "batch": ("batch_norm", None), "layer": ("layer_norm", {"mode": "node"})}
 
@@ -46,44 +47,34 @@ class Pyg(Encoder):
         checks.kind("arguments", self.arguments, dict, "{heads: 4}")
         if "out_channels" in self.arguments:
             raise SettingError("arguments cannot set out_channels: set the output's width with encoder.hidden.")
-        model_class: Any = self.model
-        if isinstance(self.model, str):
-            try:
-                model_class = resolve_name(self.model if "." in self.model else f"torch_geometric.nn.{self.model}")
-            except (ImportError, AttributeError, ValueError):
-                model_class = None
-        if not (isinstance(model_class, type) and issubclass(model_class, nn.Module)):
-            raise checks.refuse(
-                "model", self.model, "a class of torch_geometric.nn, such as GraphSAGE, or a dotted path"
-            )
+        self._class = _resolve_model_class(self.model)
         # Replace a class by its dotted path, which a stored model can hold as JSON.
         if not isinstance(self.model, str):
-            self.model = f"{model_class.__module__}.{model_class.__name__}"
-        self._class = model_class
+            self.model = f"{self._class.__module__}.{self._class.__name__}"
         self._is_whole_model = self._accepts("hidden_channels")
-        if self.residual and self._is_whole_model and not _is_basic_gnn(model_class):
+        if self.residual and self._is_whole_model and not _is_basic_gnn(self._class):
             raise SettingError(
                 f"residual=true cannot reach the layers inside {self.model}: set encoder.residual=false, or give "
                 "a layer as encoder.model."
             )
 
     def floats_per_edge(self, num_features: int) -> int:
-        return 4 * (num_features + sum(self.widths))
+        return _FLOATS_PER_MESSAGE_ENTRY * (num_features + sum(self.widths))
 
     def build(self, num_features: int, num_classes: int | None = None) -> Network:
         widths = self._output_widths(num_classes)
         if self._is_whole_model:
-            blocks = [self._build_model(num_features, widths)]
+            stages = [self._build_model(num_features, widths)]
             widths = widths[-1:]
         else:
             layer_shapes = pairwise([num_features, *widths])
-            blocks = [self._build_layer(in_channels, out_channels) for in_channels, out_channels in layer_shapes]
+            stages = [self._build_layer(in_channels, out_channels) for in_channels, out_channels in layer_shapes]
         post_layers = self._post_layers(widths, is_classifier=num_classes is not None)
-        network = PygNetwork(blocks, post_layers, widths[-1], self._dropouts(len(blocks)))
+        network = PygNetwork(stages, post_layers, widths[-1], self._dropouts(len(stages)))
         if not self.self_loops:
-            layers_with_loops = [layer for layer in network.modules() if hasattr(layer, "add_self_loops")]
+            layers_with_loops: list[Any] = [layer for layer in network.modules() if hasattr(layer, "add_self_loops")]
             for layer in layers_with_loops:
-                vars(layer)["add_self_loops"] = False
+                layer.add_self_loops = False
             if not layers_with_loops:
                 log.info("encoder.self_loops has no effect on %s.", self.model)
         return network
@@ -137,6 +128,18 @@ class Pyg(Encoder):
             ) from error
 
 
+def _resolve_model_class(model: str | type) -> type[nn.Module]:
+    model_class: Any = model
+    if isinstance(model, str):
+        try:
+            model_class = resolve_name(model if "." in model else f"torch_geometric.nn.{model}")
+        except (ImportError, AttributeError, ValueError):
+            model_class = None
+    if not (isinstance(model_class, type) and issubclass(model_class, nn.Module)):
+        raise checks.refuse("model", model, "a class of torch_geometric.nn, such as GraphSAGE, or a dotted path")
+    return model_class
+
+
 def _is_basic_gnn(model: type) -> bool:
     from torch_geometric.nn.models.basic_gnn import BasicGNN
 
@@ -156,15 +159,16 @@ class Residual(nn.Module):
 
 
 class PygNetwork(Network):
-    """Applies dropout, a block, and its norm and activation, for each block. A block is one layer or a whole model."""
+    """A sequence of stages, each between dropout and a norm and activation. A stage is a layer or a whole model."""
 
-    def __init__(self, blocks: list[nn.Module], post_layers: nn.ModuleList, width: int, dropouts: list[float]) -> None:
+    def __init__(self, stages: list[nn.Module], post_layers: nn.ModuleList, width: int, dropouts: list[float]) -> None:
         super().__init__()
-        self.blocks = nn.ModuleList(blocks)
-        self.after = post_layers  # stored models use this name as a key
+        # Stored models use these two names as keys.
+        self.blocks = nn.ModuleList(stages)
+        self.after = post_layers
         self.width = width
         self.dropouts = dropouts
-        layer = blocks[0].layer if isinstance(blocks[0], Residual) else blocks[0]
+        layer = stages[0].layer if isinstance(stages[0], Residual) else stages[0]
         parameters = inspect.signature(layer.forward).parameters
         self._accepts_weights = getattr(layer, "supports_edge_weight", "edge_weight" in parameters)
         self._accepts_batch = "batch" in parameters
@@ -180,20 +184,20 @@ class PygNetwork(Network):
         if view.graph.members is not None and self._accepts_batch:
             kwargs["batch"] = view.graph.members.graph_of  # makes pooling and norms act on each graph separately
         hidden = projected
-        for block, post_layer, dropout_rate in zip(self.blocks, self.after, self.dropouts, strict=True):
+        for stage, post_layer, dropout_rate in zip(self.blocks, self.after, self.dropouts, strict=True):
             if self.training:
                 hidden = dropout(hidden, dropout_rate)
             # Under autocast a layer gives bfloat16, and the losses take float32.
-            hidden = post_layer(block(hidden, edge_index, **kwargs).float())
+            hidden = post_layer(stage(hidden, edge_index, **kwargs).float())
         return hidden
 
-    def by_layers(self, view: View) -> Tensor:
-        """Computes a few nodes at a time, for the models whose layers do not depend on the neighbours' degrees."""
+    def forward_layerwise(self, view: View) -> Tensor:
+        """Layer-wise inference in chunks of target nodes, for models that do not use the neighbours' degrees."""
         from torch_geometric.nn import GAT, GIN, GraphSAGE
 
         model: Any = self.blocks[0]
         if type(model) not in (GraphSAGE, GAT, GIN) or model.jk_mode is not None:
-            return super().by_layers(view)
+            return super().forward_layerwise(view)
         edge_index, _ = self._edges(view)
         targets, sources = edge_index  # the edges are symmetric, so the sorted first row can serve as the targets
         hidden = self.project(view)
@@ -208,12 +212,15 @@ class PygNetwork(Network):
             return model.inference_per_layer(layer, features, local_edges, num_targets)
 
         for layer in range(model.num_layers):
-            hidden = by_blocks(len(hidden), partial(layer_rows, layer, hidden), size=_TARGETS_AT_ONCE)
+            hidden = compute_in_chunks(len(hidden), partial(layer_rows, layer, hidden), size=_TARGETS_AT_ONCE)
         return self.after[0](hidden)
 
     def _edges(self, view: View) -> tuple[Tensor, Tensor]:
         edge_index, weights = view.kept_edges()
-        if not (self._accepts_weights or self._has_warned) and bool((weights != weights[:1]).any()):
+        if self._accepts_weights or self._has_warned:
+            return edge_index, weights
+        has_unequal_weights = bool((weights != weights[:1]).any())
+        if has_unequal_weights:
             self._has_warned = True
             log.warning("%s takes no edge weights, so it sees only which edges a view keeps.", self._layer_name)
         return edge_index, weights

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gasser.encoders.base import by_blocks
+from gasser.encoders.base import compute_in_chunks
 from gasser.features.base import Block, DrawViews, InferenceViews, Inputs, narrow_width
 from gasser.features.features import Features
 from gasser.graph import Graph
@@ -87,7 +87,7 @@ class Mixtures(Features):
         def mix_rows(start: int, end: int) -> Tensor:
             return self.mixed(self.choice, {name: block[start:end] for name, block in columns.items()})
 
-        return by_blocks(inputs.graph.num_examples, mix_rows)
+        return compute_in_chunks(inputs.graph.num_examples, mix_rows)
 
     def portable(self, with_labels: bool) -> list[str]:
         """The names of the blocks that transfer to another graph."""

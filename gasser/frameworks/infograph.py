@@ -35,7 +35,8 @@ class InfoGraphModel(Model):
     def forward(self, views: Sequence[View]) -> Tensor:
         (view,) = views
         node_embeddings = self.network(view)
-        return jensen_shannon(self.node_head(node_embeddings), self.graph_head(view.readout(node_embeddings)), view)
+        graph_embeddings = view.readout(node_embeddings)
+        return jensen_shannon(self.node_head(node_embeddings), self.graph_head(graph_embeddings), view)
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.network(views(ONLY_VIEW))
@@ -48,7 +49,7 @@ class Projection(nn.Module):
         super().__init__()
         self.layers = nn.Sequential()
         for _ in range(3):
-            self.layers.extend([Linear(width, width), norm_and_activation(width, "none", activation)])
+            self.layers.extend([Linear(width, width), norm_and_activation(width, activation=activation)])
         self.shortcut = Linear(width, width)
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -65,5 +66,6 @@ def jensen_shannon(node_embeddings: Tensor, graph_embeddings: Tensor, view: View
     num_negatives = len(node_embeddings) * (len(graph_embeddings) - 1)
     scores = product(node_embeddings, graph_embeddings.T).float()
     positive_loss = softplus(-scores.gather(1, graph_index)).mean()
-    negative_loss = softplus(scores.scatter(1, graph_index, -torch.inf)).sum() / num_negatives
+    negative_scores = scores.scatter(1, graph_index, -torch.inf)  # softplus(-inf) = 0 removes the positive pairs
+    negative_loss = softplus(negative_scores).sum() / num_negatives
     return positive_loss + negative_loss
