@@ -215,7 +215,8 @@ def _readable_errors() -> Iterator[None]:
         is_worker_error = isinstance(error, BrokenExecutor) or type(error).__module__.startswith("submitit")
         if not is_worker_error:
             raise
+        first_line = str(error).strip().partition("\n")[0] or f"{type(error).__name__}."
         raise GasserError(
             f"A worker was killed or could not start, perhaps for lack of memory or time: "
-            f"{str(error).strip().splitlines()[0]} Stored jobs are safe; run the same command again."
+            f"{first_line} Stored jobs are safe; run the same command again."
         ) from error

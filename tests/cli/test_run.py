@@ -4,6 +4,7 @@ import pty
 import re
 import subprocess
 import sys
+from concurrent.futures import BrokenExecutor
 
 import numpy as np
 import pytest
@@ -212,3 +213,11 @@ def test_a_job_on_a_checked_benchmark_loads_no_library_that_it_does_not_use(trai
     loaded = {line.rpartition("|")[2].strip() for line in lines}
     assert "torch" in loaded
     assert not loaded & {"torch_geometric", "pandas", "scipy.sparse._csr", "sklearn", "lightgbm"}
+
+
+def test_a_workers_error_with_no_message_gets_no_traceback(train, monkeypatch):
+    def die(*_):
+        raise BrokenExecutor
+
+    monkeypatch.setattr("gasser.cli.main.run_settings", die)
+    assert "worker" in train(ok=False).err
