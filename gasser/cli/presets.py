@@ -31,6 +31,8 @@ def main() -> None:
     parser.add_argument("--force", action="store_true", help="replace a preset that exists")
     arguments = parser.parse_args()
     try:
+        if arguments.group != "my_presets" and not arguments.group.startswith("tuned/"):
+            raise GasserError(f"No job would read presets in --group {arguments.group}: leave it out, and use --to.")
         launches = [_find_launch(path) for path in arguments.sweeps]
         presets = best_presets(launches, top_folder=arguments.group.partition("/")[0])
         paths = {name: arguments.to / arguments.group / f"{name}.yaml" for name in presets}

@@ -208,6 +208,8 @@ def test_a_run_is_tuned_only_with_the_settings_code_and_graph_of_its_search(trai
     search = ["-cd", str(mine), "experiment=search", "method=barlow", "seed=4"]
     train(*search, "search.trials=1", "encoder=gcn")
     train.main(presets.main, train.output, "--to", mine)
+    assert "--group" in train.main(presets.main, train.output, "--to", mine, "--group", "unread").err
+    assert not (mine / "unread").exists()
     train(*search, "search.trials=2")
     assert "--force" in train.main(presets.main, train.output, "--to", mine).err
     train.main(presets.main, train.output, "--to", mine, "--force")
