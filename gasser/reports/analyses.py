@@ -1,11 +1,9 @@
 """Tables and figures of the analyses, which train nothing: the GASSER paper's Table 1 and its Section 3's spectra."""
 
-from typing import Any
-
 import pandas as pd
 
 from gasser.reports.document import MISSING, Figure, Item, ReportTable
-from gasser.reports.names import NAMING_KEYS, dataset_title, graph_name, in_paper_order
+from gasser.reports.names import NAMING_KEYS, dataset_title, graph_name, in_paper_order, join_words
 from gasser.reports.plots import curves
 from gasser.reports.settings import text_of
 from gasser.results.store import Result
@@ -30,12 +28,13 @@ _PUBLISHED = {
 }
 
 
-def _latest_series(analyses: list[Result]) -> dict[str, list[Any]]:
-    """Maps each graph to a list with each seed's data, for the settings of that graph's latest analysis."""
-    series = {_graph_of(analysis): analysis["series"] for analysis in analyses}
+def _latest_by_graph(analyses: list[Result]) -> dict[str, list[Result]]:
+    """For each graph, the analyses that have its latest settings, one for each seed. `analyses` is oldest first."""
+    # Analyses have the same series id if they differ only in their seed. A later entry overwrites an earlier one.
+    latest_series_ids = {_graph_of(analysis): analysis["series"] for analysis in analyses}
     return {
-        graph: [analysis["data"] for analysis in analyses if analysis["series"] == series[graph]]
-        for graph in in_paper_order(series)
+        graph: [analysis for analysis in analyses if analysis["series"] == latest_series_ids[graph]]
+        for graph in in_paper_order(latest_series_ids)
     }
 
 
@@ -46,10 +45,11 @@ def _graph_of(analysis: Result) -> str:
 
 
 def statistics_tables(analyses: list[Result]) -> list[Item]:
-    latest = {graph: seed_data[-1] for graph, seed_data in _latest_series(analyses).items()}
+    latest = {graph: results[-1]["data"] for graph, results in _latest_by_graph(analyses).items()}
     rows = []
     for graph, data in latest.items():
-        rows.append([dataset_title(graph), *(_format_number(data[key]) for key in (*_STATISTICS, "directed_edges"))])
+        values = [data[key] for key in [*_STATISTICS, "directed_edges"]]
+        rows.append([dataset_title(graph), *map(_format_number, values)])
         if graph in _PUBLISHED:
             rows.append([f"{dataset_title(graph)}, in the paper", *map(_format_number, _PUBLISHED[graph]), MISSING])
     notes = [
@@ -69,11 +69,18 @@ def _format_number(value: float | None) -> str:
 
 def distance_figure(analyses: list[Result]) -> list[Item]:
     lines = []
-    for graph, seed_data in _latest_series(analyses).items():
-        lines += [(graph, view, values) for data in seed_data for view, values in data["distances"].items()]
+    rates = {}
+    for graph, results in _latest_by_graph(analyses).items():
+        rates[dataset_title(graph)] = f"{results[0]['settings']['analysis']['rate']:.0%}"
+        for result in results:
+            lines += [(graph, view, values) for view, values in result["data"]["distances"].items()]
+    if len(set(rates.values())) == 1:
+        rate_text = next(iter(rates.values()))
+    else:
+        rate_text = join_words((f"{rate} ({graph})" for graph, rate in rates.items()), "or")
     note = (
-        f"Each view changes {analyses[-1]['settings']['analysis']['rate']:.0%} of the edges; mean ± deviation over "
-        "seeds. Where a repeated eigenvalue spans two bands, how its eigenvectors fall into them is arbitrary."
+        f"Each view changes {rate_text} of the edges; mean ± deviation over seeds. "
+        "Where a repeated eigenvalue spans two bands, how its eigenvectors fall into them is arbitrary."
     )
     title = "Figure 1: how far a view moves each band of the spectrum"
     return [_band_figure("figure1", title, lines, "Normalised distance", note)]
@@ -81,8 +88,8 @@ def distance_figure(analyses: list[Result]) -> list[Item]:
 
 def energy_figure(analyses: list[Result]) -> list[Item]:
     lines = []
-    for graph, seed_data in _latest_series(analyses).items():
-        shares = [100 * share for share in seed_data[0]["energy"]]
+    for graph, results in _latest_by_graph(analyses).items():
+        shares = [100 * share for share in results[0]["data"]["energy"]]
         lines += [(graph, "The labels", shares), (graph, "An even spread", [100 / len(shares)] * len(shares))]
     note = "Centred class indicators, on the normalised Laplacian's equal bands; estimated with polynomial filters."
     return [_band_figure("label_energy", "Where the labels' energy lies in the spectrum", lines, "Share (%)", note)]

@@ -44,12 +44,12 @@ def contents(stored: StoredResults, searches: Sequence[Item] = ()) -> list[Item]
 
 
 def _add(items: list[Item], new_items: Sequence[Item], origin: str) -> None:
-    """Appends the new items. If an item's file name is already taken, it is prefixed with `origin`."""
+    """Appends the new items. A file name that is taken gets the prefix `origin`, and then a number if necessary."""
     for item in new_items:
         taken = {"report", "runs", *(other.name.lower() for other in items)}
-        item.name = _file_name(item.name)
-        while item.name.lower() in taken:
-            item.name = _file_name(f"{origin}-{item.name}")
+        prefixed = _file_name(f"{origin}-{item.name}")
+        numbered = [f"{prefixed}-{number}" for number in range(2, len(taken) + 2)]
+        item.name = next(name for name in (_file_name(item.name), prefixed, *numbered) if name.lower() not in taken)
         items.append(item)
 
 

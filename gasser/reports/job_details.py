@@ -46,9 +46,12 @@ def _panel_title(result: Result, common_overrides: set[str]) -> str:
     choices = ", ".join(result["choices"][group] for group in ("dataset", "framework", "augmentation", "encoder"))
     settings = []
     for override in result["overrides"]:
-        is_worth_showing = "." in key_of(override) or override.startswith(("task", "probe", "attack"))
-        if is_worth_showing and override not in common_overrides:
-            settings.append(override.partition(".")[2] or override)  # `framework.lr=1` becomes `lr=1`
+        if override in common_overrides:
+            continue
+        if "." in key_of(override):
+            settings.append(override.partition(".")[2])  # `framework.lr=1` becomes `lr=1`
+        elif override.startswith(("task", "probe", "attack")):
+            settings.append(override)
     return f"{choices}\n{shorten(' '.join(settings), 50)}".strip()
 
 

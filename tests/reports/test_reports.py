@@ -7,7 +7,10 @@ from scipy import stats
 from sklearn.metrics import confusion_matrix, f1_score
 
 from gasser.config import composing
+from gasser.reports import analyses, job_details
+from gasser.reports.contents import contents
 from gasser.reports.main import main
+from gasser.reports.runs import StoredResults, read_stored
 from tests.helpers import ROOT
 from tests.kinds.helpers import library, written
 from tests.sets.forms import chains, write_tu
@@ -226,3 +229,30 @@ def test_a_method_that_cross_validates_is_compared_only_with_others_that_do(trai
     assert table(train, "sweep-method")["rank"].isna().all()
     for same in ("dataset.folds=5", "dataset.train_share=0.3"):
         assert train(*sweep, same, tiny=False).out.count("Best by validation") == 1
+
+
+def test_the_note_of_figure1_gives_each_graphs_own_rate():
+    def analysis(graph, rate):
+        return {
+            "series": f"{graph} {rate}",
+            "choices": {"dataset": graph},
+            "settings": {"dataset": {}, "analysis": {"rate": rate}},
+            "data": {"distances": {"random dropping": [1.0, 2.0]}},
+        }
+
+    (figure,) = analyses.distance_figure([analysis("cora", 0.3), analysis("cora", 0.1), analysis("actor", 0.4)])
+    assert "10% (Cora)" in figure.notes[0] and "40% (Actor)" in figure.notes[0] and "30%" not in figure.notes[0]
+
+
+def test_a_loss_panel_keeps_the_name_of_an_option_with_a_dot(job_figures):
+    choices = dict.fromkeys(["dataset", "framework", "augmentation", "encoder"], "x")
+    shared = {"choices": choices, "curve": [{"epoch": 1, "loss": 1.0}]}
+    jobs = {line: shared | {"series": line, "overrides": [line]} for line in ("probe=mlp.v2", "framework.lr=0.1")}
+    (figure,) = job_details.loss_figure(jobs)
+    assert [axes.get_title().splitlines()[1] for axes in figure.drawing.axes] == ["probe=mlp.v2", "lr=0.1"]
+
+
+def test_experiments_with_long_and_similar_names_get_their_own_files():
+    runs = read_stored(ROOT / "docs/results/runs.csv").runs.head(3)
+    runs["experiment"] = ["a" * 200 + suffix for suffix in "xyz"]
+    assert len({item.name for item in contents(StoredResults(runs))}) == 3
