@@ -91,7 +91,7 @@ class Case:
         graph = self.prepared()
         device, ranks = self.runtime.device, self.runtime.ranks
         batches = Full() if graph.members is None else Graphs()
-        feed = batches.feed(self.method, graph, Cache(), ranks, (0, "benchmark"))
+        feed = batches.feed(self.method, graph, Cache(), ranks, 0, "benchmark")
         network = network_of(self.method.build(graph.num_features, 0, seed=0))
         assert isinstance(self.method.framework, NetworkFramework)
         step = Step(network.to(device).train(), self.method.framework, self.runtime)
@@ -255,7 +255,7 @@ def lower_precisions(device: str) -> list[str]:
     runtime = Runtime.choose(device, "bfloat16")
     if runtime.device.type == "cuda":
         return ["tf32"]
-    return [] if runtime.lacks_kernels else ["bfloat16"]
+    return [] if runtime.is_bfloat16_slow else ["bfloat16"]
 
 
 def measure_side(side: str, overrides: list[str], tuned_allocator: bool) -> dict[str, Any]:

@@ -24,14 +24,19 @@ class Cache:
 
     def get(self, key: str, compute: Callable[[], Bundle]) -> Bundle:
         """Loads the entry, or computes and stores it. A loaded one is on the CPU, and a computed one is not moved."""
+        bundle, _ = self.get_with_hit(key, compute)
+        return bundle
+
+    def get_with_hit(self, key: str, compute: Callable[[], Bundle]) -> tuple[Bundle, bool]:
+        """As `get`, and also returns whether the entry was already in the cache."""
         if self.folder is None or self.limit_gb == 0:
-            return compute()
+            return compute(), False
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / f"{key}.safetensors"
         with FileLock(self.folder / f".{key}.lock"):
             with suppress(FileNotFoundError, SafetensorError):
                 os.utime(path)  # marks it as recently used
-                return Bundle.load(path)
+                return Bundle.load(path), True
             for partial_file in self.folder.glob(f".{path.name}.*.part"):  # left by a process that was killed
                 partial_file.unlink()
             bundle = compute()
@@ -40,7 +45,7 @@ class Cache:
             except OSError as error:
                 log.warning("Could not cache %s (%s); going on without.", path, error.strerror)
         self._trim(self.folder)
-        return bundle
+        return bundle, False
 
     def _trim(self, folder: Path) -> None:
         with FileLock(folder / ".trim.lock"):

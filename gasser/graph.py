@@ -74,7 +74,7 @@ class Graph:
     kinds: Tensor | None = None  # (n,): each node's type from 0, or UNKNOWN_KIND, if the user has declared types
     stated_directed: bool | None = None  # if None, `directed` infers it. Loading a dataset stores the result here.
     users_directed: bool | None = None  # `dataset.directed` as the user set it, which is never inferred
-    batch_nodes: Tensor | None = None  # (n,): in a mini-batch, each node's index in the full graph
+    batch_examples: Tensor | None = None  # in a mini-batch, the index in the full data of each node, or of each graph
     members: Members | None = None  # in a set of graphs, which nodes belong to each
     edge_rows: EdgeRows | None = None  # the edge table before merging, if it has repeats, attributes or times
     hetero: Hetero | None = None  # in a heterogeneous graph, all its node types and relations

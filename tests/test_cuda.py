@@ -169,7 +169,7 @@ def test_only_an_epochs_first_batch_of_graphs_waits_for_the_host(name):
     graph = sets.small_set().without_labels().to(GPU)
     method = Method(sets.framework(name), GIN(), sets.augmentation("subgraph"))
     step = Step(network_of(method.build(graph.num_features, 0, 0)).train().to(GPU), method.framework, Runtime(GPU))
-    feed = Graphs(graphs=10).feed(method, graph, Cache(), Runtime(GPU).ranks, (0, ""))
+    feed = Graphs(graphs=10).feed(method, graph, Cache(), Runtime(GPU).ranks, 0, "")
     epoch = torch.zeros((), dtype=torch.long, device=GPU)
     batches = feed.batches(epoch, helpers.generator(0, GPU))
     step(next(batches), epoch)

@@ -42,7 +42,7 @@ def test_two_ranks_cannot_share_a_gpu(pretend_gpu, train, monkeypatch):
 
 def test_a_distributed_error_keeps_its_cause(monkeypatch):
     monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
-    with pytest.raises(GasserError, match="Duplicate GPU detected") as caught, Ranks(0, 2).together(CPU):
+    with pytest.raises(GasserError, match="Duplicate GPU detected") as caught, Ranks(0, 2).process_group(CPU):
         raise torch.distributed.DistBackendError("NCCL error: Duplicate GPU detected")
     assert "ended early" not in str(caught.value)
 

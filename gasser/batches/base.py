@@ -58,14 +58,18 @@ class Batches(Component, ABC):
         return self
 
     @abstractmethod
-    def feed(self, method: Method, graph: Graph, cache: Cache, ranks: Ranks, stream: tuple[int, str]) -> Feed:
-        """Prepares the augmentation and creates the feed. `stream` is (seed, stage), which seeds its random draws."""
+    def feed(self, method: Method, graph: Graph, cache: Cache, ranks: Ranks, seed: int, stage: str) -> Feed:
+        """Prepares the augmentation and creates the feed. `seed` and the training's `stage` seed its random draws."""
 
 
 def group_items(group_of: Tensor, num_groups: int) -> tuple[list[Tensor], Tensor]:
-    """Returns the indices of each group's items, ascending, and each item's position within its group."""
+    """Returns the indices of each group's items, ascending, and each item's position within its group.
+
+    An item whose group is `num_groups` is left out of all the groups.
+    """
     sorted_groups, order = group_of.int().sort(stable=True)
     starts = torch.searchsorted(sorted_groups, torch.arange(num_groups + 1, dtype=torch.int32, device=order.device))
     positions = torch.empty_like(order)
     positions[order] = torch.arange(len(order), device=order.device) - starts[sorted_groups]
-    return list(order.tensor_split(starts[1:].tolist()))[:num_groups], positions
+    *groups, _ignored = order.tensor_split(starts[1:].tolist())
+    return groups, positions

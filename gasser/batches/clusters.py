@@ -55,12 +55,14 @@ class Clusters(Batches):
         if graph.members is not None:
             raise GasserError("batches=clusters cuts one graph into parts. For a set of graphs, use batches=auto.")
         method.require_memory(graph, device, self.size)
-        return Clusters(size=self.size, parts=self.parts)
+        return Clusters(size=self.size, parts=self.parts)  # not `self`, which may be an `Automatic`
 
-    def feed(self, method: Method, graph: Graph, cache: Cache, ranks: Ranks, stream: tuple[int, str]) -> Feed:
+    def feed(self, method: Method, graph: Graph, cache: Cache, ranks: Ranks, seed: int, stage: str) -> Feed:
         # The number of batches is a multiple of the number of ranks, so that all ranks take equally many steps.
         num_batches = math.ceil(graph.num_nodes / self.size / ranks.size) * ranks.size
-        parts_per_batch = min(self.parts, max(2, graph.num_nodes // num_batches // _MIN_PART_NODES))
+        nodes_per_batch = graph.num_nodes // num_batches
+        max_parts = max(2, nodes_per_batch // _MIN_PART_NODES)  # even a small batch mixes two parts
+        parts_per_batch = min(self.parts, max_parts)
         parts = Parts(graph, partition(graph, num_batches * parts_per_batch, cache))
         if parts.count < num_batches:
             raise GasserError(f"{graph.num_nodes:,} nodes are too few for {num_batches:,} batches: raise batches.size.")
@@ -70,7 +72,6 @@ class Clusters(Batches):
             parts.count,
         )
         augmentations = _prepare_for_each_part(method.augmentation, parts, cache, ranks)
-        seed, stage = stream
         return ClusterFeed(method, parts, augmentations, num_batches, ranks, seed, stage)
 
 
@@ -90,11 +91,11 @@ class Automatic(Clusters):
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
         needed = method.estimated_bytes(graph, device=device)
         available = memory.available_bytes(device)
-        fits = needed <= available or graph.num_nodes <= self.size
+        suits_one_batch = needed <= available or graph.num_nodes <= self.size
         supports_batches = method.framework.takes_steps and method.framework.supports_batches
         if supports_batches and graph.members is not None:
             return self._graph_batches.suited_to(method, graph, device, ranks)
-        if not supports_batches or (fits and ranks.size == 1):
+        if not supports_batches or (suits_one_batch and ranks.size == 1):
             return Full().suited_to(method, graph, device, ranks)
         if ranks.size == 1:
             log.warning(

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from gasser.batches.base import Batches, Feed, PreparedFeed
-from gasser.batches.graphs import Graphs
+from gasser.batches.graphs import MIN_BATCH_SIZE, Graphs
 from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.graph import Graph
@@ -16,7 +16,7 @@ from gasser.view import View
 
 
 class Full(Batches):
-    capturable = True
+    capturable = True  # supports CUDA graphs
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
         if ranks.size > 1 and method.framework.takes_steps:
@@ -24,11 +24,11 @@ class Full(Batches):
             raise GasserError(f"batches=full has one batch, which several processes cannot share: use {advice}.")
         if graph.members is not None and method.framework.takes_steps and method.framework.supports_batches:
             # A set of graphs uses `Graphs` with a single batch, since only that removes the nodes that a view drops.
-            return Graphs(graphs=max(3, graph.num_examples)).suited_to(method, graph, device, ranks)
+            return Graphs(graphs=max(MIN_BATCH_SIZE, graph.num_examples)).suited_to(method, graph, device, ranks)
         method.require_memory(graph, device)
         return self
 
-    def feed(self, method: Method, graph: Graph, cache: Cache, ranks: Ranks, stream: tuple[int, str]) -> Feed:
+    def feed(self, method: Method, graph: Graph, cache: Cache, ranks: Ranks, seed: int, stage: str) -> Feed:
         return WholeGraph(method, graph, cache)
 
 

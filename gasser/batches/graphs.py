@@ -21,15 +21,17 @@ from gasser.support.seeds import global_generator, stream_seed
 from gasser.support.sparse import take_rows
 from gasser.view import View
 
+MIN_BATCH_SIZE = 3  # with a limit of 2, an odd number of graphs would leave a batch of one, which cannot be trained on
+
 
 @dataclass(kw_only=True)
 class Graphs(Batches):
-    """An epoch shuffles a set's graphs into equal batches of at most `graphs`."""
+    """Each epoch shuffles a set's graphs into batches of equal size. `graphs` is the maximum batch size."""
 
     graphs: int = 128
 
     def __post_init__(self) -> None:
-        checks.whole("graphs", self.graphs, 3)
+        checks.whole("graphs", self.graphs, MIN_BATCH_SIZE)
 
     def nodes_in_a_batch(self, graph: Graph) -> int:
         return math.ceil(graph.num_nodes * min(1, self.graphs / graph.num_examples))
@@ -40,7 +42,7 @@ class Graphs(Batches):
         method.require_memory(graph, device, self.nodes_in_a_batch(graph))
         return self
 
-    def feed(self, method: Method, graph: Graph, cache: Cache, ranks: Ranks, stream: tuple[int, str]) -> Feed:
+    def feed(self, method: Method, graph: Graph, cache: Cache, ranks: Ranks, seed: int, stage: str) -> Feed:
         # The number of batches is a multiple of the number of ranks, so that all ranks take equally many steps.
         num_batches = math.ceil(graph.num_examples / self.graphs / ranks.size) * ranks.size
         if graph.num_examples < 2 * num_batches:
@@ -48,31 +50,33 @@ class Graphs(Batches):
                 f"Training needs two graphs for each of {num_batches:,} batches, and this set has "
                 f"{graph.num_examples:,}: give more graphs, or raise batches.graphs."
             )
-        return Shuffled(method, graph, cache, num_batches, ranks, stream)
+        return Shuffled(method, graph, cache, num_batches, ranks, seed, stage)
 
 
 class Shuffled(PreparedFeed):
     """Every rank draws the same views of the whole set, and trains on its own share of the batches."""
 
-    divides_lr = False
+    divides_lr = False  # each step uses the full learning rate, as is usual for mini-batches of graphs
 
     def __init__(
-        self, method: Method, graph: Graph, cache: Cache, num_batches: int, ranks: Ranks, stream: tuple[int, str]
+        self, method: Method, graph: Graph, cache: Cache, num_batches: int, ranks: Ranks, seed: int, stage: str
     ) -> None:
         super().__init__(method, graph, cache)
         self._num_graphs = graph.num_examples
         self._num_batches = num_batches
         self._ranks = ranks
-        self._seed, self._stage = stream
+        self._seed = seed
+        self._stage = stage
         self.steps = num_batches // ranks.size
 
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
-        # A seed for each epoch and rank, so that a resumed job draws the same numbers as an uninterrupted one.
+        # Dropout uses the global generator. It is seeded for each epoch and rank, so that resuming changes no draw.
         purpose = f"training {self._stage} {int(epoch)} {self._ranks.rank}"
         global_generator(generator.device).manual_seed(stream_seed(self._seed, purpose))
 
+        # Assign the graphs at random to batches of equal size.
         permutation = uniform(self._num_graphs, generator).argsort(stable=True)
-        batch_of = permutation % self._num_batches  # each graph's batch
+        batch_of = permutation % self._num_batches
         keep_dropped_nodes = self.method.framework.needs_aligned_nodes
         views = [
             BatchedView(view, batch_of, self._num_batches, keep_dropped_nodes)
@@ -93,42 +97,40 @@ class BatchedView:
         assert view.graph.members is not None
         self._view = view
         self._graph_of = view.graph.members.graph_of
-        self._sizes = view.graph.members.sizes
-        num_edges = view.graph.num_edges
-        added = view.edges[:, num_edges:]  # a view lists its graph's edges first, and then those that it added
-        if not torch.equal(self._graph_of[added[0]], self._graph_of[added[1]]):
-            raise GasserError(
-                "The augmentation added an edge between two graphs of the set. Draw both its ends from one graph, "
-                "by graph.members.graph_of."
-            )
+        _check_edges_stay_in_graphs(view, self._graph_of)
 
-        node_batches = batch_of[self._graph_of]
+        # The number of nodes that remain in each graph, and each node's and edge's batch.
+        self._sizes = view.graph.members.sizes
+        batch_of_node = batch_of[self._graph_of]
         if view.kept_nodes is not None and not keep_dropped_nodes:
-            node_batches = node_batches.where(view.kept_nodes, num_batches)  # dropped nodes go into an unused batch
             self._sizes = self._graph_of[view.kept_nodes].bincount(minlength=len(batch_of))
-        edge_batches = node_batches[view.edges].amax(0)  # the maximum puts their edges there too
-        self._batch_graphs, self._graph_positions = group_items(batch_of, num_batches)
-        self._batch_nodes, node_positions = group_items(node_batches, num_batches)
-        self._batch_edges, _ = group_items(edge_batches[:num_edges], num_batches)
-        self._batch_added_edges, _ = group_items(edge_batches[num_edges:], num_batches)
-        self._local_edge_index = node_positions[view.edges]  # (2, m), with nodes numbered within their batch
+            batch_of_node = torch.where(view.kept_nodes, batch_of_node, num_batches)  # `num_batches` means no batch
+        batch_of_edge = batch_of_node[view.edges].amax(0)  # so an edge of a dropped node is in no batch either
+
+        # `group_items` returns the items of each batch, and each item's index within its batch.
+        self._graphs_by_batch, self._local_graph_indices = group_items(batch_of, num_batches)
+        self._nodes_by_batch, local_node_indices = group_items(batch_of_node, num_batches)
+        self._local_edge_index = local_node_indices[view.edges]  # (2, m)
+        # A view lists its graph's own edges first, and then those that it added.
+        self._edges_by_batch, _ = group_items(batch_of_edge[: view.graph.num_edges], num_batches)
+        self._added_edges_by_batch, _ = group_items(batch_of_edge[view.graph.num_edges :], num_batches)
 
     def batch(self, index: int) -> View:
         view = self._view
         union = view.graph
-        graphs = self._batch_graphs[index]
-        nodes = self._batch_nodes[index]
-        edges = self._batch_edges[index]
-        added = self._batch_added_edges[index] + union.num_edges
+        graphs = self._graphs_by_batch[index]
+        nodes = self._nodes_by_batch[index]
+        edges = self._edges_by_batch[index]
+        added = self._added_edges_by_batch[index] + union.num_edges
         members = Members(self._sizes[graphs])
         # Fills in the cached property, since computing it from the sizes would synchronise with the host.
-        vars(members)["graph_of"] = self._graph_positions[self._graph_of[nodes]]
+        vars(members)["graph_of"] = self._local_graph_indices[self._graph_of[nodes]]
         graph = Graph(
             take_rows(union.features, nodes),
             self._local_edge_index[:, edges],
             union.weights[edges],
             union.directions[:, edges],
-            batch_nodes=graphs,
+            batch_examples=graphs,
             members=members,
         )
         return View(
@@ -138,4 +140,13 @@ class BatchedView:
             added_weights=view.weights[added],
             loops=view.loops[nodes],
             feature_mask=view.feature_mask,
+        )
+
+
+def _check_edges_stay_in_graphs(view: View, graph_of: Tensor) -> None:
+    added_sources, added_targets = view.edges[:, view.graph.num_edges :]
+    if not torch.equal(graph_of[added_sources], graph_of[added_targets]):
+        raise GasserError(
+            "The augmentation added an edge between two graphs of the set. Draw both its ends from one graph, "
+            "by graph.members.graph_of."
         )

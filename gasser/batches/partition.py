@@ -40,6 +40,7 @@ def _run_metis(graph: Graph, num_parts: int) -> Bundle:
     with tempfile.TemporaryDirectory() as folder, estimated("Partitioning", graph.num_edges / _EDGES_PER_SECOND):
         path = Path(folder, "graph.npz")
         np.savez(path, indptr=indptr.cpu(), indices=layout.columns[layout.rows != layout.columns].cpu())
+        # `metis.py` runs as a script, and writes graph.npy. `-P` keeps that script's folder off `sys.path`.
         command = [sys.executable, "-P", str(Path(__file__).with_name("metis.py")), str(path), str(num_parts)]
         process = subprocess.run(command, capture_output=True, text=True)
         if process.returncode:
@@ -49,6 +50,8 @@ def _run_metis(graph: Graph, num_parts: int) -> Bundle:
 
 
 class Parts:
+    """A partitioned graph. `nodes[p]` holds the indices of the nodes in part p."""
+
     def __init__(self, graph: Graph, part_of: Tensor) -> None:
         self.graph = graph
         # The parts are renumbered, since METIS may leave one empty.
@@ -77,4 +80,4 @@ class Parts:
         """The subgraph of these node and edge indices. `edge_index` (2, k) gives the edges as positions in `nodes`."""
         graph = self.graph
         features = take_rows(graph.features, nodes)
-        return Graph(features, edge_index, graph.weights[edges], graph.directions[:, edges], batch_nodes=nodes)
+        return Graph(features, edge_index, graph.weights[edges], graph.directions[:, edges], batch_examples=nodes)

@@ -30,7 +30,7 @@ class ClusterFeed(Feed):
     num_batches: int  # in an epoch, over all the ranks
     ranks: Ranks
     seed: int
-    stage: str
+    stage: str  # the name of this training, which selects its random streams
 
     def __post_init__(self) -> None:
         self.stateless = self.method.augmentation.stateless
@@ -63,7 +63,7 @@ class ClusterFeed(Feed):
         # Both lists start with an empty tensor, since a batch of one part has no cut edges.
         edge_ids = [nodes.new_zeros(0)]
         endpoints = [nodes.new_zeros(2, 0)]
-        for part_a, part_b in permutations(offset_by_part, 2):
+        for part_a, part_b in permutations(offset_by_part, 2):  # `edges_between` lists each edge in one order only
             ids, endpoints_in_parts = self.parts.edges_between(part_a, part_b)
             edge_ids.append(ids)
             endpoints.append(endpoints_in_parts + ids.new_tensor([[offset_by_part[part_a]], [offset_by_part[part_b]]]))
@@ -92,13 +92,13 @@ def _join_views(views: list[View], offsets: list[int], cut_graph: Graph, generat
 
 
 def _join_graphs(part_graphs: list[Graph], offsets: list[int], cut_graph: Graph) -> tuple[Graph, Tensor]:
-    """The batch's graph, and the permutation that sorts the parts' edges, followed by the cut edges, into its own."""
+    """The batch's graph, and the permutation from [the parts' edges, the cut edges] to that graph's edge order."""
     graphs = [*part_graphs, cut_graph]
     edges = torch.cat([graph.edges + offset for graph, offset in zip(graphs, [*offsets, 0], strict=True)], 1)
     directions = torch.cat([graph.directions for graph in graphs], 1)
     weights = torch.cat([graph.weights for graph in graphs])
-    # `Graph` requires sorted edges, each with its lower node first.
-    directions = directions.where(edges[0] < edges[1], directions.flip(0))
+    # `Graph` requires sorted edges, each with its lower node first. Reversing an edge swaps its two direction flags.
+    directions = torch.where(edges[0] > edges[1], directions.flip(0), directions)
     edges = edges.sort(0).values
     order = (edges[0] * cut_graph.num_nodes + edges[1]).argsort()
     return replace(cut_graph, edges=edges[:, order], weights=weights[order], directions=directions[:, order]), order

@@ -256,8 +256,8 @@ class SupervisedObjective(Objective):
         return self.supervision.loss(scores.float(), labels)
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        batch_nodes = views[0].graph.batch_nodes  # None in full-batch training
-        supervision = self.supervision if batch_nodes is None else self.supervision.within(batch_nodes)
+        batch_examples = views[0].graph.batch_examples  # None in full-batch training
+        supervision = self.supervision if batch_examples is None else self.supervision.within(batch_examples)
         scores = self._scores(views[0], supervision.train_nodes)
         if not len(scores):  # a batch with no train node has a loss of 0
             return scores.sum()

@@ -96,7 +96,7 @@ def keep_freed_memory(large_blocks: bool = True) -> None:
 
 @contextmanager
 def reusing_large_blocks() -> Iterator[None]:
-    """Suspends `large_blocks=False` for mini-batch training, where each step reuses the blocks of the step before.
+    """Keeps large freed blocks too, during mini-batch training, where each step reuses those of the step before.
 
     glibc cannot report its settings, so the exit always sets `large_blocks=False`: use it only where that was set.
     """

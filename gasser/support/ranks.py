@@ -39,7 +39,7 @@ class Ranks:
         return cls(rank, size, local, int(os.environ.get("LOCAL_WORLD_SIZE", local + 1)))
 
     @contextmanager
-    def together(self, device: "torch.device") -> Iterator[None]:
+    def process_group(self, device: "torch.device") -> Iterator[None]:
         """Joins the process group, and turns its failures into errors that a user can read."""
         if self.size == 1:
             yield

@@ -27,7 +27,7 @@ class Runtime:
     precision: str = "float32"
     cuda_graphs: bool = False
     ranks: Ranks = Ranks()  # noqa: RUF009
-    # Whether `keep_freed_memory(large_blocks=False)` is in effect. gasser never sets that in a caller's process.
+    # Whether the allocator was set to return large freed blocks to the system. It never is in a caller's process.
     returns_large_blocks: bool = False
 
     @classmethod
@@ -59,8 +59,8 @@ class Runtime:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
     @property
-    def lacks_kernels(self) -> bool:
-        """Whether bfloat16 is slow here: without oneDNN's kernels, torch multiplies in a plain loop."""
+    def is_bfloat16_slow(self) -> bool:
+        """Whether bfloat16 is used on a CPU without oneDNN's kernels, where torch multiplies in a plain loop."""
         return self.device.type == "cpu" and self.precision == "bfloat16" and not _has_bfloat16_kernels()
 
     def wait(self) -> None:
@@ -82,7 +82,7 @@ def _device(name: str, worker: int) -> torch.device:
     index = int(name.removeprefix("cuda:")) if ":" in name else worker % num_gpus
     if index >= num_gpus:
         raise GasserError(f"device={name} does not exist: the last GPU here is cuda:{num_gpus - 1}.")
-    if _has_kernels(index):
+    if _is_built_for_gpu(index):
         return torch.device("cuda", index)
     cause = f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(index)}"
     if name != "auto":
@@ -91,7 +91,7 @@ def _device(name: str, worker: int) -> torch.device:
     return CPU
 
 
-def _has_kernels(index: int) -> bool:
+def _is_built_for_gpu(index: int) -> bool:
     """Whether torch was built for this GPU.
 
     An `sm_XY` build runs on capability X.Y and later minor versions, and a `compute_XY` build on all later versions.
@@ -126,7 +126,7 @@ def tf32(allowed: bool) -> Iterator[None]:
     backends = [backend for backend in backends if hasattr(backend, "fp32_precision")]
     backend_precisions = [(backend, backend.fp32_precision) for backend in backends]
     for backend in backends:
-        backend.fp32_precision = "ieee"
+        backend.fp32_precision = "ieee"  # so that the global setting can be read
     global_precision = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("highest")
     torch.backends.cuda.matmul.allow_tf32 = allowed

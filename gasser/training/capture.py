@@ -30,10 +30,8 @@ class Captured:
         self._num_calls += 1
         if self._num_calls <= _WARM_UP_EPOCHS:
             return warm_up(self._epoch)
-        if self._num_calls == _WARM_UP_EPOCHS + 1:
-            epochs_left = len(self._epoch.losses) - int(self._epoch.number)
-            if epochs_left >= _CHECKED_EPOCHS:
-                self._run = self._checked_replay() or self._epoch
+        if self._num_calls == _WARM_UP_EPOCHS + 1 and self._epoch.num_remaining >= _CHECKED_EPOCHS:
+            self._run = self._checked_replay() or self._epoch
         return self._run()
 
     def _checked_replay(self) -> Callable[[], None] | None:

@@ -8,7 +8,7 @@ from gasser.support.seeds import global_generator
 from gasser.training.step import Step
 from gasser.training.stopping import EarlyStopping
 
-_NUMBER_KEY = "epoch/0"  # the key of `Epoch.number` in a snapshot, as the first tensor in `Epoch._state`
+_NUM_FINISHED_KEY = "epoch/0"  # in a snapshot: `Epoch._state` numbers its tensors, and `num_finished` is the first
 
 
 class Epoch:
@@ -22,13 +22,21 @@ class Epoch:
         self.generators = {"views": generator, "global": global_generator(device)}
         weights = list(step.objective.state_dict().values())
         self.stopping = EarlyStopping(weights, framework.patience) if framework.patience else None
-        self.number = torch.zeros((), dtype=torch.long, device=device)  # the number of finished epochs
+        self.num_finished = torch.zeros((), dtype=torch.long, device=device)
         # A row for each epoch: the training loss, and the loss that early stopping monitors.
         self.losses = torch.zeros(framework.epochs, 2, device=device)
 
+    @property
+    def num_remaining(self) -> int:
+        return self.step.framework.epochs - int(self.num_finished)
+
+    def stopped_after(self) -> int | None:
+        """The number of epochs after which early stopping ended the training, or None if it has not."""
+        return self.stopping.stopped_after() if self.stopping else None
+
     def __call__(self) -> None:
-        batches = self.feed.batches(self.number, self.generators["views"])
-        batch_losses = [self.step(views, self.number) for views in batches]
+        batches = self.feed.batches(self.num_finished, self.generators["views"])
+        batch_losses = [self.step(views, self.num_finished) for views in batches]
         loss = batch_losses[0] if len(batch_losses) == 1 else torch.stack(batch_losses).mean()
         with torch.no_grad():
             local_losses = torch.stack([loss, self.step.objective.stopping_loss(loss)])
@@ -37,11 +45,11 @@ class Epoch:
             if self.stopping:
                 _, stopping_loss = mean_losses
                 self.stopping.update(stopping_loss)
-            self.losses.index_copy_(0, self.number.view(1), mean_losses[None])
-            self.number += 1
+            self.losses.index_copy_(0, self.num_finished.view(1), mean_losses[None])
+            self.num_finished += 1
 
     def _state(self) -> dict[str, Tensor]:
-        tensors = [self.number, self.losses]
+        tensors = [self.num_finished, self.losses]
         if self.stopping:
             tensors += self.stopping.state
         return self.step.state() | {f"epoch/{index}": tensor for index, tensor in enumerate(tensors)}
@@ -61,8 +69,8 @@ class Epoch:
         """Restores the checkpoint of an earlier process."""
         if not self.feed.stateless:
             # A user's augmentation may hold any state, so it is restored by drawing all the earlier views again.
-            num_finished = int(snapshot[_NUMBER_KEY])
-            for number in torch.arange(num_finished, device=self.number.device):
+            num_finished = int(snapshot[_NUM_FINISHED_KEY])
+            for number in torch.arange(num_finished, device=self.num_finished.device):
                 for _ in self.feed.batches(number, self.generators["views"]):
                     pass
         self.restore(snapshot)

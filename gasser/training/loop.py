@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from tqdm import tqdm
 
@@ -22,7 +22,10 @@ _EPOCHS_BETWEEN_READINGS = {"cpu": 1, "cuda": 10}
 _MAX_CURVE_POINTS = 200  # a stored result's loss curve is thinned to at most this many points
 
 Row = dict[str, float]  # one epoch's `loss`, and `val_loss` if there is one
-Watch = Callable[[int, bool], None]  # called with the number of finished epochs, and whether training has ended
+
+
+class Callback(Protocol):
+    def __call__(self, epochs_done: int, is_finished: bool) -> None: ...
 
 
 @dataclass
@@ -39,10 +42,11 @@ def summarise_training(histories: list[History], seconds: dict[str, float]) -> d
     first = histories[0]
     stride = max(1, math.ceil(len(first.curve) / _MAX_CURVE_POINTS))
     curve = [{"epoch": number} | row for number, row in enumerate(first.curve, 1)]
+    first_kept = (len(curve) - 1) % stride  # chosen so that the last epoch is kept too
     return {
         "augmentation": first.augmentation,
         "epochs": round(sum(len(history.curve) for history in histories) / len(histories)),
-        "curve": curve[(len(curve) - 1) % stride :: stride],  # ends with the last epoch
+        "curve": curve[first_kept::stride],
         "reused_encoder": first.reused,
         "cuda_graphs": any(history.cuda_graphs for history in histories),
         "seconds": {
@@ -53,73 +57,85 @@ def summarise_training(histories: list[History], seconds: dict[str, float]) -> d
     }
 
 
-def train(
+def run_epochs(
     epoch: Epoch,
     stage: str,
     checkpoints: Checkpoints,
     log_epoch: Callable[[Row], None],
     capture: bool,
     progress: bool,
-    watch: Watch | None = None,
+    callback: Callback | None = None,
 ) -> History:
     """Runs all epochs, resuming from the checkpoint of `stage` if there is one.
 
     The model ends with its last weights, or with its best ones if the framework uses early stopping.
     """
-    runtime = epoch.step.runtime
-    num_epochs = len(epoch.losses)
     run_epoch = Captured(epoch) if capture else epoch
-    history = History()
-    epochs_done = 0
-    # A checkpoint is used only if it was written with the same setup.
-    setup = [runtime.device.type, runtime.precision, type(epoch.feed).__name__]
-    checkpoint = runtime.ranks.broadcast(checkpoints.load(stage))
-    if checkpoint is not None and checkpoint.notes["setting"] == setup:
-        epoch.resume(dict(checkpoint.tensors))
-        epochs_done = checkpoint.notes["epochs"]
-        history.seconds = checkpoint.notes["seconds"]
-        log.info("Going on from the checkpoint of %s at epoch %d.", stage, epochs_done)
-
-    with tqdm(total=num_epochs, desc=stage, unit="epoch", leave=False, disable=None if progress else True) as bar:
-        while True:
-            stopped_after = epoch.stopping.stopped_after() if epoch.stopping else None
-            for row in _loss_rows(epoch, start=len(history.curve), end=stopped_after or epochs_done):
-                history.curve.append(row)
-                log_epoch(row)
-                if not bar.disable:
-                    bar.set_postfix(row, refresh=False)
-                    bar.update()
-            is_finished = stopped_after is not None or epochs_done == num_epochs
-            if is_finished or checkpoints.is_due:
-                notes = {"setting": setup, "epochs": epochs_done, "seconds": history.seconds}
-                checkpoints.save_if_due(stage, Bundle(epoch.snapshot(), notes))
-            if is_finished:
-                break
-            if watch:
-                watch(epochs_done, False)
-            epochs_to_run = min(_EPOCHS_BETWEEN_READINGS[runtime.device.type], num_epochs - epochs_done)
-            started = time.perf_counter()
-            for _ in range(epochs_to_run):
-                run_epoch()
-            runtime.wait()
-            history.seconds += time.perf_counter() - started
-            epochs_done += epochs_to_run
+    history = _resume(epoch, stage, checkpoints)
+    disable = None if progress else True  # with None, tqdm shows the bar only on a terminal
+    with tqdm(total=epoch.step.framework.epochs, desc=stage, unit="epoch", leave=False, disable=disable) as bar:
+        _record_losses(epoch, history, log_epoch, bar)  # those that the checkpoint held, if any
+        while epoch.num_remaining and epoch.stopped_after() is None:
+            if checkpoints.is_due:
+                checkpoints.save_if_due(stage, _checkpoint(epoch, history))
+            if callback:
+                callback(int(epoch.num_finished), is_finished=False)
+            history.seconds += _run_until_next_reading(run_epoch, epoch)
+            _record_losses(epoch, history, log_epoch, bar)
+    checkpoints.save_if_due(stage, _checkpoint(epoch, history))
     if epoch.stopping:
         epoch.stopping.restore_best()
-    if watch:
-        watch(epochs_done, True)
+    if callback:
+        callback(int(epoch.num_finished), is_finished=True)
     history.cuda_graphs = isinstance(run_epoch, Captured) and run_epoch.replaying
     return history
 
 
-def _loss_rows(epoch: Epoch, start: int, end: int) -> list[Row]:
-    rows = []
-    for number, (loss, stopping_loss) in enumerate(epoch.losses[start:end].tolist(), start + 1):
-        if not math.isfinite(loss + stopping_loss):
+def _run_until_next_reading(run_epoch: Callable[[], None], epoch: Epoch) -> float:
+    """Trains until the losses are next read, and returns the seconds that it took."""
+    runtime = epoch.step.runtime
+    num_epochs = min(_EPOCHS_BETWEEN_READINGS[runtime.device.type], epoch.num_remaining)
+    started = time.perf_counter()
+    for _ in range(num_epochs):
+        run_epoch()
+    runtime.wait()
+    return time.perf_counter() - started
+
+
+def _record_losses(epoch: Epoch, history: History, log_epoch: Callable[[Row], None], bar: tqdm) -> None:
+    """Appends the losses of the newly finished epochs to the curve, logs them, and advances the progress bar."""
+    stopped_after = epoch.stopped_after()
+    # A GPU may have run a few epochs past an early stop. Their losses are left out.
+    end = int(epoch.num_finished) if stopped_after is None else stopped_after
+    for loss, stopping_loss in epoch.losses[len(history.curve) : end].tolist():
+        if not (math.isfinite(loss) and math.isfinite(stopping_loss)):
             raise GasserError(
-                f"The loss is not finite at epoch {number}. Lower framework.lr, or scale the features "
+                f"The loss is not finite at epoch {len(history.curve) + 1}. Lower framework.lr, or scale the features "
                 "with dataset.normalize."
             )
-        has_validation_loss = epoch.step.objective.has_validation_loss
-        rows.append({"loss": loss, "val_loss": stopping_loss} if has_validation_loss else {"loss": loss})
-    return rows
+        row = {"loss": loss, "val_loss": stopping_loss} if epoch.step.objective.has_validation_loss else {"loss": loss}
+        history.curve.append(row)
+        log_epoch(row)
+        if not bar.disable:
+            bar.set_postfix(row, refresh=False)
+            bar.update()
+
+
+def _checkpoint(epoch: Epoch, history: History) -> Bundle:
+    return Bundle(epoch.snapshot(), {"setting": _setting(epoch), "seconds": history.seconds})
+
+
+def _resume(epoch: Epoch, stage: str, checkpoints: Checkpoints) -> History:
+    """Restores the stage's checkpoint if there is one. The history holds the time spent so far, but no losses yet."""
+    checkpoint = epoch.step.runtime.ranks.broadcast(checkpoints.load(stage))
+    if checkpoint is None or checkpoint.notes["setting"] != _setting(epoch):
+        return History()
+    epoch.resume(dict(checkpoint.tensors))
+    log.info("Going on from the checkpoint of %s at epoch %d.", stage, int(epoch.num_finished))
+    return History(seconds=checkpoint.notes["seconds"])
+
+
+def _setting(epoch: Epoch) -> list[str]:
+    """The device, precision and kind of batches. A checkpoint is resumed only if they are unchanged."""
+    runtime = epoch.step.runtime
+    return [runtime.device.type, runtime.precision, type(epoch.feed).__name__]

@@ -9,7 +9,7 @@ from gasser.errors import PrunedError
 from gasser.frameworks.base import NetworkFramework
 from gasser.method import Trained
 from gasser.support.seeds import global_stream
-from gasser.training.loop import Watch
+from gasser.training.loop import Callback
 
 _SHARES = {"a fifth": 0.2, "half": 0.5}  # a model is scored after these fractions of its epochs
 _EPOCHS_WITH_PATIENCE = (40, 120)  # used instead with early stopping, where `epochs` is only an upper limit
@@ -22,13 +22,13 @@ class Pruner:
     """Stops a job whose validation score is weak. If each split is trained separately, only the first is checked."""
 
     should_prune: Callable[[str, float], bool]  # takes a milestone's name, such as "half", and the score there
-    has_watched: bool = False
+    has_callback: bool = False
 
-    def watch(self, trained: Trained, score: Score, device: torch.device) -> Watch | None:
+    def callback(self, trained: Trained, score: Score, device: torch.device) -> Callback | None:
         """Returns a callback that raises PrunedError at a weak score, or None if this is not the first training."""
-        if self.has_watched:
+        if self.has_callback:
             return None
-        self.has_watched = True
+        self.has_callback = True
         framework = trained.method.framework
         assert isinstance(framework, NetworkFramework)
         milestones = _milestones(framework)
@@ -47,7 +47,7 @@ class Pruner:
 
 def _score_without_side_effects(trained: Trained, score: Score, device: torch.device) -> float:
     """Restores the modules' train/eval modes and the random state, so that training continues unchanged."""
-    model = trained.features.tunable()
+    model: torch.nn.Module = trained.features.tunable()
     modes = {module: module.training for module in model.modules()}
     model.eval()
     with global_stream(0, "quick probe", device):

@@ -14,12 +14,14 @@ from gasser.view import View
 
 
 class Step:
-    def __init__(self, objective: Objective, framework: NetworkFramework, runtime: Runtime, steps: int = 1) -> None:
-        """The learning rate is divided by `steps` per epoch, so that an epoch moves as far as one full-batch step."""
+    def __init__(
+        self, objective: Objective, framework: NetworkFramework, runtime: Runtime, steps_per_epoch: int = 1
+    ) -> None:
+        """The learning rate is divided by `steps_per_epoch`, so that an epoch moves as far as one full-batch step."""
         self.objective = objective
         self.framework = framework
         self.runtime = runtime
-        self._lr = framework.lr / steps
+        self._lr = framework.lr / steps_per_epoch
         objective.zero_grad()
         self._loss: Callable[..., Tensor] = objective
         if runtime.ranks.size > 1:

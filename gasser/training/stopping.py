@@ -25,7 +25,8 @@ class EarlyStopping:
     def update(self, loss: Tensor) -> None:
         is_active = self._bad_epochs < self._patience
         is_better = is_active & (loss < self._best_loss)
-        if not is_better.is_cpu or is_better:  # on a GPU, reading `is_better` would synchronise with the host
+        # The CPU skips the copy unless the loss improved. A GPU always runs it, since the test would synchronise.
+        if not is_better.is_cpu or is_better:
             for best, current in zip(self._best_weights, self._weights, strict=True):
                 torch.where(is_better, current, best, out=best)
         self._best_loss.copy_(torch.where(is_better, loss, self._best_loss))

@@ -1,9 +1,13 @@
-"""Trains a method on a graph: self-supervised pretraining, or supervised training on one split."""
+"""Trains a method on a graph: self-supervised pretraining, or supervised training on one split.
+
+The model is a `Trained`, which is built first and then fitted in place. Its `features` attribute holds its blocks:
+the networks and closed-form transforms that compute its embeddings.
+"""
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 
@@ -26,11 +30,13 @@ from gasser.support.stopwatch import Stopwatch
 from gasser.support.tensor_files import Bundle
 from gasser.training.checkpoints import Checkpoints
 from gasser.training.epoch import Epoch
-from gasser.training.loop import History, Row, Watch, train
+from gasser.training.loop import Callback, History, Row, run_epochs
 from gasser.training.pruning import Pruner, Score
 from gasser.training.step import Step
 
 log = logging.getLogger(__name__)
+
+_CLOSED_FORM_STAGE = "solution"  # names the checkpoint of a model that is fitted without epochs
 
 Training = tuple[Trained, History]
 
@@ -54,27 +60,35 @@ class Trainer:
 
     def pretrain(self, method: Method, graph: Graph) -> Training:
         """Trains without labels. `graph` must already be on the device."""
-        trained = self._build_untrained(method, graph, num_outputs=0, stage="pretraining")
-        if graph.paths and not trained.features.follows_paths:
-            return self._on_each_path(method, graph, Trainer.pretrain)
-        if not trained.features.learns:
-            return trained, History()
+        model = self._build_untrained(method, graph, num_outputs=0, stage="pretraining")
+        if graph.paths and not model.features.follows_paths:
+            trainings = [
+                trainer.pretrain(path_method, subgraph)
+                for trainer, path_method, subgraph in self._split_by_path(method, graph)
+            ]
+            return _join_paths(method, graph, trainings)
+        if not model.features.learns:
+            return model, History()
         if self.encoders.folder is None:
-            return trained, self._fit(trained, graph)
-        return trained, self._fit_or_reuse(trained, graph)
+            return model, self._fit(model, graph)
+        return model, self._fit_or_reuse(model, graph)
 
     def supervise(self, method: Method, graph: Graph, supervision: Supervision, stage: str) -> Training:
         """Trains a framework that takes labels, on one split."""
         if graph.paths:
-            return self._on_each_path(method, graph, partial(Trainer.supervise, supervision=supervision, stage=stage))
-        trained = self._build_untrained(method, graph, supervision.num_classes, stage)
-        classifier = network_of(trained.features)
+            trainings = [
+                trainer.supervise(path_method, subgraph, supervision, stage)
+                for trainer, path_method, subgraph in self._split_by_path(method, graph)
+            ]
+            return _join_paths(method, graph, trainings)
+        model = self._build_untrained(method, graph, supervision.num_classes, stage)
+        classifier = network_of(model.features)
         assert isinstance(classifier, Classifier)
         objective = classifier.objective(supervision, method.augmentation.inference_view(graph, ONLY_VIEW, self.cache))
-        return trained, self.train(objective, method, graph, stage, self._watch(trained))
+        return model, self.train(objective, method, graph, stage, self._pruning_callback(model))
 
     def train(
-        self, objective: Objective, method: Method, graph: Graph, stage: str, watch: Watch | None = None
+        self, objective: Objective, method: Method, graph: Graph, stage: str, callback: Callback | None = None
     ) -> History:
         """Minimises `objective` for the framework's epochs. `stage` names the checkpoint and the random streams."""
         framework = method.framework
@@ -82,25 +96,30 @@ class Trainer:
         assert isinstance(framework, NetworkFramework)
         if not framework.epochs:
             return History()
-        if runtime.lacks_kernels:
+        if runtime.is_bfloat16_slow:
             log.warning("This CPU has no fast bfloat16, so training can be tens of times slower. Use precision=auto.")
         with self.clock("prepare"):
-            feed = self.batches.feed(method, graph, self.cache, runtime.ranks, (self.seed, stage))
+            feed = self.batches.feed(method, graph, self.cache, runtime.ranks, self.seed, stage)
         with (
-            runtime.ranks.together(runtime.device),
+            runtime.ranks.process_group(runtime.device),
             global_stream(self.seed, f"training {stage}", runtime.device),
-            reusing_large_blocks() if feed.steps > 1 and runtime.returns_large_blocks else nullcontext(),
+            self._allocator_context(feed.steps),
         ):
-            step = Step(objective.train(), framework, runtime, feed.steps if feed.divides_lr else 1)
+            step = Step(objective.train(), framework, runtime, steps_per_epoch=feed.steps if feed.divides_lr else 1)
             epoch = Epoch(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))
-            capture = self._captures(method)
-            history = train(epoch, stage, self.checkpoints, self.log_epoch, capture, self.progress, watch)
+            capture = self._uses_cuda_graphs(method)
+            history = run_epochs(epoch, stage, self.checkpoints, self.log_epoch, capture, self.progress, callback)
         objective.eval().zero_grad()
         return replace(history, augmentation=feed.report())
 
-    def _on_each_path(self, method: Method, graph: Graph, fit: Callable[..., Training]) -> Training:
-        """Calls `fit(trainer, method, graph)` for each meta-path, and joins the models. Keeps the first loss curve."""
-        trainings = []
+    def _allocator_context(self, steps_per_epoch: int) -> AbstractContextManager[None]:
+        """With mini-batches, keeps freed memory in the process, since the next step allocates as much again."""
+        if steps_per_epoch > 1 and self.runtime.returns_large_blocks:
+            return reusing_large_blocks()
+        return nullcontext()
+
+    def _split_by_path(self, method: Method, graph: Graph) -> Iterator[tuple["Trainer", Method, Graph]]:
+        """Yields the trainer, the method and the graph with which each meta-path's own model is trained."""
         for number, path in enumerate(graph.paths):
             with self.clock("prepare"):
                 subgraph = path_graph(graph, path)
@@ -109,75 +128,66 @@ class Trainer:
             trainer = replace(self, checkpoints=self.checkpoints.within(f"path-{number}"), pruner=None)
             # A graph with at most one edge cannot be augmented, but its features are still used.
             path_method = method if subgraph.num_edges > 1 else replace(method, augmentation=NoAugmentation())
-            trainings.append(fit(trainer, path_method, subgraph))
-        models, histories = zip(*trainings, strict=True)
-        features = method.joined([model.features for model in models], [model.num_features for model in models])
-        features.balance(graph)
-        num_outputs = models[0].num_classes
-        trained = Trained(method, features, graph.num_features, num_outputs, graph.scaling, graph.schema, graph.summary)
-        reports = {path.name: history.augmentation for path, history in zip(graph.paths, histories, strict=True)}
-        seconds = sum(history.seconds for history in histories)
-        return trained, replace(histories[0], seconds=seconds, augmentation={"paths": reports})
+            yield trainer, path_method, subgraph
 
-    def _watch(self, trained: Trained) -> Watch | None:
+    def _pruning_callback(self, model: Trained) -> Callback | None:
         if self.pruner is None or self.quick_score is None:
             return None
-        return self.pruner.watch(trained, self.quick_score, self.runtime.device)
+        return self.pruner.callback(model, self.quick_score, self.runtime.device)
 
-    def _fit_or_reuse(self, trained: Trained, graph: Graph) -> History:
+    def _fit_or_reuse(self, model: Trained, graph: Graph) -> History:
         """Fits the blocks, or loads them from the encoder cache and logs that job's warnings and loss curve again."""
-        new_history = None
 
-        def fit() -> Bundle:
-            nonlocal new_history
+        def fit_and_pack() -> Bundle:
             with collected_warnings() as warnings:
-                new_history = self._fit(trained, graph)
-            return _with_notes(trained.features.state(), history=asdict(new_history), warnings=warnings)
+                history = self._fit(model, graph)
+            return _with_notes(model.features.state(), history=asdict(history), warnings=warnings)
 
-        cached = self.encoders.get(digest(self.encoder_key, repr(self.batches), graph.fingerprint), fit)
-        if new_history is not None:  # a cache miss, so `fit` ran
-            return new_history
+        key = digest(self.encoder_key, repr(self.batches), graph.fingerprint)
+        cached, is_hit = self.encoders.get_with_hit(key, fit_and_pack)
+        if not is_hit:
+            return History(**cached.notes["history"])
         log.info("Using the encoder that an earlier job pretrained.")
-        history = self._restore(trained.features, cached)
+        history = self._restore(model.features, cached)
         for warning in cached.notes["warnings"]:
             log.warning("%s", warning)
         for row in history.curve:
             self.log_epoch(row)
         return replace(history, reused=True)
 
-    def _fit(self, trained: Trained, graph: Graph) -> History:
-        if not trained.method.framework.takes_steps:
-            return self._fit_closed_form(trained.method, trained.features, graph)
-        return self.train(network_of(trained.features), trained.method, graph, "pretraining", self._watch(trained))
+    def _fit(self, model: Trained, graph: Graph) -> History:
+        if not model.method.framework.takes_steps:
+            return self._fit_closed_form(model.method, model.features, graph)
+        return self.train(network_of(model.features), model.method, graph, "pretraining", self._pruning_callback(model))
 
-    def _fit_closed_form(self, method: Method, features: Features, graph: Graph) -> History:
+    def _fit_closed_form(self, method: Method, blocks: Features, graph: Graph) -> History:
         """Fits blocks that need no epochs."""
-        stored = self.checkpoints.load("solution")
+        stored = self.checkpoints.load(_CLOSED_FORM_STAGE)
         if stored is not None:
-            return self._restore(features, stored)
+            return self._restore(blocks, stored)
         with self.clock("prepare"):
             method.augmentation.prepare(graph, self.cache)
         draw_views = partial(method.draw_views, torch_stream(self.seed, "views pretraining", self.runtime.device))
         started = time.perf_counter()
-        features.fit(graph, None if type(method.augmentation) is NoAugmentation else draw_views)
+        blocks.fit(graph, None if type(method.augmentation) is NoAugmentation else draw_views)
         self.runtime.wait()
         history = History(seconds=time.perf_counter() - started, augmentation=method.augmentation.report())
-        self.checkpoints.save_if_due("solution", _with_notes(features.state(), history=asdict(history)))
+        self.checkpoints.save_if_due(_CLOSED_FORM_STAGE, _with_notes(blocks.state(), history=asdict(history)))
         return history
 
-    def _restore(self, features: Features, stored: Bundle) -> History:
-        features.load_state(stored)
-        features.move_to(self.runtime.device)
+    def _restore(self, blocks: Features, stored: Bundle) -> History:
+        blocks.load_state(stored)
+        blocks.move_to(self.runtime.device)
         return History(**stored.notes["history"])
 
-    def _captures(self, method: Method) -> bool:
+    def _uses_cuda_graphs(self, method: Method) -> bool:
         """Whether to train with CUDA graphs. It warns if they were requested but cannot be used."""
         if not self.runtime.cuda_graphs:
             return False
         if self.runtime.device.type != "cuda":
             log.warning("cuda_graphs=true has no effect on the CPU.")
             return False
-        uncapturable = method.uncapturable
+        uncapturable = list(method.uncapturable)
         if not self.batches.capturable:
             uncapturable.append(type(self.batches).__name__)
         if uncapturable:
@@ -185,9 +195,21 @@ class Trainer:
         return not uncapturable
 
     def _build_untrained(self, method: Method, graph: Graph, num_outputs: int, stage: str) -> Trained:
-        features = method.build(graph.num_features, num_outputs, self.seed, stage)
-        features.move_to(graph.device)
-        return Trained(method, features, graph.num_features, num_outputs, graph.scaling, graph.schema, graph.summary)
+        blocks = method.build(graph.num_features, num_outputs, self.seed, stage)
+        blocks.move_to(graph.device)
+        return Trained(method, blocks, graph.num_features, num_outputs, graph.scaling, graph.schema, graph.summary)
+
+
+def _join_paths(method: Method, graph: Graph, trainings: list[Training]) -> Training:
+    """Joins the meta-paths' models into one. The history keeps the first path's loss curve."""
+    models, histories = zip(*trainings, strict=True)
+    blocks = method.joined([model.features for model in models], [model.num_features for model in models])
+    blocks.balance(graph)  # fits a scale factor for each path's embeddings
+    num_outputs = models[0].num_classes
+    joined = Trained(method, blocks, graph.num_features, num_outputs, graph.scaling, graph.schema, graph.summary)
+    reports = {path.name: history.augmentation for path, history in zip(graph.paths, histories, strict=True)}
+    seconds = sum(history.seconds for history in histories)
+    return joined, replace(histories[0], seconds=seconds, augmentation={"paths": reports})
 
 
 def _with_notes(state: Bundle, **notes: object) -> Bundle:

@@ -41,12 +41,12 @@ def directed_graph():
 
 
 def epoch_of(graph, views, number=0, ranks=Ranks(), cache=Cache()):  # noqa: B008
-    feed = Clusters(size=80).feed(Method(framework("cca_ssg"), GCN(), views), graph, cache, ranks, (0, "test"))
+    feed = Clusters(size=80).feed(Method(framework("cca_ssg"), GCN(), views), graph, cache, ranks, 0, "test")
     return list(feed.batches(torch.tensor(number), generator()))
 
 
 def nodes_of(views):
-    return views[0].graph.batch_nodes
+    return views[0].graph.batch_examples
 
 
 def test_an_epoch_holds_each_node_once_and_a_batch_is_the_subgraph_of_its_nodes():
@@ -55,7 +55,7 @@ def test_an_epoch_holds_each_node_once_and_a_batch_is_the_subgraph_of_its_nodes(
     assert len(batches) == 3
     assert torch.cat([nodes_of(views) for views in batches]).sort().values.tolist() == list(range(240))
     for view, _ in batches:
-        nodes = view.graph.batch_nodes
+        nodes = view.graph.batch_examples
         assert torch.equal(view.matrix(False).to_dense(), whole.matrix(False).to_dense()[nodes][:, nodes])
         assert torch.equal(
             view.directed_mean(True).to_dense() > 0, whole.directed_mean(True).to_dense()[nodes][:, nodes] > 0

@@ -43,7 +43,7 @@ def test_a_job_ends_as_a_plain_one_however_capture_goes(monkeypatch, caplog, nam
         return run_job(framework(name, 8), augmentation("random"), encoder=GCN(hidden=8, dropout=0.3, norm="batch"))
 
     plain = job()
-    monkeypatch.setattr(Trainer, "_captures", lambda self, method: True)
+    monkeypatch.setattr(Trainer, "_uses_cuda_graphs", lambda self, method: True)
     monkeypatch.setattr(capture, "warm_up", lambda epoch: epoch())
     monkeypatch.setattr(capture, "record", record)
     wrapped = job()

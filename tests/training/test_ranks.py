@@ -64,7 +64,7 @@ def test_the_ranks_stay_equal_and_a_step_is_one_processs_on_the_same_two_batches
     graph, alone = small_graph().without_labels(), method(1)
     model = network_of(alone.build(graph.num_features, 0, seed=0)).train()
     optimizer = torch.optim.Adam(model.parameters(), alone.framework.lr, weight_decay=1.0)
-    feed = Clusters(size=60).feed(alone, graph, Cache(), Ranks(), (0, "pretraining"))
+    feed = Clusters(size=60).feed(alone, graph, Cache(), Ranks(), 0, "pretraining")
     with torch.random.fork_rng():
         losses = [model(views) for views in feed.batches(torch.tensor(0), generator())]
     (sum(losses) / 2).backward()

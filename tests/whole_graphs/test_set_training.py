@@ -99,7 +99,7 @@ def test_a_batch_is_the_view_of_its_graphs_nodes(keeps_rows):
         nodes = (batch_of[GRAPH_OF] == number) & (kept | keeps_rows)
         assert torch.equal(batch.matrix(True).to_dense(), view.matrix(True).to_dense()[nodes][:, nodes])
         assert torch.equal(batch.dense_features(), view.dense_features()[nodes])
-        assert torch.equal(batch.graph.batch_nodes[batch.graph.members.graph_of], GRAPH_OF[nodes])
+        assert torch.equal(batch.graph.batch_examples[batch.graph.members.graph_of], GRAPH_OF[nodes])
         assert torch.equal(Members(batch.graph.members.sizes).graph_of, batch.graph.members.graph_of)
         assert (batch.graph.edge_keys.diff() > 0).all()
 
@@ -108,9 +108,9 @@ def test_an_epoch_takes_each_graph_once_in_equal_batches_that_the_ranks_share():
     method = Method(framework("graphcl"), GIN(), augmentation("nodes"))
 
     def epoch(ranks, rng):
-        feed = Graphs(graphs=13).feed(method, SET, Cache(), ranks, (0, ""))
+        feed = Graphs(graphs=13).feed(method, SET, Cache(), ranks, 0, "")
         with torch.random.fork_rng():
-            return [views[0].graph.batch_nodes.tolist() for views in feed.batches(torch.tensor(0), rng)]
+            return [views[0].graph.batch_examples.tolist() for views in feed.batches(torch.tensor(0), rng)]
 
     rng = generator()
     first, second = epoch(Ranks(), rng), epoch(Ranks(), rng)
