@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from gasser.features.base import Block, Inputs, narrow_width
+from gasser.features.base import Block, Inputs, max_block_width
 from gasser.features.own import FeaturePCA
 from gasser.graph import Graph
 from gasser.hetero import Hetero, Path
@@ -84,8 +84,9 @@ class MetapathLSA(PathBlock):
         commonest = visits.argsort(descending=True, stable=True)[:_MAX_END_IDS]
         kept = commonest[digests[commonest].argsort()]
         self.end_ids = digests[kept]
+        # The weight is √log(1 + n / visits). With the root, a dot product of two rows counts each IDF once.
         idf = (graph.num_nodes * reciprocal(visits[kept])).log1p().sqrt()
-        if len(kept) <= 2 * narrow_width(graph):
+        if len(kept) <= 2 * max_block_width(graph):
             self.axes = torch.diag(idf)  # there are few enough columns to keep them all
         else:
             self.axes = self._weighted_axes(transitions, kept, idf, graph)
@@ -95,10 +96,12 @@ class MetapathLSA(PathBlock):
         selection = SparseMatrix.from_entries(kept, indices, idf, (transitions.shape[1], len(kept)))
         weighted = Chain([*transitions.factors, selection])
         # PCA runs on L2-normalised rows. They are never formed, so a random projection estimates their norms.
-        directions = torch.from_numpy(id_draws(np.arange(len(kept)), _SKETCH_WIDTH)).to(graph.device) - 0.5
+        # The estimates are right up to a common factor, which does not change the axes.
+        uniform_draws = torch.from_numpy(id_draws(np.arange(len(kept)), _SKETCH_WIDTH))
+        directions = uniform_draws.to(graph.device) - 0.5
         row_norms = (weighted @ directions).norm(dim=1)
         rows = weighted.scaled(reciprocal(row_norms))
-        axes, _ = principal_axes(cast(Matrix, rows), rows.column_sums() / graph.num_nodes, narrow_width(graph))
+        axes, _ = principal_axes(cast(Matrix, rows), rows.column_sums() / graph.num_nodes, max_block_width(graph))
         return axes * idf[:, None]
 
     def transform(self, inputs: Inputs) -> Tensor:
@@ -128,7 +131,7 @@ class EndNodeFeatures(PathBlock, FeaturePCA):
         schema = graph.schema["kinds"][graph.paths[self.path_index].kinds[-1]]
         no_edges = graph.edges[:, :0]
         end_nodes = Graph.build(self._end_features(graph), no_edges, schema=schema)
-        self.fit_features(end_nodes, narrow_width(graph))
+        self.fit_features(end_nodes, max_block_width(graph))
 
     def transform(self, inputs: Inputs) -> Tensor:
         return self._transition_matrix(inputs.graph) @ self.project(self._end_features(inputs.graph))
@@ -148,7 +151,7 @@ class MetapathPageRank(PathBlock):
     width: Tensor  # how many of those components are used
 
     def fit(self, inputs: Inputs) -> None:
-        self.width = torch.tensor(narrow_width(inputs.graph))
+        self.width = torch.tensor(max_block_width(inputs.graph))
 
     def transform(self, inputs: Inputs) -> Tensor:
         transitions = self._transition_matrix(inputs.graph)

@@ -13,7 +13,7 @@ from gasser.graph import Graph
 from gasser.support.state import Stateful
 from gasser.view import View
 
-# Maps the index of a training view to the view of the graph that its encoder takes at inference.
+# `views(i)` is the input of encoder i at inference. Most methods have one encoder, and its input is the graph itself.
 InferenceViews = Callable[[int], View]
 DrawViews = Callable[[], Sequence[View]]  # samples augmented views
 
@@ -34,6 +34,7 @@ class Inputs:
 
     @property
     def view(self) -> View:
+        """The first encoder's input."""
         return self.views(0)
 
     @property
@@ -73,17 +74,18 @@ class Block(Stateful, ABC):
 
     reads: Sequence[str] = ()  # the names of the earlier blocks whose columns it takes
     learns = True  # False if `fit` does nothing, so that a job need not cache the result
-    reads_features = True
+    reads_features = True  # whether it uses the nodes' features
     uses_labels = False  # whether it reads `inputs.labels`. Such a block feeds heads, but never the embeddings.
 
     def applies_to(self, graph: Graph) -> bool:
-        """Whether the block suits the graph. If not, it is left out, and `Mixtures` also drops those that read it."""
+        """Whether the block suits the graph. If not, it is left out. `method=auto` also drops those that read it."""
         return True
 
-    def is_local(self, inputs: Inputs) -> bool:
+    def is_transductive(self, inputs: Inputs) -> bool:
         """Whether its columns are specific to this graph, as a spectral embedding is, and do not transfer."""
         if self.reads:
-            return any(inputs.blocks[name].is_local(inputs) for name in self.reads)
+            return any(inputs.blocks[name].is_transductive(inputs) for name in self.reads)
+        # A graph that came without features is given some that are computed from its own edges.
         return self.reads_features and inputs.graph.is_featureless
 
     def title(self, graph: Graph, name: str) -> str:
@@ -97,10 +99,10 @@ class Block(Stateful, ABC):
     def transform(self, inputs: Inputs) -> Tensor:
         """(n, width), for any graph with the same features."""
 
-    def typical_length(self, inputs: Inputs, name: str) -> Tensor:
-        """The root-mean-square norm of its centred rows on the training graph. `Mixtures` divides them by it.
+    def rms_norm(self, inputs: Inputs, name: str) -> Tensor:
+        """The root-mean-square norm of its centred rows on the training graph. A constant estimate will do.
 
-        A block may return a constant estimate instead.
+        `method=auto` divides each block by it, so that blocks are on one scale when they are concatenated.
         """
         return inputs.columns(name).var(0, correction=0).sum().sqrt()
 
@@ -109,8 +111,8 @@ class Block(Stateful, ABC):
         return None
 
 
-def narrow_width(graph: Graph) -> int:
-    """How many leading columns of each block are used where many blocks are concatenated."""
+def max_block_width(graph: Graph) -> int:
+    """The number of columns to which a block is truncated when it is concatenated with many others."""
     return 32 if graph.num_nodes > LARGE else 128
 
 

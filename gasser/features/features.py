@@ -27,16 +27,16 @@ class Features:
 
     def fit(self, graph: Graph, draw_views: DrawViews | None = None) -> None:
         self.blocks = {name: block for name, block in self.blocks.items() if block.applies_to(graph)}
-        inputs = Inputs(lambda index: View(graph), self.blocks, draw_views)
+        inputs = Inputs(lambda index: View(graph), self.blocks, draw_views)  # every view is the unaugmented graph
         for block in self.blocks.values():
             attributes_before_fit = dict(vars(block))
             block.fit(inputs)
             _check_learnt_only_tensors(block, attributes_before_fit)
 
     def embed(self, views: InferenceViews) -> Tensor:
-        *_, last = self.blocks
+        last_name = list(self.blocks)[-1]
         inputs = Inputs(views, self.blocks)
-        return inputs.view.readout(inputs.columns(last))
+        return inputs.view.readout(inputs.columns(last_name))
 
     def tunable(self) -> nn.Module:
         modules = (block.tunable() for block in self.blocks.values())

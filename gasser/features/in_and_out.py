@@ -1,8 +1,9 @@
-"""Fits a graph's activity features, which aggregate each node's edge attributes: see `gasser.activity`."""
+"""Fits a graph's activity features: aggregates of the attributes of each node's edges. See `gasser.activity`."""
 
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import torch
 
 from gasser.activity import Activity, learn_activity
@@ -10,21 +11,32 @@ from gasser.graph import Graph
 
 
 def activity_of(graph: Graph) -> Activity | None:
-    return learn_activity(graph.activity_sources, partial(_is_directed, graph))
+    """Chooses the aggregates and their scales. Returns None if the edges have no attributes or repeats that vary."""
+    return learn_activity(graph.activity_sources, partial(_separates_directions, graph))
 
 
-def _is_directed(graph: Graph, relation: str) -> bool:
+def _separates_directions(graph: Graph, relation: str) -> bool:
     """Whether the relation's incoming and outgoing edges are aggregated separately."""
-    rows = graph.activity_sources.rows[relation]
+    edge_table = graph.activity_sources.rows[relation]
     hetero = graph.activity_sources.hetero
-    users_directed = graph.users_directed
-    if hetero is not None:
+    declared_directed = graph.users_directed  # None if the user has not set `dataset.directed`
+    if hetero is None:
+        relation_graph = graph
+    else:
         source_kind, target_kind = hetero.relations[relation].kinds
         if source_kind != target_kind:
             return True
-        # The test below needs a graph of this relation alone.
-        graph = Graph.build(torch.ones(len(hetero.ids), 1), torch.from_numpy(rows.ends), node_ids=hetero.ids)
-        graph = replace(graph, stated_directed=users_directed)
+        relation_graph = _graph_of_edges(edge_table.ends, hetero.ids, declared_directed)
+    if relation_graph.directed:
+        return True
+    if declared_directed is False:
+        return False
     # Even if every pair is stored in both directions, the two may have different attributes, as payments do.
-    has_asymmetric_attributes = bool(graph.directions.all()) and users_directed is not False and not rows.mirrored
-    return graph.directed or has_asymmetric_attributes
+    is_stored_both_ways = bool(relation_graph.directions.all())
+    return is_stored_both_ways and not edge_table.mirrored  # mirrored: each row has an equal row in reverse
+
+
+def _graph_of_edges(edge_index: np.ndarray, node_ids: tuple[str, ...], directed: bool | None) -> Graph:
+    """A graph with dummy features. If `directed` is None, the graph infers it from the edges."""
+    graph = Graph.build(torch.ones(len(node_ids), 1), torch.from_numpy(edge_index), node_ids=node_ids)
+    return replace(graph, stated_directed=directed)

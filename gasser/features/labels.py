@@ -18,6 +18,8 @@ Propagate = Callable[[Tensor], list[Tensor]]
 
 _FOLDS = 10
 _LARGE_GRAPH_FOLDS = 3
+_PAGERANK_STEPS = 10
+_LARGE_GRAPH_PAGERANK_STEPS = 3
 _SHRINKAGE = 0.1  # a pseudo-count that shrinks a node's mean to the global mean, relative to the mean label count
 
 
@@ -32,7 +34,7 @@ class Labels(Block):
 
     def transform(self, inputs: Inputs) -> Tensor:
         averaging = neighbour_mean(inputs.view)
-        steps = 3 if inputs.graph.num_nodes > LARGE else 10
+        steps = _LARGE_GRAPH_PAGERANK_STEPS if inputs.graph.num_nodes > LARGE else _PAGERANK_STEPS
 
         def propagate(columns: Tensor) -> list[Tensor]:
             one_hop = averaging @ columns
@@ -40,7 +42,8 @@ class Labels(Block):
 
         return cross_fitted(inputs, propagate)
 
-    def typical_length(self, inputs: Inputs, name: str) -> Tensor:
+    def rms_norm(self, inputs: Inputs, name: str) -> Tensor:
+        """A constant, since there are no labels yet when the blocks are fitted."""
         return inputs.graph.weights.new_ones(())
 
 
@@ -69,7 +72,8 @@ def _label_means(labels: Tensor, is_visible: Tensor, propagate: Propagate) -> li
     centred = (labels - labels.nanmean(0)).nan_to_num_()
     is_binary = ((labels == 0) | (labels == 1) | labels.isnan()).all()
     if not is_binary:  # regression targets are standardised, so that their unit does not matter
-        centred *= reciprocal(centred.square().sum(0) / is_visible.sum(), 0.5)
+        variances = centred.square().sum(0) / is_visible.sum()
+        centred *= reciprocal(variances, power=0.5)
     means = []
     for sums in propagate(torch.cat([centred, is_visible[:, None].float()], 1)):  # the last column counts the labels
         counts = sums[:, -1:]

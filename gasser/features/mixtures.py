@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from gasser.encoders.base import compute_in_chunks
-from gasser.features.base import Block, DrawViews, InferenceViews, Inputs, narrow_width
+from gasser.features.base import Block, DrawViews, InferenceViews, Inputs, max_block_width
 from gasser.features.features import Features
 from gasser.graph import Graph
 from gasser.heads.base import Head
@@ -30,8 +30,8 @@ class Candidate:
 
     name: str
     meaning: str  # a description for the log
-    weights: Mapping[str, float] = field(default_factory=dict)  # each block's weight, after scaling to a typical norm 1
-    narrow: bool = False  # whether only the first `narrow_width` columns of each block are used
+    weights: Mapping[str, float] = field(default_factory=dict)  # each block's weight, after scaling to an RMS norm of 1
+    narrow: bool = False  # whether only the first `max_block_width` columns of each block are used
     curved: bool = False  # whether random Fourier features are appended, which make a linear head non-linear
     head: Head | None = None  # None uses the job's probe
     widths: Mapping[str, int] = field(default_factory=dict)  # the maximum number of columns, for some blocks
@@ -51,16 +51,16 @@ class Mixtures(Features):
 
     choice: Candidate  # the candidate whose mixture `embed` returns
 
-    follows_paths = True
+    follows_paths = True  # its blocks use the metapaths of a heterogeneous graph
 
     def __init__(self, blocks: Mapping[str, Block], candidates: Sequence[Candidate], preference: Preference) -> None:
         super().__init__(blocks)
         self._candidates = {candidate.name: candidate for candidate in candidates}
         self._preference = preference
         self._simplest = ""
-        self.local: list[str] = []  # the blocks that do not transfer to another graph
-        self._lengths: dict[str, Tensor] = {}  # each block's `typical_length`
-        self._frequencies = torch.zeros(0, 0)  # of the Fourier features: (2 * narrow_width, 2 * narrow_width)
+        self._transductive: list[str] = []  # the blocks that do not transfer to another graph
+        self._rms_norms: dict[str, Tensor] = {}  # by block
+        self._frequencies = torch.zeros(0, 0)  # of the Fourier features: (2 * max_block_width, 2 * max_block_width)
 
     def fit(self, graph: Graph, draw_views: DrawViews | None = None) -> None:
         self._simplest, embedding_candidate = self._preference(graph)
@@ -74,9 +74,9 @@ class Mixtures(Features):
         super().fit(graph, draw_views)
         inputs = Inputs(lambda index: View(graph), self.blocks)
         for name, block in self.blocks.items():
-            self._lengths[name] = block.typical_length(inputs, name).clamp_min(1e-20)
-        self.local = [name for name, block in self.blocks.items() if block.is_local(inputs)]
-        size = 2 * narrow_width(graph)
+            self._rms_norms[name] = block.rms_norm(inputs, name).clamp_min(1e-20)
+        self._transductive = [name for name, block in self.blocks.items() if block.is_transductive(inputs)]
+        size = 2 * max_block_width(graph)
         frequencies = np.random.default_rng(0).standard_normal((size, size), np.float32)
         self._frequencies = torch.from_numpy(frequencies).to(graph.device)
 
@@ -91,12 +91,12 @@ class Mixtures(Features):
 
     def portable(self, with_labels: bool) -> list[str]:
         """The names of the blocks that transfer to another graph."""
-        names = [name for name in self.blocks if name not in self.local]
+        names = [name for name in self.blocks if name not in self._transductive]
         return [name for name in names if with_labels or not self.blocks[name].uses_labels]
 
     def signature(self, columns: Mapping[str, Tensor]) -> Tensor:
         """A checksum of each example's columns, which changes if its features or its neighbourhood change."""
-        sums = [block.sum(1) / self._lengths[name].clamp_min(1e-3) for name, block in columns.items()]
+        sums = [block.sum(1) / self._rms_norms[name].clamp_min(1e-3) for name, block in columns.items()]
         return torch.stack(sums).sum(0)
 
     def candidates_for(self, blocks: Collection[str]) -> list[Candidate]:
@@ -108,37 +108,38 @@ class Mixtures(Features):
     def mixed(self, candidate: Candidate, columns: Mapping[str, Tensor]) -> Tensor:
         """The input of the candidate's head: its blocks' columns, scaled and concatenated."""
         fourier_width = len(self._frequencies)
-        default_width = fourier_width // 2 if candidate.narrow else None  # `narrow_width` of the training graph
+        default_width = fourier_width // 2 if candidate.narrow else None  # `max_block_width` of the training graph
         blocks, column_scales = [], []
         for name, weight in candidate.weights.items():
             if name in columns:
                 block = columns[name][:, : candidate.widths.get(name, default_width)]
                 blocks.append(block)
-                column_scales.append((weight / self._lengths[name]).expand(block.shape[1]))
+                column_scales.append((weight / self._rms_norms[name]).expand(block.shape[1]))
         rows = torch.cat(blocks, 1).mul_(torch.cat(column_scales))
         if not candidate.curved:
             return rows
         # Random Fourier features (Rahimi and Recht 2007) of at most `fourier_width` leading columns.
         phases = rows[:, :fourier_width] @ self._frequencies[: rows.shape[1]]
         scale = fourier_width**-0.5
+        # The Fourier features have norm 1. Halving the linear columns gives them less weight.
         return torch.cat([rows / 2, phases.cos() * scale, phases.sin() * scale], 1)
 
     def state(self) -> Bundle:
         """Includes the chosen candidate's settings, so that a later change to the candidates cannot alter a model."""
         state = super().state()
-        tensors = {**state.tensors, **prefixed("lengths", self._lengths), "frequencies": self._frequencies}
-        notes = {"choice": self.choice.notes(), "simplest": self._simplest, "local": self.local}
+        tensors = {**state.tensors, **prefixed("lengths", self._rms_norms), "frequencies": self._frequencies}
+        notes = {"choice": self.choice.notes(), "simplest": self._simplest, "local": self._transductive}
         return Bundle(tensors, state.notes | notes)
 
     def load_state(self, state: Bundle) -> None:
         super().load_state(state)
         self.choice = Candidate(**state.notes["choice"])
         self._simplest = state.notes["simplest"]
-        self.local = state.notes["local"]
-        self._lengths = unprefixed("lengths", state.tensors)
+        self._transductive = state.notes["local"]
+        self._rms_norms = unprefixed("lengths", state.tensors)
         self._frequencies = state.tensors["frequencies"]
 
     def move_to(self, device: torch.device) -> None:
         super().move_to(device)
-        self._lengths = {name: length.to(device) for name, length in self._lengths.items()}
+        self._rms_norms = {name: norm.to(device) for name, norm in self._rms_norms.items()}
         self._frequencies = self._frequencies.to(device)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gasser.features.base import Block, Inputs, narrow_width
+from gasser.features.base import Block, Inputs, max_block_width
 from gasser.features.smooth import smoothed
 from gasser.graph import Graph
 from gasser.support.sparse import SparseMatrix, reciprocal
@@ -23,7 +23,7 @@ class Neighbours(Block):
         return self.direction is None or graph.directed
 
     def fit(self, inputs: Inputs) -> None:
-        self.width = torch.tensor(narrow_width(inputs.graph))
+        self.width = torch.tensor(max_block_width(inputs.graph))
 
     def transform(self, inputs: Inputs) -> Tensor:
         columns = inputs.columns(self.reads[0])[:, : int(self.width)].contiguous()

@@ -20,6 +20,7 @@ from gasser.support.sparse import (
 from gasser.support.words import looks_like_words
 
 _MAX_WORDS_DENSITY = 0.2
+_MIN_IDF = 0.01
 
 
 class FeaturePCA(Block):
@@ -39,11 +40,12 @@ class FeaturePCA(Block):
 
     def fit_features(self, graph: Graph, components: int) -> None:
         text_ranges = graph.schema.get("texts", ())  # the features that were encoded from a table's text columns
-        words = None if text_ranges else as_words(graph.own_features)
-        self.words = torch.tensor(words is not None, device=graph.device)
-        self.weights = _standardising_weights(graph) if words is None else _word_weights(words)
-        if len(self.weights) < graph.num_features:
-            # Activity features follow the words. They are standardised, and then scaled to a row norm of about 1/2.
+        word_matrix = None if text_ranges else as_words(graph.own_features)
+        self.words = torch.tensor(word_matrix is not None, device=graph.device)
+        self.weights = _standardising_weights(graph) if word_matrix is None else _word_weights(word_matrix)
+        has_activity_after_words = len(self.weights) < graph.num_features
+        if has_activity_after_words:
+            # Activity features aggregate edge attributes. They are standardised, and scaled to a row norm of about 1/2.
             activity_weights = _standardising_weights(graph)[len(self.weights) :]
             self.weights = torch.cat([self.weights, activity_weights / (2 * len(activity_weights) ** 0.5)])
         # Text is TF-IDF already. If it were standardised, its rare words would outweigh the other columns.
@@ -59,9 +61,9 @@ class FeaturePCA(Block):
     def transform(self, inputs: Inputs) -> Tensor:
         return self.project(inputs.graph.features)
 
-    def project(self, features: Matrix, mask: Tensor | None = None, rotation: Tensor | None = None) -> Tensor:
-        """Projects the centred features on `axes`, or on `axes @ rotation`. A masked column is replaced by its mean."""
-        axes = self.axes if rotation is None else self.axes @ rotation
+    def project(self, features: Matrix, mask: Tensor | None = None, weight: Tensor | None = None) -> Tensor:
+        """Projects the centred features on `axes`, or on `axes @ weight`. A masked column is replaced by its mean."""
+        axes = self.axes if weight is None else self.axes @ weight
         if mask is not None:
             axes = axes * mask[:, None]
         return product(self._scaled(features), axes).float().sub_(self.mean @ axes)
@@ -72,8 +74,8 @@ class FeaturePCA(Block):
         weighted = features.with_values(features.values * self.weights[features.layout.columns])
         if not self.words:
             return weighted
-        squared_lengths = weighted.with_values(weighted.values.square()).row_sums()
-        return weighted.scaled(reciprocal(squared_lengths, 0.5))
+        squared_norms = weighted.with_values(weighted.values.square()).row_sums()
+        return weighted.scaled(reciprocal(squared_norms, power=0.5))
 
 
 def _standardising_weights(graph: Graph) -> Tensor:
@@ -91,7 +93,7 @@ def _word_weights(words: SparseMatrix) -> Tensor:
     if not _are_counts(words):
         return words.values.new_ones(d)
     document_frequencies = words.layout.columns.bincount(minlength=d)
-    return (n / (1 + document_frequencies)).log().clamp_min(0.01).sqrt()
+    return (n / (1 + document_frequencies)).log().clamp_min(_MIN_IDF).sqrt()
 
 
 def as_words(features: Matrix) -> SparseMatrix | None:

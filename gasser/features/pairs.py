@@ -19,6 +19,11 @@ _RESTART = 0.1  # of the personalised PageRank that smooths the features
 _LARGE_GRAPH_COMPONENTS = 32  # how many principal components of the features are used on a large graph
 _COMPONENTS_PER_END = 4  # how many principal components of each end are included in a pair's features
 
+# These factors lift typical values to about 1, where log1p starts to act as a logarithm.
+_SHARED_NEIGHBOUR_SCALES = (1, 3, 30)  # common neighbours, Adamic-Adar, resource allocation
+_THREE_STEP_SCALE = 1000
+_DEGREE_WEIGHTED_THREE_STEP_SCALE = 100
+
 
 class _Budget(NamedTuple):
     eigenvectors: int
@@ -38,11 +43,12 @@ class LogDegrees(Block):
 
     def transform(self, inputs: Inputs) -> Tensor:
         graph = inputs.graph
-        degrees = graph.neighbour_counts.float()[:, None]
-        log_degrees = degrees.log1p()
+        num_neighbours = graph.neighbour_counts.float()[:, None]
+        log_degrees = num_neighbours.log1p()
         adjacency = _unweighted(graph).matrix(self_loops=False)
-        neighbour_means = (adjacency @ log_degrees) * reciprocal(degrees)
-        return torch.cat([log_degrees, neighbour_means, graph.degrees.log1p()[:, None]], 1)
+        neighbour_means = (adjacency @ log_degrees) * reciprocal(num_neighbours)
+        log_weighted_degrees = graph.degrees.log1p()[:, None]
+        return torch.cat([log_degrees, neighbour_means, log_weighted_degrees], 1)
 
 
 class PairBlock(Block):
@@ -64,9 +70,9 @@ class PairBlock(Block):
         self.is_large = torch.tensor(inputs.graph.num_nodes > LARGE)
 
     def transform(self, inputs: Inputs) -> Tensor:
-        """The features' principal components or, with no features, the aggregates of the edges' attributes.
+        """The features' principal components (the block `own`) or, with no features, aggregates of edge attributes.
 
-        `smooth` is not used, since it was fitted with the edges that are to be predicted.
+        The block `smooth` is not used, since it was fitted with the edges that are to be predicted.
         """
         graph = inputs.graph
         if graph.is_featureless:
@@ -74,10 +80,10 @@ class PairBlock(Block):
         width = _LARGE_GRAPH_COMPONENTS if self.is_large else None
         return inputs.columns("own")[:, :width].contiguous()
 
-    def pair_features(self, inputs: Inputs, kinds: Tensor | None) -> "PairFeatures":
+    def pair_features(self, inputs: Inputs, sides: Tensor | None) -> "PairFeatures":
         node_columns = {name: inputs.checked_columns(name) for name in self.node_blocks if name in inputs.blocks}
         components = self.transform(inputs)
-        return PairFeatures(inputs.graph, node_columns, components, kinds, int(self.fanout), bool(self.is_large))
+        return PairFeatures(inputs.graph, node_columns, components, sides, int(self.fanout), bool(self.is_large))
 
 
 class _NodeFeatures(NamedTuple):
@@ -93,7 +99,8 @@ class _NodeFeatures(NamedTuple):
 class PairFeatures:
     """Computes pair features in one graph. The pairs must not be its edges, or their features would leak the label.
 
-    `kinds` has each node's side if the graph is bipartite, and is otherwise None.
+    `components` holds the node features that `PairBlock.transform` gives, which may have no columns. `sides` has each
+    node's side if the graph is bipartite, and is otherwise None.
     """
 
     def __init__(
@@ -101,24 +108,25 @@ class PairFeatures:
         graph: Graph,
         node_columns: Mapping[str, Tensor],
         components: Tensor,
-        kinds: Tensor | None,
+        sides: Tensor | None,
         fanout: int,
         is_large: bool,
     ) -> None:
         from gasser.features.walks import Walks
 
         # A bipartite graph needs all the eigenvectors and the three-step paths, however large it is.
-        self._is_reduced = is_large and kinds is None
+        self._is_reduced = is_large and sides is None
         budget = _REDUCED_BUDGET if self._is_reduced else _FULL_BUDGET
+        self._has_features = components.shape[1] > 0
         view = _unweighted(graph)
         self.walks = Walks(graph, fanout)
         self._degrees = torch.from_numpy(self.walks.degrees).to(graph.device)
-        self._sort_keys = self._degrees if kinds is None else kinds.to(graph.device)
+        self._sort_keys = self._degrees if sides is None else sides.to(graph.device)
         spectral, eigenvalues = _spectral_embedding(view, budget)
         self._signs = eigenvalues.sign()
         self._filters = _filters(eigenvalues)
         smoothed_components = components
-        if components.shape[1]:
+        if self._has_features:
             smoothed_components = normalize(smoothed(view, components, budget.smoothing_steps, _RESTART))
         nodes = _NodeFeatures(
             blocks=torch.cat(list(node_columns.values()), 1),
@@ -142,7 +150,7 @@ class PairFeatures:
         groups = self._block_groups(first, second)
         groups |= self._path_groups(first_nodes, second_nodes)
         groups |= self._spectral_groups(first, second)
-        if first.components.shape[1]:
+        if self._has_features:
             groups |= _feature_groups(first, second)
         return groups
 
@@ -151,7 +159,7 @@ class PairFeatures:
         nodes = self._split_table(self._table)
         by_spectrum = nodes.spectral, self._signs
         by_features = nodes.smoothed, nodes.smoothed.new_ones(nodes.smoothed.shape[1])
-        if not nodes.smoothed.shape[1]:
+        if not self._has_features:
             return [by_spectrum]
         return [by_features] if self._is_reduced else [by_spectrum, by_features]
 
@@ -176,20 +184,22 @@ class PairFeatures:
     def _path_groups(self, first: Tensor, second: Tensor) -> dict[str, Tensor]:
         ends = first.cpu().numpy(), second.cpu().numpy()
         shared = torch.from_numpy(self.walks.shared_neighbours(*ends)).to(first.device)
-        # The factors here lift typical values to about 1, where log1p starts to act as a logarithm.
-        groups = {"shared neighbours": (shared * shared.new_tensor([1, 3, 30])).log1p()}
+        groups = {"shared neighbours": (shared * shared.new_tensor(_SHARED_NEIGHBOUR_SCALES)).log1p()}
         if not self._is_reduced:  # three-step paths are costly, and add little unless the graph is bipartite
+            # The pair's entry of (D^-1/2 A D^-1/2)³, which includes a division by the root of its two degrees.
             three_steps = torch.from_numpy(self.walks.three_steps(*ends)).to(first.device)[:, None]
-            degree_scale = (self._degrees[first] * self._degrees[second]).sqrt()[:, None]  # undoes the normalisation
-            columns = [1000 * three_steps, 100 * three_steps * degree_scale]
+            root_degrees = (self._degrees[first] * self._degrees[second]).sqrt()[:, None]
+            columns = [_THREE_STEP_SCALE * three_steps, _DEGREE_WEIGHTED_THREE_STEP_SCALE * three_steps * root_degrees]
             groups["paths of three steps"] = torch.cat(columns, 1).log1p()
         return groups
 
     def _spectral_groups(self, first: _NodeFeatures, second: _NodeFeatures) -> dict[str, Tensor]:
         dots = (first.spectral * second.spectral) @ self._filters  # (k, 4)
         cosines = dots / (first.spectral_norms * second.spectral_norms)
-        # The first two filters are the signed ones. The factor is n, as an eigenvector's entries are about 1 / √n.
-        signed_dots = dots[:, :2] * len(self._table)
+        # Filters 0 and 1 are the signed ones. An eigenvector's entries are about 1 / √n, so their products need n.
+        num_nodes = len(self._degrees)
+        signed_dots = dots[:, :2] * num_nodes
+        # Users see the spectral features as "place", which is also the name of the spectral block for nodes.
         return {"place": torch.cat([cosines, signed_dots.asinh()], 1)}
 
 
@@ -206,19 +216,26 @@ def _feature_groups(first: _NodeFeatures, second: _NodeFeatures) -> dict[str, Te
 
 
 def _unweighted(graph: Graph) -> View:
-    return View(graph, torch.ones_like(graph.weights))
+    return View(graph, weights=torch.ones_like(graph.weights))
 
 
 def _spectral_embedding(view: View, budget: _Budget) -> tuple[Tensor, Tensor]:
-    """The normalised adjacency's eigenvectors times their eigenvalues, and the eigenvalues, by descending magnitude."""
-    basis, projected = leading_subspace(view, budget.eigenvectors, budget.power_iterations)
-    eigenvalues, rotation = torch.linalg.eigh(product(basis.T, projected))  # Rayleigh-Ritz
+    """U Λ and the eigenvalues, by descending magnitude, for the normalised adjacency Â ≈ U Λ Uᵀ."""
+    basis, projected = leading_subspace(view, budget.eigenvectors, budget.power_iterations)  # Q and Â Q
+    # Rayleigh-Ritz: if Qᵀ Â Q = V Λ Vᵀ, then U = Q V, and U Λ ≈ Â Q V.
+    eigenvalues, rotation = torch.linalg.eigh(product(basis.T, projected))
     order = eigenvalues.abs().argsort(descending=True, stable=True)
     return product(projected, rotation[:, order]), eigenvalues[order]
 
 
 def _filters(eigenvalues: Tensor) -> Tensor:
-    """Four spectral filters, (width, 4). Positive eigenvalues capture homophily, and negative ones heterophily."""
+    """Four filters f, (eigenvalues, 4). Under each, the dot product of nodes u and v is Σᵢ f(λᵢ) λᵢ² U[u, i] U[v, i].
+
+    0. The sign of λ.
+    1. The sign of λ for the largest quarter of the eigenvalues, and otherwise 0: a coarser view of the graph.
+    2. 1 for the positive eigenvalues, which capture homophily.
+    3. 1 for the negative eigenvalues, which capture heterophily.
+    """
     signs = eigenvalues.sign()
     is_in_first_quarter = torch.arange(len(signs), device=signs.device) < len(signs) // 4
     return torch.stack([signs, signs * is_in_first_quarter, (signs > 0).float(), (signs < 0).float()], 1)

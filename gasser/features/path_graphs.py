@@ -1,8 +1,10 @@
 """Turns each metapath of a heterogeneous graph into a sparse homogeneous graph on the nodes of the predicted kind.
 
-A node's signature is a dense vector that represents it when features are averaged along a metapath.
+A kind is a node type. A node's signature is a dense vector that represents it when features are averaged along a
+metapath: its features, a random projection of them, or a random vector.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +21,8 @@ from gasser.support.scaling import typical_weight
 from gasser.support.sparse import SparseMatrix, side_by_side
 
 WALKS = 10  # random walks from each node
-SIGNATURE = 128  # the maximum width of a signature
+SIGNATURE_WIDTH = 128  # at most
+_MIN_WIDTH_PER_PATH = 32  # when several metapaths share that width
 _IDS_AT_ONCE = 4096
 
 
@@ -32,17 +35,9 @@ def path_edges(hetero: Hetero, path: Path) -> tuple[Tensor, Tensor]:
         # The metapath ends at another kind, so follow it back: author-paper becomes author-paper-author.
         kinds = kinds + kinds[-2::-1]
         relations = relations + relations[::-1]
-    origins = hetero.nodes_of(kinds[0])
-    starts = np.arange(len(origins)).repeat(WALKS)
-    current = starts
-    active_walks = np.arange(len(starts))  # those that have not met a dead end
-    for step, name in enumerate(relations):
-        draws = id_draws(hetero.digests[origins], WALKS, stream=step).reshape(-1)  # uniform, seeded by the ids
-        id_order = hetero.digests[hetero.nodes_of(kinds[step + 1])].argsort()
-        has_edge, current = _random_step(hetero.step(name, kinds[step]), id_order, current, draws[active_walks])
-        active_walks = active_walks[has_edge]
-    starts = starts[active_walks]
-    pairs = torch.from_numpy(np.stack([starts, current])[:, starts != current])
+    starts, ends = _random_walks(hetero, kinds, relations)
+    is_self_loop = starts == ends
+    pairs = torch.from_numpy(np.stack([starts[~is_self_loop], ends[~is_self_loop]]))
     return torch.cat([pairs, pairs.flip(0)], 1), torch.ones(2 * pairs.shape[1])
 
 
@@ -50,6 +45,24 @@ def stored_edges(relation: Relation) -> tuple[Tensor, Tensor]:
     """The relation's `edge_index` and weights, scaled to a median of 1 so that relations are comparable."""
     weights = torch.from_numpy(relation.rows.weights)
     return torch.from_numpy(relation.rows.ends), weights / typical_weight(weights)
+
+
+def _random_walks(hetero: Hetero, kinds: Sequence[str], relations: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The start and end nodes of `WALKS` walks from each node of `kinds[0]`, without those that meet a dead end.
+
+    The draws are seeded by hashes of the nodes' ids, so that the walks do not depend on the nodes' order.
+    """
+    start_hashes = hetero.digests[hetero.nodes_of(kinds[0])]
+    starts = np.arange(len(start_hashes)).repeat(WALKS)
+    current = starts
+    active_walks = np.arange(len(starts))
+    for hop, relation in enumerate(relations):
+        transitions = hetero.step(relation, kinds[hop])
+        neighbour_order = hetero.digests[hetero.nodes_of(kinds[hop + 1])].argsort()
+        uniform_draws = id_draws(start_hashes, WALKS, stream=hop).reshape(-1)
+        has_edge, current = _random_step(transitions, neighbour_order, current, uniform_draws[active_walks])
+        active_walks = active_walks[has_edge]
+    return starts[active_walks], current
 
 
 def _random_step(
@@ -83,27 +96,28 @@ def path_graph(graph: Graph, path: Path) -> Graph:
 
 
 def _mean_end_signatures(hetero: Hetero, path: Path) -> Tensor:
-    means = signatures(hetero, path.kinds[-1])
-    for step in reversed(hetero.steps(path)):
-        means = SparseMatrix.from_scipy(step) @ means
-    return normalize(means) if means.shape[1] == SIGNATURE else means
+    end_signatures = signatures(hetero, path.kinds[-1])
+    means = end_signatures
+    for transitions in reversed(hetero.steps(path)):
+        means = SparseMatrix.from_scipy(transitions) @ means
+    return normalize(means) if _are_unit_vectors(end_signatures) else means
 
 
 def metapath_features(hetero: Hetero) -> Tensor:
     """Features for a predicted kind without any: the log degree per relation, and the mean signature per metapath."""
-    kind = hetero.kinds[0]
-    relations = [name for name, relation in hetero.relations.items() if kind in relation.kinds]
-    degrees = np.stack([np.diff(hetero.step(name, kind).indptr) for name in relations], 1)
+    predicted_kind = hetero.kinds[0]
+    relations = [name for name, relation in hetero.relations.items() if predicted_kind in relation.kinds]
+    degrees = np.stack([np.diff(hetero.step(name, predicted_kind).indptr) for name in relations], 1)
     blocks = [torch.from_numpy(degrees).float().log1p()]
-    width = max(SIGNATURE // len(hetero.paths), 32)
+    width = max(SIGNATURE_WIDTH // len(hetero.paths), _MIN_WIDTH_PER_PATH)
     for path in hetero.paths:
         end_signatures = signatures(hetero, path.kinds[-1])
-        # With float64, ties survive any order of summation. The quantile transform in `Columns` depends on that.
+        # With float64, equal means stay equal in any order of summation, which a later quantile transform needs.
         means = end_signatures[:, :width].double().numpy()
-        for step in reversed(hetero.steps(path)):
-            means = step @ means
+        for transitions in reversed(hetero.steps(path)):
+            means = transitions @ means
         block = torch.from_numpy(means).float()
-        blocks.append(normalize(block) if end_signatures.shape[1] == SIGNATURE else block)
+        blocks.append(normalize(block) if _are_unit_vectors(end_signatures) else block)
     return torch.cat(blocks, 1)
 
 
@@ -111,10 +125,23 @@ def signatures(hetero: Hetero, kind: str) -> Tensor:
     """Each node's features, randomly projected if they are wide. With no features, a random vector seeded by its id."""
     features = hetero.scaled_features(kind)
     if features is None:
-        digests = hetero.digests[hetero.nodes_of(kind)]
-        batches = np.array_split(digests, 1 + len(digests) // _IDS_AT_ONCE)
-        return torch.cat([normalize(torch.from_numpy(id_draws(batch, SIGNATURE)) - 0.5) for batch in batches])
-    if features.shape[1] < SIGNATURE:
+        id_hashes = hetero.digests[hetero.nodes_of(kind)]
+        batches = np.array_split(id_hashes, 1 + len(id_hashes) // _IDS_AT_ONCE)
+        return torch.cat([normalize(_random_vectors(batch)) for batch in batches])
+    if features.shape[1] < SIGNATURE_WIDTH:
         return features.to_dense()
-    directions = id_draws(np.arange(features.shape[1]), SIGNATURE)
-    return normalize(product(features, torch.from_numpy(directions) - 0.5))
+    projection = _random_vectors(np.arange(features.shape[1]))
+    return normalize(product(features, projection))
+
+
+def _are_unit_vectors(node_signatures: Tensor) -> bool:
+    """Whether `signatures` drew or projected them, which it does at full width. Plain features are narrower.
+
+    Averaging shortens unit vectors, the more so at a high degree, so their means are normalised again.
+    """
+    return node_signatures.shape[1] == SIGNATURE_WIDTH
+
+
+def _random_vectors(seeds: np.ndarray) -> Tensor:
+    """A vector for each seed, with entries uniform in [-0.5, 0.5)."""
+    return torch.from_numpy(id_draws(seeds, SIGNATURE_WIDTH)) - 0.5

@@ -9,6 +9,7 @@ from gasser.support.sparse import entries_per_row, reciprocal
 from gasser.view import View
 
 _NUM_QUANTILES = 8
+_MIN_INTERVAL_WIDTH = 1e-4
 
 
 class Profile(Block):
@@ -21,7 +22,7 @@ class Profile(Block):
     directed: Tensor  # bool: whether in- and out-degrees are included
     quantiles: Tensor  # (statistics, 8)
 
-    def is_local(self, inputs: Inputs) -> bool:
+    def is_transductive(self, inputs: Inputs) -> bool:
         return False
 
     def fit(self, inputs: Inputs) -> None:
@@ -34,7 +35,7 @@ class Profile(Block):
     def transform(self, inputs: Inputs) -> Tensor:
         starts, widths = self.quantiles[:, :-1], self.quantiles.diff()
         # An interval whose width is only rounding error gets the slope 0.
-        slopes = reciprocal(widths.where(widths > 1e-4, 0))
+        slopes = reciprocal(widths.where(widths > _MIN_INTERVAL_WIDTH, 0))
         ramps = (self._statistics(inputs.view)[:, :, None] - starts).mul_(slopes)
         return ramps.clamp_(0, 1).flatten(1)
 
@@ -44,8 +45,9 @@ class Profile(Block):
         counts = [degrees, nonzero_features.float()]
         if self.directed:
             for outgoing in (True, False):
-                neighbours = view.directed_mean(outgoing)
-                counts.append(neighbours.with_values(neighbours.values.sign()).row_sums())
+                averaging = view.directed_mean(outgoing)
+                binary_adjacency = averaging.with_values(averaging.values.sign())
+                counts.append(binary_adjacency.row_sums())  # the out-degree or the in-degree
         log_counts = torch.stack(counts, 1).log1p()
         averaging = neighbour_mean(view)
         one_hop = averaging @ log_counts

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gasser.features.path_graphs import SIGNATURE, signatures
+from gasser.features.path_graphs import SIGNATURE_WIDTH, signatures
 from gasser.graph import Graph
 from gasser.hetero import ONE_KIND, Hetero, Relation
 from gasser.support.sparse import Matrix, SparseMatrix, as_sparse, fastest_form, side_by_side
@@ -24,23 +24,32 @@ def relation_graph(graph: Graph, name: str) -> Graph:
     nodes = relation_nodes(hetero, name)
     new_indices = np.full(len(hetero.kind_of), -1)
     new_indices[nodes] = np.arange(len(nodes))
-    rows = relation.rows.renumbered(new_indices)
+    edges = relation.rows.renumbered(new_indices)
+    # The features are built anew, so the old ones' structural digest and text column ranges no longer apply.
     schema = {key: value for key, value in graph.schema.items() if key not in ("structure", "texts")}
+    schema |= {"features": "kinds", "relation": name}  # "kinds" means that the features come from several node types
     built = Graph.build(
         relation_features(hetero, name),
-        torch.from_numpy(rows.ends),
-        torch.from_numpy(rows.weights),
+        torch.from_numpy(edges.ends),
+        torch.from_numpy(edges.weights),
         node_ids=tuple(hetero.ids[node] for node in nodes),
-        schema=schema | {"features": "kinds", "relation": name},
+        schema=schema,
     )
-    is_target = hetero.kind_of[nodes] != hetero.kinds.index(relation.kinds[0])
-    sides = None if set(relation.kinds) == {ONE_KIND} else torch.from_numpy(is_target).long()
-    return replace(built, kinds=sides, edge_rows=rows, summary=graph.summary)
+    return replace(built, kinds=_node_types(hetero, relation, nodes), edge_rows=edges, summary=graph.summary)
+
+
+def _node_types(hetero: Hetero, relation: Relation, nodes: np.ndarray) -> Tensor | None:
+    """0 for each node of the relation's source kind, and 1 for the others. None if the user declared no kinds."""
+    if set(relation.kinds) == {ONE_KIND}:
+        return None
+    source_kind_index = hetero.kinds.index(relation.kinds[0])
+    return torch.from_numpy(hetero.kind_of[nodes] != source_kind_index).long()
 
 
 def relation_nodes(hetero: Hetero, name: str) -> np.ndarray:
     """The nodes of the relation's source kind, and then those of its target kind."""
-    return np.concatenate([hetero.nodes_of(kind) for kind in dict.fromkeys(hetero.relations[name].kinds)])
+    distinct_kinds = dict.fromkeys(hetero.relations[name].kinds)
+    return np.concatenate([hetero.nodes_of(kind) for kind in distinct_kinds])
 
 
 def relation_features(hetero: Hetero, name: str) -> Matrix:
@@ -52,37 +61,40 @@ def joint_features(hetero: Hetero, kinds: Sequence[str], relations: Mapping[str,
     """One feature matrix for the nodes of these kinds, with a block of rows and a block of columns for each kind.
 
     A node's signature goes in its own kind's columns. For each of the `relations`, the mean signature of its
-    neighbours is added to the columns of their kind.
+    neighbours is added to the columns of their kind. Features that were too wide for a signature are prepended whole.
     """
-    sizes = {kind: len(hetero.nodes_of(kind)) for kind in kinds}
-    starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))  # each kind's first row
+    rows_of: dict[str, slice] = {}
+    num_nodes = 0
+    for kind in dict.fromkeys(kinds):  # each kind once
+        rows_of[kind] = slice(num_nodes, num_nodes + len(hetero.nodes_of(kind)))
+        num_nodes = rows_of[kind].stop
     column_blocks: dict[str, Tensor] = {}
 
     def add(row_kind: str, column_kind: str, values: Tensor) -> None:
-        block = column_blocks.setdefault(column_kind, torch.zeros(sum(sizes.values()), values.shape[1]))
-        block[starts[row_kind] : starts[row_kind] + sizes[row_kind]] += values
+        block = column_blocks.setdefault(column_kind, torch.zeros(num_nodes, values.shape[1]))
+        block[rows_of[row_kind]] += values
 
-    for kind in sizes:
+    for kind in rows_of:
         add(kind, kind, signatures(hetero, kind))
         for name, relation in relations.items():
             if kind in relation.kinds:
                 neighbour_kind = relation.other(kind)
-                transitions = SparseMatrix.from_scipy(hetero.step(name, kind))
-                add(kind, neighbour_kind, transitions @ signatures(hetero, neighbour_kind))
+                neighbour_mean = SparseMatrix.from_scipy(hetero.step(name, kind))  # the row-normalised adjacency
+                add(kind, neighbour_kind, neighbour_mean @ signatures(hetero, neighbour_kind))
     dense = torch.cat(list(column_blocks.values()), 1)
-    wide_features = _wide_features(hetero, starts, len(dense))
+    wide_features = _wide_features(hetero, rows_of, num_nodes)
     return fastest_form(dense) if wide_features is None else side_by_side(wide_features, dense)
 
 
-def _wide_features(hetero: Hetero, starts: Mapping[str, int], num_nodes: int) -> SparseMatrix | None:
+def _wide_features(hetero: Hetero, rows_of: Mapping[str, slice], num_nodes: int) -> SparseMatrix | None:
     """The unprojected features of the kinds whose signatures are random projections, as a block-diagonal matrix."""
     rows, columns, values = [], [], []
     width = 0
-    for kind, start in starts.items():
+    for kind, kind_rows in rows_of.items():
         features = hetero.scaled_features(kind)
-        if features is not None and features.shape[1] >= SIGNATURE:
+        if features is not None and features.shape[1] >= SIGNATURE_WIDTH:
             sparse = as_sparse(features)
-            rows.append(sparse.layout.rows + start)
+            rows.append(sparse.layout.rows + kind_rows.start)
             columns.append(sparse.layout.columns + width)
             values.append(sparse.values)
             width += sparse.shape[1]

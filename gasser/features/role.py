@@ -33,16 +33,23 @@ class Role(Block):
         one_hop = averaging @ statistics
         return torch.cat([statistics, one_hop, averaging @ one_hop], 1)
 
-    def typical_length(self, inputs: Inputs, name: str) -> Tensor:
-        return inputs.graph.weights.new_tensor(2.0)
+    def rms_norm(self, inputs: Inputs, name: str) -> Tensor:
+        return inputs.graph.weights.new_tensor(2.0)  # a constant estimate, since counting triangles is costly
 
 
 def clustering(graph: Graph) -> Tensor:
     """Each node's local clustering coefficient: the share of its pairs of neighbours that are linked."""
+    degrees = graph.neighbour_counts.cpu().numpy()
+    triangles = _count_triangles(graph.edges.cpu().numpy(), degrees)
+    neighbour_pairs = degrees * (degrees - 1) / 2
+    return torch.from_numpy(triangles / neighbour_pairs.clip(1)).float().to(graph.device)
+
+
+def _count_triangles(edges: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """The number of triangles at each node."""
     from scipy.sparse import csr_array
 
-    n, edges = graph.num_nodes, graph.edges.cpu().numpy()
-    degrees = graph.neighbour_counts.cpu().numpy()
+    n = len(degrees)
     # Orient each edge towards its end of higher degree, so that no product passes through a hub. Each triangle then
     # has a low, a middle and a high corner, with the edges low→middle, middle→high and low→high.
     is_ascending = degrees[edges[0]] <= degrees[edges[1]]
@@ -61,8 +68,7 @@ def clustering(graph: Graph) -> Tensor:
         middle_to_high = (downward[start:end] @ upward) * rows
         triangles[start:end] += low_to_high.sum(1) + middle_to_high.sum(1)
         triangles += low_to_high.sum(0)
-    neighbour_pairs = degrees * (degrees - 1) / 2
-    return torch.from_numpy(triangles / neighbour_pairs.clip(1)).float().to(graph.device)
+    return triangles
 
 
 def _page_rank(view: View) -> Tensor:

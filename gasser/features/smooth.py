@@ -1,11 +1,12 @@
 """The features smoothed over the edges, by CCA-SSG's objective for a linear encoder, solved exactly.
 
-The encoder is Z = P X W, where X (n, k) is the block `own`, the features' principal components, and P is
-personalised PageRank. With H = P X on each of two views, CCA-SSG makes the views agree and decorrelates Z's columns:
+The encoder is Z = P X W, where X (n, k) holds the features' principal components, and P is personalised PageRank.
+With H = P X on each of two views, CCA-SSG makes the views agree and decorrelates Z's columns:
 
     minimise tr(Wᵀ N W)  subject to  Wᵀ S W = I,    N = (H₁ - H₂)ᵀ(H₁ - H₂),   S = (H₁ᵀH₂ + H₂ᵀH₁) / 2.
 
 So W holds the generalised eigenvectors S w = λ N w of largest λ: λ is the ratio of signal S to noise N.
+In place of the constraint's scale, each w is scaled to wᵀ N w = λ / λ₁, so that noisy directions count for less.
 """
 
 from weakref import WeakKeyDictionary
@@ -21,42 +22,46 @@ from gasser.support.products import gram, product
 from gasser.support.progress import progress
 from gasser.view import View
 
+_EPSILON = 1e-20  # keeps N positive definite if the views are identical
+
 
 class Smooth(Block):
     """The linear encoder Z = P X W. The settings are documented in `frameworks.cca_exact.CcaExact`."""
 
     weight: Tensor  # W (k, width)
-    length: Tensor  # the typical norm of an embedding
+    length: Tensor  # the root-mean-square norm of the centred embeddings
 
-    def __init__(self, width: int, steps: int, restart: float, ridge: float, pairs: int) -> None:
+    def __init__(self, width: int, steps: int, restart: float, ridge: float, num_view_pairs: int) -> None:
         self.width = width
         self.steps = steps
         self.restart = restart
         self.ridge = ridge
-        self.pairs = pairs
+        self.num_view_pairs = num_view_pairs
         # `fit` caches a large graph's embeddings here, since smoothing again would double the work.
         self._cached_embeddings: WeakKeyDictionary[Graph, Tensor] = WeakKeyDictionary()
 
     def fit(self, inputs: Inputs) -> None:
-        own, graph = _own_block(inputs), inputs.graph
+        pca, graph = _feature_pca(inputs), inputs.graph
         if inputs.draw_views is not None:
-            signal, noise = self._sampled_moments(own, inputs.draw_views)
+            signal, noise = self._sampled_moments(pca, inputs.draw_views)
             self._solve(signal, noise, graph)
             return
         # With no augmentation, S = HᵀH and N = XᵀX, as if each view added noise with the features' covariance.
-        centred = self._smoothed(own, inputs.view)
-        mean = centred.mean(0)
-        centred -= mean
-        self._solve(gram(centred), torch.diag(own.squares), graph)
+        hidden = self._smoothed(pca, inputs.view)
+        mean = hidden.mean(0)
+        hidden -= mean  # in place, to save memory
+        noise = torch.diag(pca.squares)  # principal components are uncorrelated, so XᵀX is their sums of squares
+        self._solve(gram(hidden), noise, graph)
         if graph.num_nodes > LARGE:
-            self._cached_embeddings[graph] = product(centred.add_(mean), self.weight)
+            hidden += mean  # the embeddings are not centred
+            self._cached_embeddings[graph] = product(hidden, self.weight)
 
     def transform(self, inputs: Inputs) -> Tensor:
         if inputs.graph in self._cached_embeddings:
             return self._cached_embeddings[inputs.graph]
-        return self._smoothed(_own_block(inputs), inputs.view, self.weight)
+        return self._smoothed(_feature_pca(inputs), inputs.view, self.weight)
 
-    def typical_length(self, inputs: Inputs, name: str) -> Tensor:
+    def rms_norm(self, inputs: Inputs, name: str) -> Tensor:
         return self.length
 
     def tunable(self) -> nn.Module:
@@ -65,37 +70,40 @@ class Smooth(Block):
         return nn.ParameterList([self.weight])
 
     def _solve(self, signal: Tensor, noise: Tensor, graph: Graph) -> None:
-        noise.diagonal().add_(self.ridge * noise.diagonal().mean() + 1e-20)
-        directions, ratios = generalised_eigenpairs(signal, noise, self.width)
-        # Directions are weighted by their signal-to-noise ratios. Whitening would give noisy ones equal variance.
-        self.weight = directions * (ratios / ratios[0]).sqrt()
-        self.length = (ratios.square().sum() / ratios[0] / graph.num_nodes).sqrt()
+        noise.diagonal().add_(self.ridge * noise.diagonal().mean() + _EPSILON)
+        directions, eigenvalues = generalised_eigenpairs(signal, noise, self.width)
+        self.weight = directions * (eigenvalues / eigenvalues[0]).sqrt()
+        # Each direction has wᵀ S w = λ, so after that scaling ‖H W‖² = Σ λ² / λ₁.
+        sum_of_squares = eigenvalues.square().sum() / eigenvalues[0]
+        self.length = (sum_of_squares / graph.num_nodes).sqrt()
 
-    def _sampled_moments(self, own: FeaturePCA, draw_views: DrawViews) -> tuple[Tensor, Tensor]:
+    def _sampled_moments(self, pca: FeaturePCA, draw_views: DrawViews) -> tuple[Tensor, Tensor]:
         """S and N, averaged over sampled pairs of views. It uses 4 S = (H₁ + H₂)ᵀ(H₁ + H₂) - N."""
-        gram_of_sums = gram_of_differences = own.mean.new_zeros(())
-        for _ in range(self.pairs):
-            first, second = (self._smoothed(own, view) for view in draw_views())
+        gram_of_sums = gram_of_differences = pca.mean.new_zeros(())
+        for _ in range(self.num_view_pairs):
+            first, second = (self._smoothed(pca, view) for view in draw_views())
             first -= first.mean(0)
             second -= second.mean(0)
             gram_of_sums = gram_of_sums + gram(first + second)
             gram_of_differences = gram_of_differences + gram(first.sub_(second))
-        return (gram_of_sums - gram_of_differences) / (4 * self.pairs), gram_of_differences / self.pairs
+        signal = (gram_of_sums - gram_of_differences) / (4 * self.num_view_pairs)
+        noise = gram_of_differences / self.num_view_pairs
+        return signal, noise
 
-    def _smoothed(self, own: FeaturePCA, view: View, rotation: Tensor | None = None) -> Tensor:
-        """H = P X, or H times `rotation`."""
-        components = own.project(view.graph.features, view.feature_mask, rotation)
+    def _smoothed(self, pca: FeaturePCA, view: View, weight: Tensor | None = None) -> Tensor:
+        """H = P X or, with a `weight`, H W. That is computed as P (X W), which has fewer columns to smooth."""
+        components = pca.project(view.graph.features, view.feature_mask, weight)
         return smoothed(view, components, self.steps, self.restart)
 
 
-def _own_block(inputs: Inputs) -> FeaturePCA:
-    block = inputs.blocks["own"]
+def _feature_pca(inputs: Inputs) -> FeaturePCA:
+    block = inputs.blocks["own"]  # the block of the nodes' own features
     assert isinstance(block, FeaturePCA)
     return block
 
 
 def smoothed(view: View, columns: Tensor, steps: int, restart: float) -> Tensor:
-    """Personalised PageRank's power iteration, on the view's weights with self-loops."""
+    """Personalised PageRank: repeats H = (1 - restart) Â H + restart X, for the view's Â with self-loops."""
     adjacency = view.adjacency(self_loops=True)
     hidden = columns
     for _ in progress(range(steps), "steps", steps, "Smoothing"):
@@ -107,5 +115,5 @@ def generalised_eigenpairs(signal: Tensor, noise: Tensor, count: int) -> tuple[T
     """The top solutions (w, λ) of S w = λ N w. With N = L Lᵀ, w = L⁻ᵀ v for the eigenvectors v of L⁻¹ S L⁻ᵀ."""
     identity = torch.eye(len(noise), device=noise.device)
     whitening = torch.linalg.solve_triangular(torch.linalg.cholesky(noise), identity, upper=False)
-    vectors, ratios = top_eigenpairs(whitening @ signal @ whitening.T, count)
-    return whitening.T @ vectors, ratios
+    vectors, eigenvalues = top_eigenpairs(whitening @ signal @ whitening.T, count)
+    return whitening.T @ vectors, eigenvalues

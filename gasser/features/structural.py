@@ -21,7 +21,8 @@ _HOPS = (2, 6)  # the random signals become features after each of these numbers
 def structural_features(graph: Graph, by_id: bool = True) -> Tensor:
     """Each node's log degree, its neighbours' mean log degree, and a positional encoding of propagated random signals.
 
-    With `by_id`, they depend neither on the order of the nodes nor on the unit of the weights.
+    With `by_id`, they depend neither on the order of the nodes nor on the unit of the weights. It is False only for
+    models that were stored in an older format.
     """
     rng = np.random.default_rng(0)
     signals = torch.from_numpy(rng.standard_normal((graph.num_nodes, _NUM_SIGNALS), np.float32))
@@ -43,7 +44,8 @@ def structure_digest(graph: Graph, by_id: bool = True) -> str:
     """A digest that is equal for two graphs if their non-isolated nodes get the same structural features."""
     if not by_id:
         return graph.structure_fingerprint
-    lower, higher = node_ranks(graph)[graph.edges].sort(0).values
+    ranked_edges = node_ranks(graph)[graph.edges]  # (2, m)
+    lower, higher = ranked_edges.sort(0).values
     order = (lower * graph.num_nodes + higher).argsort()
     return tensor_digest(lower[order], higher[order], graph.weights[order])
 

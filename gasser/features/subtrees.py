@@ -13,6 +13,7 @@ from gasser.support import colours
 from gasser.support.principal import top_eigenpairs
 
 _MAX_CATEGORIES = 16  # a column with at most this many different values counts as a category
+_FEW_COLOURS = 100  # this many initial colours are accepted however few nodes there are
 _GRAPHS_AT_ONCE = 2048
 _POWER_ITERATIONS = 2
 _MAX_LANDMARKS = 4096
@@ -24,12 +25,13 @@ def categorical_columns(features: csr_array) -> np.ndarray:
 
     It is all False if those columns together identify most nodes, as bags of words do, since no subtree would repeat.
     """
-    # Pack each entry's (column, value) into one int64, to find the distinct ones.
+    # Pack each entry's (column, float32 value) into one int64, to find the distinct ones.
     distinct_entries = np.unique((features.indices.astype(np.int64) << 32) | features.data.view(np.uint32))
     values_per_column = np.bincount(distinct_entries >> 32, minlength=features.shape[1])
     has_few_values = values_per_column <= _MAX_CATEGORIES
     num_colours = len(np.unique(colours.row_colours(features, has_few_values)))
-    return has_few_values & (num_colours <= max(100, features.shape[0] / 2))
+    subtrees_can_repeat = num_colours <= max(_FEW_COLOURS, features.shape[0] / 2)
+    return has_few_values & subtrees_can_repeat
 
 
 class _ColourRefinement(Block):
@@ -100,7 +102,7 @@ class SubtreeKernel(_ColourRefinement):
         super().fit(inputs)
         landmarks = _sample_landmarks(inputs.graph)
         assert landmarks.members is not None
-        graph_of = landmarks.members.graph_of.cpu().numpy().repeat(self.depth + 1)
+        graph_of = landmarks.members.graph_of.cpu().numpy().repeat(self.depth + 1)  # a node has depth + 1 subtrees
         tokens, graph_of = _tokens(self.subtrees(landmarks).ravel(), graph_of)
         vocabulary, token_indices = np.unique(tokens, return_inverse=True)
         self.vocabulary = torch.from_numpy(vocabulary)
@@ -114,7 +116,7 @@ class SubtreeKernel(_ColourRefinement):
         projection = self.projection.cpu()
         return torch.cat([rows @ projection for rows in self._similarities(inputs.graph)]).to(inputs.graph.device)
 
-    def typical_length(self, inputs: Inputs, name: str) -> Tensor:
+    def rms_norm(self, inputs: Inputs, name: str) -> Tensor:
         return inputs.graph.weights.new_tensor(0.7)  # a constant estimate, since the kernel is costly to compute
 
     def _similarities(self, graph: Graph) -> Iterator[Tensor]:
@@ -126,12 +128,12 @@ class SubtreeKernel(_ColourRefinement):
         incidence = csr_array((ones, self.token_indices.cpu().numpy(), pointers)).T.tocsr()  # (vocabulary, landmarks)
         # A dense product is faster for the tokens that occur in over 2% of the landmarks.
         is_common = np.diff(incidence.indptr) > len(landmark_sizes) / 50
-        common = torch.from_numpy(incidence[is_common].toarray())
-        rare = incidence[~is_common]
+        common_incidence = torch.from_numpy(incidence[is_common].toarray())
+        rare_incidence = incidence[~is_common]
         for subtrees, graph_of in _batches(graph, self.subtrees(graph)):
-            tokens = _count_matrix(*_tokens(subtrees, graph_of), vocabulary)  # (graphs, vocabulary)
-            intersections = torch.from_numpy(tokens[:, is_common].toarray()) @ common
-            intersections += torch.from_numpy((tokens[:, ~is_common] @ rare).toarray())
+            token_counts = _count_matrix(*_tokens(subtrees, graph_of), vocabulary)  # (graphs, vocabulary)
+            intersections = torch.from_numpy(token_counts[:, is_common].toarray()) @ common_incidence
+            intersections += torch.from_numpy((token_counts[:, ~is_common] @ rare_incidence).toarray())
             size_sums = torch.from_numpy(np.add.outer(np.bincount(graph_of), landmark_sizes, dtype=np.float32))
             yield intersections / (size_sums - intersections)
 

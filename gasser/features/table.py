@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from gasser.features.base import Block, Inputs, narrow_width, quantile_ranks
+from gasser.features.base import Block, Inputs, max_block_width, quantile_ranks
 from gasser.features.neighbours import neighbour_mean
 from gasser.features.own import as_words
 from gasser.features.smooth import smoothed
@@ -25,8 +25,8 @@ class Columns(Block):
     def applies_to(self, graph: Graph) -> bool:
         return bool(_tabular_columns(graph))
 
-    def is_local(self, inputs: Inputs) -> bool:
-        """Always False: a featureless graph's structural features are too wide for `_tabular_columns` to select."""
+    def is_transductive(self, inputs: Inputs) -> bool:
+        """It always transfers to another graph, since a featureless graph's structural features are too many to use."""
         return False
 
     def fit(self, inputs: Inputs) -> None:
@@ -76,7 +76,7 @@ class NeighbourMaxMinSum(Block):
 
 
 def _tabular_columns(graph: Graph) -> list[int]:
-    """The indices of the features that `Columns` transforms, at most `narrow_width` of them.
+    """The indices of the features that `Columns` transforms, at most `max_block_width` of them.
 
     They are all features that are not words or, if those are too many, only the numeric columns of the user's table.
     Activity features, which aggregate the edges' attributes, fill any remaining width.
@@ -84,14 +84,14 @@ def _tabular_columns(graph: Graph) -> list[int]:
     if graph.members is not None:
         return []
     features = graph.own_features
-    max_width = narrow_width(graph)
+    max_width = max_block_width(graph)
     text_ranges = graph.schema.get("texts", ())
     indices: list[int] = []
     if text_ranges or as_words(features) is None:
         word_indices = {index for start, end in text_ranges for index in range(start, end)}
         indices = [index for index in range(features.shape[1]) if index not in word_indices]
     if len(indices) > max_width:
-        numeric_indices = graph.schema.get("measures", [])
+        numeric_indices = graph.schema.get("measures", [])  # the key of the continuous columns
         indices = numeric_indices if len(numeric_indices) <= max_width else []
     activity_indices = range(features.shape[1], graph.num_features)
     return [*indices, *activity_indices][:max_width]

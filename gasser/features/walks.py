@@ -1,7 +1,8 @@
 """Counts walks of two and three steps between pairs of nodes, on the CPU, as features for link prediction.
 
-N = D^-1/2 A D^-1/2, without the edges' weights. So that hubs do not make the cost quadratic, each row of N is pruned to
-its `fanout` largest entries, which are the neighbours of lowest degree. In a small graph, nothing is pruned.
+N = D^-1/2 A D^-1/2, without the edges' weights. So that hubs do not make the cost quadratic, matrices are pruned to the
+largest entries of each row. In N, those are the neighbours of lowest degree. The limits are multiples of a `fanout`,
+which is lower the larger the graph is.
 """
 
 from functools import cached_property
@@ -16,8 +17,10 @@ from gasser.support.sparse import Layout, SparseMatrix
 
 _FANOUTS = (1024, 512, 256, 128, 64, 32, 16, 8)
 _MAX_WALKS = 1 << 25  # of two steps, in the whole graph
-_MAX_NEIGHBOURS = 1024  # per node, when common neighbours are counted
-_MAX_TWO_STEP_ENTRIES = 128  # per row of N²
+_NEIGHBOURS_PER_FANOUT = 8
+_MAX_NEIGHBOURS = 1024
+_TWO_STEP_ENTRIES_PER_FANOUT = 4
+_MAX_TWO_STEP_ENTRIES = 128
 _WALKS_AT_ONCE = 1 << 22
 _NODES_AT_ONCE = 1 << 10
 
@@ -25,11 +28,18 @@ _NODES_AT_ONCE = 1 << 10
 def affordable_fanout(graph: Graph) -> int:
     """The largest fanout that gives at most `_MAX_WALKS` walks of two steps, or else the smallest fanout."""
     degrees = graph.neighbour_counts.cpu().numpy()
-    affordable = [fanout for fanout in _FANOUTS if np.minimum(degrees, fanout) @ degrees <= _MAX_WALKS]
+    affordable = [fanout for fanout in _FANOUTS if _count_two_step_walks(degrees, fanout) <= _MAX_WALKS]
     return max(affordable, default=min(_FANOUTS))
 
 
+def _count_two_step_walks(degrees: np.ndarray, fanout: int) -> int:
+    """A walk enters its middle node by any edge, and leaves it by one of at most `fanout`."""
+    return degrees @ np.minimum(degrees, fanout)
+
+
 class Walks:
+    """Scores pairs by the walks between them, from two pruned matrices: `_adjacency` is N, and `_two_steps` is N²."""
+
     def __init__(self, graph: Graph, fanout: int) -> None:
         layout, _ = graph.layout
         is_off_diagonal = (layout.rows != layout.columns).cpu().numpy()
@@ -38,17 +48,17 @@ class Walks:
         row_lengths = np.diff(adjacency.indptr)
         self.degrees = row_lengths.astype(np.float32)
         adjacency.data /= np.sqrt(self.degrees.repeat(row_lengths) * self.degrees[adjacency.indices])
-        self._adjacency = _top_k_per_row(adjacency, min(8 * fanout, _MAX_NEIGHBOURS))  # N, lightly pruned
-        self._pruned = _top_k_per_row(self._adjacency, fanout)  # N, pruned to `fanout`
+        self._adjacency = _top_k_per_row(adjacency, min(_NEIGHBOURS_PER_FANOUT * fanout, _MAX_NEIGHBOURS))
         self._fanout = fanout
 
     @cached_property
     def _two_steps(self) -> csr_array:
-        """The largest entries in each row of N², without its diagonal."""
-        entries_per_row = min(4 * self._fanout, _MAX_TWO_STEP_ENTRIES)
+        """The largest entries in each row of N², without its diagonal. N is first pruned to `fanout` entries a row."""
+        one_step = _top_k_per_row(self._adjacency, self._fanout)
+        entries_per_row = min(_TWO_STEP_ENTRIES_PER_FANOUT * self._fanout, _MAX_TWO_STEP_ENTRIES)
         batches = []
-        for nodes in _row_batches(self._pruned):
-            squared = self._pruned[nodes] @ self._pruned
+        for nodes in _row_batches(one_step):
+            squared = one_step[nodes] @ one_step
             is_diagonal = squared.indices == nodes[_row_indices(squared)]
             squared.data[is_diagonal] = 0
             squared.eliminate_zeros()
@@ -80,17 +90,15 @@ class Walks:
         target_weights = np.zeros_like(self.degrees)
         target_weights[target_nodes] = np.sqrt(self.degrees[target_nodes])
         is_bipartite = not np.isin(sources, target_nodes).any()
-        best = np.full((len(sources), count), -1, np.int32)
+        best = np.empty((len(sources), count), np.int32)
         for start in range(0, len(sources), _NODES_AT_ONCE):
             batch = slice(start, start + _NODES_AT_ONCE)
             scores = self._two_steps[sources[batch]]
             if is_bipartite:
-                scores = scores @ self._adjacency  # not `_pruned`, whose pruning removes the targets of high degree
+                scores = scores @ self._adjacency
             scores.data *= target_weights[scores.indices]
-            scores = scores - scores * is_excluded[sources[batch]]  # SciPy's subtraction also drops the zero entries
-            scores = _top_k_per_row(scores, count)
-            is_filled = np.arange(count) < np.diff(scores.indptr)[:, None]
-            best[batch][is_filled] = scores.indices
+            scores = _without_entries(scores, is_excluded[sources[batch]])
+            best[batch] = _top_k_columns(scores, count)
         return torch.from_numpy(best).to(nodes.device)
 
 
@@ -100,16 +108,31 @@ def _as_csr(layout: Layout, values: np.ndarray) -> csr_array:
     return csr_array((values, columns, pointers), layout.shape)
 
 
+def _without_entries(matrix: csr_array, mask: csr_array) -> csr_array:
+    """Removes the masked entries, and any stored zeros. SciPy's subtraction stores no entry that comes to 0."""
+    return matrix - matrix * mask
+
+
+def _top_k_columns(matrix: csr_array, count: int) -> np.ndarray:
+    """(rows, count): the columns of each row's largest entries, padded with -1."""
+    top = _top_k_per_row(matrix, count)
+    columns = np.full((top.shape[0], count), -1, np.int32)
+    columns[_row_indices(top), _positions_in_row(top)] = top.indices
+    return columns
+
+
 def _top_k_per_row(matrix: csr_array, count: int) -> csr_array:
     """Keeps the `count` largest entries of each row. All entries must be above 0."""
     lengths = np.diff(matrix.indptr)
     if lengths.max(initial=0) <= count:
         return matrix
-    rows = _row_indices(matrix)
-    # One key sorts by row and then by descending value, since the values are scaled into (0, 1/2].
-    order = np.argsort(rows - matrix.data / (2 * float(matrix.data.max())))
+    # Sort by row, and then by descending value. One key does both, since a value scaled into (0, 1/2] cannot move an
+    # entry past another row. It is faster than `np.lexsort`.
+    scaled_values = matrix.data / (2 * float(matrix.data.max()))
+    order = np.argsort(_row_indices(matrix) - scaled_values)
+    # Each row fills the same range of `order` as of the matrix, so a position in that range is a rank by value.
     kept = np.zeros(matrix.nnz, bool)
-    kept[order] = np.arange(matrix.nnz) - matrix.indptr[rows] < count  # the rank within the row is below `count`
+    kept[order[_positions_in_row(matrix) < count]] = True
     pointers = np.concatenate([[0], np.cumsum(lengths.clip(max=count))]).astype(matrix.indptr.dtype)
     return csr_array((matrix.data[kept], matrix.indices[kept], pointers), matrix.shape)
 
@@ -118,11 +141,17 @@ def _row_indices(matrix: csr_array) -> np.ndarray:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
-def _row_batches(steps: csr_array) -> list[np.ndarray]:
+def _positions_in_row(matrix: csr_array) -> np.ndarray:
+    """For each stored entry, how many come before it in its row."""
+    row_starts = matrix.indptr[:-1].repeat(np.diff(matrix.indptr))
+    return np.arange(matrix.nnz) - row_starts
+
+
+def _row_batches(matrix: csr_array) -> list[np.ndarray]:
     """Splits the row indices into consecutive batches, each of which starts about `_WALKS_AT_ONCE` two-step walks."""
-    out_degrees = np.diff(steps.indptr)
-    cumulative_walks = np.cumsum(out_degrees[steps.indices])  # by entry
+    out_degrees = np.diff(matrix.indptr)
+    cumulative_walks = np.cumsum(out_degrees[matrix.indices])  # by entry
     thresholds = np.arange(_WALKS_AT_ONCE, cumulative_walks.max(initial=0), _WALKS_AT_ONCE)
     first_entries = np.searchsorted(cumulative_walks, thresholds)
-    first_rows = np.unique(np.searchsorted(steps.indptr, first_entries))
-    return np.split(np.arange(steps.shape[0]), first_rows)
+    first_rows = np.unique(np.searchsorted(matrix.indptr, first_entries))
+    return np.split(np.arange(matrix.shape[0]), first_rows)

@@ -47,7 +47,7 @@ class CcaExact(Framework):
         return {"encoder": "this framework has no network", "batches": "nothing is trained in steps"}
 
     def blocks(self) -> dict[str, Block]:
-        smooth = Smooth(self.width, self.steps, self.restart, self.ridge, self.pairs)
+        smooth = Smooth(self.width, self.steps, self.restart, self.ridge, num_view_pairs=self.pairs)
         return {"own": FeaturePCA(self.components), "smooth": smooth}
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
