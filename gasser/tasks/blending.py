@@ -111,7 +111,8 @@ class Blender:
             (fit,) = probe.apply(Encoding(rows), [supervision], self.metric)
             member = Member(candidate, fit.scorer, refit=fit.refit)
             self._cache[key] = member, fit.scores_of(supervision.val_nodes)
-        return self._cache[key]
+        member, scores = self._cache[key]
+        return replace(member, candidate=candidate), scores
 
     def refitter(self, columns: BlockColumns, supervision: Supervision) -> Callable[[Blend], Blend]:
         """A function that refits a blend to other train labels. It keeps the shares, settings and calibration."""

@@ -10,11 +10,12 @@ from sklearn.metrics import average_precision_score
 
 import gasser
 from gasser.cli import apply
+from gasser.frameworks.auto import Auto
 from gasser.graph import UNLABELLED, Graph, Split
 from gasser.heads.blend import blend_shares
 from gasser.reports import main as report
 from gasser.tasks.classify import Classify
-from tests.helpers import dataset, generator, small_graph
+from tests.helpers import augmentation, dataset, generator, run_job, small_graph
 
 NODES = 600
 
@@ -47,6 +48,15 @@ def test_heads_whose_errors_differ_are_blended_and_noise_is_not():
     shares = blend_shares({"first": first, "second": second, "noise": 5 * noise}, torch.square)
     assert shares == {"first": 0.5, "second": 0.5}
     assert blend_shares({"simple": first, "twin": first + 0.01 * noise}, torch.square) == {"simple": 1}
+
+
+def test_identical_candidates_share_a_fit_and_keep_their_own_names():
+    fit = run_job(Auto(), augmentation("none")).fits[0]
+    candidate = fit.blend.members[0].candidate
+    first, _ = fit.blender.fitted(candidate, quickly=True)
+    twin, _ = fit.blender.fitted(replace(candidate, name="twin"), quickly=True)
+    assert twin.scorer is first.scorer
+    assert (first.candidate.name, twin.candidate.name) == (candidate.name, "twin")
 
 
 @pytest.mark.parametrize("task", ["classify", "regress"])
