@@ -65,7 +65,7 @@ def later_importance(predictor: BasePredictor, later: LaterGraph) -> dict[str, f
     has_val_nodes = bool(graph.splits) and len(graph.splits[0].val) > 0
     examples = graph.splits[0].val if has_val_nodes else torch.arange(len(labels))
     examples = examples[_is_labelled(labels[examples], predictor.kind)]
-    if not len(examples):
+    if not len(examples) or _looks_renumbered(predictor, graph):
         raise GasserError("The graph has no labels of the kind that this model predicts: give it some.")
     labels = labels[examples].argmax(1) if predictor.kind == "classes" else labels[examples]
     # Only its loss function is needed, so the same examples serve as train and validation.
@@ -86,6 +86,19 @@ def _is_labelled(labels: Tensor, kind: str) -> Tensor:
     return is_observed.any(1) if kind == "labels" else is_observed.all(1)
 
 
+def _looks_renumbered(predictor: BasePredictor, graph: Graph) -> bool:
+    """Whether the graph's classes may be the model's, numbered again from 0.
+
+    PyTorch Geometric does that to a TUDataset whose files use 1 and 2. Matching by name would pair the wrong classes.
+    """
+    if predictor.kind == "numbers":
+        return False
+    names = label_names(graph)
+    model_names = set(map(normalised_name, predictor.names))
+    counts_from_zero = names == [str(number) for number in range(len(names))]
+    return counts_from_zero and len(names) <= len(model_names) and not model_names.issuperset(names)
+
+
 def _align_with_labels(predictor: BasePredictor, scores: Tensor, graph: Graph) -> tuple[Tensor, Tensor] | None:
     """Aligns the score columns and the graph's labels by class name. Returns None if they cannot be compared.
 
@@ -103,10 +116,7 @@ def _align_with_labels(predictor: BasePredictor, scores: Tensor, graph: Graph) -
     if not any(name in column_of for name in names):
         log.warning("The labels are not scored: none of them is among the model's, such as %r.", predictor.names[0])
         return None
-    # PyTorch Geometric renumbers a TUDataset's classes from 0, while the raw files may use 1 and 2. Matching those by
-    # name would pair the wrong classes.
-    is_numbered_from_zero = names == list(map(str, range(len(column_of))))
-    if is_numbered_from_zero and set(names) != set(column_of):
+    if _looks_renumbered(predictor, graph):
         log.warning("The labels are not scored: they count from 0, and the model's are %s.", ", ".join(predictor.names))
         return None
     # Words such as "unknown" mean a missing label, unless the model has a class of that name.

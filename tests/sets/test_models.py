@@ -97,6 +97,15 @@ def test_classes_that_pyg_numbers_afresh_are_not_scored_as_others(tmp_path):
         model.score(list(map(as_data, GRAPHS)))
 
 
+def test_renumbered_classes_are_neither_scored_nor_explained_if_the_last_class_is_absent(tmp_path):
+    from_one = [nx.Graph(graph, label=1 + index % 3) for index, graph in enumerate(GRAPHS)]
+    model = gasser.fit(read("tu", from_one, tmp_path, **QUICK), method="propagated")
+    assert len(model.explain(list(map(as_data, from_one))))
+    for use in (model.score, model.explain):
+        with pytest.raises(GasserError, match="no labels"):
+            use(list(map(as_data, GRAPHS)))
+
+
 def test_embeddings_are_never_shifted_by_a_smiles_that_does_not_parse(tmp_path):
     table = in_form("smiles", GRAPHS, tmp_path).rename(columns={"smiles": "structure"}).reset_index(names="number")
     model = gasser.fit(gasser.read(table, smiles="structure", id="number", scaffolds=False, **QUICK), method="auto")
