@@ -196,7 +196,9 @@ def test_the_spectrum_matches_the_cpu(monkeypatch, dense, first):
 def test_edge_scores_match_the_cpu():
     graph, vectors = small_graph(), torch.randn(120, 8)
     cpu, gpu = (View(each).adjacency(True).layout for each in (graph, graph.to(GPU)))
-    torch.testing.assert_close(gpu.dots(vectors.to(GPU), vectors.to(GPU)).cpu(), cpu.dots(vectors, vectors))
+    torch.testing.assert_close(
+        gpu.sampled_product(vectors.to(GPU), vectors.to(GPU)).cpu(), cpu.sampled_product(vectors, vectors)
+    )
 
 
 @pytest.mark.parametrize("name", ["cca_ssg", "bgrl", "mcgl"])

@@ -44,7 +44,7 @@ def test_rows_sums_and_scaling_are_the_dense_ones(dense):
 def test_dots_are_entries_of_the_whole_product(dense):
     layout = SparseMatrix.from_dense(dense).layout
     left, right = (torch.randn(size, 4, generator=generator(size)) for size in dense.shape)
-    torch.testing.assert_close(layout.dots(left, right), (left @ right.T)[layout.rows, layout.columns])
+    torch.testing.assert_close(layout.sampled_product(left, right), (left @ right.T)[layout.rows, layout.columns])
 
 
 def test_only_sparse_features_become_csr():

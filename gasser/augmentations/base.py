@@ -54,6 +54,7 @@ class Augmentation(Component, ABC):
         """Whether sampling a view depends only on the generator, has fixed shapes and never synchronises the GPU.
 
         If so, it can be captured in a CUDA graph, and a resumed job need not repeat the earlier epochs' samples.
+        By default it equals the class attribute `capturable`, which declares support for CUDA graphs.
         """
         return self.capturable
 

@@ -55,7 +55,7 @@ class Centrality(Masking):
 
 
 def _presence(features: Matrix) -> Matrix:
-    """1 where a feature is non-zero. If no feature is ever zero, it gives their absolute values instead."""
+    """1 where a feature is non-zero. If none is ever zero, their absolute values: GCA's rule for continuous ones."""
     if isinstance(features, SparseMatrix):
         return features.with_values(torch.ones_like(features.values))
     return features.abs() if bool(features.all()) else (features != 0).float()

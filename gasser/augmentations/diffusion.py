@@ -23,6 +23,7 @@ from gasser.view import View
 log = logging.getLogger(__name__)
 
 MAX_NODES = 100_000  # the time is proportional to nodes times edges
+_SOURCES_AT_ONCE = {"cpu": 64, "cuda": 1024}
 _PRECISION = 1e-4  # of the PageRank scores
 
 
@@ -73,14 +74,14 @@ class Diffusion(Masking):
         members = members_of(graph)
         nodes = torch.arange(graph.num_nodes, device=graph.device)
         pairs, weights, loops = [], [], []
-        for sources in progress(nodes.split(64 if nodes.is_cpu else 1024), "blocks", stage="Diffusion"):
+        for sources in progress(nodes.split(_SOURCES_AT_ONCE[graph.device.type]), "blocks", stage="Diffusion"):
             # In a set, only the nodes from `start` to `end` are in the same graphs as these sources.
             start = int(members.pointers[members.graph_of[sources[0]]])
             end = int(members.pointers[members.graph_of[sources[-1]] + 1])
             scores = self._pagerank(_diagonal_block(adjacency, start, end), sources - start)  # a column per source
-            self_loops = scores.diagonal(offset=start - int(sources[0]))  # a view of each source's own score
-            loops.append(self_loops.clone())
-            self_loops.zero_()
+            own_entries = (sources - start, torch.arange(len(sources), device=graph.device))
+            loops.append(scores[own_entries])  # a source's own score becomes its self-loop, and is not a neighbour's
+            scores[own_entries] = scores.new_zeros(())
             top_scores, neighbours = self._top_entries(scores.T.contiguous(), drop_ties=graph.members is not None)
             pairs.append(torch.stack([sources.repeat_interleave(top_scores.shape[1]), start + neighbours.flatten()]))
             weights.append(top_scores.flatten().clamp_min(0))
@@ -101,7 +102,7 @@ class Diffusion(Masking):
         return top_scores, columns
 
     def _pagerank(self, adjacency: SparseMatrix, sources: Tensor) -> Tensor:
-        """The columns of α (I - βÂ)⁻¹ at the consecutive nodes `sources`, where β = 1 - α.
+        """The columns of α (I - βÂ)⁻¹ at the nodes `sources`, where β = 1 - α.
 
         It sums the Chebyshev series 1 / (1 - βx) = (1 + 2 Σ ratio^j T_j(x)) / √(1 - β²), which needs a third as many
         terms as the power series.
@@ -111,7 +112,7 @@ class Diffusion(Masking):
         ratio = (1 - root) / beta
         degree = math.ceil(math.log(_PRECISION) / math.log(ratio))
         previous = adjacency.values.new_zeros(adjacency.shape[0], len(sources))  # T_0: a one-hot column per source
-        previous[sources, sources - sources[0]] = previous.new_ones(())
+        previous[sources, torch.arange(len(sources), device=sources.device)] = previous.new_ones(())
         total = previous.clone()
         current = adjacency @ previous
         for order in range(1, degree + 1):

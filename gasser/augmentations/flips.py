@@ -10,14 +10,14 @@ from gasser.support.sampling import Integers, is_topk_in_group, mask_out_topk, u
 from gasser.support.sparse import Layout
 
 
-def flips_in(graph: Graph) -> "Flips":
-    return Flips(graph) if graph.members is None else FlipsInEachGraph(graph, graph.members)
+def edge_selector(graph: Graph) -> "EdgeSelector":
+    return EdgeSelector(graph) if graph.members is None else PerGraphEdgeSelector(graph, graph.members)
 
 
-class Flips:
+class EdgeSelector:
     """Selects flips in a single graph, with fixed shapes and no GPU synchronisation.
 
-    Counts are arrays with one entry for each graph, here of length 1, so that `FlipsInEachGraph` has the same methods.
+    Counts are arrays with an entry for each graph, here only one, so that `PerGraphEdgeSelector` has the same methods.
     """
 
     def __init__(self, graph: Graph) -> None:
@@ -30,7 +30,7 @@ class Flips:
         return (rate * self.num_edges + 1e-7).astype(np.int64)
 
     def keep_mask(self, scores: Tensor, rate: float) -> Tensor:
-        """For each edge, 0 if its score is among the largest share `rate`, and otherwise 1."""
+        """For each edge, 0 if its score is in the top `rate` fraction of the scores, and otherwise 1."""
         return mask_out_topk(scores, int(self.counts(rate)[0]))
 
     def draw_non_edges(self, counts: Integers, generator: torch.Generator) -> tuple[Layout, Tensor]:
@@ -57,7 +57,7 @@ class Flips:
 
     def graph_max(self, values: Tensor, pairs: Tensor) -> Tensor:
         """For each of the (2, k) pairs, the maximum of the non-negative `values` in its graph. Here it is a scalar."""
-        return values.max() if len(values) else values
+        return values.max() if len(values) else values  # `max` raises on an empty tensor
 
     def graph_mean(self, values: Tensor) -> Tensor:
         """For each edge, the mean of `values` in its graph. Here it is a scalar."""
@@ -67,10 +67,11 @@ class Flips:
         return torch.randint(self.graph.num_nodes, (2, int(counts[0])), generator=generator, device=generator.device)
 
     def _select_best(self, pairs: Layout, scores: Tensor, counts: Integers) -> Tensor:
+        """Selects the best pairs, by indices here and by a boolean mask in the subclass."""
         return scores.topk(min(int(counts[0]), len(scores)), sorted=False).indices
 
 
-class FlipsInEachGraph(Flips):
+class PerGraphEdgeSelector(EdgeSelector):
     """Selects flips in each graph of a set separately. No pair joins two graphs."""
 
     def __init__(self, graph: Graph, members: Members) -> None:

@@ -11,7 +11,7 @@ In a set of graphs, each graph has its own band, and those steps are applied to 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from torch import Tensor
 
 from gasser import checks
 from gasser.augmentations.base import Masking
-from gasser.augmentations.flips import flips_in
+from gasser.augmentations.flips import edge_selector
 from gasser.cache import Cache
 from gasser.checks import Rate
 from gasser.errors import GasserError
@@ -34,6 +34,9 @@ from gasser.support.runtime import tf32
 from gasser.support.sampling import uniform
 from gasser.support.sparse import Layout
 from gasser.view import View
+
+_RELATIVE_NOISE = 1e-4  # the noise that breaks ties in Ψ⁺, as a fraction of its mean
+_EPSILON = 1e-12
 
 
 def perturb(size: int, pivot: float, generator: torch.Generator, batch_shape: Sequence[int] = ()) -> Tensor:
@@ -98,12 +101,12 @@ class Gasser(Masking):
     def __post_init__(self) -> None:
         super().__post_init__()
         if checks.is_list(self.band):
-            checks.indexes("band", self.band, at_least=2)
-            checks.whole("band's length", len(self.band), 2, bands.MAX_SIZE)
+            checks.indexes("band", self.band, at_least=bands.MIN_SIZE)
+            checks.whole("band's length", len(self.band), bands.MIN_SIZE, bands.MAX_SIZE)
         else:
             checks.choice("band", self.band, bands.NAMES)
         if self.size is not None:
-            checks.whole("size", self.size, 2, bands.MAX_SIZE)
+            checks.whole("size", self.size, bands.MIN_SIZE, bands.MAX_SIZE)
         if self.skip is not None:
             checks.whole("skip", self.skip, 0)
         checks.number("share", self.share, 0.01, 1)
@@ -131,12 +134,12 @@ class Gasser(Masking):
         self._evidence: dict[str, float] = {}  # the measurement behind `band=auto`, for `report`
         if self.band == "auto":
             self._evidence["smoothness"] = feature_smoothness(graph) if graph.num_edges else 0.0
-        self._band: bands.Band | each_graph.EachBand
+        self._band: bands.Band | each_graph.PerGraphBands
         if graph.members is None:
             self._band = self._choose_band(cache)
         else:
             self._band = self._choose_bands_in_set(graph.members, cache)
-        self._flips = flips_in(graph)
+        self._selector = edge_selector(graph)  # picks edges by their scores, within each graph if this is a set
         self._edge_layout = Layout(graph.edges[0], graph.edges[1], (graph.num_nodes, graph.num_nodes))
         self._root_degrees = graph.degrees.sqrt()
         self._edge_entries = graph.weights / self._root_degrees[graph.edges].prod(0)  # (m,): each edge's entry in A
@@ -144,16 +147,10 @@ class Gasser(Masking):
     def _choose_band(self, cache: Cache) -> bands.Band:
         spectrum = Spectrum(self.graph, cache, self.skip_trivial)
         if self.band == "auto":
-            band = bands.automatic_band(spectrum, self._evidence["smoothness"], self.size, self.skip)
-        else:
-            band = bands.choose_band(spectrum, self.band, self.size, self.skip)
-        if band.size == len(band.pool.values):
-            # Every view uses the whole pool, so store it such that Φ (n, k) is contiguous and no view has to copy it.
-            vectors = band.pool.vectors.T.contiguous()
-            band = replace(band, pool=replace(band.pool, vectors=vectors.T))
-        return band
+            return bands.automatic_band(spectrum, self._evidence["smoothness"], self.size, self.skip)
+        return bands.choose_band(spectrum, self.band, self.size, self.skip)
 
-    def _choose_bands_in_set(self, members: Members, cache: Cache) -> each_graph.EachBand:
+    def _choose_bands_in_set(self, members: Members, cache: Cache) -> each_graph.PerGraphBands:
         name = self.band
         if not isinstance(name, str):
             raise GasserError("A set's graphs differ in size, so no indexes suit them all: use augmentation.band=low.")
@@ -164,20 +161,20 @@ class Gasser(Masking):
         if name == "low":
             skip = size // 4 if self.skip is None else self.skip
         band = each_graph.ScaledBand(name, size, skip, self.share, self.skip_trivial)
-        return each_graph.EachBand(self.graph, members, band, cache)
+        return each_graph.PerGraphBands(self.graph, members, band, cache)
 
     def draw_edges(self, index: int, generator: torch.Generator) -> View:
-        mixed_vectors, vectors = self.draw_change(generator)
-        return self.flip(mixed_vectors, vectors, index, generator)
+        phi_c, phi = self.draw_change(generator)
+        return self.flip(phi_c, phi, index, generator)
 
     def draw_change(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """Samples ΦC and Φ, each (n, k). Entry (p, q) of Ã - A is row p of ΦC times row q of Φ (Eq. 6)."""
-        if isinstance(self._band, each_graph.EachBand):
+        if isinstance(self._band, each_graph.PerGraphBands):
             return self._band.draw_change(self._draw_change_matrix, generator)
-        values, transposed_vectors = self._band.draw(generator)
-        vectors = transposed_vectors.T.contiguous()
-        with tf32(False):
-            return product(vectors, self._draw_change_matrix(values, generator)), vectors
+        values, phi = self._band.draw(generator)
+        with tf32(False):  # TF32's rounding would change which edges rank highest
+            phi_c = product(phi, self._draw_change_matrix(values, generator))
+        return phi_c, phi
 
     def _draw_change_matrix(self, values: Tensor, generator: torch.Generator) -> Tensor:
         """Draws C (..., k, k) for the eigenvalues ω (..., k)."""
@@ -187,45 +184,47 @@ class Gasser(Masking):
         signs = torch.where(uniform(values.numel(), generator) < 0.5, -1.0, 1.0).view(values.shape)
         return change.float() * signs[..., None, :] * signs[..., None]
 
-    def flip(self, mixed_vectors: Tensor, vectors: Tensor, index: int, generator: torch.Generator) -> View:
+    def flip(self, phi_c: Tensor, phi: Tensor, index: int, generator: torch.Generator) -> View:
         """Section 4.3: drops the edges of largest Ψ⁺, and adds the non-edges of largest Ψ⁻, given ΦC and Φ."""
-        ratios = self._drop_edges(mixed_vectors, vectors, self._drop_rates[index], generator)
-        added, psi_minus = self._add_edges(mixed_vectors, vectors, self._add_rates[index], generator)
+        ratios = self._edge_ratios(phi_c, phi, self._drop_rates[index], generator)
+        added, psi_minus = self._add_edges(phi_c, phi, self._add_rates[index], generator)
         graph = self.graph
         if self.weights == "relative":
             added_weights = self._divide_by_max(psi_minus, added) * graph.weights.mean()
             return View(graph, graph.weights * ratios.clamp_max(1), added=added, added_weights=added_weights)
         # The paper's weights are the entries of Ã, divided by the largest entry.
-        added_entries = psi_minus / self._root_degrees[added].prod(0).clamp_min(1e-12)
+        added_entries = psi_minus / self._root_degrees[added].prod(0).clamp_min(_EPSILON)
         entries = torch.cat([ratios * self._edge_entries, added_entries])
         weights = self._divide_by_max(entries, torch.cat([graph.edges, added], 1))
         return View(graph, weights[: graph.num_edges], added=added, added_weights=weights[graph.num_edges :])
 
-    def _drop_edges(self, mixed_vectors: Tensor, vectors: Tensor, rate: float, generator: torch.Generator) -> Tensor:
+    def _edge_ratios(self, phi_c: Tensor, phi: Tensor, rate: float, generator: torch.Generator) -> Tensor:
         """Ã / A at each edge, (m,), with 0 for the dropped edges: those of largest Ψ⁺ = |Ã - A| / A."""
-        relative_change = self._edge_layout.dots(mixed_vectors, vectors) / self._edge_entries  # (Ã - A) / A
+        change = self._edge_layout.sampled_product(phi_c, phi)  # Ã - A = ΦC Φᵀ, at the edges only
+        relative_change = change / self._edge_entries
         psi_plus = relative_change.abs()
         # Where the band's eigenvectors are zero, Ψ⁺ is only rounding error. A little noise ranks those edges at random.
-        noise = uniform(len(psi_plus), generator) * (1e-4 * self._flips.graph_mean(psi_plus) + 1e-12)
-        keep_mask = self._flips.keep_mask(psi_plus + noise, rate)
-        return keep_mask * (1 + relative_change).clamp_min(0)
+        noise_scale = _RELATIVE_NOISE * self._selector.graph_mean(psi_plus) + _EPSILON
+        noise = uniform(len(psi_plus), generator) * noise_scale
+        keep_mask = self._selector.keep_mask(psi_plus + noise, rate)
+        ratios = (1 + relative_change).clamp_min(0)
+        return ratios * keep_mask
 
-    def _add_edges(
-        self, mixed_vectors: Tensor, vectors: Tensor, rate: float, generator: torch.Generator
-    ) -> tuple[Tensor, Tensor]:
-        """The (2, count) non-edges (p, q) of largest Ψ⁻ = Ã √(d_p d_q) in a random pool, and their Ψ⁻."""
-        counts = self._flips.counts(rate)
+    def _add_edges(self, phi_c: Tensor, phi: Tensor, rate: float, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """The (2, count) non-edges (p, q) of largest Ψ⁻ = Ã √(d_p d_q) among random candidates, and their Ψ⁻."""
+        counts = self._selector.counts(rate)
         if not counts.any():
-            return self.graph.edges[:, :0], self._edge_entries[:0]
-        pool_sizes = np.ceil(self.pool * counts).astype(np.int64)
-        pool, is_valid = self._flips.draw_non_edges(pool_sizes, generator)
-        root_degrees = self._root_degrees[pool.rows] * self._root_degrees[pool.columns]
-        psi_minus = pool.dots(mixed_vectors, vectors) * root_degrees * is_valid
-        return self._flips.best_pairs(pool, psi_minus, counts)
+            return self.graph.edges.new_empty(2, 0), self.graph.weights.new_empty(0)
+        num_candidates = np.ceil(self.pool * counts).astype(np.int64)
+        candidates, is_valid = self._selector.draw_non_edges(num_candidates, generator)
+        root_degrees = self._root_degrees[candidates.rows] * self._root_degrees[candidates.columns]
+        entries = candidates.sampled_product(phi_c, phi)  # A is 0 at a non-edge, so Ã - A is Ã
+        psi_minus = torch.where(is_valid, entries * root_degrees, 0)
+        return self._selector.best_pairs(candidates, psi_minus, counts)
 
     def _divide_by_max(self, values: Tensor, pairs: Tensor) -> Tensor:
         """Divides each pair's value by the largest in its graph."""
-        return values / self._flips.graph_max(values, pairs).clamp_min(1e-30)
+        return values / self._selector.graph_max(values, pairs).clamp_min(1e-30)
 
     def report(self) -> dict[str, Any]:
         return self._evidence | self._band.report()

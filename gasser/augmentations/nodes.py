@@ -44,6 +44,7 @@ class NodeDropping(Masking):
         scores = uniform(self.graph.num_nodes, generator).double()  # the nodes with the largest scores are dropped
         if self.subgraph:
             # Reached nodes get negative scores that rise with their arrival time, so the earliest are kept.
+            # Unreached nodes keep their positive scores, and so are dropped first.
             times = self._arrival_times(generator)
             scores = torch.where(times.isfinite(), -1 / (1 + times), scores)
         sizes = self._members.sizes

@@ -56,8 +56,8 @@ class Span(Masking):
         graph_ends = members.pointers[members.graph_of + 1].cpu().numpy()
         non_edges = PairSpace(np.arange(1, graph.num_nodes + 1), graph_ends, excluded=graph.edges.cpu().numpy())
         pool_size = min(non_edges.size, max(_MIN_POOL_SIZE, int(self.pool * m)))
-        pool = torch.from_numpy(non_edges.sample(pool_size, np.random.default_rng(0))).to(graph.device)
-        norm = SpectrumNorm(torch.cat([graph.edges, pool], 1), graph.num_nodes)
+        pool_pairs = torch.from_numpy(non_edges.sample(pool_size, np.random.default_rng(0))).to(graph.device)
+        norm = SpectrumNorm(torch.cat([graph.edges, pool_pairs], 1), graph.num_nodes)
         self._added_weight = graph.weights.mean() if m else graph.weights.new_ones(())
         # These vectors hold the m edges, followed by the pool.
         weights = torch.cat([graph.weights, graph.weights.new_zeros(pool_size)])
@@ -71,8 +71,9 @@ class Span(Masking):
             self.drop_probabilities.append(probabilities[:m])
             self.add_probabilities.append(probabilities[m:][is_addable])
             expected_count = float(probabilities[m:].sum())
-            upper_bound = math.ceil(expected_count + 6 * math.sqrt(expected_count) + 6)  # six standard deviations
-            self._additions.append(_Additions(pool[:, is_addable], min(int(is_addable.sum()), upper_bound)))
+            # The mean plus six standard deviations, plus some slack for small counts.
+            upper_bound = math.ceil(expected_count + 6 * math.sqrt(expected_count) + 6)
+            self._additions.append(_Additions(pool_pairs[:, is_addable], min(int(is_addable.sum()), upper_bound)))
 
     def _optimise(self, norm: "SpectrumNorm", weights: Tensor, flip_deltas: Tensor, direction: int) -> Tensor:
         """Flip probabilities that raise (`direction` 1) or lower (-1) the norm, by projected gradient steps.

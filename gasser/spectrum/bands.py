@@ -5,7 +5,7 @@ Eigenpairs are indexed from the largest eigenvalue, which is the lowest frequenc
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,9 @@ log = logging.getLogger(__name__)
 NAMES = ("low", "middle", "high", "uniform", "auto")
 DEFAULT_SIZE = 200
 DEFAULT_SKIP = 50
+MIN_SIZE = 2  # GASSER needs two eigenvectors to mix
 MAX_SIZE = 4_000
+UNIFORM_POOL_FACTOR = 2  # where a spectrum is not solved whole, the pool of `uniform` is this many times its size
 # Features count as smooth from this `feature_smoothness` up. Homophilic benchmarks have ≥ 0.3, and heterophilic ≤ 0.08.
 SMOOTH_FROM = 0.1
 
@@ -41,12 +43,12 @@ class Band:
     skip: int
 
     def draw(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        """One view's eigenvalues (size,), descending, and eigenvectors (size, n)."""
+        """One view's eigenvalues (size,), descending, and contiguous eigenvectors (n, size)."""
         pool = self.pool
         if self.size == len(pool.values):
-            return pool.values, pool.vectors
+            return pool.values, pool.vectors.T.contiguous()
         chosen = uniform(len(pool.values), generator).topk(self.size).indices.sort().values
-        return pool.values[chosen], pool.vectors.index_select(0, chosen)
+        return pool.values[chosen], pool.vectors.index_select(0, chosen).T.contiguous()
 
     def report(self) -> dict[str, Any]:
         pool = self.pool
@@ -63,7 +65,7 @@ class Band:
 def choose_band(spectrum: Spectrum, band: str | Sequence[int], size: int | None, skip: int | None) -> Band:
     """`band` is a name or a list of eigenpair indexes. A `size` or `skip` of None takes the default."""
     total = spectrum.size
-    if total < 2:
+    if total < MIN_SIZE:
         raise GasserError("This graph has too few edges to have a band to perturb: use augmentation=random.")
     if isinstance(band, str):
         size, skip = _size_and_skip(total, size, skip if band == "low" else 0)
@@ -84,6 +86,10 @@ def choose_band(spectrum: Spectrum, band: str | Sequence[int], size: int | None,
         )
     if pool.approximate:
         log.info("The band is approximate on a graph this large (residual %.2g).", pool.residual)
+    if size == len(pool.values):
+        # Every view uses the whole pool. Storing it in column-major order saves `Band.draw` a copy for each view.
+        column_major_vectors = pool.vectors.T.contiguous().T
+        pool = replace(pool, vectors=column_major_vectors)
     return Band(band if isinstance(band, str) else "listed", pool, size, skip)
 
 
@@ -109,9 +115,9 @@ def _size_and_skip(total: int, size: int | None, skip: int | None) -> tuple[int,
     if full_size + full_skip <= total:
         return full_size, full_skip
     if skip is None:
-        min_size = size or 2
-        skip = max(0, min(DEFAULT_SKIP, total // 5, total - min_size))
-    size = size or max(2, min(DEFAULT_SIZE, total - skip))
+        min_size = size or MIN_SIZE
+        skip = max(0, min(DEFAULT_SKIP, total // 5, total - min_size))  # at most a fifth of the spectrum
+    size = size or max(MIN_SIZE, min(DEFAULT_SIZE, total - skip))
     if size + skip > total:
         raise GasserError(
             f"The band (skip {skip}, size {size}) runs past the spectrum, which has {total} eigenpairs. "
@@ -126,7 +132,7 @@ def _pool_indexes(spectrum: Spectrum, band: str, size: int, skip: int) -> np.nda
     total = spectrum.size
     pool_size = size
     if band == "uniform":
-        pool_size = total if spectrum.fits_dense else min(total, 2 * size)
+        pool_size = total if spectrum.fits_dense else min(total, UNIFORM_POOL_FACTOR * size)
     return band_indexes(band, total, pool_size, skip)
 
 
@@ -141,6 +147,7 @@ def _flat_band_advice(spectrum: Spectrum, flat_band: object, size: int) -> str:
     values = spectrum.select(_pool_indexes(spectrum, "uniform", size, 0)).values
     if float(values[0] - values[-1]) <= EIGENVALUE_TOLERANCE:
         return "augmentation=random: no band of this graph would work"
+    # With the dense solver, `values` is the whole spectrum, so its first `size` values are the band `low` at skip 0.
     if spectrum.fits_dense and float(values[0] - values[size - 1]) > EIGENVALUE_TOLERANCE:
         return "augmentation.band=low augmentation.skip=0, or augmentation.band=uniform"
     return "augmentation=random" if flat_band == "uniform" else "augmentation.band=uniform"

@@ -10,6 +10,7 @@ from gasser.support.products import gram, product
 from gasser.support.sparse import SparseMatrix
 
 _ROWS_AT_ONCE = 16_384
+_BASIS_SEED = 1_000_000  # far from the seeds of the solvers' start vectors, so that the vectors are independent
 
 
 def canonicalise_basis(operator: Operator, values: Tensor, vectors: Tensor, tolerance: float) -> None:
@@ -22,8 +23,9 @@ def canonicalise_basis(operator: Operator, values: Tensor, vectors: Tensor, tole
     bounds = [0, *new_value_indices.tolist(), len(values)]
     repeated_ranges = [(start, end) for start, end in pairwise(bounds) if end - start > 1]
     max_multiplicity = max((end - start for start, end in repeated_ranges), default=1)
-    random_vectors = operator.fixed_random_vectors(max_multiplicity, first_seed=1_000_000).to(vectors.dtype)
-    vectors *= torch.where(random_vectors[:, 0] @ vectors < 0, -1, 1)  # enough for an eigenvalue that is not repeated
+    random_vectors = operator.fixed_random_vectors(max_multiplicity, first_seed=_BASIS_SEED).to(vectors.dtype)
+    # Fix each vector's sign, which is all that a simple eigenvalue needs.
+    vectors *= torch.where(random_vectors[:, 0] @ vectors < 0, -1, 1)
     for start, end in repeated_ranges:
         eigenspace = vectors[:, start:end]
         projections = eigenspace.T @ random_vectors[:, : end - start]
@@ -68,4 +70,5 @@ def ritz_pairs(matrix: SparseMatrix, basis: Tensor) -> tuple[Tensor, Tensor, Ten
 
 def residuals(matrix: SparseMatrix, values: Tensor, vectors: Tensor) -> Tensor:
     """‖matrix @ vector - value * vector‖ for each eigenpair."""
-    return (matrix @ vectors).addcmul_(vectors, values, value=-1).square_().sum(0).sqrt()
+    errors = (matrix @ vectors).addcmul_(vectors, values, value=-1)
+    return errors.square_().sum(0).sqrt()

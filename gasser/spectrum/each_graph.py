@@ -8,7 +8,7 @@ The pool is the band itself, except for the band `uniform`, which each view samp
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.members import Members
 from gasser.spectrum import solver
-from gasser.spectrum.bands import band_indexes
+from gasser.spectrum.bands import MIN_SIZE, UNIFORM_POOL_FACTOR, band_indexes
 from gasser.spectrum.operator import Operator
 from gasser.spectrum.subspace import EIGENVALUE_TOLERANCE
 from gasser.support import memory
@@ -36,7 +36,7 @@ from gasser.support.tensor_files import Bundle
 log = logging.getLogger(__name__)
 
 DEFAULT_SIZE = 64
-_MAX_DENSE_END_NODES = 500  # for a low or high band of a graph with more nodes, the iterative solver is faster
+_MAX_DENSE_NODES_LOW_OR_HIGH = 500  # for a low or high band of a larger graph, the iterative solver is faster
 _ENTRIES_AT_ONCE = 1 << 22  # the most matrix entries in one batch of the dense solver
 _BYTES_PER_ENTRY = 16  # the estimated peak memory for each entry of the eigenvectors
 
@@ -54,16 +54,25 @@ class ScaledBand:
     share: float
     skip_trivial: bool
 
+    @property
+    def max_dense_nodes(self) -> int:
+        """A graph with at most this many non-isolated nodes is solved by the dense solver."""
+        return _MAX_DENSE_NODES_LOW_OR_HIGH if self.name in ("low", "high") else solver.ALWAYS_DENSE
+
     def size_in(self, total: int) -> int:
-        """The band's size in a spectrum of `total` eigenpairs. GASSER needs two to mix, so it is never 1."""
-        return 0 if total < 2 else max(2, min(self.size, share_of(self.share, total)))
+        """The band's size in a spectrum of `total` eigenpairs. It is 0 if they are too few to mix."""
+        if total < MIN_SIZE:
+            return 0
+        return max(MIN_SIZE, min(self.size, share_of(self.share, total)))
 
     def indexes_in(self, total: int) -> np.ndarray:
         """The pool's indexes in a spectrum of `total` eigenpairs."""
-        size = self.size_in(total)
-        skip = min(self.skip * size // self.size, total - size)
-        pool_size = min(total, 2 * self.size) if self.name == "uniform" and size else size
-        return band_indexes(self.name, total, pool_size, skip)
+        scaled_size = self.size_in(total)
+        scaled_skip = self.skip * scaled_size // self.size  # it shrinks in the same proportion as the size
+        pool_size = scaled_size
+        if self.name == "uniform" and scaled_size > 0:
+            pool_size = min(total, UNIFORM_POOL_FACTOR * self.size)
+        return band_indexes(self.name, total, pool_size, skip=min(scaled_skip, total - scaled_size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +102,7 @@ class _Group:
         return embedding_bag(row_indices, stacked_rows, mode="sum", per_sample_weights=vectors)
 
 
-class EachBand:
+class PerGraphBands:
     """The bands of all the graphs in a set. Graphs with equal band and pool sizes are processed as one batch."""
 
     def __init__(self, graph: Graph, members: Members, band: ScaledBand, cache: Cache) -> None:
@@ -120,14 +129,16 @@ class EachBand:
         `draw_matrices` maps eigenvalues (g, size) to the random matrices C (g, size, size).
         """
         width = max((group.size for group in self._groups), default=1)
-        mixed_vectors, vectors = self._graph.weights.new_zeros(2, self._graph.num_nodes, width)
+        phi = torch.zeros(self._graph.num_nodes, width, device=self._graph.device)
+        phi_c = torch.zeros_like(phi)
         for group in self._groups:
-            values, group_vectors = group.draw(generator)
+            values, vectors = group.draw(generator)
             # If a band's eigenvalues are all equal, C is only rounding error. Zero it, so that it selects no edges.
-            matrices = draw_matrices(values, generator) * _has_distinct_values(values)[:, None, None]
-            mixed_vectors[group.nodes, : group.size] = group.matmul_per_graph(group_vectors, matrices)
-            vectors[group.nodes, : group.size] = group_vectors
-        return mixed_vectors, vectors
+            is_flat = ~_has_distinct_values(values)
+            matrices = draw_matrices(values, generator).masked_fill(is_flat[:, None, None], 0)
+            phi_c[group.nodes, : group.size] = group.matmul_per_graph(vectors, matrices)
+            phi[group.nodes, : group.size] = vectors
+        return phi_c, phi
 
     def report(self) -> dict[str, Any]:
         band = self._band
@@ -154,59 +165,87 @@ def _solve(graph: Graph, members: Members, band: ScaledBand) -> Bundle:
     and each graph's band size and pool size.
     """
     log.info("Solving the spectra of %s graphs.", f"{members.count:,}")
-    operator = Operator.of(graph)  # has a row for each non-isolated node
-    graph_of_row = members.graph_of[operator.nodes]
-    non_isolated = Members(graph_of_row.bincount(minlength=members.count))
-    trivial_counts = torch.zeros_like(non_isolated.sizes)
-    if band.skip_trivial:  # each connected component has one trivial eigenpair, with eigenvalue 1
-        trivial_counts = graph_of_row[operator.first_row_of_components()].bincount(minlength=members.count)
+    operator = Operator.of(graph)
+    row_counts, trivial_counts = _count_rows_and_trivial_pairs(operator, members, band.skip_trivial)
+    row_members = Members(row_counts)  # groups the operator's rows by graph, as `members` does the nodes
 
-    largest_spectrum = int((non_isolated.sizes - trivial_counts).max())
+    largest_spectrum = int((row_counts - trivial_counts).max())
     width = len(band.indexes_in(largest_spectrum))
     memory.require(_BYTES_PER_ENTRY * graph.num_nodes * width, CPU, "The spectra", "Lower augmentation.size")
     values = torch.zeros(members.count, width)
     vectors = torch.zeros(graph.num_nodes, width)
-    sizes = torch.zeros_like(trivial_counts)
-    pool_sizes = torch.zeros_like(trivial_counts)
-    dense_limit = _MAX_DENSE_END_NODES if band.name in ("low", "high") else solver.ALWAYS_DENSE
-    groups = list(_group_graphs(non_isolated.sizes, trivial_counts))
-    for (num_nodes, num_trivial), graphs in progress(groups, "sizes", stage="Spectra"):
-        indexes = band.indexes_in(num_nodes - num_trivial)
-        pool_size = len(indexes)
-        sizes[graphs] = band.size_in(num_nodes - num_trivial)
-        pool_sizes[graphs] = pool_size
-        if not pool_size:
+    sizes = torch.zeros_like(row_counts)
+    pool_sizes = torch.zeros_like(row_counts)
+
+    groups = list(_group_graphs(row_counts, trivial_counts))
+    for (num_rows, num_trivial), graphs in progress(groups, "sizes", stage="Spectra"):
+        indexes = band.indexes_in(num_rows - num_trivial)
+        sizes[graphs] = band.size_in(num_rows - num_trivial)
+        pool_sizes[graphs] = len(indexes)
+        if not len(indexes):
             continue
-        if num_nodes > dense_limit:
-            for graph_index in graphs.split(1):
-                pairs = _solve_large_graph(graph.subgraph(graph_index), indexes, band.skip_trivial)
-                values[graph_index, :pool_size] = pairs.values
-                vectors[members.nodes_of(graph_index), :pool_size] = pairs.vectors.T
-            continue
-        for batch in graphs.split(max(1, _ENTRIES_AT_ONCE // num_nodes**2)):
-            rows = non_isolated.nodes_of(batch)
-            adjacencies = _dense_adjacencies(operator, non_isolated, rows, num_nodes)
-            batch_values, batch_vectors = _solve_dense_batch(adjacencies, num_trivial, indexes)
-            values[batch, :pool_size] = batch_values
-            vectors[operator.nodes[rows], :pool_size] = batch_vectors
+        if num_rows > band.max_dense_nodes:
+            solutions = _solve_one_by_one(graph, members, graphs, indexes, band.skip_trivial)
+        else:
+            solutions = _solve_in_batches(operator, row_members, graphs, indexes, num_trivial)
+        for solution in solutions:
+            values[solution.graphs, : len(indexes)] = solution.values
+            vectors[solution.nodes, : len(indexes)] = solution.vectors
     return Bundle({"values": values, "vectors": vectors, "sizes": sizes, "pool_sizes": pool_sizes})
 
 
-def _solve_large_graph(graph: Graph, indexes: np.ndarray, skip_trivial: bool) -> solver.Eigenpairs:
-    spectrum = solver.Spectrum(graph, skip_trivial=skip_trivial)
-    with suppress_logs():
-        try:
-            return spectrum.select(indexes, iterate=True)
-        except GasserError:  # the iterative solver did not converge, as happens on a long chain
-            return spectrum.select(indexes)
+def _count_rows_and_trivial_pairs(operator: Operator, members: Members, skip_trivial: bool) -> tuple[Tensor, Tensor]:
+    """For each graph, the number of its operator rows (its non-isolated nodes) and of its skipped trivial pairs."""
+    graph_of_row = members.graph_of[operator.nodes]
+    row_counts = graph_of_row.bincount(minlength=members.count)
+    if not skip_trivial:
+        return row_counts, torch.zeros_like(row_counts)
+    # Each connected component has one trivial eigenpair, with eigenvalue 1.
+    graph_of_component = graph_of_row[operator.first_row_of_components()]
+    return row_counts, graph_of_component.bincount(minlength=members.count)
 
 
-def _dense_adjacencies(operator: Operator, non_isolated: Members, rows: Tensor, num_nodes: int) -> np.ndarray:
+class _Solution(NamedTuple):
+    """k eigenpairs for each of g graphs, which have n nodes in total."""
+
+    graphs: Tensor  # (g,): their indices in the set
+    nodes: Tensor  # (n,): their nodes' indices in the set
+    values: Tensor  # (g, k)
+    vectors: Tensor  # (n, k)
+
+
+def _solve_one_by_one(
+    union: Graph, members: Members, graphs: Tensor, indexes: np.ndarray, skip_trivial: bool
+) -> Iterator[_Solution]:
+    """Solves large graphs, with the iterative solver where possible."""
+    for graph_index in graphs.split(1):
+        spectrum = solver.Spectrum(union.subgraph(graph_index), skip_trivial=skip_trivial)
+        with suppress_logs():
+            try:
+                pairs = spectrum.select(indexes, iterate=True)
+            except GasserError:  # it did not converge, as on a long chain, so fall back to the dense solver
+                pairs = spectrum.select(indexes, iterate=False)
+        yield _Solution(graph_index, members.nodes_of(graph_index), pairs.values[None], pairs.vectors.T)
+
+
+def _solve_in_batches(
+    operator: Operator, row_members: Members, graphs: Tensor, indexes: np.ndarray, num_trivial: int
+) -> Iterator[_Solution]:
+    """Solves small graphs, which all have the same number of operator rows, with a batched dense solver."""
+    num_rows = int(row_members.sizes[graphs[0]])
+    for batch in graphs.split(max(1, _ENTRIES_AT_ONCE // num_rows**2)):
+        rows = row_members.nodes_of(batch)
+        adjacencies = _dense_adjacencies(operator, row_members, rows, num_rows)
+        values, vectors = _solve_dense_batch(adjacencies, num_trivial, indexes)
+        yield _Solution(batch, operator.nodes[rows], values, vectors)
+
+
+def _dense_adjacencies(operator: Operator, row_members: Members, rows: Tensor, num_nodes: int) -> np.ndarray:
     """The normalised adjacencies (g, num_nodes, num_nodes) of the g graphs that occupy these rows of the operator."""
     entries = take_rows(operator.matrix, rows)
     assert not isinstance(entries, Tensor)
     columns = entries.layout.columns
-    local_columns = columns - non_isolated.pointers[non_isolated.graph_of[columns]]  # from 0 within each graph
+    local_columns = columns - row_members.pointers[row_members.graph_of[columns]]  # from 0 within each graph
     adjacencies = entries.values.new_zeros(len(rows), num_nodes)
     adjacencies[entries.layout.rows, local_columns] = entries.values
     return adjacencies.view(-1, num_nodes, num_nodes).numpy()
@@ -221,7 +260,7 @@ def _solve_dense_batch(adjacencies: np.ndarray, num_trivial: int, indexes: np.nd
     values, vectors = np.linalg.eigh(adjacencies)
     values = np.flip(values, 1)[:, num_trivial:]  # (g, total), descending
     vectors = np.flip(vectors, 2)[:, :, num_trivial:].copy()  # (g, num_nodes, total)
-    is_new_eigenvalue = np.diff(values, prepend=np.inf) < -1e-8
+    is_new_eigenvalue = np.diff(values, prepend=np.inf) < -solver.FLOAT64_EIGENVALUE_TOLERANCE
     eigenspace_ids = is_new_eigenvalue.cumsum(1)  # (g, total)
     is_same_eigenspace = eigenspace_ids[:, :, None] == eigenspace_ids[:, None, indexes]  # (g, total, k)
 

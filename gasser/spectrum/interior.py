@@ -16,9 +16,10 @@ from gasser.support.progress import progress
 
 _DEGREE = 100  # of the Chebyshev filters
 _DENSITY_PROBES = 16  # the number of random vectors that estimate the density of eigenvalues
+_DENSITY_SEED = 2_000_000  # far from the seeds of the filtered vectors, so that the probes are independent of them
 _COLUMNS_AT_ONCE = 64
 # A filtered vector usually mixes nearby eigenvalues, which gives it a residual near π / _DEGREE.
-# A residual below this threshold means that it lies in a single eigenspace.
+# A residual far below that means that it lies in a single eigenspace.
 SINGLE_EIGENSPACE_RESIDUAL = math.pi / _DEGREE / 8
 
 ANGLES = np.linspace(0, math.pi, 4001)  # the grid of θ on which energies are evaluated
@@ -44,7 +45,7 @@ def energy_shares(operator: Operator, signals: Tensor) -> np.ndarray:
 
 def quantile_angles(operator: Operator, quantiles: np.ndarray, skip_trivial: bool) -> np.ndarray:
     """The estimated θ of the eigenvalue at each quantile of the spectrum. Quantile 0 is the largest eigenvalue."""
-    probes = _random_vectors(operator, _DENSITY_PROBES, first_seed=2_000_000, skip_trivial=skip_trivial)
+    probes = _random_vectors(operator, _DENSITY_PROBES, first_seed=_DENSITY_SEED, skip_trivial=skip_trivial)
     return np.interp(quantiles, energy_shares(operator, probes), ANGLES)
 
 
@@ -83,7 +84,7 @@ def _band_pass_in_place(operator: Operator, block: Tensor, centre_angles: np.nda
 
 def _chebyshev_terms(operator: Operator, vectors: Tensor) -> Iterator[Tensor]:
     """Yields T_j(A) @ vectors for j from 0 to _DEGREE, where T_j is the Chebyshev polynomial of order j."""
-    doubled = operator.to_float32(2)
+    doubled = operator.to_float32(scale=2)  # 2A
     previous, current = vectors, (doubled @ vectors) / 2
     yield previous
     for _ in range(_DEGREE):

@@ -28,16 +28,9 @@ class Operator:
         layout, order = Layout.sorting(rows, columns, (n, n))
         adjacency = SparseMatrix(layout, graph.weights.double().repeat(2)[order], symmetric=True)
         degrees = adjacency.row_sums()
-        inverse_sqrt_degrees = reciprocal(degrees, 0.5)
-
-        pattern = scipy.sparse.coo_array((np.ones(graph.num_edges), tuple(edges.cpu().numpy())), (n, n))
-        num_components, component_ids = scipy.sparse.csgraph.connected_components(pattern, directed=False)
-        components = torch.from_numpy(component_ids).long().to(graph.device)
-        # A component's trivial eigenvector is √(degree / the component's total degree) on its nodes, and 0 elsewhere.
-        row_indices = torch.arange(n, device=graph.device)
-        component_degrees = SparseMatrix.from_entries(components, row_indices, degrees, (num_components, n))
-        degree_shares = component_degrees.scaled(reciprocal(component_degrees.row_sums()))
-        trivial = degree_shares.with_values(degree_shares.values.sqrt())
+        inverse_sqrt_degrees = reciprocal(degrees, power=0.5)
+        components = _connected_components(edges, n)
+        trivial = _trivial_eigenvectors(components, degrees)
         return cls(adjacency.scaled(inverse_sqrt_degrees, inverse_sqrt_degrees), nodes, components, trivial)
 
     @property
@@ -48,11 +41,12 @@ class Operator:
         return self.size - self.trivial.shape[0] if skip_trivial else self.size
 
     def first_row_of_components(self) -> Tensor:
+        """Each component's first node, as a row of `matrix`: the first nonzero entry of its trivial eigenvector."""
         layout = self.trivial.layout
         return layout.columns[layout.pointers[:-1]]
 
-    def to_float32(self, factor: float = 1.0) -> SparseMatrix:
-        return SparseMatrix(self.matrix.layout, (factor * self.matrix.values).float(), symmetric=True)
+    def to_float32(self, scale: float = 1.0) -> SparseMatrix:
+        return SparseMatrix(self.matrix.layout, (scale * self.matrix.values).float(), symmetric=True)
 
     def without_trivial(self, vectors: Tensor) -> Tensor:
         trivial = self.trivial.with_values(self.trivial.values.to(vectors.dtype))
@@ -64,3 +58,20 @@ class Operator:
         for seed, row in enumerate(rows, first_seed):
             np.random.default_rng(seed).standard_normal(dtype=np.float32, out=row)
         return torch.from_numpy(rows).to(self.nodes.device).T.contiguous()
+
+
+def _connected_components(edges: Tensor, num_nodes: int) -> Tensor:
+    sources, targets = edges.cpu().numpy()
+    pattern = scipy.sparse.coo_array((np.ones(len(sources)), (sources, targets)), (num_nodes, num_nodes))
+    _, components = scipy.sparse.csgraph.connected_components(pattern, directed=False)
+    return torch.from_numpy(components).long().to(edges.device)
+
+
+def _trivial_eigenvectors(components: Tensor, degrees: Tensor) -> SparseMatrix:
+    """A row for each component, which is √(degree / the component's total degree) on its nodes, and 0 elsewhere."""
+    n = len(degrees)
+    num_components = len(components.unique())
+    nodes = torch.arange(n, device=degrees.device)
+    component_degrees = SparseMatrix.from_entries(components, nodes, degrees, (num_components, n))
+    degree_shares = component_degrees.scaled(reciprocal(component_degrees.row_sums()))
+    return degree_shares.with_values(degree_shares.values.sqrt())

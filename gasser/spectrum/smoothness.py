@@ -28,6 +28,7 @@ def feature_smoothness(graph: Graph) -> float:
         # Centring and scaling by degree makes the signals orthogonal to A's trivial eigenvector, √degrees.
         weighted_mean = graph.degrees @ signals / graph.degrees.sum()
         signals = (signals - weighted_mean) * graph.degrees.sqrt()[:, None]
+        # The SVD gives an orthonormal basis of the signals, so the Rayleigh quotients need no denominator.
         basis, singular_values, _ = torch.linalg.svd(signals, full_matrices=False)
         rounding_threshold = 1e-3 * graph.degrees.sum().sqrt()
         basis = basis[:, singular_values > rounding_threshold]
@@ -44,7 +45,7 @@ def _principal_components(graph: Graph) -> Tensor:
         features = normalize(features)
     else:
         squared_lengths = features.with_values(features.values.square()).row_sums()
-        features = features.scaled(reciprocal(squared_lengths, 0.5))
+        features = features.scaled(reciprocal(squared_lengths, power=0.5))
 
     # A sample of the rows is enough to find a few axes.
     stride = math.ceil(graph.num_nodes / _SAMPLED_ROWS)

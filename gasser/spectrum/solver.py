@@ -24,8 +24,9 @@ from gasser.support.tensor_files import Bundle
 
 log = logging.getLogger(__name__)
 
-ALWAYS_DENSE = 4_000  # graphs with at most this many non-isolated nodes use the dense solver by default
+ALWAYS_DENSE = 4_000  # up to this many non-isolated nodes, the dense solver is the default
 DENSE_LIMIT = 8_000  # graphs with more non-isolated nodes never use it
+FLOAT64_EIGENVALUE_TOLERANCE = 1e-8  # as `EIGENVALUE_TOLERANCE`, for the dense solver, which is more precise
 _MAX_END_COUNT = 2_000  # the most eigenpairs that the iterative solver computes at one end of the spectrum
 
 
@@ -47,6 +48,7 @@ class Eigenpairs:
 
     @property
     def all_equal(self) -> bool:
+        """Whether all the pairs share one eigenvalue, up to the solver's accuracy."""
         spread = float(self.values[0] - self.values[-1])
         is_approximately_equal = self.approximate and max(self.residual, spread) < SINGLE_EIGENSPACE_RESIDUAL
         return spread <= EIGENVALUE_TOLERANCE or is_approximately_equal
@@ -63,7 +65,7 @@ class Spectrum:
         self._cache = cache or Cache()
         self._skip_trivial = skip_trivial
         self._operator = Operator.of(graph)
-        self.size = self._operator.count_eigenpairs(skip_trivial)
+        self.size = self._operator.count_eigenpairs(skip_trivial)  # `operator.size` counts nodes instead
 
     @property
     def fits_dense(self) -> bool:
@@ -80,7 +82,8 @@ class Spectrum:
         count_from_bottom = self.size - int(indexes[0])
         count = min(count_from_top, count_from_bottom)
         prefers_iterative = iterate or self._operator.size > ALWAYS_DENSE
-        is_iterative = prefers_iterative and count <= min(_MAX_END_COUNT, self.size // 4)
+        max_count = min(_MAX_END_COUNT, self.size // 4)  # it solves at most a quarter of the spectrum
+        is_iterative = prefers_iterative and count <= max_count
         if is_iterative and count_from_top <= count_from_bottom:
             pairs = self._solve_end(count, top=True).take(positions)
         elif is_iterative:
@@ -96,7 +99,7 @@ class Spectrum:
     def solve_all(self) -> Eigenpairs:
         def solve() -> tuple[Tensor, Tensor]:
             values, vectors = all_eigenpairs(self._operator, self._skip_trivial)
-            canonicalise_basis(self._operator, values, vectors, tolerance=1e-8)
+            canonicalise_basis(self._operator, values, vectors, FLOAT64_EIGENVALUE_TOLERANCE)
             return values.float(), vectors.float()
 
         return self._solve_cached(["dense"], solve, floats_per_node=10 * self._operator.size)
@@ -126,7 +129,7 @@ class Spectrum:
         operator = self._operator
 
         def compute() -> Bundle:
-            num_bytes = 4 * floats_per_node * operator.size
+            num_bytes = torch.float32.itemsize * floats_per_node * operator.size
             memory.require(num_bytes, graph.device, "The spectrum", "Lower augmentation.size or augmentation.skip")
             log.info("Solving the spectrum (%s) of %s nodes.", solver_name, f"{operator.size:,}")
             with tf32(False):

@@ -20,9 +20,15 @@ from gasser.support.sparse import SparseMatrix
 EIGENVALUE_TOLERANCE = 1e-5  # eigenvalues that differ by at most this belong to one eigenspace
 _SPARE_VECTORS = 24  # the block is wider than requested, which speeds up convergence
 _MIN_SPARE_VECTORS = 8  # the block grows when it has fewer
+_MAX_TIED_VECTORS = 500  # at most 2 * count plus this many eigenpairs are solved, even if the last eigenspace is larger
+_STALLED_RESIDUAL = 1e-2  # below this residual, equal estimates are taken to be one repeated eigenvalue
+_STALLED_MARGIN = 1e-2  # how far below such an eigenvalue the filter's cutoff is put
+_RELIABLE_RESIDUAL = 0.05  # below this residual, the first estimate plus its residual bounds the top eigenvalue
+_MIN_CUTOFF = -0.999  # keeps the damped interval [-1, cutoff] from being empty
 _MAX_ROUNDS = 60
 _MAX_DEGREE = 400
 _MAX_LOG_GAIN = math.log(3e4)  # if a filter amplifies one direction much more than this, float32 loses the others
+_MAX_LOG_GAIN_OF_DEFLATED = 1.3 * _MAX_LOG_GAIN  # deflated directions start as rounding errors, so may grow more
 _CPU_CACHE_VALUES = 1_500_000  # about how many floats fit in the CPU's cache
 
 
@@ -50,10 +56,7 @@ def end_eigenpairs(
 
 
 class _Subspace:
-    """Estimates of the top eigenpairs of `sign * A`: the vectors `locked` (n, l) and then `block` (n, b).
-
-    `values` (l + b,) covers both, and `residuals` (b,) the block. `num_needed` is `count` plus the last value's ties.
-    """
+    """Estimates of the top eigenpairs of `sign * A`, in descending order: the locked pairs, and then the block's."""
 
     def __init__(self, operator: Operator, sign: float, count: int, skip_trivial: bool, tolerance: float) -> None:
         self.operator = operator
@@ -62,72 +65,112 @@ class _Subspace:
         self.tolerance = tolerance
         self.matrix = operator.to_float32(sign)
         dimension = operator.count_eigenpairs(skip_trivial)
-        self.max_count = min(dimension, 2 * count + 500)  # limits k if the last eigenspace is huge
+        self.max_count = min(dimension, 2 * count + _MAX_TIED_VECTORS)
         self.max_width = min(dimension, self.max_count + _SPARE_VECTORS)
-        self.block = operator.fixed_random_vectors(min(dimension, count + max(_SPARE_VECTORS, count // 4)))
-        self.locked = self.block.new_zeros(operator.size, 0)
-        self.num_locked = 0
-        self.values = self.block.new_zeros(0)
+        self.num_needed = count  # `count`, plus the later pairs that share the last eigenvalue
+        self.num_converged = 0  # the number of pairs before the first unconverged one
+
+        self.block = operator.fixed_random_vectors(min(dimension, count + max(_SPARE_VECTORS, count // 4)))  # (n, b)
+        self.block_values = self.block.new_zeros(0)  # (b,) once estimated
+        self.block_residuals = self.block.new_zeros(0)  # (b,) once estimated
+        self.locked = self.block.new_zeros(operator.size, 0)  # (n, l)
+        self.locked_values = self.block.new_zeros(0)  # (l,)
+
+    @property
+    def values(self) -> Tensor:
+        return torch.cat([self.locked_values, self.block_values])
+
+    @property
+    def num_locked(self) -> int:
+        return len(self.locked_values)
+
+    @property
+    def last_needed_column(self) -> int:
+        """The block's column that holds the last needed pair, or 0 if that pair is locked."""
+        return max(0, self.num_needed - self.num_locked - 1)
 
     def estimate_pairs(self) -> None:
         basis = self._deflate(orthonormal(self._deflate(self.block)))
-        block_values, self.block, self.residuals = ritz_pairs(self.matrix, basis)
-        self.values = torch.cat([self.values[: self.num_locked], block_values])
-        count_with_ties = int((self.values >= self.values[self.count - 1] - EIGENVALUE_TOLERANCE).sum())
+        self.block_values, self.block, self.block_residuals = ritz_pairs(self.matrix, basis)
+        values = self.values
+        count_with_ties = int((values >= values[self.count - 1] - EIGENVALUE_TOLERANCE).sum())
         self.num_needed = min(self.max_count, count_with_ties)
-        # The count of converged pairs ends at the first unconverged one.
-        self.num_converged = self.num_locked + int((self.residuals <= self.tolerance).cumprod(0).sum())
+        self.num_converged = self.num_locked + _count_leading_true(self.block_residuals <= self.tolerance)
 
     def is_solved(self) -> bool:
+        values = self.values
         if self.num_converged < self.num_needed:
             return False
         if self.num_needed == self.max_count:
             return True
-        if self.num_needed == len(self.values):
+        if self.num_needed == len(values):  # the last eigenspace may extend beyond the block
             return False
         # The next eigenvalue must be accurate enough to be sure that it differs from the last needed one.
-        eigengap = float(self.values[self.num_needed - 1] - self.values[self.num_needed])
-        next_residual = float(self.residuals[max(0, self.num_needed - self.num_locked)])
-        return next_residual <= max(self.tolerance, eigengap / 2)
+        eigengap = float(values[self.num_needed - 1] - values[self.num_needed])
+        next_column = max(0, self.num_needed - self.num_locked)
+        return float(self.block_residuals[next_column]) <= max(self.tolerance, eigengap / 2)
 
     def lock_converged(self) -> None:
         num_to_lock = min(self.num_converged - self.num_locked, self.block.shape[1] - 1)  # the block keeps a vector
         self.locked = torch.cat([self.locked, self.block[:, :num_to_lock]], 1)
-        self.num_locked += num_to_lock
+        self.locked_values = torch.cat([self.locked_values, self.block_values[:num_to_lock]])
         self.block = self.block[:, num_to_lock:]
-        self.residuals = self.residuals[num_to_lock:]
-        self.last_column = max(0, self.num_needed - self.num_locked - 1)  # the block's column for the last needed pair
+        self.block_values = self.block_values[num_to_lock:]
+        self.block_residuals = self.block_residuals[num_to_lock:]
 
     def widen_if_needed(self) -> None:
+        """Appends random vectors, which get their estimates in the next round."""
         width = len(self.values)
-        if (self._is_stalled() or self.num_needed + _MIN_SPARE_VECTORS > width) and width < self.max_width:
+        needs_more_vectors = self._is_stalled() or self.num_needed + _MIN_SPARE_VECTORS > width
+        if needs_more_vectors and width < self.max_width:
             num_new = min(self.max_width, width * 3 // 2) - width
             self.block = torch.cat([self.block, self.operator.fixed_random_vectors(num_new, first_seed=width)], 1)
 
     def filter_block(self) -> None:
         """Damps the eigenvalues in [-1, cutoff], which must lie below the needed ones."""
-        values, residuals = self.values[self.num_locked :], self.residuals
-        last_value = float(values[self.last_column])
-        margin = 1e-2 if self._is_stalled() and self.num_needed == self.max_count else 0
-        cutoff = max(min(float(values[-1]), last_value - margin), -0.999)
-        # While the first residual is large, the top eigenvalue may be far above its estimate, so assume 1.
-        upper_bound = 1.0 if float(residuals[0]) > 0.05 else min(1.0, float(values[0] + residuals[0]))
-        # After the needed pairs, the next one must converge too, to show that the last eigenspace is complete.
-        num_to_refine = self.last_column + 2 if self.num_converged >= self.num_needed else self.last_column + 1
-        reduction = float(residuals[:num_to_refine].max()) / self.tolerance
-        degree = _filter_degree(reduction, last_value, upper_bound, cutoff)
+        last_needed_value = float(self.block_values[self.last_needed_column])
+        cutoff = self._cutoff(last_needed_value)
+        num_to_refine = self.last_needed_column + 1
+        if self.num_converged >= self.num_needed:
+            num_to_refine += 1  # the next pair must converge too, to show that the last eigenspace is complete
+        reduction = float(self.block_residuals[:num_to_refine].max()) / self.tolerance
+        degree = _filter_degree(reduction, last_needed_value, self._upper_bound(), cutoff)
         self.block = _apply_filter(self.matrix, self.block, cutoff, degree, self._deflate)
+
+    def _cutoff(self, last_needed_value: float) -> float:
+        cutoff = min(float(self.block_values[-1]), last_needed_value)
+        if self._is_stalled() and self.num_needed == self.max_count:
+            # The block cannot widen past the repeated eigenvalue, so the cutoff must be moved below it.
+            cutoff = min(cutoff, last_needed_value - _STALLED_MARGIN)
+        return max(cutoff, _MIN_CUTOFF)
+
+    def _upper_bound(self) -> float:
+        """An upper bound of the eigenvalues that are not yet locked. No eigenvalue exceeds 1."""
+        if float(self.block_residuals[0]) > _RELIABLE_RESIDUAL:
+            return 1.0
+        return min(1.0, float(self.block_values[0] + self.block_residuals[0]))
 
     def _is_stalled(self) -> bool:
         """Whether all the spare vectors share the last needed eigenvalue, so that no filter can separate them."""
-        spread = float(self.values[self.num_locked + self.last_column]) - float(self.values[-1])
-        return spread < EIGENVALUE_TOLERANCE and float(self.residuals[self.last_column]) < 1e-2
+        column = self.last_needed_column
+        spread = float(self.block_values[column]) - float(self.block_values[-1])
+        return spread < EIGENVALUE_TOLERANCE and float(self.block_residuals[column]) < _STALLED_RESIDUAL
 
     def _deflate(self, vectors: Tensor) -> Tensor:
         """Projects out the locked eigenvectors, and the trivial ones if they are skipped."""
         if self.skip_trivial:
             vectors = self.operator.without_trivial(vectors)
         return vectors.sub_(product(self.locked, product(self.locked.T, vectors))) if self.num_locked else vectors
+
+
+def _count_leading_true(mask: Tensor) -> int:
+    flags = mask.tolist()
+    return flags.index(False) if False in flags else len(flags)
+
+
+def _damped_interval(cutoff: float) -> tuple[float, float]:
+    """The centre and the half-width of [-1, cutoff]."""
+    return (cutoff - 1) / 2, (cutoff + 1) / 2
 
 
 def _filter_degree(reduction: float, last_value: float, upper_bound: float, cutoff: float) -> int:
@@ -139,7 +182,9 @@ def _filter_degree(reduction: float, last_value: float, upper_bound: float, cuto
 
 def _log_gain(value: float, cutoff: float) -> float:
     """The logarithm of the factor by which each degree of the filter amplifies the eigenvalue `value`."""
-    return max(1e-6, math.acosh(max(1.0, (2 * value + 1 - cutoff) / (cutoff + 1))))
+    centre, half_width = _damped_interval(cutoff)
+    mapped_value = max(1.0, (value - centre) / half_width)
+    return max(1e-6, math.acosh(mapped_value))  # never 0, since callers divide by it
 
 
 def _apply_filter(
@@ -147,21 +192,17 @@ def _apply_filter(
 ) -> Tensor:
     """T(M) @ block, for the Chebyshev polynomial T of `degree`.
 
-    M = (2 * matrix + (1 - cutoff) * I) / (1 + cutoff) maps the eigenvalues in [-1, cutoff] to [-1, 1], where |T| ≤ 1.
+    M = (matrix - centre * I) / half_width maps the eigenvalues in [-1, cutoff] to [-1, 1], where |T| ≤ 1.
     """
     n = matrix.shape[0]
-    nodes = torch.arange(n, device=matrix.device)
-    diagonal = matrix.values.new_full((n,), (1 - cutoff) / 2)
-    entries = torch.cat([matrix.values, diagonal]) * (4 / (cutoff + 1))
-    rows = torch.cat([matrix.layout.rows, nodes])
-    columns = torch.cat([matrix.layout.columns, nodes])
-    doubled = SparseMatrix.from_entries(rows, columns, entries, matrix.shape)  # 2M
+    doubled = _doubled_filter_matrix(matrix, cutoff)
     # Rounding errors reintroduce the deflated directions, which grow fastest, so deflate every `period` steps.
-    period = max(1, int(1.3 * _MAX_LOG_GAIN / _log_gain(1.0, cutoff)))
+    period = max(1, int(_MAX_LOG_GAIN_OF_DEFLATED / _log_gain(1.0, cutoff)))
     # On the CPU, filter a multiple of 32 columns at a time, few enough to stay in the cache.
     chunk_width = max(32, _CPU_CACHE_VALUES // n // 32 * 32) if block.is_cpu else block.shape[1]
     filtered_chunks = []
     for chunk in progress(block.split(chunk_width, 1), "blocks", stage="Spectrum, one round"):
+        # T_0 = I, T_1 = M, and T_{j+1} = 2 M T_j - T_{j-1}.
         previous = chunk.contiguous()
         current = (doubled @ previous).mul_(0.5)
         for step in range(1, degree):
@@ -170,3 +211,14 @@ def _apply_filter(
             previous, current = current, (doubled @ current).sub_(previous)
         filtered_chunks.append(current)
     return torch.cat(filtered_chunks, 1)
+
+
+def _doubled_filter_matrix(matrix: SparseMatrix, cutoff: float) -> SparseMatrix:
+    """2M = 2 * (matrix - centre * I) / half_width. `matrix` has no diagonal entries."""
+    centre, half_width = _damped_interval(cutoff)
+    nodes = torch.arange(matrix.shape[0], device=matrix.device)
+    diagonal = matrix.values.new_full((len(nodes),), -centre)
+    entries = torch.cat([matrix.values, diagonal]) * (2 / half_width)
+    rows = torch.cat([matrix.layout.rows, nodes])
+    columns = torch.cat([matrix.layout.columns, nodes])
+    return SparseMatrix.from_entries(rows, columns, entries, matrix.shape)

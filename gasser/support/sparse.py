@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-_GATHERED_VALUES = 1 << 25  # the most values that `Layout.dots` gathers at once on a GPU
+_GATHERED_VALUES = 1 << 25  # the most values that `Layout.sampled_product` gathers at once on a GPU
 _SCATTERED_VALUES = 1 << 16  # up to this many terms, the backward pass uses `index_add_`, not the transpose
 _CACHED_VALUES = 1 << 22  # about how many values fit in the CPU's cache
 _STRIP_WIDTH = 64  # a dense matrix that exceeds the cache is multiplied in strips of this many columns
@@ -43,8 +43,8 @@ class Layout:
     def longest_row(self) -> int:
         return int(self.pointers.diff().max())
 
-    def dots(self, left: Tensor, right: Tensor) -> Tensor:
-        """The entries of `left @ right.T` at this layout's positions, without computing the full product."""
+    def sampled_product(self, left: Tensor, right: Tensor) -> Tensor:
+        """The entries of `left @ right.T` at this layout's positions, without the full product (SDDMM)."""
         if left.is_cpu:
             with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors a beta feature
                 zeros = left.new_zeros(len(self.rows))
@@ -102,7 +102,7 @@ class SparseMatrix:
         if dense.requires_grad and torch.is_grad_enabled():
             return _Product.apply(self, dense)
         dense = dense.detach()
-        reuses_dense_rows = len(self.values) > 20 * len(dense)
+        reuses_dense_rows = len(self.values) > 20 * len(dense)  # each row is read over 20 times on average
         only_strip_fits_cache = len(dense) * _STRIP_WIDTH <= _CACHED_VALUES < dense.numel()
         if not (dense.is_cpu and reuses_dense_rows and only_strip_fits_cache):
             return self._multiply(dense)
@@ -131,12 +131,12 @@ class SparseMatrix:
             return self.values.new_zeros(self.shape[0])
         return torch.segment_reduce(self.values, "sum", offsets=self.layout.pointers, unsafe=True)
 
-    def scaled(self, rows: Tensor, columns: Tensor | None = None) -> "SparseMatrix":
-        """diag(rows) @ self @ diag(columns)"""
-        factors = rows.index_select(0, self.layout.rows)
-        if columns is not None:
-            factors *= columns.index_select(0, self.layout.columns)
-        return SparseMatrix(self.layout, factors.mul_(self.values), self.symmetric and rows is columns)
+    def scaled(self, row_factors: Tensor, column_factors: Tensor | None = None) -> "SparseMatrix":
+        """diag(row_factors) @ self @ diag(column_factors)"""
+        factors = row_factors.index_select(0, self.layout.rows)
+        if column_factors is not None:
+            factors *= column_factors.index_select(0, self.layout.columns)
+        return SparseMatrix(self.layout, factors.mul_(self.values), self.symmetric and row_factors is column_factors)
 
     def without_zeros(self) -> "SparseMatrix":
         """Drops stored zeros. On CUDA they are kept, since counting them would synchronise with the host."""
@@ -242,7 +242,8 @@ def take_rows(matrix: Matrix, rows: Tensor) -> Matrix:
     pointers = matrix.layout.pointers
     lengths = pointers[rows + 1] - pointers[rows]
     new_rows = torch.repeat_interleave(lengths)
-    shifts = pointers[rows] - lengths.cumsum(0) + lengths  # from each row's new start to its old one
+    new_starts = lengths.cumsum(0) - lengths
+    shifts = pointers[rows] - new_starts
     entry_indices = torch.arange(len(new_rows), device=rows.device) + shifts[new_rows]
     layout = Layout(new_rows, matrix.layout.columns[entry_indices], (len(rows), matrix.shape[1]))
     return SparseMatrix(layout, matrix.values[entry_indices])

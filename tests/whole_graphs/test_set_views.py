@@ -133,7 +133,7 @@ def test_a_large_graphs_band_is_the_dense_one(monkeypatch):
     graph = set_of([nx.path_graph(5), nx.gnm_random_graph(150, 450, 0)])
     band = ScaledBand("low", 8, 2, 0.25, True)
     dense = each_graph._solve(graph, graph.members, band).tensors
-    monkeypatch.setattr(each_graph, "_MAX_DENSE_END_NODES", 100)
+    monkeypatch.setattr(each_graph, "_MAX_DENSE_NODES_LOW_OR_HIGH", 100)
     iterated = each_graph._solve(graph, graph.members, band).tensors
     torch.testing.assert_close(iterated["values"], dense["values"], atol=1e-5, rtol=0)
     torch.testing.assert_close(iterated["vectors"].abs(), dense["vectors"].abs(), atol=1e-3, rtol=0)
