@@ -369,6 +369,23 @@ def test_excels_counts_of_days_are_dates_by_their_name_or_the_key(tmp_path, name
     assert with_columns(tmp_path, serials, keep=name).features[0].tolist() == [45292]
 
 
+@pytest.mark.parametrize(
+    ("name", "first"), [("born", ""), ("born", "NA"), ("born", 9000), ("paid", ""), ("paid", "NA")]
+)
+def test_excels_dates_are_found_whatever_the_first_rows_hold(tmp_path, name, first):
+    cells = [first] * 6 + [45292 + 5 * row for row in range(40)]
+    days = [pd.Timestamp("1899-12-30") + pd.Timedelta(days=cell) if isinstance(cell, int) else None for cell in cells]
+    clean = with_columns(tmp_path, {name: [f"{day:%Y-%m-%d}" if day else "" for day in days]})
+    serials = {name: list(map(str, cells))}
+    keys = dict(advised(refusal(with_columns, tmp_path, serials))[:1]) if name == "paid" else {}
+    assert torch.equal(with_columns(tmp_path, serials, **keys).features, clean.features)
+    assert torch.equal(with_columns(tmp_path, serials, like=clean.schema).features, clean.features)
+
+
+def test_years_under_a_dates_name_stay_numbers(tmp_path):
+    assert with_columns(tmp_path, {"born": ["1950", "1987", "1962"] * 9}).features[0].tolist() == [1950]
+
+
 @pytest.mark.parametrize("form", ["number", "one-hot", "amount", "logarithm"])
 def test_a_copy_of_the_label_in_x_stops(form):
     noise = torch.randn(60, 3, generator=torch.Generator().manual_seed(0))

@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from gasser.errors import GasserError
 from gasser.reading.columns.cells import Cells
+from gasser.reading.columns.numbers import MISSING_VALUE_WORDS
 from gasser.reading.keys import Keys, as_values, folded, listed
-from gasser.reading.table import Table, as_text
+from gasser.reading.table import Table, as_text, matches
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,7 @@ _DATE_COLUMN_NAME = re.compile(r"(.*[_ ])?(date|datum|dob|born|joined|opened|cre
 _SERIAL_OF_1970 = 25569
 _PLAUSIBLE_RANGE = (1000, 60_000)  # from 1902 to 2064
 _RECENT_RANGE = (36526, 49309)  # from 2000 to 2034
+_SCREENED_ROWS = 5
 _MIN_DISTINCT_VALUES = 10  # fewer may all fall in the recent range by chance
 _SECONDS_PER_DAY = 86400
 
@@ -29,14 +31,15 @@ def convert_serial_dates(table: Table, names: Sequence[str], keys: Keys) -> Tabl
     date_columns = table.named(*keys.dates)
     configured = table.named(*keys.dates, *keys.keep, *keys.categories)
     for name in names:
-        has_five_digits = any(re.match(r"\d{5}\b", cell) for cell in _first_cells(table, name))
-        if name in configured or not has_five_digits:
-            continue
         cells = Cells(table, name, keys.missing)
+        if name in configured or not _may_hold_serials(cells):
+            continue
         numbers = cells.numbers[~cells.is_missing]
         is_time = name == table.find(keys.time)
         has_date_name = is_time or _DATE_COLUMN_NAME.fullmatch(folded(name))
-        if has_date_name and _all_within(numbers, _RECENT_RANGE if is_time else _PLAUSIBLE_RANGE):
+        date_range = _RECENT_RANGE if is_time else _PLAUSIBLE_RANGE  # a time column often holds plain step counts
+        may_be_years = (numbers < 10_000).all()
+        if has_date_name and _all_within(numbers, date_range) and not may_be_years:
             date_columns.append(name)
         elif _all_within(numbers, _RECENT_RANGE) and len(np.unique(numbers)) >= _MIN_DISTINCT_VALUES:
             raise GasserError(
@@ -59,8 +62,8 @@ def convert_as_trained(table: Table, trained_columns: Sequence[dict[str, Any]], 
 def _serials_to_iso(table: Table, names: Sequence[str], keys: Keys) -> Table:
     columns = dict(table.columns)
     for name in table.named(*names):
-        may_hold_numbers = any(re.fullmatch(r"[\d.,]*", cell) for cell in _first_cells(table, name))
-        if not may_hold_numbers:
+        has_numbers = matches(as_text(table.columns[name]), r"^[\d.,]+$").any()
+        if not has_numbers:
             continue
         cells = Cells(table, name, keys.missing)
         is_serial = (cells.numbers >= 1) & (cells.numbers <= _PLAUSIBLE_RANGE[1])
@@ -71,8 +74,13 @@ def _serials_to_iso(table: Table, names: Sequence[str], keys: Keys) -> Table:
     return replace(table, columns=columns)
 
 
-def _first_cells(table: Table, name: str) -> list[str]:
-    return as_text(table.columns[name][:5]).to_pylist()
+def _may_hold_serials(cells: Cells) -> bool:
+    """A quick test that rules out most columns: whether any of the first non-missing cells has four or five digits."""
+    missing_words = (*MISSING_VALUE_WORDS, *cells.missing_words)
+    first_cells = [cell for cell in as_text(cells.column[:_SCREENED_ROWS]).to_pylist() if cell not in missing_words]
+    if not first_cells:
+        first_cells = as_text(cells.column.filter(~cells.is_missing)[:_SCREENED_ROWS]).to_pylist()
+    return any(re.fullmatch(r"\d{4,5}([.,]\d*)?", cell) for cell in first_cells)
 
 
 def _all_within(numbers: np.ndarray, bounds: tuple[int, int]) -> bool:
