@@ -488,3 +488,8 @@ def test_cells_that_are_guarded_against_excel_are_read_as_plain_ones(tmp_path, f
     guarded = read(tmp_path, written(edges, form), written(nodes, form))
     assert guarded.node_ids == ("007", "008", "009")
     assert (guarded.fingerprint, guarded.named_fingerprint) == (plain.fingerprint, plain.named_fingerprint)
+
+
+def test_a_class_is_named_by_its_commonest_spelling_in_any_unicode_form(tmp_path):
+    labels = ["Caf\u00e9"] * 2 + ["Cafe\u0301"] * 2 + ["caf\u00e9"] * 3 + ["bar"] * 3
+    assert with_columns(tmp_path, {"label": labels}).class_names == ("bar", "Caf\u00e9")

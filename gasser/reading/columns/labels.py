@@ -3,7 +3,7 @@
 import logging
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -148,12 +148,17 @@ def _canonical_labels(cells: Cells, keys: Keys) -> list[str]:
     All variants of one label map to the shortest variant, with ties broken by frequency.
     """
     texts = [unicodedata.normalize("NFC", text) for text in cells.texts.tolist()]
-    counts = dict(zip(texts, np.bincount(cells.codes).tolist(), strict=True))
-    preferred = sorted(texts, key=lambda text: (len(text), -counts[text], text))
-    canonical = {_comparison_key(text): text for text in reversed(preferred)}  # the most preferred is written last
+    counts: Counter[str] = Counter()
+    variants = defaultdict(list)
+    for text, count in zip(texts, np.bincount(cells.codes).tolist(), strict=True):
+        counts[text] += count
+        variants[_comparison_key(text)].append(text)
+    label_of_text = {}
+    for spellings in variants.values():
+        preferred = min(spellings, key=lambda text: (len(text), -counts[text], text))
+        label_of_text |= dict.fromkeys(spellings, preferred)
     unlabelled = {_strip_zero_decimals(folded(word)) for word in keys.unlabelled or ()}
-    labelled = {text for text in texts if _strip_zero_decimals(text.casefold()) not in unlabelled}
-    return [canonical[_comparison_key(text)] if text in labelled else "" for text in texts]
+    return ["" if _strip_zero_decimals(text.casefold()) in unlabelled else label_of_text[text] for text in texts]
 
 
 def _comparison_key(label: str) -> str:
