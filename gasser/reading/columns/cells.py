@@ -20,6 +20,7 @@ from gasser.reading.table import Table, among, distinct
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _MAX_MAGNITUDE_RATIO = 20  # between parsed numbers and the training ones, for a decimal separator to be plausible
+_MAX_QUOTED_CHARACTERS = 40  # of a cell in an error message
 _CURRENCY_SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£"}
 
 
@@ -73,7 +74,7 @@ class Cells:
         # The two decimal separators give values a factor of 1000 apart, so at most one matches the training magnitude.
         with_point = parse_numbers(self.texts, "point")
         with_comma = parse_numbers(self.texts, "comma")
-        differs = np.abs(with_point.values - with_comma.values) > 0
+        differs = np.abs(with_point.values - with_comma.values) > 0  # unlike !=, this is False where either is NaN
         if differs.any():
             for candidate in (with_point, with_comma):
                 ratio = np.median(np.abs(candidate.values[differs])) / self._trained_magnitude
@@ -111,7 +112,7 @@ class Cells:
             is_invalid &= ~self.is_missing
         rows = np.flatnonzero(is_invalid)
         if len(rows):
-            cell = self.table.cell(self.name, rows[0])[:40]
+            cell = self.table.cell(self.name, rows[0])[:_MAX_QUOTED_CHARACTERS]
             problem = f"holds {cell!r}, which is not {expected}" if cell else "has no value"
             advice = advice.replace("{missing}", as_values(*self.missing_words, cell))
             raise self.table.error_at(rows, f"column {self.name!r} {problem}. {advice}")

@@ -17,13 +17,21 @@ from gasser.reading.table import matches
 
 log = logging.getLogger(__name__)
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"^\d{4}(-\d\d$|[-/.]\d\d?[-/.]\d\d?($|[ T]))|^\d{8}T\d"  # 2024-01, 2024/1/31 or 20240131T14
 _YEAR_LAST = r"^(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<last>\d\d|\d{4})(?:$|,? )"  # 31/1/24 or 01.31.2024
-_DAY_AND_MONTH = rf"\d\d?(st|nd|rd|th|\.)?[ -]?{_MONTH}|{_MONTH} \d\d?(st|nd|rd|th)?"
-_WITH_A_YEAR = rf"({_DAY_AND_MONTH}),?[ -]?\d{{2,4}}|{_MONTH}(,?[ -]?| +\d\d? [\d:]+ (\S+ )?)\d{{4}}"
-_WITH_MONTH_NAME = rf"^([a-z]+,? )?({_WITH_A_YEAR})($|,? )"  # Wed, 31 Jan 2024, or Jan 31st, 2024, or January 2024
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH_NAME_FORMATS = (
+    rf"\d\d?(st|nd|rd|th|\.)?[ -]?{_MONTH},?[ -]?\d{{2,4}}",  # 31 Jan 2024 or 31-Jan-24
+    rf"{_MONTH} \d\d?(st|nd|rd|th)?,?[ -]?\d{{2,4}}",  # Jan 31st, 2024
+    rf"{_MONTH},?[ -]?\d{{4}}",  # January 2024
+    rf"{_MONTH} +\d\d? [\d:]+ (\S+ )?\d{{4}}",  # Jan 31 14:00:00 UTC 2024
+)
+_OPTIONAL_WEEKDAY = r"([a-z]+,? )?"
+_WITH_MONTH_NAME = rf"^{_OPTIONAL_WEEKDAY}({'|'.join(_MONTH_NAME_FORMATS)})($|,? )"  # a time of day may follow
+
 _CENTURY = 36525  # days, between two dates from 1901 to 2099
+_TWENTY_YEARS = 7305  # days
 _SECONDS_PER_DAY = 86400
 _ORDER_ADVICE = "set dataset.day_first=true or dataset.day_first=false"
 
@@ -45,9 +53,11 @@ def looks_like_date(texts: pa.Array) -> np.ndarray:
 
 
 def _normalise_formats(texts: pa.Array) -> pa.Array:
-    """Rewrites Jan-24 as 1-Jan-24, 31. 01. 2024 as 31.01.2024, and 2024. 01. 31. or 2024年01月31日 as 2024-01-31."""
-    texts = pc.replace_substring_regex(texts, rf"(?i)^({_MONTH})[-']?(\d\d)$", r"1-\1-\3")
+    # Jan-24 becomes 1-Jan-24.
+    texts = pc.replace_substring_regex(texts, rf"(?i)^({_MONTH})[-']?(\d\d)$", r"1-\1-\2")
+    # "31. 01. 2024" becomes 31.01.2024.
     texts = pc.replace_substring_regex(texts, r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})\.?($| )", r"\1.\2.\3\4")
+    # "2024. 01. 31." and 2024年01月31日 become 2024-01-31.
     return pc.replace_substring_regex(texts, r"^(\d{4})[.年년] ?(\d\d?)[.月월] ?(\d\d?)[.日일]?($| )", r"\1-\2-\3\4")
 
 
@@ -55,38 +65,52 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
     """Whether the day precedes the month in dates such as 01/02/2024. None if the order does not matter.
 
     The order comes from unambiguous dates such as 31/01/2024, then from the user's `stated` setting, then from the
-    order in training, `trained`. Raises if the dates contradict the setting, or if the order stays ambiguous.
+    order in training, `trained`. Failing those, dates with dots have the day first, and any others raise an error.
     """
-    texts = _normalise_formats(cells.texts)
-    texts = texts.filter(matches(texts, _YEAR_LAST))
-    if not len(texts):
+    dates = _normalise_formats(cells.texts)
+    dates = dates.filter(matches(dates, _YEAR_LAST))
+    if not len(dates):
         return stated
-    fields = pc.extract_regex(texts, _YEAR_LAST).flatten()
-    first, second, last = (field.cast("int32").to_numpy() for field in fields)
-    example_index = (first != second).argmax()
-    example = f"{cells.where}: {texts[example_index].as_py()!r}"
-    # In 23-03-15 and 23-04-02, the first number varies less than the last, as a year would.
-    if stated is None and second.max() <= 12 and last.max() <= 31 and len(set(first)) < len(set(last)):
+    first, second, last = (field.cast("int32").to_numpy() for field in pc.extract_regex(dates, _YEAR_LAST).flatten())
+    order_matters = first != second
+    example_date = dates[order_matters.argmax()].as_py()  # the first one for which the order matters
+    example = f"{cells.where}: {example_date!r}"
+    if stated is None and _year_may_be_first(first, second, last):
         raise GasserError(f"{example} could have the year first. If so, give it four digits; if not, {_ORDER_ADVICE}.")
-    day_first_dates = texts.filter((first > 12) & (second <= 12))[:1].tolist()
-    month_first_dates = texts.filter((second > 12) & (first <= 12))[:1].tolist()
-    evidence = f"{cells.where}: {listed(day_first_dates + month_first_dates)}"
-    if day_first_dates and month_first_dates:
-        raise GasserError(f"{evidence} have the day and the month in two orders. Use one.")
-    if (stated is True and month_first_dates) or (stated is False and day_first_dates):
-        opposite = "false" if stated else "true"
-        raise GasserError(f"{evidence} has the other order. Fix it, or set dataset.day_first={opposite}.")
-    if day_first_dates or month_first_dates:
-        return bool(day_first_dates)
-    if stated is not None or (first == second).all():
+
+    day_first_dates = dates.filter((first > 12) & (second <= 12))
+    month_first_dates = dates.filter((second > 12) & (first <= 12))
+    _check_one_order(day_first_dates, month_first_dates, stated, cells.where)
+    if len(day_first_dates):
+        return True
+    if len(month_first_dates):
+        return False
+    if stated is not None or not order_matters.any():
         return stated
     if trained is not None:
         leading = "day" if trained else "month"
         log.warning("%s is read with the %s first, as in training. dataset.day_first changes that.", example, leading)
         return trained
-    if matches(texts, r"^\d+\.").any():
-        return True  # no country writes the month first with points
+    if matches(dates, r"^\d+\.").any():
+        return True  # no country writes the month first with dots
     raise GasserError(f"{example} could have the day or the month first: {_ORDER_ADVICE}.")
+
+
+def _year_may_be_first(first: np.ndarray, second: np.ndarray, last: np.ndarray) -> bool:
+    """Whether the dates' three numbers may be year, month and day, as in 23-03-15 and 23-04-02."""
+    may_end_in_month_and_day = second.max() <= 12 and last.max() <= 31
+    first_varies_less_than_last = len(set(first)) < len(set(last))
+    return may_end_in_month_and_day and first_varies_less_than_last
+
+
+def _check_one_order(day_first_dates: pa.Array, month_first_dates: pa.Array, stated: bool | None, where: str) -> None:
+    """Raises if the unambiguous dates contradict each other, or the user's `stated` setting of `day_first`."""
+    examples = listed(day_first_dates[:1].tolist() + month_first_dates[:1].tolist())
+    if len(day_first_dates) and len(month_first_dates):
+        raise GasserError(f"{where}: {examples} have the day and the month in two orders. Use one.")
+    if (stated is True and len(month_first_dates)) or (stated is False and len(day_first_dates)):
+        opposite = "false" if stated else "true"
+        raise GasserError(f"{where}: {examples} has the other order. Fix it, or set dataset.day_first={opposite}.")
 
 
 def parse_days(texts: pa.Array, day_first: bool | None) -> np.ndarray:
@@ -95,15 +119,21 @@ def parse_days(texts: pa.Array, day_first: bool | None) -> np.ndarray:
     is_year_last = matches(texts, _YEAR_LAST)
     is_other_date = looks_like_date(texts) & ~is_year_last
     days = np.full(len(texts), np.nan)
-    for is_selected, dayfirst in ((is_year_last, bool(day_first)), (is_other_date, False)):
-        # None applies the first cell's format to all cells, which is fast. "mixed" then parses the others one by one.
-        for date_format in (None, "mixed"):
-            is_unparsed = is_selected & np.isnan(days)
-            unparsed = texts.filter(is_unparsed).tolist()
-            with warnings.catch_warnings(action="ignore"):
-                times = pd.to_datetime(unparsed, "coerce", dayfirst=dayfirst, utc=True, format=date_format)
-            seconds = times.tz_localize(None).to_numpy().astype("datetime64[s]")
-            days[is_unparsed] = (seconds - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+    days[is_year_last] = _parse_with_pandas(texts.filter(is_year_last), day_first=bool(day_first))
+    days[is_other_date] = _parse_with_pandas(texts.filter(is_other_date), day_first=False)
+    return days
+
+
+def _parse_with_pandas(texts: pa.Array, day_first: bool) -> np.ndarray:
+    days = np.full(len(texts), np.nan)
+    # None applies the first cell's format to all cells, which is fast. "mixed" then parses the others one by one.
+    for date_format in (None, "mixed"):
+        is_unparsed = np.isnan(days)
+        unparsed = texts.filter(is_unparsed).tolist()
+        with warnings.catch_warnings(action="ignore"):
+            times = pd.to_datetime(unparsed, errors="coerce", dayfirst=day_first, utc=True, format=date_format)
+        seconds = times.tz_localize(None).to_numpy().astype("datetime64[s]")
+        days[is_unparsed] = (seconds - np.datetime64(0, "s")) / np.timedelta64(1, "D")
     return days
 
 
@@ -128,6 +158,6 @@ def _estimate_middle_day(days: np.ndarray) -> float:
     days_in_century = np.unique(days % _CENTURY)
     intervals = np.diff(days_in_century, append=days_in_century[0] + _CENTURY)
     middle = days_in_century[intervals.argmax()] + intervals.max() / 2 + _CENTURY / 2
-    # Choose the latest century that puts it at most twenty years from today.
-    latest = time.time() / _SECONDS_PER_DAY + _CENTURY / 5
+    # Choose the latest century that puts it no later than twenty years from now.
+    latest = time.time() / _SECONDS_PER_DAY + _TWENTY_YEARS
     return float(latest - (latest - middle) % _CENTURY)

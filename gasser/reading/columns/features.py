@@ -24,6 +24,7 @@ from gasser.support.sparse import Matrix, SparseMatrix
 log = logging.getLogger(__name__)
 
 _MAX_REPORTED_ERRORS = 20
+# `Cells.check` fills in {missing}.
 MISSING_VALUE_ADVICE = "Fix the cell, or declare it a missing value with 'dataset.missing=[{missing}]'."
 
 
@@ -54,12 +55,13 @@ def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Label
     for column in columns:
         names_by_kind[kinds.describe(column.entry)].append(column.entry["name"])
     for kind, column_names in names_by_kind.items():
-        log.info("%s: %s: %s.", table.name, kind, listed(column_names, 60))
+        log.info("%s: %s: %s.", table.name, kind, listed(column_names, limit=60))
     columns = [column for column in columns if column.block is not None]
     if not columns:
         return Nodes()
     schema: Schema = {"features": "columns", "columns": [column.entry for column in columns]}
     schema["widths"] = [column.block.shape[1] for column in columns]
+    # Without these indices, the features are scaled like any numeric matrix, which may be a bag of words.
     if any(column.entry["kind"] in ("category", "text", "date") for column in columns):
         schema |= _feature_indices(columns)
     return _assemble_nodes(columns, schema)
@@ -70,7 +72,8 @@ def encode_features(table: Table, schema: Schema, keys: Keys) -> Nodes:
     trained = {entry["name"]: entry for entry in schema["columns"]}
     absent = [name for name in trained if table.find(name) is None]
     if absent:
-        raise GasserError(f"{table.name} lacks columns that the model was trained on: {listed(absent, 100)}. Add them.")
+        names = listed(absent, limit=100)
+        raise GasserError(f"{table.name} lacks columns that the model was trained on: {names}. Add them.")
 
     def encode(name: str) -> EncodedColumn:
         entry = trained[name]
@@ -100,7 +103,7 @@ def _for_each_column(encode: Callable[[str], EncodedColumn], names: Sequence[str
 def _encode_column(cells: Cells, entry: kinds.SchemaEntry, advice: str) -> EncodedColumn:
     """Encodes the column, and summarises it so that new data can be checked for distribution shift."""
     block = kinds.encode(cells, entry, advice)
-    summary: Summary = {"gaps": float(cells.is_missing.mean())}
+    summary: Summary = {"gaps": float(cells.is_missing.mean())}  # the share of missing values
     if entry["kind"] == "number":
         summary["numbers"] = number_summary(cells.numbers)
         summary["currency"] = next(iter(cells.currencies), None)
@@ -131,12 +134,12 @@ def _concatenate(blocks: list[Any]) -> Matrix:
 
 def _feature_indices(columns: list[EncodedColumn]) -> Schema:
     """Returns the indices of continuous features ("measures"), and each text column's [start, stop) ("texts")."""
-    measures, texts = [], []
+    continuous, text_ranges = [], []
     start = 0
     for entry, block, _ in columns:
         if entry["kind"] in ("number", "date") and not np.isin(block[:, 0], (0, 1)).all():
-            measures.append(start)
+            continuous.append(start)
         if entry["kind"] == "text":
-            texts.append([start, start + block.shape[1]])
+            text_ranges.append([start, start + block.shape[1]])
         start += block.shape[1]
-    return {"measures": measures, "texts": texts}
+    return {"measures": continuous, "texts": text_ranges}

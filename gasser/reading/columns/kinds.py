@@ -1,6 +1,7 @@
 """Infers a column's kind (number, boolean, date, category or text), and encodes the column as features.
 
 `learn` returns the column's schema entry, a JSON-compatible dict that holds all the state that `encode` needs.
+For speed, only a column's distinct cells are parsed. Indexing the result with `cells.codes` gives one value per row.
 """
 
 import re
@@ -26,12 +27,24 @@ _MAX_CATEGORIES = 100
 _MAX_VOCABULARY = 20_000
 _FEW_DISTINCT = 30  # a column with at most this many distinct cells may be categories, however few rows it has
 _MAX_FITTED_TEXTS = 100_000
+_MAX_PLACEHOLDERS = 3  # distinct words, such as "unknown", that may stand for a missing number or date
+_MIN_MATCHES_PER_MISMATCH = 9
+_MIN_WORDS = 4  # per cell on average, for a column to be text
+_MIN_WORDS_IF_MANY_VALUES = 1.5  # the same, for a column with too many distinct cells to be categories
+_LARGE_MEAN = 1000
+_MIN_RELATIVE_STD = 1e-4
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
 _BOOLEANS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)
-_UNIT_AFTER = r"^[+-]?\d[\d.,]*( ?[a-z°µ/²]{1,3}| [a-z]+| \pL{1,3}\.?| ?[元円원])$"  # 12kg, 3 years
-_CURRENCY_BEFORE = r"^(\pL{1,3}\p{Sc} ?[+-]?\d[\d.,]*|\pL{1,3}\.? [+-]?\d[\d.,]*[.,]\d\d)$"  # R$ 12, SEK 12.50
-_VECTOR = r"^[\[({]? *-?\d+\.[\de-]*([,;]? +|[,;])-?\d+\.[-\de.,;\s]*[\])}]?$"  # as pandas saves one: [0.5, 1.25]
-_WITH_A_UNIT = f"{_UNIT_AFTER}|{_CURRENCY_BEFORE}"
+
+# Patterns for numbers that cannot be parsed. \pL is any letter, and \p{Sc} any currency sign.
+_NUMBER = r"[+-]?\d[\d.,]*"
+_UNIT = r" ?[a-z°µ/²]{1,3}| [a-z]+| \pL{1,3}\.?| ?[元円원]"
+_UNPARSABLE_NUMBERS = (
+    rf"^{_NUMBER}({_UNIT})$",  # 12kg or 3 years
+    rf"^\pL{{1,3}}\p{{Sc}} ?{_NUMBER}$",  # R$ 12
+    rf"^\pL{{1,3}}\.? {_NUMBER}[.,]\d\d$",  # SEK 12.50
+    r"^[\[({]? *-?\d+\.[\de-]*([,;]? +|[,;])-?\d+\.[-\de.,;\s]*[\])}]?$",  # two or more floats: [0.5, 1.25]
+)
 
 
 def learn(cells: Cells, is_category: bool, keep_constant: bool, day_first: bool | None, labels: Labels) -> SchemaEntry:
@@ -43,31 +56,35 @@ def learn(cells: Cells, is_category: bool, keep_constant: bool, day_first: bool 
 
 def learn_numeric(cells: Cells, keep_constant: bool, day_first: bool | None, labels: Labels) -> SchemaEntry | None:
     """Returns the schema entry of an empty, number, boolean or date column, or None for text and categories."""
-    num_present = np.count_nonzero(~cells.is_missing)
-    if not num_present:
+    if cells.is_missing.all():
         return _left_out("it is empty")
     if cells.cast_numbers is not None:
         kind = "boolean" if pa.types.is_boolean(cells.column.type) else "number"
         return _numeric_entry(kind, cells.numbers, keep_constant)
-    if len(cells.texts) < _FEW_DISTINCT and np.count_nonzero(~np.isnan(_parse_booleans(cells))) == num_present:
+    has_few_values = len(cells.texts) <= _FEW_DISTINCT
+    if has_few_values and not np.isnan(_parse_booleans(cells)[~cells.is_missing]).any():
         return _numeric_entry("boolean", _parse_booleans(cells), keep_constant)
-    if _most_rows_match(cells, ~np.isnan(cells.numbers)):
+    if _enough_rows_match(cells, ~np.isnan(cells.numbers)):
         return _numeric_entry("number", cells.numbers, keep_constant)
-    if _most_rows_match(cells, dates.looks_like_date(cells.texts)[cells.codes]):
+    if _enough_rows_match(cells, dates.looks_like_date(cells.texts)[cells.codes]):
         day_first = dates.is_day_first(cells, day_first)
         days = dates.parse_days(cells.texts, day_first)
         days = dates.resolve_century(cells.texts, days)[cells.codes]
-        if _most_rows_match(cells, ~np.isnan(days)):
+        if _enough_rows_match(cells, ~np.isnan(days)):
             return _numeric_entry("date", days) | {"day_first": day_first} | times.learn(days, labels)
-    if len(cells.texts) <= _FEW_DISTINCT:
-        return None
-    if _most_rows_match(cells, matches(cells.texts, f"{_WITH_A_UNIT}|{_VECTOR}")[cells.codes]):
+    if not has_few_values:
+        _check_no_unparsable_numbers(cells)
+    return None
+
+
+def _check_no_unparsable_numbers(cells: Cells) -> None:
+    is_unparsable = matches(cells.texts, "|".join(_UNPARSABLE_NUMBERS))
+    if _enough_rows_match(cells, is_unparsable[cells.codes]):
         name = as_values(cells.name)
         raise GasserError(
             f"{cells.where} looks like numbers with a unit, or several in a cell. Give each cell one bare number, or "
             f"set 'dataset.categories=[{name}]' or 'dataset.ignore=[{name}]'."
         )
-    return None
 
 
 def _learn_text_or_category(cells: Cells) -> SchemaEntry:
@@ -75,8 +92,7 @@ def _learn_text_or_category(cells: Cells) -> SchemaEntry:
     num_distinct = len(cells.texts)
     is_mostly_unique = num_distinct > _FEW_DISTINCT and num_distinct > np.count_nonzero(~cells.is_missing) / 2
     mean_words = pc.count_substring_regex(cells.texts, r"[\pL\pN]+").to_numpy().mean()
-    # A column that is unsuitable as categories needs fewer words to count as text.
-    min_words = 1.5 if is_mostly_unique or num_distinct > _MAX_CATEGORIES else 4
+    min_words = _MIN_WORDS_IF_MANY_VALUES if is_mostly_unique or num_distinct > _MAX_CATEGORIES else _MIN_WORDS
     text_entry = _text_entry(cells) if mean_words >= min_words else None
     if text_entry is not None:
         return text_entry
@@ -100,7 +116,8 @@ def encode(cells: Cells, entry: SchemaEntry, advice: str) -> Any:
     values = numeric_values(cells, entry["kind"], advice)
     is_missing = np.isnan(values)
     values = np.where(is_missing, entry["mean"], values) - entry.get("offset", 0)
-    columns = [values, is_missing] if entry["gaps"] else [values]  # "gaps": whether training had missing values
+    had_missing_values = entry["gaps"]
+    columns = [values, is_missing] if had_missing_values else [values]
     return np.array(columns, np.float32).T
 
 
@@ -127,13 +144,15 @@ def _left_out(reason: str) -> SchemaEntry:
     return {"kind": "left out", "reason": reason}
 
 
-def _most_rows_match(cells: Cells, is_match: np.ndarray) -> bool:
+def _enough_rows_match(cells: Cells, is_match: np.ndarray) -> bool:
     """Whether enough rows match for the others to count as invalid cells, rather than as a sign of categories."""
-    mismatched_codes = cells.codes[~is_match & ~cells.is_missing]
-    if len(np.unique(mismatched_codes)) <= 3:
-        # A placeholder such as "unknown" may fill most of a numeric column, so many distinct matches also suffice.
-        return len(mismatched_codes) <= is_match.sum() or len(np.unique(cells.codes[is_match])) > _FEW_DISTINCT
-    return bool(9 * len(mismatched_codes) <= is_match.sum())  # at least 90% match
+    is_mismatch = ~is_match & ~cells.is_missing
+    num_matches, num_mismatches = int(is_match.sum()), int(is_mismatch.sum())
+    mismatches_are_placeholders = len(np.unique(cells.codes[is_mismatch])) <= _MAX_PLACEHOLDERS
+    if not mismatches_are_placeholders:
+        return num_matches >= _MIN_MATCHES_PER_MISMATCH * num_mismatches
+    # Placeholders may even fill most of the column, provided that the matches are too varied to be categories.
+    return num_matches >= num_mismatches or len(np.unique(cells.codes[is_match])) > _FEW_DISTINCT
 
 
 def _numeric_entry(kind: str, values: np.ndarray, keep_constant: bool = False) -> SchemaEntry:
@@ -141,6 +160,7 @@ def _numeric_entry(kind: str, values: np.ndarray, keep_constant: bool = False) -
 
     "mean" imputes missing values, and "gaps" says whether there were any, which adds an indicator feature.
     "size" is the mean magnitude of the non-zero values, and "offset" is subtracted from every value.
+    With `keep_constant`, as for a column in `dataset.keep`, it is neither left out for being constant nor centred.
     """
     observed = values[~np.isnan(values)]
     has_missing = len(observed) < len(values)
@@ -151,10 +171,14 @@ def _numeric_entry(kind: str, values: np.ndarray, keep_constant: bool = False) -
     if kind == "number":
         num_nonzero = max(int(np.count_nonzero(observed)), 1)
         entry["size"] = float(np.abs(observed).sum(dtype=np.float64)) / num_nonzero
-        # Values that vary little around a large mean are centred, since float32 would round their differences away.
-        if abs(mean) > 1000 and not keep_constant and 0 < observed.std(dtype=np.float64) < 1e-4 * abs(mean):
+        if not keep_constant and _needs_centring(observed, mean):
             entry["offset"] = mean
     return entry
+
+
+def _needs_centring(values: np.ndarray, mean: float) -> bool:
+    """Whether the values vary so little around a large mean that float32 would round their differences away."""
+    return abs(mean) > _LARGE_MEAN and 0 < values.std(dtype=np.float64) < _MIN_RELATIVE_STD * abs(mean)
 
 
 def _parse_booleans(cells: Cells) -> np.ndarray:
@@ -162,16 +186,17 @@ def _parse_booleans(cells: Cells) -> np.ndarray:
 
 
 def normalised_texts(cells: Cells) -> np.ndarray:
-    """Returns `cells.texts` with letter case, spacing and a final full stop normalised, and 007 or 7.0 written as 7."""
+    """Returns the distinct cells with letter case, spacing and a final full stop normalised."""
     normalised = []
     for text in cells.texts.tolist():
         words = unicodedata.normalize("NFKC", text).casefold().split()
         phrase = " ".join(words).removesuffix(".")
-        normalised.append(re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", phrase))
+        normalised.append(re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", phrase))  # 007 and 7.0 become 7
     return np.array(normalised, object)
 
 
 def _category_entry(cells: Cells) -> SchemaEntry:
+    """Keeps the commonest categories as "values". "rarer" counts the others, which are encoded as all zeros."""
     counts = pd.Series(np.bincount(cells.codes)).groupby(normalised_texts(cells)).sum()
     if len(counts) == 1:
         return _left_out("every row is the same")

@@ -1,10 +1,13 @@
-"""Reads the label columns and the split column of a node table."""
+"""Reads the label columns and the split column of a node table.
+
+`cell_labels` always holds one label for each distinct cell, or "" if that is unlabelled. `cells.codes` maps rows to it.
+"""
 
 import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -30,9 +33,11 @@ from gasser.reading.table import Table
 log = logging.getLogger(__name__)
 
 SPLIT_WORDS = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
-_MISSING_LABELS = {*map(folded, MISSING_VALUE_WORDS), *MISSING_LABEL_WORDS}
+# A placeholder is a word that stands for a missing label: either for any missing value (NA), or for a class (unknown).
+_KNOWN_PLACEHOLDERS = {*map(folded, MISSING_VALUE_WORDS), *MISSING_LABEL_WORDS}
+_MAX_PLACEHOLDERS = 3  # among amounts, up to this many distinct words of any kind may be placeholders
 _FEW_LABELS = 10  # with more distinct labels than this, a numeric column is assumed to hold amounts
-_MAX_PLACEHOLDERS = 3  # up to this many distinct words among amounts may stand for a missing label
+_MAX_NUMERIC_LABELS = 20  # if splitting cells such as 1,5 gives more distinct parts than this, they are decimals
 _FLOAT32_LIMIT = 3e38
 _LIST = re.compile(r"\[.*\]|\{.*\}")
 _YES_OR_NO = {"yes": "1", "y": "1", "no": "0", "n": "0"}
@@ -54,58 +59,71 @@ def read_labels(table: Table, keys: Keys) -> Labels:
 
 def _read_single_column(table: Table, name: str, keys: Keys) -> Labels:
     cells = Cells(table, name)
-    texts = _canonical_labels(cells, keys)  # one for each distinct cell; `texts[cells.codes]` would be the column
-    if not any(texts):
+    cell_labels = _canonical_labels(cells, keys)
+    if not any(cell_labels):
         log.warning("%s holds no label.", cells.where)
         return Labels()
-    parsed = parse_numbers(pa.array(texts), cells.decimal)
-    number_of = dict(zip(texts, parsed.values, strict=True))  # NaN for a word
-    missing_words = {text for text in texts if folded(text) in _MISSING_LABELS}
-    is_numeric = _are_float32_numbers([number_of[text] for text in texts if text not in missing_words])
-    if is_numeric and len(texts) > _FEW_LABELS and keys.unlabelled is None:
-        # Among amounts, a word such as "unknown" cannot be a class, so it is a missing value.
-        texts = ["" if text in missing_words else text for text in texts]
-    labels = _sort_labels(set(texts) - {""})
-    separator = _detect_separator(labels, is_numeric, cells.where, keys)
+    parsed = parse_numbers(pa.array(cell_labels), cells.decimal)
+    number_of = dict(zip(cell_labels, parsed.values, strict=True))  # NaN for a word
+    is_numeric = _are_float32_numbers([number_of[label] for label in cell_labels if not _is_placeholder(label)])
+    if is_numeric and len(cell_labels) > _FEW_LABELS and keys.unlabelled is None:
+        # Among amounts, a word such as "unknown" cannot be a class.
+        cell_labels = ["" if _is_placeholder(label) else label for label in cell_labels]
+    class_names = _sort_labels(set(cell_labels) - {""})
+
+    separator = _detect_separator(class_names, is_numeric, cells.where, keys)
     if keys.unlabelled is None:
-        suspects = _possible_placeholders(labels, number_of) if separator is None else MISSING_VALUE_WORDS
-        check_no_missing_label_codes(labels, cells.where, suspects)
+        _check_no_placeholders(class_names, number_of, cells.where, is_multilabel=separator is not None)
     if separator is not None:
-        return _read_multilabel_column(texts, cells, separator)
-    classes = _read_class_column(texts, cells, labels)
-    if is_numeric and parsed.ambiguous_cell:
+        return _read_multilabel_column(cells, cell_labels, separator)
+
+    classes = _read_class_column(cells, cell_labels, class_names)
+    if not is_numeric:
+        return classes
+    if parsed.ambiguous_cell:
         raise GasserError(f"{cells.where}: {ambiguous_separator_message(parsed.ambiguous_cell)}")
-    # A few labels 0, 1, 2... are class ids. A longer run of integers may be counts, and so a regression target.
-    are_class_ids = len(labels) <= _FEW_LABELS and [number_of[label] for label in labels] == list(range(len(labels)))
-    is_declared_categorical = name in map(table.find, keys.categories)
-    if not is_numeric or are_class_ids or is_declared_categorical:
+    is_declared_categorical = any(table.find(key) == name for key in keys.categories)
+    if is_declared_categorical or _are_class_ids([number_of[label] for label in class_names]):
         return classes
     return with_regression_target(classes, torch.from_numpy(parsed.values[cells.codes]), name)
+
+
+def _is_placeholder(label: str) -> bool:
+    return folded(label) in _KNOWN_PLACEHOLDERS
 
 
 def _are_float32_numbers(values: list[float]) -> bool:
     return len(values) > 0 and not np.isnan(values).any() and np.abs(values).max() < _FLOAT32_LIMIT
 
 
-def _possible_placeholders(labels: list[str], number_of: dict[str, float]) -> Sequence[str]:
-    words = [label for label in labels if np.isnan(number_of[label])]
-    are_few_among_amounts = len(labels) > _FEW_LABELS and len(words) <= _MAX_PLACEHOLDERS
-    return words if are_few_among_amounts else MISSING_VALUE_WORDS
+def _are_class_ids(values: list[float]) -> bool:
+    """Whether these are a few numbers 0, 1, 2... A longer run may be counts, and so a regression target."""
+    return len(values) <= _FEW_LABELS and values == list(range(len(values)))
 
 
-def _read_class_column(texts: list[str], cells: Cells, labels: list[str]) -> Labels:
-    counts = Counter(label.casefold() for label in labels)
-    clashing = [label for label in labels if counts[label.casefold()] > 1]
+def _check_no_placeholders(
+    class_names: list[str], number_of: dict[str, float], where: str, is_multilabel: bool
+) -> None:
+    """Raises at a class that may be a placeholder, so that the user decides with `dataset.unlabelled`."""
+    words = [label for label in class_names if np.isnan(number_of[label])]
+    are_amounts = not is_multilabel and len(class_names) > _FEW_LABELS and len(words) <= _MAX_PLACEHOLDERS
+    check_no_missing_label_codes(class_names, where, words if are_amounts else MISSING_VALUE_WORDS)
+
+
+def _read_class_column(cells: Cells, cell_labels: list[str], class_names: list[str]) -> Labels:
+    counts = Counter(label.casefold() for label in class_names)
+    clashing = [label for label in class_names if counts[label.casefold()] > 1]
     if clashing:
         raise GasserError(f"{cells.where}: {listed(clashing)} differ only in case. Spell them alike, or rename one.")
-    class_ids = {label: class_id for class_id, label in enumerate(labels)}
-    class_of_text = np.array([class_ids.get(text, UNLABELLED) for text in texts])
-    return Labels(torch.from_numpy(class_of_text[cells.codes]), tuple(labels))
+    class_ids = {label: class_id for class_id, label in enumerate(class_names)}
+    cell_classes = np.array([class_ids.get(label, UNLABELLED) for label in cell_labels])
+    return Labels(torch.from_numpy(cell_classes[cells.codes]), tuple(class_names))
 
 
 def read_optional_labels(table: Table, keys: Keys) -> Labels:
     """Reads the labels of new data. Absent or invalid labels give an empty result, so that prediction goes on."""
-    if not all(map(table.matching, keys.label_columns)):
+    has_label_columns = all(table.matching(key) for key in keys.label_columns)
+    if not has_label_columns:
         return Labels()
     try:
         return read_labels(table, keys)
@@ -143,22 +161,25 @@ def _strip_zero_decimals(text: str) -> str:
 
 
 def _canonical_labels(cells: Cells, keys: Keys) -> list[str]:
-    """Returns the label for each of `cells.texts`, or "" if it is unlabelled.
-
-    All variants of one label map to the shortest variant, with ties broken by frequency.
-    """
+    """Returns the label of each distinct cell, or "" for one that `dataset.unlabelled` lists."""
     texts = [unicodedata.normalize("NFC", text) for text in cells.texts.tolist()]
-    counts: Counter[str] = Counter()
-    variants = defaultdict(list)
-    for text, count in zip(texts, np.bincount(cells.codes).tolist(), strict=True):
-        counts[text] += count
-        variants[_comparison_key(text)].append(text)
-    label_of_text = {}
-    for spellings in variants.values():
-        preferred = min(spellings, key=lambda text: (len(text), -counts[text], text))
-        label_of_text |= dict.fromkeys(spellings, preferred)
+    label_of = _preferred_spellings(texts, np.bincount(cells.codes).tolist())
     unlabelled = {_strip_zero_decimals(folded(word)) for word in keys.unlabelled or ()}
-    return ["" if _strip_zero_decimals(text.casefold()) in unlabelled else label_of_text[text] for text in texts]
+    return ["" if _strip_zero_decimals(folded(text)) in unlabelled else label_of[text] for text in texts]
+
+
+def _preferred_spellings(texts: list[str], counts: list[int]) -> dict[str, str]:
+    """Maps all spellings of one label to the shortest of them, with ties broken by frequency."""
+    frequency: Counter[str] = Counter()
+    spellings_by_key = defaultdict(list)
+    for text, count in zip(texts, counts, strict=True):
+        frequency[text] += count
+        spellings_by_key[_comparison_key(text)].append(text)
+    preferred = {}
+    for spellings in spellings_by_key.values():
+        best = min(spellings, key=lambda text: (len(text), -frequency[text], text))
+        preferred |= dict.fromkeys(spellings, best)
+    return preferred
 
 
 def _comparison_key(label: str) -> str:
@@ -189,23 +210,23 @@ def _detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Key
         is_usual_separator = separator in ";|"
         if cells_share_a_part and is_usual_separator:
             return separator
-        are_formatted_numbers = is_numeric and len(counts) > 20  # decimals such as 1,5 have many distinct parts
+        are_formatted_numbers = is_numeric and len(counts) > _MAX_NUMERIC_LABELS
         if is_usual_separator or (cells_share_a_part and not are_formatted_numbers):
             advice = f"If so, set \"dataset.label_separator='{separator}'\"; if not, dataset.label_separator=none."
             raise GasserError(f"{where}: {examples[0]!r} may be several labels. {advice}")
     return None
 
 
-def _read_multilabel_column(texts: list[str], cells: Cells, separator: str) -> Labels:
+def _read_multilabel_column(cells: Cells, cell_labels: list[str], separator: str) -> Labels:
     """Reads cells such as "a;b" as a 0/1 target for each label."""
     from sklearn.preprocessing import MultiLabelBinarizer
 
-    label_sets = [_split_cell(text, separator) for text in texts]
+    label_sets = [_split_cell(text, separator) for text in cell_labels]
     names = _sort_labels(set().union(*label_sets))
     limits.check_cells(len(cells.codes), len(names))
     binarizer = MultiLabelBinarizer(classes=names, sparse_output=True)
     indicators = binarizer.fit_transform(label_sets).astype(np.float32).toarray()
-    is_unlabelled = [not text for text in texts]
+    is_unlabelled = [not text for text in cell_labels]
     indicators[is_unlabelled] = np.nan
     message = "%s holds several of %d labels a node, separated by %r. dataset.label_separator=none keeps cells whole."
     log.info(message, cells.where, len(names), separator)
@@ -213,14 +234,17 @@ def _read_multilabel_column(texts: list[str], cells: Cells, separator: str) -> L
 
 
 def _read_target_columns(table: Table, names: list[str], keys: Keys) -> Labels:
+    """Reads several label columns as one numeric target each."""
     advice = "Several label columns must hold numbers, or yes and no. List missing values in dataset.unlabelled."
     columns = []
     for name in names:
         cells = Cells(table, name)
-        texts = [_YES_OR_NO.get(text.lower(), text) for text in _canonical_labels(cells, keys)]
+        cell_labels = [_YES_OR_NO.get(label.lower(), label) for label in _canonical_labels(cells, keys)]
         if keys.unlabelled is None:
-            check_no_missing_label_codes([text for text in texts if text not in MISSING_VALUE_WORDS], cells.where)
-        column = pa.chunked_array([pa.array(texts, pa.string()).take(cells.codes)])
+            present = [label for label in cell_labels if label not in MISSING_VALUE_WORDS]
+            check_no_missing_label_codes(present, cells.where)
+        # Put the labels back in a table, so that an error can name the line of one that is no number.
+        column = pa.chunked_array([pa.array(cell_labels, pa.string()).take(cells.codes)])
         normalised_table = replace(table, columns={name: column}, decimal=cells.decimal)
         values = torch.from_numpy(Cells(normalised_table, name).checked_numbers(advice))
         check_float32_precision(values, name)

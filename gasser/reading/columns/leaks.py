@@ -19,12 +19,28 @@ from gasser.reading.table import Table
 
 log = logging.getLogger(__name__)
 
-_MIN_ROWS = 20  # with fewer rows, a column may match the labels by chance
 _ROW_NUMBER_NAME = re.compile(
-    r"index|idx|(level_|unnamed: |\.\.\.)[\d.]+|row.?(id|no|num|number)?|(new|node|old).?id|#"
+    r"""index | idx | \#
+    | row.?(id|no|num|number)?
+    | (new|node|old).?id
+    | (level_|unnamed:\ )[\d.]+  # pandas' level_0 and Unnamed: 0
+    | \.\.\.[\d.]+  # R's ...1
+    """,
+    re.VERBOSE,
+)
+_FRACTION = re.compile(
+    r"""^-?0[.,]\d*[1-9]  # 0.125
+    | [.,](\d?|\d{3,})[1-9]$  # 1.5 or 1.2345, but not three digits, since 1,234 may be an integer
+    """,
+    re.VERBOSE,
 )
 _MASK_NAME = re.compile(r"(is_|in_)?(train|training|val|valid|validation|test)([ _.]?(mask|idx|set|split)s?)?")
-_FRACTION = re.compile(r"^-?0[.,]\d*[1-9]|[.,](\d?|\d{3,})[1-9]$")  # but not 1,234, which may be a whole number
+_ALL_SPLIT_WORDS = {word for spellings in SPLIT_WORDS for word in spellings}
+
+_MIN_ROWS = 20  # with fewer rows, a column may match the labels by chance
+_MIN_CLASS_SIZE = 10  # with a smaller class, an edge flag may match it by chance
+_MIN_CONSECUTIVE_ROWS = 40  # with fewer rows, a true feature may be consecutive integers by chance
+_MAX_RANGE_PER_ROW = 1.5  # for unique integers to count as nearly consecutive
 _SCREENED_ROWS = 50  # a first test on this many rows rules out most columns
 _COMPARED_ROWS = 1000
 _COMPARED_EDGES = 100_000
@@ -33,8 +49,11 @@ _MAX_MISMATCH_SHARE = 0.02  # of the smaller class's size, for an edge flag to c
 
 
 def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]:
-    """Returns `names` without row-number columns, which leak the label when the table is sorted by class."""
-    kept = set(map(table.find, (*keys.keep, *keys.categories)))
+    """Returns `names` without row-number columns, which leak the label when the table is sorted by class.
+
+    Raises at one that is shuffled and has an ordinary name, since that may be the node ids or a true feature.
+    """
+    kept = {table.find(key) for key in (*keys.keep, *keys.categories)}
     row_number_columns = [name for name in names if name not in kept and is_row_number_column(table, name)]
     for name in row_number_columns:
         if not _ROW_NUMBER_NAME.fullmatch(folded(name)) and not _is_monotonic(Cells(table, name).numbers):
@@ -53,7 +72,7 @@ def _is_monotonic(numbers: np.ndarray) -> bool:
 def is_row_number_column(table: Table, name: str) -> bool:
     """Whether the column holds unique integers, and either is named like an index or is nearly consecutive."""
     has_index_name = bool(_ROW_NUMBER_NAME.fullmatch(folded(name)))
-    if len(table) < (2 if has_index_name else 2 * _MIN_ROWS):
+    if len(table) < (2 if has_index_name else _MIN_CONSECUTIVE_ROWS):
         return False
     first_cells = table.columns[name][:_SCREENED_ROWS].to_numpy()
     has_duplicates = len(set(first_cells)) < len(first_cells)
@@ -62,7 +81,7 @@ def is_row_number_column(table: Table, name: str) -> bool:
     values = Cells(table, name).numbers
     if not (values % 1 == 0).all() or len(np.unique(values)) < len(values):
         return False
-    is_nearly_consecutive = bool(np.ptp(values) < 1.5 * len(values))
+    is_nearly_consecutive = bool(np.ptp(values) < _MAX_RANGE_PER_ROW * len(values))
     return has_index_name or is_nearly_consecutive
 
 
@@ -70,7 +89,7 @@ def check(table: Table, columns: list[dict[str, Any]], labels: Labels, keys: Key
     """Raises if a feature column encodes the split or copies a label. `columns` are the features' schema entries."""
     if not labels:
         return
-    kept = set(map(table.find, keys.keep))
+    kept = {table.find(key) for key in keys.keep}
     columns = [column for column in columns if column["name"] not in kept]
     splits = [column["name"] for column in columns if _is_split(table, column)]
     if splits:
@@ -94,11 +113,7 @@ def check_edges(table: Table, names: list[str], ends: np.ndarray, labels: Labels
     copies = _copies_of_one_end(table, names, ends, labels)
     if labels.labels is not None:
         classes = labels.labels.numpy()
-        sources, targets = classes[ends[:, rows]]
-        is_labelled = (sources != UNLABELLED) & (targets != UNLABELLED)
-        # A column may also be a function of both ends' classes: whether they agree, or the larger or smaller one.
-        for edge_classes in (sources == targets, np.maximum(sources, targets), np.minimum(sources, targets)):
-            copies += _copies_of_classes(sample, names, np.where(is_labelled, edge_classes, UNLABELLED))
+        copies += _copies_of_both_ends(sample, names, classes[ends[:, rows]])
     _raise_for_copies(table, list(dict.fromkeys(copies)), keys)
     # A binary edge column with the label's name, such as is_fraud in both tables, is suspect too.
     label_names = table.named(*(key for key in keys.label_columns if isinstance(key, str)))
@@ -132,21 +147,35 @@ def _copies_of_one_end(table: Table, names: list[str], ends: np.ndarray, labels:
     copies = []
     for nodes in ends[:, rows]:
         copies += find_label_copies(sample, names, labels.only(nodes))
-    if labels.labels is not None and labels.labels.max() == 1:
-        classes = labels.labels.numpy()
+    if labels.labels is None:
+        return copies
+    classes = labels.labels.numpy()
+    is_binary = classes.max() == 1
+    if is_binary:
         copies += [name for name in names if _flag_determines_class(Cells(table, name), ends, classes)]
+    return copies
+
+
+def _copies_of_both_ends(table: Table, names: list[str], end_classes: np.ndarray) -> list[str]:
+    """Returns the edge columns that copy whether the two ends' classes agree, or the larger or the smaller class."""
+    sources, targets = end_classes
+    is_labelled = (sources != UNLABELLED) & (targets != UNLABELLED)
+    copies = []
+    for edge_classes in (sources == targets, np.maximum(sources, targets), np.minimum(sources, targets)):
+        copies += _copies_of_classes(table, names, np.where(is_labelled, edge_classes, UNLABELLED))
     return copies
 
 
 def _flag_determines_class(cells: Cells, ends: np.ndarray, classes: np.ndarray) -> bool:
     """Whether a binary edge column gives the binary node labels, as when an account is fraud if any payment is."""
-    if len(cells.column[:_COMPARED_ROWS].unique()) > 2 or len(cells.texts) != 2:
+    may_be_binary = len(cells.column[:_COMPARED_ROWS].unique()) <= 2  # a quick test that rules out most columns
+    if not may_be_binary or len(cells.texts) != 2:
         return False
     rarer_value = np.bincount(cells.codes).argmin()
     flagged_ends = ends[:, cells.codes == rarer_value]
     labelled = np.flatnonzero(classes != UNLABELLED)
     smaller_class_size = np.bincount(classes[labelled]).min()
-    if smaller_class_size < _MIN_ROWS / 2:
+    if smaller_class_size < _MIN_CLASS_SIZE:
         return False
     for nodes in (flagged_ends[0], flagged_ends[1], flagged_ends):  # the sources, the targets, or both
         has_flagged_edge = np.isin(labelled, nodes)
@@ -176,7 +205,7 @@ def _raise_for_copies(table: Table, copies: list[str], keys: Keys) -> None:
 def _is_split(table: Table, column: dict[str, Any]) -> bool:
     """Whether the column holds only words such as "train" and "test", or is a 0/1 mask such as `train_mask`."""
     if column["kind"] == "category":
-        return set(column["values"]) <= {""}.union(*SPLIT_WORDS)
+        return set(column["values"]) - {""} <= _ALL_SPLIT_WORDS
     if not _MASK_NAME.fullmatch(folded(column["name"])):
         return False
     return column["kind"] == "boolean" or bool(np.isin(Cells(table, column["name"]).numbers, (0, 1)).all())
@@ -194,45 +223,56 @@ def _copies_of_target(table: Table, names: list[str], target: np.ndarray) -> lis
 def _copies_of_classes(table: Table, names: list[str], classes: np.ndarray) -> list[str]:
     """Returns the columns that are constant within each class, provided that together they identify every class."""
     labelled = np.flatnonzero(classes != UNLABELLED)
-    class_ids = np.unique(classes[labelled])
+    class_ids, row_classes = np.unique(classes[labelled], return_inverse=True)
     num_classes = len(class_ids)
-    classes = np.searchsorted(class_ids, classes)  # renumbered from 0
-    if num_classes < 2 or len(labelled) < max(2 * num_classes, num_classes + _MIN_ROWS):
+    # Any column is constant on a class of one row, so only a class's further rows are evidence.
+    num_further_rows = len(labelled) - num_classes
+    if num_classes < 2 or num_further_rows < max(num_classes, _MIN_ROWS):
         return []
-    step = 1 + len(labelled) // (_SCREENED_ROWS * num_classes)
-    screened_rows = pa.array(labelled[::step])
-    class_values = {}
-    for name in names:
-        has_few_values = len(table.columns[name].take(screened_rows).unique()) <= 2 * num_classes + 1
-        if has_few_values:
-            values = _value_of_each_class(Cells(table, name), classes, labelled)
-            if values is not None:
-                class_values[name] = values
-    value_combinations = set(zip(*class_values.values(), strict=True))
-    if len(value_combinations) < num_classes:
+    class_values = {}  # for each column that is constant within the classes, its value in each class
+    for name in _columns_with_few_values(table, names, labelled, num_classes):
+        values = _value_of_each_class(Cells(table, name), labelled, row_classes)
+        if values is not None:
+            class_values[name] = values
+    if not class_values:
+        return []
+    values_by_class = np.column_stack(list(class_values.values()))  # (classes, columns)
+    identify_every_class = len(np.unique(values_by_class, axis=0)) == num_classes
+    if not identify_every_class:
         return []
     sufficient_alone = [name for name, values in class_values.items() if len(np.unique(values)) == num_classes]
     return sufficient_alone or list(class_values)
 
 
-def _value_of_each_class(cells: Cells, classes: np.ndarray, labelled: np.ndarray) -> np.ndarray | None:
+def _columns_with_few_values(table: Table, names: list[str], rows: np.ndarray, num_classes: int) -> list[str]:
+    """A quick test on a sample of the `rows`, which rules out most columns as copies of the classes."""
+    step = 1 + len(rows) // (_SCREENED_ROWS * num_classes)
+    sampled_rows = pa.array(rows[::step])
+    max_values = 2 * num_classes + 1  # allows for two spellings of each class, and a missing value
+    return [name for name in names if len(table.columns[name].take(sampled_rows).unique()) <= max_values]
+
+
+def _value_of_each_class(cells: Cells, rows: np.ndarray, row_classes: np.ndarray) -> np.ndarray | None:
     """Returns the id of each class's most common value, or None unless the column is nearly constant in each class.
 
-    At least 99% of all rows, and 90% of each class's rows, must hold their class's value.
+    At least 99% of the `rows`, and 90% of each class's rows, must hold their class's value.
     """
+    # Values that differ only in case share an id.
     _, value_ids = np.unique(pc.utf8_lower(cells.texts).tolist(), return_inverse=True)
-    shape = classes[labelled].max() + 1, value_ids.max() + 1
-    not_missing = labelled[~cells.is_missing[labelled]]
-    for rows in (labelled, not_missing):  # missing values may encode a class, so test with and without them
-        if len(rows) <= len(labelled) / 2:
+    row_values = value_ids[cells.codes[rows]]
+    shape = row_classes.max() + 1, value_ids.max() + 1
+    # A missing value may itself encode a class, so first count all rows, and then only those with a value.
+    for is_counted in (np.ones(len(rows), bool), ~cells.is_missing[rows]):
+        if is_counted.mean() <= 0.5:  # most rows are missing
             continue
-        class_and_value = classes[rows], value_ids[cells.codes[rows]]
-        contingency = coo_array((np.ones(len(rows)), class_and_value), shape).tocsr()  # (classes, values)
+        class_and_value = row_classes[is_counted], row_values[is_counted]
+        contingency = coo_array((np.ones(is_counted.sum()), class_and_value), shape).tocsr()  # (classes, values)
         modes = contingency.argmax(1).ravel()
         mode_counts = contingency.max(1).toarray().ravel()
         differs_by_class = np.ptp(modes) > 0
-        holds_overall = mode_counts.sum() >= 0.99 * len(rows)
-        if differs_by_class and holds_overall and (mode_counts >= 0.9 * contingency.sum(1)).all():
+        holds_overall = mode_counts.sum() >= 0.99 * is_counted.sum()
+        holds_in_each_class = (mode_counts >= 0.9 * contingency.sum(1)).all()
+        if differs_by_class and holds_overall and holds_in_each_class:
             return modes
     return None
 

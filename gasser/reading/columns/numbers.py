@@ -1,6 +1,6 @@
 """Parses formatted numbers, such as 1,234.5 and 1.234,5 and 12% and ($5).
 
-A decimal separator is named "point" or "comma", and is None where it is unknown.
+A decimal separator is named "point" or "comma", and is None where it is unknown. `matches` ignores letter case.
 """
 
 from collections.abc import Sequence
@@ -20,9 +20,12 @@ _EXCEL_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?")
 MISSING_VALUE_WORDS = ("", "?", "-", "--", ".", "–", "—", *_NA_WORDS, *_NULLS, *_EXCEL_ERRORS)
 
 _SPACES = r" \x{a0}\x{202f}\x{2009}'’"  # spaces and apostrophes, which may separate thousands
-_SEPARATORS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # (decimal, thousands)
+_SEPARATORS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # the patterns for (decimal, thousands)
 _CURRENCY = r"\p{Sc}|USD|EUR|GBP|CHF"
+_INDIAN_GROUPING = r"[1-9]\d?(,\d\d)+,\d{3}"  # 12,34,567
+_EXPONENT = r"e[+-]?\d+"
 _SAMPLED_CELLS = 50_000
+_MIN_SAMPLED_ROWS = 5
 _PARSED_CELLS = 5000  # of the sampled cells that contain a point or a comma
 
 
@@ -39,19 +42,27 @@ def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, commas_are_us
     """
     if stated != "auto":
         return stated
-    text_columns = [column for column in columns if pa.types.is_string(column.type)]
-    num_rows = max(5, _SAMPLED_CELLS // max(len(text_columns), 1))
-    chunks = [chunk for column in text_columns for chunk in column[:num_rows].chunks]
-    cells = pa.chunked_array(chunks, pa.string()).combine_chunks()
+    samples = _sample_text_columns(columns)
+    cells = pa.chunked_array([chunk for column in samples for chunk in column.chunks], pa.string()).combine_chunks()
     cells = cells.filter(matches(cells, "[.,]"))
-    sample = cells[:: 1 + len(cells) // _PARSED_CELLS]
-    separator = _likelier_separator(_valid_by_separator(_strip_symbols(sample)))
-    if separator is not None or commas_are_usual or matches(cells, r"\d,\d{3}").any():
+    step = 1 + len(cells) // _PARSED_CELLS
+    is_valid = _valid_by_separator(_strip_symbols(cells[::step]))
+    separator = _likelier_separator(is_valid)
+    if separator is not None:
         return separator
+    commas_may_separate_thousands = matches(cells, r"\d,\d{3}").any()
+    if commas_are_usual or commas_may_separate_thousands:
+        return None
     has_three_decimals = matches(cells, r"\d\.\d{3}").any()
-    if has_three_decimals and any(_points_may_separate_thousands(column[:num_rows]) for column in text_columns):
+    if has_three_decimals and any(_points_may_separate_thousands(column) for column in samples):
         return None
     return "point"
+
+
+def _sample_text_columns(columns: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    text_columns = [column for column in columns if pa.types.is_string(column.type)]
+    num_rows = max(_MIN_SAMPLED_ROWS, _SAMPLED_CELLS // max(len(text_columns), 1))
+    return [column[:num_rows] for column in text_columns]
 
 
 def _points_may_separate_thousands(column: pa.ChunkedArray) -> bool:
@@ -103,15 +114,18 @@ def _try_cast(column: pa.ChunkedArray) -> np.ndarray | None:
 
 
 def parse_numbers(cells: pa.Array, file_decimal: str | None) -> ParsedNumbers:
-    """Parses the cells with the decimal separator that they imply, or else with the file's."""
+    """Parses the cells with the decimal separator that they imply, or else with the file's.
+
+    12% becomes 0.12, and true and false become 1 and 0.
+    """
     stripped = _strip_symbols(cells)
     is_valid = _valid_by_separator(stripped)
     ambiguous_rows = np.flatnonzero(is_valid["point"] & is_valid["comma"] & matches(stripped, "[.,]"))
     known_decimal = _likelier_separator(is_valid) or file_decimal
     ambiguous_cell = cells[ambiguous_rows[0]].as_py() if known_decimal is None and len(ambiguous_rows) else None
     decimal = known_decimal or "point"
-    _, thousands = _SEPARATORS[decimal]
-    digits = pc.replace_substring_regex(stripped, f"[+{_SPACES}{thousands}]", "")
+    _, thousands_pattern = _SEPARATORS[decimal]
+    digits = pc.replace_substring_regex(stripped, f"[+{_SPACES}{thousands_pattern}]", "")
     digits = pc.if_else(pa.array(is_valid[decimal]), pc.replace_substring(digits, ",", "."), None)
     values = digits.cast("float64").to_numpy(zero_copy_only=False)
     values = values / np.where(matches(cells, "%$"), 100, 1)
@@ -126,20 +140,26 @@ def ambiguous_separator_message(cell: str) -> str:
 
 
 def _strip_symbols(cells: pa.Array) -> pa.Array:
-    """Removes currency and percent signs, and rewrites the accounting negatives (5) and 5- as -5."""
+    """Removes currency and percent signs, and the apostrophe with which Excel marks text. Unifies minus signs."""
     stripped = pc.replace_substring_regex(cells, rf"[{_SPACES}]*({_CURRENCY}|%$)[{_SPACES}]*|^'", "")
     stripped = pc.utf8_trim_whitespace(stripped)
-    return pc.replace_substring_regex(stripped, r"^\((.*)\)$|^(.*\d)-$|^[−–](.*)$", r"-\1\2\3")
+    in_parentheses = r"^\((.*)\)$"  # (5), as in accounting
+    trailing_minus = r"^(.*\d)-$"  # 5-
+    unicode_minus = r"^[−–](.*)$"
+    # Only the group of the alternative that matches is non-empty.
+    return pc.replace_substring_regex(stripped, f"{in_parentheses}|{trailing_minus}|{unicode_minus}", r"-\1\2\3")
 
 
 def _valid_by_separator(stripped: pa.Array) -> dict[str, np.ndarray]:
     """Maps "point" and "comma" to a mask of the cells that are valid numbers with that decimal separator."""
     is_valid = {}
-    for name, (decimal, thousands) in _SEPARATORS.items():
-        integer = rf"\d+|[1-9]\d{{0,2}}([{_SPACES}{thousands}]\d{{3}})+"
-        if name == "point":
-            integer += r"|[1-9]\d?(,\d\d)+,\d{3}"  # Indian grouping, as in 12,34,567
-        is_valid[name] = matches(stripped, rf"^[+-]?(({integer})({decimal}\d*)?|{decimal}\d+)(e[+-]?\d+)?$")
+    for decimal, (decimal_pattern, thousands_pattern) in _SEPARATORS.items():
+        thousands_group = rf"[{_SPACES}{thousands_pattern}]\d\d\d"
+        integer = rf"\d+|[1-9]\d?\d?({thousands_group})+"  # 1234 or 1,234
+        if decimal == "point":
+            integer += f"|{_INDIAN_GROUPING}"
+        mantissa = rf"({integer})({decimal_pattern}\d*)?|{decimal_pattern}\d+"  # 12, 12.5 or .5
+        is_valid[decimal] = matches(stripped, f"^[+-]?({mantissa})({_EXPONENT})?$")
     return is_valid
 
 

@@ -23,7 +23,11 @@ _MIN_Z_SCORE = 4
 
 
 def learn(days: np.ndarray, labels: Labels) -> dict[str, Any]:
-    """Returns the date-specific fields of the column's schema entry, which `encode` reads."""
+    """Returns the date-specific fields of the column's schema entry, which `encode` reads.
+
+    "range" is the first and last date, "mean_season" the mean yearly sine and cosine, and "tells_labels" whether the
+    date correlates with the labels.
+    """
     observed = days[~np.isnan(days)]
     has_time_of_day = (observed % 1 > 0).any()
     return {
@@ -60,14 +64,15 @@ def encode(cells: Cells, entry: dict[str, Any], advice: str) -> np.ndarray:
     sine and cosine for each period.
     """
     days = parse_days(cells.texts, entry["day_first"])
-    if entry["range"]:
+    if entry["range"]:  # None in a model that an older version stored
         days = resolve_century(cells.texts, days, near=np.mean(entry["range"]))
     days = days[cells.codes]
     cells.check(days, "a date", advice)
     is_missing = np.isnan(days)
     days = np.where(is_missing, entry["mean"], days)
     trend, season = _trend_and_season(days, entry, cells.where)
-    columns = [trend, is_missing] if entry["gaps"] else [trend]
+    had_missing_values = entry["gaps"]
+    columns = [trend, is_missing] if had_missing_values else [trend]
     for period in entry["periods"]:
         sine, cosine = season if period == _YEAR else _sine_and_cosine(days, period)
         columns += [sine * ~is_missing, cosine * ~is_missing]
@@ -80,7 +85,7 @@ def _trend_and_season(days: np.ndarray, entry: dict[str, Any], where: str) -> tu
     A date outside the training range is clipped to it if the date correlated with the labels in training.
     Otherwise it is replaced by the training mean.
     """
-    first, last = entry["range"] or (-np.inf, np.inf)
+    first, last = entry["range"] or (-np.inf, np.inf)  # None in a model that an older version stored
     clipped = days.clip(first, last)
     is_outside = ~np.isclose(days, clipped, rtol=0, atol=1e-6)  # the tolerance covers rounding in the mean
     # With under two years of training dates, season and trend are confounded, so the season is not extrapolated either.
@@ -90,9 +95,9 @@ def _trend_and_season(days: np.ndarray, entry: dict[str, Any], where: str) -> tu
     if not is_outside.any():
         return trend, season
     correlates_with_labels = entry["tells_labels"]
-    taken_as = "the nearest of those" if correlates_with_labels else "their mean"
-    message = "%s lies outside the trained dates in %.0f%% of the rows, which count as %s."
-    log.warning(message, where, 100 * is_outside.mean(), taken_as)
+    replacement = "the nearest date in that range" if correlates_with_labels else "the training mean"
+    message = "%s lies outside the training range in %.0f%% of the rows. Those dates are replaced by %s."
+    log.warning(message, where, 100 * is_outside.mean(), replacement)
     if not correlates_with_labels:
         trend[is_outside] = 0
         if is_short_range:
