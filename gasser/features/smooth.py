@@ -111,6 +111,11 @@ def smoothed(view: View, columns: Tensor, steps: int, restart: float) -> Tensor:
     return hidden
 
 
+def smoothing_floats(graph: Graph, width: int) -> int:
+    """The estimated peak memory of `smoothed` in floats: 20 per edge for Â, and four copies of the columns."""
+    return 20 * graph.num_edges + 4 * graph.num_nodes * width
+
+
 def generalised_eigenpairs(signal: Tensor, noise: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The top solutions (w, λ) of S w = λ N w. With N = L Lᵀ, w = L⁻ᵀ v for the eigenvectors v of L⁻¹ S L⁻ᵀ."""
     identity = torch.eye(len(noise), device=noise.device)

@@ -19,7 +19,7 @@ from gasser.view import View
 class AfGcl(SelfSupervised):
     """Each step samples a pool of `pool` nodes within `hops` hops of `seeds` random nodes.
 
-    A node's `positives` are the most similar nodes in the pool, and its `negatives` are random ones.
+    A node's `positives` are the most similar nodes in the pool, itself included, and its `negatives` are random ones.
     """
 
     epochs: int = 500
@@ -55,14 +55,14 @@ class AfGclModel(Model):
 
     def forward(self, views: Sequence[View]) -> Tensor:
         # The authors apply dropout after each layer, so it is disabled on the features and applied to the output.
-        self.network.eval()
+        self.network.eval()  # only to switch off the input dropout
         projected = self.network.project(views[0])
         self.network.train(self.training)
         embeddings = self.network.propagate(views[0], projected)
         pool_embeddings = embeddings.index_select(0, self.draw_pool(views[0]))
         if self.training:
             pool_embeddings = dropout(pool_embeddings, self.dropout)
-        pool_embeddings = normalize(self.head(pool_embeddings.relu()).float())
+        pool_embeddings = normalize(self.head(pool_embeddings.relu()).float())  # the ReLU follows the authors
         return af_gcl_loss(pool_embeddings, self.settings.positives, self.settings.negatives)
 
     def draw_pool(self, view: View) -> Tensor:
@@ -81,7 +81,8 @@ class AfGclModel(Model):
 def af_gcl_loss(embeddings: Tensor, num_positives: int, num_negatives: int) -> Tensor:
     """-2 * the mean positive similarity + the sum of the squared negative similarities, for L2-normalised embeddings.
 
-    The authors sample each node's negatives from the pool. This loss is the expectation over those samples.
+    As in the authors' code, a node is its own first positive. They sample each node's negatives from the pool, and
+    this loss is the expectation over those samples.
     """
     similarities = product(embeddings, embeddings.T).float()
     positive_similarities = similarities.topk(min(num_positives, len(embeddings)), dim=1).values

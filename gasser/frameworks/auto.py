@@ -5,7 +5,7 @@ A block computes some columns for each node. A candidate is a weighted concatena
 
 import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -31,37 +31,41 @@ from gasser.spectrum.smoothness import feature_smoothness
 
 log = logging.getLogger(__name__)
 
-# `CcaExact` adds `own` (the features' principal components) and `smooth` (those, smoothed over the edges).
-# Stored models use these names as keys.
+# The names are those that the manual and stored models use. `CcaExact` adds two more blocks:
+#   "own": the principal components of a node's own features
+#   "smooth": those components, smoothed over the edges
 BLOCKS: dict[str, Block] = {
-    "profile": Profile(),  # degrees and counts of non-zero features
-    "one_step": Neighbours(of="own"),
-    "two_steps": Neighbours(of="one_step"),
+    "profile": Profile(),  # degrees and counts of non-zero features, and their means over the neighbours
+    "one_step": Neighbours(of="own"),  # Â X, for the normalised adjacency Â and the components X
+    "two_steps": Neighbours(of="one_step"),  # Â² X
     "outgoing": Neighbours(of="own", direction="outgoing"),
     "incoming": Neighbours(of="own", direction="incoming"),
-    "columns": Columns(),  # the quantile-normalised columns of a narrow table
+    "columns": Columns(),  # the quantile-normalised features, if there are only a few
     "around": NeighbourhoodMeans(of="columns"),
     "spread": NeighbourMaxMinSum(of="columns"),
     "role": Role(),  # degree, clustering coefficient and PageRank
-    "place": SpectralEncoding(),
+    "place": SpectralEncoding(),  # a positional encoding
     "labels": Labels(),  # propagated train labels
 }
 
 # These blocks' columns are sorted by importance, so boosted trees use only the first `_TREE_COLUMNS` of each.
 _SORTED_BLOCKS = ["own", "smooth", "one_step", "outgoing", "incoming", "place"]
 _TREE_COLUMNS = 32
-_EVERY_BLOCK = dict.fromkeys([*_SORTED_BLOCKS, "columns", "around", "spread", "role", "labels"], 1.0)
+_TREE_BLOCKS = [*_SORTED_BLOCKS, "columns", "around", "spread", "role", "labels"]
+_ALL_BLOCKS = [*_TREE_BLOCKS, "two_steps", "profile"]
 
 # Each has a name, a description and its blocks' weights. The simplest come first: a later one is preferred only if it
-# is significantly better on validation. `narrow` keeps each block's first columns, and `curved` adds Fourier features.
+# is significantly better on validation. Two flags change a candidate's columns:
+#   narrow: truncates each block to its leading columns
+#   curved: appends random Fourier features, which make a linear head non-linear
 CANDIDATES = [
     Candidate("own", "each node's own features, without the edges", {"own": 1}),
     Candidate("smooth", "the features, smoothed over the edges", {"smooth": 1}),
     Candidate("own+smooth", "the smoothed features beside each node's own", {"own": 0.5, "smooth": 1}),
-    Candidate("profile", "each node's degree and size, and its neighbours'", {"profile": 1}),
+    Candidate("profile", "each node's degree and number of non-zero features, and its neighbours'", {"profile": 1}),
     Candidate(
-        "all",
-        "a node's features, its neighbours' at each step and its profile, kept apart",
+        "all",  # all hops, not all blocks
+        "the features at each hop from a node, concatenated with its degree profile",
         {"own": 1, "smooth": 1, "one_step": 1, "two_steps": 1, "outgoing": 1, "incoming": 1, "profile": 2},
         narrow=True,
     ),
@@ -73,16 +77,25 @@ CANDIDATES = [
         narrow=True,
         curved=True,
     ),
-    Candidate("place", "where in the graph a node lies", {"place": 1}),
-    Candidate("place+labels", "a node's place, role and the labels around it", {"place": 1, "labels": 1, "role": 0.5}),
-    Candidate("wide", "every block under a linear head", _EVERY_BLOCK | {"two_steps": 1, "profile": 1}, narrow=True),
+    Candidate("place", "a node's spectral position in the graph", {"place": 1}),
+    Candidate(
+        "place+labels",
+        "a node's spectral position, its structural role and the labels around it",
+        {"place": 1, "labels": 1, "role": 0.5},
+    ),
+    Candidate(
+        "wide",
+        "every block under a linear head",
+        dict.fromkeys(_ALL_BLOCKS, 1.0),
+        narrow=True,  # it is wide because it has many blocks, so each of them is truncated
+    ),
     Candidate(
         "trees",
-        "every block under boosted trees",
-        _EVERY_BLOCK,
+        "most blocks under boosted trees",
+        dict.fromkeys(_TREE_BLOCKS, 1.0),
         head=Trees(),
         widths=dict.fromkeys(_SORTED_BLOCKS, _TREE_COLUMNS),
-        least_labels=25,
+        least_labels=25,  # train nodes per class; with fewer, it is skipped
     ),
 ]
 
@@ -116,22 +129,25 @@ class AutoOnKinds(Auto):
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         metapath_blocks = path_blocks(self.paths)
-        # The candidates that use every block also use the new blocks.
-        candidates = []
-        for candidate in CANDIDATES:
-            if all(name in candidate.weights for name in _EVERY_BLOCK):
-                widths = dict.fromkeys(metapath_blocks, _TREE_COLUMNS) if candidate.widths else {}
-                weights = {**candidate.weights, **dict.fromkeys(metapath_blocks, 1.0)}
-                candidate = replace(candidate, weights=weights, widths={**candidate.widths, **widths})
-            candidates.append(candidate)
-        # Each new block is also a candidate by itself.
-        candidates += [Candidate(name, "what this path alone tells", {name: 1}) for name in metapath_blocks]
-        # The last candidate gives the embeddings. Dividing by √paths keeps the metapaths' total norm constant.
+        candidates = [_with_metapaths(candidate, metapath_blocks) for candidate in CANDIDATES]
+        candidates += [Candidate(name, "the features of this metapath alone", {name: 1}) for name in metapath_blocks]
+        # The candidate "paths" gives the embeddings. Dividing by √paths keeps the metapaths' total norm constant.
         divisor = len(self.paths) ** 0.5
         metapath_weights = {name: block.embedding_weight / divisor for name, block in metapath_blocks.items()}
         weights = {"own": 0.5, "smooth": 1} | metapath_weights
-        candidates.append(Candidate("paths", "the features beside what every path tells", weights, narrow=True))
+        candidates.append(Candidate("paths", "each node's features and those of all metapaths", weights, narrow=True))
         return Mixtures(self.blocks() | copy.deepcopy(BLOCKS) | metapath_blocks, candidates, _default_candidates)
+
+
+def _with_metapaths(candidate: Candidate, metapath_blocks: Collection[str]) -> Candidate:
+    """Adds the metapaths' blocks to the two candidates that combine many blocks. The others stay as they are."""
+    weights = {**candidate.weights, **dict.fromkeys(metapath_blocks, 1.0)}
+    if candidate.name == "wide":
+        return replace(candidate, weights=weights)
+    if candidate.name == "trees":
+        widths = {**candidate.widths, **dict.fromkeys(metapath_blocks, _TREE_COLUMNS)}
+        return replace(candidate, weights=weights, widths=widths)
+    return candidate
 
 
 def _default_candidates(graph: Graph) -> tuple[str, str]:
@@ -139,7 +155,9 @@ def _default_candidates(graph: Graph) -> tuple[str, str]:
     smoothness = feature_smoothness(graph) if graph.num_edges else 0.0
     message = "The features' smoothness over the edges is %.2f; from %g up, neighbours count as alike."
     log.info(message, smoothness, SMOOTH_FROM)
-    simplest = "smooth" if smoothness >= SMOOTH_FROM else "own"
+    is_smooth = smoothness >= SMOOTH_FROM
+    simplest = "smooth" if is_smooth else "own"
     if graph.paths:
         return simplest, "paths"
-    return simplest, "smooth" if smoothness >= SMOOTH_FROM else "all"
+    for_embeddings = "smooth" if is_smooth else "all"
+    return simplest, for_embeddings

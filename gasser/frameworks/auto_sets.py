@@ -45,7 +45,7 @@ class AutoOnSets(Framework):
 
     components: int = 512
 
-    defaults_to_gasser = False
+    defaults_to_gasser = False  # by default it uses no augmentation
 
     def unused(self) -> dict[str, str]:
         settings = [f"framework.{name}" for name in ("width", "steps", "restart", "ridge", "pairs")]
@@ -56,8 +56,9 @@ class AutoOnSets(Framework):
         # "kernel" is both the candidate that validation treats as the simplest, and the one for the embeddings.
         return Mixtures(blocks, CANDIDATES, preference=lambda graph: ("kernel", "kernel"))
 
-    def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
+    def peak_floats(self, encoder: Encoder, graph: Graph, batch_size: int | None) -> float:
+        """A rough estimate: working arrays for each edge and node, and six copies of the kernel's components."""
         return 20 * graph.num_edges + 80 * graph.num_nodes + 6 * graph.num_examples * self.components
 
-    def memory_advice(self, batch: int | None) -> list[str]:
+    def memory_advice(self, batch_size: int | None) -> list[str]:
         return ["lower framework.components"]

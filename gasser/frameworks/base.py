@@ -1,5 +1,6 @@
 """The framework interface. A `Framework` holds a method's settings, and builds its blocks.
 
+A block computes some columns for each example, and `Features` is the container of a method's blocks.
 A `NetworkFramework` builds a `Model`, which is a network with its loss. It is either `SelfSupervised` or `Supervised`.
 """
 
@@ -25,15 +26,23 @@ from gasser.graph import Graph
 from gasser.support.component import Component
 from gasser.view import View
 
-# The view index that single-view frameworks use. It is 1 because some augmentations leave view 0 unchanged.
-ONLY_VIEW = 1
+# Indices of an augmentation's two views.
+FIRST_VIEW = 0  # a framework with one encoder for both views embeds this one
+ONLY_VIEW = 1  # a single-view framework trains on the second, because some augmentations leave the first unchanged
+
+# Rough estimates of memory, in floats.
+_FLOATS_PER_WEIGHT = 8  # includes its gradient and the optimiser's state
+_TEMPORARIES_PER_UNIT = 5  # per node and unit of the widest layer, beside the saved activations
+_TRAINING_FLOATS_PER_EDGE = 100  # for each edge that a step trains on: the augmentation and the views' matrices
+_FULL_GRAPH_FLOATS_PER_EDGE = 28  # with mini-batches, for each edge of the full graph, which stays in memory
+_EIGENVECTOR_FLOATS_PER_NODE = 300  # with mini-batches, GASSER stores a band of eigenvectors for each cluster
 
 
 class Framework(Component, ABC):
     """Builds a method's blocks, each of which computes some columns of the embeddings."""
 
     view_indexes: ClassVar[tuple[int, ...]] = (0, 1)  # the augmentation's views that each training step receives
-    defaults_to_gasser: ClassVar[bool] = True  # whether GASSER is the default augmentation, given two views
+    defaults_to_gasser: ClassVar[bool] = True  # whether the default augmentation is GASSER, if it takes two views
     supports_batches: ClassVar[bool] = False
     encoder_class: ClassVar[type[Encoder]] = GCN  # the encoder that its authors use
     encoder_defaults: ClassVar[Mapping[str, Any]] = {}  # the authors' settings that differ from that class's defaults
@@ -61,11 +70,11 @@ class Framework(Component, ABC):
         """Builds its blocks, which are not yet fitted."""
 
     @abstractmethod
-    def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
-        """Its estimated peak memory in floats, without the features. `batch` is the nodes per mini-batch, or None."""
+    def peak_floats(self, encoder: Encoder, graph: Graph, batch_size: int | None) -> float:
+        """Its estimated peak memory in floats, without the input. `batch_size` is in nodes, or None for full batch."""
 
     @abstractmethod
-    def memory_advice(self, batch: int | None) -> list[str]:
+    def memory_advice(self, batch_size: int | None) -> list[str]:
         """Advice on how to lower its peak memory."""
 
 
@@ -91,7 +100,7 @@ class Model(Objective):
 
     @abstractmethod
     def embed(self, views: InferenceViews) -> Tensor:
-        """Each node's embedding or class scores. `views(index)` gives the evaluation input for view `index`."""
+        """Each node's embedding or class scores. `views(i)` is the input of encoder i at inference."""
 
 
 @dataclass(kw_only=True)
@@ -139,31 +148,36 @@ class NetworkFramework(Framework):
     def floats_per_node(self, encoder: Encoder) -> float:
         """The estimated peak memory of a training step, in floats per node."""
         saved_activations = len(self.view_indexes) * encoder.floats_per_node
-        temporaries = 5 * max(encoder.widths) * len(encoder.channel_names)
+        temporaries = _TEMPORARIES_PER_UNIT * max(encoder.widths) * len(encoder.channel_names)
         return saved_activations + temporaries
 
-    def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
-        """The constants are rough counts of floats for each weight, edge or node."""
-        n, m, d = graph.num_nodes, graph.num_edges, graph.num_features
-        widths = encoder.widths
-        num_channels = len(encoder.channel_names)
-        num_weights = num_channels * sum(inputs * outputs for inputs, outputs in pairwise([d, *widths, widths[-1]]))
-        weight_floats = 8 * num_weights  # includes their gradients and the optimiser's state
-        full_batch_floats = n * self.floats_per_node(encoder) + m * (100 + encoder.floats_per_edge(d))
-        if batch is None:
+    def peak_floats(self, encoder: Encoder, graph: Graph, batch_size: int | None) -> float:
+        n, m = graph.num_nodes, graph.num_edges
+        weight_floats = _FLOATS_PER_WEIGHT * _count_weights(encoder, graph.num_features)
+        floats_per_edge = _TRAINING_FLOATS_PER_EDGE + encoder.floats_per_edge(graph.num_features)
+        full_batch_floats = n * self.floats_per_node(encoder) + m * floats_per_edge
+        if batch_size is None:
             return weight_floats + full_batch_floats
-        # Count two batches, since batches of different sizes fragment the heap.
-        batch_share = min(1, 2 / math.ceil(n / batch))
-        eigenvector_floats = 300 * n  # GASSER stores a band for each cluster
-        training_floats = full_batch_floats * batch_share + eigenvector_floats
-        inference_floats = n * max(widths) * (1 + num_channels)  # one layer's input and output, for all nodes
-        return weight_floats + 28 * m + max(training_floats, inference_floats)
+        num_batches = math.ceil(n / batch_size)
+        share_in_memory = min(1, 2 / num_batches)  # two batches, since batches of different sizes fragment the heap
+        training_floats = full_batch_floats * share_in_memory + _EIGENVECTOR_FLOATS_PER_NODE * n
+        # Inference holds one layer's input, and its output in each channel, for all nodes.
+        inference_floats = n * max(encoder.widths) * (1 + len(encoder.channel_names))
+        return weight_floats + _FULL_GRAPH_FLOATS_PER_EDGE * m + max(training_floats, inference_floats)
 
-    def memory_advice(self, batch: int | None) -> list[str]:
+    def memory_advice(self, batch_size: int | None) -> list[str]:
         if not (self.takes_steps and self.supports_batches):
             return ["lower encoder.hidden"]
-        batch_advice = "lower batches.size (for a set, batches.graphs)" if batch else "use batches=clusters"
-        return ["lower encoder.hidden", batch_advice]
+        if batch_size is None:
+            return ["lower encoder.hidden", "use batches=clusters"]
+        return ["lower encoder.hidden", "lower batches.size (for a set, batches.graphs)"]
+
+
+def _count_weights(encoder: Encoder, num_features: int) -> int:
+    """The weights of the encoder's linear layers, and of one more that stands for a projection head."""
+    layer_widths = [num_features, *encoder.widths, encoder.widths[-1]]
+    weights_per_channel = sum(inputs * outputs for inputs, outputs in pairwise(layer_widths))
+    return len(encoder.channel_names) * weights_per_channel
 
 
 class NetworkBlock(Block):
@@ -291,6 +305,7 @@ class Supervised(NetworkFramework, ABC):
     supervision_kinds: ClassVar[tuple[str, ...]] = ("classes",)  # the values of `Supervision.kind` that it supports
 
     def unused(self) -> dict[str, str]:
+        """The config keys that have no effect, each with the reason."""
         return dict.fromkeys(["probe", "attack.stage"], "the framework trains on labels")
 
     @abstractmethod

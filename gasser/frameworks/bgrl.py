@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
 from gasser.encoders.layers import PReLU
-from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
+from gasser.frameworks.base import FIRST_VIEW, InferenceViews, Model, SelfSupervised
 from gasser.support.products import Linear
 from gasser.view import View
 
@@ -45,7 +45,7 @@ class Bgrl(SelfSupervised):
         return torch.where(epoch < warmup_epochs, (epoch + 1) / max(warmup_epochs, 1), cosine)
 
     def floats_per_node(self, encoder: Encoder) -> float:
-        """Adds the memory for the predictor and the targets."""
+        """Adds an estimate for both views' predictor activations, predictions and targets, with their gradients."""
         return super().floats_per_node(encoder) + 6 * self.predictor + 4 * encoder.widths[-1]
 
 
@@ -73,7 +73,7 @@ class BgrlModel(Model):
             target.lerp_(online, update_rate)
 
     def embed(self, views: InferenceViews) -> Tensor:
-        return self.online(views(0))
+        return self.online(views(FIRST_VIEW))
 
 
 def _cosine_decay(progress: Tensor) -> Tensor:

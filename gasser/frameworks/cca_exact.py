@@ -7,7 +7,7 @@ from gasser.encoders.base import Encoder
 from gasser.features.base import Block
 from gasser.features.features import Features
 from gasser.features.own import FeaturePCA
-from gasser.features.smooth import Smooth
+from gasser.features.smooth import Smooth, smoothing_floats
 from gasser.frameworks.base import Framework
 from gasser.graph import Graph
 
@@ -33,7 +33,7 @@ class CcaExact(Framework):
     ridge: float = 2.0
     pairs: int = 2
 
-    defaults_to_gasser = False
+    defaults_to_gasser = False  # by default it uses no augmentation
 
     def __post_init__(self) -> None:
         checks.whole("components", self.components, 1, 8192)
@@ -53,8 +53,8 @@ class CcaExact(Framework):
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         return Features(self.blocks())
 
-    def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
-        return 20 * graph.num_edges + 4 * graph.num_nodes * min(self.components, graph.num_features)
+    def peak_floats(self, encoder: Encoder, graph: Graph, batch_size: int | None) -> float:
+        return smoothing_floats(graph, width=min(self.components, graph.num_features))
 
-    def memory_advice(self, batch: int | None) -> list[str]:
+    def memory_advice(self, batch_size: int | None) -> list[str]:
         return ["lower framework.components"]

@@ -9,9 +9,12 @@ from torch import Tensor
 
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
-from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
+from gasser.frameworks.base import FIRST_VIEW, InferenceViews, Model, SelfSupervised
 from gasser.support.products import gram, product
 from gasser.view import View
+
+_EPSILON = 1e-20
+_CPU_CHUNK_ROWS = 1024
 
 
 @dataclass(kw_only=True)
@@ -43,10 +46,11 @@ class CcaSsgModel(Model):
         return sum(losses[1:], start=losses[0])
 
     def _centred_channels(self, view: View) -> list[Tensor]:
+        """An (n, h) matrix for each of the encoder's channels. Most encoders have only one: their whole output."""
         return [_Centred.apply(channel) for channel in self.network.channels(view)]
 
     def embed(self, views: InferenceViews) -> Tensor:
-        return self.network(views(0))
+        return self.network(views(FIRST_VIEW))
 
 
 def cca_loss(first: Tensor, second: Tensor, decorrelation: float) -> Tensor:
@@ -55,8 +59,8 @@ def cca_loss(first: Tensor, second: Tensor, decorrelation: float) -> Tensor:
     The normalisation is applied to the (h, h) Gram matrices, which avoids copying the (n, h) embeddings.
     """
     first_gram, second_gram, cross_diagonal = _Moments.apply(first, second)
-    first_inverse_norms = (first_gram.diagonal() + 1e-20).rsqrt()
-    second_inverse_norms = (second_gram.diagonal() + 1e-20).rsqrt()
+    first_inverse_norms = (first_gram.diagonal() + _EPSILON).rsqrt()
+    second_inverse_norms = (second_gram.diagonal() + _EPSILON).rsqrt()
     identity = torch.eye(len(cross_diagonal), device=cross_diagonal.device)
     first_correlation = first_gram * first_inverse_norms * first_inverse_norms[:, None]
     second_correlation = second_gram * second_inverse_norms * second_inverse_norms[:, None]
@@ -103,6 +107,6 @@ class _Moments(torch.autograd.Function):
 
 def _column_dots(first: Tensor, second: Tensor) -> Tensor:
     """(first * second).sum(0). On the CPU it runs in chunks of rows, which fit in the cache."""
-    chunk_size = 1024 if first.is_cpu else len(first)
+    chunk_size = _CPU_CHUNK_ROWS if first.is_cpu else len(first)
     chunks = zip(first.split(chunk_size), second.split(chunk_size), strict=True)
     return torch.stack([(a * b).sum(0) for a, b in chunks]).sum(0)

@@ -32,10 +32,10 @@ class DgiModel(Model):
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
-        self.scorer = Discriminator(network.width)
+        self.scorer = Discriminator(network.width)  # stored models use this name as a key
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        real, shuffled = real_and_shuffled(self.network, views[0], shuffle(views[0]))
+        real, shuffled = real_and_shuffled(self.network, views[0], random_order(views[0]))
         return self.scorer.loss(real, shuffled, summarised=real)
 
     def embed(self, views: InferenceViews) -> Tensor:
@@ -60,8 +60,8 @@ class Discriminator(nn.Module):
         return (real_loss + shuffled_loss) / 2
 
 
-def shuffle(view: View) -> Tensor:
-    """A random order of the nodes."""
+def random_order(view: View) -> Tensor:
+    """A random permutation of the nodes."""
     return torch.rand(view.graph.num_nodes, device=view.graph.device).argsort()
 
 

@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
-from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
+from gasser.frameworks.base import FIRST_VIEW, InferenceViews, Model, SelfSupervised
 from gasser.support.products import Linear, product
 from gasser.view import View
 
@@ -46,7 +46,7 @@ class Grace(SelfSupervised):
         return GraceModel(encoder.build(num_features), self)
 
     def floats_per_node(self, encoder: Encoder) -> float:
-        return super().floats_per_node(encoder) + 12 * encoder.widths[-1]  # memory for the head and the loss
+        return super().floats_per_node(encoder) + 12 * encoder.widths[-1]  # an estimate for the head and the loss
 
 
 class GraceModel(Model):
@@ -61,16 +61,20 @@ class GraceModel(Model):
         first, second = (self.network(view) for view in views)
         batch = self.settings.batch
         if batch is not None and batch < len(first):
+            # The nodes with the largest random keys are a uniform sample without replacement.
             nodes = torch.rand(len(first), device=first.device).topk(batch, sorted=False).indices
             first, second = first.index_select(0, nodes), second.index_select(0, nodes)
         return info_nce(self.head(first).float(), self.head(second).float(), self.settings.tau)
 
     def embed(self, views: InferenceViews) -> Tensor:
-        return self.network(views(0))
+        return self.network(views(FIRST_VIEW))
 
 
 def info_nce(first: Tensor, second: Tensor, tau: float) -> Tensor:
-    """Cosine InfoNCE with negatives from both views, averaged over both directions."""
+    """Cosine InfoNCE with negatives from both views, averaged over both directions.
+
+    For node i's embeddings uᵢ and vᵢ, it is -log(exp(cos(uᵢ, vᵢ) / τ) / Σ exp(cos(uᵢ, z) / τ)), over all z but uᵢ.
+    """
     # exp(cos / τ) = 2^(scale × cos), and powers of 2 are quicker to compute.
     scale = 1 / (tau * math.log(2))
     first = normalize(first) * scale**0.5

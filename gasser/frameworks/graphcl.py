@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
-from gasser.frameworks.base import InferenceViews, Model, WholeGraphs
+from gasser.frameworks.base import FIRST_VIEW, InferenceViews, Model, WholeGraphs
 from gasser.view import View
 
 
@@ -42,7 +42,7 @@ class GraphCLModel(Model):
         return self.head(view.readout(self.network(view))).float()
 
     def embed(self, views: InferenceViews) -> Tensor:
-        return self.network(views(0))
+        return self.network(views(FIRST_VIEW))
 
 
 def nt_xent(first: Tensor, second: Tensor, tau: float) -> Tensor:

@@ -62,22 +62,28 @@ class GraphMaeModel(Model):
         (view,) = views
         n = view.graph.num_nodes
         num_masked = math.ceil(self.settings.mask * n)
-        num_replaced = int(self.settings.replace * num_masked)
         masked_nodes = torch.randperm(n, device=view.graph.device)[:num_masked]
-        projected = self.network.project(view).float()
-        replacements = projected[torch.randint(n, (num_replaced,), device=view.graph.device)]
-        tokens = self.token.expand(num_masked - num_replaced, -1)
-        inputs = projected.index_copy(0, masked_nodes, torch.cat([replacements, tokens]))
+        inputs = self._masked_inputs(view, masked_nodes)
 
         latents = self.bridge(self.network.propagate(view, inputs)).float()
         latents = latents.index_fill(0, masked_nodes, 0)  # the paper's re-masking
-        decoded = self.decoder((view.adjacency(self_loops=True) @ latents)[masked_nodes]).float()  # one GCN layer
+        aggregated = view.adjacency(self_loops=True) @ latents  # with the linear `decoder`, this is one GCN layer
+        decoded = self.decoder(aggregated[masked_nodes]).float()
+
         targets = view.graph.features[masked_nodes].to_dense()
         if self.settings.standardise:
             std, mean = torch.std_mean(targets, 0, correction=0)
             targets = (targets - mean) / std.where(std > 0, 1)
         errors = 1 - cosine_similarity(decoded, targets)
         return errors.clamp_min(0).pow(self.settings.gamma).mean()
+
+    def _masked_inputs(self, view: View, masked_nodes: Tensor) -> Tensor:
+        """The projected features, with each masked node's replaced by a random node's or by the mask token."""
+        num_replaced = int(self.settings.replace * len(masked_nodes))
+        projected = self.network.project(view).float()
+        random_nodes = torch.randint(len(projected), (num_replaced,), device=view.graph.device)
+        tokens = self.token.expand(len(masked_nodes) - num_replaced, -1)
+        return projected.index_copy(0, masked_nodes, torch.cat([projected[random_nodes], tokens]))
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.network(views(ONLY_VIEW))

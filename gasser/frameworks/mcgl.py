@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,6 +18,8 @@ from gasser.frameworks.base import Classifier, Objective, Supervised, Supervised
 from gasser.graph import Graph
 from gasser.support.sparse import SparseMatrix, reciprocal
 from gasser.view import View
+
+_PROBABILITY_SCALE = 2**30  # makes probabilities integers, whose sums are exact and so identical on every device
 
 
 @dataclass(kw_only=True)
@@ -60,6 +63,12 @@ class Mcgl(Supervised):
         return McglModel(MLP(base_encoder, num_features, num_classes), self)
 
 
+class _SamplingTable(NamedTuple):
+    cumulative: Tensor  # the running sum of all transition probabilities, in CSR order
+    row_starts: Tensor  # (n,): that sum at the start of each node's row
+    row_totals: Tensor  # (n,): the sum of each node's row
+
+
 class Walker:
     """Samples random walks over a view's edges and self-loops, with probabilities proportional to their weights."""
 
@@ -69,38 +78,33 @@ class Walker:
         self.transitions: SparseMatrix = matrix.scaled(reciprocal(matrix.row_sums()))
 
     @cached_property
-    def _cumulative_table(self) -> tuple[Tensor, Tensor, Tensor]:
-        """For inverse transform sampling: the running sum of all transition probabilities, in CSR order.
-
-        Also gives that sum at the start of each node's row, and each row's total.
-        """
-        # The probabilities are scaled to integers, whose sums are exact and so identical on every device.
-        cumulative = (self.transitions.values * 2**30).long().cumsum(0)
+    def _table(self) -> _SamplingTable:
+        cumulative = (self.transitions.values * _PROBABILITY_SCALE).long().cumsum(0)
         row_bounds = torch.cat([cumulative.new_zeros(1), cumulative])[self.transitions.layout.pointers]
-        return cumulative, row_bounds[:-1], row_bounds.diff().double()
+        return _SamplingTable(cumulative, row_starts=row_bounds[:-1], row_totals=row_bounds.diff().double())
 
     def walk(self, nodes: Tensor, steps: int) -> Tensor:
-        """The end node of one walk from each of `nodes`."""
-        cumulative, row_starts, row_totals = self._cumulative_table
+        """The end node of one walk from each of `nodes`. Each step uses inverse transform sampling."""
+        table = self._table
         for draws in torch.rand(steps, len(nodes), device=nodes.device):
-            thresholds = row_starts[nodes] + (draws * row_totals[nodes]).long()
-            entry_indices = torch.searchsorted(cumulative, thresholds, right=True)
+            thresholds = table.row_starts[nodes] + (draws * table.row_totals[nodes]).long()
+            entry_indices = torch.searchsorted(table.cumulative, thresholds, right=True)
             nodes = self.transitions.layout.columns[entry_indices]
         return nodes
 
 
 class McglModel(Classifier):
-    def __init__(self, base: MLP, settings: Mcgl) -> None:
+    def __init__(self, base_classifier: MLP, settings: Mcgl) -> None:
         super().__init__()
-        self.base = base
+        self.base = base_classifier  # stored models use this name as a key
         self.settings = settings
-        self._walkers: dict[bool, Walker] = {}  # the key is `self.training`
+        self._walkers: dict[str, Walker] = {}
 
     def scores(self, view: View) -> Tensor:
         """Log-probabilities, or the SVM's margins, averaged over neighbours."""
         scores = self.base(view.graph.features).float()
         if self.settings.base != "svm":
-            scores = scores.T.contiguous().log_softmax(0).T  # twice as fast as log_softmax(1)
+            scores = _log_softmax(scores)
         for _ in range(self.settings.inference_depth):
             scores = self.walker(view).transitions @ scores
         return scores
@@ -110,10 +114,12 @@ class McglModel(Classifier):
 
     def walker(self, view: View) -> Walker:
         """The view's walker. One is cached for training and one for evaluation, until the view's edges change."""
-        walker = self._walkers.get(self.training)
-        if walker is None or walker.view.weights is not view.weights:
-            self._walkers[self.training] = Walker(view)
-        return self._walkers[self.training]
+        mode = "train" if self.training else "eval"
+        # Views with the same edges share one tensor of weights.
+        has_same_edges = mode in self._walkers and self._walkers[mode].view.weights is view.weights
+        if not has_same_edges:
+            self._walkers[mode] = Walker(view)
+        return self._walkers[mode]
 
 
 class WalkObjective(SupervisedObjective):
@@ -140,30 +146,36 @@ class WalkObjective(SupervisedObjective):
         return super().criterion(scores, labels)
 
     def stopping_loss(self, loss: Tensor) -> Tensor:
-        """The validation loss. Averaging over neighbours is linear, so it is precomputed in `_label_weights`."""
-        if self.settings.base == "svm":
+        """Ignores the training `loss`, and returns the validation loss without propagating the scores in each epoch.
+
+        Let L (n, classes) be the base classifier's log-probabilities, P the transition matrix, and Y the one-hot
+        validation labels divided by their number. The loss is -⟨Y, P^K' L⟩ = -⟨(Pᵀ)^K' Y, L⟩, and only L changes.
+        """
+        if self.settings.base == "svm":  # the margin loss is not linear in the scores
             return super().stopping_loss(loss)
         self._set_training(False)
         scores = self.classifier.base(self.validation_view.graph.features).float()
         self._set_training(True)
-        log_probabilities = scores.T.contiguous().log_softmax(0)  # (classes, n)
-        return log_probabilities.flatten() @ self._label_weights
+        log_probabilities = _log_softmax(scores).T.flatten()
+        return -(log_probabilities @ self._propagated_labels)
 
     @cached_property
-    def _label_weights(self) -> Tensor:
-        """Weights (classes * n,) whose dot product with the base classifier's log-probabilities is the validation loss.
-
-        They are the negated one-hot validation labels, propagated by the transposed transition matrix.
-        """
+    def _propagated_labels(self) -> Tensor:
+        """(Pᵀ)^K' Y, flattened one class after another."""
         supervision = self.supervision
         transposed = Walker(self.validation_view).transitions.T
-        weights = transposed.values.new_zeros(transposed.shape[0], supervision.num_classes)
-        weights[supervision.val_nodes, supervision.val_labels] = -1 / len(supervision.val_nodes)
+        labels = transposed.values.new_zeros(transposed.shape[0], supervision.num_classes)
+        labels[supervision.val_nodes, supervision.val_labels] = 1 / len(supervision.val_nodes)
         for _ in range(self.settings.inference_depth):
-            weights = transposed @ weights
-        return weights.T.flatten()
+            labels = transposed @ labels
+        return labels.T.flatten()
 
     def _set_training(self, training: bool) -> None:
-        # This sets the flag directly, since `Module.train` would take a tenth of each step's time.
+        """Equivalent to `self.classifier.base.train(training)`, which would take a tenth of each step's time."""
         for layer in self._layers:
-            vars(layer)["training"] = training
+            vars(layer)["training"] = training  # bypasses the slow `nn.Module.__setattr__`
+
+
+def _log_softmax(scores: Tensor) -> Tensor:
+    """`scores.log_softmax(1)` for (n, classes). It is twice as fast on the transposed matrix."""
+    return scores.T.contiguous().log_softmax(0).T

@@ -10,7 +10,7 @@ from gasser import checks
 from gasser.encoders.base import Encoder, Network
 from gasser.errors import GasserError
 from gasser.frameworks.base import InferenceViews, Model, SelfSupervised
-from gasser.frameworks.dgi import Discriminator, real_and_shuffled, shuffle
+from gasser.frameworks.dgi import Discriminator, random_order, real_and_shuffled
 from gasser.frameworks.infograph import Projection, jensen_shannon
 from gasser.graph import Graph
 from gasser.view import View
@@ -39,7 +39,7 @@ class Mvgrl(SelfSupervised):
 
     def suited_to(self, graph: Graph) -> "Mvgrl":
         if graph.members is not None:
-            return replace(self, whole_graphs=self.whole_graphs is not False)
+            return replace(self, whole_graphs=True) if self.whole_graphs is None else self
         if self.whole_graphs:
             raise GasserError("framework.whole_graphs=true needs a set of graphs, and this is one graph: leave it out.")
         return self
@@ -73,10 +73,10 @@ class NodeLevel(MvgrlModel):
 
     def __init__(self, first: Network, second: Network, combine: str) -> None:
         super().__init__(first, second, combine)
-        self.scorer = Discriminator(first.width)
+        self.scorer = Discriminator(first.width)  # stored models use this name as a key
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        order = shuffle(views[0])
+        order = random_order(views[0])
         first, first_shuffled = real_and_shuffled(self.first, views[0], order)
         second, second_shuffled = real_and_shuffled(self.second, views[1], order)
         first_loss = self.scorer.loss(first, first_shuffled, summarised=second)

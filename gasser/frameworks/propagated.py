@@ -6,6 +6,7 @@ from gasser import checks
 from gasser.encoders.base import Encoder
 from gasser.features.features import Features
 from gasser.features.neighbours import Propagation
+from gasser.features.smooth import smoothing_floats
 from gasser.frameworks.base import Framework
 from gasser.graph import Graph
 
@@ -27,8 +28,8 @@ class Propagated(Framework):
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         return Features({"propagated": Propagation(self.steps)})
 
-    def peak_floats(self, encoder: Encoder, graph: Graph, batch: int | None) -> float:
-        return 20 * graph.num_edges + 4 * graph.num_nodes * graph.num_features
+    def peak_floats(self, encoder: Encoder, graph: Graph, batch_size: int | None) -> float:
+        return smoothing_floats(graph, width=graph.num_features)
 
-    def memory_advice(self, batch: int | None) -> list[str]:
+    def memory_advice(self, batch_size: int | None) -> list[str]:
         return ["use method=auto, which compresses the features"]

@@ -41,7 +41,7 @@ class GcnStar(EndToEnd):
 
     depth: int = 2
 
-    capturable = True  # supports CUDA graphs
+    capturable = True  # this flag is not inherited
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,14 +55,16 @@ class GcnStar(EndToEnd):
 
 
 class Mlp(EndToEnd):
-    capturable = True  # supports CUDA graphs
+    """The framework that trains an `MLP` network on the features alone."""
+
+    capturable = True  # this flag is not inherited
 
     def unused(self) -> dict[str, str]:
         keys = ["encoder.self_loops", "augmentation.drop", "augmentation.add"]
         return super().unused() | MLP.unused | dict.fromkeys(keys, "an MLP sees no edges")
 
     def build(self, encoder: Encoder, num_features: int, num_classes: int) -> Classifier:
-        return SmoothedMLP(MLP(encoder, num_features, num_classes), 0, encoder.self_loops)
+        return SmoothedMLP(MLP(encoder, num_features, num_classes), depth=0, self_loops=encoder.self_loops)
 
 
 class EncoderClassifier(Classifier):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from gasser.encoders.base import Encoder, Network
 from gasser.features.base import Inputs
 from gasser.features.features import Features
-from gasser.frameworks.base import InferenceViews, Model, NetworkBlock, SelfSupervised
+from gasser.frameworks.base import FIRST_VIEW, InferenceViews, Model, NetworkBlock, SelfSupervised
 
 
 @dataclass(kw_only=True)
@@ -26,7 +26,8 @@ class Untrained(SelfSupervised):
 
     def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         model = self.build(encoder, num_features)
-        return Features({"encoder": UntrainedBlock(model, learns=encoder.norm == "batch")})
+        has_batch_norm = encoder.norm == "batch"
+        return Features({"encoder": UntrainedBlock(model, learns=has_batch_norm)})
 
 
 class UntrainedModel(Model):
@@ -35,7 +36,7 @@ class UntrainedModel(Model):
         self.network = network
 
     def embed(self, views: InferenceViews) -> Tensor:
-        return self.network(views(0))
+        return self.network(views(FIRST_VIEW))
 
 
 class UntrainedBlock(NetworkBlock):

@@ -83,14 +83,14 @@ def infomax(scorer, network, view, order, summarised):
 
 def test_dgi_tells_real_rows_from_shuffled_ones():
     model, view = model_of("dgi"), VIEWS[0]
-    check(model, lambda: infomax(model.scorer, model.network, view, dgi.shuffle(view), model.network(view)))
+    check(model, lambda: infomax(model.scorer, model.network, view, dgi.random_order(view), model.network(view)))
 
 
 def test_mvgrl_scores_each_view_against_the_others_summary():
     model = model_of("mvgrl")
 
     def plain():
-        order, first, second = dgi.shuffle(VIEWS[0]), model.first(VIEWS[0]), model.second(VIEWS[1])
+        order, first, second = dgi.random_order(VIEWS[0]), model.first(VIEWS[0]), model.second(VIEWS[1])
         one = infomax(model.scorer, model.first, VIEWS[0], order, second)
         return (one + infomax(model.scorer, model.second, VIEWS[1], order, first)) / 2
 
