@@ -80,7 +80,8 @@ class Method:
         advice = self.framework.memory_advice(batch)
         if device.type == "cuda":
             advice.append("use device=cpu")
-        return ", or ".join(advice).capitalize()
+        sentence = ", or ".join(advice)
+        return sentence[:1].upper() + sentence[1:]
 
 
 @dataclass

@@ -7,6 +7,8 @@ from gasser.cache import Cache
 from gasser.encoders.gcn import GCN
 from gasser.errors import GasserError
 from gasser.frameworks.base import network_of
+from gasser.frameworks.cca_ssg import CcaSsg
+from gasser.method import Method
 from gasser.spectrum import solver
 from gasser.support.runtime import Runtime
 from gasser.training.trainer import Trainer
@@ -111,3 +113,12 @@ def test_a_graph_without_edges_trains(views):
 def test_a_job_that_cannot_fit_is_refused_with_its_estimate():
     with pytest.raises(GasserError, match=r"\d GB.*encoder\.hidden"):
         run_job(framework("cca_ssg"), augmentation("none"), encoder=GCN(hidden=2_000_000))
+
+
+def test_a_frameworks_memory_advice_keeps_its_letter_case():
+    class OwnFramework(CcaSsg):
+        def memory_advice(self, batch):
+            return ["lower framework.K"]
+
+    method = Method(OwnFramework(), GCN(), augmentation("none"))
+    assert method.memory_advice(torch.device("cpu")) == "Lower framework.K"
