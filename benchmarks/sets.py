@@ -25,7 +25,9 @@ def molecule_like(count: int) -> GraphSet:
     elements = rng.choice(len(_ELEMENT_SHARES), (len(nodes), 1), p=_ELEMENT_SHARES)
     bonds = rng.choice(3, (ends.shape[1], 1), p=(0.7, 0.25, 0.05))
     atom_columns, bond_columns = ArrayColumns("atoms", elements, [0]), ArrayColumns("bonds", bonds, [0])
-    return GraphSet(name="", keys=Keys(), sizes=sizes, ends=ends, node_columns=atom_columns, edge_columns=bond_columns)
+    return GraphSet(
+        name="", keys=Keys(), sizes=sizes, edge_index=ends, node_columns=atom_columns, edge_columns=bond_columns
+    )
 
 
 def measure(count: int) -> dict[str, float]:

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -39,6 +39,7 @@ from gasser.training.trainer import Trainer
 from gasser.view import View
 
 PathLike = str | os.PathLike[str]
+_UNUSED_ROOT = Path()  # a dataset in memory reads no files
 
 
 def read(path: Any, **keys: Any) -> Graph:
@@ -111,21 +112,22 @@ def fit(
     checks.whole("seed", seed, 0)
     if not isinstance(method, str | None):
         raise checks.refuse("method", method, 'a name such as "auto", or pass the object as framework=')
-    named_method, named_task, folds = _build_by_name(method=method, task=task, probe=probe)
-    chosen_task = _build_task(named_task, task, probe)
-    chosen_method = _build_method(named_method, framework, augmentation, encoder)
+    defaults = _defaults_from_names(method=method, task=task, probe=probe)
+    chosen_task = _choose_task(task, probe, defaults.task)
+    chosen_method = _choose_method(framework, augmentation, encoder, defaults.method)
     if batches is None:
         batches = Automatic()
     checks.kind("batches", batches, Batches, "Clusters(), from gasser.batches.clusters")
     runtime = Runtime.choose(str(device), precision, cuda_graphs)
     cache = Cache(None if cache_dir is None else Path(cache_dir))
     trainer = Trainer(runtime, seed, cache=cache, batches=batches)
-    splits = [0] if method is None and task is None else None  # by default it only embeds, so one split is enough
+    # A call with no method and no task is mainly for the embeddings, so it scores the first split only.
+    splits = [0] if method is None and task is None else None
     with torch_defaults(runtime.device):
-        dataset = _as_dataset(as_graph(data), normalize, folds, splits)
-        graph = dataset.load(Path())
-        load_inductive = partial(dataset.load_inductive, Path())
-        outcome = run(graph, dataset.scored_splits, chosen_method, chosen_task, NoAttack(), trainer, load_inductive)
+        source = _as_dataset(as_graph(data), normalize, defaults.folds, splits)
+        graph = source.load(_UNUSED_ROOT)
+        load_inductive = partial(source.load_inductive, _UNUSED_ROOT)
+        outcome = run(graph, source.scored_splits, chosen_method, chosen_task, NoAttack(), trainer, load_inductive)
         model = Embedder(outcome.trained, runtime, outcome.predictor)
     model.metrics = outcome.summary["metrics"]
     return model
@@ -153,24 +155,24 @@ def evaluate(
 
     Args:
         embeddings: An array with a row for each node, or each graph of a set, or a DataFrame indexed by their ids.
-        data: The graph, in any form that `fit` takes. For `task="links"`, a function from a `Data` to its embeddings
-            takes the place of the array, since the embeddings must not have seen the held-out edges.
+            For `task="links"`, a function from a `Data` to its embeddings, so that they cannot see the held-out edges.
+        data: The graph, in any form that `fit` takes.
         task, probe, seed: As for `fit`.
 
     >>> gasser.evaluate(embeddings, data, task="cluster")["val_nmi"]
     """
-    _, named_task, _ = _build_by_name(task=task, probe=probe)
-    chosen_task = _build_task(named_task, task, probe)
+    defaults = _defaults_from_names(task=task, probe=probe)
+    chosen_task = _choose_task(task, probe, defaults.task)
     if chosen_task.inductive:
         raise GasserError("These embeddings may have seen the test nodes: for task.inductive, use gasser.fit.")
     with torch_defaults(CPU):
-        dataset = _as_dataset(as_graph(data), normalize="none")
-        graph, held_out = chosen_task.hold_out(dataset.graph, dataset.scored_splits, seed)
+        source = _as_dataset(as_graph(data), normalize="none")
+        graph, held_out = chosen_task.hold_out(source.graph, source.scored_splits, seed)
         if chosen_task.ranking_metric(held_out) is None:
             raise GasserError("The graph has no labels to score the embeddings on: give it some.")
         if callable(embeddings):
             embeddings = embeddings(View(graph.without_labels()).to_data())
-        elif graph.num_edges < dataset.graph.num_edges:
+        elif graph.num_edges < source.graph.num_edges:
             raise GasserError(
                 "These embeddings may have seen the edges that task=links holds out. Give a function from a Data to "
                 'its embeddings, as in gasser.evaluate(my_method, graph, task="links").'
@@ -200,7 +202,7 @@ def _align_by_id(table: Any, ids: list[str]) -> Any:
         table = table.set_index(id_columns[0])
     row_ids = [str(row_id) for row_id in table.index]
     has_default_index = table.index.name is None and type(table.index).__name__ == "RangeIndex"
-    if has_default_index and len(row_ids) == len(ids):
+    if has_default_index and len(row_ids) == len(ids):  # the rows are taken to be in the graph's order already
         if row_ids != ids and set(row_ids) == set(ids):
             raise GasserError(
                 "The embeddings' index, 0, 1, 2 and so on, could be the nodes' ids or their positions. Give a column "
@@ -223,30 +225,38 @@ def _holds_ids(column: Any, ids: list[str]) -> bool:
     return column.dtype.kind != "f" and set(map(str, column)) >= set(ids)
 
 
-def _build_by_name(**choices: Any) -> tuple[Method | None, Task, int | None]:
-    """Builds the choices that are names, with Hydra. Returns the method if one is named, the task, and the folds."""
+class _Defaults(NamedTuple):
+    """What applies wherever the caller passes a name or nothing, rather than an object."""
+
+    method: Method | None  # None unless a method is named
+    task: Task  # `task.probe` is the default probe
+    folds: int | None
+
+
+def _defaults_from_names(**choices: Any) -> _Defaults:
+    """Composes the choices that are names with Hydra, as the command line would."""
     names = {group: choice for group, choice in choices.items() if isinstance(choice, str)}
     if not names:
-        return None, Classify(), None
+        return _Defaults(method=None, task=Classify(), folds=None)
     from gasser.config.components import by_name
 
     method, task, folds = by_name(names)
-    return method if "method" in names else None, task, folds
+    return _Defaults(method if "method" in names else None, task, folds)
 
 
-def _build_task(named: Task, task: Any, probe: Any) -> Task:
-    """`named` is from `_build_by_name`, and supplies the task or the probe where its argument is a name."""
+def _choose_task(task: Any, probe: Any, default: Task) -> Task:
+    """The task with its probe. Each is the object that was passed, or for a name, the one in `default`."""
     if task is None or isinstance(task, str):
-        task = named
+        task = default
     checks.kind("task", task, Task, 'Links(top=5), from gasser.tasks.links, or a name such as "links"')
     if probe is not None:
-        task = replace(task, probe=named.probe if isinstance(probe, str) else as_probe(probe))
+        task = replace(task, probe=default.probe if isinstance(probe, str) else as_probe(probe))
         checks.kind("probe", task.probe, Probe, 'Adam(steps=500), from gasser.probes.adam, or a name such as "adam"')
     return task
 
 
-def _build_method(named: Method | None, framework: Any, augmentation: Any, encoder: Any) -> Method:
-    """Each component is the one that was given, or else the named method's, or else the default."""
+def _choose_method(framework: Any, augmentation: Any, encoder: Any, named: Method | None) -> Method:
+    """Each component is the one that was passed, or else the `named` method's, or else the default."""
     if named is not None:
         framework = framework or named.framework
         augmentation = augmentation or named.augmentation
@@ -284,25 +294,33 @@ class _InMemory(Dataset):
 
 def _as_dataset(graph: Graph, normalize: str, folds: int | None = None, splits: list[int] | None = None) -> _InMemory:
     """A dataset that scales and splits the graph. Settings passed to `read` or `dataset` override the defaults."""
-    is_set = graph.members is not None
-    settings: dict[str, Any] = {"splits": splits, "folds": SET_FOLDS if is_set else folds, "normalize": "auto"}
     if isinstance(graph, _BuiltinGraph):
-        settings = {field.name: getattr(graph.dataset, field.name) for field in fields(Dataset)}
-        settings["splits"] = graph.dataset.splits or splits
-        if is_set:
-            settings["folds"] = graph.dataset.folds or SET_FOLDS
-    elif isinstance(graph, FileGraph):
-        settings |= _stated_settings(graph)
-    if normalize != "auto":
+        settings = _builtin_settings(graph, splits)
+    else:
+        settings = {"splits": splits, "folds": folds if graph.members is None else SET_FOLDS, "normalize": "auto"}
+        if isinstance(graph, FileGraph):
+            settings |= _stated_settings(graph)
+    if normalize != "auto":  # "auto" is the default of `fit`, and leaves the choice to the dataset
         settings["normalize"] = normalize
     return _InMemory(graph=graph, **settings)
 
 
+def _builtin_settings(graph: _BuiltinGraph, default_splits: list[int] | None) -> dict[str, Any]:
+    """The settings of the dataset that the graph came from. A set of graphs is cross-validated by default."""
+    settings = {field.name: getattr(graph.dataset, field.name) for field in fields(Dataset)}
+    settings["splits"] = graph.dataset.splits or default_splits
+    if graph.members is not None:
+        settings["folds"] = graph.dataset.folds or SET_FOLDS
+    return settings
+
+
 def _stated_settings(graph: FileGraph) -> dict[str, Any]:
-    """The dataset settings that were passed to `read`. Stating a share turns the default cross-validation off."""
+    """The dataset settings that were passed to `read`."""
     split_keys = sorted(graph.stated_keys & {"train_share", "val_share", "folds"})
     if split_keys and graph.splits:
         raise GasserError(f"{split_keys[0]} cannot take effect: {graph.dataset.fixed_split(graph)}. Leave it out.")
     keys = graph.stated_keys & {field.name for field in fields(Dataset)}
     settings = {name: getattr(graph.dataset, name) for name in keys}
-    return {"folds": None, **settings} if split_keys else settings
+    if split_keys:
+        settings.setdefault("folds", None)  # a stated share turns the default cross-validation off
+    return settings

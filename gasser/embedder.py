@@ -14,7 +14,8 @@ from gasser.errors import GasserError
 from gasser.features.relations import relation_graph
 from gasser.graph import Graph
 from gasser.method import Trained
-from gasser.reading.sets.union import NO_SET
+from gasser.reading.build import Schema
+from gasser.reading.sets.union import NOT_TRAINED_ON_SET, is_set_schema
 from gasser.reading.shift import check_shift, summarise
 from gasser.results.model_file import NO_LABELS, is_model, save_model
 from gasser.support.runtime import Runtime, torch_defaults
@@ -25,8 +26,6 @@ from gasser.tasks.predictor import BasePredictor, Columns
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_ANOTHER_SET = "This set's features were made for itself. Give it as gasser.read(folder), or as a list of graphs."
-
 
 class Embedder:
     """A trained model. `fit` and `load` make one.
@@ -36,16 +35,19 @@ class Embedder:
     """
 
     def __init__(
-        self, trained: Trained, runtime: Runtime, predictor: BasePredictor | None = None, no_head: str = NO_LABELS
+        self,
+        trained: Trained,
+        runtime: Runtime,
+        predictor: BasePredictor | None = None,
+        no_predictor_reason: str = NO_LABELS,
     ) -> None:
-        """`no_head` is the reason why `predictor` is None, for the error that `predict` then raises."""
         self.trained = trained
         self._device = runtime.device
         self.why_no_head = (
-            f"This model embeds but cannot predict, since it has no head: {no_head.rstrip('.')}. "
+            f"This model embeds but cannot predict, since it has no head: {no_predictor_reason.rstrip('.')}. "
             "Train it again, with labels or a task."
         )
-        self.predictor = predictor
+        self.predictor = predictor  # the task's fitted head
         self.metrics: dict[str, float] = {}
         trained.features.move_to(runtime.device)
 
@@ -55,7 +57,8 @@ class Embedder:
         >>> embeddings = model.embed(data)
         """
         prepared = self.read(data)
-        if prepared.graph.summary.get("left_out") and not isinstance(data, Graph):
+        num_unreadable_smiles = prepared.graph.summary.get("left_out", 0)
+        if num_unreadable_smiles and not isinstance(data, Graph):
             raise GasserError(
                 "Some SMILES cannot be read, so the rows would not match yours. Remove those that the warning names, "
                 "or embed graphs = gasser.read(...), whose rows are graphs.ids."
@@ -70,7 +73,7 @@ class Embedder:
 
         >>> model.predict(gasser.read("later_edges.csv", nodes="later_nodes.csv"))
         """
-        prepared = self.read(data, allow_shift, labelled=self._require_head().reads_labels)
+        prepared = self.read(data, allow_shift, labelled=self._require_predictor().reads_labels)
         return _data_frame(self.table(prepared, pairs))
 
     def score(self, data: Any, allow_shift: bool = False) -> dict[str, dict[str, float]]:
@@ -78,7 +81,7 @@ class Embedder:
 
         >>> model.score(later)["new"]["accuracy"]
         """
-        self._require_head()
+        self._require_predictor()
         scores = self.scores(self.read(data, allow_shift, labelled=True))
         if not scores:
             raise GasserError("The graph has no labels of the kind that this model predicts: give it some.")
@@ -92,7 +95,7 @@ class Embedder:
 
         >>> model.explain(graph).head()
         """
-        predictor = self._require_head()
+        predictor = self._require_predictor()
         prepared = self.read(data, labelled=not predictor.importance)
         with torch_defaults(self._device):
             importance = predictor.importance or later_importance(predictor, prepared)
@@ -125,14 +128,14 @@ class Embedder:
 
     def table(self, prepared: LaterGraph, pairs: Any = None) -> Columns:
         """As `predict`, for a graph that `read` has prepared."""
-        predictor = self._require_head()
+        predictor = self._require_predictor()
         with torch_defaults(self._device):
             return predictor.table(prepared) if pairs is None else predictor.pairs_table(prepared, pairs)
 
     def scores(self, prepared: LaterGraph) -> dict[str, dict[str, float]]:
         """As `score`, for a graph that `read` has prepared."""
         with torch_defaults(self._device):
-            return later_scores(self._require_head(), prepared)
+            return later_scores(self._require_predictor(), prepared)
 
     def read(self, data: Any, allow_shift: bool = True, labelled: bool = False) -> LaterGraph:
         """Reads `data` with the training graph's encoding. Raises an error if it is incompatible with the model."""
@@ -144,21 +147,15 @@ class Embedder:
             self._check_compatible(graph, allow_shift)
         return LaterGraph(graph, self.trained, self._device)
 
-    def _require_head(self) -> BasePredictor:
+    def _require_predictor(self) -> BasePredictor:
         if self.predictor is None:
             raise GasserError(self.why_no_head)
         return self.predictor
 
     def _check_compatible(self, graph: Graph, allow_shift: bool) -> None:
-        trained, schema = self.trained, self.trained.schema
-        if "set" in schema and graph.members is None:
-            raise GasserError("The model was trained on a set of graphs, and this is one graph: give a list of them.")
-        if graph.schema and graph.schema.get("set") != schema.get("set"):
-            raise GasserError(_ANOTHER_SET if "set" in schema else NO_SET)
-        trained_paths = [] if "relation" in schema else [path["name"] for path in schema.get("paths", ())]
-        if trained_paths != [path.name for path in graph.paths]:
-            how = f"along the paths {', '.join(trained_paths)}" if trained_paths else "on one kind of node and edge"
-            raise GasserError(f"The model was trained {how}: give a graph with the same kinds and relations.")
+        trained = self.trained
+        _check_set_encoding(graph, trained.schema)
+        _check_metapaths(graph, trained.schema)
         # The activity features are not in `graph` yet: they are appended when it is scaled.
         num_features = trained.num_features - len(trained.scaling.activity_names)
         if graph.num_features != num_features:
@@ -168,6 +165,30 @@ class Embedder:
             )
         if trained.summary:
             check_shift(trained.summary, summarise(graph, trained.scaling), allow_shift)
+
+
+def _check_set_encoding(graph: Graph, trained_schema: Schema) -> None:
+    """Raises unless both are single graphs, or both are sets of graphs whose columns were encoded in the same way."""
+    if not is_set_schema(trained_schema):
+        if is_set_schema(graph.schema):
+            raise GasserError(NOT_TRAINED_ON_SET)
+        return
+    if graph.members is None:
+        raise GasserError("The model was trained on a set of graphs, and this is one graph: give a list of them.")
+    if graph.schema and graph.schema.get("set") != trained_schema["set"]:
+        raise GasserError(
+            "This set's features were encoded with its own categories, not the model's. Give it as "
+            "gasser.read(folder), or as a list of graphs."
+        )
+
+
+def _check_metapaths(graph: Graph, trained_schema: Schema) -> None:
+    trained_paths = [path["name"] for path in trained_schema.get("paths", ())]
+    if "relation" in trained_schema:  # a link model was trained on the graph of that one relation, without the paths
+        trained_paths = []
+    if trained_paths != [path.name for path in graph.paths]:
+        how = f"along the paths {', '.join(trained_paths)}" if trained_paths else "on one kind of node and edge"
+        raise GasserError(f"The model was trained {how}: give a graph with the same kinds and relations.")
 
 
 def _data_frame(columns: Columns) -> "DataFrame":

@@ -55,13 +55,14 @@ class Method:
         return [self.augmentation.view(index, generator) for index in self.framework.view_indexes]
 
     def build(self, num_features: int, num_outputs: int, seed: int, stage: str = "pretraining") -> Features:
-        """Makes the untrained blocks on the CPU, so that every device starts from the same weights."""
-        with CPU, global_stream(seed, f"weights {stage}", CPU):
+        """Makes the untrained feature extractor on the CPU, so that every device starts from the same weights."""
+        with torch.device("cpu"), global_stream(seed, f"weights {stage}", CPU):
             return self.framework.features(self.encoder, num_features, num_outputs)
 
     def joined(self, models: Sequence[Features], widths: Sequence[int]) -> Joined:
-        """Combines a model for each metapath. `widths` holds the number of features in each metapath's graph."""
-        return Joined(models, widths, partial(self.augmentation.inference_view, cache=Cache()), self.supervised)
+        """Concatenates the embeddings of one extractor per metapath. `widths` holds each one's number of inputs."""
+        inference_view = partial(self.augmentation.inference_view, cache=Cache())
+        return Joined(models, widths, inference_view, is_supervised=self.supervised)
 
     def estimated_bytes(self, graph: Graph, batch: int | None = None, device: torch.device = CPU) -> float:
         """The process's peak memory when training on the full graph, or on `batch` nodes at a time."""
@@ -86,7 +87,7 @@ class Method:
 
 @dataclass
 class Trained:
-    """A method's fitted blocks, with the preprocessing that is needed to embed any graph that has the same features."""
+    """A method's fitted feature extractor, with the preprocessing to embed any graph that has the same inputs."""
 
     method: Method
     features: Features

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from gasser.attacks.base import Attack, InformedAttack, attack_report, changed_pairs
 from gasser.attacks.none import NoAttack
+from gasser.batches.base import Batches
+from gasser.batches.full import Full
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
 from gasser.frameworks.base import Supervised
@@ -63,7 +65,8 @@ class TrainedJob:
     model_input: Graph  # the attacked graph without labels, on the device
     models: list[Trained]
     histories: list[History]
-    plan: dict[str, Any]  # the batches used, and the memory that they were expected to take
+    batches: Batches  # how the graph was divided for training
+    estimated_bytes: float
 
 
 def run(
@@ -85,16 +88,12 @@ def run(
         fits = _fit_task(job, task, trainer)
     with trainer.clock("evaluate"):
         summary = _summarise_scores(task, fits, job, method.supervised)
-        trained = job.models[0]
-        if fits and fits[0].encoding.trained is not None:
-            trained = fits[0].encoding.trained  # a probe may have fine-tuned it
-        if fits and not task.inductive:
-            embeddings = fits[0].encoding.embeddings
-        else:
-            embeddings = trained.embed_graph(job.model_input, trainer.cache)
+        trained, embeddings = _final_model_and_embeddings(job, fits, task, trainer)
     changes = changed_pairs(job.graph, job.attacked)
     summary |= summarise_training(job.histories, trainer.clock.seconds)
-    summary |= {"attack": attack_report(job.attacked, changes), **job.plan}
+    summary["attack"] = attack_report(job.attacked, changes)
+    summary["batches"] = type(job.batches).__name__.lower()
+    summary["estimated_gb"] = round(job.estimated_bytes / 1e9, 2)
     return Outcome(trained, embeddings.cpu(), changes, summary, task, fits, job.graph, job.held_out)
 
 
@@ -132,40 +131,55 @@ def train(
     if held_out:
         validation_score = partial(quick_score, task, model_input, held_out[0].supervision, trainer)
         trainer = replace(trainer, quick_score=validation_score)
+    is_poisoned = attack.stage == "pretrain"  # otherwise, pretraining sees the clean graph
+    is_clean = attacked is graph  # an attack that changes nothing returns its input
     trainings = []
     if method.supervised:
         for split in held_out:
             supervision = split.supervision.to(device)
             trainings.append(trainer.supervise(method, model_input, supervision, f"split-{split.index}"))
-    elif attack.stage == "pretrain" or attacked is graph:
+    elif is_poisoned or is_clean:
         trainings.append(trainer.pretrain(method, model_input))
-    else:  # the attack comes after pretraining, which sees the clean graph
+    else:
         trainings.append(trainer.pretrain(method, graph.without_labels().to(device)))
     models = [model for model, _ in trainings]
     histories = [history for _, history in trainings]
 
-    estimate = method.estimated_bytes(graph, batches.nodes_in_a_batch(graph), device)
-    plan = {"batches": type(batches).__name__.lower(), "estimated_gb": round(estimate / 1e9, 2)}
-    return TrainedJob(graph, held_out, attacked, model_input, models, histories, plan)
+    estimated_bytes = method.estimated_bytes(graph, batches.nodes_in_a_batch(graph), device)
+    return TrainedJob(graph, held_out, attacked, model_input, models, histories, batches, estimated_bytes)
 
 
 def _fit_task(job: TrainedJob, task: Task, trainer: Trainer) -> Sequence[Fitted]:
     """A fit for each split, or none where the task needs labels and the graph has none."""
-    if job.plan["batches"] != "full":
+    if not isinstance(job.batches, Full):
         return_freed_memory()  # mini-batches fragment the heap, and the full graph's tensors cannot reuse that memory
-    splits = [split.supervision.to(job.model_input.device) for split in job.held_out]
+    supervisions = [split.supervision.to(job.model_input.device) for split in job.held_out]
     with trainer.clock("evaluate"):
-        return task.thresholded(_fit_heads(job, task, trainer, splits), splits)
+        fits = _fit_heads(job, task, trainer, supervisions)
+        return task.thresholded(fits, supervisions)
 
 
-def _fit_heads(job: TrainedJob, task: Task, trainer: Trainer, splits: list[Supervision]) -> Sequence[Fitted]:
+def _fit_heads(job: TrainedJob, task: Task, trainer: Trainer, supervisions: list[Supervision]) -> Sequence[Fitted]:
     trained = job.models[0]
-    if trained.method.supervised:
+    if trained.method.supervised:  # each split's model gives class scores already, so it needs no head
         encodings = [Encoding.of(model, job.model_input, trainer) for model in job.models]
-        return [Fit.of_outputs(encoding, split) for encoding, split in zip(encodings, splits, strict=True)]
-    if task.learns and not splits:
+        return [Fit.of_outputs(encoding, labels) for encoding, labels in zip(encodings, supervisions, strict=True)]
+    if task.learns and not supervisions:
         return []
-    return task.fit(Encoding.of(trained, job.model_input, trainer), splits)
+    return task.fit(Encoding.of(trained, job.model_input, trainer), supervisions)
+
+
+def _final_model_and_embeddings(
+    job: TrainedJob, fits: Sequence[Fitted], task: Task, trainer: Trainer
+) -> tuple[Trained, Tensor]:
+    """The first split's model, after any fine-tuning by its probe, and that model's embeddings of the full graph."""
+    if not fits:
+        return job.models[0], job.models[0].embed_graph(job.model_input, trainer.cache)
+    encoding = fits[0].encoding
+    trained = encoding.trained or job.models[0]
+    if task.inductive:  # `encoding` has the training nodes' embeddings from the subgraph, not from the full graph
+        return trained, trained.embed_graph(job.model_input, trainer.cache)
+    return trained, encoding.embeddings
 
 
 def _run_inductive(
@@ -177,32 +191,42 @@ def _run_inductive(
     attack: Attack,
     trainer: Trainer,
 ) -> tuple[TrainedJob, Sequence[Fitted]]:
-    """For each set of test nodes, trains and fits on the graph without them. An attack changes only the test graph."""
-    first_job = None
-    histories = []
-    fits: list[Fitted] = []
-    for group in InductiveSplits.by_test_nodes(graph, held_out):
-        index = group.held_out[0].index
-        with trainer.clock("prepare"):
-            train_graph, full_graph = load(group.nodes)
-            attacked = _apply_attack(attack, full_graph, group.held_out, trainer)
-        num_examples = f"{train_graph.num_examples:,}"
-        log.info("Split %d trains on the %s %ss that it does not test.", index, num_examples, train_graph.noun)
-        # The augmentation is copied, since its state would leak one split's train nodes to a split that tests them.
-        split_method = replace(method, augmentation=copy.deepcopy(method.augmentation))
-        split_trainer = replace(trainer, checkpoints=trainer.checkpoints.within(f"inductive-{index}"))
-        job = train(train_graph, group.subgraph_splits, split_method, task, NoAttack(), split_trainer)
-        subgraph_fits = _fit_task(job, task, split_trainer)
-        with trainer.clock("evaluate"):
-            model_input = attacked.without_labels().to(trainer.runtime.device)
-            fits += group.extended(subgraph_fits, model_input, trainer)
-        histories += job.histories
-        if first_job is None:
-            # A stored model recognises a set's graphs by their digests, which depend on this split's features.
-            with_digests = replace(graph, members=full_graph.members)
-            first_job = replace(job, graph=with_digests, held_out=held_out, attacked=attacked, model_input=model_input)
-    assert first_job is not None
-    return replace(first_job, histories=histories), fits
+    """Trains once for each group of splits that have the same test nodes.
+
+    The returned job has the first group's models and attacked graph, and the splits and histories of all groups.
+    """
+    first_group, *other_groups = InductiveSplits.by_test_nodes(graph, held_out)
+    job, fits = _run_inductive_group(first_group, load, method, task, attack, trainer)
+    for group in other_groups:
+        group_job, group_fits = _run_inductive_group(group, load, method, task, attack, trainer)
+        job.histories += group_job.histories
+        fits += group_fits
+    # In a set, `members` holds a hash of each graph's features, which must be encoded as the returned model's are.
+    graph = replace(graph, members=job.graph.members)
+    return replace(job, graph=graph, held_out=held_out), fits
+
+
+def _run_inductive_group(
+    group: InductiveSplits, load: InductiveLoader, method: Method, task: Task, attack: Attack, trainer: Trainer
+) -> tuple[TrainedJob, list[Fitted]]:
+    """Trains and fits on the subgraph without the test nodes, then applies the fits to the attacked full graph."""
+    index = group.held_out[0].index
+    with trainer.clock("prepare"):
+        train_graph, full_graph = load(group.nodes)
+        attacked = _apply_attack(attack, full_graph, group.held_out, trainer)
+    num_examples = f"{train_graph.num_examples:,}"
+    log.info("Split %d trains on the %s %ss that it does not test.", index, num_examples, train_graph.noun)
+
+    # The augmentation is copied, since its state would leak one split's train nodes to a split that tests them.
+    group_method = replace(method, augmentation=copy.deepcopy(method.augmentation))
+    group_trainer = replace(trainer, checkpoints=trainer.checkpoints.within(f"inductive-{index}"))
+    job = train(train_graph, group.subgraph_splits, group_method, task, NoAttack(), group_trainer)
+    subgraph_fits = _fit_task(job, task, group_trainer)
+
+    with trainer.clock("evaluate"):
+        model_input = attacked.without_labels().to(trainer.runtime.device)
+        fits = group.extended(subgraph_fits, model_input, trainer)
+    return replace(job, graph=full_graph, held_out=group.held_out, attacked=attacked, model_input=model_input), fits
 
 
 def _apply_attack(attack: Attack, graph: Graph, held_out: list[HeldOut], trainer: Trainer) -> Graph:

@@ -40,20 +40,24 @@ class View:
         feature_mask: Tensor | None = None,
         kept_nodes: Tensor | None = None,
     ) -> None:
+        n, m, dtype = graph.num_nodes, graph.num_edges, graph.weights.dtype
         self.graph = graph
         self.edges = graph.edges
-        self.weights = _vector_or_default("weights", weights, graph.weights)
+        self.weights = graph.weights if weights is None else _checked_vector("weights", weights, m, dtype)
         if added is not None and added.shape[1]:
-            ones = graph.weights.new_ones(added.shape[1])
+            if added_weights is None:
+                added_weights = graph.weights.new_ones(added.shape[1])
+            added_weights = _checked_vector("added_weights", added_weights, added.shape[1], dtype)
             self.edges = torch.cat([self.edges, added], 1)
-            self.weights = torch.cat([self.weights, _vector_or_default("added_weights", added_weights, ones)])
-        self.loops = _vector_or_default("loops", loops, graph.weights.new_ones(graph.num_nodes))
+            self.weights = torch.cat([self.weights, added_weights])
+        self.loops = graph.weights.new_ones(n) if loops is None else _checked_vector("loops", loops, n, dtype)
         self.feature_mask = self._checked_mask(feature_mask)
         self.kept_nodes = None
         if kept_nodes is not None:
-            self.kept_nodes = _vector_or_default("kept_nodes", kept_nodes, self.loops.bool())
+            self.kept_nodes = _checked_vector("kept_nodes", kept_nodes, n, torch.bool)
             self.weights = self.weights * self.kept_nodes[self.edges].all(0)
-        self._adjacencies: dict[bool | str, SparseMatrix] = {}
+        self._adjacencies: dict[bool, SparseMatrix] = {}  # caches `adjacency`, by its argument
+        self._directed_means: dict[bool, SparseMatrix] = {}  # caches `directed_mean`, likewise
 
     def masked(self, feature_mask: Tensor | None) -> "View":
         """The same edges with another feature mask. It shares this view's normalised adjacency."""
@@ -120,22 +124,22 @@ class View:
 
     def directed_mean(self, outgoing: bool) -> SparseMatrix:
         """The (n, n) matrix that averages over each node's out- or in-neighbours. Added edges run both ways."""
-        key = "out" if outgoing else "in"
-        if key not in self._adjacencies:
+        if outgoing not in self._directed_means:
             layout, weight_indices = self._layout()
-            # For each edge, whether it is included in the row of its lower end, and in the row of its higher end.
-            in_lower_row, in_higher_row = self.graph.directions if outgoing else self.graph.directions.flip(0)
-            num_added = len(self.weights) - self.graph.num_edges
-            both_ways = in_lower_row.new_ones(num_added + len(self.loops))
-            in_lower_row = torch.cat([in_lower_row, both_ways])
-            in_higher_row = torch.cat([in_higher_row, both_ways])
-            is_included = torch.where(
-                layout.rows < layout.columns, in_lower_row[weight_indices], in_higher_row[weight_indices]
-            )
-            weights = torch.cat([self.weights, torch.zeros_like(self.loops)])[weight_indices] * is_included
+            weights = torch.cat([self.weights, torch.zeros_like(self.loops)])[weight_indices]
+            weights = weights * self._direction_mask(layout, weight_indices, outgoing)
             matrix = SparseMatrix(layout, weights).without_zeros()
-            self._adjacencies[key] = matrix.scaled(reciprocal(matrix.row_sums()))
-        return self._adjacencies[key]
+            self._directed_means[outgoing] = matrix.scaled(reciprocal(matrix.row_sums()))
+        return self._directed_means[outgoing]
+
+    def _direction_mask(self, layout: Layout, weight_indices: Tensor, outgoing: bool) -> Tensor:
+        """For each entry (i, j) of the layout, whether there is an edge i → j, or if not `outgoing`, an edge j → i."""
+        directions = self.graph.directions  # (2, m): whether each edge runs lower → higher, and higher → lower
+        num_added = len(self.weights) - self.graph.num_edges
+        added_and_loops = directions.new_ones(2, num_added + len(self.loops))
+        lower_to_higher, higher_to_lower = torch.cat([directions, added_and_loops], 1)[:, weight_indices]
+        starts, ends = (layout.rows, layout.columns) if outgoing else (layout.columns, layout.rows)
+        return torch.where(starts < ends, lower_to_higher, higher_to_lower)
 
     def _layout(self) -> tuple[Layout, Tensor]:
         """The sparsity pattern, and each entry's index into the edge weights followed by the self-loop weights."""
@@ -145,12 +149,10 @@ class View:
     def _checked_mask(self, mask: Tensor | None) -> Tensor | None:
         if mask is None:
             return None
-        return _vector_or_default("feature_mask", mask, self.weights.new_empty(self.graph.num_features))
+        return _checked_vector("feature_mask", mask, self.graph.num_features, self.weights.dtype)
 
 
-def _vector_or_default(name: str, values: Tensor | None, default: Tensor) -> Tensor:
-    if values is None:
-        return default
-    if values.shape != default.shape:
-        raise GasserError(f"A view's {name} has shape {tuple(values.shape)}: give {len(default)} values.")
-    return values.to(default.dtype)
+def _checked_vector(name: str, values: Tensor, length: int, dtype: torch.dtype) -> Tensor:
+    if values.shape != (length,):
+        raise GasserError(f"A view's {name} has shape {tuple(values.shape)}: give {length} values.")
+    return values.to(dtype)

@@ -84,36 +84,46 @@ class Dataset(Component, ABC):
     def load(self, root: Path) -> Graph:
         return self._prepared(self.read(root))
 
-    def load_inductive(self, root: Path, known: Tensor) -> tuple[Graph, Graph]:
-        """Returns the subgraph of the `known` nodes and the full graph, both preprocessed from that subgraph alone."""
+    def load_inductive(self, root: Path, train_nodes: Tensor) -> tuple[Graph, Graph]:
+        """Returns the subgraph of the `train_nodes` and the full graph, both preprocessed from that subgraph alone."""
         with suppress_logs(logging.ERROR):  # `load` has already logged the same messages.
-            full_graph = self.read_inductive(root, known)
-            subgraph = self._prepared(full_graph.subgraph(known))
-        return subgraph, replace(full_graph, stated_directed=subgraph.directed).scaled(subgraph.scaling)
+            full_graph = self.read_inductive(root, train_nodes)
+            subgraph = self._prepared(full_graph.subgraph(train_nodes))
+        full_graph = replace(full_graph, stated_directed=subgraph.directed)
+        return subgraph, full_graph.scaled(subgraph.scaling)
 
-    def read_inductive(self, root: Path, known: Tensor) -> Graph:
-        """Like `read`, but fits the encoding of any table's columns on the `known` nodes only."""
-        return self.read(root).learnt_from(known)
+    def read_inductive(self, root: Path, train_nodes: Tensor) -> Graph:
+        """Like `read`, but fits the encoding of any table's columns on the `train_nodes` only."""
+        return self.read(root).learnt_from(train_nodes)
 
     def _prepared(self, graph: Graph) -> Graph:
-        """Decides whether the graph is directed, scales its features and weights, and adds features from its edges."""
-        if self.directed is not None:
-            graph = replace(graph, stated_directed=self.directed)
-        graph = replace(graph, users_directed=graph.stated_directed)  # Record the user's setting before any guess.
-        if not graph.directions.all():  # Some edge is stored in one direction only.
-            graph = replace(graph, stated_directed=graph.directed)  # Freeze the guess against later edits of the edges.
-            meaning = "a direction" if graph.directed else "nothing"
-            log.info("The order of an edge's ends counts as %s; dataset.directed sets that.", meaning)
-        fitted_scaling = scaling.Scaling.fit(self.normalize, graph.features, graph.schema)
-        if self.normalize == "auto":
-            log.info("The features are scaled by %s; dataset.normalize sets that.", fitted_scaling.kind)
-        fitted_scaling = replace(
-            fitted_scaling, weight_unit=scaling.typical_weight(graph.weights), activity=activity_of(graph)
+        graph = self._resolve_direction(graph)
+        fitted_scaling = self._fit_scaling(graph)
+        graph = replace(graph, summary=graph.summary | summarise(graph, fitted_scaling))
+        return graph.scaled(fitted_scaling)
+
+    def _resolve_direction(self, graph: Graph) -> Graph:
+        """Decides once whether the graph is directed, so that later edits of its edges cannot change the answer."""
+        declared = graph.stated_directed if self.directed is None else self.directed
+        graph = replace(graph, users_directed=declared, stated_directed=declared)
+        if graph.directions.all():  # Every edge is stored in both directions, so there is nothing to decide.
+            return graph
+        is_directed = graph.directed  # If nothing is declared, this infers it from the edges.
+        log.info(
+            "The edges are treated as %s; dataset.directed sets that.", "directed" if is_directed else "undirected"
         )
-        if fitted_scaling.activity is not None:
+        return replace(graph, stated_directed=is_directed)
+
+    def _fit_scaling(self, graph: Graph) -> scaling.Scaling:
+        """Fits the scaling of the features and weights, and chooses the per-node counts and sums of edge columns."""
+        fitted = scaling.Scaling.fit(self.normalize, graph.features, graph.schema)
+        if self.normalize == "auto":
+            log.info("The features are scaled by %s; dataset.normalize sets that.", fitted.kind)
+        fitted = replace(fitted, weight_unit=scaling.typical_weight(graph.weights), activity=activity_of(graph))
+        if fitted.activity is not None:
             message = "The edges' repeats and columns give each node %d features; dataset.edge_features sets that."
-            log.info(message, len(fitted_scaling.activity_names))
-        return replace(graph, summary=graph.summary | summarise(graph, fitted_scaling)).scaled(fitted_scaling)
+            log.info(message, len(fitted.activity_names))
+        return fitted
 
     def draw_split(self, labels: np.ndarray, rng: np.random.Generator) -> Split:
         return stratified_split(labels, self.train_share, self.val_share, rng)
@@ -131,11 +141,12 @@ class Dataset(Component, ABC):
         labels = strata(graph)
         if labels is None:
             return {}
-        splits = graph.splits
         rng = numpy_stream(seed, "split")
-        if not splits and self.folds and cross_validate:
+        if graph.splits:
+            splits = graph.splits
+        elif self.folds and cross_validate:
             splits = k_fold_splits(labels.numpy(), self.folds, rng)
-        elif not splits:
+        else:
             splits = (self.draw_split(labels.numpy(), rng),)
         indices = range(len(splits)) if self.splits is None else self.splits
         if max(indices) >= len(splits):
@@ -150,5 +161,6 @@ class Dataset(Component, ABC):
             scored[index] = validate_split(split, graph, index)
         if self.train_per_class is not None:
             for index, split in scored.items():
-                scored[index] = subsample_train(split, graph, self.train_per_class, numpy_stream(seed, f"few {index}"))
+                few_shot_rng = numpy_stream(seed, f"few {index}")
+                scored[index] = subsample_train(split, graph, self.train_per_class, few_shot_rng)
         return scored

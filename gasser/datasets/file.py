@@ -17,7 +17,7 @@ from gasser.reading.hetero_data import arrays_of
 from gasser.reading.keys import Keys, path_of, sources_in
 from gasser.reading.sets.choose import graphs_in, read_set
 from gasser.reading.sets.tu import tu_files
-from gasser.reading.sets.union import GraphSet
+from gasser.reading.sets.union import GraphSet, is_set_schema
 
 if TYPE_CHECKING:
     from gasser.reading.tables import Tables
@@ -51,15 +51,16 @@ class File(Dataset, Keys):
     def files(self, root: Path) -> list[Path] | None:
         sources = [*sources_in(self.path), *sources_in(self.nodes), *sources_in(self.graphs)]
         paths = [path for path in map(path_of, sources) if path is not None]
-        if paths and tu_files(paths[0]):
-            return list(tu_files(paths[0]).values())
+        tu_dataset_files = tu_files(paths[0]) if paths else {}
+        if tu_dataset_files:  # The path is a folder in TUDataset's format.
+            return list(tu_dataset_files.values())
         for path in paths:
             limits.check_file(path)
         return paths if len(paths) == len(sources) else None  # Otherwise, some source is an object in memory.
 
     def contents(self, schema: Schema | None = None) -> "Tables | Arrays | GraphSet":
         """Parses the input, without encoding its columns yet. Pass `schema` when the data is for a trained model."""
-        graph_set = read_set(self.path, self.nodes, self.graphs, keys=self, expects_set="set" in (schema or {}))
+        graph_set = read_set(self.path, self.nodes, self.graphs, keys=self, expects_set=is_set_schema(schema))
         if graph_set is not None:
             return graph_set
         from gasser.reading.formats.choose import read  # Imported late, because it loads pandas.
@@ -72,13 +73,14 @@ class File(Dataset, Keys):
     def read(self, root: Path) -> Graph:
         return replace(self.contents().graph(), stated_directed=self.directed)
 
-    def read_inductive(self, root: Path, known: Tensor) -> Graph:
-        return FileGraph.of(self).learnt_from(known)
+    def read_inductive(self, root: Path, train_nodes: Tensor) -> Graph:
+        return FileGraph.from_dataset(self).learnt_from(train_nodes)
 
     def read_like(self, schema: Schema) -> Graph:
         """Reads new data with a trained model's `schema`: its feature encoding, and its settings unless set here."""
-        contents = self.after(schema).contents(schema)
-        return replace(contents.graph(schema), stated_directed=self.directed)
+        with_trained_settings = self.after(schema)
+        graph = with_trained_settings.contents(schema).graph(schema)
+        return replace(graph, stated_directed=self.directed)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -91,10 +93,10 @@ class FileGraph(Graph):
 
     @classmethod
     def read(cls, path: Any, keys: dict[str, Any]) -> "FileGraph":
-        return cls.of(File.with_keys(path, keys), frozenset(keys))
+        return cls.from_dataset(File.with_keys(path, keys), stated_keys=frozenset(keys))
 
     @classmethod
-    def of(cls, dataset: File, stated_keys: frozenset[str] = frozenset()) -> "FileGraph":
+    def from_dataset(cls, dataset: File, stated_keys: frozenset[str] = frozenset()) -> "FileGraph":
         contents = dataset.contents()
         graph = replace(contents.graph(), stated_directed=dataset.directed)
         graph_fields = {field.name: getattr(graph, field.name) for field in fields(Graph)}
@@ -102,7 +104,8 @@ class FileGraph(Graph):
 
     def learnt_from(self, nodes: Tensor) -> Graph:
         """Refits the encoding of the columns on these nodes only, for an inductive task."""
-        if isinstance(self.contents, Arrays) or self.schema.get("features") not in ("columns", "set"):
+        has_encoded_columns = self.schema.get("features") == "columns" or is_set_schema(self.schema)
+        if isinstance(self.contents, Arrays) or not has_encoded_columns:
             return super().learnt_from(nodes)
         refitted = self.contents.graph(known=nodes.numpy())
         if refitted.is_featureless:  # No column varies among these nodes, so `Graph.learnt_from` raises its error.
@@ -111,22 +114,27 @@ class FileGraph(Graph):
             self, features=refitted.features, schema=refitted.schema, summary=refitted.summary, members=refitted.members
         )
 
-    def like(self, schema: Schema) -> Graph:
-        """This graph with its columns re-encoded by a trained model's `schema`. It keeps its own labels and splits."""
-        if schema == self.schema:
+    def like(self, trained_schema: Schema) -> Graph:
+        """This graph with its columns encoded as a trained model's were. It keeps its own labels and splits."""
+        if not self._needs_encoding(trained_schema):
             return self
-        if ("set" in schema) != isinstance(self.contents, GraphSet):  # The model raises an error for this mismatch.
-            return self
-        uses_feature_array = schema["features"] != "structural" and self.schema.get("features") == "array"
-        uses_edge_tables = "edge_columns" in schema or "relations" in schema
-        if uses_feature_array and not uses_edge_tables:  # There are no columns to encode.
-            return self
-        keys = replace(self.dataset.after(schema), id=self.dataset.id)  # Keep this graph's id column, not the model's.
-        graph = replace(self.contents, keys=keys).graph(schema)
+        keys = self.dataset.after(trained_schema)
+        keys = replace(keys, id=self.dataset.id)  # Keep this graph's id column, not the model's.
+        graph = replace(self.contents, keys=keys).graph(trained_schema)
         kept_fields = ["stated_directed"]
         if graph.node_ids == self.node_ids:
             kept_fields += ["labels", "class_names", "targets", "target_names", "splits"]
         return replace(graph, **{name: getattr(self, name) for name in kept_fields})
+
+    def _needs_encoding(self, trained_schema: Schema) -> bool:
+        if trained_schema == self.schema:
+            return False
+        if is_set_schema(trained_schema) != is_set_schema(self.schema):
+            return False  # No encoding can fix this mismatch, which the model reports.
+        has_feature_matrix = self.schema.get("features") == "array"  # rather than named columns
+        model_ignores_features = trained_schema["features"] == "structural"  # It builds its own from the edges.
+        model_reads_edge_tables = "edge_columns" in trained_schema or "relations" in trained_schema
+        return not has_feature_matrix or model_ignores_features or model_reads_edge_tables
 
 
 def as_graph(data: Any, *, labelled: bool = True, schema: Schema | None = None) -> Graph:
@@ -139,10 +147,14 @@ def as_graph(data: Any, *, labelled: bool = True, schema: Schema | None = None) 
     if isinstance(data, Graph):
         return data
     file = File(path=data, label="label" if labelled else None)
-    if graphs_in(data, expects_set="set" in (schema or {})) is not None:
-        return FileGraph.of(file) if schema is None else file.read_like(schema)
-    if type(data).__module__.startswith("torch_geometric") or hasattr(data, "edge_index"):
+    is_set = graphs_in(data, expects_set=is_set_schema(schema)) is not None
+    is_pyg_data = type(data).__module__.startswith("torch_geometric") or hasattr(data, "edge_index")
+    if is_pyg_data and not is_set:
         arrays = arrays_of(data, file)
-        if not arrays.node_attributes():
+        if not arrays.node_attributes():  # With no named columns, the table reader and pandas are not needed.
             return arrays.graph(schema)
-    return file.read(Path()) if schema is None else file.read_like(schema)
+    if schema is not None:
+        return file.read_like(schema)
+    if is_set:
+        return FileGraph.from_dataset(file)  # It keeps the columns, which an inductive task encodes again.
+    return file.read(root=Path())  # `File` has no use for a data root.

@@ -109,9 +109,9 @@ class PygDataset(Dataset):
         ogb_split = dataset.get_idx_split() if hasattr(dataset, "get_idx_split") else {}
         split_indices = {f"{part}_idx": examples for part, examples in ogb_split.items()}
         if len(graphs) != 1:
-            from gasser.reading.sets.pyg import read_data  # Imported late, because it loads pandas.
+            from gasser.reading.sets.pyg import read_pyg_dataset  # Imported late, because it loads pandas.
 
-            graph_set = read_data(graphs, keys, name)
+            graph_set = read_pyg_dataset(graphs, keys, name)
             splits = Arrays(split_indices).splits(len(graphs))  # In a set, OGB's indices refer to graphs, not nodes.
             return replace(graph_set, splits=splits)
         for key, nodes in split_indices.items():

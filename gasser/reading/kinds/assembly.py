@@ -1,11 +1,13 @@
 """Assembles one `Graph` from the nodes of each kind (node type) and the edges of each relation (edge type).
 
-Throughout, `trained` is the schema of a trained model, which new data must match. It is None for training data.
+Throughout, `trained` is a trained model's schema, which new data must match. It is None for training data.
+`predicted` is the name of the kind whose nodes are embedded and classified. If it is None, all kinds are embedded.
 """
 
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,7 +22,7 @@ from gasser.hetero import Hetero, Path, Relation
 from gasser.reading import limits
 from gasser.reading.build import EdgeColumns, Nodes, Schema, build_graph, is_constant, named_errors
 from gasser.reading.keys import Keys, as_values, folded, listed
-from gasser.reading.kinds.leaks import check_relations
+from gasser.reading.kinds.leaks import check_label_leaks
 from gasser.reading.kinds.paths import choose_paths
 from gasser.reading.labels import Labels
 from gasser.support.scaling import Scaling, typical_weight
@@ -28,12 +30,14 @@ from gasser.support.sparse import fastest_form, take_rows
 
 log = logging.getLogger(__name__)
 
+_FEATURELESS_SCHEMA = {"features": "structural"}  # The nodes have no input features, so any are built from the edges.
+
 
 @dataclass(frozen=True, eq=False)
 class RawRelation:
     """One relation's edges as they were read, before self-loops and zero weights are removed."""
 
-    kinds: tuple[str, str]
+    kinds: tuple[str, str]  # of its sources and of its targets
     ends: np.ndarray  # (2, e): indices within each end's kind, or among all nodes if one node table serves all kinds
     weights: np.ndarray | None
     columns: EdgeColumns = field(default_factory=EdgeColumns)
@@ -44,46 +48,70 @@ RawRelations = Mapping[str, RawRelation]  # by relation name
 
 
 def graph_of_kinds(
-    nodes: Mapping[str, Nodes], raw_relations: RawRelations, kind: str | None, keys: Keys, trained: Schema | None
+    nodes: Mapping[str, Nodes], raw_relations: RawRelations, predicted: str | None, keys: Keys, trained: Schema | None
 ) -> Graph:
-    """Builds the graph of the predicted `kind`, or of all kinds if it is None. Each kind has its own `Nodes`."""
-    # The predicted kind comes first, and the others keep their order.
-    kinds = list(trained["kinds"]) if trained else sorted(nodes, key=lambda name: name != kind)
-    nodes = {name: _drop_unused_features(name, nodes[name], trained) for name in kinds}
-    hetero, raw_relations = _number_all_nodes(nodes, raw_relations)
-    hetero = _complete_hetero(hetero, nodes, raw_relations, kind, keys, trained)
-    if kind is not None and trained is None and not keys.paths:
-        check_relations(hetero, nodes[kind].labels)
-    graph = _graph_of_all_kinds(hetero) if kind is None else _graph_of_one_kind(hetero, nodes[kind], keys, trained)
-    column_summaries = {}
-    for name, kind_nodes in nodes.items():
-        for column, summary in kind_nodes.summary.get("columns", {}).items():
-            column_summaries[column if name == kind else f"{name}: {column}"] = summary
-    reader_schema = {"by_kind": True, "keys": keys.stored()}
-    schema = trained or (graph.schema | _hetero_schema(hetero, nodes, raw_relations, kind) | reader_schema)
-    return replace(graph, hetero=hetero, schema=schema, summary={"columns": column_summaries})
+    """Builds the graph from separate `Nodes` for each kind."""
+    kinds = _predicted_first(list(nodes), predicted) if trained is None else list(trained["kinds"])
+    nodes = {kind: _drop_unused_features(kind, nodes[kind], trained) for kind in kinds}
+    renumbered = _renumber_across_kinds(raw_relations, nodes)
+    hetero = _complete_hetero(_hetero_of_nodes(nodes), nodes, renumbered, predicted, keys, trained)
+    if predicted is None:
+        graph = _graph_of_all_kinds(hetero)
+    else:
+        if trained is None and not keys.paths:  # By naming the paths, the user declares that they do not leak.
+            check_label_leaks(hetero, nodes[predicted].labels)
+        graph = _graph_of_one_kind(hetero, nodes[predicted], keys, trained)
+    schema = trained
+    if schema is None:
+        schema = graph.schema | _hetero_schema(hetero, nodes, renumbered, predicted)
+        schema |= {"by_kind": True, "keys": keys.stored()}  # "by_kind": new data must be read by this function too.
+    return replace(graph, hetero=hetero, schema=schema, summary={"columns": _column_summaries(nodes, predicted)})
 
 
-def _number_all_nodes(nodes: Mapping[str, Nodes], relations: RawRelations) -> tuple[Hetero, RawRelations]:
-    """Numbers the nodes one kind after another. Returns a `Hetero` of only nodes, and the renumbered relations."""
-    sizes = [len(kind_nodes.ids or ()) for kind_nodes in nodes.values()]
-    limits.check_shape(sum(sizes))
-    first_index = dict(zip(nodes, np.cumsum([0, *sizes]), strict=False))
+def _predicted_first(kinds: list[str], predicted: str | None) -> list[str]:
+    others = [kind for kind in kinds if kind != predicted]
+    return others if predicted is None else [predicted, *others]
+
+
+def _renumber_across_kinds(raw_relations: RawRelations, nodes: Mapping[str, Nodes]) -> RawRelations:
+    """Converts node indices within a kind to indices among all nodes, which are numbered one kind after another."""
+    first_index = {}
+    num_nodes = 0
+    for kind, kind_nodes in nodes.items():
+        first_index[kind] = num_nodes
+        num_nodes += len(kind_nodes.ids or ())
+    limits.check_shape(num_nodes)
     renumbered = {}
-    for name, edges in relations.items():
-        offsets = np.array([[first_index[end_kind]] for end_kind in edges.kinds])  # (2, 1)
-        renumbered[name] = replace(edges, ends=edges.ends + offsets)
-    ids = tuple(f"{name}:{node}" for name, kind_nodes in nodes.items() for node in kind_nodes.ids or ())
-    return Hetero(tuple(nodes), kind_of=np.arange(len(nodes)).repeat(sizes), ids=ids, relations={}), renumbered
+    for name, raw in raw_relations.items():
+        offsets = np.array([first_index[kind] for kind in raw.kinds])
+        renumbered[name] = replace(raw, ends=raw.ends + offsets[:, None])
+    return renumbered
+
+
+def _hetero_of_nodes(nodes: Mapping[str, Nodes]) -> Hetero:
+    """A `Hetero` with the nodes' kinds and ids, and no relations yet."""
+    sizes = [len(kind_nodes.ids or ()) for kind_nodes in nodes.values()]
+    ids = tuple(f"{kind}:{node_id}" for kind, kind_nodes in nodes.items() for node_id in kind_nodes.ids or ())
+    return Hetero(kinds=tuple(nodes), kind_of=np.arange(len(nodes)).repeat(sizes), ids=ids, relations={})
+
+
+def _column_summaries(nodes: Mapping[str, Nodes], predicted: str | None) -> dict[str, Any]:
+    """The statistics of every kind's columns. Except for the predicted kind's, a name is prefixed with its kind."""
+    summaries = {}
+    for kind, kind_nodes in nodes.items():
+        for column, summary in kind_nodes.summary.get("columns", {}).items():
+            name = column if kind == predicted else f"{kind}: {column}"
+            summaries[name] = summary
+    return summaries
 
 
 def attach_relations(
     graph: Graph, kinds: Sequence[str], raw_relations: RawRelations, keys: Keys, trained: Schema | None
 ) -> Graph:
     """Adds `hetero` to a graph whose nodes all come from one table. With a single kind, it also gets metapaths."""
-    kind_of = np.zeros(graph.num_nodes, np.int64) if graph.kinds is None else graph.kinds.numpy()
-    hetero = Hetero(tuple(kinds), kind_of, tuple(graph.ids), relations={})
-    nodes = dict.fromkeys(kinds, Nodes(schema={"features": "structural"}))  # "structural" means no input features.
+    kind_of_node = np.zeros(graph.num_nodes, np.int64) if graph.kinds is None else graph.kinds.numpy()
+    hetero = Hetero(tuple(kinds), kind_of_node, tuple(graph.ids), relations={})
+    nodes = dict.fromkeys(kinds, Nodes(schema=_FEATURELESS_SCHEMA))
     if not graph.is_featureless:
         for kind in kinds:
             rows = torch.from_numpy(hetero.nodes_of(kind))
@@ -91,36 +119,42 @@ def attach_relations(
             nodes[kind] = Nodes(features, schema=graph.schema)
     predicted = kinds[0] if len(kinds) == 1 else None
     hetero = _complete_hetero(hetero, nodes, raw_relations, predicted, keys, trained)
-    if trained is None and not keys.paths:
-        check_relations(hetero, Labels(labels=graph.labels, targets=graph.targets))
-    schema = trained or (graph.schema | _hetero_schema(hetero, nodes, raw_relations, predicted))
+    if trained is not None:
+        return replace(graph, hetero=hetero, schema=trained)
+    if not keys.paths:  # By naming the paths, the user declares that they do not leak.
+        check_label_leaks(hetero, Labels(labels=graph.labels, targets=graph.targets))
+    schema = graph.schema | _hetero_schema(hetero, nodes, raw_relations, predicted)
     return replace(graph, hetero=hetero, schema=schema)
 
 
 def merge_relations(raw_relations: Sequence[RawRelation]) -> tuple[Tensor, Tensor | None]:
     """Concatenates the relations into one `edge_index` with weights. Several are each scaled to median weight 1."""
-    ends = [torch.from_numpy(edges.ends) for edges in raw_relations]
     if len(raw_relations) == 1:
-        (edges,) = raw_relations
-        return ends[0], None if edges.weights is None else torch.from_numpy(_weights_or_ones(edges))
-    weights = [torch.from_numpy(_weights_or_ones(edges)) for edges in raw_relations]
-    return torch.cat(ends, 1), torch.cat([values / typical_weight(values[values > 0]) for values in weights])
+        (raw,) = raw_relations
+        weights = None if raw.weights is None else torch.from_numpy(raw.weights.astype(np.float32))
+        return torch.from_numpy(raw.ends), weights
+    edge_lists = []
+    for raw in raw_relations:
+        weights = torch.from_numpy(_weights_or_ones(raw))
+        median = typical_weight(weights[weights > 0])
+        edge_lists.append((torch.from_numpy(raw.ends), weights / median))
+    return _concatenate_edges(edge_lists)
 
 
-def _weights_or_ones(edges: RawRelation) -> np.ndarray:
-    return np.ones(edges.ends.shape[1], np.float32) if edges.weights is None else edges.weights.astype(np.float32)
+def _weights_or_ones(raw: RawRelation) -> np.ndarray:
+    return np.ones(raw.ends.shape[1], np.float32) if raw.weights is None else raw.weights.astype(np.float32)
 
 
 def kinds_of_nodes(ids: Sequence[str], kinds: Sequence[str], raw_relations: Sequence[RawRelation]) -> Tensor:
     """Each node's index into `kinds`, from its edges. An isolated node's comes from its id's prefix, as in user:7."""
-    kind_of = np.full(len(ids), UNKNOWN_KIND)
-    for edges in raw_relations:
-        for kind, nodes in zip(edges.kinds, edges.ends, strict=True):
-            kind_of[nodes] = kinds.index(kind)
-    for node in np.flatnonzero(kind_of == UNKNOWN_KIND).tolist():
+    kind_of_node = np.full(len(ids), UNKNOWN_KIND)
+    for raw in raw_relations:
+        for kind, nodes in zip(raw.kinds, raw.ends, strict=True):
+            kind_of_node[nodes] = kinds.index(kind)
+    for node in np.flatnonzero(kind_of_node == UNKNOWN_KIND).tolist():
         matching = (index for index, kind in enumerate(kinds) if ids[node].startswith(f"{kind}:"))
-        kind_of[node] = next(matching, UNKNOWN_KIND)
-    return torch.from_numpy(kind_of)
+        kind_of_node[node] = next(matching, UNKNOWN_KIND)
+    return torch.from_numpy(kind_of_node)
 
 
 def predicted_kind(kinds: list[str], labelled: list[str], keys: Keys, trained: Schema | None) -> str | None:
@@ -139,18 +173,22 @@ def predicted_kind(kinds: list[str], labelled: list[str], keys: Keys, trained: S
     return labelled[0] if labelled else None
 
 
-def labelled_ends(nodes: Mapping[str, Nodes], kinds: Sequence[str], ends: np.ndarray) -> tuple[np.ndarray, Labels]:
-    """The (2, e) node indices and the labels against which a relation's columns are checked for leaks.
+def labelled_ends(
+    nodes: Mapping[str, Nodes], end_kinds: Sequence[str], edge_index: np.ndarray
+) -> tuple[np.ndarray, Labels]:
+    """The inputs of the check that an edge column leaks no labels: (2, e) indices into some labels, and those labels.
 
-    If the relation joins two kinds, both rows are those of the first labelled kind, so that they index its labels.
+    That check looks up a label at both ends of each edge. Between two kinds, the labelled end is used for both.
     """
-    labelled_sides = [side for side, kind in enumerate(kinds) if nodes[kind].labels]
-    if not labelled_sides:
-        return ends, Labels()
-    side = labelled_sides[0]
-    if kinds[0] != kinds[1]:
-        ends = ends[[side, side]]
-    return ends, nodes[kinds[side]].labels
+    source_kind, target_kind = end_kinds
+    sources, targets = edge_index
+    if source_kind == target_kind:
+        return edge_index, nodes[source_kind].labels
+    if nodes[source_kind].labels:
+        return np.stack([sources, sources]), nodes[source_kind].labels
+    if nodes[target_kind].labels:
+        return np.stack([targets, targets]), nodes[target_kind].labels
+    return edge_index, Labels()
 
 
 def _drop_unused_features(kind: str, nodes: Nodes, trained: Schema | None) -> Nodes:
@@ -163,51 +201,62 @@ def _drop_unused_features(kind: str, nodes: Nodes, trained: Schema | None) -> No
         if is_used and width != trained_width:
             problem = f"The kind {kind!r} has {width} features, and the model was trained on {trained_width}"
             raise GasserError(f"{problem}: give the same columns in the same order.")
-    return nodes if is_used else replace(nodes, features=None, schema={"features": "structural"})
+    return nodes if is_used else replace(nodes, features=None, schema=_FEATURELESS_SCHEMA)
 
 
 def _complete_hetero(
-    hetero: Hetero, nodes: Mapping[str, Nodes], raw: RawRelations, kind: str | None, keys: Keys, trained: Schema | None
+    hetero: Hetero,
+    nodes: Mapping[str, Nodes],
+    raw_relations: RawRelations,
+    predicted: str | None,
+    keys: Keys,
+    trained: Schema | None,
 ) -> Hetero:
     """Fills in the relations, features, scalings and metapaths of `hetero`."""
-    relations = {name: _build_relation(name, edges, keys) for name, edges in raw.items()}
-    matrices = {name: kind_nodes.features for name, kind_nodes in nodes.items()}
-    features = {name: fastest_form(matrix) for name, matrix in matrices.items() if matrix is not None}
+    relations = {name: _build_relation(name, raw, keys) for name, raw in raw_relations.items()}
+    matrices = {kind: kind_nodes.features for kind, kind_nodes in nodes.items()}
+    features = {kind: fastest_form(matrix) for kind, matrix in matrices.items() if matrix is not None}
     if trained is not None:
-        scalings = {name: Scaling(**trained["kinds"][name]["scaling"]) for name in features}
+        scalings = {kind: Scaling(**trained["kinds"][kind]["scaling"]) for kind in features}
         paths = tuple(Path(path["name"], tuple(path["kinds"]), tuple(path["relations"])) for path in trained["paths"])
         return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths)
     relations = _drop_reverse_relations(relations)
-    _log_sizes(hetero, relations, kind)
+    _log_sizes(hetero, relations, predicted)
     if keys.time is not None and all(relation.rows.times is None for relation in relations.values()):
         raise GasserError(f"No relation has a column {keys.time!r}: set dataset.time to another, or to null.")
-    if kind is None and keys.paths:
+    if predicted is None and keys.paths:
         raise GasserError("dataset.paths start from the kind that has labels, and none has: set dataset.kind.")
-    paths = () if kind is None else choose_paths(hetero.kinds, relations, keys.paths)
-    scalings = {name: Scaling.fit("auto", matrix, nodes[name].schema) for name, matrix in features.items()}
+    paths = () if predicted is None else choose_paths(hetero.kinds, relations, keys.paths)
+    scalings = {kind: Scaling.fit("auto", matrix, nodes[kind].schema) for kind, matrix in features.items()}
     return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths)
 
 
-def _hetero_schema(hetero: Hetero, nodes: Mapping[str, Nodes], raw_relations: RawRelations, kind: str | None) -> Schema:
-    schema: Schema = {"kind": kind, "kinds": {}, "relations": {}, "paths": list(map(asdict, hetero.paths))}
-    for name, kind_nodes in nodes.items():
-        width = hetero.features[name].shape[1] if name in hetero.features else 0
-        scaling = hetero.scalings.get(name, Scaling())
-        schema["kinds"][name] = kind_nodes.schema | {"width": width, "scaling": asdict(scaling)}
+def _hetero_schema(
+    hetero: Hetero, nodes: Mapping[str, Nodes], raw_relations: RawRelations, predicted: str | None
+) -> Schema:
+    """What a model stores about the kinds, relations and metapaths, to read new data in the same way."""
+    kind_schemas = {}
+    for kind, kind_nodes in nodes.items():
+        width = hetero.features[kind].shape[1] if kind in hetero.features else 0
+        scaling = hetero.scalings.get(kind, Scaling())
+        kind_schemas[kind] = kind_nodes.schema | {"width": width, "scaling": asdict(scaling)}
+    relation_schemas = {}
     for name in hetero.relations:
-        edges = raw_relations[name]
-        schema["relations"][name] = edges.schema | {"kinds": edges.kinds, "edge_columns": edges.columns.schema}
-    return schema
+        raw = raw_relations[name]
+        relation_schemas[name] = raw.schema | {"kinds": raw.kinds, "edge_columns": raw.columns.schema}
+    paths = [asdict(path) for path in hetero.paths]
+    return {"kind": predicted, "kinds": kind_schemas, "relations": relation_schemas, "paths": paths}
 
 
-def _build_relation(name: str, edges: RawRelation, keys: Keys) -> Relation:
+def _build_relation(name: str, raw: RawRelation, keys: Keys) -> Relation:
     """Validates the edges, and drops self-loops and edges of weight 0."""
-    ends = edges.ends.astype(np.int64)
-    weights = _weights_or_ones(edges)
+    edge_index = raw.ends.astype(np.int64)
+    weights = _weights_or_ones(raw)
     with named_errors(name):
-        check_edges(torch.from_numpy(ends), torch.from_numpy(weights))
-    rows = EdgeRows(ends, weights, edges.columns.columns, edges.columns.times, keys.edge_features)
-    return Relation(edges.kinds, rows.where((ends[0] != ends[1]) & (weights > 0)))
+        check_edges(torch.from_numpy(edge_index), torch.from_numpy(weights))
+    edges = EdgeRows(edge_index, weights, raw.columns.columns, raw.columns.times, as_features=keys.edge_features)
+    is_kept = (edge_index[0] != edge_index[1]) & (weights > 0)
+    return Relation(raw.kinds, edges.where(is_kept))
 
 
 def _drop_reverse_relations(relations: Mapping[str, Relation]) -> dict[str, Relation]:
@@ -237,16 +286,16 @@ def _is_reverse(first: Relation, second: Relation) -> bool:
     return np.array_equal(np.sort(forward[0] * stride + forward[1]), np.sort(backward[0] * stride + backward[1]))
 
 
-def _log_sizes(hetero: Hetero, relations: Mapping[str, Relation], kind: str | None) -> None:
-    log.info("Nodes: %s.", ", ".join(f"{len(hetero.nodes_of(name)):,} of {name!r}" for name in hetero.kinds))
+def _log_sizes(hetero: Hetero, relations: Mapping[str, Relation], predicted: str | None) -> None:
+    log.info("Nodes: %s.", ", ".join(f"{len(hetero.nodes_of(kind)):,} of {kind!r}" for kind in hetero.kinds))
     for name, relation in relations.items():
         log.info("%r: %s edges from %r to %r.", name, f"{len(relation.rows):,}", *relation.kinds)
-    if kind is None:
+    if predicted is None:
         log.info("No kind has labels of its own, so all are embedded; dataset.kind chooses one.")
 
 
 def _graph_of_one_kind(hetero: Hetero, nodes: Nodes, keys: Keys, trained: Schema | None) -> Graph:
-    """The predicted kind's graph: the union of its metapath graphs, with structural features if it has no others."""
+    """The predicted kind's graph: the union of its metapath graphs. Without features, it gets some from the paths."""
     edge_index, weights = _concatenate_edges([path_edges(hetero, path) for path in hetero.paths])
     if nodes.features is None:
         nodes = replace(nodes, features=metapath_features(hetero), schema={"features": "paths"})
@@ -254,12 +303,15 @@ def _graph_of_one_kind(hetero: Hetero, nodes: Nodes, keys: Keys, trained: Schema
 
 
 def _graph_of_all_kinds(hetero: Hetero) -> Graph:
-    edge_index, weights = _concatenate_edges(list(map(stored_edges, hetero.relations.values())))
-    features = joint_features(hetero, hetero.kinds, {})
-    schema: Schema = {"features": "kinds", "measures": []}  # No column is listed as a raw quantity: all are scaled.
+    """A homogeneous graph of all nodes and relations, in which each kind has its own feature columns."""
+    edge_index, weights = _concatenate_edges([stored_edges(relation) for relation in hetero.relations.values()])
+    features = joint_features(hetero, hetero.kinds, relations={})
+    # "measures" lists the columns that still need scaling. There are none, since each kind was scaled by itself.
+    schema: Schema = {"features": "kinds", "measures": []}
     graph = Graph.build(features, edge_index, weights, node_ids=hetero.ids, schema=schema)
     return replace(graph, kinds=torch.from_numpy(hetero.kind_of))
 
 
-def _concatenate_edges(edges: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
-    return torch.cat([ends for ends, _ in edges], 1), torch.cat([weights for _, weights in edges])
+def _concatenate_edges(edge_lists: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    edge_indices, weights = zip(*edge_lists, strict=True)
+    return torch.cat(edge_indices, 1), torch.cat(weights)

@@ -6,53 +6,71 @@ import numpy as np
 
 from gasser.errors import GasserError
 from gasser.graph import UNLABELLED
-from gasser.hetero import Hetero
+from gasser.hetero import Hetero, Path
 from gasser.reading.keys import as_values, listed
 from gasser.reading.labels import Labels, combinations
 
-_MIN_REPEATS = 20  # nodes beyond one for each pattern, to tell a copy of the labels from chance
-_MAX_PATTERNS = 4  # per class, since nodes of one class also differ in which other relations they are in
+# A node's "pattern" is its row of a boolean matrix, such as the set of its neighbours in one relation.
+_MIN_REPEATS = (
+    20  # There must be this many more nodes than distinct patterns, or a match with the labels may be chance.
+)
+_MAX_PATTERNS_PER_CLASS = 4  # The nodes of one class may also differ in which other relations they take part in.
 
 
-def check_relations(hetero: Hetero, labels: Labels) -> None:
-    """Raises if a relation links each node to a node that stands for its class, or if the class picks the relation."""
+def check_label_leaks(hetero: Hetero, labels: Labels) -> None:
+    """Raises if the relations of the predicted kind reveal its class labels."""
     classes = labels.as_classes()
-    paths = [path for path in hetero.paths if len(path.relations) == 1]
-    if classes is None or not paths:
+    one_step_paths = [path for path in hetero.paths if len(path.relations) == 1]
+    if classes is None or not one_step_paths:
         return
-    for path in paths:
-        if _tells_classes(hetero.steps(path)[0] != 0, classes, max_patterns=1):
-            raise GasserError(
-                f"The relation {path.relations[0]!r} only repeats the label, which would inflate any score. Leave it "
-                "out, or if it is known before the label, name it among the paths: "
-                f"'dataset.paths=[{as_values(path.name)}]'."
-            )
-    names = [path.relations[0] for path in paths]
-    for sides in ([0], [1], [0, 1]):  # the sources, the targets, or both
-        is_in_relation = np.zeros((len(hetero.ids), len(names)), bool)
-        for column, name in enumerate(names):
-            is_in_relation[hetero.relations[name].rows.ends[sides], column] = True
-        if _tells_classes(is_in_relation[: len(classes)], classes, _MAX_PATTERNS):
+    for path in one_step_paths:
+        _check_neighbours(hetero, path, classes)
+    _check_membership(hetero, [path.relations[0] for path in one_step_paths], classes)
+
+
+def _check_neighbours(hetero: Hetero, path: Path, classes: np.ndarray) -> None:
+    """Raises if the nodes of each class all have the same neighbours, as when papers link to their topic."""
+    (transitions,) = hetero.steps(path)
+    has_edge = transitions != 0
+    if _determines_class(has_edge, classes, max_patterns_per_class=1):
+        raise GasserError(
+            f"The relation {path.relations[0]!r} only repeats the label, which would inflate any score. Leave it "
+            "out, or if it is known before the label, name it among the paths: "
+            f"'dataset.paths=[{as_values(path.name)}]'."
+        )
+
+
+def _check_membership(hetero: Hetero, relations: list[str], classes: np.ndarray) -> None:
+    """Raises if a node's class follows from which relations it takes part in, as when each class has its own."""
+    for sides in ([0], [1], [0, 1]):  # as a source, as a target, or as either
+        is_in_relation = np.zeros((len(hetero.ids), len(relations)), bool)
+        for column, name in enumerate(relations):
+            nodes = hetero.relations[name].rows.ends[sides]
+            is_in_relation[nodes, column] = True
+        is_in_relation = is_in_relation[: len(classes)]  # The predicted kind's nodes come first.
+        if _determines_class(is_in_relation, classes, _MAX_PATTERNS_PER_CLASS):
             all_paths = as_values(*(path.name for path in hetero.paths))
             raise GasserError(
-                f"A node's label follows from which of the relations {listed(names)} it is in, which would inflate any "
-                "score. Join or leave out those that were made from the label. If they are known before it, set "
+                f"A node's label follows from which of the relations {listed(relations)} it is in, which would inflate "
+                "any score. Join or leave out those that were made from the label. If they are known before it, set "
                 f"'dataset.paths=[{all_paths}]'."
             )
 
 
-def _tells_classes(marks: Any, classes: np.ndarray, max_patterns: int) -> bool:
-    """Whether a node's row of the boolean matrix `marks` determines its class, for most of the classes.
+def _determines_class(indicators: Any, classes: np.ndarray, max_patterns_per_class: int) -> bool:
+    """Whether each distinct non-zero row of the boolean matrix `indicators` occurs with one class only.
 
-    Empty rows do not count. A class may have `max_patterns` distinct rows, on average.
+    It is False without enough evidence: such rows must cover most of the classes, and be few and often repeated.
     """
     is_labelled = classes != UNLABELLED
-    nodes = np.flatnonzero(is_labelled & (marks.sum(1) > 0))
-    patterns = combinations(marks[nodes])
-    num_patterns = len(np.unique(patterns))
-    num_covered = len(np.unique(classes[nodes]))
-    if num_covered <= max(1, len(np.unique(classes[is_labelled])) / 2):
+    nodes = np.flatnonzero(is_labelled & (indicators.sum(1) > 0))
+    pattern_ids = combinations(indicators[nodes])
+    num_patterns = len(np.unique(pattern_ids))
+    num_classes = len(np.unique(classes[is_labelled]))
+    num_covered_classes = len(np.unique(classes[nodes]))
+    if num_covered_classes < 2 or num_covered_classes <= num_classes / 2:
         return False
-    if num_patterns > max_patterns * num_covered or len(nodes) < num_patterns + _MIN_REPEATS:
+    if num_patterns > max_patterns_per_class * num_covered_classes or len(nodes) < num_patterns + _MIN_REPEATS:
         return False
-    return len(np.unique(patterns * (classes.max() + 1) + classes[nodes])) == num_patterns
+    pattern_class_pairs = set(zip(pattern_ids.tolist(), classes[nodes].tolist(), strict=True))
+    return len(pattern_class_pairs) == num_patterns

@@ -33,10 +33,20 @@ def kind_from_name(column: str, known_kinds: Collection[str] = ()) -> str | None
 
     If the name matches one of the `known_kinds`, ignoring case and a final "s" or "id", that spelling is returned.
     """
-    spellings = {folded(kind).removesuffix("s") + ending: kind for kind in known_kinds for ending in ("", "s", "id")}
-    spellings |= {folded(kind): kind for kind in known_kinds}
+    kind_by_spelling = _kinds_by_spelling(known_kinds)
+    if folded(column) in kind_by_spelling:
+        return kind_by_spelling[folded(column)]
     name = "_".join(word for word in _words(column) if not _ROLE_WORD.fullmatch(word))
-    return spellings.get(folded(column)) or spellings.get(name) or name or None
+    return kind_by_spelling.get(name, name) or None
+
+
+def _kinds_by_spelling(kinds: Collection[str]) -> dict[str, str]:
+    """Maps paper, papers and paperid to the kind Papers. If two kinds share a spelling, an exact match wins."""
+    variants: dict[str, str] = {}
+    for kind in kinds:
+        singular = folded(kind).removesuffix("s")
+        variants |= {singular: kind, f"{singular}s": kind, f"{singular}id": kind}
+    return variants | {folded(kind): kind for kind in kinds}
 
 
 def _words(name: str) -> list[str]:
@@ -47,7 +57,7 @@ def _words(name: str) -> list[str]:
 def find_relations(
     tables: Mapping[str, Edges], ids_by_kind: Mapping[str, pa.Array] | None, keys: Keys, trained: Schema | None
 ) -> dict[str, Edges]:
-    """Splits the edge tables into named relations, and sets the `kinds` of each.
+    """Splits the edge tables into named relations. If there are several kinds of node, it sets each one's `kinds`.
 
     `ids_by_kind` has the ids in each kind's node table, if there are such tables. `trained` is a trained model's
     schema, whose relations the result must then match.
@@ -63,13 +73,14 @@ def find_relations(
         raise GasserError(f"dataset.ends names {listed(unknown)}, and the relations are {listed(list(relations))}.")
     has_kind_in_header = any(kind_from_name(column) for edges in tables.values() for column in edges.side_names)
     use_headers = has_kind_in_header and len(tables) > 1 and keys.bipartite is None
-    if ids_by_kind is not None or keys.ends or use_headers:
+    is_heterogeneous = ids_by_kind is not None or keys.ends or use_headers
+    if is_heterogeneous:
         relations = {name: _assign_kinds(name, edges, ids_by_kind or {}, keys) for name, edges in relations.items()}
         _check_no_row_ids(relations, [*(ids_by_kind or ()), keys.kind], keys)
         return relations
-    if keys.bipartite:
+    if keys.bipartite:  # The two kinds are named after the source and target columns.
         return {name: replace(edges, kinds=edges.side_names) for name, edges in relations.items()}
-    for edges in tables.values():
+    for edges in tables.values():  # Otherwise all nodes are of one kind, which is the default of `Edges.kinds`.
         ids.check_one_kind(edges, keys)
     return relations
 
@@ -104,19 +115,15 @@ def _split_by_relation(table_name: str, edges: Edges, keys: Keys, is_only_table:
 
 
 def _assign_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], keys: Keys) -> Edges:
-    """Sets the source and target kinds from `dataset.ends`, or else from the columns' names or their ids."""
+    """Sets the source and target kinds. The setting `dataset.ends` may state them; otherwise they are inferred."""
     if keys.ends and name in keys.ends:
         source, target = (kind_from_name(kind, ids_by_kind) or kind for kind in keys.ends[name])
         return replace(edges, kinds=(source, target))
     kinds = []
-    for column, endpoint in zip(edges.side_names, edges.split_by_side(), strict=True):
-        kind = kind_from_name(column, ids_by_kind)
+    for column, side in zip(edges.side_names, edges.split_by_side(), strict=True):  # the sources, then the targets
+        kind = _infer_kind(name, column, side.ids, ids_by_kind)
         if kind is None:
-            kind = _kind_by_ids(endpoint.ids, ids_by_kind, fallback=f"{name}_{column}")
-        elif kind not in ids_by_kind:  # For example, the column is `writer` and the node table is `author`.
-            kind = _kind_by_ids(endpoint.ids, ids_by_kind, fallback=kind, min_share=0.5) or kind
-        if kind is None:
-            suggestion = [kind_from_name(side, ids_by_kind) or "KIND" for side in edges.side_names]
+            suggestion = [kind_from_name(heading, ids_by_kind) or "KIND" for heading in edges.side_names]
             raise GasserError(
                 f"{edges.name}: which kind of node does {column!r} hold? Name the column after it, or set "
                 f"'dataset.ends={{{name}: [{as_values(*suggestion)}]}}'."
@@ -125,19 +132,21 @@ def _assign_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], 
     return replace(edges, kinds=(kinds[0], kinds[1]))
 
 
-def _kind_by_ids(
-    node_ids: pa.Array, ids_by_kind: Mapping[str, pa.Array], fallback: str, min_share: float = 0
-) -> str | None:
-    """The kind whose node table has more than `min_share` of these ids, or `fallback` if no table does.
-
-    Returns None if that is ambiguous: several tables do, or the ids are numbers, which kinds may share by chance.
-    """
-    if not ids_by_kind or matches(node_ids, r"^[\d.]+$").all():
-        return None
-    candidates = [kind for kind, kind_ids in ids_by_kind.items() if among(node_ids, kind_ids).mean() > min_share]
-    if len(candidates) > 1:
-        return None
-    return candidates[0] if candidates else fallback
+def _infer_kind(relation: str, column: str, node_ids: pa.Array, ids_by_kind: Mapping[str, pa.Array]) -> str | None:
+    """The kind of a source or target column, from its name or from the node table with its ids. None if ambiguous."""
+    named_kind = kind_from_name(column, ids_by_kind)
+    if named_kind in ids_by_kind or not ids_by_kind:
+        return named_kind
+    if matches(node_ids, r"^[\d.]+$").all():  # Numeric ids identify no table, since kinds may share them by chance.
+        return named_kind
+    # To overrule the column's name, as when `writer` holds authors, a node table must have most of the ids.
+    min_share = 0 if named_kind is None else 0.5
+    matching = [kind for kind, kind_ids in ids_by_kind.items() if among(node_ids, kind_ids).mean() > min_share]
+    if len(matching) == 1:
+        return matching[0]
+    if not matching and named_kind is None:
+        return f"{relation}_{column}"  # a new kind, with no node table
+    return named_kind
 
 
 def _check_no_row_ids(relations: Mapping[str, Edges], declared_kinds: Sequence[str | None], keys: Keys) -> None:
@@ -170,15 +179,10 @@ def _match_trained_relations(unmatched: dict[str, Edges], trained: Mapping[str, 
             edges = Edges.none(name)
         else:
             raise GasserError(
-                f"The model was trained with the table {name!r}, of {listed(schema['columns'])}: give one such too."
+                f"The model was trained with the table {name!r}, of {listed(schema['columns'])}: give a table with "
+                "these columns."
             )
-        kinds = list(schema["kinds"])
-        swapped = edges.side_names[::-1]
-        has_swapped_columns = list(map(folded, swapped)) == schema["columns"]
-        has_swapped_kinds = kinds[0] != kinds[1] and [kind_from_name(column, kinds) for column in swapped] == kinds
-        if has_swapped_columns or has_swapped_kinds:
-            edges = replace(edges, ends=edges.ends[::-1], end_columns=edges.end_columns[::-1])
-        relations[name] = replace(edges, kinds=tuple(kinds))
+        relations[name] = _orient_as_trained(edges, schema)
     if absent and unmatched:
         raise GasserError(
             f"No edge has the model's relation {listed(absent)}, and the model does not know "
@@ -190,6 +194,17 @@ def _match_trained_relations(unmatched: dict[str, Edges], trained: Mapping[str, 
     if unmatched:
         log.info("Left out %s, which the model was not trained with.", listed(list(unmatched)))
     return relations
+
+
+def _orient_as_trained(edges: Edges, schema: Schema) -> Edges:
+    """Sets the trained relation's kinds, and swaps source and target if their columns are now in the other order."""
+    kinds = list(schema["kinds"])
+    swapped = edges.side_names[::-1]
+    has_swapped_columns = [folded(column) for column in swapped] == schema["columns"]
+    has_swapped_kinds = kinds[0] != kinds[1] and [kind_from_name(column, kinds) for column in swapped] == kinds
+    if has_swapped_columns or has_swapped_kinds:
+        edges = replace(edges, ends=edges.ends[::-1], end_columns=edges.end_columns[::-1])
+    return replace(edges, kinds=tuple(kinds))
 
 
 def _find_renamed_table(name: str, schema: Schema, tables: Mapping[str, Edges], trained: Collection[str]) -> str | None:
@@ -208,7 +223,7 @@ def _find_renamed_table(name: str, schema: Schema, tables: Mapping[str, Edges], 
             shared_word_counts[candidate] = len(shared_words)
     closest = [table for table, count in shared_word_counts.items() if count == max(shared_word_counts.values())]
     if len(closest) > 1:
-        raise GasserError(f"Which of {listed(closest)} is the model's table {name!r}? Put that name in its own.")
+        raise GasserError(f"Which of {listed(closest)} is the model's table {name!r}? Rename that one to {name!r}.")
     return next(iter(closest), None)
 
 
@@ -220,18 +235,23 @@ def relation_schema(edges: Edges, keys: Keys) -> Schema:
 
 def edge_keys(table: Table, keys: Keys) -> Keys:
     """The settings for one of several edge tables. Those that name a column that it lacks are reset to default."""
-    defaults = {}
-    for name in ("weight", "time", "relation"):
-        if keys.columns(name) and not table.named(*keys.columns(name)):
-            defaults[name] = getattr(Keys, name)
+    defaults = Keys()
+    to_reset = []
+    for setting in ("weight", "time", "relation"):
+        columns = keys.columns(setting)
+        if columns and not table.named(*columns):
+            to_reset.append(setting)
     if not (table.find(keys.source) and table.find(keys.target)):
-        defaults |= {"source": Keys.source, "target": Keys.target}
-    return replace(keys, **defaults)
+        to_reset += ["source", "target"]
+    return replace(keys, **{setting: getattr(defaults, setting) for setting in to_reset})
 
 
 def node_keys(kind: str, table: Table, keys: Keys) -> Keys:
     """The settings for one kind's node table, without columns that it lacks. The id column may be the kind's name."""
-    kind_columns = [column for column in table.columns if kind_from_name(column, [kind]) == kind]
-    id_column = keys.id if table.find(keys.id) else next(iter(kind_columns), Keys.id)
-    column_lists: dict[str, Any] = {name: list(filter(table.matching, keys.columns(name))) for name in COLUMN_LISTS}
-    return replace(keys, id=id_column, **column_lists)
+    settings: dict[str, Any] = {}
+    for setting in COLUMN_LISTS:
+        settings[setting] = [column for column in keys.columns(setting) if table.matching(column)]
+    if not table.find(keys.id):
+        named_after_kind = [column for column in table.columns if kind_from_name(column, [kind]) == kind]
+        settings["id"] = named_after_kind[0] if named_after_kind else Keys().id
+    return replace(keys, **settings)

@@ -36,7 +36,7 @@ def choose_paths(kinds: Sequence[str], relations: Relations, requested: Sequence
     log.info("Paths from %r: %s. dataset.paths sets them.", start, listed([path.name for path in paths], MOST_PATHS))
     unused = [name for name in relations if not any(name in path.relations for path in paths)]
     if unused:
-        log.log(logging.INFO if requested else logging.WARNING, "No path follows %s.", listed(unused, 60))
+        log.log(logging.INFO if requested else logging.WARNING, "No path follows %s.", listed(unused, limit=60))
     return tuple(paths)
 
 
@@ -80,11 +80,11 @@ def _extend(path: Path, name: str, relations: Relations) -> Path:
 def _parse_path(text: str, start: str, relations: Relations) -> Path:
     """Parses a path such as paper-author, in which each step names a relation or the kind that it reaches."""
     path = Path(start, (start,), ())
-    remaining = folded(text).removeprefix(f"{folded(start)}-") + "-"
+    remaining = folded(text).removeprefix(f"{folded(start)}-") + "-"  # Now every step ends in a dash.
     while remaining:
         by_relation = {name: _extend(path, name, relations) for name in _relations_at_end(path, relations)}
         by_step_name = {longer.name.removeprefix(f"{path.name}-"): longer for longer in by_relation.values()}
-        extensions = by_step_name | by_relation
+        extensions = by_step_name | by_relation  # A step may be given by either name.
         matching = [step for step in extensions if remaining.startswith(f"{folded(step)}-")]
         if not matching:
             choices = listed([longer.name for longer in by_relation.values()])

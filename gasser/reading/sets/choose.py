@@ -29,20 +29,20 @@ def read_set(source: Any, nodes: Any, graphs: Any, keys: Keys, expects_set: bool
         source = load_source(path, TableSpec.edges(keys), keys)
     graph_list = graphs_in(source, expects_set)
     tu_paths = tu_files(path) if path else {}
-    is_collection = graph_list is not None or bool(tu_paths) or keys.smiles is not None
-    is_edge_table = keys.graph is not None and not is_collection
+    is_list_tu_or_smiles = graph_list is not None or bool(tu_paths) or keys.smiles is not None
+    is_edge_table = keys.graph is not None and not is_list_tu_or_smiles
     single_graph_keys = [name for name in _SINGLE_GRAPH_KEYS if getattr(keys, name)]
-    if (is_collection or is_edge_table) and single_graph_keys:
+    if (is_list_tu_or_smiles or is_edge_table) and single_graph_keys:
         raise GasserError(f"dataset.{single_graph_keys[0]} describes one graph, and this is a set: leave it out.")
     if is_edge_table:
         from gasser.reading.sets.edge_table import read_edge_table
 
         return read_edge_table(source, nodes, graphs, keys)
-    advice = "goes with an edge table: set dataset.graph to the column that holds each edge's graph."
+    advice = "set dataset.graph to the column that holds each edge's graph"
     if graphs is not None:
-        raise GasserError(f"dataset.graphs {advice}")
-    if is_collection and nodes is not None:
-        raise GasserError(f"dataset.nodes {advice}")
+        raise GasserError(f"dataset.graphs goes with an edge table: {advice}.")
+    if is_list_tu_or_smiles and nodes is not None:
+        raise GasserError(f"dataset.nodes goes with an edge table: {advice}.")
     if tu_paths:
         return read_tu(tu_paths, keys)
     if graph_list is not None and _is_instance(graph_list[0], "networkx", "Graph"):
@@ -50,9 +50,9 @@ def read_set(source: Any, nodes: Any, graphs: Any, keys: Keys, expects_set: bool
 
         return read_networks(graph_list, keys)
     if graph_list is not None:
-        from gasser.reading.sets.pyg import read_data
+        from gasser.reading.sets.pyg import read_pyg_dataset
 
-        return read_data(graph_list, keys)
+        return read_pyg_dataset(graph_list, keys)
     if keys.smiles is not None:
         from gasser.reading.sets.molecules import read_molecules
 

@@ -78,7 +78,8 @@ class ArrayColumns:
             raise GasserError(f"{self.name} has {num_columns} columns, unlike what the model was trained on: {advice}.")
         numeric = self.values[:, self._numeric_indices(schema)] if schema["coded"] else self.values
         blocks = [scipy.sparse.csr_array(numeric, dtype=np.float32)]
-        blocks += map(self._one_hot, schema["coded"], schema["codes"])
+        for index, categories in zip(schema["coded"], schema["codes"], strict=True):
+            blocks.append(self._one_hot(index, categories))
         return scipy.sparse.hstack(blocks, "csr")
 
     def summary(self, schema: Schema) -> dict[str, Summary]:
@@ -103,5 +104,6 @@ class ArrayColumns:
             unseen = listed(np.unique(column[~is_seen]).tolist())
             log.warning("Column %r holds %s, which the model has never seen.", self._column_name(index), unseen)
         rows = np.flatnonzero(is_seen)  # An unseen category gets a row of zeros.
-        codes = np.searchsorted(categories, column[is_seen])
-        return scipy.sparse.csr_array((np.ones(len(rows), np.float32), (rows, codes)), (len(column), len(categories)))
+        category_indices = np.searchsorted(categories, column[is_seen])
+        ones = np.ones(len(rows), np.float32)
+        return scipy.sparse.csr_array((ones, (rows, category_indices)), (len(column), len(categories)))

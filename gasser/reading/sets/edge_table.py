@@ -1,7 +1,7 @@
 """Reads a set of graphs from an edge table with a column of graph ids, and optional tables of nodes and of graphs."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -29,21 +29,33 @@ class _NodeColumn:
             raise self.table.error_at(rows, f"the node {self.table.cell(self.name, rows[0])!r} {problem}")
 
 
-class _Nodes(NamedTuple):
-    """A node's code is graph index * `stride` + id index, so sorting the codes groups the nodes by graph."""
+@dataclass(frozen=True, eq=False)
+class _Nodes:
+    """The nodes of all graphs. A node's key is graph index * `num_ids` + id index, so sorted keys group by graph."""
 
-    codes: np.ndarray  # (n,), sorted: a node's position here is its index in the union of the graphs
-    source_codes: np.ndarray
-    target_codes: np.ndarray
-    stride: int
+    node_keys: np.ndarray  # (n,), sorted: a node's position here is its index in the union of the graphs
+    source_keys: np.ndarray
+    target_keys: np.ndarray
+    num_ids: int
     columns: TableColumns | None = None
 
+    def graph_sizes(self, num_graphs: int) -> np.ndarray:
+        graph_of_node = self.node_keys // self.num_ids
+        return np.bincount(graph_of_node, minlength=num_graphs)
 
-def read_table(source: Any, setting: str, keys: Keys, header: bool | None, key_column: Column | None) -> Table:
+    def edge_index(self, has_target: np.ndarray) -> np.ndarray:
+        """`source_keys` covers every row of the edge table, and `target_keys` only the rows that have a target."""
+        end_keys = np.stack([self.source_keys[has_target], self.target_keys])
+        return np.searchsorted(self.node_keys, end_keys)
+
+
+def read_table(source: Any, setting: str, keys: Keys, key_column: Column | None, header: bool | None) -> Table:
     """Reads the table that `dataset.<setting>` gives. If `key_column` is a name, a header is assumed by default."""
     textual = (keys.id, keys.graph, keys.smiles, *keys.label_columns, keys.split, *keys.categories)
     header = True if header is None and isinstance(key_column, str) else header
-    table = load_source(source, TableSpec(required=(), textual=textual, header=header, is_node_table=True), keys)
+    # Every table is parsed as a node table would be, which turns off the detection of adjacency lists and matrices.
+    spec = TableSpec(required=(), textual=textual, header=header, is_node_table=True)
+    table = load_source(source, spec, keys)
     path = path_of(source)
     if not isinstance(table, Table):
         raise GasserError(f"dataset.{setting}, {path or type(source).__name__}, is no table: save it as CSV.")
@@ -51,6 +63,7 @@ def read_table(source: Any, setting: str, keys: Keys, header: bool | None, key_c
 
 
 def require_column(table: Table, setting: str, *alternatives: Column | None) -> str:
+    """The name of the first of the `alternatives` that the table has."""
     names = [name for name in map(table.find, alternatives) if name is not None]
     if not names:
         advice = f"add it, or set dataset.{setting} to one of {listed(list(table.columns))}"
@@ -60,43 +73,55 @@ def require_column(table: Table, setting: str, *alternatives: Column | None) -> 
 
 def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) -> TableSet:
     """Node ids need only be unique within their graph. A row with no target declares an isolated node."""
-    edges = read_table(path, "path", keys, keys.header, keys.graph)
-    nodes = None if node_table is None else read_table(node_table, "nodes", keys, keys.nodes_header, keys.graph)
-    graphs = None if graph_table is None else read_table(graph_table, "graphs", keys, True, keys.graph)
-    aliases = TableSpec.edges(keys).find_end_aliases(list(edges.columns))  # such as ["from", "to"], or []
-    source = require_column(edges, "source", keys.source, *aliases[:1])
-    target = require_column(edges, "target", keys.target, *aliases[1:])
-    edges.check_complete([source])
+    rows = read_table(path, "path", keys, keys.graph, header=keys.header)
+    nodes = None if node_table is None else read_table(node_table, "nodes", keys, keys.graph, header=keys.nodes_header)
+    graphs = None if graph_table is None else read_table(graph_table, "graphs", keys, keys.graph, header=True)
+    source, target = _source_and_target_columns(rows, keys)
     if graphs is None:
-        graphs = _derive_graph_table(edges if nodes is None else nodes, keys)
-    # If `dataset.graph` is a column position, it applies to the edge and node tables only.
-    graph_column = keys.graph if isinstance(keys.graph, str) else None
-    graph_ids = read_graph_ids(graphs, require_column(graphs, "graph", graph_column, keys.id, 0))
-    sources = _NodeColumn(edges, source, _graph_of_each_row(edges, graph_ids, graphs.name, keys))
-    non_features = [source, target, *_graph_level_columns(edges, keys)]
-    has_target = ~blank(edges.columns[target])
-    edges = edges.only(np.flatnonzero(has_target))
+        graphs = _derive_graph_table(rows if nodes is None else nodes, keys)
+    graph_ids = read_graph_ids(graphs, _graph_id_column(graphs, keys))
+
+    has_target = ~blank(rows.columns[target])
+    edges = rows.only(np.flatnonzero(has_target))
+    sources = _NodeColumn(rows, source, _graph_of_each_row(rows, graph_ids, graphs.name, keys))
     targets = _NodeColumn(edges, target, sources.graph_of_row[has_target])
     if nodes is None:
-        union = _nodes_from_edges(sources, targets, graph_ids, keys)
+        all_nodes = _nodes_from_edges(sources, targets, graph_ids, keys)
     else:
-        union = _nodes_from_table(sources, targets, nodes, graphs, graph_ids, keys)
+        all_nodes = _nodes_from_table(sources, targets, nodes, graphs, graph_ids, keys)
+
     weights, weight_names = read_weights(edges, keys)
+    non_features = [source, target, *weight_names, *_graph_level_columns(rows, keys)]
     return TableSet(
         name=edges.name,
         keys=keys,
-        sizes=np.bincount(union.codes // union.stride, minlength=len(graph_ids)),
-        ends=np.searchsorted(union.codes, np.stack([union.source_codes[has_target], union.target_codes])),
+        sizes=all_nodes.graph_sizes(len(graph_ids)),
+        edge_index=all_nodes.edge_index(has_target),
         weights=weights,
-        node_columns=union.columns,
-        edge_columns=TableColumns.of(edges, [*non_features, *weight_names], keys) if keys.edge_features else None,
+        node_columns=all_nodes.columns,
+        edge_columns=TableColumns.of(edges, non_features, keys) if keys.edge_features else None,
         ids=graph_ids,
         graphs=graphs,
     )
 
 
+def _source_and_target_columns(edges: Table, keys: Keys) -> tuple[str, str]:
+    aliases = TableSpec.edges(keys).find_end_aliases(list(edges.columns))  # such as ["from", "to"]
+    source_alias, target_alias = aliases or (None, None)
+    source = require_column(edges, "source", keys.source, source_alias)
+    target = require_column(edges, "target", keys.target, target_alias)
+    edges.check_complete([source])
+    return source, target
+
+
+def _graph_id_column(graphs: Table, keys: Keys) -> str:
+    """In the table of graphs, it is the column `dataset.graph`, or else `dataset.id`, or else the first one."""
+    graph_column = keys.graph if isinstance(keys.graph, str) else None  # A position refers to the other two tables.
+    return require_column(graphs, "graph", graph_column, keys.id, 0)
+
+
 def _nodes_from_edges(sources: _NodeColumn, targets: _NodeColumn, graph_ids: tuple[str, ...], keys: Keys) -> _Nodes:
-    (source_codes, target_codes), stride, ids = _node_codes([sources, targets], keys)
+    (source_keys, target_keys), ids = _node_keys([sources, targets], keys)
     check_edge_ids(ids, sources.table.name, keys)  # With no node table, a misspelt id would become a new node.
     edgeless = np.setdiff1d(np.arange(len(graph_ids)), sources.graph_of_row)
     if len(edgeless):
@@ -104,8 +129,8 @@ def _nodes_from_edges(sources: _NodeColumn, targets: _NodeColumn, graph_ids: tup
         problem = f"has no row for {len(edgeless):,} of the {len(graph_ids):,} graphs: {names}."
         advice = "Add their edges, or a row with no target for each node. Or list the nodes in dataset.nodes."
         raise GasserError(f"{sources.table.name} {problem} {advice}")
-    codes = np.unique(np.concatenate([source_codes, target_codes]))
-    return _Nodes(codes, source_codes, target_codes, stride)
+    node_keys = np.unique(np.concatenate([source_keys, target_keys]))
+    return _Nodes(node_keys, source_keys, target_keys, len(ids))
 
 
 def _nodes_from_table(
@@ -114,17 +139,20 @@ def _nodes_from_table(
     id_column = require_column(nodes, "id", keys.id)
     node_ids = _NodeColumn(nodes, id_column, _graph_of_each_row(nodes, graph_ids, graphs.name, keys))
     nodes.check_complete([id_column])
-    (source_codes, target_codes, row_codes), stride, _ = _node_codes([sources, targets, node_ids], keys)
-    codes, first_rows = np.unique(row_codes, return_index=True)
-    node_ids.check(np.isin(np.arange(len(nodes)), first_rows), "repeats in its graph. Keep one row.")
+    (source_keys, target_keys, row_keys), ids = _node_keys([sources, targets, node_ids], keys)
+    node_keys, first_rows = np.unique(row_keys, return_index=True)
+    is_first = np.zeros(len(nodes), bool)
+    is_first[first_rows] = True
+    node_ids.check(is_first, "repeats in its graph. Keep one row.")
     problem = f"is not in {nodes.name} for this graph. Add it, or if 7.0 means 7, set dataset.numeric_ids=true."
-    sources.check(np.isin(source_codes, codes), problem)
-    targets.check(np.isin(target_codes, codes), problem)
+    sources.check(np.isin(source_keys, node_keys), problem)
+    targets.check(np.isin(target_keys, node_keys), problem)
     empty_graphs = np.setdiff1d(np.arange(len(graphs)), node_ids.graph_of_row)
     if len(empty_graphs):
         raise graphs.error_at(empty_graphs, f"{nodes.name} has no node of this graph. Add one, or remove the row.")
-    columns = TableColumns.of(nodes, [id_column, *_graph_level_columns(nodes, keys)], keys).only(first_rows)
-    return _Nodes(codes, source_codes, target_codes, stride, columns)
+    non_features = [id_column, *_graph_level_columns(nodes, keys)]
+    columns = TableColumns.of(nodes, non_features, keys).only(first_rows)  # in the order of `node_keys`
+    return _Nodes(node_keys, source_keys, target_keys, len(ids), columns)
 
 
 def _graph_level_columns(table: Table, keys: Keys) -> list[str]:
@@ -132,10 +160,11 @@ def _graph_level_columns(table: Table, keys: Keys) -> list[str]:
     graph_column = require_column(table, "graph", keys.graph)
     _, graph_codes = distinct(table.columns[graph_column])
     _, first_rows, graph_of_row = np.unique(graph_codes, return_index=True, return_inverse=True)
+    first_row_of_same_graph = first_rows[graph_of_row]
     names = [graph_column]
     for name in dict.fromkeys(table.named(*keys.label_columns, keys.split, "label", "split")):
         _, codes = distinct(table.columns[name])
-        if np.array_equal(codes, codes[first_rows][graph_of_row]):
+        if np.array_equal(codes, codes[first_row_of_same_graph]):
             names.append(name)
     return names
 
@@ -144,11 +173,13 @@ def _derive_graph_table(table: Table, keys: Keys) -> Table:
     """Builds a table of graphs, with their ids, labels and split, from each graph's first row in `table`."""
     names = _graph_level_columns(table, keys)
     varying = [name for name in table.named(*keys.label_columns) if name not in names]
-    if varying and keys.label != "label":
+    is_label_stated = keys.label != Keys().label  # By default, a `label` that varies is a node or edge attribute.
+    if varying and is_label_stated:
         raise GasserError(f"{table.name}: {varying[0]!r} varies within a graph. Give each graph one label.")
     _, graph_codes = distinct(table.columns[names[0]])
-    _, rows = np.unique(graph_codes, return_index=True)
-    return replace(table, columns={name: table.columns[name] for name in names}).only(np.sort(rows))
+    _, first_rows = np.unique(graph_codes, return_index=True)
+    columns = {name: table.columns[name] for name in names}
+    return replace(table, columns=columns).only(np.sort(first_rows))
 
 
 def _graph_of_each_row(table: Table, graph_ids: tuple[str, ...], graph_table_name: str, keys: Keys) -> np.ndarray:
@@ -163,11 +194,11 @@ def _graph_of_each_row(table: Table, graph_ids: tuple[str, ...], graph_table_nam
     return indices
 
 
-def _node_codes(columns: list[_NodeColumn], keys: Keys) -> tuple[list[np.ndarray], int, pa.Array]:
-    """Returns the codes of each column's nodes, their stride, and the distinct ids."""
+def _node_keys(columns: list[_NodeColumn], keys: Keys) -> tuple[list[np.ndarray], pa.Array]:
+    """Returns the keys (see `_Nodes`) of each column's nodes, and the distinct ids of all the columns."""
     cells = pa.concat_arrays([as_text(column.table.columns[column.name]).combine_chunks() for column in columns])
     distinct_ids, id_indices = distinct(normalise_numeric_ids(cells) if keys.numeric_ids else cells)
-    stride = max(1, len(distinct_ids))
-    codes = np.concatenate([column.graph_of_row for column in columns]) * stride + id_indices
+    graph_of_cell = np.concatenate([column.graph_of_row for column in columns])
+    cell_keys = graph_of_cell * len(distinct_ids) + id_indices
     column_ends = np.cumsum([len(column.table) for column in columns])
-    return np.split(codes, column_ends[:-1]), stride, distinct_ids
+    return np.split(cell_keys, column_ends[:-1]), distinct_ids

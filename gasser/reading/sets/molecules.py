@@ -35,8 +35,8 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
     if isinstance(source, list | tuple | pd.Series | np.ndarray):
         # The reader drops empty rows. A dummy column keeps blank SMILES, so that they are reported.
         source = pd.DataFrame({"smiles": list(source), "": range(len(source))})
-        keys = replace(keys, smiles="smiles", id="id")
-    table = read_table(source, "path", keys, keys.header, keys.smiles)
+        keys = replace(keys, smiles="smiles", id=Keys().id)  # A list has no ids, so reset any stated id column.
+    table = read_table(source, setting="path", keys=keys, key_column=keys.smiles, header=keys.header)
     column = require_column(table, "smiles", keys.smiles)
     table.check_complete([])  # With no column names, this checks only that no row has too few cells.
     all_smiles = as_text(table.columns[column]).to_pylist()
@@ -48,9 +48,10 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
         log.info("%s: only the molecules give features, and not %s.", table.name, listed(unused_columns))
 
     sizes = np.array([len(rows) for rows in atoms])
-    atom_offsets = sizes.cumsum() - sizes
-    bond_counts = [len(rows) for rows in bonds]
-    all_bonds = np.concatenate(bonds)  # (e, 3)
+    edge_index, bond_types = _concatenate_bonds(bonds, sizes)
+    every_column = range(len(_ATOM_COLUMNS))
+    atom_columns = ArrayColumns("The atoms' data", np.concatenate(atoms), categorical=every_column, names=_ATOM_COLUMNS)
+    bond_columns = ArrayColumns("The bonds' data", bond_types, categorical=[0], names=["bond"])
     parsed_table = table.only(np.array(parsed_rows))
     parsed_smiles = [all_smiles[row] for row in parsed_rows]
     num_rows = len(table) if path_of(source) else len(source)  # A DataFrame's empty rows count as left out.
@@ -58,9 +59,9 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
         name=table.name,
         keys=keys,
         sizes=sizes,
-        ends=all_bonds[:, :2].T + atom_offsets.repeat(bond_counts),
-        node_columns=ArrayColumns("The atoms' data", np.concatenate(atoms), range(len(_ATOM_COLUMNS)), _ATOM_COLUMNS),
-        edge_columns=ArrayColumns("The bonds' data", all_bonds[:, 2:], [0], ["bond"]) if keys.edge_features else None,
+        edge_index=edge_index,
+        node_columns=atom_columns,
+        edge_columns=bond_columns if keys.edge_features else None,
         ids=read_graph_ids(parsed_table, keys.id) or _unique_ids(parsed_smiles),
         notes={"left_out": num_rows - len(parsed_rows)},
         graphs=parsed_table,
@@ -100,6 +101,14 @@ def _bond_rows(molecule: Any) -> np.ndarray:
     rows = [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), bond.GetBondType()) for bond in bonds]
     rows += [(target, source, bond_type) for source, target, bond_type in rows]
     return np.array(rows, np.int32).reshape(-1, 3)
+
+
+def _concatenate_bonds(bonds: list[np.ndarray], num_atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The (2, e) `edge_index` of the molecules' disjoint union, and the (e, 1) bond types."""
+    atom_offsets = num_atoms.cumsum() - num_atoms
+    bond_counts = [len(rows) for rows in bonds]
+    all_bonds = np.concatenate(bonds)
+    return all_bonds[:, :2].T + atom_offsets.repeat(bond_counts), all_bonds[:, 2:]
 
 
 def _report_unparsed(table: Table, column: str, parsed_rows: list[int]) -> None:

@@ -15,12 +15,12 @@ from gasser.reading.keys import Keys
 from gasser.reading.sets.tables import TableColumns, TableSet, read_graph_ids, read_weights
 from gasser.reading.table import Table
 
-_DUMMY_COLUMN = "(place)"
+_DUMMY_COLUMN = "(row number)"
 
 
 def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
     node_records: list[dict[Any, Any]] = []
-    edge_records, ends = [], []
+    edge_records, edges = [], []
     for index, graph in enumerate(graphs):
         if not isinstance(graph, nx.Graph) or not len(graph):
             raise GasserError(f"Graph {index} is no networkx graph with nodes, unlike the first: leave it out.")
@@ -28,10 +28,11 @@ def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
         node_records += graph.nodes.values()
         for source, target, attributes in graph.edges(data=True):
             pairs = [(source, target)] if graph.is_directed() else [(source, target), (target, source)]
-            ends += [(index_of[first], index_of[second]) for first, second in pairs]
+            edges += [(index_of[first], index_of[second]) for first, second in pairs]
             edge_records += [attributes] * len(pairs)
     if any(keys.weight in attributes for attributes in edge_records):  # networkx treats a missing weight as 1.
         edge_records = [{keys.weight: 1} | attributes for attributes in edge_records]
+    # A graph's `y` is its label, unless it has a `label` too.
     graph_records = [{"label": graph.graph.get("y")} | graph.graph for graph in graphs]
 
     edge_table = table_of_records(edge_records, "edge", keys)
@@ -41,9 +42,9 @@ def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
         name="The set",
         keys=keys,
         sizes=np.array([len(graph) for graph in graphs]),
-        ends=np.array(ends, np.int64).reshape(-1, 2).T,
+        edge_index=np.array(edges, np.int64).reshape(-1, 2).T,
         weights=weights,
-        node_columns=TableColumns.of(table_of_records(node_records, "node", keys), [], keys),
+        node_columns=TableColumns.of(table_of_records(node_records, "node", keys), excluded=[], keys=keys),
         edge_columns=TableColumns.of(edge_table, weight_names, keys) if keys.edge_features else None,
         ids=read_graph_ids(graph_table, keys.id) or None,
         graphs=graph_table,

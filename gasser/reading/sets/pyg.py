@@ -16,42 +16,53 @@ from gasser.reading.keys import Keys
 from gasser.reading.sets.columns import ArrayColumns, Columns
 from gasser.reading.sets.networks import table_of_records
 from gasser.reading.sets.tables import TableColumns, TableSet, read_graph_ids
+from gasser.reading.sets.union import parse_labels
 from gasser.reading.table import Table
 from gasser.support.progress import progress
 
 
-def read_data(dataset: Iterable[Any], keys: Keys, name: str = "The set") -> TableSet:
+def read_pyg_dataset(dataset: Iterable[Any], keys: Keys, name: str = "The set") -> TableSet:
     graphs = list(progress(dataset, "graphs"))
     if not graphs:
         raise GasserError(f"{name} has no graphs: add some.")
     edge_indices = [_edge_index(data, index) for index, data in enumerate(graphs)]
     sizes = [_num_nodes(data, edge_indices[index], index) for index, data in enumerate(graphs)]
     edge_counts = [edge_index.shape[1] for edge_index in edge_indices]
-    node_offsets = np.cumsum(sizes) - sizes
 
     # An attribute's length shows whether it is per node, per edge or per graph. The largest graph is least ambiguous.
     largest = graphs[np.argmax(np.add(sizes, edge_counts))]
-    label_key = "y" if keys.label == "label" and "y" in largest else keys.label
+    is_default_label = keys.label == Keys().label
+    label_key = "y" if is_default_label and "y" in largest else keys.label
     largest_arrays = Arrays(largest, keys)
     node_attrs = [key for key in largest_arrays.node_attributes() if key not in ("y", label_key)]
     edge_attrs = [key for key in largest_arrays.edge_attributes() if key != label_key]
     weight_key = "weight" if "weight" in largest.edge_attrs() else "edge_weight"
     weights = None if keys.weight is None else _stack_attribute(graphs, weight_key, edge_counts)
     graph_table = _graph_table(graphs, largest, keys)
-    smiles: list[Any] = [getattr(data, "smiles", None) for data in graphs]
     return TableSet(
         name=name,
         keys=keys,
         sizes=np.array(sizes),
-        ends=np.hstack(edge_indices, dtype=np.int64, casting="unsafe") + node_offsets.repeat(edge_counts),
+        edge_index=_union_edge_index(edge_indices, sizes),
         weights=None if weights is None else weights.ravel().astype(np.float32),
         node_columns=_read_columns(graphs, "x", node_attrs, sizes, keys),
         edge_columns=_read_columns(graphs, "edge_attr", edge_attrs, edge_counts, keys) if keys.edge_features else None,
-        labels=Arrays({"y": _stack_labels(graphs, label_key, sizes)}, keys, name).labels(len(sizes)),
+        labels=parse_labels(_stack_labels(graphs, label_key, sizes), len(graphs), keys, name),
         ids=read_graph_ids(graph_table, keys.id) or None,
         graphs=graph_table,
-        smiles=smiles if all(isinstance(text, str) for text in smiles) else None,
+        smiles=_smiles_of(graphs),
     )
+
+
+def _union_edge_index(edge_indices: list[np.ndarray], sizes: list[int]) -> np.ndarray:
+    node_offsets = np.cumsum(sizes) - sizes
+    edge_counts = [edge_index.shape[1] for edge_index in edge_indices]
+    return np.hstack(edge_indices, dtype=np.int64, casting="unsafe") + node_offsets.repeat(edge_counts)
+
+
+def _smiles_of(graphs: list[Any]) -> list[str] | None:
+    smiles: list[Any] = [getattr(data, "smiles", None) for data in graphs]
+    return smiles if all(isinstance(text, str) for text in smiles) else None
 
 
 def _attribute_per_graph(graphs: list[Any], key: Any) -> list[Any]:
@@ -66,7 +77,10 @@ def _to_array(values: Any) -> Any:
         if values.layout != torch.strided:
             values = values.to_sparse_coo().coalesce()
             return scipy.sparse.csr_array((values.values().numpy(), values.indices().numpy()), values.shape)
-    return None if values is None or not np.asarray(values).size else np.asarray(values)
+    if values is None:
+        return None
+    array = np.asarray(values)
+    return array if array.size else None
 
 
 def _edge_index(data: Any, graph_index: int) -> np.ndarray:

@@ -22,7 +22,7 @@ def scaffold_split(smiles: Sequence[str], graph: Graph) -> Split:
     by_scaffold = defaultdict(list)
     for molecule, scaffold in enumerate(_murcko_scaffolds(smiles)):
         by_scaffold[scaffold].append(molecule)
-    groups = list(by_scaffold.values())[::-1]
+    groups = list(by_scaffold.values())[::-1]  # The sort below is stable, so this order breaks its ties.
     shuffled = [groups[index] for index in np.random.default_rng(0).permutation(len(groups))]
     for ordered in (groups, shuffled):
         split = _assign_groups(sorted(ordered, key=len, reverse=True), len(smiles))

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from gasser.errors import GasserError
-from gasser.graph import Graph
+from gasser.graph import Graph, Split
 from gasser.reading.arrays import check_no_label_copy
 from gasser.reading.build import Schema
 from gasser.reading.columns import leaks
@@ -40,7 +40,7 @@ class TableColumns:
     @classmethod
     def of(cls, table: Table, excluded: list[str], keys: Keys) -> "TableColumns":
         """Uses all columns but the `excluded`, ignored and unnamed ones. One called `label` is always categorical."""
-        keys = keys.for_edges()
+        keys = keys.for_edges()  # A set's columns are chosen by name, so this drops any that are given by position.
         left_out = {*excluded, *table.named(*keys.ignore), *table.unnamed}
         names = [name for name in table.columns if name not in left_out]
         return cls(table, names, replace(keys, categories=(*keys.categories, "label")))
@@ -82,20 +82,24 @@ class TableSet(GraphSet):
     smiles: Sequence[str] | None = None
 
     def graph(self, schema: Schema | None = None, known: np.ndarray | None = None) -> Graph:
+        """Reads the labels and the split, and builds the `disjoint_union`.
+
+        `schema` is a trained model's, if this is new data. `known` holds the training graphs of an inductive task.
+        """
         if schema is not None:
             labels = self.labels or read_optional_labels(self.graphs, self.keys)
-            return GraphSet.graph(replace(self, labels=labels), schema)
+            return replace(self, labels=labels).disjoint_union(schema)
         self._check_named_columns()
         labels = self.labels or read_labels(self.graphs, self.keys)
-        splits = (read_split(self.graphs, self.keys) or self.splits) if labels else ()
-        graph = GraphSet.graph(replace(self, labels=labels, splits=splits), known=known)
+        splits: tuple[Split, ...] = ()
+        if labels:
+            splits = read_split(self.graphs, self.keys) or self.splits
+        graph = replace(self, labels=labels, splits=splits).disjoint_union(train_graphs=known)
         self._check_leaks(labels, graph.schema["set"])
-        needs_scaffold_split = self.keys.scaffolds and labels and not splits and known is None
-        if self.smiles is None or not needs_scaffold_split:
-            return graph
-        log.info("The molecules are split 80:10:10 by scaffold; dataset.scaffolds=false gives ten folds instead.")
-        split = scaffold_split(self.smiles, graph)
-        return replace(graph, splits=(split,), summary=graph.summary | {"split": "scaffold"})
+        needs_split = bool(labels) and not splits and known is None
+        if needs_split and self.keys.scaffolds and self.smiles is not None:
+            return _with_scaffold_split(graph, self.smiles)
+        return graph
 
     def _check_named_columns(self) -> None:
         """Raises if a setting such as `dataset.ignore` names a column that none of the tables has."""
@@ -110,30 +114,42 @@ class TableSet(GraphSet):
                     raise GasserError(f"No table has a column {key!r}: set dataset.{setting} to some of {choices}.")
 
     def _check_leaks(self, labels: Labels, set_schema: Schema) -> None:
+        """Raises if a column of the nodes or the edges copies the label of their graph."""
         graph_of_node = np.arange(len(self.sizes)).repeat(self.sizes)
-        graph_of_edge = graph_of_node[self.ends[0]]
+        graph_of_edge = graph_of_node[self.edge_index[0]]
         attributes = [(self.node_columns, "nodes", graph_of_node), (self.edge_columns, "edges", graph_of_edge)]
         for columns, unit, graph_of_row in attributes:
             if isinstance(columns, TableColumns) and set_schema[unit]["width"]:
-                leaks.check(columns.table, set_schema[unit]["columns"], labels.only(graph_of_row), self.keys)
-        nodes = self.node_columns
-        if labels and isinstance(nodes, ArrayColumns) and nodes.name == "x" and not self.keys.keep:
-            node_features = SparseMatrix.from_scipy(scipy.sparse.csr_array(nodes.values))
-            check_no_label_copy(node_features, labels.only(graph_of_node))
+                row_labels = labels.only(graph_of_row)
+                leaks.check(columns.table, set_schema[unit]["columns"], row_labels, self.keys)
+        if not labels or self.keys.keep:  # With arrays, `dataset.keep` accepts the feature matrix as it is.
+            return
+        if isinstance(self.node_columns, ArrayColumns) and self.node_columns.name == "x":  # PyG's feature matrix
+            node_features = SparseMatrix.from_scipy(scipy.sparse.csr_array(self.node_columns.values))
+            node_labels = labels.only(graph_of_node)
+            check_no_label_copy(node_features, node_labels)
+
+
+def _with_scaffold_split(graph: Graph, smiles: Sequence[str]) -> Graph:
+    log.info("The molecules are split 80:10:10 by scaffold; dataset.scaffolds=false gives ten folds instead.")
+    split = scaffold_split(smiles, graph)
+    return replace(graph, splits=(split,), summary=graph.summary | {"split": "scaffold"})
 
 
 def read_weights(edges: Table, keys: Keys) -> tuple[np.ndarray | None, list[str]]:
-    """Returns the edge weights or None, and the names of the columns to exclude from the edge features.
-
-    With `dataset.weight=null`, a column called `weight` is still excluded, unless `dataset.keep` names it.
-    """
-    names = edges.require("weight", "weight" if keys.weight is None else keys.weight) if len(edges) else []
-    if keys.weight is None or not names:
-        return None, [name for name in names if name not in edges.named(*keys.keep)]
+    """Returns the edge weights or None, and the names of the columns to exclude from the edge features."""
+    if not len(edges):
+        return None, []
+    if keys.weight is None:  # A column called `weight` is still no feature, unless `dataset.keep` names it.
+        kept = edges.named(*keys.keep)
+        return None, [name for name in edges.named("weight") if name not in kept]
+    names = edges.require("weight", keys.weight)
+    if not names:  # The setting has its default value, and the table has no such column.
+        return None, []
     advice = "Give weights from 0 up, or set dataset.weight=null, and name a column to keep in dataset.keep."
     cells = Cells(edges, names[0])
-    non_negative = np.where(cells.numbers < 0, np.nan, cells.numbers)  # `check` refuses a NaN.
-    cells.check(non_negative, "a weight", advice, allow_missing=False)
+    valid_or_nan = np.where(cells.numbers >= 0, cells.numbers, np.nan)
+    cells.check(valid_or_nan, "a weight", advice, allow_missing=False)  # raises at the first NaN
     return cells.checked_numbers(advice).astype(np.float32), names
 
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from gasser.errors import GasserError
 from gasser.reading import limits
-from gasser.reading.arrays import Arrays
 from gasser.reading.keys import Keys
 from gasser.reading.sets.columns import ArrayColumns
-from gasser.reading.sets.union import GraphSet
+from gasser.reading.sets.union import GraphSet, parse_labels
 
 FILE_SUFFIXES = ["A", "graph_indicator", "graph_labels", "graph_attributes"]
 FILE_SUFFIXES += ["node_labels", "node_attributes", "edge_labels", "edge_attributes"]
@@ -29,11 +28,11 @@ def tu_files(folder: Path) -> dict[str, Path]:
 def read_tu(files: dict[str, Path], keys: Keys) -> GraphSet:
     name = str(files["A"].parent)
     graph_of_node = _read_numbers(files["graph_indicator"], np.int64)[:, 0]
-    ends = _read_numbers(files["A"], np.int64).reshape(-1, 2).T - 1  # The file counts nodes from 1.
+    edge_index = _read_numbers(files["A"], np.int64).reshape(-1, 2).T - 1  # The file counts nodes from 1.
     if not len(graph_of_node) or (np.diff(graph_of_node) < 0).any():
         raise GasserError(f"{files['graph_indicator']} must list the nodes' graphs in rising order: download it again.")
-    is_out_of_range = ((ends < 0) | (ends >= len(graph_of_node))).any()
-    if is_out_of_range or (graph_of_node[ends[0]] != graph_of_node[ends[1]]).any():
+    is_out_of_range = ((edge_index < 0) | (edge_index >= len(graph_of_node))).any()
+    if is_out_of_range or (graph_of_node[edge_index[0]] != graph_of_node[edge_index[1]]).any():
         raise GasserError(f"{files['A']} must join nodes of one graph, numbered from 1: download it again.")
     graph_ids, sizes = np.unique(graph_of_node, return_counts=True)
     labels_file = files.get("graph_labels", files.get("graph_attributes"))  # classes, or else regression targets
@@ -42,10 +41,10 @@ def read_tu(files: dict[str, Path], keys: Keys) -> GraphSet:
         name=name,
         keys=keys,
         sizes=sizes,
-        ends=ends,
+        edge_index=edge_index,
         node_columns=_read_columns(files, "node", len(graph_of_node)),
-        edge_columns=_read_columns(files, "edge", ends.shape[1]),
-        labels=Arrays({"y": y}, keys, name).labels(len(sizes)),
+        edge_columns=_read_columns(files, "edge", edge_index.shape[1]),
+        labels=parse_labels(y, len(sizes), keys, name),
         ids=tuple(map(str, graph_ids.tolist())),
     )
 
@@ -70,6 +69,6 @@ def _read_numbers(path: Path, dtype: type, num_rows: int | None = None) -> np.nd
             numbers: np.ndarray = np.loadtxt(path, dtype, delimiter=",", ndmin=2)
     except ValueError as error:
         raise GasserError(f"{path} is not rows of numbers ({error}): download it again.") from error
-    if num_rows not in (None, len(numbers)):
+    if num_rows is not None and len(numbers) != num_rows:
         raise GasserError(f"{path} has {len(numbers):,} rows in place of {num_rows:,}: download it again.")
     return numbers
