@@ -19,7 +19,7 @@ from gasser.hetero import Hetero
 Activity = dict[str, Any]  # {"relations": what to aggregate in each relation, "scales": `_scaled`'s arguments by name}
 NamedFeatures = Iterator[tuple[str, np.ndarray]]  # a name and (n,) values, which are NaN where missing
 
-LEAST_ROWS = 3  # that a category needs. An edge id appears in two rows if both directions are stored.
+LEAST_ROWS = 3  # per category. It exceeds 2, so that an edge id that is stored in both directions is no category.
 REPEATED_SHARE = 0.01  # repeated edges give features if they are more than this share of the rows
 _MAX_CATEGORIES = 20  # per column
 _PERIODS = {"day": 1, "week": 7}  # in days
@@ -140,7 +140,7 @@ def _relation_features(rows: EdgeRows, num_nodes: int, relation: dict[str, Any])
     columns = {column.name: column for column in rows.columns}
     for suffix, ends in _ends_by_suffix(rows, relation["directed"]).items():
         aggregator = _Aggregator(ends, num_nodes)
-        opposite_ends = rows.ends.sum(0) - ends
+        opposite_ends = rows.ends.sum(0) - ends  # source + target - this end
         yield f"edges{suffix}", aggregator.counts
         yield f"partners{suffix}", aggregator.count_distinct(opposite_ends)
         if relation["weighted"]:

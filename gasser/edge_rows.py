@@ -16,7 +16,7 @@ class EdgeColumn:
 
 @dataclass(frozen=True, eq=False)
 class EdgeRows:
-    """e rows, none of which is a self-loop or has weight 0. They stay on the CPU."""
+    """A table of e edges, on the CPU. None is a self-loop or has weight 0."""
 
     ends: np.ndarray  # (2, e): the indices of the source and target nodes
     weights: np.ndarray  # (e,), in the file's unit
@@ -53,10 +53,11 @@ class EdgeRows:
     def mirrored(self) -> bool:
         """Whether every row also appears with its ends swapped, as PyG and networkx store an undirected edge."""
         sources, targets = self.ends
-        if not np.array_equal(np.bincount(sources), np.bincount(targets)):
+        if not np.array_equal(np.bincount(sources), np.bincount(targets)):  # out- and in-degrees must be equal
             return False
         attributes = [self.weights, *(column.values for column in self.columns)]
         # The table is mirrored if sorting it by (source, target) and by (target, source) gives the same rows.
+        # The first sort keys already agree, since the degrees are equal.
         forwards = np.lexsort([*attributes, targets, sources])
         backwards = np.lexsort([*attributes, sources, targets])
         if not np.array_equal(targets[forwards], sources[backwards]):

@@ -33,6 +33,10 @@ from gasser.support.tensor_files import tensor_digest
 UNLABELLED = -1
 UNKNOWN_KIND = -1
 _MIN_WEIGHT = torch.finfo(torch.float32).tiny  # a smaller weight has no finite reciprocal in float32
+_MAX_NODES = 2**31  # a sparse layout holds node indices as int32
+# Rough speeds, from which a progress bar estimates the time that is left.
+_EDGES_MERGED_PER_SECOND = 5e6
+_EDGES_SORTED_PER_SECOND = 3e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +76,9 @@ class Graph:
     schema: dict[str, Any] = field(default_factory=dict)  # how a user's columns became the features, as JSON values
     summary: dict[str, Any] = field(default_factory=dict)  # statistics of the raw data, to detect a shift in new data
     kinds: Tensor | None = None  # (n,): each node's type from 0, or UNKNOWN_KIND, if the user has declared types
-    stated_directed: bool | None = None  # if None, `directed` infers it. Loading a dataset stores the result here.
-    users_directed: bool | None = None  # `dataset.directed` as the user set it, which is never inferred
+    # Components read the property `directed`, which uses `stated_directed`, or infers the answer if that is None.
+    stated_directed: bool | None = None  # the user's setting, or else what was inferred when the dataset was loaded
+    users_directed: bool | None = None  # the user's setting alone, so that a task that removes edges can infer again
     batch_examples: Tensor | None = None  # in a mini-batch, the index in the full data of each node, or of each graph
     members: Members | None = None  # in a set of graphs, which nodes belong to each
     edge_rows: EdgeRows | None = None  # the edge table before merging, if it has repeats, attributes or times
@@ -113,25 +118,23 @@ class Graph:
         edge_index = edge_index.long()
         weights = torch.ones_like(edge_index[0]).float() if edge_weight is None else edge_weight.float()
         check_edges(edge_index, weights, n)
-        kept = (edge_index[0] != edge_index[1]) & (weights > 0)
-        if not kept.all():
-            edge_index, weights = edge_index[:, kept], weights[kept]
-        source, target = edge_index
-        with estimated("Merging edges", len(weights) / 5e6):
-            # In place, since the largest graphs have no room for copies.
-            keys = source.minimum(target).mul_(n).add_(source.maximum(target))
-            keys, merged_index = keys.unique(return_inverse=True)
-        directions = kept.new_zeros(2, len(keys))
-        # Sets directions[source > target, merged_index], through a flat index.
-        flat_indices = (source > target).long().mul_(len(keys)).add_(merged_index)
-        directions.view(-1)[flat_indices] = kept.new_ones(())
-        del flat_indices
-        max_weights = weights.new_zeros(len(keys)).scatter_reduce_(0, merged_index, weights, "amax")
-        max_weights.clamp_min_(_MIN_WEIGHT)
-        edges = torch.stack([keys // n, keys % n])
-        graph = cls(fastest_form(features), edges, max_weights, directions, labels, splits, node_ids, class_names)
-        targets = None if targets is None else targets.float().reshape(len(targets), -1)
-        return replace(graph, targets=targets, target_names=target_names, schema=schema or {})
+        is_kept = (edge_index[0] != edge_index[1]) & (weights > 0)
+        if not is_kept.all():
+            edge_index, weights = edge_index[:, is_kept], weights[is_kept]
+        edges, weights, directions = _merge_edges(edge_index, weights, n)
+        return cls(
+            features=fastest_form(features),
+            edges=edges,
+            weights=weights,
+            directions=directions,
+            labels=labels,
+            splits=splits,
+            node_ids=node_ids,
+            class_names=class_names,
+            targets=None if targets is None else targets.float().reshape(len(targets), -1),
+            target_names=target_names,
+            schema=schema or {},
+        )
 
     @property
     def num_nodes(self) -> int:
@@ -166,12 +169,12 @@ class Graph:
 
     @property
     def own_features(self) -> Matrix:
-        """The features without the activity columns that `scaled` appends."""
+        """The features without the `activity` columns, which `scaled` appends."""
         return column_range(self.features, 0, self.num_features - len(self.scaling.activity_names))
 
     @property
     def activity(self) -> Tensor:
-        """(n, k): the counts, sums and means of each node's edges, by `scaling.activity_names`. Often k is 0."""
+        """(n, k): the last features, which are counts, sums and means over each node's edges. Often k is 0."""
         start = self.num_features - len(self.scaling.activity_names)
         return column_range(self.features, start, self.num_features).to_dense()
 
@@ -203,12 +206,19 @@ class Graph:
 
     @cached_property
     def directed(self) -> bool:
-        """Whether the edges' stored directions are meaningful. If the user has not said, it is inferred."""
-        if self.stated_directed is False or bool(self.directions.all()):
+        """Whether the edges' stored directions are meaningful."""
+        if self.is_symmetric:
             return False
+        if self.stated_directed is not None:
+            return self.stated_directed
         if self.members is not None:  # inferring it would make a graph's features depend on the other graphs
-            return bool(self.stated_directed)
-        return self.stated_directed or looks_directed(self.edges, self.directions, self.num_nodes, self.node_ids)
+            return False
+        return looks_directed(self.edges, self.directions, self.num_nodes, self.node_ids)
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether every edge was stored in both directions."""
+        return bool(self.directions.all())
 
     @cached_property
     def edge_keys(self) -> Tensor:
@@ -283,6 +293,12 @@ class Graph:
             members=None if self.members is None else self.members.to(device),
         )
 
+    def with_features(self, features: Matrix) -> "Graph":
+        """A copy with other features. It shares this graph's `layout`, which is costly to compute."""
+        graph = replace(self, features=features)
+        graph.__dict__["layout"] = self.layout  # where `cached_property` looks for the value
+        return graph
+
     def without_labels(self) -> "Graph":
         return replace(self, labels=None, splits=(), class_names=None, targets=None, target_names=None)
 
@@ -291,12 +307,12 @@ class Graph:
         nodes = examples if self.members is None else self.members.nodes_of(examples)
         new_indices = self.edges.new_full((self.num_nodes,), -1)
         new_indices[nodes] = torch.arange(len(nodes), device=self.device)
-        ends = new_indices[self.edges]
-        kept = (ends >= 0).all(0)
+        edges = new_indices[self.edges]
+        kept = (edges >= 0).all(0)
         return replace(
             self.without_labels(),
             features=fastest_form(take_rows(self.features, nodes)),
-            edges=ends[:, kept],
+            edges=edges[:, kept],
             weights=self.weights[kept],
             directions=self.directions[:, kept],
             node_ids=None if self.node_ids is None else tuple(self.node_ids[node] for node in nodes.tolist()),
@@ -306,16 +322,13 @@ class Graph:
             edge_rows=None if self.edge_rows is None else self.edge_rows.renumbered(new_indices.cpu().numpy()),
         )
 
-    def learnt_from(self, nodes: Tensor) -> "Graph":
+    def with_encoding_fitted_on(self, nodes: Tensor) -> "Graph":
         """For inductive learning, the graph with its feature encoding fitted on these nodes only.
 
-        A plain feature matrix has no encoding to fit. A graph that was read from a table overrides this.
+        A plain feature matrix has no encoding, so the graph is returned as it is. Features that would need refitting
+        raise an error here: only the subclass `FileGraph` has the table to refit them from.
         """
-        if self.is_featureless:
-            raise GasserError(
-                "The graph has no features, and those built from its edges describe no new node: give the nodes "
-                "features, or set task.inductive=false."
-            )
+        self.require_input_features()
         if self.schema.get("features") == "columns":
             raise GasserError(
                 "These features were encoded with the test nodes' rows in view. For task.inductive=true, give the "
@@ -323,44 +336,68 @@ class Graph:
             )
         return self
 
+    def require_input_features(self) -> None:
+        if self.is_featureless:
+            raise GasserError(
+                "The graph has no features, and those built from its edges describe no new node: give the nodes "
+                "features, or set task.inductive=false."
+            )
+
     def scaled(self, scaling: Scaling) -> "Graph":
         """Scales the features and the edge weights, and appends the nodes' activity."""
+        features = scaling(self.features)
         weights = (self.weights / scaling.weight_unit).clamp_min_(_MIN_WEIGHT)
-        scaled = replace(self, features=scaling(self.features), weights=weights)
-        scaled = replace(scaled, scaling=replace(scaling, activity=None))  # it has no activity columns yet
-        return scaled.with_activity(scaling.activity)
+        applied_so_far = replace(scaling, activity=None)
+        graph = replace(self, features=features, weights=weights, scaling=applied_so_far)
+        return graph.with_activity(scaling.activity)
 
     @property
     def activity_sources(self) -> Sources:
         """The edge tables that the activity features aggregate."""
         if self.edge_rows is not None:
-            return Sources({"": self.edge_rows}, self.num_nodes)
+            return Sources({"": self.edge_rows}, self.num_nodes)  # a homogeneous graph has one unnamed relation
         relations = {} if self.hetero is None else self.hetero.relations
         return Sources({name: relation.rows for name, relation in relations.items()}, self.num_nodes, self.hetero)
 
-    def with_activity(self, learned: Activity | None) -> "Graph":
+    def with_activity(self, activity: Activity | None) -> "Graph":
         """Appends activity features (see `gasser.activity`) to a scaled graph's, replacing any that it has."""
         features = self.own_features
-        if learned is not None:
-            columns = activity_features(self.activity_sources, learned).to(self.device)
+        if activity is not None:
+            columns = activity_features(self.activity_sources, activity).to(self.device)
             if self.scaling.kind in ("rows", "lengths"):
                 # The features have a row norm of about 1, so scale the activity to a row norm of about 1/2.
                 columns *= 0.5 / columns.shape[1] ** 0.5
             features = side_by_side(features, columns)
-        return replace(self, features=features, scaling=replace(self.scaling, activity=learned))
+        return replace(self, features=features, scaling=replace(self.scaling, activity=activity))
 
     def edited(self, removed: Tensor, added: Tensor) -> "Graph":
         """Removes the edges with the indices `removed`, and adds the (2, k) non-edges `added` in both directions.
 
         An added edge has the median weight.
         """
-        kept = self.directions.new_ones(self.num_edges).index_fill_(0, removed, False)
+        kept = torch.ones(self.num_edges, dtype=torch.bool, device=self.device).index_fill_(0, removed, False)
         edges = torch.cat([self.edges[:, kept], added.sort(0).values], 1)
         median_weight = self.weights.median() if self.num_edges else self.weights.new_ones(())
         weights = torch.cat([self.weights[kept], median_weight.expand(added.shape[1])])
-        directions = torch.cat([self.directions[:, kept], kept.new_ones(added.shape)], 1)
+        directions = torch.cat([self.directions[:, kept], torch.ones_like(added, dtype=torch.bool)], 1)
         order = (edges[0] * self.num_nodes + edges[1]).argsort()
         return replace(self, edges=edges[:, order], weights=weights[order], directions=directions[:, order])
+
+
+def _merge_edges(edge_index: Tensor, weights: Tensor, n: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Returns `Graph.edges`, `weights` and `directions`. In-place operations save memory on large graphs."""
+    source, target = edge_index
+    with estimated("Merging edges", len(weights) / _EDGES_MERGED_PER_SECOND):
+        keys = source.minimum(target).mul_(n).add_(source.maximum(target))  # lower * n + higher
+        keys, merged_index = keys.unique(return_inverse=True)
+    directions = torch.zeros(2, len(keys), dtype=torch.bool, device=keys.device)
+    # Sets directions[source > target, merged_index], through a flat index.
+    flat_indices = (source > target).long().mul_(len(keys)).add_(merged_index)
+    directions.view(-1).index_fill_(0, flat_indices, True)
+    del flat_indices
+    max_weights = weights.new_zeros(len(keys)).scatter_reduce_(0, merged_index, weights, "amax")
+    max_weights.clamp_min_(_MIN_WEIGHT)
+    return torch.stack([keys // n, keys % n]), max_weights, directions
 
 
 def adjacency_layout(edges: Tensor, num_nodes: int) -> tuple[Layout, Tensor]:
@@ -371,11 +408,11 @@ def adjacency_layout(edges: Tensor, num_nodes: int) -> tuple[Layout, Tensor]:
     m = edges.shape[1]
     nodes = torch.arange(num_nodes, dtype=torch.int32, device=edges.device)
     lower, higher = edges.int()  # int32 halves the memory that sorting takes
-    with estimated("Sorting edges", m / 3e6):
+    with estimated("Sorting edges", m / _EDGES_SORTED_PER_SECOND):
         layout, order = Layout.sorting(
             torch.cat([higher, nodes, lower]), torch.cat([lower, nodes, higher]), (num_nodes, num_nodes)
         )
-    # The entries were [m edges, n loops, the m edges reversed], so the remainder maps both directions to one weight.
+    # `order` indexes [m edges, n loops, the m edges reversed]. Taking it modulo m + n maps a reversed edge to its edge.
     return layout, order.remainder_(m + num_nodes).int()
 
 
@@ -389,7 +426,7 @@ def checked_features(features: Matrix) -> Matrix:
     return features
 
 
-def check_edges(edge_index: Tensor, weights: Tensor | None, n: int = 2**31) -> None:
+def check_edges(edge_index: Tensor, weights: Tensor | None, n: int = _MAX_NODES) -> None:
     if edge_index.dim() != 2 or len(edge_index) != 2:
         raise GasserError(f"edge_index has shape {tuple(edge_index.shape)}: give it two rows.")
     out_of_range = edge_index[(edge_index < 0) | (edge_index >= n)]

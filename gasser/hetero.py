@@ -68,18 +68,18 @@ class Hetero:
             sources, targets, weights = np.r_[sources, targets], np.r_[targets, sources], np.r_[weights, weights]
         elif start == relation.kinds[1]:
             sources, targets = targets, sources
-        rows, columns = self.nodes_of(start), self.nodes_of(relation.other(start))
+        start_nodes, end_nodes = self.nodes_of(start), self.nodes_of(relation.other(start))
         index_in_kind = np.empty(len(self.kind_of), np.int64)
-        index_in_kind[rows] = np.arange(len(rows))
-        index_in_kind[columns] = np.arange(len(columns))
+        index_in_kind[start_nodes] = np.arange(len(start_nodes))
+        index_in_kind[end_nodes] = np.arange(len(end_nodes))
         out_degrees = np.bincount(sources, weights, minlength=len(self.kind_of))
         probabilities = (weights / out_degrees[sources]).astype(np.float32)
         entries = index_in_kind[sources], index_in_kind[targets]
-        return scipy.sparse.csr_array((probabilities, entries), (len(rows), len(columns)))
+        return scipy.sparse.csr_array((probabilities, entries), (len(start_nodes), len(end_nodes)))
 
     def steps(self, path: Path) -> "list[scipy.sparse.csr_array]":
         """The path's transition matrices. Their product is never formed, since a hub would make it dense."""
-        return [self.step(name, start) for name, start in zip(path.relations, path.kinds, strict=False)]
+        return [self.step(name, start) for name, start in zip(path.relations, path.kinds[:-1], strict=True)]
 
     @property
     def tensors(self) -> list[Tensor]:

@@ -23,7 +23,7 @@ def sweep(*arguments: str) -> pd.DataFrame:
     for argument in arguments:
         if not isinstance(argument, str | os.PathLike):
             raise GasserError(f'{argument!r} is not a setting: give each as a text of its own, such as "seed=0,1".')
-    launches, succeeded = run(["-m", *map(os.fspath, arguments)], ["gasser"])
+    launches, succeeded = run(["-m", *map(os.fspath, arguments)], program=["gasser"])
     if not launches:
         raise GasserError("A flag such as --help or --cfg runs nothing: leave it out to run the sweep.")
     if not succeeded:
@@ -48,7 +48,9 @@ def read_results(source: str | os.PathLike[str] = "outputs") -> pd.DataFrame:
 
 def _public_table(runs: pd.DataFrame) -> pd.DataFrame:
     """Keeps one run for each job, and renames two columns: `method` is the config name, and `name` the display name."""
-    runs = distinct(runs).drop_duplicates(["method_file", "series", "seed"], keep="last", ignore_index=True)
+    runs = distinct(runs)  # drops the rows that repeating a sweep leaves
+    # One job may still appear twice, if two experiments or two spellings of its settings ran it.
+    runs = runs.drop_duplicates(["method_file", "series", "seed"], keep="last", ignore_index=True)
     # Swapping the values, rather than only the names, keeps `method` at its position among the columns.
     swapped = runs.assign(method=runs["method_file"], method_file=runs["method"])
     return swapped.rename(columns={"method_file": "name"})

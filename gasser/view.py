@@ -1,7 +1,6 @@
 """`View`, an augmented version of a graph, which is an encoder's input."""
 
 import copy
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import torch
@@ -71,8 +70,7 @@ class View:
         >>> hidden = network(view.with_features(view.dense_features() * kept_nodes[:, None]))
         """
         view = self.masked(None)
-        view.graph = replace(self.graph, features=features)
-        vars(view.graph)["layout"] = self.graph.layout  # shares the cached property, which is costly to compute
+        view.graph = self.graph.with_features(features)
         return view
 
     def readout(self, rows: Tensor) -> Tensor:

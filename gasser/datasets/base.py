@@ -94,7 +94,7 @@ class Dataset(Component, ABC):
 
     def read_inductive(self, root: Path, train_nodes: Tensor) -> Graph:
         """Like `read`, but fits the encoding of any table's columns on the `train_nodes` only."""
-        return self.read(root).learnt_from(train_nodes)
+        return self.read(root).with_encoding_fitted_on(train_nodes)
 
     def _prepared(self, graph: Graph) -> Graph:
         graph = self._resolve_direction(graph)
@@ -106,7 +106,7 @@ class Dataset(Component, ABC):
         """Decides once whether the graph is directed, so that later edits of its edges cannot change the answer."""
         declared = graph.stated_directed if self.directed is None else self.directed
         graph = replace(graph, users_directed=declared, stated_directed=declared)
-        if graph.directions.all():  # Every edge is stored in both directions, so there is nothing to decide.
+        if graph.is_symmetric:
             return graph
         is_directed = graph.directed  # If nothing is declared, this infers it from the edges.
         log.info(

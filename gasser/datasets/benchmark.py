@@ -36,7 +36,7 @@ class Benchmark(Dataset):
     content: str | None = None
     shape: list[int] | None = None
     # True if `content` was computed from a third party's copy of the data, so the official download may not match it.
-    is_digest_from_copy: ClassVar[bool] = False
+    is_digest_from_mirror: ClassVar[bool] = False
 
     @property
     def raw_folder(self) -> Path:
@@ -62,7 +62,8 @@ class Benchmark(Dataset):
         key = "graph-" + digest(file_digests, source_digest(type(self).__module__))
         bundle = Cache(root / "cache").get(key, lambda: self._parse_to_bundle(root))
         arrays = {**bundle.tensors, "x": matrix_of(bundle.tensors, bundle.notes["shape"])}
-        graph = Arrays(arrays, Keys(edge_features=False, keep=["x"]), self.name).graph()
+        keys = Keys(edge_features=False, keep=["x"])  # `keep` skips the check that no feature copies the label.
+        graph = Arrays(arrays, keys, self.name).graph()
         self._check(graph, root)
         return graph
 
@@ -73,7 +74,7 @@ class Benchmark(Dataset):
                 root, f"{cause}. If that is the real download, accept it with dataset.shape=null"
             )
         if self.content is not None and content_digest(graph) != self.content:
-            if self.is_digest_from_copy:
+            if self.is_digest_from_mirror:
                 cause += f". If that is the real download, accept it with dataset.content=\"'{content_digest(graph)}'\""
             raise self._mismatch_error(root, cause)
 

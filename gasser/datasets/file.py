@@ -74,7 +74,7 @@ class File(Dataset, Keys):
         return replace(self.contents().graph(), stated_directed=self.directed)
 
     def read_inductive(self, root: Path, train_nodes: Tensor) -> Graph:
-        return FileGraph.from_dataset(self).learnt_from(train_nodes)
+        return FileGraph.from_dataset(self).with_encoding_fitted_on(train_nodes)
 
     def read_like(self, schema: Schema) -> Graph:
         """Reads new data with a trained model's `schema`: its feature encoding, and its settings unless set here."""
@@ -102,14 +102,13 @@ class FileGraph(Graph):
         graph_fields = {field.name: getattr(graph, field.name) for field in fields(Graph)}
         return cls(**graph_fields, dataset=dataset, contents=contents, stated_keys=stated_keys)
 
-    def learnt_from(self, nodes: Tensor) -> Graph:
+    def with_encoding_fitted_on(self, nodes: Tensor) -> Graph:
         """Refits the encoding of the columns on these nodes only, for an inductive task."""
         has_encoded_columns = self.schema.get("features") == "columns" or is_set_schema(self.schema)
         if isinstance(self.contents, Arrays) or not has_encoded_columns:
-            return super().learnt_from(nodes)
+            return super().with_encoding_fitted_on(nodes)
         refitted = self.contents.graph(known=nodes.numpy())
-        if refitted.is_featureless:  # No column varies among these nodes, so `Graph.learnt_from` raises its error.
-            return refitted.learnt_from(nodes)
+        refitted.require_input_features()  # It has none if no column varies among these nodes.
         return replace(
             self, features=refitted.features, schema=refitted.schema, summary=refitted.summary, members=refitted.members
         )

@@ -80,7 +80,8 @@ class Heco(Dataset):
         stores[self.kinds[0]] = split | {"y": labels}
         for kind in self.featured:
             path = folder / f"{kind[0]}_feat.npz"
-            stores[kind]["x"] = scipy.sparse.load_npz(path) if zipfile.is_zipfile(path) else np.load(path)
+            is_sparse = zipfile.is_zipfile(path)  # Otherwise it is a dense .npy file, despite its name.
+            stores[kind]["x"] = scipy.sparse.load_npz(path) if is_sparse else np.load(path)
         kind_by_letter = {kind[0]: kind for kind in self.kinds}
         for pair in self.relations:
             source, target = kind_by_letter[pair[0]], kind_by_letter[pair[1]]

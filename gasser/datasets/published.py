@@ -42,7 +42,7 @@ class Planetoid(Benchmark):
 
 
 class Amazon(Benchmark):
-    is_digest_from_copy = True
+    is_digest_from_mirror = True
 
     def remote_paths(self) -> list[str]:
         return [f"amazon_electronics_{self.name.lower()}.npz"]
@@ -52,7 +52,7 @@ class Amazon(Benchmark):
 
 
 class Coauthor(Benchmark):
-    is_digest_from_copy = True
+    is_digest_from_mirror = True
 
     def remote_paths(self) -> list[str]:
         return [f"ms_academic_{self.name.lower()}.npz"]
@@ -68,6 +68,8 @@ class Coauthor(Benchmark):
 
 
 class Physics(Benchmark):
+    """Coauthor Physics. Unlike `Coauthor`, it has an abbreviated file name and is split by shares."""
+
     def remote_paths(self) -> list[str]:
         return ["ms_academic_phy.npz"]
 

@@ -39,9 +39,9 @@ class PygDataset(Dataset):
     loader: Callable[..., Any]
     arguments: dict[str, Any] = field(default_factory=dict)
     normalize: str = "auto"
-    scaffolds: bool = True
-    kind: str | None = None
-    paths: Sequence[str] = ()
+    scaffolds: bool = True  # whether molecules are split by scaffold
+    kind: str | None = None  # in a heterogeneous graph, the node type to predict
+    paths: Sequence[str] = ()  # and the metapaths to follow
 
     def read(self, root: Path) -> Graph:
         name = self.loader.__name__
@@ -78,7 +78,8 @@ class PygDataset(Dataset):
         name = self.loader.__name__
         arguments = dict(self.arguments)
         signature = inspect.signature(self.loader)
-        if ogb.is_ogb_loader(self.loader) and not hasattr(self.loader, "processed_paths"):
+        is_pyg_loader = hasattr(self.loader, "processed_paths")
+        if ogb.is_ogb_loader(self.loader) and not is_pyg_loader:
             package = self.loader.__module__.rpartition(".")[0]
             raise GasserError(f"{name} gives no PyG graph: use {package}.Pyg{name.removeprefix('Dgl')}.")
         parameters = signature.parameters.values()
@@ -102,6 +103,7 @@ class PygDataset(Dataset):
 
     def _load_contents(self, arguments: dict[str, Any]) -> Arrays | GraphSet:
         name = self.loader.__name__
+        # `keep` skips the check that no feature copies the label.
         keys = Keys(keep=["x"], scaffolds=self.scaffolds, kind=self.kind, paths=self.paths)
         with _fixed_global_seeds():
             dataset = self.loader(**arguments)

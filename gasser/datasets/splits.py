@@ -26,9 +26,9 @@ def stratified_split(labels: np.ndarray, train_share: float, val_share: float, r
     train, val, test = [], [], []
     for nodes in _shuffled_classes(labels, rng):
         size = len(nodes)
-        train_end = max(1, min(round(train_share * size), size - 2))
+        train_end = max(1, min(round(train_share * size), size - 2))  # leaves one each for validation and test
         val_size = max(1, round(val_share * size))
-        val_end = max(train_end, min(train_end + val_size, size - 1))
+        val_end = max(train_end, min(train_end + val_size, size - 1))  # leaves one for test
         train.append(nodes[:train_end])
         val.append(nodes[train_end:val_end])
         test.append(nodes[val_end:])
@@ -62,7 +62,7 @@ def fill_missing_parts(split: Split, labels: np.ndarray, rng: np.random.Generato
     unassigned = np.setdiff1d(np.flatnonzero(labels != UNLABELLED), np.concatenate([train, val, test]))
     if not len(train):
         log.info("The data's split has no train part, so the other labelled examples train.")
-        train, unassigned = unassigned, unassigned[:0]
+        train, unassigned = unassigned, np.empty(0, np.int64)
     if not len(test) and len(unassigned):
         log.info("The data's split has no test part, so the other labelled examples are held out.")
         test = unassigned
@@ -81,7 +81,7 @@ def _hold_out_fifth(nodes: np.ndarray, labels: np.ndarray, rng: np.random.Genera
     """Returns the remaining and the held-out nodes: about a fifth of each class, but never its only node."""
     is_held_out = np.zeros(len(nodes), bool)
     for indices in _shuffled_classes(labels[nodes], rng):
-        is_held_out[indices[1::5]] = True
+        is_held_out[indices[1::5]] = True  # It starts at 1, so that a class's only node stays.
     return nodes[~is_held_out], nodes[is_held_out]
 
 

@@ -57,7 +57,8 @@ class Synthetic(Dataset):
         # Shuffle the nodes, so that a node's index does not reveal its class.
         permutation = rng.permutation(self.num_nodes)
         edges = torch.from_numpy(permutation[self._edges(sorted_labels, rng)])
-        labels = sorted_labels[np.argsort(permutation)]
+        inverse_permutation = np.argsort(permutation)
+        labels = sorted_labels[inverse_permutation]
         graph = Graph.build(self._features(labels, rng), edges, labels=torch.from_numpy(labels))
         return replace(graph, directions=torch.ones_like(graph.directions))  # Every edge goes both ways.
 

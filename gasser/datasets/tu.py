@@ -59,7 +59,9 @@ class TuDataset(Dataset):
         members = {Path(member.filename).name: member for member in limits.members(archive)}
         with FileLock(folder.parent / ".download.lock"):
             # Extract NAME_A.txt last, because `tu_files` takes its presence to mean that the set is complete.
-            for name in (f"{self.name}_{suffix}.txt" for suffix in reversed(FILE_SUFFIXES)):
+            other_suffixes = [suffix for suffix in FILE_SUFFIXES if suffix != "A"]
+            for suffix in [*other_suffixes, "A"]:
+                name = f"{self.name}_{suffix}.txt"
                 if name in members:
                     with zipfile.ZipFile(archive) as zip_file, atomic(folder / name) as scratch:
                         scratch.write_bytes(zip_file.read(members[name]))
