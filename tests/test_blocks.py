@@ -8,8 +8,8 @@ from torch.nn.functional import normalize, one_hot
 from gasser.features import role
 from gasser.features.base import Inputs, quantile_ranks
 from gasser.features.labels import Labels
-from gasser.features.place import SpectralEncoding
-from gasser.features.table import Columns, NeighbourMaxMinSum
+from gasser.features.positional import SpectralEncoding
+from gasser.features.table import NeighbourMaxMinSum, QuantileTransform
 from gasser.graph import Graph
 from gasser.view import View
 from tests.helpers import dense_adjacency, generator, graph_of, small_graph
@@ -25,10 +25,10 @@ def inputs_of(graph, **blocks):
 def test_a_columns_skew_and_unit_do_not_matter():
     values = torch.randn(500, 1, generator=generator())
     graph = graph_of([[0, 1]], features=torch.cat([values, 1000 * (3 * values).exp(), (values > 1).float()], 1))
-    columns = inputs_of(graph, columns=Columns()).columns("columns")
+    columns = inputs_of(graph, columns=QuantileTransform()).columns("columns")
     assert torch.equal(columns[:, 0], columns[:, 1]) and len(columns[:, 2].unique()) == 2
     assert (columns[:, :1] - values).abs().mean() < 0.1
-    assert not Columns().applies_to(small_graph())
+    assert not QuantileTransform().applies_to(small_graph())
 
 
 def test_quantiles_stay_within_more_nodes_than_float32_can_count():
@@ -39,7 +39,7 @@ def test_quantiles_stay_within_more_nodes_than_float32_can_count():
 
 def test_the_spread_is_over_the_neighbours_alone():
     graph = graph_of([[0, 1], [0, 2]], features=torch.tensor([[9.0], [1.0], [2.0], [5.0]]))
-    inputs = inputs_of(graph, columns=Columns(), spread=NeighbourMaxMinSum(of="columns"))
+    inputs = inputs_of(graph, columns=QuantileTransform(), spread=NeighbourMaxMinSum(of="columns"))
     hub, low, high, _ = inputs.columns("columns").flatten()
     wanted = [[high, low, (low + high).asinh()], [hub, hub, hub.asinh()], [hub, hub, hub.asinh()], [0, 0, 0]]
     torch.testing.assert_close(inputs.columns("spread"), torch.tensor(wanted))

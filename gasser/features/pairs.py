@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from gasser.features.base import LARGE, Block, Inputs
-from gasser.features.place import leading_subspace
+from gasser.features.positional import leading_subspace
 from gasser.features.smooth import smoothed
 from gasser.graph import Graph
 from gasser.support.products import product

@@ -20,7 +20,7 @@ from gasser.support.products import product
 from gasser.support.scaling import typical_weight
 from gasser.support.sparse import SparseMatrix, side_by_side
 
-WALKS = 10  # random walks from each node
+WALKS_PER_NODE = 10
 SIGNATURE_WIDTH = 128  # at most
 _MIN_WIDTH_PER_PATH = 32  # when several metapaths share that width
 _IDS_AT_ONCE = 4096
@@ -48,18 +48,18 @@ def stored_edges(relation: Relation) -> tuple[Tensor, Tensor]:
 
 
 def _random_walks(hetero: Hetero, kinds: Sequence[str], relations: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The start and end nodes of `WALKS` walks from each node of `kinds[0]`, without those that meet a dead end.
+    """The start and end nodes of random walks from each node of `kinds[0]`, without those that meet a dead end.
 
     The draws are seeded by hashes of the nodes' ids, so that the walks do not depend on the nodes' order.
     """
     start_hashes = hetero.digests[hetero.nodes_of(kinds[0])]
-    starts = np.arange(len(start_hashes)).repeat(WALKS)
+    starts = np.arange(len(start_hashes)).repeat(WALKS_PER_NODE)
     current = starts
     active_walks = np.arange(len(starts))
     for hop, relation in enumerate(relations):
         transitions = hetero.step(relation, kinds[hop])
         neighbour_order = hetero.digests[hetero.nodes_of(kinds[hop + 1])].argsort()
-        uniform_draws = id_draws(start_hashes, WALKS, stream=hop).reshape(-1)
+        uniform_draws = id_draws(start_hashes, WALKS_PER_NODE, stream=hop).reshape(-1)
         has_edge, current = _random_step(transitions, neighbour_order, current, uniform_draws[active_walks])
         active_walks = active_walks[has_edge]
     return starts[active_walks], current

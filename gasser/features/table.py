@@ -16,7 +16,7 @@ _NUM_QUANTILES = 1000
 _CLIP = 2.5  # standard deviations
 
 
-class Columns(Block):
+class QuantileTransform(Block):
     """Maps each column to a normal distribution by its quantiles, so that neither skew nor outliers matter."""
 
     places: Tensor  # (k,): the indices of the features that it transforms
@@ -76,7 +76,7 @@ class NeighbourMaxMinSum(Block):
 
 
 def _tabular_columns(graph: Graph) -> list[int]:
-    """The indices of the features that `Columns` transforms, at most `max_block_width` of them.
+    """The indices of the features that `QuantileTransform` transforms, at most `max_block_width` of them.
 
     They are all features that are not words or, if those are too many, only the numeric columns of the user's table.
     Activity features, which aggregate the edges' attributes, fill any remaining width.

@@ -16,10 +16,10 @@ from gasser.features.features import Features
 from gasser.features.labels import Labels
 from gasser.features.mixtures import Candidate, Mixtures
 from gasser.features.neighbours import Neighbours
-from gasser.features.place import SpectralEncoding
+from gasser.features.positional import SpectralEncoding
 from gasser.features.profile import Profile
 from gasser.features.role import Role
-from gasser.features.table import Columns, NeighbourhoodMeans, NeighbourMaxMinSum
+from gasser.features.table import NeighbourhoodMeans, NeighbourMaxMinSum, QuantileTransform
 from gasser.frameworks.auto_pairs import AutoPairs
 from gasser.frameworks.auto_sets import AutoOnSets
 from gasser.frameworks.base import Framework
@@ -40,7 +40,7 @@ BLOCKS: dict[str, Block] = {
     "two_steps": Neighbours(of="one_step"),  # Â² X
     "outgoing": Neighbours(of="own", direction="outgoing"),
     "incoming": Neighbours(of="own", direction="incoming"),
-    "columns": Columns(),  # the quantile-normalised features, if there are only a few
+    "columns": QuantileTransform(),  # the quantile-normalised features, if there are only a few
     "around": NeighbourhoodMeans(of="columns"),
     "spread": NeighbourMaxMinSum(of="columns"),
     "role": Role(),  # degree, clustering coefficient and PageRank

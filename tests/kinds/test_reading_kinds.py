@@ -5,7 +5,7 @@ import torch
 from torch_geometric.transforms import ToUndirected
 
 import gasser
-from gasser.features.path_graphs import WALKS, path_graph
+from gasser.features.path_graphs import WALKS_PER_NODE, path_graph
 from gasser.hetero import MOST_PATHS
 from tests.kinds.helpers import hetero_data, library, read
 from tests.reading.helpers import advised, refusal
@@ -171,7 +171,7 @@ def test_a_paths_graph_is_a_sparse_sample_of_its_product_whatever_the_order_of_t
     for path in graph.paths:
         (step,) = graph.hetero.steps(path)
         lower, higher = path_graph(graph, path).edges.numpy()
-        assert 300 < len(lower) <= WALKS * 300 and (step @ step.T).toarray()[lower, higher].all()
+        assert 300 < len(lower) <= WALKS_PER_NODE * 300 and (step @ step.T).toarray()[lower, higher].all()
     shuffled = read(
         *({name: table.sample(frac=1, random_state=0) for name, table in tables.items()} for tables in library())
     )
