@@ -25,7 +25,7 @@ _MAX_CATEGORIES = 20  # per column
 _PERIODS = {"day": 1, "week": 7}  # in days
 
 
-class Sources(NamedTuple):
+class EdgeTables(NamedTuple):
     """The edge table of each relation. With `hetero`, node indices run over all kinds, the predicted kind first."""
 
     rows: Mapping[str, EdgeRows]  # a homogeneous graph has one relation, named ""
@@ -33,7 +33,7 @@ class Sources(NamedTuple):
     hetero: Hetero | None = None
 
 
-def learn_activity(sources: Sources, is_directed: Callable[[str], bool]) -> Activity | None:
+def learn_activity(sources: EdgeTables, is_directed: Callable[[str], bool]) -> Activity | None:
     """Chooses the features and their scales. Returns None if no edges have attributes or repeats that vary."""
     relations = {}
     for name, rows in sources.rows.items():
@@ -48,7 +48,7 @@ def learn_activity(sources: Sources, is_directed: Callable[[str], bool]) -> Acti
     return {"relations": relations, "scales": scales} if scales else None
 
 
-def activity_features(sources: Sources, activity: Activity) -> Tensor:
+def activity_features(sources: EdgeTables, activity: Activity) -> Tensor:
     """The scaled features, (n, k), in the order of `activity["scales"]`."""
     scales = activity["scales"]
     features = _all_features(sources, activity["relations"])
@@ -93,7 +93,7 @@ def _scaled(values: np.ndarray, unit: float, least: float, most: float, mean: fl
     return np.nan_to_num((compressed - mean) / deviation).astype(np.float32)
 
 
-def _all_features(sources: Sources, relations: Mapping[str, dict[str, Any]]) -> NamedFeatures:
+def _all_features(sources: EdgeTables, relations: Mapping[str, dict[str, Any]]) -> NamedFeatures:
     """Yields every feature. Those of a relation between other kinds are averaged along the metapaths to it."""
     hetero = sources.hetero
     for relation, learned in relations.items():

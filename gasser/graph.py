@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gasser.activity import Activity, Sources, activity_features
+from gasser.activity import Activity, EdgeTables, activity_features
 from gasser.edge_rows import EdgeRows
 from gasser.errors import GasserError
 from gasser.hetero import Hetero, Path
@@ -352,12 +352,12 @@ class Graph:
         return graph.with_activity(scaling.activity)
 
     @property
-    def activity_sources(self) -> Sources:
+    def activity_sources(self) -> EdgeTables:
         """The edge tables that the activity features aggregate."""
         if self.edge_rows is not None:
-            return Sources({"": self.edge_rows}, self.num_nodes)  # a homogeneous graph has one unnamed relation
+            return EdgeTables({"": self.edge_rows}, self.num_nodes)  # a homogeneous graph has one unnamed relation
         relations = {} if self.hetero is None else self.hetero.relations
-        return Sources({name: relation.rows for name, relation in relations.items()}, self.num_nodes, self.hetero)
+        return EdgeTables({name: relation.rows for name, relation in relations.items()}, self.num_nodes, self.hetero)
 
     def with_activity(self, activity: Activity | None) -> "Graph":
         """Appends activity features (see `gasser.activity`) to a scaled graph's, replacing any that it has."""

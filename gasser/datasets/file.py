@@ -76,7 +76,7 @@ class File(Dataset, Keys):
     def read_inductive(self, root: Path, train_nodes: Tensor) -> Graph:
         return FileGraph.from_dataset(self).with_encoding_fitted_on(train_nodes)
 
-    def read_like(self, schema: Schema) -> Graph:
+    def read_with_schema(self, schema: Schema) -> Graph:
         """Reads new data with a trained model's `schema`: its feature encoding, and its settings unless set here."""
         with_trained_settings = self.after(schema)
         graph = with_trained_settings.contents(schema).graph(schema)
@@ -113,7 +113,7 @@ class FileGraph(Graph):
             self, features=refitted.features, schema=refitted.schema, summary=refitted.summary, members=refitted.members
         )
 
-    def like(self, trained_schema: Schema) -> Graph:
+    def encoded_with(self, trained_schema: Schema) -> Graph:
         """This graph with its columns encoded as a trained model's were. It keeps its own labels and splits."""
         if not self._needs_encoding(trained_schema):
             return self
@@ -142,7 +142,7 @@ def as_graph(data: Any, *, labelled: bool = True, schema: Schema | None = None) 
     With a trained model's `schema`, named columns are encoded as that model's features. A `Graph` keeps its labels.
     """
     if isinstance(data, FileGraph) and schema is not None:
-        return data.like(schema)
+        return data.encoded_with(schema)
     if isinstance(data, Graph):
         return data
     file = File(path=data, label="label" if labelled else None)
@@ -153,7 +153,7 @@ def as_graph(data: Any, *, labelled: bool = True, schema: Schema | None = None) 
         if not arrays.node_attributes():  # With no named columns, the table reader and pandas are not needed.
             return arrays.graph(schema)
     if schema is not None:
-        return file.read_like(schema)
+        return file.read_with_schema(schema)
     if is_set:
         return FileGraph.from_dataset(file)  # It keeps the columns, which an inductive task encodes again.
     return file.read(root=Path())  # `File` has no use for a data root.

@@ -16,7 +16,7 @@ def read(folder, edges, nodes=None, name="edges.csv", like=None, **keys):
         if content is not None:
             (folder / file).write_bytes(content.encode() if isinstance(content, str) else content)
     file = File(path=folder / name, nodes=nodes and folder / "nodes.csv", **keys)
-    return file.read(folder) if like is None else file.read_like(like)
+    return file.read(folder) if like is None else file.read_with_schema(like)
 
 
 def with_columns(folder, columns, **keys):

@@ -188,7 +188,7 @@ def test_a_graph_serves_another_model_without_its_files_and_with_its_own_id_colu
     later = gasser.read(tmp_path / "edges.csv", nodes=tmp_path / "nodes.csv")
     (tmp_path / "nodes.csv").unlink()
     assert isinstance(later, gasser.Graph)
-    assert later.like(schema).features.to_dense().tolist() == [[7, 0, 1], [7, 0, 1], [7, 0, 0]]
+    assert later.encoded_with(schema).features.to_dense().tolist() == [[7, 0, 1], [7, 0, 1], [7, 0, 0]]
 
 
 def test_a_hidden_sheet_is_read_only_by_name(tmp_path):

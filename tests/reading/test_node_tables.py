@@ -174,7 +174,7 @@ NEXT_MONTH = File(path=EXAMPLE / "next_month_edges.csv", nodes=EXAMPLE / "next_m
 def test_the_examples_next_month_gets_the_same_features(customers):
     kinds = [each["kind"] for each in customers.schema["columns"]]
     assert kinds == ["category", "date", "number", "number", "boolean", "text"]
-    later = NEXT_MONTH.read_like(json.loads(json.dumps(customers.schema, allow_nan=False)))
+    later = NEXT_MONTH.read_with_schema(json.loads(json.dumps(customers.schema, allow_nan=False)))
     rows = [later.node_ids.index(name) for name in customers.node_ids]
     assert torch.equal(later.features.to_dense()[rows], customers.features.to_dense())
     assert (
