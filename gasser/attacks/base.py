@@ -90,8 +90,8 @@ def noise_rate(graph: Graph) -> float:
     return len(inter_class) / max(1, len(intra_class) + len(inter_class))
 
 
-def attack_report(attacked: Graph, changes: dict[str, Tensor]) -> dict[str, float]:
-    counts: dict[str, float] = {kind: pairs.shape[1] for kind, pairs in changes.items()}
+def attack_report(attacked: Graph, pairs_by_kind: dict[str, Tensor]) -> dict[str, float]:
+    counts: dict[str, float] = {kind: pairs.shape[1] for kind, pairs in pairs_by_kind.items()}
     if attacked.labels is not None and attacked.members is None:
         counts["noise_rate"] = noise_rate(attacked)
     return counts

@@ -24,5 +24,6 @@ class Denoise(Attack):
         intra_class, inter_class = intra_and_inter_class_edges(graph)
         if self.noise_rate == 1:
             return graph
+        # This solves num_kept / (num_kept + len(intra_class)) = noise_rate.
         num_kept = share_of(self.noise_rate / (1 - self.noise_rate), len(intra_class))
         return edited(graph, removed=rng.permutation(inter_class)[num_kept:])

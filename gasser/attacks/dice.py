@@ -21,7 +21,7 @@ class Dice(BudgetedAttack):
         existing_pairs = positions[graph.edges.numpy()[:, inter_class]]
         addable = PairSpace.across_classes(labels[sorted_nodes], excluded=existing_pairs)
 
-        num_changes = self.changes(graph, len(intra_class) + addable.size)
+        num_changes = self.changes(graph, possible=len(intra_class) + addable.size)
         # The clip ensures that there are enough edges to remove and enough pairs to add.
         num_removed = int(np.clip(rng.binomial(num_changes, 0.5), num_changes - addable.size, len(intra_class)))
         removed = rng.choice(intra_class, num_removed, replace=False)

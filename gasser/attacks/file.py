@@ -37,7 +37,7 @@ class FromFile(InformedAttack):
         # Renumber the file's nodes as the graph's, and keep the directions in which the file lists each edge.
         node_indices = graph.edges.new_tensor([index_of_id[node_id] for node_id in attacked.ids])
         both_directions = torch.cat([attacked.edges, attacked.edges.flip(0)], 1)
-        is_in_file = attacked.directions.flatten()
+        is_in_file = attacked.directions.flatten()  # `directions` is (2, m): listed forwards, and listed backwards
         edge_index = node_indices[both_directions[:, is_in_file]]
         # The graph's weights were divided by `weight_unit` when it was loaded, so the file's are too.
         is_weighted = bool((attacked.weights != 1).any())

@@ -46,14 +46,14 @@ class Prbcd(BudgetedAttack, InformedAttack):
         if supervision is None or supervision.kind != "classes" or supervision.examples != "nodes":
             raise GasserError("attack=prbcd learns from the train nodes' classes: use task=classify, or attack=random.")
         num_pairs = graph.num_nodes * (graph.num_nodes - 1) // 2
-        budget = self.changes(graph, num_pairs)
+        budget = self.changes(graph, possible=num_pairs)
         if not budget:
             return graph
-        block = max(min(self.block, num_pairs), 2 * budget)
+        block = max(min(self.block, num_pairs), 2 * budget)  # PRBCD needs more candidates than flips
         seed = int(rng.integers(2**62))
 
         def solve() -> Bundle:
-            with global_stream(seed, "prbcd", CPU), CPU:
+            with global_stream(seed, "prbcd", CPU), CPU:  # `with CPU` makes it the default device
                 return Bundle({"edge_index": _attacked_edges(graph, supervision, budget, block, self.steps)})
 
         # The result is cached, since a sweep repeats the attack for each method, and it is slower than most methods.

@@ -21,10 +21,11 @@ class RandomFlips(BudgetedAttack):
         checks.choice("mode", self.mode, ("flip", "add", "remove"))
 
     def __call__(self, graph: Graph, rng: np.random.Generator) -> Graph:
-        non_edges = PairSpace.all_pairs(graph.num_nodes, graph.edges.numpy())
+        non_edges = PairSpace.all_pairs(graph.num_nodes, excluded=graph.edges.numpy())
         num_removable = 0 if self.mode == "add" else graph.num_edges
         num_addable = 0 if self.mode == "remove" else non_edges.size
         num_candidates = num_removable + num_addable
-        chosen = rng.choice(num_candidates, self.changes(graph, num_candidates), replace=False)
+        num_changes = self.changes(graph, possible=num_candidates)
+        chosen = rng.choice(num_candidates, num_changes, replace=False)
         removed = chosen[chosen < num_removable]  # indices below `num_removable` are edges, and the others non-edges
         return edited(graph, removed, non_edges.sample(len(chosen) - len(removed), rng))

@@ -4,7 +4,7 @@ import numpy as np
 import scipy  # scipy.sparse is loaded lazily, on first use
 from torch import Tensor
 
-from gasser.support.ids import scrambled
+from gasser.support.ids import splitmix64
 from gasser.support.sparse import Matrix
 
 
@@ -23,7 +23,9 @@ def row_colours(rows: "scipy.sparse.csr_array", column_mask: np.ndarray | None =
     is_used = rows.data != 0
     if column_mask is not None:
         is_used &= column_mask[rows.indices]
-    return segment_sums(scrambled(entries) * is_used, rows.indptr)
+    hashes = splitmix64(entries)
+    hashes[~is_used] = 0
+    return segment_sums(hashes, rows.indptr)
 
 
 def segment_sums(colours: np.ndarray, pointers: np.ndarray) -> np.ndarray:
@@ -42,4 +44,4 @@ def adjacency_of(edges: Tensor, num_nodes: int) -> "scipy.sparse.csr_array":
 
 def refined(colours: np.ndarray, adjacency: "scipy.sparse.csr_array") -> np.ndarray:
     """One round of refinement: hashes each node's colour together with the multiset of its neighbours' colours."""
-    return scrambled(colours + adjacency @ scrambled(colours))
+    return splitmix64(colours + adjacency @ splitmix64(colours))

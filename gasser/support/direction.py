@@ -11,6 +11,13 @@ from torch import Tensor
 from gasser.support.ids import id_ranks
 
 _MIN_MUTUAL_SHARE = 0.05  # if fewer edges are stored in both directions, the data may just list each pair once
+# From this share of one-way edges that follow a node order, they count as a sorted list of undirected pairs.
+# Without mutual edges such a list is likelier, so a lower share is enough.
+_SORTED_SHARE_WITH_MUTUAL = 0.95
+_SORTED_SHARE_WITHOUT_MUTUAL = 0.75
+# Without mutual edges, a few reversed rows must not count as cycles: some are ignored, and many cycles are required.
+_OUTLIER_SHARE = 0.01
+_MIN_CYCLE_SHARE = 0.05
 
 
 def looks_directed(edges: Tensor, directions: Tensor, num_nodes: int, node_ids: Sequence[str] | None) -> bool:
@@ -20,17 +27,21 @@ def looks_directed(edges: Tensor, directions: Tensor, num_nodes: int, node_ids: 
     """
     has_forward, has_backward = directions.cpu().numpy()
     is_one_way = has_forward != has_backward
-    one_way_edges = edges.cpu().numpy()[:, is_one_way]
-    sources, targets = np.where(has_forward[is_one_way], one_way_edges, one_way_edges[::-1])
-    has_mutual_edges = 1 - is_one_way.mean() >= _MIN_MUTUAL_SHARE
-    # Without mutual edges, this may be a sorted list of pairs with a few unsorted rows, so more evidence is required.
-    max_sorted_share = 0.95 if has_mutual_edges else 0.75
+    lower, higher = edges.cpu().numpy()[:, is_one_way]
+    is_forward = has_forward[is_one_way]
+    sources = np.where(is_forward, lower, higher)
+    targets = np.where(is_forward, higher, lower)
+    mutual_share = 1 - is_one_way.mean()
+    has_mutual_edges = mutual_share >= _MIN_MUTUAL_SHARE
+
     node_orders = [np.arange(num_nodes)] if node_ids is None else [np.arange(num_nodes), id_ranks(node_ids)]
-    if any(_sorted_share(ranks[sources], ranks[targets]) >= max_sorted_share for ranks in node_orders):
+    threshold = _SORTED_SHARE_WITH_MUTUAL if has_mutual_edges else _SORTED_SHARE_WITHOUT_MUTUAL
+    if any(_sorted_share(ranks[sources], ranks[targets]) >= threshold for ranks in node_orders):
         return False
     if has_mutual_edges:
-        return _share_in_cycles(sources, targets, num_nodes, num_outliers=0) > 0
-    return _share_in_cycles(sources, targets, num_nodes, num_outliers=int(0.01 * len(sources))) > 0.05
+        return _share_in_cycles(sources, targets, num_nodes) > 0
+    sources, targets = _drop_outliers(sources, targets, num_nodes)
+    return _share_in_cycles(sources, targets, num_nodes) > _MIN_CYCLE_SHARE
 
 
 def _sorted_share(sources: np.ndarray, targets: np.ndarray) -> float:
@@ -38,14 +49,24 @@ def _sorted_share(sources: np.ndarray, targets: np.ndarray) -> float:
     return max(ascending_share, 1 - ascending_share)
 
 
-def _share_in_cycles(sources: np.ndarray, targets: np.ndarray, num_nodes: int, num_outliers: int) -> float:
-    """The share of edges that lie on a cycle, without the `num_outliers` that lead most from a sink to a source."""
+def _drop_outliers(sources: np.ndarray, targets: np.ndarray, num_nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Drops the edges that run most against the overall flow, since a few would create cycles in an acyclic graph.
+
+    Such an edge leads from a node that has mostly incoming edges to one that has mostly outgoing edges.
+    """
+    in_degrees = np.bincount(targets, minlength=num_nodes)
+    out_degrees = np.bincount(sources, minlength=num_nodes)
+    incoming_share = (in_degrees + 0.5) / (in_degrees + out_degrees + 1)  # smoothed by half an edge each way
+    flow_agreement = incoming_share[targets] - incoming_share[sources]
+    num_outliers = int(_OUTLIER_SHARE * len(sources))
+    kept = np.argpartition(flow_agreement, num_outliers)[num_outliers:]  # all but the lowest
+    return sources[kept], targets[kept]
+
+
+def _share_in_cycles(sources: np.ndarray, targets: np.ndarray, num_nodes: int) -> float:
+    """The share of edges that lie on a cycle, which are those within a strongly connected component."""
     from scipy.sparse import coo_array, csgraph
 
-    in_degrees, out_degrees = np.bincount(targets, minlength=num_nodes), np.bincount(sources, minlength=num_nodes)
-    in_share = (in_degrees + 0.5) / (in_degrees + out_degrees + 1)  # near 0 at a source, and near 1 at a sink
-    kept = np.argpartition(in_share[targets] - in_share[sources], num_outliers)[num_outliers:]
-    sources, targets = sources[kept], targets[kept]
     adjacency = coo_array((np.ones(len(sources), bool), (sources, targets)), (num_nodes, num_nodes))
     _, components = csgraph.connected_components(adjacency, connection="strong")
     return float(np.mean(components[sources] == components[targets]))

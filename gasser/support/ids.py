@@ -23,11 +23,11 @@ def id_digests(ids: Sequence[str]) -> np.ndarray:
 def id_draws(digests: np.ndarray, count: int, stream: int = 0) -> np.ndarray:
     """(n, count) uniform numbers in [0, 1). Each digest seeds a SplitMix64 sequence; `stream` picks a block of it."""
     steps = np.arange(stream * count, (stream + 1) * count, dtype=np.uint64)
-    bits = scrambled(digests.astype(np.uint64)[:, None] + steps * _SPLITMIX_STEP)
+    bits = splitmix64(digests.astype(np.uint64)[:, None] + steps * _SPLITMIX_STEP)
     return (bits >> np.uint64(40)).astype(np.float32) / 2**24  # the top 24 bits, which float32 holds exactly
 
 
-def scrambled(values: np.ndarray) -> np.ndarray:
+def splitmix64(values: np.ndarray) -> np.ndarray:
     """SplitMix64 (Steele et al. 2014), a hash that is one to one on uint64."""
     values = values + _SPLITMIX_STEP
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

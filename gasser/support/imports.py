@@ -41,7 +41,7 @@ def importable(folders: Sequence[Path]) -> Iterator[None]:
 
 
 def forget_if_edited(sources: Sequence[Source]) -> None:
-    """Unloads these modules if any was edited. Otherwise the old code's results would get the new code's id."""
+    """If any of these modules was edited, unloads their whole packages, so that old code never gets the new id."""
     if not any(map(_may_be_outdated, sources)):
         return
     packages = {source.module.partition(".")[0] for source in sources}

@@ -43,8 +43,9 @@ def multiply(left: Tensor, right: Tensor) -> Tensor:
 
 def _with_unit_stride(matrix: Tensor) -> Tensor:
     """Copies a matrix that BLAS cannot read, such as the gradient of a sum. NumPy would use a slow loop for it."""
-    shorter, longer = sorted(matrix.stride())
-    return matrix if shorter == 1 and longer > 1 else matrix.contiguous()
+    min_stride, max_stride = sorted(matrix.stride())
+    is_row_or_column_major = min_stride == 1 and max_stride > 1
+    return matrix if is_row_or_column_major else matrix.contiguous()
 
 
 def _multiply_each(lefts: tuple[Tensor, ...], rights: tuple[Tensor, ...], results: tuple[Tensor, ...]) -> None:
@@ -75,7 +76,7 @@ def _on_torch_threads(tasks: list[partial[None]]) -> None:
             errors.append(error)
 
     callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(work)
-    _loaded_symbols().GOMP_parallel(callback, None, torch.get_num_threads(), 0)
+    _loaded_symbols().GOMP_parallel(callback, None, torch.get_num_threads(), 0)  # function, data, threads, flags
     if errors:
         raise errors[0]
     if len(finished) < len(tasks):  # Ctrl-C came before `work` could catch it

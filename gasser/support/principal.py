@@ -11,7 +11,8 @@ from gasser.support.sparse import Matrix, SparseMatrix
 
 _ROWS_AT_ONCE = 1 << 14
 _OVERSAMPLING = 16
-_ITERATIONS = 2
+_POWER_ITERATIONS = 2
+_RANK_TOLERANCE = 1e-6  # an eigenvalue below this fraction of the largest counts as 0
 
 
 def principal_axes(features: Matrix, mean: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -26,7 +27,7 @@ def principal_axes(features: Matrix, mean: Tensor, count: int) -> tuple[Tensor, 
     start = np.random.default_rng(0).standard_normal((n, min(count + _OVERSAMPLING, n)), np.float32)
     scores = torch.from_numpy(start).to(mean.device)
     # The features are centred implicitly, so that sparse ones stay sparse. Below, p = count + _OVERSAMPLING.
-    for _ in range(_ITERATIONS + 1):
+    for _ in range(1 + _POWER_ITERATIONS):  # the first pass only finds the range
         scores.sub_(scores.mean(0))
         basis = orthonormal(product(features.T, scores))  # (d, p)
         scores = product(features, basis).sub_(mean @ basis)  # (n, p)
@@ -38,7 +39,7 @@ def top_eigenpairs(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The top `count` eigenvectors and eigenvalues. Eigenvalues near 0 are dropped, but one is always kept."""
     values, vectors = torch.linalg.eigh(matrix)
     values = values.flip(0)[:count]
-    num_kept = max(1, int((values > 1e-6 * values[0]).sum()))
+    num_kept = max(1, int((values > _RANK_TOLERANCE * values[0]).sum()))
     vectors = vectors.flip(1)[:, :num_kept]
     # Each vector's largest entry is made positive, so that every solver and device gives the same sign.
     signs = vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()
@@ -48,7 +49,7 @@ def top_eigenpairs(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
 def orthonormal(vectors: Tensor) -> Tensor:
     """Orthonormalises the columns by Cholesky QR, which is fast. A small ridge shrinks dependent columns to zero."""
     gram_matrix = gram(vectors.double())  # in float32, rounding errors could exceed the ridge
-    gram_matrix.diagonal().mul_(1 + 1e-5).add_(1e-30)
+    gram_matrix.diagonal().mul_(1 + 1e-5).add_(1e-30)  # the ridge
     lower = torch.linalg.cholesky(gram_matrix)
     inverse = torch.linalg.solve_triangular(lower, torch.eye(len(lower)).to(lower), upper=False)
     return product(vectors, inverse.T.float())

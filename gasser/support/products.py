@@ -28,7 +28,8 @@ def product(left: Matrix, right: Tensor) -> Tensor:
         if _suits_padding(left, right):
             padded = nn.functional.pad(right, (0, _FAST_COLUMNS - right.shape[1]))
             return (left @ padded)[:, : right.shape[1]].contiguous()
-        if left.dim() == right.dim() == 3 and len(left) == len(right) and _suits_openblas(left[0], right[0]):
+        is_batched = left.dim() == right.dim() == 3 and len(left) == len(right)
+        if is_batched and _suits_openblas(left[0], right[0]):
             return torch.stack([_Product.apply(*pair) for pair in zip(left, right, strict=True)])
     return left @ right
 
@@ -58,7 +59,8 @@ class Linear(nn.Linear):
 def _suits_openblas(left: Tensor, right: Tensor) -> bool:
     if not (left.is_cpu and right.is_cpu and left.dim() == right.dim() == 2):
         return False
-    if left.numel() * right.shape[1] < 2 * openblas.WORK_PER_THREAD or left.shape[1] != len(right):
+    is_too_small = left.numel() * right.shape[1] < 2 * openblas.WORK_PER_THREAD  # for two threads to share
+    if is_too_small or left.shape[1] != len(right):  # torch reports shapes that do not match
         return False
     is_full_precision = left.dtype == right.dtype and left.dtype in (torch.float32, torch.float64)
     return is_full_precision and not torch.is_autocast_enabled("cpu") and openblas_is_faster()

@@ -28,8 +28,9 @@ def is_topk_in_group(scores: Tensor, groups: Tensor, counts: Tensor) -> Tensor:
     order = scores.argsort(descending=True, stable=True)
     order = order[groups.int()[order].argsort(stable=True)]
     group_starts = torch.searchsorted(groups, torch.arange(len(counts), device=groups.device))
+    rank_in_group = torch.arange(len(scores), device=groups.device) - group_starts[groups]
     is_chosen = torch.empty_like(scores, dtype=torch.bool)
-    is_chosen[order] = torch.arange(len(scores), device=groups.device) < (group_starts + counts)[groups]
+    is_chosen[order] = rank_in_group < counts[groups]
     return is_chosen
 
 
@@ -71,6 +72,7 @@ class PairSpace:
     def sample(self, count: int, rng: np.random.Generator) -> Integers:
         """Draws (2, count) different pairs uniformly, and returns them sorted."""
         ranks = np.sort(rng.choice(self.size, count, replace=False, shuffle=False))  # among the allowed pairs
-        ids = ranks + np.searchsorted(self._num_allowed_before, ranks, side="right")  # skips the excluded pairs
+        # The id at rank r is r plus the number of excluded pairs that have at most r allowed pairs before them.
+        ids = ranks + np.searchsorted(self._num_allowed_before, ranks, side="right")
         i = np.searchsorted(self._row_offsets, ids, side="right") - 1
         return np.stack([i, self._start[i] + ids - self._row_offsets[i]])

@@ -10,27 +10,32 @@ from torch import Tensor
 from gasser.support.sparse import Matrix, SparseMatrix, column_moments, reciprocal
 from gasser.support.words import looks_like_words
 
-KINDS = ("auto", "none", "rows", "lengths", "columns")
-_VALUES_AT_ONCE = 1 << 25
+KINDS = ("auto", "none", "rows", "lengths", "columns")  # the values of the setting `dataset.normalize`
+_REFERENCE_VOCABULARY = 1000  # with more columns, L2-normalised rows are made longer than 1
+_VALUES_AT_ONCE = 2**25  # how many feature values are made dense at a time
 _MAX_CENTRED_CELLS = 250_000_000  # a sparse matrix with more cells is not centred, which would make it dense
+_MAX_CENTRED_SHARE = 0.25  # a sparse matrix stays sparse if at most this share of its columns is centred
 
 
 @dataclass(frozen=True)
 class Scaling:
     """A fitted scaling of one `kind`.
 
-    `rows` is L1 normalisation of each row, and `lengths` is L2 normalisation to a common length. `columns`
-    standardises each column with `means` and `deviations`.
+    - `rows`: L1 normalisation of each row.
+    - `lengths`: L2 normalisation of each row.
+    - `columns`: standardisation of each column, with `means` and standard `deviations`.
     """
 
     kind: str = "none"
     means: tuple[float, ...] = ()
     deviations: tuple[float, ...] = ()
     weight_unit: float = 1.0  # edge weights are divided by this, so that they compare with a self-loop's 1
-    activity: dict[str, Any] | None = None  # how edge columns are aggregated into node features: see `gasser.activity`
+    # The fitted aggregation of edge columns into extra node features: see `gasser.activity`.
+    activity: dict[str, Any] | None = None
 
     @property
     def activity_names(self) -> list[str]:
+        """The names of the extra node features, each of which has an entry in `activity["scales"]`."""
         return [] if self.activity is None else list(self.activity["scales"])
 
     @classmethod
@@ -44,46 +49,47 @@ class Scaling:
             return cls(kind)
         n, d = features.shape
         schema = schema or {}
-        numeric_columns = schema.get("measures") if kind == "auto" else None
-        if kind == "auto" and numeric_columns is None and isinstance(features, SparseMatrix):
+        numeric_columns = schema.get("measures")
+        if kind == "auto" and numeric_columns is not None:
+            return cls._fit_standardisation(features, torch.tensor(numeric_columns, dtype=torch.long))
+        if kind == "auto" and isinstance(features, SparseMatrix):
             if looks_like_words(features, from_table="columns" in schema):
                 return cls("lengths")
             if n * d > _MAX_CENTRED_CELLS:
-                deviations, _ = column_moments(features)
+                deviations, _means = column_moments(features)
                 return cls("columns", means=(0.0,) * d, deviations=tuple(deviations.tolist()))
+        return cls._fit_standardisation(features, torch.arange(d))
+
+    @classmethod
+    def _fit_standardisation(cls, features: Matrix, columns: Tensor) -> "Scaling":
+        """Standardises these columns. The others get mean 0 and deviation 1, which leaves them unchanged."""
+        n, d = features.shape
         means = torch.zeros(d, dtype=torch.float64)
         deviations = torch.ones(d, dtype=torch.float64)
-        scaled_columns = torch.arange(d) if numeric_columns is None else torch.tensor(numeric_columns, dtype=torch.long)
-        columns_at_once = max(1, _VALUES_AT_ONCE // n)
-        for start in range(0, len(scaled_columns), columns_at_once):
-            columns = scaled_columns[start : start + columns_at_once]
-            values = dense_columns(features, columns.to(features.device)).double().cpu()
-            means[columns] = values.mean(0)
-            deviations[columns] = values.std(0, correction=0)
+        chunk_size = max(1, _VALUES_AT_ONCE // n)
+        for start in range(0, len(columns), chunk_size):
+            chunk = columns[start : start + chunk_size]
+            values = dense_columns(features, chunk.to(features.device)).double().cpu()
+            means[chunk] = values.mean(0)
+            deviations[chunk] = values.std(0, correction=0)
         return cls("columns", tuple(means.tolist()), tuple(deviations.tolist()))
 
     def __call__(self, features: Matrix) -> Matrix:
         if self.kind == "none":
             return features
-        if self.kind == "columns":
-            return self._standardised(features)
-        power = 2 if self.kind == "lengths" else 1  # the p of the Lp norm
-        length = 1.0
+        if self.kind == "rows":
+            return _normalise_rows(features, p=1, norm=1.0)
         if self.kind == "lengths":
-            # Rows are longer for a large vocabulary. At length 1, weight decay would erase a rare word's weights.
-            length = max(1.0, features.shape[1] / 1000) ** 0.5
-        if isinstance(features, Tensor):
-            sums = features.abs().pow(power).sum(1, keepdim=True)
-            return features * (length * reciprocal(sums, 1 / power))
-        sums = features.with_values(features.values.abs().pow(power)).row_sums()
-        return features.scaled(length * reciprocal(sums, 1 / power))
+            # The norm grows with a large vocabulary. At norm 1, weight decay would erase a rare word's weights.
+            norm = max(1.0, features.shape[1] / _REFERENCE_VOCABULARY) ** 0.5
+            return _normalise_rows(features, p=2, norm=norm)
+        return self._standardise(features)
 
-    def _standardised(self, features: Matrix) -> Matrix:
-        """A sparse matrix stays sparse if at most a quarter of its columns are centred."""
+    def _standardise(self, features: Matrix) -> Matrix:
         means = torch.tensor(self.means, dtype=torch.float32, device=features.device)
         factors = reciprocal(means.new_tensor(self.deviations))
         centred_columns = means.nonzero().squeeze(1)
-        if isinstance(features, Tensor) or 4 * len(centred_columns) > len(means):
+        if isinstance(features, Tensor) or len(centred_columns) > _MAX_CENTRED_SHARE * len(means):
             return (features.to_dense() - means).mul_(factors)
         # Only the columns with a nonzero mean are made dense. Their entries are then merged with the other columns'.
         centred = SparseMatrix.from_dense(dense_columns(features, centred_columns) - means[centred_columns])
@@ -92,6 +98,15 @@ class Scaling:
         columns = torch.cat([features.layout.columns[is_unchanged], centred_columns[centred.layout.columns]])
         values = torch.cat([features.values[is_unchanged], centred.values]) * factors[columns]
         return SparseMatrix.from_entries(rows, columns, values, features.shape)
+
+
+def _normalise_rows(features: Matrix, p: int, norm: float) -> Matrix:
+    """Scales each row so that its Lp norm is `norm`. A row of zeros is left as it is."""
+    if isinstance(features, Tensor):
+        sums = features.abs().pow(p).sum(1, keepdim=True)
+        return features * (norm * reciprocal(sums, power=1 / p))
+    sums = features.with_values(features.values.abs().pow(p)).row_sums()
+    return features.scaled(norm * reciprocal(sums, power=1 / p))
 
 
 def typical_weight(weights: Tensor) -> float:

@@ -10,7 +10,7 @@ from gasser.support.files import digest
 
 
 def stream_seed(seed: int, purpose: str) -> int:
-    return int(digest(int(seed), purpose), 16) >> 1  # 63 bits, which fit in an int64
+    return int(digest(int(seed), purpose), 16) >> 1  # the digest has 64 bits, and 63 fit in an int64
 
 
 def numpy_stream(seed: int, purpose: str) -> np.random.Generator:

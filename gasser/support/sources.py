@@ -1,7 +1,6 @@
 """Digests of source code, which invalidate stored results and caches when their code changes. Imports nothing heavy."""
 
 import ast
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -36,49 +35,70 @@ def sources_of(*targets: str) -> list[Source]:
     looked_up = set()
     while pending:
         name = pending.pop()
-        if name in looked_up:
+        if name in looked_up or _top_package(name) in _LIBRARIES:
             continue
         looked_up.add(name)
-        location = None if name.partition(".")[0] in _LIBRARIES else _find_module(name)
+        location = _find_module(name)
         if location is None:
             continue
         module, path = location
-        is_gasser = module.partition(".")[0] == "gasser"
+        is_gasser = _top_package(module) == "gasser"
         is_library = not is_gasser and _is_installed(module, path)
-        if module in sources or (is_library and name not in targets):
+        if module in sources or (is_library and name not in targets):  # a library counts only if it is a target
             continue
         package = module if path.name == "__init__.py" else module.rpartition(".")[0]
         code_digest, imported = _cached_digest_and_imports(path, path.stat().st_mtime_ns, package)
         sources[module] = Source(module, path, code_digest, is_users=not is_gasser and not is_library)
-        if is_library or module == "gasser":  # gasser/__init__.py only re-exports
-            continue
-        if module.startswith("gasser."):  # gasser's other imports are libraries, wherever they are installed
-            imported = [other for other in imported if other.startswith("gasser.")]
-        pending += imported
+        pending += _imports_to_follow(sources[module], imported)
     return list(sources.values())
+
+
+def _top_package(dotted_name: str) -> str:
+    return dotted_name.partition(".")[0]
+
+
+def _imports_to_follow(source: Source, imported: list[str]) -> list[str]:
+    if source.is_users:
+        return imported
+    if source.module.startswith("gasser."):  # gasser's other imports are libraries, wherever they are installed
+        return [name for name in imported if name.startswith("gasser.")]
+    return []  # for a library's module, and for gasser/__init__.py, which only re-exports
 
 
 def _is_installed(module: str, path: Path) -> bool:
     """Whether the module is in a site-packages folder, or was installed with `pip install --target`."""
     path = path.resolve()
-    depth = module.count(".") + 1 if path.name == "__init__.py" else module.count(".")
-    top = [path, *path.parents][min(depth, len(path.parents))]  # the top package's folder, or a lone module's file
-    return bool({"site-packages", "dist-packages"} & set(path.parts)) or top.name in _pip_installed_names(top.parent)
+    if "site-packages" in path.parts or "dist-packages" in path.parts:
+        return True
+    # Go up to the top package's folder. For a module outside any package, this stays its file.
+    top = path.parent if path.name == "__init__.py" else path
+    for _ in range(module.count(".")):
+        top = top.parent
+    return top.name in _pip_installed_names(top.parent)
 
 
 @cache
 def _pip_installed_names(folder: Path) -> set[str]:
-    records = (path.read_text(encoding="utf-8", errors="replace") for path in folder.glob("*.dist-info/RECORD"))
-    return {name for record in records for name in re.findall(r"^[^/,\n]+", record, re.MULTILINE)}
+    """The names of the files and folders that pip installed directly in `folder`."""
+    names = set()
+    for record in folder.glob("*.dist-info/RECORD"):
+        for line in record.read_text(encoding="utf-8", errors="replace").splitlines():
+            installed_file = line.partition(",")[0]  # each line is "path,hash,size"
+            names.add(installed_file.partition("/")[0])
+    return names
 
 
 def _find_module(name: str) -> tuple[str, Path] | None:
     """The longest prefix of a dotted name that is a module, and its source file. Nothing is imported."""
     module, *parts = name.split(".")
     try:
-        # `PathFinder` comes first: `find_spec` returns an already loaded module, even if `sys.path` has changed.
-        spec = None if module == "gasser" else PathFinder.find_spec(module)
-        spec = spec or find_spec(module)
+        # `PathFinder` searches the current `sys.path`, whereas `find_spec` prefers a module that is already loaded.
+        # For gasser, the loaded copy is the one that runs. For a user's module, it may be from an earlier `sys.path`.
+        spec = None
+        if module != "gasser":
+            spec = PathFinder.find_spec(module)
+        if spec is None:
+            spec = find_spec(module)
     except (ImportError, ValueError):
         return None
     for part in parts:
@@ -115,19 +135,33 @@ def _digest_and_imports(path: Path, package: str) -> tuple[str, list[str]]:
         tree = ast.parse(path.read_bytes())
     except (SyntaxError, RecursionError):
         return file_digest(path), []  # importing the module will report it
-    imported: list[str] = []
-    for node in _statements(tree):
-        if isinstance(node, ast.Import):
-            imported += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-            origin = resolve_name("." * node.level + (node.module or ""), package)
-            imported += [f"{origin}.{alias.name}" for alias in node.names]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
-            node.body = node.body[1:]  # drops the docstring
+    imported = _imported_names(tree, package)
+    _strip_docstrings(tree)
     try:
         return digest(ast.unparse(tree)), imported
     except RecursionError:  # a very long expression, as generated code has
         return file_digest(path), imported
+
+
+def _imported_names(tree: ast.AST, package: str) -> list[str]:
+    """The absolute dotted names that a module of `package` imports."""
+    names = []
+    for node in _statements(tree):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            is_relative = node.level > 0  # `level` counts the leading dots
+            if is_relative and not package:
+                continue  # it cannot be resolved
+            origin = resolve_name("." * node.level + (node.module or ""), package)
+            names += [f"{origin}.{alias.name}" for alias in node.names]
+    return names
+
+
+def _strip_docstrings(tree: ast.AST) -> None:
+    for node in list(_statements(tree)):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
+            del node.body[0]
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:

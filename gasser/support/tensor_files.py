@@ -1,4 +1,4 @@
-"""Stores named tensors and JSON metadata (`notes`) in safetensors files, and digests tensors. Nothing is pickled."""
+"""Stores named tensors and JSON metadata in safetensors files, and digests tensors. Nothing is pickled."""
 
 import hashlib
 import json
@@ -15,6 +15,8 @@ from gasser.support.files import atomic
 
 @dataclass
 class Bundle:
+    """The content of one safetensors file. `notes` is its JSON metadata."""
+
     tensors: Mapping[str, Tensor]
     notes: dict[str, Any] = field(default_factory=dict)
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from gasser.support.sparse import SparseMatrix
+from gasser.support.sparse import SparseMatrix, entries_per_row
 
 _MIN_COLUMNS = 50
 _MIN_COLUMNS_FOR_COUNTS = 200
@@ -16,13 +16,15 @@ def looks_like_words(features: SparseMatrix, from_table: bool = False) -> bool:
     values, width = features.values, features.shape[1]
     if width < _MIN_COLUMNS or not len(values) or bool(values.min() < 0) or _has_dense_large_column(features):
         return False
-    if _are_nearly_equal(features.row_sums()) or _are_nearly_equal(features.with_values(values.square()).row_sums()):
+    l1_norms = features.row_sums()
+    squared_l2_norms = features.with_values(values.square()).row_sums()
+    if _are_nearly_equal(l1_norms) or _are_nearly_equal(squared_l2_norms):
         return True  # the rows have been scaled already, so scaling them loses nothing
     if width >= _MIN_COLUMNS_FOR_COUNTS and float((values == values.min()).float().mean()) > 0.5:
         return True  # most entries equal the smallest, as when most words occur once in a document
     if from_table or width < _MIN_COLUMNS_FOR_TFIDF or float(values.median()) > _MAX_MEDIAN_TFIDF:
         return False
-    return int(features.layout.pointers.diff().median()) >= _MIN_MEDIAN_WORDS
+    return int(entries_per_row(features).median()) >= _MIN_MEDIAN_WORDS
 
 
 def _are_nearly_equal(lengths: Tensor) -> bool:
