@@ -105,7 +105,7 @@ def _all_features(sources: EdgeTables, relations: Mapping[str, dict[str, Any]]) 
         paths = []
         if hetero.kinds[0] not in kinds:  # the predicted kind is at neither end
             paths = [path for path in hetero.paths if path.kinds[-1] in kinds and relation not in path.relations]
-        steps_by_path = [hetero.steps(path) for path in paths]
+        steps_by_path = [hetero.transition_matrices(path) for path in paths]
         for name, values in _relation_features(rows, len(hetero.kind_of), learned):
             yield f"{relation}: {name}", values[: sources.num_nodes]
             for path, steps in zip(paths, steps_by_path, strict=True):

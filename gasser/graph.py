@@ -11,7 +11,7 @@ from torch import Tensor
 from gasser.activity import Activity, EdgeTables, activity_features
 from gasser.edge_rows import EdgeRows
 from gasser.errors import GasserError
-from gasser.hetero import Hetero, Path
+from gasser.hetero import Hetero, Metapath
 from gasser.members import Members
 from gasser.support.direction import looks_directed
 from gasser.support.files import digest
@@ -158,7 +158,7 @@ class Graph:
         return self.features.shape[1]
 
     @property
-    def paths(self) -> tuple[Path, ...]:
+    def paths(self) -> tuple[Metapath, ...]:
         """The metapaths. If there are any, the nodes are of the predicted kind, and the edges follow these paths."""
         return () if self.hetero is None else self.hetero.paths
 

@@ -13,7 +13,7 @@ from gasser.support.ids import id_digests
 from gasser.support.scaling import Scaling
 from gasser.support.sparse import Matrix, matrix_tensors
 
-MOST_PATHS = 12  # the maximum number of metapaths
+MAX_METAPATHS = 12  # the maximum number of metapaths
 ONE_KIND = "node"  # the kind's name in a graph with several relations but only one kind of node
 
 
@@ -28,7 +28,7 @@ class Relation:
 
 
 @dataclass(frozen=True)
-class Path:
+class Metapath:
     """A metapath: steps from the predicted kind, each along a relation in either direction."""
 
     name: str  # such as author-paper-venue
@@ -46,7 +46,7 @@ class Hetero:
     relations: dict[str, Relation]
     features: dict[str, Matrix] = field(default_factory=dict)  # by kind, for those that have features
     scalings: dict[str, Scaling] = field(default_factory=dict)  # of those features
-    paths: tuple[Path, ...] = ()
+    paths: tuple[Metapath, ...] = ()
 
     def nodes_of(self, kind: str) -> np.ndarray:
         return np.flatnonzero(self.kind_of == self.kinds.index(kind))
@@ -59,7 +59,7 @@ class Hetero:
         """(N,): a hash of each id, which identifies the node in other graphs too."""
         return id_digests(self.ids)
 
-    def step(self, name: str, start: str) -> "scipy.sparse.csr_array":
+    def transition_matrix(self, name: str, start: str) -> "scipy.sparse.csr_array":
         """A relation's transition matrix, with a row for each node of the kind `start`. A row sums to 1 or 0."""
         relation = self.relations[name]
         sources, targets = relation.rows.ends
@@ -77,9 +77,11 @@ class Hetero:
         entries = index_in_kind[sources], index_in_kind[targets]
         return scipy.sparse.csr_array((probabilities, entries), (len(start_nodes), len(end_nodes)))
 
-    def steps(self, path: Path) -> "list[scipy.sparse.csr_array]":
+    def transition_matrices(self, path: Metapath) -> "list[scipy.sparse.csr_array]":
         """The path's transition matrices. Their product is never formed, since a hub would make it dense."""
-        return [self.step(name, start) for name, start in zip(path.relations, path.kinds[:-1], strict=True)]
+        return [
+            self.transition_matrix(name, start) for name, start in zip(path.relations, path.kinds[:-1], strict=True)
+        ]
 
     @property
     def tensors(self) -> list[Tensor]:

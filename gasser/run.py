@@ -131,17 +131,17 @@ def train(
     if held_out:
         validation_score = partial(quick_score, task, model_input, held_out[0].supervision, trainer)
         trainer = replace(trainer, quick_score=validation_score)
-    is_poisoned = attack.stage == "pretrain"  # otherwise, pretraining sees the clean graph
-    is_clean = attacked is graph  # an attack that changes nothing returns its input
+    is_attacked = attacked is not graph  # `NoAttack` returns its input
     trainings = []
     if method.supervised:
         for split in held_out:
             supervision = split.supervision.to(device)
             trainings.append(trainer.supervise(method, model_input, supervision, f"split-{split.index}"))
-    elif is_poisoned or is_clean:
-        trainings.append(trainer.pretrain(method, model_input))
+    elif is_attacked and attack.stage == "downstream":  # the attack comes after pretraining
+        clean_input = graph.without_labels().to(device)
+        trainings.append(trainer.pretrain(method, clean_input))
     else:
-        trainings.append(trainer.pretrain(method, graph.without_labels().to(device)))
+        trainings.append(trainer.pretrain(method, model_input))
     models = [model for model, _ in trainings]
     histories = [history for _, history in trainings]
 

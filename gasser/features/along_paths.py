@@ -15,7 +15,7 @@ from torch.nn.functional import normalize
 from gasser.features.base import Block, Inputs, max_block_width
 from gasser.features.own import FeaturePCA
 from gasser.graph import Graph
-from gasser.hetero import Hetero, Path
+from gasser.hetero import Hetero, Metapath
 from gasser.support.ids import id_draws
 from gasser.support.principal import principal_axes
 from gasser.support.sparse import Matrix, SparseMatrix, reciprocal
@@ -58,13 +58,13 @@ class PathBlock(Block):
     def __init__(self, path_index: int) -> None:
         self.path_index = path_index  # into `graph.paths`
 
-    def _path(self, graph: Graph) -> tuple[Hetero, Path]:
+    def _path(self, graph: Graph) -> tuple[Hetero, Metapath]:
         assert graph.hetero is not None
         return graph.hetero, graph.paths[self.path_index]
 
     def _transition_matrix(self, graph: Graph) -> Chain:
         hetero, path = self._path(graph)
-        return Chain([SparseMatrix.from_scipy(step).to(graph.device) for step in hetero.steps(path)])
+        return Chain([SparseMatrix.from_scipy(step).to(graph.device) for step in hetero.transition_matrices(path)])
 
 
 class MetapathLSA(PathBlock):

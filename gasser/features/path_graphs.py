@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from gasser.graph import Graph
-from gasser.hetero import Hetero, Path, Relation
+from gasser.hetero import Hetero, Metapath, Relation
 from gasser.support.ids import id_draws
 from gasser.support.products import product
 from gasser.support.scaling import typical_weight
@@ -26,7 +26,7 @@ _MIN_WIDTH_PER_PATH = 32  # when several metapaths share that width
 _IDS_AT_ONCE = 4096
 
 
-def path_edges(hetero: Hetero, path: Path) -> tuple[Tensor, Tensor]:
+def path_edges(hetero: Hetero, path: Metapath) -> tuple[Tensor, Tensor]:
     """The metapath's `edge_index` and weights. Edges are sampled by random walks, so that hubs add no cost."""
     if len(path.relations) == 1 and path.kinds[-1] == path.kinds[0]:
         return stored_edges(hetero.relations[path.relations[0]])
@@ -57,7 +57,7 @@ def _random_walks(hetero: Hetero, kinds: Sequence[str], relations: Sequence[str]
     current = starts
     active_walks = np.arange(len(starts))
     for hop, relation in enumerate(relations):
-        transitions = hetero.step(relation, kinds[hop])
+        transitions = hetero.transition_matrix(relation, kinds[hop])
         neighbour_order = hetero.digests[hetero.nodes_of(kinds[hop + 1])].argsort()
         uniform_draws = id_draws(start_hashes, WALKS_PER_NODE, stream=hop).reshape(-1)
         has_edge, current = _random_step(transitions, neighbour_order, current, uniform_draws[active_walks])
@@ -83,7 +83,7 @@ def _random_step(
     return has_edge, order[transitions.indices[entries]]
 
 
-def path_graph(graph: Graph, path: Path) -> Graph:
+def path_graph(graph: Graph, path: Metapath) -> Graph:
     """The metapath's graph. If it ends at another kind, the end nodes' mean signature is appended to the features."""
     hetero = graph.hetero
     assert hetero is not None
@@ -95,10 +95,10 @@ def path_graph(graph: Graph, path: Path) -> Graph:
     return replace(built, schema=graph.schema, stated_directed=graph.directed).to(graph.device)
 
 
-def _mean_end_signatures(hetero: Hetero, path: Path) -> Tensor:
+def _mean_end_signatures(hetero: Hetero, path: Metapath) -> Tensor:
     end_signatures = signatures(hetero, path.kinds[-1])
     means = end_signatures
-    for transitions in reversed(hetero.steps(path)):
+    for transitions in reversed(hetero.transition_matrices(path)):
         means = SparseMatrix.from_scipy(transitions) @ means
     return normalize(means) if _are_unit_vectors(end_signatures) else means
 
@@ -107,14 +107,14 @@ def metapath_features(hetero: Hetero) -> Tensor:
     """Features for a predicted kind without any: the log degree per relation, and the mean signature per metapath."""
     predicted_kind = hetero.kinds[0]
     relations = [name for name, relation in hetero.relations.items() if predicted_kind in relation.kinds]
-    degrees = np.stack([np.diff(hetero.step(name, predicted_kind).indptr) for name in relations], 1)
+    degrees = np.stack([np.diff(hetero.transition_matrix(name, predicted_kind).indptr) for name in relations], 1)
     blocks = [torch.from_numpy(degrees).float().log1p()]
     width = max(SIGNATURE_WIDTH // len(hetero.paths), _MIN_WIDTH_PER_PATH)
     for path in hetero.paths:
         end_signatures = signatures(hetero, path.kinds[-1])
         # With float64, equal means stay equal in any order of summation, which a later quantile transform needs.
         means = end_signatures[:, :width].double().numpy()
-        for transitions in reversed(hetero.steps(path)):
+        for transitions in reversed(hetero.transition_matrices(path)):
             means = transitions @ means
         block = torch.from_numpy(means).float()
         blocks.append(normalize(block) if _are_unit_vectors(end_signatures) else block)

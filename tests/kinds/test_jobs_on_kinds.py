@@ -79,7 +79,7 @@ def test_metapath_pagerank_is_smoothing_over_the_dense_product():
     inputs = Inputs(lambda index: View(graph), blocks)
     for block in blocks.values():
         block.fit(inputs)
-    (step,) = graph.hetero.steps(graph.paths[0])
+    (step,) = graph.hetero.transition_matrices(graph.paths[0])
     chances = torch.tensor(step.toarray())
     there_and_back = chances @ (chances / chances.sum(0)).nan_to_num().T
     own = expected = inputs.columns("own")

@@ -6,7 +6,7 @@ from torch_geometric.transforms import ToUndirected
 
 import gasser
 from gasser.features.path_graphs import WALKS_PER_NODE, path_graph
-from gasser.hetero import MOST_PATHS
+from gasser.hetero import MAX_METAPATHS
 from tests.kinds.helpers import hetero_data, library, read
 from tests.reading.helpers import advised, refusal
 
@@ -162,14 +162,14 @@ def test_paths_stay_within_their_limit_and_a_key_overrides_them():
         "paper-venue-paper",
     ]
     reviews = {f"reviews{number}": edges["writes"][number::7] for number in range(6)}
-    assert len(read(edges | reviews, nodes).paths) == MOST_PATHS
+    assert len(read(edges | reviews, nodes).paths) == MAX_METAPATHS
 
 
 def test_a_paths_graph_is_a_sparse_sample_of_its_product_whatever_the_order_of_the_rows():
     edges, nodes = library()
     graph = read(edges, nodes)
     for path in graph.paths:
-        (step,) = graph.hetero.steps(path)
+        (step,) = graph.hetero.transition_matrices(path)
         lower, higher = path_graph(graph, path).edges.numpy()
         assert 300 < len(lower) <= WALKS_PER_NODE * 300 and (step @ step.T).toarray()[lower, higher].all()
     shuffled = read(

@@ -18,7 +18,7 @@ from gasser.errors import GasserError
 from gasser.features.path_graphs import metapath_features, path_edges, stored_edges
 from gasser.features.relations import joint_features
 from gasser.graph import UNKNOWN_KIND, Graph, check_edges
-from gasser.hetero import Hetero, Path, Relation
+from gasser.hetero import Hetero, Metapath, Relation
 from gasser.reading import limits
 from gasser.reading.build import EdgeColumns, Nodes, Schema, build_graph, is_constant, named_errors
 from gasser.reading.keys import Keys, as_values, folded, listed
@@ -218,7 +218,9 @@ def _complete_hetero(
     features = {kind: fastest_form(matrix) for kind, matrix in matrices.items() if matrix is not None}
     if trained is not None:
         scalings = {kind: Scaling(**trained["kinds"][kind]["scaling"]) for kind in features}
-        paths = tuple(Path(path["name"], tuple(path["kinds"]), tuple(path["relations"])) for path in trained["paths"])
+        paths = tuple(
+            Metapath(path["name"], tuple(path["kinds"]), tuple(path["relations"])) for path in trained["paths"]
+        )
         return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths)
     relations = _drop_reverse_relations(relations)
     _log_sizes(hetero, relations, predicted)

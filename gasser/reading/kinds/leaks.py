@@ -6,7 +6,7 @@ import numpy as np
 
 from gasser.errors import GasserError
 from gasser.graph import UNLABELLED
-from gasser.hetero import Hetero, Path
+from gasser.hetero import Hetero, Metapath
 from gasser.reading.keys import as_values, listed
 from gasser.reading.labels import Labels, combinations
 
@@ -28,9 +28,9 @@ def check_label_leaks(hetero: Hetero, labels: Labels) -> None:
     _check_membership(hetero, [path.relations[0] for path in one_step_paths], classes)
 
 
-def _check_neighbours(hetero: Hetero, path: Path, classes: np.ndarray) -> None:
+def _check_neighbours(hetero: Hetero, path: Metapath, classes: np.ndarray) -> None:
     """Raises if the nodes of each class all have the same neighbours, as when papers link to their topic."""
-    (transitions,) = hetero.steps(path)
+    (transitions,) = hetero.transition_matrices(path)
     has_edge = transitions != 0
     if _determines_class(has_edge, classes, max_patterns_per_class=1):
         raise GasserError(

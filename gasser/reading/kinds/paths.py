@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 
 from gasser.errors import GasserError
-from gasser.hetero import MOST_PATHS, Path, Relation
+from gasser.hetero import MAX_METAPATHS, Metapath, Relation
 from gasser.reading.keys import as_values, folded, listed
 
 log = logging.getLogger(__name__)
@@ -15,15 +15,15 @@ _MAX_LENGTH = 3  # A longer path is a candidate only if it is the first to reach
 Relations = Mapping[str, Relation]
 
 
-def choose_paths(kinds: Sequence[str], relations: Relations, requested: Sequence[str]) -> tuple[Path, ...]:
+def choose_paths(kinds: Sequence[str], relations: Relations, requested: Sequence[str]) -> tuple[Metapath, ...]:
     """The `requested` paths, or else the default ones. All start from `kinds[0]`, which is the predicted kind."""
     start = kinds[0]
     paths = (
         [_parse_path(name, start, relations) for name in requested] if requested else _default_paths(start, relations)
     )
     paths = list(dict.fromkeys(paths))
-    if len(paths) > MOST_PATHS:
-        raise GasserError(f"dataset.paths names {len(paths)} paths: give {MOST_PATHS} at most.")
+    if len(paths) > MAX_METAPATHS:
+        raise GasserError(f"dataset.paths names {len(paths)} paths: give {MAX_METAPATHS} at most.")
     reached = {kind for path in paths for kind in path.kinds}
     unreached = [kind for kind in kinds[1:] if kind not in reached]
     names = as_values(*(path.name for path in paths))
@@ -33,29 +33,29 @@ def choose_paths(kinds: Sequence[str], relations: Relations, requested: Sequence
             f"No short path from {start!r} reaches {listed(unreached) or 'anything'}. If two kinds are one, give their "
             f"columns one name, or set dataset.ends, as in 'dataset.ends={{cites: [paper,paper]}}'.{advice}"
         )
-    log.info("Paths from %r: %s. dataset.paths sets them.", start, listed([path.name for path in paths], MOST_PATHS))
+    log.info("Paths from %r: %s. dataset.paths sets them.", start, listed([path.name for path in paths], MAX_METAPATHS))
     unused = [name for name in relations if not any(name in path.relations for path in paths)]
     if unused:
         log.log(logging.INFO if requested else logging.WARNING, "No path follows %s.", listed(unused, limit=60))
     return tuple(paths)
 
 
-def _default_paths(start: str, relations: Relations) -> list[Path]:
+def _default_paths(start: str, relations: Relations) -> list[Metapath]:
     """Searches breadth first for the shortest path to each relation, then adds the other short paths."""
-    frontier = [Path(start, (start,), ())]
-    shortest_by_relation: dict[str, Path] = {}
+    frontier = [Metapath(start, (start,), ())]
+    shortest_by_relation: dict[str, Metapath] = {}
     short_paths = []
     for length in range(1, _MAX_LENGTH + 1):
-        frontier = frontier[: MOST_PATHS**2]  # This bounds the search where there are many relations.
+        frontier = frontier[: MAX_METAPATHS**2]  # This bounds the search where there are many relations.
         frontier = [longer for path in frontier for longer in _extensions(path, relations)]
         for path in frontier:
             shortest_by_relation.setdefault(path.relations[-1], path)
         if length <= _SHORT_LENGTH:
             short_paths += frontier
-    return list(dict.fromkeys([*shortest_by_relation.values(), *short_paths]))[:MOST_PATHS]
+    return list(dict.fromkeys([*shortest_by_relation.values(), *short_paths]))[:MAX_METAPATHS]
 
 
-def _extensions(path: Path, relations: Relations) -> list[Path]:
+def _extensions(path: Metapath, relations: Relations) -> list[Metapath]:
     """The paths one step longer, largest relation first. A path repeats no relation, and stops at its start kind."""
     if path.relations and path.kinds[-1] == path.kinds[0]:
         return []
@@ -64,22 +64,22 @@ def _extensions(path: Path, relations: Relations) -> list[Path]:
     return [_extend(path, name, relations) for name in unused]
 
 
-def _relations_at_end(path: Path, relations: Relations) -> list[str]:
+def _relations_at_end(path: Metapath, relations: Relations) -> list[str]:
     return [name for name, relation in relations.items() if path.kinds[-1] in relation.kinds]
 
 
-def _extend(path: Path, name: str, relations: Relations) -> Path:
+def _extend(path: Metapath, name: str, relations: Relations) -> Metapath:
     """Appends the relation `name`. The step is named after the kind that it reaches, if that is unambiguous."""
     kind = path.kinds[-1]
     next_kind = relations[name].other(kind)
     parallel = [other for other in _relations_at_end(path, relations) if relations[other].other(kind) == next_kind]
     step_name = next_kind if len(parallel) == 1 and next_kind != kind else name
-    return Path(f"{path.name}-{step_name}", (*path.kinds, next_kind), (*path.relations, name))
+    return Metapath(f"{path.name}-{step_name}", (*path.kinds, next_kind), (*path.relations, name))
 
 
-def _parse_path(text: str, start: str, relations: Relations) -> Path:
+def _parse_path(text: str, start: str, relations: Relations) -> Metapath:
     """Parses a path such as paper-author, in which each step names a relation or the kind that it reaches."""
-    path = Path(start, (start,), ())
+    path = Metapath(start, (start,), ())
     remaining = folded(text).removeprefix(f"{folded(start)}-") + "-"  # Now every step ends in a dash.
     while remaining:
         by_relation = {name: _extend(path, name, relations) for name in _relations_at_end(path, relations)}
