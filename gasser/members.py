@@ -17,6 +17,13 @@ class Members:
     ids: tuple[str, ...] | None = None
     digests: Tensor | None = None  # (g,), on the CPU: content hashes, to recognise the training graphs in new data
 
+    @classmethod
+    def with_graph_of(cls, sizes: Tensor, graph_of: Tensor) -> "Members":
+        """Takes `graph_of` from a caller that has it, since computing it from `sizes` synchronises a GPU."""
+        members = cls(sizes)
+        vars(members)["graph_of"] = graph_of  # this is where `cached_property` keeps its value
+        return members
+
     @property
     def count(self) -> int:
         return len(self.sizes)

@@ -184,7 +184,7 @@ def test_only_an_epochs_first_batch_of_graphs_waits_for_the_host(name):
 @pytest.mark.parametrize("first", [0, 400])
 @pytest.mark.parametrize("dense", [True, False])
 def test_the_spectrum_matches_the_cpu(monkeypatch, dense, first):
-    monkeypatch.setattr(solver, "ALWAYS_DENSE", 4000 if dense else 0)
+    monkeypatch.setattr(solver, "MAX_NODES_ALWAYS_DENSE", 4000 if dense else 0)
     monkeypatch.setattr(solver, "DENSE_LIMIT", 4000 if dense else 0)
     graph, indexes = small_graph(num_nodes=900), torch.arange(first, first + 40).numpy()
     cpu, gpu = (Spectrum(each, Cache()).select(indexes) for each in (graph, graph.to(GPU)))

@@ -68,7 +68,7 @@ def test_every_task_and_probe_stores_its_table(pretend_gpu, train, task, probe):
 
 @pytest.mark.parametrize("band", ["low", "uniform"])
 def test_the_large_graph_solvers(pretend_gpu, train, monkeypatch, band):
-    monkeypatch.setattr(solver, "ALWAYS_DENSE", 0)
+    monkeypatch.setattr(solver, "MAX_NODES_ALWAYS_DENSE", 0)
     monkeypatch.setattr(solver, "DENSE_LIMIT", 0)
     job(train, "dataset.num_nodes=400", f"augmentation.band={band}", "augmentation.size=20", "augmentation.skip=5")
 

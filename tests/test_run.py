@@ -31,7 +31,7 @@ def test_every_pair_runs_under_an_attack(name, views):
 
 @pytest.mark.parametrize("band", ["low", "high", "uniform", "middle"])
 def test_the_large_graph_solvers_serve_every_band(monkeypatch, band):
-    monkeypatch.setattr(solver, "ALWAYS_DENSE", 0)
+    monkeypatch.setattr(solver, "MAX_NODES_ALWAYS_DENSE", 0)
     monkeypatch.setattr(solver, "DENSE_LIMIT", 0)
     graph = small_graph(num_nodes=400)
     outcome = run_job(framework("cca_ssg"), augmentation("gasser", band=band, size=20, skip=5), graph)

@@ -122,16 +122,14 @@ class BatchedView:
         nodes = self._nodes_by_batch[index]
         edges = self._edges_by_batch[index]
         added = self._added_edges_by_batch[index] + union.num_edges
-        members = Members(self._sizes[graphs])
-        # Fills in the cached property, since computing it from the sizes would synchronise with the host.
-        vars(members)["graph_of"] = self._local_graph_indices[self._graph_of[nodes]]
+        local_graph_of = self._local_graph_indices[self._graph_of[nodes]]
         graph = Graph(
             take_rows(union.features, nodes),
             self._local_edge_index[:, edges],
             union.weights[edges],
             union.directions[:, edges],
             batch_examples=graphs,
-            members=members,
+            members=Members.with_graph_of(self._sizes[graphs], local_graph_of),
         )
         return View(
             graph,

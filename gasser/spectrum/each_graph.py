@@ -57,7 +57,7 @@ class ScaledBand:
     @property
     def max_dense_nodes(self) -> int:
         """A graph with at most this many non-isolated nodes is solved by the dense solver."""
-        return _MAX_DENSE_NODES_LOW_OR_HIGH if self.name in ("low", "high") else solver.ALWAYS_DENSE
+        return _MAX_DENSE_NODES_LOW_OR_HIGH if self.name in ("low", "high") else solver.MAX_NODES_ALWAYS_DENSE
 
     def size_in(self, total: int) -> int:
         """The band's size in a spectrum of `total` eigenpairs. It is 0 if they are too few to mix."""

@@ -24,7 +24,7 @@ from gasser.support.tensor_files import Bundle
 
 log = logging.getLogger(__name__)
 
-ALWAYS_DENSE = 4_000  # up to this many non-isolated nodes, the dense solver is the default
+MAX_NODES_ALWAYS_DENSE = 4_000  # up to this many non-isolated nodes, the dense solver is the default
 DENSE_LIMIT = 8_000  # graphs with more non-isolated nodes never use it
 FLOAT64_EIGENVALUE_TOLERANCE = 1e-8  # as `EIGENVALUE_TOLERANCE`, for the dense solver, which is more precise
 _MAX_END_COUNT = 2_000  # the most eigenpairs that the iterative solver computes at one end of the spectrum
@@ -81,7 +81,7 @@ class Spectrum:
         count_from_top = int(indexes[-1]) + 1
         count_from_bottom = self.size - int(indexes[0])
         count = min(count_from_top, count_from_bottom)
-        prefers_iterative = iterate or self._operator.size > ALWAYS_DENSE
+        prefers_iterative = iterate or self._operator.size > MAX_NODES_ALWAYS_DENSE
         max_count = min(_MAX_END_COUNT, self.size // 4)  # it solves at most a quarter of the spectrum
         is_iterative = prefers_iterative and count <= max_count
         if is_iterative and count_from_top <= count_from_bottom:

@@ -84,7 +84,7 @@ def test_two_different_solvers_give_the_same_views(monkeypatch, name, band):
         return augmentation.view(0, generator()).weights == 0
 
     dense = dropped()
-    monkeypatch.setattr(solver, "ALWAYS_DENSE", 0)
+    monkeypatch.setattr(solver, "MAX_NODES_ALWAYS_DENSE", 0)
     assert (dense & dropped()).sum() >= 0.98 * dense.sum()
 
 
