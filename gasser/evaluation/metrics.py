@@ -108,7 +108,7 @@ def _mrr(scores: Tensor, labels: Tensor) -> Tensor:
     q = _outranked_fraction(scores, labels)
     num_ranked = MRR_NON_EDGES + 1
     reciprocal_ranks = (1 - q**num_ranked) / (num_ranked * (1 - q))
-    return torch.where(q < 1, reciprocal_ranks, q).mean(-1)
+    return torch.where(q == 1, 1.0, reciprocal_ranks).mean(-1)  # the formula's limit at q = 1 is 1
 
 
 def _hits_at_k(scores: Tensor, labels: Tensor) -> Tensor:

@@ -9,6 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import nll_loss, softplus
 
+# The kinds of target. Stored models hold these strings.
+MULTICLASS, MULTILABEL, REGRESSION = "classes", "labels", "numbers"
+
 _MAX_LOG_GAIN = 8.0  # calibration searches for the log gain between minus and plus this value
 _BISECTIONS = 14
 # If one class has this share of the labels, the default metric is not accuracy. The value is above 0.7, so that
@@ -26,7 +29,7 @@ class Supervision:
     val_labels: Tensor
     num_classes: int  # the model's number of outputs, also for multi-label targets and regression
 
-    kind: ClassVar[str] = "classes"
+    kind: ClassVar[str] = MULTICLASS
     examples: ClassVar[str] = "nodes"  # "pairs" for link prediction, where `train_nodes` and `val_nodes` are (k, 2)
 
     @property
@@ -40,7 +43,7 @@ class Supervision:
     @cached_property
     def positive(self) -> int:
         """The index of the positive class. In binary classification it is the rarer class, and otherwise 1."""
-        if self.kind != "classes" or self.num_classes != 2:
+        if self.kind != MULTICLASS or self.num_classes != 2:
             return 1
         counts = torch.cat([self.train_labels, self.val_labels]).cpu().bincount(minlength=2)
         return 0 if counts[0] < counts[1] else 1
@@ -61,8 +64,8 @@ class Supervision:
 
     def subsampled(self, train: int, val: int) -> Self:
         """Keeps at most `train` train examples and `val` validation examples, evenly spaced."""
-        train_step = max(1, math.ceil(len(self.train_nodes) / train))  # clustering may have no train examples
-        val_step = math.ceil(len(self.val_nodes) / val)
+        train_step = max(1, math.ceil(len(self.train_nodes) / train))
+        val_step = max(1, math.ceil(len(self.val_nodes) / val))
         return replace(
             self,
             train_nodes=self.train_nodes[::train_step],
@@ -116,7 +119,7 @@ class Supervision:
 class SeveralLabels(Supervision):
     """Multi-label targets: a 0 or 1 for each label. A missing label is NaN, and is left out of losses and metrics."""
 
-    kind = "labels"
+    kind = MULTILABEL
 
     @property
     def default_metric(self) -> str:
@@ -159,7 +162,7 @@ class Numbers(Supervision):
     # (2, outputs): the train labels' standard deviation and mean. It is a field so that a subsample inherits it.
     statistics: Tensor | None = None
 
-    kind = "numbers"
+    kind = REGRESSION
 
     @property
     def default_metric(self) -> str:
@@ -172,7 +175,7 @@ class Numbers(Supervision):
             object.__setattr__(self, "statistics", torch.stack([std, mean]))
 
     @cached_property
-    def _std_and_mean(self) -> tuple[Tensor, Tensor]:
+    def std_and_mean(self) -> tuple[Tensor, Tensor]:
         assert self.statistics is not None
         std, mean = self.statistics.to(self.train_labels.device)
         return std, mean
@@ -182,20 +185,20 @@ class Numbers(Supervision):
         return self.standardised(self.train_labels)
 
     def standardised(self, labels: Tensor) -> Tensor:
-        std, mean = self._std_and_mean
+        std, mean = self.std_and_mean
         return (labels - mean) / std
 
     def unstandardised(self, outputs: Tensor) -> Tensor:
-        std, mean = self._std_and_mean
+        std, mean = self.std_and_mean
         return outputs * std + mean
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         return (outputs - self.standardised(labels)).square().mean()
 
     def losses(self, scores: Tensor, labels: Tensor) -> Tensor:
-        std, _ = self._std_and_mean
+        std, _ = self.std_and_mean
         return ((scores - labels) / std).square().mean(-1)
 
     def calibration(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
         """The gain and the shift that undo the standardisation."""
-        return self._std_and_mean
+        return self.std_and_mean

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from gasser.evaluation.metrics import signed_score
-from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.supervision import MULTICLASS, Supervision
 
 # Maps a job's metric to the one that the thresholds maximise. Average precision ignores thresholds, so it uses F1.
 THRESHOLD_METRICS = {"macro_f1": "macro_f1", "micro_f1": "micro_f1", "average_precision": "macro_f1"}
@@ -32,7 +32,7 @@ def best_offsets(scores: Tensor, supervision: Supervision, metric: str | None) -
 def _rarity(supervision: Supervision) -> Tensor:
     """Minus the prior logit of each class or label, from the train labels' counts with add-one smoothing."""
     labels = supervision.train_labels.cpu()
-    if supervision.kind == "classes":
+    if supervision.kind == MULTICLASS:
         return -labels.bincount(minlength=supervision.num_classes).add(1).log()
     num_negative = (labels == 0).sum(0) + 1
     num_positive = (labels == 1).sum(0) + 1

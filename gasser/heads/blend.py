@@ -19,11 +19,12 @@ def blend_shares(scores: Mapping[str, Tensor], loss_function: LossFunction) -> d
     head_losses = {name: loss_function(outputs) for name, outputs in scores.items()}
     first_pick = simplest_good(head_losses)
     picks = [first_pick]
+    ensemble_losses = head_losses[first_pick]
     for _ in range(_NUM_PICKS - 1):
         total = sum(scores[name] for name in picks)
         trial_losses = {name: loss_function((total + outputs) / (len(picks) + 1)) for name, outputs in scores.items()}
-        picks.append(min(trial_losses, key=lambda name: float(trial_losses[name].mean())))
-    ensemble_losses = trial_losses[picks[-1]]
+        pick, ensemble_losses = min(trial_losses.items(), key=lambda item: float(item[1].mean()))
+        picks.append(pick)
     if not _is_worse(head_losses[first_pick], ensemble_losses):
         return {first_pick: 1.0}
     return {name: count / _NUM_PICKS for name, count in Counter(picks).most_common()}

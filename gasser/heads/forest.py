@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from gasser import checks
-from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.supervision import MULTICLASS, REGRESSION, Supervision
 from gasser.heads.base import Head
 
 _SMOOTHING = 0.01  # added to the probabilities, so that their logarithm is finite
@@ -39,8 +39,9 @@ class Forest(Head):
 
         targets = supervision.train_targets.cpu()
         self.targets = one_hot(targets, supervision.num_classes).float() if targets.dim() == 1 else targets.float()
-        self.are_numbers = torch.tensor(supervision.kind == "numbers")
-        self.are_classes = torch.tensor(supervision.kind == "classes")
+        # These flags are tensors because a stored model holds only tensors.
+        self.are_numbers = torch.tensor(supervision.kind == REGRESSION)
+        self.are_classes = torch.tensor(supervision.kind == MULTICLASS)
         imputed_targets = torch.where(self.targets.isnan(), self._mean_targets(), self.targets)
         forest = ExtraTreesRegressor(
             self.trees,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.supervision import REGRESSION, Supervision
 from gasser.heads.base import Head
 from gasser.heads.solvers import fit_logistic, fit_ridge
 
@@ -32,7 +32,7 @@ class Linear(Head):
         return torch.addmm(self.bias, rows, self.weight.T)
 
     def pair_margins(self, queries: Tensor, rows: Tensor) -> Tensor:
-        """Scores all pairs with one matrix product, since w·(q * r) = (w * q)·r."""
+        """One matrix product, since w·(q * r) = (w * q)·r. w is the edge class's weights minus the non-edge class's."""
         weighted = queries * (self.weight[1] - self.weight[0])
         return (weighted @ rows.T).add_(self.bias[1] - self.bias[0])
 
@@ -47,7 +47,7 @@ def fit_many(inputs: Tensor, supervision: Supervision, decays: Sequence[float], 
     `inputs` is (normalisations, train examples, width). Returns the weights (normalisations, decays, outputs, width)
     and the biases (normalisations, decays, outputs).
     """
-    penalties = inputs.new_tensor(list(decays))
-    if supervision.kind == "numbers":
-        return fit_ridge(inputs, supervision.train_targets, penalties)
-    return fit_logistic(inputs, supervision.train_targets, supervision.num_classes, penalties, steps)
+    weight_decays = inputs.new_tensor(list(decays))
+    if supervision.kind == REGRESSION:
+        return fit_ridge(inputs, supervision.train_targets, weight_decays)
+    return fit_logistic(inputs, supervision.train_targets, supervision.num_classes, weight_decays, steps)

@@ -2,7 +2,6 @@
 
 import copy
 from dataclasses import dataclass, field, replace
-from functools import reduce
 
 import torch
 from torch import Tensor
@@ -47,9 +46,10 @@ class Normalisation:
         columns = embeddings[:, self.start : self.start + len(self.centre)]
         if examples is None:
             return self._normalised(columns)
-        node_lists = examples.reshape(len(examples), -1).T  # (1, k) for nodes, (2, k) for pairs
-        rows = [self._normalised(columns.index_select(0, nodes)) for nodes in node_lists]
-        return reduce(torch.mul, rows)
+        if examples.dim() == 1:
+            return self._normalised(columns.index_select(0, examples))
+        first, second = (self._normalised(columns.index_select(0, nodes)) for nodes in examples.T)
+        return first * second
 
     def _normalised(self, rows: Tensor) -> Tensor:
         rows = rows - self.centre
@@ -76,7 +76,7 @@ class Scorer:
         return scores * self.gain.to(device) + self.shift.to(device)
 
     def pair_margins(self, queries: Tensor, rows: Tensor) -> Tensor:
-        """`Head.pair_margins` times the gain. The rows must be normalised already."""
+        """The edge logit minus the non-edge logit, (len(queries), len(rows)). Both inputs must be normalised."""
         return self.head.pair_margins(queries, rows).mul_(float(self.gain))
 
     def calibrated(self, gain: Tensor, shift: Tensor) -> "Scorer":

@@ -11,11 +11,12 @@ from torch import Tensor
 
 from gasser import checks
 from gasser.errors import GasserError
-from gasser.evaluation.supervision import Numbers, Supervision
+from gasser.evaluation.supervision import MULTICLASS, REGRESSION, Numbers, Supervision
 from gasser.heads.base import Head
 from gasser.support.imports import pause_gc
 
 _SEPARATOR = "\0"  # separates the serialised models in `Trees.models`
+_TREES_PER_ROUND = 3  # tuning grows at most this many times `rounds` trees, over all classes
 _SOLVED_LOSS_RATIO = 0.005  # boosting stops when the validation loss falls to this fraction of the first round's
 
 
@@ -57,14 +58,14 @@ class Trees(Head):
         if isinstance(supervision, Numbers):
             val_targets = supervision.standardised(val_targets)
         settings = self._settings(rows, supervision)
-        max_trees = 3 * self.rounds
+        max_trees = _TREES_PER_ROUND * self.rounds
         rounds = max(1, min(self.rounds, max_trees // settings["num_class"]))
         train_sets = _datasets(rows, supervision.train_targets)
         val_sets = _datasets(val_rows, val_targets)
         models = []
         for train, val in zip(train_sets, val_sets, strict=True):
             callbacks = [lightgbm.early_stopping(self.patience, verbose=False, min_delta=1e-5)]
-            if supervision.kind != "numbers":
+            if supervision.kind != REGRESSION:
                 callbacks.append(_StopWhenSolved())
             models.append(lightgbm.train(settings, train, rounds, valid_sets=[val], callbacks=callbacks))
         self._best_rounds = [max(1, model.best_iteration) for model in models]
@@ -92,8 +93,8 @@ class Trees(Head):
         return scores
 
     def _settings(self, rows: Tensor, supervision: Supervision) -> dict[str, Any]:
-        is_multiclass = supervision.kind == "classes" and supervision.num_classes > 2
-        objective = "regression" if supervision.kind == "numbers" else "binary"
+        is_multiclass = supervision.kind == MULTICLASS and supervision.num_classes > 2
+        objective = "regression" if supervision.kind == REGRESSION else "binary"
         min_column_share = min(1, 4 / rows.shape[1])  # each tree gets at least four columns
         return {
             "objective": "multiclass" if is_multiclass else objective,
@@ -101,7 +102,7 @@ class Trees(Head):
             "learning_rate": self.rate,
             "num_leaves": self.leaves,
             "feature_fraction": max(self.column_share, min_column_share),
-            "min_data_in_leaf": min(20, max(2, len(rows) // 20)),
+            "min_data_in_leaf": min(20, max(2, len(rows) // 20)),  # LightGBM's 20, lowered for small train sets
             "lambda_l2": 1.0,
             "max_bin": 63,
             "seed": self.seed,
@@ -115,7 +116,7 @@ class Trees(Head):
         """Serialises the models in LightGBM's text format, into a byte tensor that a stored model can hold."""
         text = _SEPARATOR.join(model.model_to_string() for model in models)
         self.models = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
-        self.two_classes = torch.tensor(supervision.kind == "classes" and supervision.num_classes == 2)
+        self.two_classes = torch.tensor(supervision.kind == MULTICLASS and supervision.num_classes == 2)
 
 
 class _StopWhenSolved:

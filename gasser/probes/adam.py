@@ -23,7 +23,7 @@ from gasser.support.seeds import torch_stream
 
 @dataclass(kw_only=True)
 class Adam(Probe):
-    """Keeps the weights of the step with the best validation `metric`, or else the task's default metric."""
+    """Keeps the weights of the step with the best validation `metric`, which by default is the task's."""
 
     lr: float = 0.01
     weight_decay: float = 1e-4
@@ -43,7 +43,7 @@ class Adam(Probe):
         selection_metric = metric or supervision.default_metric
         heads = islice(self._training_steps(encoding.embeddings, supervision, encoding.seed), self.steps)
         best_score, best_step, best_head = -math.inf, 0, None
-        for step, head in enumerate(progress(heads, "steps", self.steps, "Probe"), 1):
+        for step, head in enumerate(progress(heads, "steps", total=self.steps, stage="Probe"), start=1):
             outputs = head.scores(val_rows)
             if isinstance(supervision, Numbers):
                 outputs = supervision.unstandardised(outputs)
@@ -71,5 +71,5 @@ class Adam(Probe):
         while True:
             loss = supervision.loss(torch.addmm(bias, rows, weight.T), supervision.train_labels)
             loss.backward()
-            optimizer.step(self.lr)
+            optimizer.step(self.lr)  # also clears the gradients
             yield Linear.of(weight.detach().clone(), bias.detach().clone())

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gasser.evaluation.metrics import signed_score
-from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.supervision import REGRESSION, Supervision
 from gasser.graph import Graph
 from gasser.heads.linear import Linear
 from gasser.heads.scorer import Normalisation, Scorer
@@ -86,7 +86,7 @@ class Fit(Fitted):
 
     scorer: Scorer
     _: KW_ONLY
-    validation: tuple[float, float] = (0.0, 0.0)  # (score, tie-break), from `validation_scores`
+    val_score: tuple[float, float] = (0.0, 0.0)  # (score, tie-break), from `validation_scores`
     refit: Refit | None = None
 
     @classmethod
@@ -103,8 +103,8 @@ class Fit(Fitted):
         supervision = supervision.subsampled(MAX_TRAIN, MAX_VAL)
         outputs = scorer(encoding.embeddings, supervision.val_nodes)
         gain, shift = supervision.calibration(outputs)
-        validation = tuple(validation_scores(outputs, supervision, metric).tolist())
-        return cls(encoding, scorer.calibrated(gain, shift), settings=settings, validation=validation, refit=refit)
+        val_score = tuple(validation_scores(outputs, supervision, metric).tolist())
+        return cls(encoding, scorer.calibrated(gain, shift), settings=settings, val_score=val_score, refit=refit)
 
     @classmethod
     def of_outputs(cls, encoding: Encoding, supervision: Supervision) -> "Fit":
@@ -128,11 +128,11 @@ def validation_scores(outputs: Tensor, supervision: Supervision, metric: str | N
     labels = supervision.val_labels
     gain, shift = supervision.calibration(outputs)
     scores = outputs * gain + shift
-    loss = supervision.losses(scores, labels).mean(-1).double()
     if metric is None:
+        loss = supervision.losses(scores, labels).mean(-1).double()
         return torch.stack([-loss, -loss], -1)
-    if supervision.kind != "numbers":
-        loss = supervision.losses(outputs, labels).mean(-1).double()
+    tie_break_scores = scores if supervision.kind == REGRESSION else outputs
+    loss = supervision.losses(tie_break_scores, labels).mean(-1).double()
     return torch.stack([signed_score(metric, scores, labels, supervision.positive), -loss], -1)
 
 

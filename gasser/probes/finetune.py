@@ -1,9 +1,9 @@
 """Fine-tuning: the encoder and a linear head train together, from the pretrained weights."""
 
 import copy
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -40,6 +40,7 @@ class Finetune(Probe):
 
     def __post_init__(self) -> None:
         checks.whole("epochs", self.epochs)
+        # The trainer reads its settings from a framework, so this one carries them. It also validates them.
         self._training_settings = NetworkFramework(
             epochs=self.epochs, lr=self.lr, weight_decay=self.weight_decay, patience=self.patience
         )
@@ -52,24 +53,26 @@ class Finetune(Probe):
         ]
 
     def _finetune(self, linear_fit: Fit, supervision: Supervision, metric: str | None, stage: str) -> Fit:
-        pretrained, graph, trainer = linear_fit.encoding.trained, linear_fit.encoding.graph, linear_fit.encoding.trainer
-        if pretrained is None or graph is None or trainer is None:
+        pretrained = linear_fit.encoding
+        if pretrained.trained is None or pretrained.graph is None or pretrained.trainer is None:
             raise GasserError("probe=finetune needs an encoder to train: for embeddings alone, use probe=logistic.")
-        trained = replace(pretrained, features=copy.deepcopy(pretrained.features))
-        views = cache(trained.inference_views(graph, trainer.cache))
-        objective = _FinetuningObjective(trained.features, views, linear_fit.scorer, supervision)
+        graph, trainer = pretrained.graph, pretrained.trainer
+        model = replace(pretrained.trained, features=copy.deepcopy(pretrained.trained.features))
+        get_view = model.inference_views(graph, trainer.cache)
+        get_view = functools.cache(get_view)  # every epoch uses the same views
+        objective = _FinetuningObjective(model.features, get_view, linear_fit.scorer, supervision)
 
         # Fine-tuning runs full-batch in one process, without augmentation. Its epochs are not logged.
-        method = replace(trained.method, framework=self._training_settings, augmentation=NoAugmentation())
+        method = replace(model.method, framework=self._training_settings, augmentation=NoAugmentation())
         method.require_memory(graph, graph.device)
         one_process = Runtime(trainer.runtime.device, trainer.runtime.precision)
-        tuner = replace(trainer, log_epoch=lambda row: None, runtime=one_process, batches=Full())
-        history = tuner.train(objective, method, graph, stage)
+        finetune_trainer = replace(trainer, log_epoch=lambda row: None, runtime=one_process, batches=Full())
+        history = finetune_trainer.train(objective, method, graph, stage)
 
-        encoding = Encoding.of(trained, graph, trainer)
-        scorer = Scorer(linear_fit.scorer.normalisation, Linear.of(objective.weight.detach(), objective.bias.detach()))
+        head = Linear.of(objective.weight.detach(), objective.bias.detach())
+        scorer = Scorer(linear_fit.scorer.normalisation, head)
         settings = linear_fit.settings | {"epochs": len(history.curve)}
-        return Fit.calibrated(encoding, scorer, supervision, metric, settings)
+        return Fit.calibrated(Encoding.of(model, graph, trainer), scorer, supervision, metric, settings)
 
 
 class _FinetuningObjective(Objective):
@@ -77,29 +80,34 @@ class _FinetuningObjective(Objective):
 
     has_validation_loss = True
 
-    def __init__(self, features: Features, views: InferenceViews, scorer: Scorer, supervision: Supervision) -> None:
+    def __init__(self, encoder: Features, get_view: InferenceViews, scorer: Scorer, supervision: Supervision) -> None:
         super().__init__()
-        self.features, self.views, self.supervision = features, views, supervision
-        self.tuned = features.tunable()  # assigning the module registers its parameters with this one
+        self.encoder = encoder
+        self.tuned = encoder.tunable()  # never read: assigning it registers its parameters with this module
+        self.get_view = get_view
+        self.supervision = supervision
         self.normalisation = scorer.normalisation
         assert isinstance(scorer.head, Linear)
         head = scorer.head.scaled(scorer.gain, scorer.shift)  # folds the calibration into the weights
         if isinstance(supervision, Numbers):  # the regression loss expects standardised outputs
-            std, mean = supervision.calibration(head.bias)  # for regression, the argument is ignored
+            std, mean = supervision.std_and_mean
             head = head.scaled(1 / std, -mean / std)
         self.weight = nn.Parameter(head.weight.clone())
         self.bias = nn.Parameter(head.bias.clone())
 
     def forward(self, views: Sequence[View]) -> Tensor:
+        """The train loss. It ignores the trainer's `views`, since the encoder is tuned on its inference views."""
         return self._loss(self.supervision.train_nodes, self.supervision.train_labels)
 
     def stopping_loss(self, loss: Tensor) -> Tensor:
+        """Early stopping monitors the validation loss, in place of the train `loss`."""
         self.eval()
-        loss = self._loss(self.supervision.val_nodes, self.supervision.val_labels)
+        val_loss = self._loss(self.supervision.val_nodes, self.supervision.val_labels)
         self.train()
-        return loss
+        return val_loss
 
     def _loss(self, examples: Tensor, labels: Tensor) -> Tensor:
-        rows = self.normalisation(self.features.embed(self.views).float(), examples)
+        embeddings = self.encoder.embed(self.get_view).float()
+        rows = self.normalisation(embeddings, examples)
         outputs = torch.addmm(self.bias, rows, self.weight.T)
         return self.supervision.loss(outputs.float(), labels)

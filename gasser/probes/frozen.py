@@ -26,10 +26,10 @@ class Frozen(Probe):
 
     def _fit(self, encoding: Encoding, normalisation: Normalisation, split: Supervision, metric: str | None) -> Fit:
         head = copy.deepcopy(self.head)
-        rows = normalisation(encoding.embeddings, split.train_nodes)
+        train_rows = normalisation(encoding.embeddings, split.train_nodes)
         val_rows = normalisation(encoding.embeddings, split.val_nodes)
-        head.tune(rows, val_rows, split)
-        if head.scores(rows[:1]).shape != (1, split.num_classes):
+        head.tune(train_rows, val_rows, split)
+        if head.scores(train_rows[:1]).shape != (1, split.num_classes):
             raise GasserError(
                 f"{type(head).__name__}.scores must give {split.num_classes} columns: one for each class, even of "
                 "two, or for each label column."

@@ -54,6 +54,11 @@ def column_spans(graph: Graph) -> dict[str, tuple[int, int]]:
     return spans
 
 
+def has_named_columns(graph: Graph) -> bool:
+    """Whether `column_spans` names any column, and not just all features as one group."""
+    return any(name not in ("features", "structure") for name in column_spans(graph))
+
+
 def sorted_descending(importance: Mapping[str, float]) -> dict[str, float]:
     return dict(sorted(importance.items(), key=lambda item: -item[1]))
 

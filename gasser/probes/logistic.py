@@ -1,9 +1,8 @@
 """The linear probe: logistic or ridge regression on frozen embeddings, with its settings chosen on validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,18 +15,22 @@ from gasser.probes.base import MAX_TRAIN, MAX_VAL, Encoding, Fit, Probe, validat
 from gasser.probes.frozen import refit_scorer
 from gasser.support.progress import progress
 
-FORMS = ("raw", "normalized")
+_NORMALISATION_NAMES = ("raw", "normalized")
 
 
 @dataclass(kw_only=True)
 class Logistic(Probe):
-    """A grid search over `weight_decays` and `forms`, which are ways to normalise the centred embeddings.
+    """A grid search over the weight decay and the normalisation of the centred embeddings.
 
-    `raw` divides all rows by one constant, and `normalized` scales each row to length 1.
+    Args:
+        weight_decays: The L2 coefficients to try.
+        forms: The normalisations to try. `raw` divides all rows by one constant, and `normalized` scales each row to
+            length 1.
+        steps: The maximum number of solver iterations.
     """
 
     weight_decays: Sequence[float] = (0, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
-    forms: Sequence[str] = FORMS
+    forms: Sequence[str] = _NORMALISATION_NAMES
     steps: int = 100
 
     def __post_init__(self) -> None:
@@ -37,62 +40,72 @@ class Logistic(Probe):
                 raise checks.refuse(name, values, f"a list such as {example}")
         for decay in self.weight_decays:
             checks.number("weight_decays", decay)
-        for form in self.forms:
-            checks.choice("forms", form, FORMS)
+        for name in self.forms:
+            checks.choice("forms", name, _NORMALISATION_NAMES)
         checks.whole("steps", self.steps)
         self.weight_decays, self.forms = tuple(self.weight_decays), tuple(self.forms)
 
     def apply(self, encoding: Encoding, splits: Sequence[Supervision], metric: str | None) -> list[Fit]:
         """Returns each split's best fit. An encoder's channels (column groups) are tried together and one by one."""
-        channels = self._channel_choices(encoding)
-        fits = []
+        embeddings = encoding.embeddings
+        column_ranges = _column_ranges(encoding)
+        normalisations = {name: self._normalisations(embeddings, *columns) for name, columns in column_ranges.items()}
+        best_fits = []
         for split in progress(splits, "splits", stage="Probe"):
             supervision = split.subsampled(MAX_TRAIN, MAX_VAL)
-            channel_fits = [
-                self._grid_search(encoding, supervision, metric, settings, normalisations)
-                for settings, normalisations in channels
-            ]
-            fits.append(max(channel_fits, key=lambda fit: fit.validation))
-        return fits
+            fits = []
+            for channel in column_ranges:
+                fit = self._grid_search(encoding, supervision, metric, normalisations[channel])
+                if len(column_ranges) > 1:
+                    fit = replace(fit, settings={"channel": channel} | fit.settings)
+                fits.append(fit)
+            best_fits.append(max(fits, key=lambda fit: fit.val_score))
+        return best_fits
 
-    def _channel_choices(self, encoding: Encoding) -> list[tuple[dict[str, Any], list[Normalisation]]]:
-        """For each choice of channels: its entry in the result's settings, and a normalisation for each form."""
-        embeddings, names = encoding.embeddings, encoding.channels
-        if len(names) < 2:
-            return [({}, self._normalisations(embeddings))]
-        width = embeddings.shape[1] // len(names)
-        channels = [({"channel": "all"}, self._normalisations(embeddings))]
-        for index, name in enumerate(names):
-            normalisations = self._normalisations(embeddings, start=index * width, end=(index + 1) * width)
-            channels.append(({"channel": name}, normalisations))
-        return channels
-
-    def _normalisations(self, embeddings: Tensor, start: int = 0, end: int | None = None) -> list[Normalisation]:
-        return [Normalisation.centred(embeddings, form == "normalized", start, end) for form in self.forms]
+    def _normalisations(self, embeddings: Tensor, start: int, end: int) -> list[Normalisation]:
+        """The normalisations to try. Each one also selects the columns `start:end`."""
+        return [
+            Normalisation.centred(embeddings, unit_rows=name == "normalized", start=start, end=end)
+            for name in self.forms
+        ]
 
     def _grid_search(
-        self,
-        encoding: Encoding,
-        supervision: Supervision,
-        metric: str | None,
-        settings: dict[str, Any],
-        normalisations: list[Normalisation],
+        self, encoding: Encoding, supervision: Supervision, metric: str | None, normalisations: list[Normalisation]
     ) -> Fit:
-        embeddings, decays = encoding.embeddings, self.weight_decays
+        embeddings = encoding.embeddings
         inputs = torch.stack([normalise(embeddings, supervision.train_nodes) for normalise in normalisations])
-        weights, biases = fit_many(inputs, supervision, decays, self.steps)
+        # `weights` is (normalisations, decays, outputs, width), and `biases` is (normalisations, decays, outputs).
+        weights, biases = fit_many(inputs, supervision, self.weight_decays, self.steps)
 
-        scores = []  # the (form, decay) grid, flattened
-        for form, normalisation in enumerate(normalisations):
-            # The heads of all decays are stacked into one, so that a single pass scores them all.
-            stacked_head = Linear.of(weights[form].flatten(0, 1), biases[form].flatten())
-            outputs = Scorer(normalisation, stacked_head)(embeddings, supervision.val_nodes)
-            outputs = outputs.unflatten(1, (len(decays), -1)).transpose(0, 1)  # (decays, examples, outputs)
-            scores += validation_scores(outputs, supervision, metric).tolist()
-        best_form, best_decay = divmod(scores.index(max(scores)), len(decays))
+        scores = {}  # by (normalisation index, decay index)
+        for index, normalisation in enumerate(normalisations):
+            outputs = _outputs_by_decay(normalisation, weights[index], biases[index], embeddings, supervision.val_nodes)
+            for decay_index, score in enumerate(validation_scores(outputs, supervision, metric).tolist()):
+                scores[index, decay_index] = score
+        index, decay_index = max(scores, key=lambda indices: scores[indices])
 
-        normalisation, weight_decay = normalisations[best_form], decays[best_decay]
-        scorer = Scorer(normalisation, Linear.of(weights[best_form, best_decay], biases[best_form, best_decay]))
-        settings = settings | {"form": self.forms[best_form], "weight_decay": weight_decay}
-        refit = partial(refit_scorer, Linear(weight_decay, self.steps), normalisation)
-        return Fit.calibrated(encoding, scorer, supervision, metric, settings, refit)
+        head = Linear.of(weights[index, decay_index], biases[index, decay_index])
+        settings = {"form": self.forms[index], "weight_decay": self.weight_decays[decay_index]}
+        refit = partial(refit_scorer, Linear(self.weight_decays[decay_index], self.steps), normalisations[index])
+        return Fit.calibrated(encoding, Scorer(normalisations[index], head), supervision, metric, settings, refit)
+
+
+def _column_ranges(encoding: Encoding) -> dict[str, tuple[int, int]]:
+    """The ranges (start, end) of columns to try: all columns, and each channel's if there are several channels."""
+    width = encoding.embeddings.shape[1]
+    ranges = {"all": (0, width)}
+    if len(encoding.channels) > 1:
+        channel_width = width // len(encoding.channels)
+        for index, name in enumerate(encoding.channels):
+            ranges[name] = index * channel_width, (index + 1) * channel_width
+    return ranges
+
+
+def _outputs_by_decay(
+    normalisation: Normalisation, weights: Tensor, biases: Tensor, embeddings: Tensor, examples: Tensor
+) -> Tensor:
+    """Returns (decays, examples, outputs). The decays' heads are stacked into one, so that one pass scores them all."""
+    num_decays, num_outputs = biases.shape
+    stacked_head = Linear.of(weights.flatten(0, 1), biases.flatten())
+    outputs = Scorer(normalisation, stacked_head)(embeddings, examples)
+    return outputs.unflatten(1, (num_decays, num_outputs)).transpose(0, 1)

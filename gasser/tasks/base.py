@@ -80,20 +80,20 @@ class Task(Component, ABC):
     def metrics(self, supervision: Supervision) -> Sequence[str]:
         """The metrics' names. Sweeps rank by the first, unless the user names another."""
 
-    def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> Sequence[Fitted]:
+    def fit(self, encoding: Encoding, supervisions: Sequence[Supervision]) -> Sequence[Fitted]:
         """A fit for each split."""
-        return self.probe.apply(encoding, splits, self.metric)
+        return self.probe.apply(encoding, supervisions, self.metric)
 
-    def thresholded(self, fits: Sequence[Fitted], splits: Sequence[Supervision]) -> Sequence[Fitted]:
+    def thresholded(self, fits: Sequence[Fitted], supervisions: Sequence[Supervision]) -> Sequence[Fitted]:
         """Adds decision thresholds to the fits, tuned on validation, if the job's metric depends on them."""
-        if not splits or not self.predicts_labels:
+        if not supervisions or not self.predicts_labels:
             return fits
-        metric = self.metric or splits[0].default_metric
+        metric = self.metric or supervisions[0].default_metric
         if metric not in THRESHOLD_METRICS:
             return fits
         thresholded_fits = []
-        for fit, split in zip(fits, splits, strict=True):
-            offsets = best_offsets(fit.scores_of(split.val_nodes), split, metric)
+        for fit, supervision in zip(fits, supervisions, strict=True):
+            offsets = best_offsets(fit.scores_of(supervision.val_nodes), supervision, metric)
             thresholded_fits.append(replace(fit, offsets=offsets))
         return thresholded_fits
 
@@ -103,7 +103,7 @@ class Task(Component, ABC):
 
     def stored_predictor(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
         """The predictor that the job stores: by default, that of the first split."""
-        assert isinstance(fits[0], Fit)
+        assert isinstance(fits[0], Fit)  # a single head; tasks that fit blends override this method
         return self.predictor(fits[0], graph, held_out[0] if held_out else None)
 
     def table(
@@ -151,7 +151,7 @@ class Task(Component, ABC):
         return row | {"sizes": held_out.sizes, "index": held_out.index}
 
 
-def renumbered(supervision: Supervision, nodes: Tensor) -> Supervision:
+def to_subgraph_indices(supervision: Supervision, nodes: Tensor) -> Supervision:
     """Replaces each node by its position in the sorted `nodes`, which is its index in their subgraph."""
     nodes = nodes.to(supervision.train_nodes.device)
     train = torch.searchsorted(nodes, supervision.train_nodes.contiguous())

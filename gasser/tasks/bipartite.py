@@ -1,4 +1,7 @@
-"""Detects whether a graph is (nearly) bipartite, and which kind each node is, such as user or item."""
+"""Detects whether a graph is (nearly) bipartite, and which side each node is on, such as users or items.
+
+`sides` (n,) holds 0, 1 or UNKNOWN_KIND for each node.
+"""
 
 from typing import Any
 
@@ -8,78 +11,110 @@ from torch import Tensor
 
 from gasser.graph import UNKNOWN_KIND, Graph
 
-_MIN_EVIDENCE = 10  # a graph with fewer repeated endpoints or independent cycles may be bipartite by chance
+_MIN_REDUNDANT_EDGES = 10  # a graph with fewer edges that confirm the sides may be bipartite by chance
 _MIN_CROSSING_SHARE = 0.9  # of the edges, for a graph to count as nearly bipartite
 _MIN_MEAN_DEGREE = 4  # any sparser graph has a partition that nearly all edges cross
 _POWER_STEPS = 50
 
 
-def bipartite_kinds(graph: Graph, expected: bool = False) -> Tensor | None:
-    """Returns each node's kind (0, 1 or UNKNOWN_KIND) on the CPU, or None if the graph is not bipartite.
+def bipartite_sides(graph: Graph, accept_trivial: bool = False) -> Tensor | None:
+    """Returns each node's side on the CPU, or None if the graph is not bipartite.
 
-    If two kinds are `expected`, even a tiny or tree-like graph is accepted.
+    A tiny or tree-like graph is trivially bipartite, and counts only with `accept_trivial`.
     """
     if graph.kinds is not None:
         return graph.kinds if bool((graph.kinds == 1).any()) else None
-    min_evidence = 0 if expected else _MIN_EVIDENCE
+    min_redundant = 0 if accept_trivial else _MIN_REDUNDANT_EDGES
     edges = graph.edges.cpu().numpy()
-    kinds = _kinds_by_direction(edges, graph.directions.cpu().numpy(), graph.num_nodes, min_evidence)
-    if kinds is None:
-        kinds = _kinds_by_colouring(edges, graph.num_nodes, min_evidence)
-    return None if kinds is None else torch.from_numpy(kinds)
+    sides = _sides_by_direction(edges, graph.directions.cpu().numpy(), graph.num_nodes, min_redundant)
+    if sides is None:
+        sides = _sides_by_colouring(edges, graph.num_nodes, min_redundant)
+    return None if sides is None else torch.from_numpy(sides)
 
 
-def crossing_mask(kinds: Any, edges: Any) -> Any:
-    """A mask of the edges (2, m) that join kind 0 to kind 1. It takes tensors or NumPy arrays."""
-    return kinds[edges[0]] + kinds[edges[1]] == 1
+def crossing_mask(sides: Any, edges: Any) -> Any:
+    """A mask of the edges (2, m) that join side 0 to side 1. It takes tensors or NumPy arrays."""
+    first, second = sides[edges[0]], sides[edges[1]]
+    return ((first == 0) & (second == 1)) | ((first == 1) & (second == 0))
 
 
-def _kinds_by_direction(edges: np.ndarray, directions: np.ndarray, n: int, min_evidence: int) -> np.ndarray | None:
-    """Assigns kind 0 to the edges' sources and kind 1 to their targets. Returns None if that is not convincing.
+def _sides_by_direction(edges: np.ndarray, directions: np.ndarray, n: int, min_redundant: int) -> np.ndarray | None:
+    """Puts the edges' sources on side 0 and their targets on side 1. Returns None if that is not convincing.
 
-    `directions` (2, m) says whether the data listed each edge as (lower, higher), and whether as (higher, lower).
+    A node that is both gets its commoner role, and side 1 in a tie.
     """
-    out_degrees = np.bincount(edges[directions], minlength=n)
-    in_degrees = np.bincount(edges[::-1][directions], minlength=n)
-    kinds = np.select([out_degrees > in_degrees, in_degrees > 0], [0, 1], UNKNOWN_KIND)
+    lower, higher = edges
+    is_forward, is_backward = directions  # whether the data listed each edge as lower -> higher, and the reverse
+    out_degrees = np.bincount(np.concatenate([lower[is_forward], higher[is_backward]]), minlength=n)
+    in_degrees = np.bincount(np.concatenate([higher[is_forward], lower[is_backward]]), minlength=n)
+    sides = np.full(n, UNKNOWN_KIND)
+    sides[in_degrees > 0] = 1
+    sides[out_degrees > in_degrees] = 0
     is_source_and_target = (out_degrees > 0) & (in_degrees > 0)
     if is_source_and_target.any():
-        return kinds if _is_nearly_bipartite(kinds, edges) else None
-    repeated_endpoints = 2 * edges.shape[1] - np.count_nonzero(kinds != UNKNOWN_KIND)
-    return kinds if repeated_endpoints >= min_evidence else None
+        return sides if _is_nearly_bipartite(sides, edges) else None
+    # A node's first edge sets its side, and each of its other edges confirms it.
+    degrees = out_degrees + in_degrees
+    num_redundant = (degrees[degrees > 0] - 1).sum()
+    return sides if num_redundant >= min_redundant else None
 
 
-def _kinds_by_colouring(edges: np.ndarray, n: int, min_evidence: int) -> np.ndarray | None:
-    """Two-colours the largest component. Other components get UNKNOWN_KIND, since their colours could be swapped."""
+def _sides_by_colouring(edges: np.ndarray, n: int, min_redundant: int) -> np.ndarray | None:
+    """Two-colours the largest component. Other components get UNKNOWN_KIND, since their colours could be swapped.
+
+    The verdict is on the whole graph: with an odd cycle in any component, it must pass `_is_nearly_bipartite`.
+    """
+    from scipy.sparse import csr_array
+
+    lower, higher = edges.astype(np.int32)
+    upper_triangle = csr_array((np.ones(len(lower), np.float32), (lower, higher)), (n, n))
+    components, colours = _components_and_exact_colours(upper_triangle)
+    component_sizes = np.bincount(components)
+    in_largest = components == component_sizes.argmax()
+    if colours is None:
+        sides = np.where(in_largest, _spectral_colours(upper_triangle + upper_triangle.T), UNKNOWN_KIND)
+        return sides if _is_nearly_bipartite(sides, edges) else None
+    # A spanning forest sets the colours, and each other edge confirms them.
+    num_forest_edges = n - np.count_nonzero(component_sizes)
+    num_redundant = edges.shape[1] - num_forest_edges
+    return np.where(in_largest, colours, UNKNOWN_KIND) if num_redundant >= min_redundant else None
+
+
+def _components_and_exact_colours(adjacency: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """Returns each node's component id, and a two-colouring, which is None if the graph has an odd cycle.
+
+    In the bipartite double cover, each node has two copies and each edge joins opposite copies. A component with an
+    odd cycle stays connected there. A bipartite one splits in two halves, and which half holds a node's first copy
+    depends only on the node's colour.
+    """
     from scipy.sparse import block_array, csgraph, csr_array
 
-    one_way = csr_array((np.ones(edges.shape[1], np.float32), tuple(edges.astype(np.int32))), (n, n))
-    # In the bipartite double cover, each node has two copies and each edge joins opposite copies. A node's two copies
-    # are connected exactly if its component has an odd cycle.
-    empty = csr_array((n, n), dtype=np.float32)
-    double_cover = block_array([[empty, one_way], [one_way, empty]])
-    _, copy_components = csgraph.connected_components(double_cover, directed=False)
-    first_copy, second_copy = copy_components.reshape(2, n)
-    components = np.minimum(first_copy, second_copy)
-    sizes = np.bincount(components)
-    in_largest = components == sizes.argmax()
-    has_odd_cycle = (first_copy == second_copy).any()
-    if not has_odd_cycle:
-        num_cycles = edges.shape[1] - n + np.count_nonzero(sizes)
-        return np.where(in_largest, first_copy < second_copy, UNKNOWN_KIND) if num_cycles >= min_evidence else None
-    # With odd cycles, colour by the signs of the Laplacian's top eigenvector, found by power iteration.
-    adjacency = one_way + one_way.T
+    empty = csr_array(adjacency.shape, dtype=np.float32)
+    double_cover = block_array([[empty, adjacency], [adjacency, empty]])
+    _, halves = csgraph.connected_components(double_cover, directed=False)
+    half_of_first_copy, half_of_second_copy = halves.reshape(2, -1)
+    components = np.minimum(half_of_first_copy, half_of_second_copy)  # the lower id of a component's two halves
+    has_odd_cycle = (half_of_first_copy == half_of_second_copy).any()
+    if has_odd_cycle:
+        return components, None
+    return components, half_of_first_copy == components
+
+
+def _spectral_colours(adjacency: Any) -> np.ndarray:
+    """The signs of the top eigenvector of the random-walk Laplacian L = I - D⁻¹A, by power iteration on L / 2.
+
+    The vector needs no normalising, since the eigenvalues of L / 2 are at most 1.
+    """
     degrees = adjacency.sum(1).clip(1)
-    vector = np.random.default_rng(0).standard_normal(n).astype(np.float32)
+    vector = np.random.default_rng(0).standard_normal(len(degrees)).astype(np.float32)
     for _ in range(_POWER_STEPS):
         vector = (vector - adjacency @ vector / degrees) / 2
-    kinds = np.where(in_largest, vector > 0, UNKNOWN_KIND)
-    return kinds if _is_nearly_bipartite(kinds, edges) else None
+    return vector > 0
 
 
-def _is_nearly_bipartite(kinds: np.ndarray, edges: np.ndarray) -> bool:
-    num_crossing = np.count_nonzero(crossing_mask(kinds, edges))
-    num_nodes = np.count_nonzero(kinds != UNKNOWN_KIND)
+def _is_nearly_bipartite(sides: np.ndarray, edges: np.ndarray) -> bool:
+    num_crossing = np.count_nonzero(crossing_mask(sides, edges))
+    num_nodes = np.count_nonzero(sides != UNKNOWN_KIND)
     is_mostly_crossing = num_crossing >= _MIN_CROSSING_SHARE * edges.shape[1]
     is_dense_enough = 2 * num_crossing >= _MIN_MEAN_DEGREE * num_nodes
     return bool(is_mostly_crossing and is_dense_enough)

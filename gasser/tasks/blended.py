@@ -5,7 +5,7 @@ other than the training graph.
 """
 
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,17 +23,26 @@ from gasser.evaluation.thresholds import best_offsets
 from gasser.features.base import Inputs
 from gasser.features.mixtures import Mixtures
 from gasser.graph import Graph
-from gasser.probes.base import Encoding, Fitted
-from gasser.probes.importance import block_importance, column_importance, column_spans, sorted_descending
-from gasser.tasks.base import Task
+from gasser.probes.base import MAX_TRAIN, Encoding, Fitted
+from gasser.probes.importance import (
+    block_importance,
+    column_importance,
+    column_spans,
+    has_named_columns,
+    sorted_descending,
+)
+from gasser.tasks.base import HeldOut, Task
 from gasser.tasks.blended_predictor import BlendedPredictor, PortableBlend
-from gasser.tasks.blending import Blend, Blender, BlockColumns, select_rows
+from gasser.tasks.blending import Blend, Blender, BlockColumns, Refitter, select_rows
 from gasser.tasks.folds import Folds, merged_for_refit
 from gasser.tasks.label_matrix import train_label_matrix
+from gasser.tasks.predictor import Scores
 from gasser.tasks.seen import StoredExamples
+from gasser.view import View
 
 log = logging.getLogger(__name__)
 
+_FEATURES_ONLY_CANDIDATE = "own"  # the name of the candidate that uses the node features and no edges
 _MAX_LOGGED = 5  # how many candidates or inputs the log names
 _MAX_OUTPUTS_FOR_LABEL_BLOCKS = 100  # with more outputs, the blocks that use labels would be too wide, and are skipped
 _MAX_IMPORTANCE_EXAMPLES = 3_000
@@ -48,8 +57,8 @@ class BlendedFit(Fitted):
     blend: Blend
     columns: BlockColumns  # each block's columns for the evaluated graph
     # The next three refer to the training graph. In an inductive job, that graph lacks the test nodes.
-    blender: Blender
-    inputs: Inputs
+    blender: Blender  # selected the blend, on a subsample of `supervision` if that is large
+    inputs: Inputs  # computes the blocks' columns
     supervision: Supervision
 
     @property
@@ -75,41 +84,55 @@ class BlendedFit(Fitted):
 
     def predictor(self, folds: Folds, refit: bool, inductive: bool) -> BlendedPredictor:
         """Builds the predictor to store, from this fit of the first split. If `inductive`, it uses no test labels."""
-        portable = self._portable_blends()
-        columns, refit_blend = self.columns, None
+        portable_blends = self._portable_blends()
+        refitter = None
         if refit:
-            supervision = merged_for_refit(self.supervision, None if inductive else folds.held_out[0])
-            columns = {**self.blender.columns, **_label_columns(self.inputs, supervision)}
-            refit_blend = self.blender.refitter(columns, supervision)
-            portable = [replace(option, blend=refit_blend(option.blend)) for option in portable]
+            refitter = self._refitter(test=None if inductive else folds.held_out[0])
+            portable_blends = [replace(portable, blend=refitter.refit(portable.blend)) for portable in portable_blends]
         # Test labels are used by a refit, and by the other folds of a cross-validation.
-        uses_test_labels = not inductive and (refit or len(folds.tested) > 1)
+        uses_test_labels = not inductive and (refit or len(folds.tested_splits) > 1)
+        seen_examples = folds.labelled_examples if uses_test_labels else folds.train_and_val
         predictor = BlendedPredictor(
             self.supervision.kind,
             names=folds.output_names,
-            seen=StoredExamples.of(folds.graph, folds.scored if uses_test_labels else folds.train_and_val),
+            seen=StoredExamples.of(folds.graph, seen_examples),
             importance=self.importance,
             positive=self.supervision.positive,
-            portable=portable,
+            portable=portable_blends,
         )
         if inductive:
             return predictor
+        scores = self._training_scores(folds, refitter)
+        return predictor.with_training_scores(folds.graph, self._signature(), scores)
+
+    def _refitter(self, test: HeldOut | None) -> Refitter:
+        """Prepares a refit on the train and validation labels, and on the test labels of `test` if given."""
+        supervision = merged_for_refit(self.supervision, test)
+        columns = {**self.blender.columns, **_label_columns(self.inputs, supervision)}
+        return Refitter(self.mixtures, columns, supervision)
+
+    def _training_scores(self, folds: Folds, refitter: Refitter | None) -> Scores:
+        """Out-of-fold scores for the labelled examples, and the blend's scores, after any refit, for the others."""
         scores = folds.out_of_fold_scores()
         examples = torch.arange(folds.graph.num_examples)
-        unlabelled = examples[~torch.isin(examples, folds.scored)]
+        unlabelled = examples[~torch.isin(examples, folds.labelled_examples)]
         if len(unlabelled):
-            blend = self.blend if refit_blend is None else refit_blend(self.blend)
+            blend = self.blend if refitter is None else refitter.refit(self.blend)
+            columns = self.columns if refitter is None else refitter.columns
             scores.calibrated[unlabelled] = blend.scores(self.mixtures, columns, unlabelled).cpu()
+        return scores
+
+    def _signature(self) -> Tensor:
+        """A checksum of each example's label-free columns, by which the predictor recognises the training graph."""
         blocks = self.mixtures.portable(with_labels=False)
-        signature = self.mixtures.signature({name: self.columns[name] for name in blocks}).cpu()
-        return predictor.with_training_scores(folds.graph, signature, scores)
+        return self.mixtures.signature({name: self.columns[name] for name in blocks}).cpu()
 
     def _portable_blends(self) -> list[PortableBlend]:
         """The blends for other graphs: one that uses their labels, if labels helped, and one that needs none."""
         best = self._portable_blend(with_labels=True)
         if not any(self.mixtures.blocks[name].uses_labels for name in best.blend.blocks):
             return [best]
-        # A blend that uses labels needs at least half as large a labelled fraction as it had in training.
+        # The blend that uses labels is only for graphs whose labelled fraction is at least half the training graph's.
         train_share = len(self.supervision.train_nodes) / self.inputs.graph.num_examples
         return [replace(best, min_labelled_share=train_share / 2), self._portable_blend(with_labels=False)]
 
@@ -119,17 +142,17 @@ class BlendedFit(Fitted):
         dropped = [self._title(name) for name in self.blend.blocks if name not in blocks]
         if not dropped:
             return PortableBlend(self.blend, self.offsets)
-        blend = self.blender.blend([name for name in blocks if name in self.blender.columns])
-        validation = self.blender.supervision
-        scores = blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
+        blend = self.blender.select_blend([name for name in blocks if name in self.blender.columns])
+        supervision = self.blender.supervision
         metric = self.blender.metric or self.supervision.default_metric
-        offsets = best_offsets(scores, validation, metric)
-        full_scores = self.blend.scores(self.mixtures, self.blender.columns, validation.val_nodes)
+        scores = blend.scores(self.mixtures, self.blender.columns, supervision.val_nodes)
+        offsets = best_offsets(scores, supervision, metric)
+        scores_with_all_blocks = self.blend.scores(self.mixtures, self.blender.columns, supervision.val_nodes)
         which_graph = "another graph" if with_labels else "another graph that has few labels"
         note = (
             f"On {which_graph}, the model predicts without {', '.join(dropped)}. Validation "
-            f"{names.title(metric)} was {_format_metric(metric, scores, offsets, validation)} that way, against "
-            f"{_format_metric(metric, full_scores, self.offsets, validation)}."
+            f"{names.title(metric)} was {_format_metric(metric, scores, offsets, supervision)} that way, against "
+            f"{_format_metric(metric, scores_with_all_blocks, self.offsets, supervision)}."
         )
         log.info("%s", note)
         return PortableBlend(blend, offsets, note=note)
@@ -140,65 +163,71 @@ class BlendedFit(Fitted):
     @cached_property
     def importance(self) -> dict[str, float]:
         """The permutation importance of each block and, where affordable, of each of the user's columns."""
-        validation = self.supervision.subsampled(len(self.supervision.train_nodes), _MAX_IMPORTANCE_EXAMPLES)
-        examples = validation.val_nodes
-        graph = self.inputs.graph
-        blocks = self.mixtures.blocks
-        rows = select_rows(self.blender.columns, self.blend.blocks, examples)
+        supervision = self.supervision.subsampled(train=MAX_TRAIN, val=_MAX_IMPORTANCE_EXAMPLES)
+        examples = supervision.val_nodes
+        graph, blocks = self.inputs.graph, self.mixtures.blocks
+        val_rows = select_rows(self.blender.columns, self.blend.blocks, examples)
 
-        def loss(rows: Mapping[str, Tensor]) -> float:
+        def loss_on_rows(rows: Mapping[str, Tensor]) -> float:
             scores = self.blend.scores(self.mixtures, rows, torch.arange(len(examples)))
-            return float(validation.losses(scores, validation.val_labels).mean())
+            return float(supervision.losses(scores, supervision.val_labels).mean())
 
         def loss_on_graph(shuffled: Graph) -> float:
-            inputs = Inputs(lambda index: self.inputs.views(index).with_features(shuffled.features), blocks)
-            recomputed = {name: inputs.columns(name)[examples] for name in rows if blocks[name].reads_features}
-            return loss(rows | recomputed)
+            def shuffled_view(view_index: int) -> View:
+                return self.inputs.views(view_index).with_features(shuffled.features)
 
-        by_block = block_importance(rows, loss)
+            inputs = Inputs(shuffled_view, blocks)
+            recomputed = {name: inputs.columns(name)[examples] for name in val_rows if blocks[name].reads_features}
+            return loss_on_rows(val_rows | recomputed)
+
+        by_block = block_importance(val_rows, loss_on_rows)
         importance = {f"{self._title(name)} (block)": value for name, value in by_block.items()}
-        spans = column_spans(graph)
-        has_named_columns = bool(spans.keys() - {"features", "structure"})  # those two name all features as one group
-        cost = len(spans) * (graph.num_nodes + graph.num_edges)
-        if has_named_columns and cost <= _MAX_IMPORTANCE_COST:
+        cost = len(column_spans(graph)) * (graph.num_nodes + graph.num_edges)
+        if has_named_columns(graph) and cost <= _MAX_IMPORTANCE_COST:
             importance |= column_importance(graph, loss_on_graph)
         importance = sorted_descending(importance)
         log.info("What mattered most on validation: %s.", ", ".join(list(importance)[:_MAX_LOGGED]))
         return importance
 
 
-def blended_fits(task: Task, encoding: Encoding, splits: Sequence[Supervision]) -> list[BlendedFit]:
+def blended_fits(task: Task, encoding: Encoding, supervisions: Sequence[Supervision]) -> list[BlendedFit]:
     """Selects a blend separately for each split, since one split's validation nodes are another's test nodes."""
-    trained, graph, trainer = encoding.trained, encoding.graph, encoding.trainer
-    assert trained is not None and graph is not None and trainer is not None
-    mixtures = trained.features
+    assert encoding.trained is not None and encoding.graph is not None and encoding.trainer is not None
+    mixtures = encoding.trained.features
     assert isinstance(mixtures, Mixtures)
-    inputs = Inputs(trained.inference_views(graph, trainer.cache), mixtures.blocks)
-    label_free = [name for name, block in mixtures.blocks.items() if not block.uses_labels]
-    shared_blocks = mixtures.portable(with_labels=False) if task.inductive else label_free
-    shared_columns = {name: inputs.checked_columns(name) for name in shared_blocks}
+    inputs = Inputs(encoding.trained.inference_views(encoding.graph, encoding.trainer.cache), mixtures.blocks)
+    shared_columns = _label_free_columns(inputs, mixtures, only_portable=task.inductive)
     fits = []
-    for split in splits:
-        columns = shared_columns | _label_columns(inputs, split)
-        blender = Blender(mixtures, columns, split, task.probe, task.metric)
-        blend = blender.blend(columns)
-        settings = {"blend": {member.candidate.name: member.share for member in blend.members}}
+    for supervision in supervisions:
+        columns = shared_columns | _label_columns(inputs, supervision)
+        blender = Blender(mixtures, columns, supervision, task.probe, task.metric)
+        blend = blender.select_blend(columns)
         fit = BlendedFit(
             encoding=encoding,
-            settings=settings,
+            settings={"blend": {member.candidate.name: member.share for member in blend.members}},
             blend=blend,
             columns=columns,
             blender=blender,
             inputs=inputs,
-            supervision=split,
+            supervision=supervision,
         )
         fits.append(fit)
     _log_blend(fits)
-    _log_baseline(fits, task.metric or splits[0].default_metric)
+    _log_baseline(fits, task.metric or supervisions[0].default_metric)
     return fits
 
 
+def _label_free_columns(inputs: Inputs, mixtures: Mixtures, only_portable: bool) -> dict[str, Tensor]:
+    """The columns of the blocks that use no labels, which all splits share."""
+    if only_portable:
+        blocks = mixtures.portable(with_labels=False)
+    else:
+        blocks = [name for name, block in mixtures.blocks.items() if not block.uses_labels]
+    return {name: inputs.checked_columns(name) for name in blocks}
+
+
 def _label_columns(inputs: Inputs, supervision: Supervision) -> dict[str, Tensor]:
+    """The columns of the blocks that use labels, computed from the train labels."""
     if supervision.num_classes > _MAX_OUTPUTS_FOR_LABEL_BLOCKS:
         return {}
     labelled_inputs = inputs.with_labels(train_label_matrix(supervision, inputs.graph.num_examples))
@@ -206,28 +235,30 @@ def _label_columns(inputs: Inputs, supervision: Supervision) -> dict[str, Tensor
 
 
 def _log_blend(fits: Sequence[BlendedFit]) -> None:
-    shares: dict[tuple[str, str], float] = defaultdict(float)
+    mean_shares: dict[str, float] = defaultdict(float)
+    descriptions = {}
     for fit in fits:
         for member in fit.blend.members:
-            shares[member.candidate.name, member.candidate.meaning] += member.share / len(fits)
-    for (name, meaning), share in Counter(shares).most_common(_MAX_LOGGED):
-        log.info("Validation chose %r for %.0f%% of the blend: %s.", name, 100 * share, meaning)
+            mean_shares[member.candidate.name] += member.share / len(fits)
+            descriptions[member.candidate.name] = member.candidate.meaning
+    for name in list(sorted_descending(mean_shares))[:_MAX_LOGGED]:
+        log.info("Validation chose %r for %.0f%% of the blend: %s.", name, 100 * mean_shares[name], descriptions[name])
 
 
 def _log_baseline(fits: Sequence[BlendedFit], metric: str) -> None:
     baselines = []
     for fit in fits:
-        validation = fit.blender.supervision
+        supervision = fit.blender.supervision
         for candidate in fit.mixtures.candidates_for(fit.columns):
-            if candidate.name == "own":  # the candidate that uses the node features and no edges
-                _, scores = fit.blender.fitted(candidate, quickly=True)
-                baselines.append(float(measure(metric, scores, validation.val_labels, validation.positive)))
+            if candidate.name == _FEATURES_ONLY_CANDIDATE:
+                _, scores = fit.blender.fit_candidate(candidate, quick=True)
+                baselines.append(float(measure(metric, scores, supervision.val_labels, supervision.positive)))
     if baselines:
         message = "From the features alone, under a quick linear probe, validation %s is %s."
         log.info(message, names.title(metric), names.shown(metric, fmean(baselines)))
 
 
-def _format_metric(metric: str, scores: Tensor, offsets: Tensor | None, validation: Supervision) -> str:
-    scores = scores.cpu() if offsets is None else scores.cpu() + offsets
-    value = measure(metric, scores, validation.val_labels.cpu(), validation.positive)
+def _format_metric(metric: str, val_scores: Tensor, offsets: Tensor | None, supervision: Supervision) -> str:
+    decision_scores = val_scores.cpu() if offsets is None else val_scores.cpu() + offsets
+    value = measure(metric, decision_scores, supervision.val_labels.cpu(), supervision.positive)
     return names.shown(metric, float(value))

@@ -1,4 +1,8 @@
-"""The stored form of a blend (an ensemble of heads), and how it predicts on a graph."""
+"""The stored form of a blend (an ensemble of heads), and how it predicts on a graph.
+
+A graph's "signature" is one number for each example, computed from its label-free feature blocks. If it equals the
+stored one, the graph is the training graph.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -13,7 +17,7 @@ from gasser.features.base import Inputs
 from gasser.features.mixtures import Mixtures
 from gasser.graph import Graph
 from gasser.probes.base import Fitted
-from gasser.tasks.blending import Blend, BlockColumns
+from gasser.tasks.blending import Blend
 from gasser.tasks.label_matrix import graph_label_matrix, label_checksums
 from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.predictor import BasePredictor, Scores
@@ -27,7 +31,7 @@ class PortableBlend:
     """A blend that can be applied to graphs other than the one that it was trained on."""
 
     blend: Blend
-    offsets: Tensor | None  # decision thresholds, as amounts added to the scores
+    offsets: Tensor | None  # decision offsets: added to the scores before a class is chosen
     min_labelled_share: float = 0  # it is used only if at least this fraction of a graph's examples is labelled
     note: str = ""  # for the log: the blocks that it lacks, and its validation score without them
 
@@ -40,10 +44,10 @@ class BlendedPredictor(BasePredictor):
     """
 
     portable: Sequence[PortableBlend]  # in order of preference
-    training_examples: StoredExamples | None = None  # all of the training graph's, with scores; None if inductive
-    training_checksums: Tensor | None = None  # a checksum of each of those examples' labels
+    training_examples: StoredExamples | None = None  # the training graph's ids and scores; None if inductive
+    training_checksums: Tensor | None = None  # of each of those examples' labels, to detect changed labels
 
-    reads_labels = True
+    reads_labels = True  # a blend may use a graph's known labels as input
 
     def with_training_scores(self, graph: Graph, signature: Tensor, scores: Scores) -> Self:
         """Stores every example's scores, since the portable blends alone cannot reproduce them."""
@@ -52,32 +56,36 @@ class BlendedPredictor(BasePredictor):
         checksums = label_checksums(graph_label_matrix(graph, self.kind, self.names))
         return replace(self, training_examples=stored, training_checksums=checksums)
 
-    def scores(self, later: LaterGraph) -> Scores:
-        graph, device = later.graph, later.device
-        mixtures = later.trained.features
-        assert isinstance(mixtures, Mixtures)
-        inputs = Inputs(later.trained.inference_views(later.scaled, Cache()), mixtures.blocks)
-        columns = {name: inputs.columns(name) for name in mixtures.portable(with_labels=False)}
+    def scores(self, data: LaterGraph) -> Scores:
+        graph = data.graph
+        scorer = _PortableScorer(self.portable, data)
         labels = graph_label_matrix(graph, self.kind, self.names)
         if graph.splits:  # hides the test labels, so that they cannot leak into predictions
             labels = labels.index_fill(0, graph.splits[0].test, torch.nan)
-        is_labelled = ~labels.isnan().all(1)
+        stored_rows = self._stored_rows(graph, scorer.signature())
+        if stored_rows is None:
+            return self._score_new_graph(scorer, graph, labels)
+        return self._score_training_graph(scorer, stored_rows, labels)
 
-        stored_rows = self._stored_rows(graph, mixtures.signature(columns).cpu())
-        if stored_rows is None:  # a new graph
-            scores = Scores.of(torch.zeros_like(labels), None)
-            # The user may evaluate on the labelled examples, so these are predicted from training-time labels only.
-            assert self.seen is not None
-            training_labels = labels.masked_fill(~self.seen.mask(graph)[:, None], torch.nan)
-            self._fill(scores, is_labelled, mixtures, inputs.with_labels(training_labels.to(device)), columns)
-        else:  # the training graph
-            assert self.training_examples is not None and self.training_checksums is not None
-            calibrated, offsets = self.training_examples.scores_and_offsets
-            scores = Scores(calibrated[stored_rows], offsets[stored_rows])
-            is_unchanged = label_checksums(labels) == self.training_checksums[stored_rows]
-            if is_unchanged[is_labelled].all():
-                return scores
-        self._fill(scores, ~is_labelled, mixtures, inputs.with_labels(labels.to(device)), columns)
+    def _score_new_graph(self, scorer: "_PortableScorer", graph: Graph, labels: Tensor) -> Scores:
+        """Scores the unlabelled examples from all labels, and the labelled ones from the labels seen in training.
+
+        Otherwise a new example's own label would be an input, and the user's evaluation on it would be optimistic.
+        """
+        assert self.seen is not None
+        training_labels = labels.masked_fill(~self.seen.is_seen(graph)[:, None], torch.nan)
+        scores = Scores.of(torch.zeros_like(labels), offsets=None)
+        scorer.write(scores, mask=_is_labelled(labels), labels=training_labels)
+        scorer.write(scores, mask=~_is_labelled(labels), labels=labels)
+        return scores
+
+    def _score_training_graph(self, scorer: "_PortableScorer", stored_rows: Tensor, labels: Tensor) -> Scores:
+        assert self.training_examples is not None and self.training_checksums is not None
+        calibrated, offsets = self.training_examples.scores_and_offsets
+        scores = Scores(calibrated[stored_rows], offsets[stored_rows])
+        has_changed = label_checksums(labels) != self.training_checksums[stored_rows]
+        if has_changed[_is_labelled(labels)].any():
+            scorer.write(scores, mask=~_is_labelled(labels), labels=labels)
         return scores
 
     def _stored_rows(self, graph: Graph, signature: Tensor) -> Tensor | None:
@@ -87,22 +95,44 @@ class BlendedPredictor(BasePredictor):
         examples = self.training_examples.indices_in(graph, signature)
         return None if examples is None else examples.argsort()  # the inverse permutation
 
-    def _fill(self, scores: Scores, mask: Tensor, mixtures: Mixtures, inputs: Inputs, columns: BlockColumns) -> None:
-        """Writes into `scores` where `mask` is true, using the first portable blend for which enough labels exist."""
-        examples = mask.nonzero().squeeze(1)
-        assert inputs.labels is not None
-        if not len(examples):
-            return
-        is_labelled = ~inputs.labels.isnan().all(1)
-        labelled_share = float(is_labelled.float().mean())
-        portable = next(option for option in self.portable if labelled_share >= option.min_labelled_share)
-        if portable.note:
-            log.info("%s", portable.note)
-        columns = {name: columns[name] if name in columns else inputs.columns(name) for name in portable.blend.blocks}
-        calibrated = portable.blend.to(inputs.graph.device).scores(mixtures, columns, examples)
-        scores.put(examples, Scores.of(calibrated.cpu(), portable.offsets))
-
     def training_graph_scores(self, fit: Fitted, graph: Graph) -> Scores:
         if self.training_examples is None:
             return Scores.of(fit.scores_of(torch.arange(graph.num_examples)).cpu(), fit.offsets)
         return Scores(*self.training_examples.scores_and_offsets)
+
+
+class _PortableScorer:
+    """Scores one graph with portable blends. It computes the blocks that use no labels only once."""
+
+    def __init__(self, portable_blends: Sequence[PortableBlend], data: LaterGraph) -> None:
+        assert isinstance(data.trained.features, Mixtures)
+        self.portable_blends = portable_blends
+        self.mixtures = data.trained.features
+        self.device = data.device
+        self.inputs = Inputs(data.trained.inference_views(data.scaled_graph, Cache()), self.mixtures.blocks)
+        label_free_blocks = self.mixtures.portable(with_labels=False)
+        self.label_free_columns = {name: self.inputs.columns(name) for name in label_free_blocks}
+
+    def signature(self) -> Tensor:
+        return self.mixtures.signature(self.label_free_columns).cpu()
+
+    def write(self, scores: Scores, mask: Tensor, labels: Tensor) -> None:
+        """Writes into `scores` where `mask` is true, using the first blend for which there are enough `labels`."""
+        examples = mask.nonzero().squeeze(1)
+        if not len(examples):
+            return
+        labelled_share = float(_is_labelled(labels).float().mean())
+        portable = next(blend for blend in self.portable_blends if labelled_share >= blend.min_labelled_share)
+        if portable.note:
+            log.info("%s", portable.note)
+        labelled_inputs = self.inputs.with_labels(labels.to(self.device))
+        columns = dict(self.label_free_columns)
+        for name in portable.blend.blocks:
+            if name not in columns:  # a block that uses labels
+                columns[name] = labelled_inputs.columns(name)
+        calibrated = portable.blend.to(self.device).scores(self.mixtures, columns, examples)
+        scores.put(examples, Scores.of(calibrated.cpu(), portable.offsets))
+
+
+def _is_labelled(labels: Tensor) -> Tensor:
+    return ~labels.isnan().all(1)

@@ -1,13 +1,16 @@
-"""Fits a method's candidates (each a head on some feature blocks) to one split, and ensembles the best of them."""
+"""Fits a method's candidates (each a head on some feature blocks) to one split, and ensembles the best of them.
 
-from collections.abc import Callable, Collection, Mapping
+An ensemble is called a blend, and a member's weight in it is its share.
+"""
+
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.supervision import REGRESSION, Supervision
 from gasser.features.mixtures import Candidate, Mixtures
 from gasser.heads.blend import blend_shares
 from gasser.heads.scorer import CHUNK_ROWS, Scorer
@@ -17,10 +20,10 @@ from gasser.tasks.quick import quick_probe
 
 BlockColumns = Mapping[str, Tensor]  # maps a block's name to its columns, (examples, width)
 
-# The settings of the cheap linear probe that first ranks the candidates.
+# The weight decays and the maximum train size of the cheap linear probe that first ranks the candidates.
 _QUICK_DECAYS = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 _QUICK_TRAIN = 15_000
-_FULL_FIT_SHARE = 3 / 8  # a linear member with at least this weight is fitted again with the job's full probe
+_FULL_FIT_SHARE = 3 / 8  # a linear member with at least this share is fitted again with the job's full probe
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +32,8 @@ class Member:
 
     candidate: Candidate
     scorer: Scorer  # calibrated
-    share: float = 1.0  # its weight in the blend
-    refit: Refit | None = None
+    share: float = 1.0
+    refit: Refit | None = None  # fits the head again to other labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +45,18 @@ class Blend:
 
     @property
     def blocks(self) -> list[str]:
-        return list(dict.fromkeys(name for member in self.members for name in member.candidate.weights))
+        """The names of the blocks that any member reads."""
+        return list(dict.fromkeys(name for member in self.members for name in _block_names(member.candidate)))
 
     def scores(self, mixtures: Mixtures, columns: BlockColumns, examples: Tensor) -> Tensor:
-        """Returns (examples, outputs). `mixtures` concatenates the blocks that each member reads."""
+        """Returns (examples, outputs)."""
         chunk_scores = []
         for chunk in examples.split(CHUNK_ROWS):
             rows = select_rows(columns, self.blocks, chunk)
-            terms = [member.share * member.scorer(mixtures.mixed(member.candidate, rows)) for member in self.members]
+            terms = []
+            for member in self.members:
+                head_inputs = mixtures.mixed(member.candidate, rows)  # its blocks, scaled and concatenated
+                terms.append(member.share * member.scorer(head_inputs))
             chunk_scores.append(self.gain * torch.stack(terms).sum(0))
         return torch.cat(chunk_scores)
 
@@ -68,44 +75,48 @@ class Blender:
         self.supervision = supervision.subsampled(MAX_TRAIN, MAX_VAL)
         self._probe = probe
         self.metric = metric
-        self._cache: dict[str, tuple[Member, Tensor]] = {}
+        self._cache: dict[tuple[str, str, int], tuple[Member, Tensor]] = {}
 
-    def blend(self, blocks: Collection[str]) -> Blend:
+    def select_blend(self, blocks: Collection[str]) -> Blend:
         """Selects a blend of the candidates, each restricted to `blocks`.
 
-        It selects among quick fits, fits the main members again with the full probe, and then selects again.
+        It selects among quick fits, replaces some of the selected ones by full fits, and then selects again.
         """
         supervision = self.supervision
-        labels_per_output = len(supervision.train_nodes) / supervision.num_classes
-        applicable = self.mixtures.candidates_for(blocks)
-        candidates = [candidate for candidate in applicable if candidate.least_labels <= labels_per_output]
+        labels_per_class = len(supervision.train_nodes) / supervision.num_classes
         members, scores = {}, {}
-        for candidate in candidates:
-            members[candidate.name], scores[candidate.name] = self.fitted(candidate, quickly=True)
+        for candidate in self.mixtures.candidates_for(blocks):
+            has_enough_labels = labels_per_class >= candidate.least_labels
+            if has_enough_labels:
+                members[candidate.name], scores[candidate.name] = self.fit_candidate(candidate, quick=True)
         loss_function = partial(supervision.losses, labels=supervision.val_labels)
-        shares = blend_shares(scores, loss_function)
-        for name, share in shares.items():
-            if share >= _FULL_FIT_SHARE or members[name].candidate.head is not None:
-                members[name], scores[name] = self.fitted(members[name].candidate, quickly=False)
+        for name, share in blend_shares(scores, loss_function).items():
+            candidate = members[name].candidate
+            # A candidate with its own head, such as trees, always gets a full fit, to learn from all train examples.
+            if share >= _FULL_FIT_SHARE or candidate.head is not None:
+                members[name], scores[name] = self.fit_candidate(candidate, quick=False)
         shares = blend_shares(scores, loss_function)
         blend = Blend([replace(members[name], share=share) for name, share in shares.items()])
-        if supervision.kind == "numbers":
+        if supervision.kind == REGRESSION:
             return blend
         blended_scores = torch.stack([share * scores[name] for name, share in shares.items()]).sum(0)
         gain, _ = supervision.calibration(blended_scores)
         return replace(blend, gain=float(gain))
 
-    def fitted(self, candidate: Candidate, quickly: bool) -> tuple[Member, Tensor]:
-        """Returns the fitted candidate and its validation scores. A candidate with its own head ignores the probe."""
+    def fit_candidate(self, candidate: Candidate, quick: bool) -> tuple[Member, Tensor]:
+        """Returns the fitted candidate and its validation scores.
+
+        A `quick` fit uses fewer train examples and a cheap probe. A candidate with its own head uses that as the probe.
+        """
         supervision, probe = self.supervision, self._probe
-        if quickly:
+        if quick:
             supervision = supervision.subsampled(_QUICK_TRAIN, MAX_VAL)
             probe = quick_probe(supervision, _QUICK_DECAYS)
         if candidate.head is not None:
             probe = Frozen(head=candidate.head)
-        # The cache key omits the name, so that identical candidates share one fit.
-        anonymous = replace(candidate, name="", meaning="", least_labels=0)
-        key = repr([anonymous, probe, len(supervision.train_nodes)])
+        # The key leaves out the fields that do not affect the fit, so that equivalent candidates share one.
+        fit_settings = replace(candidate, name="", meaning="", least_labels=0)
+        key = repr(fit_settings), repr(probe), len(supervision.train_nodes)
         if key not in self._cache:
             rows, supervision = _train_and_val_rows(self.mixtures, candidate, self.columns, supervision)
             (fit,) = probe.apply(Encoding(rows), [supervision], self.metric)
@@ -114,23 +125,34 @@ class Blender:
         member, scores = self._cache[key]
         return replace(member, candidate=candidate), scores
 
-    def refitter(self, columns: BlockColumns, supervision: Supervision) -> Callable[[Blend], Blend]:
-        """A function that refits a blend to other train labels. It keeps the shares, settings and calibration."""
-        scorers: dict[Scorer, Scorer] = {}  # maps old to refitted, so that blends with a common member fit it once
 
-        def refit_member(member: Member) -> Member:
-            if member.scorer not in scorers:
-                assert member.refit is not None
-                rows, row_supervision = _train_and_val_rows(self.mixtures, member.candidate, columns, supervision)
-                scorer = member.refit(rows, row_supervision)
-                scorers[member.scorer] = scorer.calibrated(member.scorer.gain, member.scorer.shift)
-            return replace(member, scorer=scorers[member.scorer], refit=None)
+class Refitter:
+    """Refits blends to other train labels. It keeps their shares, hyperparameters and calibration."""
 
-        return lambda blend: replace(blend, members=list(map(refit_member, blend.members)))
+    def __init__(self, mixtures: Mixtures, columns: BlockColumns, supervision: Supervision) -> None:
+        self.mixtures = mixtures
+        self.columns = columns
+        self.supervision = supervision
+        self._refitted: dict[Scorer, Scorer] = {}  # by the original, so that blends with a common member fit it once
+
+    def refit(self, blend: Blend) -> Blend:
+        return replace(blend, members=[self._refit_member(member) for member in blend.members])
+
+    def _refit_member(self, member: Member) -> Member:
+        original = member.scorer
+        if original not in self._refitted:
+            assert member.refit is not None
+            rows, supervision = _train_and_val_rows(self.mixtures, member.candidate, self.columns, self.supervision)
+            self._refitted[original] = member.refit(rows, supervision).calibrated(original.gain, original.shift)
+        return replace(member, scorer=self._refitted[original], refit=None)
 
 
 def select_rows(columns: BlockColumns, blocks: Collection[str], examples: Tensor) -> dict[str, Tensor]:
     return {name: columns[name][examples.to(columns[name].device)] for name in blocks}
+
+
+def _block_names(candidate: Candidate) -> list[str]:
+    return list(candidate.weights.keys())
 
 
 def _train_and_val_rows(
@@ -139,7 +161,7 @@ def _train_and_val_rows(
     """Returns the candidate's train and validation rows only, and the supervision renumbered to index them."""
     supervision = supervision.subsampled(MAX_TRAIN, MAX_VAL)
     examples = torch.cat([supervision.train_nodes, supervision.val_nodes])
-    rows = mixtures.mixed(candidate, select_rows(columns, candidate.weights, examples))
+    rows = mixtures.mixed(candidate, select_rows(columns, _block_names(candidate), examples))
     positions = torch.arange(len(examples), device=rows.device)
     train, val = positions.split([len(supervision.train_nodes), len(supervision.val_nodes)])
     return rows, replace(supervision, train_nodes=train, val_nodes=val)

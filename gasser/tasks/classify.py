@@ -25,12 +25,12 @@ class Classify(NodeTask):
         if is_multilabel(graph):
             supervision_type = PartlyMissingLabels if _has_partly_missing_labels(graph) else SeveralLabels
             return graph, split_nodes(graph, splitter(graph, seed), supervision_type)
-        class_graph = replace(graph, targets=None)
+        class_graph = replace(graph, targets=None)  # labels such as ratings are both classes and numeric targets
         held_out = split_nodes(class_graph, splitter(class_graph, seed), Supervision)
         if held_out:
             _log_majority_baseline(graph, held_out[0].supervision)
-        lacks_a_class = any(len(split.supervision.val_labels.unique()) < 2 for split in held_out)
-        if self.metric in BINARY_METRICS and lacks_a_class:
+        has_one_val_class = any(len(split.supervision.val_labels.unique()) < 2 for split in held_out)
+        if self.metric in BINARY_METRICS and has_one_val_class:
             raise GasserError(
                 f"metric={self.metric} needs both classes among the validation {graph.noun}s: label more."
             )

@@ -66,24 +66,24 @@ class Cluster(Task):
         chance = _chance_nmi(len(supervision.val_nodes), supervision.num_classes)
         return ("nmi", "ari") if chance < _MISLEADING_CHANCE_NMI else ("ari", "nmi")
 
-    def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
+    def fit(self, encoding: Encoding, supervisions: Sequence[Supervision]) -> list[Fit]:
         """k-means on centred rows of length 1. The nearest centre c maximises z·c - ‖c‖²/2: a linear head."""
         from sklearn.cluster import KMeans  # imported late, since it takes a second
 
         embeddings = encoding.embeddings
         rng = numpy_stream(encoding.seed, "clusters")
-        num_clusters = self.clusters or splits[0].num_classes
+        num_clusters = self.clusters or supervisions[0].num_classes
         normalisation = Normalisation.centred(embeddings, unit_rows=True)
         sample = torch.from_numpy(rng.permutation(len(embeddings))[:MAX_TRAIN]).sort().values
         rows = normalisation(embeddings, sample.to(embeddings.device)).cpu().numpy()
         kmeans = KMeans(num_clusters, n_init=self.starts, random_state=int(rng.integers(2**32)))
-        expected_seconds = self.starts * rows.size * num_clusters / 1e9
+        expected_seconds = self.starts * rows.size * num_clusters / 1e9  # at a billion operations a second
         with threadpool_limits(torch.get_num_threads()), estimated("k-means", expected_seconds):
             kmeans.fit(rows)
         centres = embeddings.new_tensor(kmeans.cluster_centers_)
         nearest_centre = Linear.of(centres, -centres.square().sum(1) / 2)
         fit = Fit(encoding, Scorer(normalisation, nearest_centre), settings={"clusters": num_clusters})
-        return [fit] * max(1, len(splits))
+        return [fit] * max(1, len(supervisions))  # all splits share it, and a graph without labels gets it once
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         return Predictor("clusters", fit.scorer)

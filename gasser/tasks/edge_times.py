@@ -37,12 +37,15 @@ def _reduce_per_edge(graph: Graph, values: np.ndarray, reduction: np.ufunc) -> n
 
 
 def with_rows(graph: Graph, rows: EdgeRows) -> Graph:
-    """Replaces the graph's edge rows, and recomputes the edge weights and their scale from them."""
+    """Replaces the graph's edge rows, and recomputes the edge weights from them.
+
+    An edge gets the largest weight of its rows, in units of the typical weight. An edge without rows gets 1.
+    """
     graph = replace(graph, edge_rows=rows)
     weights = torch.from_numpy(_reduce_per_edge(graph, rows.weights, np.fmax)).to(graph.device)
-    weight_scale = typical_weight(weights[~weights.isnan()])
-    scaled_weights = (weights / weight_scale).nan_to_num(1)
-    return replace(graph, weights=scaled_weights, scaling=replace(graph.scaling, weight_unit=weight_scale))
+    weight_unit = typical_weight(weights[~weights.isnan()])
+    scaled_weights = (weights / weight_unit).nan_to_num(1)
+    return replace(graph, weights=scaled_weights, scaling=replace(graph.scaling, weight_unit=weight_unit))
 
 
 def cut_time(times: np.ndarray, share: float) -> float:
@@ -66,14 +69,19 @@ def graph_before(graph: Graph, cut: float) -> Graph:
     if num_undated:
         log.warning("%s rows of edges have no time, so they are neither trained on nor scored.", f"{num_undated:,}")
     built = Graph.build(torch.ones(graph.num_nodes, 1), torch.from_numpy(rows.ends))  # only its edges are used
-    past = replace(graph, edges=built.edges, directions=built.directions, stated_directed=graph.users_directed)
-    past = with_rows(past, rows)
-    # Unless the user set it, directedness is inferred again from the earlier rows, so that later ones cannot leak.
-    return past if past.directions.all() else replace(past, stated_directed=past.directed)
+    past = with_rows(replace(graph, edges=built.edges, directions=built.directions), rows)
+    # Whether the full graph is directed depends on the later rows, so go back to the user's setting, which may be None.
+    past = replace(past, stated_directed=graph.users_directed)
+    has_all_edges_both_ways = past.directions.all()
+    if has_all_edges_both_ways:  # it is undirected, whatever the setting
+        return past
+    # Infer it from the earlier rows, and store the result, so that graphs derived from this one do not infer it again.
+    return replace(past, stated_directed=past.directed)
 
 
 def undated_edge_mask(graph: Graph) -> np.ndarray:
     """A mask of the edges that have a row with no time, and so may be older than their earliest known time."""
     rows = graph.edge_rows
     assert rows is not None and rows.times is not None
-    return _reduce_per_edge(graph, np.isnan(rows.times).astype(float), np.fmax) == 1
+    undated_keys = rows.pair_keys(graph.num_nodes)[np.isnan(rows.times)]
+    return np.isin(graph.edge_keys.cpu().numpy(), undated_keys)

@@ -7,7 +7,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.supervision import MULTICLASS, Supervision
 from gasser.graph import Graph
 from gasser.probes.base import Fitted
 from gasser.tasks.base import HeldOut
@@ -23,7 +23,7 @@ class Folds:
     held_out: Sequence[HeldOut]
 
     @cached_property
-    def tested(self) -> Sequence[HeldOut]:
+    def tested_splits(self) -> Sequence[HeldOut]:
         """The splits whose test scores are stored: all if their test sets are disjoint, and otherwise the first."""
         examples = torch.cat([split.test_nodes for split in self.held_out])
         return self.held_out if len(examples.unique()) == len(examples) else self.held_out[:1]
@@ -35,29 +35,29 @@ class Folds:
         return torch.cat([supervision.train_nodes, supervision.val_nodes])
 
     @property
-    def scored(self) -> Tensor:
-        """The first split's train and validation examples, and the test examples of the `tested` splits."""
-        return torch.cat([self.train_and_val, *(fold.test_nodes for fold in self.tested)]).unique()
+    def labelled_examples(self) -> Tensor:
+        """The first split's train and validation examples, and the test examples of the `tested_splits`."""
+        return torch.cat([self.train_and_val, *(split.test_nodes for split in self.tested_splits)]).unique()
 
     @property
     def output_names(self) -> tuple[str, ...]:
         supervision = self.held_out[0].supervision
-        names = self.graph.class_names if supervision.kind == "classes" else self.graph.target_names
+        names = self.graph.class_names if supervision.kind == MULTICLASS else self.graph.target_names
         return names or tuple(map(str, range(supervision.num_classes)))
 
-    def out_of_fold_scores(self, scores: Scores | None = None) -> Scores:
-        """Writes each labelled example's scores into `scores`, which are zeros by default, and returns them.
+    def out_of_fold_scores(self) -> Scores:
+        """Scores (examples, outputs) that are out-of-fold for the test examples, and 0 for the unlabelled ones."""
+        zeros = torch.zeros(self.graph.num_examples, self.held_out[0].supervision.num_classes)
+        scores = Scores.of(zeros, self.fits[0].offsets)
+        self.write_out_of_fold_scores(scores)
+        return scores
 
-        A test example is scored by the fit of its own fold, and any other labelled example by the first fit.
-        """
-        if scores is None:
-            zeros = torch.zeros(self.graph.num_examples, self.held_out[0].supervision.num_classes)
-            scores = Scores.of(zeros, self.fits[0].offsets)
+    def write_out_of_fold_scores(self, scores: Scores) -> None:
+        """A test example is scored by the fit of its own split, and any other labelled example by the first fit."""
         assignments = [(self.fits[0], self.train_and_val)]
-        assignments += [(fit, fold.test_nodes) for fit, fold in zip(self.fits, self.tested, strict=False)]
+        assignments += [(self.fits[index], split.test_nodes) for index, split in enumerate(self.tested_splits)]
         for fit, examples in assignments:
             scores.put(examples, Scores.of(fit.scores_of(examples).cpu(), fit.offsets))
-        return scores
 
 
 def merged_for_refit(supervision: Supervision, test: HeldOut | None) -> Supervision:

@@ -1,12 +1,12 @@
 """Splits a graph's edges for link prediction, at random or by time, and samples non-edges as negative examples.
 
-`kinds` is each node's side (0 or 1) in a bipartite graph, where only edges between the sides count, or else None.
+`sides` is each node's side (0 or 1) in a bipartite graph, where only edges between the sides count, or else None.
 """
 
 import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -23,22 +23,27 @@ from gasser.support.scaling import Scaling
 from gasser.support.seeds import numpy_stream
 from gasser.support.sparse import fastest_form
 from gasser.tasks.base import HeldOut, warn_if_few_examples
-from gasser.tasks.bipartite import bipartite_kinds, crossing_mask
+from gasser.tasks.bipartite import bipartite_sides, crossing_mask
 from gasser.tasks.edge_times import cut_time, first_times, graph_before, undated_edge_mask, with_rows
 
 log = logging.getLogger(__name__)
 
 _MIN_LINKED_SHARE = 0.95  # if at least this fraction of the nodes have an edge, non-edges may use isolated nodes too
-# Limits on the excess of isolated nodes among the held-out edges' endpoints: see `_isolated_nodes_leak`.
+# The "excess" is the fraction of isolated nodes among the held-out edges' endpoints, minus that among all nodes.
 _MAX_EXCESS = 0.03  # roughly the ROC-AUC that the excess could add by itself
 _MAX_EXCESS_WITH_FEATURES = 0.2  # above the excess in the citation benchmarks, whose published scores keep such edges
-_MAX_EXCESS_COUNT = 10  # an excess of this many endpoints may be chance
+_MAX_CHANCE_ENDPOINTS = 10  # an excess that amounts to no more endpoints than this may be chance
 _MAX_TRAIN_EDGES = 5_000  # the probe is fitted on these, and on as many non-edges
 
 
 class LabelledPairs(NamedTuple):
     pairs: Tensor  # (k, 2)
     labels: Tensor  # 1 for an edge, 0 for a non-edge
+
+    @classmethod
+    def from_validation(cls, supervision: Supervision) -> Self:
+        """In link prediction, a supervision's `val_nodes` are pairs of nodes."""
+        return cls(supervision.val_nodes, supervision.val_labels)
 
     @property
     def edges(self) -> Tensor:
@@ -73,10 +78,13 @@ class HeldEdges(HeldOut):
     def full_graph(self) -> Graph:
         """The graph before the split, scaled like the training graph. It holds the test edges, so never score on it."""
         graph, scaling = self.loaded, self.scaling
-        features = scaling(fastest_form(structural_features(graph))) if graph.is_featureless else graph.own_features
+        features = graph.own_features
+        if graph.is_featureless:
+            features = scaling(fastest_form(structural_features(graph)))
         weights = graph.weights * (graph.scaling.weight_unit / scaling.weight_unit)
-        rescaled = replace(graph, features=features, weights=weights, scaling=replace(scaling, activity=None))
-        return rescaled.with_activity(scaling.activity)
+        # `features` lacks the activity columns, which aggregate each node's edges. `with_activity` appends them.
+        without_activity = replace(graph, features=features, weights=weights, scaling=replace(scaling, activity=None))
+        return without_activity.with_activity(scaling.activity)
 
 
 def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int) -> tuple[Graph, HeldEdges]:
@@ -87,32 +95,48 @@ def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int)
         train_graph, train, val, test = _split_at_random(graph, val_share, test_share, rng)
     else:
         train_graph, train, val, test = _split_by_time(graph, times, val_share, test_share, rng)
-    is_bipartite = bipartite_kinds(train_graph) is not None
-    supervision = PairSupervision(*train, *val, num_classes=2, is_bipartite=is_bipartite)
-    return train_graph, HeldEdges(0, supervision, test.pairs, test.labels, loaded=graph, scaling=train_graph.scaling)
+    is_bipartite = bipartite_sides(train_graph) is not None
+    supervision = PairSupervision(
+        train.pairs, train.labels, val.pairs, val.labels, num_classes=2, is_bipartite=is_bipartite
+    )
+    held_out = HeldEdges(
+        index=0,
+        supervision=supervision,
+        test_nodes=test.pairs,
+        test_labels=test.labels,
+        loaded=graph,
+        scaling=train_graph.scaling,
+    )
+    return train_graph, held_out
 
 
 def _split_at_random(graph: Graph, val_share: float, test_share: float, rng: Generator) -> _EdgeSplit:
-    kinds = _detect_kinds(graph)
-    order = hold_out_order(graph, kinds, rng)
-    num_val = share_of(val_share, len(order))
-    num_held = num_val + share_of(test_share, len(order))
-    train_graph = without_edges(graph, order[:num_held], kinds)
-    scored_edges = graph.edges[:, order[:num_held]]  # the first `num_val` are for validation
-    nodes = eligible_nodes(graph, kinds)
+    sides = _detect_sides(graph)
+    edge_indices = hold_out_order(graph, sides, rng)
+    num_val = share_of(val_share, len(edge_indices))
+    num_held = num_val + share_of(test_share, len(edge_indices))
+    train_graph = without_edges(graph, edge_indices[:num_held], sides)
+    scored_edges = graph.edges[:, edge_indices[:num_held]]  # the first `num_val` are for validation
+    nodes = eligible_nodes(graph, sides)
     if _isolated_nodes_leak(scored_edges, nodes, train_graph):
         scored_edges, num_val = _drop_edges_of_isolated_nodes(scored_edges, num_val, train_graph)
-        nodes = nodes[train_graph.degrees.numpy()[nodes] > 0]
-    non_edges = NonEdges(graph, nodes, kinds)
-    if not 0 < num_val < scored_edges.shape[1] <= non_edges.size:
+        nodes = non_isolated(nodes, train_graph)
+    non_edges = NonEdges(graph, nodes, sides)
+    if not _can_score(scored_edges, num_val, non_edges):
         raise GasserError(
-            f"task=links cannot hold out {val_share:.0%} and {test_share:.0%} of {len(order):,} edges: that leaves "
-            f"{scored_edges.shape[1]:,} to score, beside {non_edges.size:,} non-edges. Change task.val_share and "
-            "task.test_share, or give more edges. If each node has just one, predict that as its label."
+            f"task=links cannot hold out {val_share:.0%} and {test_share:.0%} of {len(edge_indices):,} edges: that "
+            f"leaves {scored_edges.shape[1]:,} to score, beside {non_edges.size:,} non-edges. Change task.val_share "
+            "and task.test_share, or give more edges. If each node has just one, predict that as its label."
         )
     val, test = _val_and_test(scored_edges, num_val, non_edges, rng)
-    train = _train_pairs(graph.edges[:, order[num_held:]], NonEdges(train_graph, nodes, kinds), rng)
+    train = _train_pairs(graph.edges[:, edge_indices[num_held:]], NonEdges(train_graph, nodes, sides), rng)
     return train_graph, train, val, test
+
+
+def _can_score(edges: Tensor, num_val: int, non_edges: "NonEdges") -> bool:
+    has_val_and_test = 0 < num_val < edges.shape[1]
+    has_enough_non_edges = non_edges.size >= edges.shape[1]
+    return has_val_and_test and has_enough_non_edges
 
 
 def _drop_edges_of_isolated_nodes(edges: Tensor, num_val: int, train_graph: Graph) -> tuple[Tensor, int]:
@@ -133,28 +157,31 @@ def _isolated_nodes_leak(held_edges: Tensor, nodes: Integers, train_graph: Graph
     # In one relation of a heterogeneous graph, some kinds of node may have no features.
     is_one_relation = "relation" in train_graph.schema
     max_excess = _MAX_EXCESS if train_graph.is_featureless or is_one_relation else _MAX_EXCESS_WITH_FEATURES
-    return excess > max_excess and excess * held_edges.numel() > _MAX_EXCESS_COUNT
+    return excess > max_excess and excess * held_edges.numel() > _MAX_CHANCE_ENDPOINTS
 
 
 def _split_by_time(graph: Graph, times: np.ndarray, val_share: float, test_share: float, rng: Generator) -> _EdgeSplit:
     """Holds out the latest edges: the older ones for validation, and the newer ones for the test."""
-    train_graph, graph, is_scored = _cut_graph(graph, times, cut_time(times, val_share + test_share))
-    kinds = _detect_kinds(train_graph)
-    train_graph = with_kinds_and_features(train_graph, kinds)
-    nodes = eligible_nodes(train_graph, kinds)
-    nodes = nodes[train_graph.degrees.numpy()[nodes] > 0]
-    train_edges = train_graph.edges[:, hold_out_order(train_graph, kinds, rng)]
-    train = _train_pairs(train_edges, NonEdges(train_graph, nodes, kinds), rng)
-    edges = hold_out_order(graph, kinds, rng).flip(0)  # oldest first
-    edges = edges[is_scored[edges]]
-    non_edges = NonEdges(graph, nodes, kinds)
-    num_val = round(len(edges) * val_share / (val_share + test_share))
-    if not 0 < num_val < len(edges) <= non_edges.size:
+    cut = cut_time(times, val_share + test_share)
+    train_graph, full_graph, is_scored = _cut_graph(graph, times, cut)
+    sides = _detect_sides(train_graph)
+    train_graph = with_sides_and_features(train_graph, sides)
+    nodes = non_isolated(eligible_nodes(train_graph, sides), train_graph)
+    train_edges = train_graph.edges[:, hold_out_order(train_graph, sides, rng)]
+    train = _train_pairs(train_edges, NonEdges(train_graph, nodes, sides), rng)
+
+    edge_indices = hold_out_order(full_graph, sides, rng).flip(0)  # oldest first
+    scored_indices = edge_indices[is_scored[edge_indices]]
+    scored_edges = full_graph.edges[:, scored_indices]
+    num_val = round(len(scored_indices) * val_share / (val_share + test_share))
+    non_edges = NonEdges(full_graph, nodes, sides)
+    if not _can_score(scored_edges, num_val, non_edges):
         raise GasserError(
-            f"Only {len(edges):,} of the latest edges join nodes that have earlier ones, beside {non_edges.size:,} "
-            "non-edges: change task.val_share and task.test_share, or set dataset.time=null to hold out at random."
+            f"Only {len(scored_indices):,} of the latest edges join nodes that have earlier ones, beside "
+            f"{non_edges.size:,} non-edges: change task.val_share and task.test_share, or set dataset.time=null to "
+            "hold out at random."
         )
-    val, test = _val_and_test(graph.edges[:, edges], num_val, non_edges, rng)
+    val, test = _val_and_test(scored_edges, num_val, non_edges, rng)
     return train_graph, train, val, test
 
 
@@ -172,8 +199,8 @@ def _cut_graph(graph: Graph, times: np.ndarray, cut: float) -> tuple[Graph, Grap
         return train_graph, graph, is_scored
     # The nodes that only later edges mention are dropped, since their presence would leak.
     earlier_nodes = has_earlier_edge.nonzero().squeeze(1)
-    train_graph = replace(train_graph, node_ids=tuple(graph.ids)).subgraph(earlier_nodes)
-    return train_graph, graph.subgraph(earlier_nodes), is_scored[joins_earlier_nodes]
+    train_graph = replace(train_graph, node_ids=tuple(graph.ids))  # so that default ids survive the renumbering
+    return train_graph.subgraph(earlier_nodes), graph.subgraph(earlier_nodes), is_scored[joins_earlier_nodes]
 
 
 def _val_and_test(edges: Tensor, num_val: int, non_edges: "NonEdges", rng: Generator) -> list[LabelledPairs]:
@@ -191,35 +218,47 @@ def _train_pairs(edges: Tensor, non_edges: "NonEdges", rng: Generator) -> Labell
     return labelled_pairs(edges, non_edges.sample(edges.shape[1], rng))
 
 
-def hold_out_order(graph: Graph, kinds: Tensor | None, rng: Generator) -> Tensor:
+def hold_out_order(graph: Graph, sides: Tensor | None, rng: Generator) -> Tensor:
     """The indices of the edges that may be held out: shuffled, or latest first if they have times."""
-    edges = torch.arange(graph.num_edges) if kinds is None else crossing_mask(kinds, graph.edges).nonzero().squeeze(1)
-    edges = edges[rng.permutation(len(edges))]
+    indices = torch.arange(graph.num_edges)
+    if sides is not None:
+        indices = indices[crossing_mask(sides, graph.edges)]
+    indices = indices[rng.permutation(len(indices))]
     times = first_times(graph)
-    return edges if times is None else edges[np.argsort(-times[edges.numpy()], kind="stable")]
+    if times is None:
+        return indices
+    latest_first = np.argsort(-times[indices.numpy()], kind="stable")
+    return indices[latest_first]
 
 
-def eligible_nodes(graph: Graph, kinds: Tensor | None) -> Integers:
-    """The nodes that non-edges may join, sorted by kind. Isolated nodes, if many, are excluded as too easy."""
+def eligible_nodes(graph: Graph, sides: Tensor | None) -> Integers:
+    """The nodes that non-edges may join, sorted by side. Isolated nodes, if many, are excluded as too easy."""
     is_linked = graph.neighbour_counts.numpy() > 0
     is_eligible = is_linked if is_linked.mean() < _MIN_LINKED_SHARE else np.ones_like(is_linked)
-    if kinds is None:
+    if sides is None:
         return np.flatnonzero(is_eligible)
-    return np.concatenate([np.flatnonzero(is_eligible & (kinds.numpy() == kind)) for kind in (0, 1)])
+    return np.concatenate([np.flatnonzero(is_eligible & (sides.numpy() == side)) for side in (0, 1)])
 
 
-def without_edges(graph: Graph, edge_indices: Tensor, kinds: Tensor | None) -> Graph:
-    reduced = graph.edited(removed=edge_indices, added=graph.edges[:, :0])
+def non_isolated(nodes: Integers, graph: Graph) -> Integers:
+    return nodes[graph.degrees.numpy()[nodes] > 0]
+
+
+def without_edges(graph: Graph, edge_indices: Tensor, sides: Tensor | None) -> Graph:
+    no_edges = graph.edges.new_empty(2, 0)
+    reduced = graph.edited(removed=edge_indices, added=no_edges)
     rows = graph.edge_rows
     if rows is not None:
         is_hidden = np.isin(rows.pair_keys(graph.num_nodes), graph.edge_keys[edge_indices].cpu().numpy())
         reduced = with_rows(reduced, rows.where(~is_hidden))
-    return with_kinds_and_features(reduced, kinds)
+    return with_sides_and_features(reduced, sides)
 
 
-def with_kinds_and_features(graph: Graph, kinds: Tensor | None) -> Graph:
-    """Records `kinds`, and recomputes the features that come from the edges."""
-    graph = replace(graph, kinds=torch.zeros(graph.num_nodes, dtype=torch.long) if kinds is None else kinds)
+def with_sides_and_features(graph: Graph, sides: Tensor | None) -> Graph:
+    """Records `sides` in `graph.kinds`, and recomputes the features that come from the edges."""
+    if sides is None:  # all nodes are of one kind; recording that keeps the graph from being tested again
+        sides = torch.zeros(graph.num_nodes, dtype=torch.long)
+    graph = replace(graph, kinds=sides)
     if graph.is_featureless:
         features = fastest_form(structural_features(graph))
         scaling = replace(Scaling.fit(graph.scaling.kind, features), weight_unit=graph.scaling.weight_unit)
@@ -228,17 +267,17 @@ def with_kinds_and_features(graph: Graph, kinds: Tensor | None) -> Graph:
 
 
 class NonEdges:
-    """Samples pairs of `nodes` that are not edges. In a bipartite graph, each pair has one node of each kind."""
+    """Samples pairs of `nodes` that are not edges. In a bipartite graph, each pair has one node on each side."""
 
-    def __init__(self, graph: Graph, nodes: Integers, kinds: Tensor | None) -> None:
-        positions = np.full(graph.num_nodes, -1)
+    def __init__(self, graph: Graph, nodes: Integers, sides: Tensor | None) -> None:
+        positions = np.full(graph.num_nodes, -1)  # each node's position in `nodes`, or -1
         positions[nodes] = np.arange(len(nodes))
         edges = positions[graph.edges.numpy()]
-        edges = edges[:, (edges >= 0).all(0)]
-        if kinds is None:
+        edges = edges[:, (edges >= 0).all(0)]  # the edges among `nodes`
+        if sides is None:
             self._space = PairSpace.all_pairs(len(nodes), edges)
         else:
-            self._space = PairSpace.across_classes(kinds.numpy()[nodes], edges)
+            self._space = PairSpace.across_classes(sides.numpy()[nodes], edges)
         self._nodes = nodes
         self.size = self._space.size
 
@@ -246,11 +285,11 @@ class NonEdges:
         return np.sort(self._nodes[self._space.sample(count, rng)], axis=0)
 
 
-def _detect_kinds(graph: Graph) -> Tensor | None:
-    kinds = bipartite_kinds(graph)
-    if kinds is None:
+def _detect_sides(graph: Graph) -> Tensor | None:
+    sides = bipartite_sides(graph)
+    if sides is None:
         return None
-    num_first, num_second, num_unknown = (int((kinds == kind).sum()) for kind in (0, 1, UNKNOWN_KIND))
+    num_first, num_second, num_unknown = (int((sides == side).sum()) for side in (0, 1, UNKNOWN_KIND))
     message = "Only links between %s nodes of one kind and %s of another count. dataset.bipartite=false counts all."
     log.info(message, f"{num_first:,}", f"{num_second:,}")
     if num_unknown:
@@ -259,7 +298,7 @@ def _detect_kinds(graph: Graph) -> Tensor | None:
             "once, from the first kind to the second, or set dataset.bipartite=true with ids such as user:7.",
             f"{num_unknown:,}",
         )
-    return kinds
+    return sides
 
 
 def labelled_pairs(edges: Tensor, non_edges: Integers) -> LabelledPairs:

@@ -11,7 +11,7 @@ from gasser.attacks.base import Attack
 from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.probes.base import Encoding, Fitted
-from gasser.tasks.base import HeldOut, renumbered
+from gasser.tasks.base import HeldOut, to_subgraph_indices
 from gasser.training.trainer import Trainer
 
 # Takes the nodes that training may see, and returns their subgraph and the full graph: see `Dataset.load_inductive`.
@@ -37,7 +37,7 @@ def check_inductive(held_out: Sequence[HeldOut], attack: Attack, trainer: Traine
 class InductiveSplits:
     """The nodes that training may see, and the splits whose test nodes are all the other nodes."""
 
-    nodes: Tensor  # sorted
+    nodes: Tensor  # the visible nodes, sorted
     held_out: list[HeldOut]
 
     @classmethod
@@ -51,20 +51,22 @@ class InductiveSplits:
             return nodes
 
         for test_nodes, splits in groupby(held_out, hidden_nodes):
-            is_known = torch.ones(graph.num_examples, dtype=torch.bool)
-            is_known[list(test_nodes)] = False
-            yield cls(is_known.nonzero().squeeze(1), list(splits))
+            is_visible = torch.ones(graph.num_examples, dtype=torch.bool)
+            is_visible[list(test_nodes)] = False
+            yield cls(is_visible.nonzero().squeeze(1), list(splits))
 
     @property
     def subgraph_splits(self) -> list[HeldOut]:
-        """The splits, numbered as in the subgraph of the known nodes. Their test parts are empty."""
-        return [
-            HeldOut(split.index, renumbered(split.supervision, self.nodes), split.test_nodes[:0], split.test_labels[:0])
-            for split in self.held_out
-        ]
+        """The splits, numbered as in the subgraph of the visible nodes. Their test parts are empty."""
+        splits = []
+        for split in self.held_out:
+            supervision = to_subgraph_indices(split.supervision, self.nodes)
+            no_nodes, no_labels = split.test_nodes[:0], split.test_labels[:0]
+            splits.append(HeldOut(split.index, supervision, no_nodes, no_labels))
+        return splits
 
     def extended(self, fits: Sequence[Fitted], full_graph: Graph, trainer: Trainer) -> list[Fitted]:
-        """Moves the fits to `full_graph`. The known nodes keep the embeddings that they had in the subgraph."""
+        """Moves the fits to `full_graph`. The visible nodes keep the embeddings that they had in the subgraph."""
         encodings = {}
         for encoding in dict.fromkeys(fit.encoding for fit in fits):
             assert encoding.trained is not None

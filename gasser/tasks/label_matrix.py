@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.supervision import MULTICLASS, REGRESSION, Supervision
 from gasser.graph import UNLABELLED, Graph
 
 _PRIME = 251  # the largest prime that fits in a byte
@@ -15,7 +15,7 @@ _PRIME = 251  # the largest prime that fits in a byte
 def train_label_matrix(supervision: Supervision, num_examples: int) -> Tensor:
     """The label matrix of `num_examples` examples, in which only the train examples are labelled."""
     labels = supervision.train_labels
-    if supervision.kind == "classes":
+    if supervision.kind == MULTICLASS:
         labels = one_hot(labels, supervision.num_classes)
     matrix = torch.full((num_examples, supervision.num_classes), torch.nan, device=labels.device)
     matrix[supervision.train_nodes] = labels.float()
@@ -23,13 +23,16 @@ def train_label_matrix(supervision: Supervision, num_examples: int) -> Tensor:
 
 
 def graph_label_matrix(graph: Graph, kind: str, names: Sequence[str]) -> Tensor:
-    """A graph's label matrix, with columns in the order of a model's output `names`. Any other class is missing."""
+    """A graph's label matrix, with columns in the order of a model's output `names`.
+
+    An output that the graph lacks is 0. An example whose class the model lacks is unlabelled.
+    """
     matrix = torch.full((graph.num_examples, len(names)), torch.nan)
-    if kind == "numbers":
+    if kind == REGRESSION:
         numbers = graph.numbers
         return numbers if numbers is not None and numbers.shape == matrix.shape else matrix
     graph_names = label_names(graph)
-    if not graph_names or (kind == "classes" and graph.labels is None):
+    if not graph_names or (kind == MULTICLASS and graph.labels is None):
         return matrix
     indicators = label_indicators(graph, len(graph_names))
     is_labelled = ~indicators.isnan().all(1)
@@ -37,7 +40,7 @@ def graph_label_matrix(graph: Graph, kind: str, names: Sequence[str]) -> Tensor:
     for index, name in enumerate(map(normalised_name, names)):
         if name in graph_names:
             matrix[:, index] = indicators[:, graph_names.index(name)]
-    if kind == "classes":
+    if kind == MULTICLASS:
         matrix[matrix.sum(1) == 0] = torch.nan
     return matrix
 
@@ -68,5 +71,8 @@ def label_indicators(graph: Graph, num_outputs: int) -> Tensor:
 
 
 def normalised_name(name: str) -> str:
-    """Normalises a label's name for matching: "Yes" becomes "yes", and "1.0" becomes "1". One letter keeps its case."""
+    """Normalises a label's name for matching: "Yes" becomes "yes", and "1.0" becomes "1".
+
+    A single letter keeps its case, since codes such as "a" and "A" may be different classes.
+    """
     return name.casefold().removesuffix(".0") if len(name) > 1 else name

@@ -1,4 +1,4 @@
-"""A "later" graph is one that a model is applied to after training. It may be new, or the training graph again."""
+"""The graph that a trained model is applied to. It may be new, or the training graph again."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +24,7 @@ class LaterGraph:
     device: torch.device
 
     @cached_property
-    def scaled(self) -> Graph:
+    def scaled_graph(self) -> Graph:
         """The graph as the model takes it: scaled, without labels, and on the device."""
         return self.graph.without_labels().scaled(self.trained.scaling).to(self.device)
 
@@ -34,7 +34,8 @@ class LaterGraph:
         schema = self.trained.schema
         if "structure" not in schema:
             return True
-        return schema["structure"] == structure_digest(self.graph, schema.get("by_id", True))
+        by_id = schema.get("by_id", True)  # models of older formats set it to false: they depend on the nodes' order
+        return schema["structure"] == structure_digest(self.graph, by_id)
 
     @cached_property
     def embeddings(self) -> Tensor:
@@ -45,4 +46,4 @@ class LaterGraph:
             )
         advice = "Use a machine with more memory" if self.device.type == "cpu" else "Embed it with device=cpu"
         with torch_defaults(self.device), memory.explain_out_of_memory(self.device, advice):
-            return self.trained.embed_graph(self.scaled, Cache())
+            return self.trained.embed_graph(self.scaled_graph, Cache())

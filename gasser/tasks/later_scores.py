@@ -1,14 +1,15 @@
-"""Metrics and permutation importance of a trained model on a "later" graph: one that it is given after training."""
+"""Metrics and permutation importance of a trained model on a graph that it is given at inference time."""
 
 import logging
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.evaluation.metrics import measured
-from gasser.evaluation.supervision import Numbers, SeveralLabels, Supervision
+from gasser.evaluation.supervision import MULTICLASS, MULTILABEL, REGRESSION, Numbers, SeveralLabels, Supervision
 from gasser.graph import UNLABELLED, Graph
 from gasser.probes.importance import column_importance, sorted_descending
 from gasser.reading.labels import MISSING_LABEL_WORDS
@@ -18,64 +19,70 @@ from gasser.tasks.predictor import BasePredictor, Predictor
 
 log = logging.getLogger(__name__)
 
-_SUPERVISION_TYPES = {"classes": Supervision, "labels": SeveralLabels, "numbers": Numbers}
+_SUPERVISION_TYPES = {MULTICLASS: Supervision, MULTILABEL: SeveralLabels, REGRESSION: Numbers}
 _METRICS = {
-    "classes": ["accuracy", "macro_f1"],
-    "labels": ["micro_f1", "macro_f1", "roc_auc"],
-    "numbers": ["r2", "rmse"],
+    MULTICLASS: ["accuracy", "macro_f1"],
+    MULTILABEL: ["micro_f1", "macro_f1", "roc_auc"],
+    REGRESSION: ["r2", "rmse"],
     "clusters": ["nmi", "ari"],
 }
 
 
-def later_scores(predictor: BasePredictor, later: LaterGraph) -> dict[str, dict[str, float]]:
+def later_scores(predictor: BasePredictor, data: LaterGraph) -> dict[str, dict[str, float]]:
     """Returns the metrics and the node count for each group of labelled nodes.
 
-    The groups are "seen" (the head was trained or tuned on their labels) and "new". A model that did not record which
-    nodes it saw has one group, "all".
+    The groups are "seen" (the head was trained or tuned on their labels) and "new".
     """
-    graph = later.graph
+    graph = data.graph
     if predictor.kind not in _METRICS or (graph.labels is None and graph.targets is None):
         return {}
-    aligned = _align_with_labels(predictor, predictor.scores(later).decision_scores, graph)
+    aligned = _align_with_labels(predictor, predictor.scores(data).decision_scores, graph)
     if aligned is None:
         return {}
     scores, labels = aligned
-    is_labelled = _is_labelled(labels, predictor.kind)
-    groups = {"new" if predictor.kind == "clusters" else "all": is_labelled}
-    if predictor.seen is not None:
-        is_seen = predictor.seen.mask(graph)
-        groups = {"new": is_labelled & ~is_seen, "seen": is_labelled & is_seen}
-    names = _METRICS[predictor.kind]
-    if predictor.kind == "classes" and scores.shape[1] == 2:
-        names = [*names, "roc_auc", "average_precision"]
-    return {
-        group: {"nodes": int(mask.sum())} | measured(names, scores[mask], labels[mask], predictor.positive)
-        for group, mask in groups.items()
-        if mask.any()
-    }
+    metric_names = _METRICS[predictor.kind]
+    if predictor.kind == MULTICLASS and scores.shape[1] == 2:
+        metric_names = [*metric_names, "roc_auc", "average_precision"]
+    results = {}
+    for group, mask in _groups(predictor, graph, _is_labelled(labels, predictor.kind)).items():
+        if mask.any():
+            metrics = measured(metric_names, scores[mask], labels[mask], predictor.positive)
+            results[group] = {"nodes": int(mask.sum())} | metrics
+    return results
 
 
-def later_importance(predictor: BasePredictor, later: LaterGraph) -> dict[str, float]:
+def _groups(predictor: BasePredictor, graph: Graph, is_labelled: Tensor) -> dict[str, Tensor]:
+    if predictor.kind == "clusters":  # clustering sees no labels
+        return {"new": is_labelled}
+    if predictor.seen is None:  # the model did not record which labels it saw
+        return {"all": is_labelled}
+    is_seen = predictor.seen.is_seen(graph)
+    return {"new": is_labelled & ~is_seen, "seen": is_labelled & is_seen}
+
+
+def later_importance(predictor: BasePredictor, data: LaterGraph) -> dict[str, float]:
     """Each column's permutation importance, on the graph's validation nodes or else on all its labelled ones."""
     if predictor.kind not in _SUPERVISION_TYPES or not isinstance(predictor, Predictor):
         raise GasserError("This model cannot be explained: use task=classify or regress, or for links method=auto.")
-    graph = later.graph
-    scorer = predictor.scorer.to(later.device)
+    graph = data.graph
+    scorer = predictor.scorer.to(data.device)
     labels = graph_label_matrix(graph, predictor.kind, predictor.names)
     has_val_nodes = bool(graph.splits) and len(graph.splits[0].val) > 0
     examples = graph.splits[0].val if has_val_nodes else torch.arange(len(labels))
     examples = examples[_is_labelled(labels[examples], predictor.kind)]
     if not len(examples) or _looks_renumbered(predictor, graph):
         raise GasserError("The graph has no labels of the kind that this model predicts: give it some.")
-    labels = labels[examples].argmax(1) if predictor.kind == "classes" else labels[examples]
+    labels = labels[examples]
+    if predictor.kind == MULTICLASS:
+        labels = labels.argmax(1)
     # Only its loss function is needed, so the same examples serve as train and validation.
     supervision = _SUPERVISION_TYPES[predictor.kind](examples, labels, examples, labels, len(predictor.names))
 
     def loss(shuffled: Graph) -> float:
-        scores = scorer(later.trained.embed_graph(shuffled, Cache()), examples).cpu()
+        scores = scorer(data.trained.embed_graph(shuffled, Cache()), examples).cpu()
         return float(supervision.losses(scores, labels).mean())
 
-    return sorted_descending(column_importance(later.scaled, loss))
+    return sorted_descending(column_importance(data.scaled_graph, loss))
 
 
 def _is_labelled(labels: Tensor, kind: str) -> Tensor:
@@ -83,7 +90,7 @@ def _is_labelled(labels: Tensor, kind: str) -> Tensor:
     if labels.dim() == 1:
         return labels != UNLABELLED
     is_observed = ~labels.isnan()
-    return is_observed.any(1) if kind == "labels" else is_observed.all(1)
+    return is_observed.any(1) if kind == MULTILABEL else is_observed.all(1)
 
 
 def _looks_renumbered(predictor: BasePredictor, graph: Graph) -> bool:
@@ -91,7 +98,7 @@ def _looks_renumbered(predictor: BasePredictor, graph: Graph) -> bool:
 
     PyTorch Geometric does that to a TUDataset whose files use 1 and 2. Matching by name would pair the wrong classes.
     """
-    if predictor.kind == "numbers":
+    if predictor.kind == REGRESSION:
         return False
     names = label_names(graph)
     model_names = set(map(normalised_name, predictor.names))
@@ -100,37 +107,49 @@ def _looks_renumbered(predictor: BasePredictor, graph: Graph) -> bool:
 
 
 def _align_with_labels(predictor: BasePredictor, scores: Tensor, graph: Graph) -> tuple[Tensor, Tensor] | None:
-    """Aligns the score columns and the graph's labels by class name. Returns None if they cannot be compared.
-
-    A class that the model does not know gets an extra column with a score of minus infinity.
-    """
-    if predictor.kind == "numbers":
+    """Returns the scores and the graph's labels in matching columns, or None if they cannot be compared."""
+    if predictor.kind == REGRESSION:
         targets = graph.numbers
         return (scores, targets) if targets is not None and targets.shape == scores.shape else None
     if predictor.kind == "clusters":
         return None if graph.labels is None else (scores, graph.labels)
+    if not _can_match_classes(predictor, graph):
+        return None
+    columns, num_columns = _score_columns(predictor, label_names(graph))
+    scores = pad(scores, (0, num_columns - scores.shape[1]), value=-torch.inf)  # unknown classes are never predicted
+    if predictor.kind == MULTILABEL:
+        indicators = label_indicators(graph, len(columns))
+        is_unlabelled = indicators.isnan().all(1, keepdim=True)
+        labels = torch.zeros_like(scores).index_copy(1, columns, indicators)
+        return scores, labels.masked_fill(is_unlabelled, torch.nan)
+    assert graph.labels is not None
+    return scores, columns[graph.labels].masked_fill(graph.labels == UNLABELLED, UNLABELLED)
+
+
+def _can_match_classes(predictor: BasePredictor, graph: Graph) -> bool:
+    """Whether the graph's classes can be matched to the model's by name. Warns if the names prevent it."""
     names = label_names(graph)
-    if not names or (predictor.kind == "classes" and graph.labels is None):
-        return None
-    column_of = {normalised_name(name): index for index, name in enumerate(predictor.names)}
-    if not any(name in column_of for name in names):
+    if not names or (predictor.kind == MULTICLASS and graph.labels is None):
+        return False
+    if set(map(normalised_name, predictor.names)).isdisjoint(names):
         log.warning("The labels are not scored: none of them is among the model's, such as %r.", predictor.names[0])
-        return None
+        return False
     if _looks_renumbered(predictor, graph):
         log.warning("The labels are not scored: they count from 0, and the model's are %s.", ", ".join(predictor.names))
-        return None
-    # Words such as "unknown" mean a missing label, unless the model has a class of that name.
-    missing_words = MISSING_LABEL_WORDS - column_of.keys() if predictor.kind == "classes" else set()
-    for name in names:
-        if name not in missing_words:
-            column_of.setdefault(name, len(column_of))
-    columns = torch.tensor([column_of.get(name, UNLABELLED) for name in names])
-    scores = torch.nn.functional.pad(scores, (0, len(column_of) - scores.shape[1]), value=-torch.inf)
-    if predictor.kind == "classes":
-        assert graph.labels is not None
-        labels = columns[graph.labels].masked_fill(graph.labels == UNLABELLED, UNLABELLED)
-        return scores, labels
-    indicators = label_indicators(graph, len(names))
-    is_unlabelled = indicators.isnan().all(1, keepdim=True)
-    labels = torch.zeros_like(scores).index_copy(1, columns, indicators)
-    return scores, labels.masked_fill(is_unlabelled, torch.nan)
+        return False
+    return True
+
+
+def _score_columns(predictor: BasePredictor, class_names: list[str]) -> tuple[Tensor, int]:
+    """Returns each class's score column, and the number of columns. A class that the model lacks gets a new one."""
+    column_of = {normalised_name(name): index for index, name in enumerate(predictor.names)}
+    columns = []
+    for name in class_names:
+        if name in column_of:
+            columns.append(column_of[name])
+        elif predictor.kind == MULTICLASS and name in MISSING_LABEL_WORDS:  # such as "unknown"
+            columns.append(UNLABELLED)
+        else:
+            column_of[name] = len(column_of)
+            columns.append(column_of[name])
+    return torch.tensor(columns), len(column_of)

@@ -10,7 +10,7 @@ from torch import Tensor
 from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.reading.keys import Keys
-from gasser.tasks.bipartite import bipartite_kinds, crossing_mask
+from gasser.tasks.bipartite import bipartite_sides, crossing_mask
 from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.predictor import Columns, Predictor
 from gasser.tasks.rankers import Ranker, known_pairs, queries_and_targets, ranker_for
@@ -19,71 +19,75 @@ from gasser.tasks.rankers import Ranker, known_pairs, queries_and_targets, ranke
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LinkPredictor(Predictor):
     top: int  # how many missing edges are listed for each node
-    two_kinds: bool = False  # whether the training graph was bipartite
+    two_kinds: bool = False  # whether the training graph was bipartite; the name is a stored key
 
-    def table(self, later: LaterGraph) -> Columns:
-        ranker, graph = self._ranker_and_graph(later)
+    def table(self, data: LaterGraph) -> Columns:
+        ranker, graph = self._ranker_and_graph(data)
         return missing_links(ranker, graph, self.top)
 
-    def pairs_table(self, later: LaterGraph, pairs: Any) -> Columns:
+    def pairs_table(self, data: LaterGraph, pairs: Any) -> Columns:
         from gasser.reading.pairs import read_pairs  # imports pandas
 
-        schema = later.trained.schema
-        # For one relation of a heterogeneous graph, these are the node kinds of its two endpoints.
-        kinds = schema["relations"][schema["relation"]]["kinds"] if "relation" in schema else ()
-        node_pairs = read_pairs(pairs, later.graph.ids, Keys().after(schema), kinds)
-        ranker, graph = self._ranker_and_graph(later)
+        schema = data.trained.schema
+        endpoint_types = ()
+        if "relation" in schema:  # the model predicts one relation of a heterogeneous graph
+            endpoint_types = schema["relations"][schema["relation"]]["kinds"]
+        reading_settings = Keys().after(schema)  # the settings with which the training data was read
+        node_pairs = read_pairs(pairs, data.graph.ids, reading_settings, endpoint_types)
+        ranker, graph = self._ranker_and_graph(data)
         return _scored_pairs(ranker, graph, node_pairs)
 
-    def _ranker_and_graph(self, later: LaterGraph) -> tuple[Ranker, Graph]:
-        graph = with_kinds(later.scaled, self.two_kinds)
-        ranker = ranker_for(self.scorer.to(later.device), later.trained, graph, embed=lambda: later.embeddings)
+    def _ranker_and_graph(self, data: LaterGraph) -> tuple[Ranker, Graph]:
+        graph = with_sides(data.scaled_graph, is_bipartite=self.two_kinds)
+        ranker = ranker_for(self.scorer.to(data.device), data.trained, graph, embed=lambda: data.embeddings)
         return ranker, graph
 
 
-def with_kinds(graph: Graph, is_bipartite: bool) -> Graph:
-    """Sets `graph.kinds` to each node's side if the model is for bipartite graphs, and otherwise to zeros."""
-    kinds = bipartite_kinds(graph, expected=True) if is_bipartite else torch.zeros(graph.num_nodes, dtype=torch.long)
-    if kinds is None:
+def with_sides(graph: Graph, is_bipartite: bool) -> Graph:
+    """Records in `graph.kinds` which side each node is on. Unless `is_bipartite`, all nodes are on side 0."""
+    if not is_bipartite:
+        return replace(graph, kinds=torch.zeros(graph.num_nodes, dtype=torch.long))
+    sides = bipartite_sides(graph, accept_trivial=True)
+    if sides is None:
         raise GasserError(
             "The model was trained on two kinds of node, and this graph has edges within a kind: set "
             "dataset.bipartite=true, or train on this graph."
         )
-    return replace(graph, kinds=kinds)
+    return replace(graph, kinds=sides)
 
 
 def missing_links(ranker: Ranker, graph: Graph, top: int) -> Columns:
     """A table of each node's `top` highest-scoring non-neighbours. The score is the log odds of an edge."""
-    margins = torch.full((graph.num_nodes, top), -torch.inf)
+    scores = torch.full((graph.num_nodes, top), -torch.inf)
     best_targets = torch.zeros(graph.num_nodes, top, dtype=torch.long)
     excluded = known_pairs(graph)
     for nodes, targets in queries_and_targets(graph):
-        top_margins, top_targets = ranker.best(nodes, targets, top, excluded)
-        margins[nodes.cpu()] = top_margins.cpu()
+        top_scores, top_targets = ranker.top_k(nodes, targets, top, excluded)
+        scores[nodes.cpu()] = top_scores.cpu()
         best_targets[nodes.cpu()] = top_targets.cpu()
-    nodes, ranks = margins.isfinite().nonzero(as_tuple=True)
+    nodes, ranks = scores.isfinite().nonzero(as_tuple=True)  # a node may have fewer than `top` non-neighbours
     return {
         "id": graph.ids_of(nodes),
         "other": graph.ids_of(best_targets[nodes, ranks]),
         "rank": ranks.numpy() + 1,
-        "score": margins[nodes, ranks].numpy(),
+        "score": scores[nodes, ranks].numpy(),
     }
 
 
 def _scored_pairs(ranker: Ranker, graph: Graph, pairs: Tensor) -> Columns:
     """A table of the scores of `pairs` (k, 2). An existing edge gets NaN, since it would inflate its own score."""
-    kinds = bipartite_kinds(graph)
+    sides = bipartite_sides(graph)
     _raise_if_any(graph, pairs[pairs[:, 0] == pairs[:, 1]], "one node twice")
-    if kinds is not None:
-        _raise_if_any(graph, pairs[~crossing_mask(kinds, pairs.T)], "not a node of each of the model's two kinds")
+    if sides is not None:
+        _raise_if_any(graph, pairs[~crossing_mask(sides, pairs.T)], "not a node of each of the model's two kinds")
     lower, higher = pairs.sort(1).values.T
     pair_keys = lower * graph.num_nodes + higher
     is_edge = np.isin(pair_keys.numpy(), graph.edge_keys.cpu().numpy())
-    margins = ranker.margins(pairs.to(graph.device)).cpu().numpy()
+    scores = ranker.log_odds(pairs.to(graph.device)).cpu().numpy()
     return {
         "id": graph.ids_of(pairs[:, 0]),
         "other": graph.ids_of(pairs[:, 1]),
-        "score": np.where(is_edge, np.float32("nan"), margins),
+        "score": np.where(is_edge, np.float32("nan"), scores),
         "linked": is_edge,
     }
 

@@ -20,13 +20,13 @@ from gasser.probes.base import Encoding, Fit, Fitted
 from gasser.support.seeds import numpy_stream
 from gasser.tasks import recommendations
 from gasser.tasks.base import HeldOut, Splitter, Task
-from gasser.tasks.bipartite import bipartite_kinds
+from gasser.tasks.bipartite import bipartite_sides
 from gasser.tasks.held_edges import HeldEdges, LabelledPairs, PairSupervision, hold_out_edges
-from gasser.tasks.link_tables import LinkPredictor, missing_links, with_kinds
-from gasser.tasks.one_relation import in_one_relation
+from gasser.tasks.link_tables import LinkPredictor, missing_links, with_sides
+from gasser.tasks.one_relation import hold_out_relation_edges
 from gasser.tasks.pair_heads import debias_isolated_nodes, pair_feature_fits
 from gasser.tasks.predictor import BasePredictor, Columns, Predictor
-from gasser.tasks.rankers import LinkFit, ProductRanker, dot_product_head, pair_block, ranker_for
+from gasser.tasks.rankers import LinkFit, ProductRanker, dot_product_head, find_pair_block, ranker_for
 from gasser.tasks.recommendations import popularity, recommendation_scores
 
 log = logging.getLogger(__name__)
@@ -55,6 +55,7 @@ class Links(Task):
         checks.whole("top", self.top, 1, 1000)
 
     def unused(self) -> dict[str, str]:
+        """Each setting that has no effect on this task, with the reason."""
         keys = [f"dataset.{name}" for name in ("splits", "folds", "train_per_class", "train_share", "val_share")]
         return dict.fromkeys(keys, "task=links splits the edges, by task.val_share and task.test_share")
 
@@ -67,9 +68,9 @@ class Links(Task):
                 "task=links ranks pairs in one graph, and this is a set of graphs: use task=classify, regress or "
                 "cluster."
             )
-        hold_out = partial(hold_out_edges, val_share=self.val_share, test_share=self.test_share, seed=seed)
-        train_graph, held_out = in_one_relation(graph, self.relation, hold_out)
-        num_non_edges = min(held_out.sizes["val"], held_out.sizes["test"]) // 2
+        split_edges = partial(hold_out_edges, val_share=self.val_share, test_share=self.test_share, seed=seed)
+        train_graph, held_out = hold_out_relation_edges(graph, self.relation, split_edges)
+        num_non_edges = min(held_out.sizes["val"], held_out.sizes["test"]) // 2  # half of the pairs are non-edges
         if self.metric == "hits_at_100" and num_non_edges < names.HITS_K:
             raise GasserError(
                 f"metric={self.metric} needs {names.HITS_K} held-out edges in each part: raise task.val_share and "
@@ -81,18 +82,14 @@ class Links(Task):
         assert isinstance(supervision, PairSupervision)
         return _METRICS + recommendations.METRICS if supervision.is_bipartite else _METRICS
 
-    def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> list[Fit]:
+    def fit(self, encoding: Encoding, supervisions: Sequence[Supervision]) -> list[Fit]:
         """Fits several scorers of pairs, and returns the one that is best on validation."""
-        (supervision,) = splits
+        (supervision,) = supervisions
         # A method with a `PairBlock` scores hand-made pair features, such as common neighbours, and not embeddings.
-        if pair_block(encoding.trained) is None:
+        if find_pair_block(encoding.trained) is None:
             fits = self._product_fits(encoding, supervision)
         else:
-            assert encoding.graph is not None
-            # Pair features show which nodes are isolated, so biased validation pairs would reward that shortcut.
-            rng = numpy_stream(encoding.seed, "giveaways")  # an arbitrary name, but part of the seed
-            pairs, labels = debias_isolated_nodes(supervision.val_nodes, supervision.val_labels, encoding.graph, rng)
-            supervision = replace(supervision, val_nodes=pairs, val_labels=labels)
+            supervision = _with_debiased_validation(supervision, encoding)
             fits = pair_feature_fits(encoding, supervision, self.probe)
         return [max(fits, key=lambda fit: self.validation_score(fit, supervision))]
 
@@ -113,14 +110,14 @@ class Links(Task):
         if self.metric not in recommendations.METRICS:
             return super().validation_score(fit, supervision)
         assert isinstance(fit, LinkFit)
-        val = LabelledPairs(supervision.val_nodes, supervision.val_labels)
+        val = LabelledPairs.from_validation(supervision)
         return recommendation_scores(fit.ranker, fit.graph, val.edges)[self.metric]
 
     def score(self, fit: Fitted, held_out: HeldOut) -> dict[str, Any]:
         """Recommendations exclude the training edges, and for the test they also exclude the validation edges."""
         assert isinstance(fit, LinkFit) and isinstance(held_out.supervision, PairSupervision)
-        val = LabelledPairs(held_out.supervision.val_nodes, held_out.supervision.val_labels)
-        test = LabelledPairs(held_out.test_nodes, held_out.test_labels)
+        val = LabelledPairs.from_validation(held_out.supervision)
+        test = LabelledPairs(pairs=held_out.test_nodes, labels=held_out.test_labels)
         val_metrics = measured(_METRICS, fit.scores_of(val.pairs).cpu(), val.labels.cpu())
         test_metrics = measured(_METRICS, fit.scores_of(test.pairs).cpu(), test.labels.cpu())
         if held_out.supervision.is_bipartite:
@@ -140,7 +137,7 @@ class Links(Task):
         return {"mrr_non_edges": names.MRR_NON_EDGES, "importance": importance}
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
-        is_bipartite = bipartite_kinds(graph) is not None
+        is_bipartite = bipartite_sides(graph) is not None
         return LinkPredictor("links", fit.scorer, top=self.top, two_kinds=is_bipartite, importance=fit.importance)
 
     def table(
@@ -151,14 +148,26 @@ class Links(Task):
         encoding = fits[0].encoding
         assert isinstance(predictor, LinkPredictor) and isinstance(split, HeldEdges)
         assert encoding.trained is not None and encoding.trainer is not None
-        full_graph = with_kinds(split.full_graph.without_labels(), predictor.two_kinds)
+        full_graph = with_sides(split.full_graph.without_labels(), is_bipartite=predictor.two_kinds)
         full_graph = full_graph.to(encoding.embeddings.device)
         embed = partial(encoding.trained.embed_graph, full_graph, encoding.trainer.cache)
         ranker = ranker_for(predictor.scorer, encoding.trained, full_graph, embed)
         return missing_links(ranker, full_graph, self.top)
 
 
+def _with_debiased_validation(supervision: Supervision, encoding: Encoding) -> Supervision:
+    """Rebalances the validation pairs, so that an isolated endpoint does not mark a pair as an edge.
+
+    Holding out a node's only edge isolates it. Pair features include degrees, so validation would reward that shortcut.
+    """
+    assert encoding.graph is not None
+    rng = numpy_stream(encoding.seed, "giveaways")  # the stream's name is arbitrary, but changing it changes the draws
+    val = debias_isolated_nodes(LabelledPairs.from_validation(supervision), encoding.graph, rng)
+    return replace(supervision, val_nodes=val.pairs, val_labels=val.labels)
+
+
 def _recommendation_metrics(fit: LinkFit, edges: Tensor, excluded: Graph) -> dict[str, float]:
+    """The fit's metrics and the popularity baseline's. Neither may recommend an edge of `excluded`."""
     metrics = recommendation_scores(fit.ranker, excluded, edges)
     baseline = recommendation_scores(popularity(fit.graph), excluded, edges)
     return metrics | {f"popularity_{name}": value for name, value in baseline.items()}

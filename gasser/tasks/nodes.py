@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gasser import checks
 from gasser.errors import GasserError
-from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.supervision import MULTICLASS, Supervision
 from gasser.features.mixtures import Mixtures
 from gasser.graph import UNLABELLED, Graph, Split
 from gasser.heads.scorer import Scorer
@@ -25,6 +25,9 @@ from gasser.tasks.seen import StoredExamples
 log = logging.getLogger(__name__)
 
 _FEW_CLASSES = 10  # numeric labels with at most this many values are always accepted as classes
+# Numeric labels look like counts if the frequencies of adjacent values correlate, and the frequencies vary widely.
+_MIN_COUNT_AUTOCORRELATION = 0.7
+_MIN_COUNT_FREQUENCY_RATIO = 4  # of the commonest value to the rarest
 
 
 def split_nodes(graph: Graph, splits: dict[int, Split], supervision_type: type[Supervision]) -> list[HeldOut]:
@@ -57,7 +60,7 @@ def check_classes(graph: Graph) -> None:
         return
     class_sizes = graph.labels[graph.labels != UNLABELLED].bincount()
     singletons = (class_sizes == 1).nonzero().flatten().tolist()
-    if 2 * len(singletons) > class_sizes.sum():
+    if len(singletons) > class_sizes.sum() / 2:
         raise GasserError(f"Most labels belong to one {graph.noun} alone, as names or amounts do. {advice}")
     if graph.targets is not None and _looks_like_amounts(graph.targets[graph.targets.isfinite()]):
         raise GasserError(
@@ -79,15 +82,16 @@ def is_multilabel(graph: Graph) -> bool:
 
 def _looks_like_amounts(values: Tensor) -> bool:
     """Whether numeric labels look like quantities. Class ids are integers that start near 0 and skip few values."""
-    numbers, sizes = values.unique(return_counts=True)
-    if len(numbers) <= _FEW_CLASSES:
+    numbers, frequencies = values.unique(return_counts=True)  # sorted
+    num_values = len(numbers)
+    if num_values <= _FEW_CLASSES:
         return False
     has_fractions = (numbers % 1 != 0).any()
-    starts_far_from_zero = numbers[0].abs() > 0.1 * len(numbers)
-    skips_many_values = numbers[-1] > 2 * len(numbers)
-    # In count data, adjacent values are about equally frequent, and the tail is much rarer than the mode.
-    autocorrelation = torch.stack([sizes[:-1], sizes[1:]]).double().corrcoef()[0, 1]
-    looks_like_counts = autocorrelation > 0.7 and sizes.max() > 4 * sizes.min()
+    starts_far_from_zero = numbers[0].abs() > 0.1 * num_values
+    skips_many_values = numbers[-1] > 2 * num_values  # over half of the integers up to the largest are unused
+    autocorrelation = torch.stack([frequencies[:-1], frequencies[1:]]).double().corrcoef()[0, 1]
+    has_rare_values = frequencies.max() > _MIN_COUNT_FREQUENCY_RATIO * frequencies.min()
+    looks_like_counts = autocorrelation > _MIN_COUNT_AUTOCORRELATION and has_rare_values
     return bool(has_fractions or starts_far_from_zero or skips_many_values or looks_like_counts)
 
 
@@ -111,34 +115,40 @@ class NodeTask(Task):
         checks.flag("refit", self.refit)
         checks.flag("inductive", self.inductive)
 
-    def fit(self, encoding: Encoding, splits: Sequence[Supervision]) -> Sequence[Fitted]:
+    def fit(self, encoding: Encoding, supervisions: Sequence[Supervision]) -> Sequence[Fitted]:
         offers_candidates = encoding.trained is not None and isinstance(encoding.trained.features, Mixtures)
         if offers_candidates and not self.probe.trains_encoder:
-            return blended_fits(self, encoding, splits)
-        return super().fit(encoding, splits)
+            return blended_fits(self, encoding, supervisions)
+        return super().fit(encoding, supervisions)
 
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
+        """Wraps one split's scorer (its head, with the normalisation and calibration), refitted if `self.refit`."""
         assert held_out is not None
-        scorer = self._final_scorer(fit, held_out)
+        scorer = self._refitted_scorer(fit, held_out) if self.refit else fit.scorer
         supervision = held_out.supervision
         names = Folds(graph, [fit], [held_out]).output_names
         return Predictor(supervision.kind, scorer, offsets=fit.offsets, names=names, positive=supervision.positive)
 
     def stored_predictor(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
-        """After a refit or a cross-validation, the predictor also stores each test example's out-of-fold scores."""
+        """The first split's predictor, with a record of the examples whose labels it has seen.
+
+        After a refit or a cross-validation, the record also holds each test example's out-of-fold scores.
+        """
         first_fit = fits[0]
         folds = Folds(graph, fits, held_out)
-        if isinstance(first_fit, BlendedFit):
+        if isinstance(first_fit, BlendedFit):  # an ensemble of heads
             return first_fit.predictor(folds, self.refit, self.inductive)
-        assert isinstance(first_fit, Fit)
+        assert isinstance(first_fit, Fit)  # a single head
         predictor = self.predictor(first_fit, graph, held_out[0])
-        # With one test set and no refit, the stored head has seen no test label, so its own scores are out-of-fold.
-        is_out_of_fold = predictor.scorer is first_fit.scorer and len(folds.tested) == 1
-        if is_out_of_fold or self.inductive:  # an inductive model stores nothing about its test nodes
+        was_refitted = self.refit and first_fit.refit is not None
+        uses_test_labels = not self.inductive and (was_refitted or len(folds.tested_splits) > 1)
+        if not uses_test_labels:
             return replace(predictor, seen=StoredExamples.of(graph, folds.train_and_val))
-        signature = predictor.scorer(first_fit.encoding.embeddings).cpu()[:, 0]  # used to recognise the training graph
+        # The predictor will recognise the training graph by reproducing this first column of its scores.
+        signature = predictor.scorer(first_fit.encoding.embeddings).cpu()[:, 0]
         scores, offsets = folds.out_of_fold_scores()
-        return replace(predictor, seen=StoredExamples.with_scores(graph, folds.scored, signature, scores, offsets))
+        seen = StoredExamples.with_scores(graph, folds.labelled_examples, signature, scores, offsets)
+        return replace(predictor, seen=seen)
 
     def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         return {"importance": fits[0].importance} if fits and fits[0].importance else {}
@@ -148,30 +158,36 @@ class NodeTask(Task):
     ) -> Columns:
         folds = Folds(graph, fits, held_out)
         scores = predictor.training_graph_scores(fits[0], graph)
-        if self.inductive:
-            scores = folds.out_of_fold_scores(scores)
-        labels = graph.labels if predictor.kind == "classes" else graph.targets
+        if self.inductive:  # the predictor holds no out-of-fold scores
+            folds.write_out_of_fold_scores(scores)
+        labels = graph.labels if predictor.kind == MULTICLASS else graph.targets
         assert labels is not None
-        split_names = np.full(graph.num_examples, "", object)
-        fold_numbers = split_names.copy()
-        split_names[held_out[0].supervision.train_nodes.numpy()] = "train"
-        split_names[held_out[0].supervision.val_nodes.numpy()] = "val"
-        for fold in folds.tested:
-            split_names[fold.test_nodes.numpy()] = "test"
-            fold_numbers[fold.test_nodes.numpy()] = str(fold.index)
-        predicted = predictor.columns(scores, graph)
-        columns = {name: column for name, column in predicted.items() if not name.startswith("probability")}
-        columns |= predictor.formatted("label", labels) | {"split": split_names.tolist()}
-        if len(folds.tested) > 1:
-            columns["fold"] = fold_numbers.tolist()
-        return columns | predicted  # the probabilities come last
+        columns = predictor.columns(scores, graph)
+        probabilities = {name: column for name, column in columns.items() if name.startswith("probability")}
+        predictions = {name: column for name, column in columns.items() if name not in probabilities}
+        return predictions | predictor.formatted("label", labels) | _split_columns(folds) | probabilities
 
-    def _final_scorer(self, fit: Fit, held_out: HeldOut) -> Scorer:
-        if not self.refit:
-            return fit.scorer
+    def _refitted_scorer(self, fit: Fit, held_out: HeldOut) -> Scorer:
+        """Fits the head again on more labels, and keeps the first fit's calibration."""
         if fit.refit is None:
             log.warning("task.refit has no effect where the encoder trains on labels.")
             return fit.scorer
         embeddings = fit.encoding.embeddings
-        supervision = merged_for_refit(held_out.supervision.to(embeddings.device), None if self.inductive else held_out)
+        test = None if self.inductive else held_out
+        supervision = merged_for_refit(held_out.supervision.to(embeddings.device), test)
         return fit.refit(embeddings, supervision).calibrated(fit.scorer.gain, fit.scorer.shift)
+
+
+def _split_columns(folds: Folds) -> Columns:
+    """Whether each example is in train, val or test and, under cross-validation, which fold tests it."""
+    supervision = folds.held_out[0].supervision
+    parts = np.full(folds.graph.num_examples, "", object)
+    fold_numbers = parts.copy()
+    parts[supervision.train_nodes.numpy()] = "train"
+    parts[supervision.val_nodes.numpy()] = "val"
+    for split in folds.tested_splits:
+        parts[split.test_nodes.numpy()] = "test"
+        fold_numbers[split.test_nodes.numpy()] = str(split.index)
+    if len(folds.tested_splits) == 1:
+        return {"split": parts.tolist()}
+    return {"split": parts.tolist(), "fold": fold_numbers.tolist()}

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gasser.edge_rows import EdgeRows
 from gasser.errors import GasserError
 from gasser.features.relations import relation_features, relation_graph, relation_nodes
 from gasser.graph import Graph
@@ -21,28 +22,30 @@ log = logging.getLogger(__name__)
 _LEAKY_OVERLAP = 0.5
 
 
-def in_one_relation(
-    graph: Graph, name: str | None, hold_out: Callable[[Graph], tuple[Graph, HeldEdges]]
+def hold_out_relation_edges(
+    graph: Graph, name: str | None, split_edges: Callable[[Graph], tuple[Graph, HeldEdges]]
 ) -> tuple[Graph, HeldEdges]:
-    """Applies `hold_out` to the graph of the relation `name`, or to `graph` itself if it has only one relation."""
+    """Applies `split_edges` to the graph of the relation `name`, or to `graph` itself if it has only one relation."""
     hetero = graph.hetero
     if hetero is None:
         if name is not None:
             raise GasserError("This graph has one relation: leave out task.relation, or set dataset.relation.")
-        return hold_out(graph)
+        return split_edges(graph)
     name = _relation_name(hetero, name)
     _check_comparable_times(hetero, name)
-    train_graph, held_out = hold_out(_scale_and_summarise(relation_graph(graph, name), graph.users_directed))
+    target_graph = _prepared(relation_graph(graph, name), directed_setting=graph.users_directed)
+    train_graph, held_out = split_edges(target_graph)
     features = relation_features(_without_leaks(hetero, name, train_graph), name)
-    with_features = replace(train_graph, features=features, scaling=replace(train_graph.scaling, activity=None))
-    return with_features.with_activity(train_graph.scaling.activity), held_out
+    # The new features lack the activity columns, which aggregate each node's edges. `with_activity` appends them.
+    without_activity = replace(train_graph, features=features, scaling=replace(train_graph.scaling, activity=None))
+    return without_activity.with_activity(train_graph.scaling.activity), held_out
 
 
 def _without_leaks(hetero: Hetero, name: str, train_graph: Graph) -> Hetero:
     """Drops the rows of the edge tables that would leak held-out edges of the relation `name` into the features.
 
     With timestamps, those are the rows after the last training edge. Without, they are the rows on held-out pairs, in
-    a relation that mostly duplicates this one, as reviews do purchases.
+    a relation that mostly joins the same pairs as this one. For example, `reviews` mostly repeats `purchases`.
     """
     assert train_graph.edge_rows is not None
     train_rows = train_graph.edge_rows.renumbered(relation_nodes(hetero, name))
@@ -63,11 +66,13 @@ def _without_leaks(hetero: Hetero, name: str, train_graph: Graph) -> Hetero:
     return replace(hetero, relations=relations)
 
 
-def _scale_and_summarise(graph: Graph, directed: bool | None) -> Graph:
-    """Prepares the graph as a dataset does on loading: infers its directedness, summarises it and scales it."""
-    graph = replace(graph, stated_directed=directed, users_directed=directed)
+def _prepared(graph: Graph, directed_setting: bool | None) -> Graph:
+    """Prepares the graph as a dataset does on loading: settles whether it is directed, summarises it and scales it."""
+    graph = replace(graph, stated_directed=directed_setting, users_directed=directed_setting)
+    is_directed = graph.directed  # inferred from the edges, if the setting is None
     scaling = Scaling(weight_unit=typical_weight(graph.weights))
-    return replace(graph, stated_directed=graph.directed, summary=summarise(graph, scaling)).scaled(scaling)
+    graph = replace(graph, stated_directed=is_directed, summary=summarise(graph, scaling))
+    return graph.scaled(scaling)
 
 
 def _check_comparable_times(hetero: Hetero, name: str) -> None:
@@ -77,32 +82,39 @@ def _check_comparable_times(hetero: Hetero, name: str) -> None:
     target = hetero.relations[name]
     if target.rows.times is None:
         raise GasserError(f"{name!r} lacks the column of dataset.time: add it, or set dataset.time=null.")
-    time_formats = set()  # "date" for calendar dates, "time" for plain numbers
+    time_formats = set()
     for other, relation in hetero.relations.items():
-        if not set(target.kinds) & set(relation.kinds):
-            continue
-        rows = relation.rows
-        time_columns = [column for column in rows.columns if column.kind in ("date", "time")]
-        if rows.times is not None:
-            for time_column in time_columns:
-                if np.array_equal(time_column.values, rows.times, equal_nan=True):
-                    time_formats.add(time_column.kind)
-        elif time_columns:
-            column = as_values(time_columns[0].name)
-            raise GasserError(
-                f"{other!r} has times in {column}, and would tell of what came after the cut. Give that column the "
-                f"name in dataset.time, or if all its rows came before, set 'dataset.ignore=[{column}]'."
-            )
+        if set(target.kinds) & set(relation.kinds):
+            time_formats |= _time_formats(other, relation.rows)
     if len(time_formats) > 1:
         raise GasserError("dataset.time has dates in one table and numbers in another: write them alike.")
+
+
+def _time_formats(name: str, rows: EdgeRows) -> set[str]:
+    """How a relation writes `dataset.time`: as "date" (calendar dates) or "time" (plain numbers). Empty without it.
+
+    Raises if the relation has times only in another column, since its rows could not be cut off by time.
+    """
+    time_columns = [column for column in rows.columns if column.kind in ("date", "time")]
+    if rows.times is not None:
+        return {column.kind for column in time_columns if np.array_equal(column.values, rows.times, equal_nan=True)}
+    if time_columns:
+        column_name = as_values(time_columns[0].name)
+        raise GasserError(
+            f"{name!r} has times in {column_name}, and could leak events from after the training period. Give that "
+            f"column the name in dataset.time, or if all its rows came before, set 'dataset.ignore=[{column_name}]'."
+        )
+    return set()
 
 
 def _relation_name(hetero: Hetero, name: str | None) -> str:
     """Returns the relation to predict: `name`, which may be None if the graph has only one."""
     names = list(hetero.relations)
-    target = names[0] if name is None and len(names) == 1 else str(name)
-    if target not in names:
-        raise GasserError(f"task=links predicts one relation: set task.relation to one of {listed(names, 60)}.")
+    if name is None and len(names) == 1:
+        return names[0]
+    target = str(name)  # the config gives a name such as 2024 as a number
+    if name is None or target not in names:
+        raise GasserError(f"task=links predicts one relation: set task.relation to one of {listed(names, limit=60)}.")
     endpoint_kinds = set(hetero.relations[target].kinds)
     unrelated = [other for other in names if not endpoint_kinds & set(hetero.relations[other].kinds)]
     if unrelated:

@@ -5,7 +5,7 @@ are computed on the graph without it.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +18,13 @@ from gasser.graph import Graph
 from gasser.heads.scorer import Scorer
 from gasser.heads.trees import Trees
 from gasser.method import Trained
-from gasser.probes.base import Encoding, Probe
+from gasser.probes.base import MAX_TRAIN, Encoding, Probe
 from gasser.probes.frozen import Frozen
 from gasser.probes.importance import block_importance, sorted_descending
 from gasser.support.runtime import CPU
 from gasser.support.sampling import Integers
 from gasser.support.seeds import numpy_stream
-from gasser.tasks.bipartite import bipartite_kinds
+from gasser.tasks.bipartite import bipartite_sides
 from gasser.tasks.edge_times import cut_time, first_times, graph_before
 from gasser.tasks.held_edges import (
     LabelledPairs,
@@ -32,10 +32,11 @@ from gasser.tasks.held_edges import (
     eligible_nodes,
     hold_out_order,
     labelled_pairs,
-    with_kinds_and_features,
+    non_isolated,
+    with_sides_and_features,
     without_edges,
 )
-from gasser.tasks.rankers import LinkFit, PairFeatureRanker, concat_groups, pair_features_of, pair_rows
+from gasser.tasks.rankers import LinkFit, PairFeatureRanker, compute_pair_features, concat_groups, pair_featuriser
 
 _NUM_FOLDS = 10
 _MIN_LATEST_EDGES = 100  # if the fold of latest edges would be smaller, random folds are used instead
@@ -47,7 +48,7 @@ _NON_EDGES_PER_EDGE = 8  # more than one, since the top of a ranking depends on 
 
 class _Fold(NamedTuple):
     visible_graph: Graph
-    hidden_edges: Tensor  # indices into the training graph's edges
+    hidden_indices: Tensor  # indices into the training graph's edges
     nodes: Integers  # the nodes that non-edges may join
 
 
@@ -57,95 +58,113 @@ def hidden_pairs(graph: Graph, seed: int) -> Iterator[tuple[Graph, Tensor, Tenso
     `graph` lacks the validation and test edges, so those may be drawn as non-edges.
     """
     rng = numpy_stream(seed, "hidden pairs")
-    kinds = bipartite_kinds(graph)
-    order = hold_out_order(graph, kinds, rng)
+    sides = bipartite_sides(graph)  # each node's side, or None unless the graph is bipartite
+    edge_indices = hold_out_order(graph, sides, rng)  # of the edges that may be hidden, shuffled or latest first
+    latest_fold = _latest_fold(graph, edge_indices, sides)
+    folds: Iterable[_Fold] = _random_folds(graph, edge_indices, sides) if latest_fold is None else [latest_fold]
     num_edges_taken = 0
-    folds = _latest_fold(graph, order, kinds) or _random_folds(graph, order, kinds)
-    for visible_graph, hidden_edges, nodes in folds:
-        non_edges = NonEdges(graph, nodes, kinds)
-        step = math.ceil(len(hidden_edges) / _MAX_EDGES_PER_FOLD)
-        edges = graph.edges[:, hidden_edges[::step]]
+    for fold in folds:
+        step = math.ceil(len(fold.hidden_indices) / _MAX_EDGES_PER_FOLD)
+        edges = graph.edges[:, fold.hidden_indices[::step]]
+        non_edges = NonEdges(graph, fold.nodes, sides)
         negatives = non_edges.sample(min(_NON_EDGES_PER_EDGE * edges.shape[1], non_edges.size), rng)
-        pairs, labels = labelled_pairs(edges, negatives)
-        pairs, labels = debias_isolated_nodes(pairs, labels, visible_graph, rng)
-        yield visible_graph, pairs, labels
+        pairs, labels = debias_isolated_nodes(labelled_pairs(edges, negatives), fold.visible_graph, rng)
+        yield fold.visible_graph, pairs, labels
         num_edges_taken += edges.shape[1]
         if num_edges_taken >= _ENOUGH_EDGES:
             return
 
 
-def debias_isolated_nodes(pairs: Tensor, labels: Tensor, graph: Graph, rng: np.random.Generator) -> LabelledPairs:
+def debias_isolated_nodes(examples: LabelledPairs, graph: Graph, rng: np.random.Generator) -> LabelledPairs:
     """Drops some positive pairs, so that the odds of an edge are no higher at degree 0 in `graph` than at degree 1.
 
-    A node of degree 0 is in the data only because of a hidden edge. A head that learnt this would beat chance on noise.
+    An edge list names only nodes that have an edge. So if a node has none in `graph`, one of its edges is hidden, and
+    degree 0 leaks the label. A head that learnt this would beat chance on a random graph.
     """
+    pairs, labels = examples
     degrees = graph.neighbour_counts.cpu().numpy()[pairs.cpu().numpy()]  # (k, 2)
     is_edge = labels.cpu().numpy() == 1
 
     def edge_odds(degree: int) -> float:
+        """The odds that an endpoint of this degree belongs to a positive pair, with Laplace smoothing."""
         return (np.sum(degrees[is_edge] == degree) + 1) / (np.sum(degrees[~is_edge] == degree) + 1)
 
-    keep_probabilities = np.where(degrees == 0, edge_odds(1) / edge_odds(0), 1).prod(1)
-    is_kept = ~is_edge | (rng.random(len(keep_probabilities)) < keep_probabilities)
-    is_kept[is_edge.argmax()] = True  # keeps at least one edge
+    keep_rate = edge_odds(1) / edge_odds(0)
+    num_isolated_endpoints = (degrees == 0).sum(1)
+    is_kept = ~is_edge | (rng.random(len(pairs)) < keep_rate**num_isolated_endpoints)
+    first_edge = is_edge.argmax()
+    is_kept[first_edge] = True  # keeps at least one edge
     indices = torch.from_numpy(np.flatnonzero(is_kept)).to(pairs.device)
     return LabelledPairs(pairs[indices], labels[indices])
 
 
-def _random_folds(graph: Graph, order: Tensor, kinds: Tensor | None) -> Iterator[_Fold]:
-    nodes = eligible_nodes(graph, kinds)
-    for hidden_edges in order.tensor_split(min(_NUM_FOLDS, len(order))):
-        yield _Fold(without_edges(graph, hidden_edges, kinds), hidden_edges, nodes)
+def _random_folds(graph: Graph, edge_indices: Tensor, sides: Tensor | None) -> Iterator[_Fold]:
+    nodes = eligible_nodes(graph, sides)
+    for hidden_indices in edge_indices.tensor_split(min(_NUM_FOLDS, len(edge_indices))):
+        yield _Fold(without_edges(graph, hidden_indices, sides), hidden_indices, nodes)
 
 
-def _latest_fold(graph: Graph, order: Tensor, kinds: Tensor | None) -> list[_Fold]:
-    """One fold of the latest edges, like the job's own split by time. Empty if too few edges have distinct times."""
+def _latest_fold(graph: Graph, edge_indices: Tensor, sides: Tensor | None) -> _Fold | None:
+    """One fold of the latest edges, like the job's own split by time. None if too few edges have distinct times."""
     times = first_times(graph)
     if times is None or np.nanmin(times) == np.nanmax(times):
-        return []
+        return None
     cut = cut_time(times, 1 / _NUM_FOLDS)
-    past = with_kinds_and_features(graph_before(graph, cut), kinds)
+    past = with_sides_and_features(graph_before(graph, cut), sides)
     has_earlier_edge = past.degrees > 0
     is_scored = torch.from_numpy(times >= cut) & has_earlier_edge[graph.edges].all(0)
-    hidden_edges = order[is_scored[order]]
-    if len(hidden_edges) < _MIN_LATEST_EDGES:
-        return []
-    nodes = eligible_nodes(past, kinds)
-    return [_Fold(past, hidden_edges, nodes[has_earlier_edge.numpy()[nodes]])]
+    hidden_indices = edge_indices[is_scored[edge_indices]]
+    if len(hidden_indices) < _MIN_LATEST_EDGES:
+        return None
+    return _Fold(past, hidden_indices, non_isolated(eligible_nodes(past, sides), past))
 
 
 def pair_feature_fits(encoding: Encoding, supervision: Supervision, probe: Probe) -> list[LinkFit]:
     """Fits the job's probe to the pair features, and also boosted trees unless the graph is large."""
     trained, graph = encoding.trained, encoding.graph
     assert trained is not None and graph is not None
-    rows, labels = _training_rows(trained, graph, encoding.seed)
-    pair_features = pair_features_of(trained, graph)
-    supervision = supervision.subsampled(train=1, val=_MAX_VAL_PAIRS)  # its train pairs are not used
-    val_groups = pair_features.groups(supervision.val_nodes)
-    rows = torch.cat([rows, concat_groups(val_groups)])
+    features, train_labels = _training_features(trained, graph, encoding.seed)
+    featuriser = pair_featuriser(trained, graph)
+    supervision = supervision.subsampled(train=MAX_TRAIN, val=_MAX_VAL_PAIRS)
+    val = LabelledPairs.from_validation(supervision)
+    val_groups = featuriser.groups(val.pairs)  # the features, as named groups of columns
+    features = torch.cat([features, concat_groups(val_groups)])
+    negatives_per_edge = max(1.0, float((train_labels == 0).sum() / train_labels.sum()))
+    row_supervision = _row_supervision(train_labels, val.labels, negatives_per_edge)
 
-    # Validation non-edges are repeated, so that early stopping and calibration see the class ratio of training.
-    negatives_per_edge = max(1.0, float((labels == 0).sum() / labels.sum()))
-    repeats = torch.where(supervision.val_labels == 1, 1, round(negatives_per_edge))
-    val_indices = torch.repeat_interleave(repeats)
-    train_rows = torch.arange(len(labels), device=graph.device)
-    val_rows = len(labels) + val_indices  # in `rows`, the validation rows follow the train rows
-    row_supervision = Supervision(train_rows, labels, val_rows, supervision.val_labels[val_indices], num_classes=2)
-
-    probes = {"probe": probe}
-    if graph.num_nodes <= LARGE:
-        probes["trees"] = Frozen(head=Trees(rounds=200, column_share=0.5, seed=encoding.seed % 2**31))
     fits = []
-    for name, learner in probes.items():
-        (fit,) = learner.apply(Encoding(rows), [row_supervision], metric=None)
+    for name, candidate_probe in _probes(probe, graph, encoding.seed).items():
+        (fit,) = candidate_probe.apply(Encoding(features), [row_supervision], metric=None)
         # This shift removes the class ratio from the edge logit, so that equal logits mean even odds.
-        shift = torch.tensor([0, math.log(negatives_per_edge)])
-        scorer = fit.scorer.calibrated(fit.scorer.gain, shift)
-        settings = {"pairs": f"description under {name}"} | fit.settings
-        importance = _importance(scorer, val_groups, supervision)
-        ranker = PairFeatureRanker(scorer, pair_features)
-        fits.append(LinkFit(encoding, scorer, settings=settings, ranker=ranker, measured_importance=importance))
+        scorer = fit.scorer.calibrated(fit.scorer.gain, shift=torch.tensor([0, math.log(negatives_per_edge)]))
+        link_fit = LinkFit(
+            encoding,
+            scorer,
+            settings={"pairs": f"pair features with {name}"} | fit.settings,
+            ranker=PairFeatureRanker(scorer, featuriser),
+            measured_importance=_importance(scorer, val_groups, supervision),
+        )
+        fits.append(link_fit)
     return fits
+
+
+def _probes(job_probe: Probe, graph: Graph, seed: int) -> dict[str, Probe]:
+    if graph.num_nodes > LARGE:
+        return {"probe": job_probe}
+    trees = Trees(rounds=200, column_share=0.5, seed=seed % 2**31)  # LightGBM's seeds are 32-bit
+    return {"probe": job_probe, "trees": Frozen(head=trees)}
+
+
+def _row_supervision(train_labels: Tensor, val_labels: Tensor, negatives_per_edge: float) -> Supervision:
+    """The supervision for a feature matrix that has the train pairs' rows first, and then the validation pairs'.
+
+    Validation non-edges are repeated, so that early stopping and calibration see the class ratio of training.
+    """
+    repeats = torch.where(val_labels == 1, 1, round(negatives_per_edge))
+    repeated_val = torch.repeat_interleave(repeats)  # index i, `repeats[i]` times
+    train_rows = torch.arange(len(train_labels), device=train_labels.device)
+    val_rows = len(train_labels) + repeated_val
+    return Supervision(train_rows, train_labels, val_rows, val_labels[repeated_val], num_classes=2)
 
 
 def _importance(scorer: Scorer, val_groups: Mapping[str, Tensor], supervision: Supervision) -> dict[str, float]:
@@ -155,12 +174,12 @@ def _importance(scorer: Scorer, val_groups: Mapping[str, Tensor], supervision: S
     return sorted_descending(block_importance(val_groups, loss))
 
 
-def _training_rows(trained: Trained, graph: Graph, seed: int) -> tuple[Tensor, Tensor]:
+def _training_features(trained: Trained, graph: Graph, seed: int) -> tuple[Tensor, Tensor]:
     """Returns the features and labels of the training pairs."""
-    rows, labels = [], []
+    features, labels = [], []
     for visible_graph, pairs, is_edge in hidden_pairs(graph.to(CPU), seed):
         # Recomputes the features that summarise each node's edges, with the training graph's columns and scaling.
-        visible_graph = visible_graph.with_activity(graph.scaling.activity)
-        rows.append(pair_rows(pair_features_of(trained, visible_graph.to(graph.device)), pairs))
+        visible_graph = visible_graph.with_activity(graph.scaling.activity).to(graph.device)
+        features.append(compute_pair_features(pair_featuriser(trained, visible_graph), pairs))
         labels.append(is_edge.to(graph.device))
-    return torch.cat(rows), torch.cat(labels)
+    return torch.cat(features), torch.cat(labels)

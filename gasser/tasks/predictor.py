@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from gasser.errors import GasserError
-from gasser.graph import Graph
+from gasser.evaluation.supervision import MULTICLASS, REGRESSION
+from gasser.graph import UNLABELLED, Graph
 from gasser.heads.scorer import Scorer
 from gasser.probes.base import Fitted
 from gasser.tasks.later_graph import LaterGraph
@@ -19,15 +20,17 @@ Columns = dict[str, Any]  # a table: it maps each column's name to a list of str
 
 
 class Scores(NamedTuple):
-    """Calibrated scores and their decision thresholds. Both are (examples, outputs), on the CPU."""
+    """Calibrated scores and their decision offsets. Both are (examples, outputs), on the CPU."""
 
     calibrated: Tensor
     offsets: Tensor  # added to the scores before the class is chosen; they vary by row under cross-validation
 
     @classmethod
     def of(cls, calibrated: Tensor, offsets: Tensor | None) -> "Scores":
-        zeros = torch.zeros_like(calibrated)
-        return cls(calibrated, zeros if offsets is None else zeros + offsets)
+        """Gives every example the same `offsets` (outputs,), which are 0 if None."""
+        if offsets is None:
+            return cls(calibrated, torch.zeros_like(calibrated))
+        return cls(calibrated, offsets.repeat(len(calibrated), 1))
 
     @property
     def decision_scores(self) -> Tensor:
@@ -42,7 +45,7 @@ class Scores(NamedTuple):
 class BasePredictor(ABC):
     """The part of a stored model that turns embeddings or feature blocks into predictions."""
 
-    kind: str  # classes, labels, numbers, clusters or links
+    kind: str  # MULTICLASS, MULTILABEL, REGRESSION, "clusters" or "links"
     _: KW_ONLY
     names: tuple[str, ...] = ()  # of the classes or target columns
     seen: StoredExamples | None = None  # the examples whose labels were used to fit it
@@ -56,17 +59,17 @@ class BasePredictor(ABC):
         return self.kind if self.kind in ("clusters", "links") else "predictions"
 
     @abstractmethod
-    def scores(self, later: LaterGraph) -> Scores:
+    def scores(self, data: LaterGraph) -> Scores:
         """The scores of a graph that is given after training."""
 
     @abstractmethod
     def training_graph_scores(self, fit: Fitted, graph: Graph) -> Scores:
         """The scores of the training graph. They reuse what the first split's `fit` has computed."""
 
-    def table(self, later: LaterGraph) -> Columns:
-        return self.columns(self.scores(later), later.graph)
+    def table(self, data: LaterGraph) -> Columns:
+        return self.columns(self.scores(data), data.graph)
 
-    def pairs_table(self, later: LaterGraph, pairs: Any) -> Columns:
+    def pairs_table(self, data: LaterGraph, pairs: Any) -> Columns:
         """Scores the user's node pairs, given as a DataFrame, a file or a list. Only link predictors can."""
         raise GasserError("This model scores no pairs: train one with task=links, or leave the pairs out.")
 
@@ -74,13 +77,13 @@ class BasePredictor(ABC):
         columns: Columns = {"id": graph.ids}
         if self.kind == "clusters":
             return columns | {"cluster": scores.calibrated.argmax(1).numpy()}
-        if self.kind == "numbers":
+        if self.kind == REGRESSION:
             return columns | self.formatted("predicted", scores.calibrated)
-        if self.kind == "classes":
+        if self.kind == MULTICLASS:
             probabilities = scores.calibrated.softmax(1)
             predicted = scores.decision_scores.argmax(1)
             probability = probabilities.gather(1, predicted[:, None]).squeeze(1)
-        else:
+        else:  # multi-label
             probabilities = scores.calibrated.sigmoid()
             predicted = scores.decision_scores > 0
             # The probability that all of the example's predicted labels are right, if they are independent.
@@ -92,13 +95,15 @@ class BasePredictor(ABC):
 
     def formatted(self, title: str, labels: Tensor) -> Columns:
         """Formats labels or predictions as table columns, with the user's names. A missing class is left empty."""
-        if self.kind == "numbers":
+        if self.kind == REGRESSION:
             titles = [title] if len(self.names) == 1 else [f"{title}_{name}" for name in self.names]
             return dict(zip(titles, labels.T.numpy(), strict=True))
-        names = np.array([*self.names, ""], dtype=object)
-        if self.kind == "classes":
-            return {title: names[labels.numpy()].tolist()}  # UNLABELLED is -1, which selects the empty name
-        return {title: [";".join(names[:-1][row]) for row in (labels == 1).numpy()]}
+        if self.kind == MULTICLASS:
+            return {title: ["" if label == UNLABELLED else self.names[label] for label in labels.tolist()]}
+        # Multi-label: the names of each example's positive labels, in one cell.
+        names = np.array(self.names, dtype=object)
+        is_positive = (labels == 1).numpy()
+        return {title: [";".join(names[mask]) for mask in is_positive]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,10 +112,10 @@ class Predictor(BasePredictor):
 
     scorer: Scorer
     _: KW_ONLY
-    offsets: Tensor | None = None  # decision thresholds, as amounts added to the scores
+    offsets: Tensor | None = None  # decision offsets: added to the scores before a class is chosen
 
-    def scores(self, later: LaterGraph) -> Scores:
-        return self._scores(later.embeddings, later.graph)
+    def scores(self, data: LaterGraph) -> Scores:
+        return self._scores(data.embeddings, data.graph)
 
     def training_graph_scores(self, fit: Fitted, graph: Graph) -> Scores:
         return self._scores(fit.encoding.embeddings, graph)
@@ -120,7 +125,8 @@ class Predictor(BasePredictor):
         scores = Scores.of(scorer(embeddings).cpu(), self.offsets)
         if self.seen is None:
             return scores
-        # On the training graph, examples whose labels the head has seen get their stored out-of-fold scores.
+        # On the training graph, examples whose labels the head has seen get their stored out-of-fold scores. That
+        # graph is recognised by its signature: the first column of the scores, which was stored in training.
         examples = self.seen.indices_in(graph, signature=scores.calibrated[:, 0])
         if examples is not None:
             scores.put(examples, Scores(*self.seen.scores_and_offsets))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.supervision import REGRESSION, Supervision
 from gasser.graph import Graph
 from gasser.method import Trained
 from gasser.probes.base import Encoding, Fit, Fitted
@@ -17,8 +17,8 @@ _WORST_SCORE = -1e30  # replaces minus infinity, which JSON cannot hold
 
 def quick_probe(supervision: Supervision, weight_decays: Sequence[float]) -> Logistic:
     # Regression skips the scaling of each row to length 1, since a row's length can carry the target's magnitude.
-    form = "raw" if supervision.kind == "numbers" else "normalized"
-    return Logistic(forms=[form], weight_decays=weight_decays, steps=20)
+    normalisation = "raw" if supervision.kind == REGRESSION else "normalized"
+    return Logistic(forms=[normalisation], weight_decays=weight_decays, steps=20)
 
 
 def quick_score(task: Task, graph: Graph, supervision: Supervision, trainer: Trainer, trained: Trained) -> float:
@@ -29,6 +29,6 @@ def quick_score(task: Task, graph: Graph, supervision: Supervision, trainer: Tra
     if trained.method.supervised:
         fit = Fit.of_outputs(encoding, supervision)
     else:
-        probe = quick_probe(supervision, [1e-4, 1e-3, 1e-2])
+        probe = quick_probe(supervision, weight_decays=[1e-4, 1e-3, 1e-2])
         (fit,) = replace(task, probe=probe).fit(encoding, [supervision])
     return max(task.validation_score(fit, supervision), _WORST_SCORE)

@@ -18,28 +18,29 @@ from gasser.probes.base import Fit
 from gasser.support.neighbours import top_k_targets
 from gasser.support.progress import progress
 from gasser.support.sparse import SparseMatrix
-from gasser.tasks.bipartite import bipartite_kinds
+from gasser.tasks.bipartite import bipartite_sides
 from gasser.view import View
 
 _SCORING_CHUNK = 1 << 18  # pairs
 _FEATURE_CHUNK = 1 << 14  # pairs: few enough for their nodes' rows to fit in the CPU's cache
 _CANDIDATE_BUDGET = 1 << 20  # the candidates that one retrieval method may return, summed over all nodes
+_CANDIDATES_PER_RESULT = 3  # if the budget allows, each retrieval method returns this many times k for each node
 _NO_CANDIDATE = -1
 
 
 class Ranker(ABC):
     @abstractmethod
     def scores(self, pairs: Tensor) -> Tensor:
-        """For pairs (k, 2), the logits (k, 2) of being a non-edge and of being an edge."""
+        """For pairs (p, 2), the logits (p, 2) of being a non-edge and of being an edge."""
 
     @abstractmethod
-    def best(self, nodes: Tensor, targets: Tensor, count: int, excluded: SparseMatrix) -> tuple[Tensor, Tensor]:
-        """Returns the margins and the indices of each node's `count` best `targets`, both (len(nodes), count).
+    def top_k(self, nodes: Tensor, targets: Tensor, k: int, excluded: SparseMatrix) -> tuple[Tensor, Tensor]:
+        """Returns the log odds and the indices of each node's `k` best `targets`, both (len(nodes), k).
 
-        Pairs that are entries of `excluded` are skipped. If too few targets remain, the margins are padded with -inf.
+        Pairs that are entries of `excluded` are skipped. If too few targets remain, the log odds are padded with -inf.
         """
 
-    def margins(self, pairs: Tensor) -> Tensor:
+    def log_odds(self, pairs: Tensor) -> Tensor:
         """The edge logit minus the non-edge logit, for each pair."""
         scores = self.scores(pairs)
         return scores[:, 1] - scores[:, 0]
@@ -55,9 +56,9 @@ class ProductRanker(Ranker):
     def scores(self, pairs: Tensor) -> Tensor:
         return self.scorer(self.embeddings, pairs)
 
-    def best(self, nodes: Tensor, targets: Tensor, count: int, excluded: SparseMatrix) -> tuple[Tensor, Tensor]:
+    def top_k(self, nodes: Tensor, targets: Tensor, k: int, excluded: SparseMatrix) -> tuple[Tensor, Tensor]:
         rows = self.scorer.normalisation(self.embeddings)
-        return top_k_targets(self.scorer.pair_margins, rows, nodes, targets, count, excluded)
+        return top_k_targets(self.scorer.pair_margins, rows, nodes, targets, k, excluded)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,40 +66,52 @@ class PairFeatureRanker(Ranker):
     """Applies a head to hand-made pair features, such as path counts and cosines."""
 
     scorer: Scorer
-    pair_features: PairFeatures
+    featuriser: PairFeatures
 
     def scores(self, pairs: Tensor) -> Tensor:
-        return torch.cat([self.scorer(pair_rows(self.pair_features, chunk)) for chunk in pairs.split(_SCORING_CHUNK)])
+        return torch.cat(
+            [self.scorer(compute_pair_features(self.featuriser, chunk)) for chunk in pairs.split(_SCORING_CHUNK)]
+        )
 
-    def best(self, nodes: Tensor, targets: Tensor, count: int, excluded: SparseMatrix) -> tuple[Tensor, Tensor]:
-        """Retrieves candidates by short walks and by similar embeddings, and then ranks only those with the head."""
-        num_candidates = max(count, min(3 * count, _CANDIDATE_BUDGET // excluded.shape[0]))  # per node and method
-        retrieved = [self.pair_features.walks.top_k_targets(nodes, targets, num_candidates, excluded)]
-        for embeddings, weights in self.pair_features.retrieval_embeddings():
+    def top_k(self, nodes: Tensor, targets: Tensor, k: int, excluded: SparseMatrix) -> tuple[Tensor, Tensor]:
+        """Retrieves some candidates for each node, and ranks only those with the head."""
+        top_log_odds = torch.empty(len(nodes), k, device=nodes.device)
+        top_targets = nodes.new_empty(len(nodes), k)
+        retrieved = self._retrieve(nodes, targets, k, excluded)
+        candidates_per_node = sum(indices.shape[1] for indices in retrieved)
+        chunk_size = max(1, _SCORING_CHUNK // candidates_per_node)
+        for start in progress(range(0, len(nodes), chunk_size), "chunks", stage="Links"):
+            chunk = slice(start, start + chunk_size)
+            candidates = torch.cat([indices[chunk] for indices in retrieved], 1).long()
+            candidates = candidates.sort(1).values  # so that duplicates are adjacent
+            top = self._candidate_log_odds(nodes[chunk], candidates).topk(k, dim=1)
+            top_log_odds[chunk] = top.values
+            top_targets[chunk] = candidates.gather(1, top.indices)
+        return top_log_odds, top_targets
+
+    def _retrieve(self, nodes: Tensor, targets: Tensor, k: int, excluded: SparseMatrix) -> list[Tensor]:
+        """The candidates (len(nodes), at least k) of each retrieval method: short walks, and similar embeddings."""
+        num_graph_nodes = excluded.shape[0]
+        budget_per_node = _CANDIDATE_BUDGET // num_graph_nodes
+        num_candidates = max(k, min(_CANDIDATES_PER_RESULT * k, budget_per_node))
+        retrieved = [self.featuriser.walks.top_k_targets(nodes, targets, num_candidates, excluded)]
+        for embeddings, weights in self.featuriser.retrieval_embeddings():
             similarity = partial(_weighted_dot_products, weights)
             similarities, neighbours = top_k_targets(similarity, embeddings, nodes, targets, num_candidates, excluded)
             retrieved.append(neighbours.masked_fill_(similarities.isinf(), _NO_CANDIDATE).int())
+        return retrieved
 
-        best_margins, best_targets = [], []
-        chunk_size = max(1, _SCORING_CHUNK // (num_candidates * len(retrieved)))
-        for start in progress(range(0, max(len(nodes), 1), chunk_size), "blocks", stage="Links"):
-            chunk = slice(start, start + chunk_size)
-            candidates = torch.cat([indices[chunk] for indices in retrieved], 1).long().sort(1).values
-            top = self._candidate_margins(nodes[chunk], candidates).topk(count, dim=1)
-            best_margins.append(top.values)
-            best_targets.append(candidates.gather(1, top.indices))
-        return torch.cat(best_margins), torch.cat(best_targets)
-
-    def _candidate_margins(self, nodes: Tensor, candidates: Tensor) -> Tensor:
+    def _candidate_log_odds(self, nodes: Tensor, candidates: Tensor) -> Tensor:
         """Scores each node with its sorted row of `candidates`. Padding and duplicates get minus infinity."""
-        padding = candidates.new_full((len(nodes), 1), _NO_CANDIDATE)
-        is_distinct = candidates.diff(dim=1, prepend=padding) > 0
-        rows, columns = is_distinct.nonzero(as_tuple=True)
-        margins = torch.full(candidates.shape, -torch.inf, device=candidates.device)
+        is_padding = candidates == _NO_CANDIDATE
+        is_duplicate = torch.zeros_like(is_padding)
+        is_duplicate[:, 1:] = candidates[:, 1:] == candidates[:, :-1]
+        rows, columns = (~is_padding & ~is_duplicate).nonzero(as_tuple=True)
+        log_odds = torch.full(candidates.shape, -torch.inf, device=candidates.device)
         if len(rows):
             pairs = torch.stack([nodes[rows], candidates[rows, columns]], 1)
-            margins[rows, columns] = self.margins(pairs)
-        return margins
+            log_odds[rows, columns] = self.log_odds(pairs)
+        return log_odds
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,23 +134,24 @@ class LinkFit(Fit):
         return self.measured_importance
 
 
-def pair_block(trained: Trained | None) -> PairBlock | None:
+def find_pair_block(trained: Trained | None) -> PairBlock | None:
     """The method's block that computes pair features, or None if the method only embeds nodes."""
     blocks = () if trained is None else trained.features.blocks.values()
     return next((block for block in blocks if isinstance(block, PairBlock)), None)
 
 
-def pair_features_of(trained: Trained, graph: Graph) -> PairFeatures:
+def pair_featuriser(trained: Trained, graph: Graph) -> PairFeatures:
     """Prepares to compute the features of any pairs of `graph`."""
-    block = pair_block(trained)
+    block = find_pair_block(trained)
     assert block is not None
+    inputs = Inputs(lambda view_index: View(graph), trained.features.blocks)  # every view is the unaugmented graph
     with torch.no_grad():
-        return block.pair_features(Inputs(lambda index: View(graph), trained.features.blocks), bipartite_kinds(graph))
+        return block.pair_features(inputs, bipartite_sides(graph))
 
 
-def pair_rows(pair_features: PairFeatures, pairs: Tensor) -> Tensor:
-    """The features of each pair, (k, width)."""
-    return torch.cat([concat_groups(pair_features.groups(chunk)) for chunk in pairs.split(_FEATURE_CHUNK)])
+def compute_pair_features(featuriser: PairFeatures, pairs: Tensor) -> Tensor:
+    """The features of each pair, (pairs, width)."""
+    return torch.cat([concat_groups(featuriser.groups(chunk)) for chunk in pairs.split(_FEATURE_CHUNK)])
 
 
 def concat_groups(groups: Mapping[str, Tensor]) -> Tensor:
@@ -152,27 +166,35 @@ def dot_product_head(embeddings: Tensor) -> Linear:
 
 def ranker_for(scorer: Scorer, trained: Trained, graph: Graph, embed: Callable[[], Tensor]) -> Ranker:
     """A trained model's ranker for `graph`, which must be scaled and on the model's device."""
-    if pair_block(trained) is None:
+    if find_pair_block(trained) is None:
         return ProductRanker(scorer, embed())
-    return PairFeatureRanker(scorer, pair_features_of(trained, graph))
+    return PairFeatureRanker(scorer, pair_featuriser(trained, graph))
 
 
 def known_pairs(graph: Graph) -> SparseMatrix:
     """The adjacency matrix with self-loops. Its entries are the pairs that must not be proposed as missing edges."""
-    layout, _ = graph.layout
-    return SparseMatrix(layout, graph.weights.new_ones(()).expand(len(layout.rows)))
+    layout, _weight_indices = graph.layout
+    ones = graph.weights.new_ones(1).expand(len(layout.rows))  # expanded, so that it takes no memory
+    return SparseMatrix(layout, ones)
 
 
 def queries_and_targets(graph: Graph) -> Iterator[tuple[Tensor, Tensor]]:
     """Yields (nodes, their possible targets): all nodes twice, or in a bipartite graph each side with the other."""
-    kinds = bipartite_kinds(graph)
-    if kinds is None:
+    sides = bipartite_sides(graph)
+    if sides is None:
         nodes = torch.arange(graph.num_nodes, device=graph.device)
         yield nodes, nodes
         return
-    first, second = ((kinds == kind).nonzero().squeeze(1).to(graph.device) for kind in (0, 1))
+    first, second = side_nodes(sides, graph.device)
     yield first, second
     yield second, first
+
+
+def side_nodes(sides: Tensor, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The nodes on side 0 of a bipartite graph, and those on side 1."""
+    first = (sides == 0).nonzero().squeeze(1)
+    second = (sides == 1).nonzero().squeeze(1)
+    return first.to(device), second.to(device)
 
 
 def _weighted_dot_products(weights: Tensor, queries: Tensor, rows: Tensor) -> Tensor:

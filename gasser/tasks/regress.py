@@ -40,8 +40,9 @@ def _check_labels_are_numbers(graph: Graph) -> None:
         raise GasserError("task=regress needs labels, and the graph has none: name their column with dataset.label.")
     if graph.numbers is None:
         words = [name for number, name in enumerate(graph.class_names or ()) if name != str(number)]
+        example = max(words)  # letters sort after digits, so this is a word if there is one
         raise GasserError(
-            f"task=regress needs numbers, and the labels hold {max(words)!r}. Use task=classify, or set "
+            f"task=regress needs numbers, and the labels hold {example!r}. Use task=classify, or set "
             "dataset.unlabelled=[WORD] for a word that means no label."
         )
     log.warning(

@@ -10,7 +10,10 @@ from torch import Tensor
 from gasser.graph import Graph
 from gasser.support.ids import id_digests
 
-_COPY_BITS = 18  # in a set of graphs, this many low bits of a digest count the copies of an identical graph
+# In a set of graphs, a digest has the graph's content hash in its high bits, and its copy number in the low ones.
+_COPY_BITS = 18
+# Signatures match if they differ by at most these fractions of their standard deviation plus their largest magnitude.
+_STD_TOLERANCE, _MAX_TOLERANCE = 1e-2, 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +21,7 @@ class StoredExamples:
     digests: Tensor  # (k,): a hash that identifies each example
     signature: Tensor | None = None  # (k,): a model output for each example, which changes if the graph does
     scores: Tensor | None = None  # (k, outputs): their stored scores, which are out-of-fold for test examples
-    offsets: Tensor | None = None  # (k, outputs): the decision thresholds that go with those scores
+    offsets: Tensor | None = None  # (k, outputs): the decision offsets that go with those scores
 
     @classmethod
     def of(cls, graph: Graph, examples: Tensor) -> Self:
@@ -34,7 +37,7 @@ class StoredExamples:
         assert self.scores is not None and self.offsets is not None
         return self.scores, self.offsets
 
-    def mask(self, graph: Graph) -> Tensor:
+    def is_seen(self, graph: Graph) -> Tensor:
         """Whether each of the graph's examples was seen. In a set, every copy of a seen graph counts."""
         ignored_bits = 0 if graph.members is None else _COPY_BITS
         return torch.isin(_digests(graph) >> ignored_bits, self.digests >> ignored_bits)
@@ -51,7 +54,8 @@ class StoredExamples:
         if not torch.equal(digests[positions], self.digests):
             return None
         examples = order[positions]
-        tolerance = 1e-2 * float(self.signature.std(correction=0)) + 1e-5 * float(self.signature.abs().max())
+        tolerance = _STD_TOLERANCE * float(self.signature.std(correction=0))
+        tolerance += _MAX_TOLERANCE * float(self.signature.abs().max())
         difference = float((signature[examples] - self.signature).abs().max())
         return None if difference > tolerance else examples
 

@@ -53,8 +53,8 @@ def test_heads_whose_errors_differ_are_blended_and_noise_is_not():
 def test_identical_candidates_share_a_fit_and_keep_their_own_names():
     fit = run_job(Auto(), augmentation("none")).fits[0]
     candidate = fit.blend.members[0].candidate
-    first, _ = fit.blender.fitted(candidate, quickly=True)
-    twin, _ = fit.blender.fitted(replace(candidate, name="twin"), quickly=True)
+    first, _ = fit.blender.fit_candidate(candidate, quick=True)
+    twin, _ = fit.blender.fit_candidate(replace(candidate, name="twin"), quick=True)
     assert twin.scorer is first.scorer
     assert (first.candidate.name, twin.candidate.name) == (candidate.name, "twin")
 
