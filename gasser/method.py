@@ -15,7 +15,7 @@ from gasser.encoders.base import Encoder
 from gasser.errors import GasserError
 from gasser.features.base import InferenceViews
 from gasser.features.features import Features
-from gasser.features.joined import Joined
+from gasser.features.metapath_ensemble import MetapathEnsemble
 from gasser.frameworks.base import Framework, Supervised
 from gasser.graph import Graph
 from gasser.support import memory
@@ -57,12 +57,12 @@ class Method:
     def build(self, num_features: int, num_outputs: int, seed: int, stage: str = "pretraining") -> Features:
         """Makes the untrained feature extractor on the CPU, so that every device starts from the same weights."""
         with torch.device("cpu"), global_stream(seed, f"weights {stage}", CPU):
-            return self.framework.features(self.encoder, num_features, num_outputs)
+            return self.framework.build_features(self.encoder, num_features, num_outputs)
 
-    def joined(self, models: Sequence[Features], widths: Sequence[int]) -> Joined:
+    def joined(self, models: Sequence[Features], widths: Sequence[int]) -> MetapathEnsemble:
         """Concatenates the embeddings of one extractor per metapath. `widths` holds each one's number of inputs."""
         inference_view = partial(self.augmentation.inference_view, cache=Cache())
-        return Joined(models, widths, inference_view, is_supervised=self.supervised)
+        return MetapathEnsemble(models, widths, inference_view, is_supervised=self.supervised)
 
     def estimated_bytes(self, graph: Graph, batch: int | None = None, device: torch.device = CPU) -> float:
         """The process's peak memory when training on the full graph, or on `batch` nodes at a time."""

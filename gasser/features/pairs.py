@@ -196,7 +196,7 @@ class PairFeatures:
     def _spectral_groups(self, first: _NodeFeatures, second: _NodeFeatures) -> dict[str, Tensor]:
         dots = (first.spectral * second.spectral) @ self._filters  # (k, 4)
         cosines = dots / (first.spectral_norms * second.spectral_norms)
-        # Filters 0 and 1 are the signed ones. An eigenvector's entries are about 1 / √n, so their products need n.
+        # Filters 0 and 1 are the signed ones. Eigenvector entries are about 1 / √n, so products are scaled by n.
         num_nodes = len(self._degrees)
         signed_dots = dots[:, :2] * num_nodes
         # Users see the spectral features as "place", which is also the name of the spectral block for nodes.

@@ -41,13 +41,9 @@ class Walks:
     """Scores pairs by the walks between them, from two pruned matrices: `_adjacency` is N, and `_two_steps` is N²."""
 
     def __init__(self, graph: Graph, fanout: int) -> None:
-        layout, _ = graph.layout
-        is_off_diagonal = (layout.rows != layout.columns).cpu().numpy()
-        adjacency = _as_csr(layout, is_off_diagonal.astype(np.float32))
-        adjacency.eliminate_zeros()
-        row_lengths = np.diff(adjacency.indptr)
-        self.degrees = row_lengths.astype(np.float32)
-        adjacency.data /= np.sqrt(self.degrees.repeat(row_lengths) * self.degrees[adjacency.indices])
+        adjacency = _binary_adjacency(graph)
+        self.degrees = np.diff(adjacency.indptr).astype(np.float32)
+        adjacency.data /= np.sqrt(self.degrees[_row_indices(adjacency)] * self.degrees[adjacency.indices])
         self._adjacency = _top_k_per_row(adjacency, min(_NEIGHBOURS_PER_FANOUT * fanout, _MAX_NEIGHBOURS))
         self._fanout = fanout
 
@@ -102,6 +98,14 @@ class Walks:
         return torch.from_numpy(best).to(nodes.device)
 
 
+def _binary_adjacency(graph: Graph) -> csr_array:
+    layout, _ = graph.layout  # the adjacency's sparsity pattern, which includes the diagonal
+    is_off_diagonal = (layout.rows != layout.columns).cpu().numpy()
+    adjacency = _as_csr(layout, is_off_diagonal.astype(np.float32))
+    adjacency.eliminate_zeros()
+    return adjacency
+
+
 def _as_csr(layout: Layout, values: np.ndarray) -> csr_array:
     columns = layout.columns.int().cpu().numpy()
     pointers = layout.pointers.int().cpu().numpy()
@@ -130,9 +134,10 @@ def _top_k_per_row(matrix: csr_array, count: int) -> csr_array:
     # entry past another row. It is faster than `np.lexsort`.
     scaled_values = matrix.data / (2 * float(matrix.data.max()))
     order = np.argsort(_row_indices(matrix) - scaled_values)
-    # Each row fills the same range of `order` as of the matrix, so a position in that range is a rank by value.
+    # Sorting moves entries only within their rows, so the first `count` positions of each row now hold its largest.
+    largest_entries = order[_positions_in_row(matrix) < count]
     kept = np.zeros(matrix.nnz, bool)
-    kept[order[_positions_in_row(matrix) < count]] = True
+    kept[largest_entries] = True
     pointers = np.concatenate([[0], np.cumsum(lengths.clip(max=count))]).astype(matrix.indptr.dtype)
     return csr_array((matrix.data[kept], matrix.indices[kept], pointers), matrix.shape)
 

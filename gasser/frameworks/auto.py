@@ -117,7 +117,7 @@ class Auto(CcaExact):
     def _settings(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(CcaExact)}
 
-    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+    def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         return Mixtures(self.blocks() | copy.deepcopy(BLOCKS), CANDIDATES, _default_candidates)
 
 
@@ -127,7 +127,7 @@ class AutoOnKinds(Auto):
 
     paths: Sequence[str] = ()
 
-    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+    def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         metapath_blocks = path_blocks(self.paths)
         candidates = [_with_metapaths(candidate, metapath_blocks) for candidate in CANDIDATES]
         candidates += [Candidate(name, "the features of this metapath alone", {name: 1}) for name in metapath_blocks]

@@ -51,7 +51,7 @@ class AutoOnSets(Framework):
         settings = [f"framework.{name}" for name in ("width", "steps", "restart", "ridge", "pairs")]
         return dict.fromkeys(["encoder", "batches", "augmentation", *settings], "on a set, auto counts subtrees")
 
-    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+    def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         blocks = {"subtrees": SubtreeKernel(width=self.components), **copy.deepcopy(BLOCKS)}
         # "kernel" is both the candidate that validation treats as the simplest, and the one for the embeddings.
         return Mixtures(blocks, CANDIDATES, preference=lambda graph: ("kernel", "kernel"))

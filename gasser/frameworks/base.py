@@ -66,7 +66,7 @@ class Framework(Component, ABC):
         return False
 
     @abstractmethod
-    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+    def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         """Builds its blocks, which are not yet fitted."""
 
     @abstractmethod
@@ -137,7 +137,7 @@ class NetworkFramework(Framework):
     def model(self, encoder: Encoder, num_features: int, num_outputs: int) -> Model:
         raise GasserError(f"{type(self).__name__} must be a subclass of SelfSupervised or Supervised.")
 
-    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+    def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         model = self.model(encoder, num_features, num_outputs)
         return Features({"encoder": NetworkBlock(model, learns=self.takes_steps)})
 

@@ -50,7 +50,7 @@ class CcaExact(Framework):
         smooth = Smooth(self.width, self.steps, self.restart, self.ridge, num_view_pairs=self.pairs)
         return {"own": FeaturePCA(self.components), "smooth": smooth}
 
-    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+    def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         return Features(self.blocks())
 
     def peak_floats(self, encoder: Encoder, graph: Graph, batch_size: int | None) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import torch
@@ -43,7 +44,7 @@ class CcaSsgModel(Model):
         first_channels, second_channels = (self._centred_channels(view) for view in views)
         channel_pairs = zip(first_channels, second_channels, strict=True)
         losses = [cca_loss(first, second, self.decorrelation) for first, second in channel_pairs]
-        return sum(losses[1:], start=losses[0])
+        return reduce(torch.add, losses)
 
     def _centred_channels(self, view: View) -> list[Tensor]:
         """An (n, h) matrix for each of the encoder's channels. Most encoders have only one: their whole output."""

@@ -25,7 +25,7 @@ class Propagated(Framework):
     def unused(self) -> dict[str, str]:
         return dict.fromkeys(["encoder", "augmentation", "batches"], "nothing is pretrained")
 
-    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+    def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         return Features({"propagated": Propagation(self.steps)})
 
     def peak_floats(self, encoder: Encoder, graph: Graph, batch_size: int | None) -> float:

@@ -24,7 +24,7 @@ class Untrained(SelfSupervised):
     def build(self, encoder: Encoder, num_features: int) -> Model:
         return UntrainedModel(encoder.build(num_features))
 
-    def features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
+    def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         model = self.build(encoder, num_features)
         has_batch_norm = encoder.norm == "batch"
         return Features({"encoder": UntrainedBlock(model, learns=has_batch_norm)})

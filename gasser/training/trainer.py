@@ -204,7 +204,7 @@ def _join_paths(method: Method, graph: Graph, trainings: list[Training]) -> Trai
     """Joins the meta-paths' models into one. The history keeps the first path's loss curve."""
     models, histories = zip(*trainings, strict=True)
     blocks = method.joined([model.features for model in models], [model.num_features for model in models])
-    blocks.balance(graph)  # fits a scale factor for each path's embeddings
+    blocks.fit_scales(graph)
     num_outputs = models[0].num_classes
     joined = Trained(method, blocks, graph.num_features, num_outputs, graph.scaling, graph.schema, graph.summary)
     reports = {path.name: history.augmentation for path, history in zip(graph.paths, histories, strict=True)}

@@ -16,7 +16,7 @@ from gasser.support.tensor_files import Bundle
 from gasser.view import View
 
 
-class Joined(Features):
+class MetapathEnsemble(Features):
     """Concatenates the metapaths' embeddings, scaled to the same RMS norm, or averages their class scores.
 
     Args:
@@ -41,7 +41,7 @@ class Joined(Features):
         self._rms_norms = torch.ones(len(models))
         self._views: WeakKeyDictionary[Graph, list[InferenceViews]] = WeakKeyDictionary()  # for each metapath
 
-    def balance(self, graph: Graph) -> None:
+    def fit_scales(self, graph: Graph) -> None:
         """Measures the root-mean-square norm of each metapath's centred embeddings, which `embed` divides by."""
         with torch.no_grad():
             norms = [rows.var(0, correction=0).sum().sqrt() for rows in self._path_embeddings(graph)]
