@@ -17,7 +17,7 @@ from gasser.batches.graphs import Graphs
 from gasser.cache import Cache
 from gasser.config.components import build, build_method
 from gasser.config.job import Job
-from gasser.evaluation.metrics import measure
+from gasser.evaluation.metrics import compute_metric
 from gasser.evaluation.supervision import Supervision
 from gasser.frameworks.base import NetworkFramework, network_of
 from gasser.graph import Graph
@@ -212,7 +212,7 @@ class Case:
 
         def fit() -> None:
             for split, fitted in zip(splits, probe.apply(Encoding(embeddings), splits, None), strict=True):
-                scores.append(float(measure("accuracy", fitted.scores[split.val_nodes], split.val_labels)))
+                scores.append(float(compute_metric("accuracy", fitted.scores[split.val_nodes], split.val_labels)))
 
         return {"seconds": self.timed_once(fit), "validation": statistics.fmean(scores)}
 

@@ -48,7 +48,7 @@ def _adamic_adar(graph: "Graph", seed: int) -> list[float]:
     import networkx
     import torch
 
-    from gasser.evaluation.metrics import measure
+    from gasser.evaluation.metrics import compute_metric
     from gasser.tasks.held_edges import hold_out_edges
 
     rest, held_out = hold_out_edges(graph, _VAL_SHARE, _TEST_SHARE, seed)
@@ -56,4 +56,4 @@ def _adamic_adar(graph: "Graph", seed: int) -> list[float]:
     known.add_edges_from(rest.edges.T.tolist())
     indexes = networkx.adamic_adar_index(known, held_out.test_nodes.tolist())
     scores = torch.tensor([[0.0, index] for _, _, index in indexes])
-    return [float(measure(name, scores, held_out.test_labels)) for name in _METRICS]
+    return [float(compute_metric(name, scores, held_out.test_labels)) for name in _METRICS]

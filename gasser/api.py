@@ -181,7 +181,7 @@ def evaluate(
         encoding = Encoding(matrix, graph=graph.without_labels(), trainer=Trainer(Runtime(), seed))
         supervisions = [split.supervision for split in held_out]
         fits = chosen_task.fit(encoding, supervisions)
-        fits = chosen_task.thresholded(fits, supervisions)
+        fits = chosen_task.tune_thresholds(fits, supervisions)
         return mean_metrics([chosen_task.score(fit, split) for fit, split in zip(fits, held_out, strict=True)])
 
 

@@ -19,8 +19,8 @@ from gasser.reading.sets.union import NOT_TRAINED_ON_SET, is_set_schema
 from gasser.reading.shift import check_shift, summarise
 from gasser.results.model_file import NO_LABELS, is_model, save_model
 from gasser.support.runtime import Runtime, torch_defaults
-from gasser.tasks.later_graph import LaterGraph
-from gasser.tasks.later_scores import later_importance, later_scores
+from gasser.tasks.inference_graph import InferenceGraph
+from gasser.tasks.inference_metrics import inference_importance, inference_metrics
 from gasser.tasks.predictor import BasePredictor, Columns
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ class Embedder:
         predictor = self._require_predictor()
         prepared = self.read(data, labelled=not predictor.importance)
         with torch_defaults(self._device):
-            importance = predictor.importance or later_importance(predictor, prepared)
+            importance = predictor.importance or inference_importance(predictor, prepared)
         return _data_frame({"input": list(importance), "importance": list(importance.values())})
 
     def similar(self, data: Any, node: Any, k: int = 10) -> "DataFrame":
@@ -126,18 +126,18 @@ class Embedder:
             raise GasserError(f"{path} exists, and is no model of gasser's: give another path, or delete it.")
         save_model(self.trained, Path(path), self.predictor)
 
-    def table(self, prepared: LaterGraph, pairs: Any = None) -> Columns:
+    def table(self, prepared: InferenceGraph, pairs: Any = None) -> Columns:
         """As `predict`, for a graph that `read` has prepared."""
         predictor = self._require_predictor()
         with torch_defaults(self._device):
             return predictor.table(prepared) if pairs is None else predictor.pairs_table(prepared, pairs)
 
-    def scores(self, prepared: LaterGraph) -> dict[str, dict[str, float]]:
+    def scores(self, prepared: InferenceGraph) -> dict[str, dict[str, float]]:
         """As `score`, for a graph that `read` has prepared."""
         with torch_defaults(self._device):
-            return later_scores(self._require_predictor(), prepared)
+            return inference_metrics(self._require_predictor(), prepared)
 
-    def read(self, data: Any, allow_shift: bool = True, labelled: bool = False) -> LaterGraph:
+    def read(self, data: Any, allow_shift: bool = True, labelled: bool = False) -> InferenceGraph:
         """Reads `data` with the training graph's encoding. Raises an error if it is incompatible with the model."""
         with torch_defaults(self._device):
             graph = as_graph(data, labelled=labelled, schema=self.trained.schema or None)
@@ -145,7 +145,7 @@ class Embedder:
             if graph.hetero is not None and relation in graph.hetero.relations:
                 graph = relation_graph(graph, relation)
             self._check_compatible(graph, allow_shift)
-        return LaterGraph(graph, self.trained, self._device)
+        return InferenceGraph(graph, self.trained, self._device)
 
     def _require_predictor(self) -> BasePredictor:
         if self.predictor is None:

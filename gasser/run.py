@@ -18,7 +18,7 @@ from gasser.evaluation.supervision import Supervision
 from gasser.frameworks.base import Supervised
 from gasser.graph import Graph
 from gasser.method import Method, Trained
-from gasser.probes.base import Encoding, Fit, Fitted
+from gasser.probes.base import BaseFit, Encoding, Fit
 from gasser.support.memory import return_freed_memory
 from gasser.support.seeds import numpy_stream
 from gasser.tasks.base import HeldOut, Splitter, Task, mean_metrics
@@ -40,7 +40,7 @@ class Outcome:
     changes: dict[str, Tensor]  # the pairs that the attack added and removed
     summary: dict[str, Any]  # its part of result.json
     task: Task
-    fits: Sequence[Fitted]  # empty if the task needs labels and the graph has none
+    fits: Sequence[BaseFit]  # empty if the task needs labels and the graph has none
     graph: Graph  # without what the task holds out
     held_out: list[HeldOut]
 
@@ -149,28 +149,28 @@ def train(
     return TrainedJob(graph, held_out, attacked, model_input, models, histories, batches, estimated_bytes)
 
 
-def _fit_task(job: TrainedJob, task: Task, trainer: Trainer) -> Sequence[Fitted]:
+def _fit_task(job: TrainedJob, task: Task, trainer: Trainer) -> Sequence[BaseFit]:
     """A fit for each split, or none where the task needs labels and the graph has none."""
     if not isinstance(job.batches, Full):
         return_freed_memory()  # mini-batches fragment the heap, and the full graph's tensors cannot reuse that memory
     supervisions = [split.supervision.to(job.model_input.device) for split in job.held_out]
     with trainer.clock("evaluate"):
         fits = _fit_heads(job, task, trainer, supervisions)
-        return task.thresholded(fits, supervisions)
+        return task.tune_thresholds(fits, supervisions)
 
 
-def _fit_heads(job: TrainedJob, task: Task, trainer: Trainer, supervisions: list[Supervision]) -> Sequence[Fitted]:
+def _fit_heads(job: TrainedJob, task: Task, trainer: Trainer, supervisions: list[Supervision]) -> Sequence[BaseFit]:
     trained = job.models[0]
     if trained.method.supervised:  # each split's model gives class scores already, so it needs no head
         encodings = [Encoding.of(model, job.model_input, trainer) for model in job.models]
         return [Fit.of_outputs(encoding, labels) for encoding, labels in zip(encodings, supervisions, strict=True)]
-    if task.learns and not supervisions:
+    if task.needs_labels and not supervisions:
         return []
     return task.fit(Encoding.of(trained, job.model_input, trainer), supervisions)
 
 
 def _final_model_and_embeddings(
-    job: TrainedJob, fits: Sequence[Fitted], task: Task, trainer: Trainer
+    job: TrainedJob, fits: Sequence[BaseFit], task: Task, trainer: Trainer
 ) -> tuple[Trained, Tensor]:
     """The first split's model, after any fine-tuning by its probe, and that model's embeddings of the full graph."""
     if not fits:
@@ -190,7 +190,7 @@ def _run_inductive(
     task: Task,
     attack: Attack,
     trainer: Trainer,
-) -> tuple[TrainedJob, Sequence[Fitted]]:
+) -> tuple[TrainedJob, Sequence[BaseFit]]:
     """Trains once for each group of splits that have the same test nodes.
 
     The returned job has the first group's models and attacked graph, and the splits and histories of all groups.
@@ -208,7 +208,7 @@ def _run_inductive(
 
 def _run_inductive_group(
     group: InductiveSplits, load: InductiveLoader, method: Method, task: Task, attack: Attack, trainer: Trainer
-) -> tuple[TrainedJob, list[Fitted]]:
+) -> tuple[TrainedJob, list[BaseFit]]:
     """Trains and fits on the subgraph without the test nodes, then applies the fits to the attacked full graph."""
     index = group.held_out[0].index
     with trainer.clock("prepare"):
@@ -225,7 +225,7 @@ def _run_inductive_group(
 
     with trainer.clock("evaluate"):
         model_input = attacked.without_labels().to(trainer.runtime.device)
-        fits = group.extended(subgraph_fits, model_input, trainer)
+        fits = group.extend_to_full_graph(subgraph_fits, model_input, trainer)
     return replace(job, graph=full_graph, held_out=group.held_out, attacked=attacked, model_input=model_input), fits
 
 
@@ -248,7 +248,7 @@ def check_pairing(method: Method, task: Task) -> None:
 def _adapt_method(method: Method, task: Task, graph: Graph, held_out: list[HeldOut]) -> Method:
     """The method, adapted to the task and the graph. Raises an error before training if the labels are unsuitable."""
     task.ranking_metric(held_out)  # raises an error if the metric does not suit the labels
-    framework = task.adapted(method.framework).suited_to(graph)
+    framework = task.adapt_framework(method.framework).suited_to(graph)
     if isinstance(framework, Supervised):
         if not held_out:
             raise GasserError("This framework trains on labels, and the graph has none: use framework=cca_ssg.")
@@ -263,7 +263,7 @@ def _adapt_method(method: Method, task: Task, graph: Graph, held_out: list[HeldO
     return replace(method, framework=framework, encoder=encoder)
 
 
-def _summarise_scores(task: Task, fits: Sequence[Fitted], job: TrainedJob, is_supervised: bool) -> dict[str, Any]:
+def _summarise_scores(task: Task, fits: Sequence[BaseFit], job: TrainedJob, is_supervised: bool) -> dict[str, Any]:
     rows = []
     for position, split in enumerate(job.held_out):
         row = task.score(fits[position], split)

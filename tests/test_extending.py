@@ -103,7 +103,7 @@ def test_a_new_block_is_chosen_stored_and_loaded(tmp_path, monkeypatch, naive_ba
     adjacency = View(small_graph(num_nodes=300, degree=8)).matrix(self_loops=False).to_dense()
     data.y = (adjacency.matrix_power(3).diagonal() > 0).long()
     model = gasser.fit(data, framework=auto.Auto())
-    leader = model.predictor.portable[0].blend.members[0]
+    leader = model.predictor.portable_blends[0].blend.members[0]
     assert leader.candidate.name == "triangles" and model.metrics["test_accuracy"] == 100
     assert isinstance(leader.scorer.head, naive_bayes if own_head else Linear)
     model.save(tmp_path / "model.safetensors")

@@ -9,7 +9,7 @@ from torch import Tensor
 from gasser.evaluation.names import HITS_K, LOWER_IS_BETTER, MRR_NON_EDGES
 
 
-def measure(name: str, scores: Tensor, labels: Tensor, positive: int = 1) -> Tensor:
+def compute_metric(name: str, scores: Tensor, labels: Tensor, positive: int = 1) -> Tensor:
     """Computes a metric for `scores` (..., examples, outputs). The result has shape (...), and is NaN if undefined.
 
     `labels` is (examples,) for classes, and (examples, outputs) for multi-label targets and regression.
@@ -22,15 +22,15 @@ def measure(name: str, scores: Tensor, labels: Tensor, positive: int = 1) -> Ten
 
 
 def signed_score(name: str, scores: Tensor, labels: Tensor, positive: int = 1) -> Tensor:
-    """As `measure`, but higher is always better, and an undefined value is minus infinity."""
-    value = measure(name, scores, labels, positive)
+    """As `compute_metric`, but higher is always better, and an undefined value is minus infinity."""
+    value = compute_metric(name, scores, labels, positive)
     signed = -value if name in LOWER_IS_BETTER else value
     return signed.nan_to_num(-torch.inf)
 
 
-def measured(names: Iterable[str], scores: Tensor, labels: Tensor, positive: int = 1) -> dict[str, float]:
+def compute_metrics(names: Iterable[str], scores: Tensor, labels: Tensor, positive: int = 1) -> dict[str, float]:
     """Computes the named metrics, and leaves out those that are undefined."""
-    values = {name: measure(name, scores, labels, positive) for name in names}
+    values = {name: compute_metric(name, scores, labels, positive) for name in names}
     return {name: float(value) for name, value in values.items() if value.isfinite()}
 
 

@@ -50,7 +50,7 @@ class Supervision:
 
     @property
     def train_targets(self) -> Tensor:
-        """The targets that a head is fitted to: the train labels, which `Numbers` standardises."""
+        """The targets that a head is fitted to: the train labels, which `RegressionSupervision` standardises."""
         return self.train_labels
 
     def to(self, device: torch.device) -> Self:
@@ -116,7 +116,7 @@ class Supervision:
         return outputs.new_zeros(outputs.shape[-2:]).scatter_(1, self.val_labels[:, None], 1)
 
 
-class SeveralLabels(Supervision):
+class MultiLabelSupervision(Supervision):
     """Multi-label targets: a 0 or 1 for each label. A missing label is NaN, and is left out of losses and metrics."""
 
     kind = MULTILABEL
@@ -143,7 +143,7 @@ class SeveralLabels(Supervision):
         return self.val_labels.nan_to_num()
 
 
-class PartlyMissingLabels(SeveralLabels):
+class PartialMultiLabelSupervision(MultiLabelSupervision):
     """Multi-label targets of which some are missing, as in molecular assays. The default metric is ROC-AUC.
 
     The class is chosen for the whole dataset, so that the metric is the same whichever split has the missing labels.
@@ -156,7 +156,7 @@ class PartlyMissingLabels(SeveralLabels):
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers(Supervision):
+class RegressionSupervision(Supervision):
     """Regression targets, one or more for each example. Models are trained on the standardised targets."""
 
     # (2, outputs): the train labels' standard deviation and mean. It is a field so that a subsample inherits it.

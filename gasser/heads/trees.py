@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gasser import checks
 from gasser.errors import GasserError
-from gasser.evaluation.supervision import MULTICLASS, REGRESSION, Numbers, Supervision
+from gasser.evaluation.supervision import MULTICLASS, REGRESSION, RegressionSupervision, Supervision
 from gasser.heads.base import Head
 from gasser.support.imports import pause_gc
 
@@ -55,7 +55,7 @@ class Trees(Head):
     def tune(self, rows: Tensor, val_rows: Tensor, supervision: Supervision) -> None:
         lightgbm = _import_lightgbm()
         val_targets = supervision.val_labels
-        if isinstance(supervision, Numbers):
+        if isinstance(supervision, RegressionSupervision):
             val_targets = supervision.standardised(val_targets)
         settings = self._settings(rows, supervision)
         max_trees = _TREES_PER_ROUND * self.rounds

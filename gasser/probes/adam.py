@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gasser import checks
 from gasser.evaluation.metrics import signed_score
-from gasser.evaluation.supervision import Numbers, Supervision
+from gasser.evaluation.supervision import RegressionSupervision, Supervision
 from gasser.heads.linear import Linear
 from gasser.heads.scorer import Normalisation, Scorer
 from gasser.probes.base import MAX_TRAIN, MAX_VAL, Encoding, Fit, Probe
@@ -45,7 +45,7 @@ class Adam(Probe):
         best_score, best_step, best_head = -math.inf, 0, None
         for step, head in enumerate(progress(heads, "steps", total=self.steps, stage="Probe"), start=1):
             outputs = head.scores(val_rows)
-            if isinstance(supervision, Numbers):
+            if isinstance(supervision, RegressionSupervision):
                 outputs = supervision.unstandardised(outputs)
             score = float(signed_score(selection_metric, outputs, supervision.val_labels, supervision.positive))
             if best_head is None or score > best_score:

@@ -53,7 +53,7 @@ class Encoding:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted(ABC):
+class BaseFit(ABC):
     """Any model that was fitted to one split's labels: a single head (`Fit`), or a blend of several."""
 
     encoding: Encoding
@@ -81,7 +81,7 @@ class Fitted(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Fit(Fitted):
+class Fit(BaseFit):
     """A single head that was fitted to the embeddings."""
 
     scorer: Scorer

@@ -12,7 +12,7 @@ from gasser import checks
 from gasser.augmentations.none import NoAugmentation
 from gasser.batches.full import Full
 from gasser.errors import GasserError
-from gasser.evaluation.supervision import Numbers, Supervision
+from gasser.evaluation.supervision import RegressionSupervision, Supervision
 from gasser.features.base import InferenceViews
 from gasser.features.features import Features
 from gasser.frameworks.base import NetworkFramework, Objective
@@ -89,7 +89,7 @@ class _FinetuningObjective(Objective):
         self.normalisation = scorer.normalisation
         assert isinstance(scorer.head, Linear)
         head = scorer.head.scaled(scorer.gain, scorer.shift)  # folds the calibration into the weights
-        if isinstance(supervision, Numbers):  # the regression loss expects standardised outputs
+        if isinstance(supervision, RegressionSupervision):  # the regression loss expects standardised outputs
             std, mean = supervision.std_and_mean
             head = head.scaled(1 / std, -mean / std)
         self.weight = nn.Parameter(head.weight.clone())

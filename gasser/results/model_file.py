@@ -125,7 +125,7 @@ def _predictor_bundle(predictor: BasePredictor) -> Bundle:
         return Bundle({**tensors, **scorer.tensors}, notes | scorer.notes)
     assert isinstance(predictor, BlendedPredictor)
     blends = []
-    for blend_index, portable in enumerate(predictor.portable):
+    for blend_index, portable in enumerate(predictor.portable_blends):
         members = []
         for member_index, member in enumerate(portable.blend.members):
             scorer = _scorer_bundle(member.scorer)
@@ -135,7 +135,7 @@ def _predictor_bundle(predictor: BasePredictor) -> Bundle:
         blends.append(
             {
                 "members": members,
-                "gain": portable.blend.gain,
+                "gain": portable.blend.inverse_temperature,
                 "min_labelled_share": portable.min_labelled_share,
                 "note": portable.note,
             }
@@ -199,7 +199,7 @@ def _load_predictor(stored: Bundle) -> BasePredictor:
         portable.append(PortableBlend(ensemble, offsets, blend["min_labelled_share"], blend["note"]))
     training = unprefixed("training", stored.tensors)
     fields["training_examples"] = StoredExamples(**training) if training else None
-    return BlendedPredictor(portable=portable, **fields)
+    return BlendedPredictor(portable_blends=portable, **fields)
 
 
 def _load_scorer(stored: Bundle) -> Scorer:

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from gasser.errors import GasserError
-from gasser.evaluation.metrics import measured, signed_score
+from gasser.evaluation.metrics import compute_metrics, signed_score
 from gasser.evaluation.supervision import Supervision
 from gasser.evaluation.thresholds import THRESHOLD_METRICS, best_offsets
 from gasser.frameworks.base import Framework
 from gasser.graph import Graph, Split
-from gasser.probes.base import Encoding, Fit, Fitted, Probe
+from gasser.probes.base import BaseFit, Encoding, Fit, Probe
 from gasser.probes.logistic import Logistic
 from gasser.support.component import Component
 from gasser.tasks.predictor import BasePredictor, Columns, Predictor
@@ -65,14 +65,14 @@ class Task(Component, ABC):
     metric: str | None = None
 
     predicts_labels: ClassVar[bool] = False  # whether it predicts the graph's labels, as supervised frameworks require
-    learns: ClassVar[bool] = True  # whether `fit` needs a split; clustering uses labels only for its metrics
+    needs_labels: ClassVar[bool] = True  # false for clustering, which uses labels only for its metrics
     inductive = False  # `NodeTask` makes this a setting
 
     @abstractmethod
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
         """Returns the graph to train on, and the splits to score. Raises if the graph does not suit the task."""
 
-    def adapted(self, framework: Framework) -> Framework:
+    def adapt_framework(self, framework: Framework) -> Framework:
         """The framework, adapted to this task's examples."""
         return framework
 
@@ -80,11 +80,11 @@ class Task(Component, ABC):
     def metrics(self, supervision: Supervision) -> Sequence[str]:
         """The metrics' names. Sweeps rank by the first, unless the user names another."""
 
-    def fit(self, encoding: Encoding, supervisions: Sequence[Supervision]) -> Sequence[Fitted]:
+    def fit(self, encoding: Encoding, supervisions: Sequence[Supervision]) -> Sequence[BaseFit]:
         """A fit for each split."""
         return self.probe.apply(encoding, supervisions, self.metric)
 
-    def thresholded(self, fits: Sequence[Fitted], supervisions: Sequence[Supervision]) -> Sequence[Fitted]:
+    def tune_thresholds(self, fits: Sequence[BaseFit], supervisions: Sequence[Supervision]) -> Sequence[BaseFit]:
         """Adds decision thresholds to the fits, tuned on validation, if the job's metric depends on them."""
         if not supervisions or not self.predicts_labels:
             return fits
@@ -101,24 +101,24 @@ class Task(Component, ABC):
     def predictor(self, fit: Fit, graph: Graph, held_out: HeldOut | None) -> Predictor:
         """Wraps one split's fit in a `Predictor`, which can be stored and applied to new graphs."""
 
-    def stored_predictor(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
+    def stored_predictor(self, fits: Sequence[BaseFit], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
         """The predictor that the job stores: by default, that of the first split."""
         assert isinstance(fits[0], Fit)  # a single head; tasks that fit blends override this method
         return self.predictor(fits[0], graph, held_out[0] if held_out else None)
 
     def table(
-        self, predictor: BasePredictor, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]
+        self, predictor: BasePredictor, fits: Sequence[BaseFit], graph: Graph, held_out: Sequence[HeldOut]
     ) -> Columns:
         """The table of predictions that a job stores for its own graph."""
         return predictor.columns(predictor.training_graph_scores(fits[0], graph), graph)
 
-    def validation_score(self, fit: Fitted, supervision: Supervision) -> float:
+    def validation_score(self, fit: BaseFit, supervision: Supervision) -> float:
         """The job's metric on validation, negated if lower is better."""
         metric = self.metric or self.metrics(supervision)[0]
         scores = fit.decision_scores(supervision.val_nodes)
         return float(signed_score(metric, scores, supervision.val_labels.cpu(), supervision.positive))
 
-    def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
+    def details(self, fits: Sequence[BaseFit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         """Task-specific entries for result.json."""
         return {}
 
@@ -136,7 +136,7 @@ class Task(Component, ABC):
             )
         return self.metric or names[0]
 
-    def score(self, fit: Fitted, held_out: HeldOut) -> dict[str, Any]:
+    def score(self, fit: BaseFit, held_out: HeldOut) -> dict[str, Any]:
         """Computes one split's validation and test metrics, for result.json."""
         supervision = held_out.supervision
         names = self.metrics(supervision)
@@ -146,7 +146,7 @@ class Task(Component, ABC):
             "test": (held_out.test_nodes, held_out.test_labels),
         }
         for part, (examples, labels) in parts.items():
-            values = measured(names, fit.decision_scores(examples), labels.cpu(), supervision.positive)
+            values = compute_metrics(names, fit.decision_scores(examples), labels.cpu(), supervision.positive)
             row |= {f"{part}_{name}": value for name, value in values.items()}
         return row | {"sizes": held_out.sizes, "index": held_out.index}
 

@@ -17,13 +17,13 @@ from torch import Tensor
 
 from gasser.cache import Cache
 from gasser.evaluation import names
-from gasser.evaluation.metrics import measure
+from gasser.evaluation.metrics import compute_metric
 from gasser.evaluation.supervision import Supervision
 from gasser.evaluation.thresholds import best_offsets
 from gasser.features.base import Inputs
 from gasser.features.mixtures import Mixtures
 from gasser.graph import Graph
-from gasser.probes.base import MAX_TRAIN, Encoding, Fitted
+from gasser.probes.base import MAX_TRAIN, BaseFit, Encoding
 from gasser.probes.importance import (
     block_importance,
     column_importance,
@@ -51,7 +51,7 @@ _MAX_IMPORTANCE_COST = 2e7
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class BlendedFit(Fitted):
+class BlendedFit(BaseFit):
     """One split's blend. Its heads read the blocks' columns, and not the embeddings."""
 
     blend: Blend
@@ -98,7 +98,7 @@ class BlendedFit(Fitted):
             seen=StoredExamples.of(folds.graph, seen_examples),
             importance=self.importance,
             positive=self.supervision.positive,
-            portable=portable_blends,
+            portable_blends=portable_blends,
         )
         if inductive:
             return predictor
@@ -252,7 +252,7 @@ def _log_baseline(fits: Sequence[BlendedFit], metric: str) -> None:
         for candidate in fit.mixtures.candidates_for(fit.columns):
             if candidate.name == _FEATURES_ONLY_CANDIDATE:
                 _, scores = fit.blender.fit_candidate(candidate, quick=True)
-                baselines.append(float(measure(metric, scores, supervision.val_labels, supervision.positive)))
+                baselines.append(float(compute_metric(metric, scores, supervision.val_labels, supervision.positive)))
     if baselines:
         message = "From the features alone, under a quick linear probe, validation %s is %s."
         log.info(message, names.title(metric), names.shown(metric, fmean(baselines)))
@@ -260,5 +260,5 @@ def _log_baseline(fits: Sequence[BlendedFit], metric: str) -> None:
 
 def _format_metric(metric: str, val_scores: Tensor, offsets: Tensor | None, supervision: Supervision) -> str:
     decision_scores = val_scores.cpu() if offsets is None else val_scores.cpu() + offsets
-    value = measure(metric, decision_scores, supervision.val_labels.cpu(), supervision.positive)
+    value = compute_metric(metric, decision_scores, supervision.val_labels.cpu(), supervision.positive)
     return names.shown(metric, float(value))

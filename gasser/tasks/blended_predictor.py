@@ -16,10 +16,10 @@ from gasser.cache import Cache
 from gasser.features.base import Inputs
 from gasser.features.mixtures import Mixtures
 from gasser.graph import Graph
-from gasser.probes.base import Fitted
+from gasser.probes.base import BaseFit
 from gasser.tasks.blending import Blend
+from gasser.tasks.inference_graph import InferenceGraph
 from gasser.tasks.label_matrix import graph_label_matrix, label_checksums
-from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.predictor import BasePredictor, Scores
 from gasser.tasks.seen import StoredExamples
 
@@ -43,7 +43,7 @@ class BlendedPredictor(BasePredictor):
     If a label of the training graph was added or changed since, its unlabelled examples are scored again too.
     """
 
-    portable: Sequence[PortableBlend]  # in order of preference
+    portable_blends: Sequence[PortableBlend]  # in order of preference
     training_examples: StoredExamples | None = None  # the training graph's ids and scores; None if inductive
     training_checksums: Tensor | None = None  # of each of those examples' labels, to detect changed labels
 
@@ -56,9 +56,9 @@ class BlendedPredictor(BasePredictor):
         checksums = label_checksums(graph_label_matrix(graph, self.kind, self.names))
         return replace(self, training_examples=stored, training_checksums=checksums)
 
-    def scores(self, data: LaterGraph) -> Scores:
+    def scores(self, data: InferenceGraph) -> Scores:
         graph = data.graph
-        scorer = _PortableScorer(self.portable, data)
+        scorer = _PortableScorer(self.portable_blends, data)
         labels = graph_label_matrix(graph, self.kind, self.names)
         if graph.splits:  # hides the test labels, so that they cannot leak into predictions
             labels = labels.index_fill(0, graph.splits[0].test, torch.nan)
@@ -95,7 +95,7 @@ class BlendedPredictor(BasePredictor):
         examples = self.training_examples.indices_in(graph, signature)
         return None if examples is None else examples.argsort()  # the inverse permutation
 
-    def training_graph_scores(self, fit: Fitted, graph: Graph) -> Scores:
+    def training_graph_scores(self, fit: BaseFit, graph: Graph) -> Scores:
         if self.training_examples is None:
             return Scores.of(fit.scores_of(torch.arange(graph.num_examples)).cpu(), fit.offsets)
         return Scores(*self.training_examples.scores_and_offsets)
@@ -104,7 +104,7 @@ class BlendedPredictor(BasePredictor):
 class _PortableScorer:
     """Scores one graph with portable blends. It computes the blocks that use no labels only once."""
 
-    def __init__(self, portable_blends: Sequence[PortableBlend], data: LaterGraph) -> None:
+    def __init__(self, portable_blends: Sequence[PortableBlend], data: InferenceGraph) -> None:
         assert isinstance(data.trained.features, Mixtures)
         self.portable_blends = portable_blends
         self.mixtures = data.trained.features

@@ -38,10 +38,10 @@ class Member:
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """A weighted mean of several heads' scores, times the inverse temperature `gain`."""
+    """A weighted mean of several heads' scores, times the inverse temperature that calibrates it."""
 
     members: list[Member]
-    gain: float = 1.0
+    inverse_temperature: float = 1.0
 
     @property
     def blocks(self) -> list[str]:
@@ -57,7 +57,7 @@ class Blend:
             for member in self.members:
                 head_inputs = mixtures.mixed(member.candidate, rows)  # its blocks, scaled and concatenated
                 terms.append(member.share * member.scorer(head_inputs))
-            chunk_scores.append(self.gain * torch.stack(terms).sum(0))
+            chunk_scores.append(self.inverse_temperature * torch.stack(terms).sum(0))
         return torch.cat(chunk_scores)
 
     def to(self, device: torch.device) -> "Blend":
@@ -100,8 +100,8 @@ class Blender:
         if supervision.kind == REGRESSION:
             return blend
         blended_scores = torch.stack([share * scores[name] for name, share in shares.items()]).sum(0)
-        gain, _ = supervision.calibration(blended_scores)
-        return replace(blend, gain=float(gain))
+        inverse_temperature, _ = supervision.calibration(blended_scores)
+        return replace(blend, inverse_temperature=float(inverse_temperature))
 
     def fit_candidate(self, candidate: Candidate, quick: bool) -> tuple[Member, Tensor]:
         """Returns the fitted candidate and its validation scores.

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from gasser.errors import GasserError
-from gasser.evaluation.supervision import PartlyMissingLabels, SeveralLabels, Supervision
+from gasser.evaluation.supervision import MultiLabelSupervision, PartialMultiLabelSupervision, Supervision
 from gasser.graph import Graph
-from gasser.probes.base import Fitted
+from gasser.probes.base import BaseFit
 from gasser.tasks.base import BINARY_METRICS, HeldOut, Splitter
 from gasser.tasks.nodes import NodeTask, check_classes, is_multilabel, split_nodes
 
@@ -23,7 +23,9 @@ class Classify(NodeTask):
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
         check_classes(graph)
         if is_multilabel(graph):
-            supervision_type = PartlyMissingLabels if _has_partly_missing_labels(graph) else SeveralLabels
+            supervision_type = (
+                PartialMultiLabelSupervision if _has_partly_missing_labels(graph) else MultiLabelSupervision
+            )
             return graph, split_nodes(graph, splitter(graph, seed), supervision_type)
         class_graph = replace(graph, targets=None)  # labels such as ratings are both classes and numeric targets
         held_out = split_nodes(class_graph, splitter(class_graph, seed), Supervision)
@@ -37,7 +39,7 @@ class Classify(NodeTask):
         return graph, held_out
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
-        if isinstance(supervision, SeveralLabels):
+        if isinstance(supervision, MultiLabelSupervision):
             names = ["micro_f1", "macro_f1", "roc_auc"]
         elif supervision.num_classes == 2:
             names = ["accuracy", "macro_f1", *BINARY_METRICS]
@@ -45,7 +47,7 @@ class Classify(NodeTask):
             names = ["accuracy", "macro_f1"]
         return list(dict.fromkeys([supervision.default_metric, *names]))  # the default metric comes first
 
-    def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
+    def details(self, fits: Sequence[BaseFit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         """Adds the confusion matrix of all the splits' test examples, with a row for each true class."""
         details = super().details(fits, graph, held_out)
         num_classes = graph.num_classes

@@ -35,7 +35,7 @@ class Cluster(Task):
     clusters: int | None = None
     starts: int = 10
 
-    learns = False
+    needs_labels = False
 
     def __post_init__(self) -> None:
         if self.clusters is not None:

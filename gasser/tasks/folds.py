@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gasser.evaluation.supervision import MULTICLASS, Supervision
 from gasser.graph import Graph
-from gasser.probes.base import Fitted
+from gasser.probes.base import BaseFit
 from gasser.tasks.base import HeldOut
 from gasser.tasks.predictor import Scores
 
@@ -19,7 +19,7 @@ class Folds:
     """The stored model comes from the first split. The other splits contribute out-of-fold scores."""
 
     graph: Graph
-    fits: Sequence[Fitted]
+    fits: Sequence[BaseFit]
     held_out: Sequence[HeldOut]
 
     @cached_property

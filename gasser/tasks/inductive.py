@@ -10,7 +10,7 @@ from torch import Tensor
 from gasser.attacks.base import Attack
 from gasser.errors import GasserError
 from gasser.graph import Graph
-from gasser.probes.base import Encoding, Fitted
+from gasser.probes.base import BaseFit, Encoding
 from gasser.tasks.base import HeldOut, to_subgraph_indices
 from gasser.training.trainer import Trainer
 
@@ -65,7 +65,7 @@ class InductiveSplits:
             splits.append(HeldOut(split.index, supervision, no_nodes, no_labels))
         return splits
 
-    def extended(self, fits: Sequence[Fitted], full_graph: Graph, trainer: Trainer) -> list[Fitted]:
+    def extend_to_full_graph(self, fits: Sequence[BaseFit], full_graph: Graph, trainer: Trainer) -> list[BaseFit]:
         """Moves the fits to `full_graph`. The visible nodes keep the embeddings that they had in the subgraph."""
         encodings = {}
         for encoding in dict.fromkeys(fit.encoding for fit in fits):

@@ -11,7 +11,7 @@ from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.reading.keys import Keys
 from gasser.tasks.bipartite import bipartite_sides, crossing_mask
-from gasser.tasks.later_graph import LaterGraph
+from gasser.tasks.inference_graph import InferenceGraph
 from gasser.tasks.predictor import Columns, Predictor
 from gasser.tasks.rankers import Ranker, known_pairs, queries_and_targets, ranker_for
 
@@ -21,11 +21,11 @@ class LinkPredictor(Predictor):
     top: int  # how many missing edges are listed for each node
     two_kinds: bool = False  # whether the training graph was bipartite; the name is a stored key
 
-    def table(self, data: LaterGraph) -> Columns:
+    def table(self, data: InferenceGraph) -> Columns:
         ranker, graph = self._ranker_and_graph(data)
         return missing_links(ranker, graph, self.top)
 
-    def pairs_table(self, data: LaterGraph, pairs: Any) -> Columns:
+    def pairs_table(self, data: InferenceGraph, pairs: Any) -> Columns:
         from gasser.reading.pairs import read_pairs  # imports pandas
 
         schema = data.trained.schema
@@ -37,7 +37,7 @@ class LinkPredictor(Predictor):
         ranker, graph = self._ranker_and_graph(data)
         return _scored_pairs(ranker, graph, node_pairs)
 
-    def _ranker_and_graph(self, data: LaterGraph) -> tuple[Ranker, Graph]:
+    def _ranker_and_graph(self, data: InferenceGraph) -> tuple[Ranker, Graph]:
         graph = with_sides(data.scaled_graph, is_bipartite=self.two_kinds)
         ranker = ranker_for(self.scorer.to(data.device), data.trained, graph, embed=lambda: data.embeddings)
         return ranker, graph

@@ -11,12 +11,12 @@ from torch import Tensor
 from gasser import checks
 from gasser.errors import GasserError
 from gasser.evaluation import names
-from gasser.evaluation.metrics import measured
+from gasser.evaluation.metrics import compute_metrics
 from gasser.evaluation.supervision import Supervision
 from gasser.frameworks.base import Framework
 from gasser.graph import Graph
 from gasser.heads.scorer import Normalisation, Scorer
-from gasser.probes.base import Encoding, Fit, Fitted
+from gasser.probes.base import BaseFit, Encoding, Fit
 from gasser.support.seeds import numpy_stream
 from gasser.tasks import recommendations
 from gasser.tasks.base import HeldOut, Splitter, Task
@@ -59,7 +59,7 @@ class Links(Task):
         keys = [f"dataset.{name}" for name in ("splits", "folds", "train_per_class", "train_share", "val_share")]
         return dict.fromkeys(keys, "task=links splits the edges, by task.val_share and task.test_share")
 
-    def adapted(self, framework: Framework) -> Framework:
+    def adapt_framework(self, framework: Framework) -> Framework:
         return framework.for_link_prediction()
 
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
@@ -106,20 +106,20 @@ class Links(Task):
         fits.append(_product_fit(probe_fit.encoding, probe_fit.scorer, {"pairs": "probe"} | probe_fit.settings))
         return fits
 
-    def validation_score(self, fit: Fitted, supervision: Supervision) -> float:
+    def validation_score(self, fit: BaseFit, supervision: Supervision) -> float:
         if self.metric not in recommendations.METRICS:
             return super().validation_score(fit, supervision)
         assert isinstance(fit, LinkFit)
         val = LabelledPairs.from_validation(supervision)
         return recommendation_scores(fit.ranker, fit.graph, val.edges)[self.metric]
 
-    def score(self, fit: Fitted, held_out: HeldOut) -> dict[str, Any]:
+    def score(self, fit: BaseFit, held_out: HeldOut) -> dict[str, Any]:
         """Recommendations exclude the training edges, and for the test they also exclude the validation edges."""
         assert isinstance(fit, LinkFit) and isinstance(held_out.supervision, PairSupervision)
         val = LabelledPairs.from_validation(held_out.supervision)
         test = LabelledPairs(pairs=held_out.test_nodes, labels=held_out.test_labels)
-        val_metrics = measured(_METRICS, fit.scores_of(val.pairs).cpu(), val.labels.cpu())
-        test_metrics = measured(_METRICS, fit.scores_of(test.pairs).cpu(), test.labels.cpu())
+        val_metrics = compute_metrics(_METRICS, fit.scores_of(val.pairs).cpu(), val.labels.cpu())
+        test_metrics = compute_metrics(_METRICS, fit.scores_of(test.pairs).cpu(), test.labels.cpu())
         if held_out.supervision.is_bipartite:
             val_metrics |= _recommendation_metrics(fit, val.edges, excluded=fit.graph)
             no_edges = fit.graph.edges.new_zeros(0)
@@ -129,7 +129,7 @@ class Links(Task):
         row |= {f"test_{name}": value for name, value in test_metrics.items()}
         return row | {"sizes": held_out.sizes, "index": held_out.index}
 
-    def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
+    def details(self, fits: Sequence[BaseFit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         importance = fits[0].importance
         if not importance:
             return {"mrr_non_edges": names.MRR_NON_EDGES}
@@ -141,7 +141,7 @@ class Links(Task):
         return LinkPredictor("links", fit.scorer, top=self.top, two_kinds=is_bipartite, importance=fit.importance)
 
     def table(
-        self, predictor: BasePredictor, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]
+        self, predictor: BasePredictor, fits: Sequence[BaseFit], graph: Graph, held_out: Sequence[HeldOut]
     ) -> Columns:
         """Lists the likeliest missing edges of the full graph, with the held-out edges put back."""
         (split,) = held_out

@@ -15,7 +15,7 @@ from gasser.evaluation.supervision import MULTICLASS, Supervision
 from gasser.features.mixtures import Mixtures
 from gasser.graph import UNLABELLED, Graph, Split
 from gasser.heads.scorer import Scorer
-from gasser.probes.base import Encoding, Fit, Fitted
+from gasser.probes.base import BaseFit, Encoding, Fit
 from gasser.tasks.base import HeldOut, Task, warn_if_few_examples
 from gasser.tasks.blended import BlendedFit, blended_fits
 from gasser.tasks.folds import Folds, merged_for_refit
@@ -115,7 +115,7 @@ class NodeTask(Task):
         checks.flag("refit", self.refit)
         checks.flag("inductive", self.inductive)
 
-    def fit(self, encoding: Encoding, supervisions: Sequence[Supervision]) -> Sequence[Fitted]:
+    def fit(self, encoding: Encoding, supervisions: Sequence[Supervision]) -> Sequence[BaseFit]:
         offers_candidates = encoding.trained is not None and isinstance(encoding.trained.features, Mixtures)
         if offers_candidates and not self.probe.trains_encoder:
             return blended_fits(self, encoding, supervisions)
@@ -129,7 +129,7 @@ class NodeTask(Task):
         names = Folds(graph, [fit], [held_out]).output_names
         return Predictor(supervision.kind, scorer, offsets=fit.offsets, names=names, positive=supervision.positive)
 
-    def stored_predictor(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
+    def stored_predictor(self, fits: Sequence[BaseFit], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
         """The first split's predictor, with a record of the examples whose labels it has seen.
 
         After a refit or a cross-validation, the record also holds each test example's out-of-fold scores.
@@ -150,11 +150,11 @@ class NodeTask(Task):
         seen = StoredExamples.with_scores(graph, folds.labelled_examples, signature, scores, offsets)
         return replace(predictor, seen=seen)
 
-    def details(self, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
+    def details(self, fits: Sequence[BaseFit], graph: Graph, held_out: Sequence[HeldOut]) -> dict[str, Any]:
         return {"importance": fits[0].importance} if fits and fits[0].importance else {}
 
     def table(
-        self, predictor: BasePredictor, fits: Sequence[Fitted], graph: Graph, held_out: Sequence[HeldOut]
+        self, predictor: BasePredictor, fits: Sequence[BaseFit], graph: Graph, held_out: Sequence[HeldOut]
     ) -> Columns:
         folds = Folds(graph, fits, held_out)
         scores = predictor.training_graph_scores(fits[0], graph)

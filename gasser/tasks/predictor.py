@@ -12,8 +12,8 @@ from gasser.errors import GasserError
 from gasser.evaluation.supervision import MULTICLASS, REGRESSION
 from gasser.graph import UNLABELLED, Graph
 from gasser.heads.scorer import Scorer
-from gasser.probes.base import Fitted
-from gasser.tasks.later_graph import LaterGraph
+from gasser.probes.base import BaseFit
+from gasser.tasks.inference_graph import InferenceGraph
 from gasser.tasks.seen import StoredExamples
 
 Columns = dict[str, Any]  # a table: it maps each column's name to a list of strings or an array of numbers
@@ -59,17 +59,17 @@ class BasePredictor(ABC):
         return self.kind if self.kind in ("clusters", "links") else "predictions"
 
     @abstractmethod
-    def scores(self, data: LaterGraph) -> Scores:
+    def scores(self, data: InferenceGraph) -> Scores:
         """The scores of a graph that is given after training."""
 
     @abstractmethod
-    def training_graph_scores(self, fit: Fitted, graph: Graph) -> Scores:
+    def training_graph_scores(self, fit: BaseFit, graph: Graph) -> Scores:
         """The scores of the training graph. They reuse what the first split's `fit` has computed."""
 
-    def table(self, data: LaterGraph) -> Columns:
+    def table(self, data: InferenceGraph) -> Columns:
         return self.columns(self.scores(data), data.graph)
 
-    def pairs_table(self, data: LaterGraph, pairs: Any) -> Columns:
+    def pairs_table(self, data: InferenceGraph, pairs: Any) -> Columns:
         """Scores the user's node pairs, given as a DataFrame, a file or a list. Only link predictors can."""
         raise GasserError("This model scores no pairs: train one with task=links, or leave the pairs out.")
 
@@ -114,10 +114,10 @@ class Predictor(BasePredictor):
     _: KW_ONLY
     offsets: Tensor | None = None  # decision offsets: added to the scores before a class is chosen
 
-    def scores(self, data: LaterGraph) -> Scores:
+    def scores(self, data: InferenceGraph) -> Scores:
         return self._scores(data.embeddings, data.graph)
 
-    def training_graph_scores(self, fit: Fitted, graph: Graph) -> Scores:
+    def training_graph_scores(self, fit: BaseFit, graph: Graph) -> Scores:
         return self._scores(fit.encoding.embeddings, graph)
 
     def _scores(self, embeddings: Tensor, graph: Graph) -> Scores:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from gasser.evaluation.supervision import REGRESSION, Supervision
 from gasser.graph import Graph
 from gasser.method import Trained
-from gasser.probes.base import Encoding, Fit, Fitted
+from gasser.probes.base import BaseFit, Encoding, Fit
 from gasser.probes.logistic import Logistic
 from gasser.tasks.base import Task
 from gasser.training.trainer import Trainer
@@ -25,7 +25,7 @@ def quick_score(task: Task, graph: Graph, supervision: Supervision, trainer: Tra
     """The task's validation score for a model, with a cheap probe on a subsample. Higher is better."""
     supervision = supervision.subsampled(QUICK_TRAIN, QUICK_VAL).to(graph.device)
     encoding = Encoding.of(trained, graph, trainer)
-    fit: Fitted
+    fit: BaseFit
     if trained.method.supervised:
         fit = Fit.of_outputs(encoding, supervision)
     else:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import torch
 
 from gasser.errors import GasserError
-from gasser.evaluation.supervision import Numbers, Supervision
+from gasser.evaluation.supervision import RegressionSupervision, Supervision
 from gasser.graph import Graph
 from gasser.tasks.base import HeldOut, Splitter
 from gasser.tasks.nodes import NodeTask, split_nodes
@@ -23,7 +23,7 @@ class Regress(NodeTask):
         assert graph.targets is not None
         is_incomplete = graph.targets.isnan().any(1, keepdim=True)  # an example that lacks any target is unlabelled
         regression_graph = replace(graph, labels=None, targets=graph.targets.masked_fill(is_incomplete, torch.nan))
-        held_out = split_nodes(regression_graph, splitter(regression_graph, seed), Numbers)
+        held_out = split_nodes(regression_graph, splitter(regression_graph, seed), RegressionSupervision)
         for split in held_out:
             values = split.supervision.val_labels
             if (values.amin(0) == values.amax(0)).any():

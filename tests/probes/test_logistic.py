@@ -3,8 +3,8 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from gasser.evaluation.metrics import measured
-from gasser.evaluation.supervision import SeveralLabels, Supervision
+from gasser.evaluation.metrics import compute_metrics
+from gasser.evaluation.supervision import MultiLabelSupervision, Supervision
 from gasser.heads.solvers import fit_logistic, fit_ridge
 from gasser.probes.base import Encoding
 from gasser.probes.logistic import Logistic as Probe
@@ -38,7 +38,7 @@ def test_the_probe_takes_the_candidate_that_is_best_on_validation(metric):
 
     def score(probe):
         (fit,) = probe.apply(Encoding(rows), [given_labels(labels)], metric)
-        return measured([metric], fit.scores_of(torch.arange(40, 120)), labels[40:120])[metric], fit.settings
+        return compute_metrics([metric], fit.scores_of(torch.arange(40, 120)), labels[40:120])[metric], fit.settings
 
     alone = {
         (form, decay): score(Probe(forms=[form], weight_decays=[decay]))[0]
@@ -111,7 +111,7 @@ def test_with_no_metric_the_probe_takes_the_least_calibrated_loss():
     assert (chosen["form"], chosen["weight_decay"]) == min(alone, key=alone.get)
 
 
-@pytest.mark.parametrize("kind", [Supervision, SeveralLabels])
+@pytest.mark.parametrize("kind", [Supervision, MultiLabelSupervision])
 def test_a_few_nodes_that_are_all_right_do_not_make_the_probe_certain(kind):
     labels = torch.arange(8) % 2
     outputs = torch.eye(2)[labels] * 2 - 1

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from gasser.evaluation import metrics as ours
-from gasser.evaluation.metrics import measured
+from gasser.evaluation.metrics import compute_metrics
 from tests.helpers import generator
 
 SEEDS = st.integers(0, 999)
 
 
 def assert_percent(scores, labels, **wanted):
-    assert measured(wanted, scores, labels) == pytest.approx({name: 100 * each for name, each in wanted.items()})
+    assert compute_metrics(wanted, scores, labels) == pytest.approx({name: 100 * each for name, each in wanted.items()})
 
 
 @given(st.integers(2, 5), SEEDS)

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import gasser
-from gasser.evaluation.supervision import Numbers, SeveralLabels, Supervision
+from gasser.evaluation.supervision import MultiLabelSupervision, RegressionSupervision, Supervision
 from gasser.heads.trees import Trees
 from tests.helpers import generator, small_graph
 
@@ -28,13 +28,13 @@ def test_trees_learn_classes_that_no_line_separates(classes):
 def test_a_gap_is_not_an_absent_label():
     truth = torch.stack([XOR, ROWS[:, 2] > 0], 1).float()
     gaps = torch.rand(900, 2, generator=generator(1)) < 0.6
-    head, _ = tuned(SeveralLabels, truth.masked_fill(gaps, torch.nan), 2)
+    head, _ = tuned(MultiLabelSupervision, truth.masked_fill(gaps, torch.nan), 2)
     assert ((head.scores(ROWS[TEST]) > 0) == truth[TEST]).float().mean() > 0.9
 
 
 def test_numbers_are_learnt_standardised():
     numbers = 1000 + 50 * ROWS[:, :2].abs()
-    head, supervision = tuned(Numbers, numbers, 2)
+    head, supervision = tuned(RegressionSupervision, numbers, 2)
     assert (supervision.unstandardised(head.scores(ROWS[TEST])) - numbers[TEST]).abs().mean() < 5
 
 

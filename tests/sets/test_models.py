@@ -12,7 +12,7 @@ from torch.nn.functional import one_hot
 import gasser
 from gasser.cli import apply
 from gasser.errors import GasserError
-from gasser.evaluation.supervision import Numbers, SeveralLabels, Supervision
+from gasser.evaluation.supervision import MultiLabelSupervision, RegressionSupervision, Supervision
 from gasser.features.base import Inputs
 from gasser.features.subtrees import SubtreeKernel
 from gasser.frameworks import auto_sets
@@ -181,13 +181,13 @@ def test_the_forest_is_scikit_learns_and_skips_gaps():
         forest.fit(rows, supervision)
         return forest.scores(later), supervision
 
-    ours, numbers = scores(Numbers, rows[:, :2].square(), 2)
+    ours, numbers = scores(RegressionSupervision, rows[:, :2].square(), 2)
     plain = ExtraTreesRegressor(10, max_features="sqrt", random_state=0).fit(rows, numbers.train_targets)
     np.testing.assert_allclose(ours, plain.predict(later), atol=1e-5)
     votes = scores(Supervision, classes, 2)[0].exp() - 0.01
     np.testing.assert_allclose(votes, plain.fit(rows, one_hot(classes)).predict(later), atol=1e-5)
     only_ones = one_hot(classes).float().masked_fill(classes[:, None] == 0, torch.nan)
-    assert scores(SeveralLabels, only_ones, 2)[0][:, 1].sigmoid().min() > 0.98
+    assert scores(MultiLabelSupervision, only_ones, 2)[0][:, 1].sigmoid().min() > 0.98
 
 
 def test_a_gap_in_a_rare_label_is_not_filled_with_an_even_chance():

@@ -12,7 +12,7 @@ import torch
 import gasser
 from gasser import GasserError
 from gasser.cli import apply
-from gasser.evaluation.metrics import measure
+from gasser.evaluation.metrics import compute_metric
 from gasser.features.walks import Walks
 from gasser.frameworks.auto import Auto
 from gasser.probes.logistic import Logistic
@@ -162,8 +162,8 @@ def test_no_lone_node_is_scored_where_a_kind_lacks_features_or_most_nodes_have_o
 def test_hits_counts_the_edges_above_the_hundredth_non_edge():
     margins = torch.cat([torch.arange(200.0), torch.tensor([500, 100.5, 100, 3])])
     scores, labels = torch.stack([torch.zeros(204), margins], 1), (torch.arange(204) >= 200).long()
-    assert measure("hits_at_100", scores, labels) == 50
-    assert measure("hits_at_100", scores[150:], labels[150:]).isnan()
+    assert compute_metric("hits_at_100", scores, labels) == 50
+    assert compute_metric("hits_at_100", scores[150:], labels[150:]).isnan()
     with pytest.raises(GasserError, match=r"task\.val_share"):
         fitted(friends(), metric="hits_at_100")
 

@@ -8,18 +8,25 @@ from torch.nn.functional import pad
 
 from gasser.cache import Cache
 from gasser.errors import GasserError
-from gasser.evaluation.metrics import measured
-from gasser.evaluation.supervision import MULTICLASS, MULTILABEL, REGRESSION, Numbers, SeveralLabels, Supervision
+from gasser.evaluation.metrics import compute_metrics
+from gasser.evaluation.supervision import (
+    MULTICLASS,
+    MULTILABEL,
+    REGRESSION,
+    MultiLabelSupervision,
+    RegressionSupervision,
+    Supervision,
+)
 from gasser.graph import UNLABELLED, Graph
 from gasser.probes.importance import column_importance, sorted_descending
 from gasser.reading.labels import MISSING_LABEL_WORDS
+from gasser.tasks.inference_graph import InferenceGraph
 from gasser.tasks.label_matrix import graph_label_matrix, label_indicators, label_names, normalised_name
-from gasser.tasks.later_graph import LaterGraph
 from gasser.tasks.predictor import BasePredictor, Predictor
 
 log = logging.getLogger(__name__)
 
-_SUPERVISION_TYPES = {MULTICLASS: Supervision, MULTILABEL: SeveralLabels, REGRESSION: Numbers}
+_SUPERVISION_TYPES = {MULTICLASS: Supervision, MULTILABEL: MultiLabelSupervision, REGRESSION: RegressionSupervision}
 _METRICS = {
     MULTICLASS: ["accuracy", "macro_f1"],
     MULTILABEL: ["micro_f1", "macro_f1", "roc_auc"],
@@ -28,7 +35,7 @@ _METRICS = {
 }
 
 
-def later_scores(predictor: BasePredictor, data: LaterGraph) -> dict[str, dict[str, float]]:
+def inference_metrics(predictor: BasePredictor, data: InferenceGraph) -> dict[str, dict[str, float]]:
     """Returns the metrics and the node count for each group of labelled nodes.
 
     The groups are "seen" (the head was trained or tuned on their labels) and "new".
@@ -46,7 +53,7 @@ def later_scores(predictor: BasePredictor, data: LaterGraph) -> dict[str, dict[s
     results = {}
     for group, mask in _groups(predictor, graph, _is_labelled(labels, predictor.kind)).items():
         if mask.any():
-            metrics = measured(metric_names, scores[mask], labels[mask], predictor.positive)
+            metrics = compute_metrics(metric_names, scores[mask], labels[mask], predictor.positive)
             results[group] = {"nodes": int(mask.sum())} | metrics
     return results
 
@@ -60,7 +67,7 @@ def _groups(predictor: BasePredictor, graph: Graph, is_labelled: Tensor) -> dict
     return {"new": is_labelled & ~is_seen, "seen": is_labelled & is_seen}
 
 
-def later_importance(predictor: BasePredictor, data: LaterGraph) -> dict[str, float]:
+def inference_importance(predictor: BasePredictor, data: InferenceGraph) -> dict[str, float]:
     """Each column's permutation importance, on the graph's validation nodes or else on all its labelled ones."""
     if predictor.kind not in _SUPERVISION_TYPES or not isinstance(predictor, Predictor):
         raise GasserError("This model cannot be explained: use task=classify or regress, or for links method=auto.")

@@ -16,7 +16,7 @@ from gasser.support.runtime import torch_defaults
 
 
 @dataclass(frozen=True, eq=False)
-class LaterGraph:
+class InferenceGraph:
     """A graph and the trained model that is applied to it. The embeddings are computed on first use."""
 
     graph: Graph  # has the same feature columns as the training graph, unscaled, and may have labels
