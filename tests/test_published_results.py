@@ -178,4 +178,4 @@ def test_a_row_is_tuned_only_where_its_command_runs_as_a_search_chose(runs):
     composer = Composer()
     for run in runs[runs["seed"] == 0].drop_duplicates(["method", "dataset", "task", "tuned"]).itertuples():
         job = Job.composed(shlex.split(run.overrides), composer)
-        assert job.runs_as_searched("") == run.tuned, run.overrides
+        assert job.counts_as_tuned("") == run.tuned, run.overrides

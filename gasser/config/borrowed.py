@@ -21,6 +21,7 @@ def borrowed_presets() -> dict[str, dict[str, Any]]:
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # the faster one, if it is installed
     table = yaml.load((CONF / "borrowed_presets.yaml").read_bytes(), loader)
     presets = {}
+    # The table is {folder: {where the settings came from: {preset: [the presets that it reuses]}}}.
     for folder, sources in table.items():
         group = folder.partition("/")[0]
         for source, parents_by_name in sources.items():

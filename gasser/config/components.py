@@ -87,7 +87,8 @@ def _accepted_arguments(
     """Drops the `_OPTIONAL_KEYS` that the class does not take, and refuses any other unknown or missing key."""
     clashing = set(arguments) & extra_arguments
     if clashing:
-        raise GasserError(f"There is no key {group}.{min(clashing)}: write {min(clashing)}=VALUE.")
+        name = sorted(clashing)[0]
+        raise GasserError(f"There is no key {group}.{name}, since {name} is a top-level key: write {name}=VALUE.")
     parameters = signature.parameters
     has_kwargs = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     accepted = {}
@@ -99,7 +100,7 @@ def _accepted_arguments(
             raise GasserError(f"There is no key {group}.{name} with {_choice_text(job, group)}. {hint}")
     try:
         signature.bind(**accepted)
-    except TypeError as error:
+    except TypeError as error:  # its text is "missing a required argument: 'NAME'"
         raise GasserError(f"{_choice_text(job, group)} is {error}: add it to the YAML file.") from error
     return accepted
 
@@ -129,13 +130,20 @@ def runtime_of(job: Job, workers: int = 1) -> Runtime:
         num_gpus = 1 if names_one_gpu else torch.cuda.device_count()
         share_gpu(runtime.device, math.ceil(workers / num_gpus))
     torch.set_num_threads(config["threads"] or _DEFAULT_THREADS)
-    keep_freed_memory(large_blocks=False)
-    return dataclasses.replace(runtime.shared_by(ranks, config["device"]), returns_large_blocks=True)
+    runtime = runtime.shared_by(ranks, config["device"])
+    return set_up_allocator(runtime, release_large_allocations=True)  # safe for a graph of any size
+
+
+def set_up_allocator(runtime: Runtime, release_large_allocations: bool) -> Runtime:
+    """Makes malloc keep freed memory for reuse, and records in the runtime whether large allocations are exempt."""
+    keep_freed_memory(large_blocks=not release_large_allocations)
+    return dataclasses.replace(runtime, returns_large_blocks=release_large_allocations)
 
 
 def by_name(choices: dict[str, str]) -> tuple[Method, Task, int | None]:
     """Builds the method and the task from option names, as for `dataset=file`. Also returns the number of folds."""
     overrides = [_checked_choice(group, name) for group, name in choices.items()]
+    # `dataset=file` requires a path. It is never opened, since the dataset is not built.
     job = Job.composed(["dataset=file", "dataset.path=none", *overrides])
     return build_method(job), build_task(job), job.config["dataset"].get("folds")
 
@@ -160,9 +168,10 @@ def _pyg_dataset_arguments(loader: object, arguments: dict[str, Any]) -> dict[st
     gasser_keys = {field.name for field in dataclasses.fields(Dataset)} | set(_PYG_KEYS)
     for_gasser, for_loader = {}, {}
     for name, value in arguments.items():
+        is_unset = name in ("name", "root") and value is None  # pyg.yaml lists these, but not every class takes them
         if name in gasser_keys:
             for_gasser[name] = value
-        elif value is not None or name not in ("name", "root"):
+        elif not is_unset:
             for_loader[name] = _instantiated(value)
     return for_gasser | {"loader": loader, "arguments": for_loader}
 

@@ -4,7 +4,6 @@ Hydra resolves the defaults list: which files to merge, and in what order. Each 
 overridden as plain dicts.
 """
 
-import copy
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,13 +19,13 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import setup_globals
 from omegaconf import DictConfig, OmegaConf
 
-from gasser.config import composing, files, nested, overrides
+from gasser.config import composing, files, nested
 from gasser.config.nested import Config
+from gasser.config.overrides import parse_override, suggestion
 from gasser.errors import GasserError
 from gasser.support.paths import CONF
 
 Choices = dict[str, str | None]  # each config group's option, as in {"encoder": "gcn"}
-_REFERENCED_KEY = re.compile(r"\$\{([\w-]+)")  # finds `encoder` in `${encoder.hidden}`
 
 
 @dataclass(frozen=True)
@@ -70,22 +69,23 @@ class Composer:
         """Pickles without the caches."""
         return Composer, (self.user_folders,)
 
-    def is_shipped(self, group: str, option: str | None) -> bool:
+    def is_builtin(self, group: str, option: str | None) -> bool:
         lineage = self.lineage(f"{group}/{option}")
-        return bool(lineage) and lineage[0].shipped
+        return bool(lineage) and lineage[0].is_builtin
 
-    def compose(self, lines: Sequence[str]) -> Composed:
+    def compose(self, overrides: Sequence[str]) -> Composed:
         """Composes the config with these overrides. Sweep overrides are skipped, so a swept key keeps its default."""
-        group_lines, value_overrides = [], []
-        for line in lines:
-            override = overrides.parse(line)
+        group_overrides, value_overrides = [], []
+        for text in overrides:
+            override = parse_override(text)
             if override.is_sweep_override():
                 continue
+            # `encoder=sage` chooses an option of a group, but `encoder={hidden:8}` sets values.
             if self._repository.group_exists(override.key_or_group) and not isinstance(override.value(), dict):
-                group_lines.append(line)
+                group_overrides.append(text)
             else:
                 value_overrides.append(override)
-        merged, choices = self._cached_merge(tuple(group_lines))
+        merged, choices = self._cached_merge(tuple(group_overrides))
         config = nested.copied(merged)
         for override in value_overrides:
             if override.is_hydra_override():
@@ -95,36 +95,23 @@ class Composer:
         hydra = config.pop("hydra", {})
         return Composed(config, dict(choices), hydra)
 
-    def resolve(self, config: Config, lines: Sequence[str]) -> None:
-        """Resolves interpolations in place. For speed, OmegaConf gets only those and the groups that they mention."""
+    def resolve(self, config: Config, overrides: Sequence[str]) -> None:
+        """Resolves the interpolations in place. OmegaConf is slow, so it gets only the part that it needs."""
         interpolations = _interpolations(config)
-        text = str(list(nested.flattened(interpolations).values()))
-        mentioned = set(re.findall(r"[\w-]+", text))
-        if "${." in text:  # a relative interpolation does not name its group
-            mentioned.update(config)
-        partial_config = {name: nested.copied(value) for name, value in config.items() if name in mentioned}
+        expressions = " ".join(map(str, nested.flattened(interpolations).values()))
+        partial_config = {key: nested.copied(config[key]) for key in _keys_needed_by(expressions, config)}
         nested.merge(partial_config, interpolations)
 
-        lines_for_hydra = lines if "${hydra:" in text else None
-        cache_key = repr([partial_config, lines_for_hydra])
+        needs_hydra_config = "${hydra:" in expressions  # its values depend on the overrides
+        cache_key = repr([partial_config, overrides] if needs_hydra_config else partial_config)
         if cache_key not in self._resolved_cache:
-            self._resolved_cache[cache_key] = self._resolve_by_omegaconf(partial_config, lines_for_hydra)
+            hydra_config = composing.composed(overrides, self.user_folders) if needs_hydra_config else None
+            self._resolved_cache[cache_key] = _resolve_by_omegaconf(partial_config, hydra_config)
         nested.merge(config, self._resolved_cache[cache_key])
 
-    def _resolve_by_omegaconf(self, partial_config: Config, lines: Sequence[str] | None) -> Any:
-        """If `lines` is not None, Hydra's own config is composed from them first, so that `${hydra:...}` resolves."""
-        hydra = HydraConfig.instance()
-        original_cfg = hydra.cfg
-        try:
-            if lines is not None:
-                hydra.set_config(composing.composed(lines, self.user_folders))
-            return OmegaConf.to_container(OmegaConf.create(partial_config), resolve=True)
-        finally:
-            hydra.cfg = original_cfg
-
-    def _merge(self, group_lines: tuple[str, ...]) -> tuple[Config, Choices]:
+    def _merge(self, group_overrides: tuple[str, ...]) -> tuple[Config, Choices]:
         """Merges the files in Hydra's defaults list for these choices."""
-        parsed = [copy.copy(overrides.parse(line)) for line in group_lines]
+        parsed = [parse_override(override) for override in group_overrides]
         config: Config = {}
         with composing.isolated_hydra():
             defaults_list = create_defaults_list(
@@ -141,21 +128,22 @@ class Composer:
         choices = defaults_list.overrides.known_choices
         for group in ("method", "experiment"):
             for file in self.lineage(f"{group}/{choices.get(group)}"):
-                if not file.shipped:
+                if not file.is_builtin:
                     self._check_top_level(file, config)
         return config, choices
 
     def _check_top_level(self, file: files.ConfigFile, config: Config) -> None:
         """Refuses a top-level key that nothing reads, which Hydra would silently accept."""
-        if file.in_group and file.settings:
+        if file.settings and not file.is_global:
             raise GasserError(f"{file.path} must start with the line: # @package _global_")
         valid_keys = {*self._cached_read("config"), *composing.GROUPS, "defaults", "search", "hydra"}
-        referenced_keys = _REFERENCED_KEY.findall(str(config))
+        # A key of the user's own is allowed if an interpolation reads it, as `${width}` or `${sizes.small}` does.
+        referenced_keys = re.findall(r"\$\{([\w-]+)", str(_interpolations(config)))
         for key, value in file.content.items():
             if key in composing.GROUPS and not isinstance(value, dict):
                 raise GasserError(f"{file.path}: to choose {key}, write defaults: [override /{key}: {value}]")
             if key not in valid_keys and str(key) not in referenced_keys:
-                raise GasserError(f"{file.path}: there is no key {key}. {overrides.suggestion(str(key), valid_keys)}")
+                raise GasserError(f"{file.path}: there is no key {key}. {suggestion(str(key), valid_keys)}")
 
     def _read(self, name: str) -> Config:
         loaded = self._repository.load_config(name)
@@ -172,3 +160,23 @@ def _interpolations(config: Config) -> Config:
         if "${" in str(value):
             interpolations[name] = _interpolations(value) if isinstance(value, dict) else value
     return interpolations
+
+
+def _keys_needed_by(expressions: str, config: Config) -> list[str]:
+    """The top-level keys that these interpolations may read, such as `encoder` for "${encoder.hidden}"."""
+    if "${." in expressions:  # a relative interpolation, such as ${.lr}, does not name its top-level key
+        return list(config)
+    words = set(re.findall(r"[\w-]+", expressions))
+    return [key for key in config if key in words]
+
+
+def _resolve_by_omegaconf(config: Config, hydra_config: DictConfig | None) -> Any:
+    """`${hydra:...}` reads a global, which holds `hydra_config` during this call."""
+    hydra = HydraConfig.instance()
+    original_cfg = hydra.cfg
+    try:
+        if hydra_config is not None:
+            hydra.set_config(hydra_config)
+        return OmegaConf.to_container(OmegaConf.create(config), resolve=True)
+    finally:
+        hydra.cfg = original_cfg

@@ -16,6 +16,8 @@ from gasser.support.paths import CONF
 
 COMPONENTS = ("dataset", "augmentation", "framework", "encoder", "attack", "task", "probe", "batches")
 GROUPS = (*COMPONENTS, "logger", "method", "tuning", "schedule", "analysis", "experiment")
+# Folders of hyperparameters. `pairing` has them by framework and augmentation, and `preset` by dataset and framework.
+# `tuned` holds the results of gasser's searches, and `my_presets` those of the user's.
 PRESET_GROUPS = ("pairing", "preset", "tuned", "my_presets")
 
 
@@ -38,6 +40,7 @@ def check_user_folders(folders: Sequence[Path]) -> None:
 
 
 def _check_unique(path: Path, name: Path, earlier_folders: list[Path]) -> None:
+    # A borrowed preset is a built-in one that has no file, only an entry in conf/borrowed_presets.yaml.
     if (CONF / name).exists() or name.as_posix() in borrowed.borrowed_presets():
         advice = "put it under my_presets/" if name.parts[0] in PRESET_GROUPS else "give it another name"
         raise GasserError(f"{path} is named like a file that gasser ships, which would win: {advice}.")

@@ -23,17 +23,21 @@ class ConfigFile:
     content: dict[str, Any]
 
     @property
+    def group(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
     def option(self) -> str:
         return self.name.rpartition("/")[2]
 
     @cached_property
-    def shipped(self) -> bool:
+    def is_builtin(self) -> bool:
         return self.path.is_relative_to(CONF)
 
     @cached_property
-    def in_group(self) -> bool:
-        """Whether Hydra nests its keys under its group's name, as it does without `# @package _global_`."""
-        return not re.search(r"^#\s*@package\s+_global_", self.path.read_text(encoding="utf-8"), re.MULTILINE)
+    def is_global(self) -> bool:
+        """Whether it has the header `# @package _global_`. Without it, Hydra nests its keys under its group's name."""
+        return bool(re.search(r"^#\s*@package\s+_global_", self.path.read_text(encoding="utf-8"), re.MULTILINE))
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -60,6 +64,7 @@ def find(name: str, user_folders: Sequence[Path]) -> ConfigFile | None:
         path = folder / f"{name}.yaml"
         if path.is_file():
             return ConfigFile(name, path, as_dict(OmegaConf.load(path), str(path)))
+    # A preset that only reuses other presets has no file, just an entry in a table.
     borrowed = borrowed_presets().get(f"{name}.yaml")
     return None if borrowed is None else ConfigFile(name, CONF / "borrowed_presets.yaml", borrowed)
 
@@ -73,6 +78,7 @@ def lineage(name: str, user_folders: Sequence[Path], visited: Sequence[str] = ()
     for entry in reversed(file.content.get("defaults") or []):
         if not isinstance(entry, str) or entry == "_self_":
             continue
+        # An entry is relative to the file's folder unless it starts with /, and may name a package: `base@encoder`.
         relative = entry.partition("@")[0].removesuffix(".yaml")
         parent = str(PurePosixPath(name).parent / relative).lstrip("/")
         is_cycle = parent == name or parent in visited
@@ -87,11 +93,12 @@ def merged_settings(lineage: Sequence[ConfigFile]) -> Config:
     """The files' merged settings, by the dotted keys that they have in a job's config."""
     settings: Config = {}
     for file in reversed(lineage):
-        prefix = f"{file.name.partition('/')[0]}." if file.in_group else ""
+        prefix = "" if file.is_global else f"{file.group}."
         settings |= {prefix + key: value for key, value in file.settings.items()}
     return settings
 
 
 def variant_settings(lineage: Sequence[ConfigFile]) -> Config:
     """The settings of a variant: a user's file that inherits from another option, as for an ablation."""
-    return merged_settings([file for file in lineage[:-1] if not file.shipped])
+    inheriting_files = lineage[:-1]  # the last one is the base option
+    return merged_settings([file for file in inheriting_files if not file.is_builtin])

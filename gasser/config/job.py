@@ -18,6 +18,8 @@ from gasser.config.overrides import format_value
 from gasser.config.tuning import Tuning, apply_presets
 from gasser.errors import GasserError
 
+_MAX_THREADS = 4096
+
 
 @dataclass(frozen=True)
 class Job:
@@ -26,65 +28,31 @@ class Job:
     overrides: list[str]  # the command line that would run this job by itself
     shortened: bool = False  # whether schedule=short has capped its epochs
     tuning: Tuning = field(default_factory=Tuning)
-    spaces: dict[str, Any] = field(default_factory=dict)  # each component's `search:` block, by its group
+    search_blocks: dict[str, Any] = field(default_factory=dict)  # each component's `search:` block, by its group
     search: dict[str, Any] | None = None  # the top-level `search:` block, if the job is a trial of a search
-    sources: dict[str, str] = field(default_factory=dict)  # digests of the user's config files and modules, by path
+    file_digests: dict[str, str] = field(default_factory=dict)  # of the user's config files and modules, by path
 
     @classmethod
     def composed(cls, overrides: list[str], composer: Composer | None = None) -> "Job":
-        """Composes the config, applies the presets, resolves the interpolations and checks the top-level keys."""
         composer = composer or Composer()
-        composed = composer.compose(overrides)
-        config = composed.config
-        choices = {name: option for name, option in composed.choices.items() if not name.startswith("hydra/")}
-        _drop_inherited_name(config, choices, overrides, composer)
-        tuning = apply_presets(config, choices, overrides, composer)
-        _resolve(config, choices, overrides, composer)
-        for key, value in nested.flattened(config).items():
-            if value == nested.MISSING:
-                raise GasserError(f"{key} has no default: add {key}=... to the command.")
-        spaces = {group: config[group].pop("search", None) for group in composing.COMPONENTS}
+        config, choices, tuning = _compose_with_presets(overrides, composer)
+        _check_config(config)
+        _drop_conflicting_defaults(config, overrides)
+
+        # The `search:` blocks are no arguments of a component, so they are moved out of the config.
+        is_trial = is_search(config)
         search = config.pop("search", None)
-        if not (isinstance(search, dict) and "trial" in search):
-            search = None
-        overrides = [line for line in overrides if group_of(line) != "hydra"]
-        if composer.is_shipped("experiment", choices.get("experiment")):
-            overrides = _without_experiment(overrides, choices, in_search=search is not None)
-        choices |= tuning.presets
-        sources = _user_file_digests(choices, composer)
-        job = cls(config, choices, overrides, tuning=tuning, spaces=spaces, search=search, sources=sources)
-        job._check()
-        job._drop_conflicting_defaults()
+        search_blocks = {group: config[group].pop("search", None) for group in composing.COMPONENTS}
+        job = cls(
+            config,
+            choices,
+            overrides=_standalone_overrides(overrides, choices, is_trial, composer),
+            tuning=tuning,
+            search_blocks=search_blocks,
+            search=search if is_trial else None,
+            file_digests=_user_file_digests(choices, composer),
+        )
         return job._with_schedule_caps()
-
-    def _drop_conflicting_defaults(self) -> None:
-        """Split shares on the command line replace a method's folds, and a list of widths replaces a preset's depth."""
-        dataset, encoder = self.config["dataset"], self.config["encoder"]
-        sets_shares = self.has_override("dataset.train_share", "dataset.val_share")
-        sets_only_shares = sets_shares and not self.has_override("dataset.folds")
-        if sets_only_shares and self.config["default_folds"] and "folds" in dataset:
-            dataset["folds"] = None
-        sets_only_widths = self.has_override("encoder.hidden") and not self.has_override("encoder.layers")
-        if sets_only_widths and isinstance(encoder.get("hidden"), list) and "layers" in encoder:
-            encoder["layers"] = None
-
-    def _check(self) -> None:
-        config = self.config
-        checks.whole("seed", config["seed"], 0)
-        if config["seeds"] is not None:
-            checks.indexes("seeds", config["seeds"])
-        checks.flag("force", config["force"])
-        checks.flag("train", config["train"])
-        if config["metric"] is not None and not isinstance(config["metric"], str):
-            raise checks.refuse("metric", config["metric"], "a name, such as macro_f1")
-        if config["save"] is not None:
-            checks.flag("save", config["save"])
-        if config["threads"] is not None:
-            checks.whole("threads", config["threads"], 1, 4096)
-        checks.number("checkpoint_seconds", config["checkpoint_seconds"])
-        checks.number("encoder_cache_gb", config["encoder_cache_gb"])
-        if not config["train"] and "analysis" not in config:
-            raise GasserError("train=false leaves nothing to do: add an analysis, such as analysis=statistics.")
 
     def _with_schedule_caps(self) -> "Job":
         """Caps the epochs, as `schedule=short` asks. Keys that the command line sets are not capped."""
@@ -97,19 +65,19 @@ class Job:
         return replace(self, config=config, shortened=True)
 
     def has_override(self, *keys: str) -> bool:
-        return any(key_of(line) in keys for line in self.overrides)
+        return any(key_of(override) in keys for override in self.overrides)
 
     def per_seed(self) -> list["Job"]:
         if self.config["seeds"] is None:
             return [self]
-        overrides = [line for line in self.overrides if key_of(line) not in ("seed", "seeds")]
+        overrides = [override for override in self.overrides if key_of(override) not in ("seed", "seeds")]
         return [
             replace(self, config=self.config | {"seed": seed, "seeds": None}, overrides=[*overrides, f"seed={seed}"])
             for seed in dict.fromkeys(self.config["seeds"])
         ]
 
     def component(self, group: str) -> dict[str, Any]:
-        """The group's `_target_` and arguments, without the keys that its file lists as `_ignored_`."""
+        """The group's `_target_` and arguments, without `_needs_graph_`, `_ignored_` and the keys that it lists."""
         settings = self.config[group]
         if not isinstance(settings, dict) or not isinstance(settings.get("_target_"), str):
             raise GasserError(f"{group}={self.choices.get(group)} names no class: add a _target_ to its YAML file.")
@@ -117,18 +85,21 @@ class Job:
         return {name: value for name, value in settings.items() if name not in excluded}
 
     @property
-    def ignored(self) -> list[str]:
+    def ignored_keys(self) -> list[str]:
         """The command line's keys that a component accepts but ignores, so that one sweep can mix components."""
         keys = [f"{group}.{name}" for group in composing.COMPONENTS for name in self.config[group].get("_ignored_", ())]
         return [key for key in keys if self.has_override(key)]
 
     @property
-    def problem(self) -> list[str]:
+    def problem_overrides(self) -> list[str]:
         """The overrides that set the dataset, attack, task and metric, from the command line and the method's file."""
-        method_keys = [key for key, set_by in self.tuning.pinned.items() if set_by.startswith("method/")]
-        lines = self.overrides + [f"{key}={format_value(nested.select(self.config, key))}" for key in method_keys]
-        ignored = self.ignored
-        return [line for line in lines if group_of(line) in PROBLEM_GROUPS and key_of(line) not in ignored]
+        overrides = list(self.overrides)
+        for key, set_by in self.tuning.explicit_keys.items():
+            if set_by.startswith("method/"):  # a file such as method/grace.yaml
+                overrides.append(f"{key}={format_value(nested.select(self.config, key))}")
+        ignored_keys = self.ignored_keys
+        effective = [override for override in overrides if key_of(override) not in ignored_keys]
+        return [override for override in effective if group_of(override) in PROBLEM_GROUPS]
 
     @property
     def method(self) -> str | None:
@@ -140,13 +111,13 @@ class Job:
         value = self.config["report"][key]
         return str(value) if self.method and value else None
 
-    def runs_as_searched(self, fingerprint: str) -> bool:
+    def counts_as_tuned(self, fingerprint: str) -> bool:
         """Whether a search chose these settings, with this code, on this graph."""
         conditions = self.tuning.conditions
         return (
             conditions is not None
             and all(nested.select(self.config, key) == value for key, value in conditions.settings.items())
-            and set(conditions.code_digests) <= set(self.sources.values())
+            and set(conditions.code_digests) <= set(self.file_digests.values())
             and conditions.graph_fingerprint in (None, fingerprint)
         )
 
@@ -155,17 +126,78 @@ class Job:
         return Path(str(self.config["data_root"] or platformdirs.user_cache_path("gasser"))).expanduser()
 
     @property
-    def presets(self) -> dict[str, str]:
-        """Maps the name of each preset that applied to the description of its source."""
+    def preset_sources(self) -> dict[str, str]:
+        """Maps each applied preset's name to where its values came from, such as "the authors of GRACE"."""
         return {f"{group}/{self.choices.get(group)}": source for group, source in self.config["presets"].items()}
 
 
-def _without_experiment(overrides: list[str], choices: Choices, in_search: bool) -> list[str]:
-    """Removes a shipped experiment from the overrides. It only defines a sweep, which a single job does not need."""
-    overrides = [line for line in overrides if group_of(line) not in ("experiment", "search")]
+def is_search(config: Config) -> bool:
+    return isinstance(config.get("search"), dict) and "trial" in config["search"]
+
+
+def _compose_with_presets(overrides: list[str], composer: Composer) -> tuple[Config, Choices, Tuning]:
+    """Returns the resolved config, the choices with the presets' names among them, and what the presets did."""
+    composed = composer.compose(overrides)
+    config = composed.config
+    choices = {name: option for name, option in composed.choices.items() if not name.startswith("hydra/")}
+    _drop_inherited_name(config, choices, overrides, composer)
+    tuning = apply_presets(config, choices, overrides, composer)
+    _resolve(config, choices, overrides, composer)
+    return config, choices | tuning.preset_choices, tuning
+
+
+def _check_config(config: Config) -> None:
+    """Checks that no value is missing, and the top-level keys. Each component checks its own keys."""
+    for key, value in nested.flattened(config).items():
+        if value == nested.MISSING:
+            raise GasserError(f"{key} has no default: add {key}=... to the command.")
+    checks.whole("seed", config["seed"], least=0)
+    if config["seeds"] is not None:
+        checks.indexes("seeds", config["seeds"])
+    checks.flag("force", config["force"])
+    checks.flag("train", config["train"])
+    if config["metric"] is not None and not isinstance(config["metric"], str):
+        raise checks.refuse("metric", config["metric"], "a name, such as macro_f1")
+    if config["save"] is not None:
+        checks.flag("save", config["save"])
+    if config["threads"] is not None:
+        checks.whole("threads", config["threads"], most=_MAX_THREADS)
+    checks.number("checkpoint_seconds", config["checkpoint_seconds"])
+    checks.number("encoder_cache_gb", config["encoder_cache_gb"])
+    if not config["train"] and "analysis" not in config:
+        raise GasserError("train=false leaves nothing to do: add an analysis, such as analysis=statistics.")
+
+
+def _drop_conflicting_defaults(config: Config, overrides: list[str]) -> None:
+    """Unsets a default that contradicts the command line."""
     command_keys = set(map(key_of, overrides))
-    chosen_by_search = [group for group in ("method", "tuning") if in_search and choices.get(group)]
-    return overrides + [f"{group}={choices[group]}" for group in chosen_by_search if group not in command_keys]
+    dataset, encoder = config["dataset"], config["encoder"]
+
+    # Train and validation shares replace the cross-validation that a method asks for by `default_folds`.
+    sets_shares = "dataset.train_share" in command_keys or "dataset.val_share" in command_keys
+    has_default_folds = config["default_folds"] and "folds" in dataset and "dataset.folds" not in command_keys
+    if sets_shares and has_default_folds:
+        dataset["folds"] = None
+
+    # A list of widths gives the depth, and so replaces a preset's number of layers.
+    sets_widths = "encoder.hidden" in command_keys and isinstance(encoder.get("hidden"), list)
+    has_default_depth = "layers" in encoder and "encoder.layers" not in command_keys
+    if sets_widths and has_default_depth:
+        encoder["layers"] = None
+
+
+def _standalone_overrides(overrides: list[str], choices: Choices, is_trial: bool, composer: Composer) -> list[str]:
+    """The overrides that run the job by itself: without Hydra's keys, and without a built-in experiment's sweep."""
+    overrides = [override for override in overrides if group_of(override) != "hydra"]
+    if not composer.is_builtin("experiment", choices.get("experiment")):
+        return overrides
+    overrides = [override for override in overrides if group_of(override) not in ("experiment", "search")]
+    if is_trial:
+        # A search's experiment file may have chosen these two groups, so they become overrides.
+        for group in ("method", "tuning"):
+            if choices.get(group) and group not in map(key_of, overrides):
+                overrides.append(f"{group}={choices[group]}")
+    return overrides
 
 
 def _resolve(config: Config, choices: Choices, overrides: list[str], composer: Composer) -> None:
@@ -173,10 +205,10 @@ def _resolve(config: Config, choices: Choices, overrides: list[str], composer: C
     try:
         composer.resolve(config, overrides)
     except InterpolationResolutionError as error:
-        key = str(error.full_key).partition("[")[0]
+        key = str(error.full_key).partition("[")[0]  # without a list index
         for group, option in choices.items():
             for file in composer.lineage(f"{group}/{option}"):
-                if not file.shipped and key in files.merged_settings([file]):
+                if not file.is_builtin and key in files.merged_settings([file]):
                     raise GasserError(f"{file.path}: {key}: {str(error).splitlines()[0]}") from error
         raise
 
@@ -184,7 +216,7 @@ def _resolve(config: Config, choices: Choices, overrides: list[str], composer: C
 def _user_file_digests(choices: Choices, composer: Composer) -> dict[str, str]:
     """Digests of the user's config files, by path. The experiment's is left out, so that editing it outdates no job."""
     names = [f"{group}/{option}" for group, option in choices.items() if group != "experiment"]
-    user_files = [file for name in names for file in composer.lineage(name) if not file.shipped]
+    user_files = [file for name in names for file in composer.lineage(name) if not file.is_builtin]
     return {str(file.path.resolve()): file.digest for file in user_files}
 
 

@@ -64,22 +64,23 @@ def update(config: Config, key: str, value: Any) -> None:
 
 def apply(config: Config, override: Override) -> None:
     """Applies `key=value`, `+key=value`, `++key=value` or `~key` to the config."""
-    key, value, line = override.key_or_group, override.value(), override.input_line
+    key, value, text = override.key_or_group, override.value(), override.input_line
     if override.package is not None:
-        raise GasserError(f"{line} chooses from a group, and there is no group {key}.")
+        raise GasserError(f"{text} chooses from a group, and there is no group {key}.")
     current = select(config, key, MISSING)
     is_set = current not in (None, MISSING)
     if override.is_delete():
-        if not is_set or value not in (None, current):
-            raise GasserError(f"{line} cannot delete {key}, which has no such value.")
+        is_other_value = value is not None and value != current  # `~key=value` deletes only that value
+        if not is_set or is_other_value:
+            raise GasserError(f"{text} cannot delete {key}, which has no such value.")
         parent, _, name = key.rpartition(".")
         node = select(config, parent) if parent else config
         del node[name]
         return
     if override.is_add():
         if is_set and not isinstance(value, dict | list):
-            raise GasserError(f"{line} cannot add {key}, which is there already: leave out the +.")
-    elif not override.is_force_add():
+            raise GasserError(f"{text} cannot add {key}, which is there already: leave out the +.")
+    elif not override.is_force_add():  # a plain `key=value`, whose key must exist
         is_merge = isinstance(value, dict) and isinstance(current, dict)
         changed_keys = list(flattened({key: value})) if is_merge else [key]
         for changed_key in changed_keys:

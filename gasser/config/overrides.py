@@ -22,32 +22,32 @@ def _parser() -> OverridesParser:
 
 
 @lru_cache(maxsize=4096)
-def parse(line: str) -> Override:
+def parse_override(text: str) -> Override:
     try:
-        return _parser().parse_overrides([line])[0]
+        return _parser().parse_overrides([text])[0]
     except OverrideParseException as error:
-        key, equals, value = line.partition("=")
+        key, equals, value = text.partition("=")
         if not equals:
-            raise GasserError(f"{line!r} is not a setting: write key=value, as in dataset=cora.") from error
+            raise GasserError(f"{text!r} is not a setting: write key=value, as in dataset=cora.") from error
         quoted = f"{key}={QuotedString(value, Quote.double).with_quotes()}"
-        raise GasserError(f"Hydra cannot read {line}. If it is plain text, quote it: {shlex.quote(quoted)}") from error
+        raise GasserError(f"Hydra cannot read {text}. If it is plain text, quote it: {shlex.quote(quoted)}") from error
 
 
-def size(override: Override) -> int:
+def num_values(override: Override) -> int:
     """The number of values that the override sweeps. A range is counted without being expanded."""
     if not override.is_sweep_override():
         return 1
     sweep: Any = override.value()
     if not isinstance(sweep, RangeSweep):
-        return len(values(override)) if override.is_discrete_sweep() else 1
+        return len(override_values(override)) if override.is_discrete_sweep() else 1
     if not sweep.step:
         return 0
     steps = ((sweep.stop or 0) - (sweep.start or 0)) / sweep.step
     return max(0, math.ceil(steps - 1e-9))  # so that a rounding error adds no step
 
 
-def values(override: Override, limit: int | None = 100_000) -> list[str]:
-    """The values that the override sweeps, or its single value, as strings."""
+def override_values(override: Override, limit: int | None = 100_000) -> list[str]:
+    """The first `limit` values that the override sweeps, or its single value, as strings."""
     if not override.is_sweep_override():
         return [override.get_value_element_as_str()]
     sweep = override.value()
@@ -64,7 +64,8 @@ def format_value(value: Any) -> str:
         return f"[{','.join(map(format_value, value))}]"
     if not isinstance(value, str):
         return json.dumps(value)
-    if value.isascii() and value.isidentifier() and parse(f"key={value}").value() == value:
+    # `true`, `null` and `inf` look like names, but Hydra reads them as other types unless they are quoted.
+    if value.isascii() and value.isidentifier() and parse_override(f"key={value}").value() == value:
         return value
     return QuotedString(value, Quote.double).with_quotes()
 

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
@@ -12,14 +12,15 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import InterpolationResolutionError
 
 from gasser import checks
-from gasser.config import composing, files, overrides
+from gasser.config import composing, files
 from gasser.config.keys import key_of
+from gasser.config.overrides import override_values, parse_override, suggestion
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
 from gasser.support.files import read_json, write_json
 from gasser.support.paths import CONF
 
-# Measurements that a figure's x axis may show in place of a setting, each with the settings that separate its points.
+# Measured values that can be a figure's x axis. Each maps to the settings that vary along that axis.
 MEASUREMENTS = {"seconds": [], "noise_rate": ["attack.noise_rate"]}
 
 _STORED_FILE = "report.json"
@@ -49,9 +50,9 @@ class Declaration:
 class Table(Declaration):
     rows: list[str] = field(default_factory=lambda: ["method"])
     columns: list[str] = field(default_factory=list)
-    ranks: bool = True
-    paired: bool = True
-    against: dict[str, Any] = field(default_factory=dict)
+    ranks: bool = True  # whether to show each row's mean rank
+    paired: bool = True  # whether to add a table of differences, paired by seed
+    against: dict[str, Any] = field(default_factory=dict)  # the baseline of those differences
     published: list[dict[str, str]] = field(default_factory=list)  # the rows of the CSV file that the block names
 
     @property
@@ -103,26 +104,20 @@ class ReportBlock:
             raise GasserError(f"{launch / _STORED_FILE} is damaged. Delete it, and run its command again.") from error
 
 
-def checked(
-    config: DictConfig, experiment_lines: Sequence[str], command_lines: Sequence[str], user_folders: Sequence[Path]
+def from_config(
+    config: DictConfig, experiment_overrides: Sequence[str], cli_overrides: Sequence[str], user_folders: Sequence[Path]
 ) -> ReportBlock:
-    """Checks the `report:` blocks of a launch's methods and experiment, and returns the experiment's."""
+    """Parses the `report:` block of a launch's experiment. Also checks those of its methods."""
     choices = config.hydra.runtime.choices
-    swept = {key_of(line): overrides.parse(line) for line in experiment_lines}
-    axes = swept | {key_of(line): overrides.parse(line) for line in command_lines}
-
-    methods = overrides.values(axes["method"]) if "method" in axes else [choices.get("method")]
-    for method in methods:
-        file = files.find(f"method/{method}", user_folders)
-        if file and not file.shipped:
-            with _error_prefix(f"{file.path}: "):
-                _check_method(file.content.get("report", {}), user_folders)
+    all_overrides = [*experiment_overrides, *cli_overrides]
+    for method in _options_by_group(all_overrides).get("method", [choices.get("method")]):
+        _check_method_file(method, user_folders)
 
     file = files.find(f"experiment/{choices.get('experiment')}", user_folders)
     if file is None:
         return ReportBlock()
-    order = {key: overrides.values(axis) for key, axis in swept.items() if key in composing.GROUPS}
-    launch_keys = [*axes, *_component_keys(OmegaConf.to_container(config))]
+    order = _options_by_group(experiment_overrides)
+    launch_keys = [*map(key_of, all_overrides), *_component_keys(OmegaConf.to_container(config))]
     with _error_prefix(f"{file.path}: "):
         block = OmegaConf.to_container(config.report, resolve=True) if OmegaConf.is_config(config.report) else None
         return _BlockParser(file.path, user_folders, launch_keys).parse(block, order)
@@ -130,13 +125,21 @@ def checked(
 
 def shipped(experiment: str) -> ReportBlock:
     """The block of one of gasser's own experiments, for results that were stored without it."""
-    file = files.find(f"experiment/{experiment}", ())
+    file = files.find(f"experiment/{experiment}", user_folders=())
     if file is None:
         return ReportBlock()
+    # The file alone stands in for a launch's config, once the two keys that `from_config` reads are added.
     config: Any = OmegaConf.merge({"report": {}}, file.content)
     OmegaConf.update(config, "hydra.runtime.choices.experiment", experiment)
     params = OmegaConf.select(config, "hydra.sweeper.params", default={})
-    return checked(config, [f"{key}={value}" for key, value in params.items()], [], ())
+    experiment_overrides = [f"{key}={value}" for key, value in params.items()]
+    return from_config(config, experiment_overrides, cli_overrides=[], user_folders=())
+
+
+def _options_by_group(overrides: Sequence[str]) -> dict[str, list[str]]:
+    """Such as {"method": ["dgi", "grace"]} for `method=dgi,grace`. Overrides of single keys are left out."""
+    group_overrides = [override for override in overrides if key_of(override) in composing.GROUPS]
+    return {key_of(override): override_values(parse_override(override)) for override in group_overrides}
 
 
 @contextmanager
@@ -155,21 +158,26 @@ def _check_keys(name: str, value: Any, valid_keys: Sequence[str] | None = None) 
         raise checks.refuse(name, value, "keys with their values")
     for key in value:
         if valid_keys is not None and key not in valid_keys:
-            raise GasserError(f"{name}.{key} is not a key. {overrides.suggestion(str(key), valid_keys)}")
+            raise GasserError(f"{name}.{key} is not a key. {suggestion(str(key), valid_keys)}")
 
 
-def _check_method(block: Any, user_folders: Sequence[Path]) -> None:
-    _check_keys("report", block, ["name", "control"])
-    if block.get("name") is not None:
-        _checked_text("report.name", block["name"])
-    if block.get("control") is not None:
-        _check_option("report.control", "method", block["control"], user_folders)
+def _check_method_file(method: str | None, user_folders: Sequence[Path]) -> None:
+    file = files.find(f"method/{method}", user_folders)
+    if file is None or file.is_builtin:
+        return
+    block = file.content.get("report", {})
+    with _error_prefix(f"{file.path}: "):
+        _check_keys("report", block, ["name", "control"])
+        if block.get("name") is not None:
+            _checked_text("report.name", block["name"])
+        if block.get("control") is not None:
+            _check_option("report.control", "method", block["control"], user_folders)
 
 
 def _check_option(name: str, group: str, option: Any, user_folders: Sequence[Path]) -> None:
     options = composing.options(group, user_folders)
     if option not in options:
-        raise GasserError(f"{name}: there is no {group}={option}. {overrides.suggestion(str(option), options)}")
+        raise GasserError(f"{name}: there is no {group}={option}. {suggestion(str(option), options)}")
 
 
 def _checked_name(name: Any) -> str:
@@ -201,48 +209,49 @@ class _BlockParser:
 
     def parse(self, block: Any, order: dict[str, list[str]]) -> ReportBlock:
         _check_keys("report", block, ["name", "control", "tables", "figures"])
-        declarations: dict[str, dict[str, Any]] = {"tables": {}, "figures": {}}
-        file_names = set()
-        for section, kind in (("tables", Table), ("figures", Plot)):
-            _check_keys(f"report.{section}", block.get(section, {}))
-            for name, entry in block.get(section, {}).items():
-                with _error_prefix(f"report.{section}."):
-                    if _checked_name(name).lower() in file_names:
-                        raise GasserError(f"{name} is the name of another table or figure: rename one.")
-                    file_names.add(name.lower())
-                    _check_keys(name, entry, [attribute.name for attribute in fields(kind)])
-                with _error_prefix(f"report.{section}.{name}."):
-                    arguments = {key: self._parse_value(key, value) for key, value in entry.items()}
-                    declarations[section][name] = (
-                        self._parse_table(arguments) if kind is Table else self._parse_plot(arguments)
-                    )
-        return ReportBlock(declarations["tables"], declarations["figures"], order)
+        report = ReportBlock(order=order)
+        for name, entry in _section(block, "tables").items():
+            _check_entry("tables", name, entry, Table, taken_names=report.declarations)
+            with _error_prefix(f"report.tables.{name}."):
+                report.tables[name] = self._parse_table(entry)
+        for name, entry in _section(block, "figures").items():
+            _check_entry("figures", name, entry, Plot, taken_names=report.declarations)
+            with _error_prefix(f"report.figures.{name}."):
+                report.figures[name] = self._parse_plot(entry)
+        return report
 
     def _parse_value(self, key: str, value: Any) -> Any:
-        if key in ("rows", "columns", "lines", "panels"):
-            return [self._checked_setting(key, setting) for setting in _as_list(value)]
-        if key in ("x", "y"):
-            return value if key == "x" and value in list(MEASUREMENTS) else self._checked_setting(key, value)
-        if key == "score":
-            for score in _as_list(value) or [value]:  # an empty list is refused too
-                checks.choice(key, score, _SCORES)
-            return list(dict.fromkeys(_as_list(value)))
-        if key in ("ranks", "paired"):
-            checks.flag(key, value)
-            return value
-        if key == "labels":
-            _check_keys(key, value)
-            for setting in value.keys() - MEASUREMENTS.keys():
-                self._checked_setting(key, setting)
-            return {setting: _checked_text(key, label) for setting, label in value.items()}
-        if key == "where":
-            return self._parse_conditions(key, value)
-        if key == "against":
-            conditions = self._parse_conditions(key, value)
-            if any(len(values) != 1 for values in conditions.values()):
-                raise checks.refuse(key, value, "one value for each setting, such as {method: gasser}")
-            return {setting: values[0] for setting, values in conditions.items()}
+        match key:
+            case "rows" | "columns" | "lines" | "panels":
+                return [self._checked_setting(key, setting) for setting in _as_list(value)]
+            case "x" if isinstance(value, str) and value in MEASUREMENTS:
+                return value
+            case "x" | "y":
+                return self._checked_setting(key, value)
+            case "score":
+                return _parse_scores(value)
+            case "ranks" | "paired":
+                checks.flag(key, value)
+                return value
+            case "labels":
+                return self._parse_labels(value)
+            case "where":
+                return self._parse_conditions(key, value)
+            case "against":
+                return self._parse_baseline(value)
         return _checked_text(key, value)
+
+    def _parse_labels(self, labels: Any) -> dict[str, str]:
+        _check_keys("labels", labels)
+        for setting in labels.keys() - MEASUREMENTS.keys():
+            self._checked_setting("labels", setting)
+        return {setting: _checked_text("labels", label) for setting, label in labels.items()}
+
+    def _parse_baseline(self, baseline: Any) -> dict[str, Any]:
+        conditions = self._parse_conditions("against", baseline)
+        if any(len(values) != 1 for values in conditions.values()):
+            raise checks.refuse("against", baseline, "one value for each setting, such as {method: gasser}")
+        return {setting: values[0] for setting, values in conditions.items()}
 
     def _parse_conditions(self, key: str, conditions: Any) -> dict[str, list[Any]]:
         if not isinstance(conditions, dict):
@@ -265,7 +274,8 @@ class _BlockParser:
             if setting not in valid_settings:
                 valid_settings |= self._keys_in_files(group)
         if setting not in valid_settings:
-            advice = overrides.suggestion(setting, {name for name in valid_settings if "._" not in name})
+            public_settings = {name for name in valid_settings if "._" not in name}  # not `encoder._target_`
+            advice = suggestion(setting, public_settings)
             raise GasserError(f"{key}={setting} is no group, and no key in a component's YAML file. {advice}")
         return setting
 
@@ -279,7 +289,8 @@ class _BlockParser:
                 keys.update(_component_keys(content if is_global else {path.parent.name: content}))
         return {key for key in keys if key.startswith(f"{group}.")}
 
-    def _parse_table(self, arguments: dict[str, Any]) -> Table:
+    def _parse_table(self, entry: dict[str, Any]) -> Table:
+        arguments = {key: self._parse_value(key, value) for key, value in entry.items()}
         published = arguments.pop("published", None)
         table = Table(**arguments)
         if not table.rows:
@@ -292,7 +303,8 @@ class _BlockParser:
             table.published = _read_published_scores(self.path.parent / published, table.shown)
         return table
 
-    def _parse_plot(self, arguments: dict[str, Any]) -> Plot:
+    def _parse_plot(self, entry: dict[str, Any]) -> Plot:
+        arguments = {key: self._parse_value(key, value) for key, value in entry.items()}
         if "x" not in arguments:
             raise GasserError("x is missing: give the setting along the horizontal axis, such as attack.budget.")
         plot = Plot(**arguments)
@@ -302,6 +314,28 @@ class _BlockParser:
             raise checks.refuse("score", plot.score, "one score for a figure")
         _check_distinct("x, y, lines and panels", plot)
         return plot
+
+
+def _section(block: dict[str, Any], name: str) -> dict[str, Any]:
+    section = block.get(name, {})
+    _check_keys(f"report.{name}", section)
+    return section
+
+
+def _check_entry(section: str, name: Any, entry: Any, cls: type[Declaration], taken_names: Iterable[str]) -> None:
+    with _error_prefix(f"report.{section}."):
+        if _checked_name(name).lower() in map(str.lower, taken_names):
+            raise GasserError(f"{name} is the name of another table or figure: rename one.")
+        _check_keys(name, entry, [attribute.name for attribute in fields(cls)])
+
+
+def _parse_scores(value: Any) -> list[str]:
+    scores = _as_list(value)
+    if not scores:
+        raise checks.refuse("score", value, "at least one score, such as test")
+    for score in scores:
+        checks.choice("score", score, _SCORES)
+    return list(dict.fromkeys(scores))
 
 
 def _check_distinct(keys: str, declaration: Declaration) -> None:

@@ -1,4 +1,4 @@
-"""Logs a job's settings before it starts, and its scores at the end."""
+"""Logs a job's settings and scores, and checks that its overrides take effect."""
 
 import logging
 from collections.abc import Sequence
@@ -29,19 +29,19 @@ def announce_graph(job: Job, graph: Graph) -> None:
 
 
 def announce_settings(job: Job, runtime: Runtime) -> None:
-    for name, source in job.presets.items():
+    for name, source in job.preset_sources.items():
         log.info("Using %s, from %s.", name, source)
-    if not job.presets:
+    if not job.preset_sources:
         log.info("No preset applies: using the defaults.")
-    if job.tuning.inherits:
-        log.info("It inherits the tuned settings of method=%s.", job.tuning.inherits)
-    if job.tuning.unused_preset:
+    if job.tuning.inherited_from:
+        log.info("It inherits the tuned settings of method=%s.", job.tuning.inherited_from)
+    if job.tuning.other_methods_preset:
         log.warning(
             "This job runs untuned: %s.yaml belongs to another method. To take its settings, run that method, or name "
             "it first in the defaults of your method's file.",
-            job.tuning.unused_preset,
+            job.tuning.other_methods_preset,
         )
-    for key in job.ignored:
+    for key in job.ignored_keys:
         log.info("%s has no effect with %s=%s.", key, group_of(key), job.choices[group_of(key)])
     if job.shortened:
         log.info("schedule=short caps this job at %d epochs.", job.config["framework"]["epochs"])
@@ -66,13 +66,13 @@ def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, g
         reasons |= dict.fromkeys(["batches.size", "batches.parts"], "batches.graphs sets a set's batches")
     for component in components:
         reasons |= component.unused()
-    for line in job.overrides:
-        key = key_of(line)
-        if key in job.ignored or value_of(line) in ("none", "null"):
+    for override in job.overrides:
+        key = key_of(override)
+        if key in job.ignored_keys or value_of(override) in ("none", "null"):
             continue
         reason = _reason_for(key, reasons)
         if reason:
-            log.warning("%s", f"{key}{NO_EFFECT}{reason}.")
+            log.warning("%s", f"{key}{NO_EFFECT}{reason}.")  # "KEY has no effect: REASON."
         elif key in ("dataset.train_share", "dataset.val_share"):
             cause = dataset.fixed_split(graph)
             if cause:
@@ -83,8 +83,10 @@ def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, g
 
 def _reason_for(key: str, reasons: dict[str, str]) -> str | None:
     """Why the key has no effect, if so. In `reasons`, "encoder=" means the choice, and "encoder" the whole group."""
+    choice = f"{key}="
+    group = key.partition(".")[0]
     argument = ".".join(key.split(".")[:2])  # encoder.arguments, for encoder.arguments.K
-    for name in (key, f"{key}=", key.partition(".")[0], argument):
+    for name in (key, choice, group, argument):
         if name in reasons:
             return reasons[name]
     return None

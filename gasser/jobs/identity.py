@@ -57,15 +57,19 @@ class Identities:
             settings["ranks"] = num_ranks  # each rank adds a batch to every step, which changes the result
         series = digest(choices, settings, graph_fingerprint, code, REVISION)
         job_id = digest(series, config["seed"])
+        encoder_key = self._encoder_key(settings, config["seed"])
+        return Identity(job_id, self._job_folder(job, job_id), settings, code, series, encoder_key)
 
-        # This key omits the dataset, the task and the attack: the trainer adds a digest of the graph that they yield.
+    def _encoder_key(self, settings: dict[str, Any], seed: int) -> str:
+        """It omits the dataset, the task and the attack: the trainer adds a digest of the graph that they yield."""
         method = {group: settings[group] for group in ("augmentation", "framework", "encoder")}
-        encoder_key = digest(method, self._source_digest("gasser.run", *_targets(method)), REVISION, config["seed"])
+        return digest(method, self._source_digest("gasser.run", *_targets(method)), REVISION, seed)
 
-        name_parts = [choices["dataset"], choices["framework"], choices["augmentation"]]
-        name_parts += [choices[group] for group, default in _DEFAULT_CHOICES.items() if choices[group] != default]
-        folder = JobFolder.named(self._output_root, [*map(str, name_parts), f"seed{config['seed']}"], job_id)
-        return Identity(job_id, folder, settings, code, series, encoder_key)
+    def _job_folder(self, job: Job, job_id: str) -> JobFolder:
+        groups = ["dataset", "framework", "augmentation"]
+        groups += [group for group, default in _DEFAULT_CHOICES.items() if job.choices[group] != default]
+        name_parts = [str(job.choices[group]) for group in groups]
+        return JobFolder.named(self._output_root, [*name_parts, f"seed{job.config['seed']}"], job_id)
 
     def of_analysis(self, job: Job, graph_fingerprint: str) -> Identity:
         needs_graph = job.config["analysis"].get("_needs_graph_", True)
@@ -89,7 +93,7 @@ class Identities:
         return self._output_root / ".graphs" / f"{key}.json"
 
     def cached_fingerprint(self, job: Job) -> str | None:
-        """The graph's fingerprint, or None unless the graph was loaded before and its files are unchanged."""
+        """The graph's `named_fingerprint`, if it was loaded before and its files are unchanged. Otherwise None."""
         record_path = self.graph_record_path(job)
         if record_path not in self._fingerprints:
             with suppress(OSError, ValueError):
@@ -120,7 +124,7 @@ def _user_module_digests(*targets: str) -> dict[str, str]:
 
 
 def _targets(settings: Any) -> list[str]:
-    """Every class that the settings name, at any depth."""
+    """Every class that the settings name, at any depth. `encoder=pyg` names one under `model`."""
     if not isinstance(settings, dict):
         return []
     targets = [settings[key] for key in ("_target_", "model") if isinstance(settings.get(key), str)]

@@ -21,8 +21,8 @@ class Launch:
     identities: Identities
     axes: list[list[str]]  # for each key, an override for each of its values; a setting takes one from each list
     sweep: bool
-    seeds: int  # the number of seeds that each setting runs
-    swept: tuple[str, ...]  # the keys that differ between jobs
+    seeds: int  # that each setting runs
+    swept_keys: tuple[str, ...]  # the keys that differ between jobs
     report: ReportBlock
     max_tasks: int | None  # the most tasks to give Hydra's launcher; None if the command needs no launcher
     search_description: str = ""  # what each search varies, for the console
@@ -42,14 +42,16 @@ class Launch:
         return overrides[::-1]
 
     def job(self, overrides: list[str]) -> Job:
-        """Composes a job, and adds the digests of the user's modules to its `sources`."""
+        """Composes a job, and adds the digests of the user's modules to its `file_digests`."""
         job = Job.composed(overrides, self.composer)
-        return replace(job, sources=job.sources | self.identities.user_module_digests(job))
+        return replace(job, file_digests=job.file_digests | self.identities.user_module_digests(job))
 
     @property
     def size_description(self) -> str:
-        detail = f": {counted(self.num_settings, 'setting')} with {self.seeds} seeds each" if self.seeds > 1 else ""
-        return counted(self.num_settings * self.seeds, "job") + detail
+        jobs = counted(self.num_settings * self.seeds, "job")
+        if self.seeds == 1:
+            return jobs
+        return f"{jobs}: {counted(self.num_settings, 'setting')} with {self.seeds} seeds each"
 
     def command(self, overrides: list[str]) -> str:
         return shlex.join([*self.program, *overrides])

@@ -1,4 +1,7 @@
-"""Runs a launch on one of Hydra's launchers, such as joblib. Each task runs a slice of the unfinished settings."""
+"""Runs a launch on one of Hydra's launchers, such as joblib.
+
+A task here is Hydra's unit of work. Each runs a slice of the unfinished settings.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -12,8 +15,9 @@ from hydra.core.utils import env_override
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from gasser.config import composing, overrides
+from gasser.config import composing
 from gasser.config.keys import group_of
+from gasser.config.overrides import format_value
 from gasser.jobs.launch import Launch
 from gasser.jobs.running import run_settings, skip_stored
 from gasser.support.files import read_json, write_json
@@ -26,10 +30,10 @@ _TASKS_PER_WORKER = 16
 
 def run_on_launcher(launch: Launch, command_overrides: list[str]) -> None:
     assert launch.max_tasks is not None
-    folder = overrides.format_value(str(launch.folder.resolve()))
+    folder = format_value(str(launch.folder.resolve()))
     hydra_overrides = [f"hydra.sweep.dir={folder}", "hydra.sweep.subdir=.", "hydra.output_subdir=null"]
     hydra_overrides += composing.search_path(launch.composer.user_folders)
-    hydra_overrides += [line for line in command_overrides if group_of(line) == "hydra"]
+    hydra_overrides += [override for override in command_overrides if group_of(override) == "hydra"]
     # Hydra composes a config for each task, but only its `hydra` node is used, so any setting's overrides will do.
     first_setting = launch.overrides_of(0)
     with composing.hydra_loader() as loader:
@@ -42,6 +46,7 @@ def run_on_launcher(launch: Launch, command_overrides: list[str]) -> None:
         num_tasks = min(len(pending), launch.max_tasks)
         if workers:
             num_tasks = min(num_tasks, workers * _TASKS_PER_WORKER)
+        # Each task looks up its slice in this file, by its number.
         write_json(launch.folder / _TASKS_FILE, split_evenly(pending, num_tasks))
 
         task_function = partial(_run_task, replace(launch, workers=min(workers or 1, num_tasks)))
@@ -55,10 +60,10 @@ def run_on_launcher(launch: Launch, command_overrides: list[str]) -> None:
         callbacks.on_multirun_end(config=config, config_name="config")
 
 
-def split_evenly(numbers: list[int], num_tasks: int) -> list[list[int]]:
-    """Splits into consecutive slices. Adjacent settings share a graph and often an encoder, and trials run in order."""
-    bounds = [len(numbers) * task // num_tasks for task in range(num_tasks + 1)]
-    return [numbers[start:end] for start, end in pairwise(bounds)]
+def split_evenly(setting_indices: list[int], num_tasks: int) -> list[list[int]]:
+    """The slices are consecutive, so that a task reuses its cached graph and encoder, and trials stay in order."""
+    bounds = [len(setting_indices) * task // num_tasks for task in range(num_tasks + 1)]
+    return [setting_indices[start:end] for start, end in pairwise(bounds)]
 
 
 def _local_workers(config: DictConfig) -> int | None:
@@ -72,5 +77,5 @@ def _local_workers(config: DictConfig) -> int | None:
 
 def _run_task(launch: Launch, _: DictConfig) -> None:
     with importable(launch.composer.user_folders):
-        numbers_by_task = read_json(launch.folder / _TASKS_FILE)
-        run_settings(launch, numbers_by_task[HydraConfig.get().job.num])
+        indices_by_task = read_json(launch.folder / _TASKS_FILE)
+        run_settings(launch, indices_by_task[HydraConfig.get().job.num])

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
@@ -29,20 +30,19 @@ _TUPLE_FIELDS = ("node_ids", "class_names", "target_names")
 
 
 def load_graph(dataset: Dataset, job: Job, identities: Identities) -> Graph:
-    # The files are digested before loading, so that an edit during the load invalidates the cache.
+    """Nothing is cached if the dataset cannot list its files, or if one of them is missing."""
     files = dataset.files(job.data_root)
-    digests = {str(path): file_digest(path) for path in files or () if path.is_file()}
-    if files is None or len(digests) < len(files):
+    if files is None or not all(path.is_file() for path in files):
         return dataset.load(job.data_root)
+    # The files are digested before loading, so that an edit during the load invalidates the cache.
+    digests = {str(path): file_digest(path) for path in files}
     record_path = identities.graph_record_path(job)
-    started = time.perf_counter()
     cache_path = record_path.with_name(f"{record_path.stem}-{digest(digests)}.safetensors")
-    with suppress(FileNotFoundError, SafetensorError):
-        stored = Bundle.load(cache_path)
-        log.info("Using the graph that an earlier job read from the same files.")
-        for warning in stored.notes["warnings"]:
-            log.warning("%s", warning)
-        return _from_bundle(stored)
+    cached = _load_cached(cache_path)
+    if cached is not None:
+        return cached
+
+    started = time.perf_counter()
     with collected_warnings() as warnings:
         graph = dataset.load(job.data_root)
     is_cacheable = graph.edge_rows is None and graph.hetero is None
@@ -53,6 +53,17 @@ def load_graph(dataset: Dataset, job: Job, identities: Identities) -> Graph:
             _to_bundle(graph, warnings).save(cache_path)
     identities.store_fingerprint(job, graph.named_fingerprint, digests)
     return graph
+
+
+def _load_cached(path: Path) -> Graph | None:
+    try:
+        stored = Bundle.load(path)
+    except (FileNotFoundError, SafetensorError):
+        return None
+    log.info("Using the graph that an earlier job read from the same files.")
+    for warning in stored.notes["warnings"]:
+        log.warning("%s", warning)
+    return _from_bundle(stored)
 
 
 def _to_bundle(graph: Graph, warnings: list[str]) -> Bundle:

@@ -56,17 +56,18 @@ class _Console(logging.StreamHandler):
         return prefix + record.getMessage()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno < logging.WARNING or (
-            record.levelno == logging.WARNING and self._is_first_occurrence(record)
-        ):
+        is_new_warning = record.levelno == logging.WARNING and self._is_first_occurrence(record)
+        if is_new_warning or record.levelno < logging.WARNING:
             super().emit(record)
 
     def _is_first_occurrence(self, record: logging.LogRecord) -> bool:
         """Also records the warning as printed, by creating a folder for it, since jobs may run in other processes."""
         try:
             (self._printed_folder / digest(record.getMessage())).mkdir(parents=True)
-        except OSError as error:
-            return not isinstance(error, FileExistsError)
+        except FileExistsError:
+            return False
+        except OSError:
+            pass  # a warning that cannot be recorded is still printed
         return True
 
 
@@ -83,9 +84,13 @@ def job_log(launch: Launch) -> Iterator[JobLog]:
         logging.root.addHandler(handler)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, category, *_, **__: log.warning("%s: %s", category.__name__, message)
+            warnings.showwarning = _log_warning
             yield log_file
     finally:
         gasser_logger.setLevel(level_before)
         for handler in handlers:
             logging.root.removeHandler(handler)
+
+
+def _log_warning(message: Warning | str, category: type[Warning], *args: object, **kwargs: object) -> None:
+    log.warning("%s: %s", category.__name__, message)

@@ -1,6 +1,6 @@
 """Checks a command line before any work, and turns it into a launch.
 
-A `line` is one override as text, such as `seed=0,1`. An `axis` is a parsed override, which may sweep several values.
+An override is a string such as `seed=0,1`. They come from the command line, and from an experiment's file.
 """
 
 import itertools
@@ -8,174 +8,189 @@ import math
 import os
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 from gasser import checks
-from gasser.config import composing, nested, overrides, report_block
+from gasser.config import composing, nested, report_block
 from gasser.config.composer import Composed, Composer
-from gasser.config.keys import group_of, key_of, value_of
+from gasser.config.job import is_search
+from gasser.config.keys import group_of, is_within, key_of, value_of
+from gasser.config.overrides import num_values, override_values, parse_override, suggestion
 from gasser.errors import GasserError
 from gasser.jobs.identity import Identities
 from gasser.jobs.launch import Launch
 from gasser.jobs.search import planning
 
 _GROUPS_WITH_CLASS = (*composing.COMPONENTS, "logger", "analysis")
-_OPTIONAL_GROUPS = ("method", "analysis", "experiment", "pairing", "preset", "hydra/")
+_OPTIONAL_GROUPS = ("method", "analysis", "experiment", "pairing", "preset")
 # `+key=value` may not add a key to these blocks, since no constructor would catch a misspelt one.
 _CLOSED_BLOCKS = ("presets", "report", "schedule", "search")
 
+ParsedOverrides = dict[str, Override]  # by key
+
 
 def plan(
-    lines: list[str], multirun: bool, user_folders: Sequence[Path], program: list[str]
+    overrides: list[str], multirun: bool, user_folders: Sequence[Path], program: list[str]
 ) -> tuple[Launch, list[str]]:
     """Returns the launch, and the command's overrides in the form that Hydra takes."""
     composing.check_user_folders(user_folders)
     composer = Composer(user_folders)
-    lines = _checked_groups(lines, user_folders)
-
-    # `base` has the command's choices of groups, but none of its values.
-    base = composer.compose([line for line in lines if _is_group(key_of(line))])
-    is_search = planning.is_search(base.config)
-    if is_search:
-        lines = planning.search_lines(lines)
-    experiment_lines, lines = _checked_lines(lines, base, composer, user_folders)
-    axes = _parse_axes([*experiment_lines, *lines])
-    composed = composer.compose([str(axis.input_line) for axis in axes.values()])
+    experiment_overrides, cli_overrides = _resolve_overrides(overrides, composer)
+    parsed = _parse_by_key([*experiment_overrides, *cli_overrides])
+    composed = composer.compose([str(override.input_line) for override in parsed.values()])
     config = composed.dict_config
-    if is_search:
-        planning.check_budget(config)
-    elif "seed" in map(key_of, lines) and config.seeds is not None:
-        raise GasserError("seed has no effect beside seeds, which lists the seeds to run: give one of the two.")
     is_sweep = multirun or str(composed.hydra.get("mode")).upper().endswith("MULTIRUN")
-    swept_keys = tuple(key for key, axis in axes.items() if axis.is_sweep_override())
-    if swept_keys and not is_sweep:
-        line = axes[swept_keys[0]].input_line
-        raise GasserError(f"{line} has several values. Add -m to sweep them, or write [a,b] for a list.")
-    _check_max_jobs(math.prod(map(overrides.size, axes.values())), config)
+
+    if is_search(composed.config):
+        planning.check_budget(config)
+    elif "seed" in map(key_of, cli_overrides) and config.seeds is not None:
+        raise GasserError("seed has no effect beside seeds, which lists the seeds to run: give one of the two.")
+    _check_num_jobs(parsed, is_sweep, config)
 
     output_root = Path(str(config.output_root)).expanduser()
-    started = f"{datetime.now():%Y-%m-%d_%H-%M-%S.%f}"[:-3]  # to the millisecond
-    for user_folder in user_folders:
-        program = [*program, "-cd", os.fspath(user_folder)]
     launch = Launch(
-        folder=output_root / "launches" / f"{started}-{uuid.uuid4().hex[:4]}",
+        folder=_new_launch_folder(output_root),
         output_root=output_root,
-        program=tuple(program),
+        program=_with_folder_flags(program, user_folders),
         composer=composer,
         identities=Identities(output_root),
-        axes=_expand_axes(axes, is_sweep),
+        axes=_sweep_axes(parsed, is_sweep),
         sweep=is_sweep,
         seeds=_num_seeds(config),
-        swept=swept_keys,
-        report=report_block.checked(config, experiment_lines, lines, user_folders),
-        max_tasks=config.max_tasks if _needs_launcher(composed, lines) else None,
+        swept_keys=tuple(key for key, override in parsed.items() if override.is_sweep_override()),
+        report=report_block.from_config(config, experiment_overrides, cli_overrides, user_folders),
+        max_tasks=config.max_tasks if _needs_launcher(composed, cli_overrides) else None,
     )
-    _check_choices(launch, swept_by_command=set(swept_keys) & set(map(key_of, lines)))
-    if is_search:
-        launch = replace(launch, search_description=planning.describe_searches(launch))
-    return launch, lines
+    _check_option_combinations(launch, cli_overrides)
+    if is_search(composed.config):
+        searches = planning.checked_searches(launch)
+        launch = replace(launch, search_description=planning.describe_searches(searches, launch))
+    return launch, cli_overrides
 
 
-def _checked_lines(
-    lines: list[str], base: Composed, composer: Composer, user_folders: Sequence[Path]
-) -> tuple[list[str], list[str]]:
-    """The experiment's overrides and the command's, once every job is known to have each of their keys."""
-    experiment_lines = _experiment_lines(base, user_folders)
-    _check_methods_not_overridden(experiment_lines, lines)
-    axes = _parse_axes([*experiment_lines, *lines])
-    lines = [_checked_key(line, base, axes, composer) for line in lines]
+def _new_launch_folder(output_root: Path) -> Path:
+    started = f"{datetime.now():%Y-%m-%d_%H-%M-%S.%f}"[:-3]  # to the millisecond
+    return output_root / "launches" / f"{started}-{uuid.uuid4().hex[:4]}"
+
+
+def _with_folder_flags(program: list[str], user_folders: Sequence[Path]) -> tuple[str, ...]:
+    words = list(program)
+    for folder in user_folders:
+        words += ["-cd", os.fspath(folder)]
+    return tuple(words)
+
+
+def _resolve_overrides(overrides: list[str], composer: Composer) -> tuple[list[str], list[str]]:
+    """Returns the experiment's overrides and the command's, checked and rewritten so that every job accepts them."""
+    overrides = _resolve_groups(overrides, composer.user_folders)
+    # `base` has the command's choices of groups, but none of its values.
+    base = composer.compose([override for override in overrides if _is_group(key_of(override))])
+    if is_search(base.config):
+        overrides = planning.rewrite_overrides(overrides)
+    base_experiment = _experiment_overrides(base, composer.user_folders)
+    _check_methods_not_overridden(base_experiment, overrides)
+    parsed = _parse_by_key([*base_experiment, *overrides])
+
+    cli_overrides = [_resolve_key(override, base, parsed, composer) for override in overrides]
     # The experiment is read again, since its interpolations may refer to keys that the command line sets.
-    experiment_lines = _experiment_lines(composer.compose(lines), user_folders)
-    return [_checked_key(line, base, axes, composer) for line in experiment_lines], lines
+    experiment = _experiment_overrides(composer.compose(cli_overrides), composer.user_folders)
+    experiment_overrides = [_resolve_key(override, base, parsed, composer) for override in experiment]
+    return experiment_overrides, cli_overrides
 
 
-def _parse_axes(lines: list[str]) -> dict[str, Override]:
+def _parse_by_key(overrides: list[str]) -> ParsedOverrides:
     """If a key comes twice, it keeps its first position and its last value."""
-    return {key_of(line): overrides.parse(line) for line in lines}
+    return {key_of(override): parse_override(override) for override in overrides}
 
 
-def _experiment_lines(composed: Composed, user_folders: Sequence[Path]) -> list[str]:
+def _experiment_overrides(composed: Composed, user_folders: Sequence[Path]) -> list[str]:
     """The experiment's `hydra.sweeper.params`, as overrides."""
     if "sweeper" not in composed.hydra:
         return []
-    lines = []
+    overrides = []
     try:
         for key, value in (composed.dict_config.hydra.sweeper.get("params") or {}).items():
             if OmegaConf.is_config(value):
                 raise GasserError(f'{key} must be a text: "a,b" to sweep two values, or "[a,b]" for one list.')
-            lines.append(f"{key}={'null' if value is None else value}")
-        lines = _checked_groups(lines, user_folders)
+            overrides.append(f"{key}={'null' if value is None else value}")
+        overrides = _resolve_groups(overrides, user_folders)
     except GasserError as error:
         raise GasserError(f"experiment/{composed.choices['experiment']}.yaml, in params: {error}") from error
-    if not planning.is_search(composed.config):
-        return lines
-    trial_lines = [line for line in lines if key_of(line) == planning.TRIAL]
-    return trial_lines + planning.search_lines([line for line in lines if line not in trial_lines])
+    if not is_search(composed.config):
+        return overrides
+    trial_sweep = [override for override in overrides if key_of(override) == planning.TRIAL]
+    others = [override for override in overrides if key_of(override) != planning.TRIAL]
+    return trial_sweep + planning.rewrite_overrides(others)
 
 
-def _check_methods_not_overridden(experiment_lines: list[str], lines: list[str]) -> None:
+def _check_methods_not_overridden(experiment_overrides: list[str], cli_overrides: list[str]) -> None:
     """Refuses `framework=` or `augmentation=` with an experiment that sweeps methods, since all would get it."""
-    command_keys = set(map(key_of, lines))
-    method_groups = {"framework", "augmentation"} & command_keys
-    for line in experiment_lines:
-        if key_of(line) == "method" and method_groups and "method" not in command_keys:
+    cli_keys = set(map(key_of, cli_overrides))
+    method_groups = sorted({"framework", "augmentation"} & cli_keys)
+    for override in experiment_overrides:
+        if key_of(override) == "method" and method_groups and "method" not in cli_keys:
             raise GasserError(
-                f"{min(method_groups)}= would rewrite every row of this experiment. Pick rows with method=, "
-                f"from: {value_of(line)}."
+                f"{method_groups[0]}= would rewrite every row of this experiment. Pick rows with method=, "
+                f"from: {value_of(override)}."
             )
 
 
-def _expand_axes(axes: dict[str, Override], is_sweep: bool) -> list[list[str]]:
-    """For each key, an override for each of its values. In a sweep, values are formatted as Hydra formats them."""
-    expanded = []
-    for key, axis in axes.items():
-        if axis.is_sweep_override() and (group_of(key) == "hydra" or not axis.is_discrete_sweep()):
-            raise GasserError(f"{axis.input_line} cannot be swept. experiment=search draws settings from an interval.")
-        if group_of(key) == "hydra":
+def _sweep_axes(parsed: ParsedOverrides, is_sweep: bool) -> list[list[str]]:
+    """One list for each key, such as ["seed=0", "seed=1"]. In a sweep, values are formatted as Hydra formats them."""
+    axes = []
+    for key, override in parsed.items():
+        is_hydra_key = group_of(key) == "hydra"
+        if override.is_sweep_override() and (is_hydra_key or not override.is_discrete_sweep()):
+            raise GasserError(
+                f"{override.input_line} cannot be swept. experiment=search draws settings from an interval."
+            )
+        if is_hydra_key:
             continue
-        if is_sweep and not axis.is_delete():
-            values = overrides.values(axis, limit=None)
-            expanded.append([f"{axis.get_key_element()}={value}" for value in values])
+        if is_sweep and not override.is_delete():
+            values = override_values(override, limit=None)
+            axes.append([f"{override.get_key_element()}={value}" for value in values])
         else:
-            expanded.append([str(axis.input_line)])
-    return expanded
+            axes.append([str(override.input_line)])
+    return axes
 
 
-def _needs_launcher(composed: Composed, lines: list[str]) -> bool:
+def _needs_launcher(composed: Composed, cli_overrides: list[str]) -> bool:
     """Whether the command or its files configure Hydra beyond the sweep's parameters, such as by a launcher."""
     if composed.choices["hydra/sweeper"] != "basic":
         raise GasserError("hydra/sweeper cannot be changed: experiment=search runs Optuna under any launcher.")
     if "searchpath" in composed.hydra:
         raise GasserError("hydra.searchpath is not read: give each folder with a -cd of its own.")
     settings = [key for key in nested.flattened(composed.hydra) if not key.startswith(("mode", "sweeper.params"))]
-    hydra_choices = [line for line in lines if key_of(line).startswith("hydra/")]
+    hydra_choices = [override for override in cli_overrides if key_of(override).startswith("hydra/")]
     return bool(settings or hydra_choices or composed.choices["hydra/launcher"] != "basic")
 
 
-def _check_choices(launch: Launch, swept_by_command: set[str]) -> None:
+def _check_option_combinations(launch: Launch, cli_overrides: list[str]) -> None:
     """Composes each combination of options, so that a faulty file stops the sweep at its start.
 
-    A swept key that every combination ignores is refused too.
+    Also refuses a key that the command sweeps if every combination lists it under `_ignored_`, as accepted but unused.
     """
     # Each group takes all its options, and any other key only its first value.
-    lines_by_axis = [lines if _is_group(key_of(lines[0])) else lines[:1] for lines in launch.axes]
-    always_ignored = set(swept_by_command)
-    for lines in itertools.product(*lines_by_axis):
-        config = launch.composer.compose(lines).config
-        for key in swept_by_command:
-            ignored_names = nested.select(config, f"{group_of(key)}._ignored_", ())
-            name = key.partition(".")[2]
-            if name not in ignored_names:
-                always_ignored.discard(key)
+    axes = [axis if _is_group(key_of(axis[0])) else axis[:1] for axis in launch.axes]
+    always_ignored = set(launch.swept_keys) & set(map(key_of, cli_overrides))
+    for combination in itertools.product(*axes):
+        config = launch.composer.compose(combination).config
+        always_ignored = {key for key in always_ignored if _is_ignored(key, config)}
     if always_ignored:
-        key = min(always_ignored)
+        key = sorted(always_ignored)[0]
         raise GasserError(f"{key} has no effect on any job of this sweep: choose another {group_of(key)}=.")
+
+
+def _is_ignored(key: str, config: nested.Config) -> bool:
+    name = key.partition(".")[2]
+    return name in nested.select(config, f"{group_of(key)}._ignored_", ())
 
 
 def _num_seeds(config: DictConfig) -> int:
@@ -183,59 +198,84 @@ def _num_seeds(config: DictConfig) -> int:
 
 
 def _is_group(key: str) -> bool:
-    return key in composing.GROUPS or key in ("pairing", "preset") or key.startswith("hydra/")
+    return key in composing.GROUPS or _is_optional_group(key)
 
 
-def _normalised_group_override(line: str, user_folders: Sequence[Path]) -> str:
+def _is_optional_group(key: str) -> bool:
+    return key in _OPTIONAL_GROUPS or key.startswith("hydra/")
+
+
+def _normalised_group_override(override: str, user_folders: Sequence[Path]) -> str:
     """Turns `+experiment=x` into `experiment=x`, expands `glob(*)`, and removes the quotes around an option."""
-    key = key_of(line)
-    if key not in composing.GROUPS or line.startswith("~"):
-        return line
-    line = line.lstrip("+")
-    if value_of(line).startswith("glob("):
-        names = overrides.parse(line).value().filter(composing.options(key, user_folders))  # type: ignore[union-attr]
-        return f"{key}={','.join(names)}"
-    return re.sub(r"""(['"])([\w-]+)\1""", r"\2", line)
+    key = key_of(override)
+    if key not in composing.GROUPS or override.startswith("~"):
+        return override
+    override = override.lstrip("+")
+    if value_of(override).startswith("glob("):
+        glob: Any = parse_override(override).value()
+        return f"{key}={','.join(glob.filter(composing.options(key, user_folders)))}"
+    return re.sub(r"""(['"])([\w-]+)\1""", r"\2", override)
 
 
-def _checked_groups(lines: list[str], user_folders: Sequence[Path]) -> list[str]:
-    lines = [_normalised_group_override(line, user_folders) for line in lines]
-    axes = _parse_axes(lines)
-    for group in set(composing.GROUPS) & set(axes):
+def _resolve_groups(overrides: list[str], user_folders: Sequence[Path]) -> list[str]:
+    """Normalises the choices of groups. Refuses an unknown option, and a key that cannot be swept or deleted."""
+    overrides = [_normalised_group_override(override, user_folders) for override in overrides]
+    parsed = _parse_by_key(overrides)
+    for group in set(composing.GROUPS) & set(parsed):
         options = composing.options(group, user_folders)
-        for name in overrides.values(axes[group]):
-            if name not in options and not (group in _OPTIONAL_GROUPS and name == "null"):
-                raise GasserError(f"There is no {group}={name}. {overrides.suggestion(name, options)}")
-    for key, axis in axes.items():
-        if axis.is_sweep_override() and key in ("experiment", "output_root"):
+        for name in override_values(parsed[group]):
+            is_unset = name == "null" and _is_optional_group(group)
+            if name not in options and not is_unset:
+                raise GasserError(f"There is no {group}={name}. {suggestion(name, options)}")
+    for key, override in parsed.items():
+        if override.is_sweep_override() and key in ("experiment", "output_root"):
             raise GasserError(f"{key} cannot be swept: run the command once for each.")
-        if axis.is_sweep_override() and key == "seeds":
+        if override.is_sweep_override() and key == "seeds":
             raise GasserError("seeds cannot be swept: write seed=0,1 for a job each, or seeds=[0,1] for their mean.")
-        if axis.is_delete() and "." not in key and not key.startswith(_OPTIONAL_GROUPS):
+        if override.is_delete() and "." not in key and not _is_optional_group(key):
             raise GasserError(f"Every job needs {key}: give it a value in place of ~{key}.")
-    return lines
+    return overrides
 
 
-def _checked_key(line: str, base: Composed, axes: dict[str, Override], composer: Composer) -> str:
-    """Refuses a key that some job lacks. If the jobs have the key but `base` does not, returns the line with `++`."""
-    key = key_of(line)
+def _resolve_key(override: str, base: Composed, parsed: ParsedOverrides, composer: Composer) -> str:
+    """Refuses a key that some job lacks. If only `base` lacks it, adds `++`, which sets a key even if it is new."""
+    key = key_of(override)
     group = key.partition(".")[0]
     if _is_group(key) or group == "hydra" or nested.has(base.config, key):
-        return line
-    is_free_mapping = f"{key}.".startswith((f"{group}.caps.", f"{group}.space."))  # schedule.caps and search.space
-    is_closed = group in _CLOSED_BLOCKS and not is_free_mapping
-    if line.startswith("+") and "." in key and group in (*base.config, "analysis") and not is_closed:
-        return line  # the component's constructor checks the key
-    # Which keys a job has depends on its choices in these groups, so each combination of them is tried.
-    candidates = dict.fromkeys(["method", "framework", group])
-    deciding_groups = [name for name in candidates if name in axes and _is_group(name)]
-    first_choices = [f"{name}={overrides.values(axis)[0]}" for name, axis in axes.items() if name in composing.GROUPS]
-    for values in itertools.product(*(overrides.values(axes[name]) for name in deciding_groups)):
-        combination = [f"{name}={value}" for name, value in zip(deciding_groups, values, strict=True)]
-        composed = composer.compose([*first_choices, *combination]) if deciding_groups else base
+        return override
+    if override.startswith("+") and _can_be_added(key, base):
+        return override
+    for composed in _configs_that_may_differ_in(group, base, parsed, composer):
         if not nested.has(composed.config, key) and not _is_checked_by_constructor(composed, key, composer):
             raise _unknown_key_error(key, composed)
-    return "++" + line.lstrip("+")
+    return "++" + override.lstrip("+")
+
+
+def _can_be_added(key: str, base: Composed) -> bool:
+    """Whether `+key=value` may add this key, which is then checked by the code that reads it."""
+    group, _, name = key.partition(".")
+    is_known_block = group in base.config or group == "analysis"
+    if not name or not is_known_block:
+        return False
+    return group not in _CLOSED_BLOCKS or is_within(key, "schedule.caps") or is_within(key, "search.space")
+
+
+def _configs_that_may_differ_in(
+    group: str, base: Composed, parsed: ParsedOverrides, composer: Composer
+) -> Iterator[Composed]:
+    """Yields a config for each combination of the options that decide which keys the group has."""
+    deciding_groups = [name for name in parsed if name in ("method", "framework", group) and _is_group(name)]
+    if not deciding_groups:
+        yield base
+        return
+    axes = []
+    for name, override in parsed.items():
+        if name in deciding_groups:
+            axes.append([f"{name}={option}" for option in override_values(override)])
+        elif name in composing.GROUPS:
+            axes.append([f"{name}={override_values(override)[0]}"])  # any option will do
+    for combination in itertools.product(*axes):
+        yield composer.compose(combination)
 
 
 def _is_checked_by_constructor(composed: Composed, key: str, composer: Composer) -> bool:
@@ -244,7 +284,7 @@ def _is_checked_by_constructor(composed: Composed, key: str, composer: Composer)
     if key.startswith("encoder.arguments."):
         return True
     is_argument = group in _GROUPS_WITH_CLASS and group in composed.config and key.count(".") == 1
-    return is_argument and not composer.is_shipped(group, composed.choices[group])
+    return is_argument and not composer.is_builtin(group, composed.choices[group])
 
 
 def _unknown_key_error(key: str, composed: Composed) -> GasserError:
@@ -259,10 +299,16 @@ def _unknown_key_error(key: str, composed: Composed) -> GasserError:
         valid_keys.update(composing.GROUPS)
     choice = composed.choices.get(parent)
     where = f" with {parent}={choice}" if choice else ""
-    return GasserError(f"There is no key {key}{where}. {overrides.suggestion(name, valid_keys)}")
+    return GasserError(f"There is no key {key}{where}. {suggestion(name, valid_keys)}")
 
 
-def _check_max_jobs(num_settings: int, config: DictConfig) -> None:
+def _check_num_jobs(parsed: ParsedOverrides, is_sweep: bool, config: DictConfig) -> None:
+    for override in parsed.values():
+        if override.is_sweep_override() and not is_sweep:
+            raise GasserError(
+                f"{override.input_line} has several values. Add -m to sweep them, or write [a,b] for a list."
+            )
+    num_settings = math.prod(map(num_values, parsed.values()))
     checks.whole("max_jobs", config.max_jobs)
     checks.whole("max_tasks", config.max_tasks)
     if config.seeds is not None:

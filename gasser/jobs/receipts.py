@@ -22,8 +22,8 @@ class Receipt:
     """One job of one launch. It is kept apart from the job's result, which several launches can share."""
 
     overrides: list[str]
-    number: int = 0  # of its setting in the launch
-    sweep: bool = True
+    number: int = 0  # the index of its setting in the launch
+    sweep: bool = True  # whether the launch was a sweep
     status: str = "failed"  # done, skipped, failed, or pruned by its search
     kind: str = "job"  # job or analysis
     folder: str | None = None  # below the output root
@@ -36,7 +36,7 @@ class Receipt:
     problem: str = ""  # the graph, the attack and the task: scores of different problems are not ranked together
     metric: str = "accuracy"
     validation: float | None = None
-    shortened: bool = False
+    shortened: bool = False  # whether schedule=short capped its epochs
     tuned: bool | None = None  # whether it ran with a search's best settings; if None, reports infer it from the result
     tuned_trials: int | None = None  # that search's budget
     tuned_seeds: int | None = None
@@ -62,10 +62,10 @@ class Receipt:
 
 
 def read_receipts(launch: Path) -> list[Receipt]:
-    """A launch's receipts, in the order of their jobs."""
+    """A launch's receipts, in the order of their settings."""
     field_names = {attribute.name for attribute in fields(Receipt)}
     receipts = []
-    for path in sorted(launch.glob("receipts/*.json*")):
+    for path in sorted(launch.glob("receipts/*.json*")):  # earlier releases wrote .json files
         for line in filter(None, migration.receipt_lines(path)):
             try:
                 stored = migration.receipt(json.loads(line))

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gasser.config.job import Job
-from gasser.config.keys import TUNABLE_GROUPS, group_of
+from gasser.config.keys import is_hyperparameter
 from gasser.errors import GasserError, PrunedError
 from gasser.jobs.identity import Identity
 from gasser.jobs.launch import Launch
@@ -35,10 +35,10 @@ class TrialContext:
 class Attempt:
     """One job of a launch, with its analysis if it has one."""
 
-    def __init__(self, job: Job, launch: Launch, number: int, trial: TrialContext | None = None) -> None:
+    def __init__(self, job: Job, launch: Launch, setting_index: int, trial: TrialContext | None = None) -> None:
         self._job = job
         self._launch = launch
-        self._number = number
+        self._setting_index = setting_index
         self._trial = trial
         self._may_skip = launch.sweep and not job.config["force"]
         save = job.config["save"]
@@ -78,21 +78,21 @@ class Attempt:
 
     def _new_receipt(self, kind: str) -> Receipt:
         job, launch, tuning = self._job, self._launch, self._job.tuning
-        settled = [key for key in tuning.applied | tuning.pinned if group_of(key) in TUNABLE_GROUPS and "." in key]
+        keys_set = tuning.applied | tuning.explicit_keys  # by a preset, a config file or the command line
         return Receipt(
             job.overrides,
-            self._number,
+            self._setting_index,
             sweep=launch.sweep,
             kind=kind,
             experiment=job.choices.get("experiment"),
             seed=job.config["seed"],
-            problem=" ".join(job.problem),
+            problem=" ".join(job.problem_overrides),
             shortened=job.shortened,
-            sources=job.sources,
+            sources=job.file_digests,
             tuned_trials=tuning.trials,
             tuned_seeds=tuning.seeds,
-            inherits=tuning.inherits,
-            settled=settled,
+            inherits=tuning.inherited_from,
+            settled=[key for key in keys_set if is_hyperparameter(key)],
             search=self._trial.search if self._trial else None,
             trial=self._trial.label if self._trial else None,
             method=job.method,
@@ -128,15 +128,16 @@ class Attempt:
         should_prune = self._trial.should_prune if self._trial else None
         identity, result = self._reuse_or_run(
             self._launch.identities.of_job,
-            lambda identity: self._execution.train(identity, self._save, should_prune),
+            lambda identity: self._execution.run_and_store(identity, self._save, should_prune),
             receipt,
             log_file,
         )
         folds = folds_used(result)
-        # If the method chose the folds, its scores must not be ranked with those on the default split.
+        # `receipt.problem` names the dataset and task, and only scores with the same one are ranked together.
+        # Folds that the method chose are added to it, since they differ from the default split.
         if folds and not job.has_override("dataset.folds"):
             receipt.problem = f"{receipt.problem} dataset.folds={folds}".strip()
-        receipt.tuned = job.runs_as_searched(result["graph"]["fingerprint"])
+        receipt.tuned = job.counts_as_tuned(result["graph"]["fingerprint"])
         receipt.series = identity.series
         receipt.metric = result["metric"] or ""
         receipt.validation = result["metrics"].get(f"val_{receipt.metric}")
@@ -152,7 +153,10 @@ class Attempt:
         receipt: Receipt,
         log_file: JobLog,
     ) -> tuple[Identity, Result]:
-        """Reuses the stored result if a sweep finds one. Otherwise calls `work` under the folder's lock."""
+        """Reuses the stored result if a sweep finds one. Otherwise calls `work` under the folder's lock.
+
+        Callers pass `work` as a lambda, so that `_execution`, which imports torch, is not built for a skipped job.
+        """
         # A graph whose files are unchanged need not be loaded to find the job's folder.
         fingerprint = self._launch.identities.cached_fingerprint(self._job) if self._may_skip else None
         if fingerprint:
@@ -161,7 +165,8 @@ class Attempt:
             if result is not None:
                 return identity, result
 
-        identity = identify(self._job, self._execution.graph.named_fingerprint)
+        fingerprint = self._execution.load_graph().named_fingerprint
+        identity = identify(self._job, fingerprint)
         receipt.folder = self._relative_folder(identity)
         with identity.folder.lock():
             result = self._reuse(identity, receipt)
@@ -175,7 +180,8 @@ class Attempt:
 
     def _reusable_result(self, identity: Identity) -> Result | None:
         folder = identity.folder
-        lacks_model = self._save and folder.record == RESULT and not (folder.path / WEIGHTS).exists()
+        is_training = folder.record_name == RESULT  # an analysis has no model
+        lacks_model = self._save and is_training and not (folder.path / WEIGHTS).exists()
         return folder.stored() if self._may_skip and not lacks_model else None
 
     def _reuse(self, identity: Identity, receipt: Receipt) -> Result | None:

@@ -23,7 +23,7 @@ def progress_line(receipt: Receipt, launch: Launch) -> str:
         outcome = "stopped early"
     else:
         outcome = receipt.status
-    label = _label(receipt, (*launch.swept, "seed"))
+    label = _label(receipt, (*launch.swept_keys, "seed"))
     if receipt.kind == "analysis":
         label += " (analysis)"
     return f"[{receipt.number + 1}/{launch.num_settings}] {label}: {outcome}{_schedule_note(receipt)}"
@@ -53,8 +53,9 @@ def _print_result(result: Result, receipt: Receipt) -> None:
 def summarise_sweep(launch: Launch) -> bool:
     """Prints the counts, the best settings and the failures. Returns whether no job failed or was left unfinished."""
     receipts = read_receipts(launch.folder)
+    # Analyses are counted only if the launch has nothing else.
     jobs = [receipt for receipt in receipts if receipt.kind == "job"] or receipts
-    # If a cluster requeued a task, some jobs have two receipts. The better one counts.
+    # If a cluster requeued a task, some jobs have two receipts. The better one comes last, and overwrites the other.
     worst_first = sorted(jobs, key=lambda job: _STATUSES.index(job.status))
     statuses = {(job.number, job.seed): job.status for job in worst_first}
     counts = Counter(statuses.values())
@@ -81,13 +82,13 @@ def summarise_sweep(launch: Launch) -> bool:
 
 
 def _print_best(receipts: list[Receipt], launch: Launch) -> None:
-    keys = tuple(key for key in launch.swept if key != "seed" and group_of(key) not in PROBLEM_GROUPS)
+    keys = tuple(key for key in launch.swept_keys if key != "seed" and group_of(key) not in PROBLEM_GROUPS)
     for problem, settings in rank_settings(receipts).items():
         metric = settings[0].receipt.metric
         print(f"\nBest by validation {names.title(metric)}" + (f", for {problem}:" if problem else ":"))
         for setting in settings[:_MAX_BEST_SHOWN]:
-            mean = names.shown(metric, setting.mean, 2)
-            spread = "" if setting.deviation is None else f" ± {names.shown(metric, setting.deviation, 2)}"
+            mean = names.shown(metric, setting.mean, decimals=2)
+            spread = "" if setting.deviation is None else f" ± {names.shown(metric, setting.deviation, decimals=2)}"
             label = _label(setting.receipt, keys) + _schedule_note(setting.receipt)
             print(f"  {mean}{spread}  ({counted(len(setting.scores), 'seed')})  {label}".rstrip())
 
@@ -108,7 +109,7 @@ def _label(receipt: Receipt, keys: tuple[str, ...]) -> str:
     if receipt.trial:
         words.append(receipt.trial)
         keys = ("seed",) if "seed" in keys else ()
-    words += [line.lstrip("+") for line in receipt.overrides if key_of(line) in keys]
+    words += [override.lstrip("+") for override in receipt.overrides if key_of(override) in keys]
     return " ".join(words)
 
 

@@ -19,6 +19,8 @@ from gasser.results.wandb_run import agent_run_id
 
 log = logging.getLogger(__name__)
 _MAX_NAME_LENGTH = 60
+_RUN_ID_DIGITS = 8  # of the job's id, in its run's id
+_RUN_NAME_DIGITS = 6  # of the job's id, in its run's name
 _LONG_DECIMAL = re.compile(r"\d+\.\d{5,}(e-?\d+)?")
 
 
@@ -26,7 +28,7 @@ def run_info(job: Job, launch: Launch, identity: Identity) -> RunInfo:
     config = job.config | {"choices": job.choices, "id": identity.id}
     name = _run_name(job, launch, identity)
     group = _run_group(job, launch)
-    job_id = identity.id[:8] if _has_several_runs(launch) else None
+    job_id = identity.id[:_RUN_ID_DIGITS] if _groups_runs(launch) else None
     return RunInfo(name, group, config, identity.folder.path, launch.output_root, launch.folder, job_id)
 
 
@@ -35,39 +37,57 @@ def logged_summary(summary: dict[str, Any]) -> dict[str, Any]:
     return summary["metrics"] | {name: summary.get(name) for name in ("epochs", "seconds", "attack")}
 
 
-def _has_several_runs(launch: Launch) -> bool:
-    """True for a sweep of one job too, since that job may be skipped and open no run."""
+def _groups_runs(launch: Launch) -> bool:
+    """Whether each job gets a run of its own in a group. Otherwise one run stands for the whole command."""
     return launch.sweep or launch.seeds > 1
 
 
 def _run_group(job: Job, launch: Launch) -> str | None:
-    kind = job.choices.get("experiment") or ("sweep" if launch.sweep else "seeds")
-    return f"{kind}-{agent_run_id() or launch.folder.name}" if _has_several_runs(launch) else None
+    if not _groups_runs(launch):
+        return None
+    prefix = job.choices.get("experiment") or ("sweep" if launch.sweep else "seeds")
+    return f"{prefix}-{agent_run_id() or launch.folder.name}"
 
 
 def _run_name(job: Job, launch: Launch, identity: Identity) -> str:
-    """The job's swept values, or else its folder's name. The job's id is appended unless all values appear in full."""
-    values = {key_of(line): value_of(line) for line in job.overrides}
+    """The job's swept values, or else its folder's name. A name that may be ambiguous ends with the job's id."""
+    short_id = identity.id[:_RUN_NAME_DIGITS]
+    swept_values = _swept_values(job, launch)
+    if not swept_values:
+        folder_name = identity.folder.path.name.removesuffix(f"-{identity.id}")
+        return _shortened(folder_name, suffix=f"-{short_id}")
+    if _shortened(swept_values) == swept_values:
+        return swept_values
+    return _shortened(swept_values, suffix=f" {short_id}")
+
+
+def _swept_values(job: Job, launch: Launch) -> str:
+    """Such as "cora lr=0.01 seed=1", for `dataset=cora framework.lr=0.01 seed=1`. Empty if nothing is swept."""
+    if not launch.swept_keys:
+        return ""
+    values = {key_of(override): value_of(override) for override in job.overrides}
     words = []
     for key, value in values.items():
-        if launch.swept and key in (*launch.swept, "seed"):
-            words.append(value if key in job.choices else f"{key.rpartition('.')[2]}={value}")
-    full_name = " ".join(words) or identity.folder.path.name.rpartition("-")[0]
-    name = _LONG_DECIMAL.sub(lambda number: f"{float(number[0]):.3g}", full_name)
-    if words and name == full_name and len(name) <= _MAX_NAME_LENGTH:
-        return name
-    suffix = (" " if words else "-") + identity.id[:6]
-    return name[: _MAX_NAME_LENGTH - len(suffix)].rstrip() + suffix
+        if key in launch.swept_keys or key == "seed":
+            short_key = key.split(".")[-1]
+            words.append(value if key in job.choices else f"{short_key}={value}")
+    return " ".join(words)
+
+
+def _shortened(name: str, suffix: str = "") -> str:
+    """Rounds long decimals to three digits, and cuts the name so that it fits with the suffix."""
+    rounded = _LONG_DECIMAL.sub(lambda match: f"{float(match[0]):.3g}", name)
+    return rounded[: _MAX_NAME_LENGTH - len(suffix)].rstrip() + suffix
 
 
 @contextmanager
-def log_mean_for_agent(jobs: list[Job], launch: Launch) -> Iterator[None]:
+def log_mean_for_wandb_agent(jobs: list[Job], launch: Launch) -> Iterator[None]:
     """W&B's sweep agent reads one run per command. With a run per seed, this logs their mean to the agent's run."""
     try:
         yield
     finally:
         run_id = agent_run_id()
-        if run_id and _has_several_runs(launch) and jobs[0].config["train"]:
+        if run_id and _groups_runs(launch) and jobs[0].config["train"]:
             if launch.num_settings == 1:
                 _log_mean(jobs, launch, run_id)
             else:

@@ -48,16 +48,16 @@ def save_embeddings(folder: Path, embeddings: Tensor, graph: Graph) -> None:
     write_table(folder / "embeddings", columns, as_csv=rows.size <= _MAX_CSV_VALUES)
 
 
-def save_changes(folder: Path, outcome: Outcome) -> None:
+def save_attack_edges(folder: Path, outcome: Outcome) -> None:
     """Writes the edges that the attack added and removed to attack.csv."""
     ids = outcome.graph.node_ids
-    columns: dict[str, list[str]] = {"source": [], "target": [], "change": []}
+    columns: Columns = {"source": [], "target": [], "change": []}
     for change, pairs in outcome.changes.items():
         for side, nodes in zip(("source", "target"), pairs.tolist(), strict=True):
             columns[side] += [ids[node] if ids else str(node) for node in nodes]
         columns["change"] += [change] * pairs.shape[1]
     if columns["change"]:
-        _write_csv(folder / "attack.csv", dict(columns))
+        _write_csv(folder / "attack.csv", columns)
 
 
 def write_table(stem: Path, columns: Columns, as_csv: bool = True) -> None:
@@ -89,13 +89,17 @@ def _to_arrow(column: Any) -> pyarrow.Array:
         return column
     if isinstance(column, np.ndarray) and column.dtype.kind in "fiu":
         numbers = pyarrow.py_buffer(np.ascontiguousarray(column))
-        return pyarrow.Array.from_buffers(pyarrow.from_numpy_dtype(column.dtype), len(column), [None, numbers])
+        validity_bitmap = None  # no value is missing
+        return pyarrow.Array.from_buffers(
+            pyarrow.from_numpy_dtype(column.dtype), len(column), [validity_bitmap, numbers]
+        )
     # A full block means a large table, for which the import costs less than encoding each cell in Python.
     if len(column) == _BLOCK_ROWS or not _is_text(column):
         return pyarrow.array(column)
     cells = [cell.encode() for cell in column]
     offsets = np.cumsum([0, *map(len, cells)], dtype=np.int32)
-    return pyarrow.StringArray.from_buffers(len(cells), pyarrow.py_buffer(offsets), pyarrow.py_buffer(b"".join(cells)))
+    data = b"".join(cells)
+    return pyarrow.StringArray.from_buffers(len(cells), pyarrow.py_buffer(offsets), pyarrow.py_buffer(data))
 
 
 def _write_csv(path: Path, columns: Columns) -> None:
@@ -120,11 +124,15 @@ def _write_csv(path: Path, columns: Columns) -> None:
 def _distinct_texts(column: Any) -> list[str]:
     if isinstance(column, _ARROW_TYPES):
         return column.unique().to_pylist()
-    return list(set(column)) if _is_text(column[:1]) else []
+    return list(set(column)) if _starts_with_text(column) else []
 
 
 def _is_long_text(column: Any) -> bool:
-    return len(column) > _BLOCK_ROWS and _is_text(column[:1])
+    return len(column) > _BLOCK_ROWS and _starts_with_text(column)
+
+
+def _starts_with_text(column: Any) -> bool:
+    return _is_text(column[:1])
 
 
 def _is_text(column: Any) -> bool:

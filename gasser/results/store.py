@@ -20,6 +20,7 @@ RESULT = "result.json"
 ANALYSIS = "analysis.json"
 WEIGHTS = "weights.safetensors"
 EMBEDDINGS = "embeddings.npy"
+_MAX_NAME_LENGTH = 120
 
 Result = dict[str, Any]
 
@@ -33,13 +34,13 @@ class JobFolder:
     """A job's folder. Its record (result.json) is written last and atomically, so a folder that has one is complete."""
 
     path: Path
-    record: str = RESULT
+    record_name: str = RESULT
 
     @classmethod
-    def named(cls, root: Path, name_parts: list[str], job_id: str, record: str = RESULT) -> "JobFolder":
-        name = re.sub(r"[^\w.-]", "_", "-".join(name_parts))[:120]
-        parent = "jobs" if record == RESULT else "analyses"
-        return cls(root / parent / f"{name}-{job_id}", record)
+    def named(cls, root: Path, name_parts: list[str], job_id: str, record_name: str = RESULT) -> "JobFolder":
+        name = re.sub(r"[^\w.-]", "_", "-".join(name_parts))[:_MAX_NAME_LENGTH]
+        parent = "jobs" if record_name == RESULT else "analyses"
+        return cls(root / parent / f"{name}-{job_id}", record_name)
 
     def lock(self) -> FileLock:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -48,12 +49,12 @@ class JobFolder:
     def stored(self) -> Result | None:
         """The folder's result, or None if it is missing or damaged. A later release's result raises an error."""
         try:
-            return read_result(self.path / self.record)
+            return read_result(self.path / self.record_name)
         except (FileNotFoundError, _DamagedResultError):
             return None
 
     def store(self, result: Result) -> None:
-        write_json(self.path / self.record, {"format": FORMAT, **result})
+        write_json(self.path / self.record_name, {"format": FORMAT, **result})
         shutil.rmtree(self.path / "checkpoint", ignore_errors=True)
         for partial_file in self.path.glob(".*.part"):  # left by a write that was killed
             partial_file.unlink()

@@ -98,7 +98,7 @@ def test_one_job_leaves_nothing_behind_for_the_next():
 def test_a_sweep_has_hydras_jobs_in_hydras_order():
     lines = ["dataset=cora,actor", "framework.lr=1e-3,1e-2", "seed=range(3)", "encoder.hidden=[4,2],8", "metric='a b'"]
     launch, _ = plan(lines, True, [], ["gasser"])
-    (expected,) = BasicSweeper.split_arguments([overrides.parse(line) for line in lines], None)
+    (expected,) = BasicSweeper.split_arguments([overrides.parse_override(line) for line in lines], None)
     assert [launch.overrides_of(number) for number in range(launch.num_settings)] == expected
 
 

@@ -166,8 +166,8 @@ def test_a_borrowed_preset_has_its_lenders_settings_and_its_own_source():
     lender = Job.composed(["dataset=chameleon", "method=dgi"])
     borrower = Job.composed(["dataset=squirrel", "method=dgi"])
     assert all(borrower.config[group] == lender.config[group] for group in ("framework", "encoder"))
-    assert "chameleon" in borrower.presets["tuned/searched/squirrel/dgi/none/gcn"]
-    assert lender.runs_as_searched("") and not borrower.runs_as_searched("")
+    assert "chameleon" in borrower.preset_sources["tuned/searched/squirrel/dgi/none/gcn"]
+    assert lender.counts_as_tuned("") and not borrower.counts_as_tuned("")
     assert "preset" not in ConfigStore.instance().list("")
 
 

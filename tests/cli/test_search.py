@@ -119,7 +119,7 @@ def test_test_labels_reach_no_choice_of_a_search(train, other_train, monkeypatch
 def test_a_failed_trial_runs_again(train, monkeypatch):
     search = ["experiment=search", "method=propagated", "search.trials=1", "seed=0"]
     with monkeypatch.context() as patch:
-        patch.setattr(Execution, "train", lambda *arguments: 1 / 0)
+        patch.setattr(Execution, "run_and_store", lambda *arguments: 1 / 0)
         assert "1 failed" in train(*search, ok=False).out
     assert "1 done" in train(*search).out
 

@@ -53,15 +53,15 @@ def mine(tmp_path):
 def test_only_what_runs_as_it_was_searched_is_tuned(mine, overrides, tau, tuned, inherits):
     job = Job.composed(["dataset=cora", *overrides.split()], Composer([mine]))
     assert (job.config["framework"]["tau"], job.config["framework"]["lr"]) == (tau, 0.003)
-    assert (job.runs_as_searched(""), job.tuning.inherits) == (tuned, inherits)
+    assert (job.counts_as_tuned(""), job.tuning.inherited_from) == (tuned, inherits)
     assert (job.tuning.trials, job.tuning.seeds) == (20, 2)
 
 
 @pytest.mark.parametrize("overrides", ["method=twin", "method=gca", "method=mine tuning=none"])
 def test_tuned_settings_reach_no_other_method(mine, overrides):
     job = Job.composed(["dataset=cora", *overrides.split()], Composer([mine]))
-    assert job.config["framework"]["tau"] != 0.75 and "my_presets" not in job.tuning.presets
-    assert job.tuning.unused_preset == ("my_presets/cora/mine" if overrides == "method=twin" else None)
+    assert job.config["framework"]["tau"] != 0.75 and "my_presets" not in job.tuning.preset_choices
+    assert job.tuning.other_methods_preset == ("my_presets/cora/mine" if overrides == "method=twin" else None)
 
 
 def test_a_swapped_component_takes_the_tuned_keys_that_it_has(mine):
@@ -94,7 +94,11 @@ def test_an_ablation_of_a_shipped_method_takes_its_settings_but_not_its_name(min
     heir = Job.composed(["dataset=cora", "method=gasser_random"], Composer([mine]))
     assert (heir.config["framework"], heir.config["encoder"]) == (parent.config["framework"], parent.config["encoder"])
     assert heir.config["augmentation"]["add"] == parent.config["augmentation"]["add"]
-    assert (heir.report_value("name"), heir.report_value("control"), heir.tuning.inherits) == (None, "gasser", "gasser")
+    assert (heir.report_value("name"), heir.report_value("control"), heir.tuning.inherited_from) == (
+        None,
+        "gasser",
+        "gasser",
+    )
 
 
 def test_the_shown_config_has_the_tuned_settings(train, mine):

@@ -27,7 +27,7 @@ def block_of(folder, text):
     (folder / "experiment/mine.yaml").touch()
     config = OmegaConf.create({"report": OmegaConf.create(text), "hydra": {"runtime": {"choices": {}}}})
     config.hydra.runtime.choices.experiment = "mine"
-    return report_block.checked(config, [], [], [folder])
+    return report_block.from_config(config, [], [], [folder])
 
 
 def run(method, overrides="", scores=(70, 71, 73), dataset="cora", **columns):

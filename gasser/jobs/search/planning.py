@@ -1,94 +1,98 @@
 """Checks a search's command line and its search spaces before any work, and describes what will vary."""
 
 import itertools
-from collections.abc import Iterator
 from dataclasses import replace
 
 from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig
 
 from gasser import checks
-from gasser.config import composing, overrides
+from gasser.config import composing
 from gasser.config.composer import Composer
 from gasser.config.job import Job
-from gasser.config.keys import TUNABLE_GROUPS, group_of, key_of, value_of
-from gasser.config.nested import Config
+from gasser.config.keys import TUNABLE_GROUPS, is_hyperparameter, key_of, value_of
+from gasser.config.overrides import format_value, override_values, parse_override
 from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
 from gasser.jobs.search.running import label_of
-from gasser.jobs.search.space import Declaration, Space, is_in_search_space, plug_in_keys, space_of
+from gasser.jobs.search.space import Space, is_declared_at_top_level, space_of, user_class_arguments
 from gasser.support.text import counted
 
 TRIAL = "search.trial"
 
-
-def is_search(config: Config) -> bool:
-    return isinstance(config.get("search"), dict) and "trial" in config["search"]
+Search = tuple[Job, Space]  # the untuned job, and what its trials vary
 
 
-def search_lines(lines: list[str]) -> list[str]:
+def rewrite_overrides(overrides: list[str]) -> list[str]:
     """Rewrites `seed=0,1` as `seeds=[0,1]`, and a swept hyperparameter as an entry of `search.space`."""
-    rewritten = []
-    for line in lines:
-        key, override = key_of(line), overrides.parse(line)
-        varies_method = override.is_sweep_override() and group_of(key) in TUNABLE_GROUPS and "." in key
-        if key == "seed":
-            line = f"seeds=[{','.join(overrides.values(override))}]"
-        elif varies_method or key.startswith("search.space."):
-            values = value_of(line)
-            if override.is_sweep_override():
-                values = QuotedString(values, Quote.double).with_quotes()
-            line = f"++search.space.{key.removeprefix('search.space.')}={values}"
-        elif key == TRIAL or (key == "search.trials" and override.is_sweep_override()):
-            raise GasserError(f"{line} would make budgets differ: give every search one, as in search.trials=20.")
-        rewritten.append(line)
-    return rewritten
+    return [_rewrite_override(override) for override in overrides]
+
+
+def _rewrite_override(override: str) -> str:
+    key, parsed = key_of(override), parse_override(override)
+    is_swept = parsed.is_sweep_override()
+    if key == TRIAL or (key == "search.trials" and is_swept):
+        raise GasserError(f"{override}: all searches need the same budget. Give one value, as in search.trials=20.")
+    if key == "seed":
+        return f"seeds=[{','.join(override_values(parsed))}]"
+    if key.startswith("search.space.") or (is_swept and is_hyperparameter(key)):
+        values = value_of(override)
+        if is_swept:
+            values = QuotedString(values, Quote.double).with_quotes()  # so that Hydra does not sweep them itself
+        return f"++search.space.{key.removeprefix('search.space.')}={values}"
+    return override
 
 
 def check_budget(config: DictConfig) -> None:
     checks.whole("search.trials", config.search.trials)
-    checks.whole("search.seed", config.search.seed, 0)
+    checks.whole("search.seed", config.search.seed, least=0)
     checks.flag("search.prune", config.search.prune)
     if not config.train:
         raise GasserError("A search needs scores: leave out train=false.")
 
 
-def describe_searches(launch: Launch) -> str:
-    """Describes what each search varies, and refuses a space that cannot be searched."""
-    labels_by_space: dict[str, list[str]] = {}  # the searches' labels, by the description of their space
-    explicit: dict[str, Declaration] = {}  # the keys in `search.space`
-    used_keys = set()
-    for job in _untuned_jobs(launch):
+def checked_searches(launch: Launch) -> list[Search]:
+    """The launch's searches, one for each combination of its swept keys. Refuses a space that cannot be searched."""
+    axes = [axis for axis in launch.axes if TRIAL not in map(key_of, axis)]
+    searches = []
+    for overrides in itertools.product(*axes):
+        job = launch.job(list(overrides))
         _check_search_block_placement(job, launch.composer)
         space = space_of(job, launch.composer)
         _check_values(job, space)
-        labels_by_space.setdefault(_describe_space(job, space), []).append(label_of(job, launch))
-        for key, declaration in space.declarations.items():
-            if is_in_search_space(key, job):
-                explicit[key] = declaration
-        used_keys |= space.dimensions.keys() | space.removed
-    for key, declaration in explicit.items():
-        if key not in used_keys and not declaration.shipped:
-            raise declaration.refuse(f"cannot take effect: no job of this search leaves {key} open to it.")
+        searches.append((job, space))
+    _check_keys_take_effect(searches)
+    return searches
 
-    num_searches = sum(map(len, labels_by_space.values()))
-    budget = f"{counted(launch.num_settings // num_searches, 'trial')} with {counted(launch.seeds, 'seed')}"
-    paragraphs = [f"{counted(num_searches, 'search', 'searches')}, each of {budget}."]
-    paragraphs += ["\n".join([*labels, description]) for description, labels in labels_by_space.items()]
+
+def describe_searches(searches: list[Search], launch: Launch) -> str:
+    """Searches that vary the same values share one paragraph."""
+    labels_by_description: dict[str, list[str]] = {}
+    for job, space in searches:
+        labels_by_description.setdefault(_describe_space(job, space), []).append(label_of(job, launch))
+    num_trials = launch.num_settings // len(searches)
+    budget = f"{counted(num_trials, 'trial')} with {counted(launch.seeds, 'seed')}"
+    paragraphs = [f"{counted(len(searches), 'search', 'searches')}, each of {budget}."]
+    paragraphs += ["\n".join([*labels, description]) for description, labels in labels_by_description.items()]
     return "\n\n".join(paragraphs) + "\n"
 
 
-def _untuned_jobs(launch: Launch) -> Iterator[Job]:
-    axes = [axis for axis in launch.axes if key_of(axis[0]) != TRIAL]
-    for lines in itertools.product(*axes):
-        yield launch.job(list(lines))
+def _check_keys_take_effect(searches: list[Search]) -> None:
+    """Refuses a key that the user put in `search.space` if it changes the space of no search."""
+    effective_keys = set()
+    for _, space in searches:
+        effective_keys |= space.dimensions.keys() | space.disabled_keys
+    for job, space in searches:
+        for key, declaration in space.declarations.items():
+            if is_declared_at_top_level(key, job) and not declaration.is_builtin and key not in effective_keys:
+                raise declaration.refuse(f"cannot take effect: every job of this search fixes {key} or lacks it.")
 
 
 def _check_search_block_placement(job: Job, composer: Composer) -> None:
-    """Refuses `search:` at the top of a global file, where Hydra would merge it into the search's own keys."""
+    """In a file with `# @package _global_`, a top-level `search:` block would belong to no component."""
     for group in ("method", *composing.COMPONENTS):
         for file in composer.lineage(f"{group}/{job.choices.get(group)}"):
-            if "search" in file.content and not file.in_group:
+            if "search" in file.content and file.is_global:
                 raise GasserError(
                     f"{file.path}: search must go below its component in a file with `# @package _global_`, as in "
                     "framework: {search: {lr: [1e-3, 5e-3]}}."
@@ -99,28 +103,30 @@ def _check_values(job: Job, space: Space) -> None:
     """Builds the component with each of a user's choices, and with both ends of each interval."""
     for key, dimension in space.dimensions.items():
         declaration = space.declarations[key]
-        if declaration.shipped:
+        if declaration.is_builtin:
             continue
         from gasser.config.components import build  # imports torch
 
-        group, _, name = key.partition(".")
+        group = key.partition(".")[0]
         build(job, group)  # first unchanged, so that the search's values are not blamed for another fault
         for value in dimension.extremes:
-            settings = job.config[group] | {name: value}
-            _reconcile_depth(settings, key, space)
-            changed = replace(job, config=job.config | {group: settings}, overrides=[*job.overrides, f"{key}="])
             try:
-                build(changed, group)
+                build(_with_value(job, key, value, space), group)
             except (GasserError, TypeError, ValueError) as error:
-                raise declaration.refuse(f"cannot be {overrides.format_value(value)}. {error}") from error
+                raise declaration.refuse(f"cannot be {format_value(value)}. {error}") from error
 
 
-def _reconcile_depth(settings: dict[str, object], key: str, space: Space) -> None:
-    """A list in `encoder.hidden` sets the depth, as `encoder.layers` does. Makes the other one agree with `key`."""
+def _with_value(job: Job, key: str, value: object, space: Space) -> Job:
+    """The job as if its command line had set `key=value`."""
+    group, _, name = key.partition(".")
+    settings = job.config[group] | {name: value}
+    # A list of widths in `encoder.hidden` gives the depth, and must not contradict `encoder.layers`.
     if key == "encoder.hidden" and "layers" in settings:
         settings["layers"] = None
     if key == "encoder.layers" and "encoder.hidden" in space.dimensions:
-        settings["hidden"] = space.dimensions["encoder.hidden"].extremes[0]
+        settings["hidden"] = space.dimensions["encoder.hidden"].extremes[0]  # a sampled width, as in a real trial
+    overrides = [*job.overrides, f"{key}={format_value(value)}"]
+    return replace(job, config=job.config | {group: settings}, overrides=overrides)
 
 
 def _describe_space(job: Job, space: Space) -> str:
@@ -128,12 +134,12 @@ def _describe_space(job: Job, space: Space) -> str:
     lines = [f"  varies {key:<{width}}  {dimension}" for key, dimension in space.dimensions.items()]
     if not lines:
         lines.append("  varies nothing: give a component's YAML file a search: block")
-    for key, set_by in space.pinned.items():
+    for key, set_by in space.fixed_by.items():
         lines.append(f"  keeps {key}, which {set_by} sets")
     for group in TUNABLE_GROUPS:
-        keys = [f"{group}.{name}" for name in plug_in_keys(job, group)]
-        fixed_keys = [key for key in keys if key not in space.dimensions and key not in space.pinned]
-        if fixed_keys:
+        keys = [f"{group}.{name}" for name in user_class_arguments(job, group)]
+        undeclared_keys = [key for key in keys if key not in space.dimensions and key not in space.fixed_by]
+        if undeclared_keys:
             file_name = f"{group}/{job.choices[group]}.yaml"
-            lines.append(f"  keeps {', '.join(fixed_keys)}: not in the search: block of {file_name}")
+            lines.append(f"  keeps {', '.join(undeclared_keys)}: not in the search: block of {file_name}")
     return "\n".join(lines)

@@ -4,15 +4,15 @@ from dataclasses import asdict
 from functools import partial
 from statistics import fmean
 
-from gasser.config import overrides
 from gasser.config.job import Job
 from gasser.config.keys import group_of, key_of
+from gasser.config.overrides import format_value
 from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
 from gasser.jobs.logs import job_log
 from gasser.jobs.receipts import Receipt
 from gasser.jobs.resuming import Attempt, TrialContext
-from gasser.jobs.search.space import is_in_search_space, space_of
+from gasser.jobs.search.space import is_declared_at_top_level, space_of
 from gasser.jobs.search.study import Study, Trial
 from gasser.support.files import digest
 
@@ -24,38 +24,40 @@ def run_search_trial(job: Job, launch: Launch, setting_index: int) -> None:
     # Two commands may run the same search at once.
     with study.lock(f"trial-{job.search['trial']}"):
         trial = _load_or_sample_trial(study, job)
-        sampled = [f"{key}={overrides.format_value(value)}" for key, value in trial.settings.items()]
-        should_prune = partial(_record_and_check_pruning, study, trial) if job.search["prune"] else None
+        sampled = [f"{key}={format_value(value)}" for key, value in trial.settings.items()]
+        pruning_callback = partial(_record_and_check_pruning, study, trial) if job.search["prune"] else None
         settings_text = " ".join(sampled) if sampled else "untuned"
         name = f"{label_of(job, launch)}, trial {trial.number + 1}, {settings_text}"
         receipts = []
         for seed_job in _trial_job(job, sampled, launch).per_seed():
-            attempt = Attempt(seed_job, launch, setting_index, TrialContext(study.folder.name, name, should_prune))
+            attempt = Attempt(seed_job, launch, setting_index, TrialContext(study.folder.name, name, pruning_callback))
             receipt = attempt.record_pruned() if trial.state == "pruned" else attempt.run()
             receipts.append(receipt)
             if receipt.score is None:
                 break
-            should_prune = None  # only a trial's first seed can be pruned
+            pruning_callback = None  # only a trial's first seed can be pruned
         _finish(study, trial, receipts)
 
 
 def _trial_job(job: Job, sampled: list[str], launch: Launch) -> Job:
-    lines = [line for line in job.overrides if group_of(line) != "search"]
-    for line in sampled:
-        group, _, name = key_of(line).partition(".")
-        lines.append(line if name in job.config[group] else f"++{line}")  # ++ adds a key that the config lacks
+    overrides = [override for override in job.overrides if group_of(override) != "search"]
+    for override in sampled:
+        group, _, name = key_of(override).partition(".")
+        overrides.append(
+            override if name in job.config[group] else f"++{override}"
+        )  # ++ adds a key that the config lacks
     if not job.has_override("experiment"):
-        lines.append(f"experiment={job.choices['experiment']}")
-    return launch.job(lines)
+        overrides.append(f"experiment={job.choices['experiment']}")
+    return launch.job(overrides)
 
 
 def label_of(job: Job, launch: Launch) -> str:
     """The overrides that identify the job's search, such as "dataset=cora method=grace"."""
     keys = ["dataset", "method"] if job.method else ["dataset", "framework", "augmentation"]
     words = {key: f"{key}={job.choices[key]}" for key in keys}
-    for line in job.overrides:
-        if key_of(line) in launch.swept and group_of(line) != "search":
-            words[key_of(line)] = line.lstrip("+")
+    for override in job.overrides:
+        if key_of(override) in launch.swept_keys and group_of(override) != "search":
+            words[key_of(override)] = override.lstrip("+")
     return " ".join(words.values())
 
 
@@ -66,10 +68,10 @@ def _study(job: Job, launch: Launch) -> Study:
     seeds = [seed_job.config["seed"] for seed_job in job.per_seed()]
     series = launch.identities.of_job(job, _fingerprint(job, launch)).series
     space = {key: asdict(dimension) for key, dimension in dimensions.items()}
-    rerun_id = launch.folder.name if job.config["force"] else False  # force=true starts a new study
-    study_id = digest(series, job.method, space, seeds, job.search["seed"], job.search["prune"], rerun_id)
+    salt = launch.folder.name if job.config["force"] else None  # force=true starts a new study
+    study_id = digest(series, job.method, space, seeds, job.search["seed"], job.search["prune"], salt)
     name = f"{job.choices['dataset']}-{job.method or job.choices['framework']}-{study_id}"
-    label_words = label_of(job, launch).split(" ") + job.problem
+    label_words = label_of(job, launch).split(" ") + job.problem_overrides
     label = " ".join(dict.fromkeys(label_words))
     return Study(launch.output_root / "searches" / name, label, dimensions, seeds, job.shortened)
 
@@ -81,7 +83,7 @@ def _fingerprint(job: Job, launch: Launch) -> str:
     from gasser.jobs.execution import Execution  # imports torch
 
     with job_log(launch):
-        return Execution(job, launch).graph.named_fingerprint
+        return Execution(job, launch).load_graph().named_fingerprint
 
 
 def _load_or_sample_trial(study: Study, job: Job) -> Trial:
@@ -94,7 +96,7 @@ def _load_or_sample_trial(study: Study, job: Job) -> Trial:
                 return trial
         from gasser.jobs.search.sampling import draw  # imports Optuna
 
-        settings = draw(study.dimensions, trials, [job.search["seed"], number])
+        settings = draw(study.dimensions, trials, seed=[job.search["seed"], number])
         if number == 0:
             settings = _first_trial_settings(settings, job)
         trial = Trial(number, settings)
@@ -104,7 +106,7 @@ def _load_or_sample_trial(study: Study, job: Job) -> Trial:
 
 def _first_trial_settings(sampled: dict[str, object], job: Job) -> dict[str, object]:
     """The first trial keeps the untuned settings, apart from those that `search.space` gives values for."""
-    kept_keys = {key for key in sampled if is_in_search_space(key, job)}
+    kept_keys = {key for key in sampled if is_declared_at_top_level(key, job)}
     if "encoder.layers" in kept_keys:
         kept_keys.add("encoder.hidden")  # an untuned list of widths would contradict that depth
     return {key: value for key, value in sampled.items() if key in kept_keys}

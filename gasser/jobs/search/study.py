@@ -21,7 +21,7 @@ class Trial:
     number: int
     settings: dict[str, Any]  # the sampled hyperparameters, by dotted key
     state: str = "running"  # or finished, pruned or failed; a trial that was killed stays running
-    # Both are validation scores, negated if lower is better.
+    # `probes` and `score` hold validation scores, negated if lower is better.
     probes: dict[str, float] = field(default_factory=dict)  # intermediate scores, by stage of training
     score: float | None = None  # the final score, averaged over the seeds
 
