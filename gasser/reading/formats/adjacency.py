@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 from array import array
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -25,37 +26,50 @@ from gasser.support.progress import progress
 _METIS_HEADER = re.compile(
     r"\s*(?P<nodes>\d{1,9})\s+\d{1,12}(\s+(?P<flags>[01]{1,3})(\s+(?P<node_weights>\d{1,3}))?)?\s*"
 )
+_LINE_WITH_COLON = re.compile(r"\s*(?P<node>\S+?) ?:(\s+|$)(?P<neighbours>.*)")  # ann: bob cy
+_TWO_NAMES = re.compile(r"\S[\s,;|]+\S")
+_MAX_ENTRIES_PER_BYTE = 3  # loose, since a symmetric Matrix Market file stores only half of its entries
 _LINE_OF_INTEGERS = r"^\s*(\d{1,18}(\s+|$))*$"
 
 
 def read_adjacency_list(text: Text, keys: Keys) -> Edges:
     """Each line has a node and then its neighbours. networkx is avoided, as it allocates a dict per edge."""
-    text = text.where(~text.comment_mask(needs_space=keys.comments is False))
+    ids_may_start_with_hash = keys.comments is False
+    text = text.where(~text.comment_mask(needs_space=ids_may_start_with_hash))
     if keys.header:
         text = text.after(1)
     index_of: dict[str, int] = {}
     flat_pairs = array("i")  # source, target, source, target, ...
-    separator = None
-    for line in progress(map(str, text.lines), "lines", len(text.lines)):
-        colon_match = re.fullmatch(r"\s*(\S+?) ?:(?:\s+|$)(.*)", line)  # as in "ann: bob cy"
-        node, neighbours = colon_match.groups() if colon_match else ("", line)
-        if separator is None and re.search(r"\S[\s,;|]+\S", neighbours):
-            separator = guess_separator([neighbours])
-        names = [node, *cells_of(neighbours, separator or " ")]
-        indices = [index_of.setdefault(name, len(index_of)) for name in names if name]
-        for neighbour in indices[1:]:
-            flat_pairs.extend((indices[0], neighbour))
+    for names in _names_by_line(text):
+        for name in names:
+            if name not in index_of:
+                index_of[name] = len(index_of)
+        for neighbour in names[1:]:
+            flat_pairs.extend((index_of[names[0]], index_of[neighbour]))
         limits.check_shape(len(index_of), edges=len(flat_pairs) // 2)
     ids, sorted_index = sort_ids(pa.array(list(index_of), pa.string()))
     edge_index = np.asarray(flat_pairs).reshape(-1, 2).T
     return Edges(text.name, ids, sorted_index[edge_index])
 
 
+def _names_by_line(text: Text) -> Iterator[list[str]]:
+    """Yields each line's node and then its neighbours. The first line that needs a separator decides which it is."""
+    separator = None
+    for line in progress(map(str, text.lines), "lines", len(text.lines)):
+        colon_match = _LINE_WITH_COLON.fullmatch(line)
+        name_list = colon_match["neighbours"] if colon_match else line
+        if separator is None and _TWO_NAMES.search(name_list):
+            separator = guess_separator([name_list])
+        names = [name for name in cells_of(name_list, separator or " ") if name]
+        yield [colon_match["node"], *names] if colon_match else names
+
+
 def read_matrix_market(path: Path, keys: Keys) -> Edges:
     # SciPy needs the banner to start with %% (Network Repository writes one %), and crashes without a final newline.
-    content = f"%%{read_string(path, keys.encoding).strip().lstrip('%')}\n".encode()
+    content = read_string(path, keys.encoding).strip().encode()
+    content = b"%%" + content.lstrip(b"%") + b"\n"
     rows, columns, entries, *_ = scipy.io.mminfo(io.BytesIO(content))
-    if entries > 3 * len(content):  # SciPy would allocate memory for all the declared entries.
+    if entries > _MAX_ENTRIES_PER_BYTE * len(content):  # SciPy would allocate memory for all the declared entries.
         raise GasserError(f"{path} declares {entries:,} entries, and holds fewer: fetch or save it again.")
     # SciPy warns that mmread will return a sparse array in place of a sparse matrix. Both work here.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -73,24 +87,47 @@ def read_metis(text: Text) -> Edges | None:
     if header is None or int(header["nodes"]) > limits.MAX_NODES:
         return None
     n = int(header["nodes"])
-    has_size, has_node_weights, has_edge_weights = (flag == "1" for flag in (header["flags"] or "").zfill(3))
     is_comment = text.comment_mask(needs_space=False)
     lines = text.where(~is_comment).lines[1:]
     if not 0 < len(lines) <= n or not matches(lines, _LINE_OF_INTEGERS).all():
         return None
-    cells_before_neighbours = 1 if has_size else 0
-    if has_node_weights:
-        cells_before_neighbours += int(header["node_weights"] or 1)
-    cells = pc.list_slice(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), cells_before_neighbours)
-    values = cells.flatten().cast("int64").to_numpy()
-    # A blank line is an isolated node. `text` omits blank lines, so nodes are numbered by the file's line numbers.
-    line_numbers = (text.line_numbers - is_comment.cumsum())[~is_comment]
-    node_of_line = line_numbers[1:] - line_numbers[0]
-    sources = node_of_line[pc.list_parent_indices(cells).to_numpy()]
-    step = 2 if has_edge_weights else 1  # With weights, the values alternate between neighbour and weight.
-    ends = np.stack([sources[::step], values[::step]]) - 1
-    is_symmetric = np.array_equal(np.sort(ends[0] * n + ends[1]), np.sort(ends[1] * n + ends[0]))
-    has_self_loops = (ends[0] == ends[1]).any()
-    if not ends.size or not is_symmetric or has_self_loops or ends.min() < 0 or ends.max() >= n:
+    num_node_cells, has_edge_weights = _metis_layout(header)
+    cells = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+    cells = pc.list_slice(cells, num_node_cells)
+    targets = cells.flatten().cast("int64").to_numpy()
+    line_of_cell = pc.list_parent_indices(cells).to_numpy()
+    sources = _node_of_each_line(text, is_comment)[line_of_cell]
+    weights = None
+    if has_edge_weights:  # The cells alternate between neighbour and weight.
+        sources, targets, weights = sources[::2], targets[::2], targets[1::2]
+    ends = np.stack([sources, targets]) - 1
+    if not _is_simple_undirected_graph(ends, n):
         return None
-    return Edges(text.name, numbered_ids(n, first=1), ends, values[1::2] if has_edge_weights else None)
+    return Edges(text.name, numbered_ids(n, first=1), ends, weights)
+
+
+def _metis_layout(header: re.Match[str]) -> tuple[int, bool]:
+    """Returns the number of cells that precede a line's neighbours, and whether each neighbour has a weight."""
+    size_flag, node_weights_flag, edge_weights_flag = (header["flags"] or "").zfill(3)
+    num_node_cells = 1 if size_flag == "1" else 0
+    if node_weights_flag == "1":
+        num_node_cells += int(header["node_weights"] or 1)
+    return num_node_cells, edge_weights_flag == "1"
+
+
+def _node_of_each_line(text: Text, is_comment: np.ndarray) -> np.ndarray:
+    """A blank line is an isolated node, but `text` omits blank lines. So the file's line numbers give the nodes."""
+    line_numbers = text.line_numbers - is_comment.cumsum()  # as if the comments were deleted from the file
+    line_numbers = line_numbers[~is_comment]
+    header_line_number = line_numbers[0]
+    return line_numbers[1:] - header_line_number
+
+
+def _is_simple_undirected_graph(ends: np.ndarray, n: int) -> bool:
+    """Whether there are edges, each joins two different nodes out of n, and each is listed in both directions."""
+    sources, targets = ends
+    if not ends.size or ends.min() < 0 or ends.max() >= n or (sources == targets).any():
+        return False
+    forward_keys = np.sort(sources * n + targets)
+    backward_keys = np.sort(targets * n + sources)
+    return np.array_equal(forward_keys, backward_keys)

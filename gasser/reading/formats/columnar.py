@@ -22,6 +22,8 @@ from gasser.support.progress import progress
 _SCALAR_TYPES = (pa.float32(), pa.float64(), pa.string(), pa.bool_())
 _BATCH_ROWS = 1 << 16
 
+NamedColumn = tuple[str, pa.ChunkedArray]
+
 
 def read_parquet(path: Path, spec: TableSpec, keys: Keys) -> Table:
     with pyarrow.parquet.ParquetFile(path) as file:
@@ -43,12 +45,14 @@ def read_attributes(frame: pd.DataFrame, ids: Sequence[str] | None, name: str, k
 
     The id column holds `ids`, or else the row numbers, unless `dataset.id` names another attribute.
     """
-    spellings = {folded(column): column for column in frame.columns}
-    has_xy_coordinates = "x" in frame and not isinstance(frame["x"].iloc[0], list)
-    if keys.label in ("label", None) and "label" not in spellings and not has_xy_coordinates:
-        frame = frame.rename(columns={"y": "label"})  # PyG calls the label `y`.
-    if keys.id == "id" or folded(keys.id) not in spellings:
-        frame = frame.drop(columns=spellings.get(folded(keys.id), []))
+    column_by_folded_name = {folded(column): column for column in frame.columns}
+    # PyG calls the label `y`. But if `x` is a scalar rather than a feature vector, then x and y are coordinates.
+    has_coordinates = "x" in frame and not isinstance(frame["x"].iloc[0], list)
+    if keys.label in ("label", None) and "label" not in column_by_folded_name and not has_coordinates:
+        frame = frame.rename(columns={"y": "label"})
+    if keys.id == "id" and "id" in column_by_folded_name:  # By default, `ids` replace an attribute called id.
+        frame = frame.drop(columns=column_by_folded_name["id"])
+    if keys.id == "id" or folded(keys.id) not in column_by_folded_name:
         frame.insert(0, str(keys.id), pd.Series(ids or frame.index, dtype=object))
     table = read_frame(frame, name, TableSpec.nodes(keys), keys)
     if len(table) < len(frame):
@@ -61,34 +65,44 @@ def read_frame(frame: pd.DataFrame, name: str, spec: TableSpec, keys: Keys, inde
 
     With `index_holds_ids`, a node table that has no id column takes its ids from the index.
     """
-    names = [" ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in frame.columns]
-    spec.check_size(len(frame), names)
+    headings = [" ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in frame.columns]
+    spec.check_size(len(frame), headings)
     decimal = None if keys.decimal == "auto" else keys.decimal
-    columns = [_to_arrow(series, decimal) for _, series in frame.items()]
-    has_default_names = isinstance(frame.columns, pd.RangeIndex)
-    is_square_with_names = not has_default_names and len(frame) > 2 and frame.index.equals(frame.columns)
-    ids_from_index = index_holds_ids and spec.required == ("id",) and not spec.is_named_by([*names, *frame.index.names])
-    if not spec.is_node_table and is_square_with_names:  # It is an adjacency matrix, so the index becomes column 0.
-        names.insert(0, "")
-        columns.insert(0, _to_arrow(frame.index))
+    columns = [(heading, _to_arrow(frame.iloc[:, position], decimal)) for position, heading in enumerate(headings)]
+    has_header = not isinstance(frame.columns, pd.RangeIndex)
+    # A 2 x 2 frame is read as two edges.
+    is_adjacency_matrix = not spec.is_node_table and has_header and len(frame) > 2 and frame.index.equals(frame.columns)
+    expects_default_id = spec.required == ("id",)  # a node table, for which `dataset.id` is not set
+    has_id_column = spec.is_named_by([*headings, *frame.index.names])
+    ids_from_index = index_holds_ids and expects_default_id and not has_id_column
+    if is_adjacency_matrix:
+        columns.insert(0, ("", _to_arrow(frame.index)))
     elif ids_from_index:
-        names.append("id")
-        columns.append(_to_arrow(frame.index.to_flat_index()))
+        columns.append(("id", _to_arrow(frame.index.to_flat_index())))
     else:
-        for level, key in enumerate(frame.index.names):
-            if key is not None and folded(key) not in map(folded, names):
-                names.append(str(key))
-                columns.append(_to_arrow(frame.index.get_level_values(level)))
-    flat_columns: list[tuple[str, pa.ChunkedArray]] = []
-    for key, column in zip(names, columns, strict=True):
-        is_id_column = folded(key) in spec.names  # A node's id may be a tuple, which must stay in one column.
-        flat_columns += _flatten(key.strip(), column, expand_vectors=not is_id_column)
-    header = [key for key, _ in flat_columns]
-    spec.check_size(len(frame), header)
+        columns += _named_index_levels(frame.index, headings)
+    flat_headings, flat_columns = _flatten_all(columns, spec)
+    spec.check_size(len(frame), flat_headings)
     row_numbers = np.arange(len(frame), dtype=np.int32)  # Messages count from 0, as `iloc` does.
-    columns = [column for _, column in flat_columns]
-    table = Table.of(name, header, columns, row_numbers, unit="row", has_header=not has_default_names, decimal=decimal)
+    table = Table.of(name, flat_headings, flat_columns, row_numbers, unit="row", has_header=has_header, decimal=decimal)
     return replace(table, ids_from_index=ids_from_index)
+
+
+def _named_index_levels(index: pd.Index, headings: list[str]) -> Iterator[NamedColumn]:
+    """Yields the levels that have a name, unless a column already has it."""
+    used_names = {folded(heading) for heading in headings}
+    for level, name in enumerate(index.names):
+        if name is not None and folded(name) not in used_names:
+            used_names.add(folded(name))
+            yield str(name), _to_arrow(index.get_level_values(level))
+
+
+def _flatten_all(columns: list[NamedColumn], spec: TableSpec) -> tuple[list[str], list[pa.ChunkedArray]]:
+    flat: list[NamedColumn] = []
+    for name, column in columns:
+        is_id_column = folded(name) in spec.names  # A node's id may be a tuple, which must stay in one column.
+        flat += _flatten(name.strip(), column, expand_vectors=not is_id_column)
+    return [name for name, _ in flat], [column for _, column in flat]
 
 
 def _to_arrow(values: Any, decimal: str | None = None) -> pa.ChunkedArray:
@@ -104,7 +118,7 @@ def _to_strings(values: list[Any]) -> pa.ChunkedArray:
     return pa.chunked_array([[None if value is None else str(value) for value in values]], pa.string())
 
 
-def _flatten(name: str, column: pa.ChunkedArray, expand_vectors: bool = True) -> Iterator[tuple[str, pa.ChunkedArray]]:
+def _flatten(name: str, column: pa.ChunkedArray, expand_vectors: bool = True) -> Iterator[NamedColumn]:
     """Yields (name, column) pairs of numbers, booleans or text. With `expand_vectors`, x becomes x[0], x[1], ..."""
     dtype = column.type
     if dtype in _SCALAR_TYPES or pa.types.is_integer(dtype):
@@ -135,5 +149,5 @@ def _vector_size(column: pa.ChunkedArray) -> int:
     sizes = pc.list_value_length(column).drop_null().unique().tolist()
     if len(sizes) != 1 or dtype.value_type in (pa.string(), pa.large_string()):
         return 0
-    limits.check_shape(0, sizes[0])
+    limits.check_shape(nodes=0, features=sizes[0])
     return sizes[0]

@@ -1,4 +1,8 @@
-"""Reads a delimited text table, such as a CSV file. It detects the separator, the header and the comment lines."""
+"""Reads a delimited text table, such as a CSV file. It detects the separator, the header and the comment lines.
+
+A line that starts with # or % but could be a row is a comment if `keys.comments` is True, data if it is False, and an
+error if it is None.
+"""
 
 import re
 
@@ -28,22 +32,23 @@ _AMBIGUOUS_COMMENT = r"^\s*[#%][^\s#%]"  # With no space after the # or %, as in
 _EMPTY_ROW = r'[\s,;|"=]*|"?sep=."?'  # only separators, or Excel's line that names the separator
 _HORIZONTAL_RULE = r"^[-=+|:,;\s]*(---|===)[-=+|:,;\s]*$"  # as Markdown and databases draw below a header
 _STRAY_QUOTE_ERROR = "a quotation mark joins a row to the next ones. Remove it, or quote the whole cell and double it."
+_CSV_SEPARATORS = (",", ";", "|")  # Plain edge lists use spaces or tabs instead.
 _SAMPLE_ROWS = 10  # The separator, and a header with unknown names, are guessed from this many rows.
 _SAMPLE_CHARACTERS = 100_000  # Further rows are searched for the header up to about this total length.
 _BYTES_PER_SECOND = 1e8  # for the progress estimate
 
 
-def read_delimited(text: Text, spec: TableSpec, keys: Keys, from_spreadsheet: bool) -> Table:
+def read_delimited(text: Text, spec: TableSpec, keys: Keys, has_csv_suffix: bool) -> Table:
     """`spec` describes the expected columns, of an edge table or a node table. `keys` are the user's settings."""
     has_konect_bipartite_line = matches(text.lines[:1], "^% bip ").any()
     if keys.bipartite is None and has_konect_bipartite_line:
         raise GasserError(f"{text.name} calls itself bipartite: set dataset.bipartite=true to keep its kinds apart.")
     text = join_multiline_rows(text)
     text = text.where(~matches(text.lines, _HORIZONTAL_RULE))
-    header, separator = _find_header(text, spec, keys)
-    if _has_row_names(text.after(header.skipped), header, separator, spec):
+    header, body, separator = _split_off_header(text, spec, keys)
+    if _has_row_names(body, header, separator, spec):
         header = header._replace(names=["", *header.names])
-    body = _drop_comments(text.after(header.skipped), header, separator, spec, keys)
+    body = _drop_comments(body, header, separator, spec, keys)
     spec.check_size(len(body.lines), header.names)
     width = len(header.names)
     with estimated("Reading", body.lines.nbytes / _BYTES_PER_SECOND):
@@ -62,7 +67,7 @@ def read_delimited(text: Text, spec: TableSpec, keys: Keys, from_spreadsheet: bo
         columns[:width],
         body.line_numbers,
         has_header=header.in_file,
-        from_spreadsheet=from_spreadsheet or separator in ",;|",
+        from_spreadsheet=has_csv_suffix or separator in _CSV_SEPARATORS,
         decimal=table_decimal(value_columns, keys.decimal, commas_are_usual=separator == ";"),
         short_lines=body.line_numbers[cell_counts < named_width].tolist(),
     )
@@ -89,40 +94,61 @@ def _check_no_joined_rows(body: Text, separator: str, width: int) -> None:
         raise body.error_at(is_multiline.argmax(), _STRAY_QUOTE_ERROR)
 
 
-def _find_header(text: Text, spec: TableSpec, keys: Keys) -> tuple[Header, str]:
-    """Returns the header and the separator. `header.skipped` counts lines of `text`, including comments."""
-    is_comment = text.comment_mask(needs_space=keys.comments is False)
-    line_indices = np.flatnonzero(~is_comment)[:HEADER_WITHIN].tolist()
-    line_indices = [index for index in line_indices if not re.fullmatch(_EMPTY_ROW, text.lines[index].as_py())]
-    if not line_indices:
+def _split_off_header(text: Text, spec: TableSpec, keys: Keys) -> tuple[Header, Text, str]:
+    """Returns the header, the lines below it, and the separator.
+
+    The header is a row with the expected names, or else the comment above the first row, or else a guess.
+    """
+    ids_may_start_with_hash = keys.comments is False
+    is_comment = text.comment_mask(needs_space=ids_may_start_with_hash)
+    sample_indices = _first_row_indices(text, is_comment, spec)
+    sample = text.lines.take(sample_indices).tolist()
+    first_index = sample_indices[0]
+
+    header, separator = _find_named_header(sample, spec)
+    if header is None:
+        rows = [cells_of(line, separator) for line in sample[:_SAMPLE_ROWS]]
+        if first_index > 0 and is_comment[first_index - 1] and spec.header is not False:
+            names = _names_in_comment(text.lines[first_index - 1].as_py(), separator, rows, spec)
+            if names:
+                return Header(names, skipped=0), text.after(first_index), separator
+        header = fallback_header(text.name, rows, spec)
+
+    if header.skipped:
+        last_skipped_index = sample_indices[header.skipped - 1]
+        body_start = last_skipped_index + 1
+    elif is_comment[:first_index].any():
+        body_start = int(is_comment.argmax())  # Keep the leading comments, because one of them may be a data row.
+    else:
+        body_start = first_index
+    return header, text.after(body_start), separator
+
+
+def _first_row_indices(text: Text, is_comment: np.ndarray, spec: TableSpec) -> list[int]:
+    """Returns the indices of the lines to search for the header: the first that are neither comments nor empty."""
+    indices = np.flatnonzero(~is_comment)[:HEADER_WITHIN].tolist()
+    indices = [index for index in indices if not re.fullmatch(_EMPTY_ROW, text.lines[index].as_py())]
+    if not indices:
         hint = " Rows that start with # or % are comments, unless dataset.comments=false." if is_comment.any() else ""
         raise GasserError(f"{text.name} has no {'rows' if spec.is_node_table else 'edges'}: give a row for each.{hint}")
-    lines = text.lines.take(line_indices).tolist()
-    lines = lines[: _SAMPLE_ROWS + _SAMPLE_CHARACTERS // len(lines[-1])]
-    likeliest_separator = guess_separator(lines[:_SAMPLE_ROWS])
+    line_length = len(text.lines[indices[-1]].as_py())
+    max_rows = _SAMPLE_ROWS + _SAMPLE_CHARACTERS // line_length
+    return indices[:max_rows]
 
-    # Accept the first separator that splits some row into the expected column names.
+
+def _find_named_header(lines: list[str], spec: TableSpec) -> tuple[Header | None, str]:
+    """Finds the first separator that splits a line into the expected names. Else returns None and the likeliest one."""
+    likeliest_separator = guess_separator(lines[:_SAMPLE_ROWS])
     for separator in (*SEPARATORS, " "):
         rows = [cells_of(line, separator) for line in lines]
         header = named_header(rows, spec)
-        if header is not None:
-            if separator == " " and likeliest_separator != " " and len(header.names) != len(rows[-1]):
-                break  # The match was a title, such as "Nodes by id", and not a header.
-            return header._replace(skipped=line_indices[header.skipped - 1] + 1), separator
-
-    # No row has those names, so the header is the comment above the first row, has other names, or is absent.
-    rows = [cells_of(line, likeliest_separator) for line in lines[:_SAMPLE_ROWS]]
-    start = line_indices[0]
-    if start > 0 and is_comment[start - 1] and spec.header is not False:
-        names = _names_in_comment(text.lines[start - 1].as_py(), likeliest_separator, rows, spec)
-        if names:
-            return Header(names, skipped=start), likeliest_separator
-    header = fallback_header(text.name, rows, spec)
-    if header.skipped:
-        start = line_indices[header.skipped - 1] + 1
-    elif is_comment[:start].any():
-        start = int(is_comment.argmax())  # Keep the leading comments, because one of them may be a data row.
-    return header._replace(skipped=start), likeliest_separator
+        if header is None:
+            continue
+        # Split at its spaces, a title such as "Nodes by id" may contain the names too.
+        is_title = separator == " " and likeliest_separator != " " and len(header.names) != len(rows[-1])
+        if not is_title:
+            return header, separator
+    return None, likeliest_separator
 
 
 def _has_row_names(body: Text, header: Header, separator: str, spec: TableSpec) -> bool:
@@ -133,32 +159,43 @@ def _has_row_names(body: Text, header: Header, separator: str, spec: TableSpec) 
     cells = cells_of(line, separator)
     if len(cells) != len(header.names) + 1 or not cells[-1]:
         return False
-    # A node table's row names may be any ids. An edge table's must be quoted row numbers, such as "1".
-    if spec.is_node_table:
-        return line.startswith('"') or "\t" in line.partition("\n")[0]
-    return bool(re.match(r'"\d+"', line))
+    if not spec.is_node_table:
+        return bool(re.match(r'"\d+"', line))  # An edge table's row names must be quoted row numbers, such as "1".
+    first_line, _, _ = line.partition("\n")  # A quoted cell may span several.
+    is_tab_separated = "\t" in first_line
+    return line.startswith('"') or is_tab_separated
 
 
 def _names_in_comment(line: str, separator: str, rows: Rows, spec: TableSpec) -> list[str]:
     """The column names in a commented-out header, as STRING and NumPy write it. Empty for any other comment."""
     names = cells_of(line.lstrip("#% "), separator)
-    is_above_numbers = has_word_above_numbers(names[2:], [row[2:] for row in rows])  # Columns 0 and 1 hold node ids.
+    if len(names) != len(rows[0]):
+        return []
+    if spec.is_named_by(names):
+        return names
     has_endpoint_names = bool(spec.find_end_aliases(names))
+    is_above_numbers = has_word_above_numbers(names[2:], [row[2:] for row in rows])  # Columns 0 and 1 hold node ids.
     if re.match(_AMBIGUOUS_COMMENT, line):
         is_header = bool(spec.header) or has_endpoint_names or is_above_numbers
-    else:  # Up to three columns need no header, because they are read as source, target and weight.
-        is_header = len(names) > 3 and (has_endpoint_names or (is_above_numbers and separator != " "))
-    return names if len(names) == len(rows[0]) and (is_header or spec.is_named_by(names)) else []
+    elif len(names) <= 3:
+        is_header = False  # These need no header, because they are read as source, target and weight.
+    elif separator == " ":
+        is_header = has_endpoint_names  # Any sentence could split into words that are above numbers.
+    else:
+        is_header = has_endpoint_names or is_above_numbers
+    return names if is_header else []
 
 
 def _drop_comments(body: Text, header: Header, separator: str, spec: TableSpec, keys: Keys) -> Text:
     """Removes the comment lines. Raises at one that could be a data row, unless `dataset.comments` decides."""
-    is_comment = body.comment_mask(needs_space=header.in_file or keys.comments is False)
+    ids_may_start_with_hash = header.in_file or keys.comments is False
+    is_comment = body.comment_mask(needs_space=ids_may_start_with_hash)
     for index in np.flatnonzero(is_comment):
         line = body.lines[index].as_py()
         if len(cells_of(line, separator)) != len(header.names):
             continue
         if header.in_file and separator != " ":
+            # A spreadsheet pads a comment with separators, as in "# note,,". A row has further cells that are filled.
             may_be_data = separator in line.rstrip(separator)
         else:
             may_be_data = bool(re.match(_AMBIGUOUS_COMMENT, line))

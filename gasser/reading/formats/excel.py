@@ -22,6 +22,9 @@ log = logging.getLogger(__name__)
 # Maps a row's number, from 1, to its cells. Empty rows are omitted. None stands for a formula that was never computed.
 Sheet = dict[int, list[Any]]
 
+_SAMPLE_ROWS = 10  # A header with unknown names is guessed from this many rows.
+_MAX_INTEGER = 1e18  # A larger float is written with an exponent, as it may not fit in an int64.
+
 
 def read_excel(path: Path, spec: TableSpec, keys: Keys) -> Table:
     """Reads one sheet of a workbook: the one that has the expected columns."""
@@ -31,7 +34,7 @@ def read_excel(path: Path, spec: TableSpec, keys: Keys) -> Table:
     if len(sheets) > 1:
         log.info("Read %s, of %d sheets.", name, len(sheets))
     first_rows = _first_rows(sheet)
-    header = named_header(first_rows, spec) or fallback_header(name, first_rows[:10], spec)
+    header = named_header(first_rows, spec) or fallback_header(name, first_rows[:_SAMPLE_ROWS], spec)
     row_numbers = np.array(list(sheet)[header.skipped :], int)
     spec.check_size(len(row_numbers), header.names)
     # Pad each row by one cell, because an edge sheet with a single column still gets a target column.
@@ -60,16 +63,23 @@ def _choose_sheet(sheets: dict[str, Sheet], spec: TableSpec, keys: Keys) -> str:
     edge_sheets = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), TableSpec.edges(keys))]
     with_ids = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), TableSpec.nodes(keys))]
     node_sheets = [name for name in with_ids if name not in edge_sheets]
-    matching, excluded = (node_sheets, edge_sheets) if spec.is_node_table else (edge_sheets, node_sheets)
-    options = matching or [name for name in sheets if name not in excluded] or list(sheets)
+    matching_sheets = node_sheets if spec.is_node_table else edge_sheets
+    unrecognised_sheets = [name for name in sheets if name not in edge_sheets + node_sheets]
+    if matching_sheets:
+        options = matching_sheets
+    elif unrecognised_sheets:
+        options = unrecognised_sheets
+    else:
+        options = list(sheets)
     if len(options) > 1:
         contents = "nodes" if spec.is_node_table else "edges"
-        advice = "name one for each table with 'dataset.sheet=[NAME]'. If you have, name their columns too."
+        advice = "name one for each table with 'dataset.sheet=[NAME]'. If you already did, also name their columns."
         raise GasserError(f"The {contents} could be in any of {listed(options)}, and sheets are not joined: {advice}")
     return options[0]
 
 
 def check_sheets(paths: list[Path], keys: Keys) -> None:
+    """Raises if `dataset.sheet` names a sheet that none of the workbooks has. Each alone may lack some."""
     names = [name for path in dict.fromkeys(paths) for name in _open_workbook(path).sheet_names]
     unknown = [name for name in keys.sheet if folded(name) not in map(folded, names)]
     if paths and unknown:
@@ -93,7 +103,7 @@ def _read_sheets(path: Path, keys: Keys) -> dict[str, Sheet]:
     sheets = {}
     for name in names or visible:
         uncomputed = sheet_xml.uncomputed_cells(path, name)
-        sheet = _non_empty_rows(book.get_sheet_by_name(name), uncomputed)
+        sheet = _convert_sheet(book.get_sheet_by_name(name), uncomputed)
         if sheet:
             sheets[f"{path} [{name}]" if has_several else str(path)] = sheet
     if not sheets:
@@ -101,25 +111,27 @@ def _read_sheets(path: Path, keys: Keys) -> dict[str, Sheet]:
     return sheets
 
 
-def _non_empty_rows(raw_sheet: CalamineSheet, uncomputed: list[tuple[int, int]]) -> Sheet:
-    """Converts a sheet, and repeats a vertically merged cell's value in each of its rows.
+def _convert_sheet(raw_sheet: CalamineSheet, uncomputed: list[tuple[int, int]]) -> Sheet:
+    """`uncomputed` holds the (row, column) of formulas without a value. Like calamine's positions, they start at 0."""
+    first_row, first_column = raw_sheet.start or (0, 0)  # calamine omits the empty rows and columns before these
+    rows = dict(enumerate(raw_sheet.to_python(), start=first_row))
+    for row, column in uncomputed:
+        position = column - first_column
+        if row in rows and 0 <= position < raw_sheet.width:
+            rows[row][position] = None
+    rows = {row: cells for row, cells in rows.items() if any(map(_cell_text, cells))}
+    _fill_merged_cells(rows, raw_sheet, first_column)
+    return {row + 1: cells for row, cells in rows.items()}
 
-    calamine's positions count from 0, while the result's rows and the (row, column) in `uncomputed` count from 1.
-    """
-    first_row, first_column = raw_sheet.start or (0, 0)
-    sheet: Sheet = dict(enumerate(raw_sheet.to_python(), first_row + 1))
-    for row_number, column_number in uncomputed:
-        column = column_number - 1 - first_column
-        if row_number in sheet and 0 <= column < raw_sheet.width:
-            sheet[row_number][column] = None
-    sheet = {number: row for number, row in sheet.items() if any(map(_cell_text, row))}
+
+def _fill_merged_cells(rows: dict[int, list[Any]], raw_sheet: CalamineSheet, first_column: int) -> None:
+    """Repeats a vertically merged cell's value in each of its rows."""
     for (top, left), (bottom, _) in raw_sheet.merged_cell_ranges or ():
-        merged_rows = [sheet[number] for number in range(top + 1, bottom + 2) if number in sheet]
-        column = left - first_column
-        if 0 <= column < raw_sheet.width:
-            for row in merged_rows[1:]:
-                row[column] = merged_rows[0][column]
-    return sheet
+        merged_rows = [rows[row] for row in range(top, bottom + 1) if row in rows]
+        position = left - first_column
+        if 0 <= position < raw_sheet.width:
+            for cells in merged_rows[1:]:
+                cells[position] = merged_rows[0][position]
 
 
 def _first_rows(sheet: Sheet) -> list[list[str]]:
@@ -153,6 +165,6 @@ def _cell_text(cell: Any) -> str:
     """The cell as one line of text. Excel stores the id 7 as 7.0, and that becomes "7"."""
     if cell is None:
         return ""
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e18:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < _MAX_INTEGER:
         cell = int(cell)
     return " ".join(str(cell).splitlines()).strip()

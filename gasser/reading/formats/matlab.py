@@ -23,11 +23,13 @@ log = logging.getLogger(__name__)
 _ADJACENCY_NAMES = ("network", "a", "adj", "adjacency", "w", "net", "graph", "homo")
 _FEATURE_NAMES = ("attributes", "features", "x", "attrb", "feature", "fea", "feat")
 _LABEL_NAMES = ("label", "labels", "y", "group", "gnd", "class")
+_HEADER_BYTES = 128
+_TAG_WITHIN_BYTES = 4096  # this much compressed data is enough to decompress a tag
 _MI_COMPRESSED = 15  # the MAT-file format's type code for a compressed variable
 
 
 def read_matlab(path: Path, keys: Keys) -> dict[str, Any]:
-    """Returns the arrays `adj`, `x` and `y`. `dataset.keep` and `dataset.label` can name the last two's variables."""
+    """Returns the arrays `adj`, `x` and `y`. `dataset.keep` can name the variable for `x`, `dataset.label` for `y`."""
     _check_unpacked_size(path)
     ignored = set(map(folded, keys.ignore))
     variables = {name: matrix for name, matrix in _load_variables(path).items() if folded(name) not in ignored}
@@ -35,16 +37,14 @@ def read_matlab(path: Path, keys: Keys) -> dict[str, Any]:
         "x": _find_variable(variables, (*keys.keep, *_FEATURE_NAMES)),
         "y": _find_variable(variables, (keys.label, *_LABEL_NAMES)),
     }
-    square = [name for name, matrix in variables.items() if matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1] > 1]
-    unchosen_square = [name for name in square if name not in chosen.values()]
-    only_square = unchosen_square[0] if len(unchosen_square) == 1 else None
-    chosen["adj"] = _find_variable(square, _ADJACENCY_NAMES) or only_square
+    chosen["adj"] = _find_adjacency(variables, used_names=list(chosen.values()))
     if chosen["adj"] is None:
         raise GasserError(f"{path} holds {listed(list(variables)) or 'nothing'}: save one square matrix as A.")
     n = variables[chosen["adj"]].shape[0]
     limits.check_shape(n)
     unused = [name for name in variables if name not in chosen.values() and n in variables[name].shape]
-    if unused and (chosen["x"] is None or (chosen["y"] is None and keys.label is not None)):
+    lacks_labels = chosen["y"] is None and keys.label is not None
+    if unused and (chosen["x"] is None or lacks_labels):
         raise GasserError(
             f"{path} also holds {listed(unused)}. Name the features as in 'dataset.keep=[{unused[0]}]' and the labels "
             f"as in dataset.label=NAME, or set 'dataset.ignore=[{as_values(*keys.ignore, *unused)}]'."
@@ -56,6 +56,14 @@ def read_matlab(path: Path, keys: Keys) -> dict[str, Any]:
         limits.check_cells(*arrays["y"].shape)
         arrays["y"] = arrays["y"].toarray()
     return arrays
+
+
+def _find_adjacency(variables: dict[str, Any], used_names: list[str | None]) -> str | None:
+    """The square matrix with a usual name, or else the only square one that is not used for features or labels."""
+    square = [name for name, matrix in variables.items() if matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1] > 1]
+    unused_square = [name for name in square if name not in used_names]
+    only_square = unused_square[0] if len(unused_square) == 1 else None
+    return _find_variable(square, _ADJACENCY_NAMES) or only_square
 
 
 def _find_variable(names: Iterable[str], candidates: tuple[object, ...]) -> str | None:
@@ -79,15 +87,17 @@ def _load_variables(path: Path) -> dict[str, Any]:
 def _check_unpacked_size(path: Path) -> None:
     """Refuses a file whose variables are too large once decompressed, by reading only their tags."""
     with path.open("rb") as file:
-        header = file.read(128)
-        is_little_endian = header[126:] == b"IM"
+        header = file.read(_HEADER_BYTES)
+        if not header.startswith(b"MATLAB 5"):  # Only this version of the format has such tags.
+            return
+        is_little_endian = header.endswith(b"IM")  # the letters MI, written as a 16-bit integer
         tag = struct.Struct("<II" if is_little_endian else ">II")  # Each variable starts with (type, length in bytes).
         total_bytes = 0
-        while header.startswith(b"MATLAB 5") and file.tell() + tag.size <= path.stat().st_size:
+        while file.tell() + tag.size <= path.stat().st_size:
             type_code, length = tag.unpack(file.read(tag.size))
             end = file.tell() + length
             if type_code == _MI_COMPRESSED:  # The decompressed bytes start with a tag that has the full length.
-                inner_tag = zlib.decompressobj().decompress(file.read(min(length, 4096)), tag.size)
+                inner_tag = zlib.decompressobj().decompress(file.read(min(length, _TAG_WITHIN_BYTES)), tag.size)
                 _, length = tag.unpack(inner_tag)
             total_bytes += length
             limits.check_bytes(path, total_bytes)

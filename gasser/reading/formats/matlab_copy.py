@@ -4,6 +4,8 @@ import sys
 
 import scipy
 
+_NUMERIC_KINDS = "biufc"  # bool, int, unsigned, float and complex
+
 
 def copy(source: str, target: str) -> None:
     """Validates the sparse matrices, and writes a non-numeric variable as an empty one."""
@@ -12,7 +14,7 @@ def copy(source: str, target: str) -> None:
         variables = {"A": variables["Problem"]["A"][0, 0]}
     for matrix in filter(scipy.sparse.issparse, variables.values()):
         matrix.tocsc().check_format(full_check=True)
-    variables = {name: matrix if matrix.dtype.kind in "biufc" else [] for name, matrix in variables.items()}
+    variables = {name: matrix if matrix.dtype.kind in _NUMERIC_KINDS else [] for name, matrix in variables.items()}
     scipy.io.savemat(target, variables)
 
 

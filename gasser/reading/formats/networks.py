@@ -1,4 +1,7 @@
-"""Converts networkx graphs to tables, and reads GraphML, GML, GEXF, node-link JSON and networkx edge lists."""
+"""Converts networkx graphs to tables, and reads GraphML, GML, GEXF, node-link JSON and networkx edge lists.
+
+These formats are parsed into Python objects, so they are read with `document=True`, which lowers the size limit.
+"""
 
 import io
 import json
@@ -24,29 +27,32 @@ from gasser.reading.table import Table
 
 log = logging.getLogger(__name__)
 
+_GML_GRAPH_WITHOUT_MULTIGRAPH = re.compile(r"\bgraph\s*\[(?![^\[]*multigraph)")  # "graph [", if that key is absent
+_GML_QUOTED_OR_EXPONENT = re.compile(r'(?P<quoted>"[^"]*")|(?<=\s)(?P<integer>[+-]?\d+)(?P<exponent>[eE][+-]?\d+)')
 
-def read_network(path: Path, file_format: str, keys: Keys) -> nx.Graph:
-    if file_format in ("GraphML", "GEXF"):  # XML declares its own encoding, so it is read as bytes.
-        content = read_bytes(path, document=True)
-        return _read_graphml(path, content) if file_format == "GraphML" else _read_gexf(path, content)
-    text = read_string(path, keys.encoding, document=True)
-    if file_format == "GML":
-        return _read_gml(text)
-    if file_format == "JSON":
-        return _read_node_link(path, text)
-    # This is an edge list. Drop its comments here, because networkx would cut a line at any #, as in the id "C#".
-    lines = [line for line in text.splitlines() if not line.startswith("#") or line.rstrip().endswith("}")]
+
+def read_edge_list(path: Path, encoding: str | None) -> nx.Graph:
+    """Reads lines such as `a b {'weight': 2}`."""
+    # Drop the comments here, because networkx would cut a line at any #, as in the id "C#".
+    lines = [line for line in read_string(path, encoding, document=True).splitlines() if not _is_comment(line)]
     return nx.parse_edgelist(lines, comments=None, create_using=nx.MultiDiGraph)
 
 
-def _read_graphml(path: Path, content: bytes) -> nx.Graph:
+def _is_comment(line: str) -> bool:
+    """A line that starts with # but ends with an attribute dict is an edge, whose first id starts with #."""
+    return line.startswith("#") and not line.rstrip().endswith("}")
+
+
+def read_graphml(path: Path) -> nx.Graph:
+    content = read_bytes(path, document=True)  # XML declares its own encoding
     count = len(re.findall(rb"<(?:\w+:)?graph[\s>]", content))
     if count > 1:  # networkx would drop the others
         raise GasserError(f"{path} holds {count} graphs, nested or side by side: save them as one flat graph.")
     return nx.read_graphml(io.BytesIO(content))
 
 
-def _read_gexf(path: Path, content: bytes) -> nx.Graph:
+def read_gexf(path: Path) -> nx.Graph:
+    content = read_bytes(path, document=True)
     # networkx accepts only some GEXF namespaces. The versions agree on all that is read here, so use 1.2 for all.
     content = re.sub(rb"https?://(www\.)?gexf\.net/1\.\d(draft)?", b"http://www.gexf.net/1.2draft", content)
     graph = nx.read_gexf(io.BytesIO(content))
@@ -59,28 +65,38 @@ def _read_gexf(path: Path, content: bytes) -> nx.Graph:
     return graph
 
 
-def _read_gml(text: str) -> nx.Graph:
+def read_gml(path: Path, encoding: str | None) -> nx.Graph:
+    text = read_string(path, encoding, document=True)
     # Many published files have duplicate edges without declaring a multigraph, which networkx refuses.
-    text = re.sub(r"\bgraph\s*\[(?![^\[]*multigraph)", "graph [ multigraph 1 ", text, count=1)
-    # networkx reads 1e-05 as 1, so rewrite it as 1.0e-05. The first alternative matches quoted text, to skip it.
-    exponent = re.compile(r'"[^"]*"|(?<=\s)([+-]?\d+)([eE][+-]?\d+)')
-    text = exponent.sub(lambda match: f"{match[1]}.0{match[2]}" if match[1] else match[0], text)
+    text = _GML_GRAPH_WITHOUT_MULTIGRAPH.sub("graph [ multigraph 1 ", text, count=1)
+    text = _GML_QUOTED_OR_EXPONENT.sub(_add_decimal_point, text)
     graph = nx.parse_gml(text, label=None)
     if not _labels_are_names(graph):
         return graph
-    return nx.relabel_nodes(graph, {node: attributes.pop("label") for node, attributes in graph.nodes.items()})
+    names = {}
+    for node, attributes in graph.nodes.items():
+        names[node] = attributes.pop("label")
+    return nx.relabel_nodes(graph, names)
 
 
-def _read_node_link(path: Path, text: str) -> nx.Graph:
+def _add_decimal_point(match: re.Match[str]) -> str:
+    """Rewrites 1e-05, which networkx would read as 1, to 1.0e-05. Quoted text is left as it is."""
+    return match["quoted"] or f"{match['integer']}.0{match['exponent']}"
+
+
+def read_node_link(path: Path, encoding: str | None) -> nx.Graph:
     """Reads node-link JSON, as d3 and networkx write it."""
-    document, _ = json.JSONDecoder().raw_decode(text.strip())  # Unlike json.loads, this accepts JSON Lines.
+    text = read_string(path, encoding, document=True)
+    # Parse only the first value, so that JSON Lines gets the advice below rather than a syntax error.
+    document, _ = json.JSONDecoder().raw_decode(text.strip())
     if not (isinstance(document, dict) and "nodes" in document and document.keys() & {"links", "edges"}):
         raise GasserError(
             f'{path} is JSON without "nodes" and "links". Load a list of edges with pandas.read_json (with lines=True '
             "for one a line) or Cytoscape's with networkx.cytoscape_graph, and give the result to gasser.read."
         )
     edges_key = "links" if "links" in document else "edges"
-    has_string_endpoints = any(isinstance(edge["source"], str) for edge in document[edges_key][:1])
+    edges = document[edges_key]
+    has_string_endpoints = len(edges) > 0 and isinstance(edges[0]["source"], str)
     has_ids = all("id" in node for node in document["nodes"])
     id_key = "name" if has_string_endpoints and not has_ids else "id"
     graph = nx.node_link_graph(document, directed=True, edges=edges_key, name=id_key)
@@ -111,7 +127,8 @@ def networkx_to_tables(graph: nx.Graph, name: str, keys: Keys) -> tuple[Edges, T
     ends = ends.reshape(-1, 2).T  # (2, m), even if m is 0
     edge_frame = frame_of([attributes for _, _, attributes in edge_list], graph.graph.get("edge_default", {}))
     # networkx takes an edge without a weight to have weight 1.
-    edge_frame = edge_frame.fillna({column: 1 for column in edge_frame if folded(column) == folded(keys.weight)})
+    weight_columns = [column for column in edge_frame if folded(column) == folded(keys.weight)]
+    edge_frame = edge_frame.fillna(dict.fromkeys(weight_columns, 1))
     edge_frame = edge_frame.assign(source=ends[0], target=ends[1])
     edge_table = replace(read_frame(edge_frame, name, TableSpec.edges(keys), keys), unit="edge")
     return Edges(name, node_ids(node_table, keys), ends, table=edge_table), node_table

@@ -17,6 +17,7 @@ from gasser.reading.kinds.naming import edge_keys, kind_from_name, node_keys
 from gasser.reading.table import Table, among, as_text, matches
 from gasser.reading.tables import Tables
 
+_DEFAULT_KEYS = Keys()
 _HEADER_SAMPLE_ROWS = 100_000
 _TYPE_SAMPLE_ROWS = 1000
 
@@ -38,10 +39,11 @@ def read_several(sources: Any, nodes: Any, keys: Keys) -> Tables:
     kinds = list(node_tables) if isinstance(node_tables, dict) else []
     if not lists_tables(sources):
         sources = [sources]
+    named_sources = sources.items() if isinstance(sources, Mapping) else [(None, source) for source in sources]
     relations: dict[str, Edges] = {}
-    for index, source in enumerate(sources_in(sources)):
+    for stated_name, source in named_sources:
         edges = _read_edges(source, kinds, keys, is_only_table=len(sources) == 1)
-        name = str(list(sources)[index]) if isinstance(sources, Mapping) else relation_name(source, edges)
+        name = relation_name(source, edges) if stated_name is None else str(stated_name)
         if name in relations:
             name = f"{name}_{len(relations) + 1}"
         relations[name] = edges
@@ -54,7 +56,7 @@ def _read_nodes_of_kind(kind: str, source: Any, keys: Keys) -> Table:
     table = read_node_table(source, replace(keys, id=0, nodes_header=has_header))
     if table is not None and table.find(node_keys(kind, table, keys).id) is None:
         # It has no id column. With the default key, the reader uses a DataFrame's index, or raises a helpful error.
-        table = read_node_table(source, replace(keys, id=Keys.id))
+        table = read_node_table(source, replace(keys, id=_DEFAULT_KEYS.id))
     if table is None:
         raise GasserError(f"dataset.nodes gives {kind!r} no table: give one, or leave the kind out.")
     return replace(table, name=f"The DataFrame of {kind!r}") if isinstance(source, pd.DataFrame) else table
@@ -62,17 +64,29 @@ def _read_nodes_of_kind(kind: str, source: Any, keys: Keys) -> Table:
 
 def _read_edges(source: Any, kinds: list[str], keys: Keys, is_only_table: bool) -> Edges:
     """Reads one edge table. Its first row is taken for a header that names the kinds, unless it is clearly an edge."""
-    # Among several tables, `dataset.source` and `dataset.target` may name columns that this one lacks.
-    trial_keys = keys if is_only_table else replace(keys, source=Keys.source, target=Keys.target)
-    trial_keys = replace(trial_keys, header=keys.header is not False)
-    table = load_source(source, TableSpec.edges(trial_keys), trial_keys)
+    assume_header = keys.header is not False  # None means that the user has not said
+    if is_only_table:
+        table = _load_edge_table(source, replace(keys, header=assume_header))
+    else:
+        # `dataset.source` and `dataset.target` may name columns that only the other tables have. So load this one
+        # without them, and then keep the keys that apply to it.
+        default_ends = replace(keys, source=_DEFAULT_KEYS.source, target=_DEFAULT_KEYS.target)
+        table = _load_edge_table(source, replace(default_ends, header=assume_header))
+        keys = edge_keys(table, keys)
+
+    if keys.header is None and not _has_header(table):
+        table = _load_edge_table(source, keys)  # again, without assuming a header
+    else:
+        endpoint_columns = _guess_endpoint_columns(table, kinds, keys)
+        keys = replace(keys, header=assume_header, **endpoint_columns)
+    return edges_of_table(table, keys, None)
+
+
+def _load_edge_table(source: Any, keys: Keys) -> Table:
+    table = load_source(source, TableSpec.edges(keys), keys)
     if not isinstance(table, Table):
         raise GasserError("With several kinds, dataset.path takes tables of edges: save them as CSV.")
-    table_keys = keys if is_only_table else edge_keys(table, keys)
-    if keys.header is None and not _has_header(table):
-        return edges_of_table(load_source(source, TableSpec.edges(table_keys), table_keys), table_keys, None)
-    endpoint_columns = _guess_endpoint_columns(table, kinds, table_keys)
-    return edges_of_table(table, replace(table_keys, header=keys.header is not False, **endpoint_columns), None)
+    return table
 
 
 def _has_header(table: Table) -> bool:
@@ -94,13 +108,17 @@ def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[
     candidates = [name for name in table.columns if name not in (*reserved, *table.unnamed) and folded(name) != "id"]
     kind_columns = [name for name in candidates if kind_from_name(name, kinds) in kinds]
     id_columns = [name for name in candidates if name in kind_columns or not _looks_like_quantity(table, name)]
-    endpoints = id_columns[:2] if len(id_columns) > 1 else candidates[:2]
     if len(kind_columns) == 2:
         endpoints = kind_columns
-    if len(endpoints) < 2 or set(kind_columns) - set(endpoints):
+    elif len(id_columns) >= 2:
+        endpoints = id_columns[:2]
+    else:
+        endpoints = candidates[:2]
+    has_unused_kind_column = any(name not in endpoints for name in kind_columns)
+    if len(endpoints) < 2 or has_unused_kind_column:
         raise GasserError(
             f"{table.name} has the columns {listed(list(table.columns))}, and an edge has two ends. Put their columns "
-            "first, and name any other column of ids in dataset.ignore. If those are a title, remove it."
+            "first, and name any other column of ids in dataset.ignore. If the first row is a title, remove it."
         )
     return {"source": endpoints[0], "target": endpoints[1]}
 

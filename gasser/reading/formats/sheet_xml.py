@@ -27,29 +27,33 @@ def check_size(path: Path) -> None:
 
 
 def uncomputed_cells(path: Path, sheet: str) -> list[tuple[int, int]]:
-    """The row and column, from 1, of each formula that a program wrote without computing it.
+    """The row and column, from 0, of each formula that a program wrote without computing it.
 
     openpyxl stores no value for those. XlsxWriter stores 0 and sets `fullCalcOnLoad`, so zeros count as uncomputed
     if that flag is set and no formula has another value.
     """
-    if "xl/workbook.xml" not in [member.filename for member in limits.members(path)]:
+    is_xlsx = any(member.filename == "xl/workbook.xml" for member in limits.members(path))
+    if not is_xlsx:
         return []
     with zipfile.ZipFile(path) as archive:
         book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
         content = _sheet_content(archive, book, sheet)
-    zeros_are_placeholders = any(tag.get("fullCalcOnLoad") in ("1", "true") for tag in book.iterfind("{*}calcPr"))
+    recalculates_on_load = any(tag.get("fullCalcOnLoad") in ("1", "true") for tag in book.iterfind("{*}calcPr"))
+    has_computed_formula = False
     empty_cells, zero_cells = [], []
     for cell in _FORMULA_CELL.finditer(content):
-        position = int(cell["row"]), _column_number(cell["column"])
-        # A result that is text, a boolean or an error has a type, such as t="str", and may be "" or 0.
-        has_other_type = b' t="' in cell["attributes"] and b' t="n"' not in cell["attributes"]
-        if has_other_type or cell["value"] not in (None, b"", b"0"):
-            zeros_are_placeholders = False
-        elif not cell["value"]:
+        position = int(cell["row"]) - 1, _column_number(cell["column"]) - 1
+        # A result that is text, a boolean or an error has a type, such as t="str". It was computed even if "" or 0.
+        is_numeric = b' t="' not in cell["attributes"] or b' t="n"' in cell["attributes"]
+        if is_numeric and not cell["value"]:
             empty_cells.append(position)
-        elif zeros_are_placeholders:
+        elif is_numeric and cell["value"] == b"0":
             zero_cells.append(position)
-    return empty_cells + zero_cells if zeros_are_placeholders else empty_cells
+        else:
+            has_computed_formula = True
+    if recalculates_on_load and not has_computed_formula:
+        return empty_cells + zero_cells
+    return empty_cells
 
 
 def _sheet_content(archive: zipfile.ZipFile, book: ElementTree.Element, name: str) -> bytes:
@@ -60,10 +64,15 @@ def _sheet_content(archive: zipfile.ZipFile, book: ElementTree.Element, name: st
         target = relationship.get("Target", "")  # either absolute, or relative to xl/
         files[relationship.get("Id")] = "xl/" + target.removeprefix("/").removeprefix("xl/")
     for sheet in book.iterfind("{*}sheets/{*}sheet"):
-        file = next((files.get(value) for key, value in sheet.items() if key.endswith("}id")), None)
+        file = files.get(_relationship_id(sheet))
         if sheet.get("name") == name and file and file in archive.namelist():
             return archive.read(file)
     return b""
+
+
+def _relationship_id(sheet: ElementTree.Element) -> str:
+    """The attribute r:id, which ElementTree spells as {namespace}id."""
+    return next((value for key, value in sheet.items() if key.endswith("}id")), "")
 
 
 def _column_number(letters: bytes) -> int:

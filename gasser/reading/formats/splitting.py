@@ -23,7 +23,7 @@ _TEXT_FORMULA = r'^\s*="([^"]*)"\s*$'  # Some programs write ="007", so that Exc
 def guess_separator(lines: Sequence[str]) -> str:
     """The separator that occurs in the most lines, or a space if none occurs in half of them."""
     line_counts = {candidate: sum(candidate in line.strip() for line in lines) for candidate in SEPARATORS}
-    separator = max(SEPARATORS, key=line_counts.__getitem__)
+    separator = max(SEPARATORS, key=lambda candidate: line_counts[candidate])
     if line_counts[separator] < len(lines) / 2:
         return " "
     if separator != ",":
@@ -31,24 +31,32 @@ def guess_separator(lines: Sequence[str]) -> str:
     # The comma may be a decimal separator, as in 1;2;0,5. Test the later lines only, to skip any header.
     for alternative in (";", "|", " "):
         rows = [cells_of(line, alternative) for line in lines[len(lines) // 2 :]]
-        if all(len(row) > 2 and "," not in row[0] + row[1] and NUMBER.fullmatch(row[2]) for row in rows):
+        if all(_looks_like_weighted_edge(row) for row in rows):
             return alternative
     return separator
+
+
+def _looks_like_weighted_edge(row: list[str]) -> bool:
+    if len(row) < 3:
+        return False
+    source, target, weight = row[:3]
+    return "," not in source and "," not in target and bool(NUMBER.fullmatch(weight))
 
 
 def join_multiline_rows(text: Text) -> Text:
     """Joins the lines that a quoted cell spans: from one with an odd number of quotes to the next such line."""
     lines_with_quotes = np.flatnonzero(matches(text.lines, '"'))
     quote_counts = pc.count_substring(text.lines.take(lines_with_quotes), '"').to_numpy()
-    unbalanced = lines_with_quotes[quote_counts % 2 == 1]
+    unbalanced_lines = lines_with_quotes[quote_counts % 2 == 1]
+    may_open_a_cell = matches(text.lines.take(unbalanced_lines), _QUOTED_CELL)
     is_row_start = np.ones(len(text.lines), bool)
-    for index in np.flatnonzero(matches(text.lines.take(unbalanced), _QUOTED_CELL)):
-        opening = unbalanced[index]
+    for position in np.flatnonzero(may_open_a_cell):
+        opening = unbalanced_lines[position]
         if not is_row_start[opening]:  # This line closes a cell that an earlier line opened.
             continue
-        if index + 1 == len(unbalanced):
+        if opening == unbalanced_lines[-1]:
             raise text.error_at(opening, "a quotation mark is never closed. Close it, or double it.")
-        closing = unbalanced[index + 1]
+        closing = unbalanced_lines[position + 1]
         is_row_start[opening + 1 : closing + 1] = False
     if is_row_start.all():
         return text
@@ -67,16 +75,13 @@ def cells_of(line: str, separator: str) -> list[str]:
 
 def split_rows(rows: pa.Array, separator: str, width: int = 1) -> tuple[list[pa.ChunkedArray], np.ndarray]:
     """Returns the columns, at least `width` of them, and each row's number of cells. Short rows are padded."""
-    leading_spaces = f"(^|[{separator}]) +"
-    if separator == " ":
-        rows = pc.binary_join(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(rows)), _large_string(" "))
-    elif matches(rows.filter(matches(rows, " ")), leading_spaces).any():
-        # Arrow recognises a quote only as a cell's first character, so strip leading spaces outside quoted text.
-        rows = pc.replace_substring_regex(rows, f'("[^"]*")|{leading_spaces}', r"\1\2")
+    rows = _collapse_whitespace(rows) if separator == " " else _strip_leading_spaces(rows, separator)
     cell_counts = np.full(len(rows), width, np.int32)
 
     def record_count(row: Any) -> str:
-        cell_counts[min(row.number, len(rows)) - 1] = row.actual_columns
+        # Arrow counts from 1. After a stray quote it may find more rows than there are, which the caller reports.
+        index = min(row.number, len(rows)) - 1
+        cell_counts[index] = row.actual_columns
         return "skip"
 
     columns = _parse_csv(rows, separator, width, on_invalid_row=record_count)
@@ -85,11 +90,26 @@ def split_rows(rows: pa.Array, separator: str, width: int = 1) -> tuple[list[pa.
         limits.check_cells(len(rows), width)
         padding = pc.binary_repeat(_large_string(separator), width - cell_counts)
         padded = pc.binary_join_element_wise(rows, padding, _large_string(""))
-        del padding
+        del padding  # frees memory for the parser
         columns = _parse_csv(padded, separator, width, on_invalid_row=lambda row: "skip")
     if pc.any(pc.match_substring(rows, '="')).as_py():
         columns = [pc.replace_substring_regex(column, _TEXT_FORMULA, r"\1") for column in columns]
     return columns, cell_counts
+
+
+def _collapse_whitespace(rows: pa.Array) -> pa.Array:
+    words = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(rows))
+    return pc.binary_join(words, _large_string(" "))
+
+
+def _strip_leading_spaces(rows: pa.Array, separator: str) -> pa.Array:
+    """Strips the spaces that start a cell, because Arrow recognises a quote only as a cell's first character."""
+    leading_spaces = f"(^|[{separator}]) +"
+    rows_with_spaces = rows.filter(matches(rows, " "))  # much faster than testing every row with the full pattern
+    if not matches(rows_with_spaces, leading_spaces).any():
+        return rows
+    # Group 1 is quoted text, which is kept as it is. Group 2 is the separator before the spaces.
+    return pc.replace_substring_regex(rows, f'("[^"]*")|{leading_spaces}', r"\1\2")
 
 
 def _parse_csv(rows: pa.Array, separator: str, width: int, on_invalid_row: Any) -> list[pa.ChunkedArray]:
@@ -98,7 +118,7 @@ def _parse_csv(rows: pa.Array, separator: str, width: int, on_invalid_row: Any) 
     content = pc.binary_join(all_rows, _large_string("\n"))[0].as_buffer()
     longest_row = pc.max(pc.binary_length(rows)).as_py() or 0
     return pyarrow.csv.read_csv(
-        pa.BufferReader(content or b"\n"),
+        pa.BufferReader(content or b"\n"),  # Arrow refuses empty input
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK + longest_row),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_invalid_row),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),

@@ -50,7 +50,8 @@ def matrix_or_edges(array: np.ndarray, name: str) -> Any:
     """Interprets a square array as an adjacency matrix, and a (2, m) or (m, 2) array as an `edge_index`."""
     is_numeric = array.dtype.kind in "biuf"  # bool, int, unsigned or float
     if array.ndim == 2 and is_numeric:
-        if array.shape[0] == array.shape[1] != 2:
+        is_square = array.shape[0] == array.shape[1]
+        if is_square and len(array) != 2:  # a 2 x 2 array is read as two edges
             return scipy.sparse.coo_array(array.astype(np.float32))
         if 2 in array.shape:
             return {"edge_index": array if len(array) == 2 else array.T}

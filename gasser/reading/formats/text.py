@@ -21,9 +21,16 @@ log = logging.getLogger(__name__)
 
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 _BLOCK_BYTES = 1 << 24
-# Windows-1252 decodes nearly any bytes, so a wrong guess is detected from the result: a non-Latin alphabet gives
-# words made only of accented letters, and UTF-8 gives pairs such as "Ã©".
-_GARBLED = re.compile(r"\b[À-ÿ]{2,}\b|[^\x00-\x7f]{4}|[ÂÃÄÅ][^\x00-\x7fÀ-ÿ]|â€|ï»¿")
+# Windows-1252 decodes nearly any bytes, so a wrong guess is detected from the result.
+_GARBLED = re.compile(
+    r"""\b[À-ÿ]{2,}\b  # a word of only accented letters, which comes from a non-Latin alphabet
+    | [^\x00-\x7f]{4}  # four non-ASCII characters in a row, likewise
+    | [ÂÃÄÅ][^\x00-\x7fÀ-ÿ]  # an accented letter in UTF-8, such as Ã©
+    | â€  # a dash or a curly quote in UTF-8
+    | ï»¿  # UTF-8's byte-order mark
+    """,
+    re.VERBOSE,
+)
 
 
 def inner_suffix(path: Path) -> str:
@@ -53,15 +60,13 @@ def read_bytes(path: Path, *, document: bool = False) -> bytes:
 
 def read_string(path: Path, encoding: str | None, *, document: bool = False) -> str:
     """Decodes the file as `encoding`, or else as UTF-8, UTF-16 or Windows-1252. Raises if the text is garbled."""
-    encodings = [encoding] if encoding else ["utf-8", "windows-1252"]
+    encodings = [encoding] if encoding else ["utf-8", "windows-1252"]  # UTF-16 is found by its byte-order mark
     decoded = UnicodeDammit(read_bytes(path, document=document), user_encodings=encodings)
     text = decoded.unicode_markup or ""
     detected = codecs.lookup(decoded.original_encoding or "ascii").name
     if not detected.startswith("utf-8"):
         log.info("%s is read as %s; dataset.encoding names another.", path, detected)
-    is_unexpected = detected != codecs.lookup(encodings[-1]).name
-    is_garbled = not detected.startswith("utf") and (is_unexpected or (not encoding and _GARBLED.search(text)))
-    if is_garbled or decoded.contains_replacement_characters or "\0" in text:
+    if _is_garbled(text, detected, encoding) or decoded.contains_replacement_characters or "\0" in text:
         example = "cp1251"
         if "\0" in text:  # In UTF-16, an ASCII character has a zero byte before it (big-endian) or after it.
             example = "utf-16-be" if text[::2].count("\0") > text[1::2].count("\0") else "utf-16-le"
@@ -70,6 +75,15 @@ def read_string(path: Path, encoding: str | None, *, document: bool = False) -> 
             f"UTF-8, or name its encoding, as in dataset.encoding={example}. Files to be joined need one encoding."
         )
     return text
+
+
+def _is_garbled(text: str, detected: str, requested: str | None) -> bool:
+    if detected.startswith("utf"):  # Text in another encoding is very unlikely to be valid UTF.
+        return False
+    if requested:
+        return detected != codecs.lookup(requested).name
+    is_windows_1252 = detected == "cp1252"
+    return not is_windows_1252 or bool(_GARBLED.search(text))
 
 
 @dataclass(frozen=True)
@@ -86,7 +100,8 @@ class Text:
             content = content.replace("\r\n", "\n").replace("\r", "\n")
         content = content.replace("\n\ufeff", "\n")  # Concatenated files may each start with a byte-order mark.
         lines = pc.split_pattern(pa.array([content.removesuffix("\n")], pa.large_string()), "\n").flatten()
-        return cls(name, lines, np.arange(1, len(lines) + 1, dtype=np.int32)).where(~blank(lines))
+        line_numbers = np.arange(1, len(lines) + 1, dtype=np.int32)
+        return cls(name, lines, line_numbers).where(~blank(lines))
 
     def where(self, mask: np.ndarray) -> "Text":
         if mask.all():
