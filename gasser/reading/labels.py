@@ -118,8 +118,8 @@ def _from_matrix(y: Tensor, num_nodes: int, names: tuple[str, ...] | None) -> La
 
 
 def from_target_columns(targets: Tensor, names: tuple[str, ...]) -> Labels:
-    """Returns (n, t) `targets` as classes if every labelled row is one-hot, and otherwise as targets."""
-    is_unlabelled = targets.isnan().any(1)
+    """Returns (n, t) `targets` as classes if every row is either one-hot or all NaN, and otherwise as targets."""
+    is_unlabelled = targets.isnan().all(1)
     rows = targets[~is_unlabelled]
     is_one_hot = bool(((rows == 0) | (rows == 1)).all() and (rows.sum(1) == 1).all())
     if is_one_hot and len(rows) and len(names) > 1:

@@ -24,6 +24,8 @@ def listed(tensor):
         ([0.5, -1.5, nan], None, [[0.5], [-1.5], [99]]),
         ([-4, -2, 0], [0, 1, 2], [[-4], [-2], [0]]),
         ([[0, 1], [1, 1], [0, 0]], None, [[0, 1], [1, 1], [0, 0]]),
+        ([[0, 1], [1, 0], [nan, nan]], [1, 0, -1], None),
+        ([[0, 1], [1, 0], [1, nan]], None, [[0, 1], [1, 0], [1, 99]]),
     ],
 )
 def test_y_gives_classes_targets_or_both_and_keeps_its_split(y, labels, targets):
@@ -53,6 +55,11 @@ def test_several_columns_are_targets(tmp_path):
     graph = labelled(tmp_path, ["1,0", "1,1", ",0"], "A,b", label=["a", "b"])
     assert (graph.target_names, listed(graph.targets)) == (("A", "b"), [[1, 0], [1, 1], [99, 0]])
     assert graph.num_features == 1
+
+
+def test_a_partly_labelled_row_keeps_its_labels_beside_one_hot_rows(tmp_path):
+    graph = labelled(tmp_path, ["1,0,0", "0,1,0", "1,1,"], "a,b,c", label=["a", "b", "c"])
+    assert graph.labels is None and listed(graph.targets) == [[1, 0, 0], [0, 1, 0], [1, 1, 99]]
 
 
 @pytest.mark.parametrize("word", ["-1", "NA", "unknown", "?", "-999", "nan", "<null>"])
