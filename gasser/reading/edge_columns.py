@@ -1,6 +1,7 @@
 """Reads an edge table's attribute columns, which are neither end nor weight, as numbers, categories or times."""
 
 import logging
+import math
 import re
 from collections.abc import Mapping, Sequence
 
@@ -29,12 +30,14 @@ def table_of_attributes(name: str, attributes: Mapping[str, np.ndarray]) -> Tabl
     """Builds a table from arrays of equal length. A 2-D array `x` gives the columns x[0], x[1] and so on."""
     columns = {}
     for key, values in attributes.items():
-        num_rows = len(values)
-        matrix = values.reshape(num_rows, -1)
+        matrix = values.reshape(len(values), math.prod(values.shape[1:]))  # -1 would fail if there are no rows
         for index, column in enumerate(matrix.T):
             column_name = f"{key}[{index}]" if matrix.shape[1] > 1 else key
             columns[column_name] = pa.chunked_array([column])
-    return Table(name, columns, np.arange(num_rows), unit="edge") if columns else None
+    if not columns:
+        return None
+    first_column, *_ = columns.values()
+    return Table(name, columns, np.arange(len(first_column)), unit="edge")
 
 
 def read_edge_columns(

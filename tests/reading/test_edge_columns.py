@@ -188,3 +188,9 @@ def test_auto_serves_next_month_where_the_nodes_have_no_columns():
     later = gasser.read(tables[1][0], nodes=tables[1][1][["id"]])
     predicted = gasser.fit(first, method="auto").predict(later)["predicted"].astype(int)
     assert (predicted == tables[1][1]["label"]).mean() > 0.85
+
+
+def test_named_attributes_beside_the_weights_of_no_edges_are_read():
+    no_edges = {"edge_index": torch.zeros(2, 0, dtype=torch.long), "edge_weight": torch.zeros(0)}
+    graph = gasser.read(Data(age=torch.tensor([1.0, 5, 2]), num_nodes=3, **no_edges))
+    assert (graph.num_nodes, graph.num_edges, graph.num_features) == (3, 0, 1)
