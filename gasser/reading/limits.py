@@ -53,7 +53,7 @@ def check_unpacking(path: Path, size: int, *, document: bool) -> None:
     """Raises if a compressed file that has unpacked to `size` bytes is too large, or may be a zip bomb."""
     check_bytes(path, size, document=document)
     bomb_size = max(_BOMB_BYTES, _BOMB_RATIO * path.stat().st_size)
-    check(path, size, "bytes packed", bomb_size, "unpack it yourself")
+    check(path, size, "bytes when unpacked", bomb_size, "unpack it yourself")
 
 
 def check_shape(nodes: int, features: int = 0, edges: int = 0) -> None:
