@@ -33,8 +33,10 @@ from gasser.support.sparse import Matrix, SparseMatrix, take_rows
 
 log = logging.getLogger(__name__)
 
-_COMPARED_CELLS = 10_000_000
-_COMPARED_CLASSES = 100
+_MAX_LEAK_CHECK_CELLS = 10_000_000  # the check for features that copy the label samples this many values
+_MAX_LEAK_CHECK_CLASSES = 100  # it merges the classes from this id up
+_MIN_SUSPECT_R_SQUARED = 0.5  # it tests only features whose squared correlations with the labels sum to more
+_LARGE_OFFSET = 1000  # only a column whose minimum is this far from 0 is checked for lost precision in float32
 # Attributes with these names are never read as feature columns.
 _NON_EDGE_FEATURE = re.compile(r".*_(mask|idx|index)|.*edge_label.*|e_id|x|y")
 _NON_NODE_FEATURE = re.compile(r"(_|edge_).*|.*_(mask|idx|index)|weight|adj(_t)?|node_ids|class_names|batch|n_id|pos")
@@ -50,8 +52,8 @@ class Arrays:
     def graph(self, schema: Schema | None = None) -> Graph:
         """Builds the graph. `schema` is the trained model's when reading new data, and None in training."""
         with named_errors(self.name):
-            edge_index, weights, num_nodes = self.edges(schema)
-            nodes, num_nodes = self.nodes(num_nodes)
+            edge_index, weights, default_num_nodes = self.edges(schema)
+            nodes, num_nodes = self.nodes(default_num_nodes)
             graph = build_graph(nodes, num_nodes, edge_index, weights, self.keys, schema)
         columns = self.edge_columns(edge_index, nodes.labels, schema)
         graph = with_edge_rows(graph, edge_index, weights, columns, self.keys, schema)
@@ -59,14 +61,14 @@ class Arrays:
             log_graph(graph, edge_index, weights, is_training=schema is None)
         return graph
 
-    def nodes(self, num_nodes: int) -> tuple[Nodes, int]:
-        """Returns the nodes and their number: the features' row count, or `num_nodes` if there are no features."""
+    def nodes(self, default_num_nodes: int) -> tuple[Nodes, int]:
+        """Returns the nodes and their number, which is the features' row count if there are features."""
         features = self._features()
-        if features is not None:
-            num_nodes = features.shape[0]
+        num_nodes = default_num_nodes if features is None else features.shape[0]
         limits.check_shape(num_nodes)
         labels = Labels() if self.keys.label is None else self.labels(num_nodes)
-        if labels and features is not None and len(features.shape) == 2 and not self.keys.keep:
+        allows_label_copy = bool(self.keys.keep)  # dataset.keep=[x] declares that all of x are true features
+        if labels and features is not None and len(features.shape) == 2 and not allows_label_copy:
             check_no_label_copy(features, labels)
         splits = self.splits(num_nodes) if labels else ()
         return Nodes(features, labels, splits, self.node_ids(num_nodes)), num_nodes
@@ -89,63 +91,81 @@ class Arrays:
         return tensor.long() if tensor.dtype in (torch.uint16, torch.uint32, torch.uint64) else tensor
 
     def edges(self, schema: Schema | None = None) -> tuple[Tensor, Tensor | None, int]:
-        """Returns `edge_index`, the weights or None, and the number of nodes, which is 0 where `x` determines it."""
-        is_weighted = self.keys.weight is not None
+        """Returns `edge_index`, the weights or None, and the number of nodes."""
         edge_index = self._tensor("edge_index")
         if edge_index is None:
-            name = "adj" if self._get("adj_t") is None else "adj_t"
-            if self._get(name) is None:
-                raise GasserError(
-                    f"This {type(self.stored).__name__} has no edge_index or adj_t: give one graph as PyG data, a "
-                    "networkx graph, a SciPy matrix or a DataFrame of edges."
-                )
-            rows, columns, values, shape = _coo_entries(self._get(name), name)
-            edge_index = torch.stack([columns, rows] if name == "adj_t" else [rows, columns])
-            return edge_index, values if is_weighted else None, max(shape)
+            return self._edges_of_adjacency()
         if edge_index.is_floating_point() and edge_index.numel():
             raise GasserError("edge_index holds fractions: give whole node numbers.")
-        num_nodes = 0
-        has_features = self._get("x") is not None and 0 not in np.shape(self._get("x"))
-        if not has_features:
-            num_nodes = self._get("num_nodes") or (int(edge_index.max()) + 1 if edge_index.numel() else 0)
-        weight_name = self._weight_name(edge_index.numel() // 2, schema) if is_weighted else None
+        weight_name = None if self.keys.weight is None else self._weight_name(edge_index.numel() // 2, schema)
         weights = None if weight_name is None else self._tensor(weight_name)
         if weights is not None:
             log.info("The data's %s is read as the edges' weights.", weight_name)
             weights = weights.flatten()
-        return edge_index, weights, max(int(num_nodes), 0)
+        return edge_index, weights, self._num_nodes(edge_index)
+
+    def _edges_of_adjacency(self) -> tuple[Tensor, Tensor | None, int]:
+        name = "adj" if self._get("adj_t") is None else "adj_t"
+        if self._get(name) is None:
+            raise GasserError(
+                f"This {type(self.stored).__name__} has no edge_index or adj_t: give one graph as PyG data, a "
+                "networkx graph, a SciPy matrix or a DataFrame of edges."
+            )
+        rows, columns, values, shape = _coo_entries(self._get(name), name)
+        edge_index = torch.stack([columns, rows] if name == "adj_t" else [rows, columns])
+        weights = None if self.keys.weight is None else values
+        return edge_index, weights, max(shape)
+
+    def _num_nodes(self, edge_index: Tensor) -> int:
+        """The row count of `x`, or else the stored `num_nodes`, or else the number that the edges imply."""
+        feature_shape = np.shape(self._get("x"))  # () if there is no x
+        if feature_shape and 0 not in feature_shape:
+            return feature_shape[0]
+        implied_num_nodes = int(edge_index.max()) + 1 if edge_index.numel() else 0
+        num_nodes = int(self._get("num_nodes") or implied_num_nodes)
+        return max(num_nodes, 0)  # it is negative if all node indices are, which `Graph.build` reports
 
     def _weight_name(self, num_edges: int, schema: Schema | None) -> str | None:
+        """Returns the first of edge_weight, weight and edge_attr that holds the edges' weights, or None."""
         for name in ("edge_weight", "weight", "edge_attr"):
+            # `weight` may be a node attribute, and `edge_attr` may have several columns.
             is_scalar_per_edge = getattr(self._get(name), "shape", None) in ((num_edges,), (num_edges, 1))
-            if name != "edge_weight" and not is_scalar_per_edge:
+            if name in ("weight", "edge_attr") and not is_scalar_per_edge:
                 continue
+            # Signed values, such as ratings, are read as an edge attribute instead.
             weights = self._tensor(name)
             if weights is None or is_signed(name, weights.float().numpy(), schema):
                 continue
             # An edge_attr with zeros is probably an edge type. Read as weights, it would drop those edges.
-            if name != "edge_attr" or (weights.isfinite() & (weights > 0)).all():
-                return name
+            if name == "edge_attr" and not (weights.isfinite() & (weights > 0)).all():
+                continue
+            return name
         return None
 
     def edge_attributes(self, schema: Schema | None = None) -> dict[str, np.ndarray]:
-        """The attributes that have an entry for each stored edge, other than its ends and its weight."""
+        """The attributes that have an entry for each stored edge, other than its endpoints and its weight."""
         edge_index = self._tensor("edge_index")
         if edge_index is None or not edge_index.numel():
             return {}
         num_edges = edge_index.shape[-1]
-        is_pyg_data = hasattr(type(self.stored), "is_edge_attr")
-        names = self.stored.edge_attrs() if is_pyg_data else ["edge_attr", "edge_type", "edge_time", "edge_weight"]
-        weight_names: set[str | None] = {"edge_weight", "weight"}
-        if self.keys.weight is not None:
-            with suppress_logs(logging.WARNING):  # `edges` has already logged which attribute holds the weights
-                weight_names = {self._weight_name(num_edges, schema)}
         attributes = {}
-        for name in sorted({*names, str(self.keys.time)} - weight_names):
-            values = None if _NON_EDGE_FEATURE.fullmatch(name) else _plain_array(self._get(name))
+        for name in self._edge_attribute_names(num_edges, schema):
+            values = _plain_array(self._get(name))
             if values is not None and values.shape[:1] == (num_edges,):
                 attributes[name] = values
         return attributes
+
+    def _edge_attribute_names(self, num_edges: int, schema: Schema | None) -> list[str]:
+        is_pyg_data = hasattr(type(self.stored), "is_edge_attr")
+        names = set(self.stored.edge_attrs()) if is_pyg_data else {"edge_attr", "edge_type", "edge_time", "edge_weight"}
+        if self.keys.time is not None:
+            names.add(str(self.keys.time))
+        if self.keys.weight is None:
+            names -= {"edge_weight", "weight"}
+        else:
+            with suppress_logs(logging.WARNING):  # `edges` has already logged which attribute holds the weights
+                names -= {self._weight_name(num_edges, schema)}
+        return [name for name in sorted(names) if not _NON_EDGE_FEATURE.fullmatch(name)]
 
     def edge_columns(self, edge_index: Tensor, labels: Labels, schema: Schema | None) -> EdgeColumns:
         """Reads the edge attributes as the columns of an edge table are read."""
@@ -170,7 +190,7 @@ class Arrays:
             return None
         features = features if features.dim() > 1 else features.reshape(-1, 1)
         if features.dim() == 2 and features.dtype in (torch.float64, torch.int64):
-            has_offset = features.amin(0).abs() > 1000  # only such columns can lose their variation in float32
+            has_offset = features.amin(0).abs() > _LARGE_OFFSET
             for column in has_offset.nonzero().flatten().tolist():
                 check_float32_precision(features[:, column], f"x[{column}]")
         return features
@@ -194,31 +214,38 @@ class Arrays:
         return tuple(map(str, ids if isinstance(ids, tuple | list) else ids.tolist()))
 
     def labels(self, num_nodes: int) -> Labels:
-        name = str(self.keys.label)
-        if self._get(name) is None or (name == "label" and self._get("y") is not None):
-            name = "y"  # PyTorch Geometric's name takes precedence over the default, "label"
-        stored = self._get(name)
-        class_names = self._get("class_names")
-        class_names = class_names if isinstance(class_names, tuple) else None
-        is_text = isinstance(stored, list | np.ndarray) and np.asarray(stored).dtype.kind in "US"
-        if is_text:
-            words = np.asarray(stored).astype(str)
-            distinct_words, codes = np.unique(words, return_inverse=True)
-            y: Tensor | None = torch.from_numpy(np.where(words == "", -1, codes))
-            class_names = tuple(distinct_words.tolist())
-        else:
-            y = self._tensor(name)
+        name = self._label_name()
+        y, class_names = self._label_values(name)
         if y is None:
             return Labels()
-        unlabelled = self.keys.unlabelled
-        for word in unlabelled or ():
+        if self.keys.unlabelled is None:  # the user has not said which values mean "no label"
+            labels = from_numbers(y, num_nodes, class_names)
+            if class_names:
+                check_no_missing_label_codes(labels.class_names or (), name)
+            return labels
+        for word in self.keys.unlabelled:
             with suppress(ValueError):  # skips a word that is neither a class name nor a number
                 value = class_names.index(word) if class_names and word in class_names else float(word)
                 y = y.double().masked_fill(y == value, torch.nan)
-        labels = from_numbers(y, num_nodes, class_names, keep_negative=unlabelled == ())
-        if class_names and unlabelled is None:
-            check_no_missing_label_codes(labels.class_names or (), name)
-        return labels
+        all_values_are_labels = len(self.keys.unlabelled) == 0
+        return from_numbers(y, num_nodes, class_names, keep_negative=all_values_are_labels)
+
+    def _label_name(self) -> str:
+        """The attribute that `dataset.label` names, or else `y`, which also takes precedence over the default name."""
+        if self.keys.label is None or (self.keys.label == "label" and self._get("y") is not None):
+            return "y"
+        name = str(self.keys.label)
+        return "y" if self._get(name) is None else name
+
+    def _label_values(self, name: str) -> tuple[Tensor | None, tuple[str, ...] | None]:
+        """Returns the labels as numbers, and any class names. Text becomes indices into the names, with -1 for ""."""
+        stored = self._get(name)
+        if isinstance(stored, list | np.ndarray) and np.asarray(stored).dtype.kind in "US":
+            texts = np.asarray(stored).astype(str)
+            distinct_texts, codes = np.unique(texts, return_inverse=True)
+            return torch.from_numpy(np.where(texts == "", -1, codes)), tuple(distinct_texts.tolist())
+        class_names = self._get("class_names")
+        return self._tensor(name), class_names if isinstance(class_names, tuple) else None
 
     def splits(self, num_nodes: int) -> tuple[Split, ...]:
         """Reads the splits. Each of train, val and test may be absent, shared by all splits, or given per split."""
@@ -255,17 +282,18 @@ class Arrays:
 
 def check_no_label_copy(features: Matrix, labels: Labels) -> None:
     """Raises if some feature columns copy the label. If all do, that is taken to be deliberate."""
-    is_labelled = labels.labels != UNLABELLED if labels.targets is None else ~labels.targets.isnan().any(1)
-    nodes = torch.as_tensor(is_labelled).nonzero().squeeze(1)
-    num_cells = len(nodes) * (features.shape[1] + _COMPARED_CLASSES)
-    nodes = nodes[:: 1 + num_cells // _COMPARED_CELLS]  # a sample, to bound the memory
+    if labels.targets is None:
+        is_labelled = torch.as_tensor(labels.labels != UNLABELLED)
+    else:
+        is_labelled = ~labels.targets.isnan().any(1)
+    nodes = is_labelled.nonzero().squeeze(1)
+    num_cells = len(nodes) * (features.shape[1] + _MAX_LEAK_CHECK_CLASSES)
+    stride = 1 + num_cells // _MAX_LEAK_CHECK_CELLS
+    nodes = nodes[::stride]
     rows = take_rows(features, nodes).to_dense().float()
     labels = labels.only(nodes.numpy())
-    label_columns = [] if labels.targets is None else [labels.targets]
-    if labels.labels is not None:
-        classes = labels.labels.clamp(0, _COMPARED_CLASSES)  # larger class ids are merged
-        label_columns.append(one_hot(classes, _COMPARED_CLASSES + 1).float())
-    suspects = _correlated_columns(rows, torch.cat(label_columns, 1))  # only these few get the exact test
+
+    suspects = _correlated_columns(rows, labels)  # only these few get the exact test
     if not suspects:
         return
     from gasser.reading.columns.leaks import find_label_copies  # imports pandas
@@ -279,11 +307,17 @@ def check_no_label_copy(features: Matrix, labels: Labels) -> None:
         raise GasserError(f"{listed(copies)} only repeats the label, so any score is perfect. {advice}")
 
 
-def _correlated_columns(features: Tensor, label_matrix: Tensor) -> list[int]:
+def _correlated_columns(features: Tensor, labels: Labels) -> list[int]:
+    """Returns the feature columns that correlate strongly with the targets or the one-hot classes."""
+    label_columns = [] if labels.targets is None else [labels.targets]
+    if labels.labels is not None:
+        classes = labels.labels.clamp(0, _MAX_LEAK_CHECK_CLASSES)
+        label_columns.append(one_hot(classes, _MAX_LEAK_CHECK_CLASSES + 1).float())
+    label_matrix = torch.cat(label_columns, 1)
     unit_features = normalize(features - features.mean(0), dim=0)
     unit_labels = normalize(label_matrix - label_matrix.mean(0), dim=0)
     squared_correlations = (unit_features.T @ unit_labels).square().sum(1)  # (num_features,)
-    return (squared_correlations > 0.5).nonzero().flatten().tolist()
+    return (squared_correlations > _MIN_SUSPECT_R_SQUARED).nonzero().flatten().tolist()
 
 
 def _plain_array(values: Any) -> np.ndarray | None:

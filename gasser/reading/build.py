@@ -1,6 +1,6 @@
 """The last step of every reader: builds a `Graph` from the nodes and the edges as they were stored.
 
-`trained` is the trained model's schema when reading new data, and None in training.
+`trained_schema` is the trained model's schema when reading new data, and None in training.
 """
 
 import logging
@@ -57,45 +57,71 @@ class EdgeColumns:
 
 
 def build_graph(
-    nodes: Nodes, num_nodes: int, edge_index: Tensor, weights: Tensor | None, keys: Keys, trained: Schema | None
+    nodes: Nodes, num_nodes: int, edge_index: Tensor, weights: Tensor | None, keys: Keys, trained_schema: Schema | None
 ) -> Graph:
     """Builds and validates the graph. Without usable node features, it computes structural ones from the edges."""
-    features, labels = nodes.features, nodes.labels
-    limits.check_shape(num_nodes, 0 if features is None else features.shape[1], edge_index.numel() // 2)
-    if trained is None:
-        if features is not None and is_constant(features):
-            log.info("Every node has the same features, so they are left out.")
-            features = None
-        if len(labels.class_names or ()) == 1:
-            raise GasserError("All the labelled nodes have one class: give two or more, or set dataset.label=null.")
-    elif trained["features"] == "structural":
-        features = None
+    is_training = trained_schema is None
+    num_features = 0 if nodes.features is None else nodes.features.shape[1]
+    limits.check_shape(num_nodes, num_features, edge_index.numel() // 2)
+    features = _usable_features(nodes.features, trained_schema)
+    labels = nodes.labels
+    if is_training and len(labels.class_names or ()) == 1:
+        raise GasserError("All the labelled nodes have one class: give two or more, or set dataset.label=null.")
+
+    has_labels = bool(labels)
     graph = Graph.build(
         torch.ones(num_nodes, 1) if features is None else features,
         edge_index,
         weights,
-        splits=nodes.splits if labels else (),
+        splits=nodes.splits if has_labels else (),
         node_ids=nodes.ids,
-        **vars(labels),
+        labels=labels.labels,
+        class_names=labels.class_names,
+        targets=labels.targets,
+        target_names=labels.target_names,
     )
-    if trained is None and edge_index.numel() and not graph.num_edges:
+    if is_training and edge_index.numel() and not graph.num_edges:
         raise GasserError(f"Every edge is a self-loop or has weight 0: check dataset.target, {_NO_WEIGHTS_ADVICE}.")
+    _check_weight_range(graph)
+
+    feature_schema = nodes.schema
+    if features is None:
+        graph, feature_schema = _with_structural_features(graph, trained_schema)
+    # New data whose columns were encoded with the model's schema keeps that schema.
+    if trained_schema is not None and "columns" in trained_schema:
+        schema = trained_schema
+    else:
+        schema = feature_schema | {"keys": keys.stored()}
+    # With bipartite=false, the user has stated that all nodes are of one kind. None leaves that unknown.
+    kinds = torch.zeros(num_nodes, dtype=torch.long) if keys.bipartite is False else None
+    return replace(graph, schema=schema, summary=nodes.summary, kinds=kinds)
+
+
+def _usable_features(features: Matrix | None, trained_schema: Schema | None) -> Matrix | None:
+    """Returns None if the features are constant in training, or if the trained model uses structural ones."""
+    if trained_schema is not None:
+        return None if trained_schema["features"] == "structural" else features
+    if features is not None and is_constant(features):
+        log.info("Every node has the same features, so they are left out.")
+        return None
+    return features
+
+
+def _check_weight_range(graph: Graph) -> None:
     largest = float(graph.weights.max()) if graph.num_edges else 0
     if largest > _MAX_WEIGHT_RATIO * typical_weight(graph.weights):
         advice = f"take logarithms, {_NO_WEIGHTS_ADVICE}"
         raise GasserError(f"The weight {largest:g} is too many times the typical one: {advice}.")
-    schema = nodes.schema
-    if features is None:
-        by_id = (trained or {}).get("by_id", True)  # false only for a model of an older stored format
-        schema = {"features": "structural", "structure": structure_digest(graph, by_id)}
-        graph = replace(graph, features=fastest_form(structural_features(graph, by_id)))
-        log.info("The graph has no features, so %d structural ones were built from its edges.", graph.num_features)
-    schema = schema | {"keys": keys.stored()}
-    if trained is not None and "columns" in trained:
-        schema = trained
-    # With bipartite=false, the user has stated that all nodes are of one kind. None leaves that unknown.
-    kinds = torch.zeros(num_nodes, dtype=torch.long) if keys.bipartite is False else None
-    return replace(graph, schema=schema, summary=nodes.summary, kinds=kinds)
+
+
+def _with_structural_features(graph: Graph, trained_schema: Schema | None) -> tuple[Graph, Schema]:
+    # These features include random signals, which are assigned to the nodes in the order of their ids. A model of an
+    # older stored format has by_id=False, and assigns them in row order.
+    by_id = True if trained_schema is None else trained_schema.get("by_id", True)
+    schema = {"features": "structural", "structure": structure_digest(graph, by_id)}
+    graph = replace(graph, features=fastest_form(structural_features(graph, by_id)))
+    log.info("The graph has no features, so %d structural ones were built from its edges.", graph.num_features)
+    return graph, schema
 
 
 def with_edge_rows(
@@ -104,25 +130,33 @@ def with_edge_rows(
     weights: Tensor | None,
     attributes: EdgeColumns,
     keys: Keys,
-    trained: Schema | None,
+    trained_schema: Schema | None,
 ) -> Graph:
-    """Attaches the edges as they were stored, before merging, if they have attributes, times or many repeats."""
+    """Attaches the edges as they were stored, before merging, if they have attributes, times or many repeats.
+
+    Attributes and repeats are later aggregated into node features. Times are also used to hold out the latest edges.
+    """
     is_kept = _is_kept_edge(edge_index, weights)
-    if trained is None:
-        num_repeats = int(is_kept.sum()) - int(graph.directions.sum())
-        may_repeat = num_repeats > REPEATED_SHARE * len(is_kept)  # a cheap test before `has_repeats`, which sorts
-        is_informative = bool(attributes.columns) or (may_repeat and has_repeats(edge_index[:, is_kept].long().numpy()))
-        as_features = keys.edge_features and is_informative  # the rows will be aggregated into node features
+    if trained_schema is None:
+        as_features = keys.edge_features and (bool(attributes.columns) or _has_many_repeats(graph, edge_index, is_kept))
     else:
-        as_features = "edge_columns" in trained
+        as_features = "edge_columns" in trained_schema
     if not as_features and attributes.times is None:
         return graph
     weights = torch.ones(len(is_kept)) if weights is None else weights.float()
     rows = EdgeRows(edge_index.long().numpy(), weights.numpy(), attributes.columns, attributes.times, as_features)
     graph = replace(graph, edge_rows=rows.where(is_kept.numpy()))
-    if trained is None and as_features:
+    if trained_schema is None and as_features:
         return replace(graph, schema=graph.schema | {"edge_columns": attributes.schema})
     return graph
+
+
+def _has_many_repeats(graph: Graph, edge_index: Tensor, is_kept: Tensor) -> bool:
+    num_distinct_directed_edges = int(graph.directions.sum())
+    num_repeats = int(is_kept.sum()) - num_distinct_directed_edges
+    if num_repeats <= REPEATED_SHARE * len(is_kept):  # a cheap test before `has_repeats`, which sorts
+        return False
+    return has_repeats(edge_index[:, is_kept].long().numpy())
 
 
 def _is_kept_edge(edge_index: Tensor, weights: Tensor | None) -> Tensor:
@@ -131,13 +165,13 @@ def _is_kept_edge(edge_index: Tensor, weights: Tensor | None) -> Tensor:
     return is_not_loop if weights is None else is_not_loop & (weights != 0)
 
 
-def is_signed(name: str, weights: np.ndarray, trained: Schema | None) -> bool:
+def is_signed(name: str, weights: np.ndarray, trained_schema: Schema | None) -> bool:
     """Whether these values are signed ratings, to be read as an attribute and not as weights.
 
     A rare negative value is more likely an error, and does not count.
     """
-    if trained is not None:
-        return folded(name) in [folded(column["name"]) for column in trained.get("edge_columns", ())]
+    if trained_schema is not None:
+        return folded(name) in [folded(column["name"]) for column in trained_schema.get("edge_columns", ())]
     if not len(weights) or np.mean(weights < 0) < _MIN_NEGATIVE_SHARE:
         return False
     log.info("The edges' %s has both signs, so it is summed up at each node, and every edge has weight 1.", name)

@@ -1,9 +1,10 @@
-"""Reads an edge table's attribute columns, which are neither end nor weight, as numbers, categories or times."""
+"""Reads an edge table's attribute columns (all but source, target and weight) as numbers, categories or times."""
 
 import logging
 import math
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +27,11 @@ _YEAR_LAST = r"^((\d\d?\.|[0-3]?\d[0-3]\d)(19|20)\d\d)?$"  # 01.2024, 31012024, 
 _CODE_COLUMN_NAME = re.compile(r"(.*[_ ])?(id|type|code)")
 
 
+class _Attribute(NamedTuple):
+    column: EdgeColumn
+    entry: kinds.SchemaEntry  # how the column is read, which the model stores for new data
+
+
 def table_of_attributes(name: str, attributes: Mapping[str, np.ndarray]) -> Table | None:
     """Builds a table from arrays of equal length. A 2-D array `x` gives the columns x[0], x[1] and so on."""
     columns = {}
@@ -41,38 +47,32 @@ def table_of_attributes(name: str, attributes: Mapping[str, np.ndarray]) -> Tabl
 
 
 def read_edge_columns(
-    table: Table | None, names: Sequence[str], ends: np.ndarray, labels: Labels, keys: Keys, trained: Schema | None
+    table: Table | None, names: Sequence[str], ends: np.ndarray, labels: Labels, keys: Keys, schema: Schema | None
 ) -> EdgeColumns:
-    """Reads the attribute columns `names`, and the time column. `ends` is (2, rows): each row's node indices.
+    """Reads the attribute columns `names` and the time column, and raises if one leaks the nodes' `labels`.
 
-    With a `trained` model's schema, reads the columns that the model was trained on instead.
+    `ends` is (2, rows): each row's node indices. With a trained model's `schema`, reads the model's columns instead.
     """
-    if trained is not None:
-        return _read_as_trained(table, trained, keys)
-    time_column = None if table is None else table.find(keys.time)
-    if time_column is None and keys.time is not None:
+    if schema is not None:
+        return _read_as_trained(table, schema, keys)
+    time_name = None if table is None else table.find(keys.time)
+    if time_name is None and keys.time is not None:
         choice = f"one of {listed(names)}" if names else "null"
         raise GasserError(f"The edges have no column {keys.time!r}: set dataset.time to {choice}.")
     if table is None:
         return EdgeColumns()
-    ignored = table.named(*keys.ignore)
-    names = [name for name in names if name not in ignored] if keys.edge_features else []
-    table = serials.convert_serial_dates(table, names, keys)
-    encoded: dict[str, EdgeColumn] = {}
-    schema = []
-    for name in dict.fromkeys([*names, *table.named(keys.time)]):  # the time is read even if it is not a feature
-        ignore = f"dataset.ignore=[{as_values(*keys.ignore, name)}]"
-        table.check_no_uncomputed_formulas(name, "dataset.time=null" if name == time_column else ignore)
-        cells = Cells(table, name, keys.missing)
-        entry = _learn(cells, keys, is_time=name == time_column)
-        if entry is not None:
-            encoded[name] = _encode_column(cells, entry, keys, f"Or set '{ignore}'.")
-            schema.append(entry)
-    columns = tuple(encoded[name] for name in names if name in encoded)
+    ignored_names = table.named(*keys.ignore)
+    feature_names = [name for name in names if name not in ignored_names] if keys.edge_features else []
+    table = serials.convert_serial_dates(table, feature_names, keys)
+
+    time = None if time_name is None else _read_time(table, time_name, keys)
+    attributes = [time if name == time_name else _read_feature(table, name, keys) for name in feature_names]
+    features = [attribute for attribute in attributes if attribute is not None]
+    columns = tuple(feature.column for feature in features)
     leaks.check_edges(table, [column.name for column in columns], ends, labels, keys)
-    _log_columns(table, columns, names, keys)
-    schema = [entry for entry in schema if entry["name"] in names]
-    return EdgeColumns(columns, schema, None if time_column is None else encoded[time_column].values)
+    _log_columns(table, columns, feature_names, keys)
+    times = None if time is None else time.column.values
+    return EdgeColumns(columns, [feature.entry for feature in features], times)
 
 
 def _read_as_trained(table: Table | None, schema: Schema, keys: Keys) -> EdgeColumns:
@@ -85,40 +85,74 @@ def _read_as_trained(table: Table | None, schema: Schema, keys: Keys) -> EdgeCol
     table = serials.convert_as_trained(table, entries, keys)
     columns = []
     for entry in entries:
-        cells = Cells(table, table.matching(entry["name"])[0], keys.missing, trained_magnitude=entry.get("size"))
+        mean_magnitude = entry.get("size")
+        cells = Cells(table, table.named(entry["name"])[0], keys.missing, trained_magnitude=mean_magnitude)
         table.check_no_uncomputed_formulas(cells.name)
         columns.append(_encode_column(cells, entry, keys))
     return EdgeColumns(tuple(columns))
 
 
-def _learn(cells: Cells, keys: Keys, is_time: bool) -> kinds.SchemaEntry | None:
-    """Returns the column's schema entry, or None if it is left out. A time given as a number has the kind "time"."""
-    table, name = cells.table, cells.name
-    is_kept = name in table.named(*keys.keep)
-    is_code = name in table.named(*keys.categories) or (_CODE_COLUMN_NAME.fullmatch(folded(name)) and not is_kept)
-    if is_code and not is_time:
-        return _learn_category(cells)
-    if dates.iso_days(cells.column) is not None:
-        return {"name": name, "kind": "date", "day_first": None}
-    numeric = kinds.learn_numeric(cells, keep_constant=is_kept or is_time, day_first=keys.day_first, labels=Labels())
-    if is_time and (numeric is None or numeric["kind"] not in ("number", "date")):
+def _read_time(table: Table, name: str, keys: Keys) -> _Attribute:
+    table.check_no_uncomputed_formulas(name, "dataset.time=null")
+    cells = Cells(table, name, keys.missing)
+    entry = _infer_numeric_entry(cells, keys, keep_constant=True)
+    if entry is None or entry["kind"] not in ("number", "date"):
         raise GasserError(f"{cells.where} holds neither dates nor numbers: fix it, or name another in dataset.time.")
-    if is_time and matches(cells.texts, _YEAR_LAST).all():
-        raise GasserError(
-            f"{cells.where} seems to hold dates with the year last, and as numbers they are out of order: write them "
-            "as in 2024-01-31, or name another column in dataset.time."
-        )
-    if numeric is None:
-        return _learn_category(cells)
-    entry = {"name": name} | {key: numeric[key] for key in ("kind", "day_first", "size") if key in numeric}
-    if numeric["kind"] == "number" and (is_time or TIME_COLUMN_NAME.fullmatch(folded(name))):
-        return entry | {"kind": "time"}
-    if numeric["kind"] == "left out" or (not is_kept and leaks.is_row_number_column(table, name)):
+    if entry["kind"] == "number":
+        if matches(cells.texts, _YEAR_LAST).all():
+            raise GasserError(
+                f"{cells.where} seems to hold dates with the year last, and as numbers they are out of order: write "
+                "them as in 2024-01-31, or name another column in dataset.time."
+            )
+        entry["kind"] = "time"
+    return _Attribute(_encode_column(cells, entry, keys, f"Or set '{_ignore_override(name, keys)}'."), entry)
+
+
+def _read_feature(table: Table, name: str, keys: Keys) -> _Attribute | None:
+    """Returns None if the column carries no information."""
+    ignore_override = _ignore_override(name, keys)
+    table.check_no_uncomputed_formulas(name, ignore_override)
+    cells = Cells(table, name, keys.missing)
+    entry = _infer_feature_entry(cells, keys)
+    if entry is None:
         return None
-    return entry
+    return _Attribute(_encode_column(cells, entry, keys, f"Or set '{ignore_override}'."), entry)
 
 
-def _learn_category(cells: Cells) -> kinds.SchemaEntry | None:
+def _ignore_override(name: str, keys: Keys) -> str:
+    return f"dataset.ignore=[{as_values(*keys.ignore, name)}]"
+
+
+def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
+    table, name = cells.table, cells.name
+    is_kept_by_user = name in table.named(*keys.keep)
+    is_named_like_a_code = bool(_CODE_COLUMN_NAME.fullmatch(folded(name)))
+    if name in table.named(*keys.categories) or (is_named_like_a_code and not is_kept_by_user):
+        return _infer_category_entry(cells)
+    entry = _infer_numeric_entry(cells, keys, keep_constant=is_kept_by_user)
+    if entry is None:  # the column holds text
+        return _infer_category_entry(cells)
+    if entry["kind"] == "left out":  # the column is empty or constant
+        return None
+    if entry["kind"] == "date":
+        return entry
+    if entry["kind"] == "number" and TIME_COLUMN_NAME.fullmatch(folded(name)):
+        return entry | {"kind": "time"}
+    return entry if is_kept_by_user or not leaks.is_row_number_column(table, name) else None
+
+
+def _infer_numeric_entry(cells: Cells, keys: Keys, keep_constant: bool) -> kinds.SchemaEntry | None:
+    """Returns the entry of a column of numbers, booleans or dates, or None for text."""
+    if dates.iso_days(cells.column) is not None:
+        return {"name": cells.name, "kind": "date", "day_first": None}
+    # The labels are those of nodes, so they do not apply to this table's rows.
+    entry = kinds.learn_numeric(cells, keep_constant=keep_constant, day_first=keys.day_first, labels=Labels())
+    if entry is None:
+        return None
+    return {"name": cells.name} | {key: entry[key] for key in ("kind", "day_first", "size") if key in entry}
+
+
+def _infer_category_entry(cells: Cells) -> kinds.SchemaEntry | None:
     """Returns None if the column is constant, or if no value occurs in at least `LEAST_ROWS` rows."""
     largest_count = np.bincount(cells.codes).max()
     return {"name": cells.name, "kind": "category"} if LEAST_ROWS <= largest_count < len(cells.codes) else None

@@ -23,7 +23,9 @@ log = logging.getLogger(__name__)
 
 _WEIGHT_NAMES = r".*weight.*|w|wt"
 _AMOUNT_NAMES = r"value|amount|count|strength|score|rating|similarity|freq(uency)?"
-ATTRIBUTE_NAME = re.compile(f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{TIME_COLUMN_NAME.pattern}")  # never an end's column
+# A column with such a name is never guessed to hold the sources or the targets.
+ATTRIBUTE_NAME = re.compile(f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{TIME_COLUMN_NAME.pattern}")
+# Matches an empty cell, 2024, 2024-01-31 or 31/01/24.
 _DATE_OR_YEAR = r"^$|^(19|20)\d\d($|[-/.])|^\d\d?[-/.]\d\d?[-/.]\d{2,4}($| )"
 
 
@@ -82,28 +84,32 @@ def edges_of_matrix(name: str, matrix: Any, keys: Keys, ids: pa.Array | None = N
 
 
 def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges:
-    """Reads a table as an adjacency matrix or as an edge a row. `node_ids` are the node table's ids, if any."""
-    spec = TableSpec.edges(keys)
+    """Reads a table as an adjacency matrix or as an edge list. `node_ids` are the node table's ids, if any."""
     matrix = headerless.as_matrix(table, keys) if len(table) else None
     if matrix is not None:
-        values, ids = matrix
-        return edges_of_matrix(table.name, values, keys, ids)
+        log.info("%s is read as an adjacency matrix; dataset.layout=edges reads an edge a row.", table.name)
+        return edges_of_matrix(table.name, matrix.values, keys, matrix.ids)
+
+    spec = TableSpec.edges(keys)
     end_columns, is_guess_by_position = _end_columns(table, spec)
     _check_one_graph(table, end_columns, keys)
     ids, ends = _encode_ends(table, end_columns)
     dropped_rows = non_data_rows.find_in_edge_table(table, end_columns, ids, ends, keys, node_ids)
     if dropped_rows:
-        table = table.without(dropped_rows)
+        table = table.drop_rows(dropped_rows)
         ids, ends = _encode_ends(table, end_columns)
     if not len(table):
         return Edges.none(table.name)
-    if not table.has_header and blank(ids)[ends[1]].all():
+
+    _, targets = ends
+    if not table.has_header and blank(ids)[targets].all():
         raise GasserError(f"{table.name} has one column: part the ends with a comma, a semicolon, a tab or a space.")
     if table.may_start_with_header and keys.header is None:
         headerless.check_first_row(table, ids, ends, node_ids, spec)
     if is_guess_by_position and keys.layout == "auto":
         headerless.check_other_columns(table, end_columns, ids, ends)
     table.check_complete(end_columns, "" if table.has_header else f" {headerless.NEIGHBOURS_ADVICE}")
+
     # To save memory, the two text columns are replaced by dictionary-encoded views of `ends`.
     columns = dict(table.columns)
     for name, indices in zip(end_columns, ends, strict=True):
@@ -115,9 +121,9 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
 
 def _check_one_graph(table: Table, end_columns: list[str], keys: Keys) -> None:
     """Raises if a column named `graph` or `graph_id` suggests that the table holds a set of graphs."""
-    configured = table.named(*end_columns, *keys.ignore, *keys.keep, *keys.categories, keys.relation, keys.time)
+    configured_names = table.named(*end_columns, *keys.ignore, *keys.keep, *keys.categories, keys.relation, keys.time)
     for name in table.named("graph", "graph_id"):
-        if name not in configured:
+        if name not in configured_names:
             raise GasserError(
                 f"{table.name} has a column {name!r}. If it divides the rows into a set of graphs, set "
                 f"dataset.graph={name}; if they are one graph, 'dataset.ignore=[{name}]'."
@@ -135,55 +141,60 @@ def _encode_ends(table: Table, names: list[str]) -> tuple[pa.Array, np.ndarray]:
 
 def _end_columns(table: Table, spec: TableSpec) -> tuple[list[str], bool]:
     """Returns the source and target columns, and whether they are only the first two of several candidates."""
+    source, target = (table.find(key) for key in spec.required)
+    if spec.has_default_ends and (source is None or target is None):
+        return _guess_end_columns(table, spec)
+    if not spec.needs_names:  # a column that is not found by name defaults to the first or the second
+        source = source or table.find(0)
+        target = target or table.find(1)
+    if source is None or target is None or source == target:
+        raise spec.missing_columns_error(table.name, [list(table.columns)])
+    return [source, target], False
+
+
+def _guess_end_columns(table: Table, spec: TableSpec) -> tuple[list[str], bool]:
+    """Looks for aliases such as from and to, or else takes the first two columns that are not named like attributes."""
     names = list(table.columns)
-    required = [table.find(key) for key in spec.required]  # None where the table lacks that column
-    if None in required and spec.has_default_ends:
-        aliases = spec.find_end_aliases(names)
-        if aliases and not _is_date_range(table, aliases[0]):
-            log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(aliases))
-            return aliases, False
-        candidates = [
-            name for name in names if name not in table.unnamed and not ATTRIBUTE_NAME.fullmatch(folded(name))
-        ]
-        may_take_first_two = len(candidates) == 2 or (len(candidates) > 2 and (spec.header or not table.has_header))
-        if may_take_first_two and table.find("smiles") is None:
-            return candidates[:2], len(candidates) > 2
-    elif None in required and not spec.needs_names:
-        required = [name or table.find(position) for position, name in enumerate(required)]
-    end_columns = [name for name in required if name is not None]
-    if len(set(end_columns)) < 2:
-        raise spec.not_found(table.name, [names])
-    return end_columns, False
+    aliases = spec.find_end_aliases(names)
+    if aliases and not _is_date_range(table, aliases[0]):
+        log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(aliases))
+        return aliases, False
+    candidates = [name for name in names if name not in table.unnamed and not ATTRIBUTE_NAME.fullmatch(folded(name))]
+    is_molecule_table = table.find("smiles") is not None  # its rows are graphs, not edges
+    if len(candidates) < 2 or is_molecule_table:
+        raise spec.missing_columns_error(table.name, [names])
+    is_ambiguous = len(candidates) > 2
+    # Among several named columns, the first two are taken only if the user has set dataset.header=true.
+    if is_ambiguous and table.has_header and not spec.header:
+        raise spec.missing_columns_error(table.name, [names])
+    return candidates[:2], is_ambiguous
 
 
 def _is_date_range(table: Table, from_column: str) -> bool:
-    """Whether "from" and "to" hold the dates between which an edge existed, beside two other columns for its ends."""
-    return len(table.columns) >= 4 and bool(matches(as_text(table.columns[from_column][:100]), _DATE_OR_YEAR).all())
+    """Whether "from" and "to" hold the dates between which an edge existed, beside two other columns for its nodes."""
+    first_cells = as_text(table.columns[from_column][:100])
+    return len(table.columns) >= 4 and bool(matches(first_cells, _DATE_OR_YEAR).all())
 
 
 def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.ndarray | None, list[str]]:
-    """Returns the weights or None, and the names of the attribute columns: those that are neither end nor weight.
+    """Returns the weights or None, and the names of the attribute columns: all but source, target and weight.
 
     `schema` is the trained model's when reading new data, and None in training.
     """
     table = edges.table
     if table is None:
         return (None if keys.weight is None else edges.values), []
-    requested = table.named(keys.time, *keys.keep, *keys.categories, *keys.dates)
-    others = [name for name in table.nonempty_columns() if name not in edges.end_columns]
-    # A column without a heading is used only if the user asks for it.
-    attributes = [name for name in others if name in requested or (table.has_header and name not in table.unnamed)]
     weight_column = _weight_column(edges, table, keys)
+    attributes = _attribute_columns(edges, table, keys, weight_column)
     if weight_column is None:
-        attributes = [name for name in attributes if folded(name) != "weight" or name in requested]
-        if keys.weight is not None and schema is None:  # for new data, training has settled this
-            configured = requested + table.named(*keys.ignore)
-            _check_no_weight(table, [name for name in attributes if name not in configured])
-        return edges.values, attributes
+        if keys.weight is not None and schema is None:
+            _check_no_unused_weight(table, attributes, keys)
+        return None, attributes
+
     advice = "Give weights from 0 up, or leave them out with dataset.weight=null."
     table.check_no_uncomputed_formulas(weight_column, "dataset.weight=null")
-    attributes = [name for name in attributes if name != weight_column]
     weights = Cells(table, weight_column).checked_numbers(advice, allow_missing=False)
+    # Ratings may be negative, which weights may not, so they become an attribute. dataset.keep declares them ratings.
     if weight_column in table.named(*keys.keep) or is_signed(weight_column, weights, schema):
         return None, [weight_column, *attributes]
     negative_rows = np.flatnonzero(weights < 0)
@@ -198,14 +209,35 @@ def _weight_column(edges: Edges, table: Table, keys: Keys) -> str | None:
     if keys.weight is None:
         return None
     if table.has_header or isinstance(keys.weight, int):
-        return next(iter(table.require("weight", keys.weight)), None)
+        names = table.require("weight", keys.weight)  # empty if the default column, "weight", is absent
+        return names[0] if names else None
     without_time = {name: column for name, column in table.columns.items() if name != table.find(keys.time)}
     return headerless.weight_column(replace(table, columns=without_time), edges.end_columns)
 
 
-def _check_no_weight(table: Table, names: list[str]) -> None:
-    """Raises at a numeric column that is named like a weight, such as edge_weight, but is not used as one."""
-    for name in names:
-        if re.fullmatch(_WEIGHT_NAMES, folded(name)) and not np.isnan(Cells(table, name).numbers).all():
+def _attribute_columns(edges: Edges, table: Table, keys: Keys, weight_column: str | None) -> list[str]:
+    """A column without a heading, or an unused one named "weight", is an attribute only if the user asks for it."""
+    requested = _requested_columns(table, keys)
+    attributes = []
+    for name in table.nonempty_columns():
+        if name in (*edges.end_columns, weight_column):
+            continue
+        has_heading = table.has_header and name not in table.unnamed
+        is_unused_weight = weight_column is None and folded(name) == "weight"
+        if name in requested or (has_heading and not is_unused_weight):
+            attributes.append(name)
+    return attributes
+
+
+def _requested_columns(table: Table, keys: Keys) -> list[str]:
+    return table.named(keys.time, *keys.keep, *keys.categories, *keys.dates)
+
+
+def _check_no_unused_weight(table: Table, attributes: list[str], keys: Keys) -> None:
+    """Raises at a numeric attribute that is named like a weight, such as edge_weight, and that no setting mentions."""
+    configured_names = _requested_columns(table, keys) + table.named(*keys.ignore)
+    for name in attributes:
+        is_suspect = name not in configured_names and re.fullmatch(_WEIGHT_NAMES, folded(name))
+        if is_suspect and not np.isnan(Cells(table, name).numbers).all():
             advice = f"If so, set 'dataset.weight={as_values(name)}'; if not, dataset.weight=null."
             raise GasserError(f"{table.name}: is {name!r} the edges' weight? {advice}")

@@ -13,13 +13,17 @@ NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 HEADER_WITHIN = 100  # the header is searched for in this many first rows
 MATRIX_ADVICE = "A matrix needs the same ids in its first row and its first column, or in neither."
 _MAX_TITLE_ROWS = 5  # the search for a header such as from,to ends after this many rows with several cells
+_SAMPLE_ROWS = 10  # a possible header and the rows that it is compared with
+_MAX_EDGE_LIST_COLUMNS = 10  # a wider table may be an adjacency matrix
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
 
 _DECORATION = re.compile(r"^\w*:|\(.*\)$|[\W_]")  # stripped from names such as ~from or Neo4j's :START_ID(User)
 # Maps other programs' names for the source column to their names for the target column.
-_END_ALIASES = {"source": "target", "sourceid": "targetid", "sourcenodeid": "targetnodeid", "startid": "endid"}
-_END_ALIASES |= {"fromnodeid": "tonodeid", "src": "dst", "node1": "node2", "from": "to", "fromid": "toid"}
-_END_ALIASES |= {"head": "tail", "subject": "object"}
+_END_ALIASES = {
+    "source": "target", "sourceid": "targetid", "sourcenodeid": "targetnodeid", "startid": "endid",
+    "fromnodeid": "tonodeid", "src": "dst", "node1": "node2", "from": "to", "fromid": "toid",
+    "head": "tail", "subject": "object",
+}  # fmt: skip
 END_NAMES = (*_END_ALIASES, *_END_ALIASES.values())
 
 Rows = Sequence[list[str]]  # a table's first rows, without the empty ones
@@ -66,8 +70,10 @@ class TableSpec:
     @property
     def needs_names(self) -> bool:
         """Whether the table needs a header to find the required columns. `source` and `target` default to 0 and 1."""
-        names = self.names if self.is_node_table else self.names - {"source", "target"}
-        return bool(names) and self.header is not False
+        if self.header is False:
+            return False
+        names_with_default_position = set() if self.is_node_table else {"source", "target"}
+        return bool(self.names - names_with_default_position)
 
     def is_named_by(self, cells: Sequence[str]) -> bool:
         """Whether this row contains every required column name."""
@@ -83,21 +89,24 @@ class TableSpec:
                 return [cells_by_name[source], cells_by_name[target]]
         return []
 
-    def text_positions(self, names: Sequence[str]) -> set[int]:
+    def text_positions(self, column_names: Sequence[str]) -> set[int]:
+        """Returns the positions of the `textual` columns. An integer is a position, unless a column has that name."""
         text_names = {folded(key) for key in self.textual if key is not None}
-        by_name = {position for position, name in enumerate(names) if folded(name) in text_names}
-        integer_keys = [key for key in self.textual if isinstance(key, int) and str(key) not in names]
-        by_position = {key % len(names) for key in integer_keys if names}  # -1 is the last column
-        return by_name | by_position
+        positions = {position for position, name in enumerate(column_names) if folded(name) in text_names}
+        for key in self.textual:
+            if isinstance(key, int) and column_names and str(key) not in column_names:
+                positions.add(key % len(column_names))  # -1 is the last column
+        return positions
 
-    def check_size(self, rows: int, names: Sequence[str]) -> None:
+    def check_size(self, num_rows: int, column_names: Sequence[str]) -> None:
+        num_columns = len(column_names)
         if self.is_node_table:
-            limits.check_shape(rows, len(names) - len(self.text_positions(names)))
+            limits.check_shape(nodes=num_rows, features=num_columns - len(self.text_positions(column_names)))
         else:
-            limits.check_shape(0, len(names), edges=rows)
-        limits.check_cells(rows, len(names))
+            limits.check_shape(nodes=0, features=num_columns, edges=num_rows)
+        limits.check_cells(num_rows, num_columns)
 
-    def not_found(self, name: str, rows: Sequence[Sequence[str]]) -> GasserError:
+    def missing_columns_error(self, name: str, rows: Sequence[Sequence[str]]) -> GasserError:
         """The error for a table that starts with these rows, and lacks the required columns."""
         if self.is_node_table:
             advice = "Name the column of node ids with dataset.id=NAME. If there is none, add one named id."
@@ -107,7 +116,7 @@ class TableSpec:
                 advice += " If it is the first, set dataset.id=0."
         elif "smiles" in map(folded, rows[0]):
             advice = "If its rows are molecules, set dataset.smiles=smiles."
-        elif len(rows[0]) > 10:
+        elif len(rows[0]) > _MAX_EDGE_LIST_COLUMNS:
             advice = f"Name them with dataset.source=NAME dataset.target=NAME. {MATRIX_ADVICE}"
         else:
             advice = "Name them with dataset.source=NAME dataset.target=NAME."
@@ -125,54 +134,70 @@ def named_header(rows: Rows, spec: TableSpec) -> Header | None:
     for position, row in enumerate(rows):
         if spec.is_named_by(row):
             return Header(row, skipped=position + 1)
+    return _aliased_header(rows, spec)
+
+
+def _aliased_header(rows: Rows, spec: TableSpec) -> Header | None:
     multi_cell_rows_above = 0
     for position, row in enumerate(rows):
-        next_row = rows[min(position + 1, len(rows) - 1)]
-        ends = spec.find_end_aliases(row)
-        # "from" and "to" may also be words in a title, or node ids. Node ids would occur in other rows too.
-        if ends and len(row) <= len(next_row) and not _is_date_range(row, ends):
-            rows_naming_them = [other for other in rows if set(ends) & set(other)]
-            if multi_cell_rows_above == 0 or len(rows_naming_them) == 1:
+        aliases = spec.find_end_aliases(row)
+        if aliases:
+            # A title such as "Flights from Rome to Oslo", if split at its spaces, is wider than the row below it.
+            is_last = position == len(rows) - 1
+            is_title = (not is_last and len(row) > len(rows[position + 1])) or _is_date_range(row, aliases)
+            # Below rows that may be data, "from" and "to" may be node ids, which would occur in other rows too.
+            num_rows_with_alias = sum(not set(aliases).isdisjoint(other_row) for other_row in rows)
+            are_node_ids = multi_cell_rows_above > 0 and num_rows_with_alias > 1
+            if not is_title and not are_node_ids:
                 return Header(row, skipped=position + 1)
-        if len(row) - row.count("") > 1:
+        filled_cells = [cell for cell in row if cell]
+        if len(filled_cells) > 1:
             multi_cell_rows_above += 1
         if multi_cell_rows_above == _MAX_TITLE_ROWS:
             break
     return None
 
 
-def _is_date_range(row: list[str], ends: list[str]) -> bool:
+def _is_date_range(row: list[str], aliases: list[str]) -> bool:
     """Whether the row is like the "From, 2024-01-01, To, 2024-01-31" above a report."""
-    between = row[row.index(ends[0]) + 1 : row.index(ends[1])]
+    between = row[row.index(aliases[0]) + 1 : row.index(aliases[1])]
     return any(re.search(r"\b\d", cell) for cell in between)
 
 
 def fallback_header(name: str, rows: Rows, spec: TableSpec) -> Header:
     """The fallback for `named_header`: the first row below any title if that is a header, or else generated names."""
     num_titles = 0
-    while num_titles < len(rows) - 1 and _is_title(rows[num_titles], data=rows[-1]):
+    while num_titles < len(rows) - 1 and _is_title(rows[num_titles], data_row=rows[-1]):
         num_titles += 1
-    first, *below = rows[num_titles : num_titles + 10]
+    first, *below = rows[num_titles : num_titles + _SAMPLE_ROWS]
     if spec.needs_names:
-        raise spec.not_found(name, [first, *below])
-    if spec.header and below and spec.names and all(map(NUMBER.fullmatch, first)):
-        # The first row counts the nodes and edges, or is the 0,1 that pandas writes. It names no column.
+        raise spec.missing_columns_error(name, [first, *below])
+
+    if spec.header is None:  # an edge table with the default settings is checked later, by `check_first_row`
+        has_header = not spec.has_default_ends and _is_header(name, first, below, spec)
+    else:
+        has_header = spec.header
+    if not has_header:
+        return Header(_numbered_names(first, spec), skipped=num_titles, in_file=False)
+
+    # A declared header of numbers counts the nodes and edges, or is the 0,1 that pandas writes. It names no column.
+    is_declared_and_numeric = spec.header and all(map(NUMBER.fullmatch, first))
+    if is_declared_and_numeric and spec.names and below:
         return Header(_numbered_names(below[0], spec), skipped=num_titles + 1, in_file=False)
-    must_guess = spec.header is None and not spec.has_default_ends
-    if spec.header or (must_guess and _is_header(name, first, below, spec)):
-        return Header(first, skipped=num_titles + 1)
-    return Header(_numbered_names(first, spec), skipped=num_titles, in_file=False)
+    return Header(first, skipped=num_titles + 1)
 
 
-def _is_title(row: list[str], data: list[str]) -> bool:
-    """Whether the row is a single phrase, or has more cells than a row of `data` that starts with a number."""
-    first, *others = filter(None, row)
-    if NUMBER.fullmatch(first) or len(data) < 2:
+def _is_title(row: list[str], data_row: list[str]) -> bool:
+    """Whether the row is a title, judged against a row that is known to be data."""
+    first_cell, *other_cells = [cell for cell in row if cell]
+    if NUMBER.fullmatch(first_cell) or len(data_row) < 2:
         return False
-    is_above_numbers = bool(NUMBER.fullmatch(data[0]))
-    if others:
-        return is_above_numbers and len(row) > len(data)
-    return is_above_numbers or len(row) == 1 or first.count(" ") > data[0].count(" ")
+    data_starts_with_number = bool(NUMBER.fullmatch(data_row[0]))
+    if other_cells:  # as in "Citations of 2024", split at its spaces, above "1 2"
+        return data_starts_with_number and len(row) > len(data_row)
+    has_no_separator = len(row) == 1
+    has_more_words_than_an_id = first_cell.count(" ") > data_row[0].count(" ")  # as in "My friends,," above "ann,bob,1"
+    return data_starts_with_number or has_no_separator or has_more_words_than_an_id
 
 
 def _numbered_names(row: list[str], spec: TableSpec) -> list[str]:
@@ -184,9 +209,9 @@ def _is_header(name: str, first: list[str], below: Rows, spec: TableSpec) -> boo
     if len(first) > 2 and first == [str(position) for position in range(len(first))]:
         key = spec.header_key
         raise GasserError(f"{name}: is the first row the header that pandas writes? Set {key}=true or {key}=false.")
-    names = {folded(key) for key in spec.textual if isinstance(key, str)}
-    names_a_column = bool(names & set(map(folded, first)))
-    return first[0] == "" or names_a_column or has_word_above_numbers(first, below)
+    expected_names = {folded(key) for key in spec.textual if isinstance(key, str)}
+    has_expected_name = any(folded(cell) in expected_names for cell in first)
+    return first[0] == "" or has_expected_name or has_word_above_numbers(first, below)
 
 
 def has_word_above_numbers(row: list[str], below: Rows) -> bool:

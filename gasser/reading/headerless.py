@@ -1,11 +1,12 @@
 """Checks how to read a table that lacks the usual `source` and `target` header.
 
-It may be an adjacency matrix, start with an unrecognised header, or have its ends in columns other than the first two.
+It may be an adjacency matrix, start with an unrecognised header, or have its nodes in columns other than the first two.
 `ids` are the table's distinct node ids, and `ends` is (2, rows): the index in `ids` of each row's source and target.
 """
 
 import logging
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,133 +23,170 @@ log = logging.getLogger(__name__)
 
 NEIGHBOURS_ADVICE = "If a row lists a node's neighbours, set dataset.layout=adjacency_list."
 
+# Typical names of a column of nodes, such as user_id, node1 or sender.
 COMMON_HEADING = (
     r"^(.*[ _.]id|id|name|(id|node)[ _]?[12ab]?|(user|item)[12]?|friend|follow(er|ee)|sender|receiver|calle[re])$"
 )
 _NUMBER = f"^{NUMBER.pattern}$"
 _SERIAL = r"[\da-fA-F-]{8,}|\d+"  # the part of an id that is a hash or a number
 _HAND_TYPED_ROWS = 10  # a table with at most this many rows is assumed to be typed by hand, and not exported
+_MIN_MATRIX_SIZE = 3  # a smaller table is a matrix only with dataset.layout=matrix
+_MAX_EDGE_LIST_WIDTH = 4  # source, target, weight and time
+_MAX_COUNT_DIGITS = 19  # those of a 64-bit integer
+_SAMPLE_EDGES = 10_000
+_SAMPLE_CELLS = 1000
 _FRACTION = r"^\d*[.,]\d*[1-9]"
 _ISO_TIME = r"^\d{4}-\d\d-\d\dT"
 
 
-def as_matrix(table: Table, keys: Keys) -> tuple[np.ndarray, pa.Array | None] | None:
-    """Returns the table as an adjacency matrix, with the ids in its first row and column if any, or else None."""
+class AdjacencyMatrix(NamedTuple):
+    values: np.ndarray
+    ids: pa.Array | None  # the node ids in the table's first row and first column, if it has them
+
+
+def as_matrix(table: Table, keys: Keys) -> AdjacencyMatrix | None:
+    """Returns None unless the table is declared to be an adjacency matrix, or is square and looks like one."""
+    if keys.layout == "matrix":
+        return _read_matrix(table, _matrix_ids(table))
     height = len(table) + 1 if table.has_header else len(table)
     is_square = height == len(table.columns)
-    may_be_matrix = is_square and height >= 3 and keys.layout == "auto" and TableSpec.edges(keys).has_default_ends
-    if keys.layout != "matrix" and not may_be_matrix:
+    may_guess = keys.layout == "auto" and TableSpec.edges(keys).has_default_ends
+    if not may_guess or not is_square or height < _MIN_MATRIX_SIZE:
         return None
-    ids = _matrix_ids(table, min_ids=0 if keys.layout == "matrix" else 3)
-    if ids is not None:
-        table = table if table.has_header else table.without([0])
-    value_names = list(table.columns) if ids is None else list(table.columns)[1:]
+    ids = _matrix_ids(table)
+    if ids is not None and len(ids) >= _MIN_MATRIX_SIZE:
+        return _read_matrix(table, ids)
+    if table.has_header:
+        return None
+    values = _stack_numbers([Cells(table, name) for name in table.columns])
+    has_text = np.isnan(values).any()
+    return AdjacencyMatrix(values, None) if not has_text and _looks_like_matrix(table.name, values) else None
+
+
+def _read_matrix(table: Table, ids: pa.Array | None) -> AdjacencyMatrix:
+    value_names = list(table.columns)
+    if ids is not None:  # they fill the first column, and either the header or the first row
+        value_names = value_names[1:]
+        table = table if table.has_header else table.drop_rows([0])
     columns = [Cells(table, name) for name in value_names]
-    is_surely_matrix = keys.layout == "matrix" or ids is not None
-    if is_surely_matrix:
-        for cells in columns:
-            cells.checked_numbers("A matrix holds only numbers. dataset.layout=edges reads an edge a row.")
-    values = np.stack([np.where(cells.is_missing, 0, cells.numbers) for cells in columns], 1)
-    is_bare_numbers = not table.has_header and not np.isnan(values).any()
-    if not (is_surely_matrix or (is_bare_numbers and _looks_like_matrix(table.name, values))):
-        return None
-    log.info("%s is read as an adjacency matrix; dataset.layout=edges reads an edge a row.", table.name)
-    if ids is not None and _ends_with_totals(values, ids[-1].as_py()):
+    for cells in columns:
+        cells.checked_numbers("A matrix holds only numbers. dataset.layout=edges reads an edge a row.")
+    values = _stack_numbers(columns)
+    if ids is not None and _has_totals(values, last_id=ids[-1].as_py()):
         log.warning("%s: left out the row and the column %r, which hold totals.", table.name, ids[-1].as_py())
-        return values[:-1, :-1], ids[:-1]
-    return values, ids
+        return AdjacencyMatrix(values[:-1, :-1], ids[:-1])
+    return AdjacencyMatrix(values, ids)
 
 
-def _matrix_ids(table: Table, min_ids: int) -> pa.Array | None:
+def _stack_numbers(columns: list[Cells]) -> np.ndarray:
+    """Returns a matrix with 0 for a missing value, and NaN for text."""
+    return np.stack([np.where(cells.is_missing, 0, cells.numbers) for cells in columns], 1)
+
+
+def _matrix_ids(table: Table) -> pa.Array | None:
     """Returns the node ids, if the first row and the first column list the same ones after their corner cell."""
     first_name, *other_names = table.columns
-    row_ids = as_text(table.columns[first_name]).to_pylist()
+    first_column = as_text(table.columns[first_name]).to_pylist()
     if table.has_header:
-        column_ids = other_names
-        has_ids = column_ids == row_ids
-    else:
-        column_ids = [table.cell(name, 0) for name in other_names]
-        has_ids = column_ids == row_ids[1:] and not NUMBER.fullmatch(row_ids[0])
-    return pa.array(column_ids) if has_ids and len(column_ids) >= min_ids else None
+        return pa.array(other_names) if other_names == first_column else None
+    corner, *row_ids = first_column
+    column_ids = [table.cell(name, 0) for name in other_names]
+    # If the corner is a number, the table may be a symmetric matrix without ids.
+    return pa.array(column_ids) if column_ids == row_ids and not NUMBER.fullmatch(corner) else None
 
 
-def _ends_with_totals(values: np.ndarray, last_id: str) -> bool:
-    may_be_totals = values[-1, -1] != 0 or re.match(TOTAL, last_id, re.IGNORECASE)
-    if values.shape[0] != values.shape[1] or not may_be_totals:
+def _has_totals(values: np.ndarray, last_id: str) -> bool:
+    """Whether the last row and the last column hold the sums of the others."""
+    has_grand_total = values[-1, -1] != 0  # an adjacency matrix without self-loops has 0 there
+    is_named_total = bool(re.match(TOTAL, last_id, re.IGNORECASE))
+    if values.shape[0] != values.shape[1] or not (has_grand_total or is_named_total):
         return False
     body = values[:-1, :-1]
-    ends_with_column_sums = np.allclose(body.sum(0), values[-1, :-1], rtol=1e-2)
-    return ends_with_column_sums and np.allclose(body.sum(1), values[:-1, -1], rtol=1e-2)
+    has_column_sums = np.allclose(body.sum(0), values[-1, :-1], rtol=1e-2)
+    return has_column_sums and np.allclose(body.sum(1), values[:-1, -1], rtol=1e-2)
 
 
 def _looks_like_matrix(name: str, values: np.ndarray) -> bool:
     """Whether a square table of numbers is a matrix rather than an edge list. Raises if it could be either."""
-    n = len(values)
-    has_zero_diagonal = not values.diagonal().any()
-    is_sparse_or_symmetric = np.count_nonzero(values) < values.size / 2 or (values == values.T).all()
-    # An edge list has few columns, so the smaller the table, the more evidence of a matrix it needs.
-    if np.isin(values, (0, 1)).all() or (n > 3 and has_zero_diagonal) or (n > 4 and is_sparse_or_symmetric):
+    if np.isin(values, (0, 1)).all():
         return True
-    if n > 4 or has_zero_diagonal:
+    has_zero_diagonal = not values.diagonal().any()
+    if has_zero_diagonal and len(values) > _MIN_MATRIX_SIZE:  # in the smallest table, that may be chance
+        return True
+    is_too_wide_for_edges = len(values) > _MAX_EDGE_LIST_WIDTH
+    is_sparse = np.count_nonzero(values) < values.size / 2
+    if is_too_wide_for_edges and (is_sparse or np.array_equal(values, values.T)):
+        return True
+    if is_too_wide_for_edges or has_zero_diagonal:
         raise GasserError(f"{name} is square. Say what it is: dataset.layout=matrix or dataset.layout=edges.")
     return False
 
 
-def check_first_row(table: Table, ids: pa.Array, ends: np.ndarray, node_ids: pa.Array | None, spec: TableSpec) -> None:
+def check_first_row(
+    table: Table, ids: pa.Array, ends: np.ndarray, node_table_ids: pa.Array | None, spec: TableSpec
+) -> None:
     """Raises if the first row may not be an edge, but a header or the numbers of nodes and edges."""
     row = [table.cell(name, 0) for name in table.columns]
-    first_ids = ids.take(ends[:, 0])
-    names_an_end = any(cell.casefold() in END_NAMES for cell in first_ids.tolist())
-    if names_an_end or (row[0] == "" and len(row) > 2):
-        raise spec.not_found(table.name, [row])
-    are_nodes = node_ids is not None and among(first_ids, node_ids).all()
-    is_pandas_header = not are_nodes and _is_pandas_header(table, row, ends)
+    first_row_ids = ids.take(ends[:, 0])
+
+    # A heading such as "source", or the empty heading of pandas's index column, shows a header.
+    has_known_heading = any(cell.casefold() in END_NAMES for cell in first_row_ids.tolist())
+    if has_known_heading or (row[0] == "" and len(row) > 2):
+        raise spec.missing_columns_error(table.name, [row])
+
+    # A row of numbers may number the columns, or count the nodes and edges.
+    are_in_node_table = node_table_ids is not None and among(first_row_ids, node_table_ids).all()
+    is_pandas_header = not are_in_node_table and _is_pandas_header(table, row, ends)
     is_counts_row = _is_counts_row(row, num_edges=len(table) - 1, num_ids=len(ids))
-    if matches(first_ids, _NUMBER).all() and (is_pandas_header or is_counts_row):
+    if matches(first_row_ids, _NUMBER).all() and (is_pandas_header or is_counts_row):
         advice = "If that counts the nodes and edges, or numbers the columns as pandas does, set dataset.header=true"
         raise GasserError(f"{table.name} starts with {' '.join(row)!r}. {advice}; if an edge, dataset.header=false.")
-    if are_nodes or _first_ids_recur(ends):
+
+    # Ids that occur elsewhere are nodes. Otherwise only their spelling can show whether they are.
+    if are_in_node_table or _first_row_ids_recur(ends):
         return
     other_ids = ids.take(np.delete(np.arange(len(ids)), ends[:, 0]))
-    if not _first_row_looks_like_edge(table, row, first_ids, other_ids):
-        raise spec.not_found(table.name, [row])
+    if not _first_row_looks_like_edge(table, row, first_row_ids, other_ids):
+        raise spec.missing_columns_error(table.name, [row])
 
 
-def _first_ids_recur(ends: np.ndarray) -> bool:
+def _first_row_ids_recur(ends: np.ndarray) -> bool:
     # Copies of the first row are ignored, since concatenated files repeat their header.
     differs_from_first = (ends != ends[:, :1]).any(0)
     return bool(np.isin(ends[:, differs_from_first], ends[:, 0]).any())
 
 
-def _first_row_looks_like_edge(table: Table, row: list[str], first_ids: pa.Array, other_ids: pa.Array) -> bool:
+def _first_row_looks_like_edge(table: Table, row: list[str], first_row_ids: pa.Array, other_ids: pa.Array) -> bool:
     other_is_number = matches(other_ids, _NUMBER)
     has_others = len(other_ids) > 0
-    if matches(first_ids, _NUMBER).all():
-        is_above_words = has_others and not other_is_number.any()
-        return not (first_ids.tolist() == ["0", "1"] and is_above_words)  # that would be pandas's default header
-    if matches(first_ids, COMMON_HEADING).any() or (has_others and other_is_number.all()):
+    if matches(first_row_ids, _NUMBER).all():
+        is_pandas_header = first_row_ids.tolist() == ["0", "1"] and has_others and not other_is_number.any()
+        return not is_pandas_header
+    is_text_above_numbers = has_others and other_is_number.all()
+    if is_text_above_numbers or matches(first_row_ids, COMMON_HEADING).any():
         return False
     is_only_row = len(table) == 1 and not table.from_spreadsheet
     has_weight = any(map(NUMBER.fullmatch, row[2:]))
-    return is_only_row or has_weight or _share_a_stem(first_ids, other_ids, len(table))
+    return is_only_row or has_weight or _share_a_stem(first_row_ids, other_ids, len(table))
 
 
-def _share_a_stem(first_ids: pa.Array, other_ids: pa.Array, num_rows: int) -> bool:
+def _share_a_stem(first_row_ids: pa.Array, other_ids: pa.Array, num_rows: int) -> bool:
     """Whether the first row's ids differ from other ids only in a number, as u7 does from u12."""
     # A first row such as P1,P2 is taken for a header if the table is long or its ids are zero-padded.
-    if matches(first_ids[:1], r"\D1$").all() and matches(first_ids[1:], r"\D2$").all():
+    are_numbered_1_and_2 = matches(first_row_ids[:1], r"\D1$").all() and matches(first_row_ids[1:], r"\D2$").all()
+    if are_numbered_1_and_2:
         is_padded = matches(other_ids, r"\D0\d").any()  # as in P01
         if is_padded or num_rows > _HAND_TYPED_ROWS:
             return False
-    first_stems = pc.replace_substring_regex(first_ids, _SERIAL, "0")
+    first_stems = pc.replace_substring_regex(first_row_ids, _SERIAL, "0")
     other_stems = pc.replace_substring_regex(other_ids, _SERIAL, "0")
     return bool(among(other_stems, first_stems).any())
 
 
 def _is_counts_row(row: list[str], num_edges: int, num_ids: int) -> bool:
     """Whether the row holds the number of nodes and then of edges, with each edge counted once or twice."""
-    counts = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 20]
-    min_nodes = max(num_ids - 2, 3)  # the two counts may have been taken for ids
+    counts = [int(cell) for cell in row if cell.isdecimal() and len(cell) <= _MAX_COUNT_DIGITS]
+    min_nodes = max(num_ids - 2, 3)  # the two counts were read as ids, and a count below 3 is more likely an id
     if len(counts) < 2 or counts[0] < min_nodes:
         return False
     return counts[-1] in (num_edges, num_edges / 2, 2 * num_edges)
@@ -158,52 +196,69 @@ def _is_pandas_header(table: Table, row: list[str], ends: np.ndarray) -> bool:
     """Whether the first row is the 0,1,2 that pandas writes for unnamed columns, above rows that have no node 0."""
     is_0_1_2 = row == [str(position) for position in range(len(row))]
     may_be_exported = table.from_spreadsheet and len(table) > _HAND_TYPED_ROWS
-    return is_0_1_2 and may_be_exported and np.sum(ends == ends[0, 0]) == 1
+    first_id = ends[0, 0]
+    return is_0_1_2 and may_be_exported and np.count_nonzero(ends == first_id) == 1
 
 
 def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndarray) -> None:
-    """Raises if the first two columns were assumed to be the ends, but other columns could be the ends instead."""
-    others = [name for name in table.nonempty_columns() if name not in (*end_columns, *table.unnamed)]
-    if not others:
+    """Raises if the first two columns were assumed to be source and target, but other columns could be instead."""
+    other_names = [name for name in table.nonempty_columns() if name not in (*end_columns, *table.unnamed)]
+    if not other_names:
         return
-    if len(others) > 3 and abs(len(table) - len(table.columns)) <= 1:
+    is_about_square = abs(len(table) - len(table.columns)) <= 1
+    if is_about_square and len(other_names) > 3:
         raise GasserError(f"{table.name} is about square. {MATRIX_ADVICE} If it lists edges, set dataset.layout=edges.")
-    third_column = as_text(table.columns[others[0]])
-    third_is_id = among(third_column, ids)
-    has_unique_sources = len(table) > 1 and np.bincount(ends[0]).max() == 1
-    first_is_index = has_unique_sources and _is_row_index(Cells(table, end_columns[0]).numbers)
-    starts_with_index = first_is_index and not matches(third_column, _FRACTION).any()  # fractions would be weights
-    is_adjacency_list = has_unique_sources and (third_is_id | blank(third_column)).mean() > 0.5
-    ends_share_ids = np.isin(ends[0, :10_000], ends[1]).any()
-    # In triples such as "1 cites 2", the second column has few values, and the third holds ids like the first.
-    third_holds_ids = not ends_share_ids and third_is_id.mean() > 0.5
-    are_triples = third_holds_ids and len(np.unique(ends[1])) < len(third_column.unique())
-    has_words = not (table.has_header and ends_share_ids) and any(_holds_words(table, name) for name in others)
-    if starts_with_index or is_adjacency_list or are_triples or has_words:
+
+    sources, targets = ends
+    third_column = as_text(table.columns[other_names[0]])
+    has_unique_sources = len(table) > 1 and np.bincount(sources).max() == 1
+    columns_share_ids = np.isin(sources[:_SAMPLE_EDGES], targets).any()
+    starts_with_index = has_unique_sources and _starts_with_row_index(table, end_columns[0], third_column)
+    is_adjacency_list = has_unique_sources and _lists_neighbours(third_column, ids)
+    holds_triples = not columns_share_ids and _holds_triples(targets, third_column, ids)
+    # Another text column may hold the nodes, unless the first two have headings and share ids.
+    are_clearly_nodes = table.has_header and columns_share_ids
+    has_text_column = not are_clearly_nodes and any(_is_mostly_text(table, name) for name in other_names)
+
+    if starts_with_index or is_adjacency_list or holds_triples or has_text_column:
         row = [table.cell(name, 0) for name in table.columns]
         advice = f"Give their positions from 0, as in dataset.source={1 if starts_with_index else 0} dataset.target=2."
         advice += " If the first two, set dataset.layout=edges."
-        if has_unique_sources and (len(row) > 3 or not has_words):
+        if has_unique_sources and (len(row) > 3 or not has_text_column):
             advice += f" {NEIGHBOURS_ADVICE}"
         raise GasserError(f"{table.name}: which two of {row[:10]} are an edge's ends? {advice}")
 
 
-def _is_row_index(numbers: np.ndarray) -> bool:
-    return numbers[0] in (0, 1) and bool((np.diff(numbers) > 0).all())
+def _starts_with_row_index(table: Table, first_name: str, third_column: pa.Array) -> bool:
+    """Whether the rows are like "0,ann,bob" and "1,ann,cy". Fractions in the third column would be weights instead."""
+    numbers = Cells(table, first_name).numbers
+    counts_up = numbers[0] in (0, 1) and bool((np.diff(numbers) > 0).all())
+    return counts_up and not matches(third_column, _FRACTION).any()
+
+
+def _lists_neighbours(third_column: pa.Array, ids: pa.Array) -> bool:
+    """Whether the rows are like "ann,bob,cy": most third cells are either a node or empty."""
+    return (among(third_column, ids) | blank(third_column)).mean() > 0.5
+
+
+def _holds_triples(second_column: np.ndarray, third_column: pa.Array, ids: pa.Array) -> bool:
+    """Whether the rows are like "1,cites,2": most third cells are nodes, and the second column has fewer values."""
+    return among(third_column, ids).mean() > 0.5 and len(np.unique(second_column)) < len(third_column.unique())
 
 
 def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:
-    """Returns the numeric column directly after the ends, or None. Raises if it may hold times instead.
+    """Returns the numeric column directly after the source and target, or None. Raises if it may hold times instead.
 
     One more column may follow it, as the time does in KONECT's files.
     """
     names = list(table.columns)
     position = max(map(names.index, end_columns)) + 1
     following = [name for name in table.nonempty_columns() if name in names[position:]]
-    if not following or following[0] != names[position] or _holds_words(table, names[position]):
+    if not following or following[0] != names[position] or _is_mostly_text(table, names[position]):
         return None
     if position > 2 and len(following) > 1:  # an unusual layout, in which any of several columns could be the weight
         return None
+    # A missing value is NaN and fails the three tests below. The caller then raises at it, since weights must be given.
     values = Cells(table, names[position]).numbers
     smallest, largest = values.min(), values.max()
     are_unix_times = smallest >= 1e8
@@ -215,7 +270,8 @@ def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:
     return names[position]
 
 
-def _holds_words(table: Table, name: str) -> bool:
-    cells = as_text(table.columns[name][:1000])
-    is_word = matches(cells, r"\pL") & ~matches(cells, f"{_NUMBER}|{_ISO_TIME}")
-    return is_word.sum() > (~blank(cells)).sum() / 2
+def _is_mostly_text(table: Table, name: str) -> bool:
+    cells = as_text(table.columns[name][:_SAMPLE_CELLS])
+    has_letter = matches(cells, r"\pL")
+    is_text = has_letter & ~matches(cells, f"{_NUMBER}|{_ISO_TIME}")
+    return is_text.sum() > (~blank(cells)).sum() / 2

@@ -1,7 +1,10 @@
-"""Reads PyTorch Geometric's `HeteroData`, by applying `Arrays` to each node store and each edge store."""
+"""Reads PyTorch Geometric's `HeteroData`, by applying `Arrays` to each node store and each edge store.
+
+A kind is a node type. `schema` is the trained model's when reading new data, and None in training.
+"""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,12 +19,10 @@ from gasser.reading.kinds import assembly
 from gasser.reading.kinds.assembly import RawRelation
 
 
-class Triple(NamedTuple):
-    """An edge type. `source` and `target` are kinds of node."""
-
-    source: str
+class EdgeType(NamedTuple):
+    source_kind: str
     relation: str
-    target: str
+    target_kind: str
 
 
 def arrays_of(data: Any, keys: Keys, name: str = "The graph", verbose: bool = False) -> Arrays:
@@ -34,45 +35,53 @@ def arrays_of(data: Any, keys: Keys, name: str = "The graph", verbose: bool = Fa
 
 
 class Stores(Arrays):
-    """Reads `stored`: a `HeteroData`, or a mapping from each kind of node and each `Triple` to a dict of arrays."""
+    """Reads `stored`: a `HeteroData`, or a mapping from each kind and each edge type to a dict of arrays."""
 
     @property
     def _stores(self) -> Mapping[Any, Any]:
         data = self.stored
-        return data if isinstance(data, Mapping) else dict([*data.node_items(), *data.edge_items()])
+        return data if isinstance(data, Mapping) else dict(data.node_items()) | dict(data.edge_items())
 
     def graph(self, schema: Schema | None = None) -> Graph:
         if schema is not None and not schema.get("by_kind"):
             raise GasserError("The model was trained on one kind of node, and this graph has several: train on it.")
-        triples = _triples_by_name([Triple(*key) for key in self._stores if isinstance(key, tuple)], schema)
-        relations = {name: self._read_relation(name, triple, schema) for name, triple in triples.items()}
-        kinds = schema["kinds"] if schema else [key for key in self._stores if isinstance(key, str)]
-        min_sizes = dict.fromkeys(kinds, 0)  # how many nodes of each kind the edges imply
-        for edges in relations.values():
-            for kind, ends in zip(edges.kinds, edges.ends, strict=True):
-                min_sizes[kind] = max(min_sizes.get(kind, 0), int(ends.max(initial=-1)) + 1)
+        stored_edge_types = [EdgeType(*key) for key in self._stores if isinstance(key, tuple)]
+        if schema is None:
+            edge_types = _name_edge_types(stored_edge_types)
+            kinds = [key for key in self._stores if isinstance(key, str)]
+        else:
+            edge_types = _match_edge_types(stored_edge_types, schema)
+            kinds = list(schema["kinds"])
+        relations = {name: self._read_relation(name, edge_type, schema) for name, edge_type in edge_types.items()}
 
-        label_names = () if self.keys.label is None else ("y", str(self.keys.label))
-        labelled = [kind for kind in min_sizes if any(name in self._stores.get(kind, {}) for name in label_names)]
-        predicted_kind = assembly.predicted_kind(list(min_sizes), labelled, self.keys, schema)
+        min_sizes = _min_sizes(kinds, relations.values())
+        labelled_kinds = [kind for kind in min_sizes if self._has_labels(kind)]
+        predicted_kind = assembly.predicted_kind(list(min_sizes), labelled_kinds, self.keys, schema)
         nodes = {kind: self._read_nodes(kind, size, kind == predicted_kind) for kind, size in min_sizes.items()}
-        for name, edges in relations.items():
-            store = self._stores[triples[name]]
+
+        # Edge attributes are read last, since they are checked for leaks of the nodes' labels.
+        for name, relation in relations.items():
+            store = self._stores[edge_types[name]]
             keys = self.keys if self.keys.time in store else replace(self.keys, time=None)
-            ends, labels = assembly.labelled_ends(nodes, edges.kinds, edges.ends)
-            trained = schema["relations"][name] if schema else None
-            columns = Arrays(store, keys, name).edge_columns(torch.from_numpy(ends), labels, trained)
-            relations[name] = replace(edges, columns=columns)
+            label_rows, labels = assembly.labelled_ends(nodes, relation.kinds, relation.ends)
+            arrays = Arrays(store, keys, name)
+            columns = arrays.edge_columns(torch.from_numpy(label_rows), labels, _relation_schema(name, schema))
+            relations[name] = replace(relation, columns=columns)
         return assembly.graph_of_kinds(nodes, relations, predicted_kind, self.keys, schema)
 
-    def _read_relation(self, name: str, triple: Triple, schema: Schema | None) -> RawRelation:
-        trained = schema["relations"][name] if schema else None
+    def _has_labels(self, kind: str) -> bool:
+        store = self._stores.get(kind, {})
+        return self.keys.label is not None and ("y" in store or str(self.keys.label) in store)
+
+    def _read_relation(self, name: str, edge_type: EdgeType, schema: Schema | None) -> RawRelation:
         with named_errors(f"The relation {name!r}"):
-            edge_index, weights, _ = Arrays(self._stores[triple], self.keys).edges(trained)
+            edge_index, weights, _ = Arrays(self._stores[edge_type], self.keys).edges(_relation_schema(name, schema))
             check_edges(edge_index.long(), weights)
         values = None if weights is None else weights.float().numpy()
-        kinds = triple.source, triple.target
-        return RawRelation(kinds, edge_index.long().numpy(), values, schema={"columns": kinds, "in_column": False})
+        kinds = edge_type.source_kind, edge_type.target_kind
+        # New data may come as tables. This relation is then a table of its own, with columns named after the two kinds.
+        table_schema = {"columns": kinds, "in_column": False}
+        return RawRelation(kinds, edge_index.long().numpy(), values, schema=table_schema)
 
     def _read_nodes(self, kind: str, min_size: int, is_predicted: bool) -> Nodes:
         """Reads the nodes of one kind, of which the edges imply at least `min_size`."""
@@ -87,20 +96,39 @@ class Stores(Arrays):
         return replace(nodes, features=features, ids=nodes.ids or tuple(map(str, range(num_nodes))))
 
 
-def _triples_by_name(triples: Sequence[Triple], trained: Schema | None) -> Mapping[str, Triple]:
-    """Names each triple by its relation, or by all three parts if two triples share a relation.
+def _relation_schema(name: str, schema: Schema | None) -> Schema | None:
+    return None if schema is None else schema["relations"][name]
 
-    With a `trained` model's schema, returns the triples that match the model's relations.
-    """
-    if trained is None:
-        counts = Counter(triple.relation for triple in triples)
-        return {triple.relation if counts[triple.relation] == 1 else "_".join(triple): triple for triple in triples}
-    relations = {}
-    for name, relation in trained["relations"].items():
-        kinds = list(relation["kinds"])
-        with_same_kinds = [triple for triple in triples if [triple.source, triple.target] == kinds]
-        matching = [triple for triple in with_same_kinds if name in (triple.relation, "_".join(triple))]
-        if not matching:
+
+def _min_sizes(kinds: Sequence[str], relations: Iterable[RawRelation]) -> dict[str, int]:
+    """Returns how many nodes the edges imply, for each of the `kinds` and for any other kind that has edges."""
+    sizes = dict.fromkeys(kinds, 0)
+    for relation in relations:
+        for kind, node_indices in zip(relation.kinds, relation.ends, strict=True):
+            implied_size = int(node_indices.max(initial=-1)) + 1
+            sizes[kind] = max(sizes.get(kind, 0), implied_size)
+    return sizes
+
+
+def _name_edge_types(edge_types: Sequence[EdgeType]) -> dict[str, EdgeType]:
+    """Names each edge type by its relation, or by all three parts if two edge types share a relation."""
+    counts = Counter(edge_type.relation for edge_type in edge_types)
+    by_name = {}
+    for edge_type in edge_types:
+        name = edge_type.relation if counts[edge_type.relation] == 1 else "_".join(edge_type)
+        by_name[name] = edge_type
+    return by_name
+
+
+def _match_edge_types(edge_types: Sequence[EdgeType], schema: Schema) -> dict[str, EdgeType]:
+    """Returns the edge type for each relation that the model was trained with."""
+    by_name: dict[str, EdgeType] = {}
+    for name, relation_schema in schema["relations"].items():
+        kinds = list(relation_schema["kinds"])
+        for edge_type in edge_types:
+            has_same_kinds = [edge_type.source_kind, edge_type.target_kind] == kinds
+            if has_same_kinds and name in (edge_type.relation, "_".join(edge_type)):
+                by_name.setdefault(name, edge_type)
+        if name not in by_name:
             raise GasserError(f"The model was trained with the relation {name!r} of {listed(kinds)}: add it.")
-        relations[name] = matching[0]
-    return relations
+    return by_name

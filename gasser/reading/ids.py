@@ -12,17 +12,30 @@ from gasser.hetero import ONE_KIND
 from gasser.reading.columns.numbers import MISSING_VALUE_WORDS
 from gasser.reading.edges import Edges
 from gasser.reading.keys import Keys, listed
-from gasser.reading.table import Table, among, as_text, distinct, mask, matches
+from gasser.reading.table import Table, among, as_text, distinct, matches, to_numpy_mask
 
 _ITEM_COLUMN_NAME = re.compile(
     r"item|product|movie|film|book|song|track|artist|article|paper|merchant|store|shop|business|tag|group|event|sku",
     re.IGNORECASE,
 )
-_NUMPY_INTEGER = r"^\d(\.\d+)?(?-i:e)\+(0\d|1[0-4])$"  # 7.000e+00, as numpy.savetxt writes 7
+# 7.000e+00, as numpy.savetxt writes 7. The exponent is at most 14, so that float64 holds every digit. `matches` ignores
+# letter case, so (?-i:e) is needed to exclude Excel's 1.23E+12, which is rounded.
+_NUMPY_INTEGER = r"^\d(\.\d+)?(?-i:e)\+(0\d|1[0-4])$"
 _INTEGER = rf"^[+-]?\d+(\.0*)?$|{_NUMPY_INTEGER}"
 _WITH_THOUSANDS = r"^\d{1,3}(,\d{3})+$"
 # An id that was rounded to 1.2E+15, is a missing value, or contains a tab or a line break.
 _DAMAGED = r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|[-?]+)$|[\t\n]"
+_NON_CANONICAL_NUMBER = r"^0\d|^\d+[.e]"  # 007, 7.0 or 7e+00
+_ANY_SEPARATOR = "[,;|]"
+_CLEARLY_A_LIST = r";|^\["  # "bob;cy" or "[1, 2]". A comma alone is also common in names.
+
+_MIN_LIST_SHARE = 0.1  # if more of the ids are clearly lists, the column holds lists of nodes
+_MAX_STRAY_IDS = 3  # up to this many non-integers among integer ids are suspicious
+_MIN_IDS_PER_STRAY = 10  # with fewer ids for each of those, they are not
+_MIN_DIGIT_SHARE = 0.9  # if fewer of the ids have a digit, the ids are names
+_MIN_IDS_TO_COMPARE_RANGES = 10
+_MIN_RANGE_COVERAGE = 0.8  # ids that fill this share of their range count as consecutive
+_MIN_RANGE_RATIO = 1.2  # between the largest source id and the largest target id, for the two ranges to differ
 _MAX_COMPARED_EDGES = 1_000_000
 
 
@@ -56,7 +69,7 @@ def prefix_with_kinds(relations: list[Edges], node_ids: pa.Array | None) -> list
     """
     prefixed = list(map(_prefix_ids, relations))
     source_kind = relations[0].kinds[0]
-    if node_ids is None or mask(pc.starts_with(node_ids, f"{source_kind}:")).any():
+    if node_ids is None or to_numpy_mask(pc.starts_with(node_ids, f"{source_kind}:")).any():
         return prefixed
     plain_ids = pa.concat_arrays([side.ids for edges in relations for side in edges.split_by_side()])
     prefixed_ids = pa.concat_arrays([edges.ids for edges in prefixed])
@@ -135,13 +148,18 @@ def check_edge_ids(ids: pa.Array, name: str, keys: Keys) -> None:
     suspicious = _suspicious_ids(ids)
     if suspicious:
         raise GasserError(f"{name}: {listed(suspicious)} is unlike the other ids: fix those rows. {exact_advice}")
-    if keys.numeric_ids is None and matches(ids, r"^0\d|^\d+[.e]").any():
+    if keys.numeric_ids is None and matches(ids, _NON_CANONICAL_NUMBER).any():
         advice = f"If so, set dataset.numeric_ids=true. {exact_advice}"
         _check_no_variants(ids, normalise_numeric_ids(ids), name, advice)
-    normalised = ids if mask(pc.string_is_ascii(ids)).all() else pc.utf8_normalize(ids, "NFKD")
-    normalised = pc.utf8_rtrim(pc.utf8_lower(normalised), ".")
-    normalised = pc.replace_substring(normalised, "  ", " ")
-    _check_no_variants(ids, normalised, name, f"If so, spell them alike. {exact_advice}")
+    _check_no_variants(ids, _normalise_spelling(ids), name, f"If so, spell them alike. {exact_advice}")
+
+
+def _normalise_spelling(ids: pa.Array) -> pa.Array:
+    """Removes differences in Unicode form, letter case, a final full stop and doubled spaces."""
+    if not to_numpy_mask(pc.string_is_ascii(ids)).all():
+        ids = pc.utf8_normalize(ids, "NFKD")
+    ids = pc.utf8_rtrim(pc.utf8_lower(ids), ".")
+    return pc.replace_substring(ids, "  ", " ")
 
 
 def _list_like_ids(ids: pa.Array) -> list[str]:
@@ -149,22 +167,31 @@ def _list_like_ids(ids: pa.Array) -> list[str]:
 
     A real name may contain a separator too, so either many ids must be lists, or most of their parts must be ids.
     """
-    candidates = ids.filter(matches(ids, "[,;|]") & ~matches(ids, _WITH_THOUSANDS))
-    num_lists = matches(candidates, r";|^\[").sum()
-    are_common = len(ids) / 10 < num_lists < len(ids)  # if every id is a list, they are coordinates such as [0, 1]
-    parts = pc.split_pattern_regex(candidates, "[,;|] ?")
+    candidates = ids.filter(matches(ids, _ANY_SEPARATOR) & ~matches(ids, _WITH_THOUSANDS))
+    num_lists = matches(candidates, _CLEARLY_A_LIST).sum()
+    are_coordinates = num_lists == len(ids)  # every id is like [0, 1]
+    if num_lists > _MIN_LIST_SHARE * len(ids) and not are_coordinates:
+        return candidates.tolist()
+    parts = pc.split_pattern_regex(candidates, f"{_ANY_SEPARATOR} ?")
     first_parts = pc.list_element(parts, 0)  # tested separately, since "Texas" of "Austin, Texas" may be a node
-    parts_are_ids = all(among(names, ids).sum() > len(names) / 2 for names in (parts.flatten(), first_parts))
-    return candidates.tolist() if are_common or parts_are_ids else []
+    parts_are_ids = _are_mostly_in(parts.flatten(), ids) and _are_mostly_in(first_parts, ids)
+    return candidates.tolist() if parts_are_ids else []
+
+
+def _are_mostly_in(texts: pa.Array, ids: pa.Array) -> bool:
+    return among(texts, ids).sum() > len(texts) / 2
 
 
 def _suspicious_ids(ids: pa.Array) -> list[str]:
-    """Returns the few words among otherwise integer ids, or else the ids that are damaged or missing values."""
-    words = ids.filter(~matches(ids, _INTEGER))
-    if len(words) <= 3 and len(ids) > 10 * len(words):
-        return words.tolist()
-    suspicious = words.filter(matches(words, _DAMAGED) | among(words, pa.array(MISSING_VALUE_WORDS))).tolist()
-    ids_are_names = matches(ids, r"\d").sum() < 0.9 * (len(ids) - len(suspicious))
+    """Returns the few non-integers among integer ids, or else the ids that are damaged or missing values."""
+    non_integers = ids.filter(~matches(ids, _INTEGER))
+    if len(non_integers) <= _MAX_STRAY_IDS and len(ids) > _MIN_IDS_PER_STRAY * len(non_integers):
+        return non_integers.tolist()
+    is_suspicious = matches(non_integers, _DAMAGED) | among(non_integers, pa.array(MISSING_VALUE_WORDS))
+    suspicious = non_integers.filter(is_suspicious).tolist()
+    num_ordinary = len(ids) - len(suspicious)
+    num_with_digit = matches(ids, r"\d").sum()
+    ids_are_names = num_with_digit < _MIN_DIGIT_SHARE * num_ordinary
     if ids_are_names and set(suspicious) <= {"NA", "Na", "Nan"}:  # these are also real names and country codes
         return []
     return suspicious
@@ -192,18 +219,19 @@ def check_one_kind(edges: Edges, keys: Keys) -> None:
 def _looks_bipartite(edges: Edges) -> bool:
     """Whether sources and targets share ids, although their column names or id ranges suggest two kinds of node."""
     item_columns = [side for side in edges.side_names if _ITEM_COLUMN_NAME.search(side)]
-    if len(item_columns) == 1:
+    if len(item_columns) == 1:  # as in user,movie
         sources, targets = edges.split_by_side()
         return bool(among(sources.ids, targets.ids).any())
-    if len(edges.ids) < 10 or not mask(pc.ascii_is_decimal(edges.ids)).all():
+    if len(edges.ids) < _MIN_IDS_TO_COMPARE_RANGES or not to_numpy_mask(pc.ascii_is_decimal(edges.ids)).all():
         return False
     # With two kinds, each side is numbered almost consecutively from 0 or 1, and the two ranges clearly differ.
     ids_by_side = [side.ids.cast("float64").to_numpy() for side in edges.split_by_side()]
     smaller_max, larger_max = sorted(ids.max() for ids in ids_by_side)
-    are_consecutive = all(ids.min() <= 1 and len(ids) >= 0.8 * ids.max() for ids in ids_by_side)
-    if not are_consecutive or larger_max < 1.2 * smaller_max:
+    are_consecutive = all(ids.min() <= 1 and len(ids) >= _MIN_RANGE_COVERAGE * ids.max() for ids in ids_by_side)
+    if not are_consecutive or larger_max < _MIN_RANGE_RATIO * smaller_max:
         return False
     # One kind gives the same pattern if every edge is stored with its lower id first, or every edge with it last.
     numbers = edges.ids.cast("float64").to_numpy()
     source_numbers, target_numbers = numbers[edges.ends[:, :_MAX_COMPARED_EDGES]]
-    return not ((source_numbers < target_numbers).all() or (source_numbers > target_numbers).all())
+    is_triangular = (source_numbers < target_numbers).all() or (source_numbers > target_numbers).all()
+    return not is_triangular

@@ -14,15 +14,16 @@ from gasser import checks
 Column = str | int  # a name in any letter case, or a position from 0; -1 is the last
 
 COLUMN_LISTS = ("ignore", "categories", "dates", "keep")  # these may name columns of the edge or the node table
-_REQUIRED = ("source", "target", "id")
+_REQUIRED_COLUMNS = ("source", "target", "id")
 _NOT_STORED = ("decimal", "sheet")  # a model does not store these, since they may differ in new data
 _UNQUOTED = re.compile(r"[\w./:+-]+( [\w./:+-]+)*", re.ASCII)  # a value that needs no quotes on the command line
 
 
 @dataclass(kw_only=True)
 class Keys:
-    """docs/files.md describes each. None means "infer it", but for an optional column it means "do not read it"."""
+    """The options for reading. None means "infer it", but for an optional column it means "do not read it"."""
 
+    # Columns of the edge table and the node table.
     source: Column = "source"
     target: Column = "target"
     weight: Column | None = "weight"
@@ -30,55 +31,79 @@ class Keys:
     id: Column = "id"
     label: Column | Sequence[Column] | None = "label"
     split: Column | None = "split"
-    relation: Column | None = None
-    ends: Mapping[str, Sequence[str]] | None = None
-    kind: str | None = None
-    paths: Sequence[str] = ()
-    graph: Column | None = None
-    smiles: Column | None = None
-    scaffolds: bool = True
+
+    # Heterogeneous graphs. A relation is an edge type, and a kind is a node type.
+    relation: Column | None = None  # holds each edge's relation
+    ends: Mapping[str, Sequence[str]] | None = None  # each relation's source kind and target kind
+    kind: str | None = None  # the kind that is predicted
+    paths: Sequence[str] = ()  # metapaths from that kind, such as paper-author
+
+    # Sets of graphs.
+    graph: Column | None = None  # holds the id of each row's graph
+    smiles: Column | None = None  # holds a molecule in each row
+    scaffolds: bool = True  # whether molecules are split by scaffold
+
+    # Features and labels.
     ignore: Sequence[Column] = ()
-    categories: Sequence[Column] = ()
-    dates: Sequence[Column] = ()
-    keep: Sequence[Column] = ()
-    edge_features: bool = True
-    missing: Sequence[str] = ()
-    unlabelled: Sequence[str] | None = None
-    label_separator: str | None = None
+    categories: Sequence[Column] = ()  # columns whose numbers are codes
+    dates: Sequence[Column] = ()  # columns whose numbers are Excel's dates
+    keep: Sequence[Column] = ()  # columns that stay features, even if they look constant or like a label leak
+    edge_features: bool = True  # whether edge attributes and repeated edges are aggregated into node features
+    missing: Sequence[str] = ()  # further spellings of a missing feature value
+    unlabelled: Sequence[str] | None = None  # label values that mean "no label"
+    label_separator: str | None = None  # between the labels in a multi-label cell
+
+    # Node ids.
     bipartite: bool | None = None
-    numeric_ids: bool | None = None
-    exact_ids: bool = False
+    numeric_ids: bool | None = None  # whether 007, 7 and 7.0 are one node
+    exact_ids: bool = False  # skips the checks for misspelt ids
+
+    # The file's format.
     layout: str = "auto"
-    header: bool | None = None
+    header: bool | None = None  # whether the edge table has a header
     nodes_header: bool | None = None
-    comments: bool | None = None
-    sheet: Sequence[str] = ()
-    decimal: str = "auto"
-    day_first: bool | None = None
+    comments: bool | None = None  # whether rows that look like notes are dropped, or kept as data
+    sheet: Sequence[str] = ()  # of a workbook, one for each table
+    decimal: str = "auto"  # the decimal separator
+    day_first: bool | None = None  # whether 01/02/2024 is in February
     encoding: str | None = None
 
     def __post_init__(self) -> None:
-        for name in COLUMN_LISTS:
-            setattr(self, name, self.columns(name))
-        for name in ("missing", "sheet", "paths"):
-            setattr(self, name, _as_strings(getattr(self, name)))
+        self._normalise_lists()
+        self._check_columns_and_flags()
+        self._check_format()
+
+    def _normalise_lists(self) -> None:
+        """Converts the settings that take a list, each of which may also be given as a single value."""
+        for setting in COLUMN_LISTS:
+            setattr(self, setting, _as_tuple(getattr(self, setting)))
+        self.missing = _as_strings(self.missing)
+        self.sheet = _as_strings(self.sheet)
+        self.paths = _as_strings(self.paths)
+        if self.unlabelled is not None:
+            self.unlabelled = _as_strings(self.unlabelled)
         if self.ends is not None:
             if not isinstance(self.ends, Mapping) or any(len(_as_tuple(kinds)) != 2 for kinds in self.ends.values()):
                 raise checks.refuse("ends", self.ends, "two kinds for each relation, as in {cites: [paper,paper]}")
             self.ends = {str(name): list(_as_strings(kinds)) for name, kinds in self.ends.items()}
-        if self.unlabelled is not None:
-            self.unlabelled = _as_strings(self.unlabelled)
-        if checks.is_list(self.label):
-            labels = _as_tuple(self.label)
-            self.label = labels if len(labels) > 1 else next(iter(labels), None)
-        for name in (*_REQUIRED, "time", "relation", "graph", "smiles"):
-            column = getattr(self, name)
-            if checks.is_list(column) or (column is None and name in _REQUIRED):
-                raise checks.refuse(name, column, "one column's name or position")
-        for field in fields(Keys):
-            value = getattr(self, field.name)
-            if field.type is bool or (field.type == bool | None and value is not None):
-                checks.flag(field.name, value)
+        labels = _as_tuple(self.label)
+        if len(labels) > 1:
+            self.label = labels
+        else:
+            self.label = labels[0] if labels else None
+
+    def _check_columns_and_flags(self) -> None:
+        for setting in (*_REQUIRED_COLUMNS, "time", "relation", "graph", "smiles"):
+            column = getattr(self, setting)
+            if checks.is_list(column) or (column is None and setting in _REQUIRED_COLUMNS):
+                raise checks.refuse(setting, column, "one column's name or position")
+        for setting in ("scaffolds", "edge_features", "exact_ids"):
+            checks.flag(setting, getattr(self, setting))
+        for setting in ("bipartite", "numeric_ids", "header", "nodes_header", "comments", "day_first"):
+            if getattr(self, setting) is not None:
+                checks.flag(setting, getattr(self, setting))
+
+    def _check_format(self) -> None:
         checks.choice("layout", self.layout, ("auto", "edges", "adjacency_list", "matrix"))
         checks.choice("decimal", self.decimal, ("auto", "point", "comma"))
         if self.label_separator is not None and not (isinstance(self.label_separator, str) and self.label_separator):
@@ -95,6 +120,7 @@ class Keys:
         return _as_tuple(self.label)
 
     def columns(self, setting: str) -> tuple[Column, ...]:
+        """Returns the columns that a setting names, be they none, one or several."""
         return _as_tuple(getattr(self, setting))
 
     def without_labels(self) -> Self:
@@ -102,25 +128,29 @@ class Keys:
         return replace(self, label=None, split=None, ignore=[*self.ignore, *self.label_columns, *self.columns("split")])
 
     def for_edges(self) -> Self:
-        """Returns the keys for the edge table, without listed positions, since those refer to the node table."""
-        names: dict[str, Any] = {}
+        """Returns the keys without the positions in the `COLUMN_LISTS`, since those refer to the node table."""
+        column_names: dict[str, Any] = {}
         for setting in COLUMN_LISTS:
-            names[setting] = [key for key in self.columns(setting) if isinstance(key, str)]
-        return replace(self, **names)
+            column_names[setting] = [column for column in self.columns(setting) if isinstance(column, str)]
+        return replace(self, **column_names)
 
-    def changed(self) -> dict[str, Any]:
-        """The keys that differ from their defaults."""
-        return {key.name: getattr(self, key.name) for key in fields(Keys) if getattr(self, key.name) != key.default}
+    def non_defaults(self) -> dict[str, Any]:
+        settings = {}
+        for field in fields(Keys):
+            value = getattr(self, field.name)
+            if value != field.default:
+                settings[field.name] = value
+        return settings
 
     def after(self, schema: dict[str, Any]) -> Self:
-        """Returns the keys for new data: those stored in a trained model's `schema`, overridden by any changed here."""
-        settings = schema.get("keys", {}) | self.changed()
+        """Returns the keys for new data: those stored in a trained model's `schema`, overridden by any set here."""
+        settings = schema.get("keys", {}) | self.non_defaults()
         return replace(self, **settings)
 
     def stored(self) -> dict[str, Any]:
         """Returns the keys that a model stores for reading new data, as JSON values."""
-        kept = {name: value for name, value in self.changed().items() if name not in _NOT_STORED}
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in kept.items()}
+        stored = {setting: value for setting, value in self.non_defaults().items() if setting not in _NOT_STORED}
+        return {setting: list(value) if isinstance(value, tuple) else value for setting, value in stored.items()}
 
 
 def path_of(source: Any) -> Path | None:

@@ -18,12 +18,15 @@ log = logging.getLogger(__name__)
 
 # Class names that may stand for a missing label.
 MISSING_LABEL_WORDS = {
-    *("na", "n/a", "n.a.", "n.a", "nan", "null", "none", "?", "blank", "(blank)", "empty", "(empty)", "missing"),
-    *("unknown", "undefined", "unlabelled", "unlabeled", "unclassified", "unassigned", "unspecified"),
-    *("not available", "not known", "not set", "(not set)", "no label", "no data", "tbd"),
-    *("\\n", "<na>", "#n/a", "(null)", "<null>", "[null]"),
-}
-_MISSING_LABEL_CODES = (-1, -9, -99, -100, -999, -9999)
+    "na", "n/a", "n.a.", "n.a", "nan", "null", "none", "?", "blank", "(blank)", "empty", "(empty)", "missing",
+    "unknown", "undefined", "unlabelled", "unlabeled", "unclassified", "unassigned", "unspecified",
+    "not available", "not known", "not set", "(not set)", "no label", "no data", "tbd",
+    "\\n", "<na>", "#n/a", "(null)", "<null>", "[null]",
+}  # fmt: skip
+_MISSING_LABEL_CODES = (-1, -9, -99, -100, -999, -9999)  # in a numeric array
+_MISSING_LABEL_CODE_TEXT = re.compile(r"-(1|100|9+)([.,]0*)?")  # such codes as a table spells them: -1, -999.0
+_MIN_RELATIVE_STD = 1e-5  # float32 has 7 digits, so below this, under 2 are left for the differences between values
+_MAX_CLASS_CODES = 10
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,8 @@ class Labels:
         return self.labels is not None or self.targets is not None
 
     def only(self, rows: np.ndarray) -> "Labels":
-        labels, targets = (None if values is None else values[rows] for values in (self.labels, self.targets))
+        labels = None if self.labels is None else self.labels[rows]
+        targets = None if self.targets is None else self.targets[rows]
         return replace(self, labels=labels, targets=targets)
 
     def as_classes(self) -> np.ndarray | None:
@@ -63,43 +67,56 @@ def check_no_missing_label_codes(names: Sequence[str], where: str, suspects: Col
     """Raises if a class name may stand for a missing label, such as "unknown", or is one of the `suspects`."""
     ambiguous = [name for name in names if folded(name) in MISSING_LABEL_WORDS or name in suspects]
     negative = [name for name in names if re.match(r"-\d", name)]
-    # A single negative class may be a code for a missing label, such as -1, -100 or -999.
-    if len(names) > 2 and len(negative) == 1 and re.fullmatch(r"-(1|100|9+)([.,]0*)?", negative[0]):
+    # A single negative class may be a code for a missing label, except with two classes, which may be -1 and 1.
+    if len(names) > 2 and len(negative) == 1 and _MISSING_LABEL_CODE_TEXT.fullmatch(negative[0]):
         ambiguous += negative
     if ambiguous:
         raise GasserError(
             f"{where} holds {listed(ambiguous)}. If that means no label, set "
-            f"'dataset.unlabelled=[{as_values(*ambiguous)}]'; if it is one, 'dataset.unlabelled=[]'."
+            f"'dataset.unlabelled=[{as_values(*ambiguous)}]'; if it is a class, 'dataset.unlabelled=[]'."
         )
 
 
 def from_numbers(
-    y: Tensor, num_nodes: int, names: tuple[str, ...] | None = None, keep_negative: bool = False
+    y: Tensor, num_nodes: int, class_names: tuple[str, ...] | None = None, keep_negative: bool = False
 ) -> Labels:
     """Reads a numeric `y`. Fractions are targets, 0, 1, 2... are classes, and other integers are both.
 
-    NaN is a missing label. So is a code such as -1 below non-negative values, unless `keep_negative` is set.
+    `class_names` name the values 0, 1, 2..., or the columns of a 2-D `y`. NaN is a missing label, and a negative code
+    may be one too: see `_mask_missing_code`.
     """
     if y.numel() != num_nodes:
-        return _from_matrix(y, num_nodes, names)
+        return _from_matrix(y, num_nodes, class_names)
     y = y.flatten().double()
-    values = y[~y.isnan()].unique()  # sorted
-    if bool((values % 1 != 0).any()):
+    if bool((y[~y.isnan()] % 1 != 0).any()):
         return with_regression_target(Labels(), y, "y")
-    has_missing_code = len(values) > 0 and float(values[0]) in _MISSING_LABEL_CODES and bool((values[1:] >= 0).all())
-    code_may_be_a_class = keep_negative or len(values) == 2  # as with the binary labels -1 and 1
-    if has_missing_code and (names or not code_may_be_a_class):
-        log.info("y = %d means no label; dataset.unlabelled=[] makes it one.", values[0])
-        y = y.masked_fill(y == values[0], torch.nan)
-        values = values[1:]
+    y = _mask_missing_code(y, bool(class_names), keep_negative)
+    values = y[~y.isnan()].unique()  # sorted
     if not len(values):
         return Labels()
+    lowest, highest = values[0], values[-1]
     labels = torch.searchsorted(values, y).masked_fill(y.isnan(), UNLABELLED)
-    if names and values[0] >= 0 and values[-1] < len(names):
-        return Labels(labels, tuple(str(names[int(value)]) for value in values.tolist()))
+    if class_names and lowest >= 0 and highest < len(class_names):
+        return Labels(labels, tuple(str(class_names[int(value)]) for value in values.tolist()))
     classes = Labels(labels, tuple(f"{value:.0f}" for value in values.tolist()))
-    are_class_ids = values[0] == 0 and values[-1] == len(values) - 1
+    are_class_ids = lowest == 0 and highest == len(values) - 1
     return classes if are_class_ids else with_regression_target(classes, y, "y")
+
+
+def _mask_missing_code(y: Tensor, has_class_names: bool, keep_negative: bool) -> Tensor:
+    """Replaces a code such as -1 with NaN, if all other values are non-negative.
+
+    The code stays with `keep_negative`, or in binary labels such as -1 and 1, unless the values index class names.
+    """
+    negative_values = y[y < 0].unique().tolist()
+    if len(negative_values) != 1 or negative_values[0] not in _MISSING_LABEL_CODES:
+        return y
+    code = negative_values[0]
+    is_binary = len(y[y >= 0].unique()) == 1
+    if (keep_negative or is_binary) and not has_class_names:
+        return y
+    log.info("y = %d means no label; dataset.unlabelled=[] makes it a class.", code)
+    return y.masked_fill(y == code, torch.nan)
 
 
 def _from_matrix(y: Tensor, num_nodes: int, names: tuple[str, ...] | None) -> Labels:
@@ -107,13 +124,14 @@ def _from_matrix(y: Tensor, num_nodes: int, names: tuple[str, ...] | None) -> La
         raise GasserError(f"y has shape {tuple(y.shape)}: give a row for each of the {num_nodes} nodes.")
     if not y.numel():
         return Labels()
-    names = names if names and len(names) == y.shape[1] else tuple(map(str, range(y.shape[1])))
+    if not names or len(names) != y.shape[1]:
+        names = tuple(map(str, range(y.shape[1])))
     for name, column in zip(names, y.T, strict=True):
         check_float32_precision(column, f"y[{name}]")
     targets = _as_finite_float32(y)
     is_binary = bool(((targets == 0) | (targets == 1)).all())
-    if is_binary and int(targets.sum(1).max()) == 1:
-        targets = targets.masked_fill(~targets.any(1, keepdim=True), torch.nan)  # a one-hot row of zeros has no class
+    if is_binary and int(targets.sum(1).max()) == 1:  # In one-hot labels, a row of zeros is an unlabelled node.
+        targets = targets.masked_fill(~targets.any(1, keepdim=True), torch.nan)
     return from_target_columns(targets, names)
 
 
@@ -138,14 +156,20 @@ def with_regression_target(classes: Labels, values: Tensor, column: str) -> Labe
 def check_float32_precision(values: Tensor, name: str) -> None:
     """Raises if the values vary so little around their mean that float32 would lose the differences."""
     values = values[~values.isnan()].double()
-    if len(values) < 2 or not 0 < values.std() < 1e-5 * values.mean().abs():
+    if len(values) < 2:
         return
-    # A few integers that float32 holds exactly are accepted, since they are probably class codes.
-    if len(values.unique()) > 10 or (values % 1 != 0).any() or (values.float() != values).any():
+    is_nearly_constant = 0 < values.std() < _MIN_RELATIVE_STD * values.mean().abs()
+    if is_nearly_constant and not _looks_like_class_codes(values):
         raise GasserError(
             f"{name!r} varies by only {values.std():.3g} around {values.mean():.10g}, which float32 cannot hold: "
             f"subtract {values.min():.10g} from it. If a table's column holds codes, name it in dataset.categories."
         )
+
+
+def _looks_like_class_codes(values: Tensor) -> bool:
+    """Whether the values are a few distinct integers that float32 holds exactly, such as 100001 and 100002."""
+    are_exact_integers = bool((values % 1 == 0).all() and (values.float() == values).all())
+    return are_exact_integers and len(values.unique()) <= _MAX_CLASS_CODES
 
 
 def _as_finite_float32(y: Tensor) -> Tensor:

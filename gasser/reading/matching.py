@@ -17,12 +17,16 @@ from gasser.reading.table import Table, distinct
 
 
 def match_nodes(
-    relations: Sequence[Edges], table: Table | None, keys: Keys, schema: Schema | None, known: np.ndarray | None = None
+    relations: Sequence[Edges],
+    table: Table | None,
+    keys: Keys,
+    schema: Schema | None,
+    fit_rows: np.ndarray | None = None,
 ) -> tuple[Nodes, list[np.ndarray]]:
     """Returns the nodes, and each relation's `ends` as node indices.
 
     `table` is the node table. `schema` is the trained model's when reading new data, and None in training.
-    `known` restricts the rows that the feature encoding is fitted on.
+    `fit_rows` restricts the rows that the feature encoding is fitted on.
     """
     edge_ids = pa.chunked_array([edges.ids for edges in relations], pa.string()).combine_chunks()
     if table is None:
@@ -37,9 +41,12 @@ def match_nodes(
         if table is not None:
             ids.check_known(edges, relation_indices, table, all_ids)
         ends.append(relation_indices.take(edges.ends))
-    nodes = Nodes()
-    if table is not None:
-        nodes = read_nodes(table, keys, known) if schema is None else read_nodes_as_trained(table, keys, schema)
+    if table is None:
+        nodes = Nodes()
+    elif schema is None:
+        nodes = read_nodes(table, keys, fit_rows)
+    else:
+        nodes = read_nodes_as_trained(table, keys, schema)
     return replace(nodes, ids=tuple(all_ids.to_numpy(zero_copy_only=False))), ends
 
 
@@ -57,6 +64,7 @@ def _match_without_table(
     limits.check_shape(len(all_ids))
     file_names = " and ".join(dict.fromkeys(edges.name for edges in relations))
     kinds = sorted({kind for edges in relations for kind in edges.kinds})
+    # With several kinds of node, ids are written kind:id. Each kind's ids are checked without that prefix.
     prefixes = [f"{kind}:" for kind in kinds] if len(kinds) > 1 else [""]
     for prefix in prefixes:
         ids_of_kind = all_ids.filter(pc.starts_with(all_ids, prefix))
@@ -76,7 +84,7 @@ def _match_with_table(edge_ids: pa.Array, table: Table, keys: Keys) -> tuple[Tab
     unlinked = np.setdiff1d(np.arange(len(table)), node_indices)
     dropped_rows = non_data_rows.find_in_node_table(table, column, unlinked, keys)
     if dropped_rows:
-        table = table.without(dropped_rows)
+        table = table.drop_rows(dropped_rows)
         all_ids = node_ids(table, keys)
         node_indices = ids.indices_in(edge_ids, all_ids)
     table.check_complete([column])

@@ -27,7 +27,8 @@ def id_column(table: Table, keys: Keys) -> str:
         name = table.find(0)
     if name is None:
         first_cells = [as_text(column[:10]).tolist() for column in table.columns.values()]
-        raise TableSpec.nodes(keys).not_found(table.name, [list(table.columns), *zip(*first_cells, strict=True)])
+        first_rows = zip(*first_cells, strict=True)
+        raise TableSpec.nodes(keys).missing_columns_error(table.name, [list(table.columns), *first_rows])
     return name
 
 
@@ -38,10 +39,10 @@ def node_ids(table: Table, keys: Keys) -> pa.Array:
     return ids.normalise_numeric_ids(texts) if keys.numeric_ids else texts
 
 
-def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nodes:
+def read_nodes(table: Table, keys: Keys, fit_rows: np.ndarray | None = None) -> Nodes:
     """Reads the node table for training, and fits the schema that encodes its columns.
 
-    With the row indices `known`, the schema is fitted on those rows only, and no labels or splits are returned.
+    With the row indices `fit_rows`, the schema is fitted on those rows only, and no labels or splits are returned.
     """
     labels = read_labels(table, keys)
     names = _feature_columns(table, keys)
@@ -49,8 +50,8 @@ def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nod
         _check_no_other_ids(table, names, keys)
     table = serials.convert_serial_dates(table, names, keys)
     names = leaks.without_row_numbers(table, names, keys)
-    if known is not None:
-        fitted = learn_features(table.only(known), names, keys, labels.only(known))
+    if fit_rows is not None:
+        fitted = learn_features(table.only(fit_rows), names, keys, labels.only(fit_rows))
         if fitted.features is None:
             return fitted
         return replace(fitted, features=encode_features(table, fitted.schema, keys).features)
@@ -62,7 +63,8 @@ def read_nodes(table: Table, keys: Keys, known: np.ndarray | None = None) -> Nod
 
 def _feature_columns(table: Table, keys: Keys) -> list[str]:
     # The last row of a pandas multi-level header holds only the index's name, and gets mistaken for the header.
-    if table.unnamed == set(list(table.columns)[1:]) and len(table.nonempty_columns()) > 1:
+    only_first_is_named = table.unnamed == set(list(table.columns)[1:])
+    if only_first_is_named and len(table.nonempty_columns()) > 1:
         raise GasserError(f"{table.name}: only the first column has a name. Give all the names in that one row.")
     # With label=null or split=null, the columns "label" and "split" must still not become features.
     label_keys = keys.label_columns or ["label"]

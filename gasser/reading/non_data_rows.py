@@ -1,7 +1,7 @@
 """Finds the rows of a table that are not data: repeated headers, totals and notes.
 
 For an edge table, `ids` are its distinct node ids, and `ends` is (2, rows): the index in `ids` of each row's source
-and target. A row is "unlinked" if its ids take no part in the rest of the graph.
+and target. A row is "unlinked" if its ids take no part in the rest of the graph. A heading is one cell of a header.
 """
 
 import logging
@@ -19,13 +19,14 @@ from gasser.reading.table import Table, among, as_text, blank, matches
 log = logging.getLogger(__name__)
 
 _LETTER = r"\pL"
-_CAPITALISED = r"^(?-i:\p{Lu})"
+_CAPITALISED = r"^(?-i:\p{Lu})"  # `matches` ignores letter case, and (?-i:) turns that off
 # An id is odd if it is the only one that matches one of these patterns, or the only one that does not.
 _ID_PATTERNS = (r"\d", _LETTER, " ", ":", _CAPITALISED, totals.STATISTIC)
 _STARTS_WITH_HASH = r"^#[^!?/]*$"  # excludes Excel's errors, such as #REF!
 _BOUNDARY_ROWS = 5  # titles and notes are searched for within this many rows of a file's start or end
 _SAMPLE_SIZE = 1000  # rows that a suspect row is compared with
-_FEW_WORDS = 10  # among ids with digits, up to this many ids without digits may be headings
+_MAX_HEADINGS = 10  # among ids with digits, up to this many ids without digits may be headings
+_MAX_SHOWN_CHARACTERS = 40  # of a row, in a message
 _IF_DATA_ADVICE = "If it is data, set dataset.comments=false"
 
 
@@ -33,17 +34,20 @@ def find_in_edge_table(
     table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndarray, keys: Keys, node_ids: pa.Array | None
 ) -> list[int]:
     """Returns the rows to drop from an edge table. `node_ids` are the node table's ids, if there is one."""
-    is_heading = _is_column_name(ids, [*table.columns, *END_NAMES])
-    header_rows = _rows_of_two_headings(is_heading, ends).tolist()
+    is_column_name = _is_column_name(ids, [*table.columns, *END_NAMES])
+    header_rows = _rows_of_two_headings(is_column_name, ends).tolist()
     if not table.has_header:  # `headerless.check_first_row` decides about row 0
         header_rows = [row for row in header_rows if row > 0]
-    note_rows = _commented_edges(ids, ends, node_ids)
-    note_rows += _foreign_headers(table, _rows_of_two_headings(_looks_like_heading(ids), ends))
+
     subtotals, doubtful_subtotals = totals.subtotals(table, end_columns, ids, ends)
     if subtotals:
         log.warning("%s: left out subtotals, such as %r.", table.name, _format_row(table, subtotals[0]))
+
+    rows_like_headers = _rows_of_two_headings(_looks_like_heading(ids), ends)
+    doubtful_rows = _commented_edges(ids, ends, node_ids) + _other_tables_headers(table, rows_like_headers)
+    doubtful_rows += doubtful_subtotals
     unlinked = np.setdiff1d(_unlinked_edges(ids, ends), subtotals)
-    return subtotals + _rows_to_drop(table, end_columns, unlinked, header_rows, note_rows + doubtful_subtotals, keys)
+    return subtotals + _rows_to_drop(table, end_columns, unlinked, header_rows, doubtful_rows, keys)
 
 
 def find_in_node_table(table: Table, id_column: str, unlinked: np.ndarray, keys: Keys) -> list[int]:
@@ -53,34 +57,38 @@ def find_in_node_table(table: Table, id_column: str, unlinked: np.ndarray, keys:
     if 0 in unlinked and table.may_start_with_header and keys.nodes_header is None:
         _check_first_row_is_a_node(table, id_column)
     ids = as_text(table.columns[id_column])
-    suspects = unlinked[_is_column_name(ids.take(unlinked), list(table.columns))]
-    header_rows = [row for row in suspects.tolist() if folded(id_column) in map(folded, table.row(row))]
-    note_rows = _foreign_headers(table, unlinked[_looks_like_heading(ids)[unlinked]])
-    note_rows += _notes_among_nodes(table, id_column, ids, unlinked)
-    return _rows_to_drop(table, [id_column], unlinked, header_rows, note_rows, keys)
+    is_column_name = _is_column_name(ids.take(unlinked), list(table.columns))
+    header_rows = [row for row in unlinked[is_column_name].tolist() if folded(id_column) in map(folded, table.row(row))]
+    looks_like_heading = _looks_like_heading(ids)[unlinked]
+    doubtful_rows = _other_tables_headers(table, unlinked[looks_like_heading])
+    doubtful_rows += _notes_among_nodes(table, id_column, ids, unlinked)
+    return _rows_to_drop(table, [id_column], unlinked, header_rows, doubtful_rows, keys)
 
 
 def _check_first_row_is_a_node(table: Table, id_column: str) -> None:
-    """Raises if the first row looks like a header: no other row shares its words, and it has no digit or an odd id."""
+    """Raises if the first row looks like a header: no other row shares its text, and it has no digit or an odd id."""
     others = table.only(np.arange(1, min(len(table), _SAMPLE_SIZE)))
     has_digits = matches(pa.array(table.row(0)), r"\d").any()
-    if not _shares_a_word(table, 0, others) and (not has_digits or _has_odd_id(table, 0, [id_column], others)):
+    if not _shares_text(table, 0, others) and (not has_digits or _has_odd_id(table, 0, [id_column], others)):
         advice = "If so, set dataset.nodes_header=true; if it is a node, dataset.nodes_header=false."
         raise table.error_at(np.array([0]), f"is {_format_row(table, 0)!r} the header? {advice}")
 
 
 def _unlinked_edges(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
-    """Returns the rows that lack an end, or whose words occur in no other row, as in `Exported by,Ann`."""
+    """Returns the rows that lack an id, and those like `Exported by,Ann`.
+
+    In the latter, the source is text that occurs in no other row, and the target is not text that occurs in another.
+    """
     sources, targets = ends
     row_counts = np.bincount(sources, minlength=len(ids))
     row_counts += np.bincount(targets[sources != targets], minlength=len(ids))
     is_in_one_row = row_counts == 1
-    is_word = matches(ids, rf"{_LETTER}|^\(")
-    source_is_unique_word = (is_word & is_in_one_row)[sources]
-    target_is_recurring_word = (is_word & ~is_in_one_row)[targets]
-    is_unlinked = source_is_unique_word & ~target_is_recurring_word
-    lacks_an_end = blank(ids)[ends].any(0)
-    return np.flatnonzero(is_unlinked | lacks_an_end)
+    is_text = matches(ids, _LETTER) | matches(ids, r"^\(")  # "(12 rows)" may have been split into "(12" and "rows)"
+    source_is_unique_text = (is_text & is_in_one_row)[sources]
+    target_is_recurring_text = (is_text & ~is_in_one_row)[targets]
+    is_unlinked = source_is_unique_text & ~target_is_recurring_text
+    lacks_an_id = blank(ids)[ends].any(0)
+    return np.flatnonzero(is_unlinked | lacks_an_id)
 
 
 def _commented_edges(ids: pa.Array, ends: np.ndarray, node_ids: pa.Array | None) -> list[int]:
@@ -98,36 +106,41 @@ def _commented_edges(ids: pa.Array, ends: np.ndarray, node_ids: pa.Array | None)
 
 def _rows_of_two_headings(is_heading: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Returns the rows in which both ids are headings. An id that has an edge to a non-heading is a node instead."""
-    has_one_heading = is_heading[ends].sum(0) == 1
-    is_only_a_heading = is_heading.copy()
-    is_only_a_heading[ends[:, has_one_heading]] = False
-    return np.flatnonzero(is_only_a_heading[ends].all(0))
+    sources, targets = ends
+    links_heading_to_node = is_heading[sources] != is_heading[targets]
+    is_node = ~is_heading
+    is_node[sources[links_heading_to_node]] = True
+    is_node[targets[links_heading_to_node]] = True
+    return np.flatnonzero(~is_node[sources] & ~is_node[targets])
 
 
 def _looks_like_heading(ids: pa.Array) -> np.ndarray:
     """True for common column names such as user_id, and for a few ids without digits among many with digits."""
-    are_words = ~matches(ids, r"\d")
-    are_few = are_words.sum() <= min(_FEW_WORDS, len(ids) / 3)
-    return matches(ids, COMMON_HEADING) | (are_words & are_few)
+    has_no_digit = ~matches(ids, r"\d")
+    are_few = has_no_digit.sum() <= min(_MAX_HEADINGS, len(ids) / 3)
+    return matches(ids, COMMON_HEADING) | (has_no_digit & are_few)
 
 
-def _foreign_headers(table: Table, rows: np.ndarray) -> list[int]:
-    """Returns those `rows` that may be another table's header: they have no number, and no word of another row."""
+def _other_tables_headers(table: Table, rows: np.ndarray) -> list[int]:
+    """Returns those `rows` that may be an appended table's header: they have no number, and no text of another row."""
+    if not table.has_header:  # an appended table would have none either
+        return []
     others = _sample(table, without=rows)
     without_numbers = [row for row in rows[:_SAMPLE_SIZE].tolist() if not any(map(NUMBER.fullmatch, table.row(row)))]
-    return [row for row in without_numbers if table.has_header and not _shares_a_word(table, row, others)]
+    return [row for row in without_numbers if not _shares_text(table, row, others)]
 
 
 def _notes_among_nodes(table: Table, id_column: str, ids: pa.Array, unlinked: np.ndarray) -> list[int]:
     """Returns the rows that start with #, unless a linked node's id does too.
 
-    Adds the last row if its id is a word, and it is the only row whose other cells are all empty.
+    Adds the last row if its id has no digit, and it is the only row whose other cells are all empty.
     """
     has_hash = matches(ids, _STARTS_WITH_HASH)
-    rows = [] if np.delete(has_hash, unlinked).any() else np.flatnonzero(has_hash).tolist()
+    a_linked_id_has_hash = np.delete(has_hash, unlinked).any()
+    rows = [] if a_linked_id_has_hash else np.flatnonzero(has_hash).tolist()
     last = len(table) - 1
-    ends_with_a_word = not any(map(str.isdigit, table.cell(id_column, last)))
-    if unlinked[-1] == last and ends_with_a_word and len(table.columns) > 2:
+    last_id_has_no_digit = not any(map(str.isdigit, table.cell(id_column, last)))
+    if unlinked[-1] == last and last_id_has_no_digit and len(table.columns) > 2:
         other_columns = [column for name, column in table.columns.items() if name != id_column]
         has_only_an_id = np.all([blank(column) for column in other_columns], axis=0)
         if has_only_an_id[last] and has_only_an_id.sum() == 1:
@@ -136,33 +149,43 @@ def _notes_among_nodes(table: Table, id_column: str, ids: pa.Array, unlinked: np
 
 
 def _is_column_name(ids: pa.Array, names: list[str]) -> np.ndarray:
-    words = [name.lower() for name in names if not NUMBER.fullmatch(name)]
-    return among(pc.utf8_lower(ids), pa.array(words, pa.string()))
+    text_names = [name.lower() for name in names if not NUMBER.fullmatch(name)]
+    return among(pc.utf8_lower(ids), pa.array(text_names, pa.string()))
 
 
 def _rows_to_drop(
-    table: Table, id_columns: list[str], unlinked: np.ndarray, header_rows: list[int], note_rows: list[int], keys: Keys
+    table: Table,
+    id_columns: list[str],
+    unlinked: np.ndarray,
+    header_rows: list[int],
+    doubtful_rows: list[int],
+    keys: Keys,
 ) -> list[int]:
-    """Decides which suspect rows to drop, and raises where the user must decide with `dataset.comments`.
+    """Returns the repeated headers, the totals and the notes. `header_rows` have column names as their ids.
 
-    `header_rows` have column names as their ids, and `note_rows` look like notes. Either may turn out to be data.
+    The `doubtful_rows`, and odd rows near a boundary, may be notes or data. They are dropped if `keys.comments` is
+    True, are kept if it is False, and raise an error if it is None.
     """
     dropped = _repeated_headers(table, header_rows, keys)
+
     # Titles and notes occur at the start or end of a file. A repeated header shows where two files were concatenated.
     boundaries = [-1, *dropped, len(table)]
     unlinked = np.setdiff1d(unlinked, header_rows)
     offsets = np.arange(-_BOUNDARY_ROWS, _BOUNDARY_ROWS + 1)
     near_a_boundary = np.intersect1d(unlinked, np.add.outer(boundaries, offsets))
     dropped += totals.totals_and_notes(table, id_columns, unlinked, near_a_boundary)
-    if keys.comments is not False and table.unit != "node":  # a networkx graph or a `Data` has no notes
-        odd = _odd_rows(table, id_columns, np.setdiff1d(near_a_boundary, dropped), dropped)
-        odd = sorted(set(odd + note_rows) - set(dropped))
-        if odd and keys.comments is None:
-            problem = f"{_format_row(table, odd[0])!r} is unlike the other rows."
-            raise table.error_at(np.array(odd), f"{problem} {_IF_DATA_ADVICE}; if it is a note, dataset.comments=true.")
-        dropped += odd
+
+    is_from_graph_object = table.unit == "node"  # a networkx graph or a `Data`, which has no notes
+    if keys.comments is not False and not is_from_graph_object:
+        odd_rows = _odd_rows(table, id_columns, np.setdiff1d(near_a_boundary, dropped), dropped)
+        notes = sorted({*odd_rows, *doubtful_rows} - set(dropped))
+        if notes and keys.comments is None:
+            problem = f"{_format_row(table, notes[0])!r} is unlike the other rows."
+            advice = f"{_IF_DATA_ADVICE}; if it is a note, dataset.comments=true."
+            raise table.error_at(np.array(notes), f"{problem} {advice}")
+        dropped += notes
     if dropped:
-        shown = listed([f"{table.unit} {table.lines[row]}: {_format_row(table, row)}" for row in dropped], 3)
+        shown = listed([f"{table.unit} {table.lines[row]}: {_format_row(table, row)}" for row in dropped], limit=3)
         log.warning("%s: left out totals, a note or a second header: %s.", table.name, shown)
     return dropped
 
@@ -183,8 +206,9 @@ def _odd_rows(table: Table, id_columns: list[str], suspects: np.ndarray, dropped
     """Returns the suspects that are unlike the other rows, and have no data row between them and a boundary."""
     others = _sample(table, without=np.union1d(suspects, dropped))
     odd = {row for row in suspects.tolist() if _has_odd_id(table, row, id_columns, others)}
-    odd = {row for row in odd if not _shares_a_word(table, row, others)}
-    # Grow the set of non-data rows from the boundaries, one row a step. -1 and len(table) are the table's two ends.
+    odd = {row for row in odd if not _shares_text(table, row, others)}
+    # Grow the set of non-data rows from the boundaries, one row a step.
+    # Row -1 stands for the header, and row len(table) for the end of the file.
     not_data = {*dropped, len(table)}
     if table.has_header:
         not_data.add(-1)
@@ -200,23 +224,35 @@ def _sample(table: Table, without: np.ndarray) -> Table:
 
 def _has_odd_id(table: Table, row: int, id_columns: list[str], others: Table) -> bool:
     """Whether the row's first id has a letter, and one of its ids is odd among the `others`. See `_ID_PATTERNS`."""
-    if len(others) < 2 or not matches(pa.array([table.cell(id_columns[0], row)]), _LETTER).all():
+    first_id = table.cell(id_columns[0], row)
+    if len(others) < 2 or not _cell_matches(first_id, _LETTER):
         return False
-    filled_columns = [name for name in id_columns if table.cell(name, row)]
-    for name in filled_columns:
-        row_id = pa.array([table.cell(name, row)])
-        other_ids = as_text(others.columns[name])
-        if any((matches(other_ids, pattern) != matches(row_id, pattern)).all() for pattern in _ID_PATTERNS):
+    for name in id_columns:
+        row_id = table.cell(name, row)
+        if row_id and _is_odd(row_id, as_text(others.columns[name])):
             return True
     return False
 
 
-def _shares_a_word(table: Table, row: int, others: Table) -> bool:
-    """Whether another row has one of this row's words in the same column, as nodes share a class or a city."""
-    cells = dict(zip(table.columns, table.row(row), strict=False))
-    word_columns = [name for name, cell in cells.items() if any(map(str.isalpha, cell))]
-    return any(cells[name] in as_text(others.columns[name]).to_pylist() for name in word_columns)
+def _is_odd(row_id: str, other_ids: pa.Array) -> bool:
+    for pattern in _ID_PATTERNS:
+        differs_from_row = matches(other_ids, pattern) != _cell_matches(row_id, pattern)
+        if differs_from_row.all():
+            return True
+    return False
+
+
+def _cell_matches(cell: str, pattern: str) -> bool:
+    return bool(matches(pa.array([cell]), pattern)[0])
+
+
+def _shares_text(table: Table, row: int, others: Table) -> bool:
+    """Whether one of this row's cells has a letter and recurs in its column, as when nodes share a class or a city."""
+    for name, cell in zip(table.columns, table.row(row), strict=False):
+        if any(map(str.isalpha, cell)) and cell in as_text(others.columns[name]).to_pylist():
+            return True
+    return False
 
 
 def _format_row(table: Table, row: int) -> str:
-    return ", ".join(filter(None, table.row(row)))[:40]
+    return ", ".join(filter(None, table.row(row)))[:_MAX_SHOWN_CHARACTERS]

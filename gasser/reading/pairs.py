@@ -37,7 +37,10 @@ def read_pairs(source: Any, ids: Sequence[str], keys: Keys, kinds: Sequence[str]
         if not all(isinstance(row, list | tuple) and len(row) == 2 for row in rows):
             raise GasserError(f"Each of the pairs must have two nodes. {_FORMAT_ADVICE}")
         source = pd.DataFrame([[str(end) for end in row] for row in rows], columns=["source", "target"])
-    table = _load_table(source, keys, header=None if isinstance(source, pd.DataFrame) else False)
+    if isinstance(source, pd.DataFrame):
+        table = _load_table(source, keys, header=None)
+    else:  # a file is first read as if it had no header, so that its first row can be compared with the ids
+        table = _load_table(source, keys, header=False)
     if table.may_start_with_header and _is_header(table.row(0), ids):
         table = _load_table(source, keys, header=True)
         log.info("%s: took its first row for a header: %s.", table.name, listed(list(table.columns)))
@@ -47,7 +50,10 @@ def read_pairs(source: Any, ids: Sequence[str], keys: Keys, kinds: Sequence[str]
 
 
 def _load_table(source: Any, keys: Keys, header: bool | None) -> Table:
-    spec = TableSpec(required=(0, 1), textual=(0, 1, keys.source, keys.target), header=header, is_node_table=False)
+    """`header` says whether the first row is a header. None infers it."""
+    first_two_columns = (0, 1)
+    id_columns = (*first_two_columns, keys.source, keys.target)  # these may hold ids, so they are read as text
+    spec = TableSpec(required=first_two_columns, textual=id_columns, header=header, is_node_table=False)
     table = load_source(source, spec, replace(keys, layout="edges", header=header))
     if not isinstance(table, Table) or len(table.columns) < 2 or not len(table):
         raise GasserError(f"There are no pairs to score. {_FORMAT_ADVICE}")
@@ -63,29 +69,32 @@ def _is_header(row: Sequence[str], ids: Sequence[str]) -> bool:
 
 
 def _end_columns(table: Table, keys: Keys) -> list[str]:
-    """Returns the columns named like the edge table's ends, or else like from and to, or else the first two."""
+    """Returns the columns named as in the edge table, or else like from and to, or else the first two."""
     columns = list(table.columns)
-    for ends in ([keys.source, keys.target], TableSpec.edges(Keys()).find_end_aliases(columns)):
-        end_columns = table.named(*(end for end in ends if isinstance(end, str)))
+    configured_names = [key for key in (keys.source, keys.target) if isinstance(key, str)]  # skips positions
+    alias_names = TableSpec.edges(Keys()).find_end_aliases(columns)
+    for names in (configured_names, alias_names):
+        end_columns = table.named(*names)
         if len(end_columns) == 2:
             return end_columns
     starts_with_index = len(columns) > 2 and table.unnamed == {"column 0"}  # as pandas writes one
     return columns[1:3] if starts_with_index else columns[:2]
 
 
-def _node_indices(table: Table, name: str, node_ids: pa.Array, keys: Keys, kinds: Sequence[str]) -> np.ndarray:
-    """Returns each row's node index in the column `name`. A node may be written user:7, or 7 in a column `user`."""
-    cells = as_text(table.columns[name]).combine_chunks()
+def _node_indices(table: Table, column: str, node_ids: pa.Array, keys: Keys, kinds: Sequence[str]) -> np.ndarray:
+    """Returns each row's node index. The node user:7 may also be written 7, in a column named after its kind."""
+    cells = as_text(table.columns[column]).combine_chunks()
     if keys.numeric_ids:
         cells = normalise_numeric_ids(cells)
-    indices = indices_in(cells, node_ids)
-    kind = kinds[0] if len(set(kinds)) == 1 else kind_from_name(name, kinds)
-    for prefix in filter(None, (name, kind)):
-        prefixed = pc.binary_join_element_wise(prefix, cells, ":")
-        indices = np.where(indices < 0, indices_in(prefixed, node_ids), indices)
-    rows = np.flatnonzero(indices < 0)
-    if len(rows):
-        unknown = listed(cells.take(rows).unique().tolist(), 4)
+    indices = indices_in(cells, node_ids)  # -1 where an id is not found
+    kind = kinds[0] if len(set(kinds)) == 1 else kind_from_name(column, kinds)
+    prefixes = [column, kind] if kind else [column]
+    for prefix in prefixes:
+        prefixed_cells = pc.binary_join_element_wise(prefix, cells, ":")
+        indices = np.where(indices < 0, indices_in(prefixed_cells, node_ids), indices)
+    unknown_rows = np.flatnonzero(indices < 0)
+    if len(unknown_rows):
+        unknown_ids = listed(cells.take(unknown_rows).unique().tolist(), limit=4)
         advice = f"Its ids are written as in {node_ids[0].as_py()!r}; a new node needs a row in the node table."
-        raise table.error_at(rows, f"the pairs name {unknown}, which the graph lacks. {advice}")
+        raise table.error_at(unknown_rows, f"the pairs name {unknown_ids}, which the graph lacks. {advice}")
     return indices

@@ -14,29 +14,45 @@ from gasser.support.scaling import Scaling
 
 log = logging.getLogger(__name__)
 
-# JSON values. A column's summary has some of these keys: "numbers" (see `number_summary`), "currency", "gaps" (the
-# share of missing values) and "unknown" (the share of rows with only categories or words that the model lacks).
+# A column's summary is stored with a model as JSON. It has some of these keys:
+#   "numbers": the "percentiles" of its values, and as "sizes" the percentiles of their non-zero magnitudes
+#   "gaps": the share of missing values
+#   "unknown": the share of rows that have only categories or words that the model was not trained on
+#   "currency": its symbol
 Summary = dict[str, Any]
 
 _MAX_COLUMNS = 1000  # a wider feature array gets one summary for all its columns
 _MAX_ARRAY_CELLS = 10_000_000  # that are sampled from such an array
 _SAMPLE_SIZE = 20_000  # values of a column
 _NUM_PERCENTILES = 101  # from 0 to 100
-_UNIT_CHANGE_RATIO = 1.75  # a larger ratio between median magnitudes suggests a different unit
 _MIN_VALUES = 20  # for a median to be reliable
-_PLACEHOLDERS = (-9999, -999, -99, -1, 999, 9999, 99999)  # common codes for a missing value
+_MAX_REPORTED_PROBLEMS = 10
 _MAX_SHARE_INCREASE = 0.2  # in missing or unknown values, before a warning
+_MAX_DEGREE_RATIO = 2  # between the mean degrees, before a warning
+
+_PLACEHOLDERS = (-9999, -999, -99, -1, 999, 9999, 99999)  # common codes for a missing value
+_MIN_SPIKE_COUNT = 5  # any other value is taken for such a code if it fills this many percentiles,
+_MIN_SPIKE_RATIO = 10  # and is this many times as frequent as in training
+
+# How far values may lie outside the training range, in multiples of that range. This allows for heavy tails.
+_MAX_DISTANCE_OF_ONE = 50
+_MAX_DISTANCE_OF_SEVERAL = 4
+_MAX_DISTANCE_OF_MOST = 3
+_TAIL_SHARE = 0.02  # the new median must not lie in either tail of the training values
+
+_UNIT_CHANGE_RATIO = 1.75  # a larger ratio between median magnitudes suggests a different unit
+_SIGNIFICANCE_LEVEL = 1e-3
 
 
 def number_summary(values: np.ndarray) -> Summary | None:
-    """Returns the percentiles of the values, and as "sizes" those of their non-zero magnitudes. NaN is ignored."""
+    """Returns the "numbers" entry of a column's summary. NaN is ignored."""
     values = values[~np.isnan(values)].astype(np.float32, copy=False)  # so that float64 and float32 files agree
     if not len(values):
         return None
     sample = np.sort(values[:: 1 + len(values) // _SAMPLE_SIZE])
     sample[0], sample[-1] = values.min(), values.max()  # the sample may have missed the extremes
-    sizes = np.sort(np.abs(sample[sample != 0]))
-    return {"percentiles": _percentiles(sample), "sizes": _percentiles(sizes)}
+    magnitudes = np.sort(np.abs(sample[sample != 0]))
+    return {"percentiles": _percentiles(sample), "sizes": _percentiles(magnitudes)}
 
 
 def _percentiles(ordered: np.ndarray) -> list[float]:
@@ -49,7 +65,8 @@ def summarise(graph: Graph, scaling: Scaling) -> Summary:
     """Summarises a graph before `scaling` is applied. For tables, the reader has already summarised the columns."""
     columns = graph.summary.get("columns", {})
     if graph.schema.get("features", "array") == "array":
-        normalises_rows = scaling.kind in ("rows", "lengths")  # which makes the raw scale irrelevant
+        # Scaling each row to unit sum or unit length makes the raw magnitudes irrelevant.
+        normalises_rows = scaling.kind in ("rows", "lengths")
         columns = {} if normalises_rows else _summarise_array(graph)
     columns = columns | _summarise_edge_columns(graph, scaling)
     weights = {"numbers": number_summary(graph.weights.cpu().numpy())}
@@ -57,14 +74,19 @@ def summarise(graph: Graph, scaling: Scaling) -> Summary:
 
 
 def _summarise_edge_columns(graph: Graph, scaling: Scaling) -> dict[str, Summary]:
-    relations = (scaling.activity or {}).get("relations", {})
+    """Summarises the edge columns that the model aggregates into node features, which `scaling.activity` lists."""
+    if not scaling.activity:
+        return {}
+    trained_relations = scaling.activity.get("relations", {})
     summaries = {}
-    for relation, rows in graph.activity_sources.rows.items():
-        entries = {entry["name"]: entry for entry in relations.get(relation, {}).get("columns", ())}
-        for column in rows.columns:
-            if column.name in entries and len(rows):
+    for relation, edge_rows in graph.activity_sources.rows.items():
+        if relation not in trained_relations or not len(edge_rows):
+            continue
+        trained_columns = {entry["name"]: entry for entry in trained_relations[relation].get("columns", ())}
+        for column in edge_rows.columns:
+            if column.name in trained_columns:
                 title = f"{column.name} of {relation or 'the edges'}"
-                summaries[title] = _summarise_edge_column(column, entries[column.name])
+                summaries[title] = _summarise_edge_column(column, trained_columns[column.name])
     return summaries
 
 
@@ -75,7 +97,8 @@ def _summarise_edge_column(column: EdgeColumn, entry: dict[str, Any]) -> Summary
         summary["numbers"] = number_summary(column.values)
     if column.kind == "category":
         is_known = np.isin(column.categories, entry["categories"])
-        summary["unknown"] = 1 - float(is_known[column.values.astype(int)].mean())
+        category_ids = column.values.astype(int)  # never NaN, since an empty cell is a category of its own
+        summary["unknown"] = 1 - float(is_known[category_ids].mean())
     return summary
 
 
@@ -99,25 +122,31 @@ def check_shift(trained: Summary, current: Summary, allow_shift: bool) -> None:
     for name in trained["columns"].keys() & current["columns"].keys():
         trained_column, current_column = trained["columns"][name], current["columns"][name]
         _warn_of_missing_or_unknown(name, trained_column, current_column)
-        shift = _describe_shift(trained_column, current_column)
-        if shift:
-            problems.append(f"Column {name!r} {shift}.")
-    shift = _describe_shift(trained["weights"], current["weights"], are_weights=True)
-    if shift and set(current["weights"]["numbers"]["percentiles"]) == {1}:
-        problems.append("The edges have no weights, and had in training.")
-    elif shift:
-        problems.append(f"The edges' weight {shift}.")
+        column_shift = _describe_shift(trained_column, current_column)
+        if column_shift:
+            problems.append(f"Column {name!r} {column_shift}.")
+
+    weight_shift = _describe_shift(trained["weights"], current["weights"], are_weights=True)
+    if weight_shift:
+        is_unweighted = all(weight == 1 for weight in current["weights"]["numbers"]["percentiles"])
+        if is_unweighted:
+            problems.append("The edges have no weights, but had weights in training.")
+        else:
+            problems.append(f"The edges' weight {weight_shift}.")
+
     lower_degree, higher_degree = sorted([trained["degree"], current["degree"]])
-    if higher_degree > 2 * lower_degree:
-        message = "A node has %.1f edges in the mean, and had %.1f in training, so the scores may not carry over."
+    if higher_degree > _MAX_DEGREE_RATIO * lower_degree:
+        message = "A node has %.1f edges on average, and had %.1f in training, so the scores may not carry over."
         log.warning(message, current["degree"], trained["degree"])
+
     if not problems:
         return
-    report = " ".join(sorted(problems)[:10])
+    report = " ".join(sorted(problems)[:_MAX_REPORTED_PROBLEMS])
     if not allow_shift:
         raise GasserError(
-            f"{report} Convert another unit, or declare a code for a missing value, as in --set 'missing=[-999]'. "
-            "If the values are right, go on with --set allow_shift=true, or in Python allow_shift=True."
+            f"{report} If the unit differs, convert it. Declare a code for a missing value as in "
+            "--set 'missing=[-999]'. If the values are right, go on with --set allow_shift=true, or in Python "
+            "allow_shift=True."
         )
     log.warning("%s", report)
 
@@ -135,18 +164,19 @@ def _describe_shift(trained: Summary, current: Summary, are_weights: bool = Fals
         return f"is in {current['currency']}, and was in {trained['currency']} in training"
     if not trained.get("numbers") or not current.get("numbers"):
         return None
-    trained_values = np.array(trained["numbers"]["percentiles"])
-    current_values = np.array(current["numbers"]["percentiles"])
+    trained_percentiles = np.array(trained["numbers"]["percentiles"])
+    current_percentiles = np.array(current["numbers"]["percentiles"])
     if not are_weights:
-        if trained_values[0] == trained_values[-1]:  # the column was constant in training
+        if trained_percentiles[0] == trained_percentiles[-1]:  # the column was constant in training
             return None
-        for value, count in zip(*np.unique(current_values, return_counts=True), strict=True):
-            if _is_placeholder(value, count, trained_values, current_values):
-                share = count / len(current_values)
-                return f"holds {value:g} in about {share:.0%} of its values, and hardly did in training"
-    is_out_of_range = _is_out_of_range(trained_values, current_values)
+        for value, count in zip(*np.unique(current_percentiles, return_counts=True), strict=True):
+            if _is_placeholder(value, count, trained_percentiles, len(current_percentiles)):
+                share = count / len(current_percentiles)
+                return f"holds {value:g} in about {share:.0%} of its values, which was rare in training"
+    is_out_of_range = _is_out_of_range(trained_percentiles, current_percentiles)
     if is_out_of_range or _magnitude_differs(trained["numbers"]["sizes"], current["numbers"]["sizes"]):
-        return f"runs {_describe_range(current_values)}, and ran {_describe_range(trained_values)} in training"
+        current_range, trained_range = _describe_range(current_percentiles), _describe_range(trained_percentiles)
+        return f"runs {current_range}, and ran {trained_range} in training"
     return None
 
 
@@ -154,38 +184,48 @@ def _describe_range(percentiles: np.ndarray) -> str:
     return f"from {percentiles[0]:.6g} to {percentiles[-1]:.6g} (median {np.median(percentiles):.6g})"
 
 
-def _is_placeholder(value: float, count: int, trained: np.ndarray, current: np.ndarray) -> bool:
-    """Whether `value`, which is `count` of the `current` percentiles, seems to be a code for a missing value.
+def _is_placeholder(value: float, count: int, trained_percentiles: np.ndarray, num_percentiles: int) -> bool:
+    """Whether `value`, which fills `count` of the new data's percentiles, seems to be a code for a missing value."""
+    if value in _PLACEHOLDERS:
+        low, high = trained_percentiles[0], trained_percentiles[-1]
+        span = high - low
+        is_newly_negative = value < 0 and low >= 0
+        is_far_below = value < low - span
+        is_far_above = value > high + span / 4  # a narrower margin, since a code such as 999 may be near real values
+        if is_newly_negative or is_far_below or is_far_above:
+            return True
+    trained_count = max(np.count_nonzero(trained_percentiles == value), 1)
+    trained_share = trained_count / len(trained_percentiles)
+    return count >= _MIN_SPIKE_COUNT and count / num_percentiles > _MIN_SPIKE_RATIO * trained_share
 
-    It is if it is a common code outside the `trained` percentiles' range, or is far more frequent than in training.
-    """
-    low, high = trained[0], trained[-1]
+
+def _is_out_of_range(trained_percentiles: np.ndarray, current_percentiles: np.ndarray) -> bool:
+    """Whether the current values lie far outside the training range, or their median lies in one of its tails."""
+    low, high = trained_percentiles[0], trained_percentiles[-1]
     span = high - low
-    is_outside = value < 0 <= low or value < low - span or value > high + span / 4
-    trained_share = max(np.mean(trained == value), 1 / len(trained))
-    is_far_commoner = count >= 5 and count / len(current) > 10 * trained_share
-    return (value in _PLACEHOLDERS and is_outside) or is_far_commoner
-
-
-def _is_out_of_range(trained: np.ndarray, current: np.ndarray) -> bool:
-    """Whether the `current` percentiles lie far outside the `trained` ones, or their median lies in a tail."""
-    span = np.ptp(trained) or trained[-1] or 1
-    distances = np.maximum(trained[0] - current, current - trained[-1]) / span  # outside the training range
-    # The fewer values are outside, the further they may be, which allows for heavy tails.
-    one_is_far = distances.max() > 50
-    several_are_far = len(current) == _NUM_PERCENTILES and np.sum(distances > 4) > 2
-    most_are_far = np.median(distances) > 3
+    if span == 0:  # constant weights have no range, so their value sets the scale
+        span = high if high != 0 else 1
+    distances = np.maximum(low - current_percentiles, current_percentiles - high) / span
+    has_all_percentiles = len(current_percentiles) == _NUM_PERCENTILES  # a short column has fewer
+    one_is_far = distances.max() > _MAX_DISTANCE_OF_ONE
+    several_are_far = has_all_percentiles and np.count_nonzero(distances > _MAX_DISTANCE_OF_SEVERAL) >= 3
+    most_are_far = np.median(distances) > _MAX_DISTANCE_OF_MOST
     if one_is_far or several_are_far or most_are_far:
         return True
-    low, high = np.quantile(trained, [0.02, 0.98])
-    return min(len(trained), len(current)) >= _MIN_VALUES and not low <= np.median(current) <= high
-
-
-def _magnitude_differs(trained: list[float], current: list[float]) -> bool:
-    """Whether two sorted lists of magnitudes have medians that differ by a large factor, and significantly."""
-    if not trained or not current:
+    if min(len(trained_percentiles), len(current_percentiles)) < _MIN_VALUES:
         return False
-    if min(len(trained), len(current)) < _MIN_VALUES:
-        return bool(np.median(current) < trained[0] / 10)  # too few values for a test, so only a large drop counts
-    smaller, larger = sorted([np.median(trained), np.median(current)])
-    return bool(larger > _UNIT_CHANGE_RATIO * smaller and scipy.stats.mannwhitneyu(trained, current).pvalue < 1e-3)
+    lower_tail, upper_tail = np.quantile(trained_percentiles, [_TAIL_SHARE, 1 - _TAIL_SHARE])
+    return not lower_tail <= np.median(current_percentiles) <= upper_tail
+
+
+def _magnitude_differs(trained_magnitudes: list[float], current_magnitudes: list[float]) -> bool:
+    """Whether the two medians differ by a large factor, and significantly."""
+    if not trained_magnitudes or not current_magnitudes:
+        return False
+    if min(len(trained_magnitudes), len(current_magnitudes)) < _MIN_VALUES:
+        # With too few values for a test, only a drop to a tenth of the smallest training magnitude counts.
+        return bool(np.median(current_magnitudes) < np.min(trained_magnitudes) / 10)
+    smaller, larger = sorted([np.median(trained_magnitudes), np.median(current_magnitudes)])
+    if larger <= _UNIT_CHANGE_RATIO * smaller:
+        return False
+    return bool(scipy.stats.mannwhitneyu(trained_magnitudes, current_magnitudes).pvalue < _SIGNIFICANCE_LEVEL)

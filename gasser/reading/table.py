@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from gasser.errors import GasserError
 from gasser.reading.keys import Column, folded, listed
 
-_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # an empty heading, or what pandas puts in its place
+_PANDAS_PLACEHOLDER = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # what pandas writes for an empty heading
 _MAX_ROW_CELLS = 100  # `Table.row` returns at most this many cells
 
 
@@ -24,7 +24,7 @@ class Table:
     name: str
     columns: dict[str, pa.ChunkedArray]
     lines: np.ndarray  # each row's line number in the file
-    unit: str = "line"  # what a message calls a row
+    unit: str = "line"  # what a message calls a row: "line" in a text file, or else "row", "node" or "edge"
     has_header: bool = True
     from_spreadsheet: bool = False  # if so, it probably has a header
     ids_from_index: bool = False  # whether the column `id` is a DataFrame's index, for lack of such a column
@@ -35,23 +35,11 @@ class Table:
 
     @classmethod
     def of(cls, name: str, header: Sequence[str], columns: Sequence[Any], lines: np.ndarray, **options: Any) -> "Table":
-        """Builds a table without its empty rows. If the first two columns are both `paper`, the second is `paper_2`."""
-        names = [f"column {position}" if _UNNAMED.fullmatch(cell) else cell for position, cell in enumerate(header)]
-        if len(names) > 1 and folded(names[0]) == folded(names[1]) != "id":
-            header = [header[0], f"{names[1]}_2", *header[2:]]
-            names[1] = header[1]
-        last_positions = {folded(column): position for position, column in enumerate(names)}
-        repeated = [column for position, column in enumerate(names) if last_positions[folded(column)] != position]
-        if repeated:
-            raise GasserError(f"{name} has two columns named {listed(repeated)}: rename or remove one.")
-        unnamed = frozenset(names) - set(header)
+        """Builds a table without its empty rows."""
+        names = _column_names(name, header)
+        unnamed = frozenset(names[position] for position, heading in enumerate(header) if _is_unnamed(heading))
         table = cls(name, dict(zip(names, columns, strict=True)), lines, unnamed=unnamed, **options)
-        empty_rows = np.arange(len(table))  # the rows that are blank in all the columns so far
-        for column in columns:
-            if len(empty_rows):
-                cells = column if len(empty_rows) == len(table) else column.take(empty_rows)
-                empty_rows = empty_rows[blank(cells)]
-        return table.without(empty_rows)
+        return table.drop_rows(_empty_rows(columns, len(lines)))
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -59,7 +47,8 @@ class Table:
     @property
     def may_start_with_header(self) -> bool:
         """Whether the first row may be a header that was not recognised. A DataFrame's is always data."""
-        return not self.has_header and (self.unit == "line" or self.from_spreadsheet)
+        is_from_text_file = self.unit == "line"
+        return not self.has_header and (is_from_text_file or self.from_spreadsheet)
 
     @cached_property
     def _names_by_folded(self) -> dict[str, str]:
@@ -86,11 +75,15 @@ class Table:
         return [name for key in keys for name in self.matching(key)]
 
     def require(self, setting: str, *keys: Column | None) -> list[str]:
-        """Like `named`, but raises at an absent column, unless the key is the default, as in label=label."""
+        """Like `named`, but raises at an absent column, and names `dataset.{setting}` in the error.
+
+        A setting defaults to its own name, as in dataset.label=label. That default column may be absent.
+        """
         names = []
         for key in keys:
             matched = self.matching(key)
-            if not matched and key is not None and folded(key) != setting:
+            is_optional = key is None or folded(key) == setting
+            if not matched and not is_optional:
                 available = listed(list(self.columns))
                 raise GasserError(f"{self.name} has no column {key!r}: set dataset.{setting} to one of {available}.")
             names += matched
@@ -139,7 +132,7 @@ class Table:
     def row(self, row: Any) -> list[str]:
         return [self.cell(name, row) for name in list(self.columns)[:_MAX_ROW_CELLS]]
 
-    def without(self, rows: Any) -> "Table":
+    def drop_rows(self, rows: Any) -> "Table":
         return self.only(np.delete(np.arange(len(self)), rows)) if len(rows) else self
 
     def only(self, rows: np.ndarray) -> "Table":
@@ -147,25 +140,53 @@ class Table:
         return replace(self, columns=columns, lines=self.lines[rows])
 
 
-def mask(booleans: Any) -> np.ndarray:
+def _is_unnamed(heading: str) -> bool:
+    return not heading or bool(_PANDAS_PLACEHOLDER.fullmatch(heading))
+
+
+def _column_names(table_name: str, header: Sequence[str]) -> list[str]:
+    """Returns a unique name for each column, or raises."""
+    names = [f"column {position}" if _is_unnamed(heading) else heading for position, heading in enumerate(header)]
+    # Sources and targets may share a heading, as in paper,paper. With id,id, the column of node ids is ambiguous.
+    if len(names) > 1 and folded(names[0]) == folded(names[1]) and folded(names[0]) != "id":
+        names[1] += "_2"
+    last_positions = {folded(name): position for position, name in enumerate(names)}
+    repeated = [name for position, name in enumerate(names) if last_positions[folded(name)] != position]
+    if repeated:
+        raise GasserError(f"{table_name} has two columns named {listed(repeated)}: rename or remove one.")
+    return names
+
+
+def _empty_rows(columns: Sequence[Any], num_rows: int) -> np.ndarray:
+    rows = np.arange(num_rows)  # those that are blank in all the columns so far
+    for column in columns:
+        if not len(rows):
+            break
+        cells = column if len(rows) == num_rows else column.take(rows)
+        rows = rows[blank(cells)]
+    return rows
+
+
+def to_numpy_mask(booleans: Any) -> np.ndarray:
     """Converts Arrow booleans to a NumPy array, with False for null."""
     return np.asarray(booleans.fill_null(False).to_numpy(zero_copy_only=False), bool)
 
 
 def matches(cells: Any, pattern: str) -> np.ndarray:
     """True for each cell that contains the regular expression, ignoring letter case."""
-    return mask(pc.match_substring_regex(cells, pattern, ignore_case=True))
+    return to_numpy_mask(pc.match_substring_regex(cells, pattern, ignore_case=True))
 
 
 def among(cells: Any, values: Any) -> np.ndarray:
-    return mask(pc.is_in(cells, values))
+    return to_numpy_mask(pc.is_in(cells, values))
 
 
 def blank(column: Any) -> np.ndarray:
     """True for each cell that is null, NaN, empty or only whitespace."""
     if column.type not in (pa.string(), pa.large_string()):
-        return mask(pc.is_null(column, nan_is_null=True))
-    return ~mask(pc.and_not(pc.not_equal(column, ""), pc.utf8_is_space(column)))
+        return to_numpy_mask(pc.is_null(column, nan_is_null=True))
+    is_empty_or_space = pc.or_(pc.equal(column, ""), pc.utf8_is_space(column))  # null where the cell is null
+    return to_numpy_mask(is_empty_or_space.fill_null(True))
 
 
 def as_text(column: Any) -> Any:

@@ -1,5 +1,10 @@
-"""Builds a `Graph` from a user's edge tables and node tables."""
+"""Builds a `Graph` from a user's edge tables and node tables.
 
+A kind is a node type, and a relation is an edge type. `schema` is the trained model's when reading new data, and None
+in training. New data is read in the same way as the training data was, which the schema records.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -42,16 +47,13 @@ class Tables:
 
         With the node indices `known`, the encoding is fitted on those nodes only, and the graph has no labels.
         """
-        for edges in self.edges.values():
-            # With a node table, there may be no edges in new data, or in a file that still lists its nodes.
-            may_be_empty = self.nodes is not None and (schema is not None or len(edges.ids) > 0)
-            if not edges.ends.size and not may_be_empty:
-                raise GasserError(f"{edges.name} has no edges: give a row for each.")
+        self._check_has_edges(is_training=schema is None)
         if schema is None:
             self._check_named_columns()
+            has_ids_per_kind = isinstance(self.nodes, dict) or self.keys.kind is not None
+        else:
+            has_ids_per_kind = "by_kind" in schema
         edge_tables = {name: ids.merge_numeric_ids(edges, self.keys) for name, edges in self.edges.items()}
-        asks_for_kinds = isinstance(self.nodes, dict) or self.keys.kind is not None
-        has_ids_per_kind = asks_for_kinds if schema is None else "by_kind" in schema
         if has_ids_per_kind:
             return self._graph_with_ids_per_kind(edge_tables, schema)
         if isinstance(self.nodes, dict):
@@ -59,49 +61,71 @@ class Tables:
         relations = naming.find_relations(edge_tables, None, self.keys, schema)
         return self._graph_with_shared_ids(relations, self.nodes, schema, known)
 
+    def _check_has_edges(self, is_training: bool) -> None:
+        """With a node table, there may be no edges in new data, or in a file that lists its nodes, as a matrix does."""
+        for edges in self.edges.values():
+            lists_nodes = len(edges.ids) > 0
+            may_be_empty = self.nodes is not None and (lists_nodes or not is_training)
+            if not edges.ends.size and not may_be_empty:
+                raise GasserError(f"{edges.name} has no edges: give a row for each.")
+
     def _graph_with_shared_ids(
-        self, relations: dict[str, Edges], table: Table | None, schema: Schema | None, known: np.ndarray | None
+        self, relations: dict[str, Edges], node_table: Table | None, schema: Schema | None, known: np.ndarray | None
     ) -> Graph:
+        """Builds the graph when all kinds share one id space, and so at most one node table."""
+        # Match the ids in the edges with nodes.
         edge_lists = list(relations.values())
         kinds = list(dict.fromkeys(kind for edges in edge_lists for kind in edges.kinds))
         if len(kinds) > 1:
-            edge_lists = ids.prefix_with_kinds(edge_lists, None if table is None else node_ids(table, self.keys))
-        nodes, all_ends = match_nodes(edge_lists, table, self.keys, schema, known)
+            node_table_ids = None if node_table is None else node_ids(node_table, self.keys)
+            edge_lists = ids.prefix_with_kinds(edge_lists, node_table_ids)
+        nodes, ends_by_relation = match_nodes(edge_lists, node_table, self.keys, schema, known)
         nodes = replace(nodes, splits=nodes.splits or self.splits)
-        matched_relations = {}
-        for (name, edges), ends in zip(relations.items(), all_ends, strict=True):
-            matched_relations[name] = self._read_relation(name, edges, ends, ends, nodes.labels, schema)
-        edge_index, weights = assembly.merge_relations(list(matched_relations.values()))
+
+        # Read each relation's weights and attributes, and build one graph from the edges of all relations.
+        raw_relations = {}
+        for (name, edges), ends in zip(relations.items(), ends_by_relation, strict=True):
+            raw_relations[name] = self._read_relation(name, edges, ends, nodes.labels, schema, label_rows=ends)
+        edge_index, weights = assembly.merge_relations(list(raw_relations.values()))
         pa.default_memory_pool().release_unused()  # frees memory for `build_graph`, which merges repeated edges
         with named_errors(edge_lists[0].name):
             graph = build_graph(nodes, len(nodes.ids or ()), edge_index, weights, self._keys_by_name(), schema)
         log_graph(graph, edge_index, weights, is_training=schema is None)
+
+        # Attach what that graph lacks: each node's kind, and the separate relations or the edges' attributes.
         if len(kinds) > 1:
-            graph = replace(graph, kinds=assembly.kinds_of_nodes(graph.ids, kinds, list(matched_relations.values())))
-        has_relations = len(matched_relations) > 1 if schema is None else "relations" in schema
-        if has_relations:
-            return assembly.attach_relations(graph, kinds, matched_relations, self.keys, schema)
-        (relation,) = matched_relations.values()
+            graph = replace(graph, kinds=assembly.kinds_of_nodes(graph.ids, kinds, list(raw_relations.values())))
+        has_several_relations = len(raw_relations) > 1 if schema is None else "relations" in schema
+        if has_several_relations:
+            return assembly.attach_relations(graph, kinds, raw_relations, self.keys, schema)
+        (relation,) = raw_relations.values()
         return with_edge_rows(graph, edge_index, weights, relation.columns, self.keys, schema)
 
     def _graph_with_ids_per_kind(self, edge_tables: dict[str, Edges], schema: Schema | None) -> Graph:
+        """Builds the graph when each kind has its own id space, and may have its own node table."""
+        # Find the relations, and the kinds of their sources and targets.
         node_tables = self._node_tables_by_kind(schema)
         keys_by_kind = {kind: naming.node_keys(kind, table, self.keys) for kind, table in node_tables.items()}
         ids_by_kind = {kind: node_ids(table, keys_by_kind[kind]) for kind, table in node_tables.items()}
         relations = naming.find_relations(edge_tables, ids_by_kind, self.keys, schema)
         sides_by_kind = self._sides_by_kind(relations, node_tables, schema)
+
+        # Read each kind's nodes. Only the predicted kind keeps its labels.
         labelled_kinds = [kind for kind, table in node_tables.items() if table.named(*self.keys.label_columns)]
         predicted_kind = assembly.predicted_kind(list(sides_by_kind), labelled_kinds, self.keys, schema)
         for kind in sides_by_kind:
             keys = keys_by_kind.get(kind, self.keys)
             keys_by_kind[kind] = keys if kind == predicted_kind else keys.without_labels()
         nodes, node_indices = _match_each_kind(sides_by_kind, node_tables, keys_by_kind, schema)
-        matched_relations = {}
+
+        # Read each relation's weights and attributes.
+        raw_relations = {}
         for name, edges in relations.items():
-            ends = np.concatenate([node_indices[name, 0], node_indices[name, 1]])
+            sources, targets = node_indices[name, 0], node_indices[name, 1]
+            ends = np.concatenate([sources, targets])
             label_rows, labels = assembly.labelled_ends(nodes, edges.kinds, ends)
-            matched_relations[name] = self._read_relation(name, edges, ends, label_rows, labels, schema)
-        return assembly.graph_of_kinds(nodes, matched_relations, predicted_kind, self.keys, schema)
+            raw_relations[name] = self._read_relation(name, edges, ends, labels, schema, label_rows)
+        return assembly.graph_of_kinds(nodes, raw_relations, predicted_kind, self.keys, schema)
 
     def _node_tables_by_kind(self, schema: Schema | None) -> dict[str, Table]:
         if isinstance(self.nodes, Table):
@@ -120,12 +144,14 @@ class Tables:
         sides_by_kind: dict[str, dict[_Side, Edges]] = {kind: {} for kind in listed_kinds}
         for name, edges in relations.items():
             for position, (kind, side) in enumerate(zip(edges.kinds, edges.split_by_side(), strict=True)):
-                sides = sides_by_kind.setdefault(kind, {})
-                sides[name, position] = side if kind in node_tables else ids.strip_zero_decimals(side, self.keys)
+                # A node table sets the ids' spelling. Without one, a column's 7.0 must match another column's 7.
+                if kind not in node_tables:
+                    side = ids.strip_zero_decimals(side, self.keys)
+                sides_by_kind.setdefault(kind, {})[name, position] = side
         return sides_by_kind
 
     def _read_relation(
-        self, name: str, edges: Edges, ends: np.ndarray, label_rows: np.ndarray, labels: Labels, schema: Schema | None
+        self, name: str, edges: Edges, ends: np.ndarray, labels: Labels, schema: Schema | None, label_rows: np.ndarray
     ) -> RawRelation:
         """Reads a relation's weights and attribute columns, and raises if one of them copies the `labels`.
 
@@ -146,33 +172,42 @@ class Tables:
 
     def _check_named_columns(self) -> None:
         """Raises if a setting names a column that no table has. With several tables, one having it is enough."""
-        node_tables: list[Table | None] = list(self.nodes.values()) if isinstance(self.nodes, dict) else [self.nodes]
-        edge_tables = [edges.table for edges in self.edges.values()]
-        tables_by_setting = dict.fromkeys(COLUMN_LISTS, node_tables + edge_tables)
-        if len(self.edges) > 1 or isinstance(self.nodes, dict):  # a single table's reader checks the other settings
-            tables_by_setting |= {setting: node_tables for setting in _NODE_SETTINGS if setting not in COLUMN_LISTS}
-            tables_by_setting |= dict.fromkeys(_EDGE_SETTINGS, edge_tables)
-        for setting, optional_tables in tables_by_setting.items():
-            tables = [table for table in optional_tables if table is not None]
-            for key in self.keys.columns(setting):
-                is_found = isinstance(key, str) and any(table.matching(key) for table in tables)
-                if tables and not is_found:
-                    tables[0].require(setting, key)  # raises, unless the key is a default or a valid position
+        node_tables = _present(self.nodes.values() if isinstance(self.nodes, dict) else [self.nodes])
+        edge_tables = _present(edges.table for edges in self.edges.values())
+        for setting in COLUMN_LISTS:
+            _check_any_has_columns(node_tables + edge_tables, setting, self.keys)
+        # With a single table of each sort, its reader checks the remaining settings.
+        if len(self.edges) > 1 or isinstance(self.nodes, dict):
+            for setting in ("id", "label", "split"):
+                _check_any_has_columns(node_tables, setting, self.keys)
+            for setting in _EDGE_SETTINGS:
+                _check_any_has_columns(edge_tables, setting, self.keys)
 
     def _keys_by_name(self) -> Keys:
         """Returns the keys to store with a model. Positions become names, since new data may reorder its columns."""
-        changed = self.keys.changed()
+        settings = self.keys.non_defaults()
+        if isinstance(self.nodes, Table) and self.nodes.has_header:
+            for setting in settings.keys() & _NODE_SETTINGS:
+                settings[setting] = _position_to_name(self.nodes, settings[setting])
         edges, *other_edges = self.edges.values()
-        # With header=true, the ends may have been taken by position. The loop below then turns those into names.
-        if self.keys.header and edges.table is not None and edges.table.has_header and not other_edges:
-            names = list(edges.table.columns)
-            changed["source"], changed["target"] = (names.index(name) for name in edges.end_columns)
-        settings = _NODE_SETTINGS if other_edges else _NODE_SETTINGS + _EDGE_SETTINGS
-        for setting in changed.keys() & settings:
-            table = edges.table if setting in _EDGE_SETTINGS else self.nodes
-            if isinstance(table, Table) and table.has_header:
-                changed[setting] = _position_to_name(table, changed[setting])
-        return Keys(**changed)
+        if not other_edges and edges.table is not None and edges.table.has_header:
+            if self.keys.header:  # source and target may have been guessed, so their positions are not in the keys
+                names = list(edges.table.columns)
+                settings["source"], settings["target"] = (names.index(name) for name in edges.end_columns)
+            for setting in settings.keys() & _EDGE_SETTINGS:
+                settings[setting] = _position_to_name(edges.table, settings[setting])
+        return Keys(**settings)
+
+
+def _present(tables: Iterable[Table | None]) -> list[Table]:
+    return [table for table in tables if table is not None]
+
+
+def _check_any_has_columns(tables: list[Table], setting: str, keys: Keys) -> None:
+    for column in keys.columns(setting):
+        is_found_by_name = isinstance(column, str) and any(table.named(column) for table in tables)
+        if tables and not is_found_by_name:
+            tables[0].require(setting, column)  # raises, unless it is the default or a position in the first table
 
 
 def _match_each_kind(
@@ -182,9 +217,9 @@ def _match_each_kind(
     nodes: dict[str, Nodes] = {}
     node_indices: dict[_Side, np.ndarray] = {}
     for kind, sides in sides_by_kind.items():
-        trained = schema["kinds"][kind] if schema else None
+        kind_schema = schema["kinds"][kind] if schema else None
         with named_errors(f"The kind {kind!r}"):
-            nodes[kind], side_indices = match_nodes(list(sides.values()), tables.get(kind), keys[kind], trained)
+            nodes[kind], side_indices = match_nodes(list(sides.values()), tables.get(kind), keys[kind], kind_schema)
         node_indices.update(zip(sides, side_indices, strict=True))
     return nodes, node_indices
 

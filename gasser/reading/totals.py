@@ -12,13 +12,22 @@ from gasser.reading.table import Table, as_text, blank, matches
 _AVERAGES = "average|avg|mean|median"
 _SUMS = "totals?|sum|count|summe|gesamt|gesamtergebnis|totale|totaal|合計|合计|итого"
 _TOTAL_WORDS = rf"(grand |sub[ -]?)?({_SUMS}|{_AVERAGES})"
-TOTAL = (
-    rf"^{_TOTAL_WORDS}( \(.*\))?:?$|^.* (sub)?total:?$|^total \w+:?$"  # "Sum (EUR):", "North total" or "Total sales"
-)
-STATISTIC = rf"^({_TOTAL_WORDS}|min(imum)?|max(imum)?|st(andard|d)?\.? ?dev\w*|std)\b"
+_TOTAL_ALONE = rf"^{_TOTAL_WORDS}( \(.*\))?:?$"  # "Total" or "Sum (EUR):"
+_TOTAL_LAST = r"^.* (sub)?total:?$"  # "North total"
+_TOTAL_FIRST = r"^total \w+:?$"  # "Total sales"
+TOTAL = f"{_TOTAL_ALONE}|{_TOTAL_LAST}|{_TOTAL_FIRST}"
+_STARTS_WITH_TOTAL_WORD = rf"^{_TOTAL_WORDS} .*"  # "Sum of all payments"
+_STANDARD_DEVIATION = r"st(andard|d)?\.? ?dev\w*|std"
+# The name of any summary row. `non_data_rows` uses it to find ids that are unlike the others.
+STATISTIC = rf"^({_TOTAL_WORDS}|min(imum)?|max(imum)?|{_STANDARD_DEVIATION})\b"
 _CLOSING_LINE = r"[-=_*`]{3}|\(\d+ rows?\)"  # "---", or the "(12 rows)" that a database prints
 _LAST_ROWS = 5  # closing notes and unnamed totals are searched for in this many final rows
 _MAX_SUSPECTS = 1000
+_SAMPLE_ROWS = 100
+_MAX_WORDS_IN_ID = 3
+_MIN_TERMS = 3  # a sum or a count of fewer values would match too often by chance
+_SUM_TOLERANCE = 1e-3  # relative, since a file's numbers may be rounded
+_AVERAGE_TOLERANCE = 0.01
 
 
 def totals_and_notes(
@@ -29,12 +38,15 @@ def totals_and_notes(
     Only `unlinked` rows, whose ids take no part in the rest of the graph, are tested. `near_a_boundary` is the subset
     of those near the start or end of a file.
     """
-    first_ids = as_text(table.columns[id_columns[0]].take(unlinked))
-    last_ids = as_text(table.columns[id_columns[-1]].take(unlinked))
-    possible_totals = unlinked[matches(first_ids, f"^$|{TOTAL}") | blank(last_ids)]
+    # In a node table, which has one id column, the sources and the targets are the same.
+    source_ids = as_text(table.columns[id_columns[0]].take(unlinked))
+    target_ids = as_text(table.columns[id_columns[-1]].take(unlinked))
+    lacks_an_id = blank(source_ids) | blank(target_ids)
+    possible_totals = unlinked[lacks_an_id | matches(source_ids, TOTAL)]
     suspects = np.union1d(possible_totals, near_a_boundary)[-_MAX_SUSPECTS:].tolist()
     dropped = _named_totals(table, suspects, id_columns)
-    last_rows = [row for row in suspects if row >= max(len(table) - _LAST_ROWS, 1) and row not in dropped]
+    tail_start = max(len(table) - _LAST_ROWS, 1)  # the first row is never a closing note
+    last_rows = [row for row in suspects if row >= tail_start and row not in dropped]
     for row in last_rows:
         if _is_note(table, row, id_columns[0]) or _sums_all_above(table, row, id_columns):
             dropped.append(row)
@@ -42,10 +54,12 @@ def totals_and_notes(
 
 
 def _named_totals(table: Table, suspects: list[int], id_columns: list[str]) -> list[int]:
+    """Returns the suspects that are named like a total, and either lack an id or have numbers that add up."""
     certain, uncertain = [], []
     for row in suspects:
         ids = [table.cell(name, row) for name in id_columns]
-        if "" in ids and re.match(rf"{TOTAL}|{_TOTAL_WORDS} ", _filled_cells(table, row)[0], re.IGNORECASE):
+        first_cell = _filled_cells(table, row)[0]
+        if not all(ids) and re.match(f"{TOTAL}|{_STARTS_WITH_TOTAL_WORD}", first_cell, re.IGNORECASE):
             certain.append(row)
         elif re.match(TOTAL, ids[0], re.IGNORECASE):
             uncertain.append(row)  # "Total" may also be a node's name, so the numbers must confirm it
@@ -55,8 +69,8 @@ def _named_totals(table: Table, suspects: list[int], id_columns: list[str]) -> l
 def subtotals(table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndarray) -> tuple[list[int], list[int]]:
     """Finds a pivot table's rows such as `ann,Total,3`. `ends` is (2, rows), with indices into `ids`.
 
-    Returns the certain ones, which each sum their source's other rows, and the doubtful ones, which do not although
-    most sources have one. Otherwise "Total" is a node.
+    Returns (certain, doubtful). These rows are certain if each holds the sum of its source's other rows. If not, they
+    are doubtful when most sources have such a row. Otherwise "Total" is a node, and both lists are empty.
     """
     sources, targets = ends
     is_total = matches(ids, rf"^(sub[ -]?)?({_SUMS}):?$")[targets]
@@ -66,10 +80,11 @@ def subtotals(table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndar
     for values in _number_columns(table, int(rows[0]), end_columns):
         sums = np.bincount(sources[~is_total], np.nan_to_num(values[~is_total]), minlength=len(ids))
         is_constant = np.all(values == values[0])  # a source's only edge would then equal its sum by chance
-        if not is_constant and np.allclose(sums[sources[rows]], values[rows], rtol=1e-3):
+        if not is_constant and np.allclose(sums[sources[rows]], values[rows], rtol=_SUM_TOLERANCE):
             return rows.tolist(), []
     most_sources_have_one = len(rows) > max(1, len(np.unique(sources)) / 2)
-    return [], rows.tolist() if most_sources_have_one else []
+    doubtful = rows.tolist() if most_sources_have_one else []
+    return [], doubtful
 
 
 def _filled_cells(table: Table, row: int) -> list[str]:
@@ -77,15 +92,18 @@ def _filled_cells(table: Table, row: int) -> list[str]:
 
 
 def _is_note(table: Table, row: int, id_column: str) -> bool:
-    """Whether the row is a closing line such as ---, or a single phrase that is long or follows one-word ids."""
-    note, *others = _filled_cells(table, row)
-    # A note fills one cell, except that a space-separated file splits "(12 rows)" into two.
-    if len(table.columns) < 2 or (others and not note.startswith("(")):
+    """Whether the row is a closing line such as ---, or its only cell is a phrase that is unlike an id."""
+    if len(table.columns) < 2:
         return False
-    if others or " " not in note:
-        return bool(re.match(_CLOSING_LINE, " ".join([note, *others])))
-    ids_above = as_text(table.columns[id_column][: min(row, 100)])
-    return len(note.split()) > 3 or matches(ids_above, " ").mean() <= 0.1
+    cells = _filled_cells(table, row)
+    text = " ".join(cells)
+    if len(cells) > 1:  # a space-separated file splits "(12 rows)" into two cells
+        return text.startswith("(") and bool(re.match(_CLOSING_LINE, text))
+    if " " not in text:
+        return bool(re.match(_CLOSING_LINE, text))
+    ids_above = as_text(table.columns[id_column][: min(row, _SAMPLE_ROWS)])
+    ids_rarely_have_spaces = matches(ids_above, " ").mean() <= 0.1
+    return ids_rarely_have_spaces or len(text.split()) > _MAX_WORDS_IN_ID
 
 
 def _number_columns(table: Table, row: int, id_columns: list[str]) -> Iterator[np.ndarray]:
@@ -100,6 +118,7 @@ def _number_columns(table: Table, row: int, id_columns: list[str]) -> Iterator[n
 def _holds_totals(table: Table, row: int, id_columns: list[str], total_rows: list[int]) -> bool:
     """Whether most of the row's numbers aggregate their columns, over all rows or since the previous total row."""
     name = table.cell(id_columns[0], row)
+    # Only the first id column holds the row's name. A second one may hold a count of the rows.
     columns = list(_number_columns(table, row, id_columns[:1]))
     if not columns:  # formulas that were never computed leave the row empty
         is_empty = not any(re.search(r"\w", cell) for cell in _filled_cells(table, row) if cell != name)
@@ -108,6 +127,7 @@ def _holds_totals(table: Table, row: int, id_columns: list[str], total_rows: lis
         is_narrow_node_table = len(id_columns) == 1 and len(table.columns) <= 2
         return is_empty and (has_formulas or not is_narrow_node_table)
     section_start = max((other + 1 for other in total_rows if other < row), default=0)
+    # One number may be near a mean by chance, so the row's name must say so. For several numbers, that is unlikely.
     may_be_average = bool(re.match(_AVERAGES, name, re.IGNORECASE)) or len(columns) > 1
     is_aggregate = []
     for values in columns:
@@ -119,12 +139,16 @@ def _holds_totals(table: Table, row: int, id_columns: list[str], total_rows: lis
 def _is_aggregate(number: float, values: np.ndarray, may_be_average: bool) -> bool:
     """Whether the number is the values' count or sum, or with `may_be_average` their mean or median."""
     observed = values[~np.isnan(values)]
-    is_count = number > 2 and number in (len(values), len(observed))  # 1 or 2 would match too often by chance
-    if is_count or not len(observed):
-        return is_count
-    if np.isclose(observed.sum(), number, rtol=1e-3):
+    is_count = number >= _MIN_TERMS and number in (len(values), len(observed))
+    if is_count:
         return True
-    return may_be_average and bool(np.isclose([observed.mean(), np.median(observed)], number, rtol=0.01).any())
+    if not len(observed):
+        return False
+    if np.isclose(observed.sum(), number, rtol=_SUM_TOLERANCE):
+        return True
+    if not may_be_average:
+        return False
+    return bool(np.isclose([observed.mean(), np.median(observed)], number, rtol=_AVERAGE_TOLERANCE).any())
 
 
 def _sums_all_above(table: Table, row: int, id_columns: list[str]) -> bool:
@@ -132,8 +156,9 @@ def _sums_all_above(table: Table, row: int, id_columns: list[str]) -> bool:
     has_clear_sum = False
     for values in _number_columns(table, row, id_columns):
         above = np.nan_to_num(values[:row])
-        if not np.isclose(above.sum(dtype=np.float64), values[row], rtol=1e-3):
+        if not np.isclose(above.sum(dtype=np.float64), values[row], rtol=_SUM_TOLERANCE):
             return False
-        if np.count_nonzero(above) > 2 and abs(values[row]) > 2 * np.abs(above).max():
+        is_far_larger_than_each = abs(values[row]) > 2 * np.abs(above).max()
+        if is_far_larger_than_each and np.count_nonzero(above) >= _MIN_TERMS:
             has_clear_sum = True
     return has_clear_sum
