@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from gasser.errors import GasserError
-from gasser.reading.formats.tensors import data_is_safe
+from gasser.reading.formats.tensors import allow_pyg_classes
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def tensors_only() -> Iterator[None]:
     previous_env = {name: os.environ[name] for name in _WEIGHTS_ONLY_ENV if name in os.environ}
     os.environ.update(_WEIGHTS_ONLY_ENV)
     try:
-        with data_is_safe():
+        with allow_pyg_classes():
             yield
     finally:
         for name in _WEIGHTS_ONLY_ENV:

@@ -58,7 +58,8 @@ def learn_numeric(cells: Cells, keep_constant: bool, day_first: bool | None, lab
     """Returns the schema entry of an empty, number, boolean or date column, or None for text and categories."""
     if cells.is_missing.all():
         return _left_out("it is empty")
-    if cells.cast_numbers is not None:
+    has_only_plain_numbers = cells.cast_numbers is not None
+    if has_only_plain_numbers:
         kind = "boolean" if pa.types.is_boolean(cells.column.type) else "number"
         return _numeric_entry(kind, cells.numbers, keep_constant)
     has_few_values = len(cells.texts) <= _FEW_DISTINCT

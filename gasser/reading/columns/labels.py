@@ -175,7 +175,7 @@ def _preferred_spellings(texts: list[str], counts: list[int]) -> dict[str, str]:
     for text, count in zip(texts, counts, strict=True):
         frequency[text] += count
         spellings_by_key[_comparison_key(text)].append(text)
-    preferred = {}
+    preferred: dict[str, str] = {}
     for spellings in spellings_by_key.values():
         best = min(spellings, key=lambda text: (len(text), -frequency[text], text))
         preferred |= dict.fromkeys(spellings, best)

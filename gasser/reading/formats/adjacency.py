@@ -108,11 +108,12 @@ def read_metis(text: Text) -> Edges | None:
 
 def _metis_layout(header: re.Match[str]) -> tuple[int, bool]:
     """Returns the number of cells that precede a line's neighbours, and whether each neighbour has a weight."""
-    size_flag, node_weights_flag, edge_weights_flag = (header["flags"] or "").zfill(3)
-    num_node_cells = 1 if size_flag == "1" else 0
-    if node_weights_flag == "1":
+    flags = (header["flags"] or "").zfill(3)
+    has_size, has_node_weights, has_edge_weights = [flag == "1" for flag in flags]
+    num_node_cells = 1 if has_size else 0
+    if has_node_weights:
         num_node_cells += int(header["node_weights"] or 1)
-    return num_node_cells, edge_weights_flag == "1"
+    return num_node_cells, has_edge_weights
 
 
 def _node_of_each_line(text: Text, is_comment: np.ndarray) -> np.ndarray:

@@ -114,7 +114,7 @@ def _read_sheets(path: Path, keys: Keys) -> dict[str, Sheet]:
 def _convert_sheet(raw_sheet: CalamineSheet, uncomputed: list[tuple[int, int]]) -> Sheet:
     """`uncomputed` holds the (row, column) of formulas without a value. Like calamine's positions, they start at 0."""
     first_row, first_column = raw_sheet.start or (0, 0)  # calamine omits the empty rows and columns before these
-    rows = dict(enumerate(raw_sheet.to_python(), start=first_row))
+    rows: dict[int, list[Any]] = dict(enumerate(raw_sheet.to_python(), start=first_row))
     for row, column in uncomputed:
         position = column - first_column
         if row in rows and 0 <= position < raw_sheet.width:

@@ -94,7 +94,7 @@ def _read_names(archive: Mapping[str, np.ndarray], key: str) -> tuple[str, ...] 
         return None
 
 
-def data_is_safe() -> AbstractContextManager[None]:
+def allow_pyg_classes() -> AbstractContextManager[None]:
     """A context in which `torch.load(weights_only=True)` also accepts PyG's `Data` and `HeteroData`."""
     from torch_geometric.data import Data, HeteroData
     from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
@@ -109,7 +109,7 @@ def data_is_safe() -> AbstractContextManager[None]:
 
 def read_pt(path: Path) -> Any:
     try:
-        with data_is_safe():
+        with allow_pyg_classes():
             stored = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError, ValueError) as error:
         raise GasserError(
