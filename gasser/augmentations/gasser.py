@@ -155,7 +155,7 @@ class Gasser(Masking):
         if not isinstance(name, str):
             raise GasserError("A set's graphs differ in size, so no indexes suit them all: use augmentation.band=low.")
         if name == "auto":
-            name = "low" if self._evidence["smoothness"] >= bands.SMOOTH_FROM else "uniform"
+            name = "low" if self._evidence["smoothness"] >= bands.MIN_SMOOTHNESS else "uniform"
         size = self.size or each_graph.DEFAULT_SIZE
         skip = 0
         if name == "low":
@@ -182,7 +182,7 @@ class Gasser(Masking):
         change = reconstruct(values, mixing, self.reconstruction)
         # An eigenvector's sign is arbitrary, so it is sampled too. Negating one negates its row and column of C.
         signs = torch.where(uniform(values.numel(), generator) < 0.5, -1.0, 1.0).view(values.shape)
-        return change.float() * signs[..., None, :] * signs[..., None]
+        return change.float() * signs[..., None, :] * signs[..., :, None]
 
     def flip(self, phi_c: Tensor, phi: Tensor, index: int, generator: torch.Generator) -> View:
         """Section 4.3: drops the edges of largest Ψ⁺, and adds the non-edges of largest Ψ⁻, given ΦC and Φ."""

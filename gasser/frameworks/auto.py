@@ -26,7 +26,7 @@ from gasser.frameworks.base import Framework
 from gasser.frameworks.cca_exact import CcaExact
 from gasser.graph import Graph
 from gasser.heads.trees import Trees
-from gasser.spectrum.bands import SMOOTH_FROM
+from gasser.spectrum.bands import MIN_SMOOTHNESS
 from gasser.spectrum.smoothness import feature_smoothness
 
 log = logging.getLogger(__name__)
@@ -154,8 +154,8 @@ def _default_candidates(graph: Graph) -> tuple[str, str]:
     """The names of two candidates: the one that validation treats as the simplest, and the one for the embeddings."""
     smoothness = feature_smoothness(graph) if graph.num_edges else 0.0
     message = "The features' smoothness over the edges is %.2f; from %g up, neighbours count as alike."
-    log.info(message, smoothness, SMOOTH_FROM)
-    is_smooth = smoothness >= SMOOTH_FROM
+    log.info(message, smoothness, MIN_SMOOTHNESS)
+    is_smooth = smoothness >= MIN_SMOOTHNESS
     simplest = "smooth" if is_smooth else "own"
     if graph.paths:
         return simplest, "paths"

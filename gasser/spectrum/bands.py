@@ -26,7 +26,7 @@ MIN_SIZE = 2  # GASSER needs two eigenvectors to mix
 MAX_SIZE = 4_000
 UNIFORM_POOL_FACTOR = 2  # where a spectrum is not solved whole, the pool of `uniform` is this many times its size
 # Features count as smooth from this `feature_smoothness` up. Homophilic benchmarks have ≥ 0.3, and heterophilic ≤ 0.08.
-SMOOTH_FROM = 0.1
+MIN_SMOOTHNESS = 0.1
 
 
 class FlatBandError(GasserError):
@@ -96,15 +96,15 @@ def choose_band(spectrum: Spectrum, band: str | Sequence[int], size: int | None,
 def automatic_band(spectrum: Spectrum, smoothness: float, size: int | None, skip: int | None) -> Band:
     """Chooses `low` if the features are smooth over the edges, which suggests homophily, and otherwise `uniform`."""
     evidence = f"the features' mean eigenvalue is {smoothness:.3f}"
-    if smoothness < SMOOTH_FROM:
-        log.info("band=auto chooses uniform: %s, under %g.", evidence, SMOOTH_FROM)
+    if smoothness < MIN_SMOOTHNESS:
+        log.info("band=auto chooses uniform: %s, under %g.", evidence, MIN_SMOOTHNESS)
         return choose_band(spectrum, "uniform", size, skip)
     try:
         band = choose_band(spectrum, "low", size, skip)
     except FlatBandError:
         log.info("band=auto chooses uniform: %s, but the low band's eigenvalues are all equal.", evidence)
         return choose_band(spectrum, "uniform", size, skip)
-    log.info("band=auto chooses low: %s, at least %g.", evidence, SMOOTH_FROM)
+    log.info("band=auto chooses low: %s, at least %g.", evidence, MIN_SMOOTHNESS)
     return band
 
 

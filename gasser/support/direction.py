@@ -27,10 +27,9 @@ def looks_directed(edges: Tensor, directions: Tensor, num_nodes: int, node_ids: 
     """
     has_forward, has_backward = directions.cpu().numpy()
     is_one_way = has_forward != has_backward
-    lower, higher = edges.cpu().numpy()[:, is_one_way]
-    is_forward = has_forward[is_one_way]
-    sources = np.where(is_forward, lower, higher)
-    targets = np.where(is_forward, higher, lower)
+    one_way_edges = edges.cpu().numpy()[:, is_one_way]
+    reversed_edges = one_way_edges[::-1]
+    sources, targets = np.where(has_forward[is_one_way], one_way_edges, reversed_edges)  # as they were stored
     mutual_share = 1 - is_one_way.mean()
     has_mutual_edges = mutual_share >= _MIN_MUTUAL_SHARE
 

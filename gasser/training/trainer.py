@@ -167,9 +167,10 @@ class Trainer:
             return self._restore(blocks, stored)
         with self.clock("prepare"):
             method.augmentation.prepare(graph, self.cache)
+        is_augmented = type(method.augmentation) is not NoAugmentation
         draw_views = partial(method.draw_views, torch_stream(self.seed, "views pretraining", self.runtime.device))
         started = time.perf_counter()
-        blocks.fit(graph, None if type(method.augmentation) is NoAugmentation else draw_views)
+        blocks.fit(graph, draw_views if is_augmented else None)
         self.runtime.wait()
         history = History(seconds=time.perf_counter() - started, augmentation=method.augmentation.report())
         self.checkpoints.save_if_due(_CLOSED_FORM_STAGE, _with_notes(blocks.state(), history=asdict(history)))
