@@ -68,7 +68,7 @@ def read_receipts(launch: Path) -> list[Receipt]:
     for path in sorted(launch.glob("receipts/*.json*")):  # earlier releases wrote .json files
         for line in filter(None, migration.receipt_lines(path)):
             try:
-                stored = migration.receipt(json.loads(line))
+                stored = migration.upgrade_receipt(json.loads(line))
                 receipts.append(Receipt(**{name: value for name, value in stored.items() if name in field_names}))
             except (ValueError, TypeError, KeyError, AttributeError):
                 print(f"Left out: a receipt in {path} is damaged. Run its command again.", file=sys.stderr)

@@ -40,6 +40,7 @@ def _commit() -> str | None:
     checkout = Path(gasser.__file__).parent.parent
     if not (checkout / ".git").exists():
         return None
+    # `--exclude=*` ignores tags, so that the result is always a hash.
     command = ["git", "--no-optional-locks", "describe", "--always", "--dirty", "--exclude=*", "--abbrev=12"]
     try:
         return subprocess.run(command, cwd=checkout, capture_output=True, text=True).stdout.strip() or None

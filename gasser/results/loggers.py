@@ -41,9 +41,10 @@ class WandbLogger:
         tags = () if self.tags is None else self.tags
         if not checks.is_list(tags) or not all(0 < len(str(tag)) <= 64 for tag in tags):
             raise checks.refuse("tags", tags, "a list of words of at most 64 characters")
-        project = str(self.project)
-        if not 0 < len(project) <= 128 or set(project) & set("/\\#?%:"):
-            raise checks.refuse("project", project, "a name of at most 128 characters, with none of /\\#?%:")
+        if self.project is not None:
+            project = str(self.project)
+            if not 0 < len(project) <= 128 or set(project) & set("/\\#?%:"):
+                raise checks.refuse("project", project, "a name of at most 128 characters, with none of /\\#?%:")
 
     @contextmanager
     def run(self, info: RunInfo) -> Iterator[Run]:

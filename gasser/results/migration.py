@@ -19,8 +19,11 @@ _AUTO = "gasser.frameworks.auto.Auto"
 _CCA_EXACT = "gasser.frameworks.cca_exact.CcaExact"
 _PROPAGATED = "gasser.frameworks.propagated.Propagated"
 _COMPRESSION_TENSORS = ("weights", "words", "mean", "axes", "squares")
-# Format 2's `auto` stored its channels and its chosen mixture as indices into these two. The names are stored keys.
-_CHANNELS = ["own", "smooth", "profile", "one_step", "two_steps", "outgoing", "incoming"]
+# Format 2's `auto` stored its blocks' norms in this order. Only a directed graph has the last two blocks.
+_AUTO_BLOCKS = ["own", "smooth", "profile", "one_step", "two_steps", "outgoing", "incoming"]
+_DIRECTED_BLOCKS = ("outgoing", "incoming")
+_NEIGHBOUR_BLOCKS = ("one_step", "two_steps", *_DIRECTED_BLOCKS)
+# Each mixture's weight for each block. Format 2 stored its chosen mixture as an index into this dict.
 _MIXTURES = {
     "own": {"own": 1},
     "smooth": {"smooth": 1},
@@ -35,7 +38,7 @@ _SECOND_COLUMNS = {"embeddings": "z0", "predictions": "predicted", "clusters": "
 _RUNS_HEADER = b"experiment,method,dataset,seed,"
 
 
-def result(stored: Record) -> Record:
+def upgrade_result(stored: Record) -> Record:
     """Converts a job's result.json. Format 1 had one task and one probe, so it recorded neither as a choice."""
     if stored["format"] > 1 or "metrics" not in stored:
         return stored
@@ -52,11 +55,12 @@ def receipt_lines(path: Path) -> list[bytes]:
     return [content] if path.suffix == ".json" else content.splitlines()
 
 
-def receipt(stored: Record) -> Record:
+def upgrade_receipt(stored: Record) -> Record:
     """Format 1 called a receipt's problem `task`, and stored neither its method's name nor its control."""
-    if "task" not in stored:
+    is_format_1 = "task" in stored
+    if not is_format_1:
         return stored
-    report = _shipped_reports().get(stored["method"], {})
+    report = _builtin_reports().get(stored["method"], {})
     return stored | {
         "problem": stored["task"],
         "name": report.get("name", stored["method"]),
@@ -66,94 +70,133 @@ def receipt(stored: Record) -> Record:
 
 def runs(stored: "DataFrame") -> "DataFrame":
     """Converts a runs.csv that was read as text. Format 1 had no `task` or `control` column."""
-    if "task" in stored:
+    is_format_1 = "task" not in stored.columns
+    if not is_format_1:
         return stored
-    reports = _shipped_reports()
-    controls = {
-        report["name"]: reports[report["control"]]["name"] for report in reports.values() if "control" in report
-    }
-    return stored.assign(task="classify", control=stored["method"].map(controls).fillna(""))
+    reports = _builtin_reports()
+    control_names = {}  # by the method's display name
+    for report in reports.values():
+        if "control" in report:
+            control_report = reports[report["control"]]
+            control_names[report["name"]] = control_report["name"]
+    return stored.assign(task="classify", control=stored["method"].map(control_names).fillna(""))
 
 
-def model(tensors: Record, notes: Record) -> tuple[Record, Record]:
+def upgrade_model(tensors: Record, metadata: Record) -> tuple[Record, Record]:
     """Converts a weights file. The model keeps its release's preprocessing, so that its outputs do not change."""
-    if notes["format"] > 2:
-        return tensors, notes
-    notes = notes | {
+    if metadata["format"] > 2:
+        return tensors, metadata
+    framework = _upgrade_framework(metadata["framework"])
+    state_dict = {name: tensor for name, tensor in tensors.items() if not name.startswith("head/")}
+    block_tensors, block_metadata = _split_into_blocks(framework["_target_"], state_dict)
+    new_tensors = {f"features/{name}": tensor for name, tensor in block_tensors.items()}
+    new_metadata = metadata | {
         "summary": {},
-        "schema": _schema(notes.get("schema")),
-        "framework": _framework(notes["framework"]),
+        "schema": _upgrade_schema(metadata.get("schema")),
+        "framework": framework,
+        "features": block_metadata,
     }
-    if notes["format"] == 1:
-        notes["no_head"] = "format 1 stored the encoder alone"
-    head_tensors = {}
-    if "predictor" in notes:
-        if notes["predictor"]["kind"] != "links":
-            del notes["predictor"]["top"]
-        bias = tensors.pop("head/bias")
-        head_tensors = {
-            "head/weight": tensors.pop("head/weight"),
-            "head/bias": bias,
-            "scorer/centre": tensors.pop("head/centre"),
-            "scorer/gain": bias.new_ones(1),
-            "scorer/shift": bias.new_zeros(1),
-        }
-        notes |= {"head": {"_target_": "gasser.heads.linear.Linear"}, "normalisation": notes["form"]}
-    state, notes["features"] = _blocks(notes["framework"]["_target_"], tensors)
-    return head_tensors | {f"features/{name}": tensor for name, tensor in state.items()}, notes
+    if metadata["format"] == 1:
+        new_metadata["no_predictor_reason"] = "format 1 stored the encoder alone"
+    if "predictor" in metadata:
+        new_tensors |= _upgrade_head_tensors(tensors)
+        new_metadata |= _upgrade_head_metadata(metadata)
+    return new_tensors, new_metadata
 
 
-def _framework(description: Record) -> Record:
+def _upgrade_head_tensors(tensors: Record) -> Record:
+    """Format 2 did not calibrate a head's scores, which equals a gain of 1 and a shift of 0."""
+    bias = tensors["head/bias"]
+    return {
+        "head/weight": tensors["head/weight"],
+        "head/bias": bias,
+        "scorer/centre": tensors["head/centre"],
+        "scorer/gain": bias.new_ones(1),
+        "scorer/shift": bias.new_zeros(1),
+    }
+
+
+def _upgrade_head_metadata(metadata: Record) -> Record:
+    """Format 2's heads were all linear, and it called the normalisation of their inputs `form`."""
+    predictor = dict(metadata["predictor"])
+    if predictor["kind"] != "links":
+        del predictor["top"]  # the number of links to list for each node, which only a link predictor now has
+    head = {"_target_": "gasser.heads.linear.Linear"}
+    return {"predictor": predictor, "head": head, "normalisation": metadata["form"]}
+
+
+def _upgrade_framework(description: Record) -> Record:
     target = description["_target_"]
     if target in (_AUTO, _CCA_EXACT, _PROPAGATED):  # these accepted optimiser settings, and ignored them
         return {name: value for name, value in description.items() if name not in ("lr", "weight_decay", "patience")}
     return description | {"_target_": _MOVED_CLASSES.get(target, target)}
 
 
-def _schema(stored: Record | None) -> Record:
+def _upgrade_schema(stored: Record | None) -> Record:
     # `by_id=False` keeps the old structural features, which depended on row order and on the edge weights' unit.
     schema: Record = (stored or {"features": "array"}) | {"by_id": False}
     for column in schema.get("columns", ()):
         if column["kind"] == "date":
-            column["range"] = None
+            column["range"] = None  # the training dates' range was not recorded
         if column["kind"] == "number":
-            column["size"] = abs(column["mean"])
+            column["size"] = abs(column["mean"])  # a typical magnitude was not recorded either
     return schema
 
 
-def _blocks(framework: str, weights: Record) -> tuple[Record, Record]:
-    """Splits the old single state dict into feature blocks. Returns their tensors and their notes."""
+def _split_into_blocks(framework: str, state_dict: Record) -> tuple[Record, Record]:
+    """Splits the old single state dict into feature blocks. Returns their tensors and their metadata."""
     if framework == _AUTO:
-        return _auto_blocks(weights)
+        return _upgrade_auto(state_dict)
     if framework == _CCA_EXACT:
-        return _exact_blocks(weights), {"blocks": ["own", "smooth"]}
+        return _cca_exact_tensors(state_dict), {"blocks": ["own", "smooth"]}
     if framework == _PROPAGATED:
         return {}, {"blocks": ["propagated"]}
-    return {f"encoder/{name}": tensor for name, tensor in weights.items()}, {"blocks": ["encoder"]}
+    return {f"encoder/{name}": tensor for name, tensor in state_dict.items()}, {"blocks": ["encoder"]}
 
 
-def _exact_blocks(weights: Record, prefix: str = "") -> Record:
-    compression = {f"own/{name}": weights[f"{prefix}compression.{name}"] for name in _COMPRESSION_TENSORS}
-    return compression | {"smooth/weight": weights[f"{prefix}weight"], "smooth/length": weights[f"{prefix}length"]}
+def _cca_exact_tensors(state_dict: Record, prefix: str = "") -> Record:
+    own = {f"own/{name}": state_dict[f"{prefix}compression.{name}"] for name in _COMPRESSION_TENSORS}
+    smooth = {f"smooth/{name}": state_dict[prefix + name] for name in ("weight", "length")}
+    return own | smooth
 
 
-def _auto_blocks(weights: Record) -> tuple[Record, Record]:
-    is_directed, is_smooth_simplest, mixture_index = weights["flags"]
-    blocks = _CHANNELS if is_directed else _CHANNELS[: _CHANNELS.index("outgoing")]
-    tensors = _exact_blocks(weights, "exact.")
-    tensors |= {"profile/quantiles": weights["profile.quantiles"], "profile/directed": is_directed.bool()}
-    tensors |= {"frequencies": weights["frequencies"]}
-    for name, length in zip(blocks, weights["lengths"], strict=False):
-        tensors[f"lengths/{name}"] = length
-    width = len(weights["frequencies"]) // 2
-    for name in blocks[blocks.index("one_step") :]:
-        tensors[f"{name}/width"] = mixture_index.new_tensor(width).long()
-    name, mixture_weights = list(_MIXTURES.items())[int(mixture_index)]
-    is_curved = name.startswith("curved")
-    is_narrow = is_curved or name == "all"
-    choice = {"name": name, "meaning": name, "weights": mixture_weights, "narrow": is_narrow, "curved": is_curved}
-    simplest = "smooth" if is_smooth_simplest else "own"
-    return tensors, {"blocks": blocks, "choice": choice, "simplest": simplest, "local": []}
+def _upgrade_auto(state_dict: Record) -> tuple[Record, Record]:
+    is_directed, has_smooth_features, mixture_index = state_dict["flags"].tolist()
+    blocks = [block for block in _AUTO_BLOCKS if is_directed or block not in _DIRECTED_BLOCKS]
+    metadata = {
+        "blocks": blocks,
+        "choice": _candidate_fields(list(_MIXTURES)[int(mixture_index)]),
+        "simplest": "smooth" if has_smooth_features else "own",  # the candidate that is tried first
+        "local": [],  # the blocks that exist only on the training graph
+    }
+    return _auto_tensors(state_dict, blocks, bool(is_directed)), metadata
+
+
+def _auto_tensors(state_dict: Record, blocks: list[str], is_directed: bool) -> Record:
+    import torch  # imported late, since reading a result must not need it
+
+    tensors = _cca_exact_tensors(state_dict, prefix="exact.")
+    tensors["profile/quantiles"] = state_dict["profile.quantiles"]
+    tensors["profile/directed"] = torch.tensor(is_directed)
+    tensors["frequencies"] = state_dict["frequencies"]  # of the random Fourier features: (2 × width, 2 × width)
+    width = len(state_dict["frequencies"]) // 2
+    for index, block in enumerate(blocks):
+        tensors[f"lengths/{block}"] = state_dict["lengths"][index]  # the norm of a typical row
+        if block in _NEIGHBOUR_BLOCKS:
+            tensors[f"{block}/width"] = torch.tensor(width)
+    return tensors
+
+
+def _candidate_fields(mixture: str) -> Record:
+    """The fields of the `Candidate` that equals one of format 2's mixtures."""
+    has_fourier_features = mixture.startswith("curved")
+    return {
+        "name": mixture,
+        "meaning": mixture,
+        "weights": _MIXTURES[mixture],
+        "narrow": has_fourier_features or mixture == "all",  # whether only each block's leading columns are used
+        "curved": has_fourier_features,
+    }
 
 
 def unlisted_report(folder: Path) -> bool:
@@ -164,9 +207,11 @@ def unlisted_report(folder: Path) -> bool:
 
 
 def unlisted_predictions(folder: Path) -> list[str]:
-    """The files that an earlier `gasser-apply`, which kept no manifest, wrote: recognised by columns and CRLF."""
-    embeddings = _parquet_columns(folder / "embeddings.parquet")
-    if len(embeddings) < 2 or embeddings != ["id", *(f"z{index}" for index in range(len(embeddings) - 1))]:
+    """The files that an earlier `gasser-apply`, which kept no manifest, wrote. They are recognised by their headers."""
+    embedding_columns = _parquet_columns(folder / "embeddings.parquet")
+    width = len(embedding_columns) - 1
+    expected_columns = ["id"] + [f"z{index}" for index in range(width)]
+    if width < 1 or embedding_columns != expected_columns:
         return []
     names = ["embeddings.npy", "embeddings.parquet"]
     for table, second_column in _SECOND_COLUMNS.items():
@@ -174,7 +219,7 @@ def unlisted_predictions(folder: Path) -> list[str]:
         if len(columns) < 2 or not columns[1].startswith(second_column):
             continue
         header = io.StringIO()
-        csv.writer(header).writerow(columns)
+        csv.writer(header).writerow(columns)  # ends with CRLF, as the old files' lines did
         if _file_starts_with(folder / f"{table}.csv", header.getvalue().encode()):
             names += [f"{table}.parquet", f"{table}.csv"]
     return names
@@ -198,6 +243,6 @@ def _file_starts_with(path: Path, start: bytes) -> bool:
         return file.read(len(start)) == start
 
 
-def _shipped_reports() -> dict[str, Record]:
-    """The `report:` block of each shipped method, by the method's name."""
+def _builtin_reports() -> dict[str, Record]:
+    """The `report:` block of each built-in method, by the method's name."""
     return {path.stem: yaml.safe_load(path.read_bytes())["report"] for path in CONF.glob("method/*.yaml")}

@@ -1,4 +1,4 @@
-"""Saves and loads trained models. A file is a `Bundle`: named tensors in safetensors, and JSON `notes` for all else."""
+"""Saves and loads trained models. A file is a `Bundle` of named tensors, with JSON metadata as its `notes`."""
 
 import dataclasses
 import inspect
@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -52,15 +53,15 @@ NO_LABELS = "the graph had no labels"
 class StoredModel(NamedTuple):
     trained: Trained
     predictor: BasePredictor | None
-    no_head: str  # why there is no predictor
+    no_predictor_reason: str
 
 
 def save_model(trained: Trained, path: Path, predictor: BasePredictor | None = None) -> None:
     method, state = trained.method, trained.features.state()
-    # The augmentation is stored only if it changes what the encoder sees at inference.
+    # The augmentation is stored only if it is needed at inference: if its class overrides `inference_view`.
     affects_inference = type(method.augmentation).inference_view is not Augmentation.inference_view
     tensors = prefixed("features", state.tensors)
-    notes: dict[str, Any] = {
+    metadata: dict[str, Any] = {
         "format": FORMAT,
         "framework": _describe(method.framework),
         "encoder": _describe(method.encoder),
@@ -75,30 +76,31 @@ def save_model(trained: Trained, path: Path, predictor: BasePredictor | None = N
     if predictor is not None:
         stored = _predictor_bundle(predictor)
         tensors |= stored.tensors
-        notes |= stored.notes
-    Bundle(tensors, notes).save(path)
+        metadata |= stored.notes
+    Bundle(tensors, metadata).save(path)
 
 
 def load_model(path: Path) -> StoredModel:
     """`path` is a weights file, or the folder of a job that saved one."""
     stored = _read(path / WEIGHTS if path.is_dir() else path)
-    notes = stored.notes
+    metadata = stored.notes
     method = Method(
-        _rebuild(notes["framework"], Framework),
-        _rebuild(notes["encoder"], Encoder),
-        _rebuild(notes["augmentation"], Augmentation),
+        _rebuild(metadata["framework"], Framework),
+        _rebuild(metadata["encoder"], Encoder),
+        _rebuild(metadata["augmentation"], Augmentation),
     )
-    num_features, num_classes = notes["num_features"], notes["num_classes"]
-    widths = notes["features"].get("widths")  # with metapaths, the number of features of each one's graph
+    num_features, num_classes = metadata["num_features"], metadata["num_classes"]
+    widths = metadata["features"].get("widths")  # with metapaths, the number of features on each metapath
     if widths is None:
         features = method.build(num_features, num_classes, seed=0)
     else:
         features = method.joined([method.build(width, num_classes, seed=0) for width in widths], widths)
-    features.load_state(Bundle(unprefixed("features", stored.tensors), notes["features"]))
-    scaling = Scaling(**notes["scaling"])
-    trained = Trained(method, features, num_features, num_classes, scaling, notes["schema"], notes["summary"])
-    predictor = _load_predictor(stored) if "predictor" in notes else None
-    return StoredModel(trained, predictor, notes.get("no_head", NO_LABELS))
+    features.load_state(Bundle(unprefixed("features", stored.tensors), metadata["features"]))
+    scaling = Scaling(**metadata["scaling"])
+    trained = Trained(method, features, num_features, num_classes, scaling, metadata["schema"], metadata["summary"])
+    predictor = _load_predictor(stored) if "predictor" in metadata else None
+    no_predictor_reason = metadata.get("no_predictor_reason", NO_LABELS)  # only a file of an old format states one
+    return StoredModel(trained, predictor, no_predictor_reason)
 
 
 def _read(path: Path) -> Bundle:
@@ -112,41 +114,54 @@ def _read(path: Path) -> Bundle:
         raise GasserError(f"{path} is not a model that gasser saved: give a job's folder.") from error
     if version > FORMAT:
         raise GasserError(f"{path} has format {version}, from a later release: upgrade gasser to read it.")
-    tensors, notes = migration.model(dict(stored.tensors), stored.notes)
-    return Bundle(tensors, notes)
+    tensors, metadata = migration.upgrade_model(dict(stored.tensors), stored.notes)
+    return Bundle(tensors, metadata)
 
 
 def _predictor_bundle(predictor: BasePredictor) -> Bundle:
-    names = ("kind", "names", "top", "two_kinds", "importance", "positive")
-    notes = {"predictor": {name: getattr(predictor, name) for name in names if hasattr(predictor, name)}}
-    tensors = _tensor_attributes("seen", predictor.seen) | _tensor_attributes("predictor", predictor)
+    fields = {name: getattr(predictor, name) for name in ("kind", "names", "importance", "positive")}
+    if isinstance(predictor, LinkPredictor):
+        fields |= {"top": predictor.top, "two_kinds": predictor.two_kinds}
+    tensors = _examples_tensors("seen", predictor.seen)
     if isinstance(predictor, Predictor):
-        scorer = _scorer_bundle(predictor.scorer)
-        return Bundle({**tensors, **scorer.tensors}, notes | scorer.notes)
-    assert isinstance(predictor, BlendedPredictor)
-    blends = []
-    for blend_index, portable in enumerate(predictor.portable_blends):
-        members = []
-        for member_index, member in enumerate(portable.blend.members):
+        heads = _scorer_bundle(predictor.scorer)
+        if predictor.offsets is not None:
+            tensors["predictor/offsets"] = predictor.offsets
+    else:
+        assert isinstance(predictor, BlendedPredictor)
+        heads = _blends_bundle(predictor.portable_blends)
+        tensors |= _examples_tensors("training", predictor.training_examples)
+        if predictor.training_checksums is not None:
+            tensors["predictor/training_checksums"] = predictor.training_checksums
+    return Bundle({**tensors, **heads.tensors}, {"predictor": fields, **heads.notes})
+
+
+def _examples_tensors(prefix: str, examples: StoredExamples | None) -> dict[str, Tensor]:
+    if examples is None:
+        return {}
+    return prefixed(prefix, {name: tensor for name, tensor in vars(examples).items() if tensor is not None})
+
+
+def _blends_bundle(portable_blends: Sequence[PortableBlend]) -> Bundle:
+    tensors: dict[str, Tensor] = {}
+    blends_metadata = []
+    for blend_index, portable_blend in enumerate(portable_blends):
+        members_metadata = []
+        for member_index, member in enumerate(portable_blend.blend.members):
             scorer = _scorer_bundle(member.scorer)
             tensors |= prefixed(f"blend {blend_index}/member {member_index}", scorer.tensors)
-            members.append({"candidate": member.candidate.notes(), "share": member.share, **scorer.notes})
-        tensors |= _tensor_attributes(f"offsets {blend_index}", portable)
-        blends.append(
+            members_metadata.append({"candidate": member.candidate.notes(), "share": member.share, **scorer.notes})
+        if portable_blend.offsets is not None:
+            tensors[f"offsets {blend_index}/offsets"] = portable_blend.offsets
+        blends_metadata.append(
             {
-                "members": members,
-                "gain": portable.blend.inverse_temperature,
-                "min_labelled_share": portable.min_labelled_share,
-                "note": portable.note,
+                "members": members_metadata,
+                "gain": portable_blend.blend.inverse_temperature,
+                "min_labelled_share": portable_blend.min_labelled_share,
+                "note": portable_blend.note,
             }
         )
-    return Bundle(tensors | _tensor_attributes("training", predictor.training_examples), notes | {"blends": blends})
-
-
-def _tensor_attributes(prefix: str, owner: object) -> dict[str, Tensor]:
-    """The tensor attributes of `owner`, with keys such as PREFIX/NAME."""
-    fields = {} if owner is None else vars(owner)
-    return prefixed(prefix, {name: value for name, value in fields.items() if isinstance(value, Tensor)})
+    return Bundle(tensors, {"blends": blends_metadata})
 
 
 def _scorer_bundle(scorer: Scorer) -> Bundle:
@@ -164,7 +179,7 @@ def _check_restorable(head: Head, width: int) -> None:
     arguments = _describe(head)
     name = arguments.pop("_target_")
     if "_lost_" in arguments:
-        return  # `_rebuild` refuses this head at loading
+        return  # one of its arguments cannot be stored, so `_rebuild` refuses this head at loading
     refusal = GasserError(
         f"{name} cannot be stored, since not all that it learns is in attributes that are tensors. Put it there, or "
         "score it with save=false."
@@ -181,25 +196,30 @@ def _check_restorable(head: Head, width: int) -> None:
 
 
 def _load_predictor(stored: Bundle) -> BasePredictor:
-    seen = unprefixed("seen", stored.tensors)
     fields = stored.notes["predictor"] | unprefixed("predictor", stored.tensors)
-    fields["seen"] = StoredExamples(**seen) if seen else None
-    if "blends" not in stored.notes:
-        cls = LinkPredictor if fields["kind"] == "links" else Predictor
-        return cls(scorer=_load_scorer(stored), **fields)
-    portable = []
-    for blend_index, blend in enumerate(stored.notes["blends"]):
-        members = []
-        for member_index, member in enumerate(blend["members"]):
-            tensors = unprefixed(f"blend {blend_index}/member {member_index}", stored.tensors)
-            scorer = _load_scorer(Bundle(tensors, member))
-            members.append(Member(Candidate(**member["candidate"]), scorer, member["share"]))
-        offsets = stored.tensors.get(f"offsets {blend_index}/offsets")
-        ensemble = Blend(members, blend["gain"])
-        portable.append(PortableBlend(ensemble, offsets, blend["min_labelled_share"], blend["note"]))
-    training = unprefixed("training", stored.tensors)
-    fields["training_examples"] = StoredExamples(**training) if training else None
-    return BlendedPredictor(portable_blends=portable, **fields)
+    fields["seen"] = _load_examples("seen", stored)
+    if "blends" in stored.notes:
+        blends = [_load_blend(stored, index) for index in range(len(stored.notes["blends"]))]
+        return BlendedPredictor(portable_blends=blends, training_examples=_load_examples("training", stored), **fields)
+    cls = LinkPredictor if fields["kind"] == "links" else Predictor
+    return cls(scorer=_load_scorer(stored), **fields)
+
+
+def _load_examples(prefix: str, stored: Bundle) -> StoredExamples | None:
+    tensors = unprefixed(prefix, stored.tensors)
+    return StoredExamples(**tensors) if tensors else None
+
+
+def _load_blend(stored: Bundle, blend_index: int) -> PortableBlend:
+    metadata = stored.notes["blends"][blend_index]
+    members = []
+    for member_index, member_metadata in enumerate(metadata["members"]):
+        tensors = unprefixed(f"blend {blend_index}/member {member_index}", stored.tensors)
+        scorer = _load_scorer(Bundle(tensors, member_metadata))
+        members.append(Member(Candidate(**member_metadata["candidate"]), scorer, member_metadata["share"]))
+    blend = Blend(members, metadata["gain"])
+    offsets = stored.tensors.get(f"offsets {blend_index}/offsets")
+    return PortableBlend(blend, offsets, metadata["min_labelled_share"], metadata["note"])
 
 
 def _load_scorer(stored: Bundle) -> Scorer:
@@ -233,7 +253,11 @@ def _describe(component: object) -> dict[str, Any]:
 
 
 def _to_json_value(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.generic | np.ndarray) else os.fspath(value)
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    raise TypeError(f"JSON cannot hold a {type(value).__name__}.")
 
 
 def _rebuild(description: dict[str, Any], base: type) -> Any:
@@ -244,6 +268,7 @@ def _rebuild(description: dict[str, Any], base: type) -> Any:
     if lost:
         raise GasserError(f"{cls.__name__}'s {lost[0]} could not be stored: make it text or a number, and train again.")
     if issubclass(cls, Pyg) and "." in arguments["model"]:
+        # A dotted name is an import path. This refuses an untrusted one before `Pyg` would import it.
         _trusted_class(arguments["model"], nn.Module)
     return cls(**arguments)
 

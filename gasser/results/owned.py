@@ -12,6 +12,7 @@ from gasser.support.files import file_digest, read_json, write_json
 # Maps each file that gasser wrote to its digest and its origin, which labels the command or source that it came from.
 _MANIFEST = ".gasser-files.json"
 NO_ORIGIN = ""  # the origin of a file that is not in the manifest
+_NO_ENTRY = ("", NO_ORIGIN)  # its digest matches no file
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class OwnedFolder:
             self.check(written)
             manifest = self._read_manifest() or {}
             for path in self.path.iterdir():
-                _, older_origin = manifest.get(path.name, ["", NO_ORIGIN])
+                _, older_origin = manifest.get(path.name, _NO_ENTRY)
                 if path.name not in written and stale(older_origin) and self._is_ours(path.name):
                     path.unlink()
             for name in written:
@@ -63,5 +64,5 @@ class OwnedFolder:
         manifest = self._read_manifest()
         if manifest is None:
             return self.unlisted(name)
-        recorded_digest, _ = manifest.get(name, ["", NO_ORIGIN])
+        recorded_digest, _ = manifest.get(name, _NO_ENTRY)
         return recorded_digest == file_digest(path)

@@ -13,4 +13,4 @@ class RunInfo:
     folder: Path
     output_root: Path
     launch_folder: Path | None = None  # shared by the jobs of one command
-    job_id: str | None = None  # a short id if the command has several runs; None for an only run, or for their mean
+    job_id: str | None = None  # None if the run stands for the whole command: its only job, or the mean of its jobs

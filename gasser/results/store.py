@@ -69,7 +69,7 @@ def read_result(path: Path) -> Result:
         raise _DamagedResultError(message) from error
     if version > FORMAT:
         raise GasserError(f"{path} has format {version}, from a later release: upgrade gasser to read it.")
-    return migration.result(result)
+    return migration.upgrade_result(result)
 
 
 def folds_used(result: Result) -> int | None:

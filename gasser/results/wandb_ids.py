@@ -13,7 +13,7 @@ class RunIds:
 
     def __init__(self, folder: Path, requested_id: str | None) -> None:
         self._path = folder / "wandb-runs.json"
-        self._requested_id = requested_id or ""
+        self._requested_id = requested_id or ""  # a JSON key cannot be None
         self._runs: dict[str, Any] = {}
         with suppress(OSError, ValueError):
             self._runs = dict(read_json(self._path))
@@ -31,6 +31,6 @@ class RunIds:
         random_id = uuid.uuid4().hex[:12]
         return f"{self._requested_id}-{random_id}" if self._requested_id else random_id
 
-    def remember(self, run_id: str, finished: bool) -> None:
+    def save(self, run_id: str, finished: bool) -> None:
         self._runs[self._requested_id] = {"id": run_id, "finished": finished}
         write_json(self._path, self._runs)

@@ -1,4 +1,8 @@
-"""One W&B run, from start to finish. An error in W&B becomes a warning, and never fails the job."""
+"""One W&B run, from start to finish. An error in W&B becomes a warning, and never fails the job.
+
+The `resume` argument of `wandb.init` takes three values here. "allow" continues the run of an interrupted job. "never"
+makes W&B refuse an id that the user requested if it is taken. None leaves the choice to W&B's own settings.
+"""
 
 import itertools
 import logging
@@ -28,8 +32,15 @@ _DEFAULT_VARIABLES = {
     "WANDB_CONSOLE": "off",
     "WANDB_DISABLE_GIT": "true",
 }
-# Unset while W&B runs. It would apply them to every run of the process, or keep a failed run in an agent's service.
-_HIDDEN_VARIABLES = ("WANDB_RUN_ID", "WANDB_SWEEP_ID", "WANDB_SWEEP_PARAM_PATH", "WANDB_SERVICE")
+# These are unset while W&B runs.
+_HIDDEN_VARIABLES = (
+    # W&B would apply these three to every run of the process, so they are passed to `wandb.init` where they belong.
+    "WANDB_RUN_ID",
+    "WANDB_SWEEP_ID",
+    "WANDB_SWEEP_PARAM_PATH",
+    # This would make W&B use the sweep agent's background process, which keeps a run that failed to start.
+    "WANDB_SERVICE",
+)
 
 
 def agent_run_id() -> str | None:
@@ -45,9 +56,10 @@ class WandbRun:
         self._mode = mode
         self._user_arguments = user_arguments
         self._user_variables = {name: value for name, value in _wandb_environment().items() if value}
-        self._is_agent_run = agent_run_id() is not None and info.job_id is None
+        self._is_whole_command = info.job_id is None  # and not one of several jobs
+        self._is_agent_run = self._is_whole_command and agent_run_id() is not None
         requested_id = self._user_variables.get("WANDB_RUN_ID")
-        if requested_id and info.job_id:
+        if requested_id and not self._is_whole_command:
             requested_id = f"{requested_id}-{info.job_id}"
         self._ids = RunIds(info.folder, requested_id)
         self._outage_file = info.launch_folder / "wandb-offline" if info.launch_folder else None
@@ -62,13 +74,13 @@ class WandbRun:
                 self._start()
             except Exception as error:
                 log.warning("W&B could not start (%s), so this job is not logged to it.", _cause(error))
-            finished = False
+            succeeded = False
             try:
                 yield self
-                finished = True
+                succeeded = True
             finally:
                 if self._run is not None:
-                    self._finish(finished)
+                    self._finish(succeeded)
 
     def log_epoch(self, row: dict[str, float]) -> None:
         # A resumed job replays its curve, and W&B drops the steps that the run has already.
@@ -90,9 +102,8 @@ class WandbRun:
         """Sets the WANDB_* variables for one run. W&B reads them once per session, so the session ends with the run."""
         # W&B's service would otherwise write its own logs to the user's home.
         folders = {"WANDB_DIR": self._info.folder, "WANDB_CACHE_DIR": self._info.output_root / ".wandb"}
-        variables = (
-            _DEFAULT_VARIABLES | {name: str(path.resolve()) for name, path in folders.items()} | self._user_variables
-        )
+        folder_variables = {name: str(path.resolve()) for name, path in folders.items()}
+        variables = _DEFAULT_VARIABLES | folder_variables | self._user_variables
         if self._mode:
             variables["WANDB_MODE"] = self._mode
         original_variables = _wandb_environment()
@@ -107,18 +118,18 @@ class WandbRun:
         with pause_gc():
             import wandb
 
-        settings = wandb.setup().settings
-        if settings.mode == "disabled":
+        wandb_settings = wandb.setup().settings
+        if wandb_settings.mode == "disabled":
             return
-        arguments = self._init_arguments(settings)
+        arguments = self._init_arguments(wandb_settings)
         is_resumed = arguments["resume"] == "allow"
-        if settings.mode not in ("offline", "dryrun"):
+        if wandb_settings.mode not in ("offline", "dryrun"):
             self._run = self._try_online(arguments)
         if self._run is None:
             arguments |= {"mode": "offline", "resume": None}
-            self._run = wandb.init(**arguments, settings=self._settings(offline=True))
+            self._run = wandb.init(**arguments, settings=self._setting_overrides(offline=True))
         self._is_logging = True
-        self._remember(finished=False)
+        self._save_run_id(finished=False)
         if is_resumed:
             self._delete_earlier_attempts()
         if self._run.offline:
@@ -126,39 +137,47 @@ class WandbRun:
         else:
             log.info("W&B: %s", self._run.url)
 
-    def _init_arguments(self, settings: Any) -> dict[str, Any]:
-        arguments = {
-            "project": settings.project or "gasser",
-            "name": settings.run_name or self._info.name,
-            "group": settings.run_group or self._info.group,
-            "config": self._info.config,
-        }
-        user_arguments = dict(self._user_arguments)
+    def _init_arguments(self, wandb_settings: Any) -> dict[str, Any]:
         run_id, resume = self._ids.choose()
+        arguments = {
+            "project": wandb_settings.project or "gasser",
+            "name": wandb_settings.run_name or self._info.name,
+            "group": wandb_settings.run_group or self._info.group,
+            "config": self._info.config,
+            "id": run_id,
+            "resume": resume,
+        }
         if self._is_agent_run:
-            # The agent has created this run already, in its sweep's project.
-            ignored = [f"logger.{name}" for name in ("project", "entity") if name in user_arguments]
-            if ignored:
-                log.warning("The agent's run stays in its sweep's project, despite %s.", " and ".join(ignored))
-            user_arguments.pop("project", None)
-            user_arguments.pop("entity", None)
-            run_id = self._user_variables["WANDB_RUN_ID"]
-            if resume != "allow":
-                resume = None
-            parameters_path = self._user_variables.get("WANDB_SWEEP_PARAM_PATH")
-            arguments["config"] = _with_sweep_parameters(self._info.config, parameters_path)
-        elif settings.resume and self._info.job_id is None:
-            run_id = self._user_variables.get("WANDB_RUN_ID", run_id)
-            resume = None  # so that the user's WANDB_RESUME applies
-        return arguments | user_arguments | {"id": run_id, "resume": resume}
+            return arguments | self._agent_arguments(resume)
+        if wandb_settings.resume and self._is_whole_command:
+            # The user has set WANDB_RESUME, which then decides what happens to the run that WANDB_RUN_ID names.
+            arguments |= {"id": self._user_variables.get("WANDB_RUN_ID", run_id), "resume": None}
+        return arguments | self._user_arguments
 
-    def _settings(self, offline: bool) -> dict[str, Any]:
-        settings: dict[str, Any] = {}
+    def _agent_arguments(self, resume: str | None) -> dict[str, Any]:
+        """The arguments that attach to the run which the sweep agent has created already, in its sweep's project."""
+        arguments = dict(self._user_arguments)
+        ignored_keys = []
+        for name in ("project", "entity"):
+            if name in arguments:
+                del arguments[name]
+                ignored_keys.append(f"logger.{name}")
+        if ignored_keys:
+            log.warning("The agent's run stays in its sweep's project, despite %s.", " and ".join(ignored_keys))
+        parameters_path = self._user_variables.get("WANDB_SWEEP_PARAM_PATH")
+        return arguments | {
+            "id": self._user_variables["WANDB_RUN_ID"],
+            "resume": None if resume == "never" else resume,  # "never" would refuse the run, since it exists
+            "config": _with_sweep_parameters(self._info.config, parameters_path),
+        }
+
+    def _setting_overrides(self, offline: bool) -> dict[str, Any]:
+        overrides: dict[str, Any] = {}
         if self._is_agent_run:
-            settings["sweep_id"] = self._user_variables["WANDB_SWEEP_ID"]
+            overrides["sweep_id"] = self._user_variables["WANDB_SWEEP_ID"]
         if offline:
-            settings["x_disable_meta"] = True
-        return settings
+            overrides["x_disable_meta"] = True  # collect no metadata about the machine
+        return overrides
 
     def _try_online(self, arguments: dict[str, Any]) -> Any:
         """Starts an online run. Returns None if the run has to be offline."""
@@ -169,50 +188,47 @@ class WandbRun:
                 if self._mode:
                     log.warning("W&B has no key, so this run stays offline. Run `wandb login` to go online.")
                 return None
-            if self._outage_file is None or not self._outage_file.exists():
-                return self._init_online(arguments)
-            cause = self._outage_file.read_text(encoding="utf-8")
+            if self._outage_file is not None and self._outage_file.exists():
+                _warn_offline(self._outage_file.read_text(encoding="utf-8"))
+                return None
+            return self._init_online(arguments)
         except Exception as error:
-            cause = _cause(error)
-            self._record_outage(cause)
-            _end_session()  # its service still holds the run's id
-        log.warning(
-            "W&B's server failed (%s), so this run stays offline; its log has the command that uploads it. "
-            "Set logger.mode=offline to skip the wait, or WANDB_INIT_TIMEOUT to wait longer.",
-            cause,
-        )
-        return None
+            self._record_outage(_cause(error))
+            _end_session()  # W&B's background process would otherwise refuse the same id for the offline run
+            _warn_offline(_cause(error))
+            return None
 
     def _init_online(self, arguments: dict[str, Any]) -> Any:
+        """If the requested id is taken, puts a new one into `arguments`, where an offline fallback finds it too."""
         import wandb
 
         try:
-            return wandb.init(**arguments, settings=self._settings(offline=False))
+            return wandb.init(**arguments, settings=self._setting_overrides(offline=False))
         except wandb.errors.UsageError:
             if arguments["resume"] != "never":
                 raise
         log.warning("W&B has that WANDB_RUN_ID already, so this job gets a new run. WANDB_RESUME=allow continues it.")
-        arguments |= {"id": self._ids.new_id(), "resume": None}
-        return self._init_online(arguments)
+        arguments.update(id=self._ids.new_id(), resume=None)
+        return wandb.init(**arguments, settings=self._setting_overrides(offline=False))
 
-    def _finish(self, finished: bool) -> None:
-        self._remember(finished)
+    def _finish(self, succeeded: bool) -> None:
+        self._save_run_id(finished=succeeded)  # a failed job resumes its run the next time
         try:
-            self._run.finish(exit_code=0 if finished else 1)
+            self._run.finish(exit_code=0 if succeeded else 1)
         except Exception as error:
             if isinstance(error, TimeoutError):
                 self._record_outage(_cause(error))
             log.warning("W&B could not finish (%s). To upload the rest: %s", _cause(error), self._sync_command())
 
     def _delete_earlier_attempts(self) -> None:
-        """Deletes this run's earlier offline folders. Their epochs are logged again, and syncing one would undo it."""
+        """Deletes this run's earlier offline folders, since syncing one would overwrite the resumed run."""
         folder = Path(self._run.dir).parent
         for earlier in set(folder.parent.glob(f"offline-run-*-{self._run.id}")) - {folder}:
             shutil.rmtree(earlier, ignore_errors=True)
 
-    def _remember(self, finished: bool) -> None:
+    def _save_run_id(self, finished: bool) -> None:
         with suppress(OSError):  # on a full disk, the job's own writes report the cause
-            self._ids.remember(self._run.id, finished)
+            self._ids.save(self._run.id, finished)
 
     def _record_outage(self, cause: str) -> None:
         """Writes a file that makes the command's other jobs start offline, without waiting for the server."""
@@ -223,6 +239,14 @@ class WandbRun:
     def _sync_command(self) -> str:
         online = [] if self._run.offline else ["--include-online"]
         return shlex.join(["wandb", "sync", *online, str(Path(self._run.dir).parent)])
+
+
+def _warn_offline(cause: str) -> None:
+    log.warning(
+        "W&B's server failed (%s), so this run stays offline; its log has the command that uploads it. "
+        "Set logger.mode=offline to skip the wait, or WANDB_INIT_TIMEOUT to wait longer.",
+        cause,
+    )
 
 
 def _with_sweep_parameters(config: dict[str, Any], path: str | None) -> dict[str, Any]:
