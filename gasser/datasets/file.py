@@ -78,7 +78,7 @@ class File(Dataset, Keys):
 
     def read_with_schema(self, schema: Schema) -> Graph:
         """Reads new data with a trained model's `schema`: its feature encoding, and its settings unless set here."""
-        with_trained_settings = self.after(schema)
+        with_trained_settings = self.with_stored_defaults(schema)
         graph = with_trained_settings.contents(schema).graph(schema)
         return replace(graph, stated_directed=self.directed)
 
@@ -107,7 +107,7 @@ class FileGraph(Graph):
         has_encoded_columns = self.schema.get("features") == "columns" or is_set_schema(self.schema)
         if isinstance(self.contents, Arrays) or not has_encoded_columns:
             return super().with_encoding_fitted_on(nodes)
-        refitted = self.contents.graph(known=nodes.numpy())
+        refitted = self.contents.graph(fit_indices=nodes.numpy())
         refitted.require_input_features()  # It has none if no column varies among these nodes.
         return replace(
             self, features=refitted.features, schema=refitted.schema, summary=refitted.summary, members=refitted.members
@@ -117,7 +117,7 @@ class FileGraph(Graph):
         """This graph with its columns encoded as a trained model's were. It keeps its own labels and splits."""
         if not self._needs_encoding(trained_schema):
             return self
-        keys = self.dataset.after(trained_schema)
+        keys = self.dataset.with_stored_defaults(trained_schema)
         keys = replace(keys, id=self.dataset.id)  # Keep this graph's id column, not the model's.
         graph = replace(self.contents, keys=keys).graph(trained_schema)
         kept_fields = ["stated_directed"]

@@ -14,7 +14,7 @@ from gasser.datasets.base import Dataset
 from gasser.datasets.download import fetch_missing
 from gasser.errors import GasserError
 from gasser.graph import Graph
-from gasser.reading.hetero_data import Stores
+from gasser.reading.hetero_data import HeteroArrays
 from gasser.reading.keys import Keys
 
 _PARTS = ("train", "val", "test")
@@ -68,7 +68,7 @@ class Heco(Dataset):
                 f"The files in {folder} are not the published {self.name} ({error}). Move them away to download them "
                 "again, or load your own graph with dataset=file."
             ) from error
-        return Stores(stores, Keys(paths=self.paths), self.name).graph()
+        return HeteroArrays(stores, Keys(paths=self.paths), self.name).graph()
 
     def _load_stores(self, folder: Path) -> dict[Any, dict[str, Any]]:
         """The arrays of each kind and each relation, keyed as in a `HeteroData`."""

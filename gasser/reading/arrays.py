@@ -291,7 +291,7 @@ def check_no_label_copy(features: Matrix, labels: Labels) -> None:
     stride = 1 + num_cells // _MAX_LEAK_CHECK_CELLS
     nodes = nodes[::stride]
     rows = take_rows(features, nodes).to_dense().float()
-    labels = labels.only(nodes.numpy())
+    labels = labels.take_rows(nodes.numpy())
 
     suspects = _correlated_columns(rows, labels)  # only these few get the exact test
     if not suspects:

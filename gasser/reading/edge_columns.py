@@ -61,7 +61,7 @@ def read_edge_columns(
         raise GasserError(f"The edges have no column {keys.time!r}: set dataset.time to {choice}.")
     if table is None:
         return EdgeColumns()
-    ignored_names = table.named(*keys.ignore)
+    ignored_names = table.find_all(*keys.ignore)
     feature_names = [name for name in names if name not in ignored_names] if keys.edge_features else []
     table = serials.convert_serial_dates(table, feature_names, keys)
 
@@ -86,7 +86,7 @@ def _read_as_trained(table: Table | None, schema: Schema, keys: Keys) -> EdgeCol
     columns = []
     for entry in entries:
         mean_magnitude = entry.get("size")
-        cells = Cells(table, table.named(entry["name"])[0], keys.missing, trained_magnitude=mean_magnitude)
+        cells = Cells(table, table.find_all(entry["name"])[0], keys.missing, trained_magnitude=mean_magnitude)
         table.check_no_uncomputed_formulas(cells.name)
         columns.append(_encode_column(cells, entry, keys))
     return EdgeColumns(tuple(columns))
@@ -125,9 +125,9 @@ def _ignore_override(name: str, keys: Keys) -> str:
 
 def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
     table, name = cells.table, cells.name
-    is_kept_by_user = name in table.named(*keys.keep)
+    is_kept_by_user = name in table.find_all(*keys.keep)
     is_named_like_a_code = bool(_CODE_COLUMN_NAME.fullmatch(folded(name)))
-    if name in table.named(*keys.categories) or (is_named_like_a_code and not is_kept_by_user):
+    if name in table.find_all(*keys.categories) or (is_named_like_a_code and not is_kept_by_user):
         return _infer_category_entry(cells)
     entry = _infer_numeric_entry(cells, keys, keep_constant=is_kept_by_user)
     if entry is None:  # the column holds text

@@ -121,8 +121,10 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
 
 def _check_one_graph(table: Table, end_columns: list[str], keys: Keys) -> None:
     """Raises if a column named `graph` or `graph_id` suggests that the table holds a set of graphs."""
-    configured_names = table.named(*end_columns, *keys.ignore, *keys.keep, *keys.categories, keys.relation, keys.time)
-    for name in table.named("graph", "graph_id"):
+    configured_names = table.find_all(
+        *end_columns, *keys.ignore, *keys.keep, *keys.categories, keys.relation, keys.time
+    )
+    for name in table.find_all("graph", "graph_id"):
         if name not in configured_names:
             raise GasserError(
                 f"{table.name} has a column {name!r}. If it divides the rows into a set of graphs, set "
@@ -195,7 +197,7 @@ def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.nd
     table.check_no_uncomputed_formulas(weight_column, "dataset.weight=null")
     weights = Cells(table, weight_column).checked_numbers(advice, allow_missing=False)
     # Ratings may be negative, which weights may not, so they become an attribute. dataset.keep declares them ratings.
-    if weight_column in table.named(*keys.keep) or is_signed(weight_column, weights, schema):
+    if weight_column in table.find_all(*keys.keep) or is_signed(weight_column, weights, schema):
         return None, [weight_column, *attributes]
     negative_rows = np.flatnonzero(weights < 0)
     if len(negative_rows):
@@ -230,12 +232,12 @@ def _attribute_columns(edges: Edges, table: Table, keys: Keys, weight_column: st
 
 
 def _requested_columns(table: Table, keys: Keys) -> list[str]:
-    return table.named(keys.time, *keys.keep, *keys.categories, *keys.dates)
+    return table.find_all(keys.time, *keys.keep, *keys.categories, *keys.dates)
 
 
 def _check_no_unused_weight(table: Table, attributes: list[str], keys: Keys) -> None:
     """Raises at a numeric attribute that is named like a weight, such as edge_weight, and that no setting mentions."""
-    configured_names = _requested_columns(table, keys) + table.named(*keys.ignore)
+    configured_names = _requested_columns(table, keys) + table.find_all(*keys.ignore)
     for name in attributes:
         is_suspect = name not in configured_names and re.fullmatch(_WEIGHT_NAMES, folded(name))
         if is_suspect and not np.isnan(Cells(table, name).numbers).all():

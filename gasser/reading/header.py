@@ -10,7 +10,7 @@ from gasser.reading import limits
 from gasser.reading.keys import Column, Keys, folded
 
 NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
-HEADER_WITHIN = 100  # the header is searched for in this many first rows
+MAX_HEADER_ROWS = 100  # the header is searched for in this many first rows
 MATRIX_ADVICE = "A matrix needs the same ids in its first row and its first column, or in neither."
 _MAX_TITLE_ROWS = 5  # the search for a header such as from,to ends after this many rows with several cells
 _SAMPLE_ROWS = 10  # a possible header and the rows that it is compared with
@@ -55,7 +55,7 @@ class TableSpec:
         return cls(required=(keys.id,), textual=textual, header=keys.nodes_header, is_node_table=True)
 
     @property
-    def names(self) -> set[str]:
+    def required_names(self) -> set[str]:
         """The required columns that are given by name rather than position, in normalised form."""
         return {folded(key) for key in self.required if isinstance(key, str)}
 
@@ -73,11 +73,11 @@ class TableSpec:
         if self.header is False:
             return False
         names_with_default_position = set() if self.is_node_table else {"source", "target"}
-        return bool(self.names - names_with_default_position)
+        return bool(self.required_names - names_with_default_position)
 
     def is_named_by(self, cells: Sequence[str]) -> bool:
         """Whether this row contains every required column name."""
-        return bool(self.names) and self.names <= set(map(folded, cells))
+        return bool(self.required_names) and self.required_names <= set(map(folded, cells))
 
     def find_end_aliases(self, cells: Sequence[str]) -> list[str]:
         """Returns the source and target cells of a header that uses aliases such as from and to, or else []."""
@@ -182,7 +182,7 @@ def fallback_header(name: str, rows: Rows, spec: TableSpec) -> Header:
 
     # A declared header of numbers counts the nodes and edges, or is the 0,1 that pandas writes. It names no column.
     is_declared_and_numeric = spec.header and all(map(NUMBER.fullmatch, first))
-    if is_declared_and_numeric and spec.names and below:
+    if is_declared_and_numeric and spec.required_names and below:
         return Header(_numbered_names(below[0], spec), skipped=num_titles + 1, in_file=False)
     return Header(first, skipped=num_titles + 1)
 

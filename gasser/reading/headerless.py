@@ -16,7 +16,7 @@ from gasser.errors import GasserError
 from gasser.reading.columns.cells import Cells
 from gasser.reading.header import END_NAMES, MATRIX_ADVICE, NUMBER, TableSpec
 from gasser.reading.keys import Keys
-from gasser.reading.table import Table, among, as_text, blank, matches
+from gasser.reading.table import Table, as_text, blank, is_in, matches
 from gasser.reading.totals import TOTAL
 
 log = logging.getLogger(__name__)
@@ -135,7 +135,7 @@ def check_first_row(
         raise spec.missing_columns_error(table.name, [row])
 
     # A row of numbers may number the columns, or count the nodes and edges.
-    are_in_node_table = node_table_ids is not None and among(first_row_ids, node_table_ids).all()
+    are_in_node_table = node_table_ids is not None and is_in(first_row_ids, node_table_ids).all()
     is_pandas_header = not are_in_node_table and _is_pandas_header(table, row, ends)
     is_counts_row = _is_counts_row(row, num_edges=len(table) - 1, num_ids=len(ids))
     if matches(first_row_ids, _NUMBER).all() and (is_pandas_header or is_counts_row):
@@ -180,7 +180,7 @@ def _share_a_stem(first_row_ids: pa.Array, other_ids: pa.Array, num_rows: int) -
             return False
     first_stems = pc.replace_substring_regex(first_row_ids, _SERIAL, "0")
     other_stems = pc.replace_substring_regex(other_ids, _SERIAL, "0")
-    return bool(among(other_stems, first_stems).any())
+    return bool(is_in(other_stems, first_stems).any())
 
 
 def _is_counts_row(row: list[str], num_edges: int, num_ids: int) -> bool:
@@ -238,12 +238,12 @@ def _starts_with_row_index(table: Table, first_name: str, third_column: pa.Array
 
 def _lists_neighbours(third_column: pa.Array, ids: pa.Array) -> bool:
     """Whether the rows are like "ann,bob,cy": most third cells are either a node or empty."""
-    return (among(third_column, ids) | blank(third_column)).mean() > 0.5
+    return (is_in(third_column, ids) | blank(third_column)).mean() > 0.5
 
 
 def _holds_triples(second_column: np.ndarray, third_column: pa.Array, ids: pa.Array) -> bool:
     """Whether the rows are like "1,cites,2": most third cells are nodes, and the second column has fewer values."""
-    return among(third_column, ids).mean() > 0.5 and len(np.unique(second_column)) < len(third_column.unique())
+    return is_in(third_column, ids).mean() > 0.5 and len(np.unique(second_column)) < len(third_column.unique())
 
 
 def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:

@@ -28,13 +28,13 @@ class EdgeType(NamedTuple):
 def arrays_of(data: Any, keys: Keys, name: str = "The graph", verbose: bool = False) -> Arrays:
     """Returns the reader for a `HeteroData`, a `Data`, or a dictionary of arrays."""
     if hasattr(type(data), "edge_items"):  # a `HeteroData`, recognised without importing PyTorch Geometric
-        return Stores(data, keys, name)
+        return HeteroArrays(data, keys, name)
     if keys.relation is not None or keys.kind is not None or keys.paths:
         raise GasserError("dataset.relation, dataset.kind and dataset.paths need tables or a HeteroData: unset them.")
     return Arrays(data, keys, name, verbose)
 
 
-class Stores(Arrays):
+class HeteroArrays(Arrays):
     """Reads `stored`: a `HeteroData`, or a mapping from each kind and each edge type to a dict of arrays."""
 
     @property

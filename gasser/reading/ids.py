@@ -12,7 +12,7 @@ from gasser.hetero import ONE_KIND
 from gasser.reading.columns.numbers import MISSING_VALUE_WORDS
 from gasser.reading.edges import Edges
 from gasser.reading.keys import Keys, listed
-from gasser.reading.table import Table, among, as_text, distinct, matches, to_numpy_mask
+from gasser.reading.table import Table, as_text, distinct, is_in, matches, to_numpy_mask
 
 _ITEM_COLUMN_NAME = re.compile(
     r"item|product|movie|film|book|song|track|artist|article|paper|merchant|store|shop|business|tag|group|event|sku",
@@ -124,9 +124,9 @@ def check_known(edges: Edges, node_indices: np.ndarray, nodes: Table, node_ids: 
         hint = (
             f" One table for all kinds has ids such as {kind}:7. For one kind's, set 'dataset.nodes={{{kind}: FILE}}'."
         )
-    elif among(normalise_numeric_ids(unknown_ids), normalise_numeric_ids(node_ids)).any():
+    elif is_in(normalise_numeric_ids(unknown_ids), normalise_numeric_ids(node_ids)).any():
         hint = " Ids are text, so 007 and 7.0 are not 7, unless dataset.numeric_ids=true."
-    elif among(pc.utf8_lower(unknown_ids), pc.utf8_lower(node_ids)).any():
+    elif is_in(pc.utf8_lower(unknown_ids), pc.utf8_lower(node_ids)).any():
         hint = " Letter case counts."
     problem = f"the edges name {listed(unknown_ids.tolist(), 4)}, which {nodes.name} lacks. Add them there.{hint}"
     rows = np.flatnonzero(is_unknown[edges.ends].any(0))
@@ -179,7 +179,7 @@ def _list_like_ids(ids: pa.Array) -> list[str]:
 
 
 def _are_mostly_in(texts: pa.Array, ids: pa.Array) -> bool:
-    return among(texts, ids).sum() > len(texts) / 2
+    return is_in(texts, ids).sum() > len(texts) / 2
 
 
 def _suspicious_ids(ids: pa.Array) -> list[str]:
@@ -187,7 +187,7 @@ def _suspicious_ids(ids: pa.Array) -> list[str]:
     non_integers = ids.filter(~matches(ids, _INTEGER))
     if len(non_integers) <= _MAX_STRAY_IDS and len(ids) > _MIN_IDS_PER_STRAY * len(non_integers):
         return non_integers.tolist()
-    is_suspicious = matches(non_integers, _DAMAGED) | among(non_integers, pa.array(MISSING_VALUE_WORDS))
+    is_suspicious = matches(non_integers, _DAMAGED) | is_in(non_integers, pa.array(MISSING_VALUE_WORDS))
     suspicious = non_integers.filter(is_suspicious).tolist()
     num_ordinary = len(ids) - len(suspicious)
     num_with_digit = matches(ids, r"\d").sum()
@@ -221,7 +221,7 @@ def _looks_bipartite(edges: Edges) -> bool:
     item_columns = [side for side in edges.side_names if _ITEM_COLUMN_NAME.search(side)]
     if len(item_columns) == 1:  # as in user,movie
         sources, targets = edges.split_by_side()
-        return bool(among(sources.ids, targets.ids).any())
+        return bool(is_in(sources.ids, targets.ids).any())
     if len(edges.ids) < _MIN_IDS_TO_COMPARE_RANGES or not to_numpy_mask(pc.ascii_is_decimal(edges.ids)).all():
         return False
     # With two kinds, each side is numbered almost consecutively from 0 or 1, and the two ranges clearly differ.

@@ -142,7 +142,7 @@ class Keys:
                 settings[field.name] = value
         return settings
 
-    def after(self, schema: dict[str, Any]) -> Self:
+    def with_stored_defaults(self, schema: dict[str, Any]) -> Self:
         """Returns the keys for new data: those stored in a trained model's `schema`, overridden by any set here."""
         settings = schema.get("keys", {}) | self.non_defaults()
         return replace(self, **settings)

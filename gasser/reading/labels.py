@@ -41,7 +41,7 @@ class Labels:
     def __bool__(self) -> bool:
         return self.labels is not None or self.targets is not None
 
-    def only(self, rows: np.ndarray) -> "Labels":
+    def take_rows(self, rows: np.ndarray) -> "Labels":
         labels = None if self.labels is None else self.labels[rows]
         targets = None if self.targets is None else self.targets[rows]
         return replace(self, labels=labels, targets=targets)
@@ -53,10 +53,10 @@ class Labels:
         if self.targets is None or not np.isin(self.targets.nan_to_num(), (0, 1)).all():
             return None
         indicators = self.targets.numpy()
-        return np.where(np.isnan(indicators).all(1), UNLABELLED, combinations(indicators == 1))
+        return np.where(np.isnan(indicators).all(1), UNLABELLED, distinct_row_ids(indicators == 1))
 
 
-def combinations(indicators: Any) -> np.ndarray:
+def distinct_row_ids(indicators: Any) -> np.ndarray:
     """Gives each distinct row of a dense or sparse boolean matrix an id from 0, using a random hash of the row."""
     column_hashes = np.random.default_rng(0).integers(1 << 40, size=indicators.shape[1])
     _, row_ids = np.unique(indicators @ column_hashes, return_inverse=True)

@@ -51,7 +51,7 @@ def read_nodes(table: Table, keys: Keys, fit_rows: np.ndarray | None = None) -> 
     table = serials.convert_serial_dates(table, names, keys)
     names = leaks.without_row_numbers(table, names, keys)
     if fit_rows is not None:
-        fitted = learn_features(table.only(fit_rows), names, keys, labels.only(fit_rows))
+        fitted = learn_features(table.take_rows(fit_rows), names, keys, labels.take_rows(fit_rows))
         if fitted.features is None:
             return fitted
         return replace(fitted, features=encode_features(table, fitted.schema, keys).features)
@@ -69,7 +69,7 @@ def _feature_columns(table: Table, keys: Keys) -> list[str]:
     # With label=null or split=null, the columns "label" and "split" must still not become features.
     label_keys = keys.label_columns or ["label"]
     split_key = "split" if keys.split is None else keys.split
-    non_features = table.named(id_column(table, keys), *label_keys, split_key, *keys.ignore, *sorted(table.unnamed))
+    non_features = table.find_all(id_column(table, keys), *label_keys, split_key, *keys.ignore, *sorted(table.unnamed))
     log.info("%s: the ids, any labels and split, and ignored or unnamed columns: %s.", table.name, listed(non_features))
     return [name for name in table.columns if name not in non_features]
 
@@ -78,7 +78,7 @@ def _check_no_other_ids(table: Table, names: list[str], keys: Keys) -> None:
     """Raises if a DataFrame's index is just 0, 1, 2..., and one of its columns may be the real ids."""
     row_numbers = np.arange(len(table))
     for name in names:
-        if not folded(name).endswith(("id", "node")) or name in table.named(*keys.keep, *keys.categories):
+        if not folded(name).endswith(("id", "node")) or name in table.find_all(*keys.keep, *keys.categories):
             continue
         values = Cells(table, name).numbers
         may_be_ids = any(np.array_equal(np.sort(values), row_numbers + first) for first in (0, 1))
@@ -94,7 +94,7 @@ def read_nodes_as_trained(table: Table, keys: Keys, schema: Schema) -> Nodes:
     """Reads the node table of new data with a trained model's `schema`, to give the same features as in training."""
     trained_columns = {table.find(column["name"]) for column in schema.get("columns", ())}
     # If the label is given by position and this file has no labels, that position may now hold a feature.
-    label_is_a_feature = bool(trained_columns.intersection(table.named(*keys.label_columns)))
+    label_is_a_feature = bool(trained_columns.intersection(table.find_all(*keys.label_columns)))
     labels = Labels() if label_is_a_feature else read_optional_labels(table, keys)
     names = _feature_columns(table, keys)
     if schema["features"] == "array":  # the model has no column names, so all columns are kept in file order

@@ -14,7 +14,7 @@ from gasser.reading import totals
 from gasser.reading.header import END_NAMES, NUMBER
 from gasser.reading.headerless import COMMON_HEADING
 from gasser.reading.keys import Keys, folded, listed
-from gasser.reading.table import Table, among, as_text, blank, matches
+from gasser.reading.table import Table, as_text, blank, is_in, matches
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def find_in_node_table(table: Table, id_column: str, unlinked: np.ndarray, keys:
 
 def _check_first_row_is_a_node(table: Table, id_column: str) -> None:
     """Raises if the first row looks like a header: no other row shares its text, and it has no digit or an odd id."""
-    others = table.only(np.arange(1, min(len(table), _SAMPLE_SIZE)))
+    others = table.take_rows(np.arange(1, min(len(table), _SAMPLE_SIZE)))
     has_digits = matches(pa.array(table.row(0)), r"\d").any()
     if not _shares_text(table, 0, others) and (not has_digits or _has_odd_id(table, 0, [id_column], others)):
         advice = "If so, set dataset.nodes_header=true; if it is a node, dataset.nodes_header=false."
@@ -99,7 +99,7 @@ def _commented_edges(ids: pa.Array, ends: np.ndarray, node_ids: pa.Array | None)
     sources, targets = ends
     has_hash = matches(ids, _STARTS_WITH_HASH)
     rows = np.flatnonzero(has_hash[sources])
-    are_nodes = node_ids is not None and among(ids.filter(has_hash), node_ids).any()
+    are_nodes = node_ids is not None and is_in(ids.filter(has_hash), node_ids).any()
     are_hashtags = are_nodes or has_hash[targets].any() or len(rows) >= len(sources) / 2
     return [] if are_hashtags else rows.tolist()
 
@@ -150,7 +150,7 @@ def _notes_among_nodes(table: Table, id_column: str, ids: pa.Array, unlinked: np
 
 def _is_column_name(ids: pa.Array, names: list[str]) -> np.ndarray:
     text_names = [name.lower() for name in names if not NUMBER.fullmatch(name)]
-    return among(pc.utf8_lower(ids), pa.array(text_names, pa.string()))
+    return is_in(pc.utf8_lower(ids), pa.array(text_names, pa.string()))
 
 
 def _rows_to_drop(
@@ -219,7 +219,7 @@ def _odd_rows(table: Table, id_columns: list[str], suspects: np.ndarray, dropped
 
 def _sample(table: Table, without: np.ndarray) -> Table:
     rows = np.arange(0, len(table), 1 + len(table) // _SAMPLE_SIZE)
-    return table.only(np.setdiff1d(rows, without))
+    return table.take_rows(np.setdiff1d(rows, without))
 
 
 def _has_odd_id(table: Table, row: int, id_columns: list[str], others: Table) -> bool:

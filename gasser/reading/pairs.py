@@ -74,7 +74,7 @@ def _end_columns(table: Table, keys: Keys) -> list[str]:
     configured_names = [key for key in (keys.source, keys.target) if isinstance(key, str)]  # skips positions
     alias_names = TableSpec.edges(Keys()).find_end_aliases(columns)
     for names in (configured_names, alias_names):
-        end_columns = table.named(*names)
+        end_columns = table.find_all(*names)
         if len(end_columns) == 2:
             return end_columns
     starts_with_index = len(columns) > 2 and table.unnamed == {"column 0"}  # as pandas writes one

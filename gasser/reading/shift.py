@@ -194,7 +194,7 @@ def _is_placeholder(value: float, count: int, trained_percentiles: np.ndarray, n
         is_far_above = value > high + span / 4  # a narrower margin, since a code such as 999 may be near real values
         if is_newly_negative or is_far_below or is_far_above:
             return True
-    trained_count = max(np.count_nonzero(trained_percentiles == value), 1)
+    trained_count = max(int(np.sum(trained_percentiles == value)), 1)  # at least 1, so that the ratio is finite
     trained_share = trained_count / len(trained_percentiles)
     return count >= _MIN_SPIKE_COUNT and count / num_percentiles > _MIN_SPIKE_RATIO * trained_share
 
@@ -224,7 +224,7 @@ def _magnitude_differs(trained_magnitudes: list[float], current_magnitudes: list
         return False
     if min(len(trained_magnitudes), len(current_magnitudes)) < _MIN_VALUES:
         # With too few values for a test, only a drop to a tenth of the smallest training magnitude counts.
-        return bool(np.median(current_magnitudes) < np.min(trained_magnitudes) / 10)
+        return bool(np.median(current_magnitudes) < min(trained_magnitudes) / 10)
     smaller, larger = sorted([np.median(trained_magnitudes), np.median(current_magnitudes)])
     if larger <= _UNIT_CHANGE_RATIO * smaller:
         return False

@@ -51,37 +51,37 @@ class Table:
         return not self.has_header and (is_from_text_file or self.from_spreadsheet)
 
     @cached_property
-    def _names_by_folded(self) -> dict[str, str]:
+    def _name_lookup(self) -> dict[str, str]:
         return {folded(name): name for name in self.columns}
 
     def find(self, key: Column | None) -> str | None:
         """Returns the name of the column with this name in any letter case, or else at this position, or None."""
-        if key is not None and folded(key) in self._names_by_folded:
-            return self._names_by_folded[folded(key)]
+        if key is not None and folded(key) in self._name_lookup:
+            return self._name_lookup[folded(key)]
         if isinstance(key, int) and -len(self.columns) <= key < len(self.columns):
             return list(self.columns)[key]
         return None
 
-    def matching(self, key: Column | None) -> list[str]:
-        """Returns [the column that `find` gives], or the columns x[0], x[1]... of a vector x, or [] if absent."""
-        name = self.find(key)
-        if name is not None:
-            return [name]
-        prefix = f"{folded(key)}["
-        return [name for folded_name, name in self._names_by_folded.items() if folded_name.startswith(prefix)]
-
-    def named(self, *keys: Column | None) -> list[str]:
-        """Returns the names of the columns that match any of the `keys`. Absent ones are skipped."""
-        return [name for key in keys for name in self.matching(key)]
+    def find_all(self, *keys: Column | None) -> list[str]:
+        """Like `find` for several keys, skipping absent ones. The name of a vector x gives its columns x[0], x[1]..."""
+        names = []
+        for key in keys:
+            name = self.find(key)
+            if name is not None:
+                names.append(name)
+            else:
+                prefix = f"{folded(key)}["
+                names += [name for lookup_name, name in self._name_lookup.items() if lookup_name.startswith(prefix)]
+        return names
 
     def require(self, setting: str, *keys: Column | None) -> list[str]:
-        """Like `named`, but raises at an absent column, and names `dataset.{setting}` in the error.
+        """Like `find_all`, but raises at an absent column, and names `dataset.{setting}` in the error.
 
         A setting defaults to its own name, as in dataset.label=label. That default column may be absent.
         """
         names = []
         for key in keys:
-            matched = self.matching(key)
+            matched = self.find_all(key)
             is_optional = key is None or folded(key) == setting
             if not matched and not is_optional:
                 available = listed(list(self.columns))
@@ -133,9 +133,9 @@ class Table:
         return [self.cell(name, row) for name in list(self.columns)[:_MAX_ROW_CELLS]]
 
     def drop_rows(self, rows: Any) -> "Table":
-        return self.only(np.delete(np.arange(len(self)), rows)) if len(rows) else self
+        return self.take_rows(np.delete(np.arange(len(self)), rows)) if len(rows) else self
 
-    def only(self, rows: np.ndarray) -> "Table":
+    def take_rows(self, rows: np.ndarray) -> "Table":
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[rows])
 
@@ -177,7 +177,7 @@ def matches(cells: Any, pattern: str) -> np.ndarray:
     return to_numpy_mask(pc.match_substring_regex(cells, pattern, ignore_case=True))
 
 
-def among(cells: Any, values: Any) -> np.ndarray:
+def is_in(cells: Any, values: Any) -> np.ndarray:
     return to_numpy_mask(pc.is_in(cells, values))
 
 

@@ -42,10 +42,10 @@ class Tables:
     keys: Keys
     splits: tuple[Split, ...] = ()  # splits from outside the tables, such as a `Data`'s masks
 
-    def graph(self, schema: Schema | None = None, known: np.ndarray | None = None) -> Graph:
+    def graph(self, schema: Schema | None = None, fit_indices: np.ndarray | None = None) -> Graph:
         """Builds the graph. With a trained model's `schema`, the columns are encoded as they were in training.
 
-        With the node indices `known`, the encoding is fitted on those nodes only, and the graph has no labels.
+        With `fit_indices`, the encoding is fitted on those nodes only, and the graph has no labels.
         """
         self._check_has_edges(is_training=schema is None)
         if schema is None:
@@ -59,7 +59,7 @@ class Tables:
         if isinstance(self.nodes, dict):
             raise GasserError("The model was trained without a node table for each kind: give files as in training.")
         relations = naming.find_relations(edge_tables, None, self.keys, schema)
-        return self._graph_with_shared_ids(relations, self.nodes, schema, known)
+        return self._graph_with_shared_ids(relations, self.nodes, schema, fit_indices)
 
     def _check_has_edges(self, is_training: bool) -> None:
         """With a node table, there may be no edges in new data, or in a file that lists its nodes, as a matrix does."""
@@ -70,7 +70,11 @@ class Tables:
                 raise GasserError(f"{edges.name} has no edges: give a row for each.")
 
     def _graph_with_shared_ids(
-        self, relations: dict[str, Edges], node_table: Table | None, schema: Schema | None, known: np.ndarray | None
+        self,
+        relations: dict[str, Edges],
+        node_table: Table | None,
+        schema: Schema | None,
+        fit_indices: np.ndarray | None,
     ) -> Graph:
         """Builds the graph when all kinds share one id space, and so at most one node table."""
         # Match the ids in the edges with nodes.
@@ -79,7 +83,7 @@ class Tables:
         if len(kinds) > 1:
             node_table_ids = None if node_table is None else node_ids(node_table, self.keys)
             edge_lists = ids.prefix_with_kinds(edge_lists, node_table_ids)
-        nodes, ends_by_relation = match_nodes(edge_lists, node_table, self.keys, schema, known)
+        nodes, ends_by_relation = match_nodes(edge_lists, node_table, self.keys, schema, fit_indices)
         nodes = replace(nodes, splits=nodes.splits or self.splits)
 
         # Read each relation's weights and attributes, and build one graph from the edges of all relations.
@@ -111,7 +115,7 @@ class Tables:
         sides_by_kind = self._sides_by_kind(relations, node_tables, schema)
 
         # Read each kind's nodes. Only the predicted kind keeps its labels.
-        labelled_kinds = [kind for kind, table in node_tables.items() if table.named(*self.keys.label_columns)]
+        labelled_kinds = [kind for kind, table in node_tables.items() if table.find_all(*self.keys.label_columns)]
         predicted_kind = assembly.predicted_kind(list(sides_by_kind), labelled_kinds, self.keys, schema)
         for kind in sides_by_kind:
             keys = keys_by_kind.get(kind, self.keys)
@@ -191,11 +195,12 @@ class Tables:
                 settings[setting] = _position_to_name(self.nodes, settings[setting])
         edges, *other_edges = self.edges.values()
         if not other_edges and edges.table is not None and edges.table.has_header:
-            if self.keys.header:  # source and target may have been guessed, so their positions are not in the keys
-                names = list(edges.table.columns)
-                settings["source"], settings["target"] = (names.index(name) for name in edges.end_columns)
             for setting in settings.keys() & _EDGE_SETTINGS:
                 settings[setting] = _position_to_name(edges.table, settings[setting])
+            if self.keys.header:  # with header=true, source and target may have been guessed by their position
+                for setting, name in zip(("source", "target"), edges.end_columns, strict=True):
+                    is_unnamed = name in edges.table.unnamed
+                    settings[setting] = list(edges.table.columns).index(name) if is_unnamed else name
         return Keys(**settings)
 
 
@@ -205,7 +210,7 @@ def _present(tables: Iterable[Table | None]) -> list[Table]:
 
 def _check_any_has_columns(tables: list[Table], setting: str, keys: Keys) -> None:
     for column in keys.columns(setting):
-        is_found_by_name = isinstance(column, str) and any(table.named(column) for table in tables)
+        is_found_by_name = isinstance(column, str) and any(table.find_all(column) for table in tables)
         if tables and not is_found_by_name:
             tables[0].require(setting, column)  # raises, unless it is the default or a position in the first table
 

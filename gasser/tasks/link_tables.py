@@ -32,7 +32,7 @@ class LinkPredictor(Predictor):
         endpoint_types = ()
         if "relation" in schema:  # the model predicts one relation of a heterogeneous graph
             endpoint_types = schema["relations"][schema["relation"]]["kinds"]
-        reading_settings = Keys().after(schema)  # the settings with which the training data was read
+        reading_settings = Keys().with_stored_defaults(schema)  # the settings with which the training data was read
         node_pairs = read_pairs(pairs, data.graph.ids, reading_settings, endpoint_types)
         ranker, graph = self._ranker_and_graph(data)
         return _scored_pairs(ranker, graph, node_pairs)

@@ -16,7 +16,7 @@ from gasser.reading.columns.numbers import (
     plain_numbers,
 )
 from gasser.reading.keys import as_values
-from gasser.reading.table import Table, among, distinct
+from gasser.reading.table import Table, distinct, is_in
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _MAX_MAGNITUDE_RATIO = 20  # between parsed numbers and the training ones, for a decimal separator to be plausible
@@ -128,4 +128,4 @@ class Cells:
 
 
 def _among_words(texts: pa.Array, words: Sequence[str]) -> np.ndarray:
-    return among(pc.utf8_lower(texts), pa.array([word.lower() for word in words]))
+    return is_in(pc.utf8_lower(texts), pa.array([word.lower() for word in words]))

@@ -36,8 +36,8 @@ class EncodedColumn(NamedTuple):
 
 def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Labels) -> Nodes:
     """Fits an encoding of the columns `names` and applies it. The features are None if every column is left out."""
-    categories = set(table.named(*keys.categories))
-    kept = set(table.named(*keys.keep))
+    categories = set(table.find_all(*keys.categories))
+    kept = set(table.find_all(*keys.keep))
 
     def learn(name: str) -> EncodedColumn:
         ignore = as_values(*keys.ignore, name)
@@ -77,7 +77,7 @@ def encode_features(table: Table, schema: Schema, keys: Keys) -> Nodes:
 
     def encode(name: str) -> EncodedColumn:
         entry = trained[name]
-        cells = Cells(table, table.matching(name)[0], keys.missing, trained_magnitude=entry.get("size"))
+        cells = Cells(table, table.find_all(name)[0], keys.missing, trained_magnitude=entry.get("size"))
         table.check_no_uncomputed_formulas(cells.name)
         if entry["kind"] == "date":
             entry = entry | {"day_first": dates.is_day_first(cells, keys.day_first, entry["day_first"])}

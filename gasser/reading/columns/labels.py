@@ -122,7 +122,7 @@ def _read_class_column(cells: Cells, cell_labels: list[str], class_names: list[s
 
 def read_optional_labels(table: Table, keys: Keys) -> Labels:
     """Reads the labels of new data. Absent or invalid labels give an empty result, so that prediction goes on."""
-    has_label_columns = all(table.matching(key) for key in keys.label_columns)
+    has_label_columns = all(table.find_all(key) for key in keys.label_columns)
     if not has_label_columns:
         return Labels()
     try:

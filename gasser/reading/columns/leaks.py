@@ -105,18 +105,18 @@ def check_edges(table: Table, names: list[str], ends: np.ndarray, labels: Labels
 
     `ends` is (2, rows), and holds the source and target node of each row of `table`.
     """
-    names = [name for name in names if name not in table.named(*keys.keep)]
+    names = [name for name in names if name not in table.find_all(*keys.keep)]
     if not labels or not names:
         return
     rows = _sampled_edges(table)
-    sample = table.only(rows)
+    sample = table.take_rows(rows)
     copies = _copies_of_one_end(table, names, ends, labels)
     if labels.labels is not None:
         classes = labels.labels.numpy()
         copies += _copies_of_both_ends(sample, names, classes[ends[:, rows]])
     _raise_for_copies(table, list(dict.fromkeys(copies)), keys)
     # A binary edge column with the label's name, such as is_fraud in both tables, is suspect too.
-    label_names = table.named(*(key for key in keys.label_columns if isinstance(key, str)))
+    label_names = table.find_all(*(key for key in keys.label_columns if isinstance(key, str)))
     flags = [name for name in names if name in label_names and len(Cells(sample, name).texts) <= 2]
     if flags:
         advice = _ignore_or_keep_advice(flags, keys)
@@ -143,10 +143,10 @@ def _sampled_edges(table: Table) -> np.ndarray:
 def _copies_of_one_end(table: Table, names: list[str], ends: np.ndarray, labels: Labels) -> list[str]:
     """Returns the edge columns that copy the source's or the target's label, or that flag the nodes of one class."""
     rows = _sampled_edges(table)
-    sample = table.only(rows)
+    sample = table.take_rows(rows)
     copies = []
     for nodes in ends[:, rows]:
-        copies += find_label_copies(sample, names, labels.only(nodes))
+        copies += find_label_copies(sample, names, labels.take_rows(nodes))
     if labels.labels is None:
         return copies
     classes = labels.labels.numpy()
@@ -216,7 +216,7 @@ def _copies_of_target(table: Table, names: list[str], target: np.ndarray) -> lis
     if np.isin(target[is_labelled], (0, 1)).all():
         return _copies_of_classes(table, names, np.where(is_labelled, target, UNLABELLED).astype(int))
     rows = np.flatnonzero(is_labelled)[:_COMPARED_ROWS]
-    sample = table.only(rows)
+    sample = table.take_rows(rows)
     return [name for name in names if _is_monotonic_in_target(Cells(sample, name).numbers, target[rows])]
 
 

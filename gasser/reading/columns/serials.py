@@ -28,8 +28,8 @@ _SECONDS_PER_DAY = 86400
 
 def convert_serial_dates(table: Table, names: Sequence[str], keys: Keys) -> Table:
     """Detects and converts serial dates among the training file's columns `names`. Raises for an ambiguous column."""
-    date_columns = table.named(*keys.dates)
-    configured = table.named(*keys.dates, *keys.keep, *keys.categories)
+    date_columns = table.find_all(*keys.dates)
+    configured = table.find_all(*keys.dates, *keys.keep, *keys.categories)
     for name in names:
         cells = Cells(table, name, keys.missing)
         if name in configured or not _may_hold_serials(cells):
@@ -61,7 +61,7 @@ def convert_as_trained(table: Table, trained_columns: Sequence[dict[str, Any]], 
 
 def _serials_to_iso(table: Table, names: Sequence[str], keys: Keys) -> Table:
     columns = dict(table.columns)
-    for name in table.named(*names):
+    for name in table.find_all(*names):
         has_numbers = matches(as_text(table.columns[name]), r"^[\d.,]+$").any()
         if not has_numbers:
             continue

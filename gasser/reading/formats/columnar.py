@@ -100,7 +100,7 @@ def _named_index_levels(index: pd.Index, headings: list[str]) -> Iterator[NamedC
 def _flatten_all(columns: list[NamedColumn], spec: TableSpec) -> tuple[list[str], list[pa.ChunkedArray]]:
     flat: list[NamedColumn] = []
     for name, column in columns:
-        is_id_column = folded(name) in spec.names  # A node's id may be a tuple, which must stay in one column.
+        is_id_column = folded(name) in spec.required_names  # A node's id may be a tuple, which must stay in one column.
         flat += _flatten(name.strip(), column, expand_vectors=not is_id_column)
     return [name for name, _ in flat], [column for _, column in flat]
 

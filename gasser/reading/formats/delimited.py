@@ -15,7 +15,7 @@ from gasser.reading.columns.numbers import table_decimal
 from gasser.reading.formats.splitting import SEPARATORS, cells_of, guess_separator, join_multiline_rows, split_rows
 from gasser.reading.formats.text import Text
 from gasser.reading.header import (
-    HEADER_WITHIN,
+    MAX_HEADER_ROWS,
     Header,
     Rows,
     TableSpec,
@@ -126,7 +126,7 @@ def _split_off_header(text: Text, spec: TableSpec, keys: Keys) -> tuple[Header, 
 
 def _first_row_indices(text: Text, is_comment: np.ndarray, spec: TableSpec) -> list[int]:
     """Returns the indices of the lines to search for the header: the first that are neither comments nor empty."""
-    indices = np.flatnonzero(~is_comment)[:HEADER_WITHIN].tolist()
+    indices = np.flatnonzero(~is_comment)[:MAX_HEADER_ROWS].tolist()
     indices = [index for index in indices if not re.fullmatch(_EMPTY_ROW, text.lines[index].as_py())]
     if not indices:
         hint = " Rows that start with # or % are comments, unless dataset.comments=false." if is_comment.any() else ""

@@ -13,7 +13,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 from gasser.errors import GasserError
 from gasser.reading.columns.numbers import MISSING_VALUE_WORDS, table_decimal, unify_decimal_separator
 from gasser.reading.formats import sheet_xml
-from gasser.reading.header import HEADER_WITHIN, TableSpec, fallback_header, named_header
+from gasser.reading.header import MAX_HEADER_ROWS, TableSpec, fallback_header, named_header
 from gasser.reading.keys import Keys, folded, listed
 from gasser.reading.table import Table
 
@@ -135,7 +135,7 @@ def _fill_merged_cells(rows: dict[int, list[Any]], raw_sheet: CalamineSheet, fir
 
 
 def _first_rows(sheet: Sheet) -> list[list[str]]:
-    return [list(map(_cell_text, row)) for row in list(sheet.values())[:HEADER_WITHIN]]
+    return [list(map(_cell_text, row)) for row in list(sheet.values())[:MAX_HEADER_ROWS]]
 
 
 def _convert_columns(columns: list[list[Any]], text_positions: set[int], keys: Keys) -> tuple[list[Any], str | None]:

@@ -14,7 +14,7 @@ from gasser.reading.formats.choose import load_source, read_node_table, relation
 from gasser.reading.header import TableSpec
 from gasser.reading.keys import Keys, folded, listed, sources_in
 from gasser.reading.kinds.naming import edge_keys, kind_from_name, node_keys
-from gasser.reading.table import Table, among, as_text, matches
+from gasser.reading.table import Table, as_text, is_in, matches
 from gasser.reading.tables import Tables
 
 _DEFAULT_KEYS = Keys()
@@ -93,7 +93,7 @@ def _has_header(table: Table) -> bool:
     """Whether the first row is really a header. If it were an edge, its ids would probably recur in later rows."""
     headings = pa.array(list(table.columns)[:2])
     samples = [as_text(table.columns[name]).slice(0, _HEADER_SAMPLE_ROWS) for name in headings.tolist()]
-    return table.has_header and not any(among(headings, column.combine_chunks()).any() for column in samples)
+    return table.has_header and not any(is_in(headings, column.combine_chunks()).any() for column in samples)
 
 
 def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[str, Any]:
@@ -104,7 +104,7 @@ def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[
     spec = TableSpec.edges(keys)
     if not spec.has_default_ends or spec.find_end_aliases(list(table.columns)):
         return {}
-    reserved = table.named(keys.weight, keys.time, keys.relation, *keys.for_edges().ignore)
+    reserved = table.find_all(keys.weight, keys.time, keys.relation, *keys.for_edges().ignore)
     candidates = [name for name in table.columns if name not in (*reserved, *table.unnamed) and folded(name) != "id"]
     kind_columns = [name for name in candidates if kind_from_name(name, kinds) in kinds]
     id_columns = [name for name in candidates if name in kind_columns or not _looks_like_quantity(table, name)]

@@ -8,7 +8,7 @@ from gasser.errors import GasserError
 from gasser.graph import UNLABELLED
 from gasser.hetero import Hetero, Metapath
 from gasser.reading.keys import as_values, listed
-from gasser.reading.labels import Labels, combinations
+from gasser.reading.labels import Labels, distinct_row_ids
 
 # A node's "pattern" is its row of a boolean matrix, such as the set of its neighbours in one relation.
 _MIN_REPEATS = (
@@ -64,7 +64,7 @@ def _determines_class(indicators: Any, classes: np.ndarray, max_patterns_per_cla
     """
     is_labelled = classes != UNLABELLED
     nodes = np.flatnonzero(is_labelled & (indicators.sum(1) > 0))
-    pattern_ids = combinations(indicators[nodes])
+    pattern_ids = distinct_row_ids(indicators[nodes])
     num_patterns = len(np.unique(pattern_ids))
     num_classes = len(np.unique(classes[is_labelled]))
     num_covered_classes = len(np.unique(classes[nodes]))

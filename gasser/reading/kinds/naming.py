@@ -14,7 +14,7 @@ from gasser.reading import ids
 from gasser.reading.build import Schema
 from gasser.reading.edges import Edges
 from gasser.reading.keys import COLUMN_LISTS, Keys, as_values, folded, listed
-from gasser.reading.table import Table, among, distinct, matches
+from gasser.reading.table import Table, distinct, is_in, matches
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +110,7 @@ def _split_by_relation(table_name: str, edges: Edges, keys: Keys, is_only_table:
     for same_name_codes in codes_by_name.values():
         rows = np.flatnonzero(np.isin(codes, same_name_codes))
         name = names[same_name_codes[0]].as_py()
-        relations[name] = replace(edges, ends=edges.ends[:, rows], table=cleared_table.only(rows))
+        relations[name] = replace(edges, ends=edges.ends[:, rows], table=cleared_table.take_rows(rows))
     return dict(sorted(relations.items()))
 
 
@@ -141,7 +141,7 @@ def _infer_kind(relation: str, column: str, node_ids: pa.Array, ids_by_kind: Map
         return named_kind
     # To overrule the column's name, as when `writer` holds authors, a node table must have most of the ids.
     min_share = 0 if named_kind is None else 0.5
-    matching = [kind for kind, kind_ids in ids_by_kind.items() if among(node_ids, kind_ids).mean() > min_share]
+    matching = [kind for kind, kind_ids in ids_by_kind.items() if is_in(node_ids, kind_ids).mean() > min_share]
     if len(matching) == 1:
         return matching[0]
     if not matching and named_kind is None:
@@ -239,7 +239,7 @@ def edge_keys(table: Table, keys: Keys) -> Keys:
     to_reset = []
     for setting in ("weight", "time", "relation"):
         columns = keys.columns(setting)
-        if columns and not table.named(*columns):
+        if columns and not table.find_all(*columns):
             to_reset.append(setting)
     if not (table.find(keys.source) and table.find(keys.target)):
         to_reset += ["source", "target"]
@@ -250,7 +250,7 @@ def node_keys(kind: str, table: Table, keys: Keys) -> Keys:
     """The settings for one kind's node table, without columns that it lacks. The id column may be the kind's name."""
     settings: dict[str, Any] = {}
     for setting in COLUMN_LISTS:
-        settings[setting] = [column for column in keys.columns(setting) if table.matching(column)]
+        settings[setting] = [column for column in keys.columns(setting) if table.find_all(column)]
     if not table.find(keys.id):
         named_after_kind = [column for column in table.columns if kind_from_name(column, [kind]) == kind]
         settings["id"] = named_after_kind[0] if named_after_kind else Keys().id

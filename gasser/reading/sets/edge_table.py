@@ -82,7 +82,7 @@ def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) ->
     graph_ids = read_graph_ids(graphs, _graph_id_column(graphs, keys))
 
     has_target = ~blank(rows.columns[target])
-    edges = rows.only(np.flatnonzero(has_target))
+    edges = rows.take_rows(np.flatnonzero(has_target))
     sources = _NodeColumn(rows, source, _graph_of_each_row(rows, graph_ids, graphs.name, keys))
     targets = _NodeColumn(edges, target, sources.graph_of_row[has_target])
     if nodes is None:
@@ -162,7 +162,7 @@ def _graph_level_columns(table: Table, keys: Keys) -> list[str]:
     _, first_rows, graph_of_row = np.unique(graph_codes, return_index=True, return_inverse=True)
     first_row_of_same_graph = first_rows[graph_of_row]
     names = [graph_column]
-    for name in dict.fromkeys(table.named(*keys.label_columns, keys.split, "label", "split")):
+    for name in dict.fromkeys(table.find_all(*keys.label_columns, keys.split, "label", "split")):
         _, codes = distinct(table.columns[name])
         if np.array_equal(codes, codes[first_row_of_same_graph]):
             names.append(name)
@@ -172,14 +172,14 @@ def _graph_level_columns(table: Table, keys: Keys) -> list[str]:
 def _derive_graph_table(table: Table, keys: Keys) -> Table:
     """Builds a table of graphs, with their ids, labels and split, from each graph's first row in `table`."""
     names = _graph_level_columns(table, keys)
-    varying = [name for name in table.named(*keys.label_columns) if name not in names]
+    varying = [name for name in table.find_all(*keys.label_columns) if name not in names]
     is_label_stated = keys.label != Keys().label  # By default, a `label` that varies is a node or edge attribute.
     if varying and is_label_stated:
         raise GasserError(f"{table.name}: {varying[0]!r} varies within a graph. Give each graph one label.")
     _, graph_codes = distinct(table.columns[names[0]])
     _, first_rows = np.unique(graph_codes, return_index=True)
     columns = {name: table.columns[name] for name in names}
-    return replace(table, columns=columns).only(np.sort(first_rows))
+    return replace(table, columns=columns).take_rows(np.sort(first_rows))
 
 
 def _graph_of_each_row(table: Table, graph_ids: tuple[str, ...], graph_table_name: str, keys: Keys) -> np.ndarray:

@@ -42,7 +42,7 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
     all_smiles = as_text(table.columns[column]).to_pylist()
     parsed_rows, atoms, bonds = _parse_smiles(all_smiles)
     _report_unparsed(table, column, parsed_rows)
-    used_columns = {*table.named(column, keys.id, keys.split, *keys.label_columns), *table.unnamed}
+    used_columns = {*table.find_all(column, keys.id, keys.split, *keys.label_columns), *table.unnamed}
     unused_columns = [name for name in table.columns if name not in used_columns]
     if unused_columns:
         log.info("%s: only the molecules give features, and not %s.", table.name, listed(unused_columns))
@@ -52,7 +52,7 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
     every_column = range(len(_ATOM_COLUMNS))
     atom_columns = ArrayColumns("The atoms' data", np.concatenate(atoms), categorical=every_column, names=_ATOM_COLUMNS)
     bond_columns = ArrayColumns("The bonds' data", bond_types, categorical=[0], names=["bond"])
-    parsed_table = table.only(np.array(parsed_rows))
+    parsed_table = table.take_rows(np.array(parsed_rows))
     parsed_smiles = [all_smiles[row] for row in parsed_rows]
     num_rows = len(table) if path_of(source) else len(source)  # A DataFrame's empty rows count as left out.
     return TableSet(

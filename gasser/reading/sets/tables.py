@@ -41,12 +41,12 @@ class TableColumns:
     def of(cls, table: Table, excluded: list[str], keys: Keys) -> "TableColumns":
         """Uses all columns but the `excluded`, ignored and unnamed ones. One called `label` is always categorical."""
         keys = keys.for_edges()  # A set's columns are chosen by name, so this drops any that are given by position.
-        left_out = {*excluded, *table.named(*keys.ignore), *table.unnamed}
+        left_out = {*excluded, *table.find_all(*keys.ignore), *table.unnamed}
         names = [name for name in table.columns if name not in left_out]
         return cls(table, names, replace(keys, categories=(*keys.categories, "label")))
 
     def only(self, rows: np.ndarray) -> "TableColumns":
-        return replace(self, table=self.table.only(rows))
+        return replace(self, table=self.table.take_rows(rows))
 
     def fit(self) -> Schema:
         names = leaks.without_row_numbers(self.table, self.names, self.keys)
@@ -81,10 +81,10 @@ class TableSet(GraphSet):
     graphs: Table  # One row per graph. Its labels are used only if the field `labels` is empty.
     smiles: Sequence[str] | None = None
 
-    def graph(self, schema: Schema | None = None, known: np.ndarray | None = None) -> Graph:
+    def graph(self, schema: Schema | None = None, fit_indices: np.ndarray | None = None) -> Graph:
         """Reads the labels and the split, and builds the `disjoint_union`.
 
-        `schema` is a trained model's, if this is new data. `known` holds the training graphs of an inductive task.
+        `schema` is a trained model's, if this is new data. `fit_indices` are the training graphs of an inductive task.
         """
         if schema is not None:
             labels = self.labels or read_optional_labels(self.graphs, self.keys)
@@ -94,9 +94,9 @@ class TableSet(GraphSet):
         splits: tuple[Split, ...] = ()
         if labels:
             splits = read_split(self.graphs, self.keys) or self.splits
-        graph = replace(self, labels=labels, splits=splits).disjoint_union(train_graphs=known)
+        graph = replace(self, labels=labels, splits=splits).disjoint_union(train_graphs=fit_indices)
         self._check_leaks(labels, graph.schema["set"])
-        needs_split = bool(labels) and not splits and known is None
+        needs_split = bool(labels) and not splits and fit_indices is None
         if needs_split and self.keys.scaffolds and self.smiles is not None:
             return _with_scaffold_split(graph, self.smiles)
         return graph
@@ -108,7 +108,7 @@ class TableSet(GraphSet):
         tables.append(self.graphs)
         for setting in COLUMN_LISTS:
             for key in self.keys.columns(setting):
-                is_found = isinstance(key, str) and any(table.matching(key) for table in tables)
+                is_found = isinstance(key, str) and any(table.find_all(key) for table in tables)
                 if not is_found and (setting, key) != ("keep", "x"):  # `x` names an array, and not a column.
                     choices = listed([name for table in tables for name in table.columns])
                     raise GasserError(f"No table has a column {key!r}: set dataset.{setting} to some of {choices}.")
@@ -120,13 +120,13 @@ class TableSet(GraphSet):
         attributes = [(self.node_columns, "nodes", graph_of_node), (self.edge_columns, "edges", graph_of_edge)]
         for columns, unit, graph_of_row in attributes:
             if isinstance(columns, TableColumns) and set_schema[unit]["width"]:
-                row_labels = labels.only(graph_of_row)
+                row_labels = labels.take_rows(graph_of_row)
                 leaks.check(columns.table, set_schema[unit]["columns"], row_labels, self.keys)
         if not labels or self.keys.keep:  # With arrays, `dataset.keep` accepts the feature matrix as it is.
             return
         if isinstance(self.node_columns, ArrayColumns) and self.node_columns.name == "x":  # PyG's feature matrix
             node_features = SparseMatrix.from_scipy(scipy.sparse.csr_array(self.node_columns.values))
-            node_labels = labels.only(graph_of_node)
+            node_labels = labels.take_rows(graph_of_node)
             check_no_label_copy(node_features, node_labels)
 
 
@@ -141,8 +141,8 @@ def read_weights(edges: Table, keys: Keys) -> tuple[np.ndarray | None, list[str]
     if not len(edges):
         return None, []
     if keys.weight is None:  # A column called `weight` is still no feature, unless `dataset.keep` names it.
-        kept = edges.named(*keys.keep)
-        return None, [name for name in edges.named("weight") if name not in kept]
+        kept = edges.find_all(*keys.keep)
+        return None, [name for name in edges.find_all("weight") if name not in kept]
     names = edges.require("weight", keys.weight)
     if not names:  # The setting has its default value, and the table has no such column.
         return None, []

@@ -50,9 +50,9 @@ class GraphSet:
     ids: tuple[str, ...] | None = None
     notes: Schema = field(default_factory=dict)  # extra entries for `Graph.summary`
 
-    def graph(self, schema: Schema | None = None, known: np.ndarray | None = None) -> Graph:
+    def graph(self, schema: Schema | None = None, fit_indices: np.ndarray | None = None) -> Graph:
         """A subclass extends this to read the labels and the split first."""
-        return self.disjoint_union(schema, train_graphs=known)
+        return self.disjoint_union(schema, train_graphs=fit_indices)
 
     def disjoint_union(self, schema: Schema | None = None, train_graphs: np.ndarray | None = None) -> Graph:
         """Builds one `Graph`, with the columns encoded as node features.
