@@ -17,7 +17,7 @@ from gasser.view import View
 InferenceViews = Callable[[int], View]
 DrawViews = Callable[[], Sequence[View]]  # samples augmented views
 
-LARGE = 250_000  # on a graph with more nodes than this, blocks use cheaper settings
+LARGE_GRAPH_NODES = 250_000  # on a graph with more nodes than this, blocks use cheaper settings
 
 
 class Inputs:
@@ -106,14 +106,14 @@ class Block(Stateful, ABC):
         """
         return inputs.columns(name).var(0, correction=0).sum().sqrt()
 
-    def tunable(self) -> nn.Module | None:
+    def trainable_modules(self) -> nn.Module | None:
         """The weights that fine-tuning may change."""
         return None
 
 
 def max_block_width(graph: Graph) -> int:
     """The number of columns to which a block is truncated when it is concatenated with many others."""
-    return 32 if graph.num_nodes > LARGE else 128
+    return 32 if graph.num_nodes > LARGE_GRAPH_NODES else 128
 
 
 def quantile_ranks(size: int, count: int, device: torch.device) -> Tensor:

@@ -38,8 +38,8 @@ class Features:
         inputs = Inputs(views, self.blocks)
         return inputs.view.readout(inputs.columns(last_name))
 
-    def tunable(self) -> nn.Module:
-        modules = (block.tunable() for block in self.blocks.values())
+    def trainable_modules(self) -> nn.Module:
+        modules = (block.trainable_modules() for block in self.blocks.values())
         return nn.ModuleList([module for module in modules if module is not None])
 
     def state(self) -> Bundle:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gasser.features.base import LARGE, Block, Inputs
+from gasser.features.base import LARGE_GRAPH_NODES, Block, Inputs
 from gasser.features.neighbours import neighbour_mean
 from gasser.features.smooth import smoothed
 from gasser.features.structural import node_ranks
@@ -34,7 +34,7 @@ class Labels(Block):
 
     def transform(self, inputs: Inputs) -> Tensor:
         averaging = neighbour_mean(inputs.view)
-        steps = _LARGE_GRAPH_PAGERANK_STEPS if inputs.graph.num_nodes > LARGE else _PAGERANK_STEPS
+        steps = _LARGE_GRAPH_PAGERANK_STEPS if inputs.graph.num_nodes > LARGE_GRAPH_NODES else _PAGERANK_STEPS
 
         def propagate(columns: Tensor) -> list[Tensor]:
             one_hop = averaging @ columns
@@ -55,7 +55,7 @@ def cross_fitted(inputs: Inputs, propagate: Propagate) -> Tensor:
     labels, graph = inputs.labels, inputs.graph
     assert labels is not None
     is_labelled = ~labels.isnan().all(1)
-    num_folds = _LARGE_GRAPH_FOLDS if graph.num_nodes > LARGE else _FOLDS
+    num_folds = _LARGE_GRAPH_FOLDS if graph.num_nodes > LARGE_GRAPH_NODES else _FOLDS
     folds = torch.from_numpy(np.random.default_rng(0).integers(num_folds, size=graph.num_nodes))
     folds = folds.to(labels.device)[node_ranks(graph)]  # independent of the nodes' order
     columns = torch.cat(_label_means(labels, is_labelled, propagate), 1)

@@ -63,8 +63,8 @@ class MetapathEnsemble(Features):
         """Makes each view only once, since fine-tuning embeds one graph many times."""
         return cache(partial(self._make_view, metapath_graph))
 
-    def tunable(self) -> nn.Module:
-        return nn.ModuleList([model.tunable() for model in self._models])
+    def trainable_modules(self) -> nn.Module:
+        return nn.ModuleList([model.trainable_modules() for model in self._models])
 
     def state(self) -> Bundle:
         tensors = {"lengths": self._rms_norms}

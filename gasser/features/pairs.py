@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from gasser.features.base import LARGE, Block, Inputs
+from gasser.features.base import LARGE_GRAPH_NODES, Block, Inputs
 from gasser.features.positional import leading_subspace
 from gasser.features.smooth import smoothed
 from gasser.graph import Graph
@@ -58,7 +58,7 @@ class PairBlock(Block):
     """
 
     fanout: Tensor  # how many neighbours a walk may step to from each node
-    is_large: Tensor  # bool: whether the training graph had more than `LARGE` nodes
+    is_large: Tensor  # bool: whether the training graph had more than `LARGE_GRAPH_NODES` nodes
 
     def __init__(self, node_blocks: Sequence[str]) -> None:
         self.node_blocks = node_blocks
@@ -67,7 +67,7 @@ class PairBlock(Block):
         from gasser.features.walks import affordable_fanout  # imports SciPy
 
         self.fanout = torch.tensor(affordable_fanout(inputs.graph))
-        self.is_large = torch.tensor(inputs.graph.num_nodes > LARGE)
+        self.is_large = torch.tensor(inputs.graph.num_nodes > LARGE_GRAPH_NODES)
 
     def transform(self, inputs: Inputs) -> Tensor:
         """The features' principal components (the block `own`) or, with no features, aggregates of edge attributes.

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
-from gasser.features.base import LARGE, Block, DrawViews, Inputs
+from gasser.features.base import LARGE_GRAPH_NODES, Block, DrawViews, Inputs
 from gasser.features.own import FeaturePCA
 from gasser.graph import Graph
 from gasser.support.principal import top_eigenpairs
@@ -52,7 +52,7 @@ class Smooth(Block):
         hidden -= mean  # in place, to save memory
         noise = torch.diag(pca.squares)  # principal components are uncorrelated, so XᵀX is their sums of squares
         self._solve(gram(hidden), noise, graph)
-        if graph.num_nodes > LARGE:
+        if graph.num_nodes > LARGE_GRAPH_NODES:
             hidden += mean  # the embeddings are not centred
             self._cached_embeddings[graph] = product(hidden, self.weight)
 
@@ -64,7 +64,7 @@ class Smooth(Block):
     def rms_norm(self, inputs: Inputs, name: str) -> Tensor:
         return self.length
 
-    def tunable(self) -> nn.Module:
+    def trainable_modules(self) -> nn.Module:
         self._cached_embeddings.clear()
         self.weight = nn.Parameter(self.weight)
         return nn.ParameterList([self.weight])

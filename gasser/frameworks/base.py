@@ -190,7 +190,7 @@ class NetworkBlock(Block):
     def transform(self, inputs: Inputs) -> Tensor:
         return self.model.embed(inputs.views)
 
-    def tunable(self) -> nn.Module:
+    def trainable_modules(self) -> nn.Module:
         return self.model
 
     def state(self) -> dict[str, Tensor]:

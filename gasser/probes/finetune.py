@@ -83,7 +83,7 @@ class _FinetuningObjective(Objective):
     def __init__(self, encoder: Features, get_view: InferenceViews, scorer: Scorer, supervision: Supervision) -> None:
         super().__init__()
         self.encoder = encoder
-        self.tuned = encoder.tunable()  # never read: assigning it registers its parameters with this module
+        self.tuned = encoder.trainable_modules()  # never read: assigning it registers its parameters with this module
         self.get_view = get_view
         self.supervision = supervision
         self.normalisation = scorer.normalisation

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
-from gasser.features.in_and_out import activity_of
+from gasser.features.activity import fit_activity
 from gasser.features.structural import structural_features
 from gasser.graph import UNKNOWN_KIND, Graph
 from gasser.support.sampling import Integers, PairSpace, share_of
@@ -263,7 +263,7 @@ def with_sides_and_features(graph: Graph, sides: Tensor | None) -> Graph:
         features = fastest_form(structural_features(graph))
         scaling = replace(Scaling.fit(graph.scaling.kind, features), weight_unit=graph.scaling.weight_unit)
         graph = replace(graph, features=scaling(features), scaling=scaling)
-    return graph.with_activity(activity_of(graph))
+    return graph.with_activity(fit_activity(graph))
 
 
 class NonEdges:

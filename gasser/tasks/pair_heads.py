@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from gasser.evaluation.supervision import Supervision
-from gasser.features.base import LARGE
+from gasser.features.base import LARGE_GRAPH_NODES
 from gasser.graph import Graph
 from gasser.heads.scorer import Scorer
 from gasser.heads.trees import Trees
@@ -149,7 +149,7 @@ def pair_feature_fits(encoding: Encoding, supervision: Supervision, probe: Probe
 
 
 def _probes(job_probe: Probe, graph: Graph, seed: int) -> dict[str, Probe]:
-    if graph.num_nodes > LARGE:
+    if graph.num_nodes > LARGE_GRAPH_NODES:
         return {"probe": job_probe}
     trees = Trees(rounds=200, column_share=0.5, seed=seed % 2**31)  # LightGBM's seeds are 32-bit
     return {"probe": job_probe, "trees": Frozen(head=trees)}

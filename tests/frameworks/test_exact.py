@@ -149,7 +149,7 @@ def test_a_large_graph_is_smoothed_once_and_to_the_same_embeddings(monkeypatch):
     graph = weighted_graph()
     wanted = run_job(framework("cca_exact"), augmentation("none"), graph).embeddings
     calls, plain = [], smooth.smoothed
-    monkeypatch.setattr(smooth, "LARGE", 10)
+    monkeypatch.setattr(smooth, "LARGE_GRAPH_NODES", 10)
     monkeypatch.setattr(smooth, "smoothed", lambda *arguments: calls.append(1) or plain(*arguments))
     torch.testing.assert_close(run_job(framework("cca_exact"), augmentation("none"), graph).embeddings, wanted)
     assert len(calls) == 1

@@ -10,7 +10,7 @@ from gasser.activity import Activity, learn_activity
 from gasser.graph import Graph
 
 
-def activity_of(graph: Graph) -> Activity | None:
+def fit_activity(graph: Graph) -> Activity | None:
     """Chooses the aggregates and their scales. Returns None if the edges have no attributes or repeats that vary."""
     return learn_activity(graph.activity_sources, partial(_separates_directions, graph))
 
