@@ -65,7 +65,7 @@ class Pyg(Encoder):
         widths = self._output_widths(num_classes)
         if self._is_whole_model:
             stages = [self._build_model(num_features, widths)]
-            widths = widths[-1:]
+            widths = widths[-1:]  # the model has its own norms and activations between its layers
         else:
             layer_shapes = pairwise([num_features, *widths])
             stages = [self._build_layer(in_channels, out_channels) for in_channels, out_channels in layer_shapes]
@@ -97,13 +97,9 @@ class Pyg(Encoder):
         }
         accepted = {name: value for name, value in candidate_arguments.items() if self._accepts(name)}
         channels = {"in_channels": num_features, "hidden_channels": widths[0], "out_channels": widths[-1]}
-        model: Any = self._instantiate(channels | accepted | self.arguments)
+        model = self._instantiate(channels | accepted | self.arguments)
         if self.residual:
-            hidden_widths = [model.hidden_channels] * (len(model.convs) - 1)
-            # With jumping knowledge, the last convolution is followed by a linear layer to `out_channels`.
-            last_width = model.out_channels if model.jk_mode is None else model.hidden_channels
-            for depth, (in_channels, out_channels) in enumerate(pairwise([num_features, *hidden_widths, last_width])):
-                model.convs[depth] = Residual(model.convs[depth], in_channels, out_channels)
+            _add_residuals(model, num_features)
         return model
 
     def _build_layer(self, in_channels: int, out_channels: int) -> nn.Module:
@@ -144,6 +140,16 @@ def _is_basic_gnn(model: type) -> bool:
     from torch_geometric.nn.models.basic_gnn import BasicGNN
 
     return issubclass(model, BasicGNN)
+
+
+def _add_residuals(model: Any, num_features: int) -> None:
+    """Wraps each convolution of a `BasicGNN` in a `Residual`."""
+    hidden_widths = [model.hidden_channels] * (len(model.convs) - 1)
+    # With jumping knowledge, the last convolution is followed by a linear layer to `out_channels`.
+    last_width = model.out_channels if model.jk_mode is None else model.hidden_channels
+    layer_shapes = pairwise([num_features, *hidden_widths, last_width])
+    for depth, (in_channels, out_channels) in enumerate(layer_shapes):
+        model.convs[depth] = Residual(model.convs[depth], in_channels, out_channels)
 
 
 class Residual(nn.Module):

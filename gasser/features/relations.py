@@ -1,6 +1,7 @@
 """Extracts one relation of a heterogeneous graph for link prediction. The other relations become node features.
 
-A node's signature is a dense vector that represents it: its features, a random projection of them, or a random vector.
+A kind is a node type. A node's signature is a dense vector that represents it: its features, a random projection of
+them, or a random vector.
 """
 
 from collections.abc import Mapping, Sequence
