@@ -47,7 +47,7 @@ class Case:
     """Built from a job's overrides. A method's name says which side it times."""
 
     def __init__(self, overrides: list[str]) -> None:
-        self.job = Job.composed(["tuning=none", *overrides])
+        self.job = Job.from_overrides(["tuning=none", *overrides])
         config = self.job.config
         self.runtime = Runtime.choose(config["device"], config["precision"], config["cuda_graphs"])
         self.graph: Graph = build(self.job, "dataset").load(self.job.data_root)

@@ -238,9 +238,9 @@ def _defaults_from_names(**choices: Any) -> _Defaults:
     names = {group: choice for group, choice in choices.items() if isinstance(choice, str)}
     if not names:
         return _Defaults(method=None, task=Classify(), folds=None)
-    from gasser.config.components import by_name
+    from gasser.config.components import method_and_task_by_name
 
-    method, task, folds = by_name(names)
+    method, task, folds = method_and_task_by_name(names)
     return _Defaults(method if "method" in names else None, task, folds)
 
 

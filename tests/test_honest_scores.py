@@ -284,4 +284,4 @@ def test_links_on_a_few_edges_are_called_rough(caplog):
 
 @pytest.mark.parametrize(("name", "folder"), [("chameleon", "chameleon"), ("actor", "Actor")])
 def test_the_directed_benchmarks_count_as_directed(real_data, name, folder):
-    assert build(Job.composed([f"dataset={name}"]), "dataset").load(real_data(folder)).directed
+    assert build(Job.from_overrides([f"dataset={name}"]), "dataset").load(real_data(folder)).directed

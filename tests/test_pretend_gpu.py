@@ -7,7 +7,7 @@ import torch
 import gasser
 from gasser.cli import apply
 from gasser.config import composing
-from gasser.config.components import runtime_of
+from gasser.config.components import set_up_runtime
 from gasser.config.job import Job
 from gasser.encoders.gcn import GCN, GCNNetwork
 from gasser.errors import GasserError
@@ -114,11 +114,11 @@ def test_the_advice_on_memory_names_keys_that_work(pretend_gpu, train):
 def test_workers_on_one_card_get_equal_parts_that_fit_in_it(pretend_gpu, monkeypatch, gpus, device, on_a_card):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     pretend_gpu.free_bytes = 80e9
-    job = Job.composed([f"device={device}"])
-    runtime_of(job, workers=4)
+    job = Job.from_overrides([f"device={device}"])
+    set_up_runtime(job, workers=4)
     assert 0.9 < pretend_gpu.fraction * on_a_card < 1
     with pytest.raises(GasserError, match=r"hydra\.launcher\.n_jobs"):
-        runtime_of(job, workers=400)
+        set_up_runtime(job, workers=400)
 
 
 def test_a_stored_model_that_runs_out_of_memory_says_so(pretend_gpu, monkeypatch):

@@ -177,5 +177,5 @@ def test_each_methods_overrides_are_a_command_for_one_job(runs):
 def test_a_row_is_tuned_only_where_its_command_runs_as_a_search_chose(runs):
     composer = Composer()
     for run in runs[runs["seed"] == 0].drop_duplicates(["method", "dataset", "task", "tuned"]).itertuples():
-        job = Job.composed(shlex.split(run.overrides), composer)
+        job = Job.from_overrides(shlex.split(run.overrides), composer)
         assert job.counts_as_tuned("") == run.tuned, run.overrides

@@ -117,7 +117,7 @@ def build_task(job: Job) -> Task:
     return build(job, "task", Task, probe=probe, metric=job.config["metric"])
 
 
-def runtime_of(job: Job, workers: int = 1) -> Runtime:
+def set_up_runtime(job: Job, workers: int = 1) -> Runtime:
     """Chooses the device and the precision, and sets this process's threads, allocator and share of a GPU."""
     config = job.config
     ranks = Ranks.from_environment()
@@ -140,18 +140,18 @@ def set_up_allocator(runtime: Runtime, release_large_allocations: bool) -> Runti
     return dataclasses.replace(runtime, returns_large_blocks=release_large_allocations)
 
 
-def by_name(choices: dict[str, str]) -> tuple[Method, Task, int | None]:
+def method_and_task_by_name(choices: dict[str, str]) -> tuple[Method, Task, int | None]:
     """Builds the method and the task from option names, as for `dataset=file`. Also returns the number of folds."""
     overrides = [_checked_choice(group, name) for group, name in choices.items()]
     # `dataset=file` requires a path. It is never opened, since the dataset is not built.
-    job = Job.composed(["dataset=file", "dataset.path=none", *overrides])
+    job = Job.from_overrides(["dataset=file", "dataset.path=none", *overrides])
     return build_method(job), build_task(job), job.config["dataset"].get("folds")
 
 
 def dataset_by_name(name: str, keys: dict[str, Any]) -> tuple[Dataset, Path]:
     """Builds `dataset=name` with these keys changed. Returns it with the default `data_root`."""
     target = [f"dataset._target_={keys['_target_']}"] if "_target_" in keys else []
-    job = Job.composed([_checked_choice("dataset", name), *target])
+    job = Job.from_overrides([_checked_choice("dataset", name), *target])
     job.config["dataset"].update(keys)
     return build(job, "dataset", Dataset), job.data_root
 

@@ -13,7 +13,7 @@ from omegaconf import OmegaConf
 from gasser.attacks.base import Attack
 from gasser.batches.base import Batches
 from gasser.cache import Cache
-from gasser.config.components import build, build_method, build_task, runtime_of, set_up_allocator
+from gasser.config.components import build, build_method, build_task, set_up_allocator, set_up_runtime
 from gasser.config.job import Job
 from gasser.datasets.base import Dataset
 from gasser.datasets.splits import SET_FOLDS
@@ -66,7 +66,7 @@ class Execution:
     def __init__(self, job: Job, launch: Launch) -> None:
         self._job = job
         self._launch = launch
-        self._runtime = runtime_of(job, launch.workers)
+        self._runtime = set_up_runtime(job, launch.workers)
         self._dataset: Dataset = build(job, "dataset", Dataset)
         self._method = build_method(job)
         self._task = build_task(job)

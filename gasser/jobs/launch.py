@@ -43,7 +43,7 @@ class Launch:
 
     def job(self, overrides: list[str]) -> Job:
         """Composes a job, and adds the digests of the user's modules to its `file_digests`."""
-        job = Job.composed(overrides, self.composer)
+        job = Job.from_overrides(overrides, self.composer)
         return replace(job, file_digests=job.file_digests | self.identities.user_module_digests(job))
 
     @property

@@ -81,7 +81,9 @@ def test_a_users_files_may_inherit_name_packages_and_interpolate(tmp_path):
         (tmp_path / f"{name}.yaml").write_text(text)
     composer = Composer([tmp_path])
     for seed, dataset in ((5, "cora"), (7, "cora"), (7, "actor")):
-        framework = Job.composed(["method=mine", f"seed={seed}", f"dataset={dataset}"], composer).config["framework"]
+        framework = Job.from_overrides(["method=mine", f"seed={seed}", f"dataset={dataset}"], composer).config[
+            "framework"
+        ]
         assert framework == {"_target_": "a.B", "lr": 0.2, "twice": 0.2, "name": dataset, "width": seed} | {
             "steps": [seed, 2]
         }
@@ -89,10 +91,10 @@ def test_a_users_files_may_inherit_name_packages_and_interpolate(tmp_path):
 
 def test_one_job_leaves_nothing_behind_for_the_next():
     composer = Composer()
-    first = Job.composed(["dataset=cora", "method=grace"], composer)
-    Job.composed(["dataset=cora", "method=grace", "encoder.hidden=[3,2]", "schedule=short"], composer)
-    Job.composed(["dataset=cora", "method=grace"], composer).config["augmentation"]["drop"] = 0.9
-    assert Job.composed(["dataset=cora", "method=grace"], composer) == first
+    first = Job.from_overrides(["dataset=cora", "method=grace"], composer)
+    Job.from_overrides(["dataset=cora", "method=grace", "encoder.hidden=[3,2]", "schedule=short"], composer)
+    Job.from_overrides(["dataset=cora", "method=grace"], composer).config["augmentation"]["drop"] = 0.9
+    assert Job.from_overrides(["dataset=cora", "method=grace"], composer) == first
 
 
 def test_a_sweep_has_hydras_jobs_in_hydras_order():

@@ -163,8 +163,8 @@ def test_every_preset_file_holds_a_setting():
 
 
 def test_a_borrowed_preset_has_its_lenders_settings_and_its_own_source():
-    lender = Job.composed(["dataset=chameleon", "method=dgi"])
-    borrower = Job.composed(["dataset=squirrel", "method=dgi"])
+    lender = Job.from_overrides(["dataset=chameleon", "method=dgi"])
+    borrower = Job.from_overrides(["dataset=squirrel", "method=dgi"])
     assert all(borrower.config[group] == lender.config[group] for group in ("framework", "encoder"))
     assert "chameleon" in borrower.preset_sources["tuned/searched/squirrel/dgi/none/gcn"]
     assert lender.counts_as_tuned("") and not borrower.counts_as_tuned("")

@@ -157,7 +157,7 @@ def test_the_command_line_changes_the_space(train):
 
 @pytest.mark.parametrize("framework", composing.options("framework"))
 def test_every_shipped_space_holds_valid_values_and_the_learning_rate(framework):
-    job = Job.composed(["experiment=search", f"framework={framework}"])
+    job = Job.from_overrides(["experiment=search", f"framework={framework}"])
     dimensions = space_of(job, Composer()).dimensions
     assert ("framework.lr" in dimensions) == ("lr" in job.component("framework")) and dimensions
     job.config["encoder"]["hidden"] = 8
@@ -169,7 +169,7 @@ def test_every_shipped_space_holds_valid_values_and_the_learning_rate(framework)
 
 
 def test_gasser_keeps_its_papers_space():
-    dimensions = space_of(Job.composed(["experiment=search", "method=gasser"]), Composer()).dimensions
+    dimensions = space_of(Job.from_overrides(["experiment=search", "method=gasser"]), Composer()).dimensions
     names = {"size", "skip", "pivot", "drop", "add", "mask", "decorrelation", "hidden", "layers", "dropout"}
     assert {key.partition(".")[2] for key in dimensions} == names
 

@@ -33,7 +33,7 @@ def mine(tmp_path):
     + [("encoder", "gcn"), ("encoder", "channels"), ("encoder", "gin_jk")],
 )
 def test_a_class_has_the_defaults_of_its_yaml_file(group, option):
-    job = Job.composed([f"{group}={option}", "tuning=none"])
+    job = Job.from_overrides([f"{group}={option}", "tuning=none"])
     built = build(job, group)
     if dataclasses.is_dataclass(built):
         assert built == resolve_name(job.config[group]["_target_"])()
@@ -47,7 +47,7 @@ def test_a_class_has_the_defaults_of_its_yaml_file(group, option):
 )
 @pytest.mark.parametrize("method", ["dgi", "gcl_span", "gasser"])
 def test_the_command_line_can_change_a_presets_depth(method, override, widths):
-    assert build(Job.composed(["dataset=citeseer", f"method={method}", override]), "encoder").widths == widths
+    assert build(Job.from_overrides(["dataset=citeseer", f"method={method}", override]), "encoder").widths == widths
 
 
 def test_no_two_presets_spell_out_the_same_settings():

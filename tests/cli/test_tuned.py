@@ -51,7 +51,7 @@ def mine(tmp_path):
     ],
 )
 def test_only_what_runs_as_it_was_searched_is_tuned(mine, overrides, tau, tuned, inherits):
-    job = Job.composed(["dataset=cora", *overrides.split()], Composer([mine]))
+    job = Job.from_overrides(["dataset=cora", *overrides.split()], Composer([mine]))
     assert (job.config["framework"]["tau"], job.config["framework"]["lr"]) == (tau, 0.003)
     assert (job.counts_as_tuned(""), job.tuning.inherited_from) == (tuned, inherits)
     assert (job.tuning.trials, job.tuning.seeds) == (20, 2)
@@ -59,13 +59,13 @@ def test_only_what_runs_as_it_was_searched_is_tuned(mine, overrides, tau, tuned,
 
 @pytest.mark.parametrize("overrides", ["method=twin", "method=gca", "method=mine tuning=none"])
 def test_tuned_settings_reach_no_other_method(mine, overrides):
-    job = Job.composed(["dataset=cora", *overrides.split()], Composer([mine]))
+    job = Job.from_overrides(["dataset=cora", *overrides.split()], Composer([mine]))
     assert job.config["framework"]["tau"] != 0.75 and "my_presets" not in job.tuning.preset_choices
     assert job.tuning.other_methods_preset == ("my_presets/cora/mine" if overrides == "method=twin" else None)
 
 
 def test_a_swapped_component_takes_the_tuned_keys_that_it_has(mine):
-    augmentation = Job.composed(["dataset=cora", "method=plain_views"], Composer([mine])).config["augmentation"]
+    augmentation = Job.from_overrides(["dataset=cora", "method=plain_views"], Composer([mine])).config["augmentation"]
     assert augmentation["drop"] == 0.15 and "measure" not in augmentation
 
 
@@ -84,14 +84,14 @@ def test_no_preset_undoes_an_ablation_in_a_components_file(mine, parent, name, t
     (mine / f"{name}.yaml").write_text(text)
     method = f"# @package _global_\ndefaults: [{parent}, {{override /{group}: variant}}]"
     (mine / "method/ablation.yaml").write_text(method)
-    assert Job.composed(["dataset=cora", "method=ablation"], Composer([mine])).config[group][key] == int(value)
-    typed = Job.composed(["dataset=cora", "method=ablation", f"{group}.{key}=1"], Composer([mine]))
+    assert Job.from_overrides(["dataset=cora", "method=ablation"], Composer([mine])).config[group][key] == int(value)
+    typed = Job.from_overrides(["dataset=cora", "method=ablation", f"{group}.{key}=1"], Composer([mine]))
     assert typed.config[group][key] == 1
 
 
 def test_an_ablation_of_a_shipped_method_takes_its_settings_but_not_its_name(mine):
-    parent = Job.composed(["dataset=cora", "method=gasser"])
-    heir = Job.composed(["dataset=cora", "method=gasser_random"], Composer([mine]))
+    parent = Job.from_overrides(["dataset=cora", "method=gasser"])
+    heir = Job.from_overrides(["dataset=cora", "method=gasser_random"], Composer([mine]))
     assert (heir.config["framework"], heir.config["encoder"]) == (parent.config["framework"], parent.config["encoder"])
     assert heir.config["augmentation"]["add"] == parent.config["augmentation"]["add"]
     assert (heir.report_value("name"), heir.report_value("control"), heir.tuning.inherited_from) == (
