@@ -13,7 +13,7 @@ from gasser.support.ids import id_digests
 from gasser.support.scaling import Scaling
 from gasser.support.sparse import Matrix, matrix_tensors
 
-MAX_METAPATHS = 12  # the maximum number of metapaths
+MAX_METAPATHS = 12
 ONE_KIND = "node"  # the kind's name in a graph with several relations but only one kind of node
 
 
@@ -79,9 +79,8 @@ class Hetero:
 
     def transition_matrices(self, path: Metapath) -> "list[scipy.sparse.csr_array]":
         """The path's transition matrices. Their product is never formed, since a hub would make it dense."""
-        return [
-            self.transition_matrix(name, start) for name, start in zip(path.relations, path.kinds[:-1], strict=True)
-        ]
+        steps = zip(path.relations, path.kinds[:-1], strict=True)
+        return [self.transition_matrix(name, start) for name, start in steps]
 
     @property
     def tensors(self) -> list[Tensor]:
