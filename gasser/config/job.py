@@ -33,7 +33,7 @@ class Job:
     file_digests: dict[str, str] = field(default_factory=dict)  # of the user's config files and modules, by path
 
     @classmethod
-    def composed(cls, overrides: list[str], composer: Composer | None = None) -> "Job":
+    def from_overrides(cls, overrides: list[str], composer: Composer | None = None) -> "Job":
         composer = composer or Composer()
         config, choices, tuning = _compose_with_presets(overrides, composer)
         _check_config(config)
