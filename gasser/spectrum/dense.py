@@ -1,5 +1,6 @@
 """All eigenpairs of the normalised adjacency, by a dense solver on each connected component."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,7 +20,7 @@ def all_eigenpairs(operator: Operator, skip_trivial: bool) -> tuple[Tensor, Tens
     for size in component_sizes.unique().tolist():
         nodes, blocks = _dense_blocks(operator, component_size_of_node == size, size)
         with estimated("Spectrum", seconds=len(blocks) * size**3 / _OPERATIONS_PER_SECOND):
-            block_values, block_vectors = torch.linalg.eigh(blocks)
+            block_values, block_vectors = robust_eigh(blocks)
         # `eigh` sorts in ascending order, so a component's trivial eigenpair, with eigenvalue 1, is its last.
         num_kept = size - 1 if skip_trivial else size
         values.append(block_values[:, :num_kept].flatten())
@@ -32,6 +33,15 @@ def all_eigenpairs(operator: Operator, skip_trivial: bool) -> tuple[Tensor, Tens
         num_solved += len(columns)
     sorted_values, order = torch.cat(values).sort(descending=True, stable=True)
     return sorted_values, vectors[:, order]
+
+
+def robust_eigh(matrices: Tensor) -> tuple[Tensor, Tensor]:
+    """`torch.linalg.eigh`, or NumPy's where that does not converge, as can happen with many repeated eigenvalues."""
+    try:
+        return torch.linalg.eigh(matrices)
+    except torch.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(matrices.cpu().numpy())
+        return torch.from_numpy(values).to(matrices.device), torch.from_numpy(vectors).to(matrices.device)
 
 
 def _dense_blocks(operator: Operator, node_mask: Tensor, size: int) -> tuple[Tensor, Tensor]:

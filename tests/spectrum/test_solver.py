@@ -137,3 +137,9 @@ def test_a_band_of_equal_eigenvalues_names_one_that_works():
     assert not choose_band(spectrum, "uniform", 10, None).pool.all_equal
     with pytest.raises(GasserError, match="augmentation=random"):
         choose_band(Spectrum(graph_of(list(itertools.combinations(range(20), 2)))), "low", None, None)
+
+
+def test_the_dense_solver_converges_on_hundreds_of_repeated_eigenvalues():
+    legs = [edge for leg in range(700) for edge in ((0, 2 * leg + 1), (2 * leg + 1, 2 * leg + 2))]
+    pairs = Spectrum(graph_of(legs)).solve_all()
+    assert len(pairs.values) == 1400 and pairs.residual < 1e-5
