@@ -318,7 +318,8 @@ def _stated_settings(graph: FileGraph) -> dict[str, Any]:
     """The dataset settings that were passed to `read`."""
     split_keys = sorted(graph.stated_keys & {"train_share", "val_share", "folds"})
     if split_keys and graph.splits:
-        raise GasserError(f"{split_keys[0]} cannot take effect: {graph.dataset.fixed_split(graph)}. Leave it out.")
+        reason = graph.dataset.why_split_is_fixed(graph)
+        raise GasserError(f"{split_keys[0]} cannot take effect: {reason}. Leave it out.")
     keys = graph.stated_keys & {field.name for field in fields(Dataset)}
     settings = {name: getattr(graph.dataset, name) for name in keys}
     if split_keys:

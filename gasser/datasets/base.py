@@ -82,13 +82,13 @@ class Dataset(Component, ABC):
         return None
 
     def load(self, root: Path) -> Graph:
-        return self._prepared(self.read(root))
+        return self._preprocess(self.read(root))
 
     def load_inductive(self, root: Path, train_nodes: Tensor) -> tuple[Graph, Graph]:
         """Returns the subgraph of the `train_nodes` and the full graph, both preprocessed from that subgraph alone."""
         with suppress_logs(logging.ERROR):  # `load` has already logged the same messages.
             full_graph = self.read_inductive(root, train_nodes)
-            subgraph = self._prepared(full_graph.subgraph(train_nodes))
+            subgraph = self._preprocess(full_graph.subgraph(train_nodes))
         full_graph = replace(full_graph, stated_directed=subgraph.directed)
         return subgraph, full_graph.scaled(subgraph.scaling)
 
@@ -96,7 +96,7 @@ class Dataset(Component, ABC):
         """Like `read`, but fits the encoding of any table's columns on the `train_nodes` only."""
         return self.read(root).with_encoding_fitted_on(train_nodes)
 
-    def _prepared(self, graph: Graph) -> Graph:
+    def _preprocess(self, graph: Graph) -> Graph:
         graph = self._resolve_direction(graph)
         fitted_scaling = self._fit_scaling(graph)
         graph = replace(graph, summary=graph.summary | summarise(graph, fitted_scaling))
@@ -128,7 +128,7 @@ class Dataset(Component, ABC):
     def draw_split(self, labels: np.ndarray, rng: np.random.Generator) -> Split:
         return stratified_split(labels, self.train_share, self.val_share, rng)
 
-    def fixed_split(self, graph: Graph) -> str | None:
+    def why_split_is_fixed(self, graph: Graph) -> str | None:
         """The reason why `train_share` and `val_share` have no effect on this graph, or None if they apply."""
         if graph.summary.get("split") == "scaffold":
             return "the molecules are split by scaffold, unless dataset.scaffolds=false"

@@ -60,7 +60,7 @@ class Coauthor(Benchmark):
     def parse(self, root: Path) -> Any:
         return _load_with_pyg("Coauthor", root, self.name)
 
-    def fixed_split(self, graph: Graph) -> str | None:
+    def why_split_is_fixed(self, graph: Graph) -> str | None:
         return "this graph's protocol takes 20 train nodes a class and 500 for validation"
 
     def draw_split(self, labels: np.ndarray, rng: np.random.Generator) -> Split:

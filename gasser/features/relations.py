@@ -80,9 +80,7 @@ def joint_features(hetero: Hetero, kinds: Sequence[str], relations: Mapping[str,
         for name, relation in relations.items():
             if kind in relation.kinds:
                 neighbour_kind = relation.other(kind)
-                neighbour_mean = SparseMatrix.from_scipy(
-                    hetero.transition_matrix(name, kind)
-                )  # the row-normalised adjacency
+                neighbour_mean = SparseMatrix.from_scipy(hetero.transition_matrix(name, kind))
                 add(kind, neighbour_kind, neighbour_mean @ signatures(hetero, neighbour_kind))
     dense = torch.cat(list(column_blocks.values()), 1)
     wide_features = _wide_features(hetero, rows_of, num_nodes)

@@ -74,11 +74,11 @@ def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, g
         if reason:
             log.warning("%s", f"{key}{NO_EFFECT}{reason}.")  # "KEY has no effect: REASON."
         elif key in ("dataset.train_share", "dataset.val_share"):
-            cause = dataset.fixed_split(graph)
+            cause = dataset.why_split_is_fixed(graph)
             if cause:
                 raise GasserError(f"{key} cannot take effect: {cause}. For fewer labels, use dataset.train_per_class.")
         elif key == "dataset.folds" and graph.splits:
-            raise GasserError(f"dataset.folds cannot take effect: {dataset.fixed_split(graph)}. Leave it out.")
+            raise GasserError(f"dataset.folds cannot take effect: {dataset.why_split_is_fixed(graph)}. Leave it out.")
 
 
 def _reason_for(key: str, reasons: dict[str, str]) -> str | None:

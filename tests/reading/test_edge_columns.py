@@ -176,7 +176,7 @@ def bank(seed, far):
 
 @pytest.mark.parametrize("far", [False, True])
 def test_each_relations_columns_reach_the_predicted_kind(far):
-    graph = File(path="unused")._prepared(bank(0, far)[0])
+    graph = File(path="unused")._preprocess(bank(0, far)[0])
     means = activity(graph).filter(like="amount: mean")
     assert list(means) == ["customer-account: pays: amount: mean out" if far else "pays: amount: mean out"]
     assert np.corrcoef(means.iloc[:, 0], graph.labels)[0, 1] > 0.85

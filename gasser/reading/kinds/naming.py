@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -64,8 +65,10 @@ def find_relations(
     """
     relations: dict[str, Edges] = {}
     for table_name, edges in tables.items():
-        for name, relation in _split_by_relation(table_name, edges, keys, is_only_table=len(tables) == 1).items():
-            relations[f"{table_name}_{name}" if name in relations else name] = relation
+        table_relations = _split_by_relation(table_name, edges, keys, is_only_table=len(tables) == 1)
+        for name, relation in table_relations.items():
+            unique_name = f"{table_name}_{name}" if name in relations else name
+            relations[unique_name] = relation
     if trained is not None and "relations" in trained:
         return _match_trained_relations(relations, trained["relations"])
     unknown = [name for name in keys.ends or () if name not in relations]
@@ -76,7 +79,7 @@ def find_relations(
     is_heterogeneous = ids_by_kind is not None or keys.ends or use_headers
     if is_heterogeneous:
         relations = {name: _assign_kinds(name, edges, ids_by_kind or {}, keys) for name, edges in relations.items()}
-        _check_no_row_ids(relations, [*(ids_by_kind or ()), keys.kind], keys)
+        _check_no_row_ids(relations, list(ids_by_kind or ()), keys)
         return relations
     if keys.bipartite:  # The two kinds are named after the source and target columns.
         return {name: replace(edges, kinds=edges.side_names) for name, edges in relations.items()}
@@ -102,16 +105,20 @@ def _split_by_relation(table_name: str, edges: Edges, keys: Keys, is_only_table:
     # Clear the column so that it does not become a feature. Removing it would shift settings that are positions.
     nulls = pa.chunked_array([pa.nulls(len(table), pa.string())])
     cleared_table = replace(table, columns=table.columns | {column: nulls})
-    # Names that differ only in letter case are one relation, which takes the most frequent spelling.
-    codes_by_name: dict[str, list[int]] = {}
-    for code in np.argsort(-np.bincount(codes), kind="stable").tolist():
-        codes_by_name.setdefault(folded(names[code].as_py()), []).append(code)
     relations = {}
-    for same_name_codes in codes_by_name.values():
-        rows = np.flatnonzero(np.isin(codes, same_name_codes))
-        name = names[same_name_codes[0]].as_py()
-        relations[name] = replace(edges, ends=edges.ends[:, rows], table=cleared_table.take_rows(rows))
-    return dict(sorted(relations.items()))
+    for name, rows in _rows_by_name(names.to_pylist(), codes).items():
+        relations[name] = replace(edges, ends=edges.ends[:, rows], table=cleared_table.only(rows))
+    return relations
+
+
+def _rows_by_name(names: list[str], name_of_row: np.ndarray) -> dict[str, np.ndarray]:
+    """Groups the rows, sorted by name. Names that differ only in letter case merge, under the commonest spelling."""
+    commonest_first = np.argsort(-np.bincount(name_of_row), kind="stable")
+    spellings: dict[str, list[int]] = {}
+    for index in commonest_first.tolist():
+        spellings.setdefault(folded(names[index]), []).append(index)
+    rows = {names[indices[0]]: np.flatnonzero(np.isin(name_of_row, indices)) for indices in spellings.values()}
+    return {name: rows[name] for name in sorted(rows)}
 
 
 def _assign_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], keys: Keys) -> Edges:
@@ -149,15 +156,18 @@ def _infer_kind(relation: str, column: str, node_ids: pa.Array, ids_by_kind: Map
     return named_kind
 
 
-def _check_no_row_ids(relations: Mapping[str, Edges], declared_kinds: Sequence[str | None], keys: Keys) -> None:
+def _check_no_row_ids(relations: Mapping[str, Edges], node_table_kinds: Sequence[str], keys: Keys) -> None:
     """Raises if a column of row ids, such as the first of order_id,customer,shop, was taken for the sources."""
-    kinds = [*declared_kinds, *(kind for edges in relations.values() for kind in edges.kinds)]
+    num_mentions = Counter([*node_table_kinds, keys.kind])
+    for edges in relations.values():
+        num_mentions.update(edges.kinds)
     for name, edges in relations.items():
+        has_stated_kinds = name in (keys.ends or ())
         # With only two columns, both must hold nodes.
-        if name in (keys.ends or ()) or edges.table is None or len(edges.table.nonempty_columns()) <= 2:
+        if has_stated_kinds or edges.table is None or len(edges.table.nonempty_columns()) <= 2:
             continue
         column = edges.side_names[0]
-        is_in_no_other_table = kinds.count(edges.kinds[0]) == 1
+        is_in_no_other_table = num_mentions[edges.kinds[0]] == 1
         num_rows = len(edges.table)
         if is_in_no_other_table and num_rows >= _MIN_ROWS_FOR_ROW_IDS and len(np.unique(edges.ends[0])) == num_rows:
             raise GasserError(
