@@ -60,7 +60,7 @@ def _penalty_and_preconditioner(variances: Tensor, decays: Tensor) -> tuple[Tens
 
 @dataclass
 class _ConjugateGradients:
-    """Runs many fits as one batch. State tensors are (batch, decays, ...), and hold only the unconverged decays."""
+    """Runs many fits at once. State tensors are (batch, decays, ...), and hold only the unconverged decays."""
 
     design: Tensor  # (batch, nodes, width)
     targets: Tensor  # (classes, nodes)
@@ -98,7 +98,7 @@ class _ConjugateGradients:
                 has_stopped = (squared_norm < _GRADIENT_TOLERANCE) | (self.step_scale < _MIN_STEP_SCALE)
                 done = has_stopped.all(0).flatten()  # (decays,)
                 if done.any():
-                    # The large decays converge in a few steps, and are then dropped from the batch.
+                    # The large decays converge in a few steps, and are then dropped from the state.
                     solution[:, active] = self.weights
                     active = active[~done]
                     if not len(active):

@@ -69,7 +69,7 @@ class BlendedFit(BaseFit):
         return self.blend.scores(self.mixtures, self.columns, examples)
 
     def extended(self, encoding: Encoding, known_nodes: Tensor) -> Self:
-        """Computes the blocks on the larger graph. The training graph's nodes keep their existing rows."""
+        """Computes the blocks on a larger graph. `known_nodes`, the training graph's nodes there, keep their rows."""
         assert encoding.graph is not None and encoding.trained is not None
         graph = encoding.graph
         known_labels = train_label_matrix(self.supervision, len(known_nodes))
@@ -77,9 +77,9 @@ class BlendedFit(BaseFit):
         labels.index_copy_(0, known_nodes, known_labels)
         views = encoding.trained.inference_views(graph, Cache())
         inputs = Inputs(views, self.mixtures.blocks).with_labels(labels)
-        columns = {
-            name: inputs.columns(name).index_copy(0, known_nodes, self.columns[name]) for name in self.blend.blocks
-        }
+        columns = {}
+        for name in self.blend.blocks:
+            columns[name] = inputs.columns(name).index_copy(0, known_nodes, self.columns[name])
         return replace(self, encoding=encoding, columns=columns)
 
     def predictor(self, folds: Folds, refit: bool, inductive: bool) -> BlendedPredictor:

@@ -58,16 +58,16 @@ class BlendedPredictor(BasePredictor):
 
     def scores(self, data: InferenceGraph) -> Scores:
         graph = data.graph
-        scorer = _PortableScorer(self.portable_blends, data)
+        runner = _BlendRunner(self.portable_blends, data)
         labels = graph_label_matrix(graph, self.kind, self.names)
         if graph.splits:  # hides the test labels, so that they cannot leak into predictions
             labels = labels.index_fill(0, graph.splits[0].test, torch.nan)
-        stored_rows = self._stored_rows(graph, scorer.signature())
+        stored_rows = self._stored_rows(graph, runner.signature())
         if stored_rows is None:
-            return self._score_new_graph(scorer, graph, labels)
-        return self._score_training_graph(scorer, stored_rows, labels)
+            return self._score_new_graph(runner, graph, labels)
+        return self._score_training_graph(runner, stored_rows, labels)
 
-    def _score_new_graph(self, scorer: "_PortableScorer", graph: Graph, labels: Tensor) -> Scores:
+    def _score_new_graph(self, runner: "_BlendRunner", graph: Graph, labels: Tensor) -> Scores:
         """Scores the unlabelled examples from all labels, and the labelled ones from the labels seen in training.
 
         Otherwise a new example's own label would be an input, and the user's evaluation on it would be optimistic.
@@ -75,17 +75,17 @@ class BlendedPredictor(BasePredictor):
         assert self.seen is not None
         training_labels = labels.masked_fill(~self.seen.is_seen(graph)[:, None], torch.nan)
         scores = Scores.of(torch.zeros_like(labels), offsets=None)
-        scorer.write(scores, mask=_is_labelled(labels), labels=training_labels)
-        scorer.write(scores, mask=~_is_labelled(labels), labels=labels)
+        runner.write_scores(scores, mask=_is_labelled(labels), labels=training_labels)
+        runner.write_scores(scores, mask=~_is_labelled(labels), labels=labels)
         return scores
 
-    def _score_training_graph(self, scorer: "_PortableScorer", stored_rows: Tensor, labels: Tensor) -> Scores:
+    def _score_training_graph(self, runner: "_BlendRunner", stored_rows: Tensor, labels: Tensor) -> Scores:
         assert self.training_examples is not None and self.training_checksums is not None
         calibrated, offsets = self.training_examples.scores_and_offsets
         scores = Scores(calibrated[stored_rows], offsets[stored_rows])
         has_changed = label_checksums(labels) != self.training_checksums[stored_rows]
         if has_changed[_is_labelled(labels)].any():
-            scorer.write(scores, mask=~_is_labelled(labels), labels=labels)
+            runner.write_scores(scores, mask=~_is_labelled(labels), labels=labels)
         return scores
 
     def _stored_rows(self, graph: Graph, signature: Tensor) -> Tensor | None:
@@ -101,7 +101,7 @@ class BlendedPredictor(BasePredictor):
         return Scores(*self.training_examples.scores_and_offsets)
 
 
-class _PortableScorer:
+class _BlendRunner:
     """Scores one graph with portable blends. It computes the blocks that use no labels only once."""
 
     def __init__(self, portable_blends: Sequence[PortableBlend], data: InferenceGraph) -> None:
@@ -116,7 +116,7 @@ class _PortableScorer:
     def signature(self) -> Tensor:
         return self.mixtures.signature(self.label_free_columns).cpu()
 
-    def write(self, scores: Scores, mask: Tensor, labels: Tensor) -> None:
+    def write_scores(self, scores: Scores, mask: Tensor, labels: Tensor) -> None:
         """Writes into `scores` where `mask` is true, using the first blend for which there are enough `labels`."""
         examples = mask.nonzero().squeeze(1)
         if not len(examples):

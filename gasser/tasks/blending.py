@@ -152,7 +152,7 @@ def select_rows(columns: BlockColumns, blocks: Collection[str], examples: Tensor
 
 
 def _block_names(candidate: Candidate) -> list[str]:
-    return list(candidate.weights.keys())
+    return list(candidate.weights)  # it maps each block's name to the scale of its columns
 
 
 def _train_and_val_rows(

@@ -141,7 +141,8 @@ def _can_score(edges: Tensor, num_val: int, non_edges: "NonEdges") -> bool:
 
 def _drop_edges_of_isolated_nodes(edges: Tensor, num_val: int, train_graph: Graph) -> tuple[Tensor, int]:
     """Returns the remaining edges, and how many of the first `num_val` remain."""
-    is_kept = (train_graph.degrees > 0)[edges].all(0)
+    has_train_edge = train_graph.degrees > 0
+    is_kept = has_train_edge[edges].all(0)
     log.info("%s held-out edges have a node with no other edge, and are not scored.", f"{int((~is_kept).sum()):,}")
     return edges[:, is_kept], int(is_kept[:num_val].sum())
 
@@ -200,7 +201,8 @@ def _cut_graph(graph: Graph, times: np.ndarray, cut: float) -> tuple[Graph, Grap
     # The nodes that only later edges mention are dropped, since their presence would leak.
     earlier_nodes = has_earlier_edge.nonzero().squeeze(1)
     train_graph = replace(train_graph, node_ids=tuple(graph.ids))  # so that default ids survive the renumbering
-    return train_graph.subgraph(earlier_nodes), graph.subgraph(earlier_nodes), is_scored[joins_earlier_nodes]
+    is_scored = is_scored[joins_earlier_nodes]  # the edges that the full graph's subgraph keeps
+    return train_graph.subgraph(earlier_nodes), graph.subgraph(earlier_nodes), is_scored
 
 
 def _val_and_test(edges: Tensor, num_val: int, non_edges: "NonEdges", rng: Generator) -> list[LabelledPairs]:
@@ -208,8 +210,9 @@ def _val_and_test(edges: Tensor, num_val: int, non_edges: "NonEdges", rng: Gener
     log.info("Held out %s edges for validation and %s for the test.", f"{num_val:,}", f"{num_test:,}")
     warn_if_few_examples(num_val, num_test, "edges", "Raise task.val_share and task.test_share, or give more edges.")
     negatives = rng.permutation(non_edges.sample(edges.shape[1], rng), axis=1)
-    val, test = slice(num_val), slice(num_val, None)
-    return [labelled_pairs(edges[:, part], negatives[:, part]) for part in (val, test)]
+    val = labelled_pairs(edges[:, :num_val], negatives[:, :num_val])
+    test = labelled_pairs(edges[:, num_val:], negatives[:, num_val:])
+    return [val, test]
 
 
 def _train_pairs(edges: Tensor, non_edges: "NonEdges", rng: Generator) -> LabelledPairs:
@@ -233,8 +236,9 @@ def hold_out_order(graph: Graph, sides: Tensor | None, rng: Generator) -> Tensor
 
 def eligible_nodes(graph: Graph, sides: Tensor | None) -> Integers:
     """The nodes that non-edges may join, sorted by side. Isolated nodes, if many, are excluded as too easy."""
-    is_linked = graph.neighbour_counts.numpy() > 0
-    is_eligible = is_linked if is_linked.mean() < _MIN_LINKED_SHARE else np.ones_like(is_linked)
+    has_edge = graph.neighbour_counts.numpy() > 0
+    has_many_isolated = has_edge.mean() < _MIN_LINKED_SHARE
+    is_eligible = has_edge if has_many_isolated else np.ones_like(has_edge)
     if sides is None:
         return np.flatnonzero(is_eligible)
     return np.concatenate([np.flatnonzero(is_eligible & (sides.numpy() == side)) for side in (0, 1)])
@@ -256,7 +260,7 @@ def without_edges(graph: Graph, edge_indices: Tensor, sides: Tensor | None) -> G
 
 def with_sides_and_features(graph: Graph, sides: Tensor | None) -> Graph:
     """Records `sides` in `graph.kinds`, and recomputes the features that come from the edges."""
-    if sides is None:  # all nodes are of one kind; recording that keeps the graph from being tested again
+    if sides is None:  # all zeros mean "not bipartite", so that `bipartite_sides` does not test the graph again
         sides = torch.zeros(graph.num_nodes, dtype=torch.long)
     graph = replace(graph, kinds=sides)
     if graph.is_featureless:
@@ -282,6 +286,7 @@ class NonEdges:
         self.size = self._space.size
 
     def sample(self, count: int, rng: Generator) -> Integers:
+        """Returns (2, count), with the lower node of each pair first."""
         return np.sort(self._nodes[self._space.sample(count, rng)], axis=0)
 
 

@@ -83,7 +83,8 @@ def inference_importance(predictor: BasePredictor, data: InferenceGraph) -> dict
     if predictor.kind == MULTICLASS:
         labels = labels.argmax(1)
     # Only its loss function is needed, so the same examples serve as train and validation.
-    supervision = _SUPERVISION_TYPES[predictor.kind](examples, labels, examples, labels, len(predictor.names))
+    supervision_type = _SUPERVISION_TYPES[predictor.kind]
+    supervision = supervision_type(examples, labels, examples, labels, num_classes=len(predictor.names))
 
     def loss(shuffled: Graph) -> float:
         scores = scorer(data.trained.embed_graph(shuffled, Cache()), examples).cpu()

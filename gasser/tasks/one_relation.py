@@ -57,10 +57,11 @@ def _without_leaks(hetero: Hetero, name: str, train_graph: Graph) -> Hetero:
         if rows.times is not None and train_rows.times is not None:
             rows = rows.where(rows.times <= np.nanmax(train_rows.times))
         elif other != name:
-            is_target_pair = np.isin(rows.pair_keys(num_nodes), target_pairs)
+            pairs = rows.pair_keys(num_nodes)
+            is_target_pair = np.isin(pairs, target_pairs)
             if is_target_pair.mean() >= _LEAKY_OVERLAP:
                 log.info("%r joins the pairs that %r does, so the held-out ones are hidden there too.", other, name)
-                is_train_pair = np.isin(rows.pair_keys(num_nodes), train_rows.pair_keys(num_nodes))
+                is_train_pair = np.isin(pairs, train_rows.pair_keys(num_nodes))
                 rows = rows.where(~is_target_pair | is_train_pair)
         relations[other] = replace(relation, rows=rows)
     return replace(hetero, relations=relations)

@@ -69,9 +69,8 @@ class PairFeatureRanker(Ranker):
     featuriser: PairFeatures
 
     def scores(self, pairs: Tensor) -> Tensor:
-        return torch.cat(
-            [self.scorer(compute_pair_features(self.featuriser, chunk)) for chunk in pairs.split(_SCORING_CHUNK)]
-        )
+        chunks = pairs.split(_SCORING_CHUNK)
+        return torch.cat([self.scorer(compute_pair_features(self.featuriser, chunk)) for chunk in chunks])
 
     def top_k(self, nodes: Tensor, targets: Tensor, k: int, excluded: SparseMatrix) -> tuple[Tensor, Tensor]:
         """Retrieves some candidates for each node, and ranks only those with the head."""
@@ -155,12 +154,14 @@ def compute_pair_features(featuriser: PairFeatures, pairs: Tensor) -> Tensor:
 
 
 def concat_groups(groups: Mapping[str, Tensor]) -> Tensor:
+    """Joins the named groups of feature columns that `PairFeatures.groups` returns."""
     return torch.cat(list(groups.values()), 1)
 
 
 def dot_product_head(embeddings: Tensor) -> Linear:
     """A head whose edge logit is the dot product of a pair's embeddings, and whose non-edge logit is 0."""
-    weight = embeddings.new_tensor([[0.0], [1.0]]).repeat(1, embeddings.shape[1])
+    ones = embeddings.new_ones(embeddings.shape[1])
+    weight = torch.stack([torch.zeros_like(ones), ones])  # the non-edge class's weights, and the edge class's
     return Linear.of(weight, weight.new_zeros(2))
 
 
@@ -179,7 +180,7 @@ def known_pairs(graph: Graph) -> SparseMatrix:
 
 
 def queries_and_targets(graph: Graph) -> Iterator[tuple[Tensor, Tensor]]:
-    """Yields (nodes, their possible targets): all nodes twice, or in a bipartite graph each side with the other."""
+    """Yields (nodes, their possible targets): (all, all), or in a bipartite graph each side with the other side."""
     sides = bipartite_sides(graph)
     if sides is None:
         nodes = torch.arange(graph.num_nodes, device=graph.device)
