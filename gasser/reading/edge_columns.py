@@ -95,11 +95,11 @@ def _read_as_trained(table: Table | None, schema: Schema, keys: Keys) -> EdgeCol
 def _read_time(table: Table, name: str, keys: Keys) -> _Attribute:
     table.check_no_uncomputed_formulas(name, "dataset.time=null")
     cells = Cells(table, name, keys.missing)
-    entry = _infer_numeric_entry(cells, keys, keep_constant=True)
+    entry = _infer_numeric_entry(cells, keys, keep_as_is=True)
     if entry is None or entry["kind"] not in ("number", "date"):
         raise GasserError(f"{cells.where} holds neither dates nor numbers: fix it, or name another in dataset.time.")
     if entry["kind"] == "number":
-        if matches(cells.texts, _YEAR_LAST).all():
+        if matches(cells.distinct_texts, _YEAR_LAST).all():
             raise GasserError(
                 f"{cells.where} seems to hold dates with the year last, and as numbers they are out of order: write "
                 "them as in 2024-01-31, or name another column in dataset.time."
@@ -129,7 +129,7 @@ def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
     is_named_like_a_code = bool(_CODE_COLUMN_NAME.fullmatch(folded(name)))
     if name in table.find_all(*keys.categories) or (is_named_like_a_code and not is_kept_by_user):
         return _infer_category_entry(cells)
-    entry = _infer_numeric_entry(cells, keys, keep_constant=is_kept_by_user)
+    entry = _infer_numeric_entry(cells, keys, keep_as_is=is_kept_by_user)
     if entry is None:  # the column holds text
         return _infer_category_entry(cells)
     if entry["kind"] == "left out":  # the column is empty or constant
@@ -141,12 +141,12 @@ def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
     return entry if is_kept_by_user or not leaks.is_row_number_column(table, name) else None
 
 
-def _infer_numeric_entry(cells: Cells, keys: Keys, keep_constant: bool) -> kinds.SchemaEntry | None:
+def _infer_numeric_entry(cells: Cells, keys: Keys, keep_as_is: bool) -> kinds.SchemaEntry | None:
     """Returns the entry of a column of numbers, booleans or dates, or None for text."""
     if dates.iso_days(cells.column) is not None:
         return {"name": cells.name, "kind": "date", "day_first": None}
     # The labels are those of nodes, so they do not apply to this table's rows.
-    entry = kinds.learn_numeric(cells, keep_constant=keep_constant, day_first=keys.day_first, labels=Labels())
+    entry = kinds.learn_numeric(cells, keep_as_is=keep_as_is, day_first=keys.day_first, labels=Labels())
     if entry is None:
         return None
     return {"name": cells.name} | {key: entry[key] for key in ("kind", "day_first", "size") if key in entry}
@@ -174,8 +174,8 @@ def _parse_days(cells: Cells, entry: kinds.SchemaEntry, keys: Keys, advice: str)
     days = dates.iso_days(cells.column)
     if days is None:
         day_first = dates.is_day_first(cells, keys.day_first, entry["day_first"])
-        days = dates.parse_days(cells.texts, day_first)
-        days = dates.resolve_century(cells.texts, days)[cells.codes]
+        days = dates.parse_days(cells.distinct_texts, day_first)
+        days = dates.resolve_century(cells.distinct_texts, days)[cells.codes]
         cells.check(days, "a date", advice)
     return days
 

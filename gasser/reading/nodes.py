@@ -57,7 +57,7 @@ def read_nodes(table: Table, keys: Keys, fit_rows: np.ndarray | None = None) -> 
         return replace(fitted, features=encode_features(table, fitted.schema, keys).features)
     nodes = learn_features(table, names, keys, labels)
     splits = read_split(table, keys)
-    leaks.check(table, nodes.schema.get("columns", []), labels, keys)
+    leaks.check_features(table, nodes.schema.get("columns", []), labels, keys)
     return replace(nodes, labels=labels, splits=splits)
 
 

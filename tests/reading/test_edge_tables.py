@@ -185,7 +185,7 @@ def test_blocks_join_up_whatever_lies_across_them(tmp_path, monkeypatch, encodin
     edges = "source,target,weight\n" + lines(((*e, 0.5) for e in RING), ",") + '# a note\n"two\nlines",é,"1,250.5"\n'
     keys = {"exact_ids": True, "comments": False}
     whole = read(tmp_path, edges.encode(encoding), **keys)
-    monkeypatch.setattr(splitting, "_BLOCK", 1)
+    monkeypatch.setattr(splitting, "_BLOCK_BYTES", 1)
     assert read(tmp_path, edges.encode(encoding), **keys).fingerprint == whole.fingerprint
     assert whole.node_ids[-1] == "two\nlines" and "é" in whole.node_ids and whole.weights.max() == 1250.5
     with pytest.raises(GasserError, match=r"line 275:.*-1"):

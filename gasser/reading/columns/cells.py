@@ -45,14 +45,14 @@ class Cells:
         return distinct(self.column)
 
     @cached_property
-    def texts(self) -> pa.Array:
-        """The distinct cells as text, with "" for the `missing_words`. `texts[codes]` is the full column."""
+    def distinct_texts(self) -> pa.Array:
+        """The distinct cells as text, with "" for the `missing_words`. Indexed by `codes`, it is the full column."""
         texts = self._distinct[0]
         return pc.if_else(_among_words(texts, self.missing_words), "", texts) if self.missing_words else texts
 
     @property
     def codes(self) -> np.ndarray:
-        """Each row's index into `texts`."""
+        """Each row's index into `distinct_texts`."""
         return self._distinct[1]
 
     @cached_property
@@ -68,12 +68,12 @@ class Cells:
 
     @cached_property
     def _parsed(self) -> ParsedNumbers:
-        parsed = parse_numbers(self.texts, self.decimal)
+        parsed = parse_numbers(self.distinct_texts, self.decimal)
         if not (parsed.ambiguous_cell and self._trained_magnitude):
             return parsed
         # The two decimal separators give values a factor of 1000 apart, so at most one matches the training magnitude.
-        with_point = parse_numbers(self.texts, "point")
-        with_comma = parse_numbers(self.texts, "comma")
+        with_point = parse_numbers(self.distinct_texts, "point")
+        with_comma = parse_numbers(self.distinct_texts, "comma")
         differs = np.abs(with_point.values - with_comma.values) > 0  # unlike !=, this is False where either is NaN
         if differs.any():
             for candidate in (with_point, with_comma):
@@ -86,7 +86,7 @@ class Cells:
     def currencies(self) -> list[str]:
         if self.cast_numbers is not None:
             return []
-        signs = pc.extract_regex(self.texts, r"(?P<sign>\p{Sc}|USD|EUR|GBP|CHF)").drop_null().field(0)
+        signs = pc.extract_regex(self.distinct_texts, r"(?P<sign>\p{Sc}|USD|EUR|GBP|CHF)").drop_null().field(0)
         return sorted({_CURRENCY_SYMBOLS.get(sign, sign) for sign in signs.tolist()})
 
     @cached_property
@@ -94,7 +94,7 @@ class Cells:
         """True for each row that is empty or spells a missing value, such as NA."""
         if self.cast_numbers is not None:
             return np.isnan(self.cast_numbers)
-        return _among_words(self.texts, MISSING_VALUE_WORDS)[self.codes]
+        return _among_words(self.distinct_texts, MISSING_VALUE_WORDS)[self.codes]
 
     @cached_property
     def numbers(self) -> np.ndarray:

@@ -67,7 +67,7 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
     The order comes from unambiguous dates such as 31/01/2024, then from the user's `stated` setting, then from the
     order in training, `trained`. Failing those, dates with dots have the day first, and any others raise an error.
     """
-    dates = _normalise_formats(cells.texts)
+    dates = _normalise_formats(cells.distinct_texts)
     dates = dates.filter(matches(dates, _YEAR_LAST))
     if not len(dates):
         return stated

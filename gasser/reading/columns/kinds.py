@@ -28,7 +28,7 @@ _MAX_VOCABULARY = 20_000
 _FEW_DISTINCT = 30  # a column with at most this many distinct cells may be categories, however few rows it has
 _MAX_FITTED_TEXTS = 100_000
 _MAX_PLACEHOLDERS = 3  # distinct words, such as "unknown", that may stand for a missing number or date
-_MIN_MATCHES_PER_MISMATCH = 9
+_MIN_MATCHES_PER_MISMATCH = 9  # that is, 90% of the rows
 _MIN_WORDS = 4  # per cell on average, for a column to be text
 _MIN_WORDS_IF_MANY_VALUES = 1.5  # the same, for a column with too many distinct cells to be categories
 _LARGE_MEAN = 1000
@@ -47,30 +47,30 @@ _UNPARSABLE_NUMBERS = (
 )
 
 
-def learn(cells: Cells, is_category: bool, keep_constant: bool, day_first: bool | None, labels: Labels) -> SchemaEntry:
+def learn(cells: Cells, is_category: bool, keep_as_is: bool, day_first: bool | None, labels: Labels) -> SchemaEntry:
     """Returns the column's schema entry. A column that gives no features gets the kind "left out" and a reason."""
     if is_category and not cells.is_missing.all():
         return _category_entry(cells)
-    return learn_numeric(cells, keep_constant, day_first, labels) or _learn_text_or_category(cells)
+    return learn_numeric(cells, keep_as_is, day_first, labels) or _learn_text_or_category(cells)
 
 
-def learn_numeric(cells: Cells, keep_constant: bool, day_first: bool | None, labels: Labels) -> SchemaEntry | None:
+def learn_numeric(cells: Cells, keep_as_is: bool, day_first: bool | None, labels: Labels) -> SchemaEntry | None:
     """Returns the schema entry of an empty, number, boolean or date column, or None for text and categories."""
     if cells.is_missing.all():
         return _left_out("it is empty")
     has_only_plain_numbers = cells.cast_numbers is not None
     if has_only_plain_numbers:
         kind = "boolean" if pa.types.is_boolean(cells.column.type) else "number"
-        return _numeric_entry(kind, cells.numbers, keep_constant)
-    has_few_values = len(cells.texts) <= _FEW_DISTINCT
+        return _numeric_entry(kind, cells.numbers, keep_as_is)
+    has_few_values = len(cells.distinct_texts) <= _FEW_DISTINCT
     if has_few_values and not np.isnan(_parse_booleans(cells)[~cells.is_missing]).any():
-        return _numeric_entry("boolean", _parse_booleans(cells), keep_constant)
+        return _numeric_entry("boolean", _parse_booleans(cells), keep_as_is)
     if _enough_rows_match(cells, ~np.isnan(cells.numbers)):
-        return _numeric_entry("number", cells.numbers, keep_constant)
-    if _enough_rows_match(cells, dates.looks_like_date(cells.texts)[cells.codes]):
+        return _numeric_entry("number", cells.numbers, keep_as_is)
+    if _enough_rows_match(cells, dates.looks_like_date(cells.distinct_texts)[cells.codes]):
         day_first = dates.is_day_first(cells, day_first)
-        days = dates.parse_days(cells.texts, day_first)
-        days = dates.resolve_century(cells.texts, days)[cells.codes]
+        days = dates.parse_days(cells.distinct_texts, day_first)
+        days = dates.resolve_century(cells.distinct_texts, days)[cells.codes]
         if _enough_rows_match(cells, ~np.isnan(days)):
             return _numeric_entry("date", days) | {"day_first": day_first} | times.learn(days, labels)
     if not has_few_values:
@@ -79,7 +79,7 @@ def learn_numeric(cells: Cells, keep_constant: bool, day_first: bool | None, lab
 
 
 def _check_no_unparsable_numbers(cells: Cells) -> None:
-    is_unparsable = matches(cells.texts, "|".join(_UNPARSABLE_NUMBERS))
+    is_unparsable = matches(cells.distinct_texts, "|".join(_UNPARSABLE_NUMBERS))
     if _enough_rows_match(cells, is_unparsable[cells.codes]):
         name = as_values(cells.name)
         raise GasserError(
@@ -90,9 +90,9 @@ def _check_no_unparsable_numbers(cells: Cells) -> None:
 
 def _learn_text_or_category(cells: Cells) -> SchemaEntry:
     """Treats the column as text if its cells have enough words on average, and otherwise as categories."""
-    num_distinct = len(cells.texts)
+    num_distinct = len(cells.distinct_texts)
     is_mostly_unique = num_distinct > _FEW_DISTINCT and num_distinct > np.count_nonzero(~cells.is_missing) / 2
-    mean_words = pc.count_substring_regex(cells.texts, r"[\pL\pN]+").to_numpy().mean()
+    mean_words = pc.count_substring_regex(cells.distinct_texts, r"[\pL\pN]+").to_numpy().mean()
     min_words = _MIN_WORDS_IF_MANY_VALUES if is_mostly_unique or num_distinct > _MAX_CATEGORIES else _MIN_WORDS
     text_entry = _text_entry(cells) if mean_words >= min_words else None
     if text_entry is not None:
@@ -156,23 +156,23 @@ def _enough_rows_match(cells: Cells, is_match: np.ndarray) -> bool:
     return num_matches >= num_mismatches or len(np.unique(cells.codes[is_match])) > _FEW_DISTINCT
 
 
-def _numeric_entry(kind: str, values: np.ndarray, keep_constant: bool = False) -> SchemaEntry:
+def _numeric_entry(kind: str, values: np.ndarray, keep_as_is: bool = False) -> SchemaEntry:
     """Returns the schema entry of a number, boolean or date column.
 
     "mean" imputes missing values, and "gaps" says whether there were any, which adds an indicator feature.
     "size" is the mean magnitude of the non-zero values, and "offset" is subtracted from every value.
-    With `keep_constant`, as for a column in `dataset.keep`, it is neither left out for being constant nor centred.
+    With `keep_as_is`, the column is not centred, and not left out for being constant.
     """
     observed = values[~np.isnan(values)]
     has_missing = len(observed) < len(values)
-    if not has_missing and not keep_constant and observed.min() == observed.max():
+    if not has_missing and not keep_as_is and observed.min() == observed.max():
         return _left_out("every row is the same")
     mean = float(observed.sum(dtype=np.float64)) / max(len(observed), 1)
     entry = {"kind": kind, "mean": mean, "gaps": has_missing}
     if kind == "number":
         num_nonzero = max(int(np.count_nonzero(observed)), 1)
         entry["size"] = float(np.abs(observed).sum(dtype=np.float64)) / num_nonzero
-        if not keep_constant and _needs_centring(observed, mean):
+        if not keep_as_is and _needs_centring(observed, mean):
             entry["offset"] = mean
     return entry
 
@@ -183,13 +183,13 @@ def _needs_centring(values: np.ndarray, mean: float) -> bool:
 
 
 def _parse_booleans(cells: Cells) -> np.ndarray:
-    return np.array([_BOOLEANS.get(text.lower(), np.nan) for text in cells.texts.tolist()])[cells.codes]
+    return np.array([_BOOLEANS.get(text.lower(), np.nan) for text in cells.distinct_texts.tolist()])[cells.codes]
 
 
 def normalised_texts(cells: Cells) -> np.ndarray:
     """Returns the distinct cells with letter case, spacing and a final full stop normalised."""
     normalised = []
-    for text in cells.texts.tolist():
+    for text in cells.distinct_texts.tolist():
         words = unicodedata.normalize("NFKC", text).casefold().split()
         phrase = " ".join(words).removesuffix(".")
         normalised.append(re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", phrase))  # 007 and 7.0 become 7

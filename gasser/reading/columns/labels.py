@@ -33,7 +33,7 @@ from gasser.reading.table import Table
 log = logging.getLogger(__name__)
 
 SPLIT_WORDS = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
-# A placeholder is a word that stands for a missing label: either for any missing value (NA), or for a class (unknown).
+# A placeholder is a word that stands for a missing label: a general one such as NA, or one such as "unlabelled".
 _KNOWN_PLACEHOLDERS = {*map(folded, MISSING_VALUE_WORDS), *MISSING_LABEL_WORDS}
 _MAX_PLACEHOLDERS = 3  # among amounts, up to this many distinct words of any kind may be placeholders
 _FEW_LABELS = 10  # with more distinct labels than this, a numeric column is assumed to hold amounts
@@ -139,7 +139,7 @@ def read_split(table: Table, keys: Keys) -> tuple[Split, ...]:
         return ()
     table.check_no_uncomputed_formulas(names[0], "dataset.split=null")
     cells = Cells(table, names[0])
-    words = [folded(text) for text in cells.texts.tolist()]
+    words = [folded(text) for text in cells.distinct_texts.tolist()]
     masks = [np.isin(words, spellings)[cells.codes] for spellings in SPLIT_WORDS]
     is_assigned = np.any(masks, axis=0)
     rows = np.flatnonzero(~is_assigned & ~cells.is_missing)
@@ -162,7 +162,7 @@ def _strip_zero_decimals(text: str) -> str:
 
 def _canonical_labels(cells: Cells, keys: Keys) -> list[str]:
     """Returns the label of each distinct cell, or "" for one that `dataset.unlabelled` lists."""
-    texts = [unicodedata.normalize("NFC", text) for text in cells.texts.tolist()]
+    texts = [unicodedata.normalize("NFC", text) for text in cells.distinct_texts.tolist()]
     label_of = _preferred_spellings(texts, np.bincount(cells.codes).tolist())
     unlabelled = {_strip_zero_decimals(folded(word)) for word in keys.unlabelled or ()}
     return ["" if _strip_zero_decimals(folded(text)) in unlabelled else label_of[text] for text in texts]

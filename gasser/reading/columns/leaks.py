@@ -85,7 +85,7 @@ def is_row_number_column(table: Table, name: str) -> bool:
     return has_index_name or is_nearly_consecutive
 
 
-def check(table: Table, columns: list[dict[str, Any]], labels: Labels, keys: Keys) -> None:
+def check_features(table: Table, columns: list[dict[str, Any]], labels: Labels, keys: Keys) -> None:
     """Raises if a feature column encodes the split or copies a label. `columns` are the features' schema entries."""
     if not labels:
         return
@@ -117,7 +117,7 @@ def check_edges(table: Table, names: list[str], ends: np.ndarray, labels: Labels
     _raise_for_copies(table, list(dict.fromkeys(copies)), keys)
     # A binary edge column with the label's name, such as is_fraud in both tables, is suspect too.
     label_names = table.find_all(*(key for key in keys.label_columns if isinstance(key, str)))
-    flags = [name for name in names if name in label_names and len(Cells(sample, name).texts) <= 2]
+    flags = [name for name in names if name in label_names and len(Cells(sample, name).distinct_texts) <= 2]
     if flags:
         advice = _ignore_or_keep_advice(flags, keys)
         raise GasserError(f"{table.name}: {listed(flags)} may be what the nodes' labels came from. {advice}")
@@ -169,7 +169,7 @@ def _copies_of_both_ends(table: Table, names: list[str], end_classes: np.ndarray
 def _flag_determines_class(cells: Cells, ends: np.ndarray, classes: np.ndarray) -> bool:
     """Whether a binary edge column gives the binary node labels, as when an account is fraud if any payment is."""
     may_be_binary = len(cells.column[:_COMPARED_ROWS].unique()) <= 2  # a quick test that rules out most columns
-    if not may_be_binary or len(cells.texts) != 2:
+    if not may_be_binary or len(cells.distinct_texts) != 2:
         return False
     rarer_value = np.bincount(cells.codes).argmin()
     flagged_ends = ends[:, cells.codes == rarer_value]
@@ -258,7 +258,7 @@ def _value_of_each_class(cells: Cells, rows: np.ndarray, row_classes: np.ndarray
     At least 99% of the `rows`, and 90% of each class's rows, must hold their class's value.
     """
     # Values that differ only in case share an id.
-    _, value_ids = np.unique(pc.utf8_lower(cells.texts).tolist(), return_inverse=True)
+    _, value_ids = np.unique(pc.utf8_lower(cells.distinct_texts).tolist(), return_inverse=True)
     row_values = value_ids[cells.codes[rows]]
     shape = row_classes.max() + 1, value_ids.max() + 1
     # A missing value may itself encode a class, so first count all rows, and then only those with a value.

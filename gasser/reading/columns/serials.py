@@ -68,7 +68,7 @@ def _serials_to_iso(table: Table, names: Sequence[str], keys: Keys) -> Table:
         cells = Cells(table, name, keys.missing)
         is_serial = (cells.numbers >= 1) & (cells.numbers <= _PLAUSIBLE_RANGE[1])
         seconds = np.round((cells.numbers[is_serial].astype(float) - _SERIAL_OF_1970) * _SECONDS_PER_DAY)
-        texts = cells.texts.to_numpy(zero_copy_only=False)[cells.codes]
+        texts = cells.distinct_texts.to_numpy(zero_copy_only=False)[cells.codes]
         texts[is_serial] = np.datetime_as_string(seconds.astype("datetime64[s]"))
         columns[name] = pa.chunked_array([texts], pa.string())
     return replace(table, columns=columns)

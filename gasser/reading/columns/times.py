@@ -63,9 +63,9 @@ def encode(cells: Cells, entry: dict[str, Any], advice: str) -> np.ndarray:
     The features are the days from the training mean, a missing-value indicator if training had missing values, and a
     sine and cosine for each period.
     """
-    days = parse_days(cells.texts, entry["day_first"])
+    days = parse_days(cells.distinct_texts, entry["day_first"])
     if entry["range"]:  # None in a model that an older version stored
-        days = resolve_century(cells.texts, days, near=np.mean(entry["range"]))
+        days = resolve_century(cells.distinct_texts, days, near=np.mean(entry["range"]))
     days = days[cells.codes]
     cells.check(days, "a date", advice)
     is_missing = np.isnan(days)

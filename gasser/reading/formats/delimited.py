@@ -50,13 +50,7 @@ def read_delimited(text: Text, spec: TableSpec, keys: Keys, has_csv_suffix: bool
         header = header._replace(names=["", *header.names])
     body = _drop_comments(body, header, separator, spec, keys)
     spec.check_size(len(body.lines), header.names)
-    width = len(header.names)
-    with estimated("Reading", body.lines.nbytes / _BYTES_PER_SECOND):
-        columns, cell_counts = split_rows(body.lines, separator, width)
-    _check_no_joined_rows(body, separator, width)
-    if len(columns[0]) != len(cell_counts):
-        raise GasserError(f"{text.name}: {_STRAY_QUOTE_ERROR}")
-    _check_no_extra_cells(body, header, extra_columns=columns[width:])
+    columns, cell_counts = _split_body(body, header, separator)
     # A row is too short if it ends before the last column that has a name.
     named_width = max((index + 1 for index, name in enumerate(header.names) if name), default=0)
     text_columns = spec.text_positions(header.names)
@@ -64,13 +58,25 @@ def read_delimited(text: Text, spec: TableSpec, keys: Keys, has_csv_suffix: bool
     return Table.of(
         text.name,
         header.names,
-        columns[:width],
+        columns[: len(header.names)],
         body.line_numbers,
         has_header=header.in_file,
         from_spreadsheet=has_csv_suffix or separator in _CSV_SEPARATORS,
         decimal=table_decimal(value_columns, keys.decimal, commas_are_usual=separator == ";"),
         short_lines=body.line_numbers[cell_counts < named_width].tolist(),
     )
+
+
+def _split_body(body: Text, header: Header, separator: str) -> tuple[list[pa.ChunkedArray], np.ndarray]:
+    """Returns the columns and each row's number of cells. Any columns beyond the header's are blank."""
+    width = len(header.names)
+    with estimated("Reading", body.lines.nbytes / _BYTES_PER_SECOND):
+        columns, cell_counts = split_rows(body.lines, separator, width)
+    _check_no_joined_rows(body, separator, width)
+    if len(columns[0]) != len(body.lines):
+        raise GasserError(f"{body.name}: {_STRAY_QUOTE_ERROR}")
+    _check_no_extra_cells(body, header, extra_columns=columns[width:])
+    return columns, cell_counts
 
 
 def _check_no_extra_cells(body: Text, header: Header, extra_columns: list[pa.ChunkedArray]) -> None:
@@ -161,7 +167,7 @@ def _has_row_names(body: Text, header: Header, separator: str, spec: TableSpec) 
         return False
     if not spec.is_node_table:
         return bool(re.match(r'"\d+"', line))  # An edge table's row names must be quoted row numbers, such as "1".
-    first_line, _, _ = line.partition("\n")  # A quoted cell may span several.
+    first_line, _, _ = line.partition("\n")  # A row with a quoted cell may span several lines.
     is_tab_separated = "\t" in first_line
     return line.startswith('"') or is_tab_separated
 
@@ -180,7 +186,7 @@ def _names_in_comment(line: str, separator: str, rows: Rows, spec: TableSpec) ->
     elif len(names) <= 3:
         is_header = False  # These need no header, because they are read as source, target and weight.
     elif separator == " ":
-        is_header = has_endpoint_names  # Any sentence could split into words that are above numbers.
+        is_header = has_endpoint_names  # A plain sentence would also have words above numbers.
     else:
         is_header = has_endpoint_names or is_above_numbers
     return names if is_header else []
@@ -192,17 +198,21 @@ def _drop_comments(body: Text, header: Header, separator: str, spec: TableSpec, 
     is_comment = body.comment_mask(needs_space=ids_may_start_with_hash)
     for index in np.flatnonzero(is_comment):
         line = body.lines[index].as_py()
-        if len(cells_of(line, separator)) != len(header.names):
+        if not _may_be_data(line, header, separator):
             continue
-        if header.in_file and separator != " ":
-            # A spreadsheet pads a comment with separators, as in "# note,,". A row has further cells that are filled.
-            may_be_data = separator in line.rstrip(separator)
-        else:
-            may_be_data = bool(re.match(_AMBIGUOUS_COMMENT, line))
-        if may_be_data and keys.comments is False:
+        if keys.comments is False:
             is_comment[index] = False
-        elif may_be_data and keys.comments is None:
+        elif keys.comments is None:
             hint = f" If it is the header, set {spec.header_key}=true." if index == 0 and not header.in_file else ""
             advice = f"If it is data, set dataset.comments=false; if it is a comment, dataset.comments=true.{hint}"
             raise body.error_at(index, f"what is {line[:40]!r}? {advice}")
     return body.where(~is_comment)
+
+
+def _may_be_data(comment: str, header: Header, separator: str) -> bool:
+    if len(cells_of(comment, separator)) != len(header.names):
+        return False
+    if header.in_file and separator != " ":
+        without_padding = comment.rstrip(separator)  # A spreadsheet pads a true comment, as in "# note,,".
+        return separator in without_padding
+    return bool(re.match(_AMBIGUOUS_COMMENT, comment))

@@ -51,9 +51,9 @@ def read_several(sources: Any, nodes: Any, keys: Keys) -> Tables:
 
 
 def _read_nodes_of_kind(kind: str, source: Any, keys: Keys) -> Table:
-    # The id column may be named after the kind, so first read the table with column 0 as a placeholder for it.
-    has_header = keys.nodes_header is not False
-    table = read_node_table(source, replace(keys, id=0, nodes_header=has_header))
+    # The id column may be named after the kind, so first read the table as if column 0 held the ids.
+    assume_header = keys.nodes_header is not False  # None means that the user has not said
+    table = read_node_table(source, replace(keys, id=0, nodes_header=assume_header))
     if table is not None and table.find(node_keys(kind, table, keys).id) is None:
         # It has no id column. With the default key, the reader uses a DataFrame's index, or raises a helpful error.
         table = read_node_table(source, replace(keys, id=_DEFAULT_KEYS.id))

@@ -15,7 +15,7 @@ from gasser.reading.header import NUMBER
 from gasser.reading.table import matches
 
 SEPARATORS = ("\t", ",", ";", "|")  # A space is the fallback where none of these fits.
-_BLOCK = 1 << 24  # bytes
+_BLOCK_BYTES = 1 << 24
 _QUOTED_CELL = r'^ *"|^[^#%].*[,;\t|] *"'  # a quotation mark at the start of a cell, in a line that is no comment
 _TEXT_FORMULA = r'^\s*="([^"]*)"\s*$'  # Some programs write ="007", so that Excel does not convert it to 7.
 
@@ -119,7 +119,7 @@ def _parse_csv(rows: pa.Array, separator: str, width: int, on_invalid_row: Any) 
     longest_row = pc.max(pc.binary_length(rows)).as_py() or 0
     return pyarrow.csv.read_csv(
         pa.BufferReader(content or b"\n"),  # Arrow refuses empty input
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK + longest_row),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES + longest_row),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_invalid_row),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     ).columns

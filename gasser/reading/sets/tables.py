@@ -121,7 +121,7 @@ class TableSet(GraphSet):
         for columns, unit, graph_of_row in attributes:
             if isinstance(columns, TableColumns) and set_schema[unit]["width"]:
                 row_labels = labels.take_rows(graph_of_row)
-                leaks.check(columns.table, set_schema[unit]["columns"], row_labels, self.keys)
+                leaks.check_features(columns.table, set_schema[unit]["columns"], row_labels, self.keys)
         if not labels or self.keys.keep:  # With arrays, `dataset.keep` accepts the feature matrix as it is.
             return
         if isinstance(self.node_columns, ArrayColumns) and self.node_columns.name == "x":  # PyG's feature matrix
