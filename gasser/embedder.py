@@ -49,7 +49,7 @@ class Embedder:
         )
         self.predictor = predictor  # the task's fitted head
         self.metrics: dict[str, float] = {}
-        trained.features.move_to(runtime.device)
+        trained.extractor.move_to(runtime.device)
 
     def embed(self, data: Any) -> Tensor:
         """A row for each node, or graph of a set, on the CPU. A framework that trains on labels gives class scores.

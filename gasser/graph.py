@@ -78,7 +78,7 @@ class Graph:
     kinds: Tensor | None = None  # (n,): each node's type from 0, or UNKNOWN_KIND, if the user has declared types
     # Components read the property `directed`, which uses `stated_directed`, or infers the answer if that is None.
     stated_directed: bool | None = None  # the user's setting, or else what was inferred when the dataset was loaded
-    users_directed: bool | None = None  # the user's setting alone, so that a task that removes edges can infer again
+    declared_directed: bool | None = None  # the user's setting alone, so that a task that removes edges can infer again
     batch_examples: Tensor | None = None  # in a mini-batch, the index in the full data of each node, or of each graph
     members: Members | None = None  # in a set of graphs, which nodes belong to each
     edge_rows: EdgeRows | None = None  # the edge table before merging, if it has repeats, attributes or times
@@ -183,7 +183,7 @@ class Graph:
         return 0 if self.labels is None else int(self.labels.max()) + 1
 
     @property
-    def numbers(self) -> Tensor | None:
+    def regression_targets(self) -> Tensor | None:
         """The labels as regression targets, (n, k): `targets`, or class labels named 0, 1, 2 and so on, or None."""
         if self.targets is not None or self.labels is None:
             return self.targets

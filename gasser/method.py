@@ -90,7 +90,7 @@ class Trained:
     """A method's fitted feature extractor, with the preprocessing to embed any graph that has the same inputs."""
 
     method: Method
-    features: Features
+    extractor: Features
     num_features: int
     num_classes: int = 0
     scaling: Scaling = field(default_factory=Scaling)
@@ -103,7 +103,7 @@ class Trained:
     def embed_graph(self, graph: Graph, cache: Cache) -> Tensor:
         """(n, width) in float32, whatever the precision of training. The features must be scaled already."""
         with torch.no_grad():
-            embeddings = self.features.embed(self.inference_views(graph, cache))
+            embeddings = self.extractor.embed(self.inference_views(graph, cache))
         # Checking the minimum and maximum avoids the (n, width) mask that `isfinite` would allocate.
         if not all(map(math.isfinite, embeddings.aminmax())):
             raise GasserError("Training diverged, and the embeddings are not finite. Lower framework.lr.")

@@ -101,7 +101,7 @@ def test_fit_works_on_another_gpu_and_leaves_the_current_one():
     model = gasser.fit(
         View(small_graph()).to_data(), framework=framework("cca_ssg", 12), device="cuda:1", cuda_graphs=True
     )
-    assert next(network_of(model.trained.features).parameters()).device.index == 1 and torch.cuda.current_device() == 0
+    assert next(network_of(model.trained.extractor).parameters()).device.index == 1 and torch.cuda.current_device() == 0
 
 
 @pytest.mark.parametrize(

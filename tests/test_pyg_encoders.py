@@ -113,7 +113,7 @@ def test_graphmae_is_the_plain_formula_and_its_loss_falls(standardise):
     outcome = run_job(
         framework("graphmae", 40, replace=0, lr=0.01, standardise=standardise), augmentation("none"), graph
     )
-    model, view, features = network_of(outcome.trained.features), View(graph), graph.features.to_dense()
+    model, view, features = network_of(outcome.trained.extractor), View(graph), graph.features.to_dense()
     assert outcome.summary["curve"][-1]["loss"] < 0.9 * outcome.summary["curve"][0]["loss"]
     with torch.random.fork_rng():
         torch.manual_seed(0)

@@ -57,7 +57,7 @@ def test_an_augmentation_is_never_handed_labels():
 def test_only_a_pretraining_attack_changes_the_encoder():
     def weights(attack):
         outcome = run_job(framework("cca_ssg"), augmentation("gasser"), attack=attack)
-        return network_of(outcome.trained.features).state_dict()["network.dense.0.weight"], outcome.embeddings
+        return network_of(outcome.trained.extractor).state_dict()["network.dense.0.weight"], outcome.embeddings
 
     clean, downstream, poisoned = map(weights, (None, RandomFlips(), RandomFlips(stage="pretrain")))
     assert torch.equal(clean[0], downstream[0]) and not torch.equal(clean[1], downstream[1])

@@ -105,7 +105,7 @@ class Dataset(Component, ABC):
     def _resolve_direction(self, graph: Graph) -> Graph:
         """Decides once whether the graph is directed, so that later edits of its edges cannot change the answer."""
         declared = graph.stated_directed if self.directed is None else self.directed
-        graph = replace(graph, users_directed=declared, stated_directed=declared)
+        graph = replace(graph, declared_directed=declared, stated_directed=declared)
         if graph.is_symmetric:
             return graph
         is_directed = graph.directed  # If nothing is declared, this infers it from the edges.

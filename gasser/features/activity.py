@@ -19,7 +19,7 @@ def _separates_directions(graph: Graph, relation: str) -> bool:
     """Whether the relation's incoming and outgoing edges are aggregated separately."""
     edge_table = graph.activity_sources.rows[relation]
     hetero = graph.activity_sources.hetero
-    declared_directed = graph.users_directed  # None if the user has not set `dataset.directed`
+    declared_directed = graph.declared_directed  # None if the user has not set `dataset.directed`
     if hetero is None:
         relation_graph = graph
     else:

@@ -57,10 +57,10 @@ class Finetune(Probe):
         if pretrained.trained is None or pretrained.graph is None or pretrained.trainer is None:
             raise GasserError("probe=finetune needs an encoder to train: for embeddings alone, use probe=logistic.")
         graph, trainer = pretrained.graph, pretrained.trainer
-        model = replace(pretrained.trained, features=copy.deepcopy(pretrained.trained.features))
+        model = replace(pretrained.trained, extractor=copy.deepcopy(pretrained.trained.extractor))
         get_view = model.inference_views(graph, trainer.cache)
         get_view = functools.cache(get_view)  # every epoch uses the same views
-        objective = _FinetuningObjective(model.features, get_view, linear_fit.scorer, supervision)
+        objective = _FinetuningObjective(model.extractor, get_view, linear_fit.scorer, supervision)
 
         # Fine-tuning runs full-batch in one process, without augmentation. Its epochs are not logged.
         method = replace(model.method, framework=self._training_settings, augmentation=NoAugmentation())

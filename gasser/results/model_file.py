@@ -57,7 +57,7 @@ class StoredModel(NamedTuple):
 
 
 def save_model(trained: Trained, path: Path, predictor: BasePredictor | None = None) -> None:
-    method, state = trained.method, trained.features.state()
+    method, state = trained.method, trained.extractor.state()
     # The augmentation is stored only if it is needed at inference: if its class overrides `inference_view`.
     affects_inference = type(method.augmentation).inference_view is not Augmentation.inference_view
     tensors = prefixed("features", state.tensors)

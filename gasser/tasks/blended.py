@@ -193,7 +193,7 @@ class BlendedFit(BaseFit):
 def blended_fits(task: Task, encoding: Encoding, supervisions: Sequence[Supervision]) -> list[BlendedFit]:
     """Selects a blend separately for each split, since one split's validation nodes are another's test nodes."""
     assert encoding.trained is not None and encoding.graph is not None and encoding.trainer is not None
-    mixtures = encoding.trained.features
+    mixtures = encoding.trained.extractor
     assert isinstance(mixtures, Mixtures)
     inputs = Inputs(encoding.trained.inference_views(encoding.graph, encoding.trainer.cache), mixtures.blocks)
     shared_columns = _label_free_columns(inputs, mixtures, only_portable=task.inductive)

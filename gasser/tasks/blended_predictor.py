@@ -105,9 +105,9 @@ class _BlendRunner:
     """Scores one graph with portable blends. It computes the blocks that use no labels only once."""
 
     def __init__(self, portable_blends: Sequence[PortableBlend], data: InferenceGraph) -> None:
-        assert isinstance(data.trained.features, Mixtures)
+        assert isinstance(data.trained.extractor, Mixtures)
         self.portable_blends = portable_blends
-        self.mixtures = data.trained.features
+        self.mixtures = data.trained.extractor
         self.device = data.device
         self.inputs = Inputs(data.trained.inference_views(data.scaled_graph, Cache()), self.mixtures.blocks)
         label_free_blocks = self.mixtures.portable(with_labels=False)

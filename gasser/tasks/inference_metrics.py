@@ -117,7 +117,7 @@ def _looks_renumbered(predictor: BasePredictor, graph: Graph) -> bool:
 def _align_with_labels(predictor: BasePredictor, scores: Tensor, graph: Graph) -> tuple[Tensor, Tensor] | None:
     """Returns the scores and the graph's labels in matching columns, or None if they cannot be compared."""
     if predictor.kind == REGRESSION:
-        targets = graph.numbers
+        targets = graph.regression_targets
         return (scores, targets) if targets is not None and targets.shape == scores.shape else None
     if predictor.kind == "clusters":
         return None if graph.labels is None else (scores, graph.labels)

@@ -29,7 +29,7 @@ def graph_label_matrix(graph: Graph, kind: str, names: Sequence[str]) -> Tensor:
     """
     matrix = torch.full((graph.num_examples, len(names)), torch.nan)
     if kind == REGRESSION:
-        numbers = graph.numbers
+        numbers = graph.regression_targets
         return numbers if numbers is not None and numbers.shape == matrix.shape else matrix
     graph_names = label_names(graph)
     if not graph_names or (kind == MULTICLASS and graph.labels is None):

@@ -116,7 +116,7 @@ class NodeTask(Task):
         checks.flag("inductive", self.inductive)
 
     def fit(self, encoding: Encoding, supervisions: Sequence[Supervision]) -> Sequence[BaseFit]:
-        offers_candidates = encoding.trained is not None and isinstance(encoding.trained.features, Mixtures)
+        offers_candidates = encoding.trained is not None and isinstance(encoding.trained.extractor, Mixtures)
         if offers_candidates and not self.probe.trains_encoder:
             return blended_fits(self, encoding, supervisions)
         return super().fit(encoding, supervisions)

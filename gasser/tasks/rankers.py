@@ -135,7 +135,7 @@ class LinkFit(Fit):
 
 def find_pair_block(trained: Trained | None) -> PairBlock | None:
     """The method's block that computes pair features, or None if the method only embeds nodes."""
-    blocks = () if trained is None else trained.features.blocks.values()
+    blocks = () if trained is None else trained.extractor.blocks.values()
     return next((block for block in blocks if isinstance(block, PairBlock)), None)
 
 
@@ -143,7 +143,7 @@ def pair_featuriser(trained: Trained, graph: Graph) -> PairFeatures:
     """Prepares to compute the features of any pairs of `graph`."""
     block = find_pair_block(trained)
     assert block is not None
-    inputs = Inputs(lambda view_index: View(graph), trained.features.blocks)  # every view is the unaugmented graph
+    inputs = Inputs(lambda view_index: View(graph), trained.extractor.blocks)  # every view is the unaugmented graph
     with torch.no_grad():
         return block.pair_features(inputs, bipartite_sides(graph))
 

@@ -19,7 +19,7 @@ class Regress(NodeTask):
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:
         if graph.targets is None:
             _check_labels_are_numbers(graph)
-            graph = replace(graph, targets=graph.numbers)
+            graph = replace(graph, targets=graph.regression_targets)
         assert graph.targets is not None
         is_incomplete = graph.targets.isnan().any(1, keepdim=True)  # an example that lacks any target is unlabelled
         regression_graph = replace(graph, labels=None, targets=graph.targets.masked_fill(is_incomplete, torch.nan))
@@ -38,7 +38,7 @@ def _check_labels_are_numbers(graph: Graph) -> None:
     """For labels that were read as classes: raises unless they are numbers, and warns if they are."""
     if graph.labels is None:
         raise GasserError("task=regress needs labels, and the graph has none: name their column with dataset.label.")
-    if graph.numbers is None:
+    if graph.regression_targets is None:
         words = [name for number, name in enumerate(graph.class_names or ()) if name != str(number)]
         example = max(words)  # letters sort after digits, so this is a word if there is one
         raise GasserError(

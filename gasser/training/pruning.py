@@ -47,7 +47,7 @@ class Pruner:
 
 def _score_without_side_effects(trained: Trained, score: Score, device: torch.device) -> float:
     """Restores the modules' train/eval modes and the random state, so that training continues unchanged."""
-    model: torch.nn.Module = trained.features.trainable_modules()
+    model: torch.nn.Module = trained.extractor.trainable_modules()
     modes = {module: module.training for module in model.modules()}
     model.eval()
     with global_stream(0, "quick probe", device):

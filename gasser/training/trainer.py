@@ -61,13 +61,13 @@ class Trainer:
     def pretrain(self, method: Method, graph: Graph) -> Training:
         """Trains without labels. `graph` must already be on the device."""
         model = self._build_untrained(method, graph, num_outputs=0, stage="pretraining")
-        if graph.paths and not model.features.follows_paths:
+        if graph.paths and not model.extractor.follows_paths:
             trainings = [
                 trainer.pretrain(path_method, subgraph)
                 for trainer, path_method, subgraph in self._split_by_path(method, graph)
             ]
             return _join_paths(method, graph, trainings)
-        if not model.features.learns:
+        if not model.extractor.learns:
             return model, History()
         if self.encoders.folder is None:
             return model, self._fit(model, graph)
@@ -82,7 +82,7 @@ class Trainer:
             ]
             return _join_paths(method, graph, trainings)
         model = self._build_untrained(method, graph, supervision.num_classes, stage)
-        classifier = network_of(model.features)
+        classifier = network_of(model.extractor)
         assert isinstance(classifier, Classifier)
         objective = classifier.objective(supervision, method.augmentation.inference_view(graph, ONLY_VIEW, self.cache))
         return model, self.train(objective, method, graph, stage, self._pruning_callback(model))
@@ -141,14 +141,14 @@ class Trainer:
         def fit_and_pack() -> Bundle:
             with collected_warnings() as warnings:
                 history = self._fit(model, graph)
-            return _with_notes(model.features.state(), history=asdict(history), warnings=warnings)
+            return _with_notes(model.extractor.state(), history=asdict(history), warnings=warnings)
 
         key = digest(self.encoder_key, repr(self.batches), graph.fingerprint)
         cached, is_hit = self.encoders.get_with_hit(key, fit_and_pack)
         if not is_hit:
             return History(**cached.notes["history"])
         log.info("Using the encoder that an earlier job pretrained.")
-        history = self._restore(model.features, cached)
+        history = self._restore(model.extractor, cached)
         for warning in cached.notes["warnings"]:
             log.warning("%s", warning)
         for row in history.curve:
@@ -157,8 +157,9 @@ class Trainer:
 
     def _fit(self, model: Trained, graph: Graph) -> History:
         if not model.method.framework.takes_steps:
-            return self._fit_closed_form(model.method, model.features, graph)
-        return self.train(network_of(model.features), model.method, graph, "pretraining", self._pruning_callback(model))
+            return self._fit_closed_form(model.method, model.extractor, graph)
+        network = network_of(model.extractor)
+        return self.train(network, model.method, graph, "pretraining", self._pruning_callback(model))
 
     def _fit_closed_form(self, method: Method, blocks: Features, graph: Graph) -> History:
         """Fits blocks that need no epochs."""
@@ -204,7 +205,7 @@ class Trainer:
 def _join_paths(method: Method, graph: Graph, trainings: list[Training]) -> Training:
     """Joins the meta-paths' models into one. The history keeps the first path's loss curve."""
     models, histories = zip(*trainings, strict=True)
-    blocks = method.joined([model.features for model in models], [model.num_features for model in models])
+    blocks = method.joined([model.extractor for model in models], [model.num_features for model in models])
     blocks.fit_scales(graph)
     num_outputs = models[0].num_classes
     joined = Trained(method, blocks, graph.num_features, num_outputs, graph.scaling, graph.schema, graph.summary)

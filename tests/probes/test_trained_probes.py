@@ -37,7 +37,7 @@ def test_finetuning_trains_the_encoder_and_stores_that_one():
         for more in ({}, {"probe": Finetune(epochs=5, lr=0.01)})
     )
     before, after = (
-        network_of(each.trained.features).state_dict()["network.dense.0.weight"] for each in (frozen, tuned)
+        network_of(each.trained.extractor).state_dict()["network.dense.0.weight"] for each in (frozen, tuned)
     )
     assert 0 < (before - after).abs().max() <= 0.06 and not torch.equal(frozen.embeddings, tuned.embeddings)
     assert tuned.summary["curve"] == frozen.summary["curve"]

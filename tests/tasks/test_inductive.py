@@ -79,7 +79,7 @@ def learnt(outcome, place=0):
     fit = outcome.fits[place]
     trained = fit.encoding.trained
     scorers = [member.scorer for member in fit.blend.members] if isinstance(fit, BlendedFit) else [fit.scorer]
-    tensors = dict(trained.features.state().tensors)
+    tensors = dict(trained.extractor.state().tensors)
     for number, scorer in enumerate(scorers):
         tensors |= prefixed(f"head {number}", scorer.head.state())
         tensors |= prefixed(f"scorer {number}", {"centre": scorer.normalisation.centre, "gain": scorer.gain})

@@ -31,7 +31,7 @@ def test_an_epoch_is_the_plain_loop_of_forward_backward_and_step(name):
         with torch.no_grad():
             model.after_step(epoch)
         assert row["loss"] == pytest.approx(loss.item(), rel=1e-3, abs=1e-5)
-    assert all(each.grad is None for each in network_of(trained.features).parameters())
+    assert all(each.grad is None for each in network_of(trained.extractor).parameters())
 
 
 def test_a_model_with_no_forward_is_told_to_have_one():

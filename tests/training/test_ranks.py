@@ -33,7 +33,7 @@ ranks = Ranks.from_environment()
 for epochs in (1, 4):
     trainer = Trainer(Runtime(ranks=ranks), 0, batches=Clusters(size=60))
     trained, _ = trainer.pretrain(method(epochs), small_graph().without_labels())
-    save_file(trained.features.blocks["encoder"].state(), f"{sys.argv[1]}/{epochs}-{ranks.rank}.safetensors")
+    save_file(trained.extractor.blocks["encoder"].state(), f"{sys.argv[1]}/{epochs}-{ranks.rank}.safetensors")
 """
 
 

@@ -150,7 +150,7 @@ def test_a_stored_models_embedding_depends_on_no_order_and_no_other_graph(tmp_pa
 
 def test_the_untrained_encoder_keeps_its_weights_and_has_the_sets_statistics():
     outcome = run_job(framework("untrained"), augmentation("none"))
-    model, fresh = network_of(outcome.trained.features), network_of(outcome.trained.method.build(5, 0, seed=0))
+    model, fresh = network_of(outcome.trained.extractor), network_of(outcome.trained.method.build(5, 0, seed=0))
     torch.testing.assert_close(list(model.parameters()), list(fresh.parameters()), atol=0, rtol=0)
     deviations, means = torch.std_mean(model.network(View(SET)), 0)
     assert means.abs().max() < 0.02 and deviations.median().item() == pytest.approx(1, abs=0.02)
@@ -159,7 +159,7 @@ def test_the_untrained_encoder_keeps_its_weights_and_has_the_sets_statistics():
 def test_a_classifier_trains_on_the_scores_that_it_predicts():
     outcome = run_job(framework("gcn"), augmentation("none"))
     supervision = outcome.held_out[0].supervision
-    loss = network_of(outcome.trained.features).objective(supervision, View(SET))([View(SET)])
+    loss = network_of(outcome.trained.extractor).objective(supervision, View(SET))([View(SET)])
     scores = outcome.embeddings[supervision.train_nodes]
     torch.testing.assert_close(loss, supervision.loss(scores, supervision.train_labels))
 
@@ -203,7 +203,7 @@ def test_each_step_takes_the_whole_learning_rate():
     weights = []
     for epochs in (0, 1):
         trained = run_job(framework("graphcl", epochs, lr=1e-4), augmentation("nodes")).trained
-        weights.append(network_of(trained.features).head[0].weight.detach())
+        weights.append(network_of(trained.extractor).head[0].weight.detach())
     assert (weights[1] - weights[0]).abs().max() == pytest.approx(3e-4, rel=0.05)
 
 
