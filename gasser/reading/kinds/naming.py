@@ -107,7 +107,7 @@ def _split_by_relation(table_name: str, edges: Edges, keys: Keys, is_only_table:
     cleared_table = replace(table, columns=table.columns | {column: nulls})
     relations = {}
     for name, rows in _rows_by_name(names.to_pylist(), codes).items():
-        relations[name] = replace(edges, ends=edges.ends[:, rows], table=cleared_table.only(rows))
+        relations[name] = replace(edges, ends=edges.ends[:, rows], table=cleared_table.take_rows(rows))
     return relations
 
 
