@@ -20,6 +20,8 @@ from gasser.spectrum.solver import DENSE_LIMIT
 from gasser.support.seeds import torch_stream
 from gasser.view import View
 
+_MIN_SCALE = 1e-2  # keeps the rounding errors of a band whose eigenvalues are all 0 from being scaled up to 1
+
 
 @dataclass(kw_only=True)
 class BandDistance:
@@ -65,7 +67,7 @@ def laplacian_eigenpairs(view: View) -> tuple[Tensor, Tensor]:
     return torch.linalg.eigh(laplacian)
 
 
-def band_distances(first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor], bands: int) -> list[float]:
+def band_distances(first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor], num_bands: int) -> list[float]:
     """Section 3.2's F_norm for each band: the Frobenius distance ‖U diag(a) Uᵀ - V diag(b) Vᵀ‖.
 
     U and V are the band's eigenvectors in the two graphs, and a and b its eigenvalues divided by their largest.
@@ -74,10 +76,9 @@ def band_distances(first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor], 
     first_values, first_vectors = first
     second_values, second_vectors = second
     distances = []
-    for band in torch.arange(len(first_values), device=first_values.device).tensor_split(bands):
-        # If a band's eigenvalues are all 0, the clamp keeps their rounding errors from being scaled up to 1.
-        a = first_values[band] / first_values[band].max().clamp_min(1e-2)
-        b = second_values[band] / second_values[band].max().clamp_min(1e-2)
+    for band in torch.arange(len(first_values), device=first_values.device).tensor_split(num_bands):
+        a = first_values[band] / first_values[band].max().clamp_min(_MIN_SCALE)
+        b = second_values[band] / second_values[band].max().clamp_min(_MIN_SCALE)
         squared_cosines = (first_vectors[:, band].T @ second_vectors[:, band]).square()
         squared_distance = a @ a + b @ b - 2 * a @ squared_cosines @ b
         distances.append(float(squared_distance.clamp_min(0).sqrt()))
@@ -104,6 +105,8 @@ class LabelEnergy:
         one_hot = (labels[:, None] == torch.arange(graph.num_classes, device=graph.device)).float()
         is_labelled = labels != UNLABELLED
         one_hot[is_labelled] -= one_hot[is_labelled].mean(0)
+        # An eigenvalue λ of the normalised adjacency is given as the angle arccos λ, which rises with frequency.
+        # `energy_shares` is cumulative: it holds the share of the energy up to each angle in the grid `ANGLES`.
         band_boundaries = quantile_angles(operator, np.linspace(0, 1, self.bands + 1), skip_trivial=False)
         cumulative_energy = np.interp(band_boundaries, ANGLES, energy_shares(operator, one_hot))
         return {"energy": np.diff(cumulative_energy).tolist()}

@@ -14,9 +14,9 @@ class Statistics:
         return {
             "nodes": graph.num_nodes,
             "edges": graph.num_edges,
-            "directed_edges": int(graph.directions.sum()),
+            "directed_edges": int(graph.directions.sum()),  # an edge counts twice if it was stored both ways
             "classes": graph.num_classes,
             "features": graph.num_features,
-            "homophily": None if graph.labels is None else 1 - noise_rate(graph),
+            "homophily": None if graph.labels is None else 1 - noise_rate(graph),  # the share of intra-class edges
             "isolated": int((graph.degrees == 0).sum()),
         }

@@ -21,6 +21,8 @@ _CLASS_SIZE = 30
 _LABELS = np.repeat([0, 1], _CLASS_SIZE)
 _CENTRES = np.array([[-1.0, -1.0], [1.0, 1.0]])[_LABELS]  # (60, 2): the mean of each node's class
 _WIDE_DEVIATION = 1.85  # a standard deviation at which the two classes overlap
+_RING_BOUNDARY = math.sqrt(2)  # the radius between the two rings
+_TRAIN_SHARE = 0.15
 _CLEAN_EDGES = 120
 _WALKS_PER_TRAIN_NODE = 200
 
@@ -33,13 +35,11 @@ class CleanGraphs:
 
     def __call__(self) -> dict[str, Any]:
         rng = numpy_stream(self.seed, "toys")
-        radii = np.sqrt(1 + _LABELS + rng.random(len(_LABELS)))
-        angles = rng.uniform(0, math.tau, len(_LABELS))
-        rings = radii[:, None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+        rings = _points_in_rings(rng)
         overlapping = rng.normal(_CENTRES, _WIDE_DEVIATION)
         graphs = {
-            "rings": self._figure_data(rings, _one_edge_each(rng), _train_nodes(0.15, rng), radius=math.sqrt(2)),
-            "large variance": self._figure_data(overlapping, _one_edge_each(rng), _train_nodes(0.15, rng)),
+            "rings": self._figure_data(rings, _one_edge_each(rng), _train_nodes(rng), radius=_RING_BOUNDARY),
+            "large variance": self._figure_data(overlapping, _one_edge_each(rng), _train_nodes(rng)),
             "communities": self._figure_data(*_communities(rng)),
         }
         return {"graphs": graphs}
@@ -56,7 +56,7 @@ class CleanGraphs:
         walked_labels[ends] = _LABELS[starts.numpy()]
         return _graph_data(graph) | {
             "train": train.tolist(),
-            "convolved": _smoothed(graph, 1),
+            "convolved": _convolved(graph, depth=1),
             "walked_labels": walked_labels.tolist(),
             "radius": radius,
         }
@@ -85,7 +85,7 @@ class Smoothing:
         return {"graphs": {"clean": self._figure_data(clean), "noisy": self._figure_data(noisy)}}
 
     def _figure_data(self, graph: Graph) -> dict[str, Any]:
-        return _graph_data(graph) | {"smoothed": {str(depth): _smoothed(graph, depth) for depth in self.depths}}
+        return _graph_data(graph) | {"smoothed": {str(depth): _convolved(graph, depth) for depth in self.depths}}
 
 
 def _graph(points: np.ndarray, edges: np.ndarray) -> Graph:
@@ -93,11 +93,20 @@ def _graph(points: np.ndarray, edges: np.ndarray) -> Graph:
 
 
 def _graph_data(graph: Graph) -> dict[str, Any]:
-    return {"points": _smoothed(graph, 0), "labels": _LABELS.tolist(), "edges": graph.edges.T.tolist()}
+    return {"points": graph.features.to_dense().tolist(), "labels": _LABELS.tolist(), "edges": graph.edges.T.tolist()}
 
 
-def _smoothed(graph: Graph, depth: int) -> list[list[float]]:
+def _convolved(graph: Graph, depth: int) -> list[list[float]]:
+    """The points after `depth` graph convolutions, also called smoothing steps."""
     return smoothed(View(graph), graph.features.to_dense(), depth, restart=0).tolist()
+
+
+def _points_in_rings(rng: np.random.Generator) -> np.ndarray:
+    """Uniform points in two rings: the squared radius is in [1, 2) for class 0, and in [2, 3) for class 1."""
+    inner_squared_radii = np.where(_LABELS == 0, 1, 2)
+    radii = np.sqrt(inner_squared_radii + rng.random(len(_LABELS)))
+    angles = rng.uniform(0, math.tau, len(_LABELS))
+    return radii[:, None] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
 
 
 def _one_edge_each(rng: np.random.Generator) -> np.ndarray:
@@ -107,22 +116,33 @@ def _one_edge_each(rng: np.random.Generator) -> np.ndarray:
     return np.stack([nodes, _LABELS * _CLASS_SIZE + offsets_in_class])
 
 
-def _train_nodes(share: float, rng: np.random.Generator, weights: np.ndarray | float = 1) -> np.ndarray:
+def _train_nodes(rng: np.random.Generator, share: float = _TRAIN_SHARE, weights: np.ndarray | float = 1) -> np.ndarray:
     """Samples the share `share` of the nodes without replacement, by `weights`, and half from each class."""
-    count = round(share * len(_LABELS))
-    keys = rng.exponential(size=len(_LABELS)) / weights  # the nodes with the smallest keys are a weighted sample
-    class_0_order, class_1_order = keys.reshape(2, -1).argsort(1)
-    return np.concatenate([class_0_order[: count // 2], _CLASS_SIZE + class_1_order[: count - count // 2]])
+    num_train = round(share * len(_LABELS))
+    class_counts = [num_train // 2, num_train - num_train // 2]
+    # Efraimidis and Spirakis (2006): the k smallest of Exponential(1) / weight are a weighted sample of size k.
+    sort_keys = rng.exponential(size=len(_LABELS)) / weights
+    samples = []
+    for label, count in enumerate(class_counts):
+        nodes = np.flatnonzero(label == _LABELS)
+        order = sort_keys[nodes].argsort()
+        samples.append(nodes[order[:count]])
+    return np.concatenate(samples)
 
 
-def _communities(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Points, edges and train nodes. Each class has five communities: a core and four outer quadrants."""
+def _communities(
+    rng: np.random.Generator, core_radius: float = 0.7, edge_probability: float = 0.3, core_weight: float = 12
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Points, edges and train nodes. Each class has five communities: a core and four outer quadrants.
+
+    Edges lie only within a community. A node in a core has `core_weight` times the weight when train nodes are drawn.
+    """
     offsets = rng.standard_normal(_CENTRES.shape)
-    is_core = np.linalg.norm(offsets, axis=1) < 0.7
-    quadrant = np.where(offsets[:, 0] > 0, 1, 0) + np.where(offsets[:, 1] > 0, 2, 0)
-    community = 5 * _LABELS + np.where(is_core, 4, quadrant)
-    is_same_community = community[:, None] == community
-    adjacency = is_same_community & (rng.random(is_same_community.shape) < 0.3)
+    is_core = np.linalg.norm(offsets, axis=1) < core_radius
+    quadrant = np.where(offsets[:, 0] > 0, 1, 0) + np.where(offsets[:, 1] > 0, 2, 0)  # 0 to 3
+    region = np.where(is_core, -1, quadrant)  # -1 for the core
+    is_same_community = (_LABELS[:, None] == _LABELS) & (region[:, None] == region)
+    adjacency = is_same_community & (rng.random(is_same_community.shape) < edge_probability)
     edges = np.argwhere(np.triu(adjacency, 1)).T
-    train_nodes = _train_nodes(0.2, rng, weights=np.where(is_core, 12, 1))  # most train nodes are in a core
+    train_nodes = _train_nodes(rng, share=0.2, weights=np.where(is_core, core_weight, 1))
     return _CENTRES + offsets, edges, train_nodes

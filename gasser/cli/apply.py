@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
@@ -19,6 +19,14 @@ from gasser.reading.keys import Keys, path_of, sources_in
 from gasser.results import migration
 from gasser.results.owned import NO_ORIGIN, OwnedFolder
 from gasser.support.files import describe, write_json
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from gasser.embedder import Embedder
+    from gasser.graph import Graph
+
+Scores = dict[str, dict[str, float]]  # by group of examples, then by metric
 
 # Describes each group of labelled examples that `Embedder.scores` scores separately.
 _GROUP_DESCRIPTIONS = {
@@ -60,21 +68,25 @@ def main() -> None:
 
 def _parse_files(text: str) -> Path | list[Path] | dict[str, Path]:
     """Parses `FILE`, `[FILE,FILE]` or `{KIND: FILE}`, as train.py's `dataset.path` and `dataset.nodes` take them."""
-    is_bracketed = text[:1] + text[-1:] in ("[]", "{}")
-    if not is_bracketed or Path(text).exists():
+    is_list = text.startswith("[") and text.endswith("]")
+    is_mapping = text.startswith("{") and text.endswith("}")
+    if not (is_list or is_mapping) or Path(text).exists():
         return Path(text)
     # Splits at the commas that are outside quotes.
     entries = [entry.strip() for entry in re.findall(r"""(?:"[^"]*"|'[^']*'|[^,])+""", text[1:-1])]
-    if text[0] == "[":
+    if is_list:
         return [Path(entry.strip("'\"")) for entry in entries]
     pairs = [entry.partition(":") for entry in entries]
     return {name.strip(): Path(file.strip(" '\"")) for name, _, file in pairs}
 
 
 def _with_set_flags(message: str) -> str:
-    """Rewrites a message's advice from train.py's `dataset.KEY=VALUE` to this command's `--set KEY=VALUE`."""
+    """Rewrites a message's advice from train.py's syntax to this command's.
+
+    For example, `set 'dataset.ignore=[a,b]'` becomes `give --set 'ignore=[a,b]'`.
+    """
     keys = "|".join(["graphs", *(field.name for field in fields(Keys))])
-    message = re.sub(rf"""(['"]?)\bdataset\.({keys})\b""", r"--set \1\2", message)
+    message = re.sub(rf"""(?P<quote>['"]?)\bdataset\.(?P<key>{keys})\b""", r"--set \g<quote>\g<key>", message)
     return message.replace("set --set", "give --set").replace("Set --set", "Give --set")
 
 
@@ -85,55 +97,84 @@ class _Formatter(logging.Formatter):
 
 def apply(arguments: argparse.Namespace) -> None:
     from gasser.api import load  # imports torch
-    from gasser.datasets.file import File
-    from gasser.results.artifacts import save_embeddings, write_table
 
-    out = arguments.out
-    keys = dict(_parse_setting(setting) for setting in arguments.set)
-    if (out / "result.json").exists():
-        raise GasserError(f"{out} is a job's folder, whose files would be replaced: give --out another.")
-    allow_shift = keys.pop("allow_shift", False)
+    settings = dict(_parse_setting(setting) for setting in arguments.set)
+    if (arguments.out / "result.json").exists():
+        raise GasserError(f"{arguments.out} is a job's folder, whose files would be replaced: give --out another.")
+    allow_shift = settings.pop("allow_shift", False)
     checks.flag("allow_shift", allow_shift)
     model = load(arguments.model, arguments.device)
-    prediction_table = None if model.predictor is None else model.predictor.table_name
-    if arguments.pairs is not None:
-        prediction_table = "scored_pairs"
-    tables = ["embeddings", prediction_table] if prediction_table else ["embeddings"]
-    input_arguments = (arguments.model, arguments.edges, arguments.nodes, arguments.pairs, path_of(keys.get("graphs")))
-    inputs = [path for files in input_arguments for path in sources_in(files)]
-    unlisted = migration.unlisted_predictions(out)
-    folder = OwnedFolder(out, "--out", inputs, unlisted=lambda name: name in unlisted)
-    folder.check(f"{table}{suffix}" for table in tables for suffix in (".csv", ".parquet"))
+    table_name = _prediction_table_name(model, arguments.pairs)
+    folder = _checked_folder(arguments, settings, table_name)
 
-    # The new files are read with the keys that were used in training, unless --set overrides them.
-    schema = model.trained.schema or {"features": "array"}
-    trained_keys = schema.get("keys", {})
-    files = File.with_keys(arguments.edges, {"nodes": arguments.nodes} | trained_keys | keys)
-    graph = replace(files.contents(schema).graph(schema), stated_directed=files.directed)
-    new_data = model.read(graph, allow_shift)
-    graph = new_data.graph
-    # Some heads predict without embeddings. One that needs them raises its own error below.
-    if not new_data.can_embed and model.predictor is not None:
-        tables.remove("embeddings")
-    scores = {} if model.predictor is None else model.scores(new_data)
     # All that can fail comes before the folder is made.
-    embeddings = new_data.embeddings.cpu() if "embeddings" in tables else None
-    predictions = model.table(new_data, arguments.pairs) if prediction_table else {}
+    data = model.read(_read_graph(arguments, settings, model), allow_shift)
+    has_head = model.predictor is not None
+    scores = model.scores(data) if has_head else {}
+    # Some heads predict without embeddings. With no head they are the only output, so failing to embed is an error.
+    embeddings = data.embeddings.cpu() if data.can_embed or not has_head else None
+    predictions = {table_name: model.table(data, arguments.pairs)} if table_name else {}
+
+    _write_outputs(folder, data.graph, embeddings, predictions, scores)
+    if not has_head:
+        print(model.why_no_head)
+    _print_scores(scores, data.graph.noun)
+
+
+def _prediction_table_name(model: "Embedder", pairs: Path | None) -> str | None:
+    if pairs is not None:
+        return "scored_pairs"
+    return None if model.predictor is None else model.predictor.table_name
+
+
+def _checked_folder(arguments: argparse.Namespace, settings: dict[str, Any], table_name: str | None) -> OwnedFolder:
+    """The output folder. Raises if writing the tables would replace an input, or a file that gasser did not write."""
+    inputs = []
+    for files in (arguments.model, arguments.edges, arguments.nodes, arguments.pairs, path_of(settings.get("graphs"))):
+        inputs += sources_in(files)
+    legacy_files = migration.unlisted_predictions(arguments.out)  # older releases wrote no manifest of their files
+    folder = OwnedFolder(arguments.out, "--out", inputs, unlisted=lambda name: name in legacy_files)
+    folder.check(["embeddings.csv", "embeddings.parquet"])
+    if table_name:
+        folder.check([f"{table_name}.csv", f"{table_name}.parquet"])
+    return folder
+
+
+def _read_graph(arguments: argparse.Namespace, settings: dict[str, Any], model: "Embedder") -> "Graph":
+    """Reads the new files with the keys and the column encoding that were used in training. --set overrides a key."""
+    from gasser.datasets.file import File  # imports torch
+
+    # A model that was not trained on files has no schema. It takes its features as a plain matrix.
+    schema = model.trained.schema or {"features": "array"}
+    keys = {"nodes": arguments.nodes} | schema.get("keys", {}) | settings
+    dataset = File.with_keys(arguments.edges, keys)
+    graph = dataset.contents(schema).graph(schema)
+    return replace(graph, stated_directed=dataset.directed)
+
+
+def _write_outputs(
+    folder: OwnedFolder, graph: "Graph", embeddings: "Tensor | None", tables: dict[str, Any], scores: Scores
+) -> None:
+    from gasser.results.artifacts import save_embeddings, write_table  # imports torch
+
+    # The files of an earlier gasser-apply are deleted. Their origin is "apply", or NO_ORIGIN for an older release.
     with folder.writing("apply", stale=lambda origin: origin in ("apply", NO_ORIGIN)) as scratch:
         if embeddings is not None:
             save_embeddings(scratch, embeddings, graph)
-        if prediction_table:
-            write_table(scratch / prediction_table, predictions)
+        for name, columns in tables.items():
+            write_table(scratch / name, columns)
         if scores:
             write_json(scratch / "scores.json", scores)
-    print(f"Wrote the {' and the '.join(tables)} of {graph.num_examples:,} {graph.noun}s in {out}")
-    if model.predictor is None:
-        print(model.why_no_head)
-    for group, metrics in scores.items():
-        values = [
-            f"{names.title(name)} {names.shown(name, value)}" for name, value in metrics.items() if name != "nodes"
-        ]
-        print(f"On {metrics['nodes']:,} labelled {graph.noun}s {_GROUP_DESCRIPTIONS[group]}: {', '.join(values)}")
+    written = list(tables) if embeddings is None else ["embeddings", *tables]
+    print(f"Wrote the {' and the '.join(written)} of {graph.num_examples:,} {graph.noun}s in {folder.path}")
+
+
+def _print_scores(scores: Scores, noun: str) -> None:
+    for group, group_scores in scores.items():
+        metrics = dict(group_scores)
+        num_examples = metrics.pop("nodes")  # the key is "nodes" even if the examples are graphs
+        texts = [f"{names.title(name)} {names.shown(name, value)}" for name, value in metrics.items()]
+        print(f"On {num_examples:,} labelled {noun}s {_GROUP_DESCRIPTIONS[group]}: {', '.join(texts)}")
 
 
 def _parse_setting(line: str) -> tuple[str, Any]:

@@ -23,6 +23,7 @@ from yaml import YAMLError
 
 import gasser
 from gasser.config import composing
+from gasser.config.keys import value_of
 from gasser.config.tuning import with_tuned_overrides
 from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
@@ -85,27 +86,27 @@ def run(argv: Sequence[str], program: list[str]) -> tuple[list[Launch], bool]:
     arguments = _Arguments().parse_intermixed_args(argv)
     with _readable_errors(), importable(arguments.config_dir):
         commands = _split_by_experiment(arguments.overrides)
-        for lines in commands[1:]:  # checked first, so that nothing runs if a later one is invalid
-            plan(lines, arguments.multirun, arguments.config_dir, program)
-        outcomes = [_run_command(lines, arguments, program) for lines in commands]
+        for command in commands[1:]:  # checked first, so that nothing runs if a later one is invalid
+            plan(command, arguments.multirun, arguments.config_dir, program)
+        outcomes = [_run_command(command, arguments, program) for command in commands]
     return [launch for launch, _ in outcomes if launch], all(succeeded for _, succeeded in outcomes)
 
 
-def _split_by_experiment(lines: list[str]) -> list[list[str]]:
-    """Splits `experiment=a,b` into one command for each experiment, since each defines its own sweep."""
-    for line in lines:
-        if re.fullmatch(r"\+*experiment=[\w-]+(,[\w-]+)+", line):
-            others = [other for other in lines if other != line]
-            return [[f"experiment={name}", *others] for name in line.partition("=")[2].split(",")]
-    return [lines]
+def _split_by_experiment(overrides: list[str]) -> list[list[str]]:
+    """Splits `experiment=a,b` into one command (a list of overrides) for each, since each defines its own sweep."""
+    for override in overrides:
+        if re.fullmatch(r"\+*experiment=[\w-]+(,[\w-]+)+", override):
+            others = [other for other in overrides if other != override]
+            return [[f"experiment={name}", *others] for name in value_of(override).split(",")]
+    return [overrides]
 
 
-def _run_command(lines: list[str], arguments: argparse.Namespace, program: list[str]) -> tuple[Launch | None, bool]:
+def _run_command(command: list[str], arguments: argparse.Namespace, program: list[str]) -> tuple[Launch | None, bool]:
     """Returns the launch, if this process ran one, and whether all its jobs succeeded."""
     if arguments.help:
         print(_help(arguments.config_dir))
         return None, True
-    launch, overrides = plan(lines, arguments.multirun, arguments.config_dir, program)
+    launch, overrides = plan(command, arguments.multirun, arguments.config_dir, program)
     if arguments.version:
         print(f"gasser {gasser.__version__}, with Hydra {hydra.__version__}")
         return None, True
@@ -135,7 +136,8 @@ def _is_display_request(arguments: argparse.Namespace) -> bool:
     if len(displays) > 1 or misplaced_resolve:
         raise GasserError(f"--{' and --'.join(sorted(flags))} do not go together: give one.")
     if flags and not displays:
-        raise GasserError(f"--{min(flags)} goes with --cfg job: add that, or leave it out.")
+        (option,) = flags
+        raise GasserError(f"--{option} goes with --cfg job: add that, or leave it out.")
     return bool(displays)
 
 

@@ -1,6 +1,8 @@
 """Groups runs into the cells of a table or the points of a figure. A cell averages over seeds and nothing else.
 
-A problem key, such as `dataset` or `attack.budget`, defines what is solved. All other keys define the method.
+A key is the name of a setting. A problem key, such as `dataset` or `attack.budget`, defines what is solved. Any other
+key, such as `framework.lr`, is a method key. Settings are compared as text, in which "" means that the key is unset.
+
 A `score` argument is `test` or `val` (each run's own metric), a name such as `val_macro_f1`, or `seconds`.
 """
 
@@ -19,9 +21,21 @@ from gasser.reports.settings import is_problem_key, override_table, setting_valu
 SHORT = "†"  # follows a score that was trained with schedule=short
 # Runs are always compared on these problem keys, even if no command overrode them.
 _PROBLEM_KEYS = (
-    *("dataset", "task", "metric", "attack", "attack.budget", "attack.stage", "attack.noise_rate"),
-    *("task.inductive", "task.val_share", "task.test_share", "task.clusters"),
-    *("dataset.train_per_class", "dataset.train_share", "dataset.val_share", "dataset.splits"),
+    "dataset",
+    "task",
+    "metric",
+    "attack",
+    "attack.budget",
+    "attack.stage",
+    "attack.noise_rate",
+    "task.inductive",
+    "task.val_share",
+    "task.test_share",
+    "task.clusters",
+    "dataset.train_per_class",
+    "dataset.train_share",
+    "dataset.val_share",
+    "dataset.splits",
 )
 _DATA_VERSION_KEY = "dataset.content"  # not a real setting: it separates runs on different versions of a file
 
@@ -30,14 +44,14 @@ _DATA_VERSION_KEY = "dataset.content"  # not a real setting: it separates runs o
 class Cell:
     """Runs with the same settings, data and code, one for each seed."""
 
-    runs: list[dict[str, Any]]
+    runs: list[dict[str, Any]]  # rows of the table of runs
     settings: dict[str, str]  # the settings that decide its row and column
     other_overrides: dict[str, str]  # its command's overrides of any other settings
     has_superseded_runs: bool  # the same command also ran earlier with other presets, data or code
 
     @property
-    def run(self) -> dict[str, Any]:
-        """The last run, from which to read anything that does not depend on the seed."""
+    def last_run(self) -> dict[str, Any]:
+        """Represents the cell in the columns that do not depend on the seed."""
         return self.runs[-1]
 
     @property
@@ -56,7 +70,8 @@ class Cell:
         return {seed: value for seed, value in scores.items() if pd.notna(value)}
 
     def mean(self, score: str) -> float:
-        return fmean(self.scores(score).values() or [math.nan])
+        values = list(self.scores(score).values())
+        return fmean(values) if values else math.nan
 
     def deviation(self, score: str) -> float:
         values = list(self.scores(score).values())
@@ -64,7 +79,7 @@ class Cell:
 
     def metric(self, score: str) -> str:
         """The name of the metric behind a score, such as `macro_f1` for `val_macro_f1`."""
-        return self.run["metric"] if score in ("val", "test") else score.split("_", 1)[-1]
+        return self.last_run["metric"] if score in ("val", "test") else score.split("_", 1)[-1]
 
     def signed_mean(self, score: str) -> float:
         """The mean for ranking: negated if lower is better, and rounded so that equal scores tie."""
@@ -94,71 +109,97 @@ def cells_of(runs: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) ->
     """Groups the runs by `shown_keys`, and by any further key that is needed to keep different settings apart.
 
     `shown_keys` are the settings that the table or figure declares, and `axis_keys` those of them on a figure's axes.
+    If a command ran again with other presets, data or code, only its latest runs are kept, whatever they scored.
     """
-    runs = runs.assign(method_key=setting_values(runs, "method")).reset_index(drop=True)
+    # `method_id` is the value of the setting `method`. The column `method` holds the method's title.
+    runs = runs.assign(method_id=setting_values(runs, "method")).reset_index(drop=True)
     overrides = _unshown_overrides(runs, shown_keys)
     settings = _settings_table(runs, overrides, shown_keys)
+    is_latest, has_superseded_runs = _find_latest_series(runs["series"], settings)
 
-    # A series is a set of runs that differ only in their seed. One command has several series if its presets, data or
-    # code changed between launches. Only the latest series is kept, whatever it scored.
-    command_ids = settings.groupby(list(settings.columns)).ngroup()
-    is_latest = runs["series"] == runs["series"].groupby(command_ids).transform("last")
-    has_superseded_runs = command_ids.isin(command_ids[~is_latest])
-    settings = settings[is_latest]
-    settings = settings.assign(**{_DATA_VERSION_KEY: _data_versions(runs[is_latest], settings)})
+    # All these tables are indexed by the run's row number, which filtering preserves.
+    latest_settings = settings[is_latest].copy()
+    latest_settings[_DATA_VERSION_KEY] = _data_versions(runs[is_latest], latest_settings)
+    cell_keys = [*shown_keys, *_extra_keys(latest_settings, shown_keys, axis_keys)]
+    run_records = runs.to_dict("index")
+    override_records = overrides.drop(columns=cell_keys, errors="ignore").to_dict("index")
 
-    cell_keys = [*shown_keys, *_extra_keys(settings, shown_keys, axis_keys)]
-    records = runs.to_dict("records")
-    other_overrides = overrides.drop(columns=cell_keys, errors="ignore").T.to_dict()
     cells = []
-    for values, group in settings.groupby(cell_keys, sort=False):
-        last_index = group.index[-1]
-        run_by_seed = {records[index]["seed"]: records[index] for index in group.index}
-        cell_settings = dict(zip(cell_keys, values, strict=True))
-        cell_overrides = {key: value for key, value in other_overrides[last_index].items() if pd.notna(value)}
-        cells.append(Cell(list(run_by_seed.values()), cell_settings, cell_overrides, has_superseded_runs[last_index]))
+    for values, group in latest_settings.groupby(cell_keys, sort=False):
+        last_row = group.index[-1]
+        cell = Cell(
+            runs=_latest_of_each_seed([run_records[row] for row in group.index]),
+            settings=dict(zip(cell_keys, values, strict=True)),
+            other_overrides={key: value for key, value in override_records[last_row].items() if pd.notna(value)},
+            has_superseded_runs=has_superseded_runs[last_row],
+        )
+        cells.append(cell)
     return cells
+
+
+def _find_latest_series(series_ids: pd.Series, settings: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Returns two masks: the runs in their command's latest series, and the runs whose command has several series.
+
+    A series is a set of runs that differ only in their seed. Runs with equal `settings` count as one command, which
+    has several series if its presets, data or code changed between launches.
+    """
+    command_ids = settings.groupby(list(settings.columns)).ngroup()
+    series_by_command = series_ids.groupby(command_ids)
+    return series_ids == series_by_command.transform("last"), series_by_command.transform("nunique") > 1
+
+
+def _latest_of_each_seed(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    run_by_seed = {run["seed"]: run for run in runs}
+    return list(run_by_seed.values())
 
 
 def _settings_table(runs: pd.DataFrame, overrides: pd.DataFrame, shown_keys: list[str]) -> pd.DataFrame:
     """A row for each run, and a text column for each key in which runs may differ."""
-    problem_keys = filter(is_problem_key, [*_PROBLEM_KEYS, *overrides.columns])
-    settings = overrides.fillna("").assign(**{key: setting_values(runs, key) for key in (*shown_keys, *problem_keys)})
+    problem_keys = [key for key in [*_PROBLEM_KEYS, *overrides.columns] if is_problem_key(key)]
+    # Shown keys and problem keys take the value that the run used, even a default. Other keys take only an override.
+    used_values = {key: setting_values(runs, key) for key in [*shown_keys, *problem_keys]}
+    settings = overrides.fillna("").assign(**used_values)
+    # Runs that lack this key (older results, and tasks such as links) are not inductive.
     settings["task.inductive"] = settings["task.inductive"].replace("", "false")
     return settings
 
 
 def _unshown_overrides(runs: pd.DataFrame, shown_keys: list[str]) -> pd.DataFrame:
     """A column for each overridden key that is not shown. It is NaN for the runs that did not override the key."""
-    overrides = override_table(runs).replace("", "null")
-    # The runs of a series have equal settings, so each takes the overrides of the series' shortest command.
-    # This drops an override that only repeats a default, if the series was also run without it.
+    overrides = override_table(runs).replace("", "null")  # `key=null` is parsed as "", which would read as unset
+    # Two commands give the same series if one only adds an override that repeats a default. To drop that override,
+    # each run takes the overrides of the shortest command in its series.
     num_overrides = overrides.count(axis=1)
-    shortest_indices = num_overrides.groupby([runs["series"], runs["method_file"]]).transform("idxmin")
-    overrides = overrides.loc[shortest_indices].set_axis(runs.index)
-    if "method" in shown_keys:  # a method's label already identifies its framework and augmentation
+    shortest_rows = num_overrides.groupby([runs["series"], runs["method_file"]]).transform("idxmin")
+    overrides = overrides.loc[shortest_rows].set_axis(runs.index)
+    if "method" in shown_keys:  # a method's title already identifies its framework and augmentation
         shown_keys = [*shown_keys, "framework", "augmentation"]
     return overrides.drop(columns=shown_keys, errors="ignore")
 
 
 def _extra_keys(settings: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) -> list[str]:
     """The unshown keys that must be shown too, or else runs with different settings would be averaged or compared."""
-    # Axis keys do not count as fixed, so that a setting which changes along a curve splits that curve.
-    fixed_keys = [key for key in shown_keys if key not in axis_keys]
     unshown_keys = [key for key in settings.columns if key not in shown_keys]
-    # A problem key must be equal across all the methods that are compared, so method keys are not fixed here.
-    fixed_problem_keys = [key for key in fixed_keys if is_problem_key(key)]
-    problem_keys = _varying_keys(settings, fixed_problem_keys, [key for key in unshown_keys if is_problem_key(key)])
-    # A method key only has to be equal within one cell or curve.
+    unshown_problem_keys = [key for key in unshown_keys if is_problem_key(key)]
     unshown_method_keys = [key for key in unshown_keys if not is_problem_key(key)]
-    return problem_keys + _varying_keys(settings, fixed_keys + problem_keys, unshown_method_keys)
+    # These identify one cell of a table, or one curve of a figure.
+    non_axis_keys = [key for key in shown_keys if key not in axis_keys]
+    non_axis_problem_keys = [key for key in non_axis_keys if is_problem_key(key)]
+
+    # A problem key is needed if it varies within a problem, even from one method to another.
+    extra_problem_keys = _varying_keys(settings, non_axis_problem_keys, unshown_problem_keys)
+    # A method key is needed only if it varies within one cell or curve.
+    extra_method_keys = _varying_keys(settings, non_axis_keys + extra_problem_keys, unshown_method_keys)
+    return extra_problem_keys + extra_method_keys
 
 
 def _varying_keys(settings: pd.DataFrame, fixed_keys: list[str], candidates: list[str]) -> list[str]:
     """The candidates that vary among runs with equal `fixed_keys`. Each one that is found then counts as fixed."""
-    varying_keys: list[str] = []
     # `dataset` and `method` are tried first, so that the settings which follow from them are not added as well.
-    for key in sorted(candidates, key=lambda key: key not in ("dataset", "method")):
+    main_keys = [key for key in candidates if key in ("dataset", "method")]
+    other_keys = [key for key in candidates if key not in main_keys]
+    varying_keys: list[str] = []
+    for key in main_keys + other_keys:
         group_keys = [*fixed_keys, *varying_keys]
         num_groups = len(settings.drop_duplicates(group_keys)) if group_keys else 1
         if len(settings.drop_duplicates([*group_keys, key])) > num_groups:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 
 from gasser.config import report_block
 from gasser.reports import analyses, job_details, point_figures
+from gasser.reports.defaults import default_items, sweep_names
 from gasser.reports.document import Item
 from gasser.reports.experiments import declared_items
 from gasser.reports.runs import StoredResults
-from gasser.reports.undeclared import sweep_names, undeclared_items
 from gasser.results.store import Result
 
 _ANALYSES: dict[str, Callable[[list[Result]], list[Item]]] = {
@@ -25,14 +25,15 @@ def contents(stored: StoredResults, searches: Sequence[Item] = ()) -> list[Item]
     runs = stored.runs[stored.runs["search"] == ""]
     items: list[Item] = []
     for experiment, group in runs[runs["experiment"] != ""].groupby("experiment", sort=False):
-        block = stored.blocks.get(experiment) or report_block.shipped(experiment)
+        # The `report:` block of an experiment's YAML file declares its tables and figures. Other runs get defaults.
+        block = stored.report_blocks.get(experiment) or report_block.shipped(experiment)
         declared, unused_runs = declared_items(block, group)
         _add(items, declared, experiment)
         unused_name = f"{experiment}_others" if declared else experiment
-        _add(items, undeclared_items(unused_name, unused_runs, block.order), experiment)
+        _add(items, default_items(unused_name, unused_runs, block.order), experiment)
     runs_without_experiment = runs[runs["experiment"] == ""]
     for name, group in runs_without_experiment.groupby(sweep_names(runs_without_experiment), sort=False):
-        _add(items, undeclared_items(name, group, {}), "sweep")
+        _add(items, default_items(name, group, {}), "sweep")
     _add(items, searches, "search")
     for name, make_items in _ANALYSES.items():
         results = [analysis for analysis in stored.analyses if analysis["choices"]["analysis"] == name]

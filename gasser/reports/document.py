@@ -10,6 +10,7 @@ import pandas as pd
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
 MISSING = "–"
+_MIN_FIGURE_WIDTH, _LEGEND_HEIGHT = 6.4, 0.6  # in inches
 
 
 @dataclass
@@ -40,7 +41,8 @@ def panels(
     rows: int, columns: int, width: float = 3.2, height: float = 2.8
 ) -> tuple[matplotlib.figure.Figure, np.ndarray]:
     """Creates a figure without pyplot, so that no display is needed. Returns it with its (rows, columns) axes."""
-    drawing = matplotlib.figure.Figure((max(6.4, width * columns), height * rows + 0.6), layout="constrained")
+    size = (max(_MIN_FIGURE_WIDTH, width * columns), height * rows + _LEGEND_HEIGHT)
+    drawing = matplotlib.figure.Figure(figsize=size, layout="constrained")
     return drawing, drawing.subplots(rows, columns, squeeze=False)
 
 
@@ -48,10 +50,10 @@ def wrapped_panels(
     count: int, per_row: int, width: float, height: float
 ) -> tuple[matplotlib.figure.Figure, np.ndarray]:
     """Lays out `count` panels in rows of `per_row`, and hides the unused axes of the last row."""
-    drawing, grid = panels(math.ceil(count / per_row), min(count, per_row), width, height)
-    for axes in grid.flat[count:]:
+    drawing, all_axes = panels(math.ceil(count / per_row), min(count, per_row), width, height)
+    for axes in all_axes.flat[count:]:
         axes.set_visible(False)
-    return drawing, grid
+    return drawing, all_axes
 
 
 def shared_legend(drawing: matplotlib.figure.Figure) -> None:

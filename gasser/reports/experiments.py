@@ -1,4 +1,8 @@
-"""Selects the runs for each table and figure that an experiment's `report:` block declares."""
+"""Selects the runs for each table and figure that an experiment's `report:` block declares.
+
+A `spec` is one table's or figure's entry in that block. A run is stale if the user's modules or config files were
+edited after it.
+"""
 
 import sys
 
@@ -17,69 +21,79 @@ from gasser.support.text import counted
 def declared_items(block: ReportBlock, runs: pd.DataFrame) -> tuple[list[Item], pd.DataFrame]:
     """Returns the block's tables and figures, and the runs that none of them shows."""
     items: list[Item] = []
-    unused = _without_repeated_since_edit(runs)
-    for name, declared in block.declarations.items():
-        selected = _without_runs_before_edit(name, select_runs(declared, block, runs))
-        unused = unused.drop(selected.index, errors="ignore")
+    unused_runs = _drop_rerun_stale_runs(runs)
+    for name, spec in block.declarations.items():
+        selected = _drop_stale_runs(name, select_runs(spec, block, runs))
+        unused_runs = unused_runs.drop(selected.index, errors="ignore")
         if selected.empty:
-            required = [f"{key}={text_of(values)}" for key, values in declared.where.items()] + declared.shown
-            print(f"{name} has no runs yet: it needs some that set {', '.join(required)}.", file=sys.stderr)
-        elif isinstance(declared, Table):
-            items += tables(name, declared, Grid(selected, declared, block.order))
-        elif isinstance(declared, Plot):
-            items.append(figure(name, declared, Grid(selected, declared, block.order)))
-    return items, unused
+            filters = [f"{key}={text_of(values)}" for key, values in spec.where.items()]
+            print(f"{name} has no runs yet: it needs some that set {', '.join(filters + spec.shown)}.", file=sys.stderr)
+        elif isinstance(spec, Table):
+            items += tables(name, spec, Grid(selected, spec, block.order))
+        elif isinstance(spec, Plot):
+            items.append(figure(name, spec, Grid(selected, spec, block.order)))
+    return items, unused_runs
 
 
-def select_runs(declared: Declaration, block: ReportBlock, runs: pd.DataFrame) -> pd.DataFrame:
-    runs = runs[runs[score_column(declared.score[0])].notna()]
-    for key, values in declared.where.items():
+def select_runs(spec: Declaration, block: ReportBlock, runs: pd.DataFrame) -> pd.DataFrame:
+    """The runs that have the spec's first score, pass its `where:` filter, and belong to its sweep."""
+    runs = runs[runs[score_column(spec.score[0])].notna()]
+    for key, values in spec.where.items():
         runs = runs[has_setting(runs, key, values)]
     if runs.empty:
         return runs
-    runs = _without_unrelated_sweeps(declared, block, runs)
-    return _plottable_runs(declared, runs) if isinstance(declared, Plot) else runs
+    runs = _drop_unrelated_sweeps(spec, block, runs)
+    return _plottable_runs(spec, runs) if isinstance(spec, Plot) else runs
 
 
-def _without_runs_before_edit(name: str, runs: pd.DataFrame) -> pd.DataFrame:
-    """Drops the runs after which the user's modules or config files were edited, unless no run is more recent."""
+def _is_stale(runs: pd.DataFrame) -> pd.Series:
+    return runs["own_files"] == EDITED
+
+
+def _drop_rerun_stale_runs(runs: pd.DataFrame) -> pd.DataFrame:
+    """Drops only those stale runs whose command was run again after the edit."""
+    is_stale = _is_stale(runs)
+    was_rerun = runs["overrides"].isin(runs.loc[~is_stale, "overrides"])
+    return runs[~(is_stale & was_rerun)]
+
+
+def _drop_stale_runs(item_name: str, runs: pd.DataFrame) -> pd.DataFrame:
+    """Drops all stale runs, and warns of those not rerun. If no run used the user's current files, all are kept."""
     if not (runs["own_files"] == CURRENT).any():
         return runs
-    num_not_rerun = (_without_repeated_since_edit(runs)["own_files"] == EDITED).sum()
+    num_not_rerun = _is_stale(_drop_rerun_stale_runs(runs)).sum()
     if num_not_rerun:
-        message = f"{name} leaves out {counted(num_not_rerun, 'run')} from before an edit: run the whole sweep again."
-        print(message, file=sys.stderr)
-    return runs[runs["own_files"] != EDITED]
-
-
-def _without_repeated_since_edit(runs: pd.DataFrame) -> pd.DataFrame:
-    """Drops the runs from before an edit whose commands were run again after it."""
-    is_edited = runs["own_files"] == EDITED
-    is_repeated = runs["overrides"].isin(runs.loc[~is_edited, "overrides"])
-    return runs[~(is_edited & is_repeated)]
+        left_out = counted(num_not_rerun, "run")
+        print(f"{item_name} leaves out {left_out} from before an edit: run the whole sweep again.", file=sys.stderr)
+    return runs[~_is_stale(runs)]
 
 
 def _overrides_any(runs: pd.DataFrame, keys: list[str]) -> pd.Series:
     return override_table(runs).reindex(columns=keys).notna().any(axis=1)
 
 
-def _without_unrelated_sweeps(declared: Declaration, block: ReportBlock, runs: pd.DataFrame) -> pd.DataFrame:
-    """Drops the runs that set a key which only another table or figure shows, if their method has other runs here."""
-    shown_keys = [key for key in declared.shown if key != "method"]
-    all_shown_keys = {key for other in block.declarations.values() for key in other.shown}
-    for unrelated_key in sorted(all_shown_keys - {"method", "dataset", *declared.shown, *declared.where}):
-        methods = setting_values(runs, "method")
-        sets_unrelated_key = _overrides_any(runs, [unrelated_key])
-        sets_shown_key = _overrides_any(runs, shown_keys)
-        # A run belongs here if it sets one of the keys shown here, or if no run of its method does.
-        belongs_here = sets_shown_key | ~sets_shown_key.groupby(methods).transform("any")
-        has_other_runs = (belongs_here & ~sets_unrelated_key).groupby(methods).transform("any")
-        runs = runs[~(sets_unrelated_key & has_other_runs)]
+def _drop_unrelated_sweeps(spec: Declaration, block: ReportBlock, runs: pd.DataFrame) -> pd.DataFrame:
+    """Drops the runs that were made for another table or figure of the block.
+
+    For example, if one table shows `framework.lr` and another `augmentation.band`, the first leaves out the runs that
+    set `augmentation.band`. A method keeps those runs if it has no other relevant run, so that it does not disappear.
+    """
+    shown_keys = [key for key in spec.shown if key != "method"]
+    all_shown_keys = {key for other_spec in block.declarations.values() for key in other_spec.shown}
+    unrelated_keys = all_shown_keys - {"method", "dataset", *spec.shown, *spec.where}
+    for unrelated_key in sorted(unrelated_keys):
+        for _, method_runs in runs.groupby(setting_values(runs, "method")):
+            # The method's runs that set a shown key are the relevant ones, or all its runs if none sets one.
+            sets_shown_key = _overrides_any(method_runs, shown_keys)
+            relevant_runs = method_runs[sets_shown_key] if sets_shown_key.any() else method_runs
+            is_unrelated = _overrides_any(method_runs, [unrelated_key])
+            if not is_unrelated.loc[relevant_runs.index].all():
+                runs = runs.drop(method_runs[is_unrelated].index)
     return runs
 
 
 def _plottable_runs(plot: Plot, runs: pd.DataFrame) -> pd.DataFrame:
-    """Keeps the runs with a value for each axis. If any run sets an axis key, keeps only such methods and graphs."""
+    """Keeps the runs that have a value on each axis, and that are part of a sweep along an axis if there is one."""
     if plot.x == "attack.budget":
         runs = _with_clean_baselines(runs)
     if plot.x not in MEASUREMENTS:
@@ -88,8 +102,9 @@ def _plottable_runs(plot: Plot, runs: pd.DataFrame) -> pd.DataFrame:
     is_swept = _overrides_any(runs, plot.axes)
     if not is_swept.any():
         return runs
-    if plot.y:  # a heat map, in which an unswept run's tuned values would add a near-empty row and column
+    if plot.is_heat_map:  # An unswept run has tuned values, which would add a nearly empty row and column.
         return runs[is_swept]
+    # A curve also shows the unswept runs of each (method, graph) pair that has a swept run.
     is_on_a_curve = is_swept.groupby([setting_values(runs, "method"), runs["graph"]]).transform("any")
     return runs[is_on_a_curve.to_numpy()]
 
@@ -104,7 +119,7 @@ def _with_clean_baselines(runs: pd.DataFrame) -> pd.DataFrame:
     baselines = []
     stages = setting_values(attacked, "attack.stage")
     for (attack, stage, graph), curve in attacked.groupby(["attack", stages, "graph"]):
-        if "0" not in set(setting_values(curve, "attack.budget")):
+        if not has_setting(curve, "attack.budget", [0]).any():
             has_same_method = setting_values(clean, "method").isin(setting_values(curve, "method"))
             matching = clean[(clean["graph"] == graph) & has_same_method]
             baselines.append(matching.assign(**{"attack": attack, "attack.stage": stage}))

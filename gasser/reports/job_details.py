@@ -18,17 +18,17 @@ _MAX_INPUTS = 20
 
 def loss_figure(jobs: dict[Path, Result]) -> list[Item]:
     """A panel for each setting, since different losses have different scales, and a line for each seed."""
-    by_series: dict[str, list[Result]] = {}
+    by_setting: dict[str, list[Result]] = {}
     for result in reversed(jobs.values()):
         if result.get("curve"):
-            by_series.setdefault(result["series"], []).append(result)
-    if not by_series:
+            by_setting.setdefault(result["series"], []).append(result)  # `series` identifies all but the seed
+    if not by_setting:
         return []
-    latest = list(by_series.values())[:_MAX_PANELS]
+    latest = list(by_setting.values())[:_MAX_PANELS]
     latest.reverse()
     common_overrides = set.intersection(*(set(results[0]["overrides"]) for results in latest))
-    drawing, grid = wrapped_panels(len(latest), per_row=3, width=3.2, height=2.4)
-    for axes, results in zip(grid.flat, latest, strict=False):
+    drawing, all_axes = wrapped_panels(len(latest), per_row=3, width=3.2, height=2.4)
+    for axes, results in zip(all_axes.flat, latest, strict=False):
         for result in results:
             curve = pd.DataFrame(result["curve"]).set_index("epoch")
             for colour, name in zip(COLOURS, curve.columns, strict=False):  # loss, then val_loss if there is one
@@ -36,7 +36,7 @@ def loss_figure(jobs: dict[Path, Result]) -> list[Item]:
         axes.set(xlabel="Epoch", ylabel="Loss")
         axes.set_title(_panel_title(results[0], common_overrides), fontsize=8)
     notes = [
-        f"The latest {len(latest)} of {len(by_series)} settings, a line for each seed. Orange is the validation loss."
+        f"The latest {len(latest)} of {len(by_setting)} settings, a line for each seed. Orange is the validation loss."
     ]
     return [Figure("loss_curves", "Loss curves", drawing, notes)]
 
@@ -56,7 +56,7 @@ def _panel_title(result: Result, common_overrides: set[str]) -> str:
 
 
 def job_tables(jobs: dict[Path, Result]) -> list[Item]:
-    """Confusion matrices and importances, for the latest jobs that saved their predictions."""
+    """Confusion matrices and importances, for the latest jobs that saved their model."""
     tables: list[Item] = []
     for key, make_table in (("confusion", _confusion_table), ("importance", _importance_table)):
         saved = [folder for folder, result in jobs.items() if result.get(key) and (folder / WEIGHTS).exists()]

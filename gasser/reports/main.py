@@ -49,23 +49,24 @@ def report(source: Path, folder: Path, **filters: list[str]) -> None:
     from gasser.reports.selection import selected
     from gasser.reports.writing import write_report
 
-    is_unfiltered = not any(filters.values())
+    is_filtered = any(filters.values())
     stored = read_stored(source)
-    if not is_unfiltered:
+    if is_filtered:
         stored = selected(stored, **filters)
-    is_old_report = migration.unlisted_report(folder)  # older releases wrote no list of a report's files
-    # An `OwnedFolder` refuses to overwrite files that gasser did not write.
+    # An `OwnedFolder` overwrites only the files that its manifest lists. A report by an older release has no manifest,
+    # so all its files may be overwritten.
+    is_old_report = migration.unlisted_report(folder)
     output_folder = OwnedFolder(folder, "--to", inputs=[source], unlisted=lambda name: is_old_report)
     output_folder.check(["report.html", "report.md", "report.tex", "runs.csv"])
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        items = contents(stored, search_items(source) if is_unfiltered else [])
+        items = contents(stored, [] if is_filtered else search_items(source))
         for item in items:
             if isinstance(item, ReportTable):
                 print(as_text(item, _ROWS_PRINTED))
         # Earlier files are deleted only by an unfiltered report of the same source.
         source_id = digest(str(source.resolve()))
-        with output_folder.writing(source_id, stale=lambda origin: is_unfiltered and origin == source_id) as scratch:
+        with output_folder.writing(source_id, stale=lambda origin: origin == source_id and not is_filtered) as scratch:
             write_report(scratch, items, stored.runs)
     print(f"Wrote {folder / 'report.html'}, and beside it Markdown, CSV, LaTeX and any figures.")
 

@@ -2,17 +2,67 @@
 
 import re
 from collections.abc import Callable
+from string import Template
 
 from gasser.reports.document import Figure, Item, ReportTable
 
-_LATEX_ESCAPES = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
+_MARKDOWN_SPECIAL = re.compile(
+    r"""
+      [\\`*<>|&~$!#]    # a character that is always special
+    | (?<=\])[(\[:]     # a (, [ or : after a ], which would make a link
+    | (?<![^\W_])_      # an underscore with no letter or digit before it, which would start emphasis
+    | _(?![^\W_])       # an underscore with no letter or digit after it, which would end emphasis
+    """,
+    re.VERBOSE,
+)
+_LATEX_ESCAPES = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    "†": r"$^\dagger$",
+    "‡": r"$^\ddagger$",
+    "–": "--",
+    "²": r"$^2$",
     # After a row's \\, a bare [ or * would be read as its option.
-    **{"[": "{[}", "]": "{]}", "*": "{*}"},
-    **{"±": r"$\pm$", "†": r"$^\dagger$", "‡": r"$^\ddagger$", "–": "--", "²": r"$^2$"},
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
 }
+_LATEX_FIGURE = Template(r"""\begin{figure}[ht]
+\centering
+\includegraphics[width=\linewidth,height=0.7\textheight,keepaspectratio]{$name.pdf}
+$caption
+$notes
+\end{figure}
+""")
+# The \resizebox shrinks a table that is wider than the line.
+_LATEX_TABLE = Template(r"""\begin{table}[ht]
+\centering
+$caption
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%
+\begin{tabular}{$alignments}
+$body
+\end{tabular}}
+$notes
+\end{table}
+""")
+_LATEX_LONG_TABLE = Template(r"""{\tiny\begin{longtable}{$alignments}
+$caption \\
+$body
+\end{longtable}}
+$notes
+""")
+_LATEX_DOCUMENT = Template(r"""\documentclass{article}
+\usepackage[T1]{fontenc}
+\usepackage[margin=2cm]{geometry}
+\usepackage{booktabs,graphicx,longtable}
+\begin{document}
+$pages\end{document}
+""")
 _ROWS_PER_PAGE = 45
 
 
@@ -32,8 +82,7 @@ def as_text(table: ReportTable, max_rows: int) -> str:
 
 
 def _escape_markdown(text: str) -> str:
-    """Escapes special characters, a `(`, `[` or `:` after `]` (a link), and an underscore that is not in a word."""
-    return re.sub(r"[\\`*<>|&~$!#]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
+    return _MARKDOWN_SPECIAL.sub(lambda match: "\\" + match.group(), one_line(text))
 
 
 def _escaped_rows(table: ReportTable, escape: Callable[[str], str], bold_format: str) -> list[list[str]]:
@@ -72,28 +121,31 @@ def _latex_character(character: str) -> str:
 
 def as_latex(item: Item) -> str:
     """Needs the packages booktabs, graphicx and, for a table of several pages, longtable."""
-    label = ("fig:" if isinstance(item, Figure) else "tab:") + item.name.replace("_", "-")
-    caption = f"\\caption{{{_escape_latex(item.title.rstrip('.'))}.}}\\label{{{label}}}"
-    notes = [r"\par\smallskip{\footnotesize\raggedright", *(_escape_latex(note) + r"\par" for note in item.notes), "}"]
     if isinstance(item, Figure):
-        picture = f"\\includegraphics[width=\\linewidth,height=0.7\\textheight,keepaspectratio]{{{item.name}.pdf}}"
-        return "\n".join([r"\begin{figure}[ht]", r"\centering", picture, caption, *notes, r"\end{figure}", ""])
+        return _LATEX_FIGURE.substitute(name=item.name, caption=_latex_caption(item, "fig"), notes=_latex_notes(item))
     num_value_columns = len(item.header) - item.num_label_columns
-    alignments = "l" * item.num_label_columns + "r" * num_value_columns
     cells = _escaped_rows(item, _escape_latex, bold_format=r"\textbf{%s}")
     header, *rows = [" & ".join(row) + r" \\" for row in cells]
-    body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-    if len(rows) > _ROWS_PER_PAGE:
-        start = f"{{\\tiny\\begin{{longtable}}{{{alignments}}}"
-        return "\n".join([start, caption + r" \\", *body, r"\end{longtable}}", *notes, ""])
-    shrink_to_line_width = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-    lines = [r"\begin{table}[ht]", r"\centering", caption, shrink_to_line_width]
-    lines += [f"\\begin{{tabular}}{{{alignments}}}", *body]
-    return "\n".join([*lines, r"\end{tabular}}", *notes, r"\end{table}", ""])
+    template = _LATEX_LONG_TABLE if len(rows) > _ROWS_PER_PAGE else _LATEX_TABLE
+    return template.substitute(
+        caption=_latex_caption(item, "tab"),
+        alignments="l" * item.num_label_columns + "r" * num_value_columns,
+        body="\n".join([r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]),
+        notes=_latex_notes(item),
+    )
+
+
+def _latex_caption(item: Item, label_prefix: str) -> str:
+    title = _escape_latex(item.title.rstrip(".")) + "."
+    label = f"{label_prefix}:{item.name.replace('_', '-')}"
+    return Template(r"\caption{$title}\label{$label}").substitute(title=title, label=label)
+
+
+def _latex_notes(item: Item) -> str:
+    paragraphs = [_escape_latex(note) + r"\par" for note in item.notes]
+    return "\n".join([r"\par\smallskip{\footnotesize\raggedright", *paragraphs, "}"])
 
 
 def latex_document(items: list[Item]) -> str:
-    preamble = [r"\documentclass{article}", r"\usepackage[T1]{fontenc}", r"\usepackage[margin=2cm]{geometry}"]
-    preamble += [r"\usepackage{booktabs,graphicx,longtable}", r"\begin{document}"]
-    pages = [f"\\input{{{item.name}.tex}}\\clearpage" for item in items]
-    return "\n".join([*preamble, *pages, r"\end{document}", ""])
+    pages = [r"\input{" + item.name + r".tex}\clearpage" + "\n" for item in items]
+    return _LATEX_DOCUMENT.substitute(pages="".join(pages))

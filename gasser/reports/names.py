@@ -16,6 +16,7 @@ METHODS: dict[str, str] = {
 _OPTION_TITLES = METHODS | {"random": "Random", "span": "SPAN", "sage": "GraphSAGE", "pyg": "PyG"}
 _OPTION_TITLES |= {option: option.upper() for option in ("gat", "gin", "dice", "prbcd")}
 NAMING_KEYS = ("path", "name", "_target_")  # the dataset settings that `graph_name` takes
+_EXTENSIONS = re.compile(r"(\.\w+)?(\.(gz|bz2|xz|zip|zst))?$")  # such as .csv or .csv.gz
 DATASETS = {
     "cora": "Cora",
     "citeseer": "CiteSeer",
@@ -53,9 +54,9 @@ DATASETS = {
 def graph_name(option: str, paths: str, name: str, target: str) -> str:
     """A graph's name, from its `dataset` option and `NAMING_KEYS`. A file named `edges` takes its folder's name."""
     if option == "file" and paths:
-        is_list = paths.startswith("[") and paths.endswith("]")
+        is_list = paths.startswith("[") and paths.endswith("]")  # `[a.csv,b.csv]`, as opposed to `a.csv`
         files = [PurePath(path) for path in paths[1:-1].split(",")] if is_list else [PurePath(paths)]
-        stems = [re.sub(r"(\.\w+)?(\.(gz|bz2|xz|zip|zst))?$", "", file.name, count=1) for file in files]
+        stems = [_EXTENSIONS.sub("", file.name, count=1) for file in files]
         return (files[0].parent.name or "edges") if stems == ["edges"] else "+".join(stems)
     if option in ("pyg", "tu"):
         return name or target.rpartition(".")[2] or option

@@ -1,7 +1,7 @@
 """The notes below a table or a figure: seeds, schedule, tuning, overrides and splits."""
 
-from collections.abc import Callable
-from functools import partial
+from collections import defaultdict
+from statistics import mode
 
 import pandas as pd
 
@@ -24,38 +24,48 @@ def score_title(grid: Grid, score: str) -> str:
 
 
 def notes_on(grid: Grid) -> list[str]:
-    cells_by_count = _cells_by(grid, lambda cell: counted(len(cell.runs), "seed"))
-    commonest_count = max(cells_by_count, key=lambda count: len(cells_by_count[count]))
-    first_title, *other_titles = (score_title(grid, score) for score in grid.declared.score)
-    scores = join_words([first_title, *(title[0].lower() + title[1:] for title in other_titles)], "and")
-    summary = "one seed" if list(cells_by_count) == ["1 seed"] else f"mean ± deviation over {commonest_count}"
-    notes = [f"{scores}: {summary}."]
-    for count, cells in cells_by_count.items():
-        if count != commonest_count:
-            notes.append(f"Over {count}: {_cell_names(grid, cells)}.")
+    notes = _seed_notes(grid)
     if any(cell.is_short for cell in grid.cells):
         notes.append(SHORT_NOTE)
-    if grid.declared.note:
-        notes.append(grid.declared.note)
-    # Each function returns a sentence about a cell, or "". Cells with the same sentence share one note.
-    for describe in (partial(_tuning_note, grid=grid), _head_note, _overrides_note, _superseded_note, _edited_note):
-        notes += [f"{text}: {_cell_names(grid, cells)}." for text, cells in _cells_by(grid, describe).items() if text]
+    if grid.spec.note:
+        notes.append(grid.spec.note)
+    notes += _merged(grid, {cell: _tuning_note(cell, grid) for cell in grid.cells})
+    for note_on in (_head_note, _overrides_note, _superseded_note, _edited_note):
+        notes += _merged(grid, {cell: note_on(cell) for cell in grid.cells})
     return notes
 
 
 def split_notes(grid: Grid) -> list[str]:
-    return protocol_notes(pd.DataFrame([cell.run for cell in grid.cells]))
+    return protocol_notes(pd.DataFrame([cell.last_run for cell in grid.cells]))
 
 
-def _cells_by(grid: Grid, describe: Callable[[Cell], str]) -> dict[str, list[Cell]]:
-    groups: dict[str, list[Cell]] = {}
-    for cell in grid.cells:
-        groups.setdefault(describe(cell), []).append(cell)
-    return groups
+def _merged(grid: Grid, note_by_cell: dict[Cell, str]) -> list[str]:
+    """Writes each distinct note once, followed by the names of its cells. An empty note is left out."""
+    cells_by_note = defaultdict(list)
+    for cell, note in note_by_cell.items():
+        if note:
+            cells_by_note[note].append(cell)
+    return [f"{note}: {_cell_names(grid, cells)}." for note, cells in cells_by_note.items()]
+
+
+def _seed_notes(grid: Grid) -> list[str]:
+    """Names the scores and the usual number of seeds, and then the cells that have another number."""
+    num_seeds = [len(cell.runs) for cell in grid.cells]
+    usual_num_seeds = mode(num_seeds)
+    summary = "one seed" if max(num_seeds) == 1 else f"mean ± deviation over {counted(usual_num_seeds, 'seed')}"
+    titles = [score_title(grid, score) for score in grid.spec.score]
+    titles[1:] = [_lower_first_letter(title) for title in titles[1:]]
+    unusual_cells = [cell for cell in grid.cells if len(cell.runs) != usual_num_seeds]
+    exceptions = _merged(grid, {cell: f"Over {counted(len(cell.runs), 'seed')}" for cell in unusual_cells})
+    return [f"{join_words(titles, 'and')}: {summary}.", *exceptions]
+
+
+def _lower_first_letter(text: str) -> str:
+    return text[0].lower() + text[1:]
 
 
 def _tuning_note(cell: Cell, grid: Grid) -> str:
-    run = cell.run
+    run = cell.last_run
     budget = ""
     if pd.notna(run["tuned_trials"]):
         trials = counted(int(run["tuned_trials"]), "trial")
@@ -64,18 +74,19 @@ def _tuning_note(cell: Cell, grid: Grid) -> str:
     if cell.is_tuned:
         return f"Tuned on validation{budget}"
     if run["inherits"]:
-        return f"Not tuned itself, but with the settings tuned for {grid.title('method', run['inherits'])}{budget}"
+        parent_method = grid.value_title("method", run["inherits"])
+        return f"Not tuned itself, but with the settings tuned for {parent_method}{budget}"
     return "Not tuned on validation"
 
 
 def _head_note(cell: Cell) -> str:
-    if cell.run["head"] != "blend":
+    if cell.last_run["head"] != "blend":
         return ""
     return "Not a linear evaluation, since it blends non-linear heads and may use known labels as inputs"
 
 
 def _overrides_note(cell: Cell) -> str:
-    without_effect = parse_overrides(cell.run["ignored"])
+    without_effect = parse_overrides(cell.last_run["ignored"])
     overrides = [f"{key}={value}" for key, value in sorted(cell.other_overrides.items()) if key not in without_effect]
     return f"Run with {' '.join(overrides)}" if overrides else ""
 
@@ -85,29 +96,44 @@ def _superseded_note(cell: Cell) -> str:
 
 
 def _edited_note(cell: Cell) -> str:
-    return "Out of date, since their code or settings were edited later" if cell.run["own_files"] == EDITED else ""
+    is_stale = cell.last_run["own_files"] == EDITED  # the user's modules or config files changed after the run
+    return "Out of date, since their code or settings were edited later" if is_stale else ""
 
 
-def _cell_names(grid: Grid, chosen: list[Cell]) -> str:
-    """Names the chosen cells briefly, such as `MLP, GCN on Cora, Photo; CCA-SSG on every graph`."""
-    if len(chosen) == len(grid.cells):
+def _cell_names(grid: Grid, cells: list[Cell]) -> str:
+    """Names some of the grid's cells briefly, such as `MLP, GCN on Cora, Photo; CCA-SSG on every graph`."""
+    other_cells = [cell for cell in grid.cells if cell not in cells]
+    if not other_cells:
         return "all"
-    graphs = list(dict.fromkeys(cell.run["graph"] for cell in grid.cells))
-    # If a method also has unchosen cells on the same graph, its label must give the chosen cell's other settings.
-    ambiguous = {(cell.run["method_key"], cell.run["graph"]) for cell in grid.cells if cell not in chosen}
-    graphs_by_label: dict[str, set[str]] = {}
-    for cell in chosen:
-        label = _without_comma(grid.title("method", cell.run["method_key"]))
-        if (cell.run["method_key"], cell.run["graph"]) in ambiguous:
-            details = grid.label([key for key in grid.keys if key not in ("method", "dataset")], cell)
-            label += f" ({details or 'as it is'})"
-        graphs_by_label.setdefault(label, set()).add(cell.run["graph"])
-    labels_by_suffix: dict[str, list[str]] = {}
-    for label, label_graphs in graphs_by_label.items():
-        titles = [_without_comma(dataset_title(graph)) for graph in graphs if graph in label_graphs]
-        suffix = " on every graph" if len(label_graphs) == len(graphs) else f" on {', '.join(titles)}"
-        labels_by_suffix.setdefault(suffix if len(graphs) > 1 else "", []).append(label)
-    return "; ".join(", ".join(labels) + suffix for suffix, labels in labels_by_suffix.items())
+    graphs_by_method = defaultdict(set)
+    for cell in cells:
+        graphs_by_method[_method_name(grid, cell, other_cells)].add(cell.last_run["graph"])
+    # Methods that are named on the same graphs share one phrase.
+    methods_by_graphs = defaultdict(list)
+    for method, graphs in graphs_by_method.items():
+        methods_by_graphs[frozenset(graphs)].append(method)
+    phrases = [", ".join(methods) + _graphs_suffix(grid, graphs) for graphs, methods in methods_by_graphs.items()]
+    return "; ".join(phrases)
+
+
+def _method_name(grid: Grid, cell: Cell, other_cells: list[Cell]) -> str:
+    """The cell's method. Its other settings are added if one of `other_cells` has the same method and graph."""
+    method_id, graph = cell.last_run["method_id"], cell.last_run["graph"]
+    name = _without_comma(grid.value_title("method", method_id))
+    if any(other.last_run["method_id"] == method_id and other.last_run["graph"] == graph for other in other_cells):
+        other_keys = [key for key in grid.keys if key not in ("method", "dataset")]
+        name += f" ({grid.describe(other_keys, cell) or 'base settings'})"
+    return name
+
+
+def _graphs_suffix(grid: Grid, graphs: frozenset[str]) -> str:
+    all_graphs = list(dict.fromkeys(cell.last_run["graph"] for cell in grid.cells))
+    if len(all_graphs) == 1:
+        return ""
+    if len(graphs) == len(all_graphs):
+        return " on every graph"
+    titles = [_without_comma(dataset_title(graph)) for graph in all_graphs if graph in graphs]
+    return f" on {', '.join(titles)}"
 
 
 def _without_comma(name: str) -> str:

@@ -1,8 +1,15 @@
-"""Paired differences between the cells of a table and their controls, with 95% confidence intervals over seeds."""
+"""Paired differences between the cells of a table and their controls, with 95% confidence intervals over seeds.
+
+A control is the cell that another is compared with. A problem key is a setting of the dataset, task, attack or metric,
+and a method key is any other setting.
+"""
+
+from typing import Any
 
 import pandas as pd
 from scipy.special import stdtrit
 
+from gasser.config.keys import group_of
 from gasser.config.report_block import Table
 from gasser.reports.cells import Cell, schedule_of, with_short_mark
 from gasser.reports.document import Item, ReportTable
@@ -11,93 +18,131 @@ from gasser.reports.names import METHODS
 from gasser.reports.notes import SHORT_NOTE, score_title
 from gasser.reports.settings import is_problem_key, text_of
 
-_NUM_TUNED_LABELS = {0: "neither", 1: "only one", 2: "both"}
+_WHICH_ARE_TUNED = {0: "neither", 1: "only one", 2: "both"}  # by the number of tuned cells in a pair
+
+Pair = tuple[Cell, Cell]  # a cell and its control
 
 
-def _pairs(table: Table, grid: Grid) -> list[tuple[Cell, Cell]]:
-    """Returns (cell, control) pairs.
-
-    `table.against` names the control. Without it, a cell is paired with its method's control (GASSER for a user's
-    method) and with random augmentation. If that gives no pair, the first value of the first method key is the control.
-    """
-    if table.against:
-        return _pair_with_controls(grid, {key: text_of(value) for key, value in table.against.items()})
-    pairs = []
-    if "method" in grid.keys:
-        method_by_title = {cell.run["method"]: cell.settings["method"] for cell in reversed(grid.cells)}
-        for cell in grid.cells:
-            is_user_method = cell.run["method_file"] not in ("", *METHODS)
-            control = cell.run["control"] or (METHODS["gasser"] if is_user_method else "")
-            if control and control in method_by_title:
-                pairs += _pair_with_controls(grid, {"method": method_by_title[control]}, [cell])
-    if "augmentation" in grid.keys:
-        pairs += _pair_with_controls(grid, {"augmentation": "random"})
-    if not pairs and grid.method_keys:
-        key = grid.method_keys[0]
-        (first_value,) = next(iter(grid.groups([key])))
-        pairs = _pair_with_controls(grid, {key: first_value})
-    return pairs
-
-
-def _pair_with_controls(
-    grid: Grid, reference: dict[str, str], cells: list[Cell] | None = None
-) -> list[tuple[Cell, Cell]]:
-    """Pairs each cell with a control that has the `reference` settings, is otherwise comparable, and shares a seed."""
-    controls = [cell for cell in grid.cells if reference.items() <= cell.settings.items()]
-    pairs = []
-    for cell in cells or grid.cells:
-        expected = cell.settings | reference
-        comparable = [control for control in controls if _is_comparable(control, expected, reference)]
-        if comparable and cell not in controls:
-            control = max(comparable, key=lambda control: control.settings == expected)  # prefers an exact match
-            if cell.scores("val").keys() & control.scores("val").keys():
-                pairs.append((cell, control))
-    return pairs
-
-
-def _is_comparable(control: Cell, expected: dict[str, str], reference: dict[str, str]) -> bool:
-    """Whether each of the control's settings has the expected value, or is unset where that is allowed."""
-
-    def may_be_unset(key: str) -> bool:
-        # For example, the control `attack=none` has no `attack.budget`.
-        return not is_problem_key(key) or key.partition(".")[0] in reference
-
-    return all(value == expected[key] or (not value and may_be_unset(key)) for key, value in control.settings.items())
-
-
-def _mean_difference(cell: Cell, control: Cell, score: str) -> tuple[float, float, float, int]:
-    """The mean over their shared seeds, the ends of its 95% interval by Student's t, and the number of those seeds."""
-    differences = (pd.Series(cell.scores(score)) - pd.Series(control.scores(score))).dropna()
-    mean = differences.mean()
-    margin = stdtrit(len(differences) - 1, 0.975) * differences.sem()
-    return mean, mean - margin, mean + margin, len(differences)
-
-
-def paired_table(name: str, title: str, table: Table, grid: Grid) -> list[Item]:
-    pairs = _pairs(table, grid) if table.paired else []
+def paired_tables(name: str, title: str, spec: Table, grid: Grid) -> list[Item]:
+    """The table of paired differences, or an empty list if there is nothing to pair."""
+    pairs = _pairs(spec, grid) if spec.paired else []
     if not pairs:
         return []
-    score = main_score(table)
-    # A problem key, such as the dataset, gets a column if every pair agrees on it. Other keys go into the two labels.
-    unequal_keys = {key for cell, control in pairs for key in grid.keys if cell.settings[key] != control.settings[key]}
-    shared_keys = [key for key in grid.problem_keys if key not in unequal_keys]
-    label_keys = [key for key in grid.keys if key not in shared_keys]
-    order = list(grid.groups(shared_keys))
-    rows, records = [], []
-    for cell, control in sorted(pairs, key=lambda pair: order.index(pair[0].values_of(shared_keys))):
-        mean, low, high, num_seeds = _mean_difference(cell, control, score)
-        interval = f"{low:+z.2f} to {high:+z.2f}" if num_seeds > 1 else "needs two seeds"
-        labels = {"method": grid.label(label_keys, cell), "control": grid.label(label_keys, control)}
-        labels["tuned"] = _NUM_TUNED_LABELS[[cell.is_tuned, control.is_tuned].count(True)]
-        titles = [grid.title(key, cell.settings[key]) for key in shared_keys]
-        mean_text = with_short_mark(f"{mean:+z.2f}", [cell, control])
-        rows.append([*titles, *labels.values(), mean_text, interval, str(num_seeds)])
-        record = {key: cell.settings[key] for key in shared_keys} | labels | {"metric": cell.metric(score)}
-        statistics = {"mean": mean, "low": low, "high": high, "seeds": num_seeds}
-        records.append(record | statistics | {"schedule": schedule_of([cell, control])})
-    header = [*map(grid.heading, shared_keys), "Method", "Control", "Tuned", "Difference", "95% interval", "Seeds"]
-    notes = [f"{score_title(grid, score)}, paired by seed, with Student's interval over the seeds alone."]
-    if any(record["schedule"] == "short" for record in records):
+    # A problem key gets a column if each cell shares its value with its control. Other keys describe the two cells.
+    shared_keys = [key for key in grid.problem_keys if _is_shared(key, pairs)]
+    display_order = list(grid.groups(shared_keys))
+    pairs.sort(key=lambda pair: display_order.index(pair[0].values_of(shared_keys)))
+    score_name = main_score(spec)
+    comparisons = [_compare(grid, cell, control, shared_keys, score_name) for cell, control in pairs]
+
+    label_headings = [*map(grid.key_title, shared_keys), "Method", "Control", "Tuned"]
+    header = [*label_headings, "Difference", "95% interval", "Seeds"]
+    rows = [row for row, _ in comparisons]
+    data = pd.DataFrame([record for _, record in comparisons])
+    notes = [f"{score_title(grid, score_name)}, paired by seed, with Student's interval over the seeds alone."]
+    if (data["schedule"] == "short").any():
         notes.append(SHORT_NOTE)
-    num_label_columns = len(shared_keys) + len(labels)
-    return [ReportTable(name, title, header, rows, pd.DataFrame(records), notes, num_label_columns)]
+    return [ReportTable(name, title, header, rows, data, notes, num_label_columns=len(label_headings))]
+
+
+def _is_shared(key: str, pairs: list[Pair]) -> bool:
+    return all(cell.settings[key] == control.settings[key] for cell, control in pairs)
+
+
+def _compare(
+    grid: Grid, cell: Cell, control: Cell, shared_keys: list[str], score_name: str
+) -> tuple[list[str], dict[str, Any]]:
+    """Returns the pair's row in the table, and its record in the CSV file."""
+    differences = (pd.Series(cell.scores(score_name)) - pd.Series(control.scores(score_name))).dropna()  # by seed
+    mean = differences.mean()
+    margin = stdtrit(len(differences) - 1, 0.975) * differences.sem()  # a quantile of Student's t, times the error
+
+    other_keys = [key for key in grid.keys if key not in shared_keys]
+    num_tuned = int(cell.is_tuned) + int(control.is_tuned)
+    record: dict[str, Any] = {key: cell.settings[key] for key in shared_keys}
+    record |= {
+        "method": grid.describe(other_keys, cell),
+        "control": grid.describe(other_keys, control),
+        "tuned": _WHICH_ARE_TUNED[num_tuned],
+        "metric": cell.metric(score_name),
+        "mean": mean,
+        "low": mean - margin,
+        "high": mean + margin,
+        "seeds": len(differences),
+        "schedule": schedule_of([cell, control]),
+    }
+    mean_text = with_short_mark(f"{mean:+z.2f}", [cell, control])
+    interval = f"{record['low']:+z.2f} to {record['high']:+z.2f}" if len(differences) > 1 else "needs two seeds"
+    row = [grid.value_title(key, cell.settings[key]) for key in shared_keys]
+    row += [record["method"], record["control"], record["tuned"], mean_text, interval, str(len(differences))]
+    return row, record
+
+
+def _pairs(spec: Table, grid: Grid) -> list[Pair]:
+    """Pairs cells with the control that the table's `against:` names, or else with their default controls."""
+    if spec.against:
+        return _pair_with_controls(grid, grid.cells, {key: text_of(value) for key, value in spec.against.items()})
+    pairs = []
+    if "method" in grid.keys:
+        pairs += _pair_with_control_methods(grid)
+    if "augmentation" in grid.keys:
+        pairs += _pair_with_controls(grid, grid.cells, {"augmentation": "random"})
+    if not pairs and grid.method_keys:  # The first value of the first method key is then the control.
+        key = grid.method_keys[0]
+        pairs = _pair_with_controls(grid, grid.cells, {key: grid.distinct_values(key)[0]})
+    return pairs
+
+
+def _pair_with_control_methods(grid: Grid) -> list[Pair]:
+    method_ids_by_title: dict[str, str] = {}
+    for cell in grid.cells:
+        title = cell.last_run["method"]
+        if title:
+            method_ids_by_title.setdefault(title, cell.settings["method"])
+    pairs = []
+    for cell in grid.cells:
+        control_id = method_ids_by_title.get(_control_title(cell))
+        if control_id is not None:
+            pairs += _pair_with_controls(grid, [cell], {"method": control_id})
+    return pairs
+
+
+def _control_title(cell: Cell) -> str:
+    """The title of the control that the method's config file names. A user's method defaults to GASSER."""
+    run = cell.last_run
+    if run["control"]:
+        return run["control"]
+    is_user_method = run["method_file"] != "" and run["method_file"] not in METHODS
+    return METHODS["gasser"] if is_user_method else ""
+
+
+def _pair_with_controls(grid: Grid, cells: list[Cell], control_settings: dict[str, str]) -> list[Pair]:
+    """Pairs each cell with one that has `control_settings`, is otherwise comparable, and shares a seed with it."""
+    controls = [cell for cell in grid.cells if _has_settings(cell, control_settings)]
+    pairs = []
+    for cell in cells:
+        expected = cell.settings | control_settings
+        comparable = [control for control in controls if _is_comparable(control, expected, control_settings)]
+        if cell in controls or not comparable:
+            continue
+        exact = [control for control in comparable if control.settings == expected]
+        control = exact[0] if exact else comparable[0]
+        shared_seeds = set(cell.scores("val")) & set(control.scores("val"))
+        if shared_seeds:
+            pairs.append((cell, control))
+    return pairs
+
+
+def _has_settings(cell: Cell, settings: dict[str, str]) -> bool:
+    return all(cell.settings[key] == value for key, value in settings.items())
+
+
+def _is_comparable(control: Cell, expected: dict[str, str], control_settings: dict[str, str]) -> bool:
+    """Whether each of the control's settings has the expected value, or is unset where that is allowed."""
+    for key, value in control.settings.items():
+        # A control may lack any method key, and the keys of a group that defines it: `attack=none` has no budget.
+        may_be_unset = not is_problem_key(key) or group_of(key) in control_settings
+        is_excused = value == "" and may_be_unset
+        if value != expected[key] and not is_excused:
+            return False
+    return True

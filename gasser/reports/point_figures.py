@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Circle
 from pyarrow.parquet import read_schema
+from pyarrow.types import is_floating
 
 from gasser.reports.document import COLOURS, Figure, Item, panels, shared_legend
 from gasser.results.store import EMBEDDINGS, Result
@@ -38,8 +39,8 @@ def _draw_graph(axes: Axes, graph: dict[str, Any], points: Any, is_filled: np.nd
 
 def clean_graphs_figure(analyses: list[Result]) -> list[Item]:
     graphs = analyses[-1]["data"]["graphs"]
-    drawing, grid = panels(len(graphs), 3, width=2.8, height=2.7)
-    for row, (name, graph) in zip(grid, graphs.items(), strict=True):
+    drawing, all_axes = panels(len(graphs), 3, width=2.8, height=2.7)
+    for row, (name, graph) in zip(all_axes, graphs.items(), strict=True):
         is_train = np.isin(np.arange(len(graph["labels"])), graph["train"])
         _draw_graph(row[0], graph, graph["points"], is_train, "As given")
         _draw_graph(row[1], graph, graph["convolved"], is_train, "After one convolution")
@@ -52,8 +53,8 @@ def clean_graphs_figure(analyses: list[Result]) -> list[Item]:
 
 def smoothing_figure(analyses: list[Result]) -> list[Item]:
     graphs = analyses[-1]["data"]["graphs"]
-    drawing, grid = panels(len(graphs), len(graphs["clean"]["smoothed"]), width=2.6, height=2.5)
-    for row, (name, graph) in zip(grid, graphs.items(), strict=True):
+    drawing, all_axes = panels(len(graphs), len(graphs["clean"]["smoothed"]), width=2.6, height=2.5)
+    for row, (name, graph) in zip(all_axes, graphs.items(), strict=True):
         for axes, (depth, points) in zip(row, graph["smoothed"].items(), strict=True):
             _draw_graph(axes, graph, points, np.ones(len(points), bool), f"K = {depth}")
         row[0].set_ylabel(name)
@@ -63,7 +64,8 @@ def smoothing_figure(analyses: list[Result]) -> list[Item]:
 
 
 def embedding_figures(folders: list[Path]) -> list[Item]:
-    saved = [folder for folder in dict.fromkeys(reversed(folders)) if (folder / EMBEDDINGS).exists()]
+    """Figures for the latest jobs that saved embeddings. `folders` is oldest first."""
+    saved = [folder for folder in reversed(folders) if (folder / EMBEDDINGS).exists()]
     return [_embedding_figure(folder) for folder in saved[:_MAX_JOBS]]
 
 
@@ -84,7 +86,7 @@ def _node_classes(folder: Path, nodes: np.ndarray) -> tuple[pd.Series, str]:
         if not path.exists():
             continue
         schema = read_schema(path)
-        if column in schema.names and schema.field(column).type != "float":  # regression targets are not classes
+        if column in schema.names and not is_floating(schema.field(column).type):  # floats are regression targets
             return pd.read_parquet(path, columns=[column])[column].iloc[nodes].astype(str), column
     return pd.Series([""] * len(nodes)), "label"
 
@@ -95,12 +97,20 @@ def _embedding_figure(folder: Path) -> Figure:
     points = _project_to_2d(np.array(embeddings[nodes]))
     labels, coloured_by = _node_classes(folder, nodes)
 
-    drawing, grid = panels(1, 1, height=4.8)
-    axes = grid[0, 0]
+    drawing, all_axes = panels(1, 1, height=4.8)
+    _scatter_by_class(all_axes[0, 0], points, labels)
+    shared_legend(drawing)
+    notes = [f"t-SNE of {len(nodes):,} of the {len(embeddings):,} embeddings, coloured by their {coloured_by}s."]
+    job_id = folder.name[-16:]  # a job's folder name ends with its id of 16 hex digits
+    return Figure(f"embeddings-{job_id}", f"Embeddings of {folder.name}", drawing, notes)
+
+
+def _scatter_by_class(axes: Axes, points: np.ndarray, labels: pd.Series) -> None:
+    """Colours the commonest classes, and draws the rest in grey. `gid` is the label that `shared_legend` shows."""
     commonest = labels[labels != ""].value_counts().index[:_MAX_LEGEND_CLASSES]
-    classes = sorted(commonest, key=lambda name: (len(name), name))
+    classes = sorted(commonest, key=lambda name: (len(name), name))  # so that 2 comes before 10
     palette = COLOURS if len(classes) <= len(COLOURS) else [colormaps["tab20"](index) for index in range(20)]
-    marker_size = float(np.clip(8000 / len(nodes), 6, 40))
+    marker_size = float(np.clip(8000 / len(points), 6, 40))
     is_other = ~labels.isin(classes).to_numpy()
     if is_other.any():
         legend = "(no label)" if (labels[is_other] == "").all() else "(others)"
@@ -108,7 +118,3 @@ def _embedding_figure(folder: Path) -> Figure:
     for name, colour in zip(classes, palette, strict=False):
         axes.scatter(*points[(labels == name).to_numpy()].T, s=marker_size, color=colour, gid=name[:60])
     axes.set_axis_off()
-    shared_legend(drawing)
-    notes = [f"t-SNE of {len(nodes):,} of the {len(embeddings):,} embeddings, coloured by their {coloured_by}s."]
-    job_id = folder.name[-16:]  # a job's folder name ends with its id of 16 hex digits
-    return Figure(f"embeddings-{job_id}", f"Embeddings of {folder.name}", drawing, notes)

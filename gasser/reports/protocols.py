@@ -14,87 +14,127 @@ _SPLIT_KEYS = {
     "task": ("val_share", "test_share", "inductive"),
 }
 _STANDARD_SPLITS = {
-    **dict.fromkeys(["cora", "citeseer", "pubmed"], "the public split"),
+    "cora": "the public split",
+    "citeseer": "the public split",
+    "pubmed": "the public split",
     "ms_academic": "20 train nodes a class and 500 for validation, drawn from the seed",
 }
 _TEN_SPLITS = {
-    **dict.fromkeys(["chameleon", "squirrel", "actor"], "Geom-GCN's ten splits"),
-    **dict.fromkeys(["chameleon_filtered", "squirrel_filtered"], "the file's ten splits"),
+    "chameleon": "Geom-GCN's ten splits",
+    "squirrel": "Geom-GCN's ten splits",
+    "actor": "Geom-GCN's ten splits",
+    "chameleon_filtered": "the file's ten splits",
+    "squirrel_filtered": "the file's ten splits",
 }
+_WITHOUT_PREDEFINED_SPLITS = ("computers", "photo")
+# The defaults in conf/, for a run that does not record these settings.
+_DEFAULT_SHARES = {"dataset.train_share": 0.1, "dataset.val_share": 0.1, "task.val_share": 0.05, "task.test_share": 0.1}
 
 
-def of_result(result: Result) -> str:
-    """The settings that decided a job's split, as `key=value` text. It fills the column `protocol` of runs.csv."""
-    settings: dict[str, object] = {}
+def protocol_of(result: Result) -> str:
+    """The settings that decided a job's split, as `key=value` text. It fills the column `protocol` of runs.csv.
+
+    Besides `_SPLIT_KEYS`, it has two entries that the job records about its data:
+        split: How a set of graphs was split, such as `scaffold`.
+        own_splits: The number of predefined splits that come with the data, perhaps 0. Older results lack it.
+    """
+    protocol: dict[str, object] = {}
     for group, keys in _SPLIT_KEYS.items():
         component = result["settings"].get(group, {})
-        settings |= {f"{group}.{key}": component.get(key) for key in keys}
-    if "graphs" in result["graph"]:  # a set of graphs, whose result records the folds that were used
-        settings["dataset.folds"] = None if result["graph"]["own_splits"] else result["graph"]["folds"]
-        settings["split"] = result["graph"]["split"]
-    if settings["dataset.folds"] and len(result["splits"]) == 1 and not settings["dataset.splits"]:
-        del settings["dataset.folds"]  # the job used a single split, not folds
-    settings["own_splits"] = result["graph"].get("own_splits")
-    return " ".join(f"{key}={str(value).replace(' ', '')}" for key, value in settings.items() if value is not None)
+        protocol |= {f"{group}.{key}": component.get(key) for key in keys}
+    protocol["dataset.folds"] = _num_folds(result)
+    protocol["split"] = result["graph"].get("split")
+    protocol["own_splits"] = result["graph"].get("own_splits")
+    return " ".join(f"{key}={str(value).replace(' ', '')}" for key, value in protocol.items() if value is not None)
+
+
+def _num_folds(result: Result) -> int | None:
+    """The number of folds that the job's data was cut into, or None if it was not cross-validated."""
+    dataset = result["settings"].get("dataset", {})
+    is_graph_set = "graphs" in result["graph"]
+    if is_graph_set and result["graph"]["own_splits"]:
+        return None
+    ran_one_split = len(result["splits"]) == 1
+    user_chose_splits = bool(dataset.get("splits"))
+    if ran_one_split and not user_chose_splits:
+        return None
+    return result["graph"]["folds"] if is_graph_set else dataset.get("folds")
 
 
 def protocol_notes(runs: pd.DataFrame) -> list[str]:
-    graphs_by_split: dict[str, list[str]] = {}
-    held_out_shares = []
-    graph_order = in_paper_order(runs["graph"])
-    distinct_runs = runs[["graph", "dataset", "task", "overrides", "protocol"]].drop_duplicates()
-    ordered_runs = sorted(distinct_runs.itertuples(index=False), key=lambda run: graph_order.index(run.graph))
-    for graph, dataset, task, overrides, protocol in ordered_runs:
-        settings = {key: value for key, value in parse_overrides(protocol or overrides).items() if value}
-        if task == "links":
-            held_out_shares.append(_held_out_percentages(settings))
-            continue
-        split = _describe_split(dataset, settings)
-        if "dataset.train_per_class" in settings and task != "cluster":
-            split += f", keeping {settings['dataset.train_per_class']} train nodes a class"
-        if settings.get("task.inductive") == "true":
-            split += ", inductive"
-        graphs_by_split.setdefault(split, []).append(dataset_title(graph))
-    descriptions = [f"{', '.join(dict.fromkeys(graphs))}: {split}" for split, graphs in graphs_by_split.items()]
-    notes = [f"Splits. {'; '.join(descriptions)}."] if descriptions else []
-    if held_out_shares:
-        notes.append(
-            f"For links, {', or '.join(dict.fromkeys(held_out_shares))} of the edges are held out, each with as many "
-            f"non-edges. MRR ranks an edge among {MRR_NON_EDGES} non-edges."
-        )
-    if descriptions and {"chameleon", "squirrel"} & set(graph_order):
+    """The notes on how the nodes or graphs were split, on the held-out links, and on graphs that leak labels."""
+    graphs = in_paper_order(runs["graph"])
+    distinct_runs = runs[["graph", "dataset", "task", "overrides", "protocol"]].drop_duplicates().to_dict("records")
+    distinct_runs.sort(key=lambda run: graphs.index(run["graph"]))
+    link_runs = [run for run in distinct_runs if run["task"] == "links"]
+    other_runs = [run for run in distinct_runs if run["task"] != "links"]
+    notes = []
+    if other_runs:
+        notes.append(_splits_note(other_runs))
+    if link_runs:
+        notes.append(_links_note(link_runs))
+    if other_runs and ("chameleon" in graphs or "squirrel" in graphs):
         notes.append(LEAK_NOTE)
     return notes
 
 
-def _held_out_percentages(settings: dict[str, str]) -> str:
-    val = float(settings.get("task.val_share", 0.05))
-    test = float(settings.get("task.test_share", 0.1))
-    return f"{100 * val:g}% and {100 * test:g}%"
+def _read_protocol(run: dict[str, str]) -> dict[str, str]:
+    """Parses what `protocol_of` wrote. An older runs.csv lacks that column, so the overrides stand in for it."""
+    protocol = parse_overrides(run["protocol"] or run["overrides"])
+    return {key: value for key, value in protocol.items() if value != ""}
 
 
-def _describe_split(dataset: str, settings: dict[str, str]) -> str:
+def _percentage(protocol: dict[str, str], key: str) -> float:
+    return 100 * float(protocol.get(key, _DEFAULT_SHARES[key]))
+
+
+def _links_note(runs: list[dict[str, str]]) -> str:
+    shares = []
+    for protocol in map(_read_protocol, runs):
+        val, test = _percentage(protocol, "task.val_share"), _percentage(protocol, "task.test_share")
+        shares.append(f"{val:g}% and {test:g}%")
+    return (
+        f"For links, {', or '.join(dict.fromkeys(shares))} of the edges are held out, each with as many non-edges. "
+        f"MRR ranks an edge among {MRR_NON_EDGES} non-edges."
+    )
+
+
+def _splits_note(runs: list[dict[str, str]]) -> str:
+    graphs_by_split: dict[str, list[str]] = {}
+    for run in runs:
+        protocol = _read_protocol(run)
+        split = _describe_split(run["dataset"], protocol)
+        if "dataset.train_per_class" in protocol and run["task"] != "cluster":
+            split += f", keeping {protocol['dataset.train_per_class']} train nodes a class"
+        if protocol.get("task.inductive") == "true":
+            split += ", inductive"
+        graphs_by_split.setdefault(split, []).append(dataset_title(run["graph"]))
+    descriptions = [f"{', '.join(dict.fromkeys(graphs))}: {split}" for split, graphs in graphs_by_split.items()]
+    return f"Splits. {'; '.join(descriptions)}."
+
+
+def _describe_split(dataset: str, protocol: dict[str, str]) -> str:
     if dataset in _TEN_SPLITS:
-        return _describe_selection(_TEN_SPLITS[dataset], settings)
-    if settings.get("split") == "scaffold":
+        return _describe_selection(_TEN_SPLITS[dataset], protocol)
+    if protocol.get("split") == "scaffold":
         return "80:10:10 by scaffold"
-    num_own_splits = int(settings.get("own_splits", 0))  # the splits that come with the data
-    if num_own_splits and dataset not in _STANDARD_SPLITS:
-        if num_own_splits == 1:
+    num_predefined = int(protocol["own_splits"]) if "own_splits" in protocol else None  # None if it is unknown
+    if num_predefined and dataset not in _STANDARD_SPLITS:
+        if num_predefined == 1:
             return "its own split"
-        return _describe_selection(f"its own {num_own_splits} splits", settings)
-    if "dataset.folds" in settings:
-        return _describe_selection(f"{settings['dataset.folds']} stratified folds drawn from the seed", settings)
+        return _describe_selection(f"its own {num_predefined} splits", protocol)
+    if "dataset.folds" in protocol:
+        return _describe_selection(f"{protocol['dataset.folds']} stratified folds drawn from the seed", protocol)
     if dataset in _STANDARD_SPLITS:
         return _STANDARD_SPLITS[dataset]
-    train = 100 * float(settings.get("dataset.train_share", 0.1))
-    val = 100 * float(settings.get("dataset.val_share", 0.1))
-    random_split = f"a stratified {train:g}:{val:g}:{100 - train - val:g} split drawn from the seed"
-    is_known_to_be_random = "own_splits" in settings or dataset in ("computers", "photo")
-    return random_split if is_known_to_be_random else "its own split, or a stratified one drawn from the seed"
+    if num_predefined is None and dataset not in _WITHOUT_PREDEFINED_SPLITS:
+        return "its own split, or a stratified one drawn from the seed"
+    train, val = _percentage(protocol, "dataset.train_share"), _percentage(protocol, "dataset.val_share")
+    return f"a stratified {train:g}:{val:g}:{100 - train - val:g} split drawn from the seed"
 
 
-def _describe_selection(splits: str, settings: dict[str, str]) -> str:
-    if "dataset.splits" not in settings:
-        return f"the mean of {splits}"
-    return f"only {settings['dataset.splits']} of {splits}"
+def _describe_selection(all_splits: str, protocol: dict[str, str]) -> str:
+    """Says which of several splits were used. The user may choose some with `dataset.splits`."""
+    if "dataset.splits" not in protocol:
+        return f"the mean of {all_splits}"
+    return f"only {protocol['dataset.splits']} of {all_splits}"

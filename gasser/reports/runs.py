@@ -6,7 +6,6 @@ holds its scores and settings. The launch's receipt holds its command, experimen
 
 import shlex
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,36 +15,37 @@ import pandas as pd
 from gasser.config.composing import COMPONENTS
 from gasser.config.keys import group_of, key_of
 from gasser.config.report_block import ReportBlock
-from gasser.config.tuning import VALIDATION_SEARCH
+from gasser.config.tuning import METHOD_GROUPS, VALIDATION_SEARCH
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
-from gasser.jobs.receipts import NO_EFFECT, Receipt, read_receipts
-from gasser.reports import protocols
+from gasser.jobs.receipts import NO_EFFECT, Receipt, job_folder, read_receipts
 from gasser.reports.names import METHODS, NAMING_KEYS, graph_name
+from gasser.reports.protocols import protocol_of
 from gasser.reports.settings import CURRENT, EDITED, is_number, parse_overrides, text_of
 from gasser.results import migration
 from gasser.results.store import ANALYSIS, RESULT, Result, folds_used, read_result
 
 # Every runs.csv starts with these. docs/reports.md explains them.
 _LEADING_COLUMNS = [
-    *("experiment", "method", "dataset", "seed", "val_accuracy", "test_accuracy", "schedule", "seconds", "overrides"),
-    *("framework", "augmentation", "attack", "budget", "noise_rate", "tuned", "metric", "val_score", "test_score"),
-    *("series", "hardware", "launch"),
-]
+    "experiment", "method", "dataset", "seed", "val_accuracy", "test_accuracy", "schedule", "seconds", "overrides",
+    "framework", "augmentation", "attack", "budget", "noise_rate", "tuned", "metric", "val_score", "test_score",
+    "series", "hardware", "launch",
+]  # fmt: skip
 _OTHER_COLUMNS = [
-    *("task", "encoder", "probe", "batches", "tuning", "precision", "method_file", "control", "graph", "fingerprint"),
-    *("tuned_trials", "tuned_seeds", "inherits", "search", "own_files", "ignored", "protocol", "head"),
-]
+    "task", "encoder", "probe", "batches", "tuning", "precision", "method_file", "control", "graph", "fingerprint",
+    "tuned_trials", "tuned_seeds", "inherits", "search", "own_files", "ignored", "protocol", "head",
+]  # fmt: skip
 SCORES = [f"{part}_{metric}" for metric in TITLES for part in ("val", "test")]
 _NUMERIC_COLUMNS = ["seed", "seconds", "budget", "noise_rate", "val_score", "test_score", "tuned_trials", "tuned_seeds"]
 _NUMERIC_COLUMNS += SCORES
+# The table also has a column for each setting of a component. Only their names contain a dot, as in `encoder.hidden`.
 _COLUMNS = list(dict.fromkeys([*_LEADING_COLUMNS, *_OTHER_COLUMNS, *SCORES]))
 
 # Overrides in these groups do not change what a run computes.
 _OPERATIONAL_GROUPS = {
-    *("output_root", "data_root", "logger", "hydra", "force", "save", "train", "analysis"),
-    *("checkpoint_seconds", "encoder_cache_gb", "max_jobs", "max_tasks", "report"),
-}
+    "output_root", "data_root", "logger", "hydra", "force", "save", "train", "analysis",
+    "checkpoint_seconds", "encoder_cache_gb", "max_jobs", "max_tasks", "report",
+}  # fmt: skip
 
 
 @dataclass
@@ -55,7 +55,15 @@ class StoredResults:
     runs: pd.DataFrame
     analyses: list[Result] = field(default_factory=list)
     jobs: dict[Path, Result] = field(default_factory=dict)  # by folder, the latest last
-    blocks: dict[str, ReportBlock] = field(default_factory=dict)  # by experiment, from its latest launch
+    report_blocks: dict[str, ReportBlock] = field(default_factory=dict)  # each experiment's latest `report:` config
+
+
+@dataclass
+class _Run:
+    folder: Path  # of the job or the analysis
+    result: Result
+    receipt: Receipt
+    launch: Path | None  # None if no launch has a receipt for the result
 
 
 def read_stored(source: Path) -> StoredResults:
@@ -64,48 +72,52 @@ def read_stored(source: Path) -> StoredResults:
         return StoredResults(_read_csv(source))
     if not source.is_dir():
         raise GasserError(f"{source} does not exist: give the output_root of your jobs, such as outputs.")
-    run_sources = []
-    records: dict[Path, Result] = {}
-    latest_launches = {}
-    for folder, record, receipt, launch in _in_launch_order(source):
-        records.pop(folder, None)  # so that it moves to the end
-        records[folder] = record
-        if record.get("metrics"):
-            run_sources.append((record, receipt, launch))
-        if launch and receipt.experiment:
-            latest_launches[receipt.experiment] = launch
-    if not records:
+    runs = _read_runs(source)
+    if not runs:
         raise GasserError(f"{source} holds no results: run `python train.py` first, or give its output_root.")
-    analyses = [record for record in records.values() if "data" in record]  # only an analysis has this key
-    jobs = {folder: record for folder, record in records.items() if "data" not in record}
-    blocks = {experiment: ReportBlock.read(launch) for experiment, launch in latest_launches.items()}
-    declared_blocks = {experiment: block for experiment, block in blocks.items() if block}
-    return StoredResults(_runs_table(run_sources), analyses, jobs, declared_blocks)
+    results: dict[Path, Result] = {}
+    for run in runs:
+        results.pop(run.folder, None)  # so that a result that was used again moves to the end
+        results[run.folder] = run.result
+    analyses = [result for result in results.values() if "data" in result]  # only an analysis has this key
+    jobs = {folder: result for folder, result in results.items() if "data" not in result}
+    scored_runs = [run for run in runs if run.result.get("metrics")]
+    return StoredResults(_runs_table(scored_runs), analyses, jobs, _latest_report_blocks(runs))
 
 
 def runs_of(launches: list[Path]) -> pd.DataFrame:
-    run_sources = []
+    """The table of these launches' runs that have scores."""
+    runs = []
     for launch in launches:
-        for receipt in read_receipts(launch):
-            if receipt.validation is not None:
-                run_sources.append((read_result(launch.parent.parent / str(receipt.folder) / RESULT), receipt, launch))
-    return _runs_table(run_sources)
+        scored_receipts = [receipt for receipt in read_receipts(launch) if receipt.validation is not None]
+        for receipt in scored_receipts:
+            folder = job_folder(launch, receipt)
+            runs.append(_Run(folder, read_result(folder / RESULT), receipt, launch))
+    return _runs_table(runs)
 
 
-def _in_launch_order(root: Path) -> Iterator[tuple[Path, Result, Receipt, Path | None]]:
-    """Yields (folder, record, receipt, launch) for each use of a record. Records with no receipt come last."""
-    paths = [*sorted(root.rglob(RESULT)), *sorted(root.rglob(ANALYSIS))]
-    records = {path.parent: _try_read_result(path) for path in paths}
-    without_receipt = {folder: record for folder, record in records.items() if record}
-    for launch in sorted(root.rglob("launches/*/"), key=lambda path: path.name):
+def _read_runs(output_root: Path) -> list[_Run]:
+    """The runs of jobs and analyses, in launch order. Results with no receipt come last."""
+    paths = [*sorted(output_root.rglob(RESULT)), *sorted(output_root.rglob(ANALYSIS))]
+    results = {path.parent: _try_read_result(path) for path in paths}
+    runs = []
+    for launch in sorted(output_root.rglob("launches/*/"), key=lambda path: path.name):  # named by their start time
         for receipt in read_receipts(launch):
-            folder = launch.parent.parent / str(receipt.folder)
-            record = records.get(folder)
-            if record and receipt.status != "failed":
-                without_receipt.pop(folder, None)
-                yield folder, record, receipt, launch
-    for folder, record in without_receipt.items():
-        yield folder, record, Receipt(record["overrides"]), None
+            folder = job_folder(launch, receipt)
+            result = results.get(folder)
+            if result and receipt.status != "failed":
+                runs.append(_Run(folder, result, receipt, launch))
+    folders_with_receipt = {run.folder for run in runs}
+    for folder, result in results.items():
+        if result and folder not in folders_with_receipt:
+            runs.append(_Run(folder, result, Receipt(result["overrides"]), launch=None))
+    return runs
+
+
+def _latest_report_blocks(runs: list[_Run]) -> dict[str, ReportBlock]:
+    latest_launches = {run.receipt.experiment: run.launch for run in runs if run.launch and run.receipt.experiment}
+    blocks = {experiment: ReportBlock.read(launch) for experiment, launch in latest_launches.items()}
+    return {experiment: block for experiment, block in blocks.items() if block is not None}
 
 
 def _try_read_result(path: Path) -> Result | None:
@@ -116,31 +128,36 @@ def _try_read_result(path: Path) -> Result | None:
         return None
 
 
-def _runs_table(run_sources: list[tuple[Result, Receipt, Any]]) -> pd.DataFrame:
-    method_titles = METHODS | {receipt.method: receipt.name for _, receipt, _ in run_sources if receipt.method}
-    runs = pd.DataFrame([_row(result, receipt, launch) for result, receipt, launch in run_sources])
-    runs["own_files"] = _states_of_own_files([receipt for _, receipt, _ in run_sources])
-    runs = runs.reindex(columns=[*_COLUMNS, *sorted(runs.columns.difference(_COLUMNS))])
-    runs["control"] = runs["control"].map(lambda method: method_titles.get(method, method))
-    return _finalised(runs)
+def _runs_table(runs: list[_Run]) -> pd.DataFrame:
+    table = pd.DataFrame([_row(run) for run in runs])
+    table["own_files"] = _user_file_states([run.receipt for run in runs])
+    table = table.reindex(columns=[*_COLUMNS, *sorted(table.columns.difference(_COLUMNS))])
+    method_titles = METHODS | {run.receipt.method: run.receipt.name for run in runs if run.receipt.method}
+    table["control"] = table["control"].map(lambda method: method_titles.get(method, method))
+    return _finalised(table)
 
 
-def _states_of_own_files(receipts: list[Receipt]) -> list[str]:
-    """For each run: EDITED if a later launch had another version of one of the user's files, else CURRENT or ""."""
+def _user_file_states(receipts: list[Receipt]) -> list[str]:
+    """For each run: "" if it used none of the user's files, EDITED if one has changed since, and else CURRENT."""
+    # `sources` maps the path of each of the user's modules and config files to its digest.
     latest_digests = {path: digest for receipt in receipts for path, digest in receipt.sources.items()}
     states = []
     for receipt in receipts:
         if not receipt.sources:
             states.append("")
+        elif any(digest != latest_digests[path] for path, digest in receipt.sources.items()):
+            states.append(EDITED)
         else:
-            states.append(CURRENT if receipt.sources.items() <= latest_digests.items() else EDITED)
+            states.append(CURRENT)
     return states
 
 
-def _row(result: Result, receipt: Receipt, launch: Path | None) -> dict[str, Any]:
+def _row(run: _Run) -> dict[str, Any]:
+    result, receipt = run.result, run.receipt
     metrics, metric = result["metrics"], result["metric"]
-    overrides, ignored = _overrides(result, receipt)
-    has_tuned_preset = any(source.startswith(VALIDATION_SEARCH) for source in result["config"]["presets"].values())
+    overrides = _overrides(result, receipt)
+    unused_keys = _keys_without_effect(result)
+    has_tuned_preset = any(text.startswith(VALIDATION_SEARCH) for text in result["config"]["presets"].values())
     row = {group: result["choices"].get(group) for group in (*COMPONENTS, "tuning")}
     for group in COMPONENTS:
         for name, value in result["settings"].get(group, {}).items():
@@ -156,8 +173,8 @@ def _row(result: Result, receipt: Receipt, launch: Path | None) -> dict[str, Any
         "schedule": "short" if receipt.shortened else result["schedule"],
         "precision": result["config"]["precision"],
         "seconds": round(sum(result["seconds"].values()), 2),
-        "overrides": overrides,
-        "ignored": ignored,
+        "overrides": shlex.join(overrides),
+        "ignored": shlex.join(override for override in overrides if key_of(override) in unused_keys),
         "budget": row.get("attack.budget"),
         "noise_rate": result["attack"].get("noise_rate"),
         # The receipt takes priority: if a search chose the defaults, one job is both the tuned and the untuned run.
@@ -168,71 +185,110 @@ def _row(result: Result, receipt: Receipt, launch: Path | None) -> dict[str, Any
         "series": result["series"],
         "fingerprint": result["graph"]["fingerprint"],
         "hardware": result["environment"]["hardware"],
-        "launch": launch.name if launch and receipt.sweep else "",
-        "protocol": protocols.of_result(result),
+        "launch": run.launch.name if run.launch and receipt.sweep else "",
+        "protocol": protocol_of(result),
         "head": "blend" if any("blend" in split.get("probe", ()) for split in result["splits"]) else "",
     }
     return row | metrics
 
 
-def _overrides(result: Result, receipt: Receipt) -> tuple[str, str]:
-    """The overrides that are part of the job's id, and those among them that had no effect."""
-    config = result["config"]
-    groups = [group for group in COMPONENTS if group in config]
-    keys_outside_id = [f"{group}.{name}" for group in groups for name in config[group].get("_ignored_", [])]
-    overrides = [line for line in receipt.overrides if group_of(line) not in _OPERATIONAL_GROUPS]
-    overrides = [line for line in overrides if key_of(line) not in keys_outside_id]
-    keys_without_effect = [warning.partition(NO_EFFECT)[0] for warning in result.get("warnings", [])]
-    ignored = [line for line in overrides if key_of(line) in keys_without_effect]
+def _overrides(result: Result, receipt: Receipt) -> list[str]:
+    """The command's overrides that are part of the job's id, and the number of folds if it cross-validated."""
+    keys_outside_id = []
+    for group in COMPONENTS:
+        if group in result["config"]:
+            keys_outside_id += [f"{group}.{name}" for name in result["config"][group].get("_ignored_", [])]
+    overrides = [
+        override
+        for override in receipt.overrides
+        if group_of(override) not in _OPERATIONAL_GROUPS and key_of(override) not in keys_outside_id
+    ]
     folds = folds_used(result)
     if folds and "dataset.folds" not in map(key_of, overrides):
         # The method chose the folds. Listing them keeps its scores apart from scores on other splits.
         overrides.append(f"dataset.folds={folds}")
-    return shlex.join(overrides), shlex.join(ignored)
+    return overrides
+
+
+def _keys_without_effect(result: Result) -> list[str]:
+    """The KEY of each of the job's warnings that read `KEY has no effect: REASON`."""
+    return [warning.partition(NO_EFFECT)[0] for warning in result.get("warnings", []) if NO_EFFECT in warning]
 
 
 def _read_csv(path: Path) -> pd.DataFrame:
+    message = f"{path} is not a runs.csv that gasser-report wrote: give one, or an output root."
     try:
-        runs = migration.runs(pd.read_csv(path, dtype=str, keep_default_na=False).map(_remove_formula_guard))
-        runs = runs[_LEADING_COLUMNS].join(runs.drop(columns=_LEADING_COLUMNS))
-        # The file omits the settings that all its runs share. Recover those that the overrides name.
-        from_overrides = pd.DataFrame(list(map(parse_overrides, runs["overrides"])), dtype=object)
-        from_overrides = from_overrides.rename(columns={"method": "method_file"})
-        from_overrides = from_overrides[[key for key in from_overrides if key in _OTHER_COLUMNS or "." in key]]
-        runs = runs.mask(runs == "").astype(object).combine_first(from_overrides)
-        setting_columns = sorted(key for key in runs if "." in key)
-        runs = runs.reindex(columns=[*_COLUMNS, *setting_columns])
-        runs["method_file"] = runs["method_file"].where(runs["method"].notna())  # missing if the method has no name
-        runs[_NUMERIC_COLUMNS] = runs[_NUMERIC_COLUMNS].apply(pd.to_numeric)
-        runs[setting_columns] = runs[setting_columns].map(_parse_value, na_action="ignore")
-        return _finalised(runs.assign(tuned=runs["tuned"] == "True"))
+        texts = pd.read_csv(path, dtype=str, keep_default_na=False).map(_remove_formula_guard)
+        runs = migration.runs(texts)
+        if not set(_LEADING_COLUMNS).issubset(runs.columns):
+            raise GasserError(message)
+        return _finalised(_with_types(_with_omitted_settings(runs)))
     except (KeyError, ValueError) as error:
-        raise GasserError(f"{path} is not a runs.csv that gasser-report wrote: give one, or an output root.") from error
+        raise GasserError(message) from error
+
+
+def _with_omitted_settings(runs: pd.DataFrame) -> pd.DataFrame:
+    """A runs.csv omits the settings that all its runs share. This restores those that the overrides name."""
+    overrides = pd.DataFrame([parse_overrides(text) for text in runs["overrides"]], dtype=object)
+    overrides = overrides.rename(columns={"method": "method_file"})  # the column `method` holds the method's title
+    overrides = overrides[[key for key in overrides.columns if key in _OTHER_COLUMNS or "." in key]]
+    runs = runs.mask(runs == "").astype(object)  # an empty text becomes NaN, which `combine_first` fills
+    runs = runs.combine_first(overrides)
+    runs = runs.reindex(columns=[*_COLUMNS, *sorted(_setting_columns(runs))])
+    runs["method_file"] = runs["method_file"].where(runs["method"].notna())  # missing if the method has no title
+    return runs
+
+
+def _setting_columns(runs: pd.DataFrame) -> list[str]:
+    return [column for column in runs.columns if "." in column]
+
+
+def _with_types(texts: pd.DataFrame) -> pd.DataFrame:
+    """Converts the texts of a runs.csv to numbers and booleans."""
+    runs = texts.assign(tuned=texts["tuned"] == "True")
+    setting_columns = _setting_columns(runs)
+    runs[_NUMERIC_COLUMNS] = runs[_NUMERIC_COLUMNS].apply(pd.to_numeric)
+    runs[setting_columns] = runs[setting_columns].map(_parse_value, na_action="ignore")
+    return runs
+
+
+def _parse_value(text: str) -> float | bool | str:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    return float(text) if is_number(text) else text
 
 
 def _remove_formula_guard(text: str) -> str:
-    """Removes the apostrophe that stops a spreadsheet from running the text, unless it opens a shell quotation."""
-    if text.startswith(("'=", "'+", "'-", "'@")):
-        try:
-            shlex.split(text)
-        except ValueError:
-            return text[1:]
-    return text
+    """Removes the apostrophe that was put before =, +, - or @ so that a spreadsheet would not run the text."""
+    # An apostrophe that has a closing one is a shell quotation instead, as in '+key=a b'.
+    is_guarded = text.startswith(("'=", "'+", "'-", "'@")) and _has_unmatched_quote(text)
+    return text[1:] if is_guarded else text
 
 
-def _parse_value(text: str) -> Any:
-    return float(text) if is_number(text) else {"true": True, "false": False}.get(text.lower(), text)
+def _has_unmatched_quote(text: str) -> bool:
+    try:
+        shlex.split(text)
+    except ValueError:
+        return True
+    return False
 
 
 def _finalised(runs: pd.DataFrame) -> pd.DataFrame:
     """Fills missing values in text columns with "", corrects the column `tuned`, and adds each run's graph name."""
+    runs = runs.copy()
     text_columns = [name for name in _COLUMNS if name not in (*_NUMERIC_COLUMNS, "tuned")]
-    runs = runs.assign(**{name: runs[name].astype(object).fillna("").astype(str) for name in text_columns})
-    # If the search was not recorded (no `tuned_trials`), a run that overrides any method setting counts as untuned.
-    overrides_method = runs["overrides"].str.contains(r"(?:^|[ '+])(?:framework|encoder|augmentation)\.\S*=")
-    is_tuned = runs["tuned"].astype(bool) & (runs["tuned_trials"].notna() | ~overrides_method)
-    runs = runs.copy()  # or else pandas warns that the frame is fragmented
-    return runs.assign(tuned=is_tuned, graph=_graph_names(runs))
+    runs[text_columns] = runs[text_columns].astype(object).fillna("").astype(str)
+    # If the search was not recorded, a run that overrides any hyperparameter counts as untuned.
+    has_search_record = runs["tuned_trials"].notna()
+    overrides_hyperparameter = runs["overrides"].map(_overrides_hyperparameter).astype(bool)
+    runs["tuned"] = runs["tuned"].astype(bool) & (has_search_record | ~overrides_hyperparameter)
+    runs["graph"] = _graph_names(runs)
+    return runs.copy()  # or else pandas later warns that the frame is fragmented
+
+
+def _overrides_hyperparameter(overrides: str) -> bool:
+    """True for `encoder.hidden=64`, but not for `encoder=sage`, which chooses a component."""
+    return any("." in key and group_of(key) in METHOD_GROUPS for key in parse_overrides(overrides))
 
 
 def _graph_names(runs: pd.DataFrame) -> pd.Series:
@@ -241,10 +297,10 @@ def _graph_names(runs: pd.DataFrame) -> pd.Series:
     paths = settings["dataset.path"]
     short_names = map(graph_name, runs["dataset"], paths, settings["dataset.name"], settings["dataset._target_"])
     names = pd.Series(list(short_names), index=runs.index, dtype=str)
-    files = pd.DataFrame({"path": paths, "content": runs["fingerprint"].mask(runs["fingerprint"] == "")})
-    # A name is ambiguous if its runs differ in both the path and the content.
-    is_ambiguous = (files.groupby(names).transform("nunique") > 1).all(axis=1)
-    return names.mask(is_ambiguous, paths)
+    fingerprints = runs["fingerprint"].mask(runs["fingerprint"] == "")  # digests of the graphs' contents
+    has_several_paths = paths.groupby(names).transform("nunique") > 1
+    has_several_contents = fingerprints.groupby(names).transform("nunique") > 1
+    return names.mask(has_several_paths & has_several_contents, paths)
 
 
 def distinct(runs: pd.DataFrame) -> pd.DataFrame:
@@ -255,5 +311,6 @@ def distinct(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def csv_columns(runs: pd.DataFrame) -> pd.DataFrame:
-    constant_columns = [key for key in runs if "." in key and runs[key].map(text_of).nunique() <= 1]
+    """The table as runs.csv stores it: without repeated rows, or the settings that all runs share."""
+    constant_columns = [key for key in _setting_columns(runs) if runs[key].map(text_of).nunique() <= 1]
     return distinct(runs).drop(columns=constant_columns)

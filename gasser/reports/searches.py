@@ -68,16 +68,17 @@ def _table(searches: Searches) -> ReportTable:
 
 
 def _progress_figure(searches: Searches) -> Figure:
-    drawing, grid = wrapped_panels(len(searches), _PANELS_PER_ROW, width=3.2, height=2.4)
-    for axes, (study, trials) in zip(grid.flat, searches, strict=False):
+    drawing, all_axes = wrapped_panels(len(searches), _PANELS_PER_ROW, width=3.2, height=2.4)
+    for axes, (study, trials) in zip(all_axes.flat, searches, strict=False):
         finished = [trial for trial in trials if trial.score is not None]
         trial_numbers = [trial.number + 1 for trial in finished]
         scores = [_metric_value(study, trial.score) for trial in finished]
-        signed_scores = [trial.score for trial in trials if trial.score is not None]
+        signed_scores = [trial.score for trial in trials if trial.score is not None]  # higher is better
         best_so_far = [_metric_value(study, score) for score in accumulate(signed_scores, max)]
-        last_number = trials[-1].number + 1
-        steps = [*trial_numbers, last_number], [*best_so_far, best_so_far[-1]]  # extended to the last trial
-        axes.step(*steps, where="post", color=COLOURS[0], gid="Best so far")
+        step_x = [*trial_numbers, trials[-1].number + 1]  # the line extends to the last trial, even if that failed
+        step_y = [*best_so_far, best_so_far[-1]]
+        # `gid` is the label that `shared_legend` shows.
+        axes.step(step_x, step_y, where="post", color=COLOURS[0], gid="Best so far")
         axes.plot(trial_numbers, scores, "o", markersize=3, color=COLOURS[1], gid="Finished")
         stopped_numbers = [trial.number + 1 for trial in trials if trial.score is None]
         heights = [0.03] * len(stopped_numbers)  # as a fraction of the panel's height: just above the x axis
@@ -98,8 +99,8 @@ def _importance_items(searches: Searches) -> list[Item]:
         return []
     from gasser.jobs.search.sampling import importances  # imports Optuna
 
-    drawing, grid = wrapped_panels(len(eligible), _PANELS_PER_ROW, width=3.8, height=2.4)
-    for axes, (study, trials) in zip(grid.flat, eligible, strict=False):
+    drawing, all_axes = wrapped_panels(len(eligible), _PANELS_PER_ROW, width=3.8, height=2.4)
+    for axes, (study, trials) in zip(all_axes.flat, eligible, strict=False):
         shares = importances(study.dimensions, trials)
         axes.barh(list(shares), list(shares.values()), color=COLOURS[0])
         axes.invert_yaxis()

@@ -8,13 +8,16 @@ import pandas as pd
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
 from gasser.reports.names import dataset_title
-from gasser.reports.runs import SCORES, StoredResults
+from gasser.reports.runs import StoredResults
 
 
 def selected(
     stored: StoredResults, datasets: Sequence[str] = (), methods: Sequence[str] = (), metrics: Sequence[str] = ()
 ) -> StoredResults:
-    """Filters the results. An empty list keeps all. Names are command-line options or table titles, in any case."""
+    """Filters the results. Names are command-line options or table titles, in any case.
+
+    An empty list keeps all runs. Analyses have no method or metric, so only those of the listed datasets are kept.
+    """
     runs = stored.runs
     if datasets:
         titles = runs["graph"].map(dataset_title)
@@ -26,7 +29,7 @@ def selected(
     if metrics:
         runs = _filter_by_metric(runs, metrics)
     series = set(runs["series"])
-    dataset_options = set(runs["dataset"]) if datasets else set()  # analyses are kept only for named datasets
+    dataset_options = set(runs["dataset"]) if datasets else set()
     jobs = {folder: result for folder, result in stored.jobs.items() if result["series"] in series}
     analyses = [analysis for analysis in stored.analyses if analysis["choices"]["dataset"] in dataset_options]
     return replace(stored, runs=runs, analyses=analyses, jobs=jobs)
@@ -46,7 +49,7 @@ def _filter_by_metric(runs: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFram
     """Makes each run's main metric the first of `metrics` that it has, and blanks all unlisted metrics."""
     available = [metric for metric in TITLES if runs[f"test_{metric}"].notna().any()]
     runs = runs.assign(metric="")
-    for metric in reversed(metrics):
+    for metric in reversed(metrics):  # so that an earlier metric overwrites a later one
         if metric not in available:
             choices = ", ".join(available)
             raise GasserError(f"--metrics {metric} is not among these runs' metrics: choose from {choices}.")
@@ -54,5 +57,7 @@ def _filter_by_metric(runs: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFram
         scores = runs.loc[has_metric, [f"val_{metric}", f"test_{metric}"]].to_numpy()
         runs.loc[has_metric, ["val_score", "test_score"]] = scores
         runs.loc[has_metric, "metric"] = metric
-    runs[[score for score in SCORES if score.partition("_")[2] not in metrics]] = float("nan")
+    unlisted_metrics = [metric for metric in TITLES if metric not in metrics]
+    for metric in unlisted_metrics:
+        runs[[f"val_{metric}", f"test_{metric}"]] = float("nan")
     return runs[runs["metric"] != ""]

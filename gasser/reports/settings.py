@@ -9,15 +9,13 @@ import pandas as pd
 
 from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of, value_of
 
-# The values of the column `own_files`, which says whether the user's modules or config files changed after a run.
+# The values of the column `own_files`. A run is EDITED if the user's modules or config files changed after it.
 CURRENT, EDITED = "current", "edited"
 
 # Overrides of these keys are never listed. The seed is shown as the deviation, the schedule as †, and the dataset
-# keys as the graph's name. The others only say where and how a job was launched.
-_UNLISTED_KEYS = {
-    *("seed", "device", "threads", "cuda_graphs", "experiment", "schedule"),
-    *("dataset", "dataset.path", "dataset.name", "dataset._target_"),
-}
+# keys as the graph's name. The launch keys only say where and how a job was launched.
+_LAUNCH_KEYS = ["device", "threads", "cuda_graphs", "experiment"]
+_UNLISTED_KEYS = ["seed", "schedule", "dataset", "dataset.path", "dataset.name", "dataset._target_", *_LAUNCH_KEYS]
 _NUMBER = re.compile(r"-?\d*\.?\d+(e[+-]?\d+)?")
 
 
@@ -51,16 +49,16 @@ def parse_overrides(overrides: str) -> dict[str, str]:
 
 
 def override_table(runs: pd.DataFrame) -> pd.DataFrame:
-    """A column for each key that a command or a sweep set. It is NaN for the runs that did not set the key."""
+    """A column for each key that a command or a sweep set, apart from `_UNLISTED_KEYS`. NaN where a run did not."""
     settings = pd.DataFrame(list(map(parse_overrides, runs["overrides"])), index=runs.index, dtype=object)
-    return settings.drop(columns=list(_UNLISTED_KEYS), errors="ignore")
+    return settings.drop(columns=_UNLISTED_KEYS, errors="ignore")
 
 
 def setting_values(runs: pd.DataFrame, key: str) -> pd.Series:
     """Each run's value of the key as text, whether it came from an override, a preset or a default."""
     if key == "dataset":
         return runs["graph"]
-    if key == "method":
+    if key == "method":  # the name of the method's config file, or FRAMEWORK+AUGMENTATION if the run has none
         return runs["method_file"].where(runs["method_file"] != "", runs["framework"] + "+" + runs["augmentation"])
     if key not in runs:
         return pd.Series("", index=runs.index)
@@ -71,4 +69,6 @@ def has_setting(runs: pd.DataFrame, key: str, values: list[Any]) -> pd.Series:
     """Whether each run has one of these values for the key. A dataset matches by its graph's name or its option."""
     texts = list(map(text_of, values))
     matches = setting_values(runs, key).isin(texts)
-    return matches | runs["dataset"].isin(texts) if key == "dataset" else matches
+    if key == "dataset":
+        matches |= runs["dataset"].isin(texts)
+    return matches

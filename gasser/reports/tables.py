@@ -1,6 +1,8 @@
 """Builds a table that a `report:` block declares, with its ranks and the paper's published scores.
 
-Methods are ranked within each problem, which is one combination of dataset, task, attack and metric.
+`spec` is the table's entry in that block, and `spec.score` lists the scores to show. Methods are ranked within each
+problem, which is one combination of dataset, task, attack and metric. A problem key is a setting of one of those four,
+and a method key is any other setting.
 """
 
 import math
@@ -13,31 +15,32 @@ from gasser.reports.document import MISSING, Item, ReportTable
 from gasser.reports.grid import Grid, main_score
 from gasser.reports.names import join_words
 from gasser.reports.notes import notes_on, score_title, split_notes
-from gasser.reports.paired import paired_table
+from gasser.reports.paired import paired_tables
 from gasser.reports.settings import is_problem_key, text_of
 
 
-def tables(name: str, table: Table, grid: Grid) -> list[Item]:
-    items: list[Item] = [scores_table(name, table, grid)]
-    if any(_published_score(table, cell) for cell in grid.cells):
-        items.append(published_table(f"{name}_published", table, grid))
-    return items + paired_table(f"{name}_paired", f"{_title(table, grid)}: paired differences", table, grid)
+def tables(name: str, spec: Table, grid: Grid) -> list[Item]:
+    items: list[Item] = [scores_table(name, spec, grid)]
+    if any(_published_score(spec, cell) for cell in grid.cells):
+        items.append(published_table(f"{name}_published", spec, grid))
+    return items + paired_tables(f"{name}_paired", f"{_title(spec, grid)}: paired differences", spec, grid)
 
 
-def _row_and_column_keys(table: Table, grid: Grid) -> tuple[list[str], list[str]]:
-    """Returns the row keys and the column keys.
+def _row_and_column_keys(spec: Table, grid: Grid) -> tuple[list[str], list[str]]:
+    """The spec's row and column keys, extended by the keys in which the runs also differ."""
+    row_keys, column_keys = list(spec.rows), list(spec.columns)
+    for key in grid.extra_keys:
+        # A problem key joins other problem keys in the columns, and a method key joins other method keys there.
+        if any(is_problem_key(column_key) == is_problem_key(key) for column_key in spec.columns):
+            column_keys.append(key)
+        else:
+            row_keys.append(key)
+    return row_keys, column_keys
 
-    An undeclared problem key goes to the columns if they already have a problem key, and likewise a method key.
-    """
-    column_kinds = set(map(is_problem_key, table.columns))
-    to_columns = [key for key in grid.extra_keys if is_problem_key(key) in column_kinds]
-    to_rows = [key for key in grid.extra_keys if key not in to_columns]
-    return table.rows + to_rows, table.columns + to_columns
 
-
-def _title(table: Table, grid: Grid) -> str:
-    headings = (grid.heading(key) if key in table.labels else grid.heading(key).lower() for key in table.shown)
-    return table.title or f"{score_title(grid, main_score(table))} by {join_words(headings, 'and')}"
+def _title(spec: Table, grid: Grid) -> str:
+    keys = join_words(map(grid.key_in_sentence, spec.shown), "and")
+    return spec.title or f"{score_title(grid, main_score(spec))} by {keys}"
 
 
 def _ranks(grid: Grid, score: str) -> tuple[dict[Cell, float], set[Cell]]:
@@ -60,68 +63,90 @@ def _mean_rank(cells: list[Cell], ranks: dict[Cell, float]) -> str:
     return f"{sum(cell_ranks) / len(cell_ranks):.2f}" if cell_ranks else MISSING
 
 
-def _column_headings(label: str, table: Table, grid: Grid) -> list[str]:
-    score_titles = [score_title(grid, score) for score in table.score]
-    if not label:
-        return score_titles
-    return [label] if len(score_titles) == 1 else [f"{label}: {title}" for title in score_titles]
+def _header(spec: Table, grid: Grid, row_keys: list[str], column_keys: list[str]) -> list[str]:
+    header = [grid.key_title(key) for key in row_keys]
+    score_titles = [score_title(grid, score) for score in spec.score]
+    for cells in grid.groups(column_keys).values():
+        column_title = grid.describe(column_keys, cells[0])
+        if not column_title:
+            header += score_titles
+        elif len(score_titles) == 1:
+            header.append(column_title)
+        else:
+            header += [f"{column_title}: {title}" for title in score_titles]
+    return header
 
 
-def scores_table(name: str, table: Table, grid: Grid) -> ReportTable:
-    row_keys, column_keys = _row_and_column_keys(table, grid)
-    cells_by_row, cells_by_column = grid.groups(row_keys), grid.groups(column_keys)
-    ranks, best_cells = _ranks(grid, table.score[0])
-    header = list(map(grid.heading, row_keys))
-    for cells in cells_by_column.values():
-        header += _column_headings(grid.label(column_keys, cells[0]), table, grid)
-
-    rows: list[list[str]] = []
-    bold_cells = set()
-    for row_values, cells in cells_by_row.items():
-        texts = list(map(grid.title, row_keys, row_values))
-        cell_by_column = {cell.values_of(column_keys): cell for cell in cells}
-        for column in cells_by_column:
+def _score_rows(
+    spec: Table, grid: Grid, row_keys: list[str], column_keys: list[str], best_cells: set[Cell]
+) -> tuple[list[list[str]], set[tuple[int, int]]]:
+    """Returns the rows as text, and the (row, column) positions of the best cells' first scores."""
+    columns = list(grid.groups(column_keys))
+    rows = []
+    best_positions = set()
+    for row_index, row_cells in enumerate(grid.groups(row_keys).values()):
+        row = [grid.value_title(key, row_cells[0].settings[key]) for key in row_keys]
+        cell_by_column = {cell.values_of(column_keys): cell for cell in row_cells}
+        for column in columns:
             cell = cell_by_column.get(column)
             if cell in best_cells:
-                bold_cells.add((len(rows), len(texts)))
-            texts += [cell.text(score) if cell else MISSING for score in table.score]
-        rows.append(texts)
-
-    notes = notes_on(grid)
-    ranked_problems = grid.groups(grid.problem_keys, cells=ranks.keys())
-    # Mean ranks get a column if the columns are problems, or else a row if the rows are problems.
-    if table.ranks and len(ranked_problems) > 1:
-        if column_keys and all(map(is_problem_key, column_keys)):
-            header.append("Rank")
-            for texts, cells in zip(rows, cells_by_row.values(), strict=True):
-                texts.append(_mean_rank(cells, ranks))
-            notes.append("The rank is the mean over the columns that have no missing value.")
-        elif all(map(is_problem_key, row_keys)) and len(table.score) == 1:
-            padding = [""] * (len(row_keys) - 1)
-            rows.append(["Rank", *padding, *(_mean_rank(cells, ranks) for cells in cells_by_column.values())])
-            notes.append("The rank is the mean over the rows that have no missing value.")
-
-    data = pd.DataFrame([grid.record(cell) | _published_score(table, cell) for cell in grid.cells])
-    if table.ranks:
-        data["rank"] = [ranks.get(cell, math.nan) for cell in grid.cells]
-    notes += split_notes(grid)
-    return ReportTable(name, _title(table, grid), header, rows, data, notes, len(row_keys), bold_cells)
+                column_index = len(row)
+                best_positions.add((row_index, column_index))
+            row += [cell.text(score) if cell else MISSING for score in spec.score]
+        rows.append(row)
+    return rows, best_positions
 
 
-def _published_score(table: Table, cell: Cell) -> dict[str, float]:
-    for entry in table.published:
-        if tuple(text_of(entry[key]) for key in table.shown) == cell.values_of(table.shown):
+def _add_mean_ranks(
+    table: ReportTable, grid: Grid, row_keys: list[str], column_keys: list[str], ranks: dict[Cell, float]
+) -> None:
+    """Adds a column of mean ranks if the columns are problems, or else a row of them if the rows are problems."""
+    if column_keys and all(map(is_problem_key, column_keys)):
+        table.header.append("Rank")
+        for row, cells in zip(table.rows, grid.groups(row_keys).values(), strict=True):
+            row.append(_mean_rank(cells, ranks))
+        table.notes.append("The rank is the mean over the columns that have no missing value.")
+    elif all(map(is_problem_key, row_keys)) and len(grid.spec.score) == 1:
+        padding = [""] * (len(row_keys) - 1)
+        mean_ranks = [_mean_rank(cells, ranks) for cells in grid.groups(column_keys).values()]
+        table.rows.append(["Rank", *padding, *mean_ranks])
+        table.notes.append("The rank is the mean over the rows that have no missing value.")
+
+
+def scores_table(name: str, spec: Table, grid: Grid) -> ReportTable:
+    row_keys, column_keys = _row_and_column_keys(spec, grid)
+    ranks, best_cells = _ranks(grid, spec.score[0])
+    header = _header(spec, grid, row_keys, column_keys)
+    rows, best_positions = _score_rows(spec, grid, row_keys, column_keys, best_cells)
+    data = pd.DataFrame([grid.record(cell) | _published_score(spec, cell) for cell in grid.cells])
+    table = ReportTable(name, _title(spec, grid), header, rows, data, notes_on(grid), len(row_keys), best_positions)
+    if spec.ranks:
+        table.data["rank"] = [ranks.get(cell, math.nan) for cell in grid.cells]
+        num_ranked_problems = len({cell.values_of(grid.problem_keys) for cell in ranks})
+        if num_ranked_problems > 1:
+            _add_mean_ranks(table, grid, row_keys, column_keys, ranks)
+    table.notes += split_notes(grid)
+    return table
+
+
+def _published_score(spec: Table, cell: Cell) -> dict[str, float]:
+    """The paper's mean and deviation for the cell's settings, or {} if the paper has none."""
+    for entry in spec.published:
+        if all(text_of(entry[key]) == cell.settings[key] for key in spec.shown):
             return {"published": float(entry["mean"]), "published_deviation": float(entry["deviation"])}
     return {}
 
 
-def published_table(name: str, table: Table, grid: Grid) -> ReportTable:
-    published_cells = [cell for cell in grid.cells if _published_score(table, cell)]
-    by_column = grid.groups(table.columns, published_cells)
-    header = [*map(grid.heading, table.rows), *(grid.label(table.columns, cells[0]) for cells in by_column.values())]
+def published_table(name: str, spec: Table, grid: Grid) -> ReportTable:
+    published_cells = [cell for cell in grid.cells if _published_score(spec, cell)]
+    columns = grid.groups(spec.columns, published_cells)
+    header = [grid.key_title(key) for key in spec.rows]
+    header += [grid.describe(spec.columns, cells[0]) for cells in columns.values()]
     rows = []
-    for row_values, cells in grid.groups(table.rows, published_cells).items():
-        texts = {cell.values_of(table.columns): f"{_published_score(table, cell)['published']:.1f}" for cell in cells}
-        rows.append([*map(grid.title, table.rows, row_values), *(texts.get(column, MISSING) for column in by_column)])
-    title = f"{_title(table, grid)}, as published"
-    return ReportTable(name, title, header, rows, pd.DataFrame(rows, columns=header), num_label_columns=len(table.rows))
+    for row_cells in grid.groups(spec.rows, published_cells).values():
+        means = {cell.values_of(spec.columns): _published_score(spec, cell)["published"] for cell in row_cells}
+        row = [grid.value_title(key, row_cells[0].settings[key]) for key in spec.rows]
+        row += [f"{means[column]:.1f}" if column in means else MISSING for column in columns]
+        rows.append(row)
+    title = f"{_title(spec, grid)}, as published"
+    return ReportTable(name, title, header, rows, pd.DataFrame(rows, columns=header), num_label_columns=len(spec.rows))

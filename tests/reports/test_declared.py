@@ -46,7 +46,8 @@ def run(method, overrides="", scores=(70, 71, 73), dataset="cora", **columns):
 def items(tmp_path):
     def made(block, *settings):
         pd.DataFrame([row for rows in settings for row in rows]).to_csv(tmp_path / "runs.csv", index=False)
-        stored = StoredResults(read_stored(tmp_path / "runs.csv").runs, blocks={"mine": block_of(tmp_path, block)})
+        runs = read_stored(tmp_path / "runs.csv").runs
+        stored = StoredResults(runs, report_blocks={"mine": block_of(tmp_path, block)})
         return {item.name: item for item in contents(stored)}
 
     return made
