@@ -15,7 +15,7 @@ from omegaconf import OmegaConf
 from gasser.config.keys import TUNABLE_GROUPS, key_of, value_of
 from gasser.config.tuning import METHOD_GROUPS, VALIDATION_SEARCH
 from gasser.errors import GasserError
-from gasser.jobs.receipts import Receipt, Setting, job_folder, rank_settings, read_receipts
+from gasser.jobs.receipts import Receipt, Setting, rank_settings, read_receipts
 from gasser.results.store import RESULT, Result, read_result
 from gasser.support.files import write_text
 from gasser.support.text import counted
@@ -82,10 +82,11 @@ def best_presets(launches: list[Path], is_shipped: bool) -> dict[str, dict[str, 
     results_by_folder: dict[str | None, Result] = {}
     receipts_by_preset: dict[str, list[Receipt]] = defaultdict(list)
     for launch in launches:
+        output_root = launch.parent.parent  # a launch's folder is OUTPUT_ROOT/launches/NAME
         for receipt in read_receipts(launch):
             all_receipts.append(receipt)
-            if receipt.validation is not None:
-                result = read_result(job_folder(launch, receipt) / RESULT)
+            if receipt.validation is not None:  # the job has a validation score
+                result = read_result(output_root / str(receipt.folder) / RESULT)
                 results_by_folder[receipt.folder] = result
                 receipts_by_preset[_preset_name(receipt, result, is_shipped)].append(receipt)
     if not receipts_by_preset:

@@ -41,7 +41,7 @@ class Declaration:
     labels: dict[str, str] = field(default_factory=dict)
 
     @property
-    def shown(self) -> list[str]:
+    def shown_keys(self) -> list[str]:
         """The settings that form its rows and columns, or its panels, lines and axes."""
         raise NotImplementedError
 
@@ -56,7 +56,7 @@ class Table(Declaration):
     published: list[dict[str, str]] = field(default_factory=list)  # the rows of the CSV file that the block names
 
     @property
-    def shown(self) -> list[str]:
+    def shown_keys(self) -> list[str]:
         return [*self.rows, *self.columns]
 
 
@@ -68,12 +68,16 @@ class Plot(Declaration):
     panels: list[str] = field(default_factory=list)
 
     @property
-    def axes(self) -> list[str]:
-        along_x = MEASUREMENTS.get(self.x, [self.x])
-        return [*along_x, self.y] if self.y else along_x
+    def is_heat_map(self) -> bool:
+        return bool(self.y)
 
     @property
-    def shown(self) -> list[str]:
+    def axes(self) -> list[str]:
+        along_x = MEASUREMENTS.get(self.x, [self.x])
+        return [*along_x, self.y] if self.is_heat_map else along_x
+
+    @property
+    def shown_keys(self) -> list[str]:
         return [*self.panels, *self.lines, *self.axes]
 
 
@@ -297,10 +301,10 @@ class _BlockParser:
             raise checks.refuse("rows", table.rows, "at least one setting")
         _check_distinct("rows and columns", table)
         for setting in table.against:
-            if setting not in table.shown:
+            if setting not in table.shown_keys:
                 raise GasserError(f"against names {setting}, which is not among the rows or the columns.")
         if published is not None:
-            table.published = _read_published_scores(self.path.parent / published, table.shown)
+            table.published = _read_published_scores(self.path.parent / published, table.shown_keys)
         return table
 
     def _parse_plot(self, entry: dict[str, Any]) -> Plot:
@@ -308,7 +312,7 @@ class _BlockParser:
         if "x" not in arguments:
             raise GasserError("x is missing: give the setting along the horizontal axis, such as attack.budget.")
         plot = Plot(**arguments)
-        if plot.y and (plot.lines or plot.x in MEASUREMENTS):
+        if plot.is_heat_map and (plot.lines or plot.x in MEASUREMENTS):
             raise GasserError("y makes a heat map, which needs a setting as x and has no lines: use panels.")
         if len(plot.score) > 1:
             raise checks.refuse("score", plot.score, "one score for a figure")
@@ -339,8 +343,8 @@ def _parse_scores(value: Any) -> list[str]:
 
 
 def _check_distinct(keys: str, declaration: Declaration) -> None:
-    for setting in declaration.shown:
-        if declaration.shown.count(setting) > 1:
+    for setting in declaration.shown_keys:
+        if declaration.shown_keys.count(setting) > 1:
             raise GasserError(f"{keys} name {setting} twice: keep one.")
 
 

@@ -48,9 +48,13 @@ def _add(items: list[Item], new_items: Sequence[Item], origin: str) -> None:
     """Appends the new items. A file name that is taken gets the prefix `origin`, and then a number if necessary."""
     for item in new_items:
         taken = {"report", "runs", *(other.name.lower() for other in items)}
-        prefixed = _file_name(f"{origin}-{item.name}")
-        numbered = [f"{prefixed}-{number}" for number in range(2, len(taken) + 2)]
-        item.name = next(name for name in (_file_name(item.name), prefixed, *numbered) if name.lower() not in taken)
+        if _file_name(item.name).lower() in taken:
+            item.name = f"{origin}-{item.name}"
+        item.name = stem = _file_name(item.name)
+        number = 2
+        while item.name.lower() in taken:
+            item.name = f"{stem}-{number}"
+            number += 1
         items.append(item)
 
 

@@ -27,7 +27,8 @@ def declared_items(block: ReportBlock, runs: pd.DataFrame) -> tuple[list[Item], 
         unused_runs = unused_runs.drop(selected.index, errors="ignore")
         if selected.empty:
             filters = [f"{key}={text_of(values)}" for key, values in spec.where.items()]
-            print(f"{name} has no runs yet: it needs some that set {', '.join(filters + spec.shown)}.", file=sys.stderr)
+            required = ", ".join(filters + spec.shown_keys)
+            print(f"{name} has no runs yet: it needs some that set {required}.", file=sys.stderr)
         elif isinstance(spec, Table):
             items += tables(name, spec, Grid(selected, spec, block.order))
         elif isinstance(spec, Plot):
@@ -78,9 +79,9 @@ def _drop_unrelated_sweeps(spec: Declaration, block: ReportBlock, runs: pd.DataF
     For example, if one table shows `framework.lr` and another `augmentation.band`, the first leaves out the runs that
     set `augmentation.band`. A method keeps those runs if it has no other relevant run, so that it does not disappear.
     """
-    shown_keys = [key for key in spec.shown if key != "method"]
-    all_shown_keys = {key for other_spec in block.declarations.values() for key in other_spec.shown}
-    unrelated_keys = all_shown_keys - {"method", "dataset", *spec.shown, *spec.where}
+    shown_keys = [key for key in spec.shown_keys if key != "method"]
+    all_shown_keys = {key for other_spec in block.declarations.values() for key in other_spec.shown_keys}
+    unrelated_keys = all_shown_keys - {"method", "dataset", *spec.shown_keys, *spec.where}
     for unrelated_key in sorted(unrelated_keys):
         for _, method_runs in runs.groupby(setting_values(runs, "method")):
             # The method's runs that set a shown key are the relevant ones, or all its runs if none sets one.

@@ -32,9 +32,9 @@ class Grid:
     def __init__(self, runs: pd.DataFrame, spec: Declaration, sweep_order: dict[str, list[str]]) -> None:
         self.spec = spec
         axis_keys = spec.axes if isinstance(spec, Plot) else []
-        self.cells = cells_of(runs, spec.shown, axis_keys)
+        self.cells = cells_of(runs, spec.shown_keys, axis_keys)
         self.keys = list(self.cells[0].settings)
-        self.extra_keys = [key for key in self.keys if key not in spec.shown]
+        self.extra_keys = [key for key in self.keys if key not in spec.shown_keys]
         self.problem_keys = [key for key in self.keys if is_problem_key(key)]
         self.method_keys = [key for key in self.keys if not is_problem_key(key)]
         self._value_orders = {key: self._value_order(key, sweep_order.get(key, [])) for key in self.keys}

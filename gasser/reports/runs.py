@@ -18,7 +18,7 @@ from gasser.config.report_block import ReportBlock
 from gasser.config.tuning import METHOD_GROUPS, VALIDATION_SEARCH
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
-from gasser.jobs.receipts import NO_EFFECT, Receipt, job_folder, read_receipts
+from gasser.jobs.receipts import NO_EFFECT, Receipt, read_receipts
 from gasser.reports.names import METHODS, NAMING_KEYS, graph_name
 from gasser.reports.protocols import protocol_of
 from gasser.reports.settings import CURRENT, EDITED, is_number, parse_overrides, text_of
@@ -91,7 +91,7 @@ def runs_of(launches: list[Path]) -> pd.DataFrame:
     for launch in launches:
         scored_receipts = [receipt for receipt in read_receipts(launch) if receipt.validation is not None]
         for receipt in scored_receipts:
-            folder = job_folder(launch, receipt)
+            folder = _job_folder(launch, receipt)
             runs.append(_Run(folder, read_result(folder / RESULT), receipt, launch))
     return _runs_table(runs)
 
@@ -103,7 +103,7 @@ def _read_runs(output_root: Path) -> list[_Run]:
     runs = []
     for launch in sorted(output_root.rglob("launches/*/"), key=lambda path: path.name):  # named by their start time
         for receipt in read_receipts(launch):
-            folder = job_folder(launch, receipt)
+            folder = _job_folder(launch, receipt)
             result = results.get(folder)
             if result and receipt.status != "failed":
                 runs.append(_Run(folder, result, receipt, launch))
@@ -112,6 +112,11 @@ def _read_runs(output_root: Path) -> list[_Run]:
         if result and folder not in folders_with_receipt:
             runs.append(_Run(folder, result, Receipt(result["overrides"]), launch=None))
     return runs
+
+
+def _job_folder(launch: Path, receipt: Receipt) -> Path:
+    output_root = launch.parent.parent  # a launch's folder is OUTPUT_ROOT/launches/NAME
+    return output_root / str(receipt.folder)
 
 
 def _latest_report_blocks(runs: list[_Run]) -> dict[str, ReportBlock]:

@@ -39,7 +39,7 @@ def _row_and_column_keys(spec: Table, grid: Grid) -> tuple[list[str], list[str]]
 
 
 def _title(spec: Table, grid: Grid) -> str:
-    keys = join_words(map(grid.key_in_sentence, spec.shown), "and")
+    keys = join_words(map(grid.key_in_sentence, spec.shown_keys), "and")
     return spec.title or f"{score_title(grid, main_score(spec))} by {keys}"
 
 
@@ -132,7 +132,7 @@ def scores_table(name: str, spec: Table, grid: Grid) -> ReportTable:
 def _published_score(spec: Table, cell: Cell) -> dict[str, float]:
     """The paper's mean and deviation for the cell's settings, or {} if the paper has none."""
     for entry in spec.published:
-        if all(text_of(entry[key]) == cell.settings[key] for key in spec.shown):
+        if all(text_of(entry[key]) == cell.settings[key] for key in spec.shown_keys):
             return {"published": float(entry["mean"]), "published_deviation": float(entry["deviation"])}
     return {}
 
