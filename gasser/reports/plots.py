@@ -58,10 +58,10 @@ def _curve_points(plot: Plot, grid: Grid) -> pd.DataFrame:
     (score,) = plot.score
     panel_keys = _panel_keys(plot, grid)
     line_keys = [key for key in plot.lines + grid.extra_keys if key not in panel_keys]
-    panel_titles = {}
+    panel_titles: dict[Cell, str] = {}
     for cells in grid.groups(panel_keys).values():
         panel_titles |= dict.fromkeys(cells, _panel_title(grid, panel_keys, cells[0]))
-    line_labels = {}
+    line_labels: dict[Cell, str] = {}
     for cells in grid.groups(line_keys).values():
         label = with_short_mark(grid.describe(line_keys, cells[0]), cells)  # adds † if a schedule was shortened
         line_labels |= dict.fromkeys(cells, label)

@@ -111,10 +111,12 @@ def _scatter_by_class(axes: Axes, points: np.ndarray, labels: pd.Series) -> None
     classes = sorted(commonest, key=lambda name: (len(name), name))  # so that 2 comes before 10
     palette = COLOURS if len(classes) <= len(COLOURS) else [colormaps["tab20"](index) for index in range(20)]
     marker_size = float(np.clip(8000 / len(points), 6, 40))
+    x, y = points.T
     is_other = ~labels.isin(classes).to_numpy()
     if is_other.any():
         legend = "(no label)" if (labels[is_other] == "").all() else "(others)"
-        axes.scatter(*points[is_other].T, s=marker_size, color="0.75", gid=legend)
+        axes.scatter(x[is_other], y[is_other], s=marker_size, color="0.75", gid=legend)
     for name, colour in zip(classes, palette, strict=False):
-        axes.scatter(*points[(labels == name).to_numpy()].T, s=marker_size, color=colour, gid=name[:60])
+        in_class = (labels == name).to_numpy()
+        axes.scatter(x[in_class], y[in_class], s=marker_size, color=colour, gid=name[:60])
     axes.set_axis_off()
