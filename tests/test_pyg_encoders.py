@@ -87,9 +87,17 @@ def test_a_classifier_has_a_score_for_each_class_whatever_its_attention_heads(mo
     assert network(View(small_graph())).shape == (120, 3)
 
 
-def test_arguments_cannot_change_the_output_width():
-    with pytest.raises(gasser.GasserError, match=r"encoder\.hidden"):
-        Pyg(model="GCN", arguments={"out_channels": 5})
+def test_arguments_cannot_change_the_number_of_a_classifiers_scores():
+    with pytest.raises(gasser.GasserError, match=r"encoder\.arguments\.out_channels"):
+        Pyg(model="GCN", arguments={"out_channels": 5}).build(200, num_classes=3)
+
+
+@pytest.mark.parametrize(
+    ("model", "arguments", "width"), [("GATConv", {"heads": 3, "concat": True}, 24), ("GCN", {"out_channels": 5}, 5)]
+)
+def test_arguments_can_change_an_encoders_width_as_in_stored_models(model, arguments, width):
+    network = Pyg(model=model, arguments=arguments, hidden=8, layers=1, activation="relu").build(200)
+    assert network(View(small_graph())).shape == (120, width)
 
 
 def test_self_loops_can_be_turned_off():

@@ -45,8 +45,6 @@ class Pyg(Encoder):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.kind("arguments", self.arguments, dict, "{heads: 4}")
-        if "out_channels" in self.arguments:
-            raise SettingError("arguments cannot set out_channels: set the output's width with encoder.hidden.")
         self._class = _resolve_model_class(self.model)
         # Replace a class by its dotted path, which a stored model can hold as JSON.
         if not isinstance(self.model, str):
@@ -62,14 +60,19 @@ class Pyg(Encoder):
         return _FLOATS_PER_MESSAGE_ENTRY * (num_features + sum(self.widths))
 
     def build(self, num_features: int, num_classes: int | None = None) -> Network:
+        is_classifier = num_classes is not None
+        if is_classifier and self.arguments.get("out_channels", num_classes) != num_classes:
+            raise GasserError("A classifier has one output for each class: remove encoder.arguments.out_channels.")
         widths = self._output_widths(num_classes)
         if self._is_whole_model:
             stages = [self._build_model(num_features, widths)]
             widths = widths[-1:]  # the model has its own norms and activations between its layers
         else:
             layer_shapes = pairwise([num_features, *widths])
-            stages = [self._build_layer(in_channels, out_channels) for in_channels, out_channels in layer_shapes]
-        post_layers = self._post_layers(widths, is_classifier=num_classes is not None)
+            stages = [
+                self._build_layer(in_channels, out_channels, is_classifier) for in_channels, out_channels in layer_shapes
+            ]
+        post_layers = self._post_layers(widths, is_classifier)
         network = PygNetwork(stages, post_layers, widths[-1], self._dropouts(len(stages)))
         if not self.self_loops:
             layers_with_loops: list[Any] = [layer for layer in network.modules() if hasattr(layer, "add_self_loops")]
@@ -102,18 +105,21 @@ class Pyg(Encoder):
             _add_residuals(model, num_features)
         return model
 
-    def _build_layer(self, in_channels: int, out_channels: int) -> nn.Module:
-        layer = self._build_convolution(in_channels, out_channels)
+    def _build_layer(self, in_channels: int, out_channels: int, is_classifier: bool) -> nn.Module:
+        shape = self._shape_arguments(in_channels, out_channels)
+        # The user's arguments may change an encoder's width, but a classifier needs one score for each class.
+        arguments = self.arguments | shape if is_classifier else shape | self.arguments
+        layer = self._instantiate(arguments)
         return Residual(layer, in_channels, out_channels) if self.residual else layer
 
-    def _build_convolution(self, in_channels: int, out_channels: int) -> nn.Module:
+    def _shape_arguments(self, in_channels: int, out_channels: int) -> dict[str, Any]:
         """Attention heads are concatenated if their number divides `out_channels`, and otherwise averaged."""
-        arguments = {"in_channels": in_channels, "out_channels": out_channels} | self.arguments
-        heads = arguments.get("heads", 1)
-        if heads != 1 and self._accepts("concat"):
-            concat = out_channels % heads == 0 and arguments.get("concat", True)
-            arguments |= {"concat": concat, "out_channels": out_channels // heads if concat else out_channels}
-        return self._instantiate(arguments)
+        heads = self.arguments.get("heads", 1)
+        if heads == 1 or not self._accepts("concat"):
+            return {"in_channels": in_channels, "out_channels": out_channels}
+        concat = out_channels % heads == 0 and self.arguments.get("concat", True)
+        head_width = out_channels // heads if concat else out_channels
+        return {"in_channels": in_channels, "out_channels": head_width, "concat": concat}
 
     def _instantiate(self, arguments: dict[str, Any]) -> nn.Module:
         try:
