@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from torch_geometric.data import HeteroData
 from torch_geometric.transforms import ToUndirected
 
 import gasser
@@ -44,6 +45,14 @@ def test_of_a_relation_and_its_reverse_the_one_with_columns_stays():
     edges, nodes = library()
     paid = edges["writes"].iloc[:, ::-1].assign(fee=np.random.default_rng(0).random(len(edges["writes"])))
     assert list(read(edges | {"pays": paid}, nodes).hetero.relations) == ["appears", "pays"]
+
+
+def test_a_relation_in_the_other_direction_with_other_edges_is_kept():
+    data = HeteroData()
+    data["paper"].num_nodes = data["author"].num_nodes = 12
+    data["author", "writes", "paper"].edge_index = torch.tensor([[1], [5]])
+    data["paper", "cites", "author"].edge_index = torch.tensor([[11], [0]])
+    assert list(gasser.read(data).hetero.relations) == ["writes", "cites"]
 
 
 def test_a_column_names_the_relations():

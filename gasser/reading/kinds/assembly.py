@@ -283,8 +283,8 @@ def _is_reverse(first: Relation, second: Relation) -> bool:
     if first.kinds != second.kinds[::-1] or len(first.rows) != len(second.rows) or not len(first.rows):
         return False
     # Encode each edge as source * stride + target, to compare the two sets of edges by sorting.
-    stride = first.rows.ends.max() + 1
     forward, backward = first.rows.ends, second.rows.ends[::-1]
+    stride = max(forward.max(), backward.max()) + 1
     return np.array_equal(np.sort(forward[0] * stride + forward[1]), np.sort(backward[0] * stride + backward[1]))
 
 
