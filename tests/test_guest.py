@@ -107,6 +107,13 @@ def test_a_library_is_not_the_users_code_wherever_it_lives(tmp_path, monkeypatch
     assert digest_with("x = 1", "y = 1") == digest_with(too_deep, "y = 1") != digest_with("x = 1", too_deep)
 
 
+def test_the_digest_passes_over_a_guarded_import_from_above_the_top_package(tmp_path, monkeypatch):
+    (tmp_path / "guarded").mkdir()
+    (tmp_path / "guarded/__init__.py").write_text("try:\n    from .. import parent\nexcept ImportError:\n    pass\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert [source.module for source in sources.sources_of("guarded")] == ["guarded"]
+
+
 def test_the_digest_reads_only_gassers_files_in_an_environment_that_holds_no_torch(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     code = (

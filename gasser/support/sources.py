@@ -150,10 +150,11 @@ def _imported_names(tree: ast.AST, package: str) -> list[str]:
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            is_relative = node.level > 0  # `level` counts the leading dots
-            if is_relative and not package:
-                continue  # it cannot be resolved
-            origin = resolve_name("." * node.level + (node.module or ""), package)
+            leading_dots = "." * node.level
+            try:
+                origin = resolve_name(leading_dots + (node.module or ""), package)
+            except ImportError:
+                continue  # it reaches above the top package, so the module must be guarding it with a try
             names += [f"{origin}.{alias.name}" for alias in node.names]
     return names
 
