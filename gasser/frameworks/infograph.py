@@ -35,8 +35,9 @@ class InfoGraphModel(Model):
     def forward(self, views: Sequence[View]) -> Tensor:
         (view,) = views
         node_embeddings = self.network(view)
-        graph_embeddings = view.readout(node_embeddings)
-        return jensen_shannon(self.node_head(node_embeddings), self.graph_head(graph_embeddings), view)
+        projected_nodes = self.node_head(node_embeddings)
+        projected_graphs = self.graph_head(view.readout(node_embeddings))
+        return jensen_shannon(projected_nodes, projected_graphs, view)
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.network(views(ONLY_VIEW))
