@@ -14,6 +14,7 @@ from gasser.augmentations.random import RandomEdges
 from gasser.cache import Cache
 from gasser.errors import GasserError
 from gasser.graph import UNLABELLED, Graph
+from gasser.spectrum.dense import robust_eigh
 from gasser.spectrum.interior import ANGLES, energy_shares, quantile_angles
 from gasser.spectrum.operator import Operator
 from gasser.spectrum.solver import DENSE_LIMIT
@@ -64,7 +65,7 @@ class BandDistance:
 def laplacian_eigenpairs(view: View) -> tuple[Tensor, Tensor]:
     laplacian = view.adjacency(self_loops=False).to_dense().double().neg_()
     laplacian.diagonal().add_(1)
-    return torch.linalg.eigh(laplacian)
+    return robust_eigh(laplacian)
 
 
 def band_distances(first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor], num_bands: int) -> list[float]:

@@ -70,7 +70,8 @@ class Pyg(Encoder):
         else:
             layer_shapes = pairwise([num_features, *widths])
             stages = [
-                self._build_layer(in_channels, out_channels, is_classifier) for in_channels, out_channels in layer_shapes
+                self._build_layer(in_channels, out_channels, is_classifier)
+                for in_channels, out_channels in layer_shapes
             ]
         post_layers = self._post_layers(widths, is_classifier)
         network = PygNetwork(stages, post_layers, widths[-1], self._dropouts(len(stages)))
