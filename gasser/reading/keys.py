@@ -127,8 +127,8 @@ class Keys:
         """Returns the keys for a kind of node that is not predicted. Its label and split columns are ignored."""
         return replace(self, label=None, split=None, ignore=[*self.ignore, *self.label_columns, *self.columns("split")])
 
-    def for_edges(self) -> Self:
-        """Returns the keys without the positions in the `COLUMN_LISTS`, since those refer to the node table."""
+    def without_column_positions(self) -> Self:
+        """Returns the keys with only the columns given by name in the `COLUMN_LISTS`: keep=[age,3] becomes [age]."""
         column_names: dict[str, Any] = {}
         for setting in COLUMN_LISTS:
             column_names[setting] = [column for column in self.columns(setting) if isinstance(column, str)]

@@ -161,7 +161,7 @@ class Tables:
 
         `ends` and `label_rows` are (2, m): each edge's two nodes, and their rows in `labels`.
         """
-        keys = self.keys if self.nodes is None else self.keys.for_edges()
+        keys = self.keys if self.nodes is None else self.keys.without_column_positions()
         if len(self.edges) > 1 and edges.table is not None:
             keys = naming.edge_keys(edges.table, keys)
         if schema is not None and "relations" in schema:

@@ -104,7 +104,7 @@ def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[
     spec = TableSpec.edges(keys)
     if not spec.has_default_ends or spec.find_end_aliases(list(table.columns)):
         return {}
-    reserved = table.find_all(keys.weight, keys.time, keys.relation, *keys.for_edges().ignore)
+    reserved = table.find_all(keys.weight, keys.time, keys.relation, *keys.without_column_positions().ignore)
     candidates = [name for name in table.columns if name not in (*reserved, *table.unnamed) and folded(name) != "id"]
     kind_columns = [name for name in candidates if kind_from_name(name, kinds) in kinds]
     id_columns = [name for name in candidates if name in kind_columns or not _looks_like_quantity(table, name)]

@@ -40,7 +40,7 @@ class TableColumns:
     @classmethod
     def of(cls, table: Table, excluded: list[str], keys: Keys) -> "TableColumns":
         """Uses all columns but the `excluded`, ignored and unnamed ones. One called `label` is always categorical."""
-        keys = keys.for_edges()  # A set's columns are chosen by name, so this drops any that are given by position.
+        keys = keys.without_column_positions()  # a set's columns are chosen by name
         left_out = {*excluded, *table.find_all(*keys.ignore), *table.unnamed}
         names = [name for name in table.columns if name not in left_out]
         return cls(table, names, replace(keys, categories=(*keys.categories, "label")))
