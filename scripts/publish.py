@@ -15,7 +15,7 @@ import pandas as pd
 
 from gasser.config import composing, report_block
 from gasser.config.keys import key_of
-from gasser.reports.cells import SHORT
+from gasser.reports.cells import SHORT_MARK
 from gasser.reports.contents import contents
 from gasser.reports.document import Figure, Item, ReportTable
 from gasser.reports.experiments import select_runs
@@ -23,7 +23,7 @@ from gasser.reports.grid import Grid
 from gasser.reports.main import STYLE
 from gasser.reports.markup import markdown_body
 from gasser.reports.names import dataset_title
-from gasser.reports.notes import SHORT_NOTE, notes_on
+from gasser.reports.notes import SHORT_NOTE, grid_notes
 from gasser.reports.runs import StoredResults, csv_columns, read_stored
 from gasser.reports.tables import published_table, scores_table
 from gasser.reports.writing import as_csv
@@ -136,7 +136,7 @@ def _ours_and_papers(
     block = report_block.shipped(name)
     table = replace(block.tables[name], ranks=False, note="", where={"method": methods} if methods else {})
     grid = Grid(select_runs(table, block, runs[runs["experiment"] == name]), table, block.order)
-    ours = replace(scores_table(name, table, grid), notes=notes_on(grid), bold_cells=set())
+    ours = replace(scores_table(name, table, grid), notes=grid_notes(grid), bold_cells=set())
     return ours, published_table(name, table, grid)
 
 
@@ -158,7 +158,7 @@ def _auto_table(scores: pd.DataFrame) -> ReportTable:
         row = [dataset_title(graph), f"{auto.mean:.1f}"]
         for method in _AUTO_RIVALS:
             rival = by_method[method]
-            mark = SHORT if rival.schedule == "short" else ""
+            mark = SHORT_MARK if rival.schedule == "short" else ""
             row.append(f"{auto.mean - rival.mean:+z.1f}{mark}")
         rows.append([*row, _seconds(auto.seconds)])
     header = ["Graph", "Accuracy", *(f"Lead over {method}" for method in _AUTO_RIVALS), "CPU-seconds"]

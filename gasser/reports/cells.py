@@ -18,7 +18,7 @@ import pandas as pd
 from gasser.evaluation import names as metrics
 from gasser.reports.settings import is_problem_key, override_table, setting_values
 
-SHORT = "†"  # follows a score that was trained with schedule=short
+SHORT_MARK = "†"  # follows a score that was trained with schedule=short
 # Runs are always compared on these problem keys, even if no command overrode them.
 _PROBLEM_KEYS = (
     "dataset",
@@ -102,7 +102,7 @@ def schedule_of(cells: Iterable[Cell]) -> str:
 
 
 def with_short_mark(text: str, cells: Iterable[Cell]) -> str:
-    return text + SHORT if schedule_of(cells) == "short" else text
+    return text + SHORT_MARK if schedule_of(cells) == "short" else text
 
 
 def cells_of(runs: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) -> list[Cell]:

@@ -6,14 +6,14 @@ from statistics import mode
 import pandas as pd
 
 from gasser.evaluation import names as metrics
-from gasser.reports.cells import SHORT, Cell
+from gasser.reports.cells import SHORT_MARK, Cell
 from gasser.reports.grid import Grid
 from gasser.reports.names import dataset_title, join_words
 from gasser.reports.protocols import protocol_notes
 from gasser.reports.settings import EDITED, parse_overrides
 from gasser.support.text import counted
 
-SHORT_NOTE = f"{SHORT} A shortened schedule (schedule=short)."
+SHORT_NOTE = f"{SHORT_MARK} A shortened schedule (schedule=short)."
 
 
 def score_title(grid: Grid, score: str) -> str:
@@ -23,19 +23,19 @@ def score_title(grid: Grid, score: str) -> str:
     return f"{part} {join_words((metrics.title(cell.metric(score)) for cell in grid.cells), 'or')}"
 
 
-def notes_on(grid: Grid) -> list[str]:
+def grid_notes(grid: Grid) -> list[str]:
     notes = _seed_notes(grid)
     if any(cell.is_short for cell in grid.cells):
         notes.append(SHORT_NOTE)
     if grid.spec.note:
         notes.append(grid.spec.note)
     notes += _merged(grid, {cell: _tuning_note(cell, grid) for cell in grid.cells})
-    for note_on in (_head_note, _overrides_note, _superseded_note, _edited_note):
-        notes += _merged(grid, {cell: note_on(cell) for cell in grid.cells})
+    for make_note in (_head_note, _overrides_note, _superseded_note, _edited_note):
+        notes += _merged(grid, {cell: make_note(cell) for cell in grid.cells})
     return notes
 
 
-def split_notes(grid: Grid) -> list[str]:
+def data_split_notes(grid: Grid) -> list[str]:
     return protocol_notes(pd.DataFrame([cell.last_run for cell in grid.cells]))
 
 

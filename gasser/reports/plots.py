@@ -13,7 +13,7 @@ from gasser.reports.cells import Cell, with_short_mark
 from gasser.reports.document import COLOURS, Figure, shared_legend, wrapped_panels
 from gasser.reports.grid import Grid
 from gasser.reports.names import join_words
-from gasser.reports.notes import notes_on, score_title, split_notes
+from gasser.reports.notes import data_split_notes, grid_notes, score_title
 from gasser.reports.settings import is_number, is_problem_key
 
 _MARKERS = "os^Dv<>PX"  # 9 markers and 8 colours give 72 different combinations
@@ -34,7 +34,7 @@ def figure(name: str, plot: Plot, grid: Grid) -> Figure:
         drawing = curves(_curve_points(plot, grid), grid.key_title(plot.x), score_title(grid, score))
     axis_keys = [plot.x, plot.y] if plot.is_heat_map else [plot.x]
     default_title = f"{score_title(grid, score)} by {join_words(map(grid.key_in_sentence, axis_keys), 'and')}"
-    return Figure(name, plot.title or default_title, drawing, notes_on(grid) + split_notes(grid), data)
+    return Figure(name, plot.title or default_title, drawing, grid_notes(grid) + data_split_notes(grid), data)
 
 
 def _panel_keys(plot: Plot, grid: Grid) -> list[str]:

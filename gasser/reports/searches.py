@@ -8,7 +8,7 @@ import pandas as pd
 from gasser.config.overrides import format_value
 from gasser.evaluation import names
 from gasser.jobs.search.study import Study, Trial
-from gasser.reports.cells import SHORT
+from gasser.reports.cells import SHORT_MARK
 from gasser.reports.document import COLOURS, Figure, Item, ReportTable, shared_legend, wrapped_panels
 from gasser.reports.notes import SHORT_NOTE
 
@@ -55,7 +55,7 @@ def _table(searches: Searches) -> ReportTable:
             "failed": states.count("failed"),
             "seeds": len(study.seeds),
         }
-        score_text = names.shown(metric, score, 2) + (SHORT if study.shortened else "")
+        score_text = names.shown(metric, score, 2) + (SHORT_MARK if study.shortened else "")
         rows.append([study.label, settings, names.title(metric), score_text, *map(str, counts.values())])
         schedule = "short" if study.shortened else "paper"
         record = {"search": study.label, "settings": settings, "metric": metric, "val_score": score}

@@ -14,7 +14,7 @@ from gasser.reports.cells import Cell
 from gasser.reports.document import MISSING, Item, ReportTable
 from gasser.reports.grid import Grid, main_score
 from gasser.reports.names import join_words
-from gasser.reports.notes import notes_on, score_title, split_notes
+from gasser.reports.notes import data_split_notes, grid_notes, score_title
 from gasser.reports.paired import paired_tables
 from gasser.reports.settings import is_problem_key, text_of
 
@@ -119,13 +119,13 @@ def scores_table(name: str, spec: Table, grid: Grid) -> ReportTable:
     header = _header(spec, grid, row_keys, column_keys)
     rows, best_positions = _score_rows(spec, grid, row_keys, column_keys, best_cells)
     data = pd.DataFrame([grid.record(cell) | _published_score(spec, cell) for cell in grid.cells])
-    table = ReportTable(name, _title(spec, grid), header, rows, data, notes_on(grid), len(row_keys), best_positions)
+    table = ReportTable(name, _title(spec, grid), header, rows, data, grid_notes(grid), len(row_keys), best_positions)
     if spec.ranks:
         table.data["rank"] = [ranks.get(cell, math.nan) for cell in grid.cells]
         num_ranked_problems = len({cell.values_of(grid.problem_keys) for cell in ranks})
         if num_ranked_problems > 1:
             _add_mean_ranks(table, grid, row_keys, column_keys, ranks)
-    table.notes += split_notes(grid)
+    table.notes += data_split_notes(grid)
     return table
 
 
