@@ -32,7 +32,7 @@ from gasser.support.seeds import torch_stream
 from gasser.support.sparse import SparseMatrix
 from gasser.tasks.classify import Classify
 from gasser.training.capture import Captured
-from gasser.training.epoch import Epoch
+from gasser.training.epoch import EpochRunner
 from gasser.training.step import Step
 from gasser.training.trainer import Trainer
 from gasser.view import View
@@ -87,7 +87,7 @@ class Case:
         self.method.augmentation.prepare(graph, Cache(self.job.data_root / "cache"))
         return graph
 
-    def next_epoch(self) -> Epoch:
+    def next_epoch(self) -> EpochRunner:
         graph = self.prepared()
         device, ranks = self.runtime.device, self.runtime.ranks
         batches = Full() if graph.members is None else Graphs()
@@ -95,7 +95,7 @@ class Case:
         network = network_of(self.method.build(graph.num_features, 0, seed=0))
         assert isinstance(self.method.framework, NetworkFramework)
         step = Step(network.to(device).train(), self.method.framework, self.runtime)
-        return Epoch(step, feed, torch_stream(0, "views", device))
+        return EpochRunner(step, feed, torch_stream(0, "views", device))
 
     def epoch(self) -> dict[str, float]:
         epoch = self.next_epoch()

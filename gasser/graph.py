@@ -409,7 +409,7 @@ def adjacency_layout(edges: Tensor, num_nodes: int) -> tuple[Layout, Tensor]:
     nodes = torch.arange(num_nodes, dtype=torch.int32, device=edges.device)
     lower, higher = edges.int()  # int32 halves the memory that sorting takes
     with estimated("Sorting edges", m / _EDGES_SORTED_PER_SECOND):
-        layout, order = Layout.sorting(
+        layout, order = Layout.from_unsorted(
             torch.cat([higher, nodes, lower]), torch.cat([lower, nodes, higher]), (num_nodes, num_nodes)
         )
     # `order` indexes [m edges, n loops, the m edges reversed]. Taking it modulo m + n maps a reversed edge to its edge.

@@ -18,7 +18,7 @@ from gasser.spectrum import solver
 from gasser.spectrum.solver import Spectrum
 from gasser.support.runtime import Runtime
 from gasser.training.checkpoints import Checkpoints
-from gasser.training.epoch import Epoch
+from gasser.training.epoch import EpochRunner
 from gasser.training.step import Step
 from gasser.training.trainer import Trainer
 from gasser.view import View
@@ -143,7 +143,7 @@ def test_an_epoch_never_waits_for_the_host(views):
     method = Method(framework("cca_ssg", 5), GCN(hidden=16), helpers.prepared(views, graph, **settings))
     model = network_of(method.build(graph.num_features, 0, 0)).train().to(GPU)
     feed = WholeGraph(method, graph, Cache())
-    epochs = Epoch(Step(model, method.framework, Runtime(GPU)), feed, helpers.generator(0, GPU))
+    epochs = EpochRunner(Step(model, method.framework, Runtime(GPU)), feed, helpers.generator(0, GPU))
     epochs()
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -27,7 +27,7 @@ def library(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(products, "openblas_is_faster", lambda: request.param != "torch")
         patch.setattr(products, "_GRAM_BLOCK", 7)
-        patch.setattr(products, "_WORTH_PADDING", 1)
+        patch.setattr(products, "_MIN_ENTRIES_TO_PAD", 1)
         if request.param == "openblas":
             patch.setattr(openblas, "WORK_PER_THREAD", 1)
         yield request.param

@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 
 from gasser.errors import GasserError
 from gasser.support import memory
-from gasser.support.files import describe
+from gasser.support.files import describe_error
 from gasser.support.principal import principal_axes
 from gasser.support.ranks import Ranks
 from gasser.support.runtime import CPU, Runtime
@@ -95,5 +95,5 @@ def test_the_command_line_never_builds_hydras_parser_which_python_3_14_refuses(t
 
 
 def test_a_file_error_is_not_assumed_to_come_from_writing():
-    message = describe(PermissionError(13, "Permission denied", "edges.csv"), "--out")
+    message = describe_error(PermissionError(13, "Permission denied", "edges.csv"), "--out")
     assert "edges.csv" in message and "read" in message and "--out" in message

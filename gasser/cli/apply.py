@@ -18,7 +18,7 @@ from gasser.evaluation import names
 from gasser.reading.keys import Keys, path_of, sources_in
 from gasser.results import migration
 from gasser.results.owned import NO_ORIGIN, OwnedFolder
-from gasser.support.files import describe, write_json
+from gasser.support.files import describe_error, write_json
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -61,7 +61,7 @@ def main() -> None:
     try:
         apply(parser.parse_args())
     except (GasserError, OSError) as error:
-        sys.exit(f"Error: {_with_set_flags(describe(error, '--out'))}")
+        sys.exit(f"Error: {_with_set_flags(describe_error(error, '--out'))}")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
 

@@ -32,7 +32,7 @@ from gasser.jobs.plan import plan
 from gasser.jobs.receipts import read_receipts
 from gasser.jobs.running import run_settings
 from gasser.jobs.summary import summarise_run, summarise_sweep
-from gasser.support.files import describe
+from gasser.support.files import describe_error
 from gasser.support.imports import importable
 from gasser.support.ranks import RANK_DIED, Ranks
 
@@ -212,7 +212,7 @@ def _readable_errors() -> Iterator[None]:
         lines = [line.strip() for line in message.splitlines() if line.strip()]
         raise GasserError(" ".join(lines[:_HYDRA_ERROR_LINES])) from error
     except OSError as error:
-        raise GasserError(describe(error)) from error
+        raise GasserError(describe_error(error)) from error
     except Exception as error:
         is_worker_error = isinstance(error, BrokenExecutor) or type(error).__module__.startswith("submitit")
         if not is_worker_error:

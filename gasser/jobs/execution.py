@@ -128,7 +128,7 @@ class Execution:
         with (
             torch_defaults(device),
             explain_out_of_memory(device, advice),
-            trainer.checkpoints.kept_on_interrupt(),
+            trainer.checkpoints.write_on_interrupt(),
             tracker,
         ):
             try:
@@ -190,7 +190,7 @@ class Execution:
         )
         if launch.sweep:
             # The jobs of a sweep share pretrained encoders through this cache.
-            trainer.encoders = Cache(launch.output_root / "encoders", config["encoder_cache_gb"])
+            trainer.encoder_cache = Cache(launch.output_root / "encoders", config["encoder_cache_gb"])
             numeric_settings = [runtime.device.type, runtime.precision, runtime.cuda_graphs, torch.get_num_threads()]
             # With `force`, the launch's name is part of the key, so that no earlier launch's encoder is reused.
             salt = launch.folder.name if config["force"] else None

@@ -11,7 +11,7 @@ from gasser.config.job import Job
 from gasser.errors import GasserError
 from gasser.results.store import ANALYSIS, REVISION, JobFolder
 from gasser.support.files import digest, file_digest, read_json, write_json
-from gasser.support.imports import forget_if_edited
+from gasser.support.imports import unload_if_edited
 from gasser.support.ranks import Ranks
 from gasser.support.sources import source_digest, sources_of
 
@@ -118,8 +118,8 @@ def _user_module_digests(*targets: str) -> dict[str, str]:
                 "module, and name that in its _target_."
             )
     plug_ins = [target for target in targets if not target.startswith("gasser.")]
-    sources = [source for source in sources_of(*plug_ins) if source.is_users]
-    forget_if_edited(sources)
+    sources = [source for source in sources_of(*plug_ins) if source.is_user_code]
+    unload_if_edited(sources)
     return {str(source.path): source.digest for source in sources}
 
 

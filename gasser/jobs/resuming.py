@@ -16,7 +16,7 @@ from gasser.jobs.logs import JobLog, job_log
 from gasser.jobs.receipts import Receipt
 from gasser.jobs.summary import progress_line
 from gasser.results.store import RESULT, WEIGHTS, Result, folds_used
-from gasser.support.files import describe
+from gasser.support.files import describe_error
 from gasser.support.imports import pause_gc
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ class Attempt:
             except Exception as error:
                 is_user_error = isinstance(error, GasserError | OSError)
                 receipt.status = "failed"
-                receipt.error = describe(error)
+                receipt.error = describe_error(error)
                 log.error("%s", receipt.error, exc_info=not is_user_error)
                 if not launch.sweep:
                     raise

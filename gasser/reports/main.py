@@ -9,7 +9,7 @@ from pathlib import Path
 from gasser.errors import GasserError
 from gasser.results import migration
 from gasser.results.owned import OwnedFolder
-from gasser.support.files import describe, digest
+from gasser.support.files import describe_error, digest
 
 # Users' labels may hold $ signs, which matplotlib would read as formulas.
 STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
@@ -29,7 +29,7 @@ def main() -> None:
     try:
         report(source, arguments.to or folder / "report", **filters)
     except (GasserError, OSError) as error:
-        sys.exit(f"Error: {describe(error, '--to')}")
+        sys.exit(f"Error: {describe_error(error, '--to')}")
 
 
 def _split_names(words: list[str]) -> list[str]:

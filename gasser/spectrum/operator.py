@@ -25,7 +25,7 @@ class Operator:
         nodes, edges = graph.edges.unique(return_inverse=True)
         n = len(nodes)
         rows, columns = torch.cat([edges.flip(0), edges], 1)
-        layout, order = Layout.sorting(rows, columns, (n, n))
+        layout, order = Layout.from_unsorted(rows, columns, (n, n))
         adjacency = SparseMatrix(layout, graph.weights.double().repeat(2)[order], symmetric=True)
         degrees = adjacency.row_sums()
         inverse_sqrt_degrees = reciprocal(degrees, power=0.5)

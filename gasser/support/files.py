@@ -50,7 +50,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
-def describe(error: Exception, folders: str = "output_root and data_root") -> str:
+def describe_error(error: Exception, folders: str = "output_root and data_root") -> str:
     """The error as a message for the user. `folders` names the settings that say where to write."""
     if isinstance(error, GasserError):
         return str(error)

@@ -40,7 +40,7 @@ def importable(folders: Sequence[Path]) -> Iterator[None]:
         sys.path[:] = [folder for folder in sys.path if folder not in added]
 
 
-def forget_if_edited(sources: Sequence[Source]) -> None:
+def unload_if_edited(sources: Sequence[Source]) -> None:
     """If any of these modules was edited, unloads their whole packages, so that old code never gets the new id."""
     if not any(map(_may_be_outdated, sources)):
         return

@@ -17,7 +17,7 @@ from gasser.support.sparse import Matrix
 
 _GRAM_BLOCK = 128
 _FAST_COLUMNS = 16  # with fewer, as a classifier's last layer has, MKL takes three times as long on AMD
-_WORTH_PADDING = 1 << 15  # padding to `_FAST_COLUMNS` pays once the left matrix has this many entries
+_MIN_ENTRIES_TO_PAD = 1 << 15  # padding to `_FAST_COLUMNS` pays once the left matrix has this many entries
 
 
 def product(left: Matrix, right: Tensor) -> Tensor:
@@ -67,7 +67,7 @@ def _suits_openblas(left: Tensor, right: Tensor) -> bool:
 
 
 def _suits_padding(left: Tensor, right: Tensor) -> bool:
-    if not (left.is_cpu and left.dim() == right.dim() == 2 and left.numel() >= _WORTH_PADDING):
+    if not (left.is_cpu and left.dim() == right.dim() == 2 and left.numel() >= _MIN_ENTRIES_TO_PAD):
         return False
     return 1 < right.shape[1] < _FAST_COLUMNS and left.dtype == torch.float32 and openblas_is_faster()
 

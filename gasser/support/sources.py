@@ -21,7 +21,7 @@ class Source:
     module: str
     path: Path
     digest: str  # of its code: comments, docstrings and layout do not count
-    is_users: bool  # neither gasser's nor an installed library's
+    is_user_code: bool  # neither gasser's nor an installed library's
 
 
 def source_digest(*targets: str) -> str:
@@ -48,7 +48,7 @@ def sources_of(*targets: str) -> list[Source]:
             continue
         package = module if path.name == "__init__.py" else module.rpartition(".")[0]
         code_digest, imported = _cached_digest_and_imports(path, path.stat().st_mtime_ns, package)
-        sources[module] = Source(module, path, code_digest, is_users=not is_gasser and not is_library)
+        sources[module] = Source(module, path, code_digest, is_user_code=not is_gasser and not is_library)
         pending += _imports_to_follow(sources[module], imported)
     return list(sources.values())
 
@@ -58,7 +58,7 @@ def _top_package(dotted_name: str) -> str:
 
 
 def _imports_to_follow(source: Source, imported: list[str]) -> list[str]:
-    if source.is_users:
+    if source.is_user_code:
         return imported
     if source.module.startswith("gasser."):  # gasser's other imports are libraries, wherever they are installed
         return [name for name in imported if name.startswith("gasser.")]

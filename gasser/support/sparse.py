@@ -25,7 +25,7 @@ class Layout:
     shape: tuple[int, int]
 
     @classmethod
-    def sorting(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> tuple["Layout", Tensor]:
+    def from_unsorted(cls, rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> tuple["Layout", Tensor]:
         """Sorts entries by row. Returns their layout, and the permutation to apply to their values."""
         order = rows.int().argsort(stable=True)
         return cls(rows.index_select(0, order).long(), columns.index_select(0, order).long(), shape), order
@@ -37,7 +37,7 @@ class Layout:
 
     @cached_property
     def transposed(self) -> tuple["Layout", Tensor]:
-        return Layout.sorting(self.columns, self.rows, (self.shape[1], self.shape[0]))
+        return Layout.from_unsorted(self.columns, self.rows, (self.shape[1], self.shape[0]))
 
     @cached_property
     def longest_row(self) -> int:
@@ -67,7 +67,7 @@ class SparseMatrix:
 
     @classmethod
     def from_entries(cls, rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]) -> "SparseMatrix":
-        layout, order = Layout.sorting(rows, columns, shape)
+        layout, order = Layout.from_unsorted(rows, columns, shape)
         return cls(layout, values[order])
 
     @classmethod

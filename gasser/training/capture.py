@@ -6,7 +6,7 @@ from functools import cache
 
 import torch
 
-from gasser.training.epoch import Epoch
+from gasser.training.epoch import EpochRunner
 
 log = logging.getLogger(__name__)
 
@@ -15,9 +15,9 @@ _CHECKED_EPOCHS = 2  # a value or a random draw that was frozen at capture shows
 
 
 class Captured:
-    """Wraps an `Epoch`, and is called like one. If capture fails or changes a number, it warns and runs eagerly."""
+    """Wraps an `EpochRunner`, and is called like one. If capture fails or changes a number, epochs run eagerly."""
 
-    def __init__(self, epoch: Epoch) -> None:
+    def __init__(self, epoch: EpochRunner) -> None:
         self._epoch = epoch
         self._num_calls = 0
         self._run: Callable[[], None] = epoch
@@ -62,7 +62,7 @@ class Captured:
         return None
 
 
-def warm_up(epoch: Epoch) -> None:
+def warm_up(epoch: EpochRunner) -> None:
     """Runs an epoch on the capture's stream: CUDA libraries cannot set up a new stream during a capture."""
     device = epoch.step.runtime.device
     main_stream = torch.cuda.current_stream(device)
@@ -73,7 +73,7 @@ def warm_up(epoch: Epoch) -> None:
     main_stream.wait_stream(capture_stream)
 
 
-def record(epoch: Epoch) -> Callable[[], None]:
+def record(epoch: EpochRunner) -> Callable[[], None]:
     """Captures one epoch as a CUDA graph, and returns the function that replays it."""
     runtime = epoch.step.runtime
     graph = torch.cuda.CUDAGraph()

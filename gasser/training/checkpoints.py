@@ -59,7 +59,7 @@ class Checkpoints:
             self.write()
 
     @contextmanager
-    def kept_on_interrupt(self) -> Iterator[None]:
+    def write_on_interrupt(self) -> Iterator[None]:
         """Writes the pending checkpoints on Ctrl-C, so that no finished stage is lost."""
         try:
             yield

@@ -8,10 +8,12 @@ from gasser.support.seeds import global_generator
 from gasser.training.step import Step
 from gasser.training.stopping import EarlyStopping
 
-_NUM_FINISHED_KEY = "epoch/0"  # in a snapshot: `Epoch._state` numbers its tensors, and `num_finished` is the first
+_NUM_FINISHED_KEY = (
+    "epoch/0"  # in a snapshot: `EpochRunner._state` numbers its tensors, and `num_finished` is the first
+)
 
 
-class Epoch:
+class EpochRunner:
     """Each call trains for one epoch and records its losses. With one batch, it copies nothing to the host."""
 
     def __init__(self, step: Step, feed: Feed, generator: torch.Generator) -> None:

@@ -13,7 +13,7 @@ from gasser.errors import GasserError
 from gasser.support.tensor_files import Bundle
 from gasser.training.capture import Captured
 from gasser.training.checkpoints import Checkpoints
-from gasser.training.epoch import Epoch
+from gasser.training.epoch import EpochRunner
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def summarise_training(histories: list[History], seconds: dict[str, float]) -> d
 
 
 def run_epochs(
-    epoch: Epoch,
+    epoch: EpochRunner,
     stage: str,
     checkpoints: Checkpoints,
     log_epoch: Callable[[Row], None],
@@ -91,7 +91,7 @@ def run_epochs(
     return history
 
 
-def _run_until_next_reading(run_epoch: Callable[[], None], epoch: Epoch) -> float:
+def _run_until_next_reading(run_epoch: Callable[[], None], epoch: EpochRunner) -> float:
     """Trains until the losses are next read, and returns the seconds that it took."""
     runtime = epoch.step.runtime
     num_epochs = min(_EPOCHS_BETWEEN_READINGS[runtime.device.type], epoch.num_remaining)
@@ -102,7 +102,7 @@ def _run_until_next_reading(run_epoch: Callable[[], None], epoch: Epoch) -> floa
     return time.perf_counter() - started
 
 
-def _record_losses(epoch: Epoch, history: History, log_epoch: Callable[[Row], None], bar: tqdm) -> None:
+def _record_losses(epoch: EpochRunner, history: History, log_epoch: Callable[[Row], None], bar: tqdm) -> None:
     """Appends the losses of the newly finished epochs to the curve, logs them, and advances the progress bar."""
     stopped_after = epoch.stopped_after()
     # A GPU may have run a few epochs past an early stop. Their losses are left out.
@@ -121,11 +121,11 @@ def _record_losses(epoch: Epoch, history: History, log_epoch: Callable[[Row], No
             bar.update()
 
 
-def _checkpoint(epoch: Epoch, history: History) -> Bundle:
+def _checkpoint(epoch: EpochRunner, history: History) -> Bundle:
     return Bundle(epoch.snapshot(), {"setting": _setting(epoch), "seconds": history.seconds})
 
 
-def _resume(epoch: Epoch, stage: str, checkpoints: Checkpoints) -> History:
+def _resume(epoch: EpochRunner, stage: str, checkpoints: Checkpoints) -> History:
     """Restores the stage's checkpoint if there is one. The history holds the time spent so far, but no losses yet."""
     checkpoint = epoch.step.runtime.ranks.broadcast(checkpoints.load(stage))
     if checkpoint is None or checkpoint.notes["setting"] != _setting(epoch):
@@ -135,7 +135,7 @@ def _resume(epoch: Epoch, stage: str, checkpoints: Checkpoints) -> History:
     return History(seconds=checkpoint.notes["seconds"])
 
 
-def _setting(epoch: Epoch) -> list[str]:
+def _setting(epoch: EpochRunner) -> list[str]:
     """The device, precision and kind of batches. A checkpoint is resumed only if they are unchanged."""
     runtime = epoch.step.runtime
     return [runtime.device.type, runtime.precision, type(epoch.feed).__name__]

@@ -29,7 +29,7 @@ from gasser.support.seeds import global_stream, torch_stream
 from gasser.support.stopwatch import Stopwatch
 from gasser.support.tensor_files import Bundle
 from gasser.training.checkpoints import Checkpoints
-from gasser.training.epoch import Epoch
+from gasser.training.epoch import EpochRunner
 from gasser.training.loop import Callback, History, Row, run_epochs
 from gasser.training.pruning import Pruner, Score
 from gasser.training.step import Step
@@ -51,7 +51,7 @@ class Trainer:
     log_epoch: Callable[[Row], None] = lambda row: None
     progress: bool = True  # shown only on a terminal
     cache: Cache = field(default_factory=Cache)
-    encoders: Cache = field(default_factory=Cache)  # pretrained weights, shared by jobs with the same key and graph
+    encoder_cache: Cache = field(default_factory=Cache)  # pretrained weights, shared between jobs
     encoder_key: str = ""
     batches: Batches = field(default_factory=Full)
     pruner: Pruner | None = None  # set only in a search
@@ -69,7 +69,7 @@ class Trainer:
             return _join_paths(method, graph, trainings)
         if not model.extractor.learns:
             return model, History()
-        if self.encoders.folder is None:
+        if self.encoder_cache.folder is None:
             return model, self._fit(model, graph)
         return model, self._fit_or_reuse(model, graph)
 
@@ -106,7 +106,7 @@ class Trainer:
             self._allocator_context(feed.steps),
         ):
             step = Step(objective.train(), framework, runtime, steps_per_epoch=feed.steps if feed.divides_lr else 1)
-            epoch = Epoch(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))
+            epoch = EpochRunner(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))
             capture = self._uses_cuda_graphs(method)
             history = run_epochs(epoch, stage, self.checkpoints, self.log_epoch, capture, self.progress, callback)
         objective.eval().zero_grad()
@@ -144,7 +144,7 @@ class Trainer:
             return _with_notes(model.extractor.state(), history=asdict(history), warnings=warnings)
 
         key = digest(self.encoder_key, repr(self.batches), graph.fingerprint)
-        cached, is_hit = self.encoders.get_with_hit(key, fit_and_pack)
+        cached, is_hit = self.encoder_cache.get_with_hit(key, fit_and_pack)
         if not is_hit:
             return History(**cached.notes["history"])
         log.info("Using the encoder that an earlier job pretrained.")

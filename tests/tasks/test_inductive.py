@@ -114,7 +114,7 @@ def test_they_do_by_default():
 @pytest.mark.parametrize(("name", "views"), [("cca_ssg", "gasser"), ("cca_exact", "none"), ("gcn", "none")])
 def test_each_split_hides_its_own_test_nodes_whatever_is_cached(name, views, tmp_path):
     def stores(folder):
-        shared = {"cache": Cache(tmp_path / "cache"), "encoders": Cache(tmp_path / "encoders")}
+        shared = {"cache": Cache(tmp_path / "cache"), "encoder_cache": Cache(tmp_path / "encoders")}
         return shared | {"checkpoints": Checkpoints(tmp_path / folder, every_seconds=0)}
 
     job(graph_with(splits=FOLDS), name, views, task=Classify(probe=QUICK), **stores("transductive"))
