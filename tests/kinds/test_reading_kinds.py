@@ -49,10 +49,10 @@ def test_of_a_relation_and_its_reverse_the_one_with_columns_stays():
 
 def test_a_relation_in_the_other_direction_with_other_edges_is_kept():
     data = HeteroData()
-    data["paper"].num_nodes = data["author"].num_nodes = 12
-    data["paper", "cites", "author"].edge_index = torch.tensor([[11], [0]])
-    data["author", "writes", "paper"].edge_index = torch.tensor([[1], [5]])
-    assert list(gasser.read(data).hetero.relations) == ["cites", "writes"]
+    data["paper"].num_nodes, data["author"].num_nodes = 12, 14
+    data["author", "writes", "paper"].edge_index = torch.tensor([[13], [0]])
+    data["paper", "cites", "author"].edge_index = torch.tensor([[1], [0]])
+    assert list(gasser.read(data).hetero.relations) == ["writes", "cites"]
 
 
 def test_a_column_names_the_relations():
