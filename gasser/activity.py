@@ -156,7 +156,7 @@ def _ends_by_suffix(rows: EdgeRows, directed: bool) -> dict[str, np.ndarray]:
     if directed:
         return {" out": rows.ends[:1], " in": rows.ends[1:]}
     # An undirected edge counts at both ends. If it is stored in both directions, each row counts at its source.
-    return {"": rows.ends[:1] if rows.mirrored else rows.ends}
+    return {"": rows.ends[:1] if rows.is_mirrored else rows.ends}
 
 
 class _Aggregator:

@@ -19,7 +19,7 @@ from gasser.batches.clusters import Automatic
 from gasser.cache import Cache
 from gasser.datasets.base import Dataset
 from gasser.datasets.file import FileGraph, as_graph
-from gasser.datasets.splits import SET_FOLDS
+from gasser.datasets.splits import GRAPH_SET_FOLDS
 from gasser.embedder import Embedder
 from gasser.encoders.base import Encoder
 from gasser.errors import GasserError
@@ -297,7 +297,7 @@ def _as_dataset(graph: Graph, normalize: str, folds: int | None = None, splits: 
     if isinstance(graph, _BuiltinGraph):
         settings = _builtin_settings(graph, splits)
     else:
-        settings = {"splits": splits, "folds": folds if graph.members is None else SET_FOLDS, "normalize": "auto"}
+        settings = {"splits": splits, "folds": folds if graph.members is None else GRAPH_SET_FOLDS, "normalize": "auto"}
         if isinstance(graph, FileGraph):
             settings |= _stated_settings(graph)
     if normalize != "auto":  # "auto" is the default of `fit`, and leaves the choice to the dataset
@@ -310,7 +310,7 @@ def _builtin_settings(graph: _BuiltinGraph, default_splits: list[int] | None) ->
     settings = {field.name: getattr(graph.dataset, field.name) for field in fields(Dataset)}
     settings["splits"] = graph.dataset.splits or default_splits
     if graph.members is not None:
-        settings["folds"] = graph.dataset.folds or SET_FOLDS
+        settings["folds"] = graph.dataset.folds or GRAPH_SET_FOLDS
     return settings
 
 

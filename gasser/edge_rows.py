@@ -50,7 +50,7 @@ class EdgeRows:
         return self.ends.min(0) * num_nodes + self.ends.max(0)
 
     @cached_property
-    def mirrored(self) -> bool:
+    def is_mirrored(self) -> bool:
         """Whether every row also appears with its ends swapped, as PyG and networkx store an undirected edge."""
         sources, targets = self.ends
         if not np.array_equal(np.bincount(sources), np.bincount(targets)):  # out- and in-degrees must be equal

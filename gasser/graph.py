@@ -76,9 +76,9 @@ class Graph:
     schema: dict[str, Any] = field(default_factory=dict)  # how a user's columns became the features, as JSON values
     summary: dict[str, Any] = field(default_factory=dict)  # statistics of the raw data, to detect a shift in new data
     kinds: Tensor | None = None  # (n,): each node's type from 0, or UNKNOWN_KIND, if the user has declared types
-    # Components read the property `directed`, which uses `stated_directed`, or infers the answer if that is None.
-    stated_directed: bool | None = None  # the user's setting, or else what was inferred when the dataset was loaded
-    declared_directed: bool | None = None  # the user's setting alone, so that a task that removes edges can infer again
+    # Components read the property `directed`, which infers the answer from the edges if `resolved_directed` is None.
+    resolved_directed: bool | None = None  # the user's setting or, without one, what was inferred on loading
+    user_directed: bool | None = None  # the user's setting alone, so that a task that removes edges can infer again
     batch_examples: Tensor | None = None  # in a mini-batch, the index in the full data of each node, or of each graph
     members: Members | None = None  # in a set of graphs, which nodes belong to each
     edge_rows: EdgeRows | None = None  # the edge table before merging, if it has repeats, attributes or times
@@ -209,8 +209,8 @@ class Graph:
         """Whether the edges' stored directions are meaningful."""
         if self.is_symmetric:
             return False
-        if self.stated_directed is not None:
-            return self.stated_directed
+        if self.resolved_directed is not None:
+            return self.resolved_directed
         if self.members is not None:  # inferring it would make a graph's features depend on the other graphs
             return False
         return looks_directed(self.edges, self.directions, self.num_nodes, self.node_ids)
@@ -263,8 +263,8 @@ class Graph:
             tensors += map(torch.tensor, self.edge_rows.arrays)
         if self.hetero is not None:
             tensors += self.hetero.tensors
-        if self.stated_directed is not None:
-            tensors.append(self.edges.new_tensor(int(self.stated_directed)))
+        if self.resolved_directed is not None:
+            tensors.append(self.edges.new_tensor(int(self.resolved_directed)))
         tensors += [nodes for split in self.splits for nodes in (split.train, split.val, split.test)]
         return tensor_digest(*tensors)
 

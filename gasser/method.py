@@ -59,7 +59,7 @@ class Method:
         with torch.device("cpu"), global_stream(seed, f"weights {stage}", CPU):
             return self.framework.build_features(self.encoder, num_features, num_outputs)
 
-    def joined(self, models: Sequence[Features], widths: Sequence[int]) -> MetapathEnsemble:
+    def metapath_ensemble(self, models: Sequence[Features], widths: Sequence[int]) -> MetapathEnsemble:
         """Concatenates the embeddings of one extractor per metapath. `widths` holds each one's number of inputs."""
         inference_view = partial(self.augmentation.inference_view, cache=Cache())
         return MetapathEnsemble(models, widths, inference_view, is_supervised=self.supervised)

@@ -149,7 +149,7 @@ def _read_graph(arguments: argparse.Namespace, settings: dict[str, Any], model: 
     keys = {"nodes": arguments.nodes} | schema.get("keys", {}) | settings
     dataset = File.with_keys(arguments.edges, keys)
     graph = dataset.contents(schema).graph(schema)
-    return replace(graph, stated_directed=dataset.directed)
+    return replace(graph, resolved_directed=dataset.directed)
 
 
 def _write_outputs(

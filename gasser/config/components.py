@@ -66,7 +66,7 @@ def argument_names(job: Job, group: str) -> list[str]:
 
 def _constructor(job: Job, group: str) -> Any:
     target = job.component(group)["_target_"]
-    ogb.require(target)
+    ogb.import_if_needed(target)
     try:
         return resolve_name(target)
     except (ImportError, AttributeError, ValueError) as error:

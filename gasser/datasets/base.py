@@ -89,7 +89,7 @@ class Dataset(Component, ABC):
         with suppress_logs(logging.ERROR):  # `load` has already logged the same messages.
             full_graph = self.read_inductive(root, train_nodes)
             subgraph = self._preprocess(full_graph.subgraph(train_nodes))
-        full_graph = replace(full_graph, stated_directed=subgraph.directed)
+        full_graph = replace(full_graph, resolved_directed=subgraph.directed)
         return subgraph, full_graph.scaled(subgraph.scaling)
 
     def read_inductive(self, root: Path, train_nodes: Tensor) -> Graph:
@@ -104,15 +104,15 @@ class Dataset(Component, ABC):
 
     def _resolve_direction(self, graph: Graph) -> Graph:
         """Decides once whether the graph is directed, so that later edits of its edges cannot change the answer."""
-        declared = graph.stated_directed if self.directed is None else self.directed
-        graph = replace(graph, declared_directed=declared, stated_directed=declared)
+        declared = graph.resolved_directed if self.directed is None else self.directed
+        graph = replace(graph, user_directed=declared, resolved_directed=declared)
         if graph.is_symmetric:
             return graph
         is_directed = graph.directed  # If nothing is declared, this infers it from the edges.
         log.info(
             "The edges are treated as %s; dataset.directed sets that.", "directed" if is_directed else "undirected"
         )
-        return replace(graph, stated_directed=is_directed)
+        return replace(graph, resolved_directed=is_directed)
 
     def _fit_scaling(self, graph: Graph) -> scaling.Scaling:
         """Fits the scaling of the features and weights, and chooses the per-node counts and sums of edge columns."""

@@ -71,7 +71,7 @@ class File(Dataset, Keys):
         return read(self.path, self.nodes, self)
 
     def read(self, root: Path) -> Graph:
-        return replace(self.contents().graph(), stated_directed=self.directed)
+        return replace(self.contents().graph(), resolved_directed=self.directed)
 
     def read_inductive(self, root: Path, train_nodes: Tensor) -> Graph:
         return FileGraph.from_dataset(self).with_encoding_fitted_on(train_nodes)
@@ -80,7 +80,7 @@ class File(Dataset, Keys):
         """Reads new data with a trained model's `schema`: its feature encoding, and its settings unless set here."""
         with_trained_settings = self.with_stored_defaults(schema)
         graph = with_trained_settings.contents(schema).graph(schema)
-        return replace(graph, stated_directed=self.directed)
+        return replace(graph, resolved_directed=self.directed)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -98,7 +98,7 @@ class FileGraph(Graph):
     @classmethod
     def from_dataset(cls, dataset: File, stated_keys: frozenset[str] = frozenset()) -> "FileGraph":
         contents = dataset.contents()
-        graph = replace(contents.graph(), stated_directed=dataset.directed)
+        graph = replace(contents.graph(), resolved_directed=dataset.directed)
         graph_fields = {field.name: getattr(graph, field.name) for field in fields(Graph)}
         return cls(**graph_fields, dataset=dataset, contents=contents, stated_keys=stated_keys)
 
@@ -120,7 +120,7 @@ class FileGraph(Graph):
         keys = self.dataset.with_stored_defaults(trained_schema)
         keys = replace(keys, id=self.dataset.id)  # Keep this graph's id column, not the model's.
         graph = replace(self.contents, keys=keys).graph(trained_schema)
-        kept_fields = ["stated_directed"]
+        kept_fields = ["resolved_directed"]
         if graph.node_ids == self.node_ids:
             kept_fields += ["labels", "class_names", "targets", "target_names", "splits"]
         return replace(graph, **{name: getattr(self, name) for name in kept_fields})

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _WEIGHTS_ONLY_ENV = {"TORCH_FORCE_WEIGHTS_ONLY_LOAD": "1", "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "0"}
 
 
-def require(target: str) -> None:
+def import_if_needed(target: str) -> None:
     """Imports ogb, if `target`, the dotted path of a dataset class, is in that package."""
     if target.partition(".")[0] != "ogb":
         return

@@ -11,7 +11,7 @@ from gasser.support.text import counted
 
 log = logging.getLogger(__name__)
 
-SET_FOLDS = 10  # the default number of cross-validation folds for a set of graphs
+GRAPH_SET_FOLDS = 10  # the default number of cross-validation folds for a set of graphs
 
 
 def strata(graph: Graph) -> torch.Tensor | None:

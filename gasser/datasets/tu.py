@@ -10,7 +10,7 @@ from filelock import FileLock
 from gasser import checks
 from gasser.datasets.base import Dataset
 from gasser.datasets.download import fetch_missing
-from gasser.datasets.splits import SET_FOLDS
+from gasser.datasets.splits import GRAPH_SET_FOLDS
 from gasser.errors import GasserError
 from gasser.graph import Graph
 from gasser.reading import limits
@@ -27,7 +27,7 @@ class TuDataset(Dataset):
     url: str = "https://www.chrsmrrs.com/graphkerneldatasets"
     graphs: int | None = None
     normalize: str = "auto"
-    folds: int | None = SET_FOLDS
+    folds: int | None = GRAPH_SET_FOLDS
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -19,24 +19,24 @@ def _separates_directions(graph: Graph, relation: str) -> bool:
     """Whether the relation's incoming and outgoing edges are aggregated separately."""
     edge_table = graph.activity_sources.rows[relation]
     hetero = graph.activity_sources.hetero
-    declared_directed = graph.declared_directed  # None if the user has not set `dataset.directed`
+    user_directed = graph.user_directed  # None if the user has not set `dataset.directed`
     if hetero is None:
         relation_graph = graph
     else:
         source_kind, target_kind = hetero.relations[relation].kinds
         if source_kind != target_kind:
             return True
-        relation_graph = _graph_of_edges(edge_table.ends, hetero.ids, declared_directed)
+        relation_graph = _graph_of_edges(edge_table.ends, hetero.ids, user_directed)
     if relation_graph.directed:
         return True
-    if declared_directed is False:
+    if user_directed is False:
         return False
     # Even if every pair is stored in both directions, the two may have different attributes, as payments do.
     is_stored_both_ways = bool(relation_graph.directions.all())
-    return is_stored_both_ways and not edge_table.mirrored  # mirrored: each row has an equal row in reverse
+    return is_stored_both_ways and not edge_table.is_mirrored  # each row has an equal row in reverse
 
 
 def _graph_of_edges(edge_index: np.ndarray, node_ids: tuple[str, ...], directed: bool | None) -> Graph:
     """A graph with dummy features. If `directed` is None, the graph infers it from the edges."""
     graph = Graph.build(torch.ones(len(node_ids), 1), torch.from_numpy(edge_index), node_ids=node_ids)
-    return replace(graph, stated_directed=directed)
+    return replace(graph, resolved_directed=directed)

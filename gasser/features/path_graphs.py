@@ -92,7 +92,7 @@ def path_graph(graph: Graph, path: Metapath) -> Graph:
         features = side_by_side(features, _mean_end_signatures(hetero, path))
     edge_index, weights = path_edges(hetero, path)
     built = Graph.build(features, edge_index, weights, node_ids=graph.node_ids)
-    return replace(built, schema=graph.schema, stated_directed=graph.directed).to(graph.device)
+    return replace(built, schema=graph.schema, resolved_directed=graph.directed).to(graph.device)
 
 
 def _mean_end_signatures(hetero: Hetero, path: Metapath) -> Tensor:

@@ -16,7 +16,7 @@ from gasser.cache import Cache
 from gasser.config.components import build, build_method, build_task, set_up_allocator, set_up_runtime
 from gasser.config.job import Job
 from gasser.datasets.base import Dataset
-from gasser.datasets.splits import SET_FOLDS
+from gasser.datasets.splits import GRAPH_SET_FOLDS
 from gasser.errors import GasserError, PrunedError
 from gasser.graph import Graph
 from gasser.jobs import announcements, loading
@@ -86,7 +86,7 @@ class Execution:
                 self._graph = loading.load_graph(self._dataset, self._job, self._launch.identities)
             announcements.announce_graph(self._job, self._graph)
             if self._graph.members is not None and not self._user_chose_split():
-                self._dataset.folds = SET_FOLDS  # every method gets the same folds on a set of graphs
+                self._dataset.folds = GRAPH_SET_FOLDS  # every method gets the same folds on a set of graphs
         return self._graph
 
     def _user_chose_split(self) -> bool:

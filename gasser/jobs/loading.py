@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 _SLOW_SECONDS = 30  # a graph that takes longer to load is cached
 # The fields of `Graph`, by how a `Bundle` stores them: as tensors, or in its JSON `notes`.
 _TENSOR_FIELDS = ("edges", "weights", "directions", "labels", "targets", "kinds")
-_JSON_FIELDS = ("schema", "summary", "stated_directed")
+_JSON_FIELDS = ("schema", "summary")
 _TUPLE_FIELDS = ("node_ids", "class_names", "target_names")
 
 
@@ -72,6 +72,7 @@ def _to_bundle(graph: Graph, warnings: list[str]) -> Bundle:
     for index, split in enumerate(graph.splits):
         tensors |= {f"{part}{index}": nodes for part, nodes in vars(split).items()}
     notes = {name: getattr(graph, name) for name in (*_TUPLE_FIELDS, *_JSON_FIELDS)}
+    notes["stated_directed"] = graph.resolved_directed
     notes["scaling"] = dataclasses.asdict(graph.scaling)
     if graph.members is not None:
         tensors["sizes"] = graph.members.sizes
@@ -87,6 +88,7 @@ def _from_bundle(stored: Bundle) -> Graph:
     fields["features"] = matrix_of(tensors, notes["shape"])
     fields |= {name: None if notes[name] is None else tuple(notes[name]) for name in _TUPLE_FIELDS}
     fields |= {name: notes[name] for name in _JSON_FIELDS}
+    fields["resolved_directed"] = notes["stated_directed"]
     if "sizes" in tensors:
         ids = None if notes["graph_ids"] is None else tuple(notes["graph_ids"])
         fields["members"] = Members(tensors["sizes"], ids, tensors.get("digests"))

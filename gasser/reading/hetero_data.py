@@ -56,7 +56,7 @@ class HeteroArrays(Arrays):
 
         min_sizes = _min_sizes(kinds, relations.values())
         labelled_kinds = [kind for kind in min_sizes if self._has_labels(kind)]
-        predicted_kind = assembly.predicted_kind(list(min_sizes), labelled_kinds, self.keys, schema)
+        predicted_kind = assembly.choose_predicted_kind(list(min_sizes), labelled_kinds, self.keys, schema)
         nodes = {kind: self._read_nodes(kind, size, kind == predicted_kind) for kind, size in min_sizes.items()}
 
         # Edge attributes are read last, since they are checked for leaks of the nodes' labels.
@@ -67,7 +67,7 @@ class HeteroArrays(Arrays):
             arrays = Arrays(store, keys, name)
             columns = arrays.edge_columns(torch.from_numpy(label_rows), labels, _relation_schema(name, schema))
             relations[name] = replace(relation, columns=columns)
-        return assembly.graph_of_kinds(nodes, relations, predicted_kind, self.keys, schema)
+        return assembly.build_hetero_graph(nodes, relations, predicted_kind, self.keys, schema)
 
     def _has_labels(self, kind: str) -> bool:
         store = self._stores.get(kind, {})

@@ -116,7 +116,7 @@ class Tables:
 
         # Read each kind's nodes. Only the predicted kind keeps its labels.
         labelled_kinds = [kind for kind, table in node_tables.items() if table.find_all(*self.keys.label_columns)]
-        predicted_kind = assembly.predicted_kind(list(sides_by_kind), labelled_kinds, self.keys, schema)
+        predicted_kind = assembly.choose_predicted_kind(list(sides_by_kind), labelled_kinds, self.keys, schema)
         for kind in sides_by_kind:
             keys = keys_by_kind.get(kind, self.keys)
             keys_by_kind[kind] = keys if kind == predicted_kind else keys.without_labels()
@@ -129,7 +129,7 @@ class Tables:
             ends = np.concatenate([sources, targets])
             label_rows, labels = assembly.labelled_ends(nodes, edges.kinds, ends)
             raw_relations[name] = self._read_relation(name, edges, ends, labels, schema, label_rows)
-        return assembly.graph_of_kinds(nodes, raw_relations, predicted_kind, self.keys, schema)
+        return assembly.build_hetero_graph(nodes, raw_relations, predicted_kind, self.keys, schema)
 
     def _node_tables_by_kind(self, schema: Schema | None) -> dict[str, Table]:
         if isinstance(self.nodes, Table):

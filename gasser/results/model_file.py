@@ -94,7 +94,7 @@ def load_model(path: Path) -> StoredModel:
     if widths is None:
         features = method.build(num_features, num_classes, seed=0)
     else:
-        features = method.joined([method.build(width, num_classes, seed=0) for width in widths], widths)
+        features = method.metapath_ensemble([method.build(width, num_classes, seed=0) for width in widths], widths)
     features.load_state(Bundle(unprefixed("features", stored.tensors), metadata["features"]))
     scaling = Scaling(**metadata["scaling"])
     trained = Trained(method, features, num_features, num_classes, scaling, metadata["schema"], metadata["summary"])

@@ -71,12 +71,12 @@ def graph_before(graph: Graph, cut: float) -> Graph:
     built = Graph.build(torch.ones(graph.num_nodes, 1), torch.from_numpy(rows.ends))  # only its edges are used
     past = with_rows(replace(graph, edges=built.edges, directions=built.directions), rows)
     # Whether the full graph is directed depends on the later rows, so go back to the user's setting, which may be None.
-    past = replace(past, stated_directed=graph.declared_directed)
+    past = replace(past, resolved_directed=graph.user_directed)
     has_all_edges_both_ways = past.directions.all()
     if has_all_edges_both_ways:  # it is undirected, whatever the setting
         return past
     # Infer it from the earlier rows, and store the result, so that graphs derived from this one do not infer it again.
-    return replace(past, stated_directed=past.directed)
+    return replace(past, resolved_directed=past.directed)
 
 
 def undated_edge_mask(graph: Graph) -> np.ndarray:

@@ -33,7 +33,7 @@ def hold_out_relation_edges(
         return split_edges(graph)
     name = _relation_name(hetero, name)
     _check_comparable_times(hetero, name)
-    target_graph = _prepared(relation_graph(graph, name), directed_setting=graph.declared_directed)
+    target_graph = _prepared(relation_graph(graph, name), directed_setting=graph.user_directed)
     train_graph, held_out = split_edges(target_graph)
     features = relation_features(_without_leaks(hetero, name, train_graph), name)
     # The new features lack the activity columns, which aggregate each node's edges. `with_activity` appends them.
@@ -69,10 +69,10 @@ def _without_leaks(hetero: Hetero, name: str, train_graph: Graph) -> Hetero:
 
 def _prepared(graph: Graph, directed_setting: bool | None) -> Graph:
     """Prepares the graph as a dataset does on loading: settles whether it is directed, summarises it and scales it."""
-    graph = replace(graph, stated_directed=directed_setting, declared_directed=directed_setting)
+    graph = replace(graph, resolved_directed=directed_setting, user_directed=directed_setting)
     is_directed = graph.directed  # inferred from the edges, if the setting is None
     scaling = Scaling(weight_unit=typical_weight(graph.weights))
-    graph = replace(graph, stated_directed=is_directed, summary=summarise(graph, scaling))
+    graph = replace(graph, resolved_directed=is_directed, summary=summarise(graph, scaling))
     return graph.scaled(scaling)
 
 

@@ -205,7 +205,7 @@ class Trainer:
 def _join_paths(method: Method, graph: Graph, trainings: list[Training]) -> Training:
     """Joins the meta-paths' models into one. The history keeps the first path's loss curve."""
     models, histories = zip(*trainings, strict=True)
-    blocks = method.joined([model.extractor for model in models], [model.num_features for model in models])
+    blocks = method.metapath_ensemble([model.extractor for model in models], [model.num_features for model in models])
     blocks.fit_scales(graph)
     num_outputs = models[0].num_classes
     joined = Trained(method, blocks, graph.num_features, num_outputs, graph.scaling, graph.schema, graph.summary)

@@ -119,4 +119,4 @@ def test_a_missing_package_names_the_extra(monkeypatch):
 
     monkeypatch.setitem(sys.modules, "ogb", None)
     with pytest.raises(GasserError, match=r"gasser\[ogb\]"):
-        ogb.require(ARXIV[1].partition("=")[2])
+        ogb.import_if_needed(ARXIV[1].partition("=")[2])

@@ -47,7 +47,7 @@ class RawRelation:
 RawRelations = Mapping[str, RawRelation]  # by relation name
 
 
-def graph_of_kinds(
+def build_hetero_graph(
     nodes: Mapping[str, Nodes], raw_relations: RawRelations, predicted: str | None, keys: Keys, trained: Schema | None
 ) -> Graph:
     """Builds the graph from separate `Nodes` for each kind."""
@@ -157,7 +157,7 @@ def kinds_of_nodes(ids: Sequence[str], kinds: Sequence[str], raw_relations: Sequ
     return torch.from_numpy(kind_of_node)
 
 
-def predicted_kind(kinds: list[str], labelled: list[str], keys: Keys, trained: Schema | None) -> str | None:
+def choose_predicted_kind(kinds: list[str], labelled: list[str], keys: Keys, trained: Schema | None) -> str | None:
     """The kind to predict: the model's, `dataset.kind`, the only kind, or the only labelled kind. Otherwise None."""
     if trained is not None:
         return trained["kind"]
