@@ -171,7 +171,7 @@ def test_methods_and_graphs_are_spelt_as_in_the_paper(runs):
 def test_each_methods_overrides_are_a_command_for_one_job(runs):
     for overrides in runs.drop_duplicates("method")["overrides"]:
         launch, _ = plan(shlex.split(overrides), False, [], ["gasser"])
-        assert not launch.sweep
+        assert not launch.is_sweep
 
 
 def test_a_row_is_tuned_only_where_its_command_runs_as_a_search_chose(runs):

@@ -132,8 +132,8 @@ def _checked_folder(arguments: argparse.Namespace, settings: dict[str, Any], tab
     inputs = []
     for files in (arguments.model, arguments.edges, arguments.nodes, arguments.pairs, path_of(settings.get("graphs"))):
         inputs += sources_in(files)
-    legacy_files = migration.unlisted_predictions(arguments.out)  # older releases wrote no manifest of their files
-    folder = OwnedFolder(arguments.out, "--out", inputs, unlisted=lambda name: name in legacy_files)
+    legacy_files = migration.legacy_apply_files(arguments.out)  # older releases wrote no manifest of their files
+    folder = OwnedFolder(arguments.out, "--out", inputs, is_legacy_file=lambda name: name in legacy_files)
     folder.check(["embeddings.csv", "embeddings.parquet"])
     if table_name:
         folder.check([f"{table_name}.csv", f"{table_name}.parquet"])
@@ -158,7 +158,7 @@ def _write_outputs(
     from gasser.results.artifacts import save_embeddings, write_table  # imports torch
 
     # The files of an earlier gasser-apply are deleted. Their origin is "apply", or NO_ORIGIN for an older release.
-    with folder.writing("apply", stale=lambda origin: origin in ("apply", NO_ORIGIN)) as scratch:
+    with folder.writing("apply", is_stale=lambda origin: origin in ("apply", NO_ORIGIN)) as scratch:
         if embeddings is not None:
             save_embeddings(scratch, embeddings, graph)
         for name, columns in tables.items():

@@ -115,7 +115,7 @@ def _run_command(command: list[str], arguments: argparse.Namespace, program: lis
         return None, True
     ranks = Ranks.from_environment()
     if ranks.size > 1:
-        if launch.sweep or launch.seeds > 1:
+        if launch.is_sweep or launch.num_seeds > 1:
             raise GasserError("torchrun shares one job among its processes. For a sweep, use hydra/launcher=joblib.")
         signal.signal(signal.SIGTERM, _stopped_by_torchrun)
         if ranks.rank > 0:
@@ -144,7 +144,7 @@ def _is_display_request(arguments: argparse.Namespace) -> bool:
 def _run_launch(launch: Launch, overrides: list[str]) -> bool:
     launch.folder.mkdir(parents=True)
     launch.report.write(launch.folder)
-    if not launch.sweep:
+    if not launch.is_sweep:
         _run_jobs(launch, overrides)
         summarise_run(launch)
         return True
@@ -160,7 +160,7 @@ def _run_launch(launch: Launch, overrides: list[str]) -> bool:
 
 
 def _run_jobs(launch: Launch, overrides: list[str]) -> None:
-    if launch.max_tasks is not None:  # the command names a launcher, or one of its settings
+    if launch.max_hydra_tasks is not None:  # the command names a launcher, or one of its settings
         run_on_launcher(launch, overrides)
     else:
         run_settings(launch, range(launch.num_settings))
@@ -174,7 +174,9 @@ def _display(launch: Launch, arguments: argparse.Namespace, overrides: list[str]
     """Lets Hydra print what --cfg or --info asks for. Avoids `hydra.main`, whose parser fails on Python 3.14."""
     if arguments.cfg:
         overrides = with_tuned_overrides(overrides, launch.composer)
-    overrides = [] if arguments.hydra_help else [*overrides, *composing.search_path(launch.composer.user_folders)]
+    overrides = (
+        [] if arguments.hydra_help else [*overrides, *composing.search_path_overrides(launch.composer.user_folders)]
+    )
     unset = {"config_name": None, "config_path": None, "config_dir": None, "run": False, "shell_completion": False}
     flags = vars(arguments) | unset | {"multirun": False, "overrides": overrides}
     # Without HYDRA_FULL_ERROR, Hydra prints an error and exits instead of raising it.

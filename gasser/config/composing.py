@@ -49,7 +49,7 @@ def _check_unique(path: Path, name: Path, earlier_folders: list[Path]) -> None:
             raise GasserError(f"{path} is named like {folder / name}, which would win: keep one of them.")
 
 
-def search_path(user_folders: Sequence[Path]) -> list[str]:
+def search_path_overrides(user_folders: Sequence[Path]) -> list[str]:
     """The override that adds these folders to Hydra's search path, since its own -cd takes just one."""
     urls = [QuotedString(f"file://{folder.resolve()}", Quote.double).with_quotes() for folder in user_folders]
     return [f"hydra.searchpath=[{','.join(urls)}]"] if urls else []
@@ -79,4 +79,4 @@ def hydra_loader() -> Iterator[ConfigLoader]:
 def composed(overrides: Sequence[str], user_folders: Sequence[Path] = ()) -> DictConfig:
     """The config as Hydra itself composes it, with the `hydra` node. Where that is not needed, `Composer` is faster."""
     with hydra_loader():
-        return compose("config", [*overrides, *search_path(user_folders)], return_hydra_config=True)
+        return compose("config", [*overrides, *search_path_overrides(user_folders)], return_hydra_config=True)

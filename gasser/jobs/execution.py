@@ -188,7 +188,7 @@ class Execution:
             batches=self._batches,
             pruner=Pruner(should_prune) if should_prune else None,
         )
-        if launch.sweep:
+        if launch.is_sweep:
             # The jobs of a sweep share pretrained encoders through this cache.
             trainer.encoder_cache = Cache(launch.output_root / "encoders", config["encoder_cache_gb"])
             numeric_settings = [runtime.device.type, runtime.precision, runtime.cuda_graphs, torch.get_num_threads()]

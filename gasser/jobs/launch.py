@@ -20,11 +20,11 @@ class Launch:
     composer: Composer
     identities: Identities
     axes: list[list[str]]  # for each key, an override for each of its values; a setting takes one from each list
-    sweep: bool
-    seeds: int  # that each setting runs
+    is_sweep: bool
+    num_seeds: int  # how many seeds each setting runs with
     swept_keys: tuple[str, ...]  # the keys that differ between jobs
     report: ReportBlock
-    max_tasks: int | None  # the most tasks to give Hydra's launcher; None if the command needs no launcher
+    max_hydra_tasks: int | None  # the most tasks to give Hydra's launcher; None if the command needs no launcher
     search_description: str = ""  # what each search varies, for the console
     workers: int = 1  # the number of jobs that run in parallel on this machine
 
@@ -48,10 +48,10 @@ class Launch:
 
     @property
     def size_description(self) -> str:
-        jobs = counted(self.num_settings * self.seeds, "job")
-        if self.seeds == 1:
+        jobs = counted(self.num_settings * self.num_seeds, "job")
+        if self.num_seeds == 1:
             return jobs
-        return f"{jobs}: {counted(self.num_settings, 'setting')} with {self.seeds} seeds each"
+        return f"{jobs}: {counted(self.num_settings, 'setting')} with {self.num_seeds} seeds each"
 
     def command(self, overrides: list[str]) -> str:
         return shlex.join([*self.program, *overrides])

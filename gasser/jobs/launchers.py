@@ -29,10 +29,10 @@ _TASKS_PER_WORKER = 16
 
 
 def run_on_launcher(launch: Launch, command_overrides: list[str]) -> None:
-    assert launch.max_tasks is not None
+    assert launch.max_hydra_tasks is not None
     folder = format_value(str(launch.folder.resolve()))
     hydra_overrides = [f"hydra.sweep.dir={folder}", "hydra.sweep.subdir=.", "hydra.output_subdir=null"]
-    hydra_overrides += composing.search_path(launch.composer.user_folders)
+    hydra_overrides += composing.search_path_overrides(launch.composer.user_folders)
     hydra_overrides += [override for override in command_overrides if group_of(override) == "hydra"]
     # Hydra composes a config for each task, but only its `hydra` node is used, so any setting's overrides will do.
     first_setting = launch.overrides_of(0)
@@ -43,7 +43,7 @@ def run_on_launcher(launch: Launch, command_overrides: list[str]) -> None:
         if not pending:
             return
         workers = _local_workers(config)
-        num_tasks = min(len(pending), launch.max_tasks)
+        num_tasks = min(len(pending), launch.max_hydra_tasks)
         if workers:
             num_tasks = min(num_tasks, workers * _TASKS_PER_WORKER)
         # Each task looks up its slice in this file, by its number.
@@ -51,7 +51,7 @@ def run_on_launcher(launch: Launch, command_overrides: list[str]) -> None:
 
         task_function = partial(_run_task, replace(launch, workers=min(workers or 1, num_tasks)))
         callbacks = Callbacks(config)
-        if not launch.sweep:
+        if not launch.is_sweep:
             config.hydra.launcher = OmegaConf.structured(BasicLauncherConf)  # a single job runs in this process
         launcher = Plugins.instance().instantiate_launcher(HydraContext(loader, callbacks), task_function, config)
         callbacks.on_multirun_start(config=config, config_name="config")

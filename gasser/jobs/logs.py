@@ -48,7 +48,7 @@ class _Console(logging.StreamHandler):
 
     def __init__(self, launch: Launch) -> None:
         super().__init__(sys.stderr)
-        self.setLevel(logging.WARNING if launch.sweep else logging.INFO)
+        self.setLevel(logging.WARNING if launch.is_sweep else logging.INFO)
         self._printed_folder = launch.folder / ".warned"
 
     def format(self, record: logging.LogRecord) -> str:

@@ -62,11 +62,11 @@ def plan(
         composer=composer,
         identities=Identities(output_root),
         axes=_sweep_axes(parsed, is_sweep),
-        sweep=is_sweep,
-        seeds=_num_seeds(config),
+        is_sweep=is_sweep,
+        num_seeds=_num_seeds(config),
         swept_keys=tuple(key for key, override in parsed.items() if override.is_sweep_override()),
         report=report_block.from_config(config, experiment_overrides, cli_overrides, user_folders),
-        max_tasks=config.max_tasks if _needs_launcher(composed, cli_overrides) else None,
+        max_hydra_tasks=config.max_tasks if _needs_launcher(composed, cli_overrides) else None,
     )
     _check_option_combinations(launch, cli_overrides)
     if is_search(composed.config):

@@ -40,9 +40,9 @@ class Attempt:
         self._launch = launch
         self._setting_index = setting_index
         self._trial = trial
-        self._may_skip = launch.sweep and not job.config["force"]
+        self._may_skip = launch.is_sweep and not job.config["force"]
         save = job.config["save"]
-        self._save = not launch.sweep if save is None else save  # by default, only a single run saves its model
+        self._save = not launch.is_sweep if save is None else save  # by default, only a single run saves its model
 
     def run(self) -> Receipt:
         """Returns the receipt of the training, or of the analysis if `train=false`."""
@@ -82,7 +82,7 @@ class Attempt:
         return Receipt(
             job.overrides,
             self._setting_index,
-            sweep=launch.sweep,
+            sweep=launch.is_sweep,
             kind=kind,
             experiment=job.choices.get("experiment"),
             seed=job.config["seed"],
@@ -115,11 +115,11 @@ class Attempt:
                 receipt.status = "failed"
                 receipt.error = describe_error(error)
                 log.error("%s", receipt.error, exc_info=not is_user_error)
-                if not launch.sweep:
+                if not launch.is_sweep:
                     raise
         with suppress(OSError):  # on a full disk, the summary counts this job as unfinished
             receipt.write(launch.folder)
-        if launch.sweep and receipt.status != "skipped":
+        if launch.is_sweep and receipt.status != "skipped":
             print(progress_line(receipt, launch), flush=True)
         return receipt
 

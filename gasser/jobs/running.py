@@ -18,7 +18,7 @@ def run_settings(launch: Launch, setting_indices: Iterable[int]) -> None:
         try:
             _run(launch.job(overrides), launch, index)
         except GasserError as error:
-            if not launch.sweep:
+            if not launch.is_sweep:
                 raise
             Receipt(overrides, index, error=str(error)).write(launch.folder)
 

@@ -39,13 +39,13 @@ def logged_summary(summary: dict[str, Any]) -> dict[str, Any]:
 
 def _groups_runs(launch: Launch) -> bool:
     """Whether each job gets a run of its own in a group. Otherwise one run stands for the whole command."""
-    return launch.sweep or launch.seeds > 1
+    return launch.is_sweep or launch.num_seeds > 1
 
 
 def _run_group(job: Job, launch: Launch) -> str | None:
     if not _groups_runs(launch):
         return None
-    prefix = job.choices.get("experiment") or ("sweep" if launch.sweep else "seeds")
+    prefix = job.choices.get("experiment") or ("sweep" if launch.is_sweep else "seeds")
     return f"{prefix}-{agent_run_id() or launch.folder.name}"
 
 

@@ -55,8 +55,8 @@ def report(source: Path, folder: Path, **filters: list[str]) -> None:
         stored = selected(stored, **filters)
     # An `OwnedFolder` overwrites only the files that its manifest lists. A report by an older release has no manifest,
     # so all its files may be overwritten.
-    is_old_report = migration.unlisted_report(folder)
-    output_folder = OwnedFolder(folder, "--to", inputs=[source], unlisted=lambda name: is_old_report)
+    is_old_report = migration.is_legacy_report(folder)
+    output_folder = OwnedFolder(folder, "--to", inputs=[source], is_legacy_file=lambda name: is_old_report)
     output_folder.check(["report.html", "report.md", "report.tex", "runs.csv"])
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -66,7 +66,9 @@ def report(source: Path, folder: Path, **filters: list[str]) -> None:
                 print(as_text(item, _ROWS_PRINTED))
         # Earlier files are deleted only by an unfiltered report of the same source.
         source_id = digest(str(source.resolve()))
-        with output_folder.writing(source_id, stale=lambda origin: origin == source_id and not is_filtered) as scratch:
+        with output_folder.writing(
+            source_id, is_stale=lambda origin: origin == source_id and not is_filtered
+        ) as scratch:
             write_report(scratch, items, stored.runs)
     print(f"Wrote {folder / 'report.html'}, and beside it Markdown, CSV, LaTeX and any figures.")
 

@@ -224,7 +224,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
     message = f"{path} is not a runs.csv that gasser-report wrote: give one, or an output root."
     try:
         texts = pd.read_csv(path, dtype=str, keep_default_na=False).map(_remove_formula_guard)
-        runs = migration.runs(texts)
+        runs = migration.upgrade_runs(texts)
         if not set(_LEADING_COLUMNS).issubset(runs.columns):
             raise GasserError(message)
         return _finalised(_with_types(_with_omitted_settings(runs)))

@@ -68,7 +68,7 @@ def upgrade_receipt(stored: Record) -> Record:
     }
 
 
-def runs(stored: "DataFrame") -> "DataFrame":
+def upgrade_runs(stored: "DataFrame") -> "DataFrame":
     """Converts a runs.csv that was read as text. Format 1 had no `task` or `control` column."""
     is_format_1 = "task" not in stored.columns
     if not is_format_1:
@@ -199,14 +199,14 @@ def _candidate_fields(mixture: str) -> Record:
     }
 
 
-def unlisted_report(folder: Path) -> bool:
+def is_legacy_report(folder: Path) -> bool:
     """Whether an earlier release's `gasser-report`, which kept no manifest of its files, wrote this folder."""
     if not _file_starts_with(folder / "runs.csv", _RUNS_HEADER):
         return False
     return folder.name == "report" or _file_starts_with(folder / "report.md", b"# gasser report")
 
 
-def unlisted_predictions(folder: Path) -> list[str]:
+def legacy_apply_files(folder: Path) -> list[str]:
     """The files that an earlier `gasser-apply`, which kept no manifest, wrote. They are recognised by their headers."""
     embedding_columns = _parquet_columns(folder / "embeddings.parquet")
     width = len(embedding_columns) - 1

@@ -20,7 +20,8 @@ class OwnedFolder:
     path: Path
     flag: str  # the command line's flag for this folder, for messages
     inputs: Iterable[Path] = ()  # the command's input files, which are never replaced
-    unlisted: Callable[[str], bool] = lambda name: False  # whether gasser wrote a file, if the folder has no manifest
+    # Older releases kept no manifest. In a folder without one, this says whether gasser wrote the file of that name.
+    is_legacy_file: Callable[[str], bool] = lambda name: False
 
     def check(self, names: Iterable[str]) -> None:
         """Raises if writing these files would replace one that gasser did not write."""
@@ -32,8 +33,8 @@ class OwnedFolder:
                 )
 
     @contextmanager
-    def writing(self, origin: str, stale: Callable[[str], bool]) -> Iterator[Path]:
-        """Yields a temporary folder, then moves its files in. Deletes gasser's older files whose origin is `stale`."""
+    def writing(self, origin: str, is_stale: Callable[[str], bool]) -> Iterator[Path]:
+        """Yields a temporary folder, then moves its files in. Deletes gasser's older files if `is_stale(origin)`."""
         self.path.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".gasser-", dir=self.path) as scratch:
             yield Path(scratch)
@@ -42,7 +43,7 @@ class OwnedFolder:
             manifest = self._read_manifest() or {}
             for path in self.path.iterdir():
                 _, older_origin = manifest.get(path.name, _NO_ENTRY)
-                if path.name not in written and stale(older_origin) and self._is_ours(path.name):
+                if path.name not in written and is_stale(older_origin) and self._is_ours(path.name):
                     path.unlink()
             for name in written:
                 Path(scratch, name).replace(self.path / name)
@@ -63,6 +64,6 @@ class OwnedFolder:
             return False
         manifest = self._read_manifest()
         if manifest is None:
-            return self.unlisted(name)
+            return self.is_legacy_file(name)
         recorded_digest, _ = manifest.get(name, _NO_ENTRY)
         return recorded_digest == file_digest(path)

@@ -71,7 +71,7 @@ def describe_searches(searches: list[Search], launch: Launch) -> str:
     for job, space in searches:
         labels_by_description.setdefault(_describe_space(job, space), []).append(label_of(job, launch))
     num_trials = launch.num_settings // len(searches)
-    budget = f"{counted(num_trials, 'trial')} with {counted(launch.seeds, 'seed')}"
+    budget = f"{counted(num_trials, 'trial')} with {counted(launch.num_seeds, 'seed')}"
     paragraphs = [f"{counted(len(searches), 'search', 'searches')}, each of {budget}."]
     paragraphs += ["\n".join([*labels, description]) for description, labels in labels_by_description.items()]
     return "\n\n".join(paragraphs) + "\n"
