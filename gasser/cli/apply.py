@@ -173,7 +173,7 @@ def _print_scores(scores: Scores, noun: str) -> None:
     for group, group_scores in scores.items():
         metrics = dict(group_scores)
         num_examples = metrics.pop("nodes")  # the key is "nodes" even if the examples are graphs
-        texts = [f"{names.title(name)} {names.shown(name, value)}" for name, value in metrics.items()]
+        texts = [f"{names.title(name)} {names.format_value(name, value)}" for name, value in metrics.items()]
         print(f"On {num_examples:,} labelled {noun}s {_GROUP_DESCRIPTIONS[group]}: {', '.join(texts)}")
 
 

@@ -34,12 +34,12 @@ def signed(metric: str, value: float) -> float:
     return -value if metric in LOWER_IS_BETTER else value
 
 
-def shown(metric: str, value: float, decimals: int = 1) -> str:
+def format_value(metric: str, value: float, decimals: int = 1) -> str:
     """Formats a value. `rmse` gets four significant digits, since its scale depends on the labels."""
     return f"{value:.4g}" if metric == "rmse" else f"{value:.{decimals}f}"
 
 
-def listed(metrics: Mapping[str, float], part: str) -> str:
+def format_metrics(metrics: Mapping[str, float], part: str) -> str:
     """Formats the metrics of one `part`, "val" or "test", as in "accuracy 81.2, macro-F1 80.0"."""
     values = {key.removeprefix(f"{part}_"): value for key, value in metrics.items() if key.startswith(f"{part}_")}
-    return ", ".join(f"{title(name)} {shown(name, value)}" for name, value in values.items())
+    return ", ".join(f"{title(name)} {format_value(name, value)}" for name, value in values.items())

@@ -85,7 +85,7 @@ class Supervision:
         """The mean loss that training minimises, for uncalibrated outputs (k, outputs)."""
         return nll_loss(outputs.log_softmax(1), labels)
 
-    def losses(self, scores: Tensor, labels: Tensor) -> Tensor:
+    def per_example_losses(self, scores: Tensor, labels: Tensor) -> Tensor:
         """Each example's loss, for calibrated scores (..., k, outputs)."""
         label_index = labels.expand(scores.shape[:-1]).unsqueeze(-1)
         return -scores.log_softmax(-1).gather(-1, label_index).squeeze(-1)
@@ -126,9 +126,9 @@ class MultiLabelSupervision(Supervision):
         return "micro_f1"
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        return self.losses(outputs, labels).mean()
+        return self.per_example_losses(outputs, labels).mean()
 
-    def losses(self, scores: Tensor, labels: Tensor) -> Tensor:
+    def per_example_losses(self, scores: Tensor, labels: Tensor) -> Tensor:
         cross_entropy = softplus(scores) - scores * labels.nan_to_num()
         return cross_entropy.masked_fill(labels.isnan(), 0).sum(-1)
 
@@ -195,7 +195,7 @@ class RegressionSupervision(Supervision):
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         return (outputs - self.standardised(labels)).square().mean()
 
-    def losses(self, scores: Tensor, labels: Tensor) -> Tensor:
+    def per_example_losses(self, scores: Tensor, labels: Tensor) -> Tensor:
         std, _ = self.std_and_mean
         return ((scores - labels) / std).square().mean(-1)
 

@@ -13,11 +13,11 @@ LossFunction = Callable[[Tensor], Tensor]  # maps validation scores (k, outputs)
 def blend_shares(scores: Mapping[str, Tensor], loss_function: LossFunction) -> dict[str, float]:
     """Returns each chosen head's weight, by greedy ensemble selection with replacement (Caruana et al. 2004).
 
-    `scores` holds each head's validation scores, with the simplest head first. The head that `simplest_good` chooses
-    is used alone, unless the ensemble beats it by more than one standard error.
+    `scores` holds each head's validation scores, with the simplest head first. The ensemble starts from the head that
+    the one-standard-error rule chooses. That head is used alone, unless the ensemble beats it by over a standard error.
     """
     head_losses = {name: loss_function(outputs) for name, outputs in scores.items()}
-    first_pick = simplest_good(head_losses)
+    first_pick = one_standard_error_choice(head_losses)
     picks = [first_pick]
     ensemble_losses = head_losses[first_pick]
     for _ in range(_NUM_PICKS - 1):
@@ -30,8 +30,8 @@ def blend_shares(scores: Mapping[str, Tensor], loss_function: LossFunction) -> d
     return {name: count / _NUM_PICKS for name, count in Counter(picks).most_common()}
 
 
-def simplest_good(losses: Mapping[str, Tensor]) -> str:
-    """The one-standard-error rule: returns the first head whose mean loss is within one standard error of the best."""
+def one_standard_error_choice(losses: Mapping[str, Tensor]) -> str:
+    """The name of the first head whose mean loss is within one standard error of the best."""
     best = min(losses.values(), key=lambda loss: float(loss.mean()))
     return next(name for name in losses if not _is_worse(losses[name], best))
 

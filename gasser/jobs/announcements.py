@@ -8,7 +8,7 @@ from gasser.config.job import Job
 from gasser.config.keys import group_of, key_of, value_of
 from gasser.datasets.base import Dataset
 from gasser.errors import GasserError
-from gasser.evaluation.names import listed
+from gasser.evaluation.names import format_metrics
 from gasser.graph import Graph
 from gasser.jobs.receipts import NO_EFFECT
 from gasser.support.component import Component
@@ -98,4 +98,4 @@ def log_scores(summary: dict[str, Any]) -> None:
         sizes = ", ".join(f"{size:,} {part}" for part, size in split["sizes"].items())
         log.debug("Split %d: %s.", split["index"], sizes)
     for part, title in (("val", "Validation"), ("test", "Test")):
-        log.debug("%s: %s.", title, listed(summary["metrics"], part) or "nothing was scored")
+        log.debug("%s: %s.", title, format_metrics(summary["metrics"], part) or "nothing was scored")

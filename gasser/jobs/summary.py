@@ -18,7 +18,7 @@ def progress_line(receipt: Receipt, launch: Launch) -> str:
     if receipt.error:
         outcome = f"failed: {receipt.error.splitlines()[0]}"
     elif receipt.validation is not None:
-        outcome = f"validation {names.shown(receipt.metric, receipt.validation)}"
+        outcome = f"validation {names.format_value(receipt.metric, receipt.validation)}"
     elif receipt.status == "pruned":
         outcome = "stopped early"
     else:
@@ -47,7 +47,7 @@ def _print_result(result: Result, receipt: Receipt) -> None:
         return
     splits = f" (mean of {len(result['splits'])} splits)" if len(result["splits"]) > 1 else ""
     for part, title in (("val", "Validation:"), ("test", "Test:")):
-        print(f"{title:<12}{names.listed(result['metrics'], part)}{splits}")
+        print(f"{title:<12}{names.format_metrics(result['metrics'], part)}{splits}")
 
 
 def summarise_sweep(launch: Launch) -> bool:
@@ -87,8 +87,10 @@ def _print_best(receipts: list[Receipt], launch: Launch) -> None:
         metric = settings[0].receipt.metric
         print(f"\nBest by validation {names.title(metric)}" + (f", for {problem}:" if problem else ":"))
         for setting in settings[:_MAX_BEST_SHOWN]:
-            mean = names.shown(metric, setting.mean, decimals=2)
-            spread = "" if setting.deviation is None else f" ± {names.shown(metric, setting.deviation, decimals=2)}"
+            mean = names.format_value(metric, setting.mean, decimals=2)
+            spread = (
+                "" if setting.deviation is None else f" ± {names.format_value(metric, setting.deviation, decimals=2)}"
+            )
             label = _label(setting.receipt, keys) + _schedule_note(setting.receipt)
             print(f"  {mean}{spread}  ({counted(len(setting.scores), 'seed')})  {label}".rstrip())
 

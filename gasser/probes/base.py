@@ -129,10 +129,10 @@ def validation_scores(outputs: Tensor, supervision: Supervision, metric: str | N
     gain, shift = supervision.calibration(outputs)
     scores = outputs * gain + shift
     if metric is None:
-        loss = supervision.losses(scores, labels).mean(-1).double()
+        loss = supervision.per_example_losses(scores, labels).mean(-1).double()
         return torch.stack([-loss, -loss], -1)
     tie_break_scores = scores if supervision.kind == REGRESSION else outputs
-    loss = supervision.losses(tie_break_scores, labels).mean(-1).double()
+    loss = supervision.per_example_losses(tie_break_scores, labels).mean(-1).double()
     return torch.stack([signed_score(metric, scores, labels, supervision.positive), -loss], -1)
 
 

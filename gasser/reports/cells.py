@@ -89,7 +89,7 @@ class Cell:
     def text(self, score: str) -> str:
         """Formats the score as `mean ± deviation`, or as the mean alone if there is one seed."""
         numbers = [number for number in (self.mean(score), self.deviation(score)) if not math.isnan(number)]
-        formatted = " ± ".join(metrics.shown(self.metric(score), number) for number in numbers)
+        formatted = " ± ".join(metrics.format_value(self.metric(score), number) for number in numbers)
         return with_short_mark(formatted, [self])
 
 

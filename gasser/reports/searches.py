@@ -55,7 +55,7 @@ def _table(searches: Searches) -> ReportTable:
             "failed": states.count("failed"),
             "seeds": len(study.seeds),
         }
-        score_text = names.shown(metric, score, 2) + (SHORT_MARK if study.shortened else "")
+        score_text = names.format_value(metric, score, 2) + (SHORT_MARK if study.shortened else "")
         rows.append([study.label, settings, names.title(metric), score_text, *map(str, counts.values())])
         schedule = "short" if study.shortened else "paper"
         record = {"search": study.label, "settings": settings, "metric": metric, "val_score": score}

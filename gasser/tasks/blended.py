@@ -170,7 +170,7 @@ class BlendedFit(BaseFit):
 
         def loss_on_rows(rows: Mapping[str, Tensor]) -> float:
             scores = self.blend.scores(self.mixtures, rows, torch.arange(len(examples)))
-            return float(supervision.losses(scores, supervision.val_labels).mean())
+            return float(supervision.per_example_losses(scores, supervision.val_labels).mean())
 
         def loss_on_graph(shuffled: Graph) -> float:
             def shuffled_view(view_index: int) -> View:
@@ -255,10 +255,10 @@ def _log_baseline(fits: Sequence[BlendedFit], metric: str) -> None:
                 baselines.append(float(compute_metric(metric, scores, supervision.val_labels, supervision.positive)))
     if baselines:
         message = "From the features alone, under a quick linear probe, validation %s is %s."
-        log.info(message, names.title(metric), names.shown(metric, fmean(baselines)))
+        log.info(message, names.title(metric), names.format_value(metric, fmean(baselines)))
 
 
 def _format_metric(metric: str, val_scores: Tensor, offsets: Tensor | None, supervision: Supervision) -> str:
     decision_scores = val_scores.cpu() if offsets is None else val_scores.cpu() + offsets
     value = compute_metric(metric, decision_scores, supervision.val_labels.cpu(), supervision.positive)
-    return names.shown(metric, float(value))
+    return names.format_value(metric, float(value))

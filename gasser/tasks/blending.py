@@ -89,7 +89,7 @@ class Blender:
             has_enough_labels = labels_per_class >= candidate.least_labels
             if has_enough_labels:
                 members[candidate.name], scores[candidate.name] = self.fit_candidate(candidate, quick=True)
-        loss_function = partial(supervision.losses, labels=supervision.val_labels)
+        loss_function = partial(supervision.per_example_losses, labels=supervision.val_labels)
         for name, share in blend_shares(scores, loss_function).items():
             candidate = members[name].candidate
             # A candidate with its own head, such as trees, always gets a full fit, to learn from all train examples.

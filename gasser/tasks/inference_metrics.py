@@ -88,7 +88,7 @@ def inference_importance(predictor: BasePredictor, data: InferenceGraph) -> dict
 
     def loss(shuffled: Graph) -> float:
         scores = scorer(data.trained.embed_graph(shuffled, Cache()), examples).cpu()
-        return float(supervision.losses(scores, labels).mean())
+        return float(supervision.per_example_losses(scores, labels).mean())
 
     return sorted_descending(column_importance(data.scaled_graph, loss))
 

@@ -27,7 +27,7 @@ from gasser.tasks.one_relation import hold_out_relation_edges
 from gasser.tasks.pair_heads import debias_isolated_nodes, pair_feature_fits
 from gasser.tasks.predictor import BasePredictor, Columns, Predictor
 from gasser.tasks.rankers import LinkFit, ProductRanker, dot_product_head, find_pair_block, ranker_for
-from gasser.tasks.recommendations import popularity, recommendation_scores
+from gasser.tasks.recommendations import popularity_ranker, recommendation_scores
 
 log = logging.getLogger(__name__)
 
@@ -169,7 +169,7 @@ def _with_debiased_validation(supervision: Supervision, encoding: Encoding) -> S
 def _recommendation_metrics(fit: LinkFit, edges: Tensor, excluded: Graph) -> dict[str, float]:
     """The fit's metrics and the popularity baseline's. Neither may recommend an edge of `excluded`."""
     metrics = recommendation_scores(fit.ranker, excluded, edges)
-    baseline = recommendation_scores(popularity(fit.graph), excluded, edges)
+    baseline = recommendation_scores(popularity_ranker(fit.graph), excluded, edges)
     return metrics | {f"popularity_{name}": value for name, value in baseline.items()}
 
 

@@ -169,7 +169,7 @@ def _row_supervision(train_labels: Tensor, val_labels: Tensor, negatives_per_edg
 
 def _importance(scorer: Scorer, val_groups: Mapping[str, Tensor], supervision: Supervision) -> dict[str, float]:
     def loss(groups: Mapping[str, Tensor]) -> float:
-        return float(supervision.losses(scorer(concat_groups(groups)), supervision.val_labels).mean())
+        return float(supervision.per_example_losses(scorer(concat_groups(groups)), supervision.val_labels).mean())
 
     return sorted_descending(block_importance(val_groups, loss))
 

@@ -57,7 +57,7 @@ def _ndcg(hits: Tensor, num_relevant: Tensor) -> Tensor:
     return hits.double() @ discounts / ideal_dcg
 
 
-def popularity(graph: Graph) -> Ranker:
+def popularity_ranker(graph: Graph) -> Ranker:
     """The baseline that recommends the nodes of highest degree to everyone.
 
     It is a dot product of one-column embeddings: (deg(user) + 1) * (deg(item) + 1) orders any user's items by degree.

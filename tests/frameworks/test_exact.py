@@ -15,7 +15,7 @@ from gasser.features.own import FeaturePCA
 from gasser.frameworks import auto
 from gasser.frameworks.cca_exact import CcaExact
 from gasser.graph import Graph
-from gasser.heads.blend import simplest_good
+from gasser.heads.blend import one_standard_error_choice
 from gasser.support.principal import principal_axes
 from gasser.support.sparse import SparseMatrix
 from gasser.tasks.cluster import Cluster
@@ -187,8 +187,8 @@ def test_without_labels_the_features_smoothness_decides():
 
 def test_a_candidate_has_to_win_by_more_than_its_standard_error():
     noise = torch.tensor([1.0, -1.0] * 50)
-    assert simplest_good({"simple": noise * 0, "other": noise - 0.09}) == "simple"
-    assert simplest_good({"simple": noise * 0, "other": noise - 0.11}) == "other"
+    assert one_standard_error_choice({"simple": noise * 0, "other": noise - 0.09}) == "simple"
+    assert one_standard_error_choice({"simple": noise * 0, "other": noise - 0.11}) == "other"
 
 
 def test_the_propagated_control_is_two_steps_and_no_weights():

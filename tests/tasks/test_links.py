@@ -21,7 +21,7 @@ from gasser.tasks import links as links_module
 from gasser.tasks.links import Links
 from gasser.tasks.pair_heads import hidden_pairs
 from gasser.tasks.rankers import known_pairs
-from gasser.tasks.recommendations import popularity, recommendation_scores
+from gasser.tasks.recommendations import popularity_ranker, recommendation_scores
 from tests.helpers import augmentation, dense_adjacency, generator, graph_of, normalised, run_job, small_graph
 
 QUICK = Logistic(weight_decays=[1e-4], forms=["raw"], steps=20)
@@ -175,7 +175,7 @@ def test_recall_and_ndcg_follow_their_formulas():
     held_out = torch.tensor([[13, 14], [16, 13], [13, 26], [12, 16]])  # ranked 1, 3 and 13; and 2, as 14 is known
     gains = [1 / math.log2(rank + 1) for rank in (1, 2, 3)]
     expected = {"recall_at_10": (2 / 3 + 1) / 2, "ndcg_at_10": ((gains[0] + gains[2]) / sum(gains) + gains[1]) / 2}
-    scores = recommendation_scores(popularity(graph), graph, held_out)
+    scores = recommendation_scores(popularity_ranker(graph), graph, held_out)
     assert scores == pytest.approx({name: 100 * value for name, value in expected.items()})
 
 
