@@ -47,13 +47,14 @@ class Cells:
     @cached_property
     def distinct_texts(self) -> pa.Array:
         """The distinct cells as text, with "" for the `missing_words`. Indexed by `codes`, it is the full column."""
-        texts = self._distinct[0]
+        texts, _ = self._distinct
         return pc.if_else(_among_words(texts, self.missing_words), "", texts) if self.missing_words else texts
 
     @property
     def codes(self) -> np.ndarray:
         """Each row's index into `distinct_texts`."""
-        return self._distinct[1]
+        _, codes = self._distinct
+        return codes
 
     @cached_property
     def cast_numbers(self) -> np.ndarray | None:

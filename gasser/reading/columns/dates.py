@@ -30,8 +30,8 @@ _MONTH_NAME_FORMATS = (
 _OPTIONAL_WEEKDAY = r"([a-z]+,? )?"
 _WITH_MONTH_NAME = rf"^{_OPTIONAL_WEEKDAY}({'|'.join(_MONTH_NAME_FORMATS)})($|,? )"  # a time of day may follow
 
-_CENTURY = 36525  # days, between two dates from 1901 to 2099
-_TWENTY_YEARS = 7305  # days
+_DAYS_PER_CENTURY = 36525  # between two dates from 1901 to 2099
+_DAYS_IN_TWENTY_YEARS = 7305
 _SECONDS_PER_DAY = 86400
 _ORDER_ADVICE = "set dataset.day_first=true or dataset.day_first=false"
 
@@ -71,7 +71,8 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
     dates = dates.filter(matches(dates, _YEAR_LAST))
     if not len(dates):
         return stated
-    first, second, last = (field.cast("int32").to_numpy() for field in pc.extract_regex(dates, _YEAR_LAST).flatten())
+    fields = pc.extract_regex(dates, _YEAR_LAST).flatten()
+    first, second, last = (field.cast("int32").to_numpy() for field in fields)
     order_matters = first != second
     example_date = dates[order_matters.argmax()].as_py()  # the first one for which the order matters
     example = f"{cells.where}: {example_date!r}"
@@ -99,7 +100,7 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
 def _year_may_be_first(first: np.ndarray, second: np.ndarray, last: np.ndarray) -> bool:
     """Whether the dates' three numbers may be year, month and day, as in 23-03-15 and 23-04-02."""
     may_end_in_month_and_day = second.max() <= 12 and last.max() <= 31
-    first_varies_less_than_last = len(set(first)) < len(set(last))
+    first_varies_less_than_last = len(set(first)) < len(set(last))  # as years vary less than days
     return may_end_in_month_and_day and first_varies_less_than_last
 
 
@@ -148,16 +149,16 @@ def resolve_century(texts: pa.Array, days: np.ndarray, near: float | None = None
     if near is None:
         full_year_days = days[~has_short_year & ~np.isnan(days)]
         near = float(np.median(full_year_days)) if len(full_year_days) else _estimate_middle_day(days[has_short_year])
-    centuries = np.round((near - days) / _CENTURY)
-    return np.where(has_short_year, days + _CENTURY * centuries, days)
+    centuries = np.round((near - days) / _DAYS_PER_CENTURY)
+    return np.where(has_short_year, days + _DAYS_PER_CENTURY * centuries, days)
 
 
 def _estimate_middle_day(days: np.ndarray) -> float:
     """Returns the midpoint of the shortest period that covers all these days, whose centuries are unknown."""
     # On a circle of one century, that midpoint lies opposite the middle of the longest interval without a date.
-    days_in_century = np.unique(days % _CENTURY)
-    intervals = np.diff(days_in_century, append=days_in_century[0] + _CENTURY)
-    middle = days_in_century[intervals.argmax()] + intervals.max() / 2 + _CENTURY / 2
-    # Choose the latest century that puts it no later than twenty years from now.
-    latest = time.time() / _SECONDS_PER_DAY + _TWENTY_YEARS
-    return float(latest - (latest - middle) % _CENTURY)
+    days_in_century = np.unique(days % _DAYS_PER_CENTURY)
+    intervals = np.diff(days_in_century, append=days_in_century[0] + _DAYS_PER_CENTURY)
+    middle = days_in_century[intervals.argmax()] + intervals.max() / 2 + _DAYS_PER_CENTURY / 2
+    # Choose the latest century that puts the midpoint no later than twenty years from now.
+    latest = time.time() / _SECONDS_PER_DAY + _DAYS_IN_TWENTY_YEARS
+    return float(latest - (latest - middle) % _DAYS_PER_CENTURY)

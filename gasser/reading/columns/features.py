@@ -43,7 +43,9 @@ def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Label
         ignore = as_values(*keys.ignore, name)
         table.check_no_uncomputed_formulas(name, f"dataset.ignore=[{ignore}]")
         cells = Cells(table, name, keys.missing)
-        entry = {"name": name} | kinds.learn(cells, name in categories, name in kept, keys.day_first, labels)
+        entry = {"name": name} | kinds.learn(
+            cells, is_category=name in categories, keep_as_is=name in kept, day_first=keys.day_first, labels=labels
+        )
         if entry["kind"] == "left out":
             return EncodedColumn(entry)
         with_category = as_values(*keys.categories, name)
@@ -61,8 +63,10 @@ def learn_features(table: Table, names: Sequence[str], keys: Keys, labels: Label
         return Nodes()
     schema: Schema = {"features": "columns", "columns": [column.entry for column in columns]}
     schema["widths"] = [column.block.shape[1] for column in columns]
-    # Without these indices, the features are scaled like any numeric matrix, which may be a bag of words.
-    if any(column.entry["kind"] in ("category", "text", "date") for column in columns):
+    # With categories, text or dates, record which features are continuous, so that only those are standardised.
+    # An all-numeric table may be a bag of words, so it is scaled like any other matrix.
+    is_all_numeric = all(column.entry["kind"] in ("number", "boolean") for column in columns)
+    if not is_all_numeric:
         schema |= _feature_indices(columns)
     return _assemble_nodes(columns, schema)
 
@@ -77,7 +81,8 @@ def encode_features(table: Table, schema: Schema, keys: Keys) -> Nodes:
 
     def encode(name: str) -> EncodedColumn:
         entry = trained[name]
-        cells = Cells(table, table.find_all(name)[0], keys.missing, trained_magnitude=entry.get("size"))
+        mean_magnitude = entry.get("size")  # only a number column has one
+        cells = Cells(table, table.find_all(name)[0], keys.missing, trained_magnitude=mean_magnitude)
         table.check_no_uncomputed_formulas(cells.name)
         if entry["kind"] == "date":
             entry = entry | {"day_first": dates.is_day_first(cells, keys.day_first, entry["day_first"])}
@@ -108,7 +113,7 @@ def _encode_column(cells: Cells, entry: kinds.SchemaEntry, advice: str) -> Encod
         summary["numbers"] = number_summary(cells.numbers)
         summary["currency"] = next(iter(cells.currencies), None)
     elif entry["kind"] in ("category", "text"):
-        is_zero_row = np.diff(block.indptr) == 0
+        is_zero_row = np.diff(block.indptr) == 0  # a category that was not learnt, or a text with no known word
         summary["unknown"] = float(np.mean(is_zero_row & ~cells.is_missing))
     return EncodedColumn(entry, block, summary)
 
@@ -137,9 +142,12 @@ def _feature_indices(columns: list[EncodedColumn]) -> Schema:
     continuous, text_ranges = [], []
     start = 0
     for entry, block, _ in columns:
-        if entry["kind"] in ("number", "date") and not np.isin(block[:, 0], (0, 1)).all():
-            continuous.append(start)
-        if entry["kind"] == "text":
+        if entry["kind"] in ("number", "date"):
+            # The block's first column is the value. Any others are a missing-value indicator, sines and cosines.
+            is_binary = np.isin(block[:, 0], (0, 1)).all()
+            if not is_binary:
+                continuous.append(start)
+        elif entry["kind"] == "text":
             text_ranges.append([start, start + block.shape[1]])
         start += block.shape[1]
     return {"measures": continuous, "texts": text_ranges}

@@ -38,9 +38,9 @@ _BOOLEANS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "n
 
 # Patterns for numbers that cannot be parsed. \pL is any letter, and \p{Sc} any currency sign.
 _NUMBER = r"[+-]?\d[\d.,]*"
-_UNIT = r" ?[a-z°µ/²]{1,3}| [a-z]+| \pL{1,3}\.?| ?[元円원]"
+_UNIT = r" ?[a-z°µ/²]{1,3}| [a-z]+| \pL{1,3}\.?| ?[元円원]"  # in turn: 12kg, 3 years, 5 руб. and 100円
 _UNPARSABLE_NUMBERS = (
-    rf"^{_NUMBER}({_UNIT})$",  # 12kg or 3 years
+    rf"^{_NUMBER}({_UNIT})$",
     rf"^\pL{{1,3}}\p{{Sc}} ?{_NUMBER}$",  # R$ 12
     rf"^\pL{{1,3}}\.? {_NUMBER}[.,]\d\d$",  # SEK 12.50
     r"^[\[({]? *-?\d+\.[\de-]*([,;]? +|[,;])-?\d+\.[-\de.,;\s]*[\])}]?$",  # two or more floats: [0.5, 1.25]
@@ -48,7 +48,15 @@ _UNPARSABLE_NUMBERS = (
 
 
 def learn(cells: Cells, is_category: bool, keep_as_is: bool, day_first: bool | None, labels: Labels) -> SchemaEntry:
-    """Returns the column's schema entry. A column that gives no features gets the kind "left out" and a reason."""
+    """Returns the column's schema entry. A column that gives no features gets the kind "left out" and a reason.
+
+    Args:
+        cells: The column.
+        is_category: Whether the user declared the column categorical.
+        keep_as_is: Do not centre a numeric column, and keep it even if it is constant.
+        day_first: Whether 01/02/2024 is in February, if the user has said.
+        labels: Used only to record whether a date column correlates with the labels.
+    """
     if is_category and not cells.is_missing.all():
         return _category_entry(cells)
     return learn_numeric(cells, keep_as_is, day_first, labels) or _learn_text_or_category(cells)
@@ -146,7 +154,10 @@ def _left_out(reason: str) -> SchemaEntry:
 
 
 def _enough_rows_match(cells: Cells, is_match: np.ndarray) -> bool:
-    """Whether enough rows match for the others to count as invalid cells, rather than as a sign of categories."""
+    """Whether the column is of some kind, such as dates. `is_match` is True for each row that parses as that kind.
+
+    If so, the rows that do not parse are bad cells. If not, the column is of another kind, such as categories.
+    """
     is_mismatch = ~is_match & ~cells.is_missing
     num_matches, num_mismatches = int(is_match.sum()), int(is_mismatch.sum())
     mismatches_are_placeholders = len(np.unique(cells.codes[is_mismatch])) <= _MAX_PLACEHOLDERS
@@ -159,9 +170,10 @@ def _enough_rows_match(cells: Cells, is_match: np.ndarray) -> bool:
 def _numeric_entry(kind: str, values: np.ndarray, keep_as_is: bool = False) -> SchemaEntry:
     """Returns the schema entry of a number, boolean or date column.
 
-    "mean" imputes missing values, and "gaps" says whether there were any, which adds an indicator feature.
-    "size" is the mean magnitude of the non-zero values, and "offset" is subtracted from every value.
-    With `keep_as_is`, the column is not centred, and not left out for being constant.
+    - "mean": replaces a missing value.
+    - "gaps": whether any value is missing, which adds an indicator feature.
+    - "size": the mean magnitude of the non-zero values.
+    - "offset": is subtracted from every value.
     """
     observed = values[~np.isnan(values)]
     has_missing = len(observed) < len(values)
@@ -197,7 +209,7 @@ def normalised_texts(cells: Cells) -> np.ndarray:
 
 
 def _category_entry(cells: Cells) -> SchemaEntry:
-    """Keeps the commonest categories as "values". "rarer" counts the others, which are encoded as all zeros."""
+    """Keeps the commonest categories as "values". "rarer" counts the dropped ones, which are encoded as all zeros."""
     counts = pd.Series(np.bincount(cells.codes)).groupby(normalised_texts(cells)).sum()
     if len(counts) == 1:
         return _left_out("every row is the same")
@@ -222,8 +234,9 @@ def _vectorizer(**settings: Any) -> Any:
 def _text_entry(cells: Cells) -> SchemaEntry | None:
     vectorizer = _vectorizer(min_df=2, max_df=0.95, max_features=_MAX_VOCABULARY)
     step = 1 + len(cells.codes) // _MAX_FITTED_TEXTS
+    sampled_texts = normalised_texts(cells)[cells.codes[::step]]
     try:
-        vectorizer.fit(normalised_texts(cells)[cells.codes[::step]])
+        vectorizer.fit(sampled_texts)
     except ValueError:  # min_df and max_df left no word in the vocabulary
         return None
     return {"kind": "text", "values": vectorizer.get_feature_names_out().tolist(), "idf": vectorizer.idf_.tolist()}

@@ -35,10 +35,12 @@ log = logging.getLogger(__name__)
 SPLIT_WORDS = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
 # A placeholder is a word that stands for a missing label: a general one such as NA, or one such as "unlabelled".
 _KNOWN_PLACEHOLDERS = {*map(folded, MISSING_VALUE_WORDS), *MISSING_LABEL_WORDS}
-_MAX_PLACEHOLDERS = 3  # among amounts, up to this many distinct words of any kind may be placeholders
-_FEW_LABELS = 10  # with more distinct labels than this, a numeric column is assumed to hold amounts
+_MAX_PLACEHOLDERS = 3  # a numeric target with up to this many distinct non-numeric values may use them as placeholders
+_FEW_LABELS = 10  # with more distinct labels than this, a numeric column is assumed to be a regression target
 _MAX_NUMERIC_LABELS = 20  # if splitting cells such as 1,5 gives more distinct parts than this, they are decimals
 _FLOAT32_LIMIT = 3e38
+_USUAL_SEPARATORS = (";", "|")  # between the labels in a multi-label cell
+_AMBIGUOUS_SEPARATORS = (",", "/", "+", "&")  # these also occur within a single label, such as R&D
 _LIST = re.compile(r"\[.*\]|\{.*\}")
 _YES_OR_NO = {"yes": "1", "y": "1", "no": "0", "n": "0"}
 
@@ -65,9 +67,10 @@ def _read_single_column(table: Table, name: str, keys: Keys) -> Labels:
         return Labels()
     parsed = parse_numbers(pa.array(cell_labels), cells.decimal)
     number_of = dict(zip(cell_labels, parsed.values, strict=True))  # NaN for a word
-    is_numeric = _are_float32_numbers([number_of[label] for label in cell_labels if not _is_placeholder(label)])
+    real_labels = [label for label in cell_labels if not _is_placeholder(label)]  # "" is a placeholder too
+    is_numeric = _are_float32_numbers([number_of[label] for label in real_labels])
     if is_numeric and len(cell_labels) > _FEW_LABELS and keys.unlabelled is None:
-        # Among amounts, a word such as "unknown" cannot be a class.
+        # In a regression target, a word such as "unknown" cannot be a class.
         cell_labels = ["" if _is_placeholder(label) else label for label in cell_labels]
     class_names = _sort_labels(set(cell_labels) - {""})
 
@@ -105,9 +108,12 @@ def _check_no_placeholders(
     class_names: list[str], number_of: dict[str, float], where: str, is_multilabel: bool
 ) -> None:
     """Raises at a class that may be a placeholder, so that the user decides with `dataset.unlabelled`."""
-    words = [label for label in class_names if np.isnan(number_of[label])]
-    are_amounts = not is_multilabel and len(class_names) > _FEW_LABELS and len(words) <= _MAX_PLACEHOLDERS
-    check_no_missing_label_codes(class_names, where, words if are_amounts else MISSING_VALUE_WORDS)
+    non_numeric_labels = [label for label in class_names if np.isnan(number_of[label])]
+    is_mostly_numeric = len(class_names) > _FEW_LABELS and len(non_numeric_labels) <= _MAX_PLACEHOLDERS
+    if is_mostly_numeric and not is_multilabel:
+        check_no_missing_label_codes(class_names, where, suspects=non_numeric_labels)
+    else:
+        check_no_missing_label_codes(class_names, where, suspects=MISSING_VALUE_WORDS)
 
 
 def _read_class_column(cells: Cells, cell_labels: list[str], class_names: list[str]) -> Labels:
@@ -196,25 +202,34 @@ def _split_cell(text: str, separator: str) -> set[str]:
 
 
 def _detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Keys) -> str | None:
-    """Returns the separator of a multi-label column, or None if each cell is one label. Raises if that is ambiguous."""
+    """Returns the separator of a multi-label column, or None if each cell is one label. Raises if it may be either.
+
+    The evidence for a separator is that different cells share a part, as "a;b" and "a;c" do. A usual separator is
+    accepted with that evidence, and raises without it. An ambiguous one raises with it, and is ignored without it.
+    """
     if keys.label_separator is not None:
         return None if keys.label_separator == "none" else keys.label_separator
     if all(map(_LIST.fullmatch, labels)):
         return ","
-    for separator in ";|,/+&":
+    for separator in (*_USUAL_SEPARATORS, *_AMBIGUOUS_SEPARATORS):
         examples = [label for label in labels if separator in label and folded(label) != "n/a"]
         if not examples:
             continue
         counts = Counter(part for label in labels for part in _split_cell(label, separator))
         cells_share_a_part = any(count > 1 for count in counts.values())
-        is_usual_separator = separator in ";|"
-        if cells_share_a_part and is_usual_separator:
-            return separator
+        if separator in _USUAL_SEPARATORS:
+            if cells_share_a_part:
+                return separator
+            raise _unclear_separator_error(where, examples[0], separator)
         are_formatted_numbers = is_numeric and len(counts) > _MAX_NUMERIC_LABELS
-        if is_usual_separator or (cells_share_a_part and not are_formatted_numbers):
-            advice = f"If so, set \"dataset.label_separator='{separator}'\"; if not, dataset.label_separator=none."
-            raise GasserError(f"{where}: {examples[0]!r} may be several labels. {advice}")
+        if cells_share_a_part and not are_formatted_numbers:
+            raise _unclear_separator_error(where, examples[0], separator)
     return None
+
+
+def _unclear_separator_error(where: str, label: str, separator: str) -> GasserError:
+    advice = f"If so, set \"dataset.label_separator='{separator}'\"; if not, dataset.label_separator=none."
+    return GasserError(f"{where}: {label!r} may be several labels. {advice}")
 
 
 def _read_multilabel_column(cells: Cells, cell_labels: list[str], separator: str) -> Labels:
@@ -243,7 +258,7 @@ def _read_target_columns(table: Table, names: list[str], keys: Keys) -> Labels:
         if keys.unlabelled is None:
             present = [label for label in cell_labels if label not in MISSING_VALUE_WORDS]
             check_no_missing_label_codes(present, cells.where)
-        # Put the labels back in a table, so that an error can name the line of one that is no number.
+        # Put the labels back in a table, so that an error can name the line of a non-numeric label.
         column = pa.chunked_array([pa.array(cell_labels, pa.string()).take(cells.codes)])
         normalised_table = replace(table, columns={name: column}, decimal=cells.decimal)
         values = torch.from_numpy(Cells(normalised_table, name).checked_numbers(advice))

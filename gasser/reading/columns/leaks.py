@@ -30,7 +30,8 @@ _ROW_NUMBER_NAME = re.compile(
 )
 _FRACTION = re.compile(
     r"""^-?0[.,]\d*[1-9]  # 0.125
-    | [.,](\d?|\d{3,})[1-9]$  # 1.5 or 1.2345, but not three digits, since 1,234 may be an integer
+    | [.,]\d?[1-9]$  # 1.5 or 1.25
+    | [.,]\d{3,}[1-9]$  # 1.2345 or longer; three decimals are left out, since 1,234 may be an integer
     """,
     re.VERBOSE,
 )
@@ -38,25 +39,28 @@ _MASK_NAME = re.compile(r"(is_|in_)?(train|training|val|valid|validation|test)([
 _ALL_SPLIT_WORDS = {word for spellings in SPLIT_WORDS for word in spellings}
 
 _MIN_ROWS = 20  # with fewer rows, a column may match the labels by chance
-_MIN_CLASS_SIZE = 10  # with a smaller class, an edge flag may match it by chance
 _MIN_CONSECUTIVE_ROWS = 40  # with fewer rows, a true feature may be consecutive integers by chance
 _MAX_RANGE_PER_ROW = 1.5  # for unique integers to count as nearly consecutive
 _SCREENED_ROWS = 50  # a first test on this many rows rules out most columns
 _COMPARED_ROWS = 1000
 _COMPARED_EDGES = 100_000
 _MIN_DISTINCT_VALUES = 5  # with fewer, a column may be monotonic in a target by chance
+_MIN_AGREEMENT = 0.99  # the share of all rows that must hold their class's most common value, in a copy of the labels
+_MIN_AGREEMENT_PER_CLASS = 0.9  # the same, within each class
+# An edge flag is a binary edge column, such as is_fraud.
+_MIN_CLASS_SIZE = 10  # an edge flag may match a smaller class by chance
 _MAX_MISMATCH_SHARE = 0.02  # of the smaller class's size, for an edge flag to count as the source of the labels
 
 
 def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]:
     """Returns `names` without row-number columns, which leak the label when the table is sorted by class.
 
-    Raises at one that is shuffled and has an ordinary name, since that may be the node ids or a true feature.
+    Raises if such a column is unsorted and is not named like an index, since it may be the node ids or a true feature.
     """
     kept = {table.find(key) for key in (*keys.keep, *keys.categories)}
     row_number_columns = [name for name in names if name not in kept and is_row_number_column(table, name)]
     for name in row_number_columns:
-        if not _ROW_NUMBER_NAME.fullmatch(folded(name)) and not _is_monotonic(Cells(table, name).numbers):
+        if not _is_named_like_index(name) and not _is_sorted(Cells(table, name).numbers):
             id_advice = f"If the edges name them by it, set 'dataset.id={as_values(name)}'."
             advice = _ignore_or_keep_advice([name], keys)
             raise GasserError(f"{table.name}: {name!r} may only number the nodes. {id_advice} {advice}")
@@ -64,14 +68,18 @@ def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]
     return [name for name in names if name not in row_number_columns]
 
 
-def _is_monotonic(numbers: np.ndarray) -> bool:
+def _is_named_like_index(name: str) -> bool:
+    return bool(_ROW_NUMBER_NAME.fullmatch(folded(name)))
+
+
+def _is_sorted(numbers: np.ndarray) -> bool:
     steps = np.diff(numbers)
     return bool((steps > 0).all() or (steps < 0).all())
 
 
 def is_row_number_column(table: Table, name: str) -> bool:
     """Whether the column holds unique integers, and either is named like an index or is nearly consecutive."""
-    has_index_name = bool(_ROW_NUMBER_NAME.fullmatch(folded(name)))
+    has_index_name = _is_named_like_index(name)
     if len(table) < (2 if has_index_name else _MIN_CONSECUTIVE_ROWS):
         return False
     first_cells = table.columns[name][:_SCREENED_ROWS].to_numpy()
@@ -79,7 +87,8 @@ def is_row_number_column(table: Table, name: str) -> bool:
     if has_duplicates or any(_FRACTION.search(str(cell)) for cell in first_cells):
         return False
     values = Cells(table, name).numbers
-    if not (values % 1 == 0).all() or len(np.unique(values)) < len(values):
+    are_unique_integers = (values % 1 == 0).all() and len(np.unique(values)) == len(values)
+    if not are_unique_integers:
         return False
     is_nearly_consecutive = bool(np.ptp(values) < _MAX_RANGE_PER_ROW * len(values))
     return has_index_name or is_nearly_consecutive
@@ -255,14 +264,16 @@ def _columns_with_few_values(table: Table, names: list[str], rows: np.ndarray, n
 def _value_of_each_class(cells: Cells, rows: np.ndarray, row_classes: np.ndarray) -> np.ndarray | None:
     """Returns the id of each class's most common value, or None unless the column is nearly constant in each class.
 
-    At least 99% of the `rows`, and 90% of each class's rows, must hold their class's value.
+    `rows` are the labelled rows, and `row_classes` their classes.
     """
     # Values that differ only in case share an id.
     _, value_ids = np.unique(pc.utf8_lower(cells.distinct_texts).tolist(), return_inverse=True)
     row_values = value_ids[cells.codes[rows]]
     shape = row_classes.max() + 1, value_ids.max() + 1
     # A missing value may itself encode a class, so first count all rows, and then only those with a value.
-    for is_counted in (np.ones(len(rows), bool), ~cells.is_missing[rows]):
+    all_rows = np.ones(len(rows), bool)
+    rows_with_a_value = ~cells.is_missing[rows]
+    for is_counted in (all_rows, rows_with_a_value):
         if is_counted.mean() <= 0.5:  # most rows are missing
             continue
         class_and_value = row_classes[is_counted], row_values[is_counted]
@@ -270,8 +281,8 @@ def _value_of_each_class(cells: Cells, rows: np.ndarray, row_classes: np.ndarray
         modes = contingency.argmax(1).ravel()
         mode_counts = contingency.max(1).toarray().ravel()
         differs_by_class = np.ptp(modes) > 0
-        holds_overall = mode_counts.sum() >= 0.99 * is_counted.sum()
-        holds_in_each_class = (mode_counts >= 0.9 * contingency.sum(1)).all()
+        holds_overall = mode_counts.sum() >= _MIN_AGREEMENT * is_counted.sum()
+        holds_in_each_class = (mode_counts >= _MIN_AGREEMENT_PER_CLASS * contingency.sum(1)).all()
         if differs_by_class and holds_overall and holds_in_each_class:
             return modes
     return None

@@ -35,10 +35,11 @@ class ParsedNumbers(NamedTuple):
     decimal: str  # the decimal separator that was used
 
 
-def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, commas_are_usual: bool = False) -> str | None:
+def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, decimal_comma_is_likely: bool = False) -> str | None:
     """Returns the `stated` decimal separator, or for "auto" infers it from unambiguous cells such as 0,5.
 
-    Without such cells, it is "point", or None if `commas_are_usual` or a separator may be grouping thousands.
+    Without such cells, the default is "point". The result is None (unknown) instead if a cell such as 1,250 may be
+    grouping thousands, or if `decimal_comma_is_likely`, as it is in a file whose cells are separated by semicolons.
     """
     if stated != "auto":
         return stated
@@ -51,7 +52,7 @@ def table_decimal(columns: Sequence[pa.ChunkedArray], stated: str, commas_are_us
     if separator is not None:
         return separator
     commas_may_separate_thousands = matches(cells, r"\d,\d{3}").any()
-    if commas_are_usual or commas_may_separate_thousands:
+    if decimal_comma_is_likely or commas_may_separate_thousands:
         return None
     has_three_decimals = matches(cells, r"\d\.\d{3}").any()
     if has_three_decimals and any(_points_may_separate_thousands(column) for column in samples):
@@ -95,7 +96,7 @@ def _is_fractional(cell: Any) -> bool:
 def plain_numbers(column: pa.ChunkedArray, decimal: str | None) -> np.ndarray | None:
     """The fast path: casts a column of only unformatted numbers and missing values. Returns None for any other."""
     if decimal != "point" and pc.any(pc.match_substring(column, ".")).as_py():
-        return None
+        return None  # The point may separate thousands, and a cast would misread it.
     if decimal == "comma":
         column = pc.replace_substring(column, ",", ".")
     numbers = _try_cast(column)
@@ -141,7 +142,9 @@ def ambiguous_separator_message(cell: str) -> str:
 
 def _strip_symbols(cells: pa.Array) -> pa.Array:
     """Removes currency and percent signs, and the apostrophe with which Excel marks text. Unifies minus signs."""
-    stripped = pc.replace_substring_regex(cells, rf"[{_SPACES}]*({_CURRENCY}|%$)[{_SPACES}]*|^'", "")
+    currency_or_percent = f"[{_SPACES}]*({_CURRENCY}|%$)[{_SPACES}]*"
+    excel_text_mark = "^'"
+    stripped = pc.replace_substring_regex(cells, f"{currency_or_percent}|{excel_text_mark}", "")
     stripped = pc.utf8_trim_whitespace(stripped)
     in_parentheses = r"^\((.*)\)$"  # (5), as in accounting
     trailing_minus = r"^(.*\d)-$"  # 5-

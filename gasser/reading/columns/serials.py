@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _DATE_COLUMN_NAME = re.compile(r"(.*[_ ])?(date|datum|dob|born|joined|opened|created|since)|date[_ ]of.*|.*_(at|on)")
 _SERIAL_OF_1970 = 25569
+_CONVERTED_RANGE = (1, 60_000)  # from 1900 to 2064, in a column that is known to hold dates
 _PLAUSIBLE_RANGE = (1000, 60_000)  # from 1902 to 2064
 _RECENT_RANGE = (36526, 49309)  # from 2000 to 2034
 _SCREENED_ROWS = 5
@@ -39,9 +40,9 @@ def convert_serial_dates(table: Table, names: Sequence[str], keys: Keys) -> Tabl
         has_date_name = is_time or _DATE_COLUMN_NAME.fullmatch(folded(name))
         date_range = _RECENT_RANGE if is_time else _PLAUSIBLE_RANGE  # a time column often holds plain step counts
         may_be_years = (numbers < 10_000).all()
-        if has_date_name and _all_within(numbers, date_range) and not may_be_years:
+        if has_date_name and _within(numbers, date_range).all() and not may_be_years:
             date_columns.append(name)
-        elif _all_within(numbers, _RECENT_RANGE) and len(np.unique(numbers)) >= _MIN_DISTINCT_VALUES:
+        elif _within(numbers, _RECENT_RANGE).all() and len(np.unique(numbers)) >= _MIN_DISTINCT_VALUES:
             raise GasserError(
                 f"{cells.where}: is {numbers[0]:g} a date, as Excel counts them? If so, set "
                 f"'dataset.dates=[{as_values(*keys.dates, name)}]'; if it is an amount, "
@@ -66,7 +67,7 @@ def _serials_to_iso(table: Table, names: Sequence[str], keys: Keys) -> Table:
         if not has_numbers:
             continue
         cells = Cells(table, name, keys.missing)
-        is_serial = (cells.numbers >= 1) & (cells.numbers <= _PLAUSIBLE_RANGE[1])
+        is_serial = _within(cells.numbers, _CONVERTED_RANGE)
         seconds = np.round((cells.numbers[is_serial].astype(float) - _SERIAL_OF_1970) * _SECONDS_PER_DAY)
         texts = cells.distinct_texts.to_numpy(zero_copy_only=False)[cells.codes]
         texts[is_serial] = np.datetime_as_string(seconds.astype("datetime64[s]"))
@@ -83,5 +84,6 @@ def _may_hold_serials(cells: Cells) -> bool:
     return any(re.fullmatch(r"\d{4,5}([.,]\d*)?", cell) for cell in first_cells)
 
 
-def _all_within(numbers: np.ndarray, bounds: tuple[int, int]) -> bool:
-    return bool(((numbers >= bounds[0]) & (numbers <= bounds[1])).all())
+def _within(numbers: np.ndarray, bounds: tuple[int, int]) -> np.ndarray:
+    low, high = bounds
+    return (numbers >= low) & (numbers <= high)

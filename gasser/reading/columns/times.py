@@ -41,7 +41,8 @@ def learn(days: np.ndarray, labels: Labels) -> dict[str, Any]:
 def _correlates_with_labels(days: np.ndarray, labels: Labels) -> bool:
     """Whether any target or class is significantly correlated with the date.
 
-    Used only for new data outside the training range, so it cannot leak labels into scores.
+    The result affects only new dates outside the training range. It does not change the training graph's features,
+    so it cannot leak labels into scores.
     """
     if labels.targets is not None:
         targets = pd.DataFrame(labels.targets.numpy())
@@ -107,6 +108,9 @@ def _trend_and_season(days: np.ndarray, entry: dict[str, Any], where: str) -> tu
 
 
 def _sine_and_cosine(days: np.ndarray, period: float) -> list[np.ndarray]:
-    """Both are halved, so that a date's periodic features together weigh less than its trend."""
+    """Returns both at half amplitude, so that a date's periodic features together weigh less than its trend.
+
+    By default, `Scaling` later standardises the trend to variance 1, and leaves the sines and cosines as they are.
+    """
     angles = 2 * np.pi * days / period
     return [np.sin(angles) / 2, np.cos(angles) / 2]

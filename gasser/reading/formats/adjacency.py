@@ -34,10 +34,10 @@ _LINE_OF_INTEGERS = r"^\s*(\d{1,18}(\s+|$))*$"
 
 def read_adjacency_list(text: Text, keys: Keys) -> Edges:
     """Each line has a node and then its neighbours. networkx is avoided, as it allocates a dict per edge."""
-    ids_may_start_with_hash = keys.comments is False
+    ids_may_start_with_hash = keys.comments is False  # None means that the user has not said
     text = text.where(~text.comment_mask(needs_space=ids_may_start_with_hash))
     if keys.header:
-        text = text.after(1)
+        text = text.without_first(1)
     index_of: dict[str, int] = {}
     flat_pairs = array("i")  # source, target, source, target, ...
     for names in _names_by_line(text):
@@ -91,9 +91,9 @@ def read_metis(text: Text) -> Edges | None:
     lines = text.where(~is_comment).lines[1:]
     if not 0 < len(lines) <= n or not matches(lines, _LINE_OF_INTEGERS).all():
         return None
-    num_node_cells, has_edge_weights = _metis_layout(header)
+    num_leading_cells, has_edge_weights = _metis_layout(header)
     cells = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
-    cells = pc.list_slice(cells, num_node_cells)
+    cells = pc.list_slice(cells, num_leading_cells)
     targets = cells.flatten().cast("int64").to_numpy()
     line_of_cell = pc.list_parent_indices(cells).to_numpy()
     sources = _node_of_each_line(text, is_comment)[line_of_cell]
@@ -110,10 +110,10 @@ def _metis_layout(header: re.Match[str]) -> tuple[int, bool]:
     """Returns the number of cells that precede a line's neighbours, and whether each neighbour has a weight."""
     flags = (header["flags"] or "").zfill(3)
     has_size, has_node_weights, has_edge_weights = [flag == "1" for flag in flags]
-    num_node_cells = 1 if has_size else 0
+    num_leading_cells = 1 if has_size else 0
     if has_node_weights:
-        num_node_cells += int(header["node_weights"] or 1)
-    return num_node_cells, has_edge_weights
+        num_leading_cells += int(header["node_weights"] or 1)
+    return num_leading_cells, has_edge_weights
 
 
 def _node_of_each_line(text: Text, is_comment: np.ndarray) -> np.ndarray:

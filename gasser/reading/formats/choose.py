@@ -113,7 +113,7 @@ def read(source: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
         edges = edges_of_table(data, keys, known_ids)
     elif scipy.sparse.issparse(data):
         edges = edges_of_matrix(name, data, keys)
-    elif "networkx" in sys.modules and isinstance(data, sys.modules["networkx"].Graph):
+    elif _is_networkx_graph(data):
         from gasser.reading.formats.networks import networkx_to_tables
 
         edges, node_attributes = networkx_to_tables(data, name, keys)
@@ -126,8 +126,13 @@ def read(source: Any, nodes: Any, keys: Keys) -> Tables | Arrays:
     return Tables({relation_name(path, edges): edges}, node_table, keys)
 
 
+def _is_networkx_graph(data: Any) -> bool:
+    # networkx is slow to import, and none of its graphs can exist until it has been imported.
+    return "networkx" in sys.modules and isinstance(data, sys.modules["networkx"].Graph)
+
+
 def _read_arrays(data: Any, path: Path | None, name: str, keys: Keys) -> Tables | Arrays:
-    """Reads a PyG `Data` or a dict of arrays. With named attributes in place of `x`, it becomes tables of those."""
+    """Reads a PyG `Data` or a dict of arrays. Returns tables if it has named node attributes in place of `x`."""
     arrays = arrays_of(data, keys, name, verbose=True)
     if not arrays.node_attributes():
         return arrays

@@ -46,13 +46,18 @@ def read_attributes(frame: pd.DataFrame, ids: Sequence[str] | None, name: str, k
     The id column holds `ids`, or else the row numbers, unless `dataset.id` names another attribute.
     """
     column_by_folded_name = {folded(column): column for column in frame.columns}
+    uses_default_label = keys.label in ("label", None)
+    has_label_attribute = "label" in column_by_folded_name
     # PyG calls the label `y`. But if `x` is a scalar rather than a feature vector, then x and y are coordinates.
     has_coordinates = "x" in frame and not isinstance(frame["x"].iloc[0], list)
-    if keys.label in ("label", None) and "label" not in column_by_folded_name and not has_coordinates:
+    if uses_default_label and not has_label_attribute and not has_coordinates:
         frame = frame.rename(columns={"y": "label"})
-    if keys.id == "id" and "id" in column_by_folded_name:  # By default, `ids` replace an attribute called id.
+
+    uses_default_id = keys.id == "id"
+    has_id_attribute = folded(keys.id) in column_by_folded_name
+    if uses_default_id and has_id_attribute:  # By default, `ids` replace an attribute called id.
         frame = frame.drop(columns=column_by_folded_name["id"])
-    if keys.id == "id" or folded(keys.id) not in column_by_folded_name:
+    if uses_default_id or not has_id_attribute:
         frame.insert(0, str(keys.id), pd.Series(ids or frame.index, dtype=object))
     table = read_frame(frame, name, TableSpec.nodes(keys), keys)
     if len(table) < len(frame):
@@ -70,12 +75,11 @@ def read_frame(frame: pd.DataFrame, name: str, spec: TableSpec, keys: Keys, inde
     decimal = None if keys.decimal == "auto" else keys.decimal
     columns = [(heading, _to_arrow(frame.iloc[:, position], decimal)) for position, heading in enumerate(headings)]
     has_header = not isinstance(frame.columns, pd.RangeIndex)
-    # A 2 x 2 frame is read as two edges.
-    is_adjacency_matrix = not spec.is_node_table and has_header and len(frame) > 2 and frame.index.equals(frame.columns)
     expects_default_id = spec.required == ("id",)  # a node table, for which `dataset.id` is not set
     has_id_column = spec.is_named_by([*headings, *frame.index.names])
     ids_from_index = index_holds_ids and expects_default_id and not has_id_column
-    if is_adjacency_matrix:
+    if not spec.is_node_table and has_header and _is_adjacency_matrix(frame):
+        # The row labels go first, under an empty heading, as in a CSV file of a matrix.
         columns.insert(0, ("", _to_arrow(frame.index)))
     elif ids_from_index:
         columns.append(("id", _to_arrow(frame.index.to_flat_index())))
@@ -88,8 +92,13 @@ def read_frame(frame: pd.DataFrame, name: str, spec: TableSpec, keys: Keys, inde
     return replace(table, ids_from_index=ids_from_index)
 
 
+def _is_adjacency_matrix(frame: pd.DataFrame) -> bool:
+    """Whether the rows and the columns have the same labels. A 2 x 2 frame is excluded, and is read as two edges."""
+    return len(frame) > 2 and frame.index.equals(frame.columns)
+
+
 def _named_index_levels(index: pd.Index, headings: list[str]) -> Iterator[NamedColumn]:
-    """Yields the levels that have a name, unless a column already has it."""
+    """Yields the levels that have a name, unless a column already has that name."""
     used_names = {folded(heading) for heading in headings}
     for level, name in enumerate(index.names):
         if name is not None and folded(name) not in used_names:

@@ -62,7 +62,7 @@ def read_delimited(text: Text, spec: TableSpec, keys: Keys, has_csv_suffix: bool
         body.line_numbers,
         has_header=header.in_file,
         from_spreadsheet=has_csv_suffix or separator in _CSV_SEPARATORS,
-        decimal=table_decimal(value_columns, keys.decimal, commas_are_usual=separator == ";"),
+        decimal=table_decimal(value_columns, keys.decimal, decimal_comma_is_likely=separator == ";"),
         short_lines=body.line_numbers[cell_counts < named_width].tolist(),
     )
 
@@ -90,13 +90,15 @@ def _check_no_extra_cells(body: Text, header: Header, extra_columns: list[pa.Chu
 
 
 def _check_no_joined_rows(body: Text, separator: str, width: int) -> None:
-    """Raises if stray quotes have joined rows: every line of the multi-line rows is a full row by itself."""
+    """Raises if stray quotes seem to have joined rows. The sign is that each line of the joined rows is a full row."""
     is_multiline = matches(body.lines, "\n")
     lines = pc.split_pattern(body.lines.filter(is_multiline), "\n").flatten()
     separator_counts = pc.count_substring(lines, separator).to_numpy()
     # A separator that is followed by a space is punctuation, as in a postal address.
     punctuation_counts = pc.count_substring(lines, f"{separator} ").to_numpy()
-    if is_multiline.any() and (separator_counts - punctuation_counts == width - 1).all():
+    cells_per_line = separator_counts - punctuation_counts + 1
+    is_full_row = cells_per_line == width
+    if is_multiline.any() and is_full_row.all():
         raise body.error_at(is_multiline.argmax(), _STRAY_QUOTE_ERROR)
 
 
@@ -114,20 +116,22 @@ def _split_off_header(text: Text, spec: TableSpec, keys: Keys) -> tuple[Header, 
     header, separator = _find_named_header(sample, spec)
     if header is None:
         rows = [cells_of(line, separator) for line in sample[:_SAMPLE_ROWS]]
-        if first_index > 0 and is_comment[first_index - 1] and spec.header is not False:
+        has_comment_above = first_index > 0 and is_comment[first_index - 1]
+        if has_comment_above and spec.header is not False:
             names = _names_in_comment(text.lines[first_index - 1].as_py(), separator, rows, spec)
             if names:
-                return Header(names, skipped=0), text.after(first_index), separator
+                return Header(names, skipped=0), text.without_first(first_index), separator
         header = fallback_header(text.name, rows, spec)
 
     if header.skipped:
         last_skipped_index = sample_indices[header.skipped - 1]
         body_start = last_skipped_index + 1
     elif is_comment[:first_index].any():
-        body_start = int(is_comment.argmax())  # Keep the leading comments, because one of them may be a data row.
+        first_comment_index = int(is_comment.argmax())
+        body_start = first_comment_index  # Keep the leading comments, because one of them may be a data row.
     else:
         body_start = first_index
-    return header, text.after(body_start), separator
+    return header, text.without_first(body_start), separator
 
 
 def _first_row_indices(text: Text, is_comment: np.ndarray, spec: TableSpec) -> list[int]:
@@ -137,8 +141,8 @@ def _first_row_indices(text: Text, is_comment: np.ndarray, spec: TableSpec) -> l
     if not indices:
         hint = " Rows that start with # or % are comments, unless dataset.comments=false." if is_comment.any() else ""
         raise GasserError(f"{text.name} has no {'rows' if spec.is_node_table else 'edges'}: give a row for each.{hint}")
-    line_length = len(text.lines[indices[-1]].as_py())
-    max_rows = _SAMPLE_ROWS + _SAMPLE_CHARACTERS // line_length
+    typical_length = len(text.lines[indices[-1]].as_py())  # of the last line, which is least likely to be a title
+    max_rows = _SAMPLE_ROWS + _SAMPLE_CHARACTERS // typical_length
     return indices[:max_rows]
 
 
@@ -167,6 +171,8 @@ def _has_row_names(body: Text, header: Header, separator: str, spec: TableSpec) 
         return False
     if not spec.is_node_table:
         return bool(re.match(r'"\d+"', line))  # An edge table's row names must be quoted row numbers, such as "1".
+    # The extra cell may instead come from an unquoted separator within a value, as in Smith, Ann. That is unlikely if
+    # the first cell is quoted, as R quotes row names by default, or if the separator is a tab, which few values hold.
     first_line, _, _ = line.partition("\n")  # A row with a quoted cell may span several lines.
     is_tab_separated = "\t" in first_line
     return line.startswith('"') or is_tab_separated
@@ -179,21 +185,23 @@ def _names_in_comment(line: str, separator: str, rows: Rows, spec: TableSpec) ->
         return []
     if spec.is_named_by(names):
         return names
-    has_endpoint_names = bool(spec.find_end_aliases(names))
+    has_endpoint_names = bool(spec.find_end_aliases(names))  # such as from and to
     is_above_numbers = has_word_above_numbers(names[2:], [row[2:] for row in rows])  # Columns 0 and 1 hold node ids.
-    if re.match(_AMBIGUOUS_COMMENT, line):
+    has_no_space_after_hash = re.match(_AMBIGUOUS_COMMENT, line)
+    if has_no_space_after_hash:
+        # A line such as "#from to" may also be a data row, so it cannot just be dropped. Accept any sign of a header.
         is_header = bool(spec.header) or has_endpoint_names or is_above_numbers
     elif len(names) <= 3:
-        is_header = False  # These need no header, because they are read as source, target and weight.
+        is_header = False  # Up to three columns need no header, because they are read as source, target and weight.
     elif separator == " ":
-        is_header = has_endpoint_names  # A plain sentence would also have words above numbers.
+        is_header = has_endpoint_names  # `is_above_numbers` would also hold for a plain sentence, split at its spaces.
     else:
         is_header = has_endpoint_names or is_above_numbers
     return names if is_header else []
 
 
 def _drop_comments(body: Text, header: Header, separator: str, spec: TableSpec, keys: Keys) -> Text:
-    """Removes the comment lines. Raises at one that could be a data row, unless `dataset.comments` decides."""
+    """Removes the comment lines. Raises at a comment that could be a data row, unless `dataset.comments` decides."""
     ids_may_start_with_hash = header.in_file or keys.comments is False
     is_comment = body.comment_mask(needs_space=ids_may_start_with_hash)
     for index in np.flatnonzero(is_comment):

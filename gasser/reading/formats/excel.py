@@ -35,9 +35,9 @@ def read_excel(path: Path, spec: TableSpec, keys: Keys) -> Table:
         log.info("Read %s, of %d sheets.", name, len(sheets))
     first_rows = _first_rows(sheet)
     header = named_header(first_rows, spec) or fallback_header(name, first_rows[:_SAMPLE_ROWS], spec)
-    row_numbers = np.array(list(sheet)[header.skipped :], int)
+    row_numbers = np.array(list(sheet.keys())[header.skipped :], int)
     spec.check_size(len(row_numbers), header.names)
-    # Pad each row by one cell, because an edge sheet with a single column still gets a target column.
+    # Pad each row by one cell, because the header of an edge sheet names two columns even if the sheet has only one.
     rows = [[*sheet[number], ""] for number in row_numbers.tolist()]
     cell_columns = [[row[index] for row in rows] for index in range(len(header.names))]
     columns, decimal = _convert_columns(cell_columns, spec.text_positions(header.names), keys)
@@ -79,7 +79,7 @@ def _choose_sheet(sheets: dict[str, Sheet], spec: TableSpec, keys: Keys) -> str:
 
 
 def check_sheets(paths: list[Path], keys: Keys) -> None:
-    """Raises if `dataset.sheet` names a sheet that none of the workbooks has. Each alone may lack some."""
+    """Raises if `dataset.sheet` names a sheet that none of the workbooks has. A sheet need only be in one."""
     names = [name for path in dict.fromkeys(paths) for name in _open_workbook(path).sheet_names]
     unknown = [name for name in keys.sheet if folded(name) not in map(folded, names)]
     if paths and unknown:

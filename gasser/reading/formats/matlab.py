@@ -24,7 +24,7 @@ _ADJACENCY_NAMES = ("network", "a", "adj", "adjacency", "w", "net", "graph", "ho
 _FEATURE_NAMES = ("attributes", "features", "x", "attrb", "feature", "fea", "feat")
 _LABEL_NAMES = ("label", "labels", "y", "group", "gnd", "class")
 _HEADER_BYTES = 128
-_TAG_WITHIN_BYTES = 4096  # this much compressed data is enough to decompress a tag
+_COMPRESSED_PREFIX_BYTES = 4096  # this much compressed data is enough to decompress a tag
 _MI_COMPRESSED = 15  # the MAT-file format's type code for a compressed variable
 
 
@@ -51,6 +51,7 @@ def read_matlab(path: Path, keys: Keys) -> dict[str, Any]:
         )
     log.info("%s: read the variables %s.", path, listed([name for name in chosen.values() if name]))
     arrays = {key: variables[name] for key, name in chosen.items() if name is not None}
+    # MATLAB files often store the nodes as columns.
     arrays = {key: matrix if matrix.shape[0] == n else matrix.T for key, matrix in arrays.items()}
     if scipy.sparse.issparse(arrays.get("y")):
         limits.check_cells(*arrays["y"].shape)
@@ -79,7 +80,8 @@ def _load_variables(path: Path) -> dict[str, Any]:
         command = [sys.executable, "-P", matlab_copy.__file__, str(path), copy_path]
         process = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if process.returncode:
-            cause = process.stderr.strip().rpartition("\n")[2][:200] or "it is damaged"
+            last_line = process.stderr.strip().split("\n")[-1]
+            cause = last_line[:200] or "it is damaged"
             raise GasserError(f"{path} cannot be read as MATLAB ({cause}). Save it again, with -v7.")
         return {name: matrix for name, matrix in scipy.io.loadmat(copy_path).items() if not name.startswith("_")}
 
@@ -97,7 +99,7 @@ def _check_unpacked_size(path: Path) -> None:
             type_code, length = tag.unpack(file.read(tag.size))
             end = file.tell() + length
             if type_code == _MI_COMPRESSED:  # The decompressed bytes start with a tag that has the full length.
-                inner_tag = zlib.decompressobj().decompress(file.read(min(length, _TAG_WITHIN_BYTES)), tag.size)
+                inner_tag = zlib.decompressobj().decompress(file.read(min(length, _COMPRESSED_PREFIX_BYTES)), tag.size)
                 _, length = tag.unpack(inner_tag)
             total_bytes += length
             limits.check_bytes(path, total_bytes)

@@ -11,7 +11,7 @@ def copy(source: str, target: str) -> None:
     """Validates the sparse matrices, and writes a non-numeric variable as an empty one."""
     variables = {name: matrix for name, matrix in scipy.io.loadmat(source).items() if not name.startswith("_")}
     if "Problem" in variables:  # The SuiteSparse collection stores its matrix in this struct.
-        variables = {"A": variables["Problem"]["A"][0, 0]}
+        variables = {"A": variables["Problem"]["A"][0, 0]}  # loadmat wraps a struct in a 1 x 1 array
     for matrix in filter(scipy.sparse.issparse, variables.values()):
         matrix.tocsc().check_format(full_check=True)
     variables = {name: matrix if matrix.dtype.kind in _NUMERIC_KINDS else [] for name, matrix in variables.items()}

@@ -27,7 +27,7 @@ from gasser.reading.table import Table
 
 log = logging.getLogger(__name__)
 
-_GML_GRAPH_WITHOUT_MULTIGRAPH = re.compile(r"\bgraph\s*\[(?![^\[]*multigraph)")  # "graph [", if that key is absent
+_GML_GRAPH_WITHOUT_MULTIGRAPH = re.compile(r"\bgraph\s*\[(?![^\[]*multigraph)")  # "graph [", with no multigraph
 _GML_QUOTED_OR_EXPONENT = re.compile(r'(?P<quoted>"[^"]*")|(?<=\s)(?P<integer>[+-]?\d+)(?P<exponent>[eE][+-]?\d+)')
 
 
@@ -98,7 +98,7 @@ def read_node_link(path: Path, encoding: str | None) -> nx.Graph:
     edges = document[edges_key]
     has_string_endpoints = len(edges) > 0 and isinstance(edges[0]["source"], str)
     has_ids = all("id" in node for node in document["nodes"])
-    id_key = "name" if has_string_endpoints and not has_ids else "id"
+    id_key = "name" if has_string_endpoints and not has_ids else "id"  # Some d3 files identify nodes by "name".
     graph = nx.node_link_graph(document, directed=True, edges=edges_key, name=id_key)
     if len(graph) != len(document["nodes"]):
         raise GasserError(f'{path}: give each node an "id" of its own, and name those in each "source" and "target".')
@@ -139,5 +139,6 @@ def frame_of(records: list[dict[Any, Any]], defaults: dict[Any, Any]) -> pd.Data
     rows = []
     for attributes in records:
         flat = {str(key): value for key, value in (defaults | attributes).items() if not isinstance(value, dict)}
+        # NumPy arrays and tensors become lists.
         rows.append({key: value.tolist() if hasattr(value, "tolist") else value for key, value in flat.items()})
     return pd.DataFrame(rows, index=range(len(rows)), dtype=object)

@@ -93,7 +93,8 @@ def _has_header(table: Table) -> bool:
     """Whether the first row is really a header. If it were an edge, its ids would probably recur in later rows."""
     headings = pa.array(list(table.columns)[:2])
     samples = [as_text(table.columns[name]).slice(0, _HEADER_SAMPLE_ROWS) for name in headings.tolist()]
-    return table.has_header and not any(is_in(headings, column.combine_chunks()).any() for column in samples)
+    first_row_recurs = any(is_in(headings, column.combine_chunks()).any() for column in samples)
+    return table.has_header and not first_row_recurs
 
 
 def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[str, Any]:
@@ -105,7 +106,8 @@ def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[
     if not spec.has_default_ends or spec.find_end_aliases(list(table.columns)):
         return {}
     reserved = table.find_all(keys.weight, keys.time, keys.relation, *keys.without_column_positions().ignore)
-    candidates = [name for name in table.columns if name not in (*reserved, *table.unnamed) and folded(name) != "id"]
+    excluded = {*reserved, *table.unnamed}
+    candidates = [name for name in table.columns if name not in excluded and folded(name) != "id"]
     kind_columns = [name for name in candidates if kind_from_name(name, kinds) in kinds]
     id_columns = [name for name in candidates if name in kind_columns or not _looks_like_quantity(table, name)]
     if len(kind_columns) == 2:

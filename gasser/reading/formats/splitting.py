@@ -51,18 +51,23 @@ def join_multiline_rows(text: Text) -> Text:
     may_open_a_cell = matches(text.lines.take(unbalanced_lines), _QUOTED_CELL)
     is_row_start = np.ones(len(text.lines), bool)
     for position in np.flatnonzero(may_open_a_cell):
-        opening = unbalanced_lines[position]
-        if not is_row_start[opening]:  # This line closes a cell that an earlier line opened.
+        opening_line = unbalanced_lines[position]
+        if not is_row_start[opening_line]:  # This line closes a cell that an earlier line opened.
             continue
-        if opening == unbalanced_lines[-1]:
-            raise text.error_at(opening, "a quotation mark is never closed. Close it, or double it.")
-        closing = unbalanced_lines[position + 1]
-        is_row_start[opening + 1 : closing + 1] = False
+        if opening_line == unbalanced_lines[-1]:
+            raise text.error_at(opening_line, "a quotation mark is never closed. Close it, or double it.")
+        closing_line = unbalanced_lines[position + 1]
+        is_row_start[opening_line + 1 : closing_line + 1] = False
     if is_row_start.all():
         return text
-    lines_by_row = pa.LargeListArray.from_arrays([*np.flatnonzero(is_row_start), len(text.lines)], text.lines)
-    rows = pc.binary_join(lines_by_row, _large_string("\n"))
+    rows = _join_lines(text.lines, starts=np.flatnonzero(is_row_start).tolist())
     return replace(text, lines=rows, line_numbers=text.line_numbers[is_row_start])
+
+
+def _join_lines(lines: pa.Array, starts: list[int]) -> pa.Array:
+    """Joins each group of lines into one string. `starts` holds the index of each group's first line."""
+    groups = pa.LargeListArray.from_arrays([*starts, len(lines)], lines)
+    return pc.binary_join(groups, _large_string("\n"))
 
 
 def cells_of(line: str, separator: str) -> list[str]:
@@ -79,7 +84,7 @@ def split_rows(rows: pa.Array, separator: str, width: int = 1) -> tuple[list[pa.
     cell_counts = np.full(len(rows), width, np.int32)
 
     def record_count(row: Any) -> str:
-        # Arrow counts from 1. After a stray quote it may find more rows than there are, which the caller reports.
+        # Arrow counts from 1. After a stray quote it may find too many rows, so callers check the columns' length.
         index = min(row.number, len(rows)) - 1
         cell_counts[index] = row.actual_columns
         return "skip"
@@ -114,8 +119,7 @@ def _strip_leading_spaces(rows: pa.Array, separator: str) -> pa.Array:
 
 def _parse_csv(rows: pa.Array, separator: str, width: int, on_invalid_row: Any) -> list[pa.ChunkedArray]:
     names = list(map(str, range(width)))
-    all_rows = pa.LargeListArray.from_arrays([0, len(rows)], rows)
-    content = pc.binary_join(all_rows, _large_string("\n"))[0].as_buffer()
+    content = _join_lines(rows, starts=[0])[0].as_buffer()
     longest_row = pc.max(pc.binary_length(rows)).as_py() or 0
     return pyarrow.csv.read_csv(
         pa.BufferReader(content or b"\n"),  # Arrow refuses empty input

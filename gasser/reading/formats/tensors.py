@@ -28,7 +28,7 @@ def read_npz(path: Path) -> Any:
         # This is an .npy file. Memory-mapping fails before any allocation if its header overstates the size.
         return np.array(np.load(path, mmap_mode="r", allow_pickle=False))
     with np.load(path, allow_pickle=False) as archive:
-        if "edges" in archive:
+        if "edges" in archive:  # the layout of heterophilous-graphs
             return _read_heterophilous(archive)
         if "adj_indptr" in archive or "adj_matrix.indptr" in archive:  # the layout of gnn-benchmark
             features = archive["attr_matrix"] if "attr_matrix" in archive else _read_csr(archive, "attr")
@@ -116,7 +116,13 @@ def read_pt(path: Path) -> Any:
             f"{path} is damaged, or holds more than tensors and a Data, which is all that is safe to load. "
             "Save it as torch.save({'edge_index': ..., 'x': ..., 'y': ...}, path)."
         ) from error
-    # Unwrap a list of one graph, or the tuple (data, slices=None, ...) that a PyG dataset of one graph stores.
-    if isinstance(stored, list | tuple) and stored and (len(stored) == 1 or stored[1] is None):
+    if _is_wrapped_graph(stored):
         stored = stored[0]
     return {"edge_index": stored} if isinstance(stored, torch.Tensor) else stored
+
+
+def _is_wrapped_graph(stored: Any) -> bool:
+    """Whether this is a list of one graph, or the (data, slices=None, ...) that a PyG dataset of one graph stores."""
+    if not isinstance(stored, list | tuple) or not stored:
+        return False
+    return len(stored) == 1 or stored[1] is None

@@ -69,7 +69,8 @@ def read_string(path: Path, encoding: str | None, *, document: bool = False) -> 
     if _is_garbled(text, detected, encoding) or decoded.contains_replacement_characters or "\0" in text:
         example = "cp1251"
         if "\0" in text:  # In UTF-16, an ASCII character has a zero byte before it (big-endian) or after it.
-            example = "utf-16-be" if text[::2].count("\0") > text[1::2].count("\0") else "utf-16-le"
+            is_big_endian = text[::2].count("\0") > text[1::2].count("\0")
+            example = "utf-16-be" if is_big_endian else "utf-16-le"
         raise GasserError(
             f"{path} is not text in {encoding or 'UTF-8, Windows-1252 or UTF-16 with a byte-order mark'}: save it as "
             f"UTF-8, or name its encoding, as in dataset.encoding={example}. Files to be joined need one encoding."
@@ -108,7 +109,7 @@ class Text:
             return self
         return replace(self, lines=self.lines.filter(mask), line_numbers=self.line_numbers[mask])
 
-    def after(self, count: int) -> "Text":
+    def without_first(self, count: int) -> "Text":
         return replace(self, lines=self.lines[count:], line_numbers=self.line_numbers[count:])
 
     def comment_mask(self, needs_space: bool) -> np.ndarray:
