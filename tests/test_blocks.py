@@ -25,7 +25,7 @@ def inputs_of(graph, **blocks):
 def test_a_columns_skew_and_unit_do_not_matter():
     values = torch.randn(500, 1, generator=generator())
     graph = graph_of([[0, 1]], features=torch.cat([values, 1000 * (3 * values).exp(), (values > 1).float()], 1))
-    columns = inputs_of(graph, columns=QuantileTransform()).columns("columns")
+    columns = inputs_of(graph, quantiles=QuantileTransform()).columns("quantiles")
     assert torch.equal(columns[:, 0], columns[:, 1]) and len(columns[:, 2].unique()) == 2
     assert (columns[:, :1] - values).abs().mean() < 0.1
     assert not QuantileTransform().applies_to(small_graph())
@@ -39,10 +39,10 @@ def test_quantiles_stay_within_more_nodes_than_float32_can_count():
 
 def test_the_spread_is_over_the_neighbours_alone():
     graph = graph_of([[0, 1], [0, 2]], features=torch.tensor([[9.0], [1.0], [2.0], [5.0]]))
-    inputs = inputs_of(graph, columns=QuantileTransform(), spread=NeighbourMaxMinSum(of="columns"))
-    hub, low, high, _ = inputs.columns("columns").flatten()
+    inputs = inputs_of(graph, quantiles=QuantileTransform(), max_min_sum=NeighbourMaxMinSum(source="quantiles"))
+    hub, low, high, _ = inputs.columns("quantiles").flatten()
     wanted = [[high, low, (low + high).asinh()], [hub, hub, hub.asinh()], [hub, hub, hub.asinh()], [0, 0, 0]]
-    torch.testing.assert_close(inputs.columns("spread"), torch.tensor(wanted))
+    torch.testing.assert_close(inputs.columns("max_min_sum"), torch.tensor(wanted))
 
 
 @pytest.mark.parametrize("paths_at_once", [50, 1 << 24])
@@ -60,7 +60,7 @@ def test_the_place_has_the_cosines_of_the_svd():
     adjacency = dense_adjacency(graph)
     scale = (adjacency.sum(1) + adjacency.sum(1).mean()).rsqrt()
     vectors, values, _ = torch.linalg.svd(adjacency * scale * scale[:, None])
-    plain, ours = normalize(vectors * values).float(), inputs_of(graph, place=SpectralEncoding()).columns("place")
+    plain, ours = normalize(vectors * values).float(), inputs_of(graph, spectral=SpectralEncoding()).columns("spectral")
     torch.testing.assert_close(ours @ ours.T, plain @ plain.T, atol=0.05, rtol=0)
 
 

@@ -14,9 +14,9 @@ from gasser.view import View
 
 
 class Features:
-    """A sequence of named blocks, each of which may read earlier ones. The last one's readout is the embeddings."""
+    """A sequence of named blocks, each of which may read earlier ones. The last block gives the embeddings."""
 
-    follows_paths = False  # whether its blocks handle metapaths. If not, a copy is trained on each metapath's graph.
+    handles_metapaths = False  # if False, a heterogeneous graph gets a copy of the blocks for each metapath
 
     def __init__(self, blocks: Mapping[str, Block]) -> None:
         self.blocks = dict(blocks)
@@ -31,7 +31,7 @@ class Features:
         for block in self.blocks.values():
             attributes_before_fit = dict(vars(block))
             block.fit(inputs)
-            _check_learnt_only_tensors(block, attributes_before_fit)
+            _check_fit_set_only_tensors(block, attributes_before_fit)
 
     def embed(self, views: InferenceViews) -> Tensor:
         last_name = list(self.blocks)[-1]
@@ -61,7 +61,7 @@ class Features:
             block.move_to(device)
 
 
-def _check_learnt_only_tensors(block: Block, attributes_before_fit: Mapping[str, object]) -> None:
+def _check_fit_set_only_tensors(block: Block, attributes_before_fit: Mapping[str, object]) -> None:
     """Raises if `fit` has set an attribute that is not a tensor, since only tensors are stored and cached."""
     for name, value in vars(block).items():
         if not isinstance(value, Tensor) and value is not attributes_before_fit.get(name):

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,8 +20,22 @@ from gasser.view import View
 
 log = logging.getLogger(__name__)
 
-# Returns two candidates' names for a graph: the simplest, which others must beat, and the one for the embeddings.
-Preference = Callable[[Graph], tuple[str, str]]
+_FOURIER_BLOCKS = 2  # the Fourier features read this many truncated blocks: a node's own and smoothed features
+
+# The key under which stored models hold each of these fields of a `Candidate`.
+_STORED_KEYS = {
+    "description": "meaning",
+    "truncate_blocks": "narrow",
+    "fourier_features": "curved",
+    "min_train_per_class": "least_labels",
+}
+
+
+class DefaultCandidates(NamedTuple):
+    """The names of two candidates that are chosen without labels."""
+
+    baseline: str  # validation keeps it unless another candidate is significantly better
+    for_embeddings: str  # its mixture is the embeddings
 
 
 @dataclass(frozen=True)
@@ -29,17 +43,23 @@ class Candidate:
     """A mixture of blocks and a head. Candidates are selected and blended by their validation scores."""
 
     name: str
-    meaning: str  # a description for the log
+    description: str  # for the log
     weights: Mapping[str, float] = field(default_factory=dict)  # each block's weight, after scaling to an RMS norm of 1
-    narrow: bool = False  # whether only the first `max_block_width` columns of each block are used
-    curved: bool = False  # whether random Fourier features are appended, which make a linear head non-linear
+    truncate_blocks: bool = False  # whether only the first `max_block_width` columns of each block are used
+    fourier_features: bool = False  # whether random Fourier features are appended, for a non-linear fit
     head: Head | None = None  # None uses the job's probe
     widths: Mapping[str, int] = field(default_factory=dict)  # the maximum number of columns, for some blocks
-    least_labels: int = 0  # the candidate is skipped if there are fewer train examples than this per output
+    min_train_per_class: int = 0  # the candidate is skipped if there are fewer train examples per class or output
 
     def notes(self) -> dict[str, Any]:
         """Its settings as JSON values. A stored model holds the fitted head separately."""
-        return asdict(replace(self, head=None))
+        settings = asdict(replace(self, head=None))
+        return {_STORED_KEYS.get(name, name): value for name, value in settings.items()}
+
+    @classmethod
+    def from_notes(cls, notes: Mapping[str, Any]) -> "Candidate":
+        field_names = {key: name for name, key in _STORED_KEYS.items()}
+        return cls(**{field_names.get(key, key): value for key, value in notes.items()})
 
     def among(self, blocks: Collection[str]) -> "Candidate":
         """A copy that uses only these blocks."""
@@ -51,21 +71,27 @@ class Mixtures(Features):
 
     choice: Candidate  # the candidate whose mixture `embed` returns
 
-    follows_paths = True  # its blocks use the metapaths of a heterogeneous graph
+    handles_metapaths = True
 
-    def __init__(self, blocks: Mapping[str, Block], candidates: Sequence[Candidate], preference: Preference) -> None:
+    def __init__(
+        self,
+        blocks: Mapping[str, Block],
+        candidates: Sequence[Candidate],
+        choose_defaults: Callable[[Graph], DefaultCandidates],
+    ) -> None:
         super().__init__(blocks)
         self._candidates = {candidate.name: candidate for candidate in candidates}
-        self._preference = preference
-        self._simplest = ""
+        self._choose_defaults = choose_defaults
+        self._baseline = ""
         self._transductive: list[str] = []  # the blocks that do not transfer to another graph
         self._rms_norms: dict[str, Tensor] = {}  # by block
-        self._frequencies = torch.zeros(0, 0)  # of the Fourier features: (2 * max_block_width, 2 * max_block_width)
+        self._frequencies = torch.zeros(0, 0)  # of the Fourier features: a square random matrix
 
     def fit(self, graph: Graph, draw_views: DrawViews | None = None) -> None:
-        self._simplest, embedding_candidate = self._preference(graph)
-        self.choice = self._candidates[embedding_candidate]
-        log.info("The embeddings are %s.", self.choice.meaning)
+        defaults = self._choose_defaults(graph)
+        self._baseline = defaults.baseline
+        self.choice = self._candidates[defaults.for_embeddings]
+        log.info("The embeddings are %s.", self.choice.description)
         applicable: dict[str, Block] = {}
         for name, block in self.blocks.items():
             if block.applies_to(graph) and all(source in applicable for source in block.reads):
@@ -76,20 +102,25 @@ class Mixtures(Features):
         for name, block in self.blocks.items():
             self._rms_norms[name] = block.rms_norm(inputs, name).clamp_min(1e-20)
         self._transductive = [name for name, block in self.blocks.items() if block.is_transductive(inputs)]
-        size = 2 * max_block_width(graph)
-        frequencies = np.random.default_rng(0).standard_normal((size, size), np.float32)
+        fourier_width = _FOURIER_BLOCKS * max_block_width(graph)
+        frequencies = np.random.default_rng(0).standard_normal((fourier_width, fourier_width), np.float32)
         self._frequencies = torch.from_numpy(frequencies).to(graph.device)
+
+    @property
+    def _truncated_width(self) -> int:
+        """The training graph's `max_block_width`. A stored model records it only in the shape of `_frequencies`."""
+        return len(self._frequencies) // _FOURIER_BLOCKS
 
     def embed(self, views: InferenceViews) -> Tensor:
         inputs = Inputs(views, self.blocks)
         columns = {name: inputs.columns(name) for name in self.choice.weights if name in self.blocks}
 
         def mix_rows(start: int, end: int) -> Tensor:
-            return self.mixed(self.choice, {name: block[start:end] for name, block in columns.items()})
+            return self.head_inputs(self.choice, {name: block[start:end] for name, block in columns.items()})
 
         return compute_in_chunks(inputs.graph.num_examples, mix_rows)
 
-    def portable(self, with_labels: bool) -> list[str]:
+    def portable_blocks(self, with_labels: bool) -> list[str]:
         """The names of the blocks that transfer to another graph."""
         names = [name for name in self.blocks if name not in self._transductive]
         return [name for name in names if with_labels or not self.blocks[name].uses_labels]
@@ -100,15 +131,14 @@ class Mixtures(Features):
         return torch.stack(sums).sum(0)
 
     def candidates_for(self, blocks: Collection[str]) -> list[Candidate]:
-        """The candidates restricted to these blocks, with the simplest first. Those left with no block are dropped."""
-        names = dict.fromkeys([self._simplest, *self._candidates])
+        """The candidates restricted to these blocks, with the baseline first. Empty candidates are dropped."""
+        names = dict.fromkeys([self._baseline, *self._candidates])
         candidates = [self._candidates[name].among(blocks) for name in names]
         return [candidate for candidate in candidates if candidate.weights]
 
-    def mixed(self, candidate: Candidate, columns: Mapping[str, Tensor]) -> Tensor:
+    def head_inputs(self, candidate: Candidate, columns: Mapping[str, Tensor]) -> Tensor:
         """The input of the candidate's head: its blocks' columns, scaled and concatenated."""
-        fourier_width = len(self._frequencies)
-        default_width = fourier_width // 2 if candidate.narrow else None  # `max_block_width` of the training graph
+        default_width = self._truncated_width if candidate.truncate_blocks else None
         blocks, column_scales = [], []
         for name, weight in candidate.weights.items():
             if name in columns:
@@ -116,9 +146,10 @@ class Mixtures(Features):
                 blocks.append(block)
                 column_scales.append((weight / self._rms_norms[name]).expand(block.shape[1]))
         rows = torch.cat(blocks, 1).mul_(torch.cat(column_scales))
-        if not candidate.curved:
+        if not candidate.fourier_features:
             return rows
         # Random Fourier features (Rahimi and Recht 2007) of at most `fourier_width` leading columns.
+        fourier_width = len(self._frequencies)
         phases = rows[:, :fourier_width] @ self._frequencies[: rows.shape[1]]
         scale = fourier_width**-0.5
         # The Fourier features have norm 1. Halving the linear columns gives them less weight.
@@ -127,14 +158,15 @@ class Mixtures(Features):
     def state(self) -> Bundle:
         """Includes the chosen candidate's settings, so that a later change to the candidates cannot alter a model."""
         state = super().state()
+        # The keys "lengths", "simplest" and "local" are fixed by the format of stored models.
         tensors = {**state.tensors, **prefixed("lengths", self._rms_norms), "frequencies": self._frequencies}
-        notes = {"choice": self.choice.notes(), "simplest": self._simplest, "local": self._transductive}
+        notes = {"choice": self.choice.notes(), "simplest": self._baseline, "local": self._transductive}
         return Bundle(tensors, state.notes | notes)
 
     def load_state(self, state: Bundle) -> None:
         super().load_state(state)
-        self.choice = Candidate(**state.notes["choice"])
-        self._simplest = state.notes["simplest"]
+        self.choice = Candidate.from_notes(state.notes["choice"])
+        self._baseline = state.notes["simplest"]
         self._transductive = state.notes["local"]
         self._rms_norms = unprefixed("lengths", state.tensors)
         self._frequencies = state.tensors["frequencies"]

@@ -11,12 +11,15 @@ from gasser.view import View
 
 
 class Neighbours(Block):
-    """D^-1/2 A D^-1/2 times the block `of`. With a `direction`, its mean over the `outgoing` or `incoming` edges."""
+    """D^-1/2 A D^-1/2 X, where X holds the columns of the block named `source`.
 
-    width: Tensor  # how many leading columns of that block are used
+    With a `direction`, it is instead the mean of X over each node's `outgoing` or `incoming` edges.
+    """
 
-    def __init__(self, of: str, direction: str | None = None) -> None:
-        self.reads = [of]
+    width: Tensor  # how many leading columns of X are used. It is a tensor, so that the model stores it.
+
+    def __init__(self, source: str, direction: str | None = None) -> None:
+        self.reads = [source]
         self.direction = direction
 
     def applies_to(self, graph: Graph) -> bool:

@@ -199,8 +199,7 @@ class PairFeatures:
         # Filters 0 and 1 are the signed ones. Eigenvector entries are about 1 / √n, so products are scaled by n.
         num_nodes = len(self._degrees)
         signed_dots = dots[:, :2] * num_nodes
-        # Users see the spectral features as "place", which is also the name of the spectral block for nodes.
-        return {"place": torch.cat([cosines, signed_dots.asinh()], 1)}
+        return {"spectral": torch.cat([cosines, signed_dots.asinh()], 1)}
 
 
 def _feature_groups(first: _NodeFeatures, second: _NodeFeatures) -> dict[str, Tensor]:

@@ -45,10 +45,10 @@ class QuantileTransform(Block):
 
 
 class NeighbourhoodMeans(Block):
-    """The block `of`, averaged over one hop, averaged over two hops, and smoothed by personalised PageRank."""
+    """The block `source`, averaged over one hop, averaged over two hops, and smoothed by personalised PageRank."""
 
-    def __init__(self, of: str) -> None:
-        self.reads = [of]
+    def __init__(self, source: str) -> None:
+        self.reads = [source]
 
     def transform(self, inputs: Inputs) -> Tensor:
         columns = inputs.columns(self.reads[0])
@@ -58,10 +58,10 @@ class NeighbourhoodMeans(Block):
 
 
 class NeighbourMaxMinSum(Block):
-    """The maximum, minimum and arcsinh of the sum of the block `of`, over the neighbours. Isolated nodes get zeros."""
+    """The maximum, minimum and arcsinh(sum) of the block `source` over the neighbours. Isolated nodes get zeros."""
 
-    def __init__(self, of: str) -> None:
-        self.reads = [of]
+    def __init__(self, source: str) -> None:
+        self.reads = [source]
 
     def transform(self, inputs: Inputs) -> Tensor:
         columns = inputs.columns(self.reads[0])

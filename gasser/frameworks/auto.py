@@ -14,7 +14,7 @@ from gasser.features.along_paths import path_blocks
 from gasser.features.base import Block
 from gasser.features.features import Features
 from gasser.features.labels import Labels
-from gasser.features.mixtures import Candidate, Mixtures
+from gasser.features.mixtures import Candidate, DefaultCandidates, Mixtures
 from gasser.features.neighbours import Neighbours
 from gasser.features.positional import SpectralEncoding
 from gasser.features.profile import Profile
@@ -36,58 +36,62 @@ log = logging.getLogger(__name__)
 #   "smooth": those components, smoothed over the edges
 BLOCKS: dict[str, Block] = {
     "profile": Profile(),  # degrees and counts of non-zero features, and their means over the neighbours
-    "one_step": Neighbours(of="own"),  # Â X, for the normalised adjacency Â and the components X
-    "two_steps": Neighbours(of="one_step"),  # Â² X
-    "outgoing": Neighbours(of="own", direction="outgoing"),
-    "incoming": Neighbours(of="own", direction="incoming"),
-    "columns": QuantileTransform(),  # the quantile-normalised features, if there are only a few
-    "around": NeighbourhoodMeans(of="columns"),
-    "spread": NeighbourMaxMinSum(of="columns"),
+    "one_step": Neighbours(source="own"),  # Â X, for the normalised adjacency Â and the components X
+    "two_steps": Neighbours(source="one_step"),  # Â² X
+    "outgoing": Neighbours(source="own", direction="outgoing"),
+    "incoming": Neighbours(source="own", direction="incoming"),
+    "quantiles": QuantileTransform(),  # applies only if there are few features
+    "neighbour_means": NeighbourhoodMeans(source="quantiles"),
+    "neighbour_max_min_sum": NeighbourMaxMinSum(source="quantiles"),
     "role": Role(),  # degree, clustering coefficient and PageRank
-    "place": SpectralEncoding(),  # a positional encoding
+    "spectral": SpectralEncoding(),  # a positional encoding
     "labels": Labels(),  # propagated train labels
 }
 
 # These blocks' columns are sorted by importance, so boosted trees use only the first `_TREE_COLUMNS` of each.
-_SORTED_BLOCKS = ["own", "smooth", "one_step", "outgoing", "incoming", "place"]
+_SORTED_BLOCKS = ["own", "smooth", "one_step", "outgoing", "incoming", "spectral"]
 _TREE_COLUMNS = 32
-_TREE_BLOCKS = [*_SORTED_BLOCKS, "columns", "around", "spread", "role", "labels"]
+_TREE_BLOCKS = [*_SORTED_BLOCKS, "quantiles", "neighbour_means", "neighbour_max_min_sum", "role", "labels"]
 _ALL_BLOCKS = [*_TREE_BLOCKS, "two_steps", "profile"]
 
-# Each has a name, a description and its blocks' weights. The simplest come first: a later one is preferred only if it
-# is significantly better on validation. Two flags change a candidate's columns:
-#   narrow: truncates each block to its leading columns
-#   curved: appends random Fourier features, which make a linear head non-linear
+# Each has a name, a description and its blocks' weights. Simpler candidates come first, and a later one must be
+# significantly better on validation. The graph's baseline, from `_default_candidates`, is moved to the front.
 CANDIDATES = [
     Candidate("own", "each node's own features, without the edges", {"own": 1}),
     Candidate("smooth", "the features, smoothed over the edges", {"smooth": 1}),
     Candidate("own+smooth", "the smoothed features beside each node's own", {"own": 0.5, "smooth": 1}),
     Candidate("profile", "each node's degree and number of non-zero features, and its neighbours'", {"profile": 1}),
     Candidate(
-        "all",  # all hops, not all blocks
+        "all",  # short for "all hops"; released models store this name
         "the features at each hop from a node, concatenated with its degree profile",
         {"own": 1, "smooth": 1, "one_step": 1, "two_steps": 1, "outgoing": 1, "incoming": 1, "profile": 2},
-        narrow=True,
+        truncate_blocks=True,
     ),
-    Candidate("curved own", "each node's own features, with non-linear terms", {"own": 1}, narrow=True, curved=True),
+    Candidate(
+        "curved own",
+        "each node's own features, with non-linear terms",
+        {"own": 1},
+        truncate_blocks=True,
+        fourier_features=True,
+    ),
     Candidate(
         "curved smooth",
         "own and smoothed features, with non-linear terms",
         {"own": 0.5, "smooth": 1},
-        narrow=True,
-        curved=True,
+        truncate_blocks=True,
+        fourier_features=True,
     ),
-    Candidate("place", "a node's spectral position in the graph", {"place": 1}),
+    Candidate("spectral", "a node's spectral position in the graph", {"spectral": 1}),
     Candidate(
-        "place+labels",
+        "spectral+labels",
         "a node's spectral position, its structural role and the labels around it",
-        {"place": 1, "labels": 1, "role": 0.5},
+        {"spectral": 1, "labels": 1, "role": 0.5},
     ),
     Candidate(
-        "wide",
+        "all_blocks",
         "every block under a linear head",
         dict.fromkeys(_ALL_BLOCKS, 1.0),
-        narrow=True,  # it is wide because it has many blocks, so each of them is truncated
+        truncate_blocks=True,
     ),
     Candidate(
         "trees",
@@ -95,7 +99,7 @@ CANDIDATES = [
         dict.fromkeys(_TREE_BLOCKS, 1.0),
         head=Trees(),
         widths=dict.fromkeys(_SORTED_BLOCKS, _TREE_COLUMNS),
-        least_labels=25,  # train nodes per class; with fewer, it is skipped
+        min_train_per_class=25,
     ),
 ]
 
@@ -135,14 +139,15 @@ class AutoOnKinds(Auto):
         divisor = len(self.paths) ** 0.5
         metapath_weights = {name: block.embedding_weight / divisor for name, block in metapath_blocks.items()}
         weights = {"own": 0.5, "smooth": 1} | metapath_weights
-        candidates.append(Candidate("paths", "each node's features and those of all metapaths", weights, narrow=True))
+        description = "each node's features and those of all metapaths"
+        candidates.append(Candidate("paths", description, weights, truncate_blocks=True))
         return Mixtures(self.blocks() | copy.deepcopy(BLOCKS) | metapath_blocks, candidates, _default_candidates)
 
 
 def _with_metapaths(candidate: Candidate, metapath_blocks: Collection[str]) -> Candidate:
     """Adds the metapaths' blocks to the two candidates that combine many blocks. The others stay as they are."""
     weights = {**candidate.weights, **dict.fromkeys(metapath_blocks, 1.0)}
-    if candidate.name == "wide":
+    if candidate.name == "all_blocks":
         return replace(candidate, weights=weights)
     if candidate.name == "trees":
         widths = {**candidate.widths, **dict.fromkeys(metapath_blocks, _TREE_COLUMNS)}
@@ -150,14 +155,13 @@ def _with_metapaths(candidate: Candidate, metapath_blocks: Collection[str]) -> C
     return candidate
 
 
-def _default_candidates(graph: Graph) -> tuple[str, str]:
-    """The names of two candidates: the one that validation treats as the simplest, and the one for the embeddings."""
+def _default_candidates(graph: Graph) -> DefaultCandidates:
+    """Prefers the smoothed features if neighbours have similar features."""
     smoothness = feature_smoothness(graph) if graph.num_edges else 0.0
     message = "The features' smoothness over the edges is %.2f; from %g up, neighbours count as alike."
     log.info(message, smoothness, MIN_SMOOTHNESS)
     is_smooth = smoothness >= MIN_SMOOTHNESS
-    simplest = "smooth" if is_smooth else "own"
+    baseline = "smooth" if is_smooth else "own"
     if graph.paths:
-        return simplest, "paths"
-    for_embeddings = "smooth" if is_smooth else "all"
-    return simplest, for_embeddings
+        return DefaultCandidates(baseline, for_embeddings="paths")
+    return DefaultCandidates(baseline, for_embeddings="smooth" if is_smooth else "all")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gasser.encoders.base import Encoder
 from gasser.features.base import Block
 from gasser.features.features import Features
-from gasser.features.mixtures import Candidate, Mixtures
+from gasser.features.mixtures import Candidate, DefaultCandidates, Mixtures
 from gasser.features.pooled import Composition, Shape
 from gasser.features.subtrees import SubtreeCounts, SubtreeKernel
 from gasser.frameworks.base import Framework
@@ -34,7 +34,7 @@ CANDIDATES = [
         _STATISTICS | {"subtrees": 1},
         head=Trees(),
         widths={"subtrees": 32},
-        least_labels=25,
+        min_train_per_class=25,  # with fewer train graphs, it is skipped
     ),
 ]
 
@@ -53,8 +53,7 @@ class AutoOnSets(Framework):
 
     def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         blocks = {"subtrees": SubtreeKernel(width=self.components), **copy.deepcopy(BLOCKS)}
-        # "kernel" is both the candidate that validation treats as the simplest, and the one for the embeddings.
-        return Mixtures(blocks, CANDIDATES, preference=lambda graph: ("kernel", "kernel"))
+        return Mixtures(blocks, CANDIDATES, _default_candidates)
 
     def peak_floats(self, encoder: Encoder, graph: Graph, batch_size: int | None) -> float:
         """A rough estimate: working arrays for each edge and node, and six copies of the kernel's components."""
@@ -62,3 +61,8 @@ class AutoOnSets(Framework):
 
     def memory_advice(self, batch_size: int | None) -> list[str]:
         return ["lower framework.components"]
+
+
+def _default_candidates(graph: Graph) -> DefaultCandidates:
+    """The same for every set. Validation keeps the baseline unless another candidate is significantly better."""
+    return DefaultCandidates(baseline="kernel", for_embeddings="kernel")

@@ -16,7 +16,7 @@ from gasser.support.products import Linear, product
 from gasser.view import View
 
 TILE = {"cpu": 1024, "cuda": 8192}  # the side of the square tiles in which the similarity matrix is computed
-_KEPT_ROWS = 8192  # with at most this many rows, the tiles (150 MB) are cached for the backward pass
+_MAX_ROWS_TO_CACHE = 8192  # with at most this many rows, the tiles (150 MB) are cached for the backward pass
 _MAX_EXPONENT = 87  # sums of powers up to 2^87 do not overflow float32
 
 
@@ -101,7 +101,7 @@ class _SummedSimilarities(torch.autograd.Function):
         ctx.save_for_backward(cast_embeddings)
         ctx.shift = shift
         tiles = _tiles(cast_embeddings, shift, embeddings.dtype)
-        ctx.cached_tiles = list(tiles) if len(embeddings) <= _KEPT_ROWS else None
+        ctx.cached_tiles = list(tiles) if len(embeddings) <= _MAX_ROWS_TO_CACHE else None
         sums = embeddings.new_zeros(len(embeddings))
         for rows, columns, tile in ctx.cached_tiles or tiles:
             sums[rows] += tile.sum(1)

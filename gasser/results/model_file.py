@@ -216,7 +216,7 @@ def _load_blend(stored: Bundle, blend_index: int) -> PortableBlend:
     for member_index, member_metadata in enumerate(metadata["members"]):
         tensors = unprefixed(f"blend {blend_index}/member {member_index}", stored.tensors)
         scorer = _load_scorer(Bundle(tensors, member_metadata))
-        members.append(Member(Candidate(**member_metadata["candidate"]), scorer, member_metadata["share"]))
+        members.append(Member(Candidate.from_notes(member_metadata["candidate"]), scorer, member_metadata["share"]))
     blend = Blend(members, metadata["gain"])
     offsets = stored.tensors.get(f"offsets {blend_index}/offsets")
     return PortableBlend(blend, offsets, metadata["min_labelled_share"], metadata["note"])

@@ -124,7 +124,7 @@ class BlendedFit(BaseFit):
 
     def _signature(self) -> Tensor:
         """A checksum of each example's label-free columns, by which the predictor recognises the training graph."""
-        blocks = self.mixtures.portable(with_labels=False)
+        blocks = self.mixtures.portable_blocks(with_labels=False)
         return self.mixtures.signature({name: self.columns[name] for name in blocks}).cpu()
 
     def _portable_blends(self) -> list[PortableBlend]:
@@ -138,7 +138,7 @@ class BlendedFit(BaseFit):
 
     def _portable_blend(self, with_labels: bool) -> PortableBlend:
         """This fit's blend if all its blocks are portable, and otherwise a new blend of the portable blocks."""
-        blocks = self.mixtures.portable(with_labels)
+        blocks = self.mixtures.portable_blocks(with_labels)
         dropped = [self._title(name) for name in self.blend.blocks if name not in blocks]
         if not dropped:
             return PortableBlend(self.blend, self.offsets)
@@ -220,7 +220,7 @@ def blended_fits(task: Task, encoding: Encoding, supervisions: Sequence[Supervis
 def _label_free_columns(inputs: Inputs, mixtures: Mixtures, only_portable: bool) -> dict[str, Tensor]:
     """The columns of the blocks that use no labels, which all splits share."""
     if only_portable:
-        blocks = mixtures.portable(with_labels=False)
+        blocks = mixtures.portable_blocks(with_labels=False)
     else:
         blocks = [name for name, block in mixtures.blocks.items() if not block.uses_labels]
     return {name: inputs.checked_columns(name) for name in blocks}
@@ -240,7 +240,7 @@ def _log_blend(fits: Sequence[BlendedFit]) -> None:
     for fit in fits:
         for member in fit.blend.members:
             mean_shares[member.candidate.name] += member.share / len(fits)
-            descriptions[member.candidate.name] = member.candidate.meaning
+            descriptions[member.candidate.name] = member.candidate.description
     for name in list(sorted_descending(mean_shares))[:_MAX_LOGGED]:
         log.info("Validation chose %r for %.0f%% of the blend: %s.", name, 100 * mean_shares[name], descriptions[name])
 

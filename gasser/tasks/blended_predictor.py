@@ -110,7 +110,7 @@ class _BlendRunner:
         self.mixtures = data.trained.extractor
         self.device = data.device
         self.inputs = Inputs(data.trained.inference_views(data.scaled_graph, Cache()), self.mixtures.blocks)
-        label_free_blocks = self.mixtures.portable(with_labels=False)
+        label_free_blocks = self.mixtures.portable_blocks(with_labels=False)
         self.label_free_columns = {name: self.inputs.columns(name) for name in label_free_blocks}
 
     def signature(self) -> Tensor:

@@ -55,7 +55,7 @@ class Blend:
             rows = select_rows(columns, self.blocks, chunk)
             terms = []
             for member in self.members:
-                head_inputs = mixtures.mixed(member.candidate, rows)  # its blocks, scaled and concatenated
+                head_inputs = mixtures.head_inputs(member.candidate, rows)  # its blocks, scaled and concatenated
                 terms.append(member.share * member.scorer(head_inputs))
             chunk_scores.append(self.inverse_temperature * torch.stack(terms).sum(0))
         return torch.cat(chunk_scores)
@@ -86,7 +86,7 @@ class Blender:
         labels_per_class = len(supervision.train_nodes) / supervision.num_classes
         members, scores = {}, {}
         for candidate in self.mixtures.candidates_for(blocks):
-            has_enough_labels = labels_per_class >= candidate.least_labels
+            has_enough_labels = labels_per_class >= candidate.min_train_per_class
             if has_enough_labels:
                 members[candidate.name], scores[candidate.name] = self.fit_candidate(candidate, quick=True)
         loss_function = partial(supervision.per_example_losses, labels=supervision.val_labels)
@@ -115,7 +115,7 @@ class Blender:
         if candidate.head is not None:
             probe = Frozen(head=candidate.head)
         # The key leaves out the fields that do not affect the fit, so that equivalent candidates share one.
-        fit_settings = replace(candidate, name="", meaning="", least_labels=0)
+        fit_settings = replace(candidate, name="", description="", min_train_per_class=0)
         key = repr(fit_settings), repr(probe), len(supervision.train_nodes)
         if key not in self._cache:
             rows, supervision = _train_and_val_rows(self.mixtures, candidate, self.columns, supervision)
@@ -161,7 +161,7 @@ def _train_and_val_rows(
     """Returns the candidate's train and validation rows only, and the supervision renumbered to index them."""
     supervision = supervision.subsampled(MAX_TRAIN, MAX_VAL)
     examples = torch.cat([supervision.train_nodes, supervision.val_nodes])
-    rows = mixtures.mixed(candidate, select_rows(columns, _block_names(candidate), examples))
+    rows = mixtures.head_inputs(candidate, select_rows(columns, _block_names(candidate), examples))
     positions = torch.arange(len(examples), device=rows.device)
     train, val = positions.split([len(supervision.train_nodes), len(supervision.val_nodes)])
     return rows, replace(supervision, train_nodes=train, val_nodes=val)

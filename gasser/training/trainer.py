@@ -61,7 +61,7 @@ class Trainer:
     def pretrain(self, method: Method, graph: Graph) -> Training:
         """Trains without labels. `graph` must already be on the device."""
         model = self._build_untrained(method, graph, num_outputs=0, stage="pretraining")
-        if graph.paths and not model.extractor.follows_paths:
+        if graph.paths and not model.extractor.handles_metapaths:
             trainings = [
                 trainer.pretrain(path_method, subgraph)
                 for trainer, path_method, subgraph in self._split_by_path(method, graph)

@@ -56,7 +56,7 @@ def test_cca_ssg_is_half_of_equation_7(monkeypatch):
 @pytest.mark.parametrize(("tau", "batch"), [(0.4, None), (0.01, None), (0.4, 50)])
 @pytest.mark.parametrize("kept", [0, 1000])
 def test_grace_is_infonce(monkeypatch, tau, batch, kept):
-    monkeypatch.setattr(grace, "_KEPT_ROWS", kept)
+    monkeypatch.setattr(grace, "_MAX_ROWS_TO_CACHE", kept)
     monkeypatch.setitem(grace.TILE, "cpu", 70)
     model = model_of("grace", tau=tau, batch=batch)
 
