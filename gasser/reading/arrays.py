@@ -20,8 +20,8 @@ from gasser.reading.build import (
     EdgeColumns,
     Nodes,
     Schema,
+    are_signed_ratings,
     build_graph,
-    is_signed,
     log_graph,
     named_errors,
     with_edge_rows,
@@ -33,9 +33,11 @@ from gasser.support.sparse import Matrix, SparseMatrix, take_rows
 
 log = logging.getLogger(__name__)
 
-_MAX_LEAK_CHECK_CELLS = 10_000_000  # the check for features that copy the label samples this many values
-_MAX_LEAK_CHECK_CLASSES = 100  # it merges the classes from this id up
-_MIN_SUSPECT_R_SQUARED = 0.5  # it tests only features whose squared correlations with the labels sum to more
+# The leak check looks for feature columns that copy the label.
+_MAX_LEAK_CHECK_CELLS = 10_000_000  # it samples nodes, so that their features and one-hot labels fit in this many cells
+_MAX_LEAK_CHECK_CLASSES = 100  # class ids from this one up share a single one-hot column
+_MIN_SUSPECT_R_SQUARED = 0.5  # a feature is suspect if its squared correlations with the label columns sum to more
+
 _LARGE_OFFSET = 1000  # only a column whose minimum is this far from 0 is checked for lost precision in float32
 # Attributes with these names are never read as feature columns.
 _NON_EDGE_FEATURE = re.compile(r".*_(mask|idx|index)|.*edge_label.*|e_id|x|y")
@@ -117,7 +119,7 @@ class Arrays:
         return edge_index, weights, max(shape)
 
     def _num_nodes(self, edge_index: Tensor) -> int:
-        """The row count of `x`, or else the stored `num_nodes`, or else the number that the edges imply."""
+        """Takes the first that exists: the row count of `x`, the stored `num_nodes`, or the largest index plus 1."""
         feature_shape = np.shape(self._get("x"))  # () if there is no x
         if feature_shape and 0 not in feature_shape:
             return feature_shape[0]
@@ -134,7 +136,7 @@ class Arrays:
                 continue
             # Signed values, such as ratings, are read as an edge attribute instead.
             weights = self._tensor(name)
-            if weights is None or is_signed(name, weights.float().numpy(), schema):
+            if weights is None or are_signed_ratings(name, weights.float().numpy(), schema):
                 continue
             # An edge_attr with zeros is probably an edge type. Read as weights, it would drop those edges.
             if name == "edge_attr" and not (weights.isfinite() & (weights > 0)).all():
@@ -227,12 +229,16 @@ class Arrays:
             with suppress(ValueError):  # skips a word that is neither a class name nor a number
                 value = class_names.index(word) if class_names and word in class_names else float(word)
                 y = y.double().masked_fill(y == value, torch.nan)
-        all_values_are_labels = len(self.keys.unlabelled) == 0
-        return from_numbers(y, num_nodes, class_names, keep_negative=all_values_are_labels)
+        keep_negative = len(self.keys.unlabelled) == 0  # dataset.unlabelled=[] makes even -1 a class
+        return from_numbers(y, num_nodes, class_names, keep_negative)
 
     def _label_name(self) -> str:
-        """The attribute that `dataset.label` names, or else `y`, which also takes precedence over the default name."""
-        if self.keys.label is None or (self.keys.label == "label" and self._get("y") is not None):
+        """Returns `dataset.label` if the data has that attribute, and otherwise "y".
+
+        If `dataset.label` was left at its default and the data has both attributes, "y" wins.
+        """
+        is_default = self.keys.label == Keys.label
+        if self.keys.label is None or (is_default and self._get("y") is not None):
             return "y"
         name = str(self.keys.label)
         return "y" if self._get(name) is None else name
@@ -259,7 +265,7 @@ class Arrays:
         num_splits = max(map(len, subsets))
         if any(len(subset) not in (1, num_splits) for subset in subsets):
             raise GasserError("The train, val and test masks hold different numbers of splits: give one or all.")
-        train, val, test = (subset if len(subset) == num_splits else subset * num_splits for subset in subsets)
+        train, val, test = (_repeat_if_shared(subset, num_splits) for subset in subsets)
         return tuple(map(Split, train, val, test))
 
     def _split_nodes(self, name: str, num_nodes: int) -> list[Tensor]:
@@ -270,7 +276,8 @@ class Arrays:
             if masks.dim() not in (1, 2) or len(masks) != num_nodes:
                 shape = tuple(masks.shape)
                 raise GasserError(f"{name}_mask has shape {shape}: give a row for each of the {num_nodes} nodes.")
-            return [mask.nonzero().squeeze(1) for mask in masks.reshape(num_nodes, -1).T]
+            mask_per_split = masks.reshape(num_nodes, -1).T  # (num_splits, num_nodes)
+            return [mask.nonzero().squeeze(1) for mask in mask_per_split]
         for key in (f"{name}_idx", f"{name}_index"):
             nodes = self._tensor(key)
             if nodes is not None:
@@ -280,15 +287,19 @@ class Arrays:
         return []
 
 
+def _repeat_if_shared(nodes_per_split: list[Tensor], num_splits: int) -> list[Tensor]:
+    return nodes_per_split * num_splits if len(nodes_per_split) == 1 else nodes_per_split
+
+
 def check_no_label_copy(features: Matrix, labels: Labels) -> None:
-    """Raises if some feature columns copy the label. If all do, that is taken to be deliberate."""
+    """Raises if some feature columns copy the label. If all varying columns do, the copy is taken as deliberate."""
     if labels.targets is None:
         is_labelled = torch.as_tensor(labels.labels != UNLABELLED)
     else:
         is_labelled = ~labels.targets.isnan().any(1)
     nodes = is_labelled.nonzero().squeeze(1)
-    num_cells = len(nodes) * (features.shape[1] + _MAX_LEAK_CHECK_CLASSES)
-    stride = 1 + num_cells // _MAX_LEAK_CHECK_CELLS
+    num_columns = features.shape[1] + _MAX_LEAK_CHECK_CLASSES  # the features and the one-hot labels
+    stride = 1 + len(nodes) * num_columns // _MAX_LEAK_CHECK_CELLS
     nodes = nodes[::stride]
     rows = take_rows(features, nodes).to_dense().float()
     labels = labels.take_rows(nodes.numpy())

@@ -26,11 +26,14 @@ from gasser.support.sparse import Matrix, SparseMatrix, column_moments, fastest_
 
 log = logging.getLogger(__name__)
 
-# How the features were built, as JSON values. Its key "features" names their origin, such as "columns" (encoded from a
-# table), "array" (given as a matrix) or "structural" (computed from the edges).
+# How the features were built, as JSON values that are stored with a model. Its main keys are:
+#   "features": "columns" (encoded from a table), "array" (given as a matrix) or "structural" (computed from the edges)
+#   "columns": how each column of the node table is encoded, if the features come from one
+#   "edge_columns": how each edge attribute is read, if the edges are aggregated into node features
+#   "keys": the settings that the data was read with
 Schema = dict[str, Any]
 
-_MIN_NEGATIVE_SHARE = 0.01  # weights of which this share is negative are treated as signed ratings
+_MIN_NEGATIVE_SHARE = 0.01  # if at least this share of the weights is negative, they are signed ratings
 _MAX_WEIGHT_RATIO = 1e15  # to the typical weight, so that products of degrees fit in float32
 _NO_WEIGHTS_ADVICE = "or leave the weights out with dataset.weight=null"
 
@@ -137,16 +140,18 @@ def with_edge_rows(
     Attributes and repeats are later aggregated into node features. Times are also used to hold out the latest edges.
     """
     is_kept = _is_kept_edge(edge_index, weights)
-    if trained_schema is None:
-        as_features = keys.edge_features and (bool(attributes.columns) or _has_many_repeats(graph, edge_index, is_kept))
+    if trained_schema is not None:
+        use_as_features = "edge_columns" in trained_schema
+    elif keys.edge_features:
+        use_as_features = bool(attributes.columns) or _has_many_repeats(graph, edge_index, is_kept)
     else:
-        as_features = "edge_columns" in trained_schema
-    if not as_features and attributes.times is None:
+        use_as_features = False
+    if not use_as_features and attributes.times is None:
         return graph
     weights = torch.ones(len(is_kept)) if weights is None else weights.float()
-    rows = EdgeRows(edge_index.long().numpy(), weights.numpy(), attributes.columns, attributes.times, as_features)
+    rows = EdgeRows(edge_index.long().numpy(), weights.numpy(), attributes.columns, attributes.times, use_as_features)
     graph = replace(graph, edge_rows=rows.where(is_kept.numpy()))
-    if trained_schema is None and as_features:
+    if trained_schema is None and use_as_features:
         return replace(graph, schema=graph.schema | {"edge_columns": attributes.schema})
     return graph
 
@@ -165,10 +170,11 @@ def _is_kept_edge(edge_index: Tensor, weights: Tensor | None) -> Tensor:
     return is_not_loop if weights is None else is_not_loop & (weights != 0)
 
 
-def is_signed(name: str, weights: np.ndarray, trained_schema: Schema | None) -> bool:
-    """Whether these values are signed ratings, to be read as an attribute and not as weights.
+def are_signed_ratings(name: str, weights: np.ndarray, trained_schema: Schema | None) -> bool:
+    """Whether the edges' column `name` is to be read as an attribute and not as weights. Logs such a decision.
 
-    A rare negative value is more likely an error, and does not count.
+    In training, many negative values mean ratings, while a few negative values are more likely errors.
+    New data follows the decision that was made in training.
     """
     if trained_schema is not None:
         return folded(name) in [folded(column["name"]) for column in trained_schema.get("edge_columns", ())]

@@ -1,4 +1,9 @@
-"""Reads an edge table's attribute columns (all but source, target and weight) as numbers, categories or times."""
+"""Reads an edge table's attribute columns: all but source, target and weight.
+
+Each column is read as one of four kinds: "number", "category", "date" (a calendar date, converted to days) or "time"
+(a plain number that serves as a timestamp, such as a step or Unix seconds). "The time column" is the column that
+`dataset.time` names. Its kind is "date" or "time".
+"""
 
 import logging
 import math
@@ -25,6 +30,9 @@ log = logging.getLogger(__name__)
 TIME_COLUMN_NAME = re.compile(r"(edge_)?(t|ts|time|date|datetime|step|day|week|month|year)|.*timestamp.*|.*_(at|date)")
 _YEAR_LAST = r"^((\d\d?\.|[0-3]?\d[0-3]\d)(19|20)\d\d)?$"  # 01.2024, 31012024, or a missing value
 _CODE_COLUMN_NAME = re.compile(r"(.*[_ ])?(id|type|code)")
+# The parts of a `kinds.learn_numeric` entry that say how to parse a column. The other parts impute and centre node
+# features, which edge columns do not need. "size" is the mean magnitude, which tells whether 1,234 is 1234 or 1.234.
+_PARSING_KEYS = ("kind", "day_first", "size")
 
 
 class _Attribute(NamedTuple):
@@ -66,6 +74,7 @@ def read_edge_columns(
     table = serials.convert_serial_dates(table, feature_names, keys)
 
     time = None if time_name is None else _read_time(table, time_name, keys)
+    # The time column may be a feature too, and is then not read again.
     attributes = [time if name == time_name else _read_feature(table, name, keys) for name in feature_names]
     features = [attribute for attribute in attributes if attribute is not None]
     columns = tuple(feature.column for feature in features)
@@ -104,7 +113,7 @@ def _read_time(table: Table, name: str, keys: Keys) -> _Attribute:
                 f"{cells.where} seems to hold dates with the year last, and as numbers they are out of order: write "
                 "them as in 2024-01-31, or name another column in dataset.time."
             )
-        entry["kind"] = "time"
+        entry["kind"] = "time"  # a numeric timestamp
     return _Attribute(_encode_column(cells, entry, keys, f"Or set '{_ignore_override(name, keys)}'."), entry)
 
 
@@ -138,7 +147,9 @@ def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
         return entry
     if entry["kind"] == "number" and TIME_COLUMN_NAME.fullmatch(folded(name)):
         return entry | {"kind": "time"}
-    return entry if is_kept_by_user or not leaks.is_row_number_column(table, name) else None
+    if not is_kept_by_user and leaks.is_row_number_column(table, name):
+        return None
+    return entry
 
 
 def _infer_numeric_entry(cells: Cells, keys: Keys, keep_as_is: bool) -> kinds.SchemaEntry | None:
@@ -149,7 +160,7 @@ def _infer_numeric_entry(cells: Cells, keys: Keys, keep_as_is: bool) -> kinds.Sc
     entry = kinds.learn_numeric(cells, keep_as_is=keep_as_is, day_first=keys.day_first, labels=Labels())
     if entry is None:
         return None
-    return {"name": cells.name} | {key: entry[key] for key in ("kind", "day_first", "size") if key in entry}
+    return {"name": cells.name} | {key: entry[key] for key in _PARSING_KEYS if key in entry}
 
 
 def _infer_category_entry(cells: Cells) -> kinds.SchemaEntry | None:

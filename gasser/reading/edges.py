@@ -3,7 +3,7 @@
 import logging
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ import scipy.sparse
 from gasser.errors import GasserError
 from gasser.hetero import ONE_KIND
 from gasser.reading import headerless, limits, non_data_rows
-from gasser.reading.build import Schema, is_signed
+from gasser.reading.build import Schema, are_signed_ratings
 from gasser.reading.columns.cells import Cells
 from gasser.reading.edge_columns import TIME_COLUMN_NAME
 from gasser.reading.header import TableSpec
@@ -27,6 +27,7 @@ _AMOUNT_NAMES = r"value|amount|count|strength|score|rating|similarity|freq(uency
 ATTRIBUTE_NAME = re.compile(f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{TIME_COLUMN_NAME.pattern}")
 # Matches an empty cell, 2024, 2024-01-31 or 31/01/24.
 _DATE_OR_YEAR = r"^$|^(19|20)\d\d($|[-/.])|^\d\d?[-/.]\d\d?[-/.]\d{2,4}($| )"
+_DATE_SAMPLE_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ class Edges:
         return self.end_columns if self.table is not None and self.table.has_header else ("source", "target")
 
 
+class _EndColumns(NamedTuple):
+    names: list[str]  # of the source column and the target column
+    has_other_candidates: bool = False  # whether these are merely the first two of several that could hold nodes
+
+
 def numbered_ids(count: int, first: int = 0) -> pa.Array:
     limits.check_shape(count)
     return pa.array(first + np.arange(count)).cast("string")
@@ -91,7 +97,7 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
         return edges_of_matrix(table.name, matrix.values, keys, matrix.ids)
 
     spec = TableSpec.edges(keys)
-    end_columns, is_guess_by_position = _end_columns(table, spec)
+    end_columns, has_other_candidates = _end_columns(table, spec)
     _check_one_graph(table, end_columns, keys)
     ids, ends = _encode_ends(table, end_columns)
     dropped_rows = non_data_rows.find_in_edge_table(table, end_columns, ids, ends, keys, node_ids)
@@ -103,10 +109,11 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
 
     _, targets = ends
     if not table.has_header and blank(ids)[targets].all():
-        raise GasserError(f"{table.name} has one column: part the ends with a comma, a semicolon, a tab or a space.")
+        advice = "separate the source and the target with a comma, a semicolon, a tab or a space"
+        raise GasserError(f"{table.name} has one column: {advice}.")
     if table.may_start_with_header and keys.header is None:
         headerless.check_first_row(table, ids, ends, node_ids, spec)
-    if is_guess_by_position and keys.layout == "auto":
+    if has_other_candidates and keys.layout == "auto":
         headerless.check_other_columns(table, end_columns, ids, ends)
     table.check_complete(end_columns, "" if table.has_header else f" {headerless.NEIGHBOURS_ADVICE}")
 
@@ -133,7 +140,7 @@ def _check_one_graph(table: Table, end_columns: list[str], keys: Keys) -> None:
 
 
 def _encode_ends(table: Table, names: list[str]) -> tuple[pa.Array, np.ndarray]:
-    """Returns the distinct ids in the two columns, and as (2, rows) each source's and target's index in those ids."""
+    """Returns the distinct ids in the two columns, and the (2, rows) index of each source and target among them."""
     sources, targets = (table.columns[name] for name in names)
     if sources.type != targets.type:
         sources, targets = as_text(sources), as_text(targets)
@@ -141,8 +148,7 @@ def _encode_ends(table: Table, names: list[str]) -> tuple[pa.Array, np.ndarray]:
     return ids, codes.reshape(2, -1)
 
 
-def _end_columns(table: Table, spec: TableSpec) -> tuple[list[str], bool]:
-    """Returns the source and target columns, and whether they are only the first two of several candidates."""
+def _end_columns(table: Table, spec: TableSpec) -> _EndColumns:
     source, target = (table.find(key) for key in spec.required)
     if spec.has_default_ends and (source is None or target is None):
         return _guess_end_columns(table, spec)
@@ -151,31 +157,32 @@ def _end_columns(table: Table, spec: TableSpec) -> tuple[list[str], bool]:
         target = target or table.find(1)
     if source is None or target is None or source == target:
         raise spec.missing_columns_error(table.name, [list(table.columns)])
-    return [source, target], False
+    return _EndColumns([source, target])
 
 
-def _guess_end_columns(table: Table, spec: TableSpec) -> tuple[list[str], bool]:
-    """Looks for aliases such as from and to, or else takes the first two columns that are not named like attributes."""
+def _guess_end_columns(table: Table, spec: TableSpec) -> _EndColumns:
+    """Takes a pair such as `from` and `to`. Without one, takes the first two columns not named like attributes."""
     names = list(table.columns)
     aliases = spec.find_end_aliases(names)
     if aliases and not _is_date_range(table, aliases[0]):
         log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(aliases))
-        return aliases, False
+        return _EndColumns(aliases)
     candidates = [name for name in names if name not in table.unnamed and not ATTRIBUTE_NAME.fullmatch(folded(name))]
     is_molecule_table = table.find("smiles") is not None  # its rows are graphs, not edges
     if len(candidates) < 2 or is_molecule_table:
         raise spec.missing_columns_error(table.name, [names])
-    is_ambiguous = len(candidates) > 2
+    has_other_candidates = len(candidates) > 2
     # Among several named columns, the first two are taken only if the user has set dataset.header=true.
-    if is_ambiguous and table.has_header and not spec.header:
+    if has_other_candidates and table.has_header and not spec.header:
         raise spec.missing_columns_error(table.name, [names])
-    return candidates[:2], is_ambiguous
+    return _EndColumns(candidates[:2], has_other_candidates)
 
 
 def _is_date_range(table: Table, from_column: str) -> bool:
     """Whether "from" and "to" hold the dates between which an edge existed, beside two other columns for its nodes."""
-    first_cells = as_text(table.columns[from_column][:100])
-    return len(table.columns) >= 4 and bool(matches(first_cells, _DATE_OR_YEAR).all())
+    first_cells = as_text(table.columns[from_column][:_DATE_SAMPLE_ROWS])
+    num_other_columns = len(table.columns) - 2  # besides "from" and "to"
+    return num_other_columns >= 2 and bool(matches(first_cells, _DATE_OR_YEAR).all())
 
 
 def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.ndarray | None, list[str]]:
@@ -196,9 +203,11 @@ def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.nd
     advice = "Give weights from 0 up, or leave them out with dataset.weight=null."
     table.check_no_uncomputed_formulas(weight_column, "dataset.weight=null")
     weights = Cells(table, weight_column).checked_numbers(advice, allow_missing=False)
-    # Ratings may be negative, which weights may not, so they become an attribute. dataset.keep declares them ratings.
-    if weight_column in table.find_all(*keys.keep) or is_signed(weight_column, weights, schema):
+    # Ratings may be negative, so they are read as an attribute. A column holds ratings if many values are negative, or
+    # if dataset.keep names it.
+    if weight_column in table.find_all(*keys.keep) or are_signed_ratings(weight_column, weights, schema):
         return None, [weight_column, *attributes]
+    # In any other column, a negative value is an error.
     negative_rows = np.flatnonzero(weights < 0)
     if len(negative_rows):
         if schema is None:
@@ -218,7 +227,7 @@ def _weight_column(edges: Edges, table: Table, keys: Keys) -> str | None:
 
 
 def _attribute_columns(edges: Edges, table: Table, keys: Keys, weight_column: str | None) -> list[str]:
-    """A column without a heading, or an unused one named "weight", is an attribute only if the user asks for it."""
+    """Skips columns without a heading, and a "weight" column that is not the weight, unless a setting names them."""
     requested = _requested_columns(table, keys)
     attributes = []
     for name in table.nonempty_columns():

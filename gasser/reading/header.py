@@ -80,7 +80,7 @@ class TableSpec:
         return bool(self.required_names) and self.required_names <= set(map(folded, cells))
 
     def find_end_aliases(self, cells: Sequence[str]) -> list[str]:
-        """Returns the source and target cells of a header that uses aliases such as from and to, or else []."""
+        """Finds two cells that stand for source and target, such as `from` and `to`. Returns [] if none."""
         if not self.has_default_ends:
             return []
         cells_by_name = {_DECORATION.sub("", folded(cell)): cell for cell in cells}
@@ -128,7 +128,7 @@ class TableSpec:
 
 
 def named_header(rows: Rows, spec: TableSpec) -> Header | None:
-    """Returns the first row that has the required names, or else aliases such as from,to. A title may precede it."""
+    """Finds the first row with the required names, or failing that with aliases such as `from` and `to`."""
     if spec.header is False:
         return None
     for position, row in enumerate(rows):
@@ -142,12 +142,9 @@ def _aliased_header(rows: Rows, spec: TableSpec) -> Header | None:
     for position, row in enumerate(rows):
         aliases = spec.find_end_aliases(row)
         if aliases:
-            # A title such as "Flights from Rome to Oslo", if split at its spaces, is wider than the row below it.
-            is_last = position == len(rows) - 1
-            is_title = (not is_last and len(row) > len(rows[position + 1])) or _is_date_range(row, aliases)
+            is_title = _is_wider_than_next_row(rows, position) or _is_date_range(row, aliases)
             # Below rows that may be data, "from" and "to" may be node ids, which would occur in other rows too.
-            num_rows_with_alias = sum(not set(aliases).isdisjoint(other_row) for other_row in rows)
-            are_node_ids = multi_cell_rows_above > 0 and num_rows_with_alias > 1
+            are_node_ids = multi_cell_rows_above > 0 and _count_rows_with_any(rows, aliases) > 1
             if not is_title and not are_node_ids:
                 return Header(row, skipped=position + 1)
         filled_cells = [cell for cell in row if cell]
@@ -158,6 +155,16 @@ def _aliased_header(rows: Rows, spec: TableSpec) -> Header | None:
     return None
 
 
+def _is_wider_than_next_row(rows: Rows, position: int) -> bool:
+    """True for a title such as "Flights from Rome to Oslo" that was split at its spaces."""
+    has_next_row = position + 1 < len(rows)
+    return has_next_row and len(rows[position]) > len(rows[position + 1])
+
+
+def _count_rows_with_any(rows: Rows, cells: list[str]) -> int:
+    return len([row for row in rows if any(cell in row for cell in cells)])
+
+
 def _is_date_range(row: list[str], aliases: list[str]) -> bool:
     """Whether the row is like the "From, 2024-01-01, To, 2024-01-31" above a report."""
     between = row[row.index(aliases[0]) + 1 : row.index(aliases[1])]
@@ -165,7 +172,10 @@ def _is_date_range(row: list[str], aliases: list[str]) -> bool:
 
 
 def fallback_header(name: str, rows: Rows, spec: TableSpec) -> Header:
-    """The fallback for `named_header`: the first row below any title if that is a header, or else generated names."""
+    """Decides on the header when `named_header` finds none.
+
+    It skips any title rows, and tests whether the next row is a header. If not, it generates the column names.
+    """
     num_titles = 0
     while num_titles < len(rows) - 1 and _is_title(rows[num_titles], data_row=rows[-1]):
         num_titles += 1
@@ -173,16 +183,20 @@ def fallback_header(name: str, rows: Rows, spec: TableSpec) -> Header:
     if spec.needs_names:
         raise spec.missing_columns_error(name, [first, *below])
 
-    if spec.header is None:  # an edge table with the default settings is checked later, by `check_first_row`
-        has_header = not spec.has_default_ends and _is_header(name, first, below, spec)
-    else:
+    if spec.header is not None:
         has_header = spec.header
+    elif spec.has_default_ends:
+        has_header = False  # provisional: `headerless.check_first_row` verifies it once the node ids are known
+    else:
+        has_header = _is_header(name, first, below, spec)
     if not has_header:
         return Header(_numbered_names(first, spec), skipped=num_titles, in_file=False)
 
-    # A declared header of numbers counts the nodes and edges, or is the 0,1 that pandas writes. It names no column.
-    is_declared_and_numeric = spec.header and all(map(NUMBER.fullmatch, first))
-    if is_declared_and_numeric and spec.required_names and below:
+    # The user may set header=true to skip a line of numbers: "2708 5429" (node and edge counts) or pandas's "0,1".
+    # That line cannot supply columns that are required by name, so names are generated for the first data row's cells.
+    is_skipped_numbers = spec.header and all(map(NUMBER.fullmatch, first))
+    has_data_rows = len(below) > 0
+    if is_skipped_numbers and spec.required_names and has_data_rows:
         return Header(_numbered_names(below[0], spec), skipped=num_titles + 1, in_file=False)
     return Header(first, skipped=num_titles + 1)
 
@@ -206,7 +220,8 @@ def _numbered_names(row: list[str], spec: TableSpec) -> list[str]:
 
 def _is_header(name: str, first: list[str], below: Rows, spec: TableSpec) -> bool:
     """Whether the first row starts with an empty cell, names an expected column, or has a word above numbers."""
-    if len(first) > 2 and first == [str(position) for position in range(len(first))]:
+    is_0_1_2 = first == [str(position) for position in range(len(first))]
+    if is_0_1_2 and len(first) > 2:  # "0,1" alone is more likely data
         key = spec.header_key
         raise GasserError(f"{name}: is the first row the header that pandas writes? Set {key}=true or {key}=false.")
     expected_names = {folded(key) for key in spec.textual if isinstance(key, str)}
@@ -216,7 +231,8 @@ def _is_header(name: str, first: list[str], below: Rows, spec: TableSpec) -> boo
 
 def has_word_above_numbers(row: list[str], below: Rows) -> bool:
     """Whether a non-numeric cell of this row is above a column of numbers."""
-    for cell, column in zip(row, zip(*below, strict=False), strict=False):
+    columns = zip(*below, strict=False)
+    for cell, column in zip(row, columns, strict=False):
         if cell and not NUMBER.fullmatch(cell) and all(map(NUMBER.fullmatch, column)):
             return True
     return False

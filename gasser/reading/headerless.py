@@ -32,6 +32,8 @@ _SERIAL = r"[\da-fA-F-]{8,}|\d+"  # the part of an id that is a hash or a number
 _HAND_TYPED_ROWS = 10  # a table with at most this many rows is assumed to be typed by hand, and not exported
 _MIN_MATRIX_SIZE = 3  # a smaller table is a matrix only with dataset.layout=matrix
 _MAX_EDGE_LIST_WIDTH = 4  # source, target, weight and time
+_MAX_OTHER_COLUMNS = 3  # a square table with more columns than this, besides source and target, may be a matrix
+_MIN_STATED_NODES = 3  # a smaller number in the first row is more likely an id than a count of the nodes
 _MAX_COUNT_DIGITS = 19  # those of a 64-bit integer
 _SAMPLE_EDGES = 10_000
 _SAMPLE_CELLS = 1000
@@ -129,20 +131,21 @@ def check_first_row(
     row = [table.cell(name, 0) for name in table.columns]
     first_row_ids = ids.take(ends[:, 0])
 
-    # A heading such as "source", or the empty heading of pandas's index column, shows a header.
+    # A heading such as "source" shows a header. So does the empty heading of pandas's index column, as in ",a,b".
     has_known_heading = any(cell.casefold() in END_NAMES for cell in first_row_ids.tolist())
-    if has_known_heading or (row[0] == "" and len(row) > 2):
+    has_index_heading = row[0] == "" and len(row) > 2  # with only two cells, it is an edge that lacks its source
+    if has_known_heading or has_index_heading:
         raise spec.missing_columns_error(table.name, [row])
 
     # A row of numbers may number the columns, or count the nodes and edges.
     are_in_node_table = node_table_ids is not None and is_in(first_row_ids, node_table_ids).all()
-    is_pandas_header = not are_in_node_table and _is_pandas_header(table, row, ends)
+    numbers_the_columns = not are_in_node_table and _numbers_the_columns(table, row, ends)
     is_counts_row = _is_counts_row(row, num_edges=len(table) - 1, num_ids=len(ids))
-    if matches(first_row_ids, _NUMBER).all() and (is_pandas_header or is_counts_row):
+    if matches(first_row_ids, _NUMBER).all() and (numbers_the_columns or is_counts_row):
         advice = "If that counts the nodes and edges, or numbers the columns as pandas does, set dataset.header=true"
         raise GasserError(f"{table.name} starts with {' '.join(row)!r}. {advice}; if an edge, dataset.header=false.")
 
-    # Ids that occur elsewhere are nodes. Otherwise only their spelling can show whether they are.
+    # The first row is an edge if its ids occur elsewhere. If they do not, it is judged by their spelling.
     if are_in_node_table or _first_row_ids_recur(ends):
         return
     other_ids = ids.take(np.delete(np.arange(len(ids)), ends[:, 0]))
@@ -160,8 +163,8 @@ def _first_row_looks_like_edge(table: Table, row: list[str], first_row_ids: pa.A
     other_is_number = matches(other_ids, _NUMBER)
     has_others = len(other_ids) > 0
     if matches(first_row_ids, _NUMBER).all():
-        is_pandas_header = first_row_ids.tolist() == ["0", "1"] and has_others and not other_is_number.any()
-        return not is_pandas_header
+        is_0_1_above_text_ids = first_row_ids.tolist() == ["0", "1"] and has_others and not other_is_number.any()
+        return not is_0_1_above_text_ids
     is_text_above_numbers = has_others and other_is_number.all()
     if is_text_above_numbers or matches(first_row_ids, COMMON_HEADING).any():
         return False
@@ -184,15 +187,18 @@ def _share_a_stem(first_row_ids: pa.Array, other_ids: pa.Array, num_rows: int) -
 
 
 def _is_counts_row(row: list[str], num_edges: int, num_ids: int) -> bool:
-    """Whether the row holds the number of nodes and then of edges, with each edge counted once or twice."""
+    """Whether the row states the graph's size, as "nodes edges" or as a matrix's "rows columns entries"."""
     counts = [int(cell) for cell in row if cell.isdecimal() and len(cell) <= _MAX_COUNT_DIGITS]
-    min_nodes = max(num_ids - 2, 3)  # the two counts were read as ids, and a count below 3 is more likely an id
-    if len(counts) < 2 or counts[0] < min_nodes:
+    if len(counts) < 2:
         return False
-    return counts[-1] in (num_edges, num_edges / 2, 2 * num_edges)
+    stated_nodes, stated_edges = counts[0], counts[-1]
+    num_nodes = num_ids - 2  # the row's own first two cells were read as ids
+    if stated_nodes < max(num_nodes, _MIN_STATED_NODES):
+        return False
+    return stated_edges in (num_edges, num_edges / 2, 2 * num_edges)  # an undirected edge may count once or twice
 
 
-def _is_pandas_header(table: Table, row: list[str], ends: np.ndarray) -> bool:
+def _numbers_the_columns(table: Table, row: list[str], ends: np.ndarray) -> bool:
     """Whether the first row is the 0,1,2 that pandas writes for unnamed columns, above rows that have no node 0."""
     is_0_1_2 = row == [str(position) for position in range(len(row))]
     may_be_exported = table.from_spreadsheet and len(table) > _HAND_TYPED_ROWS
@@ -206,7 +212,7 @@ def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, end
     if not other_names:
         return
     is_about_square = abs(len(table) - len(table.columns)) <= 1
-    if is_about_square and len(other_names) > 3:
+    if is_about_square and len(other_names) > _MAX_OTHER_COLUMNS:
         raise GasserError(f"{table.name} is about square. {MATRIX_ADVICE} If it lists edges, set dataset.layout=edges.")
 
     sources, targets = ends
@@ -214,19 +220,26 @@ def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, end
     has_unique_sources = len(table) > 1 and np.bincount(sources).max() == 1
     columns_share_ids = np.isin(sources[:_SAMPLE_EDGES], targets).any()
     starts_with_index = has_unique_sources and _starts_with_row_index(table, end_columns[0], third_column)
-    is_adjacency_list = has_unique_sources and _lists_neighbours(third_column, ids)
+    lists_neighbours = has_unique_sources and _lists_neighbours(third_column, ids)
     holds_triples = not columns_share_ids and _holds_triples(targets, third_column, ids)
     # Another text column may hold the nodes, unless the first two have headings and share ids.
     are_clearly_nodes = table.has_header and columns_share_ids
     has_text_column = not are_clearly_nodes and any(_is_mostly_text(table, name) for name in other_names)
 
-    if starts_with_index or is_adjacency_list or holds_triples or has_text_column:
-        row = [table.cell(name, 0) for name in table.columns]
-        advice = f"Give their positions from 0, as in dataset.source={1 if starts_with_index else 0} dataset.target=2."
-        advice += " If the first two, set dataset.layout=edges."
-        if has_unique_sources and (len(row) > 3 or not has_text_column):
-            advice += f" {NEIGHBOURS_ADVICE}"
-        raise GasserError(f"{table.name}: which two of {row[:10]} are an edge's ends? {advice}")
+    if starts_with_index or lists_neighbours or holds_triples or has_text_column:
+        # An adjacency list has one row for each source. Rows such as "ann,likes,bob" are more likely triples.
+        may_be_triples = has_text_column and len(table.columns) == 3
+        may_be_adjacency_list = has_unique_sources and not may_be_triples
+        raise _unknown_ends_error(table, starts_with_index, may_be_adjacency_list)
+
+
+def _unknown_ends_error(table: Table, starts_with_index: bool, may_be_adjacency_list: bool) -> GasserError:
+    row = [table.cell(name, 0) for name in table.columns]
+    advice = f"Give their positions from 0, as in dataset.source={1 if starts_with_index else 0} dataset.target=2."
+    advice += " If the first two, set dataset.layout=edges."
+    if may_be_adjacency_list:
+        advice += f" {NEIGHBOURS_ADVICE}"
+    return GasserError(f"{table.name}: which two of {row[:10]} are an edge's ends? {advice}")
 
 
 def _starts_with_row_index(table: Table, first_name: str, third_column: pa.Array) -> bool:
@@ -247,24 +260,27 @@ def _holds_triples(second_column: np.ndarray, third_column: pa.Array, ids: pa.Ar
 
 
 def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:
-    """Returns the numeric column directly after the source and target, or None. Raises if it may hold times instead.
+    """Returns the numeric column directly after the source and target, or None.
 
-    One more column may follow it, as the time does in KONECT's files.
+    Raises if that column may hold times, or if two or more columns follow it. In KONECT's files, a time follows it.
     """
     names = list(table.columns)
     position = max(map(names.index, end_columns)) + 1
     following = [name for name in table.nonempty_columns() if name in names[position:]]
     if not following or following[0] != names[position] or _is_mostly_text(table, names[position]):
         return None
-    if position > 2 and len(following) > 1:  # an unusual layout, in which any of several columns could be the weight
+    num_after_weight = len(following) - 1
+    ends_are_first_two = position == 2
+    if num_after_weight > 0 and not ends_are_first_two:  # in such an unusual layout, any column could be the weight
         return None
-    # A missing value is NaN and fails the three tests below. The caller then raises at it, since weights must be given.
+    # With a missing value, both extremes are NaN, so the column is not taken for times. The caller reports the gap.
     values = Cells(table, names[position]).numbers
     smallest, largest = values.min(), values.max()
     are_unix_times = smallest >= 1e8
     are_dates = smallest >= 1900_01_01 and largest <= 2100_01_01  # as YYYYMMDD
     are_years = smallest >= 1900 and largest <= 2100
-    if are_unix_times or are_dates or are_years or len(following) > 2:
+    may_be_times = are_unix_times or are_dates or are_years
+    if may_be_times or num_after_weight > 1:
         advice = f"Give the weights' position from 0, as in dataset.weight={position}, or set dataset.weight=null."
         raise GasserError(f"{table.name} has no header, and the numbers after the ends may not be weights. {advice}")
     return names[position]

@@ -62,10 +62,12 @@ class HeteroArrays(Arrays):
         # Edge attributes are read last, since they are checked for leaks of the nodes' labels.
         for name, relation in relations.items():
             store = self._stores[edge_types[name]]
-            keys = self.keys if self.keys.time in store else replace(self.keys, time=None)
-            label_rows, labels = assembly.labelled_ends(nodes, relation.kinds, relation.ends)
+            has_time = self.keys.time in store
+            keys = self.keys if has_time else replace(self.keys, time=None)
+            # `label_indices` is (2, m): for each edge's source and target, the index in `labels` to compare with.
+            label_indices, labels = assembly.labelled_ends(nodes, relation.kinds, relation.ends)
             arrays = Arrays(store, keys, name)
-            columns = arrays.edge_columns(torch.from_numpy(label_rows), labels, _relation_schema(name, schema))
+            columns = arrays.edge_columns(torch.from_numpy(label_indices), labels, _relation_schema(name, schema))
             relations[name] = replace(relation, columns=columns)
         return assembly.build_hetero_graph(nodes, relations, predicted_kind, self.keys, schema)
 
@@ -79,9 +81,7 @@ class HeteroArrays(Arrays):
             check_edges(edge_index.long(), weights)
         values = None if weights is None else weights.float().numpy()
         kinds = edge_type.source_kind, edge_type.target_kind
-        # New data may come as tables. This relation is then a table of its own, with columns named after the two kinds.
-        table_schema = {"columns": kinds, "in_column": False}
-        return RawRelation(kinds, edge_index.long().numpy(), values, schema=table_schema)
+        return RawRelation(kinds, edge_index.long().numpy(), values, schema=_edge_table_schema(kinds))
 
     def _read_nodes(self, kind: str, min_size: int, is_predicted: bool) -> Nodes:
         """Reads the nodes of one kind, of which the edges imply at least `min_size`."""
@@ -98,6 +98,15 @@ class HeteroArrays(Arrays):
 
 def _relation_schema(name: str, schema: Schema | None) -> Schema | None:
     return None if schema is None else schema["relations"][name]
+
+
+def _edge_table_schema(kinds: tuple[str, str]) -> Schema:
+    """Returns what a model stores so that it can later be applied to edge tables in place of a `HeteroData`.
+
+    The model then expects a table for each relation, whose two columns are named after the relation's `kinds`.
+    "in_column" would be True if the relation were instead a value in the `dataset.relation` column of a shared table.
+    """
+    return {"columns": kinds, "in_column": False}
 
 
 def _min_sizes(kinds: Sequence[str], relations: Iterable[RawRelation]) -> dict[str, int]:

@@ -30,8 +30,9 @@ _ANY_SEPARATOR = "[,;|]"
 _CLEARLY_A_LIST = r";|^\["  # "bob;cy" or "[1, 2]". A comma alone is also common in names.
 
 _MIN_LIST_SHARE = 0.1  # if more of the ids are clearly lists, the column holds lists of nodes
-_MAX_STRAY_IDS = 3  # up to this many non-integers among integer ids are suspicious
-_MIN_IDS_PER_STRAY = 10  # with fewer ids for each of those, they are not
+# A stray is a non-integer among integer ids. Strays are reported as misspelt only if they are few and rare.
+_MAX_STRAYS = 3
+_MIN_IDS_PER_STRAY = 10
 _MIN_DIGIT_SHARE = 0.9  # if fewer of the ids have a digit, the ids are names
 _MIN_IDS_TO_COMPARE_RANGES = 10
 _MIN_RANGE_COVERAGE = 0.8  # ids that fill this share of their range count as consecutive
@@ -81,7 +82,7 @@ def _prefix_ids(edges: Edges) -> Edges:
     sources, targets = edges.split_by_side()
     source_ids = pc.binary_join_element_wise(edges.kinds[0], sources.ids, ":")
     target_ids = pc.binary_join_element_wise(edges.kinds[1], targets.ids, ":")
-    ends = np.concatenate([sources.ends, targets.ends + len(source_ids)])
+    ends = np.concatenate([sources.ends, targets.ends + len(source_ids)])  # (1, m) and (1, m) to (2, m)
     return replace(edges, ids=pa.concat_arrays([source_ids, target_ids]), ends=ends)
 
 
@@ -173,7 +174,8 @@ def _list_like_ids(ids: pa.Array) -> list[str]:
     if num_lists > _MIN_LIST_SHARE * len(ids) and not are_coordinates:
         return candidates.tolist()
     parts = pc.split_pattern_regex(candidates, f"{_ANY_SEPARATOR} ?")
-    first_parts = pc.list_element(parts, 0)  # tested separately, since "Texas" of "Austin, Texas" may be a node
+    # In the name "Austin, Texas", "Texas" may be a node although "Austin" is not. A real list also starts with a node.
+    first_parts = pc.list_element(parts, 0)
     parts_are_ids = _are_mostly_in(parts.flatten(), ids) and _are_mostly_in(first_parts, ids)
     return candidates.tolist() if parts_are_ids else []
 
@@ -183,9 +185,10 @@ def _are_mostly_in(texts: pa.Array, ids: pa.Array) -> bool:
 
 
 def _suspicious_ids(ids: pa.Array) -> list[str]:
-    """Returns the few non-integers among integer ids, or else the ids that are damaged or missing values."""
+    """If nearly all ids are integers, returns the others. Otherwise returns ids that are damaged or missing values."""
     non_integers = ids.filter(~matches(ids, _INTEGER))
-    if len(non_integers) <= _MAX_STRAY_IDS and len(ids) > _MIN_IDS_PER_STRAY * len(non_integers):
+    has_few_strays = len(non_integers) <= _MAX_STRAYS and len(ids) > _MIN_IDS_PER_STRAY * len(non_integers)
+    if has_few_strays:
         return non_integers.tolist()
     is_suspicious = matches(non_integers, _DAMAGED) | is_in(non_integers, pa.array(MISSING_VALUE_WORDS))
     suspicious = non_integers.filter(is_suspicious).tolist()

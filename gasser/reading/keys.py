@@ -21,7 +21,7 @@ _UNQUOTED = re.compile(r"[\w./:+-]+( [\w./:+-]+)*", re.ASCII)  # a value that ne
 
 @dataclass(kw_only=True)
 class Keys:
-    """The options for reading. None means "infer it", but for an optional column it means "do not read it"."""
+    """The `dataset.*` config keys for reading. None means "infer it", or for an optional column "do not read it"."""
 
     # Columns of the edge table and the node table.
     source: Column = "source"

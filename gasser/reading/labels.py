@@ -21,7 +21,8 @@ MISSING_LABEL_WORDS = {
     "na", "n/a", "n.a.", "n.a", "nan", "null", "none", "?", "blank", "(blank)", "empty", "(empty)", "missing",
     "unknown", "undefined", "unlabelled", "unlabeled", "unclassified", "unassigned", "unspecified",
     "not available", "not known", "not set", "(not set)", "no label", "no data", "tbd",
-    "\\n", "<na>", "#n/a", "(null)", "<null>", "[null]",
+    "<na>", "#n/a", "(null)", "<null>", "[null]",
+    "\\n",  # the \N of SQL dumps, in lower case
 }  # fmt: skip
 _MISSING_LABEL_CODES = (-1, -9, -99, -100, -999, -9999)  # in a numeric array
 _MISSING_LABEL_CODE_TEXT = re.compile(r"-(1|100|9+)([.,]0*)?")  # such codes as a table spells them: -1, -999.0
@@ -80,8 +81,9 @@ def check_no_missing_label_codes(names: Sequence[str], where: str, suspects: Col
 def from_numbers(
     y: Tensor, num_nodes: int, class_names: tuple[str, ...] | None = None, keep_negative: bool = False
 ) -> Labels:
-    """Reads a numeric `y`. Fractions are targets, 0, 1, 2... are classes, and other integers are both.
+    """Reads a numeric `y` as classes, as regression targets, or as both.
 
+    Non-integers are regression targets. Consecutive integers from 0 are classes. Any other integers are stored as both.
     `class_names` name the values 0, 1, 2..., or the columns of a 2-D `y`. NaN is a missing label, and a negative code
     may be one too: see `_mask_missing_code`.
     """
@@ -106,7 +108,8 @@ def from_numbers(
 def _mask_missing_code(y: Tensor, has_class_names: bool, keep_negative: bool) -> Tensor:
     """Replaces a code such as -1 with NaN, if all other values are non-negative.
 
-    The code stays with `keep_negative`, or in binary labels such as -1 and 1, unless the values index class names.
+    With class names, the code always means a missing label. Without them, it is kept as a class if `keep_negative` is
+    set, or if the labels are binary, such as -1 and 1.
     """
     negative_values = y[y < 0].unique().tolist()
     if len(negative_values) != 1 or negative_values[0] not in _MISSING_LABEL_CODES:
@@ -130,7 +133,8 @@ def _from_matrix(y: Tensor, num_nodes: int, names: tuple[str, ...] | None) -> La
         check_float32_precision(column, f"y[{name}]")
     targets = _as_finite_float32(y)
     is_binary = bool(((targets == 0) | (targets == 1)).all())
-    if is_binary and int(targets.sum(1).max()) == 1:  # In one-hot labels, a row of zeros is an unlabelled node.
+    is_one_hot = is_binary and int(targets.sum(1).max()) == 1
+    if is_one_hot:  # a row of zeros is then an unlabelled node
         targets = targets.masked_fill(~targets.any(1, keepdim=True), torch.nan)
     return from_target_columns(targets, names)
 

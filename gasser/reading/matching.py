@@ -23,7 +23,7 @@ def match_nodes(
     schema: Schema | None,
     fit_rows: np.ndarray | None = None,
 ) -> tuple[Nodes, list[np.ndarray]]:
-    """Returns the nodes, and each relation's `ends` as node indices.
+    """Returns the nodes, and each relation's edge index: its `Edges.ends`, renumbered as indices of those nodes.
 
     `table` is the node table. `schema` is the trained model's when reading new data, and None in training.
     `fit_rows` restricts the rows that the feature encoding is fitted on.
@@ -47,7 +47,8 @@ def match_nodes(
         nodes = read_nodes(table, keys, fit_rows)
     else:
         nodes = read_nodes_as_trained(table, keys, schema)
-    return replace(nodes, ids=tuple(all_ids.to_numpy(zero_copy_only=False))), ends
+    id_texts = tuple(all_ids.to_numpy(zero_copy_only=False))
+    return replace(nodes, ids=id_texts), ends
 
 
 def _match_without_table(
@@ -81,8 +82,8 @@ def _match_with_table(edge_ids: pa.Array, table: Table, keys: Keys) -> tuple[Tab
     column = id_column(table, keys)
     all_ids = node_ids(table, keys)
     node_indices = ids.indices_in(edge_ids, all_ids)
-    unlinked = np.setdiff1d(np.arange(len(table)), node_indices)
-    dropped_rows = non_data_rows.find_in_node_table(table, column, unlinked, keys)
+    isolated_rows = np.setdiff1d(np.arange(len(table)), node_indices)
+    dropped_rows = non_data_rows.find_in_node_table(table, column, isolated_rows, keys)
     if dropped_rows:
         table = table.drop_rows(dropped_rows)
         all_ids = node_ids(table, keys)

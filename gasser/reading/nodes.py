@@ -45,17 +45,17 @@ def read_nodes(table: Table, keys: Keys, fit_rows: np.ndarray | None = None) -> 
     With the row indices `fit_rows`, the schema is fitted on those rows only, and no labels or splits are returned.
     """
     labels = read_labels(table, keys)
-    names = _feature_columns(table, keys)
+    feature_names = _feature_columns(table, keys)
     if table.ids_from_index:
-        _check_no_other_ids(table, names, keys)
-    table = serials.convert_serial_dates(table, names, keys)
-    names = leaks.without_row_numbers(table, names, keys)
+        _check_no_other_ids(table, feature_names, keys)
+    table = serials.convert_serial_dates(table, feature_names, keys)
+    feature_names = leaks.without_row_numbers(table, feature_names, keys)
     if fit_rows is not None:
-        fitted = learn_features(table.take_rows(fit_rows), names, keys, labels.take_rows(fit_rows))
+        fitted = learn_features(table.take_rows(fit_rows), feature_names, keys, labels.take_rows(fit_rows))
         if fitted.features is None:
             return fitted
         return replace(fitted, features=encode_features(table, fitted.schema, keys).features)
-    nodes = learn_features(table, names, keys, labels)
+    nodes = learn_features(table, feature_names, keys, labels)
     splits = read_split(table, keys)
     leaks.check_features(table, nodes.schema.get("columns", []), labels, keys)
     return replace(nodes, labels=labels, splits=splits)
@@ -74,11 +74,13 @@ def _feature_columns(table: Table, keys: Keys) -> list[str]:
     return [name for name in table.columns if name not in non_features]
 
 
-def _check_no_other_ids(table: Table, names: list[str], keys: Keys) -> None:
+def _check_no_other_ids(table: Table, feature_names: list[str], keys: Keys) -> None:
     """Raises if a DataFrame's index is just 0, 1, 2..., and one of its columns may be the real ids."""
     row_numbers = np.arange(len(table))
-    for name in names:
-        if not folded(name).endswith(("id", "node")) or name in table.find_all(*keys.keep, *keys.categories):
+    for name in feature_names:
+        is_named_like_ids = folded(name).endswith(("id", "node"))
+        is_declared_feature = name in table.find_all(*keys.keep, *keys.categories)
+        if is_declared_feature or not is_named_like_ids:
             continue
         values = Cells(table, name).numbers
         may_be_ids = any(np.array_equal(np.sort(values), row_numbers + first) for first in (0, 1))
@@ -96,11 +98,11 @@ def read_nodes_as_trained(table: Table, keys: Keys, schema: Schema) -> Nodes:
     # If the label is given by position and this file has no labels, that position may now hold a feature.
     label_is_a_feature = bool(trained_columns.intersection(table.find_all(*keys.label_columns)))
     labels = Labels() if label_is_a_feature else read_optional_labels(table, keys)
-    names = _feature_columns(table, keys)
+    feature_names = _feature_columns(table, keys)
     if schema["features"] == "array":  # the model has no column names, so all columns are kept in file order
-        nodes = learn_features(table, names, replace(keys, keep=names), Labels())
+        nodes = learn_features(table, feature_names, replace(keys, keep=feature_names), Labels())
         return Nodes(nodes.features, labels)
-    extra = [name for name in names if name not in trained_columns]
+    extra = [name for name in feature_names if name not in trained_columns]
     if extra:
         log.info("%s: left out the columns %s, which are not the model's features.", table.name, listed(extra))
     if schema["features"] == "structural":

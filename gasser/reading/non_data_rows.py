@@ -1,7 +1,10 @@
 """Finds the rows of a table that are not data: repeated headers, totals and notes.
 
 For an edge table, `ids` are its distinct node ids, and `ends` is (2, rows): the index in `ids` of each row's source
-and target. A row is "unlinked" if its ids take no part in the rest of the graph. A heading is one cell of a header.
+and target. A heading is one cell of a header.
+
+The "suspects" are rows that seem not to belong to the graph: in a node table, the rows that no edge names, and in an
+edge table, those that `_suspect_edge_rows` picks. A boundary is the start or end of a file, or a repeated header.
 """
 
 import logging
@@ -20,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _LETTER = r"\pL"
 _CAPITALISED = r"^(?-i:\p{Lu})"  # `matches` ignores letter case, and (?-i:) turns that off
-# An id is odd if it is the only one that matches one of these patterns, or the only one that does not.
+# An id is an outlier if it is the only one that matches one of these patterns, or the only one that does not.
 _ID_PATTERNS = (r"\d", _LETTER, " ", ":", _CAPITALISED, totals.STATISTIC)
 _STARTS_WITH_HASH = r"^#[^!?/]*$"  # excludes Excel's errors, such as #REF!
 _BOUNDARY_ROWS = 5  # titles and notes are searched for within this many rows of a file's start or end
@@ -44,40 +47,47 @@ def find_in_edge_table(
         log.warning("%s: left out subtotals, such as %r.", table.name, _format_row(table, subtotals[0]))
 
     rows_like_headers = _rows_of_two_headings(_looks_like_heading(ids), ends)
-    doubtful_rows = _commented_edges(ids, ends, node_ids) + _other_tables_headers(table, rows_like_headers)
+    doubtful_rows = _commented_edges(ids, ends, node_ids) + _appended_headers(table, rows_like_headers)
     doubtful_rows += doubtful_subtotals
-    unlinked = np.setdiff1d(_unlinked_edges(ids, ends), subtotals)
-    return subtotals + _rows_to_drop(table, end_columns, unlinked, header_rows, doubtful_rows, keys)
+    suspects = np.setdiff1d(_suspect_edge_rows(ids, ends), subtotals)
+    return subtotals + _rows_to_drop(table, end_columns, suspects, header_rows, doubtful_rows, keys)
 
 
-def find_in_node_table(table: Table, id_column: str, unlinked: np.ndarray, keys: Keys) -> list[int]:
-    """Returns the rows to drop from a node table. Only the `unlinked` rows, which no edge names, are candidates."""
-    if not len(unlinked):
+def find_in_node_table(table: Table, id_column: str, suspects: np.ndarray, keys: Keys) -> list[int]:
+    """Returns the rows to drop from a node table. The `suspects` are the rows that no edge names."""
+    if not len(suspects):
         return []
-    if 0 in unlinked and table.may_start_with_header and keys.nodes_header is None:
+    if 0 in suspects and table.may_start_with_header and keys.nodes_header is None:
         _check_first_row_is_a_node(table, id_column)
     ids = as_text(table.columns[id_column])
-    is_column_name = _is_column_name(ids.take(unlinked), list(table.columns))
-    header_rows = [row for row in unlinked[is_column_name].tolist() if folded(id_column) in map(folded, table.row(row))]
-    looks_like_heading = _looks_like_heading(ids)[unlinked]
-    doubtful_rows = _other_tables_headers(table, unlinked[looks_like_heading])
-    doubtful_rows += _notes_among_nodes(table, id_column, ids, unlinked)
-    return _rows_to_drop(table, [id_column], unlinked, header_rows, doubtful_rows, keys)
+    is_column_name = _is_column_name(ids.take(suspects), list(table.columns))
+    # A node may happen to be named like a column, but a header would also contain the id column's heading.
+    header_rows = [row for row in suspects[is_column_name].tolist() if _has_cell(table, row, id_column)]
+    looks_like_heading = _looks_like_heading(ids)[suspects]
+    doubtful_rows = _appended_headers(table, suspects[looks_like_heading])
+    doubtful_rows += _notes_among_nodes(table, id_column, ids, suspects)
+    return _rows_to_drop(table, [id_column], suspects, header_rows, doubtful_rows, keys)
+
+
+def _has_cell(table: Table, row: int, text: str) -> bool:
+    return folded(text) in map(folded, table.row(row))
 
 
 def _check_first_row_is_a_node(table: Table, id_column: str) -> None:
-    """Raises if the first row looks like a header: no other row shares its text, and it has no digit or an odd id."""
+    """Raises if the first row looks like a header."""
     others = table.take_rows(np.arange(1, min(len(table), _SAMPLE_SIZE)))
+    if _shares_text(table, 0, others):
+        return
     has_digits = matches(pa.array(table.row(0)), r"\d").any()
-    if not _shares_text(table, 0, others) and (not has_digits or _has_odd_id(table, 0, [id_column], others)):
+    if not has_digits or _has_outlier_id(table, 0, [id_column], others):
         advice = "If so, set dataset.nodes_header=true; if it is a node, dataset.nodes_header=false."
         raise table.error_at(np.array([0]), f"is {_format_row(table, 0)!r} the header? {advice}")
 
 
-def _unlinked_edges(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
-    """Returns the rows that lack an id, and those like `Exported by,Ann`.
+def _suspect_edge_rows(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
+    """Returns the rows that lack an id, and the rows that look like a note, such as `Exported by,Ann`.
 
-    In the latter, the source is text that occurs in no other row, and the target is not text that occurs in another.
+    In a note, the source is text that occurs only in this row. The target is a number, or also occurs only in this row.
     """
     sources, targets = ends
     row_counts = np.bincount(sources, minlength=len(ids))
@@ -85,10 +95,10 @@ def _unlinked_edges(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
     is_in_one_row = row_counts == 1
     is_text = matches(ids, _LETTER) | matches(ids, r"^\(")  # "(12 rows)" may have been split into "(12" and "rows)"
     source_is_unique_text = (is_text & is_in_one_row)[sources]
-    target_is_recurring_text = (is_text & ~is_in_one_row)[targets]
-    is_unlinked = source_is_unique_text & ~target_is_recurring_text
+    target_is_number_or_unique = (~is_text | is_in_one_row)[targets]
+    looks_like_note = source_is_unique_text & target_is_number_or_unique
     lacks_an_id = blank(ids)[ends].any(0)
-    return np.flatnonzero(is_unlinked | lacks_an_id)
+    return np.flatnonzero(looks_like_note | lacks_an_id)
 
 
 def _commented_edges(ids: pa.Array, ends: np.ndarray, node_ids: pa.Array | None) -> list[int]:
@@ -121,27 +131,30 @@ def _looks_like_heading(ids: pa.Array) -> np.ndarray:
     return matches(ids, COMMON_HEADING) | (has_no_digit & are_few)
 
 
-def _other_tables_headers(table: Table, rows: np.ndarray) -> list[int]:
-    """Returns those `rows` that may be an appended table's header: they have no number, and no text of another row."""
-    if not table.has_header:  # an appended table would have none either
+def _appended_headers(table: Table, rows: np.ndarray) -> list[int]:
+    """Returns the `rows` that may be the header of a second table, pasted below the first.
+
+    In such a row, no cell is a number, and no text cell recurs in its column.
+    """
+    if not table.has_header:  # a second table would have no header either
         return []
     others = _sample(table, without=rows)
     without_numbers = [row for row in rows[:_SAMPLE_SIZE].tolist() if not any(map(NUMBER.fullmatch, table.row(row)))]
     return [row for row in without_numbers if not _shares_text(table, row, others)]
 
 
-def _notes_among_nodes(table: Table, id_column: str, ids: pa.Array, unlinked: np.ndarray) -> list[int]:
-    """Returns the rows that start with #, unless a linked node's id does too.
+def _notes_among_nodes(table: Table, id_column: str, ids: pa.Array, suspects: np.ndarray) -> list[int]:
+    """Returns the rows that start with #, unless the id of a node with edges does too.
 
     Adds the last row if its id has no digit, and it is the only row whose other cells are all empty.
     """
     has_hash = matches(ids, _STARTS_WITH_HASH)
-    a_linked_id_has_hash = np.delete(has_hash, unlinked).any()
-    rows = [] if a_linked_id_has_hash else np.flatnonzero(has_hash).tolist()
+    real_node_has_hash = np.delete(has_hash, suspects).any()
+    rows = [] if real_node_has_hash else np.flatnonzero(has_hash).tolist()
     last = len(table) - 1
     last_id_has_no_digit = not any(map(str.isdigit, table.cell(id_column, last)))
-    if unlinked[-1] == last and last_id_has_no_digit and len(table.columns) > 2:
-        other_columns = [column for name, column in table.columns.items() if name != id_column]
+    other_columns = [column for name, column in table.columns.items() if name != id_column]
+    if last in suspects and last_id_has_no_digit and len(other_columns) > 1:  # a single empty cell says too little
         has_only_an_id = np.all([blank(column) for column in other_columns], axis=0)
         if has_only_an_id[last] and has_only_an_id.sum() == 1:
             rows.append(last)
@@ -156,29 +169,30 @@ def _is_column_name(ids: pa.Array, names: list[str]) -> np.ndarray:
 def _rows_to_drop(
     table: Table,
     id_columns: list[str],
-    unlinked: np.ndarray,
+    suspects: np.ndarray,
     header_rows: list[int],
     doubtful_rows: list[int],
     keys: Keys,
 ) -> list[int]:
     """Returns the repeated headers, the totals and the notes. `header_rows` have column names as their ids.
 
-    The `doubtful_rows`, and odd rows near a boundary, may be notes or data. They are dropped if `keys.comments` is
+    The `doubtful_rows`, and outliers near a boundary, may be notes or data. They are dropped if `keys.comments` is
     True, are kept if it is False, and raise an error if it is None.
     """
     dropped = _repeated_headers(table, header_rows, keys)
 
     # Titles and notes occur at the start or end of a file. A repeated header shows where two files were concatenated.
     boundaries = [-1, *dropped, len(table)]
-    unlinked = np.setdiff1d(unlinked, header_rows)
+    suspects = np.setdiff1d(suspects, header_rows)
     offsets = np.arange(-_BOUNDARY_ROWS, _BOUNDARY_ROWS + 1)
-    near_a_boundary = np.intersect1d(unlinked, np.add.outer(boundaries, offsets))
-    dropped += totals.totals_and_notes(table, id_columns, unlinked, near_a_boundary)
+    rows_around_boundaries = np.add.outer(boundaries, offsets)
+    near_a_boundary = np.intersect1d(suspects, rows_around_boundaries)
+    dropped += totals.totals_and_notes(table, id_columns, suspects, near_a_boundary)
 
     is_from_graph_object = table.unit == "node"  # a networkx graph or a `Data`, which has no notes
     if keys.comments is not False and not is_from_graph_object:
-        odd_rows = _odd_rows(table, id_columns, np.setdiff1d(near_a_boundary, dropped), dropped)
-        notes = sorted({*odd_rows, *doubtful_rows} - set(dropped))
+        outlier_rows = _outlier_rows(table, id_columns, np.setdiff1d(near_a_boundary, dropped), dropped)
+        notes = sorted({*outlier_rows, *doubtful_rows} - set(dropped))
         if notes and keys.comments is None:
             problem = f"{_format_row(table, notes[0])!r} is unlike the other rows."
             advice = f"{_IF_DATA_ADVICE}; if it is a note, dataset.comments=true."
@@ -191,7 +205,7 @@ def _rows_to_drop(
 
 
 def _repeated_headers(table: Table, header_rows: list[int], keys: Keys) -> list[int]:
-    """Returns those `header_rows` that equal the table's header. Raises at any other, unless it is declared data."""
+    """Returns the `header_rows` that equal the table's header. Raises if one differs, unless comments=false."""
     names = [name for name in table.columns if name not in table.unnamed]
     repeated = [row for row in header_rows if all(folded(table.cell(name, row)) == folded(name) for name in names)]
     differing = np.setdiff1d(header_rows, repeated)
@@ -202,19 +216,19 @@ def _repeated_headers(table: Table, header_rows: list[int], keys: Keys) -> list[
     return repeated
 
 
-def _odd_rows(table: Table, id_columns: list[str], suspects: np.ndarray, dropped: list[int]) -> list[int]:
+def _outlier_rows(table: Table, id_columns: list[str], suspects: np.ndarray, dropped: list[int]) -> list[int]:
     """Returns the suspects that are unlike the other rows, and have no data row between them and a boundary."""
     others = _sample(table, without=np.union1d(suspects, dropped))
-    odd = {row for row in suspects.tolist() if _has_odd_id(table, row, id_columns, others)}
-    odd = {row for row in odd if not _shares_text(table, row, others)}
+    outliers = {row for row in suspects.tolist() if _has_outlier_id(table, row, id_columns, others)}
+    outliers = {row for row in outliers if not _shares_text(table, row, others)}
     # Grow the set of non-data rows from the boundaries, one row a step.
     # Row -1 stands for the header, and row len(table) for the end of the file.
     not_data = {*dropped, len(table)}
     if table.has_header:
         not_data.add(-1)
     for _ in range(_BOUNDARY_ROWS):
-        not_data |= {row for row in odd if row - 1 in not_data or row + 1 in not_data}
-    return sorted(odd & not_data)
+        not_data |= {row for row in outliers if row - 1 in not_data or row + 1 in not_data}
+    return sorted(outliers & not_data)
 
 
 def _sample(table: Table, without: np.ndarray) -> Table:
@@ -222,19 +236,19 @@ def _sample(table: Table, without: np.ndarray) -> Table:
     return table.take_rows(np.setdiff1d(rows, without))
 
 
-def _has_odd_id(table: Table, row: int, id_columns: list[str], others: Table) -> bool:
-    """Whether the row's first id has a letter, and one of its ids is odd among the `others`. See `_ID_PATTERNS`."""
+def _has_outlier_id(table: Table, row: int, id_columns: list[str], others: Table) -> bool:
+    """Whether the row's first id has a letter, and one of its ids is an outlier among the `others`."""
     first_id = table.cell(id_columns[0], row)
     if len(others) < 2 or not _cell_matches(first_id, _LETTER):
         return False
     for name in id_columns:
         row_id = table.cell(name, row)
-        if row_id and _is_odd(row_id, as_text(others.columns[name])):
+        if row_id and _is_outlier(row_id, as_text(others.columns[name])):
             return True
     return False
 
 
-def _is_odd(row_id: str, other_ids: pa.Array) -> bool:
+def _is_outlier(row_id: str, other_ids: pa.Array) -> bool:
     for pattern in _ID_PATTERNS:
         differs_from_row = matches(other_ids, pattern) != _cell_matches(row_id, pattern)
         if differs_from_row.all():

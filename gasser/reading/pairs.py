@@ -30,7 +30,8 @@ _FORMAT_ADVICE = "Give a table whose first two columns hold the nodes' ids, or a
 def read_pairs(source: Any, ids: Sequence[str], keys: Keys, kinds: Sequence[str] = ()) -> Tensor:
     """Returns the pairs in `source`, in row order, as (k, 2) indices into the graph's `ids`.
 
-    `keys` are the settings that the edges were read with. `kinds` are their ends' kinds, if the graph has several.
+    `keys` are the settings that the edges were read with. If the graph has several kinds (types) of node, `kinds` are
+    those of the edges' sources and targets.
     """
     if isinstance(source, list | tuple | Iterator | np.ndarray | Tensor):
         rows = source.tolist() if isinstance(source, np.ndarray | Tensor) else list(source)
@@ -61,7 +62,10 @@ def _load_table(source: Any, keys: Keys, header: bool | None) -> Table:
 
 
 def _is_header(row: Sequence[str], ids: Sequence[str]) -> bool:
-    """Whether the row is a header. It is not if a cell differs from an id only in its digits, as u99 from u7."""
+    """The row is data, not a header, if its first two cells are numbers or if any cell looks like a node id.
+
+    Digits are ignored in the comparison, so u99 looks like the id u7.
+    """
     id_patterns = {_DIGITS.sub("0", node_id) for node_id in ids}
     has_id_like_cell = any(_DIGITS.sub("0", cell) in id_patterns for cell in row)
     starts_with_numbers = all(map(NUMBER.fullmatch, row[:2]))
@@ -69,7 +73,10 @@ def _is_header(row: Sequence[str], ids: Sequence[str]) -> bool:
 
 
 def _end_columns(table: Table, keys: Keys) -> list[str]:
-    """Returns the columns named as in the edge table, or else like from and to, or else the first two."""
+    """Returns the two columns that hold the pairs' nodes.
+
+    It tries `dataset.source` and `dataset.target`, then standard names such as `from` and `to`, then the first two.
+    """
     columns = list(table.columns)
     configured_names = [key for key in (keys.source, keys.target) if isinstance(key, str)]  # skips positions
     alias_names = TableSpec.edges(Keys()).find_end_aliases(columns)
@@ -87,7 +94,8 @@ def _node_indices(table: Table, column: str, node_ids: pa.Array, keys: Keys, kin
     if keys.numeric_ids:
         cells = normalise_numeric_ids(cells)
     indices = indices_in(cells, node_ids)  # -1 where an id is not found
-    kind = kinds[0] if len(set(kinds)) == 1 else kind_from_name(column, kinds)
+    ends_share_a_kind = len(set(kinds)) == 1  # the column's name then does not matter
+    kind = kinds[0] if ends_share_a_kind else kind_from_name(column, kinds)
     prefixes = [column, kind] if kind else [column]
     for prefix in prefixes:
         prefixed_cells = pc.binary_join_element_wise(prefix, cells, ":")

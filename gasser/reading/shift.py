@@ -15,30 +15,33 @@ from gasser.support.scaling import Scaling
 log = logging.getLogger(__name__)
 
 # A column's summary is stored with a model as JSON. It has some of these keys:
-#   "numbers": the "percentiles" of its values, and as "sizes" the percentiles of their non-zero magnitudes
+#   "numbers": {"percentiles": those of the values, "sizes": the percentiles of the non-zero magnitudes}
 #   "gaps": the share of missing values
 #   "unknown": the share of rows that have only categories or words that the model was not trained on
 #   "currency": its symbol
+# A graph's summary has a column summary for each of its "columns" and for its "weights", and its mean "degree".
 Summary = dict[str, Any]
 
 _MAX_COLUMNS = 1000  # a wider feature array gets one summary for all its columns
-_MAX_ARRAY_CELLS = 10_000_000  # that are sampled from such an array
-_SAMPLE_SIZE = 20_000  # values of a column
-_NUM_PERCENTILES = 101  # from 0 to 100
+_MAX_ARRAY_CELLS = 10_000_000  # the rows of such a wide array are sampled down to about this many cells
+_SAMPLE_SIZE = 20_000  # a column's percentiles are computed from at most this many values
+_NUM_PERCENTILES = 101  # from 0 to 100, so each stands for about 1% of the values
 _MIN_VALUES = 20  # for a median to be reliable
 _MAX_REPORTED_PROBLEMS = 10
 _MAX_SHARE_INCREASE = 0.2  # in missing or unknown values, before a warning
 _MAX_DEGREE_RATIO = 2  # between the mean degrees, before a warning
 
 _PLACEHOLDERS = (-9999, -999, -99, -1, 999, 9999, 99999)  # common codes for a missing value
-_MIN_SPIKE_COUNT = 5  # any other value is taken for such a code if it fills this many percentiles,
-_MIN_SPIKE_RATIO = 10  # and is this many times as frequent as in training
+# A spike is a value that has become frequent in the new data. It is taken for such a code too.
+_MIN_SPIKE_COUNT = 5  # at least this many percentiles equal a spike, which is about 5% of the values
+_MIN_SPIKE_RATIO = 10  # a spike is more than this many times as frequent as it was in training
 
-# How far values may lie outside the training range, in multiples of that range. This allows for heavy tails.
-_MAX_DISTANCE_OF_ONE = 50
-_MAX_DISTANCE_OF_SEVERAL = 4
-_MAX_DISTANCE_OF_MOST = 3
-_TAIL_SHARE = 0.02  # the new median must not lie in either tail of the training values
+# How far new values may lie outside the training range, in multiples of that range. This allows for heavy tails.
+_MAX_DISTANCE_OF_EXTREME = 50
+_MAX_DISTANCE_OF_TAIL = 4
+_MAX_DISTANCE_OF_MEDIAN = 3
+_MIN_FAR_PERCENTILES = 3  # the tail is too far if this many percentiles are, which is about 3% of the values
+_TAIL_SHARE = 0.02  # the new median must not lie in this lowest or highest share of the training values
 
 _UNIT_CHANGE_RATIO = 1.75  # a larger ratio between median magnitudes suggests a different unit
 _SIGNIFICANCE_LEVEL = 1e-3
@@ -114,7 +117,7 @@ def _summarise_array(graph: Graph) -> dict[str, Summary]:
 
 
 def check_shift(trained: Summary, current: Summary, allow_shift: bool) -> None:
-    """Raises if the `current` values are far from the `trained` ones, or only warns of that with `allow_shift`.
+    """Compares two graphs' summaries. Raises if the values have shifted far, or with `allow_shift` only warns.
 
     More missing values, more unknown categories or a different mean degree always give just a warning.
     """
@@ -185,7 +188,7 @@ def _describe_range(percentiles: np.ndarray) -> str:
 
 
 def _is_placeholder(value: float, count: int, trained_percentiles: np.ndarray, num_percentiles: int) -> bool:
-    """Whether `value`, which fills `count` of the new data's percentiles, seems to be a code for a missing value."""
+    """Whether `value` seems to be a code for a missing value. `count` of the new `num_percentiles` are equal to it."""
     if value in _PLACEHOLDERS:
         low, high = trained_percentiles[0], trained_percentiles[-1]
         span = high - low
@@ -196,21 +199,23 @@ def _is_placeholder(value: float, count: int, trained_percentiles: np.ndarray, n
             return True
     trained_count = max(int(np.sum(trained_percentiles == value)), 1)  # at least 1, so that the ratio is finite
     trained_share = trained_count / len(trained_percentiles)
-    return count >= _MIN_SPIKE_COUNT and count / num_percentiles > _MIN_SPIKE_RATIO * trained_share
+    current_share = count / num_percentiles
+    return count >= _MIN_SPIKE_COUNT and current_share > _MIN_SPIKE_RATIO * trained_share
 
 
 def _is_out_of_range(trained_percentiles: np.ndarray, current_percentiles: np.ndarray) -> bool:
-    """Whether the current values lie far outside the training range, or their median lies in one of its tails."""
+    """Whether the current values lie far outside the training range, or their median lies near one of its ends."""
     low, high = trained_percentiles[0], trained_percentiles[-1]
     span = high - low
     if span == 0:  # constant weights have no range, so their value sets the scale
         span = high if high != 0 else 1
     distances = np.maximum(low - current_percentiles, current_percentiles - high) / span
     has_all_percentiles = len(current_percentiles) == _NUM_PERCENTILES  # a short column has fewer
-    one_is_far = distances.max() > _MAX_DISTANCE_OF_ONE
-    several_are_far = has_all_percentiles and np.count_nonzero(distances > _MAX_DISTANCE_OF_SEVERAL) >= 3
-    most_are_far = np.median(distances) > _MAX_DISTANCE_OF_MOST
-    if one_is_far or several_are_far or most_are_far:
+    num_far_percentiles = np.count_nonzero(distances > _MAX_DISTANCE_OF_TAIL)
+    extreme_is_far = distances.max() > _MAX_DISTANCE_OF_EXTREME
+    tail_is_far = has_all_percentiles and num_far_percentiles >= _MIN_FAR_PERCENTILES
+    median_is_far = np.median(distances) > _MAX_DISTANCE_OF_MEDIAN
+    if extreme_is_far or tail_is_far or median_is_far:
         return True
     if min(len(trained_percentiles), len(current_percentiles)) < _MIN_VALUES:
         return False

@@ -14,7 +14,7 @@ from gasser.errors import GasserError
 from gasser.reading.keys import Column, folded, listed
 
 _PANDAS_PLACEHOLDER = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # what pandas writes for an empty heading
-_MAX_ROW_CELLS = 100  # `Table.row` returns at most this many cells
+_MAX_ROW_CELLS = 100
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Table:
     name: str
     columns: dict[str, pa.ChunkedArray]
     lines: np.ndarray  # each row's line number in the file
-    unit: str = "line"  # what a message calls a row: "line" in a text file, or else "row", "node" or "edge"
+    unit: str = "line"  # what a row was in the source: a "line" of a text file, a "row", a "node" or an "edge"
     has_header: bool = True
     from_spreadsheet: bool = False  # if so, it probably has a header
     ids_from_index: bool = False  # whether the column `id` is a DataFrame's index, for lack of such a column
@@ -130,6 +130,7 @@ class Table:
         return as_text(self.columns[name].slice(int(row), 1))[0].as_py()
 
     def row(self, row: Any) -> list[str]:
+        """Returns the row's cells as text, but only the first `_MAX_ROW_CELLS` of a wide table."""
         return [self.cell(name, row) for name in list(self.columns)[:_MAX_ROW_CELLS]]
 
     def drop_rows(self, rows: Any) -> "Table":

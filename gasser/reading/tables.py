@@ -30,7 +30,8 @@ from gasser.reading.table import Table
 _EDGE_SETTINGS = ("source", "target", "weight", "time", "relation")
 _NODE_SETTINGS = ("id", "label", "split", "ignore", "categories", "keep")
 
-_Side = tuple[str, int]  # a relation's name, and 0 for its sources or 1 for its targets
+_Side = tuple[str, int]  # a relation's name, and _SOURCES or _TARGETS
+_SOURCES, _TARGETS = 0, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,10 @@ class Tables:
         return self._graph_with_shared_ids(relations, self.nodes, schema, fit_indices)
 
     def _check_has_edges(self, is_training: bool) -> None:
-        """With a node table, there may be no edges in new data, or in a file that lists its nodes, as a matrix does."""
+        """Raises if an edge file has no edges.
+
+        With a node table, two cases are allowed: the data is new, or the file lists its own nodes, as a matrix does.
+        """
         for edges in self.edges.values():
             lists_nodes = len(edges.ids) > 0
             may_be_empty = self.nodes is not None and (lists_nodes or not is_training)
@@ -89,11 +93,12 @@ class Tables:
         # Read each relation's weights and attributes, and build one graph from the edges of all relations.
         raw_relations = {}
         for (name, edges), ends in zip(relations.items(), ends_by_relation, strict=True):
-            raw_relations[name] = self._read_relation(name, edges, ends, nodes.labels, schema, label_rows=ends)
+            raw_relations[name] = self._read_relation(name, edges, ends, nodes.labels, schema, label_indices=ends)
         edge_index, weights = assembly.merge_relations(list(raw_relations.values()))
         pa.default_memory_pool().release_unused()  # frees memory for `build_graph`, which merges repeated edges
         with named_errors(edge_lists[0].name):
-            graph = build_graph(nodes, len(nodes.ids or ()), edge_index, weights, self._keys_by_name(), schema)
+            keys = self._keys_with_column_names()
+            graph = build_graph(nodes, len(nodes.ids or ()), edge_index, weights, keys, schema)
         log_graph(graph, edge_index, weights, is_training=schema is None)
 
         # Attach what that graph lacks: each node's kind, and the separate relations or the edges' attributes.
@@ -125,10 +130,10 @@ class Tables:
         # Read each relation's weights and attributes.
         raw_relations = {}
         for name, edges in relations.items():
-            sources, targets = node_indices[name, 0], node_indices[name, 1]
+            sources, targets = node_indices[name, _SOURCES], node_indices[name, _TARGETS]
             ends = np.concatenate([sources, targets])
-            label_rows, labels = assembly.labelled_ends(nodes, edges.kinds, ends)
-            raw_relations[name] = self._read_relation(name, edges, ends, labels, schema, label_rows)
+            label_indices, labels = assembly.labelled_ends(nodes, edges.kinds, ends)
+            raw_relations[name] = self._read_relation(name, edges, ends, labels, schema, label_indices)
         return assembly.build_hetero_graph(nodes, raw_relations, predicted_kind, self.keys, schema)
 
     def _node_tables_by_kind(self, schema: Schema | None) -> dict[str, Table]:
@@ -147,7 +152,7 @@ class Tables:
         listed_kinds = schema["kinds"] if schema else node_tables
         sides_by_kind: dict[str, dict[_Side, Edges]] = {kind: {} for kind in listed_kinds}
         for name, edges in relations.items():
-            for position, (kind, side) in enumerate(zip(edges.kinds, edges.split_by_side(), strict=True)):
+            for position, kind, side in zip((_SOURCES, _TARGETS), edges.kinds, edges.split_by_side(), strict=True):
                 # A node table sets the ids' spelling. Without one, a column's 7.0 must match another column's 7.
                 if kind not in node_tables:
                     side = ids.strip_zero_decimals(side, self.keys)
@@ -155,27 +160,35 @@ class Tables:
         return sides_by_kind
 
     def _read_relation(
-        self, name: str, edges: Edges, ends: np.ndarray, labels: Labels, schema: Schema | None, label_rows: np.ndarray
+        self,
+        name: str,
+        edges: Edges,
+        ends: np.ndarray,
+        labels: Labels,
+        schema: Schema | None,
+        label_indices: np.ndarray,
     ) -> RawRelation:
         """Reads a relation's weights and attribute columns, and raises if one of them copies the `labels`.
 
-        `ends` and `label_rows` are (2, m): each edge's two nodes, and their rows in `labels`.
+        `ends` is the (2, m) edge index. `label_indices` is (2, m) too: the index in `labels` for each of those ends.
         """
-        keys = self.keys if self.nodes is None else self.keys.without_column_positions()
-        if len(self.edges) > 1 and edges.table is not None:
+        keys = self.keys
+        if self.nodes is not None:  # a position, as in ignore=[3], then refers to the node table
+            keys = keys.without_column_positions()
+        if len(self.edges) > 1 and edges.table is not None:  # reset settings that name another edge table's columns
             keys = naming.edge_keys(edges.table, keys)
         if schema is not None and "relations" in schema:
-            schema = schema["relations"][name]
+            schema = schema["relations"][name]  # with several relations, each has a schema of its own
             if not ends.size:
                 return RawRelation(edges.kinds, ends, None)
         weights, attributes = edge_weights(edges, keys, schema)
         if schema is None and edges.table is not None and weights is not None:
-            leaks.check_weights(edges.name, weights, label_rows, labels)
-        columns = read_edge_columns(edges.table, attributes, label_rows, labels, keys, schema)
+            leaks.check_weights(edges.name, weights, label_indices, labels)
+        columns = read_edge_columns(edges.table, attributes, label_indices, labels, keys, schema)
         return RawRelation(edges.kinds, ends, weights, columns, naming.relation_schema(edges, keys))
 
     def _check_named_columns(self) -> None:
-        """Raises if a setting names a column that no table has. With several tables, one having it is enough."""
+        """Raises if a setting names a column that no table has. A column need not be in every table."""
         node_tables = _present(self.nodes.values() if isinstance(self.nodes, dict) else [self.nodes])
         edge_tables = _present(edges.table for edges in self.edges.values())
         for setting in COLUMN_LISTS:
@@ -187,7 +200,7 @@ class Tables:
             for setting in _EDGE_SETTINGS:
                 _check_any_has_columns(edge_tables, setting, self.keys)
 
-    def _keys_by_name(self) -> Keys:
+    def _keys_with_column_names(self) -> Keys:
         """Returns the keys to store with a model. Positions become names, since new data may reorder its columns."""
         settings = self.keys.non_defaults()
         if isinstance(self.nodes, Table) and self.nodes.has_header:

@@ -22,41 +22,43 @@ _STANDARD_DEVIATION = r"st(andard|d)?\.? ?dev\w*|std"
 STATISTIC = rf"^({_TOTAL_WORDS}|min(imum)?|max(imum)?|{_STANDARD_DEVIATION})\b"
 _CLOSING_LINE = r"[-=_*`]{3}|\(\d+ rows?\)"  # "---", or the "(12 rows)" that a database prints
 _LAST_ROWS = 5  # closing notes and unnamed totals are searched for in this many final rows
-_MAX_SUSPECTS = 1000
+_MAX_CANDIDATES = 1000
 _SAMPLE_ROWS = 100
 _MAX_WORDS_IN_ID = 3
+_MAX_SHARE_WITH_SPACES = 0.1  # if no more of the ids have a space, a phrase in their column is a note
+_MIN_SUM_RATIO = 2  # an unnamed total must be more than this many times the largest of its terms
 _MIN_TERMS = 3  # a sum or a count of fewer values would match too often by chance
 _SUM_TOLERANCE = 1e-3  # relative, since a file's numbers may be rounded
 _AVERAGE_TOLERANCE = 0.01
 
 
 def totals_and_notes(
-    table: Table, id_columns: list[str], unlinked: np.ndarray, near_a_boundary: np.ndarray
+    table: Table, id_columns: list[str], suspects: np.ndarray, near_a_boundary: np.ndarray
 ) -> list[int]:
     """Returns the rows that hold totals or a note.
 
-    Only `unlinked` rows, whose ids take no part in the rest of the graph, are tested. `near_a_boundary` is the subset
-    of those near the start or end of a file.
+    Only the `suspects` are tested: rows whose ids suggest that they are not part of the graph. `near_a_boundary` are
+    the suspects near the start or end of a file.
     """
     # In a node table, which has one id column, the sources and the targets are the same.
-    source_ids = as_text(table.columns[id_columns[0]].take(unlinked))
-    target_ids = as_text(table.columns[id_columns[-1]].take(unlinked))
+    source_ids = as_text(table.columns[id_columns[0]].take(suspects))
+    target_ids = as_text(table.columns[id_columns[-1]].take(suspects))
     lacks_an_id = blank(source_ids) | blank(target_ids)
-    possible_totals = unlinked[lacks_an_id | matches(source_ids, TOTAL)]
-    suspects = np.union1d(possible_totals, near_a_boundary)[-_MAX_SUSPECTS:].tolist()
-    dropped = _named_totals(table, suspects, id_columns)
+    possible_totals = suspects[lacks_an_id | matches(source_ids, TOTAL)]
+    candidates = np.union1d(possible_totals, near_a_boundary)[-_MAX_CANDIDATES:].tolist()
+    dropped = _named_totals(table, candidates, id_columns)
     tail_start = max(len(table) - _LAST_ROWS, 1)  # the first row is never a closing note
-    last_rows = [row for row in suspects if row >= tail_start and row not in dropped]
+    last_rows = [row for row in candidates if row >= tail_start and row not in dropped]
     for row in last_rows:
         if _is_note(table, row, id_columns[0]) or _sums_all_above(table, row, id_columns):
             dropped.append(row)
     return dropped
 
 
-def _named_totals(table: Table, suspects: list[int], id_columns: list[str]) -> list[int]:
-    """Returns the suspects that are named like a total, and either lack an id or have numbers that add up."""
+def _named_totals(table: Table, candidates: list[int], id_columns: list[str]) -> list[int]:
+    """Returns the candidates that are named like a total, and either lack an id or have numbers that add up."""
     certain, uncertain = [], []
-    for row in suspects:
+    for row in candidates:
         ids = [table.cell(name, row) for name in id_columns]
         first_cell = _filled_cells(table, row)[0]
         if not all(ids) and re.match(f"{TOTAL}|{_STARTS_WITH_TOTAL_WORD}", first_cell, re.IGNORECASE):
@@ -69,8 +71,10 @@ def _named_totals(table: Table, suspects: list[int], id_columns: list[str]) -> l
 def subtotals(table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndarray) -> tuple[list[int], list[int]]:
     """Finds a pivot table's rows such as `ann,Total,3`. `ends` is (2, rows), with indices into `ids`.
 
-    Returns (certain, doubtful). These rows are certain if each holds the sum of its source's other rows. If not, they
-    are doubtful when most sources have such a row. Otherwise "Total" is a node, and both lists are empty.
+    Returns the rows as (certain, doubtful):
+    - They are certain if each holds the sum of its source's other rows.
+    - They are doubtful if the sums do not match, but most sources have such a row.
+    - In any other case, "Total" is a node, and both lists are empty.
     """
     sources, targets = ends
     is_total = matches(ids, rf"^(sub[ -]?)?({_SUMS}):?$")[targets]
@@ -102,7 +106,7 @@ def _is_note(table: Table, row: int, id_column: str) -> bool:
     if " " not in text:
         return bool(re.match(_CLOSING_LINE, text))
     ids_above = as_text(table.columns[id_column][: min(row, _SAMPLE_ROWS)])
-    ids_rarely_have_spaces = matches(ids_above, " ").mean() <= 0.1
+    ids_rarely_have_spaces = matches(ids_above, " ").mean() <= _MAX_SHARE_WITH_SPACES
     return ids_rarely_have_spaces or len(text.split()) > _MAX_WORDS_IN_ID
 
 
@@ -116,24 +120,35 @@ def _number_columns(table: Table, row: int, id_columns: list[str]) -> Iterator[n
 
 
 def _holds_totals(table: Table, row: int, id_columns: list[str], total_rows: list[int]) -> bool:
-    """Whether most of the row's numbers aggregate their columns, over all rows or since the previous total row."""
-    name = table.cell(id_columns[0], row)
+    """Whether the cells of a row that is named like a total confirm that name.
+
+    Most of its numbers must aggregate their columns, over all rows or since the previous of the `total_rows`.
+    """
     # Only the first id column holds the row's name. A second one may hold a count of the rows.
     columns = list(_number_columns(table, row, id_columns[:1]))
-    if not columns:  # formulas that were never computed leave the row empty
-        is_empty = not any(re.search(r"\w", cell) for cell in _filled_cells(table, row) if cell != name)
-        has_formulas = any(table.lines[row] in lines for lines in table.uncomputed.values())
-        # In a node table of one or two columns, an empty row may well be a node named "Total".
-        is_narrow_node_table = len(id_columns) == 1 and len(table.columns) <= 2
-        return is_empty and (has_formulas or not is_narrow_node_table)
+    if not columns:
+        return _is_empty_total(table, row, id_columns)
+    name = table.cell(id_columns[0], row)
     section_start = max((other + 1 for other in total_rows if other < row), default=0)
-    # One number may be near a mean by chance, so the row's name must say so. For several numbers, that is unlikely.
+    # A single number can match a mean or median by chance. So the row must be named like one, or have several numbers.
     may_be_average = bool(re.match(_AVERAGES, name, re.IGNORECASE)) or len(columns) > 1
     is_aggregate = []
     for values in columns:
         is_grand_total = _is_aggregate(values[row], np.delete(values, total_rows), may_be_average)
         is_aggregate.append(is_grand_total or _is_aggregate(values[row], values[section_start:row], may_be_average))
     return sum(is_aggregate) > len(columns) / 2
+
+
+def _is_empty_total(table: Table, row: int, id_columns: list[str]) -> bool:
+    """Whether the row holds only a name such as "Total", as happens when its formulas were never computed."""
+    name = table.cell(id_columns[0], row)
+    has_other_text = any(re.search(r"\w", cell) for cell in _filled_cells(table, row) if cell != name)
+    if has_other_text:
+        return False
+    has_formulas = any(table.lines[row] in lines for lines in table.uncomputed.values())
+    # In a node table of one or two columns, an empty row may well be a node named "Total".
+    is_narrow_node_table = len(id_columns) == 1 and len(table.columns) <= 2
+    return has_formulas or not is_narrow_node_table
 
 
 def _is_aggregate(number: float, values: np.ndarray, may_be_average: bool) -> bool:
@@ -152,13 +167,13 @@ def _is_aggregate(number: float, values: np.ndarray, may_be_average: bool) -> bo
 
 
 def _sums_all_above(table: Table, row: int, id_columns: list[str]) -> bool:
-    """Whether each of the row's numbers is the sum of those above it, and one is too large to be a coincidence."""
+    """Whether each of the row's numbers is the sum of the cells above it. One sum must be too large for chance."""
     has_clear_sum = False
     for values in _number_columns(table, row, id_columns):
         above = np.nan_to_num(values[:row])
         if not np.isclose(above.sum(dtype=np.float64), values[row], rtol=_SUM_TOLERANCE):
             return False
-        is_far_larger_than_each = abs(values[row]) > 2 * np.abs(above).max()
+        is_far_larger_than_each = abs(values[row]) > _MIN_SUM_RATIO * np.abs(above).max()
         if is_far_larger_than_each and np.count_nonzero(above) >= _MIN_TERMS:
             has_clear_sum = True
     return has_clear_sum
