@@ -90,11 +90,13 @@ def noise_rate(graph: Graph) -> float:
     return len(inter_class) / max(1, len(intra_class) + len(inter_class))
 
 
-def attack_report(attacked: Graph, pairs_by_kind: dict[str, Tensor]) -> dict[str, float]:
-    counts: dict[str, float] = {kind: pairs.shape[1] for kind, pairs in pairs_by_kind.items()}
-    if attacked.labels is not None and attacked.members is None:
-        counts["noise_rate"] = noise_rate(attacked)
-    return counts
+def attack_report(attacked: Graph, changes: dict[str, Tensor]) -> dict[str, float]:
+    """The numbers of added and removed edges, and the noise rate. `changes` comes from `changed_pairs`."""
+    report: dict[str, float] = {name: pairs.shape[1] for name, pairs in changes.items()}
+    has_node_labels = attacked.labels is not None and attacked.members is None
+    if has_node_labels:
+        report["noise_rate"] = noise_rate(attacked)
+    return report
 
 
 def changed_pairs(clean: Graph, attacked: Graph) -> dict[str, Tensor]:

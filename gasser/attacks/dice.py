@@ -22,8 +22,9 @@ class Dice(BudgetedAttack):
         addable = PairSpace.across_classes(labels[sorted_nodes], excluded=existing_pairs)
 
         num_changes = self.changes(graph, possible=len(intra_class) + addable.size)
-        # The clip ensures that there are enough edges to remove and enough pairs to add.
-        num_removed = int(np.clip(rng.binomial(num_changes, 0.5), num_changes - addable.size, len(intra_class)))
+        min_removed = num_changes - addable.size  # any fewer would leave more additions than there are pairs to add
+        max_removed = len(intra_class)
+        num_removed = int(np.clip(rng.binomial(num_changes, 0.5), min_removed, max_removed))
         removed = rng.choice(intra_class, num_removed, replace=False)
         added = sorted_nodes[addable.sample(num_changes - num_removed, rng)]
         return edited(graph, removed, added)

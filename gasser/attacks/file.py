@@ -27,7 +27,8 @@ class FromFile(InformedAttack):
         if supervision is not None and supervision.examples != "nodes":
             raise GasserError("attack=file would bring back the edges that task=links holds out: use attack=random.")
         with suppress_logs():
-            attacked = File(path=self.path, label=None, bipartite=False, exact_ids=True).read(Path())
+            dataset = File(path=self.path, label=None, bipartite=False, exact_ids=True)
+            attacked = dataset.read(Path())  # `File` ignores this argument, the data root
         index_of_id = {node_id: index for index, node_id in enumerate(graph.ids)}
         unknown = [node_id for node_id in attacked.ids if node_id not in index_of_id]
         if unknown:
@@ -40,6 +41,7 @@ class FromFile(InformedAttack):
         is_in_file = attacked.directions.flatten()  # `directions` is (2, m): listed forwards, and listed backwards
         edge_index = node_indices[both_directions[:, is_in_file]]
         # The graph's weights were divided by `weight_unit` when it was loaded, so the file's are too.
+        # An unweighted file keeps the weight 1, which is the graph's typical weight after that division.
         is_weighted = bool((attacked.weights != 1).any())
         weights = attacked.weights / graph.scaling.weight_unit if is_weighted else attacked.weights
         renumbered = Graph.build(graph.features, edge_index, weights.repeat(2)[is_in_file])

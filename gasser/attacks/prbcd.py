@@ -23,6 +23,7 @@ from gasser.view import View
 
 _HIDDEN = 16
 _SURROGATE_EPOCHS = 200
+_ATTACK_LR = 2000  # PRBCDAttack scales it by flips / num_nodes, and its own default is 1000
 
 
 @dataclass(kw_only=True)
@@ -49,22 +50,22 @@ class Prbcd(BudgetedAttack, InformedAttack):
         budget = self.changes(graph, possible=num_pairs)
         if not budget:
             return graph
-        block = max(min(self.block, num_pairs), 2 * budget)  # PRBCD needs more candidates than flips
+        block_size = max(min(self.block, num_pairs), 2 * budget)  # PRBCD needs more candidates than flips
         seed = int(rng.integers(2**62))
 
         def solve() -> Bundle:
             with global_stream(seed, "prbcd", CPU), CPU:  # `with CPU` makes it the default device
-                return Bundle({"edge_index": _attacked_edges(graph, supervision, budget, block, self.steps)})
+                return Bundle({"edge_index": _attacked_edges(graph, supervision, budget, block_size, self.steps)})
 
         # The result is cached, since a sweep repeats the attack for each method, and it is slower than most methods.
         labels = [tensor_digest(supervision.train_nodes, supervision.train_labels), supervision.num_classes]
-        settings = [budget, block, self.steps, seed, torch.get_num_threads(), source_digest(__name__)]
+        settings = [budget, block_size, self.steps, seed, torch.get_num_threads(), source_digest(__name__)]
         key = "prbcd-" + digest(graph.fingerprint, labels, settings)
         stored = solve() if cache is None else cache.get(key, solve)
         return _with_edges(graph, stored.tensors["edge_index"])
 
 
-def _attacked_edges(graph: Graph, supervision: Supervision, budget: int, block: int, steps: int) -> Tensor:
+def _attacked_edges(graph: Graph, supervision: Supervision, budget: int, block_size: int, steps: int) -> Tensor:
     with warnings.catch_warnings(action="ignore"):  # the import warns that `contrib` is experimental
         from torch_geometric.contrib.nn import PRBCDAttack
 
@@ -75,7 +76,9 @@ def _attacked_edges(graph: Graph, supervision: Supervision, budget: int, block: 
     nodes = torch.arange(graph.num_nodes)
     target_nodes = nodes[~torch.isin(nodes, supervision.train_nodes)]
     resampling_steps = steps * 4 // 5  # the remaining steps keep one block of candidates
-    attack = PRBCDAttack(surrogate, block, epochs=steps, epochs_resampling=resampling_steps, lr=2000, log=False)
+    attack = PRBCDAttack(
+        surrogate, block_size, epochs=steps, epochs_resampling=resampling_steps, lr=_ATTACK_LR, log=False
+    )
     attacked, _ = attack.attack(projected, edge_index, labels, budget, target_nodes)
     return attacked
 

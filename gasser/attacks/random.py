@@ -28,4 +28,5 @@ class RandomFlips(BudgetedAttack):
         num_changes = self.changes(graph, possible=num_candidates)
         chosen = rng.choice(num_candidates, num_changes, replace=False)
         removed = chosen[chosen < num_removable]  # indices below `num_removable` are edges, and the others non-edges
-        return edited(graph, removed, non_edges.sample(len(chosen) - len(removed), rng))
+        added = non_edges.sample(num_changes - len(removed), rng)
+        return edited(graph, removed, added)

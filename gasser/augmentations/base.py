@@ -71,7 +71,7 @@ class Masking(Augmentation):
     refresh: int = 1
 
     def __post_init__(self) -> None:
-        self._mask_rates = checks.rates("mask", self.mask)
+        self._mask_rates = checks.rates("mask", self.mask)  # one for each view
         checks.whole("refresh", self.refresh, 0)
 
     def prepare(self, graph: Graph, cache: Cache) -> None:

@@ -34,8 +34,9 @@ class Centrality(Masking):
     def prepare(self, graph: Graph, cache: Cache) -> None:
         super().prepare(graph, cache)
         centrality = graph.degrees if self.measure == "degree" else pagerank(graph)
-        # GCA scores a directed edge by its target's centrality. An undirected edge gets the mean probability of both.
+        # GCA scores a directed edge by its target's centrality. An undirected edge averages its two directions.
         edge_factors = relative_weights(centrality[graph.edges].log())  # (2, num_edges)
+        # Each list of rates or probabilities has an entry for each view.
         self.edge_probabilities = [
             (rate * edge_factors).clamp_max(_MAX_PROBABILITY).mean(0) for rate in self._drop_rates
         ]
@@ -55,7 +56,7 @@ class Centrality(Masking):
 
 
 def _presence(features: Matrix) -> Matrix:
-    """1 where a feature is non-zero. If none is ever zero, their absolute values: GCA's rule for continuous ones."""
+    """1 where a feature is non-zero. A matrix with no zeros is continuous, so GCA uses its absolute values instead."""
     if isinstance(features, SparseMatrix):
         return features.with_values(torch.ones_like(features.values))
     return features.abs() if bool(features.all()) else (features != 0).float()

@@ -55,11 +55,11 @@ class Diffusion(Masking):
     def inference_view(self, graph: Graph, index: int, cache: Cache) -> View:
         if index == 0:
             return View(graph)
-        num_nodes = int(members_of(graph).sizes.max())
-        if num_nodes > MAX_NODES:
+        largest_size = int(members_of(graph).sizes.max())
+        if largest_size > MAX_NODES:
             raise GasserError(
                 f"augmentation=diffusion takes at most {MAX_NODES:,} nodes, and this graph has "
-                f"{num_nodes:,}. Use augmentation=gasser or augmentation=random."
+                f"{largest_size:,}. Use augmentation=gasser or augmentation=random."
             )
         settings = [self.alpha, self.top, graph.device.type, source_digest(__name__)]
         key = "diffusion-" + digest(graph.structure_fingerprint, settings)
@@ -75,7 +75,7 @@ class Diffusion(Masking):
         nodes = torch.arange(graph.num_nodes, device=graph.device)
         pairs, weights, loops = [], [], []
         for sources in progress(nodes.split(_SOURCES_AT_ONCE[graph.device.type]), "blocks", stage="Diffusion"):
-            # In a set, only the nodes from `start` to `end` are in the same graphs as these sources.
+            # In a set of graphs, these sources can reach only the nodes from `start` to `end`.
             start = int(members.pointers[members.graph_of[sources[0]]])
             end = int(members.pointers[members.graph_of[sources[-1]] + 1])
             scores = self._pagerank(_diagonal_block(adjacency, start, end), sources - start)  # a column per source
@@ -104,18 +104,18 @@ class Diffusion(Masking):
     def _pagerank(self, adjacency: SparseMatrix, sources: Tensor) -> Tensor:
         """The columns of α (I - βÂ)⁻¹ at the nodes `sources`, where β = 1 - α.
 
-        It sums the Chebyshev series 1 / (1 - βx) = (1 + 2 Σ ratio^j T_j(x)) / √(1 - β²), which needs a third as many
-        terms as the power series.
+        It sums the Chebyshev series 1 / (1 - βx) = (1 + 2 Σ ratio^j T_j(x)) / root, where root = √(1 - β²) and
+        ratio = (1 - root) / β. This needs a third as many terms as the power series.
         """
         beta = 1 - self.alpha
         root = math.sqrt(1 - beta**2)
         ratio = (1 - root) / beta
-        degree = math.ceil(math.log(_PRECISION) / math.log(ratio))
+        max_order = math.ceil(math.log(_PRECISION) / math.log(ratio))
         previous = adjacency.values.new_zeros(adjacency.shape[0], len(sources))  # T_0: a one-hot column per source
         previous[sources, torch.arange(len(sources), device=sources.device)] = previous.new_ones(())
         total = previous.clone()
         current = adjacency @ previous
-        for order in range(1, degree + 1):
+        for order in range(1, max_order + 1):
             total.add_(current, alpha=2 * ratio**order)
             previous, current = current, (adjacency @ current).mul_(2).sub_(previous)
         return total.mul_(self.alpha / root)

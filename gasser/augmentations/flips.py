@@ -1,4 +1,7 @@
-"""Selects the edges to drop and the non-edges to add, by their scores. In a set, rates apply to each graph."""
+"""Selects flips by their scores: edges to drop, and non-edges to add.
+
+In a set of graphs, a rate applies to each graph separately.
+"""
 
 import numpy as np
 import torch
@@ -94,7 +97,7 @@ class PerGraphEdgeSelector(EdgeSelector):
         return self._edge_groups.mean(values[:, None])[self._edge_groups.graph_of, 0]
 
     def _draw_pairs(self, counts: Integers, generator: torch.Generator) -> Tensor:
-        graphs = torch.repeat_interleave(self._on_device(counts))  # each pair's graph
+        graphs = torch.repeat_interleave(self._on_device(counts))  # each pair's graph: counts [2, 1] give [0, 0, 1]
         draws = uniform(2 * len(graphs), generator).double().view(2, -1)
         local_nodes = (draws * self._members.sizes[graphs]).long()
         return self._members.pointers[graphs] + local_nodes

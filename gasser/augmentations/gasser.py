@@ -57,12 +57,12 @@ def reconstruct(values: Tensor, mixing: Tensor, reconstruction: str) -> Tensor:
     # Gram-Schmidt on the mixed eigenvectors is the factorisation Γᵀ = QR. Cholesky finds R with no GPU synchronisation.
     gram = mixing @ mixing.mT
     gram.diagonal(dim1=-2, dim2=-1).add_(1e-14)  # a small Γ can be singular, as with k = 2 and a pivot of 0.5
-    lower = torch.linalg.cholesky_ex(gram).L  # Rᵀ
-    rotation = torch.linalg.solve_triangular(lower, mixing, upper=False).mT  # Q
+    r_transposed = torch.linalg.cholesky_ex(gram).L
+    q = torch.linalg.solve_triangular(r_transposed, mixing, upper=False).mT
     # C = Q diag(ω) Qᵀ - diag(ω) is unchanged by adding a constant to ω. Making the last ω zero removes the effect
     # of Q's last column, which is its least accurate.
     values = values - values[..., -1:]
-    return (rotation * values[..., None, :]) @ rotation.mT - torch.diag_embed(values)
+    return (q * values[..., None, :]) @ q.mT - torch.diag_embed(values)
 
 
 @dataclass(kw_only=True)
@@ -131,9 +131,9 @@ class Gasser(Masking):
     def prepare(self, graph: Graph, cache: Cache) -> None:
         """Section 4.1: chooses the band, and solves its eigenpairs."""
         super().prepare(graph, cache)
-        self._evidence: dict[str, float] = {}  # the measurement behind `band=auto`, for `report`
-        if self.band == "auto":
-            self._evidence["smoothness"] = feature_smoothness(graph) if graph.num_edges else 0.0
+        self._smoothness = 0.0  # of the features over the edges; only `band=auto` measures it
+        if self.band == "auto" and graph.num_edges:
+            self._smoothness = feature_smoothness(graph)
         self._band: bands.Band | each_graph.PerGraphBands
         if graph.members is None:
             self._band = self._choose_band(cache)
@@ -147,7 +147,7 @@ class Gasser(Masking):
     def _choose_band(self, cache: Cache) -> bands.Band:
         spectrum = Spectrum(self.graph, cache, self.skip_trivial)
         if self.band == "auto":
-            return bands.automatic_band(spectrum, self._evidence["smoothness"], self.size, self.skip)
+            return bands.automatic_band(spectrum, self._smoothness, self.size, self.skip)
         return bands.choose_band(spectrum, self.band, self.size, self.skip)
 
     def _choose_bands_in_set(self, members: Members, cache: Cache) -> each_graph.PerGraphBands:
@@ -155,7 +155,7 @@ class Gasser(Masking):
         if not isinstance(name, str):
             raise GasserError("A set's graphs differ in size, so no indexes suit them all: use augmentation.band=low.")
         if name == "auto":
-            name = "low" if self._evidence["smoothness"] >= bands.MIN_SMOOTHNESS else "uniform"
+            name = "low" if self._smoothness >= bands.MIN_SMOOTHNESS else "uniform"
         size = self.size or each_graph.DEFAULT_SIZE
         skip = 0
         if name == "low":
@@ -185,7 +185,7 @@ class Gasser(Masking):
         return change.float() * signs[..., None, :] * signs[..., :, None]
 
     def flip(self, phi_c: Tensor, phi: Tensor, index: int, generator: torch.Generator) -> View:
-        """Section 4.3: drops the edges of largest Ψ⁺, and adds the non-edges of largest Ψ⁻, given ΦC and Φ."""
+        """Section 4.3: drops the edges of largest Ψ⁺, and adds the non-edges of largest Ψ⁻, for view `index`."""
         ratios = self._edge_ratios(phi_c, phi, self._drop_rates[index], generator)
         added, psi_minus = self._add_edges(phi_c, phi, self._add_rates[index], generator)
         graph = self.graph
@@ -227,4 +227,6 @@ class Gasser(Masking):
         return values / self._selector.graph_max(values, pairs).clamp_min(1e-30)
 
     def report(self) -> dict[str, Any]:
-        return self._evidence | self._band.report()
+        if self.band == "auto":
+            return {"smoothness": self._smoothness} | self._band.report()
+        return self._band.report()

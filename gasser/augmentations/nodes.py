@@ -64,7 +64,8 @@ class NodeDropping(Masking):
         local_roots = (uniform(members.count, generator).double() * members.sizes).long()
         roots = members.pointers[:-1] + local_roots  # one random node of each graph
         uses_subgraph = uniform(members.count, generator) < self.subgraph
-        delays = 1e-9 - np.log1p(-uniform(n, generator).double().cpu().numpy())  # exponential, and never 0
+        draws = uniform(n, generator).double().cpu().numpy()
+        delays = 1e-9 - np.log1p(-draws)  # exponentially distributed, and never 0
         edge_costs = scipy.sparse.csr_array((delays[self._neighbours], self._neighbours, self._pointers), (n, n))
         times = scipy.sparse.csgraph.dijkstra(edge_costs, indices=roots[uses_subgraph].cpu().numpy(), min_only=True)
         return torch.from_numpy(times).to(self.graph.device)

@@ -39,13 +39,13 @@ class RandomEdges(Masking):
         graph = self.graph
         keep_mask = self._selector.keep_mask(uniform(graph.num_edges, generator), self._drop_rates[index])
         weights = graph.weights * keep_mask
-        counts = self._selector.counts(self._add_rates[index])
-        if not counts.any():
+        add_counts = self._selector.counts(self._add_rates[index])
+        if not add_counts.any():
             return View(graph, weights)
-        pairs, is_valid = self._selector.draw_non_edges(self._draws_needed(counts), generator)
+        pairs, is_valid = self._selector.draw_non_edges(self._draws_needed(add_counts), generator)
         # Valid pairs get a random positive score. An invalid pair scores 0, and gets weight 0 if it is selected.
         scores = torch.where(is_valid, 1 + uniform(len(is_valid), generator), 0)
-        added, scores = self._selector.best_pairs(pairs, scores, counts)
+        added, scores = self._selector.best_pairs(pairs, scores, add_counts)
         added_weights = torch.where(scores > 0, graph.weights.mean(), 0)
         return View(graph, weights, added=added, added_weights=added_weights)
 
@@ -53,7 +53,7 @@ class RandomEdges(Masking):
         """How many pairs to sample in each graph, so that they almost surely include `counts` distinct non-edges."""
         n = self._selector.num_nodes
         num_non_edges = n * (n - 1) // 2 - self._selector.num_edges
-        counts_with_margin = counts + 6 * np.sqrt(counts) + 10  # six standard deviations
+        counts_with_margin = counts + 6 * np.sqrt(counts) + 10  # six standard deviations, and 10 for small counts
         needed_share = counts_with_margin / num_non_edges.clip(1)
         # With t samples per possible pair, the share 1 - exp(-t) of the pairs is hit, so t = -log(1 - share).
         draws_per_pair = -np.log1p(-needed_share.clip(0, _NEARLY_ALL))

@@ -83,6 +83,7 @@ class Span(Masking):
         probabilities = torch.zeros_like(weights)
         for step in progress(range(self.steps), "steps", stage="Flip probabilities"):
             gradient = direction * flip_deltas * norm.gradient(weights + flip_deltas * probabilities)
+            # The gradient is scaled to a largest entry of 1, and the step size decays as 1 / √t.
             scale = gradient.abs().max().clamp_min(1e-30) * math.sqrt(step + 1)
             probabilities = project(probabilities + gradient / scale, self.budget * self.graph.num_edges)
         return probabilities
@@ -93,8 +94,8 @@ class Span(Masking):
         additions = self._additions[index]
         # A pair is sampled if its margin is positive.
         margins = self.add_probabilities[index] - uniform(additions.pairs.shape[1], generator)
-        margins, selected = margins.topk(additions.max_count, sorted=False)
-        added_weights = (margins > 0) * self._added_weight
+        top_margins, selected = margins.topk(additions.max_count, sorted=False)
+        added_weights = (top_margins > 0) * self._added_weight
         return View(graph, graph.weights * keep_mask, added=additions.pairs[:, selected], added_weights=added_weights)
 
 
@@ -104,7 +105,7 @@ class SpectrumNorm:
     def __init__(self, pairs: Tensor, num_nodes: int) -> None:
         self._pairs = pairs
         self._num_nodes = num_nodes
-        # For each entry of A + I, `_weight_indices` is its position in the pairs' weights followed by the self-loops'.
+        # `cat([pair_weights, self_loop_weights])[_weight_indices]` gives the entries of A + I, in the layout's order.
         self._layout, self._weight_indices = adjacency_layout(pairs, num_nodes)
 
     def gradient(self, weights: Tensor) -> Tensor:

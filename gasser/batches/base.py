@@ -36,7 +36,7 @@ class PreparedFeed(Feed, ABC):
     """A feed whose views come from one augmentation, prepared on the whole graph."""
 
     def __init__(self, method: Method, graph: Graph, cache: Cache) -> None:
-        is_prepared = getattr(method.augmentation, "graph", None) is graph
+        is_prepared = getattr(method.augmentation, "graph", None) is graph  # `prepare` sets this attribute
         # A stateful augmentation is always reset, so that one split's training does not depend on earlier splits.
         if not (is_prepared and method.augmentation.stateless):
             method.augmentation.prepare(graph, cache)
@@ -54,7 +54,7 @@ class Batches(Component, ABC):
         return None
 
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> "Batches":
-        """Returns the batching to use for this job, which may be another. Raises if the job would not fit in memory."""
+        """Returns this strategy, or a different one that suits the job. Raises if the job would not fit in memory."""
         return self
 
     @abstractmethod

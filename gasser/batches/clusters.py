@@ -63,7 +63,8 @@ class Clusters(Batches):
         nodes_per_batch = graph.num_nodes // num_batches
         max_parts = max(2, nodes_per_batch // _MIN_PART_NODES)  # even a small batch mixes two parts
         parts_per_batch = min(self.parts, max_parts)
-        parts = Parts(graph, partition(graph, num_batches * parts_per_batch, cache))
+        part_of_node = partition(graph, num_batches * parts_per_batch, cache)
+        parts = Parts(graph, part_of_node)
         if parts.count < num_batches:
             raise GasserError(f"{graph.num_nodes:,} nodes are too few for {num_batches:,} batches: raise batches.size.")
         log.info(

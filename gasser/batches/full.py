@@ -23,7 +23,7 @@ class Full(Batches):
             advice = "batches=clusters" if graph.members is None else "batches=auto"
             raise GasserError(f"batches=full has one batch, which several processes cannot share: use {advice}.")
         if graph.members is not None and method.framework.takes_steps and method.framework.supports_batches:
-            # A set of graphs uses `Graphs` with a single batch, since only that removes the nodes that a view drops.
+            # A set of graphs becomes one batch of `Graphs`, because only `Graphs` removes the nodes that a view drops.
             return Graphs(graphs=max(MIN_BATCH_SIZE, graph.num_examples)).suited_to(method, graph, device, ranks)
         method.require_memory(graph, device)
         return self

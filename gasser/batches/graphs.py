@@ -105,7 +105,8 @@ class BatchedView:
         if view.kept_nodes is not None and not keep_dropped_nodes:
             self._sizes = self._graph_of[view.kept_nodes].bincount(minlength=len(batch_of))
             batch_of_node = torch.where(view.kept_nodes, batch_of_node, num_batches)  # `num_batches` means no batch
-        batch_of_edge = batch_of_node[view.edges].amax(0)  # so an edge of a dropped node is in no batch either
+        # An edge of a dropped node is in no batch either, since `num_batches` exceeds every batch's index.
+        batch_of_edge = batch_of_node[view.edges].amax(0)
 
         # `group_items` returns the items of each batch, and each item's index within its batch.
         self._graphs_by_batch, self._local_graph_indices = group_items(batch_of, num_batches)

@@ -35,7 +35,7 @@ def _run_metis(graph: Graph, num_parts: int) -> Bundle:
             "build it with pip, or use method=auto, which needs no batches."
         )
     layout, _ = graph.layout
-    # The layout has a self-loop in every row, which METIS must not get.
+    # The layout has a self-loop in every row, which METIS must not get. Without them, row i starts i entries earlier.
     indptr = layout.pointers - torch.arange(graph.num_nodes + 1, device=graph.device)
     with tempfile.TemporaryDirectory() as folder, estimated("Partitioning", graph.num_edges / _EDGES_PER_SECOND):
         path = Path(folder, "graph.npz")
@@ -44,7 +44,8 @@ def _run_metis(graph: Graph, num_parts: int) -> Bundle:
         command = [sys.executable, "-P", str(Path(__file__).with_name("metis.py")), str(path), str(num_parts)]
         process = subprocess.run(command, capture_output=True, text=True)
         if process.returncode:
-            cause = process.stderr.strip().rpartition("\n")[2] or "it ran out of memory"
+            _, _, last_error_line = process.stderr.strip().rpartition("\n")
+            cause = last_error_line or "it ran out of memory"
             raise GasserError(f"METIS could not partition the graph: {cause}. Use method=auto, which needs no batches.")
         return Bundle({"parts": torch.from_numpy(np.load(path.with_suffix(".npy")))})
 

@@ -45,15 +45,16 @@ class ClusterFeed(Feed):
         for index in progress(range(self.ranks.rank, self.num_batches, self.ranks.size), "batches", stage="Epoch"):
             generator.manual_seed(stream_seed(self.seed, f"views {epoch_name} {index}"))
             global_generator(generator.device).manual_seed(stream_seed(self.seed, f"training {epoch_name} {index}"))
-            yield self._batch_views(sorted(shuffled_parts[index :: self.num_batches]), generator)
+            batch_parts = sorted(shuffled_parts[index :: self.num_batches])
+            yield self._batch_views(batch_parts, generator)
 
     def _batch_views(self, batch_parts: list[int], generator: torch.Generator) -> list[View]:
         part_sizes = [len(self.parts.nodes[part]) for part in batch_parts]
         offsets = list(accumulate(part_sizes[:-1], initial=0))  # where each part's nodes start in the batch
         cut_graph = self._cut_graph(dict(zip(batch_parts, offsets, strict=True)))
         views = []
-        for index in self.method.framework.view_indexes:
-            part_views = [self.augmentations[part].view(index, generator) for part in batch_parts]
+        for view_index in self.method.framework.view_indexes:
+            part_views = [self.augmentations[part].view(view_index, generator) for part in batch_parts]
             views.append(_join_views(part_views, offsets, cut_graph, generator))
         return views
 
@@ -66,7 +67,8 @@ class ClusterFeed(Feed):
         for part_a, part_b in permutations(offset_by_part, 2):  # `edges_between` lists each edge in one order only
             ids, endpoints_in_parts = self.parts.edges_between(part_a, part_b)
             edge_ids.append(ids)
-            endpoints.append(endpoints_in_parts + ids.new_tensor([[offset_by_part[part_a]], [offset_by_part[part_b]]]))
+            part_offsets = ids.new_tensor([offset_by_part[part_a], offset_by_part[part_b]])
+            endpoints.append(endpoints_in_parts + part_offsets[:, None])
         return self.parts.extract(nodes, torch.cat(edge_ids), torch.cat(endpoints, 1))
 
 

@@ -1,6 +1,8 @@
 """Chooses the band: the eigenpairs of the normalised adjacency that GASSER perturbs (Section 4.1 of its paper).
 
 Eigenpairs are indexed from the largest eigenvalue, which is the lowest frequency. A `low` band starts at index `skip`.
+The pool is the eigenpairs that are computed. It is the band itself, except with `uniform`, where each view samples its
+band from a larger pool.
 """
 
 import logging
@@ -24,7 +26,8 @@ DEFAULT_SIZE = 200
 DEFAULT_SKIP = 50
 MIN_SIZE = 2  # GASSER needs two eigenvectors to mix
 MAX_SIZE = 4_000
-UNIFORM_POOL_FACTOR = 2  # where a spectrum is not solved whole, the pool of `uniform` is this many times its size
+# If a graph is too large for a full eigendecomposition, `uniform` computes this many times `size` eigenpairs.
+UNIFORM_POOL_FACTOR = 2
 # Features count as smooth from this `feature_smoothness` up. Homophilic benchmarks have ≥ 0.3, and heterophilic ≤ 0.08.
 MIN_SMOOTHNESS = 0.1
 
@@ -47,7 +50,8 @@ class Band:
         pool = self.pool
         if self.size == len(pool.values):
             return pool.values, pool.vectors.T.contiguous()
-        chosen = uniform(len(pool.values), generator).topk(self.size).indices.sort().values
+        random_keys = uniform(len(pool.values), generator)
+        chosen = random_keys.topk(self.size).indices.sort().values  # a sample without replacement
         return pool.values[chosen], pool.vectors.index_select(0, chosen).T.contiguous()
 
     def report(self) -> dict[str, Any]:
@@ -95,6 +99,7 @@ def choose_band(spectrum: Spectrum, band: str | Sequence[int], size: int | None,
 
 def automatic_band(spectrum: Spectrum, smoothness: float, size: int | None, skip: int | None) -> Band:
     """Chooses `low` if the features are smooth over the edges, which suggests homophily, and otherwise `uniform`."""
+    # `smoothness` is a Rayleigh quotient, so it is a weighted mean of the eigenvalues.
     evidence = f"the features' mean eigenvalue is {smoothness:.3f}"
     if smoothness < MIN_SMOOTHNESS:
         log.info("band=auto chooses uniform: %s, under %g.", evidence, MIN_SMOOTHNESS)
@@ -108,16 +113,22 @@ def automatic_band(spectrum: Spectrum, smoothness: float, size: int | None, skip
     return band
 
 
-def _size_and_skip(total: int, size: int | None, skip: int | None) -> tuple[int, int]:
-    """Fills in the defaults, and shrinks them to fit `total` eigenpairs. Values that the user set never shrink."""
-    full_size = size or DEFAULT_SIZE
-    full_skip = DEFAULT_SKIP if skip is None else skip
-    if full_size + full_skip <= total:
-        return full_size, full_skip
-    if skip is None:
-        min_size = size or MIN_SIZE
-        skip = max(0, min(DEFAULT_SKIP, total // 5, total - min_size))  # at most a fifth of the spectrum
-    size = size or max(MIN_SIZE, min(DEFAULT_SIZE, total - skip))
+def _size_and_skip(total: int, user_size: int | None, user_skip: int | None) -> tuple[int, int]:
+    """Fills in the defaults. If the band does not fit in `total` eigenpairs, the skip shrinks first, then the size.
+
+    A value that the user set never shrinks.
+    """
+    size = DEFAULT_SIZE if user_size is None else user_size
+    skip = DEFAULT_SKIP if user_skip is None else user_skip
+    if size + skip <= total:
+        return size, skip
+    if user_skip is None:
+        min_size = MIN_SIZE if user_size is None else user_size
+        room_for_skip = max(0, total - min_size)
+        skip = min(skip, room_for_skip, total // 5)  # at most a fifth of the spectrum is skipped
+    if user_size is None:
+        room_for_size = max(MIN_SIZE, total - skip)
+        size = min(size, room_for_size)
     if size + skip > total:
         raise GasserError(
             f"The band (skip {skip}, size {size}) runs past the spectrum, which has {total} eigenpairs. "

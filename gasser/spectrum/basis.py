@@ -19,8 +19,8 @@ def canonicalise_basis(operator: Operator, values: Tensor, vectors: Tensor, tole
     A solver's signs and rotations within an eigenspace are arbitrary, and would change GASSER's views. The new basis
     is fixed random vectors, projected onto the eigenspace and orthonormalised. `values` must be sorted.
     """
-    new_value_indices = (values.diff().abs() > tolerance).nonzero().squeeze(1) + 1
-    bounds = [0, *new_value_indices.tolist(), len(values)]
+    eigenspace_starts = (values.diff().abs() > tolerance).nonzero().squeeze(1) + 1
+    bounds = [0, *eigenspace_starts.tolist(), len(values)]
     repeated_ranges = [(start, end) for start, end in pairwise(bounds) if end - start > 1]
     max_multiplicity = max((end - start for start, end in repeated_ranges), default=1)
     random_vectors = operator.fixed_random_vectors(max_multiplicity, first_seed=_BASIS_SEED).to(vectors.dtype)
@@ -62,6 +62,7 @@ def ritz_pairs(matrix: SparseMatrix, basis: Tensor) -> tuple[Tensor, Tensor, Ten
     projected = torch.linalg.solve_triangular(lower, projected, upper=False)
     projected = torch.linalg.solve_triangular(lower, projected.T, upper=False)
     values, rotation = torch.linalg.eigh(projected)
+    # The flips put the pairs in descending order, and L⁻ᵀ turns the eigenvectors into coefficients of B's columns.
     rotation = torch.linalg.solve_triangular(lower.T, rotation.flip(1), upper=True).float()
     values = values.flip(0).float()
     vectors = product(basis, rotation)

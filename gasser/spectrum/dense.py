@@ -11,7 +11,10 @@ _OPERATIONS_PER_SECOND = 5e9  # for the progress display's estimate of the time 
 
 
 def all_eigenpairs(operator: Operator, skip_trivial: bool) -> tuple[Tensor, Tensor]:
-    """Eigenvalues (k,), descending, and eigenvectors (n, k), in float64. Components of equal size form one batch."""
+    """Eigenvalues (k,), descending, and eigenvectors (n, k), in float64. Components of equal size form one batch.
+
+    `skip_trivial` leaves out each component's trivial eigenpair, whose eigenvalue is 1.
+    """
     component_sizes = operator.components.bincount()
     component_size_of_node = component_sizes[operator.components]
     values = []
@@ -21,7 +24,7 @@ def all_eigenpairs(operator: Operator, skip_trivial: bool) -> tuple[Tensor, Tens
         nodes, blocks = _dense_blocks(operator, component_size_of_node == size, size)
         with estimated("Spectrum", seconds=len(blocks) * size**3 / _OPERATIONS_PER_SECOND):
             block_values, block_vectors = robust_eigh(blocks)
-        # `eigh` sorts in ascending order, so a component's trivial eigenpair, with eigenvalue 1, is its last.
+        # `eigh` sorts in ascending order, so a component's trivial eigenpair is its last.
         num_kept = size - 1 if skip_trivial else size
         values.append(block_values[:, :num_kept].flatten())
 

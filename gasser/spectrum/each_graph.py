@@ -117,7 +117,7 @@ class PerGraphBands:
             if size:
                 graphs = graphs.to(graph.device)
                 nodes = members.nodes_of(graphs)
-                graph_of = torch.repeat_interleave(members.sizes[graphs])
+                graph_of = torch.repeat_interleave(members.sizes[graphs])  # sizes [2, 1] give [0, 0, 1]
                 group = _Group(size, nodes, graph_of, values[graphs, :pool_size], vectors[nodes, :pool_size])
                 self._groups.append(group)
 
@@ -133,7 +133,8 @@ class PerGraphBands:
         phi_c = torch.zeros_like(phi)
         for group in self._groups:
             values, vectors = group.draw(generator)
-            # If a band's eigenvalues are all equal, C is only rounding error. Zero it, so that it selects no edges.
+            # If a band's eigenvalues are all equal, C is only rounding error.
+            # Zero it, since the caller flips the edges where Φ C Φᵀ is largest.
             is_flat = ~_has_distinct_values(values)
             matrices = draw_matrices(values, generator).masked_fill(is_flat[:, None, None], 0)
             phi_c[group.nodes, : group.size] = group.matmul_per_graph(vectors, matrices)
@@ -234,32 +235,32 @@ def _solve_in_batches(
     """Solves small graphs, which all have the same number of operator rows, with a batched dense solver."""
     num_rows = int(row_members.sizes[graphs[0]])
     for batch in graphs.split(max(1, _ENTRIES_AT_ONCE // num_rows**2)):
-        rows = row_members.nodes_of(batch)
+        rows = row_members.nodes_of(batch)  # the "nodes" of `row_members` are the operator's rows
         adjacencies = _dense_adjacencies(operator, row_members, rows, num_rows)
         values, vectors = _solve_dense_batch(adjacencies, num_trivial, indexes)
         yield _Solution(batch, operator.nodes[rows], values, vectors)
 
 
-def _dense_adjacencies(operator: Operator, row_members: Members, rows: Tensor, num_nodes: int) -> np.ndarray:
-    """The normalised adjacencies (g, num_nodes, num_nodes) of the g graphs that occupy these rows of the operator."""
+def _dense_adjacencies(operator: Operator, row_members: Members, rows: Tensor, num_rows: int) -> np.ndarray:
+    """The normalised adjacencies (g, num_rows, num_rows) of the g graphs that occupy these rows of the operator."""
     entries = take_rows(operator.matrix, rows)
     assert not isinstance(entries, Tensor)
     columns = entries.layout.columns
     local_columns = columns - row_members.pointers[row_members.graph_of[columns]]  # from 0 within each graph
-    adjacencies = entries.values.new_zeros(len(rows), num_nodes)
+    adjacencies = entries.values.new_zeros(len(rows), num_rows)
     adjacencies[entries.layout.rows, local_columns] = entries.values
-    return adjacencies.view(-1, num_nodes, num_nodes).numpy()
+    return adjacencies.view(-1, num_rows, num_rows).numpy()
 
 
 def _solve_dense_batch(adjacencies: np.ndarray, num_trivial: int, indexes: np.ndarray) -> tuple[Tensor, Tensor]:
-    """Eigenvalues (g, k) and eigenvectors (g * num_nodes, k) at the k `indexes`, which start after the trivial ones.
+    """Eigenvalues (g, k) and eigenvectors (g * num_rows, k) at the k `indexes`, which start after the trivial ones.
 
     `eigh` returns an arbitrary basis of each eigenspace. To make it reproducible, it is replaced by fixed random
     vectors that are projected onto the eigenspace and orthonormalised.
     """
     values, vectors = np.linalg.eigh(adjacencies)
     values = np.flip(values, 1)[:, num_trivial:]  # (g, total), descending
-    vectors = np.flip(vectors, 2)[:, :, num_trivial:].copy()  # (g, num_nodes, total)
+    vectors = np.flip(vectors, 2)[:, :, num_trivial:].copy()  # (g, num_rows, total)
     is_new_eigenvalue = np.diff(values, prepend=np.inf) < -solver.FLOAT64_EIGENVALUE_TOLERANCE
     eigenspace_ids = is_new_eigenvalue.cumsum(1)  # (g, total)
     is_same_eigenspace = eigenspace_ids[:, :, None] == eigenspace_ids[:, None, indexes]  # (g, total, k)
@@ -268,5 +269,5 @@ def _solve_dense_batch(adjacencies: np.ndarray, num_trivial: int, indexes: np.nd
     projections = (vectors.swapaxes(1, 2) @ random_vectors) * is_same_eigenspace  # (g, total, k), in the eigenbasis
     q, r = np.linalg.qr(projections)
     signs = np.sign(r.diagonal(axis1=1, axis2=2))  # (g, k): QR is unique once R's diagonal is positive
-    vectors = vectors @ (q * signs[:, None])  # (g, num_nodes, k)
+    vectors = vectors @ (q * signs[:, None])  # (g, num_rows, k)
     return torch.from_numpy(values[:, indexes]).float(), torch.from_numpy(vectors).float().flatten(0, 1)

@@ -15,8 +15,8 @@ from gasser.spectrum.operator import Operator
 from gasser.support.progress import progress
 
 _DEGREE = 100  # of the Chebyshev filters
-_DENSITY_PROBES = 16  # the number of random vectors that estimate the density of eigenvalues
-_DENSITY_SEED = 2_000_000  # far from the seeds of the filtered vectors, so that the probes are independent of them
+_DENSITY_VECTORS = 16  # the number of random vectors that estimate the density of eigenvalues
+_DENSITY_SEED = 2_000_000  # far from the seeds of the filtered vectors, so that the two sets are independent
 _COLUMNS_AT_ONCE = 64
 # A filtered vector usually mixes nearby eigenvalues, which gives it a residual near π / _DEGREE.
 # A residual far below that means that it lies in a single eigenspace.
@@ -45,8 +45,8 @@ def energy_shares(operator: Operator, signals: Tensor) -> np.ndarray:
 
 def quantile_angles(operator: Operator, quantiles: np.ndarray, skip_trivial: bool) -> np.ndarray:
     """The estimated θ of the eigenvalue at each quantile of the spectrum. Quantile 0 is the largest eigenvalue."""
-    probes = _random_vectors(operator, _DENSITY_PROBES, first_seed=_DENSITY_SEED, skip_trivial=skip_trivial)
-    return np.interp(quantiles, energy_shares(operator, probes), ANGLES)
+    vectors = _random_vectors(operator, _DENSITY_VECTORS, first_seed=_DENSITY_SEED, skip_trivial=skip_trivial)
+    return np.interp(quantiles, energy_shares(operator, vectors), ANGLES)
 
 
 def _random_vectors(operator: Operator, count: int, first_seed: int, skip_trivial: bool) -> Tensor:
@@ -72,10 +72,10 @@ def interior_eigenpairs(operator: Operator, quantiles: np.ndarray, skip_trivial:
 def _band_pass_in_place(operator: Operator, block: Tensor, centre_angles: np.ndarray) -> None:
     """Filters column j of `block` (n, k) by the Chebyshev series of a narrow peak at `centre_angles[j]`."""
     order_weights = _JACKSON * np.where(_ORDERS == 0, 1, 2)
-    peaks = np.cos(np.outer(_ORDERS, centre_angles)) * order_weights[:, None]  # the coefficients, (_DEGREE + 1, k)
-    peak_chunks = torch.from_numpy(peaks).to(block).split(_COLUMNS_AT_ONCE, 1)
+    all_coefficients = np.cos(np.outer(_ORDERS, centre_angles)) * order_weights[:, None]  # (_DEGREE + 1, k)
+    coefficient_chunks = torch.from_numpy(all_coefficients).to(block).split(_COLUMNS_AT_ONCE, 1)
     column_chunks = progress(block.split(_COLUMNS_AT_ONCE, 1), "blocks", stage="Spectrum")
-    for columns, coefficients in zip(column_chunks, peak_chunks, strict=True):
+    for columns, coefficients in zip(column_chunks, coefficient_chunks, strict=True):
         filtered = torch.zeros_like(columns, memory_format=torch.contiguous_format)
         for term, coefficient in zip(_chebyshev_terms(operator, columns.contiguous()), coefficients, strict=True):
             filtered.addcmul_(term, coefficient)

@@ -22,7 +22,7 @@ class Operator:
 
     @classmethod
     def of(cls, graph: Graph) -> "Operator":
-        nodes, edges = graph.edges.unique(return_inverse=True)
+        nodes, edges = graph.edges.unique(return_inverse=True)  # drops the isolated nodes, and renumbers the others
         n = len(nodes)
         rows, columns = torch.cat([edges.flip(0), edges], 1)
         layout, order = Layout.from_unsorted(rows, columns, (n, n))
@@ -43,7 +43,8 @@ class Operator:
     def first_row_of_components(self) -> Tensor:
         """Each component's first node, as a row of `matrix`: the first nonzero entry of its trivial eigenvector."""
         layout = self.trivial.layout
-        return layout.columns[layout.pointers[:-1]]
+        row_starts = layout.pointers[:-1]
+        return layout.columns[row_starts]
 
     def to_float32(self, scale: float = 1.0) -> SparseMatrix:
         return SparseMatrix(self.matrix.layout, (scale * self.matrix.values).float(), symmetric=True)

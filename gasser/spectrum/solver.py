@@ -28,6 +28,8 @@ MAX_NODES_ALWAYS_DENSE = 4_000  # up to this many non-isolated nodes, the dense 
 DENSE_LIMIT = 8_000  # graphs with more non-isolated nodes never use it
 FLOAT64_EIGENVALUE_TOLERANCE = 1e-8  # as `EIGENVALUE_TOLERANCE`, for the dense solver, which is more precise
 _MAX_END_COUNT = 2_000  # the most eigenpairs that the iterative solver computes at one end of the spectrum
+# Each solver's estimated peak memory, in floats for each node and each eigenpair.
+_FLOATS_PER_ENTRY = {"dense": 10, "top": 10, "bottom": 10, "interior": 8}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +41,8 @@ class Eigenpairs:
     residual: float  # the largest ‖Aφ - ωφ‖
     approximate: bool
 
-    def take(self, positions: Tensor) -> "Eigenpairs":
-        positions = positions.to(self.values.device)
+    def take(self, indexes: np.ndarray) -> "Eigenpairs":
+        positions = torch.from_numpy(indexes).to(self.values.device)
         return replace(self, values=self.values[positions], vectors=self.vectors[positions])
 
     def to(self, device: torch.device) -> "Eigenpairs":
@@ -76,7 +78,6 @@ class Spectrum:
 
         With `iterate`, eigenpairs near an end of the spectrum come from the iterative solver even in a small graph.
         """
-        positions = torch.from_numpy(indexes)
         # The iterative solver must compute every eigenpair from an end of the spectrum to the farthest index.
         count_from_top = int(indexes[-1]) + 1
         count_from_bottom = self.size - int(indexes[0])
@@ -85,15 +86,16 @@ class Spectrum:
         max_count = min(_MAX_END_COUNT, self.size // 4)  # it solves at most a quarter of the spectrum
         is_iterative = prefers_iterative and count <= max_count
         if is_iterative and count_from_top <= count_from_bottom:
-            pairs = self._solve_end(count, top=True).take(positions)
+            pairs = self._solve_end(count, top=True).take(indexes)
         elif is_iterative:
-            pairs = self._solve_end(count, top=False).take(positions - int(indexes[0]))
+            first_solved = self.size - count  # the spectrum's index of the first of the bottom `count` pairs
+            pairs = self._solve_end(count, top=False).take(indexes - first_solved)
         elif self.fits_dense:
-            pairs = self.solve_all().take(positions)
+            pairs = self.solve_all().take(indexes)
         else:
             quantiles = (indexes + 0.5) / self.size
             solve = partial(interior_eigenpairs, self._operator, quantiles, self._skip_trivial)
-            pairs = self._solve_cached(["interior", indexes.tolist()], solve, floats_per_node=8 * len(indexes))
+            pairs = self._solve_cached("interior", solve, num_pairs=len(indexes), arguments=[indexes.tolist()])
         return pairs.to(self._graph.device)
 
     def solve_all(self) -> Eigenpairs:
@@ -102,7 +104,7 @@ class Spectrum:
             canonicalise_basis(self._operator, values, vectors, FLOAT64_EIGENVALUE_TOLERANCE)
             return values.float(), vectors.float()
 
-        return self._solve_cached(["dense"], solve, floats_per_node=10 * self._operator.size)
+        return self._solve_cached("dense", solve, num_pairs=self._operator.size, arguments=[])
 
     def _solve_end(self, count: int, top: bool) -> Eigenpairs:
         """The `count` largest eigenpairs if `top`, and otherwise the `count` smallest, in descending order."""
@@ -115,21 +117,17 @@ class Spectrum:
             kept = slice(count) if top else slice(-count, None)  # the solver may return more than `count`
             return values[kept], vectors[:, kept]
 
-        return self._solve_cached(["top" if top else "bottom", count], solve, floats_per_node=10 * count)
+        return self._solve_cached("top" if top else "bottom", solve, num_pairs=count, arguments=[count])
 
     def _solve_cached(
-        self, request: list[object], solve: Callable[[], tuple[Tensor, Tensor]], floats_per_node: int
+        self, solver_name: str, solve: Callable[[], tuple[Tensor, Tensor]], num_pairs: int, arguments: list[object]
     ) -> Eigenpairs:
-        """Calls `solve`, unless its result is in the cache.
-
-        `request` holds the solver's name and arguments, for the cache key. `floats_per_node` estimates its memory.
-        """
-        solver_name = request[0]
+        """Calls `solve`, unless its result is in the cache. The solver's `arguments` are part of the cache key."""
         graph = self._graph
         operator = self._operator
 
         def compute() -> Bundle:
-            num_bytes = torch.float32.itemsize * floats_per_node * operator.size
+            num_bytes = torch.float32.itemsize * _FLOATS_PER_ENTRY[solver_name] * num_pairs * operator.size
             memory.require(num_bytes, graph.device, "The spectrum", "Lower augmentation.size or augmentation.skip")
             log.info("Solving the spectrum (%s) of %s nodes.", solver_name, f"{operator.size:,}")
             with tf32(False):
@@ -141,6 +139,6 @@ class Spectrum:
             return Bundle({"values": values, "vectors": rows}, {"residual": residual})
 
         # Devices round differently, so the key includes the device: a cache hit must not change the results.
-        settings = [request, self._skip_trivial, graph.device.type, source_digest(__name__)]
+        settings = [solver_name, arguments, self._skip_trivial, graph.device.type, source_digest(__name__)]
         stored = self._cache.get("spectrum-" + digest(graph.structure_fingerprint, settings), compute)
         return Eigenpairs(**stored.tensors, residual=stored.notes["residual"], approximate=solver_name == "interior")

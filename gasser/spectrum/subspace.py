@@ -19,7 +19,9 @@ from gasser.support.sparse import SparseMatrix
 
 EIGENVALUE_TOLERANCE = 1e-5  # eigenvalues that differ by at most this belong to one eigenspace
 _SPARE_VECTORS = 24  # the block is wider than requested, which speeds up convergence
+_SPARE_SHARE = 0.25  # of the requested count; used if that gives more spare vectors
 _MIN_SPARE_VECTORS = 8  # the block grows when it has fewer
+_GROWTH_FACTOR = 1.5
 _MAX_TIED_VECTORS = 500  # at most 2 * count plus this many eigenpairs are solved, even if the last eigenspace is larger
 _STALLED_RESIDUAL = 1e-2  # below this residual, equal estimates are taken to be one repeated eigenvalue
 _STALLED_MARGIN = 1e-2  # how far below such an eigenvalue the filter's cutoff is put
@@ -70,7 +72,9 @@ class _Subspace:
         self.num_needed = count  # `count`, plus the later pairs that share the last eigenvalue
         self.num_converged = 0  # the number of pairs before the first unconverged one
 
-        self.block = operator.fixed_random_vectors(min(dimension, count + max(_SPARE_VECTORS, count // 4)))  # (n, b)
+        num_spare = max(_SPARE_VECTORS, int(_SPARE_SHARE * count))
+        initial_width = min(dimension, count + num_spare)
+        self.block = operator.fixed_random_vectors(initial_width)  # (n, b)
         self.block_values = self.block.new_zeros(0)  # (b,) once estimated
         self.block_residuals = self.block.new_zeros(0)  # (b,) once estimated
         self.locked = self.block.new_zeros(operator.size, 0)  # (n, l)
@@ -90,7 +94,8 @@ class _Subspace:
         return max(0, self.num_needed - self.num_locked - 1)
 
     def estimate_pairs(self) -> None:
-        basis = self._deflate(orthonormal(self._deflate(self.block)))
+        basis = orthonormal(self._deflate(self.block))
+        basis = self._deflate(basis)  # again, since orthonormalising amplifies rounding errors
         self.block_values, self.block, self.block_residuals = ritz_pairs(self.matrix, basis)
         values = self.values
         count_with_ties = int((values >= values[self.count - 1] - EIGENVALUE_TOLERANCE).sum())
@@ -123,7 +128,7 @@ class _Subspace:
         width = len(self.values)
         needs_more_vectors = self._is_stalled() or self.num_needed + _MIN_SPARE_VECTORS > width
         if needs_more_vectors and width < self.max_width:
-            num_new = min(self.max_width, width * 3 // 2) - width
+            num_new = min(self.max_width, int(_GROWTH_FACTOR * width)) - width
             self.block = torch.cat([self.block, self.operator.fixed_random_vectors(num_new, first_seed=width)], 1)
 
     def filter_block(self) -> None:
@@ -194,14 +199,11 @@ def _apply_filter(
 
     M = (matrix - centre * I) / half_width maps the eigenvalues in [-1, cutoff] to [-1, 1], where |T| ≤ 1.
     """
-    n = matrix.shape[0]
     doubled = _doubled_filter_matrix(matrix, cutoff)
     # Rounding errors reintroduce the deflated directions, which grow fastest, so deflate every `period` steps.
     period = max(1, int(_MAX_LOG_GAIN_OF_DEFLATED / _log_gain(1.0, cutoff)))
-    # On the CPU, filter a multiple of 32 columns at a time, few enough to stay in the cache.
-    chunk_width = max(32, _CPU_CACHE_VALUES // n // 32 * 32) if block.is_cpu else block.shape[1]
     filtered_chunks = []
-    for chunk in progress(block.split(chunk_width, 1), "blocks", stage="Spectrum, one round"):
+    for chunk in progress(block.split(_chunk_width(block), 1), "blocks", stage="Spectrum, one round"):
         # T_0 = I, T_1 = M, and T_{j+1} = 2 M T_j - T_{j-1}.
         previous = chunk.contiguous()
         current = (doubled @ previous).mul_(0.5)
@@ -211,6 +213,14 @@ def _apply_filter(
             previous, current = current, (doubled @ current).sub_(previous)
         filtered_chunks.append(current)
     return torch.cat(filtered_chunks, 1)
+
+
+def _chunk_width(block: Tensor) -> int:
+    """How many columns to filter at a time. On the CPU it is a multiple of 32, small enough to stay in the cache."""
+    if not block.is_cpu:
+        return block.shape[1]
+    columns_in_cache = _CPU_CACHE_VALUES // len(block)
+    return max(32, columns_in_cache // 32 * 32)
 
 
 def _doubled_filter_matrix(matrix: SparseMatrix, cutoff: float) -> SparseMatrix:

@@ -8,7 +8,7 @@ from torch.optim.adam import adam
 
 
 class Adam:
-    """Adam, or AdamW if `decoupled`. Its state is allocated at once, so that a checkpoint can be copied into it."""
+    """Adam, or AdamW if `decoupled`. The constructor allocates the state, so a checkpoint can be copied into it."""
 
     def __init__(self, parameters: Iterable[Tensor], weight_decay: float, decoupled: bool = False) -> None:
         self._parameters = [parameter for parameter in parameters if parameter.requires_grad]

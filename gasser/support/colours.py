@@ -44,4 +44,5 @@ def adjacency_of(edges: Tensor, num_nodes: int) -> "scipy.sparse.csr_array":
 
 def refined(colours: np.ndarray, adjacency: "scipy.sparse.csr_array") -> np.ndarray:
     """One round of refinement: hashes each node's colour together with the multiset of its neighbours' colours."""
-    return splitmix64(colours + adjacency @ splitmix64(colours))
+    neighbour_hashes = adjacency @ splitmix64(colours)  # a sum, so the neighbours' order does not matter
+    return splitmix64(colours + neighbour_hashes)

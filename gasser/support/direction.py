@@ -10,14 +10,14 @@ from torch import Tensor
 
 from gasser.support.ids import id_ranks
 
-_MIN_MUTUAL_SHARE = 0.05  # if fewer edges are stored in both directions, the data may just list each pair once
+_MIN_MUTUAL_SHARE = 0.05  # if fewer edges are mutual (stored both ways), the data may just list each pair once
 # From this share of one-way edges that follow a node order, they count as a sorted list of undirected pairs.
 # Without mutual edges such a list is likelier, so a lower share is enough.
 _SORTED_SHARE_WITH_MUTUAL = 0.95
 _SORTED_SHARE_WITHOUT_MUTUAL = 0.75
-# Without mutual edges, a few reversed rows must not count as cycles: some are ignored, and many cycles are required.
-_OUTLIER_SHARE = 0.01
-_MIN_CYCLE_SHARE = 0.05
+# Without mutual edges, a few reversed rows must not make the edges count as directed.
+_OUTLIER_SHARE = 0.01  # this share of the edges is ignored
+_MIN_CYCLE_SHARE = 0.05  # more than this share of the other edges must lie on cycles
 
 
 def looks_directed(edges: Tensor, directions: Tensor, num_nodes: int, node_ids: Sequence[str] | None) -> bool:
@@ -29,7 +29,8 @@ def looks_directed(edges: Tensor, directions: Tensor, num_nodes: int, node_ids: 
     is_one_way = has_forward != has_backward
     one_way_edges = edges.cpu().numpy()[:, is_one_way]
     reversed_edges = one_way_edges[::-1]
-    sources, targets = np.where(has_forward[is_one_way], one_way_edges, reversed_edges)  # as they were stored
+    edges_as_stored = np.where(has_forward[is_one_way], one_way_edges, reversed_edges)
+    sources, targets = edges_as_stored
     mutual_share = 1 - is_one_way.mean()
     has_mutual_edges = mutual_share >= _MIN_MUTUAL_SHARE
 

@@ -11,7 +11,7 @@ _SPLITMIX_STEP = np.uint64(0x9E3779B97F4A7C15)
 def id_ranks(ids: Sequence[str]) -> np.ndarray:
     """Each id's rank when shorter ids sort first, so that 9 comes before 10."""
     order = sorted(range(len(ids)), key=lambda index: (len(ids[index]), ids[index]))
-    return np.argsort(order)
+    return np.argsort(order)  # the inverse permutation
 
 
 def id_digests(ids: Sequence[str]) -> np.ndarray:

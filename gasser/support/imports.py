@@ -30,7 +30,7 @@ def pause_gc() -> Iterator[None]:
 
 @contextmanager
 def importable(folders: Sequence[Path]) -> Iterator[None]:
-    """Adds the folders to `sys.path` temporarily, since a later call may give other folders with the same modules."""
+    """Adds the folders to `sys.path` temporarily, since a later call's folders may hold modules of the same names."""
     added = [str(folder.resolve()) for folder in folders if str(folder.resolve()) not in sys.path]
     sys.path += added
     importlib.invalidate_caches()
@@ -41,7 +41,10 @@ def importable(folders: Sequence[Path]) -> Iterator[None]:
 
 
 def unload_if_edited(sources: Sequence[Source]) -> None:
-    """If any of these modules was edited, unloads their whole packages, so that old code never gets the new id."""
+    """If any of these modules was edited, unloads their whole packages.
+
+    A job's id includes a hash of its source files, so a stale module must not run under the edited file's id.
+    """
     if not any(map(_may_be_outdated, sources)):
         return
     packages = {source.module.partition(".")[0] for source in sources}

@@ -22,8 +22,11 @@ _CUDA_CONTEXT_BYTES = 6e8  # the GPU memory that a process uses before its first
 def available_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         free, total = torch.cuda.mem_get_info(device)
-        if torch.cuda.get_per_process_memory_fraction(device) < 1:  # `share_gpu` has divided it among jobs
-            return total  # `free` varies with the other jobs, and would make the batch size and the scores vary too
+        is_shared = torch.cuda.get_per_process_memory_fraction(device) < 1  # see `share_gpu`
+        if is_shared:
+            # Report the whole GPU, so that the batch size, and hence the scores, do not depend on the other jobs.
+            # A job that needs more than its share fails when it allocates.
+            return total
         reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return free + reusable
     # What earlier jobs freed stays resident in this process (see `keep_freed_memory`), and this job can reuse it.
@@ -98,7 +101,8 @@ def keep_freed_memory(large_blocks: bool = True) -> None:
 def reusing_large_blocks() -> Iterator[None]:
     """Keeps large freed blocks too, during mini-batch training, where each step reuses those of the step before.
 
-    glibc cannot report its settings, so the exit always sets `large_blocks=False`: use it only where that was set.
+    On exit this calls `keep_freed_memory(large_blocks=False)`, because glibc's earlier setting cannot be read back.
+    So use this context only if the earlier setting was `large_blocks=False`.
     """
     keep_freed_memory()
     try:

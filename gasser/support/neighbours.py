@@ -1,4 +1,7 @@
-"""Approximate nearest neighbours under any score of pairs, without a nodes-by-nodes matrix."""
+"""Approximate nearest neighbours under any score of pairs, without a nodes-by-nodes matrix.
+
+A cell is a group of target nodes with similar embeddings. In a large graph, each query is scored against one cell only.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -12,8 +15,10 @@ from gasser.support.sparse import Matrix, SparseMatrix, take_rows
 PairScores = Callable[[Tensor, Tensor], Tensor]  # from rows (q, width) and (t, width) to scores (q, t)
 
 _MAX_PAIRS = 1 << 29  # the most pairs that are scored, which keeps the search exact up to 23,000 nodes
+# Two lower bounds on the limit of a cell's size: a number of targets, and a number for each target that is returned.
 _MIN_CELL_SIZE = 1024
-_MIN_TARGETS_PER_RESULT = 8  # a cell may hold this many targets for each one that is returned
+_MIN_TARGETS_PER_RESULT = 8
+# These bound the memory: the scores that are computed, and the embeddings that are gathered, at a time.
 _VALUES_AT_ONCE = 1 << 21
 _ROWS_AT_ONCE = 1 << 13
 _SAMPLE_SIZE = 512  # how many rows estimate a cell's mean and its first principal axis
@@ -26,8 +31,7 @@ def top_k_targets(
     """Returns the scores and the node indices of each query node's top `count` targets, both (queries, count).
 
     `embeddings` is (n, width). A pair that is an entry of `excluded` (n, n) scores minus infinity, as does the padding
-    where there are too few targets. In a large graph, the targets are divided into cells of similar embeddings, and
-    each query is scored against one cell only.
+    where there are too few targets.
     """
     embeddings = embeddings.contiguous()
     top_scores = embeddings.new_full((len(queries), count), -torch.inf)

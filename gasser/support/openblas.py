@@ -31,13 +31,17 @@ def multiply(left: Tensor, right: Tensor) -> Tensor:
     left, right = _with_unit_stride(left), _with_unit_stride(right)
     if inner > max(rows, columns):
         partial_products = left.new_empty(num_blocks, rows, columns)
-        _multiply_each(left.tensor_split(num_blocks, 1), right.tensor_split(num_blocks), partial_products.unbind())
+        left_blocks = left.tensor_split(num_blocks, dim=1)
+        right_blocks = right.tensor_split(num_blocks, dim=0)
+        _multiply_each(left_blocks, right_blocks, partial_products.unbind())
         return partial_products.sum(0)
     result = left.new_empty(rows, columns)
     if rows >= columns:
-        _multiply_each(left.tensor_split(num_blocks), (right,) * num_blocks, result.tensor_split(num_blocks))
+        left_blocks = left.tensor_split(num_blocks, dim=0)
+        _multiply_each(left_blocks, (right,) * num_blocks, result.tensor_split(num_blocks, dim=0))
     else:
-        _multiply_each((left,) * num_blocks, right.tensor_split(num_blocks, 1), result.tensor_split(num_blocks, 1))
+        right_blocks = right.tensor_split(num_blocks, dim=1)
+        _multiply_each((left,) * num_blocks, right_blocks, result.tensor_split(num_blocks, dim=1))
     return result
 
 

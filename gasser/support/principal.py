@@ -13,10 +13,12 @@ _ROWS_AT_ONCE = 1 << 14
 _OVERSAMPLING = 16
 _POWER_ITERATIONS = 2
 _RANK_TOLERANCE = 1e-6  # an eigenvalue below this fraction of the largest counts as 0
+_RELATIVE_RIDGE = 1e-5
+_ABSOLUTE_RIDGE = 1e-30  # for a column of zeros
 
 
 def principal_axes(features: Matrix, mean: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Axes (d, k) and the centred features' sum of squares along each, descending, with k ≤ `count`.
+    """Returns k ≤ `count` axes (d, k), and the centred features' sum of squares along each axis, descending.
 
     Up to `2 * count` columns are decomposed exactly. More use randomised subspace iteration (Halko et al. 2011).
     """
@@ -49,7 +51,7 @@ def top_eigenpairs(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:
 def orthonormal(vectors: Tensor) -> Tensor:
     """Orthonormalises the columns by Cholesky QR, which is fast. A small ridge shrinks dependent columns to zero."""
     gram_matrix = gram(vectors.double())  # in float32, rounding errors could exceed the ridge
-    gram_matrix.diagonal().mul_(1 + 1e-5).add_(1e-30)  # the ridge
+    gram_matrix.diagonal().mul_(1 + _RELATIVE_RIDGE).add_(_ABSOLUTE_RIDGE)
     lower = torch.linalg.cholesky(gram_matrix)
     inverse = torch.linalg.solve_triangular(lower, torch.eye(len(lower)).to(lower), upper=False)
     return product(vectors, inverse.T.float())

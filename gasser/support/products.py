@@ -1,6 +1,6 @@
 """Dense products through the library that is fastest on this machine.
 
-That is torch's own, except on AMD's CPUs: there its MKL stops at AVX2, where NumPy's OpenBLAS uses AVX-512.
+That is torch's own, except on AMD's CPUs. On them, torch's MKL uses only AVX2, whereas NumPy's OpenBLAS uses AVX-512.
 The choice depends on the hardware and the shapes, never on a timing, so a seed gives the same numbers every time.
 """
 
@@ -59,8 +59,10 @@ class Linear(nn.Linear):
 def _suits_openblas(left: Tensor, right: Tensor) -> bool:
     if not (left.is_cpu and right.is_cpu and left.dim() == right.dim() == 2):
         return False
-    is_too_small = left.numel() * right.shape[1] < 2 * openblas.WORK_PER_THREAD  # for two threads to share
-    if is_too_small or left.shape[1] != len(right):  # torch reports shapes that do not match
+    if left.shape[1] != right.shape[0]:
+        return False  # let torch raise its usual shape error
+    num_multiplications = left.numel() * right.shape[1]
+    if num_multiplications < 2 * openblas.WORK_PER_THREAD:  # too few for two threads to share
         return False
     is_full_precision = left.dtype == right.dtype and left.dtype in (torch.float32, torch.float64)
     return is_full_precision and not torch.is_autocast_enabled("cpu") and openblas_is_faster()

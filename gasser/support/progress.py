@@ -13,7 +13,9 @@ _DELAY = 2  # seconds
 def progress(items: Iterable[Any] | None, unit: str, total: int | None = None, stage: str = "Reading") -> Any:
     abbreviate = stage == "Reading"  # a file's counts are large, so they are shown as in "1.2M rows"
     # With `disable=None`, tqdm shows the bar only on a terminal.
-    return tqdm(items, stage, total, leave=False, unit=f" {unit}", unit_scale=abbreviate, disable=None, delay=_DELAY)
+    return tqdm(
+        items, desc=stage, total=total, leave=False, unit=f" {unit}", unit_scale=abbreviate, disable=None, delay=_DELAY
+    )
 
 
 @contextmanager

@@ -56,7 +56,7 @@ class Ranks:
         except RuntimeError as error:
             if not isinstance(error, distributed.DistError) and "gloo" not in str(error):
                 raise
-            cause = " ".join(str(error).split())[:1000]
+            cause = " ".join(str(error).split())[:1000]  # on one line, and truncated
             if re.search(r"closed by peer|reset by peer|remote process exited|broken pipe", cause, re.IGNORECASE):
                 raise GasserError(f"{RANK_DIED} ({cause})") from error
             raise GasserError(f"The processes of this job cannot work together: {cause}") from error

@@ -27,7 +27,7 @@ class Runtime:
     precision: str = "float32"
     cuda_graphs: bool = False
     ranks: Ranks = Ranks()  # noqa: RUF009
-    # Whether the allocator was set to return large freed blocks to the system. It never is in a caller's process.
+    # Whether malloc was set to return large freed blocks to the system. Always False when gasser is used as a library.
     returns_large_blocks: bool = False
 
     @classmethod
@@ -97,13 +97,16 @@ def _is_built_for_gpu(index: int) -> bool:
     An `sm_XY` build runs on capability X.Y and later minor versions, and a `compute_XY` build on all later versions.
     """
     capability = torch.cuda.get_device_capability(index)
-    matches = []
+    gpu_major, _ = capability
+    runs_on_gpu = []  # for each architecture that torch was built for
     for name in torch.cuda.get_arch_list():
         match = re.fullmatch(r"(sm|compute)_(\d+)(\d)[a-z]?", name)
         if match:
             kind, major, minor = match[1], int(match[2]), int(match[3])
-            matches.append((major, minor) <= capability and (kind == "compute" or major == capability[0]))
-    return any(matches) or not matches  # a build that lists no architecture is assumed to work
+            is_gpu_new_enough = capability >= (major, minor)
+            suits_major = kind == "compute" or major == gpu_major
+            runs_on_gpu.append(is_gpu_new_enough and suits_major)
+    return any(runs_on_gpu) or not runs_on_gpu  # a build that lists no architecture is assumed to work
 
 
 def _has_bfloat16_kernels() -> bool:
@@ -120,7 +123,7 @@ def cpu_name() -> str:
 def tf32(allowed: bool) -> Iterator[None]:
     """Runs float32 products in TF32 on CUDA if `allowed`, and else at full precision. Restores the caller's settings.
 
-    Since 2.9, torch has per-backend settings as well as a global one, which it refuses to read while they disagree.
+    Since 2.9, torch has per-backend settings as well as a global one. Reading the global one raises if they disagree.
     """
     backends: list[Any] = [torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", None)]
     backends = [backend for backend in backends if hasattr(backend, "fp32_precision")]
@@ -135,7 +138,9 @@ def tf32(allowed: bool) -> Iterator[None]:
     finally:
         torch.set_float32_matmul_precision(global_precision)
         for backend, precision in backend_precisions:
-            backend.fp32_precision = "none"  # inherit again, unless that gives another value than before
+            # "none" makes the backend inherit torch's general setting, and reading it back gives the inherited value.
+            # If that value differs from the saved one, the caller had set this backend explicitly.
+            backend.fp32_precision = "none"
             if backend.fp32_precision != precision:
                 backend.fp32_precision = precision
 

@@ -26,7 +26,8 @@ def is_topk_in_group(scores: Tensor, groups: Tensor, counts: Tensor) -> Tensor:
     """Whether each score is among the `counts[g]` largest of its group g. `groups` is sorted."""
     # Sort by group, and within a group by descending score. Then each group's first `counts[g]` are its largest.
     order = scores.argsort(descending=True, stable=True)
-    order = order[groups.int()[order].argsort(stable=True)]
+    groups_by_score = groups.int()[order]
+    order = order[groups_by_score.argsort(stable=True)]
     group_starts = torch.searchsorted(groups, torch.arange(len(counts), device=groups.device))
     rank_in_group = torch.arange(len(scores), device=groups.device) - group_starts[groups]
     is_chosen = torch.empty_like(scores, dtype=torch.bool)
@@ -52,7 +53,8 @@ class PairSpace:
         i, j = pairs.min(0), pairs.max(0)
         is_inside = (start[i] <= j) & (j < stop[i])
         excluded_ids = np.sort((self._row_offsets[i] + j - start[i])[is_inside])
-        self._num_allowed_before = excluded_ids - np.arange(len(excluded_ids))  # for each excluded pair
+        # For each excluded pair, the number of allowed pairs with a smaller id.
+        self._num_allowed_before = excluded_ids - np.arange(len(excluded_ids))
         self.size = int(self._row_offsets[-1]) - len(excluded_ids)
 
     @classmethod

@@ -43,7 +43,7 @@ class Scaling:
         """`auto` chooses `lengths` for a bag of words, and `columns` for anything else.
 
         For a table with categories, dates or text, `auto` standardises only the numeric columns, which
-        `schema["measures"]` lists. A standardised rare category or word would outweigh them all.
+        `schema["measures"]` lists. A standardised rare category or word would outweigh the numeric columns.
         """
         if kind not in ("auto", "columns"):
             return cls(kind)
@@ -53,7 +53,8 @@ class Scaling:
         if kind == "auto" and numeric_columns is not None:
             return cls._fit_standardisation(features, torch.tensor(numeric_columns, dtype=torch.long))
         if kind == "auto" and isinstance(features, SparseMatrix):
-            if looks_like_words(features, from_table="columns" in schema):
+            is_from_table = "columns" in schema  # only a table's schema lists its columns
+            if looks_like_words(features, from_table=is_from_table):
                 return cls("lengths")
             if n * d > _MAX_CENTRED_CELLS:
                 deviations, _means = column_moments(features)
@@ -119,6 +120,7 @@ def dense_columns(features: Matrix, columns: Tensor) -> Tensor:
     new_columns = columns.new_full((features.shape[1],), -1)  # -1 for a column that is not selected
     new_columns[columns] = torch.arange(len(columns), device=columns.device)
     is_selected = new_columns[features.layout.columns] >= 0
-    indices = features.layout.rows[is_selected], new_columns[features.layout.columns[is_selected]]
+    entry_rows = features.layout.rows[is_selected]
+    entry_columns = new_columns[features.layout.columns[is_selected]]
     dense = features.values.new_zeros(features.shape[0], len(columns))
-    return dense.index_put_(indices, features.values[is_selected])
+    return dense.index_put_((entry_rows, entry_columns), features.values[is_selected])

@@ -60,7 +60,7 @@ def _top_package(dotted_name: str) -> str:
 def _imports_to_follow(source: Source, imported: list[str]) -> list[str]:
     if source.is_user_code:
         return imported
-    if source.module.startswith("gasser."):  # gasser's other imports are libraries, wherever they are installed
+    if source.module.startswith("gasser."):  # all else that gasser imports is a library, wherever it is installed
         return [name for name in imported if name.startswith("gasser.")]
     return []  # for a library's module, and for gasser/__init__.py, which only re-exports
 

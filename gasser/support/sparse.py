@@ -136,7 +136,8 @@ class SparseMatrix:
         factors = row_factors.index_select(0, self.layout.rows)
         if column_factors is not None:
             factors *= column_factors.index_select(0, self.layout.columns)
-        return SparseMatrix(self.layout, factors.mul_(self.values), self.symmetric and row_factors is column_factors)
+        stays_symmetric = self.symmetric and row_factors is column_factors
+        return SparseMatrix(self.layout, factors.mul_(self.values), symmetric=stays_symmetric)
 
     def without_zeros(self) -> "SparseMatrix":
         """Drops stored zeros. On CUDA they are kept, since counting them would synchronise with the host."""
@@ -241,9 +242,9 @@ def take_rows(matrix: Matrix, rows: Tensor) -> Matrix:
         return matrix[rows]
     pointers = matrix.layout.pointers
     lengths = pointers[rows + 1] - pointers[rows]
-    new_rows = torch.repeat_interleave(lengths)
+    new_rows = torch.repeat_interleave(lengths)  # each entry's row: lengths [2, 1] give [0, 0, 1]
     new_starts = lengths.cumsum(0) - lengths
-    shifts = pointers[rows] - new_starts
+    shifts = pointers[rows] - new_starts  # for each row, from an entry's new index to its old one
     entry_indices = torch.arange(len(new_rows), device=rows.device) + shifts[new_rows]
     layout = Layout(new_rows, matrix.layout.columns[entry_indices], (len(rows), matrix.shape[1]))
     return SparseMatrix(layout, matrix.values[entry_indices])

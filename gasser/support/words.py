@@ -9,10 +9,13 @@ _MIN_COLUMNS_FOR_COUNTS = 200
 _MIN_COLUMNS_FOR_TFIDF = 500
 _MAX_MEDIAN_TFIDF = 20
 _MIN_MEDIAN_WORDS = 10  # different words in a document
+_MAX_EQUAL_RATIO = 1.02  # norms count as equal if the largest is under this many times the smallest
+_MIN_DENSE_SHARE = 0.9  # a column is dense if it is nonzero in more than this share of the rows
+_MIN_LARGE_RATIO = 10  # a column is large if its nonzero values average over this many times the median entry
 
 
 def looks_like_words(features: SparseMatrix, from_table: bool = False) -> bool:
-    """Whether the features look like word counts or TF-IDF. Columns `from_table` are never taken for TF-IDF."""
+    """Whether the features look like word counts or TF-IDF. With `from_table`, TF-IDF is ruled out."""
     values, width = features.values, features.shape[1]
     if width < _MIN_COLUMNS or not len(values) or bool(values.min() < 0) or _has_dense_large_column(features):
         return False
@@ -27,9 +30,9 @@ def looks_like_words(features: SparseMatrix, from_table: bool = False) -> bool:
     return int(entries_per_row(features).median()) >= _MIN_MEDIAN_WORDS
 
 
-def _are_nearly_equal(lengths: Tensor) -> bool:
-    lengths = lengths[lengths > 0]
-    return bool(len(lengths)) and bool(lengths.max() < 1.02 * lengths.min())
+def _are_nearly_equal(norms: Tensor) -> bool:
+    norms = norms[norms > 0]
+    return bool(len(norms)) and bool(norms.max() < _MAX_EQUAL_RATIO * norms.min())
 
 
 def _has_dense_large_column(features: SparseMatrix) -> bool:
@@ -38,6 +41,6 @@ def _has_dense_large_column(features: SparseMatrix) -> bool:
     columns, values = features.layout.columns.cpu(), features.values.cpu()
     counts = columns.bincount(minlength=d)
     totals = columns.bincount(values, minlength=d)
-    is_common = counts > 0.9 * n
-    is_large = totals > 10 * values.median() * counts
-    return bool((is_common & is_large).any())
+    is_dense = counts > _MIN_DENSE_SHARE * n
+    is_large = totals > _MIN_LARGE_RATIO * values.median() * counts
+    return bool((is_dense & is_large).any())

@@ -1,4 +1,4 @@
-"""One epoch, with all its state in tensors on the device."""
+"""Runs a training one epoch at a time, with all its state in tensors on the device."""
 
 import torch
 from torch import Tensor
@@ -8,9 +8,7 @@ from gasser.support.seeds import global_generator
 from gasser.training.step import Step
 from gasser.training.stopping import EarlyStopping
 
-_NUM_FINISHED_KEY = (
-    "epoch/0"  # in a snapshot: `EpochRunner._state` numbers its tensors, and `num_finished` is the first
-)
+_NUM_FINISHED_KEY = "epoch/0"  # in a snapshot: `_state` numbers its tensors, and `num_finished` is the first
 
 
 class EpochRunner:

@@ -18,7 +18,7 @@ from gasser.training.epoch import EpochRunner
 log = logging.getLogger(__name__)
 
 # Reading the losses synchronises a GPU with the host, so it is done less often there.
-_EPOCHS_BETWEEN_READINGS = {"cpu": 1, "cuda": 10}
+_EPOCHS_BETWEEN_SYNCS = {"cpu": 1, "cuda": 10}
 _MAX_CURVE_POINTS = 200  # a stored result's loss curve is thinned to at most this many points
 
 Row = dict[str, float]  # one epoch's `loss`, and `val_loss` if there is one
@@ -58,7 +58,7 @@ def summarise_training(histories: list[History], seconds: dict[str, float]) -> d
 
 
 def run_epochs(
-    epoch: EpochRunner,
+    runner: EpochRunner,
     stage: str,
     checkpoints: Checkpoints,
     log_epoch: Callable[[Row], None],
@@ -68,33 +68,34 @@ def run_epochs(
 ) -> History:
     """Runs all epochs, resuming from the checkpoint of `stage` if there is one.
 
+    `runner` holds the state of the whole training, and each call of it trains for one epoch.
     The model ends with its last weights, or with its best ones if the framework uses early stopping.
     """
-    run_epoch = Captured(epoch) if capture else epoch
-    history = _resume(epoch, stage, checkpoints)
+    run_epoch = Captured(runner) if capture else runner
+    history = _resume(runner, stage, checkpoints)
     disable = None if progress else True  # with None, tqdm shows the bar only on a terminal
-    with tqdm(total=epoch.step.framework.epochs, desc=stage, unit="epoch", leave=False, disable=disable) as bar:
-        _record_losses(epoch, history, log_epoch, bar)  # those that the checkpoint held, if any
-        while epoch.num_remaining and epoch.stopped_after() is None:
-            if checkpoints.is_due:
-                checkpoints.save_if_due(stage, _checkpoint(epoch, history))
+    with tqdm(total=runner.step.framework.epochs, desc=stage, unit="epoch", leave=False, disable=disable) as bar:
+        _record_losses(runner, history, log_epoch, bar)  # those that the checkpoint held, if any
+        while runner.num_remaining and runner.stopped_after() is None:
+            if checkpoints.is_due:  # checked first, since a snapshot copies the whole state
+                checkpoints.save_if_due(stage, _checkpoint(runner, history))
             if callback:
-                callback(int(epoch.num_finished), is_finished=False)
-            history.seconds += _run_until_next_reading(run_epoch, epoch)
-            _record_losses(epoch, history, log_epoch, bar)
-    checkpoints.save_if_due(stage, _checkpoint(epoch, history))
-    if epoch.stopping:
-        epoch.stopping.restore_best()
+                callback(int(runner.num_finished), is_finished=False)
+            history.seconds += _run_until_next_sync(run_epoch, runner)
+            _record_losses(runner, history, log_epoch, bar)
+    checkpoints.save_if_due(stage, _checkpoint(runner, history))
+    if runner.stopping:
+        runner.stopping.restore_best()
     if callback:
-        callback(int(epoch.num_finished), is_finished=True)
+        callback(int(runner.num_finished), is_finished=True)
     history.cuda_graphs = isinstance(run_epoch, Captured) and run_epoch.replaying
     return history
 
 
-def _run_until_next_reading(run_epoch: Callable[[], None], epoch: EpochRunner) -> float:
+def _run_until_next_sync(run_epoch: Callable[[], None], runner: EpochRunner) -> float:
     """Trains until the losses are next read, and returns the seconds that it took."""
-    runtime = epoch.step.runtime
-    num_epochs = min(_EPOCHS_BETWEEN_READINGS[runtime.device.type], epoch.num_remaining)
+    runtime = runner.step.runtime
+    num_epochs = min(_EPOCHS_BETWEEN_SYNCS[runtime.device.type], runner.num_remaining)
     started = time.perf_counter()
     for _ in range(num_epochs):
         run_epoch()
@@ -102,18 +103,18 @@ def _run_until_next_reading(run_epoch: Callable[[], None], epoch: EpochRunner) -
     return time.perf_counter() - started
 
 
-def _record_losses(epoch: EpochRunner, history: History, log_epoch: Callable[[Row], None], bar: tqdm) -> None:
+def _record_losses(runner: EpochRunner, history: History, log_epoch: Callable[[Row], None], bar: tqdm) -> None:
     """Appends the losses of the newly finished epochs to the curve, logs them, and advances the progress bar."""
-    stopped_after = epoch.stopped_after()
+    stopped_after = runner.stopped_after()
     # A GPU may have run a few epochs past an early stop. Their losses are left out.
-    end = int(epoch.num_finished) if stopped_after is None else stopped_after
-    for loss, stopping_loss in epoch.losses[len(history.curve) : end].tolist():
+    end = int(runner.num_finished) if stopped_after is None else stopped_after
+    for loss, stopping_loss in runner.losses[len(history.curve) : end].tolist():
         if not (math.isfinite(loss) and math.isfinite(stopping_loss)):
             raise GasserError(
                 f"The loss is not finite at epoch {len(history.curve) + 1}. Lower framework.lr, or scale the features "
                 "with dataset.normalize."
             )
-        row = {"loss": loss, "val_loss": stopping_loss} if epoch.step.objective.has_validation_loss else {"loss": loss}
+        row = {"loss": loss, "val_loss": stopping_loss} if runner.step.objective.has_validation_loss else {"loss": loss}
         history.curve.append(row)
         log_epoch(row)
         if not bar.disable:
@@ -121,21 +122,21 @@ def _record_losses(epoch: EpochRunner, history: History, log_epoch: Callable[[Ro
             bar.update()
 
 
-def _checkpoint(epoch: EpochRunner, history: History) -> Bundle:
-    return Bundle(epoch.snapshot(), {"setting": _setting(epoch), "seconds": history.seconds})
+def _checkpoint(runner: EpochRunner, history: History) -> Bundle:
+    return Bundle(runner.snapshot(), {"setting": _resume_conditions(runner), "seconds": history.seconds})
 
 
-def _resume(epoch: EpochRunner, stage: str, checkpoints: Checkpoints) -> History:
+def _resume(runner: EpochRunner, stage: str, checkpoints: Checkpoints) -> History:
     """Restores the stage's checkpoint if there is one. The history holds the time spent so far, but no losses yet."""
-    checkpoint = epoch.step.runtime.ranks.broadcast(checkpoints.load(stage))
-    if checkpoint is None or checkpoint.notes["setting"] != _setting(epoch):
+    checkpoint = runner.step.runtime.ranks.broadcast(checkpoints.load(stage))
+    if checkpoint is None or checkpoint.notes["setting"] != _resume_conditions(runner):
         return History()
-    epoch.resume(dict(checkpoint.tensors))
-    log.info("Going on from the checkpoint of %s at epoch %d.", stage, int(epoch.num_finished))
+    runner.resume(dict(checkpoint.tensors))
+    log.info("Going on from the checkpoint of %s at epoch %d.", stage, int(runner.num_finished))
     return History(seconds=checkpoint.notes["seconds"])
 
 
-def _setting(epoch: EpochRunner) -> list[str]:
+def _resume_conditions(runner: EpochRunner) -> list[str]:
     """The device, precision and kind of batches. A checkpoint is resumed only if they are unchanged."""
-    runtime = epoch.step.runtime
-    return [runtime.device.type, runtime.precision, type(epoch.feed).__name__]
+    runtime = runner.step.runtime
+    return [runtime.device.type, runtime.precision, type(runner.feed).__name__]

@@ -11,7 +11,7 @@ from gasser.method import Trained
 from gasser.support.seeds import global_stream
 from gasser.training.loop import Callback
 
-_SHARES = {"a fifth": 0.2, "half": 0.5}  # a model is scored after these fractions of its epochs
+_MILESTONE_FRACTIONS = {"a fifth": 0.2, "half": 0.5}  # a model is scored after these fractions of its epochs
 _EPOCHS_WITH_PATIENCE = (40, 120)  # used instead with early stopping, where `epochs` is only an upper limit
 
 Score = Callable[[Trained], float]
@@ -22,7 +22,7 @@ class Pruner:
     """Stops a job whose validation score is weak. If each split is trained separately, only the first is checked."""
 
     should_prune: Callable[[str, float], bool]  # takes a milestone's name, such as "half", and the score there
-    has_callback: bool = False
+    has_callback: bool = False  # whether an earlier training has already been given the callback
 
     def callback(self, trained: Trained, score: Score, device: torch.device) -> Callback | None:
         """Returns a callback that raises PrunedError at a weak score, or None if this is not the first training."""
@@ -61,4 +61,4 @@ def _milestones(framework: NetworkFramework) -> dict[str, int]:
     """The epochs at which the model is scored, by name."""
     if framework.patience:
         return {f"epoch {epoch}": epoch for epoch in _EPOCHS_WITH_PATIENCE}
-    return {name: max(1, round(share * framework.epochs)) for name, share in _SHARES.items()}
+    return {name: max(1, round(fraction * framework.epochs)) for name, fraction in _MILESTONE_FRACTIONS.items()}

@@ -35,7 +35,7 @@ class Step:
                 loss = self._loss(views).float()
             loss.backward()
         factor = self.framework.lr_factor(epoch)
-        self.optimizer.step(self._lr if factor is None else self._lr * factor)
+        self.optimizer.step(self._lr if factor is None else self._lr * factor)  # also clears the gradients
         with torch.no_grad():
             self.objective.after_step(epoch)
         return loss.detach()

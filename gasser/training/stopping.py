@@ -26,11 +26,12 @@ class EarlyStopping:
         is_active = self._bad_epochs < self._patience
         is_better = is_active & (loss < self._best_loss)
         # The CPU skips the copy unless the loss improved. A GPU always runs it, since the test would synchronise.
-        if not is_better.is_cpu or is_better:
+        is_on_gpu = not is_better.is_cpu
+        if is_on_gpu or is_better:
             for best, current in zip(self._best_weights, self._weights, strict=True):
                 torch.where(is_better, current, best, out=best)
         self._best_loss.copy_(torch.where(is_better, loss, self._best_loss))
-        self._bad_epochs.add_(is_active)
+        self._bad_epochs.add_(is_active)  # adds 1 until patience runs out, and 0 afterwards
         self._bad_epochs.masked_fill_(is_better, 0)
         self._epochs.add_(is_active)
 

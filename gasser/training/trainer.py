@@ -1,7 +1,10 @@
 """Trains a method on a graph: self-supervised pretraining, or supervised training on one split.
 
-The model is a `Trained`, which is built first and then fitted in place. Its `features` attribute holds its blocks:
-the networks and closed-form transforms that compute its embeddings.
+The model is a `Trained`, which is built first and then fitted in place. Its `extractor` holds the networks and
+closed-form transforms that compute its embeddings.
+
+A heterogeneous graph may have metapaths, in `graph.paths`. Unless the extractor handles metapaths itself, one model is
+trained on each metapath's graph, and the models are then joined.
 """
 
 import logging
@@ -52,7 +55,7 @@ class Trainer:
     progress: bool = True  # shown only on a terminal
     cache: Cache = field(default_factory=Cache)
     encoder_cache: Cache = field(default_factory=Cache)  # pretrained weights, shared between jobs
-    encoder_key: str = ""
+    encoder_key: str = ""  # a digest of the method and the seed, for `encoder_cache`
     batches: Batches = field(default_factory=Full)
     pruner: Pruner | None = None  # set only in a search
     quick_score: Score | None = None  # the cheap validation score that the pruner uses
@@ -67,7 +70,7 @@ class Trainer:
                 for trainer, path_method, subgraph in self._split_by_path(method, graph)
             ]
             return _join_paths(method, graph, trainings)
-        if not model.extractor.learns:
+        if not model.extractor.learns:  # it has nothing to fit, either by gradient steps or in closed form
             return model, History()
         if self.encoder_cache.folder is None:
             return model, self._fit(model, graph)
@@ -84,8 +87,10 @@ class Trainer:
         model = self._build_untrained(method, graph, supervision.num_classes, stage)
         classifier = network_of(model.extractor)
         assert isinstance(classifier, Classifier)
-        objective = classifier.objective(supervision, method.augmentation.inference_view(graph, ONLY_VIEW, self.cache))
-        return model, self.train(objective, method, graph, stage, self._pruning_callback(model))
+        inference_view = method.augmentation.inference_view(graph, ONLY_VIEW, self.cache)
+        objective = classifier.objective(supervision, inference_view)
+        history = self.train(objective, method, graph, stage, self._pruning_callback(model))
+        return model, history
 
     def train(
         self, objective: Objective, method: Method, graph: Graph, stage: str, callback: Callback | None = None
@@ -106,9 +111,9 @@ class Trainer:
             self._allocator_context(feed.steps),
         ):
             step = Step(objective.train(), framework, runtime, steps_per_epoch=feed.steps if feed.divides_lr else 1)
-            epoch = EpochRunner(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))
+            runner = EpochRunner(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))
             capture = self._uses_cuda_graphs(method)
-            history = run_epochs(epoch, stage, self.checkpoints, self.log_epoch, capture, self.progress, callback)
+            history = run_epochs(runner, stage, self.checkpoints, self.log_epoch, capture, self.progress, callback)
         objective.eval().zero_grad()
         return replace(history, augmentation=feed.report())
 
@@ -119,7 +124,7 @@ class Trainer:
         return nullcontext()
 
     def _split_by_path(self, method: Method, graph: Graph) -> Iterator[tuple["Trainer", Method, Graph]]:
-        """Yields the trainer, the method and the graph with which each meta-path's own model is trained."""
+        """Yields the trainer, the method and the graph with which each metapath's own model is trained."""
         for number, path in enumerate(graph.paths):
             with self.clock("prepare"):
                 subgraph = path_graph(graph, path)
@@ -136,7 +141,7 @@ class Trainer:
         return self.pruner.callback(model, self.quick_score, self.runtime.device)
 
     def _fit_or_reuse(self, model: Trained, graph: Graph) -> History:
-        """Fits the blocks, or loads them from the encoder cache and logs that job's warnings and loss curve again."""
+        """Fits the extractor, or loads it from the encoder cache and logs the earlier job's warnings and losses."""
 
         def fit_and_pack() -> Bundle:
             with collected_warnings() as warnings:
@@ -161,25 +166,25 @@ class Trainer:
         network = network_of(model.extractor)
         return self.train(network, model.method, graph, "pretraining", self._pruning_callback(model))
 
-    def _fit_closed_form(self, method: Method, blocks: Features, graph: Graph) -> History:
-        """Fits blocks that need no epochs."""
+    def _fit_closed_form(self, method: Method, extractor: Features, graph: Graph) -> History:
+        """Fits an extractor that needs no epochs."""
         stored = self.checkpoints.load(_CLOSED_FORM_STAGE)
         if stored is not None:
-            return self._restore(blocks, stored)
+            return self._restore(extractor, stored)
         with self.clock("prepare"):
             method.augmentation.prepare(graph, self.cache)
         is_augmented = type(method.augmentation) is not NoAugmentation
         draw_views = partial(method.draw_views, torch_stream(self.seed, "views pretraining", self.runtime.device))
         started = time.perf_counter()
-        blocks.fit(graph, draw_views if is_augmented else None)
+        extractor.fit(graph, draw_views if is_augmented else None)
         self.runtime.wait()
         history = History(seconds=time.perf_counter() - started, augmentation=method.augmentation.report())
-        self.checkpoints.save_if_due(_CLOSED_FORM_STAGE, _with_notes(blocks.state(), history=asdict(history)))
+        self.checkpoints.save_if_due(_CLOSED_FORM_STAGE, _with_notes(extractor.state(), history=asdict(history)))
         return history
 
-    def _restore(self, blocks: Features, stored: Bundle) -> History:
-        blocks.load_state(stored)
-        blocks.move_to(self.runtime.device)
+    def _restore(self, extractor: Features, stored: Bundle) -> History:
+        extractor.load_state(stored)
+        extractor.move_to(self.runtime.device)
         return History(**stored.notes["history"])
 
     def _uses_cuda_graphs(self, method: Method) -> bool:
@@ -197,18 +202,19 @@ class Trainer:
         return not uncapturable
 
     def _build_untrained(self, method: Method, graph: Graph, num_outputs: int, stage: str) -> Trained:
-        blocks = method.build(graph.num_features, num_outputs, self.seed, stage)
-        blocks.move_to(graph.device)
-        return Trained(method, blocks, graph.num_features, num_outputs, graph.scaling, graph.schema, graph.summary)
+        extractor = method.build(graph.num_features, num_outputs, self.seed, stage)
+        extractor.move_to(graph.device)
+        return Trained(method, extractor, graph.num_features, num_outputs, graph.scaling, graph.schema, graph.summary)
 
 
 def _join_paths(method: Method, graph: Graph, trainings: list[Training]) -> Training:
-    """Joins the meta-paths' models into one. The history keeps the first path's loss curve."""
+    """Joins the metapaths' models into one. The history keeps the first path's loss curve."""
     models, histories = zip(*trainings, strict=True)
-    blocks = method.metapath_ensemble([model.extractor for model in models], [model.num_features for model in models])
-    blocks.fit_scales(graph)
+    path_extractors = [model.extractor for model in models]
+    extractor = method.metapath_ensemble(path_extractors, [model.num_features for model in models])
+    extractor.fit_scales(graph)
     num_outputs = models[0].num_classes
-    joined = Trained(method, blocks, graph.num_features, num_outputs, graph.scaling, graph.schema, graph.summary)
+    joined = Trained(method, extractor, graph.num_features, num_outputs, graph.scaling, graph.schema, graph.summary)
     reports = {path.name: history.augmentation for path, history in zip(graph.paths, histories, strict=True)}
     seconds = sum(history.seconds for history in histories)
     return joined, replace(histories[0], seconds=seconds, augmentation={"paths": reports})
