@@ -16,11 +16,14 @@ from gasser.support.component import Component
 from gasser.support.progress import progress
 from gasser.view import View
 
-ROWS_AT_ONCE = 1 << 15
+ROWS_AT_ONCE = 1 << 15  # the largest chunk of nodes that inference computes at once
 
 
 def compute_in_chunks(num_nodes: int, compute_rows: Callable[[int, int], Tensor], size: int | None = None) -> Tensor:
-    """Concatenates `compute_rows(start, end)` over chunks of `size` nodes, in half the memory of `torch.cat`."""
+    """Concatenates `compute_rows(start, end)` over chunks of nodes, in half the memory of `torch.cat`.
+
+    A chunk has `size` nodes, but never more than `ROWS_AT_ONCE`.
+    """
     size = min(size or ROWS_AT_ONCE, ROWS_AT_ONCE)
     output = None
     for start in progress(range(0, num_nodes, size), "blocks", stage="Embedding"):
@@ -55,7 +58,10 @@ class Network(nn.Module, ABC):
         return self.propagate(view, self.project(view))
 
     def channels(self, view: View) -> list[Tensor]:
-        """The output, split by columns into one tensor for each channel. CCA-SSG applies its loss to each."""
+        """The output, split into channels. CCA-SSG applies its loss to each channel separately.
+
+        A channel is a group of columns. `encoder=channels` has one for each hop, and most encoders have only one.
+        """
         return [self(view)]
 
 

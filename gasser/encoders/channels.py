@@ -55,7 +55,7 @@ class Channels(Encoder):
 
     @property
     def routes(self) -> list[Route]:
-        own_features = Route("hop", 0)
+        own_features = Route("hop", hops=0)  # no aggregation
         if self.hops == 0:
             return [own_features]
         operators = ("hop", "out", "in") if self.directed else ("hop",)
@@ -75,7 +75,8 @@ class Channel(nn.Module):
 
     def __init__(self, encoder: Encoder, route: Route, num_features: int, num_classes: int | None) -> None:
         super().__init__()
-        # Each layer's linear map, and its norm and activation. Stored models use these names as keys.
+        # `dense[i]` is layer i's linear map, and `after[i]` its norm and activation.
+        # Do not rename these attributes: saved models use their names as `state_dict` keys.
         self.dense: Any
         self.dense, self.after = encoder.build_layers(num_features, num_classes)
         self.route = route

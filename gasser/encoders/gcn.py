@@ -23,7 +23,8 @@ class GCNNetwork(Network):
 
     def __init__(self, encoder: Encoder, num_features: int, num_classes: int | None) -> None:
         super().__init__()
-        # Each layer's linear map, and its norm and activation. Stored models use these names as keys.
+        # `dense[i]` is layer i's linear map, and `after[i]` its norm and activation.
+        # Do not rename these attributes: saved models use their names as `state_dict` keys.
         self.dense: Any
         self.dense, self.after = encoder.build_layers(num_features, num_classes, encoder.residual)
         self.residual = encoder.residual

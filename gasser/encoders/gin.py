@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from gasser.encoders.base import Encoder, Network
-from gasser.encoders.layers import Dense, norm_and_activation
+from gasser.encoders.layers import Dense, activation_layer, norm_layer
 from gasser.support.sparse import Matrix
 from gasser.view import View
 
@@ -36,20 +36,21 @@ class GIN(Encoder):
 
 
 class GINLayer(nn.Module):
-    """One layer's MLP: linear, activation, linear, activation and norm. Its attributes' names are stored keys.
+    """One layer's MLP: linear, activation, linear, activation and norm.
 
     As in the authors' code the norm comes last, so that a sum over a graph's nodes does not grow with its size.
     """
 
-    def __init__(self, encoder: GIN, in_channels: int, width: int, dropout: float, activate: bool) -> None:
+    def __init__(self, encoder: GIN, in_channels: int, width: int, dropout: float, activate_output: bool) -> None:
         super().__init__()
+        # Do not rename these attributes: saved models use their names as `state_dict` keys.
         self.first = Dense(in_channels, width, dropout)
-        self.between = norm_and_activation(width, activation=encoder.activation)
+        self.between = activation_layer(encoder.activation)
         self.second = Dense(width, width, dropout=0)
         self.after = nn.Sequential()
-        if activate:
-            self.after.append(norm_and_activation(width, activation=encoder.activation))
-            self.after.append(norm_and_activation(width, norm=encoder.norm))
+        if activate_output:
+            self.after.append(activation_layer(encoder.activation))
+            self.after.append(norm_layer(width, encoder.norm))
 
     def project(self, inputs: Matrix, feature_mask: Tensor | None = None) -> Tensor:
         """H W, for the first linear map's weight W. It can come before the aggregation, since (A H) W = A (H W)."""
@@ -72,8 +73,8 @@ class GINNetwork(Network):
         input_widths = [num_features, *widths]
         self.layers: Any = nn.ModuleList()
         for depth, dropout in enumerate(dropouts):
-            activate = encoder.activate_last or depth + 1 < len(widths)
-            self.layers.append(GINLayer(encoder, input_widths[depth], widths[depth], dropout, activate))
+            activate_output = encoder.activate_last or depth + 1 < len(widths)
+            self.layers.append(GINLayer(encoder, input_widths[depth], widths[depth], dropout, activate_output))
         self.scorer = None if num_classes is None else Dense(sum(widths), num_classes, encoder.dropout)
         self.self_loops = encoder.self_loops
         self.width = num_classes or sum(widths)

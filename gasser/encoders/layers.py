@@ -43,7 +43,7 @@ class _LeakyReLU(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         inputs, slope = ctx.saved_tensors
         grad_slope = inputs.clamp_max(0).mul_(gradient).sum()
-        grad_inputs = torch.ops.aten.leaky_relu_backward(gradient, inputs, slope.item(), False)
+        grad_inputs = torch.ops.aten.leaky_relu_backward(gradient, inputs, slope.item(), self_is_result=False)
         return grad_inputs, grad_slope.to(slope.dtype).view_as(slope)
 
 
@@ -52,6 +52,7 @@ class Dense(nn.Module):
 
     Weights use Xavier initialisation. A classifier's are uniform within ±1/sqrt(out_channels), as in MCGL's code.
     With `residual`, the output is twice as wide: its second half is the skip connection, from the same dropout mask.
+    The bias is not doubled, so a residual layer must be called through `without_bias`.
     """
 
     def __init__(
@@ -78,10 +79,18 @@ class Dense(nn.Module):
         return product(inputs, self.weight if feature_mask is None else self.weight * feature_mask[:, None])
 
 
-def norm_and_activation(width: int, norm: str = "none", activation: str = "none") -> nn.Module:
-    layers: list[nn.Module] = []
-    if norm != "none":
-        layers.append(nn.BatchNorm1d(width) if norm == "batch" else nn.LayerNorm(width))
-    if activation != "none":
-        layers.append({"relu": nn.ReLU(inplace=True), "prelu": PReLU(), "elu": nn.ELU()}[activation])
-    return nn.Sequential(*layers)
+def norm_layer(width: int, norm: str) -> nn.Sequential:
+    if norm == "none":
+        return nn.Sequential()
+    return nn.Sequential(nn.BatchNorm1d(width) if norm == "batch" else nn.LayerNorm(width))
+
+
+def activation_layer(activation: str) -> nn.Sequential:
+    if activation == "none":
+        return nn.Sequential()
+    layers = {"relu": nn.ReLU(inplace=True), "prelu": PReLU(), "elu": nn.ELU()}
+    return nn.Sequential(layers[activation])
+
+
+def norm_and_activation(width: int, norm: str, activation: str) -> nn.Module:
+    return nn.Sequential(*norm_layer(width, norm), *activation_layer(activation))

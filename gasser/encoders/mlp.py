@@ -16,7 +16,8 @@ class MLP(nn.Module):
 
     def __init__(self, encoder: Encoder, num_features: int, num_classes: int) -> None:
         super().__init__()
-        # `dense[i]` is layer i's linear map, and `after[i]` its norm and activation. Both names are stored keys.
+        # `dense[i]` is layer i's linear map, and `after[i]` its norm and activation.
+        # Do not rename these attributes: saved models use their names as `state_dict` keys.
         self.dense, self.after = encoder.build_layers(num_features, num_classes)
 
     def forward(self, features: Matrix, feature_mask: Tensor | None = None) -> Tensor:

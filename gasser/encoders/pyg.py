@@ -176,7 +176,7 @@ class PygNetwork(Network):
 
     def __init__(self, stages: list[nn.Module], post_layers: nn.ModuleList, width: int, dropouts: list[float]) -> None:
         super().__init__()
-        # Stored models use these two names as keys.
+        # Do not rename `blocks` or `after`: saved models use these names as `state_dict` keys.
         self.blocks = nn.ModuleList(stages)
         self.after = post_layers
         self.width = width
@@ -220,7 +220,9 @@ class PygNetwork(Network):
             num_targets = end - start
             edge_start, edge_end = torch.searchsorted(targets, targets.new_tensor([start, end])).tolist()
             neighbours, neighbour_indices = sources[edge_start:edge_end].unique(return_inverse=True)
-            local_edges = torch.stack([num_targets + neighbour_indices, targets[edge_start:edge_end] - start])
+            local_sources = num_targets + neighbour_indices
+            local_targets = targets[edge_start:edge_end] - start
+            local_edges = torch.stack([local_sources, local_targets])
             features = torch.cat([layer_input[start:end], layer_input[neighbours]])
             return model.inference_per_layer(layer, features, local_edges, num_targets)
 

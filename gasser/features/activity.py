@@ -11,7 +11,10 @@ from gasser.graph import Graph
 
 
 def fit_activity(graph: Graph) -> Activity | None:
-    """Chooses the aggregates and their scales. Returns None if the edges have no attributes or repeats that vary."""
+    """Chooses the aggregates and their scales.
+
+    Returns None if there is nothing to aggregate, as when no edge attribute varies and few edges are listed repeatedly.
+    """
     return learn_activity(graph.activity_sources, partial(_separates_directions, graph))
 
 

@@ -82,7 +82,7 @@ class MetapathLSA(PathBlock):
         digests = self._end_digests(graph)
         visits = transitions.column_sums()
         commonest = visits.argsort(descending=True, stable=True)[:_MAX_END_IDS]
-        kept = commonest[digests[commonest].argsort()]
+        kept = commonest[digests[commonest].argsort()]  # sorted by digest, for the binary search in `transform`
         self.end_ids = digests[kept]
         # The weight is √log(1 + n / visits). With the root, a dot product of two rows counts each IDF once.
         idf = (graph.num_nodes * reciprocal(visits[kept])).log1p().sqrt()
@@ -97,7 +97,7 @@ class MetapathLSA(PathBlock):
         weighted = Chain([*transitions.factors, selection])
         # PCA runs on L2-normalised rows. They are never formed, so a random projection estimates their norms.
         # The estimates are right up to a common factor, which does not change the axes.
-        uniform_draws = torch.from_numpy(id_draws(np.arange(len(kept)), _SKETCH_WIDTH))
+        uniform_draws = torch.from_numpy(id_draws(np.arange(len(kept)), _SKETCH_WIDTH))  # the same for every seed
         directions = uniform_draws.to(graph.device) - 0.5
         row_norms = (weighted @ directions).norm(dim=1)
         rows = weighted.scaled(reciprocal(row_norms))
@@ -164,7 +164,7 @@ class MetapathPageRank(PathBlock):
 
 
 def path_blocks(paths: Sequence[str]) -> dict[str, PathBlock]:
-    """The blocks' names are shown to the user."""
+    """Three blocks for each metapath, under names that are shown to the user."""
     blocks: dict[str, PathBlock] = {}
     for path_index, path in enumerate(paths):
         name = path.replace("/", "|")  # a stored model's keys are separated by slashes

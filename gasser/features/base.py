@@ -59,7 +59,8 @@ class Inputs:
     def checked_columns(self, name: str) -> Tensor:
         """Like `columns`, but raises unless there is one row of finite numbers for each example."""
         columns = self.columns(name)
-        if columns.dim() != 2 or len(columns) != self.graph.num_examples or not columns.sum().isfinite():
+        has_row_per_example = columns.dim() == 2 and len(columns) == self.graph.num_examples
+        if not has_row_per_example or not columns.sum().isfinite():  # any NaN or infinity shows in the sum
             raise GasserError(f"The block {name!r} must give a row of finite numbers for each {self.graph.noun}.")
         return columns
 
@@ -78,14 +79,14 @@ class Block(Stateful, ABC):
     uses_labels = False  # whether it reads `inputs.labels`. Such a block feeds heads, but never the embeddings.
 
     def applies_to(self, graph: Graph) -> bool:
-        """Whether the block suits the graph. If not, it is left out. `method=auto` also drops those that read it."""
+        """Whether the block suits the graph. If not, it is left out, and `auto` also drops the blocks that read it."""
         return True
 
     def is_transductive(self, inputs: Inputs) -> bool:
         """Whether its columns are specific to this graph, as a spectral embedding is, and do not transfer."""
         if self.reads:
             return any(inputs.blocks[name].is_transductive(inputs) for name in self.reads)
-        # A graph that came without features is given some that are computed from its own edges.
+        # A featureless graph is given structural features, which are specific to its edges.
         return self.reads_features and inputs.graph.is_featureless
 
     def title(self, graph: Graph, name: str) -> str:

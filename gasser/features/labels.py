@@ -20,6 +20,7 @@ _FOLDS = 10
 _LARGE_GRAPH_FOLDS = 3
 _PAGERANK_STEPS = 10
 _LARGE_GRAPH_PAGERANK_STEPS = 3
+_RESTART = 0.1  # of personalised PageRank
 _SHRINKAGE = 0.1  # a pseudo-count that shrinks a node's mean to the global mean, relative to the mean label count
 
 
@@ -38,7 +39,7 @@ class Labels(Block):
 
         def propagate(columns: Tensor) -> list[Tensor]:
             one_hop = averaging @ columns
-            return [one_hop, averaging @ one_hop, smoothed(inputs.view, one_hop, steps, restart=0.1)]
+            return [one_hop, averaging @ one_hop, smoothed(inputs.view, one_hop, steps, _RESTART)]
 
         return cross_fitted(inputs, propagate)
 
@@ -57,7 +58,7 @@ def cross_fitted(inputs: Inputs, propagate: Propagate) -> Tensor:
     is_labelled = ~labels.isnan().all(1)
     num_folds = _LARGE_GRAPH_FOLDS if graph.num_nodes > LARGE_GRAPH_NODES else _FOLDS
     folds = torch.from_numpy(np.random.default_rng(0).integers(num_folds, size=graph.num_nodes))
-    folds = folds.to(labels.device)[node_ranks(graph)]  # independent of the nodes' order
+    folds = folds.to(labels.device)[node_ranks(graph)]  # by each node's rank by id, so the nodes' order is irrelevant
     columns = torch.cat(_label_means(labels, is_labelled, propagate), 1)
     for fold in range(num_folds):
         is_hidden = is_labelled & (folds == fold)
@@ -74,8 +75,9 @@ def _label_means(labels: Tensor, is_visible: Tensor, propagate: Propagate) -> li
     if not is_binary:  # regression targets are standardised, so that their unit does not matter
         variances = centred.square().sum(0) / is_visible.sum()
         centred *= reciprocal(variances, power=0.5)
+    with_indicator = torch.cat([centred, is_visible[:, None].float()], 1)  # the last column counts the labels
     means = []
-    for sums in propagate(torch.cat([centred, is_visible[:, None].float()], 1)):  # the last column counts the labels
+    for sums in propagate(with_indicator):
         counts = sums[:, -1:]
         means.append(sums[:, :-1] / (counts + _SHRINKAGE * counts.mean()).clamp_min(1e-20))
     return means

@@ -44,6 +44,7 @@ class MetapathEnsemble(Features):
     def fit_scales(self, graph: Graph) -> None:
         """Measures the root-mean-square norm of each metapath's centred embeddings, which `embed` divides by."""
         with torch.no_grad():
+            # The columns' variances sum to the mean squared norm of the centred rows.
             norms = [rows.var(0, correction=0).sum().sqrt() for rows in self._path_embeddings(graph)]
         self._rms_norms = torch.stack(norms).clamp_min(1e-20)
 
@@ -67,6 +68,7 @@ class MetapathEnsemble(Features):
         return nn.ModuleList([model.trainable_modules() for model in self._models])
 
     def state(self) -> Bundle:
+        # The keys "lengths" and "parts" are fixed by the format of stored models.
         tensors = {"lengths": self._rms_norms}
         notes = []
         for index, model in enumerate(self._models):

@@ -26,6 +26,7 @@ _MIN_IDF = 0.01
 class FeaturePCA(Block):
     """PCA of scaled features. A bag of words gets √IDF weights and L2-normalised rows. Others are standardised."""
 
+    # Stored models use these names as keys.
     weights: Tensor  # (d,): a factor for each column
     words: Tensor  # bool: whether the features are a bag of words
     mean: Tensor  # (d,): of the scaled features
@@ -43,10 +44,12 @@ class FeaturePCA(Block):
         word_matrix = None if text_ranges else as_words(graph.own_features)
         self.words = torch.tensor(word_matrix is not None, device=graph.device)
         self.weights = _standardising_weights(graph) if word_matrix is None else _word_weights(word_matrix)
-        has_activity_after_words = len(self.weights) < graph.num_features
-        if has_activity_after_words:
-            # Activity features aggregate edge attributes. They are standardised, and scaled to a row norm of about 1/2.
-            activity_weights = _standardising_weights(graph)[len(self.weights) :]
+        # Activity features, which aggregate edge attributes, follow the nodes' own features.
+        num_own_features = graph.own_features.shape[1]
+        has_activity = graph.num_features > num_own_features
+        if word_matrix is not None and has_activity:
+            # The activity features are standardised, and scaled to a row norm of about 1/2.
+            activity_weights = _standardising_weights(graph)[num_own_features:]
             self.weights = torch.cat([self.weights, activity_weights / (2 * len(activity_weights) ** 0.5)])
         # Text is TF-IDF already. If it were standardised, its rare words would outweigh the other columns.
         for start, end in text_ranges:
@@ -61,11 +64,17 @@ class FeaturePCA(Block):
     def transform(self, inputs: Inputs) -> Tensor:
         return self.project(inputs.graph.features)
 
-    def project(self, features: Matrix, mask: Tensor | None = None, weight: Tensor | None = None) -> Tensor:
-        """Projects the centred features on `axes`, or on `axes @ weight`. A masked column is replaced by its mean."""
-        axes = self.axes if weight is None else self.axes @ weight
-        if mask is not None:
-            axes = axes * mask[:, None]
+    def project(self, features: Matrix, keep_mask: Tensor | None = None, output_map: Tensor | None = None) -> Tensor:
+        """The principal components (n, k) of the features (n, d).
+
+        Args:
+            keep_mask: (d,), 1 to keep a feature and 0 to replace it by its mean.
+            output_map: (k, out), a matrix that the components are multiplied by. The result is then (n, out).
+        """
+        axes = self.axes if output_map is None else self.axes @ output_map
+        if keep_mask is not None:
+            # Zeroing a row of the axes equals zeroing that centred feature, which sets the feature to its mean.
+            axes = axes * keep_mask[:, None]
         return product(self._scaled(features), axes).float().sub_(self.mean @ axes)
 
     def _scaled(self, features: Matrix) -> Matrix:

@@ -18,6 +18,7 @@ from gasser.view import View
 _RESTART = 0.1  # of the personalised PageRank that smooths the features
 _LARGE_GRAPH_COMPONENTS = 32  # how many principal components of the features are used on a large graph
 _COMPONENTS_PER_END = 4  # how many principal components of each end are included in a pair's features
+_NUM_SIGNED_FILTERS = 2  # the first two of `_filters` use the eigenvalues' signs
 
 # These factors lift typical values to about 1, where log1p starts to act as a logarithm.
 _SHARED_NEIGHBOUR_SCALES = (1, 3, 30)  # common neighbours, Adamic-Adar, resource allocation
@@ -70,8 +71,9 @@ class PairBlock(Block):
         self.is_large = torch.tensor(inputs.graph.num_nodes > LARGE_GRAPH_NODES)
 
     def transform(self, inputs: Inputs) -> Tensor:
-        """The features' principal components (the block `own`) or, with no features, aggregates of edge attributes.
+        """The features' principal components, from the block `own`.
 
+        On a featureless graph, the aggregates of the edges' attributes stand in for the components.
         The block `smooth` is not used, since it was fitted with the edges that are to be predicted.
         """
         graph = inputs.graph
@@ -196,9 +198,9 @@ class PairFeatures:
     def _spectral_groups(self, first: _NodeFeatures, second: _NodeFeatures) -> dict[str, Tensor]:
         dots = (first.spectral * second.spectral) @ self._filters  # (k, 4)
         cosines = dots / (first.spectral_norms * second.spectral_norms)
-        # Filters 0 and 1 are the signed ones. Eigenvector entries are about 1 / √n, so products are scaled by n.
+        # Eigenvector entries are about 1 / √n, so products are scaled by n.
         num_nodes = len(self._degrees)
-        signed_dots = dots[:, :2] * num_nodes
+        signed_dots = dots[:, :_NUM_SIGNED_FILTERS] * num_nodes
         return {"spectral": torch.cat([cosines, signed_dots.asinh()], 1)}
 
 
@@ -231,7 +233,7 @@ def _filters(eigenvalues: Tensor) -> Tensor:
     """Four filters f, (eigenvalues, 4). Under each, the dot product of nodes u and v is Σᵢ f(λᵢ) λᵢ² U[u, i] U[v, i].
 
     0. The sign of λ.
-    1. The sign of λ for the largest quarter of the eigenvalues, and otherwise 0: a coarser view of the graph.
+    1. The sign of λ for the quarter of the eigenvalues with the largest magnitudes, and otherwise 0: a coarser view.
     2. 1 for the positive eigenvalues, which capture homophily.
     3. 1 for the negative eigenvalues, which capture heterophily.
     """

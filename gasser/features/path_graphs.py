@@ -21,7 +21,7 @@ from gasser.support.scaling import typical_weight
 from gasser.support.sparse import SparseMatrix, side_by_side
 
 WALKS_PER_NODE = 10
-SIGNATURE_WIDTH = 128  # at most
+MAX_SIGNATURE_WIDTH = 128
 _MIN_WIDTH_PER_PATH = 32  # when several metapaths share that width
 _IDS_AT_ONCE = 4096
 
@@ -33,7 +33,8 @@ def path_edges(hetero: Hetero, path: Metapath) -> tuple[Tensor, Tensor]:
     kinds, relations = path.kinds, path.relations
     if kinds[-1] != kinds[0]:
         # The metapath ends at another kind, so follow it back: author-paper becomes author-paper-author.
-        kinds = kinds + kinds[-2::-1]
+        kinds_on_the_way_back = kinds[:-1][::-1]
+        kinds = kinds + kinds_on_the_way_back
         relations = relations + relations[::-1]
     starts, ends = _random_walks(hetero, kinds, relations)
     is_self_loop = starts == ends
@@ -100,25 +101,30 @@ def _mean_end_signatures(hetero: Hetero, path: Metapath) -> Tensor:
     means = end_signatures
     for transitions in reversed(hetero.transition_matrices(path)):
         means = SparseMatrix.from_scipy(transitions) @ means
-    return normalize(means) if _are_unit_vectors(end_signatures) else means
+    return _renormalised(means, end_signatures)
 
 
 def metapath_features(hetero: Hetero) -> Tensor:
     """Features for a predicted kind without any: the log degree per relation, and the mean signature per metapath."""
     predicted_kind = hetero.kinds[0]
     relations = [name for name, relation in hetero.relations.items() if predicted_kind in relation.kinds]
-    degrees = np.stack([np.diff(hetero.transition_matrix(name, predicted_kind).indptr) for name in relations], 1)
+    degrees = np.stack([_degrees(hetero, relation, predicted_kind) for relation in relations], 1)
     blocks = [torch.from_numpy(degrees).float().log1p()]
-    width = max(SIGNATURE_WIDTH // len(hetero.paths), _MIN_WIDTH_PER_PATH)
+    width = max(MAX_SIGNATURE_WIDTH // len(hetero.paths), _MIN_WIDTH_PER_PATH)
     for path in hetero.paths:
         end_signatures = signatures(hetero, path.kinds[-1])
-        # With float64, equal means stay equal in any order of summation, which a later quantile transform needs.
+        # With float64, equal means stay equal in any order of summation, so `QuantileTransform` sees them as ties.
         means = end_signatures[:, :width].double().numpy()
         for transitions in reversed(hetero.transition_matrices(path)):
             means = transitions @ means
-        block = torch.from_numpy(means).float()
-        blocks.append(normalize(block) if _are_unit_vectors(end_signatures) else block)
+        blocks.append(_renormalised(torch.from_numpy(means).float(), end_signatures))
     return torch.cat(blocks, 1)
+
+
+def _degrees(hetero: Hetero, relation: str, kind: str) -> np.ndarray:
+    """The number of neighbours that each node of this kind has in the relation."""
+    transitions = hetero.transition_matrix(relation, kind)
+    return np.diff(transitions.indptr)  # the number of entries in each row
 
 
 def signatures(hetero: Hetero, kind: str) -> Tensor:
@@ -128,20 +134,19 @@ def signatures(hetero: Hetero, kind: str) -> Tensor:
         id_hashes = hetero.digests[hetero.nodes_of(kind)]
         batches = np.array_split(id_hashes, 1 + len(id_hashes) // _IDS_AT_ONCE)
         return torch.cat([normalize(_random_vectors(batch)) for batch in batches])
-    if features.shape[1] < SIGNATURE_WIDTH:
+    if features.shape[1] < MAX_SIGNATURE_WIDTH:
         return features.to_dense()
     projection = _random_vectors(np.arange(features.shape[1]))
     return normalize(product(features, projection))
 
 
-def _are_unit_vectors(node_signatures: Tensor) -> bool:
-    """Whether `signatures` drew or projected them, which it does at full width. Plain features are narrower.
-
-    Averaging shortens unit vectors, the more so at a high degree, so their means are normalised again.
-    """
-    return node_signatures.shape[1] == SIGNATURE_WIDTH
+def _renormalised(means: Tensor, node_signatures: Tensor) -> Tensor:
+    """Restores the means of unit-norm signatures to norm 1, since averaging shortens them, most at a high degree."""
+    # Random and projected signatures have norm 1 and the maximum width. Raw features are always narrower.
+    are_raw_features = node_signatures.shape[1] < MAX_SIGNATURE_WIDTH
+    return means if are_raw_features else normalize(means)
 
 
 def _random_vectors(seeds: np.ndarray) -> Tensor:
     """A vector for each seed, with entries uniform in [-0.5, 0.5)."""
-    return torch.from_numpy(id_draws(seeds, SIGNATURE_WIDTH)) - 0.5
+    return torch.from_numpy(id_draws(seeds, MAX_SIGNATURE_WIDTH)) - 0.5

@@ -90,7 +90,8 @@ class Composition(_Pooled):
     def statistics(self, graph: Graph) -> np.ndarray:
         sizes, starts = _sizes_and_starts(graph)
         features, n = as_csr(graph.features), graph.num_nodes
-        sum_pooling = csr_array((np.ones(n), np.arange(n), np.append(starts, n)))  # (graphs, n)
+        # (graphs, n), in which row g has a 1 for each node of graph g.
+        sum_pooling = csr_array((np.ones(n), np.arange(n), np.append(starts, n)))
         summed_columns, continuous_columns = self.counted.cpu().numpy(), self.measures.cpu().numpy()
         sums = (sum_pooling @ features)[:, summed_columns].toarray()
         continuous = features[:, continuous_columns].toarray().T
@@ -113,7 +114,11 @@ def _component_statistics(adjacency: csr_array, starts: np.ndarray) -> tuple[np.
 
 
 def _pooled_statistics(node_values: list[np.ndarray], graph: Graph) -> list[np.ndarray]:
-    """Each graph's mean, standard deviation, maximum and minimum of each (n,) array and its one- and two-hop means."""
+    """Twelve (graphs,) columns for each (n,) array.
+
+    The array is averaged over zero, one and two hops. Each of those three gives every graph a mean, a standard
+    deviation, a maximum and a minimum.
+    """
     sizes, starts = _sizes_and_starts(graph)
     adjacency = adjacency_of(graph.edges, graph.num_nodes).astype(np.float64)
     degrees = adjacency.sum(1).clip(1)

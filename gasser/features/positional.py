@@ -35,6 +35,7 @@ class SpectralEncoding(Block):
         graph = inputs.graph
         width = min(max_block_width(graph), graph.num_nodes)
         _, projected = leading_subspace(inputs.view, width, _POWER_ITERATIONS)
+        # `projected` is Â Q, for the normalised adjacency Â and an orthonormal basis Q of its leading subspace.
         # The SVD of Â Q is U Σ Vᵀ, where V holds the eigenvectors of its Gram matrix. So Â Q V = U Σ.
         right_vectors, _ = top_eigenpairs(gram(projected), width)
         return normalize(product(projected, right_vectors))

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gasser.features.path_graphs import SIGNATURE_WIDTH, signatures
+from gasser.features.path_graphs import MAX_SIGNATURE_WIDTH, signatures
 from gasser.graph import Graph
 from gasser.hetero import ONE_KIND, Hetero, Relation
 from gasser.support.sparse import Matrix, SparseMatrix, as_sparse, fastest_form, side_by_side
@@ -36,10 +36,10 @@ def relation_graph(graph: Graph, name: str) -> Graph:
         node_ids=tuple(hetero.ids[node] for node in nodes),
         schema=schema,
     )
-    return replace(built, kinds=_node_types(hetero, relation, nodes), edge_rows=edges, summary=graph.summary)
+    return replace(built, kinds=_kind_indices(hetero, relation, nodes), edge_rows=edges, summary=graph.summary)
 
 
-def _node_types(hetero: Hetero, relation: Relation, nodes: np.ndarray) -> Tensor | None:
+def _kind_indices(hetero: Hetero, relation: Relation, nodes: np.ndarray) -> Tensor | None:
     """0 for each node of the relation's source kind, and 1 for the others. None if the user declared no kinds."""
     if set(relation.kinds) == {ONE_KIND}:
         return None
@@ -54,15 +54,16 @@ def relation_nodes(hetero: Hetero, name: str) -> np.ndarray:
 
 
 def relation_features(hetero: Hetero, name: str) -> Matrix:
-    others = {other: relation for other, relation in hetero.relations.items() if other != name}
-    return joint_features(hetero, hetero.relations[name].kinds, others)
+    other_relations = {key: relation for key, relation in hetero.relations.items() if key != name}
+    return joint_features(hetero, hetero.relations[name].kinds, other_relations)
 
 
 def joint_features(hetero: Hetero, kinds: Sequence[str], relations: Mapping[str, Relation]) -> Matrix:
     """One feature matrix for the nodes of these kinds, with a block of rows and a block of columns for each kind.
 
-    A node's signature goes in its own kind's columns. For each of the `relations`, the mean signature of its
-    neighbours is added to the columns of their kind. Features that were too wide for a signature are prepended whole.
+    For example, a user's row has the user's signature in the columns for users. If one of the `relations` links users
+    to shops, the mean signature of that user's shops is added to the columns for shops.
+    Features that were too wide for a signature are prepended whole.
     """
     rows_of: dict[str, slice] = {}
     num_nodes = 0
@@ -93,7 +94,7 @@ def _wide_features(hetero: Hetero, rows_of: Mapping[str, slice], num_nodes: int)
     width = 0
     for kind, kind_rows in rows_of.items():
         features = hetero.scaled_features(kind)
-        if features is not None and features.shape[1] >= SIGNATURE_WIDTH:
+        if features is not None and features.shape[1] >= MAX_SIGNATURE_WIDTH:
             sparse = as_sparse(features)
             rows.append(sparse.layout.rows + kind_rows.start)
             columns.append(sparse.layout.columns + width)

@@ -58,12 +58,14 @@ def _count_triangles(edges: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     downward = upward.T.tocsr()
     out_degrees = np.diff(upward.indptr)
     # To bound the memory, rows are multiplied in batches with about `_PATHS_AT_ONCE` two-step paths.
-    cumulative_paths = np.cumsum(upward @ out_degrees + downward @ out_degrees)
+    paths_per_row = upward @ out_degrees + downward @ out_degrees
+    cumulative_paths = np.cumsum(paths_per_row)
     boundaries = np.searchsorted(cumulative_paths, np.arange(_PATHS_AT_ONCE, cumulative_paths[-1], _PATHS_AT_ONCE))
     triangles = np.zeros(n)
     for start, end in pairwise([0, *np.unique(boundaries), n]):
         rows = upward[start:end]
         # Entry (i, j) counts the triangles with i as the low (or middle) corner and j as the high corner.
+        # The elementwise product with `rows` keeps only the two-step paths that an edge i→j closes.
         low_to_high = (rows @ upward) * rows
         middle_to_high = (downward[start:end] @ upward) * rows
         triangles[start:end] += low_to_high.sum(1) + middle_to_high.sum(1)

@@ -1,7 +1,7 @@
 """The features smoothed over the edges, by CCA-SSG's objective for a linear encoder, solved exactly.
 
-The encoder is Z = P X W, where X (n, k) holds the features' principal components, and P is personalised PageRank.
-With H = P X on each of two views, CCA-SSG makes the views agree and decorrelates Z's columns:
+The encoder is Z = P X W, where X (n, k) holds the features' principal components, and P (n, n) is the propagation
+matrix of personalised PageRank. With H = P X on each of two views, CCA-SSG makes the views agree and decorrelates Z:
 
     minimise tr(Wᵀ N W)  subject to  Wᵀ S W = I,    N = (H₁ - H₂)ᵀ(H₁ - H₂),   S = (H₁ᵀH₂ + H₂ᵀH₁) / 2.
 
@@ -29,7 +29,7 @@ class Smooth(Block):
     """The linear encoder Z = P X W. The settings are documented in `frameworks.cca_exact.CcaExact`."""
 
     weight: Tensor  # W (k, width)
-    length: Tensor  # the root-mean-square norm of the centred embeddings
+    length: Tensor  # the root-mean-square norm of the centred embeddings; stored models use this name as a key
 
     def __init__(self, width: int, steps: int, restart: float, ridge: float, num_view_pairs: int) -> None:
         self.width = width
@@ -79,7 +79,7 @@ class Smooth(Block):
 
     def _sampled_moments(self, pca: FeaturePCA, draw_views: DrawViews) -> tuple[Tensor, Tensor]:
         """S and N, averaged over sampled pairs of views. It uses 4 S = (H₁ + H₂)ᵀ(H₁ + H₂) - N."""
-        gram_of_sums = gram_of_differences = pca.mean.new_zeros(())
+        gram_of_sums = gram_of_differences = pca.mean.new_zeros(())  # a scalar zero on the right device
         for _ in range(self.num_view_pairs):
             first, second = (self._smoothed(pca, view) for view in draw_views())
             first -= first.mean(0)

@@ -46,7 +46,8 @@ def structure_digest(graph: Graph, by_id: bool = True) -> str:
         return graph.structure_fingerprint
     ranked_edges = node_ranks(graph)[graph.edges]  # (2, m)
     lower, higher = ranked_edges.sort(0).values
-    order = (lower * graph.num_nodes + higher).argsort()
+    edge_keys = lower * graph.num_nodes + higher
+    order = edge_keys.argsort()
     return tensor_digest(lower[order], higher[order], graph.weights[order])
 
 

@@ -51,7 +51,7 @@ class _ColourRefinement(Block):
         rounds = [colours.row_colours(colours.as_csr(graph.features), self.categorical.cpu().numpy())]
         for _ in range(self.depth):
             rounds.append(colours.refined(rounds[-1], adjacency))
-        return np.stack(rounds, 1).view(np.int64)
+        return np.stack(rounds, 1).view(np.int64)  # the hashes are uint64, which torch barely supports
 
 
 class SubtreeCounts(_ColourRefinement):
@@ -123,19 +123,30 @@ class SubtreeKernel(_ColourRefinement):
         """Yields the kernel between each batch of graphs and the landmarks, (graphs, landmarks)."""
         vocabulary = self.vocabulary.cpu().numpy()
         landmark_sizes = self.landmark_sizes.cpu().numpy()
-        ones = np.ones(len(self.token_indices), np.float32)
-        pointers = np.append(0, landmark_sizes.cumsum())
-        incidence = csr_array((ones, self.token_indices.cpu().numpy(), pointers)).T.tocsr()  # (vocabulary, landmarks)
+        incidence = self._incidence_matrix()
         # A dense product is faster for the tokens that occur in over 2% of the landmarks.
-        is_common = np.diff(incidence.indptr) > len(landmark_sizes) / 50
+        landmarks_per_token = np.diff(incidence.indptr)
+        is_common = landmarks_per_token > len(landmark_sizes) / 50
         common_incidence = torch.from_numpy(incidence[is_common].toarray())
         rare_incidence = incidence[~is_common]
         for subtrees, graph_of in _batches(graph, self.subtrees(graph)):
-            token_counts = _count_matrix(*_tokens(subtrees, graph_of), vocabulary)  # (graphs, vocabulary)
+            tokens, token_graphs = _tokens(subtrees, graph_of)
+            token_counts = _count_matrix(tokens, token_graphs, vocabulary)  # (graphs, vocabulary)
             intersections = torch.from_numpy(token_counts[:, is_common].toarray()) @ common_incidence
-            intersections += torch.from_numpy((token_counts[:, ~is_common] @ rare_incidence).toarray())
-            size_sums = torch.from_numpy(np.add.outer(np.bincount(graph_of), landmark_sizes, dtype=np.float32))
-            yield intersections / (size_sums - intersections)
+            rare_intersections = token_counts[:, ~is_common] @ rare_incidence
+            intersections += torch.from_numpy(rare_intersections.toarray())
+            graph_sizes = np.bincount(token_graphs)  # each graph's number of tokens
+            size_sums = np.add.outer(graph_sizes, landmark_sizes, dtype=np.float32)
+            unions = torch.from_numpy(size_sums) - intersections
+            yield intersections / unions
+
+    def _incidence_matrix(self) -> csr_array:
+        """(vocabulary, landmarks), with a 1 where the landmark contains the token."""
+        columns = self.token_indices.cpu().numpy()
+        row_pointers = np.append(0, self.landmark_sizes.cpu().numpy().cumsum())
+        ones = np.ones(len(columns), np.float32)
+        landmark_by_token = csr_array((ones, columns, row_pointers))
+        return landmark_by_token.T.tocsr()
 
 
 def _sample_landmarks(graph: Graph) -> Graph:

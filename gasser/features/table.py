@@ -19,14 +19,17 @@ _CLIP = 2.5  # standard deviations
 class QuantileTransform(Block):
     """Maps each column to a normal distribution by its quantiles, so that neither skew nor outliers matter."""
 
-    places: Tensor  # (k,): the indices of the features that it transforms
+    places: Tensor  # (k,): the indices of the features that it transforms; stored models use this name as a key
     quantiles: Tensor  # (k, 1000)
 
     def applies_to(self, graph: Graph) -> bool:
         return bool(_tabular_columns(graph))
 
     def is_transductive(self, inputs: Inputs) -> bool:
-        """It always transfers to another graph, since a featureless graph's structural features are too many to use."""
+        """False even on a featureless graph, whose structural features are specific to that graph.
+
+        There are more of them than `max_block_width`, so `_tabular_columns` selects none.
+        """
         return False
 
     def fit(self, inputs: Inputs) -> None:
@@ -78,20 +81,26 @@ class NeighbourMaxMinSum(Block):
 def _tabular_columns(graph: Graph) -> list[int]:
     """The indices of the features that `QuantileTransform` transforms, at most `max_block_width` of them.
 
-    They are all features that are not words or, if those are too many, only the numeric columns of the user's table.
+    Bag-of-words columns are never selected. Of the node's other features, it selects:
+
+    1. all of them, if they fit in that width;
+    2. otherwise the continuous columns of the user's table, if those fit;
+    3. otherwise none.
+
     Activity features, which aggregate the edges' attributes, fill any remaining width.
     """
     if graph.members is not None:
         return []
     features = graph.own_features
     max_width = max_block_width(graph)
-    text_ranges = graph.schema.get("texts", ())
+    text_ranges = graph.schema.get("texts", ())  # the bag-of-words features that encode a table's text columns
+    is_all_bag_of_words = not text_ranges and as_words(features) is not None
     indices: list[int] = []
-    if text_ranges or as_words(features) is None:
+    if not is_all_bag_of_words:
         word_indices = {index for start, end in text_ranges for index in range(start, end)}
         indices = [index for index in range(features.shape[1]) if index not in word_indices]
     if len(indices) > max_width:
-        numeric_indices = graph.schema.get("measures", [])  # the key of the continuous columns
-        indices = numeric_indices if len(numeric_indices) <= max_width else []
+        continuous_indices = graph.schema.get("measures", [])  # the schema calls continuous columns "measures"
+        indices = continuous_indices if len(continuous_indices) <= max_width else []
     activity_indices = range(features.shape[1], graph.num_features)
     return [*indices, *activity_indices][:max_width]

@@ -17,16 +17,19 @@ from gasser.support.sparse import Layout, SparseMatrix
 
 _FANOUTS = (1024, 512, 256, 128, 64, 32, 16, 8)
 _MAX_WALKS = 1 << 25  # of two steps, in the whole graph
+# A row of N keeps this many entries per unit of fanout, up to the maximum.
 _NEIGHBOURS_PER_FANOUT = 8
 _MAX_NEIGHBOURS = 1024
+# The same two limits for a row of N².
 _TWO_STEP_ENTRIES_PER_FANOUT = 4
 _MAX_TWO_STEP_ENTRIES = 128
+
 _WALKS_AT_ONCE = 1 << 22
 _NODES_AT_ONCE = 1 << 10
 
 
 def affordable_fanout(graph: Graph) -> int:
-    """The largest fanout that gives at most `_MAX_WALKS` walks of two steps, or else the smallest fanout."""
+    """The largest fanout that gives at most `_MAX_WALKS` walks of two steps. If none does, the smallest fanout."""
     degrees = graph.neighbour_counts.cpu().numpy()
     affordable = [fanout for fanout in _FANOUTS if _count_two_step_walks(degrees, fanout) <= _MAX_WALKS]
     return max(affordable, default=min(_FANOUTS))
@@ -43,6 +46,7 @@ class Walks:
     def __init__(self, graph: Graph, fanout: int) -> None:
         adjacency = _binary_adjacency(graph)
         self.degrees = np.diff(adjacency.indptr).astype(np.float32)
+        # Divide each entry (i, j) by √(dᵢ dⱼ), which turns A into N.
         adjacency.data /= np.sqrt(self.degrees[_row_indices(adjacency)] * self.degrees[adjacency.indices])
         self._adjacency = _top_k_per_row(adjacency, min(_NEIGHBOURS_PER_FANOUT * fanout, _MAX_NEIGHBOURS))
         self._fanout = fanout
@@ -157,6 +161,7 @@ def _row_batches(matrix: csr_array) -> list[np.ndarray]:
     out_degrees = np.diff(matrix.indptr)
     cumulative_walks = np.cumsum(out_degrees[matrix.indices])  # by entry
     thresholds = np.arange(_WALKS_AT_ONCE, cumulative_walks.max(initial=0), _WALKS_AT_ONCE)
+    # Find the entry at which each batch starts, and then the next row boundary.
     first_entries = np.searchsorted(cumulative_walks, thresholds)
     first_rows = np.unique(np.searchsorted(matrix.indptr, first_entries))
     return np.split(np.arange(matrix.shape[0]), first_rows)

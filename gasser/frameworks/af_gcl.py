@@ -24,7 +24,7 @@ class AfGcl(SelfSupervised):
 
     epochs: int = 500
     weight_decay: float = 0.01
-    seeds: int = 256
+    seeds: int = 256  # a number of nodes, unrelated to the job's random seed
     pool: int = 512
     hops: int = 2
     positives: int = 5
@@ -62,8 +62,8 @@ class AfGclModel(Model):
         pool_embeddings = embeddings.index_select(0, self.draw_pool(views[0]))
         if self.training:
             pool_embeddings = dropout(pool_embeddings, self.dropout)
-        pool_embeddings = normalize(self.head(pool_embeddings.relu()).float())  # the ReLU follows the authors
-        return af_gcl_loss(pool_embeddings, self.settings.positives, self.settings.negatives)
+        head_outputs = self.head(pool_embeddings.relu()).float()  # the ReLU follows the authors
+        return af_gcl_loss(normalize(head_outputs), self.settings.positives, self.settings.negatives)
 
     def draw_pool(self, view: View) -> Tensor:
         """The indices of random nodes near the seed nodes. If there are too few, other random nodes fill the pool."""

@@ -11,9 +11,12 @@ BLOCKS: dict[str, Block] = {"degrees": LogDegrees()}
 
 
 class AutoPairs(CcaExact):
-    """The blocks of `CcaExact`, and those that give the features of node pairs."""
+    """The blocks of `CcaExact`, and the blocks that give the features of node pairs."""
 
     def blocks(self) -> dict[str, Block]:
         blocks = super().blocks()
         embedding_block = blocks.pop("smooth")  # it must stay last, since the last block gives the embeddings
-        return blocks | copy.deepcopy(BLOCKS) | {"pairs": PairBlock(list(BLOCKS)), "smooth": embedding_block}
+        blocks |= copy.deepcopy(BLOCKS)
+        blocks["pairs"] = PairBlock(node_blocks=list(BLOCKS))
+        blocks["smooth"] = embedding_block
+        return blocks

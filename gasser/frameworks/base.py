@@ -19,7 +19,7 @@ from gasser.encoders.base import Encoder
 from gasser.encoders.gcn import GCN
 from gasser.encoders.gin import GIN
 from gasser.errors import GasserError
-from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.supervision import MULTICLASS, Supervision
 from gasser.features.base import Block, InferenceViews, Inputs
 from gasser.features.features import Features
 from gasser.graph import Graph
@@ -27,7 +27,7 @@ from gasser.support.component import Component
 from gasser.view import View
 
 # Indices of an augmentation's two views.
-FIRST_VIEW = 0  # a framework with one encoder for both views embeds this one
+FIRST_VIEW = 0  # a framework that shares one encoder between the views uses this view at inference
 ONLY_VIEW = 1  # a single-view framework trains on the second, because some augmentations leave the first unchanged
 
 # Rough estimates of memory, in floats.
@@ -42,7 +42,7 @@ class Framework(Component, ABC):
     """Builds a method's blocks, each of which computes some columns of the embeddings."""
 
     view_indexes: ClassVar[tuple[int, ...]] = (0, 1)  # the augmentation's views that each training step receives
-    defaults_to_gasser: ClassVar[bool] = True  # whether the default augmentation is GASSER, if it takes two views
+    defaults_to_gasser: ClassVar[bool] = True  # whether a two-view framework uses GASSER's augmentation by default
     supports_batches: ClassVar[bool] = False
     encoder_class: ClassVar[type[Encoder]] = GCN  # the encoder that its authors use
     encoder_defaults: ClassVar[Mapping[str, Any]] = {}  # the authors' settings that differ from that class's defaults
@@ -135,6 +135,7 @@ class NetworkFramework(Framework):
         return self.epochs > 0
 
     def model(self, encoder: Encoder, num_features: int, num_outputs: int) -> Model:
+        """Calls the subclass's `build`, whose arguments differ between `SelfSupervised` and `Supervised`."""
         raise GasserError(f"{type(self).__name__} must be a subclass of SelfSupervised or Supervised.")
 
     def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
@@ -148,6 +149,7 @@ class NetworkFramework(Framework):
     def floats_per_node(self, encoder: Encoder) -> float:
         """The estimated peak memory of a training step, in floats per node."""
         saved_activations = len(self.view_indexes) * encoder.floats_per_node
+        # A channel is a group of output columns with its own layers. Most encoders have only one.
         temporaries = _TEMPORARIES_PER_UNIT * max(encoder.widths) * len(encoder.channel_names)
         return saved_activations + temporaries
 
@@ -302,7 +304,7 @@ class Supervised(NetworkFramework, ABC):
     view_indexes = (ONLY_VIEW,)
     encoder_defaults: ClassVar[Mapping[str, Any]] = {"hidden": 64, "dropout": 0.5}
     supports_batches = False
-    supervision_kinds: ClassVar[tuple[str, ...]] = ("classes",)  # the values of `Supervision.kind` that it supports
+    supervision_kinds: ClassVar[tuple[str, ...]] = (MULTICLASS,)  # the supported values of `Supervision.kind`
 
     def unused(self) -> dict[str, str]:
         """The config keys that have no effect, each with the reason."""

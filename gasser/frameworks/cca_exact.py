@@ -48,6 +48,7 @@ class CcaExact(Framework):
 
     def blocks(self) -> dict[str, Block]:
         smooth = Smooth(self.width, self.steps, self.restart, self.ridge, num_view_pairs=self.pairs)
+        # "own" is the PCA of the nodes' own features. `Smooth` finds it by that name.
         return {"own": FeaturePCA(self.components), "smooth": smooth}
 
     def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:

@@ -65,8 +65,8 @@ def cca_loss(first: Tensor, second: Tensor, decorrelation: float) -> Tensor:
     identity = torch.eye(len(cross_diagonal), device=cross_diagonal.device)
     first_correlation = first_gram * first_inverse_norms * first_inverse_norms[:, None]
     second_correlation = second_gram * second_inverse_norms * second_inverse_norms[:, None]
-    correlations = cross_diagonal * first_inverse_norms * second_inverse_norms  # the diagonal of Z̃₁ᵀZ̃₂
-    invariance = len(correlations) - correlations.sum()  # equals ½‖Z̃₁ - Z̃₂‖²
+    cross_correlations = cross_diagonal * first_inverse_norms * second_inverse_norms  # the diagonal of Z̃₁ᵀZ̃₂
+    invariance = len(cross_correlations) - cross_correlations.sum()  # equals ½‖Z̃₁ - Z̃₂‖²
     redundancy = (first_correlation - identity).square().sum() + (second_correlation - identity).square().sum()
     return invariance + decorrelation * redundancy
 
@@ -97,13 +97,15 @@ class _Moments(torch.autograd.Function):
         return gram(first).to(ctx.dtype), gram(second).to(ctx.dtype), cross_diagonal
 
     @staticmethod
-    def backward(ctx: Any, grad_first: Tensor, grad_second: Tensor, grad_cross: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(
+        ctx: Any, grad_first_gram: Tensor, grad_second_gram: Tensor, grad_cross: Tensor
+    ) -> tuple[Tensor, Tensor]:
         def gradient(embeddings: Tensor, other: Tensor, grad_gram: Tensor) -> Tensor:
             gram_term = product(embeddings, (grad_gram + grad_gram.T).to(embeddings.dtype))
             return gram_term.to(ctx.dtype).addcmul_(other, grad_cross)
 
         first, second = ctx.saved_tensors
-        return gradient(first, second, grad_first), gradient(second, first, grad_second)
+        return gradient(first, second, grad_first_gram), gradient(second, first, grad_second_gram)
 
 
 def _column_dots(first: Tensor, second: Tensor) -> Tensor:

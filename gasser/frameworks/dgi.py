@@ -36,7 +36,7 @@ class DgiModel(Model):
 
     def forward(self, views: Sequence[View]) -> Tensor:
         real, shuffled = real_and_shuffled(self.network, views[0], random_order(views[0]))
-        return self.scorer.loss(real, shuffled, summarised=real)
+        return self.scorer.loss(real, shuffled, summary_of=real)
 
     def embed(self, views: InferenceViews) -> Tensor:
         return self.network(views(ONLY_VIEW))
@@ -52,9 +52,9 @@ class Discriminator(nn.Module):
         self.weight = nn.Parameter(torch.empty(width, width).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(1))
 
-    def loss(self, real: Tensor, shuffled: Tensor, summarised: Tensor) -> Tensor:
-        """Binary cross-entropy. The summary vector is the sigmoid of the mean of `summarised` (n, width)."""
-        weighted_summary = self.weight @ summarised.mean(0).sigmoid()
+    def loss(self, real: Tensor, shuffled: Tensor, summary_of: Tensor) -> Tensor:
+        """Binary cross-entropy. The summary vector is the sigmoid of the mean of `summary_of` (n, width)."""
+        weighted_summary = self.weight @ summary_of.mean(0).sigmoid()
         real_loss = softplus(-(real @ weighted_summary + self.bias)).mean()
         shuffled_loss = softplus(shuffled @ weighted_summary + self.bias).mean()
         return (real_loss + shuffled_loss) / 2

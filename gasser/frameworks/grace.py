@@ -1,7 +1,7 @@
 """GRACE (Zhu et al. 2020): the InfoNCE loss between each node's embeddings in two views."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -100,10 +100,13 @@ class _SummedSimilarities(torch.autograd.Function):
             cast_embeddings = embeddings.to(torch.get_autocast_dtype(device))
         ctx.save_for_backward(cast_embeddings)
         ctx.shift = shift
-        tiles = _tiles(cast_embeddings, shift, embeddings.dtype)
-        ctx.cached_tiles = list(tiles) if len(embeddings) <= _MAX_ROWS_TO_CACHE else None
+        tiles: Iterable[tuple[slice, slice, Tensor]] = _tiles(cast_embeddings, shift, embeddings.dtype)
+        ctx.cached_tiles = None
+        if len(embeddings) <= _MAX_ROWS_TO_CACHE:
+            tiles = list(tiles)
+            ctx.cached_tiles = tiles
         sums = embeddings.new_zeros(len(embeddings))
-        for rows, columns, tile in ctx.cached_tiles or tiles:
+        for rows, columns, tile in tiles:
             sums[rows] += tile.sum(1)
             if rows != columns:
                 sums[columns] += tile.sum(0)

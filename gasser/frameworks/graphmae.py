@@ -43,7 +43,7 @@ class GraphMae(SelfSupervised):
         return GraphMaeModel(encoder.build(num_features), num_features, self)
 
     def lr_factor(self, epoch: Tensor) -> Tensor:
-        return (1 + torch.cos(math.pi * epoch / self.epochs)) / 2
+        return (1 + torch.cos(math.pi * epoch / self.epochs)) / 2  # cosine decay
 
 
 class GraphMaeModel(Model):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from gasser.encoders.base import Encoder, Network
-from gasser.encoders.layers import norm_and_activation
+from gasser.encoders.layers import activation_layer
 from gasser.frameworks.base import ONLY_VIEW, InferenceViews, Model, WholeGraphs
 from gasser.support.products import Linear, product
 from gasser.view import View
@@ -22,7 +22,7 @@ class InfoGraph(WholeGraphs):
         return InfoGraphModel(encoder.build(num_features))
 
     def floats_per_node(self, encoder: Encoder) -> float:
-        return super().floats_per_node(encoder) + 8 * sum(encoder.widths)  # memory for the projection heads
+        return super().floats_per_node(encoder) + 8 * sum(encoder.widths)  # an estimate for the projection heads
 
 
 class InfoGraphModel(Model):
@@ -50,7 +50,7 @@ class Projection(nn.Module):
         super().__init__()
         self.layers = nn.Sequential()
         for _ in range(3):
-            self.layers.extend([Linear(width, width), norm_and_activation(width, activation=activation)])
+            self.layers.extend([Linear(width, width), activation_layer(activation)])
         self.shortcut = Linear(width, width)
 
     def forward(self, inputs: Tensor) -> Tensor:

@@ -156,7 +156,7 @@ class WalkObjective(SupervisedObjective):
         self._set_training(False)
         scores = self.classifier.base(self.validation_view.graph.features).float()
         self._set_training(True)
-        log_probabilities = _log_softmax(scores).T.flatten()
+        log_probabilities = _log_softmax(scores).T.flatten()  # its transpose is contiguous, so this is no copy
         return -(log_probabilities @ self._propagated_labels)
 
     @cached_property

@@ -79,8 +79,8 @@ class NodeLevel(MvgrlModel):
         order = random_order(views[0])
         first, first_shuffled = real_and_shuffled(self.first, views[0], order)
         second, second_shuffled = real_and_shuffled(self.second, views[1], order)
-        first_loss = self.scorer.loss(first, first_shuffled, summarised=second)
-        second_loss = self.scorer.loss(second, second_shuffled, summarised=first)
+        first_loss = self.scorer.loss(first, first_shuffled, summary_of=second)
+        second_loss = self.scorer.loss(second, second_shuffled, summary_of=first)
         return (first_loss + second_loss) / 2
 
 

@@ -17,7 +17,7 @@ class Propagated(Framework):
 
     steps: int = 2
 
-    view_indexes = ()
+    view_indexes = ()  # it uses no augmented views
 
     def __post_init__(self) -> None:
         checks.whole("steps", self.steps, 0, 1000)

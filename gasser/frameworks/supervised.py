@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
 from gasser.encoders.mlp import MLP
+from gasser.evaluation.supervision import MULTICLASS, MULTILABEL, REGRESSION
 from gasser.frameworks.base import Classifier, Model, Supervised
 from gasser.graph import Graph
 from gasser.view import View
@@ -21,7 +22,7 @@ class EndToEnd(Supervised):
     whole_graphs: bool = False  # whether the examples are a set's graphs; `suited_to` sets it
 
     supports_batches = True
-    supervision_kinds = ("classes", "labels", "numbers")
+    supervision_kinds = (MULTICLASS, MULTILABEL, REGRESSION)
     capturable = True  # supports CUDA graphs
 
     def suited_to(self, graph: Graph) -> "EndToEnd":
@@ -31,6 +32,7 @@ class EndToEnd(Supervised):
         return EncoderClassifier(encoder.build(num_features, num_classes))
 
     def model(self, encoder: Encoder, num_features: int, num_outputs: int) -> Model:
+        """The classifier from `build`, which subclasses override, plus an intercept on a set of graphs."""
         classifier = self.build(encoder, num_features, num_outputs)
         return WithIntercept(classifier, num_outputs) if self.whole_graphs else classifier
 

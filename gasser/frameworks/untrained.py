@@ -15,7 +15,7 @@ from gasser.frameworks.base import FIRST_VIEW, InferenceViews, Model, NetworkBlo
 class Untrained(SelfSupervised):
     epochs: int = field(default=0, init=False)
 
-    view_indexes = ()
+    view_indexes = ()  # it uses no augmented views
 
     def unused(self) -> dict[str, str]:
         keys = ["augmentation", "batches", "encoder.dropout", "encoder.input_dropout"]
@@ -26,7 +26,7 @@ class Untrained(SelfSupervised):
 
     def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         model = self.build(encoder, num_features)
-        has_batch_norm = encoder.norm == "batch"
+        has_batch_norm = encoder.norm == "batch"  # its running statistics are all that is fitted
         return Features({"encoder": UntrainedBlock(model, learns=has_batch_norm)})
 
 
@@ -51,6 +51,7 @@ class UntrainedBlock(NetworkBlock):
             norm.train()
             norm.momentum = 1.0  # one pass then replaces the running statistics
         network = self.model.network
+        # `network(view)` would process a large graph in chunks, but the norms must see all nodes at once.
         network.propagate(inputs.view, network.project(inputs.view))
         for norm, momentum in zip(norms, original_momenta, strict=True):
             norm.eval()
