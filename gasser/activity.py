@@ -26,32 +26,32 @@ _PERIODS = {"day": 1, "week": 7}  # in days
 
 
 class EdgeTables(NamedTuple):
-    """The edge table of each relation. With `hetero`, node indices run over all kinds, the predicted kind first."""
+    """Each relation's edge table. With `hetero`, indices run over all kinds (node types), the predicted kind first."""
 
     rows: Mapping[str, EdgeRows]  # a homogeneous graph has one relation, named ""
     num_nodes: int
     hetero: Hetero | None = None
 
 
-def learn_activity(sources: EdgeTables, is_directed: Callable[[str], bool]) -> Activity | None:
+def learn_activity(edge_tables: EdgeTables, is_directed: Callable[[str], bool]) -> Activity | None:
     """Chooses the features and their scales. Returns None if no edges have attributes or repeats that vary."""
     relations = {}
-    for name, rows in sources.rows.items():
+    for name, rows in edge_tables.rows.items():
         columns = [_learn_column(column) for column in rows.columns if _varies(column.values)]
         if rows.as_features and (columns or has_repeats(rows.ends)):
             relations[name] = {"directed": is_directed(name), "weighted": _varies(rows.weights), "columns": columns}
     scales = {}
-    for name, values in _all_features(sources, relations):
+    for name, values in _all_features(edge_tables, relations):
         present = values[~np.isnan(values)]
         if len(present) and np.ptp(present) > 1e-6 * np.abs(present).max():  # it varies by more than rounding error
             scales[name] = _learn_scale(present)
     return {"relations": relations, "scales": scales} if scales else None
 
 
-def activity_features(sources: EdgeTables, activity: Activity) -> Tensor:
+def activity_features(edge_tables: EdgeTables, activity: Activity) -> Tensor:
     """The scaled features, (n, k), in the order of `activity["scales"]`."""
     scales = activity["scales"]
-    features = _all_features(sources, activity["relations"])
+    features = _all_features(edge_tables, activity["relations"])
     columns = {name: _scaled(values, **scales[name]) for name, values in features if name in scales}
     return torch.from_numpy(np.stack([columns[name] for name in scales], 1))
 
@@ -63,7 +63,7 @@ def _varies(values: np.ndarray) -> bool:
 
 
 def has_repeats(ends: np.ndarray) -> bool:
-    """Whether many edges are repeated. A pair's second row is ignored, since symmetrising a list can duplicate it."""
+    """Whether many edges are repeated. Two rows per pair are allowed, since symmetrising a list can duplicate one."""
     sources, targets = ends
     pair_keys = sources * (targets.max(initial=0) + 1) + targets
     _, counts = np.unique(pair_keys, return_counts=True)
@@ -93,24 +93,34 @@ def _scaled(values: np.ndarray, unit: float, least: float, most: float, mean: fl
     return np.nan_to_num((compressed - mean) / deviation).astype(np.float32)
 
 
-def _all_features(sources: EdgeTables, relations: Mapping[str, dict[str, Any]]) -> NamedFeatures:
-    """Yields every feature. Those of a relation between other kinds are averaged along the metapaths to it."""
-    hetero = sources.hetero
+def _all_features(edge_tables: EdgeTables, relations: Mapping[str, dict[str, Any]]) -> NamedFeatures:
     for relation, learned in relations.items():
-        rows = _require_columns(sources.rows.get(relation), learned)
-        if hetero is None:
-            yield from _relation_features(rows, sources.num_nodes, learned)
-            continue
-        kinds = hetero.relations[relation].kinds
-        paths = []
-        if hetero.kinds[0] not in kinds:  # the predicted kind is at neither end
-            paths = [path for path in hetero.paths if path.kinds[-1] in kinds and relation not in path.relations]
-        steps_by_path = [hetero.transition_matrices(path) for path in paths]
-        for name, values in _relation_features(rows, len(hetero.kind_of), learned):
-            yield f"{relation}: {name}", values[: sources.num_nodes]
-            for path, steps in zip(paths, steps_by_path, strict=True):
-                end_values = values[hetero.nodes_of(path.kinds[-1])]
-                yield f"{path.name}: {relation}: {name}", _mean_along_path(steps, end_values)
+        rows = _require_columns(edge_tables.rows.get(relation), learned)
+        if edge_tables.hetero is None:
+            yield from _relation_features(rows, edge_tables.num_nodes, learned)
+        else:
+            yield from _hetero_relation_features(edge_tables.hetero, relation, rows, edge_tables.num_nodes, learned)
+
+
+def _hetero_relation_features(
+    hetero: Hetero, relation: str, rows: EdgeRows, num_nodes: int, learned: dict[str, Any]
+) -> NamedFeatures:
+    """Aggregates at the nodes of all kinds, and yields the values of the first `num_nodes`, which are the graph's.
+
+    If the predicted kind is at neither end of the relation, the values are also averaged back to that kind, along
+    each metapath that leads to one of the relation's ends.
+    """
+    predicted_kind = hetero.kinds[0]
+    end_kinds = hetero.relations[relation].kinds
+    paths = []
+    if predicted_kind not in end_kinds:
+        paths = [path for path in hetero.paths if path.kinds[-1] in end_kinds and relation not in path.relations]
+    steps_by_path = [hetero.transition_matrices(path) for path in paths]
+    for name, values in _relation_features(rows, len(hetero.kind_of), learned):
+        yield f"{relation}: {name}", values[:num_nodes]
+        for path, steps in zip(paths, steps_by_path, strict=True):
+            end_values = values[hetero.nodes_of(path.kinds[-1])]
+            yield f"{path.name}: {relation}: {name}", _mean_along_path(steps, end_values)
 
 
 def _require_columns(rows: EdgeRows | None, learned: dict[str, Any]) -> EdgeRows:
@@ -136,19 +146,20 @@ def _mean_along_path(steps: Sequence[Any], values: np.ndarray) -> np.ndarray:
     return _ratio(sums, weights)
 
 
-def _relation_features(rows: EdgeRows, num_nodes: int, relation: dict[str, Any]) -> NamedFeatures:
+def _relation_features(rows: EdgeRows, num_nodes: int, learned: dict[str, Any]) -> NamedFeatures:
     columns = {column.name: column for column in rows.columns}
-    for suffix, ends in _ends_by_suffix(rows, relation["directed"]).items():
+    for suffix, ends in _ends_by_suffix(rows, learned["directed"]).items():
         aggregator = _Aggregator(ends, num_nodes)
         opposite_ends = rows.ends.sum(0) - ends  # source + target - this end
         yield f"edges{suffix}", aggregator.counts
         yield f"partners{suffix}", aggregator.count_distinct(opposite_ends)
-        if relation["weighted"]:
+        if learned["weighted"]:
             yield f"weights: sum{suffix}", aggregator.sums(rows.weights)
             yield f"weights: mean{suffix}", aggregator.means(rows.weights)
-        for learned in relation["columns"]:
-            for name, values in _column_features(columns[learned["name"]], learned, aggregator):
-                yield f"{learned['name']}: {name}{suffix}", values
+        for learned_column in learned["columns"]:
+            column = columns[learned_column["name"]]
+            for name, values in _column_features(column, learned_column, aggregator):
+                yield f"{column.name}: {name}{suffix}", values
 
 
 def _ends_by_suffix(rows: EdgeRows, directed: bool) -> dict[str, np.ndarray]:
@@ -196,7 +207,7 @@ def _column_features(column: EdgeColumn, learned: dict[str, Any], aggregator: _A
         yield "mean", aggregator.means(values)
     elif column.kind == "category":
         for category in learned["categories"]:
-            index = column.categories.index(category) if category in column.categories else -1
+            index = column.categories.index(category) if category in column.categories else -1  # -1 matches no row
             counts = aggregator.sums(values == index)
             yield f"count of {category}", counts
             yield f"share of {category}", _ratio(counts, aggregator.counts)

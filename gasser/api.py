@@ -112,9 +112,9 @@ def fit(
     checks.whole("seed", seed, 0)
     if not isinstance(method, str | None):
         raise checks.refuse("method", method, 'a name such as "auto", or pass the object as framework=')
-    defaults = _defaults_from_names(method=method, task=task, probe=probe)
-    chosen_task = _choose_task(task, probe, defaults.task)
-    chosen_method = _choose_method(framework, augmentation, encoder, defaults.method)
+    named = _resolve_names(method=method, task=task, probe=probe)
+    chosen_task = _choose_task(task, probe, named.task)
+    chosen_method = _choose_method(framework, augmentation, encoder, named.method)
     if batches is None:
         batches = Automatic()
     checks.kind("batches", batches, Batches, "Clusters(), from gasser.batches.clusters")
@@ -124,7 +124,7 @@ def fit(
     # A call with no method and no task is mainly for the embeddings, so it scores the first split only.
     splits = [0] if method is None and task is None else None
     with torch_defaults(runtime.device):
-        source = _as_dataset(as_graph(data), normalize, defaults.folds, splits)
+        source = _as_dataset(as_graph(data), normalize, named.folds, splits)
         graph = source.load(_UNUSED_ROOT)
         load_inductive = partial(source.load_inductive, _UNUSED_ROOT)
         outcome = run(graph, source.scored_splits, chosen_method, chosen_task, NoAttack(), trainer, load_inductive)
@@ -161,8 +161,8 @@ def evaluate(
 
     >>> gasser.evaluate(embeddings, data, task="cluster")["val_nmi"]
     """
-    defaults = _defaults_from_names(task=task, probe=probe)
-    chosen_task = _choose_task(task, probe, defaults.task)
+    named = _resolve_names(task=task, probe=probe)
+    chosen_task = _choose_task(task, probe, named.task)
     if chosen_task.inductive:
         raise GasserError("These embeddings may have seen the test nodes: for task.inductive, use gasser.fit.")
     with torch_defaults(CPU):
@@ -196,7 +196,7 @@ def _embedding_matrix(embeddings: Any, graph: Graph) -> torch.Tensor:
 
 
 def _align_by_id(table: Any, ids: list[str]) -> Any:
-    """A DataFrame's values with the rows in the order of `ids`, matched by its id column or else by its index."""
+    """A DataFrame's values with the rows in the order of `ids`, matched by its id column, or by its index."""
     id_columns = [name for name in table.columns if str(name).casefold() == "id" or _holds_ids(table[name], ids)]
     if id_columns:
         table = table.set_index(id_columns[0])
@@ -222,41 +222,42 @@ def _align_by_id(table: Any, ids: list[str]) -> Any:
 
 
 def _holds_ids(column: Any, ids: list[str]) -> bool:
-    return column.dtype.kind != "f" and set(map(str, column)) >= set(ids)
+    is_float = column.dtype.kind == "f"
+    return not is_float and set(ids).issubset(map(str, column))
 
 
-class _Defaults(NamedTuple):
-    """What applies wherever the caller passes a name or nothing, rather than an object."""
+class _ResolvedNames(NamedTuple):
+    """The objects for the choices that the caller gave by name, such as `task="links"`."""
 
     method: Method | None  # None unless a method is named
-    task: Task  # `task.probe` is the default probe
-    folds: int | None
+    task: Task  # the named task, with the named probe. Either is the default if it is not named.
+    folds: int | None  # `dataset.folds`, as the named choices set it
 
 
-def _defaults_from_names(**choices: Any) -> _Defaults:
+def _resolve_names(**choices: Any) -> _ResolvedNames:
     """Composes the choices that are names with Hydra, as the command line would."""
     names = {group: choice for group, choice in choices.items() if isinstance(choice, str)}
     if not names:
-        return _Defaults(method=None, task=Classify(), folds=None)
+        return _ResolvedNames(method=None, task=Classify(), folds=None)
     from gasser.config.components import method_and_task_by_name
 
     method, task, folds = method_and_task_by_name(names)
-    return _Defaults(method if "method" in names else None, task, folds)
+    return _ResolvedNames(method if "method" in names else None, task, folds)
 
 
-def _choose_task(task: Any, probe: Any, default: Task) -> Task:
-    """The task with its probe. Each is the object that was passed, or for a name, the one in `default`."""
+def _choose_task(task: Any, probe: Any, named_task: Task) -> Task:
+    """Uses `task` and `probe` if they are objects. Names have already been resolved into `named_task`."""
     if task is None or isinstance(task, str):
-        task = default
+        task = named_task
     checks.kind("task", task, Task, 'Links(top=5), from gasser.tasks.links, or a name such as "links"')
     if probe is not None:
-        task = replace(task, probe=default.probe if isinstance(probe, str) else as_probe(probe))
+        task = replace(task, probe=named_task.probe if isinstance(probe, str) else as_probe(probe))
         checks.kind("probe", task.probe, Probe, 'Adam(steps=500), from gasser.probes.adam, or a name such as "adam"')
     return task
 
 
 def _choose_method(framework: Any, augmentation: Any, encoder: Any, named: Method | None) -> Method:
-    """Each component is the one that was passed, or else the `named` method's, or else the default."""
+    """A component that was passed overrides the `named` method's. With neither, the default is used."""
     if named is not None:
         framework = framework or named.framework
         augmentation = augmentation or named.augmentation
@@ -297,7 +298,9 @@ def _as_dataset(graph: Graph, normalize: str, folds: int | None = None, splits: 
     if isinstance(graph, _BuiltinGraph):
         settings = _builtin_settings(graph, splits)
     else:
-        settings = {"splits": splits, "folds": folds if graph.members is None else GRAPH_SET_FOLDS, "normalize": "auto"}
+        if graph.members is not None:  # a set of graphs is cross-validated by default, whatever the method
+            folds = GRAPH_SET_FOLDS
+        settings = {"splits": splits, "folds": folds, "normalize": "auto"}
         if isinstance(graph, FileGraph):
             settings |= _stated_settings(graph)
     if normalize != "auto":  # "auto" is the default of `fit`, and leaves the choice to the dataset

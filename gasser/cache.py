@@ -23,7 +23,7 @@ class Cache:
     limit_gb: float = 8.0
 
     def get(self, key: str, compute: Callable[[], Bundle]) -> Bundle:
-        """Loads the entry, or computes and stores it. A loaded one is on the CPU, and a computed one is not moved."""
+        """Loads the entry onto the CPU. If it is missing, computes and stores it, and leaves it on its device."""
         bundle, _ = self.get_with_hit(key, compute)
         return bundle
 
@@ -34,7 +34,7 @@ class Cache:
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / f"{key}.safetensors"
         with FileLock(self.folder / f".{key}.lock"):
-            with suppress(FileNotFoundError, SafetensorError):
+            with suppress(FileNotFoundError, SafetensorError):  # if it is missing or corrupt, it is computed below
                 os.utime(path)  # marks it as recently used
                 return Bundle.load(path), True
             for partial_file in self.folder.glob(f".{path.name}.*.part"):  # left by a process that was killed

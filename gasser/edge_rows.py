@@ -16,7 +16,7 @@ class EdgeColumn:
 
 @dataclass(frozen=True, eq=False)
 class EdgeRows:
-    """A table of e edges, on the CPU. None is a self-loop or has weight 0."""
+    """A table of e edges, on the CPU. It has no self-loops and no edges of weight 0."""
 
     ends: np.ndarray  # (2, e): the indices of the source and target nodes
     weights: np.ndarray  # (e,), in the file's unit
@@ -46,7 +46,7 @@ class EdgeRows:
         return replace(self, ends=ends).where((ends >= 0).all(0))
 
     def pair_keys(self, num_nodes: int) -> np.ndarray:
-        """For each row, its edge's entry in `Graph.edge_keys`."""
+        """An integer key for each row's unordered pair of nodes, as in `Graph.edge_keys`."""
         return self.ends.min(0) * num_nodes + self.ends.max(0)
 
     @cached_property

@@ -96,7 +96,8 @@ class Embedder:
         >>> model.explain(graph).head()
         """
         predictor = self._require_predictor()
-        prepared = self.read(data, labelled=not predictor.importance)
+        has_stored_importance = bool(predictor.importance)
+        prepared = self.read(data, labelled=not has_stored_importance)
         with torch_defaults(self._device):
             importance = predictor.importance or inference_importance(predictor, prepared)
         return _data_frame({"input": list(importance), "importance": list(importance.values())})

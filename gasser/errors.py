@@ -6,7 +6,7 @@ class GasserError(ValueError):
 
 
 class SettingError(GasserError):
-    """An invalid setting. Its message starts with the argument's name, so that `lr=` can become `framework.lr=`."""
+    """An invalid setting. The message starts with its name, so that a caller can prefix the group: `framework.lr=`."""
 
 
 class PrunedError(Exception):

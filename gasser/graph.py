@@ -58,6 +58,9 @@ class Graph:
 
     A set of graphs is their disjoint union, with `members`. Its examples are those graphs, so its labels, targets,
     splits and ids have a row for each graph, and not for each node.
+
+    If the edges have attributes or repeats, `scaled` appends "activity" columns to the features. These are counts,
+    sums and means over each node's edges, such as an account's total payments. `scaling.activity` specifies them.
     """
 
     features: Matrix  # (n, d), float32
@@ -69,7 +72,7 @@ class Graph:
     node_ids: tuple[str, ...] | None = None
     class_names: tuple[str, ...] | None = None
     scaling: Scaling = field(default_factory=Scaling)  # the scaling that has been applied to the features
-    # (n, k), float32, NaN where unknown: labels as numbers, or a 0 or 1 for each of a node's several labels.
+    # (n, k), float32, NaN where unknown: regression targets, or multi-label indicators.
     # Labels that can be read as classes too, such as ratings, are in both `labels` and `targets`.
     targets: Tensor | None = None
     target_names: tuple[str, ...] | None = None
@@ -159,22 +162,22 @@ class Graph:
 
     @property
     def paths(self) -> tuple[Metapath, ...]:
-        """The metapaths. If there are any, the nodes are of the predicted kind, and the edges follow these paths."""
+        """The metapaths. If there are any, all nodes are of the predicted type, and the edges follow these paths."""
         return () if self.hetero is None else self.hetero.paths
 
     @property
     def is_featureless(self) -> bool:
-        """Whether it came without features, so that those it has were built from its edges."""
+        """Whether the data had no node features, so that `features` were built from the edges."""
         return self.schema.get("features") == "structural"
 
     @property
     def own_features(self) -> Matrix:
-        """The features without the `activity` columns, which `scaled` appends."""
+        """The nodes' features, without the activity columns that aggregate their edges."""
         return column_range(self.features, 0, self.num_features - len(self.scaling.activity_names))
 
     @property
     def activity(self) -> Tensor:
-        """(n, k): the last features, which are counts, sums and means over each node's edges. Often k is 0."""
+        """The activity columns, (n, k), which are the last k features. Often k is 0."""
         start = self.num_features - len(self.scaling.activity_names)
         return column_range(self.features, start, self.num_features).to_dense()
 
@@ -344,9 +347,10 @@ class Graph:
             )
 
     def scaled(self, scaling: Scaling) -> "Graph":
-        """Scales the features and the edge weights, and appends the nodes' activity."""
+        """Scales the features and the edge weights, and appends the activity columns."""
         features = scaling(self.features)
         weights = (self.weights / scaling.weight_unit).clamp_min_(_MIN_WEIGHT)
+        # The activity columns are not there yet. Record that, or `with_activity` would cut off real features instead.
         applied_so_far = replace(scaling, activity=None)
         graph = replace(self, features=features, weights=weights, scaling=applied_so_far)
         return graph.with_activity(scaling.activity)
@@ -360,11 +364,12 @@ class Graph:
         return EdgeTables({name: relation.rows for name, relation in relations.items()}, self.num_nodes, self.hetero)
 
     def with_activity(self, activity: Activity | None) -> "Graph":
-        """Appends activity features (see `gasser.activity`) to a scaled graph's, replacing any that it has."""
+        """Computes the columns that `activity` specifies, in place of any earlier ones. The graph must be scaled."""
         features = self.own_features
         if activity is not None:
             columns = activity_features(self.activity_sources, activity).to(self.device)
-            if self.scaling.kind in ("rows", "lengths"):
+            are_rows_normalised = self.scaling.kind in ("rows", "lengths")  # by their L1 or L2 norm
+            if are_rows_normalised:
                 # The features have a row norm of about 1, so scale the activity to a row norm of about 1/2.
                 columns *= 0.5 / columns.shape[1] ** 0.5
             features = side_by_side(features, columns)

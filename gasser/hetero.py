@@ -38,7 +38,10 @@ class Metapath:
 
 @dataclass(frozen=True, eq=False)
 class Hetero:
-    """N nodes of all kinds. With metapaths, the predicted kind is `kinds[0]`. Its nodes come first, as in `Graph`."""
+    """N nodes of all kinds.
+
+    With metapaths, `kinds[0]` is the predicted kind. Its nodes come first, so they have the same indices in `Graph`.
+    """
 
     kinds: tuple[str, ...]
     kind_of: np.ndarray  # (N,): indexes into `kinds`
@@ -85,7 +88,8 @@ class Hetero:
     @property
     def tensors(self) -> list[Tensor]:
         """All that a job's numbers depend on, for a fingerprint."""
-        arrays = [self.kind_of, self.digests, id_digests([*self.relations, *map(repr, self.paths)])]
+        name_digests = id_digests([*self.relations, *map(repr, self.paths)])
+        arrays = [self.kind_of, self.digests, name_digests]
         for relation in self.relations.values():
             arrays += relation.rows.arrays
         tensors = list(map(torch.tensor, arrays))

@@ -53,6 +53,7 @@ class Members:
 
     def nodes_of(self, graphs: Tensor) -> Tensor:
         """The indices of these graphs' nodes, concatenated."""
+        # This concatenates ranges without a loop: it shifts each graph's part of one `arange` to the graph's start.
         sizes = self.sizes[graphs]
         new_starts = sizes.cumsum(0) - sizes
         graph_offsets = self.pointers[graphs] - new_starts

@@ -59,26 +59,27 @@ class Method:
         with torch.device("cpu"), global_stream(seed, f"weights {stage}", CPU):
             return self.framework.build_features(self.encoder, num_features, num_outputs)
 
-    def metapath_ensemble(self, models: Sequence[Features], widths: Sequence[int]) -> MetapathEnsemble:
+    def metapath_ensemble(self, extractors: Sequence[Features], widths: Sequence[int]) -> MetapathEnsemble:
         """Concatenates the embeddings of one extractor per metapath. `widths` holds each one's number of inputs."""
         inference_view = partial(self.augmentation.inference_view, cache=Cache())
-        return MetapathEnsemble(models, widths, inference_view, is_supervised=self.supervised)
+        return MetapathEnsemble(extractors, widths, inference_view, is_supervised=self.supervised)
 
-    def estimated_bytes(self, graph: Graph, batch: int | None = None, device: torch.device = CPU) -> float:
-        """The process's peak memory when training on the full graph, or on `batch` nodes at a time."""
+    def estimated_bytes(self, graph: Graph, batch_size: int | None = None, device: torch.device = CPU) -> float:
+        """The process's peak memory when training on the full graph, or on `batch_size` nodes at a time."""
         if stays_sparse(graph.features, device):
             feature_floats = _FLOATS_PER_SPARSE_ENTRY * count_entries(graph.features)
         else:
             feature_floats = _DENSE_FEATURE_COPIES * graph.num_nodes * graph.num_features
-        floats = feature_floats + self.framework.peak_floats(self.encoder, graph, batch)
+        floats = feature_floats + self.framework.peak_floats(self.encoder, graph, batch_size)
         return floats * torch.float32.itemsize + _PROCESS_BYTES
 
-    def require_memory(self, graph: Graph, device: torch.device, batch: int | None = None) -> None:
+    def require_memory(self, graph: Graph, device: torch.device, batch_size: int | None = None) -> None:
         work = f"Working on {graph.num_nodes:,} nodes and {graph.num_edges:,} edges"
-        memory.require(self.estimated_bytes(graph, batch, device), device, work, self.memory_advice(device, batch))
+        needed_bytes = self.estimated_bytes(graph, batch_size, device)
+        memory.require(needed_bytes, device, work, self.memory_advice(device, batch_size))
 
-    def memory_advice(self, device: torch.device, batch: int | None = None) -> str:
-        advice = self.framework.memory_advice(batch)
+    def memory_advice(self, device: torch.device, batch_size: int | None = None) -> str:
+        advice = self.framework.memory_advice(batch_size)
         if device.type == "cuda":
             advice.append("use device=cpu")
         sentence = ", or ".join(advice)

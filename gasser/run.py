@@ -201,7 +201,8 @@ def _run_inductive(
         group_job, group_fits = _run_inductive_group(group, load, method, task, attack, trainer)
         job.histories += group_job.histories
         fits += group_fits
-    # In a set, `members` holds a hash of each graph's features, which must be encoded as the returned model's are.
+    # For a set of graphs, the stored model recognises its training graphs by hashes of their encoded features, which
+    # are in `members`. Each group fits its own encoding, so take the hashes of the first, whose model is returned.
     graph = replace(graph, members=job.graph.members)
     return replace(job, graph=graph, held_out=held_out), fits
 

@@ -47,9 +47,13 @@ def read_results(source: str | os.PathLike[str] = "outputs") -> pd.DataFrame:
 
 
 def _public_table(runs: pd.DataFrame) -> pd.DataFrame:
-    """Keeps one run for each job, and renames two columns: `method` is the config name, and `name` the display name."""
+    """Keeps one run for each job, and renames the method's two columns.
+
+    Its config name, in `method_file`, becomes `method`. Its display name, in `method`, becomes `name`.
+    """
     runs = distinct(runs)  # drops the rows that repeating a sweep leaves
     # One job may still appear twice, if two experiments or two spellings of its settings ran it.
+    # `series` is an id that the jobs share if they differ only in the seed.
     runs = runs.drop_duplicates(["method_file", "series", "seed"], keep="last", ignore_index=True)
     # Swapping the values, rather than only the names, keeps `method` at its position among the columns.
     swapped = runs.assign(method=runs["method_file"], method_file=runs["method"])

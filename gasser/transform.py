@@ -80,18 +80,18 @@ class GASSER(BaseTransform):
 
     def _prepare(self, data: Data) -> Gasser:
         """The augmentation, prepared for this graph. It is reused while the graph stays the same."""
-        width = max(1, data.num_node_features)
+        num_features = max(1, data.num_node_features)
         # Only band="auto" reads the features' values. Otherwise a placeholder is enough.
         reads_features = self._unprepared.band == "auto" and data.x is not None
-        placeholder = data.edge_index.new_ones((), dtype=torch.float32).expand(data.num_nodes, 1)
+        placeholder = torch.ones(1, 1, dtype=torch.float32, device=data.edge_index.device).expand(data.num_nodes, 1)
         features = data.x.reshape(data.num_nodes, -1) if reads_features else placeholder
         graph = Graph.build(features, data.edge_index, data.edge_weight)
         fingerprint = graph.fingerprint if reads_features else graph.structure_fingerprint
-        key = (fingerprint, width, graph.device)
+        key = (fingerprint, num_features, graph.device)
         if key != self._prepared_for:
             augmentation = replace(self._unprepared)  # a new instance with the same settings
             if not reads_features:  # The mask needs the true width. Widening only now keeps `Graph.build` cheap.
-                graph = replace(graph, features=placeholder.expand(-1, width))
+                graph = replace(graph, features=placeholder.expand(-1, num_features))
             augmentation.prepare(graph, self._cache)
             self._prepared = augmentation
             self._prepared_for = key

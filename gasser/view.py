@@ -54,7 +54,8 @@ class View:
         self.kept_nodes = None
         if kept_nodes is not None:
             self.kept_nodes = _checked_vector("kept_nodes", kept_nodes, n, torch.bool)
-            self.weights = self.weights * self.kept_nodes[self.edges].all(0)
+            are_both_ends_kept = self.kept_nodes[self.edges].all(0)
+            self.weights = self.weights * are_both_ends_kept
         self._adjacencies: dict[bool, SparseMatrix] = {}  # caches `adjacency`, by its argument
         self._directed_means: dict[bool, SparseMatrix] = {}  # caches `directed_mean`, likewise
 
@@ -135,7 +136,8 @@ class View:
         directions = self.graph.directions  # (2, m): whether each edge runs lower → higher, and higher → lower
         num_added = len(self.weights) - self.graph.num_edges
         added_and_loops = directions.new_ones(2, num_added + len(self.loops))
-        lower_to_higher, higher_to_lower = torch.cat([directions, added_and_loops], 1)[:, weight_indices]
+        directions = torch.cat([directions, added_and_loops], 1)
+        lower_to_higher, higher_to_lower = directions[:, weight_indices]
         starts, ends = (layout.rows, layout.columns) if outgoing else (layout.columns, layout.rows)
         return torch.where(starts < ends, lower_to_higher, higher_to_lower)
 

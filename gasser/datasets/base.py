@@ -13,7 +13,7 @@ from gasser import checks
 from gasser.datasets.splits import (
     fill_missing_parts,
     k_fold_splits,
-    strata,
+    stratification_labels,
     stratified_split,
     subsample_train,
     validate_split,
@@ -40,7 +40,7 @@ class Dataset(Component, ABC):
         train_share, val_share: The fractions of each class for training and validation in a random split.
         train_per_class: Keeps this many of each class's train nodes.
         folds: The number of cross-validation folds, for a graph that has no split of its own.
-        directed: Whether the edges are directed. By default, they are if they form a directed cycle.
+        directed: Whether the edges are directed. By default it is inferred from their cycles and order.
 
     >>> class Path3(Dataset):
     ...     def read(self, root):
@@ -104,11 +104,13 @@ class Dataset(Component, ABC):
 
     def _resolve_direction(self, graph: Graph) -> Graph:
         """Decides once whether the graph is directed, so that later edits of its edges cannot change the answer."""
-        declared = graph.resolved_directed if self.directed is None else self.directed
-        graph = replace(graph, user_directed=declared, resolved_directed=declared)
+        user_directed = self.directed
+        if user_directed is None:  # The user may have passed it to `gasser.read`, which stores it in the graph.
+            user_directed = graph.resolved_directed
+        graph = replace(graph, user_directed=user_directed, resolved_directed=user_directed)
         if graph.is_symmetric:
             return graph
-        is_directed = graph.directed  # If nothing is declared, this infers it from the edges.
+        is_directed = graph.directed  # Without a setting, this infers it from the edges.
         log.info(
             "The edges are treated as %s; dataset.directed sets that.", "directed" if is_directed else "undirected"
         )
@@ -137,8 +139,8 @@ class Dataset(Component, ABC):
         return f"dataset.folds divides the {graph.noun}s" if self.folds else None
 
     def scored_splits(self, graph: Graph, seed: int, cross_validate: bool = True) -> dict[int, Split]:
-        """Maps each split's index to the split: the graph's own, or else random from `seed`. Empty without labels."""
-        labels = strata(graph)
+        """Maps each split's index to the split: the graph's own, or one drawn from `seed`. Empty without labels."""
+        labels = stratification_labels(graph)
         if labels is None:
             return {}
         rng = numpy_stream(seed, "split")

@@ -75,6 +75,7 @@ class Benchmark(Dataset):
             )
         if self.content is not None and content_digest(graph) != self.content:
             if self.is_digest_from_mirror:
+                # The shell removes the outer quotes. The inner ones stop Hydra from reading the digest as a number.
                 cause += f". If that is the real download, accept it with dataset.content=\"'{content_digest(graph)}'\""
             raise self._mismatch_error(root, cause)
 

@@ -25,7 +25,7 @@ def fetch_missing(folder: Path, urls: Mapping[str, str]) -> None:
         return
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.parent / ".download.lock"):
-        for name in missing_names():
+        for name in missing_names():  # Look again: another process may have downloaded some while this one waited.
             log.info("Downloading %s", urls[name])
             try:
                 with urlopen(urls[name], timeout=TIMEOUT_SECONDS) as response:

@@ -28,7 +28,8 @@ class File(Dataset, Keys):
     """`path` holds the edges or a whole graph, and `nodes` a node table. Each is a file or a DataFrame.
 
     `path` may also be a networkx graph or a SciPy matrix. For a set of graphs, `graphs` is a table with a row for each.
-    The other arguments come from `Keys`. See docs/files.md, docs/kinds.md and docs/whole-graphs.md.
+    The other arguments are the reader's settings, inherited from `Keys`, so a `File` is also passed as the `keys`.
+    See docs/files.md, docs/kinds.md and docs/whole-graphs.md.
     """
 
     path: Any
@@ -63,12 +64,12 @@ class File(Dataset, Keys):
         graph_set = read_set(self.path, self.nodes, self.graphs, keys=self, expects_set=is_set_schema(schema))
         if graph_set is not None:
             return graph_set
-        from gasser.reading.formats.choose import read  # Imported late, because it loads pandas.
+        from gasser.reading.formats.choose import read as read_one_source  # Imported late, because it loads pandas.
         from gasser.reading.formats.several import lists_tables, read_several
 
         if lists_tables(self.path) or isinstance(self.nodes, Mapping):
-            return read_several(self.path, self.nodes, self)
-        return read(self.path, self.nodes, self)
+            return read_several(self.path, self.nodes, keys=self)
+        return read_one_source(self.path, self.nodes, keys=self)
 
     def read(self, root: Path) -> Graph:
         return replace(self.contents().graph(), resolved_directed=self.directed)
@@ -114,14 +115,19 @@ class FileGraph(Graph):
         )
 
     def encoded_with(self, trained_schema: Schema) -> Graph:
-        """This graph with its columns encoded as a trained model's were. It keeps its own labels and splits."""
+        """This graph with its columns encoded as a trained model's were.
+
+        The model's settings can change the nodes, as when it predicts another node type. This graph's labels and
+        splits are indexed by node, so they are kept only if the nodes stay the same.
+        """
         if not self._needs_encoding(trained_schema):
             return self
         keys = self.dataset.with_stored_defaults(trained_schema)
         keys = replace(keys, id=self.dataset.id)  # Keep this graph's id column, not the model's.
         graph = replace(self.contents, keys=keys).graph(trained_schema)
         kept_fields = ["resolved_directed"]
-        if graph.node_ids == self.node_ids:
+        has_same_nodes = graph.node_ids == self.node_ids
+        if has_same_nodes:
             kept_fields += ["labels", "class_names", "targets", "target_names", "splits"]
         return replace(graph, **{name: getattr(self, name) for name in kept_fields})
 
@@ -130,10 +136,11 @@ class FileGraph(Graph):
             return False
         if is_set_schema(trained_schema) != is_set_schema(self.schema):
             return False  # No encoding can fix this mismatch, which the model reports.
-        has_feature_matrix = self.schema.get("features") == "array"  # rather than named columns
+        if self.schema.get("features") != "array":  # A ready feature matrix is the only form that may need none.
+            return True
         model_ignores_features = trained_schema["features"] == "structural"  # It builds its own from the edges.
         model_reads_edge_tables = "edge_columns" in trained_schema or "relations" in trained_schema
-        return not has_feature_matrix or model_ignores_features or model_reads_edge_tables
+        return model_ignores_features or model_reads_edge_tables
 
 
 def as_graph(data: Any, *, labelled: bool = True, schema: Schema | None = None) -> Graph:
@@ -145,15 +152,15 @@ def as_graph(data: Any, *, labelled: bool = True, schema: Schema | None = None) 
         return data.encoded_with(schema)
     if isinstance(data, Graph):
         return data
-    file = File(path=data, label="label" if labelled else None)
+    dataset = File(path=data, label="label" if labelled else None)
     is_set = graphs_in(data, expects_set=is_set_schema(schema)) is not None
     is_pyg_data = type(data).__module__.startswith("torch_geometric") or hasattr(data, "edge_index")
     if is_pyg_data and not is_set:
-        arrays = arrays_of(data, file)
+        arrays = arrays_of(data, keys=dataset)
         if not arrays.node_attributes():  # With no named columns, the table reader and pandas are not needed.
             return arrays.graph(schema)
     if schema is not None:
-        return file.read_with_schema(schema)
+        return dataset.read_with_schema(schema)
     if is_set:
-        return FileGraph.from_dataset(file)  # It keeps the columns, which an inductive task encodes again.
-    return file.read(root=Path())  # `File` has no use for a data root.
+        return FileGraph.from_dataset(dataset)  # It keeps the columns, which an inductive task encodes again.
+    return dataset.read(root=Path())  # `File` has no use for a data root.

@@ -60,18 +60,8 @@ class PygDataset(Dataset):
                 contents = self._load_contents(arguments)
             except (GasserError, MemoryError):
                 raise
-            except pickle.UnpicklingError as error:
-                raise GasserError(
-                    f"A file below {folder} is damaged or holds more than tensors, so it is not opened. Delete the "
-                    "processed folder there, and any split_dict.pt, to read the raw files instead."
-                ) from error
             except Exception as error:
-                if isinstance(error, EOFError) and "reading a line" in str(error):  # The loader called input().
-                    question = stdout.getvalue().strip().rpartition("\n")[2]
-                    advice = f"load it once in Python first, or unpack its archive so that {folder / 'raw'} exists."
-                    raise GasserError(f"{name} asks {question!r}, and a job cannot answer: {advice}") from error
-                advice = f"Check its arguments; with no network, put its raw files below {folder}."
-                raise GasserError(f"{name} could not be loaded ({type(error).__name__}: {error}). {advice}") from error
+                raise _loading_error(error, name, folder, stdout.getvalue()) from error
         return contents.graph()
 
     def _checked_arguments(self, root: Path) -> dict[str, Any]:
@@ -81,7 +71,8 @@ class PygDataset(Dataset):
         is_pyg_loader = hasattr(self.loader, "processed_paths")
         if ogb.is_ogb_loader(self.loader) and not is_pyg_loader:
             package = self.loader.__module__.rpartition(".")[0]
-            raise GasserError(f"{name} gives no PyG graph: use {package}.Pyg{name.removeprefix('Dgl')}.")
+            pyg_class_name = "Pyg" + name.removeprefix("Dgl")
+            raise GasserError(f"{name} gives no PyG graph: use {package}.{pyg_class_name}.")
         parameters = signature.parameters.values()
         parameter_names = [parameter.name for parameter in parameters if parameter.kind != parameter.VAR_KEYWORD]
         accepts_kwargs = any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters)
@@ -119,6 +110,20 @@ class PygDataset(Dataset):
         for key, nodes in split_indices.items():
             setattr(graphs[0], key, nodes)
         return arrays_of(graphs[0], keys, name, verbose=True)
+
+
+def _loading_error(error: Exception, name: str, folder: Path, loader_output: str) -> GasserError:
+    if isinstance(error, pickle.UnpicklingError):
+        return GasserError(
+            f"A file below {folder} is damaged or holds more than tensors, so it is not opened. Delete the "
+            "processed folder there, and any split_dict.pt, to read the raw files instead."
+        )
+    if isinstance(error, EOFError) and "reading a line" in str(error):  # The loader called input().
+        question = loader_output.strip().rpartition("\n")[2]
+        advice = f"load it once in Python first, or unpack its archive so that {folder / 'raw'} exists."
+        return GasserError(f"{name} asks {question!r}, and a job cannot answer: {advice}")
+    advice = f"Check its arguments; with no network, put its raw files below {folder}."
+    return GasserError(f"{name} could not be loaded ({type(error).__name__}: {error}). {advice}")
 
 
 @contextmanager

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 GRAPH_SET_FOLDS = 10  # the default number of cross-validation folds for a set of graphs
 
 
-def strata(graph: Graph) -> torch.Tensor | None:
+def stratification_labels(graph: Graph) -> torch.Tensor | None:
     """The classes to stratify by. With regression or multi-label targets, all labelled examples form one class."""
     if graph.labels is not None or graph.targets is None:
         return graph.labels
@@ -22,7 +22,7 @@ def strata(graph: Graph) -> torch.Tensor | None:
 
 
 def stratified_split(labels: np.ndarray, train_share: float, val_share: float, rng: np.random.Generator) -> Split:
-    """Splits each class by the shares. One too small for all parts fills train first, then test, then validation."""
+    """Splits each class by the shares. A class of fewer than three examples fills train first, and then test."""
     train, val, test = [], [], []
     for nodes in _shuffled_classes(labels, rng):
         size = len(nodes)
@@ -48,9 +48,13 @@ def k_fold_splits(labels: np.ndarray, folds: int, rng: np.random.Generator) -> t
     nodes = np.concatenate(_shuffled_classes(labels, rng))
     if len(nodes) < folds:
         raise GasserError(f"{len(nodes)} labels are too few for {folds} folds: give more, or lower dataset.folds.")
-    # The nodes are sorted by class, so assigning them to folds in turn stratifies. Offset 0 tests, and 1 validates.
-    offsets = [(np.arange(len(nodes)) - fold) % folds for fold in range(folds)]
-    return tuple(_sorted_split(nodes[offset > 1], nodes[offset == 1], nodes[offset == 0]) for offset in offsets)
+    fold_of_node = np.arange(len(nodes)) % folds  # The nodes are sorted by class, so this stratifies the folds.
+    splits = []
+    for fold in range(folds):
+        is_test = fold_of_node == fold
+        is_val = fold_of_node == (fold + 1) % folds
+        splits.append(_sorted_split(nodes[~is_test & ~is_val], nodes[is_val], nodes[is_test]))
+    return tuple(splits)
 
 
 def fill_missing_parts(split: Split, labels: np.ndarray, rng: np.random.Generator) -> Split:
@@ -113,7 +117,7 @@ def _sorted_split(train: np.ndarray, val: np.ndarray, test: np.ndarray) -> Split
 
 def validate_split(split: Split, graph: Graph, index: int) -> Split:
     """Returns the split without its unlabelled nodes. Raises if a part is empty, or if two parts overlap."""
-    labels = strata(graph)
+    labels = stratification_labels(graph)
     assert labels is not None
     parts = [nodes[labels[nodes] != UNLABELLED] for nodes in (split.train, split.val, split.test)]
     split = Split(*parts)

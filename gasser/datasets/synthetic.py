@@ -56,7 +56,8 @@ class Synthetic(Dataset):
         sorted_labels = np.arange(self.num_nodes) * self.num_classes // self.num_nodes
         # Shuffle the nodes, so that a node's index does not reveal its class.
         permutation = rng.permutation(self.num_nodes)
-        edges = torch.from_numpy(permutation[self._edges(sorted_labels, rng)])
+        unshuffled_edges = self._edges(sorted_labels, rng)
+        edges = torch.from_numpy(permutation[unshuffled_edges])
         inverse_permutation = np.argsort(permutation)
         labels = sorted_labels[inverse_permutation]
         graph = Graph.build(self._features(labels, rng), edges, labels=torch.from_numpy(labels))

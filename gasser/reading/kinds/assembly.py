@@ -1,8 +1,4 @@
-"""Assembles one `Graph` from the nodes of each kind (node type) and the edges of each relation (edge type).
-
-Throughout, `trained` is a trained model's schema, which new data must match. It is None for training data.
-`predicted` is the name of the kind whose nodes are embedded and classified. If it is None, all kinds are embedded.
-"""
+"""Assembles one `Graph` from the nodes of each kind (node type) and the edges of each relation (edge type)."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -48,29 +44,37 @@ RawRelations = Mapping[str, RawRelation]  # by relation name
 
 
 def build_hetero_graph(
-    nodes: Mapping[str, Nodes], raw_relations: RawRelations, predicted: str | None, keys: Keys, trained: Schema | None
+    nodes: Mapping[str, Nodes],
+    raw_relations: RawRelations,
+    predicted_kind: str | None,
+    keys: Keys,
+    trained_schema: Schema | None,
 ) -> Graph:
-    """Builds the graph from separate `Nodes` for each kind."""
-    kinds = _predicted_first(list(nodes), predicted) if trained is None else list(trained["kinds"])
-    nodes = {kind: _drop_unused_features(kind, nodes[kind], trained) for kind in kinds}
+    """Builds the graph from separate `Nodes` for each kind.
+
+    Only the nodes of the `predicted_kind` are embedded and classified. If it is None, all nodes are embedded.
+    `trained_schema` is a trained model's schema, which new data must match. It is None for training data.
+    """
+    kinds = _predicted_first(list(nodes), predicted_kind) if trained_schema is None else list(trained_schema["kinds"])
+    nodes = {kind: _drop_unused_features(kind, nodes[kind], trained_schema) for kind in kinds}
     renumbered = _renumber_across_kinds(raw_relations, nodes)
-    hetero = _complete_hetero(_hetero_of_nodes(nodes), nodes, renumbered, predicted, keys, trained)
-    if predicted is None:
-        graph = _graph_of_all_kinds(hetero)
+    hetero = _complete_hetero(_hetero_of_nodes(nodes), nodes, renumbered, predicted_kind, keys, trained_schema)
+    if predicted_kind is None:
+        graph = _homogeneous_graph(hetero)
     else:
-        if trained is None and not keys.paths:  # By naming the paths, the user declares that they do not leak.
-            check_label_leaks(hetero, nodes[predicted].labels)
-        graph = _graph_of_one_kind(hetero, nodes[predicted], keys, trained)
-    schema = trained
+        if trained_schema is None and not keys.paths:  # By naming the paths, the user declares that they do not leak.
+            check_label_leaks(hetero, nodes[predicted_kind].labels)
+        graph = _metapath_union_graph(hetero, nodes[predicted_kind], keys, trained_schema)
+    schema = trained_schema
     if schema is None:
-        schema = graph.schema | _hetero_schema(hetero, nodes, renumbered, predicted)
+        schema = graph.schema | _hetero_schema(hetero, nodes, renumbered, predicted_kind)
         schema |= {"by_kind": True, "keys": keys.stored()}  # "by_kind": new data must be read by this function too.
-    return replace(graph, hetero=hetero, schema=schema, summary={"columns": _column_summaries(nodes, predicted)})
+    return replace(graph, hetero=hetero, schema=schema, summary={"columns": _column_summaries(nodes, predicted_kind)})
 
 
-def _predicted_first(kinds: list[str], predicted: str | None) -> list[str]:
-    others = [kind for kind in kinds if kind != predicted]
-    return others if predicted is None else [predicted, *others]
+def _predicted_first(kinds: list[str], predicted_kind: str | None) -> list[str]:
+    others = [kind for kind in kinds if kind != predicted_kind]
+    return others if predicted_kind is None else [predicted_kind, *others]
 
 
 def _renumber_across_kinds(raw_relations: RawRelations, nodes: Mapping[str, Nodes]) -> RawRelations:
@@ -95,40 +99,47 @@ def _hetero_of_nodes(nodes: Mapping[str, Nodes]) -> Hetero:
     return Hetero(kinds=tuple(nodes), kind_of=np.arange(len(nodes)).repeat(sizes), ids=ids, relations={})
 
 
-def _column_summaries(nodes: Mapping[str, Nodes], predicted: str | None) -> dict[str, Any]:
+def _column_summaries(nodes: Mapping[str, Nodes], predicted_kind: str | None) -> dict[str, Any]:
     """The statistics of every kind's columns. Except for the predicted kind's, a name is prefixed with its kind."""
     summaries = {}
     for kind, kind_nodes in nodes.items():
         for column, summary in kind_nodes.summary.get("columns", {}).items():
-            name = column if kind == predicted else f"{kind}: {column}"
+            name = column if kind == predicted_kind else f"{kind}: {column}"
             summaries[name] = summary
     return summaries
 
 
 def attach_relations(
-    graph: Graph, kinds: Sequence[str], raw_relations: RawRelations, keys: Keys, trained: Schema | None
+    graph: Graph, kinds: Sequence[str], raw_relations: RawRelations, keys: Keys, trained_schema: Schema | None
 ) -> Graph:
     """Adds `hetero` to a graph whose nodes all come from one table. With a single kind, it also gets metapaths."""
     kind_of_node = np.zeros(graph.num_nodes, np.int64) if graph.kinds is None else graph.kinds.numpy()
     hetero = Hetero(tuple(kinds), kind_of_node, tuple(graph.ids), relations={})
-    nodes = dict.fromkeys(kinds, Nodes(schema=_FEATURELESS_SCHEMA))
-    if not graph.is_featureless:
-        for kind in kinds:
-            rows = torch.from_numpy(hetero.nodes_of(kind))
-            features = graph.features if len(kinds) == 1 else take_rows(graph.features, rows)
-            nodes[kind] = Nodes(features, schema=graph.schema)
-    predicted = kinds[0] if len(kinds) == 1 else None
-    hetero = _complete_hetero(hetero, nodes, raw_relations, predicted, keys, trained)
-    if trained is not None:
-        return replace(graph, hetero=hetero, schema=trained)
+    nodes = _features_by_kind(graph, hetero)
+    predicted_kind = kinds[0] if len(kinds) == 1 else None
+    hetero = _complete_hetero(hetero, nodes, raw_relations, predicted_kind, keys, trained_schema)
+    if trained_schema is not None:
+        return replace(graph, hetero=hetero, schema=trained_schema)
     if not keys.paths:  # By naming the paths, the user declares that they do not leak.
         check_label_leaks(hetero, Labels(labels=graph.labels, targets=graph.targets))
-    schema = graph.schema | _hetero_schema(hetero, nodes, raw_relations, predicted)
+    schema = graph.schema | _hetero_schema(hetero, nodes, raw_relations, predicted_kind)
     return replace(graph, hetero=hetero, schema=schema)
 
 
+def _features_by_kind(graph: Graph, hetero: Hetero) -> dict[str, Nodes]:
+    """Divides the graph's features among the kinds. Each `Nodes` has only features and a schema: no ids or labels."""
+    if graph.is_featureless:
+        return {kind: Nodes(schema=_FEATURELESS_SCHEMA) for kind in hetero.kinds}
+    nodes = {}
+    for kind in hetero.kinds:
+        rows = torch.from_numpy(hetero.nodes_of(kind))
+        features = graph.features if len(hetero.kinds) == 1 else take_rows(graph.features, rows)
+        nodes[kind] = Nodes(features, schema=graph.schema)
+    return nodes
+
+
 def merge_relations(raw_relations: Sequence[RawRelation]) -> tuple[Tensor, Tensor | None]:
-    """Concatenates the relations into one `edge_index` with weights. Several are each scaled to median weight 1."""
+    """Returns one `edge_index` and its weights. With several relations, each one's median weight is scaled to 1."""
     if len(raw_relations) == 1:
         (raw,) = raw_relations
         weights = None if raw.weights is None else torch.from_numpy(raw.weights.astype(np.float32))
@@ -146,7 +157,7 @@ def _weights_or_ones(raw: RawRelation) -> np.ndarray:
 
 
 def kinds_of_nodes(ids: Sequence[str], kinds: Sequence[str], raw_relations: Sequence[RawRelation]) -> Tensor:
-    """Each node's index into `kinds`, from its edges. An isolated node's comes from its id's prefix, as in user:7."""
+    """Each node's index into `kinds`, from its edges. An isolated node uses its id's prefix, as in user:7."""
     kind_of_node = np.full(len(ids), UNKNOWN_KIND)
     for raw in raw_relations:
         for kind, nodes in zip(raw.kinds, raw.ends, strict=True):
@@ -157,10 +168,12 @@ def kinds_of_nodes(ids: Sequence[str], kinds: Sequence[str], raw_relations: Sequ
     return torch.from_numpy(kind_of_node)
 
 
-def choose_predicted_kind(kinds: list[str], labelled: list[str], keys: Keys, trained: Schema | None) -> str | None:
+def choose_predicted_kind(
+    kinds: list[str], labelled: list[str], keys: Keys, trained_schema: Schema | None
+) -> str | None:
     """The kind to predict: the model's, `dataset.kind`, the only kind, or the only labelled kind. Otherwise None."""
-    if trained is not None:
-        return trained["kind"]
+    if trained_schema is not None:
+        return trained_schema["kind"]
     if keys.kind is not None:
         matching = [kind for kind in kinds if folded(kind) == folded(keys.kind)]
         if not matching:
@@ -176,9 +189,10 @@ def choose_predicted_kind(kinds: list[str], labelled: list[str], keys: Keys, tra
 def labelled_ends(
     nodes: Mapping[str, Nodes], end_kinds: Sequence[str], edge_index: np.ndarray
 ) -> tuple[np.ndarray, Labels]:
-    """The inputs of the check that an edge column leaks no labels: (2, e) indices into some labels, and those labels.
+    """Returns each edge's two nodes, (2, e), and the labels that they index.
 
-    That check looks up a label at both ends of each edge. Between two kinds, the labelled end is used for both.
+    `columns.leaks.check_edges` uses them to find an edge column that copies the labels of its nodes. If the two ends
+    are of different kinds, the end that has labels is returned twice.
     """
     source_kind, target_kind = end_kinds
     sources, targets = edge_index
@@ -191,12 +205,12 @@ def labelled_ends(
     return edge_index, Labels()
 
 
-def _drop_unused_features(kind: str, nodes: Nodes, trained: Schema | None) -> Nodes:
-    if trained is None:
+def _drop_unused_features(kind: str, nodes: Nodes, trained_schema: Schema | None) -> Nodes:
+    if trained_schema is None:
         is_used = nodes.features is not None and not is_constant(nodes.features)
     else:
         width = 0 if nodes.features is None else nodes.features.shape[1]
-        trained_width = trained["kinds"][kind]["width"]
+        trained_width = trained_schema["kinds"][kind]["width"]
         is_used = trained_width > 0
         if is_used and width != trained_width:
             problem = f"The kind {kind!r} has {width} features, and the model was trained on {trained_width}"
@@ -208,33 +222,32 @@ def _complete_hetero(
     hetero: Hetero,
     nodes: Mapping[str, Nodes],
     raw_relations: RawRelations,
-    predicted: str | None,
+    predicted_kind: str | None,
     keys: Keys,
-    trained: Schema | None,
+    trained_schema: Schema | None,
 ) -> Hetero:
     """Fills in the relations, features, scalings and metapaths of `hetero`."""
     relations = {name: _build_relation(name, raw, keys) for name, raw in raw_relations.items()}
     matrices = {kind: kind_nodes.features for kind, kind_nodes in nodes.items()}
     features = {kind: fastest_form(matrix) for kind, matrix in matrices.items() if matrix is not None}
-    if trained is not None:
-        scalings = {kind: Scaling(**trained["kinds"][kind]["scaling"]) for kind in features}
-        paths = tuple(
-            Metapath(path["name"], tuple(path["kinds"]), tuple(path["relations"])) for path in trained["paths"]
-        )
+    if trained_schema is not None:
+        scalings = {kind: Scaling(**trained_schema["kinds"][kind]["scaling"]) for kind in features}
+        stored_paths = trained_schema["paths"]
+        paths = tuple(Metapath(path["name"], tuple(path["kinds"]), tuple(path["relations"])) for path in stored_paths)
         return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths)
     relations = _drop_reverse_relations(relations)
-    _log_sizes(hetero, relations, predicted)
+    _log_sizes(hetero, relations, predicted_kind)
     if keys.time is not None and all(relation.rows.times is None for relation in relations.values()):
         raise GasserError(f"No relation has a column {keys.time!r}: set dataset.time to another, or to null.")
-    if predicted is None and keys.paths:
+    if predicted_kind is None and keys.paths:
         raise GasserError("dataset.paths start from the kind that has labels, and none has: set dataset.kind.")
-    paths = () if predicted is None else choose_paths(hetero.kinds, relations, keys.paths)
+    paths = () if predicted_kind is None else choose_paths(hetero.kinds, relations, keys.paths)
     scalings = {kind: Scaling.fit("auto", matrix, nodes[kind].schema) for kind, matrix in features.items()}
     return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths)
 
 
 def _hetero_schema(
-    hetero: Hetero, nodes: Mapping[str, Nodes], raw_relations: RawRelations, predicted: str | None
+    hetero: Hetero, nodes: Mapping[str, Nodes], raw_relations: RawRelations, predicted_kind: str | None
 ) -> Schema:
     """What a model stores about the kinds, relations and metapaths, to read new data in the same way."""
     kind_schemas = {}
@@ -247,7 +260,7 @@ def _hetero_schema(
         raw = raw_relations[name]
         relation_schemas[name] = raw.schema | {"kinds": raw.kinds, "edge_columns": raw.columns.schema}
     paths = [asdict(path) for path in hetero.paths]
-    return {"kind": predicted, "kinds": kind_schemas, "relations": relation_schemas, "paths": paths}
+    return {"kind": predicted_kind, "kinds": kind_schemas, "relations": relation_schemas, "paths": paths}
 
 
 def _build_relation(name: str, raw: RawRelation, keys: Keys) -> Relation:
@@ -288,23 +301,23 @@ def _is_reverse(first: Relation, second: Relation) -> bool:
     return np.array_equal(np.sort(forward[0] * stride + forward[1]), np.sort(backward[0] * stride + backward[1]))
 
 
-def _log_sizes(hetero: Hetero, relations: Mapping[str, Relation], predicted: str | None) -> None:
+def _log_sizes(hetero: Hetero, relations: Mapping[str, Relation], predicted_kind: str | None) -> None:
     log.info("Nodes: %s.", ", ".join(f"{len(hetero.nodes_of(kind)):,} of {kind!r}" for kind in hetero.kinds))
     for name, relation in relations.items():
         log.info("%r: %s edges from %r to %r.", name, f"{len(relation.rows):,}", *relation.kinds)
-    if predicted is None:
+    if predicted_kind is None:
         log.info("No kind has labels of its own, so all are embedded; dataset.kind chooses one.")
 
 
-def _graph_of_one_kind(hetero: Hetero, nodes: Nodes, keys: Keys, trained: Schema | None) -> Graph:
+def _metapath_union_graph(hetero: Hetero, nodes: Nodes, keys: Keys, trained_schema: Schema | None) -> Graph:
     """The predicted kind's graph: the union of its metapath graphs. Without features, it gets some from the paths."""
     edge_index, weights = _concatenate_edges([path_edges(hetero, path) for path in hetero.paths])
     if nodes.features is None:
         nodes = replace(nodes, features=metapath_features(hetero), schema={"features": "paths"})
-    return build_graph(nodes, len(nodes.ids or ()), edge_index, weights, keys, trained)
+    return build_graph(nodes, len(nodes.ids or ()), edge_index, weights, keys, trained_schema)
 
 
-def _graph_of_all_kinds(hetero: Hetero) -> Graph:
+def _homogeneous_graph(hetero: Hetero) -> Graph:
     """A homogeneous graph of all nodes and relations, in which each kind has its own feature columns."""
     edge_index, weights = _concatenate_edges([stored_edges(relation) for relation in hetero.relations.values()])
     features = joint_features(hetero, hetero.kinds, relations={})

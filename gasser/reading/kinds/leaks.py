@@ -11,14 +11,15 @@ from gasser.reading.keys import as_values, listed
 from gasser.reading.labels import Labels, distinct_row_ids
 
 # A node's "pattern" is its row of a boolean matrix, such as the set of its neighbours in one relation.
-_MIN_REPEATS = (
-    20  # There must be this many more nodes than distinct patterns, or a match with the labels may be chance.
-)
-_MAX_PATTERNS_PER_CLASS = 4  # The nodes of one class may also differ in which other relations they take part in.
+# There must be this many more nodes than distinct patterns, or a match with the labels may be chance.
+_MIN_REPEATS = 20
+# This is more than 1, because the nodes of one class may also differ in which other relations they take part in.
+_MAX_PATTERNS_PER_CLASS = 4
+_SOURCE, _TARGET = 0, 1  # the rows of an edge index
 
 
 def check_label_leaks(hetero: Hetero, labels: Labels) -> None:
-    """Raises if the relations of the predicted kind reveal its class labels."""
+    """Raises if the relations of the predicted node type reveal its class labels."""
     classes = labels.as_classes()
     one_step_paths = [path for path in hetero.paths if len(path.relations) == 1]
     if classes is None or not one_step_paths:
@@ -42,7 +43,7 @@ def _check_neighbours(hetero: Hetero, path: Metapath, classes: np.ndarray) -> No
 
 def _check_membership(hetero: Hetero, relations: list[str], classes: np.ndarray) -> None:
     """Raises if a node's class follows from which relations it takes part in, as when each class has its own."""
-    for sides in ([0], [1], [0, 1]):  # as a source, as a target, or as either
+    for sides in ([_SOURCE], [_TARGET], [_SOURCE, _TARGET]):
         is_in_relation = np.zeros((len(hetero.ids), len(relations)), bool)
         for column, name in enumerate(relations):
             nodes = hetero.relations[name].rows.ends[sides]

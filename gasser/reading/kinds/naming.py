@@ -56,12 +56,12 @@ def _words(name: str) -> list[str]:
 
 
 def find_relations(
-    tables: Mapping[str, Edges], ids_by_kind: Mapping[str, pa.Array] | None, keys: Keys, trained: Schema | None
+    tables: Mapping[str, Edges], ids_by_kind: Mapping[str, pa.Array] | None, keys: Keys, trained_schema: Schema | None
 ) -> dict[str, Edges]:
     """Splits the edge tables into named relations. If there are several kinds of node, it sets each one's `kinds`.
 
-    `ids_by_kind` has the ids in each kind's node table, if there are such tables. `trained` is a trained model's
-    schema, whose relations the result must then match.
+    `ids_by_kind` has the ids in each kind's node table, if there are such tables. With a trained model's
+    `trained_schema`, the result must match that model's relations.
     """
     relations: dict[str, Edges] = {}
     for table_name, edges in tables.items():
@@ -69,14 +69,16 @@ def find_relations(
         for name, relation in table_relations.items():
             unique_name = f"{table_name}_{name}" if name in relations else name
             relations[unique_name] = relation
-    if trained is not None and "relations" in trained:
-        return _match_trained_relations(relations, trained["relations"])
-    unknown = [name for name in keys.ends or () if name not in relations]
+    if trained_schema is not None and "relations" in trained_schema:
+        return _match_trained_relations(relations, trained_schema["relations"])
+    stated_kinds = _stated_kinds(keys)
+    unknown = [name for name in stated_kinds if name not in relations]
     if unknown:
         raise GasserError(f"dataset.ends names {listed(unknown)}, and the relations are {listed(list(relations))}.")
     has_kind_in_header = any(kind_from_name(column) for edges in tables.values() for column in edges.side_names)
+    # A single table's headers are not enough to imply kinds, and `dataset.bipartite` overrides any headers.
     use_headers = has_kind_in_header and len(tables) > 1 and keys.bipartite is None
-    is_heterogeneous = ids_by_kind is not None or keys.ends or use_headers
+    is_heterogeneous = ids_by_kind is not None or stated_kinds or use_headers
     if is_heterogeneous:
         relations = {name: _assign_kinds(name, edges, ids_by_kind or {}, keys) for name, edges in relations.items()}
         _check_no_row_ids(relations, list(ids_by_kind or ()), keys)
@@ -86,6 +88,11 @@ def find_relations(
     for edges in tables.values():  # Otherwise all nodes are of one kind, which is the default of `Edges.kinds`.
         ids.check_one_kind(edges, keys)
     return relations
+
+
+def _stated_kinds(keys: Keys) -> Mapping[str, Sequence[str]]:
+    """The setting `dataset.ends`, which maps a relation's name to its source kind and its target kind."""
+    return keys.ends or {}
 
 
 def _split_by_relation(table_name: str, edges: Edges, keys: Keys, is_only_table: bool) -> dict[str, Edges]:
@@ -102,7 +109,8 @@ def _split_by_relation(table_name: str, edges: Edges, keys: Keys, is_only_table:
     if len(names) > _MAX_RELATIONS:
         problem = f"{column!r} has {len(names):,} values, and a graph has {_MAX_RELATIONS} relations at most."
         raise GasserError(f"{table.name}: {problem} Set dataset.relation to another column, or to null.")
-    # Clear the column so that it does not become a feature. Removing it would shift settings that are positions.
+    # The column must not become a feature. It is blanked and not removed, because a setting such as
+    # dataset.weight=2 picks a column by its position.
     nulls = pa.chunked_array([pa.nulls(len(table), pa.string())])
     cleared_table = replace(table, columns=table.columns | {column: nulls})
     relations = {}
@@ -123,8 +131,9 @@ def _rows_by_name(names: list[str], name_of_row: np.ndarray) -> dict[str, np.nda
 
 def _assign_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], keys: Keys) -> Edges:
     """Sets the source and target kinds. The setting `dataset.ends` may state them; otherwise they are inferred."""
-    if keys.ends and name in keys.ends:
-        source, target = (kind_from_name(kind, ids_by_kind) or kind for kind in keys.ends[name])
+    stated_kinds = _stated_kinds(keys)
+    if name in stated_kinds:
+        source, target = (kind_from_name(kind, ids_by_kind) or kind for kind in stated_kinds[name])
         return replace(edges, kinds=(source, target))
     kinds = []
     for column, side in zip(edges.side_names, edges.split_by_side(), strict=True):  # the sources, then the targets
@@ -162,14 +171,15 @@ def _check_no_row_ids(relations: Mapping[str, Edges], node_table_kinds: Sequence
     for edges in relations.values():
         num_mentions.update(edges.kinds)
     for name, edges in relations.items():
-        has_stated_kinds = name in (keys.ends or ())
+        has_stated_kinds = name in _stated_kinds(keys)
         # With only two columns, both must hold nodes.
         if has_stated_kinds or edges.table is None or len(edges.table.nonempty_columns()) <= 2:
             continue
         column = edges.side_names[0]
         is_in_no_other_table = num_mentions[edges.kinds[0]] == 1
         num_rows = len(edges.table)
-        if is_in_no_other_table and num_rows >= _MIN_ROWS_FOR_ROW_IDS and len(np.unique(edges.ends[0])) == num_rows:
+        source_nodes = edges.ends[0]
+        if is_in_no_other_table and num_rows >= _MIN_ROWS_FOR_ROW_IDS and len(np.unique(source_nodes)) == num_rows:
             raise GasserError(
                 f"{edges.name}: {column!r} differs in every row, and is in no other table. If it only names the rows, "
                 f"set 'dataset.ignore=[{as_values(*keys.ignore, column)}]'. If it holds nodes, set "
@@ -177,11 +187,11 @@ def _check_no_row_ids(relations: Mapping[str, Edges], node_table_kinds: Sequence
             )
 
 
-def _match_trained_relations(unmatched: dict[str, Edges], trained: Mapping[str, Schema]) -> dict[str, Edges]:
+def _match_trained_relations(unmatched: dict[str, Edges], trained_relations: Mapping[str, Schema]) -> dict[str, Edges]:
     """Gives new relations the names, kinds and directions of a trained model's. It pops each match from `unmatched`."""
     relations, absent = {}, []
-    for name, schema in trained.items():
-        current_name = name if name in unmatched else _find_renamed_table(name, schema, unmatched, trained)
+    for name, schema in trained_relations.items():
+        current_name = name if name in unmatched else _find_renamed_table(name, schema, unmatched, trained_relations)
         if current_name is not None:
             edges = unmatched.pop(current_name)
         elif schema["in_column"]:  # The relation was a value of `dataset.relation`, and no row has that value now.
@@ -217,10 +227,18 @@ def _orient_as_trained(edges: Edges, schema: Schema) -> Edges:
     return replace(edges, kinds=tuple(kinds))
 
 
-def _find_renamed_table(name: str, schema: Schema, tables: Mapping[str, Edges], trained: Collection[str]) -> str | None:
+def _find_renamed_table(
+    name: str, schema: Schema, tables: Mapping[str, Edges], trained_relations: Collection[str]
+) -> str | None:
     """Finds the table that replaces the trained relation `name`, such as cites_june for cites_may.
 
-    Among tables with the relation's columns, it chooses the one whose name shares the most words with `name`.
+    A table that the model does not know matches in any of three cases:
+
+    - It has the relation's source and target columns.
+    - It is empty, so it may have no columns to compare, and its name shares a word with `name`.
+    - Its name differs from `name` only in letter case.
+
+    The match whose name shares the most words with `name` is chosen.
     """
     shared_word_counts = {}
     for candidate, edges in tables.items():
@@ -229,7 +247,7 @@ def _find_renamed_table(name: str, schema: Schema, tables: Mapping[str, Edges], 
         shared_words = set(_words(name)) & set(_words(candidate))
         is_empty_with_similar_name = shared_words and not edges.ends.size
         is_match = has_same_columns or is_empty_with_similar_name or folded(candidate) == folded(name)
-        if is_match and candidate not in trained:
+        if is_match and candidate not in trained_relations:
             shared_word_counts[candidate] = len(shared_words)
     closest = [table for table, count in shared_word_counts.items() if count == max(shared_word_counts.values())]
     if len(closest) > 1:
@@ -244,7 +262,7 @@ def relation_schema(edges: Edges, keys: Keys) -> Schema:
 
 
 def edge_keys(table: Table, keys: Keys) -> Keys:
-    """The settings for one of several edge tables. Those that name a column that it lacks are reset to default."""
+    """The settings for one of several edge tables. A setting is reset if the table lacks the column that it names."""
     defaults = Keys()
     to_reset = []
     for setting in ("weight", "time", "relation"):
@@ -257,7 +275,10 @@ def edge_keys(table: Table, keys: Keys) -> Keys:
 
 
 def node_keys(kind: str, table: Table, keys: Keys) -> Keys:
-    """The settings for one kind's node table, without columns that it lacks. The id column may be the kind's name."""
+    """The settings for one kind's node table, without the columns that the table lacks.
+
+    If `dataset.id` is such a column, a column that is named after the kind holds the ids.
+    """
     settings: dict[str, Any] = {}
     for setting in COLUMN_LISTS:
         settings[setting] = [column for column in keys.columns(setting) if table.find_all(column)]

@@ -10,7 +10,7 @@ from gasser.reading.keys import as_values, folded, listed
 log = logging.getLogger(__name__)
 
 _SHORT_LENGTH = 2  # Every path of up to this many steps is a candidate.
-_MAX_LENGTH = 3  # A longer path is a candidate only if it is the first to reach some relation.
+_MAX_LENGTH = 3  # A longer path is a candidate only if it is the shortest path that uses some relation.
 
 Relations = Mapping[str, Relation]
 
@@ -42,7 +42,7 @@ def choose_paths(kinds: Sequence[str], relations: Relations, requested: Sequence
 
 def _default_paths(start: str, relations: Relations) -> list[Metapath]:
     """Searches breadth first for the shortest path to each relation, then adds the other short paths."""
-    frontier = [Metapath(start, (start,), ())]
+    frontier = [_empty_path(start)]
     shortest_by_relation: dict[str, Metapath] = {}
     short_paths = []
     for length in range(1, _MAX_LENGTH + 1):
@@ -55,8 +55,15 @@ def _default_paths(start: str, relations: Relations) -> list[Metapath]:
     return list(dict.fromkeys([*shortest_by_relation.values(), *short_paths]))[:MAX_METAPATHS]
 
 
+def _empty_path(start: str) -> Metapath:
+    return Metapath(name=start, kinds=(start,), relations=())
+
+
 def _extensions(path: Metapath, relations: Relations) -> list[Metapath]:
-    """The paths one step longer, largest relation first. A path repeats no relation, and stops at its start kind."""
+    """The paths that are one step longer, largest relation first.
+
+    A path repeats no relation, and ends once it returns to its start kind.
+    """
     if path.relations and path.kinds[-1] == path.kinds[0]:
         return []
     unused = [name for name in _relations_at_end(path, relations) if name not in path.relations]
@@ -79,7 +86,7 @@ def _extend(path: Metapath, name: str, relations: Relations) -> Metapath:
 
 def _parse_path(text: str, start: str, relations: Relations) -> Metapath:
     """Parses a path such as paper-author, in which each step names a relation or the kind that it reaches."""
-    path = Metapath(start, (start,), ())
+    path = _empty_path(start)
     remaining = folded(text).removeprefix(f"{folded(start)}-") + "-"  # Now every step ends in a dash.
     while remaining:
         by_relation = {name: _extend(path, name, relations) for name in _relations_at_end(path, relations)}

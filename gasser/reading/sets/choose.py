@@ -29,10 +29,10 @@ def read_set(source: Any, nodes: Any, graphs: Any, keys: Keys, expects_set: bool
         source = load_source(path, TableSpec.edges(keys), keys)
     graph_list = graphs_in(source, expects_set)
     tu_paths = tu_files(path) if path else {}
-    is_list_tu_or_smiles = graph_list is not None or bool(tu_paths) or keys.smiles is not None
-    is_edge_table = keys.graph is not None and not is_list_tu_or_smiles
+    is_self_contained = graph_list is not None or bool(tu_paths) or keys.smiles is not None  # It takes no other table.
+    is_edge_table = keys.graph is not None and not is_self_contained
     single_graph_keys = [name for name in _SINGLE_GRAPH_KEYS if getattr(keys, name)]
-    if (is_list_tu_or_smiles or is_edge_table) and single_graph_keys:
+    if (is_self_contained or is_edge_table) and single_graph_keys:
         raise GasserError(f"dataset.{single_graph_keys[0]} describes one graph, and this is a set: leave it out.")
     if is_edge_table:
         from gasser.reading.sets.edge_table import read_edge_table
@@ -41,7 +41,7 @@ def read_set(source: Any, nodes: Any, graphs: Any, keys: Keys, expects_set: bool
     advice = "set dataset.graph to the column that holds each edge's graph"
     if graphs is not None:
         raise GasserError(f"dataset.graphs goes with an edge table: {advice}.")
-    if is_list_tu_or_smiles and nodes is not None:
+    if is_self_contained and nodes is not None:
         raise GasserError(f"dataset.nodes goes with an edge table: {advice}.")
     if tu_paths:
         return read_tu(tu_paths, keys)

@@ -15,20 +15,19 @@ from gasser.reading.shift import Summary, number_summary
 
 log = logging.getLogger(__name__)
 
-# An integer column is categorical if the array has at most this many columns, and the column this many distinct values.
-_MAX_CATEGORICAL_COLUMNS = 32
-_MAX_CATEGORIES = 200
+_MAX_CATEGORICAL_COLUMNS = 32  # In a wider array of integers, no column is categorical.
+_MAX_CATEGORIES = 200  # An integer column with more distinct values is not categorical.
 _MAX_SUMMARISED_COLUMNS = 1000
 
 
 class Columns(Protocol):
     """Attributes with one row per node or edge. `fit` returns a JSON schema, which `encode` applies to any rows.
 
-    The schema's "width" is the number of features. `only` selects rows, and `summary` gives the column statistics
-    that detect a distribution shift in later data.
+    The schema's "width" is the number of features. `summary` gives the column statistics that detect a distribution
+    shift in later data.
     """
 
-    def only(self, rows: np.ndarray) -> "Columns": ...
+    def take_rows(self, rows: np.ndarray) -> "Columns": ...
 
     def fit(self) -> Schema: ...
 
@@ -59,7 +58,7 @@ class ArrayColumns:
         log.info("The data's %s holds whole numbers, which are read as categories: give floats for amounts.", name)
         return cls(name, values, categorical)
 
-    def only(self, rows: np.ndarray) -> "ArrayColumns":
+    def take_rows(self, rows: np.ndarray) -> "ArrayColumns":
         return replace(self, values=self.values[rows])
 
     def fit(self) -> Schema:

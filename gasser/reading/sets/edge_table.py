@@ -31,22 +31,24 @@ class _NodeColumn:
 
 @dataclass(frozen=True, eq=False)
 class _Nodes:
-    """The nodes of all graphs. A node's key is graph index * `num_ids` + id index, so sorted keys group by graph."""
+    """The nodes of all graphs.
 
-    node_keys: np.ndarray  # (n,), sorted: a node's position here is its index in the union of the graphs
-    source_keys: np.ndarray
-    target_keys: np.ndarray
+    A node is packed into one integer: graph index * `num_ids` + id index. Sorting these groups the nodes by graph.
+    """
+
+    packed_nodes: np.ndarray  # (n,), sorted: a node's position here is its index in the union of the graphs
+    packed_sources: np.ndarray  # for every row of the edge table
+    packed_targets: np.ndarray  # only for the rows that have a target
     num_ids: int
     columns: TableColumns | None = None
 
     def graph_sizes(self, num_graphs: int) -> np.ndarray:
-        graph_of_node = self.node_keys // self.num_ids
+        graph_of_node = self.packed_nodes // self.num_ids
         return np.bincount(graph_of_node, minlength=num_graphs)
 
     def edge_index(self, has_target: np.ndarray) -> np.ndarray:
-        """`source_keys` covers every row of the edge table, and `target_keys` only the rows that have a target."""
-        end_keys = np.stack([self.source_keys[has_target], self.target_keys])
-        return np.searchsorted(self.node_keys, end_keys)
+        packed_edges = np.stack([self.packed_sources[has_target], self.packed_targets])
+        return np.searchsorted(self.packed_nodes, packed_edges)
 
 
 def read_table(source: Any, setting: str, keys: Keys, key_column: Column | None, header: bool | None) -> Table:
@@ -71,57 +73,62 @@ def require_column(table: Table, setting: str, *alternatives: Column | None) -> 
     return names[0]
 
 
-def read_edge_table(path: Any, node_table: Any, graph_table: Any, keys: Keys) -> TableSet:
+def read_edge_table(path: Any, node_source: Any, graph_source: Any, keys: Keys) -> TableSet:
     """Node ids need only be unique within their graph. A row with no target declares an isolated node."""
-    rows = read_table(path, "path", keys, keys.graph, header=keys.header)
-    nodes = None if node_table is None else read_table(node_table, "nodes", keys, keys.graph, header=keys.nodes_header)
-    graphs = None if graph_table is None else read_table(graph_table, "graphs", keys, keys.graph, header=True)
-    source, target = _source_and_target_columns(rows, keys)
-    if graphs is None:
-        graphs = _derive_graph_table(rows if nodes is None else nodes, keys)
-    graph_ids = read_graph_ids(graphs, _graph_id_column(graphs, keys))
+    edge_table = read_table(path, "path", keys, keys.graph, header=keys.header)
+    node_table = None
+    if node_source is not None:
+        node_table = read_table(node_source, "nodes", keys, keys.graph, header=keys.nodes_header)
+    graph_table = None
+    if graph_source is not None:
+        graph_table = read_table(graph_source, "graphs", keys, keys.graph, header=True)
+    source, target = _source_and_target_columns(edge_table, keys)
+    if graph_table is None:
+        graph_table = _derive_graph_table(edge_table if node_table is None else node_table, keys)
+    graph_ids = read_graph_ids(graph_table, _graph_id_column(graph_table, keys))
 
-    has_target = ~blank(rows.columns[target])
-    edges = rows.take_rows(np.flatnonzero(has_target))
-    sources = _NodeColumn(rows, source, _graph_of_each_row(rows, graph_ids, graphs.name, keys))
-    targets = _NodeColumn(edges, target, sources.graph_of_row[has_target])
-    if nodes is None:
-        all_nodes = _nodes_from_edges(sources, targets, graph_ids, keys)
+    has_target = ~blank(edge_table.columns[target])
+    rows_with_target = edge_table.take_rows(np.flatnonzero(has_target))
+    sources = _NodeColumn(edge_table, source, _graph_of_each_row(edge_table, graph_ids, graph_table.name, keys))
+    targets = _NodeColumn(rows_with_target, target, sources.graph_of_row[has_target])
+    if node_table is None:
+        nodes = _nodes_from_edges(sources, targets, graph_ids, keys)
     else:
-        all_nodes = _nodes_from_table(sources, targets, nodes, graphs, graph_ids, keys)
+        nodes = _nodes_from_table(sources, targets, node_table, graph_table, graph_ids, keys)
 
-    weights, weight_names = read_weights(edges, keys)
-    non_features = [source, target, *weight_names, *_graph_level_columns(rows, keys)]
+    weights, weight_names = read_weights(rows_with_target, keys)
+    non_features = [source, target, *weight_names, *_graph_level_columns(edge_table, keys)]
     return TableSet(
-        name=edges.name,
+        name=rows_with_target.name,
         keys=keys,
-        sizes=all_nodes.graph_sizes(len(graph_ids)),
-        edge_index=all_nodes.edge_index(has_target),
+        sizes=nodes.graph_sizes(len(graph_ids)),
+        edge_index=nodes.edge_index(has_target),
         weights=weights,
-        node_columns=all_nodes.columns,
-        edge_columns=TableColumns.of(edges, non_features, keys) if keys.edge_features else None,
+        node_columns=nodes.columns,
+        edge_columns=TableColumns.of(rows_with_target, non_features, keys) if keys.edge_features else None,
         ids=graph_ids,
-        graphs=graphs,
+        graphs=graph_table,
     )
 
 
-def _source_and_target_columns(edges: Table, keys: Keys) -> tuple[str, str]:
-    aliases = TableSpec.edges(keys).find_end_aliases(list(edges.columns))  # such as ["from", "to"]
+def _source_and_target_columns(edge_table: Table, keys: Keys) -> tuple[str, str]:
+    aliases = TableSpec.edges(keys).find_end_aliases(list(edge_table.columns))  # such as ["from", "to"]
     source_alias, target_alias = aliases or (None, None)
-    source = require_column(edges, "source", keys.source, source_alias)
-    target = require_column(edges, "target", keys.target, target_alias)
-    edges.check_complete([source])
+    source = require_column(edge_table, "source", keys.source, source_alias)
+    target = require_column(edge_table, "target", keys.target, target_alias)
+    edge_table.check_complete([source])
     return source, target
 
 
 def _graph_id_column(graphs: Table, keys: Keys) -> str:
-    """In the table of graphs, it is the column `dataset.graph`, or else `dataset.id`, or else the first one."""
-    graph_column = keys.graph if isinstance(keys.graph, str) else None  # A position refers to the other two tables.
+    """The id column of the table of graphs: the first that exists of `dataset.graph`, `dataset.id` and column 0."""
+    # If `dataset.graph` is a column number, it applies to the edge and node tables only, so it is ignored here.
+    graph_column = keys.graph if isinstance(keys.graph, str) else None
     return require_column(graphs, "graph", graph_column, keys.id, 0)
 
 
 def _nodes_from_edges(sources: _NodeColumn, targets: _NodeColumn, graph_ids: tuple[str, ...], keys: Keys) -> _Nodes:
-    (source_keys, target_keys), ids = _node_keys([sources, targets], keys)
+    (packed_sources, packed_targets), ids = _pack_nodes([sources, targets], keys)
     check_edge_ids(ids, sources.table.name, keys)  # With no node table, a misspelt id would become a new node.
     edgeless = np.setdiff1d(np.arange(len(graph_ids)), sources.graph_of_row)
     if len(edgeless):
@@ -129,8 +136,8 @@ def _nodes_from_edges(sources: _NodeColumn, targets: _NodeColumn, graph_ids: tup
         problem = f"has no row for {len(edgeless):,} of the {len(graph_ids):,} graphs: {names}."
         advice = "Add their edges, or a row with no target for each node. Or list the nodes in dataset.nodes."
         raise GasserError(f"{sources.table.name} {problem} {advice}")
-    node_keys = np.unique(np.concatenate([source_keys, target_keys]))
-    return _Nodes(node_keys, source_keys, target_keys, len(ids))
+    packed_nodes = np.unique(np.concatenate([packed_sources, packed_targets]))
+    return _Nodes(packed_nodes, packed_sources, packed_targets, len(ids))
 
 
 def _nodes_from_table(
@@ -139,20 +146,20 @@ def _nodes_from_table(
     id_column = require_column(nodes, "id", keys.id)
     node_ids = _NodeColumn(nodes, id_column, _graph_of_each_row(nodes, graph_ids, graphs.name, keys))
     nodes.check_complete([id_column])
-    (source_keys, target_keys, row_keys), ids = _node_keys([sources, targets, node_ids], keys)
-    node_keys, first_rows = np.unique(row_keys, return_index=True)
+    (packed_sources, packed_targets, packed_rows), ids = _pack_nodes([sources, targets, node_ids], keys)
+    packed_nodes, first_rows = np.unique(packed_rows, return_index=True)
     is_first = np.zeros(len(nodes), bool)
     is_first[first_rows] = True
     node_ids.check(is_first, "repeats in its graph. Keep one row.")
     problem = f"is not in {nodes.name} for this graph. Add it, or if 7.0 means 7, set dataset.numeric_ids=true."
-    sources.check(np.isin(source_keys, node_keys), problem)
-    targets.check(np.isin(target_keys, node_keys), problem)
+    sources.check(np.isin(packed_sources, packed_nodes), problem)
+    targets.check(np.isin(packed_targets, packed_nodes), problem)
     empty_graphs = np.setdiff1d(np.arange(len(graphs)), node_ids.graph_of_row)
     if len(empty_graphs):
         raise graphs.error_at(empty_graphs, f"{nodes.name} has no node of this graph. Add one, or remove the row.")
     non_features = [id_column, *_graph_level_columns(nodes, keys)]
-    columns = TableColumns.of(nodes, non_features, keys).only(first_rows)  # in the order of `node_keys`
-    return _Nodes(node_keys, source_keys, target_keys, len(ids), columns)
+    columns = TableColumns.of(nodes, non_features, keys).take_rows(first_rows)  # in the order of `packed_nodes`
+    return _Nodes(packed_nodes, packed_sources, packed_targets, len(ids), columns)
 
 
 def _graph_level_columns(table: Table, keys: Keys) -> list[str]:
@@ -194,11 +201,11 @@ def _graph_of_each_row(table: Table, graph_ids: tuple[str, ...], graph_table_nam
     return indices
 
 
-def _node_keys(columns: list[_NodeColumn], keys: Keys) -> tuple[list[np.ndarray], pa.Array]:
-    """Returns the keys (see `_Nodes`) of each column's nodes, and the distinct ids of all the columns."""
+def _pack_nodes(columns: list[_NodeColumn], keys: Keys) -> tuple[list[np.ndarray], pa.Array]:
+    """Returns each column's nodes as packed integers (see `_Nodes`), and the distinct ids of all the columns."""
     cells = pa.concat_arrays([as_text(column.table.columns[column.name]).combine_chunks() for column in columns])
     distinct_ids, id_indices = distinct(normalise_numeric_ids(cells) if keys.numeric_ids else cells)
     graph_of_cell = np.concatenate([column.graph_of_row for column in columns])
-    cell_keys = graph_of_cell * len(distinct_ids) + id_indices
+    packed_cells = graph_of_cell * len(distinct_ids) + id_indices
     column_ends = np.cumsum([len(column.table) for column in columns])
-    return np.split(cell_keys, column_ends[:-1]), distinct_ids
+    return np.split(packed_cells, column_ends[:-1]), distinct_ids

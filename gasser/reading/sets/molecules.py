@@ -34,6 +34,7 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
         raise GasserError("Reading SMILES needs RDKit: pip install 'gasser[molecules]'.")
     if isinstance(source, list | tuple | pd.Series | np.ndarray):
         # The reader drops empty rows. A dummy column keeps blank SMILES, so that they are reported.
+        # That column has no name, so that it is not logged as unused below.
         source = pd.DataFrame({"smiles": list(source), "": range(len(source))})
         keys = replace(keys, smiles="smiles", id=Keys().id)  # A list has no ids, so reset any stated id column.
     table = read_table(source, setting="path", keys=keys, key_column=keys.smiles, header=keys.header)
@@ -41,7 +42,7 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
     table.check_complete([])  # With no column names, this checks only that no row has too few cells.
     all_smiles = as_text(table.columns[column]).to_pylist()
     parsed_rows, atoms, bonds = _parse_smiles(all_smiles)
-    _report_unparsed(table, column, parsed_rows)
+    _check_unparsed(table, column, parsed_rows)
     used_columns = {*table.find_all(column, keys.id, keys.split, *keys.label_columns), *table.unnamed}
     unused_columns = [name for name in table.columns if name not in used_columns]
     if unused_columns:
@@ -70,6 +71,7 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
 
 
 def _parse_smiles(all_smiles: list[str]) -> tuple[list[int], list[np.ndarray], list[np.ndarray]]:
+    """Returns the indices of the rows that parse, and for each of those its `_atom_features` and its `_bond_rows`."""
     from rdkit import Chem, rdBase
 
     parsed_rows, atoms, bonds = [], [], []
@@ -111,7 +113,7 @@ def _concatenate_bonds(bonds: list[np.ndarray], num_atoms: np.ndarray) -> tuple[
     return all_bonds[:, :2].T + atom_offsets.repeat(bond_counts), all_bonds[:, 2:]
 
 
-def _report_unparsed(table: Table, column: str, parsed_rows: list[int]) -> None:
+def _check_unparsed(table: Table, column: str, parsed_rows: list[int]) -> None:
     failed_rows = np.delete(np.arange(len(table)), parsed_rows)
     if not len(table):
         raise GasserError(f"{table.name} has no rows: give one for each molecule.")

@@ -53,7 +53,7 @@ def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
 
 def table_of_records(records: list[dict[Any, Any]], unit: str, keys: Keys) -> Table:
     """A table with one row per attribute dict. `unit` is "node", "edge" or "graph", for messages."""
-    frame = frame_of(records, {}).dropna(axis=1, how="all")
+    frame = frame_of(records, defaults={}).dropna(axis=1, how="all")
     frame[_DUMMY_COLUMN] = range(len(records))  # The reader drops empty rows. This keeps records with no attributes.
     spec = TableSpec(required=(), textual=(), header=True, is_node_table=True)
     table = read_frame(frame, f"The set's {unit}s", spec, keys)

@@ -26,11 +26,11 @@ def read_pyg_dataset(dataset: Iterable[Any], keys: Keys, name: str = "The set") 
     if not graphs:
         raise GasserError(f"{name} has no graphs: add some.")
     edge_indices = [_edge_index(data, index) for index, data in enumerate(graphs)]
-    sizes = [_num_nodes(data, edge_indices[index], index) for index, data in enumerate(graphs)]
+    node_counts = [_num_nodes(data, edge_indices[index], index) for index, data in enumerate(graphs)]
     edge_counts = [edge_index.shape[1] for edge_index in edge_indices]
 
     # An attribute's length shows whether it is per node, per edge or per graph. The largest graph is least ambiguous.
-    largest = graphs[np.argmax(np.add(sizes, edge_counts))]
+    largest = graphs[np.argmax(np.add(node_counts, edge_counts))]
     is_default_label = keys.label == Keys().label
     label_key = "y" if is_default_label and "y" in largest else keys.label
     largest_arrays = Arrays(largest, keys)
@@ -42,20 +42,20 @@ def read_pyg_dataset(dataset: Iterable[Any], keys: Keys, name: str = "The set") 
     return TableSet(
         name=name,
         keys=keys,
-        sizes=np.array(sizes),
-        edge_index=_union_edge_index(edge_indices, sizes),
+        sizes=np.array(node_counts),
+        edge_index=_union_edge_index(edge_indices, node_counts),
         weights=None if weights is None else weights.ravel().astype(np.float32),
-        node_columns=_read_columns(graphs, "x", node_attrs, sizes, keys),
+        node_columns=_read_columns(graphs, "x", node_attrs, node_counts, keys),
         edge_columns=_read_columns(graphs, "edge_attr", edge_attrs, edge_counts, keys) if keys.edge_features else None,
-        labels=parse_labels(_stack_labels(graphs, label_key, sizes), len(graphs), keys, name),
+        labels=parse_labels(_stack_labels(graphs, label_key, node_counts), len(graphs), keys, name),
         ids=read_graph_ids(graph_table, keys.id) or None,
         graphs=graph_table,
         smiles=_smiles_of(graphs),
     )
 
 
-def _union_edge_index(edge_indices: list[np.ndarray], sizes: list[int]) -> np.ndarray:
-    node_offsets = np.cumsum(sizes) - sizes
+def _union_edge_index(edge_indices: list[np.ndarray], node_counts: list[int]) -> np.ndarray:
+    node_offsets = np.cumsum(node_counts) - node_counts
     edge_counts = [edge_index.shape[1] for edge_index in edge_indices]
     return np.hstack(edge_indices, dtype=np.int64, casting="unsafe") + node_offsets.repeat(edge_counts)
 
@@ -120,16 +120,16 @@ def _graph_table(graphs: list[Any], largest: Any, keys: Keys) -> Table:
 
 
 def _read_columns(
-    graphs: list[Any], key: str, other_names: list[str], row_counts: list[int], keys: Keys
+    graphs: list[Any], array_name: str, other_names: list[str], row_counts: list[int], keys: Keys
 ) -> Columns | None:
-    """Reads the array `key`, "x" or "edge_attr". If the graphs lack it, reads `other_names` as a table's columns."""
-    values = _stack_attribute(graphs, key, row_counts)
+    """Reads `array_name`, "x" or "edge_attr". If the graphs lack it, reads `other_names` as a table's columns."""
+    values = _stack_attribute(graphs, array_name, row_counts)
     if values is not None:
-        return ArrayColumns.with_inferred_types(key, values)
-    unit = "node" if key == "x" else "edge"
+        return ArrayColumns.with_inferred_types(array_name, values)
+    unit = "node" if array_name == "x" else "edge"
     attributes = {name: _stack_attribute(graphs, name, row_counts, dtype_kinds="biufU") for name in other_names}
     table = table_of_attributes(f"The set's {unit}s", attributes)
-    return None if table is None else TableColumns.of(replace(table, unit=unit), [], keys)
+    return None if table is None else TableColumns.of(replace(table, unit=unit), excluded=[], keys=keys)
 
 
 def _stack_attribute(graphs: list[Any], key: str, row_counts: list[int], dtype_kinds: str = "biuf") -> Any:
@@ -154,16 +154,16 @@ def _stack_attribute(graphs: list[Any], key: str, row_counts: list[int], dtype_k
     return np.concatenate(blocks) if blocks else None
 
 
-def _stack_labels(graphs: list[Any], key: Any, sizes: list[int]) -> np.ndarray | None:
+def _stack_labels(graphs: list[Any], key: Any, node_counts: list[int]) -> np.ndarray | None:
     """The graphs' labels, as (g,) strings or (g, width) numbers. An unlabelled graph gets "" or NaN."""
     labels = _attribute_per_graph(graphs, key)
-    labelled = [(label, size) for label, size in zip(labels, sizes, strict=True) if label is not None]
+    labelled = [(label, size) for label, size in zip(labels, node_counts, strict=True) if label is not None]
     if not labelled:
         return None
     first_label, _ = labelled[0]
     is_text = first_label.dtype.kind in "US"
     width = 1 if is_text else first_label.size
-    is_per_node = max(sizes) > 1 and all(label.shape[:1] == (size,) for label, size in labelled)
+    is_per_node = max(node_counts) > 1 and all(label.shape[:1] == (size,) for label, size in labelled)
     if is_per_node or any(label.size != width for label, _ in labelled):
         raise GasserError(
             "Each graph of a set needs one word or one row of labels in y. To predict nodes' labels, join the graphs "

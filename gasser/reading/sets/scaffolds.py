@@ -68,4 +68,8 @@ def _has_varied_labels(graph: Graph, molecules: torch.Tensor) -> bool:
     if graph.labels is not None:
         return len(set(graph.labels[molecules].tolist()) - {UNLABELLED}) > 1
     assert graph.targets is not None
-    return any(len(column[~column.isnan()].unique()) > 1 for column in graph.targets[molecules].T)
+    for column in graph.targets[molecules].T:
+        known_values = column[~column.isnan()]
+        if len(known_values.unique()) > 1:
+            return True
+    return False

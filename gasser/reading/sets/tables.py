@@ -45,12 +45,12 @@ class TableColumns:
         names = [name for name in table.columns if name not in left_out]
         return cls(table, names, replace(keys, categories=(*keys.categories, "label")))
 
-    def only(self, rows: np.ndarray) -> "TableColumns":
+    def take_rows(self, rows: np.ndarray) -> "TableColumns":
         return replace(self, table=self.table.take_rows(rows))
 
     def fit(self) -> Schema:
         names = leaks.without_row_numbers(self.table, self.names, self.keys)
-        encoded = learn_features(self.table, names, self.keys, Labels())
+        encoded = learn_features(self.table, names, self.keys, labels=Labels())
         return {"width": 0} if encoded.features is None else encoded.schema | {"width": encoded.features.shape[1]}
 
     def encode(self, schema: Schema) -> scipy.sparse.csr_array:
@@ -109,7 +109,8 @@ class TableSet(GraphSet):
         for setting in COLUMN_LISTS:
             for key in self.keys.columns(setting):
                 is_found = isinstance(key, str) and any(table.find_all(key) for table in tables)
-                if not is_found and (setting, key) != ("keep", "x"):  # `x` names an array, and not a column.
+                is_pyg_features = setting == "keep" and key == "x"  # dataset.keep=[x] accepts PyG's feature matrix.
+                if not is_found and not is_pyg_features:
                     choices = listed([name for table in tables for name in table.columns])
                     raise GasserError(f"No table has a column {key!r}: set dataset.{setting} to some of {choices}.")
 

@@ -22,7 +22,9 @@ def tu_files(folder: Path) -> dict[str, Path]:
         return {}
     prefix = str(indicators[0]).removesuffix("graph_indicator.txt")
     paths = {suffix: Path(f"{prefix}{suffix}.txt") for suffix in FILE_SUFFIXES}
-    return {suffix: path for suffix, path in paths.items() if path.is_file()} if paths["A"].is_file() else {}
+    if not paths["A"].is_file():  # the edges
+        return {}
+    return {suffix: path for suffix, path in paths.items() if path.is_file()}
 
 
 def read_tu(files: dict[str, Path], keys: Keys) -> GraphSet:
@@ -36,7 +38,9 @@ def read_tu(files: dict[str, Path], keys: Keys) -> GraphSet:
         raise GasserError(f"{files['A']} must join nodes of one graph, numbered from 1: download it again.")
     graph_ids, sizes = np.unique(graph_of_node, return_counts=True)
     labels_file = files.get("graph_labels", files.get("graph_attributes"))  # classes, or else regression targets
-    y = _read_numbers(labels_file, np.float64, len(sizes)) if labels_file and keys.label is not None else None
+    y = None
+    if labels_file is not None and keys.label is not None:
+        y = _read_numbers(labels_file, np.float64, len(sizes))
     return GraphSet(
         name=name,
         keys=keys,

@@ -51,7 +51,7 @@ class GraphSet:
     notes: Schema = field(default_factory=dict)  # extra entries for `Graph.summary`
 
     def graph(self, schema: Schema | None = None, fit_indices: np.ndarray | None = None) -> Graph:
-        """A subclass extends this to read the labels and the split first."""
+        """The `disjoint_union`. A subclass extends this to read the labels and the split first."""
         return self.disjoint_union(schema, train_graphs=fit_indices)
 
     def disjoint_union(self, schema: Schema | None = None, train_graphs: np.ndarray | None = None) -> Graph:
@@ -103,8 +103,8 @@ class GraphSet:
         if train_graphs is not None:
             is_train_node = np.isin(np.arange(len(self.sizes)), train_graphs).repeat(self.sizes)
             is_train_edge = is_train_node[self.edge_index[0]]
-            node_columns = None if node_columns is None else node_columns.only(np.flatnonzero(is_train_node))
-            edge_columns = None if edge_columns is None else edge_columns.only(np.flatnonzero(is_train_edge))
+            node_columns = None if node_columns is None else node_columns.take_rows(np.flatnonzero(is_train_node))
+            edge_columns = None if edge_columns is None else edge_columns.take_rows(np.flatnonzero(is_train_edge))
         set_schema: Schema = {"nodes": {"width": 0}, "edges": {"width": 0}, "degrees": True}
         if node_columns is not None:
             set_schema["nodes"] = node_columns.fit()
@@ -150,7 +150,7 @@ class GraphSet:
             return {}
         last_nodes = self.sizes.cumsum() - 1
         offsets = np.random.default_rng(0).integers(0, self.sizes)  # for each graph, from 0 to its size - 1
-        return self.node_columns.only(last_nodes - offsets).summary(set_schema["nodes"])
+        return self.node_columns.take_rows(last_nodes - offsets).summary(set_schema["nodes"])
 
     def _graph_hashes(self, structure: Graph, features: "scipy.sparse.csr_array") -> torch.Tensor:
         """A permutation-invariant hash of each graph: the sum of its nodes' Weisfeiler-Lehman colours."""
