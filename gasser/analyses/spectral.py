@@ -29,7 +29,7 @@ class BandDistance:
     """Figure 1: how much a view changes each band of the normalised Laplacian, lowest frequency first.
 
     The spectrum is cut into `bands` equal parts. Views add or drop the share `rate` of the edges, at random or by
-    GASSER, which perturbs `band`.
+    GASSER. `band` is passed on to `Gasser`, which perturbs those eigenvectors.
     """
 
     bands: int = 10

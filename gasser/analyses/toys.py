@@ -40,8 +40,9 @@ class CleanGraphs:
         graphs = {
             "rings": self._figure_data(rings, _one_edge_each(rng), _train_nodes(rng), radius=_RING_BOUNDARY),
             "large variance": self._figure_data(overlapping, _one_edge_each(rng), _train_nodes(rng)),
-            "communities": self._figure_data(*_communities(rng)),
         }
+        points, edges, train_nodes = _communities(rng)
+        graphs["communities"] = self._figure_data(points, edges, train_nodes)
         return {"graphs": graphs}
 
     def _figure_data(
@@ -112,12 +113,13 @@ def _points_in_rings(rng: np.random.Generator) -> np.ndarray:
 def _one_edge_each(rng: np.random.Generator) -> np.ndarray:
     """Joins each node to a random other node of its class."""
     nodes = np.arange(len(_LABELS))
-    offsets_in_class = (nodes + rng.integers(1, _CLASS_SIZE, len(nodes))) % _CLASS_SIZE
+    shifts = rng.integers(1, _CLASS_SIZE, len(nodes))  # never 0, so there are no self-loops
+    offsets_in_class = (nodes + shifts) % _CLASS_SIZE
     return np.stack([nodes, _LABELS * _CLASS_SIZE + offsets_in_class])
 
 
 def _train_nodes(rng: np.random.Generator, share: float = _TRAIN_SHARE, weights: np.ndarray | float = 1) -> np.ndarray:
-    """Samples the share `share` of the nodes without replacement, by `weights`, and half from each class."""
+    """Samples `share` of the nodes, half from each class, without replacement and in proportion to `weights`."""
     num_train = round(share * len(_LABELS))
     class_counts = [num_train // 2, num_train - num_train // 2]
     # Efraimidis and Spirakis (2006): the k smallest of Exponential(1) / weight are a weighted sample of size k.

@@ -107,12 +107,13 @@ def apply(arguments: argparse.Namespace) -> None:
     table_name = _prediction_table_name(model, arguments.pairs)
     folder = _checked_folder(arguments, settings, table_name)
 
-    # All that can fail comes before the folder is made.
+    # Everything is computed before the folder is created, so that a failure leaves nothing behind.
     data = model.read(_read_graph(arguments, settings, model), allow_shift)
     has_head = model.predictor is not None
     scores = model.scores(data) if has_head else {}
-    # Some heads predict without embeddings. With no head they are the only output, so failing to embed is an error.
-    embeddings = data.embeddings.cpu() if data.can_embed or not has_head else None
+    # If the graph cannot be embedded, a head may still predict. Without a head, `data.embeddings` raises the error.
+    predictions_only = has_head and not data.can_embed
+    embeddings = None if predictions_only else data.embeddings.cpu()
     predictions = {table_name: model.table(data, arguments.pairs)} if table_name else {}
 
     _write_outputs(folder, data.graph, embeddings, predictions, scores)
@@ -148,7 +149,8 @@ def _read_graph(arguments: argparse.Namespace, settings: dict[str, Any], model: 
     schema = model.trained.schema or {"features": "array"}
     keys = {"nodes": arguments.nodes} | schema.get("keys", {}) | settings
     dataset = File.with_keys(arguments.edges, keys)
-    graph = dataset.contents(schema).graph(schema)
+    contents = dataset.contents(schema)
+    graph = contents.graph(schema)
     return replace(graph, resolved_directed=dataset.directed)
 
 
@@ -177,12 +179,12 @@ def _print_scores(scores: Scores, noun: str) -> None:
         print(f"On {num_examples:,} labelled {noun}s {_GROUP_DESCRIPTIONS[group]}: {', '.join(texts)}")
 
 
-def _parse_setting(line: str) -> tuple[str, Any]:
-    key, equals, value = line.partition("=")
+def _parse_setting(setting: str) -> tuple[str, Any]:
+    key, equals, value = setting.partition("=")
     if equals:
         with suppress(yaml.YAMLError):
             return key.removeprefix("dataset."), _parse_value(value)
-    raise GasserError(f"--set cannot read {line!r}: write KEY=VALUE, as in decimal=comma.")
+    raise GasserError(f"--set cannot read {setting!r}: write KEY=VALUE, as in decimal=comma.")
 
 
 def _parse_value(text: str) -> Any:

@@ -38,8 +38,7 @@ from gasser.support.ranks import RANK_DIED, Ranks
 
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130  # exit codes
 _HYDRA_ERROR_LINES = 12
-_DISPLAY_FLAGS = {"cfg", "info", "hydra_help"}  # each shows something in place of a run
-_DISPLAY_OPTIONS = {"package", "resolve"}
+_DISPLAY_FLAGS = ("cfg", "hydra_help", "info")  # each prints something instead of running jobs
 _INFO_CHOICES = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 _HELP = """\
@@ -130,15 +129,14 @@ def _run_command(command: list[str], arguments: argparse.Namespace, program: lis
 
 def _is_display_request(arguments: argparse.Namespace) -> bool:
     """Whether a flag such as --cfg asks to see the config. Refuses flags that do not go together."""
-    flags = {name for name in _DISPLAY_FLAGS | _DISPLAY_OPTIONS if getattr(arguments, name)}
-    displays = flags & _DISPLAY_FLAGS
-    misplaced_resolve = "resolve" in flags and len(flags) > 1 and "cfg" not in flags
-    if len(displays) > 1 or misplaced_resolve:
-        raise GasserError(f"--{' and --'.join(sorted(flags))} do not go together: give one.")
-    if flags and not displays:
-        (option,) = flags
-        raise GasserError(f"--{option} goes with --cfg job: add that, or leave it out.")
-    return bool(displays)
+    display_flags = [name for name in _DISPLAY_FLAGS if getattr(arguments, name)]
+    if len(display_flags) > 1:
+        raise GasserError(f"--{' and --'.join(display_flags)} do not go together: give one.")
+    if arguments.resolve and not arguments.cfg:
+        raise GasserError("--resolve goes with --cfg job: add that, or leave it out.")
+    if arguments.package and not display_flags:
+        raise GasserError("--package goes with --cfg job: add that, or leave it out.")
+    return bool(display_flags)
 
 
 def _run_launch(launch: Launch, overrides: list[str]) -> bool:
@@ -160,7 +158,8 @@ def _run_launch(launch: Launch, overrides: list[str]) -> bool:
 
 
 def _run_jobs(launch: Launch, overrides: list[str]) -> None:
-    if launch.max_hydra_tasks is not None:  # the command names a launcher, or one of its settings
+    uses_launcher = launch.max_hydra_tasks is not None  # set only if the command names a launcher or its settings
+    if uses_launcher:
         run_on_launcher(launch, overrides)
     else:
         run_settings(launch, range(launch.num_settings))
@@ -181,7 +180,13 @@ def _display(launch: Launch, arguments: argparse.Namespace, overrides: list[str]
     flags = vars(arguments) | unset | {"multirun": False, "overrides": overrides}
     # Without HYDRA_FULL_ERROR, Hydra prints an error and exits instead of raising it.
     with composing.isolated_hydra(), env_override({"HYDRA_FULL_ERROR": "1"}):
-        _run_hydra(argparse.Namespace(**flags), _Arguments(), lambda config: None, str(composing.CONF), "config")
+        _run_hydra(
+            args=argparse.Namespace(**flags),
+            args_parser=_Arguments(),
+            task_function=lambda config: None,
+            config_path=str(composing.CONF),
+            config_name="config",
+        )
 
 
 class _Arguments(argparse.ArgumentParser):

@@ -1,7 +1,9 @@
 """`gasser-preset`: writes a sweep's best settings, by validation, as a preset.
 
-A preset is named after the options of `METHOD_GROUPS`: the framework, augmentation and encoder. It holds
-hyperparameters of `TUNABLE_GROUPS`, which are those three and the probe.
+A preset is a YAML file of hyperparameters of the framework, augmentation, encoder and probe (`TUNABLE_GROUPS`). Its
+name is DATASET/METHOD, DATASET/FRAMEWORK/AUGMENTATION/ENCODER or DATASET/METHOD/FRAMEWORK/AUGMENTATION/ENCODER.
+
+A launch is one use of train.py. It leaves a receipt for each job, with the job's overrides and validation score.
 """
 
 import argparse
@@ -49,7 +51,14 @@ def _write_presets(sweeps: list[Path], config_dir: Path, subfolder: str, force: 
         raise GasserError(f"No job would read presets in --group {subfolder}: leave it out, and use --to.")
     presets = best_presets([_find_launch(path) for path in sweeps], is_shipped)
     paths = {name: config_dir / subfolder / f"{name}.yaml" for name in presets}
-    shadowing_paths = [_shadowing_path(paths[name], preset) for name, preset in presets.items()]
+    # Jobs prefer METHOD/FRAMEWORK/AUGMENTATION/ENCODER.yaml to METHOD.yaml, so an old file there would hide a new
+    # METHOD.yaml, and must be deleted.
+    shadowing_paths = []
+    for name, preset in presets.items():
+        components = _components_path(preset["searched"]["choices"])
+        is_named_after_method = not name.endswith(f"/{components}")
+        if is_named_after_method:
+            shadowing_paths.append(config_dir / subfolder / name / f"{components}.yaml")
     for path in [*paths.values(), *shadowing_paths]:
         if path.exists() and not force:
             raise GasserError(f"{path} exists: add --force to replace it.")
@@ -60,10 +69,9 @@ def _write_presets(sweeps: list[Path], config_dir: Path, subfolder: str, force: 
         print(f"Wrote {paths[name]}")
 
 
-def _shadowing_path(path: Path, preset: dict[str, Any]) -> Path:
-    """METHOD/FRAMEWORK/AUGMENTATION/ENCODER.yaml. If an earlier search left it, it would override METHOD.yaml."""
-    options = "/".join(preset["searched"]["choices"][group] for group in METHOD_GROUPS)
-    return path.with_suffix("") / f"{options}.yaml"
+def _components_path(choices: dict[str, str]) -> str:
+    """FRAMEWORK/AUGMENTATION/ENCODER, such as `grace/random/gcn`."""
+    return "/".join(choices[group] for group in METHOD_GROUPS)
 
 
 def _find_launch(path: Path) -> Path:
@@ -98,8 +106,9 @@ def best_presets(launches: list[Path], is_shipped: bool) -> dict[str, dict[str, 
         best = _best_setting(name, scored_receipts)
         best_result = results_by_folder[best.receipt.folder]
         hyperparameters = _hyperparameters(scored_receipts, best_result)
+        num_tried = _count_settings_tried(scored_receipts, all_receipts)
         presets[name] = {
-            "presets": {top_folder: _describe_source(best, _count_settings_tried(scored_receipts, all_receipts))},
+            "presets": {top_folder: _describe_source(best, num_tried)},
             **hyperparameters,
             "searched": _search_conditions(best.receipt, best_result, hyperparameters, is_shipped),
         }
@@ -109,13 +118,13 @@ def best_presets(launches: list[Path], is_shipped: bool) -> dict[str, dict[str, 
 def _preset_name(receipt: Receipt, result: Result, is_shipped: bool) -> str:
     """The preset's path below its top folder, without .yaml."""
     dataset = result["choices"]["dataset"]
-    options = "/".join(result["choices"][group] for group in METHOD_GROUPS)  # FRAMEWORK/AUGMENTATION/ENCODER
+    components = _components_path(result["choices"])
     overrides = {key_of(override): value_of(override) for override in receipt.overrides}
     method = receipt.method or overrides.get("method", "null")
     if method == "null" or is_shipped:
-        return f"{dataset}/{options}"
-    if any(group in overrides for group in METHOD_GROUPS):  # the command replaced one of the method's options
-        return f"{dataset}/{method}/{options}"
+        return f"{dataset}/{components}"
+    if any(group in overrides for group in METHOD_GROUPS):  # the command replaced one of the method's components
+        return f"{dataset}/{method}/{components}"
     return f"{dataset}/{method}"
 
 

@@ -1,9 +1,11 @@
 """Tables and figures of the analyses, which train nothing: the GASSER paper's Table 1 and its Section 3's spectra."""
 
+from typing import NamedTuple
+
 import pandas as pd
 
 from gasser.reports.document import MISSING, Figure, Item, ReportTable
-from gasser.reports.names import NAMING_KEYS, dataset_title, graph_name, in_paper_order, join_words
+from gasser.reports.names import dataset_title, graph_name, in_paper_order, join_words
 from gasser.reports.plots import curves
 from gasser.reports.settings import text_of
 from gasser.results.store import Result
@@ -28,6 +30,14 @@ _PUBLISHED = {
 }
 
 
+class _Line(NamedTuple):
+    """One seed's values for a line of a figure."""
+
+    graph: str
+    label: str
+    band_values: list[float]
+
+
 def _latest_by_graph(analyses: list[Result]) -> dict[str, list[Result]]:
     """For each graph, the analyses that have its latest settings, one for each seed. `analyses` is oldest first."""
     # Analyses have the same series id if they differ only in their seed. A later entry overwrites an earlier one.
@@ -40,7 +50,7 @@ def _latest_by_graph(analyses: list[Result]) -> dict[str, list[Result]]:
 
 def _graph_of(analysis: Result) -> str:
     settings = analysis["settings"]["dataset"]
-    path, name, target = (text_of(settings.get(key)) for key in NAMING_KEYS)
+    path, name, target = (text_of(settings.get(key)) for key in ("path", "name", "_target_"))
     return graph_name(analysis["choices"]["dataset"], path, name, target)
 
 
@@ -73,7 +83,7 @@ def distance_figure(analyses: list[Result]) -> list[Item]:
     for graph, results in _latest_by_graph(analyses).items():
         rates[dataset_title(graph)] = f"{results[0]['settings']['analysis']['rate']:.0%}"
         for result in results:
-            lines += [(graph, view, values) for view, values in result["data"]["distances"].items()]
+            lines += [_Line(graph, view, values) for view, values in result["data"]["distances"].items()]
     if len(set(rates.values())) == 1:
         rate_text = next(iter(rates.values()))
     else:
@@ -90,16 +100,18 @@ def energy_figure(analyses: list[Result]) -> list[Item]:
     lines = []
     for graph, results in _latest_by_graph(analyses).items():
         shares = [100 * share for share in results[0]["data"]["energy"]]
-        lines += [(graph, "The labels", shares), (graph, "An even spread", [100 / len(shares)] * len(shares))]
+        even_shares = [100 / len(shares)] * len(shares)
+        lines += [_Line(graph, "The labels", shares), _Line(graph, "An even spread", even_shares)]
     note = "Centred class indicators, on the normalised Laplacian's equal bands; estimated with polynomial filters."
     return [_band_figure("label_energy", "Where the labels' energy lies in the spectrum", lines, "Share (%)", note)]
 
 
-def _band_figure(name: str, title: str, lines: list[tuple[str, str, list[float]]], y_label: str, note: str) -> Figure:
-    """Plots the mean over seeds. `lines` has an entry (graph, line label, value in each band) for each seed."""
+def _band_figure(name: str, title: str, lines: list[_Line], y_label: str, note: str) -> Figure:
+    """Plots each line's mean over seeds, with a panel for each graph."""
     rows = []
-    for graph, line, bands in lines:
-        rows += [(dataset_title(graph), line, band, value) for band, value in enumerate(bands, 1)]
+    for line in lines:
+        for band, value in enumerate(line.band_values, 1):
+            rows.append((dataset_title(line.graph), line.label, band, value))
     values = pd.DataFrame(rows, columns=["panel", "line", "x", "value"])
     points = values.groupby(["panel", "line", "x"], sort=False)["value"].agg(mean="mean", deviation="std").reset_index()
     drawing = curves(points, "Band, from the lowest frequency", y_label)

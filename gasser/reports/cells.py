@@ -3,6 +3,9 @@
 A key is the name of a setting. A problem key, such as `dataset` or `attack.budget`, defines what is solved. Any other
 key, such as `framework.lr`, is a method key. Settings are compared as text, in which "" means that the key is unset.
 
+A run's command is the list of overrides that launched it. A series is a set of runs that differ only in their seed.
+Running a command again with other presets, data or code starts a new series.
+
 A `score` argument is `test` or `val` (each run's own metric), a name such as `val_macro_f1`, or `seconds`.
 """
 
@@ -111,7 +114,7 @@ def cells_of(runs: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) ->
     `shown_keys` are the settings that the table or figure declares, and `axis_keys` those of them on a figure's axes.
     If a command ran again with other presets, data or code, only its latest runs are kept, whatever they scored.
     """
-    # `method_id` is the value of the setting `method`. The column `method` holds the method's title.
+    # The column `method` holds a title, such as CCA-SSG. Users of `Cell.runs` also need the id, such as cca_ssg.
     runs = runs.assign(method_id=setting_values(runs, "method")).reset_index(drop=True)
     overrides = _unshown_overrides(runs, shown_keys)
     settings = _settings_table(runs, overrides, shown_keys)
@@ -140,12 +143,13 @@ def cells_of(runs: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) ->
 def _find_latest_series(series_ids: pd.Series, settings: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Returns two masks: the runs in their command's latest series, and the runs whose command has several series.
 
-    A series is a set of runs that differ only in their seed. Runs with equal `settings` count as one command, which
-    has several series if its presets, data or code changed between launches.
+    Runs with equal `settings` count as one command.
     """
     command_ids = settings.groupby(list(settings.columns)).ngroup()
     series_by_command = series_ids.groupby(command_ids)
-    return series_ids == series_by_command.transform("last"), series_by_command.transform("nunique") > 1
+    is_latest = series_ids == series_by_command.transform("last")
+    has_several_series = series_by_command.transform("nunique") > 1
+    return is_latest, has_several_series
 
 
 def _latest_of_each_seed(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -166,15 +170,24 @@ def _settings_table(runs: pd.DataFrame, overrides: pd.DataFrame, shown_keys: lis
 
 def _unshown_overrides(runs: pd.DataFrame, shown_keys: list[str]) -> pd.DataFrame:
     """A column for each overridden key that is not shown. It is NaN for the runs that did not override the key."""
-    overrides = override_table(runs).replace("", "null")  # `key=null` is parsed as "", which would read as unset
-    # Two commands give the same series if one only adds an override that repeats a default. To drop that override,
-    # each run takes the overrides of the shortest command in its series.
-    num_overrides = overrides.count(axis=1)
-    shortest_rows = num_overrides.groupby([runs["series"], runs["method_file"]]).transform("idxmin")
-    overrides = overrides.loc[shortest_rows].set_axis(runs.index)
+    overrides = _overrides_of_shortest_command(runs)
     if "method" in shown_keys:  # a method's title already identifies its framework and augmentation
         shown_keys = [*shown_keys, "framework", "augmentation"]
     return overrides.drop(columns=shown_keys, errors="ignore")
+
+
+def _overrides_of_shortest_command(runs: pd.DataFrame) -> pd.DataFrame:
+    """Gives each run the overrides of the shortest command in its series.
+
+    If `framework.lr=0.01` only repeats a default, the commands with and without it give the same series. Their runs
+    then belong in one cell, so that override is dropped.
+    """
+    overrides = override_table(runs).replace("", "null")  # `key=null` is parsed as "", which would read as unset
+    num_overrides = overrides.count(axis=1)
+    # Two methods with equal settings share a series, but each must keep its own `method=` override.
+    groups = [runs["series"], runs["method_file"]]
+    shortest_rows = num_overrides.groupby(groups).transform("idxmin")  # for each run, its shortest command's row
+    return overrides.loc[shortest_rows].set_axis(runs.index)
 
 
 def _extra_keys(settings: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) -> list[str]:
@@ -186,15 +199,16 @@ def _extra_keys(settings: pd.DataFrame, shown_keys: list[str], axis_keys: list[s
     non_axis_keys = [key for key in shown_keys if key not in axis_keys]
     non_axis_problem_keys = [key for key in non_axis_keys if is_problem_key(key)]
 
-    # A problem key is needed if it varies within a problem, even from one method to another.
+    # Show a problem key if two runs agree on the shown problem keys but differ in it, whatever their methods. An
+    # example is `attack.budget`, if one dataset was attacked with two budgets.
     extra_problem_keys = _varying_keys(settings, non_axis_problem_keys, unshown_problem_keys)
-    # A method key is needed only if it varies within one cell or curve.
+    # Show a method key only if it varies within one cell or curve.
     extra_method_keys = _varying_keys(settings, non_axis_keys + extra_problem_keys, unshown_method_keys)
     return extra_problem_keys + extra_method_keys
 
 
 def _varying_keys(settings: pd.DataFrame, fixed_keys: list[str], candidates: list[str]) -> list[str]:
-    """The candidates that vary among runs with equal `fixed_keys`. Each one that is found then counts as fixed."""
+    """The candidates that vary among runs with equal `fixed_keys`. A key that is found joins the fixed keys."""
     # `dataset` and `method` are tried first, so that the settings which follow from them are not added as well.
     main_keys = [key for key in candidates if key in ("dataset", "method")]
     other_keys = [key for key in candidates if key not in main_keys]
@@ -208,8 +222,8 @@ def _varying_keys(settings: pd.DataFrame, fixed_keys: list[str], candidates: lis
 
 
 def _data_versions(runs: pd.DataFrame, settings: pd.DataFrame) -> pd.Series:
-    """For each run, the start of its graph's fingerprint if its problem was run on different data, and else ""."""
-    fingerprints = runs["fingerprint"].mask(runs["fingerprint"] == "")
+    """A short tag for each run's version of the data. It is "" unless the same problem ran on several versions."""
+    fingerprints = runs["fingerprint"].mask(runs["fingerprint"] == "")  # digests of the graphs; NaN if unknown
     group_columns = [settings[key] for key in settings.columns if is_problem_key(key)]
     group_columns.append(setting_values(runs, "dataset.normalize"))  # scaling the features changes the fingerprint too
     has_several_versions = fingerprints.groupby(group_columns).transform("nunique") > 1

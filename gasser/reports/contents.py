@@ -50,7 +50,8 @@ def _add(items: list[Item], new_items: Sequence[Item], origin: str) -> None:
         taken = {"report", "runs", *(other.name.lower() for other in items)}
         if _file_name(item.name).lower() in taken:
             item.name = f"{origin}-{item.name}"
-        item.name = stem = _file_name(item.name)
+        stem = _file_name(item.name)
+        item.name = stem
         number = 2
         while item.name.lower() in taken:
             item.name = f"{stem}-{number}"

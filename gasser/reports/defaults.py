@@ -1,4 +1,4 @@
-"""The default table and plot, for runs that have no experiment, or that its `report:` block leaves out.
+"""The default table and plot, for runs that no experiment's `report:` block shows.
 
 A problem key is a setting of the dataset, task, attack or metric. A method key is any other setting.
 """
@@ -64,7 +64,6 @@ def _in_display_order(keys: list[str]) -> list[str]:
 
 
 def _table(swept_keys: list[str], runs: pd.DataFrame) -> Table:
-    """A sweep of methods is ranked by test scores. A sweep of a method's settings is ranked by validation scores."""
     method_keys = [key for key in swept_keys if not is_problem_key(key)]
     sweeps_hyperparameters = any(_is_hyperparameter(key) for key in method_keys)
     sweeps_components = any(not _is_hyperparameter(key) for key in method_keys)
@@ -75,6 +74,7 @@ def _table(swept_keys: list[str], runs: pd.DataFrame) -> Table:
         if compares_methods:
             return Table(rows=rows, columns=["dataset"])
         rows = ["dataset", *rows]
+    # The first score ranks the rows. Hyperparameters must be chosen by validation scores.
     main_scores = ["test", "val"] if compares_methods else ["val", "test"]
     # Paired differences use test scores, so they are left out where only hyperparameters are being chosen.
     return Table(rows=rows, score=main_scores + _other_test_scores(runs), paired=sweeps_components)
@@ -83,10 +83,9 @@ def _table(swept_keys: list[str], runs: pd.DataFrame) -> Table:
 def _other_test_scores(runs: pd.DataFrame) -> list[str]:
     """The test scores of the metrics other than the runs' main ones."""
     main_metrics = set(runs["metric"])
-    # Papers report accuracy alone, so it gets no others unless the user chose them with --metrics. Classification
-    # always records macro F1, so if that is missing, --metrics has removed it.
-    has_default_metrics = runs["test_macro_f1"].notna().any()
-    if main_metrics == {"accuracy"} and has_default_metrics:
+    # Every classification job records macro F1. It is missing only if the user's --metrics flag has removed it.
+    user_chose_metrics = runs["test_macro_f1"].isna().all()
+    if main_metrics == {"accuracy"} and not user_chose_metrics:  # By default accuracy is shown alone, as in papers.
         return []
     scores = [f"test_{metric}" for metric in TITLES if metric not in main_metrics]
     return [score for score in scores if runs[score].notna().any()]

@@ -1,7 +1,7 @@
 """Selects the runs for each table and figure that an experiment's `report:` block declares.
 
 A `spec` is one table's or figure's entry in that block. A run is stale if the user's modules or config files were
-edited after it.
+edited after it. The column `own_files` records this as EDITED or CURRENT.
 """
 
 import sys
@@ -21,7 +21,7 @@ from gasser.support.text import counted
 def declared_items(block: ReportBlock, runs: pd.DataFrame) -> tuple[list[Item], pd.DataFrame]:
     """Returns the block's tables and figures, and the runs that none of them shows."""
     items: list[Item] = []
-    unused_runs = _drop_rerun_stale_runs(runs)
+    unused_runs = runs[~_was_rerun(runs)]
     for name, spec in block.declarations.items():
         selected = _drop_stale_runs(name, select_runs(spec, block, runs))
         unused_runs = unused_runs.drop(selected.index, errors="ignore")
@@ -51,18 +51,17 @@ def _is_stale(runs: pd.DataFrame) -> pd.Series:
     return runs["own_files"] == EDITED
 
 
-def _drop_rerun_stale_runs(runs: pd.DataFrame) -> pd.DataFrame:
-    """Drops only those stale runs whose command was run again after the edit."""
+def _was_rerun(runs: pd.DataFrame) -> pd.Series:
+    """Whether each run is stale, and its command was run again after the edit."""
     is_stale = _is_stale(runs)
-    was_rerun = runs["overrides"].isin(runs.loc[~is_stale, "overrides"])
-    return runs[~(is_stale & was_rerun)]
+    return is_stale & runs["overrides"].isin(runs.loc[~is_stale, "overrides"])
 
 
 def _drop_stale_runs(item_name: str, runs: pd.DataFrame) -> pd.DataFrame:
-    """Drops all stale runs, and warns of those not rerun. If no run used the user's current files, all are kept."""
+    """Drops the stale runs, unless no run used the user's current files. Warns of any that were not run again."""
     if not (runs["own_files"] == CURRENT).any():
         return runs
-    num_not_rerun = _is_stale(_drop_rerun_stale_runs(runs)).sum()
+    num_not_rerun = (_is_stale(runs) & ~_was_rerun(runs)).sum()
     if num_not_rerun:
         left_out = counted(num_not_rerun, "run")
         print(f"{item_name} leaves out {left_out} from before an edit: run the whole sweep again.", file=sys.stderr)
@@ -77,27 +76,38 @@ def _drop_unrelated_sweeps(spec: Declaration, block: ReportBlock, runs: pd.DataF
     """Drops the runs that were made for another table or figure of the block.
 
     For example, if one table shows `framework.lr` and another `augmentation.band`, the first leaves out the runs that
-    set `augmentation.band`. A method keeps those runs if it has no other relevant run, so that it does not disappear.
+    override `augmentation.band`.
     """
     shown_keys = [key for key in spec.shown_keys if key != "method"]
     all_shown_keys = {key for other_spec in block.declarations.values() for key in other_spec.shown_keys}
     unrelated_keys = all_shown_keys - {"method", "dataset", *spec.shown_keys, *spec.where}
-    for unrelated_key in sorted(unrelated_keys):
-        for _, method_runs in runs.groupby(setting_values(runs, "method")):
-            # The method's runs that set a shown key are the relevant ones, or all its runs if none sets one.
-            sets_shown_key = _overrides_any(method_runs, shown_keys)
-            relevant_runs = method_runs[sets_shown_key] if sets_shown_key.any() else method_runs
-            is_unrelated = _overrides_any(method_runs, [unrelated_key])
-            if not is_unrelated.loc[relevant_runs.index].all():
-                runs = runs.drop(method_runs[is_unrelated].index)
-    return runs
+    dropped_rows = []
+    for _, method_runs in runs.groupby(setting_values(runs, "method")):
+        kept_runs = method_runs
+        for unrelated_key in sorted(unrelated_keys):
+            kept_runs = _drop_runs_overriding(unrelated_key, kept_runs, shown_keys)
+        dropped_rows += list(method_runs.index.difference(kept_runs.index))
+    return runs.drop(dropped_rows)
+
+
+def _drop_runs_overriding(key: str, method_runs: pd.DataFrame, shown_keys: list[str]) -> pd.DataFrame:
+    """Drops one method's runs that override `key`, unless the method or its sweep of `shown_keys` would disappear."""
+    overrides_key = _overrides_any(method_runs, [key])
+    if overrides_key.all():
+        return method_runs
+    is_in_sweep = _overrides_any(method_runs, shown_keys)
+    would_lose_sweep = is_in_sweep.any() and overrides_key[is_in_sweep].all()
+    return method_runs if would_lose_sweep else method_runs[~overrides_key]
 
 
 def _plottable_runs(plot: Plot, runs: pd.DataFrame) -> pd.DataFrame:
-    """Keeps the runs that have a value on each axis, and that are part of a sweep along an axis if there is one."""
+    """Keeps the runs that have a value on each axis.
+
+    A run is swept if its command overrides an axis's key. If any run is swept, curves with no swept run are dropped.
+    """
     if plot.x == "attack.budget":
         runs = _with_clean_baselines(runs)
-    if plot.x not in MEASUREMENTS:
+    if plot.x not in MEASUREMENTS:  # A measured x, such as seconds, comes from the result and needs no setting.
         for key in plot.axes:
             runs = runs[setting_values(runs, key) != ""]
     is_swept = _overrides_any(runs, plot.axes)
@@ -120,7 +130,8 @@ def _with_clean_baselines(runs: pd.DataFrame) -> pd.DataFrame:
     baselines = []
     stages = setting_values(attacked, "attack.stage")
     for (attack, stage, graph), curve in attacked.groupby(["attack", stages, "graph"]):
-        if not has_setting(curve, "attack.budget", [0]).any():
+        has_baseline = has_setting(curve, "attack.budget", [0]).any()
+        if not has_baseline:
             has_same_method = setting_values(clean, "method").isin(setting_values(curve, "method"))
             matching = clean[(clean["graph"] == graph) & has_same_method]
             baselines.append(matching.assign(**{"attack": attack, "attack.stage": stage}))

@@ -16,7 +16,9 @@ from gasser.reports.settings import is_number, is_problem_key, text_of
 
 
 class Grid:
-    """The cells of one table or figure, in display order. A key is the name of a setting, such as `framework.lr`.
+    """The cells of one table or figure, in display order.
+
+    A cell holds runs that differ only in their seed. A key is the name of a setting, such as `framework.lr`.
 
     Args:
         runs: The runs to show.
@@ -42,7 +44,7 @@ class Grid:
         self.cells.sort(key=lambda cell: self._sort_key(self.keys, cell.values_of(self.keys)))
 
     def _value_order(self, key: str, swept_values: list[str]) -> list[str]:
-        """A key's values in display order: "" (unset), those in the spec's `where:` filter, the swept, the rest."""
+        """A key's values in display order: "" (unset), then the `where:` filter's, the sweep's and all others."""
         filter_values = [text_of(value) for value in self.spec.where.get(key, [])]
         cell_values = list(dict.fromkeys(cell.settings[key] for cell in self.cells))
         if key == "dataset":
@@ -103,7 +105,10 @@ class Grid:
             "schedule": schedule_of([cell]),
             "tuned": cell.is_tuned,
         }
-        return record | {name: cell.mean(name) for name in ("seconds", *SCORES) if pd.notna(cell.last_run[name])}
+        for name in ("seconds", *SCORES):
+            if pd.notna(cell.last_run[name]):
+                record[name] = cell.mean(name)
+        return record
 
 
 def main_score(spec: Declaration) -> str:

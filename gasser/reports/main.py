@@ -64,11 +64,10 @@ def report(source: Path, folder: Path, **filters: list[str]) -> None:
         for item in items:
             if isinstance(item, ReportTable):
                 print(as_text(item, _ROWS_PRINTED))
-        # Earlier files are deleted only by an unfiltered report of the same source.
+        # The manifest records each file's origin. An unfiltered report deletes earlier files from the same source.
         source_id = digest(str(source.resolve()))
-        with output_folder.writing(
-            source_id, is_stale=lambda origin: origin == source_id and not is_filtered
-        ) as scratch:
+        stale_origins = [] if is_filtered else [source_id]
+        with output_folder.writing(source_id, is_stale=lambda origin: origin in stale_origins) as scratch:
             write_report(scratch, items, stored.runs)
     print(f"Wrote {folder / 'report.html'}, and beside it Markdown, CSV, LaTeX and any figures.")
 

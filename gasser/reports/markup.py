@@ -74,11 +74,16 @@ def as_text(table: ReportTable, max_rows: int) -> str:
     rows = [[one_line(cell) for cell in row] for row in (table.header, *table.rows[:max_rows])]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = [_padded_line(row, widths) for row in rows]
     notes = [one_line(note) for note in table.notes]
     if len(table.rows) > max_rows:
         notes.insert(0, f"The files hold all {len(table.rows)} rows.")
     return "\n".join([one_line(table.title), "", *lines, "", *notes]).rstrip() + "\n"
+
+
+def _padded_line(row: list[str], widths: list[int]) -> str:
+    cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+    return "  ".join(cells).rstrip()
 
 
 def _escape_markdown(text: str) -> str:

@@ -15,7 +15,6 @@ METHODS: dict[str, str] = {
 }
 _OPTION_TITLES = METHODS | {"random": "Random", "span": "SPAN", "sage": "GraphSAGE", "pyg": "PyG"}
 _OPTION_TITLES |= {option: option.upper() for option in ("gat", "gin", "dice", "prbcd")}
-NAMING_KEYS = ("path", "name", "_target_")  # the dataset settings that `graph_name` takes
 _EXTENSIONS = re.compile(r"(\.\w+)?(\.(gz|bz2|xz|zip|zst))?$")  # such as .csv or .csv.gz
 DATASETS = {
     "cora": "Cora",
@@ -52,15 +51,24 @@ DATASETS = {
 
 
 def graph_name(option: str, paths: str, name: str, target: str) -> str:
-    """A graph's name, from its `dataset` option and `NAMING_KEYS`. A file named `edges` takes its folder's name."""
+    """A graph's name, from the config's `dataset`, `dataset.path`, `dataset.name` and `dataset._target_`."""
     if option == "file" and paths:
-        is_list = paths.startswith("[") and paths.endswith("]")  # `[a.csv,b.csv]`, as opposed to `a.csv`
-        files = [PurePath(path) for path in paths[1:-1].split(",")] if is_list else [PurePath(paths)]
-        stems = [_EXTENSIONS.sub("", file.name, count=1) for file in files]
-        return (files[0].parent.name or "edges") if stems == ["edges"] else "+".join(stems)
+        return _name_from_files(paths)
     if option in ("pyg", "tu"):
         return name or target.rpartition(".")[2] or option
     return option
+
+
+def _name_from_files(paths: str) -> str:
+    """`a` for `a.csv`, and `a+b` for `[a.csv,b.csv]`. A file named `edges` takes its folder's name."""
+    if paths.startswith("[") and paths.endswith("]"):
+        files = [PurePath(path) for path in paths[1:-1].split(",")]
+    else:
+        files = [PurePath(paths)]
+    stems = [_EXTENSIONS.sub("", file.name, count=1) for file in files]
+    if stems == ["edges"]:
+        return files[0].parent.name or "edges"
+    return "+".join(stems)
 
 
 def dataset_title(name: str) -> str:

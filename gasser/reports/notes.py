@@ -1,4 +1,7 @@
-"""The notes below a table or a figure: seeds, schedule, tuning, overrides and splits."""
+"""The notes below a table or a figure: seeds, schedule, tuning, overrides and splits.
+
+A `Grid` holds the cells of one table or figure, and a `Cell` holds runs that differ only in their seed.
+"""
 
 from collections import defaultdict
 from statistics import mode

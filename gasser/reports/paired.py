@@ -1,7 +1,7 @@
 """Paired differences between the cells of a table and their controls, with 95% confidence intervals over seeds.
 
-A control is the cell that another is compared with. A problem key is a setting of the dataset, task, attack or metric,
-and a method key is any other setting.
+A cell holds runs that differ only in their seed. Its control is the cell that it is compared with. A problem key is a
+setting of the dataset, task, attack or metric, and a method key is any other setting.
 """
 
 from typing import Any
@@ -55,7 +55,8 @@ def _compare(
     """Returns the pair's row in the table, and its record in the CSV file."""
     differences = (pd.Series(cell.scores(score_name)) - pd.Series(control.scores(score_name))).dropna()  # by seed
     mean = differences.mean()
-    margin = stdtrit(len(differences) - 1, 0.975) * differences.sem()  # a quantile of Student's t, times the error
+    t_quantile = stdtrit(len(differences) - 1, 0.975)  # the inverse CDF of Student's t
+    margin = t_quantile * differences.sem()
 
     other_keys = [key for key in grid.keys if key not in shared_keys]
     num_tuned = int(cell.is_tuned) + int(control.is_tuned)
@@ -79,7 +80,7 @@ def _compare(
 
 
 def _pairs(spec: Table, grid: Grid) -> list[Pair]:
-    """Pairs cells with the control that the table's `against:` names, or else with their default controls."""
+    """Pairs cells with the control that the table's `against:` names. Without `against:`, default controls apply."""
     if spec.against:
         return _pair_with_controls(grid, grid.cells, {key: text_of(value) for key, value in spec.against.items()})
     pairs = []
@@ -96,9 +97,9 @@ def _pairs(spec: Table, grid: Grid) -> list[Pair]:
 def _pair_with_control_methods(grid: Grid) -> list[Pair]:
     method_ids_by_title: dict[str, str] = {}
     for cell in grid.cells:
-        title = cell.last_run["method"]
+        title, method_id = cell.last_run["method"], cell.settings["method"]  # such as CCA-SSG and cca_ssg
         if title:
-            method_ids_by_title.setdefault(title, cell.settings["method"])
+            method_ids_by_title.setdefault(title, method_id)
     pairs = []
     for cell in grid.cells:
         control_id = method_ids_by_title.get(_control_title(cell))
@@ -117,7 +118,7 @@ def _control_title(cell: Cell) -> str:
 
 
 def _pair_with_controls(grid: Grid, cells: list[Cell], control_settings: dict[str, str]) -> list[Pair]:
-    """Pairs each cell with one that has `control_settings`, is otherwise comparable, and shares a seed with it."""
+    """Finds each cell's control, which has `control_settings`, matches the cell otherwise, and shares a seed."""
     controls = [cell for cell in grid.cells if _has_settings(cell, control_settings)]
     pairs = []
     for cell in cells:
@@ -140,8 +141,10 @@ def _has_settings(cell: Cell, settings: dict[str, str]) -> bool:
 def _is_comparable(control: Cell, expected: dict[str, str], control_settings: dict[str, str]) -> bool:
     """Whether each of the control's settings has the expected value, or is unset where that is allowed."""
     for key, value in control.settings.items():
-        # A control may lack any method key, and the keys of a group that defines it: `attack=none` has no budget.
-        may_be_unset = not is_problem_key(key) or group_of(key) in control_settings
+        is_method_key = not is_problem_key(key)
+        # If controls are selected by `attack=none`, they have no `attack.budget`.
+        is_in_selecting_group = group_of(key) in control_settings
+        may_be_unset = is_method_key or is_in_selecting_group
         is_excused = value == "" and may_be_unset
         if value != expected[key] and not is_excused:
             return False

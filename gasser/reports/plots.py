@@ -1,4 +1,7 @@
-"""Draws a figure that a `report:` block declares: curves with error bars, or a heat map if it has a `y` key."""
+"""Draws a figure that a `report:` block declares: curves with error bars, or a heat map if it has a `y` key.
+
+A `Grid` holds the figure's cells. A `Cell` holds runs that differ only in their seed, and is drawn as one point.
+"""
 
 from typing import Any
 
@@ -41,7 +44,7 @@ def _panel_keys(plot: Plot, grid: Grid) -> list[str]:
     """The settings that get a panel for each value. `grid.extra_keys` vary too, though the plot does not list them."""
     if plot.is_heat_map:
         keys = grid.extra_keys + plot.panels
-    else:  # Those of the dataset, task, attack or metric get panels. The others get lines.
+    else:  # Extra keys of the dataset, task, attack or metric get panels. Other extra keys get lines.
         keys = [key for key in grid.extra_keys if is_problem_key(key)] + plot.panels
     if "dataset" in keys:  # The last key varies fastest, so each graph gets a column of panels.
         keys.remove("dataset")

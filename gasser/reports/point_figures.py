@@ -23,7 +23,8 @@ _MAX_LEGEND_CLASSES = 19
 def _draw_graph(axes: Axes, graph: dict[str, Any], points: Any, is_filled: np.ndarray, title: str) -> None:
     points = np.array(points)
     colours = np.array(COLOURS)[graph["labels"]]
-    segments = list(points[np.array(graph["edges"], int).reshape(-1, 2)])
+    edges = np.array(graph["edges"], int).reshape(-1, 2)  # (m, 2), even if there are none
+    segments = list(points[edges])
     axes.add_collection(LineCollection(segments, colors="0.8", linewidths=0.5, zorder=1))
     face_colours = np.where(is_filled, colours, "white")
     axes.scatter(points[:, 0], points[:, 1], s=22, edgecolors=colours, facecolors=face_colours, zorder=2)
@@ -44,7 +45,7 @@ def clean_graphs_figure(analyses: list[Result]) -> list[Item]:
         is_train = np.isin(np.arange(len(graph["labels"])), graph["train"])
         _draw_graph(row[0], graph, graph["points"], is_train, "As given")
         _draw_graph(row[1], graph, graph["convolved"], is_train, "After one convolution")
-        is_reached = np.array(graph["walked_labels"]) >= 0
+        is_reached = np.array(graph["walked_labels"]) >= 0  # the label is -1 where no walk ended
         _draw_graph(row[2], graph, graph["points"], is_train | is_reached, "After MCGL's labelling")
         row[0].set_ylabel(name)
     notes = ["Filled nodes are train nodes, or were labelled by a two-step walk. Dashed: the true boundary."]

@@ -42,7 +42,7 @@ def protocol_of(result: Result) -> str:
     for group, keys in _SPLIT_KEYS.items():
         component = result["settings"].get(group, {})
         protocol |= {f"{group}.{key}": component.get(key) for key in keys}
-    protocol["dataset.folds"] = _num_folds(result)
+    protocol["dataset.folds"] = _num_folds(result)  # replaces the setting, which the job may not have used
     protocol["split"] = result["graph"].get("split")
     protocol["own_splits"] = result["graph"].get("own_splits")
     return " ".join(f"{key}={str(value).replace(' ', '')}" for key, value in protocol.items() if value is not None)
@@ -52,11 +52,11 @@ def _num_folds(result: Result) -> int | None:
     """The number of folds that the job's data was cut into, or None if it was not cross-validated."""
     dataset = result["settings"].get("dataset", {})
     is_graph_set = "graphs" in result["graph"]
-    if is_graph_set and result["graph"]["own_splits"]:
+    if is_graph_set and result["graph"]["own_splits"]:  # Predefined splits are used instead of folds.
         return None
     ran_one_split = len(result["splits"]) == 1
     user_chose_splits = bool(dataset.get("splits"))
-    if ran_one_split and not user_chose_splits:
+    if ran_one_split and not user_chose_splits:  # Cross-validation would have run a split for each fold.
         return None
     return result["graph"]["folds"] if is_graph_set else dataset.get("folds")
 

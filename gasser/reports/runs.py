@@ -19,7 +19,7 @@ from gasser.config.tuning import METHOD_GROUPS, VALIDATION_SEARCH
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
 from gasser.jobs.receipts import NO_EFFECT, Receipt, read_receipts
-from gasser.reports.names import METHODS, NAMING_KEYS, graph_name
+from gasser.reports.names import METHODS, graph_name
 from gasser.reports.protocols import protocol_of
 from gasser.reports.settings import CURRENT, EDITED, is_number, parse_overrides, text_of
 from gasser.results import migration
@@ -135,15 +135,15 @@ def _try_read_result(path: Path) -> Result | None:
 
 def _runs_table(runs: list[_Run]) -> pd.DataFrame:
     table = pd.DataFrame([_row(run) for run in runs])
-    table["own_files"] = _user_file_states([run.receipt for run in runs])
+    table["own_files"] = _own_files_column([run.receipt for run in runs])
     table = table.reindex(columns=[*_COLUMNS, *sorted(table.columns.difference(_COLUMNS))])
     method_titles = METHODS | {run.receipt.method: run.receipt.name for run in runs if run.receipt.method}
     table["control"] = table["control"].map(lambda method: method_titles.get(method, method))
     return _finalised(table)
 
 
-def _user_file_states(receipts: list[Receipt]) -> list[str]:
-    """For each run: "" if it used none of the user's files, EDITED if one has changed since, and else CURRENT."""
+def _own_files_column(receipts: list[Receipt]) -> list[str]:
+    """For each run, EDITED if the user's own files changed after it, CURRENT if not, or "" if it used none."""
     # `sources` maps the path of each of the user's modules and config files to its digest.
     latest_digests = {path: digest for receipt in receipts for path, digest in receipt.sources.items()}
     states = []
@@ -163,6 +163,8 @@ def _row(run: _Run) -> dict[str, Any]:
     overrides = _overrides(result, receipt)
     unused_keys = _keys_without_effect(result)
     has_tuned_preset = any(text.startswith(VALIDATION_SEARCH) for text in result["config"]["presets"].values())
+    # A split's "probe" is a dict of the fitted probe's settings. It has the key "blend" if several heads were blended.
+    is_blend = any("blend" in split.get("probe", {}) for split in result["splits"])
     row = {group: result["choices"].get(group) for group in (*COMPONENTS, "tuning")}
     for group in COMPONENTS:
         for name, value in result["settings"].get(group, {}).items():
@@ -174,7 +176,8 @@ def _row(run: _Run) -> dict[str, Any]:
         "method_file": receipt.method,
         "control": receipt.control,
         "seed": result["config"]["seed"],
-        # The receipt takes priority: the stored job may first have been run with the same epochs set by hand.
+        # `schedule=short` and an explicit number of epochs can give the same job, with one stored result. That result
+        # may not say "short", but the receipt does.
         "schedule": "short" if receipt.shortened else result["schedule"],
         "precision": result["config"]["precision"],
         "seconds": round(sum(result["seconds"].values()), 2),
@@ -182,7 +185,8 @@ def _row(run: _Run) -> dict[str, Any]:
         "ignored": shlex.join(override for override in overrides if key_of(override) in unused_keys),
         "budget": row.get("attack.budget"),
         "noise_rate": result["attack"].get("noise_rate"),
-        # The receipt takes priority: if a search chose the defaults, one job is both the tuned and the untuned run.
+        # If a search's best settings equal the defaults, the tuned and untuned runs share one stored result. Only
+        # their receipts tell them apart.
         "tuned": has_tuned_preset if receipt.tuned is None else receipt.tuned,
         "metric": metric,
         "val_score": metrics.get(f"val_{metric}"),
@@ -190,16 +194,16 @@ def _row(run: _Run) -> dict[str, Any]:
         "series": result["series"],
         "fingerprint": result["graph"]["fingerprint"],
         "hardware": result["environment"]["hardware"],
-        "launch": run.launch.name if run.launch and receipt.sweep else "",
+        "launch": run.launch.name if run.launch and receipt.sweep else "",  # reports group only sweeps by launch
         "protocol": protocol_of(result),
-        "head": "blend" if any("blend" in split.get("probe", ()) for split in result["splits"]) else "",
+        "head": "blend" if is_blend else "",
     }
     return row | metrics
 
 
 def _overrides(result: Result, receipt: Receipt) -> list[str]:
     """The command's overrides that are part of the job's id, and the number of folds if it cross-validated."""
-    keys_outside_id = []
+    keys_outside_id = []  # a component's config lists these under `_ignored_`
     for group in COMPONENTS:
         if group in result["config"]:
             keys_outside_id += [f"{group}.{name}" for name in result["config"][group].get("_ignored_", [])]
@@ -240,7 +244,9 @@ def _with_omitted_settings(runs: pd.DataFrame) -> pd.DataFrame:
     runs = runs.mask(runs == "").astype(object)  # an empty text becomes NaN, which `combine_first` fills
     runs = runs.combine_first(overrides)
     runs = runs.reindex(columns=[*_COLUMNS, *sorted(_setting_columns(runs))])
-    runs["method_file"] = runs["method_file"].where(runs["method"].notna())  # missing if the method has no title
+    # A result with no receipt may have a `method=` override, but has no title. It gets no `method_file` when it is read
+    # from an output root, so it must get none here.
+    runs["method_file"] = runs["method_file"].where(runs["method"].notna())
     return runs
 
 
@@ -279,16 +285,20 @@ def _has_unmatched_quote(text: str) -> bool:
 
 
 def _finalised(runs: pd.DataFrame) -> pd.DataFrame:
-    """Fills missing values in text columns with "", corrects the column `tuned`, and adds each run's graph name."""
+    """The last steps of building the table, whether from an output root or from a runs.csv."""
     runs = runs.copy()
     text_columns = [name for name in _COLUMNS if name not in (*_NUMERIC_COLUMNS, "tuned")]
     runs[text_columns] = runs[text_columns].astype(object).fillna("").astype(str)
-    # If the search was not recorded, a run that overrides any hyperparameter counts as untuned.
+    runs["tuned"] = _counts_as_tuned(runs)
+    runs["graph"] = _graph_names(runs)
+    return runs.copy()  # without a copy, pandas later warns that the frame is fragmented
+
+
+def _counts_as_tuned(runs: pd.DataFrame) -> pd.Series:
+    """If a tuned run's search was not recorded, overriding any hyperparameter makes the run untuned."""
     has_search_record = runs["tuned_trials"].notna()
     overrides_hyperparameter = runs["overrides"].map(_overrides_hyperparameter).astype(bool)
-    runs["tuned"] = runs["tuned"].astype(bool) & (has_search_record | ~overrides_hyperparameter)
-    runs["graph"] = _graph_names(runs)
-    return runs.copy()  # or else pandas later warns that the frame is fragmented
+    return runs["tuned"].astype(bool) & (has_search_record | ~overrides_hyperparameter)
 
 
 def _overrides_hyperparameter(overrides: str) -> bool:
@@ -298,7 +308,7 @@ def _overrides_hyperparameter(overrides: str) -> bool:
 
 def _graph_names(runs: pd.DataFrame) -> pd.Series:
     """Names each run's graph after its option or its file. Different files with one name get their full paths."""
-    settings = runs.reindex(columns=[f"dataset.{key}" for key in NAMING_KEYS]).map(text_of)
+    settings = runs.reindex(columns=["dataset.path", "dataset.name", "dataset._target_"]).map(text_of)
     paths = settings["dataset.path"]
     short_names = map(graph_name, runs["dataset"], paths, settings["dataset.name"], settings["dataset._target_"])
     names = pd.Series(list(short_names), index=runs.index, dtype=str)

@@ -26,7 +26,7 @@ def search_items(output_root: Path) -> list[Item]:
 
 
 def _latest_searches(output_root: Path) -> Searches:
-    """The searches that have a score, each with the trials that have ended. Only the latest of a label is kept."""
+    """The searches that have a score, with their ended trials. Of searches with equal labels, the latest is kept."""
     paths = sorted(output_root.glob("searches/*/search.json"), key=lambda path: path.stat().st_mtime_ns)
     latest = {}
     for path in paths:
@@ -70,10 +70,9 @@ def _table(searches: Searches) -> ReportTable:
 def _progress_figure(searches: Searches) -> Figure:
     drawing, all_axes = wrapped_panels(len(searches), _PANELS_PER_ROW, width=3.2, height=2.4)
     for axes, (study, trials) in zip(all_axes.flat, searches, strict=False):
-        finished = [trial for trial in trials if trial.score is not None]
-        trial_numbers = [trial.number + 1 for trial in finished]
-        scores = [_metric_value(study, trial.score) for trial in finished]
+        trial_numbers = [trial.number + 1 for trial in trials if trial.score is not None]
         signed_scores = [trial.score for trial in trials if trial.score is not None]  # higher is better
+        scores = [_metric_value(study, score) for score in signed_scores]
         best_so_far = [_metric_value(study, score) for score in accumulate(signed_scores, max)]
         step_x = [*trial_numbers, trials[-1].number + 1]  # the line extends to the last trial, even if that failed
         step_y = [*best_so_far, best_so_far[-1]]

@@ -16,7 +16,8 @@ def selected(
 ) -> StoredResults:
     """Filters the results. Names are command-line options or table titles, in any case.
 
-    An empty list keeps all runs. Analyses have no method or metric, so only those of the listed datasets are kept.
+    An empty list keeps all runs. An analysis is kept only if `datasets` lists its dataset, so without `datasets` all
+    analyses are dropped.
     """
     runs = stored.runs
     if datasets:
@@ -35,9 +36,11 @@ def selected(
     return replace(stored, runs=runs, analyses=analyses, jobs=jobs)
 
 
-def _filter_by_name(flag: str, names: Sequence[str], runs: pd.DataFrame, *spellings: pd.DataFrame) -> pd.DataFrame:
-    """Keeps the runs for which any column of `spellings` holds one of the names."""
-    casefolded = pd.concat(spellings, axis=1).fillna("").map(str.casefold)
+def _filter_by_name(
+    flag: str, names: Sequence[str], runs: pd.DataFrame, *name_columns: pd.DataFrame | pd.Series
+) -> pd.DataFrame:
+    """Keeps the runs for which any of `name_columns` holds one of the names."""
+    casefolded = pd.concat(name_columns, axis=1).fillna("").map(str.casefold)
     for name in names:
         if not (casefolded == name.casefold()).any(axis=None):
             available = sorted(set(casefolded.to_numpy().flat) - {""})

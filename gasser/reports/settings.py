@@ -9,13 +9,16 @@ import pandas as pd
 
 from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of, value_of
 
-# The values of the column `own_files`. A run is EDITED if the user's modules or config files changed after it.
+# The values of a run's column `own_files`: whether the user's own modules or config files changed after the run.
 CURRENT, EDITED = "current", "edited"
 
-# Overrides of these keys are never listed. The seed is shown as the deviation, the schedule as †, and the dataset
-# keys as the graph's name. The launch keys only say where and how a job was launched.
-_LAUNCH_KEYS = ["device", "threads", "cuda_graphs", "experiment"]
-_UNLISTED_KEYS = ["seed", "schedule", "dataset", "dataset.path", "dataset.name", "dataset._target_", *_LAUNCH_KEYS]
+# Reports do not list overrides of these keys as they list others, in columns or notes.
+_HIDDEN_KEYS = [
+    "seed",  # seeds are summarised as mean ± standard deviation
+    "schedule",  # a score from a shortened schedule is marked with †
+    "dataset", "dataset.path", "dataset.name", "dataset._target_",  # these make up the graph's name
+    "device", "threads", "cuda_graphs", "experiment",  # these only say where and how a job was launched
+]  # fmt: skip
 _NUMBER = re.compile(r"-?\d*\.?\d+(e[+-]?\d+)?")
 
 
@@ -45,13 +48,13 @@ def is_number(text: str) -> bool:
 @lru_cache(maxsize=100_000)
 def parse_overrides(overrides: str) -> dict[str, str]:
     """Parses a run's overrides, such as `seed=0 framework.lr=1e-3`, into keys and their values as text."""
-    return {key_of(line): text_of(value_of(line)) for line in shlex.split(overrides)}
+    return {key_of(override): text_of(value_of(override)) for override in shlex.split(overrides)}
 
 
 def override_table(runs: pd.DataFrame) -> pd.DataFrame:
-    """A column for each key that a command or a sweep set, apart from `_UNLISTED_KEYS`. NaN where a run did not."""
+    """A column for each key that a command or a sweep set, except `_HIDDEN_KEYS`. NaN means not overridden."""
     settings = pd.DataFrame(list(map(parse_overrides, runs["overrides"])), index=runs.index, dtype=object)
-    return settings.drop(columns=_UNLISTED_KEYS, errors="ignore")
+    return settings.drop(columns=_HIDDEN_KEYS, errors="ignore")
 
 
 def setting_values(runs: pd.DataFrame, key: str) -> pd.Series:

@@ -3,6 +3,8 @@
 `spec` is the table's entry in that block, and `spec.score` lists the scores to show. Methods are ranked within each
 problem, which is one combination of dataset, task, attack and metric. A problem key is a setting of one of those four,
 and a method key is any other setting.
+
+A `Cell` holds runs that differ only in their seed. It fills one entry of the table for each score.
 """
 
 import math
@@ -30,8 +32,9 @@ def _row_and_column_keys(spec: Table, grid: Grid) -> tuple[list[str], list[str]]
     """The spec's row and column keys, extended by the keys in which the runs also differ."""
     row_keys, column_keys = list(spec.rows), list(spec.columns)
     for key in grid.extra_keys:
-        # A problem key joins other problem keys in the columns, and a method key joins other method keys there.
-        if any(is_problem_key(column_key) == is_problem_key(key) for column_key in spec.columns):
+        # An extra key goes to the columns if they already hold a key of its sort (problem or method), else to the rows.
+        columns_have_same_sort = any(is_problem_key(column_key) == is_problem_key(key) for column_key in spec.columns)
+        if columns_have_same_sort:
             column_keys.append(key)
         else:
             row_keys.append(key)
@@ -44,7 +47,10 @@ def _title(spec: Table, grid: Grid) -> str:
 
 
 def _ranks(grid: Grid, score: str) -> tuple[dict[Cell, float], set[Cell]]:
-    """Returns each cell's rank in its problem, if every method ran on that problem, and each problem's best cells."""
+    """Returns each cell's rank within its problem, and the best cells of all problems.
+
+    A problem's cells get ranks only if every method ran on that problem.
+    """
     ranks: dict[Cell, float] = {}
     best_cells = set()
     num_methods = len(grid.groups(grid.method_keys))
@@ -100,7 +106,7 @@ def _score_rows(
 def _add_mean_ranks(
     table: ReportTable, grid: Grid, row_keys: list[str], column_keys: list[str], ranks: dict[Cell, float]
 ) -> None:
-    """Adds a column of mean ranks if the columns are problems, or else a row of them if the rows are problems."""
+    """Adds a column of mean ranks if the columns are problems, or a row of mean ranks if the rows are problems."""
     if column_keys and all(map(is_problem_key, column_keys)):
         table.header.append("Rank")
         for row, cells in zip(table.rows, grid.groups(row_keys).values(), strict=True):
@@ -119,7 +125,16 @@ def scores_table(name: str, spec: Table, grid: Grid) -> ReportTable:
     header = _header(spec, grid, row_keys, column_keys)
     rows, best_positions = _score_rows(spec, grid, row_keys, column_keys, best_cells)
     data = pd.DataFrame([grid.record(cell) | _published_score(spec, cell) for cell in grid.cells])
-    table = ReportTable(name, _title(spec, grid), header, rows, data, grid_notes(grid), len(row_keys), best_positions)
+    table = ReportTable(
+        name,
+        _title(spec, grid),
+        header,
+        rows,
+        data,
+        notes=grid_notes(grid),
+        num_label_columns=len(row_keys),
+        bold_cells=best_positions,
+    )
     if spec.ranks:
         table.data["rank"] = [ranks.get(cell, math.nan) for cell in grid.cells]
         num_ranked_problems = len({cell.values_of(grid.problem_keys) for cell in ranks})
