@@ -16,7 +16,7 @@ def compute_metric(name: str, scores: Tensor, labels: Tensor, positive: int = 1)
     `positive` is the positive class for average precision.
     """
     if name == "average_precision" and positive == 0:
-        scores, labels = scores.flip(-1), 1 - labels
+        scores, labels = scores.flip(-1), 1 - labels  # swaps the two classes
     value = _METRIC_FUNCTIONS[name](scores, labels)
     return value if name == "rmse" else (100 * value).round(decimals=10)  # so that 0.56 gives 56 exactly
 
@@ -116,7 +116,8 @@ def _hits_at_k(scores: Tensor, labels: Tensor) -> Tensor:
     negatives, positives = _margins(scores, labels)
     if negatives.shape[-1] < HITS_K:
         return positives.new_full(positives.shape[:-1], torch.nan, dtype=torch.float64)
-    return (positives > negatives[..., -HITS_K, None]).double().mean(-1)
+    kth_highest_negative = negatives[..., -HITS_K, None]
+    return (positives > kth_highest_negative).double().mean(-1)
 
 
 def _mean_squared_errors(scores: Tensor, labels: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ TITLES = {
     "hits_at_100": "Hits@100",
     "recall_at_10": "recall@10",
     "ndcg_at_10": "NDCG@10",
+    # The baseline that recommends the most popular items to every user.
     "popularity_recall_at_10": "popularity's recall@10",
     "popularity_ndcg_at_10": "popularity's NDCG@10",
     "r2": "R²",

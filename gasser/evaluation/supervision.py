@@ -62,10 +62,10 @@ class Supervision:
             val_labels=self.val_labels.to(device),
         )
 
-    def subsampled(self, train: int, val: int) -> Self:
-        """Keeps at most `train` train examples and `val` validation examples, evenly spaced."""
-        train_step = max(1, math.ceil(len(self.train_nodes) / train))
-        val_step = max(1, math.ceil(len(self.val_nodes) / val))
+    def subsampled(self, max_train: int, max_val: int) -> Self:
+        """Keeps evenly spaced examples."""
+        train_step = max(1, math.ceil(len(self.train_nodes) / max_train))
+        val_step = max(1, math.ceil(len(self.val_nodes) / max_val))
         return replace(
             self,
             train_nodes=self.train_nodes[::train_step],
@@ -82,11 +82,11 @@ class Supervision:
         return replace(self, train_nodes=batch_positions, train_labels=self.train_labels[train_positions])
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        """The mean loss that training minimises, for uncalibrated outputs (k, outputs)."""
+        """The mean loss that training minimises, for uncalibrated outputs (examples, outputs)."""
         return nll_loss(outputs.log_softmax(1), labels)
 
     def per_example_losses(self, scores: Tensor, labels: Tensor) -> Tensor:
-        """Each example's loss, for calibrated scores (..., k, outputs)."""
+        """Returns (..., examples), for calibrated scores (..., examples, outputs)."""
         label_index = labels.expand(scores.shape[:-1]).unsqueeze(-1)
         return -scores.log_softmax(-1).gather(-1, label_index).squeeze(-1)
 
@@ -146,7 +146,7 @@ class MultiLabelSupervision(Supervision):
 class PartialMultiLabelSupervision(MultiLabelSupervision):
     """Multi-label targets of which some are missing, as in molecular assays. The default metric is ROC-AUC.
 
-    The class is chosen for the whole dataset, so that the metric is the same whichever split has the missing labels.
+    All splits use this type if the dataset has any partly labelled example, so that they share one metric.
     """
 
     @property

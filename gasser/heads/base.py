@@ -14,7 +14,7 @@ class Head(Stateful, ABC):
 
     @abstractmethod
     def fit(self, rows: Tensor, supervision: Supervision) -> None:
-        """Learns `supervision.train_targets` from the train examples' rows, (k, width)."""
+        """Learns `supervision.train_targets` from the train examples' rows, (train examples, width)."""
 
     def tune(self, rows: Tensor, val_rows: Tensor, supervision: Supervision) -> None:
         """As `fit`, but may choose hyperparameters on the validation examples. A later `fit` reuses them."""
@@ -22,7 +22,7 @@ class Head(Stateful, ABC):
 
     @abstractmethod
     def scores(self, rows: Tensor) -> Tensor:
-        """Returns (k, outputs): logits for classification, and standardised values for regression."""
+        """Returns (len(rows), outputs): logits for classification, and standardised values for regression."""
 
     def pair_margins(self, queries: Tensor, rows: Tensor) -> Tensor:
         """Scores every (query, row) pair as a link, from the elementwise product of the two embeddings.

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 
 from torch import Tensor
 
-_NUM_PICKS = 8  # a head's weight is the fraction of the picks that chose it
+_NUM_PICKS = 8  # a head's share (its weight in the ensemble) is the fraction of the picks that chose it
 
-LossFunction = Callable[[Tensor], Tensor]  # maps validation scores (k, outputs) to each example's loss (k,)
+LossFunction = Callable[[Tensor], Tensor]  # maps scores (examples, outputs) to losses (examples,)
 
 
 def blend_shares(scores: Mapping[str, Tensor], loss_function: LossFunction) -> dict[str, float]:
-    """Returns each chosen head's weight, by greedy ensemble selection with replacement (Caruana et al. 2004).
+    """Returns each chosen head's share, by greedy ensemble selection with replacement (Caruana et al. 2004).
 
     `scores` holds each head's validation scores, with the simplest head first. The ensemble starts from the head that
     the one-standard-error rule chooses. That head is used alone, unless the ensemble beats it by over a standard error.

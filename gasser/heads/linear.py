@@ -25,6 +25,7 @@ class Linear(Head):
         return head
 
     def fit(self, rows: Tensor, supervision: Supervision) -> None:
+        # A grid of one normalisation and one weight decay.
         weights, biases = fit_many(rows[None], supervision, [self.weight_decay], self.steps)
         self.weight, self.bias = weights[0, 0], biases[0, 0]
 

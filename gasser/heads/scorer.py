@@ -33,10 +33,10 @@ class Normalisation:
         columns = embeddings[:, start:end]
         centre = columns.mean(0)
         if unit_rows:
-            return cls(centre, None, start)
+            return cls(centre, length=None, start=start)
         squared_norms = torch.cat([(rows - centre).square().sum(1) for rows in columns.split(CHUNK_ROWS)])
         length = float(squared_norms.mean().sqrt())
-        return cls(centre, max(length, 1e-30), start)
+        return cls(centre, length=max(length, 1e-30), start=start)
 
     def __call__(self, embeddings: Tensor, examples: Tensor | None = None) -> Tensor:
         """Normalises the rows of `examples`: nodes (k,), by default all of them, or node pairs (k, 2).
@@ -76,7 +76,10 @@ class Scorer:
         return scores * self.gain.to(device) + self.shift.to(device)
 
     def pair_margins(self, queries: Tensor, rows: Tensor) -> Tensor:
-        """The edge logit minus the non-edge logit, (len(queries), len(rows)). Both inputs must be normalised."""
+        """The edge logit minus the non-edge logit, (len(queries), len(rows)).
+
+        `queries` and `rows` are the normalised embeddings of the source nodes and of the candidate targets.
+        """
         return self.head.pair_margins(queries, rows).mul_(float(self.gain))
 
     def calibrated(self, gain: Tensor, shift: Tensor) -> "Scorer":

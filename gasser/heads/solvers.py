@@ -1,6 +1,7 @@
 """Batched logistic and ridge regression: one fit for each version of the inputs and each weight decay.
 
 In the shapes, `batch` counts the versions of the inputs, such as several normalisations of the same embeddings.
+`terms` counts the columns of the design matrix: the principal axes of the inputs, and a column of ones for the bias.
 """
 
 from dataclasses import dataclass
@@ -44,17 +45,18 @@ def fit_logistic(inputs: Tensor, labels: Tensor, num_classes: int, decays: Tenso
 
     solution = _ConjugateGradients(design, targets, is_multilabel, penalty, preconditioner).solve(steps)
     # Undo the rotation and the centring.
-    rotated_weights, biases = solution[..., :-1], solution[..., -1]
+    rotated_weights, centred_biases = solution[..., :-1], solution[..., -1]
     weights = (rotated_weights.flatten(1, 2) @ axes.mT).unflatten(1, (len(decays), num_classes))
-    return weights, biases - (weights * means[:, None]).sum(3)
+    biases = centred_biases - (weights * means[:, None]).sum(3)
+    return weights, biases
 
 
 def _penalty_and_preconditioner(variances: Tensor, decays: Tensor) -> tuple[Tensor, Tensor]:
     """Returns each weight's L2 coefficient, and the inverse of an estimate of the Hessian's diagonal."""
     has_decay = pad(torch.ones_like(variances[0]), (0, 1), value=0)
-    penalty = decays[:, None, None] * has_decay  # (decays, 1, width)
-    mean_squares = pad(variances, (0, 1), value=1)  # of the design matrix's columns, (batch, width)
-    curvature = _TYPICAL_CURVATURE * mean_squares[:, None, None]  # (batch, 1, 1, width)
+    penalty = decays[:, None, None] * has_decay  # (decays, 1, terms)
+    mean_squares = pad(variances, (0, 1), value=1)  # of the design matrix's columns, (batch, terms)
+    curvature = _TYPICAL_CURVATURE * mean_squares[:, None, None]  # (batch, 1, 1, terms)
     return penalty, 1 / (curvature + penalty + _LOGISTIC_DAMPING)
 
 
@@ -62,18 +64,18 @@ def _penalty_and_preconditioner(variances: Tensor, decays: Tensor) -> tuple[Tens
 class _ConjugateGradients:
     """Runs many fits at once. State tensors are (batch, decays, ...), and hold only the unconverged decays."""
 
-    design: Tensor  # (batch, nodes, width)
+    design: Tensor  # (batch, nodes, terms)
     targets: Tensor  # (classes, nodes)
     is_multilabel: bool
-    penalty: Tensor  # (decays, 1, width)
-    preconditioner: Tensor  # (batch, decays, 1, width)
+    penalty: Tensor  # (decays, 1, terms)
+    preconditioner: Tensor  # (batch, decays, 1, terms)
 
     def __post_init__(self) -> None:
-        batch_size, self.num_nodes, width = self.design.shape
+        batch_size, self.num_nodes, num_terms = self.design.shape
         self.is_observed = ~self.targets.isnan()
         self.targets = self.targets.nan_to_num()
         shape = (batch_size, len(self.penalty), len(self.targets))
-        self.weights = self.design.new_zeros(*shape, width)
+        self.weights = self.design.new_zeros(*shape, num_terms)
         # A label with missing values starts with its bias at the logit of its positive rate, and not at 0. Otherwise
         # a fit with little decay can memorise the observed rows and leave the bias near 0, and so predict 50% for the
         # other rows however rare the label is.
@@ -87,7 +89,7 @@ class _ConjugateGradients:
         self.step_scale = torch.ones_like(self.loss)  # the next step's size, as a fraction of a Newton step
 
     def solve(self, steps: int) -> Tensor:
-        """Returns the weights (batch, decays, classes, width)."""
+        """Returns the weights (batch, decays, classes, terms)."""
         solution = torch.zeros_like(self.weights)
         active = torch.arange(len(self.penalty), device=solution.device)
         for step in progress(range(steps), unit="steps", stage="Probe"):
@@ -186,7 +188,8 @@ def fit_ridge(inputs: Tensor, targets: Tensor, decays: Tensor) -> tuple[Tensor, 
     covariances = (targets - targets.mean(0)).T @ (inputs - means) @ axes / len(targets)
     rotated_weights = covariances[:, None] / (variances[:, None, None] + decays[:, None, None] + _RIDGE_DAMPING)
     weights = rotated_weights @ axes.mT[:, None]
-    return weights, targets.mean(0) - (weights * means[:, None]).sum(3)
+    biases = targets.mean(0) - (weights * means[:, None]).sum(3)
+    return weights, biases
 
 
 def _principal_axes(centred: Tensor) -> tuple[Tensor, Tensor]:

@@ -16,7 +16,7 @@ from gasser.heads.base import Head
 from gasser.support.imports import pause_gc
 
 _SEPARATOR = "\0"  # separates the serialised models in `Trees.models`
-_TREES_PER_ROUND = 3  # tuning grows at most this many times `rounds` trees, over all classes
+_TREE_BUDGET_FACTOR = 3  # tuning grows at most this many times `rounds` trees, over all classes
 _SOLVED_LOSS_RATIO = 0.005  # boosting stops when the validation loss falls to this fraction of the first round's
 
 
@@ -58,7 +58,7 @@ class Trees(Head):
         if isinstance(supervision, RegressionSupervision):
             val_targets = supervision.standardised(val_targets)
         settings = self._settings(rows, supervision)
-        max_trees = _TREES_PER_ROUND * self.rounds
+        max_trees = _TREE_BUDGET_FACTOR * self.rounds
         rounds = max(1, min(self.rounds, max_trees // settings["num_class"]))
         train_sets = _datasets(rows, supervision.train_targets)
         val_sets = _datasets(val_rows, val_targets)
@@ -123,7 +123,7 @@ class _StopWhenSolved:
     """A LightGBM callback that stops once the loss is tiny. On separable classes, early stopping would not trigger."""
 
     def __call__(self, state: Any) -> None:
-        _, _, loss, *_ = state.evaluation_result_list[0]
+        _dataset_name, _metric_name, loss, *_ = state.evaluation_result_list[0]
         if state.iteration == 0:
             self.first_loss = loss
         if loss < _SOLVED_LOSS_RATIO * self.first_loss:
@@ -146,7 +146,8 @@ def _datasets(rows: Tensor, targets: Tensor) -> Iterator[Any]:
     """A LightGBM dataset for each column of the targets. A missing label gets a weight of 0."""
     lightgbm = _import_lightgbm()
     table = _to_numpy(rows)
-    for column in targets.reshape(len(targets), -1).T.float().cpu().numpy():
+    target_columns = targets.reshape(len(targets), -1).T
+    for column in target_columns.float().cpu().numpy():
         is_observed = ~np.isnan(column)
         # If the label is missing in every row, the rows are left unweighted and it is learnt as 0.
         weights = is_observed if is_observed.any() and not is_observed.all() else None

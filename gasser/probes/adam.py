@@ -15,7 +15,7 @@ from gasser.evaluation.supervision import RegressionSupervision, Supervision
 from gasser.heads.linear import Linear
 from gasser.heads.scorer import Normalisation, Scorer
 from gasser.probes.base import MAX_TRAIN, MAX_VAL, Encoding, Fit, Probe
-from gasser.support import adam
+from gasser.support.adam import Adam as AdamOptimizer
 from gasser.support.progress import progress
 from gasser.support.runtime import CPU
 from gasser.support.seeds import torch_stream
@@ -67,7 +67,7 @@ class Adam(Probe):
         torch.nn.init.xavier_uniform_(weight, generator=torch_stream(seed, "probe", CPU))
         weight = weight.to(rows.device).requires_grad_()
         bias = rows.new_zeros(supervision.num_classes, requires_grad=True)
-        optimizer = adam.Adam([weight, bias], self.weight_decay)
+        optimizer = AdamOptimizer([weight, bias], self.weight_decay)
         while True:
             loss = supervision.loss(torch.addmm(bias, rows, weight.T), supervision.train_labels)
             loss.backward()

@@ -26,7 +26,7 @@ Refit = Callable[[Tensor, Supervision], Scorer]
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """A graph's embeddings, and the model, graph and trainer that made them. Those are None for a user's own array."""
+    """A graph's embeddings, and the model, graph and trainer that made them (None for a user's own array)."""
 
     embeddings: Tensor  # (n, width)
     trained: Trained | None = None
@@ -86,7 +86,7 @@ class Fit(BaseFit):
 
     scorer: Scorer
     _: KW_ONLY
-    val_score: tuple[float, float] = (0.0, 0.0)  # (score, tie-break), from `validation_scores`
+    val_score: tuple[float, float] = (0.0, 0.0)  # (score, tie-break) from `validation_scores`, compared in that order
     refit: Refit | None = None
 
     @classmethod
@@ -120,7 +120,7 @@ class Fit(BaseFit):
 
 
 def validation_scores(outputs: Tensor, supervision: Supervision, metric: str | None) -> Tensor:
-    """Returns (..., 2), a score and a tie-break, for validation outputs (..., k, outputs). Higher is better.
+    """Returns (..., 2), a score and a tie-break, for `outputs` (..., validation examples, classes). Higher is better.
 
     The score is `metric`, and the tie-break is the negative loss, which for classification is taken before calibration.
     If `metric` is None, both are the negative loss after calibration, which is less noisy than accuracy.

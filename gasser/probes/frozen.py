@@ -31,8 +31,8 @@ class Frozen(Probe):
         head.tune(train_rows, val_rows, split)
         if head.scores(train_rows[:1]).shape != (1, split.num_classes):
             raise GasserError(
-                f"{type(head).__name__}.scores must give {split.num_classes} columns: one for each class, even of "
-                "two, or for each label column."
+                f"{type(head).__name__}.scores must give {split.num_classes} columns: one per class (two for a "
+                "binary task), or one per label column."
             )
         refit = partial(refit_scorer, head, normalisation)
         return Fit.calibrated(encoding, Scorer(normalisation, head), split, metric, settings={}, refit=refit)

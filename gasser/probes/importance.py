@@ -40,13 +40,14 @@ def column_spans(graph: Graph) -> dict[str, tuple[int, int]]:
     activity_names = graph.scaling.activity_names  # the last features, which summarise each node's edges
     num_node_features = graph.num_features - len(activity_names)
     if "widths" in schema:  # the features came from a table
-        widths = [(column["name"], width) for column, width in zip(schema["columns"], schema["widths"], strict=True)]
+        names = [column["name"] for column in schema["columns"]]
+        named_widths = list(zip(names, schema["widths"], strict=True))
     elif num_node_features <= _MAX_UNNAMED_FEATURES and graph.members is None:  # a set of graphs always gets one group
-        widths = [(f"feature {index}", 1) for index in range(num_node_features)]
+        named_widths = [(f"feature {index}", 1) for index in range(num_node_features)]
     else:
-        widths = [("structure" if graph.is_featureless else "features", num_node_features)]
+        named_widths = [("structure" if graph.is_featureless else "features", num_node_features)]
     spans, start = {}, 0
-    for name, width in widths:
+    for name, width in named_widths:
         spans[name] = start, start + width
         start += width
     for index, name in enumerate(activity_names, start=num_node_features):

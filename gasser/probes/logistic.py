@@ -77,17 +77,19 @@ class Logistic(Probe):
         # `weights` is (normalisations, decays, outputs, width), and `biases` is (normalisations, decays, outputs).
         weights, biases = fit_many(inputs, supervision, self.weight_decays, self.steps)
 
-        scores = {}  # by (normalisation index, decay index)
+        scores = {}  # maps (normalisation index, decay index) to [score, tie-break], which `max` compares in order
         for index, normalisation in enumerate(normalisations):
             outputs = _outputs_by_decay(normalisation, weights[index], biases[index], embeddings, supervision.val_nodes)
             for decay_index, score in enumerate(validation_scores(outputs, supervision, metric).tolist()):
                 scores[index, decay_index] = score
-        index, decay_index = max(scores, key=lambda indices: scores[indices])
+        best = max(scores, key=lambda indices: scores[indices])
 
-        head = Linear.of(weights[index, decay_index], biases[index, decay_index])
-        settings = {"form": self.forms[index], "weight_decay": self.weight_decays[decay_index]}
-        refit = partial(refit_scorer, Linear(self.weight_decays[decay_index], self.steps), normalisations[index])
-        return Fit.calibrated(encoding, Scorer(normalisations[index], head), supervision, metric, settings, refit)
+        normalisation_index, decay_index = best
+        normalisation, weight_decay = normalisations[normalisation_index], self.weight_decays[decay_index]
+        scorer = Scorer(normalisation, Linear.of(weights[best], biases[best]))
+        settings = {"form": self.forms[normalisation_index], "weight_decay": weight_decay}
+        refit = partial(refit_scorer, Linear(weight_decay, self.steps), normalisation)
+        return Fit.calibrated(encoding, scorer, supervision, metric, settings, refit)
 
 
 def _column_ranges(encoding: Encoding) -> dict[str, tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""The base class of tasks, and the type of a split."""
+"""The base class of tasks, and `HeldOut`, which is one split with its labels."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -56,7 +56,7 @@ class Task(Component, ABC):
 
     Args:
         probe: How labels are learnt from the encoder.
-        metric: The metric by which validation chooses. By default the probe decides.
+        metric: The metric for model selection. By default the probe decides.
 
     >>> gasser.fit(data, task=Classify(probe=Adam(), metric="macro_f1")).metrics
     """
@@ -66,7 +66,7 @@ class Task(Component, ABC):
 
     predicts_labels: ClassVar[bool] = False  # whether it predicts the graph's labels, as supervised frameworks require
     needs_labels: ClassVar[bool] = True  # false for clustering, which uses labels only for its metrics
-    inductive = False  # `NodeTask` makes this a setting
+    inductive = False  # whether training sees the graph without its test nodes; a setting of `NodeTask`
 
     @abstractmethod
     def hold_out(self, graph: Graph, splitter: Splitter, seed: int) -> tuple[Graph, list[HeldOut]]:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gasser.graph import UNKNOWN_KIND, Graph
 
-_MIN_REDUNDANT_EDGES = 10  # a graph with fewer edges that confirm the sides may be bipartite by chance
+_MIN_CONFIRMING_EDGES = 10  # a graph with fewer edges that confirm the sides may be bipartite by chance
 _MIN_CROSSING_SHARE = 0.9  # of the edges, for a graph to count as nearly bipartite
 _MIN_MEAN_DEGREE = 4  # any sparser graph has a partition that nearly all edges cross
 _POWER_STEPS = 50
@@ -22,13 +22,13 @@ def bipartite_sides(graph: Graph, accept_trivial: bool = False) -> Tensor | None
 
     A tiny or tree-like graph is trivially bipartite, and counts only with `accept_trivial`.
     """
-    if graph.kinds is not None:
+    if graph.kinds is not None:  # the sides are already recorded, and all zeros mean "not bipartite"
         return graph.kinds if bool((graph.kinds == 1).any()) else None
-    min_redundant = 0 if accept_trivial else _MIN_REDUNDANT_EDGES
+    min_confirming = 0 if accept_trivial else _MIN_CONFIRMING_EDGES
     edges = graph.edges.cpu().numpy()
-    sides = _sides_by_direction(edges, graph.directions.cpu().numpy(), graph.num_nodes, min_redundant)
+    sides = _sides_by_direction(edges, graph.directions.cpu().numpy(), graph.num_nodes, min_confirming)
     if sides is None:
-        sides = _sides_by_colouring(edges, graph.num_nodes, min_redundant)
+        sides = _sides_by_colouring(edges, graph.num_nodes, min_confirming)
     return None if sides is None else torch.from_numpy(sides)
 
 
@@ -38,10 +38,10 @@ def crossing_mask(sides: Any, edges: Any) -> Any:
     return ((first == 0) & (second == 1)) | ((first == 1) & (second == 0))
 
 
-def _sides_by_direction(edges: np.ndarray, directions: np.ndarray, n: int, min_redundant: int) -> np.ndarray | None:
+def _sides_by_direction(edges: np.ndarray, directions: np.ndarray, n: int, min_confirming: int) -> np.ndarray | None:
     """Puts the edges' sources on side 0 and their targets on side 1. Returns None if that is not convincing.
 
-    A node that is both gets its commoner role, and side 1 in a tie.
+    A node that is both a source and a target gets its commoner role, and side 1 in a tie.
     """
     lower, higher = edges
     is_forward, is_backward = directions  # whether the data listed each edge as lower -> higher, and the reverse
@@ -55,11 +55,11 @@ def _sides_by_direction(edges: np.ndarray, directions: np.ndarray, n: int, min_r
         return sides if _is_nearly_bipartite(sides, edges) else None
     # A node's first edge sets its side, and each of its other edges confirms it.
     degrees = out_degrees + in_degrees
-    num_redundant = (degrees[degrees > 0] - 1).sum()
-    return sides if num_redundant >= min_redundant else None
+    num_confirming = (degrees[degrees > 0] - 1).sum()
+    return sides if num_confirming >= min_confirming else None
 
 
-def _sides_by_colouring(edges: np.ndarray, n: int, min_redundant: int) -> np.ndarray | None:
+def _sides_by_colouring(edges: np.ndarray, n: int, min_confirming: int) -> np.ndarray | None:
     """Two-colours the largest component. Other components get UNKNOWN_KIND, since their colours could be swapped.
 
     The verdict is on the whole graph: with an odd cycle in any component, it must pass `_is_nearly_bipartite`.
@@ -76,8 +76,8 @@ def _sides_by_colouring(edges: np.ndarray, n: int, min_redundant: int) -> np.nda
         return sides if _is_nearly_bipartite(sides, edges) else None
     # A spanning forest sets the colours, and each other edge confirms them.
     num_forest_edges = n - np.count_nonzero(component_sizes)
-    num_redundant = edges.shape[1] - num_forest_edges
-    return np.where(in_largest, colours, UNKNOWN_KIND) if num_redundant >= min_redundant else None
+    num_confirming = edges.shape[1] - num_forest_edges
+    return np.where(in_largest, colours, UNKNOWN_KIND) if num_confirming >= min_confirming else None
 
 
 def _components_and_exact_colours(adjacency: Any) -> tuple[np.ndarray, np.ndarray | None]:
@@ -97,7 +97,8 @@ def _components_and_exact_colours(adjacency: Any) -> tuple[np.ndarray, np.ndarra
     has_odd_cycle = (half_of_first_copy == half_of_second_copy).any()
     if has_odd_cycle:
         return components, None
-    return components, half_of_first_copy == components
+    colours = half_of_first_copy == components
+    return components, colours
 
 
 def _spectral_colours(adjacency: Any) -> np.ndarray:

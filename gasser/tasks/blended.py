@@ -34,7 +34,7 @@ from gasser.probes.importance import (
 from gasser.tasks.base import HeldOut, Task
 from gasser.tasks.blended_predictor import BlendedPredictor, PortableBlend
 from gasser.tasks.blending import Blend, Blender, BlockColumns, Refitter, select_rows
-from gasser.tasks.folds import Folds, merged_for_refit
+from gasser.tasks.folds import Folds, merged_for_refit, output_names
 from gasser.tasks.label_matrix import train_label_matrix
 from gasser.tasks.predictor import Scores
 from gasser.tasks.seen import StoredExamples
@@ -69,7 +69,11 @@ class BlendedFit(BaseFit):
         return self.blend.scores(self.mixtures, self.columns, examples)
 
     def extended(self, encoding: Encoding, known_nodes: Tensor) -> Self:
-        """Computes the blocks on a larger graph. `known_nodes`, the training graph's nodes there, keep their rows."""
+        """Computes the blocks' columns on a graph that contains the training graph.
+
+        `known_nodes` are the indices of the training graph's nodes in the larger graph. Those nodes keep the values
+        that were computed in training, so only the new nodes get new values.
+        """
         assert encoding.graph is not None and encoding.trained is not None
         graph = encoding.graph
         known_labels = train_label_matrix(self.supervision, len(known_nodes))
@@ -87,14 +91,14 @@ class BlendedFit(BaseFit):
         portable_blends = self._portable_blends()
         refitter = None
         if refit:
-            refitter = self._refitter(test=None if inductive else folds.held_out[0])
+            refitter = self._refitter(test_split=None if inductive else folds.held_out[0])
             portable_blends = [replace(portable, blend=refitter.refit(portable.blend)) for portable in portable_blends]
         # Test labels are used by a refit, and by the other folds of a cross-validation.
         uses_test_labels = not inductive and (refit or len(folds.tested_splits) > 1)
         seen_examples = folds.labelled_examples if uses_test_labels else folds.train_and_val
         predictor = BlendedPredictor(
             self.supervision.kind,
-            names=folds.output_names,
+            names=output_names(folds.graph, self.supervision),
             seen=StoredExamples.of(folds.graph, seen_examples),
             importance=self.importance,
             positive=self.supervision.positive,
@@ -102,24 +106,29 @@ class BlendedFit(BaseFit):
         )
         if inductive:
             return predictor
-        scores = self._training_scores(folds, refitter)
-        return predictor.with_training_scores(folds.graph, self._signature(), scores)
+        scores = self._scores_on_training_graph(folds, refitter)
+        return predictor.with_stored_scores(folds.graph, self._signature(), scores)
 
-    def _refitter(self, test: HeldOut | None) -> Refitter:
-        """Prepares a refit on the train and validation labels, and on the test labels of `test` if given."""
-        supervision = merged_for_refit(self.supervision, test)
+    def _refitter(self, test_split: HeldOut | None) -> Refitter:
+        """Prepares a refit on the train and validation labels, and on the test labels of `test_split` if given."""
+        supervision = merged_for_refit(self.supervision, test_split)
         columns = {**self.blender.columns, **_label_columns(self.inputs, supervision)}
         return Refitter(self.mixtures, columns, supervision)
 
-    def _training_scores(self, folds: Folds, refitter: Refitter | None) -> Scores:
-        """Out-of-fold scores for the labelled examples, and the blend's scores, after any refit, for the others."""
+    def _scores_on_training_graph(self, folds: Folds, refitter: Refitter | None) -> Scores:
+        """Scores every example of the training graph.
+
+        The labelled examples are scored by the splits' fits, so the test examples' scores are out-of-fold. The
+        unlabelled examples are scored by this blend, after any refit.
+        """
         scores = folds.out_of_fold_scores()
         examples = torch.arange(folds.graph.num_examples)
         unlabelled = examples[~torch.isin(examples, folds.labelled_examples)]
         if len(unlabelled):
             blend = self.blend if refitter is None else refitter.refit(self.blend)
             columns = self.columns if refitter is None else refitter.columns
-            scores.calibrated[unlabelled] = blend.scores(self.mixtures, columns, unlabelled).cpu()
+            unlabelled_scores = blend.scores(self.mixtures, columns, unlabelled).cpu()
+            scores.overwrite(unlabelled, Scores.of(unlabelled_scores, self.offsets))
         return scores
 
     def _signature(self) -> Tensor:
@@ -128,7 +137,7 @@ class BlendedFit(BaseFit):
         return self.mixtures.signature({name: self.columns[name] for name in blocks}).cpu()
 
     def _portable_blends(self) -> list[PortableBlend]:
-        """The blends for other graphs: one that uses their labels, if labels helped, and one that needs none."""
+        """The best portable blend. If it takes labels as input, a fallback that needs no labels follows it."""
         best = self._portable_blend(with_labels=True)
         if not any(self.mixtures.blocks[name].uses_labels for name in best.blend.blocks):
             return [best]
@@ -163,7 +172,7 @@ class BlendedFit(BaseFit):
     @cached_property
     def importance(self) -> dict[str, float]:
         """The permutation importance of each block and, where affordable, of each of the user's columns."""
-        supervision = self.supervision.subsampled(train=MAX_TRAIN, val=_MAX_IMPORTANCE_EXAMPLES)
+        supervision = self.supervision.subsampled(MAX_TRAIN, _MAX_IMPORTANCE_EXAMPLES)
         examples = supervision.val_nodes
         graph, blocks = self.inputs.graph, self.mixtures.blocks
         val_rows = select_rows(self.blender.columns, self.blend.blocks, examples)
@@ -201,7 +210,7 @@ def blended_fits(task: Task, encoding: Encoding, supervisions: Sequence[Supervis
     for supervision in supervisions:
         columns = shared_columns | _label_columns(inputs, supervision)
         blender = Blender(mixtures, columns, supervision, task.probe, task.metric)
-        blend = blender.select_blend(columns)
+        blend = blender.select_blend(list(columns))
         fit = BlendedFit(
             encoding=encoding,
             settings={"blend": {member.candidate.name: member.share for member in blend.members}},

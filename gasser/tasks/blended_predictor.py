@@ -49,7 +49,7 @@ class BlendedPredictor(BasePredictor):
 
     reads_labels = True  # a blend may use a graph's known labels as input
 
-    def with_training_scores(self, graph: Graph, signature: Tensor, scores: Scores) -> Self:
+    def with_stored_scores(self, graph: Graph, signature: Tensor, scores: Scores) -> Self:
         """Stores every example's scores, since the portable blends alone cannot reproduce them."""
         examples = torch.arange(graph.num_examples)
         stored = StoredExamples.with_scores(graph, examples, signature, scores.calibrated, scores.offsets)
@@ -68,9 +68,10 @@ class BlendedPredictor(BasePredictor):
         return self._score_training_graph(runner, stored_rows, labels)
 
     def _score_new_graph(self, runner: "_BlendRunner", graph: Graph, labels: Tensor) -> Scores:
-        """Scores the unlabelled examples from all labels, and the labelled ones from the labels seen in training.
+        """Scores the unlabelled examples with all of the graph's labels as input.
 
-        Otherwise a new example's own label would be an input, and the user's evaluation on it would be optimistic.
+        The labelled examples are scored with only the labels seen in training as input. Otherwise a new example's own
+        label would be an input, and the user's evaluation on it would be optimistic.
         """
         assert self.seen is not None
         training_labels = labels.masked_fill(~self.seen.is_seen(graph)[:, None], torch.nan)
@@ -131,7 +132,7 @@ class _BlendRunner:
             if name not in columns:  # a block that uses labels
                 columns[name] = labelled_inputs.columns(name)
         calibrated = portable.blend.to(self.device).scores(self.mixtures, columns, examples)
-        scores.put(examples, Scores.of(calibrated.cpu(), portable.offsets))
+        scores.overwrite(examples, Scores.of(calibrated.cpu(), portable.offsets))
 
 
 def _is_labelled(labels: Tensor) -> Tensor:

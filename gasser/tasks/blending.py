@@ -22,7 +22,7 @@ BlockColumns = Mapping[str, Tensor]  # maps a block's name to its columns, (exam
 
 # The weight decays and the maximum train size of the cheap linear probe that first ranks the candidates.
 _QUICK_DECAYS = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
-_QUICK_TRAIN = 15_000
+_MAX_QUICK_TRAIN = 15_000
 _FULL_FIT_SHARE = 3 / 8  # a linear member with at least this share is fitted again with the job's full probe
 
 
@@ -75,6 +75,7 @@ class Blender:
         self.supervision = supervision.subsampled(MAX_TRAIN, MAX_VAL)
         self._probe = probe
         self.metric = metric
+        # Maps (candidate, probe, number of train examples) to the fitted member and its validation scores.
         self._cache: dict[tuple[str, str, int], tuple[Member, Tensor]] = {}
 
     def select_blend(self, blocks: Collection[str]) -> Blend:
@@ -110,11 +111,11 @@ class Blender:
         """
         supervision, probe = self.supervision, self._probe
         if quick:
-            supervision = supervision.subsampled(_QUICK_TRAIN, MAX_VAL)
+            supervision = supervision.subsampled(_MAX_QUICK_TRAIN, MAX_VAL)
             probe = quick_probe(supervision, _QUICK_DECAYS)
         if candidate.head is not None:
             probe = Frozen(head=candidate.head)
-        # The key leaves out the fields that do not affect the fit, so that equivalent candidates share one.
+        # The key leaves out the fields that do not affect the fit, so that equivalent candidates share a fit.
         fit_settings = replace(candidate, name="", description="", min_train_per_class=0)
         key = repr(fit_settings), repr(probe), len(supervision.train_nodes)
         if key not in self._cache:
@@ -133,7 +134,7 @@ class Refitter:
         self.mixtures = mixtures
         self.columns = columns
         self.supervision = supervision
-        self._refitted: dict[Scorer, Scorer] = {}  # by the original, so that blends with a common member fit it once
+        self._refitted: dict[Scorer, Scorer] = {}  # by original scorer, so that a shared member is refitted once
 
     def refit(self, blend: Blend) -> Blend:
         return replace(blend, members=[self._refit_member(member) for member in blend.members])

@@ -27,7 +27,8 @@ class Classify(NodeTask):
                 PartialMultiLabelSupervision if _has_partly_missing_labels(graph) else MultiLabelSupervision
             )
             return graph, split_nodes(graph, splitter(graph, seed), supervision_type)
-        class_graph = replace(graph, targets=None)  # labels such as ratings are both classes and numeric targets
+        # Labels such as ratings are both classes and numeric targets. Drop the targets, to split by class.
+        class_graph = replace(graph, targets=None)
         held_out = split_nodes(class_graph, splitter(class_graph, seed), Supervision)
         if held_out:
             _log_majority_baseline(graph, held_out[0].supervision)

@@ -52,13 +52,14 @@ class Cluster(Task):
         if (self.clusters or 0) > graph.num_examples:
             examples = f"{graph.num_examples:,} {graph.noun}s"
             raise GasserError(f"task.clusters={self.clusters} is more than the {examples}: lower it.")
-        class_graph = replace(graph, targets=None)
+        class_graph = replace(graph, targets=None)  # so that labels such as ratings are split as classes
         held_out = split_nodes(class_graph, splitter(class_graph, seed, cross_validate=False), Supervision)
         held_out = list(map(_with_enough_test_nodes, held_out))
         if held_out:
-            val = _chance_nmi(held_out[0].sizes["val"], graph.num_classes)
-            test = _chance_nmi(held_out[0].sizes["test"], graph.num_classes)
-            log.info("By chance, NMI is about %.0f on a validation part of this size, and %.0f on the test.", val, test)
+            val_nmi = _chance_nmi(held_out[0].sizes["val"], graph.num_classes)
+            test_nmi = _chance_nmi(held_out[0].sizes["test"], graph.num_classes)
+            message = "By chance, NMI is about %.0f on a validation part of this size, and %.0f on the test."
+            log.info(message, val_nmi, test_nmi)
         return graph, held_out
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
@@ -104,5 +105,6 @@ def _with_enough_test_nodes(split: HeldOut) -> HeldOut:
         return split
     nodes = torch.cat([split.test_nodes, supervision.train_nodes])
     labels = torch.cat([split.test_labels, supervision.train_labels])
-    without_train = replace(supervision, train_nodes=nodes[:0], train_labels=labels[:0])
+    no_nodes, no_labels = nodes[:0], labels[:0]
+    without_train = replace(supervision, train_nodes=no_nodes, train_labels=no_labels)
     return HeldOut(split.index, without_train, nodes, labels)

@@ -1,6 +1,6 @@
 """Timestamps of edges, and the graph as it was before a given time.
 
-A "row" is a line of the user's edge table. One edge may have several rows, and its time is that of the earliest.
+A "row" is a line of the user's edge table. One edge may have several rows, and its time is its earliest row's.
 """
 
 import logging
@@ -32,11 +32,12 @@ def _reduce_per_edge(graph: Graph, values: np.ndarray, reduction: np.ufunc) -> n
     row_keys = graph.edge_rows.pair_keys(graph.num_nodes)
     is_edge = np.isin(row_keys, keys)  # an attack may have removed a row's edge
     reduced = np.full(graph.num_edges, np.nan, values.dtype)
-    reduction.at(reduced, np.searchsorted(keys, row_keys[is_edge]), values[is_edge])
+    edge_of_row = np.searchsorted(keys, row_keys[is_edge])  # `keys` is sorted
+    reduction.at(reduced, edge_of_row, values[is_edge])
     return reduced
 
 
-def with_rows(graph: Graph, rows: EdgeRows) -> Graph:
+def with_rows_and_weights(graph: Graph, rows: EdgeRows) -> Graph:
     """Replaces the graph's edge rows, and recomputes the edge weights from them.
 
     An edge gets the largest weight of its rows, in units of the typical weight. An edge without rows gets 1.
@@ -69,14 +70,17 @@ def graph_before(graph: Graph, cut: float) -> Graph:
     if num_undated:
         log.warning("%s rows of edges have no time, so they are neither trained on nor scored.", f"{num_undated:,}")
     built = Graph.build(torch.ones(graph.num_nodes, 1), torch.from_numpy(rows.ends))  # only its edges are used
-    past = with_rows(replace(graph, edges=built.edges, directions=built.directions), rows)
-    # Whether the full graph is directed depends on the later rows, so go back to the user's setting, which may be None.
-    past = replace(past, resolved_directed=graph.user_directed)
-    has_all_edges_both_ways = past.directions.all()
-    if has_all_edges_both_ways:  # it is undirected, whatever the setting
+    past = with_rows_and_weights(replace(graph, edges=built.edges, directions=built.directions), rows)
+    return _with_direction_inferred_again(past)
+
+
+def _with_direction_inferred_again(past: Graph) -> Graph:
+    """Decides whether `past` is directed from its own edges, since the full graph's answer depends on later rows."""
+    past = replace(past, resolved_directed=past.user_directed)  # forgets any answer that was inferred on loading
+    if past.is_symmetric:  # it is undirected, whatever the setting
         return past
-    # Infer it from the earlier rows, and store the result, so that graphs derived from this one do not infer it again.
-    return replace(past, resolved_directed=past.directed)
+    is_directed = past.directed  # inferred from the edges, if the user's setting is None
+    return replace(past, resolved_directed=is_directed)  # so that graphs derived from this one do not infer it again
 
 
 def undated_edge_mask(graph: Graph) -> np.ndarray:

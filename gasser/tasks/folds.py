@@ -39,14 +39,8 @@ class Folds:
         """The first split's train and validation examples, and the test examples of the `tested_splits`."""
         return torch.cat([self.train_and_val, *(split.test_nodes for split in self.tested_splits)]).unique()
 
-    @property
-    def output_names(self) -> tuple[str, ...]:
-        supervision = self.held_out[0].supervision
-        names = self.graph.class_names if supervision.kind == MULTICLASS else self.graph.target_names
-        return names or tuple(map(str, range(supervision.num_classes)))
-
     def out_of_fold_scores(self) -> Scores:
-        """Scores (examples, outputs) that are out-of-fold for the test examples, and 0 for the unlabelled ones."""
+        """Out-of-fold for the test examples, in-sample for the other labelled examples, and 0 for the unlabelled."""
         zeros = torch.zeros(self.graph.num_examples, self.held_out[0].supervision.num_classes)
         scores = Scores.of(zeros, self.fits[0].offsets)
         self.write_out_of_fold_scores(scores)
@@ -57,14 +51,20 @@ class Folds:
         assignments = [(self.fits[0], self.train_and_val)]
         assignments += [(self.fits[index], split.test_nodes) for index, split in enumerate(self.tested_splits)]
         for fit, examples in assignments:
-            scores.put(examples, Scores.of(fit.scores_of(examples).cpu(), fit.offsets))
+            calibrated = fit.scores_of(examples).cpu()
+            scores.overwrite(examples, Scores.of(calibrated, fit.offsets))
 
 
-def merged_for_refit(supervision: Supervision, test: HeldOut | None) -> Supervision:
-    """Adds the validation examples, and the test examples of `test` if given, to the train examples, for a refit."""
+def output_names(graph: Graph, supervision: Supervision) -> tuple[str, ...]:
+    names = graph.class_names if supervision.kind == MULTICLASS else graph.target_names
+    return names or tuple(map(str, range(supervision.num_classes)))
+
+
+def merged_for_refit(supervision: Supervision, test_split: HeldOut | None) -> Supervision:
+    """Adds the validation examples to the train examples, and also the test examples of `test_split` if given."""
     nodes = [supervision.train_nodes, supervision.val_nodes]
     labels = [supervision.train_labels, supervision.val_labels]
-    if test is not None:
-        nodes.append(test.test_nodes.to(nodes[0].device))
-        labels.append(test.test_labels.to(nodes[0].device))
+    if test_split is not None:
+        nodes.append(test_split.test_nodes.to(nodes[0].device))
+        labels.append(test_split.test_labels.to(nodes[0].device))
     return replace(supervision, train_nodes=torch.cat(nodes), train_labels=torch.cat(labels))

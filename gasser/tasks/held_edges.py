@@ -21,19 +21,19 @@ from gasser.graph import UNKNOWN_KIND, Graph
 from gasser.support.sampling import Integers, PairSpace, share_of
 from gasser.support.scaling import Scaling
 from gasser.support.seeds import numpy_stream
-from gasser.support.sparse import fastest_form
+from gasser.support.sparse import Matrix, fastest_form
 from gasser.tasks.base import HeldOut, warn_if_few_examples
 from gasser.tasks.bipartite import bipartite_sides, crossing_mask
-from gasser.tasks.edge_times import cut_time, first_times, graph_before, undated_edge_mask, with_rows
+from gasser.tasks.edge_times import cut_time, first_times, graph_before, undated_edge_mask, with_rows_and_weights
 
 log = logging.getLogger(__name__)
 
-_MIN_LINKED_SHARE = 0.95  # if at least this fraction of the nodes have an edge, non-edges may use isolated nodes too
+_MIN_LINKED_SHARE = 0.95  # if a smaller fraction of the nodes have an edge, non-edges avoid the isolated nodes
 # The "excess" is the fraction of isolated nodes among the held-out edges' endpoints, minus that among all nodes.
 _MAX_EXCESS = 0.03  # roughly the ROC-AUC that the excess could add by itself
 _MAX_EXCESS_WITH_FEATURES = 0.2  # above the excess in the citation benchmarks, whose published scores keep such edges
 _MAX_CHANCE_ENDPOINTS = 10  # an excess that amounts to no more endpoints than this may be chance
-_MAX_TRAIN_EDGES = 5_000  # the probe is fitted on these, and on as many non-edges
+_MAX_TRAIN_EDGES = 5_000  # the probe is fitted on at most this many edges, and as many non-edges
 
 
 class LabelledPairs(NamedTuple):
@@ -50,7 +50,11 @@ class LabelledPairs(NamedTuple):
         return self.pairs[self.labels == 1]
 
 
-_EdgeSplit = tuple[Graph, LabelledPairs, LabelledPairs, LabelledPairs]  # the training graph, train, val and test
+class _EdgeSplit(NamedTuple):
+    train_graph: Graph
+    train: LabelledPairs
+    val: LabelledPairs
+    test: LabelledPairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +86,15 @@ class HeldEdges(HeldOut):
         if graph.is_featureless:
             features = scaling(fastest_form(structural_features(graph)))
         weights = graph.weights * (graph.scaling.weight_unit / scaling.weight_unit)
-        # `features` lacks the activity columns, which aggregate each node's edges. `with_activity` appends them.
-        without_activity = replace(graph, features=features, weights=weights, scaling=replace(scaling, activity=None))
-        return without_activity.with_activity(scaling.activity)
+        return with_own_features(replace(graph, weights=weights, scaling=scaling), features)
+
+
+def with_own_features(graph: Graph, features: Matrix) -> Graph:
+    """Replaces the graph's features by `features` plus the activity columns, which aggregate each node's edges."""
+    # `with_activity` first strips the activity columns that the scaling lists. `features` has none, so list none.
+    scaling_without_activity = replace(graph.scaling, activity=None)
+    without_activity = replace(graph, features=features, scaling=scaling_without_activity)
+    return without_activity.with_activity(graph.scaling.activity)
 
 
 def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int) -> tuple[Graph, HeldEdges]:
@@ -130,7 +140,7 @@ def _split_at_random(graph: Graph, val_share: float, test_share: float, rng: Gen
         )
     val, test = _val_and_test(scored_edges, num_val, non_edges, rng)
     train = _train_pairs(graph.edges[:, edge_indices[num_held:]], NonEdges(train_graph, nodes, sides), rng)
-    return train_graph, train, val, test
+    return _EdgeSplit(train_graph, train, val, test)
 
 
 def _can_score(edges: Tensor, num_val: int, non_edges: "NonEdges") -> bool:
@@ -164,18 +174,19 @@ def _isolated_nodes_leak(held_edges: Tensor, nodes: Integers, train_graph: Graph
 def _split_by_time(graph: Graph, times: np.ndarray, val_share: float, test_share: float, rng: Generator) -> _EdgeSplit:
     """Holds out the latest edges: the older ones for validation, and the newer ones for the test."""
     cut = cut_time(times, val_share + test_share)
-    train_graph, full_graph, is_scored = _cut_graph(graph, times, cut)
+    train_graph, graph_with_later_edges, is_scored = _cut_graph(graph, times, cut)
     sides = _detect_sides(train_graph)
     train_graph = with_sides_and_features(train_graph, sides)
     nodes = non_isolated(eligible_nodes(train_graph, sides), train_graph)
-    train_edges = train_graph.edges[:, hold_out_order(train_graph, sides, rng)]
+    latest_first = hold_out_order(train_graph, sides, rng)  # `_train_pairs` keeps only the first few thousand
+    train_edges = train_graph.edges[:, latest_first]
     train = _train_pairs(train_edges, NonEdges(train_graph, nodes, sides), rng)
 
-    edge_indices = hold_out_order(full_graph, sides, rng).flip(0)  # oldest first
+    edge_indices = hold_out_order(graph_with_later_edges, sides, rng).flip(0)  # oldest first
     scored_indices = edge_indices[is_scored[edge_indices]]
-    scored_edges = full_graph.edges[:, scored_indices]
+    scored_edges = graph_with_later_edges.edges[:, scored_indices]
     num_val = round(len(scored_indices) * val_share / (val_share + test_share))
-    non_edges = NonEdges(full_graph, nodes, sides)
+    non_edges = NonEdges(graph_with_later_edges, nodes, sides)
     if not _can_score(scored_edges, num_val, non_edges):
         raise GasserError(
             f"Only {len(scored_indices):,} of the latest edges join nodes that have earlier ones, beside "
@@ -183,11 +194,14 @@ def _split_by_time(graph: Graph, times: np.ndarray, val_share: float, test_share
             "hold out at random."
         )
     val, test = _val_and_test(scored_edges, num_val, non_edges, rng)
-    return train_graph, train, val, test
+    return _EdgeSplit(train_graph, train, val, test)
 
 
 def _cut_graph(graph: Graph, times: np.ndarray, cut: float) -> tuple[Graph, Graph, Tensor]:
-    """Returns the graph before the time `cut`, the full graph on the same nodes, and a mask of its edges to score."""
+    """Returns the graph before the time `cut`, the same nodes with all their edges, and a mask of the edges to score.
+
+    The two graphs number their nodes alike, and the mask indexes the second graph's edges.
+    """
     earlier_edges = graph.edges[:, torch.from_numpy(times < cut)]
     has_earlier_edge = earlier_edges.flatten().bincount(minlength=graph.num_nodes) > 0
     joins_earlier_nodes = has_earlier_edge[graph.edges].all(0)
@@ -201,7 +215,7 @@ def _cut_graph(graph: Graph, times: np.ndarray, cut: float) -> tuple[Graph, Grap
     # The nodes that only later edges mention are dropped, since their presence would leak.
     earlier_nodes = has_earlier_edge.nonzero().squeeze(1)
     train_graph = replace(train_graph, node_ids=tuple(graph.ids))  # so that default ids survive the renumbering
-    is_scored = is_scored[joins_earlier_nodes]  # the edges that the full graph's subgraph keeps
+    is_scored = is_scored[joins_earlier_nodes]  # the edges that `graph.subgraph` keeps
     return train_graph.subgraph(earlier_nodes), graph.subgraph(earlier_nodes), is_scored
 
 
@@ -216,7 +230,7 @@ def _val_and_test(edges: Tensor, num_val: int, non_edges: "NonEdges", rng: Gener
 
 
 def _train_pairs(edges: Tensor, non_edges: "NonEdges", rng: Generator) -> LabelledPairs:
-    """`non_edges` must come from the training graph. Excluding the held-out edges from them would leak those edges."""
+    """`non_edges` must be those of the training graph, since avoiding the held-out edges would leak them."""
     edges = edges[:, : min(_MAX_TRAIN_EDGES, non_edges.size)]
     return labelled_pairs(edges, non_edges.sample(edges.shape[1], rng))
 
@@ -254,7 +268,7 @@ def without_edges(graph: Graph, edge_indices: Tensor, sides: Tensor | None) -> G
     rows = graph.edge_rows
     if rows is not None:
         is_hidden = np.isin(rows.pair_keys(graph.num_nodes), graph.edge_keys[edge_indices].cpu().numpy())
-        reduced = with_rows(reduced, rows.where(~is_hidden))
+        reduced = with_rows_and_weights(reduced, rows.where(~is_hidden))
     return with_sides_and_features(reduced, sides)
 
 
@@ -295,7 +309,7 @@ def _detect_sides(graph: Graph) -> Tensor | None:
     if sides is None:
         return None
     num_first, num_second, num_unknown = (int((sides == side).sum()) for side in (0, 1, UNKNOWN_KIND))
-    message = "Only links between %s nodes of one kind and %s of another count. dataset.bipartite=false counts all."
+    message = "Only links between the two kinds of node (%s and %s) are scored. dataset.bipartite=false scores all."
     log.info(message, f"{num_first:,}", f"{num_second:,}")
     if num_unknown:
         log.warning(

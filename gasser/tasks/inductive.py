@@ -67,8 +67,9 @@ class InductiveSplits:
 
     def extend_to_full_graph(self, fits: Sequence[BaseFit], full_graph: Graph, trainer: Trainer) -> list[BaseFit]:
         """Moves the fits to `full_graph`. The visible nodes keep the embeddings that they had in the subgraph."""
+        distinct_encodings = dict.fromkeys(fit.encoding for fit in fits)
         encodings = {}
-        for encoding in dict.fromkeys(fit.encoding for fit in fits):
+        for encoding in distinct_encodings:
             assert encoding.trained is not None
             embeddings = encoding.trained.embed_graph(full_graph, trainer.cache)
             embeddings = embeddings.index_copy(0, self.nodes.to(full_graph.device), encoding.embeddings)

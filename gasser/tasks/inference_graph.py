@@ -34,7 +34,7 @@ class InferenceGraph:
         schema = self.trained.schema
         if "structure" not in schema:
             return True
-        by_id = schema.get("by_id", True)  # models of older formats set it to false: they depend on the nodes' order
+        by_id = schema.get("by_id", True)  # whether nodes are identified by id; older formats used their row order
         return schema["structure"] == structure_digest(self.graph, by_id)
 
     @cached_property

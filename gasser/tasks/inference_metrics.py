@@ -38,7 +38,8 @@ _METRICS = {
 def inference_metrics(predictor: BasePredictor, data: InferenceGraph) -> dict[str, dict[str, float]]:
     """Returns the metrics and the node count for each group of labelled nodes.
 
-    The groups are "seen" (the head was trained or tuned on their labels) and "new".
+    The groups are "seen" (the head was trained or tuned on their labels) and "new". A model that did not record
+    which labels it saw has the one group "all".
     """
     graph = data.graph
     if predictor.kind not in _METRICS or (graph.labels is None and graph.targets is None):
@@ -61,14 +62,14 @@ def inference_metrics(predictor: BasePredictor, data: InferenceGraph) -> dict[st
 def _groups(predictor: BasePredictor, graph: Graph, is_labelled: Tensor) -> dict[str, Tensor]:
     if predictor.kind == "clusters":  # clustering sees no labels
         return {"new": is_labelled}
-    if predictor.seen is None:  # the model did not record which labels it saw
+    if predictor.seen is None:
         return {"all": is_labelled}
     is_seen = predictor.seen.is_seen(graph)
     return {"new": is_labelled & ~is_seen, "seen": is_labelled & is_seen}
 
 
 def inference_importance(predictor: BasePredictor, data: InferenceGraph) -> dict[str, float]:
-    """Each column's permutation importance, on the graph's validation nodes or else on all its labelled ones."""
+    """Each column's permutation importance, on the validation nodes. A graph with none uses all labelled nodes."""
     if predictor.kind not in _SUPERVISION_TYPES or not isinstance(predictor, Predictor):
         raise GasserError("This model cannot be explained: use task=classify or regress, or for links method=auto.")
     graph = data.graph
@@ -82,7 +83,7 @@ def inference_importance(predictor: BasePredictor, data: InferenceGraph) -> dict
     labels = labels[examples]
     if predictor.kind == MULTICLASS:
         labels = labels.argmax(1)
-    # Only its loss function is needed, so the same examples serve as train and validation.
+    # Only the supervision's loss is needed, so the same examples serve as train and validation.
     supervision_type = _SUPERVISION_TYPES[predictor.kind]
     supervision = supervision_type(examples, labels, examples, labels, num_classes=len(predictor.names))
 
@@ -131,7 +132,7 @@ def _align_with_labels(predictor: BasePredictor, scores: Tensor, graph: Graph) -
         labels = torch.zeros_like(scores).index_copy(1, columns, indicators)
         return scores, labels.masked_fill(is_unlabelled, torch.nan)
     assert graph.labels is not None
-    return scores, columns[graph.labels].masked_fill(graph.labels == UNLABELLED, UNLABELLED)
+    return scores, torch.where(graph.labels == UNLABELLED, UNLABELLED, columns[graph.labels])
 
 
 def _can_match_classes(predictor: BasePredictor, graph: Graph) -> bool:
@@ -149,7 +150,7 @@ def _can_match_classes(predictor: BasePredictor, graph: Graph) -> bool:
 
 
 def _score_columns(predictor: BasePredictor, class_names: list[str]) -> tuple[Tensor, int]:
-    """Returns each class's score column, and the number of columns. A class that the model lacks gets a new one."""
+    """Returns each class's score column, and the number of columns. A class that the model lacks adds a column."""
     column_of = {normalised_name(name): index for index, name in enumerate(predictor.names)}
     columns = []
     for name in class_names:

@@ -41,7 +41,8 @@ def graph_label_matrix(graph: Graph, kind: str, names: Sequence[str]) -> Tensor:
         if name in graph_names:
             matrix[:, index] = indicators[:, graph_names.index(name)]
     if kind == MULTICLASS:
-        matrix[matrix.sum(1) == 0] = torch.nan
+        has_unknown_class = matrix.sum(1) == 0
+        matrix[has_unknown_class] = torch.nan
     return matrix
 
 
@@ -57,8 +58,10 @@ def label_names(graph: Graph) -> list[str]:
     """The normalised names of a graph's classes or label columns. Unnamed ones are numbered."""
     if graph.labels is None:
         width = 0 if graph.targets is None else graph.targets.shape[1]
-        return [normalised_name(name) for name in graph.target_names or map(str, range(width))]
-    return [normalised_name(str(name)) for name in graph.class_names or range(graph.num_classes)]
+        names = graph.target_names or range(width)
+    else:
+        names = graph.class_names or range(graph.num_classes)
+    return [normalised_name(str(name)) for name in names]
 
 
 def label_indicators(graph: Graph, num_outputs: int) -> Tensor:

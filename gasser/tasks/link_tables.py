@@ -47,7 +47,7 @@ def with_sides(graph: Graph, is_bipartite: bool) -> Graph:
     """Records in `graph.kinds` which side each node is on. Unless `is_bipartite`, all nodes are on side 0."""
     if not is_bipartite:
         return replace(graph, kinds=torch.zeros(graph.num_nodes, dtype=torch.long))
-    sides = bipartite_sides(graph, accept_trivial=True)
+    sides = bipartite_sides(graph, accept_trivial=True)  # the model expects two sides, so even a tiny graph counts
     if sides is None:
         raise GasserError(
             "The model was trained on two kinds of node, and this graph has edges within a kind: set "
@@ -65,12 +65,12 @@ def missing_links(ranker: Ranker, graph: Graph, top: int) -> Columns:
         top_scores, top_targets = ranker.top_k(nodes, targets, top, excluded)
         scores[nodes.cpu()] = top_scores.cpu()
         best_targets[nodes.cpu()] = top_targets.cpu()
-    nodes, ranks = scores.isfinite().nonzero(as_tuple=True)  # a node may have fewer than `top` non-neighbours
+    row_nodes, ranks = scores.isfinite().nonzero(as_tuple=True)  # a node may have fewer than `top` non-neighbours
     return {
-        "id": graph.ids_of(nodes),
-        "other": graph.ids_of(best_targets[nodes, ranks]),
+        "id": graph.ids_of(row_nodes),
+        "other": graph.ids_of(best_targets[row_nodes, ranks]),
         "rank": ranks.numpy() + 1,
-        "score": scores[nodes, ranks].numpy(),
+        "score": scores[row_nodes, ranks].numpy(),
     }
 
 

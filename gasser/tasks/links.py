@@ -70,8 +70,8 @@ class Links(Task):
             )
         split_edges = partial(hold_out_edges, val_share=self.val_share, test_share=self.test_share, seed=seed)
         train_graph, held_out = hold_out_relation_edges(graph, self.relation, split_edges)
-        num_non_edges = min(held_out.sizes["val"], held_out.sizes["test"]) // 2  # half of the pairs are non-edges
-        if self.metric == "hits_at_100" and num_non_edges < names.HITS_K:
+        edges_in_smaller_part = min(held_out.sizes["val"], held_out.sizes["test"]) // 2  # half of the pairs are edges
+        if self.metric == "hits_at_100" and edges_in_smaller_part < names.HITS_K:
             raise GasserError(
                 f"metric={self.metric} needs {names.HITS_K} held-out edges in each part: raise task.val_share and "
                 "task.test_share, or use metric=mrr."

@@ -18,13 +18,14 @@ from gasser.heads.scorer import Scorer
 from gasser.probes.base import BaseFit, Encoding, Fit
 from gasser.tasks.base import HeldOut, Task, warn_if_few_examples
 from gasser.tasks.blended import BlendedFit, blended_fits
-from gasser.tasks.folds import Folds, merged_for_refit
+from gasser.tasks.folds import Folds, merged_for_refit, output_names
 from gasser.tasks.predictor import BasePredictor, Columns, Predictor
 from gasser.tasks.seen import StoredExamples
 
 log = logging.getLogger(__name__)
 
 _FEW_CLASSES = 10  # numeric labels with at most this many values are always accepted as classes
+_MAX_FIRST_CLASS_SHARE = 0.1  # with 100 distinct values, the lowest class id is at most 10 away from 0
 # Numeric labels look like counts if the frequencies of adjacent values correlate, and the frequencies vary widely.
 _MIN_COUNT_AUTOCORRELATION = 0.7
 _MIN_COUNT_FREQUENCY_RATIO = 4  # of the commonest value to the rarest
@@ -87,7 +88,7 @@ def _looks_like_amounts(values: Tensor) -> bool:
     if num_values <= _FEW_CLASSES:
         return False
     has_fractions = (numbers % 1 != 0).any()
-    starts_far_from_zero = numbers[0].abs() > 0.1 * num_values
+    starts_far_from_zero = numbers[0].abs() > _MAX_FIRST_CLASS_SHARE * num_values
     skips_many_values = numbers[-1] > 2 * num_values  # over half of the integers up to the largest are unused
     autocorrelation = torch.stack([frequencies[:-1], frequencies[1:]]).double().corrcoef()[0, 1]
     has_rare_values = frequencies.max() > _MIN_COUNT_FREQUENCY_RATIO * frequencies.min()
@@ -126,7 +127,7 @@ class NodeTask(Task):
         assert held_out is not None
         scorer = self._refitted_scorer(fit, held_out) if self.refit else fit.scorer
         supervision = held_out.supervision
-        names = Folds(graph, [fit], [held_out]).output_names
+        names = output_names(graph, supervision)
         return Predictor(supervision.kind, scorer, offsets=fit.offsets, names=names, positive=supervision.positive)
 
     def stored_predictor(self, fits: Sequence[BaseFit], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
@@ -173,8 +174,8 @@ class NodeTask(Task):
             log.warning("task.refit has no effect where the encoder trains on labels.")
             return fit.scorer
         embeddings = fit.encoding.embeddings
-        test = None if self.inductive else held_out
-        supervision = merged_for_refit(held_out.supervision.to(embeddings.device), test)
+        test_split = None if self.inductive else held_out
+        supervision = merged_for_refit(held_out.supervision.to(embeddings.device), test_split)
         return fit.refit(embeddings, supervision).calibrated(fit.scorer.gain, fit.scorer.shift)
 
 

@@ -14,7 +14,7 @@ from gasser.hetero import Hetero
 from gasser.reading.keys import as_values, listed
 from gasser.reading.shift import summarise
 from gasser.support.scaling import Scaling, typical_weight
-from gasser.tasks.held_edges import HeldEdges
+from gasser.tasks.held_edges import HeldEdges, with_own_features
 
 log = logging.getLogger(__name__)
 
@@ -33,19 +33,17 @@ def hold_out_relation_edges(
         return split_edges(graph)
     name = _relation_name(hetero, name)
     _check_comparable_times(hetero, name)
-    target_graph = _prepared(relation_graph(graph, name), directed_setting=graph.user_directed)
+    target_graph = _prepared(relation_graph(graph, name), user_directed=graph.user_directed)
     train_graph, held_out = split_edges(target_graph)
     features = relation_features(_without_leaks(hetero, name, train_graph), name)
-    # The new features lack the activity columns, which aggregate each node's edges. `with_activity` appends them.
-    without_activity = replace(train_graph, features=features, scaling=replace(train_graph.scaling, activity=None))
-    return without_activity.with_activity(train_graph.scaling.activity), held_out
+    return with_own_features(train_graph, features), held_out
 
 
 def _without_leaks(hetero: Hetero, name: str, train_graph: Graph) -> Hetero:
     """Drops the rows of the edge tables that would leak held-out edges of the relation `name` into the features.
 
-    With timestamps, those are the rows after the last training edge. Without, they are the rows on held-out pairs, in
-    a relation that mostly joins the same pairs as this one. For example, `reviews` mostly repeats `purchases`.
+    With timestamps, it drops the rows after the last training edge. Without timestamps, it drops the held-out pairs
+    from any relation that mostly joins the same pairs as `name`. For example, `reviews` mostly repeats `purchases`.
     """
     assert train_graph.edge_rows is not None
     train_rows = train_graph.edge_rows.renumbered(relation_nodes(hetero, name))
@@ -67,9 +65,9 @@ def _without_leaks(hetero: Hetero, name: str, train_graph: Graph) -> Hetero:
     return replace(hetero, relations=relations)
 
 
-def _prepared(graph: Graph, directed_setting: bool | None) -> Graph:
+def _prepared(graph: Graph, user_directed: bool | None) -> Graph:
     """Prepares the graph as a dataset does on loading: settles whether it is directed, summarises it and scales it."""
-    graph = replace(graph, resolved_directed=directed_setting, user_directed=directed_setting)
+    graph = replace(graph, resolved_directed=user_directed, user_directed=user_directed)
     is_directed = graph.directed  # inferred from the edges, if the setting is None
     scaling = Scaling(weight_unit=typical_weight(graph.weights))
     graph = replace(graph, resolved_directed=is_directed, summary=summarise(graph, scaling))
@@ -98,6 +96,7 @@ def _time_formats(name: str, rows: EdgeRows) -> set[str]:
     """
     time_columns = [column for column in rows.columns if column.kind in ("date", "time")]
     if rows.times is not None:
+        # `rows` does not record which column `dataset.time` named, so that column is found by its values.
         return {column.kind for column in time_columns if np.array_equal(column.values, rows.times, equal_nan=True)}
     if time_columns:
         column_name = as_values(time_columns[0].name)

@@ -1,7 +1,7 @@
 """Trains link predictors on hand-made pair features, such as path counts and cosines.
 
 An edge would inflate its own features. So the training edges are hidden one fold at a time, and each fold's features
-are computed on the graph without it.
+are computed on the graph without that fold's edges.
 """
 
 import math
@@ -52,10 +52,16 @@ class _Fold(NamedTuple):
     nodes: Integers  # the nodes that non-edges may join
 
 
-def hidden_pairs(graph: Graph, seed: int) -> Iterator[tuple[Graph, Tensor, Tensor]]:
-    """Yields, for each fold: the graph without its edges, pairs (k, 2) of those edges and non-edges, and their labels.
+class FoldExamples(NamedTuple):
+    visible_graph: Graph  # the training graph with the fold's edges removed
+    pairs: Tensor  # (k, 2): node pairs, which are removed edges and sampled non-edges
+    labels: Tensor  # 1 for a removed edge, 0 for a non-edge
 
-    `graph` lacks the validation and test edges, so those may be drawn as non-edges.
+
+def hidden_pairs(graph: Graph, seed: int) -> Iterator[FoldExamples]:
+    """Yields each fold's training examples.
+
+    `graph` lacks the validation and test edges, so those edges may be drawn as non-edges.
     """
     rng = numpy_stream(seed, "hidden pairs")
     sides = bipartite_sides(graph)  # each node's side, or None unless the graph is bipartite
@@ -64,12 +70,12 @@ def hidden_pairs(graph: Graph, seed: int) -> Iterator[tuple[Graph, Tensor, Tenso
     folds: Iterable[_Fold] = _random_folds(graph, edge_indices, sides) if latest_fold is None else [latest_fold]
     num_edges_taken = 0
     for fold in folds:
-        step = math.ceil(len(fold.hidden_indices) / _MAX_EDGES_PER_FOLD)
+        step = math.ceil(len(fold.hidden_indices) / _MAX_EDGES_PER_FOLD)  # a large fold is subsampled evenly
         edges = graph.edges[:, fold.hidden_indices[::step]]
         non_edges = NonEdges(graph, fold.nodes, sides)
         negatives = non_edges.sample(min(_NON_EDGES_PER_EDGE * edges.shape[1], non_edges.size), rng)
         pairs, labels = debias_isolated_nodes(labelled_pairs(edges, negatives), fold.visible_graph, rng)
-        yield fold.visible_graph, pairs, labels
+        yield FoldExamples(fold.visible_graph, pairs, labels)
         num_edges_taken += edges.shape[1]
         if num_edges_taken >= _ENOUGH_EDGES:
             return
@@ -78,8 +84,8 @@ def hidden_pairs(graph: Graph, seed: int) -> Iterator[tuple[Graph, Tensor, Tenso
 def debias_isolated_nodes(examples: LabelledPairs, graph: Graph, rng: np.random.Generator) -> LabelledPairs:
     """Drops some positive pairs, so that the odds of an edge are no higher at degree 0 in `graph` than at degree 1.
 
-    An edge list names only nodes that have an edge. So if a node has none in `graph`, one of its edges is hidden, and
-    degree 0 leaks the label. A head that learnt this would beat chance on a random graph.
+    An edge list names only nodes that have an edge. So a node of degree 0 in `graph` must have a hidden edge, and
+    its degree leaks the label. A head that learnt this would beat chance on a random graph.
     """
     pairs, labels = examples
     degrees = graph.neighbour_counts.cpu().numpy()[pairs.cpu().numpy()]  # (k, 2)
@@ -105,15 +111,21 @@ def _random_folds(graph: Graph, edge_indices: Tensor, sides: Tensor | None) -> I
 
 
 def _latest_fold(graph: Graph, edge_indices: Tensor, sides: Tensor | None) -> _Fold | None:
-    """One fold of the latest edges, like the job's own split by time. None if too few edges have distinct times."""
+    """One fold of the latest edges, like the job's own split by time.
+
+    Returns None if the edges have no times, if all their times are equal, or if too few of the latest edges join two
+    nodes that have an earlier edge.
+    """
     times = first_times(graph)
     if times is None or np.nanmin(times) == np.nanmax(times):
         return None
     cut = cut_time(times, 1 / _NUM_FOLDS)
     past = with_sides_and_features(graph_before(graph, cut), sides)
     has_earlier_edge = past.degrees > 0
-    is_scored = torch.from_numpy(times >= cut) & has_earlier_edge[graph.edges].all(0)
-    hidden_indices = edge_indices[is_scored[edge_indices]]
+    is_late = torch.from_numpy(times >= cut)
+    joins_earlier_nodes = has_earlier_edge[graph.edges].all(0)
+    is_hidden = is_late & joins_earlier_nodes
+    hidden_indices = edge_indices[is_hidden[edge_indices]]
     if len(hidden_indices) < _MIN_LATEST_EDGES:
         return None
     return _Fold(past, hidden_indices, non_isolated(eligible_nodes(past, sides), past))
@@ -123,12 +135,13 @@ def pair_feature_fits(encoding: Encoding, supervision: Supervision, probe: Probe
     """Fits the job's probe to the pair features, and also boosted trees unless the graph is large."""
     trained, graph = encoding.trained, encoding.graph
     assert trained is not None and graph is not None
-    features, train_labels = _training_features(trained, graph, encoding.seed)
+    train_features, train_labels = _training_features(trained, graph, encoding.seed)
     featuriser = pair_featuriser(trained, graph)
-    supervision = supervision.subsampled(train=MAX_TRAIN, val=_MAX_VAL_PAIRS)
+    supervision = supervision.subsampled(MAX_TRAIN, _MAX_VAL_PAIRS)
     val = LabelledPairs.from_validation(supervision)
     val_groups = featuriser.groups(val.pairs)  # the features, as named groups of columns
-    features = torch.cat([features, concat_groups(val_groups)])
+    features = torch.cat([train_features, concat_groups(val_groups)])
+    del train_features  # frees its memory before the heads are fitted
     negatives_per_edge = max(1.0, float((train_labels == 0).sum() / train_labels.sum()))
     row_supervision = _row_supervision(train_labels, val.labels, negatives_per_edge)
 

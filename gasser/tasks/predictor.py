@@ -36,7 +36,7 @@ class Scores(NamedTuple):
     def decision_scores(self) -> Tensor:
         return self.calibrated + self.offsets
 
-    def put(self, examples: Tensor, rows: "Scores") -> None:
+    def overwrite(self, examples: Tensor, rows: "Scores") -> None:
         self.calibrated[examples] = rows.calibrated
         self.offsets[examples] = rows.offsets
 
@@ -88,7 +88,8 @@ class BasePredictor(ABC):
             predicted = scores.decision_scores > 0
             # The probability that all of the example's predicted labels are right, if they are independent.
             probability = probabilities.where(predicted, 1 - probabilities).prod(1)
-        columns |= self.formatted("predicted", predicted) | {"probability": probability.numpy()}
+        columns |= self.formatted("predicted", predicted)
+        columns["probability"] = probability.numpy()
         for name, column in zip(self.names, probabilities.T.numpy(), strict=True):
             columns[f"probability_{name}"] = column
         return columns
@@ -129,5 +130,5 @@ class Predictor(BasePredictor):
         # graph is recognised by its signature: the first column of the scores, which was stored in training.
         examples = self.seen.indices_in(graph, signature=scores.calibrated[:, 0])
         if examples is not None:
-            scores.put(examples, Scores(*self.seen.scores_and_offsets))
+            scores.overwrite(examples, Scores(*self.seen.scores_and_offsets))
         return scores

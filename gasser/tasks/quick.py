@@ -11,7 +11,7 @@ from gasser.probes.logistic import Logistic
 from gasser.tasks.base import Task
 from gasser.training.trainer import Trainer
 
-QUICK_TRAIN, QUICK_VAL = 5_000, 10_000  # the maximum numbers of examples
+_MAX_TRAIN_EXAMPLES, _MAX_VAL_EXAMPLES = 5_000, 10_000
 _WORST_SCORE = -1e30  # replaces minus infinity, which JSON cannot hold
 
 
@@ -23,7 +23,7 @@ def quick_probe(supervision: Supervision, weight_decays: Sequence[float]) -> Log
 
 def quick_score(task: Task, graph: Graph, supervision: Supervision, trainer: Trainer, trained: Trained) -> float:
     """The task's validation score for a model, with a cheap probe on a subsample. Higher is better."""
-    supervision = supervision.subsampled(QUICK_TRAIN, QUICK_VAL).to(graph.device)
+    supervision = supervision.subsampled(_MAX_TRAIN_EXAMPLES, _MAX_VAL_EXAMPLES).to(graph.device)
     encoding = Encoding.of(trained, graph, trainer)
     fit: BaseFit
     if trained.method.supervised:

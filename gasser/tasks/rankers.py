@@ -150,7 +150,8 @@ def pair_featuriser(trained: Trained, graph: Graph) -> PairFeatures:
 
 def compute_pair_features(featuriser: PairFeatures, pairs: Tensor) -> Tensor:
     """The features of each pair, (pairs, width)."""
-    return torch.cat([concat_groups(featuriser.groups(chunk)) for chunk in pairs.split(_FEATURE_CHUNK)])
+    chunk_features = [concat_groups(featuriser.groups(chunk)) for chunk in pairs.split(_FEATURE_CHUNK)]
+    return torch.cat(chunk_features)
 
 
 def concat_groups(groups: Mapping[str, Tensor]) -> Tensor:

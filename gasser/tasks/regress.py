@@ -39,8 +39,8 @@ def _check_labels_are_numbers(graph: Graph) -> None:
     if graph.labels is None:
         raise GasserError("task=regress needs labels, and the graph has none: name their column with dataset.label.")
     if graph.regression_targets is None:
-        words = [name for number, name in enumerate(graph.class_names or ()) if name != str(number)]
-        example = max(words)  # letters sort after digits, so this is a word if there is one
+        non_id_names = [name for number, name in enumerate(graph.class_names or ()) if name != str(number)]
+        example = max(non_id_names)  # letters sort after digits, so this is a word if there is one
         raise GasserError(
             f"task=regress needs numbers, and the labels hold {example!r}. Use task=classify, or set "
             "dataset.unlabelled=[WORD] for a word that means no label."

@@ -1,4 +1,4 @@
-"""Records the examples whose labels a stored head has seen. Its predictions for those would be optimistic."""
+"""Records the examples whose labels a stored head has seen. Predictions for them would be optimistic."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -10,10 +10,12 @@ from torch import Tensor
 from gasser.graph import Graph
 from gasser.support.ids import id_digests
 
-# In a set of graphs, a digest has the graph's content hash in its high bits, and its copy number in the low ones.
+# In a set of graphs, a digest's high bits hold the graph's content hash. Its low bits count the identical graphs before
+# it, so that duplicates get different digests.
 _COPY_BITS = 18
-# Signatures match if they differ by at most these fractions of their standard deviation plus their largest magnitude.
-_STD_TOLERANCE, _MAX_TOLERANCE = 1e-2, 1e-5
+# A signature matches the stored signature s if no entry differs by more than 1e-2 * std(s) + 1e-5 * max(abs(s)).
+_STD_TOLERANCE = 1e-2
+_MAGNITUDE_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,7 @@ class StoredExamples:
     digests: Tensor  # (k,): a hash that identifies each example
     signature: Tensor | None = None  # (k,): a model output for each example, which changes if the graph does
     scores: Tensor | None = None  # (k, outputs): their stored scores, which are out-of-fold for test examples
-    offsets: Tensor | None = None  # (k, outputs): the decision offsets that go with those scores
+    offsets: Tensor | None = None  # (k, outputs): tuned thresholds, added to `scores` before a class is chosen
 
     @classmethod
     def of(cls, graph: Graph, examples: Tensor) -> Self:
@@ -43,9 +45,10 @@ class StoredExamples:
         return torch.isin(_digests(graph) >> ignored_bits, self.digests >> ignored_bits)
 
     def indices_in(self, graph: Graph, signature: Tensor) -> Tensor | None:
-        """The seen examples' indices in `graph`, or None unless it is the training graph, with rows in any order.
+        """The seen examples' indices in `graph`, or None if `graph` is not the training graph.
 
-        It is the training graph if it has all the seen examples, and `signature` matches the stored one for them.
+        The training graph may have its rows in any order. It is recognised by having all the seen examples, with a
+        `signature` that matches their stored signature.
         """
         if self.signature is None:
             return None
@@ -55,7 +58,7 @@ class StoredExamples:
             return None
         examples = order[positions]
         tolerance = _STD_TOLERANCE * float(self.signature.std(correction=0))
-        tolerance += _MAX_TOLERANCE * float(self.signature.abs().max())
+        tolerance += _MAGNITUDE_TOLERANCE * float(self.signature.abs().max())
         difference = float((signature[examples] - self.signature).abs().max())
         return None if difference > tolerance else examples
 
