@@ -27,6 +27,7 @@ def borrowed_presets() -> dict[str, dict[str, Any]]:
         for source, parents_by_name in sources.items():
             for name, parents in parents_by_name.items():
                 defaults = [f"/{folder}/{parent}" for parent in parents]
+                # As in any preset's file, the `presets:` block tells the log where the settings came from.
                 presets[f"{folder}/{name}.yaml"] = {"defaults": [*defaults, "_self_"], "presets": {group: source}}
     return presets
 

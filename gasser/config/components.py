@@ -82,10 +82,10 @@ def _choice_text(job: Job, group: str) -> str:
 
 
 def _accepted_arguments(
-    job: Job, group: str, signature: inspect.Signature, arguments: dict[str, Any], extra_arguments: set[str]
+    job: Job, group: str, signature: inspect.Signature, arguments: dict[str, Any], extra_names: set[str]
 ) -> dict[str, Any]:
     """Drops the `_OPTIONAL_KEYS` that the class does not take, and refuses any other unknown or missing key."""
-    clashing = set(arguments) & extra_arguments
+    clashing = set(arguments) & extra_names
     if clashing:
         name = sorted(clashing)[0]
         raise GasserError(f"There is no key {group}.{name}, since {name} is a top-level key: write {name}=VALUE.")
@@ -96,7 +96,7 @@ def _accepted_arguments(
         if has_kwargs or name in parameters:
             accepted[name] = value
         elif name not in _OPTIONAL_KEYS.get(group, ()) or job.has_override(f"{group}.{name}"):
-            hint = suggestion(name, set(parameters) - extra_arguments)
+            hint = suggestion(name, set(parameters) - extra_names)
             raise GasserError(f"There is no key {group}.{name} with {_choice_text(job, group)}. {hint}")
     try:
         signature.bind(**accepted)
@@ -131,17 +131,17 @@ def set_up_runtime(job: Job, workers: int = 1) -> Runtime:
         share_gpu(runtime.device, math.ceil(workers / num_gpus))
     torch.set_num_threads(config["threads"] or _DEFAULT_THREADS)
     runtime = runtime.shared_by(ranks, config["device"])
-    return set_up_allocator(runtime, release_large_allocations=True)  # safe for a graph of any size
+    return set_up_allocator(runtime, returns_large_blocks=True)  # safe for a graph of any size
 
 
-def set_up_allocator(runtime: Runtime, release_large_allocations: bool) -> Runtime:
-    """Makes malloc keep freed memory for reuse, and records in the runtime whether large allocations are exempt."""
-    keep_freed_memory(large_blocks=not release_large_allocations)
-    return dataclasses.replace(runtime, returns_large_blocks=release_large_allocations)
+def set_up_allocator(runtime: Runtime, returns_large_blocks: bool) -> Runtime:
+    """Makes malloc keep freed memory for reuse. With `returns_large_blocks`, large blocks go back to the OS."""
+    keep_freed_memory(large_blocks=not returns_large_blocks)
+    return dataclasses.replace(runtime, returns_large_blocks=returns_large_blocks)
 
 
 def method_and_task_by_name(choices: dict[str, str]) -> tuple[Method, Task, int | None]:
-    """Builds the method and the task from option names, as for `dataset=file`. Also returns the number of folds."""
+    """Returns the method, the task and the number of folds, with the defaults that `dataset=file` gives them."""
     overrides = [_checked_choice(group, name) for group, name in choices.items()]
     # `dataset=file` requires a path. It is never opened, since the dataset is not built.
     job = Job.from_overrides(["dataset=file", "dataset.path=none", *overrides])

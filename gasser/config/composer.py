@@ -58,8 +58,7 @@ class Composer:
         for folder in user_folders:
             search_path.append("user", f"file://{folder.resolve()}")
         self._repository = _Repository(search_path)
-        # `lineage("method/grace")` lists that file and then those that it inherits from.
-        self.lineage = cache(partial(files.lineage, user_folders=user_folders))
+        self._cached_lineage = cache(partial(files.lineage, user_folders=user_folders))
         self._cached_merge = cache(self._merge)
         self._cached_read = cache(self._read)
         self._resolved_cache: dict[str, Any] = {}
@@ -68,6 +67,10 @@ class Composer:
     def __reduce__(self) -> tuple[type, tuple[Sequence[Path]]]:
         """Pickles without the caches."""
         return Composer, (self.user_folders,)
+
+    def lineage(self, name: str) -> list[files.ConfigFile]:
+        """The file with this name, such as "method/grace", followed by the files that it inherits from."""
+        return self._cached_lineage(name)
 
     def is_builtin(self, group: str, option: str | None) -> bool:
         lineage = self.lineage(f"{group}/{option}")
@@ -99,14 +102,14 @@ class Composer:
         """Resolves the interpolations in place. OmegaConf is slow, so it gets only the part that it needs."""
         interpolations = _interpolations(config)
         expressions = " ".join(map(str, nested.flattened(interpolations).values()))
-        partial_config = {key: nested.copied(config[key]) for key in _keys_needed_by(expressions, config)}
-        nested.merge(partial_config, interpolations)
+        needed_config = {key: nested.copied(config[key]) for key in _keys_needed_by(expressions, config)}
+        nested.merge(needed_config, interpolations)
 
         needs_hydra_config = "${hydra:" in expressions  # its values depend on the overrides
-        cache_key = repr([partial_config, overrides] if needs_hydra_config else partial_config)
+        cache_key = repr([needed_config, overrides] if needs_hydra_config else needed_config)
         if cache_key not in self._resolved_cache:
             hydra_config = composing.composed(overrides, self.user_folders) if needs_hydra_config else None
-            self._resolved_cache[cache_key] = _resolve_by_omegaconf(partial_config, hydra_config)
+            self._resolved_cache[cache_key] = _resolve_by_omegaconf(needed_config, hydra_config)
         nested.merge(config, self._resolved_cache[cache_key])
 
     def _merge(self, group_overrides: tuple[str, ...]) -> tuple[Config, Choices]:

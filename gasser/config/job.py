@@ -26,7 +26,7 @@ class Job:
     config: dict[str, Any]  # fully resolved
     choices: dict[str, str | None]  # each config group's option, as in {"encoder": "gcn"}
     overrides: list[str]  # the command line that would run this job by itself
-    shortened: bool = False  # whether schedule=short has capped its epochs
+    shortened: bool = False  # whether schedule=short has capped the epochs
     tuning: Tuning = field(default_factory=Tuning)
     search_blocks: dict[str, Any] = field(default_factory=dict)  # each component's `search:` block, by its group
     search: dict[str, Any] | None = None  # the top-level `search:` block, if the job is a trial of a search
@@ -39,7 +39,7 @@ class Job:
         _check_config(config)
         _drop_conflicting_defaults(config, overrides)
 
-        # The `search:` blocks are no arguments of a component, so they are moved out of the config.
+        # The `search:` blocks are not constructor arguments, so they are moved out of the config.
         is_trial = is_search(config)
         search = config.pop("search", None)
         search_blocks = {group: config[group].pop("search", None) for group in composing.COMPONENTS}
@@ -77,7 +77,11 @@ class Job:
         ]
 
     def component(self, group: str) -> dict[str, Any]:
-        """The group's `_target_` and arguments, without `_needs_graph_`, `_ignored_` and the keys that it lists."""
+        """The group's `_target_` and constructor arguments.
+
+        Two markers in a YAML file are left out. `_needs_graph_` says whether an analysis loads the graph. `_ignored_`
+        lists keys that are accepted but unused, and the listed keys are left out too.
+        """
         settings = self.config[group]
         if not isinstance(settings, dict) or not isinstance(settings.get("_target_"), str):
             raise GasserError(f"{group}={self.choices.get(group)} names no class: add a _target_ to its YAML file.")
@@ -107,7 +111,7 @@ class Job:
         return None if self.has_override("framework", "augmentation") else self.choices.get("method")
 
     def report_value(self, key: str) -> str | None:
-        """`report.name` or `report.control`, as the method's file sets it."""
+        """`report.name`, the method's name in tables, or `report.control`, the baseline that it is compared with."""
         value = self.config["report"][key]
         return str(value) if self.method and value else None
 
@@ -140,7 +144,7 @@ def _compose_with_presets(overrides: list[str], composer: Composer) -> tuple[Con
     composed = composer.compose(overrides)
     config = composed.config
     choices = {name: option for name, option in composed.choices.items() if not name.startswith("hydra/")}
-    _drop_inherited_name(config, choices, overrides, composer)
+    _set_report_defaults(config, choices, overrides, composer)
     tuning = apply_presets(config, choices, overrides, composer)
     _resolve(config, choices, overrides, composer)
     return config, choices | tuning.preset_choices, tuning
@@ -173,7 +177,8 @@ def _drop_conflicting_defaults(config: Config, overrides: list[str]) -> None:
     command_keys = set(map(key_of, overrides))
     dataset, encoder = config["dataset"], config["encoder"]
 
-    # Train and validation shares replace the cross-validation that a method asks for by `default_folds`.
+    # A method asks for cross-validation by setting `default_folds`, which is the default of `dataset.folds`.
+    # Train and validation shares on the command line replace that cross-validation.
     sets_shares = "dataset.train_share" in command_keys or "dataset.val_share" in command_keys
     has_default_folds = config["default_folds"] and "folds" in dataset and "dataset.folds" not in command_keys
     if sets_shares and has_default_folds:
@@ -220,8 +225,11 @@ def _user_file_digests(choices: Choices, composer: Composer) -> dict[str, str]:
     return {str(file.path.resolve()): file.digest for file in user_files}
 
 
-def _drop_inherited_name(config: Config, choices: Choices, overrides: list[str], composer: Composer) -> None:
-    """A method does not inherit its parent's display name, and by default its control in reports is that parent."""
+def _set_report_defaults(config: Config, choices: Choices, overrides: list[str], composer: Composer) -> None:
+    """Stops a method from inheriting its parent method's `report:` block.
+
+    `report.name` defaults to None. `report.control`, the baseline that reports compare it with, defaults to the parent.
+    """
     methods = composer.lineage(f"method/{choices.get('method')}")
     if len(methods) < 2:
         return

@@ -81,6 +81,7 @@ def apply(config: Config, override: Override) -> None:
         if is_set and not isinstance(value, dict | list):
             raise GasserError(f"{text} cannot add {key}, which is there already: leave out the +.")
     elif not override.is_force_add():  # a plain `key=value`, whose key must exist
+        # A dict is merged into the old one, so `encoder={hidden:8}` needs `encoder.hidden` to exist.
         is_merge = isinstance(value, dict) and isinstance(current, dict)
         changed_keys = list(flattened({key: value})) if is_merge else [key]
         for changed_key in changed_keys:

@@ -39,9 +39,10 @@ def num_values(override: Override) -> int:
         return 1
     sweep: Any = override.value()
     if not isinstance(sweep, RangeSweep):
+        # An interval has no count. It is refused later, with a message of its own.
         return len(override_values(override)) if override.is_discrete_sweep() else 1
     if not sweep.step:
-        return 0
+        return 0  # counted as empty, so that the caller refuses it
     steps = ((sweep.stop or 0) - (sweep.start or 0)) / sweep.step
     return max(0, math.ceil(steps - 1e-9))  # so that a rounding error adds no step
 

@@ -23,6 +23,8 @@ from gasser.support.paths import CONF
 # Measured values that can be a figure's x axis. Each maps to the settings that vary along that axis.
 MEASUREMENTS = {"seconds": [], "noise_rate": ["attack.noise_rate"]}
 
+# A method's file has a `report:` block too: its name in tables, and its control, the baseline that it is compared with.
+_METHOD_KEYS = ("name", "control")
 _STORED_FILE = "report.json"
 _TOP_LEVEL_SETTINGS = {*composing.COMPONENTS, "method", "tuning", "schedule", "seed", "metric", "precision"}
 _SCORES = ["test", "val", "seconds", *(f"{part}_{metric}" for metric in TITLES for part in ("test", "val"))]
@@ -111,7 +113,7 @@ class ReportBlock:
 def from_config(
     config: DictConfig, experiment_overrides: Sequence[str], cli_overrides: Sequence[str], user_folders: Sequence[Path]
 ) -> ReportBlock:
-    """Parses the `report:` block of a launch's experiment. Also checks those of its methods."""
+    """Parses the `report:` block of a launch's experiment, after checking the `report:` block of each method's file."""
     choices = config.hydra.runtime.choices
     all_overrides = [*experiment_overrides, *cli_overrides]
     for method in _options_by_group(all_overrides).get("method", [choices.get("method")]):
@@ -166,12 +168,13 @@ def _check_keys(name: str, value: Any, valid_keys: Sequence[str] | None = None) 
 
 
 def _check_method_file(method: str | None, user_folders: Sequence[Path]) -> None:
+    """Refuses a user's method whose `report:` block has an unknown key, or names a control that does not exist."""
     file = files.find(f"method/{method}", user_folders)
     if file is None or file.is_builtin:
         return
     block = file.content.get("report", {})
     with _error_prefix(f"{file.path}: "):
-        _check_keys("report", block, ["name", "control"])
+        _check_keys("report", block, _METHOD_KEYS)
         if block.get("name") is not None:
             _checked_text("report.name", block["name"])
         if block.get("control") is not None:
@@ -212,7 +215,8 @@ class _BlockParser:
     launch_keys: list[str]  # the dotted keys that the launch's config and overrides have
 
     def parse(self, block: Any, order: dict[str, list[str]]) -> ReportBlock:
-        _check_keys("report", block, ["name", "control", "tables", "figures"])
+        # Hydra merges the method's block into the experiment's, so the method's keys are accepted but not read here.
+        _check_keys("report", block, [*_METHOD_KEYS, "tables", "figures"])
         report = ReportBlock(order=order)
         for name, entry in _section(block, "tables").items():
             _check_entry("tables", name, entry, Table, taken_names=report.declarations)
@@ -287,15 +291,18 @@ class _BlockParser:
         """The keys that any of the group's options has, since a later launch may choose another option."""
         keys = set()
         for folder in (CONF, *self.user_folders):
+            # A method's file may add keys to the group too.
             for path in [*folder.glob(f"{group}/*.yaml"), *folder.glob("method/*.yaml")]:
                 content = OmegaConf.to_container(OmegaConf.load(path))
                 is_global = "@package _global_" in path.read_text(encoding="utf-8")
-                keys.update(_component_keys(content if is_global else {path.parent.name: content}))
+                # Without that header, Hydra nests a file's keys under its folder's name.
+                config = content if is_global else {path.parent.name: content}
+                keys.update(_component_keys(config))
         return {key for key in keys if key.startswith(f"{group}.")}
 
     def _parse_table(self, entry: dict[str, Any]) -> Table:
         arguments = {key: self._parse_value(key, value) for key, value in entry.items()}
-        published = arguments.pop("published", None)
+        csv_name = arguments.pop("published", None)
         table = Table(**arguments)
         if not table.rows:
             raise checks.refuse("rows", table.rows, "at least one setting")
@@ -303,8 +310,8 @@ class _BlockParser:
         for setting in table.against:
             if setting not in table.shown_keys:
                 raise GasserError(f"against names {setting}, which is not among the rows or the columns.")
-        if published is not None:
-            table.published = _read_published_scores(self.path.parent / published, table.shown_keys)
+        if csv_name is not None:
+            table.published = _read_published_scores(self.path.parent / csv_name, table.shown_keys)
         return table
 
     def _parse_plot(self, entry: dict[str, Any]) -> Plot:

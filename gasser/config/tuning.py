@@ -29,8 +29,8 @@ from gasser.config.overrides import format_value
 VALIDATION_SEARCH = "a validation search"
 METHOD_GROUPS = ("framework", "augmentation", "encoder")
 # A search is assumed to have used these values where its preset records none.
-_DEFAULT_PROTOCOL = {"dataset.train_per_class": None, "task.inductive": False}
-_DEFAULT_CHOICES = {"task": "classify", "probe": "logistic"}
+_ASSUMED_SETTINGS = {"dataset.train_per_class": None, "task.inductive": False}
+_ASSUMED_CHOICES = {"task": "classify", "probe": "logistic"}
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,15 @@ class Tuning:
     """What the presets did to one job."""
 
     preset_choices: dict[str, str] = field(default_factory=dict)  # such as {"my_presets": "cora/grace"}
-    applied: dict[str, Any] = field(default_factory=dict)  # the values that they set, by dotted key
-    explicit_keys: dict[str, str] = field(default_factory=dict)  # keys that they may not change, each with what sets it
+    applied: dict[str, Any] = field(default_factory=dict)  # the values that the presets set, by dotted key
+    # Presets may not change these keys. Each maps to what sets it: a file's name, or "the command line".
+    explicit_keys: dict[str, str] = field(default_factory=dict)
     conditions: SearchConditions | None = None  # what the job must match to count as tuned; None if it cannot
     trials: int | None = None  # the search's budget
     seeds: int | None = None
     inherited_from: str | None = None  # the method that the settings were tuned for, if it is not the job's
-    other_methods_preset: str | None = None  # one that does not apply, though the user may expect it to
+    # A preset that was tuned for another method with the same framework. It is not applied, only named in a warning.
+    other_methods_preset: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class _Preset:
     settings: dict[str, Any]  # the values that it sets, by dotted key
     search_record: dict[str, Any]  # by dotted key; empty if it has none
     method: str | None  # the method that it was tuned for
-    assumed_choices: Choices  # these stand in for the choices that `search_record` lacks
+    assumed_choices: Choices  # the options that it is taken to be tuned with, where `search_record` names none
 
     @classmethod
     def read(cls, name: str, composer: Composer, method: str | None, assumed_choices: Choices) -> "_Preset | None":
@@ -86,6 +88,7 @@ class _Preset:
 
     @property
     def is_from_search(self) -> bool:
+        """Can be true without a `search_record`, which only `gasser-preset` writes."""
         return self.source.startswith(VALIDATION_SEARCH)
 
     @property
@@ -171,18 +174,22 @@ def _is_tuning_off(
 
 
 def _component_presets(method_files: list[ConfigFile], choices: Choices, composer: Composer) -> list[_Preset | None]:
-    """The presets that are named after the base method's components (1 and 2 above)."""
+    """The presets that are named after the base method's components (1 and 2 above).
+
+    A preset with no search record is assumed to have been tuned with the components in its path.
+    """
     base_method = method_files[-1].option if method_files else None
     inherits_from_base = len(method_files) > 1
     base_choices = composer.compose([f"method={base_method}"]).choices if inherits_from_base else choices
     components = {group: base_choices[group] for group in METHOD_GROUPS}
     path = "/".join(map(str, [choices["dataset"], *components.values()]))
-    user_preset = _Preset.read(f"my_presets/{path}", composer, base_method, components)
+    user_preset = _Preset.read(f"my_presets/{path}", composer, base_method, assumed_choices=components)
     is_base_user_defined = bool(method_files) and not method_files[-1].is_builtin
     if is_base_user_defined:
         return [user_preset]  # the built-in presets were tuned for other methods
     builtin_name = f"tuned/{choices['tuning']}/{path}"
-    return [_Preset.read(builtin_name, composer, base_method, components | _DEFAULT_CHOICES), user_preset]
+    builtin_preset = _Preset.read(builtin_name, composer, base_method, assumed_choices=components | _ASSUMED_CHOICES)
+    return [builtin_preset, user_preset]
 
 
 def _method_preset(method_files: list[ConfigFile], choices: Choices, composer: Composer) -> _Preset | None:
@@ -203,7 +210,7 @@ def _active_presets(candidates: list[_Preset | None], is_tuning_off: bool) -> li
         if preset is None or (is_tuning_off and preset.is_from_search):
             continue
         if preset.search_record:
-            # It holds all the settings of its search, so it replaces built-in presets and those of other searches.
+            # Such a preset holds all its search's settings, so it replaces the built-in and the searched ones.
             presets = [earlier for earlier in presets if earlier.folder != "tuned" and not earlier.is_from_search]
         presets.append(preset)
     return presets
@@ -251,8 +258,10 @@ def _restore_variant_settings(
 ) -> None:
     """Restores the values of a variant: a user's file that inherits from another option and changes it.
 
-    For example, augmentation/no_mask.yaml inherits from `random` and sets `mask: 0`. Hydra then merges the config
-    groups `pairing`, `preset` and `framework`, which may set `mask` again. That stands only if the user wrote the file.
+    For example, augmentation/no_mask.yaml inherits from `random` and sets `mask: 0`. Hydra merges three groups later,
+    and each may set `mask` again: `framework`, `pairing` (defaults for a framework with an augmentation) and `preset`
+    (defaults for a dataset with a framework). If the later file is built in, the variant's value is restored. If the
+    later file is the user's, its value wins.
     """
     later_files = []
     for group in ("pairing", "preset", "framework"):
@@ -266,7 +275,7 @@ def _restore_variant_settings(
 
 
 def _with_search_details(tuning: Tuning, preset: _Preset, choices: Choices) -> Tuning:
-    """Adds the search's budget, and either the other method that it tuned or the conditions to count as tuned."""
+    """Adds the search's budget. Then sets `inherited_from` if the search tuned another method, else `conditions`."""
     trials, seeds = preset.search_budget
     tuning = replace(tuning, trials=trials, seeds=seeds)
     has_same_components = all(preset.matches_choice(group, choices) for group in METHOD_GROUPS)
@@ -277,17 +286,26 @@ def _with_search_details(tuning: Tuning, preset: _Preset, choices: Choices) -> T
 
 
 def _search_conditions(preset: _Preset, choices: Choices, job_keys: list[str]) -> SearchConditions | None:
-    """None if the job's choices differ from the search's, or if it sets a hyperparameter that the search did not."""
+    """What the job must match to be reported as tuned. `job_keys` are the keys that presets, files or overrides set.
+
+    None if the job can never match: its choices differ from the search's, or it sets a hyperparameter that the search
+    did not set.
+    """
     if not all(preset.matches_choice(group, choices) for group in choices):
         return None
     record = preset.search_record
     hyperparameters = [key for key in job_keys if is_hyperparameter(key)]
     if not all(key in preset.settings or key in record for key in hyperparameters):
         return None
-    assumed = {key: value for key, value in _DEFAULT_PROTOCOL.items() if key in job_keys}
+    # A key that the job does not set still has its default, and needs no check.
+    assumed = {key: value for key, value in _ASSUMED_SETTINGS.items() if key in job_keys}
+    # The settings that the search ran with.
     recorded = {key: value for key, value in record.items() if group_of(key) not in ("choices", "code", "graph")}
+    # The hyperparameters that the search chose.
     tuned = {key: value for key, value in preset.settings.items() if key in hyperparameters}
-    return SearchConditions(assumed | recorded | tuned, record.get("code", []), record.get("graph"))
+    return SearchConditions(
+        settings=assumed | recorded | tuned, code_digests=record.get("code", []), graph_fingerprint=record.get("graph")
+    )
 
 
 def _other_methods_preset(method_files: list[ConfigFile], choices: Choices, composer: Composer) -> str | None:

@@ -82,7 +82,10 @@ def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, g
 
 
 def _reason_for(key: str, reasons: dict[str, str]) -> str | None:
-    """Why the key has no effect, if so. In `reasons`, "encoder=" means the choice, and "encoder" the whole group."""
+    """Why the key has no effect, or None if it has one.
+
+    In `reasons`, "encoder=" matches only a choice such as `encoder=gin`. "encoder" also matches `encoder.hidden=64`.
+    """
     choice = f"{key}="
     group = key.partition(".")[0]
     argument = ".".join(key.split(".")[:2])  # encoder.arguments, for encoder.arguments.K

@@ -42,7 +42,10 @@ _LARGE_GRAPH_NODES = 300_000
 
 
 class _LazyTracker(ExitStack):
-    """A run in the experiment tracker. It is opened on first use, so that a refused job creates none."""
+    """A run in the experiment tracker. It is opened on first use, so that a refused job creates none.
+
+    Leaving the `with` block closes the run, if one was opened.
+    """
 
     def __init__(self, logger: Any, info: RunInfo) -> None:
         super().__init__()
@@ -96,7 +99,7 @@ class Execution:
             return True
         default_shares = (Dataset.train_share, Dataset.val_share)
         changed_shares = (dataset.train_share, dataset.val_share) != default_shares
-        folds_of_method = job.config["default_folds"]
+        folds_of_method = job.config["default_folds"]  # a method's file may set this default of `dataset.folds`
         changed_folds = dataset.folds is not None and dataset.folds != folds_of_method
         return changed_shares or changed_folds
 
@@ -119,7 +122,7 @@ class Execution:
         graph, folder = self.load_graph(), identity.folder.path
         self._check_and_announce(graph)
         write_text(folder / "config.yaml", OmegaConf.to_yaml(self._job.config))
-        self._runtime = set_up_allocator(self._runtime, release_large_allocations=graph.num_nodes >= _LARGE_GRAPH_NODES)
+        self._runtime = set_up_allocator(self._runtime, returns_large_blocks=graph.num_nodes >= _LARGE_GRAPH_NODES)
 
         tracker = _LazyTracker(self._logger, run_info(self._job, self._launch, identity))
         trainer = self._trainer(identity, tracker, should_prune)

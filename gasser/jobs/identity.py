@@ -23,7 +23,7 @@ _DEFAULT_CHOICES = {"encoder": "gcn", "attack": "none", "task": "classify", "pro
 class Identity:
     id: str
     folder: JobFolder
-    settings: dict[str, Any]  # those that decide the result, apart from the seed
+    settings: dict[str, Any]  # the settings that decide the result, apart from the seed
     code: str  # a digest of the source files that the job runs
     series: str  # a digest that is the same for jobs that differ only in their seed
     encoder_key: str = ""  # a digest that is the same for jobs that pretrain the same encoder
@@ -61,7 +61,10 @@ class Identities:
         return Identity(job_id, self._job_folder(job, job_id), settings, code, series, encoder_key)
 
     def _encoder_key(self, settings: dict[str, Any], seed: int) -> str:
-        """It omits the dataset, the task and the attack: the trainer adds a digest of the graph that they yield."""
+        """The key under which a sweep caches a pretrained encoder.
+
+        It omits the dataset, the task and the attack, since the trainer adds a digest of the graph that they yield.
+        """
         method = {group: settings[group] for group in ("augmentation", "framework", "encoder")}
         return digest(method, self._source_digest("gasser.run", *_targets(method)), REVISION, seed)
 
@@ -93,7 +96,7 @@ class Identities:
         return self._output_root / ".graphs" / f"{key}.json"
 
     def cached_fingerprint(self, job: Job) -> str | None:
-        """The graph's `named_fingerprint`, if it was loaded before and its files are unchanged. Otherwise None."""
+        """The graph's fingerprint, if the graph was loaded before and its files are unchanged. Otherwise None."""
         record_path = self.graph_record_path(job)
         if record_path not in self._fingerprints:
             with suppress(OSError, ValueError):

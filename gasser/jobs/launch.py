@@ -1,4 +1,4 @@
-"""A launch is one use of the command. This holds what all its jobs share."""
+"""A launch is one use of the command. A setting is one combination of its swept values, and runs as a job per seed."""
 
 import math
 import shlex
@@ -14,23 +14,26 @@ from gasser.support.text import counted
 
 @dataclass(frozen=True)
 class Launch:
+    """What all the jobs of a launch share."""
+
     folder: Path
     output_root: Path
     program: tuple[str, ...]  # the start of its command, such as ("python", "train.py", "-cd", "my_conf")
     composer: Composer
-    identities: Identities
+    identities: Identities  # computes the jobs' ids
     axes: list[list[str]]  # for each key, an override for each of its values; a setting takes one from each list
     is_sweep: bool
     num_seeds: int  # how many seeds each setting runs with
     swept_keys: tuple[str, ...]  # the keys that differ between jobs
-    report: ReportBlock
-    max_hydra_tasks: int | None  # the most tasks to give Hydra's launcher; None if the command needs no launcher
+    report: ReportBlock  # the tables and figures that the experiment declares
+    # Hydra's launcher, such as joblib or Slurm, gets the settings in at most this many slices, which it calls tasks.
+    max_hydra_tasks: int | None  # None if the command needs no launcher
     search_description: str = ""  # what each search varies, for the console
     workers: int = 1  # the number of jobs that run in parallel on this machine
 
     @property
     def num_settings(self) -> int:
-        """The number of combinations of the axes. Each is one job, or one for each of `seeds`."""
+        """The number of combinations of the axes."""
         return math.prod(map(len, self.axes))
 
     def overrides_of(self, number: int) -> list[str]:

@@ -35,9 +35,9 @@ def run_on_launcher(launch: Launch, command_overrides: list[str]) -> None:
     hydra_overrides += composing.search_path_overrides(launch.composer.user_folders)
     hydra_overrides += [override for override in command_overrides if group_of(override) == "hydra"]
     # Hydra composes a config for each task, but only its `hydra` node is used, so any setting's overrides will do.
-    first_setting = launch.overrides_of(0)
+    placeholder_overrides = launch.overrides_of(0)
     with composing.hydra_loader() as loader:
-        config = loader.load_configuration("config", [*hydra_overrides, *first_setting], RunMode.MULTIRUN)
+        config = loader.load_configuration("config", [*hydra_overrides, *placeholder_overrides], RunMode.MULTIRUN)
         with env_override(config.hydra.job.env_set):
             pending = skip_stored(launch)
         if not pending:
@@ -49,13 +49,14 @@ def run_on_launcher(launch: Launch, command_overrides: list[str]) -> None:
         # Each task looks up its slice in this file, by its number.
         write_json(launch.folder / _TASKS_FILE, split_evenly(pending, num_tasks))
 
-        task_function = partial(_run_task, replace(launch, workers=min(workers or 1, num_tasks)))
+        busy_workers = min(workers or 1, num_tasks)
+        task_function = partial(_run_task, replace(launch, workers=busy_workers))
         callbacks = Callbacks(config)
         if not launch.is_sweep:
             config.hydra.launcher = OmegaConf.structured(BasicLauncherConf)  # a single job runs in this process
         launcher = Plugins.instance().instantiate_launcher(HydraContext(loader, callbacks), task_function, config)
         callbacks.on_multirun_start(config=config, config_name="config")
-        for task_result in launcher.launch([first_setting] * num_tasks, initial_job_idx=0):
+        for task_result in launcher.launch([placeholder_overrides] * num_tasks, initial_job_idx=0):
             _ = task_result.return_value  # raises what the task raised
         callbacks.on_multirun_end(config=config, config_name="config")
 

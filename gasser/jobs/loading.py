@@ -70,7 +70,7 @@ def _to_bundle(graph: Graph, warnings: list[str]) -> Bundle:
     tensors = {name: getattr(graph, name) for name in _TENSOR_FIELDS if getattr(graph, name) is not None}
     tensors |= matrix_tensors(graph.features)
     for index, split in enumerate(graph.splits):
-        tensors |= {f"{part}{index}": nodes for part, nodes in vars(split).items()}
+        tensors |= {f"train{index}": split.train, f"val{index}": split.val, f"test{index}": split.test}
     notes = {name: getattr(graph, name) for name in (*_TUPLE_FIELDS, *_JSON_FIELDS)}
     notes["stated_directed"] = graph.resolved_directed
     notes["scaling"] = dataclasses.asdict(graph.scaling)
@@ -79,7 +79,8 @@ def _to_bundle(graph: Graph, warnings: list[str]) -> Bundle:
         notes["graph_ids"] = graph.members.ids
         if graph.members.digests is not None:
             tensors["digests"] = graph.members.digests
-    return Bundle(tensors, notes | {"shape": graph.features.shape, "splits": len(graph.splits), "warnings": warnings})
+    notes |= {"shape": graph.features.shape, "splits": len(graph.splits), "warnings": warnings}
+    return Bundle(tensors, notes)
 
 
 def _from_bundle(stored: Bundle) -> Graph:

@@ -49,7 +49,7 @@ class _Console(logging.StreamHandler):
     def __init__(self, launch: Launch) -> None:
         super().__init__(sys.stderr)
         self.setLevel(logging.WARNING if launch.is_sweep else logging.INFO)
-        self._printed_folder = launch.folder / ".warned"
+        self._warning_markers_folder = launch.folder / ".warned"
 
     def format(self, record: logging.LogRecord) -> str:
         prefix = "Warning: " if record.levelno == logging.WARNING else ""
@@ -63,7 +63,7 @@ class _Console(logging.StreamHandler):
     def _is_first_occurrence(self, record: logging.LogRecord) -> bool:
         """Also records the warning as printed, by creating a folder for it, since jobs may run in other processes."""
         try:
-            (self._printed_folder / digest(record.getMessage())).mkdir(parents=True)
+            (self._warning_markers_folder / digest(record.getMessage())).mkdir(parents=True)
         except FileExistsError:
             return False
         except OSError:

@@ -1,6 +1,8 @@
 """Checks a command line before any work, and turns it into a launch.
 
-An override is a string such as `seed=0,1`. They come from the command line, and from an experiment's file.
+An override is a string such as `seed=0,1`. Overrides come from the command line, and from an experiment's file.
+Throughout, `base` is the config with the command's choices of groups but none of its values. A swept group, as in
+`method=dgi,grace`, keeps its default there.
 """
 
 import itertools
@@ -42,7 +44,7 @@ def plan(
     """Returns the launch, and the command's overrides in the form that Hydra takes."""
     composing.check_user_folders(user_folders)
     composer = Composer(user_folders)
-    experiment_overrides, cli_overrides = _resolve_overrides(overrides, composer)
+    experiment_overrides, cli_overrides = _checked_overrides(overrides, composer)
     parsed = _parse_by_key([*experiment_overrides, *cli_overrides])
     composed = composer.compose([str(override.input_line) for override in parsed.values()])
     config = composed.dict_config
@@ -52,7 +54,9 @@ def plan(
         planning.check_budget(config)
     elif "seed" in map(key_of, cli_overrides) and config.seeds is not None:
         raise GasserError("seed has no effect beside seeds, which lists the seeds to run: give one of the two.")
-    _check_num_jobs(parsed, is_sweep, config)
+    if not is_sweep:
+        _check_nothing_is_swept(parsed)
+    _check_num_jobs(parsed, config)
 
     output_root = Path(str(config.output_root)).expanduser()
     launch = Launch(
@@ -68,6 +72,7 @@ def plan(
         report=report_block.from_config(config, experiment_overrides, cli_overrides, user_folders),
         max_hydra_tasks=config.max_tasks if _needs_launcher(composed, cli_overrides) else None,
     )
+    _check_hydra_settings(composed)
     _check_option_combinations(launch, cli_overrides)
     if is_search(composed.config):
         searches = planning.checked_searches(launch)
@@ -87,21 +92,22 @@ def _with_folder_flags(program: list[str], user_folders: Sequence[Path]) -> tupl
     return tuple(words)
 
 
-def _resolve_overrides(overrides: list[str], composer: Composer) -> tuple[list[str], list[str]]:
+def _checked_overrides(raw_overrides: list[str], composer: Composer) -> tuple[list[str], list[str]]:
     """Returns the experiment's overrides and the command's, checked and rewritten so that every job accepts them."""
-    overrides = _resolve_groups(overrides, composer.user_folders)
-    # `base` has the command's choices of groups, but none of its values.
-    base = composer.compose([override for override in overrides if _is_group(key_of(override))])
+    cli_overrides = _checked_groups(raw_overrides, composer.user_folders)
+    base = composer.compose([override for override in cli_overrides if _is_group(key_of(override))])
     if is_search(base.config):
-        overrides = planning.rewrite_overrides(overrides)
-    base_experiment = _experiment_overrides(base, composer.user_folders)
-    _check_methods_not_overridden(base_experiment, overrides)
-    parsed = _parse_by_key([*base_experiment, *overrides])
+        cli_overrides = planning.rewrite_overrides(cli_overrides)
 
-    cli_overrides = [_resolve_key(override, base, parsed, composer) for override in overrides]
-    # The experiment is read again, since its interpolations may refer to keys that the command line sets.
-    experiment = _experiment_overrides(composer.compose(cli_overrides), composer.user_folders)
-    experiment_overrides = [_resolve_key(override, base, parsed, composer) for override in experiment]
+    # First pass: the experiment's sweep tells which options the jobs will have, and so which keys exist.
+    preliminary_overrides = _experiment_overrides(base, composer.user_folders)
+    _check_methods_not_overridden(preliminary_overrides, cli_overrides)
+    parsed = _parse_by_key([*preliminary_overrides, *cli_overrides])
+    cli_overrides = [_checked_override(override, base, parsed, composer) for override in cli_overrides]
+
+    # Second pass: the experiment is read again, since its interpolations may refer to keys that the command line sets.
+    experiment_overrides = _experiment_overrides(composer.compose(cli_overrides), composer.user_folders)
+    experiment_overrides = [_checked_override(override, base, parsed, composer) for override in experiment_overrides]
     return experiment_overrides, cli_overrides
 
 
@@ -120,7 +126,7 @@ def _experiment_overrides(composed: Composed, user_folders: Sequence[Path]) -> l
             if OmegaConf.is_config(value):
                 raise GasserError(f'{key} must be a text: "a,b" to sweep two values, or "[a,b]" for one list.')
             overrides.append(f"{key}={'null' if value is None else value}")
-        overrides = _resolve_groups(overrides, user_folders)
+        overrides = _checked_groups(overrides, user_folders)
     except GasserError as error:
         raise GasserError(f"experiment/{composed.choices['experiment']}.yaml, in params: {error}") from error
     if not is_search(composed.config):
@@ -131,7 +137,7 @@ def _experiment_overrides(composed: Composed, user_folders: Sequence[Path]) -> l
 
 
 def _check_methods_not_overridden(experiment_overrides: list[str], cli_overrides: list[str]) -> None:
-    """Refuses `framework=` or `augmentation=` with an experiment that sweeps methods, since all would get it."""
+    """Refuses `framework=` or `augmentation=` with an experiment that sweeps methods: it would change them all."""
     cli_keys = set(map(key_of, cli_overrides))
     method_groups = sorted({"framework", "augmentation"} & cli_keys)
     for override in experiment_overrides:
@@ -161,12 +167,15 @@ def _sweep_axes(parsed: ParsedOverrides, is_sweep: bool) -> list[list[str]]:
     return axes
 
 
-def _needs_launcher(composed: Composed, cli_overrides: list[str]) -> bool:
-    """Whether the command or its files configure Hydra beyond the sweep's parameters, such as by a launcher."""
+def _check_hydra_settings(composed: Composed) -> None:
     if composed.choices["hydra/sweeper"] != "basic":
         raise GasserError("hydra/sweeper cannot be changed: experiment=search runs Optuna under any launcher.")
     if "searchpath" in composed.hydra:
         raise GasserError("hydra.searchpath is not read: give each folder with a -cd of its own.")
+
+
+def _needs_launcher(composed: Composed, cli_overrides: list[str]) -> bool:
+    """Whether the command or its files configure Hydra beyond the sweep's parameters, such as by a launcher."""
     settings = [key for key in nested.flattened(composed.hydra) if not key.startswith(("mode", "sweeper.params"))]
     hydra_choices = [override for override in cli_overrides if key_of(override).startswith("hydra/")]
     return bool(settings or hydra_choices or composed.choices["hydra/launcher"] != "basic")
@@ -175,7 +184,7 @@ def _needs_launcher(composed: Composed, cli_overrides: list[str]) -> bool:
 def _check_option_combinations(launch: Launch, cli_overrides: list[str]) -> None:
     """Composes each combination of options, so that a faulty file stops the sweep at its start.
 
-    Also refuses a key that the command sweeps if every combination lists it under `_ignored_`, as accepted but unused.
+    Also refuses to sweep a key that no job uses. An option's file lists its unused keys under `_ignored_`.
     """
     # Each group takes all its options, and any other key only its first value.
     axes = [axis if _is_group(key_of(axis[0])) else axis[:1] for axis in launch.axes]
@@ -217,7 +226,7 @@ def _normalised_group_override(override: str, user_folders: Sequence[Path]) -> s
     return re.sub(r"""(['"])([\w-]+)\1""", r"\2", override)
 
 
-def _resolve_groups(overrides: list[str], user_folders: Sequence[Path]) -> list[str]:
+def _checked_groups(overrides: list[str], user_folders: Sequence[Path]) -> list[str]:
     """Normalises the choices of groups. Refuses an unknown option, and a key that cannot be swept or deleted."""
     overrides = [_normalised_group_override(override, user_folders) for override in overrides]
     parsed = _parse_by_key(overrides)
@@ -237,8 +246,12 @@ def _resolve_groups(overrides: list[str], user_folders: Sequence[Path]) -> list[
     return overrides
 
 
-def _resolve_key(override: str, base: Composed, parsed: ParsedOverrides, composer: Composer) -> str:
-    """Refuses a key that some job lacks. If only `base` lacks it, adds `++`, which sets a key even if it is new."""
+def _checked_override(override: str, base: Composed, parsed: ParsedOverrides, composer: Composer) -> str:
+    """Returns the override in a form that Hydra accepts. Refuses it if some job lacks its key.
+
+    If every job has the key but `base` does not, the override gets `++`, which sets a key even if it is new. So with
+    `method=grace,gca`, `framework.tau=0.5` becomes `++framework.tau=0.5`.
+    """
     key = key_of(override)
     group = key.partition(".")[0]
     if _is_group(key) or group == "hydra" or nested.has(base.config, key):
@@ -302,12 +315,15 @@ def _unknown_key_error(key: str, composed: Composed) -> GasserError:
     return GasserError(f"There is no key {key}{where}. {suggestion(name, valid_keys)}")
 
 
-def _check_num_jobs(parsed: ParsedOverrides, is_sweep: bool, config: DictConfig) -> None:
+def _check_nothing_is_swept(parsed: ParsedOverrides) -> None:
     for override in parsed.values():
-        if override.is_sweep_override() and not is_sweep:
+        if override.is_sweep_override():
             raise GasserError(
                 f"{override.input_line} has several values. Add -m to sweep them, or write [a,b] for a list."
             )
+
+
+def _check_num_jobs(parsed: ParsedOverrides, config: DictConfig) -> None:
     num_settings = math.prod(map(num_values, parsed.values()))
     checks.whole("max_jobs", config.max_jobs)
     checks.whole("max_tasks", config.max_tasks)

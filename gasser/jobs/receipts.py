@@ -49,12 +49,12 @@ class Receipt:
     warnings: list[str] = field(default_factory=list)
 
     @property
-    def score(self) -> float | None:
+    def signed_score(self) -> float | None:
         """The validation score, negated if lower is better."""
         return None if self.validation is None else signed(self.metric, self.validation)
 
     def write(self, launch: Path) -> None:
-        """Appends it to this process's own file, since several processes cannot safely share one on a cluster."""
+        """Appends the receipt to this process's own file, since processes cannot safely share a file on a cluster."""
         path = launch / "receipts" / f"{digest(platform.node(), os.getpid())}.jsonl"
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a", encoding="utf-8") as file:
@@ -79,7 +79,7 @@ def read_receipts(launch: Path) -> list[Receipt]:
 class Setting:
     """Jobs that differ only in their seed."""
 
-    receipt: Receipt  # of the first of them
+    receipt: Receipt  # of the first job
     scores: dict[int | None, float] = field(default_factory=dict)  # on validation, by seed
 
     @property

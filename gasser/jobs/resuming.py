@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class TrialContext:
     search: str  # the name of the search's folder
-    label: str  # the trial's, for the console
-    should_prune: Callable[[str, float], bool] | None  # whether to prune, from a stage of training and the score there
+    label: str  # the trial's name on the console
+    should_prune: Callable[[str, float], bool] | None  # takes a stage of training and its score
 
 
 class Attempt:
@@ -185,7 +185,7 @@ class Attempt:
         return folder.stored() if self._may_skip and not lacks_model else None
 
     def _reuse(self, identity: Identity, receipt: Receipt) -> Result | None:
-        """As `_reusable_result`, and marks the receipt as skipped if there is one."""
+        """Returns the reusable result, if there is one, and then marks the receipt as skipped."""
         result = self._reusable_result(identity)
         if result is not None:
             receipt.status = "skipped"

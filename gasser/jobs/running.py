@@ -1,4 +1,7 @@
-"""Runs a launch's settings. A setting runs as one job per seed, or as one trial of a search."""
+"""Runs a launch's settings.
+
+A setting is one combination of the swept values. It runs as one job per seed, or as one trial of a search.
+"""
 
 from collections.abc import Iterable
 
@@ -34,7 +37,7 @@ def _run(job: Job, launch: Launch, index: int) -> None:
 
 
 def skip_stored(launch: Launch) -> list[int]:
-    """Writes receipts for the stored settings, so that they need no worker. Returns the other settings' indices."""
+    """Skips the settings whose results are stored, so that they need no worker. Returns the other settings' indices."""
     pending = []
     for index in range(launch.num_settings):
         if _is_stored(launch, index):

@@ -39,6 +39,7 @@ def summarise_run(launch: Launch) -> None:
 
 def _print_result(result: Result, receipt: Receipt) -> None:
     seconds = result["seconds"]
+    # A job that trains nothing has no epochs either, but it spends no time on training.
     is_closed_form = not result["epochs"] and seconds["train"] > 0
     training = "Solved" if is_closed_form else counted(result["epochs"], "epoch")
     print(f"{training} in {seconds['train']:.1f} s; {sum(seconds.values()):.1f} s in all{_schedule_note(receipt)}")
@@ -64,7 +65,7 @@ def summarise_sweep(launch: Launch) -> bool:
     if counts["pruned"]:
         message += f", {counts['pruned']:,} stopped early"
     print(message + (f", {unfinished:,} not finished. Run the same command again to go on." if unfinished else "."))
-    for search in dict.fromkeys(receipt.search for receipt in receipts):
+    for search in dict.fromkeys(receipt.search for receipt in receipts):  # None for the jobs outside any search
         _print_best([receipt for receipt in receipts if receipt.search == search], launch)
     _print_warning_counts(receipts)
     failures = [receipt for receipt in receipts if receipt.status == "failed"]
@@ -106,7 +107,7 @@ def _print_warning_counts(receipts: list[Receipt]) -> None:
 
 
 def _label(receipt: Receipt, keys: tuple[str, ...]) -> str:
-    """The job's overrides of those keys. For a search's trial, its label and its seed."""
+    """The job's overrides of those keys. For a search's trial, the trial's name and the seed."""
     words = []
     if receipt.trial:
         words.append(receipt.trial)

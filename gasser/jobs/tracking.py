@@ -19,8 +19,9 @@ from gasser.results.wandb_run import agent_run_id
 
 log = logging.getLogger(__name__)
 _MAX_NAME_LENGTH = 60
-_RUN_ID_DIGITS = 8  # of the job's id, in its run's id
-_RUN_NAME_DIGITS = 6  # of the job's id, in its run's name
+# A run's id and its name may end with this many digits of the job's id.
+_RUN_ID_DIGITS = 8
+_RUN_NAME_DIGITS = 6
 _LONG_DECIMAL = re.compile(r"\d+\.\d{5,}(e-?\d+)?")
 
 
@@ -56,7 +57,8 @@ def _run_name(job: Job, launch: Launch, identity: Identity) -> str:
     if not swept_values:
         folder_name = identity.folder.path.name.removesuffix(f"-{identity.id}")
         return _shortened(folder_name, suffix=f"-{short_id}")
-    if _shortened(swept_values) == swept_values:
+    fits_unchanged = _shortened(swept_values) == swept_values
+    if fits_unchanged:
         return swept_values
     return _shortened(swept_values, suffix=f" {short_id}")
 
@@ -87,7 +89,8 @@ def log_mean_for_wandb_agent(jobs: list[Job], launch: Launch) -> Iterator[None]:
         yield
     finally:
         run_id = agent_run_id()
-        if run_id and _groups_runs(launch) and jobs[0].config["train"]:
+        is_analysis_only = not jobs[0].config["train"]
+        if run_id and _groups_runs(launch) and not is_analysis_only:
             if launch.num_settings == 1:
                 _log_mean(jobs, launch, run_id)
             else:

@@ -44,7 +44,8 @@ def save_embeddings(folder: Path, embeddings: Tensor, graph: Graph) -> None:
         np.lib.format.write_array_header_1_0(file, header)
         for start in range(0, len(rows), _BLOCK_ROWS):
             file.write(rows[start : start + _BLOCK_ROWS].tobytes())
-    columns = {"id": graph.ids} | {f"z{index}": column for index, column in enumerate(rows.T)}
+    embedding_columns = {f"z{index}": column for index, column in enumerate(rows.T)}
+    columns = {"id": graph.ids} | embedding_columns
     write_table(folder / "embeddings", columns, as_csv=rows.size <= _MAX_CSV_VALUES)
 
 
@@ -93,8 +94,9 @@ def _to_arrow(column: Any) -> pyarrow.Array:
         return pyarrow.Array.from_buffers(
             pyarrow.from_numpy_dtype(column.dtype), len(column), [validity_bitmap, numbers]
         )
-    # A full block means a large table, for which the import costs less than encoding each cell in Python.
-    if len(column) == _BLOCK_ROWS or not _is_text(column):
+    # For a large table, the import costs less than encoding each cell in Python.
+    is_large_table = len(column) == _BLOCK_ROWS
+    if is_large_table or not _is_text(column):
         return pyarrow.array(column)
     cells = [cell.encode() for cell in column]
     offsets = np.cumsum([0, *map(len, cells)], dtype=np.int32)

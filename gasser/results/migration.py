@@ -18,6 +18,7 @@ _MOVED_CLASSES = {"gasser.frameworks.supervised.Gcn": "gasser.frameworks.supervi
 _AUTO = "gasser.frameworks.auto.Auto"
 _CCA_EXACT = "gasser.frameworks.cca_exact.CcaExact"
 _PROPAGATED = "gasser.frameworks.propagated.Propagated"
+# Format 2 called the PCA of the features `compression`. These are its tensors.
 _COMPRESSION_TENSORS = ("weights", "words", "mean", "axes", "squares")
 # Format 2's `auto` stored its blocks' norms in this order. Only a directed graph has the last two blocks.
 _AUTO_BLOCKS = ["own", "smooth", "profile", "one_step", "two_steps", "outgoing", "incoming"]
@@ -56,7 +57,11 @@ def receipt_lines(path: Path) -> list[bytes]:
 
 
 def upgrade_receipt(stored: Record) -> Record:
-    """Format 1 called a receipt's problem `task`, and stored neither its method's name nor its control."""
+    """Converts a receipt, which records how a job ended.
+
+    Format 1 used the key `task` for what is now `problem`: the overrides that set the graph, the attack and the task.
+    It lacked `name`, the method's name in tables, and `control`, the baseline method that it is compared with.
+    """
     is_format_1 = "task" in stored
     if not is_format_1:
         return stored
@@ -192,7 +197,7 @@ def _candidate_fields(mixture: str) -> Record:
     has_fourier_features = mixture.startswith("curved")
     return {
         "name": mixture,
-        "meaning": mixture,
+        "meaning": mixture,  # a description for the log
         "weights": _MIXTURES[mixture],
         "narrow": has_fourier_features or mixture == "all",  # whether only each block's leading columns are used
         "curved": has_fourier_features,
@@ -209,7 +214,7 @@ def is_legacy_report(folder: Path) -> bool:
 def legacy_apply_files(folder: Path) -> list[str]:
     """The files that an earlier `gasser-apply`, which kept no manifest, wrote. They are recognised by their headers."""
     embedding_columns = _parquet_columns(folder / "embeddings.parquet")
-    width = len(embedding_columns) - 1
+    width = len(embedding_columns) - 1  # without the id column
     expected_columns = ["id"] + [f"z{index}" for index in range(width)]
     if width < 1 or embedding_columns != expected_columns:
         return []

@@ -121,8 +121,9 @@ def _read(path: Path) -> Bundle:
 def _predictor_bundle(predictor: BasePredictor) -> Bundle:
     fields = {name: getattr(predictor, name) for name in ("kind", "names", "importance", "positive")}
     if isinstance(predictor, LinkPredictor):
+        # How many links it lists for each node, and whether the training graph was bipartite.
         fields |= {"top": predictor.top, "two_kinds": predictor.two_kinds}
-    tensors = _examples_tensors("seen", predictor.seen)
+    tensors = _examples_tensors("seen", predictor.seen)  # the examples whose labels fitted the predictor
     if isinstance(predictor, Predictor):
         heads = _scorer_bundle(predictor.scorer)
         if predictor.offsets is not None:
@@ -130,6 +131,7 @@ def _predictor_bundle(predictor: BasePredictor) -> Bundle:
     else:
         assert isinstance(predictor, BlendedPredictor)
         heads = _blends_bundle(predictor.portable_blends)
+        # Every example of the training graph, labelled or not, with its scores.
         tensors |= _examples_tensors("training", predictor.training_examples)
         if predictor.training_checksums is not None:
             tensors["predictor/training_checksums"] = predictor.training_checksums
@@ -156,7 +158,7 @@ def _blends_bundle(portable_blends: Sequence[PortableBlend]) -> Bundle:
         blends_metadata.append(
             {
                 "members": members_metadata,
-                "gain": portable_blend.blend.inverse_temperature,
+                "gain": portable_blend.blend.inverse_temperature,  # the file format fixes this key
                 "min_labelled_share": portable_blend.min_labelled_share,
                 "note": portable_blend.note,
             }
@@ -184,11 +186,12 @@ def _check_restorable(head: Head, width: int) -> None:
         f"{name} cannot be stored, since not all that it learns is in attributes that are tensors. Put it there, or "
         "score it with save=false."
     )
-    rows = torch.randn(8, width, generator=torch.Generator().manual_seed(0)) / width**0.5
+    # A few random rows, each with a norm of about 1.
+    test_rows = torch.randn(8, width, generator=torch.Generator().manual_seed(0)) / width**0.5
     try:
         restored = type(head)(**arguments)
         restored.load_state(head.state())
-        has_same_scores = torch.allclose(restored.scores(rows), head.scores(rows), equal_nan=True)
+        has_same_scores = torch.allclose(restored.scores(test_rows), head.scores(test_rows), equal_nan=True)
     except Exception as error:
         raise refusal from error
     if not has_same_scores:
@@ -196,7 +199,8 @@ def _check_restorable(head: Head, width: int) -> None:
 
 
 def _load_predictor(stored: Bundle) -> BasePredictor:
-    fields = stored.notes["predictor"] | unprefixed("predictor", stored.tensors)
+    tensor_fields = unprefixed("predictor", stored.tensors)  # `offsets` or `training_checksums`, if stored
+    fields = stored.notes["predictor"] | tensor_fields
     fields["seen"] = _load_examples("seen", stored)
     if "blends" in stored.notes:
         blends = [_load_blend(stored, index) for index in range(len(stored.notes["blends"]))]
@@ -217,7 +221,7 @@ def _load_blend(stored: Bundle, blend_index: int) -> PortableBlend:
         tensors = unprefixed(f"blend {blend_index}/member {member_index}", stored.tensors)
         scorer = _load_scorer(Bundle(tensors, member_metadata))
         members.append(Member(Candidate.from_notes(member_metadata["candidate"]), scorer, member_metadata["share"]))
-    blend = Blend(members, metadata["gain"])
+    blend = Blend(members, inverse_temperature=metadata["gain"])
     offsets = stored.tensors.get(f"offsets {blend_index}/offsets")
     return PortableBlend(blend, offsets, metadata["min_labelled_share"], metadata["note"])
 

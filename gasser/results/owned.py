@@ -1,18 +1,24 @@
 """Writes into a folder that may hold the user's own files, and replaces only what the same command wrote."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from gasser.errors import GasserError
 from gasser.support.files import file_digest, read_json, write_json
 
-# Maps each file that gasser wrote to its digest and its origin, which labels the command or source that it came from.
-_MANIFEST = ".gasser-files.json"
+
+class _Entry(NamedTuple):
+    digest: str  # of the file as it was written
+    origin: str  # the command or the source that the file came from, such as "apply"
+
+
+_MANIFEST = ".gasser-files.json"  # has an entry for each file that gasser wrote, by the file's name
 NO_ORIGIN = ""  # the origin of a file that is not in the manifest
-_NO_ENTRY = ("", NO_ORIGIN)  # its digest matches no file
+_NO_ENTRY = _Entry(digest="", origin=NO_ORIGIN)  # its digest matches no file
 
 
 @dataclass(frozen=True)
@@ -38,20 +44,20 @@ class OwnedFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".gasser-", dir=self.path) as scratch:
             yield Path(scratch)
-            written = {path.name: [file_digest(path), origin] for path in Path(scratch).iterdir()}
+            written = {path.name: _Entry(file_digest(path), origin) for path in Path(scratch).iterdir()}
             self.check(written)
             manifest = self._read_manifest() or {}
             for path in self.path.iterdir():
-                _, older_origin = manifest.get(path.name, _NO_ENTRY)
-                if path.name not in written and is_stale(older_origin) and self._is_ours(path.name):
+                older = _Entry(*manifest.get(path.name, _NO_ENTRY))
+                if path.name not in written and is_stale(older.origin) and self._is_ours(path.name):
                     path.unlink()
             for name in written:
                 Path(scratch, name).replace(self.path / name)
             remaining = {name: entry for name, entry in manifest.items() if (self.path / name).exists()}
             write_json(self.path / _MANIFEST, remaining | written)
 
-    def _read_manifest(self) -> dict[str, list[str]] | None:
-        """Each file's digest and origin, or None if there is no readable manifest."""
+    def _read_manifest(self) -> dict[str, Sequence[str]] | None:
+        """Each file's `_Entry` as a list, or None if there is no readable manifest."""
         try:
             return dict(read_json(self.path / _MANIFEST))
         except (FileNotFoundError, ValueError, TypeError):
@@ -65,5 +71,5 @@ class OwnedFolder:
         manifest = self._read_manifest()
         if manifest is None:
             return self.is_legacy_file(name)
-        recorded_digest, _ = manifest.get(name, _NO_ENTRY)
-        return recorded_digest == file_digest(path)
+        recorded = _Entry(*manifest.get(name, _NO_ENTRY))
+        return recorded.digest == file_digest(path)

@@ -13,4 +13,5 @@ class RunInfo:
     folder: Path
     output_root: Path
     launch_folder: Path | None = None  # shared by the jobs of one command
-    job_id: str | None = None  # None if the run stands for the whole command: its only job, or the mean of its jobs
+    # Set if each of the command's jobs gets its own run in the tracker. None for a lone job, or for a mean over seeds.
+    job_id: str | None = None

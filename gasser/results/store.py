@@ -13,7 +13,7 @@ from gasser.results import migration
 from gasser.support.files import read_json, write_json
 
 FORMAT = 3  # the version of the stored files' layout
-# Part of every job's id. Raise it when results change through code that no configured component imports.
+# Part of every job's id. Increment it for a change to results that would alter no job's source digest.
 REVISION = 1
 
 RESULT = "result.json"
@@ -73,7 +73,7 @@ def read_result(path: Path) -> Result:
 
 
 def folds_used(result: Result) -> int | None:
-    """`dataset.folds`, if the job was scored on that many folds. None for a set of graphs, whose folds are fixed."""
+    """`dataset.folds`, if the job was scored on that many folds. None for a set of graphs: folds are its default."""
     folds = result["settings"]["dataset"].get("folds")
     is_graph_set = "graphs" in result["graph"]
     return folds if not is_graph_set and folds == len(result["splits"]) else None

@@ -9,7 +9,7 @@ from gasser.support.files import read_json, write_json
 
 
 class RunIds:
-    """Records a job's last run in its folder, separately for each WANDB_RUN_ID that the user requested, or for none."""
+    """Records a job's last run in its folder: once for each requested WANDB_RUN_ID, and once for no requested id."""
 
     def __init__(self, folder: Path, requested_id: str | None) -> None:
         self._path = folder / "wandb-runs.json"

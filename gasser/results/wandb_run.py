@@ -56,10 +56,12 @@ class WandbRun:
         self._mode = mode
         self._user_arguments = user_arguments
         self._user_variables = {name: value for name, value in _wandb_environment().items() if value}
-        self._is_whole_command = info.job_id is None  # and not one of several jobs
-        self._is_agent_run = self._is_whole_command and agent_run_id() is not None
+        # A command's main run is the one that WANDB_RUN_ID names: a lone job's run, or the run of a mean over seeds.
+        # In a sweep or with several seeds, each job gets a run of its own, and only these runs have a `job_id`.
+        self._is_main_run = info.job_id is None
+        self._is_agent_run = self._is_main_run and agent_run_id() is not None
         requested_id = self._user_variables.get("WANDB_RUN_ID")
-        if requested_id and not self._is_whole_command:
+        if requested_id and not self._is_main_run:
             requested_id = f"{requested_id}-{info.job_id}"
         self._ids = RunIds(info.folder, requested_id)
         self._outage_file = info.launch_folder / "wandb-offline" if info.launch_folder else None
@@ -149,7 +151,7 @@ class WandbRun:
         }
         if self._is_agent_run:
             return arguments | self._agent_arguments(resume)
-        if wandb_settings.resume and self._is_whole_command:
+        if wandb_settings.resume and self._is_main_run:
             # The user has set WANDB_RESUME, which then decides what happens to the run that WANDB_RUN_ID names.
             arguments |= {"id": self._user_variables.get("WANDB_RUN_ID", run_id), "resume": None}
         return arguments | self._user_arguments
@@ -250,7 +252,7 @@ def _warn_offline(cause: str) -> None:
 
 
 def _with_sweep_parameters(config: dict[str, Any], path: str | None) -> dict[str, Any]:
-    """Adds the sweep's parameters at the config's top level. A group of the same name moves below `settings`."""
+    """Adds the sweep's parameters to the config. A config section with a parameter's name moves under `settings`."""
     stored = yaml.safe_load(Path(path).read_bytes()) if path else {}
     parameters = {name: entry["value"] for name, entry in stored.items() if name != "wandb_version"}
     moved = {name: config[name] for name in parameters if isinstance(config.get(name), dict)}

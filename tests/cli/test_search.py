@@ -80,7 +80,7 @@ def test_an_interrupted_search_ends_as_a_whole_one_and_a_probe_changes_no_number
 
     def interrupted(study, trial):
         stored(study, trial)
-        if trial.number == 1 and trial.probes:
+        if trial.number == 1 and trial.intermediate_scores:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:

@@ -15,7 +15,7 @@ from gasser.config.overrides import format_value, override_values, parse_overrid
 from gasser.errors import GasserError
 from gasser.jobs.launch import Launch
 from gasser.jobs.search.running import label_of
-from gasser.jobs.search.space import Space, is_declared_at_top_level, space_of, user_class_arguments
+from gasser.jobs.search.space import Space, is_listed_in_search_space, space_of, user_class_arguments
 from gasser.support.text import counted
 
 TRIAL = "search.trial"
@@ -53,9 +53,9 @@ def check_budget(config: DictConfig) -> None:
 
 def checked_searches(launch: Launch) -> list[Search]:
     """The launch's searches, one for each combination of its swept keys. Refuses a space that cannot be searched."""
-    axes = [axis for axis in launch.axes if TRIAL not in map(key_of, axis)]
+    axes_without_trial = [axis for axis in launch.axes if TRIAL not in map(key_of, axis)]
     searches = []
-    for overrides in itertools.product(*axes):
+    for overrides in itertools.product(*axes_without_trial):
         job = launch.job(list(overrides))
         _check_search_block_placement(job, launch.composer)
         space = space_of(job, launch.composer)
@@ -84,7 +84,7 @@ def _check_keys_take_effect(searches: list[Search]) -> None:
         effective_keys |= space.dimensions.keys() | space.disabled_keys
     for job, space in searches:
         for key, declaration in space.declarations.items():
-            if is_declared_at_top_level(key, job) and not declaration.is_builtin and key not in effective_keys:
+            if is_listed_in_search_space(key, job) and not declaration.is_builtin and key not in effective_keys:
                 raise declaration.refuse(f"cannot take effect: every job of this search fixes {key} or lacks it.")
 
 
@@ -100,7 +100,7 @@ def _check_search_block_placement(job: Job, composer: Composer) -> None:
 
 
 def _check_values(job: Job, space: Space) -> None:
-    """Builds the component with each of a user's choices, and with both ends of each interval."""
+    """Builds the component with each value that the user listed, and with both ends of each of the user's intervals."""
     for key, dimension in space.dimensions.items():
         declaration = space.declarations[key]
         if declaration.is_builtin:

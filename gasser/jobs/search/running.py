@@ -12,7 +12,7 @@ from gasser.jobs.launch import Launch
 from gasser.jobs.logs import job_log
 from gasser.jobs.receipts import Receipt
 from gasser.jobs.resuming import Attempt, TrialContext
-from gasser.jobs.search.space import is_declared_at_top_level, space_of
+from gasser.jobs.search.space import is_listed_in_search_space, space_of
 from gasser.jobs.search.study import Study, Trial
 from gasser.support.files import digest
 
@@ -33,7 +33,7 @@ def run_search_trial(job: Job, launch: Launch, setting_index: int) -> None:
             attempt = Attempt(seed_job, launch, setting_index, TrialContext(study.folder.name, name, pruning_callback))
             receipt = attempt.record_pruned() if trial.state == "pruned" else attempt.run()
             receipts.append(receipt)
-            if receipt.score is None:
+            if receipt.signed_score is None:
                 break
             pruning_callback = None  # only a trial's first seed can be pruned
         _finish(study, trial, receipts)
@@ -43,9 +43,10 @@ def _trial_job(job: Job, sampled: list[str], launch: Launch) -> Job:
     overrides = [override for override in job.overrides if group_of(override) != "search"]
     for override in sampled:
         group, _, name = key_of(override).partition(".")
-        overrides.append(
-            override if name in job.config[group] else f"++{override}"
-        )  # ++ adds a key that the config lacks
+        if name in job.config[group]:
+            overrides.append(override)
+        else:
+            overrides.append(f"++{override}")  # ++ adds a key that the config lacks
     if not job.has_override("experiment"):
         overrides.append(f"experiment={job.choices['experiment']}")
     return launch.job(overrides)
@@ -66,10 +67,10 @@ def _study(job: Job, launch: Launch) -> Study:
     assert job.search is not None
     dimensions = space_of(job, launch.composer).dimensions
     seeds = [seed_job.config["seed"] for seed_job in job.per_seed()]
-    series = launch.identities.of_job(job, _fingerprint(job, launch)).series
+    id_without_seed = launch.identities.of_job(job, _fingerprint(job, launch)).series
     space = {key: asdict(dimension) for key, dimension in dimensions.items()}
     salt = launch.folder.name if job.config["force"] else None  # force=true starts a new study
-    study_id = digest(series, job.method, space, seeds, job.search["seed"], job.search["prune"], salt)
+    study_id = digest(id_without_seed, job.method, space, seeds, job.search["seed"], job.search["prune"], salt)
     name = f"{job.choices['dataset']}-{job.method or job.choices['framework']}-{study_id}"
     label_words = label_of(job, launch).split(" ") + job.problem_overrides
     label = " ".join(dict.fromkeys(label_words))
@@ -105,24 +106,25 @@ def _load_or_sample_trial(study: Study, job: Job) -> Trial:
 
 
 def _first_trial_settings(sampled: dict[str, object], job: Job) -> dict[str, object]:
-    """The first trial keeps the untuned settings, apart from those that `search.space` gives values for."""
-    kept_keys = {key for key in sampled if is_declared_at_top_level(key, job)}
-    if "encoder.layers" in kept_keys:
-        kept_keys.add("encoder.hidden")  # an untuned list of widths would contradict that depth
-    return {key: value for key, value in sampled.items() if key in kept_keys}
+    """The first trial takes sampled values only for the keys that `search.space` lists. The other keys stay untuned."""
+    keys_to_sample = {key for key in sampled if is_listed_in_search_space(key, job)}
+    if "encoder.layers" in keys_to_sample:
+        keys_to_sample.add("encoder.hidden")  # an untuned list of widths would contradict that depth
+    return {key: value for key, value in sampled.items() if key in keys_to_sample}
 
 
 def _record_and_check_pruning(study: Study, trial: Trial, stage: str, score: float) -> bool:
     """Records the trial's intermediate score, and returns whether to prune it."""
-    trial.probes.setdefault(stage, score)  # the first score is kept, since a resumed job may be past that stage
+    # The first score is kept, since a resumed job may be past that stage.
+    trial.intermediate_scores.setdefault(stage, score)
     study.store(trial)
     return study.should_prune(trial, stage)
 
 
 def _finish(study: Study, trial: Trial, receipts: list[Receipt]) -> None:
     """Stores how the trial ended. A failed one keeps its settings, and is retried when the command is run again."""
-    scores = [receipt.score for receipt in receipts if receipt.score is not None]
-    if receipts[-1].status in ("done", "skipped") and receipts[-1].score is None:
+    scores = [receipt.signed_score for receipt in receipts if receipt.signed_score is not None]
+    if receipts[-1].status in ("done", "skipped") and receipts[-1].signed_score is None:
         raise GasserError("A search needs validation scores, and this graph has no labels: try task=links.")
     if len(scores) == len(study.seeds):
         trial.state = "finished"

@@ -12,9 +12,9 @@ from gasser.jobs.search.space import Dimension
 from gasser.jobs.search.study import Trial
 from gasser.support.files import digest
 
-_RANDOM_TRIALS = 10  # TPE starts after this many
+_RANDOM_TRIALS = 10  # a search samples this many trials at random before it uses TPE
 _MAX_DRAWS = 50  # attempts to find settings that no trial has had
-_TPE_DRAWS = 11  # the attempts after these sample at random
+_TPE_DRAWS = 11  # of those attempts, this many use TPE, and the rest sample at random
 
 
 def draw(dimensions: dict[str, Dimension], trials: Sequence[Trial], seed: Sequence[int]) -> dict[str, Any]:

@@ -75,7 +75,7 @@ def space_of(job: Job, composer: Composer) -> Space:
     config_files = _config_files(job, composer)
     for key, values in _declared_values(job, config_files).items():
         group, _, name = key.partition(".")
-        written_key = f"search.space.{key}" if is_declared_at_top_level(key, job) else f"{group}.search.{name}"
+        written_key = f"search.space.{key}" if is_listed_in_search_space(key, job) else f"{group}.search.{name}"
         declaration = _find_declaration(written_key, job, config_files)
         space.declarations[key] = declaration
         if values is None or values == []:
@@ -106,7 +106,7 @@ def _declared_values(job: Job, config_files: list[files.ConfigFile]) -> dict[str
     blocks = [(group, block, f"{group}.search") for group, block in job.search_blocks.items()]
     blocks += [(group, block, f"search.space.{group}") for group, block in job.search["space"].items()]
     declared: dict[str, Any] = {}
-    for group, block, block_key in blocks:
+    for group, block, block_key in blocks:  # such as "framework", {"lr": [1e-3, 5e-3]}, "framework.search"
         if not block:
             continue
         if group not in TUNABLE_GROUPS:
@@ -122,7 +122,7 @@ def _declared_values(job: Job, config_files: list[files.ConfigFile]) -> dict[str
     return {key: declared[key] for key in keys}
 
 
-def is_declared_at_top_level(key: str, job: Job) -> bool:
+def is_listed_in_search_space(key: str, job: Job) -> bool:
     assert job.search is not None
     group, _, name = key.partition(".")
     return name in (job.search["space"].get(group) or {})
@@ -130,7 +130,9 @@ def is_declared_at_top_level(key: str, job: Job) -> bool:
 
 def _find_declaration(key: str, job: Job, config_files: list[files.ConfigFile]) -> Declaration:
     """Finds what declares a key such as `framework.search.lr`: the command line, or else the first file that has it."""
-    is_on_command_line = key in job.tuning.explicit_keys  # these never include a file's `search:` blocks
+    # `explicit_keys` holds the keys that files or the command line set, but omits the files' `search:` blocks.
+    # So a search key that is among them came from the command line.
+    is_on_command_line = key in job.tuning.explicit_keys
     if not is_on_command_line:
         for file in config_files:
             # Without `# @package _global_`, a file's keys lack the name of its group.
@@ -152,7 +154,7 @@ def _is_used(job: Job, key: str, declaration: Declaration) -> bool:
     if declaration.is_builtin:
         return False
     # A user's YAML file need not list every argument of its class.
-    if is_declared_at_top_level(key, job):
+    if is_listed_in_search_space(key, job):
         return name in user_class_arguments(job, group)  # the key may be meant for another method of the sweep
     return True  # it is in the component's own block, so a wrong name is refused when the component is built
 
@@ -185,7 +187,7 @@ def _parse_dimension(values: Any, declaration: Declaration) -> Dimension:
 
 
 def _parse_interval(sweep: IntervalSweep, declaration: Declaration) -> Dimension:
-    low, high = sweep.start or 0, sweep.end or 0
+    low, high = sweep.start or 0, sweep.end or 0  # Hydra types the ends as optional, though it always sets them
     is_log = "log" in sweep.tags
     unknown_tags = sorted(sweep.tags - {"log"})
     if unknown_tags:

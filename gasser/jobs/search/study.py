@@ -14,6 +14,7 @@ from gasser.support.files import read_json, write_json
 
 # A trial can be pruned only if this many earlier trials have a score at the same stage of training.
 _MIN_EARLIER_TRIALS = 3
+_INTERMEDIATE_SCORES_KEY = "probes"  # their name in a trial's file
 
 
 @dataclass
@@ -21,17 +22,28 @@ class Trial:
     number: int
     settings: dict[str, Any]  # the sampled hyperparameters, by dotted key
     state: str = "running"  # or finished, pruned or failed; a trial that was killed stays running
-    # `probes` and `score` hold validation scores, negated if lower is better.
-    probes: dict[str, float] = field(default_factory=dict)  # intermediate scores, by stage of training
+    # All scores are on validation, and negated if lower is better.
+    intermediate_scores: dict[str, float] = field(default_factory=dict)  # by stage of training
     score: float | None = None  # the final score, averaged over the seeds
+
+    @classmethod
+    def read(cls, path: Path) -> "Trial":
+        stored = _read(path)
+        intermediate_scores = stored.pop(_INTERMEDIATE_SCORES_KEY, {})
+        return cls(intermediate_scores=intermediate_scores, **stored)
+
+    def write(self, path: Path) -> None:
+        stored = asdict(self)
+        stored[_INTERMEDIATE_SCORES_KEY] = stored.pop("intermediate_scores")
+        write_json(path, stored)
 
     @property
     def sort_key(self) -> tuple[float, float]:
         """Higher is better. Finished trials rank first, by score; others by stages reached, then by last score."""
         if self.score is not None:
-            return math.inf, self.score
-        last_score = next(reversed(self.probes.values()), -math.inf)
-        return len(self.probes), last_score
+            return math.inf, self.score  # as if it had passed every stage
+        last_score = next(reversed(self.intermediate_scores.values()), -math.inf)
+        return len(self.intermediate_scores), last_score
 
 
 @dataclass
@@ -59,20 +71,20 @@ class Study:
         return FileLock(self.folder / f".{name}.lock")
 
     def trials(self) -> list[Trial]:
-        trials = [Trial(**_read(path)) for path in self.folder.glob("trials/*.json")]
+        trials = [Trial.read(path) for path in self.folder.glob("trials/*.json")]
         return sorted(trials, key=lambda trial: trial.number)
 
     def store(self, trial: Trial) -> None:
-        write_json(self.folder / "trials" / f"{trial.number:04d}.json", asdict(trial))
+        trial.write(self.folder / "trials" / f"{trial.number:04d}.json")
 
     def should_prune(self, trial: Trial, stage: str) -> bool:
         """Whether to prune the trial: its score is outside the best third of the earlier trials' at that stage."""
         earlier = [other for other in self.trials() if other.number < trial.number]
-        earlier_scores = [other.probes[stage] for other in earlier if stage in other.probes]
+        earlier_scores = [other.intermediate_scores[stage] for other in earlier if stage in other.intermediate_scores]
         if len(earlier_scores) < _MIN_EARLIER_TRIALS:
             return False
         _, upper_tertile = quantiles(earlier_scores, n=3, method="inclusive")
-        return trial.probes[stage] < upper_tertile
+        return trial.intermediate_scores[stage] < upper_tertile
 
 
 def _read(path: Path) -> dict[str, Any]:
