@@ -62,26 +62,28 @@ def _sides_by_direction(edges: np.ndarray, directions: np.ndarray, n: int, min_c
 def _sides_by_colouring(edges: np.ndarray, n: int, min_confirming: int) -> np.ndarray | None:
     """Two-colours the largest component. Other components get UNKNOWN_KIND, since their colours could be swapped.
 
-    The verdict is on the whole graph: with an odd cycle in any component, it must pass `_is_nearly_bipartite`.
+    A few stray components with odd cycles are ignored. With more odd cycles, the graph must be nearly bipartite.
     """
     from scipy.sparse import csr_array
 
     lower, higher = edges.astype(np.int32)
     upper_triangle = csr_array((np.ones(len(lower), np.float32), (lower, higher)), (n, n))
     components, colours = _components_and_exact_colours(upper_triangle)
-    component_sizes = np.bincount(components)
-    in_largest = components == component_sizes.argmax()
-    if colours is None:
+    in_largest = components == np.bincount(components).argmax()
+    is_coloured = colours != UNKNOWN_KIND
+    num_coloured_edges = np.count_nonzero(is_coloured[lower])
+    has_few_odd_cycles = is_coloured[in_largest].all() and num_coloured_edges >= _MIN_CROSSING_SHARE * len(lower)
+    if not has_few_odd_cycles:
         sides = np.where(in_largest, _spectral_colours(upper_triangle + upper_triangle.T), UNKNOWN_KIND)
         return sides if _is_nearly_bipartite(sides, edges) else None
     # A spanning forest sets the colours, and each other edge confirms them.
-    num_forest_edges = n - np.count_nonzero(component_sizes)
-    num_confirming = edges.shape[1] - num_forest_edges
+    num_forest_edges = np.count_nonzero(is_coloured) - len(np.unique(components[is_coloured]))
+    num_confirming = num_coloured_edges - num_forest_edges
     return np.where(in_largest, colours, UNKNOWN_KIND) if num_confirming >= min_confirming else None
 
 
-def _components_and_exact_colours(adjacency: Any) -> tuple[np.ndarray, np.ndarray | None]:
-    """Returns each node's component id, and a two-colouring, which is None if the graph has an odd cycle.
+def _components_and_exact_colours(adjacency: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each node's component id, and its colour: 0, 1, or UNKNOWN_KIND if its component has an odd cycle.
 
     In the bipartite double cover, each node has two copies and each edge joins opposite copies. A component with an
     odd cycle stays connected there. A bipartite one splits in two halves, and which half holds a node's first copy
@@ -94,10 +96,8 @@ def _components_and_exact_colours(adjacency: Any) -> tuple[np.ndarray, np.ndarra
     _, halves = csgraph.connected_components(double_cover, directed=False)
     half_of_first_copy, half_of_second_copy = halves.reshape(2, -1)
     components = np.minimum(half_of_first_copy, half_of_second_copy)  # the lower id of a component's two halves
-    has_odd_cycle = (half_of_first_copy == half_of_second_copy).any()
-    if has_odd_cycle:
-        return components, None
-    colours = half_of_first_copy == components
+    has_odd_cycle = half_of_first_copy == half_of_second_copy
+    colours = np.where(has_odd_cycle, UNKNOWN_KIND, half_of_first_copy == components)
     return components, colours
 
 

@@ -15,9 +15,11 @@ from gasser.cli import apply
 from gasser.evaluation.metrics import compute_metric
 from gasser.features.walks import Walks
 from gasser.frameworks.auto import Auto
+from gasser.graph import Graph
 from gasser.probes.logistic import Logistic
 from gasser.support import neighbours
 from gasser.tasks import links as links_module
+from gasser.tasks.bipartite import bipartite_sides
 from gasser.tasks.links import Links
 from gasser.tasks.pair_heads import hidden_pairs
 from gasser.tasks.rankers import known_pairs
@@ -247,6 +249,15 @@ def test_a_users_pairs_keep_their_order_and_an_edge_gets_no_score(model, tmp_pat
     assert scored["other"].tolist() == ["1", "150"] and scored["linked"].tolist() == [True, False]
     assert np.isnan(scored["score"][0]) and scored["score"][1] < 0
     assert model.predict(friends(), pairs=[(150, 0)])["score"][0] == pytest.approx(scored["score"][1])
+
+
+def test_a_stray_triangle_does_not_hide_a_sparse_graphs_two_sides():
+    two_sided = nx.bipartite.gnmk_random_graph(300, 300, 1000, seed=0)
+    edges = [*two_sided.edges, (600, 601), (601, 602), (600, 602)]
+    both_ways = torch.tensor(edges + [edge[::-1] for edge in edges]).T
+    sides = bipartite_sides(Graph.build(torch.eye(603), both_ways))
+    largest = max(nx.connected_components(two_sided), key=len)
+    assert {(node < 300, int(sides[node])) for node in largest} in ({(True, 0), (False, 1)}, {(True, 1), (False, 0)})
 
 
 def test_pairs_of_two_kinds_go_by_their_columns(recommender):
