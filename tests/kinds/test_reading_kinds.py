@@ -92,6 +92,13 @@ def test_a_node_table_is_found_by_its_plural_or_by_its_ids():
     assert sizes(read({"cites": cites}, {"paper": papers}, ends={"cites": ["paper", "idea"]}))["idea"] == 2
 
 
+@pytest.mark.parametrize("kinds", [["type1", "type2"], ["parent_company", "child_company"]])
+def test_two_stated_kinds_with_similar_names_stay_apart(kinds):
+    pairs = pd.DataFrame({"source": [0, 1, 2], "target": [1, 0, 0]})
+    graph = read({"links": pairs}, None, ends={"links": kinds})
+    assert sorted(node.partition(":")[0] for node in graph.ids) == sorted([kinds[0]] * 3 + [kinds[1]] * 2)
+
+
 def test_a_date_an_amount_or_a_rows_own_id_is_no_end():
     edges, nodes = library()
     writes, papers = edges["writes"], {"paper": nodes["paper"]}

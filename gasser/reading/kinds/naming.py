@@ -129,11 +129,21 @@ def _rows_by_name(names: list[str], name_of_row: np.ndarray) -> dict[str, np.nda
     return {name: rows[name] for name in sorted(rows)}
 
 
+def _spell_stated_kind(stated: str, known_kinds: Collection[str], keys: Keys) -> str:
+    """Simplifies a kind from `dataset.ends` as a header's is, unless two kinds would merge, as type1 and type2 do."""
+    kind = kind_from_name(stated, known_kinds) or stated
+    if kind in known_kinds:
+        return kind
+    all_stated = {folded(name): name for pair in _stated_kinds(keys).values() for name in pair}
+    alike = [name for name in all_stated.values() if kind_from_name(name) == kind]
+    return kind if len(alike) <= 1 else folded(stated)
+
+
 def _assign_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], keys: Keys) -> Edges:
     """Sets the source and target kinds. The setting `dataset.ends` may state them; otherwise they are inferred."""
     stated_kinds = _stated_kinds(keys)
     if name in stated_kinds:
-        source, target = (kind_from_name(kind, ids_by_kind) or kind for kind in stated_kinds[name])
+        source, target = (_spell_stated_kind(kind, ids_by_kind, keys) for kind in stated_kinds[name])
         return replace(edges, kinds=(source, target))
     kinds = []
     for column, side in zip(edges.side_names, edges.split_by_side(), strict=True):  # the sources, then the targets
