@@ -157,8 +157,8 @@ class Embedder:
         trained = self.trained
         _check_set_encoding(graph, trained.schema)
         _check_metapaths(graph, trained.schema)
-        # The activity features are not in `graph` yet: they are appended when it is scaled.
-        num_features = trained.num_features - len(trained.scaling.activity_names)
+        # The edge aggregates are not in `graph` yet: they are appended when it is scaled.
+        num_features = trained.num_features - len(trained.scaling.aggregate_names)
         if graph.num_features != num_features:
             raise GasserError(
                 f"This graph has {graph.num_features} features, and the model was trained on "

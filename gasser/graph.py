@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gasser.activity import Activity, EdgeTables, activity_features
+from gasser.edge_aggregation import EdgeAggregation, EdgeTables, aggregate_edges
 from gasser.edge_rows import EdgeRows
 from gasser.errors import GasserError
 from gasser.hetero import Hetero, Metapath
@@ -59,8 +59,8 @@ class Graph:
     A set of graphs is their disjoint union, with `members`. Its examples are those graphs, so its labels, targets,
     splits and ids have a row for each graph, and not for each node.
 
-    If the edges have attributes or repeats, `scaled` appends "activity" columns to the features. These are counts,
-    sums and means over each node's edges, such as an account's total payments. `scaling.activity` specifies them.
+    If the edges have attributes or repeats, `scaled` appends edge aggregates to the features. These are counts, sums
+    and means over each node's edges, such as an account's total payments. `scaling.edge_aggregation` specifies them.
     """
 
     features: Matrix  # (n, d), float32
@@ -172,13 +172,13 @@ class Graph:
 
     @property
     def own_features(self) -> Matrix:
-        """The nodes' features, without the activity columns that aggregate their edges."""
-        return column_range(self.features, 0, self.num_features - len(self.scaling.activity_names))
+        """The nodes' features, without the edge aggregates."""
+        return column_range(self.features, 0, self.num_features - len(self.scaling.aggregate_names))
 
     @property
-    def activity(self) -> Tensor:
-        """The activity columns, (n, k), which are the last k features. Often k is 0."""
-        start = self.num_features - len(self.scaling.activity_names)
+    def edge_aggregates(self) -> Tensor:
+        """The edge aggregates, (n, k), which are the last k features. Often k is 0."""
+        start = self.num_features - len(self.scaling.aggregate_names)
         return column_range(self.features, start, self.num_features).to_dense()
 
     @property
@@ -347,33 +347,34 @@ class Graph:
             )
 
     def scaled(self, scaling: Scaling) -> "Graph":
-        """Scales the features and the edge weights, and appends the activity columns."""
+        """Scales the features and the edge weights, and appends the edge aggregates."""
         features = scaling(self.features)
         weights = (self.weights / scaling.weight_unit).clamp_min_(_MIN_WEIGHT)
-        # The activity columns are not there yet. Record that, or `with_activity` would cut off real features instead.
-        applied_so_far = replace(scaling, activity=None)
-        graph = replace(self, features=features, weights=weights, scaling=applied_so_far)
-        return graph.with_activity(scaling.activity)
+        return replace(self, weights=weights, scaling=scaling).with_own_features(features)
 
     @property
-    def activity_sources(self) -> EdgeTables:
-        """The edge tables that the activity features aggregate."""
+    def edge_tables(self) -> EdgeTables:
+        """The edge tables from which the edge aggregates are computed."""
         if self.edge_rows is not None:
             return EdgeTables({"": self.edge_rows}, self.num_nodes)  # a homogeneous graph has one unnamed relation
         relations = {} if self.hetero is None else self.hetero.relations
         return EdgeTables({name: relation.rows for name, relation in relations.items()}, self.num_nodes, self.hetero)
 
-    def with_activity(self, activity: Activity | None) -> "Graph":
-        """Computes the columns that `activity` specifies, in place of any earlier ones. The graph must be scaled."""
-        features = self.own_features
-        if activity is not None:
-            columns = activity_features(self.activity_sources, activity).to(self.device)
+    def with_edge_aggregates(self, aggregation: EdgeAggregation | None) -> "Graph":
+        """Computes the columns that `aggregation` specifies, in place of any earlier ones. The graph must be scaled."""
+        scaling = replace(self.scaling, edge_aggregation=aggregation)
+        return replace(self, scaling=scaling).with_own_features(self.own_features)
+
+    def with_own_features(self, features: Matrix) -> "Graph":
+        """Sets the features to the scaled `features`, followed by the edge aggregates that `self.scaling` specifies."""
+        if self.scaling.edge_aggregation is not None:
+            columns = aggregate_edges(self.edge_tables, self.scaling.edge_aggregation).to(self.device)
             are_rows_normalised = self.scaling.kind in ("rows", "lengths")  # by their L1 or L2 norm
             if are_rows_normalised:
-                # The features have a row norm of about 1, so scale the activity to a row norm of about 1/2.
+                # The features have a row norm of about 1, so scale the aggregates to a row norm of about 1/2.
                 columns *= 0.5 / columns.shape[1] ** 0.5
             features = side_by_side(features, columns)
-        return replace(self, features=features, scaling=replace(self.scaling, activity=activity))
+        return replace(self, features=features)
 
     def edited(self, removed: Tensor, added: Tensor) -> "Graph":
         """Removes the edges with the indices `removed`, and adds the (2, k) non-edges `added` in both directions.

@@ -19,7 +19,7 @@ from gasser.datasets.splits import (
     validate_split,
 )
 from gasser.errors import GasserError
-from gasser.features.activity import fit_activity
+from gasser.features.edge_aggregation import fit_edge_aggregation
 from gasser.graph import Graph, Split
 from gasser.reading.shift import summarise
 from gasser.support import scaling
@@ -121,10 +121,12 @@ class Dataset(Component, ABC):
         fitted = scaling.Scaling.fit(self.normalize, graph.features, graph.schema)
         if self.normalize == "auto":
             log.info("The features are scaled by %s; dataset.normalize sets that.", fitted.kind)
-        fitted = replace(fitted, weight_unit=scaling.typical_weight(graph.weights), activity=fit_activity(graph))
-        if fitted.activity is not None:
+        fitted = replace(
+            fitted, weight_unit=scaling.typical_weight(graph.weights), edge_aggregation=fit_edge_aggregation(graph)
+        )
+        if fitted.edge_aggregation is not None:
             message = "The edges' repeats and columns give each node %d features; dataset.edge_features sets that."
-            log.info(message, len(fitted.activity_names))
+            log.info(message, len(fitted.aggregate_names))
         return fitted
 
     def draw_split(self, labels: np.ndarray, rng: np.random.Generator) -> Split:

@@ -44,13 +44,13 @@ class FeaturePCA(Block):
         word_matrix = None if text_ranges else as_words(graph.own_features)
         self.words = torch.tensor(word_matrix is not None, device=graph.device)
         self.weights = _standardising_weights(graph) if word_matrix is None else _word_weights(word_matrix)
-        # Activity features, which aggregate edge attributes, follow the nodes' own features.
+        # The aggregates of edge attributes follow the nodes' own features.
         num_own_features = graph.own_features.shape[1]
-        has_activity = graph.num_features > num_own_features
-        if word_matrix is not None and has_activity:
-            # The activity features are standardised, and scaled to a row norm of about 1/2.
-            activity_weights = _standardising_weights(graph)[num_own_features:]
-            self.weights = torch.cat([self.weights, activity_weights / (2 * len(activity_weights) ** 0.5)])
+        has_aggregates = graph.num_features > num_own_features
+        if word_matrix is not None and has_aggregates:
+            # The edge aggregates are standardised, and scaled to a row norm of about 1/2.
+            aggregate_weights = _standardising_weights(graph)[num_own_features:]
+            self.weights = torch.cat([self.weights, aggregate_weights / (2 * len(aggregate_weights) ** 0.5)])
         # Text is TF-IDF already. If it were standardised, its rare words would outweigh the other columns.
         for start, end in text_ranges:
             self.weights[start:end] = 1

@@ -78,7 +78,7 @@ class PairBlock(Block):
         """
         graph = inputs.graph
         if graph.is_featureless:
-            return graph.activity
+            return graph.edge_aggregates
         width = _LARGE_GRAPH_COMPONENTS if self.is_large else None
         return inputs.columns("own")[:, :width].contiguous()
 

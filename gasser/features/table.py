@@ -87,7 +87,7 @@ def _tabular_columns(graph: Graph) -> list[int]:
     2. otherwise the continuous columns of the user's table, if those fit;
     3. otherwise none.
 
-    Activity features, which aggregate the edges' attributes, fill any remaining width.
+    Edge aggregates, which aggregate the edges' attributes, fill any remaining width.
     """
     if graph.members is not None:
         return []
@@ -102,5 +102,5 @@ def _tabular_columns(graph: Graph) -> list[int]:
     if len(indices) > max_width:
         continuous_indices = graph.schema.get("measures", [])  # the schema calls continuous columns "measures"
         indices = continuous_indices if len(continuous_indices) <= max_width else []
-    activity_indices = range(features.shape[1], graph.num_features)
-    return [*indices, *activity_indices][:max_width]
+    aggregate_indices = range(features.shape[1], graph.num_features)
+    return [*indices, *aggregate_indices][:max_width]

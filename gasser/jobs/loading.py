@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 _SLOW_SECONDS = 30  # a graph that takes longer to load is cached
 # The fields of `Graph`, by how a `Bundle` stores them: as tensors, or in its JSON `notes`.
 _TENSOR_FIELDS = ("edges", "weights", "directions", "labels", "targets", "kinds")
-_JSON_FIELDS = ("schema", "summary")
+_JSON_FIELDS = ("schema", "summary", "resolved_directed")
 _TUPLE_FIELDS = ("node_ids", "class_names", "target_names")
 
 
@@ -72,7 +72,6 @@ def _to_bundle(graph: Graph, warnings: list[str]) -> Bundle:
     for index, split in enumerate(graph.splits):
         tensors |= {f"train{index}": split.train, f"val{index}": split.val, f"test{index}": split.test}
     notes = {name: getattr(graph, name) for name in (*_TUPLE_FIELDS, *_JSON_FIELDS)}
-    notes["stated_directed"] = graph.resolved_directed
     notes["scaling"] = dataclasses.asdict(graph.scaling)
     if graph.members is not None:
         tensors["sizes"] = graph.members.sizes
@@ -89,7 +88,6 @@ def _from_bundle(stored: Bundle) -> Graph:
     fields["features"] = matrix_of(tensors, notes["shape"])
     fields |= {name: None if notes[name] is None else tuple(notes[name]) for name in _TUPLE_FIELDS}
     fields |= {name: notes[name] for name in _JSON_FIELDS}
-    fields["resolved_directed"] = notes["stated_directed"]
     if "sizes" in tensors:
         ids = None if notes["graph_ids"] is None else tuple(notes["graph_ids"])
         fields["members"] = Members(tensors["sizes"], ids, tensors.get("digests"))

@@ -37,8 +37,8 @@ def column_importance(graph: Graph, loss: Callable[[Graph], float]) -> dict[str,
 def column_spans(graph: Graph) -> dict[str, tuple[int, int]]:
     """Maps each of the user's columns to its range (start, end) in the feature matrix, e.g. its one-hot columns."""
     schema = graph.schema
-    activity_names = graph.scaling.activity_names  # the last features, which summarise each node's edges
-    num_node_features = graph.num_features - len(activity_names)
+    aggregate_names = graph.scaling.aggregate_names  # the last features, which summarise each node's edges
+    num_node_features = graph.num_features - len(aggregate_names)
     if "widths" in schema:  # the features came from a table
         names = [column["name"] for column in schema["columns"]]
         named_widths = list(zip(names, schema["widths"], strict=True))
@@ -50,7 +50,7 @@ def column_spans(graph: Graph) -> dict[str, tuple[int, int]]:
     for name, width in named_widths:
         spans[name] = start, start + width
         start += width
-    for index, name in enumerate(activity_names, start=num_node_features):
+    for index, name in enumerate(aggregate_names, start=num_node_features):
         spans[name] = index, index + 1
     return spans
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gasser.activity import REPEATED_SHARE, has_repeats
+from gasser.edge_aggregation import REPEATED_SHARE, has_repeats
 from gasser.edge_rows import EdgeColumn, EdgeRows
 from gasser.errors import GasserError
 from gasser.features.structural import structural_features, structure_digest

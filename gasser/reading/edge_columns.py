@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gasser.activity import LEAST_ROWS
+from gasser.edge_aggregation import LEAST_ROWS
 from gasser.edge_rows import EdgeColumn
 from gasser.errors import GasserError
 from gasser.reading.build import EdgeColumns, Schema

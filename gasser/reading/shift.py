@@ -77,12 +77,12 @@ def summarise(graph: Graph, scaling: Scaling) -> Summary:
 
 
 def _summarise_edge_columns(graph: Graph, scaling: Scaling) -> dict[str, Summary]:
-    """Summarises the edge columns that the model aggregates into node features, which `scaling.activity` lists."""
-    if not scaling.activity:
+    """Summarises the edge columns that the model aggregates into node features."""
+    if not scaling.edge_aggregation:
         return {}
-    trained_relations = scaling.activity.get("relations", {})
+    trained_relations = scaling.edge_aggregation.get("relations", {})
     summaries = {}
-    for relation, edge_rows in graph.activity_sources.rows.items():
+    for relation, edge_rows in graph.edge_tables.rows.items():
         if relation not in trained_relations or not len(edge_rows):
             continue
         trained_columns = {entry["name"]: entry for entry in trained_relations[relation].get("columns", ())}

@@ -30,13 +30,13 @@ class Scaling:
     means: tuple[float, ...] = ()
     deviations: tuple[float, ...] = ()
     weight_unit: float = 1.0  # edge weights are divided by this, so that they compare with a self-loop's 1
-    # The fitted aggregation of edge columns into extra node features: see `gasser.activity`.
-    activity: dict[str, Any] | None = None
+    # The fitted aggregation of edge columns into extra node features: see `gasser.edge_aggregation`.
+    edge_aggregation: dict[str, Any] | None = None
 
     @property
-    def activity_names(self) -> list[str]:
-        """The names of the extra node features, each of which has an entry in `activity["scales"]`."""
-        return [] if self.activity is None else list(self.activity["scales"])
+    def aggregate_names(self) -> list[str]:
+        """The names of the extra node features, each of which has an entry in `edge_aggregation["scales"]`."""
+        return [] if self.edge_aggregation is None else list(self.edge_aggregation["scales"])
 
     @classmethod
     def fit(cls, kind: str, features: Matrix, schema: Mapping[str, Any] | None = None) -> "Scaling":

@@ -15,13 +15,13 @@ from torch import Tensor
 
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import Supervision
-from gasser.features.activity import fit_activity
+from gasser.features.edge_aggregation import fit_edge_aggregation
 from gasser.features.structural import structural_features
 from gasser.graph import UNKNOWN_KIND, Graph
 from gasser.support.sampling import Integers, PairSpace, share_of
 from gasser.support.scaling import Scaling
 from gasser.support.seeds import numpy_stream
-from gasser.support.sparse import Matrix, fastest_form
+from gasser.support.sparse import fastest_form
 from gasser.tasks.base import HeldOut, warn_if_few_examples
 from gasser.tasks.bipartite import bipartite_sides, crossing_mask
 from gasser.tasks.edge_times import cut_time, first_times, graph_before, undated_edge_mask, with_rows_and_weights
@@ -86,15 +86,7 @@ class HeldEdges(HeldOut):
         if graph.is_featureless:
             features = scaling(fastest_form(structural_features(graph)))
         weights = graph.weights * (graph.scaling.weight_unit / scaling.weight_unit)
-        return with_own_features(replace(graph, weights=weights, scaling=scaling), features)
-
-
-def with_own_features(graph: Graph, features: Matrix) -> Graph:
-    """Replaces the graph's features by `features` plus the activity columns, which aggregate each node's edges."""
-    # `with_activity` first strips the activity columns that the scaling lists. `features` has none, so list none.
-    scaling_without_activity = replace(graph.scaling, activity=None)
-    without_activity = replace(graph, features=features, scaling=scaling_without_activity)
-    return without_activity.with_activity(graph.scaling.activity)
+        return replace(graph, weights=weights, scaling=scaling).with_own_features(features)
 
 
 def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int) -> tuple[Graph, HeldEdges]:
@@ -281,7 +273,7 @@ def with_sides_and_features(graph: Graph, sides: Tensor | None) -> Graph:
         features = fastest_form(structural_features(graph))
         scaling = replace(Scaling.fit(graph.scaling.kind, features), weight_unit=graph.scaling.weight_unit)
         graph = replace(graph, features=scaling(features), scaling=scaling)
-    return graph.with_activity(fit_activity(graph))
+    return graph.with_edge_aggregates(fit_edge_aggregation(graph))
 
 
 class NonEdges:

@@ -14,7 +14,7 @@ from gasser.hetero import Hetero
 from gasser.reading.keys import as_values, listed
 from gasser.reading.shift import summarise
 from gasser.support.scaling import Scaling, typical_weight
-from gasser.tasks.held_edges import HeldEdges, with_own_features
+from gasser.tasks.held_edges import HeldEdges
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def hold_out_relation_edges(
     target_graph = _prepared(relation_graph(graph, name), user_directed=graph.user_directed)
     train_graph, held_out = split_edges(target_graph)
     features = relation_features(_without_leaks(hetero, name, train_graph), name)
-    return with_own_features(train_graph, features), held_out
+    return train_graph.with_own_features(features), held_out
 
 
 def _without_leaks(hetero: Hetero, name: str, train_graph: Graph) -> Hetero:

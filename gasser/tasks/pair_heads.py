@@ -192,7 +192,7 @@ def _training_features(trained: Trained, graph: Graph, seed: int) -> tuple[Tenso
     features, labels = [], []
     for visible_graph, pairs, is_edge in hidden_pairs(graph.to(CPU), seed):
         # Recomputes the features that summarise each node's edges, with the training graph's columns and scaling.
-        visible_graph = visible_graph.with_activity(graph.scaling.activity).to(graph.device)
+        visible_graph = visible_graph.with_edge_aggregates(graph.scaling.edge_aggregation).to(graph.device)
         features.append(compute_pair_features(pair_featuriser(trained, visible_graph), pairs))
         labels.append(is_edge.to(graph.device))
     return torch.cat(features), torch.cat(labels)

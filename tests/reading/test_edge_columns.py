@@ -17,8 +17,8 @@ from tests.reading.helpers import advised, refusal
 from tests.tasks.payments import START, loaded, payments
 
 
-def activity(graph):
-    return pd.DataFrame(graph.activity.numpy(), columns=graph.scaling.activity_names)
+def aggregates(graph):
+    return pd.DataFrame(graph.edge_aggregates.numpy(), columns=graph.scaling.aggregate_names)
 
 
 def test_each_feature_is_its_plain_formula():
@@ -26,7 +26,7 @@ def test_each_feature_is_its_plain_formula():
     edges.loc[::7, "amount"] = np.nan
     edges["age"] = (edges["paid"].max() - edges["paid"]).dt.total_seconds()
     edges["wire"] = edges["channel"] == "wire"
-    found = activity(loaded(edges.drop(columns=["age", "wire"]), nodes))
+    found = aggregates(loaded(edges.drop(columns=["age", "wire"]), nodes))
     for side, end, other in (("out", "source", "target"), ("in", "target", "source")):
         rows = edges.groupby(end)
         plain = {"edges": rows.size(), "partners": rows[other].nunique()}
@@ -44,7 +44,7 @@ def test_a_plain_list_gets_none_and_repeats_alone_count():
     assert loaded(plain, nodes).num_features == loaded(pd.concat([plain[:50], plain]).iloc[:, :3], nodes).num_features
     assert loaded(plain, nodes).num_features == loaded(edges, nodes, edge_features=False, time="paid").num_features == 1
     repeated = pd.concat([edges, *[edges[edges["source"] == 3]] * 9])[["source", "target"]]
-    assert activity(loaded(repeated, nodes))["edges out"].idxmax() == 3
+    assert aggregates(loaded(repeated, nodes))["edges out"].idxmax() == 3
 
 
 def test_an_order_of_the_ends_that_means_nothing_does_not_show():
@@ -52,17 +52,17 @@ def test_an_order_of_the_ends_that_means_nothing_does_not_show():
     ends = np.sort(edges[["source", "target"]], 1)
     rising = edges.assign(source=ends[:, 0], target=ends[:, 1])
     mirrored = pd.concat([rising, rising.assign(source=ends[:, 1], target=ends[:, 0])])
-    unordered = activity(loaded(edges, nodes, directed=False))
+    unordered = aggregates(loaded(edges, nodes, directed=False))
     for table in (rising, mirrored):
-        pd.testing.assert_frame_equal(activity(loaded(table, nodes)), unordered, atol=1e-4)
+        pd.testing.assert_frame_equal(aggregates(loaded(table, nodes)), unordered, atol=1e-4)
     flows = mirrored.assign(amount=np.arange(len(mirrored)) % 17)
-    assert "amount: sum in" in activity(loaded(flows, nodes))
+    assert "amount: sum in" in aggregates(loaded(flows, nodes))
 
 
 def test_pyg_and_networkx_give_what_the_table_gives():
     edges, nodes = payments()
     edges = edges.drop(columns="paid").assign(weight=np.where(edges.index % 3, 2.0, -1.0))
-    expected = activity(loaded(edges, nodes)).sort_index(axis=1)
+    expected = aggregates(loaded(edges, nodes)).sort_index(axis=1)
     assert "weight: mean in" in expected
     network = nx.MultiDiGraph()
     network.add_nodes_from((node, {"age": age}) for node, age in enumerate(nodes["age"]))
@@ -70,10 +70,12 @@ def test_pyg_and_networkx_give_what_the_table_gives():
     with_x = from_networkx(network, group_node_attrs=["age"])
     for given in (network, from_networkx(network), with_x):
         graph = loaded(given)
-        pd.testing.assert_frame_equal(activity(graph).sort_index(axis=1), expected, atol=1e-4)
+        pd.testing.assert_frame_equal(aggregates(graph).sort_index(axis=1), expected, atol=1e-4)
         assert graph.weights.unique().tolist() == [1]
     vectors = Data(x=with_x.x, edge_index=with_x.edge_index, edge_attr=torch.stack([with_x.amount, with_x.weight], 1))
-    np.testing.assert_allclose(activity(loaded(vectors))["edge_attr[1]: sum in"], expected["weight: sum in"], atol=1e-4)
+    np.testing.assert_allclose(
+        aggregates(loaded(vectors))["edge_attr[1]: sum in"], expected["weight: sum in"], atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("leak", ["source", "target", "either", "same", "flag", "amount"])
@@ -90,8 +92,8 @@ def test_a_column_that_holds_the_labels_stops_the_job(leak):
     if leak == "amount":
         nodes = nodes.drop(columns="label").rename(columns={"age": "label"})
     ignoring, keeping = advised(refusal(loaded, edges, nodes))
-    assert not activity(loaded(edges, nodes, **dict([ignoring]))).filter(like="extra").size
-    assert activity(loaded(edges, nodes, **dict([keeping]))).filter(like="extra").size
+    assert not aggregates(loaded(edges, nodes, **dict([ignoring]))).filter(like="extra").size
+    assert aggregates(loaded(edges, nodes, **dict([keeping]))).filter(like="extra").size
 
 
 @pytest.mark.parametrize("leak", ["source", "target", "flag"])
@@ -177,7 +179,7 @@ def bank(seed, far):
 @pytest.mark.parametrize("far", [False, True])
 def test_each_relations_columns_reach_the_predicted_kind(far):
     graph = File(path="unused")._preprocess(bank(0, far)[0])
-    means = activity(graph).filter(like="amount: mean")
+    means = aggregates(graph).filter(like="amount: mean")
     assert list(means) == ["customer-account: pays: amount: mean out" if far else "pays: amount: mean out"]
     assert np.corrcoef(means.iloc[:, 0], graph.labels)[0, 1] > 0.85
 

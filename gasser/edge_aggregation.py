@@ -1,7 +1,7 @@
-"""Activity features: node features that aggregate the edge table, such as each account's sum of payments.
+"""Edge aggregates: node features that aggregate the edge table, such as each account's sum of payments.
 
-`learn_activity` selects the features and fits their scales on the training graph. Its result, an `Activity`, is plain
-JSON that a model stores. `activity_features` computes those features for any graph.
+`learn_edge_aggregation` selects the features and fits their scales on the training graph. Its result is plain JSON
+that a model stores. `aggregate_edges` computes those features for any graph.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,7 +16,8 @@ from gasser.edge_rows import EdgeColumn, EdgeRows
 from gasser.errors import GasserError
 from gasser.hetero import Hetero
 
-Activity = dict[str, Any]  # {"relations": what to aggregate in each relation, "scales": `_scaled`'s arguments by name}
+# {"relations": what to aggregate in each relation, "scales": `_scaled`'s arguments for each feature's name}
+EdgeAggregation = dict[str, Any]
 NamedFeatures = Iterator[tuple[str, np.ndarray]]  # a name and (n,) values, which are NaN where missing
 
 LEAST_ROWS = 3  # per category. It exceeds 2, so that an edge id that is stored in both directions is no category.
@@ -33,7 +34,7 @@ class EdgeTables(NamedTuple):
     hetero: Hetero | None = None
 
 
-def learn_activity(edge_tables: EdgeTables, is_directed: Callable[[str], bool]) -> Activity | None:
+def learn_edge_aggregation(edge_tables: EdgeTables, is_directed: Callable[[str], bool]) -> EdgeAggregation | None:
     """Chooses the features and their scales. Returns None if no edges have attributes or repeats that vary."""
     relations = {}
     for name, rows in edge_tables.rows.items():
@@ -48,10 +49,10 @@ def learn_activity(edge_tables: EdgeTables, is_directed: Callable[[str], bool]) 
     return {"relations": relations, "scales": scales} if scales else None
 
 
-def activity_features(edge_tables: EdgeTables, activity: Activity) -> Tensor:
-    """The scaled features, (n, k), in the order of `activity["scales"]`."""
-    scales = activity["scales"]
-    features = _all_features(edge_tables, activity["relations"])
+def aggregate_edges(edge_tables: EdgeTables, aggregation: EdgeAggregation) -> Tensor:
+    """The scaled features, (n, k), in the order of `aggregation["scales"]`."""
+    scales = aggregation["scales"]
+    features = _all_features(edge_tables, aggregation["relations"])
     columns = {name: _scaled(values, **scales[name]) for name, values in features if name in scales}
     return torch.from_numpy(np.stack([columns[name] for name in scales], 1))
 

@@ -1,4 +1,4 @@
-"""Fits a graph's activity features: aggregates of the attributes of each node's edges. See `gasser.activity`."""
+"""Fits the aggregation of a graph's edge attributes into node features. See `gasser.edge_aggregation`."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,22 +6,22 @@ from functools import partial
 import numpy as np
 import torch
 
-from gasser.activity import Activity, learn_activity
+from gasser.edge_aggregation import EdgeAggregation, learn_edge_aggregation
 from gasser.graph import Graph
 
 
-def fit_activity(graph: Graph) -> Activity | None:
+def fit_edge_aggregation(graph: Graph) -> EdgeAggregation | None:
     """Chooses the aggregates and their scales.
 
     Returns None if there is nothing to aggregate, as when no edge attribute varies and few edges are listed repeatedly.
     """
-    return learn_activity(graph.activity_sources, partial(_separates_directions, graph))
+    return learn_edge_aggregation(graph.edge_tables, partial(_separates_directions, graph))
 
 
 def _separates_directions(graph: Graph, relation: str) -> bool:
     """Whether the relation's incoming and outgoing edges are aggregated separately."""
-    edge_table = graph.activity_sources.rows[relation]
-    hetero = graph.activity_sources.hetero
+    edge_table = graph.edge_tables.rows[relation]
+    hetero = graph.edge_tables.hetero
     user_directed = graph.user_directed  # None if the user has not set `dataset.directed`
     if hetero is None:
         relation_graph = graph
