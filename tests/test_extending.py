@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 
 import gasser
 from gasser.features.base import Block
-from gasser.features.mixtures import Candidate
+from gasser.features.candidates import Candidate
 from gasser.frameworks import auto, auto_pairs, auto_sets
 from gasser.frameworks.cca_exact import CcaExact
 from gasser.heads.base import Head

@@ -12,9 +12,9 @@ from typing import Any
 from gasser.encoders.base import Encoder
 from gasser.features.along_paths import path_blocks
 from gasser.features.base import Block
+from gasser.features.candidates import Candidate, CandidateFeatures, DefaultCandidates
 from gasser.features.features import Features
 from gasser.features.labels import Labels
-from gasser.features.mixtures import Candidate, DefaultCandidates, Mixtures
 from gasser.features.neighbours import Neighbours
 from gasser.features.positional import SpectralEncoding
 from gasser.features.profile import Profile
@@ -122,7 +122,7 @@ class Auto(CcaExact):
         return {field.name: getattr(self, field.name) for field in fields(CcaExact)}
 
     def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
-        return Mixtures(self.blocks() | copy.deepcopy(BLOCKS), CANDIDATES, _default_candidates)
+        return CandidateFeatures(self.blocks() | copy.deepcopy(BLOCKS), CANDIDATES, _default_candidates)
 
 
 @dataclass(kw_only=True)
@@ -141,7 +141,9 @@ class AutoOnKinds(Auto):
         weights = {"own": 0.5, "smooth": 1} | metapath_weights
         description = "each node's features and those of all metapaths"
         candidates.append(Candidate("paths", description, weights, truncate_blocks=True))
-        return Mixtures(self.blocks() | copy.deepcopy(BLOCKS) | metapath_blocks, candidates, _default_candidates)
+        return CandidateFeatures(
+            self.blocks() | copy.deepcopy(BLOCKS) | metapath_blocks, candidates, _default_candidates
+        )
 
 
 def _with_metapaths(candidate: Candidate, metapath_blocks: Collection[str]) -> Candidate:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from gasser.encoders.base import Encoder
 from gasser.features.base import Block
+from gasser.features.candidates import Candidate, CandidateFeatures, DefaultCandidates
 from gasser.features.features import Features
-from gasser.features.mixtures import Candidate, DefaultCandidates, Mixtures
 from gasser.features.pooled import Composition, Shape
 from gasser.features.subtrees import SubtreeCounts, SubtreeKernel
 from gasser.frameworks.base import Framework
@@ -53,7 +53,7 @@ class AutoOnSets(Framework):
 
     def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         blocks = {"subtrees": SubtreeKernel(width=self.components), **copy.deepcopy(BLOCKS)}
-        return Mixtures(blocks, CANDIDATES, _default_candidates)
+        return CandidateFeatures(blocks, CANDIDATES, _default_candidates)
 
     def peak_floats(self, encoder: Encoder, graph: Graph, batch_size: int | None) -> float:
         """A rough estimate: working arrays for each edge and node, and six copies of the kernel's components."""

@@ -21,7 +21,7 @@ from gasser.augmentations.none import NoAugmentation
 from gasser.encoders.base import Encoder
 from gasser.encoders.pyg import Pyg
 from gasser.errors import GasserError
-from gasser.features.mixtures import Candidate
+from gasser.features.candidates import Candidate
 from gasser.frameworks.base import Framework
 from gasser.heads.base import Head
 from gasser.heads.scorer import Normalisation, Scorer

@@ -21,7 +21,7 @@ from gasser.evaluation.metrics import compute_metric
 from gasser.evaluation.supervision import Supervision
 from gasser.evaluation.thresholds import best_offsets
 from gasser.features.base import Inputs
-from gasser.features.mixtures import Mixtures
+from gasser.features.candidates import CandidateFeatures
 from gasser.graph import Graph
 from gasser.probes.base import MAX_TRAIN, BaseFit, Encoding
 from gasser.probes.importance import (
@@ -62,11 +62,11 @@ class BlendedFit(BaseFit):
     supervision: Supervision
 
     @property
-    def mixtures(self) -> Mixtures:
-        return self.blender.mixtures
+    def extractor(self) -> CandidateFeatures:
+        return self.blender.extractor
 
     def scores_of(self, examples: Tensor) -> Tensor:
-        return self.blend.scores(self.mixtures, self.columns, examples)
+        return self.blend.scores(self.extractor, self.columns, examples)
 
     def extended(self, encoding: Encoding, known_nodes: Tensor) -> Self:
         """Computes the blocks' columns on a graph that contains the training graph.
@@ -80,7 +80,7 @@ class BlendedFit(BaseFit):
         labels = known_labels.new_full((graph.num_examples, known_labels.shape[1]), torch.nan)
         labels.index_copy_(0, known_nodes, known_labels)
         views = encoding.trained.inference_views(graph, Cache())
-        inputs = Inputs(views, self.mixtures.blocks).with_labels(labels)
+        inputs = Inputs(views, self.extractor.blocks).with_labels(labels)
         columns = {}
         for name in self.blend.blocks:
             columns[name] = inputs.columns(name).index_copy(0, known_nodes, self.columns[name])
@@ -113,7 +113,7 @@ class BlendedFit(BaseFit):
         """Prepares a refit on the train and validation labels, and on the test labels of `test_split` if given."""
         supervision = merged_for_refit(self.supervision, test_split)
         columns = {**self.blender.columns, **_label_columns(self.inputs, supervision)}
-        return Refitter(self.mixtures, columns, supervision)
+        return Refitter(self.extractor, columns, supervision)
 
     def _scores_on_training_graph(self, folds: Folds, refitter: Refitter | None) -> Scores:
         """Scores every example of the training graph.
@@ -127,19 +127,19 @@ class BlendedFit(BaseFit):
         if len(unlabelled):
             blend = self.blend if refitter is None else refitter.refit(self.blend)
             columns = self.columns if refitter is None else refitter.columns
-            unlabelled_scores = blend.scores(self.mixtures, columns, unlabelled).cpu()
+            unlabelled_scores = blend.scores(self.extractor, columns, unlabelled).cpu()
             scores.overwrite(unlabelled, Scores.of(unlabelled_scores, self.offsets))
         return scores
 
     def _signature(self) -> Tensor:
         """A checksum of each example's label-free columns, by which the predictor recognises the training graph."""
-        blocks = self.mixtures.portable_blocks(with_labels=False)
-        return self.mixtures.signature({name: self.columns[name] for name in blocks}).cpu()
+        blocks = self.extractor.portable_blocks(with_labels=False)
+        return self.extractor.signature({name: self.columns[name] for name in blocks}).cpu()
 
     def _portable_blends(self) -> list[PortableBlend]:
         """The best portable blend. If it takes labels as input, a fallback that needs no labels follows it."""
         best = self._portable_blend(with_labels=True)
-        if not any(self.mixtures.blocks[name].uses_labels for name in best.blend.blocks):
+        if not any(self.extractor.blocks[name].uses_labels for name in best.blend.blocks):
             return [best]
         # The blend that uses labels is only for graphs whose labelled fraction is at least half the training graph's.
         train_share = len(self.supervision.train_nodes) / self.inputs.graph.num_examples
@@ -147,16 +147,16 @@ class BlendedFit(BaseFit):
 
     def _portable_blend(self, with_labels: bool) -> PortableBlend:
         """This fit's blend if all its blocks are portable, and otherwise a new blend of the portable blocks."""
-        blocks = self.mixtures.portable_blocks(with_labels)
+        blocks = self.extractor.portable_blocks(with_labels)
         dropped = [self._title(name) for name in self.blend.blocks if name not in blocks]
         if not dropped:
             return PortableBlend(self.blend, self.offsets)
         blend = self.blender.select_blend([name for name in blocks if name in self.blender.columns])
         supervision = self.blender.supervision
         metric = self.blender.metric or self.supervision.default_metric
-        scores = blend.scores(self.mixtures, self.blender.columns, supervision.val_nodes)
+        scores = blend.scores(self.extractor, self.blender.columns, supervision.val_nodes)
         offsets = best_offsets(scores, supervision, metric)
-        scores_with_all_blocks = self.blend.scores(self.mixtures, self.blender.columns, supervision.val_nodes)
+        scores_with_all_blocks = self.blend.scores(self.extractor, self.blender.columns, supervision.val_nodes)
         which_graph = "another graph" if with_labels else "another graph that has few labels"
         note = (
             f"On {which_graph}, the model predicts without {', '.join(dropped)}. Validation "
@@ -167,18 +167,18 @@ class BlendedFit(BaseFit):
         return PortableBlend(blend, offsets, note=note)
 
     def _title(self, block: str) -> str:
-        return self.mixtures.blocks[block].title(self.inputs.graph, block)
+        return self.extractor.blocks[block].title(self.inputs.graph, block)
 
     @cached_property
     def importance(self) -> dict[str, float]:
         """The permutation importance of each block and, where affordable, of each of the user's columns."""
         supervision = self.supervision.subsampled(MAX_TRAIN, _MAX_IMPORTANCE_EXAMPLES)
         examples = supervision.val_nodes
-        graph, blocks = self.inputs.graph, self.mixtures.blocks
+        graph, blocks = self.inputs.graph, self.extractor.blocks
         val_rows = select_rows(self.blender.columns, self.blend.blocks, examples)
 
         def loss_on_rows(rows: Mapping[str, Tensor]) -> float:
-            scores = self.blend.scores(self.mixtures, rows, torch.arange(len(examples)))
+            scores = self.blend.scores(self.extractor, rows, torch.arange(len(examples)))
             return float(supervision.per_example_losses(scores, supervision.val_labels).mean())
 
         def loss_on_graph(shuffled: Graph) -> float:
@@ -202,14 +202,14 @@ class BlendedFit(BaseFit):
 def blended_fits(task: Task, encoding: Encoding, supervisions: Sequence[Supervision]) -> list[BlendedFit]:
     """Selects a blend separately for each split, since one split's validation nodes are another's test nodes."""
     assert encoding.trained is not None and encoding.graph is not None and encoding.trainer is not None
-    mixtures = encoding.trained.extractor
-    assert isinstance(mixtures, Mixtures)
-    inputs = Inputs(encoding.trained.inference_views(encoding.graph, encoding.trainer.cache), mixtures.blocks)
-    shared_columns = _label_free_columns(inputs, mixtures, only_portable=task.inductive)
+    extractor = encoding.trained.extractor
+    assert isinstance(extractor, CandidateFeatures)
+    inputs = Inputs(encoding.trained.inference_views(encoding.graph, encoding.trainer.cache), extractor.blocks)
+    shared_columns = _label_free_columns(inputs, extractor, only_portable=task.inductive)
     fits = []
     for supervision in supervisions:
         columns = shared_columns | _label_columns(inputs, supervision)
-        blender = Blender(mixtures, columns, supervision, task.probe, task.metric)
+        blender = Blender(extractor, columns, supervision, task.probe, task.metric)
         blend = blender.select_blend(list(columns))
         fit = BlendedFit(
             encoding=encoding,
@@ -226,12 +226,12 @@ def blended_fits(task: Task, encoding: Encoding, supervisions: Sequence[Supervis
     return fits
 
 
-def _label_free_columns(inputs: Inputs, mixtures: Mixtures, only_portable: bool) -> dict[str, Tensor]:
+def _label_free_columns(inputs: Inputs, extractor: CandidateFeatures, only_portable: bool) -> dict[str, Tensor]:
     """The columns of the blocks that use no labels, which all splits share."""
     if only_portable:
-        blocks = mixtures.portable_blocks(with_labels=False)
+        blocks = extractor.portable_blocks(with_labels=False)
     else:
-        blocks = [name for name, block in mixtures.blocks.items() if not block.uses_labels]
+        blocks = [name for name, block in extractor.blocks.items() if not block.uses_labels]
     return {name: inputs.checked_columns(name) for name in blocks}
 
 
@@ -258,7 +258,7 @@ def _log_baseline(fits: Sequence[BlendedFit], metric: str) -> None:
     baselines = []
     for fit in fits:
         supervision = fit.blender.supervision
-        for candidate in fit.mixtures.candidates_for(fit.columns):
+        for candidate in fit.extractor.candidates_for(fit.columns):
             if candidate.name == _FEATURES_ONLY_CANDIDATE:
                 _, scores = fit.blender.fit_candidate(candidate, quick=True)
                 baselines.append(float(compute_metric(metric, scores, supervision.val_labels, supervision.positive)))

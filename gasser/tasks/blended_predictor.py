@@ -14,7 +14,7 @@ from torch import Tensor
 
 from gasser.cache import Cache
 from gasser.features.base import Inputs
-from gasser.features.mixtures import Mixtures
+from gasser.features.candidates import CandidateFeatures
 from gasser.graph import Graph
 from gasser.probes.base import BaseFit
 from gasser.tasks.blending import Blend
@@ -106,16 +106,16 @@ class _BlendRunner:
     """Scores one graph with portable blends. It computes the blocks that use no labels only once."""
 
     def __init__(self, portable_blends: Sequence[PortableBlend], data: InferenceGraph) -> None:
-        assert isinstance(data.trained.extractor, Mixtures)
+        assert isinstance(data.trained.extractor, CandidateFeatures)
         self.portable_blends = portable_blends
-        self.mixtures = data.trained.extractor
+        self.extractor = data.trained.extractor
         self.device = data.device
-        self.inputs = Inputs(data.trained.inference_views(data.scaled_graph, Cache()), self.mixtures.blocks)
-        label_free_blocks = self.mixtures.portable_blocks(with_labels=False)
+        self.inputs = Inputs(data.trained.inference_views(data.scaled_graph, Cache()), self.extractor.blocks)
+        label_free_blocks = self.extractor.portable_blocks(with_labels=False)
         self.label_free_columns = {name: self.inputs.columns(name) for name in label_free_blocks}
 
     def signature(self) -> Tensor:
-        return self.mixtures.signature(self.label_free_columns).cpu()
+        return self.extractor.signature(self.label_free_columns).cpu()
 
     def write_scores(self, scores: Scores, mask: Tensor, labels: Tensor) -> None:
         """Writes into `scores` where `mask` is true, using the first blend for which there are enough `labels`."""
@@ -131,7 +131,7 @@ class _BlendRunner:
         for name in portable.blend.blocks:
             if name not in columns:  # a block that uses labels
                 columns[name] = labelled_inputs.columns(name)
-        calibrated = portable.blend.to(self.device).scores(self.mixtures, columns, examples)
+        calibrated = portable.blend.to(self.device).scores(self.extractor, columns, examples)
         scores.overwrite(examples, Scores.of(calibrated.cpu(), portable.offsets))
 
 

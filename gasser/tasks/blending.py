@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from gasser.evaluation.supervision import REGRESSION, Supervision
-from gasser.features.mixtures import Candidate, Mixtures
+from gasser.features.candidates import Candidate, CandidateFeatures
 from gasser.heads.blend import blend_shares
 from gasser.heads.scorer import CHUNK_ROWS, Scorer
 from gasser.probes.base import MAX_TRAIN, MAX_VAL, Encoding, Probe, Refit
@@ -48,14 +48,14 @@ class Blend:
         """The names of the blocks that any member reads."""
         return list(dict.fromkeys(name for member in self.members for name in _block_names(member.candidate)))
 
-    def scores(self, mixtures: Mixtures, columns: BlockColumns, examples: Tensor) -> Tensor:
+    def scores(self, extractor: CandidateFeatures, columns: BlockColumns, examples: Tensor) -> Tensor:
         """Returns (examples, outputs)."""
         chunk_scores = []
         for chunk in examples.split(CHUNK_ROWS):
             rows = select_rows(columns, self.blocks, chunk)
             terms = []
             for member in self.members:
-                head_inputs = mixtures.head_inputs(member.candidate, rows)  # its blocks, scaled and concatenated
+                head_inputs = extractor.head_inputs(member.candidate, rows)  # its blocks, scaled and concatenated
                 terms.append(member.share * member.scorer(head_inputs))
             chunk_scores.append(self.inverse_temperature * torch.stack(terms).sum(0))
         return torch.cat(chunk_scores)
@@ -68,9 +68,14 @@ class Blender:
     """Selects blends for one split. It caches the fitted heads, since blends of different blocks share most of them."""
 
     def __init__(
-        self, mixtures: Mixtures, columns: BlockColumns, supervision: Supervision, probe: Probe, metric: str | None
+        self,
+        extractor: CandidateFeatures,
+        columns: BlockColumns,
+        supervision: Supervision,
+        probe: Probe,
+        metric: str | None,
     ) -> None:
-        self.mixtures = mixtures
+        self.extractor = extractor
         self.columns = columns
         self.supervision = supervision.subsampled(MAX_TRAIN, MAX_VAL)
         self._probe = probe
@@ -86,7 +91,7 @@ class Blender:
         supervision = self.supervision
         labels_per_class = len(supervision.train_nodes) / supervision.num_classes
         members, scores = {}, {}
-        for candidate in self.mixtures.candidates_for(blocks):
+        for candidate in self.extractor.candidates_for(blocks):
             has_enough_labels = labels_per_class >= candidate.min_train_per_class
             if has_enough_labels:
                 members[candidate.name], scores[candidate.name] = self.fit_candidate(candidate, quick=True)
@@ -119,7 +124,7 @@ class Blender:
         fit_settings = replace(candidate, name="", description="", min_train_per_class=0)
         key = repr(fit_settings), repr(probe), len(supervision.train_nodes)
         if key not in self._cache:
-            rows, supervision = _train_and_val_rows(self.mixtures, candidate, self.columns, supervision)
+            rows, supervision = _train_and_val_rows(self.extractor, candidate, self.columns, supervision)
             (fit,) = probe.apply(Encoding(rows), [supervision], self.metric)
             member = Member(candidate, fit.scorer, refit=fit.refit)
             self._cache[key] = member, fit.scores_of(supervision.val_nodes)
@@ -130,8 +135,8 @@ class Blender:
 class Refitter:
     """Refits blends to other train labels. It keeps their shares, hyperparameters and calibration."""
 
-    def __init__(self, mixtures: Mixtures, columns: BlockColumns, supervision: Supervision) -> None:
-        self.mixtures = mixtures
+    def __init__(self, extractor: CandidateFeatures, columns: BlockColumns, supervision: Supervision) -> None:
+        self.extractor = extractor
         self.columns = columns
         self.supervision = supervision
         self._refitted: dict[Scorer, Scorer] = {}  # by original scorer, so that a shared member is refitted once
@@ -143,7 +148,7 @@ class Refitter:
         original = member.scorer
         if original not in self._refitted:
             assert member.refit is not None
-            rows, supervision = _train_and_val_rows(self.mixtures, member.candidate, self.columns, self.supervision)
+            rows, supervision = _train_and_val_rows(self.extractor, member.candidate, self.columns, self.supervision)
             self._refitted[original] = member.refit(rows, supervision).calibrated(original.gain, original.shift)
         return replace(member, scorer=self._refitted[original], refit=None)
 
@@ -157,12 +162,12 @@ def _block_names(candidate: Candidate) -> list[str]:
 
 
 def _train_and_val_rows(
-    mixtures: Mixtures, candidate: Candidate, columns: BlockColumns, supervision: Supervision
+    extractor: CandidateFeatures, candidate: Candidate, columns: BlockColumns, supervision: Supervision
 ) -> tuple[Tensor, Supervision]:
     """Returns the candidate's train and validation rows only, and the supervision renumbered to index them."""
     supervision = supervision.subsampled(MAX_TRAIN, MAX_VAL)
     examples = torch.cat([supervision.train_nodes, supervision.val_nodes])
-    rows = mixtures.head_inputs(candidate, select_rows(columns, _block_names(candidate), examples))
+    rows = extractor.head_inputs(candidate, select_rows(columns, _block_names(candidate), examples))
     positions = torch.arange(len(examples), device=rows.device)
     train, val = positions.split([len(supervision.train_nodes), len(supervision.val_nodes)])
     return rows, replace(supervision, train_nodes=train, val_nodes=val)

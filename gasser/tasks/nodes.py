@@ -12,7 +12,7 @@ from torch import Tensor
 from gasser import checks
 from gasser.errors import GasserError
 from gasser.evaluation.supervision import MULTICLASS, Supervision
-from gasser.features.mixtures import Mixtures
+from gasser.features.candidates import CandidateFeatures
 from gasser.graph import UNLABELLED, Graph, Split
 from gasser.heads.scorer import Scorer
 from gasser.probes.base import BaseFit, Encoding, Fit
@@ -117,7 +117,7 @@ class NodeTask(Task):
         checks.flag("inductive", self.inductive)
 
     def fit(self, encoding: Encoding, supervisions: Sequence[Supervision]) -> Sequence[BaseFit]:
-        offers_candidates = encoding.trained is not None and isinstance(encoding.trained.extractor, Mixtures)
+        offers_candidates = encoding.trained is not None and isinstance(encoding.trained.extractor, CandidateFeatures)
         if offers_candidates and not self.probe.trains_encoder:
             return blended_fits(self, encoding, supervisions)
         return super().fit(encoding, supervisions)

@@ -1,4 +1,4 @@
-"""The features of `method=auto`. A mixture is a weighted concatenation of blocks, and each candidate defines one."""
+"""The candidate models of `method=auto`. Each is a head whose input is a weighted concatenation of feature blocks."""
 
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -35,12 +35,12 @@ class DefaultCandidates(NamedTuple):
     """The names of two candidates that are chosen without labels."""
 
     baseline: str  # validation keeps it unless another candidate is significantly better
-    for_embeddings: str  # its mixture is the embeddings
+    for_embeddings: str  # the input of its head serves as the embeddings
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A mixture of blocks and a head. Candidates are selected and blended by their validation scores."""
+    """Some weighted blocks and a head. Candidates are selected and blended by their validation scores."""
 
     name: str
     description: str  # for the log
@@ -66,10 +66,10 @@ class Candidate:
         return replace(self, weights={name: weight for name, weight in self.weights.items() if name in blocks})
 
 
-class Mixtures(Features):
-    """Fits all blocks once, and builds any candidate's mixture from their columns."""
+class CandidateFeatures(Features):
+    """Lists the candidates and builds the inputs of their heads. All candidates share one fit of each block."""
 
-    choice: Candidate  # the candidate whose mixture `embed` returns
+    choice: Candidate  # `embed` returns this candidate's `head_inputs`
 
     handles_metapaths = True
 
@@ -115,10 +115,10 @@ class Mixtures(Features):
         inputs = Inputs(views, self.blocks)
         columns = {name: inputs.columns(name) for name in self.choice.weights if name in self.blocks}
 
-        def mix_rows(start: int, end: int) -> Tensor:
+        def embed_chunk(start: int, end: int) -> Tensor:
             return self.head_inputs(self.choice, {name: block[start:end] for name, block in columns.items()})
 
-        return compute_in_chunks(inputs.graph.num_examples, mix_rows)
+        return compute_in_chunks(inputs.graph.num_examples, embed_chunk)
 
     def portable_blocks(self, with_labels: bool) -> list[str]:
         """The names of the blocks that transfer to another graph."""
