@@ -20,7 +20,8 @@ from gasser.hetero import Hetero
 EdgeAggregation = dict[str, Any]
 NamedFeatures = Iterator[tuple[str, np.ndarray]]  # a name and (n,) values, which are NaN where missing
 
-LEAST_ROWS = 3  # per category. It exceeds 2, so that an edge id that is stored in both directions is no category.
+# If a table lists each edge in both directions, each edge id is in two rows. Ids must not count as categories.
+MIN_CATEGORY_ROWS = 3
 REPEATED_SHARE = 0.01  # repeated edges give features if they are more than this share of the rows
 _MAX_CATEGORIES = 20  # per column
 _PERIODS = {"day": 1, "week": 7}  # in days
@@ -77,7 +78,7 @@ def _learn_column(column: EdgeColumn) -> dict[str, Any]:
     if column.kind == "category":
         counts = np.bincount(column.values[~np.isnan(column.values)].astype(int))
         commonest = np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES]
-        learned["categories"] = [column.categories[index] for index in commonest if counts[index] >= LEAST_ROWS]
+        learned["categories"] = [column.categories[index] for index in commonest if counts[index] >= MIN_CATEGORY_ROWS]
     return learned
 
 

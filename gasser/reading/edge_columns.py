@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gasser.edge_aggregation import LEAST_ROWS
+from gasser.edge_aggregation import MIN_CATEGORY_ROWS
 from gasser.edge_rows import EdgeColumn
 from gasser.errors import GasserError
 from gasser.reading.build import EdgeColumns, Schema
@@ -164,9 +164,9 @@ def _infer_numeric_entry(cells: Cells, keys: Keys, keep_as_is: bool) -> kinds.Sc
 
 
 def _infer_category_entry(cells: Cells) -> kinds.SchemaEntry | None:
-    """Returns None if the column is constant, or if no value occurs in at least `LEAST_ROWS` rows."""
+    """Returns None if the column is constant, or if no value occurs in at least `MIN_CATEGORY_ROWS` rows."""
     largest_count = np.bincount(cells.codes).max()
-    return {"name": cells.name, "kind": "category"} if LEAST_ROWS <= largest_count < len(cells.codes) else None
+    return {"name": cells.name, "kind": "category"} if MIN_CATEGORY_ROWS <= largest_count < len(cells.codes) else None
 
 
 def _encode_column(cells: Cells, entry: kinds.SchemaEntry, keys: Keys, extra_advice: str = "") -> EdgeColumn:
