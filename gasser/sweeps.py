@@ -8,7 +8,7 @@ import pandas as pd
 from gasser.cli.main import run
 from gasser.errors import GasserError
 from gasser.jobs.receipts import read_receipts
-from gasser.reports.runs import distinct, read_stored, runs_of
+from gasser.reports.runs import read_stored, runs_of, without_repeats
 
 
 def sweep(*arguments: str) -> pd.DataFrame:
@@ -51,7 +51,7 @@ def _public_table(runs: pd.DataFrame) -> pd.DataFrame:
 
     Its config name, in `method_file`, becomes `method`. Its display name, in `method`, becomes `name`.
     """
-    runs = distinct(runs)  # drops the rows that repeating a sweep leaves
+    runs = without_repeats(runs)
     # One job may still appear twice, if two experiments or two spellings of its settings ran it.
     # `series` is an id that the jobs share if they differ only in the seed.
     runs = runs.drop_duplicates(["method_file", "series", "seed"], keep="last", ignore_index=True)

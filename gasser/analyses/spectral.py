@@ -103,6 +103,7 @@ class LabelEnergy:
             raise GasserError("This analysis needs labels and edges: choose a dataset that has both.")
         operator = Operator.of(graph)
         labels = graph.labels.to(graph.device)[operator.nodes]
+        # The rows of unlabelled nodes are zero.
         one_hot = (labels[:, None] == torch.arange(graph.num_classes, device=graph.device)).float()
         is_labelled = labels != UNLABELLED
         one_hot[is_labelled] -= one_hot[is_labelled].mean(0)

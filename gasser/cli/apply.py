@@ -108,7 +108,8 @@ def apply(arguments: argparse.Namespace) -> None:
     folder = _checked_folder(arguments, settings, table_name)
 
     # Everything is computed before the folder is created, so that a failure leaves nothing behind.
-    data = model.read(_read_graph(arguments, settings, model), allow_shift)
+    graph = _read_graph(arguments, settings, model)
+    data = model.read(graph, allow_shift)
     has_head = model.predictor is not None
     scores = model.scores(data) if has_head else {}
     # If the graph cannot be embedded, a head may still predict. Without a head, `data.embeddings` raises the error.

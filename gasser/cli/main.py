@@ -85,7 +85,7 @@ def run(argv: Sequence[str], program: list[str]) -> tuple[list[Launch], bool]:
     arguments = _Arguments().parse_intermixed_args(argv)
     with _readable_errors(), importable(arguments.config_dir):
         commands = _split_by_experiment(arguments.overrides)
-        for command in commands[1:]:  # checked first, so that nothing runs if a later one is invalid
+        for command in commands[1:]:  # Planning checks the later commands before the first one runs.
             plan(command, arguments.multirun, arguments.config_dir, program)
         outcomes = [_run_command(command, arguments, program) for command in commands]
     return [launch for launch, _ in outcomes if launch], all(succeeded for _, succeeded in outcomes)
@@ -176,6 +176,7 @@ def _display(launch: Launch, arguments: argparse.Namespace, overrides: list[str]
     overrides = (
         [] if arguments.hydra_help else [*overrides, *composing.search_path_overrides(launch.composer.user_folders)]
     )
+    # `_run_hydra` also reads these flags of Hydra's own parser.
     unset = {"config_name": None, "config_path": None, "config_dir": None, "run": False, "shell_completion": False}
     flags = vars(arguments) | unset | {"multirun": False, "overrides": overrides}
     # Without HYDRA_FULL_ERROR, Hydra prints an error and exits instead of raising it.

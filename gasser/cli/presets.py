@@ -32,7 +32,10 @@ _LOCATION_KEYS = ("_target_", "path", "nodes", "url", "content", "checksum")  # 
 def main() -> None:
     parser = argparse.ArgumentParser("gasser-preset", description="Writes a sweep's best settings as a preset.")
     parser.add_argument(
-        "sweeps", nargs="+", type=Path, help="an output root, for its latest sweep, or folders of launches/"
+        "sweeps",
+        nargs="+",
+        type=Path,
+        help="an output root, whose latest sweep is used, or one or more OUTPUT_ROOT/launches/NAME folders",
     )
     parser.add_argument("--to", type=Path, default=Path("my_conf"), help="the folder to give to -cd (default: my_conf)")
     parser.add_argument("--group", default=_USER_FOLDER, help="the folder below --to; gasser's own is tuned/searched")
@@ -108,7 +111,7 @@ def best_presets(launches: list[Path], is_shipped: bool) -> dict[str, dict[str, 
         hyperparameters = _hyperparameters(scored_receipts, best_result)
         num_tried = _count_settings_tried(scored_receipts, all_receipts)
         presets[name] = {
-            "presets": {top_folder: _describe_source(best, num_tried)},
+            "presets": {top_folder: _describe_source(best, num_tried)},  # says where the values came from
             **hyperparameters,
             "searched": _search_conditions(best.receipt, best_result, hyperparameters, is_shipped),
         }
@@ -162,10 +165,13 @@ def _argument_names(result: Result, group: str) -> list[str]:
 
 
 def _hyperparameters(receipts: list[Receipt], best_result: Result) -> dict[str, Any]:
-    """The best job's value of every key that any job set, so that no other preset can change the winner's settings."""
+    """The hyperparameters that any job of the sweep set, each with its value in the best job.
+
+    Keys that the best job left at their defaults are included too. Otherwise another preset could fill them in.
+    """
     keys = set()
     for receipt in receipts:
-        keys.update(receipt.settled)  # the keys that a preset or a config file set
+        keys.update(receipt.settled)  # hyperparameters set by a preset, a config file or the command line
         keys.update(key_of(override) for override in receipt.overrides)
     hyperparameters: dict[str, Any] = {}
     for key in sorted(keys):

@@ -101,6 +101,7 @@ def score_column(score: str) -> str:
 
 
 def schedule_of(cells: Iterable[Cell]) -> str:
+    """The value of `schedule=`, where `paper` means the full number of epochs."""
     return "short" if any(cell.is_short for cell in cells) else "paper"
 
 
@@ -208,7 +209,7 @@ def _extra_keys(settings: pd.DataFrame, shown_keys: list[str], axis_keys: list[s
 
 
 def _varying_keys(settings: pd.DataFrame, fixed_keys: list[str], candidates: list[str]) -> list[str]:
-    """The candidates that vary among runs with equal `fixed_keys`. A key that is found joins the fixed keys."""
+    """The candidates that vary among runs with equal `fixed_keys`. Each key found is held fixed for the later ones."""
     # `dataset` and `method` are tried first, so that the settings which follow from them are not added as well.
     main_keys = [key for key in candidates if key in ("dataset", "method")]
     other_keys = [key for key in candidates if key not in main_keys]

@@ -33,7 +33,7 @@ def contents(stored: StoredResults, searches: Sequence[Item] = ()) -> list[Item]
         _add(items, default_items(unused_name, unused_runs, block.order), experiment)
     runs_without_experiment = runs[runs["experiment"] == ""]
     for name, group in runs_without_experiment.groupby(sweep_names(runs_without_experiment), sort=False):
-        _add(items, default_items(name, group, {}), "sweep")
+        _add(items, default_items(name, group, sweep_order={}), "sweep")
     _add(items, searches, "search")
     for name, make_items in _ANALYSES.items():
         results = [analysis for analysis in stored.analyses if analysis["choices"]["analysis"] == name]

@@ -23,7 +23,7 @@ def sweep_names(runs: pd.DataFrame) -> pd.Series:
 
 
 def _swept_keys(runs: pd.DataFrame) -> list[str]:
-    """The keys that took several values in one launch, except the task. `override_table` omits the seed and graph."""
+    """The keys that took several values within any one launch, except the task, the seed and the graph."""
     sweeps = runs[runs["launch"] != ""]  # `launch` is empty for a single run
     num_values = override_table(sweeps).groupby(sweeps["launch"]).nunique()  # (launches, keys)
     return [key for key in num_values.columns if num_values[key].max() > 1 and key != "task"]
@@ -83,9 +83,9 @@ def _table(swept_keys: list[str], runs: pd.DataFrame) -> Table:
 def _other_test_scores(runs: pd.DataFrame) -> list[str]:
     """The test scores of the metrics other than the runs' main ones."""
     main_metrics = set(runs["metric"])
-    # Every classification job records macro F1. It is missing only if the user's --metrics flag has removed it.
-    user_chose_metrics = runs["test_macro_f1"].isna().all()
-    if main_metrics == {"accuracy"} and not user_chose_metrics:  # By default accuracy is shown alone, as in papers.
+    # Accuracy is shown alone, as in papers, unless --metrics chose the metrics. Only that flag removes macro F1.
+    has_macro_f1 = runs["test_macro_f1"].notna().any()
+    if main_metrics == {"accuracy"} and has_macro_f1:
         return []
     scores = [f"test_{metric}" for metric in TITLES if metric not in main_metrics]
     return [score for score in scores if runs[score].notna().any()]
@@ -103,4 +103,4 @@ def _plot(swept_keys: list[str], runs: pd.DataFrame) -> Plot | None:
     if is_problem_key(numeric_keys[0]):
         return Plot(x=numeric_keys[0], panels=["dataset"])
     y = numeric_keys[1] if len(numeric_keys) > 1 else ""  # a second key makes it a heat map
-    return Plot(x=numeric_keys[0], y=y, panels=["dataset"], score=["val"])
+    return Plot(x=numeric_keys[0], y=y, panels=["dataset"], score=["val"])  # hyperparameters are chosen on validation

@@ -57,7 +57,7 @@ def wrapped_panels(
 
 
 def shared_legend(drawing: matplotlib.figure.Figure) -> None:
-    """Adds one legend below all panels. Labels come from `gid`, since matplotlib hides a `label` that starts with _."""
+    """Adds one legend below all panels. Callers label artists with `gid=`: matplotlib hides a `label=` like `_x`."""
     artists = [artist for axes in drawing.axes for artist in axes.get_children()]
     handles = {str(artist.get_gid()): artist for artist in artists if artist.get_gid()}
     characters_across = int(drawing.get_figwidth() * 11)  # about 11 characters fit in an inch

@@ -1,7 +1,9 @@
 """Selects the runs for each table and figure that an experiment's `report:` block declares.
 
-A `spec` is one table's or figure's entry in that block. A run is stale if the user's modules or config files were
-edited after it. The column `own_files` records this as EDITED or CURRENT.
+A `spec` is one table's or figure's entry in that block. Its `shown_keys` are the settings on a table's rows and
+columns, or on a figure's panels, lines and axes.
+
+A run is stale if the user's modules or config files were edited after it. Its column `own_files` is then EDITED.
 """
 
 import sys
@@ -78,26 +80,29 @@ def _drop_unrelated_sweeps(spec: Declaration, block: ReportBlock, runs: pd.DataF
     For example, if one table shows `framework.lr` and another `augmentation.band`, the first leaves out the runs that
     override `augmentation.band`.
     """
-    shown_keys = [key for key in spec.shown_keys if key != "method"]
-    all_shown_keys = {key for other_spec in block.declarations.values() for key in other_spec.shown_keys}
-    unrelated_keys = all_shown_keys - {"method", "dataset", *spec.shown_keys, *spec.where}
+    all_keys = {key for any_spec in block.declarations.values() for key in any_spec.shown_keys}
+    # Any run may set `method` and `dataset`, so they do not tell which table or figure it was made for.
+    own_keys = set(spec.shown_keys) - {"method", "dataset"}
+    other_keys = all_keys - {"method", "dataset", *own_keys, *spec.where}
     dropped_rows = []
     for _, method_runs in runs.groupby(setting_values(runs, "method")):
         kept_runs = method_runs
-        for unrelated_key in sorted(unrelated_keys):
-            kept_runs = _drop_runs_overriding(unrelated_key, kept_runs, shown_keys)
+        for other_key in sorted(other_keys):
+            kept_runs = _drop_runs_overriding(other_key, kept_runs, own_keys)
         dropped_rows += list(method_runs.index.difference(kept_runs.index))
     return runs.drop(dropped_rows)
 
 
-def _drop_runs_overriding(key: str, method_runs: pd.DataFrame, shown_keys: list[str]) -> pd.DataFrame:
-    """Drops one method's runs that override `key`, unless the method or its sweep of `shown_keys` would disappear."""
-    overrides_key = _overrides_any(method_runs, [key])
-    if overrides_key.all():
+def _drop_runs_overriding(other_key: str, method_runs: pd.DataFrame, own_keys: set[str]) -> pd.DataFrame:
+    sets_other_key = _overrides_any(method_runs, [other_key])
+    if sets_other_key.all():  # The method would have no runs left.
         return method_runs
-    is_in_sweep = _overrides_any(method_runs, shown_keys)
-    would_lose_sweep = is_in_sweep.any() and overrides_key[is_in_sweep].all()
-    return method_runs if would_lose_sweep else method_runs[~overrides_key]
+    sets_own_key = _overrides_any(method_runs, sorted(own_keys))
+    # After `-m framework.lr=0.1,0.01 augmentation.band=low,high`, every run that sets one key also sets the other.
+    only_swept_together = sets_own_key.any() and sets_other_key[sets_own_key].all()
+    if only_swept_together:  # The spec's own sweep would have no runs left.
+        return method_runs
+    return method_runs[~sets_other_key]
 
 
 def _plottable_runs(plot: Plot, runs: pd.DataFrame) -> pd.DataFrame:

@@ -14,6 +14,8 @@ from gasser.reports.cells import Cell, cells_of, schedule_of
 from gasser.reports.runs import SCORES
 from gasser.reports.settings import is_number, is_problem_key, text_of
 
+_KEYS_DESCRIBED_BY_VALUE_ALONE = ("dataset", "method", "framework", "task", "metric")
+
 
 class Grid:
     """The cells of one table or figure, in display order.
@@ -81,9 +83,9 @@ class Grid:
         """Describes a cell by its values of `keys`, such as `GASSER, framework.lr = 0.01`."""
         phrases = []
         for key, value in zip(keys, cell.values_of(keys), strict=True):
-            if key in ("dataset", "method", "framework", "task", "metric"):
+            if key in _KEYS_DESCRIBED_BY_VALUE_ALONE:
                 phrases.append(self.value_title(key, value))
-            elif value and key in GROUPS:
+            elif value and key in GROUPS:  # such as `no attack` or `GAT encoder`
                 phrases.append(f"no {key}" if value == "none" else f"{self.value_title(key, value)} {key}")
             elif value:
                 phrases.append(f"{self.spec.labels.get(key, key)} = {value}")

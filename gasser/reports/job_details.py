@@ -24,21 +24,22 @@ def loss_figure(jobs: dict[Path, Result]) -> list[Item]:
             by_setting.setdefault(result["series"], []).append(result)  # `series` identifies all but the seed
     if not by_setting:
         return []
-    latest = list(by_setting.values())[:_MAX_PANELS]
-    latest.reverse()
-    common_overrides = set.intersection(*(set(results[0]["overrides"]) for results in latest))
-    drawing, all_axes = wrapped_panels(len(latest), per_row=3, width=3.2, height=2.4)
-    for axes, results in zip(all_axes.flat, latest, strict=False):
+    latest_settings = list(by_setting.values())[:_MAX_PANELS]
+    latest_settings.reverse()
+    common_overrides = set.intersection(*(set(results[0]["overrides"]) for results in latest_settings))
+    drawing, all_axes = wrapped_panels(len(latest_settings), per_row=3, width=3.2, height=2.4)
+    for axes, results in zip(all_axes.flat, latest_settings, strict=False):
         for result in results:
             curve = pd.DataFrame(result["curve"]).set_index("epoch")
             for colour, name in zip(COLOURS, curve.columns, strict=False):  # loss, then val_loss if there is one
                 axes.plot(curve[name], color=colour, linewidth=1, marker="." if len(curve) < 10 else "")
         axes.set(xlabel="Epoch", ylabel="Loss")
         axes.set_title(_panel_title(results[0], common_overrides), fontsize=8)
-    notes = [
-        f"The latest {len(latest)} of {len(by_setting)} settings, a line for each seed. Orange is the validation loss."
-    ]
-    return [Figure("loss_curves", "Loss curves", drawing, notes)]
+    note = (
+        f"The latest {len(latest_settings)} of {len(by_setting)} settings, a line for each seed. "
+        "Orange is the validation loss."
+    )
+    return [Figure("loss_curves", "Loss curves", drawing, [note])]
 
 
 def _panel_title(result: Result, common_overrides: set[str]) -> str:

@@ -46,13 +46,13 @@ def report(source: Path, folder: Path, **filters: list[str]) -> None:
     from gasser.reports.markup import as_text
     from gasser.reports.runs import read_stored
     from gasser.reports.searches import search_items
-    from gasser.reports.selection import selected
+    from gasser.reports.selection import filter_results
     from gasser.reports.writing import write_report
 
     is_filtered = any(filters.values())
     stored = read_stored(source)
     if is_filtered:
-        stored = selected(stored, **filters)
+        stored = filter_results(stored, **filters)
     # An `OwnedFolder` overwrites only the files that its manifest lists. A report by an older release has no manifest,
     # so all its files may be overwritten.
     is_old_report = migration.is_legacy_report(folder)
@@ -60,7 +60,8 @@ def report(source: Path, folder: Path, **filters: list[str]) -> None:
     output_folder.check(["report.html", "report.md", "report.tex", "runs.csv"])
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        items = contents(stored, [] if is_filtered else search_items(source))
+        searches = [] if is_filtered else search_items(source)  # the filters cannot select among searches
+        items = contents(stored, searches)
         for item in items:
             if isinstance(item, ReportTable):
                 print(as_text(item, _ROWS_PRINTED))

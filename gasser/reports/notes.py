@@ -32,9 +32,9 @@ def grid_notes(grid: Grid) -> list[str]:
         notes.append(SHORT_NOTE)
     if grid.spec.note:
         notes.append(grid.spec.note)
-    notes += _merged(grid, {cell: _tuning_note(cell, grid) for cell in grid.cells})
+    notes += _group_by_note(grid, {cell: _tuning_note(cell, grid) for cell in grid.cells})
     for make_note in (_head_note, _overrides_note, _superseded_note, _edited_note):
-        notes += _merged(grid, {cell: make_note(cell) for cell in grid.cells})
+        notes += _group_by_note(grid, {cell: make_note(cell) for cell in grid.cells})
     return notes
 
 
@@ -42,7 +42,7 @@ def data_split_notes(grid: Grid) -> list[str]:
     return protocol_notes(pd.DataFrame([cell.last_run for cell in grid.cells]))
 
 
-def _merged(grid: Grid, note_by_cell: dict[Cell, str]) -> list[str]:
+def _group_by_note(grid: Grid, note_by_cell: dict[Cell, str]) -> list[str]:
     """Writes each distinct note once, followed by the names of its cells. An empty note is left out."""
     cells_by_note = defaultdict(list)
     for cell, note in note_by_cell.items():
@@ -59,7 +59,7 @@ def _seed_notes(grid: Grid) -> list[str]:
     titles = [score_title(grid, score) for score in grid.spec.score]
     titles[1:] = [_lower_first_letter(title) for title in titles[1:]]
     unusual_cells = [cell for cell in grid.cells if len(cell.runs) != usual_num_seeds]
-    exceptions = _merged(grid, {cell: f"Over {counted(len(cell.runs), 'seed')}" for cell in unusual_cells})
+    exceptions = _group_by_note(grid, {cell: f"Over {counted(len(cell.runs), 'seed')}" for cell in unusual_cells})
     return [f"{join_words(titles, 'and')}: {summary}.", *exceptions]
 
 

@@ -4,7 +4,7 @@ A cell holds runs that differ only in their seed. Its control is the cell that i
 setting of the dataset, task, attack or metric, and a method key is any other setting.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from scipy.special import stdtrit
@@ -20,7 +20,10 @@ from gasser.reports.settings import is_problem_key, text_of
 
 _WHICH_ARE_TUNED = {0: "neither", 1: "only one", 2: "both"}  # by the number of tuned cells in a pair
 
-Pair = tuple[Cell, Cell]  # a cell and its control
+
+class Pair(NamedTuple):
+    cell: Cell
+    control: Cell
 
 
 def paired_tables(name: str, title: str, spec: Table, grid: Grid) -> list[Item]:
@@ -31,7 +34,7 @@ def paired_tables(name: str, title: str, spec: Table, grid: Grid) -> list[Item]:
     # A problem key gets a column if each cell shares its value with its control. Other keys describe the two cells.
     shared_keys = [key for key in grid.problem_keys if _is_shared(key, pairs)]
     display_order = list(grid.groups(shared_keys))
-    pairs.sort(key=lambda pair: display_order.index(pair[0].values_of(shared_keys)))
+    pairs.sort(key=lambda pair: display_order.index(pair.cell.values_of(shared_keys)))
     score_name = main_score(spec)
     comparisons = [_compare(grid, cell, control, shared_keys, score_name) for cell, control in pairs]
 
@@ -113,24 +116,21 @@ def _control_title(cell: Cell) -> str:
     run = cell.last_run
     if run["control"]:
         return run["control"]
-    is_user_method = run["method_file"] != "" and run["method_file"] not in METHODS
+    method_id = run["method_file"]  # the value of `method=`, or ""
+    is_user_method = method_id != "" and method_id not in METHODS
     return METHODS["gasser"] if is_user_method else ""
 
 
-def _pair_with_controls(grid: Grid, cells: list[Cell], control_settings: dict[str, str]) -> list[Pair]:
-    """Finds each cell's control, which has `control_settings`, matches the cell otherwise, and shares a seed."""
-    controls = [cell for cell in grid.cells if _has_settings(cell, control_settings)]
+def _pair_with_controls(grid: Grid, cells: list[Cell], selector: dict[str, str]) -> list[Pair]:
+    """Pairs each cell with a control. `selector` holds the settings that mark a control, such as {"attack": "none"}."""
+    controls = [cell for cell in grid.cells if _has_settings(cell, selector)]
     pairs = []
     for cell in cells:
-        expected = cell.settings | control_settings
-        comparable = [control for control in controls if _is_comparable(control, expected, control_settings)]
-        if cell in controls or not comparable:
+        if cell in controls:
             continue
-        exact = [control for control in comparable if control.settings == expected]
-        control = exact[0] if exact else comparable[0]
-        shared_seeds = set(cell.scores("val")) & set(control.scores("val"))
-        if shared_seeds:
-            pairs.append((cell, control))
+        control = _matching_control(cell, controls, selector)
+        if control is not None and _share_a_seed(cell, control):
+            pairs.append(Pair(cell, control))
     return pairs
 
 
@@ -138,14 +138,28 @@ def _has_settings(cell: Cell, settings: dict[str, str]) -> bool:
     return all(cell.settings[key] == value for key, value in settings.items())
 
 
-def _is_comparable(control: Cell, expected: dict[str, str], control_settings: dict[str, str]) -> bool:
-    """Whether each of the control's settings has the expected value, or is unset where that is allowed."""
-    for key, value in control.settings.items():
-        is_method_key = not is_problem_key(key)
-        # If controls are selected by `attack=none`, they have no `attack.budget`.
-        is_in_selecting_group = group_of(key) in control_settings
-        may_be_unset = is_method_key or is_in_selecting_group
-        is_excused = value == "" and may_be_unset
-        if value != expected[key] and not is_excused:
-            return False
-    return True
+def _share_a_seed(cell: Cell, control: Cell) -> bool:
+    return any(seed in control.scores("val") for seed in cell.scores("val"))
+
+
+def _matching_control(cell: Cell, controls: list[Cell], selector: dict[str, str]) -> Cell | None:
+    """The control that has the cell's other settings. An exact match is preferred to a control that lacks some."""
+    other_settings = {key: value for key, value in cell.settings.items() if key not in selector}
+    for control in controls:
+        if _has_settings(control, other_settings):
+            return control
+    for control in controls:
+        applicable = {key: value for key, value in other_settings.items() if _applies_to(control, key, selector)}
+        if _has_settings(control, applicable):
+            return control
+    return None
+
+
+def _applies_to(control: Cell, key: str, selector: dict[str, str]) -> bool:
+    """Whether the control must match a cell in this key."""
+    is_set = control.settings[key] != ""
+    if is_set:
+        return True
+    if group_of(key) in selector:  # A control selected by `attack=none` has no `attack.budget`.
+        return False
+    return is_problem_key(key)  # An unset method key may be a hyperparameter that only the cell's method has.

@@ -1,4 +1,4 @@
-"""Scatter plots of nodes: the MCGL paper's toy graphs, and t-SNE plots of embeddings."""
+"""Scatter plots of nodes: the toy graphs of the MCGL (Monte Carlo graph learning) paper, and t-SNE of embeddings."""
 
 from pathlib import Path
 from typing import Any

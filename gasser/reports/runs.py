@@ -2,6 +2,8 @@
 
 A run is one use of a job by a launch, so a finished job that a later launch skips gets a second row. The job's result
 holds its scores and settings. The launch's receipt holds its command, experiment and method name.
+
+Two columns name a run's method. For `method=cca_ssg`, `method_file` is "cca_ssg" and `method` is the title "CCA-SSG".
 """
 
 import shlex
@@ -25,7 +27,7 @@ from gasser.reports.settings import CURRENT, EDITED, is_number, parse_overrides,
 from gasser.results import migration
 from gasser.results.store import ANALYSIS, RESULT, Result, folds_used, read_result
 
-# Every runs.csv starts with these. docs/reports.md explains them.
+# docs/reports.md explains the main columns. Every runs.csv starts with these.
 _LEADING_COLUMNS = [
     "experiment", "method", "dataset", "seed", "val_accuracy", "test_accuracy", "schedule", "seconds", "overrides",
     "framework", "augmentation", "attack", "budget", "noise_rate", "tuned", "metric", "val_score", "test_score",
@@ -172,9 +174,9 @@ def _row(run: _Run) -> dict[str, Any]:
     row |= {name: getattr(receipt, name) for name in ("tuned_trials", "tuned_seeds", "inherits", "search")}
     row |= {
         "experiment": receipt.experiment,
-        "method": receipt.name,
-        "method_file": receipt.method,
-        "control": receipt.control,
+        "method": receipt.name,  # the title
+        "method_file": receipt.method,  # the value of `method=`
+        "control": receipt.control,  # the method that this one is compared with
         "seed": result["config"]["seed"],
         # `schedule=short` and an explicit number of epochs can give the same job, with one stored result. That result
         # may not say "short", but the receipt does.
@@ -239,7 +241,7 @@ def _read_csv(path: Path) -> pd.DataFrame:
 def _with_omitted_settings(runs: pd.DataFrame) -> pd.DataFrame:
     """A runs.csv omits the settings that all its runs share. This restores those that the overrides name."""
     overrides = pd.DataFrame([parse_overrides(text) for text in runs["overrides"]], dtype=object)
-    overrides = overrides.rename(columns={"method": "method_file"})  # the column `method` holds the method's title
+    overrides = overrides.rename(columns={"method": "method_file"})
     overrides = overrides[[key for key in overrides.columns if key in _OTHER_COLUMNS or "." in key]]
     runs = runs.mask(runs == "").astype(object)  # an empty text becomes NaN, which `combine_first` fills
     runs = runs.combine_first(overrides)
@@ -318,7 +320,7 @@ def _graph_names(runs: pd.DataFrame) -> pd.Series:
     return names.mask(has_several_paths & has_several_contents, paths)
 
 
-def distinct(runs: pd.DataFrame) -> pd.DataFrame:
+def without_repeats(runs: pd.DataFrame) -> pd.DataFrame:
     """Drops the repeated rows that running a sweep again leaves, and the columns of metrics that no run has."""
     runs = runs.drop_duplicates(["experiment", "method", "overrides", "series", "seed"], keep="last")
     empty_columns = [name for name in SCORES if name not in _LEADING_COLUMNS and runs[name].isna().all()]
@@ -328,4 +330,4 @@ def distinct(runs: pd.DataFrame) -> pd.DataFrame:
 def csv_columns(runs: pd.DataFrame) -> pd.DataFrame:
     """The table as runs.csv stores it: without repeated rows, or the settings that all runs share."""
     constant_columns = [key for key in _setting_columns(runs) if runs[key].map(text_of).nunique() <= 1]
-    return distinct(runs).drop(columns=constant_columns)
+    return without_repeats(runs).drop(columns=constant_columns)

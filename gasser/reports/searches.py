@@ -26,7 +26,7 @@ def search_items(output_root: Path) -> list[Item]:
 
 
 def _latest_searches(output_root: Path) -> Searches:
-    """The searches that have a score, with their ended trials. Of searches with equal labels, the latest is kept."""
+    """The searches that have a score, without their running trials. Of searches with one label, the latest is kept."""
     paths = sorted(output_root.glob("searches/*/search.json"), key=lambda path: path.stat().st_mtime_ns)
     latest = {}
     for path in paths:

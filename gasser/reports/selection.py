@@ -11,7 +11,7 @@ from gasser.reports.names import dataset_title
 from gasser.reports.runs import StoredResults
 
 
-def selected(
+def filter_results(
     stored: StoredResults, datasets: Sequence[str] = (), methods: Sequence[str] = (), metrics: Sequence[str] = ()
 ) -> StoredResults:
     """Filters the results. Names are command-line options or table titles, in any case.
@@ -26,12 +26,13 @@ def selected(
     if methods:
         # A run without `method=` is matched by its framework or its augmentation.
         unnamed = runs.loc[runs["method"] == "", ["framework", "augmentation"]]
-        runs = _filter_by_name("--methods", methods, runs, runs[["method_file", "method"]], unnamed)
+        ids_and_titles = runs[["method_file", "method"]]  # such as cca_ssg and CCA-SSG
+        runs = _filter_by_name("--methods", methods, runs, ids_and_titles, unnamed)
     if metrics:
         runs = _filter_by_metric(runs, metrics)
-    series = set(runs["series"])
+    series_ids = set(runs["series"])  # jobs that differ only in their seed share one id
     dataset_options = set(runs["dataset"]) if datasets else set()
-    jobs = {folder: result for folder, result in stored.jobs.items() if result["series"] in series}
+    jobs = {folder: result for folder, result in stored.jobs.items() if result["series"] in series_ids}
     analyses = [analysis for analysis in stored.analyses if analysis["choices"]["dataset"] in dataset_options]
     return replace(stored, runs=runs, analyses=analyses, jobs=jobs)
 

@@ -12,7 +12,7 @@ from gasser.config.keys import PROBLEM_GROUPS, group_of, key_of, value_of
 # The values of a run's column `own_files`: whether the user's own modules or config files changed after the run.
 CURRENT, EDITED = "current", "edited"
 
-# Reports do not list overrides of these keys as they list others, in columns or notes.
+# Overrides of these keys get no column or note of their own in a report.
 _HIDDEN_KEYS = [
     "seed",  # seeds are summarised as mean ± standard deviation
     "schedule",  # a score from a shortened schedule is marked with †

@@ -32,9 +32,9 @@ def _row_and_column_keys(spec: Table, grid: Grid) -> tuple[list[str], list[str]]
     """The spec's row and column keys, extended by the keys in which the runs also differ."""
     row_keys, column_keys = list(spec.rows), list(spec.columns)
     for key in grid.extra_keys:
-        # An extra key goes to the columns if they already hold a key of its sort (problem or method), else to the rows.
-        columns_have_same_sort = any(is_problem_key(column_key) == is_problem_key(key) for column_key in spec.columns)
-        if columns_have_same_sort:
+        # A problem key joins any problem keys on the columns, and a method key any method keys.
+        fits_columns = any(is_problem_key(column_key) == is_problem_key(key) for column_key in spec.columns)
+        if fits_columns:
             column_keys.append(key)
         else:
             row_keys.append(key)

@@ -14,14 +14,14 @@ from gasser.support.text import spreadsheet_text
 
 
 def write_report(folder: Path, items: list[Item], runs: pd.DataFrame) -> None:
-    pictures = {}
+    base64_pngs = {}
     for item in items:
         write_text(folder / f"{item.name}.tex", as_latex(item))
         if isinstance(item, Figure):
             item.drawing.savefig(folder / f"{item.name}.pdf")
             png = folder / f"{item.name}.png"
             item.drawing.savefig(png, dpi=150)
-            pictures[item.name] = base64.b64encode(png.read_bytes()).decode()
+            base64_pngs[item.name] = base64.b64encode(png.read_bytes()).decode()
         else:
             write_text(folder / f"{item.name}.md", as_markdown(item))
         if item.data is not None:
@@ -31,7 +31,7 @@ def write_report(folder: Path, items: list[Item], runs: pd.DataFrame) -> None:
     write_text(folder / "report.tex", latex_document(items))
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     page = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(template)
-    write_text(folder / "report.html", page.render(items=items, pictures=pictures))
+    write_text(folder / "report.html", page.render(items=items, pictures=base64_pngs))
 
 
 def as_csv(frame: pd.DataFrame) -> str:
