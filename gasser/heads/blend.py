@@ -23,7 +23,8 @@ def blend_shares(scores: Mapping[str, Tensor], loss_function: LossFunction) -> d
     for _ in range(_NUM_PICKS - 1):
         total = sum(scores[name] for name in picks)
         trial_losses = {name: loss_function((total + outputs) / (len(picks) + 1)) for name, outputs in scores.items()}
-        pick, ensemble_losses = min(trial_losses.items(), key=lambda item: float(item[1].mean()))
+        pick = min(trial_losses, key=lambda name: float(trial_losses[name].mean()))
+        ensemble_losses = trial_losses[pick]
         picks.append(pick)
     if not _is_worse(head_losses[first_pick], ensemble_losses):
         return {first_pick: 1.0}

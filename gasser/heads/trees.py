@@ -88,7 +88,7 @@ class Trees(Head):
             model = lightgbm.Booster(model_str=text)
             columns.append(model.predict(table, raw_score=True, num_threads=torch.get_num_threads()))
         scores = torch.from_numpy(np.column_stack(columns)).float().to(rows.device)
-        if self.two_classes:  # LightGBM gives one logit, and a head gives one for each class
+        if self.two_classes:  # a head gives a logit for each class: these two differ by LightGBM's one logit
             return torch.cat([-scores, scores], 1) / 2
         return scores
 

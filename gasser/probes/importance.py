@@ -1,7 +1,6 @@
 """Permutation importance: how much a fitted model's loss rises when one input is shuffled among the examples."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -28,8 +27,7 @@ def column_importance(graph: Graph, loss: Callable[[Graph], float]) -> dict[str,
     baseline = loss(graph)
     importance = {}
     for name, (start, end) in column_spans(graph).items():
-        shuffled = replace(graph, features=_shuffle_span(graph.features, start, end))
-        vars(shuffled)["layout"] = graph.layout  # shares the cached layout, which is costly to sort again
+        shuffled = graph.with_features(_shuffle_span(graph.features, start, end))
         importance[name] = loss(shuffled) - baseline
     return importance
 

@@ -38,7 +38,7 @@ class HeldOut:
 
     index: int
     supervision: Supervision
-    test_nodes: Tensor
+    test_nodes: Tensor  # the test examples: nodes, the graphs of a set, or node pairs (k, 2)
     test_labels: Tensor
 
     @property

@@ -87,15 +87,19 @@ class BlendedFit(BaseFit):
         return replace(self, encoding=encoding, columns=columns)
 
     def predictor(self, folds: Folds, refit: bool, inductive: bool) -> BlendedPredictor:
-        """Builds the predictor to store, from this fit of the first split. If `inductive`, it uses no test labels."""
+        """Builds the predictor to store, from this fit of the first split.
+
+        The job's metrics do not come from this predictor, so `refit` trains it on all labels. Those include the test
+        labels, unless `inductive`.
+        """
         portable_blends = self._portable_blends()
         refitter = None
         if refit:
-            refitter = self._refitter(test_split=None if inductive else folds.held_out[0])
+            test_split = None if inductive else folds.held_out[0]
+            refitter = self._refitter(test_split)
             portable_blends = [replace(portable, blend=refitter.refit(portable.blend)) for portable in portable_blends]
-        # Test labels are used by a refit, and by the other folds of a cross-validation.
-        uses_test_labels = not inductive and (refit or len(folds.tested_splits) > 1)
-        seen_examples = folds.labelled_examples if uses_test_labels else folds.train_and_val
+        has_seen_test_examples = not inductive and (refit or folds.is_cross_validation)
+        seen_examples = folds.labelled_examples if has_seen_test_examples else folds.train_and_val
         predictor = BlendedPredictor(
             self.supervision.kind,
             names=output_names(folds.graph, self.supervision),

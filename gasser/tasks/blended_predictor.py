@@ -38,14 +38,11 @@ class PortableBlend:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BlendedPredictor(BasePredictor):
-    """Returns stored scores for the training graph, and scores any other graph with a portable blend.
-
-    If a label of the training graph was added or changed since, its unlabelled examples are scored again too.
-    """
+    """Returns stored scores for the training graph, and scores any other graph with a portable blend."""
 
     portable_blends: Sequence[PortableBlend]  # in order of preference
     training_examples: StoredExamples | None = None  # the training graph's ids and scores; None if inductive
-    training_checksums: Tensor | None = None  # of each of those examples' labels, to detect changed labels
+    training_checksums: Tensor | None = None  # a checksum of each training example's labels
 
     reads_labels = True  # a blend may use a graph's known labels as input
 
@@ -65,7 +62,7 @@ class BlendedPredictor(BasePredictor):
         stored_rows = self._stored_rows(graph, runner.signature())
         if stored_rows is None:
             return self._score_new_graph(runner, graph, labels)
-        return self._score_training_graph(runner, stored_rows, labels)
+        return self._updated_stored_scores(runner, stored_rows, labels)
 
     def _score_new_graph(self, runner: "_BlendRunner", graph: Graph, labels: Tensor) -> Scores:
         """Scores the unlabelled examples with all of the graph's labels as input.
@@ -74,13 +71,15 @@ class BlendedPredictor(BasePredictor):
         label would be an input, and the user's evaluation on it would be optimistic.
         """
         assert self.seen is not None
-        training_labels = labels.masked_fill(~self.seen.is_seen(graph)[:, None], torch.nan)
+        was_in_training = self.seen.is_seen(graph)  # whether an example's label was used to fit the heads
+        training_labels = labels.masked_fill(~was_in_training[:, None], torch.nan)
         scores = Scores.of(torch.zeros_like(labels), offsets=None)
         runner.write_scores(scores, mask=_is_labelled(labels), labels=training_labels)
         runner.write_scores(scores, mask=~_is_labelled(labels), labels=labels)
         return scores
 
-    def _score_training_graph(self, runner: "_BlendRunner", stored_rows: Tensor, labels: Tensor) -> Scores:
+    def _updated_stored_scores(self, runner: "_BlendRunner", stored_rows: Tensor, labels: Tensor) -> Scores:
+        """The stored scores. If a label was added or changed since training, scores the unlabelled examples again."""
         assert self.training_examples is not None and self.training_checksums is not None
         calibrated, offsets = self.training_examples.scores_and_offsets
         scores = Scores(calibrated[stored_rows], offsets[stored_rows])
@@ -97,6 +96,7 @@ class BlendedPredictor(BasePredictor):
         return None if examples is None else examples.argsort()  # the inverse permutation
 
     def training_graph_scores(self, fit: BaseFit, graph: Graph) -> Scores:
+        """The scores at the end of training: the stored ones, or the fit's own in an inductive job."""
         if self.training_examples is None:
             return Scores.of(fit.scores_of(torch.arange(graph.num_examples)).cpu(), fit.offsets)
         return Scores(*self.training_examples.scores_and_offsets)

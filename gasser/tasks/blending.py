@@ -1,6 +1,7 @@
 """Fits a method's candidates (each a head on some feature blocks) to one split, and ensembles the best of them.
 
-An ensemble is called a blend, and a member's weight in it is its share.
+An ensemble is called a blend, and a member's weight in it is its share. `extractor` is the method's feature extractor:
+it lists the candidates, and builds each head's input from the blocks' columns.
 """
 
 from collections.abc import Collection, Mapping

@@ -32,8 +32,8 @@ class Classify(NodeTask):
         held_out = split_nodes(class_graph, splitter(class_graph, seed), Supervision)
         if held_out:
             _log_majority_baseline(graph, held_out[0].supervision)
-        has_one_val_class = any(len(split.supervision.val_labels.unique()) < 2 for split in held_out)
-        if self.metric in BINARY_METRICS and has_one_val_class:
+        some_val_has_one_class = any(len(split.supervision.val_labels.unique()) < 2 for split in held_out)
+        if self.metric in BINARY_METRICS and some_val_has_one_class:
             raise GasserError(
                 f"metric={self.metric} needs both classes among the validation {graph.noun}s: label more."
             )

@@ -29,6 +29,11 @@ class Folds:
         return self.held_out if len(examples.unique()) == len(examples) else self.held_out[:1]
 
     @property
+    def is_cross_validation(self) -> bool:
+        """If so, the first split's head was trained on examples that the other splits test."""
+        return len(self.tested_splits) > 1
+
+    @property
     def train_and_val(self) -> Tensor:
         """The first split's train and validation examples."""
         supervision = self.held_out[0].supervision

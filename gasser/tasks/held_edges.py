@@ -29,10 +29,6 @@ from gasser.tasks.edge_times import cut_time, first_times, graph_before, undated
 log = logging.getLogger(__name__)
 
 _MIN_LINKED_SHARE = 0.95  # if a smaller fraction of the nodes have an edge, non-edges avoid the isolated nodes
-# The "excess" is the fraction of isolated nodes among the held-out edges' endpoints, minus that among all nodes.
-_MAX_EXCESS = 0.03  # roughly the ROC-AUC that the excess could add by itself
-_MAX_EXCESS_WITH_FEATURES = 0.2  # above the excess in the citation benchmarks, whose published scores keep such edges
-_MAX_CHANCE_ENDPOINTS = 10  # an excess that amounts to no more endpoints than this may be chance
 _MAX_TRAIN_EDGES = 5_000  # the probe is fitted on at most this many edges, and as many non-edges
 
 
@@ -55,6 +51,12 @@ class _EdgeSplit(NamedTuple):
     train: LabelledPairs
     val: LabelledPairs
     test: LabelledPairs
+
+
+class _TimeCut(NamedTuple):
+    train_graph: Graph  # the edges before the cut
+    uncut_graph: Graph  # the same nodes, numbered alike, with the later edges too
+    is_scored: Tensor  # a mask of `uncut_graph`'s edges: the later ones that join two nodes with earlier edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +151,13 @@ def _drop_edges_of_isolated_nodes(edges: Tensor, num_val: int, train_graph: Grap
     return edges[:, is_kept], int(is_kept[:num_val].sum())
 
 
+# The "excess" is the fraction of isolated nodes among the held-out edges' endpoints, minus the fraction among all
+# nodes. Above these limits, the held-out edges of isolated nodes are not scored.
+_MAX_EXCESS = 0.03  # roughly the ROC-AUC that the excess could add by itself
+_MAX_EXCESS_WITH_FEATURES = 0.2  # high enough that Cora and the like score all held-out edges, as published results do
+_MAX_CHANCE_ENDPOINTS = 10  # an excess that amounts to no more endpoints than this may be chance
+
+
 def _isolated_nodes_leak(held_edges: Tensor, nodes: Integers, train_graph: Graph) -> bool:
     """Whether isolated nodes are much commoner among the held-out edges' endpoints than among `nodes`.
 
@@ -165,20 +174,19 @@ def _isolated_nodes_leak(held_edges: Tensor, nodes: Integers, train_graph: Graph
 
 def _split_by_time(graph: Graph, times: np.ndarray, val_share: float, test_share: float, rng: Generator) -> _EdgeSplit:
     """Holds out the latest edges: the older ones for validation, and the newer ones for the test."""
-    cut = cut_time(times, val_share + test_share)
-    train_graph, graph_with_later_edges, is_scored = _cut_graph(graph, times, cut)
-    sides = _detect_sides(train_graph)
-    train_graph = with_sides_and_features(train_graph, sides)
+    cut = _cut_graph(graph, times, time=cut_time(times, val_share + test_share))
+    sides = _detect_sides(cut.train_graph)
+    train_graph = with_sides_and_features(cut.train_graph, sides)
     nodes = non_isolated(eligible_nodes(train_graph, sides), train_graph)
     latest_first = hold_out_order(train_graph, sides, rng)  # `_train_pairs` keeps only the first few thousand
     train_edges = train_graph.edges[:, latest_first]
     train = _train_pairs(train_edges, NonEdges(train_graph, nodes, sides), rng)
 
-    edge_indices = hold_out_order(graph_with_later_edges, sides, rng).flip(0)  # oldest first
-    scored_indices = edge_indices[is_scored[edge_indices]]
-    scored_edges = graph_with_later_edges.edges[:, scored_indices]
+    oldest_first = hold_out_order(cut.uncut_graph, sides, rng).flip(0)
+    scored_indices = oldest_first[cut.is_scored[oldest_first]]
+    scored_edges = cut.uncut_graph.edges[:, scored_indices]
     num_val = round(len(scored_indices) * val_share / (val_share + test_share))
-    non_edges = NonEdges(graph_with_later_edges, nodes, sides)
+    non_edges = NonEdges(cut.uncut_graph, nodes, sides)
     if not _can_score(scored_edges, num_val, non_edges):
         raise GasserError(
             f"Only {len(scored_indices):,} of the latest edges join nodes that have earlier ones, beside "
@@ -189,26 +197,25 @@ def _split_by_time(graph: Graph, times: np.ndarray, val_share: float, test_share
     return _EdgeSplit(train_graph, train, val, test)
 
 
-def _cut_graph(graph: Graph, times: np.ndarray, cut: float) -> tuple[Graph, Graph, Tensor]:
-    """Returns the graph before the time `cut`, the same nodes with all their edges, and a mask of the edges to score.
-
-    The two graphs number their nodes alike, and the mask indexes the second graph's edges.
-    """
-    earlier_edges = graph.edges[:, torch.from_numpy(times < cut)]
+def _cut_graph(graph: Graph, times: np.ndarray, time: float) -> _TimeCut:
+    earlier_edges = graph.edges[:, torch.from_numpy(times < time)]
     has_earlier_edge = earlier_edges.flatten().bincount(minlength=graph.num_nodes) > 0
     joins_earlier_nodes = has_earlier_edge[graph.edges].all(0)
-    is_new = torch.from_numpy((times >= cut) & ~undated_edge_mask(graph))
+    is_new = torch.from_numpy((times >= time) & ~undated_edge_mask(graph))
     is_scored = is_new & joins_earlier_nodes
     message = "The %s latest edges are held out. %s of them have a node with no earlier edge, and are not scored."
     log.info(message, f"{int(is_new.sum()):,}", f"{int((is_new & ~is_scored).sum()):,}")
-    train_graph = graph_before(graph, cut)
+    train_graph = graph_before(graph, time)
     if not graph.is_featureless:
-        return train_graph, graph, is_scored
+        return _TimeCut(train_graph, graph, is_scored)
     # The nodes that only later edges mention are dropped, since their presence would leak.
     earlier_nodes = has_earlier_edge.nonzero().squeeze(1)
     train_graph = replace(train_graph, node_ids=tuple(graph.ids))  # so that default ids survive the renumbering
-    is_scored = is_scored[joins_earlier_nodes]  # the edges that `graph.subgraph` keeps
-    return train_graph.subgraph(earlier_nodes), graph.subgraph(earlier_nodes), is_scored
+    return _TimeCut(
+        train_graph=train_graph.subgraph(earlier_nodes),
+        uncut_graph=graph.subgraph(earlier_nodes),
+        is_scored=is_scored[joins_earlier_nodes],  # the subgraph keeps only the edges that join earlier nodes
+    )
 
 
 def _val_and_test(edges: Tensor, num_val: int, non_edges: "NonEdges", rng: Generator) -> list[LabelledPairs]:

@@ -35,7 +35,7 @@ def check_inductive(held_out: Sequence[HeldOut], attack: Attack, trainer: Traine
 
 @dataclass(frozen=True, eq=False)
 class InductiveSplits:
-    """The nodes that training may see, and the splits whose test nodes are all the other nodes."""
+    """Splits that share their test nodes, and the remaining nodes, which training may see."""
 
     nodes: Tensor  # the visible nodes, sorted
     held_out: list[HeldOut]

@@ -80,7 +80,7 @@ class Links(Task):
 
     def metrics(self, supervision: Supervision) -> Sequence[str]:
         assert isinstance(supervision, PairSupervision)
-        return _METRICS + recommendations.METRICS if supervision.is_bipartite else _METRICS
+        return (*_METRICS, *recommendations.METRICS) if supervision.is_bipartite else _METRICS
 
     def fit(self, encoding: Encoding, supervisions: Sequence[Supervision]) -> list[Fit]:
         """Fits several scorers of pairs, and returns the one that is best on validation."""
@@ -122,8 +122,8 @@ class Links(Task):
         test_metrics = compute_metrics(_METRICS, fit.scores_of(test.pairs).cpu(), test.labels.cpu())
         if held_out.supervision.is_bipartite:
             val_metrics |= _recommendation_metrics(fit, val.edges, excluded=fit.graph)
-            no_edges = fit.graph.edges.new_zeros(0)
-            with_val_edges = fit.graph.edited(removed=no_edges, added=val.edges.T.to(fit.graph.device))
+            nothing = fit.graph.edges.new_zeros(0)
+            with_val_edges = fit.graph.edited(removed=nothing, added=val.edges.T.to(fit.graph.device))
             test_metrics |= _recommendation_metrics(fit, test.edges, excluded=with_val_edges)
         row = {f"val_{name}": value for name, value in val_metrics.items()}
         row |= {f"test_{name}": value for name, value in test_metrics.items()}

@@ -25,7 +25,7 @@ from gasser.tasks.seen import StoredExamples
 log = logging.getLogger(__name__)
 
 _FEW_CLASSES = 10  # numeric labels with at most this many values are always accepted as classes
-_MAX_FIRST_CLASS_SHARE = 0.1  # with 100 distinct values, the lowest class id is at most 10 away from 0
+_MAX_SMALLEST_ID_RATIO = 0.1  # class ids start near 0: |smallest id| / number of classes is at most this
 # Numeric labels look like counts if the frequencies of adjacent values correlate, and the frequencies vary widely.
 _MIN_COUNT_AUTOCORRELATION = 0.7
 _MIN_COUNT_FREQUENCY_RATIO = 4  # of the commonest value to the rarest
@@ -88,7 +88,7 @@ def _looks_like_amounts(values: Tensor) -> bool:
     if num_values <= _FEW_CLASSES:
         return False
     has_fractions = (numbers % 1 != 0).any()
-    starts_far_from_zero = numbers[0].abs() > _MAX_FIRST_CLASS_SHARE * num_values
+    starts_far_from_zero = numbers[0].abs() > _MAX_SMALLEST_ID_RATIO * num_values
     skips_many_values = numbers[-1] > 2 * num_values  # over half of the integers up to the largest are unused
     autocorrelation = torch.stack([frequencies[:-1], frequencies[1:]]).double().corrcoef()[0, 1]
     has_rare_values = frequencies.max() > _MIN_COUNT_FREQUENCY_RATIO * frequencies.min()
@@ -133,7 +133,8 @@ class NodeTask(Task):
     def stored_predictor(self, fits: Sequence[BaseFit], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
         """The first split's predictor, with a record of the examples whose labels it has seen.
 
-        After a refit or a cross-validation, the record also holds each test example's out-of-fold scores.
+        The stored head has seen test examples after a refit, and in a cross-validation, where other folds test its
+        train examples. The record then holds their out-of-fold scores. The job's metrics come from `fits` alone.
         """
         first_fit = fits[0]
         folds = Folds(graph, fits, held_out)
@@ -142,8 +143,8 @@ class NodeTask(Task):
         assert isinstance(first_fit, Fit)  # a single head
         predictor = self.predictor(first_fit, graph, held_out[0])
         was_refitted = self.refit and first_fit.refit is not None
-        uses_test_labels = not self.inductive and (was_refitted or len(folds.tested_splits) > 1)
-        if not uses_test_labels:
+        has_seen_test_examples = not self.inductive and (was_refitted or folds.is_cross_validation)
+        if not has_seen_test_examples:
             return replace(predictor, seen=StoredExamples.of(graph, folds.train_and_val))
         # The predictor will recognise the training graph by reproducing this first column of its scores.
         signature = predictor.scorer(first_fit.encoding.embeddings).cpu()[:, 0]
@@ -164,6 +165,7 @@ class NodeTask(Task):
         labels = graph.labels if predictor.kind == MULTICLASS else graph.targets
         assert labels is not None
         columns = predictor.columns(scores, graph)
+        # The table's order: predictions, true labels, splits, and last the probabilities.
         probabilities = {name: column for name, column in columns.items() if name.startswith("probability")}
         predictions = {name: column for name, column in columns.items() if name not in probabilities}
         return predictions | predictor.formatted("label", labels) | _split_columns(folds) | probabilities
@@ -189,6 +191,6 @@ def _split_columns(folds: Folds) -> Columns:
     for split in folds.tested_splits:
         parts[split.test_nodes.numpy()] = "test"
         fold_numbers[split.test_nodes.numpy()] = str(split.index)
-    if len(folds.tested_splits) == 1:
+    if not folds.is_cross_validation:
         return {"split": parts.tolist()}
     return {"split": parts.tolist(), "fold": fold_numbers.tolist()}

@@ -33,7 +33,9 @@ def hold_out_relation_edges(
         return split_edges(graph)
     name = _relation_name(hetero, name)
     _check_comparable_times(hetero, name)
-    target_graph = _prepared(relation_graph(graph, name), user_directed=graph.user_directed)
+    # The relation's graph is new, so it takes the steps that a dataset takes on loading.
+    target_graph = _with_direction_resolved(relation_graph(graph, name), setting=graph.user_directed)
+    target_graph = _summarised_and_scaled(target_graph)
     train_graph, held_out = split_edges(target_graph)
     features = relation_features(_without_leaks(hetero, name, train_graph), name)
     return train_graph.with_own_features(features), held_out
@@ -46,7 +48,8 @@ def _without_leaks(hetero: Hetero, name: str, train_graph: Graph) -> Hetero:
     from any relation that mostly joins the same pairs as `name`. For example, `reviews` mostly repeats `purchases`.
     """
     assert train_graph.edge_rows is not None
-    train_rows = train_graph.edge_rows.renumbered(relation_nodes(hetero, name))
+    local_to_global = relation_nodes(hetero, name)  # for each node of `train_graph`, its index in `hetero`
+    train_rows = train_graph.edge_rows.renumbered(local_to_global)
     num_nodes = len(hetero.ids)
     target_pairs = hetero.relations[name].rows.pair_keys(num_nodes)
     relations = dict(hetero.relations)
@@ -65,12 +68,16 @@ def _without_leaks(hetero: Hetero, name: str, train_graph: Graph) -> Hetero:
     return replace(hetero, relations=relations)
 
 
-def _prepared(graph: Graph, user_directed: bool | None) -> Graph:
-    """Prepares the graph as a dataset does on loading: settles whether it is directed, summarises it and scales it."""
-    graph = replace(graph, resolved_directed=user_directed, user_directed=user_directed)
-    is_directed = graph.directed  # inferred from the edges, if the setting is None
+def _with_direction_resolved(graph: Graph, setting: bool | None) -> Graph:
+    """Decides once whether the graph is directed, so that the graphs derived from it do not infer it again."""
+    # The property `directed` follows `resolved_directed`. If that is None, it infers the answer from the edges.
+    is_directed = replace(graph, resolved_directed=setting).directed
+    return replace(graph, resolved_directed=is_directed, user_directed=setting)
+
+
+def _summarised_and_scaled(graph: Graph) -> Graph:
     scaling = Scaling(weight_unit=typical_weight(graph.weights))
-    graph = replace(graph, resolved_directed=is_directed, summary=summarise(graph, scaling))
+    graph = replace(graph, summary=summarise(graph, scaling))
     return graph.scaled(scaling)
 
 

@@ -97,7 +97,8 @@ def debias_isolated_nodes(examples: LabelledPairs, graph: Graph, rng: np.random.
 
     keep_rate = edge_odds(1) / edge_odds(0)
     num_isolated_endpoints = (degrees == 0).sum(1)
-    is_kept = ~is_edge | (rng.random(len(pairs)) < keep_rate**num_isolated_endpoints)
+    keep_probability = keep_rate**num_isolated_endpoints
+    is_kept = ~is_edge | (rng.random(len(pairs)) < keep_probability)
     first_edge = is_edge.argmax()
     is_kept[first_edge] = True  # keeps at least one edge
     indices = torch.from_numpy(np.flatnonzero(is_kept)).to(pairs.device)
@@ -149,7 +150,8 @@ def pair_feature_fits(encoding: Encoding, supervision: Supervision, probe: Probe
     for name, candidate_probe in _probes(probe, graph, encoding.seed).items():
         (fit,) = candidate_probe.apply(Encoding(features), [row_supervision], metric=None)
         # This shift removes the class ratio from the edge logit, so that equal logits mean even odds.
-        scorer = fit.scorer.calibrated(fit.scorer.gain, shift=torch.tensor([0, math.log(negatives_per_edge)]))
+        shift = torch.tensor([0, math.log(negatives_per_edge)])  # (non-edge, edge)
+        scorer = fit.scorer.calibrated(fit.scorer.gain, shift)
         link_fit = LinkFit(
             encoding,
             scorer,

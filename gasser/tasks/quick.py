@@ -30,5 +30,6 @@ def quick_score(task: Task, graph: Graph, supervision: Supervision, trainer: Tra
         fit = Fit.of_outputs(encoding, supervision)
     else:
         probe = quick_probe(supervision, weight_decays=[1e-4, 1e-3, 1e-2])
-        (fit,) = replace(task, probe=probe).fit(encoding, [supervision])
+        quick_task = replace(task, probe=probe)
+        (fit,) = quick_task.fit(encoding, [supervision])
     return max(task.validation_score(fit, supervision), _WORST_SCORE)

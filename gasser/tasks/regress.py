@@ -35,12 +35,12 @@ class Regress(NodeTask):
 
 
 def _check_labels_are_numbers(graph: Graph) -> None:
-    """For labels that were read as classes: raises unless they are numbers, and warns if they are."""
+    """Raises unless the classes are named 0, 1, 2 and so on. Such classes serve as numbers, with a warning."""
     if graph.labels is None:
         raise GasserError("task=regress needs labels, and the graph has none: name their column with dataset.label.")
     if graph.regression_targets is None:
-        non_id_names = [name for number, name in enumerate(graph.class_names or ()) if name != str(number)]
-        example = max(non_id_names)  # letters sort after digits, so this is a word if there is one
+        names_unlike_index = [name for index, name in enumerate(graph.class_names or ()) if name != str(index)]
+        example = max(names_unlike_index)  # letters sort after digits, so this is a word if there is one
         raise GasserError(
             f"task=regress needs numbers, and the labels hold {example!r}. Use task=classify, or set "
             "dataset.unlabelled=[WORD] for a word that means no label."
