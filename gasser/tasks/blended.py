@@ -163,7 +163,7 @@ class BlendedFit(BaseFit):
         scores_with_all_blocks = self.blend.scores(self.extractor, self.blender.columns, supervision.val_nodes)
         which_graph = "another graph" if with_labels else "another graph that has few labels"
         note = (
-            f"On {which_graph}, the model predicts without {', '.join(dropped)}. Validation "
+            f"On {which_graph}, the model predicts without {', '.join(dropped)}. The first split's validation "
             f"{names.title(metric)} was {_format_metric(metric, scores, offsets, supervision)} that way, against "
             f"{_format_metric(metric, scores_with_all_blocks, self.offsets, supervision)}."
         )

@@ -141,6 +141,7 @@ def test_a_later_graph_is_served_by_the_labels_known_by_then(model, tmp_path, ca
     assert accuracy(nodes.assign(label=truth.mask(unknown))) > 0.9
     assert 0.55 < accuracy(nodes.drop(columns="label")) < 0.85
     assert f"against {model.metrics['val_accuracy']:.1f}" in caplog.text
+    assert "The first split's validation accuracy was" in caplog.text
     # The labels that are scored are not among the inputs.
     assert loaded.score(gasser.read(edges, nodes=nodes))["new"]["accuracy"] < 85
 
