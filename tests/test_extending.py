@@ -71,6 +71,24 @@ def test_a_head_must_score_every_class():
         gasser.fit(small_graph(), framework=CcaExact(width=8), probe=OneColumn())
 
 
+class Vector(Head):
+    def fit(self, rows, supervision):
+        pass
+
+    def scores(self, rows):
+        return rows[:, 0]
+
+
+def test_a_head_must_score_one_target_as_a_column():
+    with pytest.raises(gasser.GasserError, match="a matrix with 1 column:"):
+        gasser.fit(small_graph(), framework=CcaExact(width=8), task="regress", probe=Vector())
+
+
+def test_the_manuals_head_refuses_regression(naive_bayes):
+    with pytest.raises(gasser.GasserError, match="predicts one class"):
+        gasser.fit(small_graph(), framework=CcaExact(width=8), task="regress", probe=naive_bayes())
+
+
 def test_any_head_ranks_links_as_it_scores_pairs(naive_bayes):
     rows = torch.randn(9, 4, generator=generator())
     linear = Linear.of(torch.randn(2, 4, generator=generator(1)), torch.tensor([0.5, -1]))

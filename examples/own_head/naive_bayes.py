@@ -1,5 +1,6 @@
 from sklearn.naive_bayes import GaussianNB
 
+from gasser import GasserError
 from gasser.heads.base import Head
 
 
@@ -8,6 +9,8 @@ class NaiveBayes(Head):
         self.smoothing = smoothing
 
     def fit(self, rows, supervision):
+        if supervision.train_targets.dim() > 1:
+            raise GasserError("NaiveBayes predicts one class, not numbers or several labels: use another probe.")
         fitted = GaussianNB(var_smoothing=self.smoothing).fit(rows.cpu(), supervision.train_targets.cpu())
         self.means = rows.new_tensor(fitted.theta_)
         self.variances = rows.new_tensor(fitted.var_)

@@ -30,9 +30,10 @@ class Frozen(Probe):
         val_rows = normalisation(encoding.embeddings, split.val_nodes)
         head.tune(train_rows, val_rows, split)
         if head.scores(train_rows[:1]).shape != (1, split.num_classes):
+            columns = "1 column" if split.num_classes == 1 else f"{split.num_classes} columns"
             raise GasserError(
-                f"{type(head).__name__}.scores must give {split.num_classes} columns: one per class (two for a "
-                "binary task), or one per label column."
+                f"{type(head).__name__}.scores must give a matrix with {columns}: one per class (two for a binary "
+                "task), or one per label column."
             )
         refit = partial(refit_scorer, head, normalisation)
         return Fit.calibrated(encoding, Scorer(normalisation, head), split, metric, settings={}, refit=refit)
