@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.reading.columns.cells import Cells
-from gasser.reading.keys import listed
+from gasser.reading.keys import as_values, listed
 from gasser.reading.table import matches
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,26 @@ _MONTH_NAME_FORMATS = (
 _OPTIONAL_WEEKDAY = r"([a-z]+,? )?"
 _WITH_MONTH_NAME = rf"^{_OPTIONAL_WEEKDAY}({'|'.join(_MONTH_NAME_FORMATS)})($|,? )"  # a time of day may follow
 
+# Other spellings of a date, each as (pattern, replacement). They are applied in this order.
+_REWRITES = (
+    (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? (\d+[-/.])", r"\2"),  # Tue 31/01/2024 -> 31/01/2024
+    (rf"^({_MONTH})[-']?(\d\d)$", r"1-\1-\2"),  # Jan-24 -> 1-Jan-24
+    (rf"^(\d\d?)/?({_MONTH})/?(\d{{4}}|\d\d)($|[ :])", r"\1-\2-\3 "),  # 31/Jan/24 or 31JAN2024:14:00 -> 31-Jan-24
+    (rf"^(\d{{4}})[-/ ]({_MONTH})[-/ ](\d\d?)($| )", r"\3-\2-\1\4"),  # 2024-Jan-31 -> 31-Jan-2024
+    (rf"^({_MONTH})[-/ ]+(\d\d?)[-/ ](\d{{4}})", r"\1 \2 \3"),  # Jan-31-2024 -> Jan 31 2024
+    (r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})\.?($| )", r"\1.\2.\3\4"),  # 31. 01. 2024 -> 31.01.2024
+    (r"^(\d{4})[.年년] ?(\d\d?)[.月월] ?(\d\d?)[.日일]?($| )", r"\1-\2-\3\4"),  # 2024年01月31日 -> 2024-01-31
+    (r"^(\d\S+\d \d\d?)\.(\d\d)\.(\d\d)", r"\1:\2:\3"),  # 31-Jan-24 14.00.00 -> 31-Jan-24 14:00:00
+)
+_HOURS_FROM_UTC = {
+    "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11,
+    "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
+}  # fmt: skip
+
+# What programs write for a missing date: the zero of their calendar, or any day in the far future.
+_CALENDAR_ZEROS = np.array(["0001", "1753", "1899-12-30", "1899-12-31", "1900", "1970"], "datetime64[D]").astype(float)
+_FAR_FUTURE = np.datetime64("2099", "D").astype(float)
+_MIN_DATES_PER_FORM = 5  # with fewer, a column may look half converted by chance
 _DAYS_PER_CENTURY = 36525  # between two dates from 1901 to 2099
 _DAYS_IN_TWENTY_YEARS = 7305
 _SECONDS_PER_DAY = 86400
@@ -53,12 +73,18 @@ def looks_like_date(texts: pa.Array) -> np.ndarray:
 
 
 def _normalise_formats(texts: pa.Array) -> pa.Array:
-    # Jan-24 becomes 1-Jan-24.
-    texts = pc.replace_substring_regex(texts, rf"(?i)^({_MONTH})[-']?(\d\d)$", r"1-\1-\2")
-    # "31. 01. 2024" becomes 31.01.2024.
-    texts = pc.replace_substring_regex(texts, r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})\.?($| )", r"\1.\2.\3\4")
-    # "2024. 01. 31." and 2024年01月31日 become 2024-01-31.
-    return pc.replace_substring_regex(texts, r"^(\d{4})[.年년] ?(\d\d?)[.月월] ?(\d\d?)[.日일]?($| )", r"\1-\2-\3\4")
+    for pattern, replacement in _REWRITES:
+        texts = pc.replace_substring_regex(texts, f"(?i){pattern}", replacement)
+    return texts
+
+
+def _zones_to_offsets(texts: pa.Array) -> pa.Array:
+    """Rewrites CET as +0100 and so on, since pandas does not know the zones' names."""
+    if not matches(texts, " [A-Z]{3,4}$").any():
+        return texts
+    for zone, hours in _HOURS_FROM_UTC.items():
+        texts = pc.replace_substring_regex(texts, f" {zone}$", f" {hours:+03d}00")
+    return texts
 
 
 def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None) -> bool | None:
@@ -67,12 +93,15 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
     The order comes from unambiguous dates such as 31/01/2024, then from the user's `stated` setting, then from the
     order in training, `trained`. Failing those, dates with dots have the day first, and any others raise an error.
     """
-    dates = _normalise_formats(cells.distinct_texts)
-    dates = dates.filter(matches(dates, _YEAR_LAST))
+    texts = _normalise_formats(cells.distinct_texts)
+    dates = texts.filter(matches(texts, _YEAR_LAST))
     if not len(dates):
         return stated
     fields = pc.extract_regex(dates, _YEAR_LAST).flatten()
     first, second, last = (field.cast("int32").to_numpy() for field in fields)
+    are_all_unambiguous = (np.maximum(first, second) > 12).all()
+    if are_all_unambiguous and len(dates) >= _MIN_DATES_PER_FORM:
+        _check_not_half_converted(texts, cells.where)
     order_matters = first != second
     example_date = dates[order_matters.argmax()].as_py()  # the first one for which the order matters
     example = f"{cells.where}: {example_date!r}"
@@ -95,6 +124,37 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
     if matches(dates, r"^\d+\.").any():
         return True  # no country writes the month first with dots
     raise GasserError(f"{example} could have the day or the month first: {_ORDER_ADVICE}.")
+
+
+def _check_not_half_converted(texts: pa.Array, where: str) -> None:
+    """Raises if no ISO date has a day above 12, in a column whose other dates all do.
+
+    A spreadsheet that expects the month first leaves 31/01/2024 as text, but turns 01/02/2024 into January 2.
+    """
+    days_of_month = pc.extract_regex(texts, r"^\d{4}-\d\d-(?P<day>\d\d)").drop_null().field(0).cast("int32").to_numpy()
+    if len(days_of_month) >= _MIN_DATES_PER_FORM and days_of_month.max() <= 12:
+        raise GasserError(
+            f"{where}: only the dates with a day above 12 are text, so a spreadsheet has probably swapped the day and "
+            "the month of the others. Import the original file again, with that column as text."
+        )
+
+
+def check_no_placeholders(cells: Cells, days: np.ndarray) -> None:
+    """Raises at a date such as 9999-12-31 or 1900-01-01, if it is over twenty years from all the ordinary dates."""
+    is_suspect = np.isin(days, _CALENDAR_ZEROS) | (days >= _FAR_FUTURE)
+    ordinary = days[~is_suspect & ~np.isnan(days)]
+    if not len(ordinary):
+        return
+    is_distant = (days < ordinary.min() - _DAYS_IN_TWENTY_YEARS) | (days > ordinary.max() + _DAYS_IN_TWENTY_YEARS)
+    rows = np.flatnonzero(is_suspect & is_distant)
+    if len(rows):
+        cell = cells.table.cell(cells.name, rows[0])
+        missing = as_values(*cells.missing_words, cell)
+        raise cells.table.error_at(
+            rows,
+            f"column {cells.name!r} holds {cell!r}, which may stand for a missing date. If so, set "
+            f"'dataset.missing=[{missing}]'; if not, 'dataset.keep=[{as_values(cells.name)}]'.",
+        )
 
 
 def _year_may_be_first(first: np.ndarray, second: np.ndarray, last: np.ndarray) -> bool:
@@ -126,6 +186,7 @@ def parse_days(texts: pa.Array, day_first: bool | None) -> np.ndarray:
 
 
 def _parse_with_pandas(texts: pa.Array, day_first: bool) -> np.ndarray:
+    texts = _zones_to_offsets(texts)
     days = np.full(len(texts), np.nan)
     # None applies the first cell's format to all cells, which is fast. "mixed" then parses the others one by one.
     for date_format in (None, "mixed"):

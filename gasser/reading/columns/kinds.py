@@ -17,6 +17,7 @@ import scipy.sparse
 from gasser.errors import GasserError
 from gasser.reading.columns import dates, times
 from gasser.reading.columns.cells import Cells
+from gasser.reading.columns.numbers import BOOLEANS
 from gasser.reading.keys import as_values
 from gasser.reading.labels import Labels
 from gasser.reading.table import matches
@@ -33,18 +34,18 @@ _MIN_WORDS = 4  # per cell on average, for a column to be text
 _MIN_WORDS_IF_MANY_VALUES = 1.5  # the same, for a column with too many distinct cells to be categories
 _LARGE_MEAN = 1000
 _MIN_RELATIVE_STD = 1e-4
-_BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
-_BOOLEANS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)
 
 # Patterns for numbers that cannot be parsed. \pL is any letter, and \p{Sc} any currency sign.
-_NUMBER = r"[+-]?\d[\d.,]*"
-_UNIT = r" ?[a-z°µ/²]{1,3}| [a-z]+| \pL{1,3}\.?| ?[元円원]"  # in turn: 12kg, 3 years, 5 руб. and 100円
+_NUMBER = r"[+-]?\d([\d.,]|[\pZ'’]\d{3})*"  # \pZ is any space, which may separate thousands
+_UNIT = r" ?[a-z°µ/²]{1,3}| [a-z]+|\pZ\pL{1,3}\.?| ?[元円원]"  # in turn: 12kg, 3 years, 5 руб. and 100円
 _UNPARSABLE_NUMBERS = (
-    rf"^{_NUMBER}({_UNIT})$",
-    rf"^\pL{{1,3}}\p{{Sc}} ?{_NUMBER}$",  # R$ 12
-    rf"^\pL{{1,3}}\.? {_NUMBER}[.,]\d\d$",  # SEK 12.50
+    rf"^-?\p{{Sc}}?{_NUMBER}({_UNIT})$",  # also $1.5K
+    rf"^-?\pL{{1,3}}\p{{Sc}}\pZ?{_NUMBER}$",  # R$ 12
+    rf"^-?\pL{{1,3}}\.?\pZ{_NUMBER}[.,]\d\d$",  # SEK 12.50, but not the code E11.65
     r"^[\[({]? *-?\d+\.[\de-]*([,;]? +|[,;])-?\d+\.[-\de.,;\s]*[\])}]?$",  # two or more floats: [0.5, 1.25]
 )
+# A short cell with a clock time: a duration, a time of day, or a date in a form that `dates` does not parse.
+_WITH_CLOCK_TIME = r"^([^:]{0,24}\d[\s,T]+|\d+ days?,? )?\d+:\d\d(:\d\d(\.\d+)?)?([ +a-z-].{0,12})?$"
 
 
 def learn(cells: Cells, is_category: bool, keep_as_is: bool, day_first: bool | None, labels: Labels) -> SchemaEntry:
@@ -53,13 +54,18 @@ def learn(cells: Cells, is_category: bool, keep_as_is: bool, day_first: bool | N
     Args:
         cells: The column.
         is_category: Whether the user declared the column categorical.
-        keep_as_is: Do not centre a numeric column, and keep it even if it is constant.
+        keep_as_is: Do not centre a numeric column, keep it even if it is constant, and take 9999-12-31 for a real date.
         day_first: Whether 01/02/2024 is in February, if the user has said.
         labels: Used only to record whether a date column correlates with the labels.
     """
     if is_category and not cells.is_missing.all():
         return _category_entry(cells)
-    return learn_numeric(cells, keep_as_is, day_first, labels) or _learn_text_or_category(cells)
+    entry = learn_numeric(cells, keep_as_is, day_first, labels)
+    if entry is not None:
+        return entry
+    problem = "looks like times or durations. Give each cell a number or a date such as 2024-01-31 14:00"
+    _check_not_mostly(cells, matches(cells.distinct_texts, _WITH_CLOCK_TIME)[cells.codes], problem)
+    return _learn_text_or_category(cells)
 
 
 def learn_numeric(cells: Cells, keep_as_is: bool, day_first: bool | None, labels: Labels) -> SchemaEntry | None:
@@ -75,24 +81,39 @@ def learn_numeric(cells: Cells, keep_as_is: bool, day_first: bool | None, labels
         return _numeric_entry("boolean", _parse_booleans(cells), keep_as_is)
     if _enough_rows_match(cells, ~np.isnan(cells.numbers)):
         return _numeric_entry("number", cells.numbers, keep_as_is)
-    if _enough_rows_match(cells, dates.looks_like_date(cells.distinct_texts)[cells.codes]):
-        day_first = dates.is_day_first(cells, day_first)
-        days = dates.parse_days(cells.distinct_texts, day_first)
-        days = dates.resolve_century(cells.distinct_texts, days)[cells.codes]
-        if _enough_rows_match(cells, ~np.isnan(days)):
-            return _numeric_entry("date", days) | {"day_first": day_first} | times.learn(days, labels)
-    if not has_few_values:
-        _check_no_unparsable_numbers(cells)
+    date_entry = _date_entry(cells, keep_as_is, day_first, labels)
+    if date_entry is not None:
+        return date_entry
+    is_unparsable = matches(cells.distinct_texts, "|".join(_UNPARSABLE_NUMBERS))[cells.codes]
+    if is_unparsable.any():
+        problem = "looks like numbers with a unit, or several in a cell. Give each cell one bare number"
+        _check_not_mostly(cells, is_unparsable | ~np.isnan(cells.numbers), problem)
     return None
 
 
-def _check_no_unparsable_numbers(cells: Cells) -> None:
-    is_unparsable = matches(cells.distinct_texts, "|".join(_UNPARSABLE_NUMBERS))
-    if _enough_rows_match(cells, is_unparsable[cells.codes]):
+def _date_entry(cells: Cells, keep_as_is: bool, day_first: bool | None, labels: Labels) -> SchemaEntry | None:
+    """Returns None if the column does not hold dates."""
+    texts = cells.distinct_texts
+    if not _enough_rows_match(cells, dates.looks_like_date(texts)[cells.codes]):
+        return None
+    day_first = dates.is_day_first(cells, day_first)
+    distinct_days = dates.resolve_century(texts, dates.parse_days(texts, day_first))
+    days = distinct_days[cells.codes]
+    if not _enough_rows_match(cells, ~np.isnan(days)):
+        return None
+    if not keep_as_is:
+        dates.check_no_placeholders(cells, days)
+    entry = _numeric_entry("date", days)
+    entry["day_first"] = day_first
+    return entry | times.learn(days, labels)
+
+
+def _check_not_mostly(cells: Cells, is_unreadable: np.ndarray, problem: str) -> None:
+    """Raises if most rows hold quantities that cannot be parsed, and there are too many values for categories."""
+    if len(cells.distinct_texts) > _FEW_DISTINCT and _enough_rows_match(cells, is_unreadable):
         name = as_values(cells.name)
         raise GasserError(
-            f"{cells.where} looks like numbers with a unit, or several in a cell. Give each cell one bare number, or "
-            f"set 'dataset.categories=[{name}]' or 'dataset.ignore=[{name}]'."
+            f"{cells.where} {problem}, or set 'dataset.categories=[{name}]' or 'dataset.ignore=[{name}]'."
         )
 
 
@@ -195,7 +216,7 @@ def _needs_centring(values: np.ndarray, mean: float) -> bool:
 
 
 def _parse_booleans(cells: Cells) -> np.ndarray:
-    return np.array([_BOOLEANS.get(text.lower(), np.nan) for text in cells.distinct_texts.tolist()])[cells.codes]
+    return np.array([BOOLEANS.get(text.lower(), np.nan) for text in cells.distinct_texts.tolist()])[cells.codes]
 
 
 def normalised_texts(cells: Cells) -> np.ndarray:

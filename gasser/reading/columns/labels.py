@@ -18,8 +18,8 @@ from gasser.errors import GasserError
 from gasser.graph import UNLABELLED, Split
 from gasser.reading import limits
 from gasser.reading.columns.cells import Cells
-from gasser.reading.columns.numbers import MISSING_VALUE_WORDS, ambiguous_separator_message, parse_numbers
-from gasser.reading.keys import Keys, folded, listed
+from gasser.reading.columns.numbers import BOOLEANS, MISSING_VALUE_WORDS, ambiguous_separator_message, parse_numbers
+from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.labels import (
     MISSING_LABEL_WORDS,
     Labels,
@@ -60,6 +60,7 @@ def read_labels(table: Table, keys: Keys) -> Labels:
 
 
 def _read_single_column(table: Table, name: str, keys: Keys) -> Labels:
+    """Reads classes, several labels a cell, or numbers, which may serve both as classes and as a regression target."""
     cells = Cells(table, name)
     cell_labels = _canonical_labels(cells, keys)
     if not any(cell_labels):
@@ -67,36 +68,46 @@ def _read_single_column(table: Table, name: str, keys: Keys) -> Labels:
         return Labels()
     parsed = parse_numbers(pa.array(cell_labels), cells.decimal)
     number_of = dict(zip(cell_labels, parsed.values, strict=True))  # NaN for a word
-    real_labels = [label for label in cell_labels if not _is_placeholder(label)]  # "" is a placeholder too
-    is_numeric = _are_float32_numbers([number_of[label] for label in real_labels])
-    if is_numeric and len(cell_labels) > _FEW_LABELS and keys.unlabelled is None:
+    is_numeric = _is_numeric_except_placeholders(number_of)
+    user_listed_placeholders = keys.unlabelled is not None
+    if is_numeric and len(cell_labels) > _FEW_LABELS and not user_listed_placeholders:
         # In a regression target, a word such as "unknown" cannot be a class.
         cell_labels = ["" if _is_placeholder(label) else label for label in cell_labels]
     class_names = _sort_labels(set(cell_labels) - {""})
 
     separator = _detect_separator(class_names, is_numeric, cells.where, keys)
-    if keys.unlabelled is None:
+    if not user_listed_placeholders:
         _check_no_placeholders(class_names, number_of, cells.where, is_multilabel=separator is not None)
     if separator is not None:
         return _read_multilabel_column(cells, cell_labels, separator)
 
     classes = _read_class_column(cells, cell_labels, class_names)
-    if not is_numeric:
-        return classes
-    if parsed.ambiguous_cell:
+    if is_numeric and parsed.ambiguous_cell:
         raise GasserError(f"{cells.where}: {ambiguous_separator_message(parsed.ambiguous_cell)}")
     is_declared_categorical = any(table.find(key) == name for key in keys.categories)
-    if is_declared_categorical or _are_class_ids([number_of[label] for label in class_names]):
+    if is_declared_categorical:
+        return classes
+    _check_one_boolean_spelling(class_names, cells)
+    if not is_numeric or _are_class_ids([number_of[label] for label in class_names]):
         return classes
     return with_regression_target(classes, torch.from_numpy(parsed.values[cells.codes]), name)
 
 
 def _is_placeholder(label: str) -> bool:
-    return folded(label) in _KNOWN_PLACEHOLDERS
+    return folded(label) in _KNOWN_PLACEHOLDERS  # which include ""
 
 
-def _are_float32_numbers(values: list[float]) -> bool:
+def _is_numeric_except_placeholders(number_of: dict[str, float]) -> bool:
+    values = [number for label, number in number_of.items() if not _is_placeholder(label)]
     return len(values) > 0 and not np.isnan(values).any() and np.abs(values).max() < _FLOAT32_LIMIT
+
+
+def _check_one_boolean_spelling(class_names: list[str], cells: Cells) -> None:
+    if len(class_names) > 2 and all(label.lower() in BOOLEANS for label in class_names):
+        raise GasserError(
+            f"{cells.where}: {listed(class_names)} may be two classes, yes and no. If so, spell each alike; if not, "
+            f"set 'dataset.categories=[{as_values(cells.name)}]'."
+        )
 
 
 def _are_class_ids(values: list[float]) -> bool:
@@ -110,8 +121,11 @@ def _check_no_placeholders(
     """Raises at a class that may be a placeholder, so that the user decides with `dataset.unlabelled`."""
     non_numeric_labels = [label for label in class_names if np.isnan(number_of[label])]
     is_mostly_numeric = len(class_names) > _FEW_LABELS and len(non_numeric_labels) <= _MAX_PLACEHOLDERS
+    is_mostly_words = len(class_names) > 2 and sum(bool(re.search(r"\d", label)) for label in class_names) == 1
     if is_mostly_numeric and not is_multilabel:
         check_no_missing_label_codes(class_names, where, suspects=non_numeric_labels)
+    elif is_mostly_words:  # a spreadsheet's lookup of an empty cell gives 0
+        check_no_missing_label_codes(class_names, where, suspects=("0", *MISSING_VALUE_WORDS))
     else:
         check_no_missing_label_codes(class_names, where, suspects=MISSING_VALUE_WORDS)
 
@@ -204,8 +218,10 @@ def _split_cell(text: str, separator: str) -> set[str]:
 def _detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Keys) -> str | None:
     """Returns the separator of a multi-label column, or None if each cell is one label. Raises if it may be either.
 
-    The evidence for a separator is that different cells share a part, as "a;b" and "a;c" do. A usual separator is
-    accepted with that evidence, and raises without it. An ambiguous one raises with it, and is ignored without it.
+    The test is whether different cells share a part, as "a;b" and "a;c" do.
+
+    - `;` and `|` separate labels if cells share a part. Otherwise they raise.
+    - `,` `/` `+` and `&` raise if cells share a part. Otherwise they belong to the label.
     """
     if keys.label_separator is not None:
         return None if keys.label_separator == "none" else keys.label_separator

@@ -166,7 +166,7 @@ def _copies_of_one_end(table: Table, names: list[str], ends: np.ndarray, labels:
 
 
 def _copies_of_both_ends(table: Table, names: list[str], end_classes: np.ndarray) -> list[str]:
-    """Returns the edge columns that copy whether the two ends' classes agree, or the larger or the smaller class."""
+    """Returns the edge columns that copy `source_class == target_class`, or the two class ids' maximum or minimum."""
     sources, targets = end_classes
     is_labelled = (sources != UNLABELLED) & (targets != UNLABELLED)
     copies = []

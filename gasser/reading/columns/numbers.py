@@ -16,8 +16,15 @@ from gasser.reading.table import matches
 # Spellings of a missing number or date. In a category or id column, they are ordinary text.
 _NA_WORDS = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "None", "(blank)")
 _NULLS = ("null", "NULL", "\\N", "(null)", "(NULL)", "<null>", "[NULL]")
-_EXCEL_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?")
+_EXCEL_ERRORS = (
+    "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!",
+    # Excel writes them to a CSV file in its user's language.
+    "#NV", "#N/D", "#N/D!", "#N/B", "#I/T", "#SAKNAS!", "#Н/Д", "#¡DIV/0!", "#DEEL/0!",
+    "#WERT!", "#VALEUR!", "#VALOR!", "#¡VALOR!", "#VALORE!", "#WAARDE!", "#BEZUG!", "#¡REF!", "#RIF!", "#VERW!",
+)  # fmt: skip
 MISSING_VALUE_WORDS = ("", "?", "-", "--", ".", "–", "—", *_NA_WORDS, *_NULLS, *_EXCEL_ERRORS)
+BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
+BOOLEANS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)
 
 _SPACES = r" \x{a0}\x{202f}\x{2009}'’"  # spaces and apostrophes, which may separate thousands
 _SEPARATORS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # the patterns for (decimal, thousands)

@@ -1,0 +1,100 @@
+"""Cells as databases, statistics programs and spreadsheets in other languages write them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import gasser
+from tests.reading.helpers import advised, refusal, with_columns
+
+SECONDS = np.random.default_rng(0).integers(365 * 86400, size=80)
+TIMES = pd.Series(pd.to_datetime(SECONDS, unit="s", origin="2023-01-01"))
+DAYS = TIMES.dt.normalize()
+
+
+def dense(folder, cells, **keys):
+    return with_columns(folder, {"x": list(cells)}, **keys).features.to_dense()
+
+
+@pytest.mark.parametrize(
+    ("form", "times", "hours_from_utc"),
+    [
+        ("%Y-%m-%d %H:%M:%S CET", TIMES, 1),
+        ("%Y/%m/%d %I:%M:%S %p EST", TIMES, -5),
+        ("%d-%b-%y %I.%M.%S.000000 %p", TIMES, 0),
+        ("%d%b%Y:%H:%M:%S", TIMES, 0),
+        ("%b  %d %Y  %I:%M%p", TIMES.dt.floor("min"), 0),
+        ("%d/%b/%y %I:%M %p", TIMES.dt.floor("min"), 0),
+        *((form, DAYS, 0) for form in ("%d/%b/%Y", "%d%b%y", "%b-%d-%Y", "%Y-%b-%d", "%a %d/%m/%Y")),
+    ],
+)
+def test_a_date_gives_the_features_of_its_iso_form(tmp_path, form, times, hours_from_utc):
+    local_times = times + pd.Timedelta(hours=hours_from_utc)
+    expected = dense(tmp_path, times.dt.strftime("%Y-%m-%d %H:%M:%S"))
+    assert torch.equal(dense(tmp_path, local_times.dt.strftime(form)), expected)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda n: f"{n // 1000:,},50 kr".replace(",", " ", 1),
+        lambda n: f"{n:,}\N{NO-BREAK SPACE}zł".replace(",", "\N{NO-BREAK SPACE}"),
+        lambda n: f"${n % 997 / 10}K" if n % 2 else f"${n % 997}",
+        lambda n: f"-R$ {n},50",
+        lambda n: f"{n // 3600 % 24}:{n // 60 % 60:02}",
+        lambda n: str(pd.Timedelta(seconds=n)),
+        lambda n: f"{pd.Timestamp(n, unit='s')} NZDT",
+    ],
+)
+def test_quantities_that_cannot_be_parsed_do_not_become_text(tmp_path, spell):
+    assert "dataset.ignore=[x]" in refusal(dense, tmp_path, [spell(int(n)) for n in SECONDS])
+
+
+@pytest.mark.parametrize("form", ["E{0}.{0}", "Asked about a loan at 9:{0}, and called again"])
+def test_codes_and_sentences_are_not_taken_for_quantities(tmp_path, form):
+    graph = with_columns(tmp_path, {"x": [form.format(n) for n in range(10, 50)] * 3})
+    assert graph.schema["columns"][0]["kind"] in ("category", "text")
+
+
+@pytest.mark.parametrize("placeholder", ["9999-12-31", "2999-12-31 23:59:59", "1900-01-01", "1970-01-01"])
+def test_a_distant_placeholder_date_is_missing_or_real_as_the_user_says(tmp_path, placeholder):
+    days = DAYS.dt.strftime("%Y-%m-%d").tolist()
+    as_missing, as_real = advised(refusal(dense, tmp_path, [*days, placeholder]))
+    assert torch.equal(dense(tmp_path, [*days, placeholder], **dict([as_missing])), dense(tmp_path, [*days, ""]))
+    assert dense(tmp_path, [*days, placeholder], **dict([as_real]))[-1, 0].abs() > 10_000
+
+
+def test_the_first_day_of_1970_is_real_among_dates_of_birth(tmp_path):
+    assert dense(tmp_path, ["1961-05-17", "1970-01-01", "1983-11-02"]).shape == (3, 5)
+
+
+def test_dates_that_a_spreadsheet_half_converted_are_refused(tmp_path):
+    edges = pd.DataFrame({"source": range(79), "target": range(1, 80)})
+
+    def read(cells):
+        pd.DataFrame({"id": range(80), "x": cells}).to_excel(tmp_path / "nodes.xlsx", index=False)
+        return gasser.read(edges, nodes=tmp_path / "nodes.xlsx").features.to_dense()
+
+    swapped = [f"{day:%d/%m/%Y}" if day.day > 12 else pd.Timestamp(day.year, day.day, day.month) for day in DAYS]
+    assert "swapped" in refusal(read, swapped)
+    some_typed = [f"{day:%d/%m/%Y}" if row % 2 else day for row, day in enumerate(DAYS)]
+    assert torch.equal(read(some_typed), read(DAYS))
+
+
+@pytest.mark.parametrize("failed_lookup", ["#NV", "#N/D", "#WERT!", "0"])
+def test_a_failed_lookup_is_not_a_class(tmp_path, failed_lookup):
+    columns = {"label": ["gold", "silver", failed_lookup] * 4}
+    as_unlabelled, _ = advised(refusal(with_columns, tmp_path, columns))
+    assert with_columns(tmp_path, columns, **dict([as_unlabelled])).class_names == ("gold", "silver")
+
+
+def test_an_error_in_another_language_is_a_missing_number(tmp_path):
+    assert torch.equal(dense(tmp_path, ["1", "#NV", "4", "#WERT!"]), dense(tmp_path, ["1", "", "4", ""]))
+
+
+@pytest.mark.parametrize("labels", [["Yes", "Y", "No"], ["True", "False", "1", "0"]])
+def test_two_spellings_of_a_boolean_are_not_two_classes_unless_the_user_says(tmp_path, labels):
+    columns = {"label": labels * 4}
+    keys = dict(advised(refusal(with_columns, tmp_path, columns)))
+    assert with_columns(tmp_path, columns, **keys).num_classes == len(labels)
