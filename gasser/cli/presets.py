@@ -171,7 +171,7 @@ def _hyperparameters(receipts: list[Receipt], best_result: Result) -> dict[str, 
     """
     keys = set()
     for receipt in receipts:
-        keys.update(receipt.settled)  # hyperparameters set by a preset, a config file or the command line
+        keys.update(receipt.configured_hyperparameters)
         keys.update(key_of(override) for override in receipt.overrides)
     hyperparameters: dict[str, Any] = {}
     for key in sorted(keys):

@@ -74,13 +74,13 @@ class Plot(Declaration):
         return bool(self.y)
 
     @property
-    def axes(self) -> list[str]:
+    def axis_keys(self) -> list[str]:
         along_x = MEASUREMENTS.get(self.x, [self.x])
         return [*along_x, self.y] if self.is_heat_map else along_x
 
     @property
     def shown_keys(self) -> list[str]:
-        return [*self.panels, *self.lines, *self.axes]
+        return [*self.panels, *self.lines, *self.axis_keys]
 
 
 @dataclass
@@ -129,7 +129,7 @@ def from_config(
         return _BlockParser(file.path, user_folders, launch_keys).parse(block, order)
 
 
-def shipped(experiment: str) -> ReportBlock:
+def builtin_block(experiment: str) -> ReportBlock:
     """The block of one of gasser's own experiments, for results that were stored without it."""
     file = files.find(f"experiment/{experiment}", user_folders=())
     if file is None:

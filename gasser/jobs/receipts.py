@@ -22,7 +22,7 @@ class Receipt:
     """One job of one launch. It is kept apart from the job's result, which several launches can share."""
 
     overrides: list[str]
-    number: int = 0  # the index of its setting in the launch
+    setting_index: int = 0  # which of the launch's combinations of swept values the job ran
     sweep: bool = True  # whether the launch was a sweep
     status: str = "failed"  # done, skipped, failed, or pruned by its search
     kind: str = "job"  # job or analysis
@@ -40,8 +40,8 @@ class Receipt:
     tuned: bool | None = None  # whether it ran with a search's best settings; if None, reports infer it from the result
     tuned_trials: int | None = None  # that search's budget
     tuned_seeds: int | None = None
-    inherits: str | None = None  # the method whose tuned settings it took, if not its own
-    settled: list[str] = field(default_factory=list)  # hyperparameters set by a preset, a file or the command line
+    inherited_from: str | None = None  # the method whose tuned settings the job took, if not its own
+    configured_hyperparameters: list[str] = field(default_factory=list)  # set by a preset, a file or an override
     sources: dict[str, str] = field(default_factory=dict)  # digests of the user's modules and config files, by path
     search: str | None = None  # the folder of the search that it is a trial of, below searches/
     trial: str | None = None  # the trial's label on the console
@@ -72,7 +72,7 @@ def read_receipts(launch: Path) -> list[Receipt]:
                 receipts.append(Receipt(**{name: value for name, value in stored.items() if name in field_names}))
             except (ValueError, TypeError, KeyError, AttributeError):
                 print(f"Left out: a receipt in {path} is damaged. Run its command again.", file=sys.stderr)
-    return sorted(receipts, key=lambda receipt: receipt.number)
+    return sorted(receipts, key=lambda receipt: receipt.setting_index)
 
 
 @dataclass

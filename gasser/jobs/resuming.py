@@ -15,7 +15,7 @@ from gasser.jobs.launch import Launch
 from gasser.jobs.logs import JobLog, job_log
 from gasser.jobs.receipts import Receipt
 from gasser.jobs.summary import progress_line
-from gasser.results.store import RESULT, WEIGHTS, Result, folds_used
+from gasser.results.store import RESULT, WEIGHTS, Result, folds_to_report
 from gasser.support.files import describe_error
 from gasser.support.imports import pause_gc
 
@@ -78,7 +78,7 @@ class Attempt:
 
     def _new_receipt(self, kind: str) -> Receipt:
         job, launch, tuning = self._job, self._launch, self._job.tuning
-        keys_set = tuning.applied | tuning.explicit_keys  # by a preset, a config file or the command line
+        configured_keys = tuning.applied | tuning.explicit_keys  # by a preset, a config file or the command line
         return Receipt(
             job.overrides,
             self._setting_index,
@@ -91,8 +91,8 @@ class Attempt:
             sources=job.file_digests,
             tuned_trials=tuning.trials,
             tuned_seeds=tuning.seeds,
-            inherits=tuning.inherited_from,
-            settled=[key for key in keys_set if is_hyperparameter(key)],
+            inherited_from=tuning.inherited_from,
+            configured_hyperparameters=[key for key in configured_keys if is_hyperparameter(key)],
             search=self._trial.search if self._trial else None,
             trial=self._trial.label if self._trial else None,
             method=job.method,
@@ -132,7 +132,7 @@ class Attempt:
             receipt,
             log_file,
         )
-        folds = folds_used(result)
+        folds = folds_to_report(result)
         # `receipt.problem` names the dataset and task, and only scores with the same one are ranked together.
         # Folds that the method chose are added to it, since they differ from the default split.
         if folds and not job.has_override("dataset.folds"):

@@ -26,7 +26,7 @@ def progress_line(receipt: Receipt, launch: Launch) -> str:
     label = _label(receipt, (*launch.swept_keys, "seed"))
     if receipt.kind == "analysis":
         label += " (analysis)"
-    return f"[{receipt.number + 1}/{launch.num_settings}] {label}: {outcome}{_schedule_note(receipt)}"
+    return f"[{receipt.setting_index + 1}/{launch.num_settings}] {label}: {outcome}{_schedule_note(receipt)}"
 
 
 def summarise_run(launch: Launch) -> None:
@@ -58,9 +58,9 @@ def summarise_sweep(launch: Launch) -> bool:
     jobs = [receipt for receipt in receipts if receipt.kind == "job"] or receipts
     # If a cluster requeued a task, some jobs have two receipts. The better one comes last, and overwrites the other.
     worst_first = sorted(jobs, key=lambda job: _STATUSES.index(job.status))
-    statuses = {(job.number, job.seed): job.status for job in worst_first}
+    statuses = {(job.setting_index, job.seed): job.status for job in worst_first}
     counts = Counter(statuses.values())
-    unfinished = launch.num_settings - len({job.number for job in jobs})
+    unfinished = launch.num_settings - len({job.setting_index for job in jobs})
     message = f"\n{counts['done']:,} done, {counts['skipped']:,} skipped (stored already), {counts['failed']:,} failed"
     if counts["pruned"]:
         message += f", {counts['pruned']:,} stopped early"

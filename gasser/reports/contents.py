@@ -26,7 +26,7 @@ def contents(stored: StoredResults, searches: Sequence[Item] = ()) -> list[Item]
     items: list[Item] = []
     for experiment, group in runs[runs["experiment"] != ""].groupby("experiment", sort=False):
         # The `report:` block of an experiment's YAML file declares its tables and figures. Other runs get defaults.
-        block = stored.report_blocks.get(experiment) or report_block.shipped(experiment)
+        block = stored.report_blocks.get(experiment) or report_block.builtin_block(experiment)
         declared, unused_runs = declared_items(block, group)
         _add(items, declared, experiment)
         unused_name = f"{experiment}_others" if declared else experiment

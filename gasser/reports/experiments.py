@@ -113,9 +113,9 @@ def _plottable_runs(plot: Plot, runs: pd.DataFrame) -> pd.DataFrame:
     if plot.x == "attack.budget":
         runs = _with_clean_baselines(runs)
     if plot.x not in MEASUREMENTS:  # A measured x, such as seconds, comes from the result and needs no setting.
-        for key in plot.axes:
+        for key in plot.axis_keys:
             runs = runs[setting_values(runs, key) != ""]
-    is_swept = _overrides_any(runs, plot.axes)
+    is_swept = _overrides_any(runs, plot.axis_keys)
     if not is_swept.any():
         return runs
     if plot.is_heat_map:  # An unswept run has tuned values, which would add a nearly empty row and column.

@@ -35,7 +35,7 @@ class Grid:
 
     def __init__(self, runs: pd.DataFrame, spec: Declaration, sweep_order: dict[str, list[str]]) -> None:
         self.spec = spec
-        axis_keys = spec.axes if isinstance(spec, Plot) else []
+        axis_keys = spec.axis_keys if isinstance(spec, Plot) else []
         self.cells = cells_of(runs, spec.shown_keys, axis_keys)
         self.keys = list(self.cells[0].settings)
         self.extra_keys = [key for key in self.keys if key not in spec.shown_keys]

@@ -25,7 +25,7 @@ from gasser.reports.names import METHODS, graph_name
 from gasser.reports.protocols import protocol_of
 from gasser.reports.settings import CURRENT, EDITED, is_number, parse_overrides, text_of
 from gasser.results import migration
-from gasser.results.store import ANALYSIS, RESULT, Result, folds_used, read_result
+from gasser.results.store import ANALYSIS, RESULT, Result, folds_to_report, read_result
 
 # docs/reports.md explains the main columns. Every runs.csv starts with these.
 _LEADING_COLUMNS = [
@@ -171,8 +171,11 @@ def _row(run: _Run) -> dict[str, Any]:
     for group in COMPONENTS:
         for name, value in result["settings"].get(group, {}).items():
             row[f"{group}.{name}"] = text_of(value) if isinstance(value, list | dict) else value
-    row |= {name: getattr(receipt, name) for name in ("tuned_trials", "tuned_seeds", "inherits", "search")}
     row |= {
+        "tuned_trials": receipt.tuned_trials,
+        "tuned_seeds": receipt.tuned_seeds,
+        "inherits": receipt.inherited_from,
+        "search": receipt.search,
         "experiment": receipt.experiment,
         "method": receipt.name,  # the title
         "method_file": receipt.method,  # the value of `method=`
@@ -214,7 +217,7 @@ def _overrides(result: Result, receipt: Receipt) -> list[str]:
         for override in receipt.overrides
         if group_of(override) not in _OPERATIONAL_GROUPS and key_of(override) not in keys_outside_id
     ]
-    folds = folds_used(result)
+    folds = folds_to_report(result)
     if folds and "dataset.folds" not in map(key_of, overrides):
         # The method chose the folds. Listing them keeps its scores apart from scores on other splits.
         overrides.append(f"dataset.folds={folds}")

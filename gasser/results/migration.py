@@ -59,9 +59,12 @@ def receipt_lines(path: Path) -> list[bytes]:
 def upgrade_receipt(stored: Record) -> Record:
     """Converts a receipt, which records how a job ended.
 
+    Formats 1 and 2 used the key `number` for what is now `setting_index`.
     Format 1 used the key `task` for what is now `problem`: the overrides that set the graph, the attack and the task.
     It lacked `name`, the method's name in tables, and `control`, the baseline method that it is compared with.
     """
+    if "number" in stored:
+        stored = stored | {"setting_index": stored["number"]}
     is_format_1 = "task" in stored
     if not is_format_1:
         return stored

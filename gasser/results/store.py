@@ -72,7 +72,7 @@ def read_result(path: Path) -> Result:
     return migration.upgrade_result(result)
 
 
-def folds_used(result: Result) -> int | None:
+def folds_to_report(result: Result) -> int | None:
     """`dataset.folds`, if the job was scored on that many folds. None for a set of graphs: folds are its default."""
     folds = result["settings"]["dataset"].get("folds")
     is_graph_set = "graphs" in result["graph"]

@@ -20,6 +20,7 @@ import gasser
 from gasser.cli import apply, presets
 from gasser.config import composing
 from gasser.datasets.file import File
+from gasser.jobs.receipts import read_receipts
 from gasser.reports.main import main as report
 
 FORMAT1, FORMAT2 = RELEASES = [Path(__file__).with_name(name) for name in ("format1", "format2")]
@@ -47,6 +48,13 @@ def attacked(graph, changes):
     added = torch.tensor((changes["change"] == "added").to_numpy())
     removed = torch.searchsorted(graph.edge_keys, pairs[0] * graph.num_nodes + pairs[1])[~added]
     return graph.edited(removed, pairs[:, added])
+
+
+@each_release
+def test_a_receipt_keeps_the_index_of_its_setting(release):
+    for launch in release.glob("outputs/launches/*"):
+        stored_indices = sorted(json.loads(path.read_text())["number"] for path in launch.glob("receipts/*.json"))
+        assert [receipt.setting_index for receipt in read_receipts(launch)] == stored_indices
 
 
 @each_model(FORMAT1)

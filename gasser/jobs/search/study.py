@@ -14,7 +14,6 @@ from gasser.support.files import read_json, write_json
 
 # A trial can be pruned only if this many earlier trials have a score at the same stage of training.
 _MIN_EARLIER_TRIALS = 3
-_INTERMEDIATE_SCORES_KEY = "probes"  # their name in a trial's file
 
 
 @dataclass
@@ -25,17 +24,6 @@ class Trial:
     # All scores are on validation, and negated if lower is better.
     intermediate_scores: dict[str, float] = field(default_factory=dict)  # by stage of training
     score: float | None = None  # the final score, averaged over the seeds
-
-    @classmethod
-    def read(cls, path: Path) -> "Trial":
-        stored = _read(path)
-        intermediate_scores = stored.pop(_INTERMEDIATE_SCORES_KEY, {})
-        return cls(intermediate_scores=intermediate_scores, **stored)
-
-    def write(self, path: Path) -> None:
-        stored = asdict(self)
-        stored[_INTERMEDIATE_SCORES_KEY] = stored.pop("intermediate_scores")
-        write_json(path, stored)
 
     @property
     def sort_key(self) -> tuple[float, float]:
@@ -71,11 +59,11 @@ class Study:
         return FileLock(self.folder / f".{name}.lock")
 
     def trials(self) -> list[Trial]:
-        trials = [Trial.read(path) for path in self.folder.glob("trials/*.json")]
+        trials = [Trial(**_read(path)) for path in self.folder.glob("trials/*.json")]
         return sorted(trials, key=lambda trial: trial.number)
 
     def store(self, trial: Trial) -> None:
-        trial.write(self.folder / "trials" / f"{trial.number:04d}.json")
+        write_json(self.folder / "trials" / f"{trial.number:04d}.json", asdict(trial))
 
     def should_prune(self, trial: Trial, stage: str) -> bool:
         """Whether to prune the trial: its score is outside the best third of the earlier trials' at that stage."""
