@@ -93,9 +93,10 @@ def _accepted_arguments(
     has_kwargs = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     accepted = {}
     for name, value in arguments.items():
+        is_droppable = name in _OPTIONAL_KEYS.get(group, ()) and not job.has_override(f"{group}.{name}")
         if has_kwargs or name in parameters:
             accepted[name] = value
-        elif name not in _OPTIONAL_KEYS.get(group, ()) or job.has_override(f"{group}.{name}"):
+        elif not is_droppable:
             hint = suggestion(name, set(parameters) - extra_names)
             raise GasserError(f"There is no key {group}.{name} with {_choice_text(job, group)}. {hint}")
     try:

@@ -16,7 +16,7 @@ from gasser.support.paths import CONF
 
 COMPONENTS = ("dataset", "augmentation", "framework", "encoder", "attack", "task", "probe", "batches")
 GROUPS = (*COMPONENTS, "logger", "method", "tuning", "schedule", "analysis", "experiment")
-# Folders of hyperparameters. `pairing` has them by framework and augmentation, and `preset` by dataset and framework.
+# Folders of hyperparameters. Defaults are in pairing/FRAMEWORK/AUGMENTATION.yaml and preset/DATASET/FRAMEWORK.yaml.
 # `tuned` holds the results of gasser's searches, and `my_presets` those of the user's.
 PRESET_GROUPS = ("pairing", "preset", "tuned", "my_presets")
 

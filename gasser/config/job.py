@@ -27,7 +27,7 @@ class Job:
     choices: dict[str, str | None]  # each config group's option, as in {"encoder": "gcn"}
     overrides: list[str]  # the command line that would run this job by itself
     shortened: bool = False  # whether schedule=short has capped the epochs
-    tuning: Tuning = field(default_factory=Tuning)
+    tuning: Tuning = field(default_factory=Tuning)  # what the tuned presets did to the config
     search_blocks: dict[str, Any] = field(default_factory=dict)  # each component's `search:` block, by its group
     search: dict[str, Any] | None = None  # the top-level `search:` block, if the job is a trial of a search
     file_digests: dict[str, str] = field(default_factory=dict)  # of the user's config files and modules, by path
@@ -56,7 +56,7 @@ class Job:
 
     def _with_schedule_caps(self) -> "Job":
         """Caps the epochs, as `schedule=short` asks. Keys that the command line sets are not capped."""
-        caps = self.config["schedule"]["caps"].get(self.choices["framework"])
+        caps = self.config["schedule"]["caps"].get(self.choices["framework"])  # such as {"epochs": 400, "batch": 4096}
         epochs = self.config["framework"].get("epochs", 0)
         if not caps or self.has_override("framework.epochs") or epochs <= caps["epochs"]:
             return self
@@ -115,15 +115,16 @@ class Job:
         value = self.config["report"][key]
         return str(value) if self.method and value else None
 
-    def counts_as_tuned(self, fingerprint: str) -> bool:
-        """Whether a search chose these settings, with this code, on this graph."""
-        conditions = self.tuning.conditions
-        return (
-            conditions is not None
-            and all(nested.select(self.config, key) == value for key, value in conditions.settings.items())
-            and set(conditions.code_digests) <= set(self.file_digests.values())
-            and conditions.graph_fingerprint in (None, fingerprint)
-        )
+    def counts_as_tuned(self, graph_fingerprint: str) -> bool:
+        """Whether the job has the settings, the code and the graph that a search recorded in the job's preset."""
+        recorded = self.tuning.conditions
+        if recorded is None:
+            return False
+        same_settings = all(nested.select(self.config, key) == value for key, value in recorded.settings.items())
+        same_code = set(recorded.code_digests) <= set(self.file_digests.values())
+        accepts_any_graph = recorded.graph_fingerprint is None
+        same_graph = recorded.graph_fingerprint == graph_fingerprint
+        return same_settings and same_code and (accepts_any_graph or same_graph)
 
     @cached_property
     def data_root(self) -> Path:

@@ -116,7 +116,8 @@ def from_config(
     """Parses the `report:` block of a launch's experiment, after checking the `report:` block of each method's file."""
     choices = config.hydra.runtime.choices
     all_overrides = [*experiment_overrides, *cli_overrides]
-    for method in _options_by_group(all_overrides).get("method", [choices.get("method")]):
+    methods = _options_by_group(all_overrides).get("method", [choices.get("method")])
+    for method in methods:
         _check_method_file(method, user_folders)
 
     file = files.find(f"experiment/{choices.get('experiment')}", user_folders)

@@ -6,8 +6,8 @@ A preset is a YAML file of hyperparameters for one dataset. Up to three apply, a
 2. `my_presets/DATASET/FRAMEWORK/AUGMENTATION/ENCODER`, the user's, for every method with those components;
 3. `my_presets/DATASET/METHOD`, the user's, for one method and those that inherit from it.
 
-A preset's `presets:` block says in a sentence where its values came from. One that `gasser-preset` wrote also has a
-search record: a `searched:` block with the choices, settings, code and graph that its search ran with.
+A preset's `presets:` block says in a sentence where its values came from. A preset that `gasser-preset` wrote also has
+a search record: a `searched:` block with the choices, settings, code and graph that its search ran with.
 
 Throughout, `choices` maps each config group to its option, as in {"encoder": "gcn"}. `method_files` holds the job's
 method file and then those that it inherits from, so its last entry is the base method. It is empty without `method=`.
@@ -82,6 +82,10 @@ class _Preset:
         return self.name.partition("/")[0]
 
     @property
+    def is_builtin(self) -> bool:
+        return self.folder == "tuned"
+
+    @property
     def source(self) -> str:
         """Such as "a validation search of 12 settings (80.60 over 2 seeds)"."""
         return str(self.settings.get(f"presets.{self.folder}", ""))
@@ -90,6 +94,11 @@ class _Preset:
     def is_from_search(self) -> bool:
         """Can be true without a `search_record`, which only `gasser-preset` writes."""
         return self.source.startswith(VALIDATION_SEARCH)
+
+    @property
+    def is_hand_written(self) -> bool:
+        """Whether it is a user's preset that did not come from a search."""
+        return not self.is_builtin and not self.is_from_search
 
     @property
     def search_budget(self) -> tuple[int | None, int | None]:
@@ -115,9 +124,9 @@ def apply_presets(config: Config, choices: Choices, overrides: Sequence[str], co
     method_files = composer.lineage(f"method/{choices.get('method')}")
     experiment_files = composer.lineage(f"experiment/{choices.get('experiment')}")
     explicit_keys = _explicit_keys([*method_files, *experiment_files], overrides)
-    is_tuning_off = _is_tuning_off(config, choices, method_files, explicit_keys)
+    skips_searched_presets = _skips_searched_presets(config, choices, method_files, explicit_keys)
     candidates = [*_component_presets(method_files, choices, composer), _method_preset(method_files, choices, composer)]
-    presets = _active_presets(candidates, is_tuning_off)
+    presets = _active_presets(candidates, skips_searched_presets)
 
     _restore_variant_settings(config, choices, explicit_keys, composer)
     applied: dict[str, Any] = {}
@@ -131,7 +140,7 @@ def apply_presets(config: Config, choices: Choices, overrides: Sequence[str], co
     search_presets = [preset for preset in presets if preset.is_from_search]
     if search_presets:
         return _with_search_details(tuning, search_presets[-1], choices)
-    if is_tuning_off:
+    if skips_searched_presets:
         return tuning
     return replace(tuning, other_methods_preset=_other_methods_preset(method_files, choices, composer))
 
@@ -159,7 +168,7 @@ def _is_explicit(key: str, explicit_keys: Mapping[str, str]) -> bool:
     return key in explicit_keys or any(is_within(key, parent) for parent in dotted_keys)
 
 
-def _is_tuning_off(
+def _skips_searched_presets(
     config: Config, choices: Choices, method_files: list[ConfigFile], explicit_keys: Mapping[str, str]
 ) -> bool:
     """Whether to skip every preset that came from a search, even the user's."""
@@ -204,14 +213,14 @@ def _method_preset(method_files: list[ConfigFile], choices: Choices, composer: C
     return None
 
 
-def _active_presets(candidates: list[_Preset | None], is_tuning_off: bool) -> list[_Preset]:
+def _active_presets(candidates: list[_Preset | None], skips_searched_presets: bool) -> list[_Preset]:
     presets: list[_Preset] = []
     for preset in candidates:
-        if preset is None or (is_tuning_off and preset.is_from_search):
+        if preset is None or (skips_searched_presets and preset.is_from_search):
             continue
         if preset.search_record:
-            # Such a preset holds all its search's settings, so it replaces the built-in and the searched ones.
-            presets = [earlier for earlier in presets if earlier.folder != "tuned" and not earlier.is_from_search]
+            # A preset that `gasser-preset` wrote is complete, so only hand-written presets still apply before it.
+            presets = [earlier for earlier in presets if earlier.is_hand_written]
         presets.append(preset)
     return presets
 
@@ -219,12 +228,17 @@ def _active_presets(candidates: list[_Preset | None], is_tuning_off: bool) -> li
 def _applicable_settings(
     preset: _Preset, config: Config, choices: Choices, explicit_keys: Mapping[str, str], composer: Composer
 ) -> dict[str, Any]:
+    """The preset's settings that apply to the job. Ablated keys and explicit keys are skipped.
+
+    If the job has another component than the preset was tuned with, such as another encoder, that component takes only
+    the arguments that it uses.
+    """
     ablated_keys = _ablated_keys(preset, choices, composer)
     settings = {}
     for key, value in preset.settings.items():
         group, _, name = key.partition(".")
-        is_swapped = not preset.matches_choice(group, choices)
-        if is_swapped and not _uses_argument(config[group], name):
+        has_other_component = not preset.matches_choice(group, choices)
+        if has_other_component and not _uses_argument(config[group], name):
             continue
         if key not in ablated_keys and not _is_explicit(key, explicit_keys):
             settings[key] = value
@@ -258,10 +272,9 @@ def _restore_variant_settings(
 ) -> None:
     """Restores the values of a variant: a user's file that inherits from another option and changes it.
 
-    For example, augmentation/no_mask.yaml inherits from `random` and sets `mask: 0`. Hydra merges three groups later,
-    and each may set `mask` again: `framework`, `pairing` (defaults for a framework with an augmentation) and `preset`
-    (defaults for a dataset with a framework). If the later file is built in, the variant's value is restored. If the
-    later file is the user's, its value wins.
+    For example, augmentation/no_mask.yaml inherits from `random` and sets `mask: 0`. Hydra merges the files in
+    framework/, pairing/ and preset/ after the variant, so they may overwrite `mask`. This function undoes such a change
+    by a built-in file, and keeps a change by a user's file.
     """
     later_files = []
     for group in ("pairing", "preset", "framework"):

@@ -46,7 +46,8 @@ def announce_settings(job: Job, runtime: Runtime) -> None:
     if job.shortened:
         log.info("schedule=short caps this job at %d epochs.", job.config["framework"]["epochs"])
     framework, augmentation = job.choices["framework"], job.choices["augmentation"]
-    if "epochs" in job.component("framework"):
+    is_trained = "epochs" in job.component("framework")
+    if is_trained:
         log.info(
             "Training %s with augmentation=%s on %s, in %s.", framework, augmentation, runtime.device, runtime.precision
         )

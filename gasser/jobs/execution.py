@@ -69,7 +69,7 @@ class Execution:
     def __init__(self, job: Job, launch: Launch) -> None:
         self._job = job
         self._launch = launch
-        self._runtime = set_up_runtime(job, launch.workers)
+        self._runtime = set_up_runtime(job, launch.num_workers)
         self._dataset: Dataset = build(job, "dataset", Dataset)
         self._method = build_method(job)
         self._task = build_task(job)
@@ -99,8 +99,7 @@ class Execution:
             return True
         default_shares = (Dataset.train_share, Dataset.val_share)
         changed_shares = (dataset.train_share, dataset.val_share) != default_shares
-        folds_of_method = job.config["default_folds"]  # a method's file may set this default of `dataset.folds`
-        changed_folds = dataset.folds is not None and dataset.folds != folds_of_method
+        changed_folds = dataset.folds is not None and dataset.folds != job.config["default_folds"]
         return changed_shares or changed_folds
 
     def analyse(self, identity: Identity) -> Result:
@@ -147,7 +146,7 @@ class Execution:
                 save_artifacts(folder, outcome)
 
         announcements.log_scores(outcome.summary)
-        schedule = "short" if self._job.shortened else "paper"  # schedule=paper does not cap the epochs
+        schedule = "short" if self._job.shortened else "paper"  # "short" if the epochs were capped
         return self._common_fields(identity, graph) | {"schedule": schedule} | outcome.summary
 
     def _check_and_announce(self, graph: Graph) -> None:

@@ -21,7 +21,7 @@ class Launch:
     program: tuple[str, ...]  # the start of its command, such as ("python", "train.py", "-cd", "my_conf")
     composer: Composer
     identities: Identities  # computes the jobs' ids
-    axes: list[list[str]]  # for each key, an override for each of its values; a setting takes one from each list
+    axes: list[list[str]]  # such as [["dataset=cora", "dataset=actor"], ["seed=0"]]; a setting takes one of each list
     is_sweep: bool
     num_seeds: int  # how many seeds each setting runs with
     swept_keys: tuple[str, ...]  # the keys that differ between jobs
@@ -29,19 +29,20 @@ class Launch:
     # Hydra's launcher, such as joblib or Slurm, gets the settings in at most this many slices, which it calls tasks.
     max_hydra_tasks: int | None  # None if the command needs no launcher
     search_description: str = ""  # what each search varies, for the console
-    workers: int = 1  # the number of jobs that run in parallel on this machine
+    num_workers: int = 1  # the number of jobs that run in parallel on this machine
 
     @property
     def num_settings(self) -> int:
         """The number of combinations of the axes."""
         return math.prod(map(len, self.axes))
 
-    def overrides_of(self, number: int) -> list[str]:
-        """The overrides of the setting with that number. As in Hydra, the last key changes fastest."""
+    def overrides_of(self, setting_index: int) -> list[str]:
+        """As in Hydra, the last key changes fastest from one setting to the next."""
         overrides = []
+        quotient = setting_index
         for axis in reversed(self.axes):
-            number, index = divmod(number, len(axis))
-            overrides.append(axis[index])
+            quotient, value_index = divmod(quotient, len(axis))
+            overrides.append(axis[value_index])
         return overrides[::-1]
 
     def job(self, overrides: list[str]) -> Job:

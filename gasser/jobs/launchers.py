@@ -35,22 +35,22 @@ def run_on_launcher(launch: Launch, command_overrides: list[str]) -> None:
     hydra_overrides += composing.search_path_overrides(launch.composer.user_folders)
     hydra_overrides += [override for override in command_overrides if group_of(override) == "hydra"]
     # Hydra composes a config for each task, but only its `hydra` node is used, so any setting's overrides will do.
-    placeholder_overrides = launch.overrides_of(0)
+    placeholder_overrides = launch.overrides_of(setting_index=0)
     with composing.hydra_loader() as loader:
         config = loader.load_configuration("config", [*hydra_overrides, *placeholder_overrides], RunMode.MULTIRUN)
         with env_override(config.hydra.job.env_set):
             pending = skip_stored(launch)
         if not pending:
             return
-        workers = _local_workers(config)
+        num_workers = _local_workers(config)
         num_tasks = min(len(pending), launch.max_hydra_tasks)
-        if workers:
-            num_tasks = min(num_tasks, workers * _TASKS_PER_WORKER)
+        if num_workers:
+            num_tasks = min(num_tasks, num_workers * _TASKS_PER_WORKER)
         # Each task looks up its slice in this file, by its number.
         write_json(launch.folder / _TASKS_FILE, split_evenly(pending, num_tasks))
 
-        busy_workers = min(workers or 1, num_tasks)
-        task_function = partial(_run_task, replace(launch, workers=busy_workers))
+        busy_workers = min(num_workers or 1, num_tasks)
+        task_function = partial(_run_task, replace(launch, num_workers=busy_workers))
         callbacks = Callbacks(config)
         if not launch.is_sweep:
             config.hydra.launcher = OmegaConf.structured(BasicLauncherConf)  # a single job runs in this process

@@ -30,7 +30,7 @@ _TUPLE_FIELDS = ("node_ids", "class_names", "target_names")
 
 
 def load_graph(dataset: Dataset, job: Job, identities: Identities) -> Graph:
-    """Nothing is cached if the dataset cannot list its files, or if one of them is missing."""
+    """Loads the graph, from the cache if its files are unchanged. The cache needs a dataset that lists its files."""
     files = dataset.files(job.data_root)
     if files is None or not all(path.is_file() for path in files):
         return dataset.load(job.data_root)
@@ -45,6 +45,7 @@ def load_graph(dataset: Dataset, job: Job, identities: Identities) -> Graph:
     started = time.perf_counter()
     with collected_warnings() as warnings:
         graph = dataset.load(job.data_root)
+    # `_to_bundle` stores neither of these, nor `user_directed`, which is read only together with them.
     is_cacheable = graph.edge_rows is None and graph.hetero is None
     if files and is_cacheable and time.perf_counter() - started > _SLOW_SECONDS:
         with suppress(OSError):  # the job can go on without the cache

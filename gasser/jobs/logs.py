@@ -76,7 +76,7 @@ def job_log(launch: Launch) -> Iterator[JobLog]:
     """Sends gasser's messages, and the warnings of libraries and plug-ins, to the console and the job's log file."""
     gasser_logger = logging.getLogger("gasser")
     level_before = gasser_logger.level
-    gasser_logger.setLevel(logging.DEBUG)  # the console has a higher level, so only the file gets these
+    gasser_logger.setLevel(logging.DEBUG)  # the console has a higher level, so only the file gets debug messages
     log_file = JobLog()
     handlers = [_Console(launch), log_file]
     for handler in handlers:

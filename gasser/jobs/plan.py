@@ -88,7 +88,7 @@ def _new_launch_folder(output_root: Path) -> Path:
 def _with_folder_flags(program: list[str], user_folders: Sequence[Path]) -> tuple[str, ...]:
     words = list(program)
     for folder in user_folders:
-        words += ["-cd", os.fspath(folder)]
+        words += ["-cd", os.fspath(folder)]  # short for Hydra's --config-dir
     return tuple(words)
 
 
@@ -131,8 +131,8 @@ def _experiment_overrides(composed: Composed, user_folders: Sequence[Path]) -> l
         raise GasserError(f"experiment/{composed.choices['experiment']}.yaml, in params: {error}") from error
     if not is_search(composed.config):
         return overrides
-    trial_sweep = [override for override in overrides if key_of(override) == planning.TRIAL]
-    others = [override for override in overrides if key_of(override) != planning.TRIAL]
+    trial_sweep = [override for override in overrides if key_of(override) == planning.TRIAL_KEY]
+    others = [override for override in overrides if key_of(override) != planning.TRIAL_KEY]
     return trial_sweep + planning.rewrite_overrides(others)
 
 
@@ -329,7 +329,8 @@ def _check_num_jobs(parsed: ParsedOverrides, config: DictConfig) -> None:
     checks.whole("max_tasks", config.max_tasks)
     if config.seeds is not None:
         checks.indexes("seeds", config.seeds)
-    checks.whole("The sweep's number of jobs", num_settings)
+    if num_settings == 0:
+        raise GasserError("This sweep has no jobs: give each swept key at least one value, as in seed=range(0,3).")
     total = num_settings * _num_seeds(config)
     if total > config.max_jobs:
         raise GasserError(

@@ -32,7 +32,7 @@ class Receipt:
     name: str | None = None  # the method's name in tables
     control: str | None = None  # the method that it is compared with
     seed: int | None = None
-    series: str | None = None  # the same for jobs that differ only in their seed
+    series: str | None = None  # as in result.json: the id that jobs share if they differ only in their seed
     problem: str = ""  # the graph, the attack and the task: scores of different problems are not ranked together
     metric: str = "accuracy"
     validation: float | None = None
@@ -87,7 +87,7 @@ class Setting:
         return fmean(self.scores.values())
 
     @property
-    def deviation(self) -> float | None:
+    def std(self) -> float | None:
         return stdev(self.scores.values()) if len(self.scores) > 1 else None
 
 
@@ -98,9 +98,12 @@ def rank_settings(receipts: list[Receipt]) -> dict[str, list[Setting]]:
     """
     problems: dict[str, dict[str | None, Setting]] = defaultdict(dict)
     for receipt in receipts:
-        if receipt.validation is not None:
-            setting = problems[receipt.problem].setdefault(receipt.series, Setting(receipt))
-            setting.scores[receipt.seed] = receipt.validation
+        if receipt.validation is None:
+            continue
+        settings_by_id = problems[receipt.problem]
+        setting_id = receipt.series
+        setting = settings_by_id.setdefault(setting_id, Setting(receipt))
+        setting.scores[receipt.seed] = receipt.validation
     return {problem: sorted(settings.values(), key=_sort_key, reverse=True) for problem, settings in problems.items()}
 
 

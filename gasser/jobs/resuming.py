@@ -33,7 +33,7 @@ class TrialContext:
 
 
 class Attempt:
-    """One job of a launch, with its analysis if it has one."""
+    """Runs, resumes or skips one job of a launch, and its analysis if it has one."""
 
     def __init__(self, job: Job, launch: Launch, setting_index: int, trial: TrialContext | None = None) -> None:
         self._job = job
@@ -78,7 +78,7 @@ class Attempt:
 
     def _new_receipt(self, kind: str) -> Receipt:
         job, launch, tuning = self._job, self._launch, self._job.tuning
-        configured_keys = tuning.applied | tuning.explicit_keys  # by a preset, a config file or the command line
+        configured_keys = tuning.applied | tuning.explicit_keys
         return Receipt(
             job.overrides,
             self._setting_index,
@@ -134,7 +134,7 @@ class Attempt:
         )
         folds = folds_to_report(result)
         # `receipt.problem` names the dataset and task, and only scores with the same one are ranked together.
-        # Folds that the method chose are added to it, since they differ from the default split.
+        # If the method chose cross-validation by itself, add `dataset.folds`, since that is not the default split.
         if folds and not job.has_override("dataset.folds"):
             receipt.problem = f"{receipt.problem} dataset.folds={folds}".strip()
         receipt.tuned = job.counts_as_tuned(result["graph"]["fingerprint"])
@@ -173,7 +173,7 @@ class Attempt:
             if result is None:
                 log_file.write_to(identity.folder.path / "log.txt")
                 result = work(identity) | {"warnings": log_file.warnings}
-                identity.folder.store(result)
+                identity.folder.save(result)
                 receipt.status = "done"
                 receipt.warnings = log_file.warnings
         return identity, result
@@ -182,7 +182,7 @@ class Attempt:
         folder = identity.folder
         is_training = folder.record_name == RESULT  # an analysis has no model
         lacks_model = self._save and is_training and not (folder.path / WEIGHTS).exists()
-        return folder.stored() if self._may_skip and not lacks_model else None
+        return folder.load() if self._may_skip and not lacks_model else None
 
     def _reuse(self, identity: Identity, receipt: Receipt) -> Result | None:
         """Returns the reusable result, if there is one, and then marks the receipt as skipped."""

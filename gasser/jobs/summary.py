@@ -39,7 +39,7 @@ def summarise_run(launch: Launch) -> None:
 
 def _print_result(result: Result, receipt: Receipt) -> None:
     seconds = result["seconds"]
-    # A job that trains nothing has no epochs either, but it spends no time on training.
+    # A closed-form method has no epochs but takes time. A job that trains nothing takes no time.
     is_closed_form = not result["epochs"] and seconds["train"] > 0
     training = "Solved" if is_closed_form else counted(result["epochs"], "epoch")
     print(f"{training} in {seconds['train']:.1f} s; {sum(seconds.values()):.1f} s in all{_schedule_note(receipt)}")
@@ -56,7 +56,7 @@ def summarise_sweep(launch: Launch) -> bool:
     receipts = read_receipts(launch.folder)
     # Analyses are counted only if the launch has nothing else.
     jobs = [receipt for receipt in receipts if receipt.kind == "job"] or receipts
-    # If a cluster requeued a task, some jobs have two receipts. The better one comes last, and overwrites the other.
+    # A job that Slurm requeued may have two receipts. The better status comes last, and overwrites the other.
     worst_first = sorted(jobs, key=lambda job: _STATUSES.index(job.status))
     statuses = {(job.setting_index, job.seed): job.status for job in worst_first}
     counts = Counter(statuses.values())
@@ -89,9 +89,7 @@ def _print_best(receipts: list[Receipt], launch: Launch) -> None:
         print(f"\nBest by validation {names.title(metric)}" + (f", for {problem}:" if problem else ":"))
         for setting in settings[:_MAX_BEST_SHOWN]:
             mean = names.format_value(metric, setting.mean, decimals=2)
-            spread = (
-                "" if setting.deviation is None else f" ± {names.format_value(metric, setting.deviation, decimals=2)}"
-            )
+            spread = "" if setting.std is None else f" ± {names.format_value(metric, setting.std, decimals=2)}"
             label = _label(setting.receipt, keys) + _schedule_note(setting.receipt)
             print(f"  {mean}{spread}  ({counted(len(setting.scores), 'seed')})  {label}".rstrip())
 

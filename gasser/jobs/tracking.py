@@ -29,8 +29,8 @@ def run_info(job: Job, launch: Launch, identity: Identity) -> RunInfo:
     config = job.config | {"choices": job.choices, "id": identity.id}
     name = _run_name(job, launch, identity)
     group = _run_group(job, launch)
-    job_id = identity.id[:_RUN_ID_DIGITS] if _groups_runs(launch) else None
-    return RunInfo(name, group, config, identity.folder.path, launch.output_root, launch.folder, job_id)
+    id_suffix = identity.id[:_RUN_ID_DIGITS] if _has_run_per_job(launch) else None
+    return RunInfo(name, group, config, identity.folder.path, launch.output_root, launch.folder, id_suffix)
 
 
 def logged_summary(summary: dict[str, Any]) -> dict[str, Any]:
@@ -38,13 +38,13 @@ def logged_summary(summary: dict[str, Any]) -> dict[str, Any]:
     return summary["metrics"] | {name: summary.get(name) for name in ("epochs", "seconds", "attack")}
 
 
-def _groups_runs(launch: Launch) -> bool:
+def _has_run_per_job(launch: Launch) -> bool:
     """Whether each job gets a run of its own in a group. Otherwise one run stands for the whole command."""
     return launch.is_sweep or launch.num_seeds > 1
 
 
 def _run_group(job: Job, launch: Launch) -> str | None:
-    if not _groups_runs(launch):
+    if not _has_run_per_job(launch):
         return None
     prefix = job.choices.get("experiment") or ("sweep" if launch.is_sweep else "seeds")
     return f"{prefix}-{agent_run_id() or launch.folder.name}"
@@ -72,7 +72,8 @@ def _swept_values(job: Job, launch: Launch) -> str:
     for key, value in values.items():
         if key in launch.swept_keys or key == "seed":
             short_key = key.split(".")[-1]
-            words.append(value if key in job.choices else f"{short_key}={value}")
+            is_config_group = key in job.choices
+            words.append(value if is_config_group else f"{short_key}={value}")
     return " ".join(words)
 
 
@@ -90,7 +91,7 @@ def log_mean_for_wandb_agent(jobs: list[Job], launch: Launch) -> Iterator[None]:
     finally:
         run_id = agent_run_id()
         is_analysis_only = not jobs[0].config["train"]
-        if run_id and _groups_runs(launch) and not is_analysis_only:
+        if run_id and _has_run_per_job(launch) and not is_analysis_only:
             if launch.num_settings == 1:
                 _log_mean(jobs, launch, run_id)
             else:

@@ -95,8 +95,8 @@ def _to_arrow(column: Any) -> pyarrow.Array:
             pyarrow.from_numpy_dtype(column.dtype), len(column), [validity_bitmap, numbers]
         )
     # For a large table, the import costs less than encoding each cell in Python.
-    is_large_table = len(column) == _BLOCK_ROWS
-    if is_large_table or not _is_text(column):
+    is_full_block = len(column) == _BLOCK_ROWS
+    if is_full_block or not _is_text(column):
         return pyarrow.array(column)
     cells = [cell.encode() for cell in column]
     offsets = np.cumsum([0, *map(len, cells)], dtype=np.int32)
@@ -108,11 +108,11 @@ def _write_csv(path: Path, columns: Columns) -> None:
     escaped = {}  # the columns with a cell that a spreadsheet would run as a formula
     needs_quotes = False  # Arrow can only quote all strings or none
     for name, column in columns.items():
-        cells = _distinct_texts(column)  # distinct values only, since a table of links repeats its ids
-        if any(spreadsheet_text(cell) != cell for cell in cells):
+        distinct_texts = _distinct_texts(column)  # fewer to check, since a table of links repeats its ids
+        if any(spreadsheet_text(text) != text for text in distinct_texts):
             texts = column.to_pylist() if isinstance(column, _ARROW_TYPES) else column
             escaped[name] = [spreadsheet_text(text) for text in texts]
-        if _NEEDS_QUOTES.search("".join(cells)):
+        if _NEEDS_QUOTES.search("".join(distinct_texts)):
             needs_quotes = True
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
     header = io.StringIO()

@@ -92,12 +92,12 @@ def load_model(path: Path) -> StoredModel:
     num_features, num_classes = metadata["num_features"], metadata["num_classes"]
     widths = metadata["features"].get("widths")  # with metapaths, the number of features on each metapath
     if widths is None:
-        features = method.build(num_features, num_classes, seed=0)
+        extractor = method.build(num_features, num_classes, seed=0)
     else:
-        features = method.metapath_ensemble([method.build(width, num_classes, seed=0) for width in widths], widths)
-    features.load_state(Bundle(unprefixed("features", stored.tensors), metadata["features"]))
+        extractor = method.metapath_ensemble([method.build(width, num_classes, seed=0) for width in widths], widths)
+    extractor.load_state(Bundle(unprefixed("features", stored.tensors), metadata["features"]))
     scaling = Scaling(**metadata["scaling"])
-    trained = Trained(method, features, num_features, num_classes, scaling, metadata["schema"], metadata["summary"])
+    trained = Trained(method, extractor, num_features, num_classes, scaling, metadata["schema"], metadata["summary"])
     predictor = _load_predictor(stored) if "predictor" in metadata else None
     no_predictor_reason = metadata.get("no_predictor_reason", NO_LABELS)  # only a file of an old format states one
     return StoredModel(trained, predictor, no_predictor_reason)
@@ -249,6 +249,7 @@ def _describe(component: object) -> dict[str, Any]:
         if not hasattr(component, name):
             continue
         try:
+            # The round trip converts NumPy values and paths, and raises for any other value that JSON cannot hold.
             description[name] = json.loads(json.dumps(getattr(component, name), default=_to_json_value))
         except TypeError:
             description.setdefault("_lost_", []).append(name)

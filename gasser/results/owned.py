@@ -40,7 +40,10 @@ class OwnedFolder:
 
     @contextmanager
     def writing(self, origin: str, is_stale: Callable[[str], bool]) -> Iterator[Path]:
-        """Yields a temporary folder, then moves its files in. Deletes gasser's older files if `is_stale(origin)`."""
+        """Yields a temporary folder, then moves its files into this folder and records them under `origin`.
+
+        Also deletes each file that gasser wrote earlier, if that file's own recorded origin satisfies `is_stale`.
+        """
         self.path.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".gasser-", dir=self.path) as scratch:
             yield Path(scratch)

@@ -13,5 +13,6 @@ class RunInfo:
     folder: Path
     output_root: Path
     launch_folder: Path | None = None  # shared by the jobs of one command
-    # Set if each of the command's jobs gets its own run in the tracker. None for a lone job, or for a mean over seeds.
-    job_id: str | None = None
+    # Tells apart the runs of a command with several jobs. None if the run stands for the whole command: it logs the
+    # command's only job, or the mean over the command's seeds.
+    id_suffix: str | None = None

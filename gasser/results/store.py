@@ -46,14 +46,14 @@ class JobFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         return FileLock(self.path / ".lock")
 
-    def stored(self) -> Result | None:
+    def load(self) -> Result | None:
         """The folder's result, or None if it is missing or damaged. A later release's result raises an error."""
         try:
             return read_result(self.path / self.record_name)
         except (FileNotFoundError, _DamagedResultError):
             return None
 
-    def store(self, result: Result) -> None:
+    def save(self, result: Result) -> None:
         write_json(self.path / self.record_name, {"format": FORMAT, **result})
         shutil.rmtree(self.path / "checkpoint", ignore_errors=True)
         for partial_file in self.path.glob(".*.part"):  # left by a write that was killed
@@ -73,7 +73,10 @@ def read_result(path: Path) -> Result:
 
 
 def folds_to_report(result: Result) -> int | None:
-    """`dataset.folds`, if the job was scored on that many folds. None for a set of graphs: folds are its default."""
-    folds = result["settings"]["dataset"].get("folds")
+    """The number of cross-validation folds, or None if there is none to report."""
     is_graph_set = "graphs" in result["graph"]
-    return folds if not is_graph_set and folds == len(result["splits"]) else None
+    if is_graph_set:
+        return None  # cross-validation is the default for a set of graphs, so it needs no mention
+    folds = result["settings"]["dataset"].get("folds")
+    was_cross_validated = folds == len(result["splits"])  # a task such as links ignores `dataset.folds`
+    return folds if was_cross_validated else None

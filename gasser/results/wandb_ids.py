@@ -9,7 +9,10 @@ from gasser.support.files import read_json, write_json
 
 
 class RunIds:
-    """Records a job's last run in its folder: once for each requested WANDB_RUN_ID, and once for no requested id."""
+    """Keeps wandb-runs.json in the job's folder.
+
+    The file maps the WANDB_RUN_ID that the user set ("" if unset) to the last run, as {"id": ..., "finished": ...}.
+    """
 
     def __init__(self, folder: Path, requested_id: str | None) -> None:
         self._path = folder / "wandb-runs.json"
@@ -22,9 +25,9 @@ class RunIds:
         """Returns the run id, and the `resume` argument of `wandb.init` for it."""
         last = self._runs.get(self._requested_id)
         if last and not last["finished"]:
-            return last["id"], "allow"
+            return last["id"], "allow"  # resume the interrupted run
         if self._requested_id and not last:
-            return self._requested_id, "never"
+            return self._requested_id, "never"  # the first use of the requested id
         return self.new_id(), None
 
     def new_id(self) -> str:

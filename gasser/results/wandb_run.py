@@ -56,13 +56,13 @@ class WandbRun:
         self._mode = mode
         self._user_arguments = user_arguments
         self._user_variables = {name: value for name, value in _wandb_environment().items() if value}
-        # A command's main run is the one that WANDB_RUN_ID names: a lone job's run, or the run of a mean over seeds.
-        # In a sweep or with several seeds, each job gets a run of its own, and only these runs have a `job_id`.
-        self._is_main_run = info.job_id is None
-        self._is_agent_run = self._is_main_run and agent_run_id() is not None
+        # If the user sets WANDB_RUN_ID, a run that stands for the whole command takes that id.
+        # If the command has several jobs, each job's run takes that id plus a suffix.
+        self._is_whole_command = info.id_suffix is None
+        self._is_agent_run = self._is_whole_command and agent_run_id() is not None
         requested_id = self._user_variables.get("WANDB_RUN_ID")
-        if requested_id and not self._is_main_run:
-            requested_id = f"{requested_id}-{info.job_id}"
+        if requested_id and not self._is_whole_command:
+            requested_id = f"{requested_id}-{info.id_suffix}"
         self._ids = RunIds(info.folder, requested_id)
         self._outage_file = info.launch_folder / "wandb-offline" if info.launch_folder else None
         self._run: Any = None
@@ -151,7 +151,7 @@ class WandbRun:
         }
         if self._is_agent_run:
             return arguments | self._agent_arguments(resume)
-        if wandb_settings.resume and self._is_main_run:
+        if wandb_settings.resume and self._is_whole_command:
             # The user has set WANDB_RESUME, which then decides what happens to the run that WANDB_RUN_ID names.
             arguments |= {"id": self._user_variables.get("WANDB_RUN_ID", run_id), "resume": None}
         return arguments | self._user_arguments
@@ -201,7 +201,7 @@ class WandbRun:
             return None
 
     def _init_online(self, arguments: dict[str, Any]) -> Any:
-        """If the requested id is taken, puts a new one into `arguments`, where an offline fallback finds it too."""
+        """Starts the run. If its id is taken, writes a new id into `arguments`, so an offline fallback uses it too."""
         import wandb
 
         try:

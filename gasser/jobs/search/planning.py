@@ -18,7 +18,7 @@ from gasser.jobs.search.running import label_of
 from gasser.jobs.search.space import Space, is_listed_in_search_space, space_of, user_class_arguments
 from gasser.support.text import counted
 
-TRIAL = "search.trial"
+TRIAL_KEY = "search.trial"
 
 Search = tuple[Job, Space]  # the untuned job, and what its trials vary
 
@@ -31,7 +31,7 @@ def rewrite_overrides(overrides: list[str]) -> list[str]:
 def _rewrite_override(override: str) -> str:
     key, parsed = key_of(override), parse_override(override)
     is_swept = parsed.is_sweep_override()
-    if key == TRIAL or (key == "search.trials" and is_swept):
+    if key == TRIAL_KEY or (key == "search.trials" and is_swept):
         raise GasserError(f"{override}: all searches need the same budget. Give one value, as in search.trials=20.")
     if key == "seed":
         return f"seeds=[{','.join(override_values(parsed))}]"
@@ -53,7 +53,7 @@ def check_budget(config: DictConfig) -> None:
 
 def checked_searches(launch: Launch) -> list[Search]:
     """The launch's searches, one for each combination of its swept keys. Refuses a space that cannot be searched."""
-    axes_without_trial = [axis for axis in launch.axes if TRIAL not in map(key_of, axis)]
+    axes_without_trial = [axis for axis in launch.axes if TRIAL_KEY not in map(key_of, axis)]
     searches = []
     for overrides in itertools.product(*axes_without_trial):
         job = launch.job(list(overrides))

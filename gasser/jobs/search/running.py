@@ -33,8 +33,8 @@ def run_search_trial(job: Job, launch: Launch, setting_index: int) -> None:
             attempt = Attempt(seed_job, launch, setting_index, TrialContext(study.folder.name, name, pruning_callback))
             receipt = attempt.record_pruned() if trial.state == "pruned" else attempt.run()
             receipts.append(receipt)
-            if receipt.signed_score is None:
-                break
+            if receipt.validation is None:
+                break  # this seed failed, was pruned or has no labels, so the trial cannot finish
             pruning_callback = None  # only a trial's first seed can be pruned
         _finish(study, trial, receipts)
 
@@ -47,7 +47,7 @@ def _trial_job(job: Job, sampled: list[str], launch: Launch) -> Job:
             overrides.append(override)
         else:
             overrides.append(f"++{override}")  # ++ adds a key that the config lacks
-    if not job.has_override("experiment"):
+    if not job.has_override("experiment"):  # `job.overrides` omits a built-in experiment, but the trial needs its file
         overrides.append(f"experiment={job.choices['experiment']}")
     return launch.job(overrides)
 
@@ -106,7 +106,10 @@ def _load_or_sample_trial(study: Study, job: Job) -> Trial:
 
 
 def _first_trial_settings(sampled: dict[str, object], job: Job) -> dict[str, object]:
-    """The first trial takes sampled values only for the keys that `search.space` lists. The other keys stay untuned."""
+    """Trial 0 is the untuned baseline, so it drops the values sampled from the components' own `search:` blocks.
+
+    It keeps the sampled values of the keys that the experiment or the command line lists under `search.space`.
+    """
     keys_to_sample = {key for key in sampled if is_listed_in_search_space(key, job)}
     if "encoder.layers" in keys_to_sample:
         keys_to_sample.add("encoder.hidden")  # an untuned list of widths would contradict that depth

@@ -48,14 +48,14 @@ def _optuna_study(
     """Builds an in-memory study of the trials. Their objective is their rank, since pruned ones have no final score."""
     study = optuna.create_study(direction="maximize", sampler=sampler)
     distributions = {key: _distribution(dimension) for key, dimension in dimensions.items()}
-    worst_first = sorted(trial.sort_key for trial in trials)
+    ascending_keys = sorted(trial.sort_key for trial in trials)
     for trial in trials:
         if trial.settings.keys() != dimensions.keys():
             continue  # the first trial runs untuned, so it lacks sampled values
         params = {key: _to_optuna(dimensions[key], value) for key, value in trial.settings.items()}
         is_running = trial.state == "running"
         state = TrialState.RUNNING if is_running else TrialState.COMPLETE
-        rank = None if is_running else worst_first.index(trial.sort_key)
+        rank = None if is_running else ascending_keys.index(trial.sort_key)
         study.add_trial(optuna.trial.create_trial(state=state, value=rank, params=params, distributions=distributions))
     return study
 

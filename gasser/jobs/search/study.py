@@ -30,8 +30,9 @@ class Trial:
         """Higher is better. Finished trials rank first, by score; others by stages reached, then by last score."""
         if self.score is not None:
             return math.inf, self.score  # as if it had passed every stage
-        last_score = next(reversed(self.intermediate_scores.values()), -math.inf)
-        return len(self.intermediate_scores), last_score
+        stage_scores = list(self.intermediate_scores.values())
+        last_score = stage_scores[-1] if stage_scores else -math.inf
+        return len(stage_scores), last_score
 
 
 @dataclass
