@@ -77,6 +77,8 @@ def folds_to_report(result: Result) -> int | None:
     is_graph_set = "graphs" in result["graph"]
     if is_graph_set:
         return None  # cross-validation is the default for a set of graphs, so it needs no mention
+    if result["graph"].get("own_splits"):
+        return None  # the splits that come with a graph are used instead of folds
     folds = result["settings"]["dataset"].get("folds")
     was_cross_validated = folds == len(result["splits"])  # a task such as links ignores `dataset.folds`
     return folds if was_cross_validated else None

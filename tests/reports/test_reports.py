@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
@@ -229,6 +230,16 @@ def test_a_method_that_cross_validates_is_compared_only_with_others_that_do(trai
     assert table(train, "sweep-method")["rank"].isna().all()
     for same in ("dataset.folds=5", "dataset.train_share=0.3"):
         assert train(*sweep, same, tiny=False).out.count("Best by validation") == 1
+
+
+def test_five_splits_that_come_with_the_graph_are_not_taken_for_five_folds(train, tmp_path):
+    nodes = np.arange(100)
+    parts = (nodes[:, None] // 2 + np.arange(5)) % 5  # (nodes, splits)
+    masks = {"train_mask": parts > 1, "val_mask": parts == 1, "test_mask": parts == 0}
+    features = np.random.default_rng(0).normal(size=(100, 4))
+    np.savez(tmp_path / "graph.npz", x=features, y=nodes % 2, edge_index=[nodes, np.roll(nodes, 2)], **masks)
+    sweep = ["-m", "dataset=file", f"dataset.path={tmp_path / 'graph.npz'}", "method=auto,propagated"]
+    assert train(*sweep, tiny=False).out.count("Best by validation") == 1
 
 
 def test_the_note_of_figure1_gives_each_graphs_own_rate():
