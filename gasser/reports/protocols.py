@@ -52,7 +52,7 @@ def _num_folds(result: Result) -> int | None:
     """The number of folds that the job's data was cut into, or None if it was not cross-validated."""
     dataset = result["settings"].get("dataset", {})
     is_graph_set = "graphs" in result["graph"]
-    if is_graph_set and result["graph"]["own_splits"]:  # Predefined splits are used instead of folds.
+    if result["graph"].get("own_splits"):  # Predefined splits are used instead of folds.
         return None
     ran_one_split = len(result["splits"]) == 1
     user_chose_splits = bool(dataset.get("splits"))

@@ -11,6 +11,7 @@ from gasser.config import composing
 from gasser.reports import analyses, job_details
 from gasser.reports.contents import contents
 from gasser.reports.main import main
+from gasser.reports.protocols import protocol_of
 from gasser.reports.runs import StoredResults, read_stored
 from tests.helpers import ROOT
 from tests.kinds.helpers import library, written
@@ -240,6 +241,7 @@ def test_five_splits_that_come_with_the_graph_are_not_taken_for_five_folds(train
     np.savez(tmp_path / "graph.npz", x=features, y=nodes % 2, edge_index=[nodes, np.roll(nodes, 2)], **masks)
     sweep = ["-m", "dataset=file", f"dataset.path={tmp_path / 'graph.npz'}", "method=auto,propagated"]
     assert train(*sweep, tiny=False).out.count("Best by validation") == 1
+    assert not any("folds" in protocol_of(result) for result in train.results())
 
 
 def test_the_note_of_figure1_gives_each_graphs_own_rate():
