@@ -6,7 +6,7 @@ import torch
 from torch.nn.functional import normalize, one_hot
 
 from gasser.features import role
-from gasser.features.base import Inputs, quantile_ranks
+from gasser.features.base import Inputs, quantile_indices
 from gasser.features.labels import Labels
 from gasser.features.positional import SpectralEncoding
 from gasser.features.table import NeighbourMaxMinSum, QuantileTransform
@@ -33,7 +33,7 @@ def test_a_columns_skew_and_unit_do_not_matter():
 
 def test_quantiles_stay_within_more_nodes_than_float32_can_count():
     size = 2**24 + 4
-    ranks = quantile_ranks(size, 8, torch.device("cpu"))
+    ranks = quantile_indices(size, 8, torch.device("cpu"))
     assert (ranks[0], ranks[-1]) == (0, size - 1)
 
 

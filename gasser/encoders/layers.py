@@ -59,7 +59,8 @@ class Dense(nn.Module):
         self, in_channels: int, out_channels: int, dropout: float, is_classifier: bool = False, residual: bool = False
     ) -> None:
         super().__init__()
-        bound = out_channels**-0.5 if is_classifier else (6 / (in_channels + out_channels)) ** 0.5
+        xavier_bound = (6 / (in_channels + out_channels)) ** 0.5
+        bound = out_channels**-0.5 if is_classifier else xavier_bound
         num_columns = 2 * out_channels if residual else out_channels
         self.weight = nn.Parameter(torch.empty(in_channels, num_columns).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(out_channels))

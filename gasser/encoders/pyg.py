@@ -109,7 +109,9 @@ class Pyg(Encoder):
     def _build_layer(self, in_channels: int, out_channels: int, is_classifier: bool) -> nn.Module:
         shape = self._shape_arguments(in_channels, out_channels)
         # The user's arguments may change an encoder's width, but a classifier needs one score for each class.
-        arguments = self.arguments | shape if is_classifier else shape | self.arguments
+        arguments = shape | self.arguments
+        if is_classifier:
+            arguments |= shape
         layer = self._instantiate(arguments)
         return Residual(layer, in_channels, out_channels) if self.residual else layer
 
@@ -215,7 +217,7 @@ class PygNetwork(Network):
         targets, sources = edge_index  # the edges are symmetric, so the sorted first row can serve as the targets
         hidden = self.project(view)
 
-        def layer_rows(layer: int, layer_input: Tensor, start: int, end: int) -> Tensor:
+        def layer_rows(depth: int, layer_input: Tensor, start: int, end: int) -> Tensor:
             """Runs a layer on a subgraph: the target nodes from `start` to `end`, followed by their neighbours."""
             num_targets = end - start
             edge_start, edge_end = torch.searchsorted(targets, targets.new_tensor([start, end])).tolist()
@@ -224,10 +226,10 @@ class PygNetwork(Network):
             local_targets = targets[edge_start:edge_end] - start
             local_edges = torch.stack([local_sources, local_targets])
             features = torch.cat([layer_input[start:end], layer_input[neighbours]])
-            return model.inference_per_layer(layer, features, local_edges, num_targets)
+            return model.inference_per_layer(depth, features, local_edges, num_targets)
 
-        for layer in range(model.num_layers):
-            hidden = compute_in_chunks(len(hidden), partial(layer_rows, layer, hidden), size=_TARGETS_AT_ONCE)
+        for depth in range(model.num_layers):
+            hidden = compute_in_chunks(len(hidden), partial(layer_rows, depth, hidden), size=_TARGETS_AT_ONCE)
         return self.after[0](hidden)
 
     def _edges(self, view: View) -> tuple[Tensor, Tensor]:

@@ -93,6 +93,7 @@ class MetapathLSA(PathBlock):
 
     def _weighted_axes(self, transitions: Chain, kept: Tensor, idf: Tensor, graph: Graph) -> Tensor:
         indices = torch.arange(len(kept), device=graph.device)
+        # (end nodes, k): selects the kept columns of B, and multiplies each by its IDF weight.
         selection = SparseMatrix.from_entries(kept, indices, idf, (transitions.shape[1], len(kept)))
         weighted = Chain([*transitions.factors, selection])
         # PCA runs on L2-normalised rows. They are never formed, so a random projection estimates their norms.
@@ -120,7 +121,7 @@ class MetapathLSA(PathBlock):
 class EndNodeFeatures(PathBlock, FeaturePCA):
     """B times the principal components of the end nodes' features: their mean over the ends of a node's walks."""
 
-    reads_features = False
+    reads_features = False  # this flag is about `graph.features`, but the end nodes' features are in `graph.hetero`
 
     def applies_to(self, graph: Graph) -> bool:
         hetero, path = self._path(graph)
@@ -128,7 +129,9 @@ class EndNodeFeatures(PathBlock, FeaturePCA):
 
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
-        schema = graph.schema["kinds"][graph.paths[self.path_index].kinds[-1]]
+        _, path = self._path(graph)
+        end_kind = path.kinds[-1]
+        schema = graph.schema["kinds"][end_kind]  # each node type has its own schema
         no_edges = graph.edges[:, :0]
         end_nodes = Graph.build(self._end_features(graph), no_edges, schema=schema)
         self.fit_features(end_nodes, max_block_width(graph))

@@ -75,7 +75,7 @@ class Block(Stateful, ABC):
 
     reads: Sequence[str] = ()  # the names of the earlier blocks whose columns it takes
     learns = True  # False if `fit` does nothing, so that a job need not cache the result
-    reads_features = True  # whether it uses the nodes' features
+    reads_features = True  # whether its columns depend on `inputs.graph.features`
     uses_labels = False  # whether it reads `inputs.labels`. Such a block feeds heads, but never the embeddings.
 
     def applies_to(self, graph: Graph) -> bool:
@@ -101,9 +101,10 @@ class Block(Stateful, ABC):
         """(n, width), for any graph with the same features."""
 
     def rms_norm(self, inputs: Inputs, name: str) -> Tensor:
-        """The root-mean-square norm of its centred rows on the training graph. A constant estimate will do.
+        """The root-mean-square norm of its centred rows on the training graph.
 
-        `method=auto` divides each block by it, so that blocks are on one scale when they are concatenated.
+        `method=auto` divides each block by this norm, so that blocks are on one scale when they are concatenated.
+        A subclass may return a fixed approximation instead, to avoid computing its columns.
         """
         return inputs.columns(name).var(0, correction=0).sum().sqrt()
 
@@ -117,6 +118,6 @@ def max_block_width(graph: Graph) -> int:
     return 32 if graph.num_nodes > LARGE_GRAPH_NODES else 128
 
 
-def quantile_ranks(size: int, count: int, device: torch.device) -> Tensor:
+def quantile_indices(size: int, count: int, device: torch.device) -> Tensor:
     """`count` evenly spaced indices into `size` sorted values, from the first to the last."""
     return torch.linspace(0, size - 1, count, device=device).long().clamp_max(size - 1)  # float32 may round up

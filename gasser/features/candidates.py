@@ -35,7 +35,7 @@ class DefaultCandidates(NamedTuple):
     """The names of two candidates that are chosen without labels."""
 
     baseline: str  # validation keeps it unless another candidate is significantly better
-    for_embeddings: str  # the input of its head serves as the embeddings
+    for_embeddings: str  # the input of this candidate's head serves as the embeddings
 
 
 @dataclass(frozen=True)
@@ -61,15 +61,14 @@ class Candidate:
         field_names = {key: name for name, key in _STORED_KEYS.items()}
         return cls(**{field_names.get(key, key): value for key, value in notes.items()})
 
-    def among(self, blocks: Collection[str]) -> "Candidate":
-        """A copy that uses only these blocks."""
+    def restricted_to(self, blocks: Collection[str]) -> "Candidate":
         return replace(self, weights={name: weight for name, weight in self.weights.items() if name in blocks})
 
 
 class CandidateFeatures(Features):
     """Lists the candidates and builds the inputs of their heads. All candidates share one fit of each block."""
 
-    choice: Candidate  # `embed` returns this candidate's `head_inputs`
+    embedding_candidate: Candidate  # the input of its head serves as the embeddings
 
     handles_metapaths = True
 
@@ -83,15 +82,15 @@ class CandidateFeatures(Features):
         self._candidates = {candidate.name: candidate for candidate in candidates}
         self._choose_defaults = choose_defaults
         self._baseline = ""
-        self._transductive: list[str] = []  # the blocks that do not transfer to another graph
+        self._transductive_blocks: list[str] = []  # the blocks that do not transfer to another graph
         self._rms_norms: dict[str, Tensor] = {}  # by block
         self._frequencies = torch.zeros(0, 0)  # of the Fourier features: a square random matrix
 
     def fit(self, graph: Graph, draw_views: DrawViews | None = None) -> None:
         defaults = self._choose_defaults(graph)
         self._baseline = defaults.baseline
-        self.choice = self._candidates[defaults.for_embeddings]
-        log.info("The embeddings are %s.", self.choice.description)
+        self.embedding_candidate = self._candidates[defaults.for_embeddings]
+        log.info("The embeddings are %s.", self.embedding_candidate.description)
         applicable: dict[str, Block] = {}
         for name, block in self.blocks.items():
             if block.applies_to(graph) and all(source in applicable for source in block.reads):
@@ -101,7 +100,7 @@ class CandidateFeatures(Features):
         inputs = Inputs(lambda index: View(graph), self.blocks)
         for name, block in self.blocks.items():
             self._rms_norms[name] = block.rms_norm(inputs, name).clamp_min(1e-20)
-        self._transductive = [name for name, block in self.blocks.items() if block.is_transductive(inputs)]
+        self._transductive_blocks = [name for name, block in self.blocks.items() if block.is_transductive(inputs)]
         fourier_width = _FOURIER_BLOCKS * max_block_width(graph)
         frequencies = np.random.default_rng(0).standard_normal((fourier_width, fourier_width), np.float32)
         self._frequencies = torch.from_numpy(frequencies).to(graph.device)
@@ -112,17 +111,18 @@ class CandidateFeatures(Features):
         return len(self._frequencies) // _FOURIER_BLOCKS
 
     def embed(self, views: InferenceViews) -> Tensor:
+        candidate = self.embedding_candidate
         inputs = Inputs(views, self.blocks)
-        columns = {name: inputs.columns(name) for name in self.choice.weights if name in self.blocks}
+        columns = {name: inputs.columns(name) for name in candidate.weights if name in self.blocks}
 
         def embed_chunk(start: int, end: int) -> Tensor:
-            return self.head_inputs(self.choice, {name: block[start:end] for name, block in columns.items()})
+            return self.head_inputs(candidate, {name: block[start:end] for name, block in columns.items()})
 
         return compute_in_chunks(inputs.graph.num_examples, embed_chunk)
 
     def portable_blocks(self, with_labels: bool) -> list[str]:
         """The names of the blocks that transfer to another graph."""
-        names = [name for name in self.blocks if name not in self._transductive]
+        names = [name for name in self.blocks if name not in self._transductive_blocks]
         return [name for name in names if with_labels or not self.blocks[name].uses_labels]
 
     def signature(self, columns: Mapping[str, Tensor]) -> Tensor:
@@ -133,7 +133,7 @@ class CandidateFeatures(Features):
     def candidates_for(self, blocks: Collection[str]) -> list[Candidate]:
         """The candidates restricted to these blocks, with the baseline first. Empty candidates are dropped."""
         names = dict.fromkeys([self._baseline, *self._candidates])
-        candidates = [self._candidates[name].among(blocks) for name in names]
+        candidates = [self._candidates[name].restricted_to(blocks) for name in names]
         return [candidate for candidate in candidates if candidate.weights]
 
     def head_inputs(self, candidate: Candidate, columns: Mapping[str, Tensor]) -> Tensor:
@@ -148,26 +148,31 @@ class CandidateFeatures(Features):
         rows = torch.cat(blocks, 1).mul_(torch.cat(column_scales))
         if not candidate.fourier_features:
             return rows
-        # Random Fourier features (Rahimi and Recht 2007) of at most `fourier_width` leading columns.
+        # Random Fourier features (Rahimi and Recht 2007) of the leading columns.
         fourier_width = len(self._frequencies)
-        phases = rows[:, :fourier_width] @ self._frequencies[: rows.shape[1]]
+        num_inputs = min(rows.shape[1], fourier_width)
+        phases = rows[:, :num_inputs] @ self._frequencies[:num_inputs]
         scale = fourier_width**-0.5
         # The Fourier features have norm 1. Halving the linear columns gives them less weight.
         return torch.cat([rows / 2, phases.cos() * scale, phases.sin() * scale], 1)
 
     def state(self) -> Bundle:
-        """Includes the chosen candidate's settings, so that a later change to the candidates cannot alter a model."""
+        """Includes the embedding candidate's settings, so that changing the candidates cannot alter a stored model."""
         state = super().state()
-        # The keys "lengths", "simplest" and "local" are fixed by the format of stored models.
+        # The keys "lengths", "choice", "simplest" and "local" are fixed by the format of stored models.
         tensors = {**state.tensors, **prefixed("lengths", self._rms_norms), "frequencies": self._frequencies}
-        notes = {"choice": self.choice.notes(), "simplest": self._baseline, "local": self._transductive}
+        notes = {
+            "choice": self.embedding_candidate.notes(),
+            "simplest": self._baseline,
+            "local": self._transductive_blocks,
+        }
         return Bundle(tensors, state.notes | notes)
 
     def load_state(self, state: Bundle) -> None:
         super().load_state(state)
-        self.choice = Candidate.from_notes(state.notes["choice"])
+        self.embedding_candidate = Candidate.from_notes(state.notes["choice"])
         self._baseline = state.notes["simplest"]
-        self._transductive = state.notes["local"]
+        self._transductive_blocks = state.notes["local"]
         self._rms_norms = unprefixed("lengths", state.tensors)
         self._frequencies = state.tensors["frequencies"]
 

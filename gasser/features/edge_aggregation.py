@@ -32,11 +32,14 @@ def _separates_directions(graph: Graph, relation: str) -> bool:
         relation_graph = _graph_of_edges(edge_table.ends, hetero.ids, user_directed)
     if relation_graph.directed:
         return True
-    if user_directed is False:
+    if user_directed is False:  # the user asked for undirected edges
         return False
-    # Even if every pair is stored in both directions, the two may have different attributes, as payments do.
     is_stored_both_ways = bool(relation_graph.directions.all())
-    return is_stored_both_ways and not edge_table.is_mirrored  # each row has an equal row in reverse
+    if not is_stored_both_ways:
+        return False
+    # The edges u→v and v→u may still have different attributes, as payments do.
+    directions_have_equal_attributes = edge_table.is_mirrored
+    return not directions_have_equal_attributes
 
 
 def _graph_of_edges(edge_index: np.ndarray, node_ids: tuple[str, ...], directed: bool | None) -> Graph:

@@ -21,7 +21,7 @@ _LARGE_GRAPH_FOLDS = 3
 _PAGERANK_STEPS = 10
 _LARGE_GRAPH_PAGERANK_STEPS = 3
 _RESTART = 0.1  # of personalised PageRank
-_SHRINKAGE = 0.1  # a pseudo-count that shrinks a node's mean to the global mean, relative to the mean label count
+_SHRINKAGE = 0.1  # a pseudo-count of this share of the mean label count shrinks each node's mean to the global mean
 
 
 class Labels(Block):
@@ -49,7 +49,7 @@ class Labels(Block):
 
 
 def cross_fitted(inputs: Inputs, propagate: Propagate) -> Tensor:
-    """The mean known label under each of the aggregates, concatenated.
+    """For each output of `propagate`, the weighted mean of the known labels around each node. They are concatenated.
 
     A labelled node's row uses only the labels outside its fold. An unlabelled node's row uses all of them.
     """
@@ -57,8 +57,8 @@ def cross_fitted(inputs: Inputs, propagate: Propagate) -> Tensor:
     assert labels is not None
     is_labelled = ~labels.isnan().all(1)
     num_folds = _LARGE_GRAPH_FOLDS if graph.num_nodes > LARGE_GRAPH_NODES else _FOLDS
-    folds = torch.from_numpy(np.random.default_rng(0).integers(num_folds, size=graph.num_nodes))
-    folds = folds.to(labels.device)[node_ranks(graph)]  # by each node's rank by id, so the nodes' order is irrelevant
+    fold_of_rank = torch.from_numpy(np.random.default_rng(0).integers(num_folds, size=graph.num_nodes))
+    folds = fold_of_rank.to(labels.device)[node_ranks(graph)]  # nodes are ranked by id, so their order is irrelevant
     columns = torch.cat(_label_means(labels, is_labelled, propagate), 1)
     for fold in range(num_folds):
         is_hidden = is_labelled & (folds == fold)

@@ -18,12 +18,12 @@ from gasser.view import View
 _RESTART = 0.1  # of the personalised PageRank that smooths the features
 _LARGE_GRAPH_COMPONENTS = 32  # how many principal components of the features are used on a large graph
 _COMPONENTS_PER_END = 4  # how many principal components of each end are included in a pair's features
-_NUM_SIGNED_FILTERS = 2  # the first two of `_filters` use the eigenvalues' signs
+_NUM_SIGNED_FILTERS = 2  # the first two of `_spectral_filters` use the eigenvalues' signs
 
 # These factors lift typical values to about 1, where log1p starts to act as a logarithm.
 _SHARED_NEIGHBOUR_SCALES = (1, 3, 30)  # common neighbours, Adamic-Adar, resource allocation
-_THREE_STEP_SCALE = 1000
-_DEGREE_WEIGHTED_THREE_STEP_SCALE = 100
+_NORMALISED_THREE_STEP_SCALE = 1000
+_UNNORMALISED_THREE_STEP_SCALE = 100
 
 
 class _Budget(NamedTuple):
@@ -91,7 +91,7 @@ class PairBlock(Block):
 class _NodeFeatures(NamedTuple):
     blocks: Tensor  # the node blocks' columns, concatenated
     spectral: Tensor  # the spectral embedding
-    spectral_norms: Tensor  # its norm under each of the four `_filters`
+    spectral_norms: Tensor  # its norm under each of the four `_spectral_filters`
     components: Tensor  # the features' principal components
     component_norms: Tensor
     leading_components: Tensor  # the arcsinh of the first few components
@@ -126,7 +126,7 @@ class PairFeatures:
         self._sort_keys = self._degrees if sides is None else sides.to(graph.device)
         spectral, eigenvalues = _spectral_embedding(view, budget)
         self._signs = eigenvalues.sign()
-        self._filters = _filters(eigenvalues)
+        self._filters = _spectral_filters(eigenvalues)
         smoothed_components = components
         if self._has_features:
             smoothed_components = normalize(smoothed(view, components, budget.smoothing_steps, _RESTART))
@@ -188,11 +188,12 @@ class PairFeatures:
         shared = torch.from_numpy(self.walks.shared_neighbours(*ends)).to(first.device)
         groups = {"shared neighbours": (shared * shared.new_tensor(_SHARED_NEIGHBOUR_SCALES)).log1p()}
         if not self._is_reduced:  # three-step paths are costly, and add little unless the graph is bipartite
-            # The pair's entry of (D^-1/2 A D^-1/2)³, which includes a division by the root of its two degrees.
+            # Entry (u, v) of (D^-1/2 A D^-1/2)³ includes the factor 1 / √(dᵤ dᵥ). The second column cancels it.
             three_steps = torch.from_numpy(self.walks.three_steps(*ends)).to(first.device)[:, None]
             root_degrees = (self._degrees[first] * self._degrees[second]).sqrt()[:, None]
-            columns = [_THREE_STEP_SCALE * three_steps, _DEGREE_WEIGHTED_THREE_STEP_SCALE * three_steps * root_degrees]
-            groups["paths of three steps"] = torch.cat(columns, 1).log1p()
+            normalised = _NORMALISED_THREE_STEP_SCALE * three_steps
+            unnormalised = _UNNORMALISED_THREE_STEP_SCALE * three_steps * root_degrees
+            groups["paths of three steps"] = torch.cat([normalised, unnormalised], 1).log1p()
         return groups
 
     def _spectral_groups(self, first: _NodeFeatures, second: _NodeFeatures) -> dict[str, Tensor]:
@@ -229,7 +230,7 @@ def _spectral_embedding(view: View, budget: _Budget) -> tuple[Tensor, Tensor]:
     return product(projected, rotation[:, order]), eigenvalues[order]
 
 
-def _filters(eigenvalues: Tensor) -> Tensor:
+def _spectral_filters(eigenvalues: Tensor) -> Tensor:
     """Four filters f, (eigenvalues, 4). Under each, the dot product of nodes u and v is Σᵢ f(λᵢ) λᵢ² U[u, i] U[v, i].
 
     0. The sign of λ.

@@ -18,12 +18,12 @@ from gasser.hetero import Hetero, Metapath, Relation
 from gasser.support.ids import id_draws
 from gasser.support.products import product
 from gasser.support.scaling import typical_weight
-from gasser.support.sparse import SparseMatrix, side_by_side
+from gasser.support.sparse import Matrix, SparseMatrix, side_by_side
 
 WALKS_PER_NODE = 10
 MAX_SIGNATURE_WIDTH = 128
-_MIN_WIDTH_PER_PATH = 32  # when several metapaths share that width
-_IDS_AT_ONCE = 4096
+_MIN_WIDTH_PER_PATH = 32  # when several metapaths divide `MAX_SIGNATURE_WIDTH` among them
+_IDS_AT_ONCE = 4096  # bounds the memory of drawing their random vectors
 
 
 def path_edges(hetero: Hetero, path: Metapath) -> tuple[Tensor, Tensor]:
@@ -78,8 +78,10 @@ def _random_step(
     has_edge = np.diff(transitions.indptr)[nodes] > 0
     first_entries = transitions.indptr[nodes[has_edge]]
     last_entries = transitions.indptr[nodes[has_edge] + 1] - 1
-    cumulative = np.r_[0, transitions.data.cumsum(dtype=np.float64)]  # over all rows, each of which sums to 1
-    entries = cumulative.searchsorted(cumulative[first_entries] + draws[has_edge], "right") - 1
+    # One running sum serves as the CDF of every row, so each draw is offset by the sum before its row.
+    sum_before_entry = np.r_[0, transitions.data.cumsum(dtype=np.float64)]
+    offset_draws = sum_before_entry[first_entries] + draws[has_edge]
+    entries = sum_before_entry.searchsorted(offset_draws, "right") - 1  # the last whose sum is at most the draw
     entries = entries.clip(first_entries, last_entries)  # rounding may overshoot the row
     return has_edge, order[transitions.indices[entries]]
 
@@ -97,11 +99,11 @@ def path_graph(graph: Graph, path: Metapath) -> Graph:
 
 
 def _mean_end_signatures(hetero: Hetero, path: Metapath) -> Tensor:
-    end_signatures = signatures(hetero, path.kinds[-1])
-    means = end_signatures
+    end_kind = path.kinds[-1]
+    means = signatures(hetero, end_kind)
     for transitions in reversed(hetero.transition_matrices(path)):
         means = SparseMatrix.from_scipy(transitions) @ means
-    return _renormalised(means, end_signatures)
+    return _renormalised(means, hetero, end_kind)
 
 
 def metapath_features(hetero: Hetero) -> Tensor:
@@ -112,12 +114,12 @@ def metapath_features(hetero: Hetero) -> Tensor:
     blocks = [torch.from_numpy(degrees).float().log1p()]
     width = max(MAX_SIGNATURE_WIDTH // len(hetero.paths), _MIN_WIDTH_PER_PATH)
     for path in hetero.paths:
-        end_signatures = signatures(hetero, path.kinds[-1])
+        end_kind = path.kinds[-1]
         # With float64, equal means stay equal in any order of summation, so `QuantileTransform` sees them as ties.
-        means = end_signatures[:, :width].double().numpy()
+        means = signatures(hetero, end_kind)[:, :width].double().numpy()
         for transitions in reversed(hetero.transition_matrices(path)):
             means = transitions @ means
-        blocks.append(_renormalised(torch.from_numpy(means).float(), end_signatures))
+        blocks.append(_renormalised(torch.from_numpy(means).float(), hetero, end_kind))
     return torch.cat(blocks, 1)
 
 
@@ -134,17 +136,23 @@ def signatures(hetero: Hetero, kind: str) -> Tensor:
         id_hashes = hetero.digests[hetero.nodes_of(kind)]
         batches = np.array_split(id_hashes, 1 + len(id_hashes) // _IDS_AT_ONCE)
         return torch.cat([normalize(_random_vectors(batch)) for batch in batches])
-    if features.shape[1] < MAX_SIGNATURE_WIDTH:
+    if not needs_projection(features):
         return features.to_dense()
     projection = _random_vectors(np.arange(features.shape[1]))
     return normalize(product(features, projection))
 
 
-def _renormalised(means: Tensor, node_signatures: Tensor) -> Tensor:
-    """Restores the means of unit-norm signatures to norm 1, since averaging shortens them, most at a high degree."""
-    # Random and projected signatures have norm 1 and the maximum width. Raw features are always narrower.
-    are_raw_features = node_signatures.shape[1] < MAX_SIGNATURE_WIDTH
-    return means if are_raw_features else normalize(means)
+def needs_projection(features: Matrix) -> bool:
+    return features.shape[1] >= MAX_SIGNATURE_WIDTH
+
+
+def _renormalised(means: Tensor, hetero: Hetero, kind: str) -> Tensor:
+    """If this kind's signatures are unit vectors, rescales their means to norm 1.
+
+    Averaging unit vectors shortens them, the more so for a node of high degree.
+    """
+    has_unit_signatures = kind not in hetero.features or needs_projection(hetero.features[kind])
+    return normalize(means) if has_unit_signatures else means
 
 
 def _random_vectors(seeds: np.ndarray) -> Tensor:

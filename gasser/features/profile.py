@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gasser.features.base import Block, Inputs, quantile_ranks
+from gasser.features.base import Block, Inputs, quantile_indices
 from gasser.features.neighbours import neighbour_mean
 from gasser.support.sparse import entries_per_row, reciprocal
 from gasser.view import View
@@ -29,8 +29,8 @@ class Profile(Block):
         graph = inputs.graph
         self.directed = torch.tensor(graph.directed, device=graph.device)
         statistics = self._statistics(inputs.view).sort(0).values
-        ranks = quantile_ranks(graph.num_nodes, _NUM_QUANTILES, graph.device)
-        self.quantiles = statistics[ranks].T.contiguous()
+        indices = quantile_indices(graph.num_nodes, _NUM_QUANTILES, graph.device)
+        self.quantiles = statistics[indices].T.contiguous()
 
     def transform(self, inputs: Inputs) -> Tensor:
         starts, widths = self.quantiles[:, :-1], self.quantiles.diff()

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gasser.features.path_graphs import MAX_SIGNATURE_WIDTH, signatures
+from gasser.features.path_graphs import needs_projection, signatures
 from gasser.graph import Graph
 from gasser.hetero import ONE_KIND, Hetero, Relation
 from gasser.support.sparse import Matrix, SparseMatrix, as_sparse, fastest_form, side_by_side
@@ -81,8 +81,8 @@ def joint_features(hetero: Hetero, kinds: Sequence[str], relations: Mapping[str,
         for name, relation in relations.items():
             if kind in relation.kinds:
                 neighbour_kind = relation.other(kind)
-                neighbour_mean = SparseMatrix.from_scipy(hetero.transition_matrix(name, kind))
-                add(kind, neighbour_kind, neighbour_mean @ signatures(hetero, neighbour_kind))
+                averaging = SparseMatrix.from_scipy(hetero.transition_matrix(name, kind))
+                add(kind, neighbour_kind, averaging @ signatures(hetero, neighbour_kind))
     dense = torch.cat(list(column_blocks.values()), 1)
     wide_features = _wide_features(hetero, rows_of, num_nodes)
     return fastest_form(dense) if wide_features is None else side_by_side(wide_features, dense)
@@ -94,7 +94,7 @@ def _wide_features(hetero: Hetero, rows_of: Mapping[str, slice], num_nodes: int)
     width = 0
     for kind, kind_rows in rows_of.items():
         features = hetero.scaled_features(kind)
-        if features is not None and features.shape[1] >= MAX_SIGNATURE_WIDTH:
+        if features is not None and needs_projection(features):
             sparse = as_sparse(features)
             rows.append(sparse.layout.rows + kind_rows.start)
             columns.append(sparse.layout.columns + width)

@@ -66,10 +66,10 @@ def _count_triangles(edges: np.ndarray, degrees: np.ndarray) -> np.ndarray:
         rows = upward[start:end]
         # Entry (i, j) counts the triangles with i as the low (or middle) corner and j as the high corner.
         # The elementwise product with `rows` keeps only the two-step paths that an edge i→j closes.
-        low_to_high = (rows @ upward) * rows
-        middle_to_high = (downward[start:end] @ upward) * rows
-        triangles[start:end] += low_to_high.sum(1) + middle_to_high.sum(1)
-        triangles += low_to_high.sum(0)
+        by_low_and_high = (rows @ upward) * rows
+        by_middle_and_high = (downward[start:end] @ upward) * rows
+        triangles[start:end] += by_low_and_high.sum(1) + by_middle_and_high.sum(1)  # as the low or middle corner
+        triangles += by_low_and_high.sum(0)  # as the high corner
     return triangles
 
 

@@ -6,7 +6,7 @@ matrix of personalised PageRank. With H = P X on each of two views, CCA-SSG make
     minimise tr(Wᵀ N W)  subject to  Wᵀ S W = I,    N = (H₁ - H₂)ᵀ(H₁ - H₂),   S = (H₁ᵀH₂ + H₂ᵀH₁) / 2.
 
 So W holds the generalised eigenvectors S w = λ N w of largest λ: λ is the ratio of signal S to noise N.
-In place of the constraint's scale, each w is scaled to wᵀ N w = λ / λ₁, so that noisy directions count for less.
+The constraint fixes only the directions here. Each w is rescaled to wᵀ N w = λ / λ₁, so that noisy ones count for less.
 """
 
 from weakref import WeakKeyDictionary

@@ -26,7 +26,8 @@ def categorical_columns(features: csr_array) -> np.ndarray:
     It is all False if those columns together identify most nodes, as bags of words do, since no subtree would repeat.
     """
     # Pack each entry's (column, float32 value) into one int64, to find the distinct ones.
-    distinct_entries = np.unique((features.indices.astype(np.int64) << 32) | features.data.view(np.uint32))
+    packed_entries = (features.indices.astype(np.int64) << 32) | features.data.view(np.uint32)
+    distinct_entries = np.unique(packed_entries)
     values_per_column = np.bincount(distinct_entries >> 32, minlength=features.shape[1])
     has_few_values = values_per_column <= _MAX_CATEGORIES
     num_colours = len(np.unique(colours.row_colours(features, has_few_values)))

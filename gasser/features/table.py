@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from gasser.features.base import Block, Inputs, max_block_width, quantile_ranks
+from gasser.features.base import Block, Inputs, max_block_width, quantile_indices
 from gasser.features.neighbours import neighbour_mean
 from gasser.features.own import as_words
 from gasser.features.smooth import smoothed
@@ -26,18 +26,19 @@ class QuantileTransform(Block):
         return bool(_tabular_columns(graph))
 
     def is_transductive(self, inputs: Inputs) -> bool:
-        """False even on a featureless graph, whose structural features are specific to that graph.
+        """Always False, although the base class returns True for a featureless graph.
 
-        There are more of them than `max_block_width`, so `_tabular_columns` selects none.
+        Such a graph is given structural features, which do not transfer. But this block never selects those, since
+        there are more of them than `max_block_width`.
         """
         return False
 
     def fit(self, inputs: Inputs) -> None:
         graph = inputs.graph
         self.places = torch.tensor(_tabular_columns(graph), device=graph.device)
-        ranks = quantile_ranks(graph.num_nodes, _NUM_QUANTILES, graph.device)
+        indices = quantile_indices(graph.num_nodes, _NUM_QUANTILES, graph.device)
         sorted_values = dense_columns(graph.features, self.places).T.sort().values  # (k, n)
-        self.quantiles = sorted_values[:, ranks].contiguous()
+        self.quantiles = sorted_values[:, indices].contiguous()
 
     def transform(self, inputs: Inputs) -> Tensor:
         values = dense_columns(inputs.graph.features, self.places).T.contiguous()
@@ -91,7 +92,7 @@ def _tabular_columns(graph: Graph) -> list[int]:
     """
     if graph.members is not None:
         return []
-    features = graph.own_features
+    features = graph.own_features  # without the edge aggregates, which follow them
     max_width = max_block_width(graph)
     text_ranges = graph.schema.get("texts", ())  # the bag-of-words features that encode a table's text columns
     is_all_bag_of_words = not text_ranges and as_words(features) is not None

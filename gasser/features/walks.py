@@ -86,7 +86,7 @@ class Walks:
         """
         is_excluded = _as_csr(excluded.layout, np.ones(len(excluded.values), bool))
         sources, target_nodes = nodes.cpu().numpy(), targets.cpu().numpy()
-        # This undoes N's division by √degree, since a target of high degree is likelier. Other nodes get 0.
+        # This undoes N's division by √degree, since a hub is likelier to gain an edge. Non-targets get 0.
         target_weights = np.zeros_like(self.degrees)
         target_weights[target_nodes] = np.sqrt(self.degrees[target_nodes])
         is_bipartite = not np.isin(sources, target_nodes).any()

@@ -105,7 +105,7 @@ CANDIDATES = [
 
 
 class Auto(CcaExact):
-    """Has the same settings as `CcaExact`.
+    """Fits the `BLOCKS`, and offers the `CANDIDATES` for validation to blend. Its settings are those of `CcaExact`.
 
     >>> model = gasser.fit(graph, method="auto")
     """
@@ -141,9 +141,8 @@ class AutoOnKinds(Auto):
         weights = {"own": 0.5, "smooth": 1} | metapath_weights
         description = "each node's features and those of all metapaths"
         candidates.append(Candidate("paths", description, weights, truncate_blocks=True))
-        return CandidateFeatures(
-            self.blocks() | copy.deepcopy(BLOCKS) | metapath_blocks, candidates, _default_candidates
-        )
+        blocks = self.blocks() | copy.deepcopy(BLOCKS) | metapath_blocks
+        return CandidateFeatures(blocks, candidates, _default_candidates)
 
 
 def _with_metapaths(candidate: Candidate, metapath_blocks: Collection[str]) -> Candidate:

@@ -14,11 +14,12 @@ from gasser.graph import Graph
 from gasser.heads.forest import Forest
 from gasser.heads.trees import Trees
 
-# Counts of Weisfeiler-Lehman subtrees, structural statistics, and pooled node features.
 # `AutoOnSets` adds the block `subtrees`, the subtree kernel's principal components, since its width is a setting.
-BLOCKS: dict[str, Block] = {"counts": SubtreeCounts(depth=3), "shape": Shape(), "composition": Composition()}
-
-_STATISTICS = {"counts": 1.0, "shape": 1.0, "composition": 1.0}
+BLOCKS: dict[str, Block] = {
+    "counts": SubtreeCounts(depth=3),  # of Weisfeiler-Lehman subtrees
+    "shape": Shape(),  # structural statistics
+    "composition": Composition(),  # pooled node features
+}
 
 # Each has a name, a description and its blocks' weights.
 CANDIDATES = [
@@ -27,11 +28,16 @@ CANDIDATES = [
         "the subtrees that a graph shares with others, beside its shape and composition",
         {"subtrees": 1, "shape": 0.35, "composition": 0.35},
     ),
-    Candidate("forest", "subtree counts, shape and composition under a forest", _STATISTICS, head=Forest()),
+    Candidate(
+        "forest",
+        "subtree counts, shape and composition under a forest",
+        {"counts": 1.0, "shape": 1.0, "composition": 1.0},
+        head=Forest(),
+    ),
     Candidate(
         "trees",
         "every block under boosted trees",
-        _STATISTICS | {"subtrees": 1},
+        {"counts": 1.0, "shape": 1.0, "composition": 1.0, "subtrees": 1},
         head=Trees(),
         widths={"subtrees": 32},
         min_train_per_class=25,  # with fewer train graphs, it is skipped

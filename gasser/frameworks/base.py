@@ -135,7 +135,7 @@ class NetworkFramework(Framework):
         return self.epochs > 0
 
     def model(self, encoder: Encoder, num_features: int, num_outputs: int) -> Model:
-        """Calls the subclass's `build`, whose arguments differ between `SelfSupervised` and `Supervised`."""
+        """`SelfSupervised` and `Supervised` override this to call their `build`, each with its own arguments."""
         raise GasserError(f"{type(self).__name__} must be a subclass of SelfSupervised or Supervised.")
 
     def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:

@@ -21,7 +21,8 @@ class CcaExact(Framework):
         width: The maximum width of the embeddings.
         steps, restart: X is smoothed by repeating H = (1 - restart) Â H + restart X, `steps` times, as in APPNP.
         ridge: Regularises the covariance of the two views' difference, as a multiple of its mean diagonal entry.
-        pairs: The number of pairs of views to sample. With no augmentation, their difference is modelled as noise.
+        pairs: The number of pairs of views to sample. With no augmentation, none is sampled, and the views'
+            difference is modelled as noise.
 
     >>> embeddings = gasser.fit(data, framework=CcaExact(width=128)).embed(data)
     """

@@ -72,7 +72,7 @@ def cca_loss(first: Tensor, second: Tensor, decorrelation: float) -> Tensor:
 
 
 class _Centred(torch.autograd.Function):
-    """Centres each column. Backward is the identity, which is valid only because `cca_loss` has a centred gradient."""
+    """Centres each column. Backward is the identity, valid only since `cca_loss`'s gradient has column means of 0."""
 
     @staticmethod
     def forward(ctx: Any, embeddings: Tensor) -> Tensor:

@@ -77,13 +77,13 @@ def info_nce(first: Tensor, second: Tensor, tau: float) -> Tensor:
     """
     # exp(cos / τ) = 2^(scale × cos), and powers of 2 are quicker to compute.
     scale = 1 / (tau * math.log(2))
-    first = normalize(first) * scale**0.5
+    first = normalize(first) * scale**0.5  # each side takes √scale, so a dot product is scale × cos
     second = normalize(second) * scale**0.5
     shift = max(0.0, scale - _MAX_EXPONENT)  # subtracted from each exponent, as in log-sum-exp
     denominators = _SummedSimilarities.apply(torch.cat([first, second]), shift)
-    log_denominator = denominators.log2().mean() + shift
-    log_numerator = (first * second).sum(1).mean()
-    return (log_denominator - log_numerator) * math.log(2)
+    log2_denominator = denominators.log2().mean() + shift
+    log2_numerator = (first * second).sum(1).mean()
+    return (log2_denominator - log2_numerator) * math.log(2)
 
 
 class _SummedSimilarities(torch.autograd.Function):

@@ -18,7 +18,7 @@ from gasser.support.products import Linear
 class GraphMae(SelfSupervised):
     """Masks the share `mask` of the nodes. The loss is the scaled cosine error, (1 - cos)^`gamma`.
 
-    The share `replace` of the masked nodes get a random node's features, and the others get a learned mask token.
+    A fraction `replace` of the masked nodes gets a random node's features. The others get a learned mask token.
     With `standardise`, it reconstructs each feature's z-score in place of its value.
     """
 

@@ -137,7 +137,7 @@ def test_each_mixture_is_stored_loaded_and_follows_a_renumbering_of_the_nodes(tm
     one_way = graph.edges.where(torch.rand(graph.num_edges, generator=generator()) < 0.5, graph.edges.flip(0))
     data.edge_index, data.edge_weight, data.y = one_way, graph.weights, graph.labels
     model = gasser.fit(data, framework=auto.Auto())
-    model.trained.extractor.choice = mixture
+    model.trained.extractor.embedding_candidate = mixture
     model.predictor = None  # it was fitted to another
     model.save(tmp_path / "model.safetensors")
     order = torch.randperm(120, generator=generator())
@@ -158,7 +158,7 @@ def test_a_large_graph_is_smoothed_once_and_to_the_same_embeddings(monkeypatch):
 def chosen(graph, **more):
     outcome = run_job(framework("auto"), augmentation("none"), graph, **more)
     blends = [row["probe"]["blend"] for row in outcome.summary["splits"] if "blend" in row["probe"]]
-    name = next(iter(blends[0])) if blends else outcome.trained.extractor.choice.name
+    name = next(iter(blends[0])) if blends else outcome.trained.extractor.embedding_candidate.name
     return name, outcome.summary["metrics"].get("val_accuracy")
 
 
