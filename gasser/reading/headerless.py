@@ -127,7 +127,7 @@ def _looks_like_matrix(name: str, values: np.ndarray) -> bool:
 def check_first_row(
     table: Table, ids: pa.Array, ends: np.ndarray, node_table_ids: pa.Array | None, spec: TableSpec
 ) -> None:
-    """Raises if the first row may not be an edge, but a header or the numbers of nodes and edges."""
+    """Raises if the first row looks like a header, or like the counts of nodes and edges, rather than an edge."""
     row = [table.cell(name, 0) for name in table.columns]
     first_row_ids = ids.take(ends[:, 0])
 
@@ -139,9 +139,9 @@ def check_first_row(
 
     # A row of numbers may number the columns, or count the nodes and edges.
     are_in_node_table = node_table_ids is not None and is_in(first_row_ids, node_table_ids).all()
-    numbers_the_columns = not are_in_node_table and _numbers_the_columns(table, row, ends)
+    is_column_numbers_row = not are_in_node_table and _is_column_numbers_row(table, row, ends)
     is_counts_row = _is_counts_row(row, num_edges=len(table) - 1, num_ids=len(ids))
-    if matches(first_row_ids, _NUMBER).all() and (numbers_the_columns or is_counts_row):
+    if matches(first_row_ids, _NUMBER).all() and (is_column_numbers_row or is_counts_row):
         advice = "If that counts the nodes and edges, or numbers the columns as pandas does, set dataset.header=true"
         raise GasserError(f"{table.name} starts with {' '.join(row)!r}. {advice}; if an edge, dataset.header=false.")
 
@@ -170,17 +170,21 @@ def _first_row_looks_like_edge(table: Table, row: list[str], first_row_ids: pa.A
         return False
     is_only_row = len(table) == 1 and not table.from_spreadsheet
     has_weight = any(map(NUMBER.fullmatch, row[2:]))
-    return is_only_row or has_weight or _share_a_stem(first_row_ids, other_ids, len(table))
+    if is_only_row or has_weight:
+        return True
+    if _are_numbered_headings(first_row_ids, other_ids, len(table)):
+        return False
+    return _share_a_stem(first_row_ids, other_ids)
 
 
-def _share_a_stem(first_row_ids: pa.Array, other_ids: pa.Array, num_rows: int) -> bool:
-    """Whether the first row's ids differ from other ids only in a number, as u7 does from u12."""
-    # A first row such as P1,P2 is taken for a header if the table is long or its ids are zero-padded.
+def _are_numbered_headings(first_row_ids: pa.Array, other_ids: pa.Array, num_rows: int) -> bool:
+    """Whether the first row is like P1,P2, and either the table is long or its ids are zero-padded, as in P01."""
     are_numbered_1_and_2 = matches(first_row_ids[:1], r"\D1$").all() and matches(first_row_ids[1:], r"\D2$").all()
-    if are_numbered_1_and_2:
-        is_padded = matches(other_ids, r"\D0\d").any()  # as in P01
-        if is_padded or num_rows > _HAND_TYPED_ROWS:
-            return False
+    return bool(are_numbered_1_and_2 and (num_rows > _HAND_TYPED_ROWS or matches(other_ids, r"\D0\d").any()))
+
+
+def _share_a_stem(first_row_ids: pa.Array, other_ids: pa.Array) -> bool:
+    """Whether the first row's ids differ from other ids only in a number, as u7 does from u12."""
     first_stems = pc.replace_substring_regex(first_row_ids, _SERIAL, "0")
     other_stems = pc.replace_substring_regex(other_ids, _SERIAL, "0")
     return bool(is_in(other_stems, first_stems).any())
@@ -198,7 +202,7 @@ def _is_counts_row(row: list[str], num_edges: int, num_ids: int) -> bool:
     return stated_edges in (num_edges, num_edges / 2, 2 * num_edges)  # an undirected edge may count once or twice
 
 
-def _numbers_the_columns(table: Table, row: list[str], ends: np.ndarray) -> bool:
+def _is_column_numbers_row(table: Table, row: list[str], ends: np.ndarray) -> bool:
     """Whether the first row is the 0,1,2 that pandas writes for unnamed columns, above rows that have no node 0."""
     is_0_1_2 = row == [str(position) for position in range(len(row))]
     may_be_exported = table.from_spreadsheet and len(table) > _HAND_TYPED_ROWS
@@ -224,11 +228,11 @@ def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, end
     holds_triples = not columns_share_ids and _holds_triples(targets, third_column, ids)
     # Another text column may hold the nodes, unless the first two have headings and share ids.
     are_clearly_nodes = table.has_header and columns_share_ids
-    has_text_column = not are_clearly_nodes and any(_is_mostly_text(table, name) for name in other_names)
+    text_may_be_nodes = not are_clearly_nodes and any(_is_mostly_text(table, name) for name in other_names)
 
-    if starts_with_index or lists_neighbours or holds_triples or has_text_column:
+    if starts_with_index or lists_neighbours or holds_triples or text_may_be_nodes:
         # An adjacency list has one row for each source. Rows such as "ann,likes,bob" are more likely triples.
-        may_be_triples = has_text_column and len(table.columns) == 3
+        may_be_triples = text_may_be_nodes and len(table.columns) == 3
         may_be_adjacency_list = has_unique_sources and not may_be_triples
         raise _unknown_ends_error(table, starts_with_index, may_be_adjacency_list)
 
@@ -262,7 +266,7 @@ def _holds_triples(second_column: np.ndarray, third_column: pa.Array, ids: pa.Ar
 def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:
     """Returns the numeric column directly after the source and target, or None.
 
-    Raises if that column may hold times, or if two or more columns follow it. In KONECT's files, a time follows it.
+    Raises if that column may hold times rather than weights, or if too many columns follow it to be sure.
     """
     names = list(table.columns)
     position = max(map(names.index, end_columns)) + 1
@@ -271,8 +275,8 @@ def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:
         return None
     num_after_weight = len(following) - 1
     ends_are_first_two = position == 2
-    if num_after_weight > 0 and not ends_are_first_two:  # in such an unusual layout, any column could be the weight
-        return None
+    if num_after_weight > 0 and not ends_are_first_two:
+        return None  # in such an unusual layout, any column could be the weight, so none is taken
     # With a missing value, both extremes are NaN, so the column is not taken for times. The caller reports the gap.
     values = Cells(table, names[position]).numbers
     smallest, largest = values.min(), values.max()
@@ -280,7 +284,8 @@ def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:
     are_dates = smallest >= 1900_01_01 and largest <= 2100_01_01  # as YYYYMMDD
     are_years = smallest >= 1900 and largest <= 2100
     may_be_times = are_unix_times or are_dates or are_years
-    if may_be_times or num_after_weight > 1:
+    has_too_many_columns = num_after_weight > 1  # one is allowed, since KONECT's files put a time after the weight
+    if may_be_times or has_too_many_columns:
         advice = f"Give the weights' position from 0, as in dataset.weight={position}, or set dataset.weight=null."
         raise GasserError(f"{table.name} has no header, and the numbers after the ends may not be weights. {advice}")
     return names[position]

@@ -62,12 +62,12 @@ class HeteroArrays(Arrays):
         # Edge attributes are read last, since they are checked for leaks of the nodes' labels.
         for name, relation in relations.items():
             store = self._stores[edge_types[name]]
-            has_time = self.keys.time in store
-            keys = self.keys if has_time else replace(self.keys, time=None)
-            # `label_indices` is (2, m): for each edge's source and target, the index in `labels` to compare with.
-            label_indices, labels = assembly.labelled_ends(nodes, relation.kinds, relation.ends)
+            keys = self.keys if self.keys.time in store else replace(self.keys, time=None)
+            # The check compares an edge's attributes with the labels of its two nodes. If only one of their two kinds
+            # has labels, `labelled_edge_index` holds that kind's node twice.
+            labelled_edge_index, labels = assembly.labelled_ends(nodes, relation.kinds, relation.ends)
             arrays = Arrays(store, keys, name)
-            columns = arrays.edge_columns(torch.from_numpy(label_indices), labels, _relation_schema(name, schema))
+            columns = arrays.edge_columns(torch.from_numpy(labelled_edge_index), labels, _relation_schema(name, schema))
             relations[name] = replace(relation, columns=columns)
         return assembly.build_hetero_graph(nodes, relations, predicted_kind, self.keys, schema)
 
@@ -104,9 +104,8 @@ def _edge_table_schema(kinds: tuple[str, str]) -> Schema:
     """Returns what a model stores so that it can later be applied to edge tables in place of a `HeteroData`.
 
     The model then expects a table for each relation, whose two columns are named after the relation's `kinds`.
-    "in_column" would be True if the relation were instead a value in the `dataset.relation` column of a shared table.
     """
-    return {"columns": kinds, "in_column": False}
+    return {"columns": kinds, "in_column": False}  # False: the relation is not a value in a column of a shared table
 
 
 def _min_sizes(kinds: Sequence[str], relations: Iterable[RawRelation]) -> dict[str, int]:

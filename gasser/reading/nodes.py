@@ -45,6 +45,7 @@ def read_nodes(table: Table, keys: Keys, fit_rows: np.ndarray | None = None) -> 
     With the row indices `fit_rows`, the schema is fitted on those rows only, and no labels or splits are returned.
     """
     labels = read_labels(table, keys)
+    _check_header_is_one_row(table)
     feature_names = _feature_columns(table, keys)
     if table.ids_from_index:
         _check_no_other_ids(table, feature_names, keys)
@@ -61,11 +62,18 @@ def read_nodes(table: Table, keys: Keys, fit_rows: np.ndarray | None = None) -> 
     return replace(nodes, labels=labels, splits=splits)
 
 
-def _feature_columns(table: Table, keys: Keys) -> list[str]:
-    # The last row of a pandas multi-level header holds only the index's name, and gets mistaken for the header.
+def _check_header_is_one_row(table: Table) -> None:
+    """Raises at a header that pandas wrote over several rows, of which only the row with `id` was recognised:
+
+    ,age,income
+    id,,
+    """
     only_first_is_named = table.unnamed == set(list(table.columns)[1:])
     if only_first_is_named and len(table.nonempty_columns()) > 1:
         raise GasserError(f"{table.name}: only the first column has a name. Give all the names in that one row.")
+
+
+def _feature_columns(table: Table, keys: Keys) -> list[str]:
     # With label=null or split=null, the columns "label" and "split" must still not become features.
     label_keys = keys.label_columns or ["label"]
     split_key = "split" if keys.split is None else keys.split
@@ -98,14 +106,18 @@ def read_nodes_as_trained(table: Table, keys: Keys, schema: Schema) -> Nodes:
     # If the label is given by position and this file has no labels, that position may now hold a feature.
     label_is_a_feature = bool(trained_columns.intersection(table.find_all(*keys.label_columns)))
     labels = Labels() if label_is_a_feature else read_optional_labels(table, keys)
+    _check_header_is_one_row(table)
     feature_names = _feature_columns(table, keys)
-    if schema["features"] == "array":  # the model has no column names, so all columns are kept in file order
-        nodes = learn_features(table, feature_names, replace(keys, keep=feature_names), Labels())
+    if schema["features"] == "array":
+        # The model was trained on an array, so it has no column names or encoding to apply. `keep` reads each column as
+        # it is, in file order: none is centred or left out.
+        raw_keys = replace(keys, keep=feature_names)
+        nodes = learn_features(table, feature_names, raw_keys, Labels())
         return Nodes(nodes.features, labels)
     extra = [name for name in feature_names if name not in trained_columns]
     if extra:
         log.info("%s: left out the columns %s, which are not the model's features.", table.name, listed(extra))
-    if schema["features"] == "structural":
+    if schema["features"] == "structural":  # the model uses no node features
         return Nodes(labels=labels)
     table = serials.convert_as_trained(table, schema["columns"], keys)
     return replace(encode_features(table, schema, keys), labels=labels)

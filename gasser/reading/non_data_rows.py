@@ -3,8 +3,13 @@
 For an edge table, `ids` are its distinct node ids, and `ends` is (2, rows): the index in `ids` of each row's source
 and target. A heading is one cell of a header.
 
-The "suspects" are rows that seem not to belong to the graph: in a node table, the rows that no edge names, and in an
-edge table, those that `_suspect_edge_rows` picks. A boundary is the start or end of a file, or a repeated header.
+Three sorts of row are dropped, in this order:
+1. Repeats of the header, which show where two files were concatenated.
+2. Totals and closing notes, which `totals` recognises among the isolated rows.
+3. Possible notes, such as `#ann,bob` or a title. These could be data, so `dataset.comments` must decide.
+
+A row is isolated if it is not connected to the graph: a node that no edge names, or an edge that lacks an id or shares
+no text id with another row. A boundary is the start or end of a file, or a repeated header.
 """
 
 import logging
@@ -27,10 +32,9 @@ _CAPITALISED = r"^(?-i:\p{Lu})"  # `matches` ignores letter case, and (?-i:) tur
 _ID_PATTERNS = (r"\d", _LETTER, " ", ":", _CAPITALISED, totals.STATISTIC)
 _STARTS_WITH_HASH = r"^#[^!?/]*$"  # excludes Excel's errors, such as #REF!
 _BOUNDARY_ROWS = 5  # titles and notes are searched for within this many rows of a file's start or end
-_SAMPLE_SIZE = 1000  # rows that a suspect row is compared with
+_SAMPLE_SIZE = 1000  # rows that an isolated row is compared with
 _MAX_HEADINGS = 10  # among ids with digits, up to this many ids without digits may be headings
 _MAX_SHOWN_CHARACTERS = 40  # of a row, in a message
-_IF_DATA_ADVICE = "If it is data, set dataset.comments=false"
 
 
 def find_in_edge_table(
@@ -42,31 +46,33 @@ def find_in_edge_table(
     if not table.has_header:  # `headerless.check_first_row` decides about row 0
         header_rows = [row for row in header_rows if row > 0]
 
-    subtotals, doubtful_subtotals = totals.subtotals(table, end_columns, ids, ends)
+    subtotals, possible_subtotals = totals.subtotals(table, end_columns, ids, ends)
     if subtotals:
         log.warning("%s: left out subtotals, such as %r.", table.name, _format_row(table, subtotals[0]))
 
-    rows_like_headers = _rows_of_two_headings(_looks_like_heading(ids), ends)
-    doubtful_rows = _commented_edges(ids, ends, node_ids) + _appended_headers(table, rows_like_headers)
-    doubtful_rows += doubtful_subtotals
-    suspects = np.setdiff1d(_suspect_edge_rows(ids, ends), subtotals)
-    return subtotals + _rows_to_drop(table, end_columns, suspects, header_rows, doubtful_rows, keys)
+    possible_notes = [
+        *_commented_edges(ids, ends, node_ids),
+        *_appended_headers(table, _rows_of_two_headings(_looks_like_heading(ids), ends)),
+        *possible_subtotals,
+    ]
+    isolated_rows = np.setdiff1d(_isolated_edge_rows(ids, ends), subtotals)
+    return subtotals + _rows_to_drop(table, end_columns, isolated_rows, header_rows, possible_notes, keys)
 
 
-def find_in_node_table(table: Table, id_column: str, suspects: np.ndarray, keys: Keys) -> list[int]:
-    """Returns the rows to drop from a node table. The `suspects` are the rows that no edge names."""
-    if not len(suspects):
+def find_in_node_table(table: Table, id_column: str, isolated_rows: np.ndarray, keys: Keys) -> list[int]:
+    """Returns the rows to drop from a node table."""
+    if not len(isolated_rows):
         return []
-    if 0 in suspects and table.may_start_with_header and keys.nodes_header is None:
+    if 0 in isolated_rows and table.may_start_with_header and keys.nodes_header is None:
         _check_first_row_is_a_node(table, id_column)
     ids = as_text(table.columns[id_column])
-    is_column_name = _is_column_name(ids.take(suspects), list(table.columns))
+    is_column_name = _is_column_name(ids.take(isolated_rows), list(table.columns))
     # A node may happen to be named like a column, but a header would also contain the id column's heading.
-    header_rows = [row for row in suspects[is_column_name].tolist() if _has_cell(table, row, id_column)]
-    looks_like_heading = _looks_like_heading(ids)[suspects]
-    doubtful_rows = _appended_headers(table, suspects[looks_like_heading])
-    doubtful_rows += _notes_among_nodes(table, id_column, ids, suspects)
-    return _rows_to_drop(table, [id_column], suspects, header_rows, doubtful_rows, keys)
+    header_rows = [row for row in isolated_rows[is_column_name].tolist() if _has_cell(table, row, id_column)]
+    looks_like_heading = _looks_like_heading(ids)[isolated_rows]
+    possible_notes = _appended_headers(table, isolated_rows[looks_like_heading])
+    possible_notes += _notes_among_nodes(table, id_column, ids, isolated_rows)
+    return _rows_to_drop(table, [id_column], isolated_rows, header_rows, possible_notes, keys)
 
 
 def _has_cell(table: Table, row: int, text: str) -> bool:
@@ -84,7 +90,7 @@ def _check_first_row_is_a_node(table: Table, id_column: str) -> None:
         raise table.error_at(np.array([0]), f"is {_format_row(table, 0)!r} the header? {advice}")
 
 
-def _suspect_edge_rows(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
+def _isolated_edge_rows(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
     """Returns the rows that lack an id, and the rows that look like a note, such as `Exported by,Ann`.
 
     In a note, the source is text that occurs only in this row. The target is a number, or also occurs only in this row.
@@ -143,18 +149,18 @@ def _appended_headers(table: Table, rows: np.ndarray) -> list[int]:
     return [row for row in without_numbers if not _shares_text(table, row, others)]
 
 
-def _notes_among_nodes(table: Table, id_column: str, ids: pa.Array, suspects: np.ndarray) -> list[int]:
+def _notes_among_nodes(table: Table, id_column: str, ids: pa.Array, isolated_rows: np.ndarray) -> list[int]:
     """Returns the rows that start with #, unless the id of a node with edges does too.
 
     Adds the last row if its id has no digit, and it is the only row whose other cells are all empty.
     """
     has_hash = matches(ids, _STARTS_WITH_HASH)
-    real_node_has_hash = np.delete(has_hash, suspects).any()
+    real_node_has_hash = np.delete(has_hash, isolated_rows).any()
     rows = [] if real_node_has_hash else np.flatnonzero(has_hash).tolist()
     last = len(table) - 1
     last_id_has_no_digit = not any(map(str.isdigit, table.cell(id_column, last)))
     other_columns = [column for name, column in table.columns.items() if name != id_column]
-    if last in suspects and last_id_has_no_digit and len(other_columns) > 1:  # a single empty cell says too little
+    if last in isolated_rows and last_id_has_no_digit and len(other_columns) > 1:  # a single empty cell says too little
         has_only_an_id = np.all([blank(column) for column in other_columns], axis=0)
         if has_only_an_id[last] and has_only_an_id.sum() == 1:
             rows.append(last)
@@ -169,39 +175,41 @@ def _is_column_name(ids: pa.Array, names: list[str]) -> np.ndarray:
 def _rows_to_drop(
     table: Table,
     id_columns: list[str],
-    suspects: np.ndarray,
+    isolated_rows: np.ndarray,
     header_rows: list[int],
-    doubtful_rows: list[int],
+    possible_notes: list[int],
     keys: Keys,
 ) -> list[int]:
-    """Returns the repeated headers, the totals and the notes. `header_rows` have column names as their ids.
+    """Returns the repeated headers, the totals and the notes. `header_rows` have column names as their ids."""
+    repeated_headers = _repeated_headers(table, header_rows, keys)
 
-    The `doubtful_rows`, and outliers near a boundary, may be notes or data. They are dropped if `keys.comments` is
-    True, are kept if it is False, and raise an error if it is None.
-    """
-    dropped = _repeated_headers(table, header_rows, keys)
+    isolated_rows = np.setdiff1d(isolated_rows, header_rows)
+    near_a_boundary = np.intersect1d(isolated_rows, _rows_around_boundaries(table, repeated_headers))
+    total_rows = totals.totals_and_notes(table, id_columns, isolated_rows, near_a_boundary)
+    headers_and_totals = repeated_headers + total_rows
 
-    # Titles and notes occur at the start or end of a file. A repeated header shows where two files were concatenated.
-    boundaries = [-1, *dropped, len(table)]
-    suspects = np.setdiff1d(suspects, header_rows)
-    offsets = np.arange(-_BOUNDARY_ROWS, _BOUNDARY_ROWS + 1)
-    rows_around_boundaries = np.add.outer(boundaries, offsets)
-    near_a_boundary = np.intersect1d(suspects, rows_around_boundaries)
-    dropped += totals.totals_and_notes(table, id_columns, suspects, near_a_boundary)
-
-    is_from_graph_object = table.unit == "node"  # a networkx graph or a `Data`, which has no notes
+    notes = []
+    is_from_graph_object = table.unit == "node"  # the node attributes of a networkx graph or a `Data` have no notes
     if keys.comments is not False and not is_from_graph_object:
-        outlier_rows = _outlier_rows(table, id_columns, np.setdiff1d(near_a_boundary, dropped), dropped)
-        notes = sorted({*outlier_rows, *doubtful_rows} - set(dropped))
-        if notes and keys.comments is None:
-            problem = f"{_format_row(table, notes[0])!r} is unlike the other rows."
-            advice = f"{_IF_DATA_ADVICE}; if it is a note, dataset.comments=true."
-            raise table.error_at(np.array(notes), f"{problem} {advice}")
-        dropped += notes
+        outlier_rows = _outlier_rows(table, id_columns, near_a_boundary, headers_and_totals)
+        notes = sorted({*outlier_rows, *possible_notes} - set(headers_and_totals))
+    if notes and keys.comments is None:
+        problem = f"{_format_row(table, notes[0])!r} is unlike the other rows."
+        advice = "If it is data, set dataset.comments=false; if it is a note, dataset.comments=true."
+        raise table.error_at(np.array(notes), f"{problem} {advice}")
+
+    dropped = headers_and_totals + notes
     if dropped:
         shown = listed([f"{table.unit} {table.lines[row]}: {_format_row(table, row)}" for row in dropped], limit=3)
         log.warning("%s: left out totals, a note or a second header: %s.", table.name, shown)
     return dropped
+
+
+def _rows_around_boundaries(table: Table, repeated_headers: list[int]) -> np.ndarray:
+    """Titles and notes occur near a boundary. Row -1 stands for the header, and row len(table) for the file's end."""
+    boundaries = [-1, *repeated_headers, len(table)]
+    offsets = np.arange(-_BOUNDARY_ROWS, _BOUNDARY_ROWS + 1)
+    return np.add.outer(boundaries, offsets)
 
 
 def _repeated_headers(table: Table, header_rows: list[int], keys: Keys) -> list[int]:
@@ -211,15 +219,16 @@ def _repeated_headers(table: Table, header_rows: list[int], keys: Keys) -> list[
     differing = np.setdiff1d(header_rows, repeated)
     if len(differing) and keys.comments is not False:
         problem = f"the header {_format_row(table, differing[0])!r} differs from the first."
-        advice = f"Give joined files the same columns in the same order. {_IF_DATA_ADVICE}."
+        advice = "Give joined files the same columns in the same order. If it is data, set dataset.comments=false."
         raise table.error_at(differing, f"{problem} {advice}")
     return repeated
 
 
-def _outlier_rows(table: Table, id_columns: list[str], suspects: np.ndarray, dropped: list[int]) -> list[int]:
-    """Returns the suspects that are unlike the other rows, and have no data row between them and a boundary."""
-    others = _sample(table, without=np.union1d(suspects, dropped))
-    outliers = {row for row in suspects.tolist() if _has_outlier_id(table, row, id_columns, others)}
+def _outlier_rows(table: Table, id_columns: list[str], isolated_rows: np.ndarray, dropped: list[int]) -> list[int]:
+    """Returns the `isolated_rows` that are unlike the other rows, and have no data row between them and a boundary."""
+    isolated_rows = np.setdiff1d(isolated_rows, dropped)
+    others = _sample(table, without=np.union1d(isolated_rows, dropped))
+    outliers = {row for row in isolated_rows.tolist() if _has_outlier_id(table, row, id_columns, others)}
     outliers = {row for row in outliers if not _shares_text(table, row, others)}
     # Grow the set of non-data rows from the boundaries, one row a step.
     # Row -1 stands for the header, and row len(table) for the end of the file.

@@ -40,8 +40,8 @@ _MIN_SPIKE_RATIO = 10  # a spike is more than this many times as frequent as it 
 _MAX_DISTANCE_OF_EXTREME = 50
 _MAX_DISTANCE_OF_TAIL = 4
 _MAX_DISTANCE_OF_MEDIAN = 3
-_MIN_FAR_PERCENTILES = 3  # the tail is too far if this many percentiles are, which is about 3% of the values
-_TAIL_SHARE = 0.02  # the new median must not lie in this lowest or highest share of the training values
+_MIN_FAR_PERCENTILES = 3  # a tail is too far once this many percentiles, about 3% of the values, exceed its limit
+_MEDIAN_MARGIN = 0.02  # the new median must not lie in this lowest or highest share of the training values
 
 _UNIT_CHANGE_RATIO = 1.75  # a larger ratio between median magnitudes suggests a different unit
 _SIGNIFICANCE_LEVEL = 1e-3
@@ -80,6 +80,7 @@ def _summarise_edge_columns(graph: Graph, scaling: Scaling) -> dict[str, Summary
     """Summarises the edge columns that the model aggregates into node features."""
     if not scaling.edge_aggregation:
         return {}
+    # The layout is {relation: {"columns": [{"name": ..., "categories": ...}, ...]}}.
     trained_relations = scaling.edge_aggregation.get("relations", {})
     summaries = {}
     for relation, edge_rows in graph.edge_tables.rows.items():
@@ -219,8 +220,8 @@ def _is_out_of_range(trained_percentiles: np.ndarray, current_percentiles: np.nd
         return True
     if min(len(trained_percentiles), len(current_percentiles)) < _MIN_VALUES:
         return False
-    lower_tail, upper_tail = np.quantile(trained_percentiles, [_TAIL_SHARE, 1 - _TAIL_SHARE])
-    return not lower_tail <= np.median(current_percentiles) <= upper_tail
+    min_median, max_median = np.quantile(trained_percentiles, [_MEDIAN_MARGIN, 1 - _MEDIAN_MARGIN])
+    return not min_median <= np.median(current_percentiles) <= max_median
 
 
 def _magnitude_differs(trained_magnitudes: list[float], current_magnitudes: list[float]) -> bool:

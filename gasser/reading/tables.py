@@ -21,7 +21,6 @@ from gasser.reading.edges import Edges, edge_weights
 from gasser.reading.keys import COLUMN_LISTS, Keys
 from gasser.reading.kinds import assembly, naming
 from gasser.reading.kinds.assembly import RawRelation
-from gasser.reading.labels import Labels
 from gasser.reading.matching import match_nodes
 from gasser.reading.nodes import node_ids
 from gasser.reading.table import Table
@@ -87,13 +86,13 @@ class Tables:
         if len(kinds) > 1:
             node_table_ids = None if node_table is None else node_ids(node_table, self.keys)
             edge_lists = ids.prefix_with_kinds(edge_lists, node_table_ids)
-        nodes, ends_by_relation = match_nodes(edge_lists, node_table, self.keys, schema, fit_indices)
+        nodes, edge_indices = match_nodes(edge_lists, node_table, self.keys, schema, fit_indices)
         nodes = replace(nodes, splits=nodes.splits or self.splits)
 
         # Read each relation's weights and attributes, and build one graph from the edges of all relations.
         raw_relations = {}
-        for (name, edges), ends in zip(relations.items(), ends_by_relation, strict=True):
-            raw_relations[name] = self._read_relation(name, edges, ends, nodes.labels, schema, label_indices=ends)
+        for (name, edges), relation_edge_index in zip(relations.items(), edge_indices, strict=True):
+            raw_relations[name] = self._read_relation(name, edges, relation_edge_index, nodes, schema)
         edge_index, weights = assembly.merge_relations(list(raw_relations.values()))
         pa.default_memory_pool().release_unused()  # frees memory for `build_graph`, which merges repeated edges
         with named_errors(edge_lists[0].name):
@@ -131,9 +130,8 @@ class Tables:
         raw_relations = {}
         for name, edges in relations.items():
             sources, targets = node_indices[name, _SOURCES], node_indices[name, _TARGETS]
-            ends = np.concatenate([sources, targets])
-            label_indices, labels = assembly.labelled_ends(nodes, edges.kinds, ends)
-            raw_relations[name] = self._read_relation(name, edges, ends, labels, schema, label_indices)
+            edge_index = np.concatenate([sources, targets])
+            raw_relations[name] = self._read_relation(name, edges, edge_index, nodes, schema)
         return assembly.build_hetero_graph(nodes, raw_relations, predicted_kind, self.keys, schema)
 
     def _node_tables_by_kind(self, schema: Schema | None) -> dict[str, Table]:
@@ -160,17 +158,11 @@ class Tables:
         return sides_by_kind
 
     def _read_relation(
-        self,
-        name: str,
-        edges: Edges,
-        ends: np.ndarray,
-        labels: Labels,
-        schema: Schema | None,
-        label_indices: np.ndarray,
+        self, name: str, edges: Edges, edge_index: np.ndarray, nodes: Nodes | dict[str, Nodes], schema: Schema | None
     ) -> RawRelation:
-        """Reads a relation's weights and attribute columns, and raises if one of them copies the `labels`.
+        """Reads a relation's weights and attribute columns, and raises if one of them copies the nodes' labels.
 
-        `ends` is the (2, m) edge index. `label_indices` is (2, m) too: the index in `labels` for each of those ends.
+        `edge_index` is (2, m), and indexes the `nodes`. These are keyed by kind if each kind has its own id space.
         """
         keys = self.keys
         if self.nodes is not None:  # a position, as in ignore=[3], then refers to the node table
@@ -179,13 +171,18 @@ class Tables:
             keys = naming.edge_keys(edges.table, keys)
         if schema is not None and "relations" in schema:
             schema = schema["relations"][name]  # with several relations, each has a schema of its own
-            if not ends.size:
-                return RawRelation(edges.kinds, ends, None)
+            if not edge_index.size:
+                return RawRelation(edges.kinds, edge_index, None)
         weights, attributes = edge_weights(edges, keys, schema)
+
+        if isinstance(nodes, Nodes):
+            labelled_edge_index, labels = edge_index, nodes.labels
+        else:  # if only one of an edge's two kinds has labels, that kind's node stands for both ends
+            labelled_edge_index, labels = assembly.labelled_ends(nodes, edges.kinds, edge_index)
         if schema is None and edges.table is not None and weights is not None:
-            leaks.check_weights(edges.name, weights, label_indices, labels)
-        columns = read_edge_columns(edges.table, attributes, label_indices, labels, keys, schema)
-        return RawRelation(edges.kinds, ends, weights, columns, naming.relation_schema(edges, keys))
+            leaks.check_weights(edges.name, weights, labelled_edge_index, labels)
+        columns = read_edge_columns(edges.table, attributes, labelled_edge_index, labels, keys, schema)
+        return RawRelation(edges.kinds, edge_index, weights, columns, naming.relation_schema(edges, keys))
 
     def _check_named_columns(self) -> None:
         """Raises if a setting names a column that no table has. A column need not be in every table."""
@@ -210,10 +207,11 @@ class Tables:
         if not other_edges and edges.table is not None and edges.table.has_header:
             for setting in settings.keys() & _EDGE_SETTINGS:
                 settings[setting] = _position_to_name(edges.table, settings[setting])
-            if self.keys.header:  # with header=true, source and target may have been guessed by their position
-                for setting, name in zip(("source", "target"), edges.end_columns, strict=True):
-                    is_unnamed = name in edges.table.unnamed
-                    settings[setting] = list(edges.table.columns).index(name) if is_unnamed else name
+            # With header=true, the reader guesses the source and target among any headings. Store what it chose.
+            if self.keys.header:
+                source, target = edges.end_columns
+                settings["source"] = _name_or_position(edges.table, source)
+                settings["target"] = _name_or_position(edges.table, target)
         return Keys(**settings)
 
 
@@ -240,6 +238,11 @@ def _match_each_kind(
             nodes[kind], side_indices = match_nodes(list(sides.values()), tables.get(kind), keys[kind], kind_schema)
         node_indices.update(zip(sides, side_indices, strict=True))
     return nodes, node_indices
+
+
+def _name_or_position(table: Table, name: str) -> str | int:
+    """A column without a heading has only a generated name, so a setting must give its position."""
+    return list(table.columns).index(name) if name in table.unnamed else name
 
 
 def _position_to_name(table: Table, key: Any) -> Any:

@@ -33,18 +33,18 @@ _AVERAGE_TOLERANCE = 0.01
 
 
 def totals_and_notes(
-    table: Table, id_columns: list[str], suspects: np.ndarray, near_a_boundary: np.ndarray
+    table: Table, id_columns: list[str], isolated_rows: np.ndarray, near_a_boundary: np.ndarray
 ) -> list[int]:
     """Returns the rows that hold totals or a note.
 
-    Only the `suspects` are tested: rows whose ids suggest that they are not part of the graph. `near_a_boundary` are
-    the suspects near the start or end of a file.
+    Only the `isolated_rows` are tested: rows whose ids suggest that they are not part of the graph. `near_a_boundary`
+    are those of them near the start or end of a file.
     """
     # In a node table, which has one id column, the sources and the targets are the same.
-    source_ids = as_text(table.columns[id_columns[0]].take(suspects))
-    target_ids = as_text(table.columns[id_columns[-1]].take(suspects))
+    source_ids = as_text(table.columns[id_columns[0]].take(isolated_rows))
+    target_ids = as_text(table.columns[id_columns[-1]].take(isolated_rows))
     lacks_an_id = blank(source_ids) | blank(target_ids)
-    possible_totals = suspects[lacks_an_id | matches(source_ids, TOTAL)]
+    possible_totals = isolated_rows[lacks_an_id | matches(source_ids, TOTAL)]
     candidates = np.union1d(possible_totals, near_a_boundary)[-_MAX_CANDIDATES:].tolist()
     dropped = _named_totals(table, candidates, id_columns)
     tail_start = max(len(table) - _LAST_ROWS, 1)  # the first row is never a closing note

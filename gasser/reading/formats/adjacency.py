@@ -26,7 +26,7 @@ from gasser.support.progress import progress
 _METIS_HEADER = re.compile(
     r"\s*(?P<nodes>\d{1,9})\s+\d{1,12}(\s+(?P<flags>[01]{1,3})(\s+(?P<node_weights>\d{1,3}))?)?\s*"
 )
-_LINE_WITH_COLON = re.compile(r"\s*(?P<node>\S+?) ?:(\s+|$)(?P<neighbours>.*)")  # ann: bob cy
+_LINE_WITH_COLON = re.compile(r"\s*(?P<node>\S+?) ?:(\s+|$)(?P<neighbours>.*)")  # such as "ann: bob cy"
 _TWO_NAMES = re.compile(r"\S[\s,;|]+\S")
 _MAX_ENTRIES_PER_BYTE = 3  # loose, since a symmetric Matrix Market file stores only half of its entries
 _LINE_OF_INTEGERS = r"^\s*(\d{1,18}(\s+|$))*$"

@@ -1,7 +1,7 @@
 """Reads a delimited text table, such as a CSV file. It detects the separator, the header and the comment lines.
 
 A line that starts with # or % but could be a row is a comment if `keys.comments` is True, data if it is False, and an
-error if it is None.
+error if it is None. The exception is below a header: there only "# " with a space starts a comment, and "#red" is data.
 """
 
 import re
@@ -51,8 +51,8 @@ def read_delimited(text: Text, spec: TableSpec, keys: Keys, has_csv_suffix: bool
     body = _drop_comments(body, header, separator, spec, keys)
     spec.check_size(len(body.lines), header.names)
     columns, cell_counts = _split_body(body, header, separator)
-    # A row is too short if it ends before the last column that has a name.
     named_width = max((index + 1 for index, name in enumerate(header.names) if name), default=0)
+    is_short = cell_counts < named_width  # the row ends before the last column that has a name
     text_columns = spec.text_positions(header.names)
     value_columns = [column for index, column in enumerate(columns) if index not in text_columns]
     return Table.of(
@@ -63,7 +63,7 @@ def read_delimited(text: Text, spec: TableSpec, keys: Keys, has_csv_suffix: bool
         has_header=header.in_file,
         from_spreadsheet=has_csv_suffix or separator in _CSV_SEPARATORS,
         decimal=table_decimal(value_columns, keys.decimal, decimal_comma_is_likely=separator == ";"),
-        short_lines=body.line_numbers[cell_counts < named_width].tolist(),
+        short_lines=body.line_numbers[is_short].tolist(),
     )
 
 
@@ -186,24 +186,25 @@ def _names_in_comment(line: str, separator: str, rows: Rows, spec: TableSpec) ->
     if spec.is_named_by(names):
         return names
     has_endpoint_names = bool(spec.find_end_aliases(names))  # such as from and to
-    is_above_numbers = has_word_above_numbers(names[2:], [row[2:] for row in rows])  # Columns 0 and 1 hold node ids.
+    attribute_rows = [row[2:] for row in rows]  # Columns 0 and 1 hold node ids.
+    has_heading_above_numbers = has_word_above_numbers(names[2:], attribute_rows)
     has_no_space_after_hash = re.match(_AMBIGUOUS_COMMENT, line)
     if has_no_space_after_hash:
-        # A line such as "#from to" may also be a data row, so it cannot just be dropped. Accept any sign of a header.
-        is_header = bool(spec.header) or has_endpoint_names or is_above_numbers
+        # Unless a line such as "#from to" is taken for the header, `_drop_comments` raises. So any sign is enough.
+        is_header = bool(spec.header) or has_endpoint_names or has_heading_above_numbers
     elif len(names) <= 3:
         is_header = False  # Up to three columns need no header, because they are read as source, target and weight.
     elif separator == " ":
-        is_header = has_endpoint_names  # `is_above_numbers` would also hold for a plain sentence, split at its spaces.
+        is_header = has_endpoint_names  # A plain sentence, split at its spaces, also has words above numbers.
     else:
-        is_header = has_endpoint_names or is_above_numbers
+        is_header = has_endpoint_names or has_heading_above_numbers
     return names if is_header else []
 
 
 def _drop_comments(body: Text, header: Header, separator: str, spec: TableSpec, keys: Keys) -> Text:
     """Removes the comment lines. Raises at a comment that could be a data row, unless `dataset.comments` decides."""
-    ids_may_start_with_hash = header.in_file or keys.comments is False
-    is_comment = body.comment_mask(needs_space=ids_may_start_with_hash)
+    # Below a header, "#red" is an id. Files without one, such as SNAP's, also write comments with no space after the #.
+    is_comment = body.comment_mask(needs_space=header.in_file or keys.comments is False)
     for index in np.flatnonzero(is_comment):
         line = body.lines[index].as_py()
         if not _may_be_data(line, header, separator):

@@ -61,8 +61,10 @@ def read_excel(path: Path, spec: TableSpec, keys: Keys) -> Table:
 def _choose_sheet(sheets: dict[str, Sheet], spec: TableSpec, keys: Keys) -> str:
     """The name of the edge sheet or node sheet. A sheet with both edge columns and `id` is an edge sheet."""
     edge_sheets = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), TableSpec.edges(keys))]
-    with_ids = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), TableSpec.nodes(keys))]
-    node_sheets = [name for name in with_ids if name not in edge_sheets]
+    sheets_with_ids = [
+        name for name, sheet in sheets.items() if named_header(_first_rows(sheet), TableSpec.nodes(keys))
+    ]
+    node_sheets = [name for name in sheets_with_ids if name not in edge_sheets]
     matching_sheets = node_sheets if spec.is_node_table else edge_sheets
     unrecognised_sheets = [name for name in sheets if name not in edge_sheets + node_sheets]
     if matching_sheets:

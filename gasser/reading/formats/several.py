@@ -64,22 +64,25 @@ def _read_nodes_of_kind(kind: str, source: Any, keys: Keys) -> Table:
 
 def _read_edges(source: Any, kinds: list[str], keys: Keys, is_only_table: bool) -> Edges:
     """Reads one edge table. Its first row is taken for a header that names the kinds, unless it is clearly an edge."""
-    assume_header = keys.header is not False  # None means that the user has not said
-    if is_only_table:
-        table = _load_edge_table(source, replace(keys, header=assume_header))
-    else:
-        # `dataset.source` and `dataset.target` may name columns that only the other tables have. So load this one
-        # without them, and then keep the keys that apply to it.
-        default_ends = replace(keys, source=_DEFAULT_KEYS.source, target=_DEFAULT_KEYS.target)
-        table = _load_edge_table(source, replace(default_ends, header=assume_header))
-        keys = edge_keys(table, keys)
+    table = _load_assuming_header(source, keys, is_only_table)
+    if not is_only_table:
+        keys = edge_keys(table, keys)  # resets the settings that name another table's columns
+    header_is_unstated = keys.header is None
+    if header_is_unstated and _first_row_is_an_edge(table):
+        headerless_table = _load_edge_table(source, keys)
+        return edges_of_table(headerless_table, keys, node_ids=None)
+    endpoint_columns = _guess_endpoint_columns(table, kinds, keys)
+    return edges_of_table(table, replace(_assume_header(keys), **endpoint_columns), node_ids=None)
 
-    if keys.header is None and not _has_header(table):
-        table = _load_edge_table(source, keys)  # again, without assuming a header
-    else:
-        endpoint_columns = _guess_endpoint_columns(table, kinds, keys)
-        keys = replace(keys, header=assume_header, **endpoint_columns)
-    return edges_of_table(table, keys, None)
+
+def _assume_header(keys: Keys) -> Keys:
+    return replace(keys, header=True) if keys.header is None else keys
+
+
+def _load_assuming_header(source: Any, keys: Keys, is_only_table: bool) -> Table:
+    if not is_only_table:  # `dataset.source` and `dataset.target` may name columns that only the other tables have.
+        keys = replace(keys, source=_DEFAULT_KEYS.source, target=_DEFAULT_KEYS.target)
+    return _load_edge_table(source, _assume_header(keys))
 
 
 def _load_edge_table(source: Any, keys: Keys) -> Table:
@@ -89,12 +92,12 @@ def _load_edge_table(source: Any, keys: Keys) -> Table:
     return table
 
 
-def _has_header(table: Table) -> bool:
-    """Whether the first row is really a header. If it were an edge, its ids would probably recur in later rows."""
+def _first_row_is_an_edge(table: Table) -> bool:
+    """Whether the table has no header, or its supposed headings recur in later rows, as node ids do."""
     headings = pa.array(list(table.columns)[:2])
     samples = [as_text(table.columns[name]).slice(0, _HEADER_SAMPLE_ROWS) for name in headings.tolist()]
     first_row_recurs = any(is_in(headings, column.combine_chunks()).any() for column in samples)
-    return table.has_header and not first_row_recurs
+    return not table.has_header or first_row_recurs
 
 
 def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[str, Any]:
