@@ -31,7 +31,7 @@ _NUMBER = f"^{NUMBER.pattern}$"
 _SERIAL = r"[\da-fA-F-]{8,}|\d+"  # the part of an id that is a hash or a number
 _HAND_TYPED_ROWS = 10  # a table with at most this many rows is assumed to be typed by hand, and not exported
 _MIN_MATRIX_SIZE = 3  # a smaller table is a matrix only with dataset.layout=matrix
-_MAX_EDGE_LIST_WIDTH = 4  # source, target, weight and time
+MAX_EDGE_LIST_WIDTH = 4  # source, target, weight and time
 _MAX_OTHER_COLUMNS = 3  # a square table with more columns than this, besides source and target, may be a matrix
 _MIN_STATED_NODES = 3  # a smaller number in the first row is more likely an id than a count of the nodes
 _MAX_COUNT_DIGITS = 19  # those of a 64-bit integer
@@ -68,7 +68,9 @@ def as_matrix(table: Table, keys: Keys) -> AdjacencyMatrix | None:
 def _read_matrix(table: Table, ids: pa.Array | None) -> AdjacencyMatrix:
     value_names = list(table.columns)
     if ids is not None:  # they fill the first column, and either the header or the first row
-        value_names = value_names[1:]
+        names_by_id = sorted(value_names[1:], key=lambda name: _column_id(table, name))
+        row_ranks = pc.rank(ids).to_numpy() - 1  # each row's place among the sorted ids
+        value_names = [names_by_id[rank] for rank in row_ranks]  # the columns, in the rows' order
         table = table if table.has_header else table.drop_rows([0])
     columns = [Cells(table, name) for name in value_names]
     for cells in columns:
@@ -86,15 +88,19 @@ def _stack_numbers(columns: list[Cells]) -> np.ndarray:
 
 
 def _matrix_ids(table: Table) -> pa.Array | None:
-    """Returns the node ids, if the first row and the first column list the same ones after their corner cell."""
+    """Returns the rows' node ids, if the first row lists the same ids as the first column does, in any order."""
     first_name, *other_names = table.columns
-    first_column = as_text(table.columns[first_name]).to_pylist()
-    if table.has_header:
-        return pa.array(other_names) if other_names == first_column else None
-    corner, *row_ids = first_column
-    column_ids = [table.cell(name, 0) for name in other_names]
-    # If the corner is a number, the table may be a symmetric matrix without ids.
-    return pa.array(column_ids) if column_ids == row_ids and not NUMBER.fullmatch(corner) else None
+    row_ids = as_text(table.columns[first_name]).to_pylist()
+    if not table.has_header:
+        corner, *row_ids = row_ids
+        if NUMBER.fullmatch(corner):  # the table may be a symmetric matrix without ids
+            return None
+    column_ids = [_column_id(table, name) for name in other_names]
+    return pa.array(row_ids) if sorted(row_ids) == sorted(column_ids) else None
+
+
+def _column_id(table: Table, name: str) -> str:
+    return name if table.has_header else table.cell(name, 0)
 
 
 def _has_totals(values: np.ndarray, last_id: str) -> bool:
@@ -115,7 +121,7 @@ def _looks_like_matrix(name: str, values: np.ndarray) -> bool:
     has_zero_diagonal = not values.diagonal().any()
     if has_zero_diagonal and len(values) > _MIN_MATRIX_SIZE:  # in the smallest table, that may be chance
         return True
-    is_too_wide_for_edges = len(values) > _MAX_EDGE_LIST_WIDTH
+    is_too_wide_for_edges = len(values) > MAX_EDGE_LIST_WIDTH
     is_sparse = np.count_nonzero(values) < values.size / 2
     if is_too_wide_for_edges and (is_sparse or np.array_equal(values, values.T)):
         return True

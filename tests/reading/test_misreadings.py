@@ -493,3 +493,15 @@ def test_cells_that_are_guarded_against_excel_are_read_as_plain_ones(tmp_path, f
 def test_a_class_is_named_by_its_commonest_spelling_in_any_unicode_form(tmp_path):
     labels = ["Caf\u00e9"] * 2 + ["Cafe\u0301"] * 2 + ["caf\u00e9"] * 3 + ["bar"] * 3
     assert with_columns(tmp_path, {"label": labels}).class_names == ("bar", "Caf\u00e9")
+
+
+@pytest.mark.parametrize("name", [int, "n{}".format], ids=["numbers", "words"])
+@pytest.mark.parametrize("keys", [{}, {"layout": "matrix"}, {"header": True}])
+def test_a_matrixs_columns_are_matched_with_its_rows_by_id(tmp_path, name, keys):
+    matrix = nx.to_pandas_adjacency(nx.relabel_nodes(nx.Graph(RING), name))
+    expected = pairs(gasser.read(matrix))
+    shuffled = matrix.sample(frac=1, axis="columns", random_state=0)
+    assert pairs(read(tmp_path, shuffled.to_csv(), **keys)) == expected
+    assert pairs(gasser.read(shuffled, **keys)) == expected
+    unlabelled = pd.DataFrame(matrix.to_numpy())
+    assert pairs(gasser.read(unlabelled.sample(frac=1, random_state=0), **keys)) == pairs(gasser.read(unlabelled))

@@ -1,5 +1,6 @@
 """Reads tables with typed columns: Parquet files and DataFrames."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from gasser.errors import GasserError
 from gasser.reading import limits
 from gasser.reading.columns.numbers import unify_decimal_separator
 from gasser.reading.header import TableSpec
+from gasser.reading.headerless import MAX_EDGE_LIST_WIDTH
 from gasser.reading.keys import Keys, folded
 from gasser.reading.table import Table, as_text
 from gasser.support.progress import progress
@@ -74,11 +76,14 @@ def read_frame(frame: pd.DataFrame, name: str, spec: TableSpec, keys: Keys, inde
     spec.check_size(len(frame), headings)
     decimal = None if keys.decimal == "auto" else keys.decimal
     columns = [(heading, _to_arrow(frame.iloc[:, position], decimal)) for position, heading in enumerate(headings)]
-    has_header = not isinstance(frame.columns, pd.RangeIndex)
+    is_matrix = not spec.is_node_table and _is_adjacency_matrix(frame)
+    # The default labels 0, 1, 2... are no header, unless they are needed to match a matrix's columns with its rows.
+    is_shuffled_matrix = is_matrix and len(frame) > MAX_EDGE_LIST_WIDTH and not frame.index.equals(frame.columns)
+    has_header = is_shuffled_matrix or not isinstance(frame.columns, pd.RangeIndex)
     expects_default_id = spec.required == ("id",)  # a node table, for which `dataset.id` is not set
     has_id_column = spec.is_named_by([*headings, *frame.index.names])
     ids_from_index = index_holds_ids and expects_default_id and not has_id_column
-    if not spec.is_node_table and has_header and _is_adjacency_matrix(frame):
+    if is_matrix and has_header:
         # The row labels go first, under an empty heading, as in a CSV file of a matrix.
         columns.insert(0, ("", _to_arrow(frame.index)))
     elif ids_from_index:
@@ -93,8 +98,9 @@ def read_frame(frame: pd.DataFrame, name: str, spec: TableSpec, keys: Keys, inde
 
 
 def _is_adjacency_matrix(frame: pd.DataFrame) -> bool:
-    """Whether the rows and the columns have the same labels. A 2 x 2 frame is excluded, and is read as two edges."""
-    return len(frame) > 2 and frame.index.equals(frame.columns)
+    """Whether the rows and the columns have the same labels, in any order. A 2 x 2 frame is read as two edges."""
+    num_rows, num_columns = frame.shape
+    return num_rows == num_columns and num_rows > 2 and Counter(frame.index) == Counter(frame.columns)
 
 
 def _named_index_levels(index: pd.Index, headings: list[str]) -> Iterator[NamedColumn]:
