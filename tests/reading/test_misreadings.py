@@ -505,3 +505,17 @@ def test_a_matrixs_columns_are_matched_with_its_rows_by_id(tmp_path, name, keys)
     assert pairs(gasser.read(shuffled, **keys)) == expected
     unlabelled = pd.DataFrame(matrix.to_numpy())
     assert pairs(gasser.read(unlabelled.sample(frac=1, random_state=0), **keys)) == pairs(gasser.read(unlabelled))
+
+
+@pytest.mark.parametrize(
+    ("edges", "nodes"),
+    [
+        ("┌────────┬────────┐\n│ source │ target │\n├────────┼────────┤\n│ a      │ b      │\n", None),
+        (" source │ target │ weight\n────────┼────────┼───────\n a      │ b      │      2\n", None),
+        (pd.DataFrame(RING, columns=["source", "target"]).to_string(), None),
+        (PATH, "id  city\n--  --------\na   New York\nb   Rome\nc   Oslo\n"),
+    ],
+    ids=["box", "psql", "pandas", "columns"],
+)
+def test_a_table_printed_for_the_screen_asks_for_csv(tmp_path, edges, nodes):
+    assert "export it as CSV" in refusal(read, tmp_path, edges, nodes)

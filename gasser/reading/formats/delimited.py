@@ -31,6 +31,7 @@ from gasser.support.progress import estimated
 _AMBIGUOUS_COMMENT = r"^\s*[#%][^\s#%]"  # With no space after the # or %, as in "#red", it may be a node's id.
 _EMPTY_ROW = r'[\s,;|"=]*|"?sep=."?'  # only separators, or Excel's line that names the separator
 _HORIZONTAL_RULE = r"^[-=+|:,;\s]*(---|===)[-=+|:,;\s]*$"  # as Markdown and databases draw below a header
+_BOX_DRAWING_RULE = r"^─*[┌╭├┬┼]─+[┬┼]"  # such as ├───┼───┤
 _STRAY_QUOTE_ERROR = "a quotation mark joins a row to the next ones. Remove it, or quote the whole cell and double it."
 _CSV_SEPARATORS = (",", ";", "|")  # Plain edge lists use spaces or tabs instead.
 _SAMPLE_ROWS = 10  # The separator, and a header with unknown names, are guessed from this many rows.
@@ -43,6 +44,8 @@ def read_delimited(text: Text, spec: TableSpec, keys: Keys, has_csv_suffix: bool
     has_konect_bipartite_line = matches(text.lines[:1], "^% bip ").any()
     if keys.bipartite is None and has_konect_bipartite_line:
         raise GasserError(f"{text.name} calls itself bipartite: set dataset.bipartite=true to keep its kinds apart.")
+    if matches(text.lines[:_SAMPLE_ROWS], _BOX_DRAWING_RULE).any():  # A program may have shortened such a table.
+        raise GasserError(f"{text.name} is a table drawn for the screen: export it as CSV.")
     text = join_multiline_rows(text)
     text = text.where(~matches(text.lines, _HORIZONTAL_RULE))
     header, body, separator = _split_off_header(text, spec, keys)
@@ -75,12 +78,14 @@ def _split_body(body: Text, header: Header, separator: str) -> tuple[list[pa.Chu
     _check_no_joined_rows(body, separator, width)
     if len(columns[0]) != len(body.lines):
         raise GasserError(f"{body.name}: {_STRAY_QUOTE_ERROR}")
-    _check_no_extra_cells(body, header, extra_columns=columns[width:])
+    _check_no_extra_cells(body, header, separator, extra_columns=columns[width:])
     return columns, cell_counts
 
 
-def _check_no_extra_cells(body: Text, header: Header, extra_columns: list[pa.ChunkedArray]) -> None:
+def _check_no_extra_cells(body: Text, header: Header, separator: str, extra_columns: list[pa.ChunkedArray]) -> None:
     advice = "Quote a value that holds the separator."
+    if separator == " ":
+        advice = "If the table was printed with aligned columns, export it as CSV. If not, quote a value with a space."
     if not header.in_file:
         advice += f" Remove a title, or skip a line of counts with dataset.header=true. {NEIGHBOURS_ADVICE}"
     for is_blank in map(blank, extra_columns):
