@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import gasser
-from tests.reading.helpers import advised, refusal
+from tests.reading.helpers import advised, refusal, warnings_of
 
 EDGES = [["source", "target"], ["a", "b"], ["b", "c"]]
 
@@ -131,3 +131,39 @@ def test_formulas_that_are_all_false_were_computed(tmp_path):
     nodes = [["id", "size", "late"], ["a", 1, "=B2>9"], ["b", 2, "=B3>9"], ["c", 4, "=B4>9"]]
     path = with_stored_values(workbook(tmp_path / "book.xlsx", Edges=EDGES, Nodes=nodes), "0", ' t="b"')
     assert gasser.read(path, nodes=path).features.flatten().tolist() == [1, 2, 4]
+
+
+def ring_beside(path, header, cells_by_row):
+    """A ring of 20 nodes with ages. Both of its sheets go on with this header and these cells."""
+    edges = [[f"n{row}", f"n{(row + 1) % 20}", *cells_by_row.get(row, [])] for row in range(20)]
+    nodes = [[f"n{row}", 20 + row * 7 % 11, *cells_by_row.get(row, [])] for row in range(20)]
+    return workbook(path, Edges=[["source", "target", *header], *edges], Nodes=[["id", "age", *header], *nodes])
+
+
+@pytest.mark.parametrize(
+    ("header", "cells_by_row"),
+    [
+        ([None, "Total"], {0: [None, 981.5]}),
+        ([None, None, "Summary", "Value"], {1: [None, None, "Mean", 4.5], 2: [None, None, "Max", 9]}),
+    ],
+)
+def test_a_summary_beside_a_table_is_no_feature(tmp_path, caplog, header, cells_by_row):
+    path = ring_beside(tmp_path / "book.xlsx", header, cells_by_row)
+    graph = gasser.read(path, nodes=path)
+    assert graph.num_features == 1 and not graph.schema.get("edge_columns")
+    keys = dict(advised(warnings_of(caplog)))
+    kept = gasser.read(path, nodes=path, **keys)
+    assert kept.num_features > 1 and kept.schema["edge_columns"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells_by_row"),
+    [
+        (["fee"], {0: [3.5], 1: [9]}),
+        ([None, "fee"], {3: [None, 3.5], 8: [None, 9]}),
+        ([None, "fee"], {0: [None, 3.5], 15: [None, 9]}),
+    ],
+)
+def test_a_sparse_column_is_no_summary(tmp_path, header, cells_by_row):
+    path = ring_beside(tmp_path / "book.xlsx", header, cells_by_row)
+    assert [column["name"] for column in gasser.read(path, nodes=path).schema["columns"]] == ["age", "fee"]
