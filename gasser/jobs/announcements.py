@@ -14,18 +14,25 @@ from gasser.jobs.receipts import NO_EFFECT
 from gasser.support.component import Component
 from gasser.support.runtime import Runtime
 from gasser.support.text import counted
+from gasser.tasks.base import Task
+from gasser.tasks.regress import Regress
 
 log = logging.getLogger(__name__)
 
 
-def announce_graph(job: Job, graph: Graph) -> None:
-    labels = counted(graph.num_classes, "class", "classes") if graph.num_classes else "no labels"
-    if graph.labels is None and graph.targets is not None:
-        labels = counted(graph.targets.shape[1], "label column")
+def announce_graph(job: Job, graph: Graph, task: Task) -> None:
     sizes = [counted(graph.num_nodes, "node"), counted(graph.num_edges, "edge"), counted(graph.num_features, "feature")]
     if graph.members is not None:
         sizes.insert(0, counted(graph.members.count, "graph"))
-    log.info("Graph %s: %s.", job.choices["dataset"], ", ".join([*sizes, labels]))
+    log.info("Graph %s: %s.", job.choices["dataset"], ", ".join([*sizes, _describe_labels(graph, task)]))
+
+
+def _describe_labels(graph: Graph, task: Task) -> str:
+    """Whole numbers can be read as classes or as regression targets, so the description depends on the task."""
+    reads_targets = isinstance(task, Regress) or graph.labels is None
+    if reads_targets and graph.regression_targets is not None:
+        return counted(graph.regression_targets.shape[1], "label column")
+    return counted(graph.num_classes, "class", "classes") if graph.num_classes else "no labels"
 
 
 def announce_settings(job: Job, runtime: Runtime) -> None:

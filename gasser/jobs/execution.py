@@ -87,7 +87,7 @@ class Execution:
         if self._graph is None:
             with self._clock("load"):
                 self._graph = loading.load_graph(self._dataset, self._job, self._launch.identities)
-            announcements.announce_graph(self._job, self._graph)
+            announcements.announce_graph(self._job, self._graph, self._task)
             if self._graph.members is not None and not self._user_chose_split():
                 self._dataset.folds = GRAPH_SET_FOLDS  # every method gets the same folds on a set of graphs
         return self._graph

@@ -34,6 +34,26 @@ def test_a_run_stores_its_result_as_documented(train):
     assert "Graph synthetic" in (folder / "log.txt").read_text() and (folder / "config.yaml").exists()
 
 
+@pytest.mark.parametrize(
+    ("task", "values", "labels"),
+    [
+        ("regress", range(1000, 1060), "1 label column"),
+        ("regress", range(60), "1 label column"),
+        ("regress", [1, 2, 5] * 20, "1 label column"),
+        ("classify", [1, 2, 5] * 20, "3 classes"),
+    ],
+)
+def test_the_log_describes_whole_numbers_as_the_task_reads_them(train, tmp_path, task, values, labels):
+    edges, nodes = tmp_path / "edges.csv", tmp_path / "nodes.csv"
+    edges.write_text("source,target\n" + "".join(f"n{node},n{(node + 1) % 60}\n" for node in range(60)))
+    rng = np.random.default_rng(0)
+    rows = [f"n{node},{rng.random()},{value}\n" for node, value in enumerate(rng.permutation(values))]
+    nodes.write_text("id,x,label\n" + "".join(rows))
+    files = ["dataset=file", f"dataset.path={edges}", f"dataset.nodes={nodes}"]
+    train(*files, f"task={task}", "framework=untrained", "augmentation=none", tiny=False)
+    assert f"60 nodes, 60 edges, 1 feature, {labels}." in (train.folder() / "log.txt").read_text()
+
+
 def test_pretraining_helps_on_the_default_graph(train):
     train("-m", "framework=cca_ssg,untrained", "encoder.hidden=64", "precision=float32", tiny=False)
     trained, untrained = (result["metrics"]["val_accuracy"] for result in train.results())
