@@ -65,7 +65,10 @@ def _varies(values: np.ndarray) -> bool:
 
 
 def has_repeats(ends: np.ndarray) -> bool:
-    """Whether many edges are repeated. Two rows per pair are allowed, since symmetrising a list can duplicate one."""
+    """Whether many rows repeat a (source, target) pair.
+
+    A pair's second row is not counted, since adding reversed edges to a list that has both directions doubles each row.
+    """
     sources, targets = ends
     pair_keys = sources * (targets.max(initial=0) + 1) + targets
     _, counts = np.unique(pair_keys, return_counts=True)

@@ -418,7 +418,7 @@ def adjacency_layout(edges: Tensor, num_nodes: int) -> tuple[Layout, Tensor]:
         layout, order = Layout.from_unsorted(
             torch.cat([higher, nodes, lower]), torch.cat([lower, nodes, higher]), (num_nodes, num_nodes)
         )
-    # `order` indexes [m edges, n loops, the m edges reversed]. Taking it modulo m + n maps a reversed edge to its edge.
+    # `order` indexes [m edges one way, n loops, m edges the other way]. Modulo m + n, both ways get the edge's index.
     return layout, order.remainder_(m + num_nodes).int()
 
 

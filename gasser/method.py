@@ -41,14 +41,12 @@ class Method:
         return isinstance(self.framework, Supervised)
 
     @property
-    def uncapturable(self) -> list[str]:
+    def uncapturable_components(self) -> list[str]:
         """The names of the components that prevent an epoch from being replayed as a CUDA graph."""
-        components = [
-            (self.framework, self.framework.capturable),
-            (self.encoder, self.encoder.capturable),
-            (self.augmentation, self.augmentation.stateless),
-        ]
-        return [type(component).__name__ for component, is_capturable in components if not is_capturable]
+        names = [type(component).__name__ for component in (self.framework, self.encoder) if not component.capturable]
+        if not self.augmentation.stateless:  # stricter than `capturable`, since it also checks the settings
+            names.append(type(self.augmentation).__name__)
+        return names
 
     def draw_views(self, generator: torch.Generator) -> list[View]:
         """Draws the views that the framework takes. The augmentation must have been prepared."""
@@ -106,6 +104,7 @@ class Trained:
         with torch.no_grad():
             embeddings = self.extractor.embed(self.inference_views(graph, cache))
         # Checking the minimum and maximum avoids the (n, width) mask that `isfinite` would allocate.
-        if not all(map(math.isfinite, embeddings.aminmax())):
+        lowest, highest = embeddings.aminmax()
+        if not (math.isfinite(lowest) and math.isfinite(highest)):
             raise GasserError("Training diverged, and the embeddings are not finite. Lower framework.lr.")
         return embeddings

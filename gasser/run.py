@@ -162,8 +162,10 @@ def _fit_task(job: TrainedJob, task: Task, trainer: Trainer) -> Sequence[BaseFit
 def _fit_heads(job: TrainedJob, task: Task, trainer: Trainer, supervisions: list[Supervision]) -> Sequence[BaseFit]:
     trained = job.models[0]
     if trained.method.supervised:  # each split's model gives class scores already, so it needs no head
-        encodings = [Encoding.of(model, job.model_input, trainer) for model in job.models]
-        return [Fit.of_outputs(encoding, labels) for encoding, labels in zip(encodings, supervisions, strict=True)]
+        return [
+            Fit.of_outputs(Encoding.of(model, job.model_input, trainer), supervision)
+            for model, supervision in zip(job.models, supervisions, strict=True)
+        ]
     if task.needs_labels and not supervisions:
         return []
     return task.fit(Encoding.of(trained, job.model_input, trainer), supervisions)
@@ -175,7 +177,7 @@ def _final_model_and_embeddings(
     """The first split's model, after any fine-tuning by its probe, and that model's embeddings of the full graph."""
     if not fits:
         return job.models[0], job.models[0].embed_graph(job.model_input, trainer.cache)
-    encoding = fits[0].encoding
+    encoding = fits[0].encoding  # the embeddings that the head was fitted on, with the model that made them
     trained = encoding.trained or job.models[0]
     if task.inductive:  # `encoding` has the training nodes' embeddings from the subgraph, not from the full graph
         return trained, trained.embed_graph(job.model_input, trainer.cache)
@@ -201,8 +203,8 @@ def _run_inductive(
         group_job, group_fits = _run_inductive_group(group, load, method, task, attack, trainer)
         job.histories += group_job.histories
         fits += group_fits
-    # For a set of graphs, the stored model recognises its training graphs by hashes of their encoded features, which
-    # are in `members`. Each group fits its own encoding, so take the hashes of the first, whose model is returned.
+    # In a set of graphs, `members.digests` are hashes by which a stored model recognises its training graphs.
+    # They depend on each group's preprocessing, so keep the first group's, which match the returned model.
     graph = replace(graph, members=job.graph.members)
     return replace(job, graph=graph, held_out=held_out), fits
 

@@ -68,7 +68,7 @@ class View:
     def with_features(self, features: Matrix) -> "View":
         """The same edges with other features, (n, d), in place of the masked ones. Gradients reach them.
 
-        >>> hidden = network(view.with_features(view.dense_features() * kept_nodes[:, None]))
+        >>> hidden = network(view.with_features(view.dense_features() * node_mask[:, None]))
         """
         view = self.masked(None)
         view.graph = self.graph.with_features(features)
@@ -143,8 +143,8 @@ class View:
 
     def _layout(self) -> tuple[Layout, Tensor]:
         """The sparsity pattern, and each entry's index into the edge weights followed by the self-loop weights."""
-        graph = self.graph
-        return graph.layout if self.edges is graph.edges else adjacency_layout(self.edges, graph.num_nodes)
+        has_added_edges = self.edges is not self.graph.edges
+        return adjacency_layout(self.edges, self.graph.num_nodes) if has_added_edges else self.graph.layout
 
     def _checked_mask(self, mask: Tensor | None) -> Tensor | None:
         if mask is None:

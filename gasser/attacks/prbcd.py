@@ -12,7 +12,7 @@ from gasser import checks
 from gasser.attacks.base import BudgetedAttack, InformedAttack
 from gasser.cache import Cache
 from gasser.errors import GasserError
-from gasser.evaluation.supervision import Supervision
+from gasser.evaluation.supervision import MULTICLASS, Supervision
 from gasser.graph import Graph
 from gasser.support.files import digest
 from gasser.support.runtime import CPU
@@ -44,28 +44,28 @@ class Prbcd(BudgetedAttack, InformedAttack):
     def __call__(
         self, graph: Graph, rng: np.random.Generator, supervision: Supervision | None = None, cache: Cache | None = None
     ) -> Graph:
-        if supervision is None or supervision.kind != "classes" or supervision.examples != "nodes":
+        if supervision is None or supervision.kind != MULTICLASS or supervision.examples != "nodes":
             raise GasserError("attack=prbcd learns from the train nodes' classes: use task=classify, or attack=random.")
         num_pairs = graph.num_nodes * (graph.num_nodes - 1) // 2
-        budget = self.changes(graph, possible=num_pairs)
-        if not budget:
+        num_flips = self.changes(graph, possible=num_pairs)
+        if not num_flips:
             return graph
-        block_size = max(min(self.block, num_pairs), 2 * budget)  # PRBCD needs more candidates than flips
+        block_size = max(min(self.block, num_pairs), 2 * num_flips)  # PRBCD needs more candidates than flips
         seed = int(rng.integers(2**62))
 
         def solve() -> Bundle:
             with global_stream(seed, "prbcd", CPU), CPU:  # `with CPU` makes it the default device
-                return Bundle({"edge_index": _attacked_edges(graph, supervision, budget, block_size, self.steps)})
+                return Bundle({"edge_index": _attacked_edges(graph, supervision, num_flips, block_size, self.steps)})
 
         # The result is cached, since a sweep repeats the attack for each method, and it is slower than most methods.
         labels = [tensor_digest(supervision.train_nodes, supervision.train_labels), supervision.num_classes]
-        settings = [budget, block_size, self.steps, seed, torch.get_num_threads(), source_digest(__name__)]
+        settings = [num_flips, block_size, self.steps, seed, torch.get_num_threads(), source_digest(__name__)]
         key = "prbcd-" + digest(graph.fingerprint, labels, settings)
         stored = solve() if cache is None else cache.get(key, solve)
         return _with_edges(graph, stored.tensors["edge_index"])
 
 
-def _attacked_edges(graph: Graph, supervision: Supervision, budget: int, block_size: int, steps: int) -> Tensor:
+def _attacked_edges(graph: Graph, supervision: Supervision, num_flips: int, block_size: int, steps: int) -> Tensor:
     with warnings.catch_warnings(action="ignore"):  # the import warns that `contrib` is experimental
         from torch_geometric.contrib.nn import PRBCDAttack
 
@@ -79,7 +79,7 @@ def _attacked_edges(graph: Graph, supervision: Supervision, budget: int, block_s
     attack = PRBCDAttack(
         surrogate, block_size, epochs=steps, epochs_resampling=resampling_steps, lr=_ATTACK_LR, log=False
     )
-    attacked, _ = attack.attack(projected, edge_index, labels, budget, target_nodes)
+    attacked, _ = attack.attack(projected, edge_index, labels, num_flips, target_nodes)
     return attacked
 
 

@@ -21,7 +21,7 @@ class Feed(ABC):
 
     stateless: bool  # whether an epoch's batches can be drawn without first drawing those of the earlier epochs
     steps: int = 1  # optimiser steps per epoch
-    divides_lr = True  # whether the learning rate is divided by `steps`
+    divides_lr = True  # whether the learning rate is divided by `steps`, so an epoch moves as far as a full batch
 
     @abstractmethod
     def batches(self, epoch: Tensor, generator: torch.Generator) -> Iterator[list[View]]:
@@ -29,7 +29,7 @@ class Feed(ABC):
 
     @abstractmethod
     def report(self) -> dict[str, Any]:
-        """The augmentation's report."""
+        """Details of the augmentation, to store in `result.json`."""
 
 
 class PreparedFeed(Feed, ABC):

@@ -122,9 +122,9 @@ class FileGraph(Graph):
         """
         if not self._needs_encoding(trained_schema):
             return self
-        keys = self.dataset.with_stored_defaults(trained_schema)
-        keys = replace(keys, id=self.dataset.id)  # Keep this graph's id column, not the model's.
-        graph = replace(self.contents, keys=keys).graph(trained_schema)
+        dataset = self.dataset.with_stored_defaults(trained_schema)
+        dataset = replace(dataset, id=self.dataset.id)  # Keep this graph's id column, not the model's.
+        graph = replace(self.contents, keys=dataset).graph(trained_schema)
         kept_fields = ["resolved_directed"]
         has_same_nodes = graph.node_ids == self.node_ids
         if has_same_nodes:
@@ -136,7 +136,8 @@ class FileGraph(Graph):
             return False
         if is_set_schema(trained_schema) != is_set_schema(self.schema):
             return False  # No encoding can fix this mismatch, which the model reports.
-        if self.schema.get("features") != "array":  # A ready feature matrix is the only form that may need none.
+        has_feature_matrix = self.schema.get("features") == "array"
+        if not has_feature_matrix:  # The features were derived, from columns or edges, and must match the model's.
             return True
         model_ignores_features = trained_schema["features"] == "structural"  # It builds its own from the edges.
         model_reads_edge_tables = "edge_columns" in trained_schema or "relations" in trained_schema

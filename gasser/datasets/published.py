@@ -102,6 +102,8 @@ def _geom_gcn_paths(name: str) -> list[str]:
 
 
 class Wikipedia(Benchmark):
+    """Chameleon and Squirrel, with Geom-GCN's splits."""
+
     @property
     def raw_folder(self) -> Path:
         return Path(self.name, "geom_gcn", "raw")

@@ -125,7 +125,7 @@ def validate_split(split: Split, graph: Graph, index: int) -> Split:
         if not size:
             raise GasserError(
                 f"Split {index} has no labelled {part} {graph.noun}. Label more of them (a drawn split needs a class "
-                f"of three), or put some in the {part} part."
+                f"with at least three), or put some in the {part} part."
             )
     if len(torch.cat(parts).unique()) < sum(split.sizes.values()):
         raise GasserError(f"Split {index} has a {graph.noun} in two of train, val and test: keep each in one.")

@@ -25,7 +25,8 @@ def canonicalise_basis(operator: Operator, values: Tensor, vectors: Tensor, tole
     max_multiplicity = max((end - start for start, end in repeated_ranges), default=1)
     random_vectors = operator.fixed_random_vectors(max_multiplicity, first_seed=_BASIS_SEED).to(vectors.dtype)
     # Fix each vector's sign, which is all that a simple eigenvalue needs.
-    vectors *= torch.where(random_vectors[:, 0] @ vectors < 0, -1, 1)
+    signs = torch.where(random_vectors[:, 0] @ vectors < 0, -1, 1)
+    vectors *= signs
     for start, end in repeated_ranges:
         eigenspace = vectors[:, start:end]
         projections = eigenspace.T @ random_vectors[:, : end - start]
@@ -45,7 +46,7 @@ def precise_gram(vectors: Tensor) -> Tensor:
 def orthonormal(vectors: Tensor) -> Tensor:
     """A basis of the columns' span by Cholesky QR, orthonormal to about 1e-7 times their condition number."""
     gram_matrix = precise_gram(vectors)
-    inverse_norms = gram_matrix.diagonal().clamp_min(1e-300).rsqrt()
+    inverse_norms = gram_matrix.diagonal().clamp_min(1e-300).rsqrt()  # the floor is for a column of zeros
     gram_matrix *= inverse_norms[:, None] * inverse_norms  # as if the columns had length 1
     gram_matrix.diagonal().add_(1e-12)  # keeps it positive definite if columns are dependent
     r = torch.linalg.cholesky(gram_matrix, upper=True)
@@ -63,9 +64,9 @@ def ritz_pairs(matrix: SparseMatrix, basis: Tensor) -> tuple[Tensor, Tensor, Ten
     projected = torch.linalg.solve_triangular(lower, projected.T, upper=False)
     values, rotation = torch.linalg.eigh(projected)
     # The flips put the pairs in descending order, and L⁻ᵀ turns the eigenvectors into coefficients of B's columns.
-    rotation = torch.linalg.solve_triangular(lower.T, rotation.flip(1), upper=True).float()
+    coefficients = torch.linalg.solve_triangular(lower.T, rotation.flip(1), upper=True).float()
     values = values.flip(0).float()
-    vectors = product(basis, rotation)
+    vectors = product(basis, coefficients)
     return values, vectors, residuals(matrix, values, vectors)
 
 

@@ -50,6 +50,7 @@ class Operator:
         return SparseMatrix(self.matrix.layout, (scale * self.matrix.values).float(), symmetric=True)
 
     def without_trivial(self, vectors: Tensor) -> Tensor:
+        """Projects the trivial eigenvectors out of `vectors` (size, k)."""
         trivial = self.trivial.with_values(self.trivial.values.to(vectors.dtype))
         return vectors - trivial.T @ (trivial @ vectors)
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from gasser.support.ids import id_ranks
 
 _MIN_MUTUAL_SHARE = 0.05  # if fewer edges are mutual (stored both ways), the data may just list each pair once
-# From this share of one-way edges that follow a node order, they count as a sorted list of undirected pairs.
+# If at least this share of the one-way edges follow a node order, they are a sorted list of undirected pairs.
 # Without mutual edges such a list is likelier, so a lower share is enough.
 _SORTED_SHARE_WITH_MUTUAL = 0.95
 _SORTED_SHARE_WITHOUT_MUTUAL = 0.75
@@ -21,7 +21,7 @@ _MIN_CYCLE_SHARE = 0.05  # more than this share of the other edges must lie on c
 
 
 def looks_directed(edges: Tensor, directions: Tensor, num_nodes: int, node_ids: Sequence[str] | None) -> bool:
-    """Whether the one-way edges form cycles, and follow neither the order of the rows nor that of the ids.
+    """Whether the one-way edges form cycles, and follow the order of neither the node indices nor the ids.
 
     `edges` (2, m) has the lower node first. `directions` (2, m) says if lower→higher and higher→lower were stored.
     """

@@ -15,7 +15,6 @@ from gasser.support.sparse import Matrix, SparseMatrix, take_rows
 PairScores = Callable[[Tensor, Tensor], Tensor]  # from rows (q, width) and (t, width) to scores (q, t)
 
 _MAX_PAIRS = 1 << 29  # the most pairs that are scored, which keeps the search exact up to 23,000 nodes
-# Two lower bounds on the limit of a cell's size: a number of targets, and a number for each target that is returned.
 _MIN_CELL_SIZE = 1024
 _MIN_TARGETS_PER_RESULT = 8
 # These bound the memory: the scores that are computed, and the embeddings that are gathered, at a time.
@@ -37,6 +36,7 @@ def top_k_targets(
     top_scores = embeddings.new_full((len(queries), count), -torch.inf)
     top_nodes = targets.new_zeros(len(queries), count)
     position_in_cell = targets.new_full((len(embeddings),), -1)  # -1 for a node outside the current cell
+    # A cell may hold as many targets as the budget of pairs allows, or more if that is too few to choose from.
     max_size = max(_MAX_PAIRS // len(embeddings), _MIN_CELL_SIZE, _MIN_TARGETS_PER_RESULT * count)
     all_positions = torch.arange(len(queries), device=embeddings.device)
     cells = _cells(pair_scores, embeddings, queries, all_positions, targets, max_size)

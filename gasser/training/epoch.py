@@ -70,7 +70,7 @@ class EpochRunner:
         if not self.feed.stateless:
             # A user's augmentation may hold any state, so it is restored by drawing all the earlier views again.
             num_finished = int(snapshot[_NUM_FINISHED_KEY])
-            for number in torch.arange(num_finished, device=self.num_finished.device):
-                for _ in self.feed.batches(number, self.generators["views"]):
+            for epoch in torch.arange(num_finished, device=self.num_finished.device):
+                for _ in self.feed.batches(epoch, self.generators["views"]):
                     pass
         self.restore(snapshot)

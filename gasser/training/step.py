@@ -15,24 +15,23 @@ from gasser.view import View
 
 class Step:
     def __init__(
-        self, objective: Objective, framework: NetworkFramework, runtime: Runtime, steps_per_epoch: int = 1
+        self, objective: Objective, framework: NetworkFramework, runtime: Runtime, lr_divisor: int = 1
     ) -> None:
-        """The learning rate is divided by `steps_per_epoch`, so that an epoch moves as far as one full-batch step."""
         self.objective = objective
         self.framework = framework
         self.runtime = runtime
-        self._lr = framework.lr / steps_per_epoch
+        self._lr = framework.lr / lr_divisor
         objective.zero_grad()
-        self._loss: Callable[..., Tensor] = objective
+        self._compute_loss: Callable[..., Tensor] = objective
         if runtime.ranks.size > 1:
-            self._loss = DistributedDataParallel(objective, find_unused_parameters=True)
+            self._compute_loss = DistributedDataParallel(objective, find_unused_parameters=True)
         self.optimizer = Adam(objective.parameters(), framework.weight_decay, framework.decoupled_decay)
 
     def __call__(self, views: list[View], epoch: Tensor) -> Tensor:
         """Updates the weights on one batch's views, and returns the detached loss."""
         with tf32(True) if self.runtime.precision == "tf32" else nullcontext():
             with self.runtime.autocast():
-                loss = self._loss(views).float()
+                loss = self._compute_loss(views).float()
             loss.backward()
         factor = self.framework.lr_factor(epoch)
         self.optimizer.step(self._lr if factor is None else self._lr * factor)  # also clears the gradients

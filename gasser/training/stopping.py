@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 class EarlyStopping:
-    """Keeps the best weights. Once patience runs out, updates do nothing, so the loop may stop a few epochs late."""
+    """Keeps the best weights. Once patience runs out, updates do nothing, so the loop need not check every epoch."""
 
     def __init__(self, weights: Sequence[Tensor], patience: int) -> None:
         self._weights = weights

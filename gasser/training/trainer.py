@@ -104,18 +104,21 @@ class Trainer:
         if runtime.is_bfloat16_slow:
             log.warning("This CPU has no fast bfloat16, so training can be tens of times slower. Use precision=auto.")
         with self.clock("prepare"):
-            feed = self.batches.feed(method, graph, self.cache, runtime.ranks, self.seed, stage)
+            loader = self.batches.feed(method, graph, self.cache, runtime.ranks, self.seed, stage)
+        lr_divisor = loader.steps if loader.divides_lr else 1
         with (
             runtime.ranks.process_group(runtime.device),
             global_stream(self.seed, f"training {stage}", runtime.device),
-            self._allocator_context(feed.steps),
+            self._allocator_context(loader.steps),
         ):
-            step = Step(objective.train(), framework, runtime, steps_per_epoch=feed.steps if feed.divides_lr else 1)
-            runner = EpochRunner(step, feed, torch_stream(self.seed, f"views {stage}", runtime.device))
+            objective.train()
+            step = Step(objective, framework, runtime, lr_divisor)
+            runner = EpochRunner(step, loader, torch_stream(self.seed, f"views {stage}", runtime.device))
             capture = self._uses_cuda_graphs(method)
             history = run_epochs(runner, stage, self.checkpoints, self.log_epoch, capture, self.progress, callback)
-        objective.eval().zero_grad()
-        return replace(history, augmentation=feed.report())
+        objective.eval()
+        objective.zero_grad()
+        return replace(history, augmentation=loader.report())
 
     def _allocator_context(self, steps_per_epoch: int) -> AbstractContextManager[None]:
         """With mini-batches, keeps freed memory in the process, since the next step allocates as much again."""
@@ -194,7 +197,7 @@ class Trainer:
         if self.runtime.device.type != "cuda":
             log.warning("cuda_graphs=true has no effect on the CPU.")
             return False
-        uncapturable = list(method.uncapturable)
+        uncapturable = method.uncapturable_components
         if not self.batches.capturable:
             uncapturable.append(type(self.batches).__name__)
         if uncapturable:

@@ -56,10 +56,14 @@ def test_a_subclass_has_to_say_for_itself_that_it_can_be_captured():
     def mine(base, **said):
         return type(f"My{base.__name__}", (base,), said | {"__module__": "gasser.looks_shipped"})()
 
-    assert not Method(CcaSsg(), GCN(), RandomEdges()).uncapturable
-    assert Method(CcaSsg(), GCN(), RandomEdges(refresh=2)).uncapturable == ["RandomEdges"]
-    assert Method(*map(mine, (CcaSsg, GCN, NoAugmentation))).uncapturable == ["MyCcaSsg", "MyGCN", "MyNoAugmentation"]
-    assert not Method(*(mine(base, capturable=True) for base in (CcaSsg, GCN, RandomEdges))).uncapturable
+    assert not Method(CcaSsg(), GCN(), RandomEdges()).uncapturable_components
+    assert Method(CcaSsg(), GCN(), RandomEdges(refresh=2)).uncapturable_components == ["RandomEdges"]
+    assert Method(*map(mine, (CcaSsg, GCN, NoAugmentation))).uncapturable_components == [
+        "MyCcaSsg",
+        "MyGCN",
+        "MyNoAugmentation",
+    ]
+    assert not Method(*(mine(base, capturable=True) for base in (CcaSsg, GCN, RandomEdges))).uncapturable_components
 
 
 def test_cuda_graphs_are_off_by_default_and_asking_for_them_is_another_job(train):

@@ -28,11 +28,14 @@ def choose_paths(kinds: Sequence[str], relations: Relations, requested: Sequence
     unreached = [kind for kind in kinds[1:] if kind not in reached]
     names = as_values(*(path.name for path in paths))
     if not paths or (unreached and not requested):
-        advice = f" To go on without, or with longer paths, name them: 'dataset.paths=[{names}]'." if paths else ""
-        raise GasserError(
-            f"No short path from {start!r} reaches {listed(unreached) or 'anything'}. If two kinds are one, give their "
-            f"columns one name, or set dataset.ends, as in 'dataset.ends={{cites: [paper,paper]}}'.{advice}"
+        message = (
+            f"No short path from {start!r} reaches {listed(unreached) or 'anything'}. If two columns hold the same "
+            "kind of node, name both after that kind, or set dataset.ends, as in "
+            "'dataset.ends={cites: [paper,paper]}'."
         )
+        if paths:
+            message += f" To leave out unreached kinds, or use longer paths, list the paths: 'dataset.paths=[{names}]'."
+        raise GasserError(message)
     log.info("Paths from %r: %s. dataset.paths sets them.", start, listed([path.name for path in paths], MAX_METAPATHS))
     unused = [name for name in relations if not any(name in path.relations for path in paths)]
     if unused:
@@ -95,7 +98,9 @@ def _parse_path(text: str, start: str, relations: Relations) -> Metapath:
         matching = [step for step in extensions if remaining.startswith(f"{folded(step)}-")]
         if not matching:
             choices = listed([longer.name for longer in by_relation.values()])
-            raise GasserError(f"dataset.paths: {text!r} cannot be followed from {path.name!r}. Go on as in {choices}.")
+            raise GasserError(
+                f"dataset.paths: {text!r} cannot be followed from {path.name!r}. The possible next steps are {choices}."
+            )
         step = max(matching, key=len)  # A name may itself contain dashes, so take the longest match.
         path = extensions[step]
         remaining = remaining.removeprefix(f"{folded(step)}-")

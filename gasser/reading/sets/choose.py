@@ -29,7 +29,8 @@ def read_set(source: Any, nodes: Any, graphs: Any, keys: Keys, expects_set: bool
         source = load_source(path, TableSpec.edges(keys), keys)
     graph_list = graphs_in(source, expects_set)
     tu_paths = tu_files(path) if path else {}
-    is_self_contained = graph_list is not None or bool(tu_paths) or keys.smiles is not None  # It takes no other table.
+    # A list of graphs, a TUDataset folder and a table of molecules need no separate table of nodes or graphs.
+    is_self_contained = graph_list is not None or bool(tu_paths) or keys.smiles is not None
     is_edge_table = keys.graph is not None and not is_self_contained
     single_graph_keys = [name for name in _SINGLE_GRAPH_KEYS if getattr(keys, name)]
     if (is_self_contained or is_edge_table) and single_graph_keys:

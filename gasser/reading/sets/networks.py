@@ -23,7 +23,7 @@ def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
     edge_records, edges = [], []
     for index, graph in enumerate(graphs):
         if not isinstance(graph, nx.Graph) or not len(graph):
-            raise GasserError(f"Graph {index} is no networkx graph with nodes, unlike the first: leave it out.")
+            raise GasserError(f"Graph {index} is empty, or is not a networkx graph: leave it out.")
         index_of = {node: len(node_records) + position for position, node in enumerate(graph)}
         node_records += graph.nodes.values()
         for source, target, attributes in graph.edges(data=True):

@@ -69,12 +69,14 @@ class GraphSet:
             if schema is None:
                 schema = self._fit_schema(train_graphs)
             features, continuous_columns = self._build_features(structure, schema["set"])
+        if "measures" not in schema:  # the stored key for the continuous columns, which `Scaling.fit` standardises
+            schema = {"measures": continuous_columns, **schema}
         return replace(
             structure,
             features=fastest_form(SparseMatrix.from_scipy(features)),
             splits=self.splits,
             members=Members(torch.from_numpy(self.sizes), self.ids, digests=self._graph_hashes(structure, features)),
-            schema={"measures": continuous_columns} | schema,  # `Scaling.fit` standardises the "measures".
+            schema=schema,
             summary=self.notes | {"columns": self._summarise_nodes(schema["set"])},
         )
 
