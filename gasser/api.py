@@ -265,8 +265,8 @@ def _choose_method(framework: Any, augmentation: Any, encoder: Any, named: Metho
     framework = framework or CcaSsg()
     checks.kind("framework", framework, Framework, "CcaSsg(epochs=100), from gasser.frameworks.cca_ssg")
     if augmentation is None:
-        contrasts_views = framework.defaults_to_gasser and len(framework.view_indexes) == 2
-        augmentation = Gasser(band="auto") if contrasts_views else NoAugmentation()
+        uses_gasser = framework.defaults_to_gasser and len(framework.view_indexes) == 2
+        augmentation = Gasser(band="auto") if uses_gasser else NoAugmentation()
     checks.kind("augmentation", augmentation, Augmentation, "Gasser(drop=0.2), from gasser.augmentations.gasser")
     encoder = encoder or framework.encoder_class(**framework.encoder_defaults)
     checks.kind("encoder", encoder, Encoder, "GCN(hidden=128), from gasser.encoders.gcn")

@@ -87,7 +87,7 @@ class Hetero:
 
     @property
     def tensors(self) -> list[Tensor]:
-        """All that a job's numbers depend on, for a fingerprint."""
+        """The graph's content, as tensors to hash for its fingerprint."""
         name_digests = id_digests([*self.relations, *map(repr, self.paths)])
         arrays = [self.kind_of, self.digests, name_digests]
         for relation in self.relations.values():

@@ -61,7 +61,7 @@ class Members:
         return torch.arange(len(node_offsets), device=sizes.device) + node_offsets
 
     def only(self, graphs: Tensor) -> "Members":
-        """Selects graphs for a subgraph. It omits the `digests`, which a model takes from the full set only."""
+        """The subset of these graphs. It omits the `digests`, which are needed only for the full set."""
         ids = None if self.ids is None else tuple(self.ids[graph] for graph in graphs.tolist())
         return Members(self.sizes[graphs], ids)
 

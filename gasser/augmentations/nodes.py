@@ -35,14 +35,14 @@ class NodeDropping(Masking):
     def prepare(self, graph: Graph, cache: Cache) -> None:
         super().prepare(graph, cache)
         self._members = members_of(graph)
-        if self.subgraph:
+        if self.subgraph > 0:
             layout, _ = graph.layout
             self._neighbours = layout.columns.int().cpu().numpy()
             self._pointers = layout.pointers.int().cpu().numpy()
 
     def draw_edges(self, index: int, generator: torch.Generator) -> View:
         scores = uniform(self.graph.num_nodes, generator).double()  # the nodes with the largest scores are dropped
-        if self.subgraph:
+        if self.subgraph > 0:
             # Reached nodes get negative scores that rise with their arrival time, so the earliest are kept.
             # Unreached nodes keep their positive scores, and so are dropped first.
             times = self._arrival_times(generator)

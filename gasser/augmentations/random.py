@@ -14,7 +14,7 @@ from gasser.graph import Graph
 from gasser.support.sampling import Integers, uniform
 from gasser.view import View
 
-_NEARLY_ALL = 0.999  # a share of the non-edges
+_NEARLY_ALL = 0.999  # if this share of the non-edges is needed, enough pairs are sampled to hit them all
 
 
 @dataclass(kw_only=True)

@@ -102,10 +102,11 @@ class BatchedView:
         # The number of nodes that remain in each graph, and each node's and edge's batch.
         self._sizes = view.graph.members.sizes
         batch_of_node = batch_of[self._graph_of]
+        no_batch = num_batches
         if view.kept_nodes is not None and not keep_dropped_nodes:
             self._sizes = self._graph_of[view.kept_nodes].bincount(minlength=len(batch_of))
-            batch_of_node = torch.where(view.kept_nodes, batch_of_node, num_batches)  # `num_batches` means no batch
-        # An edge of a dropped node is in no batch either, since `num_batches` exceeds every batch's index.
+            batch_of_node = torch.where(view.kept_nodes, batch_of_node, no_batch)
+        # An edge of a dropped node is in no batch either, since `no_batch` exceeds every batch's index.
         batch_of_edge = batch_of_node[view.edges].amax(0)
 
         # `group_items` returns the items of each batch, and each item's index within its batch.

@@ -1,4 +1,4 @@
-"""Eigenpairs at one end of the spectrum, by Chebyshev-filtered subspace iteration.
+"""Eigenpairs at one end of the spectrum of the normalised adjacency A, by Chebyshev-filtered subspace iteration.
 
 Iterating on a block of vectors finds repeated eigenvalues, which Lanczos solvers such as SciPy's `eigsh` silently miss.
 A converged eigenpair is "locked": it leaves the block, and its direction is projected out of the block from then on.

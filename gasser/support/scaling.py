@@ -11,7 +11,7 @@ from gasser.support.sparse import Matrix, SparseMatrix, column_moments, reciproc
 from gasser.support.words import looks_like_words
 
 KINDS = ("auto", "none", "rows", "lengths", "columns")  # the values of the setting `dataset.normalize`
-_REFERENCE_VOCABULARY = 1000  # with more columns, L2-normalised rows are made longer than 1
+_REFERENCE_VOCABULARY = 1000  # L2-normalised rows get the norm max(1, sqrt(columns / this))
 _VALUES_AT_ONCE = 2**25  # how many feature values are made dense at a time
 _MAX_CENTRED_CELLS = 250_000_000  # a sparse matrix with more cells is not centred, which would make it dense
 _MAX_CENTRED_SHARE = 0.25  # a sparse matrix stays sparse if at most this share of its columns is centred

@@ -37,6 +37,7 @@ class Layout:
 
     @cached_property
     def transposed(self) -> tuple["Layout", Tensor]:
+        """The transposed layout, and the permutation to apply to the values."""
         return Layout.from_unsorted(self.columns, self.rows, (self.shape[1], self.shape[0]))
 
     @cached_property

@@ -23,7 +23,8 @@ def looks_like_words(features: SparseMatrix, from_table: bool = False) -> bool:
     squared_l2_norms = features.with_values(values.square()).row_sums()
     if _are_nearly_equal(l1_norms) or _are_nearly_equal(squared_l2_norms):
         return True  # the rows have been scaled already, so scaling them loses nothing
-    if width >= _MIN_COLUMNS_FOR_COUNTS and float((values == values.min()).float().mean()) > 0.5:
+    share_at_minimum = float((values == values.min()).float().mean())
+    if width >= _MIN_COLUMNS_FOR_COUNTS and share_at_minimum > 0.5:
         return True  # most entries equal the smallest, as when most words occur once in a document
     if from_table or width < _MIN_COLUMNS_FOR_TFIDF or float(values.median()) > _MAX_MEDIAN_TFIDF:
         return False

@@ -31,12 +31,12 @@ class Pruner:
         self.has_callback = True
         framework = trained.method.framework
         assert isinstance(framework, NetworkFramework)
-        milestones = _milestones(framework)
+        remaining_milestones = _milestones(framework)
 
         def check(epochs_done: int, is_finished: bool) -> None:
-            reached = [name for name, epoch in milestones.items() if epoch <= epochs_done]
+            reached = [name for name, epoch in remaining_milestones.items() if epoch <= epochs_done]
             for name in reached:
-                del milestones[name]
+                del remaining_milestones[name]
             if is_finished:
                 reached.append("the end")
             if reached and self.should_prune(reached[-1], _score_without_side_effects(trained, score, device)):

@@ -13,7 +13,7 @@ from gasser.reading.labels import Labels, distinct_row_ids
 # A node's "pattern" is its row of a boolean matrix, such as the set of its neighbours in one relation.
 # There must be this many more nodes than distinct patterns, or a match with the labels may be chance.
 _MIN_REPEATS = 20
-# This is more than 1, because the nodes of one class may also differ in which other relations they take part in.
+# For `_check_membership`. It exceeds 1, since a class's nodes may also take part in relations that do not leak.
 _MAX_PATTERNS_PER_CLASS = 4
 _SOURCE, _TARGET = 0, 1  # the rows of an edge index
 

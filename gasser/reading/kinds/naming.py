@@ -130,7 +130,7 @@ def _rows_by_name(names: list[str], name_of_row: np.ndarray) -> dict[str, np.nda
 
 
 def _spell_stated_kind(stated: str, known_kinds: Collection[str], keys: Keys) -> str:
-    """Simplifies a kind from `dataset.ends` as a header's is, unless two kinds would merge, as type1 and type2 do."""
+    """Applies `kind_from_name` to a kind in `dataset.ends`, unless that would merge two, such as type1 and type2."""
     kind = kind_from_name(stated, known_kinds) or stated
     if kind in known_kinds:
         return kind

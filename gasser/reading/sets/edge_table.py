@@ -183,7 +183,8 @@ def _derive_graph_table(table: Table, keys: Keys) -> Table:
     is_label_stated = keys.label != Keys().label  # By default, a `label` that varies is a node or edge attribute.
     if varying and is_label_stated:
         raise GasserError(f"{table.name}: {varying[0]!r} varies within a graph. Give each graph one label.")
-    _, graph_codes = distinct(table.columns[names[0]])
+    graph_column = names[0]
+    _, graph_codes = distinct(table.columns[graph_column])
     _, first_rows = np.unique(graph_codes, return_index=True)
     columns = {name: table.columns[name] for name in names}
     return replace(table, columns=columns).take_rows(np.sort(first_rows))

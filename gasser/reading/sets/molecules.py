@@ -110,7 +110,8 @@ def _concatenate_bonds(bonds: list[np.ndarray], num_atoms: np.ndarray) -> tuple[
     atom_offsets = num_atoms.cumsum() - num_atoms
     bond_counts = [len(rows) for rows in bonds]
     all_bonds = np.concatenate(bonds)
-    return all_bonds[:, :2].T + atom_offsets.repeat(bond_counts), all_bonds[:, 2:]
+    local_edge_index, bond_types = all_bonds[:, :2].T, all_bonds[:, 2:]
+    return local_edge_index + atom_offsets.repeat(bond_counts), bond_types
 
 
 def _check_unparsed(table: Table, column: str, parsed_rows: list[int]) -> None:
