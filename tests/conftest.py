@@ -11,6 +11,7 @@ os.environ |= {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "WANDB_ERROR_REPO
 os.environ |= {"WANDB_MODE": "offline", "WANDB__DISABLE_META": "true", "WANDB__DISABLE_STATS": "true"}
 
 import pytest
+import torch
 from hydra.core.global_hydra import GlobalHydra
 from hypothesis import HealthCheck, settings
 
@@ -91,6 +92,12 @@ class Command:
     def folder(self):
         (only,) = self.output.glob("jobs/*/result.json")
         return only.parent
+
+
+@pytest.fixture(autouse=True)
+def seeded_weights():
+    """A network that a test builds by itself takes its weights from torch's global generator."""
+    torch.manual_seed(0)
 
 
 @pytest.fixture
