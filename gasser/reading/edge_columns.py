@@ -156,7 +156,10 @@ def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
 
 def _infer_numeric_entry(cells: Cells, keys: Keys, keep_as_is: bool) -> kinds.SchemaEntry | None:
     """Returns the entry of a column of numbers, booleans or dates, or None for text."""
-    if dates.iso_days(cells.column) is not None:
+    days = dates.iso_days(cells)
+    if days is not None:
+        if not keep_as_is:
+            dates.check_no_placeholders(cells, days)
         return {"name": cells.name, "kind": "date", "day_first": None}
     # The labels are those of nodes, so they do not apply to this table's rows.
     entry = kinds.learn_numeric(cells, keep_as_is=keep_as_is, day_first=keys.day_first, labels=Labels())
@@ -184,7 +187,7 @@ def _encode_column(cells: Cells, entry: kinds.SchemaEntry, keys: Keys, extra_adv
 
 
 def _parse_days(cells: Cells, entry: kinds.SchemaEntry, keys: Keys, advice: str) -> np.ndarray:
-    days = dates.iso_days(cells.column)
+    days = dates.iso_days(cells)
     if days is None:
         day_first = dates.is_day_first(cells, keys.day_first, entry["day_first"])
         days = dates.parse_days(cells.distinct_texts, day_first)

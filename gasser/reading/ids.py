@@ -12,6 +12,7 @@ from gasser.hetero import ONE_KIND
 from gasser.reading.columns.numbers import MISSING_VALUE_WORDS
 from gasser.reading.edges import Edges
 from gasser.reading.keys import Keys, listed
+from gasser.reading.labels import MISSING_LABEL_WORDS
 from gasser.reading.table import Table, as_text, distinct, is_in, matches, to_numpy_mask
 
 _ITEM_COLUMN_NAME = re.compile(
@@ -195,9 +196,18 @@ def _suspicious_ids(ids: pa.Array) -> list[str]:
     num_ordinary = len(ids) - len(suspicious)
     num_with_digit = matches(ids, r"\d").sum()
     ids_are_names = num_with_digit < _MIN_DIGIT_SHARE * num_ordinary
+    if not ids_are_names and len(ids) > _MIN_IDS_PER_STRAY:
+        return suspicious or _placeholders_among_codes(ids)
     if ids_are_names and set(suspicious) <= {"NA", "Na", "Nan"}:  # these are also real names and country codes
         return []
     return suspicious
+
+
+def _placeholders_among_codes(ids: pa.Array) -> list[str]:
+    """Among ids such as C001, returns words such as "unknown", and 0 or -1 if no other id is an integer."""
+    words = ids.filter(is_in(pc.utf8_lower(ids), pa.array(MISSING_LABEL_WORDS))).tolist()
+    integers = ids.filter(matches(ids, _INTEGER)).tolist()
+    return words + integers if set(integers) <= {"0", "-1"} else words
 
 
 def _check_no_variants(ids: pa.Array, normalised: pa.Array, name: str, advice: str) -> None:

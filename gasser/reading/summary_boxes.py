@@ -6,10 +6,13 @@ from itertools import groupby
 
 import numpy as np
 
+from gasser.errors import GasserError
 from gasser.reading.keys import Keys, as_values, listed
 from gasser.reading.table import Table, blank
 
 log = logging.getLogger(__name__)
+
+_MAX_BOX_ROWS = 20  # taller columns may be features that only the first rows have
 
 
 def without_summary_boxes(table: Table, feature_names: Sequence[str], keys: Keys) -> list[str]:
@@ -22,9 +25,15 @@ def without_summary_boxes(table: Table, feature_names: Sequence[str], keys: Keys
             box_columns += names
     declared_features = table.find_all(*keys.keep, *keys.categories, *keys.dates)
     left_out = [name for name in box_columns if name in feature_names and name not in declared_features]
+    keep_override = f"dataset.keep=[{as_values(*keys.keep, *left_out)}]"
+    if not all(blank(table.columns[name][_MAX_BOX_ROWS:]).all() for name in left_out):
+        raise GasserError(
+            f"{table.name}: {listed(left_out)} may be a summary beside the table. If so, set "
+            f"'dataset.ignore=[{as_values(*keys.ignore, *left_out)}]'; for features, set '{keep_override}'."
+        )
     if left_out:
-        message = "%s: left out %s, a summary beside the table. For features, set 'dataset.keep=[%s]'."
-        log.warning(message, table.name, listed(left_out), as_values(*keys.keep, *left_out))
+        message = "%s: left out %s, a summary beside the table. For features, set '%s'."
+        log.warning(message, table.name, listed(left_out), keep_override)
     return [name for name in feature_names if name not in left_out]
 
 

@@ -98,3 +98,28 @@ def test_two_spellings_of_a_boolean_are_not_two_classes_unless_the_user_says(tmp
     columns = {"label": labels * 4}
     keys = dict(advised(refusal(with_columns, tmp_path, columns)))
     assert with_columns(tmp_path, columns, **keys).num_classes == len(labels)
+
+
+@pytest.mark.parametrize("failed_lookup", ["#NV", "unknown", "0", "-1"])
+def test_a_failed_lookup_is_not_a_node(failed_lookup):
+    ids = [f"C{number:03}" for number in range(30)]
+    edges = pd.DataFrame({"source": ids, "target": [*ids[2:], failed_lookup, failed_lookup]})
+    assert repr(failed_lookup) in refusal(gasser.read, edges)
+    assert gasser.read(edges, exact_ids=True).num_nodes == 31
+
+
+def test_a_placeholder_among_the_edges_dates_is_missing_once_the_user_says_so():
+    def dates(last, **keys):
+        ended = [*DAYS.dt.strftime("%Y-%m-%d"), last]
+        graph = gasser.read(pd.DataFrame({"source": range(81), "target": range(1, 82), "ended": ended}), **keys)
+        return graph.edge_rows.columns[0].values
+
+    as_missing, _ = advised(refusal(dates, "9999-12-31"))
+    np.testing.assert_array_equal(dates("9999-12-31", **dict([as_missing])), dates(""))
+
+
+def test_a_tall_column_beyond_an_empty_one_is_a_summary_or_a_feature_as_the_user_says(tmp_path):
+    columns = {"x": list(map(str, SECONDS)), "": [""] * 80, "top": [*map(str, SECONDS[:30] % 97), *[""] * 50]}
+    as_summary, as_feature = advised(refusal(with_columns, tmp_path, columns))
+    assert with_columns(tmp_path, columns, **dict([as_summary])).num_features == 1
+    assert with_columns(tmp_path, columns, **dict([as_feature])).num_features == 3

@@ -56,9 +56,10 @@ _SECONDS_PER_DAY = 86400
 _ORDER_ADVICE = "set dataset.day_first=true or dataset.day_first=false"
 
 
-def iso_days(column: pa.ChunkedArray) -> np.ndarray | None:
+def iso_days(cells: Cells) -> np.ndarray | None:
     """The fast path: returns days since 1970 if every cell is an ISO date, such as 2024-01-31 14:00, or else None."""
-    if not pa.types.is_string(column.type):
+    column = cells.column
+    if cells.missing_words or not pa.types.is_string(column.type):  # the user may have listed a date as missing
         return None
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
