@@ -239,7 +239,7 @@ class Case:
         self.method.framework.epochs = self.method.framework.patience = _MCGL_STEPS
 
         def run() -> None:
-            Trainer(self.runtime, 0, progress=False).supervise(self.method, graph, supervision, "run")
+            Trainer(self.runtime, 0, progress=False).train_supervised(self.method, graph, supervision, "run")
 
         return {"seconds": self.timed(run, least=1)}
 

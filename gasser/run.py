@@ -136,7 +136,7 @@ def train(
     if method.supervised:
         for split in held_out:
             supervision = split.supervision.to(device)
-            trainings.append(trainer.supervise(method, model_input, supervision, f"split-{split.index}"))
+            trainings.append(trainer.train_supervised(method, model_input, supervision, f"split-{split.index}"))
     elif is_attacked and attack.stage == "downstream":  # the attack comes after pretraining
         clean_input = graph.without_labels().to(device)
         trainings.append(trainer.pretrain(method, clean_input))

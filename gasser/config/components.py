@@ -132,13 +132,13 @@ def set_up_runtime(job: Job, workers: int = 1) -> Runtime:
         share_gpu(runtime.device, math.ceil(workers / num_gpus))
     torch.set_num_threads(config["threads"] or _DEFAULT_THREADS)
     runtime = runtime.shared_by(ranks, config["device"])
-    return set_up_allocator(runtime, returns_large_blocks=True)  # safe for a graph of any size
+    return set_up_allocator(runtime, releases_large_allocations=True)  # safe for a graph of any size
 
 
-def set_up_allocator(runtime: Runtime, returns_large_blocks: bool) -> Runtime:
-    """Makes malloc keep freed memory for reuse. With `returns_large_blocks`, large blocks go back to the OS."""
-    keep_freed_memory(large_blocks=not returns_large_blocks)
-    return dataclasses.replace(runtime, returns_large_blocks=returns_large_blocks)
+def set_up_allocator(runtime: Runtime, releases_large_allocations: bool) -> Runtime:
+    """Makes malloc keep freed memory for reuse. With `releases_large_allocations`, large ones go back to the OS."""
+    keep_freed_memory(large_allocations=not releases_large_allocations)
+    return dataclasses.replace(runtime, releases_large_allocations=releases_large_allocations)
 
 
 def method_and_task_by_name(choices: dict[str, str]) -> tuple[Method, Task, int | None]:

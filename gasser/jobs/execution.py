@@ -121,7 +121,8 @@ class Execution:
         graph, folder = self.load_graph(), identity.folder.path
         self._check_and_announce(graph)
         write_text(folder / "config.yaml", OmegaConf.to_yaml(self._job.config))
-        self._runtime = set_up_allocator(self._runtime, returns_large_blocks=graph.num_nodes >= _LARGE_GRAPH_NODES)
+        is_large = graph.num_nodes >= _LARGE_GRAPH_NODES
+        self._runtime = set_up_allocator(self._runtime, releases_large_allocations=is_large)
 
         tracker = _LazyTracker(self._logger, run_info(self._job, self._launch, identity))
         trainer = self._trainer(identity, tracker, should_prune)

@@ -132,9 +132,9 @@ def _predictor_bundle(predictor: BasePredictor) -> Bundle:
         assert isinstance(predictor, BlendedPredictor)
         heads = _blends_bundle(predictor.portable_blends)
         # Every example of the training graph, labelled or not, with its scores.
-        tensors |= _examples_tensors("training", predictor.training_examples)
-        if predictor.training_checksums is not None:
-            tensors["predictor/training_checksums"] = predictor.training_checksums
+        tensors |= _examples_tensors("training", predictor.stored_examples)
+        if predictor.stored_label_checksums is not None:
+            tensors["predictor/training_checksums"] = predictor.stored_label_checksums
     return Bundle({**tensors, **heads.tensors}, {"predictor": fields, **heads.notes})
 
 
@@ -199,14 +199,16 @@ def _check_restorable(head: Head, width: int) -> None:
 
 
 def _load_predictor(stored: Bundle) -> BasePredictor:
-    tensor_fields = unprefixed("predictor", stored.tensors)  # `offsets` or `training_checksums`, if stored
-    fields = stored.notes["predictor"] | tensor_fields
-    fields["seen"] = _load_examples("seen", stored)
+    fields = stored.notes["predictor"] | {"seen": _load_examples("seen", stored)}
     if "blends" in stored.notes:
         blends = [_load_blend(stored, index) for index in range(len(stored.notes["blends"]))]
-        return BlendedPredictor(portable_blends=blends, training_examples=_load_examples("training", stored), **fields)
+        examples = _load_examples("training", stored)
+        checksums = stored.tensors.get("predictor/training_checksums")
+        return BlendedPredictor(
+            portable_blends=blends, stored_examples=examples, stored_label_checksums=checksums, **fields
+        )
     cls = LinkPredictor if fields["kind"] == "links" else Predictor
-    return cls(scorer=_load_scorer(stored), **fields)
+    return cls(scorer=_load_scorer(stored), offsets=stored.tensors.get("predictor/offsets"), **fields)
 
 
 def _load_examples(prefix: str, stored: Bundle) -> StoredExamples | None:

@@ -83,32 +83,32 @@ def explain_out_of_memory(device: torch.device, advice: str) -> Iterator[None]:
         raise GasserError(f"The work ran out of memory on {device}. {advice}.") from error
 
 
-def keep_freed_memory(large_blocks: bool = True) -> None:
+def keep_freed_memory(large_allocations: bool = True) -> None:
     """Stops glibc from handing freed tensors back to the system, for the rest of the process.
 
     Otherwise every epoch page-faults on its activations again, which costs more than its sparse products.
-    With `large_blocks=False`, blocks over 48 MB are still returned: on a very large graph they would fragment the heap.
+    With `large_allocations=False`, allocations over 48 MB still go back: on a huge graph they would fragment the heap.
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0 if large_blocks else _DEFAULT_MMAP_MAX)  # a block from mmap is always returned
+        libc.mallopt(_M_MMAP_MAX, 0 if large_allocations else _DEFAULT_MMAP_MAX)  # memory from mmap always goes back
         if not libc.mallopt(_M_MMAP_THRESHOLD, 48 * 2**20):
             libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # the maximum that an older glibc accepts
         libc.mallopt(_M_TRIM_THRESHOLD, -1)  # never shrink the heap
 
 
 @contextmanager
-def reusing_large_blocks() -> Iterator[None]:
-    """Keeps large freed blocks too, during mini-batch training, where each step reuses those of the step before.
+def keeping_large_allocations() -> Iterator[None]:
+    """Makes glibc keep large freed allocations too, inside this context.
 
-    On exit this calls `keep_freed_memory(large_blocks=False)`, because glibc's earlier setting cannot be read back.
-    So use this context only if the earlier setting was `large_blocks=False`.
+    Use it only after `keep_freed_memory(large_allocations=False)`. It sets that on exit, since glibc's earlier setting
+    cannot be read back.
     """
     keep_freed_memory()
     try:
         yield
     finally:
-        keep_freed_memory(large_blocks=False)
+        keep_freed_memory(large_allocations=False)
 
 
 def return_freed_memory() -> None:

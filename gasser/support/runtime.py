@@ -27,8 +27,8 @@ class Runtime:
     precision: str = "float32"
     cuda_graphs: bool = False
     ranks: Ranks = Ranks()  # noqa: RUF009
-    # Whether malloc was set to return large freed blocks to the system. Always False when gasser is used as a library.
-    returns_large_blocks: bool = False
+    # Whether malloc was set to give large freed allocations back to the OS. False when gasser is used as a library.
+    releases_large_allocations: bool = False
 
     @classmethod
     def choose(

@@ -41,8 +41,8 @@ class BlendedPredictor(BasePredictor):
     """Returns stored scores for the training graph, and scores any other graph with a portable blend."""
 
     portable_blends: Sequence[PortableBlend]  # in order of preference
-    training_examples: StoredExamples | None = None  # the training graph's ids and scores; None if inductive
-    training_checksums: Tensor | None = None  # a checksum of each training example's labels
+    stored_examples: StoredExamples | None = None  # every example of the training graph; None if inductive
+    stored_label_checksums: Tensor | None = None  # of each stored example's labels, to detect changed labels
 
     reads_labels = True  # a blend may use a graph's known labels as input
 
@@ -51,7 +51,7 @@ class BlendedPredictor(BasePredictor):
         examples = torch.arange(graph.num_examples)
         stored = StoredExamples.with_scores(graph, examples, signature, scores.calibrated, scores.offsets)
         checksums = label_checksums(graph_label_matrix(graph, self.kind, self.names))
-        return replace(self, training_examples=stored, training_checksums=checksums)
+        return replace(self, stored_examples=stored, stored_label_checksums=checksums)
 
     def scores(self, data: InferenceGraph) -> Scores:
         graph = data.graph
@@ -67,39 +67,39 @@ class BlendedPredictor(BasePredictor):
     def _score_new_graph(self, runner: "_BlendRunner", graph: Graph, labels: Tensor) -> Scores:
         """Scores the unlabelled examples with all of the graph's labels as input.
 
-        The labelled examples are scored with only the labels seen in training as input. Otherwise a new example's own
-        label would be an input, and the user's evaluation on it would be optimistic.
+        The labelled examples are scored with only the "seen" labels as input: those that fitted the heads. Otherwise a
+        new example's own label would be an input, and the user's evaluation on it would be optimistic.
         """
         assert self.seen is not None
-        was_in_training = self.seen.is_seen(graph)  # whether an example's label was used to fit the heads
-        training_labels = labels.masked_fill(~was_in_training[:, None], torch.nan)
-        scores = Scores.of(torch.zeros_like(labels), offsets=None)
-        runner.write_scores(scores, mask=_is_labelled(labels), labels=training_labels)
+        is_seen = self.seen.is_seen(graph)
+        seen_labels = labels.masked_fill(~is_seen[:, None], torch.nan)
+        scores = Scores.of(torch.zeros_like(labels), offsets=None)  # filled in below
+        runner.write_scores(scores, mask=_is_labelled(labels), labels=seen_labels)
         runner.write_scores(scores, mask=~_is_labelled(labels), labels=labels)
         return scores
 
     def _updated_stored_scores(self, runner: "_BlendRunner", stored_rows: Tensor, labels: Tensor) -> Scores:
         """The stored scores. If a label was added or changed since training, scores the unlabelled examples again."""
-        assert self.training_examples is not None and self.training_checksums is not None
-        calibrated, offsets = self.training_examples.scores_and_offsets
+        assert self.stored_examples is not None and self.stored_label_checksums is not None
+        calibrated, offsets = self.stored_examples.scores_and_offsets
         scores = Scores(calibrated[stored_rows], offsets[stored_rows])
-        has_changed = label_checksums(labels) != self.training_checksums[stored_rows]
+        has_changed = label_checksums(labels) != self.stored_label_checksums[stored_rows]
         if has_changed[_is_labelled(labels)].any():
             runner.write_scores(scores, mask=~_is_labelled(labels), labels=labels)
         return scores
 
     def _stored_rows(self, graph: Graph, signature: Tensor) -> Tensor | None:
-        """Each example's row in `self.training_examples`, or None if `graph` is not the training graph."""
-        if self.training_examples is None or len(self.training_examples.digests) != graph.num_examples:
+        """Each example's row in `self.stored_examples`, or None if `graph` is not the training graph."""
+        if self.stored_examples is None or len(self.stored_examples.digests) != graph.num_examples:
             return None
-        examples = self.training_examples.indices_in(graph, signature)
+        examples = self.stored_examples.indices_in(graph, signature)
         return None if examples is None else examples.argsort()  # the inverse permutation
 
     def training_graph_scores(self, fit: BaseFit, graph: Graph) -> Scores:
         """The scores at the end of training: the stored ones, or the fit's own in an inductive job."""
-        if self.training_examples is None:
+        if self.stored_examples is None:
             return Scores.of(fit.scores_of(torch.arange(graph.num_examples)).cpu(), fit.offsets)
-        return Scores(*self.training_examples.scores_and_offsets)
+        return Scores(*self.stored_examples.scores_and_offsets)
 
 
 class _BlendRunner:

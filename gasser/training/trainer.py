@@ -26,7 +26,7 @@ from gasser.graph import Graph
 from gasser.method import Method, Trained
 from gasser.support.files import digest
 from gasser.support.logs import collected_warnings
-from gasser.support.memory import reusing_large_blocks
+from gasser.support.memory import keeping_large_allocations
 from gasser.support.runtime import Runtime
 from gasser.support.seeds import global_stream, torch_stream
 from gasser.support.stopwatch import Stopwatch
@@ -76,11 +76,11 @@ class Trainer:
             return model, self._fit(model, graph)
         return model, self._fit_or_reuse(model, graph)
 
-    def supervise(self, method: Method, graph: Graph, supervision: Supervision, stage: str) -> Training:
+    def train_supervised(self, method: Method, graph: Graph, supervision: Supervision, stage: str) -> Training:
         """Trains a framework that takes labels, on one split."""
         if graph.paths:
             trainings = [
-                trainer.supervise(path_method, subgraph, supervision, stage)
+                trainer.train_supervised(path_method, subgraph, supervision, stage)
                 for trainer, path_method, subgraph in self._split_by_path(method, graph)
             ]
             return _join_paths(method, graph, trainings)
@@ -105,6 +105,7 @@ class Trainer:
             log.warning("This CPU has no fast bfloat16, so training can be tens of times slower. Use precision=auto.")
         with self.clock("prepare"):
             loader = self.batches.feed(method, graph, self.cache, runtime.ranks, self.seed, stage)
+        # Dividing the learning rate makes an epoch of batches change the weights about as much as one full-batch step.
         lr_divisor = loader.steps if loader.divides_lr else 1
         with (
             runtime.ranks.process_group(runtime.device),
@@ -121,9 +122,12 @@ class Trainer:
         return replace(history, augmentation=loader.report())
 
     def _allocator_context(self, steps_per_epoch: int) -> AbstractContextManager[None]:
-        """With mini-batches, keeps freed memory in the process, since the next step allocates as much again."""
-        if steps_per_epoch > 1 and self.runtime.returns_large_blocks:
-            return reusing_large_blocks()
+        """On a large graph, malloc is set to give large freed allocations back to the OS.
+
+        This suspends that setting during mini-batch training, since each step allocates as much as the last one freed.
+        """
+        if steps_per_epoch > 1 and self.runtime.releases_large_allocations:
+            return keeping_large_allocations()
         return nullcontext()
 
     def _split_by_path(self, method: Method, graph: Graph) -> Iterator[tuple["Trainer", Method, Graph]]:
