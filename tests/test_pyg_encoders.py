@@ -100,6 +100,20 @@ def test_arguments_can_change_an_encoders_width_as_in_stored_models(model, argum
     assert network(View(small_graph())).shape == (120, width)
 
 
+@pytest.mark.parametrize("residual", [False, True])
+@pytest.mark.parametrize(
+    ("model", "arguments", "width"),
+    [
+        ("GATConv", {"heads": 3, "concat": True}, 24),
+        ("SAGEConv", {"out_channels": 5}, 5),
+        ("GCN", {"out_channels": 5}, 5),
+    ],
+)
+def test_later_layers_and_norms_follow_a_width_that_arguments_change(model, arguments, width, residual):
+    network = Pyg(model=model, arguments=arguments, hidden=8, layers=2, norm="batch", residual=residual).build(200)
+    assert network(View(small_graph())).shape == (120, width) == (120, network.width)
+
+
 def test_self_loops_can_be_turned_off():
     pair = View(Graph.build(torch.eye(2), torch.tensor([[0], [1]])))
     looped, bare = (Pyg(model="GAT", hidden=4, layers=1, self_loops=each).build(2) for each in (True, False))

@@ -66,13 +66,10 @@ class Pyg(Encoder):
         widths = self._output_widths(num_classes)
         if self._is_whole_model:
             stages = [self._build_model(num_features, widths)]
-            widths = widths[-1:]  # the model has its own norms and activations between its layers
+            # The model has its own norms and activations between its layers, so only its output's width counts.
+            widths = [self.arguments.get("out_channels", widths[-1])]
         else:
-            layer_shapes = pairwise([num_features, *widths])
-            stages = [
-                self._build_layer(in_channels, out_channels, is_classifier)
-                for in_channels, out_channels in layer_shapes
-            ]
+            stages, widths = self._build_layers(num_features, widths, is_classifier)
         post_layers = self._post_layers(widths, is_classifier)
         network = PygNetwork(stages, post_layers, widths[-1], self._dropouts(len(stages)))
         if not self.self_loops:
@@ -106,14 +103,23 @@ class Pyg(Encoder):
             _add_residuals(model, num_features)
         return model
 
-    def _build_layer(self, in_channels: int, out_channels: int, is_classifier: bool) -> nn.Module:
-        shape = self._shape_arguments(in_channels, out_channels)
-        # The user's arguments may change an encoder's width, but a classifier needs one score for each class.
-        arguments = shape | self.arguments
-        if is_classifier:
-            arguments |= shape
-        layer = self._instantiate(arguments)
-        return Residual(layer, in_channels, out_channels) if self.residual else layer
+    def _build_layers(
+        self, in_channels: int, widths: list[int], is_classifier: bool
+    ) -> tuple[list[nn.Module], list[int]]:
+        """Returns the layers and their actual widths, which `out_channels` or `concat` in `arguments` may change."""
+        layers, actual_widths = [], []
+        for depth, width in enumerate(widths, start=1):
+            shape = self._shape_arguments(in_channels, width)
+            arguments = shape | self.arguments
+            if is_classifier and depth == len(widths):
+                arguments |= shape  # the last layer needs one output for each class
+            num_concatenated = arguments.get("heads", 1) if arguments.get("concat") else 1
+            out_channels = arguments["out_channels"] * num_concatenated
+            layer = self._instantiate(arguments)
+            layers.append(Residual(layer, in_channels, out_channels) if self.residual else layer)
+            actual_widths.append(out_channels)
+            in_channels = out_channels
+        return layers, actual_widths
 
     def _shape_arguments(self, in_channels: int, out_channels: int) -> dict[str, Any]:
         """Attention heads are concatenated if their number divides `out_channels`, and otherwise averaged."""
