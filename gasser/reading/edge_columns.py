@@ -72,7 +72,7 @@ def read_edge_columns(
         return EdgeColumns()
     ignored_names = table.find_all(*keys.ignore)
     feature_names = [name for name in names if name not in ignored_names] if keys.edge_features else []
-    feature_names = without_summary_boxes(table, feature_names, keys)
+    feature_names = without_summary_boxes(table, feature_names, keys)  # totals that a user typed beside the table
     table = serials.convert_serial_dates(table, feature_names, keys)
 
     time = None if time_name is None else _read_time(table, time_name, keys)
@@ -155,7 +155,10 @@ def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
 
 
 def _infer_numeric_entry(cells: Cells, keys: Keys, keep_as_is: bool) -> kinds.SchemaEntry | None:
-    """Returns the entry of a column of numbers, booleans or dates, or None for text."""
+    """Returns the entry of a column of numbers, booleans or dates, or None for text.
+
+    With `keep_as_is`, a constant column is kept, and a date such as 9999-12-31 is not suspected of being missing.
+    """
     days = dates.iso_days(cells)
     if days is not None:
         if not keep_as_is:

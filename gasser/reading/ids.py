@@ -34,6 +34,7 @@ _MIN_LIST_SHARE = 0.1  # if more of the ids are clearly lists, the column holds 
 # A stray is a non-integer among integer ids. Strays are reported as misspelt only if they are few and rare.
 _MAX_STRAYS = 3
 _MIN_IDS_PER_STRAY = 10
+_MIN_IDS_FOR_PLACEHOLDERS = 11  # fewer ids have no clear style
 _MIN_DIGIT_SHARE = 0.9  # if fewer of the ids have a digit, the ids are names
 _MIN_IDS_TO_COMPARE_RANGES = 10
 _MIN_RANGE_COVERAGE = 0.8  # ids that fill this share of their range count as consecutive
@@ -186,25 +187,25 @@ def _are_mostly_in(texts: pa.Array, ids: pa.Array) -> bool:
 
 
 def _suspicious_ids(ids: pa.Array) -> list[str]:
-    """If nearly all ids are integers, returns the others. Otherwise returns ids that are damaged or missing values."""
+    """Returns the ids that do not fit the style of the others: integers, names, or codes such as C001."""
     non_integers = ids.filter(~matches(ids, _INTEGER))
-    has_few_strays = len(non_integers) <= _MAX_STRAYS and len(ids) > _MIN_IDS_PER_STRAY * len(non_integers)
-    if has_few_strays:
+    ids_are_integers = len(non_integers) <= _MAX_STRAYS and len(ids) > _MIN_IDS_PER_STRAY * len(non_integers)
+    if ids_are_integers:
         return non_integers.tolist()
-    is_suspicious = matches(non_integers, _DAMAGED) | is_in(non_integers, pa.array(MISSING_VALUE_WORDS))
-    suspicious = non_integers.filter(is_suspicious).tolist()
-    num_ordinary = len(ids) - len(suspicious)
-    num_with_digit = matches(ids, r"\d").sum()
-    ids_are_names = num_with_digit < _MIN_DIGIT_SHARE * num_ordinary
-    if not ids_are_names and len(ids) > _MIN_IDS_PER_STRAY:
-        return suspicious or _placeholders_among_codes(ids)
-    if ids_are_names and set(suspicious) <= {"NA", "Na", "Nan"}:  # these are also real names and country codes
-        return []
-    return suspicious
+
+    is_damaged = matches(non_integers, _DAMAGED) | is_in(non_integers, pa.array(MISSING_VALUE_WORDS))
+    damaged = non_integers.filter(is_damaged).tolist()
+    ids_are_names = matches(ids, r"\d").sum() < _MIN_DIGIT_SHARE * (len(ids) - len(damaged))
+    if ids_are_names:
+        may_be_real_names = set(damaged) <= {"NA", "Na", "Nan"}  # NA is Namibia
+        return [] if may_be_real_names else damaged
+    return damaged if damaged else _placeholders_among_codes(ids)
 
 
 def _placeholders_among_codes(ids: pa.Array) -> list[str]:
-    """Among ids such as C001, returns words such as "unknown", and 0 or -1 if no other id is an integer."""
+    """Returns words such as "unknown", and also 0 and -1 if no other id is an integer."""
+    if len(ids) < _MIN_IDS_FOR_PLACEHOLDERS:
+        return []
     words = ids.filter(is_in(pc.utf8_lower(ids), pa.array(MISSING_LABEL_WORDS))).tolist()
     integers = ids.filter(matches(ids, _INTEGER)).tolist()
     return words + integers if set(integers) <= {"0", "-1"} else words

@@ -49,7 +49,7 @@ _HOURS_FROM_UTC = {
 # What programs write for a missing date: the zero of their calendar, or any day in the far future.
 _CALENDAR_ZEROS = np.array(["0001", "1753", "1899-12-30", "1899-12-31", "1900", "1970"], "datetime64[D]").astype(float)
 _FAR_FUTURE = np.datetime64("2099", "D").astype(float)
-_MIN_DATES_PER_FORM = 5  # with fewer, a column may look half converted by chance
+_MIN_DATES_TO_SUSPECT_SWAP = 5  # for the ISO dates and for the others, in `_check_not_swapped_by_spreadsheet`
 _DAYS_PER_CENTURY = 36525  # between two dates from 1901 to 2099
 _DAYS_IN_TWENTY_YEARS = 7305
 _SECONDS_PER_DAY = 86400
@@ -100,9 +100,7 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
         return stated
     fields = pc.extract_regex(dates, _YEAR_LAST).flatten()
     first, second, last = (field.cast("int32").to_numpy() for field in fields)
-    are_all_unambiguous = (np.maximum(first, second) > 12).all()
-    if are_all_unambiguous and len(dates) >= _MIN_DATES_PER_FORM:
-        _check_not_half_converted(texts, cells.where)
+    _check_not_swapped_by_spreadsheet(texts, np.maximum(first, second), cells.where)
     order_matters = first != second
     example_date = dates[order_matters.argmax()].as_py()  # the first one for which the order matters
     example = f"{cells.where}: {example_date!r}"
@@ -127,13 +125,16 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
     raise GasserError(f"{example} could have the day or the month first: {_ORDER_ADVICE}.")
 
 
-def _check_not_half_converted(texts: pa.Array, where: str) -> None:
-    """Raises if no ISO date has a day above 12, in a column whose other dates all do.
+def _check_not_swapped_by_spreadsheet(texts: pa.Array, text_days: np.ndarray, where: str) -> None:
+    """Raises if a spreadsheet has swapped the day and the month in the dates that it could parse.
 
-    A spreadsheet that expects the month first leaves 31/01/2024 as text, but turns 01/02/2024 into January 2.
+    One that expects the month first leaves 31/01/2024 as text, but turns 01/02/2024 into the ISO date 2024-01-02. So
+    every text date has a day above 12, and no ISO date has. `text_days` are the text dates' days of the month.
     """
-    days_of_month = pc.extract_regex(texts, r"^\d{4}-\d\d-(?P<day>\d\d)").drop_null().field(0).cast("int32").to_numpy()
-    if len(days_of_month) >= _MIN_DATES_PER_FORM and days_of_month.max() <= 12:
+    iso_dates = pc.extract_regex(texts, r"^\d{4}-\d\d-(?P<day>\d\d)").drop_null()
+    converted_days = iso_dates.field("day").cast("int32").to_numpy()
+    has_enough_dates = min(len(text_days), len(converted_days)) >= _MIN_DATES_TO_SUSPECT_SWAP
+    if has_enough_dates and text_days.min() > 12 and converted_days.max() <= 12:
         raise GasserError(
             f"{where}: only the dates with a day above 12 are text, so a spreadsheet has probably swapped the day and "
             "the month of the others. Import the original file again, with that column as text."

@@ -38,14 +38,21 @@ _MIN_RELATIVE_STD = 1e-4
 # Patterns for numbers that cannot be parsed. \pL is any letter, and \p{Sc} any currency sign.
 _NUMBER = r"[+-]?\d([\d.,]|[\pZ'’]\d{3})*"  # \pZ is any space, which may separate thousands
 _UNIT = r" ?[a-z°µ/²]{1,3}| [a-z]+|\pZ\pL{1,3}\.?| ?[元円원]"  # in turn: 12kg, 3 years, 5 руб. and 100円
+_FLOAT = r"-?\d+\.[\de-]*"  # 0.5 or 1.5e-3
+_LIST_SEPARATOR = r"([,;]? +|[,;])"
+_MORE_FLOATS = r"[-\de.,;\s]*"
 _UNPARSABLE_NUMBERS = (
     rf"^-?\p{{Sc}}?{_NUMBER}({_UNIT})$",  # also $1.5K
     rf"^-?\pL{{1,3}}\p{{Sc}}\pZ?{_NUMBER}$",  # R$ 12
     rf"^-?\pL{{1,3}}\.?\pZ{_NUMBER}[.,]\d\d$",  # SEK 12.50, but not the code E11.65
-    r"^[\[({]? *-?\d+\.[\de-]*([,;]? +|[,;])-?\d+\.[-\de.,;\s]*[\])}]?$",  # two or more floats: [0.5, 1.25]
+    rf"^[\[({{]? *{_FLOAT}{_LIST_SEPARATOR}{_FLOAT}{_MORE_FLOATS}[\])}}]?$",  # [0.5, 1.25], in any or no brackets
 )
-# A short cell with a clock time: a duration, a time of day, or a date in a form that `dates` does not parse.
-_WITH_CLOCK_TIME = r"^([^:]{0,24}\d[\s,T]+|\d+ days?,? )?\d+:\d\d(:\d\d(\.\d+)?)?([ +a-z-].{0,12})?$"
+
+# A duration, a time of day, or a date in a form that `dates` does not parse. The length limits exclude sentences.
+_BEFORE_CLOCK = r"[^:]{0,24}\d[\s,T]+|\d+ days?,? "  # "2. Januar 2024 " or "5 days "
+_CLOCK = r"\d+:\d\d(:\d\d(\.\d+)?)?"  # 9:30 or 09:30:15.250
+_AFTER_CLOCK = r"[ +a-z-].{0,12}"  # "pm", "+01:00" or " NZDT"
+_WITH_CLOCK_TIME = f"^({_BEFORE_CLOCK})?{_CLOCK}({_AFTER_CLOCK})?$"
 
 
 def learn(cells: Cells, is_category: bool, keep_as_is: bool, day_first: bool | None, labels: Labels) -> SchemaEntry:
@@ -64,7 +71,7 @@ def learn(cells: Cells, is_category: bool, keep_as_is: bool, day_first: bool | N
     if entry is not None:
         return entry
     problem = "looks like times or durations. Give each cell a number or a date such as 2024-01-31 14:00"
-    _check_not_mostly(cells, matches(cells.distinct_texts, _WITH_CLOCK_TIME)[cells.codes], problem)
+    _raise_if_mostly_unparsable(cells, matches(cells.distinct_texts, _WITH_CLOCK_TIME)[cells.codes], problem)
     return _learn_text_or_category(cells)
 
 
@@ -87,7 +94,7 @@ def learn_numeric(cells: Cells, keep_as_is: bool, day_first: bool | None, labels
     is_unparsable = matches(cells.distinct_texts, "|".join(_UNPARSABLE_NUMBERS))[cells.codes]
     if is_unparsable.any():
         problem = "looks like numbers with a unit, or several in a cell. Give each cell one bare number"
-        _check_not_mostly(cells, is_unparsable | ~np.isnan(cells.numbers), problem)
+        _raise_if_mostly_unparsable(cells, is_unparsable | ~np.isnan(cells.numbers), problem)
     return None
 
 
@@ -108,9 +115,9 @@ def _date_entry(cells: Cells, keep_as_is: bool, day_first: bool | None, labels: 
     return entry | times.learn(days, labels)
 
 
-def _check_not_mostly(cells: Cells, is_unreadable: np.ndarray, problem: str) -> None:
+def _raise_if_mostly_unparsable(cells: Cells, is_unparsable: np.ndarray, problem: str) -> None:
     """Raises if most rows hold quantities that cannot be parsed, and there are too many values for categories."""
-    if len(cells.distinct_texts) > _FEW_DISTINCT and _enough_rows_match(cells, is_unreadable):
+    if len(cells.distinct_texts) > _FEW_DISTINCT and _enough_rows_match(cells, is_unparsable):
         name = as_values(cells.name)
         raise GasserError(
             f"{cells.where} {problem}, or set 'dataset.categories=[{name}]' or 'dataset.ignore=[{name}]'."

@@ -121,13 +121,14 @@ def _check_no_placeholders(
     """Raises at a class that may be a placeholder, so that the user decides with `dataset.unlabelled`."""
     non_numeric_labels = [label for label in class_names if np.isnan(number_of[label])]
     is_mostly_numeric = len(class_names) > _FEW_LABELS and len(non_numeric_labels) <= _MAX_PLACEHOLDERS
-    is_mostly_words = len(class_names) > 2 and sum(bool(re.search(r"\d", label)) for label in class_names) == 1
     if is_mostly_numeric and not is_multilabel:
         check_no_missing_label_codes(class_names, where, suspects=non_numeric_labels)
-    elif is_mostly_words:  # a spreadsheet's lookup of an empty cell gives 0
-        check_no_missing_label_codes(class_names, where, suspects=("0", *MISSING_VALUE_WORDS))
-    else:
-        check_no_missing_label_codes(class_names, where, suspects=MISSING_VALUE_WORDS)
+        return
+    suspects = list(MISSING_VALUE_WORDS)
+    labels_with_digits = [label for label in class_names if re.search(r"\d", label)]
+    if labels_with_digits == ["0"] and len(class_names) > 2:
+        suspects.append("0")  # a lone 0 among words may be missing, since VLOOKUP returns 0 for an empty cell
+    check_no_missing_label_codes(class_names, where, suspects=suspects)
 
 
 def _read_class_column(cells: Cells, cell_labels: list[str], class_names: list[str]) -> Labels:

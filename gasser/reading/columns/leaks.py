@@ -49,7 +49,8 @@ _MIN_AGREEMENT = 0.99  # the share of all rows that must hold their class's most
 _MIN_AGREEMENT_PER_CLASS = 0.9  # the same, within each class
 # An edge flag is a binary edge column, such as is_fraud.
 _MIN_CLASS_SIZE = 10  # an edge flag may match a smaller class by chance
-_MAX_MISMATCH_SHARE = 0.02  # of the smaller class's size, for an edge flag to count as the source of the labels
+# The labels count as derived from an edge flag if the two disagree on at most this share of the rarer class's size.
+_MAX_MISMATCH_SHARE = 0.02
 
 
 def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]:
@@ -234,9 +235,10 @@ def _copies_of_classes(table: Table, names: list[str], classes: np.ndarray) -> l
     labelled = np.flatnonzero(classes != UNLABELLED)
     class_ids, row_classes = np.unique(classes[labelled], return_inverse=True)
     num_classes = len(class_ids)
-    # Any column is constant on a class of one row, so only a class's further rows are evidence.
-    num_further_rows = len(labelled) - num_classes
-    if num_classes < 2 or num_further_rows < max(num_classes, _MIN_ROWS):
+    # Any column is constant on one row, so the first row of each class proves nothing.
+    has_enough_rows = len(labelled) - num_classes >= _MIN_ROWS
+    has_two_rows_per_class = len(labelled) >= 2 * num_classes
+    if num_classes < 2 or not has_enough_rows or not has_two_rows_per_class:
         return []
     class_values = {}  # for each column that is constant within the classes, its value in each class
     for name in _columns_with_few_values(table, names, labelled, num_classes):

@@ -133,9 +133,11 @@ def parse_numbers(cells: pa.Array, file_decimal: str | None) -> ParsedNumbers:
     ambiguous_cell = cells[ambiguous_rows[0]].as_py() if known_decimal is None and len(ambiguous_rows) else None
     decimal = known_decimal or "point"
     _, thousands_pattern = _SEPARATORS[decimal]
-    digits = pc.replace_substring_regex(stripped, f"[+{_SPACES}{thousands_pattern}]", "")
-    digits = pc.if_else(pa.array(is_valid[decimal]), pc.replace_substring(digits, ",", "."), None)
-    values = digits.cast("float64").to_numpy(zero_copy_only=False)
+    plus_or_thousands_separator = f"[+{_SPACES}{thousands_pattern}]"
+    ungrouped = pc.replace_substring_regex(stripped, plus_or_thousands_separator, "")
+    with_decimal_point = pc.replace_substring(ungrouped, ",", ".")
+    valid_or_null = pc.if_else(pa.array(is_valid[decimal]), with_decimal_point, None)
+    values = valid_or_null.cast("float64").to_numpy(zero_copy_only=False)
     values = values / np.where(matches(cells, "%$"), 100, 1)
     values[matches(cells, "^true$")] = 1
     values[matches(cells, "^false$")] = 0
