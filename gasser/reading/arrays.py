@@ -272,7 +272,8 @@ class Arrays:
         """Returns the node indices of the subset `name`, such as "train", in each stored split."""
         masks = self._tensor(f"{name}_mask")
         if masks is not None:
-            masks = masks.T if masks.dim() == 2 and len(masks) != num_nodes else masks
+            if masks.dim() == 2 and len(masks) != num_nodes:  # stored as (num_splits, num_nodes)
+                masks = masks.T
             if masks.dim() not in (1, 2) or len(masks) != num_nodes:
                 shape = tuple(masks.shape)
                 raise GasserError(f"{name}_mask has shape {shape}: give a row for each of the {num_nodes} nodes.")
@@ -327,8 +328,8 @@ def _correlated_columns(features: Tensor, labels: Labels) -> list[int]:
     label_matrix = torch.cat(label_columns, 1)
     unit_features = normalize(features - features.mean(0), dim=0)
     unit_labels = normalize(label_matrix - label_matrix.mean(0), dim=0)
-    squared_correlations = (unit_features.T @ unit_labels).square().sum(1)  # (num_features,)
-    return (squared_correlations > _MIN_SUSPECT_R_SQUARED).nonzero().flatten().tolist()
+    summed_r_squared = (unit_features.T @ unit_labels).square().sum(1)  # (num_features,)
+    return (summed_r_squared > _MIN_SUSPECT_R_SQUARED).nonzero().flatten().tolist()
 
 
 def _plain_array(values: Any) -> np.ndarray | None:

@@ -115,7 +115,8 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
         headerless.check_first_row(table, ids, ends, node_ids, spec)
     if has_other_candidates and keys.layout == "auto":
         headerless.check_other_columns(table, end_columns, ids, ends)
-    table.check_complete(end_columns, "" if table.has_header else f" {headerless.NEIGHBOURS_ADVICE}")
+    short_row_advice = "" if table.has_header else f" {headerless.NEIGHBOURS_ADVICE}"
+    table.check_complete(end_columns, short_row_advice)
 
     # To save memory, the two text columns are replaced by dictionary-encoded views of `ends`.
     columns = dict(table.columns)

@@ -12,7 +12,7 @@ from gasser.reading.keys import Column, Keys, folded
 NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 MAX_HEADER_ROWS = 100  # the header is searched for in this many first rows
 MATRIX_ADVICE = "A matrix needs the same ids in its first row and its first column, or in neither."
-_MAX_TITLE_ROWS = 5  # the search for a header such as from,to ends after this many rows with several cells
+_MAX_MULTI_CELL_ROWS = 5  # the search for a header such as from,to ends after this many rows with several cells
 _SAMPLE_ROWS = 10  # a possible header and the rows that it is compared with
 _MAX_EDGE_LIST_COLUMNS = 10  # a wider table may be an adjacency matrix
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
@@ -150,7 +150,7 @@ def _aliased_header(rows: Rows, spec: TableSpec) -> Header | None:
         filled_cells = [cell for cell in row if cell]
         if len(filled_cells) > 1:
             multi_cell_rows_above += 1
-        if multi_cell_rows_above == _MAX_TITLE_ROWS:
+        if multi_cell_rows_above == _MAX_MULTI_CELL_ROWS:
             break
     return None
 
@@ -193,10 +193,11 @@ def fallback_header(name: str, rows: Rows, spec: TableSpec) -> Header:
         return Header(_numbered_names(first, spec), skipped=num_titles, in_file=False)
 
     # The user may set header=true to skip a line of numbers: "2708 5429" (node and edge counts) or pandas's "0,1".
-    # That line cannot supply columns that are required by name, so names are generated for the first data row's cells.
+    # `source` and `target` then fall back to positions 0 and 1, and the columns get generated names.
     is_skipped_numbers = spec.header and all(map(NUMBER.fullmatch, first))
+    expects_source_or_target = bool(spec.required_names & {"source", "target"})
     has_data_rows = len(below) > 0
-    if is_skipped_numbers and spec.required_names and has_data_rows:
+    if is_skipped_numbers and expects_source_or_target and has_data_rows:
         return Header(_numbered_names(below[0], spec), skipped=num_titles + 1, in_file=False)
     return Header(first, skipped=num_titles + 1)
 

@@ -28,7 +28,7 @@ COMMON_HEADING = (
     r"^(.*[ _.]id|id|name|(id|node)[ _]?[12ab]?|(user|item)[12]?|friend|follow(er|ee)|sender|receiver|calle[re])$"
 )
 _NUMBER = f"^{NUMBER.pattern}$"
-_SERIAL = r"[\da-fA-F-]{8,}|\d+"  # the part of an id that is a hash or a number
+_HASH_OR_NUMBER = r"[\da-fA-F-]{8,}|\d+"
 _HAND_TYPED_ROWS = 10  # a table with at most this many rows is assumed to be typed by hand, and not exported
 _MIN_MATRIX_SIZE = 3  # a smaller table is a matrix only with dataset.layout=matrix
 MAX_EDGE_LIST_WIDTH = 4  # source, target, weight and time
@@ -184,15 +184,19 @@ def _first_row_looks_like_edge(table: Table, row: list[str], first_row_ids: pa.A
 
 
 def _are_numbered_headings(first_row_ids: pa.Array, other_ids: pa.Array, num_rows: int) -> bool:
-    """Whether the first row is like P1,P2, and either the table is long or its ids are zero-padded, as in P01."""
+    """Whether the first row is a header such as P1,P2. In a short table typed by hand, that may be a real edge."""
     are_numbered_1_and_2 = matches(first_row_ids[:1], r"\D1$").all() and matches(first_row_ids[1:], r"\D2$").all()
-    return bool(are_numbered_1_and_2 and (num_rows > _HAND_TYPED_ROWS or matches(other_ids, r"\D0\d").any()))
+    if not are_numbered_1_and_2:
+        return False
+    is_exported = num_rows > _HAND_TYPED_ROWS
+    ids_are_zero_padded = bool(matches(other_ids, r"\D0\d").any())  # the node P1 would then be written P01
+    return is_exported or ids_are_zero_padded
 
 
 def _share_a_stem(first_row_ids: pa.Array, other_ids: pa.Array) -> bool:
     """Whether the first row's ids differ from other ids only in a number, as u7 does from u12."""
-    first_stems = pc.replace_substring_regex(first_row_ids, _SERIAL, "0")
-    other_stems = pc.replace_substring_regex(other_ids, _SERIAL, "0")
+    first_stems = pc.replace_substring_regex(first_row_ids, _HASH_OR_NUMBER, "0")
+    other_stems = pc.replace_substring_regex(other_ids, _HASH_OR_NUMBER, "0")
     return bool(is_in(other_stems, first_stems).any())
 
 
@@ -230,17 +234,19 @@ def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, end
     has_unique_sources = len(table) > 1 and np.bincount(sources).max() == 1
     columns_share_ids = np.isin(sources[:_SAMPLE_EDGES], targets).any()
     starts_with_index = has_unique_sources and _starts_with_row_index(table, end_columns[0], third_column)
-    lists_neighbours = has_unique_sources and _lists_neighbours(third_column, ids)
-    holds_triples = not columns_share_ids and _holds_triples(targets, third_column, ids)
-    # Another text column may hold the nodes, unless the first two have headings and share ids.
-    are_clearly_nodes = table.has_header and columns_share_ids
-    text_may_be_nodes = not are_clearly_nodes and any(_is_mostly_text(table, name) for name in other_names)
 
-    if starts_with_index or lists_neighbours or holds_triples or text_may_be_nodes:
-        # An adjacency list has one row for each source. Rows such as "ann,likes,bob" are more likely triples.
-        may_be_triples = text_may_be_nodes and len(table.columns) == 3
-        may_be_adjacency_list = has_unique_sources and not may_be_triples
+    # Another text column may hold the nodes, unless the first two have headings and share ids.
+    ends_are_in_doubt = not table.has_header or not columns_share_ids
+    if ends_are_in_doubt and any(_is_mostly_text(table, name) for name in other_names):
+        # An adjacency list has one row for each source. With three columns, "ann,likes,bob" is the likelier layout.
+        may_be_adjacency_list = has_unique_sources and len(table.columns) != 3
         raise _unknown_ends_error(table, starts_with_index, may_be_adjacency_list)
+    if starts_with_index:
+        raise _unknown_ends_error(table, starts_with_index=True, may_be_adjacency_list=True)
+    if has_unique_sources and _lists_neighbours(third_column, ids):
+        raise _unknown_ends_error(table, starts_with_index=False, may_be_adjacency_list=True)
+    if not columns_share_ids and _holds_triples(targets, third_column, ids):
+        raise _unknown_ends_error(table, starts_with_index=False, may_be_adjacency_list=has_unique_sources)
 
 
 def _unknown_ends_error(table: Table, starts_with_index: bool, may_be_adjacency_list: bool) -> GasserError:

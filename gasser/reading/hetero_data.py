@@ -13,7 +13,7 @@ import torch
 from gasser.errors import GasserError
 from gasser.graph import Graph, check_edges, checked_features
 from gasser.reading.arrays import Arrays
-from gasser.reading.build import Nodes, Schema, named_errors
+from gasser.reading.build import EdgeColumns, Nodes, Schema, named_errors
 from gasser.reading.keys import Keys, listed
 from gasser.reading.kinds import assembly
 from gasser.reading.kinds.assembly import RawRelation
@@ -61,13 +61,7 @@ class HeteroArrays(Arrays):
 
         # Edge attributes are read last, since they are checked for leaks of the nodes' labels.
         for name, relation in relations.items():
-            store = self._stores[edge_types[name]]
-            keys = self.keys if self.keys.time in store else replace(self.keys, time=None)
-            # The check compares an edge's attributes with the labels of its two nodes. If only one of their two kinds
-            # has labels, `labelled_edge_index` holds that kind's node twice.
-            labelled_edge_index, labels = assembly.labelled_ends(nodes, relation.kinds, relation.ends)
-            arrays = Arrays(store, keys, name)
-            columns = arrays.edge_columns(torch.from_numpy(labelled_edge_index), labels, _relation_schema(name, schema))
+            columns = self._read_edge_attributes(name, edge_types[name], relation, nodes, schema)
             relations[name] = replace(relation, columns=columns)
         return assembly.build_hetero_graph(nodes, relations, predicted_kind, self.keys, schema)
 
@@ -79,9 +73,21 @@ class HeteroArrays(Arrays):
         with named_errors(f"The relation {name!r}"):
             edge_index, weights, _ = Arrays(self._stores[edge_type], self.keys).edges(_relation_schema(name, schema))
             check_edges(edge_index.long(), weights)
-        values = None if weights is None else weights.float().numpy()
+        edge_weights = None if weights is None else weights.float().numpy()
         kinds = edge_type.source_kind, edge_type.target_kind
-        return RawRelation(kinds, edge_index.long().numpy(), values, schema=_edge_table_schema(kinds))
+        return RawRelation(kinds, edge_index.long().numpy(), edge_weights, schema=_edge_table_schema(kinds))
+
+    def _read_edge_attributes(
+        self, name: str, edge_type: EdgeType, relation: RawRelation, nodes: dict[str, Nodes], schema: Schema | None
+    ) -> EdgeColumns:
+        """Raises if an attribute copies the labels of the edges' endpoints."""
+        store = self._stores[edge_type]
+        keys = self.keys if self.keys.time in store else replace(self.keys, time=None)
+        # The check needs both endpoints to index one set of labels, so an endpoint of an unlabelled kind is replaced by
+        # the edge's labelled endpoint.
+        endpoints_for_leak_check, labels = assembly.labelled_ends(nodes, relation.kinds, relation.ends)
+        arrays = Arrays(store, keys, name)
+        return arrays.edge_columns(torch.from_numpy(endpoints_for_leak_check), labels, _relation_schema(name, schema))
 
     def _read_nodes(self, kind: str, min_size: int, is_predicted: bool) -> Nodes:
         """Reads the nodes of one kind, of which the edges imply at least `min_size`."""

@@ -133,8 +133,8 @@ def _from_matrix(y: Tensor, num_nodes: int, names: tuple[str, ...] | None) -> La
         check_float32_precision(column, f"y[{name}]")
     targets = _as_finite_float32(y)
     is_binary = bool(((targets == 0) | (targets == 1)).all())
-    is_one_hot = is_binary and int(targets.sum(1).max()) == 1
-    if is_one_hot:  # a row of zeros is then an unlabelled node
+    has_at_most_one_label = is_binary and int(targets.sum(1).max()) == 1
+    if has_at_most_one_label:  # a row of zeros is then an unlabelled node
         targets = targets.masked_fill(~targets.any(1, keepdim=True), torch.nan)
     return from_target_columns(targets, names)
 

@@ -5,11 +5,11 @@ and target. A heading is one cell of a header.
 
 Three sorts of row are dropped, in this order:
 1. Repeats of the header, which show where two files were concatenated.
-2. Totals and closing notes, which `totals` recognises among the isolated rows.
+2. Totals and closing notes, which `totals` recognises among the suspect rows.
 3. Possible notes, such as `#ann,bob` or a title. These could be data, so `dataset.comments` must decide.
 
-A row is isolated if it is not connected to the graph: a node that no edge names, or an edge that lacks an id or shares
-no text id with another row. A boundary is the start or end of a file, or a repeated header.
+A suspect row is one whose ids seem not to belong to the graph. In a node table, it is an isolated node. In an edge
+table, it lacks an id or looks like `Exported by,Ann`. A boundary is the start or end of a file, or a repeated header.
 """
 
 import logging
@@ -32,7 +32,7 @@ _CAPITALISED = r"^(?-i:\p{Lu})"  # `matches` ignores letter case, and (?-i:) tur
 _ID_PATTERNS = (r"\d", _LETTER, " ", ":", _CAPITALISED, totals.STATISTIC)
 _STARTS_WITH_HASH = r"^#[^!?/]*$"  # excludes Excel's errors, such as #REF!
 _BOUNDARY_ROWS = 5  # titles and notes are searched for within this many rows of a file's start or end
-_SAMPLE_SIZE = 1000  # rows that an isolated row is compared with
+_SAMPLE_SIZE = 1000  # rows that a suspect row is compared with
 _MAX_HEADINGS = 10  # among ids with digits, up to this many ids without digits may be headings
 _MAX_SHOWN_CHARACTERS = 40  # of a row, in a message
 
@@ -42,25 +42,26 @@ def find_in_edge_table(
 ) -> list[int]:
     """Returns the rows to drop from an edge table. `node_ids` are the node table's ids, if there is one."""
     is_column_name = _is_column_name(ids, [*table.columns, *END_NAMES])
-    header_rows = _rows_of_two_headings(is_column_name, ends).tolist()
+    column_name_rows = _rows_of_two_headings(is_column_name, ends).tolist()
     if not table.has_header:  # `headerless.check_first_row` decides about row 0
-        header_rows = [row for row in header_rows if row > 0]
+        column_name_rows = [row for row in column_name_rows if row > 0]
 
     subtotals, possible_subtotals = totals.subtotals(table, end_columns, ids, ends)
     if subtotals:
         log.warning("%s: left out subtotals, such as %r.", table.name, _format_row(table, subtotals[0]))
 
-    possible_notes = [
-        *_commented_edges(ids, ends, node_ids),
-        *_appended_headers(table, _rows_of_two_headings(_looks_like_heading(ids), ends)),
-        *possible_subtotals,
-    ]
-    isolated_rows = np.setdiff1d(_isolated_edge_rows(ids, ends), subtotals)
-    return subtotals + _rows_to_drop(table, end_columns, isolated_rows, header_rows, possible_notes, keys)
+    commented_rows = _commented_edges(ids, ends, node_ids)
+    # A second table may have been pasted below the first, under other column names.
+    heading_like_rows = _rows_of_two_headings(_looks_like_heading(ids), ends)
+    second_table_headers = _second_table_headers(table, heading_like_rows)
+    possible_notes = commented_rows + second_table_headers + possible_subtotals
+
+    suspect_rows = np.setdiff1d(_suspect_edge_rows(ids, ends), subtotals)
+    return subtotals + _rows_to_drop(table, end_columns, suspect_rows, column_name_rows, possible_notes, keys)
 
 
 def find_in_node_table(table: Table, id_column: str, isolated_rows: np.ndarray, keys: Keys) -> list[int]:
-    """Returns the rows to drop from a node table."""
+    """Returns the rows to drop from a node table. `isolated_rows` are the rows whose id occurs in no edge."""
     if not len(isolated_rows):
         return []
     if 0 in isolated_rows and table.may_start_with_header and keys.nodes_header is None:
@@ -68,11 +69,11 @@ def find_in_node_table(table: Table, id_column: str, isolated_rows: np.ndarray, 
     ids = as_text(table.columns[id_column])
     is_column_name = _is_column_name(ids.take(isolated_rows), list(table.columns))
     # A node may happen to be named like a column, but a header would also contain the id column's heading.
-    header_rows = [row for row in isolated_rows[is_column_name].tolist() if _has_cell(table, row, id_column)]
+    column_name_rows = [row for row in isolated_rows[is_column_name].tolist() if _has_cell(table, row, id_column)]
     looks_like_heading = _looks_like_heading(ids)[isolated_rows]
-    possible_notes = _appended_headers(table, isolated_rows[looks_like_heading])
+    possible_notes = _second_table_headers(table, isolated_rows[looks_like_heading])
     possible_notes += _notes_among_nodes(table, id_column, ids, isolated_rows)
-    return _rows_to_drop(table, [id_column], isolated_rows, header_rows, possible_notes, keys)
+    return _rows_to_drop(table, [id_column], isolated_rows, column_name_rows, possible_notes, keys)
 
 
 def _has_cell(table: Table, row: int, text: str) -> bool:
@@ -90,7 +91,7 @@ def _check_first_row_is_a_node(table: Table, id_column: str) -> None:
         raise table.error_at(np.array([0]), f"is {_format_row(table, 0)!r} the header? {advice}")
 
 
-def _isolated_edge_rows(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
+def _suspect_edge_rows(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
     """Returns the rows that lack an id, and the rows that look like a note, such as `Exported by,Ann`.
 
     In a note, the source is text that occurs only in this row. The target is a number, or also occurs only in this row.
@@ -137,7 +138,7 @@ def _looks_like_heading(ids: pa.Array) -> np.ndarray:
     return matches(ids, COMMON_HEADING) | (has_no_digit & are_few)
 
 
-def _appended_headers(table: Table, rows: np.ndarray) -> list[int]:
+def _second_table_headers(table: Table, rows: np.ndarray) -> list[int]:
     """Returns the `rows` that may be the header of a second table, pasted below the first.
 
     In such a row, no cell is a number, and no text cell recurs in its column.
@@ -150,7 +151,7 @@ def _appended_headers(table: Table, rows: np.ndarray) -> list[int]:
 
 
 def _notes_among_nodes(table: Table, id_column: str, ids: pa.Array, isolated_rows: np.ndarray) -> list[int]:
-    """Returns the rows that start with #, unless the id of a node with edges does too.
+    """Returns the rows that start with #, unless some node that has edges also has an id that starts with #.
 
     Adds the last row if its id has no digit, and it is the only row whose other cells are all empty.
     """
@@ -175,17 +176,17 @@ def _is_column_name(ids: pa.Array, names: list[str]) -> np.ndarray:
 def _rows_to_drop(
     table: Table,
     id_columns: list[str],
-    isolated_rows: np.ndarray,
-    header_rows: list[int],
+    suspect_rows: np.ndarray,
+    column_name_rows: list[int],
     possible_notes: list[int],
     keys: Keys,
 ) -> list[int]:
-    """Returns the repeated headers, the totals and the notes. `header_rows` have column names as their ids."""
-    repeated_headers = _repeated_headers(table, header_rows, keys)
+    """Returns the repeated headers, the totals and the notes. `column_name_rows` have column names as their ids."""
+    repeated_headers = _repeated_headers(table, column_name_rows, keys)
 
-    isolated_rows = np.setdiff1d(isolated_rows, header_rows)
-    near_a_boundary = np.intersect1d(isolated_rows, _rows_around_boundaries(table, repeated_headers))
-    total_rows = totals.totals_and_notes(table, id_columns, isolated_rows, near_a_boundary)
+    suspect_rows = np.setdiff1d(suspect_rows, column_name_rows)
+    near_a_boundary = np.intersect1d(suspect_rows, _rows_around_boundaries(table, repeated_headers))
+    total_rows = totals.totals_and_notes(table, id_columns, suspect_rows, near_a_boundary)
     headers_and_totals = repeated_headers + total_rows
 
     notes = []
@@ -209,14 +210,14 @@ def _rows_around_boundaries(table: Table, repeated_headers: list[int]) -> np.nda
     """Titles and notes occur near a boundary. Row -1 stands for the header, and row len(table) for the file's end."""
     boundaries = [-1, *repeated_headers, len(table)]
     offsets = np.arange(-_BOUNDARY_ROWS, _BOUNDARY_ROWS + 1)
-    return np.add.outer(boundaries, offsets)
+    return np.add.outer(boundaries, offsets).ravel()  # may include rows outside the table
 
 
-def _repeated_headers(table: Table, header_rows: list[int], keys: Keys) -> list[int]:
-    """Returns the `header_rows` that equal the table's header. Raises if one differs, unless comments=false."""
+def _repeated_headers(table: Table, column_name_rows: list[int], keys: Keys) -> list[int]:
+    """Returns the `column_name_rows` that equal the table's header. Raises if one differs, unless comments=false."""
     names = [name for name in table.columns if name not in table.unnamed]
-    repeated = [row for row in header_rows if all(folded(table.cell(name, row)) == folded(name) for name in names)]
-    differing = np.setdiff1d(header_rows, repeated)
+    repeated = [row for row in column_name_rows if all(folded(table.cell(name, row)) == folded(name) for name in names)]
+    differing = np.setdiff1d(column_name_rows, repeated)
     if len(differing) and keys.comments is not False:
         problem = f"the header {_format_row(table, differing[0])!r} differs from the first."
         advice = "Give joined files the same columns in the same order. If it is data, set dataset.comments=false."
@@ -224,11 +225,11 @@ def _repeated_headers(table: Table, header_rows: list[int], keys: Keys) -> list[
     return repeated
 
 
-def _outlier_rows(table: Table, id_columns: list[str], isolated_rows: np.ndarray, dropped: list[int]) -> list[int]:
-    """Returns the `isolated_rows` that are unlike the other rows, and have no data row between them and a boundary."""
-    isolated_rows = np.setdiff1d(isolated_rows, dropped)
-    others = _sample(table, without=np.union1d(isolated_rows, dropped))
-    outliers = {row for row in isolated_rows.tolist() if _has_outlier_id(table, row, id_columns, others)}
+def _outlier_rows(table: Table, id_columns: list[str], near_a_boundary: np.ndarray, dropped: list[int]) -> list[int]:
+    """Returns the rows `near_a_boundary` that are unlike the others, with no data row between them and the boundary."""
+    candidates = np.setdiff1d(near_a_boundary, dropped)
+    others = _sample(table, without=np.union1d(candidates, dropped))
+    outliers = {row for row in candidates.tolist() if _has_outlier_id(table, row, id_columns, others)}
     outliers = {row for row in outliers if not _shares_text(table, row, others)}
     # Grow the set of non-data rows from the boundaries, one row a step.
     # Row -1 stands for the header, and row len(table) for the end of the file.

@@ -84,7 +84,7 @@ def _end_columns(table: Table, keys: Keys) -> list[str]:
         end_columns = table.find_all(*names)
         if len(end_columns) == 2:
             return end_columns
-    starts_with_index = len(columns) > 2 and table.unnamed == {"column 0"}  # as pandas writes one
+    starts_with_index = len(columns) > 2 and table.unnamed == {"column 0"}  # pandas writes its index unnamed
     return columns[1:3] if starts_with_index else columns[:2]
 
 

@@ -16,17 +16,21 @@ _MAX_BOX_ROWS = 20  # taller columns may be features that only the first rows ha
 
 
 def without_summary_boxes(table: Table, feature_names: Sequence[str], keys: Keys) -> list[str]:
-    """Leaves out each group of columns that an empty, unnamed column sets apart, and that has only its top filled."""
+    """Returns the `feature_names` that are not in a summary box. Raises if a box is so tall that it may be features.
+
+    A box is a group of columns that an empty, unnamed column sets apart, and that has cells only at its top.
+    """
     spacers = table.unnamed - set(table.nonempty_columns())
     box_columns = []
     for is_spacer, group in groupby(table.columns, key=lambda name: name in spacers):
         names = list(group)
-        if not is_spacer and _fill_only_the_top(table, names):
+        if not is_spacer and _have_cells_only_at_top(table, names):
             box_columns += names
     declared_features = table.find_all(*keys.keep, *keys.categories, *keys.dates)
     left_out = [name for name in box_columns if name in feature_names and name not in declared_features]
     keep_override = f"dataset.keep=[{as_values(*keys.keep, *left_out)}]"
-    if not all(blank(table.columns[name][_MAX_BOX_ROWS:]).all() for name in left_out):
+    is_too_tall = _have_cells_from(table, left_out, first_row=_MAX_BOX_ROWS)
+    if is_too_tall:
         raise GasserError(
             f"{table.name}: {listed(left_out)} may be a summary beside the table. If so, set "
             f"'dataset.ignore=[{as_values(*keys.ignore, *left_out)}]'; for features, set '{keep_override}'."
@@ -37,14 +41,18 @@ def without_summary_boxes(table: Table, feature_names: Sequence[str], keys: Keys
     return [name for name in feature_names if name not in left_out]
 
 
-def _fill_only_the_top(table: Table, names: list[str]) -> bool:
+def _have_cells_only_at_top(table: Table, names: list[str]) -> bool:
     """Whether the columns end in the table's upper half, with few gaps. A sparse feature's cells are scattered."""
-    columns = [table.columns[name] for name in names]
-    if not all(blank(column[len(table) // 2 :]).all() for column in columns):
+    if _have_cells_from(table, names, first_row=len(table) // 2):
         return False
-    is_empty_row = np.all([blank(column) for column in columns], axis=0)
+    is_empty_row = np.all([blank(table.columns[name]) for name in names], axis=0)
     filled_rows = np.flatnonzero(~is_empty_row)
     if not len(filled_rows):
         return False
     height = filled_rows[-1] + 1
     return bool(len(filled_rows) >= height / 2)
+
+
+def _have_cells_from(table: Table, names: list[str], first_row: int) -> bool:
+    """Whether any of the columns has a filled cell in `first_row` or below."""
+    return any(not blank(table.columns[name][first_row:]).all() for name in names)

@@ -75,19 +75,15 @@ class Table:
         return names
 
     def require(self, setting: str, *keys: Column | None) -> list[str]:
-        """Like `find_all`, but raises at an absent column, and names `dataset.{setting}` in the error.
-
-        A setting defaults to its own name, as in dataset.label=label. That default column may be absent.
-        """
-        names = []
+        """Like `find_all` for the columns that `dataset.{setting}` gives. Raises at an absent one, unless optional."""
         for key in keys:
-            matched = self.find_all(key)
-            is_optional = key is None or folded(key) == setting
-            if not matched and not is_optional:
-                available = listed(list(self.columns))
-                raise GasserError(f"{self.name} has no column {key!r}: set dataset.{setting} to one of {available}.")
-            names += matched
-        return names
+            if not self.find_all(key) and not is_optional_column(setting, key):
+                raise self.no_column_error(setting, key)
+        return self.find_all(*keys)
+
+    def no_column_error(self, setting: str, key: Column | None) -> GasserError:
+        available = listed(list(self.columns))
+        return GasserError(f"{self.name} has no column {key!r}: set dataset.{setting} to one of {available}.")
 
     def error_at(self, rows: np.ndarray, problem: str) -> GasserError:
         """Returns an error that gives the line of the first of these rows, and their number."""
@@ -139,6 +135,11 @@ class Table:
     def take_rows(self, rows: np.ndarray) -> "Table":
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[rows])
+
+
+def is_optional_column(setting: str, key: Column | None) -> bool:
+    """A setting defaults to its own name, as in dataset.label=label. That default column may be absent."""
+    return key is None or folded(key) == setting
 
 
 def _is_unnamed(heading: str) -> bool:

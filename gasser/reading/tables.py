@@ -23,7 +23,7 @@ from gasser.reading.kinds import assembly, naming
 from gasser.reading.kinds.assembly import RawRelation
 from gasser.reading.matching import match_nodes
 from gasser.reading.nodes import node_ids
-from gasser.reading.table import Table
+from gasser.reading.table import Table, is_optional_column
 
 # The settings in `Keys` that name columns of an edge table, and of a node table.
 _EDGE_SETTINGS = ("source", "target", "weight", "time", "relation")
@@ -130,7 +130,7 @@ class Tables:
         raw_relations = {}
         for name, edges in relations.items():
             sources, targets = node_indices[name, _SOURCES], node_indices[name, _TARGETS]
-            edge_index = np.concatenate([sources, targets])
+            edge_index = np.vstack([sources, targets])  # (2, m)
             raw_relations[name] = self._read_relation(name, edges, edge_index, nodes, schema)
         return assembly.build_hetero_graph(nodes, raw_relations, predicted_kind, self.keys, schema)
 
@@ -176,12 +176,14 @@ class Tables:
         weights, attributes = edge_weights(edges, keys, schema)
 
         if isinstance(nodes, Nodes):
-            labelled_edge_index, labels = edge_index, nodes.labels
-        else:  # if only one of an edge's two kinds has labels, that kind's node stands for both ends
-            labelled_edge_index, labels = assembly.labelled_ends(nodes, edges.kinds, edge_index)
+            endpoints_for_leak_check, labels = edge_index, nodes.labels
+        else:
+            # The check needs both endpoints to index one set of labels, so an endpoint of an unlabelled kind is
+            # replaced by the edge's labelled endpoint.
+            endpoints_for_leak_check, labels = assembly.labelled_ends(nodes, edges.kinds, edge_index)
         if schema is None and edges.table is not None and weights is not None:
-            leaks.check_weights(edges.name, weights, labelled_edge_index, labels)
-        columns = read_edge_columns(edges.table, attributes, labelled_edge_index, labels, keys, schema)
+            leaks.check_weights(edges.name, weights, endpoints_for_leak_check, labels)
+        columns = read_edge_columns(edges.table, attributes, endpoints_for_leak_check, labels, keys, schema)
         return RawRelation(edges.kinds, edge_index, weights, columns, naming.relation_schema(edges, keys))
 
     def _check_named_columns(self) -> None:
@@ -220,10 +222,14 @@ def _present(tables: Iterable[Table | None]) -> list[Table]:
 
 
 def _check_any_has_columns(tables: list[Table], setting: str, keys: Keys) -> None:
+    if not tables:
+        return
     for column in keys.columns(setting):
-        is_found_by_name = isinstance(column, str) and any(table.find_all(column) for table in tables)
-        if tables and not is_found_by_name:
-            tables[0].require(setting, column)  # raises, unless it is the default or a position in the first table
+        # A name may be in any table. A position refers to the first table.
+        searched_tables = tables if isinstance(column, str) else tables[:1]
+        is_found = any(table.find_all(column) for table in searched_tables)
+        if not is_found and not is_optional_column(setting, column):
+            raise tables[0].no_column_error(setting, column)
 
 
 def _match_each_kind(

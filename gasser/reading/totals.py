@@ -1,4 +1,7 @@
-"""Finds the rows of a table that hold totals of the other rows, or a closing note."""
+"""Finds the rows of a table that hold totals of the other rows, or a closing note.
+
+A total row usually has a caption, such as "Total" or "Mean". One without a caption is recognised by its sums alone.
+"""
 
 import re
 from collections.abc import Iterator
@@ -17,36 +20,37 @@ _TOTAL_LAST = r"^.* (sub)?total:?$"  # "North total"
 _TOTAL_FIRST = r"^total \w+:?$"  # "Total sales"
 TOTAL = f"{_TOTAL_ALONE}|{_TOTAL_LAST}|{_TOTAL_FIRST}"
 _STARTS_WITH_TOTAL_WORD = rf"^{_TOTAL_WORDS} .*"  # "Sum of all payments"
+_SUBTOTAL = rf"^(sub[ -]?)?({_SUMS}):?$"  # the target in a pivot table's row "ann,Total,3"
 _STANDARD_DEVIATION = r"st(andard|d)?\.? ?dev\w*|std"
-# The name of any summary row. `non_data_rows` uses it to find ids that are unlike the others.
+# The caption of any summary row. `non_data_rows` uses it to find ids that are unlike the others.
 STATISTIC = rf"^({_TOTAL_WORDS}|min(imum)?|max(imum)?|{_STANDARD_DEVIATION})\b"
 _CLOSING_LINE = r"[-=_*`]{3}|\(\d+ rows?\)"  # "---", or the "(12 rows)" that a database prints
-_LAST_ROWS = 5  # closing notes and unnamed totals are searched for in this many final rows
-_MAX_CANDIDATES = 1000
+_LAST_ROWS = 5  # closing notes and totals without a caption are searched for in this many final rows
+_MAX_CANDIDATES = 1000  # rows that are tested; the last ones, since totals follow their data
 _SAMPLE_ROWS = 100
 _MAX_WORDS_IN_ID = 3
-_MAX_SHARE_WITH_SPACES = 0.1  # if no more of the ids have a space, a phrase in their column is a note
-_MIN_SUM_RATIO = 2  # an unnamed total must be more than this many times the largest of its terms
+_MAX_SHARE_WITH_SPACES = 0.1  # if at most this share of ids contain a space, a cell of several words is a note
+_MIN_SUM_RATIO = 2  # a total without a caption must be more than this many times the largest of its terms
 _MIN_TERMS = 3  # a sum or a count of fewer values would match too often by chance
 _SUM_TOLERANCE = 1e-3  # relative, since a file's numbers may be rounded
 _AVERAGE_TOLERANCE = 0.01
 
 
 def totals_and_notes(
-    table: Table, id_columns: list[str], isolated_rows: np.ndarray, near_a_boundary: np.ndarray
+    table: Table, id_columns: list[str], suspect_rows: np.ndarray, near_a_boundary: np.ndarray
 ) -> list[int]:
     """Returns the rows that hold totals or a note.
 
-    Only the `isolated_rows` are tested: rows whose ids suggest that they are not part of the graph. `near_a_boundary`
+    Only the `suspect_rows` are tested: rows whose ids suggest that they are not part of the graph. `near_a_boundary`
     are those of them near the start or end of a file.
     """
     # In a node table, which has one id column, the sources and the targets are the same.
-    source_ids = as_text(table.columns[id_columns[0]].take(isolated_rows))
-    target_ids = as_text(table.columns[id_columns[-1]].take(isolated_rows))
+    source_ids = as_text(table.columns[id_columns[0]].take(suspect_rows))
+    target_ids = as_text(table.columns[id_columns[-1]].take(suspect_rows))
     lacks_an_id = blank(source_ids) | blank(target_ids)
-    possible_totals = isolated_rows[lacks_an_id | matches(source_ids, TOTAL)]
+    possible_totals = suspect_rows[lacks_an_id | matches(source_ids, TOTAL)]
     candidates = np.union1d(possible_totals, near_a_boundary)[-_MAX_CANDIDATES:].tolist()
-    dropped = _named_totals(table, candidates, id_columns)
+    dropped = _captioned_totals(table, candidates, id_columns)
     tail_start = max(len(table) - _LAST_ROWS, 1)  # the first row is never a closing note
     last_rows = [row for row in candidates if row >= tail_start and row not in dropped]
     for row in last_rows:
@@ -55,8 +59,8 @@ def totals_and_notes(
     return dropped
 
 
-def _named_totals(table: Table, candidates: list[int], id_columns: list[str]) -> list[int]:
-    """Returns the candidates that are named like a total, and either lack an id or have numbers that add up."""
+def _captioned_totals(table: Table, candidates: list[int], id_columns: list[str]) -> list[int]:
+    """Returns the candidates that have a total's caption, and either lack an id or have numbers that add up."""
     certain, uncertain = [], []
     for row in candidates:
         ids = [table.cell(name, row) for name in id_columns]
@@ -77,7 +81,7 @@ def subtotals(table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndar
     - In any other case, "Total" is a node, and both lists are empty.
     """
     sources, targets = ends
-    is_total = matches(ids, rf"^(sub[ -]?)?({_SUMS}):?$")[targets]
+    is_total = matches(ids, _SUBTOTAL)[targets]
     rows = np.flatnonzero(is_total)
     if not len(rows):
         return [], []
@@ -120,29 +124,31 @@ def _number_columns(table: Table, row: int, id_columns: list[str]) -> Iterator[n
 
 
 def _holds_totals(table: Table, row: int, id_columns: list[str], total_rows: list[int]) -> bool:
-    """Whether the cells of a row that is named like a total confirm that name.
+    """Whether the cells of a row with a caption such as "Total" confirm that the row is a total.
 
-    Most of its numbers must aggregate their columns, over all rows or since the previous of the `total_rows`.
+    Most of its numbers must equal the sum, count or average of their column: either of all data rows (a grand total),
+    or of the rows since the previous total (a subtotal). `total_rows` are all rows with such a caption.
     """
-    # Only the first id column holds the row's name. A second one may hold a count of the rows.
+    # Only the first id column holds the caption. A second one may hold a count of the rows.
     columns = list(_number_columns(table, row, id_columns[:1]))
     if not columns:
         return _is_empty_total(table, row, id_columns)
-    name = table.cell(id_columns[0], row)
+    caption = table.cell(id_columns[0], row)
     section_start = max((other + 1 for other in total_rows if other < row), default=0)
-    # A single number can match a mean or median by chance. So the row must be named like one, or have several numbers.
-    may_be_average = bool(re.match(_AVERAGES, name, re.IGNORECASE)) or len(columns) > 1
+    # A single number can match a mean or median by chance. So an average needs its caption, or several numbers.
+    may_be_average = bool(re.match(_AVERAGES, caption, re.IGNORECASE)) or len(columns) > 1
     is_aggregate = []
     for values in columns:
         is_grand_total = _is_aggregate(values[row], np.delete(values, total_rows), may_be_average)
-        is_aggregate.append(is_grand_total or _is_aggregate(values[row], values[section_start:row], may_be_average))
+        is_subtotal = _is_aggregate(values[row], values[section_start:row], may_be_average)
+        is_aggregate.append(is_grand_total or is_subtotal)
     return sum(is_aggregate) > len(columns) / 2
 
 
 def _is_empty_total(table: Table, row: int, id_columns: list[str]) -> bool:
-    """Whether the row holds only a name such as "Total", as happens when its formulas were never computed."""
-    name = table.cell(id_columns[0], row)
-    has_other_text = any(re.search(r"\w", cell) for cell in _filled_cells(table, row) if cell != name)
+    """Whether the row holds only a caption such as "Total", as happens when its formulas were never computed."""
+    caption = table.cell(id_columns[0], row)
+    has_other_text = any(re.search(r"\w", cell) for cell in _filled_cells(table, row) if cell != caption)
     if has_other_text:
         return False
     has_formulas = any(table.lines[row] in lines for lines in table.uncomputed.values())
