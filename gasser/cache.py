@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Cache:
-    """Caching is off if `folder` is None. Past `limit_gb`, the least recently used entries are deleted."""
+    """Keeps the most recently used entries that fit in `limit_gb`. It is off if that is 0, or `folder` is None."""
 
     folder: Path | None = None
     limit_gb: float = 8.0

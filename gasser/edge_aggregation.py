@@ -20,10 +20,12 @@ from gasser.hetero import Hetero
 EdgeAggregation = dict[str, Any]
 NamedFeatures = Iterator[tuple[str, np.ndarray]]  # a name and (n,) values, which are NaN where missing
 
-# If a table lists each edge in both directions, each edge id is in two rows. Ids must not count as categories.
+# A category gives features only if it is in at least this many rows. That excludes a column of edge ids, whose values
+# each occur twice if the table lists both directions.
 MIN_CATEGORY_ROWS = 3
 REPEATED_SHARE = 0.01  # repeated edges give features if they are more than this share of the rows
 _MAX_CATEGORIES = 20  # per column
+_ROUNDING_ERROR = 1e-6  # relative to a feature's largest magnitude
 _PERIODS = {"day": 1, "week": 7}  # in days
 
 
@@ -45,7 +47,7 @@ def learn_edge_aggregation(edge_tables: EdgeTables, is_directed: Callable[[str],
     scales = {}
     for name, values in _all_features(edge_tables, relations):
         present = values[~np.isnan(values)]
-        if len(present) and np.ptp(present) > 1e-6 * np.abs(present).max():  # it varies by more than rounding error
+        if len(present) and np.ptp(present) > _ROUNDING_ERROR * np.abs(present).max():
             scales[name] = _learn_scale(present)
     return {"relations": relations, "scales": scales} if scales else None
 
@@ -65,13 +67,12 @@ def _varies(values: np.ndarray) -> bool:
 
 
 def has_repeats(ends: np.ndarray) -> bool:
-    """Whether many rows repeat a (source, target) pair.
-
-    A pair's second row is not counted, since adding reversed edges to a list that has both directions doubles each row.
-    """
+    """Whether many rows repeat a (source, target) pair."""
     sources, targets = ends
     pair_keys = sources * (targets.max(initial=0) + 1) + targets
     _, counts = np.unique(pair_keys, return_counts=True)
+    # Only a pair's third and later rows count. A second row may be an accident of preprocessing: if a user appends the
+    # reversed edges to a list that already has both directions, every pair occurs twice.
     num_repeats = (counts - 2).clip(0).sum()
     return bool(num_repeats > REPEATED_SHARE * len(sources))
 
@@ -190,10 +191,13 @@ class _Aggregator:
 
     def count_distinct(self, neighbours: np.ndarray) -> np.ndarray:
         """Each node's number of distinct `neighbours`, which has the shape of `ends`."""
+        # Encode each (node, neighbour) pair as one integer. Sorting then puts equal pairs next to each other.
         stride = neighbours.max(initial=0) + 1
         pair_keys = np.sort(self._ends * stride + neighbours, axis=None)
-        is_first = np.diff(pair_keys, prepend=-1) > 0
-        return np.bincount(pair_keys[is_first] // stride, minlength=self._num_nodes).astype(float)
+        differs_from_previous = np.diff(pair_keys, prepend=-1) > 0
+        distinct_pairs = pair_keys[differs_from_previous]
+        nodes = distinct_pairs // stride
+        return np.bincount(nodes, minlength=self._num_nodes).astype(float)
 
     def means(self, values: np.ndarray) -> np.ndarray:
         return _ratio(self.sums(values), self.sums(~np.isnan(values)))

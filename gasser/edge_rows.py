@@ -33,12 +33,12 @@ class EdgeRows:
         times = [] if self.times is None else [self.times]
         return [self.ends, self.weights, *times, *(column.values for column in self.columns)]
 
-    def where(self, kept: np.ndarray) -> "EdgeRows":
-        if kept.all():
+    def where(self, mask: np.ndarray) -> "EdgeRows":
+        if mask.all():
             return self
-        columns = tuple(replace(column, values=column.values[kept]) for column in self.columns)
-        times = None if self.times is None else self.times[kept]
-        return replace(self, ends=self.ends[:, kept], weights=self.weights[kept], columns=columns, times=times)
+        columns = tuple(replace(column, values=column.values[mask]) for column in self.columns)
+        times = None if self.times is None else self.times[mask]
+        return replace(self, ends=self.ends[:, mask], weights=self.weights[mask], columns=columns, times=times)
 
     def renumbered(self, new_indices: np.ndarray) -> "EdgeRows":
         """`new_indices` has each node's new index, or -1 to drop the node's rows."""

@@ -6,7 +6,7 @@ class GasserError(ValueError):
 
 
 class SettingError(GasserError):
-    """An invalid setting. The message starts with its name, so that a caller can prefix the group: `framework.lr=`."""
+    """Its message starts with the invalid setting's name, so that a caller can turn `lr=` into `framework.lr=`."""
 
 
 class PrunedError(Exception):

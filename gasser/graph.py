@@ -66,7 +66,7 @@ class Graph:
     features: Matrix  # (n, d), float32
     edges: Tensor  # (2, m): each pair once, lower end first, sorted
     weights: Tensor  # (m,), above 0
-    directions: Tensor  # (2, m), bool: whether the source stored lower→higher, and higher→lower
+    directions: Tensor  # (2, m), bool: whether the input listed lower→higher, and higher→lower
     labels: Tensor | None = None  # (n,): a class from 0, or UNLABELLED
     splits: tuple[Split, ...] = ()  # those that came with the data
     node_ids: tuple[str, ...] | None = None

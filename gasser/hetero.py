@@ -68,7 +68,8 @@ class Hetero:
         sources, targets = relation.rows.ends
         weights = relation.rows.weights
         if relation.kinds[0] == relation.kinds[1]:  # within one kind, the relation is treated as undirected
-            sources, targets, weights = np.r_[sources, targets], np.r_[targets, sources], np.r_[weights, weights]
+            sources, targets = np.r_[sources, targets], np.r_[targets, sources]
+            weights = np.r_[weights, weights]
         elif start == relation.kinds[1]:
             sources, targets = targets, sources
         start_nodes, end_nodes = self.nodes_of(start), self.nodes_of(relation.other(start))

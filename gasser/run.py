@@ -204,7 +204,7 @@ def _run_inductive(
         job.histories += group_job.histories
         fits += group_fits
     # In a set of graphs, `members.digests` are hashes by which a stored model recognises its training graphs.
-    # They depend on each group's preprocessing, so keep the first group's, which match the returned model.
+    # `load` re-encodes the features for each group, which changes the hashes. Keep those of the returned model's group.
     graph = replace(graph, members=job.graph.members)
     return replace(job, graph=graph, held_out=held_out), fits
 

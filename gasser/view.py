@@ -117,7 +117,7 @@ class View:
         """The normalised adjacency matrix D^-1/2 A D^-1/2, (n, n)."""
         if self_loops not in self._adjacencies:
             matrix = self.matrix(self_loops)
-            scale = reciprocal(matrix.row_sums(), 0.5)
+            scale = reciprocal(matrix.row_sums(), power=0.5)
             self._adjacencies[self_loops] = matrix.scaled(scale, scale)
         return self._adjacencies[self_loops]
 

@@ -36,7 +36,7 @@ class Dataset(Component, ABC):
 
     Args:
         splits: The indices of the splits to score; all by default.
-        normalize: How to scale the features: `auto`, `none`, `rows`, `lengths` or `columns`.
+        normalize: How to scale the features: `auto`, `none`, `rows` (L1), `lengths` (L2) or `columns` (z-scores).
         train_share, val_share: The fractions of each class for training and validation in a random split.
         train_per_class: Keeps this many of each class's train nodes.
         folds: The number of cross-validation folds, for a graph that has no split of its own.
@@ -117,7 +117,7 @@ class Dataset(Component, ABC):
         return replace(graph, resolved_directed=is_directed)
 
     def _fit_scaling(self, graph: Graph) -> scaling.Scaling:
-        """Fits the scaling of the features and weights, and chooses the per-node counts and sums of edge columns."""
+        """Fits the scaling of the features and edge weights, and the aggregation of edge data into node features."""
         fitted = scaling.Scaling.fit(self.normalize, graph.features, graph.schema)
         if self.normalize == "auto":
             log.info("The features are scaled by %s; dataset.normalize sets that.", fitted.kind)

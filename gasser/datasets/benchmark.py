@@ -87,12 +87,13 @@ class Benchmark(Dataset):
 
     def _parse_to_bundle(self, root: Path) -> Bundle:
         # Parse in a temporary root, so that PyG's loader neither reads nor leaves a pickle in `processed/`.
-        with tempfile.TemporaryDirectory(dir=root / "cache") as scratch:
+        with tempfile.TemporaryDirectory(dir=root / "cache") as folder:
+            scratch = Path(folder)
             (scratch / self.raw_folder).mkdir(parents=True)
-            for path, copy in zip(self.files(root), self.files(Path(scratch)), strict=True):
+            for path, copy in zip(self.files(root), self.files(scratch), strict=True):
                 shutil.copyfile(path, copy)  # A symbolic link would need privileges on Windows.
             try:
-                data = self.parse(Path(scratch))
+                data = self.parse(scratch)
             except (OSError, MemoryError):
                 raise
             except Exception as error:

@@ -47,9 +47,9 @@ def read_adjacency_list(text: Text, keys: Keys) -> Edges:
         for neighbour in names[1:]:
             flat_pairs.extend((index_of[names[0]], index_of[neighbour]))
         limits.check_shape(len(index_of), edges=len(flat_pairs) // 2)
-    ids, sorted_index = sort_ids(pa.array(list(index_of), pa.string()))
+    ids, new_index_of = sort_ids(pa.array(list(index_of), pa.string()))
     edge_index = np.asarray(flat_pairs).reshape(-1, 2).T
-    return Edges(text.name, ids, sorted_index[edge_index])
+    return Edges(text.name, ids, new_index_of[edge_index])
 
 
 def _names_by_line(text: Text) -> Iterator[list[str]]:

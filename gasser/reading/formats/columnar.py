@@ -55,11 +55,11 @@ def read_attributes(frame: pd.DataFrame, ids: Sequence[str] | None, name: str, k
     if uses_default_label and not has_label_attribute and not has_coordinates:
         frame = frame.rename(columns={"y": "label"})
 
-    uses_default_id = keys.id == "id"
     has_id_attribute = folded(keys.id) in column_by_folded_name
-    if uses_default_id and has_id_attribute:  # By default, `ids` replace an attribute called id.
-        frame = frame.drop(columns=column_by_folded_name["id"])
-    if uses_default_id or not has_id_attribute:
+    user_chose_id_attribute = has_id_attribute and keys.id != "id"
+    if not user_chose_id_attribute:
+        if has_id_attribute:  # `ids` replace an attribute that happens to be called id.
+            frame = frame.drop(columns=column_by_folded_name["id"])
         frame.insert(0, str(keys.id), pd.Series(ids or frame.index, dtype=object))
     table = read_frame(frame, name, TableSpec.nodes(keys), keys)
     if len(table) < len(frame):
@@ -77,9 +77,7 @@ def read_frame(frame: pd.DataFrame, name: str, spec: TableSpec, keys: Keys, inde
     decimal = None if keys.decimal == "auto" else keys.decimal
     columns = [(heading, _to_arrow(frame.iloc[:, position], decimal)) for position, heading in enumerate(headings)]
     is_matrix = not spec.is_node_table and _is_adjacency_matrix(frame)
-    # The default labels 0, 1, 2... are no header, unless they are needed to match a matrix's columns with its rows.
-    is_shuffled_matrix = is_matrix and len(frame) > MAX_EDGE_LIST_WIDTH and not frame.index.equals(frame.columns)
-    has_header = is_shuffled_matrix or not isinstance(frame.columns, pd.RangeIndex)
+    has_header = _has_header(frame, is_matrix)
     expects_default_id = spec.required == ("id",)  # a node table, for which `dataset.id` is not set
     has_id_column = spec.is_named_by([*headings, *frame.index.names])
     ids_from_index = index_holds_ids and expects_default_id and not has_id_column
@@ -101,6 +99,17 @@ def _is_adjacency_matrix(frame: pd.DataFrame) -> bool:
     """Whether the rows and the columns have the same labels, in any order. A 2 x 2 frame is read as two edges."""
     num_rows, num_columns = frame.shape
     return num_rows == num_columns and num_rows > 2 and Counter(frame.index) == Counter(frame.columns)
+
+
+def _has_header(frame: pd.DataFrame, is_matrix: bool) -> bool:
+    """Whether the column labels carry information. The default labels 0, 1, 2... usually do not."""
+    if not isinstance(frame.columns, pd.RangeIndex):
+        return True
+    may_be_edge_list = len(frame.columns) <= MAX_EDGE_LIST_WIDTH  # An edge list can be square by chance.
+    if not is_matrix or may_be_edge_list:
+        return False
+    # If a matrix's rows are in another order than its columns, the labels are needed to match them up.
+    return not frame.index.equals(frame.columns)
 
 
 def _named_index_levels(index: pd.Index, headings: list[str]) -> Iterator[NamedColumn]:

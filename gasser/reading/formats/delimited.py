@@ -1,7 +1,9 @@
 """Reads a delimited text table, such as a CSV file. It detects the separator, the header and the comment lines.
 
-A line that starts with # or % but could be a row is a comment if `keys.comments` is True, data if it is False, and an
-error if it is None. The exception is below a header: there only "# " with a space starts a comment, and "#red" is data.
+A line that starts with # or % looks like a comment. Below a header, a space must follow too, so "#red" is data there.
+
+If a line looks like a comment but could also be a data row, `keys.comments` decides: True drops the line, False keeps
+it as data, and None raises an error.
 """
 
 import re
@@ -128,7 +130,7 @@ def _split_off_header(text: Text, spec: TableSpec, keys: Keys) -> tuple[Header, 
                 return Header(names, skipped=0), text.without_first(first_index), separator
         header = fallback_header(text.name, rows, spec)
 
-    if header.skipped:
+    if header.skipped:  # the number of sample rows above the data, including the header itself
         last_skipped_index = sample_indices[header.skipped - 1]
         body_start = last_skipped_index + 1
     elif is_comment[:first_index].any():
@@ -195,7 +197,7 @@ def _names_in_comment(line: str, separator: str, rows: Rows, spec: TableSpec) ->
     has_heading_above_numbers = has_word_above_numbers(names[2:], attribute_rows)
     has_no_space_after_hash = re.match(_AMBIGUOUS_COMMENT, line)
     if has_no_space_after_hash:
-        # Unless a line such as "#from to" is taken for the header, `_drop_comments` raises. So any sign is enough.
+        # `_drop_comments` would refuse a line such as "#from to" as ambiguous, so any one piece of evidence is enough.
         is_header = bool(spec.header) or has_endpoint_names or has_heading_above_numbers
     elif len(names) <= 3:
         is_header = False  # Up to three columns need no header, because they are read as source, target and weight.
@@ -224,9 +226,15 @@ def _drop_comments(body: Text, header: Header, separator: str, spec: TableSpec, 
 
 
 def _may_be_data(comment: str, header: Header, separator: str) -> bool:
+    """Whether a line that looks like a comment could be a data row. It must have one cell for each column, and:
+
+    - Below a header, a value must follow the first cell. "# 1,7" may be data, but "# note," is a padded comment.
+    - Without a header, or if spaces separate the cells, a sentence may have the right number of cells by chance.
+      So no space may follow the #: "#red blue" may be data, but "# Directed graph" is a comment.
+    """
     if len(cells_of(comment, separator)) != len(header.names):
         return False
     if header.in_file and separator != " ":
-        without_padding = comment.rstrip(separator)  # A spreadsheet pads a true comment, as in "# note,,".
+        without_padding = comment.rstrip(separator)  # A spreadsheet pads every line to the table's width.
         return separator in without_padding
     return bool(re.match(_AMBIGUOUS_COMMENT, comment))

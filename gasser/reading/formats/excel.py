@@ -59,7 +59,7 @@ def read_excel(path: Path, spec: TableSpec, keys: Keys) -> Table:
 
 
 def _choose_sheet(sheets: dict[str, Sheet], spec: TableSpec, keys: Keys) -> str:
-    """The name of the edge sheet or node sheet. A sheet with both edge columns and `id` is an edge sheet."""
+    """The name of the edge sheet or node sheet. A sheet with source, target and id columns is an edge sheet."""
     edge_sheets = [name for name, sheet in sheets.items() if named_header(_first_rows(sheet), TableSpec.edges(keys))]
     sheets_with_ids = [
         name for name, sheet in sheets.items() if named_header(_first_rows(sheet), TableSpec.nodes(keys))

@@ -43,7 +43,8 @@ def read_matlab(path: Path, keys: Keys) -> dict[str, Any]:
     n = variables[chosen["adj"]].shape[0]
     limits.check_shape(n)
     unused = [name for name in variables if name not in chosen.values() and n in variables[name].shape]
-    lacks_labels = chosen["y"] is None and keys.label is not None
+    wants_labels = keys.label is not None
+    lacks_labels = wants_labels and chosen["y"] is None
     if unused and (chosen["x"] is None or lacks_labels):
         raise GasserError(
             f"{path} also holds {listed(unused)}. Name the features as in 'dataset.keep=[{unused[0]}]' and the labels "

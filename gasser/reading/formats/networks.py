@@ -57,7 +57,7 @@ def read_gexf(path: Path) -> nx.Graph:
     content = re.sub(rb"https?://(www\.)?gexf\.net/1\.\d(draft)?", b"http://www.gexf.net/1.2draft", content)
     graph = nx.read_gexf(io.BytesIO(content))
     for _, _, attributes in graph.edges(data=True):
-        attributes.pop("id", None)
+        attributes.pop("id", None)  # GEXF numbers the edges, and that number must not become a feature.
     if _labels_are_names(graph):
         log.info("%s: left out 'label', which is each node's name.", path)
         for attributes in graph.nodes.values():

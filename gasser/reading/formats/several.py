@@ -51,38 +51,41 @@ def read_several(sources: Any, nodes: Any, keys: Keys) -> Tables:
 
 
 def _read_nodes_of_kind(kind: str, source: Any, keys: Keys) -> Table:
-    # The id column may be named after the kind, so first read the table as if column 0 held the ids.
+    """Reads one kind's node table, whose id column may be named after the kind, as `paper_id` is."""
     assume_header = keys.nodes_header is not False  # None means that the user has not said
+    # With id=0, the read succeeds whatever the id column is called.
     table = read_node_table(source, replace(keys, id=0, nodes_header=assume_header))
-    if table is not None and table.find(node_keys(kind, table, keys).id) is None:
-        # It has no id column. With the default key, the reader uses a DataFrame's index, or raises a helpful error.
-        table = read_node_table(source, replace(keys, id=_DEFAULT_KEYS.id))
     if table is None:
         raise GasserError(f"dataset.nodes gives {kind!r} no table: give one, or leave the kind out.")
+    id_column = node_keys(kind, table, keys).id
+    has_id_column = table.find(id_column) is not None
+    if not has_id_column:  # With the default id, the reader takes a DataFrame's index, or raises a helpful error.
+        table = read_node_table(source, replace(keys, id=_DEFAULT_KEYS.id))
+        assert table is not None
     return replace(table, name=f"The DataFrame of {kind!r}") if isinstance(source, pd.DataFrame) else table
 
 
 def _read_edges(source: Any, kinds: list[str], keys: Keys, is_only_table: bool) -> Edges:
-    """Reads one edge table. Its first row is taken for a header that names the kinds, unless it is clearly an edge."""
-    table = _load_assuming_header(source, keys, is_only_table)
-    if not is_only_table:
-        keys = edge_keys(table, keys)  # resets the settings that name another table's columns
+    """Reads one edge table. It assumes a header, unless the first row is clearly an edge."""
+    if is_only_table:
+        table = _load_edge_table(source, _assume_header(keys))
+        table_keys = keys
+    else:  # The settings may name columns that only the other tables have. `edge_keys` resets such settings.
+        with_default_ends = replace(keys, source=_DEFAULT_KEYS.source, target=_DEFAULT_KEYS.target)
+        table = _load_edge_table(source, _assume_header(with_default_ends))
+        table_keys = edge_keys(table, keys)
+
     header_is_unstated = keys.header is None
     if header_is_unstated and _first_row_is_an_edge(table):
-        headerless_table = _load_edge_table(source, keys)
-        return edges_of_table(headerless_table, keys, node_ids=None)
-    endpoint_columns = _guess_endpoint_columns(table, kinds, keys)
-    return edges_of_table(table, replace(_assume_header(keys), **endpoint_columns), node_ids=None)
+        headerless_table = _load_edge_table(source, table_keys)
+        return edges_of_table(headerless_table, table_keys, node_ids=None)
+    endpoint_columns = _guess_endpoint_columns(table, kinds, table_keys)
+    table_keys = replace(table_keys, **endpoint_columns)
+    return edges_of_table(table, _assume_header(table_keys), node_ids=None)
 
 
 def _assume_header(keys: Keys) -> Keys:
     return replace(keys, header=True) if keys.header is None else keys
-
-
-def _load_assuming_header(source: Any, keys: Keys, is_only_table: bool) -> Table:
-    if not is_only_table:  # `dataset.source` and `dataset.target` may name columns that only the other tables have.
-        keys = replace(keys, source=_DEFAULT_KEYS.source, target=_DEFAULT_KEYS.target)
-    return _load_edge_table(source, _assume_header(keys))
 
 
 def _load_edge_table(source: Any, keys: Keys) -> Table:
@@ -108,7 +111,8 @@ def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[
     spec = TableSpec.edges(keys)
     if not spec.has_default_ends or spec.find_end_aliases(list(table.columns)):
         return {}
-    reserved = table.find_all(keys.weight, keys.time, keys.relation, *keys.without_column_positions().ignore)
+    ignored_names = keys.without_column_positions().ignore
+    reserved = table.find_all(keys.weight, keys.time, keys.relation, *ignored_names)
     excluded = {*reserved, *table.unnamed}
     candidates = [name for name in table.columns if name not in excluded and folded(name) != "id"]
     kind_columns = [name for name in candidates if kind_from_name(name, kinds) in kinds]

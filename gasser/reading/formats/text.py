@@ -66,9 +66,10 @@ def read_string(path: Path, encoding: str | None, *, document: bool = False) -> 
     detected = codecs.lookup(decoded.original_encoding or "ascii").name
     if not detected.startswith("utf-8"):
         log.info("%s is read as %s; dataset.encoding names another.", path, detected)
-    if _is_garbled(text, detected, encoding) or decoded.contains_replacement_characters or "\0" in text:
+    has_zero_bytes = "\0" in text
+    if _is_garbled(text, detected, encoding) or decoded.contains_replacement_characters or has_zero_bytes:
         example = "cp1251"
-        if "\0" in text:  # In UTF-16, an ASCII character has a zero byte before it (big-endian) or after it.
+        if has_zero_bytes:  # In UTF-16, an ASCII character has a zero byte before it (big-endian) or after it.
             is_big_endian = text[::2].count("\0") > text[1::2].count("\0")
             example = "utf-16-be" if is_big_endian else "utf-16-le"
         raise GasserError(

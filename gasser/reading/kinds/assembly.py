@@ -55,24 +55,30 @@ def build_hetero_graph(
     Only the nodes of the `predicted_kind` are embedded and classified. If it is None, all nodes are embedded.
     `trained_schema` is a trained model's schema, which new data must match. It is None for training data.
     """
-    kinds = _predicted_first(list(nodes), predicted_kind) if trained_schema is None else list(trained_schema["kinds"])
+    kinds = _ordered_kinds(list(nodes), predicted_kind, trained_schema)
     nodes = {kind: _drop_unused_features(kind, nodes[kind], trained_schema) for kind in kinds}
-    renumbered = _renumber_across_kinds(raw_relations, nodes)
-    hetero = _complete_hetero(_hetero_of_nodes(nodes), nodes, renumbered, predicted_kind, keys, trained_schema)
-    if predicted_kind is None:
-        graph = _homogeneous_graph(hetero)
-    else:
-        if trained_schema is None and not keys.paths:  # By naming the paths, the user declares that they do not leak.
-            check_label_leaks(hetero, nodes[predicted_kind].labels)
-        graph = _metapath_union_graph(hetero, nodes[predicted_kind], keys, trained_schema)
-    schema = trained_schema
-    if schema is None:
-        schema = graph.schema | _hetero_schema(hetero, nodes, renumbered, predicted_kind)
-        schema |= {"by_kind": True, "keys": keys.stored()}  # "by_kind": new data must be read by this function too.
-    return replace(graph, hetero=hetero, schema=schema, summary={"columns": _column_summaries(nodes, predicted_kind)})
+    raw_relations = _renumber_across_kinds(raw_relations, nodes)
+    summary = {"columns": _column_summaries(nodes, predicted_kind)}
+    hetero = _hetero_of_nodes(nodes)
+    hetero = _with_relations_and_features(hetero, raw_relations, nodes, keys)
+    if trained_schema is not None:
+        hetero = _with_trained_paths_and_scalings(hetero, trained_schema)
+        graph = _graph_to_embed(hetero, nodes, predicted_kind, keys, trained_schema)
+        return replace(graph, hetero=hetero, schema=trained_schema, summary=summary)
+
+    hetero = _fit_hetero(hetero, nodes, predicted_kind, keys)
+    if predicted_kind is not None and not keys.paths:  # By naming the paths, the user declares that they do not leak.
+        check_label_leaks(hetero, nodes[predicted_kind].labels)
+    graph = _graph_to_embed(hetero, nodes, predicted_kind, keys, trained_schema=None)
+    schema = graph.schema | _hetero_schema(hetero, nodes, raw_relations, predicted_kind)
+    schema |= {"by_kind": True, "keys": keys.stored()}  # "by_kind": new data must be read by this function too.
+    return replace(graph, hetero=hetero, schema=schema, summary=summary)
 
 
-def _predicted_first(kinds: list[str], predicted_kind: str | None) -> list[str]:
+def _ordered_kinds(kinds: list[str], predicted_kind: str | None, trained_schema: Schema | None) -> list[str]:
+    """The order in which the kinds' nodes are numbered. `Hetero` needs the predicted kind first."""
+    if trained_schema is not None:
+        return list(trained_schema["kinds"])
     others = [kind for kind in kinds if kind != predicted_kind]
     return others if predicted_kind is None else [predicted_kind, *others]
 
@@ -116,10 +122,13 @@ def attach_relations(
     kind_of_node = np.zeros(graph.num_nodes, np.int64) if graph.kinds is None else graph.kinds.numpy()
     hetero = Hetero(tuple(kinds), kind_of_node, tuple(graph.ids), relations={})
     nodes = _features_by_kind(graph, hetero)
-    predicted_kind = kinds[0] if len(kinds) == 1 else None
-    hetero = _complete_hetero(hetero, nodes, raw_relations, predicted_kind, keys, trained_schema)
+    hetero = _with_relations_and_features(hetero, raw_relations, nodes, keys)
     if trained_schema is not None:
+        hetero = _with_trained_paths_and_scalings(hetero, trained_schema)
         return replace(graph, hetero=hetero, schema=trained_schema)
+
+    predicted_kind = kinds[0] if len(kinds) == 1 else None
+    hetero = _fit_hetero(hetero, nodes, predicted_kind, keys)
     if not keys.paths:  # By naming the paths, the user declares that they do not leak.
         check_label_leaks(hetero, Labels(labels=graph.labels, targets=graph.targets))
     schema = graph.schema | _hetero_schema(hetero, nodes, raw_relations, predicted_kind)
@@ -218,32 +227,33 @@ def _drop_unused_features(kind: str, nodes: Nodes, trained_schema: Schema | None
     return nodes if is_used else replace(nodes, features=None, schema=_FEATURELESS_SCHEMA)
 
 
-def _complete_hetero(
-    hetero: Hetero,
-    nodes: Mapping[str, Nodes],
-    raw_relations: RawRelations,
-    predicted_kind: str | None,
-    keys: Keys,
-    trained_schema: Schema | None,
+def _with_relations_and_features(
+    hetero: Hetero, raw_relations: RawRelations, nodes: Mapping[str, Nodes], keys: Keys
 ) -> Hetero:
-    """Fills in the relations, features, scalings and metapaths of `hetero`."""
     relations = {name: _build_relation(name, raw, keys) for name, raw in raw_relations.items()}
     matrices = {kind: kind_nodes.features for kind, kind_nodes in nodes.items()}
     features = {kind: fastest_form(matrix) for kind, matrix in matrices.items() if matrix is not None}
-    if trained_schema is not None:
-        scalings = {kind: Scaling(**trained_schema["kinds"][kind]["scaling"]) for kind in features}
-        stored_paths = trained_schema["paths"]
-        paths = tuple(Metapath(path["name"], tuple(path["kinds"]), tuple(path["relations"])) for path in stored_paths)
-        return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths)
-    relations = _drop_reverse_relations(relations)
+    return replace(hetero, relations=relations, features=features)
+
+
+def _with_trained_paths_and_scalings(hetero: Hetero, trained_schema: Schema) -> Hetero:
+    stored_paths = trained_schema["paths"]
+    paths = tuple(Metapath(path["name"], tuple(path["kinds"]), tuple(path["relations"])) for path in stored_paths)
+    scalings = {kind: Scaling(**trained_schema["kinds"][kind]["scaling"]) for kind in hetero.features}
+    return replace(hetero, paths=paths, scalings=scalings)
+
+
+def _fit_hetero(hetero: Hetero, nodes: Mapping[str, Nodes], predicted_kind: str | None, keys: Keys) -> Hetero:
+    """For training data: drops redundant relations, chooses the metapaths, and fits each kind's feature scaling."""
+    relations = _drop_reverse_relations(hetero.relations)
     _log_sizes(hetero, relations, predicted_kind)
     if keys.time is not None and all(relation.rows.times is None for relation in relations.values()):
         raise GasserError(f"No relation has a column {keys.time!r}: set dataset.time to another, or to null.")
     if predicted_kind is None and keys.paths:
         raise GasserError("dataset.paths start from the kind that has labels, and none has: set dataset.kind.")
     paths = () if predicted_kind is None else choose_paths(hetero.kinds, relations, keys.paths)
-    scalings = {kind: Scaling.fit("auto", matrix, nodes[kind].schema) for kind, matrix in features.items()}
-    return replace(hetero, relations=relations, features=features, scalings=scalings, paths=paths)
+    scalings = {kind: Scaling.fit("auto", matrix, nodes[kind].schema) for kind, matrix in hetero.features.items()}
+    return replace(hetero, relations=relations, paths=paths, scalings=scalings)
 
 
 def _hetero_schema(
@@ -309,6 +319,14 @@ def _log_sizes(hetero: Hetero, relations: Mapping[str, Relation], predicted_kind
         log.info("No kind has labels of its own, so all are embedded; dataset.kind chooses one.")
 
 
+def _graph_to_embed(
+    hetero: Hetero, nodes: Mapping[str, Nodes], predicted_kind: str | None, keys: Keys, trained_schema: Schema | None
+) -> Graph:
+    if predicted_kind is None:
+        return _homogeneous_graph(hetero)
+    return _metapath_union_graph(hetero, nodes[predicted_kind], keys, trained_schema)
+
+
 def _metapath_union_graph(hetero: Hetero, nodes: Nodes, keys: Keys, trained_schema: Schema | None) -> Graph:
     """The predicted kind's graph: the union of its metapath graphs. Without features, it gets some from the paths."""
     edge_index, weights = _concatenate_edges([path_edges(hetero, path) for path in hetero.paths])
@@ -320,7 +338,7 @@ def _metapath_union_graph(hetero: Hetero, nodes: Nodes, keys: Keys, trained_sche
 def _homogeneous_graph(hetero: Hetero) -> Graph:
     """A homogeneous graph of all nodes and relations, in which each kind has its own feature columns."""
     edge_index, weights = _concatenate_edges([stored_edges(relation) for relation in hetero.relations.values()])
-    features = joint_features(hetero, hetero.kinds, relations={})
+    features = joint_features(hetero, hetero.kinds, relations={})  # without the neighbours' features
     # "measures" lists the columns that still need scaling. There are none, since each kind was scaled by itself.
     schema: Schema = {"features": "kinds", "measures": []}
     graph = Graph.build(features, edge_index, weights, node_ids=hetero.ids, schema=schema)

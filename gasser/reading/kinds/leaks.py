@@ -13,7 +13,8 @@ from gasser.reading.labels import Labels, distinct_row_ids
 # A node's "pattern" is its row of a boolean matrix, such as the set of its neighbours in one relation.
 # There must be this many more nodes than distinct patterns, or a match with the labels may be chance.
 _MIN_REPEATS = 20
-# For `_check_membership`. It exceeds 1, since a class's nodes may also take part in relations that do not leak.
+# With more patterns per class than this, `_check_membership` reports no leak. It exceeds 1, since a class's nodes
+# may also take part in relations that do not leak.
 _MAX_PATTERNS_PER_CLASS = 4
 _SOURCE, _TARGET = 0, 1  # the rows of an edge index
 
@@ -43,7 +44,7 @@ def _check_neighbours(hetero: Hetero, path: Metapath, classes: np.ndarray) -> No
 
 def _check_membership(hetero: Hetero, relations: list[str], classes: np.ndarray) -> None:
     """Raises if a node's class follows from which relations it takes part in, as when each class has its own."""
-    for sides in ([_SOURCE], [_TARGET], [_SOURCE, _TARGET]):
+    for sides in ([_SOURCE], [_TARGET], [_SOURCE, _TARGET]):  # taking part as a source, as a target, or as either
         is_in_relation = np.zeros((len(hetero.ids), len(relations)), bool)
         for column, name in enumerate(relations):
             nodes = hetero.relations[name].rows.ends[sides]

@@ -119,31 +119,40 @@ def _split_by_relation(table_name: str, edges: Edges, keys: Keys, is_only_table:
     return relations
 
 
-def _rows_by_name(names: list[str], name_of_row: np.ndarray) -> dict[str, np.ndarray]:
-    """Groups the rows, sorted by name. Names that differ only in letter case merge, under the commonest spelling."""
-    commonest_first = np.argsort(-np.bincount(name_of_row), kind="stable")
-    spellings: dict[str, list[int]] = {}
-    for index in commonest_first.tolist():
-        spellings.setdefault(folded(names[index]), []).append(index)
-    rows = {names[indices[0]]: np.flatnonzero(np.isin(name_of_row, indices)) for indices in spellings.values()}
+def _rows_by_name(names: list[str], codes: np.ndarray) -> dict[str, np.ndarray]:
+    """Groups the rows by name, in sorted order. Row i has the name `names[codes[i]]`.
+
+    Names that differ only in letter case form one group, under the commonest spelling.
+    """
+    commonest_first = np.argsort(-np.bincount(codes), kind="stable")
+    codes_by_folded_name: dict[str, list[int]] = {}
+    for code in commonest_first.tolist():
+        codes_by_folded_name.setdefault(folded(names[code]), []).append(code)
+    rows = {}
+    for group_codes in codes_by_folded_name.values():
+        commonest_spelling = names[group_codes[0]]
+        rows[commonest_spelling] = np.flatnonzero(np.isin(codes, group_codes))
     return {name: rows[name] for name in sorted(rows)}
 
 
-def _spell_stated_kind(stated: str, known_kinds: Collection[str], keys: Keys) -> str:
-    """Applies `kind_from_name` to a kind in `dataset.ends`, unless that would merge two, such as type1 and type2."""
-    kind = kind_from_name(stated, known_kinds) or stated
-    if kind in known_kinds:
-        return kind
-    all_stated = {folded(name): name for pair in _stated_kinds(keys).values() for name in pair}
-    alike = [name for name in all_stated.values() if kind_from_name(name) == kind]
-    return kind if len(alike) <= 1 else folded(stated)
+def _normalise_stated_kind(stated: str, known_kinds: Collection[str], keys: Keys) -> str:
+    """Normalises a kind in `dataset.ends` like a column's name, so that PaperID becomes paper."""
+    normalised = kind_from_name(stated, known_kinds) or stated
+    if normalised in known_kinds:
+        return normalised
+    all_stated = [name for pair in _stated_kinds(keys).values() for name in pair]
+    one_spelling_each = {folded(name): name for name in all_stated}.values()  # Paper and paper are one kind.
+    with_same_normal_form = [name for name in one_spelling_each if kind_from_name(name) == normalised]
+    if len(with_same_normal_form) > 1:  # Different kinds must stay apart, and type1 and type2 would both become type.
+        return folded(stated)
+    return normalised
 
 
 def _assign_kinds(name: str, edges: Edges, ids_by_kind: Mapping[str, pa.Array], keys: Keys) -> Edges:
     """Sets the source and target kinds. The setting `dataset.ends` may state them; otherwise they are inferred."""
     stated_kinds = _stated_kinds(keys)
     if name in stated_kinds:
-        source, target = (_spell_stated_kind(kind, ids_by_kind, keys) for kind in stated_kinds[name])
+        source, target = (_normalise_stated_kind(kind, ids_by_kind, keys) for kind in stated_kinds[name])
         return replace(edges, kinds=(source, target))
     kinds = []
     for column, side in zip(edges.side_names, edges.split_by_side(), strict=True):  # the sources, then the targets

@@ -11,6 +11,7 @@ log = logging.getLogger(__name__)
 
 _SHORT_LENGTH = 2  # Every path of up to this many steps is a candidate.
 _MAX_LENGTH = 3  # A longer path is a candidate only if it is the shortest path that uses some relation.
+_MAX_FRONTIER = MAX_METAPATHS**2  # This bounds the search where there are many relations.
 
 Relations = Mapping[str, Relation]
 
@@ -49,13 +50,13 @@ def _default_paths(start: str, relations: Relations) -> list[Metapath]:
     shortest_by_relation: dict[str, Metapath] = {}
     short_paths = []
     for length in range(1, _MAX_LENGTH + 1):
-        frontier = frontier[: MAX_METAPATHS**2]  # This bounds the search where there are many relations.
-        frontier = [longer for path in frontier for longer in _extensions(path, relations)]
+        frontier = [longer for path in frontier[:_MAX_FRONTIER] for longer in _extensions(path, relations)]
         for path in frontier:
             shortest_by_relation.setdefault(path.relations[-1], path)
         if length <= _SHORT_LENGTH:
             short_paths += frontier
-    return list(dict.fromkeys([*shortest_by_relation.values(), *short_paths]))[:MAX_METAPATHS]
+    by_priority = [*shortest_by_relation.values(), *short_paths]
+    return list(dict.fromkeys(by_priority))[:MAX_METAPATHS]
 
 
 def _empty_path(start: str) -> Metapath:
@@ -79,12 +80,18 @@ def _relations_at_end(path: Metapath, relations: Relations) -> list[str]:
 
 
 def _extend(path: Metapath, name: str, relations: Relations) -> Metapath:
-    """Appends the relation `name`. The step is named after the kind that it reaches, if that is unambiguous."""
+    """Appends a step along the relation `name`."""
+    next_kind = relations[name].other(path.kinds[-1])
+    step_name = _step_name(path, name, relations)
+    return Metapath(f"{path.name}-{step_name}", (*path.kinds, next_kind), (*path.relations, name))
+
+
+def _step_name(path: Metapath, name: str, relations: Relations) -> str:
+    """A step is named after the new kind that it reaches, if no other relation leads there. Otherwise it is `name`."""
     kind = path.kinds[-1]
     next_kind = relations[name].other(kind)
     parallel = [other for other in _relations_at_end(path, relations) if relations[other].other(kind) == next_kind]
-    step_name = next_kind if len(parallel) == 1 and next_kind != kind else name
-    return Metapath(f"{path.name}-{step_name}", (*path.kinds, next_kind), (*path.relations, name))
+    return next_kind if len(parallel) == 1 and next_kind != kind else name
 
 
 def _parse_path(text: str, start: str, relations: Relations) -> Metapath:
@@ -92,16 +99,16 @@ def _parse_path(text: str, start: str, relations: Relations) -> Metapath:
     path = _empty_path(start)
     remaining = folded(text).removeprefix(f"{folded(start)}-") + "-"  # Now every step ends in a dash.
     while remaining:
-        by_relation = {name: _extend(path, name, relations) for name in _relations_at_end(path, relations)}
-        by_step_name = {longer.name.removeprefix(f"{path.name}-"): longer for longer in by_relation.values()}
-        extensions = by_step_name | by_relation  # A step may be given by either name.
-        matching = [step for step in extensions if remaining.startswith(f"{folded(step)}-")]
+        next_relations = _relations_at_end(path, relations)
+        relation_by_step = {_step_name(path, name, relations): name for name in next_relations}
+        relation_by_step |= {name: name for name in next_relations}  # A relation's own name is always accepted.
+        matching = [step for step in relation_by_step if remaining.startswith(f"{folded(step)}-")]
         if not matching:
-            choices = listed([longer.name for longer in by_relation.values()])
+            choices = listed([_extend(path, name, relations).name for name in next_relations])
             raise GasserError(
                 f"dataset.paths: {text!r} cannot be followed from {path.name!r}. The possible next steps are {choices}."
             )
         step = max(matching, key=len)  # A name may itself contain dashes, so take the longest match.
-        path = extensions[step]
+        path = _extend(path, relation_by_step[step], relations)
         remaining = remaining.removeprefix(f"{folded(step)}-")
     return path

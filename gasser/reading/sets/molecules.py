@@ -55,7 +55,8 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
     bond_columns = ArrayColumns("The bonds' data", bond_types, categorical=[0], names=["bond"])
     parsed_table = table.take_rows(np.array(parsed_rows))
     parsed_smiles = [all_smiles[row] for row in parsed_rows]
-    num_rows = len(table) if path_of(source) else len(source)  # A DataFrame's empty rows count as left out.
+    # The reader has dropped any empty rows from `table`. Those of a DataFrame count as left out, unlike a file's.
+    num_rows = len(table) if path_of(source) else len(source)
     return TableSet(
         name=table.name,
         keys=keys,

@@ -32,7 +32,7 @@ def read_networks(graphs: Sequence[Any], keys: Keys) -> TableSet:
             edge_records += [attributes] * len(pairs)
     if any(keys.weight in attributes for attributes in edge_records):  # networkx treats a missing weight as 1.
         edge_records = [{keys.weight: 1} | attributes for attributes in edge_records]
-    # A graph's `y` is its label, unless it has a `label` too.
+    # A graph's `label` defaults to its `y`.
     graph_records = [{"label": graph.graph.get("y")} | graph.graph for graph in graphs]
 
     edge_table = table_of_records(edge_records, "edge", keys)

@@ -39,10 +39,11 @@ class TableColumns:
 
     @classmethod
     def of(cls, table: Table, excluded: list[str], keys: Keys) -> "TableColumns":
-        """Uses all columns but the `excluded`, ignored and unnamed ones. One called `label` is always categorical."""
+        """Uses all columns but the `excluded`, ignored and unnamed ones."""
         keys = keys.without_column_positions()  # a set's columns are chosen by name
         left_out = {*excluded, *table.find_all(*keys.ignore), *table.unnamed}
         names = [name for name in table.columns if name not in left_out]
+        # In a set of graphs, a node's or an edge's `label` is its type, such as an atom's element, and not the target.
         return cls(table, names, replace(keys, categories=(*keys.categories, "label")))
 
     def take_rows(self, rows: np.ndarray) -> "TableColumns":
@@ -109,7 +110,8 @@ class TableSet(GraphSet):
         for setting in COLUMN_LISTS:
             for key in self.keys.columns(setting):
                 is_found = isinstance(key, str) and any(table.find_all(key) for table in tables)
-                is_pyg_features = setting == "keep" and key == "x"  # dataset.keep=[x] accepts PyG's feature matrix.
+                # dataset.keep=[x] names no column: it turns off the label-leak check of PyG's feature matrix.
+                is_pyg_features = setting == "keep" and key == "x"
                 if not is_found and not is_pyg_features:
                     choices = listed([name for table in tables for name in table.columns])
                     raise GasserError(f"No table has a column {key!r}: set dataset.{setting} to some of {choices}.")
@@ -123,7 +125,8 @@ class TableSet(GraphSet):
             if isinstance(columns, TableColumns) and set_schema[unit]["width"]:
                 row_labels = labels.take_rows(graph_of_row)
                 leaks.check_features(columns.table, set_schema[unit]["columns"], row_labels, self.keys)
-        if not labels or self.keys.keep:  # With arrays, `dataset.keep` accepts the feature matrix as it is.
+        user_waived_matrix_check = bool(self.keys.keep)  # A matrix has no column names, so any `dataset.keep` counts.
+        if not labels or user_waived_matrix_check:
             return
         if isinstance(self.node_columns, ArrayColumns) and self.node_columns.name == "x":  # PyG's feature matrix
             node_features = SparseMatrix.from_scipy(scipy.sparse.csr_array(self.node_columns.values))

@@ -139,7 +139,8 @@ class GraphSet:
     def _incidence(self) -> "scipy.sparse.csr_array":
         """The (n, e) incidence matrix. The k copies of an edge have weight 1/k each, and a self-loop has weight 0."""
         lower, higher = np.sort(self.edge_index, axis=0)
-        _, pair_of_edge, copies = np.unique(lower * self.num_nodes + higher, return_inverse=True, return_counts=True)
+        pair_keys = lower * self.num_nodes + higher
+        _, pair_of_edge, copies = np.unique(pair_keys, return_inverse=True, return_counts=True)
         weights = np.where(lower == higher, 0, 1 / copies[pair_of_edge])
         # Each edge has two entries. Those of all the sources come first, and then those of the targets.
         rows = self.edge_index.ravel()
