@@ -228,3 +228,24 @@ def test_a_kind_with_no_table_gets_no_node_from_a_tab_or_a_point():
     assert "dataset.exact_ids" in refusal(read, edges | {"appears": with_tab}, nodes)
     with_points = edges["appears"].assign(venue=venues + ".0")
     assert read(edges | {"appears": with_points}, nodes).hetero.ids == read(edges, nodes).hetero.ids
+
+
+def test_a_numbered_relation_does_not_replace_a_file_of_that_name(tmp_path):
+    paths = [tmp_path / "cites_3.csv", tmp_path / "may" / "cites.csv", tmp_path / "june" / "cites.csv"]
+    for target, path in enumerate(paths, 1):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"source,target\n0,{target}\n")
+    graph = gasser.read(paths)
+    assert list(graph.hetero.relations) == ["cites_3", "cites", "cites_3_2"]
+    assert graph.edges.tolist() == [[0, 0, 0], [1, 2, 3]]
+
+
+def test_a_prefixed_relation_does_not_replace_a_table_of_that_name():
+    tables = {
+        "june_cites": pd.DataFrame({"source": [0], "target": [1]}),
+        "may": pd.DataFrame({"source": [0], "target": [2], "type": "cites"}),
+        "june": pd.DataFrame({"source": [0], "target": [3], "type": "cites"}),
+    }
+    graph = gasser.read(tables, relation="type")
+    assert list(graph.hetero.relations) == ["june_cites", "cites", "june_cites_2"]
+    assert graph.edges.tolist() == [[0, 0, 0], [1, 2, 3]]

@@ -13,7 +13,7 @@ from gasser.reading.edges import ATTRIBUTE_NAME, Edges, edges_of_table
 from gasser.reading.formats.choose import load_source, read_node_table, relation_name
 from gasser.reading.header import TableSpec
 from gasser.reading.keys import Keys, folded, listed, sources_in
-from gasser.reading.kinds.naming import edge_keys, kind_from_name, node_keys
+from gasser.reading.kinds.naming import edge_keys, kind_from_name, node_keys, unused_name
 from gasser.reading.table import Table, as_text, is_in, matches
 from gasser.reading.tables import Tables
 
@@ -45,7 +45,7 @@ def read_several(sources: Any, nodes: Any, keys: Keys) -> Tables:
         edges = _read_edges(source, kinds, keys, is_only_table=len(sources) == 1)
         name = relation_name(source, edges) if stated_name is None else str(stated_name)
         if name in relations:
-            name = f"{name}_{len(relations) + 1}"
+            name = unused_name(f"{name}_{len(relations) + 1}", relations)
         relations[name] = edges
     return Tables(relations, node_tables, keys)
 

@@ -67,8 +67,9 @@ def find_relations(
     for table_name, edges in tables.items():
         table_relations = _split_by_relation(table_name, edges, keys, is_only_table=len(tables) == 1)
         for name, relation in table_relations.items():
-            unique_name = f"{table_name}_{name}" if name in relations else name
-            relations[unique_name] = relation
+            if name in relations:
+                name = unused_name(f"{table_name}_{name}", relations)
+            relations[name] = relation
     if trained_schema is not None and "relations" in trained_schema:
         return _match_trained_relations(relations, trained_schema["relations"])
     stated_kinds = _stated_kinds(keys)
@@ -88,6 +89,12 @@ def find_relations(
     for edges in tables.values():  # Otherwise all nodes are of one kind, which is the default of `Edges.kinds`.
         ids.check_one_kind(edges, keys)
     return relations
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_2"
+    return name
 
 
 def _stated_kinds(keys: Keys) -> Mapping[str, Sequence[str]]:
