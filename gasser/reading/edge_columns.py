@@ -116,7 +116,10 @@ def _read_time(table: Table, name: str, keys: Keys) -> _Attribute:
                 "them as in 2024-01-31, or name another column in dataset.time."
             )
         entry["kind"] = "time"  # a numeric timestamp
-    return _Attribute(_encode_column(cells, entry, keys, f"Or set '{_ignore_override(name, keys)}'."), entry)
+    column = _encode_column(cells, entry, keys, f"Or set '{_ignore_override(name, keys)}'.")
+    if entry["kind"] == "date" and name not in table.find_all(*keys.keep):
+        dates.check_no_placeholders(cells, column.values)
+    return _Attribute(column, entry)
 
 
 def _read_feature(table: Table, name: str, keys: Keys) -> _Attribute | None:
@@ -142,6 +145,9 @@ def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
         return _infer_category_entry(cells)
     entry = _infer_numeric_entry(cells, keys, keep_as_is=is_kept_by_user)
     if entry is None:  # the column holds text
+        is_time_of_day = TIME_COLUMN_NAME.fullmatch(folded(name))  # which a log often has beside its date column
+        if not is_time_of_day:
+            kinds.check_no_clock_times(cells)
         return _infer_category_entry(cells)
     if entry["kind"] == "left out":  # the column is empty or constant
         return None

@@ -12,7 +12,6 @@ from gasser.hetero import ONE_KIND
 from gasser.reading.columns.numbers import MISSING_VALUE_WORDS
 from gasser.reading.edges import Edges
 from gasser.reading.keys import Keys, listed
-from gasser.reading.labels import MISSING_LABEL_WORDS
 from gasser.reading.table import Table, as_text, distinct, is_in, matches, to_numpy_mask
 
 _ITEM_COLUMN_NAME = re.compile(
@@ -26,6 +25,7 @@ _INTEGER = rf"^[+-]?\d+(\.0*)?$|{_NUMPY_INTEGER}"
 _WITH_THOUSANDS = r"^\d{1,3}(,\d{3})+$"
 # An id that was rounded to 1.2E+15, is a missing value, or contains a tab or a line break.
 _DAMAGED = r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|[-?]+)$|[\t\n]"
+_FAILED_LOOKUP_WORDS = ("unknown", "undefined", "unassigned", "not found", "no match", "not available", "(not set)")
 _NON_CANONICAL_NUMBER = r"^0\d|^\d+[.e]"  # 007, 7.0 or 7e+00
 _ANY_SEPARATOR = "[,;|]"
 _CLEARLY_A_LIST = r";|^\["  # "bob;cy" or "[1, 2]". A comma alone is also common in names.
@@ -196,19 +196,19 @@ def _suspicious_ids(ids: pa.Array) -> list[str]:
     is_damaged = matches(non_integers, _DAMAGED) | is_in(non_integers, pa.array(MISSING_VALUE_WORDS))
     damaged = non_integers.filter(is_damaged).tolist()
     ids_are_names = matches(ids, r"\d").sum() < _MIN_DIGIT_SHARE * (len(ids) - len(damaged))
-    if ids_are_names:
-        may_be_real_names = set(damaged) <= {"NA", "Na", "Nan"}  # NA is Namibia
-        return [] if may_be_real_names else damaged
-    return damaged if damaged else _placeholders_among_codes(ids)
+    may_be_real_names = ids_are_names and set(damaged) <= {"NA", "Na", "Nan"}  # NA is Namibia
+    if damaged and not may_be_real_names:
+        return damaged
+    return _failed_lookups(ids)
 
 
-def _placeholders_among_codes(ids: pa.Array) -> list[str]:
-    """Returns words such as "unknown", and also 0 and -1 if no other id is an integer."""
+def _failed_lookups(ids: pa.Array) -> list[str]:
+    """Returns ids such as "unknown", and also 0 and -1 if no other id is an integer."""
     if len(ids) < _MIN_IDS_FOR_PLACEHOLDERS:
         return []
-    words = ids.filter(is_in(pc.utf8_lower(ids), pa.array(MISSING_LABEL_WORDS))).tolist()
+    words = ids.filter(is_in(pc.utf8_lower(ids), pa.array(_FAILED_LOOKUP_WORDS))).tolist()
     integers = ids.filter(matches(ids, _INTEGER)).tolist()
-    return words + integers if set(integers) <= {"0", "-1"} else words
+    return words + integers if set(integers) <= {"0", "0.0", "-1"} else words
 
 
 def _check_no_variants(ids: pa.Array, normalised: pa.Array, name: str, advice: str) -> None:

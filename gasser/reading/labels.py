@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 MISSING_LABEL_WORDS = {
     "na", "n/a", "n.a.", "n.a", "nan", "null", "none", "?", "blank", "(blank)", "empty", "(empty)", "missing",
     "unknown", "undefined", "unlabelled", "unlabeled", "unclassified", "unassigned", "unspecified",
-    "not available", "not known", "not set", "(not set)", "no label", "no data", "tbd",
+    "not available", "not known", "not set", "(not set)", "no label", "no data", "tbd", "not found", "no match",
     "<na>", "#n/a", "(null)", "<null>", "[null]",
     "\\n",  # the \N of SQL dumps, in lower case
 }  # fmt: skip

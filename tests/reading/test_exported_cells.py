@@ -23,6 +23,9 @@ def dense(folder, cells, **keys):
         ("%Y-%m-%d %H:%M:%S CET", TIMES, 1),
         ("%Y/%m/%d %I:%M:%S %p EST", TIMES, -5),
         ("%d-%b-%y %I.%M.%S.000000 %p", TIMES, 0),
+        ("%Y/%m/%d %I:%M:%S %p GMT+2", TIMES, 2),
+        ("%Y-%m-%d %H:%M:%S UTC-03:30", TIMES, -3.5),
+        ("%a %b %d %Y %H:%M:%S GMT+1000", TIMES, 10),
         ("%d%b%Y:%H:%M:%S", TIMES, 0),
         ("%b  %d %Y  %I:%M%p", TIMES.dt.floor("min"), 0),
         ("%d/%b/%y %I:%M %p", TIMES.dt.floor("min"), 0),
@@ -42,6 +45,11 @@ def test_a_date_gives_the_features_of_its_iso_form(tmp_path, form, times, hours_
         lambda n: f"{n:,}\N{NO-BREAK SPACE}zł".replace(",", "\N{NO-BREAK SPACE}"),
         lambda n: f"${n % 997 / 10}K" if n % 2 else f"${n % 997}",
         lambda n: f"-R$ {n},50",
+        lambda n: f"{n % 24}h {n % 59}m",
+        lambda n: f"{n % 997} km/h",
+        lambda n: f"{n % 997} sq ft",
+        lambda n: f"INR {n}",
+        lambda n: f"{pd.Timestamp(n, unit='s')} America/New_York",
         lambda n: f"{n // 3600 % 24}:{n // 60 % 60:02}",
         lambda n: str(pd.Timedelta(seconds=n)),
         lambda n: f"{pd.Timestamp(n, unit='s')} NZDT",
@@ -57,7 +65,7 @@ def test_codes_and_sentences_are_not_taken_for_quantities(tmp_path, form):
     assert graph.schema["columns"][0]["kind"] in ("category", "text")
 
 
-@pytest.mark.parametrize("placeholder", ["9999-12-31", "2999-12-31 23:59:59", "1900-01-01", "1970-01-01"])
+@pytest.mark.parametrize("placeholder", ["9999-12-31", "2999-12-31 23:59:59", "1900-01-01", "1969-12-31 19:00"])
 def test_a_distant_placeholder_date_is_missing_or_real_as_the_user_says(tmp_path, placeholder):
     days = DAYS.dt.strftime("%Y-%m-%d").tolist()
     as_missing, as_real = advised(refusal(dense, tmp_path, [*days, placeholder]))
@@ -82,11 +90,11 @@ def test_dates_that_a_spreadsheet_half_converted_are_refused(tmp_path):
     assert torch.equal(read(some_typed), read(DAYS))
 
 
-@pytest.mark.parametrize("failed_lookup", ["#NV", "#N/D", "#WERT!", "0"])
+@pytest.mark.parametrize("failed_lookup", ["#NV", "#N/D", "#WERT!", "0", "0.0", "Not found"])
 def test_a_failed_lookup_is_not_a_class(tmp_path, failed_lookup):
-    columns = {"label": ["gold", "silver", failed_lookup] * 4}
+    columns = {"label": ["B2B", "Tier 1", failed_lookup] * 4}
     as_unlabelled, _ = advised(refusal(with_columns, tmp_path, columns))
-    assert with_columns(tmp_path, columns, **dict([as_unlabelled])).class_names == ("gold", "silver")
+    assert with_columns(tmp_path, columns, **dict([as_unlabelled])).class_names == ("B2B", "Tier 1")
 
 
 def test_an_error_in_another_language_is_a_missing_number(tmp_path):
@@ -100,9 +108,9 @@ def test_two_spellings_of_a_boolean_are_not_two_classes_unless_the_user_says(tmp
     assert with_columns(tmp_path, columns, **keys).num_classes == len(labels)
 
 
-@pytest.mark.parametrize("failed_lookup", ["#NV", "unknown", "0", "-1"])
-def test_a_failed_lookup_is_not_a_node(failed_lookup):
-    ids = [f"C{number:03}" for number in range(30)]
+@pytest.mark.parametrize("failed_lookup", ["#NV", "Unknown", "Not found", "0", "-1"])
+@pytest.mark.parametrize("ids", [[f"C{n:03}" for n in range(30)], [f"{a}{b}@x.org" for a in "abcde" for b in "uvwxyz"]])
+def test_a_failed_lookup_is_not_a_node(failed_lookup, ids):
     edges = pd.DataFrame({"source": ids, "target": [*ids[2:], failed_lookup, failed_lookup]})
     assert repr(failed_lookup) in refusal(gasser.read, edges)
     assert gasser.read(edges, exact_ids=True).num_nodes == 31
@@ -116,6 +124,25 @@ def test_a_placeholder_among_the_edges_dates_is_missing_once_the_user_says_so():
 
     as_missing, _ = advised(refusal(dates, "9999-12-31"))
     np.testing.assert_array_equal(dates("9999-12-31", **dict([as_missing])), dates(""))
+
+
+def test_a_placeholder_among_the_edges_times_is_missing_or_real_as_the_user_says():
+    ended = [*DAYS.dt.strftime("%Y-%m-%d"), "9999-12-31"]
+    edges = pd.DataFrame({"source": range(81), "target": range(1, 82), "ended": ended})
+    as_missing, as_real = advised(refusal(gasser.read, edges, time="ended"))
+    assert np.isnan(gasser.read(edges, time="ended", **dict([as_missing])).edge_rows.times[-1])
+    assert gasser.read(edges, time="ended", **dict([as_real])).edge_rows.times[-1] > 2e6
+
+
+def test_an_edges_duration_is_refused_but_a_logs_time_of_day_is_not():
+    edges = pd.DataFrame({"source": range(80), "target": range(1, 81)})
+    assert "duration" in refusal(gasser.read, edges.assign(duration=TIMES.dt.strftime("%H:%M:%S")))
+    assert gasser.read(edges.assign(time=TIMES.dt.strftime("%H:%M:%S"))).num_edges == 80
+
+
+def test_house_numbers_are_not_taken_for_numbers_with_a_unit(tmp_path):
+    numbers = [f"{number}a" if number % 5 == 0 else str(number) for number in range(60)]
+    assert with_columns(tmp_path, {"x": numbers * 3}).schema["columns"][0]["kind"] == "category"
 
 
 def test_a_tall_column_beyond_an_empty_one_is_a_summary_or_a_feature_as_the_user_says(tmp_path):

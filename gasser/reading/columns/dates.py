@@ -47,13 +47,15 @@ _HOURS_FROM_UTC = {
 }  # fmt: skip
 
 # What programs write for a missing date: the zero of their calendar, or any day in the far future.
-_CALENDAR_ZEROS = np.array(["0001", "1753", "1899-12-30", "1899-12-31", "1900", "1970"], "datetime64[D]").astype(float)
+_CALENDAR_ZEROS = np.array(["0001", "1601", "1753", "1899-12-30", "1900", "1901", "1970"], "datetime64[D]")
 _FAR_FUTURE = np.datetime64("2099", "D").astype(float)
 _MIN_DATES_TO_SUSPECT_SWAP = 5  # for the ISO dates and for the others, in `_check_not_swapped_by_spreadsheet`
 _DAYS_PER_CENTURY = 36525  # between two dates from 1901 to 2099
 _DAYS_IN_TWENTY_YEARS = 7305
 _SECONDS_PER_DAY = 86400
-_ORDER_ADVICE = "set dataset.day_first=true or dataset.day_first=false"
+_ORDER_ADVICE = (
+    "set dataset.day_first=true or dataset.day_first=false. For codes, list the column in dataset.categories"
+)
 
 
 def iso_days(cells: Cells) -> np.ndarray | None:
@@ -80,7 +82,8 @@ def _normalise_formats(texts: pa.Array) -> pa.Array:
 
 
 def _zones_to_offsets(texts: pa.Array) -> pa.Array:
-    """Rewrites CET as +0100 and so on, since pandas does not know the zones' names."""
+    """Rewrites CET and GMT+1 as offsets. pandas does not know the zones' names, and takes GMT+1 for UTC-1."""
+    texts = pc.replace_substring_regex(texts, r" ?(GMT|UTC) ?([+-]\d)", r" \2")
     if not matches(texts, " [A-Z]{3,4}$").any():
         return texts
     for zone, hours in _HOURS_FROM_UTC.items():
@@ -143,7 +146,9 @@ def _check_not_swapped_by_spreadsheet(texts: pa.Array, text_days: np.ndarray, wh
 
 def check_no_placeholders(cells: Cells, days: np.ndarray) -> None:
     """Raises at a date such as 9999-12-31 or 1900-01-01, if it is over twenty years from all the ordinary dates."""
-    is_suspect = np.isin(days, _CALENDAR_ZEROS) | (days >= _FAR_FUTURE)
+    is_suspect = days >= _FAR_FUTURE
+    for zero in _CALENDAR_ZEROS.astype(float):
+        is_suspect |= np.abs(days - zero) <= 1  # a time zone shifts it by some hours
     ordinary = days[~is_suspect & ~np.isnan(days)]
     if not len(ordinary):
         return
@@ -170,7 +175,8 @@ def _check_one_order(day_first_dates: pa.Array, month_first_dates: pa.Array, sta
     """Raises if the unambiguous dates contradict each other, or the user's `stated` setting of `day_first`."""
     examples = listed(day_first_dates[:1].tolist() + month_first_dates[:1].tolist())
     if len(day_first_dates) and len(month_first_dates):
-        raise GasserError(f"{where}: {examples} have the day and the month in two orders. Use one.")
+        advice = "Use one. For codes, list the column in dataset.categories."
+        raise GasserError(f"{where}: {examples} have the day and the month in two orders. {advice}")
     if (stated is True and len(month_first_dates)) or (stated is False and len(day_first_dates)):
         opposite = "false" if stated else "true"
         raise GasserError(f"{where}: {examples} has the other order. Fix it, or set dataset.day_first={opposite}.")

@@ -30,6 +30,7 @@ _FEW_DISTINCT = 30  # a column with at most this many distinct cells may be cate
 _MAX_FITTED_TEXTS = 100_000
 _MAX_PLACEHOLDERS = 3  # distinct words, such as "unknown", that may stand for a missing number or date
 _MIN_MATCHES_PER_MISMATCH = 9  # that is, 90% of the rows
+_MIN_SHARE_WITH_UNIT = 1 / 3  # among bare numbers, as in $950 and $1.5K. House numbers such as 12a have fewer.
 _MIN_WORDS = 4  # per cell on average, for a column to be text
 _MIN_WORDS_IF_MANY_VALUES = 1.5  # the same, for a column with too many distinct cells to be categories
 _LARGE_MEAN = 1000
@@ -38,11 +39,14 @@ _MIN_RELATIVE_STD = 1e-4
 # Patterns for numbers that cannot be parsed. \pL is any letter, and \p{Sc} any currency sign.
 _NUMBER = r"[+-]?\d([\d.,]|[\pZ'’]\d{3})*"  # \pZ is any space, which may separate thousands
 _UNIT = r" ?[a-z°µ/²]{1,3}| [a-z]+|\pZ\pL{1,3}\.?| ?[元円원]"  # in turn: 12kg, 3 years, 5 руб. and 100円
+_COMPOUND_UNIT = r" ?\pL{0,4}/\pL+| ?[kc]?m[23]| sq\.? ?\pL+"  # 90 km/h, $900/month, 110 m2 and 1480 sq ft
 _FLOAT = r"-?\d+\.[\de-]*"  # 0.5 or 1.5e-3
 _LIST_SEPARATOR = r"([,;]? +|[,;])"
 _MORE_FLOATS = r"[-\de.,;\s]*"
 _UNPARSABLE_NUMBERS = (
-    rf"^-?\p{{Sc}}?{_NUMBER}({_UNIT})$",  # also $1.5K
+    rf"^-?\p{{Sc}}?{_NUMBER}({_UNIT}|{_COMPOUND_UNIT})$",  # also $1.5K
+    r"^(\d+ ?(d|h|hr|m|min|s|sec),? ?){2,4}$",  # 2h 22m
+    rf"^(INR|Rs\.?|JPY|CNY|AUD|CAD|BRL|SEK|NOK|DKK|PLN) ?{_NUMBER}$",
     rf"^-?\pL{{1,3}}\p{{Sc}}\pZ?{_NUMBER}$",  # R$ 12
     rf"^-?\pL{{1,3}}\.?\pZ{_NUMBER}[.,]\d\d$",  # SEK 12.50, but not the code E11.65
     rf"^[\[({{]? *{_FLOAT}{_LIST_SEPARATOR}{_FLOAT}{_MORE_FLOATS}[\])}}]?$",  # [0.5, 1.25], in any or no brackets
@@ -51,7 +55,7 @@ _UNPARSABLE_NUMBERS = (
 # A duration, a time of day, or a date in a form that `dates` does not parse. The length limits exclude sentences.
 _BEFORE_CLOCK = r"[^:]{0,24}\d[\s,T]+|\d+ days?,? "  # "2. Januar 2024 " or "5 days "
 _CLOCK = r"\d+:\d\d(:\d\d(\.\d+)?)?"  # 9:30 or 09:30:15.250
-_AFTER_CLOCK = r"[ +a-z-].{0,12}"  # "pm", "+01:00" or " NZDT"
+_AFTER_CLOCK = r"[ +a-z-].{0,12}| \w+/\w+| GMT.*"  # "pm", " NZDT", " Europe/Paris" or " GMT+0100 (CET)"
 _WITH_CLOCK_TIME = f"^({_BEFORE_CLOCK})?{_CLOCK}({_AFTER_CLOCK})?$"
 
 
@@ -70,9 +74,13 @@ def learn(cells: Cells, is_category: bool, keep_as_is: bool, day_first: bool | N
     entry = learn_numeric(cells, keep_as_is, day_first, labels)
     if entry is not None:
         return entry
-    problem = "looks like times or durations. Give each cell a number or a date such as 2024-01-31 14:00"
-    _raise_if_mostly_unparsable(cells, matches(cells.distinct_texts, _WITH_CLOCK_TIME)[cells.codes], problem)
+    check_no_clock_times(cells)
     return _learn_text_or_category(cells)
+
+
+def check_no_clock_times(cells: Cells) -> None:
+    problem = "looks like times or durations. Give each cell a number, or a date such as 2024-01-31 14:00+01:00"
+    _raise_if_mostly_unparsable(cells, matches(cells.distinct_texts, _WITH_CLOCK_TIME)[cells.codes], problem)
 
 
 def learn_numeric(cells: Cells, keep_as_is: bool, day_first: bool | None, labels: Labels) -> SchemaEntry | None:
@@ -92,7 +100,7 @@ def learn_numeric(cells: Cells, keep_as_is: bool, day_first: bool | None, labels
     if date_entry is not None:
         return date_entry
     is_unparsable = matches(cells.distinct_texts, "|".join(_UNPARSABLE_NUMBERS))[cells.codes]
-    if is_unparsable.any():
+    if is_unparsable.mean() >= _MIN_SHARE_WITH_UNIT:
         problem = "looks like numbers with a unit, or several in a cell. Give each cell one bare number"
         _raise_if_mostly_unparsable(cells, is_unparsable | ~np.isnan(cells.numbers), problem)
     return None

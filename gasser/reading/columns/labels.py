@@ -125,9 +125,9 @@ def _check_no_placeholders(
         check_no_missing_label_codes(class_names, where, suspects=non_numeric_labels)
         return
     suspects = list(MISSING_VALUE_WORDS)
-    labels_with_digits = [label for label in class_names if re.search(r"\d", label)]
-    if labels_with_digits == ["0"] and len(class_names) > 2:
-        suspects.append("0")  # a lone 0 among words may be missing, since VLOOKUP returns 0 for an empty cell
+    number_like = [label for label in class_names if re.match(r"[<>+-]? ?\d", label)]
+    if len(class_names) > 2 and number_like in (["0"], ["0.0"]):
+        suspects += number_like  # a lone 0 among words may be missing, since VLOOKUP returns 0 for an empty cell
     check_no_missing_label_codes(class_names, where, suspects=suspects)
 
 

@@ -21,6 +21,7 @@ _EXCEL_ERRORS = (
     # Excel writes them to a CSV file in its user's language.
     "#NV", "#N/D", "#N/D!", "#N/B", "#I/T", "#SAKNAS!", "#Н/Д", "#¡DIV/0!", "#DEEL/0!",
     "#WERT!", "#VALEUR!", "#VALOR!", "#¡VALOR!", "#VALORE!", "#WAARDE!", "#BEZUG!", "#¡REF!", "#RIF!", "#VERW!",
+    "#NOM?", "#NOME?", "#¿NOMBRE?", "#NAAM?", "#ZAHL!", "#NOMBRE!", "#¡NUM!", "#NÚM!", "#GETAL!",
 )  # fmt: skip
 MISSING_VALUE_WORDS = ("", "?", "-", "--", ".", "–", "—", *_NA_WORDS, *_NULLS, *_EXCEL_ERRORS)
 BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
