@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -25,6 +26,12 @@ log = logging.getLogger(__name__)
 MAX_NODES = 100_000  # the time is proportional to nodes times edges
 _SOURCES_AT_ONCE = {"cpu": 64, "cuda": 1024}
 _PRECISION = 1e-4  # of the PageRank scores
+
+
+class _TopEdges(NamedTuple):
+    edges: Tensor  # (2, e)
+    weights: Tensor  # (e,)
+    loops: Tensor  # the weight of each source's self-loop
 
 
 @dataclass(kw_only=True)
@@ -73,22 +80,32 @@ class Diffusion(Masking):
         adjacency = View(graph).adjacency(self_loops=True)
         members = members_of(graph)
         nodes = torch.arange(graph.num_nodes, device=graph.device)
-        pairs, weights, loops = [], [], []
+        edges, weights, loops = [], [], []
         for sources in progress(nodes.split(_SOURCES_AT_ONCE[graph.device.type]), "blocks", stage="Diffusion"):
             # In a set of graphs, these sources can reach only the nodes from `start` to `end`.
             start = int(members.pointers[members.graph_of[sources[0]]])
             end = int(members.pointers[members.graph_of[sources[-1]] + 1])
-            scores = self._pagerank(_diagonal_block(adjacency, start, end), sources - start)  # a column per source
-            own_entries = (sources - start, torch.arange(len(sources), device=graph.device))
-            loops.append(scores[own_entries])  # a source's own score becomes its self-loop, and is not a neighbour's
-            scores[own_entries] = scores.new_zeros(())
-            top_scores, neighbours = self._top_entries(scores.T.contiguous(), drop_ties=graph.members is not None)
-            pairs.append(torch.stack([sources.repeat_interleave(top_scores.shape[1]), start + neighbours.flatten()]))
-            weights.append(top_scores.flatten().clamp_min(0))
-        # `Graph.build` merges the two directions of each pair.
+            submatrix = _diagonal_block(adjacency, start, end)  # its node 0 is the graph's node `start`
+            local = self._top_edges(submatrix, sources - start, drop_ties=graph.members is not None)
+            edges.append(local.edges + start)
+            weights.append(local.weights)
+            loops.append(local.loops)
+        # `Graph.build` merges the two directions of each pair, and drops the edges of weight 0.
         dummy_features = graph.weights.new_ones(graph.num_nodes, 1)
-        diffused = Graph.build(dummy_features, torch.cat(pairs, 1), torch.cat(weights))
+        diffused = Graph.build(dummy_features, torch.cat(edges, 1), torch.cat(weights))
         return Bundle({"edges": diffused.edges, "weights": diffused.weights, "loops": torch.cat(loops)})
+
+    def _top_edges(self, adjacency: SparseMatrix, sources: Tensor, drop_ties: bool) -> _TopEdges:
+        """The edges from each source to the `top` nodes with its highest PageRank scores."""
+        scores = self._pagerank(adjacency, sources)  # (nodes, sources)
+        own_entries = (sources, torch.arange(len(sources), device=sources.device))
+        loops = scores[own_entries]  # a source's own score becomes its self-loop, and is not a neighbour's
+        scores[own_entries] = scores.new_zeros(())
+        top_scores, neighbours = self._top_entries(scores.T.contiguous(), drop_ties)  # each (sources, top)
+        edge_sources = sources.repeat_interleave(neighbours.shape[1])
+        edges = torch.stack([edge_sources, neighbours.flatten()])
+        weights = top_scores.flatten().clamp_min(0)  # the truncated series can be slightly negative
+        return _TopEdges(edges, weights, loops)
 
     def _top_entries(self, scores: Tensor, drop_ties: bool) -> tuple[Tensor, Tensor]:
         """Each row's `top` largest scores, and their columns.
@@ -117,7 +134,7 @@ class Diffusion(Masking):
         current = adjacency @ previous
         for order in range(1, max_order + 1):
             total.add_(current, alpha=2 * ratio**order)
-            previous, current = current, (adjacency @ current).mul_(2).sub_(previous)
+            previous, current = current, (adjacency @ current).mul_(2).sub_(previous)  # T_{j+1} = 2 Â T_j - T_{j-1}
         return total.mul_(self.alpha / root)
 
 

@@ -20,7 +20,8 @@ from gasser.view import View
 
 log = logging.getLogger(__name__)
 
-_FOURIER_BLOCKS = 2  # the Fourier features read this many truncated blocks: a node's own and smoothed features
+# The input of the Fourier features is as wide as this many truncated blocks, taken in the order of `Candidate.weights`.
+_FOURIER_BLOCKS = 2
 
 # The key under which stored models hold each of these fields of a `Candidate`.
 _STORED_KEYS = {
@@ -52,7 +53,7 @@ class Candidate:
     min_train_per_class: int = 0  # the candidate is skipped if there are fewer train examples per class or output
 
     def notes(self) -> dict[str, Any]:
-        """Its settings as JSON values. A stored model holds the fitted head separately."""
+        """Its settings, for a stored model's JSON metadata. The fitted head is stored separately."""
         settings = asdict(replace(self, head=None))
         return {_STORED_KEYS.get(name, name): value for name, value in settings.items()}
 
@@ -84,7 +85,7 @@ class CandidateFeatures(Features):
         self._baseline = ""
         self._transductive_blocks: list[str] = []  # the blocks that do not transfer to another graph
         self._rms_norms: dict[str, Tensor] = {}  # by block
-        self._frequencies = torch.zeros(0, 0)  # of the Fourier features: a square random matrix
+        self._frequencies = torch.zeros(0, 0)  # of the Fourier features: (inputs, frequencies), and square
 
     def fit(self, graph: Graph, draw_views: DrawViews | None = None) -> None:
         defaults = self._choose_defaults(graph)
@@ -146,13 +147,14 @@ class CandidateFeatures(Features):
                 blocks.append(block)
                 column_scales.append((weight / self._rms_norms[name]).expand(block.shape[1]))
         rows = torch.cat(blocks, 1).mul_(torch.cat(column_scales))
-        if not candidate.fourier_features:
-            return rows
-        # Random Fourier features (Rahimi and Recht 2007) of the leading columns.
-        fourier_width = len(self._frequencies)
-        num_inputs = min(rows.shape[1], fourier_width)
-        phases = rows[:, :num_inputs] @ self._frequencies[:num_inputs]
-        scale = fourier_width**-0.5
+        return self._with_fourier_features(rows) if candidate.fourier_features else rows
+
+    def _with_fourier_features(self, rows: Tensor) -> Tensor:
+        """Appends a cosine and a sine for each random frequency (Rahimi and Recht 2007)."""
+        max_inputs, num_frequencies = self._frequencies.shape
+        num_inputs = min(rows.shape[1], max_inputs)  # any later columns get no Fourier features
+        phases = rows[:, :num_inputs] @ self._frequencies[:num_inputs]  # (examples, frequencies)
+        scale = num_frequencies**-0.5
         # The Fourier features have norm 1. Halving the linear columns gives them less weight.
         return torch.cat([rows / 2, phases.cos() * scale, phases.sin() * scale], 1)
 

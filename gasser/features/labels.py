@@ -21,7 +21,7 @@ _LARGE_GRAPH_FOLDS = 3
 _PAGERANK_STEPS = 10
 _LARGE_GRAPH_PAGERANK_STEPS = 3
 _RESTART = 0.1  # of personalised PageRank
-_SHRINKAGE = 0.1  # a pseudo-count of this share of the mean label count shrinks each node's mean to the global mean
+_PSEUDO_COUNT_SHARE = 0.1  # the pseudo-count of additive smoothing, relative to the average count
 
 
 class Labels(Block):
@@ -58,7 +58,7 @@ def cross_fitted(inputs: Inputs, propagate: Propagate) -> Tensor:
     is_labelled = ~labels.isnan().all(1)
     num_folds = _LARGE_GRAPH_FOLDS if graph.num_nodes > LARGE_GRAPH_NODES else _FOLDS
     fold_of_rank = torch.from_numpy(np.random.default_rng(0).integers(num_folds, size=graph.num_nodes))
-    folds = fold_of_rank.to(labels.device)[node_ranks(graph)]  # nodes are ranked by id, so their order is irrelevant
+    folds = fold_of_rank.to(labels.device)[node_ranks(graph)]  # by id, so that reordering the nodes changes no fold
     columns = torch.cat(_label_means(labels, is_labelled, propagate), 1)
     for fold in range(num_folds):
         is_hidden = is_labelled & (folds == fold)
@@ -78,6 +78,8 @@ def _label_means(labels: Tensor, is_visible: Tensor, propagate: Propagate) -> li
     with_indicator = torch.cat([centred, is_visible[:, None].float()], 1)  # the last column counts the labels
     means = []
     for sums in propagate(with_indicator):
-        counts = sums[:, -1:]
-        means.append(sums[:, :-1] / (counts + _SHRINKAGE * counts.mean()).clamp_min(1e-20))
+        label_sums, counts = sums[:, :-1], sums[:, -1:]
+        # Additive smoothing pulls a node with few labelled neighbours towards 0, the global mean after centring.
+        pseudo_count = _PSEUDO_COUNT_SHARE * counts.mean()
+        means.append(label_sums / (counts + pseudo_count).clamp_min(1e-20))
     return means

@@ -42,11 +42,13 @@ class Bgrl(SelfSupervised):
     def lr_factor(self, epoch: Tensor) -> Tensor:
         warmup_epochs = int(self.warmup * self.epochs)
         cosine = _cosine_decay((epoch - warmup_epochs) / (self.epochs - warmup_epochs))
-        return torch.where(epoch < warmup_epochs, (epoch + 1) / max(warmup_epochs, 1), cosine)
+        ramp = (epoch + 1) / max(warmup_epochs, 1)
+        return torch.where(epoch < warmup_epochs, ramp, cosine)
 
     def floats_per_node(self, encoder: Encoder) -> float:
-        """Adds an estimate for both views' predictor activations, predictions and targets, with their gradients."""
-        return super().floats_per_node(encoder) + 6 * self.predictor + 4 * encoder.widths[-1]
+        hidden_floats = 3 * self.predictor  # roughly: the hidden layer before and after PReLU, and one gradient
+        output_floats = 2 * encoder.widths[-1]  # the prediction and the target
+        return super().floats_per_node(encoder) + len(self.view_indexes) * (hidden_floats + output_floats)
 
 
 class BgrlModel(Model):

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from gasser import checks
-from gasser.evaluation.supervision import MULTICLASS, REGRESSION, Supervision
+from gasser.evaluation.supervision import MULTICLASS, MULTILABEL, REGRESSION, Supervision
 from gasser.heads.base import Head
 
 _SMOOTHING = 0.01  # added to the probabilities, so that their logarithm is finite
@@ -18,7 +18,7 @@ _MAX_LEAVES = 4000  # per tree, approximately: it sets the minimum leaf size
 
 @dataclass(kw_only=True)
 class Forest(Head):
-    """Predicts, averaged over the trees, the mean target of the train rows that are in the same leaf as a row.
+    """Each tree predicts the mean target of the train rows in a row's leaf. The trees' predictions are averaged.
 
     Args:
         trees: The number of trees.
@@ -39,7 +39,7 @@ class Forest(Head):
 
         targets = supervision.train_targets.cpu()
         self.targets = one_hot(targets, supervision.num_classes).float() if targets.dim() == 1 else targets.float()
-        # These flags are tensors because a stored model holds only tensors.
+        # A stored model holds only tensors, so these two encode `supervision.kind`. `_target_kind` decodes them.
         self.are_numbers = torch.tensor(supervision.kind == REGRESSION)
         self.are_classes = torch.tensor(supervision.kind == MULTICLASS)
         imputed_targets = torch.where(self.targets.isnan(), self._mean_targets(), self.targets)
@@ -71,12 +71,17 @@ class Forest(Head):
         weighted_sums = torch.from_numpy(weights @ np.nan_to_num(targets))
         total_weights = torch.from_numpy(weights @ ~np.isnan(targets))
         means = torch.where(total_weights > 0, (weighted_sums / total_weights).float(), self._mean_targets())
-        if self.are_numbers:
+        if self._target_kind() == REGRESSION:
             return means.to(rows.device)
         logits = (means + _SMOOTHING).log()
-        if not self.are_classes:  # multi-label targets get log odds
+        if self._target_kind() == MULTILABEL:  # log odds
             logits -= (1 - means + _SMOOTHING).log()
         return logits.to(rows.device)
+
+    def _target_kind(self) -> str:
+        if self.are_numbers:
+            return REGRESSION
+        return MULTICLASS if self.are_classes else MULTILABEL
 
     def _mean_targets(self) -> Tensor:
         """The mean of each target column, which is used to impute missing labels."""

@@ -8,7 +8,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean
 from typing import Self
 
@@ -31,10 +31,10 @@ from gasser.probes.importance import (
     has_named_columns,
     sorted_descending,
 )
-from gasser.tasks.base import HeldOut, Task
+from gasser.tasks.base import Task
 from gasser.tasks.blended_predictor import BlendedPredictor, PortableBlend
 from gasser.tasks.blending import Blend, Blender, BlockColumns, Refitter, select_rows
-from gasser.tasks.folds import Folds, merged_for_refit, output_names
+from gasser.tasks.folds import Folds, output_names, with_test_in_train, with_val_in_train
 from gasser.tasks.label_matrix import train_label_matrix
 from gasser.tasks.predictor import Scores
 from gasser.tasks.seen import StoredExamples
@@ -95,8 +95,10 @@ class BlendedFit(BaseFit):
         portable_blends = self._portable_blends()
         refitter = None
         if refit:
-            test_split = None if inductive else folds.held_out[0]
-            refitter = self._refitter(test_split)
+            supervision = with_val_in_train(self.supervision)
+            if not inductive:
+                supervision = with_test_in_train(supervision, folds.held_out[0])
+            refitter = self._refitter(supervision)
             portable_blends = [replace(portable, blend=refitter.refit(portable.blend)) for portable in portable_blends]
         has_seen_test_examples = not inductive and (refit or folds.is_cross_validation)
         seen_examples = folds.labelled_examples if has_seen_test_examples else folds.train_and_val
@@ -113,9 +115,7 @@ class BlendedFit(BaseFit):
         scores = self._scores_on_training_graph(folds, refitter)
         return predictor.with_stored_scores(folds.graph, self._signature(), scores)
 
-    def _refitter(self, test_split: HeldOut | None) -> Refitter:
-        """Prepares a refit on the train and validation labels, and on the test labels of `test_split` if given."""
-        supervision = merged_for_refit(self.supervision, test_split)
+    def _refitter(self, supervision: Supervision) -> Refitter:
         columns = {**self.blender.columns, **_label_columns(self.inputs, supervision)}
         return Refitter(self.extractor, columns, supervision)
 
@@ -156,16 +156,16 @@ class BlendedFit(BaseFit):
         if not dropped:
             return PortableBlend(self.blend, self.offsets)
         blend = self.blender.select_blend([name for name in blocks if name in self.blender.columns])
-        supervision = self.blender.supervision
+        subsample = self.blender.supervision
         metric = self.blender.metric or self.supervision.default_metric
-        scores = blend.scores(self.extractor, self.blender.columns, supervision.val_nodes)
-        offsets = best_offsets(scores, supervision, metric)
-        scores_with_all_blocks = self.blend.scores(self.extractor, self.blender.columns, supervision.val_nodes)
+        scores = blend.scores(self.extractor, self.blender.columns, subsample.val_nodes)
+        offsets = best_offsets(scores, subsample, metric)
+        scores_with_all_blocks = self.blend.scores(self.extractor, self.blender.columns, subsample.val_nodes)
         which_graph = "another graph" if with_labels else "another graph that has few labels"
         note = (
             f"On {which_graph}, the model predicts without {', '.join(dropped)}. The first split's validation "
-            f"{names.title(metric)} was {_format_metric(metric, scores, offsets, supervision)} that way, against "
-            f"{_format_metric(metric, scores_with_all_blocks, self.offsets, supervision)}."
+            f"{names.title(metric)} was {_format_metric(metric, scores, offsets, subsample)} that way, against "
+            f"{_format_metric(metric, scores_with_all_blocks, self.offsets, subsample)}."
         )
         log.info("%s", note)
         return PortableBlend(blend, offsets, note=note)
@@ -175,32 +175,39 @@ class BlendedFit(BaseFit):
 
     @cached_property
     def importance(self) -> dict[str, float]:
-        """The permutation importance of each block and, where affordable, of each of the user's columns."""
-        supervision = self.supervision.subsampled(MAX_TRAIN, _MAX_IMPORTANCE_EXAMPLES)
-        examples = supervision.val_nodes
-        graph, blocks = self.inputs.graph, self.extractor.blocks
-        val_rows = select_rows(self.blender.columns, self.blend.blocks, examples)
-
-        def loss_on_rows(rows: Mapping[str, Tensor]) -> float:
-            scores = self.blend.scores(self.extractor, rows, torch.arange(len(examples)))
-            return float(supervision.per_example_losses(scores, supervision.val_labels).mean())
-
-        def loss_on_graph(shuffled: Graph) -> float:
-            def shuffled_view(view_index: int) -> View:
-                return self.inputs.views(view_index).with_features(shuffled.features)
-
-            inputs = Inputs(shuffled_view, blocks)
-            recomputed = {name: inputs.columns(name)[examples] for name in val_rows if blocks[name].reads_features}
-            return loss_on_rows(val_rows | recomputed)
-
-        by_block = block_importance(val_rows, loss_on_rows)
+        """The permutation importance of each block and, where affordable, of each column of the user's features."""
+        graph = self.inputs.graph
+        subsample = self.supervision.subsampled(MAX_TRAIN, _MAX_IMPORTANCE_EXAMPLES)
+        val_rows = select_rows(self.blender.columns, self.blend.blocks, subsample.val_nodes)
+        by_block = block_importance(val_rows, partial(self._val_loss, subsample))
         importance = {f"{self._title(name)} (block)": value for name, value in by_block.items()}
         cost = len(column_spans(graph)) * (graph.num_nodes + graph.num_edges)
         if has_named_columns(graph) and cost <= _MAX_IMPORTANCE_COST:
-            importance |= column_importance(graph, loss_on_graph)
+            importance |= column_importance(graph, partial(self._val_loss_with_features, subsample, val_rows))
         importance = sorted_descending(importance)
         log.info("What mattered most on validation: %s.", ", ".join(list(importance)[:_MAX_LOGGED]))
         return importance
+
+    def _val_loss(self, supervision: Supervision, val_rows: Mapping[str, Tensor]) -> float:
+        """`val_rows` holds each block's rows for the validation examples only."""
+        all_rows = torch.arange(len(supervision.val_nodes))
+        scores = self.blend.scores(self.extractor, val_rows, all_rows)
+        return float(supervision.per_example_losses(scores, supervision.val_labels).mean())
+
+    def _val_loss_with_features(
+        self, supervision: Supervision, val_rows: Mapping[str, Tensor], shuffled: Graph
+    ) -> float:
+        """Recomputes the blocks that read features, from a graph in which `column_importance` has shuffled a column."""
+
+        def shuffled_view(view_index: int) -> View:
+            return self.inputs.views(view_index).with_features(shuffled.features)
+
+        inputs = Inputs(shuffled_view, self.extractor.blocks)
+        new_rows = dict(val_rows)
+        for name in val_rows:
+            if self.extractor.blocks[name].reads_features:
+                new_rows[name] = inputs.columns(name)[supervision.val_nodes]
+        return self._val_loss(supervision, new_rows)
 
 
 def blended_fits(task: Task, encoding: Encoding, supervisions: Sequence[Supervision]) -> list[BlendedFit]:

@@ -30,7 +30,7 @@ class Folds:
 
     @property
     def is_cross_validation(self) -> bool:
-        """If so, the first split's head was trained on examples that the other splits test."""
+        """Whether several splits have disjoint test sets. The first split then trains on the others' test examples."""
         return len(self.tested_splits) > 1
 
     @property
@@ -65,11 +65,16 @@ def output_names(graph: Graph, supervision: Supervision) -> tuple[str, ...]:
     return names or tuple(map(str, range(supervision.num_classes)))
 
 
-def merged_for_refit(supervision: Supervision, test_split: HeldOut | None) -> Supervision:
-    """Adds the validation examples to the train examples, and also the test examples of `test_split` if given."""
-    nodes = [supervision.train_nodes, supervision.val_nodes]
-    labels = [supervision.train_labels, supervision.val_labels]
-    if test_split is not None:
-        nodes.append(test_split.test_nodes.to(nodes[0].device))
-        labels.append(test_split.test_labels.to(nodes[0].device))
-    return replace(supervision, train_nodes=torch.cat(nodes), train_labels=torch.cat(labels))
+def with_val_in_train(supervision: Supervision) -> Supervision:
+    return _with_more_train(supervision, supervision.val_nodes, supervision.val_labels)
+
+
+def with_test_in_train(supervision: Supervision, split: HeldOut) -> Supervision:
+    return _with_more_train(supervision, split.test_nodes, split.test_labels)
+
+
+def _with_more_train(supervision: Supervision, examples: Tensor, labels: Tensor) -> Supervision:
+    device = supervision.train_nodes.device
+    train_nodes = torch.cat([supervision.train_nodes, examples.to(device)])
+    train_labels = torch.cat([supervision.train_labels, labels.to(device)])
+    return replace(supervision, train_nodes=train_nodes, train_labels=train_labels)

@@ -33,13 +33,21 @@ _MAX_TRAIN_EDGES = 5_000  # the probe is fitted on at most this many edges, and 
 
 
 class LabelledPairs(NamedTuple):
+    """In link prediction, a split's `train_nodes`, `val_nodes` and `test_nodes` hold pairs of nodes."""
+
     pairs: Tensor  # (k, 2)
     labels: Tensor  # 1 for an edge, 0 for a non-edge
 
     @classmethod
     def from_validation(cls, supervision: Supervision) -> Self:
-        """In link prediction, a supervision's `val_nodes` are pairs of nodes."""
         return cls(supervision.val_nodes, supervision.val_labels)
+
+    @classmethod
+    def from_test(cls, held_out: HeldOut) -> Self:
+        return cls(held_out.test_nodes, held_out.test_labels)
+
+    def as_validation_of(self, supervision: Supervision) -> Supervision:
+        return replace(supervision, val_nodes=self.pairs, val_labels=self.labels)
 
     @property
     def edges(self) -> Tensor:
@@ -61,8 +69,6 @@ class _TimeCut(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class PairSupervision(Supervision):
-    """Its `train_nodes` and `val_nodes` hold node pairs, (k, 2). Class 1 is an edge, and class 0 a non-edge."""
-
     is_bipartite: bool = False
 
     examples = "pairs"
@@ -83,12 +89,14 @@ class HeldEdges(HeldOut):
     @cached_property
     def full_graph(self) -> Graph:
         """The graph before the split, scaled like the training graph. It holds the test edges, so never score on it."""
-        graph, scaling = self.loaded, self.scaling
-        features = graph.own_features
-        if graph.is_featureless:
-            features = scaling(fastest_form(structural_features(graph)))
-        weights = graph.weights * (graph.scaling.weight_unit / scaling.weight_unit)
-        return replace(graph, weights=weights, scaling=scaling).with_own_features(features)
+        graph, train_scaling = self.loaded, self.scaling
+        node_features = graph.own_features  # without the edge aggregates: the columns that summarise a node's edges
+        if graph.is_featureless:  # its features come from its edges, so the split changed their scaling
+            node_features = train_scaling(fastest_form(structural_features(graph)))
+        # A graph holds its weights divided by its `weight_unit`. This converts them to the training graph's unit.
+        weights = graph.weights * (graph.scaling.weight_unit / train_scaling.weight_unit)
+        rescaled = replace(graph, weights=weights, scaling=train_scaling)
+        return rescaled.with_own_features(node_features)  # appends the edge aggregates again
 
 
 def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int) -> tuple[Graph, HeldEdges]:
@@ -155,7 +163,7 @@ def _drop_edges_of_isolated_nodes(edges: Tensor, num_val: int, train_graph: Grap
 # nodes. Above these limits, the held-out edges of isolated nodes are not scored.
 _MAX_EXCESS = 0.03  # roughly the ROC-AUC that the excess could add by itself
 _MAX_EXCESS_WITH_FEATURES = 0.2  # high enough that Cora and the like score all held-out edges, as published results do
-_MAX_CHANCE_ENDPOINTS = 10  # an excess that amounts to no more endpoints than this may be chance
+_MAX_CHANCE_ENDPOINTS = 10  # up to this many extra isolated endpoints may be chance
 
 
 def _isolated_nodes_leak(held_edges: Tensor, nodes: Integers, train_graph: Graph) -> bool:
@@ -262,12 +270,15 @@ def non_isolated(nodes: Integers, graph: Graph) -> Integers:
 
 
 def without_edges(graph: Graph, edge_indices: Tensor, sides: Tensor | None) -> Graph:
+    """Removes the edges and their rows in the user's edge table, and recomputes the weights and features."""
     no_edges = graph.edges.new_empty(2, 0)
     reduced = graph.edited(removed=edge_indices, added=no_edges)
-    rows = graph.edge_rows
+    rows = graph.edge_rows  # the table as it was read, in which one edge may have several rows
     if rows is not None:
-        is_hidden = np.isin(rows.pair_keys(graph.num_nodes), graph.edge_keys[edge_indices].cpu().numpy())
-        reduced = with_rows_and_weights(reduced, rows.where(~is_hidden))
+        row_keys = rows.pair_keys(graph.num_nodes)
+        removed_keys = graph.edge_keys[edge_indices].cpu().numpy()
+        kept_rows = rows.where(~np.isin(row_keys, removed_keys))
+        reduced = with_rows_and_weights(reduced, kept_rows)
     return with_sides_and_features(reduced, sides)
 
 

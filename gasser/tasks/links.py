@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -117,13 +117,13 @@ class Links(Task):
         """Recommendations exclude the training edges, and for the test they also exclude the validation edges."""
         assert isinstance(fit, LinkFit) and isinstance(held_out.supervision, PairSupervision)
         val = LabelledPairs.from_validation(held_out.supervision)
-        test = LabelledPairs(pairs=held_out.test_nodes, labels=held_out.test_labels)
+        test = LabelledPairs.from_test(held_out)
         val_metrics = compute_metrics(_METRICS, fit.scores_of(val.pairs).cpu(), val.labels.cpu())
         test_metrics = compute_metrics(_METRICS, fit.scores_of(test.pairs).cpu(), test.labels.cpu())
         if held_out.supervision.is_bipartite:
             val_metrics |= _recommendation_metrics(fit, val.edges, excluded=fit.graph)
-            nothing = fit.graph.edges.new_zeros(0)
-            with_val_edges = fit.graph.edited(removed=nothing, added=val.edges.T.to(fit.graph.device))
+            no_edges = fit.graph.edges.new_zeros(0)
+            with_val_edges = fit.graph.edited(removed=no_edges, added=val.edges.T.to(fit.graph.device))
             test_metrics |= _recommendation_metrics(fit, test.edges, excluded=with_val_edges)
         row = {f"val_{name}": value for name, value in val_metrics.items()}
         row |= {f"test_{name}": value for name, value in test_metrics.items()}
@@ -163,7 +163,7 @@ def _with_debiased_validation(supervision: Supervision, encoding: Encoding) -> S
     assert encoding.graph is not None
     rng = numpy_stream(encoding.seed, "giveaways")  # the stream's name is arbitrary, but changing it changes the draws
     val = debias_isolated_nodes(LabelledPairs.from_validation(supervision), encoding.graph, rng)
-    return replace(supervision, val_nodes=val.pairs, val_labels=val.labels)
+    return val.as_validation_of(supervision)
 
 
 def _recommendation_metrics(fit: LinkFit, edges: Tensor, excluded: Graph) -> dict[str, float]:

@@ -18,7 +18,7 @@ from gasser.heads.scorer import Scorer
 from gasser.probes.base import BaseFit, Encoding, Fit
 from gasser.tasks.base import HeldOut, Task, warn_if_few_examples
 from gasser.tasks.blended import BlendedFit, blended_fits
-from gasser.tasks.folds import Folds, merged_for_refit, output_names
+from gasser.tasks.folds import Folds, output_names, with_test_in_train, with_val_in_train
 from gasser.tasks.predictor import BasePredictor, Columns, Predictor
 from gasser.tasks.seen import StoredExamples
 
@@ -32,7 +32,7 @@ _MIN_COUNT_FREQUENCY_RATIO = 4  # of the commonest value to the rarest
 
 
 def split_nodes(graph: Graph, splits: dict[int, Split], supervision_type: type[Supervision]) -> list[HeldOut]:
-    """Pairs each split with its labels. `graph` must have `labels` or `targets`, not both."""
+    """Pairs each split with its labels. If the graph had both `labels` and `targets`, the caller has dropped one."""
     labels = graph.labels if graph.targets is None else graph.targets
     if labels is None:
         return []
@@ -133,8 +133,9 @@ class NodeTask(Task):
     def stored_predictor(self, fits: Sequence[BaseFit], graph: Graph, held_out: Sequence[HeldOut]) -> BasePredictor:
         """The first split's predictor, with a record of the examples whose labels it has seen.
 
-        The stored head has seen test examples after a refit, and in a cross-validation, where other folds test its
-        train examples. The record then holds their out-of-fold scores. The job's metrics come from `fits` alone.
+        The stored head may be trained on test examples: after a refit, or in cross-validation, where its train
+        examples are other folds' test examples. Its scores for them would be optimistic, so the predictor stores their
+        out-of-fold scores, and returns those on the training graph. The job's metrics come from `fits` alone.
         """
         first_fit = fits[0]
         folds = Folds(graph, fits, held_out)
@@ -176,8 +177,9 @@ class NodeTask(Task):
             log.warning("task.refit has no effect where the encoder trains on labels.")
             return fit.scorer
         embeddings = fit.encoding.embeddings
-        test_split = None if self.inductive else held_out
-        supervision = merged_for_refit(held_out.supervision.to(embeddings.device), test_split)
+        supervision = with_val_in_train(held_out.supervision.to(embeddings.device))
+        if not self.inductive:
+            supervision = with_test_in_train(supervision, held_out)
         return fit.refit(embeddings, supervision).calibrated(fit.scorer.gain, fit.scorer.shift)
 
 

@@ -1,4 +1,11 @@
-"""Records the examples whose labels a stored head has seen. Predictions for them would be optimistic."""
+"""Records examples of the training graph in a stored model, so that the model can recognise them later.
+
+An example is "seen" if its label fitted the stored head, so a new prediction for it would be optimistic. Test examples
+are seen too, after a refit or in cross-validation.
+
+A "signature" is one number for each example that changes with its features or its neighbourhood: a single head's first
+score, or a checksum of a blend's inputs. If it matches the stored signature, the graph is the training graph.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -20,9 +27,9 @@ _MAGNITUDE_TOLERANCE = 1e-5
 
 @dataclass(frozen=True, eq=False)
 class StoredExamples:
-    digests: Tensor  # (k,): a hash that identifies each example
-    signature: Tensor | None = None  # (k,): a model output for each example, which changes if the graph does
-    scores: Tensor | None = None  # (k, outputs): their stored scores, which are out-of-fold for test examples
+    digests: Tensor  # (k,): a hash of each node's id, or of each graph's content
+    signature: Tensor | None = None  # (k,)
+    scores: Tensor | None = None  # (k, outputs): out-of-fold for test examples, in-sample for train and val ones
     offsets: Tensor | None = None  # (k, outputs): tuned thresholds, added to `scores` before a class is chosen
 
     @classmethod
@@ -40,14 +47,14 @@ class StoredExamples:
         return self.scores, self.offsets
 
     def is_seen(self, graph: Graph) -> Tensor:
-        """Whether each of the graph's examples was seen. In a set, every copy of a seen graph counts."""
+        """Whether each of the graph's examples is recorded here. A copy of a recorded graph counts too."""
         ignored_bits = 0 if graph.members is None else _COPY_BITS
         return torch.isin(_digests(graph) >> ignored_bits, self.digests >> ignored_bits)
 
     def indices_in(self, graph: Graph, signature: Tensor) -> Tensor | None:
-        """The seen examples' indices in `graph`, or None if `graph` is not the training graph.
+        """The recorded examples' indices in `graph`, or None if `graph` is not the training graph.
 
-        The training graph may have its rows in any order. It is recognised by having all the seen examples, with a
+        The training graph may have its rows in any order. It is recognised by having all the recorded examples, with a
         `signature` that matches their stored signature.
         """
         if self.signature is None:
