@@ -100,10 +100,10 @@ def read_metis(text: Text) -> Edges | None:
     weights = None
     if has_edge_weights:  # The cells alternate between neighbour and weight.
         sources, targets, weights = sources[::2], targets[::2], targets[1::2]
-    ends = np.stack([sources, targets]) - 1
-    if not _is_simple_undirected_graph(ends, n):
+    edge_index = np.stack([sources, targets]) - 1
+    if not _is_simple_undirected_graph(edge_index, n):
         return None
-    return Edges(text.name, numbered_ids(n, first=1), ends, weights)
+    return Edges(text.name, numbered_ids(n, first=1), edge_index, weights)
 
 
 def _metis_layout(header: re.Match[str]) -> tuple[int, bool]:
@@ -124,10 +124,10 @@ def _node_of_each_line(text: Text, is_comment: np.ndarray) -> np.ndarray:
     return line_numbers[1:] - header_line_number
 
 
-def _is_simple_undirected_graph(ends: np.ndarray, n: int) -> bool:
+def _is_simple_undirected_graph(edge_index: np.ndarray, n: int) -> bool:
     """Whether there are edges, each joins two different nodes out of n, and each is listed in both directions."""
-    sources, targets = ends
-    if not ends.size or ends.min() < 0 or ends.max() >= n or (sources == targets).any():
+    sources, targets = edge_index
+    if not edge_index.size or edge_index.min() < 0 or edge_index.max() >= n or (sources == targets).any():
         return False
     forward_keys = np.sort(sources * n + targets)
     backward_keys = np.sort(targets * n + sources)

@@ -84,8 +84,8 @@ def split_rows(rows: pa.Array, separator: str, width: int = 1) -> tuple[list[pa.
     cell_counts = np.full(len(rows), width, np.int32)
 
     def record_count(row: Any) -> str:
-        # Arrow counts from 1. After a stray quote it may find too many rows, so callers check the columns' length.
-        index = min(row.number, len(rows)) - 1
+        # After a stray quote Arrow may find too many rows, so clamp the index. Callers check the columns' length.
+        index = min(row.number, len(rows)) - 1  # Arrow counts from 1.
         cell_counts[index] = row.actual_columns
         return "skip"
 
@@ -119,7 +119,8 @@ def _strip_leading_spaces(rows: pa.Array, separator: str) -> pa.Array:
 
 def _parse_csv(rows: pa.Array, separator: str, width: int, on_invalid_row: Any) -> list[pa.ChunkedArray]:
     names = list(map(str, range(width)))
-    content = _join_lines(rows, starts=[0])[0].as_buffer()
+    (joined_text,) = _join_lines(rows, starts=[0])
+    content = joined_text.as_buffer()
     longest_row = pc.max(pc.binary_length(rows)).as_py() or 0
     return pyarrow.csv.read_csv(
         pa.BufferReader(content or b"\n"),  # Arrow refuses empty input

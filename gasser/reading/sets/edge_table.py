@@ -53,10 +53,10 @@ class _Nodes:
 
 def read_table(source: Any, setting: str, keys: Keys, key_column: Column | None, header: bool | None) -> Table:
     """Reads the table that `dataset.<setting>` gives. If `key_column` is a name, a header is assumed by default."""
-    textual = (keys.id, keys.graph, keys.smiles, *keys.label_columns, keys.split, *keys.categories)
+    never_numeric = (keys.id, keys.graph, keys.smiles, *keys.label_columns, keys.split, *keys.categories)
     header = True if header is None and isinstance(key_column, str) else header
     # Every table is parsed as a node table would be, which turns off the detection of adjacency lists and matrices.
-    spec = TableSpec(required=(), textual=textual, header=header, is_node_table=True)
+    spec = TableSpec(required=(), textual=never_numeric, header=header, is_node_table=True)
     table = load_source(source, spec, keys)
     path = path_of(source)
     if not isinstance(table, Table):

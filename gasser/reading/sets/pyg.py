@@ -109,7 +109,7 @@ def _num_nodes(data: Any, edge_index: np.ndarray, graph_index: int) -> int:
 
 
 def _graph_table(graphs: list[Any], largest: Any, keys: Keys) -> Table:
-    """A table of the graphs' scalar `id`, `split` and `y`. It includes `y` so that errors can suggest that name."""
+    """A table of the graphs' scalar `id`, `split` and `y`. The error for a wrong `dataset.label` can then list `y`."""
     present = [key for key in (keys.id, keys.split, "y") if key in largest]
     names = [str(key) for key in present if np.size(_to_array(largest[key])) == 1]
     records: list[dict[str, Any]] = [{} for _ in graphs]

@@ -38,8 +38,9 @@ def read_tu(files: dict[str, Path], keys: Keys) -> GraphSet:
         raise GasserError(f"{files['A']} must join nodes of one graph, numbered from 1: download it again.")
     graph_ids, sizes = np.unique(graph_of_node, return_counts=True)
     labels_file = files.get("graph_labels", files.get("graph_attributes"))  # classes, or else regression targets
+    wants_labels = keys.label is not None
     y = None
-    if labels_file is not None and keys.label is not None:
+    if labels_file is not None and wants_labels:
         y = _read_numbers(labels_file, np.float64, len(sizes))
     return GraphSet(
         name=name,
