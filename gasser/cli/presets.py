@@ -14,8 +14,8 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from gasser.config.keys import TUNABLE_GROUPS, key_of, value_of
-from gasser.config.tuning import METHOD_GROUPS, VALIDATION_SEARCH
+from gasser.config.keys import METHOD_GROUPS, TUNABLE_GROUPS, key_of, value_of
+from gasser.config.presets import VALIDATION_SEARCH, components_path
 from gasser.errors import GasserError
 from gasser.jobs.receipts import Receipt, Setting, rank_settings, read_receipts
 from gasser.results.store import RESULT, Result, read_result
@@ -58,7 +58,7 @@ def _write_presets(sweeps: list[Path], config_dir: Path, subfolder: str, force: 
     # METHOD.yaml, and must be deleted.
     shadowing_paths = []
     for name, preset in presets.items():
-        components = _components_path(preset["searched"]["choices"])
+        components = components_path(preset["searched"]["choices"])
         is_named_after_method = not name.endswith(f"/{components}")
         if is_named_after_method:
             shadowing_paths.append(config_dir / subfolder / name / f"{components}.yaml")
@@ -70,11 +70,6 @@ def _write_presets(sweeps: list[Path], config_dir: Path, subfolder: str, force: 
     for name, preset in presets.items():
         write_text(paths[name], "# @package _global_\n" + OmegaConf.to_yaml(preset))
         print(f"Wrote {paths[name]}")
-
-
-def _components_path(choices: dict[str, str]) -> str:
-    """FRAMEWORK/AUGMENTATION/ENCODER, such as `grace/random/gcn`."""
-    return "/".join(choices[group] for group in METHOD_GROUPS)
 
 
 def _find_launch(path: Path) -> Path:
@@ -121,7 +116,7 @@ def best_presets(launches: list[Path], is_shipped: bool) -> dict[str, dict[str, 
 def _preset_name(receipt: Receipt, result: Result, is_shipped: bool) -> str:
     """The preset's path below its top folder, without .yaml."""
     dataset = result["choices"]["dataset"]
-    components = _components_path(result["choices"])
+    components = components_path(result["choices"])
     overrides = {key_of(override): value_of(override) for override in receipt.overrides}
     method = receipt.method or overrides.get("method", "null")
     if method == "null" or is_shipped:

@@ -47,8 +47,8 @@ class ConfigFile:
     @cached_property
     def digest(self) -> str:
         """A digest of the file's settings that can change a job's result."""
-        ignored_blocks = {"search", "report", "presets", "searched"}
-        settings = {key: value for key, value in self.settings.items() if not ignored_blocks & set(key.split("."))}
+        ignored_sections = {"search", "report", "presets", "searched"}
+        settings = {key: value for key, value in self.settings.items() if not ignored_sections & set(key.split("."))}
         return digest(str(self.content.get("defaults")), str(sorted(settings.items())))
 
 
@@ -96,9 +96,3 @@ def merged_settings(lineage: Sequence[ConfigFile]) -> Config:
         prefix = "" if file.is_global else f"{file.group}."
         settings |= {prefix + key: value for key, value in file.settings.items()}
     return settings
-
-
-def variant_settings(lineage: Sequence[ConfigFile]) -> Config:
-    """The settings of a variant: a user's file that inherits from another option, as for an ablation."""
-    inheriting_files = lineage[:-1]  # the last one is the base option
-    return merged_settings([file for file in inheriting_files if not file.is_builtin])

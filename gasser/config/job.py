@@ -117,14 +117,8 @@ class Job:
 
     def counts_as_tuned(self, graph_fingerprint: str) -> bool:
         """Whether the job has the settings, the code and the graph that a search recorded in the job's preset."""
-        recorded = self.tuning.conditions
-        if recorded is None:
-            return False
-        same_settings = all(nested.select(self.config, key) == value for key, value in recorded.settings.items())
-        same_code = set(recorded.code_digests) <= set(self.file_digests.values())
-        accepts_any_graph = recorded.graph_fingerprint is None
-        same_graph = recorded.graph_fingerprint == graph_fingerprint
-        return same_settings and same_code and (accepts_any_graph or same_graph)
+        conditions = self.tuning.conditions
+        return conditions is not None and conditions.are_met(self.config, self.file_digests.values(), graph_fingerprint)
 
     @cached_property
     def data_root(self) -> Path:

@@ -2,7 +2,9 @@
 
 # These groups define the problem. Scores are ranked only among runs that share them.
 PROBLEM_GROUPS = ("dataset", "attack", "task", "metric")
-# These groups define the method. A search may vary their keys.
+# These groups define the method.
+METHOD_GROUPS = ("framework", "augmentation", "encoder")
+# A search may vary the keys of these groups.
 TUNABLE_GROUPS = ("framework", "encoder", "augmentation", "probe")
 
 

@@ -15,9 +15,9 @@ from typing import Any
 import pandas as pd
 
 from gasser.config.composing import COMPONENTS
-from gasser.config.keys import group_of, key_of
+from gasser.config.keys import METHOD_GROUPS, group_of, key_of
+from gasser.config.presets import VALIDATION_SEARCH
 from gasser.config.report_block import ReportBlock
-from gasser.config.tuning import METHOD_GROUPS, VALIDATION_SEARCH
 from gasser.errors import GasserError
 from gasser.evaluation.names import TITLES
 from gasser.jobs.receipts import NO_EFFECT, Receipt, read_receipts
